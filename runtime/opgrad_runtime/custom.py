@@ -9,6 +9,7 @@ from opgrad_runtime import anomaly
 from opgrad_runtime.graph import Edges, Node, Rule, make_shared, result_node
 from opgrad_runtime.layering import current
 from opgrad_runtime.state import Recording, state
+from opgrad_runtime.tape import check_saved
 from opgrad_runtime.tensor import Tensor, wrap
 
 if TYPE_CHECKING:
@@ -25,9 +26,11 @@ class CustomCall:
     """
 
     name = ""
-    # These two are known once the results are.
+    # These are known once the results are.
     kept: Sequence[int] = ()  # the values that `backward` reads
     constant: Collection[int] = ()  # the results that have no derivative
+    hidden: Collection[int] = ()  # the other results that the caller never sees
+    context: Any = None  # the object whose attributes `grad_fn` shows
 
     def forward(self, args: Sequence[Tensor]) -> list[Tensor]:
         raise NotImplementedError
@@ -68,12 +71,35 @@ class CustomCall:
             self.record(edges, [values[position]._data for position in self.kept], results)
         return results
 
-    def record(self, edges: Edges, saved: Sequence[Any], results: Sequence[Tensor]) -> None:
+    def record(self, edges: Edges, saved: Sequence[Any], results: Sequence[Tensor]) -> Node:
         rule = anomaly.watched(_CustomRule(self))
-        shared = make_shared(rule, edges, tuple(saved), [result._data for result in results])
+        payloads = [result._data for result in results]
+        shared = make_shared(rule, edges, tuple(saved), payloads, _CustomNode)
         for position, result in enumerate(results):
             if position not in self.constant:
                 result._node = result_node(shared, position)
+        return shared
+
+
+class _CustomNode(Node):
+    """Reads and writes the attributes of its call's context, apart from a node's own."""
+
+    __slots__ = ()
+
+    def _context(self) -> Any:
+        shared: Any = self if isinstance(self.rule, _CustomRule) else self.edges[0]
+        return shared.rule.call.context
+
+    def __getattr__(self, name: str) -> Any:
+        if name in Node.__slots__:  # not yet filled
+            raise AttributeError(name)
+        return getattr(self._context(), name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in Node.__slots__:
+            super().__setattr__(name, value)
+        else:
+            setattr(self._context(), name, value)
 
 
 class _CustomRule(Rule):
@@ -81,13 +107,35 @@ class _CustomRule(Rule):
         self.call, self.name, self.holds_values = call, f"{call.name}Backward", bool(call.kept)
 
     def on_tensors(self, node: Node, grad: Any, edges: Edges, tape: Tape) -> Sequence[Any]:
-        values = {}
-        for position, saved in zip(self.call.kept, node.saved, strict=True):
-            result, history = position - len(edges), None
-            if result < 0:
-                history = node.edges[position]
-            elif tape.create_graph and result not in self.call.constant:
-                history = result_node(node, result)
-            values[position] = tape.restore(saved, history)
+        # Unlike a formula, a user's `backward` can see history that the pass does not extend.
+        restore = wrap if tape.bare else tape.restore
+        values = {
+            position: restore(saved, _history(self.call, node, position, tape.create_graph))
+            for position, saved in zip(self.call.kept, node.saved, strict=True)
+        }
         grads = [grad.get(position) for position in range(len(node.shape))]
         return self.call.backward(values, grads, [edge is not None for edge in edges])
+
+
+def _history(call: CustomCall, node: Node, position: int, with_hidden: bool) -> Node | None:
+    result = position - len(node.edges)
+    if result < 0:
+        return node.edges[position]
+    if result in call.constant or (result in call.hidden and not with_hidden):
+        return None
+    return result_node(node, result)
+
+
+def kept_values(node: Node) -> dict[int, Tensor]:
+    """What the node of a call keeps for `backward`, read from outside a pass."""
+    assert isinstance(node.rule, _CustomRule)
+    call = node.rule.call
+    check_saved(node)
+    if len(node.saved) != len(call.kept):
+        raise RuntimeError(f"checkpoint has dropped the saved tensors of {call.name}")
+    return {
+        position: saved
+        if isinstance(saved, Tensor)  # as a level saves them
+        else wrap(saved, _history(call, node, position, False))
+        for position, saved in zip(call.kept, node.saved, strict=True)
+    }

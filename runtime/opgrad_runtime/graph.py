@@ -86,8 +86,10 @@ class Node:
         return f"<{self.rule.name}>"
 
 
-def make_node(rule: Rule, edges: Edges, saved: Any, shape: Any, dtype: Any) -> Node:
-    node = Node()
+def make_node(
+    rule: Rule, edges: Edges, saved: Any, shape: Any, dtype: Any, kind: type[Node] = Node
+) -> Node:
+    node = kind()
     node.order, node.rule, node.edges = tick(), rule, edges
     node.saved, node.shape, node.dtype = saved, shape, dtype
     return node
@@ -151,10 +153,12 @@ class _Result(Rule):
         return (Bundle({self.position: grad}),)
 
 
-def make_shared(rule: Rule, edges: Edges, saved: Any, results: Sequence[Any]) -> Node:
+def make_shared(
+    rule: Rule, edges: Edges, saved: Any, results: Sequence[Any], kind: type[Node] = Node
+) -> Node:
     """The node of a call with several results, given their payloads. It receives a `Bundle`."""
     slots = [[result.shape, result.dtype, None] for result in results]
-    return make_node(rule, edges, saved, slots, None)
+    return make_node(rule, edges, saved, slots, None, kind)
 
 
 def result_node(shared: Node, position: int) -> Node:
@@ -162,7 +166,9 @@ def result_node(shared: Node, position: int) -> Node:
     shape, dtype, earlier = slot = shared.shape[position]
     node: Node | None = earlier and earlier()
     if node is None:
-        node = make_node(_Result(shared.rule.name, position), (shared,), (), shape, dtype)
+        node = make_node(
+            _Result(shared.rule.name, position), (shared,), (), shape, dtype, type(shared)
+        )
         slot[2] = weakref.ref(node)
     return node
 

@@ -2,24 +2,31 @@
 
 from __future__ import annotations
 
+import threading
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from opgrad._trees import extract_tensors, flatten
+from opgrad._trees import flatten, map_leaves
+from opgrad_runtime.layering import current
 from opgrad_runtime.tensor import Tensor
+
+_Values = Mapping[int, Tensor] | Sequence[Tensor]
 
 
 class FunctionCtx:
-    """The `ctx` of a `Function`. Any other attribute set on it reaches the derivatives too."""
+    """The `ctx` of a `Function`. One object serves `forward` and all its derivatives."""
 
     __slots__ = (
         "__dict__",
         "__weakref__",
         "_constant",
         "_dirty",
+        "_fetch",
         "_for_forward",
+        "_lock",
         "_materialize",
         "_saved",
         "needs_input_grad",
@@ -27,7 +34,10 @@ class FunctionCtx:
 
     def __init__(self, needs_input_grad: tuple[bool, ...] = ()) -> None:
         self.needs_input_grad = needs_input_grad
-        self._saved: tuple[Tensor | None, ...] = ()
+        # None between `forward` and a derivative, while the graph holds them.
+        self._saved: tuple[Tensor | None, ...] | None = ()
+        self._fetch: Callable[[], tuple[Any, ...] | None] = _nothing
+        self._lock = threading.RLock()  # passes on several threads may share a graph
         self._for_forward: tuple[Tensor | None, ...] | None = None
         self._dirty: tuple[Tensor, ...] = ()
         self._constant: tuple[Tensor, ...] = ()
@@ -39,7 +49,10 @@ class FunctionCtx:
     @property
     def saved_tensors(self) -> tuple[Any, ...]:
         """The tensors of `save_for_backward` or, in `jvp`, of `save_for_forward`."""
-        return self._saved
+        found = self._fetch() if self._saved is None else self._saved
+        if found is None:
+            raise RuntimeError("no graph holds the saved tensors of this context")
+        return found
 
     def save_for_backward(self, *tensors: Tensor | None) -> None:
         """Keep tensors for `backward`. Only inputs and outputs allow higher derivatives."""
@@ -62,6 +75,10 @@ class FunctionCtx:
         self._materialize = value
 
 
+def _nothing() -> None:
+    return None
+
+
 def _checked(name: str, values: tuple[Any, ...], kind: Any) -> tuple[Any, ...]:
     for value in values:
         if not isinstance(value, kind):
@@ -69,8 +86,21 @@ def _checked(name: str, values: tuple[Any, ...], kind: Any) -> tuple[Any, ...]:
     return values
 
 
+def hand_over(ctx: FunctionCtx) -> None:
+    """Leave the saved tensors to the graph, which checks and releases them."""
+    ctx._saved = ctx._for_forward = None
+    ctx._dirty = ctx._constant = ()
+
+
+def avoid_cycles(ctx: FunctionCtx, aliases: Mapping[int, Tensor]) -> None:
+    """Replace overwritten inputs, by id, among the attributes: their history will hold `ctx`."""
+    for name, value in vars(ctx).items():
+        if any(id(leaf) in aliases for leaf in flatten(value)[0]):
+            vars(ctx)[name] = map_leaves(lambda leaf: aliases.get(id(leaf), leaf), value)
+
+
 class Stash:
-    """A context with positions among the call's values where it had tensors.
+    """Where the tensors of a context lie among the call's values, which differ from level to level.
 
     `locate` gives each tensor's position, or the tensor itself if it is to be held as it is.
     """
@@ -78,26 +108,73 @@ class Stash:
     def __init__(
         self, ctx: FunctionCtx, saved: Sequence[Any], locate: Callable[[Tensor], int | Tensor]
     ) -> None:
-        tensors, self._fill = extract_tensors((saved, dict(vars(ctx))))
-        self._places = [locate(each) for each in tensors]
-        self.positions = {place for place in self._places if isinstance(place, int)}
-        self.materialize = ctx._materialize
+        self.ctx = ctx
+        self._saved = [None if each is None else locate(each) for each in saved]
+        self._originals: dict[int, weakref.ref[Tensor]] = {}
+        self._attributes: list[tuple[weakref.ref[Tensor], int]] = []
+        for each, place in zip(saved, self._saved, strict=True):
+            if isinstance(place, int):
+                self._originals[place] = weakref.ref(each)
+        for each in flatten(vars(ctx))[0]:
+            if isinstance(each, Tensor) and isinstance(place := locate(each), int):
+                self._attributes.append((weakref.ref(each), place))
+                self._originals.setdefault(place, weakref.ref(each))
+        self.positions = self._originals.keys()
 
     def contents(self) -> list[Any]:
-        return flatten(self._fill(self._places))[0]
+        places = {id(each()): place for each, place in self._attributes if each() is not None}
+        return self._saved + [places.get(id(leaf), leaf) for leaf in flatten(vars(self.ctx))[0]]
 
-    def restore(
-        self, values: Mapping[int, Tensor] | Sequence[Tensor], needs: tuple[bool, ...]
-    ) -> FunctionCtx:
-        ctx = FunctionCtx(needs)
-        tensors = [values[place] if isinstance(place, int) else place for place in self._places]
-        ctx._saved, attributes = self._fill(tensors)
-        vars(ctx).update(attributes)
-        return ctx
+    def saved_tensors(self, values: _Values) -> tuple[Any, ...]:
+        return tuple(self._value(values, x) if isinstance(x, int) else x for x in self._saved)
+
+    def _value(self, values: _Values, position: int) -> Tensor:
+        """The user's own object, with its class and `grad`, if that still stands for the value."""
+        value, original = values[position], self._originals[position]()
+        if original is None or original._gate.level or value._gate.level:
+            return value
+        is_same = current(original)._data is value._data and original._node is value._node
+        return original if is_same else value
+
+    def call(
+        self, method: Callable[..., Any], given: Sequence[Any], values: _Values, needs: Any
+    ) -> Any:
+        """`method(ctx, *given)`, with `values` in the places of the context's tensors meanwhile."""
+        ctx = self.ctx
+        pairs = [
+            (original, value)
+            for each, position in self._attributes
+            if (original := each()) is not None
+            and (value := self._value(values, position)) is not original
+        ]
+        with ctx._lock:
+            outer = ctx._saved, ctx.needs_input_grad
+            try:
+                ctx._saved, ctx.needs_input_grad = self.saved_tensors(values), needs
+                if pairs:
+                    _swapped(vars(ctx), {id(original): value for original, value in pairs})
+                return method(ctx, *given)
+            finally:
+                ctx._saved, ctx.needs_input_grad = outer
+                if pairs:
+                    _swapped(vars(ctx), {id(value): original for original, value in pairs})
 
     def matches(self, other: Stash) -> bool:
         mine, theirs = self.contents(), other.contents()
         return len(mine) == len(theirs) and all(map(_same, mine, theirs))
+
+
+def _swapped(tree: Any, tensors: Mapping[int, Tensor]) -> Any:
+    """`tree` with other tensors. Lists and dicts may be shared, so they change in place."""
+    if isinstance(tree, list | dict):
+        for key, item in list(tree.items() if isinstance(tree, dict) else enumerate(tree)):
+            if (new := _swapped(item, tensors)) is not item:
+                tree[key] = new
+    elif isinstance(tree, tuple):
+        items = [_swapped(item, tensors) for item in tree]
+        if any(new is not item for new, item in zip(items, tree, strict=True)):
+            return getattr(tree, "_make", tuple)(items)
+    return tensors.get(id(tree), tree)
 
 
 def _same(first: Any, second: Any) -> bool:

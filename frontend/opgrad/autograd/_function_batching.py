@@ -124,6 +124,7 @@ class _Batched(CustomCall):
         with BatchLevel(self.size, self.randomness) as level:
             results: list[Tensor] = level.stacked(self.call.forward([*self._samples(level, args)]))
         self.kept, self.constant = self.call.kept, self.call.constant
+        self.hidden, self.context = self.call.hidden, self.call.context
         return [each.contiguous() for each in results]  # an unbatched one was only expanded
 
     def backward(

@@ -6,25 +6,29 @@ like any other, and a derivative that would have to pass through it is noticed a
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import functools
+import weakref
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from opgrad._trees import extract_tensors, flatten
 from opgrad.autograd import _function_batching
-from opgrad.autograd._context import FunctionCtx, Stash
+from opgrad.autograd._context import FunctionCtx, Stash, avoid_cycles, hand_over
 from opgrad.autograd._layout import Layout
 from opgrad.autograd._transposition import transposed
 from opgrad_ops import zeros
-from opgrad_runtime.custom import CustomCall
+from opgrad_runtime.custom import CustomCall, kept_values
+from opgrad_runtime.graph import Edges, Node
 from opgrad_runtime.layering import bottom, layers
 from opgrad_runtime.levels.batch import BatchLevel
+from opgrad_runtime.levels.gradient import GradLevel
 from opgrad_runtime.levels.level import Level
 from opgrad_runtime.memory import note_write, written_since
 from opgrad_runtime.patterns import broadcasts_to
-from opgrad_runtime.state import tick
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.state import Recording, state, tick
+from opgrad_runtime.tensor import Tensor, wrap
 from opgrad_runtime.views import shares_memory
 from opgrad_runtime.writes import assign
 
@@ -90,9 +94,14 @@ class FunctionCall(CustomCall):
                 raise RuntimeError(f"{self.name}: a dirty tensor must be an input, and be returned")
             self.dirty[result] = position
         untraceable = False
+        aliases = {id(each): wrap(each._data) for each in ctx._dirty if each._gate.level is None}
+        if aliases:
+            avoid_cycles(ctx, aliases)
+        dirty = {id(aliases[id(x)]): x for x in ctx._dirty if id(x) in aliases}
 
         def locate(tensor: Tensor) -> int | Tensor:
             nonlocal untraceable
+            tensor = dirty.get(id(tensor), tensor)
             position, result = _index(args, tensor), _index(results, tensor)
             if position is not None and position not in self.dirty.values():
                 return position
@@ -104,7 +113,7 @@ class FunctionCall(CustomCall):
                 results.append(tensor)
             return len(args) + result
 
-        self.for_backward = Stash(ctx, ctx._saved, locate)
+        self.context, self.for_backward = ctx, Stash(ctx, ctx.saved_tensors, locate)
         self.for_forward = self.for_backward
         if ctx._for_forward is not None:
             self.for_forward = Stash(ctx, ctx._for_forward, locate)
@@ -130,7 +139,13 @@ class FunctionCall(CustomCall):
         for position, each in enumerate(results[: self.visible]):
             if any(shares_memory(each, other) for other in (*args, *results[:position])):
                 results[position] = each.clone()  # no view could follow writes through this call
+        hand_over(ctx)
         return results
+
+    def record(self, edges: Edges, saved: Sequence[Any], results: Sequence[Tensor]) -> Node:
+        node = super().record(edges, saved, results)
+        self.context._fetch = functools.partial(_saved_in, weakref.ref(node))
+        return node
 
     def batch(self, level: BatchLevel, args: Sequence[Tensor]) -> list[Tensor]:
         return _function_batching.batch(self, level, args)
@@ -144,9 +159,9 @@ class FunctionCall(CustomCall):
             raise self._not_twice()
         if self.user_backward is None:
             raise NotImplementedError(f"{self.name} has no backward")
-        ctx = self._context(self.for_backward, self.kept, values, self.inputs.flags(wanted))
-        given = self.outputs.own_copies(grads, self.for_backward.materialize)
-        found = self.inputs.gather(f"{self.name}.backward", self.user_backward(ctx, *given))
+        self._check_context(self.kept)
+        given = self.outputs.own_copies(grads, self.context._materialize)
+        found = self._run_backward(self.user_backward, given, values, wanted)
         fitted = [
             self._fitted("gradient", each, spec) if each is not None and want else None
             for each, spec, want in zip(found, self.inputs.specs, wanted, strict=True)
@@ -156,17 +171,40 @@ class FunctionCall(CustomCall):
         sources = [*values.values(), *grads] if self.once else [values[self.token]]
         return _Refusal(self).after(fitted, sources)
 
+    def _run_backward(
+        self,
+        method: Callable[..., Any],
+        given: Sequence[Any],
+        values: Mapping[int, Tensor],
+        wanted: Sequence[bool],
+    ) -> list[Tensor | None]:
+        def run(values: Mapping[int, Tensor]) -> list[Tensor | None]:
+            returned = self.for_backward.call(method, given, values, self.inputs.flags(wanted))
+            return self.inputs.gather(f"{self.name}.backward", returned)
+
+        varies = [*wanted, *(each not in self.constant for each in range(self.visible))]
+        bare = [
+            position
+            for position in self.for_backward.positions
+            if position < len(varies) and varies[position] and not values[position].requires_grad
+        ]
+        if not bare:
+            return run(values)
+        # A transform gives the tensors below it, but `backward` may ask which require grad.
+        with GradLevel() as level, Recording(level.outer_recording):
+            found = run({**values, **{each: level.watch(values[each]) for each in bare}})
+            return [level.lower(each) for each in found]
+
     def tangent(
         self, level: Level, values: Sequence[Tensor], tangents: Sequence[Tensor | None]
     ) -> Sequence[Tensor | None]:
         found: Sequence[Tensor | None]
         token = [self.token] if self.untraceable and self.token is not None else []
         if hasattr(self.function, "jvp"):
-            ctx = self._context(
-                self.for_forward, [*self.for_forward.positions, *token], values, self.needs
-            )
-            given = self.inputs.own_copies(tangents, self.for_forward.materialize)
-            found = self.outputs.gather(f"{self.name}.jvp", self.function.jvp(ctx, *given))
+            self._check_context([*self.for_forward.positions, *token])
+            given = self.inputs.own_copies(tangents, self.context._materialize)
+            returned = self.for_forward.call(self.function.jvp, given, values, self.needs)
+            found = self.outputs.gather(f"{self.name}.jvp", returned)
             found = [
                 None if each is None or i in self.constant else self._fitted("tangent", each, spec)
                 for i, (each, spec) in enumerate(zip(found, self.outputs.specs, strict=True))
@@ -181,15 +219,12 @@ class FunctionCall(CustomCall):
         copies = [None if each is None else each.clone() for each in found]
         return copies + [None] * (len(values) - len(tangents) - self.visible)
 
-    def _context(
-        self, stash: Stash, positions: Sequence[int], values: Any, needs: tuple[bool, ...]
-    ) -> FunctionCtx:
+    def _check_context(self, positions: Sequence[int]) -> None:
         if self.unusable is not None:
             raise RuntimeError(f"{self.name}: {self.unusable}")
         reads_hidden = any(each - len(self.inputs.specs) in self.hidden for each in positions)
         if reads_hidden and not all(level.finished for level in self.blind):
             raise self._not_twice()
-        return stash.restore(values, needs)
 
     def _fitted(self, what: str, found: Tensor, spec: tuple[Any, ...]) -> Tensor:
         shape, dtype, device = spec
@@ -221,7 +256,7 @@ class _Refusal(CustomCall):
 
     def after(self, found: Sequence[Tensor | None], sources: Sequence[Tensor | None]) -> list[Any]:
         """`found`, tied to the `sources` that it was computed from out of our sight."""
-        live = [each for each in sources if each is not None and _is_differentiated(each)]
+        live = [each for each in sources if each is not None and _is_followed(each)]
         if not live:
             return list(found)
         (zero,) = self.run(live)
@@ -242,6 +277,21 @@ class _Refusal(CustomCall):
 
 def _is_differentiated(tensor: Tensor) -> bool:
     return any(each._node is not None or each._tangent is not None for each in layers(tensor))
+
+
+def _is_followed(tensor: Tensor) -> bool:
+    """Whether what is computed from `tensor` now gets a derivative."""
+    if state.recording:
+        return _is_differentiated(tensor)
+    return any(each._tangent is not None for each in layers(tensor))
+
+
+def _saved_in(reference: weakref.ref[Any]) -> tuple[Any, ...] | None:
+    if (node := reference()) is None:
+        return None
+    call: FunctionCall = node.rule.call
+    call._check_context(())
+    return call.for_backward.saved_tensors(kept_values(node))
 
 
 def _index(items: Sequence[Any], item: Any) -> int | None:
