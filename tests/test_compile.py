@@ -10,7 +10,9 @@ from numpy.testing import assert_allclose
 
 import opgrad
 import opgrad.nn.functional as F
-from opgrad.func import grad, hessian, jvp, vmap
+from opgrad._compile import function as compiler
+from opgrad._compile.trace import Trace
+from opgrad.func import grad, grad_and_value, hessian, jvp, vmap
 from opgrad_runtime import compiled
 
 pytestmark = pytest.mark.filterwarnings("error:compile")
@@ -30,14 +32,12 @@ def same(ours, expected, tolerance=1e-9):
         assert_allclose(a.numpy(force=True), b.numpy(force=True), rtol=tolerance, atol=tolerance)
 
 
-def counted(function):
-    calls = []
-
-    def wrapper(*args, **kwargs):
-        calls.append(None)
-        return function(*args, **kwargs)
-
-    return opgrad.compile(wrapper), calls
+@pytest.fixture
+def traces(monkeypatch):
+    """An entry for each call that is traced. Any other that ran Python would warn, and so fail."""
+    made = []
+    monkeypatch.setattr(compiler, "Trace", lambda *args: made.append(None) or Trace(*args))
+    return made
 
 
 STEPS = [
@@ -62,14 +62,15 @@ STEPS = [
 
 
 def random_program(key):
+    choose = random.Random(key)
+    plan = [(choose.randrange(len(STEPS)), *choose.choices(range(4 + n), k=2)) for n in range(12)]
+
     def program(x, y, buffer):
-        choose = random.Random(key)
         pool = [x * 1, y * 1, buffer, opgrad.tensor([1.0, 2.0]).double()]
-        for _ in range(12):
+        for step, first, second in plan:
             # Steps read clones, or a later write would spoil what eager mode saved.
-            step, target = choose.randrange(len(STEPS)), choose.choice(pool)
-            target = target.clone() if step < 10 else target
-            result = STEPS[step](target, choose.choice(pool).clone())
+            target = pool[first].clone() if step < 10 else pool[first]
+            result = STEPS[step](target, pool[second].clone())
             pool.append(result.clone() if step < 10 else result)
         return sum(each.sum() for each in pool) + x.sum() * y.sum(), *pool[-3:]
 
@@ -77,9 +78,9 @@ def random_program(key):
 
 
 @pytest.mark.parametrize("number", range(120))
-def test_random_programs_match_eager_mode(number, seed, draw):
+def test_random_programs_match_eager_mode(number, seed, draw, traces):
     program = random_program(f"{seed} {number}")
-    fast, calls = counted(program)
+    fast = opgrad.compile(program)
     # Native code takes a second to compile, so most programs test the straight-line code.
     with compiled.disabled() if number >= 8 else contextlib.nullcontext():
         for _ in range(3):
@@ -90,7 +91,7 @@ def test_random_programs_match_eager_mode(number, seed, draw):
                 outputs = function(x, y, buffer)
                 found.append([*outputs, buffer, *opgrad.autograd.grad(outputs[0], (x, y))])
             same(*found, tolerance=1e-4)
-    assert len(calls) == 1
+    assert len(traces) == 1
 
 
 def test_a_small_graph_is_one_native_call_each_way(draw):
@@ -132,8 +133,8 @@ def test_dead_repeated_and_constant_work_is_dropped(draw):
     assert (source.count("sin_"), source.count("cos_"), source.count("exp_")) == (1, 0, 0)
 
 
-def test_any_change_of_signature_traces_again_into_a_bounded_cache(draw):
-    fast, calls = counted(lambda x, scale=1: x * scale)
+def test_any_change_of_signature_traces_again_into_a_bounded_cache(draw, traces):
+    fast = opgrad.compile(lambda x, scale=1: x * scale)
     cases = [
         (draw(2),),
         (draw(3),),
@@ -146,16 +147,16 @@ def test_any_change_of_signature_traces_again_into_a_bounded_cache(draw):
         same([fast(*args)], [args[0] * (args[1] if args[1:] else 1)])
     with opgrad.no_grad():
         assert not fast(*cases[3]).requires_grad
-    assert len(calls) == len(cases) + 1
-    for scale in range(100, 200):
+    assert len(traces) == len(cases) + 1
+    for scale in range(100, 140):
         fast(draw(2), scale)
     fast(*cases[0])
-    assert len(calls) == len(cases) + 102
+    assert len(traces) == len(cases) + 42
 
 
-def test_captured_tensors_are_read_afresh(draw):
+def test_captured_tensors_are_read_afresh(draw, traces):
     weight, x = draw(3, grad=True), draw(3)
-    fast, calls = counted(lambda x: x * weight.exp() + weight.detach())
+    fast = opgrad.compile(lambda x: x * weight.exp() + weight.detach())
     fast(x)
     with opgrad.no_grad():
         weight += 1
@@ -163,7 +164,7 @@ def test_captured_tensors_are_read_afresh(draw):
     weight = draw(3, grad=True)
     fast(x).sum().backward()
     same([weight.grad], [(x * weight.exp()).detach()])
-    assert len(calls) == 1
+    assert len(traces) == 1
 
 
 def test_an_argument_that_was_also_captured_or_repeated_is_told_apart(draw):
@@ -206,19 +207,47 @@ def test_outputs_alias_what_they_alias_eagerly(draw):
         ]
 
 
-def test_transforms_and_higher_orders(draw):
-    def energy(x):
-        return (x[1:] * x[:-1].sin()).square().sum()
+def energy(x):
+    return (x[1:] * x[:-1].sin()).square().sum()
 
-    def measure(f):
-        (slope,) = opgrad.autograd.grad(f(leaf), leaf, create_graph=True)
-        second = opgrad.autograd.grad(slope.square().sum(), leaf)
-        return grad(f)(x), *jvp(f, (x,), (x,)), vmap(f)(opgrad.stack([x, -x])), *second
 
-    fast, inside = opgrad.compile(energy), opgrad.compile(hessian(energy))
-    for _ in range(2):
-        x, leaf = draw(4), draw(4, grad=True)
-        same([*measure(fast), inside(x)], [*measure(energy), hessian(energy)(x)])
+def test_higher_orders_go_through_a_compiled_function(draw):
+    fast, x = opgrad.compile(energy), draw(4, grad=True)
+    fast(x)
+    assert "Compiled" in fast(x).grad_fn.name()
+    found = []
+    for function in (fast, energy):
+        (slope,) = opgrad.autograd.grad(function(x), x, create_graph=True)
+        found.append([slope, *opgrad.autograd.grad(slope.square().sum(), x)])
+    same(*found)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: [grad(energy)(x)],
+        lambda x: [grad(lambda y: grad(energy)(y).square().sum())(x)],
+        lambda x: [hessian(energy)(x)],
+        lambda x: [vmap(grad(energy))(opgrad.stack([x, -x]))],
+        lambda x: jvp(energy, (x,), (x,)),
+        grad_and_value(energy),
+    ],
+)
+def test_transforms_are_compiled_with_the_function(function, draw, traces):
+    fast = opgrad.compile(function, fullgraph=True)
+    with compiled.disabled():
+        for x in (draw(4), draw(4), draw(4)):
+            same(fast(x), function(x))
+    assert len(traces) == 1
+
+
+def test_inside_a_transform_a_compiled_function_gives_the_derivative(draw):
+    fast, x = opgrad.compile(lambda x: x.sin().sum()), draw(4)
+    fast(x)
+    same(
+        [grad(fast)(x), jvp(fast, (x,), (x,))[1], vmap(fast)(x)],
+        [x.cos(), x.cos() @ x, x.sin()],
+    )
 
 
 def test_an_unused_output_does_not_spoil_a_gradient():

@@ -161,7 +161,7 @@ def seed_for(output: Tensor, given: Tensor | None) -> Tensor:
             raise RuntimeError(
                 f"only a real scalar has an implicit gradient; give one for {describe(output)}"
             )
-        if output._gate.key and (backend(output) is not CPU or state.tracer is not None):
+        if state.tracer is not None or (output._gate.key and backend(output) is not CPU):
             return roles.full(data.shape, 1, output.dtype, output.device)
         return wrap(np.array(1, data.dtype, ndmin=data.ndim))
     if not isinstance(given, Tensor):

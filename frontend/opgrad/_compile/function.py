@@ -9,14 +9,18 @@ import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from opgrad._compile.capture.guards import is_value, look_of
 from opgrad._compile.recorder import users_line
-from opgrad._compile.trace import Trace, look_of
+from opgrad._compile.trace import Trace
 from opgrad._trees import Structure, flatten
 from opgrad_runtime.modules.module import Module
 from opgrad_runtime.state import settings, state
 from opgrad_runtime.tensor import Tensor
 
 MOST_TRACES = 32
+# A trace costs as much credit as this many compiled calls earn. Without credit, tracing stops.
+_TRACE_COST = 8
+_MOST_CREDIT = 2 * MOST_TRACES * _TRACE_COST
 
 
 class CompiledFunction:
@@ -27,8 +31,9 @@ class CompiledFunction:
         self._function, self._fullgraph = function, fullgraph
         self._traces: dict[Any, tuple[Trace, ...]] = {}
         self._order: list[tuple[Any, Trace]] = []
-        self._escapes: set[Any] = set()
-        self._warned: set[Any] = set()
+        self._unsettled: set[Any] = set()  # the keys whose last trace changed Python state
+        self._credit = _MOST_CREDIT
+        self._warned = False
         self._lock = threading.Lock()
 
     def __getattr__(self, name: str) -> Any:
@@ -41,58 +46,63 @@ class CompiledFunction:
         return CompiledFunction, (self._function, self._fullgraph)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        key, leaves, tensors = _signature(args, kwargs)
+        key, tensors = _signature(args, kwargs)
         if key is None or state.tracer is not None or state.observers or state.checkpointed:
             return self._function(*args, **kwargs)
-        try:
-            traces = self._traces.get(key, ())
-        except TypeError as error:
-            self._warn(
-                (f"an argument cannot be compared with the last call's: {error}", *users_line())
-            )
-            return self._function(*args, **kwargs)
-        for trace in traces:
-            inputs = trace.inputs(tensors)
+        for trace in self._traces.get(key, ()):
+            inputs = trace.inputs(args, kwargs, tensors)
             if inputs is not None:
-                if trace.failure or trace.writes_to_shared_memory(inputs):
-                    return self._function(*args, **kwargs)
-                return trace.run(inputs)
-        return self._trace(key, leaves, tensors, lambda: self._function(*args, **kwargs))
+                self._credit += 1
+                if not (trace.failure or trace.writes_to_shared_memory(inputs)):
+                    try:
+                        results = trace.program(inputs)
+                    except Exception:  # nothing is written yet, so the function can start again
+                        if not trace.may_suppress:
+                            raise
+                    else:
+                        return trace.finish(inputs, results)
+                return self._function(*args, **kwargs)
+        if self._credit < _TRACE_COST:
+            reason = "its arguments, or the Python values that it reads, keep changing"
+            self._warn((f"{reason}; keep a number that changes in a tensor", *users_line()))
+            return self._function(*args, **kwargs)
+        return self._trace(key, args, kwargs, tensors)
 
     def source(self, *args: Any, **kwargs: Any) -> str:
         """The code that a call with these arguments runs. There must have been such a call."""
-        key, _, tensors = _signature(args, kwargs)
+        key, tensors = _signature(args, kwargs)
         for trace in self._traces.get(key, ()):
-            inputs = trace.inputs(tensors)
+            inputs = trace.inputs(args, kwargs, tensors)
             if inputs is not None:
                 if trace.failure:
                     raise RuntimeError(f"such a call runs eagerly, because {trace.failure[0]}")
                 return trace.program.code(inputs).source
         raise RuntimeError("call the function with such arguments first, so that it is traced")
 
-    def _trace(
-        self, key: Any, leaves: Sequence[Any], tensors: Sequence[Tensor], call: Callable[[], Any]
-    ) -> Any:
-        trace = Trace(self._function, call, leaves, tensors)
+    def _trace(self, key: Any, args: Any, kwargs: Any, tensors: Sequence[Tensor]) -> Any:
+        trace = Trace(self._function, args, kwargs, tensors)
         result, trace.result = trace.result, None
-        if trace.escaped:
-            if key not in self._escapes:  # a first call may well set something up
-                self._escapes = {key}
-                return result
-            trace.failure = (
-                "it changes a setting, or keeps a tensor, in Python state",
-                *users_line(),
-            )
+        self._credit = min(self._credit, _MOST_CREDIT) - _TRACE_COST
+        is_setting_up = trace.changed_state and key not in self._unsettled  # as a first call may
+        if is_setting_up:
+            self._unsettled.add(key)
+        else:
+            self._unsettled.discard(key)
+            if trace.changed_state:
+                reason = "it changes Python state, or keeps a tensor there"
+                trace.refuse(trace.failure or (reason, *users_line()))
         if trace.failure:
             self._warn(trace.failure)
+        if not is_setting_up:
+            self._keep(key, trace)
+        return result
+
+    def _keep(self, key: Any, trace: Trace) -> None:
         with self._lock:
             self._order.append((key, trace))
             del self._order[:-MOST_TRACES]
-            self._traces = {
-                each: tuple(t for k, t in reversed(self._order) if k == each)
-                for each, _ in self._order
-            }
-        return result
+            ranked = sorted(self._order, key=lambda pair: pair[1].failure is None)[::-1]
+            self._traces = {each: tuple(t for k, t in ranked if k == each) for each, _ in ranked}
 
     def _warn(self, failure: tuple[str, str, int]) -> None:
         reason, file, line = failure
@@ -101,8 +111,8 @@ class CompiledFunction:
             raise RuntimeError(
                 f"compile: {name} cannot be traced, because {reason} ({file}:{line})"
             )
-        if failure not in self._warned:
-            self._warned.add(failure)
+        if not self._warned:
+            self._warned = True
             message = f"compile: {name} runs eagerly, because {reason} ({file}:{line})"
             warnings.warn_explicit(message, UserWarning, file, line)
 
@@ -122,8 +132,8 @@ def _compiled_module(module: Module, fullgraph: bool) -> Module:
     return twin
 
 
-def _signature(args: Any, kwargs: Any) -> tuple[Any, Sequence[Any], list[Tensor]]:
-    """A key for the traces that may serve this call, or None; its leaves; its distinct tensors."""
+def _signature(args: Any, kwargs: Any) -> tuple[Any, list[Tensor]]:
+    """A key for the traces that may serve this call, or None; and the call's distinct tensors."""
     leaves, layout = args, None
     if kwargs or not all(isinstance(arg, Tensor) for arg in args):
         leaves, structure = flatten((args, kwargs))
@@ -133,18 +143,16 @@ def _signature(args: Any, kwargs: Any) -> tuple[Any, Sequence[Any], list[Tensor]
     seen: dict[int, int] = {}
     for leaf in leaves:
         if not isinstance(leaf, Tensor):
-            key.append(
-                (type(leaf), repr(leaf) if isinstance(leaf, float | complex | slice) else leaf)
-            )
+            key.append((type(leaf), repr(leaf) if is_value(leaf) else None))  # guards see the rest
         elif id(leaf) in seen:
             key.append(seen[id(leaf)])
         elif (look := look_of(leaf)) is None:
-            return None, leaves, tensors
+            return None, tensors
         else:
             seen[id(leaf)] = len(tensors)
             tensors.append(leaf)
             key.append(look)
-    return tuple(key), leaves, tensors
+    return tuple(key), tensors
 
 
 def _frozen(structure: Structure) -> Any:

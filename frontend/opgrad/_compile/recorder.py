@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from opgrad._compile.capture import trust
 from opgrad._compile.graph import Graph, Value, map_args
 from opgrad_ops import _alias
 from opgrad_runtime.backends import Gate, start_epoch
@@ -25,7 +26,6 @@ from opgrad_runtime.tracing import Tracing
 from opgrad_runtime.views import as_pairs
 
 _MOST_FOLDED = 1 << 16  # a larger constant is cheaper to make again than to keep
-_OWN_PACKAGES = ("opgrad", "opgrad_ops", "opgrad_runtime", "contextlib")
 
 
 @dataclass(frozen=True)
@@ -254,10 +254,11 @@ def _alias_operator() -> Operator:
 
 
 def users_line() -> tuple[str, int]:
-    """The innermost place on the stack that is neither in opgrad nor generated."""
-    return next(
-        (frame.f_code.co_filename, line)
-        for frame, line in traceback.walk_stack(sys._getframe())
-        if (module := frame.f_globals.get("__name__", "")).partition(".")[0] not in _OWN_PACKAGES
-        and "._topics." not in module
-    )
+    """The innermost place on the stack that is in no library of Python's, and not in opgrad."""
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        module = frame.f_globals.get("__name__")
+        if not (
+            trust.is_trusted(module) or trust.is_standard(module) or trust.is_generated(module)
+        ):
+            break
+    return frame.f_code.co_filename, frame.f_lineno

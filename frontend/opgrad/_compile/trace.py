@@ -3,49 +3,43 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from opgrad._compile.guards import SIMPLE, Guards
+import numpy as np
+
+from opgrad._compile.capture.guards import SIMPLE, Check, is_value, look_of
+from opgrad._compile.capture.reach import Reach
+from opgrad._compile.capture.watcher import Watcher
+from opgrad._compile.graph import Value
 from opgrad._compile.program import Program
 from opgrad._compile.recorder import Block, Recorder
 from opgrad._trees import flatten, unflatten
 from opgrad_runtime.backends import Device
 from opgrad_runtime.dtypes import DType
-from opgrad_runtime.layering import base_of, current
+from opgrad_runtime.generators import Generator
+from opgrad_runtime.layering import base_of
 from opgrad_runtime.memory import owner
-from opgrad_runtime.state import Recording
+from opgrad_runtime.state import Recording, settings, state
 from opgrad_runtime.tensor import Size, Tensor
 from opgrad_runtime.writes import assign
 
 _LASTING = (*SIMPLE, Size, DType, Device)  # outputs that one call can share with the next
 
 
-def look_of(tensor: Tensor) -> tuple[Any, ...] | None:
-    """All that a trace depends on, or None for a tensor that compiled code cannot take."""
-    if tensor._gate.key and current(tensor)._gate.key:
-        return None
-    data = tensor._data
-    return data.shape, data.strides, data.dtype, tensor._node is None
-
-
 class Trace:
-    """Runs `call` under a recorder. Unless `failure` is set, `run` can then stand for it."""
+    """Calls `function` under a recorder. Unless `failure` is set, the trace can stand for it."""
 
     program: Program
 
-    def __init__(
-        self,
-        function: Any,
-        call: Callable[[], Any],
-        leaves: Sequence[Any],
-        tensors: Sequence[Tensor],
-    ) -> None:
-        recorder, before = Recorder(), Guards(function, leaves, ())
+    def __init__(self, function: Any, args: Any, kwargs: Any, tensors: Sequence[Tensor]) -> None:
+        reach = Reach(function, args, kwargs, tensors)
+        recorder = Watcher(reach)
+        modes, looks = (state.recording, settings.default_float), list(map(look_of, tensors))
         for tensor in tensors:
             recorder.admit(tensor)
         with recorder.watching():
-            self.result = call()
+            self.result = recorder.run(lambda: function(*args, **kwargs))
             outputs, self._structure = flatten(self.result)
             self._others: list[Any] = [
                 None if isinstance(each, Tensor) else each for each in outputs
@@ -65,14 +59,45 @@ class Trace:
         sources = [block.source for block in recorder.inputs if block.source is not None]
         if any(recorder.known(t) is not b for t, b in zip(sources, recorder.inputs, strict=True)):
             recorder.give_up("it replaces the array of an input, or two inputs have one array")
-        self.escaped = not recorder.failure and _escaped(recorder, list(made.values()))
-        self._arguments, self._captured = len(tensors), sources[len(tensors) :]
-        self._looks = [look_of(tensor) for tensor in self._captured]
-        self._guards = Guards(function, leaves, sources)
-        self.escaped |= not recorder.failure and self._guards.differ_from(before)
+        self._locate(recorder, reach, sources[len(tensors) :])
+        check = reach.check()
+        self._check: Check | None = check
+        written = {id(block.source) for block in recorder.inputs if block.writes}
+        before = zip((*tensors, *reach.tensors), (*looks, *reach.looks), strict=True)
+        found = check(args, kwargs, tensors)
+        self.changed_state = (
+            found is None
+            or list(map(id, found)) != list(map(id, reach.tensors))
+            or any(look_of(t) != look for t, look in before if id(t) not in written)
+            or modes != (state.recording, settings.default_float)
+            or reach.filled_a_cache
+            or (not recorder.failure and _escaped(recorder, list(made.values())))
+        )
         if not recorder.failure:
             self._plan(recorder, blocks)
-        self.failure = recorder.failure
+        self.failure, self.may_suppress = recorder.failure, recorder.may_suppress
+
+    def _locate(self, recorder: Recorder, reach: Reach, captured: Sequence[Tensor]) -> None:
+        """Decide where later calls get the objects and the tensors that the graph refers to."""
+        if not all(_is_plain(call.args) for call in recorder.graph.calls):
+            reach.pin(object)
+        elif any(block.is_borrowed for block in recorder.inputs):
+            reach.pin(np.ndarray)
+        self._looks = reach.looks
+        if None in self._looks:
+            recorder.give_up("it uses a tensor of a transform, or one that is not on the CPU")
+        # Each captured input is found again by the guards, or else kept.
+        positions = {id(tensor): i for i, tensor in enumerate(reach.tensors)}
+        self._kept = [tensor for tensor in captured if id(tensor) not in positions]
+        positions |= {id(tensor): len(self._looks) + i for i, tensor in enumerate(self._kept)}
+        self._captured = [positions[id(tensor)] for tensor in captured]
+        borrowed = {id(block.source) for block in recorder.inputs if block.is_borrowed}
+        if any(id(tensor) not in borrowed for tensor in self._kept):
+            recorder.give_up("it uses a tensor from a place that cannot be checked")
+
+    def refuse(self, failure: tuple[str, str, int]) -> None:
+        """Make every call of this signature run eagerly, unless another trace serves it."""
+        self.failure, self._check = failure, None
 
     def _plan(self, recorder: Recorder, blocks: dict[int, Block]) -> None:
         """An output that shares memory with an input or another output is taken as a view again."""
@@ -92,14 +117,17 @@ class Trace:
         if recorder.hid_a_write and self.program.live:
             recorder.give_up("it writes, unrecorded, to a tensor that it also differentiates")
 
-    def inputs(self, tensors: Sequence[Tensor]) -> list[Tensor] | None:
-        """The arguments and the captured tensors, or None if this trace is not for them."""
-        found = self._guards.resolve([*tensors, *self._captured], self._arguments)
-        if found is None or (
-            self._looks and list(map(look_of, found[self._arguments :])) != self._looks
-        ):
+    def inputs(self, args: Any, kwargs: Any, tensors: list[Tensor]) -> list[Tensor] | None:
+        """The arguments and the captured tensors, or None if this trace is not for this call."""
+        if self._check is None:
+            return tensors
+        found = self._check(args, kwargs, tensors)
+        if found is None or (found and list(map(look_of, found)) != self._looks):
             return None
-        return found
+        if not self._captured:
+            return tensors
+        found += self._kept
+        return [*tensors, *map(found.__getitem__, self._captured)]
 
     def writes_to_shared_memory(self, inputs: Sequence[Tensor]) -> bool:
         if not self._written:
@@ -107,8 +135,8 @@ class Trace:
         blocks = [id(owner(tensor._data)) for tensor in inputs]
         return any(blocks.count(blocks[position]) > 1 for position in self._written)
 
-    def run(self, inputs: list[Tensor]) -> Any:
-        results = self.program(inputs)
+    def finish(self, inputs: list[Tensor], results: list[Tensor]) -> Any:
+        """Make the function's writes and its outputs from the results of `program`."""
         for position, value in zip(self._written, results, strict=False):
             with Recording(value._node is not None):
                 assign(inputs[position], value)
@@ -118,6 +146,13 @@ class Trace:
             for step in steps:
                 outputs[position] = step.apply(outputs[position])
         return outputs[0] if self._structure is None else unflatten(self._structure, outputs)
+
+
+def _is_plain(arg: Any) -> bool:
+    """Whether an operator's argument leads to none of the program's objects."""
+    if type(arg) in (list, tuple):
+        return all(map(_is_plain, arg))
+    return isinstance(arg, Value | Generator) or is_value(arg)
 
 
 def _escaped(recorder: Recorder, outputs: Sequence[Tensor]) -> bool:

@@ -1,0 +1,141 @@
+"""The checks of one trace, as one straight-line Python function."""
+
+from __future__ import annotations
+
+import gc
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from types import CellType, EllipsisType, NoneType, NotImplementedType
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from opgrad_runtime.backends import Device
+from opgrad_runtime.dtypes import DType
+from opgrad_runtime.layering import current
+from opgrad_runtime.tensor import Size, Tensor
+
+# From a call's `args`, `kwargs` and tensors to the other tensors in reach, or None if it differs.
+Check: TypeAlias = Callable[[Any, Any, Sequence[Tensor]], list[Tensor] | None]
+
+ABSENT = object()
+SIMPLE = (bool, int, float, complex, str, NoneType)
+_VALUES = frozenset({*SIMPLE, bytes, range, EllipsisType, NotImplementedType, Size, DType, Device})
+
+
+def look_of(tensor: Tensor) -> tuple[Any, ...] | None:
+    """All that a trace depends on, or None for a tensor that compiled code cannot take."""
+    if tensor._gate.key and current(tensor)._gate.key:
+        return None
+    data = tensor._data
+    return data.shape, data.strides, data.dtype, tensor._node is None, type(tensor)
+
+
+def is_value(thing: Any) -> bool:
+    """Whether it is immutable throughout, so that an equal one can stand for it."""
+    kind = type(thing)
+    if kind is tuple:
+        return all(map(is_value, thing))
+    if kind is slice:
+        return is_value((thing.start, thing.stop, thing.step))
+    return kind in _VALUES or issubclass(kind, (np.number, np.bool_, np.dtype))
+
+
+def equal(now: Any, then: Any) -> bool:
+    """Equality with a value, which tells 1 from 1.0 and 0.0 from -0.0, and holds for NaN."""
+    if type(now) is not type(then):
+        return False
+    if type(then) is tuple:
+        return len(now) == len(then) and (
+            all(map(operator.is_, now, then)) or all(map(equal, now, then))
+        )
+    if isinstance(then, float | complex | np.inexact | slice):
+        return bool(now == then or then != then) and repr(now) == repr(then)
+    return bool(now == then)
+
+
+def contents(cell: CellType) -> Any:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return ABSENT
+
+
+def slot(descriptor: Any, owner: Any) -> Any:
+    try:
+        return descriptor.__get__(owner)
+    except AttributeError:
+        return ABSENT
+
+
+def cached_by(function: Any) -> list[Any]:
+    """The keys and results that an `lru_cache` holds, which only the collector is shown."""
+    held = [each for each in gc.get_referents(function) if each is not vars(function)]
+    table = [each for each in held if type(each) is dict][-1]
+    if function.cache_parameters()["maxsize"] is None:
+        return [*table, *table.values()]
+    return [each for each in held if each is not table and not isinstance(each, type)]
+
+
+def still_caches(function: Any, held: Sequence[Any]) -> bool:
+    return set(map(id, cached_by(function))).issuperset(map(id, held))
+
+
+class Guards:
+    """Collects statements. The program's own objects and text enter only as named constants."""
+
+    def __init__(self) -> None:
+        helpers = (equal, contents, slot, still_caches)
+        self._scope: dict[str, Any] = {"ABSENT": ABSENT, **{f.__name__: f for f in helpers}}
+        self._statements: list[str] = []
+        self._variables = 0
+
+    def constant(self, thing: Any) -> str:
+        name = f"c{len(self._scope)}"
+        self._scope[name] = thing
+        return name
+
+    def _variable(self) -> str:
+        self._variables += 1
+        return f"v{self._variables}"
+
+    def bind(self, expression: str) -> str:
+        if expression.isidentifier():
+            return expression
+        self._statements.append(f"{(name := self._variable())} = {expression}")
+        return name
+
+    def unpack(self, expression: str, count: int) -> list[str]:
+        """Variables for the items of an iterable, which must have `count` of them."""
+        names = [self._variable() for _ in range(count)]
+        self._statements.append(f"[{', '.join(names)}] = {expression}")
+        return names
+
+    def require(self, condition: str) -> None:
+        self._statements.append(f"if not ({condition}): return None")
+
+    def require_same(self, expression: str, thing: Any) -> str:
+        name = self.constant(thing)
+        self.require(f"{expression} is {name}")
+        return name
+
+    def require_equal(self, expression: str, value: Any) -> None:
+        name = self.constant(value)
+        self.require(f"(now := {expression}) is {name} or equal(now, {name})")
+
+    def require_distinct(self, expressions: Sequence[str]) -> None:
+        ids = ", ".join(f"id({each})" for each in expressions)
+        self.require(f"len({{{ids}}}) == {len(expressions)}")
+
+    def build(self, tensors: Iterable[str]) -> Check:
+        body = [*self._statements, f"return [{', '.join(tensors)}]"]
+        lines = [
+            "def check(args, kwargs, tensors):",
+            "    try:",
+            *(f"        {statement}" for statement in body),
+            "    except (AttributeError, LookupError, ValueError):",
+            "        return None",
+        ]
+        exec(compile("\n".join(lines), "<opgrad.compile guards>", "exec"), self._scope)
+        check: Check = self._scope.pop("check")
+        return check

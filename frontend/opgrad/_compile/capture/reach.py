@@ -1,0 +1,523 @@
+"""The Python state within reach of a traced call, with a guard for each value in it.
+
+Containers are followed whole, and namespaces by the names that the call has used so far. A name
+is followed before the line that uses it runs, so each guard holds what was there at the start.
+Guards follow paths and not identities, so an equal object can take the place of another.
+"""
+
+from __future__ import annotations
+
+import contextvars
+import functools
+import operator
+import re
+import sys
+import threading
+import types
+import weakref
+from collections import OrderedDict, defaultdict, deque
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from opgrad._compile.capture import trust
+from opgrad._compile.capture.bytecode import Line
+from opgrad._compile.capture.guards import (
+    ABSENT,
+    Check,
+    Guards,
+    cached_by,
+    contents,
+    is_value,
+    look_of,
+    slot,
+)
+from opgrad_runtime.modules.hooks import GLOBAL_HOOKS, Hook
+from opgrad_runtime.modules.module import Module
+from opgrad_runtime.tensor import Tensor
+
+_MOST_OBJECTS = 50_000
+_MOST_BYTES = 1 << 24  # of arrays, which each call compares
+_CACHE = type(functools.cache(len))
+_NUMPY_FUNCTION = type(np.sum)
+_MAPPINGS = (OrderedDict, dict, types.MappingProxyType)
+_SEQUENCES = (list, tuple, deque, set, frozenset, bytearray)
+_VIEWS = (type({}.keys()), type({}.values()), type({}.items()))
+_SCALARS = (int, float, complex, str, bytes)
+# The classes written in C whose state can be read, with the attributes that give it.
+_FIELDS: dict[type, tuple[str, ...]] = {
+    **dict.fromkeys((object, types.SimpleNamespace, threading.local), ()),
+    **dict.fromkeys((*_MAPPINGS, *_SEQUENCES, *_VIEWS, *_SCALARS), ()),
+    defaultdict: ("default_factory",),
+    deque: ("maxlen",),
+    functools.partial: ("func", "args", "keywords"),
+    property: ("fget", "fset", "fdel"),
+    staticmethod: ("__func__",),
+    classmethod: ("__func__",),
+    types.MethodType: ("__func__", "__self__"),
+}
+_STATELESS = (
+    *(np.ufunc, re.Pattern, operator.itemgetter, types.GenericAlias, types.UnionType),
+    *(types.MemberDescriptorType, types.GetSetDescriptorType, types.CodeType),
+    *(type(threading.Lock()), type(threading.RLock())),
+    type(vars(functools._CacheInfo)["hits"]),  # the field of a named tuple
+)
+_UNBOUND = (
+    types.MethodDescriptorType,
+    types.WrapperDescriptorType,
+    types.ClassMethodDescriptorType,
+)
+_WITHOUT_ATTRIBUTES = ("builtins", "abc", "typing", "collections.abc", "opgrad._compile")
+_OF_MODULES = ("training", "_hooks", "_parameters", "_buffers", "_modules")  # `Module` reads them
+_GETTERS = ("get_", "is_", "are_")
+
+
+class UnguardableError(Exception):
+    """Its message completes "runs eagerly, because ..."."""
+
+
+@dataclass
+class _Namespace:
+    """The attributes of one object."""
+
+    expression: str
+    entries: Mapping[str, Any]
+    is_class: bool = False
+    is_trusted: bool = False  # it may gain names lazily, and computed names do not open it
+    is_sparse: bool = False  # it seldom has any, so only names that were probed must stay absent
+    is_whole: bool = False  # code that is not watched can read any of it
+    followed: set[str] = field(default_factory=set)
+
+
+def _is_special(name: str) -> bool:
+    return name.startswith("__") and name.endswith("__")
+
+
+class Reach:
+    def __init__(self, function: Any, args: Any, kwargs: Any, tensors: Sequence[Tensor]) -> None:
+        self._roots = function, args, kwargs
+        self._guards = Guards()
+        self.tensors: list[Tensor] = []  # besides the arguments
+        self.looks: list[Any] = []
+        self._seen: dict[int, tuple[str, Any]] = {}  # the expression for each object
+        self._replaceable: list[Any] = []  # the objects for which a guard accepts another
+        self._queue: deque[tuple[str, Any]] = deque()
+        self._namespaces: list[_Namespace] = []
+        self._attributes: set[str] = set()
+        self._probed: set[str] = set()
+        self._strings: set[str] = set()
+        self._reflects = False
+        self._cell_names: set[str] = set()
+        self._cells: dict[str, list[tuple[str, types.CellType]]] = defaultdict(list)
+        self._functions: dict[int, list[tuple[str, Any]]] = defaultdict(list)  # by id of code
+        self._entered: set[int] = set()
+        self._globals: set[tuple[int, str]] = set()
+        self._caches: list[tuple[Any, int]] = []
+        self._getters: list[Callable[[], Any]] = []
+        self._objects = self._bytes = 0
+        self._arguments = list(tensors)
+        for i, tensor in enumerate(tensors):
+            self._seen[id(tensor)] = f"tensors[{i}]", tensor
+
+    # What the watcher reports
+
+    def start(self) -> None:
+        function, args, kwargs = self._roots
+        for i, tensor in enumerate(self._arguments):
+            self._tensor_attributes(f"tensors[{i}]", tensor)
+        self._root(function)
+        given = [(f"args[{i}]", arg) for i, arg in enumerate(args)]
+        given += [(f"kwargs[{self._guards.constant(key)}]", arg) for key, arg in kwargs.items()]
+        self._strings.update(arg for _, arg in given if type(arg) is str)
+        self._queue += [(e, a) for e, a in given if not (isinstance(a, Tensor) or is_value(a))]
+        self._drain()
+
+    def knows(self, code: types.CodeType) -> bool:
+        return id(code) in self._functions
+
+    def enter(self, code: types.CodeType, others: Iterable[Any] = ()) -> None:
+        """`code` is about to run, perhaps as one of `others`, which no guarded path leads to."""
+        self._entered.add(id(code))
+        for expression, function in self._functions.get(id(code), ()):
+            self._open(expression, function)
+        for function in others:
+            self._root(function)
+        self._drain()
+
+    def use_global(self, scope: dict[str, Any], builtins: dict[str, Any], name: str) -> None:
+        if (id(scope), name) not in self._globals:
+            self._globals.add((id(scope), name))
+            self._entry(self._guards.constant(scope), scope, name)
+            if name not in scope:
+                self._entry(self._guards.constant(builtins), builtins, name)
+
+    def use_module(self, name: str) -> None:
+        self._entry(self._guards.constant(sys.modules), sys.modules, name)
+
+    def use(self, line: Line) -> None:
+        if refused := line.attributes & trust.UNGUARDED_ATTRIBUTES:
+            raise UnguardableError(f"it uses `{min(refused)}`")
+        self._cell_names |= line.cells
+        self._probed |= line.probed
+        for name in line.cells:
+            self._follow_cells(name)
+        if not line.attributes <= self._attributes:
+            self._attributes |= line.attributes
+            self._follow_all()
+        if line.reflects:
+            self._reflect()
+        self._drain()
+
+    def finish(self) -> None:
+        """Follow what has loaded lazily, and guard the settings that the call asked opgrad for."""
+        count = -1
+        while count != self._objects:
+            count = self._objects
+            self._follow_all()
+            self._drain()
+        for getter in self._getters:
+            if is_value(value := getter()):
+                self._guards.require_equal(f"{self._guards.constant(getter)}()", value)
+
+    def pin(self, kind: type) -> None:
+        """Accept no other object for those of a kind, as the graph may refer to them."""
+        for each in self._replaceable:
+            if isinstance(each, kind):
+                self._guards.require_same(self._seen[id(each)][0], each)
+
+    @property
+    def filled_a_cache(self) -> bool:
+        return any(cache.cache_info().misses != misses for cache, misses in self._caches)
+
+    def check(self) -> Check:
+        for space in self._namespaces:
+            if not space.is_trusted:
+                self._require_no_new_names(space)
+        others = [*self._replaceable, *self.tensors]
+        if others:  # the function may have compared them with `is`
+            every = (*others, *self._arguments)
+            self._guards.require_distinct([self._seen[id(each)][0] for each in every])
+        return self._guards.build(self._seen[id(tensor)][0] for tensor in self.tensors)
+
+    # Names
+
+    def _root(self, thing: Any) -> None:
+        self._queue.append((self._guards.constant(thing), thing))
+
+    def _entry(self, expression: str, entries: Mapping[str, Any], name: str) -> None:
+        key = self._guards.constant(name)
+        if name in entries:
+            self._queue.append((f"{expression}[{key}]", entries[name]))
+        else:
+            self._guards.require(f"{key} not in {expression}")
+
+    def _add(self, space: _Namespace, names: Iterable[str] = ()) -> None:
+        if not space.is_trusted:  # a name that is followed later must give what is there now
+            space.entries = dict(space.entries)
+        self._namespaces.append(space)
+        self._follow(space, names)
+
+    def _follow(self, space: _Namespace, names: Iterable[str] = ()) -> None:
+        wanted = space.entries.keys() & self._attributes
+        if space.is_whole or (self._reflects and not space.is_trusted):
+            wanted |= {name for name in space.entries if not _is_special(str(name))}
+        elif self._reflects:
+            wanted |= space.entries.keys() & self._strings
+        for name in sorted(wanted.union(names) - space.followed, key=str):
+            space.followed.add(name)
+            if space.is_class and name == "_abc_impl":
+                continue
+            found = space.entries.get(name)
+            if space.is_class and type(found) is types.FunctionType:  # a method is seldom replaced
+                key = self._guards.constant(name)
+                self._guards.require_same(f"{space.expression}[{key}]", found)
+                self._root(found)
+            else:
+                self._entry(space.expression, space.entries, name)
+
+    def _follow_all(self) -> None:
+        for space in self._namespaces:
+            self._follow(space)
+
+    def _reflect(self) -> None:
+        if not self._reflects:
+            self._reflects = True
+            self._follow_all()
+
+    def _require_no_new_names(self, space: _Namespace) -> None:
+        """An attribute that is added later can hide another, or be the one that `hasattr` seeks."""
+        guards = self._guards
+        if space.is_sparse:
+            probed = self._probed | self._strings if self._reflects else self._probed
+            if absent := frozenset(probed - space.followed):
+                guards.require(f"{guards.constant(absent)}.isdisjoint({space.expression})")
+        elif self._reflects or space.is_whole:
+            guards.require(f"[*{space.expression}] == {guards.constant([*space.entries])}")
+        elif absent := frozenset(self._attributes - space.followed):
+            guards.require(f"{space.expression}.keys().isdisjoint({guards.constant(absent)})")
+        if space.is_class:  # Python calls special methods without naming them
+            guards.require(f"len({space.expression}) == {len(space.entries)}")
+
+    def _follow_cells(self, name: str) -> None:
+        for expression, cell in self._cells.pop(name, ()):
+            found = contents(cell)
+            read = f"contents({expression})" if found is ABSENT else f"{expression}.cell_contents"
+            self._queue.append((read, found))
+
+    # Objects
+
+    def _drain(self) -> None:
+        while self._queue:
+            self._objects += 1
+            if self._objects > _MOST_OBJECTS:
+                raise UnguardableError("it can reach too many Python objects to check at each call")
+            self._visit(*self._queue.popleft())
+
+    def _visit(self, expression: str, thing: Any) -> None:
+        kind, guards = type(thing), self._guards
+        if is_value(thing):
+            guards.require_equal(expression, thing)
+            if kind is str:
+                self._strings.add(thing)
+        elif id(thing) in self._seen:
+            guards.require(f"{expression} is {self._seen[id(thing)][0]}")
+        elif kind in (types.BuiltinFunctionType, types.MethodWrapperType) and not isinstance(
+            thing.__self__, types.ModuleType | None
+        ):
+            name = self._typed(expression, thing)
+            self._fields(name, thing, ("__name__", "__self__"))
+        elif (follow := self._fixed(thing)) is not None:
+            name = guards.require_same(expression, thing)
+            self._seen[id(thing)] = name, thing
+            follow(name, thing)
+        else:
+            name = self._typed(expression, thing)
+            if kind not in (tuple, types.MethodType):  # whose identity means nothing
+                self._seen[id(thing)] = name, thing
+                if not issubclass(kind, Tensor) and not name.startswith("c"):
+                    self._replaceable.append(thing)
+            if issubclass(kind, Tensor):
+                self.looks.append(look_of(thing))
+                self.tensors.append(thing)
+                self._tensor_attributes(name, thing)
+            elif kind is types.FunctionType:
+                self._function(name, thing)
+            elif kind is np.ndarray:
+                self._array(name, thing)
+            else:
+                self._instance(name, thing)
+
+    def _typed(self, expression: str, thing: Any) -> str:
+        name = self._guards.bind(expression)
+        if not (name.startswith("c") and type(thing) is types.FunctionType):
+            self._guards.require_same(f"type({name})", type(thing))
+        return name
+
+    def _fixed(self, thing: Any) -> Callable[[str, Any], None] | None:
+        """How to follow an object that nothing else can stand for, or None if it is not one."""
+        kind = type(thing)
+        if issubclass(kind, type):
+            return self._class
+        if issubclass(kind, types.ModuleType):
+            return self._module
+        if kind in (types.BuiltinFunctionType, _NUMPY_FUNCTION):
+            return self._library_function
+        if kind is types.FunctionType:
+            module = thing.__globals__.get("__name__")
+            is_library = trust.is_trusted(module) or trust.is_generated(module)
+            return self._library_function if is_library and not thing.__closure__ else None
+        if kind is _CACHE:
+            return self._cache
+        if kind in _UNBOUND:
+            return lambda _, method: self._root(method.__objclass__)
+        if kind in (operator.attrgetter, operator.methodcaller):
+            return lambda *_: self._reflect()
+        if kind is contextvars.ContextVar:
+            return lambda name, each: self._queue.append((f"{name}.get(ABSENT)", each.get(ABSENT)))
+        if kind is weakref.ref:
+            return lambda name, each: self._queue.append((f"{name}()", each()))
+        package = trust.package_of(kind.__module__)
+        is_machinery = package == "opgrad_runtime" and not issubclass(
+            kind, (Tensor, Module, Hook, *_MAPPINGS, *_SEQUENCES)
+        )
+        if is_machinery or package == "typing" or kind is object or kind in _STATELESS:
+            return lambda *_: None
+        return None
+
+    def _fields(self, name: str, thing: Any, fields: Iterable[str]) -> None:
+        self._queue += [(f"{name}.{each}", getattr(thing, each)) for each in fields]
+
+    def _library_function(self, _: str, function: Any) -> None:
+        is_python = type(function) is types.FunctionType
+        if trust.is_impure(function) or not (is_python or trust.is_trusted(function.__module__)):
+            raise UnguardableError(
+                f"it uses {trust.qualified_name(function).removeprefix('builtins.')}, "
+                "which may have effects or give another result next time"
+            )
+        if trust.is_reflective(function):
+            self._reflect()
+        is_own = trust.package_of(function.__module__) in trust.OWN_PACKAGES
+        if is_own and function.__name__.startswith(_GETTERS) and not function.__code__.co_varnames:
+            self._getters.append(function)
+
+    def _cache(self, name: str, function: Any) -> None:
+        if not trust.is_trusted(function.__module__):
+            held = cached_by(function)
+            self._caches.append((function, function.cache_info().misses))
+            self._guards.require(f"still_caches({name}, {self._guards.constant(held)})")
+            self._root(function.__wrapped__)
+            for each in held:
+                if not is_value(each):
+                    self._root(each)
+
+    def _module(self, _: str, module: types.ModuleType) -> None:
+        entries = vars(module)
+        is_trusted = trust.is_trusted(module.__name__) and module.__name__ != "numpy.random"
+        is_trusted |= f"{module.__name__}._topics" in sys.modules
+        space = _Namespace(self._guards.constant(entries), entries, is_trusted=is_trusted)
+        self._add(space, () if is_trusted else entries.keys() & {"__getattr__"})
+
+    def _class(self, name: str, kind: type) -> None:
+        is_trusted = trust.is_trusted(kind.__module__)
+        if trust.is_impure(kind) or (not is_trusted and trust.is_native(kind)):
+            if kind not in _FIELDS:
+                self._refuse(kind)
+            return
+        entries = vars(kind)
+        if not is_trusted:
+            special = [
+                key
+                for key, member in entries.items()
+                if _is_special(key) and (callable(member) or type(member) is classmethod)
+            ]
+            self._add(_Namespace(self._guards.constant(entries), entries, is_class=True), special)
+        elif issubclass(kind, Module):
+            space = _Namespace(self._guards.constant(entries), entries, True, is_trusted=True)
+            self._add(space, entries.keys() & {"forward", "__call__"})
+        elif trust.is_reflective(kind):
+            self._reflect()
+        for other in (*kind.__bases__, type(kind)):
+            self._reach_class(other)
+
+    def _reach_class(self, kind: type) -> None:
+        if id(kind) not in self._seen:
+            name = self._guards.constant(kind)
+            self._seen[id(kind)] = name, kind
+            self._class(name, kind)
+
+    def _refuse(self, kind: type) -> None:
+        name = trust.qualified_name(kind).removeprefix("builtins.")
+        raise UnguardableError(f"it uses a {name}, whose state cannot be checked")
+
+    def _function(self, name: str, function: Any) -> None:
+        code, module = function.__code__, function.__globals__.get("__name__")
+        if not name.startswith("c"):
+            self._guards.require_same(f"{name}.__code__", code)
+        self._functions[id(code)].append((name, function))
+        if trust.is_trusted(module):  # a wrapper, as `func.grad` makes, whose lines are not watched
+            if trust.is_impure(function):
+                self._library_function(name, function)
+            for i, cell in enumerate(function.__closure__):
+                self._queue.append((f"contents({name}.__closure__[{i}])", contents(cell)))
+            return
+        self._add(_Namespace(f"{name}.__dict__", vars(function), is_sparse=True))
+        if id(code) in self._entered:
+            self._open(name, function)
+
+    def _open(self, name: str, function: Any) -> None:
+        """Guard what a function that runs has besides its arguments."""
+        if name.startswith("c"):
+            self._guards.require_same(f"{name}.__code__", function.__code__)
+        else:
+            self._guards.require_same(f"{name}.__globals__", function.__globals__)
+        defaults = ("__defaults__", "__kwdefaults__")
+        self._fields(name, function, [each for each in defaults if getattr(function, each)])
+        for i, variable in enumerate(function.__code__.co_freevars):
+            self._cells[variable].append((f"{name}.__closure__[{i}]", function.__closure__[i]))
+            if variable in self._cell_names:
+                self._follow_cells(variable)
+
+    def _tensor_attributes(self, name: str, tensor: Tensor) -> None:
+        added = {key: each for key, each in vars(tensor).items() if not hasattr(Tensor, key)}
+        self._add(_Namespace(f"{name}.__dict__", added, is_sparse=True))
+        if not trust.is_trusted(type(tensor).__module__):
+            self._reach_class(type(tensor))
+
+    def _array(self, name: str, array: np.ndarray[Any, Any]) -> None:
+        self._bytes += array.nbytes
+        if array.dtype.hasobject or self._bytes > _MOST_BYTES:
+            raise UnguardableError(
+                "it uses a NumPy array that holds objects, or is too large to check at each call; "
+                "keep the data in a tensor"
+            )
+        then = self._guards.constant((array.shape, array.strides, array.dtype, array.tobytes()))
+        self._guards.require(
+            f"({name}.shape, {name}.strides, {name}.dtype, {name}.tobytes()) == {then}"
+        )
+
+    def _instance(self, name: str, thing: Any) -> None:
+        kind, guards = type(thing), self._guards
+        if kind.__module__ == "opgrad._compile.function":  # its traces are no state
+            self._fields(name, thing, ["_function"])
+            return
+        native = [base for base in kind.__mro__ if trust.is_native(base)]
+        for base in native:
+            if base not in _FIELDS and base.__module__ != "typing":
+                self._refuse(kind)
+            self._fields(name, thing, _FIELDS.get(base, ()))
+        self._items(name, thing, native[0])
+        self._reach_class(kind)
+        bases = [base for base in kind.__mro__ if base not in native]
+        if kind.__module__.startswith("opgrad_runtime") and native[0] is not object:
+            return  # a module's table of members, whose attributes lead back to the module
+        for base in bases:
+            for member in vars(base).values():
+                if type(member) is types.MemberDescriptorType:
+                    read = f"slot({guards.constant(member)}, {name})"
+                    self._queue.append((read, slot(member, thing)))
+        if not (kind.__dictoffset__ or threading.local in native) or (
+            native[0] in (staticmethod, classmethod)
+        ):
+            return
+        space = _Namespace(guards.bind(f"{name}.__dict__"), thing.__dict__)
+        space.is_whole = any(
+            trust.is_trusted(base.__module__)
+            and base.__module__ not in _WITHOUT_ATTRIBUTES
+            and base not in Module.__mro__
+            for base in bases
+        )
+        if issubclass(kind, Module):
+            self._attributes.add("forward")
+            if id(GLOBAL_HOOKS) not in self._seen:
+                self._root(GLOBAL_HOOKS)
+        self._add(space, space.entries.keys() & _OF_MODULES if issubclass(kind, Module) else ())
+
+    def _items(self, name: str, thing: Any, base: Any) -> None:
+        """Read a container through its C class, as the methods of a subclass are watched."""
+        if base in _SCALARS:
+            read = f"{self._guards.constant(base.__repr__)}({name})"
+            self._guards.require_equal(read, base.__repr__(thing))
+            return
+        if not issubclass(base, (*_MAPPINGS, *_SEQUENCES, *_VIEWS)):
+            return
+        if not base.__len__(thing):
+            self._guards.require(
+                f"not {self._guards.constant(base.__len__)}({name})"
+                if type(thing) is not base
+                else f"not {name}"
+            )
+            return
+        for method in (base.keys, base.values) if issubclass(base, _MAPPINGS) else (base.__iter__,):
+            items, read = tuple(method(thing)), f"{self._guards.constant(method)}({name})"
+            if is_value(items):
+                self._objects += len(items) // 16
+                self._strings.update(each for each in items if type(each) is str)
+                then = self._guards.constant(items)
+                if all(type(each) is str for each in items):
+                    self._guards.require(f"(*{read},) == {then}")
+                else:
+                    self._guards.require(f"equal((*{read},), {then})")
+            else:
+                self._queue += zip(self._guards.unpack(read, len(items)), items, strict=True)

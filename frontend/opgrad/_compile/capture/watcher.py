@@ -1,0 +1,147 @@
+"""A recorder that also watches the Python code between the operators."""
+
+from __future__ import annotations
+
+import gc
+import importlib.util
+import sys
+from collections.abc import Callable, Sequence
+from types import CodeType, FrameType, FunctionType, ModuleType
+from typing import Any
+
+from opgrad._compile.capture import trust
+from opgrad._compile.capture.bytecode import Line, lines_of
+from opgrad._compile.capture.reach import Reach, UnguardableError
+from opgrad._compile.recorder import Recorder
+from opgrad_runtime.lazy import LazyModule
+from opgrad_runtime.operators import Operator
+from opgrad_runtime.tracing import Tracing
+
+
+class Watcher(Recorder):
+    """Tells `reach` the names on each line, before the line first runs."""
+
+    def __init__(self, reach: Reach) -> None:
+        super().__init__()
+        self._reach = reach
+        self.may_suppress = False  # whether it has a `with` block, which can handle an error
+        # By the id of each code object that has run: the code, and its lines if it is watched.
+        self._codes: dict[int, tuple[CodeType, dict[int | None, Line] | None]] = {}
+        self._nested: set[int] = set()  # the code of functions that the call can itself make
+        self._done: set[tuple[int, int, int]] = set()
+        self._trying: set[FrameType] = set()  # the frames that are now inside a `try`
+        self._ignored: FrameType | None = None  # a running import or finaliser
+
+    def run(self, call: Callable[[], Any]) -> Any:
+        """Make the call. A debugger's or profiler's own trace function rests meanwhile."""
+        self._attempt(self._reach.start)
+        outer, hook = sys.gettrace(), self._on_call
+        sys.settrace(hook)
+        try:
+            result = call()
+        finally:
+            if (now := sys.gettrace()) is hook or now is None:
+                sys.settrace(outer)
+            self._trying.clear()
+        if now is not hook:
+            self.give_up("it replaces Python's trace function, as a debugger does")
+        self._attempt(self._reach.finish)
+        return result
+
+    def call(
+        self, op: Operator, args: Sequence[Any], shape: Any, run: Callable[[Sequence[Any]], Any]
+    ) -> Any:
+        if self._trying:
+            self.give_up(f"it would catch an error of {op.name}, which can depend on values")
+        hook = sys.gettrace()
+        sys.settrace(None)  # a kernel runs again at each call, so it needs no guards
+        try:
+            return super().call(op, args, shape, run)
+        except Exception:
+            self.give_up(f"it catches an error of {op.name}, which can depend on values")
+            raise
+        finally:
+            sys.settrace(hook)
+
+    def _attempt(self, step: Callable[..., None], *args: Any) -> None:
+        """An object that resists inspection makes the function run eagerly, and not fail."""
+        if self.failure is None:
+            try:
+                with Tracing(None):
+                    step(*args)
+            except UnguardableError as error:
+                self.give_up(str(error))
+            except Exception as error:
+                self.give_up(f"an object that it uses cannot be inspected ({error!r})")
+
+    def _on_call(self, frame: FrameType, event: str, arg: Any) -> Any:
+        if self._ignored is not None or self.failure is not None:
+            return None
+        code = frame.f_code
+        if id(code) not in self._codes:
+            module = str(frame.f_globals.get("__name__"))
+            if code.co_name == "__del__" or "importlib._bootstrap" in code.co_filename:
+                self._ignored = frame
+                return self._on_ignored
+            if trust.is_trusted(module):
+                self._codes[id(code)] = code, None
+                return None
+            is_known = self._reach.knows(code) or id(code) in self._nested
+            if not is_known and trust.is_standard(module):
+                return None  # opgrad calls it, for it would be known if a watched line named it
+            self._attempt(self._enter, code, is_known or trust.is_generated(module))
+        return None if self._codes.get(id(code), (code, None))[1] is None else self._on_line
+
+    def _enter(self, code: CodeType, is_known: bool) -> None:
+        self._codes[id(code)] = code, lines_of(code)
+        self._nested.update(id(each) for each in code.co_consts if type(each) is CodeType)
+        # A callback that opgrad holds, such as a registered kernel, is known only by its code.
+        holders = () if is_known else gc.get_referrers(code)
+        self._reach.enter(code, [each for each in holders if type(each) is FunctionType])
+
+    def _on_ignored(self, frame: FrameType, event: str, arg: Any) -> Any:
+        if event == "return":
+            self._ignored = None
+        return self._on_ignored
+
+    def _on_line(self, frame: FrameType, event: str, arg: Any) -> Any:
+        if event == "return":
+            self._trying.discard(frame)
+        elif event == "line":
+            lines = self._codes[id(frame.f_code)][1] or {}
+            if (line := lines.get(frame.f_lineno)) is not None:
+                key = id(frame.f_code), id(frame.f_globals), frame.f_lineno
+                if line.catches and not trust.is_generated(frame.f_globals.get("__name__")):
+                    self._trying.add(frame)
+                else:
+                    self._trying.discard(frame)
+                if key not in self._done:
+                    self._done.add(key)
+                    self._attempt(self._use, frame, line)
+        return self._on_line
+
+    def _use(self, frame: FrameType, line: Line) -> None:
+        scope, names = frame.f_globals, line.globals
+        self.may_suppress |= line.enters_with
+        if trust.is_generated(scope.get("__name__")):
+            # An operator's body sees Python state only through the modules that it imports.
+            names = {name for name in names if _is_users_module(scope.get(name))}
+            if not names:
+                return
+        for name in sorted(names):
+            self._reach.use_global(scope, frame.f_builtins, name)
+        for name, dots in line.imports:
+            full = importlib.util.resolve_name("." * dots + name, scope.get("__package__"))
+            for module in {full, full.partition(".")[0]}:
+                self._reach.use_module(module)
+        self._reach.use(line)
+
+
+def _is_users_module(thing: Any) -> bool:
+    if isinstance(thing, LazyModule):
+        name = thing._pending[2]
+    elif isinstance(thing, ModuleType):
+        name = thing.__name__
+    else:
+        return False
+    return not (trust.is_trusted(name) or trust.is_generated(name))
