@@ -159,6 +159,17 @@ GUARDED = {
     "context variable": reading("v = contextvars.ContextVar('v')", "v.get(2)", "v.set(3)"),
     "thread local": reading("t = threading.local(); t.v = 2", "t.v", "t.v = 3"),
     "weak reference": reading("b = Box(); b.v = 2; r = weakref.ref(b)", "r().v", "b.v = 3"),
+    "lock": ("lock = threading.Lock()\ndef f(x):\n with lock: return x * k", "k = 3"),
+    "float_info": reading("", "k * sys.float_info.radix", "k = 3"),
+    "abstract class": reading(
+        "class S(collections.abc.Sized):\n def __len__(s): return int(k)\ns = S()",
+        "len(s)",
+        "k = 3",
+    ),
+    "subclass of a layer": (
+        "class L(nn.Conv1d):\n def _conv_forward(s, x, w, b): return x * k\nf = L(1, 1, 1)",
+        "L._conv_forward = lambda s, x, w, b: x",
+    ),
     "partial": reading("g = functools.partial(pow, exp=2)", "g(2)", "g.keywords['exp'] = 3"),
     "cache cleared": reading("g = functools.cache(lambda n: k)", "g(1)", "k = 3; g.cache_clear()"),
     "cached object": reading("g = functools.lru_cache(lambda: NS(v=2))", "g().v", "g().v = 3"),
@@ -280,6 +291,18 @@ EAGER = {
     "context variable set": doing(
         "v = contextvars.ContextVar('v')", "v.set(v.get(0) + 1)", "v.get()"
     ),
+    "fresh object stored": doing("b = NS(last=NS(v=0)); log.append(b)", "b.last = NS(v=k)"),
+    "array reused": "def f(x):\n a = np.ones(2)\n"
+    " for a[0] in 2, 3: x = x * opgrad.from_numpy(a)\n return x",
+    "array returned": "def f(x): return opgrad.from_numpy(np.ones(2))",
+    "attribute on output": "def f(x): y = x * 2; y.tag = 1; return y",
+    "scheduler": doing(
+        "o = opgrad.optim.SGD([T(1.0, requires_grad=True)], lr=2); o.step()\n"
+        "s = opgrad.optim.lr_scheduler.ExponentialLR(o, 0.5)",
+        "s.step()",
+        "s.get_last_lr()[0]",
+    ),
+    "thread": doing("", "t = threading.Thread(target=log.append, args=[1]); t.start(); t.join()"),
     "recording hook": layer(
         "self.a = nn.ReLU(); self.a.register_forward_hook(lambda m, i, o: log.append(1))",
         "self.a(x)",

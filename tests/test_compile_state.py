@@ -182,7 +182,21 @@ def factor_or_keep(a):
     return a
 
 
-@pytest.mark.parametrize("function", [factor_or_shift, factor_or_keep])
+@contextlib.contextmanager
+def forgiving():
+    try:
+        yield
+    except opgrad.linalg.LinAlgError:
+        return
+
+
+def factor_if_possible(a):
+    with forgiving():
+        a = opgrad.linalg.cholesky(a)
+    return a
+
+
+@pytest.mark.parametrize("function", [factor_or_shift, factor_or_keep, factor_if_possible])
 @pytest.mark.parametrize("values", [(-1.0, 4.0, -1.0), (4.0, 4.0, -1.0)])
 def test_a_caught_error_is_not_frozen(function, values):
     fast = opgrad.compile(function)
@@ -210,6 +224,15 @@ def test_a_debuggers_trace_function_is_put_back():
         assert sys.gettrace() is debugger
     finally:
         sys.settrace(outer)
+
+
+def test_a_kernel_that_is_registered_later_is_used():
+    fast, x = opgrad.compile(lambda x: x.sin()), opgrad.zeros(())
+    assert [fast(x).item(), fast(x).item()] == [0, 0]
+    with opgrad.library.Library("opgrad", "IMPL") as library:
+        library.impl("sin", lambda x: opgrad.ones(()), "CPU")
+        assert [fast(x).item(), fast(x).item()] == [1, 1]
+    assert fast(x).item() == 0
 
 
 def test_a_library_is_compiled_and_follows_the_modules_that_it_imports(tmp_path, counts):

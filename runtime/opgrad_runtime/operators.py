@@ -41,6 +41,7 @@ class Operator(Checks):
 
     # The part of `detour` that all operators share, even those not yet loaded.
     diversions: int = False  # which Python tests quicker than 0
+    overrides = 0  # how often a kernel was put over another or withdrawn, which outdates traces
 
     def __init__(
         self,
@@ -133,6 +134,7 @@ class Operator(Checks):
         stack.append(kernel)
         self.kernels[key] = kernel
         self.detour += 1
+        Operator.overrides += 1
         self.has_own_autograd = True
         self.forget_table()
 
@@ -142,6 +144,7 @@ class Operator(Checks):
         del self.kernels[key]
         self.kernels.update({key: stack[-1]} if stack else {})
         self.detour -= 1
+        Operator.overrides += 1
         self.forget_table()
 
     def _fuse_on_gpu(self) -> None:

@@ -21,6 +21,7 @@ MOST_TRACES = 32
 # A trace costs as much credit as this many compiled calls earn. Without credit, tracing stops.
 _TRACE_COST = 8
 _MOST_CREDIT = 2 * MOST_TRACES * _TRACE_COST
+_EXACT = (bool, int, str, type(None))  # two of these that are equal cannot be told apart
 
 
 class CompiledFunction:
@@ -143,7 +144,8 @@ def _signature(args: Any, kwargs: Any) -> tuple[Any, list[Tensor]]:
     seen: dict[int, int] = {}
     for leaf in leaves:
         if not isinstance(leaf, Tensor):
-            key.append((type(leaf), repr(leaf) if is_value(leaf) else None))  # guards see the rest
+            exact = leaf if type(leaf) in _EXACT else is_value(leaf) and repr(leaf)
+            key.append((type(leaf), exact))  # the guards look into any other object
         elif id(leaf) in seen:
             key.append(seen[id(leaf)])
         elif (look := look_of(leaf)) is None:

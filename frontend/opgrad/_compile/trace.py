@@ -54,17 +54,17 @@ class Trace:
                     "it returns a tensor of a transform, or one that is not on the CPU"
                 )
             for tensor in () if recorder.failure else made.values():
-                recorder.value(tensor)  # which checks its history
+                recorder.returned(tensor)
             blocks = {} if recorder.failure else {i: recorder.block(t) for i, t in made.items()}
         sources = [block.source for block in recorder.inputs if block.source is not None]
         if any(recorder.known(t) is not b for t, b in zip(sources, recorder.inputs, strict=True)):
             recorder.give_up("it replaces the array of an input, or two inputs have one array")
         self._locate(recorder, reach, sources[len(tensors) :])
-        check = reach.check()
+        check, unchanged = reach.checks()
         self._check: Check | None = check
         written = {id(block.source) for block in recorder.inputs if block.writes}
         before = zip((*tensors, *reach.tensors), (*looks, *reach.looks), strict=True)
-        found = check(args, kwargs, tensors)
+        found = unchanged(args, kwargs, tensors)
         self.changed_state = (
             found is None
             or list(map(id, found)) != list(map(id, reach.tensors))

@@ -44,7 +44,9 @@ def _lines(code: CodeType, _: bytes) -> dict[int | None, Line]:
             if name not in _ATTRIBUTE_BUILTINS or not _LITERAL_NAME.match(following):
                 line.globals.add(name)
             else:
-                line.probed.add(next(c.argval for c in instructions[i:] if c.opname == "LOAD_CONST"))
+                line.probed.add(
+                    next(c.argval for c in instructions[i:] if c.opname == "LOAD_CONST")
+                )
         elif kind.endswith("DEREF"):
             line.cells.add(name)
         elif kind.endswith(("_ATTR", "LOAD_METHOD", "IMPORT_FROM")):

@@ -95,6 +95,9 @@ class Guards:
         self._scope[name] = thing
         return name
 
+    def is_constant(self, expression: str) -> bool:
+        return expression in self._scope
+
     def _variable(self) -> str:
         self._variables += 1
         return f"v{self._variables}"
@@ -114,9 +117,12 @@ class Guards:
     def require(self, condition: str) -> None:
         self._statements.append(f"if not ({condition}): return None")
 
+    def require_alias(self, expression: str, other: str) -> None:
+        if not (self.is_constant(expression) and self.is_constant(other)):
+            self.require(f"{expression} is {other}")
+
     def require_same(self, expression: str, thing: Any) -> str:
-        name = self.constant(thing)
-        self.require(f"{expression} is {name}")
+        self.require_alias(expression, name := self.constant(thing))
         return name
 
     def require_equal(self, expression: str, value: Any) -> None:
@@ -133,7 +139,7 @@ class Guards:
             "def check(args, kwargs, tensors):",
             "    try:",
             *(f"        {statement}" for statement in body),
-            "    except (AttributeError, LookupError, ValueError):",
+            "    except Exception:",  # a path has come to lead nowhere
             "        return None",
         ]
         exec(compile("\n".join(lines), "<opgrad.compile guards>", "exec"), self._scope)

@@ -16,8 +16,7 @@ import threading
 import types
 import weakref
 from collections import OrderedDict, defaultdict, deque
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -34,8 +33,10 @@ from opgrad._compile.capture.guards import (
     look_of,
     slot,
 )
+from opgrad._compile.capture.namespaces import Namespace, Namespaces, is_special
 from opgrad_runtime.modules.hooks import GLOBAL_HOOKS, Hook
 from opgrad_runtime.modules.module import Module
+from opgrad_runtime.operators import Operator
 from opgrad_runtime.tensor import Tensor
 
 _MOST_OBJECTS = 50_000
@@ -59,7 +60,7 @@ _FIELDS: dict[type, tuple[str, ...]] = {
     types.MethodType: ("__func__", "__self__"),
 }
 _STATELESS = (
-    *(np.ufunc, re.Pattern, operator.itemgetter, types.GenericAlias, types.UnionType),
+    *(object, np.ufunc, re.Pattern, operator.itemgetter, types.GenericAlias, types.UnionType),
     *(types.MemberDescriptorType, types.GetSetDescriptorType, types.CodeType),
     *(type(threading.Lock()), type(threading.RLock())),
     type(vars(functools._CacheInfo)["hits"]),  # the field of a named tuple
@@ -70,7 +71,7 @@ _UNBOUND = (
     types.ClassMethodDescriptorType,
 )
 _WITHOUT_ATTRIBUTES = ("builtins", "abc", "typing", "collections.abc", "opgrad._compile")
-_OF_MODULES = ("training", "_hooks", "_parameters", "_buffers", "_modules")  # `Module` reads them
+_TABLES = ("_hooks", "_parameters", "_buffers", "_modules", "_non_persistent_buffers_set")
 _GETTERS = ("get_", "is_", "are_")
 
 
@@ -78,21 +79,15 @@ class UnguardableError(Exception):
     """Its message completes "runs eagerly, because ..."."""
 
 
-@dataclass
-class _Namespace:
-    """The attributes of one object."""
-
-    expression: str
-    entries: Mapping[str, Any]
-    is_class: bool = False
-    is_trusted: bool = False  # it may gain names lazily, and computed names do not open it
-    is_sparse: bool = False  # it seldom has any, so only names that were probed must stay absent
-    is_whole: bool = False  # code that is not watched can read any of it
-    followed: set[str] = field(default_factory=set)
+def attributes_of(tensor: Tensor) -> dict[str, Any]:
+    """Those that the program has added."""
+    return {key: each for key, each in vars(tensor).items() if not hasattr(Tensor, key)}
 
 
-def _is_special(name: str) -> bool:
-    return name.startswith("__") and name.endswith("__")
+def _reads_attributes(kind: type) -> bool:
+    """Whether a class has methods that are not watched, and that may read any attribute."""
+    is_stateless = kind.__module__ in _WITHOUT_ATTRIBUTES or kind in Module.__mro__
+    return trust.is_trusted(kind.__module__) and not is_stateless
 
 
 class Reach:
@@ -104,11 +99,7 @@ class Reach:
         self._seen: dict[int, tuple[str, Any]] = {}  # the expression for each object
         self._replaceable: list[Any] = []  # the objects for which a guard accepts another
         self._queue: deque[tuple[str, Any]] = deque()
-        self._namespaces: list[_Namespace] = []
-        self._attributes: set[str] = set()
-        self._probed: set[str] = set()
-        self._strings: set[str] = set()
-        self._reflects = False
+        self._names = Namespaces(self._guards, self._queue.append)
         self._cell_names: set[str] = set()
         self._cells: dict[str, list[tuple[str, types.CellType]]] = defaultdict(list)
         self._functions: dict[int, list[tuple[str, Any]]] = defaultdict(list)  # by id of code
@@ -128,9 +119,12 @@ class Reach:
         for i, tensor in enumerate(self._arguments):
             self._tensor_attributes(f"tensors[{i}]", tensor)
         self._root(function)
+        self._guards.require_equal(
+            f"{self._guards.constant(Operator)}.overrides", Operator.overrides
+        )
         given = [(f"args[{i}]", arg) for i, arg in enumerate(args)]
         given += [(f"kwargs[{self._guards.constant(key)}]", arg) for key, arg in kwargs.items()]
-        self._strings.update(arg for _, arg in given if type(arg) is str)
+        self._names.strings.update(arg for _, arg in given if type(arg) is str)
         self._queue += [(e, a) for e, a in given if not (isinstance(a, Tensor) or is_value(a))]
         self._drain()
 
@@ -149,25 +143,20 @@ class Reach:
     def use_global(self, scope: dict[str, Any], builtins: dict[str, Any], name: str) -> None:
         if (id(scope), name) not in self._globals:
             self._globals.add((id(scope), name))
-            self._entry(self._guards.constant(scope), scope, name)
+            self._names.entry(self._guards.constant(scope), scope, name)
             if name not in scope:
-                self._entry(self._guards.constant(builtins), builtins, name)
+                self._names.entry(self._guards.constant(builtins), builtins, name)
 
     def use_module(self, name: str) -> None:
-        self._entry(self._guards.constant(sys.modules), sys.modules, name)
+        self._names.entry(self._guards.constant(sys.modules), sys.modules, name)
 
     def use(self, line: Line) -> None:
         if refused := line.attributes & trust.UNGUARDED_ATTRIBUTES:
             raise UnguardableError(f"it uses `{min(refused)}`")
         self._cell_names |= line.cells
-        self._probed |= line.probed
         for name in line.cells:
             self._follow_cells(name)
-        if not line.attributes <= self._attributes:
-            self._attributes |= line.attributes
-            self._follow_all()
-        if line.reflects:
-            self._reflect()
+        self._names.use(line)
         self._drain()
 
     def finish(self) -> None:
@@ -175,7 +164,7 @@ class Reach:
         count = -1
         while count != self._objects:
             count = self._objects
-            self._follow_all()
+            self._names.follow_all()
             self._drain()
         for getter in self._getters:
             if is_value(value := getter()):
@@ -184,89 +173,35 @@ class Reach:
     def pin(self, kind: type) -> None:
         """Accept no other object for those of a kind, as the graph may refer to them."""
         for each in self._replaceable:
-            if isinstance(each, kind):
+            if issubclass(type(each), kind):
                 self._guards.require_same(self._seen[id(each)][0], each)
 
     @property
     def filled_a_cache(self) -> bool:
         return any(cache.cache_info().misses != misses for cache, misses in self._caches)
 
-    def check(self) -> Check:
-        for space in self._namespaces:
-            if not space.is_trusted:
-                self._require_no_new_names(space)
-        others = [*self._replaceable, *self.tensors]
-        if others:  # the function may have compared them with `is`
-            every = (*others, *self._arguments)
-            self._guards.require_distinct([self._seen[id(each)][0] for each in every])
-        return self._guards.build(self._seen[id(tensor)][0] for tensor in self.tensors)
+    def checks(self) -> tuple[Check, Check]:
+        """The guards, and stricter ones that accept no equal object in the place of another."""
+        self._names.require_no_new_names()
+        names = [self._seen[id(each)][0] for each in (*self._replaceable, *self.tensors)]
+        if not all(map(self._guards.is_constant, names)):  # the call may have used `is` on them
+            given = [self._seen[id(tensor)][0] for tensor in self._arguments]
+            self._guards.require_distinct([*names, *given])
+        tensors = names[len(self._replaceable) :]
+        check = self._guards.build(tensors)
+        self.pin(object)
+        return check, self._guards.build(tensors)
 
-    # Names
+    # Objects
 
     def _root(self, thing: Any) -> None:
         self._queue.append((self._guards.constant(thing), thing))
-
-    def _entry(self, expression: str, entries: Mapping[str, Any], name: str) -> None:
-        key = self._guards.constant(name)
-        if name in entries:
-            self._queue.append((f"{expression}[{key}]", entries[name]))
-        else:
-            self._guards.require(f"{key} not in {expression}")
-
-    def _add(self, space: _Namespace, names: Iterable[str] = ()) -> None:
-        if not space.is_trusted:  # a name that is followed later must give what is there now
-            space.entries = dict(space.entries)
-        self._namespaces.append(space)
-        self._follow(space, names)
-
-    def _follow(self, space: _Namespace, names: Iterable[str] = ()) -> None:
-        wanted = space.entries.keys() & self._attributes
-        if space.is_whole or (self._reflects and not space.is_trusted):
-            wanted |= {name for name in space.entries if not _is_special(str(name))}
-        elif self._reflects:
-            wanted |= space.entries.keys() & self._strings
-        for name in sorted(wanted.union(names) - space.followed, key=str):
-            space.followed.add(name)
-            if space.is_class and name == "_abc_impl":
-                continue
-            found = space.entries.get(name)
-            if space.is_class and type(found) is types.FunctionType:  # a method is seldom replaced
-                key = self._guards.constant(name)
-                self._guards.require_same(f"{space.expression}[{key}]", found)
-                self._root(found)
-            else:
-                self._entry(space.expression, space.entries, name)
-
-    def _follow_all(self) -> None:
-        for space in self._namespaces:
-            self._follow(space)
-
-    def _reflect(self) -> None:
-        if not self._reflects:
-            self._reflects = True
-            self._follow_all()
-
-    def _require_no_new_names(self, space: _Namespace) -> None:
-        """An attribute that is added later can hide another, or be the one that `hasattr` seeks."""
-        guards = self._guards
-        if space.is_sparse:
-            probed = self._probed | self._strings if self._reflects else self._probed
-            if absent := frozenset(probed - space.followed):
-                guards.require(f"{guards.constant(absent)}.isdisjoint({space.expression})")
-        elif self._reflects or space.is_whole:
-            guards.require(f"[*{space.expression}] == {guards.constant([*space.entries])}")
-        elif absent := frozenset(self._attributes - space.followed):
-            guards.require(f"{space.expression}.keys().isdisjoint({guards.constant(absent)})")
-        if space.is_class:  # Python calls special methods without naming them
-            guards.require(f"len({space.expression}) == {len(space.entries)}")
 
     def _follow_cells(self, name: str) -> None:
         for expression, cell in self._cells.pop(name, ()):
             found = contents(cell)
             read = f"contents({expression})" if found is ABSENT else f"{expression}.cell_contents"
             self._queue.append((read, found))
-
-    # Objects
 
     def _drain(self) -> None:
         while self._queue:
@@ -280,9 +215,9 @@ class Reach:
         if is_value(thing):
             guards.require_equal(expression, thing)
             if kind is str:
-                self._strings.add(thing)
+                self._names.strings.add(thing)
         elif id(thing) in self._seen:
-            guards.require(f"{expression} is {self._seen[id(thing)][0]}")
+            guards.require_alias(expression, self._seen[id(thing)][0])
         elif kind in (types.BuiltinFunctionType, types.MethodWrapperType) and not isinstance(
             thing.__self__, types.ModuleType | None
         ):
@@ -296,7 +231,7 @@ class Reach:
             name = self._typed(expression, thing)
             if kind not in (tuple, types.MethodType):  # whose identity means nothing
                 self._seen[id(thing)] = name, thing
-                if not issubclass(kind, Tensor) and not name.startswith("c"):
+                if not issubclass(kind, Tensor):
                     self._replaceable.append(thing)
             if issubclass(kind, Tensor):
                 self.looks.append(look_of(thing))
@@ -311,7 +246,7 @@ class Reach:
 
     def _typed(self, expression: str, thing: Any) -> str:
         name = self._guards.bind(expression)
-        if not (name.startswith("c") and type(thing) is types.FunctionType):
+        if not (self._guards.is_constant(name) and type(thing) is types.FunctionType):
             self._guards.require_same(f"type({name})", type(thing))
         return name
 
@@ -333,7 +268,7 @@ class Reach:
         if kind in _UNBOUND:
             return lambda _, method: self._root(method.__objclass__)
         if kind in (operator.attrgetter, operator.methodcaller):
-            return lambda *_: self._reflect()
+            return lambda *_: self._names.reflect()
         if kind is contextvars.ContextVar:
             return lambda name, each: self._queue.append((f"{name}.get(ABSENT)", each.get(ABSENT)))
         if kind is weakref.ref:
@@ -342,7 +277,8 @@ class Reach:
         is_machinery = package == "opgrad_runtime" and not issubclass(
             kind, (Tensor, Module, Hook, *_MAPPINGS, *_SEQUENCES)
         )
-        if is_machinery or package == "typing" or kind is object or kind in _STATELESS:
+        is_record = kind.__module__ == "sys" and issubclass(kind, tuple)  # such as `float_info`
+        if is_machinery or is_record or package == "typing" or kind in _STATELESS:
             return lambda *_: None
         return None
 
@@ -357,7 +293,7 @@ class Reach:
                 "which may have effects or give another result next time"
             )
         if trust.is_reflective(function):
-            self._reflect()
+            self._names.reflect()
         is_own = trust.package_of(function.__module__) in trust.OWN_PACKAGES
         if is_own and function.__name__.startswith(_GETTERS) and not function.__code__.co_varnames:
             self._getters.append(function)
@@ -376,8 +312,8 @@ class Reach:
         entries = vars(module)
         is_trusted = trust.is_trusted(module.__name__) and module.__name__ != "numpy.random"
         is_trusted |= f"{module.__name__}._topics" in sys.modules
-        space = _Namespace(self._guards.constant(entries), entries, is_trusted=is_trusted)
-        self._add(space, () if is_trusted else entries.keys() & {"__getattr__"})
+        space = Namespace(self._guards.constant(entries), entries, is_trusted=is_trusted)
+        self._names.add(space, () if is_trusted else entries.keys() & {"__getattr__"})
 
     def _class(self, name: str, kind: type) -> None:
         is_trusted = trust.is_trusted(kind.__module__)
@@ -387,17 +323,20 @@ class Reach:
             return
         entries = vars(kind)
         if not is_trusted:
-            special = [
+            unnamed = [  # what Python or `Module` calls
                 key
                 for key, member in entries.items()
-                if _is_special(key) and (callable(member) or type(member) is classmethod)
+                if (is_special(key) or key == "forward")
+                and (callable(member) or type(member) in (classmethod, property))
             ]
-            self._add(_Namespace(self._guards.constant(entries), entries, is_class=True), special)
+            space = Namespace(self._guards.constant(entries), entries, is_class=True)
+            space.is_whole = any(map(_reads_attributes, kind.__mro__)) and issubclass(kind, Module)
+            self._names.add(space, unnamed)
         elif issubclass(kind, Module):
-            space = _Namespace(self._guards.constant(entries), entries, True, is_trusted=True)
-            self._add(space, entries.keys() & {"forward", "__call__"})
+            space = Namespace(self._guards.constant(entries), entries, True, is_trusted=True)
+            self._names.add(space, entries.keys() & {"forward", "__call__"})
         elif trust.is_reflective(kind):
-            self._reflect()
+            self._names.reflect()
         for other in (*kind.__bases__, type(kind)):
             self._reach_class(other)
 
@@ -413,22 +352,22 @@ class Reach:
 
     def _function(self, name: str, function: Any) -> None:
         code, module = function.__code__, function.__globals__.get("__name__")
-        if not name.startswith("c"):
+        if not self._guards.is_constant(name):
             self._guards.require_same(f"{name}.__code__", code)
         self._functions[id(code)].append((name, function))
+        self._names.add(Namespace(f"{name}.__dict__", vars(function), is_sparse=True))
         if trust.is_trusted(module):  # a wrapper, as `func.grad` makes, whose lines are not watched
             if trust.is_impure(function):
                 self._library_function(name, function)
             for i, cell in enumerate(function.__closure__):
                 self._queue.append((f"contents({name}.__closure__[{i}])", contents(cell)))
             return
-        self._add(_Namespace(f"{name}.__dict__", vars(function), is_sparse=True))
         if id(code) in self._entered:
             self._open(name, function)
 
     def _open(self, name: str, function: Any) -> None:
         """Guard what a function that runs has besides its arguments."""
-        if name.startswith("c"):
+        if self._guards.is_constant(name):
             self._guards.require_same(f"{name}.__code__", function.__code__)
         else:
             self._guards.require_same(f"{name}.__globals__", function.__globals__)
@@ -440,8 +379,7 @@ class Reach:
                 self._follow_cells(variable)
 
     def _tensor_attributes(self, name: str, tensor: Tensor) -> None:
-        added = {key: each for key, each in vars(tensor).items() if not hasattr(Tensor, key)}
-        self._add(_Namespace(f"{name}.__dict__", added, is_sparse=True))
+        self._names.add(Namespace(f"{name}.__dict__", attributes_of(tensor), is_sparse=True))
         if not trust.is_trusted(type(tensor).__module__):
             self._reach_class(type(tensor))
 
@@ -481,18 +419,21 @@ class Reach:
             native[0] in (staticmethod, classmethod)
         ):
             return
-        space = _Namespace(guards.bind(f"{name}.__dict__"), thing.__dict__)
-        space.is_whole = any(
-            trust.is_trusted(base.__module__)
-            and base.__module__ not in _WITHOUT_ATTRIBUTES
-            and base not in Module.__mro__
-            for base in bases
-        )
-        if issubclass(kind, Module):
-            self._attributes.add("forward")
-            if id(GLOBAL_HOOKS) not in self._seen:
-                self._root(GLOBAL_HOOKS)
-        self._add(space, space.entries.keys() & _OF_MODULES if issubclass(kind, Module) else ())
+        space = Namespace(guards.bind(f"{name}.__dict__"), thing.__dict__)
+        space.is_whole = any(map(_reads_attributes, bases))
+        self._names.add(space, self._registry(space) if issubclass(kind, Module) else ())
+
+    def _registry(self, space: Namespace) -> list[str]:
+        """The attributes that `Module` itself reads. Its empty tables need only stay empty."""
+        if id(GLOBAL_HOOKS) not in self._seen:
+            self._root(GLOBAL_HOOKS)
+        self._names.names.add("forward")
+        tables = [key for key in _TABLES if key in space.entries]
+        for key in tables:
+            if not space.entries[key]:
+                space.followed.add(key)
+                self._guards.require(f"not {space.expression}[{key!r}]")
+        return [*tables, *space.entries.keys() & {"training"}]
 
     def _items(self, name: str, thing: Any, base: Any) -> None:
         """Read a container through its C class, as the methods of a subclass are watched."""
@@ -513,7 +454,7 @@ class Reach:
             items, read = tuple(method(thing)), f"{self._guards.constant(method)}({name})"
             if is_value(items):
                 self._objects += len(items) // 16
-                self._strings.update(each for each in items if type(each) is str)
+                self._names.strings.update(each for each in items if type(each) is str)
                 then = self._guards.constant(items)
                 if all(type(each) is str for each in items):
                     self._guards.require(f"(*{read},) == {then}")

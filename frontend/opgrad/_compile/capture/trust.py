@@ -18,7 +18,8 @@ _IMPURE = re.compile(
     r"builtins\.(__import__|breakpoint|eval|exec|globals|id|input|open|print)"
     r"|numpy\.(datetime64|fromfile|fromregex|genfromtxt|memmap|(load|save|[gs]et_|[gs]eterr)\w*)"
     r"|(numpy\.random|numpy\.lib\.format|opgrad\._loading|opgrad\._saving)\..*"
-    r"|contextlib\.(chdir|redirect_\w*)|statistics\.NormalDist"
+    r"|contextlib\.(chdir|redirect_\w*|suppress)|statistics\.NormalDist"
+    r"|opgrad.*\.(initial_seed|set_(?!grad_enabled|default_dtype)\w*)"
 )
 _REFLECTIVE = re.compile(
     r"builtins\.(dir|vars|(del|get|has|set)attr)|operator\.(attrgetter|methodcaller)"

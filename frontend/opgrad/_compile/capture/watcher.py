@@ -5,16 +5,17 @@ from __future__ import annotations
 import gc
 import importlib.util
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
 from opgrad._compile.capture import trust
 from opgrad._compile.capture.bytecode import Line, lines_of
-from opgrad._compile.capture.reach import Reach, UnguardableError
-from opgrad._compile.recorder import Recorder
+from opgrad._compile.capture.reach import Reach, UnguardableError, attributes_of
+from opgrad._compile.recorder import Block, Recorder
 from opgrad_runtime.lazy import LazyModule
 from opgrad_runtime.operators import Operator
+from opgrad_runtime.tensor import Tensor, tensors_in
 from opgrad_runtime.tracing import Tracing
 
 
@@ -30,6 +31,7 @@ class Watcher(Recorder):
         self._nested: set[int] = set()  # the code of functions that the call can itself make
         self._done: set[tuple[int, int, int]] = set()
         self._trying: set[FrameType] = set()  # the frames that are now inside a `try`
+        self._borrowed: dict[Block, tuple[Any, bytes]] = {}  # NumPy arrays, as they first were
         self._ignored: FrameType | None = None  # a running import or finaliser
 
     def run(self, call: Callable[[], Any]) -> Any:
@@ -46,13 +48,38 @@ class Watcher(Recorder):
         if now is not hook:
             self.give_up("it replaces Python's trace function, as a debugger does")
         self._attempt(self._reach.finish)
+        self._check_borrowed(self._borrowed)
         return result
+
+    def returned(self, tensor: Tensor) -> None:
+        """Check that generated code can make this output."""
+        self.value(tensor)  # which checks its history
+        block = self.block(tensor)
+        if block.root.is_borrowed:
+            self.give_up("it returns a tensor from from_numpy")
+        if block.source is not tensor and (type(tensor) is not Tensor or attributes_of(tensor)):
+            self.give_up("it returns a tensor of a subclass, or one with attributes")
+
+    def made(self, tensor: Tensor, *, shares_memory: bool) -> None:
+        super().made(tensor, shares_memory=shares_memory)
+        if shares_memory and self.failure is None:
+            self._borrowed[self.inputs[-1]] = tensor._data, tensor._data.tobytes()
+
+    def _check_borrowed(self, blocks: Iterable[Block]) -> None:
+        """Generated code reads an array once, so NumPy must not write to it between operators."""
+        for block in blocks:
+            if block in self._borrowed:
+                array, elements = self._borrowed[block]
+                if array.tobytes() != elements:
+                    self.give_up("it writes to a NumPy array that an operator reads")
 
     def call(
         self, op: Operator, args: Sequence[Any], shape: Any, run: Callable[[Sequence[Any]], Any]
     ) -> Any:
         if self._trying:
             self.give_up(f"it would catch an error of {op.name}, which can depend on values")
+        if self._borrowed and self.failure is None:
+            self._check_borrowed(b.root for t in tensors_in(args) if (b := self.known(t)))
         hook = sys.gettrace()
         sys.settrace(None)  # a kernel runs again at each call, so it needs no guards
         try:
