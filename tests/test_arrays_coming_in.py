@@ -99,6 +99,7 @@ def test_read_only_memory_stays_read_only_through_dlpack():
         lambda other: opgrad.cat([other]),
         lambda other: opgrad.ones(1).add(other),
         lambda other: opgrad.ones(1)[other],
+        lambda other: opgrad.ones(1) * other,
     ],
 )
 def test_another_librarys_tensor_is_named_as_such(call):

@@ -16,6 +16,7 @@ from opgrad_runtime.captures import items_in
 from opgrad_runtime.dtypes import DTYPES, NAMED, ArrayDType, DType
 from opgrad_runtime.generators import Generator
 from opgrad_runtime.layering import layers
+from opgrad_runtime.overrides import handle, overriding, scope
 from opgrad_runtime.roles import roles
 from opgrad_runtime.schema import Parameter
 from opgrad_runtime.state import state
@@ -240,6 +241,7 @@ def overloaded(
 ) -> Callable[..., Any]:
     """One function for several signatures. The first that fits is remembered by argument types."""
     chosen: dict[tuple[Any, ...], Callable[..., Any]] = {}
+    without_handlers = chosen.copy()  # apart, or a subclass would later pass its handler by
 
     def choose(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Callable[..., Any]:
         for exactly in (True, False):
@@ -276,7 +278,13 @@ def overloaded(
             if list in key or tuple in key:  # their first items may decide
                 values = (*args, *kwargs.values())
                 key += tuple(type(v[0]) if v else None for v in values if type(v) in (list, tuple))
-            function = chosen[key] = chosen.get(key) or choose(args, kwargs)
+            remembered = without_handlers if scope.is_disabled else chosen
+            function = remembered.get(key)
+        if function is None:
+            if overriding((*args, *kwargs.values())):
+                return handle(call, args, kwargs)
+            function = choose(args, kwargs)
+            remembered[key] = function
         return function(*args, **kwargs)
 
     call.__name__, call.__qualname__, call.__module__ = name.rpartition(".")[2], name, module

@@ -21,6 +21,7 @@ from opgrad_runtime.dtypes import (
     promote_types,
 )
 from opgrad_runtime.memory import owner
+from opgrad_runtime.overrides import Overridden, handle_bound, inert_types, overriding, plain_types
 from opgrad_runtime.patterns import Pattern, broadcast_shapes
 from opgrad_runtime.results import result_type
 from opgrad_runtime.roles import roles
@@ -43,6 +44,7 @@ class Checks:
     origin: str
     private: bool
     builtin: bool
+    overridable: bool  # whether its function catches `Overridden`
     is_view: bool
     compares: bool
     numbers: Any
@@ -135,10 +137,11 @@ class Checks:
                 return value
         elif type(value) is list and name in self._tensor_lists and not more:
             for item in value:
-                if not isinstance(item, Tensor):
+                if type(item) not in plain_types:
                     break
             else:
                 return value.copy()
+        self._refuse_overriding((value, more))
         parameter = self.schema.by_name[name]
         try:
             return arguments.convert(
@@ -148,6 +151,14 @@ class Checks:
             raise self._own(error) from None
         except RuntimeError as error:
             raise self.blame(error) from None
+
+    def _refuse_overriding(self, values: Sequence[Any]) -> None:
+        if self.overridable and overriding(values):
+            raise Overridden
+
+    def overridden(self, func: Callable[..., Any], *call: Any, **variants: Any) -> Any:
+        """Leave a call of the public function `func` to its arguments' handlers."""
+        return handle_bound(func, self.schema, *call, **variants)
 
     def _wrap_dim(self, name: str, dim: Any, rank: int) -> Any:
         try:
@@ -165,6 +176,7 @@ class Checks:
 
     def promote(self, *values: Any, requested: DType | None = None) -> tuple[Any, ...]:
         """The dtype to compute in, followed by the promoted arguments cast to it."""
+        self._refuse_overriding(values)
         numbers_too = self.family == "pointwise"
         has_arrays = any(isinstance(value, np.ndarray) for value in values)
         recorded = not has_arrays or self._has_other_inputs or arguments.any_recorded(values)
@@ -188,8 +200,8 @@ class Checks:
 
     def promote_pair(self, first: Any, second: Any) -> tuple[Any, ...]:
         """`promote` for a pointwise operator, with a short cut for a float tensor and a number."""
-        tensor, number = (first, second) if isinstance(first, Tensor) else (second, first)
-        if (type(number) is float or type(number) is int) and isinstance(tensor, Tensor):
+        tensor, number = (first, second) if type(first) in plain_types else (second, first)
+        if (type(number) is float or type(number) is int) and type(tensor) in plain_types:
             dtype = tensor._data.dtype
             if (dtype is FLOAT32 or dtype is FLOAT64) and dtype in self.dtypes:
                 number = (promotion.cached_constant if number else promotion.constant)(
@@ -223,6 +235,8 @@ class Checks:
 
     def follow(self, name: str, value: Any, dtype: ArrayDType) -> Any:
         """Cast an argument that takes the common dtype without having a say in it."""
+        if type(value) not in inert_types:
+            self._refuse_overriding((value,))
         if not isinstance(value, (Tensor, *arguments.NUMBERS)):
             value = self.convert(name, value)
         if dtype.kind != "c" and any(each.is_complex() for each in tensors_in((value,))):

@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 import builtins
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from opgrad_runtime import layouts
+from opgrad_runtime import layouts, overrides
 from opgrad_runtime.lazy import LazyModule
 
 if TYPE_CHECKING:
     import numpy as np
 
     from opgrad_ops._methods import TensorMethods
-    from opgrad_runtime import copying, creation, exchange, legacy, printing
+    from opgrad_runtime import copying, creation, exchange, legacy, printing, subclasses
     from opgrad_runtime.tensor import Tensor
 else:
     TensorMethods = object
-    for _name in ("copying", "creation", "exchange", "legacy", "printing"):
+    for _name in ("copying", "creation", "exchange", "legacy", "printing", "subclasses"):
         _module = f"opgrad_runtime.{_name}"
         globals()[_name] = LazyModule(globals(), _name, _module)
+
+
+_Kind = TypeVar("_Kind")
 
 
 class Conveniences(TensorMethods):
@@ -26,6 +29,36 @@ class Conveniences(TensorMethods):
 
     def __new__(cls, *args: Any, device: Any = None) -> Self:
         return copying.of_class(cls, legacy.construct(args, None, device))
+
+    def __init_subclass__(cls, plain: builtins.bool = False, **options: Any) -> None:
+        """Operators ignore a `plain` class. Any but `Tensor` passes that on, as Parameter does."""
+        super().__init_subclass__(**options)
+        bases = [each for each in cls.__bases__ if issubclass(each, Conveniences)]
+        inherits_plainness = all(
+            each in overrides.plain_types and Conveniences not in each.__bases__ for each in bases
+        )
+        has_handler = any(
+            "__torch_function__" in vars(each) for each in cls.__mro__ if each is not Conveniences
+        )
+        if plain or (inherits_plainness and not has_handler):
+            overrides.declare_plain(cls)
+        else:
+            subclasses.enrol(cls)  # type: ignore[arg-type]
+
+    @classmethod
+    def __torch_function__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        """Call `func`, and give the tensors that it returns this class. Subclasses may override."""
+        return subclasses.run_default(cls, func, types, args, kwargs)
+
+    def as_subclass(self: Any, cls: builtins.type[_Kind]) -> _Kind:
+        """An instance of `cls` on the same memory, through which derivatives flow."""
+        return subclasses.as_subclass(self, cls)
+
+    @staticmethod
+    def _make_subclass(cls: Any, data: Tensor, require_grad: builtins.bool = False) -> Any:
+        """A leaf of `cls` on the memory of `data`. Subclasses written for PyTorch call this."""
+        with overrides.disabled():
+            return copying.of_class(cls, data.detach()).requires_grad_(require_grad)
 
     def new(self: Any, *args: Any, device: Any = None) -> Tensor:
         """As `Tensor(...)`, with this tensor's dtype and device."""

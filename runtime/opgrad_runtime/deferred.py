@@ -54,12 +54,12 @@ class DeferredMethod:
     """Puts a method or property in its own place when it is first looked up."""
 
     def __init__(self, package: str, name: str, place: str, is_property: bool) -> None:
-        self._details = package, name, place, is_property
+        self._details, self.is_property = (package, name, place), is_property
 
     def __get__(self, instance: Any, owner: type) -> Any:
-        package, name, place, is_property = self._details
+        package, name, place = self._details
         member = _fetch(package, place)
-        member = property(member) if is_property else member
+        member = property(member) if self.is_property else member
         setattr(Tensor, name, member)
         return member.__get__(instance, owner)
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from opgrad_runtime import overrides
 from opgrad_runtime.backends import PAYLOADS, STALE, Backend, Gate
 from opgrad_runtime.graph import Node
 from opgrad_runtime.memory import writes
@@ -52,7 +53,7 @@ def current(tensor: Tensor) -> Tensor:
             outdate_views(tensor)
         else:
             base = current(base_of(tensor))
-            with Recording(tensor._view[2]):
+            with Recording(tensor._view[2]), overrides.disabled_for(base):
                 fresh = replay(tensor._view, base)
             tensor._view, view = None, tensor._view  # reading it meanwhile must not replay again
             adopt(tensor, fresh)

@@ -68,6 +68,7 @@ class Operator(Checks):
         numbers: str | None = None,
         random: bool = False,
         effects: bool = False,
+        overridable: bool = False,
         role: str | None = None,
     ) -> None:
         self.signature, self.origin, self.function = signature, origin, function
@@ -85,7 +86,7 @@ class Operator(Checks):
             self._fuse_on_gpu()
         self.fused = fused  # whether the composite runs only to be differentiated
         self.batch, self.pattern, self.dims, self.random = batch, pattern, dims, random
-        self.effects = effects
+        self.effects, self.overridable = effects, overridable
         self.promoted, self.dtype_rule = promoted, dtype
         self.compares = compares  # whether it promotes its inputs and gives bool
         self.numbers = numbers  # the limit on callers' giving numbers for tensors, if there is one

@@ -41,9 +41,11 @@ from opgrad_runtime.lazy import LazyModule
 from opgrad_runtime.lists import all_of_dtype, any_gated, holds
 from opgrad_runtime.memory import is_view_of
 from opgrad_runtime.operators import Kernel, Operator, named
+from opgrad_runtime.overrides import Overridden, inert_types, overriding, plain_types
 from opgrad_runtime.patterns import Pattern, reduced_shape
 from opgrad_runtime.programs import Program
 from opgrad_runtime.promotion import LITERALS
+from opgrad_runtime.python_operators import call_operator, is_unusual
 from opgrad_runtime.state import clock, default_float, quiet, state
 from opgrad_runtime.tensor import Tensor, new
 from opgrad_runtime.tensor import wrap as wrap_payload
@@ -79,6 +81,7 @@ __all__ = [
     "NoDerivative",
     "Node",
     "Operator",
+    "Overridden",
     "Pattern",
     "Program",
     "Tensor",
@@ -89,6 +92,7 @@ __all__ = [
     "batching",
     "become_view",
     "cached",
+    "call_operator",
     "clock",
     "complex_of",
     "conjugate",
@@ -96,7 +100,9 @@ __all__ = [
     "default_float",
     "dispatch",
     "holds",
+    "inert_types",
     "is_opaque",
+    "is_unusual",
     "is_view_of",
     "link_view",
     "named",
@@ -106,6 +112,8 @@ __all__ = [
     "operator",
     "or_zeros",
     "overloaded",
+    "overriding",
+    "plain_types",
     "preserved",
     "quiet",
     "real_of",

@@ -70,7 +70,7 @@ class Size(tuple[int, ...]):
         return f"opgrad.Size({list(self)})"
 
 
-class Tensor(Conveniences):
+class Tensor(Conveniences, plain=True):
     """A multi-dimensional array that can be differentiated."""
 
     __slots__ = ("__dict__", "__weakref__", "_data", "_gate", "_inner", "_node")

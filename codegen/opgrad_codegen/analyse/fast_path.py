@@ -106,11 +106,14 @@ def _inherited(calls: KernelCalls, derivative: DerivativePlan) -> Inherited | No
         return None
     first, *others = tensors
     like = edge_of(first)
-    tests = [f"isinstance({first.name}, Tensor)"]
+    tests = [f"_type({first.name}) in _plain_types"]
     tests += [f"({like} := {first.name}._node) is not None", f"{like}.rule.quick is not None"]
     for each in others:
         edge = edge_of(each)
-        tests += [f"isinstance({each.name}, Tensor)", f"({edge} := {each.name}._node) is not None"]
+        tests += [
+            f"_type({each.name}) in _plain_types",
+            f"({edge} := {each.name}._node) is not None",
+        ]
         tests += [f"{edge}.shape == {like}.shape", f"{edge}.dtype is {like}.dtype"]
     detours = " or ".join(_detours(declaration, calls.stem, is_fused=False))
     tests += [f"not ({detours})", "_state.recording"]

@@ -9,6 +9,7 @@ from opgrad_codegen import model
 from opgrad_codegen.analyse import chaining, fusion, kernels, signature, syntax
 from opgrad_codegen.analyse.derivatives import DerivativePlan, plan_derivative
 from opgrad_codegen.analyse.fast_path import FastPath, plan_fast_path
+from opgrad_codegen.analyse.overriding import plan_override
 from opgrad_codegen.analyse.prelude import Prelude, dims_of, result_dtypes
 from opgrad_codegen.analyse.shapes import ShapePlan, plan_shape
 from opgrad_codegen.analyse.syntax import Function, literal, tuple_of
@@ -43,6 +44,7 @@ class OperatorPlan:
     derivative: DerivativePlan | None
     registration: Sequence[str]
     kernels: dict[str, str]
+    handover: str | None  # if the composite may find a `__torch_function__` in a subscript
     program: Sequence[str] | None = None  # the arguments of its scalar program
 
 
@@ -72,6 +74,7 @@ def plan_operator(
         lines.append(f"_dtype = {dtypes[0] if len(dtypes) == 1 else tuple_of(dtypes)}")
     fused = entry is not None and entry.whole == "composite"
     names = ", ".join(schema.by_name)
+    override = prelude.override
     options = {
         "call": _positional_call(declaration, stem),
         "family": declaration.family and literal(declaration.family),
@@ -89,6 +92,7 @@ def plan_operator(
         "numbers": declaration.numbers and literal(declaration.numbers),
         "random": declaration.random,
         "effects": declaration.effects,
+        "overridable": override is not None,
         "role": declaration.role and literal(declaration.role),
     }
     functions = [
@@ -121,6 +125,7 @@ def plan_operator(
         composite_call=f"composite_{stem}({names})" if served.is_implicit and not path else None,
         first_case=kernels.first_case(context, declaration) if served.is_implicit else (),
         fast_path=path,
+        handover=override.handover if override and override.is_subscript else None,
         in_place=_in_place(context, declaration, derivative, served.is_implicit or fused),
         functions=[each for each in functions if each is not None],
         derivative=derivative,
@@ -191,7 +196,8 @@ def _in_place(
         tensors = ", ".join(each.name for each in declaration.schema.tensors)
         replaced[first] = f"_preserved({tensors})"
     value = signature.call_with(f"op_{stem}", declaration, replaced, more=declaration.variadic)
-    lines = []
+    override = plan_override(context.table, declaration, in_place=True)
+    lines = override.asking() if override else []
     if declaration.in_place is not None:
         lines.append(syntax.origin_comment(declaration.in_place.origin, "in_place"))
         value = context.with_arguments(declaration).source(declaration.in_place)

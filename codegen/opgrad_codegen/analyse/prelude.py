@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from opgrad_codegen.analyse import signature, syntax
 from opgrad_codegen.analyse.checks import check_lines
+from opgrad_codegen.analyse.overriding import operator_override, plan_override
 from opgrad_codegen.analyse.syntax import guarded, indented
 from opgrad_codegen.analyse.translate import Context
 from opgrad_codegen.diagnostics import Mistake
@@ -20,6 +21,7 @@ class Prelude:
         self.context, self.declaration = context.with_arguments(declaration), declaration
         self.stem = context.table.stem(declaration)
         self.operator = f"OP_{self.stem}"
+        self.override = plan_override(context.table, declaration)
         rule = declaration.dtype
         # Without casts or refusals, the dtype is that of the first tensor.
         self.promotes = bool(declaration.promoted) and (
@@ -40,16 +42,19 @@ class Prelude:
         skipped = {name for name, kind in declaration.dtype.arguments.items() if kind == "follow"}
         if self.promotes:
             skipped |= {each.name for each in declaration.promoted if not each.is_list}
-        declining = []
+        declining, override = [], self.override
         if as_operator:
             first, second = declaration.schema.by_name
-            declining = guarded([f"not isinstance({second}, OPERANDS)"], "return NotImplemented")
+            own = operator_override(declaration)
+            unusual = [f"_type({second}) not in _inert_types", f"_is_unusual({second})"]
+            declining, override = guarded(unusual, own.handover), override and own
             if second not in skipped or not self.promotes:
                 lines, declining = declining, []
             skipped.add(first)
         lines += signature.conversions(declaration, self.operator, skipped)
         lines += [] if as_operator else self._variants()
-        lines += self._common_dtype(declining) + self._dtypes() + self._dims()
+        lines += self._common_dtype(declining) + self._dtypes()
+        lines = (override.catching(lines) if override else lines) + self._dims()
         for check in declaration.checks:
             with self.context.report.catching():
                 lines += check_lines(self.context, check, self.operator)
@@ -80,6 +85,7 @@ class Prelude:
         if "inplace_argument" in declaration.variants:
             lines += [
                 "if inplace:",
+                *indented(self.override.asking() if self.override else []),
                 f"    return {signature.call_with(f'in_place_{self.stem}', declaration)}",
             ]
         if "out" in declaration.variants:
@@ -90,6 +96,7 @@ class Prelude:
             widen = [f"    dtype = dtype or {self.operator}.dtype_for(out{inputs})"]
             lines += [
                 "if out is not None:",
+                *indented(self.override.asking("out") if self.override else []),
                 *(widen if follows_out and requested and requested.kind == "ScalarType" else ()),
                 f"    return _write_out({self.operator}.name, out, {again})",
             ]
@@ -141,7 +148,7 @@ class Prelude:
         if by_request:
             tests.append("dtype is None")
         if not declining:
-            tests.insert(0, first.name if first.is_list else f"isinstance({first.name}, Tensor)")
+            tests.insert(0, first.name if first.is_list else f"_type({first.name}) in _plain_types")
         condition = [tests[0], *(f"and {test}" for test in tests[1:])]
         return ["if not (", *indented(condition), "):", *indented([*declining, promote])]
 
@@ -170,7 +177,7 @@ def _first_dtype(each: Parameter) -> str:
 def _has_common_dtype(each: Parameter) -> str:
     if each.is_list:
         return f"_all_of_dtype({each.name}, _dtype)"
-    same = f"isinstance({each.name}, Tensor) and {each.name}._data.dtype is _dtype"
+    same = f"_type({each.name}) in _plain_types and {each.name}._data.dtype is _dtype"
     return f"({each.name} is None or ({same}))" if each.optional else same
 
 

@@ -166,7 +166,7 @@ def conversions(declaration: Declaration, operator: str, skipped: set[str]) -> l
             lines += guarded(tests, f"{name} = {converted}")
             continue
         if each.is_tensor and not each.is_list:
-            tests.append(f"not isinstance({name}, Tensor)")
+            tests.append(f"_type({name}) not in _plain_types")
         elif each.kind == "Scalar" and not each.is_list:
             tests.append(f"_type({name}) is not int and _type({name}) is not float")
         elif each.kind in _EXACT_TYPES and not each.is_list:

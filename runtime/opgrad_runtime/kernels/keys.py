@@ -9,6 +9,7 @@ import numpy as np
 
 from opgrad_runtime.arguments import conversion_hint, from_operand, type_name
 from opgrad_runtime.creation import tensor
+from opgrad_runtime.overrides import Overridden, overriding, plain_types
 from opgrad_runtime.tensor import Tensor
 
 _WHOLE = slice(None)
@@ -67,6 +68,8 @@ def _canonical(item: Any) -> Any:
             if array is item
             else tensor(array if array.size else array.astype(int))
         )
+    if type(item) not in plain_types and overriding((item,)):
+        raise Overridden
     if not isinstance(item, Tensor):
         raise IndexError(f"a {type_name(item)} cannot be an index{conversion_hint([item])}")
     dtype = item._data.dtype

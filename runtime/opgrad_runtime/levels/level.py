@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 from opgrad_runtime.backends import WRAPPED, Gate
 from opgrad_runtime.layering import adopt, base_of, current, outdate_views
+from opgrad_runtime.overrides import plain_types
+from opgrad_runtime.roles import roles
 from opgrad_runtime.tape import Tape
 from opgrad_runtime.tensor import Tensor, new
 from opgrad_runtime.views import twin
@@ -47,7 +49,8 @@ class Level:
 
     def admit(self, inner: Tensor) -> Tensor:
         """Wrap an input of the transform."""
-        tensor = self.wrap(inner)
+        # Rules call operators on `inner`, which is no business of a subclass's handler.
+        tensor = self.wrap(inner if type(inner) in plain_types else roles.alias(inner))
         self._inputs.append(weakref.ref(tensor))
         return tensor
 

@@ -15,7 +15,7 @@ from opgrad_runtime.tensor import Tensor, new, wrap
 from opgrad_runtime.tracing import untraceable
 
 
-class Parameter(Tensor):
+class Parameter(Tensor, plain=True):
     """A leaf on the memory of `data` that a module lists among its parameters."""
 
     __slots__ = ()
@@ -44,7 +44,7 @@ class Parameter(Tensor):
         return rebuild, arguments, {k: v for k, v in (attributes or {}).items() if k != "_grad"}
 
 
-class Buffer(Tensor):
+class Buffer(Tensor, plain=True):
     """A tensor on the memory of `data` that a module keeps as a buffer."""
 
     __slots__ = ()

@@ -14,7 +14,7 @@ from opgrad_runtime.tensor import Tensor, new, wrap
 from opgrad_runtime.tracing import untraceable
 
 
-class Uninitialised(Tensor):
+class Uninitialised(Tensor, plain=True):
     """Has a dtype, a device and `requires_grad`, which an empty tensor keeps for it.
 
     It has no payload, so whatever would read its shape or its elements raises.
