@@ -135,19 +135,21 @@ class Checks:
                     break
             else:
                 return value
-        elif type(value) is list and name in self._tensor_lists and not more:
+        elif type(value) in (list, tuple) and name in self._tensor_lists and not more:
             for item in value:
                 if type(item) not in plain_types:
                     break
             else:
-                return value.copy()
-        self._refuse_overriding((value, more))
+                return [*value]
         parameter = self.schema.by_name[name]
+        if value is not None and parameter.kind in ("Tensor", "Any"):
+            self._refuse_overriding((value, more))
         try:
             return arguments.convert(
                 spoken(self.name), parameter, value, more, recorded and self._may_save
             )
         except TypeError as error:
+            self._refuse_overriding((value, more))
             raise self._own(error) from None
         except RuntimeError as error:
             raise self.blame(error) from None
@@ -176,16 +178,16 @@ class Checks:
 
     def promote(self, *values: Any, requested: DType | None = None) -> tuple[Any, ...]:
         """The dtype to compute in, followed by the promoted arguments cast to it."""
-        self._refuse_overriding(values)
-        numbers_too = self.family == "pointwise"
-        has_arrays = any(isinstance(value, np.ndarray) for value in values)
-        recorded = not has_arrays or self._has_other_inputs or arguments.any_recorded(values)
-        given = [
-            value
-            if isinstance(value, Tensor) or (numbers_too and isinstance(value, arguments.NUMBERS))
-            else self.convert(name, value, None, recorded)
-            for name, value in zip(self.promoted, values, strict=True)
-        ]
+        numbers_too, has_arrays, given = self.family == "pointwise", False, []
+        for name, value in zip(self.promoted, values, strict=True):
+            if type(value) in plain_types or (numbers_too and isinstance(value, arguments.NUMBERS)):
+                given.append(value)
+            elif isinstance(value, np.ndarray):
+                has_arrays = True
+                recorded = self._has_other_inputs or arguments.any_recorded(values)
+                given.append(self.convert(name, value, None, recorded))
+            else:
+                given.append(self.convert(name, value))
         if numbers_too:
             given = promotion.numbers_beside_halves(given)
         try:

@@ -58,7 +58,7 @@ def overriding(values: Sequence[Any]) -> list[Any]:
     found = []
     for value in values:
         kind = type(value)
-        if kind in inert_types or value is None:
+        if kind in inert_types or value is None or kind is str:
             continue
         if hasattr(kind, "__torch_function__"):
             # PyTorch's own tensors have one, which knows nothing of these operators.

@@ -59,7 +59,7 @@ def _with_class(result: Any, cls: type, given: set[int]) -> Any:
     if id(result) in given or result._siblings is not None:  # something else refers to it
         return as_subclass(result, cls)
     if result._node is not None and not result._node.edges:  # a leaf's node names its tensor
-        return of_class(cls, result.detach()).requires_grad_()  # type: ignore[var-annotated]
+        return of_class(cls, result.detach()).requires_grad_()
     return of_class(cls, result)
 
 
@@ -87,7 +87,7 @@ class Overriding(Tensor, plain=True):
 def _unhandled(name: str) -> Callable[..., Any]:
     def method(self: Tensor, *args: Any) -> Any:
         with overrides.disabled():
-            return getattr(super(Overriding, self), name)(*args)  # type: ignore[arg-type]
+            return getattr(super(Overriding, self), name)(*args)
 
     return method
 
