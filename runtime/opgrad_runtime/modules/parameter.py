@@ -9,6 +9,7 @@ from typing import Any, Self, cast
 import numpy as np
 
 from opgrad_runtime import copying
+from opgrad_runtime.arguments import conversion_hint, type_name
 from opgrad_runtime.layering import adopt
 from opgrad_runtime.state import Recording
 from opgrad_runtime.tensor import Tensor, new, wrap
@@ -78,5 +79,6 @@ def _detached(data: Tensor | None, kind: type) -> Tensor:
     if data is None:
         return wrap(np.empty(0, np.float32))
     if not isinstance(data, Tensor):
-        raise TypeError(f"{kind.__name__} takes a tensor, not {type(data).__name__}")
+        given = type_name(data) + conversion_hint([data])
+        raise TypeError(f"{kind.__name__} takes a tensor, not {given}")
     return data.detach()
