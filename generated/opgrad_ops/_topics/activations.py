@@ -22,15 +22,19 @@ from opgrad_runtime.support import (
     LazyModule,
     Node,
     Operator,
+    Overridden,
     Program,
     Tensor,
     batching as _batching,
     clock as _clock,
     conjugate as _conjugate,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    overriding as _overriding,
+    plain_types as _plain_types,
     preserved as _preserved,
     quiet as _quiet,
     state as _state,
@@ -58,13 +62,20 @@ scipy = LazyModule(globals(), "scipy", "scipy", "scipy.special")
 @_named("nn.functional.relu", "opgrad_ops")
 def op_nn_functional_relu(input: Tensor | complex, inplace: bool = False) -> Tensor:
     """Each element, or 0 if it is negative."""
-    if inplace:
-        return in_place_nn_functional_relu(input)
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_nn_functional_relu.dtypes
-    ):
-        _dtype, input = OP_nn_functional_relu.promote(input)
+    try:
+        if inplace:
+            if (_type(input) not in _inert_types) and _overriding((input,)):
+                return OP_nn_functional_relu.overridden(
+                    op_nn_functional_relu, (input,), inplace=inplace
+                )
+            return in_place_nn_functional_relu(input)
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_nn_functional_relu.dtypes
+        ):
+            _dtype, input = OP_nn_functional_relu.promote(input)
+    except Overridden:
+        return OP_nn_functional_relu.overridden(op_nn_functional_relu, (input,), inplace=inplace)
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_relu.detour:
         return _dispatch(OP_nn_functional_relu, (input,), _shape, _dtype)
@@ -104,6 +115,8 @@ def op_nn_functional_relu(input: Tensor | complex, inplace: bool = False) -> Ten
 @_named("nn.functional.relu_", "opgrad_ops")
 def in_place_nn_functional_relu(input: Tensor) -> Tensor:
     """`relu`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_nn_functional_relu.overridden(in_place_nn_functional_relu, (input,))
     return _update("relu_", input, op_nn_functional_relu(input))
 
 
@@ -194,6 +207,7 @@ OP_nn_functional_relu = Operator(
     promoted=("input",),
     dtype="promote",
     refuse=("bool",),
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_nn_functional_relu, "ops/activations/ops.yaml:17", on_payloads=True),
         "CUDA": Kernel(kernel_nn_functional_relu, "ops/activations/ops.yaml:17", on_payloads=True),
@@ -215,15 +229,24 @@ def op_nn_functional_leaky_relu(
     inplace: bool = False,
 ) -> Tensor:
     """Each element, times `negative_slope` if it is negative."""
-    if _type(negative_slope) is not float:
-        negative_slope = OP_nn_functional_leaky_relu.convert("negative_slope", negative_slope)
-    if inplace:
-        return in_place_nn_functional_leaky_relu(input, negative_slope)
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_nn_functional_leaky_relu.dtypes
-    ):
-        _dtype, input = OP_nn_functional_leaky_relu.promote(input)
+    try:
+        if _type(negative_slope) is not float:
+            negative_slope = OP_nn_functional_leaky_relu.convert("negative_slope", negative_slope)
+        if inplace:
+            if (_type(input) not in _inert_types) and _overriding((input,)):
+                return OP_nn_functional_leaky_relu.overridden(
+                    op_nn_functional_leaky_relu, (input, negative_slope), inplace=inplace
+                )
+            return in_place_nn_functional_leaky_relu(input, negative_slope)
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_nn_functional_leaky_relu.dtypes
+        ):
+            _dtype, input = OP_nn_functional_leaky_relu.promote(input)
+    except Overridden:
+        return OP_nn_functional_leaky_relu.overridden(
+            op_nn_functional_leaky_relu, (input, negative_slope), inplace=inplace
+        )
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_leaky_relu.detour:
         return _dispatch(OP_nn_functional_leaky_relu, (input, negative_slope), _shape, _dtype)
@@ -264,6 +287,10 @@ def op_nn_functional_leaky_relu(
 @_named("nn.functional.leaky_relu_", "opgrad_ops")
 def in_place_nn_functional_leaky_relu(input: Tensor, negative_slope: float = 0.01) -> Tensor:
     """`leaky_relu`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_nn_functional_leaky_relu.overridden(
+            in_place_nn_functional_leaky_relu, (input, negative_slope)
+        )
     return _update(
         "leaky_relu_", input, op_nn_functional_leaky_relu(_preserved(input), negative_slope)
     )
@@ -336,6 +363,7 @@ OP_nn_functional_leaky_relu = Operator(
     batch=_batching.pointwise,
     promoted=("input",),
     dtype="inexact",
+    overridable=True,
     kernels={
         "CPU": Kernel(
             kernel_nn_functional_leaky_relu, "ops/activations/ops.yaml:24", on_payloads=True
@@ -354,12 +382,15 @@ OP_nn_functional_leaky_relu = Operator(
 @_named("prelu", "opgrad_ops")
 def op_prelu(input: Tensor, weight: Tensor) -> Tensor:
     """`leaky_relu` with learnt slopes: one in all, or one for each position in dimension 1."""
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_prelu.dtypes
-        and isinstance(weight, Tensor) and weight._data.dtype is _dtype
-    ):
-        _dtype, input, weight = OP_prelu.promote(input, weight)
+    try:
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_prelu.dtypes
+            and _type(weight) in _plain_types and weight._data.dtype is _dtype
+        ):
+            _dtype, input, weight = OP_prelu.promote(input, weight)
+    except Overridden:
+        return OP_prelu.overridden(op_prelu, (input, weight))
     # ops/activations/ops.yaml:34: weight.ndim <= 1
     if not weight._data.ndim <= 1:
         raise OP_prelu.refusal(
@@ -393,6 +424,7 @@ OP_prelu = Operator(
     op_prelu,
     promoted=("input", "weight"),
     dtype="inexact",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_prelu, "ops/activations/ops.yaml:38"),
     },
@@ -405,9 +437,9 @@ OP_prelu = Operator(
 @_named("_prelu", "opgrad_ops")
 def op__prelu(input: Tensor | complex, slope: Tensor | complex) -> Tensor:
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__prelu.dtypes
-        and isinstance(slope, Tensor) and slope._data.dtype is _dtype
+        and _type(slope) in _plain_types and slope._data.dtype is _dtype
     ):
         _dtype, input, slope = OP__prelu.promote_pair(input, slope)
     _shape = _first = input._data.shape
@@ -591,17 +623,26 @@ def op_nn_functional_threshold(
     inplace: bool = False,
 ) -> Tensor:
     """Each element if it is above `threshold`, and else `value`."""
-    if _type(threshold) is not int and _type(threshold) is not float:
-        threshold = OP_nn_functional_threshold.convert("threshold", threshold)
-    if _type(value) is not int and _type(value) is not float:
-        value = OP_nn_functional_threshold.convert("value", value)
-    if inplace:
-        return in_place_nn_functional_threshold(input, threshold, value)
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_nn_functional_threshold.dtypes
-    ):
-        _dtype, input = OP_nn_functional_threshold.promote(input)
+    try:
+        if _type(threshold) is not int and _type(threshold) is not float:
+            threshold = OP_nn_functional_threshold.convert("threshold", threshold)
+        if _type(value) is not int and _type(value) is not float:
+            value = OP_nn_functional_threshold.convert("value", value)
+        if inplace:
+            if (_type(input) not in _inert_types) and _overriding((input,)):
+                return OP_nn_functional_threshold.overridden(
+                    op_nn_functional_threshold, (input, threshold, value), inplace=inplace
+                )
+            return in_place_nn_functional_threshold(input, threshold, value)
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_nn_functional_threshold.dtypes
+        ):
+            _dtype, input = OP_nn_functional_threshold.promote(input)
+    except Overridden:
+        return OP_nn_functional_threshold.overridden(
+            op_nn_functional_threshold, (input, threshold, value), inplace=inplace
+        )
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_threshold.detour:
         return _dispatch(OP_nn_functional_threshold, (input, threshold, value), _shape, _dtype)
@@ -651,6 +692,10 @@ def op_nn_functional_threshold(
 @_named("nn.functional.threshold_", "opgrad_ops")
 def in_place_nn_functional_threshold(input: Tensor, threshold: complex, value: complex) -> Tensor:
     """`threshold`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_nn_functional_threshold.overridden(
+            in_place_nn_functional_threshold, (input, threshold, value)
+        )
     return _update(
         "threshold_", input, op_nn_functional_threshold(_preserved(input), threshold, value)
     )
@@ -742,6 +787,7 @@ OP_nn_functional_threshold = Operator(
     promoted=("input",),
     dtype="promote",
     refuse=("bool",),
+    overridable=True,
     kernels={
         "CPU": Kernel(
             kernel_nn_functional_threshold, "ops/activations/ops.yaml:56", on_payloads=True
@@ -765,17 +811,26 @@ def op_nn_functional_hardtanh(
     inplace: bool = False,
 ) -> Tensor:
     """Each element moved into [min_val, max_val]."""
-    if _type(min_val) is not int and _type(min_val) is not float:
-        min_val = OP_nn_functional_hardtanh.convert("min_val", min_val)
-    if _type(max_val) is not int and _type(max_val) is not float:
-        max_val = OP_nn_functional_hardtanh.convert("max_val", max_val)
-    if inplace:
-        return in_place_nn_functional_hardtanh(input, min_val, max_val)
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_nn_functional_hardtanh.dtypes
-    ):
-        _dtype, input = OP_nn_functional_hardtanh.promote(input)
+    try:
+        if _type(min_val) is not int and _type(min_val) is not float:
+            min_val = OP_nn_functional_hardtanh.convert("min_val", min_val)
+        if _type(max_val) is not int and _type(max_val) is not float:
+            max_val = OP_nn_functional_hardtanh.convert("max_val", max_val)
+        if inplace:
+            if (_type(input) not in _inert_types) and _overriding((input,)):
+                return OP_nn_functional_hardtanh.overridden(
+                    op_nn_functional_hardtanh, (input, min_val, max_val), inplace=inplace
+                )
+            return in_place_nn_functional_hardtanh(input, min_val, max_val)
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_nn_functional_hardtanh.dtypes
+        ):
+            _dtype, input = OP_nn_functional_hardtanh.promote(input)
+    except Overridden:
+        return OP_nn_functional_hardtanh.overridden(
+            op_nn_functional_hardtanh, (input, min_val, max_val), inplace=inplace
+        )
     # ops/activations/ops.yaml:66: min_val <= max_val
     if not min_val <= max_val:
         raise OP_nn_functional_hardtanh.refusal(
@@ -834,6 +889,10 @@ def in_place_nn_functional_hardtanh(
     max_val: complex = 1.0,
 ) -> Tensor:
     """`hardtanh`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_nn_functional_hardtanh.overridden(
+            in_place_nn_functional_hardtanh, (input, min_val, max_val)
+        )
     return _update(
         "hardtanh_", input, op_nn_functional_hardtanh(_preserved(input), min_val, max_val)
     )
@@ -925,6 +984,7 @@ OP_nn_functional_hardtanh = Operator(
     promoted=("input",),
     dtype="promote",
     refuse=("bool",),
+    overridable=True,
     kernels={
         "CPU": Kernel(
             kernel_nn_functional_hardtanh, "ops/activations/ops.yaml:67", on_payloads=True
@@ -943,13 +1003,20 @@ OP_nn_functional_hardtanh = Operator(
 @_named("nn.functional.relu6", "opgrad_ops")
 def op_nn_functional_relu6(input: Tensor | complex, inplace: bool = False) -> Tensor:
     """Each element moved into [0, 6]."""
-    if inplace:
-        return in_place_nn_functional_relu6(input)
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_nn_functional_relu6.dtypes
-    ):
-        _dtype, input = OP_nn_functional_relu6.promote(input)
+    try:
+        if inplace:
+            if (_type(input) not in _inert_types) and _overriding((input,)):
+                return OP_nn_functional_relu6.overridden(
+                    op_nn_functional_relu6, (input,), inplace=inplace
+                )
+            return in_place_nn_functional_relu6(input)
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_nn_functional_relu6.dtypes
+        ):
+            _dtype, input = OP_nn_functional_relu6.promote(input)
+    except Overridden:
+        return OP_nn_functional_relu6.overridden(op_nn_functional_relu6, (input,), inplace=inplace)
     _shape = input._data.shape
     if OP_nn_functional_relu6.detour:
         return _dispatch(OP_nn_functional_relu6, (input,), _shape, None)
@@ -979,6 +1046,7 @@ OP_nn_functional_relu6 = Operator(
     promoted=("input",),
     dtype="promote",
     refuse=("bool",),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_relu6, "ops/activations/ops.yaml:78"
@@ -993,13 +1061,22 @@ OP_nn_functional_relu6 = Operator(
 @_named("nn.functional.hardsigmoid", "opgrad_ops")
 def op_nn_functional_hardsigmoid(input: Tensor | complex, inplace: bool = False) -> Tensor:
     """input / 6 + 1 / 2, moved into [0, 1]."""
-    if inplace:
-        return in_place_nn_functional_hardsigmoid(input)
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_nn_functional_hardsigmoid.dtypes
-    ):
-        _dtype, input = OP_nn_functional_hardsigmoid.promote(input)
+    try:
+        if inplace:
+            if (_type(input) not in _inert_types) and _overriding((input,)):
+                return OP_nn_functional_hardsigmoid.overridden(
+                    op_nn_functional_hardsigmoid, (input,), inplace=inplace
+                )
+            return in_place_nn_functional_hardsigmoid(input)
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_nn_functional_hardsigmoid.dtypes
+        ):
+            _dtype, input = OP_nn_functional_hardsigmoid.promote(input)
+    except Overridden:
+        return OP_nn_functional_hardsigmoid.overridden(
+            op_nn_functional_hardsigmoid, (input,), inplace=inplace
+        )
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_hardsigmoid.detour:
         return _dispatch(OP_nn_functional_hardsigmoid, (input,), _shape, _dtype)
@@ -1130,6 +1207,7 @@ OP_nn_functional_hardsigmoid = Operator(
     batch=_batching.pointwise,
     promoted=("input",),
     dtype="inexact",
+    overridable=True,
     kernels={
         "CPU": Kernel(
             kernel_nn_functional_hardsigmoid, "ops/activations/ops.yaml:86", on_payloads=True
@@ -1148,13 +1226,22 @@ OP_nn_functional_hardsigmoid = Operator(
 @_named("nn.functional.hardswish", "opgrad_ops")
 def op_nn_functional_hardswish(input: Tensor | complex, inplace: bool = False) -> Tensor:
     """input * hardsigmoid(input)."""
-    if inplace:
-        return in_place_nn_functional_hardswish(input)
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_nn_functional_hardswish.dtypes
-    ):
-        _dtype, input = OP_nn_functional_hardswish.promote(input)
+    try:
+        if inplace:
+            if (_type(input) not in _inert_types) and _overriding((input,)):
+                return OP_nn_functional_hardswish.overridden(
+                    op_nn_functional_hardswish, (input,), inplace=inplace
+                )
+            return in_place_nn_functional_hardswish(input)
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_nn_functional_hardswish.dtypes
+        ):
+            _dtype, input = OP_nn_functional_hardswish.promote(input)
+    except Overridden:
+        return OP_nn_functional_hardswish.overridden(
+            op_nn_functional_hardswish, (input,), inplace=inplace
+        )
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_hardswish.detour:
         return _dispatch(OP_nn_functional_hardswish, (input,), _shape, _dtype)
@@ -1312,6 +1399,7 @@ OP_nn_functional_hardswish = Operator(
     batch=_batching.pointwise,
     promoted=("input",),
     dtype="inexact",
+    overridable=True,
     kernels={
         "CPU": Kernel(
             kernel_nn_functional_hardswish, "ops/activations/ops.yaml:94", on_payloads=True
@@ -1330,15 +1418,23 @@ OP_nn_functional_hardswish = Operator(
 @_named("hardshrink", "opgrad_ops")
 def op_hardshrink(input: Tensor | complex, lambd: float = 0.5, *, out: Any = None) -> Tensor:
     """Each element, or 0 if its magnitude is at most `lambd`."""
-    if _type(lambd) is not float:
-        lambd = OP_hardshrink.convert("lambd", lambd)
-    if out is not None:
-        return _write_out(OP_hardshrink.name, out, op_hardshrink(input, lambd))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_hardshrink.dtypes
-    ):
-        _dtype, input = OP_hardshrink.promote(input)
+    try:
+        if _type(lambd) is not float:
+            lambd = OP_hardshrink.convert("lambd", lambd)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_hardshrink.overridden(op_hardshrink, (input, lambd), out=out)
+            return _write_out(OP_hardshrink.name, out, op_hardshrink(input, lambd))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_hardshrink.dtypes
+        ):
+            _dtype, input = OP_hardshrink.promote(input)
+    except Overridden:
+        return OP_hardshrink.overridden(op_hardshrink, (input, lambd), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_hardshrink.detour:
         return _dispatch(OP_hardshrink, (input, lambd), _shape, _dtype)
@@ -1460,6 +1556,7 @@ OP_hardshrink = Operator(
     batch=_batching.pointwise,
     promoted=("input",),
     dtype="inexact",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_hardshrink, "ops/activations/ops.yaml:103", on_payloads=True),
         "CUDA": Kernel(kernel_hardshrink, "ops/activations/ops.yaml:103", on_payloads=True),
@@ -1474,13 +1571,16 @@ OP_hardshrink = Operator(
 @_named("nn.functional.softshrink", "opgrad_ops")
 def op_nn_functional_softshrink(input: Tensor | complex, lambd: float = 0.5) -> Tensor:
     """Each element moved towards 0 by `lambd`, but not past it."""
-    if _type(lambd) is not float:
-        lambd = OP_nn_functional_softshrink.convert("lambd", lambd)
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_nn_functional_softshrink.dtypes
-    ):
-        _dtype, input = OP_nn_functional_softshrink.promote(input)
+    try:
+        if _type(lambd) is not float:
+            lambd = OP_nn_functional_softshrink.convert("lambd", lambd)
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_nn_functional_softshrink.dtypes
+        ):
+            _dtype, input = OP_nn_functional_softshrink.promote(input)
+    except Overridden:
+        return OP_nn_functional_softshrink.overridden(op_nn_functional_softshrink, (input, lambd))
     # ops/activations/ops.yaml:111: lambd >= 0
     if not lambd >= 0:
         raise OP_nn_functional_softshrink.refusal(
@@ -1613,6 +1713,7 @@ OP_nn_functional_softshrink = Operator(
     batch=_batching.pointwise,
     promoted=("input",),
     dtype="inexact",
+    overridable=True,
     kernels={
         "CPU": Kernel(
             kernel_nn_functional_softshrink, "ops/activations/ops.yaml:112", on_payloads=True
@@ -1635,15 +1736,24 @@ def op_nn_functional_elu(
     inplace: bool = False,
 ) -> Tensor:
     """Each element if it is positive, and else alpha * (exp(input) - 1)."""
-    if _type(alpha) is not float:
-        alpha = OP_nn_functional_elu.convert("alpha", alpha)
-    if inplace:
-        return in_place_nn_functional_elu(input, alpha)
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_nn_functional_elu.dtypes
-    ):
-        _dtype, input = OP_nn_functional_elu.promote(input)
+    try:
+        if _type(alpha) is not float:
+            alpha = OP_nn_functional_elu.convert("alpha", alpha)
+        if inplace:
+            if (_type(input) not in _inert_types) and _overriding((input,)):
+                return OP_nn_functional_elu.overridden(
+                    op_nn_functional_elu, (input, alpha), inplace=inplace
+                )
+            return in_place_nn_functional_elu(input, alpha)
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_nn_functional_elu.dtypes
+        ):
+            _dtype, input = OP_nn_functional_elu.promote(input)
+    except Overridden:
+        return OP_nn_functional_elu.overridden(
+            op_nn_functional_elu, (input, alpha), inplace=inplace
+        )
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_elu.detour:
         return _dispatch(OP_nn_functional_elu, (input, alpha), _shape, _dtype)
@@ -1683,6 +1793,8 @@ def op_nn_functional_elu(
 @_named("nn.functional.elu_", "opgrad_ops")
 def in_place_nn_functional_elu(input: Tensor, alpha: float = 1.0) -> Tensor:
     """`elu`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_nn_functional_elu.overridden(in_place_nn_functional_elu, (input, alpha))
     # ops/activations/ops.yaml:125: in_place
     return _update(
         "elu_",
@@ -1804,6 +1916,7 @@ OP_nn_functional_elu = Operator(
     batch=_batching.pointwise,
     promoted=("input",),
     dtype="inexact",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_nn_functional_elu, "ops/activations/ops.yaml:121", on_payloads=True),
         "CUDA": Kernel(kernel_nn_functional_elu, "ops/activations/ops.yaml:121", on_payloads=True),
@@ -1820,7 +1933,7 @@ def op__elu_keeping_result(input: Tensor | complex, alpha: float) -> Tensor:
     if _type(alpha) is not float:
         alpha = OP__elu_keeping_result.convert("alpha", alpha)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__elu_keeping_result.dtypes
     ):
         _dtype, input = OP__elu_keeping_result.promote(input)
@@ -1971,15 +2084,24 @@ def op_nn_functional_celu(
     inplace: bool = False,
 ) -> Tensor:
     """Each element if it is positive, and else alpha * (exp(input / alpha) - 1)."""
-    if _type(alpha) is not float:
-        alpha = OP_nn_functional_celu.convert("alpha", alpha)
-    if inplace:
-        return in_place_nn_functional_celu(input, alpha)
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_nn_functional_celu.dtypes
-    ):
-        _dtype, input = OP_nn_functional_celu.promote(input)
+    try:
+        if _type(alpha) is not float:
+            alpha = OP_nn_functional_celu.convert("alpha", alpha)
+        if inplace:
+            if (_type(input) not in _inert_types) and _overriding((input,)):
+                return OP_nn_functional_celu.overridden(
+                    op_nn_functional_celu, (input, alpha), inplace=inplace
+                )
+            return in_place_nn_functional_celu(input, alpha)
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_nn_functional_celu.dtypes
+        ):
+            _dtype, input = OP_nn_functional_celu.promote(input)
+    except Overridden:
+        return OP_nn_functional_celu.overridden(
+            op_nn_functional_celu, (input, alpha), inplace=inplace
+        )
     # ops/activations/ops.yaml:140: alpha != 0
     if not alpha != 0:
         raise OP_nn_functional_celu.refusal("alpha must not be 0")
@@ -2026,6 +2148,8 @@ def op_nn_functional_celu(
 @_named("nn.functional.celu_", "opgrad_ops")
 def in_place_nn_functional_celu(input: Tensor, alpha: float = 1.0) -> Tensor:
     """`celu`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_nn_functional_celu.overridden(in_place_nn_functional_celu, (input, alpha))
     return _update("celu_", input, op_nn_functional_celu(_preserved(input), alpha))
 
 
@@ -2124,6 +2248,7 @@ OP_nn_functional_celu = Operator(
     batch=_batching.pointwise,
     promoted=("input",),
     dtype="inexact",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_nn_functional_celu, "ops/activations/ops.yaml:141", on_payloads=True),
         "CUDA": Kernel(kernel_nn_functional_celu, "ops/activations/ops.yaml:141", on_payloads=True),
@@ -2138,13 +2263,20 @@ OP_nn_functional_celu = Operator(
 @_named("nn.functional.selu", "opgrad_ops")
 def op_nn_functional_selu(input: Tensor | complex, inplace: bool = False) -> Tensor:
     """The multiple of `elu` that maps standard normal input to mean 0 and variance 1."""
-    if inplace:
-        return in_place_nn_functional_selu(input)
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_nn_functional_selu.dtypes
-    ):
-        _dtype, input = OP_nn_functional_selu.promote(input)
+    try:
+        if inplace:
+            if (_type(input) not in _inert_types) and _overriding((input,)):
+                return OP_nn_functional_selu.overridden(
+                    op_nn_functional_selu, (input,), inplace=inplace
+                )
+            return in_place_nn_functional_selu(input)
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_nn_functional_selu.dtypes
+        ):
+            _dtype, input = OP_nn_functional_selu.promote(input)
+    except Overridden:
+        return OP_nn_functional_selu.overridden(op_nn_functional_selu, (input,), inplace=inplace)
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_selu.detour:
         return _dispatch(OP_nn_functional_selu, (input,), _shape, _dtype)
@@ -2184,6 +2316,8 @@ def op_nn_functional_selu(input: Tensor | complex, inplace: bool = False) -> Ten
 @_named("nn.functional.selu_", "opgrad_ops")
 def in_place_nn_functional_selu(input: Tensor) -> Tensor:
     """`selu`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_nn_functional_selu.overridden(in_place_nn_functional_selu, (input,))
     return _update("selu_", input, op_nn_functional_selu(_preserved(input)))
 
 
@@ -2304,6 +2438,7 @@ OP_nn_functional_selu = Operator(
     batch=_batching.pointwise,
     promoted=("input",),
     dtype="inexact",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_nn_functional_selu, "ops/activations/ops.yaml:152", on_payloads=True),
         "CUDA": Kernel(kernel_nn_functional_selu, "ops/activations/ops.yaml:152", on_payloads=True),
@@ -2318,13 +2453,16 @@ OP_nn_functional_selu = Operator(
 @_named("nn.functional.gelu", "opgrad_ops")
 def op_nn_functional_gelu(input: Tensor | complex, approximate: str = "none") -> Tensor:
     """The input times the normal distribution function, or with \"tanh\" an approximation to it."""
-    if _type(approximate) is not str:
-        approximate = OP_nn_functional_gelu.convert("approximate", approximate)
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_nn_functional_gelu.dtypes
-    ):
-        _dtype, input = OP_nn_functional_gelu.promote(input)
+    try:
+        if _type(approximate) is not str:
+            approximate = OP_nn_functional_gelu.convert("approximate", approximate)
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_nn_functional_gelu.dtypes
+        ):
+            _dtype, input = OP_nn_functional_gelu.promote(input)
+    except Overridden:
+        return OP_nn_functional_gelu.overridden(op_nn_functional_gelu, (input, approximate))
     # ops/activations/ops.yaml:160: approximate in ("none", "tanh")
     if not approximate in ("none", "tanh"):
         raise OP_nn_functional_gelu.refusal(
@@ -2352,6 +2490,7 @@ OP_nn_functional_gelu = Operator(
     family="pointwise",
     promoted=("input",),
     dtype="inexact",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_gelu, "ops/activations/ops.yaml:161"
@@ -2366,7 +2505,7 @@ OP_nn_functional_gelu = Operator(
 @_named("_gelu", "opgrad_ops")
 def op__gelu(input: Tensor | complex) -> Tensor:
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__gelu.dtypes
     ):
         _dtype, input = OP__gelu.promote(input)
@@ -2520,7 +2659,7 @@ OP__gelu = Operator(
 @_named("_tanh_gelu", "opgrad_ops")
 def op__tanh_gelu(input: Tensor | complex) -> Tensor:
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__tanh_gelu.dtypes
     ):
         _dtype, input = OP__tanh_gelu.promote(input)
@@ -2701,13 +2840,20 @@ OP__tanh_gelu = Operator(
 @_named("nn.functional.silu", "opgrad_ops")
 def op_nn_functional_silu(input: Tensor | complex, inplace: bool = False) -> Tensor:
     """input * sigmoid(input)."""
-    if inplace:
-        return in_place_nn_functional_silu(input)
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_nn_functional_silu.dtypes
-    ):
-        _dtype, input = OP_nn_functional_silu.promote(input)
+    try:
+        if inplace:
+            if (_type(input) not in _inert_types) and _overriding((input,)):
+                return OP_nn_functional_silu.overridden(
+                    op_nn_functional_silu, (input,), inplace=inplace
+                )
+            return in_place_nn_functional_silu(input)
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_nn_functional_silu.dtypes
+        ):
+            _dtype, input = OP_nn_functional_silu.promote(input)
+    except Overridden:
+        return OP_nn_functional_silu.overridden(op_nn_functional_silu, (input,), inplace=inplace)
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_silu.detour:
         return _dispatch(OP_nn_functional_silu, (input,), _shape, _dtype)
@@ -2856,6 +3002,7 @@ OP_nn_functional_silu = Operator(
     promoted=("input",),
     dtype="inexact",
     complex=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_nn_functional_silu, "ops/activations/ops.yaml:182", on_payloads=True),
         "CUDA": Kernel(kernel_nn_functional_silu, "ops/activations/ops.yaml:182", on_payloads=True),
@@ -2870,13 +3017,20 @@ OP_nn_functional_silu = Operator(
 @_named("nn.functional.mish", "opgrad_ops")
 def op_nn_functional_mish(input: Tensor | complex, inplace: bool = False) -> Tensor:
     """input * tanh(softplus(input))."""
-    if inplace:
-        return in_place_nn_functional_mish(input)
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_nn_functional_mish.dtypes
-    ):
-        _dtype, input = OP_nn_functional_mish.promote(input)
+    try:
+        if inplace:
+            if (_type(input) not in _inert_types) and _overriding((input,)):
+                return OP_nn_functional_mish.overridden(
+                    op_nn_functional_mish, (input,), inplace=inplace
+                )
+            return in_place_nn_functional_mish(input)
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_nn_functional_mish.dtypes
+        ):
+            _dtype, input = OP_nn_functional_mish.promote(input)
+    except Overridden:
+        return OP_nn_functional_mish.overridden(op_nn_functional_mish, (input,), inplace=inplace)
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_mish.detour:
         return _dispatch(OP_nn_functional_mish, (input,), _shape, _dtype)
@@ -3007,6 +3161,7 @@ OP_nn_functional_mish = Operator(
     batch=_batching.pointwise,
     promoted=("input",),
     dtype="inexact",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_nn_functional_mish, "ops/activations/ops.yaml:189", on_payloads=True),
         "CUDA": Kernel(kernel_nn_functional_mish, "ops/activations/ops.yaml:189", on_payloads=True),
@@ -3025,15 +3180,20 @@ def op_nn_functional_softplus(
     threshold: float = 20.0,
 ) -> Tensor:
     """log(1 + exp(beta * input)) / beta, or the input itself where beta * input > threshold."""
-    if _type(beta) is not float:
-        beta = OP_nn_functional_softplus.convert("beta", beta)
-    if _type(threshold) is not float:
-        threshold = OP_nn_functional_softplus.convert("threshold", threshold)
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_nn_functional_softplus.dtypes
-    ):
-        _dtype, input = OP_nn_functional_softplus.promote(input)
+    try:
+        if _type(beta) is not float:
+            beta = OP_nn_functional_softplus.convert("beta", beta)
+        if _type(threshold) is not float:
+            threshold = OP_nn_functional_softplus.convert("threshold", threshold)
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_nn_functional_softplus.dtypes
+        ):
+            _dtype, input = OP_nn_functional_softplus.promote(input)
+    except Overridden:
+        return OP_nn_functional_softplus.overridden(
+            op_nn_functional_softplus, (input, beta, threshold)
+        )
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_softplus.detour:
         return _dispatch(OP_nn_functional_softplus, (input, beta, threshold), _shape, _dtype)
@@ -3185,6 +3345,7 @@ OP_nn_functional_softplus = Operator(
     batch=_batching.pointwise,
     promoted=("input",),
     dtype="inexact",
+    overridable=True,
     kernels={
         "CPU": Kernel(
             kernel_nn_functional_softplus, "ops/activations/ops.yaml:197", on_payloads=True
@@ -3203,13 +3364,27 @@ OP_nn_functional_softplus = Operator(
 @_named("nn.functional.logsigmoid", "opgrad_ops")
 def op_nn_functional_logsigmoid(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """log(sigmoid(input)), accurate in both tails."""
-    if out is not None:
-        return _write_out(OP_nn_functional_logsigmoid.name, out, op_nn_functional_logsigmoid(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_nn_functional_logsigmoid.dtypes
-    ):
-        _dtype, input = OP_nn_functional_logsigmoid.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_nn_functional_logsigmoid.overridden(
+                    op_nn_functional_logsigmoid, (input,), out=out
+                )
+            return _write_out(
+                OP_nn_functional_logsigmoid.name, out, op_nn_functional_logsigmoid(input)
+            )
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_nn_functional_logsigmoid.dtypes
+        ):
+            _dtype, input = OP_nn_functional_logsigmoid.promote(input)
+    except Overridden:
+        return OP_nn_functional_logsigmoid.overridden(
+            op_nn_functional_logsigmoid, (input,), out=out
+        )
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_logsigmoid.detour:
         return _dispatch(OP_nn_functional_logsigmoid, (input,), _shape, _dtype)
@@ -3334,6 +3509,7 @@ OP_nn_functional_logsigmoid = Operator(
     batch=_batching.pointwise,
     promoted=("input",),
     dtype="inexact",
+    overridable=True,
     kernels={
         "CPU": Kernel(
             kernel_nn_functional_logsigmoid, "ops/activations/ops.yaml:207", on_payloads=True
@@ -3352,11 +3528,14 @@ OP_nn_functional_logsigmoid = Operator(
 @_named("nn.functional.softsign", "opgrad_ops")
 def op_nn_functional_softsign(input: Tensor | complex) -> Tensor:
     """input / (1 + abs(input))."""
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_nn_functional_softsign.dtypes
-    ):
-        _dtype, input = OP_nn_functional_softsign.promote(input)
+    try:
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_nn_functional_softsign.dtypes
+        ):
+            _dtype, input = OP_nn_functional_softsign.promote(input)
+    except Overridden:
+        return OP_nn_functional_softsign.overridden(op_nn_functional_softsign, (input,))
     _shape = input._data.shape
     if OP_nn_functional_softsign.detour:
         return _dispatch(OP_nn_functional_softsign, (input,), _shape, None)
@@ -3382,6 +3561,7 @@ OP_nn_functional_softsign = Operator(
     promoted=("input",),
     dtype="float",
     complex=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_softsign, "ops/activations/ops.yaml:216"
@@ -3396,7 +3576,7 @@ OP_nn_functional_softsign = Operator(
 @_named("_softsign", "opgrad_ops")
 def op__softsign(input: Tensor | complex) -> Tensor:
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__softsign.dtypes
     ):
         _dtype, input = OP__softsign.promote(input)
@@ -3540,11 +3720,14 @@ OP__softsign = Operator(
 @_named("nn.functional.tanhshrink", "opgrad_ops")
 def op_nn_functional_tanhshrink(input: Tensor | complex) -> Tensor:
     """input - tanh(input)."""
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_nn_functional_tanhshrink.dtypes
-    ):
-        _dtype, input = OP_nn_functional_tanhshrink.promote(input)
+    try:
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_nn_functional_tanhshrink.dtypes
+        ):
+            _dtype, input = OP_nn_functional_tanhshrink.promote(input)
+    except Overridden:
+        return OP_nn_functional_tanhshrink.overridden(op_nn_functional_tanhshrink, (input,))
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_tanhshrink.detour:
         return _dispatch(OP_nn_functional_tanhshrink, (input,), _shape, _dtype)
@@ -3681,6 +3864,7 @@ OP_nn_functional_tanhshrink = Operator(
     promoted=("input",),
     dtype="float",
     complex=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(
             kernel_nn_functional_tanhshrink, "ops/activations/ops.yaml:229", on_payloads=True
@@ -3699,8 +3883,11 @@ OP_nn_functional_tanhshrink = Operator(
 @_named("nn.functional.sigmoid", "opgrad_ops")
 def op_nn_functional_sigmoid(input: Tensor) -> Tensor:
     """The logistic function, 1 / (1 + exp(-input))."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_sigmoid.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_sigmoid.convert("input", input)
+    except Overridden:
+        return OP_nn_functional_sigmoid.overridden(op_nn_functional_sigmoid, (input,))
     if OP_nn_functional_sigmoid.detour:
         return _dispatch(OP_nn_functional_sigmoid, (input,), None, None)
     try:
@@ -3719,6 +3906,7 @@ OP_nn_functional_sigmoid = Operator(
     "nn.functional.sigmoid(Tensor input) -> Tensor",
     "ops/activations/ops.yaml:233",
     op_nn_functional_sigmoid,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_sigmoid, "ops/activations/ops.yaml:235"
@@ -3733,8 +3921,11 @@ OP_nn_functional_sigmoid = Operator(
 @_named("nn.functional.tanh", "opgrad_ops")
 def op_nn_functional_tanh(input: Tensor) -> Tensor:
     """The hyperbolic tangent."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_tanh.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_tanh.convert("input", input)
+    except Overridden:
+        return OP_nn_functional_tanh.overridden(op_nn_functional_tanh, (input,))
     if OP_nn_functional_tanh.detour:
         return _dispatch(OP_nn_functional_tanh, (input,), None, None)
     try:
@@ -3753,6 +3944,7 @@ OP_nn_functional_tanh = Operator(
     "nn.functional.tanh(Tensor input) -> Tensor",
     "ops/activations/ops.yaml:239",
     op_nn_functional_tanh,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_tanh, "ops/activations/ops.yaml:241"
@@ -3767,9 +3959,9 @@ OP_nn_functional_tanh = Operator(
 @_named("_gated", "opgrad_ops")
 def op__gated(value: Tensor | complex, gate: Tensor | complex) -> Tensor:
     if not (
-        isinstance(value, Tensor)
+        _type(value) in _plain_types
         and (_dtype := value._data.dtype) in OP__gated.dtypes
-        and isinstance(gate, Tensor) and gate._data.dtype is _dtype
+        and _type(gate) in _plain_types and gate._data.dtype is _dtype
     ):
         _dtype, value, gate = OP__gated.promote_pair(value, gate)
     _shape = _first = value._data.shape
@@ -3891,15 +4083,18 @@ OP__gated = Operator(
 @_named("nn.functional.glu", "opgrad_ops")
 def op_nn_functional_glu(input: Tensor, dim: int = -1, *, axis: Any = None) -> Tensor:
     """The first half of the input along `dim`, times the sigmoid of the second."""
-    if axis is not None:
-        dim = axis
-    if _type(dim) is not int:
-        dim = OP_nn_functional_glu.convert("dim", dim)
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_nn_functional_glu.dtypes
-    ):
-        _dtype, input = OP_nn_functional_glu.promote(input)
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(dim) is not int:
+            dim = OP_nn_functional_glu.convert("dim", dim)
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_nn_functional_glu.dtypes
+        ):
+            _dtype, input = OP_nn_functional_glu.promote(input)
+    except Overridden:
+        return OP_nn_functional_glu.overridden(op_nn_functional_glu, (input, dim))
     if not 0 <= dim < input._data.ndim:
         dim = OP_nn_functional_glu.wrap_dim("dim", dim, input._data.ndim)
     # ops/activations/ops.yaml:255: input.ndim and input.shape[dim] % 2 == 0
@@ -3931,6 +4126,7 @@ OP_nn_functional_glu = Operator(
     op_nn_functional_glu,
     promoted=("input",),
     dtype="inexact",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_glu, "ops/activations/ops.yaml:258"

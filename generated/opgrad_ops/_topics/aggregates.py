@@ -24,6 +24,7 @@ from opgrad_runtime.support import (
     NAMED,
     Node,
     Operator,
+    Overridden,
     Pattern,
     Tensor,
     all_half as _all_half,
@@ -31,9 +32,12 @@ from opgrad_runtime.support import (
     cached as _cached,
     clock as _clock,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    overriding as _overriding,
+    plain_types as _plain_types,
     quiet as _quiet,
     reduced_shape as _reduced_shape,
     state as _state,
@@ -108,7 +112,7 @@ def op__truth(input: Tensor, dim: int | Sequence[int] | None, keepdim: bool, eve
     if _type(every) is not bool:
         every = OP__truth.convert("every", every)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__truth.dtypes
     ):
         _dtype, input = OP__truth.promote(input)
@@ -177,18 +181,26 @@ def op_any(
     keepdims: Any = None,
 ) -> Tensor:
     """Whether some element is nonzero, over the given dimensions or over all."""
-    if axis is not None:
-        dim = axis
-    if keepdims is not None:
-        keepdim = keepdims
-    if not isinstance(input, Tensor):
-        input = OP_any.convert("input", input)
-    if dim is not None:
-        dim = (dim,) if _type(dim) is int else OP_any.convert("dim", dim)
-    if _type(keepdim) is not bool:
-        keepdim = OP_any.convert("keepdim", keepdim)
-    if out is not None:
-        return _write_out(OP_any.name, out, op_any(input, dim, keepdim))
+    try:
+        if axis is not None:
+            dim = axis
+        if keepdims is not None:
+            keepdim = keepdims
+        if _type(input) not in _plain_types:
+            input = OP_any.convert("input", input)
+        if dim is not None:
+            dim = (dim,) if _type(dim) is int else OP_any.convert("dim", dim)
+        if _type(keepdim) is not bool:
+            keepdim = OP_any.convert("keepdim", keepdim)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_any.overridden(op_any, (input, dim, keepdim), out=out)
+            return _write_out(OP_any.name, out, op_any(input, dim, keepdim))
+    except Overridden:
+        return OP_any.overridden(op_any, (input, dim, keepdim), out=out)
     if OP_any.detour:
         return _dispatch(OP_any, (input, dim, keepdim), None, None)
     try:
@@ -212,6 +224,7 @@ OP_any = Operator(
     "any(Tensor input, int[1]? dim=None, bool keepdim=False) -> Tensor",
     "ops/aggregates/ops.yaml:31",
     op_any,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_any, "ops/aggregates/ops.yaml:34"),
     },
@@ -232,18 +245,26 @@ def op_all(
     keepdims: Any = None,
 ) -> Tensor:
     """Whether every element is nonzero, over the given dimensions or over all."""
-    if axis is not None:
-        dim = axis
-    if keepdims is not None:
-        keepdim = keepdims
-    if not isinstance(input, Tensor):
-        input = OP_all.convert("input", input)
-    if dim is not None:
-        dim = (dim,) if _type(dim) is int else OP_all.convert("dim", dim)
-    if _type(keepdim) is not bool:
-        keepdim = OP_all.convert("keepdim", keepdim)
-    if out is not None:
-        return _write_out(OP_all.name, out, op_all(input, dim, keepdim))
+    try:
+        if axis is not None:
+            dim = axis
+        if keepdims is not None:
+            keepdim = keepdims
+        if _type(input) not in _plain_types:
+            input = OP_all.convert("input", input)
+        if dim is not None:
+            dim = (dim,) if _type(dim) is int else OP_all.convert("dim", dim)
+        if _type(keepdim) is not bool:
+            keepdim = OP_all.convert("keepdim", keepdim)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_all.overridden(op_all, (input, dim, keepdim), out=out)
+            return _write_out(OP_all.name, out, op_all(input, dim, keepdim))
+    except Overridden:
+        return OP_all.overridden(op_all, (input, dim, keepdim), out=out)
     if OP_all.detour:
         return _dispatch(OP_all, (input, dim, keepdim), None, None)
     try:
@@ -267,6 +288,7 @@ OP_all = Operator(
     "all(Tensor input, int[1]? dim=None, bool keepdim=False) -> Tensor",
     "ops/aggregates/ops.yaml:38",
     op_all,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_all, "ops/aggregates/ops.yaml:41"),
     },
@@ -283,7 +305,7 @@ def op__count(mask: Tensor, dim: int | Sequence[int] | None, keepdim: bool) -> T
     if _type(keepdim) is not bool:
         keepdim = OP__count.convert("keepdim", keepdim)
     if not (
-        isinstance(mask, Tensor)
+        _type(mask) in _plain_types
         and (_dtype := mask._data.dtype) in OP__count.dtypes
     ):
         _dtype, mask = OP__count.promote(mask)
@@ -343,12 +365,15 @@ def op_count_nonzero(
     axis: Any = None,
 ) -> Tensor:
     """How many elements are nonzero, over the given dimensions or over all."""
-    if axis is not None:
-        dim = axis
-    if not isinstance(input, Tensor):
-        input = OP_count_nonzero.convert("input", input)
-    if dim is not None:
-        dim = (dim,) if _type(dim) is int else OP_count_nonzero.convert("dim", dim)
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(input) not in _plain_types:
+            input = OP_count_nonzero.convert("input", input)
+        if dim is not None:
+            dim = (dim,) if _type(dim) is int else OP_count_nonzero.convert("dim", dim)
+    except Overridden:
+        return OP_count_nonzero.overridden(op_count_nonzero, (input, dim))
     if OP_count_nonzero.detour:
         return _dispatch(OP_count_nonzero, (input, dim), None, None)
     try:
@@ -367,6 +392,7 @@ OP_count_nonzero = Operator(
     "count_nonzero(Tensor input, int[1]? dim=None) -> Tensor",
     "ops/aggregates/ops.yaml:50",
     op_count_nonzero,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_count_nonzero, "ops/aggregates/ops.yaml:53"),
     },
@@ -388,25 +414,33 @@ def op_prod(
     keepdims: Any = None,
 ) -> Tensor:
     """The product over the given dimensions, or over all. Integers are multiplied as int64."""
-    if axis is not None:
-        dim = axis
-    if keepdims is not None:
-        keepdim = keepdims
-    if dim is not None:
-        dim = (dim,) if _type(dim) is int else OP_prod.convert("dim", dim)
-    if _type(keepdim) is not bool:
-        keepdim = OP_prod.convert("keepdim", keepdim)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_prod.convert("dtype", dtype)
-    if out is not None:
-        dtype = dtype or OP_prod.dtype_for(out, input)
-        return _write_out(OP_prod.name, out, op_prod(input, dim, keepdim, dtype=dtype))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_prod.dtypes
-        and dtype is None
-    ):
-        _dtype, input = OP_prod.promote(input, requested=dtype)
+    try:
+        if axis is not None:
+            dim = axis
+        if keepdims is not None:
+            keepdim = keepdims
+        if dim is not None:
+            dim = (dim,) if _type(dim) is int else OP_prod.convert("dim", dim)
+        if _type(keepdim) is not bool:
+            keepdim = OP_prod.convert("keepdim", keepdim)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_prod.convert("dtype", dtype)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_prod.overridden(op_prod, (input, dim, keepdim, dtype), out=out)
+            dtype = dtype or OP_prod.dtype_for(out, input)
+            return _write_out(OP_prod.name, out, op_prod(input, dim, keepdim, dtype=dtype))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_prod.dtypes
+            and dtype is None
+        ):
+            _dtype, input = OP_prod.promote(input, requested=dtype)
+    except Overridden:
+        return OP_prod.overridden(op_prod, (input, dim, keepdim, dtype), out=out)
     dim = OP_prod.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(_range(input._data.ndim))
     if not input._data.ndim:
         return OP_prod.on_one_element((input, dim, keepdim, dtype))
@@ -521,6 +555,7 @@ OP_prod = Operator(
     promoted=("input",),
     dtype="accumulate",
     complex=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_prod, "ops/aggregates/ops.yaml:63", on_payloads=True),
         "CUDA": Kernel(kernel_prod, "ops/aggregates/ops.yaml:63", on_payloads=True),
@@ -536,7 +571,7 @@ OP_prod = Operator(
 def op__product_of_others(input: Tensor) -> Tensor:
     """For each element, the product of the others along the last dimension."""
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__product_of_others.dtypes
     ):
         _dtype, input = OP__product_of_others.promote(input)
@@ -624,18 +659,26 @@ def op_logsumexp(
     keepdims: Any = None,
 ) -> Tensor:
     """log(sum(exp(input))) over the given dimensions, without overflow."""
-    if keepdims is not None:
-        keepdim = keepdims
-    dim = (dim,) if _type(dim) is int else OP_logsumexp.convert("dim", dim)
-    if _type(keepdim) is not bool:
-        keepdim = OP_logsumexp.convert("keepdim", keepdim)
-    if out is not None:
-        return _write_out(OP_logsumexp.name, out, op_logsumexp(input, dim, keepdim))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_logsumexp.dtypes
-    ):
-        _dtype, input = OP_logsumexp.promote(input)
+    try:
+        if keepdims is not None:
+            keepdim = keepdims
+        dim = (dim,) if _type(dim) is int else OP_logsumexp.convert("dim", dim)
+        if _type(keepdim) is not bool:
+            keepdim = OP_logsumexp.convert("keepdim", keepdim)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_logsumexp.overridden(op_logsumexp, (input, dim, keepdim), out=out)
+            return _write_out(OP_logsumexp.name, out, op_logsumexp(input, dim, keepdim))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_logsumexp.dtypes
+        ):
+            _dtype, input = OP_logsumexp.promote(input)
+    except Overridden:
+        return OP_logsumexp.overridden(op_logsumexp, (input, dim, keepdim), out=out)
     dim = (
         OP_logsumexp.wrap_dim("dim", dim, input._data.ndim)
         if dim
@@ -728,6 +771,7 @@ OP_logsumexp = Operator(
     promoted=("input",),
     dtype="float",
     complex=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_logsumexp, "ops/aggregates/ops.yaml:85", on_payloads=True),
         "CUDA": Kernel(kernel_logsumexp, "ops/aggregates/ops.yaml:85", on_payloads=True),
@@ -748,10 +792,10 @@ def op__logsumexp_backward(
 ) -> Tensor:
     dim = OP__logsumexp_backward.convert("dim", dim)
     if not (
-        isinstance(change, Tensor)
+        _type(change) in _plain_types
         and (_dtype := change._data.dtype) in OP__logsumexp_backward.dtypes
-        and isinstance(input, Tensor) and input._data.dtype is _dtype
-        and isinstance(output, Tensor) and output._data.dtype is _dtype
+        and _type(input) in _plain_types and input._data.dtype is _dtype
+        and _type(output) in _plain_types and output._data.dtype is _dtype
     ):
         _dtype, change, input, output = OP__logsumexp_backward.promote(change, input, output)
     try:
@@ -833,7 +877,7 @@ def op__sum_of_numbers(input: Tensor, dim: int | Sequence[int] | None, keepdim: 
     if _type(keepdim) is not bool:
         keepdim = OP__sum_of_numbers.convert("keepdim", keepdim)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__sum_of_numbers.dtypes
     ):
         _dtype, input = OP__sum_of_numbers.promote(input)
@@ -912,20 +956,28 @@ def op_nansum(
     keepdims: Any = None,
 ) -> Tensor:
     """The sum of the elements that are not NaN, over the given dimensions or over all."""
-    if axis is not None:
-        dim = axis
-    if keepdims is not None:
-        keepdim = keepdims
-    if not isinstance(input, Tensor):
-        input = OP_nansum.convert("input", input)
-    if dim is not None:
-        dim = (dim,) if _type(dim) is int else OP_nansum.convert("dim", dim)
-    if _type(keepdim) is not bool:
-        keepdim = OP_nansum.convert("keepdim", keepdim)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_nansum.convert("dtype", dtype)
-    if out is not None:
-        return _write_out(OP_nansum.name, out, op_nansum(input, dim, keepdim, dtype=dtype))
+    try:
+        if axis is not None:
+            dim = axis
+        if keepdims is not None:
+            keepdim = keepdims
+        if _type(input) not in _plain_types:
+            input = OP_nansum.convert("input", input)
+        if dim is not None:
+            dim = (dim,) if _type(dim) is int else OP_nansum.convert("dim", dim)
+        if _type(keepdim) is not bool:
+            keepdim = OP_nansum.convert("keepdim", keepdim)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_nansum.convert("dtype", dtype)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_nansum.overridden(op_nansum, (input, dim, keepdim, dtype), out=out)
+            return _write_out(OP_nansum.name, out, op_nansum(input, dim, keepdim, dtype=dtype))
+    except Overridden:
+        return OP_nansum.overridden(op_nansum, (input, dim, keepdim, dtype), out=out)
     if OP_nansum.detour:
         return _dispatch(OP_nansum, (input, dim, keepdim, dtype), None, None)
     try:
@@ -949,6 +1001,7 @@ OP_nansum = Operator(
     "ops/aggregates/ops.yaml:104",
     op_nansum,
     call=lambda input, dim, keepdim, dtype: op_nansum(input, dim, keepdim, dtype=dtype),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_nansum, "ops/aggregates/ops.yaml:108"),
     },
@@ -970,24 +1023,32 @@ def op_nanmean(
     keepdims: Any = None,
 ) -> Tensor:
     """The mean of the elements that are not NaN, over the given dimensions or over all."""
-    if axis is not None:
-        dim = axis
-    if keepdims is not None:
-        keepdim = keepdims
-    if dim is not None:
-        dim = (dim,) if _type(dim) is int else OP_nanmean.convert("dim", dim)
-    if _type(keepdim) is not bool:
-        keepdim = OP_nanmean.convert("keepdim", keepdim)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_nanmean.convert("dtype", dtype)
-    if out is not None:
-        return _write_out(OP_nanmean.name, out, op_nanmean(input, dim, keepdim, dtype=dtype))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_nanmean.dtypes
-        and dtype is None
-    ):
-        _dtype, input = OP_nanmean.promote(input, requested=dtype)
+    try:
+        if axis is not None:
+            dim = axis
+        if keepdims is not None:
+            keepdim = keepdims
+        if dim is not None:
+            dim = (dim,) if _type(dim) is int else OP_nanmean.convert("dim", dim)
+        if _type(keepdim) is not bool:
+            keepdim = OP_nanmean.convert("keepdim", keepdim)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_nanmean.convert("dtype", dtype)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_nanmean.overridden(op_nanmean, (input, dim, keepdim, dtype), out=out)
+            return _write_out(OP_nanmean.name, out, op_nanmean(input, dim, keepdim, dtype=dtype))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_nanmean.dtypes
+            and dtype is None
+        ):
+            _dtype, input = OP_nanmean.promote(input, requested=dtype)
+    except Overridden:
+        return OP_nanmean.overridden(op_nanmean, (input, dim, keepdim, dtype), out=out)
     if input._data.dtype is FLOAT16 and _all_half((input, dim, keepdim, dtype)):
         return _widened(OP_nanmean, (input, dim, keepdim, dtype))
     if OP_nanmean.detour:
@@ -1012,6 +1073,7 @@ OP_nanmean = Operator(
     promoted=("input",),
     dtype="inexact",
     complex=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_nanmean, "ops/aggregates/ops.yaml:122"),
     },
@@ -1024,10 +1086,13 @@ OP_nanmean = Operator(
 @_named("equal", "opgrad_ops")
 def op_equal(input: Tensor, other: Tensor) -> bool:
     """Whether two tensors have the same shape and equal elements."""
-    if not isinstance(input, Tensor):
-        input = OP_equal.convert("input", input)
-    if not isinstance(other, Tensor):
-        other = OP_equal.convert("other", other)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_equal.convert("input", input)
+        if _type(other) not in _plain_types:
+            other = OP_equal.convert("other", other)
+    except Overridden:
+        return OP_equal.overridden(op_equal, (input, other))
     if OP_equal.detour:
         return _dispatch(OP_equal, (input, other), None, None)
     try:
@@ -1046,6 +1111,7 @@ OP_equal = Operator(
     "equal(Tensor input, Tensor other) -> bool",
     "ops/aggregates/ops.yaml:127",
     op_equal,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_equal, "ops/aggregates/ops.yaml:130"),
     },
@@ -1064,16 +1130,19 @@ def op_allclose(
     equal_nan: bool = False,
 ) -> bool:
     """Whether `isclose` holds for every element."""
-    if not isinstance(input, Tensor):
-        input = OP_allclose.convert("input", input)
-    if not isinstance(other, Tensor):
-        other = OP_allclose.convert("other", other)
-    if _type(rtol) is not float:
-        rtol = OP_allclose.convert("rtol", rtol)
-    if _type(atol) is not float:
-        atol = OP_allclose.convert("atol", atol)
-    if _type(equal_nan) is not bool:
-        equal_nan = OP_allclose.convert("equal_nan", equal_nan)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_allclose.convert("input", input)
+        if _type(other) not in _plain_types:
+            other = OP_allclose.convert("other", other)
+        if _type(rtol) is not float:
+            rtol = OP_allclose.convert("rtol", rtol)
+        if _type(atol) is not float:
+            atol = OP_allclose.convert("atol", atol)
+        if _type(equal_nan) is not bool:
+            equal_nan = OP_allclose.convert("equal_nan", equal_nan)
+    except Overridden:
+        return OP_allclose.overridden(op_allclose, (input, other, rtol, atol, equal_nan))
     if OP_allclose.detour:
         return _dispatch(OP_allclose, (input, other, rtol, atol, equal_nan), None, None)
     try:
@@ -1092,6 +1161,7 @@ OP_allclose = Operator(
     "allclose(Tensor input, Tensor other, float rtol=1e-05, float atol=1e-08, bool equal_nan=False) -> bool",
     "ops/aggregates/ops.yaml:135",
     op_allclose,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_allclose, "ops/aggregates/ops.yaml:139"),
     },

@@ -22,21 +22,26 @@ from opgrad_runtime.support import (
     LazyModule,
     NUMPY,
     Node,
-    OPERANDS,
     Operator,
+    Overridden,
     Program,
     Tensor,
     asarray as _asarray,
     batching as _batching,
+    call_operator as _call_operator,
     clock as _clock,
     conjugate as _conjugate,
     crossed as _crossed,
     dispatch as _dispatch,
+    inert_types as _inert_types,
+    is_unusual as _is_unusual,
     named as _named,
     ndarray as _ndarray,
     new as _new,
     operator as _operator,
     or_zeros as _or_zeros,
+    overriding as _overriding,
+    plain_types as _plain_types,
     preserved as _preserved,
     quiet as _quiet,
     real_of as _real_of,
@@ -106,9 +111,9 @@ def array_helper_larger_share(change, first, second):
 @_named("_add", "opgrad_ops")
 def op__add(input: Tensor | complex, other: Tensor | complex) -> Tensor:
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__add.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
+        and _type(other) in _plain_types and other._data.dtype is _dtype
     ):
         _dtype, input, other = OP__add.promote_pair(input, other)
     _shape = _first = input._data.shape
@@ -152,7 +157,7 @@ def operator__add(input, other):
     if (
         (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
-        and isinstance(other, Tensor)
+        and _type(other) in _plain_types
         and (_other_edge := other._node) is not None
         and _other_edge.shape == _input_edge.shape
         and _other_edge.dtype is _input_edge.dtype
@@ -172,10 +177,10 @@ def operator__add(input, other):
         return _out
     if not (
         (_dtype := input._data.dtype) in OP__add.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
+        and _type(other) in _plain_types and other._data.dtype is _dtype
     ):
-        if not isinstance(other, OPERANDS):
-            return NotImplemented
+        if _type(other) not in _inert_types and _is_unusual(other):
+            return _call_operator("__add__", input, other)
         _dtype, input, other = OP__add.promote_pair(input, other)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
@@ -336,16 +341,28 @@ def op_add(
     out: Any = None,
 ) -> Tensor:
     """input + alpha * other."""
-    if _type(alpha) is not int and _type(alpha) is not float:
-        alpha = OP_add.convert("alpha", alpha)
-    if out is not None:
-        return _write_out(OP_add.name, out, op_add(input, other, alpha=alpha))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_add.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_add.promote_pair(input, other)
+    try:
+        if _type(alpha) is not int and _type(alpha) is not float:
+            alpha = OP_add.convert("alpha", alpha)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_add.overridden(op_add, (input, other, alpha), out=out)
+            return _write_out(OP_add.name, out, op_add(input, other, alpha=alpha))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_add.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_add.promote_pair(input, other)
+    except Overridden:
+        return OP_add.overridden(op_add, (input, other, alpha), out=out)
     # ops/arithmetic/ops.yaml:20: isinstance(alpha, int) or input.is_complex() or
     #   input.is_floating_point() and not isinstance(alpha, builtins.complex)
     if not (
@@ -368,6 +385,11 @@ def op_add(
 @_named("add_", "opgrad_ops")
 def in_place_add(input: Tensor, other: Tensor | complex, *, alpha: complex = 1) -> Tensor:
     """`add`, in place on `input`, which it returns."""
+    if (
+        (_type(input) not in _inert_types or _type(other) not in _inert_types)
+        and _overriding((input, other))
+    ):
+        return OP_add.overridden(in_place_add, (input, other, alpha))
     return _update("add_", input, op_add(_preserved(input, other), other, alpha=alpha))
 
 
@@ -389,6 +411,7 @@ OP_add = Operator(
     promoted=("input", "other"),
     dtype="promote",
     complex=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_add, "ops/arithmetic/ops.yaml:22"),
     },
@@ -401,9 +424,9 @@ OP_add = Operator(
 @_named("_sub", "opgrad_ops")
 def op__sub(input: Tensor | complex, other: Tensor | complex) -> Tensor:
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__sub.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
+        and _type(other) in _plain_types and other._data.dtype is _dtype
     ):
         _dtype, input, other = OP__sub.promote_pair(input, other)
     _shape = _first = input._data.shape
@@ -449,7 +472,7 @@ def operator__sub(input, other):
     if (
         (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
-        and isinstance(other, Tensor)
+        and _type(other) in _plain_types
         and (_other_edge := other._node) is not None
         and _other_edge.shape == _input_edge.shape
         and _other_edge.dtype is _input_edge.dtype
@@ -469,10 +492,10 @@ def operator__sub(input, other):
         return _out
     if not (
         (_dtype := input._data.dtype) in OP__sub.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
+        and _type(other) in _plain_types and other._data.dtype is _dtype
     ):
-        if not isinstance(other, OPERANDS):
-            return NotImplemented
+        if _type(other) not in _inert_types and _is_unusual(other):
+            return _call_operator("__sub__", input, other)
         _dtype, input, other = OP__sub.promote_pair(input, other)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
@@ -644,16 +667,28 @@ def op_sub(
     out: Any = None,
 ) -> Tensor:
     """input - alpha * other."""
-    if _type(alpha) is not int and _type(alpha) is not float:
-        alpha = OP_sub.convert("alpha", alpha)
-    if out is not None:
-        return _write_out(OP_sub.name, out, op_sub(input, other, alpha=alpha))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_sub.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_sub.promote_pair(input, other)
+    try:
+        if _type(alpha) is not int and _type(alpha) is not float:
+            alpha = OP_sub.convert("alpha", alpha)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_sub.overridden(op_sub, (input, other, alpha), out=out)
+            return _write_out(OP_sub.name, out, op_sub(input, other, alpha=alpha))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_sub.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_sub.promote_pair(input, other)
+    except Overridden:
+        return OP_sub.overridden(op_sub, (input, other, alpha), out=out)
     # ops/arithmetic/ops.yaml:20: isinstance(alpha, int) or input.is_complex() or
     #   input.is_floating_point() and not isinstance(alpha, builtins.complex)
     if not (
@@ -676,6 +711,11 @@ def op_sub(
 @_named("sub_", "opgrad_ops")
 def in_place_sub(input: Tensor, other: Tensor | complex, *, alpha: complex = 1) -> Tensor:
     """`sub`, in place on `input`, which it returns."""
+    if (
+        (_type(input) not in _inert_types or _type(other) not in _inert_types)
+        and _overriding((input, other))
+    ):
+        return OP_sub.overridden(in_place_sub, (input, other, alpha))
     return _update("sub_", input, op_sub(_preserved(input, other), other, alpha=alpha))
 
 
@@ -694,6 +734,7 @@ OP_sub = Operator(
     promoted=("input", "other"),
     dtype="promote",
     complex=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_sub, "ops/arithmetic/ops.yaml:40"),
     },
@@ -706,14 +747,26 @@ OP_sub = Operator(
 @_named("mul", "opgrad_ops")
 def op_mul(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """input * other."""
-    if out is not None:
-        return _write_out(OP_mul.name, out, op_mul(input, other))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_mul.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_mul.promote_pair(input, other)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_mul.overridden(op_mul, (input, other), out=out)
+            return _write_out(OP_mul.name, out, op_mul(input, other))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_mul.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_mul.promote_pair(input, other)
+    except Overridden:
+        return OP_mul.overridden(op_mul, (input, other), out=out)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_mul.broadcast(_first, _second) if _first else _second
@@ -760,7 +813,7 @@ def operator_mul(input, other):
     if (
         (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
-        and isinstance(other, Tensor)
+        and _type(other) in _plain_types
         and (_other_edge := other._node) is not None
         and _other_edge.shape == _input_edge.shape
         and _other_edge.dtype is _input_edge.dtype
@@ -778,13 +831,16 @@ def operator_mul(input, other):
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (input._data, other._data)
         return _out
-    if not (
-        (_dtype := input._data.dtype) in OP_mul.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        if not isinstance(other, OPERANDS):
-            return NotImplemented
-        _dtype, input, other = OP_mul.promote_pair(input, other)
+    try:
+        if not (
+            (_dtype := input._data.dtype) in OP_mul.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            if _type(other) not in _inert_types and _is_unusual(other):
+                return _call_operator("__mul__", input, other)
+            _dtype, input, other = OP_mul.promote_pair(input, other)
+    except Overridden:
+        return _call_operator("__mul__", input, other)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_mul.broadcast(_first, _second) if _first else _second
@@ -830,6 +886,11 @@ def operator_mul(input, other):
 @_named("mul_", "opgrad_ops")
 def in_place_mul(input: Tensor, other: Tensor | complex) -> Tensor:
     """`mul`, in place on `input`, which it returns."""
+    if (
+        (_type(input) not in _inert_types or _type(other) not in _inert_types)
+        and _overriding((input, other))
+    ):
+        return OP_mul.overridden(in_place_mul, (input, other))
     return _update("mul_", input, op_mul(_preserved(input, other), other))
 
 
@@ -950,6 +1011,7 @@ OP_mul = Operator(
     promoted=("input", "other"),
     dtype="promote",
     complex=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_mul, "ops/arithmetic/ops.yaml:51", on_payloads=True),
         "CUDA": Kernel(kernel_mul, "ops/arithmetic/ops.yaml:51", on_payloads=True),
@@ -965,14 +1027,26 @@ OP_mul = Operator(
 @_named("true_divide", "opgrad_ops")
 def op_true_divide(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """input / other, in floating point even for integers."""
-    if out is not None:
-        return _write_out(OP_true_divide.name, out, op_true_divide(input, other))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_true_divide.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_true_divide.promote_pair(input, other)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_true_divide.overridden(op_true_divide, (input, other), out=out)
+            return _write_out(OP_true_divide.name, out, op_true_divide(input, other))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_true_divide.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_true_divide.promote_pair(input, other)
+    except Overridden:
+        return OP_true_divide.overridden(op_true_divide, (input, other), out=out)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_true_divide.broadcast(_first, _second) if _first else _second
@@ -1016,7 +1090,7 @@ def operator_true_divide(input, other):
     if (
         (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
-        and isinstance(other, Tensor)
+        and _type(other) in _plain_types
         and (_other_edge := other._node) is not None
         and _other_edge.shape == _input_edge.shape
         and _other_edge.dtype is _input_edge.dtype
@@ -1034,13 +1108,16 @@ def operator_true_divide(input, other):
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (input._data, other._data)
         return _out
-    if not (
-        (_dtype := input._data.dtype) in OP_true_divide.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        if not isinstance(other, OPERANDS):
-            return NotImplemented
-        _dtype, input, other = OP_true_divide.promote_pair(input, other)
+    try:
+        if not (
+            (_dtype := input._data.dtype) in OP_true_divide.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            if _type(other) not in _inert_types and _is_unusual(other):
+                return _call_operator("__truediv__", input, other)
+            _dtype, input, other = OP_true_divide.promote_pair(input, other)
+    except Overridden:
+        return _call_operator("__truediv__", input, other)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_true_divide.broadcast(_first, _second) if _first else _second
@@ -1083,6 +1160,11 @@ def operator_true_divide(input, other):
 @_named("true_divide_", "opgrad_ops")
 def in_place_true_divide(input: Tensor, other: Tensor | complex) -> Tensor:
     """`true_divide`, in place on `input`, which it returns."""
+    if (
+        (_type(input) not in _inert_types or _type(other) not in _inert_types)
+        and _overriding((input, other))
+    ):
+        return OP_true_divide.overridden(in_place_true_divide, (input, other))
     return _update("true_divide_", input, op_true_divide(_preserved(input, other), other))
 
 
@@ -1210,6 +1292,7 @@ OP_true_divide = Operator(
     promoted=("input", "other"),
     dtype="float",
     complex=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_true_divide, "ops/arithmetic/ops.yaml:61", on_payloads=True),
         "CUDA": Kernel(kernel_true_divide, "ops/arithmetic/ops.yaml:61", on_payloads=True),
@@ -1227,7 +1310,7 @@ def op_neg(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The negative of each element."""
     if (
         out is None
-        and isinstance(input, Tensor)
+        and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
         and not (input._gate.key or OP_neg.detour)
@@ -1244,13 +1327,21 @@ def op_neg(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = ()
         return _out
-    if out is not None:
-        return _write_out(OP_neg.name, out, op_neg(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_neg.dtypes
-    ):
-        _dtype, input = OP_neg.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_neg.overridden(op_neg, (input,), out=out)
+            return _write_out(OP_neg.name, out, op_neg(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_neg.dtypes
+        ):
+            _dtype, input = OP_neg.promote(input)
+    except Overridden:
+        return OP_neg.overridden(op_neg, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_neg.detour:
         return _dispatch(OP_neg, (input,), _shape, _dtype)
@@ -1286,6 +1377,8 @@ def op_neg(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("neg_", "opgrad_ops")
 def in_place_neg(input: Tensor) -> Tensor:
     """`neg`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_neg.overridden(in_place_neg, (input,))
     return _update("neg_", input, op_neg(input))
 
 
@@ -1358,6 +1451,7 @@ OP_neg = Operator(
     dtype="promote",
     complex=True,
     refuse=("bool",),
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_neg, "ops/arithmetic/ops.yaml:72", on_payloads=True),
         "CUDA": Kernel(kernel_neg, "ops/arithmetic/ops.yaml:72", on_payloads=True),
@@ -1373,14 +1467,26 @@ OP_neg = Operator(
 @_named("pow", "opgrad_ops")
 def op_pow(input: Tensor | complex, exponent: Tensor | complex, *, out: Any = None) -> Tensor:
     """input ** exponent. Either may be a number."""
-    if out is not None:
-        return _write_out(OP_pow.name, out, op_pow(input, exponent))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_pow.dtypes
-        and isinstance(exponent, Tensor) and exponent._data.dtype is _dtype
-    ):
-        _dtype, input, exponent = OP_pow.promote_pair(input, exponent)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(exponent) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, exponent, out))
+            ):
+                return OP_pow.overridden(public_op_pow, (input, exponent), out=out)
+            return _write_out(OP_pow.name, out, op_pow(input, exponent))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_pow.dtypes
+            and _type(exponent) in _plain_types and exponent._data.dtype is _dtype
+        ):
+            _dtype, input, exponent = OP_pow.promote_pair(input, exponent)
+    except Overridden:
+        return OP_pow.overridden(public_op_pow, (input, exponent), out=out)
     _shape = _first = input._data.shape
     if (_second := exponent._data.shape) != _first and _second:
         _shape = OP_pow.broadcast(_first, _second) if _first else _second
@@ -1393,13 +1499,16 @@ def op_pow(input: Tensor | complex, exponent: Tensor | complex, *, out: Any = No
 
 
 def operator_pow(input, exponent):
-    if not (
-        (_dtype := input._data.dtype) in OP_pow.dtypes
-        and isinstance(exponent, Tensor) and exponent._data.dtype is _dtype
-    ):
-        if not isinstance(exponent, OPERANDS):
-            return NotImplemented
-        _dtype, input, exponent = OP_pow.promote_pair(input, exponent)
+    try:
+        if not (
+            (_dtype := input._data.dtype) in OP_pow.dtypes
+            and _type(exponent) in _plain_types and exponent._data.dtype is _dtype
+        ):
+            if _type(exponent) not in _inert_types and _is_unusual(exponent):
+                return _call_operator("__pow__", input, exponent)
+            _dtype, input, exponent = OP_pow.promote_pair(input, exponent)
+    except Overridden:
+        return _call_operator("__pow__", input, exponent)
     _shape = _first = input._data.shape
     if (_second := exponent._data.shape) != _first and _second:
         _shape = OP_pow.broadcast(_first, _second) if _first else _second
@@ -1414,6 +1523,11 @@ def operator_pow(input, exponent):
 @_named("pow_", "opgrad_ops")
 def in_place_pow(input: Tensor, exponent: Tensor | complex) -> Tensor:
     """`pow`, in place on `input`, which it returns."""
+    if (
+        (_type(input) not in _inert_types or _type(exponent) not in _inert_types)
+        and _overriding((input, exponent))
+    ):
+        return OP_pow.overridden(public_in_place_pow, (input, exponent))
     return _update("pow_", input, op_pow(_preserved(input, exponent), exponent))
 
 
@@ -1433,6 +1547,7 @@ OP_pow = Operator(
     dtype="promote",
     complex=True,
     numbers="not_all",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_pow, "ops/arithmetic/ops.yaml:84"),
     },
@@ -1445,9 +1560,9 @@ OP_pow = Operator(
 @_named("_pow", "opgrad_ops")
 def op__pow(input: Tensor | complex, exponent: Tensor | complex) -> Tensor:
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__pow.dtypes
-        and isinstance(exponent, Tensor) and exponent._data.dtype is _dtype
+        and _type(exponent) in _plain_types and exponent._data.dtype is _dtype
     ):
         _dtype, input, exponent = OP__pow.promote_pair(input, exponent)
     _shape = _first = input._data.shape
@@ -1669,7 +1784,7 @@ def op__pow_by_number(input: Tensor | complex, exponent: complex) -> Tensor:
     if _type(exponent) is not int and _type(exponent) is not float:
         exponent = OP__pow_by_number.convert("exponent", exponent)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__pow_by_number.dtypes
     ):
         _dtype, input = OP__pow_by_number.promote(input)
@@ -1835,13 +1950,21 @@ OP__pow_by_number = Operator(
 @_named("abs", "opgrad_ops")
 def op_abs(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The magnitude of each element."""
-    if out is not None:
-        return _write_out(OP_abs.name, out, op_abs(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_abs.dtypes
-    ):
-        _dtype, input = OP_abs.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_abs.overridden(op_abs, (input,), out=out)
+            return _write_out(OP_abs.name, out, op_abs(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_abs.dtypes
+        ):
+            _dtype, input = OP_abs.promote(input)
+    except Overridden:
+        return OP_abs.overridden(op_abs, (input,), out=out)
     _shape = input._data.shape
     _dtype = _real_of(_dtype)
     if input._gate.key or OP_abs.detour:
@@ -1873,6 +1996,8 @@ def op_abs(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("abs_", "opgrad_ops")
 def in_place_abs(input: Tensor) -> Tensor:
     """`abs`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_abs.overridden(in_place_abs, (input,))
     return _update("abs_", input, op_abs(_preserved(input)))
 
 
@@ -1943,6 +2068,7 @@ OP_abs = Operator(
     dtype="promote",
     complex=True,
     refuse=("bool",),
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_abs, "ops/arithmetic/ops.yaml:124", on_payloads=True),
         "CUDA": Kernel(kernel_abs, "ops/arithmetic/ops.yaml:124", on_payloads=True),
@@ -1958,13 +2084,21 @@ OP_abs = Operator(
 @_named("sgn", "opgrad_ops")
 def op_sgn(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """Each element divided by its magnitude, and 0 at 0."""
-    if out is not None:
-        return _write_out(OP_sgn.name, out, op_sgn(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_sgn.dtypes
-    ):
-        _dtype, input = OP_sgn.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_sgn.overridden(op_sgn, (input,), out=out)
+            return _write_out(OP_sgn.name, out, op_sgn(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_sgn.dtypes
+        ):
+            _dtype, input = OP_sgn.promote(input)
+    except Overridden:
+        return OP_sgn.overridden(op_sgn, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_sgn.detour:
         return _dispatch(OP_sgn, (input,), _shape, _dtype)
@@ -1997,6 +2131,8 @@ def op_sgn(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("sgn_", "opgrad_ops")
 def in_place_sgn(input: Tensor) -> Tensor:
     """`sgn`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_sgn.overridden(in_place_sgn, (input,))
     return _update("sgn_", input, op_sgn(_preserved(input)))
 
 
@@ -2082,6 +2218,7 @@ OP_sgn = Operator(
     promoted=("input",),
     dtype="promote",
     complex=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_sgn, "ops/arithmetic/ops.yaml:133", on_payloads=True),
         "CUDA": Kernel(kernel_sgn, "ops/arithmetic/ops.yaml:133", on_payloads=True),
@@ -2097,7 +2234,7 @@ OP_sgn = Operator(
 @_named("_conjugate", "opgrad_ops")
 def op__conjugate(input: Tensor | complex) -> Tensor:
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__conjugate.dtypes
     ):
         _dtype, input = OP__conjugate.promote(input)
@@ -2193,8 +2330,11 @@ OP__conjugate = Operator(
 @_named("conj", "opgrad_ops")
 def op_conj(input: Tensor) -> Tensor:
     """The complex conjugate, as a copy. A real tensor is returned as it is."""
-    if not isinstance(input, Tensor):
-        input = OP_conj.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_conj.convert("input", input)
+    except Overridden:
+        return OP_conj.overridden(op_conj, (input,))
     if OP_conj.detour:
         return _dispatch(OP_conj, (input,), None, None)
     try:
@@ -2222,6 +2362,7 @@ OP_conj = Operator(
     "conj(Tensor input) -> Tensor",
     "ops/arithmetic/ops.yaml:143",
     op_conj,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_conj, "ops/arithmetic/ops.yaml:147"),
     },
@@ -2234,10 +2375,18 @@ OP_conj = Operator(
 @_named("conj_physical", "opgrad_ops")
 def op_conj_physical(input: Tensor, *, out: Any = None) -> Tensor:
     """The same as `conj`."""
-    if not isinstance(input, Tensor):
-        input = OP_conj_physical.convert("input", input)
-    if out is not None:
-        return _write_out(OP_conj_physical.name, out, op_conj_physical(input))
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_conj_physical.convert("input", input)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_conj_physical.overridden(op_conj_physical, (input,), out=out)
+            return _write_out(OP_conj_physical.name, out, op_conj_physical(input))
+    except Overridden:
+        return OP_conj_physical.overridden(op_conj_physical, (input,), out=out)
     if OP_conj_physical.detour:
         return _dispatch(OP_conj_physical, (input,), None, None)
     try:
@@ -2249,6 +2398,8 @@ def op_conj_physical(input: Tensor, *, out: Any = None) -> Tensor:
 @_named("conj_physical_", "opgrad_ops")
 def in_place_conj_physical(input: Tensor) -> Tensor:
     """`conj_physical`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_conj_physical.overridden(in_place_conj_physical, (input,))
     return _update("conj_physical_", input, op_conj_physical(_preserved(input)))
 
 
@@ -2262,6 +2413,7 @@ OP_conj_physical = Operator(
     "conj_physical(Tensor input) -> Tensor",
     "ops/arithmetic/ops.yaml:154",
     op_conj_physical,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_conj_physical, "ops/arithmetic/ops.yaml:157"),
     },
@@ -2274,14 +2426,26 @@ OP_conj_physical = Operator(
 @_named("maximum", "opgrad_ops")
 def op_maximum(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """The larger of two elements, or NaN if either is."""
-    if out is not None:
-        return _write_out(OP_maximum.name, out, op_maximum(input, other))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_maximum.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_maximum.promote_pair(input, other)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_maximum.overridden(public_op_maximum, (input, other), out=out)
+            return _write_out(OP_maximum.name, out, op_maximum(input, other))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_maximum.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_maximum.promote_pair(input, other)
+    except Overridden:
+        return OP_maximum.overridden(public_op_maximum, (input, other), out=out)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_maximum.broadcast(_first, _second) if _first else _second
@@ -2392,6 +2556,7 @@ OP_maximum = Operator(
     promoted=("input", "other"),
     dtype="promote",
     numbers="none",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_maximum, "ops/arithmetic/ops.yaml:166", on_payloads=True),
         "CUDA": Kernel(kernel_maximum, "ops/arithmetic/ops.yaml:166", on_payloads=True),
@@ -2406,14 +2571,26 @@ OP_maximum = Operator(
 @_named("minimum", "opgrad_ops")
 def op_minimum(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """The smaller of two elements, or NaN if either is."""
-    if out is not None:
-        return _write_out(OP_minimum.name, out, op_minimum(input, other))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_minimum.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_minimum.promote_pair(input, other)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_minimum.overridden(public_op_minimum, (input, other), out=out)
+            return _write_out(OP_minimum.name, out, op_minimum(input, other))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_minimum.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_minimum.promote_pair(input, other)
+    except Overridden:
+        return OP_minimum.overridden(public_op_minimum, (input, other), out=out)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_minimum.broadcast(_first, _second) if _first else _second
@@ -2524,6 +2701,7 @@ OP_minimum = Operator(
     promoted=("input", "other"),
     dtype="promote",
     numbers="none",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_minimum, "ops/arithmetic/ops.yaml:176", on_payloads=True),
         "CUDA": Kernel(kernel_minimum, "ops/arithmetic/ops.yaml:176", on_payloads=True),
@@ -2544,15 +2722,28 @@ def op_clamp(
     out: Any = None,
 ) -> Tensor:
     """Each element moved into [min, max]. Where min exceeds max, the result is max."""
-    if out is not None:
-        return _write_out(OP_clamp.name, out, op_clamp(input, min, max))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_clamp.dtypes
-        and (min is None or (isinstance(min, Tensor) and min._data.dtype is _dtype))
-        and (max is None or (isinstance(max, Tensor) and max._data.dtype is _dtype))
-    ):
-        _dtype, input, min, max = OP_clamp.promote(input, min, max)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(min) not in _inert_types
+                    or _type(max) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, min, max, out))
+            ):
+                return OP_clamp.overridden(op_clamp, (input, min, max), out=out)
+            return _write_out(OP_clamp.name, out, op_clamp(input, min, max))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_clamp.dtypes
+            and (min is None or (_type(min) in _plain_types and min._data.dtype is _dtype))
+            and (max is None or (_type(max) in _plain_types and max._data.dtype is _dtype))
+        ):
+            _dtype, input, min, max = OP_clamp.promote(input, min, max)
+    except Overridden:
+        return OP_clamp.overridden(op_clamp, (input, min, max), out=out)
     # ops/arithmetic/ops.yaml:187: min is not None or max is not None
     if not (min is not None or max is not None):
         raise OP_clamp.refusal("give `min`, `max` or both")
@@ -2632,6 +2823,15 @@ def in_place_clamp(
     max: Tensor | complex | None = None,
 ) -> Tensor:
     """`clamp`, in place on `input`, which it returns."""
+    if (
+        (
+            _type(input) not in _inert_types
+            or _type(min) not in _inert_types
+            or _type(max) not in _inert_types
+        )
+        and _overriding((input, min, max))
+    ):
+        return OP_clamp.overridden(in_place_clamp, (input, min, max))
     return _update("clamp_", input, op_clamp(_preserved(input, min, max), min, max))
 
 
@@ -2904,6 +3104,7 @@ OP_clamp = Operator(
     batch=_batching.pointwise,
     promoted=("input", "min", "max"),
     dtype="promote",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_clamp, "ops/arithmetic/ops.yaml:189", on_payloads=True),
         "CUDA": Kernel(kernel_clamp, "ops/arithmetic/ops.yaml:189", on_payloads=True),

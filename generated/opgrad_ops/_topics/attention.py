@@ -18,6 +18,7 @@ from opgrad_runtime.support import (
     NAMED,
     Node,
     Operator,
+    Overridden,
     Pattern,
     Tensor,
     batching as _batching,
@@ -28,6 +29,7 @@ from opgrad_runtime.support import (
     ndarray as _ndarray,
     new as _new,
     or_zeros as _or_zeros,
+    plain_types as _plain_types,
     quiet as _quiet,
     state as _state,
     wrap_payload as _wrap_payload,
@@ -67,9 +69,9 @@ def op__attention_weights(scores: Tensor, bias: Tensor | None, scale: float) -> 
     if _type(scale) is not float:
         scale = OP__attention_weights.convert("scale", scale)
     if not (
-        isinstance(scores, Tensor)
+        _type(scores) in _plain_types
         and (_dtype := scores._data.dtype) in OP__attention_weights.dtypes
-        and (bias is None or (isinstance(bias, Tensor) and bias._data.dtype is _dtype))
+        and (bias is None or (_type(bias) in _plain_types and bias._data.dtype is _dtype))
     ):
         _dtype, scores, bias = OP__attention_weights.promote(scores, bias)
     try:
@@ -219,24 +221,40 @@ def op_nn_functional_scaled_dot_product_attention(
     enable_gqa: bool = False,
 ) -> Tensor:
     """The values averaged with the weights softmax(scale * query @ key.mT), where `scale` defaults to 1 / sqrt(query.shape[-1]). A bool mask says which keys a query may see, and a floating one is added to the scores. `is_causal` hides later keys. A query that sees no key gives zeros. With `enable_gqa`, groups of query heads (dimension -3) share a key and value head."""
-    if attn_mask is not None and not isinstance(attn_mask, Tensor):
-        attn_mask = OP_nn_functional_scaled_dot_product_attention.convert("attn_mask", attn_mask)
-    if _type(dropout_p) is not float:
-        dropout_p = OP_nn_functional_scaled_dot_product_attention.convert("dropout_p", dropout_p)
-    if _type(is_causal) is not bool:
-        is_causal = OP_nn_functional_scaled_dot_product_attention.convert("is_causal", is_causal)
-    if scale is not None and _type(scale) is not float:
-        scale = OP_nn_functional_scaled_dot_product_attention.convert("scale", scale)
-    if _type(enable_gqa) is not bool:
-        enable_gqa = OP_nn_functional_scaled_dot_product_attention.convert("enable_gqa", enable_gqa)
-    if not (
-        isinstance(query, Tensor)
-        and (_dtype := query._data.dtype) in OP_nn_functional_scaled_dot_product_attention.dtypes
-        and isinstance(key, Tensor) and key._data.dtype is _dtype
-        and isinstance(value, Tensor) and value._data.dtype is _dtype
-    ):
-        _dtype, query, key, value = OP_nn_functional_scaled_dot_product_attention.promote(
-            query, key, value
+    try:
+        if attn_mask is not None and _type(attn_mask) not in _plain_types:
+            attn_mask = OP_nn_functional_scaled_dot_product_attention.convert(
+                "attn_mask", attn_mask
+            )
+        if _type(dropout_p) is not float:
+            dropout_p = OP_nn_functional_scaled_dot_product_attention.convert(
+                "dropout_p", dropout_p
+            )
+        if _type(is_causal) is not bool:
+            is_causal = OP_nn_functional_scaled_dot_product_attention.convert(
+                "is_causal", is_causal
+            )
+        if scale is not None and _type(scale) is not float:
+            scale = OP_nn_functional_scaled_dot_product_attention.convert("scale", scale)
+        if _type(enable_gqa) is not bool:
+            enable_gqa = OP_nn_functional_scaled_dot_product_attention.convert(
+                "enable_gqa", enable_gqa
+            )
+        if not (
+            _type(query) in _plain_types
+            and (
+                _dtype := query._data.dtype
+            ) in OP_nn_functional_scaled_dot_product_attention.dtypes
+            and _type(key) in _plain_types and key._data.dtype is _dtype
+            and _type(value) in _plain_types and value._data.dtype is _dtype
+        ):
+            _dtype, query, key, value = OP_nn_functional_scaled_dot_product_attention.promote(
+                query, key, value
+            )
+    except Overridden:
+        return OP_nn_functional_scaled_dot_product_attention.overridden(
+            op_nn_functional_scaled_dot_product_attention,
+            (query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa)
         )
     # ops/attention/ops.yaml:34: builtins.min(query.ndim, key.ndim, value.ndim) >= 2 + enable_gqa
     if not builtins.min(query._data.ndim, key._data.ndim, value._data.ndim) >= 2 + enable_gqa:
@@ -341,6 +359,7 @@ OP_nn_functional_scaled_dot_product_attention = Operator(
     ),
     promoted=("query", "key", "value"),
     dtype="inexact",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_scaled_dot_product_attention, "ops/attention/ops.yaml:44"

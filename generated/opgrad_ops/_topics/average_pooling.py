@@ -18,11 +18,15 @@ from opgrad_runtime.support import (
     LazyModule,
     NAMED,
     Operator,
+    Overridden,
     Tensor,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    overriding as _overriding,
+    plain_types as _plain_types,
     quiet as _quiet,
     wrap_payload as _wrap_payload,
 )
@@ -104,7 +108,7 @@ def op__truncated_averages(
     if divisor is not None and _type(divisor) is not int:
         divisor = OP__truncated_averages.convert("divisor", divisor)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__truncated_averages.dtypes
     ):
         _dtype, input = OP__truncated_averages.promote(input)
@@ -188,29 +192,35 @@ def op_nn_functional_avg_pool1d(
     count_include_pad: bool = True,
 ) -> Tensor:
     """The mean of each window of ([N,] C, L). The stride defaults to the window's size, and padding counts as zeros if `count_include_pad`."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_avg_pool1d.convert("input", input)
-    kernel_size = (
-        (kernel_size,)
-        if _type(kernel_size) is int
-        else OP_nn_functional_avg_pool1d.convert("kernel_size", kernel_size)
-    )
-    if stride is not None:
-        stride = (
-            (stride,)
-            if _type(stride) is int
-            else OP_nn_functional_avg_pool1d.convert("stride", stride)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_avg_pool1d.convert("input", input)
+        kernel_size = (
+            (kernel_size,)
+            if _type(kernel_size) is int
+            else OP_nn_functional_avg_pool1d.convert("kernel_size", kernel_size)
         )
-    padding = (
-        (padding,)
-        if _type(padding) is int
-        else OP_nn_functional_avg_pool1d.convert("padding", padding)
-    )
-    if _type(ceil_mode) is not bool:
-        ceil_mode = OP_nn_functional_avg_pool1d.convert("ceil_mode", ceil_mode)
-    if _type(count_include_pad) is not bool:
-        count_include_pad = OP_nn_functional_avg_pool1d.convert(
-            "count_include_pad", count_include_pad
+        if stride is not None:
+            stride = (
+                (stride,)
+                if _type(stride) is int
+                else OP_nn_functional_avg_pool1d.convert("stride", stride)
+            )
+        padding = (
+            (padding,)
+            if _type(padding) is int
+            else OP_nn_functional_avg_pool1d.convert("padding", padding)
+        )
+        if _type(ceil_mode) is not bool:
+            ceil_mode = OP_nn_functional_avg_pool1d.convert("ceil_mode", ceil_mode)
+        if _type(count_include_pad) is not bool:
+            count_include_pad = OP_nn_functional_avg_pool1d.convert(
+                "count_include_pad", count_include_pad
+            )
+    except Overridden:
+        return OP_nn_functional_avg_pool1d.overridden(
+            op_nn_functional_avg_pool1d,
+            (input, kernel_size, stride, padding, ceil_mode, count_include_pad)
         )
     if OP_nn_functional_avg_pool1d.detour:
         return _dispatch(
@@ -246,6 +256,7 @@ OP_nn_functional_avg_pool1d = Operator(
     "nn.functional.avg_pool1d(Tensor input, int[1] kernel_size, int[1]? stride=None, int[1] padding=0, bool ceil_mode=False, bool count_include_pad=True) -> Tensor",
     "ops/average_pooling/ops.yaml:44",
     op_nn_functional_avg_pool1d,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_avg_pool1d, "ops/average_pooling/ops.yaml:52"
@@ -268,20 +279,28 @@ def op_nn_functional_avg_pool2d(
     divisor_override: int | None = None,
 ) -> Tensor:
     """The mean of each window of ([N,] C, H, W). The stride defaults to the window's size, and padding counts as zeros if `count_include_pad`."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_avg_pool2d.convert("input", input)
-    kernel_size = OP_nn_functional_avg_pool2d.convert("kernel_size", kernel_size)
-    if stride is not None:
-        stride = OP_nn_functional_avg_pool2d.convert("stride", stride)
-    padding = OP_nn_functional_avg_pool2d.convert("padding", padding)
-    if _type(ceil_mode) is not bool:
-        ceil_mode = OP_nn_functional_avg_pool2d.convert("ceil_mode", ceil_mode)
-    if _type(count_include_pad) is not bool:
-        count_include_pad = OP_nn_functional_avg_pool2d.convert(
-            "count_include_pad", count_include_pad
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_avg_pool2d.convert("input", input)
+        kernel_size = OP_nn_functional_avg_pool2d.convert("kernel_size", kernel_size)
+        if stride is not None:
+            stride = OP_nn_functional_avg_pool2d.convert("stride", stride)
+        padding = OP_nn_functional_avg_pool2d.convert("padding", padding)
+        if _type(ceil_mode) is not bool:
+            ceil_mode = OP_nn_functional_avg_pool2d.convert("ceil_mode", ceil_mode)
+        if _type(count_include_pad) is not bool:
+            count_include_pad = OP_nn_functional_avg_pool2d.convert(
+                "count_include_pad", count_include_pad
+            )
+        if divisor_override is not None and _type(divisor_override) is not int:
+            divisor_override = OP_nn_functional_avg_pool2d.convert(
+                "divisor_override", divisor_override
+            )
+    except Overridden:
+        return OP_nn_functional_avg_pool2d.overridden(
+            op_nn_functional_avg_pool2d,
+            (input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override)
         )
-    if divisor_override is not None and _type(divisor_override) is not int:
-        divisor_override = OP_nn_functional_avg_pool2d.convert("divisor_override", divisor_override)
     if OP_nn_functional_avg_pool2d.detour:
         return _dispatch(
             OP_nn_functional_avg_pool2d,
@@ -317,6 +336,7 @@ OP_nn_functional_avg_pool2d = Operator(
     "nn.functional.avg_pool2d(Tensor input, int[2] kernel_size, int[2]? stride=None, int[2] padding=0, bool ceil_mode=False, bool count_include_pad=True, int? divisor_override=None) -> Tensor",
     "ops/average_pooling/ops.yaml:57",
     op_nn_functional_avg_pool2d,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_avg_pool2d, "ops/average_pooling/ops.yaml:65"
@@ -339,20 +359,28 @@ def op_nn_functional_avg_pool3d(
     divisor_override: int | None = None,
 ) -> Tensor:
     """The mean of each window of ([N,] C, D, H, W). The stride defaults to the window's size, and padding counts as zeros if `count_include_pad`."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_avg_pool3d.convert("input", input)
-    kernel_size = OP_nn_functional_avg_pool3d.convert("kernel_size", kernel_size)
-    if stride is not None:
-        stride = OP_nn_functional_avg_pool3d.convert("stride", stride)
-    padding = OP_nn_functional_avg_pool3d.convert("padding", padding)
-    if _type(ceil_mode) is not bool:
-        ceil_mode = OP_nn_functional_avg_pool3d.convert("ceil_mode", ceil_mode)
-    if _type(count_include_pad) is not bool:
-        count_include_pad = OP_nn_functional_avg_pool3d.convert(
-            "count_include_pad", count_include_pad
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_avg_pool3d.convert("input", input)
+        kernel_size = OP_nn_functional_avg_pool3d.convert("kernel_size", kernel_size)
+        if stride is not None:
+            stride = OP_nn_functional_avg_pool3d.convert("stride", stride)
+        padding = OP_nn_functional_avg_pool3d.convert("padding", padding)
+        if _type(ceil_mode) is not bool:
+            ceil_mode = OP_nn_functional_avg_pool3d.convert("ceil_mode", ceil_mode)
+        if _type(count_include_pad) is not bool:
+            count_include_pad = OP_nn_functional_avg_pool3d.convert(
+                "count_include_pad", count_include_pad
+            )
+        if divisor_override is not None and _type(divisor_override) is not int:
+            divisor_override = OP_nn_functional_avg_pool3d.convert(
+                "divisor_override", divisor_override
+            )
+    except Overridden:
+        return OP_nn_functional_avg_pool3d.overridden(
+            op_nn_functional_avg_pool3d,
+            (input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override)
         )
-    if divisor_override is not None and _type(divisor_override) is not int:
-        divisor_override = OP_nn_functional_avg_pool3d.convert("divisor_override", divisor_override)
     if OP_nn_functional_avg_pool3d.detour:
         return _dispatch(
             OP_nn_functional_avg_pool3d,
@@ -388,6 +416,7 @@ OP_nn_functional_avg_pool3d = Operator(
     "nn.functional.avg_pool3d(Tensor input, int[3] kernel_size, int[3]? stride=None, int[3] padding=0, bool ceil_mode=False, bool count_include_pad=True, int? divisor_override=None) -> Tensor",
     "ops/average_pooling/ops.yaml:73",
     op_nn_functional_avg_pool3d,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_avg_pool3d, "ops/average_pooling/ops.yaml:81"
@@ -402,8 +431,17 @@ OP_nn_functional_avg_pool3d = Operator(
 @_named("nn.functional.adaptive_avg_pool1d", "opgrad_ops")
 def op_nn_functional_adaptive_avg_pool1d(input: Tensor, output_size: Any) -> Tensor:
     """The mean of each of `output_size` windows that cover ([N,] C, L) evenly. A size of None keeps the input's."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_adaptive_avg_pool1d.convert("input", input)
+    if (_type(output_size) not in _inert_types) and _overriding((output_size,)):
+        return OP_nn_functional_adaptive_avg_pool1d.overridden(
+            op_nn_functional_adaptive_avg_pool1d, (input, output_size)
+        )
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_adaptive_avg_pool1d.convert("input", input)
+    except Overridden:
+        return OP_nn_functional_adaptive_avg_pool1d.overridden(
+            op_nn_functional_adaptive_avg_pool1d, (input, output_size)
+        )
     if OP_nn_functional_adaptive_avg_pool1d.detour:
         return _dispatch(OP_nn_functional_adaptive_avg_pool1d, (input, output_size), None, None)
     try:
@@ -422,6 +460,7 @@ OP_nn_functional_adaptive_avg_pool1d = Operator(
     "nn.functional.adaptive_avg_pool1d(Tensor input, Any output_size) -> Tensor",
     "ops/average_pooling/ops.yaml:88",
     op_nn_functional_adaptive_avg_pool1d,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_adaptive_avg_pool1d, "ops/average_pooling/ops.yaml:94"
@@ -436,8 +475,17 @@ OP_nn_functional_adaptive_avg_pool1d = Operator(
 @_named("nn.functional.adaptive_avg_pool2d", "opgrad_ops")
 def op_nn_functional_adaptive_avg_pool2d(input: Tensor, output_size: Any) -> Tensor:
     """The mean of each of `output_size` windows that cover ([N,] C, H, W) evenly. A size of None keeps the input's."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_adaptive_avg_pool2d.convert("input", input)
+    if (_type(output_size) not in _inert_types) and _overriding((output_size,)):
+        return OP_nn_functional_adaptive_avg_pool2d.overridden(
+            op_nn_functional_adaptive_avg_pool2d, (input, output_size)
+        )
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_adaptive_avg_pool2d.convert("input", input)
+    except Overridden:
+        return OP_nn_functional_adaptive_avg_pool2d.overridden(
+            op_nn_functional_adaptive_avg_pool2d, (input, output_size)
+        )
     if OP_nn_functional_adaptive_avg_pool2d.detour:
         return _dispatch(OP_nn_functional_adaptive_avg_pool2d, (input, output_size), None, None)
     try:
@@ -456,6 +504,7 @@ OP_nn_functional_adaptive_avg_pool2d = Operator(
     "nn.functional.adaptive_avg_pool2d(Tensor input, Any output_size) -> Tensor",
     "ops/average_pooling/ops.yaml:98",
     op_nn_functional_adaptive_avg_pool2d,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_adaptive_avg_pool2d, "ops/average_pooling/ops.yaml:103"
@@ -470,8 +519,17 @@ OP_nn_functional_adaptive_avg_pool2d = Operator(
 @_named("nn.functional.adaptive_avg_pool3d", "opgrad_ops")
 def op_nn_functional_adaptive_avg_pool3d(input: Tensor, output_size: Any) -> Tensor:
     """The mean of each of `output_size` windows that cover ([N,] C, D, H, W) evenly. A size of None keeps the input's."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_adaptive_avg_pool3d.convert("input", input)
+    if (_type(output_size) not in _inert_types) and _overriding((output_size,)):
+        return OP_nn_functional_adaptive_avg_pool3d.overridden(
+            op_nn_functional_adaptive_avg_pool3d, (input, output_size)
+        )
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_adaptive_avg_pool3d.convert("input", input)
+    except Overridden:
+        return OP_nn_functional_adaptive_avg_pool3d.overridden(
+            op_nn_functional_adaptive_avg_pool3d, (input, output_size)
+        )
     if OP_nn_functional_adaptive_avg_pool3d.detour:
         return _dispatch(OP_nn_functional_adaptive_avg_pool3d, (input, output_size), None, None)
     try:
@@ -490,6 +548,7 @@ OP_nn_functional_adaptive_avg_pool3d = Operator(
     "nn.functional.adaptive_avg_pool3d(Tensor input, Any output_size) -> Tensor",
     "ops/average_pooling/ops.yaml:107",
     op_nn_functional_adaptive_avg_pool3d,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_adaptive_avg_pool3d, "ops/average_pooling/ops.yaml:112"
@@ -510,23 +569,28 @@ def op_nn_functional_lp_pool1d(
     ceil_mode: bool = False,
 ) -> Tensor:
     """The p-th root of the sum of p-th powers in each window of ([N,] C, L)."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_lp_pool1d.convert("input", input)
-    if _type(norm_type) is not float:
-        norm_type = OP_nn_functional_lp_pool1d.convert("norm_type", norm_type)
-    kernel_size = (
-        (kernel_size,)
-        if _type(kernel_size) is int
-        else OP_nn_functional_lp_pool1d.convert("kernel_size", kernel_size)
-    )
-    if stride is not None:
-        stride = (
-            (stride,)
-            if _type(stride) is int
-            else OP_nn_functional_lp_pool1d.convert("stride", stride)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_lp_pool1d.convert("input", input)
+        if _type(norm_type) is not float:
+            norm_type = OP_nn_functional_lp_pool1d.convert("norm_type", norm_type)
+        kernel_size = (
+            (kernel_size,)
+            if _type(kernel_size) is int
+            else OP_nn_functional_lp_pool1d.convert("kernel_size", kernel_size)
         )
-    if _type(ceil_mode) is not bool:
-        ceil_mode = OP_nn_functional_lp_pool1d.convert("ceil_mode", ceil_mode)
+        if stride is not None:
+            stride = (
+                (stride,)
+                if _type(stride) is int
+                else OP_nn_functional_lp_pool1d.convert("stride", stride)
+            )
+        if _type(ceil_mode) is not bool:
+            ceil_mode = OP_nn_functional_lp_pool1d.convert("ceil_mode", ceil_mode)
+    except Overridden:
+        return OP_nn_functional_lp_pool1d.overridden(
+            op_nn_functional_lp_pool1d, (input, norm_type, kernel_size, stride, ceil_mode)
+        )
     if OP_nn_functional_lp_pool1d.detour:
         return _dispatch(
             OP_nn_functional_lp_pool1d,
@@ -550,6 +614,7 @@ OP_nn_functional_lp_pool1d = Operator(
     "nn.functional.lp_pool1d(Tensor input, float norm_type, int[1] kernel_size, int[1]? stride=None, bool ceil_mode=False) -> Tensor",
     "ops/average_pooling/ops.yaml:117",
     op_nn_functional_lp_pool1d,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_lp_pool1d, "ops/average_pooling/ops.yaml:121"
@@ -570,15 +635,20 @@ def op_nn_functional_lp_pool2d(
     ceil_mode: bool = False,
 ) -> Tensor:
     """The p-th root of the sum of p-th powers in each window of ([N,] C, H, W)."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_lp_pool2d.convert("input", input)
-    if _type(norm_type) is not float:
-        norm_type = OP_nn_functional_lp_pool2d.convert("norm_type", norm_type)
-    kernel_size = OP_nn_functional_lp_pool2d.convert("kernel_size", kernel_size)
-    if stride is not None:
-        stride = OP_nn_functional_lp_pool2d.convert("stride", stride)
-    if _type(ceil_mode) is not bool:
-        ceil_mode = OP_nn_functional_lp_pool2d.convert("ceil_mode", ceil_mode)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_lp_pool2d.convert("input", input)
+        if _type(norm_type) is not float:
+            norm_type = OP_nn_functional_lp_pool2d.convert("norm_type", norm_type)
+        kernel_size = OP_nn_functional_lp_pool2d.convert("kernel_size", kernel_size)
+        if stride is not None:
+            stride = OP_nn_functional_lp_pool2d.convert("stride", stride)
+        if _type(ceil_mode) is not bool:
+            ceil_mode = OP_nn_functional_lp_pool2d.convert("ceil_mode", ceil_mode)
+    except Overridden:
+        return OP_nn_functional_lp_pool2d.overridden(
+            op_nn_functional_lp_pool2d, (input, norm_type, kernel_size, stride, ceil_mode)
+        )
     if OP_nn_functional_lp_pool2d.detour:
         return _dispatch(
             OP_nn_functional_lp_pool2d,
@@ -602,6 +672,7 @@ OP_nn_functional_lp_pool2d = Operator(
     "nn.functional.lp_pool2d(Tensor input, float norm_type, int[2] kernel_size, int[2]? stride=None, bool ceil_mode=False) -> Tensor",
     "ops/average_pooling/ops.yaml:126",
     op_nn_functional_lp_pool2d,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_lp_pool2d, "ops/average_pooling/ops.yaml:130"
@@ -622,15 +693,20 @@ def op_nn_functional_lp_pool3d(
     ceil_mode: bool = False,
 ) -> Tensor:
     """The p-th root of the sum of p-th powers in each window of ([N,] C, D, H, W)."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_lp_pool3d.convert("input", input)
-    if _type(norm_type) is not float:
-        norm_type = OP_nn_functional_lp_pool3d.convert("norm_type", norm_type)
-    kernel_size = OP_nn_functional_lp_pool3d.convert("kernel_size", kernel_size)
-    if stride is not None:
-        stride = OP_nn_functional_lp_pool3d.convert("stride", stride)
-    if _type(ceil_mode) is not bool:
-        ceil_mode = OP_nn_functional_lp_pool3d.convert("ceil_mode", ceil_mode)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_lp_pool3d.convert("input", input)
+        if _type(norm_type) is not float:
+            norm_type = OP_nn_functional_lp_pool3d.convert("norm_type", norm_type)
+        kernel_size = OP_nn_functional_lp_pool3d.convert("kernel_size", kernel_size)
+        if stride is not None:
+            stride = OP_nn_functional_lp_pool3d.convert("stride", stride)
+        if _type(ceil_mode) is not bool:
+            ceil_mode = OP_nn_functional_lp_pool3d.convert("ceil_mode", ceil_mode)
+    except Overridden:
+        return OP_nn_functional_lp_pool3d.overridden(
+            op_nn_functional_lp_pool3d, (input, norm_type, kernel_size, stride, ceil_mode)
+        )
     if OP_nn_functional_lp_pool3d.detour:
         return _dispatch(
             OP_nn_functional_lp_pool3d,
@@ -654,6 +730,7 @@ OP_nn_functional_lp_pool3d = Operator(
     "nn.functional.lp_pool3d(Tensor input, float norm_type, int[3] kernel_size, int[3]? stride=None, bool ceil_mode=False) -> Tensor",
     "ops/average_pooling/ops.yaml:135",
     op_nn_functional_lp_pool3d,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_lp_pool3d, "ops/average_pooling/ops.yaml:139"

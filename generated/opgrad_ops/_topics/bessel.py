@@ -17,13 +17,17 @@ from opgrad_runtime.support import (
     LazyModule,
     Node,
     Operator,
+    Overridden,
     Tensor,
     batching as _batching,
     clock as _clock,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    overriding as _overriding,
+    plain_types as _plain_types,
     preserved as _preserved,
     quiet as _quiet,
     state as _state,
@@ -61,7 +65,7 @@ def op__bessel(input: Tensor | complex, kind: str, order: int) -> Tensor:
     if _type(order) is not int:
         order = OP__bessel.convert("order", order)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__bessel.dtypes
     ):
         _dtype, input = OP__bessel.promote(input)
@@ -153,13 +157,21 @@ OP__bessel = Operator(
 @_named("i0", "opgrad_ops")
 def op_i0(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The modified Bessel function of the first kind, of order 0."""
-    if out is not None:
-        return _write_out(OP_i0.name, out, op_i0(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_i0.dtypes
-    ):
-        _dtype, input = OP_i0.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_i0.overridden(op_i0, (input,), out=out)
+            return _write_out(OP_i0.name, out, op_i0(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_i0.dtypes
+        ):
+            _dtype, input = OP_i0.promote(input)
+    except Overridden:
+        return OP_i0.overridden(op_i0, (input,), out=out)
     _shape = input._data.shape
     if OP_i0.detour:
         return _dispatch(OP_i0, (input,), _shape, None)
@@ -172,6 +184,8 @@ def op_i0(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("i0_", "opgrad_ops")
 def in_place_i0(input: Tensor) -> Tensor:
     """`i0`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_i0.overridden(in_place_i0, (input,))
     return _update("i0_", input, op_i0(_preserved(input)))
 
 
@@ -188,6 +202,7 @@ OP_i0 = Operator(
     family="pointwise",
     promoted=("input",),
     dtype="float",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_i0, "ops/bessel/ops.yaml:23"),
     },
@@ -200,13 +215,21 @@ OP_i0 = Operator(
 @_named("special.i1", "opgrad_ops")
 def op_special_i1(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The modified Bessel function of the first kind, of order 1."""
-    if out is not None:
-        return _write_out(OP_special_i1.name, out, op_special_i1(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_special_i1.dtypes
-    ):
-        _dtype, input = OP_special_i1.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_special_i1.overridden(op_special_i1, (input,), out=out)
+            return _write_out(OP_special_i1.name, out, op_special_i1(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_special_i1.dtypes
+        ):
+            _dtype, input = OP_special_i1.promote(input)
+    except Overridden:
+        return OP_special_i1.overridden(op_special_i1, (input,), out=out)
     _shape = input._data.shape
     if OP_special_i1.detour:
         return _dispatch(OP_special_i1, (input,), _shape, None)
@@ -229,6 +252,7 @@ OP_special_i1 = Operator(
     family="pointwise",
     promoted=("input",),
     dtype="float",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_special_i1, "ops/bessel/ops.yaml:30"),
     },
@@ -241,13 +265,21 @@ OP_special_i1 = Operator(
 @_named("special.i0e", "opgrad_ops")
 def op_special_i0e(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """exp(-abs(input)) * i0(input), without overflow."""
-    if out is not None:
-        return _write_out(OP_special_i0e.name, out, op_special_i0e(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_special_i0e.dtypes
-    ):
-        _dtype, input = OP_special_i0e.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_special_i0e.overridden(op_special_i0e, (input,), out=out)
+            return _write_out(OP_special_i0e.name, out, op_special_i0e(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_special_i0e.dtypes
+        ):
+            _dtype, input = OP_special_i0e.promote(input)
+    except Overridden:
+        return OP_special_i0e.overridden(op_special_i0e, (input,), out=out)
     _shape = input._data.shape
     if OP_special_i0e.detour:
         return _dispatch(OP_special_i0e, (input,), _shape, None)
@@ -270,6 +302,7 @@ OP_special_i0e = Operator(
     family="pointwise",
     promoted=("input",),
     dtype="float",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_special_i0e, "ops/bessel/ops.yaml:36"),
     },
@@ -282,13 +315,21 @@ OP_special_i0e = Operator(
 @_named("special.i1e", "opgrad_ops")
 def op_special_i1e(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """exp(-abs(input)) * i1(input), without overflow."""
-    if out is not None:
-        return _write_out(OP_special_i1e.name, out, op_special_i1e(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_special_i1e.dtypes
-    ):
-        _dtype, input = OP_special_i1e.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_special_i1e.overridden(op_special_i1e, (input,), out=out)
+            return _write_out(OP_special_i1e.name, out, op_special_i1e(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_special_i1e.dtypes
+        ):
+            _dtype, input = OP_special_i1e.promote(input)
+    except Overridden:
+        return OP_special_i1e.overridden(op_special_i1e, (input,), out=out)
     _shape = input._data.shape
     if OP_special_i1e.detour:
         return _dispatch(OP_special_i1e, (input,), _shape, None)
@@ -311,6 +352,7 @@ OP_special_i1e = Operator(
     family="pointwise",
     promoted=("input",),
     dtype="float",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_special_i1e, "ops/bessel/ops.yaml:42"),
     },
@@ -323,13 +365,21 @@ OP_special_i1e = Operator(
 @_named("special.bessel_j0", "opgrad_ops")
 def op_special_bessel_j0(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The Bessel function of the first kind, of order 0."""
-    if out is not None:
-        return _write_out(OP_special_bessel_j0.name, out, op_special_bessel_j0(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_special_bessel_j0.dtypes
-    ):
-        _dtype, input = OP_special_bessel_j0.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_special_bessel_j0.overridden(op_special_bessel_j0, (input,), out=out)
+            return _write_out(OP_special_bessel_j0.name, out, op_special_bessel_j0(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_special_bessel_j0.dtypes
+        ):
+            _dtype, input = OP_special_bessel_j0.promote(input)
+    except Overridden:
+        return OP_special_bessel_j0.overridden(op_special_bessel_j0, (input,), out=out)
     _shape = input._data.shape
     if OP_special_bessel_j0.detour:
         return _dispatch(OP_special_bessel_j0, (input,), _shape, None)
@@ -352,6 +402,7 @@ OP_special_bessel_j0 = Operator(
     family="pointwise",
     promoted=("input",),
     dtype="float",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_special_bessel_j0, "ops/bessel/ops.yaml:48"),
     },
@@ -364,13 +415,21 @@ OP_special_bessel_j0 = Operator(
 @_named("special.bessel_j1", "opgrad_ops")
 def op_special_bessel_j1(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The Bessel function of the first kind, of order 1."""
-    if out is not None:
-        return _write_out(OP_special_bessel_j1.name, out, op_special_bessel_j1(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_special_bessel_j1.dtypes
-    ):
-        _dtype, input = OP_special_bessel_j1.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_special_bessel_j1.overridden(op_special_bessel_j1, (input,), out=out)
+            return _write_out(OP_special_bessel_j1.name, out, op_special_bessel_j1(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_special_bessel_j1.dtypes
+        ):
+            _dtype, input = OP_special_bessel_j1.promote(input)
+    except Overridden:
+        return OP_special_bessel_j1.overridden(op_special_bessel_j1, (input,), out=out)
     _shape = input._data.shape
     if OP_special_bessel_j1.detour:
         return _dispatch(OP_special_bessel_j1, (input,), _shape, None)
@@ -393,6 +452,7 @@ OP_special_bessel_j1 = Operator(
     family="pointwise",
     promoted=("input",),
     dtype="float",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_special_bessel_j1, "ops/bessel/ops.yaml:54"),
     },
@@ -405,13 +465,21 @@ OP_special_bessel_j1 = Operator(
 @_named("special.bessel_y0", "opgrad_ops")
 def op_special_bessel_y0(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The Bessel function of the second kind, of order 0."""
-    if out is not None:
-        return _write_out(OP_special_bessel_y0.name, out, op_special_bessel_y0(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_special_bessel_y0.dtypes
-    ):
-        _dtype, input = OP_special_bessel_y0.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_special_bessel_y0.overridden(op_special_bessel_y0, (input,), out=out)
+            return _write_out(OP_special_bessel_y0.name, out, op_special_bessel_y0(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_special_bessel_y0.dtypes
+        ):
+            _dtype, input = OP_special_bessel_y0.promote(input)
+    except Overridden:
+        return OP_special_bessel_y0.overridden(op_special_bessel_y0, (input,), out=out)
     _shape = input._data.shape
     if OP_special_bessel_y0.detour:
         return _dispatch(OP_special_bessel_y0, (input,), _shape, None)
@@ -434,6 +502,7 @@ OP_special_bessel_y0 = Operator(
     family="pointwise",
     promoted=("input",),
     dtype="float",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_special_bessel_y0, "ops/bessel/ops.yaml:60"),
     },
@@ -446,13 +515,21 @@ OP_special_bessel_y0 = Operator(
 @_named("special.bessel_y1", "opgrad_ops")
 def op_special_bessel_y1(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The Bessel function of the second kind, of order 1."""
-    if out is not None:
-        return _write_out(OP_special_bessel_y1.name, out, op_special_bessel_y1(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_special_bessel_y1.dtypes
-    ):
-        _dtype, input = OP_special_bessel_y1.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_special_bessel_y1.overridden(op_special_bessel_y1, (input,), out=out)
+            return _write_out(OP_special_bessel_y1.name, out, op_special_bessel_y1(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_special_bessel_y1.dtypes
+        ):
+            _dtype, input = OP_special_bessel_y1.promote(input)
+    except Overridden:
+        return OP_special_bessel_y1.overridden(op_special_bessel_y1, (input,), out=out)
     _shape = input._data.shape
     if OP_special_bessel_y1.detour:
         return _dispatch(OP_special_bessel_y1, (input,), _shape, None)
@@ -475,6 +552,7 @@ OP_special_bessel_y1 = Operator(
     family="pointwise",
     promoted=("input",),
     dtype="float",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_special_bessel_y1, "ops/bessel/ops.yaml:66"),
     },
@@ -487,15 +565,27 @@ OP_special_bessel_y1 = Operator(
 @_named("special.modified_bessel_k0", "opgrad_ops")
 def op_special_modified_bessel_k0(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The modified Bessel function of the second kind, of order 0."""
-    if out is not None:
-        return _write_out(
-            OP_special_modified_bessel_k0.name, out, op_special_modified_bessel_k0(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_special_modified_bessel_k0.overridden(
+                    op_special_modified_bessel_k0, (input,), out=out
+                )
+            return _write_out(
+                OP_special_modified_bessel_k0.name, out, op_special_modified_bessel_k0(input)
+            )
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_special_modified_bessel_k0.dtypes
+        ):
+            _dtype, input = OP_special_modified_bessel_k0.promote(input)
+    except Overridden:
+        return OP_special_modified_bessel_k0.overridden(
+            op_special_modified_bessel_k0, (input,), out=out
         )
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_special_modified_bessel_k0.dtypes
-    ):
-        _dtype, input = OP_special_modified_bessel_k0.promote(input)
     _shape = input._data.shape
     if OP_special_modified_bessel_k0.detour:
         return _dispatch(OP_special_modified_bessel_k0, (input,), _shape, None)
@@ -518,6 +608,7 @@ OP_special_modified_bessel_k0 = Operator(
     family="pointwise",
     promoted=("input",),
     dtype="float",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_special_modified_bessel_k0, "ops/bessel/ops.yaml:72"
@@ -532,15 +623,27 @@ OP_special_modified_bessel_k0 = Operator(
 @_named("special.modified_bessel_k1", "opgrad_ops")
 def op_special_modified_bessel_k1(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The modified Bessel function of the second kind, of order 1."""
-    if out is not None:
-        return _write_out(
-            OP_special_modified_bessel_k1.name, out, op_special_modified_bessel_k1(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_special_modified_bessel_k1.overridden(
+                    op_special_modified_bessel_k1, (input,), out=out
+                )
+            return _write_out(
+                OP_special_modified_bessel_k1.name, out, op_special_modified_bessel_k1(input)
+            )
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_special_modified_bessel_k1.dtypes
+        ):
+            _dtype, input = OP_special_modified_bessel_k1.promote(input)
+    except Overridden:
+        return OP_special_modified_bessel_k1.overridden(
+            op_special_modified_bessel_k1, (input,), out=out
         )
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_special_modified_bessel_k1.dtypes
-    ):
-        _dtype, input = OP_special_modified_bessel_k1.promote(input)
     _shape = input._data.shape
     if OP_special_modified_bessel_k1.detour:
         return _dispatch(OP_special_modified_bessel_k1, (input,), _shape, None)
@@ -563,6 +666,7 @@ OP_special_modified_bessel_k1 = Operator(
     family="pointwise",
     promoted=("input",),
     dtype="float",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_special_modified_bessel_k1, "ops/bessel/ops.yaml:78"
@@ -577,17 +681,29 @@ OP_special_modified_bessel_k1 = Operator(
 @_named("special.scaled_modified_bessel_k0", "opgrad_ops")
 def op_special_scaled_modified_bessel_k0(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """exp(input) * modified_bessel_k0(input), without underflow."""
-    if out is not None:
-        return _write_out(
-            OP_special_scaled_modified_bessel_k0.name,
-            out,
-            op_special_scaled_modified_bessel_k0(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_special_scaled_modified_bessel_k0.overridden(
+                    op_special_scaled_modified_bessel_k0, (input,), out=out
+                )
+            return _write_out(
+                OP_special_scaled_modified_bessel_k0.name,
+                out,
+                op_special_scaled_modified_bessel_k0(input)
+            )
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_special_scaled_modified_bessel_k0.dtypes
+        ):
+            _dtype, input = OP_special_scaled_modified_bessel_k0.promote(input)
+    except Overridden:
+        return OP_special_scaled_modified_bessel_k0.overridden(
+            op_special_scaled_modified_bessel_k0, (input,), out=out
         )
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_special_scaled_modified_bessel_k0.dtypes
-    ):
-        _dtype, input = OP_special_scaled_modified_bessel_k0.promote(input)
     _shape = input._data.shape
     if OP_special_scaled_modified_bessel_k0.detour:
         return _dispatch(OP_special_scaled_modified_bessel_k0, (input,), _shape, None)
@@ -610,6 +726,7 @@ OP_special_scaled_modified_bessel_k0 = Operator(
     family="pointwise",
     promoted=("input",),
     dtype="float",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_special_scaled_modified_bessel_k0, "ops/bessel/ops.yaml:84"
@@ -624,17 +741,29 @@ OP_special_scaled_modified_bessel_k0 = Operator(
 @_named("special.scaled_modified_bessel_k1", "opgrad_ops")
 def op_special_scaled_modified_bessel_k1(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """exp(input) * modified_bessel_k1(input), without underflow."""
-    if out is not None:
-        return _write_out(
-            OP_special_scaled_modified_bessel_k1.name,
-            out,
-            op_special_scaled_modified_bessel_k1(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_special_scaled_modified_bessel_k1.overridden(
+                    op_special_scaled_modified_bessel_k1, (input,), out=out
+                )
+            return _write_out(
+                OP_special_scaled_modified_bessel_k1.name,
+                out,
+                op_special_scaled_modified_bessel_k1(input)
+            )
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_special_scaled_modified_bessel_k1.dtypes
+        ):
+            _dtype, input = OP_special_scaled_modified_bessel_k1.promote(input)
+    except Overridden:
+        return OP_special_scaled_modified_bessel_k1.overridden(
+            op_special_scaled_modified_bessel_k1, (input,), out=out
         )
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_special_scaled_modified_bessel_k1.dtypes
-    ):
-        _dtype, input = OP_special_scaled_modified_bessel_k1.promote(input)
     _shape = input._data.shape
     if OP_special_scaled_modified_bessel_k1.detour:
         return _dispatch(OP_special_scaled_modified_bessel_k1, (input,), _shape, None)
@@ -657,6 +786,7 @@ OP_special_scaled_modified_bessel_k1 = Operator(
     family="pointwise",
     promoted=("input",),
     dtype="float",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_special_scaled_modified_bessel_k1, "ops/bessel/ops.yaml:90"
@@ -671,13 +801,21 @@ OP_special_scaled_modified_bessel_k1 = Operator(
 @_named("special.airy_ai", "opgrad_ops")
 def op_special_airy_ai(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The Airy function Ai."""
-    if out is not None:
-        return _write_out(OP_special_airy_ai.name, out, op_special_airy_ai(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_special_airy_ai.dtypes
-    ):
-        _dtype, input = OP_special_airy_ai.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_special_airy_ai.overridden(op_special_airy_ai, (input,), out=out)
+            return _write_out(OP_special_airy_ai.name, out, op_special_airy_ai(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_special_airy_ai.dtypes
+        ):
+            _dtype, input = OP_special_airy_ai.promote(input)
+    except Overridden:
+        return OP_special_airy_ai.overridden(op_special_airy_ai, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_special_airy_ai.detour:
         return _dispatch(OP_special_airy_ai, (input,), _shape, _dtype)
@@ -768,6 +906,7 @@ OP_special_airy_ai = Operator(
     batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_special_airy_ai, "ops/bessel/ops.yaml:97", on_payloads=True),
         "Meta": Kernel(None, "ops/bessel/ops.yaml:93"),
@@ -781,7 +920,7 @@ OP_special_airy_ai = Operator(
 @_named("_airy_slope", "opgrad_ops")
 def op__airy_slope(input: Tensor | complex) -> Tensor:
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__airy_slope.dtypes
     ):
         _dtype, input = OP__airy_slope.promote(input)

@@ -14,9 +14,13 @@ from opgrad_runtime.support import (
     LazyModule,
     NAMED,
     Operator,
+    Overridden,
     Tensor,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
+    overriding as _overriding,
+    plain_types as _plain_types,
     write_out as _write_out,
 )
 
@@ -111,20 +115,33 @@ def op_diff(
     axis: Any = None,
 ) -> Tensor:
     """The differences between neighbours along `dim`, taken `n` times, after joining on the ends."""
-    if axis is not None:
-        dim = axis
-    if not isinstance(input, Tensor):
-        input = OP_diff.convert("input", input)
-    if _type(n) is not int:
-        n = OP_diff.convert("n", n)
-    if _type(dim) is not int:
-        dim = OP_diff.convert("dim", dim)
-    if prepend is not None and not isinstance(prepend, Tensor):
-        prepend = OP_diff.convert("prepend", prepend)
-    if append is not None and not isinstance(append, Tensor):
-        append = OP_diff.convert("append", append)
-    if out is not None:
-        return _write_out(OP_diff.name, out, op_diff(input, n, dim, prepend, append))
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(input) not in _plain_types:
+            input = OP_diff.convert("input", input)
+        if _type(n) is not int:
+            n = OP_diff.convert("n", n)
+        if _type(dim) is not int:
+            dim = OP_diff.convert("dim", dim)
+        if prepend is not None and _type(prepend) not in _plain_types:
+            prepend = OP_diff.convert("prepend", prepend)
+        if append is not None and _type(append) not in _plain_types:
+            append = OP_diff.convert("append", append)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(prepend) not in _inert_types
+                    or _type(append) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, prepend, append, out))
+            ):
+                return OP_diff.overridden(op_diff, (input, n, dim, prepend, append), out=out)
+            return _write_out(OP_diff.name, out, op_diff(input, n, dim, prepend, append))
+    except Overridden:
+        return OP_diff.overridden(op_diff, (input, n, dim, prepend, append), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_diff.wrap_dim("dim", dim, input._data.ndim)
     # ops/calculus/ops.yaml:66: input.ndim > 0
@@ -162,6 +179,7 @@ OP_diff = Operator(
     "diff(Tensor input, int n=1, int dim=-1, Tensor? prepend=None, Tensor? append=None) -> Tensor",
     "ops/calculus/ops.yaml:61",
     op_diff,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_diff, "ops/calculus/ops.yaml:69"),
     },
@@ -181,16 +199,19 @@ def op_trapezoid(
     axis: Any = None,
 ) -> Tensor:
     """The integral along `dim` by the trapezoid rule, of samples at `x` or `dx` (by default 1) apart."""
-    if axis is not None:
-        dim = axis
-    if not isinstance(y, Tensor):
-        y = OP_trapezoid.convert("y", y)
-    if x is not None and not isinstance(x, Tensor):
-        x = OP_trapezoid.convert("x", x)
-    if dx is not None and _type(dx) is not int and _type(dx) is not float:
-        dx = OP_trapezoid.convert("dx", dx)
-    if _type(dim) is not int:
-        dim = OP_trapezoid.convert("dim", dim)
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(y) not in _plain_types:
+            y = OP_trapezoid.convert("y", y)
+        if x is not None and _type(x) not in _plain_types:
+            x = OP_trapezoid.convert("x", x)
+        if dx is not None and _type(dx) is not int and _type(dx) is not float:
+            dx = OP_trapezoid.convert("dx", dx)
+        if _type(dim) is not int:
+            dim = OP_trapezoid.convert("dim", dim)
+    except Overridden:
+        return OP_trapezoid.overridden(op_trapezoid, (y, x, dx, dim))
     if not 0 <= dim < y._data.ndim:
         dim = OP_trapezoid.wrap_dim("dim", dim, y._data.ndim)
     if OP_trapezoid.detour:
@@ -217,6 +238,7 @@ OP_trapezoid = Operator(
     "ops/calculus/ops.yaml:82",
     op_trapezoid,
     call=lambda y, x, dx, dim: op_trapezoid(y, x, dx=dx, dim=dim),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_trapezoid, "ops/calculus/ops.yaml:87"),
     },
@@ -236,16 +258,19 @@ def op_cumulative_trapezoid(
     axis: Any = None,
 ) -> Tensor:
     """The integrals that `trapezoid` gives up to each sample after the first."""
-    if axis is not None:
-        dim = axis
-    if not isinstance(y, Tensor):
-        y = OP_cumulative_trapezoid.convert("y", y)
-    if x is not None and not isinstance(x, Tensor):
-        x = OP_cumulative_trapezoid.convert("x", x)
-    if dx is not None and _type(dx) is not int and _type(dx) is not float:
-        dx = OP_cumulative_trapezoid.convert("dx", dx)
-    if _type(dim) is not int:
-        dim = OP_cumulative_trapezoid.convert("dim", dim)
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(y) not in _plain_types:
+            y = OP_cumulative_trapezoid.convert("y", y)
+        if x is not None and _type(x) not in _plain_types:
+            x = OP_cumulative_trapezoid.convert("x", x)
+        if dx is not None and _type(dx) is not int and _type(dx) is not float:
+            dx = OP_cumulative_trapezoid.convert("dx", dx)
+        if _type(dim) is not int:
+            dim = OP_cumulative_trapezoid.convert("dim", dim)
+    except Overridden:
+        return OP_cumulative_trapezoid.overridden(op_cumulative_trapezoid, (y, x, dx, dim))
     if not 0 <= dim < y._data.ndim:
         dim = OP_cumulative_trapezoid.wrap_dim("dim", dim, y._data.ndim)
     if OP_cumulative_trapezoid.detour:
@@ -267,6 +292,7 @@ OP_cumulative_trapezoid = Operator(
     "ops/calculus/ops.yaml:97",
     op_cumulative_trapezoid,
     call=lambda y, x, dx, dim: op_cumulative_trapezoid(y, x, dx=dx, dim=dim),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_cumulative_trapezoid, "ops/calculus/ops.yaml:100"
@@ -288,14 +314,17 @@ def op_gradient(
     axis: Any = None,
 ) -> tuple[Tensor, ...]:
     """The slope along each of the given dimensions, or along all, estimated from neighbouring samples. `spacing` is one step, or for each dimension a step or a vector of positions. `edge_order`, 1 or 2, is the order of accuracy at the ends."""
-    if axis is not None:
-        dim = axis
-    if not isinstance(input, Tensor):
-        input = OP_gradient.convert("input", input)
-    if dim is not None:
-        dim = (dim,) if _type(dim) is int else OP_gradient.convert("dim", dim)
-    if _type(edge_order) is not int:
-        edge_order = OP_gradient.convert("edge_order", edge_order)
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(input) not in _plain_types:
+            input = OP_gradient.convert("input", input)
+        if dim is not None:
+            dim = (dim,) if _type(dim) is int else OP_gradient.convert("dim", dim)
+        if _type(edge_order) is not int:
+            edge_order = OP_gradient.convert("edge_order", edge_order)
+    except Overridden:
+        return OP_gradient.overridden(op_gradient, (input, spacing, dim, edge_order))
     if dim is not None:
         dim = OP_gradient.wrap_dim("dim", dim, input._data.ndim)
     # ops/calculus/ops.yaml:111: edge_order in (1, 2)
@@ -334,6 +363,7 @@ OP_gradient = Operator(
     spacing,
     dim,
     edge_order: op_gradient(input, spacing=spacing, dim=dim, edge_order=edge_order),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_gradient, "ops/calculus/ops.yaml:114"),
     },

@@ -19,6 +19,7 @@ from opgrad_runtime.support import (
     NAMED,
     Node,
     Operator,
+    Overridden,
     Tensor,
     all_half as _all_half,
     clock as _clock,
@@ -26,6 +27,7 @@ from opgrad_runtime.support import (
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    plain_types as _plain_types,
     quiet as _quiet,
     state as _state,
     widened as _widened,
@@ -143,12 +145,12 @@ def helper_cross_entropy_slopes(input, target, ignore_index):
 @_named("_pick_class", "opgrad_ops")
 def op__pick_class(input: Tensor, target: Tensor, ignore_index: int) -> Tensor:
     """The element of dimension 1 that each target names, or 0 where the target is ignored."""
-    if not isinstance(target, Tensor):
+    if _type(target) not in _plain_types:
         target = OP__pick_class.convert("target", target)
     if _type(ignore_index) is not int:
         ignore_index = OP__pick_class.convert("ignore_index", ignore_index)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__pick_class.dtypes
     ):
         _dtype, input = OP__pick_class.promote(input)
@@ -264,14 +266,14 @@ OP__pick_class = Operator(
 @_named("_place_class", "opgrad_ops")
 def op__place_class(input: Tensor, target: Tensor, classes: int, ignore_index: int) -> Tensor:
     """The transpose of `_pick_class`."""
-    if not isinstance(target, Tensor):
+    if _type(target) not in _plain_types:
         target = OP__place_class.convert("target", target)
     if _type(classes) is not int:
         classes = OP__place_class.convert("classes", classes)
     if _type(ignore_index) is not int:
         ignore_index = OP__place_class.convert("ignore_index", ignore_index)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__place_class.dtypes
     ):
         _dtype, input = OP__place_class.promote(input)
@@ -389,12 +391,12 @@ OP__place_class = Operator(
 @_named("_mean_nll", "opgrad_ops")
 def op__mean_nll(input: Tensor, target: Tensor, ignore_index: int) -> Tensor:
     """Minus the mean of `_pick_class` over the targets that count."""
-    if not isinstance(target, Tensor):
+    if _type(target) not in _plain_types:
         target = OP__mean_nll.convert("target", target)
     if _type(ignore_index) is not int:
         ignore_index = OP__mean_nll.convert("ignore_index", ignore_index)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__mean_nll.dtypes
     ):
         _dtype, input = OP__mean_nll.promote(input)
@@ -535,14 +537,14 @@ OP__mean_nll = Operator(
 @_named("_cross_entropy", "opgrad_ops")
 def op__cross_entropy(input: Tensor, target: Tensor, ignore_index: int, average: bool) -> Tensor:
     """The loss of each row of a matrix of logits, or the mean over the rows that count."""
-    if not isinstance(target, Tensor):
+    if _type(target) not in _plain_types:
         target = OP__cross_entropy.convert("target", target)
     if _type(ignore_index) is not int:
         ignore_index = OP__cross_entropy.convert("ignore_index", ignore_index)
     if _type(average) is not bool:
         average = OP__cross_entropy.convert("average", average)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__cross_entropy.dtypes
     ):
         _dtype, input = OP__cross_entropy.promote(input)
@@ -686,16 +688,16 @@ def op__cross_entropy_backward(
     ignore_index: int,
     average: bool,
 ) -> Tensor:
-    if not isinstance(target, Tensor):
+    if _type(target) not in _plain_types:
         target = OP__cross_entropy_backward.convert("target", target)
     if _type(ignore_index) is not int:
         ignore_index = OP__cross_entropy_backward.convert("ignore_index", ignore_index)
     if _type(average) is not bool:
         average = OP__cross_entropy_backward.convert("average", average)
     if not (
-        isinstance(change, Tensor)
+        _type(change) in _plain_types
         and (_dtype := change._data.dtype) in OP__cross_entropy_backward.dtypes
-        and isinstance(input, Tensor) and input._data.dtype is _dtype
+        and _type(input) in _plain_types and input._data.dtype is _dtype
     ):
         _dtype, change, input = OP__cross_entropy_backward.promote(change, input)
     if target._data.dtype is not INT64:
@@ -801,22 +803,28 @@ def op_nn_functional_nll_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """Minus the log-probability that `input`, of shape (C) or (N, C, ...), gives each target class. `weight` weights the classes, also in the mean. Targets equal to `ignore_index` do not count."""
-    if not isinstance(target, Tensor):
-        target = OP_nn_functional_nll_loss.convert("target", target)
-    if size_average is not None and _type(size_average) is not bool:
-        size_average = OP_nn_functional_nll_loss.convert("size_average", size_average)
-    if _type(ignore_index) is not int:
-        ignore_index = OP_nn_functional_nll_loss.convert("ignore_index", ignore_index)
-    if reduce is not None and _type(reduce) is not bool:
-        reduce = OP_nn_functional_nll_loss.convert("reduce", reduce)
-    if _type(reduction) is not str:
-        reduction = OP_nn_functional_nll_loss.convert("reduction", reduction)
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_nn_functional_nll_loss.dtypes
-    ):
-        _dtype, input = OP_nn_functional_nll_loss.promote(input)
-    weight = OP_nn_functional_nll_loss.follow("weight", weight, _dtype)
+    try:
+        if _type(target) not in _plain_types:
+            target = OP_nn_functional_nll_loss.convert("target", target)
+        if size_average is not None and _type(size_average) is not bool:
+            size_average = OP_nn_functional_nll_loss.convert("size_average", size_average)
+        if _type(ignore_index) is not int:
+            ignore_index = OP_nn_functional_nll_loss.convert("ignore_index", ignore_index)
+        if reduce is not None and _type(reduce) is not bool:
+            reduce = OP_nn_functional_nll_loss.convert("reduce", reduce)
+        if _type(reduction) is not str:
+            reduction = OP_nn_functional_nll_loss.convert("reduction", reduction)
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_nn_functional_nll_loss.dtypes
+        ):
+            _dtype, input = OP_nn_functional_nll_loss.promote(input)
+        weight = OP_nn_functional_nll_loss.follow("weight", weight, _dtype)
+    except Overridden:
+        return OP_nn_functional_nll_loss.overridden(
+            op_nn_functional_nll_loss,
+            (input, target, weight, size_average, ignore_index, reduce, reduction)
+        )
     if (
         input._data.dtype is FLOAT16
         and _all_half((input, target, weight, size_average, ignore_index, reduce, reduction))
@@ -870,6 +878,7 @@ OP_nn_functional_nll_loss = Operator(
     op_nn_functional_nll_loss,
     promoted=("input",),
     dtype="inexact",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_nll_loss, "ops/class_losses/ops.yaml:118"
@@ -893,22 +902,30 @@ def op_nn_functional_cross_entropy(
     label_smoothing: float = 0.0,
 ) -> Tensor:
     """The cross entropy between targets and the softmax of logits of shape (C) or (N, C, ...). Targets are class indices, of which `ignore_index` does not count, or probabilities of the input's shape. `label_smoothing` mixes that share of the uniform distribution into them."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_cross_entropy.convert("input", input)
-    if not isinstance(target, Tensor):
-        target = OP_nn_functional_cross_entropy.convert("target", target)
-    if weight is not None and not isinstance(weight, Tensor):
-        weight = OP_nn_functional_cross_entropy.convert("weight", weight)
-    if size_average is not None and _type(size_average) is not bool:
-        size_average = OP_nn_functional_cross_entropy.convert("size_average", size_average)
-    if _type(ignore_index) is not int:
-        ignore_index = OP_nn_functional_cross_entropy.convert("ignore_index", ignore_index)
-    if reduce is not None and _type(reduce) is not bool:
-        reduce = OP_nn_functional_cross_entropy.convert("reduce", reduce)
-    if _type(reduction) is not str:
-        reduction = OP_nn_functional_cross_entropy.convert("reduction", reduction)
-    if _type(label_smoothing) is not float:
-        label_smoothing = OP_nn_functional_cross_entropy.convert("label_smoothing", label_smoothing)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_cross_entropy.convert("input", input)
+        if _type(target) not in _plain_types:
+            target = OP_nn_functional_cross_entropy.convert("target", target)
+        if weight is not None and _type(weight) not in _plain_types:
+            weight = OP_nn_functional_cross_entropy.convert("weight", weight)
+        if size_average is not None and _type(size_average) is not bool:
+            size_average = OP_nn_functional_cross_entropy.convert("size_average", size_average)
+        if _type(ignore_index) is not int:
+            ignore_index = OP_nn_functional_cross_entropy.convert("ignore_index", ignore_index)
+        if reduce is not None and _type(reduce) is not bool:
+            reduce = OP_nn_functional_cross_entropy.convert("reduce", reduce)
+        if _type(reduction) is not str:
+            reduction = OP_nn_functional_cross_entropy.convert("reduction", reduction)
+        if _type(label_smoothing) is not float:
+            label_smoothing = OP_nn_functional_cross_entropy.convert(
+                "label_smoothing", label_smoothing
+            )
+    except Overridden:
+        return OP_nn_functional_cross_entropy.overridden(
+            op_nn_functional_cross_entropy,
+            (input, target, weight, size_average, ignore_index, reduce, reduction, label_smoothing)
+        )
     # ops/class_losses/ops.yaml:157: 0 <= label_smoothing <= 1
     if not 0 <= label_smoothing <= 1:
         raise OP_nn_functional_cross_entropy.refusal(
@@ -988,6 +1005,7 @@ OP_nn_functional_cross_entropy = Operator(
     'nn.functional.cross_entropy(Tensor input, Tensor target, Tensor? weight=None, bool? size_average=None, int ignore_index=-100, bool? reduce=None, str reduction="mean", float label_smoothing=0.0) -> Tensor',
     "ops/class_losses/ops.yaml:148",
     op_nn_functional_cross_entropy,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_cross_entropy, "ops/class_losses/ops.yaml:160"

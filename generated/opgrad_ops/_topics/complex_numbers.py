@@ -19,16 +19,20 @@ from opgrad_runtime.support import (
     LazyModule,
     Node,
     Operator,
+    Overridden,
     Program,
     Tensor,
     batching as _batching,
     clock as _clock,
     complex_of as _complex_of,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
     or_zeros as _or_zeros,
+    overriding as _overriding,
+    plain_types as _plain_types,
     quiet as _quiet,
     real_of as _real_of,
     refusing_numbers as _refusing_numbers,
@@ -49,14 +53,26 @@ topic_views = LazyModule(globals(), "topic_views", ".views")
 @_named("complex", "opgrad_ops")
 def op_complex(real: Tensor | complex, imag: Tensor | complex, *, out: Any = None) -> Tensor:
     """The complex numbers with these real and imaginary parts."""
-    if out is not None:
-        return _write_out(OP_complex.name, out, op_complex(real, imag))
-    if not (
-        isinstance(real, Tensor)
-        and (_dtype := real._data.dtype) in OP_complex.dtypes
-        and isinstance(imag, Tensor) and imag._data.dtype is _dtype
-    ):
-        _dtype, real, imag = OP_complex.promote_pair(real, imag)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(real) not in _inert_types
+                    or _type(imag) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((real, imag, out))
+            ):
+                return OP_complex.overridden(public_op_complex, (real, imag), out=out)
+            return _write_out(OP_complex.name, out, op_complex(real, imag))
+        if not (
+            _type(real) in _plain_types
+            and (_dtype := real._data.dtype) in OP_complex.dtypes
+            and _type(imag) in _plain_types and imag._data.dtype is _dtype
+        ):
+            _dtype, real, imag = OP_complex.promote_pair(real, imag)
+    except Overridden:
+        return OP_complex.overridden(public_op_complex, (real, imag), out=out)
     _shape = _first = real._data.shape
     if (_second := imag._data.shape) != _first and _second:
         _shape = OP_complex.broadcast(_first, _second) if _first else _second
@@ -148,6 +164,7 @@ OP_complex = Operator(
     dtype="inexact",
     refuse=("float16",),
     numbers="none",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_complex, "ops/complex_numbers/ops.yaml:10", on_payloads=True),
         "CUDA": Kernel(kernel_complex, "ops/complex_numbers/ops.yaml:10", on_payloads=True),
@@ -162,14 +179,26 @@ OP_complex = Operator(
 @_named("polar", "opgrad_ops")
 def op_polar(abs: Tensor | complex, angle: Tensor | complex, *, out: Any = None) -> Tensor:
     """The complex numbers with these magnitudes and angles."""
-    if out is not None:
-        return _write_out(OP_polar.name, out, op_polar(abs, angle))
-    if not (
-        isinstance(abs, Tensor)
-        and (_dtype := abs._data.dtype) in OP_polar.dtypes
-        and isinstance(angle, Tensor) and angle._data.dtype is _dtype
-    ):
-        _dtype, abs, angle = OP_polar.promote_pair(abs, angle)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(abs) not in _inert_types
+                    or _type(angle) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((abs, angle, out))
+            ):
+                return OP_polar.overridden(public_op_polar, (abs, angle), out=out)
+            return _write_out(OP_polar.name, out, op_polar(abs, angle))
+        if not (
+            _type(abs) in _plain_types
+            and (_dtype := abs._data.dtype) in OP_polar.dtypes
+            and _type(angle) in _plain_types and angle._data.dtype is _dtype
+        ):
+            _dtype, abs, angle = OP_polar.promote_pair(abs, angle)
+    except Overridden:
+        return OP_polar.overridden(public_op_polar, (abs, angle), out=out)
     _shape = _first = abs._data.shape
     if (_second := angle._data.shape) != _first and _second:
         _shape = OP_polar.broadcast(_first, _second) if _first else _second
@@ -196,6 +225,7 @@ OP_polar = Operator(
     dtype="inexact",
     refuse=("float16",),
     numbers="none",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_polar, "ops/complex_numbers/ops.yaml:24"),
     },
@@ -208,13 +238,21 @@ OP_polar = Operator(
 @_named("angle", "opgrad_ops")
 def op_angle(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The angle of each element from the positive real axis, between -pi and pi."""
-    if out is not None:
-        return _write_out(OP_angle.name, out, op_angle(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_angle.dtypes
-    ):
-        _dtype, input = OP_angle.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_angle.overridden(op_angle, (input,), out=out)
+            return _write_out(OP_angle.name, out, op_angle(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_angle.dtypes
+        ):
+            _dtype, input = OP_angle.promote(input)
+    except Overridden:
+        return OP_angle.overridden(op_angle, (input,), out=out)
     _shape = input._data.shape
     _dtype = _real_of(_dtype)
     if input._gate.key or OP_angle.detour:
@@ -323,6 +361,7 @@ OP_angle = Operator(
     promoted=("input",),
     dtype="float",
     complex=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_angle, "ops/complex_numbers/ops.yaml:34", on_payloads=True),
         "CUDA": Kernel(kernel_angle, "ops/complex_numbers/ops.yaml:34", on_payloads=True),
@@ -337,11 +376,14 @@ OP_angle = Operator(
 @_named("isreal", "opgrad_ops")
 def op_isreal(input: Tensor | complex) -> Tensor:
     """Whether each element's imaginary part is zero."""
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_isreal.dtypes
-    ):
-        _dtype, input = OP_isreal.promote(input)
+    try:
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_isreal.dtypes
+        ):
+            _dtype, input = OP_isreal.promote(input)
+    except Overridden:
+        return OP_isreal.overridden(op_isreal, (input,))
     _shape = input._data.shape
     _dtype = BOOL
     if input._gate.key or OP_isreal.detour:
@@ -377,6 +419,7 @@ OP_isreal = Operator(
     dtype="promote",
     complex=True,
     compares=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_isreal, "ops/complex_numbers/ops.yaml:45", on_payloads=True),
         "CUDA": Kernel(kernel_isreal, "ops/complex_numbers/ops.yaml:45", on_payloads=True),
@@ -391,8 +434,11 @@ OP_isreal = Operator(
 @_named("resolve_conj", "opgrad_ops")
 def op_resolve_conj(input: Tensor) -> Tensor:
     """The tensor itself, since `conj` computes its result at once."""
-    if not isinstance(input, Tensor):
-        input = OP_resolve_conj.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_resolve_conj.convert("input", input)
+    except Overridden:
+        return OP_resolve_conj.overridden(op_resolve_conj, (input,))
     if OP_resolve_conj.detour:
         return _dispatch(OP_resolve_conj, (input,), None, None)
     try:
@@ -411,6 +457,7 @@ OP_resolve_conj = Operator(
     "resolve_conj(Tensor input) -> Tensor",
     "ops/complex_numbers/ops.yaml:48",
     op_resolve_conj,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_resolve_conj, "ops/complex_numbers/ops.yaml:51"
@@ -425,8 +472,11 @@ OP_resolve_conj = Operator(
 @_named("resolve_neg", "opgrad_ops")
 def op_resolve_neg(input: Tensor) -> Tensor:
     """The tensor itself, since no negation is ever left pending."""
-    if not isinstance(input, Tensor):
-        input = OP_resolve_neg.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_resolve_neg.convert("input", input)
+    except Overridden:
+        return OP_resolve_neg.overridden(op_resolve_neg, (input,))
     if OP_resolve_neg.detour:
         return _dispatch(OP_resolve_neg, (input,), None, None)
     try:
@@ -445,6 +495,7 @@ OP_resolve_neg = Operator(
     "resolve_neg(Tensor input) -> Tensor",
     "ops/complex_numbers/ops.yaml:55",
     op_resolve_neg,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_resolve_neg, "ops/complex_numbers/ops.yaml:58"
@@ -459,8 +510,11 @@ OP_resolve_neg = Operator(
 @_named("is_conj", "opgrad_ops")
 def op_is_conj(input: Tensor) -> bool:
     """False, since no conjugation is ever left pending."""
-    if not isinstance(input, Tensor):
-        input = OP_is_conj.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_is_conj.convert("input", input)
+    except Overridden:
+        return OP_is_conj.overridden(op_is_conj, (input,))
     if OP_is_conj.detour:
         return _dispatch(OP_is_conj, (input,), None, None)
     try:
@@ -479,6 +533,7 @@ OP_is_conj = Operator(
     "is_conj(Tensor input) -> bool",
     "ops/complex_numbers/ops.yaml:62",
     op_is_conj,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_is_conj, "ops/complex_numbers/ops.yaml:65"),
     },
@@ -491,8 +546,11 @@ OP_is_conj = Operator(
 @_named("is_neg", "opgrad_ops")
 def op_is_neg(input: Tensor) -> bool:
     """False, since no negation is ever left pending."""
-    if not isinstance(input, Tensor):
-        input = OP_is_neg.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_is_neg.convert("input", input)
+    except Overridden:
+        return OP_is_neg.overridden(op_is_neg, (input,))
     if OP_is_neg.detour:
         return _dispatch(OP_is_neg, (input,), None, None)
     try:
@@ -511,6 +569,7 @@ OP_is_neg = Operator(
     "is_neg(Tensor input) -> bool",
     "ops/complex_numbers/ops.yaml:68",
     op_is_neg,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_is_neg, "ops/complex_numbers/ops.yaml:71"),
     },

@@ -18,13 +18,17 @@ from opgrad_runtime.support import (
     LazyModule,
     Node,
     Operator,
+    Overridden,
     Tensor,
     batching as _batching,
     clock as _clock,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    overriding as _overriding,
+    plain_types as _plain_types,
     quiet as _quiet,
     state as _state,
     wrap_payload as _wrap_payload,
@@ -79,7 +83,12 @@ def array_helper_simplified(tensor, diagonals, summed, alone):
 @_named("einsum", "opgrad_ops")
 def op_einsum(equation: Any, operands: Any | Sequence[Any], *_more: Any) -> Tensor:
     """Sums of products, written with one letter per dimension, as in \"ij,jk->ik\". Letters missing after the arrow are summed, a letter repeated in one operand takes a diagonal, and \"...\" stands for broadcast dimensions. Operands may also alternate with lists of integers in place of letters."""
-    operands = OP_einsum.convert("operands", operands, _more)
+    if (_type(equation) not in _inert_types) and _overriding((equation,)):
+        return OP_einsum.overridden(op_einsum, (equation, operands), _more)
+    try:
+        operands = OP_einsum.convert("operands", operands, _more)
+    except Overridden:
+        return OP_einsum.overridden(op_einsum, (equation, operands), _more)
     if OP_einsum.detour:
         return _dispatch(OP_einsum, (equation, operands), None, None)
     try:
@@ -106,6 +115,7 @@ OP_einsum = Operator(
     "einsum(Any equation, Any[] operands) -> Tensor",
     "ops/contractions/ops.yaml:17",
     op_einsum,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_einsum, "ops/contractions/ops.yaml:24"),
     },
@@ -118,14 +128,26 @@ OP_einsum = Operator(
 @_named("tensordot", "opgrad_ops")
 def op_tensordot(a: Tensor, b: Tensor, dims: Any = 2, *, out: Any = None) -> Tensor:
     """The sum of products over the last `dims` dimensions of `a` and the first of `b`, or over two lists of dimensions."""
-    if out is not None:
-        return _write_out(OP_tensordot.name, out, op_tensordot(a, b, dims))
-    if not (
-        isinstance(a, Tensor)
-        and (_dtype := a._data.dtype) in OP_tensordot.dtypes
-        and isinstance(b, Tensor) and b._data.dtype is _dtype
-    ):
-        _dtype, a, b = OP_tensordot.promote(a, b)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(a) not in _inert_types
+                    or _type(b) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((a, b, out))
+            ):
+                return OP_tensordot.overridden(op_tensordot, (a, b, dims), out=out)
+            return _write_out(OP_tensordot.name, out, op_tensordot(a, b, dims))
+        if not (
+            _type(a) in _plain_types
+            and (_dtype := a._data.dtype) in OP_tensordot.dtypes
+            and _type(b) in _plain_types and b._data.dtype is _dtype
+        ):
+            _dtype, a, b = OP_tensordot.promote(a, b)
+    except Overridden:
+        return OP_tensordot.overridden(op_tensordot, (a, b, dims), out=out)
     if OP_tensordot.detour:
         return _dispatch(OP_tensordot, (a, b, dims), None, None)
     try:
@@ -148,6 +170,7 @@ OP_tensordot = Operator(
     promoted=("a", "b"),
     dtype="same",
     complex=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_tensordot, "ops/contractions/ops.yaml:50"),
     },
@@ -160,12 +183,24 @@ OP_tensordot = Operator(
 @_named("inner", "opgrad_ops")
 def op_inner(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
     """The sum of products over the last dimension of each. A 0-d tensor just multiplies."""
-    if not isinstance(input, Tensor):
-        input = OP_inner.convert("input", input)
-    if not isinstance(other, Tensor):
-        other = OP_inner.convert("other", other)
-    if out is not None:
-        return _write_out(OP_inner.name, out, op_inner(input, other))
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_inner.convert("input", input)
+        if _type(other) not in _plain_types:
+            other = OP_inner.convert("other", other)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_inner.overridden(op_inner, (input, other), out=out)
+            return _write_out(OP_inner.name, out, op_inner(input, other))
+    except Overridden:
+        return OP_inner.overridden(op_inner, (input, other), out=out)
     # ops/contractions/ops.yaml:60: not input.ndim or not other.ndim or input.shape[-1] ==
     #   other.shape[-1]
     if not (
@@ -198,6 +233,7 @@ OP_inner = Operator(
     "inner(Tensor input, Tensor other) -> Tensor",
     "ops/contractions/ops.yaml:56",
     op_inner,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_inner, "ops/contractions/ops.yaml:62"),
     },
@@ -210,12 +246,24 @@ OP_inner = Operator(
 @_named("kron", "opgrad_ops")
 def op_kron(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
     """The Kronecker product, in which each element of `input` scales a copy of `other`."""
-    if not isinstance(input, Tensor):
-        input = OP_kron.convert("input", input)
-    if not isinstance(other, Tensor):
-        other = OP_kron.convert("other", other)
-    if out is not None:
-        return _write_out(OP_kron.name, out, op_kron(input, other))
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_kron.convert("input", input)
+        if _type(other) not in _plain_types:
+            other = OP_kron.convert("other", other)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_kron.overridden(op_kron, (input, other), out=out)
+            return _write_out(OP_kron.name, out, op_kron(input, other))
+    except Overridden:
+        return OP_kron.overridden(op_kron, (input, other), out=out)
     if OP_kron.detour:
         return _dispatch(OP_kron, (input, other), None, None)
     try:
@@ -241,6 +289,7 @@ OP_kron = Operator(
     "kron(Tensor input, Tensor other) -> Tensor",
     "ops/contractions/ops.yaml:67",
     op_kron,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_kron, "ops/contractions/ops.yaml:71"),
     },
@@ -260,18 +309,30 @@ def op_linalg_vecdot(
     axis: Any = None,
 ) -> Tensor:
     """The dot products along `dim` of two broadcast tensors, with the first conjugated."""
-    if axis is not None:
-        dim = axis
-    if _type(dim) is not int:
-        dim = OP_linalg_vecdot.convert("dim", dim)
-    if out is not None:
-        return _write_out(OP_linalg_vecdot.name, out, op_linalg_vecdot(x, y, dim=dim))
-    if not (
-        isinstance(x, Tensor)
-        and (_dtype := x._data.dtype) in OP_linalg_vecdot.dtypes
-        and isinstance(y, Tensor) and y._data.dtype is _dtype
-    ):
-        _dtype, x, y = OP_linalg_vecdot.promote(x, y)
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(dim) is not int:
+            dim = OP_linalg_vecdot.convert("dim", dim)
+        if out is not None:
+            if (
+                (
+                    _type(x) not in _inert_types
+                    or _type(y) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((x, y, out))
+            ):
+                return OP_linalg_vecdot.overridden(op_linalg_vecdot, (x, y, dim), out=out)
+            return _write_out(OP_linalg_vecdot.name, out, op_linalg_vecdot(x, y, dim=dim))
+        if not (
+            _type(x) in _plain_types
+            and (_dtype := x._data.dtype) in OP_linalg_vecdot.dtypes
+            and _type(y) in _plain_types and y._data.dtype is _dtype
+        ):
+            _dtype, x, y = OP_linalg_vecdot.promote(x, y)
+    except Overridden:
+        return OP_linalg_vecdot.overridden(op_linalg_vecdot, (x, y, dim), out=out)
     if OP_linalg_vecdot.detour:
         return _dispatch(OP_linalg_vecdot, (x, y, dim), None, None)
     try:
@@ -294,6 +355,7 @@ OP_linalg_vecdot = Operator(
     promoted=("x", "y"),
     dtype="inexact",
     complex=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_vecdot, "ops/contractions/ops.yaml:88"
@@ -310,9 +372,9 @@ def op__cross(input: Tensor, other: Tensor, dim: int) -> Tensor:
     if _type(dim) is not int:
         dim = OP__cross.convert("dim", dim)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__cross.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
+        and _type(other) in _plain_types and other._data.dtype is _dtype
     ):
         _dtype, input, other = OP__cross.promote(input, other)
     if not 0 <= dim < input._data.ndim:
@@ -450,18 +512,30 @@ def op_linalg_cross(
     axis: Any = None,
 ) -> Tensor:
     """The cross products of the 3-vectors along `dim`. The other dimensions broadcast."""
-    if axis is not None:
-        dim = axis
-    if _type(dim) is not int:
-        dim = OP_linalg_cross.convert("dim", dim)
-    if out is not None:
-        return _write_out(OP_linalg_cross.name, out, op_linalg_cross(input, other, dim=dim))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_linalg_cross.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_linalg_cross.promote(input, other)
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(dim) is not int:
+            dim = OP_linalg_cross.convert("dim", dim)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_linalg_cross.overridden(op_linalg_cross, (input, other, dim), out=out)
+            return _write_out(OP_linalg_cross.name, out, op_linalg_cross(input, other, dim=dim))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_linalg_cross.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_linalg_cross.promote(input, other)
+    except Overridden:
+        return OP_linalg_cross.overridden(op_linalg_cross, (input, other, dim), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_linalg_cross.wrap_dim("dim", dim, input._data.ndim)
     # ops/contractions/ops.yaml:106: input.ndim == other.ndim > 0 and input.shape[dim] ==
@@ -502,6 +576,7 @@ OP_linalg_cross = Operator(
     promoted=("input", "other"),
     dtype="same",
     complex=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_cross, "ops/contractions/ops.yaml:109"
@@ -523,16 +598,28 @@ def op_cross(
     axis: Any = None,
 ) -> Tensor:
     """The cross products along `dim`, which by default is the first dimension of length 3."""
-    if axis is not None:
-        dim = axis
-    if not isinstance(input, Tensor):
-        input = OP_cross.convert("input", input)
-    if not isinstance(other, Tensor):
-        other = OP_cross.convert("other", other)
-    if dim is not None and _type(dim) is not int:
-        dim = OP_cross.convert("dim", dim)
-    if out is not None:
-        return _write_out(OP_cross.name, out, op_cross(input, other, dim))
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(input) not in _plain_types:
+            input = OP_cross.convert("input", input)
+        if _type(other) not in _plain_types:
+            other = OP_cross.convert("other", other)
+        if dim is not None and _type(dim) is not int:
+            dim = OP_cross.convert("dim", dim)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_cross.overridden(op_cross, (input, other, dim), out=out)
+            return _write_out(OP_cross.name, out, op_cross(input, other, dim))
+    except Overridden:
+        return OP_cross.overridden(op_cross, (input, other, dim), out=out)
     # ops/contractions/ops.yaml:119: dim is not None or 3 in input.shape
     if not (dim is not None or 3 in input._data.shape):
         raise OP_cross.refusal(
@@ -556,6 +643,7 @@ OP_cross = Operator(
     "cross(Tensor input, Tensor other, int? dim=None) -> Tensor",
     "ops/contractions/ops.yaml:115",
     op_cross,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_cross, "ops/contractions/ops.yaml:120"),
     },

@@ -18,12 +18,14 @@ from opgrad_runtime.support import (
     LazyModule,
     Node,
     Operator,
+    Overridden,
     Tensor,
     clock as _clock,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    plain_types as _plain_types,
     quiet as _quiet,
     state as _state,
     wrap_payload as _wrap_payload,
@@ -141,10 +143,10 @@ def op__convolve(
     if _type(groups) is not int:
         groups = OP__convolve.convert("groups", groups)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__convolve.dtypes
-        and isinstance(weight, Tensor) and weight._data.dtype is _dtype
-        and (bias is None or (isinstance(bias, Tensor) and bias._data.dtype is _dtype))
+        and _type(weight) in _plain_types and weight._data.dtype is _dtype
+        and (bias is None or (_type(bias) in _plain_types and bias._data.dtype is _dtype))
     ):
         _dtype, input, weight, bias = OP__convolve.promote(input, weight, bias)
     try:
@@ -357,10 +359,10 @@ def op__deconvolve(
     if _type(groups) is not int:
         groups = OP__deconvolve.convert("groups", groups)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__deconvolve.dtypes
-        and isinstance(weight, Tensor) and weight._data.dtype is _dtype
-        and (bias is None or (isinstance(bias, Tensor) and bias._data.dtype is _dtype))
+        and _type(weight) in _plain_types and weight._data.dtype is _dtype
+        and (bias is None or (_type(bias) in _plain_types and bias._data.dtype is _dtype))
     ):
         _dtype, input, weight, bias = OP__deconvolve.promote(input, weight, bias)
     try:
@@ -567,9 +569,9 @@ def op__correlate(input: Tensor, output: Tensor, window: Any, groups: int) -> Te
     if _type(groups) is not int:
         groups = OP__correlate.convert("groups", groups)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__correlate.dtypes
-        and isinstance(output, Tensor) and output._data.dtype is _dtype
+        and _type(output) in _plain_types and output._data.dtype is _dtype
     ):
         _dtype, input, output = OP__correlate.promote(input, output)
     try:
@@ -738,22 +740,27 @@ def op_nn_functional_conv1d(
     groups: int = 1,
 ) -> Tensor:
     """Cross-correlate an input ([N,] C, L) with a weight (out, C / groups, *kernel). `padding` is the number of zeros on each side, 'valid' for none, or 'same' to keep the size."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_conv1d.convert("input", input)
-    if not isinstance(weight, Tensor):
-        weight = OP_nn_functional_conv1d.convert("weight", weight)
-    if bias is not None and not isinstance(bias, Tensor):
-        bias = OP_nn_functional_conv1d.convert("bias", bias)
-    stride = (
-        (stride,) if _type(stride) is int else OP_nn_functional_conv1d.convert("stride", stride)
-    )
-    dilation = (
-        (dilation,)
-        if _type(dilation) is int
-        else OP_nn_functional_conv1d.convert("dilation", dilation)
-    )
-    if _type(groups) is not int:
-        groups = OP_nn_functional_conv1d.convert("groups", groups)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_conv1d.convert("input", input)
+        if _type(weight) not in _plain_types:
+            weight = OP_nn_functional_conv1d.convert("weight", weight)
+        if bias is not None and _type(bias) not in _plain_types:
+            bias = OP_nn_functional_conv1d.convert("bias", bias)
+        stride = (
+            (stride,) if _type(stride) is int else OP_nn_functional_conv1d.convert("stride", stride)
+        )
+        dilation = (
+            (dilation,)
+            if _type(dilation) is int
+            else OP_nn_functional_conv1d.convert("dilation", dilation)
+        )
+        if _type(groups) is not int:
+            groups = OP_nn_functional_conv1d.convert("groups", groups)
+    except Overridden:
+        return OP_nn_functional_conv1d.overridden(
+            op_nn_functional_conv1d, (input, weight, bias, stride, padding, dilation, groups)
+        )
     if OP_nn_functional_conv1d.detour:
         return _dispatch(
             OP_nn_functional_conv1d,
@@ -779,6 +786,7 @@ OP_nn_functional_conv1d = Operator(
     "nn.functional.conv1d(Tensor input, Tensor weight, Tensor? bias=None, int[1] stride=1, Any padding=0, int[1] dilation=1, int groups=1) -> Tensor",
     "ops/convolution/ops.yaml:91",
     op_nn_functional_conv1d,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_conv1d, "ops/convolution/ops.yaml:97"
@@ -801,16 +809,21 @@ def op_nn_functional_conv2d(
     groups: int = 1,
 ) -> Tensor:
     """Cross-correlate an input ([N,] C, H, W) with a weight (out, C / groups, *kernel). `padding` is the number of zeros on each side, 'valid' for none, or 'same' to keep the size."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_conv2d.convert("input", input)
-    if not isinstance(weight, Tensor):
-        weight = OP_nn_functional_conv2d.convert("weight", weight)
-    if bias is not None and not isinstance(bias, Tensor):
-        bias = OP_nn_functional_conv2d.convert("bias", bias)
-    stride = OP_nn_functional_conv2d.convert("stride", stride)
-    dilation = OP_nn_functional_conv2d.convert("dilation", dilation)
-    if _type(groups) is not int:
-        groups = OP_nn_functional_conv2d.convert("groups", groups)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_conv2d.convert("input", input)
+        if _type(weight) not in _plain_types:
+            weight = OP_nn_functional_conv2d.convert("weight", weight)
+        if bias is not None and _type(bias) not in _plain_types:
+            bias = OP_nn_functional_conv2d.convert("bias", bias)
+        stride = OP_nn_functional_conv2d.convert("stride", stride)
+        dilation = OP_nn_functional_conv2d.convert("dilation", dilation)
+        if _type(groups) is not int:
+            groups = OP_nn_functional_conv2d.convert("groups", groups)
+    except Overridden:
+        return OP_nn_functional_conv2d.overridden(
+            op_nn_functional_conv2d, (input, weight, bias, stride, padding, dilation, groups)
+        )
     if OP_nn_functional_conv2d.detour:
         return _dispatch(
             OP_nn_functional_conv2d,
@@ -836,6 +849,7 @@ OP_nn_functional_conv2d = Operator(
     "nn.functional.conv2d(Tensor input, Tensor weight, Tensor? bias=None, int[2] stride=1, Any padding=0, int[2] dilation=1, int groups=1) -> Tensor",
     "ops/convolution/ops.yaml:108",
     op_nn_functional_conv2d,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_conv2d, "ops/convolution/ops.yaml:114"
@@ -858,16 +872,21 @@ def op_nn_functional_conv3d(
     groups: int = 1,
 ) -> Tensor:
     """Cross-correlate an input ([N,] C, D, H, W) with a weight (out, C / groups, *kernel). `padding` is the number of zeros on each side, 'valid' for none, or 'same' to keep the size."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_conv3d.convert("input", input)
-    if not isinstance(weight, Tensor):
-        weight = OP_nn_functional_conv3d.convert("weight", weight)
-    if bias is not None and not isinstance(bias, Tensor):
-        bias = OP_nn_functional_conv3d.convert("bias", bias)
-    stride = OP_nn_functional_conv3d.convert("stride", stride)
-    dilation = OP_nn_functional_conv3d.convert("dilation", dilation)
-    if _type(groups) is not int:
-        groups = OP_nn_functional_conv3d.convert("groups", groups)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_conv3d.convert("input", input)
+        if _type(weight) not in _plain_types:
+            weight = OP_nn_functional_conv3d.convert("weight", weight)
+        if bias is not None and _type(bias) not in _plain_types:
+            bias = OP_nn_functional_conv3d.convert("bias", bias)
+        stride = OP_nn_functional_conv3d.convert("stride", stride)
+        dilation = OP_nn_functional_conv3d.convert("dilation", dilation)
+        if _type(groups) is not int:
+            groups = OP_nn_functional_conv3d.convert("groups", groups)
+    except Overridden:
+        return OP_nn_functional_conv3d.overridden(
+            op_nn_functional_conv3d, (input, weight, bias, stride, padding, dilation, groups)
+        )
     if OP_nn_functional_conv3d.detour:
         return _dispatch(
             OP_nn_functional_conv3d,
@@ -893,6 +912,7 @@ OP_nn_functional_conv3d = Operator(
     "nn.functional.conv3d(Tensor input, Tensor weight, Tensor? bias=None, int[3] stride=1, Any padding=0, int[3] dilation=1, int groups=1) -> Tensor",
     "ops/convolution/ops.yaml:126",
     op_nn_functional_conv3d,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_conv3d, "ops/convolution/ops.yaml:132"
@@ -916,34 +936,40 @@ def op_nn_functional_conv_transpose1d(
     dilation: int | Sequence[int] = (1,),
 ) -> Tensor:
     """The transpose of `conv1d` as a map of its input, for a weight (C, out / groups, *kernel). `output_padding` lengthens the result at its far end."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_conv_transpose1d.convert("input", input)
-    if not isinstance(weight, Tensor):
-        weight = OP_nn_functional_conv_transpose1d.convert("weight", weight)
-    if bias is not None and not isinstance(bias, Tensor):
-        bias = OP_nn_functional_conv_transpose1d.convert("bias", bias)
-    stride = (
-        (stride,)
-        if _type(stride) is int
-        else OP_nn_functional_conv_transpose1d.convert("stride", stride)
-    )
-    padding = (
-        (padding,)
-        if _type(padding) is int
-        else OP_nn_functional_conv_transpose1d.convert("padding", padding)
-    )
-    output_padding = (
-        (output_padding,)
-        if _type(output_padding) is int
-        else OP_nn_functional_conv_transpose1d.convert("output_padding", output_padding)
-    )
-    if _type(groups) is not int:
-        groups = OP_nn_functional_conv_transpose1d.convert("groups", groups)
-    dilation = (
-        (dilation,)
-        if _type(dilation) is int
-        else OP_nn_functional_conv_transpose1d.convert("dilation", dilation)
-    )
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_conv_transpose1d.convert("input", input)
+        if _type(weight) not in _plain_types:
+            weight = OP_nn_functional_conv_transpose1d.convert("weight", weight)
+        if bias is not None and _type(bias) not in _plain_types:
+            bias = OP_nn_functional_conv_transpose1d.convert("bias", bias)
+        stride = (
+            (stride,)
+            if _type(stride) is int
+            else OP_nn_functional_conv_transpose1d.convert("stride", stride)
+        )
+        padding = (
+            (padding,)
+            if _type(padding) is int
+            else OP_nn_functional_conv_transpose1d.convert("padding", padding)
+        )
+        output_padding = (
+            (output_padding,)
+            if _type(output_padding) is int
+            else OP_nn_functional_conv_transpose1d.convert("output_padding", output_padding)
+        )
+        if _type(groups) is not int:
+            groups = OP_nn_functional_conv_transpose1d.convert("groups", groups)
+        dilation = (
+            (dilation,)
+            if _type(dilation) is int
+            else OP_nn_functional_conv_transpose1d.convert("dilation", dilation)
+        )
+    except Overridden:
+        return OP_nn_functional_conv_transpose1d.overridden(
+            op_nn_functional_conv_transpose1d,
+            (input, weight, bias, stride, padding, output_padding, groups, dilation)
+        )
     if OP_nn_functional_conv_transpose1d.detour:
         return _dispatch(
             OP_nn_functional_conv_transpose1d,
@@ -980,6 +1006,7 @@ OP_nn_functional_conv_transpose1d = Operator(
     "nn.functional.conv_transpose1d(Tensor input, Tensor weight, Tensor? bias=None, int[1] stride=1, int[1] padding=0, int[1] output_padding=0, int groups=1, int[1] dilation=1) -> Tensor",
     "ops/convolution/ops.yaml:142",
     op_nn_functional_conv_transpose1d,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_conv_transpose1d, "ops/convolution/ops.yaml:149"
@@ -1003,18 +1030,24 @@ def op_nn_functional_conv_transpose2d(
     dilation: int | Sequence[int] = (1, 1),
 ) -> Tensor:
     """The transpose of `conv2d` as a map of its input, for a weight (C, out / groups, *kernel). `output_padding` lengthens the result at its far end."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_conv_transpose2d.convert("input", input)
-    if not isinstance(weight, Tensor):
-        weight = OP_nn_functional_conv_transpose2d.convert("weight", weight)
-    if bias is not None and not isinstance(bias, Tensor):
-        bias = OP_nn_functional_conv_transpose2d.convert("bias", bias)
-    stride = OP_nn_functional_conv_transpose2d.convert("stride", stride)
-    padding = OP_nn_functional_conv_transpose2d.convert("padding", padding)
-    output_padding = OP_nn_functional_conv_transpose2d.convert("output_padding", output_padding)
-    if _type(groups) is not int:
-        groups = OP_nn_functional_conv_transpose2d.convert("groups", groups)
-    dilation = OP_nn_functional_conv_transpose2d.convert("dilation", dilation)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_conv_transpose2d.convert("input", input)
+        if _type(weight) not in _plain_types:
+            weight = OP_nn_functional_conv_transpose2d.convert("weight", weight)
+        if bias is not None and _type(bias) not in _plain_types:
+            bias = OP_nn_functional_conv_transpose2d.convert("bias", bias)
+        stride = OP_nn_functional_conv_transpose2d.convert("stride", stride)
+        padding = OP_nn_functional_conv_transpose2d.convert("padding", padding)
+        output_padding = OP_nn_functional_conv_transpose2d.convert("output_padding", output_padding)
+        if _type(groups) is not int:
+            groups = OP_nn_functional_conv_transpose2d.convert("groups", groups)
+        dilation = OP_nn_functional_conv_transpose2d.convert("dilation", dilation)
+    except Overridden:
+        return OP_nn_functional_conv_transpose2d.overridden(
+            op_nn_functional_conv_transpose2d,
+            (input, weight, bias, stride, padding, output_padding, groups, dilation)
+        )
     if OP_nn_functional_conv_transpose2d.detour:
         return _dispatch(
             OP_nn_functional_conv_transpose2d,
@@ -1051,6 +1084,7 @@ OP_nn_functional_conv_transpose2d = Operator(
     "nn.functional.conv_transpose2d(Tensor input, Tensor weight, Tensor? bias=None, int[2] stride=1, int[2] padding=0, int[2] output_padding=0, int groups=1, int[2] dilation=1) -> Tensor",
     "ops/convolution/ops.yaml:158",
     op_nn_functional_conv_transpose2d,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_conv_transpose2d, "ops/convolution/ops.yaml:165"
@@ -1074,18 +1108,24 @@ def op_nn_functional_conv_transpose3d(
     dilation: int | Sequence[int] = (1, 1, 1),
 ) -> Tensor:
     """The transpose of `conv3d` as a map of its input, for a weight (C, out / groups, *kernel). `output_padding` lengthens the result at its far end."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_conv_transpose3d.convert("input", input)
-    if not isinstance(weight, Tensor):
-        weight = OP_nn_functional_conv_transpose3d.convert("weight", weight)
-    if bias is not None and not isinstance(bias, Tensor):
-        bias = OP_nn_functional_conv_transpose3d.convert("bias", bias)
-    stride = OP_nn_functional_conv_transpose3d.convert("stride", stride)
-    padding = OP_nn_functional_conv_transpose3d.convert("padding", padding)
-    output_padding = OP_nn_functional_conv_transpose3d.convert("output_padding", output_padding)
-    if _type(groups) is not int:
-        groups = OP_nn_functional_conv_transpose3d.convert("groups", groups)
-    dilation = OP_nn_functional_conv_transpose3d.convert("dilation", dilation)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_conv_transpose3d.convert("input", input)
+        if _type(weight) not in _plain_types:
+            weight = OP_nn_functional_conv_transpose3d.convert("weight", weight)
+        if bias is not None and _type(bias) not in _plain_types:
+            bias = OP_nn_functional_conv_transpose3d.convert("bias", bias)
+        stride = OP_nn_functional_conv_transpose3d.convert("stride", stride)
+        padding = OP_nn_functional_conv_transpose3d.convert("padding", padding)
+        output_padding = OP_nn_functional_conv_transpose3d.convert("output_padding", output_padding)
+        if _type(groups) is not int:
+            groups = OP_nn_functional_conv_transpose3d.convert("groups", groups)
+        dilation = OP_nn_functional_conv_transpose3d.convert("dilation", dilation)
+    except Overridden:
+        return OP_nn_functional_conv_transpose3d.overridden(
+            op_nn_functional_conv_transpose3d,
+            (input, weight, bias, stride, padding, output_padding, groups, dilation)
+        )
     if OP_nn_functional_conv_transpose3d.detour:
         return _dispatch(
             OP_nn_functional_conv_transpose3d,
@@ -1122,6 +1162,7 @@ OP_nn_functional_conv_transpose3d = Operator(
     "nn.functional.conv_transpose3d(Tensor input, Tensor weight, Tensor? bias=None, int[3] stride=1, int[3] padding=0, int[3] output_padding=0, int groups=1, int[3] dilation=1) -> Tensor",
     "ops/convolution/ops.yaml:174",
     op_nn_functional_conv_transpose3d,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_conv_transpose3d, "ops/convolution/ops.yaml:181"
@@ -1136,7 +1177,7 @@ OP_nn_functional_conv_transpose3d = Operator(
 @_named("_patches", "opgrad_ops")
 def op__patches(input: Tensor, window: Any) -> Tensor:
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__patches.dtypes
     ):
         _dtype, input = OP__patches.promote(input)
@@ -1245,7 +1286,7 @@ OP__patches = Operator(
 @_named("_overlap_add", "opgrad_ops")
 def op__overlap_add(input: Tensor, window: Any) -> Tensor:
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__overlap_add.dtypes
     ):
         _dtype, input = OP__overlap_add.promote(input)
@@ -1359,12 +1400,17 @@ def op_nn_functional_unfold(
     stride: int | Sequence[int] = (1, 1),
 ) -> Tensor:
     """Each window of images ([N,] C, H, W) as a column, giving ([N,] C * window size, windows)."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_unfold.convert("input", input)
-    kernel_size = OP_nn_functional_unfold.convert("kernel_size", kernel_size)
-    dilation = OP_nn_functional_unfold.convert("dilation", dilation)
-    padding = OP_nn_functional_unfold.convert("padding", padding)
-    stride = OP_nn_functional_unfold.convert("stride", stride)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_unfold.convert("input", input)
+        kernel_size = OP_nn_functional_unfold.convert("kernel_size", kernel_size)
+        dilation = OP_nn_functional_unfold.convert("dilation", dilation)
+        padding = OP_nn_functional_unfold.convert("padding", padding)
+        stride = OP_nn_functional_unfold.convert("stride", stride)
+    except Overridden:
+        return OP_nn_functional_unfold.overridden(
+            op_nn_functional_unfold, (input, kernel_size, dilation, padding, stride)
+        )
     if OP_nn_functional_unfold.detour:
         return _dispatch(
             OP_nn_functional_unfold, (input, kernel_size, dilation, padding, stride), None, None
@@ -1388,6 +1434,7 @@ OP_nn_functional_unfold = Operator(
     "nn.functional.unfold(Tensor input, int[2] kernel_size, int[2] dilation=1, int[2] padding=0, int[2] stride=1) -> Tensor",
     "ops/convolution/ops.yaml:204",
     op_nn_functional_unfold,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_unfold, "ops/convolution/ops.yaml:210"
@@ -1409,13 +1456,18 @@ def op_nn_functional_fold(
     stride: int | Sequence[int] = (1, 1),
 ) -> Tensor:
     """The transpose of `unfold`, which adds columns back into images where their windows lie."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_fold.convert("input", input)
-    output_size = OP_nn_functional_fold.convert("output_size", output_size)
-    kernel_size = OP_nn_functional_fold.convert("kernel_size", kernel_size)
-    dilation = OP_nn_functional_fold.convert("dilation", dilation)
-    padding = OP_nn_functional_fold.convert("padding", padding)
-    stride = OP_nn_functional_fold.convert("stride", stride)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_fold.convert("input", input)
+        output_size = OP_nn_functional_fold.convert("output_size", output_size)
+        kernel_size = OP_nn_functional_fold.convert("kernel_size", kernel_size)
+        dilation = OP_nn_functional_fold.convert("dilation", dilation)
+        padding = OP_nn_functional_fold.convert("padding", padding)
+        stride = OP_nn_functional_fold.convert("stride", stride)
+    except Overridden:
+        return OP_nn_functional_fold.overridden(
+            op_nn_functional_fold, (input, output_size, kernel_size, dilation, padding, stride)
+        )
     if OP_nn_functional_fold.detour:
         return _dispatch(
             OP_nn_functional_fold,
@@ -1445,6 +1497,7 @@ OP_nn_functional_fold = Operator(
     "nn.functional.fold(Tensor input, int[2] output_size, int[2] kernel_size, int[2] dilation=1, int[2] padding=0, int[2] stride=1) -> Tensor",
     "ops/convolution/ops.yaml:216",
     op_nn_functional_fold,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_fold, "ops/convolution/ops.yaml:221"

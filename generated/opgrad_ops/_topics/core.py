@@ -22,15 +22,19 @@ from opgrad_runtime.support import (
     NAMED,
     Node,
     Operator,
+    Overridden,
     Program,
     Tensor,
     batching as _batching,
     clock as _clock,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
     overloaded as _overloaded,
+    overriding as _overriding,
+    plain_types as _plain_types,
     quiet as _quiet,
     state as _state,
     update as _update,
@@ -52,11 +56,14 @@ writes = LazyModule(globals(), "writes", "opgrad_runtime.writes")
 @_named("clone", "opgrad_ops")
 def op_clone(input: Tensor | complex, *, memory_format: Any = None) -> Tensor:
     """A copy on memory of its own, through which derivatives flow."""
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_clone.dtypes
-    ):
-        _dtype, input = OP_clone.promote(input)
+    try:
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_clone.dtypes
+        ):
+            _dtype, input = OP_clone.promote(input)
+    except Overridden:
+        return OP_clone.overridden(op_clone, (input, memory_format))
     _shape = input._data.shape
     if input._gate.key or OP_clone.detour:
         return _dispatch(OP_clone, (input, memory_format), _shape, _dtype)
@@ -163,6 +170,7 @@ OP_clone = Operator(
     promoted=("input",),
     dtype="promote",
     complex=True,
+    overridable=True,
     role="clone",
     kernels={
         "CPU": Kernel(kernel_clone, "ops.yaml:22", on_payloads=True),
@@ -179,8 +187,11 @@ OP_clone = Operator(
 @_named("Tensor.contiguous", "opgrad_ops")
 def op_Tensor_contiguous(input: Tensor, memory_format: Any = None) -> Tensor:
     """The tensor itself if its rows lie one after another in memory, and else a copy that does."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_contiguous.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_contiguous.convert("input", input)
+    except Overridden:
+        return OP_Tensor_contiguous.overridden(op_Tensor_contiguous, (input, memory_format))
     if OP_Tensor_contiguous.detour:
         return _dispatch(OP_Tensor_contiguous, (input, memory_format), None, None)
     try:
@@ -199,6 +210,7 @@ OP_Tensor_contiguous = Operator(
     "Tensor.contiguous(Tensor input, Any memory_format=None) -> Tensor",
     "ops.yaml:26",
     op_Tensor_contiguous,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_contiguous, "ops.yaml:28"),
     },
@@ -211,7 +223,7 @@ OP_Tensor_contiguous = Operator(
 @_named("_row_major", "opgrad_ops")
 def op__row_major(input: Tensor | complex) -> Tensor:
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__row_major.dtypes
     ):
         _dtype, input = OP__row_major.promote(input)
@@ -319,7 +331,7 @@ def op__cast(input: Tensor | complex, dtype: DType) -> Tensor:
     if _type(dtype) is not DType:
         dtype = OP__cast.convert("dtype", dtype)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__cast.dtypes
     ):
         _dtype, input = OP__cast.promote(input)
@@ -422,7 +434,7 @@ def op__transfer(input: Tensor | complex, device: Device | str) -> Tensor:
     if _type(device) is not Device:
         device = OP__transfer.convert("device", device)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__transfer.dtypes
     ):
         _dtype, input = OP__transfer.promote(input)
@@ -535,16 +547,21 @@ def op_Tensor_to(
     memory_format: Any = None,
 ) -> Tensor:
     """The tensor on a device and with a dtype; the tensor itself if nothing changes, unless `copy`."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_to.convert("input", input)
-    if device is not None and _type(device) is not Device:
-        device = OP_Tensor_to.convert("device", device)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_Tensor_to.convert("dtype", dtype)
-    if _type(non_blocking) is not bool:
-        non_blocking = OP_Tensor_to.convert("non_blocking", non_blocking)
-    if _type(copy) is not bool:
-        copy = OP_Tensor_to.convert("copy", copy)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_to.convert("input", input)
+        if device is not None and _type(device) is not Device:
+            device = OP_Tensor_to.convert("device", device)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_Tensor_to.convert("dtype", dtype)
+        if _type(non_blocking) is not bool:
+            non_blocking = OP_Tensor_to.convert("non_blocking", non_blocking)
+        if _type(copy) is not bool:
+            copy = OP_Tensor_to.convert("copy", copy)
+    except Overridden:
+        return OP_Tensor_to.overridden(
+            overloads_Tensor_to, (input, device, dtype, non_blocking, copy, memory_format)
+        )
     if OP_Tensor_to.detour:
         return _dispatch(
             OP_Tensor_to, (input, device, dtype, non_blocking, copy, memory_format), None, None
@@ -578,6 +595,7 @@ OP_Tensor_to = Operator(
     memory_format: op_Tensor_to(
         input, device, dtype, non_blocking, copy, memory_format=memory_format
     ),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_to, "ops.yaml:60"),
     },
@@ -595,14 +613,19 @@ def op_Tensor_to_dtype(
     copy: bool = False,
 ) -> Tensor:
     """The tensor with another dtype."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_to_dtype.convert("input", input)
-    if _type(dtype) is not DType:
-        dtype = OP_Tensor_to_dtype.convert("dtype", dtype)
-    if _type(non_blocking) is not bool:
-        non_blocking = OP_Tensor_to_dtype.convert("non_blocking", non_blocking)
-    if _type(copy) is not bool:
-        copy = OP_Tensor_to_dtype.convert("copy", copy)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_to_dtype.convert("input", input)
+        if _type(dtype) is not DType:
+            dtype = OP_Tensor_to_dtype.convert("dtype", dtype)
+        if _type(non_blocking) is not bool:
+            non_blocking = OP_Tensor_to_dtype.convert("non_blocking", non_blocking)
+        if _type(copy) is not bool:
+            copy = OP_Tensor_to_dtype.convert("copy", copy)
+    except Overridden:
+        return OP_Tensor_to_dtype.overridden(
+            overloads_Tensor_to, (input, dtype, non_blocking, copy)
+        )
     if OP_Tensor_to_dtype.detour:
         return _dispatch(OP_Tensor_to_dtype, (input, dtype, non_blocking, copy), None, None)
     try:
@@ -621,6 +644,7 @@ OP_Tensor_to_dtype = Operator(
     "Tensor.to.dtype(Tensor input, ScalarType dtype, bool non_blocking=False, bool copy=False) -> Tensor",
     "ops.yaml:70",
     op_Tensor_to_dtype,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_to_dtype, "ops.yaml:72"),
     },
@@ -638,14 +662,19 @@ def op_Tensor_to_other(
     copy: bool = False,
 ) -> Tensor:
     """The tensor with the device and dtype of `other`."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_to_other.convert("input", input)
-    if not isinstance(other, Tensor):
-        other = OP_Tensor_to_other.convert("other", other)
-    if _type(non_blocking) is not bool:
-        non_blocking = OP_Tensor_to_other.convert("non_blocking", non_blocking)
-    if _type(copy) is not bool:
-        copy = OP_Tensor_to_other.convert("copy", copy)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_to_other.convert("input", input)
+        if _type(other) not in _plain_types:
+            other = OP_Tensor_to_other.convert("other", other)
+        if _type(non_blocking) is not bool:
+            non_blocking = OP_Tensor_to_other.convert("non_blocking", non_blocking)
+        if _type(copy) is not bool:
+            copy = OP_Tensor_to_other.convert("copy", copy)
+    except Overridden:
+        return OP_Tensor_to_other.overridden(
+            overloads_Tensor_to, (input, other, non_blocking, copy)
+        )
     if OP_Tensor_to_other.detour:
         return _dispatch(OP_Tensor_to_other, (input, other, non_blocking, copy), None, None)
     try:
@@ -664,6 +693,7 @@ OP_Tensor_to_other = Operator(
     "Tensor.to.other(Tensor input, Tensor other, bool non_blocking=False, bool copy=False) -> Tensor",
     "ops.yaml:76",
     op_Tensor_to_other,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_to_other, "ops.yaml:78"),
     },
@@ -676,10 +706,13 @@ OP_Tensor_to_other = Operator(
 @_named("Tensor.type_as", "opgrad_ops")
 def op_Tensor_type_as(input: Tensor, other: Tensor) -> Tensor:
     """The tensor with the device and dtype of `other`."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_type_as.convert("input", input)
-    if not isinstance(other, Tensor):
-        other = OP_Tensor_type_as.convert("other", other)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_type_as.convert("input", input)
+        if _type(other) not in _plain_types:
+            other = OP_Tensor_type_as.convert("other", other)
+    except Overridden:
+        return OP_Tensor_type_as.overridden(op_Tensor_type_as, (input, other))
     if OP_Tensor_type_as.detour:
         return _dispatch(OP_Tensor_type_as, (input, other), None, None)
     try:
@@ -698,6 +731,7 @@ OP_Tensor_type_as = Operator(
     "Tensor.type_as(Tensor input, Tensor other) -> Tensor",
     "ops.yaml:82",
     op_Tensor_type_as,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_type_as, "ops.yaml:84"),
     },
@@ -710,8 +744,11 @@ OP_Tensor_type_as = Operator(
 @_named("Tensor.cpu", "opgrad_ops")
 def op_Tensor_cpu(input: Tensor) -> Tensor:
     """The tensor on the CPU."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_cpu.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_cpu.convert("input", input)
+    except Overridden:
+        return OP_Tensor_cpu.overridden(op_Tensor_cpu, (input,))
     if OP_Tensor_cpu.detour:
         return _dispatch(OP_Tensor_cpu, (input,), None, None)
     try:
@@ -730,6 +767,7 @@ OP_Tensor_cpu = Operator(
     "Tensor.cpu(Tensor input) -> Tensor",
     "ops.yaml:88",
     op_Tensor_cpu,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_cpu, "ops.yaml:90"),
     },
@@ -742,8 +780,11 @@ OP_Tensor_cpu = Operator(
 @_named("Tensor.bool", "opgrad_ops")
 def op_Tensor_bool(input: Tensor, *, memory_format: Any = None) -> Tensor:
     """The tensor as bool."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_bool.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_bool.convert("input", input)
+    except Overridden:
+        return OP_Tensor_bool.overridden(op_Tensor_bool, (input, memory_format))
     if OP_Tensor_bool.detour:
         return _dispatch(OP_Tensor_bool, (input, memory_format), None, None)
     try:
@@ -763,6 +804,7 @@ OP_Tensor_bool = Operator(
     "ops.yaml:94",
     op_Tensor_bool,
     call=lambda input, memory_format: op_Tensor_bool(input, memory_format=memory_format),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_bool, "ops.yaml:96"),
     },
@@ -775,8 +817,11 @@ OP_Tensor_bool = Operator(
 @_named("Tensor.byte", "opgrad_ops")
 def op_Tensor_byte(input: Tensor, *, memory_format: Any = None) -> Tensor:
     """The tensor as uint8."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_byte.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_byte.convert("input", input)
+    except Overridden:
+        return OP_Tensor_byte.overridden(op_Tensor_byte, (input, memory_format))
     if OP_Tensor_byte.detour:
         return _dispatch(OP_Tensor_byte, (input, memory_format), None, None)
     try:
@@ -796,6 +841,7 @@ OP_Tensor_byte = Operator(
     "ops.yaml:100",
     op_Tensor_byte,
     call=lambda input, memory_format: op_Tensor_byte(input, memory_format=memory_format),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_byte, "ops.yaml:102"),
     },
@@ -808,8 +854,11 @@ OP_Tensor_byte = Operator(
 @_named("Tensor.char", "opgrad_ops")
 def op_Tensor_char(input: Tensor, *, memory_format: Any = None) -> Tensor:
     """The tensor as int8."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_char.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_char.convert("input", input)
+    except Overridden:
+        return OP_Tensor_char.overridden(op_Tensor_char, (input, memory_format))
     if OP_Tensor_char.detour:
         return _dispatch(OP_Tensor_char, (input, memory_format), None, None)
     try:
@@ -829,6 +878,7 @@ OP_Tensor_char = Operator(
     "ops.yaml:106",
     op_Tensor_char,
     call=lambda input, memory_format: op_Tensor_char(input, memory_format=memory_format),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_char, "ops.yaml:108"),
     },
@@ -841,8 +891,11 @@ OP_Tensor_char = Operator(
 @_named("Tensor.short", "opgrad_ops")
 def op_Tensor_short(input: Tensor, *, memory_format: Any = None) -> Tensor:
     """The tensor as int16."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_short.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_short.convert("input", input)
+    except Overridden:
+        return OP_Tensor_short.overridden(op_Tensor_short, (input, memory_format))
     if OP_Tensor_short.detour:
         return _dispatch(OP_Tensor_short, (input, memory_format), None, None)
     try:
@@ -862,6 +915,7 @@ OP_Tensor_short = Operator(
     "ops.yaml:112",
     op_Tensor_short,
     call=lambda input, memory_format: op_Tensor_short(input, memory_format=memory_format),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_short, "ops.yaml:114"),
     },
@@ -874,8 +928,11 @@ OP_Tensor_short = Operator(
 @_named("Tensor.int", "opgrad_ops")
 def op_Tensor_int(input: Tensor, *, memory_format: Any = None) -> Tensor:
     """The tensor as int32."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_int.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_int.convert("input", input)
+    except Overridden:
+        return OP_Tensor_int.overridden(op_Tensor_int, (input, memory_format))
     if OP_Tensor_int.detour:
         return _dispatch(OP_Tensor_int, (input, memory_format), None, None)
     try:
@@ -895,6 +952,7 @@ OP_Tensor_int = Operator(
     "ops.yaml:118",
     op_Tensor_int,
     call=lambda input, memory_format: op_Tensor_int(input, memory_format=memory_format),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_int, "ops.yaml:120"),
     },
@@ -907,8 +965,11 @@ OP_Tensor_int = Operator(
 @_named("Tensor.long", "opgrad_ops")
 def op_Tensor_long(input: Tensor, *, memory_format: Any = None) -> Tensor:
     """The tensor as int64."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_long.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_long.convert("input", input)
+    except Overridden:
+        return OP_Tensor_long.overridden(op_Tensor_long, (input, memory_format))
     if OP_Tensor_long.detour:
         return _dispatch(OP_Tensor_long, (input, memory_format), None, None)
     try:
@@ -928,6 +989,7 @@ OP_Tensor_long = Operator(
     "ops.yaml:124",
     op_Tensor_long,
     call=lambda input, memory_format: op_Tensor_long(input, memory_format=memory_format),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_long, "ops.yaml:126"),
     },
@@ -940,8 +1002,11 @@ OP_Tensor_long = Operator(
 @_named("Tensor.half", "opgrad_ops")
 def op_Tensor_half(input: Tensor, *, memory_format: Any = None) -> Tensor:
     """The tensor as float16."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_half.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_half.convert("input", input)
+    except Overridden:
+        return OP_Tensor_half.overridden(op_Tensor_half, (input, memory_format))
     if OP_Tensor_half.detour:
         return _dispatch(OP_Tensor_half, (input, memory_format), None, None)
     try:
@@ -961,6 +1026,7 @@ OP_Tensor_half = Operator(
     "ops.yaml:130",
     op_Tensor_half,
     call=lambda input, memory_format: op_Tensor_half(input, memory_format=memory_format),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_half, "ops.yaml:132"),
     },
@@ -973,8 +1039,11 @@ OP_Tensor_half = Operator(
 @_named("Tensor.float", "opgrad_ops")
 def op_Tensor_float(input: Tensor, *, memory_format: Any = None) -> Tensor:
     """The tensor as float32."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_float.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_float.convert("input", input)
+    except Overridden:
+        return OP_Tensor_float.overridden(op_Tensor_float, (input, memory_format))
     if OP_Tensor_float.detour:
         return _dispatch(OP_Tensor_float, (input, memory_format), None, None)
     try:
@@ -994,6 +1063,7 @@ OP_Tensor_float = Operator(
     "ops.yaml:136",
     op_Tensor_float,
     call=lambda input, memory_format: op_Tensor_float(input, memory_format=memory_format),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_float, "ops.yaml:138"),
     },
@@ -1006,8 +1076,11 @@ OP_Tensor_float = Operator(
 @_named("Tensor.double", "opgrad_ops")
 def op_Tensor_double(input: Tensor, *, memory_format: Any = None) -> Tensor:
     """The tensor as float64."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_double.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_double.convert("input", input)
+    except Overridden:
+        return OP_Tensor_double.overridden(op_Tensor_double, (input, memory_format))
     if OP_Tensor_double.detour:
         return _dispatch(OP_Tensor_double, (input, memory_format), None, None)
     try:
@@ -1027,6 +1100,7 @@ OP_Tensor_double = Operator(
     "ops.yaml:142",
     op_Tensor_double,
     call=lambda input, memory_format: op_Tensor_double(input, memory_format=memory_format),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_double, "ops.yaml:144"),
     },
@@ -1039,8 +1113,11 @@ OP_Tensor_double = Operator(
 @_named("Tensor.cfloat", "opgrad_ops")
 def op_Tensor_cfloat(input: Tensor, *, memory_format: Any = None) -> Tensor:
     """The tensor as complex64."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_cfloat.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_cfloat.convert("input", input)
+    except Overridden:
+        return OP_Tensor_cfloat.overridden(op_Tensor_cfloat, (input, memory_format))
     if OP_Tensor_cfloat.detour:
         return _dispatch(OP_Tensor_cfloat, (input, memory_format), None, None)
     try:
@@ -1060,6 +1137,7 @@ OP_Tensor_cfloat = Operator(
     "ops.yaml:148",
     op_Tensor_cfloat,
     call=lambda input, memory_format: op_Tensor_cfloat(input, memory_format=memory_format),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_cfloat, "ops.yaml:150"),
     },
@@ -1072,8 +1150,11 @@ OP_Tensor_cfloat = Operator(
 @_named("Tensor.cdouble", "opgrad_ops")
 def op_Tensor_cdouble(input: Tensor, *, memory_format: Any = None) -> Tensor:
     """The tensor as complex128."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_cdouble.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_cdouble.convert("input", input)
+    except Overridden:
+        return OP_Tensor_cdouble.overridden(op_Tensor_cdouble, (input, memory_format))
     if OP_Tensor_cdouble.detour:
         return _dispatch(OP_Tensor_cdouble, (input, memory_format), None, None)
     try:
@@ -1093,6 +1174,7 @@ OP_Tensor_cdouble = Operator(
     "ops.yaml:154",
     op_Tensor_cdouble,
     call=lambda input, memory_format: op_Tensor_cdouble(input, memory_format=memory_format),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_cdouble, "ops.yaml:156"),
     },
@@ -1105,12 +1187,15 @@ OP_Tensor_cdouble = Operator(
 @_named("Tensor.copy_", "opgrad_ops")
 def op_Tensor_copy_(input: Tensor, src: Tensor | complex, non_blocking: bool = False) -> Tensor:
     """Overwrite the tensor with `src`, broadcast and converted to fit."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_copy_.convert("input", input)
-    if _type(non_blocking) is not bool:
-        non_blocking = OP_Tensor_copy_.convert("non_blocking", non_blocking)
-    _dtype = input._data.dtype
-    src = OP_Tensor_copy_.follow("src", src, _dtype)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_copy_.convert("input", input)
+        if _type(non_blocking) is not bool:
+            non_blocking = OP_Tensor_copy_.convert("non_blocking", non_blocking)
+        _dtype = input._data.dtype
+        src = OP_Tensor_copy_.follow("src", src, _dtype)
+    except Overridden:
+        return OP_Tensor_copy_.overridden(op_Tensor_copy_, (input, src, non_blocking))
     if OP_Tensor_copy_.detour:
         return _dispatch(OP_Tensor_copy_, (input, src, non_blocking), None, None)
     try:
@@ -1129,6 +1214,7 @@ OP_Tensor_copy_ = Operator(
     "Tensor.copy_(Tensor input, Tensor src, bool non_blocking=False) -> Tensor",
     "ops.yaml:160",
     op_Tensor_copy_,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_copy_, "ops.yaml:165"),
     },
@@ -1141,10 +1227,13 @@ OP_Tensor_copy_ = Operator(
 @_named("fill", "opgrad_ops")
 def op_fill(input: Tensor, value: Tensor | complex) -> Tensor:
     """A tensor like `input` in which every element is `value`, a number or a 0-d tensor."""
-    if not isinstance(input, Tensor):
-        input = OP_fill.convert("input", input)
-    _dtype = input._data.dtype
-    value = OP_fill.follow("value", value, _dtype)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_fill.convert("input", input)
+        _dtype = input._data.dtype
+        value = OP_fill.follow("value", value, _dtype)
+    except Overridden:
+        return OP_fill.overridden(op_fill, (input, value))
     # ops.yaml:176: value.ndim == 0
     if not value._data.ndim == 0:
         raise OP_fill.refusal(
@@ -1161,6 +1250,11 @@ def op_fill(input: Tensor, value: Tensor | complex) -> Tensor:
 @_named("fill_", "opgrad_ops")
 def in_place_fill(input: Tensor, value: Tensor | complex) -> Tensor:
     """`fill`, in place on `input`, which it returns."""
+    if (
+        (_type(input) not in _inert_types or _type(value) not in _inert_types)
+        and _overriding((input, value))
+    ):
+        return OP_fill.overridden(in_place_fill, (input, value))
     # ops.yaml:178: in_place
     return _update("fill_", input, op__filled(input, value))
 
@@ -1177,6 +1271,7 @@ OP_fill = Operator(
     "fill(Tensor input, Tensor value) -> Tensor",
     "ops.yaml:170",
     op_fill,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_fill, "ops.yaml:177"),
     },
@@ -1188,7 +1283,7 @@ OP_fill = Operator(
 
 @_named("_filled", "opgrad_ops")
 def op__filled(input: Tensor, value: Tensor | complex) -> Tensor:
-    if not isinstance(input, Tensor):
+    if _type(input) not in _plain_types:
         input = OP__filled.convert("input", input)
     _dtype = input._data.dtype
     value = OP__filled.follow("value", value, _dtype)
@@ -1227,8 +1322,11 @@ OP__filled = Operator(
 @_named("Tensor.zero_", "opgrad_ops")
 def op_Tensor_zero_(input: Tensor) -> Tensor:
     """Set every element to zero."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_zero_.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_zero_.convert("input", input)
+    except Overridden:
+        return OP_Tensor_zero_.overridden(op_Tensor_zero_, (input,))
     if OP_Tensor_zero_.detour:
         return _dispatch(OP_Tensor_zero_, (input,), None, None)
     try:
@@ -1247,6 +1345,7 @@ OP_Tensor_zero_ = Operator(
     "Tensor.zero_(Tensor input) -> Tensor",
     "ops.yaml:190",
     op_Tensor_zero_,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_zero_, "ops.yaml:192"),
     },

@@ -23,6 +23,7 @@ from opgrad_runtime.support import (
     NAMED,
     Node,
     Operator,
+    Overridden,
     Pattern,
     Tensor,
     all_half as _all_half,
@@ -31,10 +32,13 @@ from opgrad_runtime.support import (
     clock as _clock,
     default_float as _default_float,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
     or_zeros as _or_zeros,
+    overriding as _overriding,
+    plain_types as _plain_types,
     quiet as _quiet,
     state as _state,
     widened as _widened,
@@ -108,9 +112,9 @@ def op__alignment_totals(emissions: Tensor, skip: Tensor, never: float) -> Tenso
     if _type(never) is not float:
         never = OP__alignment_totals.convert("never", never)
     if not (
-        isinstance(emissions, Tensor)
+        _type(emissions) in _plain_types
         and (_dtype := emissions._data.dtype) in OP__alignment_totals.dtypes
-        and isinstance(skip, Tensor) and skip._data.dtype is _dtype
+        and _type(skip) in _plain_types and skip._data.dtype is _dtype
     ):
         _dtype, emissions, skip = OP__alignment_totals.promote(emissions, skip)
     try:
@@ -214,9 +218,9 @@ def op__alignment_flow(shares: Tensor, terms: Tensor, reverse: bool) -> Tensor:
     if _type(reverse) is not bool:
         reverse = OP__alignment_flow.convert("reverse", reverse)
     if not (
-        isinstance(shares, Tensor)
+        _type(shares) in _plain_types
         and (_dtype := shares._data.dtype) in OP__alignment_flow.dtypes
-        and isinstance(terms, Tensor) and terms._data.dtype is _dtype
+        and _type(terms) in _plain_types and terms._data.dtype is _dtype
     ):
         _dtype, shares, terms = OP__alignment_flow.promote(shares, terms)
     try:
@@ -406,7 +410,7 @@ def op__alignment_states(
     if _type(concatenated) is not bool:
         concatenated = OP__alignment_states.convert("concatenated", concatenated)
     if not (
-        isinstance(targets, Tensor)
+        _type(targets) in _plain_types
         and (_dtype := targets._data.dtype) in OP__alignment_states.dtypes
     ):
         _dtype, targets = OP__alignment_states.promote(targets)
@@ -492,19 +496,33 @@ def op_nn_functional_ctc_loss(
     zero_infinity: bool = False,
 ) -> Tensor:
     """The connectionist temporal classification loss: minus the logarithm of the total probability of the paths through `log_probs`, of shape (T, N, C) or (T, C), that spell each target once repeats and blanks are dropped. Targets are padded to (N, S) or concatenated. The mean divides each loss by its target's length first. A target that no path spells has the loss inf, or 0 with `zero_infinity`, and the derivative 0."""
-    if not isinstance(targets, Tensor):
-        targets = OP_nn_functional_ctc_loss.convert("targets", targets)
-    if _type(blank) is not int:
-        blank = OP_nn_functional_ctc_loss.convert("blank", blank)
-    if _type(reduction) is not str:
-        reduction = OP_nn_functional_ctc_loss.convert("reduction", reduction)
-    if _type(zero_infinity) is not bool:
-        zero_infinity = OP_nn_functional_ctc_loss.convert("zero_infinity", zero_infinity)
-    if not (
-        isinstance(log_probs, Tensor)
-        and (_dtype := log_probs._data.dtype) in OP_nn_functional_ctc_loss.dtypes
+    if (
+        (_type(input_lengths) not in _inert_types or _type(target_lengths) not in _inert_types)
+        and _overriding((input_lengths, target_lengths))
     ):
-        _dtype, log_probs = OP_nn_functional_ctc_loss.promote(log_probs)
+        return OP_nn_functional_ctc_loss.overridden(
+            op_nn_functional_ctc_loss,
+            (log_probs, targets, input_lengths, target_lengths, blank, reduction, zero_infinity)
+        )
+    try:
+        if _type(targets) not in _plain_types:
+            targets = OP_nn_functional_ctc_loss.convert("targets", targets)
+        if _type(blank) is not int:
+            blank = OP_nn_functional_ctc_loss.convert("blank", blank)
+        if _type(reduction) is not str:
+            reduction = OP_nn_functional_ctc_loss.convert("reduction", reduction)
+        if _type(zero_infinity) is not bool:
+            zero_infinity = OP_nn_functional_ctc_loss.convert("zero_infinity", zero_infinity)
+        if not (
+            _type(log_probs) in _plain_types
+            and (_dtype := log_probs._data.dtype) in OP_nn_functional_ctc_loss.dtypes
+        ):
+            _dtype, log_probs = OP_nn_functional_ctc_loss.promote(log_probs)
+    except Overridden:
+        return OP_nn_functional_ctc_loss.overridden(
+            op_nn_functional_ctc_loss,
+            (log_probs, targets, input_lengths, target_lengths, blank, reduction, zero_infinity)
+        )
     # ops/ctc/ops.yaml:68: log_probs.ndim in (2, 3)
     if not log_probs._data.ndim in (2, 3):
         raise OP_nn_functional_ctc_loss.refusal(
@@ -603,6 +621,7 @@ OP_nn_functional_ctc_loss = Operator(
     op_nn_functional_ctc_loss,
     promoted=("log_probs",),
     dtype="inexact",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_ctc_loss, "ops/ctc/ops.yaml:73"

@@ -17,15 +17,19 @@ from opgrad_runtime.support import (
     NAMED,
     Node,
     Operator,
+    Overridden,
     Pattern,
     Tensor,
     batching as _batching,
     cached as _cached,
     clock as _clock,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    overriding as _overriding,
+    plain_types as _plain_types,
     quiet as _quiet,
     real_of as _real_of,
     state as _state,
@@ -68,13 +72,21 @@ def helper_cofactor_curvature(A, first, second):
 @_named("linalg.det", "opgrad_ops")
 def op_linalg_det(A: Tensor, *, out: Any = None) -> Tensor:
     """The determinant of each matrix. Its derivatives of every order hold at singular matrices too."""
-    if out is not None:
-        return _write_out(OP_linalg_det.name, out, op_linalg_det(A))
-    if not (
-        isinstance(A, Tensor)
-        and (_dtype := A._data.dtype) in OP_linalg_det.dtypes
-    ):
-        _dtype, A = OP_linalg_det.promote(A)
+    try:
+        if out is not None:
+            if (
+                (_type(A) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((A, out))
+            ):
+                return OP_linalg_det.overridden(op_linalg_det, (A,), out=out)
+            return _write_out(OP_linalg_det.name, out, op_linalg_det(A))
+        if not (
+            _type(A) in _plain_types
+            and (_dtype := A._data.dtype) in OP_linalg_det.dtypes
+        ):
+            _dtype, A = OP_linalg_det.promote(A)
+    except Overridden:
+        return OP_linalg_det.overridden(op_linalg_det, (A,), out=out)
     try:
         _shape = shape_linalg_det(A._data.shape)
     except Exception as _error:
@@ -155,6 +167,7 @@ OP_linalg_det = Operator(
     dtype="inexact",
     complex=True,
     refuse=("float16",),
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_linalg_det, "ops/determinants/ops.yaml:12", on_payloads=True),
         "CUDA": Kernel(kernel_linalg_det, "ops/determinants/ops.yaml:12", on_payloads=True),
@@ -169,8 +182,11 @@ OP_linalg_det = Operator(
 @_named("det", "opgrad_ops")
 def op_det(input: Tensor) -> Tensor:
     """The same as `linalg.det`."""
-    if not isinstance(input, Tensor):
-        input = OP_det.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_det.convert("input", input)
+    except Overridden:
+        return OP_det.overridden(op_det, (input,))
     if OP_det.detour:
         return _dispatch(OP_det, (input,), None, None)
     try:
@@ -189,6 +205,7 @@ OP_det = Operator(
     "det(Tensor input) -> Tensor",
     "ops/determinants/ops.yaml:17",
     op_det,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_det, "ops/determinants/ops.yaml:20"),
     },
@@ -201,7 +218,7 @@ OP_det = Operator(
 @_named("_cofactors", "opgrad_ops")
 def op__cofactors(A: Tensor) -> Tensor:
     if not (
-        isinstance(A, Tensor)
+        _type(A) in _plain_types
         and (_dtype := A._data.dtype) in OP__cofactors.dtypes
     ):
         _dtype, A = OP__cofactors.promote(A)
@@ -299,9 +316,9 @@ OP__cofactors = Operator(
 @_named("_cofactor_change", "opgrad_ops")
 def op__cofactor_change(A: Tensor, change: Tensor) -> Tensor:
     if not (
-        isinstance(A, Tensor)
+        _type(A) in _plain_types
         and (_dtype := A._data.dtype) in OP__cofactor_change.dtypes
-        and isinstance(change, Tensor) and change._data.dtype is _dtype
+        and _type(change) in _plain_types and change._data.dtype is _dtype
     ):
         _dtype, A, change = OP__cofactor_change.promote(A, change)
     try:
@@ -419,13 +436,21 @@ OP__cofactor_change = Operator(
 @_named("linalg.slogdet", "opgrad_ops")
 def op_linalg_slogdet(A: Tensor, *, out: Any = None) -> tuple[Tensor, Tensor]:
     """The sign or phase of each determinant and the logarithm of its magnitude; 0 and -inf if singular."""
-    if out is not None:
-        return _write_out(OP_linalg_slogdet.name, out, op_linalg_slogdet(A))
-    if not (
-        isinstance(A, Tensor)
-        and (_dtype := A._data.dtype) in OP_linalg_slogdet.dtypes
-    ):
-        _dtype, A = OP_linalg_slogdet.promote(A)
+    try:
+        if out is not None:
+            if (
+                (_type(A) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((A, out))
+            ):
+                return OP_linalg_slogdet.overridden(op_linalg_slogdet, (A,), out=out)
+            return _write_out(OP_linalg_slogdet.name, out, op_linalg_slogdet(A))
+        if not (
+            _type(A) in _plain_types
+            and (_dtype := A._data.dtype) in OP_linalg_slogdet.dtypes
+        ):
+            _dtype, A = OP_linalg_slogdet.promote(A)
+    except Overridden:
+        return OP_linalg_slogdet.overridden(op_linalg_slogdet, (A,), out=out)
     try:
         _shape = shape_linalg_slogdet(A._data.shape)
     except Exception as _error:
@@ -502,6 +527,7 @@ OP_linalg_slogdet = Operator(
     dtype="inexact",
     complex=True,
     refuse=("float16",),
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_linalg_slogdet, "ops/determinants/ops.yaml:40", on_payloads=True),
         "CUDA": Kernel(kernel_linalg_slogdet, "ops/determinants/ops.yaml:40", on_payloads=True),
@@ -516,8 +542,11 @@ OP_linalg_slogdet = Operator(
 @_named("slogdet", "opgrad_ops")
 def op_slogdet(input: Tensor) -> tuple[Tensor, Tensor]:
     """The same as `linalg.slogdet`."""
-    if not isinstance(input, Tensor):
-        input = OP_slogdet.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_slogdet.convert("input", input)
+    except Overridden:
+        return OP_slogdet.overridden(op_slogdet, (input,))
     if OP_slogdet.detour:
         return _dispatch(OP_slogdet, (input,), None, None)
     try:
@@ -536,6 +565,7 @@ OP_slogdet = Operator(
     "slogdet(Tensor input) -> (Tensor sign, Tensor logabsdet)",
     "ops/determinants/ops.yaml:45",
     op_slogdet,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_slogdet, "ops/determinants/ops.yaml:48"),
     },
@@ -548,8 +578,11 @@ OP_slogdet = Operator(
 @_named("logdet", "opgrad_ops")
 def op_logdet(input: Tensor) -> Tensor:
     """The logarithm of each determinant, which is NaN where a real one is negative."""
-    if not isinstance(input, Tensor):
-        input = OP_logdet.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_logdet.convert("input", input)
+    except Overridden:
+        return OP_logdet.overridden(op_logdet, (input,))
     if OP_logdet.detour:
         return _dispatch(OP_logdet, (input,), None, None)
     try:
@@ -569,6 +602,7 @@ OP_logdet = Operator(
     "logdet(Tensor input) -> Tensor",
     "ops/determinants/ops.yaml:52",
     op_logdet,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_logdet, "ops/determinants/ops.yaml:56"),
     },

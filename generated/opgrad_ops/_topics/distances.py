@@ -16,6 +16,7 @@ from opgrad_runtime.support import (
     LazyModule,
     Node,
     Operator,
+    Overridden,
     Pattern,
     Tensor,
     batching as _batching,
@@ -26,6 +27,7 @@ from opgrad_runtime.support import (
     ndarray as _ndarray,
     new as _new,
     or_zeros as _or_zeros,
+    plain_types as _plain_types,
     quiet as _quiet,
     state as _state,
     wrap_payload as _wrap_payload,
@@ -87,16 +89,19 @@ def op_cdist(
     compute_mode: str = "use_mm_for_euclid_dist_if_necessary",
 ) -> Tensor:
     """The p-norm distance from each row of `x1` to each row of `x2`, over broadcast leading dimensions, for any p from 0 to infinity. It is accurate for near points in every `compute_mode`. Coincident points have the derivative 0."""
-    if _type(p) is not float:
-        p = OP_cdist.convert("p", p)
-    if _type(compute_mode) is not str:
-        compute_mode = OP_cdist.convert("compute_mode", compute_mode)
-    if not (
-        isinstance(x1, Tensor)
-        and (_dtype := x1._data.dtype) in OP_cdist.dtypes
-        and isinstance(x2, Tensor) and x2._data.dtype is _dtype
-    ):
-        _dtype, x1, x2 = OP_cdist.promote(x1, x2)
+    try:
+        if _type(p) is not float:
+            p = OP_cdist.convert("p", p)
+        if _type(compute_mode) is not str:
+            compute_mode = OP_cdist.convert("compute_mode", compute_mode)
+        if not (
+            _type(x1) in _plain_types
+            and (_dtype := x1._data.dtype) in OP_cdist.dtypes
+            and _type(x2) in _plain_types and x2._data.dtype is _dtype
+        ):
+            _dtype, x1, x2 = OP_cdist.promote(x1, x2)
+    except Overridden:
+        return OP_cdist.overridden(op_cdist, (x1, x2, p, compute_mode))
     # ops/distances/ops.yaml:34: p >= 0
     if not p >= 0:
         raise OP_cdist.refusal("p must not be negative, got {}".format(p))
@@ -212,6 +217,7 @@ OP_cdist = Operator(
     pattern=Pattern({"x1": ("...", "i", "m"), "x2": ("...", "j", "m")}, (2,)),
     promoted=("x1", "x2"),
     dtype="inexact",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_cdist, "ops/distances/ops.yaml:40", on_payloads=True),
         "CUDA": Kernel(CUDA_kernel_cdist, "ops/distances/ops.yaml:41", on_payloads=True),
@@ -234,11 +240,11 @@ def op__cdist_backward(
     if _type(p) is not float:
         p = OP__cdist_backward.convert("p", p)
     if not (
-        isinstance(change, Tensor)
+        _type(change) in _plain_types
         and (_dtype := change._data.dtype) in OP__cdist_backward.dtypes
-        and isinstance(x1, Tensor) and x1._data.dtype is _dtype
-        and isinstance(x2, Tensor) and x2._data.dtype is _dtype
-        and isinstance(lengths, Tensor) and lengths._data.dtype is _dtype
+        and _type(x1) in _plain_types and x1._data.dtype is _dtype
+        and _type(x2) in _plain_types and x2._data.dtype is _dtype
+        and _type(lengths) in _plain_types and lengths._data.dtype is _dtype
     ):
         _dtype, change, x1, x2, lengths = OP__cdist_backward.promote(change, x1, x2, lengths)
     try:
@@ -317,12 +323,12 @@ def op__cdist_tangent(
     if _type(p) is not float:
         p = OP__cdist_tangent.convert("p", p)
     if not (
-        isinstance(x1, Tensor)
+        _type(x1) in _plain_types
         and (_dtype := x1._data.dtype) in OP__cdist_tangent.dtypes
-        and isinstance(x2, Tensor) and x2._data.dtype is _dtype
-        and isinstance(t1, Tensor) and t1._data.dtype is _dtype
-        and isinstance(t2, Tensor) and t2._data.dtype is _dtype
-        and isinstance(lengths, Tensor) and lengths._data.dtype is _dtype
+        and _type(x2) in _plain_types and x2._data.dtype is _dtype
+        and _type(t1) in _plain_types and t1._data.dtype is _dtype
+        and _type(t2) in _plain_types and t2._data.dtype is _dtype
+        and _type(lengths) in _plain_types and lengths._data.dtype is _dtype
     ):
         _dtype, x1, x2, t1, t2, lengths = OP__cdist_tangent.promote(x1, x2, t1, t2, lengths)
     try:
@@ -414,7 +420,7 @@ OP__cdist_tangent = Operator(
 @_named("_above_diagonal", "opgrad_ops")
 def op__above_diagonal(input: Tensor) -> Tensor:
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__above_diagonal.dtypes
     ):
         _dtype, input = OP__above_diagonal.promote(input)
@@ -521,7 +527,7 @@ def op__place_above_diagonal(input: Tensor, size: int) -> Tensor:
     if _type(size) is not int:
         size = OP__place_above_diagonal.convert("size", size)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__place_above_diagonal.dtypes
     ):
         _dtype, input = OP__place_above_diagonal.promote(input)
@@ -620,10 +626,13 @@ OP__place_above_diagonal = Operator(
 @_named("pdist", "opgrad_ops")
 def op_pdist(input: Tensor, p: float = 2.0) -> Tensor:
     """The p-norm distance between each pair of a matrix's rows, in the order (0, 1), (0, 2), ..., (1, 2), and so on."""
-    if not isinstance(input, Tensor):
-        input = OP_pdist.convert("input", input)
-    if _type(p) is not float:
-        p = OP_pdist.convert("p", p)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_pdist.convert("input", input)
+        if _type(p) is not float:
+            p = OP_pdist.convert("p", p)
+    except Overridden:
+        return OP_pdist.overridden(op_pdist, (input, p))
     # ops/distances/ops.yaml:88: input.ndim == 2
     if not input._data.ndim == 2:
         raise OP_pdist.refusal(
@@ -647,6 +656,7 @@ OP_pdist = Operator(
     "pdist(Tensor input, float p=2.0) -> Tensor",
     "ops/distances/ops.yaml:82",
     op_pdist,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_pdist, "ops/distances/ops.yaml:89"),
     },

@@ -15,12 +15,14 @@ from opgrad_runtime.support import (
     LazyModule,
     Node,
     Operator,
+    Overridden,
     Tensor,
     clock as _clock,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    plain_types as _plain_types,
     quiet as _quiet,
     state as _state,
     wrap_payload as _wrap_payload,
@@ -54,10 +56,15 @@ def helper_fold_ranks(stacked, op):
 @_named("distributed.functional.all_reduce", "opgrad_ops")
 def op_distributed_functional_all_reduce(tensor: Tensor, op: str = "sum") -> Tensor:
     """The tensors of all ranks, combined element by element with `op`, a `ReduceOp` or its name."""
-    if not isinstance(tensor, Tensor):
-        tensor = OP_distributed_functional_all_reduce.convert("tensor", tensor)
-    if _type(op) is not str:
-        op = OP_distributed_functional_all_reduce.convert("op", op)
+    try:
+        if _type(tensor) not in _plain_types:
+            tensor = OP_distributed_functional_all_reduce.convert("tensor", tensor)
+        if _type(op) is not str:
+            op = OP_distributed_functional_all_reduce.convert("op", op)
+    except Overridden:
+        return OP_distributed_functional_all_reduce.overridden(
+            op_distributed_functional_all_reduce, (tensor, op)
+        )
     # ops/distributed/ops.yaml:9: op in ("sum", "avg", "product", "min", "max", "band", "bor",
     #   "bxor")
     if not op in ("sum", "avg", "product", "min", "max", "band", "bor", "bxor"):
@@ -88,6 +95,7 @@ OP_distributed_functional_all_reduce = Operator(
     "ops/distributed/ops.yaml:26",
     op_distributed_functional_all_reduce,
     effects=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_distributed_functional_all_reduce, "ops/distributed/ops.yaml:31"
@@ -102,13 +110,18 @@ OP_distributed_functional_all_reduce = Operator(
 @_named("distributed.functional.broadcast", "opgrad_ops")
 def op_distributed_functional_broadcast(tensor: Tensor, src: int = 0) -> Tensor:
     """The tensor of rank `src`. The other ranks give one of the same shape and dtype."""
-    if _type(src) is not int:
-        src = OP_distributed_functional_broadcast.convert("src", src)
-    if not (
-        isinstance(tensor, Tensor)
-        and (_dtype := tensor._data.dtype) in OP_distributed_functional_broadcast.dtypes
-    ):
-        _dtype, tensor = OP_distributed_functional_broadcast.promote(tensor)
+    try:
+        if _type(src) is not int:
+            src = OP_distributed_functional_broadcast.convert("src", src)
+        if not (
+            _type(tensor) in _plain_types
+            and (_dtype := tensor._data.dtype) in OP_distributed_functional_broadcast.dtypes
+        ):
+            _dtype, tensor = OP_distributed_functional_broadcast.promote(tensor)
+    except Overridden:
+        return OP_distributed_functional_broadcast.overridden(
+            op_distributed_functional_broadcast, (tensor, src)
+        )
     # ops/distributed/ops.yaml:44: 0 <= src < collectives.size()
     if not 0 <= src < collectives.size():
         raise OP_distributed_functional_broadcast.refusal(
@@ -199,6 +212,7 @@ OP_distributed_functional_broadcast = Operator(
     dtype="promote",
     complex=True,
     effects=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(
             kernel_distributed_functional_broadcast, "ops/distributed/ops.yaml:47", on_payloads=True
@@ -214,8 +228,13 @@ OP_distributed_functional_broadcast = Operator(
 @_named("distributed.functional.all_gather", "opgrad_ops")
 def op_distributed_functional_all_gather(tensor: Tensor) -> Tensor:
     """The tensors of all ranks, stacked along a new first dimension in the order of the ranks."""
-    if not isinstance(tensor, Tensor):
-        tensor = OP_distributed_functional_all_gather.convert("tensor", tensor)
+    try:
+        if _type(tensor) not in _plain_types:
+            tensor = OP_distributed_functional_all_gather.convert("tensor", tensor)
+    except Overridden:
+        return OP_distributed_functional_all_gather.overridden(
+            op_distributed_functional_all_gather, (tensor,)
+        )
     if OP_distributed_functional_all_gather.detour:
         return _dispatch(OP_distributed_functional_all_gather, (tensor,), None, None)
     try:
@@ -235,6 +254,7 @@ OP_distributed_functional_all_gather = Operator(
     "ops/distributed/ops.yaml:53",
     op_distributed_functional_all_gather,
     effects=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_distributed_functional_all_gather, "ops/distributed/ops.yaml:56"
@@ -249,10 +269,15 @@ OP_distributed_functional_all_gather = Operator(
 @_named("distributed.functional.reduce_scatter", "opgrad_ops")
 def op_distributed_functional_reduce_scatter(tensor: Tensor, op: str = "sum") -> Tensor:
     """On rank `r`, `tensor[r]` combined over all ranks with `op`."""
-    if not isinstance(tensor, Tensor):
-        tensor = OP_distributed_functional_reduce_scatter.convert("tensor", tensor)
-    if _type(op) is not str:
-        op = OP_distributed_functional_reduce_scatter.convert("op", op)
+    try:
+        if _type(tensor) not in _plain_types:
+            tensor = OP_distributed_functional_reduce_scatter.convert("tensor", tensor)
+        if _type(op) is not str:
+            op = OP_distributed_functional_reduce_scatter.convert("op", op)
+    except Overridden:
+        return OP_distributed_functional_reduce_scatter.overridden(
+            op_distributed_functional_reduce_scatter, (tensor, op)
+        )
     # ops/distributed/ops.yaml:65: tensor.shape[:1] == (collectives.size(),)
     if not tensor._data.shape[:1] == (collectives.size(),):
         raise OP_distributed_functional_reduce_scatter.refusal(
@@ -290,6 +315,7 @@ OP_distributed_functional_reduce_scatter = Operator(
     "ops/distributed/ops.yaml:60",
     op_distributed_functional_reduce_scatter,
     effects=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_distributed_functional_reduce_scatter, "ops/distributed/ops.yaml:68"
@@ -306,7 +332,7 @@ def op__all_gather(tensor: Tensor, call: str) -> Tensor:
     if _type(call) is not str:
         call = OP__all_gather.convert("call", call)
     if not (
-        isinstance(tensor, Tensor)
+        _type(tensor) in _plain_types
         and (_dtype := tensor._data.dtype) in OP__all_gather.dtypes
     ):
         _dtype, tensor = OP__all_gather.promote(tensor)
@@ -408,7 +434,7 @@ def op__all_sum(tensor: Tensor, call: str) -> Tensor:
     if _type(call) is not str:
         call = OP__all_sum.convert("call", call)
     if not (
-        isinstance(tensor, Tensor)
+        _type(tensor) in _plain_types
         and (_dtype := tensor._data.dtype) in OP__all_sum.dtypes
     ):
         _dtype, tensor = OP__all_sum.promote(tensor)
@@ -510,7 +536,7 @@ def op__sum_to(tensor: Tensor, dst: int) -> Tensor:
     if _type(dst) is not int:
         dst = OP__sum_to.convert("dst", dst)
     if not (
-        isinstance(tensor, Tensor)
+        _type(tensor) in _plain_types
         and (_dtype := tensor._data.dtype) in OP__sum_to.dtypes
     ):
         _dtype, tensor = OP__sum_to.promote(tensor)
@@ -612,7 +638,7 @@ def op__sum_scatter(tensor: Tensor, call: str) -> Tensor:
     if _type(call) is not str:
         call = OP__sum_scatter.convert("call", call)
     if not (
-        isinstance(tensor, Tensor)
+        _type(tensor) in _plain_types
         and (_dtype := tensor._data.dtype) in OP__sum_scatter.dtypes
     ):
         _dtype, tensor = OP__sum_scatter.promote(tensor)

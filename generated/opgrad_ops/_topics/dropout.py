@@ -22,14 +22,18 @@ from opgrad_runtime.support import (
     NAMED,
     Node,
     Operator,
+    Overridden,
     Program,
     Tensor,
     batching as _batching,
     clock as _clock,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    overriding as _overriding,
+    plain_types as _plain_types,
     preserved as _preserved,
     quiet as _quiet,
     state as _state,
@@ -81,12 +85,12 @@ def helper_dropped_channels(input, count, p, training):
 
 @_named("_keep_scaled", "opgrad_ops")
 def op__keep_scaled(input: Tensor | complex, keep: Tensor, scale: float) -> Tensor:
-    if not isinstance(keep, Tensor):
+    if _type(keep) not in _plain_types:
         keep = OP__keep_scaled.convert("keep", keep)
     if _type(scale) is not float:
         scale = OP__keep_scaled.convert("scale", scale)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__keep_scaled.dtypes
     ):
         _dtype, input = OP__keep_scaled.promote(input)
@@ -217,14 +221,23 @@ def op_nn_functional_dropout(
     inplace: bool = False,
 ) -> Tensor:
     """Zero each element with probability `p`, and scale the rest so that the mean is kept."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_dropout.convert("input", input)
-    if _type(p) is not float:
-        p = OP_nn_functional_dropout.convert("p", p)
-    if _type(training) is not bool:
-        training = OP_nn_functional_dropout.convert("training", training)
-    if inplace:
-        return in_place_nn_functional_dropout(input, p, training)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_dropout.convert("input", input)
+        if _type(p) is not float:
+            p = OP_nn_functional_dropout.convert("p", p)
+        if _type(training) is not bool:
+            training = OP_nn_functional_dropout.convert("training", training)
+        if inplace:
+            if (_type(input) not in _inert_types) and _overriding((input,)):
+                return OP_nn_functional_dropout.overridden(
+                    op_nn_functional_dropout, (input, p, training), inplace=inplace
+                )
+            return in_place_nn_functional_dropout(input, p, training)
+    except Overridden:
+        return OP_nn_functional_dropout.overridden(
+            op_nn_functional_dropout, (input, p, training), inplace=inplace
+        )
     # ops/dropout/ops.yaml:8: 0 <= p <= 1
     if not 0 <= p <= 1:
         raise OP_nn_functional_dropout.refusal(
@@ -264,6 +277,7 @@ OP_nn_functional_dropout = Operator(
     "ops/dropout/ops.yaml:27",
     op_nn_functional_dropout,
     random=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_dropout, "ops/dropout/ops.yaml:31"
@@ -278,12 +292,15 @@ OP_nn_functional_dropout = Operator(
 @_named("dropout", "opgrad_ops")
 def op_dropout(input: Tensor, p: float, train: bool) -> Tensor:
     """The same as `nn.functional.dropout`."""
-    if not isinstance(input, Tensor):
-        input = OP_dropout.convert("input", input)
-    if _type(p) is not float:
-        p = OP_dropout.convert("p", p)
-    if _type(train) is not bool:
-        train = OP_dropout.convert("train", train)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_dropout.convert("input", input)
+        if _type(p) is not float:
+            p = OP_dropout.convert("p", p)
+        if _type(train) is not bool:
+            train = OP_dropout.convert("train", train)
+    except Overridden:
+        return OP_dropout.overridden(op_dropout, (input, p, train))
     if OP_dropout.detour:
         return _dispatch(OP_dropout, (input, p, train), None, None)
     try:
@@ -295,6 +312,8 @@ def op_dropout(input: Tensor, p: float, train: bool) -> Tensor:
 @_named("dropout_", "opgrad_ops")
 def in_place_dropout(input: Tensor, p: float, train: bool) -> Tensor:
     """`dropout`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_dropout.overridden(in_place_dropout, (input, p, train))
     # ops/dropout/ops.yaml:40: in_place
     return _update("dropout_", input, op_nn_functional_dropout(input, p, train))
 
@@ -310,6 +329,7 @@ OP_dropout = Operator(
     "ops/dropout/ops.yaml:36",
     op_dropout,
     random=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_dropout, "ops/dropout/ops.yaml:40"),
     },
@@ -327,14 +347,23 @@ def op_nn_functional_dropout1d(
     inplace: bool = False,
 ) -> Tensor:
     """Dropout of whole channels, for input of shape (batch, channels, length) or without a batch."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_dropout1d.convert("input", input)
-    if _type(p) is not float:
-        p = OP_nn_functional_dropout1d.convert("p", p)
-    if _type(training) is not bool:
-        training = OP_nn_functional_dropout1d.convert("training", training)
-    if inplace:
-        return in_place_nn_functional_dropout1d(input, p, training)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_dropout1d.convert("input", input)
+        if _type(p) is not float:
+            p = OP_nn_functional_dropout1d.convert("p", p)
+        if _type(training) is not bool:
+            training = OP_nn_functional_dropout1d.convert("training", training)
+        if inplace:
+            if (_type(input) not in _inert_types) and _overriding((input,)):
+                return OP_nn_functional_dropout1d.overridden(
+                    op_nn_functional_dropout1d, (input, p, training), inplace=inplace
+                )
+            return in_place_nn_functional_dropout1d(input, p, training)
+    except Overridden:
+        return OP_nn_functional_dropout1d.overridden(
+            op_nn_functional_dropout1d, (input, p, training), inplace=inplace
+        )
     # ops/dropout/ops.yaml:51: input.ndim in (2, 3)
     if not input._data.ndim in (2, 3):
         raise OP_nn_functional_dropout1d.refusal(
@@ -383,6 +412,7 @@ OP_nn_functional_dropout1d = Operator(
     "ops/dropout/ops.yaml:45",
     op_nn_functional_dropout1d,
     random=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_dropout1d, "ops/dropout/ops.yaml:52"
@@ -402,14 +432,23 @@ def op_nn_functional_dropout2d(
     inplace: bool = False,
 ) -> Tensor:
     """Dropout of whole channels. The first two dimensions are the batch and the channels."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_dropout2d.convert("input", input)
-    if _type(p) is not float:
-        p = OP_nn_functional_dropout2d.convert("p", p)
-    if _type(training) is not bool:
-        training = OP_nn_functional_dropout2d.convert("training", training)
-    if inplace:
-        return in_place_nn_functional_dropout2d(input, p, training)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_dropout2d.convert("input", input)
+        if _type(p) is not float:
+            p = OP_nn_functional_dropout2d.convert("p", p)
+        if _type(training) is not bool:
+            training = OP_nn_functional_dropout2d.convert("training", training)
+        if inplace:
+            if (_type(input) not in _inert_types) and _overriding((input,)):
+                return OP_nn_functional_dropout2d.overridden(
+                    op_nn_functional_dropout2d, (input, p, training), inplace=inplace
+                )
+            return in_place_nn_functional_dropout2d(input, p, training)
+    except Overridden:
+        return OP_nn_functional_dropout2d.overridden(
+            op_nn_functional_dropout2d, (input, p, training), inplace=inplace
+        )
     # ops/dropout/ops.yaml:63: input.ndim >= 2
     if not input._data.ndim >= 2:
         raise OP_nn_functional_dropout2d.refusal(
@@ -456,6 +495,7 @@ OP_nn_functional_dropout2d = Operator(
     "ops/dropout/ops.yaml:57",
     op_nn_functional_dropout2d,
     random=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_dropout2d, "ops/dropout/ops.yaml:64"
@@ -475,14 +515,23 @@ def op_nn_functional_dropout3d(
     inplace: bool = False,
 ) -> Tensor:
     """Dropout of whole channels. Only input with five dimensions has a batch."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_dropout3d.convert("input", input)
-    if _type(p) is not float:
-        p = OP_nn_functional_dropout3d.convert("p", p)
-    if _type(training) is not bool:
-        training = OP_nn_functional_dropout3d.convert("training", training)
-    if inplace:
-        return in_place_nn_functional_dropout3d(input, p, training)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_dropout3d.convert("input", input)
+        if _type(p) is not float:
+            p = OP_nn_functional_dropout3d.convert("p", p)
+        if _type(training) is not bool:
+            training = OP_nn_functional_dropout3d.convert("training", training)
+        if inplace:
+            if (_type(input) not in _inert_types) and _overriding((input,)):
+                return OP_nn_functional_dropout3d.overridden(
+                    op_nn_functional_dropout3d, (input, p, training), inplace=inplace
+                )
+            return in_place_nn_functional_dropout3d(input, p, training)
+    except Overridden:
+        return OP_nn_functional_dropout3d.overridden(
+            op_nn_functional_dropout3d, (input, p, training), inplace=inplace
+        )
     # ops/dropout/ops.yaml:8: 0 <= p <= 1
     if not 0 <= p <= 1:
         raise OP_nn_functional_dropout3d.refusal(
@@ -532,6 +581,7 @@ OP_nn_functional_dropout3d = Operator(
     "ops/dropout/ops.yaml:69",
     op_nn_functional_dropout3d,
     random=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_dropout3d, "ops/dropout/ops.yaml:73"
@@ -545,7 +595,7 @@ OP_nn_functional_dropout3d = Operator(
 
 @_named("_alpha_dropout", "opgrad_ops")
 def op__alpha_dropout(input: Tensor, size: Sequence[int], p: float) -> Tensor:
-    if not isinstance(input, Tensor):
+    if _type(input) not in _plain_types:
         input = OP__alpha_dropout.convert("input", input)
     size = OP__alpha_dropout.convert("size", size)
     if _type(p) is not float:
@@ -588,14 +638,23 @@ def op_nn_functional_alpha_dropout(
     inplace: bool = False,
 ) -> Tensor:
     """Dropout for `selu` networks, which keeps a mean of 0 and a variance of 1."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_alpha_dropout.convert("input", input)
-    if _type(p) is not float:
-        p = OP_nn_functional_alpha_dropout.convert("p", p)
-    if _type(training) is not bool:
-        training = OP_nn_functional_alpha_dropout.convert("training", training)
-    if inplace:
-        return in_place_nn_functional_alpha_dropout(input, p, training)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_alpha_dropout.convert("input", input)
+        if _type(p) is not float:
+            p = OP_nn_functional_alpha_dropout.convert("p", p)
+        if _type(training) is not bool:
+            training = OP_nn_functional_alpha_dropout.convert("training", training)
+        if inplace:
+            if (_type(input) not in _inert_types) and _overriding((input,)):
+                return OP_nn_functional_alpha_dropout.overridden(
+                    op_nn_functional_alpha_dropout, (input, p, training), inplace=inplace
+                )
+            return in_place_nn_functional_alpha_dropout(input, p, training)
+    except Overridden:
+        return OP_nn_functional_alpha_dropout.overridden(
+            op_nn_functional_alpha_dropout, (input, p, training), inplace=inplace
+        )
     # ops/dropout/ops.yaml:8: 0 <= p <= 1
     if not 0 <= p <= 1:
         raise OP_nn_functional_alpha_dropout.refusal(
@@ -641,6 +700,7 @@ OP_nn_functional_alpha_dropout = Operator(
     "ops/dropout/ops.yaml:85",
     op_nn_functional_alpha_dropout,
     random=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_alpha_dropout, "ops/dropout/ops.yaml:89"
@@ -655,12 +715,15 @@ OP_nn_functional_alpha_dropout = Operator(
 @_named("alpha_dropout", "opgrad_ops")
 def op_alpha_dropout(input: Tensor, p: float, train: bool) -> Tensor:
     """The same as `nn.functional.alpha_dropout`."""
-    if not isinstance(input, Tensor):
-        input = OP_alpha_dropout.convert("input", input)
-    if _type(p) is not float:
-        p = OP_alpha_dropout.convert("p", p)
-    if _type(train) is not bool:
-        train = OP_alpha_dropout.convert("train", train)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_alpha_dropout.convert("input", input)
+        if _type(p) is not float:
+            p = OP_alpha_dropout.convert("p", p)
+        if _type(train) is not bool:
+            train = OP_alpha_dropout.convert("train", train)
+    except Overridden:
+        return OP_alpha_dropout.overridden(op_alpha_dropout, (input, p, train))
     if OP_alpha_dropout.detour:
         return _dispatch(OP_alpha_dropout, (input, p, train), None, None)
     try:
@@ -672,6 +735,8 @@ def op_alpha_dropout(input: Tensor, p: float, train: bool) -> Tensor:
 @_named("alpha_dropout_", "opgrad_ops")
 def in_place_alpha_dropout(input: Tensor, p: float, train: bool) -> Tensor:
     """`alpha_dropout`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_alpha_dropout.overridden(in_place_alpha_dropout, (input, p, train))
     # ops/dropout/ops.yaml:97: in_place
     return _update("alpha_dropout_", input, op_nn_functional_alpha_dropout(input, p, train))
 
@@ -687,6 +752,7 @@ OP_alpha_dropout = Operator(
     "ops/dropout/ops.yaml:93",
     op_alpha_dropout,
     random=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_alpha_dropout, "ops/dropout/ops.yaml:97"),
     },
@@ -704,14 +770,23 @@ def op_nn_functional_feature_alpha_dropout(
     inplace: bool = False,
 ) -> Tensor:
     """`alpha_dropout` of whole channels. The first two dimensions are the batch and the channels."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_feature_alpha_dropout.convert("input", input)
-    if _type(p) is not float:
-        p = OP_nn_functional_feature_alpha_dropout.convert("p", p)
-    if _type(training) is not bool:
-        training = OP_nn_functional_feature_alpha_dropout.convert("training", training)
-    if inplace:
-        return in_place_nn_functional_feature_alpha_dropout(input, p, training)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_feature_alpha_dropout.convert("input", input)
+        if _type(p) is not float:
+            p = OP_nn_functional_feature_alpha_dropout.convert("p", p)
+        if _type(training) is not bool:
+            training = OP_nn_functional_feature_alpha_dropout.convert("training", training)
+        if inplace:
+            if (_type(input) not in _inert_types) and _overriding((input,)):
+                return OP_nn_functional_feature_alpha_dropout.overridden(
+                    op_nn_functional_feature_alpha_dropout, (input, p, training), inplace=inplace
+                )
+            return in_place_nn_functional_feature_alpha_dropout(input, p, training)
+    except Overridden:
+        return OP_nn_functional_feature_alpha_dropout.overridden(
+            op_nn_functional_feature_alpha_dropout, (input, p, training), inplace=inplace
+        )
     # ops/dropout/ops.yaml:63: input.ndim >= 2
     if not input._data.ndim >= 2:
         raise OP_nn_functional_feature_alpha_dropout.refusal(
@@ -764,6 +839,7 @@ OP_nn_functional_feature_alpha_dropout = Operator(
     "ops/dropout/ops.yaml:101",
     op_nn_functional_feature_alpha_dropout,
     random=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_feature_alpha_dropout, "ops/dropout/ops.yaml:106"
@@ -784,19 +860,28 @@ def op_nn_functional_rrelu(
     inplace: bool = False,
 ) -> Tensor:
     """`leaky_relu` with slopes drawn evenly between the bounds while training, else their mean."""
-    if _type(lower) is not float:
-        lower = OP_nn_functional_rrelu.convert("lower", lower)
-    if _type(upper) is not float:
-        upper = OP_nn_functional_rrelu.convert("upper", upper)
-    if _type(training) is not bool:
-        training = OP_nn_functional_rrelu.convert("training", training)
-    if inplace:
-        return in_place_nn_functional_rrelu(input, lower, upper, training)
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_nn_functional_rrelu.dtypes
-    ):
-        _dtype, input = OP_nn_functional_rrelu.promote(input)
+    try:
+        if _type(lower) is not float:
+            lower = OP_nn_functional_rrelu.convert("lower", lower)
+        if _type(upper) is not float:
+            upper = OP_nn_functional_rrelu.convert("upper", upper)
+        if _type(training) is not bool:
+            training = OP_nn_functional_rrelu.convert("training", training)
+        if inplace:
+            if (_type(input) not in _inert_types) and _overriding((input,)):
+                return OP_nn_functional_rrelu.overridden(
+                    op_nn_functional_rrelu, (input, lower, upper, training), inplace=inplace
+                )
+            return in_place_nn_functional_rrelu(input, lower, upper, training)
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_nn_functional_rrelu.dtypes
+        ):
+            _dtype, input = OP_nn_functional_rrelu.promote(input)
+    except Overridden:
+        return OP_nn_functional_rrelu.overridden(
+            op_nn_functional_rrelu, (input, lower, upper, training), inplace=inplace
+        )
     # ops/dropout/ops.yaml:121: lower <= upper
     if not lower <= upper:
         raise OP_nn_functional_rrelu.refusal(
@@ -820,6 +905,10 @@ def in_place_nn_functional_rrelu(
     training: bool = False,
 ) -> Tensor:
     """`rrelu`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_nn_functional_rrelu.overridden(
+            in_place_nn_functional_rrelu, (input, lower, upper, training)
+        )
     return _update(
         "rrelu_", input, op_nn_functional_rrelu(_preserved(input), lower, upper, training)
     )
@@ -843,6 +932,7 @@ OP_nn_functional_rrelu = Operator(
     promoted=("input",),
     dtype="inexact",
     random=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_rrelu, "ops/dropout/ops.yaml:123"
@@ -865,21 +955,26 @@ def op_nn_functional_gumbel_softmax(
     axis: Any = None,
 ) -> Tensor:
     """A draw from the categories along `dim`, softened by the temperature `tau`. With `hard` it is one-hot, and has the derivatives of the soft one. `eps` has no effect."""
-    if axis is not None:
-        dim = axis
-    if _type(tau) is not float:
-        tau = OP_nn_functional_gumbel_softmax.convert("tau", tau)
-    if _type(hard) is not bool:
-        hard = OP_nn_functional_gumbel_softmax.convert("hard", hard)
-    if _type(eps) is not float:
-        eps = OP_nn_functional_gumbel_softmax.convert("eps", eps)
-    if _type(dim) is not int:
-        dim = OP_nn_functional_gumbel_softmax.convert("dim", dim)
-    if not (
-        isinstance(logits, Tensor)
-        and (_dtype := logits._data.dtype) in OP_nn_functional_gumbel_softmax.dtypes
-    ):
-        _dtype, logits = OP_nn_functional_gumbel_softmax.promote(logits)
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(tau) is not float:
+            tau = OP_nn_functional_gumbel_softmax.convert("tau", tau)
+        if _type(hard) is not bool:
+            hard = OP_nn_functional_gumbel_softmax.convert("hard", hard)
+        if _type(eps) is not float:
+            eps = OP_nn_functional_gumbel_softmax.convert("eps", eps)
+        if _type(dim) is not int:
+            dim = OP_nn_functional_gumbel_softmax.convert("dim", dim)
+        if not (
+            _type(logits) in _plain_types
+            and (_dtype := logits._data.dtype) in OP_nn_functional_gumbel_softmax.dtypes
+        ):
+            _dtype, logits = OP_nn_functional_gumbel_softmax.promote(logits)
+    except Overridden:
+        return OP_nn_functional_gumbel_softmax.overridden(
+            op_nn_functional_gumbel_softmax, (logits, tau, hard, eps, dim)
+        )
     if not 0 <= dim < logits._data.ndim:
         dim = OP_nn_functional_gumbel_softmax.wrap_dim("dim", dim, logits._data.ndim)
     if OP_nn_functional_gumbel_softmax.detour:
@@ -914,6 +1009,7 @@ OP_nn_functional_gumbel_softmax = Operator(
     promoted=("logits",),
     dtype="inexact",
     random=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_gumbel_softmax, "ops/dropout/ops.yaml:139"

@@ -21,6 +21,7 @@ from opgrad_runtime.support import (
     NUMPY,
     Node,
     Operator,
+    Overridden,
     Program,
     Tensor,
     asarray as _asarray,
@@ -28,9 +29,12 @@ from opgrad_runtime.support import (
     clock as _clock,
     conjugate as _conjugate,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    overriding as _overriding,
+    plain_types as _plain_types,
     preserved as _preserved,
     quiet as _quiet,
     state as _state,
@@ -50,7 +54,7 @@ def op_exp(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """e to the power of each element."""
     if (
         out is None
-        and isinstance(input, Tensor)
+        and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
         and not (input._gate.key or OP_exp.detour)
@@ -67,13 +71,21 @@ def op_exp(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (_out._data,)
         return _out
-    if out is not None:
-        return _write_out(OP_exp.name, out, op_exp(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_exp.dtypes
-    ):
-        _dtype, input = OP_exp.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_exp.overridden(op_exp, (input,), out=out)
+            return _write_out(OP_exp.name, out, op_exp(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_exp.dtypes
+        ):
+            _dtype, input = OP_exp.promote(input)
+    except Overridden:
+        return OP_exp.overridden(op_exp, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_exp.detour:
         return _dispatch(OP_exp, (input,), _shape, _dtype)
@@ -109,6 +121,8 @@ def op_exp(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("exp_", "opgrad_ops")
 def in_place_exp(input: Tensor) -> Tensor:
     """`exp`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_exp.overridden(in_place_exp, (input,))
     return _update("exp_", input, op_exp(input))
 
 
@@ -191,6 +205,7 @@ OP_exp = Operator(
     promoted=("input",),
     dtype="float",
     complex=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_exp, "ops/elementary/ops.yaml:8", on_payloads=True),
         "CUDA": Kernel(kernel_exp, "ops/elementary/ops.yaml:8", on_payloads=True),
@@ -207,7 +222,7 @@ def op_log(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The natural logarithm."""
     if (
         out is None
-        and isinstance(input, Tensor)
+        and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
         and not (input._gate.key or OP_log.detour)
@@ -224,13 +239,21 @@ def op_log(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (input._data,)
         return _out
-    if out is not None:
-        return _write_out(OP_log.name, out, op_log(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_log.dtypes
-    ):
-        _dtype, input = OP_log.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_log.overridden(op_log, (input,), out=out)
+            return _write_out(OP_log.name, out, op_log(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_log.dtypes
+        ):
+            _dtype, input = OP_log.promote(input)
+    except Overridden:
+        return OP_log.overridden(op_log, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_log.detour:
         return _dispatch(OP_log, (input,), _shape, _dtype)
@@ -266,6 +289,8 @@ def op_log(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("log_", "opgrad_ops")
 def in_place_log(input: Tensor) -> Tensor:
     """`log`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_log.overridden(in_place_log, (input,))
     return _update("log_", input, op_log(_preserved(input)))
 
 
@@ -348,6 +373,7 @@ OP_log = Operator(
     promoted=("input",),
     dtype="float",
     complex=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_log, "ops/elementary/ops.yaml:15", on_payloads=True),
         "CUDA": Kernel(kernel_log, "ops/elementary/ops.yaml:15", on_payloads=True),
@@ -364,7 +390,7 @@ def op_sqrt(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The square root."""
     if (
         out is None
-        and isinstance(input, Tensor)
+        and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
         and not (input._gate.key or OP_sqrt.detour)
@@ -381,13 +407,21 @@ def op_sqrt(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (_out._data,)
         return _out
-    if out is not None:
-        return _write_out(OP_sqrt.name, out, op_sqrt(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_sqrt.dtypes
-    ):
-        _dtype, input = OP_sqrt.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_sqrt.overridden(op_sqrt, (input,), out=out)
+            return _write_out(OP_sqrt.name, out, op_sqrt(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_sqrt.dtypes
+        ):
+            _dtype, input = OP_sqrt.promote(input)
+    except Overridden:
+        return OP_sqrt.overridden(op_sqrt, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_sqrt.detour:
         return _dispatch(OP_sqrt, (input,), _shape, _dtype)
@@ -423,6 +457,8 @@ def op_sqrt(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("sqrt_", "opgrad_ops")
 def in_place_sqrt(input: Tensor) -> Tensor:
     """`sqrt`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_sqrt.overridden(in_place_sqrt, (input,))
     return _update("sqrt_", input, op_sqrt(input))
 
 
@@ -510,6 +546,7 @@ OP_sqrt = Operator(
     promoted=("input",),
     dtype="float",
     complex=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_sqrt, "ops/elementary/ops.yaml:23", on_payloads=True),
         "CUDA": Kernel(kernel_sqrt, "ops/elementary/ops.yaml:23", on_payloads=True),
@@ -527,7 +564,7 @@ def op_sin(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The sine of an angle in radians."""
     if (
         out is None
-        and isinstance(input, Tensor)
+        and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
         and not (input._gate.key or OP_sin.detour)
@@ -544,13 +581,21 @@ def op_sin(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (input._data,)
         return _out
-    if out is not None:
-        return _write_out(OP_sin.name, out, op_sin(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_sin.dtypes
-    ):
-        _dtype, input = OP_sin.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_sin.overridden(op_sin, (input,), out=out)
+            return _write_out(OP_sin.name, out, op_sin(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_sin.dtypes
+        ):
+            _dtype, input = OP_sin.promote(input)
+    except Overridden:
+        return OP_sin.overridden(op_sin, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_sin.detour:
         return _dispatch(OP_sin, (input,), _shape, _dtype)
@@ -586,6 +631,8 @@ def op_sin(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("sin_", "opgrad_ops")
 def in_place_sin(input: Tensor) -> Tensor:
     """`sin`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_sin.overridden(in_place_sin, (input,))
     return _update("sin_", input, op_sin(_preserved(input)))
 
 
@@ -673,6 +720,7 @@ OP_sin = Operator(
     promoted=("input",),
     dtype="float",
     complex=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_sin, "ops/elementary/ops.yaml:30", on_payloads=True),
         "CUDA": Kernel(kernel_sin, "ops/elementary/ops.yaml:30", on_payloads=True),
@@ -690,7 +738,7 @@ def op_cos(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The cosine of an angle in radians."""
     if (
         out is None
-        and isinstance(input, Tensor)
+        and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
         and not (input._gate.key or OP_cos.detour)
@@ -707,13 +755,21 @@ def op_cos(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (input._data,)
         return _out
-    if out is not None:
-        return _write_out(OP_cos.name, out, op_cos(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_cos.dtypes
-    ):
-        _dtype, input = OP_cos.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_cos.overridden(op_cos, (input,), out=out)
+            return _write_out(OP_cos.name, out, op_cos(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_cos.dtypes
+        ):
+            _dtype, input = OP_cos.promote(input)
+    except Overridden:
+        return OP_cos.overridden(op_cos, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_cos.detour:
         return _dispatch(OP_cos, (input,), _shape, _dtype)
@@ -749,6 +805,8 @@ def op_cos(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("cos_", "opgrad_ops")
 def in_place_cos(input: Tensor) -> Tensor:
     """`cos`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_cos.overridden(in_place_cos, (input,))
     return _update("cos_", input, op_cos(_preserved(input)))
 
 
@@ -831,6 +889,7 @@ OP_cos = Operator(
     promoted=("input",),
     dtype="float",
     complex=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_cos, "ops/elementary/ops.yaml:36", on_payloads=True),
         "CUDA": Kernel(kernel_cos, "ops/elementary/ops.yaml:36", on_payloads=True),
@@ -847,7 +906,7 @@ def op_tanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The hyperbolic tangent."""
     if (
         out is None
-        and isinstance(input, Tensor)
+        and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
         and not (input._gate.key or OP_tanh.detour)
@@ -864,13 +923,21 @@ def op_tanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (_out._data,)
         return _out
-    if out is not None:
-        return _write_out(OP_tanh.name, out, op_tanh(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_tanh.dtypes
-    ):
-        _dtype, input = OP_tanh.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_tanh.overridden(op_tanh, (input,), out=out)
+            return _write_out(OP_tanh.name, out, op_tanh(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_tanh.dtypes
+        ):
+            _dtype, input = OP_tanh.promote(input)
+    except Overridden:
+        return OP_tanh.overridden(op_tanh, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_tanh.detour:
         return _dispatch(OP_tanh, (input,), _shape, _dtype)
@@ -906,6 +973,8 @@ def op_tanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("tanh_", "opgrad_ops")
 def in_place_tanh(input: Tensor) -> Tensor:
     """`tanh`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_tanh.overridden(in_place_tanh, (input,))
     return _update("tanh_", input, op_tanh(input))
 
 
@@ -993,6 +1062,7 @@ OP_tanh = Operator(
     promoted=("input",),
     dtype="float",
     complex=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_tanh, "ops/elementary/ops.yaml:44", on_payloads=True),
         "CUDA": Kernel(kernel_tanh, "ops/elementary/ops.yaml:44", on_payloads=True),
@@ -1008,13 +1078,21 @@ OP_tanh = Operator(
 @_named("sigmoid", "opgrad_ops")
 def op_sigmoid(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The logistic function, 1 / (1 + exp(-input))."""
-    if out is not None:
-        return _write_out(OP_sigmoid.name, out, op_sigmoid(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_sigmoid.dtypes
-    ):
-        _dtype, input = OP_sigmoid.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_sigmoid.overridden(op_sigmoid, (input,), out=out)
+            return _write_out(OP_sigmoid.name, out, op_sigmoid(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_sigmoid.dtypes
+        ):
+            _dtype, input = OP_sigmoid.promote(input)
+    except Overridden:
+        return OP_sigmoid.overridden(op_sigmoid, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_sigmoid.detour:
         return _dispatch(OP_sigmoid, (input,), _shape, _dtype)
@@ -1052,6 +1130,8 @@ def op_sigmoid(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("sigmoid_", "opgrad_ops")
 def in_place_sigmoid(input: Tensor) -> Tensor:
     """`sigmoid`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_sigmoid.overridden(in_place_sigmoid, (input,))
     return _update("sigmoid_", input, op_sigmoid(input))
 
 
@@ -1134,6 +1214,7 @@ OP_sigmoid = Operator(
     promoted=("input",),
     dtype="float",
     complex=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_sigmoid, "ops/elementary/ops.yaml:51", on_payloads=True),
         "CUDA": Kernel(kernel_sigmoid, "ops/elementary/ops.yaml:51", on_payloads=True),

@@ -23,6 +23,7 @@ from opgrad_runtime.support import (
     NAMED,
     Node,
     Operator,
+    Overridden,
     Program,
     Tensor,
     all_half as _all_half,
@@ -33,6 +34,7 @@ from opgrad_runtime.support import (
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    plain_types as _plain_types,
     quiet as _quiet,
     state as _state,
     summed_to as _summed_to,
@@ -107,9 +109,9 @@ def helper_bags_of(input, offsets, include_last_offset):
 def op__scale_derivative(input: Tensor | complex, scale: Tensor | complex) -> Tensor:
     """The input as it is, but derivatives that pass through are multiplied by `scale`."""
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__scale_derivative.dtypes
-        and isinstance(scale, Tensor) and scale._data.dtype is _dtype
+        and _type(scale) in _plain_types and scale._data.dtype is _dtype
     ):
         _dtype, input, scale = OP__scale_derivative.promote_pair(input, scale)
     _shape = _first = input._data.shape
@@ -241,11 +243,11 @@ OP__scale_derivative = Operator(
 @_named("_sum_rows", "opgrad_ops")
 def op__sum_rows(input: Tensor, picks: Tensor, groups: Tensor, count: int) -> Tensor:
     """Row `picks[i]` added into row `groups[i]` of `count` rows of zeros, with no copy between."""
-    if not isinstance(input, Tensor):
+    if _type(input) not in _plain_types:
         input = OP__sum_rows.convert("input", input)
-    if not isinstance(picks, Tensor):
+    if _type(picks) not in _plain_types:
         picks = OP__sum_rows.convert("picks", picks)
-    if not isinstance(groups, Tensor):
+    if _type(groups) not in _plain_types:
         groups = OP__sum_rows.convert("groups", groups)
     if _type(count) is not int:
         count = OP__sum_rows.convert("count", count)
@@ -377,10 +379,13 @@ OP__sum_rows = Operator(
 @_named("nn.functional.one_hot", "opgrad_ops")
 def op_nn_functional_one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
     """A new last dimension with 1 at each class and 0 elsewhere. Its length is `num_classes`, or by default one more than the largest class."""
-    if not isinstance(tensor, Tensor):
-        tensor = OP_nn_functional_one_hot.convert("tensor", tensor)
-    if _type(num_classes) is not int:
-        num_classes = OP_nn_functional_one_hot.convert("num_classes", num_classes)
+    try:
+        if _type(tensor) not in _plain_types:
+            tensor = OP_nn_functional_one_hot.convert("tensor", tensor)
+        if _type(num_classes) is not int:
+            num_classes = OP_nn_functional_one_hot.convert("num_classes", num_classes)
+    except Overridden:
+        return OP_nn_functional_one_hot.overridden(op_nn_functional_one_hot, (tensor, num_classes))
     # ops/embedding/ops.yaml:60: tensor.dtype is int64
     if not tensor.dtype is NAMED["int64"]:
         raise OP_nn_functional_one_hot.refusal(
@@ -419,6 +424,7 @@ OP_nn_functional_one_hot = Operator(
     "nn.functional.one_hot(Tensor tensor, int num_classes=-1) -> Tensor",
     "ops/embedding/ops.yaml:55",
     op_nn_functional_one_hot,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_one_hot, "ops/embedding/ops.yaml:64"
@@ -441,24 +447,30 @@ def op_nn_functional_embedding(
     sparse: bool = False,
 ) -> Tensor:
     """The row of `weight` for each index. The row `padding_idx` gets no derivative. `max_norm` first shortens the rows that are read, in `weight` itself. `scale_grad_by_freq` divides each row's derivative by how often it is read. The gradient is always dense."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_embedding.convert("input", input)
-    if not isinstance(weight, Tensor):
-        weight = OP_nn_functional_embedding.convert("weight", weight)
-    if padding_idx is not None and _type(padding_idx) is not int:
-        padding_idx = OP_nn_functional_embedding.convert("padding_idx", padding_idx)
-    if max_norm is not None and _type(max_norm) is not float:
-        max_norm = OP_nn_functional_embedding.convert("max_norm", max_norm)
-    if _type(norm_type) is not float:
-        norm_type = OP_nn_functional_embedding.convert("norm_type", norm_type)
-    if _type(scale_grad_by_freq) is not bool:
-        scale_grad_by_freq = OP_nn_functional_embedding.convert(
-            "scale_grad_by_freq", scale_grad_by_freq
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_embedding.convert("input", input)
+        if _type(weight) not in _plain_types:
+            weight = OP_nn_functional_embedding.convert("weight", weight)
+        if padding_idx is not None and _type(padding_idx) is not int:
+            padding_idx = OP_nn_functional_embedding.convert("padding_idx", padding_idx)
+        if max_norm is not None and _type(max_norm) is not float:
+            max_norm = OP_nn_functional_embedding.convert("max_norm", max_norm)
+        if _type(norm_type) is not float:
+            norm_type = OP_nn_functional_embedding.convert("norm_type", norm_type)
+        if _type(scale_grad_by_freq) is not bool:
+            scale_grad_by_freq = OP_nn_functional_embedding.convert(
+                "scale_grad_by_freq", scale_grad_by_freq
+            )
+        if _type(sparse) is not bool:
+            sparse = OP_nn_functional_embedding.convert("sparse", sparse)
+        if input._data.dtype is not INT64:
+            OP_nn_functional_embedding.require("input", input, "index")
+    except Overridden:
+        return OP_nn_functional_embedding.overridden(
+            op_nn_functional_embedding,
+            (input, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse)
         )
-    if _type(sparse) is not bool:
-        sparse = OP_nn_functional_embedding.convert("sparse", sparse)
-    if input._data.dtype is not INT64:
-        OP_nn_functional_embedding.require("input", input, "index")
     if OP_nn_functional_embedding.detour:
         return _dispatch(
             OP_nn_functional_embedding,
@@ -508,6 +520,7 @@ OP_nn_functional_embedding = Operator(
     "nn.functional.embedding(Tensor input, Tensor weight, int? padding_idx=None, float? max_norm=None, float norm_type=2.0, bool scale_grad_by_freq=False, bool sparse=False) -> Tensor",
     "ops/embedding/ops.yaml:72",
     op_nn_functional_embedding,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_embedding, "ops/embedding/ops.yaml:82"
@@ -531,13 +544,13 @@ def op__pooled_rows(
     scale_grad_by_freq: bool,
 ) -> Tensor:
     """Row `index[i]` goes into bag `bags[i]`. `length` is given if every bag has the same."""
-    if not isinstance(weight, Tensor):
+    if _type(weight) not in _plain_types:
         weight = OP__pooled_rows.convert("weight", weight)
-    if not isinstance(index, Tensor):
+    if _type(index) not in _plain_types:
         index = OP__pooled_rows.convert("index", index)
-    if not isinstance(bags, Tensor):
+    if _type(bags) not in _plain_types:
         bags = OP__pooled_rows.convert("bags", bags)
-    if shares is not None and not isinstance(shares, Tensor):
+    if shares is not None and _type(shares) not in _plain_types:
         shares = OP__pooled_rows.convert("shares", shares)
     if _type(count) is not int:
         count = OP__pooled_rows.convert("count", count)
@@ -628,34 +641,52 @@ def op_nn_functional_embedding_bag(
     padding_idx: int | None = None,
 ) -> Tensor:
     """The \"sum\", \"mean\" or \"max\" of the embeddings in each bag, and zeros for an empty one. The bags are the rows of a matrix of indices, or the stretches of a vector that start at `offsets`. With `include_last_offset`, the last offset ends the last bag. `padding_idx` is left out."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_embedding_bag.convert("input", input)
-    if not isinstance(weight, Tensor):
-        weight = OP_nn_functional_embedding_bag.convert("weight", weight)
-    if offsets is not None and not isinstance(offsets, Tensor):
-        offsets = OP_nn_functional_embedding_bag.convert("offsets", offsets)
-    if max_norm is not None and _type(max_norm) is not float:
-        max_norm = OP_nn_functional_embedding_bag.convert("max_norm", max_norm)
-    if _type(norm_type) is not float:
-        norm_type = OP_nn_functional_embedding_bag.convert("norm_type", norm_type)
-    if _type(scale_grad_by_freq) is not bool:
-        scale_grad_by_freq = OP_nn_functional_embedding_bag.convert(
-            "scale_grad_by_freq", scale_grad_by_freq
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_embedding_bag.convert("input", input)
+        if _type(weight) not in _plain_types:
+            weight = OP_nn_functional_embedding_bag.convert("weight", weight)
+        if offsets is not None and _type(offsets) not in _plain_types:
+            offsets = OP_nn_functional_embedding_bag.convert("offsets", offsets)
+        if max_norm is not None and _type(max_norm) is not float:
+            max_norm = OP_nn_functional_embedding_bag.convert("max_norm", max_norm)
+        if _type(norm_type) is not float:
+            norm_type = OP_nn_functional_embedding_bag.convert("norm_type", norm_type)
+        if _type(scale_grad_by_freq) is not bool:
+            scale_grad_by_freq = OP_nn_functional_embedding_bag.convert(
+                "scale_grad_by_freq", scale_grad_by_freq
+            )
+        if _type(mode) is not str:
+            mode = OP_nn_functional_embedding_bag.convert("mode", mode)
+        if _type(sparse) is not bool:
+            sparse = OP_nn_functional_embedding_bag.convert("sparse", sparse)
+        if per_sample_weights is not None and _type(per_sample_weights) not in _plain_types:
+            per_sample_weights = OP_nn_functional_embedding_bag.convert(
+                "per_sample_weights", per_sample_weights
+            )
+        if _type(include_last_offset) is not bool:
+            include_last_offset = OP_nn_functional_embedding_bag.convert(
+                "include_last_offset", include_last_offset
+            )
+        if padding_idx is not None and _type(padding_idx) is not int:
+            padding_idx = OP_nn_functional_embedding_bag.convert("padding_idx", padding_idx)
+    except Overridden:
+        return OP_nn_functional_embedding_bag.overridden(
+            op_nn_functional_embedding_bag,
+            (
+                input,
+                weight,
+                offsets,
+                max_norm,
+                norm_type,
+                scale_grad_by_freq,
+                mode,
+                sparse,
+                per_sample_weights,
+                include_last_offset,
+                padding_idx
+            )
         )
-    if _type(mode) is not str:
-        mode = OP_nn_functional_embedding_bag.convert("mode", mode)
-    if _type(sparse) is not bool:
-        sparse = OP_nn_functional_embedding_bag.convert("sparse", sparse)
-    if per_sample_weights is not None and not isinstance(per_sample_weights, Tensor):
-        per_sample_weights = OP_nn_functional_embedding_bag.convert(
-            "per_sample_weights", per_sample_weights
-        )
-    if _type(include_last_offset) is not bool:
-        include_last_offset = OP_nn_functional_embedding_bag.convert(
-            "include_last_offset", include_last_offset
-        )
-    if padding_idx is not None and _type(padding_idx) is not int:
-        padding_idx = OP_nn_functional_embedding_bag.convert("padding_idx", padding_idx)
     # ops/embedding/ops.yaml:133: mode in ("sum", "mean", "max")
     if not mode in ("sum", "mean", "max"):
         raise OP_nn_functional_embedding_bag.refusal(
@@ -742,6 +773,7 @@ OP_nn_functional_embedding_bag = Operator(
     'nn.functional.embedding_bag(Tensor input, Tensor weight, Tensor? offsets=None, float? max_norm=None, float norm_type=2.0, bool scale_grad_by_freq=False, str mode="mean", bool sparse=False, Tensor? per_sample_weights=None, bool include_last_offset=False, int? padding_idx=None) -> Tensor',
     "ops/embedding/ops.yaml:124",
     op_nn_functional_embedding_bag,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_embedding_bag, "ops/embedding/ops.yaml:138"

@@ -19,14 +19,18 @@ from opgrad_runtime.support import (
     LazyModule,
     Node,
     Operator,
+    Overridden,
     Program,
     Tensor,
     batching as _batching,
     clock as _clock,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    overriding as _overriding,
+    plain_types as _plain_types,
     preserved as _preserved,
     quiet as _quiet,
     state as _state,
@@ -62,13 +66,21 @@ def array_helper_normal_density(x):
 @_named("erf", "opgrad_ops")
 def op_erf(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The error function."""
-    if out is not None:
-        return _write_out(OP_erf.name, out, op_erf(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_erf.dtypes
-    ):
-        _dtype, input = OP_erf.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_erf.overridden(op_erf, (input,), out=out)
+            return _write_out(OP_erf.name, out, op_erf(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_erf.dtypes
+        ):
+            _dtype, input = OP_erf.promote(input)
+    except Overridden:
+        return OP_erf.overridden(op_erf, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_erf.detour:
         return _dispatch(OP_erf, (input,), _shape, _dtype)
@@ -101,6 +113,8 @@ def op_erf(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("erf_", "opgrad_ops")
 def in_place_erf(input: Tensor) -> Tensor:
     """`erf`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_erf.overridden(in_place_erf, (input,))
     return _update("erf_", input, op_erf(_preserved(input)))
 
 
@@ -175,6 +189,7 @@ OP_erf = Operator(
     batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_erf, "ops/error_function/ops.yaml:18", on_payloads=True),
         "SparseCPU": Kernel(sparse_erf, "ops/error_function/ops.yaml:17", is_composite=True),
@@ -189,13 +204,21 @@ OP_erf = Operator(
 @_named("erfc", "opgrad_ops")
 def op_erfc(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """1 - erf(input), accurate for large input."""
-    if out is not None:
-        return _write_out(OP_erfc.name, out, op_erfc(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_erfc.dtypes
-    ):
-        _dtype, input = OP_erfc.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_erfc.overridden(op_erfc, (input,), out=out)
+            return _write_out(OP_erfc.name, out, op_erfc(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_erfc.dtypes
+        ):
+            _dtype, input = OP_erfc.promote(input)
+    except Overridden:
+        return OP_erfc.overridden(op_erfc, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_erfc.detour:
         return _dispatch(OP_erfc, (input,), _shape, _dtype)
@@ -228,6 +251,8 @@ def op_erfc(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("erfc_", "opgrad_ops")
 def in_place_erfc(input: Tensor) -> Tensor:
     """`erfc`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_erfc.overridden(in_place_erfc, (input,))
     return _update("erfc_", input, op_erfc(_preserved(input)))
 
 
@@ -297,6 +322,7 @@ OP_erfc = Operator(
     batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_erfc, "ops/error_function/ops.yaml:25", on_payloads=True),
         "Meta": Kernel(None, "ops/error_function/ops.yaml:21"),
@@ -310,13 +336,21 @@ OP_erfc = Operator(
 @_named("erfinv", "opgrad_ops")
 def op_erfinv(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The inverse of the error function."""
-    if out is not None:
-        return _write_out(OP_erfinv.name, out, op_erfinv(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_erfinv.dtypes
-    ):
-        _dtype, input = OP_erfinv.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_erfinv.overridden(op_erfinv, (input,), out=out)
+            return _write_out(OP_erfinv.name, out, op_erfinv(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_erfinv.dtypes
+        ):
+            _dtype, input = OP_erfinv.promote(input)
+    except Overridden:
+        return OP_erfinv.overridden(op_erfinv, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_erfinv.detour:
         return _dispatch(OP_erfinv, (input,), _shape, _dtype)
@@ -349,6 +383,8 @@ def op_erfinv(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("erfinv_", "opgrad_ops")
 def in_place_erfinv(input: Tensor) -> Tensor:
     """`erfinv`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_erfinv.overridden(in_place_erfinv, (input,))
     return _update("erfinv_", input, op_erfinv(input))
 
 
@@ -431,6 +467,7 @@ OP_erfinv = Operator(
     batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_erfinv, "ops/error_function/ops.yaml:35", on_payloads=True),
         "CUDA": Kernel(CUDA_kernel_erfinv, "ops/error_function/ops.yaml:35", on_payloads=True),
@@ -446,13 +483,21 @@ OP_erfinv = Operator(
 @_named("special.erfcx", "opgrad_ops")
 def op_special_erfcx(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """exp(input ** 2) * erfc(input), without overflow for large input."""
-    if out is not None:
-        return _write_out(OP_special_erfcx.name, out, op_special_erfcx(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_special_erfcx.dtypes
-    ):
-        _dtype, input = OP_special_erfcx.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_special_erfcx.overridden(op_special_erfcx, (input,), out=out)
+            return _write_out(OP_special_erfcx.name, out, op_special_erfcx(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_special_erfcx.dtypes
+        ):
+            _dtype, input = OP_special_erfcx.promote(input)
+    except Overridden:
+        return OP_special_erfcx.overridden(op_special_erfcx, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_special_erfcx.detour:
         return _dispatch(OP_special_erfcx, (input,), _shape, _dtype)
@@ -611,6 +656,7 @@ OP_special_erfcx = Operator(
     batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_special_erfcx, "ops/error_function/ops.yaml:43", on_payloads=True),
         "CUDA": Kernel(
@@ -627,13 +673,21 @@ OP_special_erfcx = Operator(
 @_named("special.ndtr", "opgrad_ops")
 def op_special_ndtr(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The probability that a standard normal variable is below each element."""
-    if out is not None:
-        return _write_out(OP_special_ndtr.name, out, op_special_ndtr(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_special_ndtr.dtypes
-    ):
-        _dtype, input = OP_special_ndtr.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_special_ndtr.overridden(op_special_ndtr, (input,), out=out)
+            return _write_out(OP_special_ndtr.name, out, op_special_ndtr(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_special_ndtr.dtypes
+        ):
+            _dtype, input = OP_special_ndtr.promote(input)
+    except Overridden:
+        return OP_special_ndtr.overridden(op_special_ndtr, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_special_ndtr.detour:
         return _dispatch(OP_special_ndtr, (input,), _shape, _dtype)
@@ -738,6 +792,7 @@ OP_special_ndtr = Operator(
     batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_special_ndtr, "ops/error_function/ops.yaml:49", on_payloads=True),
         "Meta": Kernel(None, "ops/error_function/ops.yaml:46"),
@@ -751,7 +806,7 @@ OP_special_ndtr = Operator(
 @_named("_log_ndtr_slope", "opgrad_ops")
 def op__log_ndtr_slope(input: Tensor | complex) -> Tensor:
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__log_ndtr_slope.dtypes
     ):
         _dtype, input = OP__log_ndtr_slope.promote(input)
@@ -813,13 +868,21 @@ OP__log_ndtr_slope = Operator(
 @_named("special.log_ndtr", "opgrad_ops")
 def op_special_log_ndtr(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The logarithm of `ndtr`, accurate in both tails."""
-    if out is not None:
-        return _write_out(OP_special_log_ndtr.name, out, op_special_log_ndtr(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_special_log_ndtr.dtypes
-    ):
-        _dtype, input = OP_special_log_ndtr.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_special_log_ndtr.overridden(op_special_log_ndtr, (input,), out=out)
+            return _write_out(OP_special_log_ndtr.name, out, op_special_log_ndtr(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_special_log_ndtr.dtypes
+        ):
+            _dtype, input = OP_special_log_ndtr.promote(input)
+    except Overridden:
+        return OP_special_log_ndtr.overridden(op_special_log_ndtr, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_special_log_ndtr.detour:
         return _dispatch(OP_special_log_ndtr, (input,), _shape, _dtype)
@@ -915,6 +978,7 @@ OP_special_log_ndtr = Operator(
     batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_special_log_ndtr, "ops/error_function/ops.yaml:64", on_payloads=True),
         "CUDA": Kernel(
@@ -931,13 +995,21 @@ OP_special_log_ndtr = Operator(
 @_named("special.ndtri", "opgrad_ops")
 def op_special_ndtri(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The inverse of `ndtr`."""
-    if out is not None:
-        return _write_out(OP_special_ndtri.name, out, op_special_ndtri(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_special_ndtri.dtypes
-    ):
-        _dtype, input = OP_special_ndtri.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_special_ndtri.overridden(op_special_ndtri, (input,), out=out)
+            return _write_out(OP_special_ndtri.name, out, op_special_ndtri(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_special_ndtri.dtypes
+        ):
+            _dtype, input = OP_special_ndtri.promote(input)
+    except Overridden:
+        return OP_special_ndtri.overridden(op_special_ndtri, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_special_ndtri.detour:
         return _dispatch(OP_special_ndtri, (input,), _shape, _dtype)
@@ -1041,6 +1113,7 @@ OP_special_ndtri = Operator(
     batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_special_ndtri, "ops/error_function/ops.yaml:71", on_payloads=True),
         "CUDA": Kernel(

@@ -16,13 +16,17 @@ from opgrad_runtime.support import (
     Kernel,
     LazyModule,
     Operator,
+    Overridden,
     Tensor,
     batching as _batching,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
     overloaded as _overloaded,
+    overriding as _overriding,
+    plain_types as _plain_types,
     quiet as _quiet,
     reduced_shape as _reduced_shape,
     wrap_payload as _wrap_payload,
@@ -50,10 +54,18 @@ def helper_position_of(input, dim, keepdim, largest):
 @_named("max", "opgrad_ops")
 def op_max(input: Tensor, *, out: Any = None) -> Tensor:
     """The largest element. Ties share its derivative equally."""
-    if not isinstance(input, Tensor):
-        input = OP_max.convert("input", input)
-    if out is not None:
-        return _write_out(OP_max.name, out, op_max(input))
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_max.convert("input", input)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_max.overridden(overloads_max, (input,), out=out)
+            return _write_out(OP_max.name, out, op_max(input))
+    except Overridden:
+        return OP_max.overridden(overloads_max, (input,), out=out)
     # ops/extremes/ops.yaml:7: input.numel() > 0
     if not input.numel() > 0:
         raise OP_max.refusal(
@@ -77,6 +89,7 @@ OP_max = Operator(
     "max(Tensor input) -> Tensor",
     "ops/extremes/ops.yaml:36",
     op_max,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_max, "ops/extremes/ops.yaml:39"),
     },
@@ -96,19 +109,27 @@ def op_max_dim(
     keepdims: Any = None,
 ) -> tuple[Tensor, Tensor]:
     """The largest element along `dim` and its first position, which gets the whole derivative."""
-    if keepdims is not None:
-        keepdim = keepdims
-    if _type(dim) is not int:
-        dim = OP_max_dim.convert("dim", dim)
-    if _type(keepdim) is not bool:
-        keepdim = OP_max_dim.convert("keepdim", keepdim)
-    if out is not None:
-        return _write_out(OP_max_dim.name, out, op_max_dim(input, dim, keepdim))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_max_dim.dtypes
-    ):
-        _dtype, input = OP_max_dim.promote(input)
+    try:
+        if keepdims is not None:
+            keepdim = keepdims
+        if _type(dim) is not int:
+            dim = OP_max_dim.convert("dim", dim)
+        if _type(keepdim) is not bool:
+            keepdim = OP_max_dim.convert("keepdim", keepdim)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_max_dim.overridden(overloads_max, (input, dim, keepdim), out=out)
+            return _write_out(OP_max_dim.name, out, op_max_dim(input, dim, keepdim))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_max_dim.dtypes
+        ):
+            _dtype, input = OP_max_dim.promote(input)
+    except Overridden:
+        return OP_max_dim.overridden(overloads_max, (input, dim, keepdim), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_max_dim.wrap_dim("dim", dim, input._data.ndim)
     # ops/extremes/ops.yaml:14: not input.ndim or input.shape[dim] > 0
@@ -194,6 +215,7 @@ OP_max_dim = Operator(
     dims=("dim",),
     promoted=("input",),
     dtype="promote",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_max_dim, "ops/extremes/ops.yaml:45", on_payloads=True),
         "CUDA": Kernel(kernel_max_dim, "ops/extremes/ops.yaml:45", on_payloads=True),
@@ -208,12 +230,24 @@ OP_max_dim = Operator(
 @_named("max", "opgrad_ops")
 def op_max_other(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
     """The same as `maximum`."""
-    if not isinstance(input, Tensor):
-        input = OP_max_other.convert("input", input)
-    if not isinstance(other, Tensor):
-        other = OP_max_other.convert("other", other)
-    if out is not None:
-        return _write_out(OP_max_other.name, out, op_max_other(input, other))
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_max_other.convert("input", input)
+        if _type(other) not in _plain_types:
+            other = OP_max_other.convert("other", other)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_max_other.overridden(overloads_max, (input, other), out=out)
+            return _write_out(OP_max_other.name, out, op_max_other(input, other))
+    except Overridden:
+        return OP_max_other.overridden(overloads_max, (input, other), out=out)
     if OP_max_other.detour:
         return _dispatch(OP_max_other, (input, other), None, None)
     try:
@@ -232,6 +266,7 @@ OP_max_other = Operator(
     "max.other(Tensor input, Tensor other) -> Tensor",
     "ops/extremes/ops.yaml:48",
     op_max_other,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_max_other, "ops/extremes/ops.yaml:51"),
     },
@@ -244,10 +279,18 @@ OP_max_other = Operator(
 @_named("min", "opgrad_ops")
 def op_min(input: Tensor, *, out: Any = None) -> Tensor:
     """The smallest element. Ties share its derivative equally."""
-    if not isinstance(input, Tensor):
-        input = OP_min.convert("input", input)
-    if out is not None:
-        return _write_out(OP_min.name, out, op_min(input))
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_min.convert("input", input)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_min.overridden(overloads_min, (input,), out=out)
+            return _write_out(OP_min.name, out, op_min(input))
+    except Overridden:
+        return OP_min.overridden(overloads_min, (input,), out=out)
     # ops/extremes/ops.yaml:7: input.numel() > 0
     if not input.numel() > 0:
         raise OP_min.refusal(
@@ -271,6 +314,7 @@ OP_min = Operator(
     "min(Tensor input) -> Tensor",
     "ops/extremes/ops.yaml:54",
     op_min,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_min, "ops/extremes/ops.yaml:57"),
     },
@@ -290,19 +334,27 @@ def op_min_dim(
     keepdims: Any = None,
 ) -> tuple[Tensor, Tensor]:
     """The smallest element along `dim` and its first position, which gets the whole derivative."""
-    if keepdims is not None:
-        keepdim = keepdims
-    if _type(dim) is not int:
-        dim = OP_min_dim.convert("dim", dim)
-    if _type(keepdim) is not bool:
-        keepdim = OP_min_dim.convert("keepdim", keepdim)
-    if out is not None:
-        return _write_out(OP_min_dim.name, out, op_min_dim(input, dim, keepdim))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_min_dim.dtypes
-    ):
-        _dtype, input = OP_min_dim.promote(input)
+    try:
+        if keepdims is not None:
+            keepdim = keepdims
+        if _type(dim) is not int:
+            dim = OP_min_dim.convert("dim", dim)
+        if _type(keepdim) is not bool:
+            keepdim = OP_min_dim.convert("keepdim", keepdim)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_min_dim.overridden(overloads_min, (input, dim, keepdim), out=out)
+            return _write_out(OP_min_dim.name, out, op_min_dim(input, dim, keepdim))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_min_dim.dtypes
+        ):
+            _dtype, input = OP_min_dim.promote(input)
+    except Overridden:
+        return OP_min_dim.overridden(overloads_min, (input, dim, keepdim), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_min_dim.wrap_dim("dim", dim, input._data.ndim)
     # ops/extremes/ops.yaml:14: not input.ndim or input.shape[dim] > 0
@@ -388,6 +440,7 @@ OP_min_dim = Operator(
     dims=("dim",),
     promoted=("input",),
     dtype="promote",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_min_dim, "ops/extremes/ops.yaml:63", on_payloads=True),
         "CUDA": Kernel(kernel_min_dim, "ops/extremes/ops.yaml:63", on_payloads=True),
@@ -402,12 +455,24 @@ OP_min_dim = Operator(
 @_named("min", "opgrad_ops")
 def op_min_other(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
     """The same as `minimum`."""
-    if not isinstance(input, Tensor):
-        input = OP_min_other.convert("input", input)
-    if not isinstance(other, Tensor):
-        other = OP_min_other.convert("other", other)
-    if out is not None:
-        return _write_out(OP_min_other.name, out, op_min_other(input, other))
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_min_other.convert("input", input)
+        if _type(other) not in _plain_types:
+            other = OP_min_other.convert("other", other)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_min_other.overridden(overloads_min, (input, other), out=out)
+            return _write_out(OP_min_other.name, out, op_min_other(input, other))
+    except Overridden:
+        return OP_min_other.overridden(overloads_min, (input, other), out=out)
     if OP_min_other.detour:
         return _dispatch(OP_min_other, (input, other), None, None)
     try:
@@ -426,6 +491,7 @@ OP_min_other = Operator(
     "min.other(Tensor input, Tensor other) -> Tensor",
     "ops/extremes/ops.yaml:66",
     op_min_other,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_min_other, "ops/extremes/ops.yaml:69"),
     },
@@ -444,7 +510,7 @@ def op__extreme_at(input: Tensor, dim: int, keepdim: bool, largest: bool) -> Ten
     if _type(largest) is not bool:
         largest = OP__extreme_at.convert("largest", largest)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__extreme_at.dtypes
     ):
         _dtype, input = OP__extreme_at.promote(input)
@@ -515,21 +581,29 @@ def op_argmax(
     keepdims: Any = None,
 ) -> Tensor:
     """The first position of the largest element along `dim`, or in the flattened tensor."""
-    if axis is not None:
-        dim = axis
-    if keepdims is not None:
-        keepdim = keepdims
-    if dim is not None and _type(dim) is not int:
-        dim = OP_argmax.convert("dim", dim)
-    if _type(keepdim) is not bool:
-        keepdim = OP_argmax.convert("keepdim", keepdim)
-    if out is not None:
-        return _write_out(OP_argmax.name, out, op_argmax(input, dim, keepdim))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_argmax.dtypes
-    ):
-        _dtype, input = OP_argmax.promote(input)
+    try:
+        if axis is not None:
+            dim = axis
+        if keepdims is not None:
+            keepdim = keepdims
+        if dim is not None and _type(dim) is not int:
+            dim = OP_argmax.convert("dim", dim)
+        if _type(keepdim) is not bool:
+            keepdim = OP_argmax.convert("keepdim", keepdim)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_argmax.overridden(op_argmax, (input, dim, keepdim), out=out)
+            return _write_out(OP_argmax.name, out, op_argmax(input, dim, keepdim))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_argmax.dtypes
+        ):
+            _dtype, input = OP_argmax.promote(input)
+    except Overridden:
+        return OP_argmax.overridden(op_argmax, (input, dim, keepdim), out=out)
     if OP_argmax.detour:
         return _dispatch(OP_argmax, (input, dim, keepdim), None, None)
     try:
@@ -550,6 +624,7 @@ OP_argmax = Operator(
     op_argmax,
     promoted=("input",),
     refuse=("bool",),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_argmax, "ops/extremes/ops.yaml:81"),
     },
@@ -570,21 +645,29 @@ def op_argmin(
     keepdims: Any = None,
 ) -> Tensor:
     """The first position of the smallest element along `dim`, or in the flattened tensor."""
-    if axis is not None:
-        dim = axis
-    if keepdims is not None:
-        keepdim = keepdims
-    if dim is not None and _type(dim) is not int:
-        dim = OP_argmin.convert("dim", dim)
-    if _type(keepdim) is not bool:
-        keepdim = OP_argmin.convert("keepdim", keepdim)
-    if out is not None:
-        return _write_out(OP_argmin.name, out, op_argmin(input, dim, keepdim))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_argmin.dtypes
-    ):
-        _dtype, input = OP_argmin.promote(input)
+    try:
+        if axis is not None:
+            dim = axis
+        if keepdims is not None:
+            keepdim = keepdims
+        if dim is not None and _type(dim) is not int:
+            dim = OP_argmin.convert("dim", dim)
+        if _type(keepdim) is not bool:
+            keepdim = OP_argmin.convert("keepdim", keepdim)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_argmin.overridden(op_argmin, (input, dim, keepdim), out=out)
+            return _write_out(OP_argmin.name, out, op_argmin(input, dim, keepdim))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_argmin.dtypes
+        ):
+            _dtype, input = OP_argmin.promote(input)
+    except Overridden:
+        return OP_argmin.overridden(op_argmin, (input, dim, keepdim), out=out)
     if OP_argmin.detour:
         return _dispatch(OP_argmin, (input, dim, keepdim), None, None)
     try:
@@ -605,6 +688,7 @@ OP_argmin = Operator(
     op_argmin,
     promoted=("input",),
     refuse=("bool",),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_argmin, "ops/extremes/ops.yaml:87"),
     },
@@ -625,18 +709,26 @@ def op_aminmax(
     keepdims: Any = None,
 ) -> tuple[Tensor, Tensor]:
     """The smallest and the largest element along `dim`, or over all."""
-    if axis is not None:
-        dim = axis
-    if keepdims is not None:
-        keepdim = keepdims
-    if not isinstance(input, Tensor):
-        input = OP_aminmax.convert("input", input)
-    if dim is not None and _type(dim) is not int:
-        dim = OP_aminmax.convert("dim", dim)
-    if _type(keepdim) is not bool:
-        keepdim = OP_aminmax.convert("keepdim", keepdim)
-    if out is not None:
-        return _write_out(OP_aminmax.name, out, op_aminmax(input, dim=dim, keepdim=keepdim))
+    try:
+        if axis is not None:
+            dim = axis
+        if keepdims is not None:
+            keepdim = keepdims
+        if _type(input) not in _plain_types:
+            input = OP_aminmax.convert("input", input)
+        if dim is not None and _type(dim) is not int:
+            dim = OP_aminmax.convert("dim", dim)
+        if _type(keepdim) is not bool:
+            keepdim = OP_aminmax.convert("keepdim", keepdim)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_aminmax.overridden(op_aminmax, (input, dim, keepdim), out=out)
+            return _write_out(OP_aminmax.name, out, op_aminmax(input, dim=dim, keepdim=keepdim))
+    except Overridden:
+        return OP_aminmax.overridden(op_aminmax, (input, dim, keepdim), out=out)
     if OP_aminmax.detour:
         return _dispatch(OP_aminmax, (input, dim, keepdim), None, None)
     try:
@@ -660,6 +752,7 @@ OP_aminmax = Operator(
     "ops/extremes/ops.yaml:90",
     op_aminmax,
     call=lambda input, dim, keepdim: op_aminmax(input, dim=dim, keepdim=keepdim),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_aminmax, "ops/extremes/ops.yaml:94"),
     },

@@ -20,12 +20,16 @@ from opgrad_runtime.support import (
     LazyModule,
     NAMED,
     Operator,
+    Overridden,
     Tensor,
     default_float as _default_float,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    overriding as _overriding,
+    plain_types as _plain_types,
     quiet as _quiet,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -134,18 +138,29 @@ def op_full(
     requires_grad: bool = False,
 ) -> Tensor:
     """A tensor with one value throughout, whose type gives the dtype unless that is named."""
-    size = OP_full.convert("size", size)
-    if _type(fill_value) is not int and _type(fill_value) is not float:
-        fill_value = OP_full.convert("fill_value", fill_value)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_full.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_full.convert("device", device)
-    if out is not None:
-        dtype = dtype or OP_full.dtype_for(out)
-        return _write_out(OP_full.name, out, op_full(size, fill_value, dtype=dtype, device=device))
-    if requires_grad:
-        return op_full(size, fill_value, dtype=dtype, device=device).requires_grad_()
+    try:
+        size = OP_full.convert("size", size)
+        if _type(fill_value) is not int and _type(fill_value) is not float:
+            fill_value = OP_full.convert("fill_value", fill_value)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_full.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_full.convert("device", device)
+        if out is not None:
+            if (_type(out) not in _inert_types) and _overriding((out,)):
+                return OP_full.overridden(
+                    op_full, (size, fill_value, dtype, device), out=out, requires_grad=requires_grad
+                )
+            dtype = dtype or OP_full.dtype_for(out)
+            return _write_out(
+                OP_full.name, out, op_full(size, fill_value, dtype=dtype, device=device)
+            )
+        if requires_grad:
+            return op_full(size, fill_value, dtype=dtype, device=device).requires_grad_()
+    except Overridden:
+        return OP_full.overridden(
+            op_full, (size, fill_value, dtype, device), out=out, requires_grad=requires_grad
+        )
     if OP_full.detour:
         return _dispatch(OP_full, (size, fill_value, dtype, device), None, None)
     try:
@@ -168,6 +183,7 @@ OP_full = Operator(
     fill_value,
     dtype,
     device: op_full(size, fill_value, dtype=dtype, device=device),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_full, "ops/factories/ops.yaml:27"),
     },
@@ -188,18 +204,25 @@ def op_full_like(
     requires_grad: bool = False,
 ) -> Tensor:
     """A tensor like `input` with one value throughout."""
-    if not isinstance(input, Tensor):
-        input = OP_full_like.convert("input", input)
-    if _type(fill_value) is not int and _type(fill_value) is not float:
-        fill_value = OP_full_like.convert("fill_value", fill_value)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_full_like.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_full_like.convert("device", device)
-    if requires_grad:
-        return op_full_like(
-            input, fill_value, dtype=dtype, device=device, memory_format=memory_format
-        ).requires_grad_()
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_full_like.convert("input", input)
+        if _type(fill_value) is not int and _type(fill_value) is not float:
+            fill_value = OP_full_like.convert("fill_value", fill_value)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_full_like.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_full_like.convert("device", device)
+        if requires_grad:
+            return op_full_like(
+                input, fill_value, dtype=dtype, device=device, memory_format=memory_format
+            ).requires_grad_()
+    except Overridden:
+        return OP_full_like.overridden(
+            op_full_like,
+            (input, fill_value, dtype, device, memory_format),
+            requires_grad=requires_grad
+        )
     if OP_full_like.detour:
         return _dispatch(
             OP_full_like, (input, fill_value, dtype, device, memory_format), None, None
@@ -232,6 +255,7 @@ OP_full_like = Operator(
     memory_format: op_full_like(
         input, fill_value, dtype=dtype, device=device, memory_format=memory_format
     ),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_full_like, "ops/factories/ops.yaml:37"),
     },
@@ -252,19 +276,26 @@ def op_Tensor_new_full(
     requires_grad: bool = False,
 ) -> Tensor:
     """A tensor with one value throughout, and with this tensor's dtype and device."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_new_full.convert("input", input)
-    size = OP_Tensor_new_full.convert("size", size)
-    if _type(fill_value) is not int and _type(fill_value) is not float:
-        fill_value = OP_Tensor_new_full.convert("fill_value", fill_value)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_Tensor_new_full.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_Tensor_new_full.convert("device", device)
-    if requires_grad:
-        return op_Tensor_new_full(
-            input, size, fill_value, dtype=dtype, device=device
-        ).requires_grad_()
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_new_full.convert("input", input)
+        size = OP_Tensor_new_full.convert("size", size)
+        if _type(fill_value) is not int and _type(fill_value) is not float:
+            fill_value = OP_Tensor_new_full.convert("fill_value", fill_value)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_Tensor_new_full.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_Tensor_new_full.convert("device", device)
+        if requires_grad:
+            return op_Tensor_new_full(
+                input, size, fill_value, dtype=dtype, device=device
+            ).requires_grad_()
+    except Overridden:
+        return OP_Tensor_new_full.overridden(
+            op_Tensor_new_full,
+            (input, size, fill_value, dtype, device),
+            requires_grad=requires_grad
+        )
     if OP_Tensor_new_full.detour:
         return _dispatch(OP_Tensor_new_full, (input, size, fill_value, dtype, device), None, None)
     try:
@@ -288,6 +319,7 @@ OP_Tensor_new_full = Operator(
     fill_value,
     dtype,
     device: op_Tensor_new_full(input, size, fill_value, dtype=dtype, device=device),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_new_full, "ops/factories/ops.yaml:47"),
     },
@@ -307,16 +339,25 @@ def op_zeros(
     requires_grad: bool = False,
 ) -> Tensor:
     """A tensor of zeros."""
-    size = OP_zeros.convert("size", size, _more)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_zeros.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_zeros.convert("device", device)
-    if out is not None:
-        dtype = dtype or OP_zeros.dtype_for(out)
-        return _write_out(OP_zeros.name, out, op_zeros(size, dtype=dtype, device=device))
-    if requires_grad:
-        return op_zeros(size, dtype=dtype, device=device).requires_grad_()
+    try:
+        size = OP_zeros.convert("size", size, _more)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_zeros.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_zeros.convert("device", device)
+        if out is not None:
+            if (_type(out) not in _inert_types) and _overriding((out,)):
+                return OP_zeros.overridden(
+                    op_zeros, (size, dtype, device), _more, out=out, requires_grad=requires_grad
+                )
+            dtype = dtype or OP_zeros.dtype_for(out)
+            return _write_out(OP_zeros.name, out, op_zeros(size, dtype=dtype, device=device))
+        if requires_grad:
+            return op_zeros(size, dtype=dtype, device=device).requires_grad_()
+    except Overridden:
+        return OP_zeros.overridden(
+            op_zeros, (size, dtype, device), _more, out=out, requires_grad=requires_grad
+        )
     if OP_zeros.detour:
         return _dispatch(OP_zeros, (size, dtype, device), None, None)
     try:
@@ -336,6 +377,7 @@ OP_zeros = Operator(
     "ops/factories/ops.yaml:52",
     op_zeros,
     call=lambda size, dtype, device: op_zeros(size, dtype=dtype, device=device),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_zeros, "ops/factories/ops.yaml:56"),
     },
@@ -355,16 +397,21 @@ def op_zeros_like(
     requires_grad: bool = False,
 ) -> Tensor:
     """A tensor of zeros, like `input`."""
-    if not isinstance(input, Tensor):
-        input = OP_zeros_like.convert("input", input)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_zeros_like.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_zeros_like.convert("device", device)
-    if requires_grad:
-        return op_zeros_like(
-            input, dtype=dtype, device=device, memory_format=memory_format
-        ).requires_grad_()
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_zeros_like.convert("input", input)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_zeros_like.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_zeros_like.convert("device", device)
+        if requires_grad:
+            return op_zeros_like(
+                input, dtype=dtype, device=device, memory_format=memory_format
+            ).requires_grad_()
+    except Overridden:
+        return OP_zeros_like.overridden(
+            op_zeros_like, (input, dtype, device, memory_format), requires_grad=requires_grad
+        )
     if OP_zeros_like.detour:
         return _dispatch(OP_zeros_like, (input, dtype, device, memory_format), None, None)
     try:
@@ -392,6 +439,7 @@ OP_zeros_like = Operator(
     dtype,
     device,
     memory_format: op_zeros_like(input, dtype=dtype, device=device, memory_format=memory_format),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_zeros_like, "ops/factories/ops.yaml:66"),
     },
@@ -411,15 +459,20 @@ def op_Tensor_new_zeros(
     requires_grad: bool = False,
 ) -> Tensor:
     """A tensor of zeros, with this tensor's dtype and device."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_new_zeros.convert("input", input)
-    size = OP_Tensor_new_zeros.convert("size", size, _more)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_Tensor_new_zeros.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_Tensor_new_zeros.convert("device", device)
-    if requires_grad:
-        return op_Tensor_new_zeros(input, size, dtype=dtype, device=device).requires_grad_()
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_new_zeros.convert("input", input)
+        size = OP_Tensor_new_zeros.convert("size", size, _more)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_Tensor_new_zeros.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_Tensor_new_zeros.convert("device", device)
+        if requires_grad:
+            return op_Tensor_new_zeros(input, size, dtype=dtype, device=device).requires_grad_()
+    except Overridden:
+        return OP_Tensor_new_zeros.overridden(
+            op_Tensor_new_zeros, (input, size, dtype, device), _more, requires_grad=requires_grad
+        )
     if OP_Tensor_new_zeros.detour:
         return _dispatch(OP_Tensor_new_zeros, (input, size, dtype, device), None, None)
     try:
@@ -442,6 +495,7 @@ OP_Tensor_new_zeros = Operator(
     size,
     dtype,
     device: op_Tensor_new_zeros(input, size, dtype=dtype, device=device),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_Tensor_new_zeros, "ops/factories/ops.yaml:75"
@@ -463,16 +517,25 @@ def op_ones(
     requires_grad: bool = False,
 ) -> Tensor:
     """A tensor of ones."""
-    size = OP_ones.convert("size", size, _more)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_ones.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_ones.convert("device", device)
-    if out is not None:
-        dtype = dtype or OP_ones.dtype_for(out)
-        return _write_out(OP_ones.name, out, op_ones(size, dtype=dtype, device=device))
-    if requires_grad:
-        return op_ones(size, dtype=dtype, device=device).requires_grad_()
+    try:
+        size = OP_ones.convert("size", size, _more)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_ones.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_ones.convert("device", device)
+        if out is not None:
+            if (_type(out) not in _inert_types) and _overriding((out,)):
+                return OP_ones.overridden(
+                    op_ones, (size, dtype, device), _more, out=out, requires_grad=requires_grad
+                )
+            dtype = dtype or OP_ones.dtype_for(out)
+            return _write_out(OP_ones.name, out, op_ones(size, dtype=dtype, device=device))
+        if requires_grad:
+            return op_ones(size, dtype=dtype, device=device).requires_grad_()
+    except Overridden:
+        return OP_ones.overridden(
+            op_ones, (size, dtype, device), _more, out=out, requires_grad=requires_grad
+        )
     if OP_ones.detour:
         return _dispatch(OP_ones, (size, dtype, device), None, None)
     try:
@@ -492,6 +555,7 @@ OP_ones = Operator(
     "ops/factories/ops.yaml:80",
     op_ones,
     call=lambda size, dtype, device: op_ones(size, dtype=dtype, device=device),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_ones, "ops/factories/ops.yaml:84"),
     },
@@ -511,16 +575,21 @@ def op_ones_like(
     requires_grad: bool = False,
 ) -> Tensor:
     """A tensor of ones, like `input`."""
-    if not isinstance(input, Tensor):
-        input = OP_ones_like.convert("input", input)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_ones_like.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_ones_like.convert("device", device)
-    if requires_grad:
-        return op_ones_like(
-            input, dtype=dtype, device=device, memory_format=memory_format
-        ).requires_grad_()
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_ones_like.convert("input", input)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_ones_like.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_ones_like.convert("device", device)
+        if requires_grad:
+            return op_ones_like(
+                input, dtype=dtype, device=device, memory_format=memory_format
+            ).requires_grad_()
+    except Overridden:
+        return OP_ones_like.overridden(
+            op_ones_like, (input, dtype, device, memory_format), requires_grad=requires_grad
+        )
     if OP_ones_like.detour:
         return _dispatch(OP_ones_like, (input, dtype, device, memory_format), None, None)
     try:
@@ -548,6 +617,7 @@ OP_ones_like = Operator(
     dtype,
     device,
     memory_format: op_ones_like(input, dtype=dtype, device=device, memory_format=memory_format),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_ones_like, "ops/factories/ops.yaml:94"),
     },
@@ -567,15 +637,20 @@ def op_Tensor_new_ones(
     requires_grad: bool = False,
 ) -> Tensor:
     """A tensor of ones, with this tensor's dtype and device."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_new_ones.convert("input", input)
-    size = OP_Tensor_new_ones.convert("size", size, _more)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_Tensor_new_ones.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_Tensor_new_ones.convert("device", device)
-    if requires_grad:
-        return op_Tensor_new_ones(input, size, dtype=dtype, device=device).requires_grad_()
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_new_ones.convert("input", input)
+        size = OP_Tensor_new_ones.convert("size", size, _more)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_Tensor_new_ones.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_Tensor_new_ones.convert("device", device)
+        if requires_grad:
+            return op_Tensor_new_ones(input, size, dtype=dtype, device=device).requires_grad_()
+    except Overridden:
+        return OP_Tensor_new_ones.overridden(
+            op_Tensor_new_ones, (input, size, dtype, device), _more, requires_grad=requires_grad
+        )
     if OP_Tensor_new_ones.detour:
         return _dispatch(OP_Tensor_new_ones, (input, size, dtype, device), None, None)
     try:
@@ -598,6 +673,7 @@ OP_Tensor_new_ones = Operator(
     size,
     dtype,
     device: op_Tensor_new_ones(input, size, dtype=dtype, device=device),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_Tensor_new_ones, "ops/factories/ops.yaml:103"
@@ -619,16 +695,25 @@ def op_empty(
     requires_grad: bool = False,
 ) -> Tensor:
     """A tensor whose elements are not to be relied on."""
-    size = OP_empty.convert("size", size, _more)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_empty.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_empty.convert("device", device)
-    if out is not None:
-        dtype = dtype or OP_empty.dtype_for(out)
-        return _write_out(OP_empty.name, out, op_empty(size, dtype=dtype, device=device))
-    if requires_grad:
-        return op_empty(size, dtype=dtype, device=device).requires_grad_()
+    try:
+        size = OP_empty.convert("size", size, _more)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_empty.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_empty.convert("device", device)
+        if out is not None:
+            if (_type(out) not in _inert_types) and _overriding((out,)):
+                return OP_empty.overridden(
+                    op_empty, (size, dtype, device), _more, out=out, requires_grad=requires_grad
+                )
+            dtype = dtype or OP_empty.dtype_for(out)
+            return _write_out(OP_empty.name, out, op_empty(size, dtype=dtype, device=device))
+        if requires_grad:
+            return op_empty(size, dtype=dtype, device=device).requires_grad_()
+    except Overridden:
+        return OP_empty.overridden(
+            op_empty, (size, dtype, device), _more, out=out, requires_grad=requires_grad
+        )
     if OP_empty.detour:
         return _dispatch(OP_empty, (size, dtype, device), None, None)
     try:
@@ -648,6 +733,7 @@ OP_empty = Operator(
     "ops/factories/ops.yaml:108",
     op_empty,
     call=lambda size, dtype, device: op_empty(size, dtype=dtype, device=device),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_empty, "ops/factories/ops.yaml:112"),
     },
@@ -667,16 +753,21 @@ def op_empty_like(
     requires_grad: bool = False,
 ) -> Tensor:
     """A tensor whose elements are not to be relied on, like `input`."""
-    if not isinstance(input, Tensor):
-        input = OP_empty_like.convert("input", input)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_empty_like.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_empty_like.convert("device", device)
-    if requires_grad:
-        return op_empty_like(
-            input, dtype=dtype, device=device, memory_format=memory_format
-        ).requires_grad_()
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_empty_like.convert("input", input)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_empty_like.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_empty_like.convert("device", device)
+        if requires_grad:
+            return op_empty_like(
+                input, dtype=dtype, device=device, memory_format=memory_format
+            ).requires_grad_()
+    except Overridden:
+        return OP_empty_like.overridden(
+            op_empty_like, (input, dtype, device, memory_format), requires_grad=requires_grad
+        )
     if OP_empty_like.detour:
         return _dispatch(OP_empty_like, (input, dtype, device, memory_format), None, None)
     try:
@@ -704,6 +795,7 @@ OP_empty_like = Operator(
     dtype,
     device,
     memory_format: op_empty_like(input, dtype=dtype, device=device, memory_format=memory_format),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_empty_like, "ops/factories/ops.yaml:123"),
     },
@@ -723,15 +815,20 @@ def op_Tensor_new_empty(
     requires_grad: bool = False,
 ) -> Tensor:
     """A tensor whose elements are not to be relied on, with this tensor's dtype and device."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_new_empty.convert("input", input)
-    size = OP_Tensor_new_empty.convert("size", size, _more)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_Tensor_new_empty.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_Tensor_new_empty.convert("device", device)
-    if requires_grad:
-        return op_Tensor_new_empty(input, size, dtype=dtype, device=device).requires_grad_()
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_new_empty.convert("input", input)
+        size = OP_Tensor_new_empty.convert("size", size, _more)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_Tensor_new_empty.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_Tensor_new_empty.convert("device", device)
+        if requires_grad:
+            return op_Tensor_new_empty(input, size, dtype=dtype, device=device).requires_grad_()
+    except Overridden:
+        return OP_Tensor_new_empty.overridden(
+            op_Tensor_new_empty, (input, size, dtype, device), _more, requires_grad=requires_grad
+        )
     if OP_Tensor_new_empty.detour:
         return _dispatch(OP_Tensor_new_empty, (input, size, dtype, device), None, None)
     try:
@@ -754,6 +851,7 @@ OP_Tensor_new_empty = Operator(
     size,
     dtype,
     device: op_Tensor_new_empty(input, size, dtype=dtype, device=device),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_Tensor_new_empty, "ops/factories/ops.yaml:133"
@@ -846,23 +944,35 @@ def op_arange(
     requires_grad: bool = False,
 ) -> Tensor:
     """The numbers from `start` up to but without `end`, `step` apart. One argument is the end."""
-    if start is not None and _type(start) is not int and _type(start) is not float:
-        start = OP_arange.convert("start", start)
-    if end is not None and _type(end) is not int and _type(end) is not float:
-        end = OP_arange.convert("end", end)
-    if _type(step) is not int and _type(step) is not float:
-        step = OP_arange.convert("step", step)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_arange.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_arange.convert("device", device)
-    if out is not None:
-        dtype = dtype or OP_arange.dtype_for(out)
-        return _write_out(
-            OP_arange.name, out, op_arange(start, end, step, dtype=dtype, device=device)
+    try:
+        if start is not None and _type(start) is not int and _type(start) is not float:
+            start = OP_arange.convert("start", start)
+        if end is not None and _type(end) is not int and _type(end) is not float:
+            end = OP_arange.convert("end", end)
+        if _type(step) is not int and _type(step) is not float:
+            step = OP_arange.convert("step", step)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_arange.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_arange.convert("device", device)
+        if out is not None:
+            if (_type(out) not in _inert_types) and _overriding((out,)):
+                return OP_arange.overridden(
+                    op_arange,
+                    (start, end, step, dtype, device),
+                    out=out,
+                    requires_grad=requires_grad
+                )
+            dtype = dtype or OP_arange.dtype_for(out)
+            return _write_out(
+                OP_arange.name, out, op_arange(start, end, step, dtype=dtype, device=device)
+            )
+        if requires_grad:
+            return op_arange(start, end, step, dtype=dtype, device=device).requires_grad_()
+    except Overridden:
+        return OP_arange.overridden(
+            op_arange, (start, end, step, dtype, device), out=out, requires_grad=requires_grad
         )
-    if requires_grad:
-        return op_arange(start, end, step, dtype=dtype, device=device).requires_grad_()
     if OP_arange.detour:
         return _dispatch(OP_arange, (start, end, step, dtype, device), None, None)
     try:
@@ -891,6 +1001,7 @@ OP_arange = Operator(
     step,
     dtype,
     device: op_arange(start, end, step, dtype=dtype, device=device),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_arange, "ops/factories/ops.yaml:149"),
     },
@@ -911,19 +1022,28 @@ def op_eye(
     requires_grad: bool = False,
 ) -> Tensor:
     """A matrix with ones on its diagonal and zeros elsewhere."""
-    if _type(n) is not int:
-        n = OP_eye.convert("n", n)
-    if m is not None and _type(m) is not int:
-        m = OP_eye.convert("m", m)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_eye.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_eye.convert("device", device)
-    if out is not None:
-        dtype = dtype or OP_eye.dtype_for(out)
-        return _write_out(OP_eye.name, out, op_eye(n, m, dtype=dtype, device=device))
-    if requires_grad:
-        return op_eye(n, m, dtype=dtype, device=device).requires_grad_()
+    try:
+        if _type(n) is not int:
+            n = OP_eye.convert("n", n)
+        if m is not None and _type(m) is not int:
+            m = OP_eye.convert("m", m)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_eye.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_eye.convert("device", device)
+        if out is not None:
+            if (_type(out) not in _inert_types) and _overriding((out,)):
+                return OP_eye.overridden(
+                    op_eye, (n, m, dtype, device), out=out, requires_grad=requires_grad
+                )
+            dtype = dtype or OP_eye.dtype_for(out)
+            return _write_out(OP_eye.name, out, op_eye(n, m, dtype=dtype, device=device))
+        if requires_grad:
+            return op_eye(n, m, dtype=dtype, device=device).requires_grad_()
+    except Overridden:
+        return OP_eye.overridden(
+            op_eye, (n, m, dtype, device), out=out, requires_grad=requires_grad
+        )
     if OP_eye.detour:
         return _dispatch(OP_eye, (n, m, dtype, device), None, None)
     try:
@@ -946,6 +1066,7 @@ OP_eye = Operator(
     "ops/factories/ops.yaml:159",
     op_eye,
     call=lambda n, m, dtype, device: op_eye(n, m, dtype=dtype, device=device),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_eye, "ops/factories/ops.yaml:163"),
     },

@@ -19,15 +19,19 @@ from opgrad_runtime.support import (
     NAMED,
     Node,
     Operator,
+    Overridden,
     Pattern,
     Tensor,
     batching as _batching,
     cached as _cached,
     clock as _clock,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    overriding as _overriding,
+    plain_types as _plain_types,
     quiet as _quiet,
     state as _state,
     wrap_payload as _wrap_payload,
@@ -110,7 +114,7 @@ def op__cholesky(A: Tensor, strict: bool) -> Tensor:
     if _type(strict) is not bool:
         strict = OP__cholesky.convert("strict", strict)
     if not (
-        isinstance(A, Tensor)
+        _type(A) in _plain_types
         and (_dtype := A._data.dtype) in OP__cholesky.dtypes
     ):
         _dtype, A = OP__cholesky.promote(A)
@@ -215,12 +219,20 @@ OP__cholesky = Operator(
 @_named("linalg.cholesky", "opgrad_ops")
 def op_linalg_cholesky(A: Tensor, *, upper: bool = False, out: Any = None) -> Tensor:
     """The lower triangular L with L @ L.mH = A, or L.mH if `upper`. A is taken to be Hermitian, and raises LinAlgError if it is not positive definite."""
-    if not isinstance(A, Tensor):
-        A = OP_linalg_cholesky.convert("A", A)
-    if _type(upper) is not bool:
-        upper = OP_linalg_cholesky.convert("upper", upper)
-    if out is not None:
-        return _write_out(OP_linalg_cholesky.name, out, op_linalg_cholesky(A, upper=upper))
+    try:
+        if _type(A) not in _plain_types:
+            A = OP_linalg_cholesky.convert("A", A)
+        if _type(upper) is not bool:
+            upper = OP_linalg_cholesky.convert("upper", upper)
+        if out is not None:
+            if (
+                (_type(A) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((A, out))
+            ):
+                return OP_linalg_cholesky.overridden(op_linalg_cholesky, (A, upper), out=out)
+            return _write_out(OP_linalg_cholesky.name, out, op_linalg_cholesky(A, upper=upper))
+    except Overridden:
+        return OP_linalg_cholesky.overridden(op_linalg_cholesky, (A, upper), out=out)
     # ops/factorisations/ops.yaml:6: A.ndim >= 2
     if not A._data.ndim >= 2:
         raise OP_linalg_cholesky.refusal(
@@ -245,6 +257,7 @@ OP_linalg_cholesky = Operator(
     "ops/factorisations/ops.yaml:27",
     op_linalg_cholesky,
     call=lambda A, upper: op_linalg_cholesky(A, upper=upper),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_cholesky, "ops/factorisations/ops.yaml:33"
@@ -265,17 +278,29 @@ def op_linalg_cholesky_ex(
     out: Any = None,
 ) -> tuple[Tensor, Tensor]:
     """Like `linalg.cholesky`, but raising only with `check_errors`. `info` is 0, or the order of the first leading block that is not positive definite; from there on the factor holds NaNs."""
-    if not isinstance(A, Tensor):
-        A = OP_linalg_cholesky_ex.convert("A", A)
-    if _type(upper) is not bool:
-        upper = OP_linalg_cholesky_ex.convert("upper", upper)
-    if _type(check_errors) is not bool:
-        check_errors = OP_linalg_cholesky_ex.convert("check_errors", check_errors)
-    if out is not None:
-        return _write_out(
-            OP_linalg_cholesky_ex.name,
-            out,
-            op_linalg_cholesky_ex(A, upper=upper, check_errors=check_errors)
+    try:
+        if _type(A) not in _plain_types:
+            A = OP_linalg_cholesky_ex.convert("A", A)
+        if _type(upper) is not bool:
+            upper = OP_linalg_cholesky_ex.convert("upper", upper)
+        if _type(check_errors) is not bool:
+            check_errors = OP_linalg_cholesky_ex.convert("check_errors", check_errors)
+        if out is not None:
+            if (
+                (_type(A) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((A, out))
+            ):
+                return OP_linalg_cholesky_ex.overridden(
+                    op_linalg_cholesky_ex, (A, upper, check_errors), out=out
+                )
+            return _write_out(
+                OP_linalg_cholesky_ex.name,
+                out,
+                op_linalg_cholesky_ex(A, upper=upper, check_errors=check_errors)
+            )
+    except Overridden:
+        return OP_linalg_cholesky_ex.overridden(
+            op_linalg_cholesky_ex, (A, upper, check_errors), out=out
         )
     # ops/factorisations/ops.yaml:6: A.ndim >= 2
     if not A._data.ndim >= 2:
@@ -309,6 +334,7 @@ OP_linalg_cholesky_ex = Operator(
     call=lambda A,
     upper,
     check_errors: op_linalg_cholesky_ex(A, upper=upper, check_errors=check_errors),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_cholesky_ex, "ops/factorisations/ops.yaml:45"
@@ -323,12 +349,20 @@ OP_linalg_cholesky_ex = Operator(
 @_named("cholesky", "opgrad_ops")
 def op_cholesky(input: Tensor, upper: bool = False, *, out: Any = None) -> Tensor:
     """The same as `linalg.cholesky`."""
-    if not isinstance(input, Tensor):
-        input = OP_cholesky.convert("input", input)
-    if _type(upper) is not bool:
-        upper = OP_cholesky.convert("upper", upper)
-    if out is not None:
-        return _write_out(OP_cholesky.name, out, op_cholesky(input, upper))
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_cholesky.convert("input", input)
+        if _type(upper) is not bool:
+            upper = OP_cholesky.convert("upper", upper)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_cholesky.overridden(op_cholesky, (input, upper), out=out)
+            return _write_out(OP_cholesky.name, out, op_cholesky(input, upper))
+    except Overridden:
+        return OP_cholesky.overridden(op_cholesky, (input, upper), out=out)
     if OP_cholesky.detour:
         return _dispatch(OP_cholesky, (input, upper), None, None)
     try:
@@ -347,6 +381,7 @@ OP_cholesky = Operator(
     "cholesky(Tensor input, bool upper=False) -> Tensor",
     "ops/factorisations/ops.yaml:52",
     op_cholesky,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_cholesky, "ops/factorisations/ops.yaml:55"),
     },
@@ -363,7 +398,7 @@ def op__lu_factor(A: Tensor, pivot: bool, strict: bool) -> tuple[Tensor, Tensor]
     if _type(strict) is not bool:
         strict = OP__lu_factor.convert("strict", strict)
     if not (
-        isinstance(A, Tensor)
+        _type(A) in _plain_types
         and (_dtype := A._data.dtype) in OP__lu_factor.dtypes
     ):
         _dtype, A = OP__lu_factor.promote(A)
@@ -472,12 +507,12 @@ OP__lu_factor = Operator(
 
 @_named("_swap_rows", "opgrad_ops")
 def op__swap_rows(input: Tensor, pivots: Tensor, undo: bool) -> Tensor:
-    if not isinstance(pivots, Tensor):
+    if _type(pivots) not in _plain_types:
         pivots = OP__swap_rows.convert("pivots", pivots)
     if _type(undo) is not bool:
         undo = OP__swap_rows.convert("undo", undo)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__swap_rows.dtypes
     ):
         _dtype, input = OP__swap_rows.promote(input)
@@ -578,12 +613,20 @@ OP__swap_rows = Operator(
 @_named("linalg.lu_factor", "opgrad_ops")
 def op_linalg_lu_factor(A: Tensor, *, pivot: bool = True, out: Any = None) -> tuple[Tensor, Tensor]:
     """The factors of `linalg.lu` packed into one matrix, and the row, counted from 1, that each row was swapped with. A singular matrix raises LinAlgError."""
-    if not isinstance(A, Tensor):
-        A = OP_linalg_lu_factor.convert("A", A)
-    if _type(pivot) is not bool:
-        pivot = OP_linalg_lu_factor.convert("pivot", pivot)
-    if out is not None:
-        return _write_out(OP_linalg_lu_factor.name, out, op_linalg_lu_factor(A, pivot=pivot))
+    try:
+        if _type(A) not in _plain_types:
+            A = OP_linalg_lu_factor.convert("A", A)
+        if _type(pivot) is not bool:
+            pivot = OP_linalg_lu_factor.convert("pivot", pivot)
+        if out is not None:
+            if (
+                (_type(A) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((A, out))
+            ):
+                return OP_linalg_lu_factor.overridden(op_linalg_lu_factor, (A, pivot), out=out)
+            return _write_out(OP_linalg_lu_factor.name, out, op_linalg_lu_factor(A, pivot=pivot))
+    except Overridden:
+        return OP_linalg_lu_factor.overridden(op_linalg_lu_factor, (A, pivot), out=out)
     if OP_linalg_lu_factor.detour:
         return _dispatch(OP_linalg_lu_factor, (A, pivot), None, None)
     try:
@@ -603,6 +646,7 @@ OP_linalg_lu_factor = Operator(
     "ops/factorisations/ops.yaml:71",
     op_linalg_lu_factor,
     call=lambda A, pivot: op_linalg_lu_factor(A, pivot=pivot),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_lu_factor, "ops/factorisations/ops.yaml:76"
@@ -622,12 +666,20 @@ def op_linalg_lu(
     out: Any = None,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """A = P @ L @ U, with a permutation P, a lower triangular L with ones on its diagonal, and an upper triangular U. Without `pivot`, P is empty."""
-    if not isinstance(A, Tensor):
-        A = OP_linalg_lu.convert("A", A)
-    if _type(pivot) is not bool:
-        pivot = OP_linalg_lu.convert("pivot", pivot)
-    if out is not None:
-        return _write_out(OP_linalg_lu.name, out, op_linalg_lu(A, pivot=pivot))
+    try:
+        if _type(A) not in _plain_types:
+            A = OP_linalg_lu.convert("A", A)
+        if _type(pivot) is not bool:
+            pivot = OP_linalg_lu.convert("pivot", pivot)
+        if out is not None:
+            if (
+                (_type(A) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((A, out))
+            ):
+                return OP_linalg_lu.overridden(op_linalg_lu, (A, pivot), out=out)
+            return _write_out(OP_linalg_lu.name, out, op_linalg_lu(A, pivot=pivot))
+    except Overridden:
+        return OP_linalg_lu.overridden(op_linalg_lu, (A, pivot), out=out)
     if OP_linalg_lu.detour:
         return _dispatch(OP_linalg_lu, (A, pivot), None, None)
     try:
@@ -647,6 +699,7 @@ OP_linalg_lu = Operator(
     "ops/factorisations/ops.yaml:81",
     op_linalg_lu,
     call=lambda A, pivot: op_linalg_lu(A, pivot=pivot),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_linalg_lu, "ops/factorisations/ops.yaml:86"),
     },
@@ -666,17 +719,33 @@ def op_lu_unpack(
     out: Any = None,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The factors of `linalg.lu` from the results of `linalg.lu_factor`. Those not asked for are empty."""
-    if not isinstance(LU_data, Tensor):
-        LU_data = OP_lu_unpack.convert("LU_data", LU_data)
-    if not isinstance(LU_pivots, Tensor):
-        LU_pivots = OP_lu_unpack.convert("LU_pivots", LU_pivots)
-    if _type(unpack_data) is not bool:
-        unpack_data = OP_lu_unpack.convert("unpack_data", unpack_data)
-    if _type(unpack_pivots) is not bool:
-        unpack_pivots = OP_lu_unpack.convert("unpack_pivots", unpack_pivots)
-    if out is not None:
-        return _write_out(
-            OP_lu_unpack.name, out, op_lu_unpack(LU_data, LU_pivots, unpack_data, unpack_pivots)
+    try:
+        if _type(LU_data) not in _plain_types:
+            LU_data = OP_lu_unpack.convert("LU_data", LU_data)
+        if _type(LU_pivots) not in _plain_types:
+            LU_pivots = OP_lu_unpack.convert("LU_pivots", LU_pivots)
+        if _type(unpack_data) is not bool:
+            unpack_data = OP_lu_unpack.convert("unpack_data", unpack_data)
+        if _type(unpack_pivots) is not bool:
+            unpack_pivots = OP_lu_unpack.convert("unpack_pivots", unpack_pivots)
+        if out is not None:
+            if (
+                (
+                    _type(LU_data) not in _inert_types
+                    or _type(LU_pivots) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((LU_data, LU_pivots, out))
+            ):
+                return OP_lu_unpack.overridden(
+                    op_lu_unpack, (LU_data, LU_pivots, unpack_data, unpack_pivots), out=out
+                )
+            return _write_out(
+                OP_lu_unpack.name, out, op_lu_unpack(LU_data, LU_pivots, unpack_data, unpack_pivots)
+            )
+    except Overridden:
+        return OP_lu_unpack.overridden(
+            op_lu_unpack, (LU_data, LU_pivots, unpack_data, unpack_pivots), out=out
         )
     # ops/factorisations/ops.yaml:97: LU_data.ndim >= 2
     if not LU_data._data.ndim >= 2:
@@ -720,6 +789,7 @@ OP_lu_unpack = Operator(
     "lu_unpack(Tensor LU_data, Tensor LU_pivots, bool unpack_data=True, bool unpack_pivots=True) -> (Tensor P, Tensor L, Tensor U)",
     "ops/factorisations/ops.yaml:92",
     op_lu_unpack,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_lu_unpack, "ops/factorisations/ops.yaml:101"),
     },
@@ -740,21 +810,38 @@ def op_linalg_lu_solve(
     out: Any = None,
 ) -> Tensor:
     """The X with A @ X = B, or with X @ A = B if not `left`, from the results of `linalg.lu_factor`. With `adjoint`, A.mH stands for A."""
-    if not isinstance(LU, Tensor):
-        LU = OP_linalg_lu_solve.convert("LU", LU)
-    if not isinstance(pivots, Tensor):
-        pivots = OP_linalg_lu_solve.convert("pivots", pivots)
-    if not isinstance(B, Tensor):
-        B = OP_linalg_lu_solve.convert("B", B)
-    if _type(left) is not bool:
-        left = OP_linalg_lu_solve.convert("left", left)
-    if _type(adjoint) is not bool:
-        adjoint = OP_linalg_lu_solve.convert("adjoint", adjoint)
-    if out is not None:
-        return _write_out(
-            OP_linalg_lu_solve.name,
-            out,
-            op_linalg_lu_solve(LU, pivots, B, left=left, adjoint=adjoint)
+    try:
+        if _type(LU) not in _plain_types:
+            LU = OP_linalg_lu_solve.convert("LU", LU)
+        if _type(pivots) not in _plain_types:
+            pivots = OP_linalg_lu_solve.convert("pivots", pivots)
+        if _type(B) not in _plain_types:
+            B = OP_linalg_lu_solve.convert("B", B)
+        if _type(left) is not bool:
+            left = OP_linalg_lu_solve.convert("left", left)
+        if _type(adjoint) is not bool:
+            adjoint = OP_linalg_lu_solve.convert("adjoint", adjoint)
+        if out is not None:
+            if (
+                (
+                    _type(LU) not in _inert_types
+                    or _type(pivots) not in _inert_types
+                    or _type(B) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((LU, pivots, B, out))
+            ):
+                return OP_linalg_lu_solve.overridden(
+                    op_linalg_lu_solve, (LU, pivots, B, left, adjoint), out=out
+                )
+            return _write_out(
+                OP_linalg_lu_solve.name,
+                out,
+                op_linalg_lu_solve(LU, pivots, B, left=left, adjoint=adjoint)
+            )
+    except Overridden:
+        return OP_linalg_lu_solve.overridden(
+            op_linalg_lu_solve, (LU, pivots, B, left, adjoint), out=out
         )
     # ops/factorisations/ops.yaml:115: pivots.shape == LU.shape[:-1]
     if not pivots._data.shape == LU._data.shape[:-1]:
@@ -797,6 +884,7 @@ OP_linalg_lu_solve = Operator(
     B,
     left,
     adjoint: op_linalg_lu_solve(LU, pivots, B, left=left, adjoint=adjoint),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_lu_solve, "ops/factorisations/ops.yaml:117"
@@ -816,7 +904,7 @@ def op__undefined(input: Tensor, rows: int, columns: int) -> Tensor:
     if _type(columns) is not int:
         columns = OP__undefined.convert("columns", columns)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__undefined.dtypes
     ):
         _dtype, input = OP__undefined.promote(input)
@@ -919,9 +1007,9 @@ def op__complement(basis: Tensor, rest: Tensor, determined: bool) -> Tensor:
     if _type(determined) is not bool:
         determined = OP__complement.convert("determined", determined)
     if not (
-        isinstance(basis, Tensor)
+        _type(basis) in _plain_types
         and (_dtype := basis._data.dtype) in OP__complement.dtypes
-        and isinstance(rest, Tensor) and rest._data.dtype is _dtype
+        and _type(rest) in _plain_types and rest._data.dtype is _dtype
     ):
         _dtype, basis, rest = OP__complement.promote(basis, rest)
     try:
@@ -1033,7 +1121,7 @@ def op__qr(A: Tensor, complete: bool) -> tuple[Tensor, Tensor, Tensor]:
     if _type(complete) is not bool:
         complete = OP__qr.convert("complete", complete)
     if not (
-        isinstance(A, Tensor)
+        _type(A) in _plain_types
         and (_dtype := A._data.dtype) in OP__qr.dtypes
     ):
         _dtype, A = OP__qr.promote(A)
@@ -1129,12 +1217,20 @@ OP__qr = Operator(
 @_named("linalg.qr", "opgrad_ops")
 def op_linalg_qr(A: Tensor, mode: str = "reduced", *, out: Any = None) -> tuple[Tensor, Tensor]:
     """A = Q @ R, with orthonormal columns in Q and an upper triangular R. Q is square in the mode \"complete\" and empty in the mode \"r\". Derivatives need the leading columns to be independent."""
-    if not isinstance(A, Tensor):
-        A = OP_linalg_qr.convert("A", A)
-    if _type(mode) is not str:
-        mode = OP_linalg_qr.convert("mode", mode)
-    if out is not None:
-        return _write_out(OP_linalg_qr.name, out, op_linalg_qr(A, mode))
+    try:
+        if _type(A) not in _plain_types:
+            A = OP_linalg_qr.convert("A", A)
+        if _type(mode) is not str:
+            mode = OP_linalg_qr.convert("mode", mode)
+        if out is not None:
+            if (
+                (_type(A) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((A, out))
+            ):
+                return OP_linalg_qr.overridden(op_linalg_qr, (A, mode), out=out)
+            return _write_out(OP_linalg_qr.name, out, op_linalg_qr(A, mode))
+    except Overridden:
+        return OP_linalg_qr.overridden(op_linalg_qr, (A, mode), out=out)
     # ops/factorisations/ops.yaml:163: A.ndim >= 2
     if not A._data.ndim >= 2:
         raise OP_linalg_qr.refusal(
@@ -1173,6 +1269,7 @@ OP_linalg_qr = Operator(
     'linalg.qr(Tensor A, str mode="reduced") -> (Tensor Q, Tensor R)',
     "ops/factorisations/ops.yaml:157",
     op_linalg_qr,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_linalg_qr, "ops/factorisations/ops.yaml:166"),
     },
@@ -1185,16 +1282,32 @@ OP_linalg_qr = Operator(
 @_named("linalg.householder_product", "opgrad_ops")
 def op_linalg_householder_product(input: Tensor, tau: Tensor, *, out: Any = None) -> Tensor:
     """The leading columns of the product of the reflections I - tau[i] * v @ v.mH, where v is column i of the input below its diagonal, with a one on it."""
-    if out is not None:
-        return _write_out(
-            OP_linalg_householder_product.name, out, op_linalg_householder_product(input, tau)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(tau) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, tau, out))
+            ):
+                return OP_linalg_householder_product.overridden(
+                    op_linalg_householder_product, (input, tau), out=out
+                )
+            return _write_out(
+                OP_linalg_householder_product.name, out, op_linalg_householder_product(input, tau)
+            )
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_linalg_householder_product.dtypes
+            and _type(tau) in _plain_types and tau._data.dtype is _dtype
+        ):
+            _dtype, input, tau = OP_linalg_householder_product.promote(input, tau)
+    except Overridden:
+        return OP_linalg_householder_product.overridden(
+            op_linalg_householder_product, (input, tau), out=out
         )
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_linalg_householder_product.dtypes
-        and isinstance(tau, Tensor) and tau._data.dtype is _dtype
-    ):
-        _dtype, input, tau = OP_linalg_householder_product.promote(input, tau)
     # ops/factorisations/ops.yaml:187: input.ndim == tau.ndim + 1 >= 2 and input.shape[:-2] ==
     #   tau.shape[:-1]
     if not (
@@ -1241,6 +1354,7 @@ OP_linalg_householder_product = Operator(
     dtype="inexact",
     complex=True,
     refuse=("float16",),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_householder_product, "ops/factorisations/ops.yaml:192"

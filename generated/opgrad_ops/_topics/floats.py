@@ -22,15 +22,19 @@ from opgrad_runtime.support import (
     NUMPY,
     Node,
     Operator,
+    Overridden,
     Program,
     Tensor,
     asarray as _asarray,
     batching as _batching,
     clock as _clock,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    overriding as _overriding,
+    plain_types as _plain_types,
     preserved as _preserved,
     quiet as _quiet,
     refusing_numbers as _refusing_numbers,
@@ -55,13 +59,21 @@ floats = LazyModule(globals(), "floats", "opgrad_runtime.kernels.floats")
 @_named("signbit", "opgrad_ops")
 def op_signbit(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """Whether each element has a minus sign, as -0.0 has."""
-    if out is not None:
-        return _write_out(OP_signbit.name, out, op_signbit(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_signbit.dtypes
-    ):
-        _dtype, input = OP_signbit.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_signbit.overridden(op_signbit, (input,), out=out)
+            return _write_out(OP_signbit.name, out, op_signbit(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_signbit.dtypes
+        ):
+            _dtype, input = OP_signbit.promote(input)
+    except Overridden:
+        return OP_signbit.overridden(op_signbit, (input,), out=out)
     _shape = input._data.shape
     _dtype = BOOL
     if input._gate.key or OP_signbit.detour:
@@ -104,6 +116,7 @@ OP_signbit = Operator(
     promoted=("input",),
     dtype="promote",
     compares=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_signbit, "ops/floats/ops.yaml:13", on_payloads=True),
         "CUDA": Kernel(kernel_signbit, "ops/floats/ops.yaml:13", on_payloads=True),
@@ -119,13 +132,21 @@ OP_signbit = Operator(
 @_named("isposinf", "opgrad_ops")
 def op_isposinf(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """Whether each element is inf."""
-    if out is not None:
-        return _write_out(OP_isposinf.name, out, op_isposinf(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_isposinf.dtypes
-    ):
-        _dtype, input = OP_isposinf.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_isposinf.overridden(op_isposinf, (input,), out=out)
+            return _write_out(OP_isposinf.name, out, op_isposinf(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_isposinf.dtypes
+        ):
+            _dtype, input = OP_isposinf.promote(input)
+    except Overridden:
+        return OP_isposinf.overridden(op_isposinf, (input,), out=out)
     _shape = input._data.shape
     _dtype = BOOL
     if input._gate.key or OP_isposinf.detour:
@@ -170,6 +191,7 @@ OP_isposinf = Operator(
     promoted=("input",),
     dtype="promote",
     compares=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_isposinf, "ops/floats/ops.yaml:20", on_payloads=True),
         "CUDA": Kernel(kernel_isposinf, "ops/floats/ops.yaml:20", on_payloads=True),
@@ -185,13 +207,21 @@ OP_isposinf = Operator(
 @_named("isneginf", "opgrad_ops")
 def op_isneginf(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """Whether each element is -inf."""
-    if out is not None:
-        return _write_out(OP_isneginf.name, out, op_isneginf(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_isneginf.dtypes
-    ):
-        _dtype, input = OP_isneginf.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_isneginf.overridden(op_isneginf, (input,), out=out)
+            return _write_out(OP_isneginf.name, out, op_isneginf(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_isneginf.dtypes
+        ):
+            _dtype, input = OP_isneginf.promote(input)
+    except Overridden:
+        return OP_isneginf.overridden(op_isneginf, (input,), out=out)
     _shape = input._data.shape
     _dtype = BOOL
     if input._gate.key or OP_isneginf.detour:
@@ -236,6 +266,7 @@ OP_isneginf = Operator(
     promoted=("input",),
     dtype="promote",
     compares=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_isneginf, "ops/floats/ops.yaml:27", on_payloads=True),
         "CUDA": Kernel(kernel_isneginf, "ops/floats/ops.yaml:27", on_payloads=True),
@@ -257,18 +288,21 @@ def op_isclose(
     equal_nan: bool = False,
 ) -> Tensor:
     """Whether abs(input - other) <= atol + rtol * abs(other). Only itself is close to an infinity."""
-    if _type(rtol) is not float:
-        rtol = OP_isclose.convert("rtol", rtol)
-    if _type(atol) is not float:
-        atol = OP_isclose.convert("atol", atol)
-    if _type(equal_nan) is not bool:
-        equal_nan = OP_isclose.convert("equal_nan", equal_nan)
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_isclose.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_isclose.promote_pair(input, other)
+    try:
+        if _type(rtol) is not float:
+            rtol = OP_isclose.convert("rtol", rtol)
+        if _type(atol) is not float:
+            atol = OP_isclose.convert("atol", atol)
+        if _type(equal_nan) is not bool:
+            equal_nan = OP_isclose.convert("equal_nan", equal_nan)
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_isclose.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_isclose.promote_pair(input, other)
+    except Overridden:
+        return OP_isclose.overridden(public_op_isclose, (input, other, rtol, atol, equal_nan))
     # ops/floats/ops.yaml:40: rtol >= 0 and atol >= 0
     if not (rtol >= 0 and atol >= 0):
         raise OP_isclose.refusal(
@@ -313,6 +347,7 @@ OP_isclose = Operator(
     dtype="same",
     complex=True,
     numbers="none",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_isclose, "ops/floats/ops.yaml:41", on_payloads=True),
         "CUDA": Kernel(kernel_isclose, "ops/floats/ops.yaml:41", on_payloads=True),
@@ -327,14 +362,26 @@ OP_isclose = Operator(
 @_named("copysign", "opgrad_ops")
 def op_copysign(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """The magnitude of `input` with the sign of `other`."""
-    if out is not None:
-        return _write_out(OP_copysign.name, out, op_copysign(input, other))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_copysign.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_copysign.promote_pair(input, other)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_copysign.overridden(public_op_copysign, (input, other), out=out)
+            return _write_out(OP_copysign.name, out, op_copysign(input, other))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_copysign.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_copysign.promote_pair(input, other)
+    except Overridden:
+        return OP_copysign.overridden(public_op_copysign, (input, other), out=out)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_copysign.broadcast(_first, _second) if _first else _second
@@ -373,6 +420,11 @@ def op_copysign(input: Tensor | complex, other: Tensor | complex, *, out: Any = 
 @_named("copysign_", "opgrad_ops")
 def in_place_copysign(input: Tensor, other: Tensor | complex) -> Tensor:
     """`copysign`, in place on `input`, which it returns."""
+    if (
+        (_type(input) not in _inert_types or _type(other) not in _inert_types)
+        and _overriding((input, other))
+    ):
+        return OP_copysign.overridden(public_in_place_copysign, (input, other))
     return _update("copysign_", input, op_copysign(_preserved(input, other), other))
 
 
@@ -453,6 +505,7 @@ OP_copysign = Operator(
     promoted=("input", "other"),
     dtype="float",
     numbers="last",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_copysign, "ops/floats/ops.yaml:52", on_payloads=True),
         "CUDA": Kernel(kernel_copysign, "ops/floats/ops.yaml:52", on_payloads=True),
@@ -467,14 +520,26 @@ OP_copysign = Operator(
 @_named("nextafter", "opgrad_ops")
 def op_nextafter(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """The floating-point number next to `input`, in the direction of `other`."""
-    if out is not None:
-        return _write_out(OP_nextafter.name, out, op_nextafter(input, other))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_nextafter.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_nextafter.promote_pair(input, other)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_nextafter.overridden(public_op_nextafter, (input, other), out=out)
+            return _write_out(OP_nextafter.name, out, op_nextafter(input, other))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_nextafter.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_nextafter.promote_pair(input, other)
+    except Overridden:
+        return OP_nextafter.overridden(public_op_nextafter, (input, other), out=out)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_nextafter.broadcast(_first, _second) if _first else _second
@@ -510,6 +575,11 @@ def op_nextafter(input: Tensor | complex, other: Tensor | complex, *, out: Any =
 @_named("nextafter_", "opgrad_ops")
 def in_place_nextafter(input: Tensor, other: Tensor | complex) -> Tensor:
     """`nextafter`, in place on `input`, which it returns."""
+    if (
+        (_type(input) not in _inert_types or _type(other) not in _inert_types)
+        and _overriding((input, other))
+    ):
+        return OP_nextafter.overridden(public_in_place_nextafter, (input, other))
     return _update("nextafter_", input, op_nextafter(input, other))
 
 
@@ -599,6 +669,7 @@ OP_nextafter = Operator(
     promoted=("input", "other"),
     dtype="float",
     numbers="none",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_nextafter, "ops/floats/ops.yaml:61", on_payloads=True),
         "CUDA": Kernel(kernel_nextafter, "ops/floats/ops.yaml:61", on_payloads=True),
@@ -613,12 +684,24 @@ OP_nextafter = Operator(
 @_named("ldexp", "opgrad_ops")
 def op_ldexp(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
     """input * 2 ** other, exact for an integer `other`."""
-    if not isinstance(input, Tensor):
-        input = OP_ldexp.convert("input", input)
-    if not isinstance(other, Tensor):
-        other = OP_ldexp.convert("other", other)
-    if out is not None:
-        return _write_out(OP_ldexp.name, out, op_ldexp(input, other))
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_ldexp.convert("input", input)
+        if _type(other) not in _plain_types:
+            other = OP_ldexp.convert("other", other)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_ldexp.overridden(op_ldexp, (input, other), out=out)
+            return _write_out(OP_ldexp.name, out, op_ldexp(input, other))
+    except Overridden:
+        return OP_ldexp.overridden(op_ldexp, (input, other), out=out)
     if OP_ldexp.detour:
         return _dispatch(OP_ldexp, (input, other), None, None)
     try:
@@ -637,6 +720,11 @@ def op_ldexp(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
 @_named("ldexp_", "opgrad_ops")
 def in_place_ldexp(input: Tensor, other: Tensor) -> Tensor:
     """`ldexp`, in place on `input`, which it returns."""
+    if (
+        (_type(input) not in _inert_types or _type(other) not in _inert_types)
+        and _overriding((input, other))
+    ):
+        return OP_ldexp.overridden(in_place_ldexp, (input, other))
     return _update("ldexp_", input, op_ldexp(_preserved(input, other), other))
 
 
@@ -657,6 +745,7 @@ OP_ldexp = Operator(
     "ldexp(Tensor input, Tensor other) -> Tensor",
     "ops/floats/ops.yaml:63",
     op_ldexp,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_ldexp, "ops/floats/ops.yaml:67"),
     },
@@ -668,10 +757,10 @@ OP_ldexp = Operator(
 
 @_named("_ldexp", "opgrad_ops")
 def op__ldexp(input: Tensor | complex, exponent: Tensor) -> Tensor:
-    if not isinstance(exponent, Tensor):
+    if _type(exponent) not in _plain_types:
         exponent = OP__ldexp.convert("exponent", exponent)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__ldexp.dtypes
     ):
         _dtype, input = OP__ldexp.promote(input)
@@ -775,13 +864,21 @@ OP__ldexp = Operator(
 @_named("frexp", "opgrad_ops")
 def op_frexp(input: Tensor | complex, *, out: Any = None) -> tuple[Tensor, Tensor]:
     """Each element as mantissa * 2 ** exponent, with a mantissa of magnitude in [0.5, 1), or 0."""
-    if out is not None:
-        return _write_out(OP_frexp.name, out, op_frexp(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_frexp.dtypes
-    ):
-        _dtype, input = OP_frexp.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_frexp.overridden(op_frexp, (input,), out=out)
+            return _write_out(OP_frexp.name, out, op_frexp(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_frexp.dtypes
+        ):
+            _dtype, input = OP_frexp.promote(input)
+    except Overridden:
+        return OP_frexp.overridden(op_frexp, (input,), out=out)
     _shape = input._data.shape
     _shape = (_shape,) * 2
     _dtype = (_dtype, NAMED["int32"].dtype)
@@ -838,6 +935,7 @@ OP_frexp = Operator(
     batch=_batching.pointwise,
     promoted=("input",),
     dtype="inexact",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_frexp, "ops/floats/ops.yaml:84", on_payloads=True),
         "CUDA": Kernel(kernel_frexp, "ops/floats/ops.yaml:84", on_payloads=True),
@@ -859,19 +957,29 @@ def op_nan_to_num(
     out: Any = None,
 ) -> Tensor:
     """The input with NaN and the infinities replaced, the latter by default by the dtype's limits."""
-    if nan is not None and _type(nan) is not float:
-        nan = OP_nan_to_num.convert("nan", nan)
-    if posinf is not None and _type(posinf) is not float:
-        posinf = OP_nan_to_num.convert("posinf", posinf)
-    if neginf is not None and _type(neginf) is not float:
-        neginf = OP_nan_to_num.convert("neginf", neginf)
-    if out is not None:
-        return _write_out(OP_nan_to_num.name, out, op_nan_to_num(input, nan, posinf, neginf))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_nan_to_num.dtypes
-    ):
-        _dtype, input = OP_nan_to_num.promote(input)
+    try:
+        if nan is not None and _type(nan) is not float:
+            nan = OP_nan_to_num.convert("nan", nan)
+        if posinf is not None and _type(posinf) is not float:
+            posinf = OP_nan_to_num.convert("posinf", posinf)
+        if neginf is not None and _type(neginf) is not float:
+            neginf = OP_nan_to_num.convert("neginf", neginf)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_nan_to_num.overridden(
+                    op_nan_to_num, (input, nan, posinf, neginf), out=out
+                )
+            return _write_out(OP_nan_to_num.name, out, op_nan_to_num(input, nan, posinf, neginf))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_nan_to_num.dtypes
+        ):
+            _dtype, input = OP_nan_to_num.promote(input)
+    except Overridden:
+        return OP_nan_to_num.overridden(op_nan_to_num, (input, nan, posinf, neginf), out=out)
     _shape = input._data.shape
     if OP_nan_to_num.detour:
         return _dispatch(OP_nan_to_num, (input, nan, posinf, neginf), _shape, None)
@@ -895,6 +1003,8 @@ def in_place_nan_to_num(
     neginf: float | None = None,
 ) -> Tensor:
     """`nan_to_num`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_nan_to_num.overridden(in_place_nan_to_num, (input, nan, posinf, neginf))
     return _update("nan_to_num_", input, op_nan_to_num(_preserved(input), nan, posinf, neginf))
 
 
@@ -916,6 +1026,7 @@ OP_nan_to_num = Operator(
     promoted=("input",),
     dtype="promote",
     complex=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_nan_to_num, "ops/floats/ops.yaml:92"),
     },
@@ -939,7 +1050,7 @@ def op__finite(
     if neginf is not None and _type(neginf) is not float:
         neginf = OP__finite.convert("neginf", neginf)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__finite.dtypes
     ):
         _dtype, input = OP__finite.promote(input)

@@ -19,14 +19,18 @@ from opgrad_runtime.support import (
     LazyModule,
     Node,
     Operator,
+    Overridden,
     Tensor,
     batching as _batching,
     clock as _clock,
     complex_of as _complex_of,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    overriding as _overriding,
+    plain_types as _plain_types,
     quiet as _quiet,
     real_of as _real_of,
     state as _state,
@@ -100,7 +104,7 @@ def op__fft(input: Tensor, dims: Sequence[int], norm: str, inverse: bool) -> Ten
     if _type(inverse) is not bool:
         inverse = OP__fft.convert("inverse", inverse)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__fft.dtypes
     ):
         _dtype, input = OP__fft.promote(input)
@@ -199,7 +203,7 @@ def op__rfft(input: Tensor, dims: Sequence[int], norm: str) -> Tensor:
     if _type(norm) is not str:
         norm = OP__rfft.convert("norm", norm)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__rfft.dtypes
     ):
         _dtype, input = OP__rfft.promote(input)
@@ -308,7 +312,7 @@ def op__irfft(input: Tensor, dims: Sequence[int], norm: str, length: int) -> Ten
     if _type(length) is not int:
         length = OP__irfft.convert("length", length)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__irfft.dtypes
     ):
         _dtype, input = OP__irfft.promote(input)
@@ -415,21 +419,29 @@ def op_fft_fft(
     axis: Any = None,
 ) -> Tensor:
     """The discrete Fourier transform along `dim`. `n` is the signal's length, to which the input is cut or padded with zeros. `norm` names the direction that divides by it: \"backward\" (the default), \"forward\", or \"ortho\" for its square root in both."""
-    if axis is not None:
-        dim = axis
-    if n is not None and _type(n) is not int:
-        n = OP_fft_fft.convert("n", n)
-    if _type(dim) is not int:
-        dim = OP_fft_fft.convert("dim", dim)
-    if norm is not None and _type(norm) is not str:
-        norm = OP_fft_fft.convert("norm", norm)
-    if out is not None:
-        return _write_out(OP_fft_fft.name, out, op_fft_fft(input, n, dim, norm))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_fft_fft.dtypes
-    ):
-        _dtype, input = OP_fft_fft.promote(input)
+    try:
+        if axis is not None:
+            dim = axis
+        if n is not None and _type(n) is not int:
+            n = OP_fft_fft.convert("n", n)
+        if _type(dim) is not int:
+            dim = OP_fft_fft.convert("dim", dim)
+        if norm is not None and _type(norm) is not str:
+            norm = OP_fft_fft.convert("norm", norm)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_fft_fft.overridden(op_fft_fft, (input, n, dim, norm), out=out)
+            return _write_out(OP_fft_fft.name, out, op_fft_fft(input, n, dim, norm))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_fft_fft.dtypes
+        ):
+            _dtype, input = OP_fft_fft.promote(input)
+    except Overridden:
+        return OP_fft_fft.overridden(op_fft_fft, (input, n, dim, norm), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_fft_fft.wrap_dim("dim", dim, input._data.ndim)
     # ops/fourier/ops.yaml:73: n is None or n > 0
@@ -457,6 +469,7 @@ OP_fft_fft = Operator(
     dtype="float",
     complex=True,
     refuse=("float16",),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_fft_fft, "ops/fourier/ops.yaml:74"),
     },
@@ -477,18 +490,26 @@ def op_fft_fft2(
     axis: Any = None,
 ) -> Tensor:
     """Like `fft.fftn`, over the last two dimensions by default."""
-    if axis is not None:
-        dim = axis
-    if not isinstance(input, Tensor):
-        input = OP_fft_fft2.convert("input", input)
-    if s is not None:
-        s = (s,) if _type(s) is int else OP_fft_fft2.convert("s", s)
-    if dim is not None:
-        dim = (dim,) if _type(dim) is int else OP_fft_fft2.convert("dim", dim)
-    if norm is not None and _type(norm) is not str:
-        norm = OP_fft_fft2.convert("norm", norm)
-    if out is not None:
-        return _write_out(OP_fft_fft2.name, out, op_fft_fft2(input, s, dim, norm))
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(input) not in _plain_types:
+            input = OP_fft_fft2.convert("input", input)
+        if s is not None:
+            s = (s,) if _type(s) is int else OP_fft_fft2.convert("s", s)
+        if dim is not None:
+            dim = (dim,) if _type(dim) is int else OP_fft_fft2.convert("dim", dim)
+        if norm is not None and _type(norm) is not str:
+            norm = OP_fft_fft2.convert("norm", norm)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_fft_fft2.overridden(op_fft_fft2, (input, s, dim, norm), out=out)
+            return _write_out(OP_fft_fft2.name, out, op_fft_fft2(input, s, dim, norm))
+    except Overridden:
+        return OP_fft_fft2.overridden(op_fft_fft2, (input, s, dim, norm), out=out)
     if OP_fft_fft2.detour:
         return _dispatch(OP_fft_fft2, (input, s, dim, norm), None, None)
     try:
@@ -507,6 +528,7 @@ OP_fft_fft2 = Operator(
     "fft.fft2(Tensor input, int[1]? s=None, int[1]? dim=[-2, -1], str? norm=None) -> Tensor",
     "ops/fourier/ops.yaml:79",
     op_fft_fft2,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_fft_fft2, "ops/fourier/ops.yaml:82"),
     },
@@ -527,21 +549,29 @@ def op_fft_fftn(
     axis: Any = None,
 ) -> Tensor:
     """Like `fft.fft`, over the dimensions `dim` with lengths `s`, or over all."""
-    if axis is not None:
-        dim = axis
-    if s is not None:
-        s = (s,) if _type(s) is int else OP_fft_fftn.convert("s", s)
-    if dim is not None:
-        dim = (dim,) if _type(dim) is int else OP_fft_fftn.convert("dim", dim)
-    if norm is not None and _type(norm) is not str:
-        norm = OP_fft_fftn.convert("norm", norm)
-    if out is not None:
-        return _write_out(OP_fft_fftn.name, out, op_fft_fftn(input, s, dim, norm))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_fft_fftn.dtypes
-    ):
-        _dtype, input = OP_fft_fftn.promote(input)
+    try:
+        if axis is not None:
+            dim = axis
+        if s is not None:
+            s = (s,) if _type(s) is int else OP_fft_fftn.convert("s", s)
+        if dim is not None:
+            dim = (dim,) if _type(dim) is int else OP_fft_fftn.convert("dim", dim)
+        if norm is not None and _type(norm) is not str:
+            norm = OP_fft_fftn.convert("norm", norm)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_fft_fftn.overridden(op_fft_fftn, (input, s, dim, norm), out=out)
+            return _write_out(OP_fft_fftn.name, out, op_fft_fftn(input, s, dim, norm))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_fft_fftn.dtypes
+        ):
+            _dtype, input = OP_fft_fftn.promote(input)
+    except Overridden:
+        return OP_fft_fftn.overridden(op_fft_fftn, (input, s, dim, norm), out=out)
     if dim is not None:
         dim = OP_fft_fftn.wrap_dim("dim", dim, input._data.ndim)
     if OP_fft_fftn.detour:
@@ -566,6 +596,7 @@ OP_fft_fftn = Operator(
     dtype="float",
     complex=True,
     refuse=("float16",),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_fft_fftn, "ops/fourier/ops.yaml:91"),
     },
@@ -586,21 +617,29 @@ def op_fft_ifft(
     axis: Any = None,
 ) -> Tensor:
     """The inverse discrete Fourier transform along `dim`. `n` is the signal's length, to which the input is cut or padded with zeros."""
-    if axis is not None:
-        dim = axis
-    if n is not None and _type(n) is not int:
-        n = OP_fft_ifft.convert("n", n)
-    if _type(dim) is not int:
-        dim = OP_fft_ifft.convert("dim", dim)
-    if norm is not None and _type(norm) is not str:
-        norm = OP_fft_ifft.convert("norm", norm)
-    if out is not None:
-        return _write_out(OP_fft_ifft.name, out, op_fft_ifft(input, n, dim, norm))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_fft_ifft.dtypes
-    ):
-        _dtype, input = OP_fft_ifft.promote(input)
+    try:
+        if axis is not None:
+            dim = axis
+        if n is not None and _type(n) is not int:
+            n = OP_fft_ifft.convert("n", n)
+        if _type(dim) is not int:
+            dim = OP_fft_ifft.convert("dim", dim)
+        if norm is not None and _type(norm) is not str:
+            norm = OP_fft_ifft.convert("norm", norm)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_fft_ifft.overridden(op_fft_ifft, (input, n, dim, norm), out=out)
+            return _write_out(OP_fft_ifft.name, out, op_fft_ifft(input, n, dim, norm))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_fft_ifft.dtypes
+        ):
+            _dtype, input = OP_fft_ifft.promote(input)
+    except Overridden:
+        return OP_fft_ifft.overridden(op_fft_ifft, (input, n, dim, norm), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_fft_ifft.wrap_dim("dim", dim, input._data.ndim)
     # ops/fourier/ops.yaml:73: n is None or n > 0
@@ -628,6 +667,7 @@ OP_fft_ifft = Operator(
     dtype="float",
     complex=True,
     refuse=("float16",),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_fft_ifft, "ops/fourier/ops.yaml:103"),
     },
@@ -648,18 +688,26 @@ def op_fft_ifft2(
     axis: Any = None,
 ) -> Tensor:
     """Like `fft.ifftn`, over the last two dimensions by default."""
-    if axis is not None:
-        dim = axis
-    if not isinstance(input, Tensor):
-        input = OP_fft_ifft2.convert("input", input)
-    if s is not None:
-        s = (s,) if _type(s) is int else OP_fft_ifft2.convert("s", s)
-    if dim is not None:
-        dim = (dim,) if _type(dim) is int else OP_fft_ifft2.convert("dim", dim)
-    if norm is not None and _type(norm) is not str:
-        norm = OP_fft_ifft2.convert("norm", norm)
-    if out is not None:
-        return _write_out(OP_fft_ifft2.name, out, op_fft_ifft2(input, s, dim, norm))
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(input) not in _plain_types:
+            input = OP_fft_ifft2.convert("input", input)
+        if s is not None:
+            s = (s,) if _type(s) is int else OP_fft_ifft2.convert("s", s)
+        if dim is not None:
+            dim = (dim,) if _type(dim) is int else OP_fft_ifft2.convert("dim", dim)
+        if norm is not None and _type(norm) is not str:
+            norm = OP_fft_ifft2.convert("norm", norm)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_fft_ifft2.overridden(op_fft_ifft2, (input, s, dim, norm), out=out)
+            return _write_out(OP_fft_ifft2.name, out, op_fft_ifft2(input, s, dim, norm))
+    except Overridden:
+        return OP_fft_ifft2.overridden(op_fft_ifft2, (input, s, dim, norm), out=out)
     if OP_fft_ifft2.detour:
         return _dispatch(OP_fft_ifft2, (input, s, dim, norm), None, None)
     try:
@@ -678,6 +726,7 @@ OP_fft_ifft2 = Operator(
     "fft.ifft2(Tensor input, int[1]? s=None, int[1]? dim=[-2, -1], str? norm=None) -> Tensor",
     "ops/fourier/ops.yaml:108",
     op_fft_ifft2,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_fft_ifft2, "ops/fourier/ops.yaml:111"),
     },
@@ -698,21 +747,29 @@ def op_fft_ifftn(
     axis: Any = None,
 ) -> Tensor:
     """Like `fft.ifft`, over the dimensions `dim` with lengths `s`, or over all."""
-    if axis is not None:
-        dim = axis
-    if s is not None:
-        s = (s,) if _type(s) is int else OP_fft_ifftn.convert("s", s)
-    if dim is not None:
-        dim = (dim,) if _type(dim) is int else OP_fft_ifftn.convert("dim", dim)
-    if norm is not None and _type(norm) is not str:
-        norm = OP_fft_ifftn.convert("norm", norm)
-    if out is not None:
-        return _write_out(OP_fft_ifftn.name, out, op_fft_ifftn(input, s, dim, norm))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_fft_ifftn.dtypes
-    ):
-        _dtype, input = OP_fft_ifftn.promote(input)
+    try:
+        if axis is not None:
+            dim = axis
+        if s is not None:
+            s = (s,) if _type(s) is int else OP_fft_ifftn.convert("s", s)
+        if dim is not None:
+            dim = (dim,) if _type(dim) is int else OP_fft_ifftn.convert("dim", dim)
+        if norm is not None and _type(norm) is not str:
+            norm = OP_fft_ifftn.convert("norm", norm)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_fft_ifftn.overridden(op_fft_ifftn, (input, s, dim, norm), out=out)
+            return _write_out(OP_fft_ifftn.name, out, op_fft_ifftn(input, s, dim, norm))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_fft_ifftn.dtypes
+        ):
+            _dtype, input = OP_fft_ifftn.promote(input)
+    except Overridden:
+        return OP_fft_ifftn.overridden(op_fft_ifftn, (input, s, dim, norm), out=out)
     if dim is not None:
         dim = OP_fft_ifftn.wrap_dim("dim", dim, input._data.ndim)
     if OP_fft_ifftn.detour:
@@ -737,6 +794,7 @@ OP_fft_ifftn = Operator(
     dtype="float",
     complex=True,
     refuse=("float16",),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_fft_ifftn, "ops/fourier/ops.yaml:120"),
     },
@@ -757,21 +815,29 @@ def op_fft_rfft(
     axis: Any = None,
 ) -> Tensor:
     """The nonnegative frequencies of the transform of a real signal along `dim`. `n` is the signal's length, to which the input is cut or padded with zeros."""
-    if axis is not None:
-        dim = axis
-    if n is not None and _type(n) is not int:
-        n = OP_fft_rfft.convert("n", n)
-    if _type(dim) is not int:
-        dim = OP_fft_rfft.convert("dim", dim)
-    if norm is not None and _type(norm) is not str:
-        norm = OP_fft_rfft.convert("norm", norm)
-    if out is not None:
-        return _write_out(OP_fft_rfft.name, out, op_fft_rfft(input, n, dim, norm))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_fft_rfft.dtypes
-    ):
-        _dtype, input = OP_fft_rfft.promote(input)
+    try:
+        if axis is not None:
+            dim = axis
+        if n is not None and _type(n) is not int:
+            n = OP_fft_rfft.convert("n", n)
+        if _type(dim) is not int:
+            dim = OP_fft_rfft.convert("dim", dim)
+        if norm is not None and _type(norm) is not str:
+            norm = OP_fft_rfft.convert("norm", norm)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_fft_rfft.overridden(op_fft_rfft, (input, n, dim, norm), out=out)
+            return _write_out(OP_fft_rfft.name, out, op_fft_rfft(input, n, dim, norm))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_fft_rfft.dtypes
+        ):
+            _dtype, input = OP_fft_rfft.promote(input)
+    except Overridden:
+        return OP_fft_rfft.overridden(op_fft_rfft, (input, n, dim, norm), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_fft_rfft.wrap_dim("dim", dim, input._data.ndim)
     # ops/fourier/ops.yaml:73: n is None or n > 0
@@ -798,6 +864,7 @@ OP_fft_rfft = Operator(
     promoted=("input",),
     dtype="float",
     refuse=("float16",),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_fft_rfft, "ops/fourier/ops.yaml:132"),
     },
@@ -818,18 +885,26 @@ def op_fft_rfft2(
     axis: Any = None,
 ) -> Tensor:
     """Like `fft.rfftn`, over the last two dimensions by default."""
-    if axis is not None:
-        dim = axis
-    if not isinstance(input, Tensor):
-        input = OP_fft_rfft2.convert("input", input)
-    if s is not None:
-        s = (s,) if _type(s) is int else OP_fft_rfft2.convert("s", s)
-    if dim is not None:
-        dim = (dim,) if _type(dim) is int else OP_fft_rfft2.convert("dim", dim)
-    if norm is not None and _type(norm) is not str:
-        norm = OP_fft_rfft2.convert("norm", norm)
-    if out is not None:
-        return _write_out(OP_fft_rfft2.name, out, op_fft_rfft2(input, s, dim, norm))
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(input) not in _plain_types:
+            input = OP_fft_rfft2.convert("input", input)
+        if s is not None:
+            s = (s,) if _type(s) is int else OP_fft_rfft2.convert("s", s)
+        if dim is not None:
+            dim = (dim,) if _type(dim) is int else OP_fft_rfft2.convert("dim", dim)
+        if norm is not None and _type(norm) is not str:
+            norm = OP_fft_rfft2.convert("norm", norm)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_fft_rfft2.overridden(op_fft_rfft2, (input, s, dim, norm), out=out)
+            return _write_out(OP_fft_rfft2.name, out, op_fft_rfft2(input, s, dim, norm))
+    except Overridden:
+        return OP_fft_rfft2.overridden(op_fft_rfft2, (input, s, dim, norm), out=out)
     if OP_fft_rfft2.detour:
         return _dispatch(OP_fft_rfft2, (input, s, dim, norm), None, None)
     try:
@@ -848,6 +923,7 @@ OP_fft_rfft2 = Operator(
     "fft.rfft2(Tensor input, int[1]? s=None, int[1]? dim=[-2, -1], str? norm=None) -> Tensor",
     "ops/fourier/ops.yaml:137",
     op_fft_rfft2,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_fft_rfft2, "ops/fourier/ops.yaml:140"),
     },
@@ -868,21 +944,29 @@ def op_fft_rfftn(
     axis: Any = None,
 ) -> Tensor:
     """Like `fft.rfft`, over the dimensions `dim` with lengths `s`, or over all. Only the last is halved."""
-    if axis is not None:
-        dim = axis
-    if s is not None:
-        s = (s,) if _type(s) is int else OP_fft_rfftn.convert("s", s)
-    if dim is not None:
-        dim = (dim,) if _type(dim) is int else OP_fft_rfftn.convert("dim", dim)
-    if norm is not None and _type(norm) is not str:
-        norm = OP_fft_rfftn.convert("norm", norm)
-    if out is not None:
-        return _write_out(OP_fft_rfftn.name, out, op_fft_rfftn(input, s, dim, norm))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_fft_rfftn.dtypes
-    ):
-        _dtype, input = OP_fft_rfftn.promote(input)
+    try:
+        if axis is not None:
+            dim = axis
+        if s is not None:
+            s = (s,) if _type(s) is int else OP_fft_rfftn.convert("s", s)
+        if dim is not None:
+            dim = (dim,) if _type(dim) is int else OP_fft_rfftn.convert("dim", dim)
+        if norm is not None and _type(norm) is not str:
+            norm = OP_fft_rfftn.convert("norm", norm)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_fft_rfftn.overridden(op_fft_rfftn, (input, s, dim, norm), out=out)
+            return _write_out(OP_fft_rfftn.name, out, op_fft_rfftn(input, s, dim, norm))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_fft_rfftn.dtypes
+        ):
+            _dtype, input = OP_fft_rfftn.promote(input)
+    except Overridden:
+        return OP_fft_rfftn.overridden(op_fft_rfftn, (input, s, dim, norm), out=out)
     if dim is not None:
         dim = OP_fft_rfftn.wrap_dim("dim", dim, input._data.ndim)
     if OP_fft_rfftn.detour:
@@ -906,6 +990,7 @@ OP_fft_rfftn = Operator(
     promoted=("input",),
     dtype="float",
     refuse=("float16",),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_fft_rfftn, "ops/fourier/ops.yaml:149"),
     },
@@ -926,21 +1011,29 @@ def op_fft_irfft(
     axis: Any = None,
 ) -> Tensor:
     """The real signal with the given nonnegative frequencies along `dim`. `n` is the signal's length, to which the input is cut or padded with zeros. The length is even by default."""
-    if axis is not None:
-        dim = axis
-    if n is not None and _type(n) is not int:
-        n = OP_fft_irfft.convert("n", n)
-    if _type(dim) is not int:
-        dim = OP_fft_irfft.convert("dim", dim)
-    if norm is not None and _type(norm) is not str:
-        norm = OP_fft_irfft.convert("norm", norm)
-    if out is not None:
-        return _write_out(OP_fft_irfft.name, out, op_fft_irfft(input, n, dim, norm))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_fft_irfft.dtypes
-    ):
-        _dtype, input = OP_fft_irfft.promote(input)
+    try:
+        if axis is not None:
+            dim = axis
+        if n is not None and _type(n) is not int:
+            n = OP_fft_irfft.convert("n", n)
+        if _type(dim) is not int:
+            dim = OP_fft_irfft.convert("dim", dim)
+        if norm is not None and _type(norm) is not str:
+            norm = OP_fft_irfft.convert("norm", norm)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_fft_irfft.overridden(op_fft_irfft, (input, n, dim, norm), out=out)
+            return _write_out(OP_fft_irfft.name, out, op_fft_irfft(input, n, dim, norm))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_fft_irfft.dtypes
+        ):
+            _dtype, input = OP_fft_irfft.promote(input)
+    except Overridden:
+        return OP_fft_irfft.overridden(op_fft_irfft, (input, n, dim, norm), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_fft_irfft.wrap_dim("dim", dim, input._data.ndim)
     # ops/fourier/ops.yaml:73: n is None or n > 0
@@ -968,6 +1061,7 @@ OP_fft_irfft = Operator(
     dtype="float",
     complex=True,
     refuse=("float16",),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_fft_irfft, "ops/fourier/ops.yaml:162"),
     },
@@ -988,18 +1082,26 @@ def op_fft_irfft2(
     axis: Any = None,
 ) -> Tensor:
     """Like `fft.irfftn`, over the last two dimensions by default."""
-    if axis is not None:
-        dim = axis
-    if not isinstance(input, Tensor):
-        input = OP_fft_irfft2.convert("input", input)
-    if s is not None:
-        s = (s,) if _type(s) is int else OP_fft_irfft2.convert("s", s)
-    if dim is not None:
-        dim = (dim,) if _type(dim) is int else OP_fft_irfft2.convert("dim", dim)
-    if norm is not None and _type(norm) is not str:
-        norm = OP_fft_irfft2.convert("norm", norm)
-    if out is not None:
-        return _write_out(OP_fft_irfft2.name, out, op_fft_irfft2(input, s, dim, norm))
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(input) not in _plain_types:
+            input = OP_fft_irfft2.convert("input", input)
+        if s is not None:
+            s = (s,) if _type(s) is int else OP_fft_irfft2.convert("s", s)
+        if dim is not None:
+            dim = (dim,) if _type(dim) is int else OP_fft_irfft2.convert("dim", dim)
+        if norm is not None and _type(norm) is not str:
+            norm = OP_fft_irfft2.convert("norm", norm)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_fft_irfft2.overridden(op_fft_irfft2, (input, s, dim, norm), out=out)
+            return _write_out(OP_fft_irfft2.name, out, op_fft_irfft2(input, s, dim, norm))
+    except Overridden:
+        return OP_fft_irfft2.overridden(op_fft_irfft2, (input, s, dim, norm), out=out)
     if OP_fft_irfft2.detour:
         return _dispatch(OP_fft_irfft2, (input, s, dim, norm), None, None)
     try:
@@ -1018,6 +1120,7 @@ OP_fft_irfft2 = Operator(
     "fft.irfft2(Tensor input, int[1]? s=None, int[1]? dim=[-2, -1], str? norm=None) -> Tensor",
     "ops/fourier/ops.yaml:167",
     op_fft_irfft2,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_fft_irfft2, "ops/fourier/ops.yaml:170"),
     },
@@ -1038,21 +1141,29 @@ def op_fft_irfftn(
     axis: Any = None,
 ) -> Tensor:
     """Like `fft.irfft`, over the dimensions `dim` with lengths `s`, or over all. Only the last is halved."""
-    if axis is not None:
-        dim = axis
-    if s is not None:
-        s = (s,) if _type(s) is int else OP_fft_irfftn.convert("s", s)
-    if dim is not None:
-        dim = (dim,) if _type(dim) is int else OP_fft_irfftn.convert("dim", dim)
-    if norm is not None and _type(norm) is not str:
-        norm = OP_fft_irfftn.convert("norm", norm)
-    if out is not None:
-        return _write_out(OP_fft_irfftn.name, out, op_fft_irfftn(input, s, dim, norm))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_fft_irfftn.dtypes
-    ):
-        _dtype, input = OP_fft_irfftn.promote(input)
+    try:
+        if axis is not None:
+            dim = axis
+        if s is not None:
+            s = (s,) if _type(s) is int else OP_fft_irfftn.convert("s", s)
+        if dim is not None:
+            dim = (dim,) if _type(dim) is int else OP_fft_irfftn.convert("dim", dim)
+        if norm is not None and _type(norm) is not str:
+            norm = OP_fft_irfftn.convert("norm", norm)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_fft_irfftn.overridden(op_fft_irfftn, (input, s, dim, norm), out=out)
+            return _write_out(OP_fft_irfftn.name, out, op_fft_irfftn(input, s, dim, norm))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_fft_irfftn.dtypes
+        ):
+            _dtype, input = OP_fft_irfftn.promote(input)
+    except Overridden:
+        return OP_fft_irfftn.overridden(op_fft_irfftn, (input, s, dim, norm), out=out)
     if dim is not None:
         dim = OP_fft_irfftn.wrap_dim("dim", dim, input._data.ndim)
     if OP_fft_irfftn.detour:
@@ -1077,6 +1188,7 @@ OP_fft_irfftn = Operator(
     dtype="float",
     complex=True,
     refuse=("float16",),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_fft_irfftn, "ops/fourier/ops.yaml:179"),
     },
@@ -1097,21 +1209,29 @@ def op_fft_hfft(
     axis: Any = None,
 ) -> Tensor:
     """The real spectrum of a Hermitian signal, given its first half, along `dim`. `n` is the signal's length, to which the input is cut or padded with zeros. The length is even by default."""
-    if axis is not None:
-        dim = axis
-    if n is not None and _type(n) is not int:
-        n = OP_fft_hfft.convert("n", n)
-    if _type(dim) is not int:
-        dim = OP_fft_hfft.convert("dim", dim)
-    if norm is not None and _type(norm) is not str:
-        norm = OP_fft_hfft.convert("norm", norm)
-    if out is not None:
-        return _write_out(OP_fft_hfft.name, out, op_fft_hfft(input, n, dim, norm))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_fft_hfft.dtypes
-    ):
-        _dtype, input = OP_fft_hfft.promote(input)
+    try:
+        if axis is not None:
+            dim = axis
+        if n is not None and _type(n) is not int:
+            n = OP_fft_hfft.convert("n", n)
+        if _type(dim) is not int:
+            dim = OP_fft_hfft.convert("dim", dim)
+        if norm is not None and _type(norm) is not str:
+            norm = OP_fft_hfft.convert("norm", norm)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_fft_hfft.overridden(op_fft_hfft, (input, n, dim, norm), out=out)
+            return _write_out(OP_fft_hfft.name, out, op_fft_hfft(input, n, dim, norm))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_fft_hfft.dtypes
+        ):
+            _dtype, input = OP_fft_hfft.promote(input)
+    except Overridden:
+        return OP_fft_hfft.overridden(op_fft_hfft, (input, n, dim, norm), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_fft_hfft.wrap_dim("dim", dim, input._data.ndim)
     # ops/fourier/ops.yaml:73: n is None or n > 0
@@ -1139,6 +1259,7 @@ OP_fft_hfft = Operator(
     dtype="float",
     complex=True,
     refuse=("float16",),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_fft_hfft, "ops/fourier/ops.yaml:192"),
     },
@@ -1159,18 +1280,26 @@ def op_fft_hfft2(
     axis: Any = None,
 ) -> Tensor:
     """Like `fft.hfftn`, over the last two dimensions by default."""
-    if axis is not None:
-        dim = axis
-    if not isinstance(input, Tensor):
-        input = OP_fft_hfft2.convert("input", input)
-    if s is not None:
-        s = (s,) if _type(s) is int else OP_fft_hfft2.convert("s", s)
-    if dim is not None:
-        dim = (dim,) if _type(dim) is int else OP_fft_hfft2.convert("dim", dim)
-    if norm is not None and _type(norm) is not str:
-        norm = OP_fft_hfft2.convert("norm", norm)
-    if out is not None:
-        return _write_out(OP_fft_hfft2.name, out, op_fft_hfft2(input, s, dim, norm))
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(input) not in _plain_types:
+            input = OP_fft_hfft2.convert("input", input)
+        if s is not None:
+            s = (s,) if _type(s) is int else OP_fft_hfft2.convert("s", s)
+        if dim is not None:
+            dim = (dim,) if _type(dim) is int else OP_fft_hfft2.convert("dim", dim)
+        if norm is not None and _type(norm) is not str:
+            norm = OP_fft_hfft2.convert("norm", norm)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_fft_hfft2.overridden(op_fft_hfft2, (input, s, dim, norm), out=out)
+            return _write_out(OP_fft_hfft2.name, out, op_fft_hfft2(input, s, dim, norm))
+    except Overridden:
+        return OP_fft_hfft2.overridden(op_fft_hfft2, (input, s, dim, norm), out=out)
     if OP_fft_hfft2.detour:
         return _dispatch(OP_fft_hfft2, (input, s, dim, norm), None, None)
     try:
@@ -1189,6 +1318,7 @@ OP_fft_hfft2 = Operator(
     "fft.hfft2(Tensor input, int[1]? s=None, int[1]? dim=[-2, -1], str? norm=None) -> Tensor",
     "ops/fourier/ops.yaml:197",
     op_fft_hfft2,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_fft_hfft2, "ops/fourier/ops.yaml:200"),
     },
@@ -1209,21 +1339,29 @@ def op_fft_hfftn(
     axis: Any = None,
 ) -> Tensor:
     """Like `fft.hfft`, over the dimensions `dim` with lengths `s`, or over all. Only the last is halved."""
-    if axis is not None:
-        dim = axis
-    if s is not None:
-        s = (s,) if _type(s) is int else OP_fft_hfftn.convert("s", s)
-    if dim is not None:
-        dim = (dim,) if _type(dim) is int else OP_fft_hfftn.convert("dim", dim)
-    if norm is not None and _type(norm) is not str:
-        norm = OP_fft_hfftn.convert("norm", norm)
-    if out is not None:
-        return _write_out(OP_fft_hfftn.name, out, op_fft_hfftn(input, s, dim, norm))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_fft_hfftn.dtypes
-    ):
-        _dtype, input = OP_fft_hfftn.promote(input)
+    try:
+        if axis is not None:
+            dim = axis
+        if s is not None:
+            s = (s,) if _type(s) is int else OP_fft_hfftn.convert("s", s)
+        if dim is not None:
+            dim = (dim,) if _type(dim) is int else OP_fft_hfftn.convert("dim", dim)
+        if norm is not None and _type(norm) is not str:
+            norm = OP_fft_hfftn.convert("norm", norm)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_fft_hfftn.overridden(op_fft_hfftn, (input, s, dim, norm), out=out)
+            return _write_out(OP_fft_hfftn.name, out, op_fft_hfftn(input, s, dim, norm))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_fft_hfftn.dtypes
+        ):
+            _dtype, input = OP_fft_hfftn.promote(input)
+    except Overridden:
+        return OP_fft_hfftn.overridden(op_fft_hfftn, (input, s, dim, norm), out=out)
     if dim is not None:
         dim = OP_fft_hfftn.wrap_dim("dim", dim, input._data.ndim)
     if OP_fft_hfftn.detour:
@@ -1248,6 +1386,7 @@ OP_fft_hfftn = Operator(
     dtype="float",
     complex=True,
     refuse=("float16",),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_fft_hfftn, "ops/fourier/ops.yaml:209"),
     },
@@ -1268,21 +1407,29 @@ def op_fft_ihfft(
     axis: Any = None,
 ) -> Tensor:
     """The first half of the Hermitian signal with a given real spectrum along `dim`. `n` is the signal's length, to which the input is cut or padded with zeros."""
-    if axis is not None:
-        dim = axis
-    if n is not None and _type(n) is not int:
-        n = OP_fft_ihfft.convert("n", n)
-    if _type(dim) is not int:
-        dim = OP_fft_ihfft.convert("dim", dim)
-    if norm is not None and _type(norm) is not str:
-        norm = OP_fft_ihfft.convert("norm", norm)
-    if out is not None:
-        return _write_out(OP_fft_ihfft.name, out, op_fft_ihfft(input, n, dim, norm))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_fft_ihfft.dtypes
-    ):
-        _dtype, input = OP_fft_ihfft.promote(input)
+    try:
+        if axis is not None:
+            dim = axis
+        if n is not None and _type(n) is not int:
+            n = OP_fft_ihfft.convert("n", n)
+        if _type(dim) is not int:
+            dim = OP_fft_ihfft.convert("dim", dim)
+        if norm is not None and _type(norm) is not str:
+            norm = OP_fft_ihfft.convert("norm", norm)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_fft_ihfft.overridden(op_fft_ihfft, (input, n, dim, norm), out=out)
+            return _write_out(OP_fft_ihfft.name, out, op_fft_ihfft(input, n, dim, norm))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_fft_ihfft.dtypes
+        ):
+            _dtype, input = OP_fft_ihfft.promote(input)
+    except Overridden:
+        return OP_fft_ihfft.overridden(op_fft_ihfft, (input, n, dim, norm), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_fft_ihfft.wrap_dim("dim", dim, input._data.ndim)
     # ops/fourier/ops.yaml:73: n is None or n > 0
@@ -1311,6 +1458,7 @@ OP_fft_ihfft = Operator(
     promoted=("input",),
     dtype="float",
     refuse=("float16",),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_fft_ihfft, "ops/fourier/ops.yaml:221"),
     },
@@ -1331,18 +1479,26 @@ def op_fft_ihfft2(
     axis: Any = None,
 ) -> Tensor:
     """Like `fft.ihfftn`, over the last two dimensions by default."""
-    if axis is not None:
-        dim = axis
-    if not isinstance(input, Tensor):
-        input = OP_fft_ihfft2.convert("input", input)
-    if s is not None:
-        s = (s,) if _type(s) is int else OP_fft_ihfft2.convert("s", s)
-    if dim is not None:
-        dim = (dim,) if _type(dim) is int else OP_fft_ihfft2.convert("dim", dim)
-    if norm is not None and _type(norm) is not str:
-        norm = OP_fft_ihfft2.convert("norm", norm)
-    if out is not None:
-        return _write_out(OP_fft_ihfft2.name, out, op_fft_ihfft2(input, s, dim, norm))
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(input) not in _plain_types:
+            input = OP_fft_ihfft2.convert("input", input)
+        if s is not None:
+            s = (s,) if _type(s) is int else OP_fft_ihfft2.convert("s", s)
+        if dim is not None:
+            dim = (dim,) if _type(dim) is int else OP_fft_ihfft2.convert("dim", dim)
+        if norm is not None and _type(norm) is not str:
+            norm = OP_fft_ihfft2.convert("norm", norm)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_fft_ihfft2.overridden(op_fft_ihfft2, (input, s, dim, norm), out=out)
+            return _write_out(OP_fft_ihfft2.name, out, op_fft_ihfft2(input, s, dim, norm))
+    except Overridden:
+        return OP_fft_ihfft2.overridden(op_fft_ihfft2, (input, s, dim, norm), out=out)
     if OP_fft_ihfft2.detour:
         return _dispatch(OP_fft_ihfft2, (input, s, dim, norm), None, None)
     try:
@@ -1361,6 +1517,7 @@ OP_fft_ihfft2 = Operator(
     "fft.ihfft2(Tensor input, int[1]? s=None, int[1]? dim=[-2, -1], str? norm=None) -> Tensor",
     "ops/fourier/ops.yaml:226",
     op_fft_ihfft2,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_fft_ihfft2, "ops/fourier/ops.yaml:229"),
     },
@@ -1381,21 +1538,29 @@ def op_fft_ihfftn(
     axis: Any = None,
 ) -> Tensor:
     """Like `fft.ihfft`, over the dimensions `dim` with lengths `s`, or over all. Only the last is halved."""
-    if axis is not None:
-        dim = axis
-    if s is not None:
-        s = (s,) if _type(s) is int else OP_fft_ihfftn.convert("s", s)
-    if dim is not None:
-        dim = (dim,) if _type(dim) is int else OP_fft_ihfftn.convert("dim", dim)
-    if norm is not None and _type(norm) is not str:
-        norm = OP_fft_ihfftn.convert("norm", norm)
-    if out is not None:
-        return _write_out(OP_fft_ihfftn.name, out, op_fft_ihfftn(input, s, dim, norm))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_fft_ihfftn.dtypes
-    ):
-        _dtype, input = OP_fft_ihfftn.promote(input)
+    try:
+        if axis is not None:
+            dim = axis
+        if s is not None:
+            s = (s,) if _type(s) is int else OP_fft_ihfftn.convert("s", s)
+        if dim is not None:
+            dim = (dim,) if _type(dim) is int else OP_fft_ihfftn.convert("dim", dim)
+        if norm is not None and _type(norm) is not str:
+            norm = OP_fft_ihfftn.convert("norm", norm)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_fft_ihfftn.overridden(op_fft_ihfftn, (input, s, dim, norm), out=out)
+            return _write_out(OP_fft_ihfftn.name, out, op_fft_ihfftn(input, s, dim, norm))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_fft_ihfftn.dtypes
+        ):
+            _dtype, input = OP_fft_ihfftn.promote(input)
+    except Overridden:
+        return OP_fft_ihfftn.overridden(op_fft_ihfftn, (input, s, dim, norm), out=out)
     if dim is not None:
         dim = OP_fft_ihfftn.wrap_dim("dim", dim, input._data.ndim)
     if OP_fft_ihfftn.detour:
@@ -1419,6 +1584,7 @@ OP_fft_ihfftn = Operator(
     promoted=("input",),
     dtype="float",
     refuse=("float16",),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_fft_ihfftn, "ops/fourier/ops.yaml:238"),
     },
@@ -1436,12 +1602,15 @@ def op_fft_fftshift(
     axis: Any = None,
 ) -> Tensor:
     """A spectrum rolled so that frequency 0 is in the middle of the given dimensions, or of all."""
-    if axis is not None:
-        dim = axis
-    if not isinstance(input, Tensor):
-        input = OP_fft_fftshift.convert("input", input)
-    if dim is not None:
-        dim = (dim,) if _type(dim) is int else OP_fft_fftshift.convert("dim", dim)
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(input) not in _plain_types:
+            input = OP_fft_fftshift.convert("input", input)
+        if dim is not None:
+            dim = (dim,) if _type(dim) is int else OP_fft_fftshift.convert("dim", dim)
+    except Overridden:
+        return OP_fft_fftshift.overridden(op_fft_fftshift, (input, dim))
     if dim is not None:
         dim = OP_fft_fftshift.wrap_dim("dim", dim, input._data.ndim)
     if OP_fft_fftshift.detour:
@@ -1467,6 +1636,7 @@ OP_fft_fftshift = Operator(
     "fft.fftshift(Tensor input, int[1]? dim=None) -> Tensor",
     "ops/fourier/ops.yaml:243",
     op_fft_fftshift,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_fft_fftshift, "ops/fourier/ops.yaml:247"),
     },
@@ -1484,12 +1654,15 @@ def op_fft_ifftshift(
     axis: Any = None,
 ) -> Tensor:
     """The inverse of `fft.fftshift`."""
-    if axis is not None:
-        dim = axis
-    if not isinstance(input, Tensor):
-        input = OP_fft_ifftshift.convert("input", input)
-    if dim is not None:
-        dim = (dim,) if _type(dim) is int else OP_fft_ifftshift.convert("dim", dim)
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(input) not in _plain_types:
+            input = OP_fft_ifftshift.convert("input", input)
+        if dim is not None:
+            dim = (dim,) if _type(dim) is int else OP_fft_ifftshift.convert("dim", dim)
+    except Overridden:
+        return OP_fft_ifftshift.overridden(op_fft_ifftshift, (input, dim))
     if dim is not None:
         dim = OP_fft_ifftshift.wrap_dim("dim", dim, input._data.ndim)
     if OP_fft_ifftshift.detour:
@@ -1515,6 +1688,7 @@ OP_fft_ifftshift = Operator(
     "fft.ifftshift(Tensor input, int[1]? dim=None) -> Tensor",
     "ops/fourier/ops.yaml:252",
     op_fft_ifftshift,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_fft_ifftshift, "ops/fourier/ops.yaml:256"),
     },
@@ -1535,21 +1709,30 @@ def op_fft_fftfreq(
     requires_grad: bool = False,
 ) -> Tensor:
     """The frequency of each element of `fft.fft`, for `n` samples that lie `d` apart."""
-    if _type(n) is not int:
-        n = OP_fft_fftfreq.convert("n", n)
-    if _type(d) is not float:
-        d = OP_fft_fftfreq.convert("d", d)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_fft_fftfreq.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_fft_fftfreq.convert("device", device)
-    if out is not None:
-        dtype = dtype or OP_fft_fftfreq.dtype_for(out)
-        return _write_out(
-            OP_fft_fftfreq.name, out, op_fft_fftfreq(n, d, dtype=dtype, device=device)
+    try:
+        if _type(n) is not int:
+            n = OP_fft_fftfreq.convert("n", n)
+        if _type(d) is not float:
+            d = OP_fft_fftfreq.convert("d", d)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_fft_fftfreq.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_fft_fftfreq.convert("device", device)
+        if out is not None:
+            if (_type(out) not in _inert_types) and _overriding((out,)):
+                return OP_fft_fftfreq.overridden(
+                    op_fft_fftfreq, (n, d, dtype, device), out=out, requires_grad=requires_grad
+                )
+            dtype = dtype or OP_fft_fftfreq.dtype_for(out)
+            return _write_out(
+                OP_fft_fftfreq.name, out, op_fft_fftfreq(n, d, dtype=dtype, device=device)
+            )
+        if requires_grad:
+            return op_fft_fftfreq(n, d, dtype=dtype, device=device).requires_grad_()
+    except Overridden:
+        return OP_fft_fftfreq.overridden(
+            op_fft_fftfreq, (n, d, dtype, device), out=out, requires_grad=requires_grad
         )
-    if requires_grad:
-        return op_fft_fftfreq(n, d, dtype=dtype, device=device).requires_grad_()
     # ops/fourier/ops.yaml:265: n >= 0
     if not n >= 0:
         raise OP_fft_fftfreq.refusal("the number of samples must be at least 0, got {}".format(n))
@@ -1580,6 +1763,7 @@ OP_fft_fftfreq = Operator(
     "ops/fourier/ops.yaml:261",
     op_fft_fftfreq,
     call=lambda n, d, dtype, device: op_fft_fftfreq(n, d, dtype=dtype, device=device),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_fft_fftfreq, "ops/fourier/ops.yaml:267"),
     },
@@ -1600,21 +1784,30 @@ def op_fft_rfftfreq(
     requires_grad: bool = False,
 ) -> Tensor:
     """The frequency of each element of `fft.rfft`, for `n` samples that lie `d` apart."""
-    if _type(n) is not int:
-        n = OP_fft_rfftfreq.convert("n", n)
-    if _type(d) is not float:
-        d = OP_fft_rfftfreq.convert("d", d)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_fft_rfftfreq.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_fft_rfftfreq.convert("device", device)
-    if out is not None:
-        dtype = dtype or OP_fft_rfftfreq.dtype_for(out)
-        return _write_out(
-            OP_fft_rfftfreq.name, out, op_fft_rfftfreq(n, d, dtype=dtype, device=device)
+    try:
+        if _type(n) is not int:
+            n = OP_fft_rfftfreq.convert("n", n)
+        if _type(d) is not float:
+            d = OP_fft_rfftfreq.convert("d", d)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_fft_rfftfreq.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_fft_rfftfreq.convert("device", device)
+        if out is not None:
+            if (_type(out) not in _inert_types) and _overriding((out,)):
+                return OP_fft_rfftfreq.overridden(
+                    op_fft_rfftfreq, (n, d, dtype, device), out=out, requires_grad=requires_grad
+                )
+            dtype = dtype or OP_fft_rfftfreq.dtype_for(out)
+            return _write_out(
+                OP_fft_rfftfreq.name, out, op_fft_rfftfreq(n, d, dtype=dtype, device=device)
+            )
+        if requires_grad:
+            return op_fft_rfftfreq(n, d, dtype=dtype, device=device).requires_grad_()
+    except Overridden:
+        return OP_fft_rfftfreq.overridden(
+            op_fft_rfftfreq, (n, d, dtype, device), out=out, requires_grad=requires_grad
         )
-    if requires_grad:
-        return op_fft_rfftfreq(n, d, dtype=dtype, device=device).requires_grad_()
     # ops/fourier/ops.yaml:265: n >= 0
     if not n >= 0:
         raise OP_fft_rfftfreq.refusal("the number of samples must be at least 0, got {}".format(n))
@@ -1640,6 +1833,7 @@ OP_fft_rfftfreq = Operator(
     "ops/fourier/ops.yaml:272",
     op_fft_rfftfreq,
     call=lambda n, d, dtype, device: op_fft_rfftfreq(n, d, dtype=dtype, device=device),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_fft_rfftfreq, "ops/fourier/ops.yaml:276"),
     },

@@ -18,13 +18,17 @@ from opgrad_runtime.support import (
     LazyModule,
     Node,
     Operator,
+    Overridden,
     Tensor,
     batching as _batching,
     clock as _clock,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    overriding as _overriding,
+    plain_types as _plain_types,
     preserved as _preserved,
     quiet as _quiet,
     refusing_numbers as _refusing_numbers,
@@ -80,13 +84,21 @@ def helper_zeta_slope(s, q):
 @_named("lgamma", "opgrad_ops")
 def op_lgamma(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The logarithm of the magnitude of the gamma function."""
-    if out is not None:
-        return _write_out(OP_lgamma.name, out, op_lgamma(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_lgamma.dtypes
-    ):
-        _dtype, input = OP_lgamma.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_lgamma.overridden(op_lgamma, (input,), out=out)
+            return _write_out(OP_lgamma.name, out, op_lgamma(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_lgamma.dtypes
+        ):
+            _dtype, input = OP_lgamma.promote(input)
+    except Overridden:
+        return OP_lgamma.overridden(op_lgamma, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_lgamma.detour:
         return _dispatch(OP_lgamma, (input,), _shape, _dtype)
@@ -119,6 +131,8 @@ def op_lgamma(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("lgamma_", "opgrad_ops")
 def in_place_lgamma(input: Tensor) -> Tensor:
     """`lgamma`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_lgamma.overridden(in_place_lgamma, (input,))
     return _update("lgamma_", input, op_lgamma(_preserved(input)))
 
 
@@ -188,6 +202,7 @@ OP_lgamma = Operator(
     batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_lgamma, "ops/gamma/ops.yaml:23", on_payloads=True),
         "CUDA": Kernel(CUDA_kernel_lgamma, "ops/gamma/ops.yaml:23", on_payloads=True),
@@ -202,13 +217,21 @@ OP_lgamma = Operator(
 @_named("digamma", "opgrad_ops")
 def op_digamma(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The derivative of `lgamma`."""
-    if out is not None:
-        return _write_out(OP_digamma.name, out, op_digamma(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_digamma.dtypes
-    ):
-        _dtype, input = OP_digamma.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_digamma.overridden(op_digamma, (input,), out=out)
+            return _write_out(OP_digamma.name, out, op_digamma(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_digamma.dtypes
+        ):
+            _dtype, input = OP_digamma.promote(input)
+    except Overridden:
+        return OP_digamma.overridden(op_digamma, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_digamma.detour:
         return _dispatch(OP_digamma, (input,), _shape, _dtype)
@@ -238,6 +261,8 @@ def op_digamma(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("digamma_", "opgrad_ops")
 def in_place_digamma(input: Tensor) -> Tensor:
     """`digamma`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_digamma.overridden(in_place_digamma, (input,))
     return _update("digamma_", input, op_digamma(_preserved(input)))
 
 
@@ -287,6 +312,7 @@ OP_digamma = Operator(
     batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_digamma, "ops/gamma/ops.yaml:30", on_payloads=True),
         "CUDA": Kernel(CUDA_kernel_digamma, "ops/gamma/ops.yaml:30", on_payloads=True),
@@ -301,15 +327,23 @@ OP_digamma = Operator(
 @_named("polygamma", "opgrad_ops")
 def op_polygamma(n: int, input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The n-th derivative of `digamma`."""
-    if _type(n) is not int:
-        n = OP_polygamma.convert("n", n)
-    if out is not None:
-        return _write_out(OP_polygamma.name, out, op_polygamma(n, input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_polygamma.dtypes
-    ):
-        _dtype, input = OP_polygamma.promote(input)
+    try:
+        if _type(n) is not int:
+            n = OP_polygamma.convert("n", n)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_polygamma.overridden(op_polygamma, (n, input), out=out)
+            return _write_out(OP_polygamma.name, out, op_polygamma(n, input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_polygamma.dtypes
+        ):
+            _dtype, input = OP_polygamma.promote(input)
+    except Overridden:
+        return OP_polygamma.overridden(op_polygamma, (n, input), out=out)
     # ops/gamma/ops.yaml:39: n >= 0
     if not n >= 0:
         raise OP_polygamma.refusal("n must not be negative, got {}".format(n))
@@ -396,6 +430,7 @@ OP_polygamma = Operator(
     batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_polygamma, "ops/gamma/ops.yaml:42", on_payloads=True),
         "CUDA": Kernel(CUDA_kernel_polygamma, "ops/gamma/ops.yaml:44", on_payloads=True),
@@ -410,10 +445,13 @@ OP_polygamma = Operator(
 @_named("Tensor.polygamma", "opgrad_ops")
 def op_Tensor_polygamma(input: Tensor, n: int) -> Tensor:
     """The n-th derivative of `digamma`."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_polygamma.convert("input", input)
-    if _type(n) is not int:
-        n = OP_Tensor_polygamma.convert("n", n)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_polygamma.convert("input", input)
+        if _type(n) is not int:
+            n = OP_Tensor_polygamma.convert("n", n)
+    except Overridden:
+        return OP_Tensor_polygamma.overridden(op_Tensor_polygamma, (input, n))
     if OP_Tensor_polygamma.detour:
         return _dispatch(OP_Tensor_polygamma, (input, n), None, None)
     try:
@@ -425,6 +463,8 @@ def op_Tensor_polygamma(input: Tensor, n: int) -> Tensor:
 @_named("Tensor.polygamma_", "opgrad_ops")
 def in_place_Tensor_polygamma(input: Tensor, n: int) -> Tensor:
     """`polygamma`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_Tensor_polygamma.overridden(in_place_Tensor_polygamma, (input, n))
     return _update("polygamma_", input, op_Tensor_polygamma(_preserved(input), n))
 
 
@@ -438,6 +478,7 @@ OP_Tensor_polygamma = Operator(
     "Tensor.polygamma(Tensor input, int n) -> Tensor",
     "ops/gamma/ops.yaml:52",
     op_Tensor_polygamma,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_polygamma, "ops/gamma/ops.yaml:55"),
     },
@@ -450,15 +491,23 @@ OP_Tensor_polygamma = Operator(
 @_named("mvlgamma", "opgrad_ops")
 def op_mvlgamma(input: Tensor | complex, p: int, *, out: Any = None) -> Tensor:
     """The logarithm of the multivariate gamma function of dimension `p`."""
-    if _type(p) is not int:
-        p = OP_mvlgamma.convert("p", p)
-    if out is not None:
-        return _write_out(OP_mvlgamma.name, out, op_mvlgamma(input, p))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_mvlgamma.dtypes
-    ):
-        _dtype, input = OP_mvlgamma.promote(input)
+    try:
+        if _type(p) is not int:
+            p = OP_mvlgamma.convert("p", p)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_mvlgamma.overridden(op_mvlgamma, (input, p), out=out)
+            return _write_out(OP_mvlgamma.name, out, op_mvlgamma(input, p))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_mvlgamma.dtypes
+        ):
+            _dtype, input = OP_mvlgamma.promote(input)
+    except Overridden:
+        return OP_mvlgamma.overridden(op_mvlgamma, (input, p), out=out)
     # ops/gamma/ops.yaml:64: p >= 1
     if not p >= 1:
         raise OP_mvlgamma.refusal("p must be at least 1, got {}".format(p))
@@ -474,6 +523,8 @@ def op_mvlgamma(input: Tensor | complex, p: int, *, out: Any = None) -> Tensor:
 @_named("mvlgamma_", "opgrad_ops")
 def in_place_mvlgamma(input: Tensor, p: int) -> Tensor:
     """`mvlgamma`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_mvlgamma.overridden(in_place_mvlgamma, (input, p))
     return _update("mvlgamma_", input, op_mvlgamma(_preserved(input), p))
 
 
@@ -494,6 +545,7 @@ OP_mvlgamma = Operator(
     family="pointwise",
     promoted=("input",),
     dtype="float",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_mvlgamma, "ops/gamma/ops.yaml:66"),
     },
@@ -506,14 +558,26 @@ OP_mvlgamma = Operator(
 @_named("igamma", "opgrad_ops")
 def op_igamma(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """The regularised lower incomplete gamma function, of shape `input`, up to `other`."""
-    if out is not None:
-        return _write_out(OP_igamma.name, out, op_igamma(input, other))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_igamma.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_igamma.promote_pair(input, other)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_igamma.overridden(public_op_igamma, (input, other), out=out)
+            return _write_out(OP_igamma.name, out, op_igamma(input, other))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_igamma.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_igamma.promote_pair(input, other)
+    except Overridden:
+        return OP_igamma.overridden(public_op_igamma, (input, other), out=out)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_igamma.broadcast(_first, _second) if _first else _second
@@ -549,6 +613,11 @@ def op_igamma(input: Tensor | complex, other: Tensor | complex, *, out: Any = No
 @_named("igamma_", "opgrad_ops")
 def in_place_igamma(input: Tensor, other: Tensor | complex) -> Tensor:
     """`igamma`, in place on `input`, which it returns."""
+    if (
+        (_type(input) not in _inert_types or _type(other) not in _inert_types)
+        and _overriding((input, other))
+    ):
+        return OP_igamma.overridden(public_in_place_igamma, (input, other))
     return _update("igamma_", input, op_igamma(_preserved(input, other), other))
 
 
@@ -638,6 +707,7 @@ OP_igamma = Operator(
     promoted=("input", "other"),
     dtype="float",
     numbers="none",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_igamma, "ops/gamma/ops.yaml:78", on_payloads=True),
         "Meta": Kernel(None, "ops/gamma/ops.yaml:72"),
@@ -651,14 +721,26 @@ OP_igamma = Operator(
 @_named("igammac", "opgrad_ops")
 def op_igammac(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """1 - igamma(input, other), accurate for large `other`."""
-    if out is not None:
-        return _write_out(OP_igammac.name, out, op_igammac(input, other))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_igammac.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_igammac.promote_pair(input, other)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_igammac.overridden(public_op_igammac, (input, other), out=out)
+            return _write_out(OP_igammac.name, out, op_igammac(input, other))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_igammac.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_igammac.promote_pair(input, other)
+    except Overridden:
+        return OP_igammac.overridden(public_op_igammac, (input, other), out=out)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_igammac.broadcast(_first, _second) if _first else _second
@@ -694,6 +776,11 @@ def op_igammac(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
 @_named("igammac_", "opgrad_ops")
 def in_place_igammac(input: Tensor, other: Tensor | complex) -> Tensor:
     """`igammac`, in place on `input`, which it returns."""
+    if (
+        (_type(input) not in _inert_types or _type(other) not in _inert_types)
+        and _overriding((input, other))
+    ):
+        return OP_igammac.overridden(public_in_place_igammac, (input, other))
     return _update("igammac_", input, op_igammac(_preserved(input, other), other))
 
 
@@ -785,6 +872,7 @@ OP_igammac = Operator(
     promoted=("input", "other"),
     dtype="float",
     numbers="none",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_igammac, "ops/gamma/ops.yaml:87", on_payloads=True),
         "Meta": Kernel(None, "ops/gamma/ops.yaml:81"),
@@ -800,9 +888,9 @@ def op__gamma_tail_moment(a: Tensor | complex, x: Tensor | complex, power: int) 
     if _type(power) is not int:
         power = OP__gamma_tail_moment.convert("power", power)
     if not (
-        isinstance(a, Tensor)
+        _type(a) in _plain_types
         and (_dtype := a._data.dtype) in OP__gamma_tail_moment.dtypes
-        and isinstance(x, Tensor) and x._data.dtype is _dtype
+        and _type(x) in _plain_types and x._data.dtype is _dtype
     ):
         _dtype, a, x = OP__gamma_tail_moment.promote_pair(a, x)
     _shape = _first = a._data.shape
@@ -931,14 +1019,26 @@ OP__gamma_tail_moment = Operator(
 @_named("special.zeta", "opgrad_ops")
 def op_special_zeta(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """The Hurwitz zeta function, the sum of (other + k) ** -input over k = 0, 1, 2 and so on."""
-    if out is not None:
-        return _write_out(OP_special_zeta.name, out, op_special_zeta(input, other))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_special_zeta.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_special_zeta.promote_pair(input, other)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_special_zeta.overridden(public_op_special_zeta, (input, other), out=out)
+            return _write_out(OP_special_zeta.name, out, op_special_zeta(input, other))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_special_zeta.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_special_zeta.promote_pair(input, other)
+    except Overridden:
+        return OP_special_zeta.overridden(public_op_special_zeta, (input, other), out=out)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_special_zeta.broadcast(_first, _second) if _first else _second
@@ -1028,6 +1128,7 @@ OP_special_zeta = Operator(
     promoted=("input", "other"),
     dtype="float",
     numbers="not_all",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_special_zeta, "ops/gamma/ops.yaml:101", on_payloads=True),
         "Meta": Kernel(None, "ops/gamma/ops.yaml:94"),

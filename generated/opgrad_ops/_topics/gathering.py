@@ -21,16 +21,20 @@ from opgrad_runtime.support import (
     NAMED,
     Node,
     Operator,
+    Overridden,
     Tensor,
     all_half as _all_half,
     batching as _batching,
     clock as _clock,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
     or_zeros as _or_zeros,
     overloaded as _overloaded,
+    overriding as _overriding,
+    plain_types as _plain_types,
     preserved as _preserved,
     quiet as _quiet,
     state as _state,
@@ -155,10 +159,10 @@ def helper_winners(input, dim, index, src, include_self, result):
 def op__gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
     if _type(dim) is not int:
         dim = OP__gather.convert("dim", dim)
-    if not isinstance(index, Tensor):
+    if _type(index) not in _plain_types:
         index = OP__gather.convert("index", index)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__gather.dtypes
     ):
         _dtype, input = OP__gather.promote(input)
@@ -270,11 +274,11 @@ OP__gather = Operator(
 @_named("_scatter_sum", "opgrad_ops")
 def op__scatter_sum(input: Tensor, dim: int, index: Tensor, size: Sequence[int]) -> Tensor:
     """Zeros of the given size, with `input` added at `index`."""
-    if not isinstance(input, Tensor):
+    if _type(input) not in _plain_types:
         input = OP__scatter_sum.convert("input", input)
     if _type(dim) is not int:
         dim = OP__scatter_sum.convert("dim", dim)
-    if not isinstance(index, Tensor):
+    if _type(index) not in _plain_types:
         index = OP__scatter_sum.convert("index", index)
     size = OP__scatter_sum.convert("size", size)
     _dtype = input._data.dtype
@@ -391,14 +395,14 @@ OP__scatter_sum = Operator(
 def op__scatter(input: Tensor, dim: int, index: Tensor, src: Tensor, accumulate: bool) -> Tensor:
     if _type(dim) is not int:
         dim = OP__scatter.convert("dim", dim)
-    if not isinstance(index, Tensor):
+    if _type(index) not in _plain_types:
         index = OP__scatter.convert("index", index)
     if _type(accumulate) is not bool:
         accumulate = OP__scatter.convert("accumulate", accumulate)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__scatter.dtypes
-        and isinstance(src, Tensor) and src._data.dtype is _dtype
+        and _type(src) in _plain_types and src._data.dtype is _dtype
     ):
         _dtype, input, src = OP__scatter.promote(input, src)
     if index._data.dtype is not INT64:
@@ -527,12 +531,12 @@ OP__scatter = Operator(
 def op__scatter_product(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
     if _type(dim) is not int:
         dim = OP__scatter_product.convert("dim", dim)
-    if not isinstance(index, Tensor):
+    if _type(index) not in _plain_types:
         index = OP__scatter_product.convert("index", index)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__scatter_product.dtypes
-        and isinstance(src, Tensor) and src._data.dtype is _dtype
+        and _type(src) in _plain_types and src._data.dtype is _dtype
     ):
         _dtype, input, src = OP__scatter_product.promote(input, src)
     if index._data.dtype is not INT64:
@@ -659,16 +663,16 @@ def op__scatter_extreme(
 ) -> Tensor:
     if _type(dim) is not int:
         dim = OP__scatter_extreme.convert("dim", dim)
-    if not isinstance(index, Tensor):
+    if _type(index) not in _plain_types:
         index = OP__scatter_extreme.convert("index", index)
     if _type(how) is not str:
         how = OP__scatter_extreme.convert("how", how)
     if _type(include_self) is not bool:
         include_self = OP__scatter_extreme.convert("include_self", include_self)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__scatter_extreme.dtypes
-        and isinstance(src, Tensor) and src._data.dtype is _dtype
+        and _type(src) in _plain_types and src._data.dtype is _dtype
     ):
         _dtype, input, src = OP__scatter_extreme.promote(input, src)
     if index._data.dtype is not INT64:
@@ -798,10 +802,10 @@ def op__unscatter(input: Tensor, dim: int, index: Tensor) -> tuple[Tensor, Tenso
     """The transpose of `_scatter`. Of values written to one place, only the last is taken back."""
     if _type(dim) is not int:
         dim = OP__unscatter.convert("dim", dim)
-    if not isinstance(index, Tensor):
+    if _type(index) not in _plain_types:
         index = OP__unscatter.convert("index", index)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__unscatter.dtypes
     ):
         _dtype, input = OP__unscatter.promote(input)
@@ -892,18 +896,30 @@ def op_gather(
     out: Any = None,
 ) -> Tensor:
     """A tensor shaped like `index`, whose elements come from the same place in the input, except that `index` gives the position along `dim`. The gradient is always dense."""
-    if not isinstance(input, Tensor):
-        input = OP_gather.convert("input", input)
-    if _type(dim) is not int:
-        dim = OP_gather.convert("dim", dim)
-    if not isinstance(index, Tensor):
-        index = OP_gather.convert("index", index)
-    if _type(sparse_grad) is not bool:
-        sparse_grad = OP_gather.convert("sparse_grad", sparse_grad)
-    if out is not None:
-        return _write_out(
-            OP_gather.name, out, op_gather(input, dim, index, sparse_grad=sparse_grad)
-        )
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_gather.convert("input", input)
+        if _type(dim) is not int:
+            dim = OP_gather.convert("dim", dim)
+        if _type(index) not in _plain_types:
+            index = OP_gather.convert("index", index)
+        if _type(sparse_grad) is not bool:
+            sparse_grad = OP_gather.convert("sparse_grad", sparse_grad)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(index) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, index, out))
+            ):
+                return OP_gather.overridden(op_gather, (input, dim, index, sparse_grad), out=out)
+            return _write_out(
+                OP_gather.name, out, op_gather(input, dim, index, sparse_grad=sparse_grad)
+            )
+    except Overridden:
+        return OP_gather.overridden(op_gather, (input, dim, index, sparse_grad), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_gather.wrap_dim("dim", dim, input._data.ndim)
     if OP_gather.detour:
@@ -944,6 +960,7 @@ OP_gather = Operator(
     dim,
     index,
     sparse_grad: op_gather(input, dim, index, sparse_grad=sparse_grad),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_gather, "ops/gathering/ops.yaml:102"),
     },
@@ -963,16 +980,30 @@ def op_take_along_dim(
     axis: Any = None,
 ) -> Tensor:
     """Like `gather`, but the other dimensions broadcast. Without `dim`, both tensors are flattened."""
-    if axis is not None:
-        dim = axis
-    if not isinstance(input, Tensor):
-        input = OP_take_along_dim.convert("input", input)
-    if not isinstance(indices, Tensor):
-        indices = OP_take_along_dim.convert("indices", indices)
-    if dim is not None and _type(dim) is not int:
-        dim = OP_take_along_dim.convert("dim", dim)
-    if out is not None:
-        return _write_out(OP_take_along_dim.name, out, op_take_along_dim(input, indices, dim))
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(input) not in _plain_types:
+            input = OP_take_along_dim.convert("input", input)
+        if _type(indices) not in _plain_types:
+            indices = OP_take_along_dim.convert("indices", indices)
+        if dim is not None and _type(dim) is not int:
+            dim = OP_take_along_dim.convert("dim", dim)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(indices) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, indices, out))
+            ):
+                return OP_take_along_dim.overridden(
+                    op_take_along_dim, (input, indices, dim), out=out
+                )
+            return _write_out(OP_take_along_dim.name, out, op_take_along_dim(input, indices, dim))
+    except Overridden:
+        return OP_take_along_dim.overridden(op_take_along_dim, (input, indices, dim), out=out)
     if dim is not None and not 0 <= dim < input._data.ndim:
         dim = OP_take_along_dim.wrap_dim("dim", dim, input._data.ndim)
     # ops/gathering/ops.yaml:121: indices.dtype is int64
@@ -1013,6 +1044,7 @@ OP_take_along_dim = Operator(
     "take_along_dim(Tensor input, Tensor indices, int? dim=None) -> Tensor",
     "ops/gathering/ops.yaml:116",
     op_take_along_dim,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_take_along_dim, "ops/gathering/ops.yaml:125"),
     },
@@ -1033,18 +1065,35 @@ def op_scatter(
     out: Any = None,
 ) -> Tensor:
     """The input with the elements of `src` at the places that `gather` would read. The last of repeated indices wins, unless `reduce` is \"add\" or \"multiply\"."""
-    if not isinstance(input, Tensor):
-        input = OP_scatter.convert("input", input)
-    if _type(dim) is not int:
-        dim = OP_scatter.convert("dim", dim)
-    if not isinstance(index, Tensor):
-        index = OP_scatter.convert("index", index)
-    if not isinstance(src, Tensor):
-        src = OP_scatter.convert("src", src)
-    if reduce is not None and _type(reduce) is not str:
-        reduce = OP_scatter.convert("reduce", reduce)
-    if out is not None:
-        return _write_out(OP_scatter.name, out, op_scatter(input, dim, index, src, reduce=reduce))
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_scatter.convert("input", input)
+        if _type(dim) is not int:
+            dim = OP_scatter.convert("dim", dim)
+        if _type(index) not in _plain_types:
+            index = OP_scatter.convert("index", index)
+        if _type(src) not in _plain_types:
+            src = OP_scatter.convert("src", src)
+        if reduce is not None and _type(reduce) is not str:
+            reduce = OP_scatter.convert("reduce", reduce)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(index) not in _inert_types
+                    or _type(src) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, index, src, out))
+            ):
+                return OP_scatter.overridden(
+                    overloads_scatter, (input, dim, index, src, reduce), out=out
+                )
+            return _write_out(
+                OP_scatter.name, out, op_scatter(input, dim, index, src, reduce=reduce)
+            )
+    except Overridden:
+        return OP_scatter.overridden(overloads_scatter, (input, dim, index, src, reduce), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_scatter.wrap_dim("dim", dim, input._data.ndim)
     if OP_scatter.detour:
@@ -1065,6 +1114,15 @@ def in_place_scatter(
     reduce: str | None = None,
 ) -> Tensor:
     """`scatter`, in place on `input`, which it returns."""
+    if (
+        (
+            _type(input) not in _inert_types
+            or _type(index) not in _inert_types
+            or _type(src) not in _inert_types
+        )
+        and _overriding((input, index, src))
+    ):
+        return OP_scatter.overridden(in_place_overloads_scatter, (input, dim, index, src, reduce))
     return _update(
         "scatter_", input, op_scatter(_preserved(input, index, src), dim, index, src, reduce=reduce)
     )
@@ -1081,6 +1139,7 @@ OP_scatter = Operator(
     "ops/gathering/ops.yaml:138",
     op_scatter,
     call=lambda input, dim, index, src, reduce: op_scatter(input, dim, index, src, reduce=reduce),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_scatter, "ops/gathering/ops.yaml:144"),
     },
@@ -1101,19 +1160,37 @@ def op_scatter_value(
     out: Any = None,
 ) -> Tensor:
     """The same, with one number for every index."""
-    if not isinstance(input, Tensor):
-        input = OP_scatter_value.convert("input", input)
-    if _type(dim) is not int:
-        dim = OP_scatter_value.convert("dim", dim)
-    if not isinstance(index, Tensor):
-        index = OP_scatter_value.convert("index", index)
-    if _type(value) is not int and _type(value) is not float:
-        value = OP_scatter_value.convert("value", value)
-    if reduce is not None and _type(reduce) is not str:
-        reduce = OP_scatter_value.convert("reduce", reduce)
-    if out is not None:
-        return _write_out(
-            OP_scatter_value.name, out, op_scatter_value(input, dim, index, value, reduce=reduce)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_scatter_value.convert("input", input)
+        if _type(dim) is not int:
+            dim = OP_scatter_value.convert("dim", dim)
+        if _type(index) not in _plain_types:
+            index = OP_scatter_value.convert("index", index)
+        if _type(value) is not int and _type(value) is not float:
+            value = OP_scatter_value.convert("value", value)
+        if reduce is not None and _type(reduce) is not str:
+            reduce = OP_scatter_value.convert("reduce", reduce)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(index) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, index, out))
+            ):
+                return OP_scatter_value.overridden(
+                    overloads_scatter, (input, dim, index, value, reduce), out=out
+                )
+            return _write_out(
+                OP_scatter_value.name,
+                out,
+                op_scatter_value(input, dim, index, value, reduce=reduce)
+            )
+    except Overridden:
+        return OP_scatter_value.overridden(
+            overloads_scatter, (input, dim, index, value, reduce), out=out
         )
     if not 0 <= dim < input._data.ndim:
         dim = OP_scatter_value.wrap_dim("dim", dim, input._data.ndim)
@@ -1135,6 +1212,13 @@ def in_place_scatter_value(
     reduce: str | None = None,
 ) -> Tensor:
     """`scatter`, in place on `input`, which it returns."""
+    if (
+        (_type(input) not in _inert_types or _type(index) not in _inert_types)
+        and _overriding((input, index))
+    ):
+        return OP_scatter_value.overridden(
+            in_place_overloads_scatter, (input, dim, index, value, reduce)
+        )
     return _update(
         "scatter_",
         input,
@@ -1163,6 +1247,7 @@ OP_scatter_value = Operator(
     index,
     value,
     reduce: op_scatter_value(input, dim, index, value, reduce=reduce),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_scatter_value, "ops/gathering/ops.yaml:163"),
     },
@@ -1182,16 +1267,29 @@ def op_scatter_add(
     out: Any = None,
 ) -> Tensor:
     """The input with the elements of `src` added at the places that `gather` would read."""
-    if not isinstance(input, Tensor):
-        input = OP_scatter_add.convert("input", input)
-    if _type(dim) is not int:
-        dim = OP_scatter_add.convert("dim", dim)
-    if not isinstance(index, Tensor):
-        index = OP_scatter_add.convert("index", index)
-    if not isinstance(src, Tensor):
-        src = OP_scatter_add.convert("src", src)
-    if out is not None:
-        return _write_out(OP_scatter_add.name, out, op_scatter_add(input, dim, index, src))
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_scatter_add.convert("input", input)
+        if _type(dim) is not int:
+            dim = OP_scatter_add.convert("dim", dim)
+        if _type(index) not in _plain_types:
+            index = OP_scatter_add.convert("index", index)
+        if _type(src) not in _plain_types:
+            src = OP_scatter_add.convert("src", src)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(index) not in _inert_types
+                    or _type(src) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, index, src, out))
+            ):
+                return OP_scatter_add.overridden(op_scatter_add, (input, dim, index, src), out=out)
+            return _write_out(OP_scatter_add.name, out, op_scatter_add(input, dim, index, src))
+    except Overridden:
+        return OP_scatter_add.overridden(op_scatter_add, (input, dim, index, src), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_scatter_add.wrap_dim("dim", dim, input._data.ndim)
     if OP_scatter_add.detour:
@@ -1205,6 +1303,15 @@ def op_scatter_add(
 @_named("scatter_add_", "opgrad_ops")
 def in_place_scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
     """`scatter_add`, in place on `input`, which it returns."""
+    if (
+        (
+            _type(input) not in _inert_types
+            or _type(index) not in _inert_types
+            or _type(src) not in _inert_types
+        )
+        and _overriding((input, index, src))
+    ):
+        return OP_scatter_add.overridden(in_place_scatter_add, (input, dim, index, src))
     # ops/gathering/ops.yaml:172: in_place
     return _update("scatter_add_", input, op_scatter_add(input, dim, index, src))
 
@@ -1219,6 +1326,7 @@ OP_scatter_add = Operator(
     "scatter_add(Tensor input, int dim, Tensor index, Tensor src) -> Tensor",
     "ops/gathering/ops.yaml:167",
     op_scatter_add,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_scatter_add, "ops/gathering/ops.yaml:171"),
     },
@@ -1240,23 +1348,40 @@ def op_scatter_reduce(
     out: Any = None,
 ) -> Tensor:
     """Like `scatter`, but what meets at one place is reduced by \"sum\", \"prod\", \"mean\", \"amax\" or \"amin\". Without `include_self`, the input's own element takes no part where others arrive."""
-    if not isinstance(input, Tensor):
-        input = OP_scatter_reduce.convert("input", input)
-    if _type(dim) is not int:
-        dim = OP_scatter_reduce.convert("dim", dim)
-    if not isinstance(index, Tensor):
-        index = OP_scatter_reduce.convert("index", index)
-    if not isinstance(src, Tensor):
-        src = OP_scatter_reduce.convert("src", src)
-    if _type(reduce) is not str:
-        reduce = OP_scatter_reduce.convert("reduce", reduce)
-    if _type(include_self) is not bool:
-        include_self = OP_scatter_reduce.convert("include_self", include_self)
-    if out is not None:
-        return _write_out(
-            OP_scatter_reduce.name,
-            out,
-            op_scatter_reduce(input, dim, index, src, reduce, include_self=include_self)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_scatter_reduce.convert("input", input)
+        if _type(dim) is not int:
+            dim = OP_scatter_reduce.convert("dim", dim)
+        if _type(index) not in _plain_types:
+            index = OP_scatter_reduce.convert("index", index)
+        if _type(src) not in _plain_types:
+            src = OP_scatter_reduce.convert("src", src)
+        if _type(reduce) is not str:
+            reduce = OP_scatter_reduce.convert("reduce", reduce)
+        if _type(include_self) is not bool:
+            include_self = OP_scatter_reduce.convert("include_self", include_self)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(index) not in _inert_types
+                    or _type(src) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, index, src, out))
+            ):
+                return OP_scatter_reduce.overridden(
+                    op_scatter_reduce, (input, dim, index, src, reduce, include_self), out=out
+                )
+            return _write_out(
+                OP_scatter_reduce.name,
+                out,
+                op_scatter_reduce(input, dim, index, src, reduce, include_self=include_self)
+            )
+    except Overridden:
+        return OP_scatter_reduce.overridden(
+            op_scatter_reduce, (input, dim, index, src, reduce, include_self), out=out
         )
     if not 0 <= dim < input._data.ndim:
         dim = OP_scatter_reduce.wrap_dim("dim", dim, input._data.ndim)
@@ -1288,6 +1413,17 @@ def in_place_scatter_reduce(
     include_self: bool = True,
 ) -> Tensor:
     """`scatter_reduce`, in place on `input`, which it returns."""
+    if (
+        (
+            _type(input) not in _inert_types
+            or _type(index) not in _inert_types
+            or _type(src) not in _inert_types
+        )
+        and _overriding((input, index, src))
+    ):
+        return OP_scatter_reduce.overridden(
+            in_place_scatter_reduce, (input, dim, index, src, reduce, include_self)
+        )
     return _update(
         "scatter_reduce_",
         input,
@@ -1313,6 +1449,7 @@ OP_scatter_reduce = Operator(
     src,
     reduce,
     include_self: op_scatter_reduce(input, dim, index, src, reduce, include_self=include_self),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_scatter_reduce, "ops/gathering/ops.yaml:194"),
     },

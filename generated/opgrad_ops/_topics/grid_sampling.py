@@ -20,6 +20,7 @@ from opgrad_runtime.support import (
     NAMED,
     Node,
     Operator,
+    Overridden,
     Pattern,
     Tensor,
     batching as _batching,
@@ -29,6 +30,7 @@ from opgrad_runtime.support import (
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    plain_types as _plain_types,
     quiet as _quiet,
     state as _state,
     wrap_payload as _wrap_payload,
@@ -111,7 +113,7 @@ def helper_neighbours(coordinate, length, mode, padding_mode, corners):
 @_named("_step_positions", "opgrad_ops")
 def op__step_positions(starts: Tensor, places: Tensor, length: int, pitch: int, end: int) -> Tensor:
     """The flat position of every combination of a start and a place in one more dimension."""
-    if not isinstance(starts, Tensor):
+    if _type(starts) not in _plain_types:
         starts = OP__step_positions.convert("starts", starts)
     if _type(length) is not int:
         length = OP__step_positions.convert("length", length)
@@ -120,7 +122,7 @@ def op__step_positions(starts: Tensor, places: Tensor, length: int, pitch: int, 
     if _type(end) is not int:
         end = OP__step_positions.convert("end", end)
     if not (
-        isinstance(places, Tensor)
+        _type(places) in _plain_types
         and (_dtype := places._data.dtype) in OP__step_positions.dtypes
     ):
         _dtype, places = OP__step_positions.promote(places)
@@ -200,12 +202,12 @@ OP__step_positions = Operator(
 
 @_named("_blend_picks", "opgrad_ops")
 def op__blend_picks(planes: Tensor, positions: Tensor, weights: Tensor) -> Tensor:
-    if not isinstance(positions, Tensor):
+    if _type(positions) not in _plain_types:
         positions = OP__blend_picks.convert("positions", positions)
     if not (
-        isinstance(planes, Tensor)
+        _type(planes) in _plain_types
         and (_dtype := planes._data.dtype) in OP__blend_picks.dtypes
-        and isinstance(weights, Tensor) and weights._data.dtype is _dtype
+        and _type(weights) in _plain_types and weights._data.dtype is _dtype
     ):
         _dtype, planes, weights = OP__blend_picks.promote(planes, weights)
     if positions._data.dtype is not INT64:
@@ -336,14 +338,14 @@ OP__blend_picks = Operator(
 
 @_named("_unblend", "opgrad_ops")
 def op__unblend(values: Tensor, positions: Tensor, weights: Tensor, length: int) -> Tensor:
-    if not isinstance(positions, Tensor):
+    if _type(positions) not in _plain_types:
         positions = OP__unblend.convert("positions", positions)
     if _type(length) is not int:
         length = OP__unblend.convert("length", length)
     if not (
-        isinstance(values, Tensor)
+        _type(values) in _plain_types
         and (_dtype := values._data.dtype) in OP__unblend.dtypes
-        and isinstance(weights, Tensor) and weights._data.dtype is _dtype
+        and _type(weights) in _plain_types and weights._data.dtype is _dtype
     ):
         _dtype, values, weights = OP__unblend.promote(values, weights)
     if positions._data.dtype is not INT64:
@@ -470,12 +472,12 @@ OP__unblend = Operator(
 
 @_named("_unweigh", "opgrad_ops")
 def op__unweigh(planes: Tensor, positions: Tensor, values: Tensor) -> Tensor:
-    if not isinstance(positions, Tensor):
+    if _type(positions) not in _plain_types:
         positions = OP__unweigh.convert("positions", positions)
     if not (
-        isinstance(planes, Tensor)
+        _type(planes) in _plain_types
         and (_dtype := planes._data.dtype) in OP__unweigh.dtypes
-        and isinstance(values, Tensor) and values._data.dtype is _dtype
+        and _type(values) in _plain_types and values._data.dtype is _dtype
     ):
         _dtype, planes, values = OP__unweigh.promote(planes, values)
     if positions._data.dtype is not INT64:
@@ -613,18 +615,23 @@ def op_nn_functional_grid_sample(
     align_corners: bool | None = None,
 ) -> Tensor:
     """Read images (N, C, [D,] H, W) at the points of a grid (N, [d,] h, w, 2 or 3), given as x, y[, z] from -1 to 1. The modes are 'bilinear', 'nearest' and 'bicubic'. Outside lie 'zeros', the 'border' or a 'reflection'. With `align_corners`, -1 and 1 are the centres of the outer pixels, not their edges."""
-    if _type(mode) is not str:
-        mode = OP_nn_functional_grid_sample.convert("mode", mode)
-    if _type(padding_mode) is not str:
-        padding_mode = OP_nn_functional_grid_sample.convert("padding_mode", padding_mode)
-    if align_corners is not None and _type(align_corners) is not bool:
-        align_corners = OP_nn_functional_grid_sample.convert("align_corners", align_corners)
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_nn_functional_grid_sample.dtypes
-        and isinstance(grid, Tensor) and grid._data.dtype is _dtype
-    ):
-        _dtype, input, grid = OP_nn_functional_grid_sample.promote(input, grid)
+    try:
+        if _type(mode) is not str:
+            mode = OP_nn_functional_grid_sample.convert("mode", mode)
+        if _type(padding_mode) is not str:
+            padding_mode = OP_nn_functional_grid_sample.convert("padding_mode", padding_mode)
+        if align_corners is not None and _type(align_corners) is not bool:
+            align_corners = OP_nn_functional_grid_sample.convert("align_corners", align_corners)
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_nn_functional_grid_sample.dtypes
+            and _type(grid) in _plain_types and grid._data.dtype is _dtype
+        ):
+            _dtype, input, grid = OP_nn_functional_grid_sample.promote(input, grid)
+    except Overridden:
+        return OP_nn_functional_grid_sample.overridden(
+            op_nn_functional_grid_sample, (input, grid, mode, padding_mode, align_corners)
+        )
     # ops/grid_sampling/ops.yaml:76: mode in ("bilinear", "nearest", "bicubic")
     if not mode in ("bilinear", "nearest", "bicubic"):
         raise OP_nn_functional_grid_sample.refusal(
@@ -709,6 +716,7 @@ OP_nn_functional_grid_sample = Operator(
     op_nn_functional_grid_sample,
     promoted=("input", "grid"),
     dtype="inexact",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_grid_sample, "ops/grid_sampling/ops.yaml:85"
@@ -727,11 +735,16 @@ def op_nn_functional_affine_grid(
     align_corners: bool | None = None,
 ) -> Tensor:
     """The grid for `grid_sample` that gives a result of `size`, with each point moved by an affine map (N, 2, 3) or (N, 3, 4)."""
-    if not isinstance(theta, Tensor):
-        theta = OP_nn_functional_affine_grid.convert("theta", theta)
-    size = OP_nn_functional_affine_grid.convert("size", size)
-    if align_corners is not None and _type(align_corners) is not bool:
-        align_corners = OP_nn_functional_affine_grid.convert("align_corners", align_corners)
+    try:
+        if _type(theta) not in _plain_types:
+            theta = OP_nn_functional_affine_grid.convert("theta", theta)
+        size = OP_nn_functional_affine_grid.convert("size", size)
+        if align_corners is not None and _type(align_corners) is not bool:
+            align_corners = OP_nn_functional_affine_grid.convert("align_corners", align_corners)
+    except Overridden:
+        return OP_nn_functional_affine_grid.overridden(
+            op_nn_functional_affine_grid, (theta, size, align_corners)
+        )
     # ops/grid_sampling/ops.yaml:116: theta.is_floating_point()
     if not theta.is_floating_point():
         raise OP_nn_functional_affine_grid.refusal(
@@ -782,6 +795,7 @@ OP_nn_functional_affine_grid = Operator(
     "nn.functional.affine_grid(Tensor theta, int[] size, bool? align_corners=None) -> Tensor",
     "ops/grid_sampling/ops.yaml:111",
     op_nn_functional_affine_grid,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_affine_grid, "ops/grid_sampling/ops.yaml:122"

@@ -18,12 +18,16 @@ from opgrad_runtime.support import (
     LazyModule,
     NAMED,
     Operator,
+    Overridden,
     Tensor,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
     overloaded as _overloaded,
+    overriding as _overriding,
+    plain_types as _plain_types,
     quiet as _quiet,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -89,7 +93,7 @@ def op__bincount(input: Tensor, minlength: int) -> Tensor:
     if _type(minlength) is not int:
         minlength = OP__bincount.convert("minlength", minlength)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__bincount.dtypes
     ):
         _dtype, input = OP__bincount.promote(input)
@@ -129,12 +133,15 @@ OP__bincount = Operator(
 @_named("bincount", "opgrad_ops")
 def op_bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
     """How often each whole number from 0 occurs in a vector, or the sum of its `weights`."""
-    if not isinstance(input, Tensor):
-        input = OP_bincount.convert("input", input)
-    if weights is not None and not isinstance(weights, Tensor):
-        weights = OP_bincount.convert("weights", weights)
-    if _type(minlength) is not int:
-        minlength = OP_bincount.convert("minlength", minlength)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_bincount.convert("input", input)
+        if weights is not None and _type(weights) not in _plain_types:
+            weights = OP_bincount.convert("weights", weights)
+        if _type(minlength) is not int:
+            minlength = OP_bincount.convert("minlength", minlength)
+    except Overridden:
+        return OP_bincount.overridden(op_bincount, (input, weights, minlength))
     # ops/histograms/ops.yaml:39: input.ndim == 1 and input.dtype in (uint8, int8, int16, int32,
     #   int64)
     if not (
@@ -176,6 +183,7 @@ OP_bincount = Operator(
     "bincount(Tensor input, Tensor? weights=None, int minlength=0) -> Tensor",
     "ops/histograms/ops.yaml:35",
     op_bincount,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_bincount, "ops/histograms/ops.yaml:44"),
     },
@@ -195,19 +203,27 @@ def op_histc(
     out: Any = None,
 ) -> Tensor:
     """The counts in equal bins from `min` to `max`, or between the extremes if those are equal."""
-    if _type(bins) is not int:
-        bins = OP_histc.convert("bins", bins)
-    if _type(min) is not int and _type(min) is not float:
-        min = OP_histc.convert("min", min)
-    if _type(max) is not int and _type(max) is not float:
-        max = OP_histc.convert("max", max)
-    if out is not None:
-        return _write_out(OP_histc.name, out, op_histc(input, bins, min, max))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_histc.dtypes
-    ):
-        _dtype, input = OP_histc.promote(input)
+    try:
+        if _type(bins) is not int:
+            bins = OP_histc.convert("bins", bins)
+        if _type(min) is not int and _type(min) is not float:
+            min = OP_histc.convert("min", min)
+        if _type(max) is not int and _type(max) is not float:
+            max = OP_histc.convert("max", max)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_histc.overridden(op_histc, (input, bins, min, max), out=out)
+            return _write_out(OP_histc.name, out, op_histc(input, bins, min, max))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_histc.dtypes
+        ):
+            _dtype, input = OP_histc.promote(input)
+    except Overridden:
+        return OP_histc.overridden(op_histc, (input, bins, min, max), out=out)
     # ops/histograms/ops.yaml:58: bins > 0
     if not bins > 0:
         raise OP_histc.refusal("`bins` must be positive, got {}".format(bins))
@@ -249,6 +265,7 @@ OP_histc = Operator(
     op_histc,
     promoted=("input",),
     dtype="inexact",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_histc, "ops/histograms/ops.yaml:60", on_payloads=True),
         "CUDA": Kernel(kernel_histc, "ops/histograms/ops.yaml:60", on_payloads=True),
@@ -267,7 +284,7 @@ def op__even_edges(input: Tensor, bins: int, limits: Sequence[float] | None) -> 
     if limits is not None:
         limits = OP__even_edges.convert("limits", limits)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__even_edges.dtypes
     ):
         _dtype, input = OP__even_edges.promote(input)
@@ -337,21 +354,37 @@ def op_histogram(
     out: Any = None,
 ) -> tuple[Tensor, Tensor]:
     """The counts, or sums of `weight`, in equal bins over `range` or between the extremes, and the bins' edges. With `density`, they integrate to 1."""
-    if not isinstance(input, Tensor):
-        input = OP_histogram.convert("input", input)
-    if _type(bins) is not int:
-        bins = OP_histogram.convert("bins", bins)
-    if range is not None:
-        range = OP_histogram.convert("range", range)
-    if weight is not None and not isinstance(weight, Tensor):
-        weight = OP_histogram.convert("weight", weight)
-    if _type(density) is not bool:
-        density = OP_histogram.convert("density", density)
-    if out is not None:
-        return _write_out(
-            OP_histogram.name,
-            out,
-            op_histogram(input, bins, range=range, weight=weight, density=density)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_histogram.convert("input", input)
+        if _type(bins) is not int:
+            bins = OP_histogram.convert("bins", bins)
+        if range is not None:
+            range = OP_histogram.convert("range", range)
+        if weight is not None and _type(weight) not in _plain_types:
+            weight = OP_histogram.convert("weight", weight)
+        if _type(density) is not bool:
+            density = OP_histogram.convert("density", density)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(weight) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, weight, out))
+            ):
+                return OP_histogram.overridden(
+                    overloads_histogram, (input, bins, range, weight, density), out=out
+                )
+            return _write_out(
+                OP_histogram.name,
+                out,
+                op_histogram(input, bins, range=range, weight=weight, density=density)
+            )
+    except Overridden:
+        return OP_histogram.overridden(
+            overloads_histogram, (input, bins, range, weight, density), out=out
         )
     if OP_histogram.detour:
         return _dispatch(OP_histogram, (input, bins, range, weight, density), None, None)
@@ -378,6 +411,7 @@ OP_histogram = Operator(
     range,
     weight,
     density: op_histogram(input, bins, range=range, weight=weight, density=density),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_histogram, "ops/histograms/ops.yaml:80"),
     },
@@ -397,19 +431,36 @@ def op_histogram_edges(
     out: Any = None,
 ) -> tuple[Tensor, Tensor]:
     """The same, with the edges given."""
-    if not isinstance(input, Tensor):
-        input = OP_histogram_edges.convert("input", input)
-    if not isinstance(bins, Tensor):
-        bins = OP_histogram_edges.convert("bins", bins)
-    if weight is not None and not isinstance(weight, Tensor):
-        weight = OP_histogram_edges.convert("weight", weight)
-    if _type(density) is not bool:
-        density = OP_histogram_edges.convert("density", density)
-    if out is not None:
-        return _write_out(
-            OP_histogram_edges.name,
-            out,
-            op_histogram_edges(input, bins, weight=weight, density=density)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_histogram_edges.convert("input", input)
+        if _type(bins) not in _plain_types:
+            bins = OP_histogram_edges.convert("bins", bins)
+        if weight is not None and _type(weight) not in _plain_types:
+            weight = OP_histogram_edges.convert("weight", weight)
+        if _type(density) is not bool:
+            density = OP_histogram_edges.convert("density", density)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(bins) not in _inert_types
+                    or _type(weight) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, bins, weight, out))
+            ):
+                return OP_histogram_edges.overridden(
+                    overloads_histogram, (input, bins, weight, density), out=out
+                )
+            return _write_out(
+                OP_histogram_edges.name,
+                out,
+                op_histogram_edges(input, bins, weight=weight, density=density)
+            )
+    except Overridden:
+        return OP_histogram_edges.overridden(
+            overloads_histogram, (input, bins, weight, density), out=out
         )
     if OP_histogram_edges.detour:
         return _dispatch(OP_histogram_edges, (input, bins, weight, density), None, None)
@@ -436,6 +487,7 @@ OP_histogram_edges = Operator(
     bins,
     weight,
     density: op_histogram_edges(input, bins, weight=weight, density=density),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_histogram_edges, "ops/histograms/ops.yaml:92"
@@ -456,15 +508,20 @@ def op_histogramdd(
     density: bool = False,
 ) -> tuple[Tensor, tuple[Tensor, ...]]:
     """Like `histogram`, for points with their coordinates in the last dimension. `bins` is one count or one for each coordinate, and `range` holds the limits of each in turn."""
-    if not isinstance(input, Tensor):
-        input = OP_histogramdd.convert("input", input)
-    bins = (bins,) if _type(bins) is int else OP_histogramdd.convert("bins", bins)
-    if range is not None:
-        range = OP_histogramdd.convert("range", range)
-    if weight is not None and not isinstance(weight, Tensor):
-        weight = OP_histogramdd.convert("weight", weight)
-    if _type(density) is not bool:
-        density = OP_histogramdd.convert("density", density)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_histogramdd.convert("input", input)
+        bins = (bins,) if _type(bins) is int else OP_histogramdd.convert("bins", bins)
+        if range is not None:
+            range = OP_histogramdd.convert("range", range)
+        if weight is not None and _type(weight) not in _plain_types:
+            weight = OP_histogramdd.convert("weight", weight)
+        if _type(density) is not bool:
+            density = OP_histogramdd.convert("density", density)
+    except Overridden:
+        return OP_histogramdd.overridden(
+            overloads_histogramdd, (input, bins, range, weight, density)
+        )
     # ops/histograms/ops.yaml:103: input.ndim >= 2
     if not input._data.ndim >= 2:
         raise OP_histogramdd.refusal(
@@ -499,6 +556,7 @@ OP_histogramdd = Operator(
     "histogramdd(Tensor input, int[1] bins, float[]? range=None, Tensor? weight=None, bool density=False) -> (Tensor hist, Tensor[] bin_edges)",
     "ops/histograms/ops.yaml:97",
     op_histogramdd,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_histogramdd, "ops/histograms/ops.yaml:107"),
     },
@@ -517,15 +575,20 @@ def op_histogramdd_edges(
     density: bool = False,
 ) -> tuple[Tensor, tuple[Tensor, ...]]:
     """The same, with the edges given for each coordinate."""
-    if not isinstance(input, Tensor):
-        input = OP_histogramdd_edges.convert("input", input)
-    bins = OP_histogramdd_edges.convert("bins", bins)
-    if range is not None:
-        range = OP_histogramdd_edges.convert("range", range)
-    if weight is not None and not isinstance(weight, Tensor):
-        weight = OP_histogramdd_edges.convert("weight", weight)
-    if _type(density) is not bool:
-        density = OP_histogramdd_edges.convert("density", density)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_histogramdd_edges.convert("input", input)
+        bins = OP_histogramdd_edges.convert("bins", bins)
+        if range is not None:
+            range = OP_histogramdd_edges.convert("range", range)
+        if weight is not None and _type(weight) not in _plain_types:
+            weight = OP_histogramdd_edges.convert("weight", weight)
+        if _type(density) is not bool:
+            density = OP_histogramdd_edges.convert("density", density)
+    except Overridden:
+        return OP_histogramdd_edges.overridden(
+            overloads_histogramdd, (input, bins, range, weight, density)
+        )
     # ops/histograms/ops.yaml:118: input.ndim >= 2
     if not input._data.ndim >= 2:
         raise OP_histogramdd_edges.refusal(
@@ -554,6 +617,7 @@ OP_histogramdd_edges = Operator(
     "histogramdd.edges(Tensor input, Tensor[] bins, float[]? range=None, Tensor? weight=None, bool density=False) -> (Tensor hist, Tensor[] bin_edges)",
     "ops/histograms/ops.yaml:114",
     op_histogramdd_edges,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_histogramdd_edges, "ops/histograms/ops.yaml:119"

@@ -23,16 +23,20 @@ from opgrad_runtime.support import (
     NUMPY,
     Node,
     Operator,
+    Overridden,
     Tensor,
     all_half as _all_half,
     any_gated as _any_gated,
     clock as _clock,
     dispatch as _dispatch,
     holds as _holds,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
     or_zeros as _or_zeros,
+    overriding as _overriding,
+    plain_types as _plain_types,
     quiet as _quiet,
     state as _state,
     update as _update,
@@ -117,14 +121,19 @@ def helper_trimmed(value, rank):
 @_named("Tensor.__getitem__", "opgrad_ops")
 def op_Tensor___getitem__(input: Tensor, key: Any) -> Tensor:
     """Integers, slices, None and Ellipsis give a view; tensors, lists and masks give a copy."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor___getitem__.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor___getitem__.convert("input", input)
+    except Overridden:
+        return OP_Tensor___getitem__.overridden(op_Tensor___getitem__, (input, key))
     if OP_Tensor___getitem__.detour:
         return _dispatch(OP_Tensor___getitem__, (input, key), None, None)
     try:
         if type(key) is int:
             return topic_views.op__slice(input, (key, ...))
         return composite_Tensor___getitem__(input, key)
+    except Overridden:
+        return OP_Tensor___getitem__.overridden(op_Tensor___getitem__, (input, key))
     except Exception as _error:
         raise OP_Tensor___getitem__.blame(_error) from _error.__cause__
 
@@ -148,6 +157,7 @@ OP_Tensor___getitem__ = Operator(
     "Tensor.__getitem__(Tensor input, Any key) -> Tensor",
     "ops/indexing/ops.yaml:47",
     op_Tensor___getitem__,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_Tensor___getitem__, "ops/indexing/ops.yaml:50"
@@ -162,14 +172,19 @@ OP_Tensor___getitem__ = Operator(
 @_named("Tensor.__setitem__", "opgrad_ops")
 def op_Tensor___setitem__(input: Tensor, key: Any, value: Tensor | complex) -> Tensor:
     """Write `value`, broadcast, to the elements that `key` selects."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor___setitem__.convert("input", input)
-    _dtype = input._data.dtype
-    value = OP_Tensor___setitem__.follow("value", value, _dtype)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor___setitem__.convert("input", input)
+        _dtype = input._data.dtype
+        value = OP_Tensor___setitem__.follow("value", value, _dtype)
+    except Overridden:
+        return OP_Tensor___setitem__.overridden(op_Tensor___setitem__, (input, key, value))
     if OP_Tensor___setitem__.detour:
         return _dispatch(OP_Tensor___setitem__, (input, key, value), None, None)
     try:
         return composite_Tensor___setitem__(input, key, value)
+    except Overridden:
+        return OP_Tensor___setitem__.overridden(op_Tensor___setitem__, (input, key, value))
     except Exception as _error:
         raise OP_Tensor___setitem__.blame(_error) from _error.__cause__
 
@@ -197,6 +212,7 @@ OP_Tensor___setitem__ = Operator(
     "Tensor.__setitem__(Tensor input, Any key, Tensor value) -> Tensor",
     "ops/indexing/ops.yaml:71",
     op_Tensor___setitem__,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_Tensor___setitem__, "ops/indexing/ops.yaml:76"
@@ -216,15 +232,18 @@ def op_index_put(
     accumulate: bool = False,
 ) -> Tensor:
     """The input with `values` at `indices`, or added there with `accumulate`. Otherwise the last of repeated indices wins."""
-    indices = OP_index_put.convert("indices", indices)
-    if _type(accumulate) is not bool:
-        accumulate = OP_index_put.convert("accumulate", accumulate)
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_index_put.dtypes
-        and isinstance(values, Tensor) and values._data.dtype is _dtype
-    ):
-        _dtype, input, values = OP_index_put.promote(input, values)
+    try:
+        indices = OP_index_put.convert("indices", indices)
+        if _type(accumulate) is not bool:
+            accumulate = OP_index_put.convert("accumulate", accumulate)
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_index_put.dtypes
+            and _type(values) in _plain_types and values._data.dtype is _dtype
+        ):
+            _dtype, input, values = OP_index_put.promote(input, values)
+    except Overridden:
+        return OP_index_put.overridden(op_index_put, (input, indices, values, accumulate))
     if OP_index_put.detour:
         return _dispatch(OP_index_put, (input, indices, values, accumulate), None, None)
     try:
@@ -241,6 +260,15 @@ def in_place_index_put(
     accumulate: bool = False,
 ) -> Tensor:
     """`index_put`, in place on `input`, which it returns."""
+    if (
+        (
+            _type(input) not in _inert_types
+            or _type(indices) not in _inert_types
+            or _type(values) not in _inert_types
+        )
+        and _overriding((input, indices, values))
+    ):
+        return OP_index_put.overridden(in_place_index_put, (input, indices, values, accumulate))
     # ops/indexing/ops.yaml:102: in_place
     return _update("index_put_", input, op_index_put(input, indices, values, accumulate))
 
@@ -281,6 +309,7 @@ OP_index_put = Operator(
     promoted=("input", "values"),
     dtype="same",
     complex=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_index_put, "ops/indexing/ops.yaml:104"),
     },
@@ -293,7 +322,7 @@ OP_index_put = Operator(
 @_named("_index", "opgrad_ops")
 def op__index(input: Tensor, indices: Sequence[Tensor], name: str = "index") -> Tensor:
     """Index the leading dimensions. An error calls the indices `name`."""
-    if not isinstance(input, Tensor):
+    if _type(input) not in _plain_types:
         input = OP__index.convert("input", input)
     indices = OP__index.convert("indices", indices)
     if _type(name) is not str:
@@ -424,9 +453,9 @@ def op__index_put(
     if _type(name) is not str:
         name = OP__index_put.convert("name", name)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__index_put.dtypes
-        and isinstance(values, Tensor) and values._data.dtype is _dtype
+        and _type(values) in _plain_types and values._data.dtype is _dtype
     ):
         _dtype, input, values = OP__index_put.promote(input, values)
     OP__index_put.require("indices", indices, "index")
@@ -572,7 +601,7 @@ OP__index_put = Operator(
 @_named("_index_unput", "opgrad_ops")
 def op__index_unput(input: Tensor, indices: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
     """The transpose of `_index_put`. Of values written to one place, only the last is taken back."""
-    if not isinstance(input, Tensor):
+    if _type(input) not in _plain_types:
         input = OP__index_unput.convert("input", input)
     indices = OP__index_unput.convert("indices", indices)
     _dtype = input._data.dtype
@@ -655,7 +684,7 @@ OP__index_unput = Operator(
 @_named("_index_sum", "opgrad_ops")
 def op__index_sum(input: Tensor, indices: Sequence[Tensor], size: Sequence[int]) -> Tensor:
     """Zeros of the given size, with `input` added at indices of the leading dimensions."""
-    if not isinstance(input, Tensor):
+    if _type(input) not in _plain_types:
         input = OP__index_sum.convert("input", input)
     indices = OP__index_sum.convert("indices", indices)
     size = OP__index_sum.convert("size", size)
@@ -769,7 +798,7 @@ OP__index_sum = Operator(
 @_named("_nonzero", "opgrad_ops")
 def op__nonzero(input: Tensor) -> Tensor:
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__nonzero.dtypes
     ):
         _dtype, input = OP__nonzero.promote(input)
@@ -810,12 +839,24 @@ OP__nonzero = Operator(
 @_named("take", "opgrad_ops")
 def op_take(input: Tensor, index: Tensor, *, out: Any = None) -> Tensor:
     """The elements at `index`, counting through the input as if it were flat."""
-    if not isinstance(input, Tensor):
-        input = OP_take.convert("input", input)
-    if not isinstance(index, Tensor):
-        index = OP_take.convert("index", index)
-    if out is not None:
-        return _write_out(OP_take.name, out, op_take(input, index))
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_take.convert("input", input)
+        if _type(index) not in _plain_types:
+            index = OP_take.convert("index", index)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(index) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, index, out))
+            ):
+                return OP_take.overridden(op_take, (input, index), out=out)
+            return _write_out(OP_take.name, out, op_take(input, index))
+    except Overridden:
+        return OP_take.overridden(op_take, (input, index), out=out)
     # ops/indexing/ops.yaml:189: index.dtype is int64
     if not index.dtype is NAMED["int64"]:
         raise OP_take.refusal("the index must be int64, got {}".format(index.dtype))
@@ -837,6 +878,7 @@ OP_take = Operator(
     "take(Tensor input, Tensor index) -> Tensor",
     "ops/indexing/ops.yaml:184",
     op_take,
+    overridable=True,
     role="take",
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_take, "ops/indexing/ops.yaml:190"),
@@ -850,14 +892,17 @@ OP_take = Operator(
 @_named("put", "opgrad_ops")
 def op_put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
     """The input with `source` at `index`, or added there, counting as if all three were flat."""
-    if not isinstance(input, Tensor):
-        input = OP_put.convert("input", input)
-    if not isinstance(index, Tensor):
-        index = OP_put.convert("index", index)
-    if not isinstance(source, Tensor):
-        source = OP_put.convert("source", source)
-    if _type(accumulate) is not bool:
-        accumulate = OP_put.convert("accumulate", accumulate)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_put.convert("input", input)
+        if _type(index) not in _plain_types:
+            index = OP_put.convert("index", index)
+        if _type(source) not in _plain_types:
+            source = OP_put.convert("source", source)
+        if _type(accumulate) is not bool:
+            accumulate = OP_put.convert("accumulate", accumulate)
+    except Overridden:
+        return OP_put.overridden(op_put, (input, index, source, accumulate))
     # ops/indexing/ops.yaml:201: index.dtype is int64
     if not index.dtype is NAMED["int64"]:
         raise OP_put.refusal("the index must be int64, got {}".format(index.dtype))
@@ -877,6 +922,15 @@ def op_put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = Fals
 @_named("put_", "opgrad_ops")
 def in_place_put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
     """`put`, in place on `input`, which it returns."""
+    if (
+        (
+            _type(input) not in _inert_types
+            or _type(index) not in _inert_types
+            or _type(source) not in _inert_types
+        )
+        and _overriding((input, index, source))
+    ):
+        return OP_put.overridden(in_place_put, (input, index, source, accumulate))
     # ops/indexing/ops.yaml:199: in_place
     return _update("put_", input, op_put(input, index, source, accumulate))
 
@@ -898,6 +952,7 @@ OP_put = Operator(
     "put(Tensor input, Tensor index, Tensor source, bool accumulate=False) -> Tensor",
     "ops/indexing/ops.yaml:195",
     op_put,
+    overridable=True,
     role="put",
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_put, "ops/indexing/ops.yaml:205"),

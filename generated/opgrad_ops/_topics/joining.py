@@ -17,6 +17,7 @@ from opgrad_runtime.support import (
     LazyModule,
     Node,
     Operator,
+    Overridden,
     Tensor,
     all_of_dtype as _all_of_dtype,
     any_gated as _any_gated,
@@ -24,10 +25,13 @@ from opgrad_runtime.support import (
     clock as _clock,
     dispatch as _dispatch,
     holds as _holds,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
     or_zeros as _or_zeros,
+    overriding as _overriding,
+    plain_types as _plain_types,
     quiet as _quiet,
     state as _state,
     wrap_payload as _wrap_payload,
@@ -45,19 +49,27 @@ shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
 @_named("cat", "opgrad_ops")
 def op_cat(tensors: Sequence[Tensor], dim: int = 0, *, out: Any = None, axis: Any = None) -> Tensor:
     """The tensors joined along a dimension. Those of shape (0,) are passed over."""
-    if axis is not None:
-        dim = axis
-    tensors = OP_cat.convert("tensors", tensors)
-    if _type(dim) is not int:
-        dim = OP_cat.convert("dim", dim)
-    if out is not None:
-        return _write_out(OP_cat.name, out, op_cat(tensors, dim))
-    if not (
-        tensors
-        and (_dtype := tensors[0]._data.dtype) in OP_cat.dtypes
-        and _all_of_dtype(tensors, _dtype)
-    ):
-        _dtype, tensors = OP_cat.promote(tensors)
+    try:
+        if axis is not None:
+            dim = axis
+        tensors = OP_cat.convert("tensors", tensors)
+        if _type(dim) is not int:
+            dim = OP_cat.convert("dim", dim)
+        if out is not None:
+            if (
+                (_type(tensors) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((tensors, out))
+            ):
+                return OP_cat.overridden(op_cat, (tensors, dim), out=out)
+            return _write_out(OP_cat.name, out, op_cat(tensors, dim))
+        if not (
+            tensors
+            and (_dtype := tensors[0]._data.dtype) in OP_cat.dtypes
+            and _all_of_dtype(tensors, _dtype)
+        ):
+            _dtype, tensors = OP_cat.promote(tensors)
+    except Overridden:
+        return OP_cat.overridden(op_cat, (tensors, dim), out=out)
     # ops/joining/ops.yaml:11: len(tensors) > 0
     if not len(tensors) > 0:
         raise OP_cat.refusal("there are no tensors to join", ValueError)
@@ -86,6 +98,7 @@ OP_cat = Operator(
     promoted=("tensors",),
     dtype="promote",
     complex=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_cat, "ops/joining/ops.yaml:13"),
     },
@@ -215,19 +228,27 @@ def op_stack(
     axis: Any = None,
 ) -> Tensor:
     """Tensors of one shape, joined along a new dimension."""
-    if axis is not None:
-        dim = axis
-    tensors = OP_stack.convert("tensors", tensors)
-    if _type(dim) is not int:
-        dim = OP_stack.convert("dim", dim)
-    if out is not None:
-        return _write_out(OP_stack.name, out, op_stack(tensors, dim))
-    if not (
-        tensors
-        and (_dtype := tensors[0]._data.dtype) in OP_stack.dtypes
-        and _all_of_dtype(tensors, _dtype)
-    ):
-        _dtype, tensors = OP_stack.promote(tensors)
+    try:
+        if axis is not None:
+            dim = axis
+        tensors = OP_stack.convert("tensors", tensors)
+        if _type(dim) is not int:
+            dim = OP_stack.convert("dim", dim)
+        if out is not None:
+            if (
+                (_type(tensors) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((tensors, out))
+            ):
+                return OP_stack.overridden(op_stack, (tensors, dim), out=out)
+            return _write_out(OP_stack.name, out, op_stack(tensors, dim))
+        if not (
+            tensors
+            and (_dtype := tensors[0]._data.dtype) in OP_stack.dtypes
+            and _all_of_dtype(tensors, _dtype)
+        ):
+            _dtype, tensors = OP_stack.promote(tensors)
+    except Overridden:
+        return OP_stack.overridden(op_stack, (tensors, dim), out=out)
     if not 0 <= dim < (tensors[0].ndim + 1 if tensors else 1):
         dim = OP_stack.wrap_dim("dim", dim, (tensors[0].ndim + 1 if tensors else 1))
     try:
@@ -323,6 +344,7 @@ OP_stack = Operator(
     promoted=("tensors",),
     dtype="promote",
     complex=True,
+    overridable=True,
     role="stack",
     kernels={
         "CPU": Kernel(kernel_stack, "ops/joining/ops.yaml:39", on_payloads=True),
@@ -338,12 +360,15 @@ OP_stack = Operator(
 @_named("unbind", "opgrad_ops")
 def op_unbind(input: Tensor, dim: int = 0, *, axis: Any = None) -> tuple[Tensor, ...]:
     """A view of each position along `dim`."""
-    if axis is not None:
-        dim = axis
-    if not isinstance(input, Tensor):
-        input = OP_unbind.convert("input", input)
-    if _type(dim) is not int:
-        dim = OP_unbind.convert("dim", dim)
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(input) not in _plain_types:
+            input = OP_unbind.convert("input", input)
+        if _type(dim) is not int:
+            dim = OP_unbind.convert("dim", dim)
+    except Overridden:
+        return OP_unbind.overridden(op_unbind, (input, dim))
     if not 0 <= dim < input._data.ndim:
         dim = OP_unbind.wrap_dim("dim", dim, input._data.ndim)
     # ops/joining/ops.yaml:54: input.ndim > 0
@@ -377,6 +402,7 @@ OP_unbind = Operator(
     "unbind(Tensor input, int dim=0) -> Tensor[]",
     "ops/joining/ops.yaml:49",
     op_unbind,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_unbind, "ops/joining/ops.yaml:55"),
     },
@@ -389,12 +415,15 @@ OP_unbind = Operator(
 @_named("flip", "opgrad_ops")
 def op_flip(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
     """A copy with the given dimensions reversed."""
-    dims = OP_flip.convert("dims", dims, _more)
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_flip.dtypes
-    ):
-        _dtype, input = OP_flip.promote(input)
+    try:
+        dims = OP_flip.convert("dims", dims, _more)
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_flip.dtypes
+        ):
+            _dtype, input = OP_flip.promote(input)
+    except Overridden:
+        return OP_flip.overridden(op_flip, (input, dims), _more)
     dims = OP_flip.wrap_dim("dims", dims, input._data.ndim)
     try:
         _shape = shape_flip(input, dims)
@@ -478,6 +507,7 @@ OP_flip = Operator(
     promoted=("input",),
     dtype="promote",
     complex=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_flip, "ops/joining/ops.yaml:69", on_payloads=True),
         "CUDA": Kernel(kernel_flip, "ops/joining/ops.yaml:69", on_payloads=True),

@@ -19,19 +19,24 @@ from opgrad_runtime.support import (
     LazyModule,
     NUMPY,
     Node,
-    OPERANDS,
     Operator,
+    Overridden,
     Program,
     Tensor,
     asarray as _asarray,
     batching as _batching,
+    call_operator as _call_operator,
     clock as _clock,
     dispatch as _dispatch,
+    inert_types as _inert_types,
+    is_unusual as _is_unusual,
     named as _named,
     ndarray as _ndarray,
     new as _new,
     or_zeros as _or_zeros,
     overloaded as _overloaded,
+    overriding as _overriding,
+    plain_types as _plain_types,
     preserved as _preserved,
     quiet as _quiet,
     refusing_numbers as _refusing_numbers,
@@ -51,14 +56,26 @@ topic_sparse = LazyModule(globals(), "topic_sparse", ".sparse")
 @_named("eq", "opgrad_ops")
 def op_eq(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """Whether input == other, element by element."""
-    if out is not None:
-        return _write_out(OP_eq.name, out, op_eq(input, other))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_eq.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_eq.promote_pair(input, other)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_eq.overridden(public_op_eq, (input, other), out=out)
+            return _write_out(OP_eq.name, out, op_eq(input, other))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_eq.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_eq.promote_pair(input, other)
+    except Overridden:
+        return OP_eq.overridden(public_op_eq, (input, other), out=out)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_eq.broadcast(_first, _second) if _first else _second
@@ -82,13 +99,16 @@ def op_eq(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
 
 
 def operator_eq(input, other):
-    if not (
-        (_dtype := input._data.dtype) in OP_eq.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        if not isinstance(other, OPERANDS):
-            return NotImplemented
-        _dtype, input, other = OP_eq.promote_pair(input, other)
+    try:
+        if not (
+            (_dtype := input._data.dtype) in OP_eq.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            if _type(other) not in _inert_types and _is_unusual(other):
+                return _call_operator("__eq__", input, other)
+            _dtype, input, other = OP_eq.promote_pair(input, other)
+    except Overridden:
+        return _call_operator("__eq__", input, other)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_eq.broadcast(_first, _second) if _first else _second
@@ -114,6 +134,11 @@ def operator_eq(input, other):
 @_named("eq_", "opgrad_ops")
 def in_place_eq(input: Tensor, other: Tensor | complex) -> Tensor:
     """`eq`, in place on `input`, which it returns."""
+    if (
+        (_type(input) not in _inert_types or _type(other) not in _inert_types)
+        and _overriding((input, other))
+    ):
+        return OP_eq.overridden(public_in_place_eq, (input, other))
     return _update("eq_", input, op_eq(input, other))
 
 
@@ -136,6 +161,7 @@ OP_eq = Operator(
     complex=True,
     compares=True,
     numbers="last",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_eq, "ops/logic/ops.yaml:13", on_payloads=True),
         "CUDA": Kernel(kernel_eq, "ops/logic/ops.yaml:13", on_payloads=True),
@@ -150,14 +176,26 @@ OP_eq = Operator(
 @_named("ne", "opgrad_ops")
 def op_ne(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """Whether input != other, element by element."""
-    if out is not None:
-        return _write_out(OP_ne.name, out, op_ne(input, other))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_ne.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_ne.promote_pair(input, other)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_ne.overridden(public_op_ne, (input, other), out=out)
+            return _write_out(OP_ne.name, out, op_ne(input, other))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_ne.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_ne.promote_pair(input, other)
+    except Overridden:
+        return OP_ne.overridden(public_op_ne, (input, other), out=out)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_ne.broadcast(_first, _second) if _first else _second
@@ -181,13 +219,16 @@ def op_ne(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
 
 
 def operator_ne(input, other):
-    if not (
-        (_dtype := input._data.dtype) in OP_ne.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        if not isinstance(other, OPERANDS):
-            return NotImplemented
-        _dtype, input, other = OP_ne.promote_pair(input, other)
+    try:
+        if not (
+            (_dtype := input._data.dtype) in OP_ne.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            if _type(other) not in _inert_types and _is_unusual(other):
+                return _call_operator("__ne__", input, other)
+            _dtype, input, other = OP_ne.promote_pair(input, other)
+    except Overridden:
+        return _call_operator("__ne__", input, other)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_ne.broadcast(_first, _second) if _first else _second
@@ -213,6 +254,11 @@ def operator_ne(input, other):
 @_named("ne_", "opgrad_ops")
 def in_place_ne(input: Tensor, other: Tensor | complex) -> Tensor:
     """`ne`, in place on `input`, which it returns."""
+    if (
+        (_type(input) not in _inert_types or _type(other) not in _inert_types)
+        and _overriding((input, other))
+    ):
+        return OP_ne.overridden(public_in_place_ne, (input, other))
     return _update("ne_", input, op_ne(input, other))
 
 
@@ -235,6 +281,7 @@ OP_ne = Operator(
     complex=True,
     compares=True,
     numbers="last",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_ne, "ops/logic/ops.yaml:24", on_payloads=True),
         "CUDA": Kernel(kernel_ne, "ops/logic/ops.yaml:24", on_payloads=True),
@@ -249,14 +296,26 @@ OP_ne = Operator(
 @_named("lt", "opgrad_ops")
 def op_lt(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """Whether input < other, element by element."""
-    if out is not None:
-        return _write_out(OP_lt.name, out, op_lt(input, other))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_lt.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_lt.promote_pair(input, other)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_lt.overridden(public_op_lt, (input, other), out=out)
+            return _write_out(OP_lt.name, out, op_lt(input, other))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_lt.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_lt.promote_pair(input, other)
+    except Overridden:
+        return OP_lt.overridden(public_op_lt, (input, other), out=out)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_lt.broadcast(_first, _second) if _first else _second
@@ -280,13 +339,16 @@ def op_lt(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
 
 
 def operator_lt(input, other):
-    if not (
-        (_dtype := input._data.dtype) in OP_lt.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        if not isinstance(other, OPERANDS):
-            return NotImplemented
-        _dtype, input, other = OP_lt.promote_pair(input, other)
+    try:
+        if not (
+            (_dtype := input._data.dtype) in OP_lt.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            if _type(other) not in _inert_types and _is_unusual(other):
+                return _call_operator("__lt__", input, other)
+            _dtype, input, other = OP_lt.promote_pair(input, other)
+    except Overridden:
+        return _call_operator("__lt__", input, other)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_lt.broadcast(_first, _second) if _first else _second
@@ -312,6 +374,11 @@ def operator_lt(input, other):
 @_named("lt_", "opgrad_ops")
 def in_place_lt(input: Tensor, other: Tensor | complex) -> Tensor:
     """`lt`, in place on `input`, which it returns."""
+    if (
+        (_type(input) not in _inert_types or _type(other) not in _inert_types)
+        and _overriding((input, other))
+    ):
+        return OP_lt.overridden(public_in_place_lt, (input, other))
     return _update("lt_", input, op_lt(input, other))
 
 
@@ -333,6 +400,7 @@ OP_lt = Operator(
     dtype="promote",
     compares=True,
     numbers="last",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_lt, "ops/logic/ops.yaml:35", on_payloads=True),
         "CUDA": Kernel(kernel_lt, "ops/logic/ops.yaml:35", on_payloads=True),
@@ -347,14 +415,26 @@ OP_lt = Operator(
 @_named("le", "opgrad_ops")
 def op_le(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """Whether input <= other, element by element."""
-    if out is not None:
-        return _write_out(OP_le.name, out, op_le(input, other))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_le.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_le.promote_pair(input, other)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_le.overridden(public_op_le, (input, other), out=out)
+            return _write_out(OP_le.name, out, op_le(input, other))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_le.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_le.promote_pair(input, other)
+    except Overridden:
+        return OP_le.overridden(public_op_le, (input, other), out=out)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_le.broadcast(_first, _second) if _first else _second
@@ -378,13 +458,16 @@ def op_le(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
 
 
 def operator_le(input, other):
-    if not (
-        (_dtype := input._data.dtype) in OP_le.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        if not isinstance(other, OPERANDS):
-            return NotImplemented
-        _dtype, input, other = OP_le.promote_pair(input, other)
+    try:
+        if not (
+            (_dtype := input._data.dtype) in OP_le.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            if _type(other) not in _inert_types and _is_unusual(other):
+                return _call_operator("__le__", input, other)
+            _dtype, input, other = OP_le.promote_pair(input, other)
+    except Overridden:
+        return _call_operator("__le__", input, other)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_le.broadcast(_first, _second) if _first else _second
@@ -410,6 +493,11 @@ def operator_le(input, other):
 @_named("le_", "opgrad_ops")
 def in_place_le(input: Tensor, other: Tensor | complex) -> Tensor:
     """`le`, in place on `input`, which it returns."""
+    if (
+        (_type(input) not in _inert_types or _type(other) not in _inert_types)
+        and _overriding((input, other))
+    ):
+        return OP_le.overridden(public_in_place_le, (input, other))
     return _update("le_", input, op_le(input, other))
 
 
@@ -431,6 +519,7 @@ OP_le = Operator(
     dtype="promote",
     compares=True,
     numbers="last",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_le, "ops/logic/ops.yaml:46", on_payloads=True),
         "CUDA": Kernel(kernel_le, "ops/logic/ops.yaml:46", on_payloads=True),
@@ -445,14 +534,26 @@ OP_le = Operator(
 @_named("gt", "opgrad_ops")
 def op_gt(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """Whether input > other, element by element."""
-    if out is not None:
-        return _write_out(OP_gt.name, out, op_gt(input, other))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_gt.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_gt.promote_pair(input, other)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_gt.overridden(public_op_gt, (input, other), out=out)
+            return _write_out(OP_gt.name, out, op_gt(input, other))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_gt.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_gt.promote_pair(input, other)
+    except Overridden:
+        return OP_gt.overridden(public_op_gt, (input, other), out=out)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_gt.broadcast(_first, _second) if _first else _second
@@ -476,13 +577,16 @@ def op_gt(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
 
 
 def operator_gt(input, other):
-    if not (
-        (_dtype := input._data.dtype) in OP_gt.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        if not isinstance(other, OPERANDS):
-            return NotImplemented
-        _dtype, input, other = OP_gt.promote_pair(input, other)
+    try:
+        if not (
+            (_dtype := input._data.dtype) in OP_gt.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            if _type(other) not in _inert_types and _is_unusual(other):
+                return _call_operator("__gt__", input, other)
+            _dtype, input, other = OP_gt.promote_pair(input, other)
+    except Overridden:
+        return _call_operator("__gt__", input, other)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_gt.broadcast(_first, _second) if _first else _second
@@ -508,6 +612,11 @@ def operator_gt(input, other):
 @_named("gt_", "opgrad_ops")
 def in_place_gt(input: Tensor, other: Tensor | complex) -> Tensor:
     """`gt`, in place on `input`, which it returns."""
+    if (
+        (_type(input) not in _inert_types or _type(other) not in _inert_types)
+        and _overriding((input, other))
+    ):
+        return OP_gt.overridden(public_in_place_gt, (input, other))
     return _update("gt_", input, op_gt(input, other))
 
 
@@ -529,6 +638,7 @@ OP_gt = Operator(
     dtype="promote",
     compares=True,
     numbers="last",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_gt, "ops/logic/ops.yaml:57", on_payloads=True),
         "CUDA": Kernel(kernel_gt, "ops/logic/ops.yaml:57", on_payloads=True),
@@ -543,14 +653,26 @@ OP_gt = Operator(
 @_named("ge", "opgrad_ops")
 def op_ge(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """Whether input >= other, element by element."""
-    if out is not None:
-        return _write_out(OP_ge.name, out, op_ge(input, other))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_ge.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_ge.promote_pair(input, other)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_ge.overridden(public_op_ge, (input, other), out=out)
+            return _write_out(OP_ge.name, out, op_ge(input, other))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_ge.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_ge.promote_pair(input, other)
+    except Overridden:
+        return OP_ge.overridden(public_op_ge, (input, other), out=out)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_ge.broadcast(_first, _second) if _first else _second
@@ -574,13 +696,16 @@ def op_ge(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
 
 
 def operator_ge(input, other):
-    if not (
-        (_dtype := input._data.dtype) in OP_ge.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        if not isinstance(other, OPERANDS):
-            return NotImplemented
-        _dtype, input, other = OP_ge.promote_pair(input, other)
+    try:
+        if not (
+            (_dtype := input._data.dtype) in OP_ge.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            if _type(other) not in _inert_types and _is_unusual(other):
+                return _call_operator("__ge__", input, other)
+            _dtype, input, other = OP_ge.promote_pair(input, other)
+    except Overridden:
+        return _call_operator("__ge__", input, other)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_ge.broadcast(_first, _second) if _first else _second
@@ -606,6 +731,11 @@ def operator_ge(input, other):
 @_named("ge_", "opgrad_ops")
 def in_place_ge(input: Tensor, other: Tensor | complex) -> Tensor:
     """`ge`, in place on `input`, which it returns."""
+    if (
+        (_type(input) not in _inert_types or _type(other) not in _inert_types)
+        and _overriding((input, other))
+    ):
+        return OP_ge.overridden(public_in_place_ge, (input, other))
     return _update("ge_", input, op_ge(input, other))
 
 
@@ -627,6 +757,7 @@ OP_ge = Operator(
     dtype="promote",
     compares=True,
     numbers="last",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_ge, "ops/logic/ops.yaml:68", on_payloads=True),
         "CUDA": Kernel(kernel_ge, "ops/logic/ops.yaml:68", on_payloads=True),
@@ -641,14 +772,26 @@ OP_ge = Operator(
 @_named("logical_and", "opgrad_ops")
 def op_logical_and(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """Whether both elements are nonzero."""
-    if out is not None:
-        return _write_out(OP_logical_and.name, out, op_logical_and(input, other))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_logical_and.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_logical_and.promote_pair(input, other)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_logical_and.overridden(public_op_logical_and, (input, other), out=out)
+            return _write_out(OP_logical_and.name, out, op_logical_and(input, other))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_logical_and.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_logical_and.promote_pair(input, other)
+    except Overridden:
+        return OP_logical_and.overridden(public_op_logical_and, (input, other), out=out)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_logical_and.broadcast(_first, _second) if _first else _second
@@ -676,6 +819,11 @@ def op_logical_and(input: Tensor | complex, other: Tensor | complex, *, out: Any
 @_named("logical_and_", "opgrad_ops")
 def in_place_logical_and(input: Tensor, other: Tensor | complex) -> Tensor:
     """`logical_and`, in place on `input`, which it returns."""
+    if (
+        (_type(input) not in _inert_types or _type(other) not in _inert_types)
+        and _overriding((input, other))
+    ):
+        return OP_logical_and.overridden(public_in_place_logical_and, (input, other))
     return _update("logical_and_", input, op_logical_and(input, other))
 
 
@@ -702,6 +850,7 @@ OP_logical_and = Operator(
     complex=True,
     compares=True,
     numbers="none",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_logical_and, "ops/logic/ops.yaml:77", on_payloads=True),
         "CUDA": Kernel(kernel_logical_and, "ops/logic/ops.yaml:77", on_payloads=True),
@@ -716,14 +865,26 @@ OP_logical_and = Operator(
 @_named("logical_or", "opgrad_ops")
 def op_logical_or(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """Whether either element is nonzero."""
-    if out is not None:
-        return _write_out(OP_logical_or.name, out, op_logical_or(input, other))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_logical_or.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_logical_or.promote_pair(input, other)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_logical_or.overridden(public_op_logical_or, (input, other), out=out)
+            return _write_out(OP_logical_or.name, out, op_logical_or(input, other))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_logical_or.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_logical_or.promote_pair(input, other)
+    except Overridden:
+        return OP_logical_or.overridden(public_op_logical_or, (input, other), out=out)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_logical_or.broadcast(_first, _second) if _first else _second
@@ -751,6 +912,11 @@ def op_logical_or(input: Tensor | complex, other: Tensor | complex, *, out: Any 
 @_named("logical_or_", "opgrad_ops")
 def in_place_logical_or(input: Tensor, other: Tensor | complex) -> Tensor:
     """`logical_or`, in place on `input`, which it returns."""
+    if (
+        (_type(input) not in _inert_types or _type(other) not in _inert_types)
+        and _overriding((input, other))
+    ):
+        return OP_logical_or.overridden(public_in_place_logical_or, (input, other))
     return _update("logical_or_", input, op_logical_or(input, other))
 
 
@@ -777,6 +943,7 @@ OP_logical_or = Operator(
     complex=True,
     compares=True,
     numbers="none",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_logical_or, "ops/logic/ops.yaml:85", on_payloads=True),
         "CUDA": Kernel(kernel_logical_or, "ops/logic/ops.yaml:85", on_payloads=True),
@@ -791,14 +958,26 @@ OP_logical_or = Operator(
 @_named("logical_xor", "opgrad_ops")
 def op_logical_xor(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """Whether exactly one of two elements is nonzero."""
-    if out is not None:
-        return _write_out(OP_logical_xor.name, out, op_logical_xor(input, other))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_logical_xor.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_logical_xor.promote_pair(input, other)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_logical_xor.overridden(public_op_logical_xor, (input, other), out=out)
+            return _write_out(OP_logical_xor.name, out, op_logical_xor(input, other))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_logical_xor.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_logical_xor.promote_pair(input, other)
+    except Overridden:
+        return OP_logical_xor.overridden(public_op_logical_xor, (input, other), out=out)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_logical_xor.broadcast(_first, _second) if _first else _second
@@ -826,6 +1005,11 @@ def op_logical_xor(input: Tensor | complex, other: Tensor | complex, *, out: Any
 @_named("logical_xor_", "opgrad_ops")
 def in_place_logical_xor(input: Tensor, other: Tensor | complex) -> Tensor:
     """`logical_xor`, in place on `input`, which it returns."""
+    if (
+        (_type(input) not in _inert_types or _type(other) not in _inert_types)
+        and _overriding((input, other))
+    ):
+        return OP_logical_xor.overridden(public_in_place_logical_xor, (input, other))
     return _update("logical_xor_", input, op_logical_xor(input, other))
 
 
@@ -852,6 +1036,7 @@ OP_logical_xor = Operator(
     complex=True,
     compares=True,
     numbers="none",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_logical_xor, "ops/logic/ops.yaml:93", on_payloads=True),
         "CUDA": Kernel(kernel_logical_xor, "ops/logic/ops.yaml:93", on_payloads=True),
@@ -866,13 +1051,21 @@ OP_logical_xor = Operator(
 @_named("logical_not", "opgrad_ops")
 def op_logical_not(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """Whether each element is zero."""
-    if out is not None:
-        return _write_out(OP_logical_not.name, out, op_logical_not(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_logical_not.dtypes
-    ):
-        _dtype, input = OP_logical_not.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_logical_not.overridden(op_logical_not, (input,), out=out)
+            return _write_out(OP_logical_not.name, out, op_logical_not(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_logical_not.dtypes
+        ):
+            _dtype, input = OP_logical_not.promote(input)
+    except Overridden:
+        return OP_logical_not.overridden(op_logical_not, (input,), out=out)
     _shape = input._data.shape
     _dtype = BOOL
     if input._gate.key or OP_logical_not.detour:
@@ -896,6 +1089,8 @@ def op_logical_not(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("logical_not_", "opgrad_ops")
 def in_place_logical_not(input: Tensor) -> Tensor:
     """`logical_not`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_logical_not.overridden(in_place_logical_not, (input,))
     return _update("logical_not_", input, op_logical_not(input))
 
 
@@ -917,6 +1112,7 @@ OP_logical_not = Operator(
     dtype="promote",
     complex=True,
     compares=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_logical_not, "ops/logic/ops.yaml:100", on_payloads=True),
         "CUDA": Kernel(kernel_logical_not, "ops/logic/ops.yaml:100", on_payloads=True),
@@ -931,14 +1127,26 @@ OP_logical_not = Operator(
 @_named("bitwise_and", "opgrad_ops")
 def op_bitwise_and(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """The bits that are set in both of two integers or booleans."""
-    if out is not None:
-        return _write_out(OP_bitwise_and.name, out, op_bitwise_and(input, other))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_bitwise_and.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_bitwise_and.promote_pair(input, other)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_bitwise_and.overridden(public_op_bitwise_and, (input, other), out=out)
+            return _write_out(OP_bitwise_and.name, out, op_bitwise_and(input, other))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_bitwise_and.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_bitwise_and.promote_pair(input, other)
+    except Overridden:
+        return OP_bitwise_and.overridden(public_op_bitwise_and, (input, other), out=out)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_bitwise_and.broadcast(_first, _second) if _first else _second
@@ -959,13 +1167,16 @@ def op_bitwise_and(input: Tensor | complex, other: Tensor | complex, *, out: Any
 
 
 def operator_bitwise_and(input, other):
-    if not (
-        (_dtype := input._data.dtype) in OP_bitwise_and.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        if not isinstance(other, OPERANDS):
-            return NotImplemented
-        _dtype, input, other = OP_bitwise_and.promote_pair(input, other)
+    try:
+        if not (
+            (_dtype := input._data.dtype) in OP_bitwise_and.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            if _type(other) not in _inert_types and _is_unusual(other):
+                return _call_operator("__and__", input, other)
+            _dtype, input, other = OP_bitwise_and.promote_pair(input, other)
+    except Overridden:
+        return _call_operator("__and__", input, other)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_bitwise_and.broadcast(_first, _second) if _first else _second
@@ -988,6 +1199,11 @@ def operator_bitwise_and(input, other):
 @_named("bitwise_and_", "opgrad_ops")
 def in_place_bitwise_and(input: Tensor, other: Tensor | complex) -> Tensor:
     """`bitwise_and`, in place on `input`, which it returns."""
+    if (
+        (_type(input) not in _inert_types or _type(other) not in _inert_types)
+        and _overriding((input, other))
+    ):
+        return OP_bitwise_and.overridden(public_in_place_bitwise_and, (input, other))
     return _update("bitwise_and_", input, op_bitwise_and(input, other))
 
 
@@ -1006,6 +1222,7 @@ OP_bitwise_and = Operator(
     promoted=("input", "other"),
     dtype="integral",
     numbers="not_all",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_bitwise_and, "ops/logic/ops.yaml:109", on_payloads=True),
         "CUDA": Kernel(kernel_bitwise_and, "ops/logic/ops.yaml:109", on_payloads=True),
@@ -1020,14 +1237,26 @@ OP_bitwise_and = Operator(
 @_named("bitwise_or", "opgrad_ops")
 def op_bitwise_or(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """The bits that are set in either of two integers or booleans."""
-    if out is not None:
-        return _write_out(OP_bitwise_or.name, out, op_bitwise_or(input, other))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_bitwise_or.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_bitwise_or.promote_pair(input, other)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_bitwise_or.overridden(public_op_bitwise_or, (input, other), out=out)
+            return _write_out(OP_bitwise_or.name, out, op_bitwise_or(input, other))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_bitwise_or.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_bitwise_or.promote_pair(input, other)
+    except Overridden:
+        return OP_bitwise_or.overridden(public_op_bitwise_or, (input, other), out=out)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_bitwise_or.broadcast(_first, _second) if _first else _second
@@ -1048,13 +1277,16 @@ def op_bitwise_or(input: Tensor | complex, other: Tensor | complex, *, out: Any 
 
 
 def operator_bitwise_or(input, other):
-    if not (
-        (_dtype := input._data.dtype) in OP_bitwise_or.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        if not isinstance(other, OPERANDS):
-            return NotImplemented
-        _dtype, input, other = OP_bitwise_or.promote_pair(input, other)
+    try:
+        if not (
+            (_dtype := input._data.dtype) in OP_bitwise_or.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            if _type(other) not in _inert_types and _is_unusual(other):
+                return _call_operator("__or__", input, other)
+            _dtype, input, other = OP_bitwise_or.promote_pair(input, other)
+    except Overridden:
+        return _call_operator("__or__", input, other)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_bitwise_or.broadcast(_first, _second) if _first else _second
@@ -1077,6 +1309,11 @@ def operator_bitwise_or(input, other):
 @_named("bitwise_or_", "opgrad_ops")
 def in_place_bitwise_or(input: Tensor, other: Tensor | complex) -> Tensor:
     """`bitwise_or`, in place on `input`, which it returns."""
+    if (
+        (_type(input) not in _inert_types or _type(other) not in _inert_types)
+        and _overriding((input, other))
+    ):
+        return OP_bitwise_or.overridden(public_in_place_bitwise_or, (input, other))
     return _update("bitwise_or_", input, op_bitwise_or(input, other))
 
 
@@ -1095,6 +1332,7 @@ OP_bitwise_or = Operator(
     promoted=("input", "other"),
     dtype="integral",
     numbers="not_all",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_bitwise_or, "ops/logic/ops.yaml:118", on_payloads=True),
         "CUDA": Kernel(kernel_bitwise_or, "ops/logic/ops.yaml:118", on_payloads=True),
@@ -1109,14 +1347,26 @@ OP_bitwise_or = Operator(
 @_named("bitwise_xor", "opgrad_ops")
 def op_bitwise_xor(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """The bits that are set in exactly one of two integers or booleans."""
-    if out is not None:
-        return _write_out(OP_bitwise_xor.name, out, op_bitwise_xor(input, other))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_bitwise_xor.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_bitwise_xor.promote_pair(input, other)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_bitwise_xor.overridden(public_op_bitwise_xor, (input, other), out=out)
+            return _write_out(OP_bitwise_xor.name, out, op_bitwise_xor(input, other))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_bitwise_xor.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_bitwise_xor.promote_pair(input, other)
+    except Overridden:
+        return OP_bitwise_xor.overridden(public_op_bitwise_xor, (input, other), out=out)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_bitwise_xor.broadcast(_first, _second) if _first else _second
@@ -1137,13 +1387,16 @@ def op_bitwise_xor(input: Tensor | complex, other: Tensor | complex, *, out: Any
 
 
 def operator_bitwise_xor(input, other):
-    if not (
-        (_dtype := input._data.dtype) in OP_bitwise_xor.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        if not isinstance(other, OPERANDS):
-            return NotImplemented
-        _dtype, input, other = OP_bitwise_xor.promote_pair(input, other)
+    try:
+        if not (
+            (_dtype := input._data.dtype) in OP_bitwise_xor.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            if _type(other) not in _inert_types and _is_unusual(other):
+                return _call_operator("__xor__", input, other)
+            _dtype, input, other = OP_bitwise_xor.promote_pair(input, other)
+    except Overridden:
+        return _call_operator("__xor__", input, other)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_bitwise_xor.broadcast(_first, _second) if _first else _second
@@ -1166,6 +1419,11 @@ def operator_bitwise_xor(input, other):
 @_named("bitwise_xor_", "opgrad_ops")
 def in_place_bitwise_xor(input: Tensor, other: Tensor | complex) -> Tensor:
     """`bitwise_xor`, in place on `input`, which it returns."""
+    if (
+        (_type(input) not in _inert_types or _type(other) not in _inert_types)
+        and _overriding((input, other))
+    ):
+        return OP_bitwise_xor.overridden(public_in_place_bitwise_xor, (input, other))
     return _update("bitwise_xor_", input, op_bitwise_xor(input, other))
 
 
@@ -1184,6 +1442,7 @@ OP_bitwise_xor = Operator(
     promoted=("input", "other"),
     dtype="integral",
     numbers="not_all",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_bitwise_xor, "ops/logic/ops.yaml:127", on_payloads=True),
         "CUDA": Kernel(kernel_bitwise_xor, "ops/logic/ops.yaml:127", on_payloads=True),
@@ -1198,13 +1457,21 @@ OP_bitwise_xor = Operator(
 @_named("bitwise_not", "opgrad_ops")
 def op_bitwise_not(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """Each integer or boolean with its bits flipped."""
-    if out is not None:
-        return _write_out(OP_bitwise_not.name, out, op_bitwise_not(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_bitwise_not.dtypes
-    ):
-        _dtype, input = OP_bitwise_not.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_bitwise_not.overridden(op_bitwise_not, (input,), out=out)
+            return _write_out(OP_bitwise_not.name, out, op_bitwise_not(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_bitwise_not.dtypes
+        ):
+            _dtype, input = OP_bitwise_not.promote(input)
+    except Overridden:
+        return OP_bitwise_not.overridden(op_bitwise_not, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_bitwise_not.detour:
         return _dispatch(OP_bitwise_not, (input,), _shape, _dtype)
@@ -1225,6 +1492,8 @@ def op_bitwise_not(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("bitwise_not_", "opgrad_ops")
 def in_place_bitwise_not(input: Tensor) -> Tensor:
     """`bitwise_not`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_bitwise_not.overridden(in_place_bitwise_not, (input,))
     return _update("bitwise_not_", input, op_bitwise_not(input))
 
 
@@ -1242,6 +1511,7 @@ OP_bitwise_not = Operator(
     batch=_batching.pointwise,
     promoted=("input",),
     dtype="integral",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_bitwise_not, "ops/logic/ops.yaml:135", on_payloads=True),
         "CUDA": Kernel(kernel_bitwise_not, "ops/logic/ops.yaml:135", on_payloads=True),
@@ -1256,11 +1526,14 @@ OP_bitwise_not = Operator(
 @_named("isnan", "opgrad_ops")
 def op_isnan(input: Tensor | complex) -> Tensor:
     """Whether each element is NaN."""
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_isnan.dtypes
-    ):
-        _dtype, input = OP_isnan.promote(input)
+    try:
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_isnan.dtypes
+        ):
+            _dtype, input = OP_isnan.promote(input)
+    except Overridden:
+        return OP_isnan.overridden(op_isnan, (input,))
     _shape = input._data.shape
     _dtype = BOOL
     if input._gate.key or OP_isnan.detour:
@@ -1304,6 +1577,7 @@ OP_isnan = Operator(
     dtype="promote",
     complex=True,
     compares=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_isnan, "ops/logic/ops.yaml:143", on_payloads=True),
         "CUDA": Kernel(kernel_isnan, "ops/logic/ops.yaml:143", on_payloads=True),
@@ -1319,11 +1593,14 @@ OP_isnan = Operator(
 @_named("isinf", "opgrad_ops")
 def op_isinf(input: Tensor | complex) -> Tensor:
     """Whether each element is infinite."""
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_isinf.dtypes
-    ):
-        _dtype, input = OP_isinf.promote(input)
+    try:
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_isinf.dtypes
+        ):
+            _dtype, input = OP_isinf.promote(input)
+    except Overridden:
+        return OP_isinf.overridden(op_isinf, (input,))
     _shape = input._data.shape
     _dtype = BOOL
     if input._gate.key or OP_isinf.detour:
@@ -1367,6 +1644,7 @@ OP_isinf = Operator(
     dtype="promote",
     complex=True,
     compares=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_isinf, "ops/logic/ops.yaml:151", on_payloads=True),
         "CUDA": Kernel(kernel_isinf, "ops/logic/ops.yaml:151", on_payloads=True),
@@ -1382,11 +1660,14 @@ OP_isinf = Operator(
 @_named("isfinite", "opgrad_ops")
 def op_isfinite(input: Tensor | complex) -> Tensor:
     """Whether each element is neither infinite nor NaN."""
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_isfinite.dtypes
-    ):
-        _dtype, input = OP_isfinite.promote(input)
+    try:
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_isfinite.dtypes
+        ):
+            _dtype, input = OP_isfinite.promote(input)
+    except Overridden:
+        return OP_isfinite.overridden(op_isfinite, (input,))
     _shape = input._data.shape
     _dtype = BOOL
     if input._gate.key or OP_isfinite.detour:
@@ -1425,6 +1706,7 @@ OP_isfinite = Operator(
     dtype="promote",
     complex=True,
     compares=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_isfinite, "ops/logic/ops.yaml:158", on_payloads=True),
         "CUDA": Kernel(kernel_isfinite, "ops/logic/ops.yaml:158", on_payloads=True),
@@ -1445,18 +1727,31 @@ def op_where(
     out: Any = None,
 ) -> Tensor:
     """The element of `input` where `condition` holds, and of `other` elsewhere."""
-    if not isinstance(condition, Tensor):
-        condition = OP_where.convert("condition", condition)
-    if out is not None:
-        return _write_out(OP_where.name, out, op_where(condition, input, other))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_where.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_where.promote_pair(input, other)
-    if condition._data.dtype is not BOOL:
-        OP_where.require("condition", condition, "bool")
+    try:
+        if _type(condition) not in _plain_types:
+            condition = OP_where.convert("condition", condition)
+        if out is not None:
+            if (
+                (
+                    _type(condition) not in _inert_types
+                    or _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((condition, input, other, out))
+            ):
+                return OP_where.overridden(overloads_where, (condition, input, other), out=out)
+            return _write_out(OP_where.name, out, op_where(condition, input, other))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_where.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_where.promote_pair(input, other)
+        if condition._data.dtype is not BOOL:
+            OP_where.require("condition", condition, "bool")
+    except Overridden:
+        return OP_where.overridden(overloads_where, (condition, input, other), out=out)
     _shape = condition._data.shape
     if (
         (input._data.ndim and input._data.shape != _shape)
@@ -1568,6 +1863,7 @@ OP_where = Operator(
     promoted=("input", "other"),
     dtype="promote",
     complex=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_where, "ops/logic/ops.yaml:168", on_payloads=True),
         "CUDA": Kernel(kernel_where, "ops/logic/ops.yaml:168", on_payloads=True),
@@ -1582,8 +1878,11 @@ OP_where = Operator(
 @_named("where", "opgrad_ops")
 def op_where_positions(condition: Tensor) -> tuple[Tensor, ...]:
     """The positions of the nonzero elements, as one vector per dimension."""
-    if not isinstance(condition, Tensor):
-        condition = OP_where_positions.convert("condition", condition)
+    try:
+        if _type(condition) not in _plain_types:
+            condition = OP_where_positions.convert("condition", condition)
+    except Overridden:
+        return OP_where_positions.overridden(overloads_where, (condition,))
     if OP_where_positions.detour:
         return _dispatch(OP_where_positions, (condition,), None, None)
     try:
@@ -1602,6 +1901,7 @@ OP_where_positions = Operator(
     "where.positions(Tensor condition) -> Tensor[]",
     "ops/logic/ops.yaml:173",
     op_where_positions,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_where_positions, "ops/logic/ops.yaml:175"),
     },
@@ -1614,10 +1914,15 @@ OP_where_positions = Operator(
 @_named("Tensor.where", "opgrad_ops")
 def op_Tensor_where(input: Tensor, condition: Tensor, other: Any) -> Tensor:
     """The tensor's own element where `condition` holds, and that of `other` elsewhere."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_where.convert("input", input)
-    if not isinstance(condition, Tensor):
-        condition = OP_Tensor_where.convert("condition", condition)
+    if (_type(other) not in _inert_types) and _overriding((other,)):
+        return OP_Tensor_where.overridden(op_Tensor_where, (input, condition, other))
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_where.convert("input", input)
+        if _type(condition) not in _plain_types:
+            condition = OP_Tensor_where.convert("condition", condition)
+    except Overridden:
+        return OP_Tensor_where.overridden(op_Tensor_where, (input, condition, other))
     if OP_Tensor_where.detour:
         return _dispatch(OP_Tensor_where, (input, condition, other), None, None)
     try:
@@ -1636,6 +1941,7 @@ OP_Tensor_where = Operator(
     "Tensor.where(Tensor input, Tensor condition, Any other) -> Tensor",
     "ops/logic/ops.yaml:179",
     op_Tensor_where,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_where, "ops/logic/ops.yaml:181"),
     },
@@ -1648,14 +1954,17 @@ OP_Tensor_where = Operator(
 @_named("masked_fill", "opgrad_ops")
 def op_masked_fill(input: Tensor, mask: Tensor, value: Tensor | complex) -> Tensor:
     """The input with `value`, a number or a 0-d tensor, where `mask` holds."""
-    if not isinstance(input, Tensor):
-        input = OP_masked_fill.convert("input", input)
-    if not isinstance(mask, Tensor):
-        mask = OP_masked_fill.convert("mask", mask)
-    _dtype = input._data.dtype
-    if mask._data.dtype is not BOOL:
-        OP_masked_fill.require("mask", mask, "bool")
-    value = OP_masked_fill.follow("value", value, _dtype)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_masked_fill.convert("input", input)
+        if _type(mask) not in _plain_types:
+            mask = OP_masked_fill.convert("mask", mask)
+        _dtype = input._data.dtype
+        if mask._data.dtype is not BOOL:
+            OP_masked_fill.require("mask", mask, "bool")
+        value = OP_masked_fill.follow("value", value, _dtype)
+    except Overridden:
+        return OP_masked_fill.overridden(op_masked_fill, (input, mask, value))
     # ops/logic/ops.yaml:191: value.ndim == 0
     if not value._data.ndim == 0:
         raise OP_masked_fill.refusal(
@@ -1672,6 +1981,15 @@ def op_masked_fill(input: Tensor, mask: Tensor, value: Tensor | complex) -> Tens
 @_named("masked_fill_", "opgrad_ops")
 def in_place_masked_fill(input: Tensor, mask: Tensor, value: Tensor | complex) -> Tensor:
     """`masked_fill`, in place on `input`, which it returns."""
+    if (
+        (
+            _type(input) not in _inert_types
+            or _type(mask) not in _inert_types
+            or _type(value) not in _inert_types
+        )
+        and _overriding((input, mask, value))
+    ):
+        return OP_masked_fill.overridden(in_place_masked_fill, (input, mask, value))
     return _update(
         "masked_fill_", input, op_masked_fill(_preserved(input, mask, value), mask, value)
     )
@@ -1692,6 +2010,7 @@ OP_masked_fill = Operator(
     "masked_fill(Tensor input, Tensor mask, Tensor value) -> Tensor",
     "ops/logic/ops.yaml:185",
     op_masked_fill,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_masked_fill, "ops/logic/ops.yaml:192"),
     },

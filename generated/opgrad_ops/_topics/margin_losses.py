@@ -17,6 +17,7 @@ from opgrad_runtime.support import (
     LazyModule,
     NAMED,
     Operator,
+    Overridden,
     Pattern,
     Tensor,
     batching as _batching,
@@ -25,6 +26,7 @@ from opgrad_runtime.support import (
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    plain_types as _plain_types,
     quiet as _quiet,
     wrap_payload as _wrap_payload,
 )
@@ -57,10 +59,10 @@ def helper_score_rows(input, target):
 @_named("_margin_violations", "opgrad_ops")
 def op__margin_violations(scores: Tensor, target: Tensor) -> Tensor:
     """The derivative of the sum of all pairs' hinges, which counts the pairs that break the margin."""
-    if not isinstance(target, Tensor):
+    if _type(target) not in _plain_types:
         target = OP__margin_violations.convert("target", target)
     if not (
-        isinstance(scores, Tensor)
+        _type(scores) in _plain_types
         and (_dtype := scores._data.dtype) in OP__margin_violations.dtypes
     ):
         _dtype, scores = OP__margin_violations.promote(scores)
@@ -136,18 +138,26 @@ def op_nn_functional_hinge_embedding_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """The input, a distance, where the target is 1, and max(0, margin - input) where it is -1."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_hinge_embedding_loss.convert("input", input)
-    if not isinstance(target, Tensor):
-        target = OP_nn_functional_hinge_embedding_loss.convert("target", target)
-    if _type(margin) is not float:
-        margin = OP_nn_functional_hinge_embedding_loss.convert("margin", margin)
-    if size_average is not None and _type(size_average) is not bool:
-        size_average = OP_nn_functional_hinge_embedding_loss.convert("size_average", size_average)
-    if reduce is not None and _type(reduce) is not bool:
-        reduce = OP_nn_functional_hinge_embedding_loss.convert("reduce", reduce)
-    if _type(reduction) is not str:
-        reduction = OP_nn_functional_hinge_embedding_loss.convert("reduction", reduction)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_hinge_embedding_loss.convert("input", input)
+        if _type(target) not in _plain_types:
+            target = OP_nn_functional_hinge_embedding_loss.convert("target", target)
+        if _type(margin) is not float:
+            margin = OP_nn_functional_hinge_embedding_loss.convert("margin", margin)
+        if size_average is not None and _type(size_average) is not bool:
+            size_average = OP_nn_functional_hinge_embedding_loss.convert(
+                "size_average", size_average
+            )
+        if reduce is not None and _type(reduce) is not bool:
+            reduce = OP_nn_functional_hinge_embedding_loss.convert("reduce", reduce)
+        if _type(reduction) is not str:
+            reduction = OP_nn_functional_hinge_embedding_loss.convert("reduction", reduction)
+    except Overridden:
+        return OP_nn_functional_hinge_embedding_loss.overridden(
+            op_nn_functional_hinge_embedding_loss,
+            (input, target, margin, size_average, reduce, reduction)
+        )
     if OP_nn_functional_hinge_embedding_loss.detour:
         return _dispatch(
             OP_nn_functional_hinge_embedding_loss,
@@ -184,6 +194,7 @@ OP_nn_functional_hinge_embedding_loss = Operator(
     'nn.functional.hinge_embedding_loss(Tensor input, Tensor target, float margin=1.0, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
     "ops/margin_losses/ops.yaml:21",
     op_nn_functional_hinge_embedding_loss,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_hinge_embedding_loss, "ops/margin_losses/ops.yaml:26"
@@ -206,20 +217,28 @@ def op_nn_functional_margin_ranking_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """max(0, margin - target * (input1 - input2)), for a target of 1 where `input1` should be larger."""
-    if not isinstance(input1, Tensor):
-        input1 = OP_nn_functional_margin_ranking_loss.convert("input1", input1)
-    if not isinstance(input2, Tensor):
-        input2 = OP_nn_functional_margin_ranking_loss.convert("input2", input2)
-    if not isinstance(target, Tensor):
-        target = OP_nn_functional_margin_ranking_loss.convert("target", target)
-    if _type(margin) is not float:
-        margin = OP_nn_functional_margin_ranking_loss.convert("margin", margin)
-    if size_average is not None and _type(size_average) is not bool:
-        size_average = OP_nn_functional_margin_ranking_loss.convert("size_average", size_average)
-    if reduce is not None and _type(reduce) is not bool:
-        reduce = OP_nn_functional_margin_ranking_loss.convert("reduce", reduce)
-    if _type(reduction) is not str:
-        reduction = OP_nn_functional_margin_ranking_loss.convert("reduction", reduction)
+    try:
+        if _type(input1) not in _plain_types:
+            input1 = OP_nn_functional_margin_ranking_loss.convert("input1", input1)
+        if _type(input2) not in _plain_types:
+            input2 = OP_nn_functional_margin_ranking_loss.convert("input2", input2)
+        if _type(target) not in _plain_types:
+            target = OP_nn_functional_margin_ranking_loss.convert("target", target)
+        if _type(margin) is not float:
+            margin = OP_nn_functional_margin_ranking_loss.convert("margin", margin)
+        if size_average is not None and _type(size_average) is not bool:
+            size_average = OP_nn_functional_margin_ranking_loss.convert(
+                "size_average", size_average
+            )
+        if reduce is not None and _type(reduce) is not bool:
+            reduce = OP_nn_functional_margin_ranking_loss.convert("reduce", reduce)
+        if _type(reduction) is not str:
+            reduction = OP_nn_functional_margin_ranking_loss.convert("reduction", reduction)
+    except Overridden:
+        return OP_nn_functional_margin_ranking_loss.overridden(
+            op_nn_functional_margin_ranking_loss,
+            (input1, input2, target, margin, size_average, reduce, reduction)
+        )
     # ops/margin_losses/ops.yaml:40: input1.ndim == input2.ndim == target.ndim
     if not input1._data.ndim == input2._data.ndim == target._data.ndim:
         raise OP_nn_functional_margin_ranking_loss.refusal(
@@ -265,6 +284,7 @@ OP_nn_functional_margin_ranking_loss = Operator(
     'nn.functional.margin_ranking_loss(Tensor input1, Tensor input2, Tensor target, float margin=0.0, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
     "ops/margin_losses/ops.yaml:35",
     op_nn_functional_margin_ranking_loss,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_margin_ranking_loss, "ops/margin_losses/ops.yaml:43"
@@ -287,22 +307,30 @@ def op_nn_functional_cosine_embedding_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """With c the cosine between two rows, 1 - c where the target is 1, and max(0, c - margin) where it is -1."""
-    if not isinstance(target, Tensor):
-        target = OP_nn_functional_cosine_embedding_loss.convert("target", target)
-    if _type(margin) is not float:
-        margin = OP_nn_functional_cosine_embedding_loss.convert("margin", margin)
-    if size_average is not None and _type(size_average) is not bool:
-        size_average = OP_nn_functional_cosine_embedding_loss.convert("size_average", size_average)
-    if reduce is not None and _type(reduce) is not bool:
-        reduce = OP_nn_functional_cosine_embedding_loss.convert("reduce", reduce)
-    if _type(reduction) is not str:
-        reduction = OP_nn_functional_cosine_embedding_loss.convert("reduction", reduction)
-    if not (
-        isinstance(input1, Tensor)
-        and (_dtype := input1._data.dtype) in OP_nn_functional_cosine_embedding_loss.dtypes
-        and isinstance(input2, Tensor) and input2._data.dtype is _dtype
-    ):
-        _dtype, input1, input2 = OP_nn_functional_cosine_embedding_loss.promote(input1, input2)
+    try:
+        if _type(target) not in _plain_types:
+            target = OP_nn_functional_cosine_embedding_loss.convert("target", target)
+        if _type(margin) is not float:
+            margin = OP_nn_functional_cosine_embedding_loss.convert("margin", margin)
+        if size_average is not None and _type(size_average) is not bool:
+            size_average = OP_nn_functional_cosine_embedding_loss.convert(
+                "size_average", size_average
+            )
+        if reduce is not None and _type(reduce) is not bool:
+            reduce = OP_nn_functional_cosine_embedding_loss.convert("reduce", reduce)
+        if _type(reduction) is not str:
+            reduction = OP_nn_functional_cosine_embedding_loss.convert("reduction", reduction)
+        if not (
+            _type(input1) in _plain_types
+            and (_dtype := input1._data.dtype) in OP_nn_functional_cosine_embedding_loss.dtypes
+            and _type(input2) in _plain_types and input2._data.dtype is _dtype
+        ):
+            _dtype, input1, input2 = OP_nn_functional_cosine_embedding_loss.promote(input1, input2)
+    except Overridden:
+        return OP_nn_functional_cosine_embedding_loss.overridden(
+            op_nn_functional_cosine_embedding_loss,
+            (input1, input2, target, margin, size_average, reduce, reduction)
+        )
     # ops/margin_losses/ops.yaml:59: target.ndim < 2 and input1.ndim == input2.ndim == target.ndim +
     #   1
     if not (
@@ -358,6 +386,7 @@ OP_nn_functional_cosine_embedding_loss = Operator(
     op_nn_functional_cosine_embedding_loss,
     promoted=("input1", "input2"),
     dtype="float",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_cosine_embedding_loss, "ops/margin_losses/ops.yaml:63"
@@ -381,24 +410,30 @@ def op_nn_functional_multi_margin_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """The sum over the wrong classes of max(0, margin - right score + wrong score) ** p, divided by the number of classes, and times the right class's weight."""
-    if not isinstance(target, Tensor):
-        target = OP_nn_functional_multi_margin_loss.convert("target", target)
-    if _type(p) is not int:
-        p = OP_nn_functional_multi_margin_loss.convert("p", p)
-    if _type(margin) is not float:
-        margin = OP_nn_functional_multi_margin_loss.convert("margin", margin)
-    if size_average is not None and _type(size_average) is not bool:
-        size_average = OP_nn_functional_multi_margin_loss.convert("size_average", size_average)
-    if reduce is not None and _type(reduce) is not bool:
-        reduce = OP_nn_functional_multi_margin_loss.convert("reduce", reduce)
-    if _type(reduction) is not str:
-        reduction = OP_nn_functional_multi_margin_loss.convert("reduction", reduction)
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_nn_functional_multi_margin_loss.dtypes
-    ):
-        _dtype, input = OP_nn_functional_multi_margin_loss.promote(input)
-    weight = OP_nn_functional_multi_margin_loss.follow("weight", weight, _dtype)
+    try:
+        if _type(target) not in _plain_types:
+            target = OP_nn_functional_multi_margin_loss.convert("target", target)
+        if _type(p) is not int:
+            p = OP_nn_functional_multi_margin_loss.convert("p", p)
+        if _type(margin) is not float:
+            margin = OP_nn_functional_multi_margin_loss.convert("margin", margin)
+        if size_average is not None and _type(size_average) is not bool:
+            size_average = OP_nn_functional_multi_margin_loss.convert("size_average", size_average)
+        if reduce is not None and _type(reduce) is not bool:
+            reduce = OP_nn_functional_multi_margin_loss.convert("reduce", reduce)
+        if _type(reduction) is not str:
+            reduction = OP_nn_functional_multi_margin_loss.convert("reduction", reduction)
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_nn_functional_multi_margin_loss.dtypes
+        ):
+            _dtype, input = OP_nn_functional_multi_margin_loss.promote(input)
+        weight = OP_nn_functional_multi_margin_loss.follow("weight", weight, _dtype)
+    except Overridden:
+        return OP_nn_functional_multi_margin_loss.overridden(
+            op_nn_functional_multi_margin_loss,
+            (input, target, p, margin, weight, size_average, reduce, reduction)
+        )
     # ops/margin_losses/ops.yaml:84: p in (1, 2)
     if not p in (1, 2):
         raise OP_nn_functional_multi_margin_loss.refusal(
@@ -463,6 +498,7 @@ OP_nn_functional_multi_margin_loss = Operator(
     op_nn_functional_multi_margin_loss,
     promoted=("input",),
     dtype="inexact",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_multi_margin_loss, "ops/margin_losses/ops.yaml:88"
@@ -483,19 +519,27 @@ def op_nn_functional_multilabel_margin_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """The sum over all pairs of a right and a wrong class of max(0, 1 - right score + wrong score), divided by the number of classes. A row of `target` lists the right classes up to its first -1."""
-    if not isinstance(target, Tensor):
-        target = OP_nn_functional_multilabel_margin_loss.convert("target", target)
-    if size_average is not None and _type(size_average) is not bool:
-        size_average = OP_nn_functional_multilabel_margin_loss.convert("size_average", size_average)
-    if reduce is not None and _type(reduce) is not bool:
-        reduce = OP_nn_functional_multilabel_margin_loss.convert("reduce", reduce)
-    if _type(reduction) is not str:
-        reduction = OP_nn_functional_multilabel_margin_loss.convert("reduction", reduction)
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_nn_functional_multilabel_margin_loss.dtypes
-    ):
-        _dtype, input = OP_nn_functional_multilabel_margin_loss.promote(input)
+    try:
+        if _type(target) not in _plain_types:
+            target = OP_nn_functional_multilabel_margin_loss.convert("target", target)
+        if size_average is not None and _type(size_average) is not bool:
+            size_average = OP_nn_functional_multilabel_margin_loss.convert(
+                "size_average", size_average
+            )
+        if reduce is not None and _type(reduce) is not bool:
+            reduce = OP_nn_functional_multilabel_margin_loss.convert("reduce", reduce)
+        if _type(reduction) is not str:
+            reduction = OP_nn_functional_multilabel_margin_loss.convert("reduction", reduction)
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_nn_functional_multilabel_margin_loss.dtypes
+        ):
+            _dtype, input = OP_nn_functional_multilabel_margin_loss.promote(input)
+    except Overridden:
+        return OP_nn_functional_multilabel_margin_loss.overridden(
+            op_nn_functional_multilabel_margin_loss,
+            (input, target, size_average, reduce, reduction)
+        )
     if OP_nn_functional_multilabel_margin_loss.detour:
         return _dispatch(
             OP_nn_functional_multilabel_margin_loss,
@@ -536,6 +580,7 @@ OP_nn_functional_multilabel_margin_loss = Operator(
     op_nn_functional_multilabel_margin_loss,
     promoted=("input",),
     dtype="inexact",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_multilabel_margin_loss, "ops/margin_losses/ops.yaml:119"
@@ -559,19 +604,29 @@ def op_nn_functional_triplet_margin_with_distance_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """max(0, margin + d(anchor, positive) - d(anchor, negative)), where d is `distance_function` or `pairwise_distance`. With `swap`, d(positive, negative) stands in where it is smaller."""
-    if not isinstance(anchor, Tensor):
-        anchor = OP_nn_functional_triplet_margin_with_distance_loss.convert("anchor", anchor)
-    if not isinstance(positive, Tensor):
-        positive = OP_nn_functional_triplet_margin_with_distance_loss.convert("positive", positive)
-    if not isinstance(negative, Tensor):
-        negative = OP_nn_functional_triplet_margin_with_distance_loss.convert("negative", negative)
-    if _type(margin) is not float:
-        margin = OP_nn_functional_triplet_margin_with_distance_loss.convert("margin", margin)
-    if _type(swap) is not bool:
-        swap = OP_nn_functional_triplet_margin_with_distance_loss.convert("swap", swap)
-    if _type(reduction) is not str:
-        reduction = OP_nn_functional_triplet_margin_with_distance_loss.convert(
-            "reduction", reduction
+    try:
+        if _type(anchor) not in _plain_types:
+            anchor = OP_nn_functional_triplet_margin_with_distance_loss.convert("anchor", anchor)
+        if _type(positive) not in _plain_types:
+            positive = OP_nn_functional_triplet_margin_with_distance_loss.convert(
+                "positive", positive
+            )
+        if _type(negative) not in _plain_types:
+            negative = OP_nn_functional_triplet_margin_with_distance_loss.convert(
+                "negative", negative
+            )
+        if _type(margin) is not float:
+            margin = OP_nn_functional_triplet_margin_with_distance_loss.convert("margin", margin)
+        if _type(swap) is not bool:
+            swap = OP_nn_functional_triplet_margin_with_distance_loss.convert("swap", swap)
+        if _type(reduction) is not str:
+            reduction = OP_nn_functional_triplet_margin_with_distance_loss.convert(
+                "reduction", reduction
+            )
+    except Overridden:
+        return OP_nn_functional_triplet_margin_with_distance_loss.overridden(
+            op_nn_functional_triplet_margin_with_distance_loss,
+            (anchor, positive, negative, distance_function, margin, swap, reduction)
         )
     # ops/margin_losses/ops.yaml:148: margin > 0
     if not margin > 0:
@@ -639,6 +694,7 @@ OP_nn_functional_triplet_margin_with_distance_loss = Operator(
         swap=swap,
         reduction=reduction
     ),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_triplet_margin_with_distance_loss,
@@ -665,26 +721,34 @@ def op_nn_functional_triplet_margin_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """max(0, margin + d(anchor, positive) - d(anchor, negative)), where d is the p-norm of the difference plus `eps`. With `swap`, d(positive, negative) stands in where it is smaller."""
-    if not isinstance(anchor, Tensor):
-        anchor = OP_nn_functional_triplet_margin_loss.convert("anchor", anchor)
-    if not isinstance(positive, Tensor):
-        positive = OP_nn_functional_triplet_margin_loss.convert("positive", positive)
-    if not isinstance(negative, Tensor):
-        negative = OP_nn_functional_triplet_margin_loss.convert("negative", negative)
-    if _type(margin) is not float:
-        margin = OP_nn_functional_triplet_margin_loss.convert("margin", margin)
-    if _type(p) is not float:
-        p = OP_nn_functional_triplet_margin_loss.convert("p", p)
-    if _type(eps) is not float:
-        eps = OP_nn_functional_triplet_margin_loss.convert("eps", eps)
-    if _type(swap) is not bool:
-        swap = OP_nn_functional_triplet_margin_loss.convert("swap", swap)
-    if size_average is not None and _type(size_average) is not bool:
-        size_average = OP_nn_functional_triplet_margin_loss.convert("size_average", size_average)
-    if reduce is not None and _type(reduce) is not bool:
-        reduce = OP_nn_functional_triplet_margin_loss.convert("reduce", reduce)
-    if _type(reduction) is not str:
-        reduction = OP_nn_functional_triplet_margin_loss.convert("reduction", reduction)
+    try:
+        if _type(anchor) not in _plain_types:
+            anchor = OP_nn_functional_triplet_margin_loss.convert("anchor", anchor)
+        if _type(positive) not in _plain_types:
+            positive = OP_nn_functional_triplet_margin_loss.convert("positive", positive)
+        if _type(negative) not in _plain_types:
+            negative = OP_nn_functional_triplet_margin_loss.convert("negative", negative)
+        if _type(margin) is not float:
+            margin = OP_nn_functional_triplet_margin_loss.convert("margin", margin)
+        if _type(p) is not float:
+            p = OP_nn_functional_triplet_margin_loss.convert("p", p)
+        if _type(eps) is not float:
+            eps = OP_nn_functional_triplet_margin_loss.convert("eps", eps)
+        if _type(swap) is not bool:
+            swap = OP_nn_functional_triplet_margin_loss.convert("swap", swap)
+        if size_average is not None and _type(size_average) is not bool:
+            size_average = OP_nn_functional_triplet_margin_loss.convert(
+                "size_average", size_average
+            )
+        if reduce is not None and _type(reduce) is not bool:
+            reduce = OP_nn_functional_triplet_margin_loss.convert("reduce", reduce)
+        if _type(reduction) is not str:
+            reduction = OP_nn_functional_triplet_margin_loss.convert("reduction", reduction)
+    except Overridden:
+        return OP_nn_functional_triplet_margin_loss.overridden(
+            op_nn_functional_triplet_margin_loss,
+            (anchor, positive, negative, margin, p, eps, swap, size_average, reduce, reduction)
+        )
     if OP_nn_functional_triplet_margin_loss.detour:
         return _dispatch(
             OP_nn_functional_triplet_margin_loss,
@@ -730,6 +794,7 @@ OP_nn_functional_triplet_margin_loss = Operator(
     'nn.functional.triplet_margin_loss(Tensor anchor, Tensor positive, Tensor negative, float margin=1.0, float p=2.0, float eps=1e-06, bool swap=False, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
     "ops/margin_losses/ops.yaml:167",
     op_nn_functional_triplet_margin_loss,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_triplet_margin_loss, "ops/margin_losses/ops.yaml:175"

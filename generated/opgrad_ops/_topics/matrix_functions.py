@@ -21,15 +21,19 @@ from opgrad_runtime.support import (
     NAMED,
     Node,
     Operator,
+    Overridden,
     Pattern,
     Tensor,
     batching as _batching,
     cached as _cached,
     clock as _clock,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    overriding as _overriding,
+    plain_types as _plain_types,
     quiet as _quiet,
     state as _state,
     wrap_payload as _wrap_payload,
@@ -98,11 +102,14 @@ def helper_pseudoinverse_change(A, P, change, exact):
 @_named("linalg.matrix_exp", "opgrad_ops")
 def op_linalg_matrix_exp(A: Tensor) -> Tensor:
     """The exponential of each matrix, I + A + A @ A / 2 + ..."""
-    if not (
-        isinstance(A, Tensor)
-        and (_dtype := A._data.dtype) in OP_linalg_matrix_exp.dtypes
-    ):
-        _dtype, A = OP_linalg_matrix_exp.promote(A)
+    try:
+        if not (
+            _type(A) in _plain_types
+            and (_dtype := A._data.dtype) in OP_linalg_matrix_exp.dtypes
+        ):
+            _dtype, A = OP_linalg_matrix_exp.promote(A)
+    except Overridden:
+        return OP_linalg_matrix_exp.overridden(op_linalg_matrix_exp, (A,))
     try:
         _shape = shape_linalg_matrix_exp(A._data.shape)
     except Exception as _error:
@@ -185,6 +192,7 @@ OP_linalg_matrix_exp = Operator(
     dtype="inexact",
     complex=True,
     refuse=("float16",),
+    overridable=True,
     kernels={
         "CPU": Kernel(
             kernel_linalg_matrix_exp, "ops/matrix_functions/ops.yaml:28", on_payloads=True
@@ -203,8 +211,11 @@ OP_linalg_matrix_exp = Operator(
 @_named("matrix_exp", "opgrad_ops")
 def op_matrix_exp(input: Tensor) -> Tensor:
     """The same as `linalg.matrix_exp`."""
-    if not isinstance(input, Tensor):
-        input = OP_matrix_exp.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_matrix_exp.convert("input", input)
+    except Overridden:
+        return OP_matrix_exp.overridden(op_matrix_exp, (input,))
     if OP_matrix_exp.detour:
         return _dispatch(OP_matrix_exp, (input,), None, None)
     try:
@@ -223,6 +234,7 @@ OP_matrix_exp = Operator(
     "matrix_exp(Tensor input) -> Tensor",
     "ops/matrix_functions/ops.yaml:33",
     op_matrix_exp,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_matrix_exp, "ops/matrix_functions/ops.yaml:36"
@@ -237,12 +249,20 @@ OP_matrix_exp = Operator(
 @_named("linalg.matrix_power", "opgrad_ops")
 def op_linalg_matrix_power(A: Tensor, n: int, *, out: Any = None) -> Tensor:
     """Each matrix multiplied by itself `n` times. A negative `n` gives powers of the inverse."""
-    if not isinstance(A, Tensor):
-        A = OP_linalg_matrix_power.convert("A", A)
-    if _type(n) is not int:
-        n = OP_linalg_matrix_power.convert("n", n)
-    if out is not None:
-        return _write_out(OP_linalg_matrix_power.name, out, op_linalg_matrix_power(A, n))
+    try:
+        if _type(A) not in _plain_types:
+            A = OP_linalg_matrix_power.convert("A", A)
+        if _type(n) is not int:
+            n = OP_linalg_matrix_power.convert("n", n)
+        if out is not None:
+            if (
+                (_type(A) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((A, out))
+            ):
+                return OP_linalg_matrix_power.overridden(op_linalg_matrix_power, (A, n), out=out)
+            return _write_out(OP_linalg_matrix_power.name, out, op_linalg_matrix_power(A, n))
+    except Overridden:
+        return OP_linalg_matrix_power.overridden(op_linalg_matrix_power, (A, n), out=out)
     # ops/matrix_functions/ops.yaml:44: A.ndim >= 2 and A.shape[-2] == A.shape[-1]
     if not (A._data.ndim >= 2 and A._data.shape[-2] == A._data.shape[-1]):
         raise OP_linalg_matrix_power.refusal(
@@ -282,6 +302,7 @@ OP_linalg_matrix_power = Operator(
     "linalg.matrix_power(Tensor A, int n) -> Tensor",
     "ops/matrix_functions/ops.yaml:40",
     op_linalg_matrix_power,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_matrix_power, "ops/matrix_functions/ops.yaml:46"
@@ -296,12 +317,20 @@ OP_linalg_matrix_power = Operator(
 @_named("matrix_power", "opgrad_ops")
 def op_matrix_power(input: Tensor, n: int, *, out: Any = None) -> Tensor:
     """The same as `linalg.matrix_power`."""
-    if not isinstance(input, Tensor):
-        input = OP_matrix_power.convert("input", input)
-    if _type(n) is not int:
-        n = OP_matrix_power.convert("n", n)
-    if out is not None:
-        return _write_out(OP_matrix_power.name, out, op_matrix_power(input, n))
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_matrix_power.convert("input", input)
+        if _type(n) is not int:
+            n = OP_matrix_power.convert("n", n)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_matrix_power.overridden(op_matrix_power, (input, n), out=out)
+            return _write_out(OP_matrix_power.name, out, op_matrix_power(input, n))
+    except Overridden:
+        return OP_matrix_power.overridden(op_matrix_power, (input, n), out=out)
     if OP_matrix_power.detour:
         return _dispatch(OP_matrix_power, (input, n), None, None)
     try:
@@ -320,6 +349,7 @@ OP_matrix_power = Operator(
     "matrix_power(Tensor input, int n) -> Tensor",
     "ops/matrix_functions/ops.yaml:57",
     op_matrix_power,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_matrix_power, "ops/matrix_functions/ops.yaml:60"
@@ -338,14 +368,14 @@ def op__pinv(
     rtol: Tensor,
     hermitian: bool,
 ) -> tuple[Tensor, Tensor, Tensor]:
-    if not isinstance(atol, Tensor):
+    if _type(atol) not in _plain_types:
         atol = OP__pinv.convert("atol", atol)
-    if not isinstance(rtol, Tensor):
+    if _type(rtol) not in _plain_types:
         rtol = OP__pinv.convert("rtol", rtol)
     if _type(hermitian) is not bool:
         hermitian = OP__pinv.convert("hermitian", hermitian)
     if not (
-        isinstance(A, Tensor)
+        _type(A) in _plain_types
         and (_dtype := A._data.dtype) in OP__pinv.dtypes
     ):
         _dtype, A = OP__pinv.promote(A)
@@ -430,14 +460,24 @@ def op_linalg_pinv(
     out: Any = None,
 ) -> Tensor:
     """The pseudoinverse, in which singular values up to max(atol, rtol * the largest) count as 0. `rcond` is another name for `rtol`. Derivatives are those among matrices of the same rank."""
-    if not isinstance(A, Tensor):
-        A = OP_linalg_pinv.convert("A", A)
-    if _type(hermitian) is not bool:
-        hermitian = OP_linalg_pinv.convert("hermitian", hermitian)
-    if out is not None:
-        return _write_out(
-            OP_linalg_pinv.name, out, op_linalg_pinv(A, rcond, hermitian, atol=atol, rtol=rtol)
-        )
+    try:
+        if _type(A) not in _plain_types:
+            A = OP_linalg_pinv.convert("A", A)
+        if _type(hermitian) is not bool:
+            hermitian = OP_linalg_pinv.convert("hermitian", hermitian)
+        if out is not None:
+            if (
+                (_type(A) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((A, out))
+            ):
+                return OP_linalg_pinv.overridden(
+                    op_linalg_pinv, (A, rcond, hermitian, atol, rtol), out=out
+                )
+            return _write_out(
+                OP_linalg_pinv.name, out, op_linalg_pinv(A, rcond, hermitian, atol=atol, rtol=rtol)
+            )
+    except Overridden:
+        return OP_linalg_pinv.overridden(op_linalg_pinv, (A, rcond, hermitian, atol, rtol), out=out)
     # ops/matrix_functions/ops.yaml:76: A.ndim >= 2
     if not A._data.ndim >= 2:
         raise OP_linalg_pinv.refusal(
@@ -477,6 +517,7 @@ OP_linalg_pinv = Operator(
     hermitian,
     atol,
     rtol: op_linalg_pinv(A, rcond, hermitian, atol=atol, rtol=rtol),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_pinv, "ops/matrix_functions/ops.yaml:80"
@@ -491,10 +532,13 @@ OP_linalg_pinv = Operator(
 @_named("pinverse", "opgrad_ops")
 def op_pinverse(input: Tensor, rcond: float = 1e-15) -> Tensor:
     """The same as `linalg.pinv`, with a fixed relative tolerance."""
-    if not isinstance(input, Tensor):
-        input = OP_pinverse.convert("input", input)
-    if _type(rcond) is not float:
-        rcond = OP_pinverse.convert("rcond", rcond)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_pinverse.convert("input", input)
+        if _type(rcond) is not float:
+            rcond = OP_pinverse.convert("rcond", rcond)
+    except Overridden:
+        return OP_pinverse.overridden(op_pinverse, (input, rcond))
     if OP_pinverse.detour:
         return _dispatch(OP_pinverse, (input, rcond), None, None)
     try:
@@ -513,6 +557,7 @@ OP_pinverse = Operator(
     "pinverse(Tensor input, float rcond=1e-15) -> Tensor",
     "ops/matrix_functions/ops.yaml:85",
     op_pinverse,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_pinverse, "ops/matrix_functions/ops.yaml:88"),
     },
@@ -533,15 +578,27 @@ def op_linalg_matrix_rank(
     out: Any = None,
 ) -> Tensor:
     """The number of singular values above max(atol, rtol * the largest). `tol` is an absolute tolerance."""
-    if not isinstance(A, Tensor):
-        A = OP_linalg_matrix_rank.convert("A", A)
-    if _type(hermitian) is not bool:
-        hermitian = OP_linalg_matrix_rank.convert("hermitian", hermitian)
-    if out is not None:
-        return _write_out(
-            OP_linalg_matrix_rank.name,
-            out,
-            op_linalg_matrix_rank(A, tol, hermitian, atol=atol, rtol=rtol)
+    try:
+        if _type(A) not in _plain_types:
+            A = OP_linalg_matrix_rank.convert("A", A)
+        if _type(hermitian) is not bool:
+            hermitian = OP_linalg_matrix_rank.convert("hermitian", hermitian)
+        if out is not None:
+            if (
+                (_type(A) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((A, out))
+            ):
+                return OP_linalg_matrix_rank.overridden(
+                    op_linalg_matrix_rank, (A, tol, hermitian, atol, rtol), out=out
+                )
+            return _write_out(
+                OP_linalg_matrix_rank.name,
+                out,
+                op_linalg_matrix_rank(A, tol, hermitian, atol=atol, rtol=rtol)
+            )
+    except Overridden:
+        return OP_linalg_matrix_rank.overridden(
+            op_linalg_matrix_rank, (A, tol, hermitian, atol, rtol), out=out
         )
     # ops/matrix_functions/ops.yaml:98: A.ndim >= 2
     if not A._data.ndim >= 2:
@@ -585,6 +642,7 @@ OP_linalg_matrix_rank = Operator(
     hermitian,
     atol,
     rtol: op_linalg_matrix_rank(A, tol, hermitian, atol=atol, rtol=rtol),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_matrix_rank, "ops/matrix_functions/ops.yaml:101"
@@ -605,16 +663,19 @@ def op_linalg_lstsq(
     driver: str | None = None,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """The shortest X that minimises the norm of A @ X - B. The driver selects what else is not empty: \"gelsy\" (the default) the rank, \"gels\" the squared residuals of a tall A, and \"gelsd\" or \"gelss\" both and the singular values."""
-    if rcond is not None and _type(rcond) is not float:
-        rcond = OP_linalg_lstsq.convert("rcond", rcond)
-    if driver is not None and _type(driver) is not str:
-        driver = OP_linalg_lstsq.convert("driver", driver)
-    if not (
-        isinstance(A, Tensor)
-        and (_dtype := A._data.dtype) in OP_linalg_lstsq.dtypes
-        and isinstance(B, Tensor) and B._data.dtype is _dtype
-    ):
-        _dtype, A, B = OP_linalg_lstsq.promote(A, B)
+    try:
+        if rcond is not None and _type(rcond) is not float:
+            rcond = OP_linalg_lstsq.convert("rcond", rcond)
+        if driver is not None and _type(driver) is not str:
+            driver = OP_linalg_lstsq.convert("driver", driver)
+        if not (
+            _type(A) in _plain_types
+            and (_dtype := A._data.dtype) in OP_linalg_lstsq.dtypes
+            and _type(B) in _plain_types and B._data.dtype is _dtype
+        ):
+            _dtype, A, B = OP_linalg_lstsq.promote(A, B)
+    except Overridden:
+        return OP_linalg_lstsq.overridden(op_linalg_lstsq, (A, B, rcond, driver))
     # ops/matrix_functions/ops.yaml:118: A.ndim >= 2 and A.ndim - B.ndim in (0, 1)
     if not (A._data.ndim >= 2 and A._data.ndim - B._data.ndim in (0, 1)):
         raise OP_linalg_lstsq.refusal(
@@ -665,6 +726,7 @@ OP_linalg_lstsq = Operator(
     dtype="inexact",
     complex=True,
     refuse=("float16",),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_lstsq, "ops/matrix_functions/ops.yaml:121"
@@ -679,10 +741,18 @@ OP_linalg_lstsq = Operator(
 @_named("linalg.cond", "opgrad_ops")
 def op_linalg_cond(A: Tensor, p: Any = None, *, out: Any = None) -> Tensor:
     """The norm of each matrix times that of its inverse, in the matrix norm `p`, which is 2 by default."""
-    if not isinstance(A, Tensor):
-        A = OP_linalg_cond.convert("A", A)
-    if out is not None:
-        return _write_out(OP_linalg_cond.name, out, op_linalg_cond(A, p))
+    try:
+        if _type(A) not in _plain_types:
+            A = OP_linalg_cond.convert("A", A)
+        if out is not None:
+            if (
+                (_type(A) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((A, out))
+            ):
+                return OP_linalg_cond.overridden(op_linalg_cond, (A, p), out=out)
+            return _write_out(OP_linalg_cond.name, out, op_linalg_cond(A, p))
+    except Overridden:
+        return OP_linalg_cond.overridden(op_linalg_cond, (A, p), out=out)
     # ops/matrix_functions/ops.yaml:7: A.ndim >= 2
     if not A._data.ndim >= 2:
         raise OP_linalg_cond.refusal(
@@ -723,6 +793,7 @@ OP_linalg_cond = Operator(
     "linalg.cond(Tensor A, Any p=None) -> Tensor",
     "ops/matrix_functions/ops.yaml:138",
     op_linalg_cond,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_cond, "ops/matrix_functions/ops.yaml:143"
@@ -737,13 +808,16 @@ OP_linalg_cond = Operator(
 @_named("linalg.vander", "opgrad_ops")
 def op_linalg_vander(x: Tensor, *, N: int | None = None) -> Tensor:
     """The powers 0 to N - 1 of each element, along a new last dimension. N defaults to the last length."""
-    if N is not None and _type(N) is not int:
-        N = OP_linalg_vander.convert("N", N)
-    if not (
-        isinstance(x, Tensor)
-        and (_dtype := x._data.dtype) in OP_linalg_vander.dtypes
-    ):
-        _dtype, x = OP_linalg_vander.promote(x)
+    try:
+        if N is not None and _type(N) is not int:
+            N = OP_linalg_vander.convert("N", N)
+        if not (
+            _type(x) in _plain_types
+            and (_dtype := x._data.dtype) in OP_linalg_vander.dtypes
+        ):
+            _dtype, x = OP_linalg_vander.promote(x)
+    except Overridden:
+        return OP_linalg_vander.overridden(op_linalg_vander, (x, N))
     if OP_linalg_vander.detour:
         return _dispatch(OP_linalg_vander, (x, N), None, None)
     try:
@@ -776,6 +850,7 @@ OP_linalg_vander = Operator(
     promoted=("x",),
     dtype="accumulate",
     complex=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_vander, "ops/matrix_functions/ops.yaml:162"
@@ -790,14 +865,17 @@ OP_linalg_vander = Operator(
 @_named("linalg.diagonal", "opgrad_ops")
 def op_linalg_diagonal(A: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
     """A view of a diagonal, by default of the last two dimensions."""
-    if not isinstance(A, Tensor):
-        A = OP_linalg_diagonal.convert("A", A)
-    if _type(offset) is not int:
-        offset = OP_linalg_diagonal.convert("offset", offset)
-    if _type(dim1) is not int:
-        dim1 = OP_linalg_diagonal.convert("dim1", dim1)
-    if _type(dim2) is not int:
-        dim2 = OP_linalg_diagonal.convert("dim2", dim2)
+    try:
+        if _type(A) not in _plain_types:
+            A = OP_linalg_diagonal.convert("A", A)
+        if _type(offset) is not int:
+            offset = OP_linalg_diagonal.convert("offset", offset)
+        if _type(dim1) is not int:
+            dim1 = OP_linalg_diagonal.convert("dim1", dim1)
+        if _type(dim2) is not int:
+            dim2 = OP_linalg_diagonal.convert("dim2", dim2)
+    except Overridden:
+        return OP_linalg_diagonal.overridden(op_linalg_diagonal, (A, offset, dim1, dim2))
     if OP_linalg_diagonal.detour:
         return _dispatch(OP_linalg_diagonal, (A, offset, dim1, dim2), None, None)
     try:
@@ -817,6 +895,7 @@ OP_linalg_diagonal = Operator(
     "ops/matrix_functions/ops.yaml:171",
     op_linalg_diagonal,
     call=lambda A, offset, dim1, dim2: op_linalg_diagonal(A, offset=offset, dim1=dim1, dim2=dim2),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_diagonal, "ops/matrix_functions/ops.yaml:173"

@@ -22,6 +22,7 @@ from opgrad_runtime.support import (
     NUMPY,
     Node,
     Operator,
+    Overridden,
     Pattern,
     Program,
     Tensor,
@@ -29,9 +30,12 @@ from opgrad_runtime.support import (
     cached as _cached,
     clock as _clock,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    overriding as _overriding,
+    plain_types as _plain_types,
     preserved as _preserved,
     quiet as _quiet,
     state as _state,
@@ -77,12 +81,24 @@ def helper_blended(input, product, beta, alpha):
 @_named("mm", "opgrad_ops")
 def op_mm(input: Tensor, mat2: Tensor, *, out: Any = None) -> Tensor:
     """The product of two matrices, without broadcasting."""
-    if not isinstance(input, Tensor):
-        input = OP_mm.convert("input", input)
-    if not isinstance(mat2, Tensor):
-        mat2 = OP_mm.convert("mat2", mat2)
-    if out is not None:
-        return _write_out(OP_mm.name, out, op_mm(input, mat2))
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_mm.convert("input", input)
+        if _type(mat2) not in _plain_types:
+            mat2 = OP_mm.convert("mat2", mat2)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(mat2) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, mat2, out))
+            ):
+                return OP_mm.overridden(op_mm, (input, mat2), out=out)
+            return _write_out(OP_mm.name, out, op_mm(input, mat2))
+    except Overridden:
+        return OP_mm.overridden(op_mm, (input, mat2), out=out)
     # ops/matrix_products/ops.yaml:28: input.ndim == mat2.ndim == 2
     if not input._data.ndim == mat2._data.ndim == 2:
         raise OP_mm.refusal(
@@ -117,6 +133,7 @@ OP_mm = Operator(
     "mm(Tensor input, Tensor mat2) -> Tensor",
     "ops/matrix_products/ops.yaml:24",
     op_mm,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_mm, "ops/matrix_products/ops.yaml:29"),
     },
@@ -129,12 +146,24 @@ OP_mm = Operator(
 @_named("bmm", "opgrad_ops")
 def op_bmm(input: Tensor, mat2: Tensor, *, out: Any = None) -> Tensor:
     """The products of two equally long batches of matrices."""
-    if not isinstance(input, Tensor):
-        input = OP_bmm.convert("input", input)
-    if not isinstance(mat2, Tensor):
-        mat2 = OP_bmm.convert("mat2", mat2)
-    if out is not None:
-        return _write_out(OP_bmm.name, out, op_bmm(input, mat2))
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_bmm.convert("input", input)
+        if _type(mat2) not in _plain_types:
+            mat2 = OP_bmm.convert("mat2", mat2)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(mat2) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, mat2, out))
+            ):
+                return OP_bmm.overridden(op_bmm, (input, mat2), out=out)
+            return _write_out(OP_bmm.name, out, op_bmm(input, mat2))
+    except Overridden:
+        return OP_bmm.overridden(op_bmm, (input, mat2), out=out)
     # ops/matrix_products/ops.yaml:41: input.ndim == mat2.ndim == 3 and input.shape[0] ==
     #   mat2.shape[0]
     if not (
@@ -172,6 +201,7 @@ OP_bmm = Operator(
     "bmm(Tensor input, Tensor mat2) -> Tensor",
     "ops/matrix_products/ops.yaml:37",
     op_bmm,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_bmm, "ops/matrix_products/ops.yaml:43"),
     },
@@ -184,12 +214,24 @@ OP_bmm = Operator(
 @_named("mv", "opgrad_ops")
 def op_mv(input: Tensor, vec: Tensor, *, out: Any = None) -> Tensor:
     """The product of a matrix and a vector."""
-    if not isinstance(input, Tensor):
-        input = OP_mv.convert("input", input)
-    if not isinstance(vec, Tensor):
-        vec = OP_mv.convert("vec", vec)
-    if out is not None:
-        return _write_out(OP_mv.name, out, op_mv(input, vec))
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_mv.convert("input", input)
+        if _type(vec) not in _plain_types:
+            vec = OP_mv.convert("vec", vec)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(vec) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, vec, out))
+            ):
+                return OP_mv.overridden(op_mv, (input, vec), out=out)
+            return _write_out(OP_mv.name, out, op_mv(input, vec))
+    except Overridden:
+        return OP_mv.overridden(op_mv, (input, vec), out=out)
     # ops/matrix_products/ops.yaml:55: input.ndim == 2 and vec.shape == input.shape[1:]
     if not (input._data.ndim == 2 and vec._data.shape == input._data.shape[1:]):
         raise OP_mv.refusal(
@@ -215,6 +257,7 @@ OP_mv = Operator(
     "mv(Tensor input, Tensor vec) -> Tensor",
     "ops/matrix_products/ops.yaml:51",
     op_mv,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_mv, "ops/matrix_products/ops.yaml:57"),
     },
@@ -227,14 +270,26 @@ OP_mv = Operator(
 @_named("dot", "opgrad_ops")
 def op_dot(input: Tensor, tensor: Tensor, *, out: Any = None) -> Tensor:
     """The sum of the products of two vectors' elements, without conjugation."""
-    if out is not None:
-        return _write_out(OP_dot.name, out, op_dot(input, tensor))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_dot.dtypes
-        and isinstance(tensor, Tensor) and tensor._data.dtype is _dtype
-    ):
-        _dtype, input, tensor = OP_dot.promote(input, tensor)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(tensor) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, tensor, out))
+            ):
+                return OP_dot.overridden(op_dot, (input, tensor), out=out)
+            return _write_out(OP_dot.name, out, op_dot(input, tensor))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_dot.dtypes
+            and _type(tensor) in _plain_types and tensor._data.dtype is _dtype
+        ):
+            _dtype, input, tensor = OP_dot.promote(input, tensor)
+    except Overridden:
+        return OP_dot.overridden(op_dot, (input, tensor), out=out)
     try:
         _shape = shape_dot(input._data.shape, tensor._data.shape)
     except Exception as _error:
@@ -359,6 +414,7 @@ OP_dot = Operator(
     dtype="same",
     complex=True,
     refuse=("bool",),
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_dot, "ops/matrix_products/ops.yaml:67", on_payloads=True),
         "CUDA": Kernel(kernel_dot, "ops/matrix_products/ops.yaml:67", on_payloads=True),
@@ -373,12 +429,24 @@ OP_dot = Operator(
 @_named("vdot", "opgrad_ops")
 def op_vdot(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
     """The dot product of two vectors, with the first conjugated."""
-    if not isinstance(input, Tensor):
-        input = OP_vdot.convert("input", input)
-    if not isinstance(other, Tensor):
-        other = OP_vdot.convert("other", other)
-    if out is not None:
-        return _write_out(OP_vdot.name, out, op_vdot(input, other))
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_vdot.convert("input", input)
+        if _type(other) not in _plain_types:
+            other = OP_vdot.convert("other", other)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_vdot.overridden(op_vdot, (input, other), out=out)
+            return _write_out(OP_vdot.name, out, op_vdot(input, other))
+    except Overridden:
+        return OP_vdot.overridden(op_vdot, (input, other), out=out)
     if OP_vdot.detour:
         return _dispatch(OP_vdot, (input, other), None, None)
     try:
@@ -397,6 +465,7 @@ OP_vdot = Operator(
     "vdot(Tensor input, Tensor other) -> Tensor",
     "ops/matrix_products/ops.yaml:76",
     op_vdot,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_vdot, "ops/matrix_products/ops.yaml:79"),
     },
@@ -409,12 +478,24 @@ OP_vdot = Operator(
 @_named("outer", "opgrad_ops")
 def op_outer(input: Tensor, vec2: Tensor, *, out: Any = None) -> Tensor:
     """The matrix of the products of each element of one vector with each of another."""
-    if not isinstance(input, Tensor):
-        input = OP_outer.convert("input", input)
-    if not isinstance(vec2, Tensor):
-        vec2 = OP_outer.convert("vec2", vec2)
-    if out is not None:
-        return _write_out(OP_outer.name, out, op_outer(input, vec2))
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_outer.convert("input", input)
+        if _type(vec2) not in _plain_types:
+            vec2 = OP_outer.convert("vec2", vec2)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(vec2) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, vec2, out))
+            ):
+                return OP_outer.overridden(op_outer, (input, vec2), out=out)
+            return _write_out(OP_outer.name, out, op_outer(input, vec2))
+    except Overridden:
+        return OP_outer.overridden(op_outer, (input, vec2), out=out)
     # ops/matrix_products/ops.yaml:89: input.ndim == vec2.ndim == 1
     if not input._data.ndim == vec2._data.ndim == 1:
         raise OP_outer.refusal(
@@ -440,6 +521,7 @@ OP_outer = Operator(
     "outer(Tensor input, Tensor vec2) -> Tensor",
     "ops/matrix_products/ops.yaml:84",
     op_outer,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_outer, "ops/matrix_products/ops.yaml:90"),
     },
@@ -460,19 +542,34 @@ def op_addmm(
     out: Any = None,
 ) -> Tensor:
     """beta * input + alpha * (mat1 @ mat2). A beta of 0 ignores the input, even its NaNs."""
-    if _type(beta) is not int and _type(beta) is not float:
-        beta = OP_addmm.convert("beta", beta)
-    if _type(alpha) is not int and _type(alpha) is not float:
-        alpha = OP_addmm.convert("alpha", alpha)
-    if out is not None:
-        return _write_out(OP_addmm.name, out, op_addmm(input, mat1, mat2, beta=beta, alpha=alpha))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_addmm.dtypes
-        and isinstance(mat1, Tensor) and mat1._data.dtype is _dtype
-        and isinstance(mat2, Tensor) and mat2._data.dtype is _dtype
-    ):
-        _dtype, input, mat1, mat2 = OP_addmm.promote(input, mat1, mat2)
+    try:
+        if _type(beta) is not int and _type(beta) is not float:
+            beta = OP_addmm.convert("beta", beta)
+        if _type(alpha) is not int and _type(alpha) is not float:
+            alpha = OP_addmm.convert("alpha", alpha)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(mat1) not in _inert_types
+                    or _type(mat2) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, mat1, mat2, out))
+            ):
+                return OP_addmm.overridden(op_addmm, (input, mat1, mat2, beta, alpha), out=out)
+            return _write_out(
+                OP_addmm.name, out, op_addmm(input, mat1, mat2, beta=beta, alpha=alpha)
+            )
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_addmm.dtypes
+            and _type(mat1) in _plain_types and mat1._data.dtype is _dtype
+            and _type(mat2) in _plain_types and mat2._data.dtype is _dtype
+        ):
+            _dtype, input, mat1, mat2 = OP_addmm.promote(input, mat1, mat2)
+    except Overridden:
+        return OP_addmm.overridden(op_addmm, (input, mat1, mat2, beta, alpha), out=out)
     if OP_addmm.detour:
         return _dispatch(OP_addmm, (input, mat1, mat2, beta, alpha), None, None)
     try:
@@ -491,6 +588,15 @@ def in_place_addmm(
     alpha: complex = 1,
 ) -> Tensor:
     """`addmm`, in place on `input`, which it returns."""
+    if (
+        (
+            _type(input) not in _inert_types
+            or _type(mat1) not in _inert_types
+            or _type(mat2) not in _inert_types
+        )
+        and _overriding((input, mat1, mat2))
+    ):
+        return OP_addmm.overridden(in_place_addmm, (input, mat1, mat2, beta, alpha))
     return _update(
         "addmm_", input, op_addmm(_preserved(input, mat1, mat2), mat1, mat2, beta=beta, alpha=alpha)
     )
@@ -510,6 +616,7 @@ OP_addmm = Operator(
     promoted=("input", "mat1", "mat2"),
     dtype="same",
     complex=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_addmm, "ops/matrix_products/ops.yaml:98"),
     },
@@ -530,19 +637,32 @@ def op_addmv(
     out: Any = None,
 ) -> Tensor:
     """beta * input + alpha * (mat @ vec). A beta of 0 ignores the input, even its NaNs."""
-    if _type(beta) is not int and _type(beta) is not float:
-        beta = OP_addmv.convert("beta", beta)
-    if _type(alpha) is not int and _type(alpha) is not float:
-        alpha = OP_addmv.convert("alpha", alpha)
-    if out is not None:
-        return _write_out(OP_addmv.name, out, op_addmv(input, mat, vec, beta=beta, alpha=alpha))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_addmv.dtypes
-        and isinstance(mat, Tensor) and mat._data.dtype is _dtype
-        and isinstance(vec, Tensor) and vec._data.dtype is _dtype
-    ):
-        _dtype, input, mat, vec = OP_addmv.promote(input, mat, vec)
+    try:
+        if _type(beta) is not int and _type(beta) is not float:
+            beta = OP_addmv.convert("beta", beta)
+        if _type(alpha) is not int and _type(alpha) is not float:
+            alpha = OP_addmv.convert("alpha", alpha)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(mat) not in _inert_types
+                    or _type(vec) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, mat, vec, out))
+            ):
+                return OP_addmv.overridden(op_addmv, (input, mat, vec, beta, alpha), out=out)
+            return _write_out(OP_addmv.name, out, op_addmv(input, mat, vec, beta=beta, alpha=alpha))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_addmv.dtypes
+            and _type(mat) in _plain_types and mat._data.dtype is _dtype
+            and _type(vec) in _plain_types and vec._data.dtype is _dtype
+        ):
+            _dtype, input, mat, vec = OP_addmv.promote(input, mat, vec)
+    except Overridden:
+        return OP_addmv.overridden(op_addmv, (input, mat, vec, beta, alpha), out=out)
     if OP_addmv.detour:
         return _dispatch(OP_addmv, (input, mat, vec, beta, alpha), None, None)
     try:
@@ -561,6 +681,15 @@ def in_place_addmv(
     alpha: complex = 1,
 ) -> Tensor:
     """`addmv`, in place on `input`, which it returns."""
+    if (
+        (
+            _type(input) not in _inert_types
+            or _type(mat) not in _inert_types
+            or _type(vec) not in _inert_types
+        )
+        and _overriding((input, mat, vec))
+    ):
+        return OP_addmv.overridden(in_place_addmv, (input, mat, vec, beta, alpha))
     return _update(
         "addmv_", input, op_addmv(_preserved(input, mat, vec), mat, vec, beta=beta, alpha=alpha)
     )
@@ -580,6 +709,7 @@ OP_addmv = Operator(
     promoted=("input", "mat", "vec"),
     dtype="same",
     complex=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_addmv, "ops/matrix_products/ops.yaml:106"),
     },
@@ -596,10 +726,10 @@ def op__add_product(
     right: Tensor | complex,
 ) -> Tensor:
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__add_product.dtypes
-        and isinstance(left, Tensor) and left._data.dtype is _dtype
-        and isinstance(right, Tensor) and right._data.dtype is _dtype
+        and _type(left) in _plain_types and left._data.dtype is _dtype
+        and _type(right) in _plain_types and right._data.dtype is _dtype
     ):
         _dtype, input, left, right = OP__add_product.promote(input, left, right)
     _shape = input._data.shape
@@ -759,19 +889,32 @@ def op_addr(
     out: Any = None,
 ) -> Tensor:
     """beta * input + alpha * outer(vec1, vec2). A beta of 0 ignores the input, even its NaNs."""
-    if _type(beta) is not int and _type(beta) is not float:
-        beta = OP_addr.convert("beta", beta)
-    if _type(alpha) is not int and _type(alpha) is not float:
-        alpha = OP_addr.convert("alpha", alpha)
-    if out is not None:
-        return _write_out(OP_addr.name, out, op_addr(input, vec1, vec2, beta=beta, alpha=alpha))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_addr.dtypes
-        and isinstance(vec1, Tensor) and vec1._data.dtype is _dtype
-        and isinstance(vec2, Tensor) and vec2._data.dtype is _dtype
-    ):
-        _dtype, input, vec1, vec2 = OP_addr.promote(input, vec1, vec2)
+    try:
+        if _type(beta) is not int and _type(beta) is not float:
+            beta = OP_addr.convert("beta", beta)
+        if _type(alpha) is not int and _type(alpha) is not float:
+            alpha = OP_addr.convert("alpha", alpha)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(vec1) not in _inert_types
+                    or _type(vec2) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, vec1, vec2, out))
+            ):
+                return OP_addr.overridden(op_addr, (input, vec1, vec2, beta, alpha), out=out)
+            return _write_out(OP_addr.name, out, op_addr(input, vec1, vec2, beta=beta, alpha=alpha))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_addr.dtypes
+            and _type(vec1) in _plain_types and vec1._data.dtype is _dtype
+            and _type(vec2) in _plain_types and vec2._data.dtype is _dtype
+        ):
+            _dtype, input, vec1, vec2 = OP_addr.promote(input, vec1, vec2)
+    except Overridden:
+        return OP_addr.overridden(op_addr, (input, vec1, vec2, beta, alpha), out=out)
     # ops/matrix_products/ops.yaml:119: input.dtype is bool_ or bool not in (type(beta),
     #   type(alpha))
     if not (input.dtype is NAMED["bool"] or bool not in (type(beta), type(alpha))):
@@ -798,6 +941,15 @@ def in_place_addr(
     alpha: complex = 1,
 ) -> Tensor:
     """`addr`, in place on `input`, which it returns."""
+    if (
+        (
+            _type(input) not in _inert_types
+            or _type(vec1) not in _inert_types
+            or _type(vec2) not in _inert_types
+        )
+        and _overriding((input, vec1, vec2))
+    ):
+        return OP_addr.overridden(in_place_addr, (input, vec1, vec2, beta, alpha))
     return _update(
         "addr_", input, op_addr(_preserved(input, vec1, vec2), vec1, vec2, beta=beta, alpha=alpha)
     )
@@ -825,6 +977,7 @@ OP_addr = Operator(
     promoted=("input", "vec1", "vec2"),
     dtype="promote",
     complex=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_addr, "ops/matrix_products/ops.yaml:124"),
     },
@@ -845,21 +998,36 @@ def op_baddbmm(
     out: Any = None,
 ) -> Tensor:
     """beta * input + alpha * bmm(batch1, batch2). A beta of 0 ignores the input, even its NaNs."""
-    if _type(beta) is not int and _type(beta) is not float:
-        beta = OP_baddbmm.convert("beta", beta)
-    if _type(alpha) is not int and _type(alpha) is not float:
-        alpha = OP_baddbmm.convert("alpha", alpha)
-    if out is not None:
-        return _write_out(
-            OP_baddbmm.name, out, op_baddbmm(input, batch1, batch2, beta=beta, alpha=alpha)
-        )
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_baddbmm.dtypes
-        and isinstance(batch1, Tensor) and batch1._data.dtype is _dtype
-        and isinstance(batch2, Tensor) and batch2._data.dtype is _dtype
-    ):
-        _dtype, input, batch1, batch2 = OP_baddbmm.promote(input, batch1, batch2)
+    try:
+        if _type(beta) is not int and _type(beta) is not float:
+            beta = OP_baddbmm.convert("beta", beta)
+        if _type(alpha) is not int and _type(alpha) is not float:
+            alpha = OP_baddbmm.convert("alpha", alpha)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(batch1) not in _inert_types
+                    or _type(batch2) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, batch1, batch2, out))
+            ):
+                return OP_baddbmm.overridden(
+                    op_baddbmm, (input, batch1, batch2, beta, alpha), out=out
+                )
+            return _write_out(
+                OP_baddbmm.name, out, op_baddbmm(input, batch1, batch2, beta=beta, alpha=alpha)
+            )
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_baddbmm.dtypes
+            and _type(batch1) in _plain_types and batch1._data.dtype is _dtype
+            and _type(batch2) in _plain_types and batch2._data.dtype is _dtype
+        ):
+            _dtype, input, batch1, batch2 = OP_baddbmm.promote(input, batch1, batch2)
+    except Overridden:
+        return OP_baddbmm.overridden(op_baddbmm, (input, batch1, batch2, beta, alpha), out=out)
     if OP_baddbmm.detour:
         return _dispatch(OP_baddbmm, (input, batch1, batch2, beta, alpha), None, None)
     try:
@@ -878,6 +1046,15 @@ def in_place_baddbmm(
     alpha: complex = 1,
 ) -> Tensor:
     """`baddbmm`, in place on `input`, which it returns."""
+    if (
+        (
+            _type(input) not in _inert_types
+            or _type(batch1) not in _inert_types
+            or _type(batch2) not in _inert_types
+        )
+        and _overriding((input, batch1, batch2))
+    ):
+        return OP_baddbmm.overridden(in_place_baddbmm, (input, batch1, batch2, beta, alpha))
     return _update(
         "baddbmm_",
         input,
@@ -903,6 +1080,7 @@ OP_baddbmm = Operator(
     promoted=("input", "batch1", "batch2"),
     dtype="same",
     complex=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_baddbmm, "ops/matrix_products/ops.yaml:134"),
     },
@@ -923,21 +1101,36 @@ def op_addbmm(
     out: Any = None,
 ) -> Tensor:
     """beta * input + alpha * the sum of the batch's products. A beta of 0 ignores the input."""
-    if _type(beta) is not int and _type(beta) is not float:
-        beta = OP_addbmm.convert("beta", beta)
-    if _type(alpha) is not int and _type(alpha) is not float:
-        alpha = OP_addbmm.convert("alpha", alpha)
-    if out is not None:
-        return _write_out(
-            OP_addbmm.name, out, op_addbmm(input, batch1, batch2, beta=beta, alpha=alpha)
-        )
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_addbmm.dtypes
-        and isinstance(batch1, Tensor) and batch1._data.dtype is _dtype
-        and isinstance(batch2, Tensor) and batch2._data.dtype is _dtype
-    ):
-        _dtype, input, batch1, batch2 = OP_addbmm.promote(input, batch1, batch2)
+    try:
+        if _type(beta) is not int and _type(beta) is not float:
+            beta = OP_addbmm.convert("beta", beta)
+        if _type(alpha) is not int and _type(alpha) is not float:
+            alpha = OP_addbmm.convert("alpha", alpha)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(batch1) not in _inert_types
+                    or _type(batch2) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, batch1, batch2, out))
+            ):
+                return OP_addbmm.overridden(
+                    op_addbmm, (input, batch1, batch2, beta, alpha), out=out
+                )
+            return _write_out(
+                OP_addbmm.name, out, op_addbmm(input, batch1, batch2, beta=beta, alpha=alpha)
+            )
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_addbmm.dtypes
+            and _type(batch1) in _plain_types and batch1._data.dtype is _dtype
+            and _type(batch2) in _plain_types and batch2._data.dtype is _dtype
+        ):
+            _dtype, input, batch1, batch2 = OP_addbmm.promote(input, batch1, batch2)
+    except Overridden:
+        return OP_addbmm.overridden(op_addbmm, (input, batch1, batch2, beta, alpha), out=out)
     # ops/matrix_products/ops.yaml:142: batch1.ndim == batch2.ndim == 3 and batch1.shape[::2] ==
     #   batch2.shape[:2]
     if not (
@@ -967,6 +1160,15 @@ def in_place_addbmm(
     alpha: complex = 1,
 ) -> Tensor:
     """`addbmm`, in place on `input`, which it returns."""
+    if (
+        (
+            _type(input) not in _inert_types
+            or _type(batch1) not in _inert_types
+            or _type(batch2) not in _inert_types
+        )
+        and _overriding((input, batch1, batch2))
+    ):
+        return OP_addbmm.overridden(in_place_addbmm, (input, batch1, batch2, beta, alpha))
     return _update(
         "addbmm_",
         input,
@@ -998,6 +1200,7 @@ OP_addbmm = Operator(
     promoted=("input", "batch1", "batch2"),
     dtype="same",
     complex=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_addbmm, "ops/matrix_products/ops.yaml:144"),
     },
@@ -1010,9 +1213,17 @@ OP_addbmm = Operator(
 @_named("linalg.multi_dot", "opgrad_ops")
 def op_linalg_multi_dot(tensors: Sequence[Tensor], *, out: Any = None) -> Tensor:
     """The product of several matrices, in the cheapest order. The first and last may be vectors."""
-    tensors = OP_linalg_multi_dot.convert("tensors", tensors)
-    if out is not None:
-        return _write_out(OP_linalg_multi_dot.name, out, op_linalg_multi_dot(tensors))
+    try:
+        tensors = OP_linalg_multi_dot.convert("tensors", tensors)
+        if out is not None:
+            if (
+                (_type(tensors) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((tensors, out))
+            ):
+                return OP_linalg_multi_dot.overridden(op_linalg_multi_dot, (tensors,), out=out)
+            return _write_out(OP_linalg_multi_dot.name, out, op_linalg_multi_dot(tensors))
+    except Overridden:
+        return OP_linalg_multi_dot.overridden(op_linalg_multi_dot, (tensors,), out=out)
     if OP_linalg_multi_dot.detour:
         return _dispatch(OP_linalg_multi_dot, (tensors,), None, None)
     try:
@@ -1034,6 +1245,7 @@ OP_linalg_multi_dot = Operator(
     "linalg.multi_dot(Tensor[] tensors) -> Tensor",
     "ops/matrix_products/ops.yaml:149",
     op_linalg_multi_dot,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_multi_dot, "ops/matrix_products/ops.yaml:153"
@@ -1048,12 +1260,15 @@ OP_linalg_multi_dot = Operator(
 @_named("nn.functional.linear", "opgrad_ops")
 def op_nn_functional_linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """input @ weight.T + bias, for an input whose last dimension holds the features."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_linear.convert("input", input)
-    if not isinstance(weight, Tensor):
-        weight = OP_nn_functional_linear.convert("weight", weight)
-    if bias is not None and not isinstance(bias, Tensor):
-        bias = OP_nn_functional_linear.convert("bias", bias)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_linear.convert("input", input)
+        if _type(weight) not in _plain_types:
+            weight = OP_nn_functional_linear.convert("weight", weight)
+        if bias is not None and _type(bias) not in _plain_types:
+            bias = OP_nn_functional_linear.convert("bias", bias)
+    except Overridden:
+        return OP_nn_functional_linear.overridden(op_nn_functional_linear, (input, weight, bias))
     if OP_nn_functional_linear.detour:
         return _dispatch(OP_nn_functional_linear, (input, weight, bias), None, None)
     try:
@@ -1093,6 +1308,7 @@ OP_nn_functional_linear = Operator(
     "nn.functional.linear(Tensor input, Tensor weight, Tensor? bias=None) -> Tensor",
     "ops/matrix_products/ops.yaml:161",
     op_nn_functional_linear,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_linear, "ops/matrix_products/ops.yaml:164"
@@ -1107,10 +1323,10 @@ OP_nn_functional_linear = Operator(
 @_named("_linear", "opgrad_ops")
 def op__linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__linear.dtypes
-        and isinstance(weight, Tensor) and weight._data.dtype is _dtype
-        and (bias is None or (isinstance(bias, Tensor) and bias._data.dtype is _dtype))
+        and _type(weight) in _plain_types and weight._data.dtype is _dtype
+        and (bias is None or (_type(bias) in _plain_types and bias._data.dtype is _dtype))
     ):
         _dtype, input, weight, bias = OP__linear.promote(input, weight, bias)
     try:
@@ -1307,14 +1523,19 @@ def op_nn_functional_bilinear(
     bias: Tensor | None = None,
 ) -> Tensor:
     """input1 @ weight[k] @ input2 + bias[k] for each output k, over the inputs' last dimensions."""
-    if not isinstance(input1, Tensor):
-        input1 = OP_nn_functional_bilinear.convert("input1", input1)
-    if not isinstance(input2, Tensor):
-        input2 = OP_nn_functional_bilinear.convert("input2", input2)
-    if not isinstance(weight, Tensor):
-        weight = OP_nn_functional_bilinear.convert("weight", weight)
-    if bias is not None and not isinstance(bias, Tensor):
-        bias = OP_nn_functional_bilinear.convert("bias", bias)
+    try:
+        if _type(input1) not in _plain_types:
+            input1 = OP_nn_functional_bilinear.convert("input1", input1)
+        if _type(input2) not in _plain_types:
+            input2 = OP_nn_functional_bilinear.convert("input2", input2)
+        if _type(weight) not in _plain_types:
+            weight = OP_nn_functional_bilinear.convert("weight", weight)
+        if bias is not None and _type(bias) not in _plain_types:
+            bias = OP_nn_functional_bilinear.convert("bias", bias)
+    except Overridden:
+        return OP_nn_functional_bilinear.overridden(
+            op_nn_functional_bilinear, (input1, input2, weight, bias)
+        )
     # ops/matrix_products/ops.yaml:200: input1.shape[:-1] == input2.shape[:-1]
     if not input1._data.shape[:-1] == input2._data.shape[:-1]:
         raise OP_nn_functional_bilinear.refusal(
@@ -1355,6 +1576,7 @@ OP_nn_functional_bilinear = Operator(
     "nn.functional.bilinear(Tensor input1, Tensor input2, Tensor weight, Tensor? bias=None) -> Tensor",
     "ops/matrix_products/ops.yaml:197",
     op_nn_functional_bilinear,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_bilinear, "ops/matrix_products/ops.yaml:206"

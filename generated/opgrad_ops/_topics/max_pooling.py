@@ -21,15 +21,19 @@ from opgrad_runtime.support import (
     NAMED,
     Node,
     Operator,
+    Overridden,
     Pattern,
     Tensor,
     batching as _batching,
     cached as _cached,
     clock as _clock,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    overriding as _overriding,
+    plain_types as _plain_types,
     quiet as _quiet,
     state as _state,
     wrap_payload as _wrap_payload,
@@ -119,7 +123,7 @@ def helper_in_rows(array, rank):
 @_named("_window_maxima", "opgrad_ops")
 def op__window_maxima(input: Tensor, tables: Any) -> tuple[Tensor, Tensor]:
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__window_maxima.dtypes
     ):
         _dtype, input = OP__window_maxima.promote(input)
@@ -207,11 +211,11 @@ OP__window_maxima = Operator(
 
 @_named("_best_taps", "opgrad_ops")
 def op__best_taps(input: Tensor, corners: Tensor, taps: Sequence[int]) -> Tensor:
-    if not isinstance(corners, Tensor):
+    if _type(corners) not in _plain_types:
         corners = OP__best_taps.convert("corners", corners)
     taps = OP__best_taps.convert("taps", taps)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__best_taps.dtypes
     ):
         _dtype, input = OP__best_taps.promote(input)
@@ -274,10 +278,10 @@ OP__best_taps = Operator(
 
 @_named("_pick", "opgrad_ops")
 def op__pick(input: Tensor, positions: Tensor) -> Tensor:
-    if not isinstance(positions, Tensor):
+    if _type(positions) not in _plain_types:
         positions = OP__pick.convert("positions", positions)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__pick.dtypes
     ):
         _dtype, input = OP__pick.promote(input)
@@ -381,12 +385,12 @@ OP__pick = Operator(
 
 @_named("_unpick", "opgrad_ops")
 def op__unpick(input: Tensor, positions: Tensor, length: int) -> Tensor:
-    if not isinstance(positions, Tensor):
+    if _type(positions) not in _plain_types:
         positions = OP__unpick.convert("positions", positions)
     if _type(length) is not int:
         length = OP__unpick.convert("length", length)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__unpick.dtypes
     ):
         _dtype, input = OP__unpick.promote(input)
@@ -501,33 +505,39 @@ def op_nn_functional_max_pool1d(
     return_indices: bool = False,
 ) -> Tensor:
     """The largest element of each window of ([N,] C, L), and with `return_indices` its flat position in its channel. The stride defaults to the window's size."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_max_pool1d.convert("input", input)
-    kernel_size = (
-        (kernel_size,)
-        if _type(kernel_size) is int
-        else OP_nn_functional_max_pool1d.convert("kernel_size", kernel_size)
-    )
-    if stride is not None:
-        stride = (
-            (stride,)
-            if _type(stride) is int
-            else OP_nn_functional_max_pool1d.convert("stride", stride)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_max_pool1d.convert("input", input)
+        kernel_size = (
+            (kernel_size,)
+            if _type(kernel_size) is int
+            else OP_nn_functional_max_pool1d.convert("kernel_size", kernel_size)
         )
-    padding = (
-        (padding,)
-        if _type(padding) is int
-        else OP_nn_functional_max_pool1d.convert("padding", padding)
-    )
-    dilation = (
-        (dilation,)
-        if _type(dilation) is int
-        else OP_nn_functional_max_pool1d.convert("dilation", dilation)
-    )
-    if _type(ceil_mode) is not bool:
-        ceil_mode = OP_nn_functional_max_pool1d.convert("ceil_mode", ceil_mode)
-    if _type(return_indices) is not bool:
-        return_indices = OP_nn_functional_max_pool1d.convert("return_indices", return_indices)
+        if stride is not None:
+            stride = (
+                (stride,)
+                if _type(stride) is int
+                else OP_nn_functional_max_pool1d.convert("stride", stride)
+            )
+        padding = (
+            (padding,)
+            if _type(padding) is int
+            else OP_nn_functional_max_pool1d.convert("padding", padding)
+        )
+        dilation = (
+            (dilation,)
+            if _type(dilation) is int
+            else OP_nn_functional_max_pool1d.convert("dilation", dilation)
+        )
+        if _type(ceil_mode) is not bool:
+            ceil_mode = OP_nn_functional_max_pool1d.convert("ceil_mode", ceil_mode)
+        if _type(return_indices) is not bool:
+            return_indices = OP_nn_functional_max_pool1d.convert("return_indices", return_indices)
+    except Overridden:
+        return OP_nn_functional_max_pool1d.overridden(
+            op_nn_functional_max_pool1d,
+            (input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
+        )
     if OP_nn_functional_max_pool1d.detour:
         return _dispatch(
             OP_nn_functional_max_pool1d,
@@ -563,6 +573,7 @@ OP_nn_functional_max_pool1d = Operator(
     "nn.functional.max_pool1d(Tensor input, int[1] kernel_size, int[1]? stride=None, int[1] padding=0, int[1] dilation=1, bool ceil_mode=False, bool return_indices=False) -> Tensor",
     "ops/max_pooling/ops.yaml:80",
     op_nn_functional_max_pool1d,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_max_pool1d, "ops/max_pooling/ops.yaml:88"
@@ -585,17 +596,23 @@ def op_nn_functional_max_pool2d(
     return_indices: bool = False,
 ) -> Tensor:
     """The largest element of each window of ([N,] C, H, W), and with `return_indices` its flat position in its channel. The stride defaults to the window's size."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_max_pool2d.convert("input", input)
-    kernel_size = OP_nn_functional_max_pool2d.convert("kernel_size", kernel_size)
-    if stride is not None:
-        stride = OP_nn_functional_max_pool2d.convert("stride", stride)
-    padding = OP_nn_functional_max_pool2d.convert("padding", padding)
-    dilation = OP_nn_functional_max_pool2d.convert("dilation", dilation)
-    if _type(ceil_mode) is not bool:
-        ceil_mode = OP_nn_functional_max_pool2d.convert("ceil_mode", ceil_mode)
-    if _type(return_indices) is not bool:
-        return_indices = OP_nn_functional_max_pool2d.convert("return_indices", return_indices)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_max_pool2d.convert("input", input)
+        kernel_size = OP_nn_functional_max_pool2d.convert("kernel_size", kernel_size)
+        if stride is not None:
+            stride = OP_nn_functional_max_pool2d.convert("stride", stride)
+        padding = OP_nn_functional_max_pool2d.convert("padding", padding)
+        dilation = OP_nn_functional_max_pool2d.convert("dilation", dilation)
+        if _type(ceil_mode) is not bool:
+            ceil_mode = OP_nn_functional_max_pool2d.convert("ceil_mode", ceil_mode)
+        if _type(return_indices) is not bool:
+            return_indices = OP_nn_functional_max_pool2d.convert("return_indices", return_indices)
+    except Overridden:
+        return OP_nn_functional_max_pool2d.overridden(
+            op_nn_functional_max_pool2d,
+            (input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
+        )
     if OP_nn_functional_max_pool2d.detour:
         return _dispatch(
             OP_nn_functional_max_pool2d,
@@ -631,6 +648,7 @@ OP_nn_functional_max_pool2d = Operator(
     "nn.functional.max_pool2d(Tensor input, int[2] kernel_size, int[2]? stride=None, int[2] padding=0, int[2] dilation=1, bool ceil_mode=False, bool return_indices=False) -> Tensor",
     "ops/max_pooling/ops.yaml:93",
     op_nn_functional_max_pool2d,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_max_pool2d, "ops/max_pooling/ops.yaml:101"
@@ -653,17 +671,23 @@ def op_nn_functional_max_pool3d(
     return_indices: bool = False,
 ) -> Tensor:
     """The largest element of each window of ([N,] C, D, H, W), and with `return_indices` its flat position in its channel. The stride defaults to the window's size."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_max_pool3d.convert("input", input)
-    kernel_size = OP_nn_functional_max_pool3d.convert("kernel_size", kernel_size)
-    if stride is not None:
-        stride = OP_nn_functional_max_pool3d.convert("stride", stride)
-    padding = OP_nn_functional_max_pool3d.convert("padding", padding)
-    dilation = OP_nn_functional_max_pool3d.convert("dilation", dilation)
-    if _type(ceil_mode) is not bool:
-        ceil_mode = OP_nn_functional_max_pool3d.convert("ceil_mode", ceil_mode)
-    if _type(return_indices) is not bool:
-        return_indices = OP_nn_functional_max_pool3d.convert("return_indices", return_indices)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_max_pool3d.convert("input", input)
+        kernel_size = OP_nn_functional_max_pool3d.convert("kernel_size", kernel_size)
+        if stride is not None:
+            stride = OP_nn_functional_max_pool3d.convert("stride", stride)
+        padding = OP_nn_functional_max_pool3d.convert("padding", padding)
+        dilation = OP_nn_functional_max_pool3d.convert("dilation", dilation)
+        if _type(ceil_mode) is not bool:
+            ceil_mode = OP_nn_functional_max_pool3d.convert("ceil_mode", ceil_mode)
+        if _type(return_indices) is not bool:
+            return_indices = OP_nn_functional_max_pool3d.convert("return_indices", return_indices)
+    except Overridden:
+        return OP_nn_functional_max_pool3d.overridden(
+            op_nn_functional_max_pool3d,
+            (input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
+        )
     if OP_nn_functional_max_pool3d.detour:
         return _dispatch(
             OP_nn_functional_max_pool3d,
@@ -699,6 +723,7 @@ OP_nn_functional_max_pool3d = Operator(
     "nn.functional.max_pool3d(Tensor input, int[3] kernel_size, int[3]? stride=None, int[3] padding=0, int[3] dilation=1, bool ceil_mode=False, bool return_indices=False) -> Tensor",
     "ops/max_pooling/ops.yaml:106",
     op_nn_functional_max_pool3d,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_max_pool3d, "ops/max_pooling/ops.yaml:114"
@@ -717,11 +742,20 @@ def op_nn_functional_adaptive_max_pool1d(
     return_indices: bool = False,
 ) -> Tensor:
     """The largest element of each of `output_size` windows that cover ([N,] C, L) evenly. A size of None keeps the input's."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_adaptive_max_pool1d.convert("input", input)
-    if _type(return_indices) is not bool:
-        return_indices = OP_nn_functional_adaptive_max_pool1d.convert(
-            "return_indices", return_indices
+    if (_type(output_size) not in _inert_types) and _overriding((output_size,)):
+        return OP_nn_functional_adaptive_max_pool1d.overridden(
+            op_nn_functional_adaptive_max_pool1d, (input, output_size, return_indices)
+        )
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_adaptive_max_pool1d.convert("input", input)
+        if _type(return_indices) is not bool:
+            return_indices = OP_nn_functional_adaptive_max_pool1d.convert(
+                "return_indices", return_indices
+            )
+    except Overridden:
+        return OP_nn_functional_adaptive_max_pool1d.overridden(
+            op_nn_functional_adaptive_max_pool1d, (input, output_size, return_indices)
         )
     if OP_nn_functional_adaptive_max_pool1d.detour:
         return _dispatch(
@@ -743,6 +777,7 @@ OP_nn_functional_adaptive_max_pool1d = Operator(
     "nn.functional.adaptive_max_pool1d(Tensor input, Any output_size, bool return_indices=False) -> Tensor",
     "ops/max_pooling/ops.yaml:122",
     op_nn_functional_adaptive_max_pool1d,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_adaptive_max_pool1d, "ops/max_pooling/ops.yaml:128"
@@ -761,11 +796,20 @@ def op_nn_functional_adaptive_max_pool2d(
     return_indices: bool = False,
 ) -> Tensor:
     """The largest element of each of `output_size` windows that cover ([N,] C, H, W) evenly. A size of None keeps the input's."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_adaptive_max_pool2d.convert("input", input)
-    if _type(return_indices) is not bool:
-        return_indices = OP_nn_functional_adaptive_max_pool2d.convert(
-            "return_indices", return_indices
+    if (_type(output_size) not in _inert_types) and _overriding((output_size,)):
+        return OP_nn_functional_adaptive_max_pool2d.overridden(
+            op_nn_functional_adaptive_max_pool2d, (input, output_size, return_indices)
+        )
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_adaptive_max_pool2d.convert("input", input)
+        if _type(return_indices) is not bool:
+            return_indices = OP_nn_functional_adaptive_max_pool2d.convert(
+                "return_indices", return_indices
+            )
+    except Overridden:
+        return OP_nn_functional_adaptive_max_pool2d.overridden(
+            op_nn_functional_adaptive_max_pool2d, (input, output_size, return_indices)
         )
     if OP_nn_functional_adaptive_max_pool2d.detour:
         return _dispatch(
@@ -787,6 +831,7 @@ OP_nn_functional_adaptive_max_pool2d = Operator(
     "nn.functional.adaptive_max_pool2d(Tensor input, Any output_size, bool return_indices=False) -> Tensor",
     "ops/max_pooling/ops.yaml:133",
     op_nn_functional_adaptive_max_pool2d,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_adaptive_max_pool2d, "ops/max_pooling/ops.yaml:139"
@@ -805,11 +850,20 @@ def op_nn_functional_adaptive_max_pool3d(
     return_indices: bool = False,
 ) -> Tensor:
     """The largest element of each of `output_size` windows that cover ([N,] C, D, H, W) evenly. A size of None keeps the input's."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_adaptive_max_pool3d.convert("input", input)
-    if _type(return_indices) is not bool:
-        return_indices = OP_nn_functional_adaptive_max_pool3d.convert(
-            "return_indices", return_indices
+    if (_type(output_size) not in _inert_types) and _overriding((output_size,)):
+        return OP_nn_functional_adaptive_max_pool3d.overridden(
+            op_nn_functional_adaptive_max_pool3d, (input, output_size, return_indices)
+        )
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_adaptive_max_pool3d.convert("input", input)
+        if _type(return_indices) is not bool:
+            return_indices = OP_nn_functional_adaptive_max_pool3d.convert(
+                "return_indices", return_indices
+            )
+    except Overridden:
+        return OP_nn_functional_adaptive_max_pool3d.overridden(
+            op_nn_functional_adaptive_max_pool3d, (input, output_size, return_indices)
         )
     if OP_nn_functional_adaptive_max_pool3d.detour:
         return _dispatch(
@@ -831,6 +885,7 @@ OP_nn_functional_adaptive_max_pool3d = Operator(
     "nn.functional.adaptive_max_pool3d(Tensor input, Any output_size, bool return_indices=False) -> Tensor",
     "ops/max_pooling/ops.yaml:144",
     op_nn_functional_adaptive_max_pool3d,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_adaptive_max_pool3d, "ops/max_pooling/ops.yaml:150"
@@ -852,20 +907,28 @@ def op_nn_functional_fractional_max_pool2d(
     random_samples: Tensor | None = None,
 ) -> Tensor:
     """The largest element of windows at random steps, so that the result has `output_size`, or `output_ratio` times the input's size."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_fractional_max_pool2d.convert("input", input)
-    kernel_size = OP_nn_functional_fractional_max_pool2d.convert("kernel_size", kernel_size)
-    if output_size is not None:
-        output_size = OP_nn_functional_fractional_max_pool2d.convert("output_size", output_size)
-    if output_ratio is not None:
-        output_ratio = OP_nn_functional_fractional_max_pool2d.convert("output_ratio", output_ratio)
-    if _type(return_indices) is not bool:
-        return_indices = OP_nn_functional_fractional_max_pool2d.convert(
-            "return_indices", return_indices
-        )
-    if random_samples is not None and not isinstance(random_samples, Tensor):
-        random_samples = OP_nn_functional_fractional_max_pool2d.convert(
-            "random_samples", random_samples
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_fractional_max_pool2d.convert("input", input)
+        kernel_size = OP_nn_functional_fractional_max_pool2d.convert("kernel_size", kernel_size)
+        if output_size is not None:
+            output_size = OP_nn_functional_fractional_max_pool2d.convert("output_size", output_size)
+        if output_ratio is not None:
+            output_ratio = OP_nn_functional_fractional_max_pool2d.convert(
+                "output_ratio", output_ratio
+            )
+        if _type(return_indices) is not bool:
+            return_indices = OP_nn_functional_fractional_max_pool2d.convert(
+                "return_indices", return_indices
+            )
+        if random_samples is not None and _type(random_samples) not in _plain_types:
+            random_samples = OP_nn_functional_fractional_max_pool2d.convert(
+                "random_samples", random_samples
+            )
+    except Overridden:
+        return OP_nn_functional_fractional_max_pool2d.overridden(
+            op_nn_functional_fractional_max_pool2d,
+            (input, kernel_size, output_size, output_ratio, return_indices, random_samples)
         )
     if OP_nn_functional_fractional_max_pool2d.detour:
         return _dispatch(
@@ -901,6 +964,7 @@ OP_nn_functional_fractional_max_pool2d = Operator(
     "nn.functional.fractional_max_pool2d(Tensor input, int[2] kernel_size, int[2]? output_size=None, float[2]? output_ratio=None, bool return_indices=False, Tensor? random_samples=None) -> Tensor",
     "ops/max_pooling/ops.yaml:155",
     op_nn_functional_fractional_max_pool2d,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_fractional_max_pool2d, "ops/max_pooling/ops.yaml:165"
@@ -922,20 +986,28 @@ def op_nn_functional_fractional_max_pool3d(
     random_samples: Tensor | None = None,
 ) -> Tensor:
     """The largest element of windows at random steps, so that the result has `output_size`, or `output_ratio` times the input's size."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_fractional_max_pool3d.convert("input", input)
-    kernel_size = OP_nn_functional_fractional_max_pool3d.convert("kernel_size", kernel_size)
-    if output_size is not None:
-        output_size = OP_nn_functional_fractional_max_pool3d.convert("output_size", output_size)
-    if output_ratio is not None:
-        output_ratio = OP_nn_functional_fractional_max_pool3d.convert("output_ratio", output_ratio)
-    if _type(return_indices) is not bool:
-        return_indices = OP_nn_functional_fractional_max_pool3d.convert(
-            "return_indices", return_indices
-        )
-    if random_samples is not None and not isinstance(random_samples, Tensor):
-        random_samples = OP_nn_functional_fractional_max_pool3d.convert(
-            "random_samples", random_samples
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_fractional_max_pool3d.convert("input", input)
+        kernel_size = OP_nn_functional_fractional_max_pool3d.convert("kernel_size", kernel_size)
+        if output_size is not None:
+            output_size = OP_nn_functional_fractional_max_pool3d.convert("output_size", output_size)
+        if output_ratio is not None:
+            output_ratio = OP_nn_functional_fractional_max_pool3d.convert(
+                "output_ratio", output_ratio
+            )
+        if _type(return_indices) is not bool:
+            return_indices = OP_nn_functional_fractional_max_pool3d.convert(
+                "return_indices", return_indices
+            )
+        if random_samples is not None and _type(random_samples) not in _plain_types:
+            random_samples = OP_nn_functional_fractional_max_pool3d.convert(
+                "random_samples", random_samples
+            )
+    except Overridden:
+        return OP_nn_functional_fractional_max_pool3d.overridden(
+            op_nn_functional_fractional_max_pool3d,
+            (input, kernel_size, output_size, output_ratio, return_indices, random_samples)
         )
     if OP_nn_functional_fractional_max_pool3d.detour:
         return _dispatch(
@@ -971,6 +1043,7 @@ OP_nn_functional_fractional_max_pool3d = Operator(
     "nn.functional.fractional_max_pool3d(Tensor input, int[3] kernel_size, int[3]? output_size=None, float[3]? output_ratio=None, bool return_indices=False, Tensor? random_samples=None) -> Tensor",
     "ops/max_pooling/ops.yaml:172",
     op_nn_functional_fractional_max_pool3d,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_fractional_max_pool3d, "ops/max_pooling/ops.yaml:182"
@@ -992,28 +1065,34 @@ def op_nn_functional_max_unpool1d(
     output_size: Sequence[int] | None = None,
 ) -> Tensor:
     """Zeros of the size before `max_pool1d`, with the input at the indices that it returned."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_max_unpool1d.convert("input", input)
-    if not isinstance(indices, Tensor):
-        indices = OP_nn_functional_max_unpool1d.convert("indices", indices)
-    kernel_size = (
-        (kernel_size,)
-        if _type(kernel_size) is int
-        else OP_nn_functional_max_unpool1d.convert("kernel_size", kernel_size)
-    )
-    if stride is not None:
-        stride = (
-            (stride,)
-            if _type(stride) is int
-            else OP_nn_functional_max_unpool1d.convert("stride", stride)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_max_unpool1d.convert("input", input)
+        if _type(indices) not in _plain_types:
+            indices = OP_nn_functional_max_unpool1d.convert("indices", indices)
+        kernel_size = (
+            (kernel_size,)
+            if _type(kernel_size) is int
+            else OP_nn_functional_max_unpool1d.convert("kernel_size", kernel_size)
         )
-    padding = (
-        (padding,)
-        if _type(padding) is int
-        else OP_nn_functional_max_unpool1d.convert("padding", padding)
-    )
-    if output_size is not None:
-        output_size = OP_nn_functional_max_unpool1d.convert("output_size", output_size)
+        if stride is not None:
+            stride = (
+                (stride,)
+                if _type(stride) is int
+                else OP_nn_functional_max_unpool1d.convert("stride", stride)
+            )
+        padding = (
+            (padding,)
+            if _type(padding) is int
+            else OP_nn_functional_max_unpool1d.convert("padding", padding)
+        )
+        if output_size is not None:
+            output_size = OP_nn_functional_max_unpool1d.convert("output_size", output_size)
+    except Overridden:
+        return OP_nn_functional_max_unpool1d.overridden(
+            op_nn_functional_max_unpool1d,
+            (input, indices, kernel_size, stride, padding, output_size)
+        )
     if OP_nn_functional_max_unpool1d.detour:
         return _dispatch(
             OP_nn_functional_max_unpool1d,
@@ -1039,6 +1118,7 @@ OP_nn_functional_max_unpool1d = Operator(
     "nn.functional.max_unpool1d(Tensor input, Tensor indices, int[1] kernel_size, int[1]? stride=None, int[1] padding=0, int[]? output_size=None) -> Tensor",
     "ops/max_pooling/ops.yaml:189",
     op_nn_functional_max_unpool1d,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_max_unpool1d, "ops/max_pooling/ops.yaml:194"
@@ -1060,16 +1140,22 @@ def op_nn_functional_max_unpool2d(
     output_size: Sequence[int] | None = None,
 ) -> Tensor:
     """Zeros of the size before `max_pool2d`, with the input at the indices that it returned."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_max_unpool2d.convert("input", input)
-    if not isinstance(indices, Tensor):
-        indices = OP_nn_functional_max_unpool2d.convert("indices", indices)
-    kernel_size = OP_nn_functional_max_unpool2d.convert("kernel_size", kernel_size)
-    if stride is not None:
-        stride = OP_nn_functional_max_unpool2d.convert("stride", stride)
-    padding = OP_nn_functional_max_unpool2d.convert("padding", padding)
-    if output_size is not None:
-        output_size = OP_nn_functional_max_unpool2d.convert("output_size", output_size)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_max_unpool2d.convert("input", input)
+        if _type(indices) not in _plain_types:
+            indices = OP_nn_functional_max_unpool2d.convert("indices", indices)
+        kernel_size = OP_nn_functional_max_unpool2d.convert("kernel_size", kernel_size)
+        if stride is not None:
+            stride = OP_nn_functional_max_unpool2d.convert("stride", stride)
+        padding = OP_nn_functional_max_unpool2d.convert("padding", padding)
+        if output_size is not None:
+            output_size = OP_nn_functional_max_unpool2d.convert("output_size", output_size)
+    except Overridden:
+        return OP_nn_functional_max_unpool2d.overridden(
+            op_nn_functional_max_unpool2d,
+            (input, indices, kernel_size, stride, padding, output_size)
+        )
     if OP_nn_functional_max_unpool2d.detour:
         return _dispatch(
             OP_nn_functional_max_unpool2d,
@@ -1095,6 +1181,7 @@ OP_nn_functional_max_unpool2d = Operator(
     "nn.functional.max_unpool2d(Tensor input, Tensor indices, int[2] kernel_size, int[2]? stride=None, int[2] padding=0, int[]? output_size=None) -> Tensor",
     "ops/max_pooling/ops.yaml:199",
     op_nn_functional_max_unpool2d,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_max_unpool2d, "ops/max_pooling/ops.yaml:204"
@@ -1116,16 +1203,22 @@ def op_nn_functional_max_unpool3d(
     output_size: Sequence[int] | None = None,
 ) -> Tensor:
     """Zeros of the size before `max_pool3d`, with the input at the indices that it returned."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_max_unpool3d.convert("input", input)
-    if not isinstance(indices, Tensor):
-        indices = OP_nn_functional_max_unpool3d.convert("indices", indices)
-    kernel_size = OP_nn_functional_max_unpool3d.convert("kernel_size", kernel_size)
-    if stride is not None:
-        stride = OP_nn_functional_max_unpool3d.convert("stride", stride)
-    padding = OP_nn_functional_max_unpool3d.convert("padding", padding)
-    if output_size is not None:
-        output_size = OP_nn_functional_max_unpool3d.convert("output_size", output_size)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_max_unpool3d.convert("input", input)
+        if _type(indices) not in _plain_types:
+            indices = OP_nn_functional_max_unpool3d.convert("indices", indices)
+        kernel_size = OP_nn_functional_max_unpool3d.convert("kernel_size", kernel_size)
+        if stride is not None:
+            stride = OP_nn_functional_max_unpool3d.convert("stride", stride)
+        padding = OP_nn_functional_max_unpool3d.convert("padding", padding)
+        if output_size is not None:
+            output_size = OP_nn_functional_max_unpool3d.convert("output_size", output_size)
+    except Overridden:
+        return OP_nn_functional_max_unpool3d.overridden(
+            op_nn_functional_max_unpool3d,
+            (input, indices, kernel_size, stride, padding, output_size)
+        )
     if OP_nn_functional_max_unpool3d.detour:
         return _dispatch(
             OP_nn_functional_max_unpool3d,
@@ -1151,6 +1244,7 @@ OP_nn_functional_max_unpool3d = Operator(
     "nn.functional.max_unpool3d(Tensor input, Tensor indices, int[3] kernel_size, int[3]? stride=None, int[3] padding=0, int[]? output_size=None) -> Tensor",
     "ops/max_pooling/ops.yaml:209",
     op_nn_functional_max_unpool3d,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_max_unpool3d, "ops/max_pooling/ops.yaml:214"

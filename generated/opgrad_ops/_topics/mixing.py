@@ -22,6 +22,7 @@ from opgrad_runtime.support import (
     NUMPY,
     Node,
     Operator,
+    Overridden,
     Program,
     Tensor,
     asarray as _asarray,
@@ -30,9 +31,12 @@ from opgrad_runtime.support import (
     conjugate as _conjugate,
     crossed as _crossed,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    overriding as _overriding,
+    plain_types as _plain_types,
     preserved as _preserved,
     quiet as _quiet,
     refusing_numbers as _refusing_numbers,
@@ -54,11 +58,14 @@ topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 @_named("positive", "opgrad_ops")
 def op_positive(input: Tensor) -> Tensor:
     """The tensor itself."""
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_positive.dtypes
-    ):
-        _dtype, input = OP_positive.promote(input)
+    try:
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_positive.dtypes
+        ):
+            _dtype, input = OP_positive.promote(input)
+    except Overridden:
+        return OP_positive.overridden(op_positive, (input,))
     if OP_positive.detour:
         return _dispatch(OP_positive, (input,), None, None)
     try:
@@ -80,6 +87,7 @@ OP_positive = Operator(
     promoted=("input",),
     complex=True,
     refuse=("bool",),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_positive, "ops/mixing/ops.yaml:13"),
     },
@@ -92,14 +100,17 @@ OP_positive = Operator(
 @_named("rsub", "opgrad_ops")
 def op_rsub(input: Tensor | complex, other: Tensor | complex, alpha: complex = 1) -> Tensor:
     """other - alpha * input."""
-    if _type(alpha) is not int and _type(alpha) is not float:
-        alpha = OP_rsub.convert("alpha", alpha)
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_rsub.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_rsub.promote_pair(input, other)
+    try:
+        if _type(alpha) is not int and _type(alpha) is not float:
+            alpha = OP_rsub.convert("alpha", alpha)
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_rsub.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_rsub.promote_pair(input, other)
+    except Overridden:
+        return OP_rsub.overridden(public_op_rsub, (input, other, alpha))
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_rsub.broadcast(_first, _second) if _first else _second
@@ -126,6 +137,7 @@ OP_rsub = Operator(
     dtype="promote",
     complex=True,
     numbers="last",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_rsub, "ops/mixing/ops.yaml:23"),
     },
@@ -145,17 +157,32 @@ def op_addcmul(
     out: Any = None,
 ) -> Tensor:
     """input + value * tensor1 * tensor2."""
-    if _type(value) is not int and _type(value) is not float:
-        value = OP_addcmul.convert("value", value)
-    if out is not None:
-        return _write_out(OP_addcmul.name, out, op_addcmul(input, tensor1, tensor2, value=value))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_addcmul.dtypes
-        and isinstance(tensor1, Tensor) and tensor1._data.dtype is _dtype
-        and isinstance(tensor2, Tensor) and tensor2._data.dtype is _dtype
-    ):
-        _dtype, input, tensor1, tensor2 = OP_addcmul.promote(input, tensor1, tensor2)
+    try:
+        if _type(value) is not int and _type(value) is not float:
+            value = OP_addcmul.convert("value", value)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(tensor1) not in _inert_types
+                    or _type(tensor2) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, tensor1, tensor2, out))
+            ):
+                return OP_addcmul.overridden(op_addcmul, (input, tensor1, tensor2, value), out=out)
+            return _write_out(
+                OP_addcmul.name, out, op_addcmul(input, tensor1, tensor2, value=value)
+            )
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_addcmul.dtypes
+            and _type(tensor1) in _plain_types and tensor1._data.dtype is _dtype
+            and _type(tensor2) in _plain_types and tensor2._data.dtype is _dtype
+        ):
+            _dtype, input, tensor1, tensor2 = OP_addcmul.promote(input, tensor1, tensor2)
+    except Overridden:
+        return OP_addcmul.overridden(op_addcmul, (input, tensor1, tensor2, value), out=out)
     _shape = input._data.shape
     if (
         (tensor1._data.ndim and tensor1._data.shape != _shape)
@@ -179,6 +206,15 @@ def in_place_addcmul(
     value: complex = 1,
 ) -> Tensor:
     """`addcmul`, in place on `input`, which it returns."""
+    if (
+        (
+            _type(input) not in _inert_types
+            or _type(tensor1) not in _inert_types
+            or _type(tensor2) not in _inert_types
+        )
+        and _overriding((input, tensor1, tensor2))
+    ):
+        return OP_addcmul.overridden(in_place_addcmul, (input, tensor1, tensor2, value))
     return _update(
         "addcmul_",
         input,
@@ -203,6 +239,7 @@ OP_addcmul = Operator(
     dtype="promote",
     complex=True,
     refuse=("bool",),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_addcmul, "ops/mixing/ops.yaml:32"),
     },
@@ -222,17 +259,32 @@ def op_addcdiv(
     out: Any = None,
 ) -> Tensor:
     """input + value * tensor1 / tensor2."""
-    if _type(value) is not int and _type(value) is not float:
-        value = OP_addcdiv.convert("value", value)
-    if out is not None:
-        return _write_out(OP_addcdiv.name, out, op_addcdiv(input, tensor1, tensor2, value=value))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_addcdiv.dtypes
-        and isinstance(tensor1, Tensor) and tensor1._data.dtype is _dtype
-        and isinstance(tensor2, Tensor) and tensor2._data.dtype is _dtype
-    ):
-        _dtype, input, tensor1, tensor2 = OP_addcdiv.promote(input, tensor1, tensor2)
+    try:
+        if _type(value) is not int and _type(value) is not float:
+            value = OP_addcdiv.convert("value", value)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(tensor1) not in _inert_types
+                    or _type(tensor2) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, tensor1, tensor2, out))
+            ):
+                return OP_addcdiv.overridden(op_addcdiv, (input, tensor1, tensor2, value), out=out)
+            return _write_out(
+                OP_addcdiv.name, out, op_addcdiv(input, tensor1, tensor2, value=value)
+            )
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_addcdiv.dtypes
+            and _type(tensor1) in _plain_types and tensor1._data.dtype is _dtype
+            and _type(tensor2) in _plain_types and tensor2._data.dtype is _dtype
+        ):
+            _dtype, input, tensor1, tensor2 = OP_addcdiv.promote(input, tensor1, tensor2)
+    except Overridden:
+        return OP_addcdiv.overridden(op_addcdiv, (input, tensor1, tensor2, value), out=out)
     # ops/mixing/ops.yaml:42: input.is_floating_point() or input.is_complex()
     if not (input.is_floating_point() or input.is_complex()):
         raise OP_addcdiv.refusal("integers would lose the quotient's fraction")
@@ -259,6 +311,15 @@ def in_place_addcdiv(
     value: complex = 1,
 ) -> Tensor:
     """`addcdiv`, in place on `input`, which it returns."""
+    if (
+        (
+            _type(input) not in _inert_types
+            or _type(tensor1) not in _inert_types
+            or _type(tensor2) not in _inert_types
+        )
+        and _overriding((input, tensor1, tensor2))
+    ):
+        return OP_addcdiv.overridden(in_place_addcdiv, (input, tensor1, tensor2, value))
     return _update(
         "addcdiv_",
         input,
@@ -281,6 +342,7 @@ OP_addcdiv = Operator(
     promoted=("input", "tensor1", "tensor2"),
     dtype="promote",
     complex=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_addcdiv, "ops/mixing/ops.yaml:43"),
     },
@@ -299,15 +361,28 @@ def op_lerp(
     out: Any = None,
 ) -> Tensor:
     """input + weight * (end - input), exact at the weights 0 and 1."""
-    if out is not None:
-        return _write_out(OP_lerp.name, out, op_lerp(input, end, weight))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_lerp.dtypes
-        and isinstance(end, Tensor) and end._data.dtype is _dtype
-        and isinstance(weight, Tensor) and weight._data.dtype is _dtype
-    ):
-        _dtype, input, end, weight = OP_lerp.promote(input, end, weight)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(end) not in _inert_types
+                    or _type(weight) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, end, weight, out))
+            ):
+                return OP_lerp.overridden(op_lerp, (input, end, weight), out=out)
+            return _write_out(OP_lerp.name, out, op_lerp(input, end, weight))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_lerp.dtypes
+            and _type(end) in _plain_types and end._data.dtype is _dtype
+            and _type(weight) in _plain_types and weight._data.dtype is _dtype
+        ):
+            _dtype, input, end, weight = OP_lerp.promote(input, end, weight)
+    except Overridden:
+        return OP_lerp.overridden(op_lerp, (input, end, weight), out=out)
     _shape = input._data.shape
     if (
         (end._data.ndim and end._data.shape != _shape)
@@ -361,6 +436,15 @@ def op_lerp(
 @_named("lerp_", "opgrad_ops")
 def in_place_lerp(input: Tensor, end: Tensor | complex, weight: Tensor | complex) -> Tensor:
     """`lerp`, in place on `input`, which it returns."""
+    if (
+        (
+            _type(input) not in _inert_types
+            or _type(end) not in _inert_types
+            or _type(weight) not in _inert_types
+        )
+        and _overriding((input, end, weight))
+    ):
+        return OP_lerp.overridden(in_place_lerp, (input, end, weight))
     return _update("lerp_", input, op_lerp(_preserved(input, end, weight), end, weight))
 
 
@@ -516,6 +600,7 @@ OP_lerp = Operator(
     dtype="promote",
     complex=True,
     refuse=("bool", "uint8", "int8", "int16", "int32", "int64"),
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_lerp, "ops/mixing/ops.yaml:52", on_payloads=True),
         "CUDA": Kernel(kernel_lerp, "ops/mixing/ops.yaml:52", on_payloads=True),
@@ -532,10 +617,10 @@ def op_clamp_min(input: Tensor | complex, min: Tensor | complex, *, out: Any = N
     """Each element raised to `min` if it is below."""
     if (
         out is None
-        and isinstance(input, Tensor)
+        and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
-        and isinstance(min, Tensor)
+        and _type(min) in _plain_types
         and (_min_edge := min._node) is not None
         and _min_edge.shape == _input_edge.shape
         and _min_edge.dtype is _input_edge.dtype
@@ -553,14 +638,26 @@ def op_clamp_min(input: Tensor | complex, min: Tensor | complex, *, out: Any = N
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (input._data, min._data)
         return _out
-    if out is not None:
-        return _write_out(OP_clamp_min.name, out, op_clamp_min(input, min))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_clamp_min.dtypes
-        and isinstance(min, Tensor) and min._data.dtype is _dtype
-    ):
-        _dtype, input, min = OP_clamp_min.promote_pair(input, min)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(min) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, min, out))
+            ):
+                return OP_clamp_min.overridden(public_op_clamp_min, (input, min), out=out)
+            return _write_out(OP_clamp_min.name, out, op_clamp_min(input, min))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_clamp_min.dtypes
+            and _type(min) in _plain_types and min._data.dtype is _dtype
+        ):
+            _dtype, input, min = OP_clamp_min.promote_pair(input, min)
+    except Overridden:
+        return OP_clamp_min.overridden(public_op_clamp_min, (input, min), out=out)
     _shape = _first = input._data.shape
     if (_second := min._data.shape) != _first and _second:
         _shape = OP_clamp_min.broadcast(_first, _second) if _first else _second
@@ -603,6 +700,11 @@ def op_clamp_min(input: Tensor | complex, min: Tensor | complex, *, out: Any = N
 @_named("clamp_min_", "opgrad_ops")
 def in_place_clamp_min(input: Tensor, min: Tensor | complex) -> Tensor:
     """`clamp_min`, in place on `input`, which it returns."""
+    if (
+        (_type(input) not in _inert_types or _type(min) not in _inert_types)
+        and _overriding((input, min))
+    ):
+        return OP_clamp_min.overridden(public_in_place_clamp_min, (input, min))
     return _update("clamp_min_", input, op_clamp_min(_preserved(input, min), min))
 
 
@@ -724,6 +826,7 @@ OP_clamp_min = Operator(
     promoted=("input", "min"),
     dtype="promote",
     numbers="last",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_clamp_min, "ops/mixing/ops.yaml:61", on_payloads=True),
         "CUDA": Kernel(kernel_clamp_min, "ops/mixing/ops.yaml:61", on_payloads=True),
@@ -740,10 +843,10 @@ def op_clamp_max(input: Tensor | complex, max: Tensor | complex, *, out: Any = N
     """Each element lowered to `max` if it is above."""
     if (
         out is None
-        and isinstance(input, Tensor)
+        and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
-        and isinstance(max, Tensor)
+        and _type(max) in _plain_types
         and (_max_edge := max._node) is not None
         and _max_edge.shape == _input_edge.shape
         and _max_edge.dtype is _input_edge.dtype
@@ -761,14 +864,26 @@ def op_clamp_max(input: Tensor | complex, max: Tensor | complex, *, out: Any = N
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (input._data, max._data)
         return _out
-    if out is not None:
-        return _write_out(OP_clamp_max.name, out, op_clamp_max(input, max))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_clamp_max.dtypes
-        and isinstance(max, Tensor) and max._data.dtype is _dtype
-    ):
-        _dtype, input, max = OP_clamp_max.promote_pair(input, max)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(max) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, max, out))
+            ):
+                return OP_clamp_max.overridden(public_op_clamp_max, (input, max), out=out)
+            return _write_out(OP_clamp_max.name, out, op_clamp_max(input, max))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_clamp_max.dtypes
+            and _type(max) in _plain_types and max._data.dtype is _dtype
+        ):
+            _dtype, input, max = OP_clamp_max.promote_pair(input, max)
+    except Overridden:
+        return OP_clamp_max.overridden(public_op_clamp_max, (input, max), out=out)
     _shape = _first = input._data.shape
     if (_second := max._data.shape) != _first and _second:
         _shape = OP_clamp_max.broadcast(_first, _second) if _first else _second
@@ -811,6 +926,11 @@ def op_clamp_max(input: Tensor | complex, max: Tensor | complex, *, out: Any = N
 @_named("clamp_max_", "opgrad_ops")
 def in_place_clamp_max(input: Tensor, max: Tensor | complex) -> Tensor:
     """`clamp_max`, in place on `input`, which it returns."""
+    if (
+        (_type(input) not in _inert_types or _type(max) not in _inert_types)
+        and _overriding((input, max))
+    ):
+        return OP_clamp_max.overridden(public_in_place_clamp_max, (input, max))
     return _update("clamp_max_", input, op_clamp_max(_preserved(input, max), max))
 
 
@@ -932,6 +1052,7 @@ OP_clamp_max = Operator(
     promoted=("input", "max"),
     dtype="promote",
     numbers="last",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_clamp_max, "ops/mixing/ops.yaml:68", on_payloads=True),
         "CUDA": Kernel(kernel_clamp_max, "ops/mixing/ops.yaml:68", on_payloads=True),
@@ -946,14 +1067,26 @@ OP_clamp_max = Operator(
 @_named("fmax", "opgrad_ops")
 def op_fmax(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """The larger of two elements, ignoring one that is NaN."""
-    if out is not None:
-        return _write_out(OP_fmax.name, out, op_fmax(input, other))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_fmax.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_fmax.promote_pair(input, other)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_fmax.overridden(public_op_fmax, (input, other), out=out)
+            return _write_out(OP_fmax.name, out, op_fmax(input, other))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_fmax.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_fmax.promote_pair(input, other)
+    except Overridden:
+        return OP_fmax.overridden(public_op_fmax, (input, other), out=out)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_fmax.broadcast(_first, _second) if _first else _second
@@ -1081,6 +1214,7 @@ OP_fmax = Operator(
     promoted=("input", "other"),
     dtype="promote",
     numbers="none",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_fmax, "ops/mixing/ops.yaml:76", on_payloads=True),
         "CUDA": Kernel(kernel_fmax, "ops/mixing/ops.yaml:76", on_payloads=True),
@@ -1095,14 +1229,26 @@ OP_fmax = Operator(
 @_named("fmin", "opgrad_ops")
 def op_fmin(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """The smaller of two elements, ignoring one that is NaN."""
-    if out is not None:
-        return _write_out(OP_fmin.name, out, op_fmin(input, other))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_fmin.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_fmin.promote_pair(input, other)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_fmin.overridden(public_op_fmin, (input, other), out=out)
+            return _write_out(OP_fmin.name, out, op_fmin(input, other))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_fmin.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_fmin.promote_pair(input, other)
+    except Overridden:
+        return OP_fmin.overridden(public_op_fmin, (input, other), out=out)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_fmin.broadcast(_first, _second) if _first else _second
@@ -1230,6 +1376,7 @@ OP_fmin = Operator(
     promoted=("input", "other"),
     dtype="promote",
     numbers="none",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_fmin, "ops/mixing/ops.yaml:84", on_payloads=True),
         "CUDA": Kernel(kernel_fmin, "ops/mixing/ops.yaml:84", on_payloads=True),
@@ -1244,14 +1391,26 @@ OP_fmin = Operator(
 @_named("heaviside", "opgrad_ops")
 def op_heaviside(input: Tensor | complex, values: Tensor | complex, *, out: Any = None) -> Tensor:
     """0 below zero, 1 above it, and `values` at zero."""
-    if out is not None:
-        return _write_out(OP_heaviside.name, out, op_heaviside(input, values))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_heaviside.dtypes
-        and isinstance(values, Tensor) and values._data.dtype is _dtype
-    ):
-        _dtype, input, values = OP_heaviside.promote_pair(input, values)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(values) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, values, out))
+            ):
+                return OP_heaviside.overridden(public_op_heaviside, (input, values), out=out)
+            return _write_out(OP_heaviside.name, out, op_heaviside(input, values))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_heaviside.dtypes
+            and _type(values) in _plain_types and values._data.dtype is _dtype
+        ):
+            _dtype, input, values = OP_heaviside.promote_pair(input, values)
+    except Overridden:
+        return OP_heaviside.overridden(public_op_heaviside, (input, values), out=out)
     _shape = _first = input._data.shape
     if (_second := values._data.shape) != _first and _second:
         _shape = OP_heaviside.broadcast(_first, _second) if _first else _second
@@ -1289,6 +1448,11 @@ def op_heaviside(input: Tensor | complex, values: Tensor | complex, *, out: Any 
 @_named("heaviside_", "opgrad_ops")
 def in_place_heaviside(input: Tensor, values: Tensor | complex) -> Tensor:
     """`heaviside`, in place on `input`, which it returns."""
+    if (
+        (_type(input) not in _inert_types or _type(values) not in _inert_types)
+        and _overriding((input, values))
+    ):
+        return OP_heaviside.overridden(public_in_place_heaviside, (input, values))
     return _update("heaviside_", input, op_heaviside(_preserved(input, values), values))
 
 
@@ -1388,6 +1552,7 @@ OP_heaviside = Operator(
     promoted=("input", "values"),
     dtype="same",
     numbers="none",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_heaviside, "ops/mixing/ops.yaml:92", on_payloads=True),
         "CUDA": Kernel(kernel_heaviside, "ops/mixing/ops.yaml:92", on_payloads=True),

@@ -21,15 +21,19 @@ from opgrad_runtime.support import (
     NAMED,
     Node,
     Operator,
+    Overridden,
     Tensor,
     all_half as _all_half,
     batching as _batching,
     clock as _clock,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
     overloaded as _overloaded,
+    overriding as _overriding,
+    plain_types as _plain_types,
     quiet as _quiet,
     real_of as _real_of,
     reduced_shape as _reduced_shape,
@@ -69,7 +73,7 @@ def array_helper_correction_from(unbiased, correction):
 @_named("_centre", "opgrad_ops")
 def op__centre(input: Tensor, dim: Sequence[int]) -> Tensor:
     """The mean, in a form that backward formulas can also run on arrays."""
-    if not isinstance(input, Tensor):
+    if _type(input) not in _plain_types:
         input = OP__centre.convert("input", input)
     dim = OP__centre.convert("dim", dim)
     if OP__centre.detour:
@@ -118,7 +122,7 @@ def op__var(
     if _type(correction) is not float:
         correction = OP__var.convert("correction", correction)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__var.dtypes
     ):
         _dtype, input = OP__var.promote(input)
@@ -254,7 +258,7 @@ def op__std(
     if _type(correction) is not float:
         correction = OP__std.convert("correction", correction)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__std.dtypes
     ):
         _dtype, input = OP__std.promote(input)
@@ -405,23 +409,35 @@ def op_var(
     keepdims: Any = None,
 ) -> Tensor:
     """The variance over the given dimensions, or over all. The divisor is the count less `correction`, which is 1 by default, and 0 if `unbiased` is False."""
-    if axis is not None:
-        dim = axis
-    if keepdims is not None:
-        keepdim = keepdims
-    if not isinstance(input, Tensor):
-        input = OP_var.convert("input", input)
-    if dim is not None:
-        dim = (dim,) if _type(dim) is int else OP_var.convert("dim", dim)
-    if unbiased is not None and _type(unbiased) is not bool:
-        unbiased = OP_var.convert("unbiased", unbiased)
-    if _type(keepdim) is not bool:
-        keepdim = OP_var.convert("keepdim", keepdim)
-    if correction is not None and _type(correction) is not float:
-        correction = OP_var.convert("correction", correction)
-    if out is not None:
-        return _write_out(
-            OP_var.name, out, op_var(input, dim, unbiased, keepdim, correction=correction)
+    try:
+        if axis is not None:
+            dim = axis
+        if keepdims is not None:
+            keepdim = keepdims
+        if _type(input) not in _plain_types:
+            input = OP_var.convert("input", input)
+        if dim is not None:
+            dim = (dim,) if _type(dim) is int else OP_var.convert("dim", dim)
+        if unbiased is not None and _type(unbiased) is not bool:
+            unbiased = OP_var.convert("unbiased", unbiased)
+        if _type(keepdim) is not bool:
+            keepdim = OP_var.convert("keepdim", keepdim)
+        if correction is not None and _type(correction) is not float:
+            correction = OP_var.convert("correction", correction)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_var.overridden(
+                    overloads_var, (input, dim, unbiased, keepdim, correction), out=out
+                )
+            return _write_out(
+                OP_var.name, out, op_var(input, dim, unbiased, keepdim, correction=correction)
+            )
+    except Overridden:
+        return OP_var.overridden(
+            overloads_var, (input, dim, unbiased, keepdim, correction), out=out
         )
     if OP_var.detour:
         return _dispatch(OP_var, (input, dim, unbiased, keepdim, correction), None, None)
@@ -446,6 +462,7 @@ OP_var = Operator(
     unbiased,
     keepdim,
     correction: op_var(input, dim, unbiased, keepdim, correction=correction),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_var, "ops/moments/ops.yaml:44"),
     },
@@ -458,10 +475,13 @@ OP_var = Operator(
 @_named("var", "opgrad_ops")
 def op_var_all(input: Tensor, unbiased: bool) -> Tensor:
     """The variance of all elements."""
-    if not isinstance(input, Tensor):
-        input = OP_var_all.convert("input", input)
-    if _type(unbiased) is not bool:
-        unbiased = OP_var_all.convert("unbiased", unbiased)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_var_all.convert("input", input)
+        if _type(unbiased) is not bool:
+            unbiased = OP_var_all.convert("unbiased", unbiased)
+    except Overridden:
+        return OP_var_all.overridden(overloads_var, (input, unbiased))
     if OP_var_all.detour:
         return _dispatch(OP_var_all, (input, unbiased), None, None)
     try:
@@ -480,6 +500,7 @@ OP_var_all = Operator(
     "var.all(Tensor input, bool unbiased) -> Tensor",
     "ops/moments/ops.yaml:47",
     op_var_all,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_var_all, "ops/moments/ops.yaml:51"),
     },
@@ -502,23 +523,35 @@ def op_std(
     keepdims: Any = None,
 ) -> Tensor:
     """The standard deviation, which is the square root of `var`."""
-    if axis is not None:
-        dim = axis
-    if keepdims is not None:
-        keepdim = keepdims
-    if not isinstance(input, Tensor):
-        input = OP_std.convert("input", input)
-    if dim is not None:
-        dim = (dim,) if _type(dim) is int else OP_std.convert("dim", dim)
-    if unbiased is not None and _type(unbiased) is not bool:
-        unbiased = OP_std.convert("unbiased", unbiased)
-    if _type(keepdim) is not bool:
-        keepdim = OP_std.convert("keepdim", keepdim)
-    if correction is not None and _type(correction) is not float:
-        correction = OP_std.convert("correction", correction)
-    if out is not None:
-        return _write_out(
-            OP_std.name, out, op_std(input, dim, unbiased, keepdim, correction=correction)
+    try:
+        if axis is not None:
+            dim = axis
+        if keepdims is not None:
+            keepdim = keepdims
+        if _type(input) not in _plain_types:
+            input = OP_std.convert("input", input)
+        if dim is not None:
+            dim = (dim,) if _type(dim) is int else OP_std.convert("dim", dim)
+        if unbiased is not None and _type(unbiased) is not bool:
+            unbiased = OP_std.convert("unbiased", unbiased)
+        if _type(keepdim) is not bool:
+            keepdim = OP_std.convert("keepdim", keepdim)
+        if correction is not None and _type(correction) is not float:
+            correction = OP_std.convert("correction", correction)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_std.overridden(
+                    overloads_std, (input, dim, unbiased, keepdim, correction), out=out
+                )
+            return _write_out(
+                OP_std.name, out, op_std(input, dim, unbiased, keepdim, correction=correction)
+            )
+    except Overridden:
+        return OP_std.overridden(
+            overloads_std, (input, dim, unbiased, keepdim, correction), out=out
         )
     if OP_std.detour:
         return _dispatch(OP_std, (input, dim, unbiased, keepdim, correction), None, None)
@@ -543,6 +576,7 @@ OP_std = Operator(
     unbiased,
     keepdim,
     correction: op_std(input, dim, unbiased, keepdim, correction=correction),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_std, "ops/moments/ops.yaml:60"),
     },
@@ -555,10 +589,13 @@ OP_std = Operator(
 @_named("std", "opgrad_ops")
 def op_std_all(input: Tensor, unbiased: bool) -> Tensor:
     """The standard deviation of all elements."""
-    if not isinstance(input, Tensor):
-        input = OP_std_all.convert("input", input)
-    if _type(unbiased) is not bool:
-        unbiased = OP_std_all.convert("unbiased", unbiased)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_std_all.convert("input", input)
+        if _type(unbiased) is not bool:
+            unbiased = OP_std_all.convert("unbiased", unbiased)
+    except Overridden:
+        return OP_std_all.overridden(overloads_std, (input, unbiased))
     if OP_std_all.detour:
         return _dispatch(OP_std_all, (input, unbiased), None, None)
     try:
@@ -577,6 +614,7 @@ OP_std_all = Operator(
     "std.all(Tensor input, bool unbiased) -> Tensor",
     "ops/moments/ops.yaml:63",
     op_std_all,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_std_all, "ops/moments/ops.yaml:67"),
     },
@@ -598,20 +636,25 @@ def op_var_mean(
     keepdims: Any = None,
 ) -> tuple[Tensor, Tensor]:
     """The results of `var` and of `mean`."""
-    if axis is not None:
-        dim = axis
-    if keepdims is not None:
-        keepdim = keepdims
-    if not isinstance(input, Tensor):
-        input = OP_var_mean.convert("input", input)
-    if dim is not None:
-        dim = (dim,) if _type(dim) is int else OP_var_mean.convert("dim", dim)
-    if unbiased is not None and _type(unbiased) is not bool:
-        unbiased = OP_var_mean.convert("unbiased", unbiased)
-    if _type(keepdim) is not bool:
-        keepdim = OP_var_mean.convert("keepdim", keepdim)
-    if correction is not None and _type(correction) is not float:
-        correction = OP_var_mean.convert("correction", correction)
+    try:
+        if axis is not None:
+            dim = axis
+        if keepdims is not None:
+            keepdim = keepdims
+        if _type(input) not in _plain_types:
+            input = OP_var_mean.convert("input", input)
+        if dim is not None:
+            dim = (dim,) if _type(dim) is int else OP_var_mean.convert("dim", dim)
+        if unbiased is not None and _type(unbiased) is not bool:
+            unbiased = OP_var_mean.convert("unbiased", unbiased)
+        if _type(keepdim) is not bool:
+            keepdim = OP_var_mean.convert("keepdim", keepdim)
+        if correction is not None and _type(correction) is not float:
+            correction = OP_var_mean.convert("correction", correction)
+    except Overridden:
+        return OP_var_mean.overridden(
+            overloads_var_mean, (input, dim, unbiased, keepdim, correction)
+        )
     if OP_var_mean.detour:
         return _dispatch(OP_var_mean, (input, dim, unbiased, keepdim, correction), None, None)
     try:
@@ -638,6 +681,7 @@ OP_var_mean = Operator(
     unbiased,
     keepdim,
     correction: op_var_mean(input, dim, unbiased, keepdim, correction=correction),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_var_mean, "ops/moments/ops.yaml:75"),
     },
@@ -650,10 +694,13 @@ OP_var_mean = Operator(
 @_named("var_mean", "opgrad_ops")
 def op_var_mean_all(input: Tensor, unbiased: bool) -> tuple[Tensor, Tensor]:
     """The variance and the mean of all elements."""
-    if not isinstance(input, Tensor):
-        input = OP_var_mean_all.convert("input", input)
-    if _type(unbiased) is not bool:
-        unbiased = OP_var_mean_all.convert("unbiased", unbiased)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_var_mean_all.convert("input", input)
+        if _type(unbiased) is not bool:
+            unbiased = OP_var_mean_all.convert("unbiased", unbiased)
+    except Overridden:
+        return OP_var_mean_all.overridden(overloads_var_mean, (input, unbiased))
     if OP_var_mean_all.detour:
         return _dispatch(OP_var_mean_all, (input, unbiased), None, None)
     try:
@@ -672,6 +719,7 @@ OP_var_mean_all = Operator(
     "var_mean.all(Tensor input, bool unbiased) -> (Tensor, Tensor)",
     "ops/moments/ops.yaml:77",
     op_var_mean_all,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_var_mean_all, "ops/moments/ops.yaml:80"),
     },
@@ -693,20 +741,25 @@ def op_std_mean(
     keepdims: Any = None,
 ) -> tuple[Tensor, Tensor]:
     """The results of `std` and of `mean`."""
-    if axis is not None:
-        dim = axis
-    if keepdims is not None:
-        keepdim = keepdims
-    if not isinstance(input, Tensor):
-        input = OP_std_mean.convert("input", input)
-    if dim is not None:
-        dim = (dim,) if _type(dim) is int else OP_std_mean.convert("dim", dim)
-    if unbiased is not None and _type(unbiased) is not bool:
-        unbiased = OP_std_mean.convert("unbiased", unbiased)
-    if _type(keepdim) is not bool:
-        keepdim = OP_std_mean.convert("keepdim", keepdim)
-    if correction is not None and _type(correction) is not float:
-        correction = OP_std_mean.convert("correction", correction)
+    try:
+        if axis is not None:
+            dim = axis
+        if keepdims is not None:
+            keepdim = keepdims
+        if _type(input) not in _plain_types:
+            input = OP_std_mean.convert("input", input)
+        if dim is not None:
+            dim = (dim,) if _type(dim) is int else OP_std_mean.convert("dim", dim)
+        if unbiased is not None and _type(unbiased) is not bool:
+            unbiased = OP_std_mean.convert("unbiased", unbiased)
+        if _type(keepdim) is not bool:
+            keepdim = OP_std_mean.convert("keepdim", keepdim)
+        if correction is not None and _type(correction) is not float:
+            correction = OP_std_mean.convert("correction", correction)
+    except Overridden:
+        return OP_std_mean.overridden(
+            overloads_std_mean, (input, dim, unbiased, keepdim, correction)
+        )
     if OP_std_mean.detour:
         return _dispatch(OP_std_mean, (input, dim, unbiased, keepdim, correction), None, None)
     try:
@@ -733,6 +786,7 @@ OP_std_mean = Operator(
     unbiased,
     keepdim,
     correction: op_std_mean(input, dim, unbiased, keepdim, correction=correction),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_std_mean, "ops/moments/ops.yaml:88"),
     },
@@ -745,10 +799,13 @@ OP_std_mean = Operator(
 @_named("std_mean", "opgrad_ops")
 def op_std_mean_all(input: Tensor, unbiased: bool) -> tuple[Tensor, Tensor]:
     """The standard deviation and the mean of all elements."""
-    if not isinstance(input, Tensor):
-        input = OP_std_mean_all.convert("input", input)
-    if _type(unbiased) is not bool:
-        unbiased = OP_std_mean_all.convert("unbiased", unbiased)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_std_mean_all.convert("input", input)
+        if _type(unbiased) is not bool:
+            unbiased = OP_std_mean_all.convert("unbiased", unbiased)
+    except Overridden:
+        return OP_std_mean_all.overridden(overloads_std_mean, (input, unbiased))
     if OP_std_mean_all.detour:
         return _dispatch(OP_std_mean_all, (input, unbiased), None, None)
     try:
@@ -767,6 +824,7 @@ OP_std_mean_all = Operator(
     "std_mean.all(Tensor input, bool unbiased) -> (Tensor, Tensor)",
     "ops/moments/ops.yaml:90",
     op_std_mean_all,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_std_mean_all, "ops/moments/ops.yaml:93"),
     },
@@ -785,14 +843,17 @@ def op_cov(
     aweights: Tensor | None = None,
 ) -> Tensor:
     """The covariances between the rows of a matrix whose columns are observations. `fweights` says how often each observation occurred, and `aweights` how much it counts."""
-    if not isinstance(input, Tensor):
-        input = OP_cov.convert("input", input)
-    if _type(correction) is not int:
-        correction = OP_cov.convert("correction", correction)
-    if fweights is not None and not isinstance(fweights, Tensor):
-        fweights = OP_cov.convert("fweights", fweights)
-    if aweights is not None and not isinstance(aweights, Tensor):
-        aweights = OP_cov.convert("aweights", aweights)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_cov.convert("input", input)
+        if _type(correction) is not int:
+            correction = OP_cov.convert("correction", correction)
+        if fweights is not None and _type(fweights) not in _plain_types:
+            fweights = OP_cov.convert("fweights", fweights)
+        if aweights is not None and _type(aweights) not in _plain_types:
+            aweights = OP_cov.convert("aweights", aweights)
+    except Overridden:
+        return OP_cov.overridden(op_cov, (input, correction, fweights, aweights))
     # ops/moments/ops.yaml:102: input.ndim <= 2
     if not input._data.ndim <= 2:
         raise OP_cov.refusal("expected at most 2 dimensions, got {}".format(input.ndim))
@@ -857,6 +918,7 @@ OP_cov = Operator(
     correction,
     fweights,
     aweights: op_cov(input, correction=correction, fweights=fweights, aweights=aweights),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_cov, "ops/moments/ops.yaml:108"),
     },
@@ -869,8 +931,11 @@ OP_cov = Operator(
 @_named("corrcoef", "opgrad_ops")
 def op_corrcoef(input: Tensor) -> Tensor:
     """The correlations between the rows of a matrix whose columns are observations."""
-    if not isinstance(input, Tensor):
-        input = OP_corrcoef.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_corrcoef.convert("input", input)
+    except Overridden:
+        return OP_corrcoef.overridden(op_corrcoef, (input,))
     if input._data.dtype is FLOAT16 and _all_half((input,)):
         return _widened(OP_corrcoef, (input,))
     if OP_corrcoef.detour:
@@ -898,6 +963,7 @@ OP_corrcoef = Operator(
     "corrcoef(Tensor input) -> Tensor",
     "ops/moments/ops.yaml:132",
     op_corrcoef,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_corrcoef, "ops/moments/ops.yaml:137"),
     },

@@ -16,12 +16,14 @@ from opgrad_runtime.support import (
     LazyModule,
     NAMED,
     Operator,
+    Overridden,
     Tensor,
     batching as _batching,
     dispatch as _dispatch,
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    plain_types as _plain_types,
     quiet as _quiet,
     wrap_payload as _wrap_payload,
 )
@@ -115,9 +117,9 @@ def op__blend(
     if _type(second_share) is not float:
         second_share = OP__blend.convert("second_share", second_share)
     if not (
-        isinstance(first, Tensor)
+        _type(first) in _plain_types
         and (_dtype := first._data.dtype) in OP__blend.dtypes
-        and isinstance(second, Tensor) and second._data.dtype is _dtype
+        and _type(second) in _plain_types and second._data.dtype is _dtype
     ):
         _dtype, first, second = OP__blend.promote_pair(first, second)
     _shape = _first = first._data.shape
@@ -181,22 +183,28 @@ def op_nn_functional_batch_norm(
     eps: float = 1e-05,
 ) -> Tensor:
     """Standardise each channel of an (N, C, ...) input, then scale and shift it. Training uses the batch's statistics and moves the running ones towards them by `momentum`, in place. Evaluation uses the running ones."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_batch_norm.convert("input", input)
-    if running_mean is not None and not isinstance(running_mean, Tensor):
-        running_mean = OP_nn_functional_batch_norm.convert("running_mean", running_mean)
-    if running_var is not None and not isinstance(running_var, Tensor):
-        running_var = OP_nn_functional_batch_norm.convert("running_var", running_var)
-    if weight is not None and not isinstance(weight, Tensor):
-        weight = OP_nn_functional_batch_norm.convert("weight", weight)
-    if bias is not None and not isinstance(bias, Tensor):
-        bias = OP_nn_functional_batch_norm.convert("bias", bias)
-    if _type(training) is not bool:
-        training = OP_nn_functional_batch_norm.convert("training", training)
-    if _type(momentum) is not float:
-        momentum = OP_nn_functional_batch_norm.convert("momentum", momentum)
-    if _type(eps) is not float:
-        eps = OP_nn_functional_batch_norm.convert("eps", eps)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_batch_norm.convert("input", input)
+        if running_mean is not None and _type(running_mean) not in _plain_types:
+            running_mean = OP_nn_functional_batch_norm.convert("running_mean", running_mean)
+        if running_var is not None and _type(running_var) not in _plain_types:
+            running_var = OP_nn_functional_batch_norm.convert("running_var", running_var)
+        if weight is not None and _type(weight) not in _plain_types:
+            weight = OP_nn_functional_batch_norm.convert("weight", weight)
+        if bias is not None and _type(bias) not in _plain_types:
+            bias = OP_nn_functional_batch_norm.convert("bias", bias)
+        if _type(training) is not bool:
+            training = OP_nn_functional_batch_norm.convert("training", training)
+        if _type(momentum) is not float:
+            momentum = OP_nn_functional_batch_norm.convert("momentum", momentum)
+        if _type(eps) is not float:
+            eps = OP_nn_functional_batch_norm.convert("eps", eps)
+    except Overridden:
+        return OP_nn_functional_batch_norm.overridden(
+            op_nn_functional_batch_norm,
+            (input, running_mean, running_var, weight, bias, training, momentum, eps)
+        )
     # ops/normalisation/ops.yaml:61: eps > 0 or not training and eps == 0
     if not (eps > 0 or (not training and eps == 0)):
         raise OP_nn_functional_batch_norm.refusal(
@@ -253,6 +261,7 @@ OP_nn_functional_batch_norm = Operator(
     "nn.functional.batch_norm(Tensor input, Tensor? running_mean, Tensor? running_var, Tensor? weight=None, Tensor? bias=None, bool training=False, float momentum=0.1, float eps=1e-05) -> Tensor",
     "ops/normalisation/ops.yaml:53",
     op_nn_functional_batch_norm,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_batch_norm, "ops/normalisation/ops.yaml:63"
@@ -276,22 +285,30 @@ def op_nn_functional_instance_norm(
     eps: float = 1e-05,
 ) -> Tensor:
     """Standardise each channel of each sample of an (N, C, ...) input, then scale and shift it. Running statistics move towards the samples' average, or are used without `use_input_stats`."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_instance_norm.convert("input", input)
-    if running_mean is not None and not isinstance(running_mean, Tensor):
-        running_mean = OP_nn_functional_instance_norm.convert("running_mean", running_mean)
-    if running_var is not None and not isinstance(running_var, Tensor):
-        running_var = OP_nn_functional_instance_norm.convert("running_var", running_var)
-    if weight is not None and not isinstance(weight, Tensor):
-        weight = OP_nn_functional_instance_norm.convert("weight", weight)
-    if bias is not None and not isinstance(bias, Tensor):
-        bias = OP_nn_functional_instance_norm.convert("bias", bias)
-    if _type(use_input_stats) is not bool:
-        use_input_stats = OP_nn_functional_instance_norm.convert("use_input_stats", use_input_stats)
-    if _type(momentum) is not float:
-        momentum = OP_nn_functional_instance_norm.convert("momentum", momentum)
-    if _type(eps) is not float:
-        eps = OP_nn_functional_instance_norm.convert("eps", eps)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_instance_norm.convert("input", input)
+        if running_mean is not None and _type(running_mean) not in _plain_types:
+            running_mean = OP_nn_functional_instance_norm.convert("running_mean", running_mean)
+        if running_var is not None and _type(running_var) not in _plain_types:
+            running_var = OP_nn_functional_instance_norm.convert("running_var", running_var)
+        if weight is not None and _type(weight) not in _plain_types:
+            weight = OP_nn_functional_instance_norm.convert("weight", weight)
+        if bias is not None and _type(bias) not in _plain_types:
+            bias = OP_nn_functional_instance_norm.convert("bias", bias)
+        if _type(use_input_stats) is not bool:
+            use_input_stats = OP_nn_functional_instance_norm.convert(
+                "use_input_stats", use_input_stats
+            )
+        if _type(momentum) is not float:
+            momentum = OP_nn_functional_instance_norm.convert("momentum", momentum)
+        if _type(eps) is not float:
+            eps = OP_nn_functional_instance_norm.convert("eps", eps)
+    except Overridden:
+        return OP_nn_functional_instance_norm.overridden(
+            op_nn_functional_instance_norm,
+            (input, running_mean, running_var, weight, bias, use_input_stats, momentum, eps)
+        )
     if OP_nn_functional_instance_norm.detour:
         return _dispatch(
             OP_nn_functional_instance_norm,
@@ -353,6 +370,7 @@ OP_nn_functional_instance_norm = Operator(
     "nn.functional.instance_norm(Tensor input, Tensor? running_mean=None, Tensor? running_var=None, Tensor? weight=None, Tensor? bias=None, bool use_input_stats=True, float momentum=0.1, float eps=1e-05) -> Tensor",
     "ops/normalisation/ops.yaml:96",
     op_nn_functional_instance_norm,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_instance_norm, "ops/normalisation/ops.yaml:103"
@@ -373,15 +391,20 @@ def op_nn_functional_layer_norm(
     eps: float = 1e-05,
 ) -> Tensor:
     """Standardise the input over its last dimensions, which have `normalized_shape`, then scale and shift each element."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_layer_norm.convert("input", input)
-    normalized_shape = OP_nn_functional_layer_norm.convert("normalized_shape", normalized_shape)
-    if weight is not None and not isinstance(weight, Tensor):
-        weight = OP_nn_functional_layer_norm.convert("weight", weight)
-    if bias is not None and not isinstance(bias, Tensor):
-        bias = OP_nn_functional_layer_norm.convert("bias", bias)
-    if _type(eps) is not float:
-        eps = OP_nn_functional_layer_norm.convert("eps", eps)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_layer_norm.convert("input", input)
+        normalized_shape = OP_nn_functional_layer_norm.convert("normalized_shape", normalized_shape)
+        if weight is not None and _type(weight) not in _plain_types:
+            weight = OP_nn_functional_layer_norm.convert("weight", weight)
+        if bias is not None and _type(bias) not in _plain_types:
+            bias = OP_nn_functional_layer_norm.convert("bias", bias)
+        if _type(eps) is not float:
+            eps = OP_nn_functional_layer_norm.convert("eps", eps)
+    except Overridden:
+        return OP_nn_functional_layer_norm.overridden(
+            op_nn_functional_layer_norm, (input, normalized_shape, weight, bias, eps)
+        )
     if OP_nn_functional_layer_norm.detour:
         return _dispatch(
             OP_nn_functional_layer_norm, (input, normalized_shape, weight, bias, eps), None, None
@@ -402,6 +425,7 @@ OP_nn_functional_layer_norm = Operator(
     "nn.functional.layer_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, Tensor? bias=None, float eps=1e-05) -> Tensor",
     "ops/normalisation/ops.yaml:131",
     op_nn_functional_layer_norm,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_layer_norm, "ops/normalisation/ops.yaml:137"
@@ -421,13 +445,18 @@ def op_nn_functional_rms_norm(
     eps: float | None = None,
 ) -> Tensor:
     """Divide the input by its root mean square over its last dimensions, which have `normalized_shape`, then scale each element. `eps` defaults to the resolution of the arithmetic."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_rms_norm.convert("input", input)
-    normalized_shape = OP_nn_functional_rms_norm.convert("normalized_shape", normalized_shape)
-    if weight is not None and not isinstance(weight, Tensor):
-        weight = OP_nn_functional_rms_norm.convert("weight", weight)
-    if eps is not None and _type(eps) is not float:
-        eps = OP_nn_functional_rms_norm.convert("eps", eps)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_rms_norm.convert("input", input)
+        normalized_shape = OP_nn_functional_rms_norm.convert("normalized_shape", normalized_shape)
+        if weight is not None and _type(weight) not in _plain_types:
+            weight = OP_nn_functional_rms_norm.convert("weight", weight)
+        if eps is not None and _type(eps) is not float:
+            eps = OP_nn_functional_rms_norm.convert("eps", eps)
+    except Overridden:
+        return OP_nn_functional_rms_norm.overridden(
+            op_nn_functional_rms_norm, (input, normalized_shape, weight, eps)
+        )
     if OP_nn_functional_rms_norm.detour:
         return _dispatch(
             OP_nn_functional_rms_norm, (input, normalized_shape, weight, eps), None, None
@@ -459,6 +488,7 @@ OP_nn_functional_rms_norm = Operator(
     "nn.functional.rms_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, float? eps=None) -> Tensor",
     "ops/normalisation/ops.yaml:151",
     op_nn_functional_rms_norm,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_rms_norm, "ops/normalisation/ops.yaml:158"
@@ -479,16 +509,21 @@ def op_nn_functional_group_norm(
     eps: float = 1e-05,
 ) -> Tensor:
     """Standardise each sample of an (N, C, ...) input over each of `num_groups` runs of channels, then scale and shift each channel."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_group_norm.convert("input", input)
-    if _type(num_groups) is not int:
-        num_groups = OP_nn_functional_group_norm.convert("num_groups", num_groups)
-    if weight is not None and not isinstance(weight, Tensor):
-        weight = OP_nn_functional_group_norm.convert("weight", weight)
-    if bias is not None and not isinstance(bias, Tensor):
-        bias = OP_nn_functional_group_norm.convert("bias", bias)
-    if _type(eps) is not float:
-        eps = OP_nn_functional_group_norm.convert("eps", eps)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_group_norm.convert("input", input)
+        if _type(num_groups) is not int:
+            num_groups = OP_nn_functional_group_norm.convert("num_groups", num_groups)
+        if weight is not None and _type(weight) not in _plain_types:
+            weight = OP_nn_functional_group_norm.convert("weight", weight)
+        if bias is not None and _type(bias) not in _plain_types:
+            bias = OP_nn_functional_group_norm.convert("bias", bias)
+        if _type(eps) is not float:
+            eps = OP_nn_functional_group_norm.convert("eps", eps)
+    except Overridden:
+        return OP_nn_functional_group_norm.overridden(
+            op_nn_functional_group_norm, (input, num_groups, weight, bias, eps)
+        )
     if OP_nn_functional_group_norm.detour:
         return _dispatch(
             OP_nn_functional_group_norm, (input, num_groups, weight, bias, eps), None, None
@@ -519,6 +554,7 @@ OP_nn_functional_group_norm = Operator(
     "nn.functional.group_norm(Tensor input, int num_groups, Tensor? weight=None, Tensor? bias=None, float eps=1e-05) -> Tensor",
     "ops/normalisation/ops.yaml:173",
     op_nn_functional_group_norm,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_group_norm, "ops/normalisation/ops.yaml:180"
@@ -539,16 +575,21 @@ def op_nn_functional_local_response_norm(
     k: float = 1.0,
 ) -> Tensor:
     """Divide each element by (k + alpha * m) ** beta, where m is the mean square over `size` neighbouring channels, with zeros beyond the ends."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_local_response_norm.convert("input", input)
-    if _type(size) is not int:
-        size = OP_nn_functional_local_response_norm.convert("size", size)
-    if _type(alpha) is not float:
-        alpha = OP_nn_functional_local_response_norm.convert("alpha", alpha)
-    if _type(beta) is not float:
-        beta = OP_nn_functional_local_response_norm.convert("beta", beta)
-    if _type(k) is not float:
-        k = OP_nn_functional_local_response_norm.convert("k", k)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_local_response_norm.convert("input", input)
+        if _type(size) is not int:
+            size = OP_nn_functional_local_response_norm.convert("size", size)
+        if _type(alpha) is not float:
+            alpha = OP_nn_functional_local_response_norm.convert("alpha", alpha)
+        if _type(beta) is not float:
+            beta = OP_nn_functional_local_response_norm.convert("beta", beta)
+        if _type(k) is not float:
+            k = OP_nn_functional_local_response_norm.convert("k", k)
+    except Overridden:
+        return OP_nn_functional_local_response_norm.overridden(
+            op_nn_functional_local_response_norm, (input, size, alpha, beta, k)
+        )
     # ops/normalisation/ops.yaml:202: input.ndim >= 3
     if not input._data.ndim >= 3:
         raise OP_nn_functional_local_response_norm.refusal(
@@ -590,6 +631,7 @@ OP_nn_functional_local_response_norm = Operator(
     "nn.functional.local_response_norm(Tensor input, int size, float alpha=0.0001, float beta=0.75, float k=1.0) -> Tensor",
     "ops/normalisation/ops.yaml:195",
     op_nn_functional_local_response_norm,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_local_response_norm, "ops/normalisation/ops.yaml:205"

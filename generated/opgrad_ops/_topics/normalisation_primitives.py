@@ -25,6 +25,7 @@ from opgrad_runtime.support import (
     ndarray as _ndarray,
     new as _new,
     or_zeros as _or_zeros,
+    plain_types as _plain_types,
     quiet as _quiet,
     state as _state,
     wrap_payload as _wrap_payload,
@@ -95,7 +96,7 @@ def op__layer_norm(
     if _type(centre) is not bool:
         centre = OP__layer_norm.convert("centre", centre)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__layer_norm.dtypes
     ):
         _dtype, input = OP__layer_norm.promote(input)
@@ -282,10 +283,10 @@ def op__layer_norm_backward(
     if _type(centre) is not bool:
         centre = OP__layer_norm_backward.convert("centre", centre)
     if not (
-        isinstance(change, Tensor)
+        _type(change) in _plain_types
         and (_dtype := change._data.dtype) in OP__layer_norm_backward.dtypes
-        and isinstance(input, Tensor) and input._data.dtype is _dtype
-        and (weight is None or (isinstance(weight, Tensor) and weight._data.dtype is _dtype))
+        and _type(input) in _plain_types and input._data.dtype is _dtype
+        and (weight is None or (_type(weight) in _plain_types and weight._data.dtype is _dtype))
     ):
         _dtype, change, input, weight = OP__layer_norm_backward.promote(change, input, weight)
     try:
@@ -355,7 +356,7 @@ def op__batch_norm(
     if _type(eps) is not float:
         eps = OP__batch_norm.convert("eps", eps)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__batch_norm.dtypes
     ):
         _dtype, input = OP__batch_norm.promote(input)
@@ -513,10 +514,10 @@ def op__batch_norm_backward(
     if _type(eps) is not float:
         eps = OP__batch_norm_backward.convert("eps", eps)
     if not (
-        isinstance(change, Tensor)
+        _type(change) in _plain_types
         and (_dtype := change._data.dtype) in OP__batch_norm_backward.dtypes
-        and isinstance(input, Tensor) and input._data.dtype is _dtype
-        and (weight is None or (isinstance(weight, Tensor) and weight._data.dtype is _dtype))
+        and _type(input) in _plain_types and input._data.dtype is _dtype
+        and (weight is None or (_type(weight) in _plain_types and weight._data.dtype is _dtype))
     ):
         _dtype, change, input, weight = OP__batch_norm_backward.promote(change, input, weight)
     try:
@@ -587,7 +588,7 @@ def op__channel_affine(
 ) -> Tensor:
     """(input - centre) * scale + shift, with one of each per channel."""
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__channel_affine.dtypes
     ):
         _dtype, input = OP__channel_affine.promote(input)
@@ -791,11 +792,11 @@ def op__channel_affine_backward(
     scale: Tensor,
 ) -> tuple[Tensor, Tensor, Tensor]:
     if not (
-        isinstance(change, Tensor)
+        _type(change) in _plain_types
         and (_dtype := change._data.dtype) in OP__channel_affine_backward.dtypes
-        and isinstance(input, Tensor) and input._data.dtype is _dtype
-        and isinstance(centre, Tensor) and centre._data.dtype is _dtype
-        and isinstance(scale, Tensor) and scale._data.dtype is _dtype
+        and _type(input) in _plain_types and input._data.dtype is _dtype
+        and _type(centre) in _plain_types and centre._data.dtype is _dtype
+        and _type(scale) in _plain_types and scale._data.dtype is _dtype
     ):
         _dtype, change, input, centre, scale = OP__channel_affine_backward.promote(
             change, input, centre, scale

@@ -23,14 +23,18 @@ from opgrad_runtime.support import (
     NAMED,
     Node,
     Operator,
+    Overridden,
     Tensor,
     all_half as _all_half,
     batching as _batching,
     clock as _clock,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    overriding as _overriding,
+    plain_types as _plain_types,
     preserved as _preserved,
     quiet as _quiet,
     real_of as _real_of,
@@ -115,7 +119,7 @@ def op__vector_norm(input: Tensor, dim: int | Sequence[int], keepdim: bool, ord:
     if _type(ord) is not float:
         ord = OP__vector_norm.convert("ord", ord)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__vector_norm.dtypes
     ):
         _dtype, input = OP__vector_norm.promote(input)
@@ -250,25 +254,37 @@ def op_linalg_vector_norm(
     keepdims: Any = None,
 ) -> Tensor:
     """sum(abs(x) ** ord) ** (1 / ord) over the given dimensions, or over all. An `ord` of inf or -inf gives the extreme magnitude, and 0 counts the nonzero elements. At the origin the gradient is 0."""
-    if axis is not None:
-        dim = axis
-    if keepdims is not None:
-        keepdim = keepdims
-    if not isinstance(x, Tensor):
-        x = OP_linalg_vector_norm.convert("x", x)
-    if _type(ord) is not int and _type(ord) is not float:
-        ord = OP_linalg_vector_norm.convert("ord", ord)
-    if dim is not None:
-        dim = (dim,) if _type(dim) is int else OP_linalg_vector_norm.convert("dim", dim)
-    if _type(keepdim) is not bool:
-        keepdim = OP_linalg_vector_norm.convert("keepdim", keepdim)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_linalg_vector_norm.convert("dtype", dtype)
-    if out is not None:
-        return _write_out(
-            OP_linalg_vector_norm.name,
-            out,
-            op_linalg_vector_norm(x, ord, dim, keepdim, dtype=dtype)
+    try:
+        if axis is not None:
+            dim = axis
+        if keepdims is not None:
+            keepdim = keepdims
+        if _type(x) not in _plain_types:
+            x = OP_linalg_vector_norm.convert("x", x)
+        if _type(ord) is not int and _type(ord) is not float:
+            ord = OP_linalg_vector_norm.convert("ord", ord)
+        if dim is not None:
+            dim = (dim,) if _type(dim) is int else OP_linalg_vector_norm.convert("dim", dim)
+        if _type(keepdim) is not bool:
+            keepdim = OP_linalg_vector_norm.convert("keepdim", keepdim)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_linalg_vector_norm.convert("dtype", dtype)
+        if out is not None:
+            if (
+                (_type(x) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((x, out))
+            ):
+                return OP_linalg_vector_norm.overridden(
+                    op_linalg_vector_norm, (x, ord, dim, keepdim, dtype), out=out
+                )
+            return _write_out(
+                OP_linalg_vector_norm.name,
+                out,
+                op_linalg_vector_norm(x, ord, dim, keepdim, dtype=dtype)
+            )
+    except Overridden:
+        return OP_linalg_vector_norm.overridden(
+            op_linalg_vector_norm, (x, ord, dim, keepdim, dtype), out=out
         )
     if dim is not None:
         dim = OP_linalg_vector_norm.wrap_dim("dim", dim, x._data.ndim)
@@ -310,6 +326,7 @@ OP_linalg_vector_norm = Operator(
     dim,
     keepdim,
     dtype: op_linalg_vector_norm(x, ord, dim, keepdim, dtype=dtype),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_linalg_vector_norm, "ops/norms/ops.yaml:43"),
     },
@@ -332,22 +349,34 @@ def op_linalg_matrix_norm(
     keepdims: Any = None,
 ) -> Tensor:
     """A norm of each matrix: \"fro\", \"nuc\" (the sum of singular values), 2 (the largest of them), 1 (the largest column sum of magnitudes) or inf (the largest row sum). -2, -1 and -inf take the smallest."""
-    if axis is not None:
-        dim = axis
-    if keepdims is not None:
-        keepdim = keepdims
-    if not isinstance(A, Tensor):
-        A = OP_linalg_matrix_norm.convert("A", A)
-    dim = OP_linalg_matrix_norm.convert("dim", dim)
-    if _type(keepdim) is not bool:
-        keepdim = OP_linalg_matrix_norm.convert("keepdim", keepdim)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_linalg_matrix_norm.convert("dtype", dtype)
-    if out is not None:
-        return _write_out(
-            OP_linalg_matrix_norm.name,
-            out,
-            op_linalg_matrix_norm(A, ord, dim, keepdim, dtype=dtype)
+    try:
+        if axis is not None:
+            dim = axis
+        if keepdims is not None:
+            keepdim = keepdims
+        if _type(A) not in _plain_types:
+            A = OP_linalg_matrix_norm.convert("A", A)
+        dim = OP_linalg_matrix_norm.convert("dim", dim)
+        if _type(keepdim) is not bool:
+            keepdim = OP_linalg_matrix_norm.convert("keepdim", keepdim)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_linalg_matrix_norm.convert("dtype", dtype)
+        if out is not None:
+            if (
+                (_type(A) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((A, out))
+            ):
+                return OP_linalg_matrix_norm.overridden(
+                    op_linalg_matrix_norm, (A, ord, dim, keepdim, dtype), out=out
+                )
+            return _write_out(
+                OP_linalg_matrix_norm.name,
+                out,
+                op_linalg_matrix_norm(A, ord, dim, keepdim, dtype=dtype)
+            )
+    except Overridden:
+        return OP_linalg_matrix_norm.overridden(
+            op_linalg_matrix_norm, (A, ord, dim, keepdim, dtype), out=out
         )
     dim = OP_linalg_matrix_norm.wrap_dim("dim", dim, A._data.ndim)
     # ops/norms/ops.yaml:69: A.ndim >= 2
@@ -399,6 +428,7 @@ OP_linalg_matrix_norm = Operator(
     dim,
     keepdim,
     dtype: op_linalg_matrix_norm(A, ord, dim, keepdim, dtype=dtype),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_linalg_matrix_norm, "ops/norms/ops.yaml:73"),
     },
@@ -421,22 +451,32 @@ def op_linalg_norm(
     keepdims: Any = None,
 ) -> Tensor:
     """A vector norm over one dimension or a matrix norm over two. With neither `ord` nor `dim`, the 2-norm of all elements."""
-    if axis is not None:
-        dim = axis
-    if keepdims is not None:
-        keepdim = keepdims
-    if not isinstance(input, Tensor):
-        input = OP_linalg_norm.convert("input", input)
-    if dim is not None:
-        dim = (dim,) if _type(dim) is int else OP_linalg_norm.convert("dim", dim)
-    if _type(keepdim) is not bool:
-        keepdim = OP_linalg_norm.convert("keepdim", keepdim)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_linalg_norm.convert("dtype", dtype)
-    if out is not None:
-        return _write_out(
-            OP_linalg_norm.name, out, op_linalg_norm(input, ord, dim, keepdim, dtype=dtype)
-        )
+    try:
+        if axis is not None:
+            dim = axis
+        if keepdims is not None:
+            keepdim = keepdims
+        if _type(input) not in _plain_types:
+            input = OP_linalg_norm.convert("input", input)
+        if dim is not None:
+            dim = (dim,) if _type(dim) is int else OP_linalg_norm.convert("dim", dim)
+        if _type(keepdim) is not bool:
+            keepdim = OP_linalg_norm.convert("keepdim", keepdim)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_linalg_norm.convert("dtype", dtype)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_linalg_norm.overridden(
+                    op_linalg_norm, (input, ord, dim, keepdim, dtype), out=out
+                )
+            return _write_out(
+                OP_linalg_norm.name, out, op_linalg_norm(input, ord, dim, keepdim, dtype=dtype)
+            )
+    except Overridden:
+        return OP_linalg_norm.overridden(op_linalg_norm, (input, ord, dim, keepdim, dtype), out=out)
     # ops/norms/ops.yaml:101: dim is None or len(dim) in (1, 2)
     if not (dim is None or len(dim) in (1, 2)):
         raise OP_linalg_norm.refusal("`dim` must name 1 or 2 dimensions, got {}".format(dim))
@@ -474,6 +514,7 @@ OP_linalg_norm = Operator(
     dim,
     keepdim,
     dtype: op_linalg_norm(input, ord, dim, keepdim, dtype=dtype),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_linalg_norm, "ops/norms/ops.yaml:105"),
     },
@@ -496,20 +537,28 @@ def op_norm(
     keepdims: Any = None,
 ) -> Tensor:
     """The vector norm of order `p` over the given dimensions, or over all; or \"nuc\" for matrices."""
-    if axis is not None:
-        dim = axis
-    if keepdims is not None:
-        keepdim = keepdims
-    if not isinstance(input, Tensor):
-        input = OP_norm.convert("input", input)
-    if dim is not None:
-        dim = (dim,) if _type(dim) is int else OP_norm.convert("dim", dim)
-    if _type(keepdim) is not bool:
-        keepdim = OP_norm.convert("keepdim", keepdim)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_norm.convert("dtype", dtype)
-    if out is not None:
-        return _write_out(OP_norm.name, out, op_norm(input, p, dim, keepdim, dtype=dtype))
+    try:
+        if axis is not None:
+            dim = axis
+        if keepdims is not None:
+            keepdim = keepdims
+        if _type(input) not in _plain_types:
+            input = OP_norm.convert("input", input)
+        if dim is not None:
+            dim = (dim,) if _type(dim) is int else OP_norm.convert("dim", dim)
+        if _type(keepdim) is not bool:
+            keepdim = OP_norm.convert("keepdim", keepdim)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_norm.convert("dtype", dtype)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_norm.overridden(op_norm, (input, p, dim, keepdim, dtype), out=out)
+            return _write_out(OP_norm.name, out, op_norm(input, p, dim, keepdim, dtype=dtype))
+    except Overridden:
+        return OP_norm.overridden(op_norm, (input, p, dim, keepdim, dtype), out=out)
     # ops/norms/ops.yaml:118: p in ("fro", "nuc") or not isinstance(p, str)
     if not (p in ("fro", "nuc") or not isinstance(p, str)):
         raise OP_norm.refusal("there is no norm of order {}".format(p))
@@ -539,6 +588,7 @@ OP_norm = Operator(
     "ops/norms/ops.yaml:113",
     op_norm,
     call=lambda input, p, dim, keepdim, dtype: op_norm(input, p, dim, keepdim, dtype=dtype),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_norm, "ops/norms/ops.yaml:121"),
     },
@@ -551,12 +601,15 @@ OP_norm = Operator(
 @_named("dist", "opgrad_ops")
 def op_dist(input: Tensor, other: Tensor, p: complex = 2) -> Tensor:
     """The norm of order `p` of input - other."""
-    if not isinstance(input, Tensor):
-        input = OP_dist.convert("input", input)
-    if not isinstance(other, Tensor):
-        other = OP_dist.convert("other", other)
-    if _type(p) is not int and _type(p) is not float:
-        p = OP_dist.convert("p", p)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_dist.convert("input", input)
+        if _type(other) not in _plain_types:
+            other = OP_dist.convert("other", other)
+        if _type(p) is not int and _type(p) is not float:
+            p = OP_dist.convert("p", p)
+    except Overridden:
+        return OP_dist.overridden(op_dist, (input, other, p))
     if OP_dist.detour:
         return _dispatch(OP_dist, (input, other, p), None, None)
     try:
@@ -575,6 +628,7 @@ OP_dist = Operator(
     "dist(Tensor input, Tensor other, Scalar p=2) -> Tensor",
     "ops/norms/ops.yaml:128",
     op_dist,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_dist, "ops/norms/ops.yaml:131"),
     },
@@ -587,16 +641,24 @@ OP_dist = Operator(
 @_named("renorm", "opgrad_ops")
 def op_renorm(input: Tensor, p: complex, dim: int, maxnorm: complex, *, out: Any = None) -> Tensor:
     """The input with each slice along `dim` scaled down, if need be, to a norm of at most `maxnorm`."""
-    if not isinstance(input, Tensor):
-        input = OP_renorm.convert("input", input)
-    if _type(p) is not int and _type(p) is not float:
-        p = OP_renorm.convert("p", p)
-    if _type(dim) is not int:
-        dim = OP_renorm.convert("dim", dim)
-    if _type(maxnorm) is not int and _type(maxnorm) is not float:
-        maxnorm = OP_renorm.convert("maxnorm", maxnorm)
-    if out is not None:
-        return _write_out(OP_renorm.name, out, op_renorm(input, p, dim, maxnorm))
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_renorm.convert("input", input)
+        if _type(p) is not int and _type(p) is not float:
+            p = OP_renorm.convert("p", p)
+        if _type(dim) is not int:
+            dim = OP_renorm.convert("dim", dim)
+        if _type(maxnorm) is not int and _type(maxnorm) is not float:
+            maxnorm = OP_renorm.convert("maxnorm", maxnorm)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_renorm.overridden(op_renorm, (input, p, dim, maxnorm), out=out)
+            return _write_out(OP_renorm.name, out, op_renorm(input, p, dim, maxnorm))
+    except Overridden:
+        return OP_renorm.overridden(op_renorm, (input, p, dim, maxnorm), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_renorm.wrap_dim("dim", dim, input._data.ndim)
     # ops/norms/ops.yaml:140: input.ndim >= 2
@@ -621,6 +683,8 @@ def op_renorm(input: Tensor, p: complex, dim: int, maxnorm: complex, *, out: Any
 @_named("renorm_", "opgrad_ops")
 def in_place_renorm(input: Tensor, p: complex, dim: int, maxnorm: complex) -> Tensor:
     """`renorm`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_renorm.overridden(in_place_renorm, (input, p, dim, maxnorm))
     return _update("renorm_", input, op_renorm(_preserved(input), p, dim, maxnorm))
 
 
@@ -643,6 +707,7 @@ OP_renorm = Operator(
     "renorm(Tensor input, Scalar p, int dim, Scalar maxnorm) -> Tensor",
     "ops/norms/ops.yaml:135",
     op_renorm,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_renorm, "ops/norms/ops.yaml:144"),
     },
@@ -663,19 +728,31 @@ def op_nn_functional_normalize(
     axis: Any = None,
 ) -> Tensor:
     """The input divided by its norm along `dim`, or by `eps` if that is larger."""
-    if axis is not None:
-        dim = axis
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_normalize.convert("input", input)
-    if _type(p) is not float:
-        p = OP_nn_functional_normalize.convert("p", p)
-    if dim is not None:
-        dim = (dim,) if _type(dim) is int else OP_nn_functional_normalize.convert("dim", dim)
-    if _type(eps) is not float:
-        eps = OP_nn_functional_normalize.convert("eps", eps)
-    if out is not None:
-        return _write_out(
-            OP_nn_functional_normalize.name, out, op_nn_functional_normalize(input, p, dim, eps)
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_normalize.convert("input", input)
+        if _type(p) is not float:
+            p = OP_nn_functional_normalize.convert("p", p)
+        if dim is not None:
+            dim = (dim,) if _type(dim) is int else OP_nn_functional_normalize.convert("dim", dim)
+        if _type(eps) is not float:
+            eps = OP_nn_functional_normalize.convert("eps", eps)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_nn_functional_normalize.overridden(
+                    op_nn_functional_normalize, (input, p, dim, eps), out=out
+                )
+            return _write_out(
+                OP_nn_functional_normalize.name, out, op_nn_functional_normalize(input, p, dim, eps)
+            )
+    except Overridden:
+        return OP_nn_functional_normalize.overridden(
+            op_nn_functional_normalize, (input, p, dim, eps), out=out
         )
     if input._data.dtype is FLOAT16 and _all_half((input, p, dim, eps)):
         return _widened(OP_nn_functional_normalize, (input, p, dim, eps))
@@ -697,6 +774,7 @@ OP_nn_functional_normalize = Operator(
     "nn.functional.normalize(Tensor input, float p=2.0, int[1]? dim=1, float eps=1e-12) -> Tensor",
     "ops/norms/ops.yaml:151",
     op_nn_functional_normalize,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_normalize, "ops/norms/ops.yaml:155"
@@ -718,18 +796,23 @@ def op_nn_functional_cosine_similarity(
     axis: Any = None,
 ) -> Tensor:
     """The cosine of the angle between vectors along `dim`. Norms below `eps` count as `eps`."""
-    if axis is not None:
-        dim = axis
-    if _type(dim) is not int:
-        dim = OP_nn_functional_cosine_similarity.convert("dim", dim)
-    if _type(eps) is not float:
-        eps = OP_nn_functional_cosine_similarity.convert("eps", eps)
-    if not (
-        isinstance(x1, Tensor)
-        and (_dtype := x1._data.dtype) in OP_nn_functional_cosine_similarity.dtypes
-        and isinstance(x2, Tensor) and x2._data.dtype is _dtype
-    ):
-        _dtype, x1, x2 = OP_nn_functional_cosine_similarity.promote(x1, x2)
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(dim) is not int:
+            dim = OP_nn_functional_cosine_similarity.convert("dim", dim)
+        if _type(eps) is not float:
+            eps = OP_nn_functional_cosine_similarity.convert("eps", eps)
+        if not (
+            _type(x1) in _plain_types
+            and (_dtype := x1._data.dtype) in OP_nn_functional_cosine_similarity.dtypes
+            and _type(x2) in _plain_types and x2._data.dtype is _dtype
+        ):
+            _dtype, x1, x2 = OP_nn_functional_cosine_similarity.promote(x1, x2)
+    except Overridden:
+        return OP_nn_functional_cosine_similarity.overridden(
+            op_nn_functional_cosine_similarity, (x1, x2, dim, eps)
+        )
     # ops/norms/ops.yaml:165: eps >= 0
     if not eps >= 0:
         raise OP_nn_functional_cosine_similarity.refusal(
@@ -761,6 +844,7 @@ OP_nn_functional_cosine_similarity = Operator(
     op_nn_functional_cosine_similarity,
     promoted=("x1", "x2"),
     dtype="promote",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_cosine_similarity, "ops/norms/ops.yaml:168"
@@ -783,18 +867,23 @@ def op_nn_functional_pairwise_distance(
     keepdims: Any = None,
 ) -> Tensor:
     """The norm of order `p` of x1 - x2 + eps, along the last dimension."""
-    if keepdims is not None:
-        keepdim = keepdims
-    if not isinstance(x1, Tensor):
-        x1 = OP_nn_functional_pairwise_distance.convert("x1", x1)
-    if not isinstance(x2, Tensor):
-        x2 = OP_nn_functional_pairwise_distance.convert("x2", x2)
-    if _type(p) is not float:
-        p = OP_nn_functional_pairwise_distance.convert("p", p)
-    if _type(eps) is not float:
-        eps = OP_nn_functional_pairwise_distance.convert("eps", eps)
-    if _type(keepdim) is not bool:
-        keepdim = OP_nn_functional_pairwise_distance.convert("keepdim", keepdim)
+    try:
+        if keepdims is not None:
+            keepdim = keepdims
+        if _type(x1) not in _plain_types:
+            x1 = OP_nn_functional_pairwise_distance.convert("x1", x1)
+        if _type(x2) not in _plain_types:
+            x2 = OP_nn_functional_pairwise_distance.convert("x2", x2)
+        if _type(p) is not float:
+            p = OP_nn_functional_pairwise_distance.convert("p", p)
+        if _type(eps) is not float:
+            eps = OP_nn_functional_pairwise_distance.convert("eps", eps)
+        if _type(keepdim) is not bool:
+            keepdim = OP_nn_functional_pairwise_distance.convert("keepdim", keepdim)
+    except Overridden:
+        return OP_nn_functional_pairwise_distance.overridden(
+            op_nn_functional_pairwise_distance, (x1, x2, p, eps, keepdim)
+        )
     if OP_nn_functional_pairwise_distance.detour:
         return _dispatch(OP_nn_functional_pairwise_distance, (x1, x2, p, eps, keepdim), None, None)
     try:
@@ -813,6 +902,7 @@ OP_nn_functional_pairwise_distance = Operator(
     "nn.functional.pairwise_distance(Tensor x1, Tensor x2, float p=2.0, float eps=1e-6, bool keepdim=False) -> Tensor",
     "ops/norms/ops.yaml:175",
     op_nn_functional_pairwise_distance,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_pairwise_distance, "ops/norms/ops.yaml:180"

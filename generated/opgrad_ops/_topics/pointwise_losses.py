@@ -22,15 +22,19 @@ from opgrad_runtime.support import (
     LazyModule,
     Node,
     Operator,
+    Overridden,
     Program,
     Tensor,
     all_half as _all_half,
     batching as _batching,
     clock as _clock,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    overriding as _overriding,
+    plain_types as _plain_types,
     quiet as _quiet,
     state as _state,
     summed_to as _summed_to,
@@ -118,9 +122,9 @@ def array_helper_floored_log(probability):
 @_named("_squared_error", "opgrad_ops")
 def op__squared_error(input: Tensor | complex, target: Tensor | complex) -> Tensor:
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__squared_error.dtypes
-        and isinstance(target, Tensor) and target._data.dtype is _dtype
+        and _type(target) in _plain_types and target._data.dtype is _dtype
     ):
         _dtype, input, target = OP__squared_error.promote_pair(input, target)
     _shape = _first = input._data.shape
@@ -314,9 +318,9 @@ def op__huber(input: Tensor | complex, target: Tensor | complex, delta: float) -
     if _type(delta) is not float:
         delta = OP__huber.convert("delta", delta)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__huber.dtypes
-        and isinstance(target, Tensor) and target._data.dtype is _dtype
+        and _type(target) in _plain_types and target._data.dtype is _dtype
     ):
         _dtype, input, target = OP__huber.promote_pair(input, target)
     _shape = _first = input._data.shape
@@ -443,9 +447,9 @@ OP__huber = Operator(
 @_named("_log_loss", "opgrad_ops")
 def op__log_loss(input: Tensor | complex, target: Tensor | complex) -> Tensor:
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__log_loss.dtypes
-        and isinstance(target, Tensor) and target._data.dtype is _dtype
+        and _type(target) in _plain_types and target._data.dtype is _dtype
     ):
         _dtype, input, target = OP__log_loss.promote_pair(input, target)
     _shape = _first = input._data.shape
@@ -591,9 +595,9 @@ OP__log_loss = Operator(
 @_named("_logistic_loss", "opgrad_ops")
 def op__logistic_loss(input: Tensor | complex, target: Tensor | complex) -> Tensor:
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__logistic_loss.dtypes
-        and isinstance(target, Tensor) and target._data.dtype is _dtype
+        and _type(target) in _plain_types and target._data.dtype is _dtype
     ):
         _dtype, input, target = OP__logistic_loss.promote_pair(input, target)
     _shape = _first = input._data.shape
@@ -817,7 +821,7 @@ OP__logistic_loss = Operator(
 def op__kept_nonnegative(input: Tensor | complex) -> Tensor:
     """A copy of a variance, which must not be negative."""
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__kept_nonnegative.dtypes
     ):
         _dtype, input = OP__kept_nonnegative.promote(input)
@@ -935,18 +939,23 @@ def op_nn_functional_mse_loss(
     weight: Tensor | None = None,
 ) -> Tensor:
     """The squared difference between input and target. With `weight`, the mean is a weighted one."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_mse_loss.convert("input", input)
-    if not isinstance(target, Tensor):
-        target = OP_nn_functional_mse_loss.convert("target", target)
-    if size_average is not None and _type(size_average) is not bool:
-        size_average = OP_nn_functional_mse_loss.convert("size_average", size_average)
-    if reduce is not None and _type(reduce) is not bool:
-        reduce = OP_nn_functional_mse_loss.convert("reduce", reduce)
-    if _type(reduction) is not str:
-        reduction = OP_nn_functional_mse_loss.convert("reduction", reduction)
-    if weight is not None and not isinstance(weight, Tensor):
-        weight = OP_nn_functional_mse_loss.convert("weight", weight)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_mse_loss.convert("input", input)
+        if _type(target) not in _plain_types:
+            target = OP_nn_functional_mse_loss.convert("target", target)
+        if size_average is not None and _type(size_average) is not bool:
+            size_average = OP_nn_functional_mse_loss.convert("size_average", size_average)
+        if reduce is not None and _type(reduce) is not bool:
+            reduce = OP_nn_functional_mse_loss.convert("reduce", reduce)
+        if _type(reduction) is not str:
+            reduction = OP_nn_functional_mse_loss.convert("reduction", reduction)
+        if weight is not None and _type(weight) not in _plain_types:
+            weight = OP_nn_functional_mse_loss.convert("weight", weight)
+    except Overridden:
+        return OP_nn_functional_mse_loss.overridden(
+            op_nn_functional_mse_loss, (input, target, size_average, reduce, reduction, weight)
+        )
     if OP_nn_functional_mse_loss.detour:
         return _dispatch(
             OP_nn_functional_mse_loss,
@@ -975,6 +984,7 @@ OP_nn_functional_mse_loss = Operator(
     'nn.functional.mse_loss(Tensor input, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean", Tensor? weight=None) -> Tensor',
     "ops/pointwise_losses/ops.yaml:58",
     op_nn_functional_mse_loss,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_mse_loss, "ops/pointwise_losses/ops.yaml:63"
@@ -996,18 +1006,23 @@ def op_nn_functional_l1_loss(
     weight: Tensor | None = None,
 ) -> Tensor:
     """The absolute difference between input and target. With `weight`, the mean is a weighted one."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_l1_loss.convert("input", input)
-    if not isinstance(target, Tensor):
-        target = OP_nn_functional_l1_loss.convert("target", target)
-    if size_average is not None and _type(size_average) is not bool:
-        size_average = OP_nn_functional_l1_loss.convert("size_average", size_average)
-    if reduce is not None and _type(reduce) is not bool:
-        reduce = OP_nn_functional_l1_loss.convert("reduce", reduce)
-    if _type(reduction) is not str:
-        reduction = OP_nn_functional_l1_loss.convert("reduction", reduction)
-    if weight is not None and not isinstance(weight, Tensor):
-        weight = OP_nn_functional_l1_loss.convert("weight", weight)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_l1_loss.convert("input", input)
+        if _type(target) not in _plain_types:
+            target = OP_nn_functional_l1_loss.convert("target", target)
+        if size_average is not None and _type(size_average) is not bool:
+            size_average = OP_nn_functional_l1_loss.convert("size_average", size_average)
+        if reduce is not None and _type(reduce) is not bool:
+            reduce = OP_nn_functional_l1_loss.convert("reduce", reduce)
+        if _type(reduction) is not str:
+            reduction = OP_nn_functional_l1_loss.convert("reduction", reduction)
+        if weight is not None and _type(weight) not in _plain_types:
+            weight = OP_nn_functional_l1_loss.convert("weight", weight)
+    except Overridden:
+        return OP_nn_functional_l1_loss.overridden(
+            op_nn_functional_l1_loss, (input, target, size_average, reduce, reduction, weight)
+        )
     if OP_nn_functional_l1_loss.detour:
         return _dispatch(
             OP_nn_functional_l1_loss,
@@ -1036,6 +1051,7 @@ OP_nn_functional_l1_loss = Operator(
     'nn.functional.l1_loss(Tensor input, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean", Tensor? weight=None) -> Tensor',
     "ops/pointwise_losses/ops.yaml:76",
     op_nn_functional_l1_loss,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_l1_loss, "ops/pointwise_losses/ops.yaml:81"
@@ -1056,16 +1072,21 @@ def op_nn_functional_huber_loss(
     weight: Tensor | None = None,
 ) -> Tensor:
     """Half the squared difference up to `delta`, continued as a straight line of that slope."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_huber_loss.convert("input", input)
-    if not isinstance(target, Tensor):
-        target = OP_nn_functional_huber_loss.convert("target", target)
-    if _type(reduction) is not str:
-        reduction = OP_nn_functional_huber_loss.convert("reduction", reduction)
-    if _type(delta) is not float:
-        delta = OP_nn_functional_huber_loss.convert("delta", delta)
-    if weight is not None and not isinstance(weight, Tensor):
-        weight = OP_nn_functional_huber_loss.convert("weight", weight)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_huber_loss.convert("input", input)
+        if _type(target) not in _plain_types:
+            target = OP_nn_functional_huber_loss.convert("target", target)
+        if _type(reduction) is not str:
+            reduction = OP_nn_functional_huber_loss.convert("reduction", reduction)
+        if _type(delta) is not float:
+            delta = OP_nn_functional_huber_loss.convert("delta", delta)
+        if weight is not None and _type(weight) not in _plain_types:
+            weight = OP_nn_functional_huber_loss.convert("weight", weight)
+    except Overridden:
+        return OP_nn_functional_huber_loss.overridden(
+            op_nn_functional_huber_loss, (input, target, reduction, delta, weight)
+        )
     # ops/pointwise_losses/ops.yaml:95: delta > 0
     if not delta > 0:
         raise OP_nn_functional_huber_loss.refusal("delta must be positive, got {}".format(delta))
@@ -1096,6 +1117,7 @@ OP_nn_functional_huber_loss = Operator(
     'nn.functional.huber_loss(Tensor input, Tensor target, str reduction="mean", float delta=1.0, Tensor? weight=None) -> Tensor',
     "ops/pointwise_losses/ops.yaml:90",
     op_nn_functional_huber_loss,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_huber_loss, "ops/pointwise_losses/ops.yaml:99"
@@ -1117,18 +1139,23 @@ def op_nn_functional_smooth_l1_loss(
     beta: float = 1.0,
 ) -> Tensor:
     """The absolute difference less beta / 2, rounded off to a parabola within `beta` of zero."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_smooth_l1_loss.convert("input", input)
-    if not isinstance(target, Tensor):
-        target = OP_nn_functional_smooth_l1_loss.convert("target", target)
-    if size_average is not None and _type(size_average) is not bool:
-        size_average = OP_nn_functional_smooth_l1_loss.convert("size_average", size_average)
-    if reduce is not None and _type(reduce) is not bool:
-        reduce = OP_nn_functional_smooth_l1_loss.convert("reduce", reduce)
-    if _type(reduction) is not str:
-        reduction = OP_nn_functional_smooth_l1_loss.convert("reduction", reduction)
-    if _type(beta) is not float:
-        beta = OP_nn_functional_smooth_l1_loss.convert("beta", beta)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_smooth_l1_loss.convert("input", input)
+        if _type(target) not in _plain_types:
+            target = OP_nn_functional_smooth_l1_loss.convert("target", target)
+        if size_average is not None and _type(size_average) is not bool:
+            size_average = OP_nn_functional_smooth_l1_loss.convert("size_average", size_average)
+        if reduce is not None and _type(reduce) is not bool:
+            reduce = OP_nn_functional_smooth_l1_loss.convert("reduce", reduce)
+        if _type(reduction) is not str:
+            reduction = OP_nn_functional_smooth_l1_loss.convert("reduction", reduction)
+        if _type(beta) is not float:
+            beta = OP_nn_functional_smooth_l1_loss.convert("beta", beta)
+    except Overridden:
+        return OP_nn_functional_smooth_l1_loss.overridden(
+            op_nn_functional_smooth_l1_loss, (input, target, size_average, reduce, reduction, beta)
+        )
     # ops/pointwise_losses/ops.yaml:113: beta >= 0
     if not beta >= 0:
         raise OP_nn_functional_smooth_l1_loss.refusal(
@@ -1166,6 +1193,7 @@ OP_nn_functional_smooth_l1_loss = Operator(
     'nn.functional.smooth_l1_loss(Tensor input, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean", float beta=1.0) -> Tensor',
     "ops/pointwise_losses/ops.yaml:108",
     op_nn_functional_smooth_l1_loss,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_smooth_l1_loss, "ops/pointwise_losses/ops.yaml:115"
@@ -1187,18 +1215,26 @@ def op_nn_functional_binary_cross_entropy(
     reduction: str = "mean",
 ) -> Tensor:
     """The cross entropy between target and input probabilities of yes-or-no events. Logarithms stop at -100, so the loss is finite."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_binary_cross_entropy.convert("input", input)
-    if not isinstance(target, Tensor):
-        target = OP_nn_functional_binary_cross_entropy.convert("target", target)
-    if weight is not None and not isinstance(weight, Tensor):
-        weight = OP_nn_functional_binary_cross_entropy.convert("weight", weight)
-    if size_average is not None and _type(size_average) is not bool:
-        size_average = OP_nn_functional_binary_cross_entropy.convert("size_average", size_average)
-    if reduce is not None and _type(reduce) is not bool:
-        reduce = OP_nn_functional_binary_cross_entropy.convert("reduce", reduce)
-    if _type(reduction) is not str:
-        reduction = OP_nn_functional_binary_cross_entropy.convert("reduction", reduction)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_binary_cross_entropy.convert("input", input)
+        if _type(target) not in _plain_types:
+            target = OP_nn_functional_binary_cross_entropy.convert("target", target)
+        if weight is not None and _type(weight) not in _plain_types:
+            weight = OP_nn_functional_binary_cross_entropy.convert("weight", weight)
+        if size_average is not None and _type(size_average) is not bool:
+            size_average = OP_nn_functional_binary_cross_entropy.convert(
+                "size_average", size_average
+            )
+        if reduce is not None and _type(reduce) is not bool:
+            reduce = OP_nn_functional_binary_cross_entropy.convert("reduce", reduce)
+        if _type(reduction) is not str:
+            reduction = OP_nn_functional_binary_cross_entropy.convert("reduction", reduction)
+    except Overridden:
+        return OP_nn_functional_binary_cross_entropy.overridden(
+            op_nn_functional_binary_cross_entropy,
+            (input, target, weight, size_average, reduce, reduction)
+        )
     # ops/pointwise_losses/ops.yaml:133: input.shape == target.shape
     if not input._data.shape == target._data.shape:
         raise OP_nn_functional_binary_cross_entropy.refusal(
@@ -1241,6 +1277,7 @@ OP_nn_functional_binary_cross_entropy = Operator(
     'nn.functional.binary_cross_entropy(Tensor input, Tensor target, Tensor? weight=None, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
     "ops/pointwise_losses/ops.yaml:126",
     op_nn_functional_binary_cross_entropy,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_binary_cross_entropy, "ops/pointwise_losses/ops.yaml:136"
@@ -1263,25 +1300,31 @@ def op_nn_functional_binary_cross_entropy_with_logits(
     pos_weight: Tensor | None = None,
 ) -> Tensor:
     """The binary cross entropy of the input's sigmoid, accurate for any logit. `pos_weight` weights the term of the positive outcome."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_binary_cross_entropy_with_logits.convert("input", input)
-    if not isinstance(target, Tensor):
-        target = OP_nn_functional_binary_cross_entropy_with_logits.convert("target", target)
-    if weight is not None and not isinstance(weight, Tensor):
-        weight = OP_nn_functional_binary_cross_entropy_with_logits.convert("weight", weight)
-    if size_average is not None and _type(size_average) is not bool:
-        size_average = OP_nn_functional_binary_cross_entropy_with_logits.convert(
-            "size_average", size_average
-        )
-    if reduce is not None and _type(reduce) is not bool:
-        reduce = OP_nn_functional_binary_cross_entropy_with_logits.convert("reduce", reduce)
-    if _type(reduction) is not str:
-        reduction = OP_nn_functional_binary_cross_entropy_with_logits.convert(
-            "reduction", reduction
-        )
-    if pos_weight is not None and not isinstance(pos_weight, Tensor):
-        pos_weight = OP_nn_functional_binary_cross_entropy_with_logits.convert(
-            "pos_weight", pos_weight
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_binary_cross_entropy_with_logits.convert("input", input)
+        if _type(target) not in _plain_types:
+            target = OP_nn_functional_binary_cross_entropy_with_logits.convert("target", target)
+        if weight is not None and _type(weight) not in _plain_types:
+            weight = OP_nn_functional_binary_cross_entropy_with_logits.convert("weight", weight)
+        if size_average is not None and _type(size_average) is not bool:
+            size_average = OP_nn_functional_binary_cross_entropy_with_logits.convert(
+                "size_average", size_average
+            )
+        if reduce is not None and _type(reduce) is not bool:
+            reduce = OP_nn_functional_binary_cross_entropy_with_logits.convert("reduce", reduce)
+        if _type(reduction) is not str:
+            reduction = OP_nn_functional_binary_cross_entropy_with_logits.convert(
+                "reduction", reduction
+            )
+        if pos_weight is not None and _type(pos_weight) not in _plain_types:
+            pos_weight = OP_nn_functional_binary_cross_entropy_with_logits.convert(
+                "pos_weight", pos_weight
+            )
+    except Overridden:
+        return OP_nn_functional_binary_cross_entropy_with_logits.overridden(
+            op_nn_functional_binary_cross_entropy_with_logits,
+            (input, target, weight, size_average, reduce, reduction, pos_weight)
         )
     # ops/pointwise_losses/ops.yaml:133: input.shape == target.shape
     if not input._data.shape == target._data.shape:
@@ -1331,6 +1374,7 @@ OP_nn_functional_binary_cross_entropy_with_logits = Operator(
     'nn.functional.binary_cross_entropy_with_logits(Tensor input, Tensor target, Tensor? weight=None, bool? size_average=None, bool? reduce=None, str reduction="mean", Tensor? pos_weight=None) -> Tensor',
     "ops/pointwise_losses/ops.yaml:146",
     op_nn_functional_binary_cross_entropy_with_logits,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_binary_cross_entropy_with_logits,
@@ -1352,16 +1396,21 @@ def op_nn_functional_soft_margin_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """The logistic loss log(1 + exp(-target * input)), for targets of 1 and -1."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_soft_margin_loss.convert("input", input)
-    if not isinstance(target, Tensor):
-        target = OP_nn_functional_soft_margin_loss.convert("target", target)
-    if size_average is not None and _type(size_average) is not bool:
-        size_average = OP_nn_functional_soft_margin_loss.convert("size_average", size_average)
-    if reduce is not None and _type(reduce) is not bool:
-        reduce = OP_nn_functional_soft_margin_loss.convert("reduce", reduce)
-    if _type(reduction) is not str:
-        reduction = OP_nn_functional_soft_margin_loss.convert("reduction", reduction)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_soft_margin_loss.convert("input", input)
+        if _type(target) not in _plain_types:
+            target = OP_nn_functional_soft_margin_loss.convert("target", target)
+        if size_average is not None and _type(size_average) is not bool:
+            size_average = OP_nn_functional_soft_margin_loss.convert("size_average", size_average)
+        if reduce is not None and _type(reduce) is not bool:
+            reduce = OP_nn_functional_soft_margin_loss.convert("reduce", reduce)
+        if _type(reduction) is not str:
+            reduction = OP_nn_functional_soft_margin_loss.convert("reduction", reduction)
+    except Overridden:
+        return OP_nn_functional_soft_margin_loss.overridden(
+            op_nn_functional_soft_margin_loss, (input, target, size_average, reduce, reduction)
+        )
     if OP_nn_functional_soft_margin_loss.detour:
         return _dispatch(
             OP_nn_functional_soft_margin_loss,
@@ -1388,6 +1437,7 @@ OP_nn_functional_soft_margin_loss = Operator(
     'nn.functional.soft_margin_loss(Tensor input, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
     "ops/pointwise_losses/ops.yaml:170",
     op_nn_functional_soft_margin_loss,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_soft_margin_loss, "ops/pointwise_losses/ops.yaml:175"
@@ -1409,20 +1459,26 @@ def op_nn_functional_multilabel_soft_margin_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """The binary cross entropy of logits, averaged over the labels in the last dimension."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_multilabel_soft_margin_loss.convert("input", input)
-    if not isinstance(target, Tensor):
-        target = OP_nn_functional_multilabel_soft_margin_loss.convert("target", target)
-    if weight is not None and not isinstance(weight, Tensor):
-        weight = OP_nn_functional_multilabel_soft_margin_loss.convert("weight", weight)
-    if size_average is not None and _type(size_average) is not bool:
-        size_average = OP_nn_functional_multilabel_soft_margin_loss.convert(
-            "size_average", size_average
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_multilabel_soft_margin_loss.convert("input", input)
+        if _type(target) not in _plain_types:
+            target = OP_nn_functional_multilabel_soft_margin_loss.convert("target", target)
+        if weight is not None and _type(weight) not in _plain_types:
+            weight = OP_nn_functional_multilabel_soft_margin_loss.convert("weight", weight)
+        if size_average is not None and _type(size_average) is not bool:
+            size_average = OP_nn_functional_multilabel_soft_margin_loss.convert(
+                "size_average", size_average
+            )
+        if reduce is not None and _type(reduce) is not bool:
+            reduce = OP_nn_functional_multilabel_soft_margin_loss.convert("reduce", reduce)
+        if _type(reduction) is not str:
+            reduction = OP_nn_functional_multilabel_soft_margin_loss.convert("reduction", reduction)
+    except Overridden:
+        return OP_nn_functional_multilabel_soft_margin_loss.overridden(
+            op_nn_functional_multilabel_soft_margin_loss,
+            (input, target, weight, size_average, reduce, reduction)
         )
-    if reduce is not None and _type(reduce) is not bool:
-        reduce = OP_nn_functional_multilabel_soft_margin_loss.convert("reduce", reduce)
-    if _type(reduction) is not str:
-        reduction = OP_nn_functional_multilabel_soft_margin_loss.convert("reduction", reduction)
     if OP_nn_functional_multilabel_soft_margin_loss.detour:
         return _dispatch(
             OP_nn_functional_multilabel_soft_margin_loss,
@@ -1459,6 +1515,7 @@ OP_nn_functional_multilabel_soft_margin_loss = Operator(
     'nn.functional.multilabel_soft_margin_loss(Tensor input, Tensor target, Tensor? weight=None, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
     "ops/pointwise_losses/ops.yaml:184",
     op_nn_functional_multilabel_soft_margin_loss,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_multilabel_soft_margin_loss, "ops/pointwise_losses/ops.yaml:189"
@@ -1480,18 +1537,23 @@ def op_nn_functional_kl_div(
     log_target: bool = False,
 ) -> Tensor:
     """The terms target * (log(target) - input) of the Kullback-Leibler divergence, where `input` holds log-probabilities, as does `target` with `log_target`. A probability of 0 adds nothing. The reduction \"batchmean\" gives the divergence per sample."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_kl_div.convert("input", input)
-    if not isinstance(target, Tensor):
-        target = OP_nn_functional_kl_div.convert("target", target)
-    if size_average is not None and _type(size_average) is not bool:
-        size_average = OP_nn_functional_kl_div.convert("size_average", size_average)
-    if reduce is not None and _type(reduce) is not bool:
-        reduce = OP_nn_functional_kl_div.convert("reduce", reduce)
-    if _type(reduction) is not str:
-        reduction = OP_nn_functional_kl_div.convert("reduction", reduction)
-    if _type(log_target) is not bool:
-        log_target = OP_nn_functional_kl_div.convert("log_target", log_target)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_kl_div.convert("input", input)
+        if _type(target) not in _plain_types:
+            target = OP_nn_functional_kl_div.convert("target", target)
+        if size_average is not None and _type(size_average) is not bool:
+            size_average = OP_nn_functional_kl_div.convert("size_average", size_average)
+        if reduce is not None and _type(reduce) is not bool:
+            reduce = OP_nn_functional_kl_div.convert("reduce", reduce)
+        if _type(reduction) is not str:
+            reduction = OP_nn_functional_kl_div.convert("reduction", reduction)
+        if _type(log_target) is not bool:
+            log_target = OP_nn_functional_kl_div.convert("log_target", log_target)
+    except Overridden:
+        return OP_nn_functional_kl_div.overridden(
+            op_nn_functional_kl_div, (input, target, size_average, reduce, reduction, log_target)
+        )
     if (
         input._data.dtype is FLOAT16
         and _all_half((input, target, size_average, reduce, reduction, log_target))
@@ -1544,6 +1606,7 @@ OP_nn_functional_kl_div = Operator(
     'nn.functional.kl_div(Tensor input, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean", bool log_target=False) -> Tensor',
     "ops/pointwise_losses/ops.yaml:200",
     op_nn_functional_kl_div,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_kl_div, "ops/pointwise_losses/ops.yaml:209"
@@ -1567,24 +1630,30 @@ def op_nn_functional_poisson_nll_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """Minus the log-likelihood of Poisson counts, given the logarithm of their rate, or the rate itself without `log_input`. `full` adds Stirling's approximation of log(target!)."""
-    if _type(log_input) is not bool:
-        log_input = OP_nn_functional_poisson_nll_loss.convert("log_input", log_input)
-    if _type(full) is not bool:
-        full = OP_nn_functional_poisson_nll_loss.convert("full", full)
-    if size_average is not None and _type(size_average) is not bool:
-        size_average = OP_nn_functional_poisson_nll_loss.convert("size_average", size_average)
-    if _type(eps) is not float:
-        eps = OP_nn_functional_poisson_nll_loss.convert("eps", eps)
-    if reduce is not None and _type(reduce) is not bool:
-        reduce = OP_nn_functional_poisson_nll_loss.convert("reduce", reduce)
-    if _type(reduction) is not str:
-        reduction = OP_nn_functional_poisson_nll_loss.convert("reduction", reduction)
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_nn_functional_poisson_nll_loss.dtypes
-        and isinstance(target, Tensor) and target._data.dtype is _dtype
-    ):
-        _dtype, input, target = OP_nn_functional_poisson_nll_loss.promote(input, target)
+    try:
+        if _type(log_input) is not bool:
+            log_input = OP_nn_functional_poisson_nll_loss.convert("log_input", log_input)
+        if _type(full) is not bool:
+            full = OP_nn_functional_poisson_nll_loss.convert("full", full)
+        if size_average is not None and _type(size_average) is not bool:
+            size_average = OP_nn_functional_poisson_nll_loss.convert("size_average", size_average)
+        if _type(eps) is not float:
+            eps = OP_nn_functional_poisson_nll_loss.convert("eps", eps)
+        if reduce is not None and _type(reduce) is not bool:
+            reduce = OP_nn_functional_poisson_nll_loss.convert("reduce", reduce)
+        if _type(reduction) is not str:
+            reduction = OP_nn_functional_poisson_nll_loss.convert("reduction", reduction)
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_nn_functional_poisson_nll_loss.dtypes
+            and _type(target) in _plain_types and target._data.dtype is _dtype
+        ):
+            _dtype, input, target = OP_nn_functional_poisson_nll_loss.promote(input, target)
+    except Overridden:
+        return OP_nn_functional_poisson_nll_loss.overridden(
+            op_nn_functional_poisson_nll_loss,
+            (input, target, log_input, full, size_average, eps, reduce, reduction)
+        )
     if OP_nn_functional_poisson_nll_loss.detour:
         return _dispatch(
             OP_nn_functional_poisson_nll_loss,
@@ -1634,6 +1703,7 @@ OP_nn_functional_poisson_nll_loss = Operator(
     op_nn_functional_poisson_nll_loss,
     promoted=("input", "target"),
     dtype="float",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_poisson_nll_loss, "ops/pointwise_losses/ops.yaml:236"
@@ -1655,16 +1725,25 @@ def op_nn_functional_gaussian_nll_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """Minus the log-likelihood of the target under a normal distribution with mean `input` and variance `var`: a number, or a tensor of the input's shape, which may lack the last dimension or have length 1 in one. A variance below `eps` counts as `eps`, but still gets that variance's derivative. `full` adds the constant term."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_gaussian_nll_loss.convert("input", input)
-    if not isinstance(target, Tensor):
-        target = OP_nn_functional_gaussian_nll_loss.convert("target", target)
-    if _type(full) is not bool:
-        full = OP_nn_functional_gaussian_nll_loss.convert("full", full)
-    if _type(eps) is not float:
-        eps = OP_nn_functional_gaussian_nll_loss.convert("eps", eps)
-    if _type(reduction) is not str:
-        reduction = OP_nn_functional_gaussian_nll_loss.convert("reduction", reduction)
+    if (_type(var) not in _inert_types) and _overriding((var,)):
+        return OP_nn_functional_gaussian_nll_loss.overridden(
+            op_nn_functional_gaussian_nll_loss, (input, target, var, full, eps, reduction)
+        )
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_gaussian_nll_loss.convert("input", input)
+        if _type(target) not in _plain_types:
+            target = OP_nn_functional_gaussian_nll_loss.convert("target", target)
+        if _type(full) is not bool:
+            full = OP_nn_functional_gaussian_nll_loss.convert("full", full)
+        if _type(eps) is not float:
+            eps = OP_nn_functional_gaussian_nll_loss.convert("eps", eps)
+        if _type(reduction) is not str:
+            reduction = OP_nn_functional_gaussian_nll_loss.convert("reduction", reduction)
+    except Overridden:
+        return OP_nn_functional_gaussian_nll_loss.overridden(
+            op_nn_functional_gaussian_nll_loss, (input, target, var, full, eps, reduction)
+        )
     if OP_nn_functional_gaussian_nll_loss.detour:
         return _dispatch(
             OP_nn_functional_gaussian_nll_loss,
@@ -1705,6 +1784,7 @@ OP_nn_functional_gaussian_nll_loss = Operator(
     'nn.functional.gaussian_nll_loss(Tensor input, Tensor target, Any var, bool full=False, float eps=1e-06, str reduction="mean") -> Tensor',
     "ops/pointwise_losses/ops.yaml:251",
     op_nn_functional_gaussian_nll_loss,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_gaussian_nll_loss, "ops/pointwise_losses/ops.yaml:260"

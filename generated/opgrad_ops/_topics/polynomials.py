@@ -17,13 +17,17 @@ from opgrad_runtime.support import (
     LazyModule,
     Node,
     Operator,
+    Overridden,
     Tensor,
     batching as _batching,
     clock as _clock,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    overriding as _overriding,
+    plain_types as _plain_types,
     quiet as _quiet,
     refusing_numbers as _refusing_numbers,
     state as _state,
@@ -46,9 +50,9 @@ def op__polynomial(x: Tensor | complex, n: Tensor | complex, kind: str, order: i
     if _type(order) is not int:
         order = OP__polynomial.convert("order", order)
     if not (
-        isinstance(x, Tensor)
+        _type(x) in _plain_types
         and (_dtype := x._data.dtype) in OP__polynomial.dtypes
-        and isinstance(n, Tensor) and n._data.dtype is _dtype
+        and _type(n) in _plain_types and n._data.dtype is _dtype
     ):
         _dtype, x, n = OP__polynomial.promote_pair(x, n)
     _shape = _first = x._data.shape
@@ -188,16 +192,32 @@ def op_special_chebyshev_polynomial_t(
     out: Any = None,
 ) -> Tensor:
     """The Chebyshev polynomial of the first kind, of degree `n`."""
-    if out is not None:
-        return _write_out(
-            OP_special_chebyshev_polynomial_t.name, out, op_special_chebyshev_polynomial_t(x, n)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(x) not in _inert_types
+                    or _type(n) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((x, n, out))
+            ):
+                return OP_special_chebyshev_polynomial_t.overridden(
+                    public_op_special_chebyshev_polynomial_t, (x, n), out=out
+                )
+            return _write_out(
+                OP_special_chebyshev_polynomial_t.name, out, op_special_chebyshev_polynomial_t(x, n)
+            )
+        if not (
+            _type(x) in _plain_types
+            and (_dtype := x._data.dtype) in OP_special_chebyshev_polynomial_t.dtypes
+            and _type(n) in _plain_types and n._data.dtype is _dtype
+        ):
+            _dtype, x, n = OP_special_chebyshev_polynomial_t.promote_pair(x, n)
+    except Overridden:
+        return OP_special_chebyshev_polynomial_t.overridden(
+            public_op_special_chebyshev_polynomial_t, (x, n), out=out
         )
-    if not (
-        isinstance(x, Tensor)
-        and (_dtype := x._data.dtype) in OP_special_chebyshev_polynomial_t.dtypes
-        and isinstance(n, Tensor) and n._data.dtype is _dtype
-    ):
-        _dtype, x, n = OP_special_chebyshev_polynomial_t.promote_pair(x, n)
     _shape = _first = x._data.shape
     if (_second := n._data.shape) != _first and _second:
         _shape = OP_special_chebyshev_polynomial_t.broadcast(_first, _second) if _first else _second
@@ -223,6 +243,7 @@ OP_special_chebyshev_polynomial_t = Operator(
     promoted=("x", "n"),
     dtype="float",
     numbers="not_all",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_special_chebyshev_polynomial_t, "ops/polynomials/ops.yaml:24"
@@ -242,16 +263,32 @@ def op_special_chebyshev_polynomial_u(
     out: Any = None,
 ) -> Tensor:
     """The Chebyshev polynomial of the second kind, of degree `n`."""
-    if out is not None:
-        return _write_out(
-            OP_special_chebyshev_polynomial_u.name, out, op_special_chebyshev_polynomial_u(x, n)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(x) not in _inert_types
+                    or _type(n) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((x, n, out))
+            ):
+                return OP_special_chebyshev_polynomial_u.overridden(
+                    public_op_special_chebyshev_polynomial_u, (x, n), out=out
+                )
+            return _write_out(
+                OP_special_chebyshev_polynomial_u.name, out, op_special_chebyshev_polynomial_u(x, n)
+            )
+        if not (
+            _type(x) in _plain_types
+            and (_dtype := x._data.dtype) in OP_special_chebyshev_polynomial_u.dtypes
+            and _type(n) in _plain_types and n._data.dtype is _dtype
+        ):
+            _dtype, x, n = OP_special_chebyshev_polynomial_u.promote_pair(x, n)
+    except Overridden:
+        return OP_special_chebyshev_polynomial_u.overridden(
+            public_op_special_chebyshev_polynomial_u, (x, n), out=out
         )
-    if not (
-        isinstance(x, Tensor)
-        and (_dtype := x._data.dtype) in OP_special_chebyshev_polynomial_u.dtypes
-        and isinstance(n, Tensor) and n._data.dtype is _dtype
-    ):
-        _dtype, x, n = OP_special_chebyshev_polynomial_u.promote_pair(x, n)
     _shape = _first = x._data.shape
     if (_second := n._data.shape) != _first and _second:
         _shape = OP_special_chebyshev_polynomial_u.broadcast(_first, _second) if _first else _second
@@ -277,6 +314,7 @@ OP_special_chebyshev_polynomial_u = Operator(
     promoted=("x", "n"),
     dtype="float",
     numbers="not_all",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_special_chebyshev_polynomial_u, "ops/polynomials/ops.yaml:31"
@@ -296,16 +334,32 @@ def op_special_chebyshev_polynomial_v(
     out: Any = None,
 ) -> Tensor:
     """The Chebyshev polynomial of the third kind, of degree `n`."""
-    if out is not None:
-        return _write_out(
-            OP_special_chebyshev_polynomial_v.name, out, op_special_chebyshev_polynomial_v(x, n)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(x) not in _inert_types
+                    or _type(n) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((x, n, out))
+            ):
+                return OP_special_chebyshev_polynomial_v.overridden(
+                    public_op_special_chebyshev_polynomial_v, (x, n), out=out
+                )
+            return _write_out(
+                OP_special_chebyshev_polynomial_v.name, out, op_special_chebyshev_polynomial_v(x, n)
+            )
+        if not (
+            _type(x) in _plain_types
+            and (_dtype := x._data.dtype) in OP_special_chebyshev_polynomial_v.dtypes
+            and _type(n) in _plain_types and n._data.dtype is _dtype
+        ):
+            _dtype, x, n = OP_special_chebyshev_polynomial_v.promote_pair(x, n)
+    except Overridden:
+        return OP_special_chebyshev_polynomial_v.overridden(
+            public_op_special_chebyshev_polynomial_v, (x, n), out=out
         )
-    if not (
-        isinstance(x, Tensor)
-        and (_dtype := x._data.dtype) in OP_special_chebyshev_polynomial_v.dtypes
-        and isinstance(n, Tensor) and n._data.dtype is _dtype
-    ):
-        _dtype, x, n = OP_special_chebyshev_polynomial_v.promote_pair(x, n)
     _shape = _first = x._data.shape
     if (_second := n._data.shape) != _first and _second:
         _shape = OP_special_chebyshev_polynomial_v.broadcast(_first, _second) if _first else _second
@@ -331,6 +385,7 @@ OP_special_chebyshev_polynomial_v = Operator(
     promoted=("x", "n"),
     dtype="float",
     numbers="not_all",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_special_chebyshev_polynomial_v, "ops/polynomials/ops.yaml:38"
@@ -350,16 +405,32 @@ def op_special_chebyshev_polynomial_w(
     out: Any = None,
 ) -> Tensor:
     """The Chebyshev polynomial of the fourth kind, of degree `n`."""
-    if out is not None:
-        return _write_out(
-            OP_special_chebyshev_polynomial_w.name, out, op_special_chebyshev_polynomial_w(x, n)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(x) not in _inert_types
+                    or _type(n) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((x, n, out))
+            ):
+                return OP_special_chebyshev_polynomial_w.overridden(
+                    public_op_special_chebyshev_polynomial_w, (x, n), out=out
+                )
+            return _write_out(
+                OP_special_chebyshev_polynomial_w.name, out, op_special_chebyshev_polynomial_w(x, n)
+            )
+        if not (
+            _type(x) in _plain_types
+            and (_dtype := x._data.dtype) in OP_special_chebyshev_polynomial_w.dtypes
+            and _type(n) in _plain_types and n._data.dtype is _dtype
+        ):
+            _dtype, x, n = OP_special_chebyshev_polynomial_w.promote_pair(x, n)
+    except Overridden:
+        return OP_special_chebyshev_polynomial_w.overridden(
+            public_op_special_chebyshev_polynomial_w, (x, n), out=out
         )
-    if not (
-        isinstance(x, Tensor)
-        and (_dtype := x._data.dtype) in OP_special_chebyshev_polynomial_w.dtypes
-        and isinstance(n, Tensor) and n._data.dtype is _dtype
-    ):
-        _dtype, x, n = OP_special_chebyshev_polynomial_w.promote_pair(x, n)
     _shape = _first = x._data.shape
     if (_second := n._data.shape) != _first and _second:
         _shape = OP_special_chebyshev_polynomial_w.broadcast(_first, _second) if _first else _second
@@ -385,6 +456,7 @@ OP_special_chebyshev_polynomial_w = Operator(
     promoted=("x", "n"),
     dtype="float",
     numbers="not_all",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_special_chebyshev_polynomial_w, "ops/polynomials/ops.yaml:46"
@@ -404,18 +476,34 @@ def op_special_shifted_chebyshev_polynomial_t(
     out: Any = None,
 ) -> Tensor:
     """`chebyshev_polynomial_t` of 2 * x - 1."""
-    if out is not None:
-        return _write_out(
-            OP_special_shifted_chebyshev_polynomial_t.name,
-            out,
-            op_special_shifted_chebyshev_polynomial_t(x, n)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(x) not in _inert_types
+                    or _type(n) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((x, n, out))
+            ):
+                return OP_special_shifted_chebyshev_polynomial_t.overridden(
+                    public_op_special_shifted_chebyshev_polynomial_t, (x, n), out=out
+                )
+            return _write_out(
+                OP_special_shifted_chebyshev_polynomial_t.name,
+                out,
+                op_special_shifted_chebyshev_polynomial_t(x, n)
+            )
+        if not (
+            _type(x) in _plain_types
+            and (_dtype := x._data.dtype) in OP_special_shifted_chebyshev_polynomial_t.dtypes
+            and _type(n) in _plain_types and n._data.dtype is _dtype
+        ):
+            _dtype, x, n = OP_special_shifted_chebyshev_polynomial_t.promote_pair(x, n)
+    except Overridden:
+        return OP_special_shifted_chebyshev_polynomial_t.overridden(
+            public_op_special_shifted_chebyshev_polynomial_t, (x, n), out=out
         )
-    if not (
-        isinstance(x, Tensor)
-        and (_dtype := x._data.dtype) in OP_special_shifted_chebyshev_polynomial_t.dtypes
-        and isinstance(n, Tensor) and n._data.dtype is _dtype
-    ):
-        _dtype, x, n = OP_special_shifted_chebyshev_polynomial_t.promote_pair(x, n)
     _shape = _first = x._data.shape
     if (_second := n._data.shape) != _first and _second:
         _shape = (
@@ -445,6 +533,7 @@ OP_special_shifted_chebyshev_polynomial_t = Operator(
     promoted=("x", "n"),
     dtype="float",
     numbers="not_all",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_special_shifted_chebyshev_polynomial_t, "ops/polynomials/ops.yaml:54"
@@ -464,18 +553,34 @@ def op_special_shifted_chebyshev_polynomial_u(
     out: Any = None,
 ) -> Tensor:
     """`chebyshev_polynomial_u` of 2 * x - 1."""
-    if out is not None:
-        return _write_out(
-            OP_special_shifted_chebyshev_polynomial_u.name,
-            out,
-            op_special_shifted_chebyshev_polynomial_u(x, n)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(x) not in _inert_types
+                    or _type(n) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((x, n, out))
+            ):
+                return OP_special_shifted_chebyshev_polynomial_u.overridden(
+                    public_op_special_shifted_chebyshev_polynomial_u, (x, n), out=out
+                )
+            return _write_out(
+                OP_special_shifted_chebyshev_polynomial_u.name,
+                out,
+                op_special_shifted_chebyshev_polynomial_u(x, n)
+            )
+        if not (
+            _type(x) in _plain_types
+            and (_dtype := x._data.dtype) in OP_special_shifted_chebyshev_polynomial_u.dtypes
+            and _type(n) in _plain_types and n._data.dtype is _dtype
+        ):
+            _dtype, x, n = OP_special_shifted_chebyshev_polynomial_u.promote_pair(x, n)
+    except Overridden:
+        return OP_special_shifted_chebyshev_polynomial_u.overridden(
+            public_op_special_shifted_chebyshev_polynomial_u, (x, n), out=out
         )
-    if not (
-        isinstance(x, Tensor)
-        and (_dtype := x._data.dtype) in OP_special_shifted_chebyshev_polynomial_u.dtypes
-        and isinstance(n, Tensor) and n._data.dtype is _dtype
-    ):
-        _dtype, x, n = OP_special_shifted_chebyshev_polynomial_u.promote_pair(x, n)
     _shape = _first = x._data.shape
     if (_second := n._data.shape) != _first and _second:
         _shape = (
@@ -505,6 +610,7 @@ OP_special_shifted_chebyshev_polynomial_u = Operator(
     promoted=("x", "n"),
     dtype="float",
     numbers="not_all",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_special_shifted_chebyshev_polynomial_u, "ops/polynomials/ops.yaml:61"
@@ -524,18 +630,34 @@ def op_special_shifted_chebyshev_polynomial_v(
     out: Any = None,
 ) -> Tensor:
     """`chebyshev_polynomial_v` of 2 * x - 1."""
-    if out is not None:
-        return _write_out(
-            OP_special_shifted_chebyshev_polynomial_v.name,
-            out,
-            op_special_shifted_chebyshev_polynomial_v(x, n)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(x) not in _inert_types
+                    or _type(n) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((x, n, out))
+            ):
+                return OP_special_shifted_chebyshev_polynomial_v.overridden(
+                    public_op_special_shifted_chebyshev_polynomial_v, (x, n), out=out
+                )
+            return _write_out(
+                OP_special_shifted_chebyshev_polynomial_v.name,
+                out,
+                op_special_shifted_chebyshev_polynomial_v(x, n)
+            )
+        if not (
+            _type(x) in _plain_types
+            and (_dtype := x._data.dtype) in OP_special_shifted_chebyshev_polynomial_v.dtypes
+            and _type(n) in _plain_types and n._data.dtype is _dtype
+        ):
+            _dtype, x, n = OP_special_shifted_chebyshev_polynomial_v.promote_pair(x, n)
+    except Overridden:
+        return OP_special_shifted_chebyshev_polynomial_v.overridden(
+            public_op_special_shifted_chebyshev_polynomial_v, (x, n), out=out
         )
-    if not (
-        isinstance(x, Tensor)
-        and (_dtype := x._data.dtype) in OP_special_shifted_chebyshev_polynomial_v.dtypes
-        and isinstance(n, Tensor) and n._data.dtype is _dtype
-    ):
-        _dtype, x, n = OP_special_shifted_chebyshev_polynomial_v.promote_pair(x, n)
     _shape = _first = x._data.shape
     if (_second := n._data.shape) != _first and _second:
         _shape = (
@@ -565,6 +687,7 @@ OP_special_shifted_chebyshev_polynomial_v = Operator(
     promoted=("x", "n"),
     dtype="float",
     numbers="not_all",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_special_shifted_chebyshev_polynomial_v, "ops/polynomials/ops.yaml:68"
@@ -584,18 +707,34 @@ def op_special_shifted_chebyshev_polynomial_w(
     out: Any = None,
 ) -> Tensor:
     """`chebyshev_polynomial_w` of 2 * x - 1."""
-    if out is not None:
-        return _write_out(
-            OP_special_shifted_chebyshev_polynomial_w.name,
-            out,
-            op_special_shifted_chebyshev_polynomial_w(x, n)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(x) not in _inert_types
+                    or _type(n) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((x, n, out))
+            ):
+                return OP_special_shifted_chebyshev_polynomial_w.overridden(
+                    public_op_special_shifted_chebyshev_polynomial_w, (x, n), out=out
+                )
+            return _write_out(
+                OP_special_shifted_chebyshev_polynomial_w.name,
+                out,
+                op_special_shifted_chebyshev_polynomial_w(x, n)
+            )
+        if not (
+            _type(x) in _plain_types
+            and (_dtype := x._data.dtype) in OP_special_shifted_chebyshev_polynomial_w.dtypes
+            and _type(n) in _plain_types and n._data.dtype is _dtype
+        ):
+            _dtype, x, n = OP_special_shifted_chebyshev_polynomial_w.promote_pair(x, n)
+    except Overridden:
+        return OP_special_shifted_chebyshev_polynomial_w.overridden(
+            public_op_special_shifted_chebyshev_polynomial_w, (x, n), out=out
         )
-    if not (
-        isinstance(x, Tensor)
-        and (_dtype := x._data.dtype) in OP_special_shifted_chebyshev_polynomial_w.dtypes
-        and isinstance(n, Tensor) and n._data.dtype is _dtype
-    ):
-        _dtype, x, n = OP_special_shifted_chebyshev_polynomial_w.promote_pair(x, n)
     _shape = _first = x._data.shape
     if (_second := n._data.shape) != _first and _second:
         _shape = (
@@ -625,6 +764,7 @@ OP_special_shifted_chebyshev_polynomial_w = Operator(
     promoted=("x", "n"),
     dtype="float",
     numbers="not_all",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_special_shifted_chebyshev_polynomial_w, "ops/polynomials/ops.yaml:76"
@@ -644,16 +784,32 @@ def op_special_hermite_polynomial_h(
     out: Any = None,
 ) -> Tensor:
     """The physicists' Hermite polynomial of degree `n`."""
-    if out is not None:
-        return _write_out(
-            OP_special_hermite_polynomial_h.name, out, op_special_hermite_polynomial_h(x, n)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(x) not in _inert_types
+                    or _type(n) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((x, n, out))
+            ):
+                return OP_special_hermite_polynomial_h.overridden(
+                    public_op_special_hermite_polynomial_h, (x, n), out=out
+                )
+            return _write_out(
+                OP_special_hermite_polynomial_h.name, out, op_special_hermite_polynomial_h(x, n)
+            )
+        if not (
+            _type(x) in _plain_types
+            and (_dtype := x._data.dtype) in OP_special_hermite_polynomial_h.dtypes
+            and _type(n) in _plain_types and n._data.dtype is _dtype
+        ):
+            _dtype, x, n = OP_special_hermite_polynomial_h.promote_pair(x, n)
+    except Overridden:
+        return OP_special_hermite_polynomial_h.overridden(
+            public_op_special_hermite_polynomial_h, (x, n), out=out
         )
-    if not (
-        isinstance(x, Tensor)
-        and (_dtype := x._data.dtype) in OP_special_hermite_polynomial_h.dtypes
-        and isinstance(n, Tensor) and n._data.dtype is _dtype
-    ):
-        _dtype, x, n = OP_special_hermite_polynomial_h.promote_pair(x, n)
     _shape = _first = x._data.shape
     if (_second := n._data.shape) != _first and _second:
         _shape = OP_special_hermite_polynomial_h.broadcast(_first, _second) if _first else _second
@@ -679,6 +835,7 @@ OP_special_hermite_polynomial_h = Operator(
     promoted=("x", "n"),
     dtype="float",
     numbers="not_all",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_special_hermite_polynomial_h, "ops/polynomials/ops.yaml:84"
@@ -698,16 +855,32 @@ def op_special_hermite_polynomial_he(
     out: Any = None,
 ) -> Tensor:
     """The probabilists' Hermite polynomial of degree `n`."""
-    if out is not None:
-        return _write_out(
-            OP_special_hermite_polynomial_he.name, out, op_special_hermite_polynomial_he(x, n)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(x) not in _inert_types
+                    or _type(n) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((x, n, out))
+            ):
+                return OP_special_hermite_polynomial_he.overridden(
+                    public_op_special_hermite_polynomial_he, (x, n), out=out
+                )
+            return _write_out(
+                OP_special_hermite_polynomial_he.name, out, op_special_hermite_polynomial_he(x, n)
+            )
+        if not (
+            _type(x) in _plain_types
+            and (_dtype := x._data.dtype) in OP_special_hermite_polynomial_he.dtypes
+            and _type(n) in _plain_types and n._data.dtype is _dtype
+        ):
+            _dtype, x, n = OP_special_hermite_polynomial_he.promote_pair(x, n)
+    except Overridden:
+        return OP_special_hermite_polynomial_he.overridden(
+            public_op_special_hermite_polynomial_he, (x, n), out=out
         )
-    if not (
-        isinstance(x, Tensor)
-        and (_dtype := x._data.dtype) in OP_special_hermite_polynomial_he.dtypes
-        and isinstance(n, Tensor) and n._data.dtype is _dtype
-    ):
-        _dtype, x, n = OP_special_hermite_polynomial_he.promote_pair(x, n)
     _shape = _first = x._data.shape
     if (_second := n._data.shape) != _first and _second:
         _shape = OP_special_hermite_polynomial_he.broadcast(_first, _second) if _first else _second
@@ -733,6 +906,7 @@ OP_special_hermite_polynomial_he = Operator(
     promoted=("x", "n"),
     dtype="float",
     numbers="not_all",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_special_hermite_polynomial_he, "ops/polynomials/ops.yaml:92"
@@ -752,16 +926,32 @@ def op_special_laguerre_polynomial_l(
     out: Any = None,
 ) -> Tensor:
     """The Laguerre polynomial of degree `n`."""
-    if out is not None:
-        return _write_out(
-            OP_special_laguerre_polynomial_l.name, out, op_special_laguerre_polynomial_l(x, n)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(x) not in _inert_types
+                    or _type(n) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((x, n, out))
+            ):
+                return OP_special_laguerre_polynomial_l.overridden(
+                    public_op_special_laguerre_polynomial_l, (x, n), out=out
+                )
+            return _write_out(
+                OP_special_laguerre_polynomial_l.name, out, op_special_laguerre_polynomial_l(x, n)
+            )
+        if not (
+            _type(x) in _plain_types
+            and (_dtype := x._data.dtype) in OP_special_laguerre_polynomial_l.dtypes
+            and _type(n) in _plain_types and n._data.dtype is _dtype
+        ):
+            _dtype, x, n = OP_special_laguerre_polynomial_l.promote_pair(x, n)
+    except Overridden:
+        return OP_special_laguerre_polynomial_l.overridden(
+            public_op_special_laguerre_polynomial_l, (x, n), out=out
         )
-    if not (
-        isinstance(x, Tensor)
-        and (_dtype := x._data.dtype) in OP_special_laguerre_polynomial_l.dtypes
-        and isinstance(n, Tensor) and n._data.dtype is _dtype
-    ):
-        _dtype, x, n = OP_special_laguerre_polynomial_l.promote_pair(x, n)
     _shape = _first = x._data.shape
     if (_second := n._data.shape) != _first and _second:
         _shape = OP_special_laguerre_polynomial_l.broadcast(_first, _second) if _first else _second
@@ -787,6 +977,7 @@ OP_special_laguerre_polynomial_l = Operator(
     promoted=("x", "n"),
     dtype="float",
     numbers="not_all",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_special_laguerre_polynomial_l, "ops/polynomials/ops.yaml:100"
@@ -806,16 +997,32 @@ def op_special_legendre_polynomial_p(
     out: Any = None,
 ) -> Tensor:
     """The Legendre polynomial of degree `n`."""
-    if out is not None:
-        return _write_out(
-            OP_special_legendre_polynomial_p.name, out, op_special_legendre_polynomial_p(x, n)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(x) not in _inert_types
+                    or _type(n) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((x, n, out))
+            ):
+                return OP_special_legendre_polynomial_p.overridden(
+                    public_op_special_legendre_polynomial_p, (x, n), out=out
+                )
+            return _write_out(
+                OP_special_legendre_polynomial_p.name, out, op_special_legendre_polynomial_p(x, n)
+            )
+        if not (
+            _type(x) in _plain_types
+            and (_dtype := x._data.dtype) in OP_special_legendre_polynomial_p.dtypes
+            and _type(n) in _plain_types and n._data.dtype is _dtype
+        ):
+            _dtype, x, n = OP_special_legendre_polynomial_p.promote_pair(x, n)
+    except Overridden:
+        return OP_special_legendre_polynomial_p.overridden(
+            public_op_special_legendre_polynomial_p, (x, n), out=out
         )
-    if not (
-        isinstance(x, Tensor)
-        and (_dtype := x._data.dtype) in OP_special_legendre_polynomial_p.dtypes
-        and isinstance(n, Tensor) and n._data.dtype is _dtype
-    ):
-        _dtype, x, n = OP_special_legendre_polynomial_p.promote_pair(x, n)
     _shape = _first = x._data.shape
     if (_second := n._data.shape) != _first and _second:
         _shape = OP_special_legendre_polynomial_p.broadcast(_first, _second) if _first else _second
@@ -841,6 +1048,7 @@ OP_special_legendre_polynomial_p = Operator(
     promoted=("x", "n"),
     dtype="float",
     numbers="not_all",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_special_legendre_polynomial_p, "ops/polynomials/ops.yaml:108"

@@ -24,6 +24,7 @@ from opgrad_runtime.support import (
     NUMPY,
     Node,
     Operator,
+    Overridden,
     Program,
     Tensor,
     asarray as _asarray,
@@ -31,10 +32,13 @@ from opgrad_runtime.support import (
     clock as _clock,
     conjugate as _conjugate,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
     overloaded as _overloaded,
+    overriding as _overriding,
+    plain_types as _plain_types,
     preserved as _preserved,
     quiet as _quiet,
     refusing_numbers as _refusing_numbers,
@@ -71,7 +75,7 @@ def op_reciprocal(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """1 / input."""
     if (
         out is None
-        and isinstance(input, Tensor)
+        and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
         and not (input._gate.key or OP_reciprocal.detour)
@@ -88,13 +92,21 @@ def op_reciprocal(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (_out._data,)
         return _out
-    if out is not None:
-        return _write_out(OP_reciprocal.name, out, op_reciprocal(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_reciprocal.dtypes
-    ):
-        _dtype, input = OP_reciprocal.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_reciprocal.overridden(op_reciprocal, (input,), out=out)
+            return _write_out(OP_reciprocal.name, out, op_reciprocal(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_reciprocal.dtypes
+        ):
+            _dtype, input = OP_reciprocal.promote(input)
+    except Overridden:
+        return OP_reciprocal.overridden(op_reciprocal, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_reciprocal.detour:
         return _dispatch(OP_reciprocal, (input,), _shape, _dtype)
@@ -130,6 +142,8 @@ def op_reciprocal(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("reciprocal_", "opgrad_ops")
 def in_place_reciprocal(input: Tensor) -> Tensor:
     """`reciprocal`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_reciprocal.overridden(in_place_reciprocal, (input,))
     return _update("reciprocal_", input, op_reciprocal(input))
 
 
@@ -215,6 +229,7 @@ OP_reciprocal = Operator(
     promoted=("input",),
     dtype="float",
     complex=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_reciprocal, "ops/powers/ops.yaml:15", on_payloads=True),
         "CUDA": Kernel(kernel_reciprocal, "ops/powers/ops.yaml:15", on_payloads=True),
@@ -229,13 +244,21 @@ OP_reciprocal = Operator(
 @_named("square", "opgrad_ops")
 def op_square(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """input * input."""
-    if out is not None:
-        return _write_out(OP_square.name, out, op_square(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_square.dtypes
-    ):
-        _dtype, input = OP_square.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_square.overridden(op_square, (input,), out=out)
+            return _write_out(OP_square.name, out, op_square(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_square.dtypes
+        ):
+            _dtype, input = OP_square.promote(input)
+    except Overridden:
+        return OP_square.overridden(op_square, (input,), out=out)
     _shape = input._data.shape
     if OP_square.detour:
         return _dispatch(OP_square, (input,), _shape, None)
@@ -248,6 +271,8 @@ def op_square(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("square_", "opgrad_ops")
 def in_place_square(input: Tensor) -> Tensor:
     """`square`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_square.overridden(in_place_square, (input,))
     return _update("square_", input, op_square(_preserved(input)))
 
 
@@ -272,6 +297,7 @@ OP_square = Operator(
     promoted=("input",),
     dtype="promote",
     complex=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_square, "ops/powers/ops.yaml:22"),
     },
@@ -284,13 +310,21 @@ OP_square = Operator(
 @_named("rsqrt", "opgrad_ops")
 def op_rsqrt(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """1 / sqrt(input)."""
-    if out is not None:
-        return _write_out(OP_rsqrt.name, out, op_rsqrt(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_rsqrt.dtypes
-    ):
-        _dtype, input = OP_rsqrt.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_rsqrt.overridden(op_rsqrt, (input,), out=out)
+            return _write_out(OP_rsqrt.name, out, op_rsqrt(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_rsqrt.dtypes
+        ):
+            _dtype, input = OP_rsqrt.promote(input)
+    except Overridden:
+        return OP_rsqrt.overridden(op_rsqrt, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_rsqrt.detour:
         return _dispatch(OP_rsqrt, (input,), _shape, _dtype)
@@ -328,6 +362,8 @@ def op_rsqrt(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("rsqrt_", "opgrad_ops")
 def in_place_rsqrt(input: Tensor) -> Tensor:
     """`rsqrt`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_rsqrt.overridden(in_place_rsqrt, (input,))
     return _update("rsqrt_", input, op_rsqrt(input))
 
 
@@ -410,6 +446,7 @@ OP_rsqrt = Operator(
     promoted=("input",),
     dtype="float",
     complex=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_rsqrt, "ops/powers/ops.yaml:30", on_payloads=True),
         "CUDA": Kernel(kernel_rsqrt, "ops/powers/ops.yaml:30", on_payloads=True),
@@ -424,12 +461,24 @@ OP_rsqrt = Operator(
 @_named("float_power", "opgrad_ops")
 def op_float_power(input: Tensor, exponent: Tensor, *, out: Any = None) -> Tensor:
     """input ** exponent, computed in double precision."""
-    if not isinstance(input, Tensor):
-        input = OP_float_power.convert("input", input)
-    if not isinstance(exponent, Tensor):
-        exponent = OP_float_power.convert("exponent", exponent)
-    if out is not None:
-        return _write_out(OP_float_power.name, out, op_float_power(input, exponent))
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_float_power.convert("input", input)
+        if _type(exponent) not in _plain_types:
+            exponent = OP_float_power.convert("exponent", exponent)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(exponent) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, exponent, out))
+            ):
+                return OP_float_power.overridden(overloads_float_power, (input, exponent), out=out)
+            return _write_out(OP_float_power.name, out, op_float_power(input, exponent))
+    except Overridden:
+        return OP_float_power.overridden(overloads_float_power, (input, exponent), out=out)
     if OP_float_power.detour:
         return _dispatch(OP_float_power, (input, exponent), None, None)
     try:
@@ -441,6 +490,11 @@ def op_float_power(input: Tensor, exponent: Tensor, *, out: Any = None) -> Tenso
 @_named("float_power_", "opgrad_ops")
 def in_place_float_power(input: Tensor, exponent: Tensor) -> Tensor:
     """`float_power`, in place on `input`, which it returns."""
+    if (
+        (_type(input) not in _inert_types or _type(exponent) not in _inert_types)
+        and _overriding((input, exponent))
+    ):
+        return OP_float_power.overridden(in_place_overloads_float_power, (input, exponent))
     return _update("float_power_", input, op_float_power(_preserved(input, exponent), exponent))
 
 
@@ -455,6 +509,7 @@ OP_float_power = Operator(
     "float_power(Tensor input, Tensor exponent) -> Tensor",
     "ops/powers/ops.yaml:33",
     op_float_power,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_float_power, "ops/powers/ops.yaml:37"),
     },
@@ -467,12 +522,24 @@ OP_float_power = Operator(
 @_named("float_power", "opgrad_ops")
 def op_float_power_number(input: Tensor, exponent: complex, *, out: Any = None) -> Tensor:
     """Each element to the power of a number, computed in double precision."""
-    if not isinstance(input, Tensor):
-        input = OP_float_power_number.convert("input", input)
-    if _type(exponent) is not int and _type(exponent) is not float:
-        exponent = OP_float_power_number.convert("exponent", exponent)
-    if out is not None:
-        return _write_out(OP_float_power_number.name, out, op_float_power_number(input, exponent))
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_float_power_number.convert("input", input)
+        if _type(exponent) is not int and _type(exponent) is not float:
+            exponent = OP_float_power_number.convert("exponent", exponent)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_float_power_number.overridden(
+                    overloads_float_power, (input, exponent), out=out
+                )
+            return _write_out(
+                OP_float_power_number.name, out, op_float_power_number(input, exponent)
+            )
+    except Overridden:
+        return OP_float_power_number.overridden(overloads_float_power, (input, exponent), out=out)
     if OP_float_power_number.detour:
         return _dispatch(OP_float_power_number, (input, exponent), None, None)
     try:
@@ -484,6 +551,8 @@ def op_float_power_number(input: Tensor, exponent: complex, *, out: Any = None) 
 @_named("float_power_", "opgrad_ops")
 def in_place_float_power_number(input: Tensor, exponent: complex) -> Tensor:
     """`float_power`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_float_power_number.overridden(in_place_overloads_float_power, (input, exponent))
     return _update("float_power_", input, op_float_power_number(_preserved(input), exponent))
 
 
@@ -499,6 +568,7 @@ OP_float_power_number = Operator(
     "float_power.number(Tensor input, Scalar exponent) -> Tensor",
     "ops/powers/ops.yaml:42",
     op_float_power_number,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_float_power_number, "ops/powers/ops.yaml:45"),
     },
@@ -511,13 +581,25 @@ OP_float_power_number = Operator(
 @_named("float_power", "opgrad_ops")
 def op_float_power_of_number(input: complex, exponent: Tensor, *, out: Any = None) -> Tensor:
     """A number to the power of each element, computed in double precision."""
-    if _type(input) is not int and _type(input) is not float:
-        input = OP_float_power_of_number.convert("input", input)
-    if not isinstance(exponent, Tensor):
-        exponent = OP_float_power_of_number.convert("exponent", exponent)
-    if out is not None:
-        return _write_out(
-            OP_float_power_of_number.name, out, op_float_power_of_number(input, exponent)
+    try:
+        if _type(input) is not int and _type(input) is not float:
+            input = OP_float_power_of_number.convert("input", input)
+        if _type(exponent) not in _plain_types:
+            exponent = OP_float_power_of_number.convert("exponent", exponent)
+        if out is not None:
+            if (
+                (_type(exponent) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((exponent, out))
+            ):
+                return OP_float_power_of_number.overridden(
+                    overloads_float_power, (input, exponent), out=out
+                )
+            return _write_out(
+                OP_float_power_of_number.name, out, op_float_power_of_number(input, exponent)
+            )
+    except Overridden:
+        return OP_float_power_of_number.overridden(
+            overloads_float_power, (input, exponent), out=out
         )
     if OP_float_power_of_number.detour:
         return _dispatch(OP_float_power_of_number, (input, exponent), None, None)
@@ -539,6 +621,7 @@ OP_float_power_of_number = Operator(
     "float_power.of_number(Scalar input, Tensor exponent) -> Tensor",
     "ops/powers/ops.yaml:49",
     op_float_power_of_number,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_float_power_of_number, "ops/powers/ops.yaml:52"
@@ -553,13 +636,21 @@ OP_float_power_of_number = Operator(
 @_named("exp2", "opgrad_ops")
 def op_exp2(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """2 to the power of each element."""
-    if out is not None:
-        return _write_out(OP_exp2.name, out, op_exp2(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_exp2.dtypes
-    ):
-        _dtype, input = OP_exp2.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_exp2.overridden(op_exp2, (input,), out=out)
+            return _write_out(OP_exp2.name, out, op_exp2(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_exp2.dtypes
+        ):
+            _dtype, input = OP_exp2.promote(input)
+    except Overridden:
+        return OP_exp2.overridden(op_exp2, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_exp2.detour:
         return _dispatch(OP_exp2, (input,), _shape, _dtype)
@@ -590,6 +681,8 @@ def op_exp2(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("exp2_", "opgrad_ops")
 def in_place_exp2(input: Tensor) -> Tensor:
     """`exp2`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_exp2.overridden(in_place_exp2, (input,))
     return _update("exp2_", input, op_exp2(input))
 
 
@@ -660,6 +753,7 @@ OP_exp2 = Operator(
     promoted=("input",),
     dtype="float",
     complex=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_exp2, "ops/powers/ops.yaml:60", on_payloads=True),
         "CUDA": Kernel(kernel_exp2, "ops/powers/ops.yaml:60", on_payloads=True),
@@ -676,7 +770,7 @@ def op_expm1(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """exp(input) - 1, accurate near zero."""
     if (
         out is None
-        and isinstance(input, Tensor)
+        and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
         and not (input._gate.key or OP_expm1.detour)
@@ -693,13 +787,21 @@ def op_expm1(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (input._data,)
         return _out
-    if out is not None:
-        return _write_out(OP_expm1.name, out, op_expm1(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_expm1.dtypes
-    ):
-        _dtype, input = OP_expm1.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_expm1.overridden(op_expm1, (input,), out=out)
+            return _write_out(OP_expm1.name, out, op_expm1(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_expm1.dtypes
+        ):
+            _dtype, input = OP_expm1.promote(input)
+    except Overridden:
+        return OP_expm1.overridden(op_expm1, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_expm1.detour:
         return _dispatch(OP_expm1, (input,), _shape, _dtype)
@@ -735,6 +837,8 @@ def op_expm1(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("expm1_", "opgrad_ops")
 def in_place_expm1(input: Tensor) -> Tensor:
     """`expm1`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_expm1.overridden(in_place_expm1, (input,))
     return _update("expm1_", input, op_expm1(_preserved(input)))
 
 
@@ -822,6 +926,7 @@ OP_expm1 = Operator(
     promoted=("input",),
     dtype="float",
     complex=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_expm1, "ops/powers/ops.yaml:68", on_payloads=True),
         "CUDA": Kernel(kernel_expm1, "ops/powers/ops.yaml:68", on_payloads=True),
@@ -837,13 +942,21 @@ OP_expm1 = Operator(
 @_named("log2", "opgrad_ops")
 def op_log2(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The logarithm to base 2."""
-    if out is not None:
-        return _write_out(OP_log2.name, out, op_log2(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_log2.dtypes
-    ):
-        _dtype, input = OP_log2.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_log2.overridden(op_log2, (input,), out=out)
+            return _write_out(OP_log2.name, out, op_log2(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_log2.dtypes
+        ):
+            _dtype, input = OP_log2.promote(input)
+    except Overridden:
+        return OP_log2.overridden(op_log2, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_log2.detour:
         return _dispatch(OP_log2, (input,), _shape, _dtype)
@@ -874,6 +987,8 @@ def op_log2(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("log2_", "opgrad_ops")
 def in_place_log2(input: Tensor) -> Tensor:
     """`log2`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_log2.overridden(in_place_log2, (input,))
     return _update("log2_", input, op_log2(_preserved(input)))
 
 
@@ -944,6 +1059,7 @@ OP_log2 = Operator(
     promoted=("input",),
     dtype="float",
     complex=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_log2, "ops/powers/ops.yaml:75", on_payloads=True),
         "CUDA": Kernel(kernel_log2, "ops/powers/ops.yaml:75", on_payloads=True),
@@ -958,13 +1074,21 @@ OP_log2 = Operator(
 @_named("log10", "opgrad_ops")
 def op_log10(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The logarithm to base 10."""
-    if out is not None:
-        return _write_out(OP_log10.name, out, op_log10(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_log10.dtypes
-    ):
-        _dtype, input = OP_log10.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_log10.overridden(op_log10, (input,), out=out)
+            return _write_out(OP_log10.name, out, op_log10(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_log10.dtypes
+        ):
+            _dtype, input = OP_log10.promote(input)
+    except Overridden:
+        return OP_log10.overridden(op_log10, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_log10.detour:
         return _dispatch(OP_log10, (input,), _shape, _dtype)
@@ -995,6 +1119,8 @@ def op_log10(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("log10_", "opgrad_ops")
 def in_place_log10(input: Tensor) -> Tensor:
     """`log10`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_log10.overridden(in_place_log10, (input,))
     return _update("log10_", input, op_log10(_preserved(input)))
 
 
@@ -1065,6 +1191,7 @@ OP_log10 = Operator(
     promoted=("input",),
     dtype="float",
     complex=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_log10, "ops/powers/ops.yaml:82", on_payloads=True),
         "CUDA": Kernel(kernel_log10, "ops/powers/ops.yaml:82", on_payloads=True),
@@ -1081,7 +1208,7 @@ def op_log1p(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """log(1 + input), accurate near zero."""
     if (
         out is None
-        and isinstance(input, Tensor)
+        and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
         and not (input._gate.key or OP_log1p.detour)
@@ -1098,13 +1225,21 @@ def op_log1p(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (input._data,)
         return _out
-    if out is not None:
-        return _write_out(OP_log1p.name, out, op_log1p(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_log1p.dtypes
-    ):
-        _dtype, input = OP_log1p.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_log1p.overridden(op_log1p, (input,), out=out)
+            return _write_out(OP_log1p.name, out, op_log1p(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_log1p.dtypes
+        ):
+            _dtype, input = OP_log1p.promote(input)
+    except Overridden:
+        return OP_log1p.overridden(op_log1p, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_log1p.detour:
         return _dispatch(OP_log1p, (input,), _shape, _dtype)
@@ -1140,6 +1275,8 @@ def op_log1p(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("log1p_", "opgrad_ops")
 def in_place_log1p(input: Tensor) -> Tensor:
     """`log1p`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_log1p.overridden(in_place_log1p, (input,))
     return _update("log1p_", input, op_log1p(_preserved(input)))
 
 
@@ -1227,6 +1364,7 @@ OP_log1p = Operator(
     promoted=("input",),
     dtype="float",
     complex=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_log1p, "ops/powers/ops.yaml:91", on_payloads=True),
         "CUDA": Kernel(kernel_log1p, "ops/powers/ops.yaml:91", on_payloads=True),
@@ -1242,13 +1380,21 @@ OP_log1p = Operator(
 @_named("special.expit", "opgrad_ops")
 def op_special_expit(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The logistic function. Unlike those of `sigmoid`, its derivatives stay accurate where the result rounds to 1, at the cost of another exponential."""
-    if out is not None:
-        return _write_out(OP_special_expit.name, out, op_special_expit(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_special_expit.dtypes
-    ):
-        _dtype, input = OP_special_expit.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_special_expit.overridden(op_special_expit, (input,), out=out)
+            return _write_out(OP_special_expit.name, out, op_special_expit(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_special_expit.dtypes
+        ):
+            _dtype, input = OP_special_expit.promote(input)
+    except Overridden:
+        return OP_special_expit.overridden(op_special_expit, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_special_expit.detour:
         return _dispatch(OP_special_expit, (input,), _shape, _dtype)
@@ -1368,6 +1514,7 @@ OP_special_expit = Operator(
     promoted=("input",),
     dtype="float",
     complex=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_special_expit, "ops/powers/ops.yaml:100", on_payloads=True),
         "CUDA": Kernel(kernel_special_expit, "ops/powers/ops.yaml:100", on_payloads=True),
@@ -1382,15 +1529,23 @@ OP_special_expit = Operator(
 @_named("logit", "opgrad_ops")
 def op_logit(input: Tensor | complex, eps: float | None = None, *, out: Any = None) -> Tensor:
     """log(input / (1 - input)), after moving the input into [eps, 1 - eps] if `eps` is given."""
-    if eps is not None and _type(eps) is not float:
-        eps = OP_logit.convert("eps", eps)
-    if out is not None:
-        return _write_out(OP_logit.name, out, op_logit(input, eps))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_logit.dtypes
-    ):
-        _dtype, input = OP_logit.promote(input)
+    try:
+        if eps is not None and _type(eps) is not float:
+            eps = OP_logit.convert("eps", eps)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_logit.overridden(op_logit, (input, eps), out=out)
+            return _write_out(OP_logit.name, out, op_logit(input, eps))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_logit.dtypes
+        ):
+            _dtype, input = OP_logit.promote(input)
+    except Overridden:
+        return OP_logit.overridden(op_logit, (input, eps), out=out)
     _shape = input._data.shape
     if _dtype not in LOOP_DTYPES or input._gate.key or OP_logit.detour:
         return _dispatch(OP_logit, (input, eps), _shape, _dtype)
@@ -1423,6 +1578,8 @@ def op_logit(input: Tensor | complex, eps: float | None = None, *, out: Any = No
 @_named("logit_", "opgrad_ops")
 def in_place_logit(input: Tensor, eps: float | None = None) -> Tensor:
     """`logit`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_logit.overridden(in_place_logit, (input, eps))
     return _update("logit_", input, op_logit(_preserved(input), eps))
 
 
@@ -1536,6 +1693,7 @@ OP_logit = Operator(
     loop=LOOP_logit,
     promoted=("input",),
     dtype="float",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_logit, "ops/powers/ops.yaml:110"),
     },
@@ -1548,7 +1706,7 @@ OP_logit = Operator(
 @_named("_logit", "opgrad_ops")
 def op__logit(input: Tensor | complex) -> Tensor:
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__logit.dtypes
     ):
         _dtype, input = OP__logit.promote(input)
@@ -1697,14 +1855,26 @@ OP__logit = Operator(
 @_named("logaddexp", "opgrad_ops")
 def op_logaddexp(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """log(exp(input) + exp(other)), without overflow."""
-    if out is not None:
-        return _write_out(OP_logaddexp.name, out, op_logaddexp(input, other))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_logaddexp.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_logaddexp.promote_pair(input, other)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_logaddexp.overridden(public_op_logaddexp, (input, other), out=out)
+            return _write_out(OP_logaddexp.name, out, op_logaddexp(input, other))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_logaddexp.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_logaddexp.promote_pair(input, other)
+    except Overridden:
+        return OP_logaddexp.overridden(public_op_logaddexp, (input, other), out=out)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_logaddexp.broadcast(_first, _second) if _first else _second
@@ -1745,6 +1915,7 @@ OP_logaddexp = Operator(
     dtype="float",
     complex=True,
     numbers="none",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_logaddexp, "ops/powers/ops.yaml:126"),
     },
@@ -1757,9 +1928,9 @@ OP_logaddexp = Operator(
 @_named("_logaddexp", "opgrad_ops")
 def op__logaddexp(input: Tensor | complex, other: Tensor | complex) -> Tensor:
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__logaddexp.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
+        and _type(other) in _plain_types and other._data.dtype is _dtype
     ):
         _dtype, input, other = OP__logaddexp.promote_pair(input, other)
     _shape = _first = input._data.shape
@@ -1919,14 +2090,26 @@ OP__logaddexp = Operator(
 @_named("logaddexp2", "opgrad_ops")
 def op_logaddexp2(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """log2(2 ** input + 2 ** other), without overflow."""
-    if out is not None:
-        return _write_out(OP_logaddexp2.name, out, op_logaddexp2(input, other))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_logaddexp2.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_logaddexp2.promote_pair(input, other)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_logaddexp2.overridden(public_op_logaddexp2, (input, other), out=out)
+            return _write_out(OP_logaddexp2.name, out, op_logaddexp2(input, other))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_logaddexp2.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_logaddexp2.promote_pair(input, other)
+    except Overridden:
+        return OP_logaddexp2.overridden(public_op_logaddexp2, (input, other), out=out)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_logaddexp2.broadcast(_first, _second) if _first else _second
@@ -2070,6 +2253,7 @@ OP_logaddexp2 = Operator(
     promoted=("input", "other"),
     dtype="float",
     numbers="none",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_logaddexp2, "ops/powers/ops.yaml:146", on_payloads=True),
         "CUDA": Kernel(kernel_logaddexp2, "ops/powers/ops.yaml:146", on_payloads=True),
@@ -2084,14 +2268,26 @@ OP_logaddexp2 = Operator(
 @_named("xlogy", "opgrad_ops")
 def op_xlogy(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """input * log(other), and 0 where `input` is 0 unless `other` is NaN."""
-    if out is not None:
-        return _write_out(OP_xlogy.name, out, op_xlogy(input, other))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_xlogy.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_xlogy.promote_pair(input, other)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_xlogy.overridden(public_op_xlogy, (input, other), out=out)
+            return _write_out(OP_xlogy.name, out, op_xlogy(input, other))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_xlogy.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_xlogy.promote_pair(input, other)
+    except Overridden:
+        return OP_xlogy.overridden(public_op_xlogy, (input, other), out=out)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_xlogy.broadcast(_first, _second) if _first else _second
@@ -2134,6 +2330,11 @@ def op_xlogy(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
 @_named("xlogy_", "opgrad_ops")
 def in_place_xlogy(input: Tensor, other: Tensor | complex) -> Tensor:
     """`xlogy`, in place on `input`, which it returns."""
+    if (
+        (_type(input) not in _inert_types or _type(other) not in _inert_types)
+        and _overriding((input, other))
+    ):
+        return OP_xlogy.overridden(public_in_place_xlogy, (input, other))
     return _update("xlogy_", input, op_xlogy(_preserved(input, other), other))
 
 
@@ -2263,6 +2464,7 @@ OP_xlogy = Operator(
     promoted=("input", "other"),
     dtype="float",
     numbers="not_all",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_xlogy, "ops/powers/ops.yaml:156", on_payloads=True),
         "CUDA": Kernel(kernel_xlogy, "ops/powers/ops.yaml:156", on_payloads=True),
@@ -2282,14 +2484,28 @@ def op_special_xlog1py(
     out: Any = None,
 ) -> Tensor:
     """input * log1p(other), and 0 where `input` is 0 unless `other` is NaN."""
-    if out is not None:
-        return _write_out(OP_special_xlog1py.name, out, op_special_xlog1py(input, other))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_special_xlog1py.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_special_xlog1py.promote_pair(input, other)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_special_xlog1py.overridden(
+                    public_op_special_xlog1py, (input, other), out=out
+                )
+            return _write_out(OP_special_xlog1py.name, out, op_special_xlog1py(input, other))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_special_xlog1py.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_special_xlog1py.promote_pair(input, other)
+    except Overridden:
+        return OP_special_xlog1py.overridden(public_op_special_xlog1py, (input, other), out=out)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_special_xlog1py.broadcast(_first, _second) if _first else _second
@@ -2462,6 +2678,7 @@ OP_special_xlog1py = Operator(
     promoted=("input", "other"),
     dtype="float",
     numbers="not_all",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_special_xlog1py, "ops/powers/ops.yaml:165", on_payloads=True),
         "CUDA": Kernel(kernel_special_xlog1py, "ops/powers/ops.yaml:165", on_payloads=True),
@@ -2476,13 +2693,21 @@ OP_special_xlog1py = Operator(
 @_named("special.entr", "opgrad_ops")
 def op_special_entr(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """-input * log(input), which is 0 at 0 and -inf below it."""
-    if out is not None:
-        return _write_out(OP_special_entr.name, out, op_special_entr(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_special_entr.dtypes
-    ):
-        _dtype, input = OP_special_entr.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_special_entr.overridden(op_special_entr, (input,), out=out)
+            return _write_out(OP_special_entr.name, out, op_special_entr(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_special_entr.dtypes
+        ):
+            _dtype, input = OP_special_entr.promote(input)
+    except Overridden:
+        return OP_special_entr.overridden(op_special_entr, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_special_entr.detour:
         return _dispatch(OP_special_entr, (input,), _shape, _dtype)
@@ -2604,6 +2829,7 @@ OP_special_entr = Operator(
     batch=_batching.pointwise,
     promoted=("input",),
     dtype="float",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_special_entr, "ops/powers/ops.yaml:173", on_payloads=True),
         "CUDA": Kernel(kernel_special_entr, "ops/powers/ops.yaml:173", on_payloads=True),

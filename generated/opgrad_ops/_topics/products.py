@@ -17,19 +17,24 @@ from opgrad_runtime.support import (
     LazyModule,
     NUMPY,
     Node,
-    OPERANDS,
     Operator,
+    Overridden,
     Pattern,
     Tensor,
     asarray as _asarray,
     batching as _batching,
     cached as _cached,
+    call_operator as _call_operator,
     clock as _clock,
     dispatch as _dispatch,
+    inert_types as _inert_types,
+    is_unusual as _is_unusual,
     named as _named,
     ndarray as _ndarray,
     new as _new,
     operator as _operator,
+    overriding as _overriding,
+    plain_types as _plain_types,
     quiet as _quiet,
     state as _state,
     wrap_payload as _wrap_payload,
@@ -51,9 +56,9 @@ products = LazyModule(globals(), "products", "opgrad_runtime.kernels.products")
 @_named("_matmul", "opgrad_ops")
 def op__matmul(input: Tensor, other: Tensor) -> Tensor:
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__matmul.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
+        and _type(other) in _plain_types and other._data.dtype is _dtype
     ):
         _dtype, input, other = OP__matmul.promote(input, other)
     try:
@@ -200,9 +205,9 @@ OP__matmul = Operator(
 @_named("_mm", "opgrad_ops")
 def op__mm(input: Tensor, other: Tensor) -> Tensor:
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__mm.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
+        and _type(other) in _plain_types and other._data.dtype is _dtype
     ):
         _dtype, input, other = OP__mm.promote(input, other)
     try:
@@ -359,9 +364,9 @@ OP__mm = Operator(
 @_named("_vecmat", "opgrad_ops")
 def op__vecmat(input: Tensor, other: Tensor) -> Tensor:
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__vecmat.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
+        and _type(other) in _plain_types and other._data.dtype is _dtype
     ):
         _dtype, input, other = OP__vecmat.promote(input, other)
     try:
@@ -501,9 +506,9 @@ OP__vecmat = Operator(
 @_named("_matvec", "opgrad_ops")
 def op__matvec(input: Tensor, other: Tensor) -> Tensor:
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__matvec.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
+        and _type(other) in _plain_types and other._data.dtype is _dtype
     ):
         _dtype, input, other = OP__matvec.promote(input, other)
     try:
@@ -645,9 +650,9 @@ OP__matvec = Operator(
 @_named("_outer", "opgrad_ops")
 def op__outer(input: Tensor, other: Tensor) -> Tensor:
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__outer.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
+        and _type(other) in _plain_types and other._data.dtype is _dtype
     ):
         _dtype, input, other = OP__outer.promote(input, other)
     try:
@@ -789,12 +794,24 @@ OP__outer = Operator(
 @_named("matmul", "opgrad_ops")
 def op_matmul(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
     """The matrix product, over broadcast leading dimensions. A vector acts as a row or a column."""
-    if not isinstance(input, Tensor):
-        input = OP_matmul.convert("input", input)
-    if not isinstance(other, Tensor):
-        other = OP_matmul.convert("other", other)
-    if out is not None:
-        return _write_out(OP_matmul.name, out, op_matmul(input, other))
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_matmul.convert("input", input)
+        if _type(other) not in _plain_types:
+            other = OP_matmul.convert("other", other)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_matmul.overridden(op_matmul, (input, other), out=out)
+            return _write_out(OP_matmul.name, out, op_matmul(input, other))
+    except Overridden:
+        return OP_matmul.overridden(op_matmul, (input, other), out=out)
     if OP_matmul.detour:
         return _dispatch(OP_matmul, (input, other), None, None)
     try:
@@ -806,10 +823,13 @@ def op_matmul(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
 
 
 def operator_matmul(input, other):
-    if not isinstance(other, OPERANDS):
-        return NotImplemented
-    if not isinstance(other, Tensor):
-        other = OP_matmul.convert("other", other)
+    try:
+        if _type(other) not in _inert_types and _is_unusual(other):
+            return _call_operator("__matmul__", input, other)
+        if _type(other) not in _plain_types:
+            other = OP_matmul.convert("other", other)
+    except Overridden:
+        return _call_operator("__matmul__", input, other)
     if OP_matmul.detour:
         return _dispatch(OP_matmul, (input, other), None, None)
     try:
@@ -861,6 +881,7 @@ OP_matmul = Operator(
     "matmul(Tensor input, Tensor other) -> Tensor",
     "ops/products/ops.yaml:62",
     op_matmul,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_matmul, "ops/products/ops.yaml:68"),
     },

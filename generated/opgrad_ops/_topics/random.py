@@ -27,6 +27,7 @@ from opgrad_runtime.support import (
     NAMED,
     Node,
     Operator,
+    Overridden,
     Pattern,
     Tensor,
     batching as _batching,
@@ -34,10 +35,13 @@ from opgrad_runtime.support import (
     clock as _clock,
     default_float as _default_float,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
     overloaded as _overloaded,
+    overriding as _overriding,
+    plain_types as _plain_types,
     quiet as _quiet,
     state as _state,
     wrap_payload as _wrap_payload,
@@ -397,13 +401,16 @@ OP__permutations = Operator(
 @_named("poisson", "opgrad_ops")
 def op_poisson(input: Tensor | complex, generator: Generator | None = None) -> Tensor:
     """A draw from the Poisson distribution with each rate."""
-    if generator is not None:
-        generator = OP_poisson.convert("generator", generator)
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_poisson.dtypes
-    ):
-        _dtype, input = OP_poisson.promote(input)
+    try:
+        if generator is not None:
+            generator = OP_poisson.convert("generator", generator)
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_poisson.dtypes
+        ):
+            _dtype, input = OP_poisson.promote(input)
+    except Overridden:
+        return OP_poisson.overridden(op_poisson, (input, generator))
     _shape = input._data.shape
     return _dispatch(OP_poisson, (input, generator), _shape, _dtype)
 
@@ -423,6 +430,7 @@ OP_poisson = Operator(
     promoted=("input",),
     dtype="inexact",
     random=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_poisson, "ops/random/ops.yaml:62", on_payloads=True),
         "Meta": Kernel(None, "ops/random/ops.yaml:56"),
@@ -440,14 +448,17 @@ def op_binomial(
     generator: Generator | None = None,
 ) -> Tensor:
     """The number of successes in `count` trials, each of which succeeds with probability `prob`."""
-    if generator is not None:
-        generator = OP_binomial.convert("generator", generator)
-    if not (
-        isinstance(count, Tensor)
-        and (_dtype := count._data.dtype) in OP_binomial.dtypes
-        and isinstance(prob, Tensor) and prob._data.dtype is _dtype
-    ):
-        _dtype, count, prob = OP_binomial.promote_pair(count, prob)
+    try:
+        if generator is not None:
+            generator = OP_binomial.convert("generator", generator)
+        if not (
+            _type(count) in _plain_types
+            and (_dtype := count._data.dtype) in OP_binomial.dtypes
+            and _type(prob) in _plain_types and prob._data.dtype is _dtype
+        ):
+            _dtype, count, prob = OP_binomial.promote_pair(count, prob)
+    except Overridden:
+        return OP_binomial.overridden(op_binomial, (count, prob, generator))
     _shape = _first = count._data.shape
     if (_second := prob._data.shape) != _first and _second:
         _shape = OP_binomial.broadcast(_first, _second) if _first else _second
@@ -469,6 +480,7 @@ OP_binomial = Operator(
     promoted=("count", "prob"),
     dtype="inexact",
     random=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_binomial, "ops/random/ops.yaml:70", on_payloads=True),
         "Meta": Kernel(None, "ops/random/ops.yaml:65"),
@@ -490,20 +502,33 @@ def op_rand(
     requires_grad: bool = False,
 ) -> Tensor:
     """Numbers drawn evenly from [0, 1)."""
-    size = OP_rand.convert("size", size, _more)
-    if generator is not None:
-        generator = OP_rand.convert("generator", generator)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_rand.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_rand.convert("device", device)
-    if out is not None:
-        dtype = dtype or OP_rand.dtype_for(out)
-        return _write_out(
-            OP_rand.name, out, op_rand(size, generator=generator, dtype=dtype, device=device)
+    try:
+        size = OP_rand.convert("size", size, _more)
+        if generator is not None:
+            generator = OP_rand.convert("generator", generator)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_rand.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_rand.convert("device", device)
+        if out is not None:
+            if (_type(out) not in _inert_types) and _overriding((out,)):
+                return OP_rand.overridden(
+                    op_rand,
+                    (size, generator, dtype, device),
+                    _more,
+                    out=out,
+                    requires_grad=requires_grad
+                )
+            dtype = dtype or OP_rand.dtype_for(out)
+            return _write_out(
+                OP_rand.name, out, op_rand(size, generator=generator, dtype=dtype, device=device)
+            )
+        if requires_grad:
+            return op_rand(size, generator=generator, dtype=dtype, device=device).requires_grad_()
+    except Overridden:
+        return OP_rand.overridden(
+            op_rand, (size, generator, dtype, device), _more, out=out, requires_grad=requires_grad
         )
-    if requires_grad:
-        return op_rand(size, generator=generator, dtype=dtype, device=device).requires_grad_()
     if OP_rand.detour:
         return _dispatch(OP_rand, (size, generator, dtype, device), None, None)
     try:
@@ -527,6 +552,7 @@ OP_rand = Operator(
     dtype,
     device: op_rand(size, generator=generator, dtype=dtype, device=device),
     random=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_rand, "ops/random/ops.yaml:80"),
     },
@@ -547,18 +573,25 @@ def op_rand_like(
     requires_grad: bool = False,
 ) -> Tensor:
     """Numbers drawn evenly from [0, 1), in a tensor like `input`."""
-    if not isinstance(input, Tensor):
-        input = OP_rand_like.convert("input", input)
-    if generator is not None:
-        generator = OP_rand_like.convert("generator", generator)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_rand_like.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_rand_like.convert("device", device)
-    if requires_grad:
-        return op_rand_like(
-            input, generator=generator, dtype=dtype, device=device, memory_format=memory_format
-        ).requires_grad_()
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_rand_like.convert("input", input)
+        if generator is not None:
+            generator = OP_rand_like.convert("generator", generator)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_rand_like.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_rand_like.convert("device", device)
+        if requires_grad:
+            return op_rand_like(
+                input, generator=generator, dtype=dtype, device=device, memory_format=memory_format
+            ).requires_grad_()
+    except Overridden:
+        return OP_rand_like.overridden(
+            op_rand_like,
+            (input, generator, dtype, device, memory_format),
+            requires_grad=requires_grad
+        )
     if OP_rand_like.detour:
         return _dispatch(OP_rand_like, (input, generator, dtype, device, memory_format), None, None)
     try:
@@ -587,6 +620,7 @@ OP_rand_like = Operator(
         input, generator=generator, dtype=dtype, device=device, memory_format=memory_format
     ),
     random=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_rand_like, "ops/random/ops.yaml:89"),
     },
@@ -607,20 +641,33 @@ def op_randn(
     requires_grad: bool = False,
 ) -> Tensor:
     """Draws from the normal distribution with mean 0 and variance 1."""
-    size = OP_randn.convert("size", size, _more)
-    if generator is not None:
-        generator = OP_randn.convert("generator", generator)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_randn.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_randn.convert("device", device)
-    if out is not None:
-        dtype = dtype or OP_randn.dtype_for(out)
-        return _write_out(
-            OP_randn.name, out, op_randn(size, generator=generator, dtype=dtype, device=device)
+    try:
+        size = OP_randn.convert("size", size, _more)
+        if generator is not None:
+            generator = OP_randn.convert("generator", generator)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_randn.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_randn.convert("device", device)
+        if out is not None:
+            if (_type(out) not in _inert_types) and _overriding((out,)):
+                return OP_randn.overridden(
+                    op_randn,
+                    (size, generator, dtype, device),
+                    _more,
+                    out=out,
+                    requires_grad=requires_grad
+                )
+            dtype = dtype or OP_randn.dtype_for(out)
+            return _write_out(
+                OP_randn.name, out, op_randn(size, generator=generator, dtype=dtype, device=device)
+            )
+        if requires_grad:
+            return op_randn(size, generator=generator, dtype=dtype, device=device).requires_grad_()
+    except Overridden:
+        return OP_randn.overridden(
+            op_randn, (size, generator, dtype, device), _more, out=out, requires_grad=requires_grad
         )
-    if requires_grad:
-        return op_randn(size, generator=generator, dtype=dtype, device=device).requires_grad_()
     if OP_randn.detour:
         return _dispatch(OP_randn, (size, generator, dtype, device), None, None)
     try:
@@ -644,6 +691,7 @@ OP_randn = Operator(
     dtype,
     device: op_randn(size, generator=generator, dtype=dtype, device=device),
     random=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_randn, "ops/random/ops.yaml:98"),
     },
@@ -664,18 +712,25 @@ def op_randn_like(
     requires_grad: bool = False,
 ) -> Tensor:
     """Draws from the standard normal distribution, in a tensor like `input`."""
-    if not isinstance(input, Tensor):
-        input = OP_randn_like.convert("input", input)
-    if generator is not None:
-        generator = OP_randn_like.convert("generator", generator)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_randn_like.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_randn_like.convert("device", device)
-    if requires_grad:
-        return op_randn_like(
-            input, generator=generator, dtype=dtype, device=device, memory_format=memory_format
-        ).requires_grad_()
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_randn_like.convert("input", input)
+        if generator is not None:
+            generator = OP_randn_like.convert("generator", generator)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_randn_like.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_randn_like.convert("device", device)
+        if requires_grad:
+            return op_randn_like(
+                input, generator=generator, dtype=dtype, device=device, memory_format=memory_format
+            ).requires_grad_()
+    except Overridden:
+        return OP_randn_like.overridden(
+            op_randn_like,
+            (input, generator, dtype, device, memory_format),
+            requires_grad=requires_grad
+        )
     if OP_randn_like.detour:
         return _dispatch(
             OP_randn_like, (input, generator, dtype, device, memory_format), None, None
@@ -704,6 +759,7 @@ OP_randn_like = Operator(
         input, generator=generator, dtype=dtype, device=device, memory_format=memory_format
     ),
     random=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_randn_like, "ops/random/ops.yaml:107"),
     },
@@ -725,26 +781,41 @@ def op_randint(
     requires_grad: bool = False,
 ) -> Tensor:
     """Whole numbers drawn evenly from 0 up to but without `high`."""
-    if _type(high) is not int:
-        high = OP_randint.convert("high", high)
-    size = OP_randint.convert("size", size)
-    if generator is not None:
-        generator = OP_randint.convert("generator", generator)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_randint.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_randint.convert("device", device)
-    if out is not None:
-        dtype = dtype or OP_randint.dtype_for(out)
-        return _write_out(
-            OP_randint.name,
-            out,
-            op_randint(high, size, generator=generator, dtype=dtype, device=device)
+    try:
+        if _type(high) is not int:
+            high = OP_randint.convert("high", high)
+        size = OP_randint.convert("size", size)
+        if generator is not None:
+            generator = OP_randint.convert("generator", generator)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_randint.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_randint.convert("device", device)
+        if out is not None:
+            if (_type(out) not in _inert_types) and _overriding((out,)):
+                return OP_randint.overridden(
+                    overloads_randint,
+                    (high, size, generator, dtype, device),
+                    out=out,
+                    requires_grad=requires_grad
+                )
+            dtype = dtype or OP_randint.dtype_for(out)
+            return _write_out(
+                OP_randint.name,
+                out,
+                op_randint(high, size, generator=generator, dtype=dtype, device=device)
+            )
+        if requires_grad:
+            return op_randint(
+                high, size, generator=generator, dtype=dtype, device=device
+            ).requires_grad_()
+    except Overridden:
+        return OP_randint.overridden(
+            overloads_randint,
+            (high, size, generator, dtype, device),
+            out=out,
+            requires_grad=requires_grad
         )
-    if requires_grad:
-        return op_randint(
-            high, size, generator=generator, dtype=dtype, device=device
-        ).requires_grad_()
     if OP_randint.detour:
         return _dispatch(OP_randint, (high, size, generator, dtype, device), None, None)
     try:
@@ -769,6 +840,7 @@ OP_randint = Operator(
     dtype,
     device: op_randint(high, size, generator=generator, dtype=dtype, device=device),
     random=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_randint, "ops/random/ops.yaml:115"),
     },
@@ -791,28 +863,43 @@ def op_randint_low(
     requires_grad: bool = False,
 ) -> Tensor:
     """Whole numbers drawn evenly from `low` up to but without `high`."""
-    if _type(low) is not int:
-        low = OP_randint_low.convert("low", low)
-    if _type(high) is not int:
-        high = OP_randint_low.convert("high", high)
-    size = OP_randint_low.convert("size", size)
-    if generator is not None:
-        generator = OP_randint_low.convert("generator", generator)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_randint_low.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_randint_low.convert("device", device)
-    if out is not None:
-        dtype = dtype or OP_randint_low.dtype_for(out)
-        return _write_out(
-            OP_randint_low.name,
-            out,
-            op_randint_low(low, high, size, generator=generator, dtype=dtype, device=device)
+    try:
+        if _type(low) is not int:
+            low = OP_randint_low.convert("low", low)
+        if _type(high) is not int:
+            high = OP_randint_low.convert("high", high)
+        size = OP_randint_low.convert("size", size)
+        if generator is not None:
+            generator = OP_randint_low.convert("generator", generator)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_randint_low.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_randint_low.convert("device", device)
+        if out is not None:
+            if (_type(out) not in _inert_types) and _overriding((out,)):
+                return OP_randint_low.overridden(
+                    overloads_randint,
+                    (low, high, size, generator, dtype, device),
+                    out=out,
+                    requires_grad=requires_grad
+                )
+            dtype = dtype or OP_randint_low.dtype_for(out)
+            return _write_out(
+                OP_randint_low.name,
+                out,
+                op_randint_low(low, high, size, generator=generator, dtype=dtype, device=device)
+            )
+        if requires_grad:
+            return op_randint_low(
+                low, high, size, generator=generator, dtype=dtype, device=device
+            ).requires_grad_()
+    except Overridden:
+        return OP_randint_low.overridden(
+            overloads_randint,
+            (low, high, size, generator, dtype, device),
+            out=out,
+            requires_grad=requires_grad
         )
-    if requires_grad:
-        return op_randint_low(
-            low, high, size, generator=generator, dtype=dtype, device=device
-        ).requires_grad_()
     if OP_randint_low.detour:
         return _dispatch(OP_randint_low, (low, high, size, generator, dtype, device), None, None)
     try:
@@ -838,6 +925,7 @@ OP_randint_low = Operator(
     dtype,
     device: op_randint_low(low, high, size, generator=generator, dtype=dtype, device=device),
     random=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_randint_low, "ops/random/ops.yaml:124"),
     },
@@ -859,25 +947,32 @@ def op_randint_like(
     requires_grad: bool = False,
 ) -> Tensor:
     """Whole numbers from 0 up to but without `high`, in a tensor like `input`."""
-    if not isinstance(input, Tensor):
-        input = OP_randint_like.convert("input", input)
-    if _type(high) is not int:
-        high = OP_randint_like.convert("high", high)
-    if generator is not None:
-        generator = OP_randint_like.convert("generator", generator)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_randint_like.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_randint_like.convert("device", device)
-    if requires_grad:
-        return op_randint_like(
-            input,
-            high,
-            generator=generator,
-            dtype=dtype,
-            device=device,
-            memory_format=memory_format
-        ).requires_grad_()
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_randint_like.convert("input", input)
+        if _type(high) is not int:
+            high = OP_randint_like.convert("high", high)
+        if generator is not None:
+            generator = OP_randint_like.convert("generator", generator)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_randint_like.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_randint_like.convert("device", device)
+        if requires_grad:
+            return op_randint_like(
+                input,
+                high,
+                generator=generator,
+                dtype=dtype,
+                device=device,
+                memory_format=memory_format
+            ).requires_grad_()
+    except Overridden:
+        return OP_randint_like.overridden(
+            overloads_randint_like,
+            (input, high, generator, dtype, device, memory_format),
+            requires_grad=requires_grad
+        )
     if OP_randint_like.detour:
         return _dispatch(
             OP_randint_like, (input, high, generator, dtype, device, memory_format), None, None
@@ -909,6 +1004,7 @@ OP_randint_like = Operator(
         input, high, generator=generator, dtype=dtype, device=device, memory_format=memory_format
     ),
     random=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_randint_like, "ops/random/ops.yaml:132"),
     },
@@ -931,28 +1027,35 @@ def op_randint_like_low(
     requires_grad: bool = False,
 ) -> Tensor:
     """Whole numbers from `low` up to but without `high`, in a tensor like `input`."""
-    if not isinstance(input, Tensor):
-        input = OP_randint_like_low.convert("input", input)
-    if _type(low) is not int:
-        low = OP_randint_like_low.convert("low", low)
-    if _type(high) is not int:
-        high = OP_randint_like_low.convert("high", high)
-    if generator is not None:
-        generator = OP_randint_like_low.convert("generator", generator)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_randint_like_low.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_randint_like_low.convert("device", device)
-    if requires_grad:
-        return op_randint_like_low(
-            input,
-            low,
-            high,
-            generator=generator,
-            dtype=dtype,
-            device=device,
-            memory_format=memory_format
-        ).requires_grad_()
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_randint_like_low.convert("input", input)
+        if _type(low) is not int:
+            low = OP_randint_like_low.convert("low", low)
+        if _type(high) is not int:
+            high = OP_randint_like_low.convert("high", high)
+        if generator is not None:
+            generator = OP_randint_like_low.convert("generator", generator)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_randint_like_low.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_randint_like_low.convert("device", device)
+        if requires_grad:
+            return op_randint_like_low(
+                input,
+                low,
+                high,
+                generator=generator,
+                dtype=dtype,
+                device=device,
+                memory_format=memory_format
+            ).requires_grad_()
+    except Overridden:
+        return OP_randint_like_low.overridden(
+            overloads_randint_like,
+            (input, low, high, generator, dtype, device, memory_format),
+            requires_grad=requires_grad
+        )
     if OP_randint_like_low.detour:
         return _dispatch(
             OP_randint_like_low,
@@ -994,6 +1097,7 @@ OP_randint_like_low = Operator(
         memory_format=memory_format
     ),
     random=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_randint_like_low, "ops/random/ops.yaml:140"),
     },
@@ -1014,21 +1118,32 @@ def op_randperm(
     requires_grad: bool = False,
 ) -> Tensor:
     """The numbers from 0 to n - 1 in a random order."""
-    if _type(n) is not int:
-        n = OP_randperm.convert("n", n)
-    if generator is not None:
-        generator = OP_randperm.convert("generator", generator)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_randperm.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_randperm.convert("device", device)
-    if out is not None:
-        dtype = dtype or OP_randperm.dtype_for(out)
-        return _write_out(
-            OP_randperm.name, out, op_randperm(n, generator=generator, dtype=dtype, device=device)
+    try:
+        if _type(n) is not int:
+            n = OP_randperm.convert("n", n)
+        if generator is not None:
+            generator = OP_randperm.convert("generator", generator)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_randperm.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_randperm.convert("device", device)
+        if out is not None:
+            if (_type(out) not in _inert_types) and _overriding((out,)):
+                return OP_randperm.overridden(
+                    op_randperm, (n, generator, dtype, device), out=out, requires_grad=requires_grad
+                )
+            dtype = dtype or OP_randperm.dtype_for(out)
+            return _write_out(
+                OP_randperm.name,
+                out,
+                op_randperm(n, generator=generator, dtype=dtype, device=device)
+            )
+        if requires_grad:
+            return op_randperm(n, generator=generator, dtype=dtype, device=device).requires_grad_()
+    except Overridden:
+        return OP_randperm.overridden(
+            op_randperm, (n, generator, dtype, device), out=out, requires_grad=requires_grad
         )
-    if requires_grad:
-        return op_randperm(n, generator=generator, dtype=dtype, device=device).requires_grad_()
     if OP_randperm.detour:
         return _dispatch(OP_randperm, (n, generator, dtype, device), None, None)
     try:
@@ -1052,6 +1167,7 @@ OP_randperm = Operator(
     dtype,
     device: op_randperm(n, generator=generator, dtype=dtype, device=device),
     random=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_randperm, "ops/random/ops.yaml:148"),
     },
@@ -1070,16 +1186,28 @@ def op_normal(
     out: Any = None,
 ) -> Tensor:
     """Draws from normal distributions. Derivatives flow as through mean + std * noise."""
-    if generator is not None:
-        generator = OP_normal.convert("generator", generator)
-    if out is not None:
-        return _write_out(OP_normal.name, out, op_normal(mean, std, generator=generator))
-    if not (
-        isinstance(mean, Tensor)
-        and (_dtype := mean._data.dtype) in OP_normal.dtypes
-        and isinstance(std, Tensor) and std._data.dtype is _dtype
-    ):
-        _dtype, mean, std = OP_normal.promote_pair(mean, std)
+    try:
+        if generator is not None:
+            generator = OP_normal.convert("generator", generator)
+        if out is not None:
+            if (
+                (
+                    _type(mean) not in _inert_types
+                    or _type(std) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((mean, std, out))
+            ):
+                return OP_normal.overridden(overloads_normal, (mean, std, generator), out=out)
+            return _write_out(OP_normal.name, out, op_normal(mean, std, generator=generator))
+        if not (
+            _type(mean) in _plain_types
+            and (_dtype := mean._data.dtype) in OP_normal.dtypes
+            and _type(std) in _plain_types and std._data.dtype is _dtype
+        ):
+            _dtype, mean, std = OP_normal.promote_pair(mean, std)
+    except Overridden:
+        return OP_normal.overridden(overloads_normal, (mean, std, generator), out=out)
     _shape = _first = mean._data.shape
     if (_second := std._data.shape) != _first and _second:
         _shape = OP_normal.broadcast(_first, _second) if _first else _second
@@ -1109,6 +1237,7 @@ OP_normal = Operator(
     dtype="float",
     complex=True,
     random=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_normal, "ops/random/ops.yaml:161"),
     },
@@ -1121,7 +1250,7 @@ OP_normal = Operator(
 @_named("_spread", "opgrad_ops")
 def op__spread(std: Tensor | complex) -> Tensor:
     if not (
-        isinstance(std, Tensor)
+        _type(std) in _plain_types
         and (_dtype := std._data.dtype) in OP__spread.dtypes
     ):
         _dtype, std = OP__spread.promote(std)
@@ -1238,28 +1367,43 @@ def op_normal_size(
     requires_grad: bool = False,
 ) -> Tensor:
     """Draws from one normal distribution."""
-    if _type(mean) is not float:
-        mean = OP_normal_size.convert("mean", mean)
-    if _type(std) is not float:
-        std = OP_normal_size.convert("std", std)
-    size = OP_normal_size.convert("size", size)
-    if generator is not None:
-        generator = OP_normal_size.convert("generator", generator)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_normal_size.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_normal_size.convert("device", device)
-    if out is not None:
-        dtype = dtype or OP_normal_size.dtype_for(out)
-        return _write_out(
-            OP_normal_size.name,
-            out,
-            op_normal_size(mean, std, size, generator=generator, dtype=dtype, device=device)
+    try:
+        if _type(mean) is not float:
+            mean = OP_normal_size.convert("mean", mean)
+        if _type(std) is not float:
+            std = OP_normal_size.convert("std", std)
+        size = OP_normal_size.convert("size", size)
+        if generator is not None:
+            generator = OP_normal_size.convert("generator", generator)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_normal_size.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_normal_size.convert("device", device)
+        if out is not None:
+            if (_type(out) not in _inert_types) and _overriding((out,)):
+                return OP_normal_size.overridden(
+                    overloads_normal,
+                    (mean, std, size, generator, dtype, device),
+                    out=out,
+                    requires_grad=requires_grad
+                )
+            dtype = dtype or OP_normal_size.dtype_for(out)
+            return _write_out(
+                OP_normal_size.name,
+                out,
+                op_normal_size(mean, std, size, generator=generator, dtype=dtype, device=device)
+            )
+        if requires_grad:
+            return op_normal_size(
+                mean, std, size, generator=generator, dtype=dtype, device=device
+            ).requires_grad_()
+    except Overridden:
+        return OP_normal_size.overridden(
+            overloads_normal,
+            (mean, std, size, generator, dtype, device),
+            out=out,
+            requires_grad=requires_grad
         )
-    if requires_grad:
-        return op_normal_size(
-            mean, std, size, generator=generator, dtype=dtype, device=device
-        ).requires_grad_()
     # ops/random/ops.yaml:180: std >= 0
     if not std >= 0:
         raise OP_normal_size.refusal("std must not be negative, got {}".format(std))
@@ -1288,6 +1432,7 @@ OP_normal_size = Operator(
     dtype,
     device: op_normal_size(mean, std, size, generator=generator, dtype=dtype, device=device),
     random=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_normal_size, "ops/random/ops.yaml:181"),
     },
@@ -1306,14 +1451,22 @@ def op_bernoulli(
     out: Any = None,
 ) -> Tensor:
     """1 with the probability that each element gives, or with probability `p`, and else 0."""
-    if not isinstance(input, Tensor):
-        input = OP_bernoulli.convert("input", input)
-    if p is not None and _type(p) is not float:
-        p = OP_bernoulli.convert("p", p)
-    if generator is not None:
-        generator = OP_bernoulli.convert("generator", generator)
-    if out is not None:
-        return _write_out(OP_bernoulli.name, out, op_bernoulli(input, p, generator=generator))
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_bernoulli.convert("input", input)
+        if p is not None and _type(p) is not float:
+            p = OP_bernoulli.convert("p", p)
+        if generator is not None:
+            generator = OP_bernoulli.convert("generator", generator)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_bernoulli.overridden(op_bernoulli, (input, p, generator), out=out)
+            return _write_out(OP_bernoulli.name, out, op_bernoulli(input, p, generator=generator))
+    except Overridden:
+        return OP_bernoulli.overridden(op_bernoulli, (input, p, generator), out=out)
     # ops/random/ops.yaml:190: p is not None or input.is_floating_point()
     if not (p is not None or input.is_floating_point()):
         raise OP_bernoulli.refusal("probabilities must be floating, got {}".format(input.dtype))
@@ -1339,6 +1492,7 @@ OP_bernoulli = Operator(
     op_bernoulli,
     call=lambda input, p, generator: op_bernoulli(input, p, generator=generator),
     random=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_bernoulli, "ops/random/ops.yaml:192"),
     },
@@ -1351,9 +1505,9 @@ OP_bernoulli = Operator(
 @_named("_successes", "opgrad_ops")
 def op__successes(draws: Tensor | complex, chances: Tensor | complex) -> Tensor:
     if not (
-        isinstance(draws, Tensor)
+        _type(draws) in _plain_types
         and (_dtype := draws._data.dtype) in OP__successes.dtypes
-        and isinstance(chances, Tensor) and chances._data.dtype is _dtype
+        and _type(chances) in _plain_types and chances._data.dtype is _dtype
     ):
         _dtype, draws, chances = OP__successes.promote_pair(draws, chances)
     _shape = _first = draws._data.shape
@@ -1414,19 +1568,31 @@ def op_multinomial(
     out: Any = None,
 ) -> Tensor:
     """Indices drawn in proportion to a vector of weights, or to each row of a matrix of them."""
-    if not isinstance(input, Tensor):
-        input = OP_multinomial.convert("input", input)
-    if _type(num_samples) is not int:
-        num_samples = OP_multinomial.convert("num_samples", num_samples)
-    if _type(replacement) is not bool:
-        replacement = OP_multinomial.convert("replacement", replacement)
-    if generator is not None:
-        generator = OP_multinomial.convert("generator", generator)
-    if out is not None:
-        return _write_out(
-            OP_multinomial.name,
-            out,
-            op_multinomial(input, num_samples, replacement, generator=generator)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_multinomial.convert("input", input)
+        if _type(num_samples) is not int:
+            num_samples = OP_multinomial.convert("num_samples", num_samples)
+        if _type(replacement) is not bool:
+            replacement = OP_multinomial.convert("replacement", replacement)
+        if generator is not None:
+            generator = OP_multinomial.convert("generator", generator)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_multinomial.overridden(
+                    op_multinomial, (input, num_samples, replacement, generator), out=out
+                )
+            return _write_out(
+                OP_multinomial.name,
+                out,
+                op_multinomial(input, num_samples, replacement, generator=generator)
+            )
+    except Overridden:
+        return OP_multinomial.overridden(
+            op_multinomial, (input, num_samples, replacement, generator), out=out
         )
     # ops/random/ops.yaml:212: input.is_floating_point()
     if not input.is_floating_point():
@@ -1478,6 +1644,7 @@ OP_multinomial = Operator(
     replacement,
     generator: op_multinomial(input, num_samples, replacement, generator=generator),
     random=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_multinomial, "ops/random/ops.yaml:219"),
     },
@@ -1489,10 +1656,10 @@ OP_multinomial = Operator(
 
 @_named("_categories", "opgrad_ops")
 def op__categories(weights: Tensor, uniforms: Tensor) -> Tensor:
-    if not isinstance(uniforms, Tensor):
+    if _type(uniforms) not in _plain_types:
         uniforms = OP__categories.convert("uniforms", uniforms)
     if not (
-        isinstance(weights, Tensor)
+        _type(weights) in _plain_types
         and (_dtype := weights._data.dtype) in OP__categories.dtypes
     ):
         _dtype, weights = OP__categories.promote(weights)
@@ -1554,12 +1721,12 @@ OP__categories = Operator(
 
 @_named("_earliest", "opgrad_ops")
 def op__earliest(weights: Tensor, waits: Tensor, count: int) -> Tensor:
-    if not isinstance(waits, Tensor):
+    if _type(waits) not in _plain_types:
         waits = OP__earliest.convert("waits", waits)
     if _type(count) is not int:
         count = OP__earliest.convert("count", count)
     if not (
-        isinstance(weights, Tensor)
+        _type(weights) in _plain_types
         and (_dtype := weights._data.dtype) in OP__earliest.dtypes
     ):
         _dtype, weights = OP__earliest.promote(weights)
@@ -1628,14 +1795,17 @@ def op_Tensor_uniform_(
     generator: Generator | None = None,
 ) -> Tensor:
     """Fill the tensor with numbers drawn evenly from [from_, to)."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_uniform_.convert("input", input)
-    if _type(from_) is not float:
-        from_ = OP_Tensor_uniform_.convert("from_", from_)
-    if _type(to) is not float:
-        to = OP_Tensor_uniform_.convert("to", to)
-    if generator is not None:
-        generator = OP_Tensor_uniform_.convert("generator", generator)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_uniform_.convert("input", input)
+        if _type(from_) is not float:
+            from_ = OP_Tensor_uniform_.convert("from_", from_)
+        if _type(to) is not float:
+            to = OP_Tensor_uniform_.convert("to", to)
+        if generator is not None:
+            generator = OP_Tensor_uniform_.convert("generator", generator)
+    except Overridden:
+        return OP_Tensor_uniform_.overridden(op_Tensor_uniform_, (input, from_, to, generator))
     # ops/random/ops.yaml:242: from_ <= to
     if not from_ <= to:
         raise OP_Tensor_uniform_.refusal("the range from {} to {} is empty".format(from_, to))
@@ -1664,6 +1834,7 @@ OP_Tensor_uniform_ = Operator(
     to,
     generator: op_Tensor_uniform_(input, from_, to, generator=generator),
     random=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_uniform_, "ops/random/ops.yaml:243"),
     },
@@ -1682,14 +1853,17 @@ def op_Tensor_normal_(
     generator: Generator | None = None,
 ) -> Tensor:
     """Fill the tensor with draws from a normal distribution."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_normal_.convert("input", input)
-    if _type(mean) is not float:
-        mean = OP_Tensor_normal_.convert("mean", mean)
-    if _type(std) is not float:
-        std = OP_Tensor_normal_.convert("std", std)
-    if generator is not None:
-        generator = OP_Tensor_normal_.convert("generator", generator)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_normal_.convert("input", input)
+        if _type(mean) is not float:
+            mean = OP_Tensor_normal_.convert("mean", mean)
+        if _type(std) is not float:
+            std = OP_Tensor_normal_.convert("std", std)
+        if generator is not None:
+            generator = OP_Tensor_normal_.convert("generator", generator)
+    except Overridden:
+        return OP_Tensor_normal_.overridden(op_Tensor_normal_, (input, mean, std, generator))
     # ops/random/ops.yaml:180: std >= 0
     if not std >= 0:
         raise OP_Tensor_normal_.refusal("std must not be negative, got {}".format(std))
@@ -1718,6 +1892,7 @@ OP_Tensor_normal_ = Operator(
     std,
     generator: op_Tensor_normal_(input, mean, std, generator=generator),
     random=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_normal_, "ops/random/ops.yaml:253"),
     },
@@ -1736,14 +1911,19 @@ def op_Tensor_log_normal_(
     generator: Generator | None = None,
 ) -> Tensor:
     """Fill the tensor with numbers whose logarithms are normal, with this mean and deviation."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_log_normal_.convert("input", input)
-    if _type(mean) is not float:
-        mean = OP_Tensor_log_normal_.convert("mean", mean)
-    if _type(std) is not float:
-        std = OP_Tensor_log_normal_.convert("std", std)
-    if generator is not None:
-        generator = OP_Tensor_log_normal_.convert("generator", generator)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_log_normal_.convert("input", input)
+        if _type(mean) is not float:
+            mean = OP_Tensor_log_normal_.convert("mean", mean)
+        if _type(std) is not float:
+            std = OP_Tensor_log_normal_.convert("std", std)
+        if generator is not None:
+            generator = OP_Tensor_log_normal_.convert("generator", generator)
+    except Overridden:
+        return OP_Tensor_log_normal_.overridden(
+            op_Tensor_log_normal_, (input, mean, std, generator)
+        )
     # ops/random/ops.yaml:264: std > 0
     if not std > 0:
         raise OP_Tensor_log_normal_.refusal("std must be positive, got {}".format(std))
@@ -1776,6 +1956,7 @@ OP_Tensor_log_normal_ = Operator(
     std,
     generator: op_Tensor_log_normal_(input, mean, std, generator=generator),
     random=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_Tensor_log_normal_, "ops/random/ops.yaml:266"
@@ -1795,12 +1976,15 @@ def op_Tensor_exponential_(
     generator: Generator | None = None,
 ) -> Tensor:
     """Fill the tensor with draws from the exponential distribution with rate `lambd`."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_exponential_.convert("input", input)
-    if _type(lambd) is not float:
-        lambd = OP_Tensor_exponential_.convert("lambd", lambd)
-    if generator is not None:
-        generator = OP_Tensor_exponential_.convert("generator", generator)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_exponential_.convert("input", input)
+        if _type(lambd) is not float:
+            lambd = OP_Tensor_exponential_.convert("lambd", lambd)
+        if generator is not None:
+            generator = OP_Tensor_exponential_.convert("generator", generator)
+    except Overridden:
+        return OP_Tensor_exponential_.overridden(op_Tensor_exponential_, (input, lambd, generator))
     # ops/random/ops.yaml:276: lambd > 0
     if not lambd > 0:
         raise OP_Tensor_exponential_.refusal("the rate must be positive, got {}".format(lambd))
@@ -1829,6 +2013,7 @@ OP_Tensor_exponential_ = Operator(
     op_Tensor_exponential_,
     call=lambda input, lambd, generator: op_Tensor_exponential_(input, lambd, generator=generator),
     random=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_Tensor_exponential_, "ops/random/ops.yaml:277"
@@ -1849,14 +2034,17 @@ def op_Tensor_cauchy_(
     generator: Generator | None = None,
 ) -> Tensor:
     """Fill the tensor with draws from a Cauchy distribution."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_cauchy_.convert("input", input)
-    if _type(median) is not float:
-        median = OP_Tensor_cauchy_.convert("median", median)
-    if _type(sigma) is not float:
-        sigma = OP_Tensor_cauchy_.convert("sigma", sigma)
-    if generator is not None:
-        generator = OP_Tensor_cauchy_.convert("generator", generator)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_cauchy_.convert("input", input)
+        if _type(median) is not float:
+            median = OP_Tensor_cauchy_.convert("median", median)
+        if _type(sigma) is not float:
+            sigma = OP_Tensor_cauchy_.convert("sigma", sigma)
+        if generator is not None:
+            generator = OP_Tensor_cauchy_.convert("generator", generator)
+    except Overridden:
+        return OP_Tensor_cauchy_.overridden(op_Tensor_cauchy_, (input, median, sigma, generator))
     # ops/random/ops.yaml:288: sigma > 0
     if not sigma > 0:
         raise OP_Tensor_cauchy_.refusal("sigma must be positive, got {}".format(sigma))
@@ -1889,6 +2077,7 @@ OP_Tensor_cauchy_ = Operator(
     sigma,
     generator: op_Tensor_cauchy_(input, median, sigma, generator=generator),
     random=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_cauchy_, "ops/random/ops.yaml:290"),
     },
@@ -1901,15 +2090,18 @@ OP_Tensor_cauchy_ = Operator(
 @_named("Tensor.geometric_", "opgrad_ops")
 def op_Tensor_geometric_(input: Tensor, p: float, *, generator: Generator | None = None) -> Tensor:
     """Fill the tensor with the numbers of trials up to a first success, of probability `p`."""
-    if _type(p) is not float:
-        p = OP_Tensor_geometric_.convert("p", p)
-    if generator is not None:
-        generator = OP_Tensor_geometric_.convert("generator", generator)
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_Tensor_geometric_.dtypes
-    ):
-        _dtype, input = OP_Tensor_geometric_.promote(input)
+    try:
+        if _type(p) is not float:
+            p = OP_Tensor_geometric_.convert("p", p)
+        if generator is not None:
+            generator = OP_Tensor_geometric_.convert("generator", generator)
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_Tensor_geometric_.dtypes
+        ):
+            _dtype, input = OP_Tensor_geometric_.promote(input)
+    except Overridden:
+        return OP_Tensor_geometric_.overridden(op_Tensor_geometric_, (input, p, generator))
     # ops/random/ops.yaml:300: 0 < p < 1
     if not 0 < p < 1:
         raise OP_Tensor_geometric_.refusal("p must lie strictly between 0 and 1, got {}".format(p))
@@ -1936,6 +2128,7 @@ OP_Tensor_geometric_ = Operator(
     promoted=("input",),
     refuse=("bool",),
     random=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_geometric_, "ops/random/ops.yaml:302"),
     },
@@ -1953,12 +2146,15 @@ def op_Tensor_random_(
     generator: Generator | None = None,
 ) -> Tensor:
     """Fill the tensor with whole numbers from 0 up to but without `to`, or as far as they fit."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_random_.convert("input", input)
-    if to is not None and _type(to) is not int:
-        to = OP_Tensor_random_.convert("to", to)
-    if generator is not None:
-        generator = OP_Tensor_random_.convert("generator", generator)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_random_.convert("input", input)
+        if to is not None and _type(to) is not int:
+            to = OP_Tensor_random_.convert("to", to)
+        if generator is not None:
+            generator = OP_Tensor_random_.convert("generator", generator)
+    except Overridden:
+        return OP_Tensor_random_.overridden(overloads_Tensor_random_, (input, to, generator))
     if OP_Tensor_random_.detour:
         return _dispatch(OP_Tensor_random_, (input, to, generator), None, None)
     try:
@@ -1979,6 +2175,7 @@ OP_Tensor_random_ = Operator(
     op_Tensor_random_,
     call=lambda input, to, generator: op_Tensor_random_(input, to, generator=generator),
     random=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_random_, "ops/random/ops.yaml:310"),
     },
@@ -1997,14 +2194,19 @@ def op_Tensor_random__low(
     generator: Generator | None = None,
 ) -> Tensor:
     """Fill the tensor with whole numbers from `from_` up to but without `to`."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_random__low.convert("input", input)
-    if _type(from_) is not int:
-        from_ = OP_Tensor_random__low.convert("from_", from_)
-    if to is not None and _type(to) is not int:
-        to = OP_Tensor_random__low.convert("to", to)
-    if generator is not None:
-        generator = OP_Tensor_random__low.convert("generator", generator)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_random__low.convert("input", input)
+        if _type(from_) is not int:
+            from_ = OP_Tensor_random__low.convert("from_", from_)
+        if to is not None and _type(to) is not int:
+            to = OP_Tensor_random__low.convert("to", to)
+        if generator is not None:
+            generator = OP_Tensor_random__low.convert("generator", generator)
+    except Overridden:
+        return OP_Tensor_random__low.overridden(
+            overloads_Tensor_random_, (input, from_, to, generator)
+        )
     if OP_Tensor_random__low.detour:
         return _dispatch(OP_Tensor_random__low, (input, from_, to, generator), None, None)
     try:
@@ -2031,6 +2233,7 @@ OP_Tensor_random__low = Operator(
     to,
     generator: op_Tensor_random__low(input, from_, to, generator=generator),
     random=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_Tensor_random__low, "ops/random/ops.yaml:317"
@@ -2050,12 +2253,15 @@ def op_Tensor_bernoulli_(
     generator: Generator | None = None,
 ) -> Tensor:
     """Set each element to 1 with probability `p`, and else to 0."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_bernoulli_.convert("input", input)
-    if _type(p) is not float:
-        p = OP_Tensor_bernoulli_.convert("p", p)
-    if generator is not None:
-        generator = OP_Tensor_bernoulli_.convert("generator", generator)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_bernoulli_.convert("input", input)
+        if _type(p) is not float:
+            p = OP_Tensor_bernoulli_.convert("p", p)
+        if generator is not None:
+            generator = OP_Tensor_bernoulli_.convert("generator", generator)
+    except Overridden:
+        return OP_Tensor_bernoulli_.overridden(overloads_Tensor_bernoulli_, (input, p, generator))
     if OP_Tensor_bernoulli_.detour:
         return _dispatch(OP_Tensor_bernoulli_, (input, p, generator), None, None)
     try:
@@ -2076,6 +2282,7 @@ OP_Tensor_bernoulli_ = Operator(
     op_Tensor_bernoulli_,
     call=lambda input, p, generator: op_Tensor_bernoulli_(input, p, generator=generator),
     random=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_bernoulli_, "ops/random/ops.yaml:325"),
     },
@@ -2093,12 +2300,17 @@ def op_Tensor_bernoulli__each(
     generator: Generator | None = None,
 ) -> Tensor:
     """Set each element to 1 with its own probability from `p`, and else to 0."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_bernoulli__each.convert("input", input)
-    if not isinstance(p, Tensor):
-        p = OP_Tensor_bernoulli__each.convert("p", p)
-    if generator is not None:
-        generator = OP_Tensor_bernoulli__each.convert("generator", generator)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_bernoulli__each.convert("input", input)
+        if _type(p) not in _plain_types:
+            p = OP_Tensor_bernoulli__each.convert("p", p)
+        if generator is not None:
+            generator = OP_Tensor_bernoulli__each.convert("generator", generator)
+    except Overridden:
+        return OP_Tensor_bernoulli__each.overridden(
+            overloads_Tensor_bernoulli_, (input, p, generator)
+        )
     if OP_Tensor_bernoulli__each.detour:
         return _dispatch(OP_Tensor_bernoulli__each, (input, p, generator), None, None)
     try:
@@ -2119,6 +2331,7 @@ OP_Tensor_bernoulli__each = Operator(
     op_Tensor_bernoulli__each,
     call=lambda input, p, generator: op_Tensor_bernoulli__each(input, p, generator=generator),
     random=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_Tensor_bernoulli__each, "ops/random/ops.yaml:331"

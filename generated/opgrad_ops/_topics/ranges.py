@@ -18,13 +18,17 @@ from opgrad_runtime.support import (
     LazyModule,
     NAMED,
     Operator,
+    Overridden,
     Tensor,
     default_float as _default_float,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
     overloaded as _overloaded,
+    overriding as _overriding,
+    plain_types as _plain_types,
     quiet as _quiet,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -153,23 +157,38 @@ def op_linspace(
     requires_grad: bool = False,
 ) -> Tensor:
     """`steps` evenly spaced numbers, from `start` to `end` inclusive."""
-    if _type(start) is not int and _type(start) is not float:
-        start = OP_linspace.convert("start", start)
-    if _type(end) is not int and _type(end) is not float:
-        end = OP_linspace.convert("end", end)
-    if _type(steps) is not int:
-        steps = OP_linspace.convert("steps", steps)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_linspace.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_linspace.convert("device", device)
-    if out is not None:
-        dtype = dtype or OP_linspace.dtype_for(out)
-        return _write_out(
-            OP_linspace.name, out, op_linspace(start, end, steps, dtype=dtype, device=device)
+    try:
+        if _type(start) is not int and _type(start) is not float:
+            start = OP_linspace.convert("start", start)
+        if _type(end) is not int and _type(end) is not float:
+            end = OP_linspace.convert("end", end)
+        if _type(steps) is not int:
+            steps = OP_linspace.convert("steps", steps)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_linspace.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_linspace.convert("device", device)
+        if out is not None:
+            if (_type(out) not in _inert_types) and _overriding((out,)):
+                return OP_linspace.overridden(
+                    overloads_linspace,
+                    (start, end, steps, dtype, device),
+                    out=out,
+                    requires_grad=requires_grad
+                )
+            dtype = dtype or OP_linspace.dtype_for(out)
+            return _write_out(
+                OP_linspace.name, out, op_linspace(start, end, steps, dtype=dtype, device=device)
+            )
+        if requires_grad:
+            return op_linspace(start, end, steps, dtype=dtype, device=device).requires_grad_()
+    except Overridden:
+        return OP_linspace.overridden(
+            overloads_linspace,
+            (start, end, steps, dtype, device),
+            out=out,
+            requires_grad=requires_grad
         )
-    if requires_grad:
-        return op_linspace(start, end, steps, dtype=dtype, device=device).requires_grad_()
     if OP_linspace.detour:
         return _dispatch(OP_linspace, (start, end, steps, dtype, device), None, None)
     try:
@@ -193,6 +212,7 @@ OP_linspace = Operator(
     steps,
     dtype,
     device: op_linspace(start, end, steps, dtype=dtype, device=device),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_linspace, "ops/ranges/ops.yaml:35"),
     },
@@ -215,25 +235,42 @@ def op_logspace(
     requires_grad: bool = False,
 ) -> Tensor:
     """`base` to the power of `steps` evenly spaced numbers, from `start` to `end` inclusive."""
-    if _type(start) is not int and _type(start) is not float:
-        start = OP_logspace.convert("start", start)
-    if _type(end) is not int and _type(end) is not float:
-        end = OP_logspace.convert("end", end)
-    if _type(steps) is not int:
-        steps = OP_logspace.convert("steps", steps)
-    if _type(base) is not float:
-        base = OP_logspace.convert("base", base)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_logspace.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_logspace.convert("device", device)
-    if out is not None:
-        dtype = dtype or OP_logspace.dtype_for(out)
-        return _write_out(
-            OP_logspace.name, out, op_logspace(start, end, steps, base, dtype=dtype, device=device)
+    try:
+        if _type(start) is not int and _type(start) is not float:
+            start = OP_logspace.convert("start", start)
+        if _type(end) is not int and _type(end) is not float:
+            end = OP_logspace.convert("end", end)
+        if _type(steps) is not int:
+            steps = OP_logspace.convert("steps", steps)
+        if _type(base) is not float:
+            base = OP_logspace.convert("base", base)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_logspace.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_logspace.convert("device", device)
+        if out is not None:
+            if (_type(out) not in _inert_types) and _overriding((out,)):
+                return OP_logspace.overridden(
+                    overloads_logspace,
+                    (start, end, steps, base, dtype, device),
+                    out=out,
+                    requires_grad=requires_grad
+                )
+            dtype = dtype or OP_logspace.dtype_for(out)
+            return _write_out(
+                OP_logspace.name,
+                out,
+                op_logspace(start, end, steps, base, dtype=dtype, device=device)
+            )
+        if requires_grad:
+            return op_logspace(start, end, steps, base, dtype=dtype, device=device).requires_grad_()
+    except Overridden:
+        return OP_logspace.overridden(
+            overloads_logspace,
+            (start, end, steps, base, dtype, device),
+            out=out,
+            requires_grad=requires_grad
         )
-    if requires_grad:
-        return op_logspace(start, end, steps, base, dtype=dtype, device=device).requires_grad_()
     if OP_logspace.detour:
         return _dispatch(OP_logspace, (start, end, steps, base, dtype, device), None, None)
     try:
@@ -258,6 +295,7 @@ OP_logspace = Operator(
     base,
     dtype,
     device: op_logspace(start, end, steps, base, dtype=dtype, device=device),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_logspace, "ops/ranges/ops.yaml:45"),
     },
@@ -279,21 +317,48 @@ def op_linspace_tensors(
     requires_grad: bool = False,
 ) -> Tensor:
     """The same between ends that may be 0-d tensors, through which derivatives flow."""
-    if _type(steps) is not int:
-        steps = OP_linspace_tensors.convert("steps", steps)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_linspace_tensors.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_linspace_tensors.convert("device", device)
-    if out is not None:
-        dtype = dtype or OP_linspace_tensors.dtype_for(out)
-        return _write_out(
-            OP_linspace_tensors.name,
-            out,
-            op_linspace_tensors(start, end, steps, dtype=dtype, device=device)
+    if (
+        (_type(start) not in _inert_types or _type(end) not in _inert_types)
+        and _overriding((start, end))
+    ):
+        return OP_linspace_tensors.overridden(
+            overloads_linspace,
+            (start, end, steps, dtype, device),
+            out=out,
+            requires_grad=requires_grad
         )
-    if requires_grad:
-        return op_linspace_tensors(start, end, steps, dtype=dtype, device=device).requires_grad_()
+    try:
+        if _type(steps) is not int:
+            steps = OP_linspace_tensors.convert("steps", steps)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_linspace_tensors.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_linspace_tensors.convert("device", device)
+        if out is not None:
+            if (_type(out) not in _inert_types) and _overriding((out,)):
+                return OP_linspace_tensors.overridden(
+                    overloads_linspace,
+                    (start, end, steps, dtype, device),
+                    out=out,
+                    requires_grad=requires_grad
+                )
+            dtype = dtype or OP_linspace_tensors.dtype_for(out)
+            return _write_out(
+                OP_linspace_tensors.name,
+                out,
+                op_linspace_tensors(start, end, steps, dtype=dtype, device=device)
+            )
+        if requires_grad:
+            return op_linspace_tensors(
+                start, end, steps, dtype=dtype, device=device
+            ).requires_grad_()
+    except Overridden:
+        return OP_linspace_tensors.overridden(
+            overloads_linspace,
+            (start, end, steps, dtype, device),
+            out=out,
+            requires_grad=requires_grad
+        )
     if OP_linspace_tensors.detour:
         return _dispatch(OP_linspace_tensors, (start, end, steps, dtype, device), None, None)
     try:
@@ -318,6 +383,7 @@ OP_linspace_tensors = Operator(
     steps,
     dtype,
     device: op_linspace_tensors(start, end, steps, dtype=dtype, device=device),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_linspace_tensors, "ops/ranges/ops.yaml:56"),
     },
@@ -340,25 +406,50 @@ def op_logspace_tensors(
     requires_grad: bool = False,
 ) -> Tensor:
     """The same between ends that may be 0-d tensors, through which derivatives flow."""
-    if _type(steps) is not int:
-        steps = OP_logspace_tensors.convert("steps", steps)
-    if _type(base) is not float:
-        base = OP_logspace_tensors.convert("base", base)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_logspace_tensors.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_logspace_tensors.convert("device", device)
-    if out is not None:
-        dtype = dtype or OP_logspace_tensors.dtype_for(out)
-        return _write_out(
-            OP_logspace_tensors.name,
-            out,
-            op_logspace_tensors(start, end, steps, base, dtype=dtype, device=device)
+    if (
+        (_type(start) not in _inert_types or _type(end) not in _inert_types)
+        and _overriding((start, end))
+    ):
+        return OP_logspace_tensors.overridden(
+            overloads_logspace,
+            (start, end, steps, base, dtype, device),
+            out=out,
+            requires_grad=requires_grad
         )
-    if requires_grad:
-        return op_logspace_tensors(
-            start, end, steps, base, dtype=dtype, device=device
-        ).requires_grad_()
+    try:
+        if _type(steps) is not int:
+            steps = OP_logspace_tensors.convert("steps", steps)
+        if _type(base) is not float:
+            base = OP_logspace_tensors.convert("base", base)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_logspace_tensors.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_logspace_tensors.convert("device", device)
+        if out is not None:
+            if (_type(out) not in _inert_types) and _overriding((out,)):
+                return OP_logspace_tensors.overridden(
+                    overloads_logspace,
+                    (start, end, steps, base, dtype, device),
+                    out=out,
+                    requires_grad=requires_grad
+                )
+            dtype = dtype or OP_logspace_tensors.dtype_for(out)
+            return _write_out(
+                OP_logspace_tensors.name,
+                out,
+                op_logspace_tensors(start, end, steps, base, dtype=dtype, device=device)
+            )
+        if requires_grad:
+            return op_logspace_tensors(
+                start, end, steps, base, dtype=dtype, device=device
+            ).requires_grad_()
+    except Overridden:
+        return OP_logspace_tensors.overridden(
+            overloads_logspace,
+            (start, end, steps, base, dtype, device),
+            out=out,
+            requires_grad=requires_grad
+        )
     if OP_logspace_tensors.detour:
         return _dispatch(OP_logspace_tensors, (start, end, steps, base, dtype, device), None, None)
     try:
@@ -386,6 +477,7 @@ OP_logspace_tensors = Operator(
     base,
     dtype,
     device: op_logspace_tensors(start, end, steps, base, dtype=dtype, device=device),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_logspace_tensors, "ops/ranges/ops.yaml:67"),
     },
@@ -397,7 +489,7 @@ OP_logspace_tensors = Operator(
 
 @_named("_range_end", "opgrad_ops")
 def op__range_end(end: Tensor, dtype: DType) -> Tensor:
-    if not isinstance(end, Tensor):
+    if _type(end) not in _plain_types:
         end = OP__range_end.convert("end", end)
     if _type(dtype) is not DType:
         dtype = OP__range_end.convert("dtype", dtype)
@@ -450,14 +542,19 @@ def op_scalar_tensor(
     requires_grad: bool = False,
 ) -> Tensor:
     """A number as a 0-d tensor, of the default float unless `dtype` says otherwise."""
-    if _type(s) is not int and _type(s) is not float:
-        s = OP_scalar_tensor.convert("s", s)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_scalar_tensor.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_scalar_tensor.convert("device", device)
-    if requires_grad:
-        return op_scalar_tensor(s, dtype=dtype, device=device).requires_grad_()
+    try:
+        if _type(s) is not int and _type(s) is not float:
+            s = OP_scalar_tensor.convert("s", s)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_scalar_tensor.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_scalar_tensor.convert("device", device)
+        if requires_grad:
+            return op_scalar_tensor(s, dtype=dtype, device=device).requires_grad_()
+    except Overridden:
+        return OP_scalar_tensor.overridden(
+            op_scalar_tensor, (s, dtype, device), requires_grad=requires_grad
+        )
     if OP_scalar_tensor.detour:
         return _dispatch(OP_scalar_tensor, (s, dtype, device), None, None)
     try:
@@ -477,6 +574,7 @@ OP_scalar_tensor = Operator(
     "ops/ranges/ops.yaml:79",
     op_scalar_tensor,
     call=lambda s, dtype, device: op_scalar_tensor(s, dtype=dtype, device=device),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_scalar_tensor, "ops/ranges/ops.yaml:82"),
     },

@@ -20,6 +20,7 @@ from opgrad_runtime.support import (
     NAMED,
     Node,
     Operator,
+    Overridden,
     Pattern,
     Tensor,
     all_half as _all_half,
@@ -27,10 +28,13 @@ from opgrad_runtime.support import (
     cached as _cached,
     clock as _clock,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
     overloaded as _overloaded,
+    overriding as _overriding,
+    plain_types as _plain_types,
     quiet as _quiet,
     state as _state,
     widened as _widened,
@@ -122,7 +126,7 @@ def op__ensure(holds: Tensor, message: str) -> Tensor:
     if _type(message) is not str:
         message = OP__ensure.convert("message", message)
     if not (
-        isinstance(holds, Tensor)
+        _type(holds) in _plain_types
         and (_dtype := holds._data.dtype) in OP__ensure.dtypes
     ):
         _dtype, holds = OP__ensure.promote(holds)
@@ -196,7 +200,7 @@ def op__top_at(input: Tensor, k: int, dim: int, largest: bool) -> Tensor:
     if _type(largest) is not bool:
         largest = OP__top_at.convert("largest", largest)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__top_at.dtypes
     ):
         _dtype, input = OP__top_at.promote(input)
@@ -264,7 +268,7 @@ def op__kth_at(input: Tensor, rank: int, dim: int) -> Tensor:
     if _type(dim) is not int:
         dim = OP__kth_at.convert("dim", dim)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__kth_at.dtypes
     ):
         _dtype, input = OP__kth_at.promote(input)
@@ -337,7 +341,7 @@ def op__median_at(input: Tensor, dim: int, skip_nan: bool) -> Tensor:
     if _type(skip_nan) is not bool:
         skip_nan = OP__median_at.convert("skip_nan", skip_nan)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__median_at.dtypes
     ):
         _dtype, input = OP__median_at.promote(input)
@@ -408,7 +412,7 @@ def op__mode_at(input: Tensor, dim: int) -> Tensor:
     if _type(dim) is not int:
         dim = OP__mode_at.convert("dim", dim)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__mode_at.dtypes
     ):
         _dtype, input = OP__mode_at.promote(input)
@@ -479,7 +483,7 @@ def op__median(input: Tensor, skip_nan: bool) -> Tensor:
     if _type(skip_nan) is not bool:
         skip_nan = OP__median.convert("skip_nan", skip_nan)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__median.dtypes
     ):
         _dtype, input = OP__median.promote(input)
@@ -606,20 +610,28 @@ def op_topk(
     axis: Any = None,
 ) -> tuple[Tensor, Tensor]:
     """The `k` largest or smallest elements along `dim`, always in order, and their positions."""
-    if axis is not None:
-        dim = axis
-    if not isinstance(input, Tensor):
-        input = OP_topk.convert("input", input)
-    if _type(k) is not int:
-        k = OP_topk.convert("k", k)
-    if _type(dim) is not int:
-        dim = OP_topk.convert("dim", dim)
-    if _type(largest) is not bool:
-        largest = OP_topk.convert("largest", largest)
-    if _type(sorted) is not bool:
-        sorted = OP_topk.convert("sorted", sorted)
-    if out is not None:
-        return _write_out(OP_topk.name, out, op_topk(input, k, dim, largest, sorted))
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(input) not in _plain_types:
+            input = OP_topk.convert("input", input)
+        if _type(k) is not int:
+            k = OP_topk.convert("k", k)
+        if _type(dim) is not int:
+            dim = OP_topk.convert("dim", dim)
+        if _type(largest) is not bool:
+            largest = OP_topk.convert("largest", largest)
+        if _type(sorted) is not bool:
+            sorted = OP_topk.convert("sorted", sorted)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_topk.overridden(op_topk, (input, k, dim, largest, sorted), out=out)
+            return _write_out(OP_topk.name, out, op_topk(input, k, dim, largest, sorted))
+    except Overridden:
+        return OP_topk.overridden(op_topk, (input, k, dim, largest, sorted), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_topk.wrap_dim("dim", dim, input._data.ndim)
     # ops/ranks/ops.yaml:101: 0 <= k <= (input.shape[dim] if input.ndim else 1)
@@ -647,6 +659,7 @@ OP_topk = Operator(
     "topk(Tensor input, int k, int dim=-1, bool largest=True, bool sorted=True) -> (Tensor values, Tensor indices)",
     "ops/ranks/ops.yaml:96",
     op_topk,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_topk, "ops/ranks/ops.yaml:103"),
     },
@@ -668,20 +681,28 @@ def op_kthvalue(
     keepdims: Any = None,
 ) -> tuple[Tensor, Tensor]:
     """The k-th smallest element along `dim`, counting from 1, and its position."""
-    if axis is not None:
-        dim = axis
-    if keepdims is not None:
-        keepdim = keepdims
-    if not isinstance(input, Tensor):
-        input = OP_kthvalue.convert("input", input)
-    if _type(k) is not int:
-        k = OP_kthvalue.convert("k", k)
-    if _type(dim) is not int:
-        dim = OP_kthvalue.convert("dim", dim)
-    if _type(keepdim) is not bool:
-        keepdim = OP_kthvalue.convert("keepdim", keepdim)
-    if out is not None:
-        return _write_out(OP_kthvalue.name, out, op_kthvalue(input, k, dim, keepdim))
+    try:
+        if axis is not None:
+            dim = axis
+        if keepdims is not None:
+            keepdim = keepdims
+        if _type(input) not in _plain_types:
+            input = OP_kthvalue.convert("input", input)
+        if _type(k) is not int:
+            k = OP_kthvalue.convert("k", k)
+        if _type(dim) is not int:
+            dim = OP_kthvalue.convert("dim", dim)
+        if _type(keepdim) is not bool:
+            keepdim = OP_kthvalue.convert("keepdim", keepdim)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_kthvalue.overridden(op_kthvalue, (input, k, dim, keepdim), out=out)
+            return _write_out(OP_kthvalue.name, out, op_kthvalue(input, k, dim, keepdim))
+    except Overridden:
+        return OP_kthvalue.overridden(op_kthvalue, (input, k, dim, keepdim), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_kthvalue.wrap_dim("dim", dim, input._data.ndim)
     # ops/ranks/ops.yaml:114: 1 <= k <= (input.shape[dim] if input.ndim else 1)
@@ -707,6 +728,7 @@ OP_kthvalue = Operator(
     "kthvalue(Tensor input, int k, int dim=-1, bool keepdim=False) -> (Tensor values, Tensor indices)",
     "ops/ranks/ops.yaml:110",
     op_kthvalue,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_kthvalue, "ops/ranks/ops.yaml:116"),
     },
@@ -727,18 +749,26 @@ def op_mode(
     keepdims: Any = None,
 ) -> tuple[Tensor, Tensor]:
     """The smallest of the most frequent values along `dim`, and its last position."""
-    if axis is not None:
-        dim = axis
-    if keepdims is not None:
-        keepdim = keepdims
-    if not isinstance(input, Tensor):
-        input = OP_mode.convert("input", input)
-    if _type(dim) is not int:
-        dim = OP_mode.convert("dim", dim)
-    if _type(keepdim) is not bool:
-        keepdim = OP_mode.convert("keepdim", keepdim)
-    if out is not None:
-        return _write_out(OP_mode.name, out, op_mode(input, dim, keepdim))
+    try:
+        if axis is not None:
+            dim = axis
+        if keepdims is not None:
+            keepdim = keepdims
+        if _type(input) not in _plain_types:
+            input = OP_mode.convert("input", input)
+        if _type(dim) is not int:
+            dim = OP_mode.convert("dim", dim)
+        if _type(keepdim) is not bool:
+            keepdim = OP_mode.convert("keepdim", keepdim)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_mode.overridden(op_mode, (input, dim, keepdim), out=out)
+            return _write_out(OP_mode.name, out, op_mode(input, dim, keepdim))
+    except Overridden:
+        return OP_mode.overridden(op_mode, (input, dim, keepdim), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_mode.wrap_dim("dim", dim, input._data.ndim)
     if OP_mode.detour:
@@ -759,6 +789,7 @@ OP_mode = Operator(
     "mode(Tensor input, int dim=-1, bool keepdim=False) -> (Tensor values, Tensor indices)",
     "ops/ranks/ops.yaml:121",
     op_mode,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_mode, "ops/ranks/ops.yaml:124"),
     },
@@ -771,8 +802,11 @@ OP_mode = Operator(
 @_named("median", "opgrad_ops")
 def op_median(input: Tensor) -> Tensor:
     """The lower median of all elements, or NaN if any is. Ties share its derivative equally."""
-    if not isinstance(input, Tensor):
-        input = OP_median.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_median.convert("input", input)
+    except Overridden:
+        return OP_median.overridden(overloads_median, (input,))
     if OP_median.detour:
         return _dispatch(OP_median, (input,), None, None)
     try:
@@ -791,6 +825,7 @@ OP_median = Operator(
     "median(Tensor input) -> Tensor",
     "ops/ranks/ops.yaml:128",
     op_median,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_median, "ops/ranks/ops.yaml:131"),
     },
@@ -810,16 +845,24 @@ def op_median_dim(
     keepdims: Any = None,
 ) -> tuple[Tensor, Tensor]:
     """The lower median along `dim`, and its position."""
-    if keepdims is not None:
-        keepdim = keepdims
-    if not isinstance(input, Tensor):
-        input = OP_median_dim.convert("input", input)
-    if _type(dim) is not int:
-        dim = OP_median_dim.convert("dim", dim)
-    if _type(keepdim) is not bool:
-        keepdim = OP_median_dim.convert("keepdim", keepdim)
-    if out is not None:
-        return _write_out(OP_median_dim.name, out, op_median_dim(input, dim, keepdim))
+    try:
+        if keepdims is not None:
+            keepdim = keepdims
+        if _type(input) not in _plain_types:
+            input = OP_median_dim.convert("input", input)
+        if _type(dim) is not int:
+            dim = OP_median_dim.convert("dim", dim)
+        if _type(keepdim) is not bool:
+            keepdim = OP_median_dim.convert("keepdim", keepdim)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_median_dim.overridden(overloads_median, (input, dim, keepdim), out=out)
+            return _write_out(OP_median_dim.name, out, op_median_dim(input, dim, keepdim))
+    except Overridden:
+        return OP_median_dim.overridden(overloads_median, (input, dim, keepdim), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_median_dim.wrap_dim("dim", dim, input._data.ndim)
     if OP_median_dim.detour:
@@ -840,6 +883,7 @@ OP_median_dim = Operator(
     "median.dim(Tensor input, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)",
     "ops/ranks/ops.yaml:135",
     op_median_dim,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_median_dim, "ops/ranks/ops.yaml:138"),
     },
@@ -852,8 +896,11 @@ OP_median_dim = Operator(
 @_named("nanmedian", "opgrad_ops")
 def op_nanmedian(input: Tensor) -> Tensor:
     """The lower median of the elements that are not NaN."""
-    if not isinstance(input, Tensor):
-        input = OP_nanmedian.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nanmedian.convert("input", input)
+    except Overridden:
+        return OP_nanmedian.overridden(overloads_nanmedian, (input,))
     if OP_nanmedian.detour:
         return _dispatch(OP_nanmedian, (input,), None, None)
     try:
@@ -872,6 +919,7 @@ OP_nanmedian = Operator(
     "nanmedian(Tensor input) -> Tensor",
     "ops/ranks/ops.yaml:145",
     op_nanmedian,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_nanmedian, "ops/ranks/ops.yaml:148"),
     },
@@ -891,16 +939,26 @@ def op_nanmedian_dim(
     keepdims: Any = None,
 ) -> tuple[Tensor, Tensor]:
     """The lower median along `dim` of the elements that are not NaN, and its position."""
-    if keepdims is not None:
-        keepdim = keepdims
-    if not isinstance(input, Tensor):
-        input = OP_nanmedian_dim.convert("input", input)
-    if _type(dim) is not int:
-        dim = OP_nanmedian_dim.convert("dim", dim)
-    if _type(keepdim) is not bool:
-        keepdim = OP_nanmedian_dim.convert("keepdim", keepdim)
-    if out is not None:
-        return _write_out(OP_nanmedian_dim.name, out, op_nanmedian_dim(input, dim, keepdim))
+    try:
+        if keepdims is not None:
+            keepdim = keepdims
+        if _type(input) not in _plain_types:
+            input = OP_nanmedian_dim.convert("input", input)
+        if _type(dim) is not int:
+            dim = OP_nanmedian_dim.convert("dim", dim)
+        if _type(keepdim) is not bool:
+            keepdim = OP_nanmedian_dim.convert("keepdim", keepdim)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_nanmedian_dim.overridden(
+                    overloads_nanmedian, (input, dim, keepdim), out=out
+                )
+            return _write_out(OP_nanmedian_dim.name, out, op_nanmedian_dim(input, dim, keepdim))
+    except Overridden:
+        return OP_nanmedian_dim.overridden(overloads_nanmedian, (input, dim, keepdim), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_nanmedian_dim.wrap_dim("dim", dim, input._data.ndim)
     if OP_nanmedian_dim.detour:
@@ -921,6 +979,7 @@ OP_nanmedian_dim = Operator(
     "nanmedian.dim(Tensor input, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)",
     "ops/ranks/ops.yaml:152",
     op_nanmedian_dim,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_nanmedian_dim, "ops/ranks/ops.yaml:155"),
     },
@@ -943,23 +1002,41 @@ def op_quantile(
     keepdims: Any = None,
 ) -> Tensor:
     """The values below which the shares `q` of the elements lie, along `dim` or over all. Between two elements, `interpolation` is \"linear\", \"lower\", \"higher\", \"midpoint\" or \"nearest\"."""
-    if axis is not None:
-        dim = axis
-    if keepdims is not None:
-        keepdim = keepdims
-    if not isinstance(input, Tensor):
-        input = OP_quantile.convert("input", input)
-    if not isinstance(q, Tensor):
-        q = OP_quantile.convert("q", q)
-    if dim is not None and _type(dim) is not int:
-        dim = OP_quantile.convert("dim", dim)
-    if _type(keepdim) is not bool:
-        keepdim = OP_quantile.convert("keepdim", keepdim)
-    if _type(interpolation) is not str:
-        interpolation = OP_quantile.convert("interpolation", interpolation)
-    if out is not None:
-        return _write_out(
-            OP_quantile.name, out, op_quantile(input, q, dim, keepdim, interpolation=interpolation)
+    try:
+        if axis is not None:
+            dim = axis
+        if keepdims is not None:
+            keepdim = keepdims
+        if _type(input) not in _plain_types:
+            input = OP_quantile.convert("input", input)
+        if _type(q) not in _plain_types:
+            q = OP_quantile.convert("q", q)
+        if dim is not None and _type(dim) is not int:
+            dim = OP_quantile.convert("dim", dim)
+        if _type(keepdim) is not bool:
+            keepdim = OP_quantile.convert("keepdim", keepdim)
+        if _type(interpolation) is not str:
+            interpolation = OP_quantile.convert("interpolation", interpolation)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(q) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, q, out))
+            ):
+                return OP_quantile.overridden(
+                    overloads_quantile, (input, q, dim, keepdim, interpolation), out=out
+                )
+            return _write_out(
+                OP_quantile.name,
+                out,
+                op_quantile(input, q, dim, keepdim, interpolation=interpolation)
+            )
+    except Overridden:
+        return OP_quantile.overridden(
+            overloads_quantile, (input, q, dim, keepdim, interpolation), out=out
         )
     if dim is not None and not 0 <= dim < input._data.ndim:
         dim = OP_quantile.wrap_dim("dim", dim, input._data.ndim)
@@ -986,6 +1063,7 @@ OP_quantile = Operator(
     dim,
     keepdim,
     interpolation: op_quantile(input, q, dim, keepdim, interpolation=interpolation),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_quantile, "ops/ranks/ops.yaml:167"),
     },
@@ -1008,25 +1086,37 @@ def op_quantile_scalar(
     keepdims: Any = None,
 ) -> Tensor:
     """The same, for one share."""
-    if axis is not None:
-        dim = axis
-    if keepdims is not None:
-        keepdim = keepdims
-    if not isinstance(input, Tensor):
-        input = OP_quantile_scalar.convert("input", input)
-    if _type(q) is not float:
-        q = OP_quantile_scalar.convert("q", q)
-    if dim is not None and _type(dim) is not int:
-        dim = OP_quantile_scalar.convert("dim", dim)
-    if _type(keepdim) is not bool:
-        keepdim = OP_quantile_scalar.convert("keepdim", keepdim)
-    if _type(interpolation) is not str:
-        interpolation = OP_quantile_scalar.convert("interpolation", interpolation)
-    if out is not None:
-        return _write_out(
-            OP_quantile_scalar.name,
-            out,
-            op_quantile_scalar(input, q, dim, keepdim, interpolation=interpolation)
+    try:
+        if axis is not None:
+            dim = axis
+        if keepdims is not None:
+            keepdim = keepdims
+        if _type(input) not in _plain_types:
+            input = OP_quantile_scalar.convert("input", input)
+        if _type(q) is not float:
+            q = OP_quantile_scalar.convert("q", q)
+        if dim is not None and _type(dim) is not int:
+            dim = OP_quantile_scalar.convert("dim", dim)
+        if _type(keepdim) is not bool:
+            keepdim = OP_quantile_scalar.convert("keepdim", keepdim)
+        if _type(interpolation) is not str:
+            interpolation = OP_quantile_scalar.convert("interpolation", interpolation)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_quantile_scalar.overridden(
+                    overloads_quantile, (input, q, dim, keepdim, interpolation), out=out
+                )
+            return _write_out(
+                OP_quantile_scalar.name,
+                out,
+                op_quantile_scalar(input, q, dim, keepdim, interpolation=interpolation)
+            )
+    except Overridden:
+        return OP_quantile_scalar.overridden(
+            overloads_quantile, (input, q, dim, keepdim, interpolation), out=out
         )
     if dim is not None and not 0 <= dim < input._data.ndim:
         dim = OP_quantile_scalar.wrap_dim("dim", dim, input._data.ndim)
@@ -1053,6 +1143,7 @@ OP_quantile_scalar = Operator(
     dim,
     keepdim,
     interpolation: op_quantile_scalar(input, q, dim, keepdim, interpolation=interpolation),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_quantile_scalar, "ops/ranks/ops.yaml:176"),
     },
@@ -1075,25 +1166,41 @@ def op_nanquantile(
     keepdims: Any = None,
 ) -> Tensor:
     """Like `quantile`, over the elements that are not NaN."""
-    if axis is not None:
-        dim = axis
-    if keepdims is not None:
-        keepdim = keepdims
-    if not isinstance(input, Tensor):
-        input = OP_nanquantile.convert("input", input)
-    if not isinstance(q, Tensor):
-        q = OP_nanquantile.convert("q", q)
-    if dim is not None and _type(dim) is not int:
-        dim = OP_nanquantile.convert("dim", dim)
-    if _type(keepdim) is not bool:
-        keepdim = OP_nanquantile.convert("keepdim", keepdim)
-    if _type(interpolation) is not str:
-        interpolation = OP_nanquantile.convert("interpolation", interpolation)
-    if out is not None:
-        return _write_out(
-            OP_nanquantile.name,
-            out,
-            op_nanquantile(input, q, dim, keepdim, interpolation=interpolation)
+    try:
+        if axis is not None:
+            dim = axis
+        if keepdims is not None:
+            keepdim = keepdims
+        if _type(input) not in _plain_types:
+            input = OP_nanquantile.convert("input", input)
+        if _type(q) not in _plain_types:
+            q = OP_nanquantile.convert("q", q)
+        if dim is not None and _type(dim) is not int:
+            dim = OP_nanquantile.convert("dim", dim)
+        if _type(keepdim) is not bool:
+            keepdim = OP_nanquantile.convert("keepdim", keepdim)
+        if _type(interpolation) is not str:
+            interpolation = OP_nanquantile.convert("interpolation", interpolation)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(q) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, q, out))
+            ):
+                return OP_nanquantile.overridden(
+                    overloads_nanquantile, (input, q, dim, keepdim, interpolation), out=out
+                )
+            return _write_out(
+                OP_nanquantile.name,
+                out,
+                op_nanquantile(input, q, dim, keepdim, interpolation=interpolation)
+            )
+    except Overridden:
+        return OP_nanquantile.overridden(
+            overloads_nanquantile, (input, q, dim, keepdim, interpolation), out=out
         )
     if dim is not None and not 0 <= dim < input._data.ndim:
         dim = OP_nanquantile.wrap_dim("dim", dim, input._data.ndim)
@@ -1120,6 +1227,7 @@ OP_nanquantile = Operator(
     dim,
     keepdim,
     interpolation: op_nanquantile(input, q, dim, keepdim, interpolation=interpolation),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_nanquantile, "ops/ranks/ops.yaml:190"),
     },
@@ -1142,25 +1250,37 @@ def op_nanquantile_scalar(
     keepdims: Any = None,
 ) -> Tensor:
     """The same, for one share."""
-    if axis is not None:
-        dim = axis
-    if keepdims is not None:
-        keepdim = keepdims
-    if not isinstance(input, Tensor):
-        input = OP_nanquantile_scalar.convert("input", input)
-    if _type(q) is not float:
-        q = OP_nanquantile_scalar.convert("q", q)
-    if dim is not None and _type(dim) is not int:
-        dim = OP_nanquantile_scalar.convert("dim", dim)
-    if _type(keepdim) is not bool:
-        keepdim = OP_nanquantile_scalar.convert("keepdim", keepdim)
-    if _type(interpolation) is not str:
-        interpolation = OP_nanquantile_scalar.convert("interpolation", interpolation)
-    if out is not None:
-        return _write_out(
-            OP_nanquantile_scalar.name,
-            out,
-            op_nanquantile_scalar(input, q, dim, keepdim, interpolation=interpolation)
+    try:
+        if axis is not None:
+            dim = axis
+        if keepdims is not None:
+            keepdim = keepdims
+        if _type(input) not in _plain_types:
+            input = OP_nanquantile_scalar.convert("input", input)
+        if _type(q) is not float:
+            q = OP_nanquantile_scalar.convert("q", q)
+        if dim is not None and _type(dim) is not int:
+            dim = OP_nanquantile_scalar.convert("dim", dim)
+        if _type(keepdim) is not bool:
+            keepdim = OP_nanquantile_scalar.convert("keepdim", keepdim)
+        if _type(interpolation) is not str:
+            interpolation = OP_nanquantile_scalar.convert("interpolation", interpolation)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_nanquantile_scalar.overridden(
+                    overloads_nanquantile, (input, q, dim, keepdim, interpolation), out=out
+                )
+            return _write_out(
+                OP_nanquantile_scalar.name,
+                out,
+                op_nanquantile_scalar(input, q, dim, keepdim, interpolation=interpolation)
+            )
+    except Overridden:
+        return OP_nanquantile_scalar.overridden(
+            overloads_nanquantile, (input, q, dim, keepdim, interpolation), out=out
         )
     if dim is not None and not 0 <= dim < input._data.ndim:
         dim = OP_nanquantile_scalar.wrap_dim("dim", dim, input._data.ndim)
@@ -1187,6 +1307,7 @@ OP_nanquantile_scalar = Operator(
     dim,
     keepdim,
     interpolation: op_nanquantile_scalar(input, q, dim, keepdim, interpolation=interpolation),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_nanquantile_scalar, "ops/ranks/ops.yaml:199"),
     },

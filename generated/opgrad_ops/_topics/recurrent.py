@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+from builtins import type as _type
 
 from opgrad_runtime.support import (
     Derivative,
@@ -15,6 +16,7 @@ from opgrad_runtime.support import (
     cached as _cached,
     dispatch as _dispatch,
     named as _named,
+    plain_types as _plain_types,
 )
 
 topic_elementary = LazyModule(globals(), "topic_elementary", ".elementary")
@@ -55,11 +57,11 @@ def op__lstm(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """All steps of an LSTM, from projected inputs. The gates are kept for the backward kernel."""
     if not (
-        isinstance(inputs, Tensor)
+        _type(inputs) in _plain_types
         and (_dtype := inputs._data.dtype) in OP__lstm.dtypes
-        and isinstance(hidden, Tensor) and hidden._data.dtype is _dtype
-        and isinstance(cell, Tensor) and cell._data.dtype is _dtype
-        and isinstance(weight, Tensor) and weight._data.dtype is _dtype
+        and _type(hidden) in _plain_types and hidden._data.dtype is _dtype
+        and _type(cell) in _plain_types and cell._data.dtype is _dtype
+        and _type(weight) in _plain_types and weight._data.dtype is _dtype
     ):
         _dtype, inputs, hidden, cell, weight = OP__lstm.promote(inputs, hidden, cell, weight)
     # ops/recurrent/ops.yaml:19: inputs.shape[-1] == 4 * cell.shape[-1]
@@ -191,15 +193,15 @@ def op__lstm_backward(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The composite finds the gates afresh from `inputs` and the `earlier` hidden states."""
     if not (
-        isinstance(to_hiddens, Tensor)
+        _type(to_hiddens) in _plain_types
         and (_dtype := to_hiddens._data.dtype) in OP__lstm_backward.dtypes
-        and isinstance(to_cells, Tensor) and to_cells._data.dtype is _dtype
-        and isinstance(inputs, Tensor) and inputs._data.dtype is _dtype
-        and isinstance(earlier, Tensor) and earlier._data.dtype is _dtype
-        and isinstance(cell, Tensor) and cell._data.dtype is _dtype
-        and isinstance(weight, Tensor) and weight._data.dtype is _dtype
-        and isinstance(cells, Tensor) and cells._data.dtype is _dtype
-        and isinstance(gates, Tensor) and gates._data.dtype is _dtype
+        and _type(to_cells) in _plain_types and to_cells._data.dtype is _dtype
+        and _type(inputs) in _plain_types and inputs._data.dtype is _dtype
+        and _type(earlier) in _plain_types and earlier._data.dtype is _dtype
+        and _type(cell) in _plain_types and cell._data.dtype is _dtype
+        and _type(weight) in _plain_types and weight._data.dtype is _dtype
+        and _type(cells) in _plain_types and cells._data.dtype is _dtype
+        and _type(gates) in _plain_types and gates._data.dtype is _dtype
     ):
         _dtype, to_hiddens, to_cells, inputs, earlier, cell, weight, cells, gates = OP__lstm_backward.promote(
             to_hiddens, to_cells, inputs, earlier, cell, weight, cells, gates

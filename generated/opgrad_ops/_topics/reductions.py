@@ -21,14 +21,18 @@ from opgrad_runtime.support import (
     LazyModule,
     Node,
     Operator,
+    Overridden,
     Tensor,
     all_half as _all_half,
     batching as _batching,
     clock as _clock,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    overriding as _overriding,
+    plain_types as _plain_types,
     quiet as _quiet,
     reduced_shape as _reduced_shape,
     state as _state,
@@ -68,7 +72,7 @@ def array_helper_share_of_extreme(input, result, dim):
 @_named("_keep", "opgrad_ops")
 def op__keep(input: Tensor, size: Sequence[int], dim: int | Sequence[int]) -> Tensor:
     """A reduction of a tensor of the given size, with its reduced dimensions back at length 1."""
-    if not isinstance(input, Tensor):
+    if _type(input) not in _plain_types:
         input = OP__keep.convert("input", input)
     size = OP__keep.convert("size", size)
     dim = (dim,) if _type(dim) is int else OP__keep.convert("dim", dim)
@@ -107,7 +111,7 @@ OP__keep = Operator(
 @_named("_unreduce", "opgrad_ops")
 def op__unreduce(input: Tensor, size: Sequence[int], dim: int | Sequence[int]) -> Tensor:
     """The same, repeated along those dimensions."""
-    if not isinstance(input, Tensor):
+    if _type(input) not in _plain_types:
         input = OP__unreduce.convert("input", input)
     size = OP__unreduce.convert("size", size)
     dim = (dim,) if _type(dim) is int else OP__unreduce.convert("dim", dim)
@@ -155,25 +159,33 @@ def op_sum(
     keepdims: Any = None,
 ) -> Tensor:
     """The sum over the given dimensions, or over all. Integers are summed as int64."""
-    if axis is not None:
-        dim = axis
-    if keepdims is not None:
-        keepdim = keepdims
-    if dim is not None:
-        dim = (dim,) if _type(dim) is int else OP_sum.convert("dim", dim)
-    if _type(keepdim) is not bool:
-        keepdim = OP_sum.convert("keepdim", keepdim)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_sum.convert("dtype", dtype)
-    if out is not None:
-        dtype = dtype or OP_sum.dtype_for(out, input)
-        return _write_out(OP_sum.name, out, op_sum(input, dim, keepdim, dtype=dtype))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_sum.dtypes
-        and dtype is None
-    ):
-        _dtype, input = OP_sum.promote(input, requested=dtype)
+    try:
+        if axis is not None:
+            dim = axis
+        if keepdims is not None:
+            keepdim = keepdims
+        if dim is not None:
+            dim = (dim,) if _type(dim) is int else OP_sum.convert("dim", dim)
+        if _type(keepdim) is not bool:
+            keepdim = OP_sum.convert("keepdim", keepdim)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_sum.convert("dtype", dtype)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_sum.overridden(op_sum, (input, dim, keepdim, dtype), out=out)
+            dtype = dtype or OP_sum.dtype_for(out, input)
+            return _write_out(OP_sum.name, out, op_sum(input, dim, keepdim, dtype=dtype))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_sum.dtypes
+            and dtype is None
+        ):
+            _dtype, input = OP_sum.promote(input, requested=dtype)
+    except Overridden:
+        return OP_sum.overridden(op_sum, (input, dim, keepdim, dtype), out=out)
     dim = OP_sum.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(_range(input._data.ndim))
     if not input._data.ndim:
         return OP_sum.on_one_element((input, dim, keepdim, dtype))
@@ -265,6 +277,7 @@ OP_sum = Operator(
     promoted=("input",),
     dtype="accumulate",
     complex=True,
+    overridable=True,
     role="sum",
     kernels={
         "CPU": Kernel(kernel_sum, "ops/reductions/ops.yaml:29", on_payloads=True),
@@ -290,24 +303,32 @@ def op_mean(
     keepdims: Any = None,
 ) -> Tensor:
     """The mean over the given dimensions, or over all."""
-    if axis is not None:
-        dim = axis
-    if keepdims is not None:
-        keepdim = keepdims
-    if dim is not None:
-        dim = (dim,) if _type(dim) is int else OP_mean.convert("dim", dim)
-    if _type(keepdim) is not bool:
-        keepdim = OP_mean.convert("keepdim", keepdim)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_mean.convert("dtype", dtype)
-    if out is not None:
-        return _write_out(OP_mean.name, out, op_mean(input, dim, keepdim, dtype=dtype))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_mean.dtypes
-        and dtype is None
-    ):
-        _dtype, input = OP_mean.promote(input, requested=dtype)
+    try:
+        if axis is not None:
+            dim = axis
+        if keepdims is not None:
+            keepdim = keepdims
+        if dim is not None:
+            dim = (dim,) if _type(dim) is int else OP_mean.convert("dim", dim)
+        if _type(keepdim) is not bool:
+            keepdim = OP_mean.convert("keepdim", keepdim)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_mean.convert("dtype", dtype)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_mean.overridden(op_mean, (input, dim, keepdim, dtype), out=out)
+            return _write_out(OP_mean.name, out, op_mean(input, dim, keepdim, dtype=dtype))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_mean.dtypes
+            and dtype is None
+        ):
+            _dtype, input = OP_mean.promote(input, requested=dtype)
+    except Overridden:
+        return OP_mean.overridden(op_mean, (input, dim, keepdim, dtype), out=out)
     dim = OP_mean.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(_range(input._data.ndim))
     if not input._data.ndim:
         return OP_mean.on_one_element((input, dim, keepdim, dtype))
@@ -391,6 +412,7 @@ OP_mean = Operator(
     promoted=("input",),
     dtype="inexact",
     complex=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_mean, "ops/reductions/ops.yaml:40", on_payloads=True),
         "CUDA": Kernel(kernel_mean, "ops/reductions/ops.yaml:40", on_payloads=True),
@@ -405,9 +427,12 @@ OP_mean = Operator(
 @_named("Tensor.sum_to_size", "opgrad_ops")
 def op_Tensor_sum_to_size(input: Tensor, size: int | Sequence[int], *_more: int) -> Tensor:
     """The sum over the dimensions along which a tensor of `size` would broadcast to this one."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_sum_to_size.convert("input", input)
-    size = OP_Tensor_sum_to_size.convert("size", size, _more)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_sum_to_size.convert("input", input)
+        size = OP_Tensor_sum_to_size.convert("size", size, _more)
+    except Overridden:
+        return OP_Tensor_sum_to_size.overridden(op_Tensor_sum_to_size, (input, size), _more)
     if OP_Tensor_sum_to_size.detour:
         return _dispatch(OP_Tensor_sum_to_size, (input, size), None, None)
     try:
@@ -432,6 +457,7 @@ OP_Tensor_sum_to_size = Operator(
     "Tensor.sum_to_size(Tensor input, int[] size) -> Tensor",
     "ops/reductions/ops.yaml:44",
     op_Tensor_sum_to_size,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_Tensor_sum_to_size, "ops/reductions/ops.yaml:48"
@@ -454,20 +480,28 @@ def op_amax(
     keepdims: Any = None,
 ) -> Tensor:
     """The largest element over the given dimensions, or over all."""
-    if axis is not None:
-        dim = axis
-    if keepdims is not None:
-        keepdim = keepdims
-    dim = (dim,) if _type(dim) is int else OP_amax.convert("dim", dim)
-    if _type(keepdim) is not bool:
-        keepdim = OP_amax.convert("keepdim", keepdim)
-    if out is not None:
-        return _write_out(OP_amax.name, out, op_amax(input, dim, keepdim))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_amax.dtypes
-    ):
-        _dtype, input = OP_amax.promote(input)
+    try:
+        if axis is not None:
+            dim = axis
+        if keepdims is not None:
+            keepdim = keepdims
+        dim = (dim,) if _type(dim) is int else OP_amax.convert("dim", dim)
+        if _type(keepdim) is not bool:
+            keepdim = OP_amax.convert("keepdim", keepdim)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_amax.overridden(op_amax, (input, dim, keepdim), out=out)
+            return _write_out(OP_amax.name, out, op_amax(input, dim, keepdim))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_amax.dtypes
+        ):
+            _dtype, input = OP_amax.promote(input)
+    except Overridden:
+        return OP_amax.overridden(op_amax, (input, dim, keepdim), out=out)
     dim = OP_amax.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(_range(input._data.ndim))
     # ops/reductions/ops.yaml:61: shapes.count(input.shape, dim) > 0
     if not shapes.count(input._data.shape, dim) > 0:
@@ -571,6 +605,7 @@ OP_amax = Operator(
     dims=("dim",),
     promoted=("input",),
     dtype="promote",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_amax, "ops/reductions/ops.yaml:64", on_payloads=True),
         "CUDA": Kernel(kernel_amax, "ops/reductions/ops.yaml:64", on_payloads=True),
@@ -593,20 +628,28 @@ def op_amin(
     keepdims: Any = None,
 ) -> Tensor:
     """The smallest element over the given dimensions, or over all."""
-    if axis is not None:
-        dim = axis
-    if keepdims is not None:
-        keepdim = keepdims
-    dim = (dim,) if _type(dim) is int else OP_amin.convert("dim", dim)
-    if _type(keepdim) is not bool:
-        keepdim = OP_amin.convert("keepdim", keepdim)
-    if out is not None:
-        return _write_out(OP_amin.name, out, op_amin(input, dim, keepdim))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_amin.dtypes
-    ):
-        _dtype, input = OP_amin.promote(input)
+    try:
+        if axis is not None:
+            dim = axis
+        if keepdims is not None:
+            keepdim = keepdims
+        dim = (dim,) if _type(dim) is int else OP_amin.convert("dim", dim)
+        if _type(keepdim) is not bool:
+            keepdim = OP_amin.convert("keepdim", keepdim)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_amin.overridden(op_amin, (input, dim, keepdim), out=out)
+            return _write_out(OP_amin.name, out, op_amin(input, dim, keepdim))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_amin.dtypes
+        ):
+            _dtype, input = OP_amin.promote(input)
+    except Overridden:
+        return OP_amin.overridden(op_amin, (input, dim, keepdim), out=out)
     dim = OP_amin.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(_range(input._data.ndim))
     # ops/reductions/ops.yaml:61: shapes.count(input.shape, dim) > 0
     if not shapes.count(input._data.shape, dim) > 0:
@@ -710,6 +753,7 @@ OP_amin = Operator(
     dims=("dim",),
     promoted=("input",),
     dtype="promote",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_amin, "ops/reductions/ops.yaml:75", on_payloads=True),
         "CUDA": Kernel(kernel_amin, "ops/reductions/ops.yaml:75", on_payloads=True),

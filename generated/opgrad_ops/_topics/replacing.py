@@ -18,13 +18,17 @@ from opgrad_runtime.support import (
     LazyModule,
     Node,
     Operator,
+    Overridden,
     Tensor,
     clock as _clock,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
     or_zeros as _or_zeros,
+    overriding as _overriding,
+    plain_types as _plain_types,
     preserved as _preserved,
     quiet as _quiet,
     state as _state,
@@ -72,9 +76,9 @@ def helper_overwritten(copy, part, src):
 @_named("_with_slice", "opgrad_ops")
 def op__with_slice(input: Tensor, src: Tensor, key: Any) -> Tensor:
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__with_slice.dtypes
-        and isinstance(src, Tensor) and src._data.dtype is _dtype
+        and _type(src) in _plain_types and src._data.dtype is _dtype
     ):
         _dtype, input, src = OP__with_slice.promote(input, src)
     try:
@@ -191,14 +195,17 @@ OP__with_slice = Operator(
 @_named("select_scatter", "opgrad_ops")
 def op_select_scatter(input: Tensor, src: Tensor, dim: int, index: int) -> Tensor:
     """A copy with `src` in place of what `select` would give."""
-    if not isinstance(input, Tensor):
-        input = OP_select_scatter.convert("input", input)
-    if not isinstance(src, Tensor):
-        src = OP_select_scatter.convert("src", src)
-    if _type(dim) is not int:
-        dim = OP_select_scatter.convert("dim", dim)
-    if _type(index) is not int:
-        index = OP_select_scatter.convert("index", index)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_select_scatter.convert("input", input)
+        if _type(src) not in _plain_types:
+            src = OP_select_scatter.convert("src", src)
+        if _type(dim) is not int:
+            dim = OP_select_scatter.convert("dim", dim)
+        if _type(index) is not int:
+            index = OP_select_scatter.convert("index", index)
+    except Overridden:
+        return OP_select_scatter.overridden(op_select_scatter, (input, src, dim, index))
     if OP_select_scatter.detour:
         return _dispatch(OP_select_scatter, (input, src, dim, index), None, None)
     try:
@@ -218,6 +225,7 @@ OP_select_scatter = Operator(
     "select_scatter(Tensor input, Tensor src, int dim, int index) -> Tensor",
     "ops/replacing/ops.yaml:26",
     op_select_scatter,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_select_scatter, "ops/replacing/ops.yaml:30"),
     },
@@ -239,20 +247,23 @@ def op_slice_scatter(
     axis: Any = None,
 ) -> Tensor:
     """A copy with `src` in place of the slice start:end:step along `dim`."""
-    if axis is not None:
-        dim = axis
-    if not isinstance(input, Tensor):
-        input = OP_slice_scatter.convert("input", input)
-    if not isinstance(src, Tensor):
-        src = OP_slice_scatter.convert("src", src)
-    if _type(dim) is not int:
-        dim = OP_slice_scatter.convert("dim", dim)
-    if start is not None and _type(start) is not int:
-        start = OP_slice_scatter.convert("start", start)
-    if end is not None and _type(end) is not int:
-        end = OP_slice_scatter.convert("end", end)
-    if _type(step) is not int:
-        step = OP_slice_scatter.convert("step", step)
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(input) not in _plain_types:
+            input = OP_slice_scatter.convert("input", input)
+        if _type(src) not in _plain_types:
+            src = OP_slice_scatter.convert("src", src)
+        if _type(dim) is not int:
+            dim = OP_slice_scatter.convert("dim", dim)
+        if start is not None and _type(start) is not int:
+            start = OP_slice_scatter.convert("start", start)
+        if end is not None and _type(end) is not int:
+            end = OP_slice_scatter.convert("end", end)
+        if _type(step) is not int:
+            step = OP_slice_scatter.convert("step", step)
+    except Overridden:
+        return OP_slice_scatter.overridden(op_slice_scatter, (input, src, dim, start, end, step))
     if not 0 <= dim < input._data.ndim:
         dim = OP_slice_scatter.wrap_dim("dim", dim, input._data.ndim)
     # ops/replacing/ops.yaml:46: step > 0
@@ -281,6 +292,7 @@ OP_slice_scatter = Operator(
     "slice_scatter(Tensor input, Tensor src, int dim=0, int? start=None, int? end=None, int step=1) -> Tensor",
     "ops/replacing/ops.yaml:40",
     op_slice_scatter,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_slice_scatter, "ops/replacing/ops.yaml:48"),
     },
@@ -299,16 +311,19 @@ def op_diagonal_scatter(
     dim2: int = 1,
 ) -> Tensor:
     """A copy with `src` in place of what `diagonal` would give."""
-    if not isinstance(input, Tensor):
-        input = OP_diagonal_scatter.convert("input", input)
-    if not isinstance(src, Tensor):
-        src = OP_diagonal_scatter.convert("src", src)
-    if _type(offset) is not int:
-        offset = OP_diagonal_scatter.convert("offset", offset)
-    if _type(dim1) is not int:
-        dim1 = OP_diagonal_scatter.convert("dim1", dim1)
-    if _type(dim2) is not int:
-        dim2 = OP_diagonal_scatter.convert("dim2", dim2)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_diagonal_scatter.convert("input", input)
+        if _type(src) not in _plain_types:
+            src = OP_diagonal_scatter.convert("src", src)
+        if _type(offset) is not int:
+            offset = OP_diagonal_scatter.convert("offset", offset)
+        if _type(dim1) is not int:
+            dim1 = OP_diagonal_scatter.convert("dim1", dim1)
+        if _type(dim2) is not int:
+            dim2 = OP_diagonal_scatter.convert("dim2", dim2)
+    except Overridden:
+        return OP_diagonal_scatter.overridden(op_diagonal_scatter, (input, src, offset, dim1, dim2))
     if OP_diagonal_scatter.detour:
         return _dispatch(OP_diagonal_scatter, (input, src, offset, dim1, dim2), None, None)
     try:
@@ -328,6 +343,7 @@ OP_diagonal_scatter = Operator(
     "diagonal_scatter(Tensor input, Tensor src, int offset=0, int dim1=0, int dim2=1) -> Tensor",
     "ops/replacing/ops.yaml:57",
     op_diagonal_scatter,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_diagonal_scatter, "ops/replacing/ops.yaml:61"
@@ -342,12 +358,17 @@ OP_diagonal_scatter = Operator(
 @_named("Tensor.fill_diagonal_", "opgrad_ops")
 def op_Tensor_fill_diagonal_(input: Tensor, fill_value: complex, wrap: bool = False) -> Tensor:
     """Set the elements whose indices are all equal. With `wrap`, the diagonal of a tall matrix starts again after each gap of one row."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_fill_diagonal_.convert("input", input)
-    if _type(fill_value) is not int and _type(fill_value) is not float:
-        fill_value = OP_Tensor_fill_diagonal_.convert("fill_value", fill_value)
-    if _type(wrap) is not bool:
-        wrap = OP_Tensor_fill_diagonal_.convert("wrap", wrap)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_fill_diagonal_.convert("input", input)
+        if _type(fill_value) is not int and _type(fill_value) is not float:
+            fill_value = OP_Tensor_fill_diagonal_.convert("fill_value", fill_value)
+        if _type(wrap) is not bool:
+            wrap = OP_Tensor_fill_diagonal_.convert("wrap", wrap)
+    except Overridden:
+        return OP_Tensor_fill_diagonal_.overridden(
+            op_Tensor_fill_diagonal_, (input, fill_value, wrap)
+        )
     # ops/replacing/ops.yaml:75: input.ndim == 2 or (input.ndim > 2 and len(set(input.shape)) == 1)
     if not (input._data.ndim == 2 or (input._data.ndim > 2 and len(set(input._data.shape)) == 1)):
         raise OP_Tensor_fill_diagonal_.refusal(
@@ -379,6 +400,7 @@ OP_Tensor_fill_diagonal_ = Operator(
     "Tensor.fill_diagonal_(Tensor input, Scalar fill_value, bool wrap=False) -> Tensor",
     "ops/replacing/ops.yaml:70",
     op_Tensor_fill_diagonal_,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_Tensor_fill_diagonal_, "ops/replacing/ops.yaml:78"
@@ -393,16 +415,19 @@ OP_Tensor_fill_diagonal_ = Operator(
 @_named("masked_scatter", "opgrad_ops")
 def op_masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     """A copy with the elements of `source`, taken in turn, where `mask` holds."""
-    if not isinstance(mask, Tensor):
-        mask = OP_masked_scatter.convert("mask", mask)
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_masked_scatter.dtypes
-        and isinstance(source, Tensor) and source._data.dtype is _dtype
-    ):
-        _dtype, input, source = OP_masked_scatter.promote(input, source)
-    if mask._data.dtype is not BOOL:
-        OP_masked_scatter.require("mask", mask, "bool")
+    try:
+        if _type(mask) not in _plain_types:
+            mask = OP_masked_scatter.convert("mask", mask)
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_masked_scatter.dtypes
+            and _type(source) in _plain_types and source._data.dtype is _dtype
+        ):
+            _dtype, input, source = OP_masked_scatter.promote(input, source)
+        if mask._data.dtype is not BOOL:
+            OP_masked_scatter.require("mask", mask, "bool")
+    except Overridden:
+        return OP_masked_scatter.overridden(op_masked_scatter, (input, mask, source))
     if OP_masked_scatter.detour:
         return _dispatch(OP_masked_scatter, (input, mask, source), None, None)
     try:
@@ -414,6 +439,15 @@ def op_masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
 @_named("masked_scatter_", "opgrad_ops")
 def in_place_masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     """`masked_scatter`, in place on `input`, which it returns."""
+    if (
+        (
+            _type(input) not in _inert_types
+            or _type(mask) not in _inert_types
+            or _type(source) not in _inert_types
+        )
+        and _overriding((input, mask, source))
+    ):
+        return OP_masked_scatter.overridden(in_place_masked_scatter, (input, mask, source))
     return _update(
         "masked_scatter_", input, op_masked_scatter(_preserved(input, mask, source), mask, source)
     )
@@ -446,6 +480,7 @@ OP_masked_scatter = Operator(
     promoted=("input", "source"),
     dtype="same",
     complex=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_masked_scatter, "ops/replacing/ops.yaml:98"),
     },

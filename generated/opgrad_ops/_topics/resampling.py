@@ -21,6 +21,7 @@ from opgrad_runtime.support import (
     NAMED,
     Node,
     Operator,
+    Overridden,
     Tensor,
     all_half as _all_half,
     clock as _clock,
@@ -28,6 +29,7 @@ from opgrad_runtime.support import (
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    plain_types as _plain_types,
     quiet as _quiet,
     state as _state,
     widened as _widened,
@@ -51,7 +53,7 @@ tiling = LazyModule(globals(), "tiling", "opgrad_runtime.kernels.tiling")
 def op__resample(input: Tensor, maps: Any) -> Tensor:
     """Apply a sparse matrix along each of the last dimensions."""
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__resample.dtypes
     ):
         _dtype, input = OP__resample.promote(input)
@@ -152,7 +154,7 @@ def op__extend_borders(input: Tensor, pad: Sequence[int], mode: str) -> Tensor:
     if _type(mode) is not str:
         mode = OP__extend_borders.convert("mode", mode)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__extend_borders.dtypes
     ):
         _dtype, input = OP__extend_borders.promote(input)
@@ -263,7 +265,7 @@ def op__fold_borders(input: Tensor, pad: Sequence[int], mode: str) -> Tensor:
     if _type(mode) is not str:
         mode = OP__fold_borders.convert("mode", mode)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__fold_borders.dtypes
     ):
         _dtype, input = OP__fold_borders.promote(input)
@@ -370,13 +372,16 @@ def op_nn_functional_pad(
     value: complex | None = None,
 ) -> Tensor:
     """Extend the last dimensions. `pad` has the amounts before and after, from the last dimension backwards; a negative one crops. The modes are 'constant', 'reflect', 'replicate' and 'circular'."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_pad.convert("input", input)
-    pad = OP_nn_functional_pad.convert("pad", pad)
-    if _type(mode) is not str:
-        mode = OP_nn_functional_pad.convert("mode", mode)
-    if value is not None and _type(value) is not int and _type(value) is not float:
-        value = OP_nn_functional_pad.convert("value", value)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_pad.convert("input", input)
+        pad = OP_nn_functional_pad.convert("pad", pad)
+        if _type(mode) is not str:
+            mode = OP_nn_functional_pad.convert("mode", mode)
+        if value is not None and _type(value) is not int and _type(value) is not float:
+            value = OP_nn_functional_pad.convert("value", value)
+    except Overridden:
+        return OP_nn_functional_pad.overridden(op_nn_functional_pad, (input, pad, mode, value))
     # ops/resampling/ops.yaml:52: len(pad) % 2 == 0 and len(pad) <= 2 * input.ndim
     if not (len(pad) % 2 == 0 and len(pad) <= 2 * input._data.ndim):
         raise OP_nn_functional_pad.refusal(
@@ -415,6 +420,7 @@ OP_nn_functional_pad = Operator(
     'nn.functional.pad(Tensor input, int[] pad, str mode="constant", Scalar? value=None) -> Tensor',
     "ops/resampling/ops.yaml:30",
     op_nn_functional_pad,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_pad, "ops/resampling/ops.yaml:56"
@@ -437,18 +443,24 @@ def op_nn_functional_interpolate(
     antialias: bool = False,
 ) -> Tensor:
     """Resize the dimensions after (N, C) to `size`, or by `scale_factor`. The modes are 'nearest', 'nearest-exact', 'area', 'linear', 'bilinear', 'trilinear', 'bicubic' and 'lanczos'. `align_corners` lines up the centres of the outer samples, not their edges. `antialias` widens the filter when shrinking."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_interpolate.convert("input", input)
-    if _type(mode) is not str:
-        mode = OP_nn_functional_interpolate.convert("mode", mode)
-    if align_corners is not None and _type(align_corners) is not bool:
-        align_corners = OP_nn_functional_interpolate.convert("align_corners", align_corners)
-    if recompute_scale_factor is not None and _type(recompute_scale_factor) is not bool:
-        recompute_scale_factor = OP_nn_functional_interpolate.convert(
-            "recompute_scale_factor", recompute_scale_factor
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_interpolate.convert("input", input)
+        if _type(mode) is not str:
+            mode = OP_nn_functional_interpolate.convert("mode", mode)
+        if align_corners is not None and _type(align_corners) is not bool:
+            align_corners = OP_nn_functional_interpolate.convert("align_corners", align_corners)
+        if recompute_scale_factor is not None and _type(recompute_scale_factor) is not bool:
+            recompute_scale_factor = OP_nn_functional_interpolate.convert(
+                "recompute_scale_factor", recompute_scale_factor
+            )
+        if _type(antialias) is not bool:
+            antialias = OP_nn_functional_interpolate.convert("antialias", antialias)
+    except Overridden:
+        return OP_nn_functional_interpolate.overridden(
+            op_nn_functional_interpolate,
+            (input, size, scale_factor, mode, align_corners, recompute_scale_factor, antialias)
         )
-    if _type(antialias) is not bool:
-        antialias = OP_nn_functional_interpolate.convert("antialias", antialias)
     if OP_nn_functional_interpolate.detour:
         return _dispatch(
             OP_nn_functional_interpolate,
@@ -500,6 +512,7 @@ OP_nn_functional_interpolate = Operator(
     'nn.functional.interpolate(Tensor input, Any size=None, Any scale_factor=None, str mode="nearest", bool? align_corners=None, bool? recompute_scale_factor=None, bool antialias=False) -> Tensor',
     "ops/resampling/ops.yaml:79",
     op_nn_functional_interpolate,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_interpolate, "ops/resampling/ops.yaml:93"
@@ -514,10 +527,17 @@ OP_nn_functional_interpolate = Operator(
 @_named("nn.functional.pixel_shuffle", "opgrad_ops")
 def op_nn_functional_pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
     """Move channels into blocks of pixels, from (..., C * r * r, H, W) to (..., C, H * r, W * r)."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_pixel_shuffle.convert("input", input)
-    if _type(upscale_factor) is not int:
-        upscale_factor = OP_nn_functional_pixel_shuffle.convert("upscale_factor", upscale_factor)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_pixel_shuffle.convert("input", input)
+        if _type(upscale_factor) is not int:
+            upscale_factor = OP_nn_functional_pixel_shuffle.convert(
+                "upscale_factor", upscale_factor
+            )
+    except Overridden:
+        return OP_nn_functional_pixel_shuffle.overridden(
+            op_nn_functional_pixel_shuffle, (input, upscale_factor)
+        )
     # ops/resampling/ops.yaml:124: input.ndim >= 3
     if not input._data.ndim >= 3:
         raise OP_nn_functional_pixel_shuffle.refusal(
@@ -556,6 +576,7 @@ OP_nn_functional_pixel_shuffle = Operator(
     "nn.functional.pixel_shuffle(Tensor input, int upscale_factor) -> Tensor",
     "ops/resampling/ops.yaml:119",
     op_nn_functional_pixel_shuffle,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_pixel_shuffle, "ops/resampling/ops.yaml:128"
@@ -570,11 +591,16 @@ OP_nn_functional_pixel_shuffle = Operator(
 @_named("nn.functional.pixel_unshuffle", "opgrad_ops")
 def op_nn_functional_pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
     """Move blocks of pixels into channels, which undoes `pixel_shuffle`."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_pixel_unshuffle.convert("input", input)
-    if _type(downscale_factor) is not int:
-        downscale_factor = OP_nn_functional_pixel_unshuffle.convert(
-            "downscale_factor", downscale_factor
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_pixel_unshuffle.convert("input", input)
+        if _type(downscale_factor) is not int:
+            downscale_factor = OP_nn_functional_pixel_unshuffle.convert(
+                "downscale_factor", downscale_factor
+            )
+    except Overridden:
+        return OP_nn_functional_pixel_unshuffle.overridden(
+            op_nn_functional_pixel_unshuffle, (input, downscale_factor)
         )
     # ops/resampling/ops.yaml:145: input.ndim >= 3
     if not input._data.ndim >= 3:
@@ -615,6 +641,7 @@ OP_nn_functional_pixel_unshuffle = Operator(
     "nn.functional.pixel_unshuffle(Tensor input, int downscale_factor) -> Tensor",
     "ops/resampling/ops.yaml:140",
     op_nn_functional_pixel_unshuffle,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_pixel_unshuffle, "ops/resampling/ops.yaml:149"
@@ -629,10 +656,15 @@ OP_nn_functional_pixel_unshuffle = Operator(
 @_named("nn.functional.channel_shuffle", "opgrad_ops")
 def op_nn_functional_channel_shuffle(input: Tensor, groups: int) -> Tensor:
     """Split the channels of (N, C, ...) into groups, and interleave those."""
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_channel_shuffle.convert("input", input)
-    if _type(groups) is not int:
-        groups = OP_nn_functional_channel_shuffle.convert("groups", groups)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_channel_shuffle.convert("input", input)
+        if _type(groups) is not int:
+            groups = OP_nn_functional_channel_shuffle.convert("groups", groups)
+    except Overridden:
+        return OP_nn_functional_channel_shuffle.overridden(
+            op_nn_functional_channel_shuffle, (input, groups)
+        )
     # ops/resampling/ops.yaml:166: input.ndim >= 3
     if not input._data.ndim >= 3:
         raise OP_nn_functional_channel_shuffle.refusal(
@@ -667,6 +699,7 @@ OP_nn_functional_channel_shuffle = Operator(
     "nn.functional.channel_shuffle(Tensor input, int groups) -> Tensor",
     "ops/resampling/ops.yaml:161",
     op_nn_functional_channel_shuffle,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_channel_shuffle, "ops/resampling/ops.yaml:170"

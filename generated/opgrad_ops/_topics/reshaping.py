@@ -14,9 +14,11 @@ from opgrad_runtime.support import (
     LazyModule,
     NAMED,
     Operator,
+    Overridden,
     Tensor,
     dispatch as _dispatch,
     named as _named,
+    plain_types as _plain_types,
 )
 
 topic_joining = LazyModule(globals(), "topic_joining", ".joining")
@@ -31,11 +33,14 @@ patterns = LazyModule(globals(), "patterns", "opgrad_runtime.patterns")
 @_named("unflatten", "opgrad_ops")
 def op_unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
     """The dimension `dim` split into several, of which one length may be -1."""
-    if not isinstance(input, Tensor):
-        input = OP_unflatten.convert("input", input)
-    if _type(dim) is not int:
-        dim = OP_unflatten.convert("dim", dim)
-    sizes = OP_unflatten.convert("sizes", sizes)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_unflatten.convert("input", input)
+        if _type(dim) is not int:
+            dim = OP_unflatten.convert("dim", dim)
+        sizes = OP_unflatten.convert("sizes", sizes)
+    except Overridden:
+        return OP_unflatten.overridden(op_unflatten, (input, dim, sizes))
     if not 0 <= dim < input._data.ndim:
         dim = OP_unflatten.wrap_dim("dim", dim, input._data.ndim)
     # ops/reshaping/ops.yaml:12: input.ndim > 0
@@ -65,6 +70,7 @@ OP_unflatten = Operator(
     "unflatten(Tensor input, int dim, int[] sizes) -> Tensor",
     "ops/reshaping/ops.yaml:5",
     op_unflatten,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_unflatten, "ops/reshaping/ops.yaml:15"),
     },
@@ -77,10 +83,13 @@ OP_unflatten = Operator(
 @_named("Tensor.expand_as", "opgrad_ops")
 def op_Tensor_expand_as(input: Tensor, other: Tensor) -> Tensor:
     """A view expanded to the shape of `other`."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_expand_as.convert("input", input)
-    if not isinstance(other, Tensor):
-        other = OP_Tensor_expand_as.convert("other", other)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_expand_as.convert("input", input)
+        if _type(other) not in _plain_types:
+            other = OP_Tensor_expand_as.convert("other", other)
+    except Overridden:
+        return OP_Tensor_expand_as.overridden(op_Tensor_expand_as, (input, other))
     if OP_Tensor_expand_as.detour:
         return _dispatch(OP_Tensor_expand_as, (input, other), None, None)
     try:
@@ -99,6 +108,7 @@ OP_Tensor_expand_as = Operator(
     "Tensor.expand_as(Tensor input, Tensor other) -> Tensor",
     "ops/reshaping/ops.yaml:21",
     op_Tensor_expand_as,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_Tensor_expand_as, "ops/reshaping/ops.yaml:23"
@@ -113,10 +123,13 @@ OP_Tensor_expand_as = Operator(
 @_named("Tensor.reshape_as", "opgrad_ops")
 def op_Tensor_reshape_as(input: Tensor, other: Tensor) -> Tensor:
     """The tensor reshaped to the shape of `other`."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_reshape_as.convert("input", input)
-    if not isinstance(other, Tensor):
-        other = OP_Tensor_reshape_as.convert("other", other)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_reshape_as.convert("input", input)
+        if _type(other) not in _plain_types:
+            other = OP_Tensor_reshape_as.convert("other", other)
+    except Overridden:
+        return OP_Tensor_reshape_as.overridden(op_Tensor_reshape_as, (input, other))
     if OP_Tensor_reshape_as.detour:
         return _dispatch(OP_Tensor_reshape_as, (input, other), None, None)
     try:
@@ -135,6 +148,7 @@ OP_Tensor_reshape_as = Operator(
     "Tensor.reshape_as(Tensor input, Tensor other) -> Tensor",
     "ops/reshaping/ops.yaml:28",
     op_Tensor_reshape_as,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_Tensor_reshape_as, "ops/reshaping/ops.yaml:30"
@@ -149,10 +163,13 @@ OP_Tensor_reshape_as = Operator(
 @_named("Tensor.view_as", "opgrad_ops")
 def op_Tensor_view_as(input: Tensor, other: Tensor) -> Tensor:
     """A view with the shape of `other`."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_view_as.convert("input", input)
-    if not isinstance(other, Tensor):
-        other = OP_Tensor_view_as.convert("other", other)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_view_as.convert("input", input)
+        if _type(other) not in _plain_types:
+            other = OP_Tensor_view_as.convert("other", other)
+    except Overridden:
+        return OP_Tensor_view_as.overridden(op_Tensor_view_as, (input, other))
     if OP_Tensor_view_as.detour:
         return _dispatch(OP_Tensor_view_as, (input, other), None, None)
     try:
@@ -171,6 +188,7 @@ OP_Tensor_view_as = Operator(
     "Tensor.view_as(Tensor input, Tensor other) -> Tensor",
     "ops/reshaping/ops.yaml:34",
     op_Tensor_view_as,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_view_as, "ops/reshaping/ops.yaml:36"),
     },
@@ -186,7 +204,10 @@ def op_broadcast_tensors(
     *_more: Tensor,
 ) -> tuple[Tensor, ...]:
     """Views of the tensors, all expanded to their common shape."""
-    tensors = OP_broadcast_tensors.convert("tensors", tensors, _more)
+    try:
+        tensors = OP_broadcast_tensors.convert("tensors", tensors, _more)
+    except Overridden:
+        return OP_broadcast_tensors.overridden(op_broadcast_tensors, (tensors,), _more)
     if OP_broadcast_tensors.detour:
         return _dispatch(OP_broadcast_tensors, (tensors,), None, None)
     try:
@@ -206,6 +227,7 @@ OP_broadcast_tensors = Operator(
     "broadcast_tensors(Tensor[] tensors=[]) -> Tensor[]",
     "ops/reshaping/ops.yaml:40",
     op_broadcast_tensors,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_broadcast_tensors, "ops/reshaping/ops.yaml:44"
@@ -220,8 +242,11 @@ OP_broadcast_tensors = Operator(
 @_named("numel", "opgrad_ops")
 def op_numel(input: Tensor) -> int:
     """The number of elements."""
-    if not isinstance(input, Tensor):
-        input = OP_numel.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_numel.convert("input", input)
+    except Overridden:
+        return OP_numel.overridden(op_numel, (input,))
     if OP_numel.detour:
         return _dispatch(OP_numel, (input,), None, None)
     try:
@@ -240,6 +265,7 @@ OP_numel = Operator(
     "numel(Tensor input) -> int",
     "ops/reshaping/ops.yaml:50",
     op_numel,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_numel, "ops/reshaping/ops.yaml:52"),
     },
@@ -252,8 +278,11 @@ OP_numel = Operator(
 @_named("ravel", "opgrad_ops")
 def op_ravel(input: Tensor) -> Tensor:
     """The elements as a contiguous vector. A view where that is possible."""
-    if not isinstance(input, Tensor):
-        input = OP_ravel.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_ravel.convert("input", input)
+    except Overridden:
+        return OP_ravel.overridden(op_ravel, (input,))
     if OP_ravel.detour:
         return _dispatch(OP_ravel, (input,), None, None)
     try:
@@ -272,6 +301,7 @@ OP_ravel = Operator(
     "ravel(Tensor input) -> Tensor",
     "ops/reshaping/ops.yaml:56",
     op_ravel,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_ravel, "ops/reshaping/ops.yaml:59"),
     },
@@ -284,8 +314,11 @@ OP_ravel = Operator(
 @_named("Tensor.H", "opgrad_ops")
 def op_Tensor_H(input: Tensor) -> Tensor:
     """The conjugate transpose of a matrix."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_H.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_H.convert("input", input)
+    except Overridden:
+        return OP_Tensor_H.overridden(op_Tensor_H, (input,))
     # ops/reshaping/ops.yaml:67: input.ndim in (0, 2)
     if not input._data.ndim in (0, 2):
         raise OP_Tensor_H.refusal(
@@ -309,6 +342,7 @@ OP_Tensor_H = Operator(
     "Tensor.H(Tensor input) -> Tensor",
     "ops/reshaping/ops.yaml:63",
     op_Tensor_H,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_H, "ops/reshaping/ops.yaml:68"),
     },
@@ -321,8 +355,11 @@ OP_Tensor_H = Operator(
 @_named("adjoint", "opgrad_ops")
 def op_adjoint(input: Tensor) -> Tensor:
     """The conjugate transpose over the last two dimensions."""
-    if not isinstance(input, Tensor):
-        input = OP_adjoint.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_adjoint.convert("input", input)
+    except Overridden:
+        return OP_adjoint.overridden(op_adjoint, (input,))
     if OP_adjoint.detour:
         return _dispatch(OP_adjoint, (input,), None, None)
     try:
@@ -341,6 +378,7 @@ OP_adjoint = Operator(
     "adjoint(Tensor input) -> Tensor",
     "ops/reshaping/ops.yaml:73",
     op_adjoint,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_adjoint, "ops/reshaping/ops.yaml:76"),
     },
@@ -353,8 +391,11 @@ OP_adjoint = Operator(
 @_named("fliplr", "opgrad_ops")
 def op_fliplr(input: Tensor) -> Tensor:
     """A copy with the second dimension reversed."""
-    if not isinstance(input, Tensor):
-        input = OP_fliplr.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_fliplr.convert("input", input)
+    except Overridden:
+        return OP_fliplr.overridden(op_fliplr, (input,))
     # ops/reshaping/ops.yaml:85: input.ndim >= 2
     if not input._data.ndim >= 2:
         raise OP_fliplr.refusal("expected at least 2 dimensions, got {}".format(input.ndim))
@@ -376,6 +417,7 @@ OP_fliplr = Operator(
     "fliplr(Tensor input) -> Tensor",
     "ops/reshaping/ops.yaml:81",
     op_fliplr,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_fliplr, "ops/reshaping/ops.yaml:86"),
     },
@@ -388,8 +430,11 @@ OP_fliplr = Operator(
 @_named("flipud", "opgrad_ops")
 def op_flipud(input: Tensor) -> Tensor:
     """A copy with the first dimension reversed."""
-    if not isinstance(input, Tensor):
-        input = OP_flipud.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_flipud.convert("input", input)
+    except Overridden:
+        return OP_flipud.overridden(op_flipud, (input,))
     # ops/reshaping/ops.yaml:95: input.ndim >= 1
     if not input._data.ndim >= 1:
         raise OP_flipud.refusal("a 0-d tensor has no dimension to reverse")
@@ -411,6 +456,7 @@ OP_flipud = Operator(
     "flipud(Tensor input) -> Tensor",
     "ops/reshaping/ops.yaml:91",
     op_flipud,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_flipud, "ops/reshaping/ops.yaml:96"),
     },
@@ -423,11 +469,14 @@ OP_flipud = Operator(
 @_named("rot90", "opgrad_ops")
 def op_rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
     """A copy turned by `k` quarter turns, from the first of `dims` towards the second."""
-    if not isinstance(input, Tensor):
-        input = OP_rot90.convert("input", input)
-    if _type(k) is not int:
-        k = OP_rot90.convert("k", k)
-    dims = OP_rot90.convert("dims", dims)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_rot90.convert("input", input)
+        if _type(k) is not int:
+            k = OP_rot90.convert("k", k)
+        dims = OP_rot90.convert("dims", dims)
+    except Overridden:
+        return OP_rot90.overridden(op_rot90, (input, k, dims))
     dims = OP_rot90.wrap_dim("dims", dims, input._data.ndim)
     # ops/reshaping/ops.yaml:106: len(dims) == 2
     if not len(dims) == 2:
@@ -451,6 +500,7 @@ OP_rot90 = Operator(
     "rot90(Tensor input, int k=1, int[] dims=[0, 1]) -> Tensor",
     "ops/reshaping/ops.yaml:101",
     op_rot90,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_rot90, "ops/reshaping/ops.yaml:108"),
     },
@@ -463,9 +513,12 @@ OP_rot90 = Operator(
 @_named("unravel_index", "opgrad_ops")
 def op_unravel_index(indices: Tensor, shape: int | Sequence[int]) -> tuple[Tensor, ...]:
     """For positions in a flattened tensor of `shape`, the position along each dimension."""
-    if not isinstance(indices, Tensor):
-        indices = OP_unravel_index.convert("indices", indices)
-    shape = (shape,) if _type(shape) is int else OP_unravel_index.convert("shape", shape)
+    try:
+        if _type(indices) not in _plain_types:
+            indices = OP_unravel_index.convert("indices", indices)
+        shape = (shape,) if _type(shape) is int else OP_unravel_index.convert("shape", shape)
+    except Overridden:
+        return OP_unravel_index.overridden(op_unravel_index, (indices, shape))
     # ops/reshaping/ops.yaml:117: indices.dtype in (uint8, int8, int16, int32, int64)
     if not indices.dtype in (
         NAMED["uint8"], NAMED["int8"], NAMED["int16"], NAMED["int32"], NAMED["int64"]
@@ -497,6 +550,7 @@ OP_unravel_index = Operator(
     "unravel_index(Tensor indices, int[1] shape) -> Tensor[]",
     "ops/reshaping/ops.yaml:114",
     op_unravel_index,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_unravel_index, "ops/reshaping/ops.yaml:121"),
     },

@@ -20,17 +20,22 @@ from opgrad_runtime.support import (
     LazyModule,
     NUMPY,
     Node,
-    OPERANDS,
     Operator,
+    Overridden,
     Program,
     Tensor,
     asarray as _asarray,
     batching as _batching,
+    call_operator as _call_operator,
     clock as _clock,
     dispatch as _dispatch,
+    inert_types as _inert_types,
+    is_unusual as _is_unusual,
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    overriding as _overriding,
+    plain_types as _plain_types,
     preserved as _preserved,
     quiet as _quiet,
     refusing_numbers as _refusing_numbers,
@@ -52,13 +57,21 @@ division = LazyModule(globals(), "division", "opgrad_runtime.kernels.division")
 @_named("sign", "opgrad_ops")
 def op_sign(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """-1, 0 or 1, as each element is negative, zero or positive. NaN stays NaN."""
-    if out is not None:
-        return _write_out(OP_sign.name, out, op_sign(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_sign.dtypes
-    ):
-        _dtype, input = OP_sign.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_sign.overridden(op_sign, (input,), out=out)
+            return _write_out(OP_sign.name, out, op_sign(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_sign.dtypes
+        ):
+            _dtype, input = OP_sign.promote(input)
+    except Overridden:
+        return OP_sign.overridden(op_sign, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_sign.detour:
         return _dispatch(OP_sign, (input,), _shape, _dtype)
@@ -91,6 +104,8 @@ def op_sign(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("sign_", "opgrad_ops")
 def in_place_sign(input: Tensor) -> Tensor:
     """`sign`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_sign.overridden(in_place_sign, (input,))
     return _update("sign_", input, op_sign(input))
 
 
@@ -152,6 +167,7 @@ OP_sign = Operator(
     batch=_batching.pointwise,
     promoted=("input",),
     dtype="promote",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_sign, "ops/rounding/ops.yaml:21", on_payloads=True),
         "CUDA": Kernel(kernel_sign, "ops/rounding/ops.yaml:21", on_payloads=True),
@@ -167,13 +183,21 @@ OP_sign = Operator(
 @_named("floor", "opgrad_ops")
 def op_floor(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The largest whole number that is not above each element."""
-    if out is not None:
-        return _write_out(OP_floor.name, out, op_floor(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_floor.dtypes
-    ):
-        _dtype, input = OP_floor.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_floor.overridden(op_floor, (input,), out=out)
+            return _write_out(OP_floor.name, out, op_floor(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_floor.dtypes
+        ):
+            _dtype, input = OP_floor.promote(input)
+    except Overridden:
+        return OP_floor.overridden(op_floor, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_floor.detour:
         return _dispatch(OP_floor, (input,), _shape, _dtype)
@@ -206,6 +230,8 @@ def op_floor(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("floor_", "opgrad_ops")
 def in_place_floor(input: Tensor) -> Tensor:
     """`floor`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_floor.overridden(in_place_floor, (input,))
     return _update("floor_", input, op_floor(input))
 
 
@@ -268,6 +294,7 @@ OP_floor = Operator(
     promoted=("input",),
     dtype="promote",
     refuse=("bool",),
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_floor, "ops/rounding/ops.yaml:28", on_payloads=True),
         "CUDA": Kernel(kernel_floor, "ops/rounding/ops.yaml:28", on_payloads=True),
@@ -283,13 +310,21 @@ OP_floor = Operator(
 @_named("ceil", "opgrad_ops")
 def op_ceil(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The smallest whole number that is not below each element."""
-    if out is not None:
-        return _write_out(OP_ceil.name, out, op_ceil(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_ceil.dtypes
-    ):
-        _dtype, input = OP_ceil.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_ceil.overridden(op_ceil, (input,), out=out)
+            return _write_out(OP_ceil.name, out, op_ceil(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_ceil.dtypes
+        ):
+            _dtype, input = OP_ceil.promote(input)
+    except Overridden:
+        return OP_ceil.overridden(op_ceil, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_ceil.detour:
         return _dispatch(OP_ceil, (input,), _shape, _dtype)
@@ -322,6 +357,8 @@ def op_ceil(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("ceil_", "opgrad_ops")
 def in_place_ceil(input: Tensor) -> Tensor:
     """`ceil`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_ceil.overridden(in_place_ceil, (input,))
     return _update("ceil_", input, op_ceil(input))
 
 
@@ -384,6 +421,7 @@ OP_ceil = Operator(
     promoted=("input",),
     dtype="promote",
     refuse=("bool",),
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_ceil, "ops/rounding/ops.yaml:35", on_payloads=True),
         "CUDA": Kernel(kernel_ceil, "ops/rounding/ops.yaml:35", on_payloads=True),
@@ -399,13 +437,21 @@ OP_ceil = Operator(
 @_named("trunc", "opgrad_ops")
 def op_trunc(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """Each element rounded towards zero."""
-    if out is not None:
-        return _write_out(OP_trunc.name, out, op_trunc(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_trunc.dtypes
-    ):
-        _dtype, input = OP_trunc.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_trunc.overridden(op_trunc, (input,), out=out)
+            return _write_out(OP_trunc.name, out, op_trunc(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_trunc.dtypes
+        ):
+            _dtype, input = OP_trunc.promote(input)
+    except Overridden:
+        return OP_trunc.overridden(op_trunc, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_trunc.detour:
         return _dispatch(OP_trunc, (input,), _shape, _dtype)
@@ -438,6 +484,8 @@ def op_trunc(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("trunc_", "opgrad_ops")
 def in_place_trunc(input: Tensor) -> Tensor:
     """`trunc`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_trunc.overridden(in_place_trunc, (input,))
     return _update("trunc_", input, op_trunc(input))
 
 
@@ -500,6 +548,7 @@ OP_trunc = Operator(
     promoted=("input",),
     dtype="promote",
     refuse=("bool",),
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_trunc, "ops/rounding/ops.yaml:43", on_payloads=True),
         "CUDA": Kernel(kernel_trunc, "ops/rounding/ops.yaml:43", on_payloads=True),
@@ -515,15 +564,23 @@ OP_trunc = Operator(
 @_named("round", "opgrad_ops")
 def op_round(input: Tensor | complex, *, decimals: int = 0, out: Any = None) -> Tensor:
     """Each element rounded to `decimals` places. Halves go to the even neighbour."""
-    if _type(decimals) is not int:
-        decimals = OP_round.convert("decimals", decimals)
-    if out is not None:
-        return _write_out(OP_round.name, out, op_round(input, decimals=decimals))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_round.dtypes
-    ):
-        _dtype, input = OP_round.promote(input)
+    try:
+        if _type(decimals) is not int:
+            decimals = OP_round.convert("decimals", decimals)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_round.overridden(op_round, (input, decimals), out=out)
+            return _write_out(OP_round.name, out, op_round(input, decimals=decimals))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_round.dtypes
+        ):
+            _dtype, input = OP_round.promote(input)
+    except Overridden:
+        return OP_round.overridden(op_round, (input, decimals), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_round.detour:
         return _dispatch(OP_round, (input, decimals), _shape, _dtype)
@@ -553,6 +610,8 @@ def op_round(input: Tensor | complex, *, decimals: int = 0, out: Any = None) -> 
 @_named("round_", "opgrad_ops")
 def in_place_round(input: Tensor, *, decimals: int = 0) -> Tensor:
     """`round`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_round.overridden(in_place_round, (input, decimals))
     return _update("round_", input, op_round(input, decimals=decimals))
 
 
@@ -614,6 +673,7 @@ OP_round = Operator(
     promoted=("input",),
     dtype="promote",
     refuse=("bool",),
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_round, "ops/rounding/ops.yaml:51", on_payloads=True),
         "CUDA": Kernel(kernel_round, "ops/rounding/ops.yaml:51", on_payloads=True),
@@ -629,13 +689,21 @@ OP_round = Operator(
 @_named("frac", "opgrad_ops")
 def op_frac(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The part of each element after the point, with the element's sign."""
-    if out is not None:
-        return _write_out(OP_frac.name, out, op_frac(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_frac.dtypes
-    ):
-        _dtype, input = OP_frac.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_frac.overridden(op_frac, (input,), out=out)
+            return _write_out(OP_frac.name, out, op_frac(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_frac.dtypes
+        ):
+            _dtype, input = OP_frac.promote(input)
+    except Overridden:
+        return OP_frac.overridden(op_frac, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_frac.detour:
         return _dispatch(OP_frac, (input,), _shape, _dtype)
@@ -673,6 +741,8 @@ def op_frac(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("frac_", "opgrad_ops")
 def in_place_frac(input: Tensor) -> Tensor:
     """`frac`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_frac.overridden(in_place_frac, (input,))
     return _update("frac_", input, op_frac(input))
 
 
@@ -739,6 +809,7 @@ OP_frac = Operator(
     batch=_batching.pointwise,
     promoted=("input",),
     dtype="inexact",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_frac, "ops/rounding/ops.yaml:60", on_payloads=True),
         "CUDA": Kernel(kernel_frac, "ops/rounding/ops.yaml:60", on_payloads=True),
@@ -760,16 +831,28 @@ def op_div(
     out: Any = None,
 ) -> Tensor:
     """input / other, rounded towards zero by \"trunc\" and downwards by \"floor\"."""
-    if rounding_mode is not None and _type(rounding_mode) is not str:
-        rounding_mode = OP_div.convert("rounding_mode", rounding_mode)
-    if out is not None:
-        return _write_out(OP_div.name, out, op_div(input, other, rounding_mode=rounding_mode))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_div.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_div.promote_pair(input, other)
+    try:
+        if rounding_mode is not None and _type(rounding_mode) is not str:
+            rounding_mode = OP_div.convert("rounding_mode", rounding_mode)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_div.overridden(op_div, (input, other, rounding_mode), out=out)
+            return _write_out(OP_div.name, out, op_div(input, other, rounding_mode=rounding_mode))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_div.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_div.promote_pair(input, other)
+    except Overridden:
+        return OP_div.overridden(op_div, (input, other, rounding_mode), out=out)
     # ops/rounding/ops.yaml:69: rounding_mode in (None, "trunc", "floor")
     if not rounding_mode in (None, "trunc", "floor"):
         raise OP_div.refusal(
@@ -796,6 +879,11 @@ def in_place_div(
     rounding_mode: str | None = None,
 ) -> Tensor:
     """`div`, in place on `input`, which it returns."""
+    if (
+        (_type(input) not in _inert_types or _type(other) not in _inert_types)
+        and _overriding((input, other))
+    ):
+        return OP_div.overridden(in_place_div, (input, other, rounding_mode))
     return _update(
         "div_", input, op_div(_preserved(input, other), other, rounding_mode=rounding_mode)
     )
@@ -818,6 +906,7 @@ OP_div = Operator(
     promoted=("input", "other"),
     dtype="promote",
     complex=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_div, "ops/rounding/ops.yaml:72"),
     },
@@ -830,9 +919,9 @@ OP_div = Operator(
 @_named("_trunc_divide", "opgrad_ops")
 def op__trunc_divide(input: Tensor | complex, other: Tensor | complex) -> Tensor:
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__trunc_divide.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
+        and _type(other) in _plain_types and other._data.dtype is _dtype
     ):
         _dtype, input, other = OP__trunc_divide.promote_pair(input, other)
     _shape = _first = input._data.shape
@@ -964,14 +1053,26 @@ OP__trunc_divide = Operator(
 @_named("floor_divide", "opgrad_ops")
 def op_floor_divide(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """input / other, rounded down."""
-    if out is not None:
-        return _write_out(OP_floor_divide.name, out, op_floor_divide(input, other))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_floor_divide.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_floor_divide.promote_pair(input, other)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_floor_divide.overridden(op_floor_divide, (input, other), out=out)
+            return _write_out(OP_floor_divide.name, out, op_floor_divide(input, other))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_floor_divide.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_floor_divide.promote_pair(input, other)
+    except Overridden:
+        return OP_floor_divide.overridden(op_floor_divide, (input, other), out=out)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_floor_divide.broadcast(_first, _second) if _first else _second
@@ -1007,13 +1108,16 @@ def op_floor_divide(input: Tensor | complex, other: Tensor | complex, *, out: An
 
 
 def operator_floor_divide(input, other):
-    if not (
-        (_dtype := input._data.dtype) in OP_floor_divide.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        if not isinstance(other, OPERANDS):
-            return NotImplemented
-        _dtype, input, other = OP_floor_divide.promote_pair(input, other)
+    try:
+        if not (
+            (_dtype := input._data.dtype) in OP_floor_divide.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            if _type(other) not in _inert_types and _is_unusual(other):
+                return _call_operator("__floordiv__", input, other)
+            _dtype, input, other = OP_floor_divide.promote_pair(input, other)
+    except Overridden:
+        return _call_operator("__floordiv__", input, other)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_floor_divide.broadcast(_first, _second) if _first else _second
@@ -1051,6 +1155,11 @@ def operator_floor_divide(input, other):
 @_named("floor_divide_", "opgrad_ops")
 def in_place_floor_divide(input: Tensor, other: Tensor | complex) -> Tensor:
     """`floor_divide`, in place on `input`, which it returns."""
+    if (
+        (_type(input) not in _inert_types or _type(other) not in _inert_types)
+        and _overriding((input, other))
+    ):
+        return OP_floor_divide.overridden(in_place_floor_divide, (input, other))
     return _update("floor_divide_", input, op_floor_divide(input, other))
 
 
@@ -1150,6 +1259,7 @@ OP_floor_divide = Operator(
     promoted=("input", "other"),
     dtype="promote",
     refuse=("bool",),
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_floor_divide, "ops/rounding/ops.yaml:94", on_payloads=True),
         "CUDA": Kernel(kernel_floor_divide, "ops/rounding/ops.yaml:94", on_payloads=True),
@@ -1165,14 +1275,26 @@ OP_floor_divide = Operator(
 @_named("remainder", "opgrad_ops")
 def op_remainder(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """What floor division leaves over. It has the sign of `other`."""
-    if out is not None:
-        return _write_out(OP_remainder.name, out, op_remainder(input, other))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_remainder.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_remainder.promote_pair(input, other)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_remainder.overridden(public_op_remainder, (input, other), out=out)
+            return _write_out(OP_remainder.name, out, op_remainder(input, other))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_remainder.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_remainder.promote_pair(input, other)
+    except Overridden:
+        return OP_remainder.overridden(public_op_remainder, (input, other), out=out)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_remainder.broadcast(_first, _second) if _first else _second
@@ -1211,13 +1333,16 @@ def op_remainder(input: Tensor | complex, other: Tensor | complex, *, out: Any =
 
 
 def operator_remainder(input, other):
-    if not (
-        (_dtype := input._data.dtype) in OP_remainder.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        if not isinstance(other, OPERANDS):
-            return NotImplemented
-        _dtype, input, other = OP_remainder.promote_pair(input, other)
+    try:
+        if not (
+            (_dtype := input._data.dtype) in OP_remainder.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            if _type(other) not in _inert_types and _is_unusual(other):
+                return _call_operator("__mod__", input, other)
+            _dtype, input, other = OP_remainder.promote_pair(input, other)
+    except Overridden:
+        return _call_operator("__mod__", input, other)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_remainder.broadcast(_first, _second) if _first else _second
@@ -1258,6 +1383,11 @@ def operator_remainder(input, other):
 @_named("remainder_", "opgrad_ops")
 def in_place_remainder(input: Tensor, other: Tensor | complex) -> Tensor:
     """`remainder`, in place on `input`, which it returns."""
+    if (
+        (_type(input) not in _inert_types or _type(other) not in _inert_types)
+        and _overriding((input, other))
+    ):
+        return OP_remainder.overridden(public_in_place_remainder, (input, other))
     return _update("remainder_", input, op_remainder(_preserved(input, other), other))
 
 
@@ -1334,6 +1464,7 @@ OP_remainder = Operator(
     dtype="promote",
     refuse=("bool",),
     numbers="not_all",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_remainder, "ops/rounding/ops.yaml:104", on_payloads=True),
         "CUDA": Kernel(kernel_remainder, "ops/rounding/ops.yaml:104", on_payloads=True),
@@ -1348,14 +1479,26 @@ OP_remainder = Operator(
 @_named("fmod", "opgrad_ops")
 def op_fmod(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """What division rounded towards zero leaves over. It has the sign of `input`."""
-    if out is not None:
-        return _write_out(OP_fmod.name, out, op_fmod(input, other))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_fmod.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_fmod.promote_pair(input, other)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_fmod.overridden(public_op_fmod, (input, other), out=out)
+            return _write_out(OP_fmod.name, out, op_fmod(input, other))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_fmod.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_fmod.promote_pair(input, other)
+    except Overridden:
+        return OP_fmod.overridden(public_op_fmod, (input, other), out=out)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_fmod.broadcast(_first, _second) if _first else _second
@@ -1394,6 +1537,11 @@ def op_fmod(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
 @_named("fmod_", "opgrad_ops")
 def in_place_fmod(input: Tensor, other: Tensor | complex) -> Tensor:
     """`fmod`, in place on `input`, which it returns."""
+    if (
+        (_type(input) not in _inert_types or _type(other) not in _inert_types)
+        and _overriding((input, other))
+    ):
+        return OP_fmod.overridden(public_in_place_fmod, (input, other))
     return _update("fmod_", input, op_fmod(_preserved(input, other), other))
 
 
@@ -1464,6 +1612,7 @@ OP_fmod = Operator(
     dtype="promote",
     refuse=("bool",),
     numbers="last",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_fmod, "ops/rounding/ops.yaml:113", on_payloads=True),
         "CUDA": Kernel(kernel_fmod, "ops/rounding/ops.yaml:113", on_payloads=True),
@@ -1478,14 +1627,26 @@ OP_fmod = Operator(
 @_named("gcd", "opgrad_ops")
 def op_gcd(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """The greatest common divisor of two integers."""
-    if out is not None:
-        return _write_out(OP_gcd.name, out, op_gcd(input, other))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_gcd.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_gcd.promote_pair(input, other)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_gcd.overridden(public_op_gcd, (input, other), out=out)
+            return _write_out(OP_gcd.name, out, op_gcd(input, other))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_gcd.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_gcd.promote_pair(input, other)
+    except Overridden:
+        return OP_gcd.overridden(public_op_gcd, (input, other), out=out)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_gcd.broadcast(_first, _second) if _first else _second
@@ -1508,6 +1669,11 @@ def op_gcd(input: Tensor | complex, other: Tensor | complex, *, out: Any = None)
 @_named("gcd_", "opgrad_ops")
 def in_place_gcd(input: Tensor, other: Tensor | complex) -> Tensor:
     """`gcd`, in place on `input`, which it returns."""
+    if (
+        (_type(input) not in _inert_types or _type(other) not in _inert_types)
+        and _overriding((input, other))
+    ):
+        return OP_gcd.overridden(public_in_place_gcd, (input, other))
     return _update("gcd_", input, op_gcd(input, other))
 
 
@@ -1527,6 +1693,7 @@ OP_gcd = Operator(
     dtype="integral",
     refuse=("bool",),
     numbers="none",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_gcd, "ops/rounding/ops.yaml:122", on_payloads=True),
         "CUDA": Kernel(kernel_gcd, "ops/rounding/ops.yaml:122", on_payloads=True),
@@ -1541,14 +1708,26 @@ OP_gcd = Operator(
 @_named("lcm", "opgrad_ops")
 def op_lcm(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """The least common multiple of two integers."""
-    if out is not None:
-        return _write_out(OP_lcm.name, out, op_lcm(input, other))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_lcm.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_lcm.promote_pair(input, other)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_lcm.overridden(public_op_lcm, (input, other), out=out)
+            return _write_out(OP_lcm.name, out, op_lcm(input, other))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_lcm.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_lcm.promote_pair(input, other)
+    except Overridden:
+        return OP_lcm.overridden(public_op_lcm, (input, other), out=out)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_lcm.broadcast(_first, _second) if _first else _second
@@ -1571,6 +1750,11 @@ def op_lcm(input: Tensor | complex, other: Tensor | complex, *, out: Any = None)
 @_named("lcm_", "opgrad_ops")
 def in_place_lcm(input: Tensor, other: Tensor | complex) -> Tensor:
     """`lcm`, in place on `input`, which it returns."""
+    if (
+        (_type(input) not in _inert_types or _type(other) not in _inert_types)
+        and _overriding((input, other))
+    ):
+        return OP_lcm.overridden(public_in_place_lcm, (input, other))
     return _update("lcm_", input, op_lcm(input, other))
 
 
@@ -1590,6 +1774,7 @@ OP_lcm = Operator(
     dtype="integral",
     refuse=("bool",),
     numbers="none",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_lcm, "ops/rounding/ops.yaml:130", on_payloads=True),
         "CUDA": Kernel(kernel_lcm, "ops/rounding/ops.yaml:130", on_payloads=True),
@@ -1609,14 +1794,30 @@ def op_bitwise_left_shift(
     out: Any = None,
 ) -> Tensor:
     """The bits of each integer, moved `other` places to the left."""
-    if out is not None:
-        return _write_out(OP_bitwise_left_shift.name, out, op_bitwise_left_shift(input, other))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_bitwise_left_shift.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_bitwise_left_shift.promote_pair(input, other)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_bitwise_left_shift.overridden(
+                    public_op_bitwise_left_shift, (input, other), out=out
+                )
+            return _write_out(OP_bitwise_left_shift.name, out, op_bitwise_left_shift(input, other))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_bitwise_left_shift.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_bitwise_left_shift.promote_pair(input, other)
+    except Overridden:
+        return OP_bitwise_left_shift.overridden(
+            public_op_bitwise_left_shift, (input, other), out=out
+        )
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_bitwise_left_shift.broadcast(_first, _second) if _first else _second
@@ -1637,13 +1838,16 @@ def op_bitwise_left_shift(
 
 
 def operator_bitwise_left_shift(input, other):
-    if not (
-        (_dtype := input._data.dtype) in OP_bitwise_left_shift.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        if not isinstance(other, OPERANDS):
-            return NotImplemented
-        _dtype, input, other = OP_bitwise_left_shift.promote_pair(input, other)
+    try:
+        if not (
+            (_dtype := input._data.dtype) in OP_bitwise_left_shift.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            if _type(other) not in _inert_types and _is_unusual(other):
+                return _call_operator("__lshift__", input, other)
+            _dtype, input, other = OP_bitwise_left_shift.promote_pair(input, other)
+    except Overridden:
+        return _call_operator("__lshift__", input, other)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_bitwise_left_shift.broadcast(_first, _second) if _first else _second
@@ -1666,6 +1870,11 @@ def operator_bitwise_left_shift(input, other):
 @_named("bitwise_left_shift_", "opgrad_ops")
 def in_place_bitwise_left_shift(input: Tensor, other: Tensor | complex) -> Tensor:
     """`bitwise_left_shift`, in place on `input`, which it returns."""
+    if (
+        (_type(input) not in _inert_types or _type(other) not in _inert_types)
+        and _overriding((input, other))
+    ):
+        return OP_bitwise_left_shift.overridden(public_in_place_bitwise_left_shift, (input, other))
     return _update("bitwise_left_shift_", input, op_bitwise_left_shift(input, other))
 
 
@@ -1685,6 +1894,7 @@ OP_bitwise_left_shift = Operator(
     dtype="integral",
     refuse=("bool",),
     numbers="not_all",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_bitwise_left_shift, "ops/rounding/ops.yaml:139", on_payloads=True),
         "CUDA": Kernel(kernel_bitwise_left_shift, "ops/rounding/ops.yaml:139", on_payloads=True),
@@ -1704,14 +1914,32 @@ def op_bitwise_right_shift(
     out: Any = None,
 ) -> Tensor:
     """The bits of each integer, moved `other` places to the right. The sign is kept."""
-    if out is not None:
-        return _write_out(OP_bitwise_right_shift.name, out, op_bitwise_right_shift(input, other))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_bitwise_right_shift.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_bitwise_right_shift.promote_pair(input, other)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_bitwise_right_shift.overridden(
+                    public_op_bitwise_right_shift, (input, other), out=out
+                )
+            return _write_out(
+                OP_bitwise_right_shift.name, out, op_bitwise_right_shift(input, other)
+            )
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_bitwise_right_shift.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_bitwise_right_shift.promote_pair(input, other)
+    except Overridden:
+        return OP_bitwise_right_shift.overridden(
+            public_op_bitwise_right_shift, (input, other), out=out
+        )
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_bitwise_right_shift.broadcast(_first, _second) if _first else _second
@@ -1732,13 +1960,16 @@ def op_bitwise_right_shift(
 
 
 def operator_bitwise_right_shift(input, other):
-    if not (
-        (_dtype := input._data.dtype) in OP_bitwise_right_shift.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        if not isinstance(other, OPERANDS):
-            return NotImplemented
-        _dtype, input, other = OP_bitwise_right_shift.promote_pair(input, other)
+    try:
+        if not (
+            (_dtype := input._data.dtype) in OP_bitwise_right_shift.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            if _type(other) not in _inert_types and _is_unusual(other):
+                return _call_operator("__rshift__", input, other)
+            _dtype, input, other = OP_bitwise_right_shift.promote_pair(input, other)
+    except Overridden:
+        return _call_operator("__rshift__", input, other)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_bitwise_right_shift.broadcast(_first, _second) if _first else _second
@@ -1761,6 +1992,13 @@ def operator_bitwise_right_shift(input, other):
 @_named("bitwise_right_shift_", "opgrad_ops")
 def in_place_bitwise_right_shift(input: Tensor, other: Tensor | complex) -> Tensor:
     """`bitwise_right_shift`, in place on `input`, which it returns."""
+    if (
+        (_type(input) not in _inert_types or _type(other) not in _inert_types)
+        and _overriding((input, other))
+    ):
+        return OP_bitwise_right_shift.overridden(
+            public_in_place_bitwise_right_shift, (input, other)
+        )
     return _update("bitwise_right_shift_", input, op_bitwise_right_shift(input, other))
 
 
@@ -1780,6 +2018,7 @@ OP_bitwise_right_shift = Operator(
     dtype="integral",
     refuse=("bool",),
     numbers="not_all",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_bitwise_right_shift, "ops/rounding/ops.yaml:148", on_payloads=True),
         "CUDA": Kernel(kernel_bitwise_right_shift, "ops/rounding/ops.yaml:148", on_payloads=True),

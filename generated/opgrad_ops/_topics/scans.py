@@ -20,15 +20,19 @@ from opgrad_runtime.support import (
     LazyModule,
     Node,
     Operator,
+    Overridden,
     Tensor,
     all_half as _all_half,
     batching as _batching,
     clock as _clock,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
     or_zeros as _or_zeros,
+    overriding as _overriding,
+    plain_types as _plain_types,
     preserved as _preserved,
     quiet as _quiet,
     state as _state,
@@ -66,19 +70,27 @@ def array_helper_stepped(input, dim, step, value):
 @_named("cumsum", "opgrad_ops")
 def op_cumsum(input: Tensor, dim: int, *, dtype: DType | None = None, out: Any = None) -> Tensor:
     """The running sum along `dim`. Integers are summed as int64."""
-    if _type(dim) is not int:
-        dim = OP_cumsum.convert("dim", dim)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_cumsum.convert("dtype", dtype)
-    if out is not None:
-        dtype = dtype or OP_cumsum.dtype_for(out, input)
-        return _write_out(OP_cumsum.name, out, op_cumsum(input, dim, dtype=dtype))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_cumsum.dtypes
-        and dtype is None
-    ):
-        _dtype, input = OP_cumsum.promote(input, requested=dtype)
+    try:
+        if _type(dim) is not int:
+            dim = OP_cumsum.convert("dim", dim)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_cumsum.convert("dtype", dtype)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_cumsum.overridden(op_cumsum, (input, dim, dtype), out=out)
+            dtype = dtype or OP_cumsum.dtype_for(out, input)
+            return _write_out(OP_cumsum.name, out, op_cumsum(input, dim, dtype=dtype))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_cumsum.dtypes
+            and dtype is None
+        ):
+            _dtype, input = OP_cumsum.promote(input, requested=dtype)
+    except Overridden:
+        return OP_cumsum.overridden(op_cumsum, (input, dim, dtype), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_cumsum.wrap_dim("dim", dim, input._data.ndim)
     if not input._data.ndim:
@@ -112,6 +124,8 @@ def op_cumsum(input: Tensor, dim: int, *, dtype: DType | None = None, out: Any =
 @_named("cumsum_", "opgrad_ops")
 def in_place_cumsum(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tensor:
     """`cumsum`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_cumsum.overridden(in_place_cumsum, (input, dim, dtype))
     return _update("cumsum_", input, op_cumsum(input, dim, dtype=dtype))
 
 
@@ -172,6 +186,7 @@ OP_cumsum = Operator(
     promoted=("input",),
     dtype="accumulate",
     complex=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_cumsum, "ops/scans/ops.yaml:20", on_payloads=True),
         "CUDA": Kernel(kernel_cumsum, "ops/scans/ops.yaml:20", on_payloads=True),
@@ -188,7 +203,7 @@ def op__cumsum_from_end(input: Tensor, dim: int) -> Tensor:
     if _type(dim) is not int:
         dim = OP__cumsum_from_end.convert("dim", dim)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__cumsum_from_end.dtypes
     ):
         _dtype, input = OP__cumsum_from_end.promote(input)
@@ -287,19 +302,27 @@ OP__cumsum_from_end = Operator(
 @_named("cumprod", "opgrad_ops")
 def op_cumprod(input: Tensor, dim: int, *, dtype: DType | None = None, out: Any = None) -> Tensor:
     """The running product along `dim`. Integers are multiplied as int64."""
-    if _type(dim) is not int:
-        dim = OP_cumprod.convert("dim", dim)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_cumprod.convert("dtype", dtype)
-    if out is not None:
-        dtype = dtype or OP_cumprod.dtype_for(out, input)
-        return _write_out(OP_cumprod.name, out, op_cumprod(input, dim, dtype=dtype))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_cumprod.dtypes
-        and dtype is None
-    ):
-        _dtype, input = OP_cumprod.promote(input, requested=dtype)
+    try:
+        if _type(dim) is not int:
+            dim = OP_cumprod.convert("dim", dim)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_cumprod.convert("dtype", dtype)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_cumprod.overridden(op_cumprod, (input, dim, dtype), out=out)
+            dtype = dtype or OP_cumprod.dtype_for(out, input)
+            return _write_out(OP_cumprod.name, out, op_cumprod(input, dim, dtype=dtype))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_cumprod.dtypes
+            and dtype is None
+        ):
+            _dtype, input = OP_cumprod.promote(input, requested=dtype)
+    except Overridden:
+        return OP_cumprod.overridden(op_cumprod, (input, dim, dtype), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_cumprod.wrap_dim("dim", dim, input._data.ndim)
     if not input._data.ndim:
@@ -333,6 +356,8 @@ def op_cumprod(input: Tensor, dim: int, *, dtype: DType | None = None, out: Any 
 @_named("cumprod_", "opgrad_ops")
 def in_place_cumprod(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tensor:
     """`cumprod`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_cumprod.overridden(in_place_cumprod, (input, dim, dtype))
     return _update("cumprod_", input, op_cumprod(_preserved(input), dim, dtype=dtype))
 
 
@@ -398,6 +423,7 @@ OP_cumprod = Operator(
     promoted=("input",),
     dtype="accumulate",
     complex=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_cumprod, "ops/scans/ops.yaml:33", on_payloads=True),
         "CUDA": Kernel(kernel_cumprod, "ops/scans/ops.yaml:33", on_payloads=True),
@@ -417,9 +443,9 @@ def op__recurrence(factors: Tensor, terms: Tensor, dim: int, reverse: bool) -> T
     if _type(reverse) is not bool:
         reverse = OP__recurrence.convert("reverse", reverse)
     if not (
-        isinstance(factors, Tensor)
+        _type(factors) in _plain_types
         and (_dtype := factors._data.dtype) in OP__recurrence.dtypes
-        and isinstance(terms, Tensor) and terms._data.dtype is _dtype
+        and _type(terms) in _plain_types and terms._data.dtype is _dtype
     ):
         _dtype, factors, terms = OP__recurrence.promote(factors, terms)
     if not 0 <= dim < factors._data.ndim:
@@ -560,15 +586,23 @@ OP__recurrence = Operator(
 @_named("logcumsumexp", "opgrad_ops")
 def op_logcumsumexp(input: Tensor, dim: int, *, out: Any = None) -> Tensor:
     """log(cumsum(exp(input))) along `dim`, without overflow."""
-    if _type(dim) is not int:
-        dim = OP_logcumsumexp.convert("dim", dim)
-    if out is not None:
-        return _write_out(OP_logcumsumexp.name, out, op_logcumsumexp(input, dim))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_logcumsumexp.dtypes
-    ):
-        _dtype, input = OP_logcumsumexp.promote(input)
+    try:
+        if _type(dim) is not int:
+            dim = OP_logcumsumexp.convert("dim", dim)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_logcumsumexp.overridden(op_logcumsumexp, (input, dim), out=out)
+            return _write_out(OP_logcumsumexp.name, out, op_logcumsumexp(input, dim))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_logcumsumexp.dtypes
+        ):
+            _dtype, input = OP_logcumsumexp.promote(input)
+    except Overridden:
+        return OP_logcumsumexp.overridden(op_logcumsumexp, (input, dim), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_logcumsumexp.wrap_dim("dim", dim, input._data.ndim)
     if not input._data.ndim:
@@ -684,6 +718,7 @@ OP_logcumsumexp = Operator(
     promoted=("input",),
     dtype="inexact",
     complex=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_logcumsumexp, "ops/scans/ops.yaml:52", on_payloads=True),
         "CUDA": Kernel(kernel_logcumsumexp, "ops/scans/ops.yaml:52", on_payloads=True),
@@ -702,7 +737,7 @@ def op__running_extreme(input: Tensor, dim: int, largest: bool) -> tuple[Tensor,
     if _type(largest) is not bool:
         largest = OP__running_extreme.convert("largest", largest)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__running_extreme.dtypes
     ):
         _dtype, input = OP__running_extreme.promote(input)
@@ -798,12 +833,20 @@ OP__running_extreme = Operator(
 @_named("cummax", "opgrad_ops")
 def op_cummax(input: Tensor, dim: int, *, out: Any = None) -> tuple[Tensor, Tensor]:
     """The largest element so far along `dim`, and where it last occurred."""
-    if not isinstance(input, Tensor):
-        input = OP_cummax.convert("input", input)
-    if _type(dim) is not int:
-        dim = OP_cummax.convert("dim", dim)
-    if out is not None:
-        return _write_out(OP_cummax.name, out, op_cummax(input, dim))
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_cummax.convert("input", input)
+        if _type(dim) is not int:
+            dim = OP_cummax.convert("dim", dim)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_cummax.overridden(op_cummax, (input, dim), out=out)
+            return _write_out(OP_cummax.name, out, op_cummax(input, dim))
+    except Overridden:
+        return OP_cummax.overridden(op_cummax, (input, dim), out=out)
     if OP_cummax.detour:
         return _dispatch(OP_cummax, (input, dim), None, None)
     try:
@@ -822,6 +865,7 @@ OP_cummax = Operator(
     "cummax(Tensor input, int dim) -> (Tensor values, Tensor indices)",
     "ops/scans/ops.yaml:62",
     op_cummax,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_cummax, "ops/scans/ops.yaml:65"),
     },
@@ -834,12 +878,20 @@ OP_cummax = Operator(
 @_named("cummin", "opgrad_ops")
 def op_cummin(input: Tensor, dim: int, *, out: Any = None) -> tuple[Tensor, Tensor]:
     """The smallest element so far along `dim`, and where it last occurred."""
-    if not isinstance(input, Tensor):
-        input = OP_cummin.convert("input", input)
-    if _type(dim) is not int:
-        dim = OP_cummin.convert("dim", dim)
-    if out is not None:
-        return _write_out(OP_cummin.name, out, op_cummin(input, dim))
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_cummin.convert("input", input)
+        if _type(dim) is not int:
+            dim = OP_cummin.convert("dim", dim)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_cummin.overridden(op_cummin, (input, dim), out=out)
+            return _write_out(OP_cummin.name, out, op_cummin(input, dim))
+    except Overridden:
+        return OP_cummin.overridden(op_cummin, (input, dim), out=out)
     if OP_cummin.detour:
         return _dispatch(OP_cummin, (input, dim), None, None)
     try:
@@ -858,6 +910,7 @@ OP_cummin = Operator(
     "cummin(Tensor input, int dim) -> (Tensor values, Tensor indices)",
     "ops/scans/ops.yaml:67",
     op_cummin,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_cummin, "ops/scans/ops.yaml:70"),
     },

@@ -18,12 +18,16 @@ from opgrad_runtime.support import (
     LazyModule,
     NAMED,
     Operator,
+    Overridden,
     Tensor,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
     overloaded as _overloaded,
+    overriding as _overriding,
+    plain_types as _plain_types,
     quiet as _quiet,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -66,9 +70,9 @@ def op__search(rows: Tensor, values: Tensor, right: bool) -> Tensor:
     if _type(right) is not bool:
         right = OP__search.convert("right", right)
     if not (
-        isinstance(rows, Tensor)
+        _type(rows) in _plain_types
         and (_dtype := rows._data.dtype) in OP__search.dtypes
-        and isinstance(values, Tensor) and values._data.dtype is _dtype
+        and _type(values) in _plain_types and values._data.dtype is _dtype
     ):
         _dtype, rows, values = OP__search.promote(rows, values)
     try:
@@ -149,25 +153,51 @@ def op_searchsorted(
     out: Any = None,
 ) -> Tensor:
     """Where each element would go in the last dimension of `sorted_sequence` to keep it in order: before equal ones, or after them with `right`. `sorter` holds positions that sort it first."""
-    if not isinstance(sorted_sequence, Tensor):
-        sorted_sequence = OP_searchsorted.convert("sorted_sequence", sorted_sequence)
-    if not isinstance(input, Tensor):
-        input = OP_searchsorted.convert("input", input)
-    if _type(out_int32) is not bool:
-        out_int32 = OP_searchsorted.convert("out_int32", out_int32)
-    if _type(right) is not bool:
-        right = OP_searchsorted.convert("right", right)
-    if side is not None and _type(side) is not str:
-        side = OP_searchsorted.convert("side", side)
-    if sorter is not None and not isinstance(sorter, Tensor):
-        sorter = OP_searchsorted.convert("sorter", sorter)
-    if out is not None:
-        return _write_out(
-            OP_searchsorted.name,
-            out,
-            op_searchsorted(
-                sorted_sequence, input, out_int32=out_int32, right=right, side=side, sorter=sorter
+    try:
+        if _type(sorted_sequence) not in _plain_types:
+            sorted_sequence = OP_searchsorted.convert("sorted_sequence", sorted_sequence)
+        if _type(input) not in _plain_types:
+            input = OP_searchsorted.convert("input", input)
+        if _type(out_int32) is not bool:
+            out_int32 = OP_searchsorted.convert("out_int32", out_int32)
+        if _type(right) is not bool:
+            right = OP_searchsorted.convert("right", right)
+        if side is not None and _type(side) is not str:
+            side = OP_searchsorted.convert("side", side)
+        if sorter is not None and _type(sorter) not in _plain_types:
+            sorter = OP_searchsorted.convert("sorter", sorter)
+        if out is not None:
+            if (
+                (
+                    _type(sorted_sequence) not in _inert_types
+                    or _type(input) not in _inert_types
+                    or _type(sorter) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((sorted_sequence, input, sorter, out))
+            ):
+                return OP_searchsorted.overridden(
+                    overloads_searchsorted,
+                    (sorted_sequence, input, out_int32, right, side, sorter),
+                    out=out
+                )
+            return _write_out(
+                OP_searchsorted.name,
+                out,
+                op_searchsorted(
+                    sorted_sequence,
+                    input,
+                    out_int32=out_int32,
+                    right=right,
+                    side=side,
+                    sorter=sorter
+                )
             )
+    except Overridden:
+        return OP_searchsorted.overridden(
+            overloads_searchsorted,
+            (sorted_sequence, input, out_int32, right, side, sorter),
+            out=out
         )
     # ops/searching/ops.yaml:43: side in (None, "left", "right")
     if not side in (None, "left", "right"):
@@ -233,6 +263,7 @@ OP_searchsorted = Operator(
     sorter: op_searchsorted(
         sorted_sequence, input, out_int32=out_int32, right=right, side=side, sorter=sorter
     ),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_searchsorted, "ops/searching/ops.yaml:51"),
     },
@@ -254,25 +285,50 @@ def op_searchsorted_scalar(
     out: Any = None,
 ) -> Tensor:
     """The same, for one number."""
-    if not isinstance(sorted_sequence, Tensor):
-        sorted_sequence = OP_searchsorted_scalar.convert("sorted_sequence", sorted_sequence)
-    if _type(input) is not int and _type(input) is not float:
-        input = OP_searchsorted_scalar.convert("input", input)
-    if _type(out_int32) is not bool:
-        out_int32 = OP_searchsorted_scalar.convert("out_int32", out_int32)
-    if _type(right) is not bool:
-        right = OP_searchsorted_scalar.convert("right", right)
-    if side is not None and _type(side) is not str:
-        side = OP_searchsorted_scalar.convert("side", side)
-    if sorter is not None and not isinstance(sorter, Tensor):
-        sorter = OP_searchsorted_scalar.convert("sorter", sorter)
-    if out is not None:
-        return _write_out(
-            OP_searchsorted_scalar.name,
-            out,
-            op_searchsorted_scalar(
-                sorted_sequence, input, out_int32=out_int32, right=right, side=side, sorter=sorter
+    try:
+        if _type(sorted_sequence) not in _plain_types:
+            sorted_sequence = OP_searchsorted_scalar.convert("sorted_sequence", sorted_sequence)
+        if _type(input) is not int and _type(input) is not float:
+            input = OP_searchsorted_scalar.convert("input", input)
+        if _type(out_int32) is not bool:
+            out_int32 = OP_searchsorted_scalar.convert("out_int32", out_int32)
+        if _type(right) is not bool:
+            right = OP_searchsorted_scalar.convert("right", right)
+        if side is not None and _type(side) is not str:
+            side = OP_searchsorted_scalar.convert("side", side)
+        if sorter is not None and _type(sorter) not in _plain_types:
+            sorter = OP_searchsorted_scalar.convert("sorter", sorter)
+        if out is not None:
+            if (
+                (
+                    _type(sorted_sequence) not in _inert_types
+                    or _type(sorter) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((sorted_sequence, sorter, out))
+            ):
+                return OP_searchsorted_scalar.overridden(
+                    overloads_searchsorted,
+                    (sorted_sequence, input, out_int32, right, side, sorter),
+                    out=out
+                )
+            return _write_out(
+                OP_searchsorted_scalar.name,
+                out,
+                op_searchsorted_scalar(
+                    sorted_sequence,
+                    input,
+                    out_int32=out_int32,
+                    right=right,
+                    side=side,
+                    sorter=sorter
+                )
             )
+    except Overridden:
+        return OP_searchsorted_scalar.overridden(
+            overloads_searchsorted,
+            (sorted_sequence, input, out_int32, right, side, sorter),
+            out=out
         )
     if OP_searchsorted_scalar.detour:
         return _dispatch(
@@ -308,6 +364,7 @@ OP_searchsorted_scalar = Operator(
     sorter: op_searchsorted_scalar(
         sorted_sequence, input, out_int32=out_int32, right=right, side=side, sorter=sorter
     ),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_searchsorted_scalar, "ops/searching/ops.yaml:69"
@@ -329,19 +386,35 @@ def op_bucketize(
     out: Any = None,
 ) -> Tensor:
     """For each element, how many of the sorted `boundaries` lie below it, or with `right` not above."""
-    if not isinstance(input, Tensor):
-        input = OP_bucketize.convert("input", input)
-    if not isinstance(boundaries, Tensor):
-        boundaries = OP_bucketize.convert("boundaries", boundaries)
-    if _type(out_int32) is not bool:
-        out_int32 = OP_bucketize.convert("out_int32", out_int32)
-    if _type(right) is not bool:
-        right = OP_bucketize.convert("right", right)
-    if out is not None:
-        return _write_out(
-            OP_bucketize.name,
-            out,
-            op_bucketize(input, boundaries, out_int32=out_int32, right=right)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_bucketize.convert("input", input)
+        if _type(boundaries) not in _plain_types:
+            boundaries = OP_bucketize.convert("boundaries", boundaries)
+        if _type(out_int32) is not bool:
+            out_int32 = OP_bucketize.convert("out_int32", out_int32)
+        if _type(right) is not bool:
+            right = OP_bucketize.convert("right", right)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(boundaries) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, boundaries, out))
+            ):
+                return OP_bucketize.overridden(
+                    overloads_bucketize, (input, boundaries, out_int32, right), out=out
+                )
+            return _write_out(
+                OP_bucketize.name,
+                out,
+                op_bucketize(input, boundaries, out_int32=out_int32, right=right)
+            )
+    except Overridden:
+        return OP_bucketize.overridden(
+            overloads_bucketize, (input, boundaries, out_int32, right), out=out
         )
     # ops/searching/ops.yaml:78: boundaries.ndim == 1
     if not boundaries._data.ndim == 1:
@@ -370,6 +443,7 @@ OP_bucketize = Operator(
     boundaries,
     out_int32,
     right: op_bucketize(input, boundaries, out_int32=out_int32, right=right),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_bucketize, "ops/searching/ops.yaml:79"),
     },
@@ -388,14 +462,19 @@ def op_bucketize_scalar(
     right: bool = False,
 ) -> Tensor:
     """The same, for one number."""
-    if _type(input) is not int and _type(input) is not float:
-        input = OP_bucketize_scalar.convert("input", input)
-    if not isinstance(boundaries, Tensor):
-        boundaries = OP_bucketize_scalar.convert("boundaries", boundaries)
-    if _type(out_int32) is not bool:
-        out_int32 = OP_bucketize_scalar.convert("out_int32", out_int32)
-    if _type(right) is not bool:
-        right = OP_bucketize_scalar.convert("right", right)
+    try:
+        if _type(input) is not int and _type(input) is not float:
+            input = OP_bucketize_scalar.convert("input", input)
+        if _type(boundaries) not in _plain_types:
+            boundaries = OP_bucketize_scalar.convert("boundaries", boundaries)
+        if _type(out_int32) is not bool:
+            out_int32 = OP_bucketize_scalar.convert("out_int32", out_int32)
+        if _type(right) is not bool:
+            right = OP_bucketize_scalar.convert("right", right)
+    except Overridden:
+        return OP_bucketize_scalar.overridden(
+            overloads_bucketize, (input, boundaries, out_int32, right)
+        )
     # ops/searching/ops.yaml:78: boundaries.ndim == 1
     if not boundaries._data.ndim == 1:
         raise OP_bucketize_scalar.refusal(
@@ -423,6 +502,7 @@ OP_bucketize_scalar = Operator(
     boundaries,
     out_int32,
     right: op_bucketize_scalar(input, boundaries, out_int32=out_int32, right=right),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_bucketize_scalar, "ops/searching/ops.yaml:79"
@@ -444,22 +524,38 @@ def op_isin(
     out: Any = None,
 ) -> Tensor:
     """Whether each of `elements` is among `test_elements`, or with `invert` is not."""
-    if _type(assume_unique) is not bool:
-        assume_unique = OP_isin.convert("assume_unique", assume_unique)
-    if _type(invert) is not bool:
-        invert = OP_isin.convert("invert", invert)
-    if out is not None:
-        return _write_out(
-            OP_isin.name,
-            out,
-            op_isin(elements, test_elements, assume_unique=assume_unique, invert=invert)
+    try:
+        if _type(assume_unique) is not bool:
+            assume_unique = OP_isin.convert("assume_unique", assume_unique)
+        if _type(invert) is not bool:
+            invert = OP_isin.convert("invert", invert)
+        if out is not None:
+            if (
+                (
+                    _type(elements) not in _inert_types
+                    or _type(test_elements) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((elements, test_elements, out))
+            ):
+                return OP_isin.overridden(
+                    overloads_isin, (elements, test_elements, assume_unique, invert), out=out
+                )
+            return _write_out(
+                OP_isin.name,
+                out,
+                op_isin(elements, test_elements, assume_unique=assume_unique, invert=invert)
+            )
+        if not (
+            _type(elements) in _plain_types
+            and (_dtype := elements._data.dtype) in OP_isin.dtypes
+            and _type(test_elements) in _plain_types and test_elements._data.dtype is _dtype
+        ):
+            _dtype, elements, test_elements = OP_isin.promote(elements, test_elements)
+    except Overridden:
+        return OP_isin.overridden(
+            overloads_isin, (elements, test_elements, assume_unique, invert), out=out
         )
-    if not (
-        isinstance(elements, Tensor)
-        and (_dtype := elements._data.dtype) in OP_isin.dtypes
-        and isinstance(test_elements, Tensor) and test_elements._data.dtype is _dtype
-    ):
-        _dtype, elements, test_elements = OP_isin.promote(elements, test_elements)
     try:
         _shape = shape_isin(elements, test_elements, assume_unique, invert)
     except Exception as _error:
@@ -525,6 +621,7 @@ OP_isin = Operator(
     dtype="promote",
     refuse=("bool",),
     compares=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_isin, "ops/searching/ops.yaml:100", on_payloads=True),
         "CUDA": Kernel(kernel_isin, "ops/searching/ops.yaml:100", on_payloads=True),
@@ -545,14 +642,19 @@ def op_isin_scalar(
     invert: bool = False,
 ) -> Tensor:
     """The same, for one number."""
-    if _type(element) is not int and _type(element) is not float:
-        element = OP_isin_scalar.convert("element", element)
-    if not isinstance(test_elements, Tensor):
-        test_elements = OP_isin_scalar.convert("test_elements", test_elements)
-    if _type(assume_unique) is not bool:
-        assume_unique = OP_isin_scalar.convert("assume_unique", assume_unique)
-    if _type(invert) is not bool:
-        invert = OP_isin_scalar.convert("invert", invert)
+    try:
+        if _type(element) is not int and _type(element) is not float:
+            element = OP_isin_scalar.convert("element", element)
+        if _type(test_elements) not in _plain_types:
+            test_elements = OP_isin_scalar.convert("test_elements", test_elements)
+        if _type(assume_unique) is not bool:
+            assume_unique = OP_isin_scalar.convert("assume_unique", assume_unique)
+        if _type(invert) is not bool:
+            invert = OP_isin_scalar.convert("invert", invert)
+    except Overridden:
+        return OP_isin_scalar.overridden(
+            overloads_isin, (element, test_elements, assume_unique, invert)
+        )
     if OP_isin_scalar.detour:
         return _dispatch(
             OP_isin_scalar, (element, test_elements, assume_unique, invert), None, None
@@ -579,6 +681,7 @@ OP_isin_scalar = Operator(
     test_elements,
     assume_unique,
     invert: op_isin_scalar(element, test_elements, assume_unique=assume_unique, invert=invert),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_isin_scalar, "ops/searching/ops.yaml:109"),
     },
@@ -597,14 +700,19 @@ def op_isin_test_scalar(
     invert: bool = False,
 ) -> Tensor:
     """The same, among one number."""
-    if not isinstance(elements, Tensor):
-        elements = OP_isin_test_scalar.convert("elements", elements)
-    if _type(test_element) is not int and _type(test_element) is not float:
-        test_element = OP_isin_test_scalar.convert("test_element", test_element)
-    if _type(assume_unique) is not bool:
-        assume_unique = OP_isin_test_scalar.convert("assume_unique", assume_unique)
-    if _type(invert) is not bool:
-        invert = OP_isin_test_scalar.convert("invert", invert)
+    try:
+        if _type(elements) not in _plain_types:
+            elements = OP_isin_test_scalar.convert("elements", elements)
+        if _type(test_element) is not int and _type(test_element) is not float:
+            test_element = OP_isin_test_scalar.convert("test_element", test_element)
+        if _type(assume_unique) is not bool:
+            assume_unique = OP_isin_test_scalar.convert("assume_unique", assume_unique)
+        if _type(invert) is not bool:
+            invert = OP_isin_test_scalar.convert("invert", invert)
+    except Overridden:
+        return OP_isin_test_scalar.overridden(
+            overloads_isin, (elements, test_element, assume_unique, invert)
+        )
     if OP_isin_test_scalar.detour:
         return _dispatch(
             OP_isin_test_scalar, (elements, test_element, assume_unique, invert), None, None
@@ -629,6 +737,7 @@ OP_isin_test_scalar = Operator(
     test_element,
     assume_unique,
     invert: op_isin_test_scalar(elements, test_element, assume_unique=assume_unique, invert=invert),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_isin_test_scalar, "ops/searching/ops.yaml:117"
@@ -654,7 +763,7 @@ def op__distinct(
     if _type(counted) is not bool:
         counted = OP__distinct.convert("counted", counted)
     if not (
-        isinstance(rows, Tensor)
+        _type(rows) in _plain_types
         and (_dtype := rows._data.dtype) in OP__distinct.dtypes
     ):
         _dtype, rows = OP__distinct.promote(rows)
@@ -695,18 +804,21 @@ def op_unique(
     axis: Any = None,
 ) -> Tensor:
     """The distinct elements, or slices along `dim`, always in order. On request also the place of each original among them, and how often each occurs. One occurrence gets the derivative."""
-    if axis is not None:
-        dim = axis
-    if not isinstance(input, Tensor):
-        input = OP_unique.convert("input", input)
-    if _type(sorted) is not bool:
-        sorted = OP_unique.convert("sorted", sorted)
-    if _type(return_inverse) is not bool:
-        return_inverse = OP_unique.convert("return_inverse", return_inverse)
-    if _type(return_counts) is not bool:
-        return_counts = OP_unique.convert("return_counts", return_counts)
-    if dim is not None and _type(dim) is not int:
-        dim = OP_unique.convert("dim", dim)
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(input) not in _plain_types:
+            input = OP_unique.convert("input", input)
+        if _type(sorted) is not bool:
+            sorted = OP_unique.convert("sorted", sorted)
+        if _type(return_inverse) is not bool:
+            return_inverse = OP_unique.convert("return_inverse", return_inverse)
+        if _type(return_counts) is not bool:
+            return_counts = OP_unique.convert("return_counts", return_counts)
+        if dim is not None and _type(dim) is not int:
+            dim = OP_unique.convert("dim", dim)
+    except Overridden:
+        return OP_unique.overridden(op_unique, (input, sorted, return_inverse, return_counts, dim))
     if dim is not None and not 0 <= dim < input._data.ndim:
         dim = OP_unique.wrap_dim("dim", dim, input._data.ndim)
     if OP_unique.detour:
@@ -727,6 +839,7 @@ OP_unique = Operator(
     "unique(Tensor input, bool sorted=True, bool return_inverse=False, bool return_counts=False, int? dim=None) -> Tensor",
     "ops/searching/ops.yaml:129",
     op_unique,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_unique, "ops/searching/ops.yaml:136"),
     },
@@ -746,16 +859,21 @@ def op_unique_consecutive(
     axis: Any = None,
 ) -> Tensor:
     """Like `unique`, but only runs of equal neighbours are merged, and the order is kept."""
-    if axis is not None:
-        dim = axis
-    if not isinstance(input, Tensor):
-        input = OP_unique_consecutive.convert("input", input)
-    if _type(return_inverse) is not bool:
-        return_inverse = OP_unique_consecutive.convert("return_inverse", return_inverse)
-    if _type(return_counts) is not bool:
-        return_counts = OP_unique_consecutive.convert("return_counts", return_counts)
-    if dim is not None and _type(dim) is not int:
-        dim = OP_unique_consecutive.convert("dim", dim)
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(input) not in _plain_types:
+            input = OP_unique_consecutive.convert("input", input)
+        if _type(return_inverse) is not bool:
+            return_inverse = OP_unique_consecutive.convert("return_inverse", return_inverse)
+        if _type(return_counts) is not bool:
+            return_counts = OP_unique_consecutive.convert("return_counts", return_counts)
+        if dim is not None and _type(dim) is not int:
+            dim = OP_unique_consecutive.convert("dim", dim)
+    except Overridden:
+        return OP_unique_consecutive.overridden(
+            op_unique_consecutive, (input, return_inverse, return_counts, dim)
+        )
     if dim is not None and not 0 <= dim < input._data.ndim:
         dim = OP_unique_consecutive.wrap_dim("dim", dim, input._data.ndim)
     if OP_unique_consecutive.detour:
@@ -778,6 +896,7 @@ OP_unique_consecutive = Operator(
     "unique_consecutive(Tensor input, bool return_inverse=False, bool return_counts=False, int? dim=None) -> Tensor",
     "ops/searching/ops.yaml:144",
     op_unique_consecutive,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_unique_consecutive, "ops/searching/ops.yaml:149"

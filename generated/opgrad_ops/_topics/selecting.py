@@ -21,15 +21,19 @@ from opgrad_runtime.support import (
     NAMED,
     Node,
     Operator,
+    Overridden,
     Tensor,
     all_half as _all_half,
     clock as _clock,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
     or_zeros as _or_zeros,
     overloaded as _overloaded,
+    overriding as _overriding,
+    plain_types as _plain_types,
     preserved as _preserved,
     quiet as _quiet,
     state as _state,
@@ -78,11 +82,11 @@ def helper_matched_slices(input, dim, index, source):
 
 @_named("_index_select", "opgrad_ops")
 def op__index_select(input: Tensor, dim: int, index: Tensor, name: str = "index") -> Tensor:
-    if not isinstance(input, Tensor):
+    if _type(input) not in _plain_types:
         input = OP__index_select.convert("input", input)
     if _type(dim) is not int:
         dim = OP__index_select.convert("dim", dim)
-    if not isinstance(index, Tensor):
+    if _type(index) not in _plain_types:
         index = OP__index_select.convert("index", index)
     if _type(name) is not str:
         name = OP__index_select.convert("name", name)
@@ -202,11 +206,11 @@ OP__index_select = Operator(
 @_named("_index_total", "opgrad_ops")
 def op__index_total(input: Tensor, dim: int, index: Tensor, size: Sequence[int]) -> Tensor:
     """Zeros of the given size, with the slices of `input` added at `index`."""
-    if not isinstance(input, Tensor):
+    if _type(input) not in _plain_types:
         input = OP__index_total.convert("input", input)
     if _type(dim) is not int:
         dim = OP__index_total.convert("dim", dim)
-    if not isinstance(index, Tensor):
+    if _type(index) not in _plain_types:
         index = OP__index_total.convert("index", index)
     size = OP__index_total.convert("size", size)
     _dtype = input._data.dtype
@@ -328,12 +332,12 @@ OP__index_total = Operator(
 def op__index_add(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
     if _type(dim) is not int:
         dim = OP__index_add.convert("dim", dim)
-    if not isinstance(index, Tensor):
+    if _type(index) not in _plain_types:
         index = OP__index_add.convert("index", index)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__index_add.dtypes
-        and isinstance(source, Tensor) and source._data.dtype is _dtype
+        and _type(source) in _plain_types and source._data.dtype is _dtype
     ):
         _dtype, input, source = OP__index_add.promote(input, source)
     if index._data.dtype is not INT64:
@@ -468,14 +472,26 @@ OP__index_add = Operator(
 @_named("index_select", "opgrad_ops")
 def op_index_select(input: Tensor, dim: int, index: Tensor, *, out: Any = None) -> Tensor:
     """The slices along `dim` at a vector of positions. Gradients of repeated positions add up."""
-    if not isinstance(input, Tensor):
-        input = OP_index_select.convert("input", input)
-    if _type(dim) is not int:
-        dim = OP_index_select.convert("dim", dim)
-    if not isinstance(index, Tensor):
-        index = OP_index_select.convert("index", index)
-    if out is not None:
-        return _write_out(OP_index_select.name, out, op_index_select(input, dim, index))
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_index_select.convert("input", input)
+        if _type(dim) is not int:
+            dim = OP_index_select.convert("dim", dim)
+        if _type(index) not in _plain_types:
+            index = OP_index_select.convert("index", index)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(index) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, index, out))
+            ):
+                return OP_index_select.overridden(op_index_select, (input, dim, index), out=out)
+            return _write_out(OP_index_select.name, out, op_index_select(input, dim, index))
+    except Overridden:
+        return OP_index_select.overridden(op_index_select, (input, dim, index), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_index_select.wrap_dim("dim", dim, input._data.ndim)
     # ops/selecting/ops.yaml:70: index.ndim <= 1
@@ -512,6 +528,7 @@ OP_index_select = Operator(
     "index_select(Tensor input, int dim, Tensor index) -> Tensor",
     "ops/selecting/ops.yaml:65",
     op_index_select,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_index_select, "ops/selecting/ops.yaml:73"),
     },
@@ -532,20 +549,35 @@ def op_index_add(
     out: Any = None,
 ) -> Tensor:
     """The input with alpha times each slice of `source` added at `index`. Repeats add up."""
-    if not isinstance(input, Tensor):
-        input = OP_index_add.convert("input", input)
-    if _type(dim) is not int:
-        dim = OP_index_add.convert("dim", dim)
-    if not isinstance(index, Tensor):
-        index = OP_index_add.convert("index", index)
-    if not isinstance(source, Tensor):
-        source = OP_index_add.convert("source", source)
-    if _type(alpha) is not int and _type(alpha) is not float:
-        alpha = OP_index_add.convert("alpha", alpha)
-    if out is not None:
-        return _write_out(
-            OP_index_add.name, out, op_index_add(input, dim, index, source, alpha=alpha)
-        )
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_index_add.convert("input", input)
+        if _type(dim) is not int:
+            dim = OP_index_add.convert("dim", dim)
+        if _type(index) not in _plain_types:
+            index = OP_index_add.convert("index", index)
+        if _type(source) not in _plain_types:
+            source = OP_index_add.convert("source", source)
+        if _type(alpha) is not int and _type(alpha) is not float:
+            alpha = OP_index_add.convert("alpha", alpha)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(index) not in _inert_types
+                    or _type(source) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, index, source, out))
+            ):
+                return OP_index_add.overridden(
+                    op_index_add, (input, dim, index, source, alpha), out=out
+                )
+            return _write_out(
+                OP_index_add.name, out, op_index_add(input, dim, index, source, alpha=alpha)
+            )
+    except Overridden:
+        return OP_index_add.overridden(op_index_add, (input, dim, index, source, alpha), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_index_add.wrap_dim("dim", dim, input._data.ndim)
     if OP_index_add.detour:
@@ -566,6 +598,15 @@ def in_place_index_add(
     alpha: complex = 1,
 ) -> Tensor:
     """`index_add`, in place on `input`, which it returns."""
+    if (
+        (
+            _type(input) not in _inert_types
+            or _type(index) not in _inert_types
+            or _type(source) not in _inert_types
+        )
+        and _overriding((input, index, source))
+    ):
+        return OP_index_add.overridden(in_place_index_add, (input, dim, index, source, alpha))
     # ops/selecting/ops.yaml:84: in_place
     return _update("index_add_", input, op_index_add(input, dim, index, source, alpha=alpha))
 
@@ -588,6 +629,7 @@ OP_index_add = Operator(
     index,
     source,
     alpha: op_index_add(input, dim, index, source, alpha=alpha),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_index_add, "ops/selecting/ops.yaml:86"),
     },
@@ -607,7 +649,7 @@ def op__in_range(index: Tensor, length: int, name: str = "index", wraps: bool = 
     if _type(wraps) is not bool:
         wraps = OP__in_range.convert("wraps", wraps)
     if not (
-        isinstance(index, Tensor)
+        _type(index) in _plain_types
         and (_dtype := index._data.dtype) in OP__in_range.dtypes
     ):
         _dtype, index = OP__in_range.promote(index)
@@ -683,16 +725,29 @@ def op_index_copy(
     out: Any = None,
 ) -> Tensor:
     """The input with each slice of `source` at `index` along `dim`. The last of repeats wins."""
-    if not isinstance(input, Tensor):
-        input = OP_index_copy.convert("input", input)
-    if _type(dim) is not int:
-        dim = OP_index_copy.convert("dim", dim)
-    if not isinstance(index, Tensor):
-        index = OP_index_copy.convert("index", index)
-    if not isinstance(source, Tensor):
-        source = OP_index_copy.convert("source", source)
-    if out is not None:
-        return _write_out(OP_index_copy.name, out, op_index_copy(input, dim, index, source))
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_index_copy.convert("input", input)
+        if _type(dim) is not int:
+            dim = OP_index_copy.convert("dim", dim)
+        if _type(index) not in _plain_types:
+            index = OP_index_copy.convert("index", index)
+        if _type(source) not in _plain_types:
+            source = OP_index_copy.convert("source", source)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(index) not in _inert_types
+                    or _type(source) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, index, source, out))
+            ):
+                return OP_index_copy.overridden(op_index_copy, (input, dim, index, source), out=out)
+            return _write_out(OP_index_copy.name, out, op_index_copy(input, dim, index, source))
+    except Overridden:
+        return OP_index_copy.overridden(op_index_copy, (input, dim, index, source), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_index_copy.wrap_dim("dim", dim, input._data.ndim)
     if OP_index_copy.detour:
@@ -706,6 +761,15 @@ def op_index_copy(
 @_named("index_copy_", "opgrad_ops")
 def in_place_index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
     """`index_copy`, in place on `input`, which it returns."""
+    if (
+        (
+            _type(input) not in _inert_types
+            or _type(index) not in _inert_types
+            or _type(source) not in _inert_types
+        )
+        and _overriding((input, index, source))
+    ):
+        return OP_index_copy.overridden(in_place_index_copy, (input, dim, index, source))
     # ops/selecting/ops.yaml:112: in_place
     return _update("index_copy_", input, op_index_copy(input, dim, index, source))
 
@@ -728,6 +792,7 @@ OP_index_copy = Operator(
     "index_copy(Tensor input, int dim, Tensor index, Tensor source) -> Tensor",
     "ops/selecting/ops.yaml:108",
     op_index_copy,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_index_copy, "ops/selecting/ops.yaml:114"),
     },
@@ -740,16 +805,19 @@ OP_index_copy = Operator(
 @_named("index_fill", "opgrad_ops")
 def op_index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | complex) -> Tensor:
     """The input with `value`, a number or a 0-d tensor, in the slices at `index` along `dim`."""
-    if not isinstance(input, Tensor):
-        input = OP_index_fill.convert("input", input)
-    if _type(dim) is not int:
-        dim = OP_index_fill.convert("dim", dim)
-    if not isinstance(index, Tensor):
-        index = OP_index_fill.convert("index", index)
-    _dtype = input._data.dtype
-    if index._data.dtype is not INT64:
-        OP_index_fill.require("index", index, "index")
-    value = OP_index_fill.follow("value", value, _dtype)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_index_fill.convert("input", input)
+        if _type(dim) is not int:
+            dim = OP_index_fill.convert("dim", dim)
+        if _type(index) not in _plain_types:
+            index = OP_index_fill.convert("index", index)
+        _dtype = input._data.dtype
+        if index._data.dtype is not INT64:
+            OP_index_fill.require("index", index, "index")
+        value = OP_index_fill.follow("value", value, _dtype)
+    except Overridden:
+        return OP_index_fill.overridden(op_index_fill, (input, dim, index, value))
     if not 0 <= dim < input._data.ndim:
         dim = OP_index_fill.wrap_dim("dim", dim, input._data.ndim)
     # ops/selecting/ops.yaml:132: index.ndim <= 1
@@ -768,6 +836,15 @@ def op_index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | comple
 @_named("index_fill_", "opgrad_ops")
 def in_place_index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | complex) -> Tensor:
     """`index_fill`, in place on `input`, which it returns."""
+    if (
+        (
+            _type(input) not in _inert_types
+            or _type(index) not in _inert_types
+            or _type(value) not in _inert_types
+        )
+        and _overriding((input, index, value))
+    ):
+        return OP_index_fill.overridden(in_place_index_fill, (input, dim, index, value))
     return _update(
         "index_fill_", input, op_index_fill(_preserved(input, index, value), dim, index, value)
     )
@@ -795,6 +872,7 @@ OP_index_fill = Operator(
     "index_fill(Tensor input, int dim, Tensor index, Tensor value) -> Tensor",
     "ops/selecting/ops.yaml:125",
     op_index_fill,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_index_fill, "ops/selecting/ops.yaml:134"),
     },
@@ -816,23 +894,40 @@ def op_index_reduce(
     out: Any = None,
 ) -> Tensor:
     """Like `index_add`, but slices that meet are reduced by \"prod\", \"mean\", \"amax\" or \"amin\". Without `include_self`, the input's own slice takes no part where others arrive."""
-    if not isinstance(input, Tensor):
-        input = OP_index_reduce.convert("input", input)
-    if _type(dim) is not int:
-        dim = OP_index_reduce.convert("dim", dim)
-    if not isinstance(index, Tensor):
-        index = OP_index_reduce.convert("index", index)
-    if not isinstance(source, Tensor):
-        source = OP_index_reduce.convert("source", source)
-    if _type(reduce) is not str:
-        reduce = OP_index_reduce.convert("reduce", reduce)
-    if _type(include_self) is not bool:
-        include_self = OP_index_reduce.convert("include_self", include_self)
-    if out is not None:
-        return _write_out(
-            OP_index_reduce.name,
-            out,
-            op_index_reduce(input, dim, index, source, reduce, include_self=include_self)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_index_reduce.convert("input", input)
+        if _type(dim) is not int:
+            dim = OP_index_reduce.convert("dim", dim)
+        if _type(index) not in _plain_types:
+            index = OP_index_reduce.convert("index", index)
+        if _type(source) not in _plain_types:
+            source = OP_index_reduce.convert("source", source)
+        if _type(reduce) is not str:
+            reduce = OP_index_reduce.convert("reduce", reduce)
+        if _type(include_self) is not bool:
+            include_self = OP_index_reduce.convert("include_self", include_self)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(index) not in _inert_types
+                    or _type(source) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, index, source, out))
+            ):
+                return OP_index_reduce.overridden(
+                    op_index_reduce, (input, dim, index, source, reduce, include_self), out=out
+                )
+            return _write_out(
+                OP_index_reduce.name,
+                out,
+                op_index_reduce(input, dim, index, source, reduce, include_self=include_self)
+            )
+    except Overridden:
+        return OP_index_reduce.overridden(
+            op_index_reduce, (input, dim, index, source, reduce, include_self), out=out
         )
     if not 0 <= dim < input._data.ndim:
         dim = OP_index_reduce.wrap_dim("dim", dim, input._data.ndim)
@@ -867,6 +962,17 @@ def in_place_index_reduce(
     include_self: bool = True,
 ) -> Tensor:
     """`index_reduce`, in place on `input`, which it returns."""
+    if (
+        (
+            _type(input) not in _inert_types
+            or _type(index) not in _inert_types
+            or _type(source) not in _inert_types
+        )
+        and _overriding((input, index, source))
+    ):
+        return OP_index_reduce.overridden(
+            in_place_index_reduce, (input, dim, index, source, reduce, include_self)
+        )
     return _update(
         "index_reduce_",
         input,
@@ -897,6 +1003,7 @@ OP_index_reduce = Operator(
     source,
     reduce,
     include_self: op_index_reduce(input, dim, index, source, reduce, include_self=include_self),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_index_reduce, "ops/selecting/ops.yaml:156"),
     },
@@ -909,14 +1016,26 @@ OP_index_reduce = Operator(
 @_named("masked_select", "opgrad_ops")
 def op_masked_select(input: Tensor, mask: Tensor, *, out: Any = None) -> Tensor:
     """A vector of the elements where `mask` holds. The two broadcast."""
-    if not isinstance(input, Tensor):
-        input = OP_masked_select.convert("input", input)
-    if not isinstance(mask, Tensor):
-        mask = OP_masked_select.convert("mask", mask)
-    if out is not None:
-        return _write_out(OP_masked_select.name, out, op_masked_select(input, mask))
-    if mask._data.dtype is not BOOL:
-        OP_masked_select.require("mask", mask, "bool")
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_masked_select.convert("input", input)
+        if _type(mask) not in _plain_types:
+            mask = OP_masked_select.convert("mask", mask)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(mask) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, mask, out))
+            ):
+                return OP_masked_select.overridden(op_masked_select, (input, mask), out=out)
+            return _write_out(OP_masked_select.name, out, op_masked_select(input, mask))
+        if mask._data.dtype is not BOOL:
+            OP_masked_select.require("mask", mask, "bool")
+    except Overridden:
+        return OP_masked_select.overridden(op_masked_select, (input, mask), out=out)
     if OP_masked_select.detour:
         return _dispatch(OP_masked_select, (input, mask), None, None)
     try:
@@ -940,6 +1059,7 @@ OP_masked_select = Operator(
     "masked_select(Tensor input, Tensor mask) -> Tensor",
     "ops/selecting/ops.yaml:169",
     op_masked_select,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_masked_select, "ops/selecting/ops.yaml:175"),
     },
@@ -954,7 +1074,7 @@ def op__repeated_positions(repeats: Tensor, total: int | None) -> Tensor:
     if total is not None and _type(total) is not int:
         total = OP__repeated_positions.convert("total", total)
     if not (
-        isinstance(repeats, Tensor)
+        _type(repeats) in _plain_types
         and (_dtype := repeats._data.dtype) in OP__repeated_positions.dtypes
     ):
         _dtype, repeats = OP__repeated_positions.promote(repeats)
@@ -1025,16 +1145,21 @@ def op_repeat_interleave(
     axis: Any = None,
 ) -> Tensor:
     """Each slice along `dim` repeated where it stands. Without `dim`, the input is flattened."""
-    if axis is not None:
-        dim = axis
-    if not isinstance(input, Tensor):
-        input = OP_repeat_interleave.convert("input", input)
-    if _type(repeats) is not int:
-        repeats = OP_repeat_interleave.convert("repeats", repeats)
-    if dim is not None and _type(dim) is not int:
-        dim = OP_repeat_interleave.convert("dim", dim)
-    if output_size is not None and _type(output_size) is not int:
-        output_size = OP_repeat_interleave.convert("output_size", output_size)
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(input) not in _plain_types:
+            input = OP_repeat_interleave.convert("input", input)
+        if _type(repeats) is not int:
+            repeats = OP_repeat_interleave.convert("repeats", repeats)
+        if dim is not None and _type(dim) is not int:
+            dim = OP_repeat_interleave.convert("dim", dim)
+        if output_size is not None and _type(output_size) is not int:
+            output_size = OP_repeat_interleave.convert("output_size", output_size)
+    except Overridden:
+        return OP_repeat_interleave.overridden(
+            overloads_repeat_interleave, (input, repeats, dim, output_size)
+        )
     if dim is not None and not 0 <= dim < input._data.ndim:
         dim = OP_repeat_interleave.wrap_dim("dim", dim, input._data.ndim)
     # ops/selecting/ops.yaml:193: repeats >= 0
@@ -1072,6 +1197,7 @@ OP_repeat_interleave = Operator(
     repeats,
     dim,
     output_size: op_repeat_interleave(input, repeats, dim, output_size=output_size),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_repeat_interleave, "ops/selecting/ops.yaml:195"
@@ -1093,16 +1219,21 @@ def op_repeat_interleave_each(
     axis: Any = None,
 ) -> Tensor:
     """The same, with a count for each slice."""
-    if axis is not None:
-        dim = axis
-    if not isinstance(input, Tensor):
-        input = OP_repeat_interleave_each.convert("input", input)
-    if not isinstance(repeats, Tensor):
-        repeats = OP_repeat_interleave_each.convert("repeats", repeats)
-    if dim is not None and _type(dim) is not int:
-        dim = OP_repeat_interleave_each.convert("dim", dim)
-    if output_size is not None and _type(output_size) is not int:
-        output_size = OP_repeat_interleave_each.convert("output_size", output_size)
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(input) not in _plain_types:
+            input = OP_repeat_interleave_each.convert("input", input)
+        if _type(repeats) not in _plain_types:
+            repeats = OP_repeat_interleave_each.convert("repeats", repeats)
+        if dim is not None and _type(dim) is not int:
+            dim = OP_repeat_interleave_each.convert("dim", dim)
+        if output_size is not None and _type(output_size) is not int:
+            output_size = OP_repeat_interleave_each.convert("output_size", output_size)
+    except Overridden:
+        return OP_repeat_interleave_each.overridden(
+            overloads_repeat_interleave, (input, repeats, dim, output_size)
+        )
     if dim is not None and not 0 <= dim < input._data.ndim:
         dim = OP_repeat_interleave_each.wrap_dim("dim", dim, input._data.ndim)
     if OP_repeat_interleave_each.detour:
@@ -1134,6 +1265,7 @@ OP_repeat_interleave_each = Operator(
     repeats,
     dim,
     output_size: op_repeat_interleave_each(input, repeats, dim, output_size=output_size),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_repeat_interleave_each, "ops/selecting/ops.yaml:213"
@@ -1148,10 +1280,15 @@ OP_repeat_interleave_each = Operator(
 @_named("repeat_interleave", "opgrad_ops")
 def op_repeat_interleave_positions(repeats: Tensor, *, output_size: int | None = None) -> Tensor:
     """0, 1, 2 and so on, each as often as `repeats` says."""
-    if not isinstance(repeats, Tensor):
-        repeats = OP_repeat_interleave_positions.convert("repeats", repeats)
-    if output_size is not None and _type(output_size) is not int:
-        output_size = OP_repeat_interleave_positions.convert("output_size", output_size)
+    try:
+        if _type(repeats) not in _plain_types:
+            repeats = OP_repeat_interleave_positions.convert("repeats", repeats)
+        if output_size is not None and _type(output_size) is not int:
+            output_size = OP_repeat_interleave_positions.convert("output_size", output_size)
+    except Overridden:
+        return OP_repeat_interleave_positions.overridden(
+            overloads_repeat_interleave, (repeats, output_size)
+        )
     if OP_repeat_interleave_positions.detour:
         return _dispatch(OP_repeat_interleave_positions, (repeats, output_size), None, None)
     try:
@@ -1172,6 +1309,7 @@ OP_repeat_interleave_positions = Operator(
     op_repeat_interleave_positions,
     call=lambda repeats,
     output_size: op_repeat_interleave_positions(repeats, output_size=output_size),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_repeat_interleave_positions, "ops/selecting/ops.yaml:225"

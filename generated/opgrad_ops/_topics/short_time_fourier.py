@@ -19,6 +19,7 @@ from opgrad_runtime.support import (
     LazyModule,
     Node,
     Operator,
+    Overridden,
     Pattern,
     Tensor,
     batching as _batching,
@@ -28,6 +29,7 @@ from opgrad_runtime.support import (
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    plain_types as _plain_types,
     quiet as _quiet,
     state as _state,
     wrap_payload as _wrap_payload,
@@ -81,26 +83,43 @@ def op_stft(
     return_complex: bool | None = None,
 ) -> Tensor:
     """The Fourier transforms of windowed frames of a signal, of shape (..., frequencies, frames). With `center` the signal is padded so that frame t is centred on t * hop_length. Real signals give only the nonnegative frequencies unless `onesided` is False."""
-    if not isinstance(input, Tensor):
-        input = OP_stft.convert("input", input)
-    if _type(n_fft) is not int:
-        n_fft = OP_stft.convert("n_fft", n_fft)
-    if hop_length is not None and _type(hop_length) is not int:
-        hop_length = OP_stft.convert("hop_length", hop_length)
-    if win_length is not None and _type(win_length) is not int:
-        win_length = OP_stft.convert("win_length", win_length)
-    if window is not None and not isinstance(window, Tensor):
-        window = OP_stft.convert("window", window)
-    if _type(center) is not bool:
-        center = OP_stft.convert("center", center)
-    if _type(pad_mode) is not str:
-        pad_mode = OP_stft.convert("pad_mode", pad_mode)
-    if _type(normalized) is not bool:
-        normalized = OP_stft.convert("normalized", normalized)
-    if onesided is not None and _type(onesided) is not bool:
-        onesided = OP_stft.convert("onesided", onesided)
-    if return_complex is not None and _type(return_complex) is not bool:
-        return_complex = OP_stft.convert("return_complex", return_complex)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_stft.convert("input", input)
+        if _type(n_fft) is not int:
+            n_fft = OP_stft.convert("n_fft", n_fft)
+        if hop_length is not None and _type(hop_length) is not int:
+            hop_length = OP_stft.convert("hop_length", hop_length)
+        if win_length is not None and _type(win_length) is not int:
+            win_length = OP_stft.convert("win_length", win_length)
+        if window is not None and _type(window) not in _plain_types:
+            window = OP_stft.convert("window", window)
+        if _type(center) is not bool:
+            center = OP_stft.convert("center", center)
+        if _type(pad_mode) is not str:
+            pad_mode = OP_stft.convert("pad_mode", pad_mode)
+        if _type(normalized) is not bool:
+            normalized = OP_stft.convert("normalized", normalized)
+        if onesided is not None and _type(onesided) is not bool:
+            onesided = OP_stft.convert("onesided", onesided)
+        if return_complex is not None and _type(return_complex) is not bool:
+            return_complex = OP_stft.convert("return_complex", return_complex)
+    except Overridden:
+        return OP_stft.overridden(
+            op_stft,
+            (
+                input,
+                n_fft,
+                hop_length,
+                win_length,
+                window,
+                center,
+                pad_mode,
+                normalized,
+                onesided,
+                return_complex
+            )
+        )
     # ops/short_time_fourier/ops.yaml:32: input.ndim in (1, 2)
     if not input._data.ndim in (1, 2):
         raise OP_stft.refusal(
@@ -186,6 +205,7 @@ OP_stft = Operator(
     'stft(Tensor input, int n_fft, int? hop_length=None, int? win_length=None, Tensor? window=None, bool center=True, str pad_mode="reflect", bool normalized=False, bool? onesided=None, bool? return_complex=None) -> Tensor',
     "ops/short_time_fourier/ops.yaml:23",
     op_stft,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_stft, "ops/short_time_fourier/ops.yaml:37"),
     },
@@ -200,7 +220,7 @@ def op__join_frames(frames: Tensor, hop: int) -> Tensor:
     if _type(hop) is not int:
         hop = OP__join_frames.convert("hop", hop)
     if not (
-        isinstance(frames, Tensor)
+        _type(frames) in _plain_types
         and (_dtype := frames._data.dtype) in OP__join_frames.dtypes
     ):
         _dtype, frames = OP__join_frames.promote(frames)
@@ -298,7 +318,7 @@ OP__join_frames = Operator(
 def op__covering(envelope: Tensor | complex) -> Tensor:
     """A copy of the summed squares of the windows, which must not vanish anywhere."""
     if not (
-        isinstance(envelope, Tensor)
+        _type(envelope) in _plain_types
         and (_dtype := envelope._data.dtype) in OP__covering.dtypes
     ):
         _dtype, envelope = OP__covering.promote(envelope)
@@ -417,26 +437,43 @@ def op_istft(
     return_complex: bool = False,
 ) -> Tensor:
     """The inverse of `stft`: a weighted mean of the overlapping frames, cut or padded to `length`. The windows must cover every sample."""
-    if not isinstance(input, Tensor):
-        input = OP_istft.convert("input", input)
-    if _type(n_fft) is not int:
-        n_fft = OP_istft.convert("n_fft", n_fft)
-    if hop_length is not None and _type(hop_length) is not int:
-        hop_length = OP_istft.convert("hop_length", hop_length)
-    if win_length is not None and _type(win_length) is not int:
-        win_length = OP_istft.convert("win_length", win_length)
-    if window is not None and not isinstance(window, Tensor):
-        window = OP_istft.convert("window", window)
-    if _type(center) is not bool:
-        center = OP_istft.convert("center", center)
-    if _type(normalized) is not bool:
-        normalized = OP_istft.convert("normalized", normalized)
-    if onesided is not None and _type(onesided) is not bool:
-        onesided = OP_istft.convert("onesided", onesided)
-    if length is not None and _type(length) is not int:
-        length = OP_istft.convert("length", length)
-    if _type(return_complex) is not bool:
-        return_complex = OP_istft.convert("return_complex", return_complex)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_istft.convert("input", input)
+        if _type(n_fft) is not int:
+            n_fft = OP_istft.convert("n_fft", n_fft)
+        if hop_length is not None and _type(hop_length) is not int:
+            hop_length = OP_istft.convert("hop_length", hop_length)
+        if win_length is not None and _type(win_length) is not int:
+            win_length = OP_istft.convert("win_length", win_length)
+        if window is not None and _type(window) not in _plain_types:
+            window = OP_istft.convert("window", window)
+        if _type(center) is not bool:
+            center = OP_istft.convert("center", center)
+        if _type(normalized) is not bool:
+            normalized = OP_istft.convert("normalized", normalized)
+        if onesided is not None and _type(onesided) is not bool:
+            onesided = OP_istft.convert("onesided", onesided)
+        if length is not None and _type(length) is not int:
+            length = OP_istft.convert("length", length)
+        if _type(return_complex) is not bool:
+            return_complex = OP_istft.convert("return_complex", return_complex)
+    except Overridden:
+        return OP_istft.overridden(
+            op_istft,
+            (
+                input,
+                n_fft,
+                hop_length,
+                win_length,
+                window,
+                center,
+                normalized,
+                onesided,
+                length,
+                return_complex
+            )
+        )
     # ops/short_time_fourier/ops.yaml:85: input.is_complex()
     if not input.is_complex():
         raise OP_istft.refusal("expected a complex spectrogram, got {}".format(input.dtype))
@@ -523,6 +560,7 @@ OP_istft = Operator(
     "istft(Tensor input, int n_fft, int? hop_length=None, int? win_length=None, Tensor? window=None, bool center=True, bool normalized=False, bool? onesided=None, int? length=None, bool return_complex=False) -> Tensor",
     "ops/short_time_fourier/ops.yaml:77",
     op_istft,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_istft, "ops/short_time_fourier/ops.yaml:90"),
     },

@@ -18,14 +18,18 @@ from opgrad_runtime.support import (
     LazyModule,
     Node,
     Operator,
+    Overridden,
     Tensor,
     all_half as _all_half,
     batching as _batching,
     clock as _clock,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    overriding as _overriding,
+    plain_types as _plain_types,
     quiet as _quiet,
     state as _state,
     widened as _widened,
@@ -44,18 +48,26 @@ softmaxes = LazyModule(globals(), "softmaxes", "opgrad_runtime.kernels.softmax")
 @_named("softmax", "opgrad_ops")
 def op_softmax(input: Tensor, dim: int, dtype: DType | None = None, *, out: Any = None) -> Tensor:
     """The exponentials of the elements, scaled to sum to 1 along `dim`."""
-    if _type(dim) is not int:
-        dim = OP_softmax.convert("dim", dim)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_softmax.convert("dtype", dtype)
-    if out is not None:
-        return _write_out(OP_softmax.name, out, op_softmax(input, dim, dtype))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_softmax.dtypes
-        and dtype is None
-    ):
-        _dtype, input = OP_softmax.promote(input, requested=dtype)
+    try:
+        if _type(dim) is not int:
+            dim = OP_softmax.convert("dim", dim)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_softmax.convert("dtype", dtype)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_softmax.overridden(op_softmax, (input, dim, dtype), out=out)
+            return _write_out(OP_softmax.name, out, op_softmax(input, dim, dtype))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_softmax.dtypes
+            and dtype is None
+        ):
+            _dtype, input = OP_softmax.promote(input, requested=dtype)
+    except Overridden:
+        return OP_softmax.overridden(op_softmax, (input, dim, dtype), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_softmax.wrap_dim("dim", dim, input._data.ndim)
     if not input._data.ndim:
@@ -139,6 +151,7 @@ OP_softmax = Operator(
     dims=("dim",),
     promoted=("input",),
     dtype="inexact",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_softmax, "ops/softmax/ops.yaml:19", on_payloads=True),
         "CUDA": Kernel(kernel_softmax, "ops/softmax/ops.yaml:19", on_payloads=True),
@@ -159,18 +172,26 @@ def op_log_softmax(
     out: Any = None,
 ) -> Tensor:
     """The logarithm of the softmax along `dim`, accurate also where the softmax underflows."""
-    if _type(dim) is not int:
-        dim = OP_log_softmax.convert("dim", dim)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_log_softmax.convert("dtype", dtype)
-    if out is not None:
-        return _write_out(OP_log_softmax.name, out, op_log_softmax(input, dim, dtype))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_log_softmax.dtypes
-        and dtype is None
-    ):
-        _dtype, input = OP_log_softmax.promote(input, requested=dtype)
+    try:
+        if _type(dim) is not int:
+            dim = OP_log_softmax.convert("dim", dim)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_log_softmax.convert("dtype", dtype)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_log_softmax.overridden(op_log_softmax, (input, dim, dtype), out=out)
+            return _write_out(OP_log_softmax.name, out, op_log_softmax(input, dim, dtype))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_log_softmax.dtypes
+            and dtype is None
+        ):
+            _dtype, input = OP_log_softmax.promote(input, requested=dtype)
+    except Overridden:
+        return OP_log_softmax.overridden(op_log_softmax, (input, dim, dtype), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_log_softmax.wrap_dim("dim", dim, input._data.ndim)
     if not input._data.ndim:
@@ -256,6 +277,7 @@ OP_log_softmax = Operator(
     dims=("dim",),
     promoted=("input",),
     dtype="inexact",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_log_softmax, "ops/softmax/ops.yaml:28", on_payloads=True),
         "CUDA": Kernel(kernel_log_softmax, "ops/softmax/ops.yaml:28", on_payloads=True),
@@ -274,9 +296,9 @@ def op__softmax_backward(change: Tensor, output: Tensor, dim: int, scale: float)
     if _type(scale) is not float:
         scale = OP__softmax_backward.convert("scale", scale)
     if not (
-        isinstance(change, Tensor)
+        _type(change) in _plain_types
         and (_dtype := change._data.dtype) in OP__softmax_backward.dtypes
-        and isinstance(output, Tensor) and output._data.dtype is _dtype
+        and _type(output) in _plain_types and output._data.dtype is _dtype
     ):
         _dtype, change, output = OP__softmax_backward.promote(change, output)
     if not 0 <= dim < change._data.ndim:
@@ -349,9 +371,9 @@ def op__log_softmax_backward(change: Tensor, output: Tensor, dim: int) -> Tensor
     if _type(dim) is not int:
         dim = OP__log_softmax_backward.convert("dim", dim)
     if not (
-        isinstance(change, Tensor)
+        _type(change) in _plain_types
         and (_dtype := change._data.dtype) in OP__log_softmax_backward.dtypes
-        and isinstance(output, Tensor) and output._data.dtype is _dtype
+        and _type(output) in _plain_types and output._data.dtype is _dtype
     ):
         _dtype, change, output = OP__log_softmax_backward.promote(change, output)
     if not 0 <= dim < change._data.ndim:
@@ -428,16 +450,21 @@ def op_nn_functional_softmax(
     axis: Any = None,
 ) -> Tensor:
     """The exponentials of the elements, scaled to sum to 1 along `dim`."""
-    if axis is not None:
-        dim = axis
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_softmax.convert("input", input)
-    if dim is not None and _type(dim) is not int:
-        dim = OP_nn_functional_softmax.convert("dim", dim)
-    if _type(_stacklevel) is not int:
-        _stacklevel = OP_nn_functional_softmax.convert("_stacklevel", _stacklevel)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_nn_functional_softmax.convert("dtype", dtype)
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_softmax.convert("input", input)
+        if dim is not None and _type(dim) is not int:
+            dim = OP_nn_functional_softmax.convert("dim", dim)
+        if _type(_stacklevel) is not int:
+            _stacklevel = OP_nn_functional_softmax.convert("_stacklevel", _stacklevel)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_nn_functional_softmax.convert("dtype", dtype)
+    except Overridden:
+        return OP_nn_functional_softmax.overridden(
+            op_nn_functional_softmax, (input, dim, _stacklevel, dtype)
+        )
     if OP_nn_functional_softmax.detour:
         return _dispatch(OP_nn_functional_softmax, (input, dim, _stacklevel, dtype), None, None)
     try:
@@ -458,6 +485,7 @@ OP_nn_functional_softmax = Operator(
     "nn.functional.softmax(Tensor input, int? dim=None, int _stacklevel=3, ScalarType? dtype=None) -> Tensor",
     "ops/softmax/ops.yaml:46",
     op_nn_functional_softmax,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_softmax, "ops/softmax/ops.yaml:53"
@@ -479,16 +507,21 @@ def op_nn_functional_log_softmax(
     axis: Any = None,
 ) -> Tensor:
     """The logarithm of the softmax along `dim`, accurate also where the softmax underflows."""
-    if axis is not None:
-        dim = axis
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_log_softmax.convert("input", input)
-    if dim is not None and _type(dim) is not int:
-        dim = OP_nn_functional_log_softmax.convert("dim", dim)
-    if _type(_stacklevel) is not int:
-        _stacklevel = OP_nn_functional_log_softmax.convert("_stacklevel", _stacklevel)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_nn_functional_log_softmax.convert("dtype", dtype)
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_log_softmax.convert("input", input)
+        if dim is not None and _type(dim) is not int:
+            dim = OP_nn_functional_log_softmax.convert("dim", dim)
+        if _type(_stacklevel) is not int:
+            _stacklevel = OP_nn_functional_log_softmax.convert("_stacklevel", _stacklevel)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_nn_functional_log_softmax.convert("dtype", dtype)
+    except Overridden:
+        return OP_nn_functional_log_softmax.overridden(
+            op_nn_functional_log_softmax, (input, dim, _stacklevel, dtype)
+        )
     if OP_nn_functional_log_softmax.detour:
         return _dispatch(OP_nn_functional_log_softmax, (input, dim, _stacklevel, dtype), None, None)
     try:
@@ -509,6 +542,7 @@ OP_nn_functional_log_softmax = Operator(
     "nn.functional.log_softmax(Tensor input, int? dim=None, int _stacklevel=3, ScalarType? dtype=None) -> Tensor",
     "ops/softmax/ops.yaml:57",
     op_nn_functional_log_softmax,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_log_softmax, "ops/softmax/ops.yaml:62"
@@ -530,16 +564,21 @@ def op_nn_functional_softmin(
     axis: Any = None,
 ) -> Tensor:
     """The softmax of the negated input, which favours the smallest elements."""
-    if axis is not None:
-        dim = axis
-    if not isinstance(input, Tensor):
-        input = OP_nn_functional_softmin.convert("input", input)
-    if dim is not None and _type(dim) is not int:
-        dim = OP_nn_functional_softmin.convert("dim", dim)
-    if _type(_stacklevel) is not int:
-        _stacklevel = OP_nn_functional_softmin.convert("_stacklevel", _stacklevel)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_nn_functional_softmin.convert("dtype", dtype)
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(input) not in _plain_types:
+            input = OP_nn_functional_softmin.convert("input", input)
+        if dim is not None and _type(dim) is not int:
+            dim = OP_nn_functional_softmin.convert("dim", dim)
+        if _type(_stacklevel) is not int:
+            _stacklevel = OP_nn_functional_softmin.convert("_stacklevel", _stacklevel)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_nn_functional_softmin.convert("dtype", dtype)
+    except Overridden:
+        return OP_nn_functional_softmin.overridden(
+            op_nn_functional_softmin, (input, dim, _stacklevel, dtype)
+        )
     if OP_nn_functional_softmin.detour:
         return _dispatch(OP_nn_functional_softmin, (input, dim, _stacklevel, dtype), None, None)
     try:
@@ -558,6 +597,7 @@ OP_nn_functional_softmin = Operator(
     "nn.functional.softmin(Tensor input, int? dim=None, int _stacklevel=3, ScalarType? dtype=None) -> Tensor",
     "ops/softmax/ops.yaml:66",
     op_nn_functional_softmin,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_softmin, "ops/softmax/ops.yaml:71"

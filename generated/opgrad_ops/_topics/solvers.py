@@ -21,15 +21,19 @@ from opgrad_runtime.support import (
     NAMED,
     Node,
     Operator,
+    Overridden,
     Pattern,
     Tensor,
     batching as _batching,
     cached as _cached,
     clock as _clock,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    overriding as _overriding,
+    plain_types as _plain_types,
     quiet as _quiet,
     state as _state,
     wrap_payload as _wrap_payload,
@@ -78,9 +82,9 @@ def helper_solution(A, B):
 @_named("_solve", "opgrad_ops")
 def op__solve(A: Tensor, B: Tensor) -> Tensor:
     if not (
-        isinstance(A, Tensor)
+        _type(A) in _plain_types
         and (_dtype := A._data.dtype) in OP__solve.dtypes
-        and isinstance(B, Tensor) and B._data.dtype is _dtype
+        and _type(B) in _plain_types and B._data.dtype is _dtype
     ):
         _dtype, A, B = OP__solve.promote(A, B)
     try:
@@ -188,9 +192,9 @@ OP__solve = Operator(
 @_named("_factor_and_solve", "opgrad_ops")
 def op__factor_and_solve(A: Tensor, B: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     if not (
-        isinstance(A, Tensor)
+        _type(A) in _plain_types
         and (_dtype := A._data.dtype) in OP__factor_and_solve.dtypes
-        and isinstance(B, Tensor) and B._data.dtype is _dtype
+        and _type(B) in _plain_types and B._data.dtype is _dtype
     ):
         _dtype, A, B = OP__factor_and_solve.promote(A, B)
     try:
@@ -276,14 +280,14 @@ OP__factor_and_solve = Operator(
 
 @_named("_solve_transposed", "opgrad_ops")
 def op__solve_transposed(A: Tensor, B: Tensor, LU: Tensor, pivots: Tensor) -> Tensor:
-    if not isinstance(LU, Tensor):
+    if _type(LU) not in _plain_types:
         LU = OP__solve_transposed.convert("LU", LU)
-    if not isinstance(pivots, Tensor):
+    if _type(pivots) not in _plain_types:
         pivots = OP__solve_transposed.convert("pivots", pivots)
     if not (
-        isinstance(A, Tensor)
+        _type(A) in _plain_types
         and (_dtype := A._data.dtype) in OP__solve_transposed.dtypes
-        and isinstance(B, Tensor) and B._data.dtype is _dtype
+        and _type(B) in _plain_types and B._data.dtype is _dtype
     ):
         _dtype, A, B = OP__solve_transposed.promote(A, B)
     if pivots._data.dtype is not INT64:
@@ -371,14 +375,26 @@ OP__solve_transposed = Operator(
 @_named("linalg.solve", "opgrad_ops")
 def op_linalg_solve(A: Tensor, B: Tensor, *, left: bool = True, out: Any = None) -> Tensor:
     """The X with A @ X = B, or with X @ A = B if not `left`. B holds vectors if it has one dimension or the shape A.shape[:-1]. A singular A raises LinAlgError."""
-    if not isinstance(A, Tensor):
-        A = OP_linalg_solve.convert("A", A)
-    if not isinstance(B, Tensor):
-        B = OP_linalg_solve.convert("B", B)
-    if _type(left) is not bool:
-        left = OP_linalg_solve.convert("left", left)
-    if out is not None:
-        return _write_out(OP_linalg_solve.name, out, op_linalg_solve(A, B, left=left))
+    try:
+        if _type(A) not in _plain_types:
+            A = OP_linalg_solve.convert("A", A)
+        if _type(B) not in _plain_types:
+            B = OP_linalg_solve.convert("B", B)
+        if _type(left) is not bool:
+            left = OP_linalg_solve.convert("left", left)
+        if out is not None:
+            if (
+                (
+                    _type(A) not in _inert_types
+                    or _type(B) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((A, B, out))
+            ):
+                return OP_linalg_solve.overridden(op_linalg_solve, (A, B, left), out=out)
+            return _write_out(OP_linalg_solve.name, out, op_linalg_solve(A, B, left=left))
+    except Overridden:
+        return OP_linalg_solve.overridden(op_linalg_solve, (A, B, left), out=out)
     if OP_linalg_solve.detour:
         return _dispatch(OP_linalg_solve, (A, B, left), None, None)
     try:
@@ -404,6 +420,7 @@ OP_linalg_solve = Operator(
     "ops/solvers/ops.yaml:32",
     op_linalg_solve,
     call=lambda A, B, left: op_linalg_solve(A, B, left=left),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_linalg_solve, "ops/solvers/ops.yaml:38"),
     },
@@ -419,7 +436,7 @@ def op__inverse(A: Tensor, strict: bool) -> Tensor:
     if _type(strict) is not bool:
         strict = OP__inverse.convert("strict", strict)
     if not (
-        isinstance(A, Tensor)
+        _type(A) in _plain_types
         and (_dtype := A._data.dtype) in OP__inverse.dtypes
     ):
         _dtype, A = OP__inverse.promote(A)
@@ -527,10 +544,18 @@ OP__inverse = Operator(
 @_named("linalg.inv", "opgrad_ops")
 def op_linalg_inv(A: Tensor, *, out: Any = None) -> Tensor:
     """The inverse of each matrix. A singular one raises LinAlgError."""
-    if not isinstance(A, Tensor):
-        A = OP_linalg_inv.convert("A", A)
-    if out is not None:
-        return _write_out(OP_linalg_inv.name, out, op_linalg_inv(A))
+    try:
+        if _type(A) not in _plain_types:
+            A = OP_linalg_inv.convert("A", A)
+        if out is not None:
+            if (
+                (_type(A) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((A, out))
+            ):
+                return OP_linalg_inv.overridden(op_linalg_inv, (A,), out=out)
+            return _write_out(OP_linalg_inv.name, out, op_linalg_inv(A))
+    except Overridden:
+        return OP_linalg_inv.overridden(op_linalg_inv, (A,), out=out)
     if OP_linalg_inv.detour:
         return _dispatch(OP_linalg_inv, (A,), None, None)
     try:
@@ -549,6 +574,7 @@ OP_linalg_inv = Operator(
     "linalg.inv(Tensor A) -> Tensor",
     "ops/solvers/ops.yaml:56",
     op_linalg_inv,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_linalg_inv, "ops/solvers/ops.yaml:59"),
     },
@@ -561,10 +587,10 @@ OP_linalg_inv = Operator(
 @_named("_vanishing_pivot", "opgrad_ops")
 def op__vanishing_pivot(A: Tensor, singular: Tensor) -> Tensor:
     """The `info` of matrices, of which some are already known to be singular."""
-    if not isinstance(singular, Tensor):
+    if _type(singular) not in _plain_types:
         singular = OP__vanishing_pivot.convert("singular", singular)
     if not (
-        isinstance(A, Tensor)
+        _type(A) in _plain_types
         and (_dtype := A._data.dtype) in OP__vanishing_pivot.dtypes
     ):
         _dtype, A = OP__vanishing_pivot.promote(A)
@@ -636,14 +662,22 @@ def op_linalg_inv_ex(
     out: Any = None,
 ) -> tuple[Tensor, Tensor]:
     """Like `linalg.inv`, but raising only with `check_errors`. `info` is 0, or for a singular matrix the position, counted from 1, of the pivot that vanishes; its inverse holds NaNs."""
-    if not isinstance(A, Tensor):
-        A = OP_linalg_inv_ex.convert("A", A)
-    if _type(check_errors) is not bool:
-        check_errors = OP_linalg_inv_ex.convert("check_errors", check_errors)
-    if out is not None:
-        return _write_out(
-            OP_linalg_inv_ex.name, out, op_linalg_inv_ex(A, check_errors=check_errors)
-        )
+    try:
+        if _type(A) not in _plain_types:
+            A = OP_linalg_inv_ex.convert("A", A)
+        if _type(check_errors) is not bool:
+            check_errors = OP_linalg_inv_ex.convert("check_errors", check_errors)
+        if out is not None:
+            if (
+                (_type(A) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((A, out))
+            ):
+                return OP_linalg_inv_ex.overridden(op_linalg_inv_ex, (A, check_errors), out=out)
+            return _write_out(
+                OP_linalg_inv_ex.name, out, op_linalg_inv_ex(A, check_errors=check_errors)
+            )
+    except Overridden:
+        return OP_linalg_inv_ex.overridden(op_linalg_inv_ex, (A, check_errors), out=out)
     if OP_linalg_inv_ex.detour:
         return _dispatch(OP_linalg_inv_ex, (A, check_errors), None, None)
     try:
@@ -667,6 +701,7 @@ OP_linalg_inv_ex = Operator(
     "ops/solvers/ops.yaml:71",
     op_linalg_inv_ex,
     call=lambda A, check_errors: op_linalg_inv_ex(A, check_errors=check_errors),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_linalg_inv_ex, "ops/solvers/ops.yaml:77"),
     },
@@ -686,19 +721,35 @@ def op_linalg_solve_ex(
     out: Any = None,
 ) -> tuple[Tensor, Tensor]:
     """Like `linalg.solve`, with the `info` and the NaNs of `linalg.inv_ex`."""
-    if not isinstance(A, Tensor):
-        A = OP_linalg_solve_ex.convert("A", A)
-    if not isinstance(B, Tensor):
-        B = OP_linalg_solve_ex.convert("B", B)
-    if _type(left) is not bool:
-        left = OP_linalg_solve_ex.convert("left", left)
-    if _type(check_errors) is not bool:
-        check_errors = OP_linalg_solve_ex.convert("check_errors", check_errors)
-    if out is not None:
-        return _write_out(
-            OP_linalg_solve_ex.name,
-            out,
-            op_linalg_solve_ex(A, B, left=left, check_errors=check_errors)
+    try:
+        if _type(A) not in _plain_types:
+            A = OP_linalg_solve_ex.convert("A", A)
+        if _type(B) not in _plain_types:
+            B = OP_linalg_solve_ex.convert("B", B)
+        if _type(left) is not bool:
+            left = OP_linalg_solve_ex.convert("left", left)
+        if _type(check_errors) is not bool:
+            check_errors = OP_linalg_solve_ex.convert("check_errors", check_errors)
+        if out is not None:
+            if (
+                (
+                    _type(A) not in _inert_types
+                    or _type(B) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((A, B, out))
+            ):
+                return OP_linalg_solve_ex.overridden(
+                    op_linalg_solve_ex, (A, B, left, check_errors), out=out
+                )
+            return _write_out(
+                OP_linalg_solve_ex.name,
+                out,
+                op_linalg_solve_ex(A, B, left=left, check_errors=check_errors)
+            )
+    except Overridden:
+        return OP_linalg_solve_ex.overridden(
+            op_linalg_solve_ex, (A, B, left, check_errors), out=out
         )
     if OP_linalg_solve_ex.detour:
         return _dispatch(OP_linalg_solve_ex, (A, B, left, check_errors), None, None)
@@ -736,6 +787,7 @@ OP_linalg_solve_ex = Operator(
     B,
     left,
     check_errors: op_linalg_solve_ex(A, B, left=left, check_errors=check_errors),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_linalg_solve_ex, "ops/solvers/ops.yaml:90"),
     },
@@ -748,10 +800,18 @@ OP_linalg_solve_ex = Operator(
 @_named("inverse", "opgrad_ops")
 def op_inverse(input: Tensor, *, out: Any = None) -> Tensor:
     """The same as `linalg.inv`."""
-    if not isinstance(input, Tensor):
-        input = OP_inverse.convert("input", input)
-    if out is not None:
-        return _write_out(OP_inverse.name, out, op_inverse(input))
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_inverse.convert("input", input)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_inverse.overridden(op_inverse, (input,), out=out)
+            return _write_out(OP_inverse.name, out, op_inverse(input))
+    except Overridden:
+        return OP_inverse.overridden(op_inverse, (input,), out=out)
     if OP_inverse.detour:
         return _dispatch(OP_inverse, (input,), None, None)
     try:
@@ -770,6 +830,7 @@ OP_inverse = Operator(
     "inverse(Tensor input) -> Tensor",
     "ops/solvers/ops.yaml:107",
     op_inverse,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_inverse, "ops/solvers/ops.yaml:110"),
     },
@@ -786,9 +847,9 @@ def op__solve_triangular(A: Tensor, B: Tensor, upper: bool, unit: bool) -> Tenso
     if _type(unit) is not bool:
         unit = OP__solve_triangular.convert("unit", unit)
     if not (
-        isinstance(A, Tensor)
+        _type(A) in _plain_types
         and (_dtype := A._data.dtype) in OP__solve_triangular.dtypes
-        and isinstance(B, Tensor) and B._data.dtype is _dtype
+        and _type(B) in _plain_types and B._data.dtype is _dtype
     ):
         _dtype, A, B = OP__solve_triangular.promote(A, B)
     try:
@@ -913,21 +974,39 @@ def op_linalg_solve_triangular(
     out: Any = None,
 ) -> Tensor:
     """The X with A @ X = B, or with X @ A = B if not `left`, reading one triangle of A. With `unitriangular` its diagonal counts as ones. A zero on the diagonal gives infinities or NaNs."""
-    if not isinstance(A, Tensor):
-        A = OP_linalg_solve_triangular.convert("A", A)
-    if not isinstance(B, Tensor):
-        B = OP_linalg_solve_triangular.convert("B", B)
-    if _type(upper) is not bool:
-        upper = OP_linalg_solve_triangular.convert("upper", upper)
-    if _type(left) is not bool:
-        left = OP_linalg_solve_triangular.convert("left", left)
-    if _type(unitriangular) is not bool:
-        unitriangular = OP_linalg_solve_triangular.convert("unitriangular", unitriangular)
-    if out is not None:
-        return _write_out(
-            OP_linalg_solve_triangular.name,
-            out,
-            op_linalg_solve_triangular(A, B, upper=upper, left=left, unitriangular=unitriangular)
+    try:
+        if _type(A) not in _plain_types:
+            A = OP_linalg_solve_triangular.convert("A", A)
+        if _type(B) not in _plain_types:
+            B = OP_linalg_solve_triangular.convert("B", B)
+        if _type(upper) is not bool:
+            upper = OP_linalg_solve_triangular.convert("upper", upper)
+        if _type(left) is not bool:
+            left = OP_linalg_solve_triangular.convert("left", left)
+        if _type(unitriangular) is not bool:
+            unitriangular = OP_linalg_solve_triangular.convert("unitriangular", unitriangular)
+        if out is not None:
+            if (
+                (
+                    _type(A) not in _inert_types
+                    or _type(B) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((A, B, out))
+            ):
+                return OP_linalg_solve_triangular.overridden(
+                    op_linalg_solve_triangular, (A, B, upper, left, unitriangular), out=out
+                )
+            return _write_out(
+                OP_linalg_solve_triangular.name,
+                out,
+                op_linalg_solve_triangular(
+                    A, B, upper=upper, left=left, unitriangular=unitriangular
+                )
+            )
+    except Overridden:
+        return OP_linalg_solve_triangular.overridden(
+            op_linalg_solve_triangular, (A, B, upper, left, unitriangular), out=out
         )
     if OP_linalg_solve_triangular.detour:
         return _dispatch(OP_linalg_solve_triangular, (A, B, upper, left, unitriangular), None, None)
@@ -958,6 +1037,7 @@ OP_linalg_solve_triangular = Operator(
     unitriangular: op_linalg_solve_triangular(
         A, B, upper=upper, left=left, unitriangular=unitriangular
     ),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_solve_triangular, "ops/solvers/ops.yaml:127"
@@ -978,14 +1058,28 @@ def op_cholesky_solve(
     out: Any = None,
 ) -> Tensor:
     """The X with A @ X = input, where `input2` is the Cholesky factor of A."""
-    if not isinstance(input, Tensor):
-        input = OP_cholesky_solve.convert("input", input)
-    if not isinstance(input2, Tensor):
-        input2 = OP_cholesky_solve.convert("input2", input2)
-    if _type(upper) is not bool:
-        upper = OP_cholesky_solve.convert("upper", upper)
-    if out is not None:
-        return _write_out(OP_cholesky_solve.name, out, op_cholesky_solve(input, input2, upper))
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_cholesky_solve.convert("input", input)
+        if _type(input2) not in _plain_types:
+            input2 = OP_cholesky_solve.convert("input2", input2)
+        if _type(upper) is not bool:
+            upper = OP_cholesky_solve.convert("upper", upper)
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(input2) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, input2, out))
+            ):
+                return OP_cholesky_solve.overridden(
+                    op_cholesky_solve, (input, input2, upper), out=out
+                )
+            return _write_out(OP_cholesky_solve.name, out, op_cholesky_solve(input, input2, upper))
+    except Overridden:
+        return OP_cholesky_solve.overridden(op_cholesky_solve, (input, input2, upper), out=out)
     if OP_cholesky_solve.detour:
         return _dispatch(OP_cholesky_solve, (input, input2, upper), None, None)
     try:
@@ -1007,6 +1101,7 @@ OP_cholesky_solve = Operator(
     "cholesky_solve(Tensor input, Tensor input2, bool upper=False) -> Tensor",
     "ops/solvers/ops.yaml:141",
     op_cholesky_solve,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_cholesky_solve, "ops/solvers/ops.yaml:145"),
     },
@@ -1019,12 +1114,20 @@ OP_cholesky_solve = Operator(
 @_named("cholesky_inverse", "opgrad_ops")
 def op_cholesky_inverse(input: Tensor, upper: bool = False, *, out: Any = None) -> Tensor:
     """The inverse of the matrix whose Cholesky factor is `input`."""
-    if not isinstance(input, Tensor):
-        input = OP_cholesky_inverse.convert("input", input)
-    if _type(upper) is not bool:
-        upper = OP_cholesky_inverse.convert("upper", upper)
-    if out is not None:
-        return _write_out(OP_cholesky_inverse.name, out, op_cholesky_inverse(input, upper))
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_cholesky_inverse.convert("input", input)
+        if _type(upper) is not bool:
+            upper = OP_cholesky_inverse.convert("upper", upper)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_cholesky_inverse.overridden(op_cholesky_inverse, (input, upper), out=out)
+            return _write_out(OP_cholesky_inverse.name, out, op_cholesky_inverse(input, upper))
+    except Overridden:
+        return OP_cholesky_inverse.overridden(op_cholesky_inverse, (input, upper), out=out)
     # ops/solvers/ops.yaml:156: input.ndim >= 2
     if not input._data.ndim >= 2:
         raise OP_cholesky_inverse.refusal(
@@ -1052,6 +1155,7 @@ OP_cholesky_inverse = Operator(
     "cholesky_inverse(Tensor input, bool upper=False) -> Tensor",
     "ops/solvers/ops.yaml:152",
     op_cholesky_inverse,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_cholesky_inverse, "ops/solvers/ops.yaml:158"),
     },
@@ -1064,12 +1168,20 @@ OP_cholesky_inverse = Operator(
 @_named("linalg.tensorinv", "opgrad_ops")
 def op_linalg_tensorinv(A: Tensor, ind: int = 2, *, out: Any = None) -> Tensor:
     """The inverse of A under `tensordot` over `ind` dimensions."""
-    if not isinstance(A, Tensor):
-        A = OP_linalg_tensorinv.convert("A", A)
-    if _type(ind) is not int:
-        ind = OP_linalg_tensorinv.convert("ind", ind)
-    if out is not None:
-        return _write_out(OP_linalg_tensorinv.name, out, op_linalg_tensorinv(A, ind))
+    try:
+        if _type(A) not in _plain_types:
+            A = OP_linalg_tensorinv.convert("A", A)
+        if _type(ind) is not int:
+            ind = OP_linalg_tensorinv.convert("ind", ind)
+        if out is not None:
+            if (
+                (_type(A) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((A, out))
+            ):
+                return OP_linalg_tensorinv.overridden(op_linalg_tensorinv, (A, ind), out=out)
+            return _write_out(OP_linalg_tensorinv.name, out, op_linalg_tensorinv(A, ind))
+    except Overridden:
+        return OP_linalg_tensorinv.overridden(op_linalg_tensorinv, (A, ind), out=out)
     # ops/solvers/ops.yaml:170: ind > 0
     if not ind > 0:
         raise OP_linalg_tensorinv.refusal("`ind` must be positive, got {}".format(ind))
@@ -1102,6 +1214,7 @@ OP_linalg_tensorinv = Operator(
     "linalg.tensorinv(Tensor A, int ind=2) -> Tensor",
     "ops/solvers/ops.yaml:166",
     op_linalg_tensorinv,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_linalg_tensorinv, "ops/solvers/ops.yaml:174"),
     },
@@ -1120,14 +1233,28 @@ def op_linalg_tensorsolve(
     out: Any = None,
 ) -> Tensor:
     """The X with tensordot(A, X, X.ndim) = B, after the dimensions `dims` of A move to its end."""
-    if not isinstance(A, Tensor):
-        A = OP_linalg_tensorsolve.convert("A", A)
-    if not isinstance(B, Tensor):
-        B = OP_linalg_tensorsolve.convert("B", B)
-    if dims is not None:
-        dims = OP_linalg_tensorsolve.convert("dims", dims)
-    if out is not None:
-        return _write_out(OP_linalg_tensorsolve.name, out, op_linalg_tensorsolve(A, B, dims))
+    try:
+        if _type(A) not in _plain_types:
+            A = OP_linalg_tensorsolve.convert("A", A)
+        if _type(B) not in _plain_types:
+            B = OP_linalg_tensorsolve.convert("B", B)
+        if dims is not None:
+            dims = OP_linalg_tensorsolve.convert("dims", dims)
+        if out is not None:
+            if (
+                (
+                    _type(A) not in _inert_types
+                    or _type(B) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((A, B, out))
+            ):
+                return OP_linalg_tensorsolve.overridden(
+                    op_linalg_tensorsolve, (A, B, dims), out=out
+                )
+            return _write_out(OP_linalg_tensorsolve.name, out, op_linalg_tensorsolve(A, B, dims))
+    except Overridden:
+        return OP_linalg_tensorsolve.overridden(op_linalg_tensorsolve, (A, B, dims), out=out)
     if OP_linalg_tensorsolve.detour:
         return _dispatch(OP_linalg_tensorsolve, (A, B, dims), None, None)
     try:
@@ -1159,6 +1286,7 @@ OP_linalg_tensorsolve = Operator(
     "linalg.tensorsolve(Tensor A, Tensor B, int[]? dims=None) -> Tensor",
     "ops/solvers/ops.yaml:180",
     op_linalg_tensorsolve,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_tensorsolve, "ops/solvers/ops.yaml:184"

@@ -15,12 +15,16 @@ from opgrad_runtime.support import (
     Kernel,
     LazyModule,
     Operator,
+    Overridden,
     Tensor,
     batching as _batching,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    overriding as _overriding,
+    plain_types as _plain_types,
     quiet as _quiet,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -46,21 +50,31 @@ def op_argsort(
     axis: Any = None,
 ) -> Tensor:
     """The positions that put the elements in order along `dim`. NaN counts as the largest. Equal elements keep their order, whatever `stable` says."""
-    if axis is not None:
-        dim = axis
-    if _type(dim) is not int:
-        dim = OP_argsort.convert("dim", dim)
-    if _type(descending) is not bool:
-        descending = OP_argsort.convert("descending", descending)
-    if stable is not None and _type(stable) is not bool:
-        stable = OP_argsort.convert("stable", stable)
-    if out is not None:
-        return _write_out(OP_argsort.name, out, op_argsort(input, dim, descending, stable=stable))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_argsort.dtypes
-    ):
-        _dtype, input = OP_argsort.promote(input)
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(dim) is not int:
+            dim = OP_argsort.convert("dim", dim)
+        if _type(descending) is not bool:
+            descending = OP_argsort.convert("descending", descending)
+        if stable is not None and _type(stable) is not bool:
+            stable = OP_argsort.convert("stable", stable)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_argsort.overridden(op_argsort, (input, dim, descending, stable), out=out)
+            return _write_out(
+                OP_argsort.name, out, op_argsort(input, dim, descending, stable=stable)
+            )
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_argsort.dtypes
+        ):
+            _dtype, input = OP_argsort.promote(input)
+    except Overridden:
+        return OP_argsort.overridden(op_argsort, (input, dim, descending, stable), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_argsort.wrap_dim("dim", dim, input._data.ndim)
     if not input._data.ndim:
@@ -102,6 +116,7 @@ OP_argsort = Operator(
     dims=("dim",),
     promoted=("input",),
     dtype="promote",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_argsort, "ops/sorting/ops.yaml:11", on_payloads=True),
         "CUDA": Kernel(kernel_argsort, "ops/sorting/ops.yaml:11", on_payloads=True),
@@ -124,18 +139,26 @@ def op_sort(
     axis: Any = None,
 ) -> tuple[Tensor, Tensor]:
     """The elements in order along `dim`, and where they came from. See `argsort`."""
-    if axis is not None:
-        dim = axis
-    if not isinstance(input, Tensor):
-        input = OP_sort.convert("input", input)
-    if _type(dim) is not int:
-        dim = OP_sort.convert("dim", dim)
-    if _type(descending) is not bool:
-        descending = OP_sort.convert("descending", descending)
-    if stable is not None and _type(stable) is not bool:
-        stable = OP_sort.convert("stable", stable)
-    if out is not None:
-        return _write_out(OP_sort.name, out, op_sort(input, dim, descending, stable=stable))
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(input) not in _plain_types:
+            input = OP_sort.convert("input", input)
+        if _type(dim) is not int:
+            dim = OP_sort.convert("dim", dim)
+        if _type(descending) is not bool:
+            descending = OP_sort.convert("descending", descending)
+        if stable is not None and _type(stable) is not bool:
+            stable = OP_sort.convert("stable", stable)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_sort.overridden(op_sort, (input, dim, descending, stable), out=out)
+            return _write_out(OP_sort.name, out, op_sort(input, dim, descending, stable=stable))
+    except Overridden:
+        return OP_sort.overridden(op_sort, (input, dim, descending, stable), out=out)
     if OP_sort.detour:
         return _dispatch(OP_sort, (input, dim, descending, stable), None, None)
     try:
@@ -156,6 +179,7 @@ OP_sort = Operator(
     "ops/sorting/ops.yaml:16",
     op_sort,
     call=lambda input, dim, descending, stable: op_sort(input, dim, descending, stable=stable),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_sort, "ops/sorting/ops.yaml:21"),
     },
@@ -168,10 +192,18 @@ OP_sort = Operator(
 @_named("msort", "opgrad_ops")
 def op_msort(input: Tensor, *, out: Any = None) -> Tensor:
     """The elements in order along the first dimension."""
-    if not isinstance(input, Tensor):
-        input = OP_msort.convert("input", input)
-    if out is not None:
-        return _write_out(OP_msort.name, out, op_msort(input))
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_msort.convert("input", input)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_msort.overridden(op_msort, (input,), out=out)
+            return _write_out(OP_msort.name, out, op_msort(input))
+    except Overridden:
+        return OP_msort.overridden(op_msort, (input,), out=out)
     if OP_msort.detour:
         return _dispatch(OP_msort, (input,), None, None)
     try:
@@ -190,6 +222,7 @@ OP_msort = Operator(
     "msort(Tensor input) -> Tensor",
     "ops/sorting/ops.yaml:29",
     op_msort,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_msort, "ops/sorting/ops.yaml:32"),
     },
@@ -202,12 +235,20 @@ OP_msort = Operator(
 @_named("nonzero", "opgrad_ops")
 def op_nonzero(input: Tensor, *, as_tuple: bool = False, out: Any = None) -> Tensor:
     """The position of each nonzero element as a row, or with `as_tuple` one vector per dimension."""
-    if not isinstance(input, Tensor):
-        input = OP_nonzero.convert("input", input)
-    if _type(as_tuple) is not bool:
-        as_tuple = OP_nonzero.convert("as_tuple", as_tuple)
-    if out is not None:
-        return _write_out(OP_nonzero.name, out, op_nonzero(input, as_tuple=as_tuple))
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_nonzero.convert("input", input)
+        if _type(as_tuple) is not bool:
+            as_tuple = OP_nonzero.convert("as_tuple", as_tuple)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_nonzero.overridden(op_nonzero, (input, as_tuple), out=out)
+            return _write_out(OP_nonzero.name, out, op_nonzero(input, as_tuple=as_tuple))
+    except Overridden:
+        return OP_nonzero.overridden(op_nonzero, (input, as_tuple), out=out)
     if OP_nonzero.detour:
         return _dispatch(OP_nonzero, (input, as_tuple), None, None)
     try:
@@ -233,6 +274,7 @@ OP_nonzero = Operator(
     "ops/sorting/ops.yaml:36",
     op_nonzero,
     call=lambda input, as_tuple: op_nonzero(input, as_tuple=as_tuple),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_nonzero, "ops/sorting/ops.yaml:40"),
     },
@@ -245,8 +287,11 @@ OP_nonzero = Operator(
 @_named("argwhere", "opgrad_ops")
 def op_argwhere(input: Tensor) -> Tensor:
     """The position of each nonzero element, as a row."""
-    if not isinstance(input, Tensor):
-        input = OP_argwhere.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_argwhere.convert("input", input)
+    except Overridden:
+        return OP_argwhere.overridden(op_argwhere, (input,))
     if OP_argwhere.detour:
         return _dispatch(OP_argwhere, (input,), None, None)
     try:
@@ -265,6 +310,7 @@ OP_argwhere = Operator(
     "argwhere(Tensor input) -> Tensor",
     "ops/sorting/ops.yaml:44",
     op_argwhere,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_argwhere, "ops/sorting/ops.yaml:47"),
     },

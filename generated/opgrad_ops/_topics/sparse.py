@@ -21,14 +21,18 @@ from opgrad_runtime.support import (
     LazyModule,
     Node,
     Operator,
+    Overridden,
     Pattern,
     Tensor,
     cached as _cached,
     clock as _clock,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    overriding as _overriding,
+    plain_types as _plain_types,
     quiet as _quiet,
     state as _state,
     wrap_payload as _wrap_payload,
@@ -198,9 +202,9 @@ def array_helper_refuse_batch():
 
 @_named("_sparse_from", "opgrad_ops")
 def op__sparse_from(indices: Tensor, values: Tensor, size: Sequence[int], trusted: bool) -> Tensor:
-    if not isinstance(indices, Tensor):
+    if _type(indices) not in _plain_types:
         indices = OP__sparse_from.convert("indices", indices)
-    if not isinstance(values, Tensor):
+    if _type(values) not in _plain_types:
         values = OP__sparse_from.convert("values", values)
     size = OP__sparse_from.convert("size", size)
     if _type(trusted) is not bool:
@@ -303,9 +307,9 @@ OP__sparse_from = Operator(
 
 @_named("_sparse_at", "opgrad_ops")
 def op__sparse_at(input: Tensor, indices: Tensor) -> Tensor:
-    if not isinstance(input, Tensor):
+    if _type(input) not in _plain_types:
         input = OP__sparse_at.convert("input", input)
-    if not isinstance(indices, Tensor):
+    if _type(indices) not in _plain_types:
         indices = OP__sparse_at.convert("indices", indices)
     _dtype = input._data.dtype
     if indices._data.dtype is not INT64:
@@ -377,7 +381,7 @@ def op__sparse_indices(input: Tensor, coalesced: bool) -> Tensor:
     if _type(coalesced) is not bool:
         coalesced = OP__sparse_indices.convert("coalesced", coalesced)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__sparse_indices.dtypes
     ):
         _dtype, input = OP__sparse_indices.promote(input)
@@ -412,7 +416,7 @@ OP__sparse_indices = Operator(
 @_named("_stored_values", "opgrad_ops")
 def op__stored_values(input: Tensor) -> Tensor:
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__stored_values.dtypes
     ):
         _dtype, input = OP__stored_values.promote(input)
@@ -448,7 +452,7 @@ def op__to_sparse(input: Tensor, sparse_dim: int) -> Tensor:
     if _type(sparse_dim) is not int:
         sparse_dim = OP__to_sparse.convert("sparse_dim", sparse_dim)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__to_sparse.dtypes
     ):
         _dtype, input = OP__to_sparse.promote(input)
@@ -542,7 +546,7 @@ def op__to_dense(input: Tensor, sparse_dim: int) -> Tensor:
     if _type(sparse_dim) is not int:
         sparse_dim = OP__to_dense.convert("sparse_dim", sparse_dim)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__to_dense.dtypes
     ):
         _dtype, input = OP__to_dense.promote(input)
@@ -613,7 +617,7 @@ OP__to_dense = Operator(
 @_named("_coalesce", "opgrad_ops")
 def op__coalesce(input: Tensor) -> Tensor:
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__coalesce.dtypes
     ):
         _dtype, input = OP__coalesce.promote(input)
@@ -690,7 +694,7 @@ def op__stretch(
     lengths = OP__stretch.convert("lengths", lengths)
     target = OP__stretch.convert("target", target)
     if not (
-        isinstance(indices, Tensor)
+        _type(indices) in _plain_types
         and (_dtype := indices._data.dtype) in OP__stretch.dtypes
     ):
         _dtype, indices = OP__stretch.promote(indices)
@@ -721,14 +725,14 @@ OP__stretch = Operator(
 
 @_named("_sparse_product", "opgrad_ops")
 def op__sparse_product(indices: Tensor, values: Tensor, dense: Tensor, rows: int) -> Tensor:
-    if not isinstance(indices, Tensor):
+    if _type(indices) not in _plain_types:
         indices = OP__sparse_product.convert("indices", indices)
     if _type(rows) is not int:
         rows = OP__sparse_product.convert("rows", rows)
     if not (
-        isinstance(values, Tensor)
+        _type(values) in _plain_types
         and (_dtype := values._data.dtype) in OP__sparse_product.dtypes
-        and isinstance(dense, Tensor) and dense._data.dtype is _dtype
+        and _type(dense) in _plain_types and dense._data.dtype is _dtype
     ):
         _dtype, values, dense = OP__sparse_product.promote(values, dense)
     if indices._data.dtype is not INT64:
@@ -864,12 +868,12 @@ OP__sparse_product = Operator(
 
 @_named("_sampled_product", "opgrad_ops")
 def op__sampled_product(indices: Tensor, left: Tensor, right: Tensor) -> Tensor:
-    if not isinstance(indices, Tensor):
+    if _type(indices) not in _plain_types:
         indices = OP__sampled_product.convert("indices", indices)
     if not (
-        isinstance(left, Tensor)
+        _type(left) in _plain_types
         and (_dtype := left._data.dtype) in OP__sampled_product.dtypes
-        and isinstance(right, Tensor) and right._data.dtype is _dtype
+        and _type(right) in _plain_types and right._data.dtype is _dtype
     ):
         _dtype, left, right = OP__sampled_product.promote(left, right)
     if indices._data.dtype is not INT64:
@@ -1011,26 +1015,42 @@ def op_sparse_coo_tensor(
     requires_grad: bool = False,
 ) -> Tensor:
     """A sparse tensor with `values[i]` at `indices[:, i]`. Duplicates add up. The indices are always validated. Without `size`, the tensor is just large enough."""
-    if size is not None:
-        size = OP_sparse_coo_tensor.convert("size", size)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_sparse_coo_tensor.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_sparse_coo_tensor.convert("device", device)
-    if check_invariants is not None and _type(check_invariants) is not bool:
-        check_invariants = OP_sparse_coo_tensor.convert("check_invariants", check_invariants)
-    if is_coalesced is not None and _type(is_coalesced) is not bool:
-        is_coalesced = OP_sparse_coo_tensor.convert("is_coalesced", is_coalesced)
-    if requires_grad:
-        return op_sparse_coo_tensor(
-            indices,
-            values,
-            size,
-            dtype=dtype,
-            device=device,
-            check_invariants=check_invariants,
-            is_coalesced=is_coalesced
-        ).requires_grad_()
+    if (
+        (_type(indices) not in _inert_types or _type(values) not in _inert_types)
+        and _overriding((indices, values))
+    ):
+        return OP_sparse_coo_tensor.overridden(
+            op_sparse_coo_tensor,
+            (indices, values, size, dtype, device, check_invariants, is_coalesced),
+            requires_grad=requires_grad
+        )
+    try:
+        if size is not None:
+            size = OP_sparse_coo_tensor.convert("size", size)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_sparse_coo_tensor.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_sparse_coo_tensor.convert("device", device)
+        if check_invariants is not None and _type(check_invariants) is not bool:
+            check_invariants = OP_sparse_coo_tensor.convert("check_invariants", check_invariants)
+        if is_coalesced is not None and _type(is_coalesced) is not bool:
+            is_coalesced = OP_sparse_coo_tensor.convert("is_coalesced", is_coalesced)
+        if requires_grad:
+            return op_sparse_coo_tensor(
+                indices,
+                values,
+                size,
+                dtype=dtype,
+                device=device,
+                check_invariants=check_invariants,
+                is_coalesced=is_coalesced
+            ).requires_grad_()
+    except Overridden:
+        return OP_sparse_coo_tensor.overridden(
+            op_sparse_coo_tensor,
+            (indices, values, size, dtype, device, check_invariants, is_coalesced),
+            requires_grad=requires_grad
+        )
     if OP_sparse_coo_tensor.detour:
         return _dispatch(
             OP_sparse_coo_tensor,
@@ -1089,6 +1109,7 @@ OP_sparse_coo_tensor = Operator(
         check_invariants=check_invariants,
         is_coalesced=is_coalesced
     ),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_sparse_coo_tensor, "ops/sparse/ops.yaml:169"),
     },
@@ -1101,10 +1122,13 @@ OP_sparse_coo_tensor = Operator(
 @_named("Tensor.to_sparse", "opgrad_ops")
 def op_Tensor_to_sparse(input: Tensor, sparse_dim: int | None = None) -> Tensor:
     """The nonzero elements as a sparse tensor, in which the first `sparse_dim` dimensions are sparse."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_to_sparse.convert("input", input)
-    if sparse_dim is not None and _type(sparse_dim) is not int:
-        sparse_dim = OP_Tensor_to_sparse.convert("sparse_dim", sparse_dim)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_to_sparse.convert("input", input)
+        if sparse_dim is not None and _type(sparse_dim) is not int:
+            sparse_dim = OP_Tensor_to_sparse.convert("sparse_dim", sparse_dim)
+    except Overridden:
+        return OP_Tensor_to_sparse.overridden(op_Tensor_to_sparse, (input, sparse_dim))
     # ops/sparse/ops.yaml:186: sparse_dim is None or builtins.min(1, input.ndim) <= sparse_dim <=
     #   input.ndim
     if not (
@@ -1140,6 +1164,7 @@ OP_Tensor_to_sparse = Operator(
     "Tensor.to_sparse(Tensor input, int? sparse_dim=None) -> Tensor",
     "ops/sparse/ops.yaml:183",
     op_Tensor_to_sparse,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_to_sparse, "ops/sparse/ops.yaml:190"),
     },
@@ -1157,12 +1182,15 @@ def op_Tensor_to_dense(
     masked_grad: bool = True,
 ) -> Tensor:
     """The tensor with its zeros filled in. With `masked_grad`, only stored entries have derivatives."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_to_dense.convert("input", input)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_Tensor_to_dense.convert("dtype", dtype)
-    if _type(masked_grad) is not bool:
-        masked_grad = OP_Tensor_to_dense.convert("masked_grad", masked_grad)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_to_dense.convert("input", input)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_Tensor_to_dense.convert("dtype", dtype)
+        if _type(masked_grad) is not bool:
+            masked_grad = OP_Tensor_to_dense.convert("masked_grad", masked_grad)
+    except Overridden:
+        return OP_Tensor_to_dense.overridden(op_Tensor_to_dense, (input, dtype, masked_grad))
     if OP_Tensor_to_dense.detour:
         return _dispatch(OP_Tensor_to_dense, (input, dtype, masked_grad), None, None)
     try:
@@ -1192,6 +1220,7 @@ OP_Tensor_to_dense = Operator(
     call=lambda input,
     dtype,
     masked_grad: op_Tensor_to_dense(input, dtype, masked_grad=masked_grad),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_to_dense, "ops/sparse/ops.yaml:197"),
     },
@@ -1204,8 +1233,11 @@ OP_Tensor_to_dense = Operator(
 @_named("Tensor.coalesce", "opgrad_ops")
 def op_Tensor_coalesce(input: Tensor) -> Tensor:
     """The same sparse tensor with its entries sorted and its duplicates added up."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_coalesce.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_coalesce.convert("input", input)
+    except Overridden:
+        return OP_Tensor_coalesce.overridden(op_Tensor_coalesce, (input,))
     if OP_Tensor_coalesce.detour:
         return _dispatch(OP_Tensor_coalesce, (input,), None, None)
     try:
@@ -1224,6 +1256,7 @@ OP_Tensor_coalesce = Operator(
     "Tensor.coalesce(Tensor input) -> Tensor",
     "ops/sparse/ops.yaml:206",
     op_Tensor_coalesce,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_coalesce, "ops/sparse/ops.yaml:208"),
     },
@@ -1236,8 +1269,11 @@ OP_Tensor_coalesce = Operator(
 @_named("Tensor.indices", "opgrad_ops")
 def op_Tensor_indices(input: Tensor) -> Tensor:
     """The positions of a coalesced sparse tensor's entries, read-only."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_indices.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_indices.convert("input", input)
+    except Overridden:
+        return OP_Tensor_indices.overridden(op_Tensor_indices, (input,))
     # ops/sparse/ops.yaml:216: input.is_coalesced()
     if not input.is_coalesced():
         raise OP_Tensor_indices.refusal("the tensor may hold duplicates; call coalesce() first")
@@ -1259,6 +1295,7 @@ OP_Tensor_indices = Operator(
     "Tensor.indices(Tensor input) -> Tensor",
     "ops/sparse/ops.yaml:213",
     op_Tensor_indices,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_indices, "ops/sparse/ops.yaml:217"),
     },
@@ -1271,8 +1308,11 @@ OP_Tensor_indices = Operator(
 @_named("Tensor.values", "opgrad_ops")
 def op_Tensor_values(input: Tensor) -> Tensor:
     """A coalesced sparse tensor's entries, read-only."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_values.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_values.convert("input", input)
+    except Overridden:
+        return OP_Tensor_values.overridden(op_Tensor_values, (input,))
     # ops/sparse/ops.yaml:216: input.is_coalesced()
     if not input.is_coalesced():
         raise OP_Tensor_values.refusal("the tensor may hold duplicates; call coalesce() first")
@@ -1294,6 +1334,7 @@ OP_Tensor_values = Operator(
     "Tensor.values(Tensor input) -> Tensor",
     "ops/sparse/ops.yaml:222",
     op_Tensor_values,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_values, "ops/sparse/ops.yaml:225"),
     },
@@ -1305,7 +1346,7 @@ OP_Tensor_values = Operator(
 
 @_named("Tensor._indices", "opgrad_ops")
 def op_Tensor__indices(input: Tensor) -> Tensor:
-    if not isinstance(input, Tensor):
+    if _type(input) not in _plain_types:
         input = OP_Tensor__indices.convert("input", input)
     if OP_Tensor__indices.detour:
         return _dispatch(OP_Tensor__indices, (input,), None, None)
@@ -1336,7 +1377,7 @@ OP_Tensor__indices = Operator(
 
 @_named("Tensor._values", "opgrad_ops")
 def op_Tensor__values(input: Tensor) -> Tensor:
-    if not isinstance(input, Tensor):
+    if _type(input) not in _plain_types:
         input = OP_Tensor__values.convert("input", input)
     if OP_Tensor__values.detour:
         return _dispatch(OP_Tensor__values, (input,), None, None)
@@ -1367,7 +1408,7 @@ OP_Tensor__values = Operator(
 
 @_named("Tensor._nnz", "opgrad_ops")
 def op_Tensor__nnz(input: Tensor) -> int:
-    if not isinstance(input, Tensor):
+    if _type(input) not in _plain_types:
         input = OP_Tensor__nnz.convert("input", input)
     if OP_Tensor__nnz.detour:
         return _dispatch(OP_Tensor__nnz, (input,), None, None)
@@ -1399,10 +1440,13 @@ OP_Tensor__nnz = Operator(
 @_named("Tensor.sparse_mask", "opgrad_ops")
 def op_Tensor_sparse_mask(input: Tensor, mask: Tensor) -> Tensor:
     """The elements at the entries of the sparse tensor `mask`, as a sparse tensor."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_sparse_mask.convert("input", input)
-    if not isinstance(mask, Tensor):
-        mask = OP_Tensor_sparse_mask.convert("mask", mask)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_sparse_mask.convert("input", input)
+        if _type(mask) not in _plain_types:
+            mask = OP_Tensor_sparse_mask.convert("mask", mask)
+    except Overridden:
+        return OP_Tensor_sparse_mask.overridden(op_Tensor_sparse_mask, (input, mask))
     # ops/sparse/ops.yaml:241: mask.is_sparse and mask.shape == input.shape
     if not (mask.is_sparse and mask._data.shape == input._data.shape):
         raise OP_Tensor_sparse_mask.refusal(
@@ -1427,6 +1471,7 @@ OP_Tensor_sparse_mask = Operator(
     "Tensor.sparse_mask(Tensor input, Tensor mask) -> Tensor",
     "ops/sparse/ops.yaml:238",
     op_Tensor_sparse_mask,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_Tensor_sparse_mask, "ops/sparse/ops.yaml:243"
@@ -1441,10 +1486,13 @@ OP_Tensor_sparse_mask = Operator(
 @_named("sparse.mm", "opgrad_ops")
 def op_sparse_mm(sparse: Tensor, dense: Tensor) -> Tensor:
     """The product of a sparse and a dense matrix."""
-    if not isinstance(sparse, Tensor):
-        sparse = OP_sparse_mm.convert("sparse", sparse)
-    if not isinstance(dense, Tensor):
-        dense = OP_sparse_mm.convert("dense", dense)
+    try:
+        if _type(sparse) not in _plain_types:
+            sparse = OP_sparse_mm.convert("sparse", sparse)
+        if _type(dense) not in _plain_types:
+            dense = OP_sparse_mm.convert("dense", dense)
+    except Overridden:
+        return OP_sparse_mm.overridden(op_sparse_mm, (sparse, dense))
     if OP_sparse_mm.detour:
         return _dispatch(OP_sparse_mm, (sparse, dense), None, None)
     try:
@@ -1463,6 +1511,7 @@ OP_sparse_mm = Operator(
     "sparse.mm(Tensor sparse, Tensor dense) -> Tensor",
     "ops/sparse/ops.yaml:248",
     op_sparse_mm,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_sparse_mm, "ops/sparse/ops.yaml:250"),
     },
@@ -1481,14 +1530,17 @@ def op_sparse_sum(
     axis: Any = None,
 ) -> Tensor:
     """The sum of a sparse tensor, which is dense if no sparse dimension remains."""
-    if axis is not None:
-        dim = axis
-    if not isinstance(input, Tensor):
-        input = OP_sparse_sum.convert("input", input)
-    if dim is not None:
-        dim = (dim,) if _type(dim) is int else OP_sparse_sum.convert("dim", dim)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_sparse_sum.convert("dtype", dtype)
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(input) not in _plain_types:
+            input = OP_sparse_sum.convert("input", input)
+        if dim is not None:
+            dim = (dim,) if _type(dim) is int else OP_sparse_sum.convert("dim", dim)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_sparse_sum.convert("dtype", dtype)
+    except Overridden:
+        return OP_sparse_sum.overridden(op_sparse_sum, (input, dim, dtype))
     if OP_sparse_sum.detour:
         return _dispatch(OP_sparse_sum, (input, dim, dtype), None, None)
     try:
@@ -1508,6 +1560,7 @@ OP_sparse_sum = Operator(
     "ops/sparse/ops.yaml:253",
     op_sparse_sum,
     call=lambda input, dim, dtype: op_sparse_sum(input, dim, dtype=dtype),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_sparse_sum, "ops/sparse/ops.yaml:255"),
     },

@@ -18,15 +18,19 @@ from opgrad_runtime.support import (
     LazyModule,
     NAMED,
     Operator,
+    Overridden,
     Pattern,
     Tensor,
     batching as _batching,
     cached as _cached,
     complex_of as _complex_of,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    overriding as _overriding,
+    plain_types as _plain_types,
     quiet as _quiet,
     real_of as _real_of,
     state as _state,
@@ -242,7 +246,7 @@ def helper_svd_vector_gradient(U, S, V, grad_U, grad_V):
 @_named("_anchors", "opgrad_ops")
 def op__anchors(vectors: Tensor) -> Tensor:
     if not (
-        isinstance(vectors, Tensor)
+        _type(vectors) in _plain_types
         and (_dtype := vectors._data.dtype) in OP__anchors.dtypes
     ):
         _dtype, vectors = OP__anchors.promote(vectors)
@@ -307,7 +311,7 @@ def op__eigh(A: Tensor, upper: bool) -> tuple[Tensor, Tensor]:
     if _type(upper) is not bool:
         upper = OP__eigh.convert("upper", upper)
     if not (
-        isinstance(A, Tensor)
+        _type(A) in _plain_types
         and (_dtype := A._data.dtype) in OP__eigh.dtypes
     ):
         _dtype, A = OP__eigh.promote(A)
@@ -394,12 +398,20 @@ OP__eigh = Operator(
 @_named("linalg.eigh", "opgrad_ops")
 def op_linalg_eigh(A: Tensor, UPLO: str = "L", *, out: Any = None) -> tuple[Tensor, Tensor]:
     """The ascending eigenvalues of a Hermitian matrix, of which the triangle `UPLO` is read, and its eigenvectors as columns. Vectors of a repeated eigenvalue have no finite derivative."""
-    if not isinstance(A, Tensor):
-        A = OP_linalg_eigh.convert("A", A)
-    if _type(UPLO) is not str:
-        UPLO = OP_linalg_eigh.convert("UPLO", UPLO)
-    if out is not None:
-        return _write_out(OP_linalg_eigh.name, out, op_linalg_eigh(A, UPLO))
+    try:
+        if _type(A) not in _plain_types:
+            A = OP_linalg_eigh.convert("A", A)
+        if _type(UPLO) is not str:
+            UPLO = OP_linalg_eigh.convert("UPLO", UPLO)
+        if out is not None:
+            if (
+                (_type(A) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((A, out))
+            ):
+                return OP_linalg_eigh.overridden(op_linalg_eigh, (A, UPLO), out=out)
+            return _write_out(OP_linalg_eigh.name, out, op_linalg_eigh(A, UPLO))
+    except Overridden:
+        return OP_linalg_eigh.overridden(op_linalg_eigh, (A, UPLO), out=out)
     # ops/spectra/ops.yaml:7: UPLO in ("L", "U", "l", "u")
     if not UPLO in ("L", "U", "l", "u"):
         raise OP_linalg_eigh.refusal('UPLO must be "L" or "U", got {}'.format(UPLO))
@@ -422,6 +434,7 @@ OP_linalg_eigh = Operator(
     'linalg.eigh(Tensor A, str UPLO="L") -> (Tensor eigenvalues, Tensor eigenvectors)',
     "ops/spectra/ops.yaml:33",
     op_linalg_eigh,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_linalg_eigh, "ops/spectra/ops.yaml:40"),
     },
@@ -434,15 +447,23 @@ OP_linalg_eigh = Operator(
 @_named("linalg.eigvalsh", "opgrad_ops")
 def op_linalg_eigvalsh(A: Tensor, UPLO: str = "L", *, out: Any = None) -> Tensor:
     """The ascending eigenvalues of a Hermitian matrix, of which the triangle `UPLO` is read."""
-    if _type(UPLO) is not str:
-        UPLO = OP_linalg_eigvalsh.convert("UPLO", UPLO)
-    if out is not None:
-        return _write_out(OP_linalg_eigvalsh.name, out, op_linalg_eigvalsh(A, UPLO))
-    if not (
-        isinstance(A, Tensor)
-        and (_dtype := A._data.dtype) in OP_linalg_eigvalsh.dtypes
-    ):
-        _dtype, A = OP_linalg_eigvalsh.promote(A)
+    try:
+        if _type(UPLO) is not str:
+            UPLO = OP_linalg_eigvalsh.convert("UPLO", UPLO)
+        if out is not None:
+            if (
+                (_type(A) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((A, out))
+            ):
+                return OP_linalg_eigvalsh.overridden(op_linalg_eigvalsh, (A, UPLO), out=out)
+            return _write_out(OP_linalg_eigvalsh.name, out, op_linalg_eigvalsh(A, UPLO))
+        if not (
+            _type(A) in _plain_types
+            and (_dtype := A._data.dtype) in OP_linalg_eigvalsh.dtypes
+        ):
+            _dtype, A = OP_linalg_eigvalsh.promote(A)
+    except Overridden:
+        return OP_linalg_eigvalsh.overridden(op_linalg_eigvalsh, (A, UPLO), out=out)
     # ops/spectra/ops.yaml:7: UPLO in ("L", "U", "l", "u")
     if not UPLO in ("L", "U", "l", "u"):
         raise OP_linalg_eigvalsh.refusal('UPLO must be "L" or "U", got {}'.format(UPLO))
@@ -499,6 +520,7 @@ OP_linalg_eigvalsh = Operator(
     dtype="inexact",
     complex=True,
     refuse=("float16",),
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_linalg_eigvalsh, "ops/spectra/ops.yaml:54", on_payloads=True),
         "CUDA": Kernel(kernel_linalg_eigvalsh, "ops/spectra/ops.yaml:54", on_payloads=True),
@@ -514,7 +536,7 @@ OP_linalg_eigvalsh = Operator(
 @_named("_eig", "opgrad_ops")
 def op__eig(A: Tensor) -> tuple[Tensor, Tensor]:
     if not (
-        isinstance(A, Tensor)
+        _type(A) in _plain_types
         and (_dtype := A._data.dtype) in OP__eig.dtypes
     ):
         _dtype, A = OP__eig.promote(A)
@@ -611,10 +633,18 @@ OP__eig = Operator(
 @_named("linalg.eig", "opgrad_ops")
 def op_linalg_eig(A: Tensor, *, out: Any = None) -> tuple[Tensor, Tensor]:
     """The complex eigenvalues, in no set order, and the eigenvectors as columns of norm 1. Vectors of a repeated eigenvalue have no finite derivative."""
-    if not isinstance(A, Tensor):
-        A = OP_linalg_eig.convert("A", A)
-    if out is not None:
-        return _write_out(OP_linalg_eig.name, out, op_linalg_eig(A))
+    try:
+        if _type(A) not in _plain_types:
+            A = OP_linalg_eig.convert("A", A)
+        if out is not None:
+            if (
+                (_type(A) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((A, out))
+            ):
+                return OP_linalg_eig.overridden(op_linalg_eig, (A,), out=out)
+            return _write_out(OP_linalg_eig.name, out, op_linalg_eig(A))
+    except Overridden:
+        return OP_linalg_eig.overridden(op_linalg_eig, (A,), out=out)
     if OP_linalg_eig.detour:
         return _dispatch(OP_linalg_eig, (A,), None, None)
     try:
@@ -634,6 +664,7 @@ OP_linalg_eig = Operator(
     "linalg.eig(Tensor A) -> (Tensor eigenvalues, Tensor eigenvectors)",
     "ops/spectra/ops.yaml:65",
     op_linalg_eig,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_linalg_eig, "ops/spectra/ops.yaml:71"),
     },
@@ -646,13 +677,21 @@ OP_linalg_eig = Operator(
 @_named("linalg.eigvals", "opgrad_ops")
 def op_linalg_eigvals(A: Tensor, *, out: Any = None) -> Tensor:
     """The complex eigenvalues, in no set order."""
-    if out is not None:
-        return _write_out(OP_linalg_eigvals.name, out, op_linalg_eigvals(A))
-    if not (
-        isinstance(A, Tensor)
-        and (_dtype := A._data.dtype) in OP_linalg_eigvals.dtypes
-    ):
-        _dtype, A = OP_linalg_eigvals.promote(A)
+    try:
+        if out is not None:
+            if (
+                (_type(A) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((A, out))
+            ):
+                return OP_linalg_eigvals.overridden(op_linalg_eigvals, (A,), out=out)
+            return _write_out(OP_linalg_eigvals.name, out, op_linalg_eigvals(A))
+        if not (
+            _type(A) in _plain_types
+            and (_dtype := A._data.dtype) in OP_linalg_eigvals.dtypes
+        ):
+            _dtype, A = OP_linalg_eigvals.promote(A)
+    except Overridden:
+        return OP_linalg_eigvals.overridden(op_linalg_eigvals, (A,), out=out)
     try:
         _shape = shape_linalg_eigvals(A._data.shape)
     except Exception as _error:
@@ -704,6 +743,7 @@ OP_linalg_eigvals = Operator(
     dtype="inexact",
     complex=True,
     refuse=("float16",),
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_linalg_eigvals, "ops/spectra/ops.yaml:84", on_payloads=True),
         "CUDA": Kernel(kernel_linalg_eigvals, "ops/spectra/ops.yaml:84", on_payloads=True),
@@ -721,7 +761,7 @@ def op__svd(A: Tensor, full: bool) -> tuple[Tensor, Tensor, Tensor, Tensor, Tens
     if _type(full) is not bool:
         full = OP__svd.convert("full", full)
     if not (
-        isinstance(A, Tensor)
+        _type(A) in _plain_types
         and (_dtype := A._data.dtype) in OP__svd.dtypes
     ):
         _dtype, A = OP__svd.promote(A)
@@ -846,14 +886,24 @@ def op_linalg_svd(
     out: Any = None,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """A = U @ diag(S) @ Vh, with descending S and orthonormal vectors, which `full_matrices` completes to square matrices. Vectors that A does not determine have no finite derivative."""
-    if not isinstance(A, Tensor):
-        A = OP_linalg_svd.convert("A", A)
-    if _type(full_matrices) is not bool:
-        full_matrices = OP_linalg_svd.convert("full_matrices", full_matrices)
-    if driver is not None and _type(driver) is not str:
-        driver = OP_linalg_svd.convert("driver", driver)
-    if out is not None:
-        return _write_out(OP_linalg_svd.name, out, op_linalg_svd(A, full_matrices, driver=driver))
+    try:
+        if _type(A) not in _plain_types:
+            A = OP_linalg_svd.convert("A", A)
+        if _type(full_matrices) is not bool:
+            full_matrices = OP_linalg_svd.convert("full_matrices", full_matrices)
+        if driver is not None and _type(driver) is not str:
+            driver = OP_linalg_svd.convert("driver", driver)
+        if out is not None:
+            if (
+                (_type(A) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((A, out))
+            ):
+                return OP_linalg_svd.overridden(op_linalg_svd, (A, full_matrices, driver), out=out)
+            return _write_out(
+                OP_linalg_svd.name, out, op_linalg_svd(A, full_matrices, driver=driver)
+            )
+    except Overridden:
+        return OP_linalg_svd.overridden(op_linalg_svd, (A, full_matrices, driver), out=out)
     if OP_linalg_svd.detour:
         return _dispatch(OP_linalg_svd, (A, full_matrices, driver), None, None)
     try:
@@ -877,6 +927,7 @@ OP_linalg_svd = Operator(
     "ops/spectra/ops.yaml:97",
     op_linalg_svd,
     call=lambda A, full_matrices, driver: op_linalg_svd(A, full_matrices, driver=driver),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_linalg_svd, "ops/spectra/ops.yaml:103"),
     },
@@ -895,14 +946,22 @@ def op_svd(
     out: Any = None,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Like `linalg.svd`, but thin by default and with V in place of Vh. Without `compute_uv`, both are zeros."""
-    if not isinstance(input, Tensor):
-        input = OP_svd.convert("input", input)
-    if _type(some) is not bool:
-        some = OP_svd.convert("some", some)
-    if _type(compute_uv) is not bool:
-        compute_uv = OP_svd.convert("compute_uv", compute_uv)
-    if out is not None:
-        return _write_out(OP_svd.name, out, op_svd(input, some, compute_uv))
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_svd.convert("input", input)
+        if _type(some) is not bool:
+            some = OP_svd.convert("some", some)
+        if _type(compute_uv) is not bool:
+            compute_uv = OP_svd.convert("compute_uv", compute_uv)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_svd.overridden(op_svd, (input, some, compute_uv), out=out)
+            return _write_out(OP_svd.name, out, op_svd(input, some, compute_uv))
+    except Overridden:
+        return OP_svd.overridden(op_svd, (input, some, compute_uv), out=out)
     if OP_svd.detour:
         return _dispatch(OP_svd, (input, some, compute_uv), None, None)
     try:
@@ -926,6 +985,7 @@ OP_svd = Operator(
     "svd(Tensor input, bool some=True, bool compute_uv=True) -> (Tensor U, Tensor S, Tensor V)",
     "ops/spectra/ops.yaml:113",
     op_svd,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_svd, "ops/spectra/ops.yaml:117"),
     },
@@ -938,15 +998,23 @@ OP_svd = Operator(
 @_named("linalg.svdvals", "opgrad_ops")
 def op_linalg_svdvals(A: Tensor, *, driver: str | None = None, out: Any = None) -> Tensor:
     """The singular values, in descending order."""
-    if driver is not None and _type(driver) is not str:
-        driver = OP_linalg_svdvals.convert("driver", driver)
-    if out is not None:
-        return _write_out(OP_linalg_svdvals.name, out, op_linalg_svdvals(A, driver=driver))
-    if not (
-        isinstance(A, Tensor)
-        and (_dtype := A._data.dtype) in OP_linalg_svdvals.dtypes
-    ):
-        _dtype, A = OP_linalg_svdvals.promote(A)
+    try:
+        if driver is not None and _type(driver) is not str:
+            driver = OP_linalg_svdvals.convert("driver", driver)
+        if out is not None:
+            if (
+                (_type(A) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((A, out))
+            ):
+                return OP_linalg_svdvals.overridden(op_linalg_svdvals, (A, driver), out=out)
+            return _write_out(OP_linalg_svdvals.name, out, op_linalg_svdvals(A, driver=driver))
+        if not (
+            _type(A) in _plain_types
+            and (_dtype := A._data.dtype) in OP_linalg_svdvals.dtypes
+        ):
+            _dtype, A = OP_linalg_svdvals.promote(A)
+    except Overridden:
+        return OP_linalg_svdvals.overridden(op_linalg_svdvals, (A, driver), out=out)
     try:
         _shape = shape_linalg_svdvals(A._data.shape)
     except Exception as _error:
@@ -1001,6 +1069,7 @@ OP_linalg_svdvals = Operator(
     dtype="inexact",
     complex=True,
     refuse=("float16",),
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_linalg_svdvals, "ops/spectra/ops.yaml:132", on_payloads=True),
         "CUDA": Kernel(kernel_linalg_svdvals, "ops/spectra/ops.yaml:132", on_payloads=True),

@@ -19,16 +19,20 @@ from opgrad_runtime.support import (
     NAMED,
     Node,
     Operator,
+    Overridden,
     Tensor,
     asarray as _asarray,
     clock as _clock,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     is_view_of as _is_view_of,
     link_view as _link_view,
     named as _named,
     ndarray as _ndarray,
     new as _new,
     overloaded as _overloaded,
+    overriding as _overriding,
+    plain_types as _plain_types,
     quiet as _quiet,
     state as _state,
     wrap_payload as _wrap_payload,
@@ -80,14 +84,19 @@ def op_split(
     axis: Any = None,
 ) -> tuple[Tensor, ...]:
     """Views of consecutive pieces of one length along `dim`. The last may be shorter."""
-    if axis is not None:
-        dim = axis
-    if not isinstance(tensor, Tensor):
-        tensor = OP_split.convert("tensor", tensor)
-    if _type(split_size_or_sections) is not int:
-        split_size_or_sections = OP_split.convert("split_size_or_sections", split_size_or_sections)
-    if _type(dim) is not int:
-        dim = OP_split.convert("dim", dim)
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(tensor) not in _plain_types:
+            tensor = OP_split.convert("tensor", tensor)
+        if _type(split_size_or_sections) is not int:
+            split_size_or_sections = OP_split.convert(
+                "split_size_or_sections", split_size_or_sections
+            )
+        if _type(dim) is not int:
+            dim = OP_split.convert("dim", dim)
+    except Overridden:
+        return OP_split.overridden(overloads_split, (tensor, split_size_or_sections, dim))
     if not 0 <= dim < tensor._data.ndim:
         dim = OP_split.wrap_dim("dim", dim, tensor._data.ndim)
     if OP_split.detour:
@@ -113,6 +122,7 @@ OP_split = Operator(
     "split(Tensor tensor, int split_size_or_sections, int dim=0) -> Tensor[]",
     "ops/splitting/ops.yaml:27",
     op_split,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_split, "ops/splitting/ops.yaml:31"),
     },
@@ -131,15 +141,18 @@ def op_split_sizes(
     axis: Any = None,
 ) -> tuple[Tensor, ...]:
     """Views of consecutive pieces of the given lengths."""
-    if axis is not None:
-        dim = axis
-    if not isinstance(tensor, Tensor):
-        tensor = OP_split_sizes.convert("tensor", tensor)
-    split_size_or_sections = OP_split_sizes.convert(
-        "split_size_or_sections", split_size_or_sections
-    )
-    if _type(dim) is not int:
-        dim = OP_split_sizes.convert("dim", dim)
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(tensor) not in _plain_types:
+            tensor = OP_split_sizes.convert("tensor", tensor)
+        split_size_or_sections = OP_split_sizes.convert(
+            "split_size_or_sections", split_size_or_sections
+        )
+        if _type(dim) is not int:
+            dim = OP_split_sizes.convert("dim", dim)
+    except Overridden:
+        return OP_split_sizes.overridden(overloads_split, (tensor, split_size_or_sections, dim))
     if OP_split_sizes.detour:
         return _dispatch(OP_split_sizes, (tensor, split_size_or_sections, dim), None, None)
     try:
@@ -158,6 +171,7 @@ OP_split_sizes = Operator(
     "split.sizes(Tensor tensor, int[] split_size_or_sections, int dim=0) -> Tensor[]",
     "ops/splitting/ops.yaml:41",
     op_split_sizes,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_split_sizes, "ops/splitting/ops.yaml:43"),
     },
@@ -176,12 +190,17 @@ def op_Tensor_split(
     axis: Any = None,
 ) -> tuple[Tensor, ...]:
     """Views of consecutive pieces along `dim`, of one length or of each in a list."""
-    if axis is not None:
-        dim = axis
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_split.convert("input", input)
-    if _type(dim) is not int:
-        dim = OP_Tensor_split.convert("dim", dim)
+    if (_type(split_size) not in _inert_types) and _overriding((split_size,)):
+        return OP_Tensor_split.overridden(op_Tensor_split, (input, split_size, dim))
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_split.convert("input", input)
+        if _type(dim) is not int:
+            dim = OP_Tensor_split.convert("dim", dim)
+    except Overridden:
+        return OP_Tensor_split.overridden(op_Tensor_split, (input, split_size, dim))
     if OP_Tensor_split.detour:
         return _dispatch(OP_Tensor_split, (input, split_size, dim), None, None)
     try:
@@ -200,6 +219,7 @@ OP_Tensor_split = Operator(
     "Tensor.split(Tensor input, Any split_size, int dim=0) -> Tensor[]",
     "ops/splitting/ops.yaml:46",
     op_Tensor_split,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_split, "ops/splitting/ops.yaml:48"),
     },
@@ -218,13 +238,16 @@ def op_split_with_sizes(
     axis: Any = None,
 ) -> tuple[Tensor, ...]:
     """Views of consecutive pieces of the given lengths along `dim`."""
-    if axis is not None:
-        dim = axis
-    if not isinstance(input, Tensor):
-        input = OP_split_with_sizes.convert("input", input)
-    split_sizes = OP_split_with_sizes.convert("split_sizes", split_sizes)
-    if _type(dim) is not int:
-        dim = OP_split_with_sizes.convert("dim", dim)
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(input) not in _plain_types:
+            input = OP_split_with_sizes.convert("input", input)
+        split_sizes = OP_split_with_sizes.convert("split_sizes", split_sizes)
+        if _type(dim) is not int:
+            dim = OP_split_with_sizes.convert("dim", dim)
+    except Overridden:
+        return OP_split_with_sizes.overridden(op_split_with_sizes, (input, split_sizes, dim))
     if not 0 <= dim < input._data.ndim:
         dim = OP_split_with_sizes.wrap_dim("dim", dim, input._data.ndim)
     if OP_split_with_sizes.detour:
@@ -248,6 +271,7 @@ OP_split_with_sizes = Operator(
     "split_with_sizes(Tensor input, int[] split_sizes, int dim=0) -> Tensor[]",
     "ops/splitting/ops.yaml:51",
     op_split_with_sizes,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_split_with_sizes, "ops/splitting/ops.yaml:55"
@@ -262,14 +286,17 @@ OP_split_with_sizes = Operator(
 @_named("chunk", "opgrad_ops")
 def op_chunk(input: Tensor, chunks: int, dim: int = 0, *, axis: Any = None) -> tuple[Tensor, ...]:
     """Views of at most `chunks` pieces of one length along `dim`. The last may be shorter."""
-    if axis is not None:
-        dim = axis
-    if not isinstance(input, Tensor):
-        input = OP_chunk.convert("input", input)
-    if _type(chunks) is not int:
-        chunks = OP_chunk.convert("chunks", chunks)
-    if _type(dim) is not int:
-        dim = OP_chunk.convert("dim", dim)
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(input) not in _plain_types:
+            input = OP_chunk.convert("input", input)
+        if _type(chunks) is not int:
+            chunks = OP_chunk.convert("chunks", chunks)
+        if _type(dim) is not int:
+            dim = OP_chunk.convert("dim", dim)
+    except Overridden:
+        return OP_chunk.overridden(op_chunk, (input, chunks, dim))
     if not 0 <= dim < input._data.ndim:
         dim = OP_chunk.wrap_dim("dim", dim, input._data.ndim)
     # ops/splitting/ops.yaml:67: chunks > 0
@@ -298,6 +325,7 @@ OP_chunk = Operator(
     "chunk(Tensor input, int chunks, int dim=0) -> Tensor[]",
     "ops/splitting/ops.yaml:63",
     op_chunk,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_chunk, "ops/splitting/ops.yaml:69"),
     },
@@ -316,14 +344,17 @@ def op_tensor_split(
     axis: Any = None,
 ) -> tuple[Tensor, ...]:
     """Views of exactly `sections` pieces along `dim`, whose lengths differ by at most 1."""
-    if axis is not None:
-        dim = axis
-    if not isinstance(input, Tensor):
-        input = OP_tensor_split.convert("input", input)
-    if _type(sections) is not int:
-        sections = OP_tensor_split.convert("sections", sections)
-    if _type(dim) is not int:
-        dim = OP_tensor_split.convert("dim", dim)
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(input) not in _plain_types:
+            input = OP_tensor_split.convert("input", input)
+        if _type(sections) is not int:
+            sections = OP_tensor_split.convert("sections", sections)
+        if _type(dim) is not int:
+            dim = OP_tensor_split.convert("dim", dim)
+    except Overridden:
+        return OP_tensor_split.overridden(overloads_tensor_split, (input, sections, dim))
     if not 0 <= dim < input._data.ndim:
         dim = OP_tensor_split.wrap_dim("dim", dim, input._data.ndim)
     # ops/splitting/ops.yaml:81: sections > 0
@@ -350,6 +381,7 @@ OP_tensor_split = Operator(
     "tensor_split(Tensor input, int sections, int dim=0) -> Tensor[]",
     "ops/splitting/ops.yaml:77",
     op_tensor_split,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_tensor_split, "ops/splitting/ops.yaml:83"),
     },
@@ -368,13 +400,16 @@ def op_tensor_split_indices(
     axis: Any = None,
 ) -> tuple[Tensor, ...]:
     """Views of the pieces between the given positions."""
-    if axis is not None:
-        dim = axis
-    if not isinstance(input, Tensor):
-        input = OP_tensor_split_indices.convert("input", input)
-    indices = OP_tensor_split_indices.convert("indices", indices)
-    if _type(dim) is not int:
-        dim = OP_tensor_split_indices.convert("dim", dim)
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(input) not in _plain_types:
+            input = OP_tensor_split_indices.convert("input", input)
+        indices = OP_tensor_split_indices.convert("indices", indices)
+        if _type(dim) is not int:
+            dim = OP_tensor_split_indices.convert("dim", dim)
+    except Overridden:
+        return OP_tensor_split_indices.overridden(overloads_tensor_split, (input, indices, dim))
     if not 0 <= dim < input._data.ndim:
         dim = OP_tensor_split_indices.wrap_dim("dim", dim, input._data.ndim)
     if OP_tensor_split_indices.detour:
@@ -395,6 +430,7 @@ OP_tensor_split_indices = Operator(
     "tensor_split.indices(Tensor input, int[] indices, int dim=0) -> Tensor[]",
     "ops/splitting/ops.yaml:89",
     op_tensor_split_indices,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_tensor_split_indices, "ops/splitting/ops.yaml:92"
@@ -415,16 +451,21 @@ def op_tensor_split_tensor(
     axis: Any = None,
 ) -> tuple[Tensor, ...]:
     """The same, with the number of sections or the positions in a tensor."""
-    if axis is not None:
-        dim = axis
-    if not isinstance(input, Tensor):
-        input = OP_tensor_split_tensor.convert("input", input)
-    if not isinstance(tensor_indices_or_sections, Tensor):
-        tensor_indices_or_sections = OP_tensor_split_tensor.convert(
-            "tensor_indices_or_sections", tensor_indices_or_sections
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(input) not in _plain_types:
+            input = OP_tensor_split_tensor.convert("input", input)
+        if _type(tensor_indices_or_sections) not in _plain_types:
+            tensor_indices_or_sections = OP_tensor_split_tensor.convert(
+                "tensor_indices_or_sections", tensor_indices_or_sections
+            )
+        if _type(dim) is not int:
+            dim = OP_tensor_split_tensor.convert("dim", dim)
+    except Overridden:
+        return OP_tensor_split_tensor.overridden(
+            overloads_tensor_split, (input, tensor_indices_or_sections, dim)
         )
-    if _type(dim) is not int:
-        dim = OP_tensor_split_tensor.convert("dim", dim)
     if not 0 <= dim < input._data.ndim:
         dim = OP_tensor_split_tensor.wrap_dim("dim", dim, input._data.ndim)
     # ops/splitting/ops.yaml:100: tensor_indices_or_sections.dtype is int64 and
@@ -456,6 +497,7 @@ OP_tensor_split_tensor = Operator(
     "tensor_split.tensor(Tensor input, Tensor tensor_indices_or_sections, int dim=0) -> Tensor[]",
     "ops/splitting/ops.yaml:96",
     op_tensor_split_tensor,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_tensor_split_tensor, "ops/splitting/ops.yaml:102"
@@ -470,8 +512,13 @@ OP_tensor_split_tensor = Operator(
 @_named("hsplit", "opgrad_ops")
 def op_hsplit(input: Tensor, indices_or_sections: Any) -> tuple[Tensor, ...]:
     """Like `tensor_split` along the second dimension, or a vector's only one, but sections must be equal."""
-    if not isinstance(input, Tensor):
-        input = OP_hsplit.convert("input", input)
+    if (_type(indices_or_sections) not in _inert_types) and _overriding((indices_or_sections,)):
+        return OP_hsplit.overridden(op_hsplit, (input, indices_or_sections))
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_hsplit.convert("input", input)
+    except Overridden:
+        return OP_hsplit.overridden(op_hsplit, (input, indices_or_sections))
     if OP_hsplit.detour:
         return _dispatch(OP_hsplit, (input, indices_or_sections), None, None)
     try:
@@ -490,6 +537,7 @@ OP_hsplit = Operator(
     "hsplit(Tensor input, Any indices_or_sections) -> Tensor[]",
     "ops/splitting/ops.yaml:106",
     op_hsplit,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_hsplit, "ops/splitting/ops.yaml:111"),
     },
@@ -502,8 +550,13 @@ OP_hsplit = Operator(
 @_named("vsplit", "opgrad_ops")
 def op_vsplit(input: Tensor, indices_or_sections: Any) -> tuple[Tensor, ...]:
     """Like `tensor_split` along the first dimension, but sections must be equal."""
-    if not isinstance(input, Tensor):
-        input = OP_vsplit.convert("input", input)
+    if (_type(indices_or_sections) not in _inert_types) and _overriding((indices_or_sections,)):
+        return OP_vsplit.overridden(op_vsplit, (input, indices_or_sections))
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_vsplit.convert("input", input)
+    except Overridden:
+        return OP_vsplit.overridden(op_vsplit, (input, indices_or_sections))
     if OP_vsplit.detour:
         return _dispatch(OP_vsplit, (input, indices_or_sections), None, None)
     try:
@@ -522,6 +575,7 @@ OP_vsplit = Operator(
     "vsplit(Tensor input, Any indices_or_sections) -> Tensor[]",
     "ops/splitting/ops.yaml:116",
     op_vsplit,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_vsplit, "ops/splitting/ops.yaml:119"),
     },
@@ -534,8 +588,13 @@ OP_vsplit = Operator(
 @_named("dsplit", "opgrad_ops")
 def op_dsplit(input: Tensor, indices_or_sections: Any) -> tuple[Tensor, ...]:
     """Like `tensor_split` along the third dimension, but sections must be equal."""
-    if not isinstance(input, Tensor):
-        input = OP_dsplit.convert("input", input)
+    if (_type(indices_or_sections) not in _inert_types) and _overriding((indices_or_sections,)):
+        return OP_dsplit.overridden(op_dsplit, (input, indices_or_sections))
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_dsplit.convert("input", input)
+    except Overridden:
+        return OP_dsplit.overridden(op_dsplit, (input, indices_or_sections))
     if OP_dsplit.detour:
         return _dispatch(OP_dsplit, (input, indices_or_sections), None, None)
     try:
@@ -554,6 +613,7 @@ OP_dsplit = Operator(
     "dsplit(Tensor input, Any indices_or_sections) -> Tensor[]",
     "ops/splitting/ops.yaml:124",
     op_dsplit,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_dsplit, "ops/splitting/ops.yaml:127"),
     },
@@ -566,14 +626,17 @@ OP_dsplit = Operator(
 @_named("Tensor.unfold", "opgrad_ops")
 def op_Tensor_unfold(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
     """A view of the windows of `size` along `dimension`, `step` apart, with each window in a new last dimension. Windows that overlap cannot be written to."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_unfold.convert("input", input)
-    if _type(dimension) is not int:
-        dimension = OP_Tensor_unfold.convert("dimension", dimension)
-    if _type(size) is not int:
-        size = OP_Tensor_unfold.convert("size", size)
-    if _type(step) is not int:
-        step = OP_Tensor_unfold.convert("step", step)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_unfold.convert("input", input)
+        if _type(dimension) is not int:
+            dimension = OP_Tensor_unfold.convert("dimension", dimension)
+        if _type(size) is not int:
+            size = OP_Tensor_unfold.convert("size", size)
+        if _type(step) is not int:
+            step = OP_Tensor_unfold.convert("step", step)
+    except Overridden:
+        return OP_Tensor_unfold.overridden(op_Tensor_unfold, (input, dimension, size, step))
     if not 0 <= dimension < input._data.ndim:
         dimension = OP_Tensor_unfold.wrap_dim("dimension", dimension, input._data.ndim)
     # ops/splitting/ops.yaml:138: 0 <= size <= (input.shape[dimension] if input.ndim else 1)
@@ -604,6 +667,7 @@ OP_Tensor_unfold = Operator(
     "Tensor.unfold(Tensor input, int dimension, int size, int step) -> Tensor",
     "ops/splitting/ops.yaml:132",
     op_Tensor_unfold,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_unfold, "ops/splitting/ops.yaml:141"),
     },
@@ -615,7 +679,7 @@ OP_Tensor_unfold = Operator(
 
 @_named("_windows", "opgrad_ops")
 def op__windows(input: Tensor, dim: int, size: int, step: int) -> Tensor:
-    if not isinstance(input, Tensor):
+    if _type(input) not in _plain_types:
         input = OP__windows.convert("input", input)
     if _type(dim) is not int:
         dim = OP__windows.convert("dim", dim)
@@ -722,7 +786,7 @@ def op__sum_windows(input: Tensor, size: Sequence[int], dim: int, step: int) -> 
     if _type(step) is not int:
         step = OP__sum_windows.convert("step", step)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__sum_windows.dtypes
     ):
         _dtype, input = OP__sum_windows.promote(input)

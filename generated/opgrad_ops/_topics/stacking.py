@@ -22,6 +22,7 @@ from opgrad_runtime.support import (
     NAMED,
     Node,
     Operator,
+    Overridden,
     Tensor,
     all_of_dtype as _all_of_dtype,
     any_gated as _any_gated,
@@ -29,11 +30,14 @@ from opgrad_runtime.support import (
     default_float as _default_float,
     dispatch as _dispatch,
     holds as _holds,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
     or_zeros as _or_zeros,
     overloaded as _overloaded,
+    overriding as _overriding,
+    plain_types as _plain_types,
     quiet as _quiet,
     state as _state,
     wrap_payload as _wrap_payload,
@@ -55,8 +59,11 @@ tiling = LazyModule(globals(), "tiling", "opgrad_runtime.kernels.tiling")
 @_named("atleast_1d", "opgrad_ops")
 def op_atleast_1d(input: Tensor) -> Tensor:
     """A view with at least one dimension."""
-    if not isinstance(input, Tensor):
-        input = OP_atleast_1d.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_atleast_1d.convert("input", input)
+    except Overridden:
+        return OP_atleast_1d.overridden(overloads_atleast_1d, (input,))
     if OP_atleast_1d.detour:
         return _dispatch(OP_atleast_1d, (input,), None, None)
     try:
@@ -75,6 +82,7 @@ OP_atleast_1d = Operator(
     "atleast_1d(Tensor input) -> Tensor",
     "ops/stacking/ops.yaml:12",
     op_atleast_1d,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_atleast_1d, "ops/stacking/ops.yaml:14"),
     },
@@ -90,7 +98,10 @@ def op_atleast_1d_each(
     *_more: Tensor,
 ) -> tuple[Tensor, ...]:
     """The same, for each of several tensors."""
-    tensors = OP_atleast_1d_each.convert("tensors", tensors, _more)
+    try:
+        tensors = OP_atleast_1d_each.convert("tensors", tensors, _more)
+    except Overridden:
+        return OP_atleast_1d_each.overridden(overloads_atleast_1d, (tensors,), _more)
     if OP_atleast_1d_each.detour:
         return _dispatch(OP_atleast_1d_each, (tensors,), None, None)
     try:
@@ -109,6 +120,7 @@ OP_atleast_1d_each = Operator(
     "atleast_1d.each(Tensor[] tensors=[]) -> Tensor[]",
     "ops/stacking/ops.yaml:18",
     op_atleast_1d_each,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_atleast_1d_each, "ops/stacking/ops.yaml:21"),
     },
@@ -121,8 +133,11 @@ OP_atleast_1d_each = Operator(
 @_named("atleast_2d", "opgrad_ops")
 def op_atleast_2d(input: Tensor) -> Tensor:
     """A view with at least two dimensions, in which a vector is a row."""
-    if not isinstance(input, Tensor):
-        input = OP_atleast_2d.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_atleast_2d.convert("input", input)
+    except Overridden:
+        return OP_atleast_2d.overridden(overloads_atleast_2d, (input,))
     if OP_atleast_2d.detour:
         return _dispatch(OP_atleast_2d, (input,), None, None)
     try:
@@ -141,6 +156,7 @@ OP_atleast_2d = Operator(
     "atleast_2d(Tensor input) -> Tensor",
     "ops/stacking/ops.yaml:25",
     op_atleast_2d,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_atleast_2d, "ops/stacking/ops.yaml:27"),
     },
@@ -156,7 +172,10 @@ def op_atleast_2d_each(
     *_more: Tensor,
 ) -> tuple[Tensor, ...]:
     """The same, for each of several tensors."""
-    tensors = OP_atleast_2d_each.convert("tensors", tensors, _more)
+    try:
+        tensors = OP_atleast_2d_each.convert("tensors", tensors, _more)
+    except Overridden:
+        return OP_atleast_2d_each.overridden(overloads_atleast_2d, (tensors,), _more)
     if OP_atleast_2d_each.detour:
         return _dispatch(OP_atleast_2d_each, (tensors,), None, None)
     try:
@@ -175,6 +194,7 @@ OP_atleast_2d_each = Operator(
     "atleast_2d.each(Tensor[] tensors=[]) -> Tensor[]",
     "ops/stacking/ops.yaml:31",
     op_atleast_2d_each,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_atleast_2d_each, "ops/stacking/ops.yaml:34"),
     },
@@ -187,8 +207,11 @@ OP_atleast_2d_each = Operator(
 @_named("atleast_3d", "opgrad_ops")
 def op_atleast_3d(input: Tensor) -> Tensor:
     """A view with at least three dimensions: shape (n,) becomes (1, n, 1), and (m, n) becomes (m, n, 1)."""
-    if not isinstance(input, Tensor):
-        input = OP_atleast_3d.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_atleast_3d.convert("input", input)
+    except Overridden:
+        return OP_atleast_3d.overridden(overloads_atleast_3d, (input,))
     if OP_atleast_3d.detour:
         return _dispatch(OP_atleast_3d, (input,), None, None)
     try:
@@ -211,6 +234,7 @@ OP_atleast_3d = Operator(
     "atleast_3d(Tensor input) -> Tensor",
     "ops/stacking/ops.yaml:38",
     op_atleast_3d,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_atleast_3d, "ops/stacking/ops.yaml:40"),
     },
@@ -226,7 +250,10 @@ def op_atleast_3d_each(
     *_more: Tensor,
 ) -> tuple[Tensor, ...]:
     """The same, for each of several tensors."""
-    tensors = OP_atleast_3d_each.convert("tensors", tensors, _more)
+    try:
+        tensors = OP_atleast_3d_each.convert("tensors", tensors, _more)
+    except Overridden:
+        return OP_atleast_3d_each.overridden(overloads_atleast_3d, (tensors,), _more)
     if OP_atleast_3d_each.detour:
         return _dispatch(OP_atleast_3d_each, (tensors,), None, None)
     try:
@@ -245,6 +272,7 @@ OP_atleast_3d_each = Operator(
     "atleast_3d.each(Tensor[] tensors=[]) -> Tensor[]",
     "ops/stacking/ops.yaml:44",
     op_atleast_3d_each,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_atleast_3d_each, "ops/stacking/ops.yaml:47"),
     },
@@ -257,9 +285,17 @@ OP_atleast_3d_each = Operator(
 @_named("hstack", "opgrad_ops")
 def op_hstack(tensors: Sequence[Tensor], *, out: Any = None) -> Tensor:
     """The tensors joined along their second dimension, or vectors along their only one."""
-    tensors = OP_hstack.convert("tensors", tensors)
-    if out is not None:
-        return _write_out(OP_hstack.name, out, op_hstack(tensors))
+    try:
+        tensors = OP_hstack.convert("tensors", tensors)
+        if out is not None:
+            if (
+                (_type(tensors) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((tensors, out))
+            ):
+                return OP_hstack.overridden(op_hstack, (tensors,), out=out)
+            return _write_out(OP_hstack.name, out, op_hstack(tensors))
+    except Overridden:
+        return OP_hstack.overridden(op_hstack, (tensors,), out=out)
     # ops/stacking/ops.yaml:7: len(tensors) > 0
     if not len(tensors) > 0:
         raise OP_hstack.refusal("there are no tensors to stack")
@@ -281,6 +317,7 @@ OP_hstack = Operator(
     "hstack(Tensor[] tensors) -> Tensor",
     "ops/stacking/ops.yaml:51",
     op_hstack,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_hstack, "ops/stacking/ops.yaml:54"),
     },
@@ -293,9 +330,17 @@ OP_hstack = Operator(
 @_named("vstack", "opgrad_ops")
 def op_vstack(tensors: Sequence[Tensor], *, out: Any = None) -> Tensor:
     """The tensors joined along their first dimension, with vectors as rows."""
-    tensors = OP_vstack.convert("tensors", tensors)
-    if out is not None:
-        return _write_out(OP_vstack.name, out, op_vstack(tensors))
+    try:
+        tensors = OP_vstack.convert("tensors", tensors)
+        if out is not None:
+            if (
+                (_type(tensors) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((tensors, out))
+            ):
+                return OP_vstack.overridden(op_vstack, (tensors,), out=out)
+            return _write_out(OP_vstack.name, out, op_vstack(tensors))
+    except Overridden:
+        return OP_vstack.overridden(op_vstack, (tensors,), out=out)
     # ops/stacking/ops.yaml:7: len(tensors) > 0
     if not len(tensors) > 0:
         raise OP_vstack.refusal("there are no tensors to stack")
@@ -317,6 +362,7 @@ OP_vstack = Operator(
     "vstack(Tensor[] tensors) -> Tensor",
     "ops/stacking/ops.yaml:57",
     op_vstack,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_vstack, "ops/stacking/ops.yaml:61"),
     },
@@ -329,9 +375,17 @@ OP_vstack = Operator(
 @_named("dstack", "opgrad_ops")
 def op_dstack(tensors: Sequence[Tensor], *, out: Any = None) -> Tensor:
     """The tensors joined along their third dimension, after `atleast_3d`."""
-    tensors = OP_dstack.convert("tensors", tensors)
-    if out is not None:
-        return _write_out(OP_dstack.name, out, op_dstack(tensors))
+    try:
+        tensors = OP_dstack.convert("tensors", tensors)
+        if out is not None:
+            if (
+                (_type(tensors) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((tensors, out))
+            ):
+                return OP_dstack.overridden(op_dstack, (tensors,), out=out)
+            return _write_out(OP_dstack.name, out, op_dstack(tensors))
+    except Overridden:
+        return OP_dstack.overridden(op_dstack, (tensors,), out=out)
     # ops/stacking/ops.yaml:7: len(tensors) > 0
     if not len(tensors) > 0:
         raise OP_dstack.refusal("there are no tensors to stack")
@@ -353,6 +407,7 @@ OP_dstack = Operator(
     "dstack(Tensor[] tensors) -> Tensor",
     "ops/stacking/ops.yaml:64",
     op_dstack,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_dstack, "ops/stacking/ops.yaml:67"),
     },
@@ -365,9 +420,17 @@ OP_dstack = Operator(
 @_named("column_stack", "opgrad_ops")
 def op_column_stack(tensors: Sequence[Tensor], *, out: Any = None) -> Tensor:
     """The tensors joined along their second dimension, with vectors as columns."""
-    tensors = OP_column_stack.convert("tensors", tensors)
-    if out is not None:
-        return _write_out(OP_column_stack.name, out, op_column_stack(tensors))
+    try:
+        tensors = OP_column_stack.convert("tensors", tensors)
+        if out is not None:
+            if (
+                (_type(tensors) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((tensors, out))
+            ):
+                return OP_column_stack.overridden(op_column_stack, (tensors,), out=out)
+            return _write_out(OP_column_stack.name, out, op_column_stack(tensors))
+    except Overridden:
+        return OP_column_stack.overridden(op_column_stack, (tensors,), out=out)
     # ops/stacking/ops.yaml:7: len(tensors) > 0
     if not len(tensors) > 0:
         raise OP_column_stack.refusal("there are no tensors to stack")
@@ -395,6 +458,7 @@ OP_column_stack = Operator(
     "column_stack(Tensor[] tensors) -> Tensor",
     "ops/stacking/ops.yaml:70",
     op_column_stack,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_column_stack, "ops/stacking/ops.yaml:73"),
     },
@@ -521,7 +585,10 @@ OP__block_diag = Operator(
 @_named("block_diag", "opgrad_ops")
 def op_block_diag(tensors: Tensor | Sequence[Tensor] = (), *_more: Tensor) -> Tensor:
     """A matrix with the given ones along its diagonal and zeros elsewhere. A vector is a row."""
-    tensors = OP_block_diag.convert("tensors", tensors, _more)
+    try:
+        tensors = OP_block_diag.convert("tensors", tensors, _more)
+    except Overridden:
+        return OP_block_diag.overridden(op_block_diag, (tensors,), _more)
     # ops/stacking/ops.yaml:87: builtins.all(each.ndim <= 2 for each in tensors)
     if not builtins.all((each.ndim <= 2 for each in tensors)):
         raise OP_block_diag.refusal("each block can have at most 2 dimensions")
@@ -547,6 +614,7 @@ OP_block_diag = Operator(
     "block_diag(Tensor[] tensors=[]) -> Tensor",
     "ops/stacking/ops.yaml:83",
     op_block_diag,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_block_diag, "ops/stacking/ops.yaml:88"),
     },
@@ -563,15 +631,18 @@ def op_meshgrid(
     indexing: str | None = None,
 ) -> tuple[Tensor, ...]:
     """Views of the vectors, each expanded over the grid that they span. `indexing` is \"ij\", the default, or \"xy\", which swaps the first two dimensions."""
-    tensors = OP_meshgrid.convert("tensors", tensors, _more)
-    if indexing is not None and _type(indexing) is not str:
-        indexing = OP_meshgrid.convert("indexing", indexing)
-    if not (
-        tensors
-        and (_dtype := tensors[0]._data.dtype) in OP_meshgrid.dtypes
-        and _all_of_dtype(tensors, _dtype)
-    ):
-        _dtype, tensors = OP_meshgrid.promote(tensors)
+    try:
+        tensors = OP_meshgrid.convert("tensors", tensors, _more)
+        if indexing is not None and _type(indexing) is not str:
+            indexing = OP_meshgrid.convert("indexing", indexing)
+        if not (
+            tensors
+            and (_dtype := tensors[0]._data.dtype) in OP_meshgrid.dtypes
+            and _all_of_dtype(tensors, _dtype)
+        ):
+            _dtype, tensors = OP_meshgrid.promote(tensors)
+    except Overridden:
+        return OP_meshgrid.overridden(op_meshgrid, (tensors, indexing), _more)
     # ops/stacking/ops.yaml:101: len(tensors) > 0 and builtins.all(each.ndim <= 1 for each in
     #   tensors)
     if not (len(tensors) > 0 and builtins.all((each.ndim <= 1 for each in tensors))):
@@ -607,6 +678,7 @@ OP_meshgrid = Operator(
     promoted=("tensors",),
     dtype="same",
     complex=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_meshgrid, "ops/stacking/ops.yaml:104"),
     },
@@ -619,7 +691,10 @@ OP_meshgrid = Operator(
 @_named("cartesian_prod", "opgrad_ops")
 def op_cartesian_prod(tensors: Tensor | Sequence[Tensor], *_more: Tensor) -> Tensor:
     """Each way to take one element from every vector, as a row. A lone vector is returned as it is."""
-    tensors = OP_cartesian_prod.convert("tensors", tensors, _more)
+    try:
+        tensors = OP_cartesian_prod.convert("tensors", tensors, _more)
+    except Overridden:
+        return OP_cartesian_prod.overridden(op_cartesian_prod, (tensors,), _more)
     # ops/stacking/ops.yaml:116: builtins.all(each.ndim == 1 for each in tensors)
     if not builtins.all((each.ndim == 1 for each in tensors)):
         raise OP_cartesian_prod.refusal("each tensor must be a vector")
@@ -645,6 +720,7 @@ OP_cartesian_prod = Operator(
     "cartesian_prod(Tensor[] tensors) -> Tensor",
     "ops/stacking/ops.yaml:112",
     op_cartesian_prod,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_cartesian_prod, "ops/stacking/ops.yaml:117"),
     },
@@ -730,12 +806,15 @@ OP__combinations = Operator(
 @_named("combinations", "opgrad_ops")
 def op_combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> Tensor:
     """Each way to choose `r` elements of a vector, as a row."""
-    if not isinstance(input, Tensor):
-        input = OP_combinations.convert("input", input)
-    if _type(r) is not int:
-        r = OP_combinations.convert("r", r)
-    if _type(with_replacement) is not bool:
-        with_replacement = OP_combinations.convert("with_replacement", with_replacement)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_combinations.convert("input", input)
+        if _type(r) is not int:
+            r = OP_combinations.convert("r", r)
+        if _type(with_replacement) is not bool:
+            with_replacement = OP_combinations.convert("with_replacement", with_replacement)
+    except Overridden:
+        return OP_combinations.overridden(op_combinations, (input, r, with_replacement))
     # ops/stacking/ops.yaml:131: input.ndim == 1
     if not input._data.ndim == 1:
         raise OP_combinations.refusal(
@@ -768,6 +847,7 @@ OP_combinations = Operator(
     "combinations(Tensor input, int r=2, bool with_replacement=False) -> Tensor",
     "ops/stacking/ops.yaml:128",
     op_combinations,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_combinations, "ops/stacking/ops.yaml:134"),
     },

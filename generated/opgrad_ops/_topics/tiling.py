@@ -18,6 +18,7 @@ from opgrad_runtime.support import (
     NUMPY,
     Node,
     Operator,
+    Overridden,
     Tensor,
     batching as _batching,
     clock as _clock,
@@ -25,6 +26,7 @@ from opgrad_runtime.support import (
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    plain_types as _plain_types,
     quiet as _quiet,
     state as _state,
     wrap_payload as _wrap_payload,
@@ -42,9 +44,12 @@ tiling = LazyModule(globals(), "tiling", "opgrad_runtime.kernels.tiling")
 @_named("Tensor.repeat", "opgrad_ops")
 def op_Tensor_repeat(input: Tensor, repeats: int | Sequence[int], *_more: int) -> Tensor:
     """Copies of the tensor side by side, as many along each dimension as `repeats` says."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_repeat.convert("input", input)
-    repeats = OP_Tensor_repeat.convert("repeats", repeats, _more)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_repeat.convert("input", input)
+        repeats = OP_Tensor_repeat.convert("repeats", repeats, _more)
+    except Overridden:
+        return OP_Tensor_repeat.overridden(op_Tensor_repeat, (input, repeats), _more)
     # ops/tiling/ops.yaml:9: len(repeats) >= input.ndim
     if not len(repeats) >= input._data.ndim:
         raise OP_Tensor_repeat.refusal(
@@ -74,6 +79,7 @@ OP_Tensor_repeat = Operator(
     "Tensor.repeat(Tensor input, int[] repeats) -> Tensor",
     "ops/tiling/ops.yaml:5",
     op_Tensor_repeat,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_repeat, "ops/tiling/ops.yaml:12"),
     },
@@ -86,9 +92,12 @@ OP_Tensor_repeat = Operator(
 @_named("tile", "opgrad_ops")
 def op_tile(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
     """Like `Tensor.repeat`, but leading dimensions that `dims` leaves out are kept as they are."""
-    if not isinstance(input, Tensor):
-        input = OP_tile.convert("input", input)
-    dims = OP_tile.convert("dims", dims, _more)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_tile.convert("input", input)
+        dims = OP_tile.convert("dims", dims, _more)
+    except Overridden:
+        return OP_tile.overridden(op_tile, (input, dims), _more)
     if OP_tile.detour:
         return _dispatch(OP_tile, (input, dims), None, None)
     try:
@@ -107,6 +116,7 @@ OP_tile = Operator(
     "tile(Tensor input, int[] dims) -> Tensor",
     "ops/tiling/ops.yaml:20",
     op_tile,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_tile, "ops/tiling/ops.yaml:24"),
     },
@@ -119,10 +129,13 @@ OP_tile = Operator(
 @_named("roll", "opgrad_ops")
 def op_roll(input: Tensor, shifts: int | Sequence[int], dims: int | Sequence[int] = ()) -> Tensor:
     """The elements moved on by `shifts` along `dims`, wrapping round. Without `dims`, as if flat."""
-    if not isinstance(input, Tensor):
-        input = OP_roll.convert("input", input)
-    shifts = (shifts,) if _type(shifts) is int else OP_roll.convert("shifts", shifts)
-    dims = (dims,) if _type(dims) is int else OP_roll.convert("dims", dims)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_roll.convert("input", input)
+        shifts = (shifts,) if _type(shifts) is int else OP_roll.convert("shifts", shifts)
+        dims = (dims,) if _type(dims) is int else OP_roll.convert("dims", dims)
+    except Overridden:
+        return OP_roll.overridden(op_roll, (input, shifts, dims))
     # ops/tiling/ops.yaml:32: len(shifts) == (len(dims) or 1)
     if not len(shifts) == (len(dims) or 1):
         raise OP_roll.refusal("the shifts {} do not match the dimensions {}".format(shifts, dims))
@@ -158,6 +171,7 @@ OP_roll = Operator(
     "roll(Tensor input, int[1] shifts, int[1] dims=[]) -> Tensor",
     "ops/tiling/ops.yaml:28",
     op_roll,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_roll, "ops/tiling/ops.yaml:35"),
     },
@@ -174,7 +188,7 @@ def op__roll(input: Tensor, shift: int, dim: int) -> Tensor:
     if _type(dim) is not int:
         dim = OP__roll.convert("dim", dim)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__roll.dtypes
     ):
         _dtype, input = OP__roll.promote(input)
@@ -273,14 +287,17 @@ OP__roll = Operator(
 @_named("constant_pad_nd", "opgrad_ops")
 def op_constant_pad_nd(input: Tensor, pad: Sequence[int], value: complex = 0) -> Tensor:
     """The input with margins of `value`. `pad` holds the widths before and after each dimension, starting from the last. A negative width crops."""
-    pad = OP_constant_pad_nd.convert("pad", pad)
-    if _type(value) is not int and _type(value) is not float:
-        value = OP_constant_pad_nd.convert("value", value)
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_constant_pad_nd.dtypes
-    ):
-        _dtype, input = OP_constant_pad_nd.promote(input)
+    try:
+        pad = OP_constant_pad_nd.convert("pad", pad)
+        if _type(value) is not int and _type(value) is not float:
+            value = OP_constant_pad_nd.convert("value", value)
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_constant_pad_nd.dtypes
+        ):
+            _dtype, input = OP_constant_pad_nd.promote(input)
+    except Overridden:
+        return OP_constant_pad_nd.overridden(op_constant_pad_nd, (input, pad, value))
     try:
         _shape = shape_constant_pad_nd(input, pad, value)
     except Exception as _error:
@@ -373,6 +390,7 @@ OP_constant_pad_nd = Operator(
     promoted=("input",),
     dtype="promote",
     complex=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_constant_pad_nd, "ops/tiling/ops.yaml:56", on_payloads=True),
         "CUDA": Kernel(kernel_constant_pad_nd, "ops/tiling/ops.yaml:56", on_payloads=True),

@@ -20,6 +20,7 @@ from opgrad_runtime.support import (
     NAMED,
     Node,
     Operator,
+    Overridden,
     Pattern,
     Tensor,
     batching as _batching,
@@ -27,9 +28,12 @@ from opgrad_runtime.support import (
     clock as _clock,
     default_float as _default_float,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    overriding as _overriding,
+    plain_types as _plain_types,
     quiet as _quiet,
     state as _state,
     update as _update,
@@ -49,15 +53,23 @@ triangles = LazyModule(globals(), "triangles", "opgrad_runtime.kernels.triangles
 @_named("tril", "opgrad_ops")
 def op_tril(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor:
     """Each matrix with zeros above a diagonal. A positive `diagonal` lies above the main one."""
-    if _type(diagonal) is not int:
-        diagonal = OP_tril.convert("diagonal", diagonal)
-    if out is not None:
-        return _write_out(OP_tril.name, out, op_tril(input, diagonal))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_tril.dtypes
-    ):
-        _dtype, input = OP_tril.promote(input)
+    try:
+        if _type(diagonal) is not int:
+            diagonal = OP_tril.convert("diagonal", diagonal)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_tril.overridden(op_tril, (input, diagonal), out=out)
+            return _write_out(OP_tril.name, out, op_tril(input, diagonal))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_tril.dtypes
+        ):
+            _dtype, input = OP_tril.promote(input)
+    except Overridden:
+        return OP_tril.overridden(op_tril, (input, diagonal), out=out)
     try:
         _shape = shape_tril(input._data.shape)
     except Exception as _error:
@@ -90,6 +102,8 @@ def op_tril(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor:
 @_named("tril_", "opgrad_ops")
 def in_place_tril(input: Tensor, diagonal: int = 0) -> Tensor:
     """`tril`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_tril.overridden(in_place_tril, (input, diagonal))
     return _update("tril_", input, op_tril(input, diagonal))
 
 
@@ -150,6 +164,7 @@ OP_tril = Operator(
     promoted=("input",),
     dtype="promote",
     complex=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_tril, "ops/triangles/ops.yaml:16", on_payloads=True),
         "CUDA": Kernel(kernel_tril, "ops/triangles/ops.yaml:16", on_payloads=True),
@@ -164,15 +179,23 @@ OP_tril = Operator(
 @_named("triu", "opgrad_ops")
 def op_triu(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor:
     """Each matrix with zeros below a diagonal. A positive `diagonal` lies above the main one."""
-    if _type(diagonal) is not int:
-        diagonal = OP_triu.convert("diagonal", diagonal)
-    if out is not None:
-        return _write_out(OP_triu.name, out, op_triu(input, diagonal))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_triu.dtypes
-    ):
-        _dtype, input = OP_triu.promote(input)
+    try:
+        if _type(diagonal) is not int:
+            diagonal = OP_triu.convert("diagonal", diagonal)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_triu.overridden(op_triu, (input, diagonal), out=out)
+            return _write_out(OP_triu.name, out, op_triu(input, diagonal))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_triu.dtypes
+        ):
+            _dtype, input = OP_triu.promote(input)
+    except Overridden:
+        return OP_triu.overridden(op_triu, (input, diagonal), out=out)
     try:
         _shape = shape_triu(input._data.shape)
     except Exception as _error:
@@ -205,6 +228,8 @@ def op_triu(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor:
 @_named("triu_", "opgrad_ops")
 def in_place_triu(input: Tensor, diagonal: int = 0) -> Tensor:
     """`triu`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_triu.overridden(in_place_triu, (input, diagonal))
     return _update("triu_", input, op_triu(input, diagonal))
 
 
@@ -265,6 +290,7 @@ OP_triu = Operator(
     promoted=("input",),
     dtype="promote",
     complex=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_triu, "ops/triangles/ops.yaml:22", on_payloads=True),
         "CUDA": Kernel(kernel_triu, "ops/triangles/ops.yaml:22", on_payloads=True),
@@ -279,14 +305,17 @@ OP_triu = Operator(
 @_named("diag_embed", "opgrad_ops")
 def op_diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
     """Square matrices in `dim1` and `dim2`, with the input's last dimension on a diagonal."""
-    if not isinstance(input, Tensor):
-        input = OP_diag_embed.convert("input", input)
-    if _type(offset) is not int:
-        offset = OP_diag_embed.convert("offset", offset)
-    if _type(dim1) is not int:
-        dim1 = OP_diag_embed.convert("dim1", dim1)
-    if _type(dim2) is not int:
-        dim2 = OP_diag_embed.convert("dim2", dim2)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_diag_embed.convert("input", input)
+        if _type(offset) is not int:
+            offset = OP_diag_embed.convert("offset", offset)
+        if _type(dim1) is not int:
+            dim1 = OP_diag_embed.convert("dim1", dim1)
+        if _type(dim2) is not int:
+            dim2 = OP_diag_embed.convert("dim2", dim2)
+    except Overridden:
+        return OP_diag_embed.overridden(op_diag_embed, (input, offset, dim1, dim2))
     if not 0 <= dim1 < input._data.ndim + 1:
         dim1 = OP_diag_embed.wrap_dim("dim1", dim1, input._data.ndim + 1)
     if not 0 <= dim2 < input._data.ndim + 1:
@@ -320,6 +349,7 @@ OP_diag_embed = Operator(
     "diag_embed(Tensor input, int offset=0, int dim1=-2, int dim2=-1) -> Tensor",
     "ops/triangles/ops.yaml:25",
     op_diag_embed,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_diag_embed, "ops/triangles/ops.yaml:33"),
     },
@@ -332,12 +362,20 @@ OP_diag_embed = Operator(
 @_named("diag", "opgrad_ops")
 def op_diag(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor:
     """A square matrix with a vector on a diagonal, or a copy of a matrix's diagonal."""
-    if not isinstance(input, Tensor):
-        input = OP_diag.convert("input", input)
-    if _type(diagonal) is not int:
-        diagonal = OP_diag.convert("diagonal", diagonal)
-    if out is not None:
-        return _write_out(OP_diag.name, out, op_diag(input, diagonal))
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_diag.convert("input", input)
+        if _type(diagonal) is not int:
+            diagonal = OP_diag.convert("diagonal", diagonal)
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_diag.overridden(op_diag, (input, diagonal), out=out)
+            return _write_out(OP_diag.name, out, op_diag(input, diagonal))
+    except Overridden:
+        return OP_diag.overridden(op_diag, (input, diagonal), out=out)
     # ops/triangles/ops.yaml:47: input.ndim in (1, 2)
     if not input._data.ndim in (1, 2):
         raise OP_diag.refusal(
@@ -365,6 +403,7 @@ OP_diag = Operator(
     "diag(Tensor input, int diagonal=0) -> Tensor",
     "ops/triangles/ops.yaml:43",
     op_diag,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_diag, "ops/triangles/ops.yaml:48"),
     },
@@ -377,10 +416,13 @@ OP_diag = Operator(
 @_named("diagflat", "opgrad_ops")
 def op_diagflat(input: Tensor, offset: int = 0) -> Tensor:
     """A square matrix with all the elements on a diagonal."""
-    if not isinstance(input, Tensor):
-        input = OP_diagflat.convert("input", input)
-    if _type(offset) is not int:
-        offset = OP_diagflat.convert("offset", offset)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_diagflat.convert("input", input)
+        if _type(offset) is not int:
+            offset = OP_diagflat.convert("offset", offset)
+    except Overridden:
+        return OP_diagflat.overridden(op_diagflat, (input, offset))
     if OP_diagflat.detour:
         return _dispatch(OP_diagflat, (input, offset), None, None)
     try:
@@ -399,6 +441,7 @@ OP_diagflat = Operator(
     "diagflat(Tensor input, int offset=0) -> Tensor",
     "ops/triangles/ops.yaml:53",
     op_diagflat,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_diagflat, "ops/triangles/ops.yaml:56"),
     },
@@ -411,8 +454,11 @@ OP_diagflat = Operator(
 @_named("trace", "opgrad_ops")
 def op_trace(input: Tensor) -> Tensor:
     """The sum of a matrix's diagonal."""
-    if not isinstance(input, Tensor):
-        input = OP_trace.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_trace.convert("input", input)
+    except Overridden:
+        return OP_trace.overridden(op_trace, (input,))
     # ops/triangles/ops.yaml:64: input.ndim == 2
     if not input._data.ndim == 2:
         raise OP_trace.refusal("expected a matrix, got shape {}".format(tuple(input.shape)))
@@ -434,6 +480,7 @@ OP_trace = Operator(
     "trace(Tensor input) -> Tensor",
     "ops/triangles/ops.yaml:60",
     op_trace,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_trace, "ops/triangles/ops.yaml:65"),
     },
@@ -534,16 +581,19 @@ def op_tril_indices(
     device: Device | str | None = None,
 ) -> Tensor:
     """The rows and the columns of the elements that `tril` keeps, as the two rows of the result."""
-    if _type(row) is not int:
-        row = OP_tril_indices.convert("row", row)
-    if _type(col) is not int:
-        col = OP_tril_indices.convert("col", col)
-    if _type(offset) is not int:
-        offset = OP_tril_indices.convert("offset", offset)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_tril_indices.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_tril_indices.convert("device", device)
+    try:
+        if _type(row) is not int:
+            row = OP_tril_indices.convert("row", row)
+        if _type(col) is not int:
+            col = OP_tril_indices.convert("col", col)
+        if _type(offset) is not int:
+            offset = OP_tril_indices.convert("offset", offset)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_tril_indices.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_tril_indices.convert("device", device)
+    except Overridden:
+        return OP_tril_indices.overridden(op_tril_indices, (row, col, offset, dtype, device))
     if OP_tril_indices.detour:
         return _dispatch(OP_tril_indices, (row, col, offset, dtype, device), None, None)
     try:
@@ -567,6 +617,7 @@ OP_tril_indices = Operator(
     offset,
     dtype,
     device: op_tril_indices(row, col, offset, dtype=dtype, device=device),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_tril_indices, "ops/triangles/ops.yaml:82"),
     },
@@ -586,16 +637,19 @@ def op_triu_indices(
     device: Device | str | None = None,
 ) -> Tensor:
     """The rows and the columns of the elements that `triu` keeps, as the two rows of the result."""
-    if _type(row) is not int:
-        row = OP_triu_indices.convert("row", row)
-    if _type(col) is not int:
-        col = OP_triu_indices.convert("col", col)
-    if _type(offset) is not int:
-        offset = OP_triu_indices.convert("offset", offset)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_triu_indices.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_triu_indices.convert("device", device)
+    try:
+        if _type(row) is not int:
+            row = OP_triu_indices.convert("row", row)
+        if _type(col) is not int:
+            col = OP_triu_indices.convert("col", col)
+        if _type(offset) is not int:
+            offset = OP_triu_indices.convert("offset", offset)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_triu_indices.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_triu_indices.convert("device", device)
+    except Overridden:
+        return OP_triu_indices.overridden(op_triu_indices, (row, col, offset, dtype, device))
     if OP_triu_indices.detour:
         return _dispatch(OP_triu_indices, (row, col, offset, dtype, device), None, None)
     try:
@@ -619,6 +673,7 @@ OP_triu_indices = Operator(
     offset,
     dtype,
     device: op_triu_indices(row, col, offset, dtype=dtype, device=device),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_triu_indices, "ops/triangles/ops.yaml:91"),
     },

@@ -22,6 +22,7 @@ from opgrad_runtime.support import (
     NUMPY,
     Node,
     Operator,
+    Overridden,
     Program,
     Tensor,
     asarray as _asarray,
@@ -30,9 +31,12 @@ from opgrad_runtime.support import (
     conjugate as _conjugate,
     crossed as _crossed,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    overriding as _overriding,
+    plain_types as _plain_types,
     preserved as _preserved,
     quiet as _quiet,
     refusing_numbers as _refusing_numbers,
@@ -57,7 +61,7 @@ def op_tan(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The tangent of an angle in radians."""
     if (
         out is None
-        and isinstance(input, Tensor)
+        and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
         and not (input._gate.key or OP_tan.detour)
@@ -74,13 +78,21 @@ def op_tan(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (_out._data,)
         return _out
-    if out is not None:
-        return _write_out(OP_tan.name, out, op_tan(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_tan.dtypes
-    ):
-        _dtype, input = OP_tan.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_tan.overridden(op_tan, (input,), out=out)
+            return _write_out(OP_tan.name, out, op_tan(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_tan.dtypes
+        ):
+            _dtype, input = OP_tan.promote(input)
+    except Overridden:
+        return OP_tan.overridden(op_tan, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_tan.detour:
         return _dispatch(OP_tan, (input,), _shape, _dtype)
@@ -116,6 +128,8 @@ def op_tan(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("tan_", "opgrad_ops")
 def in_place_tan(input: Tensor) -> Tensor:
     """`tan`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_tan.overridden(in_place_tan, (input,))
     return _update("tan_", input, op_tan(input))
 
 
@@ -203,6 +217,7 @@ OP_tan = Operator(
     promoted=("input",),
     dtype="float",
     complex=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_tan, "ops/trigonometry/ops.yaml:13", on_payloads=True),
         "CUDA": Kernel(kernel_tan, "ops/trigonometry/ops.yaml:13", on_payloads=True),
@@ -220,7 +235,7 @@ def op_asin(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The inverse sine."""
     if (
         out is None
-        and isinstance(input, Tensor)
+        and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
         and not (input._gate.key or OP_asin.detour)
@@ -237,13 +252,21 @@ def op_asin(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (input._data,)
         return _out
-    if out is not None:
-        return _write_out(OP_asin.name, out, op_asin(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_asin.dtypes
-    ):
-        _dtype, input = OP_asin.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_asin.overridden(op_asin, (input,), out=out)
+            return _write_out(OP_asin.name, out, op_asin(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_asin.dtypes
+        ):
+            _dtype, input = OP_asin.promote(input)
+    except Overridden:
+        return OP_asin.overridden(op_asin, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_asin.detour:
         return _dispatch(OP_asin, (input,), _shape, _dtype)
@@ -279,6 +302,8 @@ def op_asin(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("asin_", "opgrad_ops")
 def in_place_asin(input: Tensor) -> Tensor:
     """`asin`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_asin.overridden(in_place_asin, (input,))
     return _update("asin_", input, op_asin(_preserved(input)))
 
 
@@ -372,6 +397,7 @@ OP_asin = Operator(
     promoted=("input",),
     dtype="float",
     complex=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_asin, "ops/trigonometry/ops.yaml:22", on_payloads=True),
         "CUDA": Kernel(kernel_asin, "ops/trigonometry/ops.yaml:22", on_payloads=True),
@@ -389,7 +415,7 @@ def op_acos(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The inverse cosine."""
     if (
         out is None
-        and isinstance(input, Tensor)
+        and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
         and not (input._gate.key or OP_acos.detour)
@@ -406,13 +432,21 @@ def op_acos(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (input._data,)
         return _out
-    if out is not None:
-        return _write_out(OP_acos.name, out, op_acos(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_acos.dtypes
-    ):
-        _dtype, input = OP_acos.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_acos.overridden(op_acos, (input,), out=out)
+            return _write_out(OP_acos.name, out, op_acos(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_acos.dtypes
+        ):
+            _dtype, input = OP_acos.promote(input)
+    except Overridden:
+        return OP_acos.overridden(op_acos, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_acos.detour:
         return _dispatch(OP_acos, (input,), _shape, _dtype)
@@ -448,6 +482,8 @@ def op_acos(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("acos_", "opgrad_ops")
 def in_place_acos(input: Tensor) -> Tensor:
     """`acos`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_acos.overridden(in_place_acos, (input,))
     return _update("acos_", input, op_acos(_preserved(input)))
 
 
@@ -539,6 +575,7 @@ OP_acos = Operator(
     promoted=("input",),
     dtype="float",
     complex=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_acos, "ops/trigonometry/ops.yaml:30", on_payloads=True),
         "CUDA": Kernel(kernel_acos, "ops/trigonometry/ops.yaml:30", on_payloads=True),
@@ -555,7 +592,7 @@ def op_atan(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The inverse tangent."""
     if (
         out is None
-        and isinstance(input, Tensor)
+        and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
         and not (input._gate.key or OP_atan.detour)
@@ -572,13 +609,21 @@ def op_atan(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (input._data,)
         return _out
-    if out is not None:
-        return _write_out(OP_atan.name, out, op_atan(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_atan.dtypes
-    ):
-        _dtype, input = OP_atan.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_atan.overridden(op_atan, (input,), out=out)
+            return _write_out(OP_atan.name, out, op_atan(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_atan.dtypes
+        ):
+            _dtype, input = OP_atan.promote(input)
+    except Overridden:
+        return OP_atan.overridden(op_atan, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_atan.detour:
         return _dispatch(OP_atan, (input,), _shape, _dtype)
@@ -614,6 +659,8 @@ def op_atan(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("atan_", "opgrad_ops")
 def in_place_atan(input: Tensor) -> Tensor:
     """`atan`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_atan.overridden(in_place_atan, (input,))
     return _update("atan_", input, op_atan(_preserved(input)))
 
 
@@ -701,6 +748,7 @@ OP_atan = Operator(
     promoted=("input",),
     dtype="float",
     complex=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_atan, "ops/trigonometry/ops.yaml:39", on_payloads=True),
         "CUDA": Kernel(kernel_atan, "ops/trigonometry/ops.yaml:39", on_payloads=True),
@@ -718,7 +766,7 @@ def op_sinh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The hyperbolic sine."""
     if (
         out is None
-        and isinstance(input, Tensor)
+        and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
         and not (input._gate.key or OP_sinh.detour)
@@ -735,13 +783,21 @@ def op_sinh(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (input._data,)
         return _out
-    if out is not None:
-        return _write_out(OP_sinh.name, out, op_sinh(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_sinh.dtypes
-    ):
-        _dtype, input = OP_sinh.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_sinh.overridden(op_sinh, (input,), out=out)
+            return _write_out(OP_sinh.name, out, op_sinh(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_sinh.dtypes
+        ):
+            _dtype, input = OP_sinh.promote(input)
+    except Overridden:
+        return OP_sinh.overridden(op_sinh, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_sinh.detour:
         return _dispatch(OP_sinh, (input,), _shape, _dtype)
@@ -777,6 +833,8 @@ def op_sinh(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("sinh_", "opgrad_ops")
 def in_place_sinh(input: Tensor) -> Tensor:
     """`sinh`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_sinh.overridden(in_place_sinh, (input,))
     return _update("sinh_", input, op_sinh(_preserved(input)))
 
 
@@ -864,6 +922,7 @@ OP_sinh = Operator(
     promoted=("input",),
     dtype="float",
     complex=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_sinh, "ops/trigonometry/ops.yaml:46", on_payloads=True),
         "CUDA": Kernel(kernel_sinh, "ops/trigonometry/ops.yaml:46", on_payloads=True),
@@ -881,7 +940,7 @@ def op_cosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The hyperbolic cosine."""
     if (
         out is None
-        and isinstance(input, Tensor)
+        and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
         and not (input._gate.key or OP_cosh.detour)
@@ -898,13 +957,21 @@ def op_cosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (input._data,)
         return _out
-    if out is not None:
-        return _write_out(OP_cosh.name, out, op_cosh(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_cosh.dtypes
-    ):
-        _dtype, input = OP_cosh.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_cosh.overridden(op_cosh, (input,), out=out)
+            return _write_out(OP_cosh.name, out, op_cosh(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_cosh.dtypes
+        ):
+            _dtype, input = OP_cosh.promote(input)
+    except Overridden:
+        return OP_cosh.overridden(op_cosh, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_cosh.detour:
         return _dispatch(OP_cosh, (input,), _shape, _dtype)
@@ -940,6 +1007,8 @@ def op_cosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("cosh_", "opgrad_ops")
 def in_place_cosh(input: Tensor) -> Tensor:
     """`cosh`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_cosh.overridden(in_place_cosh, (input,))
     return _update("cosh_", input, op_cosh(_preserved(input)))
 
 
@@ -1022,6 +1091,7 @@ OP_cosh = Operator(
     promoted=("input",),
     dtype="float",
     complex=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_cosh, "ops/trigonometry/ops.yaml:52", on_payloads=True),
         "CUDA": Kernel(kernel_cosh, "ops/trigonometry/ops.yaml:52", on_payloads=True),
@@ -1036,13 +1106,21 @@ OP_cosh = Operator(
 @_named("asinh", "opgrad_ops")
 def op_asinh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The inverse hyperbolic sine."""
-    if out is not None:
-        return _write_out(OP_asinh.name, out, op_asinh(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_asinh.dtypes
-    ):
-        _dtype, input = OP_asinh.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_asinh.overridden(op_asinh, (input,), out=out)
+            return _write_out(OP_asinh.name, out, op_asinh(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_asinh.dtypes
+        ):
+            _dtype, input = OP_asinh.promote(input)
+    except Overridden:
+        return OP_asinh.overridden(op_asinh, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_asinh.detour:
         return _dispatch(OP_asinh, (input,), _shape, _dtype)
@@ -1078,6 +1156,8 @@ def op_asinh(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("asinh_", "opgrad_ops")
 def in_place_asinh(input: Tensor) -> Tensor:
     """`asinh`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_asinh.overridden(in_place_asinh, (input,))
     return _update("asinh_", input, op_asinh(_preserved(input)))
 
 
@@ -1190,6 +1270,7 @@ OP_asinh = Operator(
     promoted=("input",),
     dtype="float",
     complex=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_asinh, "ops/trigonometry/ops.yaml:60", on_payloads=True),
         "CUDA": Kernel(kernel_asinh, "ops/trigonometry/ops.yaml:60", on_payloads=True),
@@ -1207,7 +1288,7 @@ def op_acosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The inverse hyperbolic cosine."""
     if (
         out is None
-        and isinstance(input, Tensor)
+        and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
         and not (input._gate.key or OP_acosh.detour)
@@ -1224,13 +1305,21 @@ def op_acosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (input._data,)
         return _out
-    if out is not None:
-        return _write_out(OP_acosh.name, out, op_acosh(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_acosh.dtypes
-    ):
-        _dtype, input = OP_acosh.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_acosh.overridden(op_acosh, (input,), out=out)
+            return _write_out(OP_acosh.name, out, op_acosh(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_acosh.dtypes
+        ):
+            _dtype, input = OP_acosh.promote(input)
+    except Overridden:
+        return OP_acosh.overridden(op_acosh, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_acosh.detour:
         return _dispatch(OP_acosh, (input,), _shape, _dtype)
@@ -1266,6 +1355,8 @@ def op_acosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("acosh_", "opgrad_ops")
 def in_place_acosh(input: Tensor) -> Tensor:
     """`acosh`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_acosh.overridden(in_place_acosh, (input,))
     return _update("acosh_", input, op_acosh(_preserved(input)))
 
 
@@ -1361,6 +1452,7 @@ OP_acosh = Operator(
     promoted=("input",),
     dtype="float",
     complex=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_acosh, "ops/trigonometry/ops.yaml:68", on_payloads=True),
         "CUDA": Kernel(kernel_acosh, "ops/trigonometry/ops.yaml:68", on_payloads=True),
@@ -1377,7 +1469,7 @@ def op_atanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """The inverse hyperbolic tangent."""
     if (
         out is None
-        and isinstance(input, Tensor)
+        and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
         and not (input._gate.key or OP_atanh.detour)
@@ -1394,13 +1486,21 @@ def op_atanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (input._data,)
         return _out
-    if out is not None:
-        return _write_out(OP_atanh.name, out, op_atanh(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_atanh.dtypes
-    ):
-        _dtype, input = OP_atanh.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_atanh.overridden(op_atanh, (input,), out=out)
+            return _write_out(OP_atanh.name, out, op_atanh(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_atanh.dtypes
+        ):
+            _dtype, input = OP_atanh.promote(input)
+    except Overridden:
+        return OP_atanh.overridden(op_atanh, (input,), out=out)
     _shape = input._data.shape
     if input._gate.key or OP_atanh.detour:
         return _dispatch(OP_atanh, (input,), _shape, _dtype)
@@ -1436,6 +1536,8 @@ def op_atanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("atanh_", "opgrad_ops")
 def in_place_atanh(input: Tensor) -> Tensor:
     """`atanh`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_atanh.overridden(in_place_atanh, (input,))
     return _update("atanh_", input, op_atanh(_preserved(input)))
 
 
@@ -1528,6 +1630,7 @@ OP_atanh = Operator(
     promoted=("input",),
     dtype="float",
     complex=True,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_atanh, "ops/trigonometry/ops.yaml:77", on_payloads=True),
         "CUDA": Kernel(kernel_atanh, "ops/trigonometry/ops.yaml:77", on_payloads=True),
@@ -1545,10 +1648,10 @@ def op_atan2(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
     """The angle of the point whose y is `input` and whose x is `other`, between -pi and pi."""
     if (
         out is None
-        and isinstance(input, Tensor)
+        and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
-        and isinstance(other, Tensor)
+        and _type(other) in _plain_types
         and (_other_edge := other._node) is not None
         and _other_edge.shape == _input_edge.shape
         and _other_edge.dtype is _input_edge.dtype
@@ -1566,14 +1669,26 @@ def op_atan2(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (input._data, other._data)
         return _out
-    if out is not None:
-        return _write_out(OP_atan2.name, out, op_atan2(input, other))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_atan2.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_atan2.promote_pair(input, other)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_atan2.overridden(public_op_atan2, (input, other), out=out)
+            return _write_out(OP_atan2.name, out, op_atan2(input, other))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_atan2.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_atan2.promote_pair(input, other)
+    except Overridden:
+        return OP_atan2.overridden(public_op_atan2, (input, other), out=out)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_atan2.broadcast(_first, _second) if _first else _second
@@ -1616,6 +1731,11 @@ def op_atan2(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
 @_named("atan2_", "opgrad_ops")
 def in_place_atan2(input: Tensor, other: Tensor | complex) -> Tensor:
     """`atan2`, in place on `input`, which it returns."""
+    if (
+        (_type(input) not in _inert_types or _type(other) not in _inert_types)
+        and _overriding((input, other))
+    ):
+        return OP_atan2.overridden(public_in_place_atan2, (input, other))
     return _update("atan2_", input, op_atan2(_preserved(input, other), other))
 
 
@@ -1748,6 +1868,7 @@ OP_atan2 = Operator(
     promoted=("input", "other"),
     dtype="float",
     numbers="none",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_atan2, "ops/trigonometry/ops.yaml:85", on_payloads=True),
         "CUDA": Kernel(kernel_atan2, "ops/trigonometry/ops.yaml:85", on_payloads=True),
@@ -1764,10 +1885,10 @@ def op_hypot(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
     """sqrt(input ** 2 + other ** 2), without overflow."""
     if (
         out is None
-        and isinstance(input, Tensor)
+        and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
-        and isinstance(other, Tensor)
+        and _type(other) in _plain_types
         and (_other_edge := other._node) is not None
         and _other_edge.shape == _input_edge.shape
         and _other_edge.dtype is _input_edge.dtype
@@ -1785,14 +1906,26 @@ def op_hypot(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (input._data, other._data, _out._data)
         return _out
-    if out is not None:
-        return _write_out(OP_hypot.name, out, op_hypot(input, other))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_hypot.dtypes
-        and isinstance(other, Tensor) and other._data.dtype is _dtype
-    ):
-        _dtype, input, other = OP_hypot.promote_pair(input, other)
+    try:
+        if out is not None:
+            if (
+                (
+                    _type(input) not in _inert_types
+                    or _type(other) not in _inert_types
+                    or _type(out) not in _inert_types
+                )
+                and _overriding((input, other, out))
+            ):
+                return OP_hypot.overridden(public_op_hypot, (input, other), out=out)
+            return _write_out(OP_hypot.name, out, op_hypot(input, other))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_hypot.dtypes
+            and _type(other) in _plain_types and other._data.dtype is _dtype
+        ):
+            _dtype, input, other = OP_hypot.promote_pair(input, other)
+    except Overridden:
+        return OP_hypot.overridden(public_op_hypot, (input, other), out=out)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_hypot.broadcast(_first, _second) if _first else _second
@@ -1839,6 +1972,11 @@ def op_hypot(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
 @_named("hypot_", "opgrad_ops")
 def in_place_hypot(input: Tensor, other: Tensor | complex) -> Tensor:
     """`hypot`, in place on `input`, which it returns."""
+    if (
+        (_type(input) not in _inert_types or _type(other) not in _inert_types)
+        and _overriding((input, other))
+    ):
+        return OP_hypot.overridden(public_in_place_hypot, (input, other))
     return _update("hypot_", input, op_hypot(_preserved(input, other), other))
 
 
@@ -1977,6 +2115,7 @@ OP_hypot = Operator(
     promoted=("input", "other"),
     dtype="float",
     numbers="none",
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_hypot, "ops/trigonometry/ops.yaml:92", on_payloads=True),
         "CUDA": Kernel(kernel_hypot, "ops/trigonometry/ops.yaml:92", on_payloads=True),
@@ -1991,13 +2130,21 @@ OP_hypot = Operator(
 @_named("deg2rad", "opgrad_ops")
 def op_deg2rad(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """Angles in degrees, converted to radians."""
-    if out is not None:
-        return _write_out(OP_deg2rad.name, out, op_deg2rad(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_deg2rad.dtypes
-    ):
-        _dtype, input = OP_deg2rad.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_deg2rad.overridden(op_deg2rad, (input,), out=out)
+            return _write_out(OP_deg2rad.name, out, op_deg2rad(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_deg2rad.dtypes
+        ):
+            _dtype, input = OP_deg2rad.promote(input)
+    except Overridden:
+        return OP_deg2rad.overridden(op_deg2rad, (input,), out=out)
     _shape = input._data.shape
     if OP_deg2rad.detour:
         return _dispatch(OP_deg2rad, (input,), _shape, None)
@@ -2010,6 +2157,8 @@ def op_deg2rad(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("deg2rad_", "opgrad_ops")
 def in_place_deg2rad(input: Tensor) -> Tensor:
     """`deg2rad`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_deg2rad.overridden(in_place_deg2rad, (input,))
     return _update("deg2rad_", input, op_deg2rad(_preserved(input)))
 
 
@@ -2026,6 +2175,7 @@ OP_deg2rad = Operator(
     family="pointwise",
     promoted=("input",),
     dtype="float",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_deg2rad, "ops/trigonometry/ops.yaml:98"),
     },
@@ -2038,13 +2188,21 @@ OP_deg2rad = Operator(
 @_named("rad2deg", "opgrad_ops")
 def op_rad2deg(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """Angles in radians, converted to degrees."""
-    if out is not None:
-        return _write_out(OP_rad2deg.name, out, op_rad2deg(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_rad2deg.dtypes
-    ):
-        _dtype, input = OP_rad2deg.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_rad2deg.overridden(op_rad2deg, (input,), out=out)
+            return _write_out(OP_rad2deg.name, out, op_rad2deg(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_rad2deg.dtypes
+        ):
+            _dtype, input = OP_rad2deg.promote(input)
+    except Overridden:
+        return OP_rad2deg.overridden(op_rad2deg, (input,), out=out)
     _shape = input._data.shape
     if OP_rad2deg.detour:
         return _dispatch(OP_rad2deg, (input,), _shape, None)
@@ -2057,6 +2215,8 @@ def op_rad2deg(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("rad2deg_", "opgrad_ops")
 def in_place_rad2deg(input: Tensor) -> Tensor:
     """`rad2deg`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_rad2deg.overridden(in_place_rad2deg, (input,))
     return _update("rad2deg_", input, op_rad2deg(_preserved(input)))
 
 
@@ -2073,6 +2233,7 @@ OP_rad2deg = Operator(
     family="pointwise",
     promoted=("input",),
     dtype="float",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_rad2deg, "ops/trigonometry/ops.yaml:104"),
     },
@@ -2085,13 +2246,21 @@ OP_rad2deg = Operator(
 @_named("sinc", "opgrad_ops")
 def op_sinc(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """sin(pi * input) / (pi * input), and 1 at 0."""
-    if out is not None:
-        return _write_out(OP_sinc.name, out, op_sinc(input))
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_sinc.dtypes
-    ):
-        _dtype, input = OP_sinc.promote(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_sinc.overridden(op_sinc, (input,), out=out)
+            return _write_out(OP_sinc.name, out, op_sinc(input))
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_sinc.dtypes
+        ):
+            _dtype, input = OP_sinc.promote(input)
+    except Overridden:
+        return OP_sinc.overridden(op_sinc, (input,), out=out)
     _shape = input._data.shape
     if OP_sinc.detour:
         return _dispatch(OP_sinc, (input,), _shape, None)
@@ -2104,6 +2273,8 @@ def op_sinc(input: Tensor | complex, *, out: Any = None) -> Tensor:
 @_named("sinc_", "opgrad_ops")
 def in_place_sinc(input: Tensor) -> Tensor:
     """`sinc`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_sinc.overridden(in_place_sinc, (input,))
     return _update("sinc_", input, op_sinc(_preserved(input)))
 
 
@@ -2121,6 +2292,7 @@ OP_sinc = Operator(
     promoted=("input",),
     dtype="float",
     complex=True,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_sinc, "ops/trigonometry/ops.yaml:111"),
     },
@@ -2133,15 +2305,27 @@ OP_sinc = Operator(
 @_named("special.spherical_bessel_j0", "opgrad_ops")
 def op_special_spherical_bessel_j0(input: Tensor | complex, *, out: Any = None) -> Tensor:
     """sin(input) / input, and 1 at 0."""
-    if out is not None:
-        return _write_out(
-            OP_special_spherical_bessel_j0.name, out, op_special_spherical_bessel_j0(input)
+    try:
+        if out is not None:
+            if (
+                (_type(input) not in _inert_types or _type(out) not in _inert_types)
+                and _overriding((input, out))
+            ):
+                return OP_special_spherical_bessel_j0.overridden(
+                    op_special_spherical_bessel_j0, (input,), out=out
+                )
+            return _write_out(
+                OP_special_spherical_bessel_j0.name, out, op_special_spherical_bessel_j0(input)
+            )
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_special_spherical_bessel_j0.dtypes
+        ):
+            _dtype, input = OP_special_spherical_bessel_j0.promote(input)
+    except Overridden:
+        return OP_special_spherical_bessel_j0.overridden(
+            op_special_spherical_bessel_j0, (input,), out=out
         )
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_special_spherical_bessel_j0.dtypes
-    ):
-        _dtype, input = OP_special_spherical_bessel_j0.promote(input)
     _shape = input._data.shape
     if OP_special_spherical_bessel_j0.detour:
         return _dispatch(OP_special_spherical_bessel_j0, (input,), _shape, None)
@@ -2164,6 +2348,7 @@ OP_special_spherical_bessel_j0 = Operator(
     family="pointwise",
     promoted=("input",),
     dtype="float",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_special_spherical_bessel_j0, "ops/trigonometry/ops.yaml:118"
@@ -2180,7 +2365,7 @@ def op__sine_ratio(input: Tensor | complex, order: int) -> Tensor:
     if _type(order) is not int:
         order = OP__sine_ratio.convert("order", order)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__sine_ratio.dtypes
     ):
         _dtype, input = OP__sine_ratio.promote(input)

@@ -21,12 +21,14 @@ from opgrad_runtime.support import (
     NAMED,
     Node,
     Operator,
+    Overridden,
     Tensor,
     asarray as _asarray,
     become_view as _become_view,
     clock as _clock,
     complex_of as _complex_of,
     dispatch as _dispatch,
+    inert_types as _inert_types,
     is_view_of as _is_view_of,
     link_view as _link_view,
     named as _named,
@@ -34,6 +36,8 @@ from opgrad_runtime.support import (
     new as _new,
     operator as _operator,
     overloaded as _overloaded,
+    overriding as _overriding,
+    plain_types as _plain_types,
     quiet as _quiet,
     real_of as _real_of,
     state as _state,
@@ -54,7 +58,7 @@ views = LazyModule(globals(), "views", "opgrad_runtime.views")
 
 @_named("_alias", "opgrad_ops")
 def op__alias(input: Tensor) -> Tensor:
-    if not isinstance(input, Tensor):
+    if _type(input) not in _plain_types:
         input = OP__alias.convert("input", input)
     _dtype = input._data.dtype
     if input._gate.key or OP__alias.detour:
@@ -148,7 +152,7 @@ OP__alias = Operator(
 
 @_named("_slice", "opgrad_ops")
 def op__slice(input: Tensor, key: Any) -> Tensor:
-    if not isinstance(input, Tensor):
+    if _type(input) not in _plain_types:
         input = OP__slice.convert("input", input)
     _dtype = input._data.dtype
     if input._gate.key or OP__slice.detour:
@@ -254,7 +258,7 @@ def op__unslice(input: Tensor, size: Sequence[int], key: Any) -> Tensor:
     """Zeros of the given size, with `input` at `key`."""
     size = OP__unslice.convert("size", size)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__unslice.dtypes
     ):
         _dtype, input = OP__unslice.promote(input)
@@ -374,10 +378,13 @@ OP__unslice = Operator(
 @_named("reshape", "opgrad_ops")
 def op_reshape(input: Tensor, shape: int | Sequence[int], *_more: int) -> Tensor:
     """The same elements in another shape, in which one length may be -1. A view where strides allow."""
-    if not isinstance(input, Tensor):
-        input = OP_reshape.convert("input", input)
-    shape = OP_reshape.convert("shape", shape, _more)
-    _dtype = input._data.dtype
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_reshape.convert("input", input)
+        shape = OP_reshape.convert("shape", shape, _more)
+        _dtype = input._data.dtype
+    except Overridden:
+        return OP_reshape.overridden(op_reshape, (input, shape), _more)
     if input._gate.key or OP_reshape.detour:
         return _dispatch(OP_reshape, (input, shape), None, _dtype)
     try:
@@ -463,6 +470,7 @@ OP_reshape = Operator(
     family="view",
     derivative=DERIVATIVE_reshape,
     batch=batch_reshape,
+    overridable=True,
     role="reshape",
     kernels={
         "CPU": Kernel(kernel_reshape, "ops/views/ops.yaml:43", on_payloads=True),
@@ -478,9 +486,12 @@ OP_reshape = Operator(
 @_named("Tensor.view", "opgrad_ops")
 def op_Tensor_view(input: Tensor, size: int | Sequence[int], *_more: int) -> Tensor:
     """Like `reshape`, but it raises where that would copy."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_view.convert("input", input)
-    size = OP_Tensor_view.convert("size", size, _more)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_view.convert("input", input)
+        size = OP_Tensor_view.convert("size", size, _more)
+    except Overridden:
+        return OP_Tensor_view.overridden(overloads_Tensor_view, (input, size), _more)
     if OP_Tensor_view.detour:
         return _dispatch(OP_Tensor_view, (input, size), None, None)
     try:
@@ -507,6 +518,7 @@ OP_Tensor_view = Operator(
     "Tensor.view(Tensor input, int[] size) -> Tensor",
     "ops/views/ops.yaml:50",
     op_Tensor_view,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_view, "ops/views/ops.yaml:54"),
     },
@@ -519,10 +531,13 @@ OP_Tensor_view = Operator(
 @_named("Tensor.view", "opgrad_ops")
 def op_Tensor_view_dtype(input: Tensor, dtype: DType) -> Tensor:
     """The same memory read as another dtype, outside differentiation. If the elements differ in size, the last dimension changes its length."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_view_dtype.convert("input", input)
-    if _type(dtype) is not DType:
-        dtype = OP_Tensor_view_dtype.convert("dtype", dtype)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_view_dtype.convert("input", input)
+        if _type(dtype) is not DType:
+            dtype = OP_Tensor_view_dtype.convert("dtype", dtype)
+    except Overridden:
+        return OP_Tensor_view_dtype.overridden(overloads_Tensor_view, (input, dtype))
     if OP_Tensor_view_dtype.detour:
         return _dispatch(OP_Tensor_view_dtype, (input, dtype), None, None)
     try:
@@ -541,6 +556,7 @@ OP_Tensor_view_dtype = Operator(
     "Tensor.view.dtype(Tensor input, ScalarType dtype) -> Tensor",
     "ops/views/ops.yaml:63",
     op_Tensor_view_dtype,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_view_dtype, "ops/views/ops.yaml:68"),
     },
@@ -555,7 +571,7 @@ def op__reinterpret(input: Tensor, dtype: DType) -> Tensor:
     if _type(dtype) is not DType:
         dtype = OP__reinterpret.convert("dtype", dtype)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__reinterpret.dtypes
     ):
         _dtype, input = OP__reinterpret.promote(input)
@@ -616,10 +632,13 @@ OP__reinterpret = Operator(
 @_named("Tensor.expand", "opgrad_ops")
 def op_Tensor_expand(input: Tensor, size: int | Sequence[int], *_more: int) -> Tensor:
     """A view that repeats dimensions of length 1 and may add some in front. -1 keeps a length."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_expand.convert("input", input)
-    size = OP_Tensor_expand.convert("size", size, _more)
-    _dtype = input._data.dtype
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_expand.convert("input", input)
+        size = OP_Tensor_expand.convert("size", size, _more)
+        _dtype = input._data.dtype
+    except Overridden:
+        return OP_Tensor_expand.overridden(op_Tensor_expand, (input, size), _more)
     if input._gate.key or OP_Tensor_expand.detour:
         return _dispatch(OP_Tensor_expand, (input, size), None, _dtype)
     try:
@@ -712,6 +731,7 @@ OP_Tensor_expand = Operator(
     family="view",
     derivative=DERIVATIVE_Tensor_expand,
     batch=batch_Tensor_expand,
+    overridable=True,
     role="expand",
     kernels={
         "CPU": Kernel(kernel_Tensor_expand, "ops/views/ops.yaml:87", on_payloads=True),
@@ -728,10 +748,13 @@ OP_Tensor_expand = Operator(
 @_named("permute", "opgrad_ops")
 def op_permute(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
     """A view with the dimensions in the given order."""
-    if not isinstance(input, Tensor):
-        input = OP_permute.convert("input", input)
-    dims = OP_permute.convert("dims", dims, _more)
-    _dtype = input._data.dtype
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_permute.convert("input", input)
+        dims = OP_permute.convert("dims", dims, _more)
+        _dtype = input._data.dtype
+    except Overridden:
+        return OP_permute.overridden(op_permute, (input, dims), _more)
     dims = OP_permute.wrap_dim("dims", dims, input._data.ndim)
     # ops/views/ops.yaml:104: len(dims) == input.ndim
     if not len(dims) == input._data.ndim:
@@ -820,6 +843,7 @@ OP_permute = Operator(
     family="view",
     derivative=DERIVATIVE_permute,
     batch=batch_permute,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_permute, "ops/views/ops.yaml:106", on_payloads=True),
         "CUDA": Kernel(kernel_permute, "ops/views/ops.yaml:106", on_payloads=True),
@@ -835,13 +859,16 @@ OP_permute = Operator(
 @_named("transpose", "opgrad_ops")
 def op_transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     """A view with two dimensions swapped."""
-    if not isinstance(input, Tensor):
-        input = OP_transpose.convert("input", input)
-    if _type(dim0) is not int:
-        dim0 = OP_transpose.convert("dim0", dim0)
-    if _type(dim1) is not int:
-        dim1 = OP_transpose.convert("dim1", dim1)
-    _dtype = input._data.dtype
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_transpose.convert("input", input)
+        if _type(dim0) is not int:
+            dim0 = OP_transpose.convert("dim0", dim0)
+        if _type(dim1) is not int:
+            dim1 = OP_transpose.convert("dim1", dim1)
+        _dtype = input._data.dtype
+    except Overridden:
+        return OP_transpose.overridden(op_transpose, (input, dim0, dim1))
     if not 0 <= dim0 < input._data.ndim:
         dim0 = OP_transpose.wrap_dim("dim0", dim0, input._data.ndim)
     if not 0 <= dim1 < input._data.ndim:
@@ -874,6 +901,8 @@ def op_transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
 @_named("transpose_", "opgrad_ops")
 def in_place_transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     """`transpose`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_transpose.overridden(in_place_transpose, (input, dim0, dim1))
     return _become_view(input, lambda input: op_transpose(input, dim0, dim1))
 
 
@@ -941,6 +970,7 @@ OP_transpose = Operator(
     family="view",
     derivative=DERIVATIVE_transpose,
     batch=batch_transpose,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_transpose, "ops/views/ops.yaml:120", on_payloads=True),
         "CUDA": Kernel(kernel_transpose, "ops/views/ops.yaml:120", on_payloads=True),
@@ -956,8 +986,11 @@ OP_transpose = Operator(
 @_named("t", "opgrad_ops")
 def op_t(input: Tensor) -> Tensor:
     """The transpose of a matrix. A vector or a scalar stays as it is."""
-    if not isinstance(input, Tensor):
-        input = OP_t.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_t.convert("input", input)
+    except Overridden:
+        return OP_t.overridden(op_t, (input,))
     # ops/views/ops.yaml:132: input.ndim <= 2
     if not input._data.ndim <= 2:
         raise OP_t.refusal("expected at most 2 dimensions, got {}".format(input.ndim))
@@ -972,6 +1005,8 @@ def op_t(input: Tensor) -> Tensor:
 @_named("t_", "opgrad_ops")
 def in_place_t(input: Tensor) -> Tensor:
     """`t`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_t.overridden(in_place_t, (input,))
     return _become_view(input, lambda input: op_t(input))
 
 
@@ -991,6 +1026,7 @@ OP_t = Operator(
     "ops/views/ops.yaml:127",
     op_t,
     family="view",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_t, "ops/views/ops.yaml:133"),
     },
@@ -1003,8 +1039,11 @@ OP_t = Operator(
 @_named("Tensor.T", "opgrad_ops")
 def op_Tensor_T(input: Tensor) -> Tensor:
     """A view with all dimensions reversed."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_T.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_T.convert("input", input)
+    except Overridden:
+        return OP_Tensor_T.overridden(op_Tensor_T, (input,))
     if OP_Tensor_T.detour:
         return _dispatch(OP_Tensor_T, (input,), None, None)
     try:
@@ -1028,6 +1067,7 @@ OP_Tensor_T = Operator(
     "Tensor.T(Tensor input) -> Tensor",
     "ops/views/ops.yaml:139",
     op_Tensor_T,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_T, "ops/views/ops.yaml:142"),
     },
@@ -1040,8 +1080,11 @@ OP_Tensor_T = Operator(
 @_named("Tensor.mT", "opgrad_ops")
 def op_Tensor_mT(input: Tensor) -> Tensor:
     """A view with the last two dimensions swapped."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_mT.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_mT.convert("input", input)
+    except Overridden:
+        return OP_Tensor_mT.overridden(op_Tensor_mT, (input,))
     # ops/views/ops.yaml:151: input.ndim != 1
     if not input._data.ndim != 1:
         raise OP_Tensor_mT.refusal("a vector has no matrix transpose")
@@ -1068,6 +1111,7 @@ OP_Tensor_mT = Operator(
     "Tensor.mT(Tensor input) -> Tensor",
     "ops/views/ops.yaml:147",
     op_Tensor_mT,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_mT, "ops/views/ops.yaml:152"),
     },
@@ -1080,8 +1124,11 @@ OP_Tensor_mT = Operator(
 @_named("Tensor.mH", "opgrad_ops")
 def op_Tensor_mH(input: Tensor) -> Tensor:
     """The conjugate transpose over the last two dimensions."""
-    if not isinstance(input, Tensor):
-        input = OP_Tensor_mH.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_mH.convert("input", input)
+    except Overridden:
+        return OP_Tensor_mH.overridden(op_Tensor_mH, (input,))
     # ops/views/ops.yaml:151: input.ndim != 1
     if not input._data.ndim != 1:
         raise OP_Tensor_mH.refusal("a vector has no matrix transpose")
@@ -1108,6 +1155,7 @@ OP_Tensor_mH = Operator(
     "Tensor.mH(Tensor input) -> Tensor",
     "ops/views/ops.yaml:158",
     op_Tensor_mH,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_mH, "ops/views/ops.yaml:162"),
     },
@@ -1124,14 +1172,17 @@ def op_movedim(
     destination: int | Sequence[int],
 ) -> Tensor:
     """A view with the `source` dimensions at `destination`, and the others in their order."""
-    if not isinstance(input, Tensor):
-        input = OP_movedim.convert("input", input)
-    source = (source,) if _type(source) is int else OP_movedim.convert("source", source)
-    destination = (
-        (destination,)
-        if _type(destination) is int
-        else OP_movedim.convert("destination", destination)
-    )
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_movedim.convert("input", input)
+        source = (source,) if _type(source) is int else OP_movedim.convert("source", source)
+        destination = (
+            (destination,)
+            if _type(destination) is int
+            else OP_movedim.convert("destination", destination)
+        )
+    except Overridden:
+        return OP_movedim.overridden(op_movedim, (input, source, destination))
     source = OP_movedim.wrap_dim("source", source, input._data.ndim)
     destination = OP_movedim.wrap_dim("destination", destination, input._data.ndim)
     # ops/views/ops.yaml:174: len(source) == len(destination)
@@ -1160,6 +1211,7 @@ OP_movedim = Operator(
     "movedim(Tensor input, int[1] source, int[1] destination) -> Tensor",
     "ops/views/ops.yaml:168",
     op_movedim,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_movedim, "ops/views/ops.yaml:175"),
     },
@@ -1172,10 +1224,13 @@ OP_movedim = Operator(
 @_named("unsqueeze", "opgrad_ops")
 def op_unsqueeze(input: Tensor, dim: int) -> Tensor:
     """A view with a new dimension of length 1 at `dim`."""
-    if not isinstance(input, Tensor):
-        input = OP_unsqueeze.convert("input", input)
-    if _type(dim) is not int:
-        dim = OP_unsqueeze.convert("dim", dim)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_unsqueeze.convert("input", input)
+        if _type(dim) is not int:
+            dim = OP_unsqueeze.convert("dim", dim)
+    except Overridden:
+        return OP_unsqueeze.overridden(op_unsqueeze, (input, dim))
     if not 0 <= dim < input._data.ndim + 1:
         dim = OP_unsqueeze.wrap_dim("dim", dim, input._data.ndim + 1)
     if OP_unsqueeze.detour:
@@ -1189,6 +1244,8 @@ def op_unsqueeze(input: Tensor, dim: int) -> Tensor:
 @_named("unsqueeze_", "opgrad_ops")
 def in_place_unsqueeze(input: Tensor, dim: int) -> Tensor:
     """`unsqueeze`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_unsqueeze.overridden(in_place_unsqueeze, (input, dim))
     return _become_view(input, lambda input: op_unsqueeze(input, dim))
 
 
@@ -1208,6 +1265,7 @@ OP_unsqueeze = Operator(
     "ops/views/ops.yaml:181",
     op_unsqueeze,
     family="view",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_unsqueeze, "ops/views/ops.yaml:186"),
     },
@@ -1225,12 +1283,15 @@ def op_squeeze(
     axis: Any = None,
 ) -> Tensor:
     """A view without the dimensions of length 1, or without those of them in `dim`."""
-    if axis is not None:
-        dim = axis
-    if not isinstance(input, Tensor):
-        input = OP_squeeze.convert("input", input)
-    if dim is not None:
-        dim = OP_squeeze.convert("dim", dim, _more)
+    try:
+        if axis is not None:
+            dim = axis
+        if _type(input) not in _plain_types:
+            input = OP_squeeze.convert("input", input)
+        if dim is not None:
+            dim = OP_squeeze.convert("dim", dim, _more)
+    except Overridden:
+        return OP_squeeze.overridden(op_squeeze, (input, dim), _more)
     if dim is not None:
         dim = OP_squeeze.wrap_dim("dim", dim, input._data.ndim)
     if OP_squeeze.detour:
@@ -1244,6 +1305,8 @@ def op_squeeze(
 @_named("squeeze_", "opgrad_ops")
 def in_place_squeeze(input: Tensor, dim: int | Sequence[int] | None = None, *_more: int) -> Tensor:
     """`squeeze`, in place on `input`, which it returns."""
+    if (_type(input) not in _inert_types) and _overriding((input,)):
+        return OP_squeeze.overridden(in_place_squeeze, (input, dim), _more)
     return _become_view(input, lambda input: op_squeeze(input, dim, *_more))
 
 
@@ -1265,6 +1328,7 @@ OP_squeeze = Operator(
     "ops/views/ops.yaml:192",
     op_squeeze,
     family="view",
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_squeeze, "ops/views/ops.yaml:199"),
     },
@@ -1277,12 +1341,15 @@ OP_squeeze = Operator(
 @_named("select", "opgrad_ops")
 def op_select(input: Tensor, dim: int, index: int) -> Tensor:
     """A view of one position along `dim`, without that dimension."""
-    if not isinstance(input, Tensor):
-        input = OP_select.convert("input", input)
-    if _type(dim) is not int:
-        dim = OP_select.convert("dim", dim)
-    if _type(index) is not int:
-        index = OP_select.convert("index", index)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_select.convert("input", input)
+        if _type(dim) is not int:
+            dim = OP_select.convert("dim", dim)
+        if _type(index) is not int:
+            index = OP_select.convert("index", index)
+    except Overridden:
+        return OP_select.overridden(op_select, (input, dim, index))
     if not 0 <= dim < input._data.ndim:
         dim = OP_select.wrap_dim("dim", dim, input._data.ndim)
     # ops/views/ops.yaml:209: input.ndim > 0
@@ -1306,6 +1373,7 @@ OP_select = Operator(
     "select(Tensor input, int dim, int index) -> Tensor",
     "ops/views/ops.yaml:204",
     op_select,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_select, "ops/views/ops.yaml:210"),
     },
@@ -1318,14 +1386,17 @@ OP_select = Operator(
 @_named("narrow", "opgrad_ops")
 def op_narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     """A view of `length` positions along `dim`, from `start`."""
-    if not isinstance(input, Tensor):
-        input = OP_narrow.convert("input", input)
-    if _type(dim) is not int:
-        dim = OP_narrow.convert("dim", dim)
-    if _type(start) is not int:
-        start = OP_narrow.convert("start", start)
-    if _type(length) is not int:
-        length = OP_narrow.convert("length", length)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_narrow.convert("input", input)
+        if _type(dim) is not int:
+            dim = OP_narrow.convert("dim", dim)
+        if _type(start) is not int:
+            start = OP_narrow.convert("start", start)
+        if _type(length) is not int:
+            length = OP_narrow.convert("length", length)
+    except Overridden:
+        return OP_narrow.overridden(overloads_narrow, (input, dim, start, length))
     if not 0 <= dim < input._data.ndim:
         dim = OP_narrow.wrap_dim("dim", dim, input._data.ndim)
     # ops/views/ops.yaml:220: input.ndim > 0
@@ -1360,6 +1431,7 @@ OP_narrow = Operator(
     "narrow(Tensor input, int dim, int start, int length) -> Tensor",
     "ops/views/ops.yaml:215",
     op_narrow,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_narrow, "ops/views/ops.yaml:226"),
     },
@@ -1372,14 +1444,17 @@ OP_narrow = Operator(
 @_named("narrow", "opgrad_ops")
 def op_narrow_Tensor(input: Tensor, dim: int, start: Tensor, length: int) -> Tensor:
     """The same, with `start` in a 0-d tensor."""
-    if not isinstance(input, Tensor):
-        input = OP_narrow_Tensor.convert("input", input)
-    if _type(dim) is not int:
-        dim = OP_narrow_Tensor.convert("dim", dim)
-    if not isinstance(start, Tensor):
-        start = OP_narrow_Tensor.convert("start", start)
-    if _type(length) is not int:
-        length = OP_narrow_Tensor.convert("length", length)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_narrow_Tensor.convert("input", input)
+        if _type(dim) is not int:
+            dim = OP_narrow_Tensor.convert("dim", dim)
+        if _type(start) not in _plain_types:
+            start = OP_narrow_Tensor.convert("start", start)
+        if _type(length) is not int:
+            length = OP_narrow_Tensor.convert("length", length)
+    except Overridden:
+        return OP_narrow_Tensor.overridden(overloads_narrow, (input, dim, start, length))
     # ops/views/ops.yaml:236: start.ndim == 0 and start.dtype in (int8, int16, int32, int64, uint8)
     if not (
         start._data.ndim == 0
@@ -1406,6 +1481,7 @@ OP_narrow_Tensor = Operator(
     "narrow.Tensor(Tensor input, int dim, Tensor start, int length) -> Tensor",
     "ops/views/ops.yaml:232",
     op_narrow_Tensor,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_narrow_Tensor, "ops/views/ops.yaml:238"),
     },
@@ -1418,12 +1494,15 @@ OP_narrow_Tensor = Operator(
 @_named("flatten", "opgrad_ops")
 def op_flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     """The dimensions from `start_dim` to `end_dim` merged into one."""
-    if not isinstance(input, Tensor):
-        input = OP_flatten.convert("input", input)
-    if _type(start_dim) is not int:
-        start_dim = OP_flatten.convert("start_dim", start_dim)
-    if _type(end_dim) is not int:
-        end_dim = OP_flatten.convert("end_dim", end_dim)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_flatten.convert("input", input)
+        if _type(start_dim) is not int:
+            start_dim = OP_flatten.convert("start_dim", start_dim)
+        if _type(end_dim) is not int:
+            end_dim = OP_flatten.convert("end_dim", end_dim)
+    except Overridden:
+        return OP_flatten.overridden(op_flatten, (input, start_dim, end_dim))
     if not 0 <= start_dim < input._data.ndim:
         start_dim = OP_flatten.wrap_dim("start_dim", start_dim, input._data.ndim)
     if not 0 <= end_dim < input._data.ndim:
@@ -1452,6 +1531,7 @@ OP_flatten = Operator(
     "flatten(Tensor input, int start_dim=0, int end_dim=-1) -> Tensor",
     "ops/views/ops.yaml:243",
     op_flatten,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_flatten, "ops/views/ops.yaml:251"),
     },
@@ -1464,15 +1544,18 @@ OP_flatten = Operator(
 @_named("diagonal", "opgrad_ops")
 def op_diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
     """A view of a diagonal of `dim1` and `dim2`, as the last dimension. A positive offset is above."""
-    if not isinstance(input, Tensor):
-        input = OP_diagonal.convert("input", input)
-    if _type(offset) is not int:
-        offset = OP_diagonal.convert("offset", offset)
-    if _type(dim1) is not int:
-        dim1 = OP_diagonal.convert("dim1", dim1)
-    if _type(dim2) is not int:
-        dim2 = OP_diagonal.convert("dim2", dim2)
-    _dtype = input._data.dtype
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_diagonal.convert("input", input)
+        if _type(offset) is not int:
+            offset = OP_diagonal.convert("offset", offset)
+        if _type(dim1) is not int:
+            dim1 = OP_diagonal.convert("dim1", dim1)
+        if _type(dim2) is not int:
+            dim2 = OP_diagonal.convert("dim2", dim2)
+        _dtype = input._data.dtype
+    except Overridden:
+        return OP_diagonal.overridden(op_diagonal, (input, offset, dim1, dim2))
     if not 0 <= dim1 < input._data.ndim:
         dim1 = OP_diagonal.wrap_dim("dim1", dim1, input._data.ndim)
     if not 0 <= dim2 < input._data.ndim:
@@ -1564,6 +1647,7 @@ OP_diagonal = Operator(
     family="view",
     derivative=DERIVATIVE_diagonal,
     batch=batch_diagonal,
+    overridable=True,
     kernels={
         "CPU": Kernel(kernel_diagonal, "ops/views/ops.yaml:264", on_payloads=True),
         "CUDA": Kernel(kernel_diagonal, "ops/views/ops.yaml:264", on_payloads=True),
@@ -1586,7 +1670,7 @@ def op__undiagonal(input: Tensor, size: Sequence[int], offset: int, dim1: int, d
     if _type(dim2) is not int:
         dim2 = OP__undiagonal.convert("dim2", dim2)
     if not (
-        isinstance(input, Tensor)
+        _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__undiagonal.dtypes
     ):
         _dtype, input = OP__undiagonal.promote(input)
@@ -1699,9 +1783,12 @@ OP__undiagonal = Operator(
 @_named("view_as_real", "opgrad_ops")
 def op_view_as_real(input: Tensor) -> Tensor:
     """A view of a complex tensor with a last dimension of 2, for the real and imaginary parts."""
-    if not isinstance(input, Tensor):
-        input = OP_view_as_real.convert("input", input)
-    _dtype = input._data.dtype
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_view_as_real.convert("input", input)
+        _dtype = input._data.dtype
+    except Overridden:
+        return OP_view_as_real.overridden(op_view_as_real, (input,))
     # ops/views/ops.yaml:289: input.is_complex()
     if not input.is_complex():
         raise OP_view_as_real.refusal("expected a complex tensor, got {}".format(input.dtype))
@@ -1770,6 +1857,7 @@ OP_view_as_real = Operator(
     family="view",
     derivative=DERIVATIVE_view_as_real,
     batch=batch_view_as_real,
+    overridable=True,
     role="pairs_from_complex",
     kernels={
         "CPU": Kernel(kernel_view_as_real, "ops/views/ops.yaml:290", on_payloads=True),
@@ -1785,11 +1873,14 @@ OP_view_as_real = Operator(
 @_named("view_as_complex", "opgrad_ops")
 def op_view_as_complex(input: Tensor) -> Tensor:
     """A complex view of a tensor whose last dimension holds real and imaginary parts."""
-    if not (
-        isinstance(input, Tensor)
-        and (_dtype := input._data.dtype) in OP_view_as_complex.dtypes
-    ):
-        _dtype, input = OP_view_as_complex.promote(input)
+    try:
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_view_as_complex.dtypes
+        ):
+            _dtype, input = OP_view_as_complex.promote(input)
+    except Overridden:
+        return OP_view_as_complex.overridden(op_view_as_complex, (input,))
     # ops/views/ops.yaml:302: input.shape[-1:] == (2,)
     if not input._data.shape[-1:] == (2,):
         raise OP_view_as_complex.refusal(
@@ -1863,6 +1954,7 @@ OP_view_as_complex = Operator(
     promoted=("input",),
     dtype="inexact",
     refuse=("float16",),
+    overridable=True,
     role="complex_from_pairs",
     kernels={
         "CPU": Kernel(kernel_view_as_complex, "ops/views/ops.yaml:303", on_payloads=True),
@@ -1878,8 +1970,11 @@ OP_view_as_complex = Operator(
 @_named("real", "opgrad_ops")
 def op_real(input: Tensor) -> Tensor:
     """A view of the real part. A real tensor is returned as it is."""
-    if not isinstance(input, Tensor):
-        input = OP_real.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_real.convert("input", input)
+    except Overridden:
+        return OP_real.overridden(op_real, (input,))
     if OP_real.detour:
         return _dispatch(OP_real, (input,), None, None)
     try:
@@ -1903,6 +1998,7 @@ OP_real = Operator(
     "real(Tensor input) -> Tensor",
     "ops/views/ops.yaml:309",
     op_real,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_real, "ops/views/ops.yaml:312"),
     },
@@ -1915,8 +2011,11 @@ OP_real = Operator(
 @_named("imag", "opgrad_ops")
 def op_imag(input: Tensor) -> Tensor:
     """A view of the imaginary part of a complex tensor."""
-    if not isinstance(input, Tensor):
-        input = OP_imag.convert("input", input)
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_imag.convert("input", input)
+    except Overridden:
+        return OP_imag.overridden(op_imag, (input,))
     if OP_imag.detour:
         return _dispatch(OP_imag, (input,), None, None)
     try:
@@ -1940,6 +2039,7 @@ OP_imag = Operator(
     "imag(Tensor input) -> Tensor",
     "ops/views/ops.yaml:317",
     op_imag,
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_imag, "ops/views/ops.yaml:320"),
     },

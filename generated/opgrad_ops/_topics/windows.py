@@ -20,6 +20,7 @@ from opgrad_runtime.support import (
     LazyModule,
     NAMED,
     Operator,
+    Overridden,
     Program,
     Tensor,
     batching as _batching,
@@ -27,6 +28,7 @@ from opgrad_runtime.support import (
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    plain_types as _plain_types,
     quiet as _quiet,
     wrap_payload as _wrap_payload,
 )
@@ -106,7 +108,7 @@ def op__triangle(offsets: Tensor | complex, reach: float) -> Tensor:
     if _type(reach) is not float:
         reach = OP__triangle.convert("reach", reach)
     if not (
-        isinstance(offsets, Tensor)
+        _type(offsets) in _plain_types
         and (_dtype := offsets._data.dtype) in OP__triangle.dtypes
     ):
         _dtype, offsets = OP__triangle.promote(offsets)
@@ -179,9 +181,9 @@ def op__plus_cosine(
     if _type(weight) is not float:
         weight = OP__plus_cosine.convert("weight", weight)
     if not (
-        isinstance(total, Tensor)
+        _type(total) in _plain_types
         and (_dtype := total._data.dtype) in OP__plus_cosine.dtypes
-        and isinstance(offsets, Tensor) and offsets._data.dtype is _dtype
+        and _type(offsets) in _plain_types and offsets._data.dtype is _dtype
     ):
         _dtype, total, offsets = OP__plus_cosine.promote_pair(total, offsets)
     _shape = _first = total._data.shape
@@ -253,7 +255,7 @@ OP__plus_cosine = Operator(
 
 @_named("_window", "opgrad_ops")
 def op__window(heights: Tensor, dtype: DType | None) -> Tensor:
-    if not isinstance(heights, Tensor):
+    if _type(heights) not in _plain_types:
         heights = OP__window.convert("heights", heights)
     if dtype is not None and _type(dtype) is not DType:
         dtype = OP__window.convert("dtype", dtype)
@@ -298,19 +300,26 @@ def op_signal_windows_general_cosine(
     requires_grad: bool = False,
 ) -> Tensor:
     """A sum of cosines about the middle, with the weights `a` from the constant upwards."""
-    if _type(M) is not int:
-        M = OP_signal_windows_general_cosine.convert("M", M)
-    a = OP_signal_windows_general_cosine.convert("a", a)
-    if _type(sym) is not bool:
-        sym = OP_signal_windows_general_cosine.convert("sym", sym)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_signal_windows_general_cosine.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_signal_windows_general_cosine.convert("device", device)
-    if requires_grad:
-        return op_signal_windows_general_cosine(
-            M, a=a, sym=sym, dtype=dtype, device=device
-        ).requires_grad_()
+    try:
+        if _type(M) is not int:
+            M = OP_signal_windows_general_cosine.convert("M", M)
+        a = OP_signal_windows_general_cosine.convert("a", a)
+        if _type(sym) is not bool:
+            sym = OP_signal_windows_general_cosine.convert("sym", sym)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_signal_windows_general_cosine.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_signal_windows_general_cosine.convert("device", device)
+        if requires_grad:
+            return op_signal_windows_general_cosine(
+                M, a=a, sym=sym, dtype=dtype, device=device
+            ).requires_grad_()
+    except Overridden:
+        return OP_signal_windows_general_cosine.overridden(
+            op_signal_windows_general_cosine,
+            (M, a, sym, dtype, device),
+            requires_grad=requires_grad
+        )
     # ops/windows/ops.yaml:46: len(a) > 0
     if not len(a) > 0:
         raise OP_signal_windows_general_cosine.refusal("`a` needs at least one weight", ValueError)
@@ -343,6 +352,7 @@ OP_signal_windows_general_cosine = Operator(
     sym,
     dtype,
     device: op_signal_windows_general_cosine(M, a=a, sym=sym, dtype=dtype, device=device),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_signal_windows_general_cosine, "ops/windows/ops.yaml:48"
@@ -365,20 +375,27 @@ def op_signal_windows_general_hamming(
     requires_grad: bool = False,
 ) -> Tensor:
     """A cosine of amplitude 1 - alpha, raised by `alpha`."""
-    if _type(M) is not int:
-        M = OP_signal_windows_general_hamming.convert("M", M)
-    if _type(alpha) is not float:
-        alpha = OP_signal_windows_general_hamming.convert("alpha", alpha)
-    if _type(sym) is not bool:
-        sym = OP_signal_windows_general_hamming.convert("sym", sym)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_signal_windows_general_hamming.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_signal_windows_general_hamming.convert("device", device)
-    if requires_grad:
-        return op_signal_windows_general_hamming(
-            M, alpha=alpha, sym=sym, dtype=dtype, device=device
-        ).requires_grad_()
+    try:
+        if _type(M) is not int:
+            M = OP_signal_windows_general_hamming.convert("M", M)
+        if _type(alpha) is not float:
+            alpha = OP_signal_windows_general_hamming.convert("alpha", alpha)
+        if _type(sym) is not bool:
+            sym = OP_signal_windows_general_hamming.convert("sym", sym)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_signal_windows_general_hamming.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_signal_windows_general_hamming.convert("device", device)
+        if requires_grad:
+            return op_signal_windows_general_hamming(
+                M, alpha=alpha, sym=sym, dtype=dtype, device=device
+            ).requires_grad_()
+    except Overridden:
+        return OP_signal_windows_general_hamming.overridden(
+            op_signal_windows_general_hamming,
+            (M, alpha, sym, dtype, device),
+            requires_grad=requires_grad
+        )
     if OP_signal_windows_general_hamming.detour:
         return _dispatch(
             OP_signal_windows_general_hamming, (M, alpha, sym, dtype, device), None, None
@@ -406,6 +423,7 @@ OP_signal_windows_general_hamming = Operator(
     sym,
     dtype,
     device: op_signal_windows_general_hamming(M, alpha=alpha, sym=sym, dtype=dtype, device=device),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_signal_windows_general_hamming, "ops/windows/ops.yaml:62"
@@ -427,16 +445,23 @@ def op_signal_windows_hamming(
     requires_grad: bool = False,
 ) -> Tensor:
     """The Hamming window, a raised cosine whose ends are at 0.08."""
-    if _type(M) is not int:
-        M = OP_signal_windows_hamming.convert("M", M)
-    if _type(sym) is not bool:
-        sym = OP_signal_windows_hamming.convert("sym", sym)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_signal_windows_hamming.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_signal_windows_hamming.convert("device", device)
-    if requires_grad:
-        return op_signal_windows_hamming(M, sym=sym, dtype=dtype, device=device).requires_grad_()
+    try:
+        if _type(M) is not int:
+            M = OP_signal_windows_hamming.convert("M", M)
+        if _type(sym) is not bool:
+            sym = OP_signal_windows_hamming.convert("sym", sym)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_signal_windows_hamming.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_signal_windows_hamming.convert("device", device)
+        if requires_grad:
+            return op_signal_windows_hamming(
+                M, sym=sym, dtype=dtype, device=device
+            ).requires_grad_()
+    except Overridden:
+        return OP_signal_windows_hamming.overridden(
+            op_signal_windows_hamming, (M, sym, dtype, device), requires_grad=requires_grad
+        )
     if OP_signal_windows_hamming.detour:
         return _dispatch(OP_signal_windows_hamming, (M, sym, dtype, device), None, None)
     try:
@@ -459,6 +484,7 @@ OP_signal_windows_hamming = Operator(
     sym,
     dtype,
     device: op_signal_windows_hamming(M, sym=sym, dtype=dtype, device=device),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_signal_windows_hamming, "ops/windows/ops.yaml:72"
@@ -480,16 +506,21 @@ def op_signal_windows_hann(
     requires_grad: bool = False,
 ) -> Tensor:
     """The Hann window, a raised cosine whose ends are at 0."""
-    if _type(M) is not int:
-        M = OP_signal_windows_hann.convert("M", M)
-    if _type(sym) is not bool:
-        sym = OP_signal_windows_hann.convert("sym", sym)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_signal_windows_hann.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_signal_windows_hann.convert("device", device)
-    if requires_grad:
-        return op_signal_windows_hann(M, sym=sym, dtype=dtype, device=device).requires_grad_()
+    try:
+        if _type(M) is not int:
+            M = OP_signal_windows_hann.convert("M", M)
+        if _type(sym) is not bool:
+            sym = OP_signal_windows_hann.convert("sym", sym)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_signal_windows_hann.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_signal_windows_hann.convert("device", device)
+        if requires_grad:
+            return op_signal_windows_hann(M, sym=sym, dtype=dtype, device=device).requires_grad_()
+    except Overridden:
+        return OP_signal_windows_hann.overridden(
+            op_signal_windows_hann, (M, sym, dtype, device), requires_grad=requires_grad
+        )
     if OP_signal_windows_hann.detour:
         return _dispatch(OP_signal_windows_hann, (M, sym, dtype, device), None, None)
     try:
@@ -512,6 +543,7 @@ OP_signal_windows_hann = Operator(
     sym,
     dtype,
     device: op_signal_windows_hann(M, sym=sym, dtype=dtype, device=device),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_signal_windows_hann, "ops/windows/ops.yaml:82"
@@ -533,16 +565,23 @@ def op_signal_windows_blackman(
     requires_grad: bool = False,
 ) -> Tensor:
     """The Blackman window, a sum of three cosines."""
-    if _type(M) is not int:
-        M = OP_signal_windows_blackman.convert("M", M)
-    if _type(sym) is not bool:
-        sym = OP_signal_windows_blackman.convert("sym", sym)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_signal_windows_blackman.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_signal_windows_blackman.convert("device", device)
-    if requires_grad:
-        return op_signal_windows_blackman(M, sym=sym, dtype=dtype, device=device).requires_grad_()
+    try:
+        if _type(M) is not int:
+            M = OP_signal_windows_blackman.convert("M", M)
+        if _type(sym) is not bool:
+            sym = OP_signal_windows_blackman.convert("sym", sym)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_signal_windows_blackman.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_signal_windows_blackman.convert("device", device)
+        if requires_grad:
+            return op_signal_windows_blackman(
+                M, sym=sym, dtype=dtype, device=device
+            ).requires_grad_()
+    except Overridden:
+        return OP_signal_windows_blackman.overridden(
+            op_signal_windows_blackman, (M, sym, dtype, device), requires_grad=requires_grad
+        )
     if OP_signal_windows_blackman.detour:
         return _dispatch(OP_signal_windows_blackman, (M, sym, dtype, device), None, None)
     try:
@@ -567,6 +606,7 @@ OP_signal_windows_blackman = Operator(
     sym,
     dtype,
     device: op_signal_windows_blackman(M, sym=sym, dtype=dtype, device=device),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_signal_windows_blackman, "ops/windows/ops.yaml:92"
@@ -588,16 +628,23 @@ def op_signal_windows_nuttall(
     requires_grad: bool = False,
 ) -> Tensor:
     """Nuttall's four-term window with the lowest side lobes."""
-    if _type(M) is not int:
-        M = OP_signal_windows_nuttall.convert("M", M)
-    if _type(sym) is not bool:
-        sym = OP_signal_windows_nuttall.convert("sym", sym)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_signal_windows_nuttall.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_signal_windows_nuttall.convert("device", device)
-    if requires_grad:
-        return op_signal_windows_nuttall(M, sym=sym, dtype=dtype, device=device).requires_grad_()
+    try:
+        if _type(M) is not int:
+            M = OP_signal_windows_nuttall.convert("M", M)
+        if _type(sym) is not bool:
+            sym = OP_signal_windows_nuttall.convert("sym", sym)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_signal_windows_nuttall.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_signal_windows_nuttall.convert("device", device)
+        if requires_grad:
+            return op_signal_windows_nuttall(
+                M, sym=sym, dtype=dtype, device=device
+            ).requires_grad_()
+    except Overridden:
+        return OP_signal_windows_nuttall.overridden(
+            op_signal_windows_nuttall, (M, sym, dtype, device), requires_grad=requires_grad
+        )
     if OP_signal_windows_nuttall.detour:
         return _dispatch(OP_signal_windows_nuttall, (M, sym, dtype, device), None, None)
     try:
@@ -622,6 +669,7 @@ OP_signal_windows_nuttall = Operator(
     sym,
     dtype,
     device: op_signal_windows_nuttall(M, sym=sym, dtype=dtype, device=device),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_signal_windows_nuttall, "ops/windows/ops.yaml:103"
@@ -643,16 +691,23 @@ def op_signal_windows_bartlett(
     requires_grad: bool = False,
 ) -> Tensor:
     """A triangle whose ends are at 0."""
-    if _type(M) is not int:
-        M = OP_signal_windows_bartlett.convert("M", M)
-    if _type(sym) is not bool:
-        sym = OP_signal_windows_bartlett.convert("sym", sym)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_signal_windows_bartlett.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_signal_windows_bartlett.convert("device", device)
-    if requires_grad:
-        return op_signal_windows_bartlett(M, sym=sym, dtype=dtype, device=device).requires_grad_()
+    try:
+        if _type(M) is not int:
+            M = OP_signal_windows_bartlett.convert("M", M)
+        if _type(sym) is not bool:
+            sym = OP_signal_windows_bartlett.convert("sym", sym)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_signal_windows_bartlett.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_signal_windows_bartlett.convert("device", device)
+        if requires_grad:
+            return op_signal_windows_bartlett(
+                M, sym=sym, dtype=dtype, device=device
+            ).requires_grad_()
+    except Overridden:
+        return OP_signal_windows_bartlett.overridden(
+            op_signal_windows_bartlett, (M, sym, dtype, device), requires_grad=requires_grad
+        )
     if OP_signal_windows_bartlett.detour:
         return _dispatch(OP_signal_windows_bartlett, (M, sym, dtype, device), None, None)
     try:
@@ -677,6 +732,7 @@ OP_signal_windows_bartlett = Operator(
     sym,
     dtype,
     device: op_signal_windows_bartlett(M, sym=sym, dtype=dtype, device=device),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_signal_windows_bartlett, "ops/windows/ops.yaml:114"
@@ -698,16 +754,21 @@ def op_signal_windows_cosine(
     requires_grad: bool = False,
 ) -> Tensor:
     """Half a period of a cosine."""
-    if _type(M) is not int:
-        M = OP_signal_windows_cosine.convert("M", M)
-    if _type(sym) is not bool:
-        sym = OP_signal_windows_cosine.convert("sym", sym)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_signal_windows_cosine.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_signal_windows_cosine.convert("device", device)
-    if requires_grad:
-        return op_signal_windows_cosine(M, sym=sym, dtype=dtype, device=device).requires_grad_()
+    try:
+        if _type(M) is not int:
+            M = OP_signal_windows_cosine.convert("M", M)
+        if _type(sym) is not bool:
+            sym = OP_signal_windows_cosine.convert("sym", sym)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_signal_windows_cosine.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_signal_windows_cosine.convert("device", device)
+        if requires_grad:
+            return op_signal_windows_cosine(M, sym=sym, dtype=dtype, device=device).requires_grad_()
+    except Overridden:
+        return OP_signal_windows_cosine.overridden(
+            op_signal_windows_cosine, (M, sym, dtype, device), requires_grad=requires_grad
+        )
     if OP_signal_windows_cosine.detour:
         return _dispatch(OP_signal_windows_cosine, (M, sym, dtype, device), None, None)
     try:
@@ -735,6 +796,7 @@ OP_signal_windows_cosine = Operator(
     sym,
     dtype,
     device: op_signal_windows_cosine(M, sym=sym, dtype=dtype, device=device),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_signal_windows_cosine, "ops/windows/ops.yaml:124"
@@ -757,20 +819,25 @@ def op_signal_windows_gaussian(
     requires_grad: bool = False,
 ) -> Tensor:
     """A Gaussian bell, with `std` counted in points."""
-    if _type(M) is not int:
-        M = OP_signal_windows_gaussian.convert("M", M)
-    if _type(std) is not float:
-        std = OP_signal_windows_gaussian.convert("std", std)
-    if _type(sym) is not bool:
-        sym = OP_signal_windows_gaussian.convert("sym", sym)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_signal_windows_gaussian.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_signal_windows_gaussian.convert("device", device)
-    if requires_grad:
-        return op_signal_windows_gaussian(
-            M, std=std, sym=sym, dtype=dtype, device=device
-        ).requires_grad_()
+    try:
+        if _type(M) is not int:
+            M = OP_signal_windows_gaussian.convert("M", M)
+        if _type(std) is not float:
+            std = OP_signal_windows_gaussian.convert("std", std)
+        if _type(sym) is not bool:
+            sym = OP_signal_windows_gaussian.convert("sym", sym)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_signal_windows_gaussian.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_signal_windows_gaussian.convert("device", device)
+        if requires_grad:
+            return op_signal_windows_gaussian(
+                M, std=std, sym=sym, dtype=dtype, device=device
+            ).requires_grad_()
+    except Overridden:
+        return OP_signal_windows_gaussian.overridden(
+            op_signal_windows_gaussian, (M, std, sym, dtype, device), requires_grad=requires_grad
+        )
     # ops/windows/ops.yaml:135: std > 0
     if not std > 0:
         raise OP_signal_windows_gaussian.refusal(
@@ -804,6 +871,7 @@ OP_signal_windows_gaussian = Operator(
     sym,
     dtype,
     device: op_signal_windows_gaussian(M, std=std, sym=sym, dtype=dtype, device=device),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_signal_windows_gaussian, "ops/windows/ops.yaml:136"
@@ -826,20 +894,25 @@ def op_signal_windows_kaiser(
     requires_grad: bool = False,
 ) -> Tensor:
     """The Kaiser window. A larger `beta` trades a wider main lobe for lower side lobes."""
-    if _type(M) is not int:
-        M = OP_signal_windows_kaiser.convert("M", M)
-    if _type(beta) is not float:
-        beta = OP_signal_windows_kaiser.convert("beta", beta)
-    if _type(sym) is not bool:
-        sym = OP_signal_windows_kaiser.convert("sym", sym)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_signal_windows_kaiser.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_signal_windows_kaiser.convert("device", device)
-    if requires_grad:
-        return op_signal_windows_kaiser(
-            M, beta=beta, sym=sym, dtype=dtype, device=device
-        ).requires_grad_()
+    try:
+        if _type(M) is not int:
+            M = OP_signal_windows_kaiser.convert("M", M)
+        if _type(beta) is not float:
+            beta = OP_signal_windows_kaiser.convert("beta", beta)
+        if _type(sym) is not bool:
+            sym = OP_signal_windows_kaiser.convert("sym", sym)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_signal_windows_kaiser.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_signal_windows_kaiser.convert("device", device)
+        if requires_grad:
+            return op_signal_windows_kaiser(
+                M, beta=beta, sym=sym, dtype=dtype, device=device
+            ).requires_grad_()
+    except Overridden:
+        return OP_signal_windows_kaiser.overridden(
+            op_signal_windows_kaiser, (M, beta, sym, dtype, device), requires_grad=requires_grad
+        )
     # ops/windows/ops.yaml:147: beta >= 0
     if not beta >= 0:
         raise OP_signal_windows_kaiser.refusal(
@@ -877,6 +950,7 @@ OP_signal_windows_kaiser = Operator(
     sym,
     dtype,
     device: op_signal_windows_kaiser(M, beta=beta, sym=sym, dtype=dtype, device=device),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_signal_windows_kaiser, "ops/windows/ops.yaml:149"
@@ -900,22 +974,29 @@ def op_signal_windows_exponential(
     requires_grad: bool = False,
 ) -> Tensor:
     """A decay to both sides of `center`, by a factor of e every `tau` points."""
-    if _type(M) is not int:
-        M = OP_signal_windows_exponential.convert("M", M)
-    if center is not None and _type(center) is not float:
-        center = OP_signal_windows_exponential.convert("center", center)
-    if _type(tau) is not float:
-        tau = OP_signal_windows_exponential.convert("tau", tau)
-    if _type(sym) is not bool:
-        sym = OP_signal_windows_exponential.convert("sym", sym)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_signal_windows_exponential.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_signal_windows_exponential.convert("device", device)
-    if requires_grad:
-        return op_signal_windows_exponential(
-            M, center=center, tau=tau, sym=sym, dtype=dtype, device=device
-        ).requires_grad_()
+    try:
+        if _type(M) is not int:
+            M = OP_signal_windows_exponential.convert("M", M)
+        if center is not None and _type(center) is not float:
+            center = OP_signal_windows_exponential.convert("center", center)
+        if _type(tau) is not float:
+            tau = OP_signal_windows_exponential.convert("tau", tau)
+        if _type(sym) is not bool:
+            sym = OP_signal_windows_exponential.convert("sym", sym)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_signal_windows_exponential.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_signal_windows_exponential.convert("device", device)
+        if requires_grad:
+            return op_signal_windows_exponential(
+                M, center=center, tau=tau, sym=sym, dtype=dtype, device=device
+            ).requires_grad_()
+    except Overridden:
+        return OP_signal_windows_exponential.overridden(
+            op_signal_windows_exponential,
+            (M, center, tau, sym, dtype, device),
+            requires_grad=requires_grad
+        )
     # ops/windows/ops.yaml:163: tau > 0
     if not tau > 0:
         raise OP_signal_windows_exponential.refusal(
@@ -959,6 +1040,7 @@ OP_signal_windows_exponential = Operator(
     device: op_signal_windows_exponential(
         M, center=center, tau=tau, sym=sym, dtype=dtype, device=device
     ),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_signal_windows_exponential, "ops/windows/ops.yaml:166"
@@ -980,16 +1062,23 @@ def op_hann_window(
     requires_grad: bool = False,
 ) -> Tensor:
     """The Hann window, by default in its periodic form, as `stft` wants it."""
-    if _type(window_length) is not int:
-        window_length = OP_hann_window.convert("window_length", window_length)
-    if _type(periodic) is not bool:
-        periodic = OP_hann_window.convert("periodic", periodic)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_hann_window.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_hann_window.convert("device", device)
-    if requires_grad:
-        return op_hann_window(window_length, periodic, dtype=dtype, device=device).requires_grad_()
+    try:
+        if _type(window_length) is not int:
+            window_length = OP_hann_window.convert("window_length", window_length)
+        if _type(periodic) is not bool:
+            periodic = OP_hann_window.convert("periodic", periodic)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_hann_window.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_hann_window.convert("device", device)
+        if requires_grad:
+            return op_hann_window(
+                window_length, periodic, dtype=dtype, device=device
+            ).requires_grad_()
+    except Overridden:
+        return OP_hann_window.overridden(
+            op_hann_window, (window_length, periodic, dtype, device), requires_grad=requires_grad
+        )
     # ops/windows/ops.yaml:8: window_length >= 0
     if not window_length >= 0:
         raise OP_hann_window.refusal(
@@ -1017,6 +1106,7 @@ OP_hann_window = Operator(
     periodic,
     dtype,
     device: op_hann_window(window_length, periodic, dtype=dtype, device=device),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_hann_window, "ops/windows/ops.yaml:178"),
     },
@@ -1036,18 +1126,25 @@ def op_bartlett_window(
     requires_grad: bool = False,
 ) -> Tensor:
     """The Bartlett window, by default in its periodic form, as `stft` wants it."""
-    if _type(window_length) is not int:
-        window_length = OP_bartlett_window.convert("window_length", window_length)
-    if _type(periodic) is not bool:
-        periodic = OP_bartlett_window.convert("periodic", periodic)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_bartlett_window.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_bartlett_window.convert("device", device)
-    if requires_grad:
-        return op_bartlett_window(
-            window_length, periodic, dtype=dtype, device=device
-        ).requires_grad_()
+    try:
+        if _type(window_length) is not int:
+            window_length = OP_bartlett_window.convert("window_length", window_length)
+        if _type(periodic) is not bool:
+            periodic = OP_bartlett_window.convert("periodic", periodic)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_bartlett_window.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_bartlett_window.convert("device", device)
+        if requires_grad:
+            return op_bartlett_window(
+                window_length, periodic, dtype=dtype, device=device
+            ).requires_grad_()
+    except Overridden:
+        return OP_bartlett_window.overridden(
+            op_bartlett_window,
+            (window_length, periodic, dtype, device),
+            requires_grad=requires_grad
+        )
     # ops/windows/ops.yaml:8: window_length >= 0
     if not window_length >= 0:
         raise OP_bartlett_window.refusal(
@@ -1075,6 +1172,7 @@ OP_bartlett_window = Operator(
     periodic,
     dtype,
     device: op_bartlett_window(window_length, periodic, dtype=dtype, device=device),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_bartlett_window, "ops/windows/ops.yaml:188"),
     },
@@ -1094,18 +1192,25 @@ def op_blackman_window(
     requires_grad: bool = False,
 ) -> Tensor:
     """The Blackman window, by default in its periodic form, as `stft` wants it."""
-    if _type(window_length) is not int:
-        window_length = OP_blackman_window.convert("window_length", window_length)
-    if _type(periodic) is not bool:
-        periodic = OP_blackman_window.convert("periodic", periodic)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_blackman_window.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_blackman_window.convert("device", device)
-    if requires_grad:
-        return op_blackman_window(
-            window_length, periodic, dtype=dtype, device=device
-        ).requires_grad_()
+    try:
+        if _type(window_length) is not int:
+            window_length = OP_blackman_window.convert("window_length", window_length)
+        if _type(periodic) is not bool:
+            periodic = OP_blackman_window.convert("periodic", periodic)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_blackman_window.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_blackman_window.convert("device", device)
+        if requires_grad:
+            return op_blackman_window(
+                window_length, periodic, dtype=dtype, device=device
+            ).requires_grad_()
+    except Overridden:
+        return OP_blackman_window.overridden(
+            op_blackman_window,
+            (window_length, periodic, dtype, device),
+            requires_grad=requires_grad
+        )
     # ops/windows/ops.yaml:8: window_length >= 0
     if not window_length >= 0:
         raise OP_blackman_window.refusal(
@@ -1133,6 +1238,7 @@ OP_blackman_window = Operator(
     periodic,
     dtype,
     device: op_blackman_window(window_length, periodic, dtype=dtype, device=device),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_blackman_window, "ops/windows/ops.yaml:198"),
     },
@@ -1154,22 +1260,29 @@ def op_hamming_window(
     requires_grad: bool = False,
 ) -> Tensor:
     """The Hamming window, by default in its periodic form, as `stft` wants it."""
-    if _type(window_length) is not int:
-        window_length = OP_hamming_window.convert("window_length", window_length)
-    if _type(periodic) is not bool:
-        periodic = OP_hamming_window.convert("periodic", periodic)
-    if _type(alpha) is not float:
-        alpha = OP_hamming_window.convert("alpha", alpha)
-    if _type(beta) is not float:
-        beta = OP_hamming_window.convert("beta", beta)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_hamming_window.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_hamming_window.convert("device", device)
-    if requires_grad:
-        return op_hamming_window(
-            window_length, periodic, alpha, beta, dtype=dtype, device=device
-        ).requires_grad_()
+    try:
+        if _type(window_length) is not int:
+            window_length = OP_hamming_window.convert("window_length", window_length)
+        if _type(periodic) is not bool:
+            periodic = OP_hamming_window.convert("periodic", periodic)
+        if _type(alpha) is not float:
+            alpha = OP_hamming_window.convert("alpha", alpha)
+        if _type(beta) is not float:
+            beta = OP_hamming_window.convert("beta", beta)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_hamming_window.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_hamming_window.convert("device", device)
+        if requires_grad:
+            return op_hamming_window(
+                window_length, periodic, alpha, beta, dtype=dtype, device=device
+            ).requires_grad_()
+    except Overridden:
+        return OP_hamming_window.overridden(
+            op_hamming_window,
+            (window_length, periodic, alpha, beta, dtype, device),
+            requires_grad=requires_grad
+        )
     # ops/windows/ops.yaml:8: window_length >= 0
     if not window_length >= 0:
         raise OP_hamming_window.refusal(
@@ -1203,6 +1316,7 @@ OP_hamming_window = Operator(
     beta,
     dtype,
     device: op_hamming_window(window_length, periodic, alpha, beta, dtype=dtype, device=device),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_hamming_window, "ops/windows/ops.yaml:208"),
     },
@@ -1223,20 +1337,27 @@ def op_kaiser_window(
     requires_grad: bool = False,
 ) -> Tensor:
     """The Kaiser window, by default in its periodic form, as `stft` wants it."""
-    if _type(window_length) is not int:
-        window_length = OP_kaiser_window.convert("window_length", window_length)
-    if _type(periodic) is not bool:
-        periodic = OP_kaiser_window.convert("periodic", periodic)
-    if _type(beta) is not float:
-        beta = OP_kaiser_window.convert("beta", beta)
-    if dtype is not None and _type(dtype) is not DType:
-        dtype = OP_kaiser_window.convert("dtype", dtype)
-    if device is not None and _type(device) is not Device:
-        device = OP_kaiser_window.convert("device", device)
-    if requires_grad:
-        return op_kaiser_window(
-            window_length, periodic, beta, dtype=dtype, device=device
-        ).requires_grad_()
+    try:
+        if _type(window_length) is not int:
+            window_length = OP_kaiser_window.convert("window_length", window_length)
+        if _type(periodic) is not bool:
+            periodic = OP_kaiser_window.convert("periodic", periodic)
+        if _type(beta) is not float:
+            beta = OP_kaiser_window.convert("beta", beta)
+        if dtype is not None and _type(dtype) is not DType:
+            dtype = OP_kaiser_window.convert("dtype", dtype)
+        if device is not None and _type(device) is not Device:
+            device = OP_kaiser_window.convert("device", device)
+        if requires_grad:
+            return op_kaiser_window(
+                window_length, periodic, beta, dtype=dtype, device=device
+            ).requires_grad_()
+    except Overridden:
+        return OP_kaiser_window.overridden(
+            op_kaiser_window,
+            (window_length, periodic, beta, dtype, device),
+            requires_grad=requires_grad
+        )
     # ops/windows/ops.yaml:8: window_length >= 0
     if not window_length >= 0:
         raise OP_kaiser_window.refusal(
@@ -1269,6 +1390,7 @@ OP_kaiser_window = Operator(
     beta,
     dtype,
     device: op_kaiser_window(window_length, periodic, beta, dtype=dtype, device=device),
+    overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_kaiser_window, "ops/windows/ops.yaml:218"),
     },
