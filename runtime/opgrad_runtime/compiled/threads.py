@@ -12,8 +12,10 @@ from typing import Any
 
 import numpy as np
 
+from opgrad_runtime.compiled.cpu_quota import cpu_quota
 from opgrad_runtime.compiled.loops import Loop
 from opgrad_runtime.compiled.policy import available, limits, runs
+from opgrad_runtime.kernels import blas_threads
 from opgrad_runtime.state import quiet
 
 # A part must outlast the waking of its thread: it is at least this many times `limits.large`.
@@ -93,7 +95,13 @@ def _default_size() -> int:
     affinity = getattr(os, "sched_getaffinity", None)
     cores = len(affinity(0)) if affinity else os.cpu_count() or 1
     asked = os.environ.get("OMP_NUM_THREADS", "")
-    return min(cores, int(asked)) if asked.isdecimal() and int(asked) else cores
+    size = min(cores, int(asked)) if asked.isdecimal() and int(asked) else cores
+    quota = cpu_quota()
+    if quota is None or quota >= size:
+        return size
+    if not os.environ.keys() & {"OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"}:
+        blas_threads.limit(quota)  # BLAS counts the machine's cores
+    return quota
 
 
 _pool = _Pool()
@@ -135,10 +143,13 @@ def get_num_threads() -> int:
 
 def set_num_threads(threads: int, /) -> None:
     """Set the number of threads that one operator may use on the CPU, BLAS's included."""
-    import scipy.linalg  # noqa: F401  # it has a BLAS of its own, which must be loaded to be set
-    import threadpoolctl
-
     if operator.index(threads) < 1:
         raise RuntimeError(f"set_num_threads: needs at least one thread, got {threads}")
     _pool.size = int(threads)
-    threadpoolctl.threadpool_limits(_pool.size, user_api="blas")
+    blas_threads.set_count(_pool.size)
+
+
+def use_one_thread() -> None:
+    """As `set_num_threads(1)`, for a short-lived process, which importing SciPy would hold up."""
+    _pool.size = 1
+    blas_threads.limit(1)
