@@ -54,14 +54,33 @@ def test_collating_keeps_the_nesting():
         data.default_collate([[1], [1, 2]])
 
 
-def test_a_stream_is_read_once_whatever_the_workers():
+@pytest.mark.parametrize("workers", [0, 2])
+def test_a_stray_stop_iteration_does_not_end_an_epoch(workers):
+    def lookup(index):
+        return next(key for key in (0, 2, 3) if key == index)
+
+    class Lookup(data.Dataset):
+        def __getitem__(self, index):
+            return lookup(index)
+
     class Stream(data.IterableDataset):
         def __iter__(self):
-            return ((number,) for number in range(3))
+            return iter(range(4))
 
-    assert indices(data.DataLoader(Stream(), 2, num_workers=2)) == [[0, 1], [2]]
+    for loader in (
+        data.DataLoader(Lookup(), sampler=range(4), num_workers=workers),
+        data.DataLoader(range(4), None, collate_fn=lookup, num_workers=workers),
+        data.DataLoader(Stream(), None, collate_fn=lookup, num_workers=workers),
+    ):
+        with pytest.raises(RuntimeError, match="raised StopIteration"):
+            list(loader)
 
 
-def test_a_workers_error_reaches_the_caller():
-    with pytest.raises(IndexError):
-        list(data.DataLoader([1, 2], sampler=[0, 5], num_workers=1))
+@pytest.mark.parametrize(("drop_last", "rest"), [(False, [[2]]), (True, [])])
+def test_a_stream_is_batched(drop_last, rest):
+    class Stream(data.IterableDataset):
+        def __iter__(self):
+            return ((np.full(2, number),) for number in range(3))
+
+    loader = data.DataLoader(Stream(), 2, drop_last=drop_last)
+    assert [batch[:, 0].tolist() for (batch,) in loader] == [[0, 1], *rest]

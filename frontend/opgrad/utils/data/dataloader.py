@@ -2,29 +2,23 @@
 
 from __future__ import annotations
 
-import collections
 import itertools
-import threading
-import types
 from collections.abc import Callable, Iterable, Iterator, Sized
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, Generic
+from typing import TYPE_CHECKING, Any, Generic
 
-import opgrad
 from opgrad.utils.data._collate import default_collate, default_convert
-from opgrad.utils.data.dataset import Dataset, Example, IterableDataset, Subset, TensorDataset
+from opgrad.utils.data._fetching import Fetcher
+from opgrad.utils.data._worker_info import get_worker_info
+from opgrad.utils.data.dataset import Dataset, Example, IterableDataset
 from opgrad.utils.data.sampler import BatchSampler, RandomSampler, SequentialSampler
-from opgrad_runtime.generators import Generator
+from opgrad_runtime.generators import Generator, source_of
+from opgrad_runtime.tracing import untraceable
+
+if TYPE_CHECKING:
+    from opgrad.utils.data._workers import Workers
 
 __all__ = ["DataLoader", "default_collate", "default_convert", "get_worker_info"]
 __dir__ = __all__.copy
-
-_worker = threading.local()
-
-
-def get_worker_info() -> Any:
-    """In a loader's thread, its `id`, `num_workers`, `seed` and `dataset`; elsewhere None."""
-    return getattr(_worker, "info", None)
 
 
 class _Epoch(Iterator[Any]):
@@ -34,7 +28,10 @@ class _Epoch(Iterator[Any]):
         self._loader, self._batches = loader, batches
 
     def __next__(self) -> Any:
-        return next(self._batches)
+        try:
+            return next(self._batches)
+        finally:
+            del self  # a traceback that is kept must not keep the workers
 
     def __len__(self) -> int:
         return len(self._loader)
@@ -43,10 +40,11 @@ class _Epoch(Iterator[Any]):
 class DataLoader(Generic[Example]):
     """Batches of `dataset`, which `sampler` orders and `collate_fn` joins.
 
-    `num_workers` are threads, not processes. They fetch batches ahead, deliver them in order, and
-    share one dataset. An `IterableDataset` is always read in the calling thread. The arguments
-    about pinned memory, processes and `in_order` are accepted and have no effect.
+    `num_workers` processes fetch batches ahead, each with its own copy of the dataset and its own
+    seed. The arguments about pinned memory are accepted and have no effect.
     """
+
+    _workers: Workers | None = None  # if they are persistent
 
     def __init__(
         self,
@@ -97,7 +95,11 @@ class DataLoader(Generic[Example]):
         self.collate_fn: Callable[[Any], Any] = collate_fn or default
         self.num_workers, self.worker_init_fn, self.timeout = num_workers, worker_init_fn, timeout
         self.prefetch_factor, self.pin_memory = prefetch_factor or 2, pin_memory
-        self.persistent_workers = persistent_workers
+        self.persistent_workers, self.in_order = persistent_workers, in_order
+        self.multiprocessing_context = _context(multiprocessing_context)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_workers": None}
 
     @property
     def _order(self) -> Any:
@@ -107,49 +109,32 @@ class DataLoader(Generic[Example]):
         return len(self._order)
 
     def __iter__(self) -> Iterator[Any]:
-        if isinstance(self.dataset, IterableDataset):
-            return _Epoch(self, map(self.collate_fn, self._order))
-        batches = self._prefetched() if self.num_workers else map(self._fetch, self._order)
+        # Drawn without workers too, so that their number changes no other random number.
+        seed = int(source_of(self.generator).integers(2**62))
+        batched = self.batch_sampler is not None
+        fetcher = Fetcher(self.dataset, self.collate_fn, batched, self.batch_size, self.drop_last)
+        if self.num_workers:
+            return _Epoch(self, self._prefetched(fetcher, seed))
+        batches = fetcher.stream() if fetcher.streams else map(fetcher.fetch, self._order)
         return _Epoch(self, batches)
 
-    def _fetch(self, indices: Any) -> Any:
-        dataset: Any = self.dataset
-        if self.batch_sampler is None:
-            return self.collate_fn(dataset[indices])
-        while type(dataset) is Subset:
-            dataset, indices = dataset.dataset, [dataset.indices[index] for index in indices]
-        if hasattr(dataset, "__getitems__"):
-            return self.collate_fn(dataset.__getitems__(indices))
-        plain = type(dataset) is TensorDataset and self.collate_fn is default_collate
-        if plain and all(type(index) is int for index in indices):
-            # One gather, not a view for each row.
-            return list(dataset[opgrad.tensor(list(indices))])
-        return self.collate_fn([dataset[index] for index in indices])
+    def _prefetched(self, fetcher: Fetcher, seed: int) -> Iterator[Any]:
+        from opgrad.utils.data._workers import Prefetcher, Workers
 
-    def _prefetched(self) -> Iterator[Any]:
-        numbers, seed = itertools.count(), opgrad.initial_seed()
+        untraceable("it loads data in other processes")
+        order = itertools.repeat(None) if fetcher.streams else iter(self._order)
+        workers = self._workers
+        if workers is None or not workers.running:
+            workers = Workers(self, fetcher, seed)
+        self._workers = workers if self.persistent_workers else None
+        return Prefetcher(self, workers, order)
 
-        def fetch(indices: Any) -> Any:
-            if get_worker_info() is None:
-                number = next(numbers)
-                _worker.info = types.SimpleNamespace(
-                    id=number,
-                    num_workers=self.num_workers,
-                    seed=seed + number,
-                    dataset=self.dataset,
-                )
-                if self.worker_init_fn is not None:
-                    self.worker_init_fn(number)
-            return self._fetch(indices)
 
-        pool = ThreadPoolExecutor(self.num_workers, "opgrad-loader")
-        pending: collections.deque[Future[Any]] = collections.deque()
-        try:
-            for indices in self._order:
-                pending.append(pool.submit(fetch, indices))
-                if len(pending) > self.num_workers * self.prefetch_factor:
-                    yield pending.popleft().result(self.timeout or None)
-            while pending:
-                yield pending.popleft().result(self.timeout or None)
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+def _context(given: Any) -> Any:
+    if isinstance(given, str):
+        import multiprocessing
+
+        return multiprocessing.get_context(given)
+    if given is not None and not hasattr(given, "Process"):
+        raise TypeError(f"multiprocessing_context is a start method or a context, got {given!r}")
+    return given
