@@ -22,6 +22,11 @@ helpers:
             total = total & each if op == "band" else total | each if op == "bor" else total ^ each
     return total
 
+  # A rank's term of an average. Dividing before the sum keeps that from overflowing, and float16
+  # is widened so that the quotient does not underflow.
+  share_of_average(tensor): |
+    return (tensor.float() if tensor.dtype is float16 else tensor) / collectives.size()
+
 ops:
   - op: distributed.functional.all_reduce(Tensor tensor, str op="sum") -> Tensor
     doc: The tensors of all ranks, combined element by element with `op`, a `ReduceOp` or its name.
@@ -31,8 +36,8 @@ ops:
       call = f"all_reduce ({op})"
       if op not in ("sum", "avg"):
           return fold_ranks(_all_gather(tensor, call), op)
-      total = _all_sum(tensor, call)
-      return total if op == "sum" else total / collectives.size()
+      total = _all_sum(tensor if op == "sum" else share_of_average(tensor), call)
+      return total.to(float16) if tensor.dtype is float16 else total
     samples: ["t(3, 4)", "t()", "t(0, 2)", "t(3), 'avg'", "t(3), 'max'", "t(3), 'product'"]
     invalid: ["t(3), 'median'"]
     reference: tensor
@@ -68,8 +73,8 @@ ops:
       call = f"reduce_scatter ({op})"
       if op not in ("sum", "avg"):
           return fold_ranks(_all_gather(tensor, call), op)[collectives.rank()]
-      total = _sum_scatter(tensor, call)
-      return total if op == "sum" else total / collectives.size()
+      total = _sum_scatter(tensor if op == "sum" else share_of_average(tensor), call)
+      return total.to(float16) if tensor.dtype is float16 else total
     samples: ["t(1, 3, 4)", "t(1)", "t(1, 0)", "t(1, 3), 'avg'", "t(1, 3), 'min'"]
     invalid: ["t(2, 3)", "t()", "t(1, 3), 'median'"]
     reference: tensor[0]

@@ -16,6 +16,7 @@ from opgrad.distributed import functional as collective
 from opgrad.nn.parallel import DistributedDataParallel
 from opgrad.testing import assert_close
 from opgrad.utils.data import DataLoader, DistributedSampler, TensorDataset
+from opgrad_runtime.kernels import collectives
 
 SCENARIOS = {}
 
@@ -239,6 +240,52 @@ def compiled_functions_still_communicate(rank, size):
         compiled(opgrad.zeros(3))
     for xs in opgrad.randn(2, size, 3):
         assert_close(compiled(xs[rank]), (2 * xs.sum(0)).sin())
+
+
+@scenario
+def averages_neither_overflow_nor_underflow(rank, size):
+    extremes = {opgrad.float16: [40000, 2**-24], opgrad.float32: [3e38], opgrad.int8: [120]}
+    for dtype, values in (extremes | {opgrad.bool: [True]}).items():
+        x = opgrad.tensor(values, dtype=dtype)
+        assert_close(collective.all_reduce(x, "avg"), x / 1, rtol=1e-6, atol=0)
+        assert_close(collective.reduce_scatter(x.expand(size, -1), "avg"), x / 1, rtol=1e-6, atol=0)
+    model = DistributedDataParallel(nn.Linear(1, 1).half())
+    model(opgrad.full((1, 1), 40000.0).half()).sum().backward()
+    assert model.module.weight.grad.item() == 40000
+
+
+@scenario
+def large_tensors_travel_in_pieces(rank, size):
+    real, sizes = collectives.world.communicator, {}
+
+    class Measured:
+        def __getattr__(self, name):
+            def call(*buffers, **options):
+                arrays = [each.nbytes for each in buffers if isinstance(each, np.ndarray)]
+                sizes[name] = max([sizes.get(name, 0), *arrays])
+                return getattr(real, name)(*buffers, **options)
+
+            return call if name[0].isupper() else getattr(real, name)
+
+    xs = same_everywhere(size, size, 7, 5)
+    x = xs[rank].requires_grad_()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(collectives, "_LARGEST_MESSAGE", 100)
+        patch.setattr(collectives.world, "communicator", Measured())
+        assert_close(collective.all_reduce(x), xs.sum(0))
+        assert_close(collective.all_gather(x), xs)
+        assert_close(collective.reduce_scatter(x), xs.sum(0)[rank])
+        assert_close(shared := collective.broadcast(x, 1), xs[1])
+        assert_close(opgrad.autograd.grad(shared, x, xs[rank])[0], xs.sum(0) * (rank == 1))
+    assert len(sizes) == 5
+    assert all(0 < largest <= 100 for largest in sizes.values()), sizes
+
+
+@scenario
+def a_rank_can_have_loader_workers(rank, size):
+    loader = DataLoader(range(4), 2, num_workers=2, collate_fn=lambda _: dist.get_rank())
+    for seen in loader:
+        assert collective.all_gather(opgrad.tensor(seen)).tolist() == list(range(size))
 
 
 def fail(how):

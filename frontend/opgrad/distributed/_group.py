@@ -52,6 +52,7 @@ def init_process_group(backend: str | None = None, *, world_size: int = -1, rank
     if not is_available():
         raise RuntimeError("opgrad.distributed needs mpi4py: pip install 'opgrad[mpi]'")
     from mpi4py import MPI
+    from mpi4py.util import pkl5
 
     everyone = MPI.COMM_WORLD
     if everyone.size < collectives.launched_size():
@@ -66,7 +67,8 @@ def init_process_group(backend: str | None = None, *, world_size: int = -1, rank
     ):
         if given not in (-1, real):
             raise ValueError(f"{name} is {given}, but mpiexec made it {real}")
-    world.communicator = everyone.Dup()  # apart from the program's own use of MPI
+    # A duplicate keeps apart from the program's own use of MPI. `pkl5` sends objects of any size.
+    world.communicator = pkl5.Intracomm(everyone.Dup())
 
 
 @functools.lru_cache(maxsize=1)

@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import hashlib
 import os
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+
+# In bytes. Before MPI 4 a count is a C int, and Open MPI still refuses one of 2**31.
+_LARGEST_MESSAGE = 1 << 30
 
 
 class World:
@@ -66,6 +70,12 @@ def _bytes(array: Any) -> Any:
     return array.reshape(-1).view(np.uint8)
 
 
+def _pieces(flat: Any, ranks: int = 1) -> Iterator[slice]:
+    """Slices of `flat` that are small enough to send, even with one from each of `ranks`."""
+    step = _LARGEST_MESSAGE // (flat.itemsize * ranks)
+    return (slice(start, start + step) for start in range(0, flat.size, step))
+
+
 def _addable(array: Any) -> Any:
     """MPI adds neither bool nor float16."""
     return array.astype(np.float32) if array.dtype in (np.bool_, np.float16) else array
@@ -74,43 +84,54 @@ def _addable(array: Any) -> Any:
 def all_sum(array: Any, call: str) -> Any:
     if size() == 1:
         return array.copy()
-    own = _addable(_agreed(call, array))
+    own = _addable(_agreed(call, array)).reshape(-1)
     total = np.empty_like(own)
-    world.communicator.Allreduce(own, total)
-    return total.astype(array.dtype, copy=False)
+    for piece in _pieces(own):
+        world.communicator.Allreduce(own[piece], total[piece])
+    return total.reshape(array.shape).astype(array.dtype, copy=False)
 
 
 def sum_to(array: Any, dst: int) -> Any:
     """The sum on rank `dst`, and zeros on the others."""
     if size() == 1:
         return array.copy()
-    own = _addable(_agreed(f"reduce to rank {dst}", array))
+    own = _addable(_agreed(f"reduce to rank {dst}", array)).reshape(-1)
     total = np.zeros_like(own)
-    world.communicator.Reduce(own, total if rank() == dst else None, root=dst)
-    return total.astype(array.dtype, copy=False)
+    for piece in _pieces(own):
+        world.communicator.Reduce(own[piece], total[piece] if rank() == dst else None, root=dst)
+    return total.reshape(array.shape).astype(array.dtype, copy=False)
 
 
 def broadcast(array: Any, src: int) -> Any:
     if size() == 1:
         return array.copy()
     shared = _agreed(f"broadcast from rank {src}", array).copy()
-    world.communicator.Bcast(_bytes(shared), root=src)
+    flat = _bytes(shared)
+    for piece in _pieces(flat):
+        world.communicator.Bcast(flat[piece], root=src)
     return shared
 
 
 def all_gather(array: Any, call: str) -> Any:
     if size() == 1:
         return array[None].copy()
-    own = _agreed(call, array)
-    stacked = np.empty((size(), *own.shape), own.dtype)
-    world.communicator.Allgather(_bytes(own), _bytes(stacked))
+    own = _bytes(_agreed(call, array))
+    stacked = np.empty((size(), *array.shape), array.dtype)
+    rows = _bytes(stacked).reshape(size(), own.size)
+    for piece in _pieces(own, size()):
+        columns = rows[:, piece]
+        gathered = columns if columns.flags.c_contiguous else np.empty(columns.shape, np.uint8)
+        world.communicator.Allgather(own[piece], gathered)
+        if gathered is not columns:
+            columns[...] = gathered
     return stacked
 
 
 def sum_scatter(array: Any, call: str) -> Any:
     if size() == 1:
         return array[0].copy()
-    own = _addable(_agreed(call, array))
-    total = np.empty(own.shape[1:], own.dtype)
-    world.communicator.Reduce_scatter_block(own, total)
-    return total.astype(array.dtype, copy=False)
+    rows = _addable(_agreed(call, array)).reshape(size(), array[0].size)
+    total = np.empty_like(rows[0])
+    for piece in _pieces(total, size()):
+        world.communicator.Reduce_scatter_block(np.ascontiguousarray(rows[:, piece]), total[piece])
+    return total.reshape(array.shape[1:]).astype(array.dtype, copy=False)
