@@ -1,4 +1,5 @@
 import collections
+import copy
 import errno
 import io
 import json
@@ -8,7 +9,10 @@ import pickle
 import signal
 import subprocess
 import sys
+import tracemalloc
+import types
 import zipfile
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +24,7 @@ from opgrad import nn, optim
 from opgrad.utils import data
 from opgrad_runtime.dtypes import NAMED
 
-FIXTURE = Path(__file__).parent / "fixtures" / "checkpoint-v1.safetensors"
+FIXTURES = Path(__file__).parent / "fixtures"
 
 
 def saved(obj):
@@ -34,7 +38,7 @@ def loaded(contents, **options):
 
 
 def everything():
-    """What the fixture holds. It was written once, and must never be written again."""
+    """What the checkpoint fixtures hold. Each was written once, and must never be again."""
     matrix = opgrad.arange(6.0).reshape(2, 3)
     return {
         "dtypes": {name: opgrad.tensor([1, 0]).to(dtype) for name, dtype in NAMED.items()},
@@ -60,11 +64,10 @@ def everything():
     }
 
 
-@pytest.mark.parametrize(
-    "read", [lambda: loaded(saved(everything())), lambda: opgrad.load(FIXTURE)]
-)
-def test_everything_comes_back(read):
-    expected, got = everything(), read()
+@pytest.mark.parametrize("version", [None, 1, 2])
+def test_everything_comes_back(version):
+    fixture = FIXTURES / f"checkpoint-v{version}.safetensors"
+    expected, got = everything(), loaded(fixture.read_bytes() if version else saved(everything()))
     draws = [opgrad.rand(3, generator=each.pop("generator")).tolist() for each in (expected, got)]
     assert draws[0] == draws[1]
     assert repr(got) == repr(expected)  # which shows every type, dtype and value
@@ -106,18 +109,149 @@ def test_foreign_files_are_named():
         opened.writestr("model/data.pkl", pickle.dumps({}))
     matrix = opgrad.ones(2, 2)
     good = saved([matrix, matrix[1]])
+    unsummed = good.replace(b'version":"2"', b'version":"1"').replace(b"opgrad.crc", b"others.crc")
     causes = {
         b"": "empty",
         b"weight,bias\n1,2\n": "not a safetensors file",
         archive.getvalue(): "PyTorch checkpoint",
         pickle.dumps({"w": 1}, protocol=2): "is a pickle",
-        good.replace(b'version":"1"', b'version":"2"'): "format version 2",
-        good.replace(b"root", b"toor"): "damaged",
-        good.replace(b'offset\\":8', b'offset\\":9'): "outside",
+        b"version https://git-lfs.github.com/spec/v1": "Git LFS",
+        good + b"\n": "goes on after",
+        unsummed.replace(b'version":"1"', b'version":"3"'): "format version 3",
+        unsummed.replace(b"root", b"toor"): "damaged",
+        unsummed.replace(b'offset\\":8', b'offset\\":9'): "outside",
     }
     for contents, cause in causes.items():
         with pytest.raises(RuntimeError, match=cause):
             loaded(contents)
+
+
+def test_every_flipped_bit_is_noticed():
+    contents = saved({"w": opgrad.full((2, 1), 2.0), "n": opgrad.arange(2).int(), "epoch": 3})
+    for position in range(len(contents)):
+        for bit in range(8):
+            damaged = bytearray(contents)
+            damaged[position] ^= 1 << bit
+            with pytest.raises(RuntimeError, match="cannot load"):
+                loaded(damaged)
+
+
+@pytest.mark.parametrize("change", [(b"[2,3]", b"[3,2]"), (b"F32", b"I32"), (b'"a":', b'"c":')])
+def test_a_header_that_is_valid_but_changed_is_noticed(change):
+    with pytest.raises(RuntimeError, match="checksum does not match"):
+        loaded(saved({"a": opgrad.ones(2, 3)}).replace(*change))
+
+
+def test_the_checksum_is_as_documented_and_survives_another_writer(tmp_path):
+    opgrad.save({"b": opgrad.ones(2), "a": opgrad.arange(3)}, path := tmp_path / "file")
+    arrays = safetensors.numpy.load_file(path)
+    with safetensors.safe_open(path, "np") as opened:
+        metadata = opened.metadata()
+    assert loaded(safetensors.numpy.save(arrays, metadata | {"by": "me"}))["b"].tolist() == [1, 1]
+    checksum = metadata.pop("opgrad.crc32")
+    table = {"a": ["I64", [3], zlib.crc32(arrays["a"])], "b": ["F32", [2], zlib.crc32(arrays["b"])]}
+    text = json.dumps([metadata, table], sort_keys=True, separators=(",", ":"))
+    assert int(checksum, 16) == zlib.crc32(text.encode())
+
+
+def test_a_file_without_tensors():
+    """The fixture was written through safetensors 0.4.3, so its header is not valid JSON."""
+    state = {"epoch": 3, "betas": (0.9, 0.99)}
+    assert safetensors.numpy.load(saved(state)) == {}
+    assert loaded(saved(state)) == opgrad.load(FIXTURES / "no-tensor-v1.safetensors") == state
+
+
+@pytest.mark.parametrize(
+    "views",
+    [
+        lambda x: [x[:2], x[1:]],
+        lambda x: [x[:2], x[2:], x[1:3], x[0, 1:]],
+        lambda x: [x.T, x[1], x.T.detach()],
+        lambda x: [x[:, :3], x[1:, 2:].T, x[::2, ::2]],
+        lambda x: [x[0, :3].expand(2, 3), x[0, 1:]],
+        lambda x: [opgrad.view_as_complex(x.reshape(8, 2))[1:], x[0, 1:]],
+        lambda x: [x[1:], opgrad.from_numpy(x.numpy().view(np.uint8)[0:2, 3:])],
+        lambda x: [x[1:], opgrad.from_numpy(x.numpy()[2::-1])],
+    ],
+)
+def test_overlapping_views_stay_shared(views):
+    originals = views(opgrad.arange(16.0).reshape(4, 4))
+    copies = copy.deepcopy(loaded(saved(originals)))
+    for number in range(len(originals)):
+        assert [each.tolist() for each in copies] == [each.tolist() for each in originals]
+        for tensors in (originals, copies):
+            tensors[number].numpy()[...] = 20 + number
+    assert [each.tolist() for each in copies] == [each.tolist() for each in originals]
+
+
+def test_views_that_only_interleave_load_as_small_tensors():
+    columns = loaded(saved(opgrad.ones(3, 100).unbind(1)[:2]))
+    assert all(each.is_contiguous() for each in columns)
+
+
+def test_overlapping_views_in_files_of_each_version_and_for_other_readers():
+    first, second = (opgrad.load(FIXTURES / f"overlapping-v{n}.safetensors") for n in (1, 2))
+    expected = {"left": [0, 1, 2], "right": [1, 2, 3], "p": [1, 1]}
+    for state in (first, second, safetensors.numpy.load(saved(second))):
+        assert {name: each.tolist() for name, each in state.items()} == expected
+    product = second["p"] * second["right"][:2]
+    second["left"] += 10
+    assert (second["right"].tolist(), second["p"].no_decay) == ([11, 12, 3], True)
+    with pytest.raises(RuntimeError, match="inplace"):
+        product.sum().backward()
+
+
+def test_attributes_are_kept():
+    p, q = nn.Parameter(opgrad.ones(2)), opgrad.zeros(1)
+    p.no_decay, p._group, p.partner, q.partner = True, ("a", 1), q, p
+    p.sum().backward()
+    got = loaded(saved(p))
+    assert (got.no_decay, got._group, got.partner.tolist(), got.grad) == (True, ("a", 1), [0], None)
+    assert got.partner.partner is got
+
+
+def test_an_attribute_that_is_not_data_is_named_and_the_rest_is_saved():
+    p, q = nn.Parameter(opgrad.ones(2)), opgrad.zeros(1)
+    p.loader, p.scale = [q, print], 2
+    with pytest.warns(UserWarning, match=r"left out .* p\.loader$"):
+        contents = saved({"p": p, "q": q})
+    got = loaded(contents)
+    assert (got["p"].scale, hasattr(got["p"], "loader"), got["q"].tolist()) == (2, False, [0])
+    assert safetensors.numpy.load(contents).keys() == {"p", "q"}
+
+
+def test_saving_and_loading_make_no_copy_of_a_tensor(tmp_path):
+    def peak(function, *args):
+        tracemalloc.start()
+        try:
+            return function(*args), tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    loaded(saved(opgrad.ones(1)))
+    matrices = [opgrad.arange(2_000_000).reshape(1000, -1) for _ in range(2)]
+    state, size = [matrices[0], matrices[1].T], 32_000_000
+    with open(tmp_path / "stream", "wb") as stream:
+        assert peak(opgrad.save, state, stream)[1] < size / 6
+    assert peak(opgrad.save, state, tmp_path / "path")[1] < size / 6
+    assert (tmp_path / "stream").read_bytes() == (tmp_path / "path").read_bytes()
+    got, used = peak(opgrad.load, tmp_path / "path")
+    assert used < size * 7 / 6
+    assert all(map(opgrad.equal, got, state))
+
+
+def test_streams_that_cannot_seek_and_move_a_few_bytes_at_a_time():
+    file = io.BytesIO()
+    opgrad.save(opgrad.arange(5), types.SimpleNamespace(write=lambda data: file.write(data[:3])))
+    file.seek(0)
+    got = opgrad.load(types.SimpleNamespace(read=lambda count: file.read(min(count, 3))))
+    assert got.tolist() == [0, 1, 2, 3, 4]
+
+
+def test_a_tensor_that_changes_while_it_is_streamed_is_an_error():
+    x = opgrad.ones(2)
+    with pytest.raises(RuntimeError, match="changed while"):
+        opgrad.save(x, types.SimpleNamespace(write=lambda data: x.add_(1) is None or len(data)))
 
 
 def test_a_failed_save_leaves_the_earlier_file(tmp_path, monkeypatch):

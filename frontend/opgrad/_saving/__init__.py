@@ -27,10 +27,10 @@ def load(
     and its saved device. No code in a file is ever run, whatever `weights_only` says, and the file
     is always read whole, whatever `mmap` says.
     """
-    from opgrad._saving import decoding, files
+    from opgrad._saving import container, decoding, files
 
     name = os.fspath(f) if isinstance(f, str | os.PathLike) else getattr(f, "name", "the file")
     try:
         return decoding.decode(*files.read(f), map_location)
-    except files.Unreadable as error:
+    except container.Unreadable as error:
         raise RuntimeError(f"cannot load {name}: {error}") from error.__cause__

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import collections
 import json
-import operator
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 import opgrad
-from opgrad._saving.encoding import COLLECTIONS, CONTENTS_KEY, VERSION, VERSION_KEY
-from opgrad._saving.files import Arrays, Unreadable
+from opgrad._saving import sharing
+from opgrad._saving.container import CHECKSUM_KEY, Arrays, Unreadable
+from opgrad._saving.encoding import COLLECTIONS, CONTENTS_KEY, VERSION, VERSION_KEY, is_internal
 from opgrad_runtime.dtypes import NAMED, complex_of
 from opgrad_runtime.modules.parameter import Parameter
 from opgrad_runtime.tensor import Tensor
@@ -21,34 +21,22 @@ from opgrad_runtime.tensor import Tensor
 def decode(arrays: Arrays, metadata: dict[str, str], map_location: Any) -> Any:
     if map_location is not None and not isinstance(map_location, Mapping):
         map_location = map_location if callable(map_location) else opgrad.device(map_location)
-    if VERSION_KEY not in metadata:
+    if metadata.keys().isdisjoint((VERSION_KEY, CONTENTS_KEY, CHECKSUM_KEY)):
         tensors = {name: opgrad.from_numpy(array) for name, array in arrays.items()}
         return {name: _placed(tensor, "cpu", map_location) for name, tensor in tensors.items()}
-    if metadata[VERSION_KEY] != str(VERSION):
-        raise Unreadable(
-            f"it has format version {metadata[VERSION_KEY]}, and this opgrad reads up to "
-            f"{VERSION}; upgrade opgrad"
-        )
     try:
+        if (version := int(metadata[VERSION_KEY])) > VERSION:
+            raise Unreadable(
+                f"it has format version {version}, and this opgrad reads up to {VERSION}; "
+                "upgrade opgrad"
+            )
+        if version != 1 and CHECKSUM_KEY not in metadata:
+            raise Unreadable("it is damaged: its checksum is missing")
         contents = json.loads(metadata[CONTENTS_KEY])
-        views = {name: _view(arrays, view) for name, view in contents["views"].items()}
-        decoder = _Decoder(arrays | views, contents["tensors"], map_location)
-        return decoder.value(contents["root"])
+        sharing.share(arrays, contents["views"], contents.get("blocks", []))
+        return _Decoder(arrays, contents["tensors"], map_location).value(contents["root"])
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
         raise Unreadable(f"its description of its contents is damaged ({error!r})") from error
-
-
-def _view(arrays: Arrays, view: dict[str, Any]) -> np.ndarray[Any, Any]:
-    host = arrays[view["of"]]
-    if "offset" not in view:
-        return host
-    # Python's integers cannot overflow, so the view cannot be made to reach outside its host.
-    offset, shape, strides = operator.index(view["offset"]), view["shape"], view["strides"]
-    spans = [(length - 1) * stride for length, stride in zip(shape, strides, strict=True)]
-    low, high = (offset + sum(pick(span, 0) for span in spans) for pick in (min, max))
-    if low < 0 or high + host.itemsize > host.nbytes or min(shape, default=1) < 1:
-        raise ValueError(f"a view lies outside {view['of']}")
-    return np.ndarray(shape, host.dtype, host, offset, strides)
 
 
 def _placed(tensor: Tensor, saved: str, map_location: Any) -> Tensor:
@@ -82,6 +70,7 @@ class _Decoder:
             case "tensor":
                 if body not in self._made:
                     self._made[body] = self._tensor(self._entries[body])
+                    self._set_attributes(self._made[body], self._entries[body])
                 return self._made[body]
             case "dict":
                 return dict(self.value(body))
@@ -105,6 +94,12 @@ class _Decoder:
                 state = self._array(self._entries[body[1]["tensor"]]["elements"])
                 return opgrad.Generator(body[0]).set_state(opgrad.from_numpy(state))
         return COLLECTIONS[kind](self.value(body))
+
+    def _set_attributes(self, tensor: Tensor, entry: dict[str, Any]) -> None:
+        for name, value in entry.get("attributes", {}).items():
+            if is_internal(name):
+                raise ValueError(f"a file cannot set {name}")
+            vars(tensor)[name] = self.value(value)
 
     def _array(self, stored: Any) -> np.ndarray[Any, Any]:
         if isinstance(stored, str):

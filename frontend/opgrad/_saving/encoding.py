@@ -5,23 +5,22 @@ from __future__ import annotations
 import collections
 import json
 import math
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import byte_bounds
 
-from opgrad._saving.files import Arrays
+from opgrad._saving import sharing
+from opgrad._saving.container import Arrays
 from opgrad_runtime.backends import Device
 from opgrad_runtime.dtypes import DTYPES, DType, real_of
-from opgrad_runtime.exchange import address
 from opgrad_runtime.generators import Generator
 from opgrad_runtime.layering import current, elements
-from opgrad_runtime.memory import owner
 from opgrad_runtime.modules.parameter import Parameter
 from opgrad_runtime.tensor import Size, Tensor
 
-VERSION = 1
+VERSION = 2
 VERSION_KEY, CONTENTS_KEY = "opgrad.version", "opgrad.contents"
 COLLECTIONS = {"size": Size, "tuple": tuple, "set": set, "frozenset": frozenset}
 
@@ -32,8 +31,12 @@ def encode(obj: Any) -> tuple[Arrays, dict[str, str]]:
         root = encoder.value(obj, "")
     except RecursionError:
         raise ValueError("save: the object contains itself, or is nested too deeply") from None
-    stored, views = _without_repeats(encoder.arrays)
-    contents = {"root": root, "tensors": encoder.tensors, "views": views}
+    if encoder.left_out:
+        names = ", ".join(encoder.left_out[:5]) + ", ..." * (len(encoder.left_out) > 5)
+        warnings.warn(f"save: left out attributes that are not plain data: {names}", stacklevel=3)
+    stored, views = sharing.without_repeats(encoder.arrays)
+    blocks = sharing.overlaps(stored)
+    contents = {"root": root, "tensors": encoder.tensors, "views": views, "blocks": blocks}
     text = json.dumps(contents, separators=(",", ":"), allow_nan=False)
     return stored, {VERSION_KEY: str(VERSION), CONTENTS_KEY: text}
 
@@ -42,6 +45,7 @@ class _Encoder:
     def __init__(self) -> None:
         self.arrays: Arrays = {}
         self.tensors: list[dict[str, Any]] = []
+        self.left_out: list[str] = []
         self._numbers: dict[Tensor, int] = {}
 
     def value(self, value: Any, path: str) -> Any:
@@ -51,7 +55,9 @@ class _Encoder:
         if isinstance(value, Tensor):
             if value not in self._numbers:
                 self._numbers[value] = len(self.tensors)
-                self.tensors.append(self._tensor(value, path or "tensor"))
+                self.tensors.append(entry := self._tensor(value, path or "tensor"))
+                if attributes := self._attributes(value, path or "tensor"):
+                    entry["attributes"] = attributes
             return {"tensor": self._numbers[value]}
         if (type(value) is np.ndarray or isinstance(value, np.generic)) and value.dtype in DTYPES:
             kind = "array" if isinstance(value, np.ndarray) else "scalar"
@@ -101,6 +107,24 @@ class _Encoder:
             entry["parameter"] = True
         return entry
 
+    def _attributes(self, tensor: Tensor, path: str) -> dict[str, Any]:
+        """A tensor's weights matter more than a function kept on it, so that is no error."""
+        found = {}
+        for name, value in vars(tensor).items():
+            if is_internal(name):
+                continue
+            arrays, tensors = len(self.arrays), len(self.tensors)
+            try:
+                found[name] = self.value(value, f"{path}.{name}")
+            except (TypeError, RecursionError):
+                self.left_out.append(f"{path}.{name}")
+                while len(self.arrays) > arrays:
+                    self.arrays.popitem()
+                while len(self._numbers) > tensors:
+                    self._numbers.popitem()
+                del self.tensors[tensors:]
+        return found
+
     def _store(self, array: np.ndarray[Any, Any], path: str) -> Any:
         name = path.encode(errors="replace").decode()
         while name in self.arrays or name == "__metadata__":
@@ -110,28 +134,6 @@ class _Encoder:
         return {"pairs": name} if is_complex else name
 
 
-def _without_repeats(arrays: Arrays) -> tuple[Arrays, dict[str, Any]]:
-    """The arrays to write, and a description of those whose memory lies in one of them."""
-    stored, views = {}, {}
-    hosts: dict[Any, str] = {}  # the largest contiguous array of each block of memory
-    seen: dict[Any, str] = {}
-    for name in sorted(arrays, key=lambda n: (not arrays[n].flags.c_contiguous, -arrays[n].size)):
-        array = arrays[name]
-        block = id(owner(array)), array.dtype
-        same = block, address(array), array.shape, array.strides
-        if same in seen:
-            views[name] = {"of": seen[same]}
-        elif block in hosts and (place := _place_in(arrays[hosts[block]], array)):
-            views[name] = {"of": hosts[block], **place}
-        else:
-            stored[name], seen[same] = np.asarray(array, order="C"), name
-            if array.flags.c_contiguous:
-                hosts.setdefault(block, name)
-    return stored, views
-
-
-def _place_in(host: np.ndarray[Any, Any], array: np.ndarray[Any, Any]) -> dict[str, Any] | None:
-    (start, end), (low, high) = byte_bounds(host), byte_bounds(array)
-    if not array.size or low < start or high > end:
-        return None
-    return {"offset": address(array) - start, "shape": array.shape, "strides": array.strides}
+def is_internal(name: str) -> bool:
+    """Whether an attribute of a tensor is opgrad's own, and not a user's."""
+    return name.startswith("_") and hasattr(Tensor, name)
