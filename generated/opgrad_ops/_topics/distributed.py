@@ -13,6 +13,7 @@ from opgrad_runtime.support import (
     Derivative,
     Kernel,
     LazyModule,
+    NAMED,
     Node,
     Operator,
     Overridden,
@@ -50,7 +51,12 @@ def helper_fold_ranks(stacked, op):
     return total
 
 
-# ops/distributed/ops.yaml:26, distributed.functional.all_reduce
+def helper_share_of_average(tensor):
+    # ops/distributed/ops.yaml:27: share_of_average
+    return (tensor.float() if tensor.dtype is NAMED["float16"] else tensor) / collectives.size()
+
+
+# ops/distributed/ops.yaml:31, distributed.functional.all_reduce
 
 
 @_named("distributed.functional.all_reduce", "opgrad_ops")
@@ -81,30 +87,30 @@ def op_distributed_functional_all_reduce(tensor: Tensor, op: str = "sum") -> Ten
 
 
 def composite_distributed_functional_all_reduce(tensor, op):
-    # ops/distributed/ops.yaml:31: composite
+    # ops/distributed/ops.yaml:36: composite
     call = f'all_reduce ({op})'
     if op not in ("sum", "avg"):
         return helper_fold_ranks(op__all_gather(tensor, call), op)
-    total = op__all_sum(tensor, call)
-    return total if op == "sum" else total / collectives.size()
+    total = op__all_sum(tensor if op == "sum" else helper_share_of_average(tensor), call)
+    return total.to(NAMED["float16"]) if tensor.dtype is NAMED["float16"] else total
 
 
 OP_distributed_functional_all_reduce = Operator(
     "opgrad",
     'distributed.functional.all_reduce(Tensor tensor, str op="sum") -> Tensor',
-    "ops/distributed/ops.yaml:26",
+    "ops/distributed/ops.yaml:31",
     op_distributed_functional_all_reduce,
     effects=True,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_distributed_functional_all_reduce, "ops/distributed/ops.yaml:31"
+            composite_distributed_functional_all_reduce, "ops/distributed/ops.yaml:36"
         ),
     },
 )
 
 
-# ops/distributed/ops.yaml:40, distributed.functional.broadcast
+# ops/distributed/ops.yaml:45, distributed.functional.broadcast
 
 
 @_named("distributed.functional.broadcast", "opgrad_ops")
@@ -122,7 +128,7 @@ def op_distributed_functional_broadcast(tensor: Tensor, src: int = 0) -> Tensor:
         return OP_distributed_functional_broadcast.overridden(
             op_distributed_functional_broadcast, (tensor, src)
         )
-    # ops/distributed/ops.yaml:44: 0 <= src < collectives.size()
+    # ops/distributed/ops.yaml:49: 0 <= src < collectives.size()
     if not 0 <= src < collectives.size():
         raise OP_distributed_functional_broadcast.refusal(
             "there is no rank {} among {{collectives.size()}}".format(src), ValueError
@@ -159,19 +165,19 @@ def op_distributed_functional_broadcast(tensor: Tensor, src: int = 0) -> Tensor:
 
 
 def kernel_distributed_functional_broadcast(xp, tensor, src):
-    # ops/distributed/ops.yaml:47: kernel
+    # ops/distributed/ops.yaml:52: kernel
     return collectives.broadcast(tensor, src)
 
 
 def shape_distributed_functional_broadcast(tensor, src):
-    # ops/distributed/ops.yaml:46: tensor.shape
+    # ops/distributed/ops.yaml:51: tensor.shape
     return tensor.shape
 
 
 def batch_distributed_functional_broadcast(_level, _op, _args, _shape):
     (tensor, src) = _args
     tensor = tensor._inner if tensor._gate.level is _level else _level.stacked(tensor)
-    # ops/distributed/ops.yaml:48: batch
+    # ops/distributed/ops.yaml:53: batch
     return op_distributed_functional_broadcast(tensor, src)
 
 
@@ -204,7 +210,7 @@ DERIVATIVE_distributed_functional_broadcast = Derivative(
 OP_distributed_functional_broadcast = Operator(
     "opgrad",
     "distributed.functional.broadcast(Tensor tensor, int src=0) -> Tensor",
-    "ops/distributed/ops.yaml:40",
+    "ops/distributed/ops.yaml:45",
     op_distributed_functional_broadcast,
     derivative=DERIVATIVE_distributed_functional_broadcast,
     batch=batch_distributed_functional_broadcast,
@@ -215,14 +221,14 @@ OP_distributed_functional_broadcast = Operator(
     overridable=True,
     kernels={
         "CPU": Kernel(
-            kernel_distributed_functional_broadcast, "ops/distributed/ops.yaml:47", on_payloads=True
+            kernel_distributed_functional_broadcast, "ops/distributed/ops.yaml:52", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/distributed/ops.yaml:40"),
+        "Meta": Kernel(None, "ops/distributed/ops.yaml:45"),
     },
 )
 
 
-# ops/distributed/ops.yaml:53, distributed.functional.all_gather
+# ops/distributed/ops.yaml:58, distributed.functional.all_gather
 
 
 @_named("distributed.functional.all_gather", "opgrad_ops")
@@ -244,26 +250,26 @@ def op_distributed_functional_all_gather(tensor: Tensor) -> Tensor:
 
 
 def composite_distributed_functional_all_gather(tensor):
-    # ops/distributed/ops.yaml:56: composite
+    # ops/distributed/ops.yaml:61: composite
     return op__all_gather(tensor, "all_gather")
 
 
 OP_distributed_functional_all_gather = Operator(
     "opgrad",
     "distributed.functional.all_gather(Tensor tensor) -> Tensor",
-    "ops/distributed/ops.yaml:53",
+    "ops/distributed/ops.yaml:58",
     op_distributed_functional_all_gather,
     effects=True,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_distributed_functional_all_gather, "ops/distributed/ops.yaml:56"
+            composite_distributed_functional_all_gather, "ops/distributed/ops.yaml:61"
         ),
     },
 )
 
 
-# ops/distributed/ops.yaml:60, distributed.functional.reduce_scatter
+# ops/distributed/ops.yaml:65, distributed.functional.reduce_scatter
 
 
 @_named("distributed.functional.reduce_scatter", "opgrad_ops")
@@ -278,7 +284,7 @@ def op_distributed_functional_reduce_scatter(tensor: Tensor, op: str = "sum") ->
         return OP_distributed_functional_reduce_scatter.overridden(
             op_distributed_functional_reduce_scatter, (tensor, op)
         )
-    # ops/distributed/ops.yaml:65: tensor.shape[:1] == (collectives.size(),)
+    # ops/distributed/ops.yaml:70: tensor.shape[:1] == (collectives.size(),)
     if not tensor._data.shape[:1] == (collectives.size(),):
         raise OP_distributed_functional_reduce_scatter.refusal(
             "the first dimension must be the number of ranks, {{collectives.size()}}, in {}".format(
@@ -301,30 +307,30 @@ def op_distributed_functional_reduce_scatter(tensor: Tensor, op: str = "sum") ->
 
 
 def composite_distributed_functional_reduce_scatter(tensor, op):
-    # ops/distributed/ops.yaml:68: composite
+    # ops/distributed/ops.yaml:73: composite
     call = f'reduce_scatter ({op})'
     if op not in ("sum", "avg"):
         return helper_fold_ranks(op__all_gather(tensor, call), op)[collectives.rank()]
-    total = op__sum_scatter(tensor, call)
-    return total if op == "sum" else total / collectives.size()
+    total = op__sum_scatter(tensor if op == "sum" else helper_share_of_average(tensor), call)
+    return total.to(NAMED["float16"]) if tensor.dtype is NAMED["float16"] else total
 
 
 OP_distributed_functional_reduce_scatter = Operator(
     "opgrad",
     'distributed.functional.reduce_scatter(Tensor tensor, str op="sum") -> Tensor',
-    "ops/distributed/ops.yaml:60",
+    "ops/distributed/ops.yaml:65",
     op_distributed_functional_reduce_scatter,
     effects=True,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_distributed_functional_reduce_scatter, "ops/distributed/ops.yaml:68"
+            composite_distributed_functional_reduce_scatter, "ops/distributed/ops.yaml:73"
         ),
     },
 )
 
 
-# ops/distributed/ops.yaml:78, _all_gather
+# ops/distributed/ops.yaml:83, _all_gather
 
 
 @_named("_all_gather", "opgrad_ops")
@@ -366,19 +372,19 @@ def op__all_gather(tensor: Tensor, call: str) -> Tensor:
 
 
 def kernel__all_gather(xp, tensor, call):
-    # ops/distributed/ops.yaml:81: kernel
+    # ops/distributed/ops.yaml:86: kernel
     return collectives.all_gather(tensor, call)
 
 
 def shape__all_gather(tensor, call):
-    # ops/distributed/ops.yaml:80: (collectives.size(), *tensor.shape)
+    # ops/distributed/ops.yaml:85: (collectives.size(), *tensor.shape)
     return (collectives.size(), *tensor.shape)
 
 
 def batch__all_gather(_level, _op, _args, _shape):
     (tensor, call) = _args
     tensor = tensor._inner if tensor._gate.level is _level else _level.stacked(tensor)
-    # ops/distributed/ops.yaml:82: batch
+    # ops/distributed/ops.yaml:87: batch
     return op__all_gather(tensor, call).transpose(0, 1)
 
 
@@ -411,7 +417,7 @@ DERIVATIVE__all_gather = Derivative(
 OP__all_gather = Operator(
     "opgrad",
     "_all_gather(Tensor tensor, str call) -> Tensor",
-    "ops/distributed/ops.yaml:78",
+    "ops/distributed/ops.yaml:83",
     op__all_gather,
     derivative=DERIVATIVE__all_gather,
     batch=batch__all_gather,
@@ -420,13 +426,13 @@ OP__all_gather = Operator(
     complex=True,
     effects=True,
     kernels={
-        "CPU": Kernel(kernel__all_gather, "ops/distributed/ops.yaml:81", on_payloads=True),
-        "Meta": Kernel(None, "ops/distributed/ops.yaml:78"),
+        "CPU": Kernel(kernel__all_gather, "ops/distributed/ops.yaml:86", on_payloads=True),
+        "Meta": Kernel(None, "ops/distributed/ops.yaml:83"),
     },
 )
 
 
-# ops/distributed/ops.yaml:84, _all_sum
+# ops/distributed/ops.yaml:89, _all_sum
 
 
 @_named("_all_sum", "opgrad_ops")
@@ -468,19 +474,19 @@ def op__all_sum(tensor: Tensor, call: str) -> Tensor:
 
 
 def kernel__all_sum(xp, tensor, call):
-    # ops/distributed/ops.yaml:87: kernel
+    # ops/distributed/ops.yaml:92: kernel
     return collectives.all_sum(tensor, call)
 
 
 def shape__all_sum(tensor, call):
-    # ops/distributed/ops.yaml:86: tensor.shape
+    # ops/distributed/ops.yaml:91: tensor.shape
     return tensor.shape
 
 
 def batch__all_sum(_level, _op, _args, _shape):
     (tensor, call) = _args
     tensor = tensor._inner if tensor._gate.level is _level else _level.stacked(tensor)
-    # ops/distributed/ops.yaml:88: batch
+    # ops/distributed/ops.yaml:93: batch
     return op__all_sum(tensor, call)
 
 
@@ -513,7 +519,7 @@ DERIVATIVE__all_sum = Derivative(
 OP__all_sum = Operator(
     "opgrad",
     "_all_sum(Tensor tensor, str call) -> Tensor",
-    "ops/distributed/ops.yaml:84",
+    "ops/distributed/ops.yaml:89",
     op__all_sum,
     derivative=DERIVATIVE__all_sum,
     batch=batch__all_sum,
@@ -522,13 +528,13 @@ OP__all_sum = Operator(
     complex=True,
     effects=True,
     kernels={
-        "CPU": Kernel(kernel__all_sum, "ops/distributed/ops.yaml:87", on_payloads=True),
-        "Meta": Kernel(None, "ops/distributed/ops.yaml:84"),
+        "CPU": Kernel(kernel__all_sum, "ops/distributed/ops.yaml:92", on_payloads=True),
+        "Meta": Kernel(None, "ops/distributed/ops.yaml:89"),
     },
 )
 
 
-# ops/distributed/ops.yaml:90, _sum_to
+# ops/distributed/ops.yaml:95, _sum_to
 
 
 @_named("_sum_to", "opgrad_ops")
@@ -570,19 +576,19 @@ def op__sum_to(tensor: Tensor, dst: int) -> Tensor:
 
 
 def kernel__sum_to(xp, tensor, dst):
-    # ops/distributed/ops.yaml:93: kernel
+    # ops/distributed/ops.yaml:98: kernel
     return collectives.sum_to(tensor, dst)
 
 
 def shape__sum_to(tensor, dst):
-    # ops/distributed/ops.yaml:92: tensor.shape
+    # ops/distributed/ops.yaml:97: tensor.shape
     return tensor.shape
 
 
 def batch__sum_to(_level, _op, _args, _shape):
     (tensor, dst) = _args
     tensor = tensor._inner if tensor._gate.level is _level else _level.stacked(tensor)
-    # ops/distributed/ops.yaml:94: batch
+    # ops/distributed/ops.yaml:99: batch
     return op__sum_to(tensor, dst)
 
 
@@ -615,7 +621,7 @@ DERIVATIVE__sum_to = Derivative(
 OP__sum_to = Operator(
     "opgrad",
     "_sum_to(Tensor tensor, int dst) -> Tensor",
-    "ops/distributed/ops.yaml:90",
+    "ops/distributed/ops.yaml:95",
     op__sum_to,
     derivative=DERIVATIVE__sum_to,
     batch=batch__sum_to,
@@ -624,13 +630,13 @@ OP__sum_to = Operator(
     complex=True,
     effects=True,
     kernels={
-        "CPU": Kernel(kernel__sum_to, "ops/distributed/ops.yaml:93", on_payloads=True),
-        "Meta": Kernel(None, "ops/distributed/ops.yaml:90"),
+        "CPU": Kernel(kernel__sum_to, "ops/distributed/ops.yaml:98", on_payloads=True),
+        "Meta": Kernel(None, "ops/distributed/ops.yaml:95"),
     },
 )
 
 
-# ops/distributed/ops.yaml:98, _sum_scatter
+# ops/distributed/ops.yaml:103, _sum_scatter
 
 
 @_named("_sum_scatter", "opgrad_ops")
@@ -672,19 +678,19 @@ def op__sum_scatter(tensor: Tensor, call: str) -> Tensor:
 
 
 def kernel__sum_scatter(xp, tensor, call):
-    # ops/distributed/ops.yaml:101: kernel
+    # ops/distributed/ops.yaml:106: kernel
     return collectives.sum_scatter(tensor, call)
 
 
 def shape__sum_scatter(tensor, call):
-    # ops/distributed/ops.yaml:100: tensor.shape[1:]
+    # ops/distributed/ops.yaml:105: tensor.shape[1:]
     return tensor.shape[1:]
 
 
 def batch__sum_scatter(_level, _op, _args, _shape):
     (tensor, call) = _args
     tensor = tensor._inner if tensor._gate.level is _level else _level.stacked(tensor)
-    # ops/distributed/ops.yaml:102: batch
+    # ops/distributed/ops.yaml:107: batch
     return op__sum_scatter(tensor.transpose(0, 1), call)
 
 
@@ -717,7 +723,7 @@ DERIVATIVE__sum_scatter = Derivative(
 OP__sum_scatter = Operator(
     "opgrad",
     "_sum_scatter(Tensor tensor, str call) -> Tensor",
-    "ops/distributed/ops.yaml:98",
+    "ops/distributed/ops.yaml:103",
     op__sum_scatter,
     derivative=DERIVATIVE__sum_scatter,
     batch=batch__sum_scatter,
@@ -726,7 +732,7 @@ OP__sum_scatter = Operator(
     complex=True,
     effects=True,
     kernels={
-        "CPU": Kernel(kernel__sum_scatter, "ops/distributed/ops.yaml:101", on_payloads=True),
-        "Meta": Kernel(None, "ops/distributed/ops.yaml:98"),
+        "CPU": Kernel(kernel__sum_scatter, "ops/distributed/ops.yaml:106", on_payloads=True),
+        "Meta": Kernel(None, "ops/distributed/ops.yaml:103"),
     },
 )
