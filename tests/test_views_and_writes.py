@@ -1,6 +1,7 @@
 """Random programs of views and in-place writes, under every nesting of the transforms."""
 
 import random
+import sys
 
 import numpy as np
 import pytest
@@ -84,3 +85,67 @@ def test_every_mode_agrees_with_finite_differences(seed, number):
     for each in second:
         assert_allclose(each.detach().numpy(), expected, rtol=1e-5, atol=1e-6)
     assert_allclose(jvp(pushed, (x,), (v,))[1].item(), (expected * v.numpy()).sum(), 1e-5, 1e-5)
+
+
+@pytest.mark.parametrize(
+    "new", [opgrad.ones_like, lambda x: x.t(), lambda x: opgrad.ones(5), lambda x: x.double() + 1]
+)
+def test_a_view_keeps_its_values_when_data_is_replaced(new):
+    weight = opgrad.nn.Parameter(opgrad.arange(4.0).reshape(2, 2))
+    before = weight.view(2, 2)[0]
+    weight.data = new(weight.data)
+    after = weight[0]
+    assert (before + 0).tolist() == [0, 1]
+    weight.data = weight.data.clone()
+    weight.data.fill_(7)
+    assert before.tolist() == [0, 1]
+    assert not (after == 7).any()
+
+
+def test_a_view_keeps_its_history_when_data_is_replaced():
+    x = opgrad.ones(2, requires_grad=True)
+    base = x * 1
+    view = base[:1]
+    base *= 3
+    base.data = opgrad.zeros(2)
+    view.backward()
+    assert (view.item(), x.grad.tolist()) == (3, [3, 0])
+
+
+def write_along_views(w, steps, size=4):
+    base = h = opgrad.zeros(steps + size, dtype=w.dtype)
+    for step in range(steps):
+        h = h[1:].view(1, -1)
+        h += w * step
+        h[0, :1] *= w
+        h = h.view(-1)
+    return base.sin().sum() + h.sum()
+
+
+def test_writes_through_views_of_views_take_linear_time():
+    def calls(run, steps):
+        count = []
+        sys.setprofile(lambda *_: count.append(None))
+        try:
+            run(lambda w: write_along_views(w, steps))
+        finally:
+            sys.setprofile(None)
+        return len(count)
+
+    w = opgrad.ones((), requires_grad=True)
+    for run in (lambda f: f(w).backward(), lambda f: opgrad.func.grad(f)(w.detach())):
+        calls(run, 10)
+        assert calls(run, 100) < 5 * calls(run, 25)
+
+
+def test_long_chains_of_views_are_right_in_every_mode():
+    def f(w):
+        return write_along_views(w, 11)
+
+    w = opgrad.tensor(0.3, dtype=opgrad.float64, requires_grad=True)
+    assert opgrad.autograd.gradcheck(f, w, check_forward_ad=True, check_batched_grad=True)
+    assert opgrad.autograd.gradgradcheck(f, w)
+    (slope,) = opgrad.autograd.grad(f(w), w)
+    batch = w.detach().expand(2)
+    opgrad.testing.assert_close(opgrad.vmap(opgrad.func.grad(f))(batch), slope.expand(2))
+    opgrad.testing.assert_close(opgrad.vmap(f)(batch), f(w).detach().expand(2))

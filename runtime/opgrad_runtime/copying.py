@@ -11,8 +11,9 @@ from opgrad_runtime.backends import DEVICES, Spec
 from opgrad_runtime.dtypes import with_own_dtype
 from opgrad_runtime.exchange import address
 from opgrad_runtime.graph import make_leaf
+from opgrad_runtime.journal import note_tensor
 from opgrad_runtime.kernels.sparse import Coo
-from opgrad_runtime.layering import adopt, current, elements, outdate_views, redefine
+from opgrad_runtime.layering import adopt, current, elements, outdate_views, redefine, replay
 from opgrad_runtime.memory import owner
 from opgrad_runtime.tensor import Tensor, describe, wrap
 from opgrad_runtime.tracing import untraceable
@@ -43,6 +44,7 @@ def replace_elements(tensor: Tensor, value: Tensor) -> None:
             raise RuntimeError(f"only a leaf's data can become {describe(value)}")
         if value._data.dtype.kind not in "fc":
             raise RuntimeError(f"a tensor that requires grad cannot hold {value.dtype}")
+    note_tensor(tensor, elements=False)
     source._node = node
     tensor._view = tensor._positions = None
     tensor._aliased = True
@@ -51,6 +53,30 @@ def replace_elements(tensor: Tensor, value: Tensor) -> None:
         tensor._node = make_leaf(tensor)
         tensor._node.rule = outgrown.rule  # which holds the hooks
     outdate_views(tensor)
+
+
+def is_left_behind(view: Tensor, base: Tensor) -> bool:
+    """If `base` has had its `data` replaced, make its stale `view` a tensor of its own."""
+    assert view._view is not None
+    if not hasattr(view._data, "strides"):
+        return False
+    try:
+        fresh = replay(view._view, base)
+    except (RuntimeError, IndexError, ValueError):  # the steps do not fit the new shape
+        fresh = None
+    if fresh is not None and _place(fresh._data) == _place(view._data):
+        return False
+    node = None if view._gate.level else view._node
+    if fresh is not None and not fresh._gate.level and _spec(fresh) == _spec(view):
+        is_later = base._node is not None and base._node.order < base._redefined
+        node = node if is_later else fresh._node  # the base's history at the replacement
+    adopt(view, wrap(view._data, node))
+    view._view, view._aliased = None, True
+    return True
+
+
+def _spec(tensor: Tensor) -> tuple[Any, ...]:
+    return type(tensor._data), tensor._data.shape, tensor._data.dtype
 
 
 def _place(payload: Any) -> tuple[Any, ...]:

@@ -10,12 +10,15 @@ import numpy as np
 from opgrad_runtime import overrides
 from opgrad_runtime.backends import PAYLOADS, STALE, Backend, Gate
 from opgrad_runtime.graph import Node
+from opgrad_runtime.lazy import LazyModule
 from opgrad_runtime.memory import writes
 from opgrad_runtime.state import Recording, state, tick
 
 if TYPE_CHECKING:
     from opgrad_runtime.tensor import Tensor
     from opgrad_runtime.views import Step, View
+
+copying: Any = LazyModule(globals(), "copying", "opgrad_runtime.copying")  # it imports this module
 
 
 def adopt(tensor: Tensor, source: Tensor) -> None:
@@ -54,6 +57,8 @@ def current(tensor: Tensor) -> Tensor:
         else:
             base = current(base_of(tensor))
             with Recording(tensor._view[2]), overrides.disabled_for(base):
+                if base._redefined and copying.is_left_behind(tensor, base):
+                    return tensor
                 fresh = replay(tensor._view, base)
             tensor._view, view = None, tensor._view  # reading it meanwhile must not replay again
             adopt(tensor, fresh)
@@ -67,7 +72,11 @@ def replay(view: View, tensor: Tensor) -> Tensor:
     step: Step | None = view[1]
     while step is not None:
         step, operator, args = step
-        steps.append((operator, args))
+        if operator is not None:
+            steps.append((operator, args))
+        elif (reached := args[0].take_from(tensor)) is not None:  # a `Shortcut`
+            tensor = reached
+            break
     for operator, args in reversed(steps):
         tensor = operator.call(tensor, *args)
     return tensor

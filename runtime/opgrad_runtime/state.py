@@ -14,6 +14,7 @@ import numpy as np
 from opgrad_runtime.dtypes import FLOAT32, ArrayDType
 
 if TYPE_CHECKING:
+    from opgrad_runtime.journal import Journal
     from opgrad_runtime.levels.level import Level
     from opgrad_runtime.tracing import Tracer
 
@@ -23,6 +24,8 @@ class ThreadState(threading.local):
     # Levels that see random operators even when no argument is theirs.
     observers: tuple[Level, ...] = ()
     checkpointed: bool = False  # what runs now must record the same nodes when it runs again
+    journals: tuple[Journal, ...] = ()  # of the checkpoints that are in their first run
+    borrowed: Journal | None = None  # of the one in its second run, whose writes will be undone
     tracer: Tracer | None = None
     # What to call, in order, once the running `backward()` has filled every `grad`.
     finishers: dict[Callable[[], None], None] | None = None

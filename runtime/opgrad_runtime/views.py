@@ -8,7 +8,16 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from opgrad_runtime.backends import Spec
-from opgrad_runtime.layering import adopt, base_of, bottom, current, redefine, replay, siblings
+from opgrad_runtime.layering import (
+    adopt,
+    base_of,
+    bottom,
+    current,
+    layers,
+    redefine,
+    replay,
+    siblings,
+)
 from opgrad_runtime.memory import owner
 from opgrad_runtime.roles import roles
 from opgrad_runtime.state import state
@@ -19,8 +28,11 @@ if TYPE_CHECKING:
     from opgrad_runtime.operators import Operator
 
 # Tuples, because taking a view is on the fast path.
-Step: TypeAlias = "tuple[Step | None, Operator, tuple[Any, ...]]"  # previous, operator, arguments
+# A step is the previous one, an operator and its arguments, or else None and a `Shortcut`.
+Step: TypeAlias = "tuple[Step | None, Operator | None, tuple[Any, ...]]"
 View: TypeAlias = tuple[Tensor, Step, bool]  # base, last step, whether it was recorded
+
+_LONG_CHAIN = 8  # steps
 
 
 def link_view(view: Tensor, source: Tensor, operator: Operator, args: tuple[Any, ...]) -> None:
@@ -84,4 +96,35 @@ def positions_in_base(view: Tensor) -> Tensor:
     with Tracing(None):
         found = wrap(as_pairs(replay(view._view, base._positions))._data.astype(np.int64))
     found._is_constant = True
+    last = step = view._view[1]
+    for _ in range(_LONG_CHAIN):
+        if step[0] is None or step[1] is None:
+            return found
+        step = step[0]
+    if not (base.is_complex() or view.is_complex()):
+        view._view = view._view[0], (last, None, (Shortcut(view, base, found),)), view._view[2]
     return found
+
+
+class Shortcut:
+    """Stands for the steps before it, so that writes along a chain of views take linear time."""
+
+    def __init__(self, view: Tensor, base: Tensor, positions: Tensor) -> None:
+        self.positions, self.numbering = positions, base._positions
+        self.source, self.payload = bottom(base)._data, bottom(view)._data
+
+    def take_from(self, base: Tensor) -> Tensor | None:
+        """The view of `base`, or None if only the steps themselves can give it."""
+        if base is self.numbering:
+            return wrap(self.positions._data.astype(np.float64))
+        if bottom(base)._data is not self.source or state.tracer is not None:
+            return None
+        taken = roles.take(base, roles.transfer(self.positions, base.device))
+        found = list(layers(taken))
+        if [each._gate.level for each in found] != [each._gate.level for each in layers(base)]:
+            return None
+        copy = found[-1]._data
+        for each in found:  # the derivatives are those of the copy, and the memory is the view's
+            if each._data is copy:
+                each._data = self.payload
+        return taken

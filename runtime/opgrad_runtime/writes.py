@@ -11,6 +11,7 @@ from opgrad_runtime.backends import CPU, CUDA, META, Spec
 from opgrad_runtime.compiled import copies
 from opgrad_runtime.dtypes import can_cast
 from opgrad_runtime.graph import Edges, Node, Rule, make_node
+from opgrad_runtime.journal import note_tensor
 from opgrad_runtime.layering import (
     adopt,
     backend,
@@ -106,6 +107,11 @@ def overwrite(target: Tensor, value: Tensor) -> None:
         _refuse_unwritable(data)
         if state.tracer is not None:
             state.tracer.write(target, value)
+        if state.checkpointed:
+            note_tensor(target, elements=True)
+            if state.borrowed is not None and state.borrowed.covers(data):
+                quiet().run(copies.assign, data, value._data)
+                return  # no version counts a write that will be undone
         quiet().run(copies.assign, data, value._data)
     note_write(data)
 

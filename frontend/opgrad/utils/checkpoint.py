@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-import numpy as np
-
 from opgrad._trees import extract_tensors
+from opgrad.utils._digests import agree, digest
+from opgrad_runtime.backends import PAYLOADS
 from opgrad_runtime.generators import default_generator
 from opgrad_runtime.graph import Edges, Node
+from opgrad_runtime.journal import Journal
 from opgrad_runtime.layering import current
 from opgrad_runtime.memory import written_since
 from opgrad_runtime.state import Recording, observed_by, state, tick
@@ -36,8 +38,9 @@ def checkpoint(
 
     The graph is recorded as usual, so `autograd.grad`, higher derivatives and tensors that the
     function captures all work, whatever `use_reentrant` is. With `preserve_rng_state` the second
-    run draws the same numbers from the default generator. Inside a transform, or if the function
-    overwrites an argument, the values are kept.
+    run draws the same numbers from the default generator. It starts from the buffers that the
+    first run found, and leaves them as they are. Inside a transform, or if the function overwrites
+    an argument, the values are kept.
     """
     if not state.recording:
         return function(*args, **kwargs)
@@ -78,25 +81,28 @@ class _Segment:
         self.run, self.inputs = run, [current(each) for each in inputs]
         self.random_state = default_generator.get_state() if same_random else None
         self.start = tick()
+        self.journal = Journal(self.start)
         self.recomputed: dict[int, Any] = {}
 
-    def _run(self) -> Any:
-        outer, state.checkpointed = state.checkpointed, True
+    def _run(self, *journals: Journal) -> tuple[Any, list[Tensor]]:
+        outer = state.checkpointed, state.journals
         try:
-            return self.run()
+            state.checkpointed, state.journals = True, state.journals + journals
+            output = self.run()
         finally:
-            state.checkpointed = outer
+            state.checkpointed, state.journals = outer
+        return output, [current(each) for each in extract_tensors(output)[0]]
 
     def first_run(self) -> Any:
-        output = self._run()
-        results = [current(each) for each in extract_tensors(output)[0]]
+        output, results = self._run(self.journal)
         in_transform = state.observers or any(x._gate.level for x in (*self.inputs, *results))
         if not in_transform and not self._inputs_changed():
             nodes = _holders(results, self.start)
-            self.outline = [node.rule.name for node in nodes]
-            self.digests = [_digest(each) for each in results]
+            self.digest = _digest(results, nodes)
             for position, node in enumerate(nodes):
-                self._defer(node, position)
+                if overwritten(node) is None:  # or else it raises, as without a checkpoint
+                    self._defer(node, position)
+            self.journal.close(results)
         return output
 
     def _inputs_changed(self) -> bool:
@@ -138,29 +144,42 @@ class _Segment:
             raise CheckpointError(
                 "an argument of checkpoint has since been modified by an inplace operation"
             )
+        if self.journal:
+            # A function that initialises its state once, by a Python flag, cannot be rewound.
+            with contextlib.suppress(Exception):
+                self._repeat(rewind=True)
+                return
+        self._repeat(rewind=False)
+
+    def _repeat(self, rewind: bool) -> None:
         start, resumed = tick(), default_generator.get_state()
         try:
             if self.random_state is not None:
                 default_generator.set_state(self.random_state)
-            with Recording(True), observed_by(()):
-                results = [current(each) for each in extract_tensors(self._run())[0]]
+            with Recording(True), observed_by(()), self.journal.borrowed(rewind):
+                results = self._run()[1]
+                nodes = _holders(results, start)
+                found, saved = _digest(results, nodes), [self._own(node.saved) for node in nodes]
         finally:
             default_generator.set_state(resumed)
-        nodes = _holders(results, start)
-        if (
-            [node.rule.name for node in nodes] != self.outline
-            or len(results) != len(self.digests)
-            or not all(map(_matches, results, self.digests))
-        ):
+        if not agree(found, self.digest):
             raise CheckpointError(
                 "the function given to checkpoint computed something else when it ran again: "
                 "a tensor or a variable that it captures has changed, or it draws other numbers"
             )
-        self.recomputed = {position: node.saved for position, node in enumerate(nodes)}
+        self.recomputed = dict(enumerate(saved))
+
+    def _own(self, saved: Any) -> Any:
+        """`saved`, with copies of the arrays whose elements the journal is about to put back."""
+        if not self.journal:
+            return saved
+        if type(saved) in (tuple, list):
+            return type(saved)(map(self._own, saved))
+        return saved.copy() if type(saved) in PAYLOADS and self.journal.covers(saved) else saved
 
 
 def _holders(results: Sequence[Tensor], start: int) -> list[Node]:
-    """The nodes behind `results` that are newer than `start` and hold intact values, in order."""
+    """The nodes behind `results` that are newer than `start` and hold values, in order."""
     seen: set[Node] = set()
     stack = [each._node for each in results]
     while stack:
@@ -169,21 +188,8 @@ def _holders(results: Sequence[Tensor], start: int) -> list[Node]:
             seen.add(node)
             stack += node.edges
     holders = [node for node in seen if node.rule.holds_values and node.saved is not None]
-    return sorted([n for n in holders if overwritten(n) is None], key=lambda node: node.order)
+    return sorted(holders, key=lambda node: node.order)
 
 
-def _digest(result: Tensor) -> tuple[Any, ...]:
-    """The shape and a few evenly spread elements, which tell a different run at little cost."""
-    data = result._data
-    if type(data) is not np.ndarray or data.dtype.kind not in "fc":
-        return data.shape, np.zeros(0)
-    return data.shape, data.flat[np.linspace(0, data.size - 1, min(data.size, 256), dtype=int)]
-
-
-def _matches(result: Tensor, digest: tuple[Any, ...]) -> bool:
-    shape, sample = _digest(result)
-    if shape != digest[0]:
-        return False
-    # Sums may round differently from run to run.
-    slack = np.finfo(sample.dtype).eps ** 0.5 * np.abs(sample[np.isfinite(sample)]).max(initial=0)
-    return bool(np.allclose(sample, digest[1], 0, slack, equal_nan=True))
+def _digest(results: Sequence[Tensor], nodes: Sequence[Node]) -> list[Any]:
+    return digest([results, [(node.rule.name, node.saved) for node in nodes]])

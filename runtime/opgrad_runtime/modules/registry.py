@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, cast
 
+from opgrad_runtime.journal import note_buffer
 from opgrad_runtime.modules.hooks import Hook
 from opgrad_runtime.modules.members import Members
 from opgrad_runtime.modules.parameter import Buffer, Parameter
@@ -87,6 +88,8 @@ class Registry:
                 raise KeyError(f"{type(self).__name__} already has an attribute `{name}`")
             if name in vars(self):
                 Registry.__delattr__(self, name)
+        elif kind == "_buffers":
+            note_buffer(self, name)
         members[name] = value
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
