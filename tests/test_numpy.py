@@ -122,7 +122,20 @@ def test_for_scipy_matches_the_closed_forms(rng):
         np.testing.assert_allclose(hessp(x, p, 2), 2 * scipy.optimize.rosen_hess_prod(x, p))
         x += 1  # SciPy reuses its arrays
         np.testing.assert_allclose(jac(x, 3), 3 * scipy.optimize.rosen_der(x))
-    assert len(calls) == 4
+    calls.clear()
+    value, slope = opgrad.optim.for_scipy(rosenbrock).fun_and_jac(x, 1)
+    np.testing.assert_allclose([value, *slope], [fun(x, 1), *scipy.optimize.rosen_der(x)])
+    assert len(calls) == 2
+
+
+def test_for_scipy_sees_changed_arguments_and_captured_state():
+    x, data, scale = np.zeros(1), np.ones(1), 1
+    fun, jac, hessp = opgrad.optim.for_scipy(lambda x, data: scale * ((x - data) ** 2).sum())
+    assert (fun(x, data), jac(x, data), hessp(x, x + 1, data)) == (1, -2, 2)
+    data[:] = 5
+    assert jac(x, data) == -10
+    scale = 3
+    assert (jac(x, data), hessp(x, x + 1, data)) == (-30, 6)
 
 
 def test_for_scipy_serves_least_squares():

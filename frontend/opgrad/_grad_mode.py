@@ -5,14 +5,16 @@ from __future__ import annotations
 import functools
 import inspect
 import threading
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable
 from typing import Any, TypeVar, cast
 
 from opgrad_runtime import anomaly
+from opgrad_runtime.interrupts import Exit
 from opgrad_runtime.state import Recording, state
 from opgrad_runtime.tensor import Tensor
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_set_recording = functools.partial(setattr, state, "recording")
 
 
 class _GradMode:
@@ -30,12 +32,17 @@ class _GradMode:
 
     _previous: dict[int, list[bool]]  # by thread, as one object may be entered from several
 
+    def _stack(self) -> list[bool]:
+        return self._previous.setdefault(threading.get_ident(), [])
+
     def __enter__(self) -> None:
-        self._previous.setdefault(threading.get_ident(), []).append(state.recording)
+        stack = self._stack()
+        stack += [state.recording]  # no call, after which Ctrl-C could strike
         state.recording = self._enabled
 
-    def __exit__(self, *_: object) -> None:
-        state.recording = self._previous[threading.get_ident()].pop()
+    @Exit
+    def __exit__(self) -> Iterable[Callable[[], object]]:
+        return (map(_set_recording, iter(self._stack().pop, None)).__next__,)
 
     def __call__(self, function: _Function) -> _Function:
         enabled = self._enabled
@@ -91,7 +98,9 @@ class set_grad_enabled(_GradMode):
 
     def __enter__(self) -> None:
         state.recording = self._before
-        super().__enter__()
+        stack = self._stack()
+        stack += [self._before]
+        state.recording = self._enabled
 
     def __call__(self, function: _Function) -> _Function:
         state.recording = self._before

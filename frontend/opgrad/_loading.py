@@ -9,33 +9,82 @@ import os
 import sys
 import threading
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
+from typing import NamedTuple
+
+from opgrad_runtime.lazy import LazyModule
 
 _SOURCE = "_source"  # where every generated package, of any version, keeps its declarations
 _loading = threading.RLock()
-_loaded: dict[Path, tuple[bytes, ModuleType]] = {}
+
+
+class _Loaded(NamedTuple):
+    digest: bytes
+    module: ModuleType
+    uses: list[ModuleType]  # the other libraries that it is bound to
+
+
+_loaded: dict[Path, _Loaded] = {}  # by the folder of declarations
 
 
 def load_ops(folder: str | os.PathLike[str]) -> ModuleType:
     """Generate the library in `folder` if it is stale, and return its imported package.
 
-    After an edit, this returns a new module. Functions taken from the earlier one are unchanged.
+    After an edit, also to a library that it imports, this returns a new module. Functions taken
+    from the earlier one are unchanged.
     """
+    with _loading:
+        return _load(Path(folder).expanduser().resolve(), ())
+
+
+def _load(folder: Path, importers: tuple[Path, ...]) -> ModuleType:
     from opgrad_codegen.generate import generate
     from opgrad_codegen.parse.library import BUILTIN_PACKAGE
 
-    with _loading:
-        package, _ = generate(Path(folder).expanduser().resolve())
-        if package.name == BUILTIN_PACKAGE:
-            return importlib.import_module(BUILTIN_PACKAGE)
-        content, earlier = _digest(package), _loaded.get(package)
-        if (
-            earlier is None
-            or earlier[0] != content
-            or sys.modules.get(package.name) is not earlier[1]
-        ):
-            _loaded[package] = content, _import_afresh(package)
-        return _loaded[package][1]
+    earlier, chain = _loaded.get(folder), (*importers, folder)
+    names = {each.__name__ for each in earlier.uses} if earlier else set()
+    for other, each in list(_loaded.items()):
+        is_used = each.module.__name__ in names and _is_current(each.module)
+        if is_used and other not in chain and other.is_dir():
+            _load(other, chain)
+    package, was_stale = generate(folder)
+    if was_stale:  # bytecode kept elsewhere would miss an edit within a second that keeps the size
+        for file in package.rglob("*.py"):
+            Path(importlib.util.cache_from_source(str(file))).unlink(missing_ok=True)
+    if package.name == BUILTIN_PACKAGE:
+        return importlib.import_module(BUILTIN_PACKAGE)
+    content = _digest(package)
+    if (
+        earlier is None
+        or earlier.digest != content
+        or not all(map(_is_current, [earlier.module, *earlier.uses]))
+    ):
+        module = _import_afresh(package)
+        _loaded[folder] = _Loaded(content, module, _bind_libraries(package.name))
+    return _loaded[folder].module
+
+
+def _is_current(module: ModuleType) -> bool:
+    return sys.modules.get(module.__name__) is module
+
+
+def _bind_libraries(package: str) -> list[ModuleType]:
+    """The libraries that `package` names. It binds them now, lest a later edit change it."""
+    from opgrad_codegen.analyse.imports import declarations_of
+
+    roots = set()
+    for name, module in list(sys.modules.items()):
+        for value in list(vars(module).values()) if name.partition(".")[0] == package else ():
+            if isinstance(value, LazyModule):
+                root = value._pending[2].partition(".")[0]
+                if root and declarations_of(root):
+                    roots.add(root)
+                    value._resolve()
+            elif isinstance(value, ModuleType | FunctionType):  # as kernels' modules import them
+                home = value.__name__ if isinstance(value, ModuleType) else value.__module__
+                roots.add(str(home).partition(".")[0])
+    others = sorted(roots & sys.modules.keys() - {package})
+    return [sys.modules[root] for root in others if declarations_of(root)]
 
 
 def _import_afresh(package: Path) -> ModuleType:

@@ -5,10 +5,10 @@ A place is "topic.identifier".
 
 from __future__ import annotations
 
-import importlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from opgrad_runtime.lazy import import_whole
 from opgrad_runtime.roles import roles
 from opgrad_runtime.tensor import Tensor
 
@@ -24,12 +24,12 @@ def defer_topics(package: str, topics: Sequence[str], role_places: Mapping[str, 
 def load_topics() -> None:
     """Load them all, for whatever looks through every operator."""
     for topic in _topics:
-        importlib.import_module(topic)
+        import_whole(topic)
 
 
 def _fetch(package: str, place: str) -> Any:
     topic, _, identifier = place.partition(".")
-    return getattr(importlib.import_module(f"{package}.{topic}"), identifier)
+    return getattr(import_whole(f"{package}.{topic}"), identifier)
 
 
 def _deferred_role(package: str, place: str) -> Callable[..., Any]:

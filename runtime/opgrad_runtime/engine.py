@@ -38,13 +38,14 @@ class BackwardPass:
         nodes, self.pending, self.useful = behind(roots, self.targets)
         # Whether every gradient is an array, and wanted, and only the leaves' are kept.
         self.is_plain = self.tape.bare and self.useful is None
-        token = ERROR_STATE.set(IGNORE_ERRORS)
+        errors = ERROR_STATE.get()
         try:
+            ERROR_STATE.set(IGNORE_ERRORS)  # in here, as Ctrl-C can strike right after it
             for position, root in enumerate(roots):
                 self.send(root, self.unwrap(grads[position]))
             self._visit_all(nodes)
         finally:
-            ERROR_STATE.reset(token)
+            ERROR_STATE.set(errors)
         return self.found
 
     def _visit_all(self, nodes: list[Node]) -> None:

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import weakref
-from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from opgrad_runtime.layering import base_of, outdate_views, set_history
 from opgrad_runtime.memory import owner
@@ -13,6 +12,8 @@ from opgrad_runtime.state import state
 
 if TYPE_CHECKING:
     from opgrad_runtime.tensor import Tensor
+
+_Result = TypeVar("_Result")
 
 
 class _Change(NamedTuple):
@@ -53,9 +54,8 @@ class Journal:
         known = self._changes.get((id(block), ""))
         return known is not None and known.subject() is block
 
-    @contextlib.contextmanager
-    def borrowed(self, rewind: bool) -> Iterator[None]:
-        """A block whose changes are undone. With `rewind` it starts from the earlier state."""
+    def undone(self, run: Callable[[], _Result], rewind: bool) -> _Result:
+        """Call `run`, and undo its changes. With `rewind` it starts from the earlier state."""
         live = [(each, x) for each in self._changes.values() if (x := each.subject()) is not None]
         present = [each.read(subject) for each, subject in live]
         outer = state.journals, state.borrowed
@@ -63,7 +63,7 @@ class Journal:
             state.journals, state.borrowed = (), self
             for each, subject in live if rewind else ():
                 each.write(subject, each.before)
-            yield
+            return run()
         finally:
             state.journals, state.borrowed = outer
             for (each, subject), value in zip(live, present, strict=True):

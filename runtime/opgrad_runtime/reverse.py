@@ -14,7 +14,7 @@ from opgrad_runtime.engine import BackwardPass
 from opgrad_runtime.graph import Node
 from opgrad_runtime.layering import backend, layers, taped
 from opgrad_runtime.roles import roles
-from opgrad_runtime.state import Recording, state
+from opgrad_runtime.state import state
 from opgrad_runtime.tape import Tape
 from opgrad_runtime.tensor import Tensor, describe, wrap
 from opgrad_runtime.tracing import untraceable
@@ -65,12 +65,15 @@ def _accumulate(
     sources = None if inputs is None else listed(inputs)
     if sources is not None and not sources:
         raise RuntimeError("backward: inputs is empty")
-    with Recording(create_graph):
+    outer, state.recording = state.recording, create_graph  # as `Recording`, but quicker
+    try:
         found = _differentiate(tensors, grad_tensors, sources, retain_graph, create_graph)[0]
         if sources:  # an input that is given twice counts once
             for holder, grad in dict(zip(map(taped, sources), found, strict=True)).items():
                 if grad is not None and holder._retainer is None:
                     deposit(holder, grad)
+    finally:
+        state.recording = outer
 
 
 def gradients(
@@ -81,7 +84,7 @@ def gradients(
     create_graph: bool,
 ) -> list[Tensor | None]:
     """The gradient for each of `inputs`, or None where the outputs do not depend on it."""
-    outer, state.recording = state.recording, create_graph  # as `Recording`, in a third of the time
+    outer, state.recording = state.recording, create_graph
     try:
         return unshared(*_differentiate(outputs, grad_outputs, inputs, retain_graph, create_graph))
     finally:

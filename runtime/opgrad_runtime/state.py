@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import contextlib
 import contextvars
+import functools
 import itertools
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from opgrad_runtime.dtypes import FLOAT32, ArrayDType
+from opgrad_runtime.interrupts import Setting
 
 if TYPE_CHECKING:
     from opgrad_runtime.journal import Journal
@@ -59,26 +60,9 @@ def default_float() -> ArrayDType:
     return settings.default_float if inside is None else inside
 
 
-@contextlib.contextmanager
-def observed_by(observers: tuple[Level, ...]) -> Iterator[None]:
-    outer, state.observers = state.observers, observers
-    try:
-        yield
-    finally:
-        state.observers = outer
+def observed_by(observers: tuple[Level, ...]) -> Setting:
+    return Setting(state, "observers", observers)
 
 
-class Recording:
-    """Turns this thread's recording on or off for a block."""
-
-    __slots__ = ("_enabled", "_previous")
-
-    def __init__(self, enabled: bool) -> None:
-        self._enabled = enabled
-
-    def __enter__(self) -> None:
-        self._previous = state.recording
-        state.recording = self._enabled
-
-    def __exit__(self, *_: object) -> None:
-        state.recording = self._previous
+# `with Recording(enabled):` turns this thread's recording on or off for a block.
+Recording = functools.partial(Setting, state, "recording")

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-import contextlib
+import functools
+import itertools
 import threading
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, TypeVar, cast
 
+from opgrad_runtime.interrupts import Exit
 from opgrad_runtime.levels.tangent import TangentLevel
 from opgrad_runtime.tensor import Tensor
 
 __all__ = ["UnpackedDualTensor", "dual_level", "make_dual", "unpack_dual"]
 __dir__ = __all__.copy
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 class _Open(threading.local):
@@ -26,16 +30,30 @@ class UnpackedDualTensor(NamedTuple):
     tangent: Tensor | None
 
 
-@contextlib.contextmanager
-def dual_level() -> Iterator[int]:
+class dual_level:
     """A block in which tensors can carry tangents. They lose them at its end. Blocks may nest."""
-    outer = _open.levels
-    with TangentLevel() as level:
+
+    def __init__(self) -> None:
+        self._outer: dict[str, Any] = {}
+        self._exits: list[Callable[[], object]] = []
+
+    def __enter__(self) -> int:
+        level, outer = TangentLevel(), _open.levels
+        self._outer["levels"], self._exits[:], depth = outer, [level.__exit__], len(outer)
         _open.levels = (*outer, level)
-        try:
-            yield len(outer)
-        finally:
-            _open.levels = outer
+        return depth
+
+    @Exit
+    def __exit__(self) -> Iterable[Callable[[], object]]:
+        return itertools.chain([functools.partial(vars(_open).update, self._outer)], self._exits)
+
+    def __call__(self, function: _Function) -> _Function:
+        @functools.wraps(function)
+        def inside(*args: Any, **kwargs: Any) -> Any:
+            with dual_level():
+                return function(*args, **kwargs)
+
+        return cast(_Function, inside)
 
 
 def make_dual(tensor: Tensor, tangent: Tensor, *, level: int | None = None) -> Tensor:

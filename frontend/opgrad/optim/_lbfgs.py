@@ -133,11 +133,11 @@ def _real(tensor: Tensor) -> Tensor:
 def _remember(state: Any, grad: Tensor, history_size: int) -> None:
     """Record how the last move changed the gradient, if it showed positive curvature."""
     change, move = grad - state["prev_flat_grad"], state["d"] * state["t"]
-    curvature = float(change @ move)
-    if curvature > 1e-10:
+    curvature = change @ move
+    if float(curvature) > 1e-10:
         for name, item in (("old_dirs", change), ("old_stps", move), ("ro", 1 / curvature)):
             state[name] = [*state[name], item][-history_size:]
-        state["H_diag"] = curvature / float(change @ change)
+        state["H_diag"] = curvature / (change @ change)
 
 
 def _direction(state: Any, grad: Tensor) -> Tensor:
@@ -145,11 +145,11 @@ def _direction(state: Any, grad: Tensor) -> Tensor:
     history = list(zip(state["old_dirs"], state["old_stps"], state["ro"], strict=True))
     direction, weights = -grad, []
     for change, move, inverse_curvature in reversed(history):
-        weights.append(float(move @ direction) * inverse_curvature)
+        weights.append(float(move @ direction) * float(inverse_curvature))
         direction = direction - weights[-1] * change
     direction = direction * state["H_diag"]
     for change, move, inverse_curvature in history:
-        weight = weights.pop() - float(change @ direction) * inverse_curvature
+        weight = weights.pop() - float(change @ direction) * float(inverse_curvature)
         direction = direction + weight * move
     found: Tensor = direction
     return found

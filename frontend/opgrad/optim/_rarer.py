@@ -5,10 +5,13 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
+
 from opgrad.optim._elementwise import Elementwise
 from opgrad.optim._first_order import _Group, decays
 from opgrad.optim.optimizer import _Params
 from opgrad_runtime.kernels import rarer_optimisers as kernels
+from opgrad_runtime.tensor import Tensor, wrap
 
 
 class Adadelta(Elementwise):
@@ -90,8 +93,11 @@ class NAdam(Elementwise):
 
     def _count(self, group: _Group, state: dict[str, Any]) -> tuple[float, float]:
         step = super()._count(group, state)
-        state["mu_product"] = float(state.get("mu_product", 1)) * self._momentum(group, step)
-        return step, state["mu_product"]
+        held = state.get("mu_product", 1)
+        if type(held) is not Tensor:
+            held = state["mu_product"] = wrap(np.array(held, np.float64))
+        product = held._data[()] = held._data.item() * self._momentum(group, step)
+        return step, product
 
     def _coefficients(self, group: _Group, progress: tuple[float, float]) -> tuple[float, ...]:
         (step, product), (beta1, beta2) = progress, group["betas"]

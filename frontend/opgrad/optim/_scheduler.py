@@ -78,12 +78,25 @@ class LRScheduler:
             self.step()
 
     def state_dict(self) -> dict[str, Any]:
-        """All but the optimiser, whose own state holds the current rates."""
-        return {name: value for name, value in vars(self).items() if name != "optimizer"}
+        """All but the optimiser, of which only the options that this scheduler sets are saved."""
+        own = {name: value for name, value in vars(self).items() if name != "optimizer"}
+        names = ("lr", "momentum", "betas") if getattr(self, "cycle_momentum", False) else ("lr",)
+        groups = self.optimizer.param_groups
+        return own | {"_in_force": [{n: group[n] for n in names if n in group} for group in groups]}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """Go on from where `state_dict` was called."""
-        vars(self).update(copy.deepcopy(state_dict))
+        """Go on from where `state_dict` was called, at the rates that held then.
+
+        Rates that the optimiser has loaded since this scheduler last set any are left alone.
+        """
+        own, groups = copy.deepcopy(dict(state_dict)), self.optimizer.param_groups
+        options = own.pop("_in_force", None) or [{"lr": rate} for rate in own.get("_last_lr", ())]
+        if options and not self.optimizer._has_loaded_rates:
+            if len(options) != len(groups):
+                raise ValueError(f"{len(options)} rates were saved, for {len(groups)} groups")
+            for group, saved in zip(groups, options, strict=True):
+                group.update(saved)
+        vars(self).update(own)
 
     def _rewind(self) -> None:
         self.last_epoch, self._step_count = -1, 0
@@ -94,7 +107,13 @@ class LRScheduler:
     def _scaled(self, factor: float) -> list[float]:
         return [rate * factor for rate in self._rates()]
 
+    def _stands_at(self, factor: float) -> bool:
+        """Whether the constructor finds the rates already scaled, as loaded ones may be."""
+        pairs = zip(self._rates(), self.base_lrs, strict=True)
+        is_resumed = self._is_initial and self.last_epoch > 0
+        return is_resumed and all(math.isclose(rate, base * factor) for rate, base in pairs)
+
     def _set(self, rates: list[float]) -> None:
         for group, rate in zip(self.optimizer.param_groups, rates, strict=True):
             group["lr"] = rate
-        self._last_lr = rates
+        self._last_lr, self.optimizer._has_loaded_rates = rates, False

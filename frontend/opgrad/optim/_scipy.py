@@ -21,32 +21,26 @@ class Objective(NamedTuple):
     jac: Callable[..., Any]
     hessp: Callable[..., Any]
 
+    def fun_and_jac(self, x: Any, *args: Any) -> tuple[float, Any]:
+        """Both from one call of the function, for `minimize(..., jac=True)`."""
+        return self.fun.__self__.fun_and_jac(x, *args)  # type: ignore[attr-defined, no-any-return]
+
 
 def for_scipy(function: Callable[..., Tensor], *, dtype: DType = NAMED["float64"]) -> Objective:
     """The `fun`, `jac` and `hessp` of `function(x, *args)`, where `x` is a tensor of `dtype`.
 
-    `fun` always calls `function`. The others reuse its latest graph while the point is the same.
+    Each calls `function` afresh, so it may read data that changes between calls.
     If `function` returns a vector, as for `least_squares`, `jac` gives its Jacobian.
     """
     evaluator = _Evaluator(function, dtype)
     return Objective(evaluator.fun, evaluator.jac, evaluator.hessp)
 
 
-class _Evaluation:
-    def __init__(self, point: Any, args: tuple[Any, ...], x: Tensor, value: Tensor) -> None:
-        self.point, self.args, self.x, self.value = point, args, x, value
-        self.gradient: Tensor | None = None  # with its graph, for products with the Hessian
-
-    def is_at(self, point: Any, args: tuple[Any, ...]) -> bool:
-        return list(map(id, args)) == list(map(id, self.args)) and np.array_equal(point, self.point)
-
-
 class _Evaluator:
     def __init__(self, function: Callable[..., Tensor], dtype: DType) -> None:
         self._function, self._dtype = function, dtype
-        self._latest: _Evaluation | None = None
 
-    def _evaluate(self, point: Any, args: tuple[Any, ...]) -> _Evaluation:
+    def _evaluate(self, point: Any, args: tuple[Any, ...]) -> tuple[Tensor, Tensor]:
         x = opgrad.tensor(point, dtype=self._dtype, requires_grad=True)
         with Recording(True), as_transform("for_scipy"):
             value = self._function(x, *args)
@@ -54,36 +48,35 @@ class _Evaluator:
             raise TypeError(f"for_scipy: the function must return a real tensor, got {value!r}")
         if not value.requires_grad:
             raise RuntimeError("for_scipy: the result has no gradient; was the argument detached?")
-        self._latest = _Evaluation(np.array(point), args, x, value)
-        return self._latest
-
-    def _at(self, point: Any, args: tuple[Any, ...]) -> _Evaluation:
-        latest = self._latest
-        return latest if latest and latest.is_at(point, args) else self._evaluate(point, args)
+        return x, value
 
     def fun(self, x: Any, *args: Any) -> Any:
-        value = self._evaluate(x, args).value
+        value = self._evaluate(x, args)[1]
         return _array(value) if value.ndim else value.item()
 
     def jac(self, x: Any, *args: Any) -> Any:
-        at = self._at(x, args)
-        if not at.value.ndim:
-            return _array(opgrad.autograd.grad(at.value, at.x, retain_graph=True)[0])
-        jacobian = opgrad.func.jacfwd if at.x.numel() < at.value.numel() else opgrad.func.jacrev
-        return _array(jacobian(lambda x: self._function(x, *args))(at.x.detach()))
+        point, value = self._evaluate(x, args)
+        if not value.ndim:
+            return _array(opgrad.autograd.grad(value, point, retain_graph=True)[0])
+        jacobian = opgrad.func.jacfwd if point.numel() < value.numel() else opgrad.func.jacrev
+        return _array(jacobian(lambda x: self._function(x, *args))(point.detach()))
+
+    def fun_and_jac(self, x: Any, *args: Any) -> tuple[float, Any]:
+        point, value = self._evaluate(x, args)
+        if value.numel() != 1:
+            raise ValueError("for_scipy: fun_and_jac needs a function that returns one number")
+        return value.item(), _array(opgrad.autograd.grad(value, point, retain_graph=True)[0])
 
     def hessp(self, x: Any, p: Any, *args: Any) -> Any:
-        at = self._at(x, args)
-        if at.value.numel() != 1:
+        point, value = self._evaluate(x, args)
+        if value.numel() != 1:
             raise ValueError("for_scipy: hessp needs a function that returns one number")
-        if at.gradient is None:
-            with Recording(True):
-                at.gradient = opgrad.autograd.grad(at.value, at.x, create_graph=True)[0]
-        if not at.gradient.requires_grad:  # the function is linear
-            return np.zeros(at.x.shape)
+        (gradient,) = opgrad.autograd.grad(value, point, create_graph=True)
+        if not gradient.requires_grad:  # the function is linear
+            return np.zeros(point.shape)
         direction = opgrad.tensor(p, dtype=self._dtype)
         products = opgrad.autograd.grad(
-            at.gradient, at.x, direction, retain_graph=True, materialize_grads=True
+            gradient, point, direction, retain_graph=True, materialize_grads=True
         )
         return _array(products[0])
 

@@ -48,7 +48,8 @@ class StepLR(LRScheduler):
 
     def get_lr(self) -> list[float]:
         due = self.last_epoch and not self.last_epoch % self.step_size
-        return self._scaled(self.gamma if due else 1)
+        done = self._stands_at(self.gamma ** (self.last_epoch // self.step_size))
+        return self._scaled(self.gamma if due and not done else 1)
 
 
 class MultiStepLR(LRScheduler):
@@ -65,6 +66,8 @@ class MultiStepLR(LRScheduler):
         super().__init__(optimizer, last_epoch)
 
     def get_lr(self) -> list[float]:
+        if self._stands_at(self.gamma ** sum(each <= self.last_epoch for each in self.milestones)):
+            return self._rates()
         return self._scaled(self.gamma ** self.milestones.count(self.last_epoch))
 
 

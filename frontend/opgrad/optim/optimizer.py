@@ -70,6 +70,7 @@ class Optimizer:
     # Wrappers round other optimisers often leave `__init__` uncalled, so these have defaults.
     _hooks: Mapping[int, Hook] = MappingProxyType({})
     _stepping = False  # so that `super().step()` does not run the hooks again
+    _has_loaded_rates = False  # whether no scheduler has set the rates since they were loaded
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -166,6 +167,7 @@ class Optimizer:
             for new, old in zip(groups, self.param_groups, strict=True)
         ]
         self.__setstate__({"state": state, "param_groups": groups})
+        self._has_loaded_rates = True
         for hook in _chosen("load_post", self._hooks):
             hook(self)
 
@@ -241,7 +243,7 @@ def _named_as(group: dict[str, Any]) -> dict[str, Any]:
 def _fitted(value: Any, param: Tensor, name: Any = None) -> Any:
     """A copy of some state, with the dtype and device of its parameter."""
     if isinstance(value, Tensor):
-        if name == "step":
+        if name in ("step", "mu_product"):  # which steps read on the host, at full precision
             return value.detach().to("cpu", copy=True)
         dtype = param.dtype if value.is_complex() else value.dtype
         if value.is_floating_point():

@@ -153,13 +153,17 @@ class _Segment:
 
     def _repeat(self, rewind: bool) -> None:
         start, resumed = tick(), default_generator.get_state()
+
+        def collect() -> tuple[list[Any], list[Any]]:
+            results = self._run()[1]
+            nodes = _holders(results, start)
+            return _digest(results, nodes), [self._own(node.saved) for node in nodes]
+
         try:
             if self.random_state is not None:
                 default_generator.set_state(self.random_state)
-            with Recording(True), observed_by(()), self.journal.borrowed(rewind):
-                results = self._run()[1]
-                nodes = _holders(results, start)
-                found, saved = _digest(results, nodes), [self._own(node.saved) for node in nodes]
+            with Recording(True), observed_by(()):
+                found, saved = self.journal.undone(collect, rewind)
         finally:
             default_generator.set_state(resumed)
         if not agree(found, self.digest):

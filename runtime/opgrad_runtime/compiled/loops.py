@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, overload
 
 from opgrad_runtime.compiled.policy import runs
+from opgrad_runtime.lazy import import_whole
 
 
 class Loop:
@@ -27,9 +28,7 @@ class Loop:
 
     @functools.cached_property
     def native(self) -> Any:
-        from opgrad_runtime.compiled import jit
-
-        return jit.dispatcher(self)
+        return import_whole("opgrad_runtime.compiled.jit").dispatcher(self)
 
     @property
     def _numba_type_(self) -> Any:

@@ -39,13 +39,9 @@ class BatchLevel(Level):
 
     def __enter__(self) -> Self:
         start_epoch()
-        self._outer_observers = state.observers
+        self._outer["observers"] = state.observers
         state.observers += (self,)
         return self
-
-    def __exit__(self, *_: object) -> None:
-        state.observers = self._outer_observers
-        super().__exit__()
 
     def wrap(self, inner: Tensor) -> Tensor:
         tensor = new(Tensor)

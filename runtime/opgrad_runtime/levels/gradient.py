@@ -26,13 +26,9 @@ class GradLevel(Level):
     name = "func.grad"
 
     def __enter__(self) -> Self:
-        self.outer_recording = state.recording
+        self.outer_recording = self._outer["recording"] = state.recording
         state.recording = True
         return self
-
-    def __exit__(self, *_: object) -> None:
-        state.recording = self.outer_recording
-        super().__exit__()
 
     def watch(self, inner: Tensor) -> Tensor:
         """Wrap an input as a leaf of this level's graph."""

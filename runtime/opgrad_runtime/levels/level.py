@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 from opgrad_runtime.backends import WRAPPED, Gate
+from opgrad_runtime.interrupts import Exit
 from opgrad_runtime.layering import adopt, base_of, current, outdate_views
 from opgrad_runtime.overrides import plain_types
 from opgrad_runtime.roles import roles
+from opgrad_runtime.state import state
 from opgrad_runtime.tape import Tape
 from opgrad_runtime.tensor import Tensor, new
 from opgrad_runtime.views import twin
@@ -32,12 +35,17 @@ class Level:
         self.depth = -self.gate.born
         self.finished = False
         self._inputs: list[weakref.ref[Tensor]] = []
+        self._outer: dict[str, Any] = {}  # the thread's state that `__enter__` replaces
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.finished = True
+    @Exit
+    def __exit__(self) -> Iterable[Callable[[], object]]:
+        restore = partial(vars(state).update, self._outer)
+        return restore, partial(setattr, self, "finished", True), self._release
+
+    def _release(self) -> None:
         self._inputs.clear()
         del self.gate  # it refers back to this level, and no cycle may be left
 

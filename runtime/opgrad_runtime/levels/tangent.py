@@ -33,9 +33,9 @@ class TangentLevel(Level):
         # The tape below saves payloads. These are their tangents, for a backward pass in here.
         self.saved_duals: dict[int, tuple[Any, Tensor]] = {}
 
-    def __exit__(self, *_: object) -> None:
+    def _release(self) -> None:
         self.saved_duals.clear()
-        super().__exit__()
+        super()._release()
 
     def make_dual(self, primal: Tensor, tangent: Tensor) -> Tensor:
         if not isinstance(primal, Tensor) or not isinstance(tangent, Tensor):
