@@ -552,12 +552,14 @@ class CircularPad1d(Module):
     Extend the last dimensions. `pad` has the amounts before and after, from the last dimension backwards; a negative one crops. The modes are 'constant', 'reflect', 'replicate' and 'circular'.
     """
 
+    mode = 'circular'
+
     def __init__(self, padding: int | Sequence[int]) -> None:
         super().__init__()
         self.padding = repeated(padding, 2, "padding")
 
     def forward(self, input: Tensor) -> Tensor:
-        return _resampling.op_nn_functional_pad(input, self.padding, 'circular')
+        return _resampling.op_nn_functional_pad(input, self.padding, self.mode)
 
     def extra_repr(self) -> str:
         return shown(self, "padding")
@@ -569,12 +571,14 @@ class CircularPad2d(Module):
     Extend the last dimensions. `pad` has the amounts before and after, from the last dimension backwards; a negative one crops. The modes are 'constant', 'reflect', 'replicate' and 'circular'.
     """
 
+    mode = 'circular'
+
     def __init__(self, padding: int | Sequence[int]) -> None:
         super().__init__()
         self.padding = repeated(padding, 4, "padding")
 
     def forward(self, input: Tensor) -> Tensor:
-        return _resampling.op_nn_functional_pad(input, self.padding, 'circular')
+        return _resampling.op_nn_functional_pad(input, self.padding, self.mode)
 
     def extra_repr(self) -> str:
         return shown(self, "padding")
@@ -586,12 +590,14 @@ class CircularPad3d(Module):
     Extend the last dimensions. `pad` has the amounts before and after, from the last dimension backwards; a negative one crops. The modes are 'constant', 'reflect', 'replicate' and 'circular'.
     """
 
+    mode = 'circular'
+
     def __init__(self, padding: int | Sequence[int]) -> None:
         super().__init__()
         self.padding = repeated(padding, 6, "padding")
 
     def forward(self, input: Tensor) -> Tensor:
-        return _resampling.op_nn_functional_pad(input, self.padding, 'circular')
+        return _resampling.op_nn_functional_pad(input, self.padding, self.mode)
 
     def extra_repr(self) -> str:
         return shown(self, "padding")
@@ -2056,12 +2062,14 @@ class ReflectionPad1d(Module):
     Extend the last dimensions. `pad` has the amounts before and after, from the last dimension backwards; a negative one crops. The modes are 'constant', 'reflect', 'replicate' and 'circular'.
     """
 
+    mode = 'reflect'
+
     def __init__(self, padding: int | Sequence[int]) -> None:
         super().__init__()
         self.padding = repeated(padding, 2, "padding")
 
     def forward(self, input: Tensor) -> Tensor:
-        return _resampling.op_nn_functional_pad(input, self.padding, 'reflect')
+        return _resampling.op_nn_functional_pad(input, self.padding, self.mode)
 
     def extra_repr(self) -> str:
         return shown(self, "padding")
@@ -2073,12 +2081,14 @@ class ReflectionPad2d(Module):
     Extend the last dimensions. `pad` has the amounts before and after, from the last dimension backwards; a negative one crops. The modes are 'constant', 'reflect', 'replicate' and 'circular'.
     """
 
+    mode = 'reflect'
+
     def __init__(self, padding: int | Sequence[int]) -> None:
         super().__init__()
         self.padding = repeated(padding, 4, "padding")
 
     def forward(self, input: Tensor) -> Tensor:
-        return _resampling.op_nn_functional_pad(input, self.padding, 'reflect')
+        return _resampling.op_nn_functional_pad(input, self.padding, self.mode)
 
     def extra_repr(self) -> str:
         return shown(self, "padding")
@@ -2090,12 +2100,14 @@ class ReflectionPad3d(Module):
     Extend the last dimensions. `pad` has the amounts before and after, from the last dimension backwards; a negative one crops. The modes are 'constant', 'reflect', 'replicate' and 'circular'.
     """
 
+    mode = 'reflect'
+
     def __init__(self, padding: int | Sequence[int]) -> None:
         super().__init__()
         self.padding = repeated(padding, 6, "padding")
 
     def forward(self, input: Tensor) -> Tensor:
-        return _resampling.op_nn_functional_pad(input, self.padding, 'reflect')
+        return _resampling.op_nn_functional_pad(input, self.padding, self.mode)
 
     def extra_repr(self) -> str:
         return shown(self, "padding")
@@ -2107,12 +2119,14 @@ class ReplicationPad1d(Module):
     Extend the last dimensions. `pad` has the amounts before and after, from the last dimension backwards; a negative one crops. The modes are 'constant', 'reflect', 'replicate' and 'circular'.
     """
 
+    mode = 'replicate'
+
     def __init__(self, padding: int | Sequence[int]) -> None:
         super().__init__()
         self.padding = repeated(padding, 2, "padding")
 
     def forward(self, input: Tensor) -> Tensor:
-        return _resampling.op_nn_functional_pad(input, self.padding, 'replicate')
+        return _resampling.op_nn_functional_pad(input, self.padding, self.mode)
 
     def extra_repr(self) -> str:
         return shown(self, "padding")
@@ -2124,12 +2138,14 @@ class ReplicationPad2d(Module):
     Extend the last dimensions. `pad` has the amounts before and after, from the last dimension backwards; a negative one crops. The modes are 'constant', 'reflect', 'replicate' and 'circular'.
     """
 
+    mode = 'replicate'
+
     def __init__(self, padding: int | Sequence[int]) -> None:
         super().__init__()
         self.padding = repeated(padding, 4, "padding")
 
     def forward(self, input: Tensor) -> Tensor:
-        return _resampling.op_nn_functional_pad(input, self.padding, 'replicate')
+        return _resampling.op_nn_functional_pad(input, self.padding, self.mode)
 
     def extra_repr(self) -> str:
         return shown(self, "padding")
@@ -2141,12 +2157,14 @@ class ReplicationPad3d(Module):
     Extend the last dimensions. `pad` has the amounts before and after, from the last dimension backwards; a negative one crops. The modes are 'constant', 'reflect', 'replicate' and 'circular'.
     """
 
+    mode = 'replicate'
+
     def __init__(self, padding: int | Sequence[int]) -> None:
         super().__init__()
         self.padding = repeated(padding, 6, "padding")
 
     def forward(self, input: Tensor) -> Tensor:
-        return _resampling.op_nn_functional_pad(input, self.padding, 'replicate')
+        return _resampling.op_nn_functional_pad(input, self.padding, self.mode)
 
     def extra_repr(self) -> str:
         return shown(self, "padding")
@@ -2282,8 +2300,10 @@ class Softmax2d(Module):
     The exponentials of the elements, scaled to sum to 1 along `dim`.
     """
 
+    dim = -3
+
     def forward(self, input: Tensor) -> Tensor:
-        return _softmax.op_nn_functional_softmax(input, -3)
+        return _softmax.op_nn_functional_softmax(input, self.dim)
 
 
 class Softmin(Module):
@@ -2568,6 +2588,9 @@ class UpsamplingBilinear2d(Module):
     Resize the dimensions after (N, C) to `size`, or by `scale_factor`. The modes are 'nearest', 'nearest-exact', 'area', 'linear', 'bilinear', 'trilinear', 'bicubic' and 'lanczos'. `align_corners` lines up the centres of the outer samples, not their edges. `antialias` widens the filter when shrinking.
     """
 
+    mode = 'bilinear'
+    align_corners = True
+
     def __init__(self, size: Any = None, scale_factor: Any = None) -> None:
         super().__init__()
         self.size = size
@@ -2578,8 +2601,8 @@ class UpsamplingBilinear2d(Module):
             input,
             self.size,
             self.scale_factor,
-            'bilinear',
-            True,
+            self.mode,
+            self.align_corners,
         )
 
     def extra_repr(self) -> str:

@@ -43,3 +43,15 @@ def test_a_users_operator_becomes_modules(library):
 def test_a_mistake_gets_its_line(library, command, entry, message):
     status, printed = command("gen", library(OPERATOR.format(entry)))
     assert status == 1 and "ops.yaml:7" in printed and message in printed
+
+
+def test_a_module_reports_the_options_that_it_uses(library):
+    entries = '{"Twice(by, float more=by)": shift=more, Halved(): by=0.5}'
+    package = opgrad.load_ops(library(OPERATOR.format(entries), package="reporting"))
+    modules, x = importlib.import_module(f"{package.__name__}.modules"), opgrad.ones(())
+    assert (modules.Twice(3).more, modules.Twice(3, 0).more) == (3, 0)
+    halved = modules.Halved()
+    assert halved.by == 0.5
+    halved.by = 4
+    assert halved(x).item() == 4
+    assert opgrad.nn.UpsamplingBilinear2d(scale_factor=2).mode == "bilinear"

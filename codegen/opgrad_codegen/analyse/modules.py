@@ -11,6 +11,7 @@ from opgrad_codegen.analyse.symbols import SymbolTable
 from opgrad_codegen.analyse.syntax import docstring, literal
 from opgrad_codegen.diagnostics import Origin, Report
 from opgrad_codegen.model import Declaration, ModuleEntry
+from opgrad_codegen.parse.modules import Option
 from opgrad_runtime.modules.module import Module
 from opgrad_runtime.schema import REQUIRED, Parameter
 
@@ -23,6 +24,7 @@ _FUNCTIONS = ("repeated", "shown", "super")
 class ModulePlan:
     name: str
     doc: Sequence[str]
+    constants: Sequence[str]
     parameters: Sequence[str]
     assignments: Sequence[str]
     inputs: Sequence[str]
@@ -69,8 +71,9 @@ def _plan(table: SymbolTable, declaration: Declaration, entry: ModuleEntry) -> M
     return ModulePlan(
         name=entry.name,
         doc=docstring(doc),
+        constants=[f"{name} = {value}" for name, value in _constants(entry).items()],
         parameters=_parameters(entry.options),
-        assignments=[_assignment(each, declaration) for each in entry.options],
+        assignments=[_assignment(each) for each in entry.options],
         inputs=_parameters(entry.inputs),
         returns=signature.returns(declaration) if len(symbol.declarations) == 1 else "Any",
         topic=symbol.topic.name,
@@ -90,19 +93,35 @@ def _parameters(parameters: Sequence[Parameter]) -> list[str]:
     return ["self", *positional, *["*"] * bool(keywords), *keywords]
 
 
-def _assignment(option: Parameter, declaration: Declaration) -> str:
-    name = option.name
+def _assignment(option: Parameter) -> str:
+    name = value = option.name
+    fallback = option.fallback if isinstance(option, Option) else None
+    if fallback:
+        value = f"{fallback} if {name} is None else {name}"
     if option.is_tensor and not option.is_list:
-        return f'self.register_buffer("{name}", {name})'
-    if option.length and not option.optional and name not in declaration.schema.by_name:
-        return f'self.{name} = repeated({name}, {option.length}, "{name}")'
-    return f"self.{name} = {name}"
+        return f'self.register_buffer("{name}", {value})'
+    if option.length and isinstance(option, Option) and option.is_typed:
+        value = f'repeated({value}, {option.length}, "{name}")'
+        if option.optional and not fallback:
+            value = f"None if {name} is None else {value}"
+    return f"self.{name} = {value}"
+
+
+def _constants(entry: ModuleEntry) -> dict[str, str]:
+    """The arguments that a literal fixes, where the class can show them under their own names."""
+    taken = {each.name for each in (*entry.options, *entry.inputs)} | {"training"}
+    return {
+        name: value
+        for name, value in entry.values.items()
+        if not (name in taken or value.startswith("self.") or hasattr(Module, name))
+    }
 
 
 def _arguments(declaration: Declaration, entry: ModuleEntry) -> list[str]:
     """By position until an argument is left out, which is the cheaper call."""
     positions = [each.name for each in declaration.schema.arguments if not each.keyword_only]
+    values = {**entry.values, **{name: f"self.{name}" for name in _constants(entry)}}
     return [
         value if positions[position : position + 1] == [name] else f"{name}={value}"
-        for position, (name, value) in enumerate(entry.values.items())
+        for position, (name, value) in enumerate(values.items())
     ]

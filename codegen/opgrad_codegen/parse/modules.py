@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import keyword
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from opgrad_codegen.diagnostics import Mistake
 from opgrad_codegen.model import ModuleEntry
@@ -22,6 +22,15 @@ from opgrad_runtime.schema import (
 
 _HEADING = re.compile(r"\s*(\w+)\s*(?:\((.*)\))?\s*", re.DOTALL)
 _BORROWED = re.compile(r"(\w+)\s*(=.*)?", re.DOTALL)
+_DEFAULT_BY_NAME = re.compile(r"(.*?)\s*=\s*(\w+)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Option(Parameter):
+    """An option that a module's heading lists."""
+
+    is_typed: bool = False  # whether the heading gives its type
+    fallback: str | None = None  # the earlier option whose value replaces None
 
 
 def parse_modules(value: Value | None, schema: Schema, inplace: bool) -> tuple[ModuleEntry, ...]:
@@ -87,6 +96,9 @@ def _options(text: str, arguments: dict[str, Parameter]) -> list[Parameter]:
     options: list[Parameter] = []
     keyword_only = False
     for piece in pieces_of(text):
+        fallback, named = None, _DEFAULT_BY_NAME.fullmatch(piece)
+        if named and named[2] in (each.name for each in options):
+            piece, fallback = named[1], named[2]
         borrowed = _BORROWED.fullmatch(piece)
         if piece == "*":
             keyword_only = True
@@ -99,12 +111,15 @@ def _options(text: str, arguments: dict[str, Parameter]) -> list[Parameter]:
         else:
             typed = f"{arguments[borrowed[1]].type} {piece}" if borrowed else piece
             option = _with_short_default(parse_schema(f"f({typed}) -> ()").arguments[0])
+        if fallback:
+            option = replace(option, optional=True, default=None)
         if keyword.iskeyword(option.name) or option.name in ("self", *(o.name for o in options)):
             raise SchemaError(f"`{option.name}` cannot name another option")
         follows_default = any(each.default is not REQUIRED for each in options)
         if option.default is REQUIRED and follows_default and not keyword_only:
             raise SchemaError(f"`{option.name}` needs a default, as it follows one that has one")
-        options.append(replace(option, keyword_only=keyword_only))
+        fields = vars(option) | {"keyword_only": keyword_only}
+        options.append(Option(**fields, is_typed=not borrowed, fallback=fallback))
     return options
 
 
