@@ -179,6 +179,7 @@ def test_derivatives_flow_through_subclasses():
 @pytest.mark.filterwarnings("ignore:compile")
 def test_a_compiled_function_calls_handlers_each_time():
     f = opgrad.compile(lambda x: x.sin())
+    f(X)
     Logged.calls.clear()
     assert [type(f(Logged(X))) for _ in range(3)] == [Logged] * 3
     assert Logged.calls == [opgrad.sin] * 3
