@@ -50,7 +50,8 @@ def overlaps(stored: Arrays) -> list[dict[str, Any]]:
     blocks = []
     for names, start, end in _stretches(stored):
         pairs = itertools.combinations((stored[name] for name in names), 2)
-        shared = (np.may_share_memory(a, b, max_work=1000) for a, b in pairs)
+        # NumPy's annotation omits the documented bound on the work.
+        shared = (np.may_share_memory(a, b, max_work=1000) for a, b in pairs)  # type: ignore[arg-type]
         if len(names) > _MOST_COMPARED or any(shared):
             start -= start % _ALIGNMENT
             places = {

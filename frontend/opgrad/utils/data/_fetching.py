@@ -53,7 +53,7 @@ class Fetcher:
         return map(guarded, itertools.repeat(self.collate_fn), groups)
 
     def _fetch(self, indices: Any) -> Any:
-        dataset = self.dataset
+        dataset: Any = self.dataset
         if not self.batched:
             return self.collate_fn(dataset[indices])
         while type(dataset) is Subset:
