@@ -170,6 +170,11 @@ GUARDED = {
         "class L(nn.Conv1d):\n def _conv_forward(s, x, w, b): return x * k\nf = L(1, 1, 1)",
         "L._conv_forward = lambda s, x, w, b: x",
     ),
+    "namespaces compared": reading("a, b = NS(v=1), NS(v=1)", "1 + (a == b)", "b.v = 2"),
+    "namespace printed": reading("a = NS(v=1)", "len(f'{a}')", "a.v = 200"),
+    "function's name": reading("def g(): pass", "len(g.__name__)", "g.__name__ = 'longer'"),
+    "metaclass": reading("class M(type): v = 2\nclass C(metaclass=M): pass", "C.v", "M.v = 3"),
+    "callback in C": reading("g = np.frompyfunc(lambda v: k, 1, 1)", "g(1)", "k = 3"),
     "partial": reading("g = functools.partial(pow, exp=2)", "g(2)", "g.keywords['exp'] = 3"),
     "cache cleared": reading("g = functools.cache(lambda n: k)", "g(1)", "k = 3; g.cache_clear()"),
     "cached object": reading("g = functools.lru_cache(lambda: NS(v=2))", "g().v", "g().v = 3"),
@@ -237,10 +242,14 @@ UNAFFECTED = {
     "equal number": reading("", "k", "k = float('2')"),
     "new dict of tensors": reading("p = {'w': T(1.0)}", "p['w']", "p = {'w': p['w'] + 1}"),
     "new batch": given(CONFIG, "C(T(k))", "a.a", "k += 1"),
+    "new list, indexed": given(
+        "", "[T([[1.0, k]])]", "F.pad(a[0][..., None, 1:][[0], 0], (1, 0))", "k += 1"
+    ),
     "new lambda": given("", "lambda: 2", "a()", "pass"),
     "layer's history": layer(
         "self.losses, self.rng = [], random.Random()", "x * 2", "f.losses.append(1)"
     ),
+    "overloaded operator": reading("", "opgrad.eye(2)", "pass"),
     "transformer": layer(
         "self.t = nn.TransformerEncoderLayer(2, 1, 4, 0.0)", "self.t(x[None]) > 0", "pass"
     ),
@@ -303,6 +312,7 @@ EAGER = {
         "s.get_last_lr()[0]",
     ),
     "thread": doing("", "t = threading.Thread(target=log.append, args=[1]); t.start(); t.join()"),
+    "import by name": doing("import importlib", "importlib.import_module('math')"),
     "recording hook": layer(
         "self.a = nn.ReLU(); self.a.register_forward_hook(lambda m, i, o: log.append(1))",
         "self.a(x)",

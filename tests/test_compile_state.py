@@ -161,6 +161,23 @@ def test_a_value_that_keeps_changing_is_not_traced_for_ever(as_argument, counts)
     assert (len(caught), counts.traced) == (1, 2 * compiler.MOST_TRACES)
 
 
+def test_large_state_is_given_up_soon(counts):
+    batches = list(opgrad.arange(5000))
+    fast = opgrad.compile(lambda x: x * batches[i])
+    with pytest.warns(UserWarning, match="keep changing"):
+        for i in range(20):
+            assert fast(opgrad.ones(())).item() == i
+    assert counts.traced <= 10
+
+
+def test_state_that_is_too_large_to_check_runs_eagerly():
+    rows = [[1] for _ in range(50_000)]
+    fast = opgrad.compile(lambda x: x * rows[-1][0])
+    with pytest.warns(UserWarning, match="too many"):
+        for rows[-1][0] in (2, 3):
+            assert fast(opgrad.ones(())).item() == rows[-1][0]
+
+
 def test_a_value_that_changes_now_and_then_stays_compiled(counts):
     fast, x = opgrad.compile(lambda x: x * rate), opgrad.ones(())
     for rate in range(80):
@@ -224,6 +241,13 @@ def test_a_debuggers_trace_function_is_put_back():
         assert sys.gettrace() is debugger
     finally:
         sys.settrace(outer)
+
+
+def test_a_method_that_is_added_to_tensors_may_be_replaced(monkeypatch):
+    fast = opgrad.compile(lambda x: x.scaled())
+    for method, expected in ((lambda x: x * 2, 2), (lambda x: x * 3, 3)):
+        monkeypatch.setattr(opgrad.Tensor, "scaled", method, raising=False)
+        assert [fast(opgrad.ones(())).item() for _ in range(2)] == [expected] * 2
 
 
 def test_a_kernel_that_is_registered_later_is_used():

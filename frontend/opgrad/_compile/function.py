@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import threading
 import types
 import warnings
 from collections.abc import Callable, Sequence
@@ -35,7 +34,6 @@ class CompiledFunction:
         self._unsettled: set[Any] = set()  # the keys whose last trace changed Python state
         self._credit = _MOST_CREDIT
         self._warned = False
-        self._lock = threading.Lock()
 
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, "_function"), name)
@@ -54,6 +52,7 @@ class CompiledFunction:
             inputs = trace.inputs(args, kwargs, tensors)
             if inputs is not None:
                 self._credit += 1
+                trace.has_served = True
                 if not (trace.failure or trace.writes_to_shared_memory(inputs)):
                     try:
                         results = trace.program(inputs)
@@ -66,6 +65,8 @@ class CompiledFunction:
         if self._credit < _TRACE_COST:
             reason = "its arguments, or the Python values that it reads, keep changing"
             self._warn((f"{reason}; keep a number that changes in a tensor", *users_line()))
+            if not all(trace.has_served for _, trace in self._order):  # their guards only cost time
+                self._keep([pair for pair in self._order if pair[1].has_served])
             return self._function(*args, **kwargs)
         return self._trace(key, args, kwargs, tensors)
 
@@ -84,6 +85,8 @@ class CompiledFunction:
         trace = Trace(self._function, args, kwargs, tensors)
         result, trace.result = trace.result, None
         self._credit = min(self._credit, _MOST_CREDIT) - _TRACE_COST
+        if key in self._traces:  # large guards that keep failing are given up sooner
+            self._credit -= trace.guarded_objects // 100
         is_setting_up = trace.changed_state and key not in self._unsettled  # as a first call may
         if is_setting_up:
             self._unsettled.add(key)
@@ -95,15 +98,14 @@ class CompiledFunction:
         if trace.failure:
             self._warn(trace.failure)
         if not is_setting_up:
-            self._keep(key, trace)
+            self._keep([*self._order, (key, trace)])
         return result
 
-    def _keep(self, key: Any, trace: Trace) -> None:
-        with self._lock:
-            self._order.append((key, trace))
-            del self._order[:-MOST_TRACES]
-            ranked = sorted(self._order, key=lambda pair: pair[1].failure is None)[::-1]
-            self._traces = {each: tuple(t for k, t in ranked if k == each) for each, _ in ranked}
+    def _keep(self, order: list[tuple[Any, Trace]]) -> None:
+        """Threads that race here lose at most a trace, as each table is replaced whole."""
+        self._order = order[-MOST_TRACES:]
+        ranked = sorted(order[-MOST_TRACES:], key=lambda pair: pair[1].failure is None)[::-1]
+        self._traces = {each: tuple(t for k, t in ranked if k == each) for each, _ in ranked}
 
     def _warn(self, failure: tuple[str, str, int]) -> None:
         reason, file, line = failure

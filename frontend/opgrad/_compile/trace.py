@@ -10,6 +10,7 @@ import numpy as np
 
 from opgrad._compile.capture.guards import SIMPLE, Check, is_value, look_of
 from opgrad._compile.capture.reach import Reach
+from opgrad._compile.capture.trust import package_of
 from opgrad._compile.capture.watcher import Watcher
 from opgrad._compile.graph import Value
 from opgrad._compile.program import Program
@@ -17,7 +18,6 @@ from opgrad._compile.recorder import Block, Recorder
 from opgrad._trees import flatten, unflatten
 from opgrad_runtime.backends import Device
 from opgrad_runtime.dtypes import DType
-from opgrad_runtime.generators import Generator
 from opgrad_runtime.layering import base_of
 from opgrad_runtime.memory import owner
 from opgrad_runtime.state import Recording, settings, state
@@ -31,6 +31,7 @@ class Trace:
     """Calls `function` under a recorder. Unless `failure` is set, the trace can stand for it."""
 
     program: Program
+    has_served = False
 
     def __init__(self, function: Any, args: Any, kwargs: Any, tensors: Sequence[Tensor]) -> None:
         reach = Reach(function, args, kwargs, tensors)
@@ -62,6 +63,7 @@ class Trace:
         self._locate(recorder, reach, sources[len(tensors) :])
         check, unchanged = reach.checks()
         self._check: Check | None = check
+        self.guarded_objects = reach.objects
         written = {id(block.source) for block in recorder.inputs if block.writes}
         before = zip((*tensors, *reach.tensors), (*looks, *reach.looks), strict=True)
         found = unchanged(args, kwargs, tensors)
@@ -152,7 +154,8 @@ def _is_plain(arg: Any) -> bool:
     """Whether an operator's argument leads to none of the program's objects."""
     if type(arg) in (list, tuple):
         return all(map(_is_plain, arg))
-    return isinstance(arg, Value | Generator) or is_value(arg)
+    is_runtimes = package_of(type(arg).__module__) == "opgrad_runtime"  # as a generator is
+    return isinstance(arg, Value) or is_value(arg) or is_runtimes
 
 
 def _escaped(recorder: Recorder, outputs: Sequence[Tensor]) -> bool:

@@ -12,6 +12,7 @@ from types import CodeType
 
 _ATTRIBUTE_BUILTINS = ("getattr", "hasattr", "setattr", "delattr")
 _REFLECTIVE = ("__dict__", "__getattribute__", "__getstate__", "format", "format_map")
+_COMPARING = frozenset({"count", "eq", "format", "index", "ne", "repr", "str"})
 # The instructions after `getattr` in a call such as `getattr(self.config, "name", None)`.
 _LITERAL_NAME = re.compile(
     r"LOAD_(FAST\w*|DEREF|GLOBAL) (LOAD_ATTR )*LOAD_CONST (LOAD_\w+ )?(PRE)?CALL "
@@ -26,6 +27,7 @@ class Line:
     probed: set[str] = field(default_factory=set)  # the attributes that need not exist
     imports: set[tuple[str, int]] = field(default_factory=set)  # each with its leading dots
     reflects: bool = False  # whether it can use an attribute that it does not name
+    compares: bool = False  # whether it can compare or print an object as a whole
     catches: bool = False  # whether an `except` clause covers it
     enters_with: bool = False
 
@@ -58,10 +60,16 @@ def _lines(code: CodeType, _: bytes) -> dict[int | None, Line]:
             line.attributes.add(name)
         elif kind == "IMPORT_NAME":
             line.imports.add((name, instructions[i - 2].argval))
+        elif kind in ("COMPARE_OP", "CONTAINS_OP"):
+            line.compares |= instructions[i - 1].opname != "LOAD_CONST"
+        elif kind.startswith("FORMAT_"):
+            line.compares = True
         elif kind == "MATCH_CLASS":
             line.reflects = True
         elif kind == "WITH_EXCEPT_START":
             line.enters_with = True
+    for line in lines.values():
+        line.compares |= not _COMPARING.isdisjoint(line.globals | line.attributes)
     return dict(lines)
 
 

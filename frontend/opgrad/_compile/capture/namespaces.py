@@ -21,6 +21,7 @@ class Namespace:
     is_trusted: bool = False  # it may gain names lazily, and computed names do not open it
     is_sparse: bool = False  # it is mostly empty, so only names that were probed must stay absent
     is_whole: bool = False  # code that is not watched can read any of it
+    is_record: bool = False  # `==` and `repr` read all of it, in C
     followed: set[str] = field(default_factory=set)
 
 
@@ -35,7 +36,7 @@ class Namespaces:
         self._guards, self._found = guards, found
         self._spaces: list[Namespace] = []
         self._probed: set[str] = set()
-        self._reflects = False
+        self._reflects = self._compares = False
         self.names: set[str] = set()
         self.strings: set[str] = set()  # those within reach, any of which `getattr` may be given
 
@@ -47,7 +48,8 @@ class Namespaces:
 
     def use(self, line: Line) -> None:
         self._probed |= line.probed
-        if not line.attributes <= self.names:
+        if line.compares > self._compares or not line.attributes <= self.names:
+            self._compares |= line.compares
             self.names |= line.attributes
             self.follow_all()
         if line.reflects:
@@ -71,6 +73,7 @@ class Namespaces:
             self._guards.require(f"{key} not in {expression}")
 
     def _follow(self, space: Namespace, names: Iterable[str] = ()) -> None:
+        space.is_whole |= space.is_record and self._compares
         wanted = space.entries.keys() & self.names
         if space.is_whole or (self._reflects and not space.is_trusted):
             wanted |= {name for name in space.entries if not is_special(str(name))}

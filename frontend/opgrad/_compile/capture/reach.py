@@ -8,20 +8,19 @@ Guards follow paths and not identities, so an equal object can take the place of
 from __future__ import annotations
 
 import contextvars
-import functools
+import itertools
 import operator
-import re
 import sys
 import threading
 import types
 import weakref
-from collections import OrderedDict, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from opgrad._compile.capture import trust
+from opgrad._compile.capture import kinds, trust
 from opgrad._compile.capture.bytecode import Line
 from opgrad._compile.capture.guards import (
     ABSENT,
@@ -41,53 +40,12 @@ from opgrad_runtime.tensor import Tensor
 
 _MOST_OBJECTS = 50_000
 _MOST_BYTES = 1 << 24  # of arrays, which each call compares
-_CACHE = type(functools.cache(len))
-_NUMPY_FUNCTION = type(np.sum)
-_MAPPINGS = (OrderedDict, dict, types.MappingProxyType)
-_SEQUENCES = (list, tuple, deque, set, frozenset, bytearray)
-_VIEWS = (type({}.keys()), type({}.values()), type({}.items()))
-_SCALARS = (int, float, complex, str, bytes)
-# The classes written in C whose state can be read, with the attributes that give it.
-_FIELDS: dict[type, tuple[str, ...]] = {
-    **dict.fromkeys((object, types.SimpleNamespace, threading.local), ()),
-    **dict.fromkeys((*_MAPPINGS, *_SEQUENCES, *_VIEWS, *_SCALARS), ()),
-    defaultdict: ("default_factory",),
-    deque: ("maxlen",),
-    functools.partial: ("func", "args", "keywords"),
-    property: ("fget", "fset", "fdel"),
-    staticmethod: ("__func__",),
-    classmethod: ("__func__",),
-    types.MethodType: ("__func__", "__self__"),
-}
-_STATELESS = (
-    *(object, np.ufunc, re.Pattern, operator.itemgetter, types.GenericAlias, types.UnionType),
-    *(types.MemberDescriptorType, types.GetSetDescriptorType, types.CodeType),
-    *(type(threading.Lock()), type(threading.RLock())),
-    type(vars(functools._CacheInfo)["hits"]),  # the field of a named tuple
-)
-_UNBOUND = (
-    types.MethodDescriptorType,
-    types.WrapperDescriptorType,
-    types.ClassMethodDescriptorType,
-)
-_WITHOUT_ATTRIBUTES = ("builtins", "abc", "typing", "collections.abc", "opgrad._compile")
 _TABLES = ("_hooks", "_parameters", "_buffers", "_modules", "_non_persistent_buffers_set")
 _GETTERS = ("get_", "is_", "are_")
 
 
 class UnguardableError(Exception):
     """Its message completes "runs eagerly, because ..."."""
-
-
-def attributes_of(tensor: Tensor) -> dict[str, Any]:
-    """Those that the program has added."""
-    return {key: each for key, each in vars(tensor).items() if not hasattr(Tensor, key)}
-
-
-def _reads_attributes(kind: type) -> bool:
-    """Whether a class has methods that are not watched, and that may read any attribute."""
-    is_stateless = kind.__module__ in _WITHOUT_ATTRIBUTES or kind in Module.__mro__
-    return trust.is_trusted(kind.__module__) and not is_stateless
 
 
 class Reach:
@@ -107,7 +65,7 @@ class Reach:
         self._globals: set[tuple[int, str]] = set()
         self._caches: list[tuple[Any, int]] = []
         self._getters: list[Callable[[], Any]] = []
-        self._objects = self._bytes = 0
+        self.objects = self._bytes = 0
         self._arguments = list(tensors)
         for i, tensor in enumerate(tensors):
             self._seen[id(tensor)] = f"tensors[{i}]", tensor
@@ -162,10 +120,18 @@ class Reach:
     def finish(self) -> None:
         """Follow what has loaded lazily, and guard the settings that the call asked opgrad for."""
         count = -1
-        while count != self._objects:
-            count = self._objects
+        while count != self.objects:
+            count = self.objects
             self._names.follow_all()
             self._drain()
+        members = self._guards.constant(vars(Tensor))  # a program may replace a method
+        for name in sorted(self._names.names & vars(Tensor).keys()):
+            self._guards.require_same(
+                f"{members}[{self._guards.constant(name)}]", vars(Tensor)[name]
+            )
+        for label in self._names.names & {"__name__", "__qualname__"}:
+            for name, function in itertools.chain(*self._functions.values()):
+                self._guards.require_equal(f"{name}.{label}", getattr(function, label))
         for getter in self._getters:
             if is_value(value := getter()):
                 self._guards.require_equal(f"{self._guards.constant(getter)}()", value)
@@ -182,6 +148,9 @@ class Reach:
 
     def checks(self) -> tuple[Check, Check]:
         """The guards, and stricter ones that accept no equal object in the place of another."""
+        if self.objects > _MOST_OBJECTS:  # running eagerly needs no guards
+            self.tensors, self.looks = [], []
+            return Guards().build(()), Guards().build(())
         self._names.require_no_new_names()
         names = [self._seen[id(each)][0] for each in (*self._replaceable, *self.tensors)]
         if not all(map(self._guards.is_constant, names)):  # the call may have used `is` on them
@@ -205,8 +174,8 @@ class Reach:
 
     def _drain(self) -> None:
         while self._queue:
-            self._objects += 1
-            if self._objects > _MOST_OBJECTS:
+            self.objects += 1
+            if self.objects > _MOST_OBJECTS:
                 raise UnguardableError("it can reach too many Python objects to check at each call")
             self._visit(*self._queue.popleft())
 
@@ -257,15 +226,19 @@ class Reach:
             return self._class
         if issubclass(kind, types.ModuleType):
             return self._module
-        if kind in (types.BuiltinFunctionType, _NUMPY_FUNCTION):
+        if kind in (types.BuiltinFunctionType, kinds.NUMPY_FUNCTION):
             return self._library_function
         if kind is types.FunctionType:
             module = thing.__globals__.get("__name__")
             is_library = trust.is_trusted(module) or trust.is_generated(module)
-            return self._library_function if is_library and not thing.__closure__ else None
-        if kind is _CACHE:
+            # The runtime's closures are operators, which hold nothing but their own tables.
+            is_runtimes = trust.package_of(module) == "opgrad_runtime"
+            is_operator = is_runtimes and not hasattr(thing, "__wrapped__")
+            is_closed = is_operator or (is_library and not thing.__closure__)
+            return self._library_function if is_closed else None
+        if kind is kinds.CACHE:
             return self._cache
-        if kind in _UNBOUND:
+        if kind in kinds.UNBOUND:
             return lambda _, method: self._root(method.__objclass__)
         if kind in (operator.attrgetter, operator.methodcaller):
             return lambda *_: self._names.reflect()
@@ -275,10 +248,10 @@ class Reach:
             return lambda name, each: self._queue.append((f"{name}()", each()))
         package = trust.package_of(kind.__module__)
         is_machinery = package == "opgrad_runtime" and not issubclass(
-            kind, (Tensor, Module, Hook, *_MAPPINGS, *_SEQUENCES)
+            kind, (Tensor, Module, Hook, *kinds.MAPPINGS, *kinds.SEQUENCES)
         )
         is_record = kind.__module__ == "sys" and issubclass(kind, tuple)  # such as `float_info`
-        if is_machinery or is_record or package == "typing" or kind in _STATELESS:
+        if is_machinery or is_record or package == "typing" or kind in kinds.STATELESS:
             return lambda *_: None
         return None
 
@@ -318,7 +291,7 @@ class Reach:
     def _class(self, name: str, kind: type) -> None:
         is_trusted = trust.is_trusted(kind.__module__)
         if trust.is_impure(kind) or (not is_trusted and trust.is_native(kind)):
-            if kind not in _FIELDS:
+            if kind not in kinds.FIELDS:
                 self._refuse(kind)
             return
         entries = vars(kind)
@@ -330,7 +303,8 @@ class Reach:
                 and (callable(member) or type(member) in (classmethod, property))
             ]
             space = Namespace(self._guards.constant(entries), entries, is_class=True)
-            space.is_whole = any(map(_reads_attributes, kind.__mro__)) and issubclass(kind, Module)
+            if issubclass(kind, Module):  # a built-in layer calls the methods of its subclass
+                space.is_whole = any(map(kinds.reads_attributes, kind.__mro__))
             self._names.add(space, unnamed)
         elif issubclass(kind, Module):
             space = Namespace(self._guards.constant(entries), entries, True, is_trusted=True)
@@ -348,7 +322,7 @@ class Reach:
 
     def _refuse(self, kind: type) -> None:
         name = trust.qualified_name(kind).removeprefix("builtins.")
-        raise UnguardableError(f"it uses a {name}, whose state cannot be checked")
+        raise UnguardableError(f"it uses the type {name}, whose state cannot be checked")
 
     def _function(self, name: str, function: Any) -> None:
         code, module = function.__code__, function.__globals__.get("__name__")
@@ -379,7 +353,7 @@ class Reach:
                 self._follow_cells(variable)
 
     def _tensor_attributes(self, name: str, tensor: Tensor) -> None:
-        self._names.add(Namespace(f"{name}.__dict__", attributes_of(tensor), is_sparse=True))
+        self._names.add(Namespace(f"{name}.__dict__", kinds.attributes_of(tensor), is_sparse=True))
         if not trust.is_trusted(type(tensor).__module__):
             self._reach_class(type(tensor))
 
@@ -402,9 +376,9 @@ class Reach:
             return
         native = [base for base in kind.__mro__ if trust.is_native(base)]
         for base in native:
-            if base not in _FIELDS and base.__module__ != "typing":
+            if base not in kinds.FIELDS and base.__module__ != "typing":
                 self._refuse(kind)
-            self._fields(name, thing, _FIELDS.get(base, ()))
+            self._fields(name, thing, kinds.FIELDS.get(base, ()))
         self._items(name, thing, native[0])
         self._reach_class(kind)
         bases = [base for base in kind.__mro__ if base not in native]
@@ -415,12 +389,12 @@ class Reach:
                 if type(member) is types.MemberDescriptorType:
                     read = f"slot({guards.constant(member)}, {name})"
                     self._queue.append((read, slot(member, thing)))
-        if not (kind.__dictoffset__ or threading.local in native) or (
-            native[0] in (staticmethod, classmethod)
-        ):
+        has_attributes = kind.__dictoffset__ or threading.local in native
+        if not has_attributes or kind in (staticmethod, classmethod):
             return
         space = Namespace(guards.bind(f"{name}.__dict__"), thing.__dict__)
-        space.is_whole = any(map(_reads_attributes, bases))
+        space.is_whole = any(map(kinds.reads_attributes, bases))
+        space.is_record = types.SimpleNamespace in native
         self._names.add(space, self._registry(space) if issubclass(kind, Module) else ())
 
     def _registry(self, space: Namespace) -> list[str]:
@@ -437,23 +411,21 @@ class Reach:
 
     def _items(self, name: str, thing: Any, base: Any) -> None:
         """Read a container through its C class, as the methods of a subclass are watched."""
-        if base in _SCALARS:
+        if base in kinds.SCALARS:
             read = f"{self._guards.constant(base.__repr__)}({name})"
             self._guards.require_equal(read, base.__repr__(thing))
             return
-        if not issubclass(base, (*_MAPPINGS, *_SEQUENCES, *_VIEWS)):
+        if not issubclass(base, (*kinds.MAPPINGS, *kinds.SEQUENCES, *kinds.VIEWS)):
             return
         if not base.__len__(thing):
-            self._guards.require(
-                f"not {self._guards.constant(base.__len__)}({name})"
-                if type(thing) is not base
-                else f"not {name}"
-            )
+            length = f"{self._guards.constant(base.__len__)}({name})"
+            self._guards.require(f"not {name if type(thing) is base else length}")
             return
-        for method in (base.keys, base.values) if issubclass(base, _MAPPINGS) else (base.__iter__,):
+        is_mapping = issubclass(base, kinds.MAPPINGS)
+        for method in (base.keys, base.values) if is_mapping else (base.__iter__,):
             items, read = tuple(method(thing)), f"{self._guards.constant(method)}({name})"
             if is_value(items):
-                self._objects += len(items) // 16
+                self.objects += len(items) // 16
                 self._names.strings.update(each for each in items if type(each) is str)
                 then = self._guards.constant(items)
                 if all(type(each) is str for each in items):

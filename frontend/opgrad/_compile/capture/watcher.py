@@ -11,7 +11,8 @@ from typing import Any
 
 from opgrad._compile.capture import trust
 from opgrad._compile.capture.bytecode import Line, lines_of
-from opgrad._compile.capture.reach import Reach, UnguardableError, attributes_of
+from opgrad._compile.capture.kinds import attributes_of
+from opgrad._compile.capture.reach import Reach, UnguardableError
 from opgrad._compile.recorder import Block, Recorder
 from opgrad_runtime.lazy import LazyModule
 from opgrad_runtime.operators import Operator
@@ -107,13 +108,14 @@ class Watcher(Recorder):
         code = frame.f_code
         if id(code) not in self._codes:
             module = str(frame.f_globals.get("__name__"))
-            if code.co_name == "__del__" or "importlib._bootstrap" in code.co_filename:
+            is_known = self._reach.knows(code) or id(code) in self._nested
+            is_import = "importlib._bootstrap" in code.co_filename and not is_known
+            if is_import or code.co_name == "__del__":
                 self._ignored = frame
                 return self._on_ignored
             if trust.is_trusted(module):
                 self._codes[id(code)] = code, None
                 return None
-            is_known = self._reach.knows(code) or id(code) in self._nested
             if not is_known and trust.is_standard(module):
                 return None  # opgrad calls it, for it would be known if a watched line named it
             self._attempt(self._enter, code, is_known or trust.is_generated(module))
