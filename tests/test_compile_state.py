@@ -162,10 +162,10 @@ def test_a_value_that_keeps_changing_is_not_traced_for_ever(as_argument, counts)
 
 
 def test_large_state_is_given_up_soon(counts):
-    batches = list(opgrad.arange(5000))
-    fast = opgrad.compile(lambda x: x * batches[i])
+    table = list(range(100_000))
+    fast = opgrad.compile(lambda x: x * table[i])
     with pytest.warns(UserWarning, match="keep changing"):
-        for i in range(20):
+        for i in range(30):
             assert fast(opgrad.ones(())).item() == i
     assert counts.traced <= 10
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -81,9 +81,10 @@ class Trace:
 
     def _locate(self, recorder: Recorder, reach: Reach, captured: Sequence[Tensor]) -> None:
         """Decide where later calls get the objects and the tensors that the graph refers to."""
-        if not all(_is_plain(call.args) for call in recorder.graph.calls):
+        held = [each for call in recorder.graph.calls for each in _objects_in(call.args)]
+        if not all(isinstance(each, np.ndarray) for each in held):
             reach.pin(object)
-        elif any(block.is_borrowed for block in recorder.inputs):
+        elif held or any(block.is_borrowed for block in recorder.inputs):
             reach.pin(np.ndarray)
         self._looks = reach.looks
         if None in self._looks:
@@ -150,12 +151,15 @@ class Trace:
         return outputs[0] if self._structure is None else unflatten(self._structure, outputs)
 
 
-def _is_plain(arg: Any) -> bool:
-    """Whether an operator's argument leads to none of the program's objects."""
+def _objects_in(arg: Any) -> Iterator[Any]:
+    """The parts of an operator's argument that can be, or lead to, the program's own objects."""
     if type(arg) in (list, tuple):
-        return all(map(_is_plain, arg))
+        for item in arg:
+            yield from _objects_in(item)
+        return
     is_runtimes = package_of(type(arg).__module__) == "opgrad_runtime"  # as a generator is
-    return isinstance(arg, Value) or is_value(arg) or is_runtimes
+    if not (isinstance(arg, Value) or is_value(arg) or is_runtimes):
+        yield arg
 
 
 def _escaped(recorder: Recorder, outputs: Sequence[Tensor]) -> bool:
