@@ -6,6 +6,7 @@ import ast
 import keyword
 import re
 from dataclasses import dataclass, replace
+from typing import Any
 
 from opgrad_codegen.diagnostics import Mistake
 from opgrad_codegen.model import ModuleEntry
@@ -118,7 +119,7 @@ def _options(text: str, arguments: dict[str, Parameter]) -> list[Parameter]:
         follows_default = any(each.default is not REQUIRED for each in options)
         if option.default is REQUIRED and follows_default and not keyword_only:
             raise SchemaError(f"`{option.name}` needs a default, as it follows one that has one")
-        fields = vars(option) | {"keyword_only": keyword_only}
+        fields: dict[str, Any] = vars(option) | {"keyword_only": keyword_only}
         options.append(Option(**fields, is_typed=not borrowed, fallback=fallback))
     return options
 
