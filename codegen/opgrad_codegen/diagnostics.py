@@ -56,16 +56,12 @@ class Report:
         self.mistakes.append(Mistake(origin, cause))
 
     @contextlib.contextmanager
-    def catching(self, origin: Origin | None = None) -> Iterator[None]:
-        """Note a mistake and go on. With `origin`, a formula too deep to analyse is one."""
+    def catching(self) -> Iterator[None]:
+        """Note a mistake and go on."""
         try:
             yield
         except Mistake as mistake:
             self.mistakes.append(mistake)
-        except RecursionError:
-            if origin is None:
-                raise
-            self.add(origin, "a formula here is nested too deeply; split it with `let`")
 
     def error(self) -> DeclarationError:
         return DeclarationError(self.mistakes)

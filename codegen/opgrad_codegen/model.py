@@ -96,6 +96,14 @@ class Declaration:
         return self.kernels.get("CPU", self.kernels.get(""))
 
     @property
+    def codes(self) -> list[Text]:
+        """Every field that holds Python for the generator."""
+        fields = [self.shape, self.composite, self.sparse, self.large, self.on_arrays, self.batch]
+        checks = [code for each in self.checks for code in (each.condition, each.message)]
+        others = [self.in_place, *self.kernels.values(), *self.dims.values()]
+        return [code for code in (*fields, *checks, *others) if code]
+
+    @property
     def promoted(self) -> tuple[Parameter, ...]:
         return tuple(each for each in self.schema.tensors if each.name not in self.dtype.arguments)
 
@@ -121,6 +129,10 @@ class Formulas:
     by_name: Mapping[Text, Text]
     let: Text | None = None
 
+    @property
+    def codes(self) -> list[Text]:
+        return [code for code in (self.let, *self.by_name.values()) if code]
+
 
 @dataclass(frozen=True)
 class DerivativeEntry:
@@ -131,6 +143,18 @@ class DerivativeEntry:
     forward: Formulas | Text | None = None
     add_into: Text | None = None
     constant_results: tuple[Text, ...] = ()
+
+    @property
+    def formulas(self) -> list[Text]:
+        """The code of either mode that runs on tensors."""
+        found: list[Text] = []
+        for each in filter(None, (self.partials, self.backward, self.forward)):
+            found += each.codes if isinstance(each, Formulas) else [each]
+        return found
+
+    @property
+    def codes(self) -> list[Text]:
+        return [*self.formulas, self.add_into] if self.add_into else self.formulas
 
 
 @dataclass(frozen=True)

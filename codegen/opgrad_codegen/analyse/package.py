@@ -12,6 +12,7 @@ from opgrad_codegen.analyse import stubs
 from opgrad_codegen.analyse.imports import import_lines
 from opgrad_codegen.analyse.local_modules import follow_imports
 from opgrad_codegen.analyse.modules import ModulePlan, plan_modules
+from opgrad_codegen.analyse.nesting import blaming_the_deepest
 from opgrad_codegen.analyse.operators import OperatorPlan, has_operator, plan_operator
 from opgrad_codegen.analyse.slips import report_slips
 from opgrad_codegen.analyse.symbols import Symbol, SymbolTable
@@ -79,13 +80,14 @@ def plan_package(table: SymbolTable, report: Report) -> PackagePlan:
         context = Context(table, topic, report)
         helpers, operators = [], []
         for helper in topic.helpers:
-            with report.catching(helper.body.origin):
+            with report.catching(), blaming_the_deepest([helper.parameters, helper.body]):
                 helpers.append(helper_function(context, helper))
                 helpers += filter(None, [helper_on_arrays(table, topic, helper)])
         for declaration in topic.declarations:
             if table.declarations.get(declaration.full_name) is declaration:
                 entry = entries.get(declaration.full_name)
-                with report.catching(declaration.origin):
+                codes = [*declaration.codes, *(entry.codes if entry else ())]
+                with report.catching(), blaming_the_deepest(codes):
                     if table.uses:  # the built-in operators have their tests, and are many
                         report_slips(declaration, entry, report)
                     operators.append(plan_operator(context, declaration, entry))

@@ -52,16 +52,19 @@ class _Kinds:
             case ast.BinOp(left, ast.BitAnd() | ast.BitOr(), right):
                 return _Kind.MASK if self.of(left) == self.of(right) == _Kind.MASK else None
             case ast.BinOp(left, operator, right) if isinstance(operator, _ARITHMETIC):
-                numbers = self.of(left) == self.of(right) == _Kind.NUMBER
-                if numbers and not isinstance(operator, ast.Pow):  # a power may be complex
+                kinds = {self.of(left), self.of(right)}
+                if kinds == {_Kind.NUMBER} and not isinstance(
+                    operator, ast.Pow
+                ):  # a power may be complex
                     return _Kind.NUMBER
-                return self._common([left, right])
+                return _promoted(kinds)
             case ast.Compare(
                 left, [ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE() | ast.Eq()], [right]
             ):
                 return self._common([left, right]) and _Kind.MASK
             case ast.IfExp(_, body, orelse):
-                return self.of(body) if self.of(body) == self.of(orelse) else None
+                kind = self.of(body)
+                return kind if kind == self.of(orelse) else None
             case ast.Call(ast.Attribute(ast.Name("np"), "where"), [test, *branches], []):
                 return self.of(test) and self._common(branches)
             case ast.Call(ast.Attribute(ast.Name("np"), name), args, []) if _keeps_floats(name):
@@ -69,14 +72,17 @@ class _Kinds:
         return None
 
     def _common(self, operands: Sequence[ast.expr]) -> _Kind | None:
-        kinds = {self.of(each) for each in operands}
-        return _Kind.ARRAY if _Kind.ARRAY in kinds and None not in kinds else None
+        return _promoted({self.of(each) for each in operands})
 
     def bind(self, statement: ast.stmt) -> None:
         self.known.update(dict.fromkeys(syntax.names_bound([statement])))
         match statement:
             case ast.Assign([ast.Name(name)], value):
                 self.known[name] = self.of(value)
+
+
+def _promoted(kinds: set[_Kind | None]) -> _Kind | None:
+    return _Kind.ARRAY if _Kind.ARRAY in kinds and None not in kinds else None
 
 
 def _is_number(argument: Parameter) -> bool:

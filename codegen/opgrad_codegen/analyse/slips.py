@@ -42,18 +42,11 @@ def _slips(declaration: Declaration, entry: DerivativeEntry | None) -> _Slips:
     results = [each.name for each in schema.results]
     grads = ["grad", *(f"grad_{name}" for name in results)]
     given = {*tensors, *results, "result", *grads, *(f"{name}_t" for name in tensors)}
-    for formulas in (entry.partials, entry.backward, entry.forward):
-        for code in _codes(formulas):
-            yield from _mathematical_notation(code, given, given - set(declaration.dtype.arguments))
-            yield from _writes(code, given)
+    for code in entry.formulas:
+        yield from _mathematical_notation(code, given, given - set(declaration.dtype.arguments))
+        yield from _writes(code, given)
     if entry.backward is not None:
         yield from _without_gradient(entry.backward, grads)
-
-
-def _codes(formulas: Formulas | Text | None) -> list[Text]:
-    if isinstance(formulas, Formulas):
-        return [code for code in (formulas.let, *formulas.by_name.values()) if code]
-    return [formulas] if formulas else []
 
 
 def _nodes(code: Text) -> Iterator[ast.AST]:

@@ -89,7 +89,10 @@ class Context:
 
     def on_arrays(self, trees: Sequence[ast.AST], origin: Origin) -> list[Any]:
         """Raises `NoArrayForm` if the formula must run on tensors."""
-        return _OnArrays(replace(self, report=Report()), trees, origin).run()
+        try:
+            return _OnArrays(replace(self, report=Report()), trees, origin).run()
+        except RecursionError:  # perhaps in a callee's kernel, which is reported on its own line
+            raise NoArrayForm from None
 
     def as_kernel(self, trees: Sequence[ast.AST], origin: Origin) -> list[Any]:
         return _Kernel(self.with_names(["xp", "np"]), trees, origin).run()
@@ -404,6 +407,6 @@ def helper_on_arrays(table: SymbolTable, topic: Topic, helper: Helper) -> Functi
         known[helper.name] = None  # a helper that calls itself stays on tensors
         try:
             known[helper.name] = helper_function(Context(table, topic, Report()), helper, True)
-        except (NoArrayForm, Mistake):
+        except (NoArrayForm, Mistake, RecursionError):
             return None
     return known[helper.name]
