@@ -14,7 +14,7 @@ from opgrad_codegen.analyse.builtin import INDEX, index_of
 from opgrad_codegen.analyse.modules import SUBMODULE
 from opgrad_codegen.analyse.package import PackagePlan, TopicPlan
 from opgrad_codegen.analyse.signature import HIDDEN_BUILTINS, RUNTIME_NAMES
-from opgrad_codegen.analyse.syntax import literal
+from opgrad_codegen.analyse.syntax import literal, targets, tuple_of
 from opgrad_codegen.diagnostics import DeclarationError, Mistake, Origin
 from opgrad_codegen.internals import internals_version
 from opgrad_codegen.layout import WIDTH, laid_out
@@ -48,8 +48,10 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
+        optimized=False,  # folding constants takes longer than it saves
     )
     environment.filters.update(literal=literal, listed=_listed, unshadowed=_unshadowed)
+    environment.filters.update(targets=targets, tuple_of=tuple_of)
     return environment
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -30,12 +30,44 @@ if TYPE_CHECKING:
 _GRADIENTS = (np.ndarray, np.generic, Tensor)
 
 
+class SavedValues(NamedTuple):
+    """What a node keeps for its backward formulas."""
+
+    names: tuple[str, ...] = ()
+    save: Callable[..., tuple[Any, ...]] | None = None  # (edges, *arguments, *results) -> values
+    holds_values: bool = False  # whether one is a tensor, and not just a shape or an option
+
+
+class ReverseMode(NamedTuple):
+    """The forms of the backward formulas. `Rule` describes `on_arrays`, `quick` and `add_into`."""
+
+    on_tensors: Callable[..., Sequence[Any]]  # (grad, edges, saved) -> gradients
+    on_arrays: Callable[..., Sequence[Any]] | None = None
+    quick: Callable[..., None] | None = None
+    add_into: Callable[..., None] | None = None
+    loop: Program | None = None  # the formulas on one real element, with a result per edge
+    absent_grads: tuple[int, ...] = ()  # the results whose missing gradient is None, not zeros
+
+
+class ForwardMode(NamedTuple):
+    """The tangent formulas. Without them, the backward formulas are transposed."""
+
+    tangent: Callable[..., Any] | None = None  # (*arguments, *results, *tangents) -> tangents
+    origins: tuple[str, ...] = ()  # the YAML line of each result's formula
+    # From each argument and its tangent, as bare arrays, to the result and its tangent.
+    array_dual: Callable[..., Any] | None = None
+    linearity: str | None = None  # "linear" or "multilinear", if `forward` says so
+
+
+_NOTHING_SAVED, _TRANSPOSED = SavedValues(), ForwardMode()
+
+
 class Derivative(Rule):
-    """`inputs` maps each differentiable argument to its formula's line, and `saved` names what
-    `save(edges, *arguments, *results)` returns. `results` are the differentiable ones' positions.
+    """`inputs` maps each differentiable argument to the YAML line of its formula, and `results`
+    are the positions of the differentiable results.
     """
 
-    # As slots, they cost the engine the same for every variant.
+    # The engine reads these for every node. Slots keep that as quick on a `variant` copy.
     __slots__ = ("add_into", "holds_values", "is_routine", "on_arrays", "quick", "small")
     declared = True
     op: Operator
@@ -46,30 +78,19 @@ class Derivative(Rule):
         inputs: dict[str, str],
         *,
         results: tuple[int, ...] = (0,),
-        saved: tuple[str, ...] = (),
-        holds_values: bool = False,
-        save: Callable[..., tuple[Any, ...]] | None = None,
-        backward: Callable[..., Sequence[Any]] | None = None,
-        on_arrays: Callable[..., Sequence[Any]] | None = None,
-        quick: Callable[..., None] | None = None,
-        add_into: Callable[..., None] | None = None,
-        loop: Program | None = None,
-        absent_grads: tuple[int, ...] = (),
-        tangent: Callable[..., Any] | None = None,
-        array_dual: Callable[..., Any] | None = None,
-        tangent_origins: tuple[str, ...] = (),
-        linearity: str | None = None,
+        saved: SavedValues = _NOTHING_SAVED,
+        reverse: ReverseMode,
+        forward: ForwardMode = _TRANSPOSED,
     ) -> None:
         self.origin, self.inputs, self.results = origin, inputs, results
-        self.saved, self.holds_values, self.save = saved, holds_values, save
-        self.backward, self.on_arrays, self.add_into = backward, on_arrays, add_into
-        self.loop = loop  # the backward formulas on one real element, with a result per edge
-        # From each argument and its tangent, as bare arrays, to the result and its tangent.
-        self.array_dual = array_dual
-        self.quick, self._quick, self.is_routine = None, quick, on_arrays is not None
-        self.linearity = linearity  # "linear" or "multilinear", if `forward` says so
-        self.absent_grads = absent_grads  # the formula takes None, not zeros, for these
-        self.tangent, self.tangent_origins = tangent, tangent_origins
+        # The records are unpacked, as the engine reads these often and `variant` replaces some.
+        self.saved, self.save, self.holds_values = saved.names, saved.save, saved.holds_values
+        self.backward, self.on_arrays = reverse.on_tensors, reverse.on_arrays
+        self.add_into, self.loop = reverse.add_into, reverse.loop
+        self.quick, self._quick = None, reverse.quick
+        self.is_routine, self.absent_grads = reverse.on_arrays is not None, reverse.absent_grads
+        self.tangent, self.tangent_origins = forward.tangent, forward.origins
+        self.array_dual, self.linearity = forward.array_dual, forward.linearity
 
     def attach(self, op: Operator) -> None:
         self.op, self.keeps_no_results = op, op.builtin
@@ -270,8 +291,13 @@ class NoDerivative(Derivative):
     declared = False
 
     def __init__(self, origin: str, inputs: Sequence[str], results: tuple[int, ...] = (0,)) -> None:
-        super().__init__(origin, dict.fromkeys(inputs, origin), results=results)
-        self.backward = self.tangent = self._refuse
+        super().__init__(
+            origin,
+            dict.fromkeys(inputs, origin),
+            results=results,
+            reverse=ReverseMode(self._refuse),
+            forward=ForwardMode(self._refuse),
+        )
 
     def _refuse(self, *_: Any) -> Any:
         raise NotImplementedError(f"{self.op.qualified_name} has no derivative")

@@ -16,7 +16,10 @@ from opgrad_runtime.compiled.policy import limits as LIMITS
 from opgrad_runtime.compiled.sums import summed_to
 from opgrad_runtime.derivative import (
     Derivative,
+    ForwardMode,
     NoDerivative,
+    ReverseMode,
+    SavedValues,
     conjugate,
     not_implemented,
     or_zeros,
@@ -75,6 +78,7 @@ __all__ = [
     "DType",
     "Derivative",
     "Device",
+    "ForwardMode",
     "Generator",
     "Kernel",
     "LazyModule",
@@ -84,6 +88,8 @@ __all__ = [
     "Overridden",
     "Pattern",
     "Program",
+    "ReverseMode",
+    "SavedValues",
     "Tensor",
     "all_half",
     "all_of_dtype",

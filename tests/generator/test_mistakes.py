@@ -198,7 +198,7 @@ def test_a_trap_of_yaml_is_named(library, command, entry, cause):
     "formula",
     ["zeros_like(x)", "None", "0 * x", "grad * ((x > 0) ^ (x > 1))", "x.clone().mul_(grad)"],
 )
-def test_what_only_resembles_a_slip_is_accepted(library, command, formula):
+def test_what_only_resembles_a_mistake_is_accepted(library, command, formula):
     ops = "- {op: f(Tensor x) -> Tensor, family: pointwise, kernel: x ^ 1}"
     status, output = command("gen", library(ops, f"f:\n  backward:\n    x: {formula}"))
     assert status == 0, output

@@ -20,7 +20,7 @@ def array_code(declaration: Declaration) -> Text | None:
         return None
     # A formula may pass Python numbers, which have no attributes of arrays.
     tensors = [[each.name] for each in declaration.schema.tensors]
-    nodes = [node for tree in syntax.statements(kernel) for node in ast.walk(tree)]
+    nodes = syntax.walk(syntax.statements(kernel))
     needs_arrays = any(
         isinstance(n, ast.Attribute | ast.Subscript) and dotted(n.value) in tensors for n in nodes
     )

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 
 from opgrad_codegen.analyse.fusion import backward_program
 from opgrad_codegen.analyse.gradients import Backward, BackwardPlanner
-from opgrad_codegen.analyse.syntax import Function, literal
-from opgrad_codegen.analyse.tangents import TangentPlanner
+from opgrad_codegen.analyse.tangents import ArrayDual, Tangent, TangentPlanner
 from opgrad_codegen.analyse.translate import Context
 from opgrad_codegen.diagnostics import Mistake
 from opgrad_codegen.model import (
@@ -24,12 +23,18 @@ from opgrad_runtime.schema import Parameter, did_you_mean
 
 @dataclass(frozen=True)
 class DerivativePlan:
-    kind: str  # the runtime's class
-    arguments: Sequence[str]
+    origin: str
     inputs: Sequence[Parameter]
-    functions: Sequence[Function] = ()
-    backward: Backward | None = None
+    results: tuple[int, ...]  # the positions of the differentiable ones
+    origins: dict[str, str] = field(default_factory=dict)  # the line of each input's formula
+    backward: Backward | None = None  # None if the entry is `not_implemented`
+    tangent: Tangent | None = None
+    array_dual: ArrayDual | None = None
     program: Sequence[str] | None = None  # the arguments of its scalar program
+
+    @property
+    def input_names(self) -> tuple[str, ...]:
+        return tuple(each.name for each in self.inputs)
 
 
 def candidates(declaration: Declaration) -> tuple[list[Parameter], list[Parameter]]:
@@ -70,11 +75,8 @@ def plan_derivative(
     if not results:
         raise Mistake(entry.origin, f"nothing about {name} can have a derivative, given its dtypes")
     positions = tuple(schema.results.index(each) for each in results)
-    arguments = [f"results={positions}"] if positions != (0,) else []
-    origin = literal(str(entry.origin))
     if entry.whole == NOT_IMPLEMENTED:
-        names = literal(tuple(each.name for each in inputs))
-        return DerivativePlan("NoDerivative", [origin, names, *arguments], inputs)
+        return DerivativePlan(str(entry.origin), inputs, positions)
 
     formulas = entry.partials or entry.backward
     assert formulas is not None
@@ -86,50 +88,13 @@ def plan_derivative(
     planner = BackwardPlanner(context, declaration, formulas, inputs, results, bool(entry.partials))
     backward = planner.plan(entry.add_into)
     forward = TangentPlanner(context, declaration, inputs, results)
-    is_bare = declaration.cpu_kernel is not None and not context.table.uses
-    tangent, on_arrays = forward.plan(entry), forward.on_arrays(entry) if is_bare else None
-    stem = context.table.stem(declaration)
-    lines = {each.name: str(planner.codes[each.name].origin) for each in inputs}
-    arguments = [origin, literal(lines), *arguments]
-    if backward.saved:
-        arguments += [
-            f"saved={literal(tuple(s.name for s in backward.saved))}",
-            f"save=save_{stem}",
-        ]
-    options = {
-        "holds_values=True": any(each.is_tensor for each in backward.saved),
-        f"backward=backward_{stem}": True,
-        f"on_arrays=array_backward_{stem}": backward.has_array_form,
-        f"quick=quick_backward_{stem}": backward.has_quick_form,
-        f"add_into=add_into_{stem}": entry.add_into is not None,
-        f'linearity="{entry.forward}"': entry.forward in ("linear", "multilinear"),
-        f"absent_grads={backward.absent_grads}": bool(backward.absent_grads),
-    }
-    arguments += [option for option, applies in options.items() if applies]
-    functions = list(backward.functions)
-    saved = [each.name for each in backward.saved]
-    program = backward_program(context, declaration, entry, list(lines), saved)
-    if program is not None:
-        arguments.append(f"loop=BACKWARD_LOOP_{stem}")
-        functions = [_trying_the_loop(each, stem) for each in functions]
-    if tangent is not None:
-        functions.append(tangent[0])
-        arguments += [
-            f"tangent=tangent_{stem}",
-            f"tangent_origins={literal(tuple(map(str, tangent[1])))}",
-        ]
-    if on_arrays is not None:
-        functions.append(on_arrays)
-        arguments.append(f"array_dual={on_arrays.name}")
-    return DerivativePlan("Derivative", arguments, inputs, functions, backward, program)
-
-
-def _trying_the_loop(function: Function, stem: str) -> Function:
-    if function.name != f"array_backward_{stem}":
-        return function
-    call = f"DERIVATIVE_{stem}.run_large(grad, _edges, _saved)"
-    attempt = [f"if grad.size >= LIMITS.large and (_grads := {call}):", "    return _grads"]
-    return replace(function, lines=[*attempt, *function.lines])
+    has_builtin_kernel = declaration.cpu_kernel is not None and not context.table.uses
+    tangent, array_dual = forward.plan(entry, with_array_dual=has_builtin_kernel)
+    origins = {each.name: str(planner.codes[each.name].origin) for each in inputs}
+    program = backward_program(context, declaration, entry, list(origins), backward.saved_names)
+    return DerivativePlan(
+        str(entry.origin), inputs, positions, origins, backward, tangent, array_dual, program
+    )
 
 
 def _differentiable(

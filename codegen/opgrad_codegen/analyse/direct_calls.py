@@ -21,8 +21,8 @@ _ON_SCALARS = {"add": "add", "subtract": "sub", "multiply": "mul", "divide": "tr
 class DirectCall:
     function: str
     arguments: Sequence[str]
-    takes_xp: bool  # before its arguments
-    is_ufunc: bool  # and given every tensor
+    takes_xp: bool  # whether `xp` is passed first
+    is_ufunc: bool  # whether it is a ufunc that takes all of the operator's tensors
     on_scalars: str | None
 
     @property

@@ -9,17 +9,11 @@ from dataclasses import dataclass
 from opgrad_codegen.analyse import syntax
 from opgrad_codegen.analyse.access import any_needs_gradient, attribute_of, edge_of
 from opgrad_codegen.analyse.array_forms import TypedLiterals
-from opgrad_codegen.analyse.let import SharedStatements
-from opgrad_codegen.analyse.partials import Conjugations, times
-from opgrad_codegen.analyse.quick_backward import quick_backward
-from opgrad_codegen.analyse.syntax import (
-    Function,
-    Rewriter,
-    conditional,
-    origin_comment,
-    parsed,
-    targets,
-)
+from opgrad_codegen.analyse.formulas import Assignment, Formula, not_implemented
+from opgrad_codegen.analyse.let import LetBlock, SharedStatements
+from opgrad_codegen.analyse.partials import Conjugate, Conjugations, times
+from opgrad_codegen.analyse.quick_backward import QuickBackward, quick_backward
+from opgrad_codegen.analyse.syntax import Rewriter, origin_comment, parsed, targets
 from opgrad_codegen.analyse.translate import Context, NoArrayForm
 from opgrad_codegen.diagnostics import Mistake, Origin
 from opgrad_codegen.model import NOT_IMPLEMENTED, Declaration, Formulas
@@ -31,22 +25,50 @@ _METADATA = ("shape", "ndim", "dtype", "device")
 
 @dataclass(frozen=True)
 class Saved:
-    """One slot of a node: its name in the formulas, and its value on either path."""
+    """One value that a node saves."""
 
-    name: str
-    from_tensors: str
-    from_arrays: str
+    name: str  # in the formulas
+    from_tensors: str  # as the dispatcher reads it
+    from_arrays: str  # as the fast path reads it
     is_tensor: bool
+    is_conditional: bool = False  # saved only if a gradient that reads it is wanted
+
+
+@dataclass(frozen=True)
+class BackwardBody:
+    let: LetBlock | None
+    gradients: Sequence[Assignment]
 
 
 @dataclass(frozen=True)
 class Backward:
-    functions: Sequence[Function]
+    values: list[str]  # the operator's arguments and results
+    grads: Sequence[str]  # the incoming gradients
+    returned: Sequence[str]  # the outgoing ones
     edges: str  # a target that unpacks a node's edges
+    reads_edges: bool
     saved: Sequence[Saved]
-    has_array_form: bool
-    has_quick_form: bool
-    absent_grads: tuple[int, ...]
+    on_tensors: BackwardBody
+    on_arrays: BackwardBody | None
+    quick: QuickBackward | None
+    add_into: Sequence[str]  # its lines, if it is declared
+    absent_grads: tuple[int, ...]  # the incoming gradients that the formulas test for None
+
+    @property
+    def saved_names(self) -> tuple[str, ...]:
+        return tuple(each.name for each in self.saved)
+
+    @property
+    def holds_values(self) -> bool:
+        return any(each.is_tensor for each in self.saved)
+
+    @property
+    def saves_conditionally(self) -> bool:
+        return any(each.is_conditional for each in self.saved)
+
+    @property
+    def has_quick_form(self) -> bool:
+        return self.quick is not None
 
 
 class _MetadataReads(Rewriter):
@@ -91,49 +113,50 @@ class BackwardPlanner:
     ) -> None:
         schema = declaration.schema
         self.declaration, self.inputs, self.are_partials = declaration, inputs, are_partials
-        self.stem = context.table.stem(declaration)
         self.values = {each.name: each for each in (*schema.arguments, *schema.results)}
         self.grads = ["grad"] if len(schema.results) == 1 else [f"grad_{r.name}" for r in results]
-        self.reads = _MetadataReads(
-            [n for n, each in self.values.items() if each.is_tensor], inputs
-        )
+        tensors = [name for name, each in self.values.items() if each.is_tensor]
+        self.reads = _MetadataReads(tensors, inputs)
         self.let = SharedStatements(formulas.let, {*self.values, *self.grads}, self.reads)
         self.codes = {each.name: formulas.by_name[Text(each.name)] for each in inputs}
-        self.trees: dict[str, ast.expr] = {}
-        self._array_trees: dict[str, ast.expr] = {}
-        conjugate = Conjugations.mark if declaration.complex else None
+        trees: dict[str, ast.expr] = {}
+        conjugate = Conjugate if declaration.complex else None
         for name, code in self.codes.items():
             if code != NOT_IMPLEMENTED:
                 with context.report.catching():
                     tree = self.reads.visit(syntax.expression(code))
-                    self.trees[name] = (
-                        times(parsed("grad"), tree, conjugate) if are_partials else tree
-                    )
-        self.needs = {name: self.let.needed_by(tree) for name, tree in self.trees.items()}
-        self.edges = targets([_spread(each, edge_of(each)) for each in inputs])
+                    trees[name] = times(parsed("grad"), tree, conjugate) if are_partials else tree
+        self.needs = {name: self.let.needed_by(tree) for name, tree in trees.items()}
         self.context = context.with_arguments(declaration).with_names(
             [*self.values, *self.grads, *self.let.names], [*self.reads.found, *map(edge_of, inputs)]
         )
+        is_pointwise = declaration.family == "pointwise"
+        literals = TypedLiterals(self.grads[0], tensors) if is_pointwise else None
+        self.formulas = {
+            name: Formula(self.context, self.codes[name], tree, literals)
+            for name, tree in trees.items()
+        }
 
     def plan(self, add_into: Text | None) -> Backward:
         statements = [] if add_into is None else syntax.statements(add_into)
         adding = [self.reads.visit(each) for each in statements]
         saved = self._saved(always=syntax.names_read(adding))
-        unpack = [f"{targets([each.name for each in saved])} = _saved"] if saved else []
-        functions = [
-            self._saving(saved) if saved else None,
-            self._backward(unpack, on_arrays=False),
-            on_arrays := self._backward_on_arrays(unpack),
-            quick := on_arrays and self._quick(saved),
-            None if add_into is None else self._adding(unpack, adding, add_into.origin),
-        ]
-        handled = syntax.tested_for_none([*self.let.trees, *self.trees.values()])
+        on_tensors, on_arrays = self._body(on_arrays=False), self._body_on_arrays()
+        handled = syntax.tested_for_none(
+            [*self.let.trees, *(each.tree for each in self.formulas.values())]
+        )
+        asks_for_edge = any(edge_of(self.inputs[0]) in each.names for each in self.needs.values())
         return Backward(
-            functions=[each for each in functions if each is not None],
-            edges=self.edges,
+            values=list(self.values),
+            grads=self.grads,
+            returned=[_spread(each, _gradient_of(each)) for each in self.inputs],
+            edges=targets([_spread(each, edge_of(each)) for each in self.inputs]),
+            reads_edges=len(self.inputs) > 1 or asks_for_edge,
             saved=saved,
-            has_array_form=on_arrays is not None,
-            has_quick_form=quick is not None,
+            on_tensors=on_tensors,
+            on_arrays=on_arrays,
+            quick=self._quick(saved, on_arrays.let) if on_arrays else None,
+            add_into=() if add_into is None else self._adding(adding, add_into.origin),
             absent_grads=tuple(i for i, name in enumerate(self.grads) if name in handled),
         )
 
@@ -142,14 +165,10 @@ class BackwardPlanner:
         some = [each for each in self.inputs if each.name in names]
         return "" if len(some) == len(self.inputs) else any_needs_gradient(some)
 
-    def _with_edges(self, lines: list[str]) -> list[str]:
-        reads_edges = any("_edge" in line for line in lines)
-        return [f"{self.edges} = _edges", *lines] if reads_edges else lines
-
     def _saved(self, always: set[str]) -> list[Saved]:
         saved = []
         for name in (*self.values, *sorted(self.reads.found)):
-            users = [n for n, (_, names) in self.needs.items() if name in names or name in always]
+            users = [n for n, each in self.needs.items() if name in each.names or name in always]
             if users:
                 saved.append(self._slot(name, users))
         return saved
@@ -168,79 +187,58 @@ class BackwardPlanner:
                 attribute_of(value, path, on_fast_path),
                 is_tensor=False,
             )
-        condition = self._condition(users)
+        condition, array = self._condition(users), attribute_of(value, "_data", on_fast_path)
+        if not condition:
+            return Saved(name, owner, array, is_tensor=True)
+        if value.optional and not value.is_list:
+            array = f"({array})"  # it is a conditional expression itself
+        guard = f"if {condition} else None"
         return Saved(
-            name,
-            from_tensors=conditional(owner, condition, "None"),
-            from_arrays=conditional(attribute_of(value, "_data", on_fast_path), condition, "None"),
-            is_tensor=True,
+            name, f"{owner} {guard}", f"{array} {guard}", is_tensor=True, is_conditional=True
         )
 
-    def _saving(self, saved: Sequence[Saved]) -> Function:
-        line = f"return {syntax.tuple_of([each.from_tensors for each in saved])}"
-        return Function(f"save_{self.stem}", ["_edges", *self.values], self._with_edges([line]))
-
-    def _adding(self, unpack: list[str], trees: Sequence[ast.stmt], origin: Origin) -> Function:
+    def _adding(self, trees: Sequence[ast.stmt], origin: Origin) -> list[str]:
         if len(self.inputs) > 1 or self.inputs[0].is_list or len(self.grads) > 1:
             raise Mistake(origin, "`add_into` needs one differentiable input and result")
         body = self.context.with_names(["total"]).as_kernel(trees, origin)
         body = [syntax.substitute(each, {"xp": parsed("np")}) for each in body]
-        lines = [*unpack, origin_comment(origin, "add_into"), *syntax.lines_of(body)]
-        return Function(f"add_into_{self.stem}", ["total", self.grads[0], "_saved"], lines)
+        return [origin_comment(origin, "add_into"), *syntax.lines_of(body)]
 
-    def _backward_on_arrays(self, unpack: list[str]) -> Function | None:
+    def _quick(self, saved: Sequence[Saved], let: LetBlock | None) -> QuickBackward | None:
+        if not self.are_partials or len(self.formulas) < len(self.inputs):
+            return None
+        formulas = {each: self.formulas[each.name] for each in self.inputs}
+        return quick_backward(self.declaration, [each.name for each in saved], let, formulas)
+
+    def _body_on_arrays(self) -> BackwardBody | None:
         if len(self.grads) > 1:
             return None
         try:
-            return self._backward(unpack, on_arrays=True)
+            return self._body(on_arrays=True)
         except NoArrayForm:
             return None
 
-    def _quick(self, saved: Sequence[Saved]) -> Function | None:
-        if not self.are_partials or len(self.trees) < len(self.inputs):
-            return None
-        formulas = [
-            (each, self.codes[each.name], Conjugations("none").visit(self._on_arrays(each.name)))
-            for each in self.inputs
-        ]
-        shared = self.let.lines(self.context.on_arrays, self._guard)
-        names = [each.name for each in saved]
-        return quick_backward(self.declaration, self.stem, names, shared, formulas)
+    def _body(self, on_arrays: bool) -> BackwardBody:
+        resolve = self.context.on_arrays if on_arrays else self.context.on_tensors
+        users = self.let.users(self.needs)
+        let = self.let.block(resolve, [self._condition(each) if each else None for each in users])
+        return BackwardBody(let, [self._gradient(each, on_arrays) for each in self.inputs])
 
-    def _guard(self, position: int) -> str | None:
-        """When a statement of `let` must run; None if never."""
-        users = [name for name, (positions, _) in self.needs.items() if position in positions]
-        return self._condition(users) if users else None
+    def _gradient(self, input: Parameter, on_arrays: bool) -> Assignment:
+        code, formula = self.codes[input.name], self.formulas.get(input.name)
+        tree = formula.resolved(on_arrays) if formula else not_implemented(input.name)
+        if self.are_partials and self.declaration.complex:
+            tree = Conjugations("arrays" if on_arrays else "tensors").visit(tree)
+        value = ast.unparse(tree)
+        if condition := self._condition([input.name]):
+            absent = f"[None] * _len({edge_of(input)})" if input.is_list else "None"
+            operand = f"({value})" if isinstance(tree, ast.IfExp) else value
+            value = f"{operand} if {condition} else {absent}"
+        return Assignment(_gradient_of(input), value, origin_comment(code.origin, code))
 
-    def _on_arrays(self, name: str) -> ast.expr:
-        if name not in self._array_trees:
-            [tree] = self.context.on_arrays([self.trees[name]], self.codes[name].origin)
-            if self.declaration.family == "pointwise":
-                tensors = [name for name, value in self.values.items() if value.is_tensor]
-                tree = TypedLiterals(self.grads[0], tensors).visit(tree)
-            self._array_trees[name] = tree
-        return self._array_trees[name]
 
-    def _backward(self, unpack: list[str], on_arrays: bool) -> Function:
-        translate = self.context.on_arrays if on_arrays else self.context.on_tensors
-        body = self.let.lines(translate, self._guard)
-        for each in self.inputs:
-            code, value = self.codes[each.name], f"_not_implemented({syntax.literal(each.name)})"
-            if each.name in self.trees and on_arrays:
-                value = ast.unparse(Conjugations("arrays").visit(self._on_arrays(each.name)))
-            elif each.name in self.trees:
-                [tree] = translate([self.trees[each.name]], code.origin)
-                value = ast.unparse(Conjugations("tensors").visit(tree))
-            absent = f"[None] * _len({edge_of(each)})" if each.is_list else "None"
-            value = conditional(value, self._condition([each.name]), absent)
-            body += [origin_comment(code.origin, code), f"_{each.name}_grad = {value}"]
-        returned = syntax.tuple_of([_spread(each, f"_{each.name}_grad") for each in self.inputs])
-        grads = self.grads[0]
-        if len(self.grads) > 1:
-            grads, unpack = "_grads", [*unpack, f"{targets(self.grads)} = _grads"]
-        name = f"array_backward_{self.stem}" if on_arrays else f"backward_{self.stem}"
-        lines = [*unpack, *self._with_edges(body), f"return {returned}"]
-        return Function(name, [grads, "_edges", "_saved"], lines)
+def _gradient_of(input: Parameter) -> str:
+    return f"_{input.name}_grad"
 
 
 def _spread(value: Parameter, variable: str) -> str:

@@ -3,13 +3,35 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Collection
+import itertools
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 from opgrad_codegen.analyse import syntax
 from opgrad_codegen.analyse.signature import is_reserved
-from opgrad_codegen.analyse.syntax import Rewriter, indented, origin_comment
-from opgrad_codegen.diagnostics import Mistake
+from opgrad_codegen.analyse.syntax import Rewriter, origin_comment
+from opgrad_codegen.diagnostics import Mistake, Origin
 from opgrad_codegen.parse.nodes import Text
+
+Resolver = Callable[[Sequence[ast.AST], Origin], list[ast.stmt]]
+
+
+@dataclass(frozen=True)
+class LetBlock:
+    """The statements of a `let` that one function runs, with their names resolved."""
+
+    comment: str
+    statements: Sequence[tuple[str, ast.stmt]]  # each with its condition, which is empty for always
+    groups: Sequence[tuple[str, Sequence[str]]]  # the lines of neighbours that share a condition
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a formula depends on, directly or through `let`."""
+
+    statements: Collection[int]  # by position
+    names: Collection[str]
 
 
 class SharedStatements:
@@ -20,44 +42,48 @@ class SharedStatements:
     ) -> None:
         self.code = code
         trees = [] if code is None else [Rebinding().visit(s) for s in syntax.statements(code)]
-        self.names = syntax.names_bound(trees)
+        self._bound = [syntax.names_bound([tree]) for tree in trees]
+        self.names = {name for names in self._bound for name in names}
         if code is not None:
-            _check(code, trees, taken)
+            _check(code, trees, self.names, taken)
         self.trees = [prepare.visit(tree) for tree in trees] if prepare else trees
 
-    def needed_by(self, formula: ast.expr) -> tuple[set[int], set[str]]:
-        """The positions of the statements that `formula` needs, and all the names then read."""
+    @cached_property
+    def _read(self) -> list[set[str]]:
+        return [syntax.names_read([tree]) for tree in self.trees]
+
+    def needed_by(self, formula: ast.expr) -> Needs:
         names, positions = syntax.names_read([formula]), set()
         for position, tree in reversed(list(enumerate(self.trees))):
-            binds = syntax.names_bound([tree])
             is_pure = isinstance(tree, ast.Assign) and all(
                 isinstance(target, ast.Name | ast.Tuple) for target in tree.targets
             )
-            if binds & names or not is_pure:
+            if self._bound[position] & names or not is_pure:
                 positions.add(position)
-                names |= syntax.names_read([tree])
-        return positions, names
+                names |= self._read[position]
+        return Needs(positions, names)
 
-    def lines(
-        self, translate: Callable[..., list[ast.AST]], guard: Callable[[int], str | None]
-    ) -> list[str]:
-        """The statements, each under `guard(position)`: None to leave out, empty for always."""
+    def users(self, needs: Mapping[str, Needs]) -> list[list[str]]:
+        """For each statement, the keys of the formulas that depend on it."""
+        return [
+            [key for key, each in needs.items() if position in each.statements]
+            for position in range(len(self.trees))
+        ]
+
+    def block(self, resolve: Resolver, conditions: Sequence[str | None]) -> LetBlock | None:
+        """Each statement has a condition: None to leave it out, and empty to run it always."""
         if self.code is None:
-            return []
-        lines, open_guard = [origin_comment(self.code.origin, "let")], ""
-        for position, tree in enumerate(translate(self.trees, self.code.origin)):
-            condition = guard(position)
-            if condition is None:
-                continue
-            if condition and condition != open_guard:
-                lines.append(f"if {condition}:")
-            open_guard = condition
-            lines += indented(syntax.lines_of([tree])) if condition else syntax.lines_of([tree])
-        return lines
+            return None
+        pairs = zip(conditions, resolve(self.trees, self.code.origin), strict=True)
+        statements = [(condition, tree) for condition, tree in pairs if condition is not None]
+        groups = [
+            (condition, syntax.lines_of(tree for _, tree in group))
+            for condition, group in itertools.groupby(statements, key=lambda pair: pair[0])
+        ]
+        return LetBlock(origin_comment(self.code.origin, "let"), statements, groups)
 
 
-def _check(code: Text, trees: list[ast.stmt], taken: Collection[str]) -> None:
-    names = syntax.names_bound(trees)
+def _check(code: Text, trees: list[ast.stmt], names: set[str], taken: Collection[str]) -> None:
     if clash := sorted(names.intersection(taken)):
         raise Mistake(code.origin, f"`let` cannot assign to `{clash[0]}`; use a new name")
     if clash := sorted(filter(is_reserved, names - {"_"})):
@@ -67,7 +93,7 @@ def _check(code: Text, trees: list[ast.stmt], taken: Collection[str]) -> None:
 
 
 class Rebinding(Rewriter):
-    """`a += b` must not write to a gradient or a saved value that others share."""
+    """Turns `a += b` into `a = a + b`, as other nodes may share a gradient or a saved value."""
 
     def on_AugAssign(self, node: ast.AugAssign) -> ast.stmt:
         if not isinstance(node.target, ast.Name):

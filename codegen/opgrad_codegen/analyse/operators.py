@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from opgrad_codegen import model
-from opgrad_codegen.analyse import chaining, fusion, kernels, signature, syntax
+from opgrad_codegen.analyse import composite_derivatives, fusion, kernels, signature, syntax
 from opgrad_codegen.analyse.derivatives import DerivativePlan, plan_derivative
 from opgrad_codegen.analyse.fast_path import FastPath, plan_fast_path
 from opgrad_codegen.analyse.overriding import plan_override
@@ -61,7 +61,7 @@ def plan_operator(
     with context.report.catching():
         derivative = plan_derivative(context, declaration, entry)
     served = kernels.plan_kernels(context, declaration, entry, shape)
-    chain = chaining.chain(context, declaration, entry)
+    chain = composite_derivatives.differentiate(context, declaration, entry)
     program = chain.program if chain else fusion.forward_program(context, declaration)
     if chain is not None:
         derivative = plan_derivative(replace(context, is_derived=True), declaration, chain.entry)
@@ -100,7 +100,6 @@ def plan_operator(
         chain.kernel if chain else None,
         shape.function,
         batch_function,
-        *(derivative.functions if derivative else ()),
     ]
     path = plan_fast_path(
         context,

@@ -10,11 +10,11 @@ from pathlib import Path
 from opgrad_codegen import model
 from opgrad_codegen.analyse import stubs
 from opgrad_codegen.analyse.imports import import_lines
+from opgrad_codegen.analyse.lints import lint
 from opgrad_codegen.analyse.local_modules import follow_imports
 from opgrad_codegen.analyse.modules import ModulePlan, plan_modules
 from opgrad_codegen.analyse.nesting import blaming_the_deepest
 from opgrad_codegen.analyse.operators import OperatorPlan, has_operator, plan_operator
-from opgrad_codegen.analyse.slips import report_slips
 from opgrad_codegen.analyse.symbols import Symbol, SymbolTable
 from opgrad_codegen.analyse.syntax import Function
 from opgrad_codegen.analyse.translate import Context, helper_function, helper_on_arrays
@@ -89,7 +89,7 @@ def plan_package(table: SymbolTable, report: Report) -> PackagePlan:
                 codes = [*declaration.codes, *(entry.codes if entry else ())]
                 with report.catching(), blaming_the_deepest(codes):
                     if table.uses:  # the built-in operators have their tests, and are many
-                        report_slips(declaration, entry, report)
+                        lint(declaration, entry, report)
                     operators.append(plan_operator(context, declaration, entry))
         imports = _imports(table, topic, local_modules, report)
         topics.append(

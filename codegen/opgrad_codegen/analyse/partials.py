@@ -40,21 +40,24 @@ def _is_zero(node: ast.expr) -> bool:
     return isinstance(node, ast.Constant) and node.value == 0
 
 
-class Conjugations(Rewriter):
-    """`times` marks a conjugation with a set, which passes through translation untouched."""
+class Conjugate(ast.expr):
+    """A node for a complex conjugate, which is spelt differently on tensors and on arrays."""
 
-    def __init__(self, of: Literal["tensors", "arrays", "none"]) -> None:
+    _fields = ("value",)
+
+    def __init__(self, value: ast.expr) -> None:
+        self.value = value
+
+
+class Conjugations(Rewriter):
+    """Replaces each `Conjugate` with Python."""
+
+    def __init__(self, of: Literal["tensors", "arrays", "reals"]) -> None:
         self.of = of
 
-    @staticmethod
-    def mark(value: ast.expr) -> ast.expr:
-        return ast.Set([value, ast.Constant("conjugate")])
-
-    def on_Set(self, node: ast.Set) -> ast.expr:
-        if getattr(node.elts[-1], "value", None) != "conjugate":
-            return self.descend(node)
-        if self.of == "none":
-            return node.elts[0]
+    def on_Conjugate(self, node: Conjugate) -> ast.expr:
+        if self.of == "reals":
+            return node.value
         if self.of == "arrays":
-            return ast.Call(ast.Attribute(node.elts[0], "conjugate", ast.Load()), [], [])
-        return ast.Call(parsed("_conjugate"), [node.elts[0]], [])
+            return ast.Call(ast.Attribute(node.value, "conjugate", ast.Load()), [], [])
+        return ast.Call(parsed("_conjugate"), [node.value], [])

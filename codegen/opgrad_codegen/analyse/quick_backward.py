@@ -1,28 +1,38 @@
 """The backward step of a pointwise operator on small real arrays, which needs no checks.
 
-That holds where NumPy is sure to give each gradient the shape and dtype of the result.
+The step exists only where NumPy is sure to give each gradient the shape and dtype of the result.
 """
 
 from __future__ import annotations
 
 import ast
 import enum
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from opgrad_codegen.analyse import syntax
 from opgrad_codegen.analyse.access import edge_of
-from opgrad_codegen.analyse.syntax import Function, indented, origin_comment, targets
+from opgrad_codegen.analyse.formulas import Assignment, Formula
+from opgrad_codegen.analyse.let import LetBlock
+from opgrad_codegen.analyse.partials import Conjugations
 from opgrad_codegen.model import Declaration
-from opgrad_codegen.parse.nodes import Text
 from opgrad_runtime.schema import Parameter
+
+
+@dataclass(frozen=True)
+class QuickBackward:
+    saved_arrays: Sequence[str]
+    let: LetBlock | None
+    gradients: Sequence[Assignment]  # each named by the edge that it goes to
+    may_broadcast: bool
 
 
 class _Kind(enum.Enum):
     ARRAY = "has the result's dtype, and broadcasts to its shape"
-    MASK = "is bool, and broadcasts to it"
-    NUMBER = "is Python's, and takes the dtype of an array beside it"
+    MASK = "is bool, and broadcasts to the result's shape"
+    NUMBER = "is a Python number, and takes the dtype of an array beside it"
 
 
 _ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow)
@@ -30,6 +40,8 @@ _NUMBER_TYPES = ("int", "float", "bool", "Scalar")
 
 
 class _Kinds:
+    """Infers the kind of an expression from those of the names that it reads."""
+
     def __init__(self, declaration: Declaration) -> None:
         schema = declaration.schema
         self.known: dict[str, _Kind | None] = {
@@ -98,46 +110,25 @@ def _keeps_floats(name: str) -> bool:
 
 def quick_backward(
     declaration: Declaration,
-    stem: str,
     saved: Sequence[str],
-    shared: list[str],
-    formulas: Sequence[tuple[Parameter, Text, ast.expr]],
-) -> Function | None:
-    """`shared` are the lines of `let`, and each formula is `grad` times a partial derivative."""
+    let: LetBlock | None,
+    formulas: Mapping[Parameter, Formula],
+) -> QuickBackward | None:
+    """Each of `formulas` is `grad` times a partial derivative, and has an array form."""
     rule, kinds = declaration.dtype, _Kinds(declaration)
     if rule.results or rule.inputs == "keep" or declaration.shape is not None:
         return None
-    if any(each not in declaration.promoted for each, _, _ in formulas):
+    if any(each not in declaration.promoted for each in formulas):
         return None  # its gradient may need a cast
-    guards = {edge_of(each) for each, _, _ in formulas}
-    for statement in ast.parse("\n".join(shared)).body:
-        is_guarded = isinstance(statement, ast.If) and guards & syntax.names_read([statement.test])
-        for each in statement.body if is_guarded else [statement]:  # type: ignore[attr-defined]
-            kinds.bind(each)
-    if any(kinds.of(tree) is not _Kind.ARRAY for _, _, tree in formulas):
-        return None
-    edges = targets([edge_of(each) for each, _, _ in formulas])
-    lines = [f"{targets(saved)} = _node.saved"] if saved else []
-    lines += [f"{edges} = _node.edges"]
-    if arrays := [name for name in saved if kinds.known.get(name) is _Kind.ARRAY]:
-        lines += ["if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays"]
-        lines += [f"    {name} = None if {name} is None else {name}[()]" for name in arrays]
-    lines += shared
-    for each, code, tree in formulas:
-        step = _sending(each, code, tree, may_stretch=len(declaration.schema.tensors) > 1)
-        lines += (
-            [f"if {edge_of(each)} is not None:", *indented(step)] if len(formulas) > 1 else step
-        )
-    return Function(f"quick_backward_{stem}", ["grad", "_node", "_pending"], lines)
-
-
-def _sending(value: Parameter, code: Text, tree: ast.expr, may_stretch: bool) -> list[str]:
-    edge = edge_of(value)
-    summing = [f"if {edge}.shape != _node.shape:", f"    _sent = _summed_to(_sent, {edge}.shape)"]
-    return [
-        origin_comment(code.origin, code),
-        f"_sent = {ast.unparse(tree)}",
-        *(summing if may_stretch else ()),
-        f"_earlier = _pending[{edge}]",
-        f"_pending[{edge}] = _sent if _earlier is None else _earlier + _sent",
-    ]
+    for _, statement in let.statements if let else ():
+        kinds.bind(statement)
+    gradients = []
+    for each, formula in formulas.items():
+        tree = formula.on_arrays
+        if declaration.complex:
+            tree = Conjugations("reals").visit(tree)
+        if kinds.of(tree) is not _Kind.ARRAY:
+            return None
+        gradients.append(Assignment(edge_of(each), ast.unparse(tree), formula.comment))
+    arrays = [name for name in saved if kinds.known.get(name) is _Kind.ARRAY]
+    return QuickBackward(arrays, let, gradients, len(declaration.schema.tensors) > 1)

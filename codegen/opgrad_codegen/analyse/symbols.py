@@ -30,7 +30,7 @@ class Symbol:
 
     @property
     def public(self) -> str:
-        """What callers get. Formulas take `identifier`, as they may pass numbers for any tensor."""
+        """The exported function, which may refuse numbers. Formulas call `identifier` instead."""
         return f"public_{self.identifier}" if self.numbers else self.identifier
 
 
@@ -81,7 +81,7 @@ class SymbolTable:
         return name in self.functions and not name.rpartition(".")[2].startswith("_")
 
     def find_offered(self, name: str) -> Symbol | None:
-        """Like `find`, for what an author wrote, who must not lean on another library's insides."""
+        """Like `find`, but without the private operators of other libraries."""
         symbol = self.find(name)
         return symbol if symbol and (symbol.table is self or symbol.table.offers(name)) else None
 
@@ -200,7 +200,7 @@ def _new_stem(name: str, taken: set[str]) -> str:
     return stem
 
 
-# Leaves out generated methods, so that it is the same whatever has been imported.
+# Only the hand-written attributes, as the generated ones depend on what has been imported.
 TENSOR_ATTRIBUTES = frozenset(
     name
     for name, value in vars(Tensor).items()

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import ast
+import functools
+import itertools
 import math
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -12,6 +15,7 @@ from opgrad_codegen.diagnostics import Mistake, Origin
 from opgrad_codegen.parse.nodes import Text
 
 Tree = TypeVar("Tree", bound=ast.AST)
+_UNUSUAL = re.compile(r"[^\n -~]|\\")  # a backslash, or anything but printable ASCII
 
 
 @dataclass(frozen=True)
@@ -24,9 +28,15 @@ class Function:
     is_cached: bool = False
 
 
+@functools.lru_cache(maxsize=4096)
+def _module(source: str) -> ast.Module:
+    """Every analysis of a formula shares one tree, which none of them may change."""
+    return ast.parse(source)
+
+
 def statements(code: Text) -> list[ast.stmt]:
     try:
-        return ast.parse(code.strip()).body
+        return list(_module(code.strip()).body)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         line = min(getattr(error, "lineno", None) or 1, code.strip().count("\n") + 1)
         cause = getattr(error, "msg", None) or "it is malformed or nested too deeply"
@@ -47,9 +57,7 @@ def function_body(code: Text) -> list[ast.stmt]:
     body = statements(code)
     if len(body) == 1 and isinstance(body[0], ast.Expr):
         return [ast.copy_location(ast.Return(body[0].value), body[0])]
-    if not any(
-        isinstance(node, ast.Return | ast.Raise) for each in body for node in ast.walk(each)
-    ):
+    if not any(isinstance(node, ast.Return | ast.Raise) for node in walk(reversed(body))):
         raise Mistake(code.origin, "expected an expression, or a block with `return`")
     return body
 
@@ -59,38 +67,33 @@ def sole_expression(code: Text) -> ast.expr | None:
     return body[0].value if len(body) == 1 and isinstance(body[0], ast.Expr) else None
 
 
+@functools.lru_cache(maxsize=4096)
 def parsed(source: str) -> ast.expr:
     """The tree of an expression that the generator wrote."""
     return ast.parse(source, mode="eval").body
 
 
-def _nodes(trees: Iterable[ast.AST]) -> list[ast.AST]:
-    """As `ast.walk`, but without its nested generators or names' contexts."""
-    found = list(trees)
-    for node in found:
-        if type(node) is not ast.Name:
-            for value in vars(node).values():
-                if type(value) is list:
-                    found += [item for item in value if isinstance(item, ast.AST)]
-                elif isinstance(value, ast.AST):
-                    found.append(value)
-    return found
+def walk(trees: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    return itertools.chain.from_iterable(map(ast.walk, trees))
 
 
 def names_read(trees: Iterable[ast.AST]) -> set[str]:
-    return {node.id for node in _nodes(trees) if isinstance(node, ast.Name)}
+    return {node.id for node in walk(trees) if isinstance(node, ast.Name)}
 
 
 def names_bound(trees: Iterable[ast.AST]) -> set[str]:
+    return set().union(*map(_bound_in, trees))
+
+
+@functools.lru_cache(maxsize=4096)
+def _bound_in(tree: ast.AST) -> frozenset[str]:
+    """Cached, as a formula is resolved on tensors and again on arrays."""
     found = set()
-    for node in _nodes(trees):
-        if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
-            found.add(node.id)
-        elif isinstance(node, ast.arg):
-            found.add(node.arg)
-        elif isinstance(node, ast.FunctionDef):
-            found.add(node.name)
-    return found
+    for node in ast.walk(tree):
+        match node:
+            case ast.Name(name, ast.Store() | ast.Del()) | ast.arg(name) | ast.FunctionDef(name):
+                found.add(name)
+    return frozenset(found)
 
 
 def identity_tested(node: ast.AST) -> str | None:
@@ -103,7 +106,7 @@ def identity_tested(node: ast.AST) -> str | None:
 
 def tested_for_none(trees: Iterable[ast.AST]) -> set[str]:
     """The names for which a formula itself handles an absent gradient or tangent."""
-    return {name for name in map(identity_tested, _nodes(trees)) if name}
+    return {name for name in map(identity_tested, walk(trees)) if name}
 
 
 def dotted(node: ast.expr) -> list[str] | None:
@@ -160,8 +163,10 @@ def indented(lines: Iterable[str]) -> list[str]:
 
 
 def origin_comment(origin: Origin, label: str) -> str:
-    """The runtime finds the YAML line behind an exception by this comment."""
-    printable = "".join(char if char.isprintable() else " " for char in f"{origin}: {label}")
+    """A comment that cites a YAML line. The runtime reads it to locate an exception."""
+    printable = f"{origin}: {label}"
+    if not printable.isprintable():
+        printable = "".join(char if char.isprintable() else " " for char in printable)
     return f"# {' '.join(printable.split())}"
 
 
@@ -186,24 +191,18 @@ def targets(names: Sequence[str]) -> str:
     return f"{names[0]}," if len(names) == 1 else ", ".join(names)
 
 
-def conditional(value: str, condition: str, otherwise: str) -> str:
-    """An empty `condition` always holds."""
-    if not condition:
-        return value
-    operand = f"({value})" if " if " in value else value
-    return f"{operand} if {condition} else {otherwise}"
-
-
 def guarded(tests: Sequence[str], line: str) -> list[str]:
     """`line`, to run only if all of `tests` hold."""
     return [f"if {' and '.join(tests)}:", f"    {line}"] if tests else [line]
 
 
+def _escaped(match: re.Match[str]) -> str:
+    char = match[0]
+    return char if char.isprintable() and char != "\\" else ascii(char)[1:-1]
+
+
 def docstring(text: str) -> list[str]:
     """Lines of a string literal that reads as `text`, whatever characters that holds."""
-    escaped = "".join(
-        char if char == "\n" or (char.isprintable() and char != "\\") else ascii(char)[1:-1]
-        for char in text
-    ).replace('"', '\\"')
+    escaped = _UNUSUAL.sub(_escaped, text).replace('"', '\\"')
     closing = '\n"""' if "\n" in text else '"""'
     return f'"""{escaped}{closing}'.split("\n")

@@ -4,19 +4,86 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from opgrad_codegen.analyse import syntax
 from opgrad_codegen.analyse.array_forms import TypedLiterals
 from opgrad_codegen.analyse.direct_calls import direct_call
-from opgrad_codegen.analyse.let import SharedStatements
+from opgrad_codegen.analyse.formulas import Assignment, Formula, not_implemented
+from opgrad_codegen.analyse.let import LetBlock, SharedStatements
 from opgrad_codegen.analyse.partials import times
 from opgrad_codegen.analyse.signature import call_with
-from opgrad_codegen.analyse.syntax import Function, origin_comment, parsed
+from opgrad_codegen.analyse.syntax import origin_comment, parsed
 from opgrad_codegen.analyse.translate import Context, NoArrayForm
-from opgrad_codegen.diagnostics import Mistake, Origin
+from opgrad_codegen.diagnostics import Mistake
 from opgrad_codegen.model import NOT_IMPLEMENTED, Declaration, DerivativeEntry, Formulas
 from opgrad_codegen.parse.nodes import Text, text_at
 from opgrad_runtime.schema import Parameter, did_you_mean
+
+
+@dataclass(frozen=True)
+class Tangent:
+    """The function returns the sum of `terms` if there are any, and else `returned`."""
+
+    parameters: Sequence[str]
+    origins: tuple[str, ...]  # the YAML line of each result's formula
+    linearity: str | None = None
+    comment: str | None = None
+    unimplemented: Sequence[tuple[str, str]] = ()  # the inputs whose tangents raise, with those
+    zero_filled: Sequence[tuple[str, str]] = ()  # likewise, those that are zeros if absent
+    let: LetBlock | None = None
+    terms: Sequence[Assignment] = ()  # each named by the tangent that it needs
+    assignments: Sequence[Assignment] = ()
+    returned: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class ArrayDual:
+    """The function from each argument and its tangent to the result and its own, on bare arrays."""
+
+    parameters: Sequence[str]
+    primal: Assignment
+    let: LetBlock | None
+    terms: Sequence[Assignment]
+
+
+class _Partials:
+    """Each tangent times its partial derivative."""
+
+    def __init__(self, planner: TangentPlanner, partials: Formulas) -> None:
+        self.tangents, result = planner.tangents, planner.results[0].name
+        self.codes = {name: partials.by_name[Text(name)] for name in self.tangents}
+        self.let = SharedStatements(partials.let, planner.parameters)
+        self.context = planner.context.with_names(self.let.names)
+        literals = TypedLiterals(result, [result, *self.tangents])
+        self.formulas: dict[str, Formula] = {}
+        for name, tangent in self.tangents.items():
+            if (code := self.codes[name]) != NOT_IMPLEMENTED:
+                tree = times(parsed(tangent), syntax.expression(code), None)
+                self.formulas[tangent] = Formula(self.context, code, tree, literals)
+
+    @cached_property
+    def _conditions(self) -> list[str | None]:
+        """When each statement of `let` must run."""
+        if not self.let.trees:
+            return []
+        needs = {tangent: self.let.needed_by(each.tree) for tangent, each in self.formulas.items()}
+        return [self._any_present(users) if users else None for users in self.let.users(needs)]
+
+    def _any_present(self, tangents: Sequence[str]) -> str:
+        if len(tangents) == len(self.tangents):
+            return ""
+        return " or ".join(f"{tangent} is not None" for tangent in tangents)
+
+    def resolved(self, on_arrays: bool) -> tuple[LetBlock | None, list[Assignment]]:
+        terms = []
+        for name, tangent in self.tangents.items():
+            code, formula = self.codes[name], self.formulas.get(tangent)
+            tree = formula.resolved(on_arrays) if formula else not_implemented(name)
+            terms.append(Assignment(tangent, ast.unparse(tree), origin_comment(code.origin, code)))
+        resolve = self.context.on_arrays if on_arrays else self.context.on_tensors
+        return self.let.block(resolve, self._conditions), terms
 
 
 class TangentPlanner:
@@ -36,119 +103,60 @@ class TangentPlanner:
         self.parameters += self.tangents.values()
         self.context = context.with_arguments(declaration).with_names(self.parameters)
 
-    def plan(self, entry: DerivativeEntry) -> tuple[Function, tuple[Origin, ...]] | None:
-        """The function and each result's line, or None to transpose the backward formulas."""
+    def plan(
+        self, entry: DerivativeEntry, with_array_dual: bool
+    ) -> tuple[Tangent | None, ArrayDual | None]:
+        """Without a `Tangent`, the runtime transposes the backward formulas."""
         forward = entry.forward
-        origins: tuple[Origin, ...]
         if forward is None:
             if entry.partials is None:
-                return None
-            lines, origins = self._from_partials(entry.partials), (entry.partials.origin,)
-        elif isinstance(forward, Text) and forward in ("linear", "multilinear"):
-            lines = self._linear() if forward == "linear" else self._multilinear(forward)
-            lines.insert(0, origin_comment(forward.origin, forward))
-            origins = (forward.origin,) * len(self.results)
-        else:
-            if isinstance(forward, Text):
-                forward = Formulas(
-                    forward.origin, {text_at(forward.origin, self.results[0].name): forward}
-                )
-            lines = self._refusals(entry) + self._from_formulas(forward)
-            origins = tuple(forward.by_name[Text(each.name)].origin for each in self.results)
-        return Function(f"tangent_{self.stem}", self.parameters, lines), origins
+                return None, None
+            partials = _Partials(self, entry.partials)
+            let, terms = partials.resolved(on_arrays=False)
+            tangent = Tangent(self.parameters, (str(entry.partials.origin),), let=let, terms=terms)
+            return tangent, self._array_dual(partials) if with_array_dual else None
+        if isinstance(forward, Text):
+            if forward in ("linear", "multilinear"):
+                return self._from_linearity(forward), None
+            result = text_at(forward.origin, self.results[0].name)
+            forward = Formulas(forward.origin, {result: forward})
+        return self._from_formulas(entry, forward), None
 
-    def on_arrays(self, entry: DerivativeEntry) -> Function | None:
-        """The result with its tangent on bare arrays, if that comes from partials that allow it."""
-        if entry.partials is None or entry.forward is not None:
-            return None
+    def _array_dual(self, partials: _Partials) -> ArrayDual | None:
         try:
-            lines = self._from_partials(entry.partials, on_arrays=True)
+            let, terms = partials.resolved(on_arrays=True)
         except NoArrayForm:
             return None
-        names, result = list(self.declaration.schema.by_name), self.results[0].name
+        names = list(self.declaration.schema.by_name)
         direct = direct_call(self.context, self.declaration)
         function, *arguments = direct.parts() if direct else [f"kernel_{self.stem}", "np", *names]
-        call = f"{function}({', '.join(arguments)})"
-        returned = f"return {result}, {lines[-1].removeprefix('return ')}"
+        primal = Assignment(self.results[0].name, f"{function}({', '.join(arguments)})")
         pairs = [each for name in names for each in (name, self.tangents.get(name, f"_{name}_t"))]
-        lines = [f"{result} = {call}", *lines[:-1], returned]
-        return Function(f"array_dual_{self.stem}", pairs, lines)
+        return ArrayDual(pairs, primal, let, terms)
 
     def _call(self, replaced: dict[str, str]) -> str:
         return call_with(f"op_{self.stem}", self.declaration, replaced)
 
-    def _filled(self, names: Sequence[str]) -> list[str]:
-        if len(self.tangents) == 1 and not self.has_list:
-            return []  # the rule runs only if some tangent is present
-        return [
-            f"{self.tangents[name]} = _or_zeros({self.tangents[name]}, {name})" for name in names
-        ]
+    def _may_be_absent(self) -> list[tuple[str, str]]:
+        """The inputs with their tangents. A sole tangent is present, or the rule would not run."""
+        return list(self.tangents.items()) if len(self.tangents) > 1 or self.has_list else []
 
-    def _linear(self) -> list[str]:
-        lines = self._filled(list(self.tangents))
-        if len(self.declaration.schema.results) == 1:
-            return [*lines, f"return {self._call(self.tangents)}"]
-        picked = [
-            f"_results[{self.declaration.schema.results.index(each)}]" for each in self.results
-        ]
-        return [*lines, f"_results = {self._call(self.tangents)}", f"return {', '.join(picked)}"]
+    def _from_linearity(self, word: Text) -> Tangent:
+        results = self.declaration.schema.results
+        origins = (str(word.origin),) * len(self.results)
+        rule = Tangent(self.parameters, origins, word, origin_comment(word.origin, word))
+        if word == "multilinear":
+            if len(results) > 1 or self.has_list:
+                raise Mistake(word.origin, "`multilinear` needs one result, and no list of tensors")
+            terms = [Assignment(t, self._call({name: t})) for name, t in self.tangents.items()]
+            return replace(rule, terms=terms)
+        rule, call = replace(rule, zero_filled=self._may_be_absent()), self._call(self.tangents)
+        if len(results) == 1:
+            return replace(rule, returned=[call])
+        picked = [f"_results[{results.index(each)}]" for each in self.results]
+        return replace(rule, assignments=[Assignment("_results", call)], returned=picked)
 
-    def _multilinear(self, word: Text) -> list[str]:
-        if len(self.declaration.schema.results) > 1 or self.has_list:
-            raise Mistake(word.origin, "`multilinear` needs one result, and no list of tensors")
-        return self._sum([(t, [], self._call({name: t})) for name, t in self.tangents.items()])
-
-    @staticmethod
-    def _sum(terms: Sequence[tuple[str, list[str], str]]) -> list[str]:
-        """Add up the terms whose tangent is present. Each comes with the comment above it."""
-        if len(terms) == 1:
-            return [*terms[0][1], f"return {terms[0][2]}"]
-        lines = ["_total = None"]
-        for position, (tangent, comment, term) in enumerate(terms):
-            adding = [f"_term = {term}", "_total = _term if _total is None else _total + _term"]
-            body = adding if position else [f"_total = {term}"]
-            lines += [*comment, f"if {tangent} is not None:", *syntax.indented(body)]
-        return [*lines, "return _total"]
-
-    def _from_partials(self, partials: Formulas, on_arrays: bool = False) -> list[str]:
-        let = SharedStatements(partials.let, self.parameters)
-        context = self.context.with_names(let.names)
-        translate = context.on_arrays if on_arrays else context.on_tensors
-        terms, needs = [], {}
-        for name, tangent in self.tangents.items():
-            code = partials.by_name[Text(name)]
-            term = f"_not_implemented({syntax.literal(name)})"
-            if code != NOT_IMPLEMENTED:
-                tree = times(parsed(tangent), syntax.expression(code), None)
-                needs[tangent] = let.needed_by(tree)[0]
-                [tree] = translate([tree], code.origin)
-                if on_arrays:
-                    result = self.results[0].name
-                    tree = TypedLiterals(result, [result, *self.tangents]).visit(tree)
-                term = ast.unparse(tree)
-            terms.append((tangent, [origin_comment(code.origin, code)], term))
-
-        def guard(position: int) -> str | None:
-            users = [f"{t} is not None" for t, positions in needs.items() if position in positions]
-            if not users:
-                return None
-            return "" if len(users) == len(terms) else " or ".join(users)
-
-        return let.lines(translate, guard) + self._sum(terms)
-
-    def _refusals(self, entry: DerivativeEntry) -> list[str]:
-        formulas = entry.backward or entry.partials
-        assert formulas is not None
-        lines = []
-        for name, tangent in self.tangents.items():
-            if formulas.by_name[Text(name)] == NOT_IMPLEMENTED:
-                lines += [
-                    f"if {tangent} is not None:",
-                    f"    _not_implemented({syntax.literal(name)})",
-                ]
-        return lines
-
-    def _from_formulas(self, forward: Formulas) -> list[str]:
+    def _from_formulas(self, entry: DerivativeEntry, forward: Formulas) -> Tangent:
         operator, names = self.declaration.full_name, [each.name for each in self.results]
         for key in forward.by_name:
             if key not in names:
@@ -161,10 +169,24 @@ class TangentPlanner:
         let = SharedStatements(forward.let, self.parameters)
         context = self.context.with_names(let.names)
         codes = [forward.by_name[Text(name)] for name in names]
-        trees = [*let.trees, *map(syntax.expression, codes)]
+        formulas = [Formula(context, code, syntax.expression(code)) for code in codes]
+        trees = [*let.trees, *(each.tree for each in formulas)]
         unhandled = syntax.names_read(trees) - syntax.tested_for_none(trees)
-        lines = self._filled([name for name, t in self.tangents.items() if t in unhandled])
-        lines += let.lines(context.on_tensors, lambda _: "")
-        for name, code in zip(names, codes, strict=True):
-            lines += [origin_comment(code.origin, code), f"_{name}_t = {context.source(code)}"]
-        return [*lines, f"return {', '.join(f'_{name}_t' for name in names)}"]
+        reverse = entry.backward or entry.partials
+        assert reverse is not None
+        return Tangent(
+            self.parameters,
+            tuple(str(code.origin) for code in codes),
+            unimplemented=[
+                (name, tangent)
+                for name, tangent in self.tangents.items()
+                if reverse.by_name[Text(name)] == NOT_IMPLEMENTED
+            ],
+            zero_filled=[(name, t) for name, t in self._may_be_absent() if t in unhandled],
+            let=let.block(context.on_tensors, [""] * len(let.trees)),
+            assignments=[
+                Assignment(f"_{name}_t", ast.unparse(each.on_tensors), each.comment)
+                for name, each in zip(names, formulas, strict=True)
+            ],
+            returned=[f"_{name}_t" for name in names],
+        )

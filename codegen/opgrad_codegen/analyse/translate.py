@@ -36,8 +36,8 @@ _OTHER_ATTRIBUTES = {
     for kind in (list, tuple, dict, set, str, float, int, slice, range, DType, Device)
     for name in dir(kind)
 }
-# A misspelt argument must not turn into one of Python's that has no use in a formula.
-# Nor may one read the generated module's own names.
+# Python's built-ins, less those that a misspelt argument could name by accident, and those that
+# would reach into the generated module.
 _BUILTINS = {name for name in dir(builtins) if not name.startswith("_")} - {
     *("input", "id", "dir", "vars", "help", "exit", "quit", "open"),
     *("globals", "locals", "eval", "exec"),
@@ -51,7 +51,7 @@ _FORBIDDEN = (
 
 
 class NoArrayForm(Exception):
-    """Something in a formula means its declared operator only on tensors."""
+    """A formula uses something that has no equivalent on bare arrays."""
 
 
 @dataclass(frozen=True)
@@ -219,7 +219,7 @@ class _OnTensors(_Resolver):
             if parts[0] not in _BUILTINS or self.context.table.find(name):
                 return self.unknown_callable(node, name)
         if parts and parts[0] in self.context.tensors and parts[0] not in self.bound:
-            if parts[1:] in (["shape"], ["ndim"]):  # the payload's, which skips a property
+            if parts[1:] in (["shape"], ["ndim"]):  # read from the array, to save a call
                 return parsed(f"{parts[0]}._data.{node.attr}")
             if parts[1:] == ["shape", "numel"]:
                 return node
@@ -257,7 +257,7 @@ class _OnTensors(_Resolver):
         if not fitting:
             self.misfit(node, [each.schema.text for each in symbol.declarations])
         if args is not node.args and symbol.table.uses and not symbol.is_property:
-            # A user's method on `Tensor` would follow a reload, and this formula must not.
+            # Reloading a user's library replaces its methods on `Tensor`, so call the function.
             return self.call(symbol, symbol.identifier, args, node.keywords)
         is_overloaded = len(symbol.declarations) > 1 and not symbol.in_place
         if is_overloaded and len(fitting) == 1 and args is node.args:
@@ -277,7 +277,7 @@ class _OnTensors(_Resolver):
         return ast.Call(callee, list(map(self.visit, args)), list(map(self.visit, keywords)))
 
     def refuse_array_function(self, node: ast.Call) -> None:
-        """Such a call fails on most tensors, and on one of a single element loses its history."""
+        """Refuse `math.sin(x)` and the like, which fail on a tensor or drop its gradient."""
         if self.symbol(node.func) or not self.is_module_member(node.func):
             return
         parts = dotted(node.func) or []
@@ -305,7 +305,7 @@ class _OnTensors(_Resolver):
 
 
 class _OnArrays(_OnTensors):
-    """Python's arithmetic and basic indexing mean the same on arrays. All else needs a form."""
+    """Keeps arithmetic and basic indexing, and replaces each operator with its array code."""
 
     def is_plain(self, *nodes: ast.AST) -> bool:
         for node in nodes:

@@ -15,6 +15,7 @@ from opgrad_runtime.support import (
     Derivative,
     FLOAT32,
     FLOAT64,
+    ForwardMode,
     Kernel,
     LIMITS,
     LITERALS,
@@ -24,6 +25,8 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Program,
+    ReverseMode,
+    SavedValues,
     Tensor,
     batching as _batching,
     clock as _clock,
@@ -184,16 +187,18 @@ BACKWARD_LOOP_nn_functional_relu = Program(
 DERIVATIVE_nn_functional_relu = Derivative(
     "ops/activations/derivatives.yaml:3",
     {"input": "ops/activations/derivatives.yaml:5"},
-    saved=("result",),
-    save=save_nn_functional_relu,
-    holds_values=True,
-    backward=backward_nn_functional_relu,
-    on_arrays=array_backward_nn_functional_relu,
-    quick=quick_backward_nn_functional_relu,
-    loop=BACKWARD_LOOP_nn_functional_relu,
-    tangent=tangent_nn_functional_relu,
-    tangent_origins=("ops/activations/derivatives.yaml:5",),
-    array_dual=array_dual_nn_functional_relu,
+    saved=SavedValues(("result",), save_nn_functional_relu, holds_values=True),
+    reverse=ReverseMode(
+        backward_nn_functional_relu,
+        on_arrays=array_backward_nn_functional_relu,
+        quick=quick_backward_nn_functional_relu,
+        loop=BACKWARD_LOOP_nn_functional_relu,
+    ),
+    forward=ForwardMode(
+        tangent_nn_functional_relu,
+        ("ops/activations/derivatives.yaml:5",),
+        array_dual=array_dual_nn_functional_relu,
+    ),
 )
 OP_nn_functional_relu = Operator(
     "opgrad",
@@ -343,14 +348,15 @@ BACKWARD_LOOP_nn_functional_leaky_relu = Program(
 DERIVATIVE_nn_functional_leaky_relu = Derivative(
     "ops/activations/derivatives.yaml:7",
     {"input": "ops/activations/derivatives.yaml:9"},
-    saved=("input", "negative_slope"),
-    save=save_nn_functional_leaky_relu,
-    holds_values=True,
-    backward=backward_nn_functional_leaky_relu,
-    on_arrays=array_backward_nn_functional_leaky_relu,
-    loop=BACKWARD_LOOP_nn_functional_leaky_relu,
-    tangent=tangent_nn_functional_leaky_relu,
-    tangent_origins=("ops/activations/derivatives.yaml:10",),
+    saved=SavedValues(
+        ("input", "negative_slope"), save_nn_functional_leaky_relu, holds_values=True
+    ),
+    reverse=ReverseMode(
+        backward_nn_functional_leaky_relu,
+        on_arrays=array_backward_nn_functional_leaky_relu,
+        loop=BACKWARD_LOOP_nn_functional_leaky_relu,
+    ),
+    forward=ForwardMode(tangent_nn_functional_leaky_relu, ("ops/activations/derivatives.yaml:10",)),
 )
 OP_nn_functional_leaky_relu = Operator(
     "opgrad",
@@ -582,16 +588,18 @@ DERIVATIVE__prelu = Derivative(
         "input": "ops/activations/derivatives.yaml:14",
         "slope": "ops/activations/derivatives.yaml:15"
     },
-    saved=("input", "slope"),
-    save=save__prelu,
-    holds_values=True,
-    backward=backward__prelu,
-    on_arrays=array_backward__prelu,
-    quick=quick_backward__prelu,
-    loop=BACKWARD_LOOP__prelu,
-    tangent=tangent__prelu,
-    tangent_origins=("ops/activations/derivatives.yaml:14",),
-    array_dual=array_dual__prelu,
+    saved=SavedValues(("input", "slope"), save__prelu, holds_values=True),
+    reverse=ReverseMode(
+        backward__prelu,
+        on_arrays=array_backward__prelu,
+        quick=quick_backward__prelu,
+        loop=BACKWARD_LOOP__prelu,
+    ),
+    forward=ForwardMode(
+        tangent__prelu,
+        ("ops/activations/derivatives.yaml:14",),
+        array_dual=array_dual__prelu,
+    ),
 )
 OP__prelu = Operator(
     "opgrad",
@@ -764,16 +772,18 @@ BACKWARD_LOOP_nn_functional_threshold = Program(
 DERIVATIVE_nn_functional_threshold = Derivative(
     "ops/activations/derivatives.yaml:17",
     {"input": "ops/activations/derivatives.yaml:19"},
-    saved=("input", "threshold"),
-    save=save_nn_functional_threshold,
-    holds_values=True,
-    backward=backward_nn_functional_threshold,
-    on_arrays=array_backward_nn_functional_threshold,
-    quick=quick_backward_nn_functional_threshold,
-    loop=BACKWARD_LOOP_nn_functional_threshold,
-    tangent=tangent_nn_functional_threshold,
-    tangent_origins=("ops/activations/derivatives.yaml:19",),
-    array_dual=array_dual_nn_functional_threshold,
+    saved=SavedValues(("input", "threshold"), save_nn_functional_threshold, holds_values=True),
+    reverse=ReverseMode(
+        backward_nn_functional_threshold,
+        on_arrays=array_backward_nn_functional_threshold,
+        quick=quick_backward_nn_functional_threshold,
+        loop=BACKWARD_LOOP_nn_functional_threshold,
+    ),
+    forward=ForwardMode(
+        tangent_nn_functional_threshold,
+        ("ops/activations/derivatives.yaml:19",),
+        array_dual=array_dual_nn_functional_threshold,
+    ),
 )
 OP_nn_functional_threshold = Operator(
     "opgrad",
@@ -961,16 +971,20 @@ BACKWARD_LOOP_nn_functional_hardtanh = Program(
 DERIVATIVE_nn_functional_hardtanh = Derivative(
     "ops/activations/derivatives.yaml:21",
     {"input": "ops/activations/derivatives.yaml:23"},
-    saved=("input", "min_val", "max_val"),
-    save=save_nn_functional_hardtanh,
-    holds_values=True,
-    backward=backward_nn_functional_hardtanh,
-    on_arrays=array_backward_nn_functional_hardtanh,
-    quick=quick_backward_nn_functional_hardtanh,
-    loop=BACKWARD_LOOP_nn_functional_hardtanh,
-    tangent=tangent_nn_functional_hardtanh,
-    tangent_origins=("ops/activations/derivatives.yaml:23",),
-    array_dual=array_dual_nn_functional_hardtanh,
+    saved=SavedValues(
+        ("input", "min_val", "max_val"), save_nn_functional_hardtanh, holds_values=True
+    ),
+    reverse=ReverseMode(
+        backward_nn_functional_hardtanh,
+        on_arrays=array_backward_nn_functional_hardtanh,
+        quick=quick_backward_nn_functional_hardtanh,
+        loop=BACKWARD_LOOP_nn_functional_hardtanh,
+    ),
+    forward=ForwardMode(
+        tangent_nn_functional_hardtanh,
+        ("ops/activations/derivatives.yaml:23",),
+        array_dual=array_dual_nn_functional_hardtanh,
+    ),
 )
 OP_nn_functional_hardtanh = Operator(
     "opgrad",
@@ -1185,16 +1199,18 @@ BACKWARD_LOOP_nn_functional_hardsigmoid = Program(
 DERIVATIVE_nn_functional_hardsigmoid = Derivative(
     "ops/activations/derivatives.yaml:25",
     {"input": "ops/activations/derivatives.yaml:27"},
-    saved=("input",),
-    save=save_nn_functional_hardsigmoid,
-    holds_values=True,
-    backward=backward_nn_functional_hardsigmoid,
-    on_arrays=array_backward_nn_functional_hardsigmoid,
-    quick=quick_backward_nn_functional_hardsigmoid,
-    loop=BACKWARD_LOOP_nn_functional_hardsigmoid,
-    tangent=tangent_nn_functional_hardsigmoid,
-    tangent_origins=("ops/activations/derivatives.yaml:27",),
-    array_dual=array_dual_nn_functional_hardsigmoid,
+    saved=SavedValues(("input",), save_nn_functional_hardsigmoid, holds_values=True),
+    reverse=ReverseMode(
+        backward_nn_functional_hardsigmoid,
+        on_arrays=array_backward_nn_functional_hardsigmoid,
+        quick=quick_backward_nn_functional_hardsigmoid,
+        loop=BACKWARD_LOOP_nn_functional_hardsigmoid,
+    ),
+    forward=ForwardMode(
+        tangent_nn_functional_hardsigmoid,
+        ("ops/activations/derivatives.yaml:27",),
+        array_dual=array_dual_nn_functional_hardsigmoid,
+    ),
 )
 OP_nn_functional_hardsigmoid = Operator(
     "opgrad",
@@ -1377,16 +1393,18 @@ BACKWARD_LOOP_nn_functional_hardswish = Program(
 DERIVATIVE_nn_functional_hardswish = Derivative(
     "ops/activations/derivatives.yaml:29",
     {"input": "ops/activations/derivatives.yaml:31"},
-    saved=("input",),
-    save=save_nn_functional_hardswish,
-    holds_values=True,
-    backward=backward_nn_functional_hardswish,
-    on_arrays=array_backward_nn_functional_hardswish,
-    quick=quick_backward_nn_functional_hardswish,
-    loop=BACKWARD_LOOP_nn_functional_hardswish,
-    tangent=tangent_nn_functional_hardswish,
-    tangent_origins=("ops/activations/derivatives.yaml:31",),
-    array_dual=array_dual_nn_functional_hardswish,
+    saved=SavedValues(("input",), save_nn_functional_hardswish, holds_values=True),
+    reverse=ReverseMode(
+        backward_nn_functional_hardswish,
+        on_arrays=array_backward_nn_functional_hardswish,
+        quick=quick_backward_nn_functional_hardswish,
+        loop=BACKWARD_LOOP_nn_functional_hardswish,
+    ),
+    forward=ForwardMode(
+        tangent_nn_functional_hardswish,
+        ("ops/activations/derivatives.yaml:31",),
+        array_dual=array_dual_nn_functional_hardswish,
+    ),
 )
 OP_nn_functional_hardswish = Operator(
     "opgrad",
@@ -1534,16 +1552,18 @@ BACKWARD_LOOP_hardshrink = Program(
 DERIVATIVE_hardshrink = Derivative(
     "ops/activations/derivatives.yaml:33",
     {"input": "ops/activations/derivatives.yaml:35"},
-    saved=("input", "lambd"),
-    save=save_hardshrink,
-    holds_values=True,
-    backward=backward_hardshrink,
-    on_arrays=array_backward_hardshrink,
-    quick=quick_backward_hardshrink,
-    loop=BACKWARD_LOOP_hardshrink,
-    tangent=tangent_hardshrink,
-    tangent_origins=("ops/activations/derivatives.yaml:35",),
-    array_dual=array_dual_hardshrink,
+    saved=SavedValues(("input", "lambd"), save_hardshrink, holds_values=True),
+    reverse=ReverseMode(
+        backward_hardshrink,
+        on_arrays=array_backward_hardshrink,
+        quick=quick_backward_hardshrink,
+        loop=BACKWARD_LOOP_hardshrink,
+    ),
+    forward=ForwardMode(
+        tangent_hardshrink,
+        ("ops/activations/derivatives.yaml:35",),
+        array_dual=array_dual_hardshrink,
+    ),
 )
 OP_hardshrink = Operator(
     "opgrad",
@@ -1691,16 +1711,18 @@ BACKWARD_LOOP_nn_functional_softshrink = Program(
 DERIVATIVE_nn_functional_softshrink = Derivative(
     "ops/activations/derivatives.yaml:37",
     {"input": "ops/activations/derivatives.yaml:39"},
-    saved=("input", "lambd"),
-    save=save_nn_functional_softshrink,
-    holds_values=True,
-    backward=backward_nn_functional_softshrink,
-    on_arrays=array_backward_nn_functional_softshrink,
-    quick=quick_backward_nn_functional_softshrink,
-    loop=BACKWARD_LOOP_nn_functional_softshrink,
-    tangent=tangent_nn_functional_softshrink,
-    tangent_origins=("ops/activations/derivatives.yaml:39",),
-    array_dual=array_dual_nn_functional_softshrink,
+    saved=SavedValues(("input", "lambd"), save_nn_functional_softshrink, holds_values=True),
+    reverse=ReverseMode(
+        backward_nn_functional_softshrink,
+        on_arrays=array_backward_nn_functional_softshrink,
+        quick=quick_backward_nn_functional_softshrink,
+        loop=BACKWARD_LOOP_nn_functional_softshrink,
+    ),
+    forward=ForwardMode(
+        tangent_nn_functional_softshrink,
+        ("ops/activations/derivatives.yaml:39",),
+        array_dual=array_dual_nn_functional_softshrink,
+    ),
 )
 OP_nn_functional_softshrink = Operator(
     "opgrad",
@@ -1894,16 +1916,18 @@ BACKWARD_LOOP_nn_functional_elu = Program(
 DERIVATIVE_nn_functional_elu = Derivative(
     "ops/activations/derivatives.yaml:42",
     {"input": "ops/activations/derivatives.yaml:45"},
-    saved=("input", "alpha"),
-    save=save_nn_functional_elu,
-    holds_values=True,
-    backward=backward_nn_functional_elu,
-    on_arrays=array_backward_nn_functional_elu,
-    quick=quick_backward_nn_functional_elu,
-    loop=BACKWARD_LOOP_nn_functional_elu,
-    tangent=tangent_nn_functional_elu,
-    tangent_origins=("ops/activations/derivatives.yaml:44",),
-    array_dual=array_dual_nn_functional_elu,
+    saved=SavedValues(("input", "alpha"), save_nn_functional_elu, holds_values=True),
+    reverse=ReverseMode(
+        backward_nn_functional_elu,
+        on_arrays=array_backward_nn_functional_elu,
+        quick=quick_backward_nn_functional_elu,
+        loop=BACKWARD_LOOP_nn_functional_elu,
+    ),
+    forward=ForwardMode(
+        tangent_nn_functional_elu,
+        ("ops/activations/derivatives.yaml:44",),
+        array_dual=array_dual_nn_functional_elu,
+    ),
 )
 OP_nn_functional_elu = Operator(
     "opgrad",
@@ -2042,16 +2066,18 @@ BACKWARD_LOOP__elu_keeping_result = Program(
 DERIVATIVE__elu_keeping_result = Derivative(
     "ops/activations/derivatives.yaml:47",
     {"input": "ops/activations/derivatives.yaml:49"},
-    saved=("alpha", "result"),
-    save=save__elu_keeping_result,
-    holds_values=True,
-    backward=backward__elu_keeping_result,
-    on_arrays=array_backward__elu_keeping_result,
-    quick=quick_backward__elu_keeping_result,
-    loop=BACKWARD_LOOP__elu_keeping_result,
-    tangent=tangent__elu_keeping_result,
-    tangent_origins=("ops/activations/derivatives.yaml:49",),
-    array_dual=array_dual__elu_keeping_result,
+    saved=SavedValues(("alpha", "result"), save__elu_keeping_result, holds_values=True),
+    reverse=ReverseMode(
+        backward__elu_keeping_result,
+        on_arrays=array_backward__elu_keeping_result,
+        quick=quick_backward__elu_keeping_result,
+        loop=BACKWARD_LOOP__elu_keeping_result,
+    ),
+    forward=ForwardMode(
+        tangent__elu_keeping_result,
+        ("ops/activations/derivatives.yaml:49",),
+        array_dual=array_dual__elu_keeping_result,
+    ),
 )
 OP__elu_keeping_result = Operator(
     "opgrad",
@@ -2226,16 +2252,18 @@ BACKWARD_LOOP_nn_functional_celu = Program(
 DERIVATIVE_nn_functional_celu = Derivative(
     "ops/activations/derivatives.yaml:51",
     {"input": "ops/activations/derivatives.yaml:53"},
-    saved=("input", "alpha"),
-    save=save_nn_functional_celu,
-    holds_values=True,
-    backward=backward_nn_functional_celu,
-    on_arrays=array_backward_nn_functional_celu,
-    quick=quick_backward_nn_functional_celu,
-    loop=BACKWARD_LOOP_nn_functional_celu,
-    tangent=tangent_nn_functional_celu,
-    tangent_origins=("ops/activations/derivatives.yaml:53",),
-    array_dual=array_dual_nn_functional_celu,
+    saved=SavedValues(("input", "alpha"), save_nn_functional_celu, holds_values=True),
+    reverse=ReverseMode(
+        backward_nn_functional_celu,
+        on_arrays=array_backward_nn_functional_celu,
+        quick=quick_backward_nn_functional_celu,
+        loop=BACKWARD_LOOP_nn_functional_celu,
+    ),
+    forward=ForwardMode(
+        tangent_nn_functional_celu,
+        ("ops/activations/derivatives.yaml:53",),
+        array_dual=array_dual_nn_functional_celu,
+    ),
 )
 OP_nn_functional_celu = Operator(
     "opgrad",
@@ -2416,16 +2444,18 @@ BACKWARD_LOOP_nn_functional_selu = Program(
 DERIVATIVE_nn_functional_selu = Derivative(
     "ops/activations/derivatives.yaml:55",
     {"input": "ops/activations/derivatives.yaml:57"},
-    saved=("input",),
-    save=save_nn_functional_selu,
-    holds_values=True,
-    backward=backward_nn_functional_selu,
-    on_arrays=array_backward_nn_functional_selu,
-    quick=quick_backward_nn_functional_selu,
-    loop=BACKWARD_LOOP_nn_functional_selu,
-    tangent=tangent_nn_functional_selu,
-    tangent_origins=("ops/activations/derivatives.yaml:57",),
-    array_dual=array_dual_nn_functional_selu,
+    saved=SavedValues(("input",), save_nn_functional_selu, holds_values=True),
+    reverse=ReverseMode(
+        backward_nn_functional_selu,
+        on_arrays=array_backward_nn_functional_selu,
+        quick=quick_backward_nn_functional_selu,
+        loop=BACKWARD_LOOP_nn_functional_selu,
+    ),
+    forward=ForwardMode(
+        tangent_nn_functional_selu,
+        ("ops/activations/derivatives.yaml:57",),
+        array_dual=array_dual_nn_functional_selu,
+    ),
 )
 OP_nn_functional_selu = Operator(
     "opgrad",
@@ -2625,15 +2655,13 @@ BACKWARD_LOOP__gelu = Program(
 DERIVATIVE__gelu = Derivative(
     "ops/activations/derivatives.yaml:59",
     {"input": "ops/activations/derivatives.yaml:62"},
-    saved=("input",),
-    save=save__gelu,
-    holds_values=True,
-    backward=backward__gelu,
-    on_arrays=array_backward__gelu,
-    loop=BACKWARD_LOOP__gelu,
-    tangent=tangent__gelu,
-    tangent_origins=("ops/activations/derivatives.yaml:61",),
-    array_dual=array_dual__gelu,
+    saved=SavedValues(("input",), save__gelu, holds_values=True),
+    reverse=ReverseMode(backward__gelu, on_arrays=array_backward__gelu, loop=BACKWARD_LOOP__gelu),
+    forward=ForwardMode(
+        tangent__gelu,
+        ("ops/activations/derivatives.yaml:61",),
+        array_dual=array_dual__gelu,
+    ),
 )
 OP__gelu = Operator(
     "opgrad",
@@ -2804,16 +2832,18 @@ BACKWARD_LOOP__tanh_gelu = Program(
 DERIVATIVE__tanh_gelu = Derivative(
     "ops/activations/derivatives.yaml:65",
     {"input": "ops/activations/derivatives.yaml:71"},
-    saved=("input",),
-    save=save__tanh_gelu,
-    holds_values=True,
-    backward=backward__tanh_gelu,
-    on_arrays=array_backward__tanh_gelu,
-    quick=quick_backward__tanh_gelu,
-    loop=BACKWARD_LOOP__tanh_gelu,
-    tangent=tangent__tanh_gelu,
-    tangent_origins=("ops/activations/derivatives.yaml:67",),
-    array_dual=array_dual__tanh_gelu,
+    saved=SavedValues(("input",), save__tanh_gelu, holds_values=True),
+    reverse=ReverseMode(
+        backward__tanh_gelu,
+        on_arrays=array_backward__tanh_gelu,
+        quick=quick_backward__tanh_gelu,
+        loop=BACKWARD_LOOP__tanh_gelu,
+    ),
+    forward=ForwardMode(
+        tangent__tanh_gelu,
+        ("ops/activations/derivatives.yaml:67",),
+        array_dual=array_dual__tanh_gelu,
+    ),
 )
 OP__tanh_gelu = Operator(
     "opgrad",
@@ -2979,16 +3009,18 @@ BACKWARD_LOOP_nn_functional_silu = Program(
 DERIVATIVE_nn_functional_silu = Derivative(
     "ops/activations/derivatives.yaml:73",
     {"input": "ops/activations/derivatives.yaml:75"},
-    saved=("input",),
-    save=save_nn_functional_silu,
-    holds_values=True,
-    backward=backward_nn_functional_silu,
-    on_arrays=array_backward_nn_functional_silu,
-    quick=quick_backward_nn_functional_silu,
-    loop=BACKWARD_LOOP_nn_functional_silu,
-    tangent=tangent_nn_functional_silu,
-    tangent_origins=("ops/activations/derivatives.yaml:75",),
-    array_dual=array_dual_nn_functional_silu,
+    saved=SavedValues(("input",), save_nn_functional_silu, holds_values=True),
+    reverse=ReverseMode(
+        backward_nn_functional_silu,
+        on_arrays=array_backward_nn_functional_silu,
+        quick=quick_backward_nn_functional_silu,
+        loop=BACKWARD_LOOP_nn_functional_silu,
+    ),
+    forward=ForwardMode(
+        tangent_nn_functional_silu,
+        ("ops/activations/derivatives.yaml:75",),
+        array_dual=array_dual_nn_functional_silu,
+    ),
 )
 OP_nn_functional_silu = Operator(
     "opgrad",
@@ -3140,15 +3172,17 @@ BACKWARD_LOOP_nn_functional_mish = Program(
 DERIVATIVE_nn_functional_mish = Derivative(
     "ops/activations/derivatives.yaml:78",
     {"input": "ops/activations/derivatives.yaml:83"},
-    saved=("input",),
-    save=save_nn_functional_mish,
-    holds_values=True,
-    backward=backward_nn_functional_mish,
-    on_arrays=array_backward_nn_functional_mish,
-    loop=BACKWARD_LOOP_nn_functional_mish,
-    tangent=tangent_nn_functional_mish,
-    tangent_origins=("ops/activations/derivatives.yaml:80",),
-    array_dual=array_dual_nn_functional_mish,
+    saved=SavedValues(("input",), save_nn_functional_mish, holds_values=True),
+    reverse=ReverseMode(
+        backward_nn_functional_mish,
+        on_arrays=array_backward_nn_functional_mish,
+        loop=BACKWARD_LOOP_nn_functional_mish,
+    ),
+    forward=ForwardMode(
+        tangent_nn_functional_mish,
+        ("ops/activations/derivatives.yaml:80",),
+        array_dual=array_dual_nn_functional_mish,
+    ),
 )
 OP_nn_functional_mish = Operator(
     "opgrad",
@@ -3323,16 +3357,20 @@ BACKWARD_LOOP_nn_functional_softplus = Program(
 DERIVATIVE_nn_functional_softplus = Derivative(
     "ops/activations/derivatives.yaml:85",
     {"input": "ops/activations/derivatives.yaml:87"},
-    saved=("input", "beta", "threshold"),
-    save=save_nn_functional_softplus,
-    holds_values=True,
-    backward=backward_nn_functional_softplus,
-    on_arrays=array_backward_nn_functional_softplus,
-    quick=quick_backward_nn_functional_softplus,
-    loop=BACKWARD_LOOP_nn_functional_softplus,
-    tangent=tangent_nn_functional_softplus,
-    tangent_origins=("ops/activations/derivatives.yaml:87",),
-    array_dual=array_dual_nn_functional_softplus,
+    saved=SavedValues(
+        ("input", "beta", "threshold"), save_nn_functional_softplus, holds_values=True
+    ),
+    reverse=ReverseMode(
+        backward_nn_functional_softplus,
+        on_arrays=array_backward_nn_functional_softplus,
+        quick=quick_backward_nn_functional_softplus,
+        loop=BACKWARD_LOOP_nn_functional_softplus,
+    ),
+    forward=ForwardMode(
+        tangent_nn_functional_softplus,
+        ("ops/activations/derivatives.yaml:87",),
+        array_dual=array_dual_nn_functional_softplus,
+    ),
 )
 OP_nn_functional_softplus = Operator(
     "opgrad",
@@ -3487,16 +3525,18 @@ BACKWARD_LOOP_nn_functional_logsigmoid = Program(
 DERIVATIVE_nn_functional_logsigmoid = Derivative(
     "ops/activations/derivatives.yaml:89",
     {"input": "ops/activations/derivatives.yaml:91"},
-    saved=("input",),
-    save=save_nn_functional_logsigmoid,
-    holds_values=True,
-    backward=backward_nn_functional_logsigmoid,
-    on_arrays=array_backward_nn_functional_logsigmoid,
-    quick=quick_backward_nn_functional_logsigmoid,
-    loop=BACKWARD_LOOP_nn_functional_logsigmoid,
-    tangent=tangent_nn_functional_logsigmoid,
-    tangent_origins=("ops/activations/derivatives.yaml:91",),
-    array_dual=array_dual_nn_functional_logsigmoid,
+    saved=SavedValues(("input",), save_nn_functional_logsigmoid, holds_values=True),
+    reverse=ReverseMode(
+        backward_nn_functional_logsigmoid,
+        on_arrays=array_backward_nn_functional_logsigmoid,
+        quick=quick_backward_nn_functional_logsigmoid,
+        loop=BACKWARD_LOOP_nn_functional_logsigmoid,
+    ),
+    forward=ForwardMode(
+        tangent_nn_functional_logsigmoid,
+        ("ops/activations/derivatives.yaml:91",),
+        array_dual=array_dual_nn_functional_logsigmoid,
+    ),
 )
 OP_nn_functional_logsigmoid = Operator(
     "opgrad",
@@ -3684,16 +3724,18 @@ BACKWARD_LOOP__softsign = Program(
 DERIVATIVE__softsign = Derivative(
     "ops/activations/derivatives.yaml:93",
     {"input": "ops/activations/derivatives.yaml:96"},
-    saved=("input",),
-    save=save__softsign,
-    holds_values=True,
-    backward=backward__softsign,
-    on_arrays=array_backward__softsign,
-    quick=quick_backward__softsign,
-    loop=BACKWARD_LOOP__softsign,
-    tangent=tangent__softsign,
-    tangent_origins=("ops/activations/derivatives.yaml:95",),
-    array_dual=array_dual__softsign,
+    saved=SavedValues(("input",), save__softsign, holds_values=True),
+    reverse=ReverseMode(
+        backward__softsign,
+        on_arrays=array_backward__softsign,
+        quick=quick_backward__softsign,
+        loop=BACKWARD_LOOP__softsign,
+    ),
+    forward=ForwardMode(
+        tangent__softsign,
+        ("ops/activations/derivatives.yaml:95",),
+        array_dual=array_dual__softsign,
+    ),
 )
 OP__softsign = Operator(
     "opgrad",
@@ -3841,16 +3883,18 @@ BACKWARD_LOOP_nn_functional_tanhshrink = Program(
 DERIVATIVE_nn_functional_tanhshrink = Derivative(
     "ops/activations/derivatives.yaml:98",
     {"input": "ops/activations/derivatives.yaml:101"},
-    saved=("input",),
-    save=save_nn_functional_tanhshrink,
-    holds_values=True,
-    backward=backward_nn_functional_tanhshrink,
-    on_arrays=array_backward_nn_functional_tanhshrink,
-    quick=quick_backward_nn_functional_tanhshrink,
-    loop=BACKWARD_LOOP_nn_functional_tanhshrink,
-    tangent=tangent_nn_functional_tanhshrink,
-    tangent_origins=("ops/activations/derivatives.yaml:100",),
-    array_dual=array_dual_nn_functional_tanhshrink,
+    saved=SavedValues(("input",), save_nn_functional_tanhshrink, holds_values=True),
+    reverse=ReverseMode(
+        backward_nn_functional_tanhshrink,
+        on_arrays=array_backward_nn_functional_tanhshrink,
+        quick=quick_backward_nn_functional_tanhshrink,
+        loop=BACKWARD_LOOP_nn_functional_tanhshrink,
+    ),
+    forward=ForwardMode(
+        tangent_nn_functional_tanhshrink,
+        ("ops/activations/derivatives.yaml:100",),
+        array_dual=array_dual_nn_functional_tanhshrink,
+    ),
 )
 OP_nn_functional_tanhshrink = Operator(
     "opgrad",
@@ -4054,12 +4098,12 @@ BACKWARD_LOOP__gated = Program(
 DERIVATIVE__gated = Derivative(
     "ops/activations/ops.yaml:247",
     {"value": "ops/activations/ops.yaml:247", "gate": "ops/activations/ops.yaml:247"},
-    saved=("value", "gate"),
-    save=save__gated,
-    holds_values=True,
-    backward=backward__gated,
-    on_arrays=array_backward__gated,
-    loop=BACKWARD_LOOP__gated,
+    saved=SavedValues(("value", "gate"), save__gated, holds_values=True),
+    reverse=ReverseMode(
+        backward__gated,
+        on_arrays=array_backward__gated,
+        loop=BACKWARD_LOOP__gated,
+    ),
 )
 OP__gated = Operator(
     "opgrad",

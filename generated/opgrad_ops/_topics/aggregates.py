@@ -17,6 +17,7 @@ from opgrad_runtime.support import (
     DType,
     Derivative,
     FLOAT16,
+    ForwardMode,
     INT64,
     Kernel,
     LIMITS,
@@ -26,6 +27,8 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
+    ReverseMode,
+    SavedValues,
     Tensor,
     all_half as _all_half,
     batching as _batching,
@@ -534,13 +537,11 @@ def tangent_prod(input, dim, keepdim, dtype, result, input_t):
 DERIVATIVE_prod = Derivative(
     "ops/aggregates/derivatives.yaml:2",
     {"input": "ops/aggregates/derivatives.yaml:9"},
-    saved=("input", "dim", "_input_ndim", "_input_shape"),
-    save=save_prod,
-    holds_values=True,
-    backward=backward_prod,
-    on_arrays=array_backward_prod,
-    tangent=tangent_prod,
-    tangent_origins=("ops/aggregates/derivatives.yaml:12",),
+    saved=SavedValues(
+        ("input", "dim", "_input_ndim", "_input_shape"), save_prod, holds_values=True
+    ),
+    reverse=ReverseMode(backward_prod, on_arrays=array_backward_prod),
+    forward=ForwardMode(tangent_prod, ("ops/aggregates/derivatives.yaml:12",)),
 )
 OP_prod = Operator(
     "opgrad",
@@ -751,13 +752,9 @@ def tangent_logsumexp(input, dim, keepdim, result, input_t):
 DERIVATIVE_logsumexp = Derivative(
     "ops/aggregates/derivatives.yaml:17",
     {"input": "ops/aggregates/derivatives.yaml:19"},
-    saved=("input", "dim", "result"),
-    save=save_logsumexp,
-    holds_values=True,
-    backward=backward_logsumexp,
-    on_arrays=array_backward_logsumexp,
-    tangent=tangent_logsumexp,
-    tangent_origins=("ops/aggregates/derivatives.yaml:20",),
+    saved=SavedValues(("input", "dim", "result"), save_logsumexp, holds_values=True),
+    reverse=ReverseMode(backward_logsumexp, on_arrays=array_backward_logsumexp),
+    forward=ForwardMode(tangent_logsumexp, ("ops/aggregates/derivatives.yaml:20",)),
 )
 OP_logsumexp = Operator(
     "opgrad",

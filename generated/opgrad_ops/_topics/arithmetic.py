@@ -16,6 +16,7 @@ from opgrad_runtime.support import (
     Derivative,
     FLOAT32,
     FLOAT64,
+    ForwardMode,
     Kernel,
     LIMITS,
     LITERALS,
@@ -25,6 +26,8 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Program,
+    ReverseMode,
+    SavedValues,
     Tensor,
     asarray as _asarray,
     batching as _batching,
@@ -300,12 +303,12 @@ LOOP__add = Program({"input": "real", "other": "real"}, ("result",), "result = i
 DERIVATIVE__add = Derivative(
     "ops/arithmetic/derivatives.yaml:1",
     {"input": "ops/arithmetic/derivatives.yaml:2", "other": "ops/arithmetic/derivatives.yaml:2"},
-    backward=backward__add,
-    on_arrays=array_backward__add,
-    quick=quick_backward__add,
-    tangent=tangent__add,
-    tangent_origins=("ops/arithmetic/derivatives.yaml:2",),
-    array_dual=array_dual__add,
+    reverse=ReverseMode(backward__add, on_arrays=array_backward__add, quick=quick_backward__add),
+    forward=ForwardMode(
+        tangent__add,
+        ("ops/arithmetic/derivatives.yaml:2",),
+        array_dual=array_dual__add,
+    ),
 )
 OP__add = Operator(
     "opgrad",
@@ -625,13 +628,17 @@ BACKWARD_LOOP__sub = Program(
 DERIVATIVE__sub = Derivative(
     "ops/arithmetic/derivatives.yaml:4",
     {"input": "ops/arithmetic/derivatives.yaml:5", "other": "ops/arithmetic/derivatives.yaml:5"},
-    backward=backward__sub,
-    on_arrays=array_backward__sub,
-    quick=quick_backward__sub,
-    loop=BACKWARD_LOOP__sub,
-    tangent=tangent__sub,
-    tangent_origins=("ops/arithmetic/derivatives.yaml:5",),
-    array_dual=array_dual__sub,
+    reverse=ReverseMode(
+        backward__sub,
+        on_arrays=array_backward__sub,
+        quick=quick_backward__sub,
+        loop=BACKWARD_LOOP__sub,
+    ),
+    forward=ForwardMode(
+        tangent__sub,
+        ("ops/arithmetic/derivatives.yaml:5",),
+        array_dual=array_dual__sub,
+    ),
 )
 OP__sub = Operator(
     "opgrad",
@@ -988,16 +995,18 @@ BACKWARD_LOOP_mul = Program(
 DERIVATIVE_mul = Derivative(
     "ops/arithmetic/derivatives.yaml:7",
     {"input": "ops/arithmetic/derivatives.yaml:8", "other": "ops/arithmetic/derivatives.yaml:8"},
-    saved=("input", "other"),
-    save=save_mul,
-    holds_values=True,
-    backward=backward_mul,
-    on_arrays=array_backward_mul,
-    quick=quick_backward_mul,
-    loop=BACKWARD_LOOP_mul,
-    tangent=tangent_mul,
-    tangent_origins=("ops/arithmetic/derivatives.yaml:8",),
-    array_dual=array_dual_mul,
+    saved=SavedValues(("input", "other"), save_mul, holds_values=True),
+    reverse=ReverseMode(
+        backward_mul,
+        on_arrays=array_backward_mul,
+        quick=quick_backward_mul,
+        loop=BACKWARD_LOOP_mul,
+    ),
+    forward=ForwardMode(
+        tangent_mul,
+        ("ops/arithmetic/derivatives.yaml:8",),
+        array_dual=array_dual_mul,
+    ),
 )
 OP_mul = Operator(
     "opgrad",
@@ -1269,16 +1278,18 @@ BACKWARD_LOOP_true_divide = Program(
 DERIVATIVE_true_divide = Derivative(
     "ops/arithmetic/derivatives.yaml:10",
     {"input": "ops/arithmetic/derivatives.yaml:12", "other": "ops/arithmetic/derivatives.yaml:13"},
-    saved=("input", "other"),
-    save=save_true_divide,
-    holds_values=True,
-    backward=backward_true_divide,
-    on_arrays=array_backward_true_divide,
-    quick=quick_backward_true_divide,
-    loop=BACKWARD_LOOP_true_divide,
-    tangent=tangent_true_divide,
-    tangent_origins=("ops/arithmetic/derivatives.yaml:12",),
-    array_dual=array_dual_true_divide,
+    saved=SavedValues(("input", "other"), save_true_divide, holds_values=True),
+    reverse=ReverseMode(
+        backward_true_divide,
+        on_arrays=array_backward_true_divide,
+        quick=quick_backward_true_divide,
+        loop=BACKWARD_LOOP_true_divide,
+    ),
+    forward=ForwardMode(
+        tangent_true_divide,
+        ("ops/arithmetic/derivatives.yaml:12",),
+        array_dual=array_dual_true_divide,
+    ),
 )
 OP_true_divide = Operator(
     "opgrad",
@@ -1430,13 +1441,17 @@ BACKWARD_LOOP_neg = Program({"grad": "real"}, ("_input_grad",), "_input_grad = -
 DERIVATIVE_neg = Derivative(
     "ops/arithmetic/derivatives.yaml:15",
     {"input": "ops/arithmetic/derivatives.yaml:16"},
-    backward=backward_neg,
-    on_arrays=array_backward_neg,
-    quick=quick_backward_neg,
-    loop=BACKWARD_LOOP_neg,
-    tangent=tangent_neg,
-    tangent_origins=("ops/arithmetic/derivatives.yaml:16",),
-    array_dual=array_dual_neg,
+    reverse=ReverseMode(
+        backward_neg,
+        on_arrays=array_backward_neg,
+        quick=quick_backward_neg,
+        loop=BACKWARD_LOOP_neg,
+    ),
+    forward=ForwardMode(
+        tangent_neg,
+        ("ops/arithmetic/derivatives.yaml:16",),
+        array_dual=array_dual_neg,
+    ),
 )
 OP_neg = Operator(
     "opgrad",
@@ -1745,15 +1760,13 @@ DERIVATIVE__pow = Derivative(
         "input": "ops/arithmetic/derivatives.yaml:22",
         "exponent": "ops/arithmetic/derivatives.yaml:23"
     },
-    saved=("input", "exponent", "result"),
-    save=save__pow,
-    holds_values=True,
-    backward=backward__pow,
-    on_arrays=array_backward__pow,
-    loop=BACKWARD_LOOP__pow,
-    tangent=tangent__pow,
-    tangent_origins=("ops/arithmetic/derivatives.yaml:22",),
-    array_dual=array_dual__pow,
+    saved=SavedValues(("input", "exponent", "result"), save__pow, holds_values=True),
+    reverse=ReverseMode(backward__pow, on_arrays=array_backward__pow, loop=BACKWARD_LOOP__pow),
+    forward=ForwardMode(
+        tangent__pow,
+        ("ops/arithmetic/derivatives.yaml:22",),
+        array_dual=array_dual__pow,
+    ),
 )
 OP__pow = Operator(
     "opgrad",
@@ -1911,15 +1924,17 @@ BACKWARD_LOOP__pow_by_number = Program(
 DERIVATIVE__pow_by_number = Derivative(
     "ops/arithmetic/derivatives.yaml:25",
     {"input": "ops/arithmetic/derivatives.yaml:28"},
-    saved=("input", "exponent"),
-    save=save__pow_by_number,
-    holds_values=True,
-    backward=backward__pow_by_number,
-    on_arrays=array_backward__pow_by_number,
-    loop=BACKWARD_LOOP__pow_by_number,
-    tangent=tangent__pow_by_number,
-    tangent_origins=("ops/arithmetic/derivatives.yaml:27",),
-    array_dual=array_dual__pow_by_number,
+    saved=SavedValues(("input", "exponent"), save__pow_by_number, holds_values=True),
+    reverse=ReverseMode(
+        backward__pow_by_number,
+        on_arrays=array_backward__pow_by_number,
+        loop=BACKWARD_LOOP__pow_by_number,
+    ),
+    forward=ForwardMode(
+        tangent__pow_by_number,
+        ("ops/arithmetic/derivatives.yaml:27",),
+        array_dual=array_dual__pow_by_number,
+    ),
 )
 OP__pow_by_number = Operator(
     "opgrad",
@@ -2046,14 +2061,9 @@ BACKWARD_LOOP_abs = Program(
 DERIVATIVE_abs = Derivative(
     "ops/arithmetic/derivatives.yaml:33",
     {"input": "ops/arithmetic/derivatives.yaml:35"},
-    saved=("input",),
-    save=save_abs,
-    holds_values=True,
-    backward=backward_abs,
-    on_arrays=array_backward_abs,
-    loop=BACKWARD_LOOP_abs,
-    tangent=tangent_abs,
-    tangent_origins=("ops/arithmetic/derivatives.yaml:36",),
+    saved=SavedValues(("input",), save_abs, holds_values=True),
+    reverse=ReverseMode(backward_abs, on_arrays=array_backward_abs, loop=BACKWARD_LOOP_abs),
+    forward=ForwardMode(tangent_abs, ("ops/arithmetic/derivatives.yaml:36",)),
 )
 OP_abs = Operator(
     "opgrad",
@@ -2197,14 +2207,9 @@ BACKWARD_LOOP_sgn = Program({}, ("_input_grad",), "_input_grad = 0")
 DERIVATIVE_sgn = Derivative(
     "ops/arithmetic/derivatives.yaml:45",
     {"input": "ops/arithmetic/derivatives.yaml:47"},
-    saved=("input", "result", "_input_dtype"),
-    save=save_sgn,
-    holds_values=True,
-    backward=backward_sgn,
-    on_arrays=array_backward_sgn,
-    loop=BACKWARD_LOOP_sgn,
-    tangent=tangent_sgn,
-    tangent_origins=("ops/arithmetic/derivatives.yaml:48",),
+    saved=SavedValues(("input", "result", "_input_dtype"), save_sgn, holds_values=True),
+    reverse=ReverseMode(backward_sgn, on_arrays=array_backward_sgn, loop=BACKWARD_LOOP_sgn),
+    forward=ForwardMode(tangent_sgn, ("ops/arithmetic/derivatives.yaml:48",)),
 )
 OP_sgn = Operator(
     "opgrad",
@@ -2296,11 +2301,12 @@ LOOP__conjugate = Program({"input": "real"}, ("result",), "result = input")
 DERIVATIVE__conjugate = Derivative(
     "ops/arithmetic/derivatives.yaml:50",
     {"input": "ops/arithmetic/derivatives.yaml:52"},
-    backward=backward__conjugate,
-    on_arrays=array_backward__conjugate,
-    linearity="linear",
-    tangent=tangent__conjugate,
-    tangent_origins=("ops/arithmetic/derivatives.yaml:53",),
+    reverse=ReverseMode(backward__conjugate, on_arrays=array_backward__conjugate),
+    forward=ForwardMode(
+        tangent__conjugate,
+        ("ops/arithmetic/derivatives.yaml:53",),
+        linearity="linear",
+    ),
 )
 OP__conjugate = Operator(
     "opgrad",
@@ -2535,14 +2541,13 @@ BACKWARD_LOOP_maximum = Program(
 DERIVATIVE_maximum = Derivative(
     "ops/arithmetic/derivatives.yaml:58",
     {"input": "ops/arithmetic/derivatives.yaml:60", "other": "ops/arithmetic/derivatives.yaml:61"},
-    saved=("input", "other"),
-    save=save_maximum,
-    holds_values=True,
-    backward=backward_maximum,
-    on_arrays=array_backward_maximum,
-    loop=BACKWARD_LOOP_maximum,
-    tangent=tangent_maximum,
-    tangent_origins=("ops/arithmetic/derivatives.yaml:62",),
+    saved=SavedValues(("input", "other"), save_maximum, holds_values=True),
+    reverse=ReverseMode(
+        backward_maximum,
+        on_arrays=array_backward_maximum,
+        loop=BACKWARD_LOOP_maximum,
+    ),
+    forward=ForwardMode(tangent_maximum, ("ops/arithmetic/derivatives.yaml:62",)),
 )
 OP_maximum = Operator(
     "opgrad",
@@ -2680,14 +2685,13 @@ BACKWARD_LOOP_minimum = Program(
 DERIVATIVE_minimum = Derivative(
     "ops/arithmetic/derivatives.yaml:64",
     {"input": "ops/arithmetic/derivatives.yaml:66", "other": "ops/arithmetic/derivatives.yaml:67"},
-    saved=("input", "other"),
-    save=save_minimum,
-    holds_values=True,
-    backward=backward_minimum,
-    on_arrays=array_backward_minimum,
-    loop=BACKWARD_LOOP_minimum,
-    tangent=tangent_minimum,
-    tangent_origins=("ops/arithmetic/derivatives.yaml:68",),
+    saved=SavedValues(("input", "other"), save_minimum, holds_values=True),
+    reverse=ReverseMode(
+        backward_minimum,
+        on_arrays=array_backward_minimum,
+        loop=BACKWARD_LOOP_minimum,
+    ),
+    forward=ForwardMode(tangent_minimum, ("ops/arithmetic/derivatives.yaml:68",)),
 )
 OP_minimum = Operator(
     "opgrad",
@@ -2857,16 +2861,14 @@ def backward_clamp(grad, _edges, _saved):
     # ops/arithmetic/derivatives.yaml:74: where(input <= max if min is None else input >= min if max
     #   is None else (input >= min) & (input <= max) | (input == max), 1, 0)
     _input_grad = (
-        (
-            topic_logic.op_where(
-                input <= max
-                if _min_shape is None
-                else input >= min
-                if _max_shape is None
-                else (input >= min) & (input <= max) | (input == max),
-                grad,
-                0
-            )
+        topic_logic.op_where(
+            input <= max
+            if _min_shape is None
+            else input >= min
+            if _max_shape is None
+            else (input >= min) & (input <= max) | (input == max),
+            grad,
+            0
         )
         if _input_edge is not None
         else None
@@ -2874,10 +2876,8 @@ def backward_clamp(grad, _edges, _saved):
     # ops/arithmetic/derivatives.yaml:76: where((input < min) if max is None else (input < min) &
     #   (min < max), 1, 0)
     _min_grad = (
-        (
-            topic_logic.op_where(
-                input < min if _max_shape is None else (input < min) & (min < max), grad, 0
-            )
+        topic_logic.op_where(
+            input < min if _max_shape is None else (input < min) & (min < max), grad, 0
         )
         if _min_edge is not None
         else None
@@ -2885,12 +2885,10 @@ def backward_clamp(grad, _edges, _saved):
     # ops/arithmetic/derivatives.yaml:77: where((input > max) if min is None else (input > max) |
     #   ((input < max) & (min >= max)), 1, 0)
     _max_grad = (
-        (
-            topic_logic.op_where(
-                input > max if _min_shape is None else (input > max) | (input < max) & (min >= max),
-                grad,
-                0
-            )
+        topic_logic.op_where(
+            input > max if _min_shape is None else (input > max) | (input < max) & (min >= max),
+            grad,
+            0
         )
         if _max_edge is not None
         else None
@@ -2906,16 +2904,14 @@ def array_backward_clamp(grad, _edges, _saved):
     # ops/arithmetic/derivatives.yaml:74: where(input <= max if min is None else input >= min if max
     #   is None else (input >= min) & (input <= max) | (input == max), 1, 0)
     _input_grad = (
-        (
-            np.where(
-                input <= max
-                if _min_shape is None
-                else input >= min
-                if _max_shape is None
-                else (input >= min) & (input <= max) | (input == max),
-                grad,
-                0
-            )
+        np.where(
+            input <= max
+            if _min_shape is None
+            else input >= min
+            if _max_shape is None
+            else (input >= min) & (input <= max) | (input == max),
+            grad,
+            0
         )
         if _input_edge is not None
         else None
@@ -2923,19 +2919,17 @@ def array_backward_clamp(grad, _edges, _saved):
     # ops/arithmetic/derivatives.yaml:76: where((input < min) if max is None else (input < min) &
     #   (min < max), 1, 0)
     _min_grad = (
-        (np.where(input < min if _max_shape is None else (input < min) & (min < max), grad, 0))
+        np.where(input < min if _max_shape is None else (input < min) & (min < max), grad, 0)
         if _min_edge is not None
         else None
     )
     # ops/arithmetic/derivatives.yaml:77: where((input > max) if min is None else (input > max) |
     #   ((input < max) & (min >= max)), 1, 0)
     _max_grad = (
-        (
-            np.where(
-                input > max if _min_shape is None else (input > max) | (input < max) & (min >= max),
-                grad,
-                0
-            )
+        np.where(
+            input > max if _min_shape is None else (input > max) | (input < max) & (min >= max),
+            grad,
+            0
         )
         if _max_edge is not None
         else None
@@ -3082,16 +3076,20 @@ DERIVATIVE_clamp = Derivative(
         "min": "ops/arithmetic/derivatives.yaml:76",
         "max": "ops/arithmetic/derivatives.yaml:77"
     },
-    saved=("input", "min", "max", "_max_shape", "_min_shape"),
-    save=save_clamp,
-    holds_values=True,
-    backward=backward_clamp,
-    on_arrays=array_backward_clamp,
-    quick=quick_backward_clamp,
-    loop=BACKWARD_LOOP_clamp,
-    tangent=tangent_clamp,
-    tangent_origins=("ops/arithmetic/derivatives.yaml:73",),
-    array_dual=array_dual_clamp,
+    saved=SavedValues(
+        ("input", "min", "max", "_max_shape", "_min_shape"), save_clamp, holds_values=True
+    ),
+    reverse=ReverseMode(
+        backward_clamp,
+        on_arrays=array_backward_clamp,
+        quick=quick_backward_clamp,
+        loop=BACKWARD_LOOP_clamp,
+    ),
+    forward=ForwardMode(
+        tangent_clamp,
+        ("ops/arithmetic/derivatives.yaml:73",),
+        array_dual=array_dual_clamp,
+    ),
 )
 OP_clamp = Operator(
     "opgrad",

@@ -13,6 +13,7 @@ import numpy as np
 from opgrad_runtime.support import (
     CPU,
     Derivative,
+    ForwardMode,
     Kernel,
     LazyModule,
     NAMED,
@@ -20,6 +21,8 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
+    ReverseMode,
+    SavedValues,
     Tensor,
     batching as _batching,
     cached as _cached,
@@ -179,13 +182,9 @@ def tangent__attention_weights(scores, bias, scale, result, scores_t, bias_t):
 DERIVATIVE__attention_weights = Derivative(
     "ops/attention/derivatives.yaml:2",
     {"scores": "ops/attention/derivatives.yaml:4", "bias": "ops/attention/derivatives.yaml:5"},
-    saved=("scale", "result"),
-    save=save__attention_weights,
-    holds_values=True,
-    backward=backward__attention_weights,
-    on_arrays=array_backward__attention_weights,
-    tangent=tangent__attention_weights,
-    tangent_origins=("ops/attention/derivatives.yaml:8",),
+    saved=SavedValues(("scale", "result"), save__attention_weights, holds_values=True),
+    reverse=ReverseMode(backward__attention_weights, on_arrays=array_backward__attention_weights),
+    forward=ForwardMode(tangent__attention_weights, ("ops/attention/derivatives.yaml:8",)),
 )
 OP__attention_weights = Operator(
     "opgrad",

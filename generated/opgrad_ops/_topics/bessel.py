@@ -12,12 +12,15 @@ import numpy as np
 from opgrad_runtime.support import (
     CPU,
     Derivative,
+    ForwardMode,
     Kernel,
     LIMITS,
     LazyModule,
     Node,
     Operator,
     Overridden,
+    ReverseMode,
+    SavedValues,
     Tensor,
     batching as _batching,
     clock as _clock,
@@ -127,12 +130,9 @@ def tangent__bessel(input, kind, order, result, input_t):
 DERIVATIVE__bessel = Derivative(
     "ops/bessel/derivatives.yaml:14",
     {"input": "ops/bessel/derivatives.yaml:16"},
-    saved=("input", "kind", "order"),
-    save=save__bessel,
-    holds_values=True,
-    backward=backward__bessel,
-    tangent=tangent__bessel,
-    tangent_origins=("ops/bessel/derivatives.yaml:16",),
+    saved=SavedValues(("input", "kind", "order"), save__bessel, holds_values=True),
+    reverse=ReverseMode(backward__bessel),
+    forward=ForwardMode(tangent__bessel, ("ops/bessel/derivatives.yaml:16",)),
 )
 OP__bessel = Operator(
     "opgrad",
@@ -887,14 +887,13 @@ def array_dual_special_airy_ai(input, input_t):
 DERIVATIVE_special_airy_ai = Derivative(
     "ops/bessel/derivatives.yaml:18",
     {"input": "ops/bessel/derivatives.yaml:20"},
-    saved=("input",),
-    save=save_special_airy_ai,
-    holds_values=True,
-    backward=backward_special_airy_ai,
-    on_arrays=array_backward_special_airy_ai,
-    tangent=tangent_special_airy_ai,
-    tangent_origins=("ops/bessel/derivatives.yaml:20",),
-    array_dual=array_dual_special_airy_ai,
+    saved=SavedValues(("input",), save_special_airy_ai, holds_values=True),
+    reverse=ReverseMode(backward_special_airy_ai, on_arrays=array_backward_special_airy_ai),
+    forward=ForwardMode(
+        tangent_special_airy_ai,
+        ("ops/bessel/derivatives.yaml:20",),
+        array_dual=array_dual_special_airy_ai,
+    ),
 )
 OP_special_airy_ai = Operator(
     "opgrad",
@@ -995,14 +994,13 @@ def array_dual__airy_slope(input, input_t):
 DERIVATIVE__airy_slope = Derivative(
     "ops/bessel/derivatives.yaml:22",
     {"input": "ops/bessel/derivatives.yaml:24"},
-    saved=("input",),
-    save=save__airy_slope,
-    holds_values=True,
-    backward=backward__airy_slope,
-    on_arrays=array_backward__airy_slope,
-    tangent=tangent__airy_slope,
-    tangent_origins=("ops/bessel/derivatives.yaml:24",),
-    array_dual=array_dual__airy_slope,
+    saved=SavedValues(("input",), save__airy_slope, holds_values=True),
+    reverse=ReverseMode(backward__airy_slope, on_arrays=array_backward__airy_slope),
+    forward=ForwardMode(
+        tangent__airy_slope,
+        ("ops/bessel/derivatives.yaml:24",),
+        array_dual=array_dual__airy_slope,
+    ),
 )
 OP__airy_slope = Operator(
     "opgrad",

@@ -13,6 +13,7 @@ from opgrad_runtime.support import (
     DTYPES,
     Derivative,
     FLOAT16,
+    ForwardMode,
     INT64,
     Kernel,
     LazyModule,
@@ -20,6 +21,8 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Overridden,
+    ReverseMode,
+    SavedValues,
     Tensor,
     all_half as _all_half,
     clock as _clock,
@@ -234,14 +237,15 @@ def tangent__pick_class(input, target, ignore_index, result, input_t):
 DERIVATIVE__pick_class = Derivative(
     "ops/class_losses/derivatives.yaml:1",
     {"input": "ops/class_losses/derivatives.yaml:3"},
-    saved=("target", "ignore_index", "_input_shape"),
-    save=save__pick_class,
-    holds_values=True,
-    backward=backward__pick_class,
-    on_arrays=array_backward__pick_class,
-    linearity="linear",
-    tangent=tangent__pick_class,
-    tangent_origins=("ops/class_losses/derivatives.yaml:4",),
+    saved=SavedValues(
+        ("target", "ignore_index", "_input_shape"), save__pick_class, holds_values=True
+    ),
+    reverse=ReverseMode(backward__pick_class, on_arrays=array_backward__pick_class),
+    forward=ForwardMode(
+        tangent__pick_class,
+        ("ops/class_losses/derivatives.yaml:4",),
+        linearity="linear",
+    ),
 )
 OP__pick_class = Operator(
     "opgrad",
@@ -359,14 +363,13 @@ def tangent__place_class(input, target, classes, ignore_index, result, input_t):
 DERIVATIVE__place_class = Derivative(
     "ops/class_losses/derivatives.yaml:6",
     {"input": "ops/class_losses/derivatives.yaml:8"},
-    saved=("target", "ignore_index"),
-    save=save__place_class,
-    holds_values=True,
-    backward=backward__place_class,
-    on_arrays=array_backward__place_class,
-    linearity="linear",
-    tangent=tangent__place_class,
-    tangent_origins=("ops/class_losses/derivatives.yaml:9",),
+    saved=SavedValues(("target", "ignore_index"), save__place_class, holds_values=True),
+    reverse=ReverseMode(backward__place_class, on_arrays=array_backward__place_class),
+    forward=ForwardMode(
+        tangent__place_class,
+        ("ops/class_losses/derivatives.yaml:9",),
+        linearity="linear",
+    ),
 )
 OP__place_class = Operator(
     "opgrad",
@@ -505,14 +508,17 @@ def tangent__mean_nll(input, target, ignore_index, result, input_t):
 DERIVATIVE__mean_nll = Derivative(
     "ops/class_losses/derivatives.yaml:11",
     {"input": "ops/class_losses/derivatives.yaml:14"},
-    saved=("target", "ignore_index", "_input_shape", "_target_shape"),
-    save=save__mean_nll,
-    holds_values=True,
-    backward=backward__mean_nll,
-    on_arrays=array_backward__mean_nll,
-    linearity="linear",
-    tangent=tangent__mean_nll,
-    tangent_origins=("ops/class_losses/derivatives.yaml:15",),
+    saved=SavedValues(
+        ("target", "ignore_index", "_input_shape", "_target_shape"),
+        save__mean_nll,
+        holds_values=True
+    ),
+    reverse=ReverseMode(backward__mean_nll, on_arrays=array_backward__mean_nll),
+    forward=ForwardMode(
+        tangent__mean_nll,
+        ("ops/class_losses/derivatives.yaml:15",),
+        linearity="linear",
+    ),
 )
 OP__mean_nll = Operator(
     "opgrad",
@@ -652,13 +658,11 @@ def tangent__cross_entropy(input, target, ignore_index, average, result, input_t
 DERIVATIVE__cross_entropy = Derivative(
     "ops/class_losses/derivatives.yaml:23",
     {"input": "ops/class_losses/derivatives.yaml:25"},
-    saved=("input", "target", "ignore_index", "average"),
-    save=save__cross_entropy,
-    holds_values=True,
-    backward=backward__cross_entropy,
-    on_arrays=array_backward__cross_entropy,
-    tangent=tangent__cross_entropy,
-    tangent_origins=("ops/class_losses/derivatives.yaml:28",),
+    saved=SavedValues(
+        ("input", "target", "ignore_index", "average"), save__cross_entropy, holds_values=True
+    ),
+    reverse=ReverseMode(backward__cross_entropy, on_arrays=array_backward__cross_entropy),
+    forward=ForwardMode(tangent__cross_entropy, ("ops/class_losses/derivatives.yaml:28",)),
 )
 OP__cross_entropy = Operator(
     "opgrad",

@@ -14,6 +14,7 @@ from opgrad_runtime.support import (
     BOOL,
     CPU,
     Derivative,
+    ForwardMode,
     Kernel,
     LIMITS,
     LazyModule,
@@ -21,6 +22,8 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Program,
+    ReverseMode,
+    SavedValues,
     Tensor,
     batching as _batching,
     clock as _clock,
@@ -146,11 +149,12 @@ DERIVATIVE_complex = Derivative(
         "real": "ops/complex_numbers/derivatives.yaml:3",
         "imag": "ops/complex_numbers/derivatives.yaml:4"
     },
-    backward=backward_complex,
-    on_arrays=array_backward_complex,
-    linearity="linear",
-    tangent=tangent_complex,
-    tangent_origins=("ops/complex_numbers/derivatives.yaml:5",),
+    reverse=ReverseMode(backward_complex, on_arrays=array_backward_complex),
+    forward=ForwardMode(
+        tangent_complex,
+        ("ops/complex_numbers/derivatives.yaml:5",),
+        linearity="linear",
+    ),
 )
 OP_complex = Operator(
     "opgrad",
@@ -340,14 +344,9 @@ BACKWARD_LOOP_angle = Program({}, ("_input_grad",), "_input_grad = 0")
 DERIVATIVE_angle = Derivative(
     "ops/complex_numbers/derivatives.yaml:8",
     {"input": "ops/complex_numbers/derivatives.yaml:10"},
-    saved=("input", "_input_dtype"),
-    save=save_angle,
-    holds_values=True,
-    backward=backward_angle,
-    on_arrays=array_backward_angle,
-    loop=BACKWARD_LOOP_angle,
-    tangent=tangent_angle,
-    tangent_origins=("ops/complex_numbers/derivatives.yaml:11",),
+    saved=SavedValues(("input", "_input_dtype"), save_angle, holds_values=True),
+    reverse=ReverseMode(backward_angle, on_arrays=array_backward_angle, loop=BACKWARD_LOOP_angle),
+    forward=ForwardMode(tangent_angle, ("ops/complex_numbers/derivatives.yaml:11",)),
 )
 OP_angle = Operator(
     "opgrad",

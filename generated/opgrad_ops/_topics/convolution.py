@@ -14,11 +14,14 @@ import numpy as np
 from opgrad_runtime.support import (
     CPU,
     Derivative,
+    ForwardMode,
     Kernel,
     LazyModule,
     Node,
     Operator,
     Overridden,
+    ReverseMode,
+    SavedValues,
     Tensor,
     clock as _clock,
     dispatch as _dispatch,
@@ -318,13 +321,9 @@ DERIVATIVE__convolve = Derivative(
         "weight": "ops/convolution/derivatives.yaml:8",
         "bias": "ops/convolution/derivatives.yaml:9"
     },
-    saved=("input", "weight", "window", "groups"),
-    save=save__convolve,
-    holds_values=True,
-    backward=backward__convolve,
-    on_arrays=array_backward__convolve,
-    tangent=tangent__convolve,
-    tangent_origins=("ops/convolution/derivatives.yaml:11",),
+    saved=SavedValues(("input", "weight", "window", "groups"), save__convolve, holds_values=True),
+    reverse=ReverseMode(backward__convolve, on_arrays=array_backward__convolve),
+    forward=ForwardMode(tangent__convolve, ("ops/convolution/derivatives.yaml:11",)),
 )
 OP__convolve = Operator(
     "opgrad",
@@ -534,13 +533,9 @@ DERIVATIVE__deconvolve = Derivative(
         "weight": "ops/convolution/derivatives.yaml:20",
         "bias": "ops/convolution/derivatives.yaml:21"
     },
-    saved=("input", "weight", "window", "groups"),
-    save=save__deconvolve,
-    holds_values=True,
-    backward=backward__deconvolve,
-    on_arrays=array_backward__deconvolve,
-    tangent=tangent__deconvolve,
-    tangent_origins=("ops/convolution/derivatives.yaml:23",),
+    saved=SavedValues(("input", "weight", "window", "groups"), save__deconvolve, holds_values=True),
+    reverse=ReverseMode(backward__deconvolve, on_arrays=array_backward__deconvolve),
+    forward=ForwardMode(tangent__deconvolve, ("ops/convolution/derivatives.yaml:23",)),
 )
 OP__deconvolve = Operator(
     "opgrad",
@@ -698,14 +693,13 @@ DERIVATIVE__correlate = Derivative(
         "input": "ops/convolution/derivatives.yaml:31",
         "output": "ops/convolution/derivatives.yaml:32"
     },
-    saved=("input", "output", "window", "groups"),
-    save=save__correlate,
-    holds_values=True,
-    backward=backward__correlate,
-    on_arrays=array_backward__correlate,
-    linearity="multilinear",
-    tangent=tangent__correlate,
-    tangent_origins=("ops/convolution/derivatives.yaml:33",),
+    saved=SavedValues(("input", "output", "window", "groups"), save__correlate, holds_values=True),
+    reverse=ReverseMode(backward__correlate, on_arrays=array_backward__correlate),
+    forward=ForwardMode(
+        tangent__correlate,
+        ("ops/convolution/derivatives.yaml:33",),
+        linearity="multilinear",
+    ),
 )
 OP__correlate = Operator(
     "opgrad",
@@ -1254,13 +1248,13 @@ def tangent__patches(input, window, result, input_t):
 DERIVATIVE__patches = Derivative(
     "ops/convolution/derivatives.yaml:35",
     {"input": "ops/convolution/derivatives.yaml:37"},
-    saved=("window",),
-    save=save__patches,
-    backward=backward__patches,
-    on_arrays=array_backward__patches,
-    linearity="linear",
-    tangent=tangent__patches,
-    tangent_origins=("ops/convolution/derivatives.yaml:38",),
+    saved=SavedValues(("window",), save__patches),
+    reverse=ReverseMode(backward__patches, on_arrays=array_backward__patches),
+    forward=ForwardMode(
+        tangent__patches,
+        ("ops/convolution/derivatives.yaml:38",),
+        linearity="linear",
+    ),
 )
 OP__patches = Operator(
     "opgrad",
@@ -1362,13 +1356,13 @@ def tangent__overlap_add(input, window, result, input_t):
 DERIVATIVE__overlap_add = Derivative(
     "ops/convolution/derivatives.yaml:40",
     {"input": "ops/convolution/derivatives.yaml:42"},
-    saved=("window",),
-    save=save__overlap_add,
-    backward=backward__overlap_add,
-    on_arrays=array_backward__overlap_add,
-    linearity="linear",
-    tangent=tangent__overlap_add,
-    tangent_origins=("ops/convolution/derivatives.yaml:43",),
+    saved=SavedValues(("window",), save__overlap_add),
+    reverse=ReverseMode(backward__overlap_add, on_arrays=array_backward__overlap_add),
+    forward=ForwardMode(
+        tangent__overlap_add,
+        ("ops/convolution/derivatives.yaml:43",),
+        linearity="linear",
+    ),
 )
 OP__overlap_add = Operator(
     "opgrad",

@@ -16,6 +16,7 @@ from opgrad_runtime.support import (
     Device,
     FLOAT32,
     FLOAT64,
+    ForwardMode,
     Kernel,
     LIMITS,
     LazyModule,
@@ -24,6 +25,8 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Program,
+    ReverseMode,
+    SavedValues,
     Tensor,
     batching as _batching,
     clock as _clock,
@@ -150,12 +153,8 @@ LOOP_clone = Program({"input": "real", "memory_format": "number"}, ("result",), 
 DERIVATIVE_clone = Derivative(
     "derivatives.yaml:1",
     {"input": "derivatives.yaml:2"},
-    backward=backward_clone,
-    on_arrays=array_backward_clone,
-    quick=quick_backward_clone,
-    tangent=tangent_clone,
-    tangent_origins=("derivatives.yaml:2",),
-    array_dual=array_dual_clone,
+    reverse=ReverseMode(backward_clone, on_arrays=array_backward_clone, quick=quick_backward_clone),
+    forward=ForwardMode(tangent_clone, ("derivatives.yaml:2",), array_dual=array_dual_clone),
 )
 OP_clone = Operator(
     "opgrad",
@@ -297,12 +296,16 @@ def array_dual__row_major(input, input_t):
 DERIVATIVE__row_major = Derivative(
     "derivatives.yaml:4",
     {"input": "derivatives.yaml:5"},
-    backward=backward__row_major,
-    on_arrays=array_backward__row_major,
-    quick=quick_backward__row_major,
-    tangent=tangent__row_major,
-    tangent_origins=("derivatives.yaml:5",),
-    array_dual=array_dual__row_major,
+    reverse=ReverseMode(
+        backward__row_major,
+        on_arrays=array_backward__row_major,
+        quick=quick_backward__row_major,
+    ),
+    forward=ForwardMode(
+        tangent__row_major,
+        ("derivatives.yaml:5",),
+        array_dual=array_dual__row_major,
+    ),
 )
 OP__row_major = Operator(
     "opgrad",
@@ -400,11 +403,8 @@ def tangent__cast(input, dtype, result, input_t):
 DERIVATIVE__cast = Derivative(
     "derivatives.yaml:8",
     {"input": "derivatives.yaml:9"},
-    backward=backward__cast,
-    on_arrays=array_backward__cast,
-    linearity="linear",
-    tangent=tangent__cast,
-    tangent_origins=("derivatives.yaml:10",),
+    reverse=ReverseMode(backward__cast, on_arrays=array_backward__cast),
+    forward=ForwardMode(tangent__cast, ("derivatives.yaml:10",), linearity="linear"),
 )
 OP__cast = Operator(
     "opgrad",
@@ -505,13 +505,9 @@ def tangent__transfer(input, device, result, input_t):
 DERIVATIVE__transfer = Derivative(
     "derivatives.yaml:12",
     {"input": "derivatives.yaml:14"},
-    saved=("_input_device",),
-    save=save__transfer,
-    backward=backward__transfer,
-    on_arrays=array_backward__transfer,
-    linearity="linear",
-    tangent=tangent__transfer,
-    tangent_origins=("derivatives.yaml:15",),
+    saved=SavedValues(("_input_device",), save__transfer),
+    reverse=ReverseMode(backward__transfer, on_arrays=array_backward__transfer),
+    forward=ForwardMode(tangent__transfer, ("derivatives.yaml:15",), linearity="linear"),
 )
 OP__transfer = Operator(
     "opgrad",

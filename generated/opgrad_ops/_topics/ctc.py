@@ -17,6 +17,7 @@ from opgrad_runtime.support import (
     Derivative,
     Device,
     FLOAT16,
+    ForwardMode,
     INT64,
     Kernel,
     LazyModule,
@@ -25,6 +26,8 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
+    ReverseMode,
+    SavedValues,
     Tensor,
     all_half as _all_half,
     batching as _batching,
@@ -185,12 +188,9 @@ def tangent__alignment_totals(emissions, skip, never, result, emissions_t):
 DERIVATIVE__alignment_totals = Derivative(
     "ops/ctc/derivatives.yaml:10",
     {"emissions": "ops/ctc/derivatives.yaml:12"},
-    saved=("skip", "never", "result"),
-    save=save__alignment_totals,
-    holds_values=True,
-    backward=backward__alignment_totals,
-    tangent=tangent__alignment_totals,
-    tangent_origins=("ops/ctc/derivatives.yaml:14",),
+    saved=SavedValues(("skip", "never", "result"), save__alignment_totals, holds_values=True),
+    reverse=ReverseMode(backward__alignment_totals),
+    forward=ForwardMode(tangent__alignment_totals, ("ops/ctc/derivatives.yaml:14",)),
 )
 OP__alignment_totals = Operator(
     "opgrad",
@@ -310,12 +310,9 @@ def tangent__alignment_flow(shares, terms, reverse, result, shares_t, terms_t):
 DERIVATIVE__alignment_flow = Derivative(
     "ops/ctc/derivatives.yaml:16",
     {"shares": "ops/ctc/derivatives.yaml:20", "terms": "ops/ctc/derivatives.yaml:22"},
-    saved=("shares", "reverse", "result"),
-    save=save__alignment_flow,
-    holds_values=True,
-    backward=backward__alignment_flow,
-    tangent=tangent__alignment_flow,
-    tangent_origins=("ops/ctc/derivatives.yaml:28",),
+    saved=SavedValues(("shares", "reverse", "result"), save__alignment_flow, holds_values=True),
+    reverse=ReverseMode(backward__alignment_flow),
+    forward=ForwardMode(tangent__alignment_flow, ("ops/ctc/derivatives.yaml:28",)),
 )
 OP__alignment_flow = Operator(
     "opgrad",

@@ -12,6 +12,7 @@ import numpy as np
 from opgrad_runtime.support import (
     CPU,
     Derivative,
+    ForwardMode,
     Kernel,
     LazyModule,
     NAMED,
@@ -19,6 +20,8 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
+    ReverseMode,
+    SavedValues,
     Tensor,
     batching as _batching,
     cached as _cached,
@@ -148,12 +151,9 @@ def tangent_linalg_det(A, result, A_t):
 DERIVATIVE_linalg_det = Derivative(
     "ops/determinants/derivatives.yaml:3",
     {"A": "ops/determinants/derivatives.yaml:5"},
-    saved=("A",),
-    save=save_linalg_det,
-    holds_values=True,
-    backward=backward_linalg_det,
-    tangent=tangent_linalg_det,
-    tangent_origins=("ops/determinants/derivatives.yaml:6",),
+    saved=SavedValues(("A",), save_linalg_det, holds_values=True),
+    reverse=ReverseMode(backward_linalg_det),
+    forward=ForwardMode(tangent_linalg_det, ("ops/determinants/derivatives.yaml:6",)),
 )
 OP_linalg_det = Operator(
     "opgrad",
@@ -283,12 +283,9 @@ def tangent__cofactors(A, result, A_t):
 DERIVATIVE__cofactors = Derivative(
     "ops/determinants/derivatives.yaml:8",
     {"A": "ops/determinants/derivatives.yaml:10"},
-    saved=("A",),
-    save=save__cofactors,
-    holds_values=True,
-    backward=backward__cofactors,
-    tangent=tangent__cofactors,
-    tangent_origins=("ops/determinants/derivatives.yaml:11",),
+    saved=SavedValues(("A",), save__cofactors, holds_values=True),
+    reverse=ReverseMode(backward__cofactors),
+    forward=ForwardMode(tangent__cofactors, ("ops/determinants/derivatives.yaml:11",)),
 )
 OP__cofactors = Operator(
     "opgrad",
@@ -403,12 +400,9 @@ def tangent__cofactor_change(A, change, result, A_t, change_t):
 DERIVATIVE__cofactor_change = Derivative(
     "ops/determinants/derivatives.yaml:19",
     {"A": "ops/determinants/derivatives.yaml:21", "change": "ops/determinants/derivatives.yaml:22"},
-    saved=("A", "change"),
-    save=save__cofactor_change,
-    holds_values=True,
-    backward=backward__cofactor_change,
-    tangent=tangent__cofactor_change,
-    tangent_origins=("ops/determinants/derivatives.yaml:24",),
+    saved=SavedValues(("A", "change"), save__cofactor_change, holds_values=True),
+    reverse=ReverseMode(backward__cofactor_change),
+    forward=ForwardMode(tangent__cofactor_change, ("ops/determinants/derivatives.yaml:24",)),
 )
 OP__cofactor_change = Operator(
     "opgrad",
@@ -505,14 +499,11 @@ DERIVATIVE_linalg_slogdet = Derivative(
     "ops/determinants/derivatives.yaml:28",
     {"A": "ops/determinants/derivatives.yaml:31"},
     results=(0, 1),
-    saved=("A", "sign"),
-    save=save_linalg_slogdet,
-    holds_values=True,
-    backward=backward_linalg_slogdet,
-    absent_grads=(0,),
-    tangent=tangent_linalg_slogdet,
-    tangent_origins=(
-        "ops/determinants/derivatives.yaml:34", "ops/determinants/derivatives.yaml:35"
+    saved=SavedValues(("A", "sign"), save_linalg_slogdet, holds_values=True),
+    reverse=ReverseMode(backward_linalg_slogdet, absent_grads=(0,)),
+    forward=ForwardMode(
+        tangent_linalg_slogdet,
+        ("ops/determinants/derivatives.yaml:34", "ops/determinants/derivatives.yaml:35"),
     ),
 )
 OP_linalg_slogdet = Operator(

@@ -12,12 +12,15 @@ import numpy as np
 from opgrad_runtime.support import (
     CPU,
     Derivative,
+    ForwardMode,
     Kernel,
     LazyModule,
     Node,
     Operator,
     Overridden,
     Pattern,
+    ReverseMode,
+    SavedValues,
     Tensor,
     batching as _batching,
     cached as _cached,
@@ -199,13 +202,9 @@ def tangent_cdist(x1, x2, p, compute_mode, result, x1_t, x2_t):
 DERIVATIVE_cdist = Derivative(
     "ops/distances/derivatives.yaml:1",
     {"x1": "ops/distances/derivatives.yaml:4", "x2": "ops/distances/derivatives.yaml:5"},
-    saved=("x1", "x2", "p", "result"),
-    save=save_cdist,
-    holds_values=True,
-    backward=backward_cdist,
-    on_arrays=array_backward_cdist,
-    tangent=tangent_cdist,
-    tangent_origins=("ops/distances/derivatives.yaml:6",),
+    saved=SavedValues(("x1", "x2", "p", "result"), save_cdist, holds_values=True),
+    reverse=ReverseMode(backward_cdist, on_arrays=array_backward_cdist),
+    forward=ForwardMode(tangent_cdist, ("ops/distances/derivatives.yaml:6",)),
 )
 OP_cdist = Operator(
     "opgrad",
@@ -493,13 +492,13 @@ def tangent__above_diagonal(input, result, input_t):
 DERIVATIVE__above_diagonal = Derivative(
     "ops/distances/derivatives.yaml:11",
     {"input": "ops/distances/derivatives.yaml:13"},
-    saved=("_input_shape",),
-    save=save__above_diagonal,
-    backward=backward__above_diagonal,
-    on_arrays=array_backward__above_diagonal,
-    linearity="linear",
-    tangent=tangent__above_diagonal,
-    tangent_origins=("ops/distances/derivatives.yaml:14",),
+    saved=SavedValues(("_input_shape",), save__above_diagonal),
+    reverse=ReverseMode(backward__above_diagonal, on_arrays=array_backward__above_diagonal),
+    forward=ForwardMode(
+        tangent__above_diagonal,
+        ("ops/distances/derivatives.yaml:14",),
+        linearity="linear",
+    ),
 )
 OP__above_diagonal = Operator(
     "opgrad",
@@ -596,11 +595,15 @@ def tangent__place_above_diagonal(input, size, result, input_t):
 DERIVATIVE__place_above_diagonal = Derivative(
     "ops/distances/derivatives.yaml:16",
     {"input": "ops/distances/derivatives.yaml:18"},
-    backward=backward__place_above_diagonal,
-    on_arrays=array_backward__place_above_diagonal,
-    linearity="linear",
-    tangent=tangent__place_above_diagonal,
-    tangent_origins=("ops/distances/derivatives.yaml:19",),
+    reverse=ReverseMode(
+        backward__place_above_diagonal,
+        on_arrays=array_backward__place_above_diagonal,
+    ),
+    forward=ForwardMode(
+        tangent__place_above_diagonal,
+        ("ops/distances/derivatives.yaml:19",),
+        linearity="linear",
+    ),
 )
 OP__place_above_diagonal = Operator(
     "opgrad",

@@ -11,12 +11,15 @@ import numpy as np
 from opgrad_runtime.support import (
     CPU,
     Derivative,
+    ForwardMode,
     Kernel,
     LazyModule,
     NAMED,
     Node,
     Operator,
     Overridden,
+    ReverseMode,
+    SavedValues,
     Tensor,
     clock as _clock,
     dispatch as _dispatch,
@@ -200,12 +203,13 @@ def tangent_distributed_functional_broadcast(tensor, src, result, tensor_t):
 DERIVATIVE_distributed_functional_broadcast = Derivative(
     "ops/distributed/derivatives.yaml:8",
     {"tensor": "ops/distributed/derivatives.yaml:10"},
-    saved=("src",),
-    save=save_distributed_functional_broadcast,
-    backward=backward_distributed_functional_broadcast,
-    linearity="linear",
-    tangent=tangent_distributed_functional_broadcast,
-    tangent_origins=("ops/distributed/derivatives.yaml:11",),
+    saved=SavedValues(("src",), save_distributed_functional_broadcast),
+    reverse=ReverseMode(backward_distributed_functional_broadcast),
+    forward=ForwardMode(
+        tangent_distributed_functional_broadcast,
+        ("ops/distributed/derivatives.yaml:11",),
+        linearity="linear",
+    ),
 )
 OP_distributed_functional_broadcast = Operator(
     "opgrad",
@@ -407,12 +411,13 @@ def tangent__all_gather(tensor, call, result, tensor_t):
 DERIVATIVE__all_gather = Derivative(
     "ops/distributed/derivatives.yaml:18",
     {"tensor": "ops/distributed/derivatives.yaml:20"},
-    saved=("call",),
-    save=save__all_gather,
-    backward=backward__all_gather,
-    linearity="linear",
-    tangent=tangent__all_gather,
-    tangent_origins=("ops/distributed/derivatives.yaml:21",),
+    saved=SavedValues(("call",), save__all_gather),
+    reverse=ReverseMode(backward__all_gather),
+    forward=ForwardMode(
+        tangent__all_gather,
+        ("ops/distributed/derivatives.yaml:21",),
+        linearity="linear",
+    ),
 )
 OP__all_gather = Operator(
     "opgrad",
@@ -509,12 +514,13 @@ def tangent__all_sum(tensor, call, result, tensor_t):
 DERIVATIVE__all_sum = Derivative(
     "ops/distributed/derivatives.yaml:3",
     {"tensor": "ops/distributed/derivatives.yaml:5"},
-    saved=("call",),
-    save=save__all_sum,
-    backward=backward__all_sum,
-    linearity="linear",
-    tangent=tangent__all_sum,
-    tangent_origins=("ops/distributed/derivatives.yaml:6",),
+    saved=SavedValues(("call",), save__all_sum),
+    reverse=ReverseMode(backward__all_sum),
+    forward=ForwardMode(
+        tangent__all_sum,
+        ("ops/distributed/derivatives.yaml:6",),
+        linearity="linear",
+    ),
 )
 OP__all_sum = Operator(
     "opgrad",
@@ -611,12 +617,13 @@ def tangent__sum_to(tensor, dst, result, tensor_t):
 DERIVATIVE__sum_to = Derivative(
     "ops/distributed/derivatives.yaml:13",
     {"tensor": "ops/distributed/derivatives.yaml:15"},
-    saved=("dst",),
-    save=save__sum_to,
-    backward=backward__sum_to,
-    linearity="linear",
-    tangent=tangent__sum_to,
-    tangent_origins=("ops/distributed/derivatives.yaml:16",),
+    saved=SavedValues(("dst",), save__sum_to),
+    reverse=ReverseMode(backward__sum_to),
+    forward=ForwardMode(
+        tangent__sum_to,
+        ("ops/distributed/derivatives.yaml:16",),
+        linearity="linear",
+    ),
 )
 OP__sum_to = Operator(
     "opgrad",
@@ -713,12 +720,13 @@ def tangent__sum_scatter(tensor, call, result, tensor_t):
 DERIVATIVE__sum_scatter = Derivative(
     "ops/distributed/derivatives.yaml:23",
     {"tensor": "ops/distributed/derivatives.yaml:25"},
-    saved=("call",),
-    save=save__sum_scatter,
-    backward=backward__sum_scatter,
-    linearity="linear",
-    tangent=tangent__sum_scatter,
-    tangent_origins=("ops/distributed/derivatives.yaml:26",),
+    saved=SavedValues(("call",), save__sum_scatter),
+    reverse=ReverseMode(backward__sum_scatter),
+    forward=ForwardMode(
+        tangent__sum_scatter,
+        ("ops/distributed/derivatives.yaml:26",),
+        linearity="linear",
+    ),
 )
 OP__sum_scatter = Operator(
     "opgrad",

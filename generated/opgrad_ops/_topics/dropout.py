@@ -16,6 +16,7 @@ from opgrad_runtime.support import (
     BOOL,
     CPU,
     Derivative,
+    ForwardMode,
     Kernel,
     LIMITS,
     LazyModule,
@@ -24,6 +25,8 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Program,
+    ReverseMode,
+    SavedValues,
     Tensor,
     batching as _batching,
     clock as _clock,
@@ -180,15 +183,17 @@ BACKWARD_LOOP__keep_scaled = Program(
 DERIVATIVE__keep_scaled = Derivative(
     "ops/dropout/derivatives.yaml:1",
     {"input": "ops/dropout/derivatives.yaml:3"},
-    saved=("keep", "scale"),
-    save=save__keep_scaled,
-    holds_values=True,
-    backward=backward__keep_scaled,
-    on_arrays=array_backward__keep_scaled,
-    linearity="linear",
-    loop=BACKWARD_LOOP__keep_scaled,
-    tangent=tangent__keep_scaled,
-    tangent_origins=("ops/dropout/derivatives.yaml:4",),
+    saved=SavedValues(("keep", "scale"), save__keep_scaled, holds_values=True),
+    reverse=ReverseMode(
+        backward__keep_scaled,
+        on_arrays=array_backward__keep_scaled,
+        loop=BACKWARD_LOOP__keep_scaled,
+    ),
+    forward=ForwardMode(
+        tangent__keep_scaled,
+        ("ops/dropout/derivatives.yaml:4",),
+        linearity="linear",
+    ),
 )
 OP__keep_scaled = Operator(
     "opgrad",

@@ -14,6 +14,7 @@ from opgrad_runtime.support import (
     Derivative,
     FLOAT32,
     FLOAT64,
+    ForwardMode,
     Kernel,
     LIMITS,
     LITERALS,
@@ -23,6 +24,8 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Program,
+    ReverseMode,
+    SavedValues,
     Tensor,
     asarray as _asarray,
     batching as _batching,
@@ -182,16 +185,18 @@ BACKWARD_LOOP_exp = Program(
 DERIVATIVE_exp = Derivative(
     "ops/elementary/derivatives.yaml:1",
     {"input": "ops/elementary/derivatives.yaml:3"},
-    saved=("result",),
-    save=save_exp,
-    holds_values=True,
-    backward=backward_exp,
-    on_arrays=array_backward_exp,
-    quick=quick_backward_exp,
-    loop=BACKWARD_LOOP_exp,
-    tangent=tangent_exp,
-    tangent_origins=("ops/elementary/derivatives.yaml:3",),
-    array_dual=array_dual_exp,
+    saved=SavedValues(("result",), save_exp, holds_values=True),
+    reverse=ReverseMode(
+        backward_exp,
+        on_arrays=array_backward_exp,
+        quick=quick_backward_exp,
+        loop=BACKWARD_LOOP_exp,
+    ),
+    forward=ForwardMode(
+        tangent_exp,
+        ("ops/elementary/derivatives.yaml:3",),
+        array_dual=array_dual_exp,
+    ),
 )
 OP_exp = Operator(
     "opgrad",
@@ -350,16 +355,18 @@ BACKWARD_LOOP_log = Program(
 DERIVATIVE_log = Derivative(
     "ops/elementary/derivatives.yaml:5",
     {"input": "ops/elementary/derivatives.yaml:7"},
-    saved=("input",),
-    save=save_log,
-    holds_values=True,
-    backward=backward_log,
-    on_arrays=array_backward_log,
-    quick=quick_backward_log,
-    loop=BACKWARD_LOOP_log,
-    tangent=tangent_log,
-    tangent_origins=("ops/elementary/derivatives.yaml:7",),
-    array_dual=array_dual_log,
+    saved=SavedValues(("input",), save_log, holds_values=True),
+    reverse=ReverseMode(
+        backward_log,
+        on_arrays=array_backward_log,
+        quick=quick_backward_log,
+        loop=BACKWARD_LOOP_log,
+    ),
+    forward=ForwardMode(
+        tangent_log,
+        ("ops/elementary/derivatives.yaml:7",),
+        array_dual=array_dual_log,
+    ),
 )
 OP_log = Operator(
     "opgrad",
@@ -523,16 +530,18 @@ BACKWARD_LOOP_sqrt = Program(
 DERIVATIVE_sqrt = Derivative(
     "ops/elementary/derivatives.yaml:9",
     {"input": "ops/elementary/derivatives.yaml:11"},
-    saved=("result",),
-    save=save_sqrt,
-    holds_values=True,
-    backward=backward_sqrt,
-    on_arrays=array_backward_sqrt,
-    quick=quick_backward_sqrt,
-    loop=BACKWARD_LOOP_sqrt,
-    tangent=tangent_sqrt,
-    tangent_origins=("ops/elementary/derivatives.yaml:11",),
-    array_dual=array_dual_sqrt,
+    saved=SavedValues(("result",), save_sqrt, holds_values=True),
+    reverse=ReverseMode(
+        backward_sqrt,
+        on_arrays=array_backward_sqrt,
+        quick=quick_backward_sqrt,
+        loop=BACKWARD_LOOP_sqrt,
+    ),
+    forward=ForwardMode(
+        tangent_sqrt,
+        ("ops/elementary/derivatives.yaml:11",),
+        array_dual=array_dual_sqrt,
+    ),
 )
 OP_sqrt = Operator(
     "opgrad",
@@ -697,16 +706,18 @@ BACKWARD_LOOP_sin = Program(
 DERIVATIVE_sin = Derivative(
     "ops/elementary/derivatives.yaml:13",
     {"input": "ops/elementary/derivatives.yaml:15"},
-    saved=("input",),
-    save=save_sin,
-    holds_values=True,
-    backward=backward_sin,
-    on_arrays=array_backward_sin,
-    quick=quick_backward_sin,
-    loop=BACKWARD_LOOP_sin,
-    tangent=tangent_sin,
-    tangent_origins=("ops/elementary/derivatives.yaml:15",),
-    array_dual=array_dual_sin,
+    saved=SavedValues(("input",), save_sin, holds_values=True),
+    reverse=ReverseMode(
+        backward_sin,
+        on_arrays=array_backward_sin,
+        quick=quick_backward_sin,
+        loop=BACKWARD_LOOP_sin,
+    ),
+    forward=ForwardMode(
+        tangent_sin,
+        ("ops/elementary/derivatives.yaml:15",),
+        array_dual=array_dual_sin,
+    ),
 )
 OP_sin = Operator(
     "opgrad",
@@ -866,16 +877,18 @@ BACKWARD_LOOP_cos = Program(
 DERIVATIVE_cos = Derivative(
     "ops/elementary/derivatives.yaml:17",
     {"input": "ops/elementary/derivatives.yaml:19"},
-    saved=("input",),
-    save=save_cos,
-    holds_values=True,
-    backward=backward_cos,
-    on_arrays=array_backward_cos,
-    quick=quick_backward_cos,
-    loop=BACKWARD_LOOP_cos,
-    tangent=tangent_cos,
-    tangent_origins=("ops/elementary/derivatives.yaml:19",),
-    array_dual=array_dual_cos,
+    saved=SavedValues(("input",), save_cos, holds_values=True),
+    reverse=ReverseMode(
+        backward_cos,
+        on_arrays=array_backward_cos,
+        quick=quick_backward_cos,
+        loop=BACKWARD_LOOP_cos,
+    ),
+    forward=ForwardMode(
+        tangent_cos,
+        ("ops/elementary/derivatives.yaml:19",),
+        array_dual=array_dual_cos,
+    ),
 )
 OP_cos = Operator(
     "opgrad",
@@ -1039,16 +1052,18 @@ BACKWARD_LOOP_tanh = Program(
 DERIVATIVE_tanh = Derivative(
     "ops/elementary/derivatives.yaml:21",
     {"input": "ops/elementary/derivatives.yaml:23"},
-    saved=("result",),
-    save=save_tanh,
-    holds_values=True,
-    backward=backward_tanh,
-    on_arrays=array_backward_tanh,
-    quick=quick_backward_tanh,
-    loop=BACKWARD_LOOP_tanh,
-    tangent=tangent_tanh,
-    tangent_origins=("ops/elementary/derivatives.yaml:23",),
-    array_dual=array_dual_tanh,
+    saved=SavedValues(("result",), save_tanh, holds_values=True),
+    reverse=ReverseMode(
+        backward_tanh,
+        on_arrays=array_backward_tanh,
+        quick=quick_backward_tanh,
+        loop=BACKWARD_LOOP_tanh,
+    ),
+    forward=ForwardMode(
+        tangent_tanh,
+        ("ops/elementary/derivatives.yaml:23",),
+        array_dual=array_dual_tanh,
+    ),
 )
 OP_tanh = Operator(
     "opgrad",
@@ -1191,16 +1206,18 @@ BACKWARD_LOOP_sigmoid = Program(
 DERIVATIVE_sigmoid = Derivative(
     "ops/elementary/derivatives.yaml:25",
     {"input": "ops/elementary/derivatives.yaml:27"},
-    saved=("result",),
-    save=save_sigmoid,
-    holds_values=True,
-    backward=backward_sigmoid,
-    on_arrays=array_backward_sigmoid,
-    quick=quick_backward_sigmoid,
-    loop=BACKWARD_LOOP_sigmoid,
-    tangent=tangent_sigmoid,
-    tangent_origins=("ops/elementary/derivatives.yaml:27",),
-    array_dual=array_dual_sigmoid,
+    saved=SavedValues(("result",), save_sigmoid, holds_values=True),
+    reverse=ReverseMode(
+        backward_sigmoid,
+        on_arrays=array_backward_sigmoid,
+        quick=quick_backward_sigmoid,
+        loop=BACKWARD_LOOP_sigmoid,
+    ),
+    forward=ForwardMode(
+        tangent_sigmoid,
+        ("ops/elementary/derivatives.yaml:27",),
+        array_dual=array_dual_sigmoid,
+    ),
 )
 OP_sigmoid = Operator(
     "opgrad",

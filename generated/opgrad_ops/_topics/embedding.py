@@ -16,6 +16,7 @@ from opgrad_runtime.support import (
     FLOAT16,
     FLOAT32,
     FLOAT64,
+    ForwardMode,
     INT64,
     Kernel,
     LIMITS,
@@ -25,6 +26,8 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Program,
+    ReverseMode,
+    SavedValues,
     Tensor,
     all_half as _all_half,
     batching as _batching,
@@ -207,16 +210,18 @@ BACKWARD_LOOP__scale_derivative = Program(
 DERIVATIVE__scale_derivative = Derivative(
     "ops/embedding/derivatives.yaml:1",
     {"input": "ops/embedding/derivatives.yaml:3"},
-    saved=("scale",),
-    save=save__scale_derivative,
-    holds_values=True,
-    backward=backward__scale_derivative,
-    on_arrays=array_backward__scale_derivative,
-    quick=quick_backward__scale_derivative,
-    loop=BACKWARD_LOOP__scale_derivative,
-    tangent=tangent__scale_derivative,
-    tangent_origins=("ops/embedding/derivatives.yaml:3",),
-    array_dual=array_dual__scale_derivative,
+    saved=SavedValues(("scale",), save__scale_derivative, holds_values=True),
+    reverse=ReverseMode(
+        backward__scale_derivative,
+        on_arrays=array_backward__scale_derivative,
+        quick=quick_backward__scale_derivative,
+        loop=BACKWARD_LOOP__scale_derivative,
+    ),
+    forward=ForwardMode(
+        tangent__scale_derivative,
+        ("ops/embedding/derivatives.yaml:3",),
+        array_dual=array_dual__scale_derivative,
+    ),
 )
 OP__scale_derivative = Operator(
     "opgrad",
@@ -349,14 +354,13 @@ def tangent__sum_rows(input, picks, groups, count, result, input_t):
 DERIVATIVE__sum_rows = Derivative(
     "ops/embedding/derivatives.yaml:6",
     {"input": "ops/embedding/derivatives.yaml:8"},
-    saved=("picks", "groups", "_input_shape"),
-    save=save__sum_rows,
-    holds_values=True,
-    backward=backward__sum_rows,
-    on_arrays=array_backward__sum_rows,
-    linearity="linear",
-    tangent=tangent__sum_rows,
-    tangent_origins=("ops/embedding/derivatives.yaml:9",),
+    saved=SavedValues(("picks", "groups", "_input_shape"), save__sum_rows, holds_values=True),
+    reverse=ReverseMode(backward__sum_rows, on_arrays=array_backward__sum_rows),
+    forward=ForwardMode(
+        tangent__sum_rows,
+        ("ops/embedding/derivatives.yaml:9",),
+        linearity="linear",
+    ),
 )
 OP__sum_rows = Operator(
     "opgrad",

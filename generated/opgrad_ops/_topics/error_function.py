@@ -13,6 +13,7 @@ import numpy as np
 from opgrad_runtime.support import (
     CPU,
     Derivative,
+    ForwardMode,
     Kernel,
     LIMITS,
     LITERALS,
@@ -21,6 +22,8 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Program,
+    ReverseMode,
+    SavedValues,
     Tensor,
     batching as _batching,
     clock as _clock,
@@ -168,15 +171,13 @@ BACKWARD_LOOP_erf = Program(
 DERIVATIVE_erf = Derivative(
     "ops/error_function/derivatives.yaml:3",
     {"input": "ops/error_function/derivatives.yaml:5"},
-    saved=("input",),
-    save=save_erf,
-    holds_values=True,
-    backward=backward_erf,
-    on_arrays=array_backward_erf,
-    loop=BACKWARD_LOOP_erf,
-    tangent=tangent_erf,
-    tangent_origins=("ops/error_function/derivatives.yaml:5",),
-    array_dual=array_dual_erf,
+    saved=SavedValues(("input",), save_erf, holds_values=True),
+    reverse=ReverseMode(backward_erf, on_arrays=array_backward_erf, loop=BACKWARD_LOOP_erf),
+    forward=ForwardMode(
+        tangent_erf,
+        ("ops/error_function/derivatives.yaml:5",),
+        array_dual=array_dual_erf,
+    ),
 )
 OP_erf = Operator(
     "opgrad",
@@ -301,15 +302,13 @@ BACKWARD_LOOP_erfc = Program(
 DERIVATIVE_erfc = Derivative(
     "ops/error_function/derivatives.yaml:7",
     {"input": "ops/error_function/derivatives.yaml:9"},
-    saved=("input",),
-    save=save_erfc,
-    holds_values=True,
-    backward=backward_erfc,
-    on_arrays=array_backward_erfc,
-    loop=BACKWARD_LOOP_erfc,
-    tangent=tangent_erfc,
-    tangent_origins=("ops/error_function/derivatives.yaml:9",),
-    array_dual=array_dual_erfc,
+    saved=SavedValues(("input",), save_erfc, holds_values=True),
+    reverse=ReverseMode(backward_erfc, on_arrays=array_backward_erfc, loop=BACKWARD_LOOP_erfc),
+    forward=ForwardMode(
+        tangent_erfc,
+        ("ops/error_function/derivatives.yaml:9",),
+        array_dual=array_dual_erfc,
+    ),
 )
 OP_erfc = Operator(
     "opgrad",
@@ -447,15 +446,17 @@ BACKWARD_LOOP_erfinv = Program(
 DERIVATIVE_erfinv = Derivative(
     "ops/error_function/derivatives.yaml:11",
     {"input": "ops/error_function/derivatives.yaml:13"},
-    saved=("result",),
-    save=save_erfinv,
-    holds_values=True,
-    backward=backward_erfinv,
-    on_arrays=array_backward_erfinv,
-    loop=BACKWARD_LOOP_erfinv,
-    tangent=tangent_erfinv,
-    tangent_origins=("ops/error_function/derivatives.yaml:13",),
-    array_dual=array_dual_erfinv,
+    saved=SavedValues(("result",), save_erfinv, holds_values=True),
+    reverse=ReverseMode(
+        backward_erfinv,
+        on_arrays=array_backward_erfinv,
+        loop=BACKWARD_LOOP_erfinv,
+    ),
+    forward=ForwardMode(
+        tangent_erfinv,
+        ("ops/error_function/derivatives.yaml:13",),
+        array_dual=array_dual_erfinv,
+    ),
 )
 OP_erfinv = Operator(
     "opgrad",
@@ -636,15 +637,17 @@ BACKWARD_LOOP_special_erfcx = Program(
 DERIVATIVE_special_erfcx = Derivative(
     "ops/error_function/derivatives.yaml:16",
     {"input": "ops/error_function/derivatives.yaml:24"},
-    saved=("input", "result"),
-    save=save_special_erfcx,
-    holds_values=True,
-    backward=backward_special_erfcx,
-    on_arrays=array_backward_special_erfcx,
-    loop=BACKWARD_LOOP_special_erfcx,
-    tangent=tangent_special_erfcx,
-    tangent_origins=("ops/error_function/derivatives.yaml:18",),
-    array_dual=array_dual_special_erfcx,
+    saved=SavedValues(("input", "result"), save_special_erfcx, holds_values=True),
+    reverse=ReverseMode(
+        backward_special_erfcx,
+        on_arrays=array_backward_special_erfcx,
+        loop=BACKWARD_LOOP_special_erfcx,
+    ),
+    forward=ForwardMode(
+        tangent_special_erfcx,
+        ("ops/error_function/derivatives.yaml:18",),
+        array_dual=array_dual_special_erfcx,
+    ),
 )
 OP_special_erfcx = Operator(
     "opgrad",
@@ -771,15 +774,17 @@ BACKWARD_LOOP_special_ndtr = Program(
 DERIVATIVE_special_ndtr = Derivative(
     "ops/error_function/derivatives.yaml:26",
     {"input": "ops/error_function/derivatives.yaml:28"},
-    saved=("input",),
-    save=save_special_ndtr,
-    holds_values=True,
-    backward=backward_special_ndtr,
-    on_arrays=array_backward_special_ndtr,
-    loop=BACKWARD_LOOP_special_ndtr,
-    tangent=tangent_special_ndtr,
-    tangent_origins=("ops/error_function/derivatives.yaml:28",),
-    array_dual=array_dual_special_ndtr,
+    saved=SavedValues(("input",), save_special_ndtr, holds_values=True),
+    reverse=ReverseMode(
+        backward_special_ndtr,
+        on_arrays=array_backward_special_ndtr,
+        loop=BACKWARD_LOOP_special_ndtr,
+    ),
+    forward=ForwardMode(
+        tangent_special_ndtr,
+        ("ops/error_function/derivatives.yaml:28",),
+        array_dual=array_dual_special_ndtr,
+    ),
 )
 OP_special_ndtr = Operator(
     "opgrad",
@@ -959,14 +964,13 @@ def array_dual_special_log_ndtr(input, input_t):
 DERIVATIVE_special_log_ndtr = Derivative(
     "ops/error_function/derivatives.yaml:31",
     {"input": "ops/error_function/derivatives.yaml:33"},
-    saved=("input",),
-    save=save_special_log_ndtr,
-    holds_values=True,
-    backward=backward_special_log_ndtr,
-    on_arrays=array_backward_special_log_ndtr,
-    tangent=tangent_special_log_ndtr,
-    tangent_origins=("ops/error_function/derivatives.yaml:33",),
-    array_dual=array_dual_special_log_ndtr,
+    saved=SavedValues(("input",), save_special_log_ndtr, holds_values=True),
+    reverse=ReverseMode(backward_special_log_ndtr, on_arrays=array_backward_special_log_ndtr),
+    forward=ForwardMode(
+        tangent_special_log_ndtr,
+        ("ops/error_function/derivatives.yaml:33",),
+        array_dual=array_dual_special_log_ndtr,
+    ),
 )
 OP_special_log_ndtr = Operator(
     "opgrad",
@@ -1093,15 +1097,17 @@ BACKWARD_LOOP_special_ndtri = Program(
 DERIVATIVE_special_ndtri = Derivative(
     "ops/error_function/derivatives.yaml:37",
     {"input": "ops/error_function/derivatives.yaml:39"},
-    saved=("result",),
-    save=save_special_ndtri,
-    holds_values=True,
-    backward=backward_special_ndtri,
-    on_arrays=array_backward_special_ndtri,
-    loop=BACKWARD_LOOP_special_ndtri,
-    tangent=tangent_special_ndtri,
-    tangent_origins=("ops/error_function/derivatives.yaml:39",),
-    array_dual=array_dual_special_ndtri,
+    saved=SavedValues(("result",), save_special_ndtri, holds_values=True),
+    reverse=ReverseMode(
+        backward_special_ndtri,
+        on_arrays=array_backward_special_ndtri,
+        loop=BACKWARD_LOOP_special_ndtri,
+    ),
+    forward=ForwardMode(
+        tangent_special_ndtri,
+        ("ops/error_function/derivatives.yaml:39",),
+        array_dual=array_dual_special_ndtri,
+    ),
 )
 OP_special_ndtri = Operator(
     "opgrad",

@@ -12,11 +12,14 @@ import numpy as np
 from opgrad_runtime.support import (
     CPU,
     Derivative,
+    ForwardMode,
     INT64,
     Kernel,
     LazyModule,
     Operator,
     Overridden,
+    ReverseMode,
+    SavedValues,
     Tensor,
     batching as _batching,
     dispatch as _dispatch,
@@ -196,13 +199,9 @@ def tangent_max_dim(input, dim, keepdim, values, indices, input_t):
 DERIVATIVE_max_dim = Derivative(
     "ops/extremes/derivatives.yaml:2",
     {"input": "ops/extremes/derivatives.yaml:5"},
-    saved=("dim", "indices", "_input_shape"),
-    save=save_max_dim,
-    holds_values=True,
-    backward=backward_max_dim,
-    on_arrays=array_backward_max_dim,
-    tangent=tangent_max_dim,
-    tangent_origins=("ops/extremes/derivatives.yaml:8",),
+    saved=SavedValues(("dim", "indices", "_input_shape"), save_max_dim, holds_values=True),
+    reverse=ReverseMode(backward_max_dim, on_arrays=array_backward_max_dim),
+    forward=ForwardMode(tangent_max_dim, ("ops/extremes/derivatives.yaml:8",)),
 )
 OP_max_dim = Operator(
     "opgrad",
@@ -421,13 +420,9 @@ def tangent_min_dim(input, dim, keepdim, values, indices, input_t):
 DERIVATIVE_min_dim = Derivative(
     "ops/extremes/derivatives.yaml:10",
     {"input": "ops/extremes/derivatives.yaml:5"},
-    saved=("dim", "indices", "_input_shape"),
-    save=save_min_dim,
-    holds_values=True,
-    backward=backward_min_dim,
-    on_arrays=array_backward_min_dim,
-    tangent=tangent_min_dim,
-    tangent_origins=("ops/extremes/derivatives.yaml:8",),
+    saved=SavedValues(("dim", "indices", "_input_shape"), save_min_dim, holds_values=True),
+    reverse=ReverseMode(backward_min_dim, on_arrays=array_backward_min_dim),
+    forward=ForwardMode(tangent_min_dim, ("ops/extremes/derivatives.yaml:8",)),
 )
 OP_min_dim = Operator(
     "opgrad",

@@ -13,6 +13,7 @@ import numpy as np
 from opgrad_runtime.support import (
     CPU,
     Derivative,
+    ForwardMode,
     INT64,
     Kernel,
     LazyModule,
@@ -21,6 +22,8 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
+    ReverseMode,
+    SavedValues,
     Tensor,
     batching as _batching,
     cached as _cached,
@@ -186,12 +189,9 @@ def tangent__cholesky(A, strict, result, A_t):
 DERIVATIVE__cholesky = Derivative(
     "ops/factorisations/derivatives.yaml:10",
     {"A": "ops/factorisations/derivatives.yaml:13"},
-    saved=("result",),
-    save=save__cholesky,
-    holds_values=True,
-    backward=backward__cholesky,
-    tangent=tangent__cholesky,
-    tangent_origins=("ops/factorisations/derivatives.yaml:16",),
+    saved=SavedValues(("result",), save__cholesky, holds_values=True),
+    reverse=ReverseMode(backward__cholesky),
+    forward=ForwardMode(tangent__cholesky, ("ops/factorisations/derivatives.yaml:16",)),
 )
 OP__cholesky = Operator(
     "opgrad",
@@ -475,12 +475,11 @@ def tangent__lu_factor(A, pivot, strict, LU, pivots, A_t):
 DERIVATIVE__lu_factor = Derivative(
     "ops/factorisations/derivatives.yaml:23",
     {"A": "ops/factorisations/derivatives.yaml:33"},
-    saved=("LU", "pivots", "_LU_shape", "_pivots_shape"),
-    save=save__lu_factor,
-    holds_values=True,
-    backward=backward__lu_factor,
-    tangent=tangent__lu_factor,
-    tangent_origins=("ops/factorisations/derivatives.yaml:43",),
+    saved=SavedValues(
+        ("LU", "pivots", "_LU_shape", "_pivots_shape"), save__lu_factor, holds_values=True
+    ),
+    reverse=ReverseMode(backward__lu_factor),
+    forward=ForwardMode(tangent__lu_factor, ("ops/factorisations/derivatives.yaml:43",)),
 )
 OP__lu_factor = Operator(
     "opgrad",
@@ -580,13 +579,13 @@ def tangent__swap_rows(input, pivots, undo, result, input_t):
 DERIVATIVE__swap_rows = Derivative(
     "ops/factorisations/derivatives.yaml:45",
     {"input": "ops/factorisations/derivatives.yaml:47"},
-    saved=("pivots", "undo"),
-    save=save__swap_rows,
-    holds_values=True,
-    backward=backward__swap_rows,
-    linearity="linear",
-    tangent=tangent__swap_rows,
-    tangent_origins=("ops/factorisations/derivatives.yaml:48",),
+    saved=SavedValues(("pivots", "undo"), save__swap_rows, holds_values=True),
+    reverse=ReverseMode(backward__swap_rows),
+    forward=ForwardMode(
+        tangent__swap_rows,
+        ("ops/factorisations/derivatives.yaml:48",),
+        linearity="linear",
+    ),
 )
 OP__swap_rows = Operator(
     "opgrad",
@@ -972,12 +971,13 @@ def tangent__undefined(input, rows, columns, result, input_t):
 DERIVATIVE__undefined = Derivative(
     "ops/factorisations/derivatives.yaml:50",
     {"input": "ops/factorisations/derivatives.yaml:52"},
-    saved=("_input_shape",),
-    save=save__undefined,
-    backward=backward__undefined,
-    linearity="linear",
-    tangent=tangent__undefined,
-    tangent_origins=("ops/factorisations/derivatives.yaml:53",),
+    saved=SavedValues(("_input_shape",), save__undefined),
+    reverse=ReverseMode(backward__undefined),
+    forward=ForwardMode(
+        tangent__undefined,
+        ("ops/factorisations/derivatives.yaml:53",),
+        linearity="linear",
+    ),
 )
 OP__undefined = Operator(
     "opgrad",
@@ -1085,12 +1085,11 @@ def tangent__complement(basis, rest, determined, result, basis_t):
 DERIVATIVE__complement = Derivative(
     "ops/factorisations/derivatives.yaml:55",
     {"basis": "ops/factorisations/derivatives.yaml:57"},
-    saved=("basis", "determined", "result", "_basis_shape"),
-    save=save__complement,
-    holds_values=True,
-    backward=backward__complement,
-    tangent=tangent__complement,
-    tangent_origins=("ops/factorisations/derivatives.yaml:59",),
+    saved=SavedValues(
+        ("basis", "determined", "result", "_basis_shape"), save__complement, holds_values=True
+    ),
+    reverse=ReverseMode(backward__complement),
+    forward=ForwardMode(tangent__complement, ("ops/factorisations/derivatives.yaml:59",)),
 )
 OP__complement = Operator(
     "opgrad",
@@ -1182,13 +1181,11 @@ DERIVATIVE__qr = Derivative(
     "ops/factorisations/derivatives.yaml:62",
     {"A": "ops/factorisations/derivatives.yaml:66"},
     results=(0, 1),
-    saved=("Q", "R"),
-    save=save__qr,
-    holds_values=True,
-    backward=backward__qr,
-    tangent=tangent__qr,
-    tangent_origins=(
-        "ops/factorisations/derivatives.yaml:71", "ops/factorisations/derivatives.yaml:72"
+    saved=SavedValues(("Q", "R"), save__qr, holds_values=True),
+    reverse=ReverseMode(backward__qr),
+    forward=ForwardMode(
+        tangent__qr,
+        ("ops/factorisations/derivatives.yaml:71", "ops/factorisations/derivatives.yaml:72"),
     ),
 )
 OP__qr = Operator(

@@ -14,6 +14,7 @@ from opgrad_runtime.support import (
     BOOL,
     CPU,
     Derivative,
+    ForwardMode,
     INT64,
     Kernel,
     LIMITS,
@@ -24,6 +25,8 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Program,
+    ReverseMode,
+    SavedValues,
     Tensor,
     asarray as _asarray,
     batching as _batching,
@@ -485,13 +488,9 @@ BACKWARD_LOOP_copysign = Program(
 DERIVATIVE_copysign = Derivative(
     "ops/floats/derivatives.yaml:2",
     {"input": "ops/floats/derivatives.yaml:4", "other": "ops/floats/derivatives.yaml:5"},
-    saved=("input", "other"),
-    save=save_copysign,
-    holds_values=True,
-    backward=backward_copysign,
-    loop=BACKWARD_LOOP_copysign,
-    tangent=tangent_copysign,
-    tangent_origins=("ops/floats/derivatives.yaml:4",),
+    saved=SavedValues(("input", "other"), save_copysign, holds_values=True),
+    reverse=ReverseMode(backward_copysign, loop=BACKWARD_LOOP_copysign),
+    forward=ForwardMode(tangent_copysign, ("ops/floats/derivatives.yaml:4",)),
 )
 OP_copysign = Operator(
     "opgrad",
@@ -650,12 +649,16 @@ BACKWARD_LOOP_nextafter = Program(
 DERIVATIVE_nextafter = Derivative(
     "ops/floats/derivatives.yaml:7",
     {"input": "ops/floats/derivatives.yaml:8", "other": "ops/floats/derivatives.yaml:8"},
-    backward=backward_nextafter,
-    on_arrays=array_backward_nextafter,
-    loop=BACKWARD_LOOP_nextafter,
-    tangent=tangent_nextafter,
-    tangent_origins=("ops/floats/derivatives.yaml:8",),
-    array_dual=array_dual_nextafter,
+    reverse=ReverseMode(
+        backward_nextafter,
+        on_arrays=array_backward_nextafter,
+        loop=BACKWARD_LOOP_nextafter,
+    ),
+    forward=ForwardMode(
+        tangent_nextafter,
+        ("ops/floats/derivatives.yaml:8",),
+        array_dual=array_dual_nextafter,
+    ),
 )
 OP_nextafter = Operator(
     "opgrad",
@@ -831,14 +834,9 @@ def tangent__ldexp(input, exponent, result, input_t):
 DERIVATIVE__ldexp = Derivative(
     "ops/floats/derivatives.yaml:10",
     {"input": "ops/floats/derivatives.yaml:12"},
-    saved=("exponent",),
-    save=save__ldexp,
-    holds_values=True,
-    backward=backward__ldexp,
-    on_arrays=array_backward__ldexp,
-    linearity="linear",
-    tangent=tangent__ldexp,
-    tangent_origins=("ops/floats/derivatives.yaml:13",),
+    saved=SavedValues(("exponent",), save__ldexp, holds_values=True),
+    reverse=ReverseMode(backward__ldexp, on_arrays=array_backward__ldexp),
+    forward=ForwardMode(tangent__ldexp, ("ops/floats/derivatives.yaml:13",), linearity="linear"),
 )
 OP__ldexp = Operator(
     "opgrad",
@@ -917,13 +915,9 @@ def tangent_frexp(input, mantissa, exponent, input_t):
 DERIVATIVE_frexp = Derivative(
     "ops/floats/derivatives.yaml:15",
     {"input": "ops/floats/derivatives.yaml:17"},
-    saved=("exponent",),
-    save=save_frexp,
-    holds_values=True,
-    backward=backward_frexp,
-    on_arrays=array_backward_frexp,
-    tangent=tangent_frexp,
-    tangent_origins=("ops/floats/derivatives.yaml:19",),
+    saved=SavedValues(("exponent",), save_frexp, holds_values=True),
+    reverse=ReverseMode(backward_frexp, on_arrays=array_backward_frexp),
+    forward=ForwardMode(tangent_frexp, ("ops/floats/derivatives.yaml:19",)),
 )
 OP_frexp = Operator(
     "opgrad",
@@ -1134,15 +1128,17 @@ BACKWARD_LOOP__finite = Program(
 DERIVATIVE__finite = Derivative(
     "ops/floats/derivatives.yaml:21",
     {"input": "ops/floats/derivatives.yaml:23"},
-    saved=("input",),
-    save=save__finite,
-    holds_values=True,
-    backward=backward__finite,
-    on_arrays=array_backward__finite,
-    loop=BACKWARD_LOOP__finite,
-    tangent=tangent__finite,
-    tangent_origins=("ops/floats/derivatives.yaml:23",),
-    array_dual=array_dual__finite,
+    saved=SavedValues(("input",), save__finite, holds_values=True),
+    reverse=ReverseMode(
+        backward__finite,
+        on_arrays=array_backward__finite,
+        loop=BACKWARD_LOOP__finite,
+    ),
+    forward=ForwardMode(
+        tangent__finite,
+        ("ops/floats/derivatives.yaml:23",),
+        array_dual=array_dual__finite,
+    ),
 )
 OP__finite = Operator(
     "opgrad",

@@ -15,11 +15,14 @@ from opgrad_runtime.support import (
     DType,
     Derivative,
     Device,
+    ForwardMode,
     Kernel,
     LazyModule,
     Node,
     Operator,
     Overridden,
+    ReverseMode,
+    SavedValues,
     Tensor,
     batching as _batching,
     clock as _clock,
@@ -168,12 +171,9 @@ def tangent__fft(input, dims, norm, inverse, result, input_t):
 DERIVATIVE__fft = Derivative(
     "ops/fourier/derivatives.yaml:1",
     {"input": "ops/fourier/derivatives.yaml:3"},
-    saved=("dims", "norm", "inverse"),
-    save=save__fft,
-    backward=backward__fft,
-    linearity="linear",
-    tangent=tangent__fft,
-    tangent_origins=("ops/fourier/derivatives.yaml:4",),
+    saved=SavedValues(("dims", "norm", "inverse"), save__fft),
+    reverse=ReverseMode(backward__fft),
+    forward=ForwardMode(tangent__fft, ("ops/fourier/derivatives.yaml:4",), linearity="linear"),
 )
 OP__fft = Operator(
     "opgrad",
@@ -276,12 +276,9 @@ def tangent__rfft(input, dims, norm, result, input_t):
 DERIVATIVE__rfft = Derivative(
     "ops/fourier/derivatives.yaml:12",
     {"input": "ops/fourier/derivatives.yaml:15"},
-    saved=("dims", "norm", "_input_shape"),
-    save=save__rfft,
-    backward=backward__rfft,
-    linearity="linear",
-    tangent=tangent__rfft,
-    tangent_origins=("ops/fourier/derivatives.yaml:16",),
+    saved=SavedValues(("dims", "norm", "_input_shape"), save__rfft),
+    reverse=ReverseMode(backward__rfft),
+    forward=ForwardMode(tangent__rfft, ("ops/fourier/derivatives.yaml:16",), linearity="linear"),
 )
 OP__rfft = Operator(
     "opgrad",
@@ -379,12 +376,9 @@ def tangent__irfft(input, dims, norm, length, result, input_t):
 DERIVATIVE__irfft = Derivative(
     "ops/fourier/derivatives.yaml:18",
     {"input": "ops/fourier/derivatives.yaml:21"},
-    saved=("dims", "norm", "length"),
-    save=save__irfft,
-    backward=backward__irfft,
-    linearity="linear",
-    tangent=tangent__irfft,
-    tangent_origins=("ops/fourier/derivatives.yaml:22",),
+    saved=SavedValues(("dims", "norm", "length"), save__irfft),
+    reverse=ReverseMode(backward__irfft),
+    forward=ForwardMode(tangent__irfft, ("ops/fourier/derivatives.yaml:22",), linearity="linear"),
 )
 OP__irfft = Operator(
     "opgrad",

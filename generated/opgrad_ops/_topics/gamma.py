@@ -13,12 +13,15 @@ import numpy as np
 from opgrad_runtime.support import (
     CPU,
     Derivative,
+    ForwardMode,
     Kernel,
     LIMITS,
     LazyModule,
     Node,
     Operator,
     Overridden,
+    ReverseMode,
+    SavedValues,
     Tensor,
     batching as _batching,
     clock as _clock,
@@ -183,14 +186,13 @@ def array_dual_lgamma(input, input_t):
 DERIVATIVE_lgamma = Derivative(
     "ops/gamma/derivatives.yaml:1",
     {"input": "ops/gamma/derivatives.yaml:3"},
-    saved=("input",),
-    save=save_lgamma,
-    holds_values=True,
-    backward=backward_lgamma,
-    on_arrays=array_backward_lgamma,
-    tangent=tangent_lgamma,
-    tangent_origins=("ops/gamma/derivatives.yaml:3",),
-    array_dual=array_dual_lgamma,
+    saved=SavedValues(("input",), save_lgamma, holds_values=True),
+    reverse=ReverseMode(backward_lgamma, on_arrays=array_backward_lgamma),
+    forward=ForwardMode(
+        tangent_lgamma,
+        ("ops/gamma/derivatives.yaml:3",),
+        array_dual=array_dual_lgamma,
+    ),
 )
 OP_lgamma = Operator(
     "opgrad",
@@ -295,12 +297,9 @@ def tangent_digamma(input, result, input_t):
 DERIVATIVE_digamma = Derivative(
     "ops/gamma/derivatives.yaml:5",
     {"input": "ops/gamma/derivatives.yaml:7"},
-    saved=("input",),
-    save=save_digamma,
-    holds_values=True,
-    backward=backward_digamma,
-    tangent=tangent_digamma,
-    tangent_origins=("ops/gamma/derivatives.yaml:7",),
+    saved=SavedValues(("input",), save_digamma, holds_values=True),
+    reverse=ReverseMode(backward_digamma),
+    forward=ForwardMode(tangent_digamma, ("ops/gamma/derivatives.yaml:7",)),
 )
 OP_digamma = Operator(
     "opgrad",
@@ -413,12 +412,9 @@ def tangent_polygamma(n, input, result, input_t):
 DERIVATIVE_polygamma = Derivative(
     "ops/gamma/derivatives.yaml:9",
     {"input": "ops/gamma/derivatives.yaml:11"},
-    saved=("n", "input"),
-    save=save_polygamma,
-    holds_values=True,
-    backward=backward_polygamma,
-    tangent=tangent_polygamma,
-    tangent_origins=("ops/gamma/derivatives.yaml:11",),
+    saved=SavedValues(("n", "input"), save_polygamma, holds_values=True),
+    reverse=ReverseMode(backward_polygamma),
+    forward=ForwardMode(tangent_polygamma, ("ops/gamma/derivatives.yaml:11",)),
 )
 OP_polygamma = Operator(
     "opgrad",
@@ -687,14 +683,13 @@ def array_dual_igamma(input, input_t, other, other_t):
 DERIVATIVE_igamma = Derivative(
     "ops/gamma/derivatives.yaml:15",
     {"input": "ops/gamma/derivatives.yaml:17", "other": "ops/gamma/derivatives.yaml:18"},
-    saved=("input", "other"),
-    save=save_igamma,
-    holds_values=True,
-    backward=backward_igamma,
-    on_arrays=array_backward_igamma,
-    tangent=tangent_igamma,
-    tangent_origins=("ops/gamma/derivatives.yaml:17",),
-    array_dual=array_dual_igamma,
+    saved=SavedValues(("input", "other"), save_igamma, holds_values=True),
+    reverse=ReverseMode(backward_igamma, on_arrays=array_backward_igamma),
+    forward=ForwardMode(
+        tangent_igamma,
+        ("ops/gamma/derivatives.yaml:17",),
+        array_dual=array_dual_igamma,
+    ),
 )
 OP_igamma = Operator(
     "opgrad",
@@ -852,14 +847,13 @@ def array_dual_igammac(input, input_t, other, other_t):
 DERIVATIVE_igammac = Derivative(
     "ops/gamma/derivatives.yaml:20",
     {"input": "ops/gamma/derivatives.yaml:22", "other": "ops/gamma/derivatives.yaml:23"},
-    saved=("input", "other"),
-    save=save_igammac,
-    holds_values=True,
-    backward=backward_igammac,
-    on_arrays=array_backward_igammac,
-    tangent=tangent_igammac,
-    tangent_origins=("ops/gamma/derivatives.yaml:22",),
-    array_dual=array_dual_igammac,
+    saved=SavedValues(("input", "other"), save_igammac, holds_values=True),
+    reverse=ReverseMode(backward_igammac, on_arrays=array_backward_igammac),
+    forward=ForwardMode(
+        tangent_igammac,
+        ("ops/gamma/derivatives.yaml:22",),
+        array_dual=array_dual_igammac,
+    ),
 )
 OP_igammac = Operator(
     "opgrad",
@@ -937,16 +931,10 @@ def backward__gamma_tail_moment(grad, _edges, _saved):
     # ops/gamma/derivatives.yaml:28: _gamma_tail_moment(a, x, power + 1) - (power * polygamma(1, a)
     #   * _gamma_tail_moment(a, x, power - 1) if power else 0)
     _a_grad = (
-        (
-            grad
-            * (
-                op__gamma_tail_moment(a, x, power + 1)
-                - (
-                    power * op_polygamma(1, a) * op__gamma_tail_moment(a, x, power - 1)
-                    if power
-                    else 0
-                )
-            )
+        grad
+        * (
+            op__gamma_tail_moment(a, x, power + 1)
+            - (power * op_polygamma(1, a) * op__gamma_tail_moment(a, x, power - 1) if power else 0)
         )
         if _a_edge is not None
         else None
@@ -989,12 +977,9 @@ def tangent__gamma_tail_moment(a, x, power, result, a_t, x_t):
 DERIVATIVE__gamma_tail_moment = Derivative(
     "ops/gamma/derivatives.yaml:25",
     {"a": "ops/gamma/derivatives.yaml:28", "x": "ops/gamma/derivatives.yaml:30"},
-    saved=("a", "x", "power"),
-    save=save__gamma_tail_moment,
-    holds_values=True,
-    backward=backward__gamma_tail_moment,
-    tangent=tangent__gamma_tail_moment,
-    tangent_origins=("ops/gamma/derivatives.yaml:27",),
+    saved=SavedValues(("a", "x", "power"), save__gamma_tail_moment, holds_values=True),
+    reverse=ReverseMode(backward__gamma_tail_moment),
+    forward=ForwardMode(tangent__gamma_tail_moment, ("ops/gamma/derivatives.yaml:27",)),
 )
 OP__gamma_tail_moment = Operator(
     "opgrad",
@@ -1110,12 +1095,9 @@ def tangent_special_zeta(input, other, result, input_t, other_t):
 DERIVATIVE_special_zeta = Derivative(
     "ops/gamma/derivatives.yaml:48",
     {"input": "ops/gamma/derivatives.yaml:50", "other": "ops/gamma/derivatives.yaml:51"},
-    saved=("input", "other"),
-    save=save_special_zeta,
-    holds_values=True,
-    backward=backward_special_zeta,
-    tangent=tangent_special_zeta,
-    tangent_origins=("ops/gamma/derivatives.yaml:50",),
+    saved=SavedValues(("input", "other"), save_special_zeta, holds_values=True),
+    reverse=ReverseMode(backward_special_zeta),
+    forward=ForwardMode(tangent_special_zeta, ("ops/gamma/derivatives.yaml:50",)),
 )
 OP_special_zeta = Operator(
     "opgrad",

@@ -15,6 +15,7 @@ from opgrad_runtime.support import (
     CPU,
     Derivative,
     FLOAT16,
+    ForwardMode,
     INT64,
     Kernel,
     LazyModule,
@@ -22,6 +23,8 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Overridden,
+    ReverseMode,
+    SavedValues,
     Tensor,
     all_half as _all_half,
     batching as _batching,
@@ -239,14 +242,9 @@ def tangent__gather(input, dim, index, result, input_t):
 DERIVATIVE__gather = Derivative(
     "ops/gathering/derivatives.yaml:1",
     {"input": "ops/gathering/derivatives.yaml:3"},
-    saved=("dim", "index", "_input_shape"),
-    save=save__gather,
-    holds_values=True,
-    backward=backward__gather,
-    on_arrays=array_backward__gather,
-    linearity="linear",
-    tangent=tangent__gather,
-    tangent_origins=("ops/gathering/derivatives.yaml:4",),
+    saved=SavedValues(("dim", "index", "_input_shape"), save__gather, holds_values=True),
+    reverse=ReverseMode(backward__gather, on_arrays=array_backward__gather),
+    forward=ForwardMode(tangent__gather, ("ops/gathering/derivatives.yaml:4",), linearity="linear"),
 )
 OP__gather = Operator(
     "opgrad",
@@ -364,14 +362,13 @@ def tangent__scatter_sum(input, dim, index, size, result, input_t):
 DERIVATIVE__scatter_sum = Derivative(
     "ops/gathering/derivatives.yaml:6",
     {"input": "ops/gathering/derivatives.yaml:8"},
-    saved=("dim", "index"),
-    save=save__scatter_sum,
-    holds_values=True,
-    backward=backward__scatter_sum,
-    on_arrays=array_backward__scatter_sum,
-    linearity="linear",
-    tangent=tangent__scatter_sum,
-    tangent_origins=("ops/gathering/derivatives.yaml:9",),
+    saved=SavedValues(("dim", "index"), save__scatter_sum, holds_values=True),
+    reverse=ReverseMode(backward__scatter_sum, on_arrays=array_backward__scatter_sum),
+    forward=ForwardMode(
+        tangent__scatter_sum,
+        ("ops/gathering/derivatives.yaml:9",),
+        linearity="linear",
+    ),
 )
 OP__scatter_sum = Operator(
     "opgrad",
@@ -495,14 +492,13 @@ def tangent__scatter(input, dim, index, src, accumulate, result, input_t, src_t)
 DERIVATIVE__scatter = Derivative(
     "ops/gathering/derivatives.yaml:11",
     {"input": "ops/gathering/derivatives.yaml:14", "src": "ops/gathering/derivatives.yaml:15"},
-    saved=("dim", "index", "accumulate"),
-    save=save__scatter,
-    holds_values=True,
-    backward=backward__scatter,
-    on_arrays=array_backward__scatter,
-    linearity="linear",
-    tangent=tangent__scatter,
-    tangent_origins=("ops/gathering/derivatives.yaml:16",),
+    saved=SavedValues(("dim", "index", "accumulate"), save__scatter, holds_values=True),
+    reverse=ReverseMode(backward__scatter, on_arrays=array_backward__scatter),
+    forward=ForwardMode(
+        tangent__scatter,
+        ("ops/gathering/derivatives.yaml:16",),
+        linearity="linear",
+    ),
 )
 OP__scatter = Operator(
     "opgrad",
@@ -622,12 +618,9 @@ def tangent__scatter_product(input, dim, index, src, result, input_t, src_t):
 DERIVATIVE__scatter_product = Derivative(
     "ops/gathering/derivatives.yaml:33",
     {"input": "ops/gathering/derivatives.yaml:35", "src": "ops/gathering/derivatives.yaml:36"},
-    saved=("input", "dim", "index", "src"),
-    save=save__scatter_product,
-    holds_values=True,
-    backward=backward__scatter_product,
-    tangent=tangent__scatter_product,
-    tangent_origins=("ops/gathering/derivatives.yaml:38",),
+    saved=SavedValues(("input", "dim", "index", "src"), save__scatter_product, holds_values=True),
+    reverse=ReverseMode(backward__scatter_product),
+    forward=ForwardMode(tangent__scatter_product, ("ops/gathering/derivatives.yaml:38",)),
 )
 OP__scatter_product = Operator(
     "opgrad",
@@ -768,12 +761,13 @@ def tangent__scatter_extreme(input, dim, index, src, how, include_self, result, 
 DERIVATIVE__scatter_extreme = Derivative(
     "ops/gathering/derivatives.yaml:50",
     {"input": "ops/gathering/derivatives.yaml:55", "src": "ops/gathering/derivatives.yaml:56"},
-    saved=("input", "dim", "index", "src", "include_self", "result"),
-    save=save__scatter_extreme,
-    holds_values=True,
-    backward=backward__scatter_extreme,
-    tangent=tangent__scatter_extreme,
-    tangent_origins=("ops/gathering/derivatives.yaml:59",),
+    saved=SavedValues(
+        ("input", "dim", "index", "src", "include_self", "result"),
+        save__scatter_extreme,
+        holds_values=True
+    ),
+    reverse=ReverseMode(backward__scatter_extreme),
+    forward=ForwardMode(tangent__scatter_extreme, ("ops/gathering/derivatives.yaml:59",)),
 )
 OP__scatter_extreme = Operator(
     "opgrad",
@@ -855,13 +849,13 @@ DERIVATIVE__unscatter = Derivative(
     "ops/gathering/derivatives.yaml:18",
     {"input": "ops/gathering/derivatives.yaml:20"},
     results=(0, 1),
-    saved=("dim", "index"),
-    save=save__unscatter,
-    holds_values=True,
-    backward=backward__unscatter,
-    linearity="linear",
-    tangent=tangent__unscatter,
-    tangent_origins=("ops/gathering/derivatives.yaml:21", "ops/gathering/derivatives.yaml:21"),
+    saved=SavedValues(("dim", "index"), save__unscatter, holds_values=True),
+    reverse=ReverseMode(backward__unscatter),
+    forward=ForwardMode(
+        tangent__unscatter,
+        ("ops/gathering/derivatives.yaml:21", "ops/gathering/derivatives.yaml:21"),
+        linearity="linear",
+    ),
 )
 OP__unscatter = Operator(
     "opgrad",

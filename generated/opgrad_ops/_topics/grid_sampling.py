@@ -14,6 +14,7 @@ import numpy as np
 from opgrad_runtime.support import (
     CPU,
     Derivative,
+    ForwardMode,
     INT64,
     Kernel,
     LazyModule,
@@ -22,6 +23,8 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
+    ReverseMode,
+    SavedValues,
     Tensor,
     batching as _batching,
     cached as _cached,
@@ -304,13 +307,15 @@ DERIVATIVE__blend_picks = Derivative(
         "planes": "ops/grid_sampling/derivatives.yaml:3",
         "weights": "ops/grid_sampling/derivatives.yaml:4"
     },
-    saved=("planes", "positions", "weights", "_planes_shape"),
-    save=save__blend_picks,
-    holds_values=True,
-    backward=backward__blend_picks,
-    linearity="multilinear",
-    tangent=tangent__blend_picks,
-    tangent_origins=("ops/grid_sampling/derivatives.yaml:5",),
+    saved=SavedValues(
+        ("planes", "positions", "weights", "_planes_shape"), save__blend_picks, holds_values=True
+    ),
+    reverse=ReverseMode(backward__blend_picks),
+    forward=ForwardMode(
+        tangent__blend_picks,
+        ("ops/grid_sampling/derivatives.yaml:5",),
+        linearity="multilinear",
+    ),
 )
 OP__blend_picks = Operator(
     "opgrad",
@@ -438,13 +443,13 @@ DERIVATIVE__unblend = Derivative(
         "values": "ops/grid_sampling/derivatives.yaml:9",
         "weights": "ops/grid_sampling/derivatives.yaml:10"
     },
-    saved=("values", "positions", "weights"),
-    save=save__unblend,
-    holds_values=True,
-    backward=backward__unblend,
-    linearity="multilinear",
-    tangent=tangent__unblend,
-    tangent_origins=("ops/grid_sampling/derivatives.yaml:11",),
+    saved=SavedValues(("values", "positions", "weights"), save__unblend, holds_values=True),
+    reverse=ReverseMode(backward__unblend),
+    forward=ForwardMode(
+        tangent__unblend,
+        ("ops/grid_sampling/derivatives.yaml:11",),
+        linearity="multilinear",
+    ),
 )
 OP__unblend = Operator(
     "opgrad",
@@ -574,13 +579,15 @@ DERIVATIVE__unweigh = Derivative(
         "planes": "ops/grid_sampling/derivatives.yaml:15",
         "values": "ops/grid_sampling/derivatives.yaml:16"
     },
-    saved=("planes", "positions", "values", "_planes_shape"),
-    save=save__unweigh,
-    holds_values=True,
-    backward=backward__unweigh,
-    linearity="multilinear",
-    tangent=tangent__unweigh,
-    tangent_origins=("ops/grid_sampling/derivatives.yaml:17",),
+    saved=SavedValues(
+        ("planes", "positions", "values", "_planes_shape"), save__unweigh, holds_values=True
+    ),
+    reverse=ReverseMode(backward__unweigh),
+    forward=ForwardMode(
+        tangent__unweigh,
+        ("ops/grid_sampling/derivatives.yaml:17",),
+        linearity="multilinear",
+    ),
 )
 OP__unweigh = Operator(
     "opgrad",

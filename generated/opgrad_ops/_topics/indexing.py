@@ -16,6 +16,7 @@ from opgrad_runtime.support import (
     CPU,
     Derivative,
     FLOAT16,
+    ForwardMode,
     INT64,
     Kernel,
     LazyModule,
@@ -24,6 +25,8 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Overridden,
+    ReverseMode,
+    SavedValues,
     Tensor,
     all_half as _all_half,
     any_gated as _any_gated,
@@ -411,14 +414,9 @@ def tangent__index(input, indices, name, result, input_t):
 DERIVATIVE__index = Derivative(
     "ops/indexing/derivatives.yaml:1",
     {"input": "ops/indexing/derivatives.yaml:3"},
-    saved=("indices", "_input_shape"),
-    save=save__index,
-    holds_values=True,
-    backward=backward__index,
-    on_arrays=array_backward__index,
-    linearity="linear",
-    tangent=tangent__index,
-    tangent_origins=("ops/indexing/derivatives.yaml:4",),
+    saved=SavedValues(("indices", "_input_shape"), save__index, holds_values=True),
+    reverse=ReverseMode(backward__index, on_arrays=array_backward__index),
+    forward=ForwardMode(tangent__index, ("ops/indexing/derivatives.yaml:4",), linearity="linear"),
 )
 OP__index = Operator(
     "opgrad",
@@ -568,14 +566,13 @@ def tangent__index_put(input, indices, values, accumulate, name, result, input_t
 DERIVATIVE__index_put = Derivative(
     "ops/indexing/derivatives.yaml:11",
     {"input": "ops/indexing/derivatives.yaml:14", "values": "ops/indexing/derivatives.yaml:15"},
-    saved=("indices", "accumulate"),
-    save=save__index_put,
-    holds_values=True,
-    backward=backward__index_put,
-    on_arrays=array_backward__index_put,
-    linearity="linear",
-    tangent=tangent__index_put,
-    tangent_origins=("ops/indexing/derivatives.yaml:16",),
+    saved=SavedValues(("indices", "accumulate"), save__index_put, holds_values=True),
+    reverse=ReverseMode(backward__index_put, on_arrays=array_backward__index_put),
+    forward=ForwardMode(
+        tangent__index_put,
+        ("ops/indexing/derivatives.yaml:16",),
+        linearity="linear",
+    ),
 )
 OP__index_put = Operator(
     "opgrad",
@@ -655,13 +652,13 @@ DERIVATIVE__index_unput = Derivative(
     "ops/indexing/derivatives.yaml:18",
     {"input": "ops/indexing/derivatives.yaml:20"},
     results=(0, 1),
-    saved=("indices",),
-    save=save__index_unput,
-    holds_values=True,
-    backward=backward__index_unput,
-    linearity="linear",
-    tangent=tangent__index_unput,
-    tangent_origins=("ops/indexing/derivatives.yaml:21", "ops/indexing/derivatives.yaml:21"),
+    saved=SavedValues(("indices",), save__index_unput, holds_values=True),
+    reverse=ReverseMode(backward__index_unput),
+    forward=ForwardMode(
+        tangent__index_unput,
+        ("ops/indexing/derivatives.yaml:21", "ops/indexing/derivatives.yaml:21"),
+        linearity="linear",
+    ),
 )
 OP__index_unput = Operator(
     "opgrad",
@@ -768,14 +765,13 @@ def tangent__index_sum(input, indices, size, result, input_t):
 DERIVATIVE__index_sum = Derivative(
     "ops/indexing/derivatives.yaml:6",
     {"input": "ops/indexing/derivatives.yaml:8"},
-    saved=("indices",),
-    save=save__index_sum,
-    holds_values=True,
-    backward=backward__index_sum,
-    on_arrays=array_backward__index_sum,
-    linearity="linear",
-    tangent=tangent__index_sum,
-    tangent_origins=("ops/indexing/derivatives.yaml:9",),
+    saved=SavedValues(("indices",), save__index_sum, holds_values=True),
+    reverse=ReverseMode(backward__index_sum, on_arrays=array_backward__index_sum),
+    forward=ForwardMode(
+        tangent__index_sum,
+        ("ops/indexing/derivatives.yaml:9",),
+        linearity="linear",
+    ),
 )
 OP__index_sum = Operator(
     "opgrad",

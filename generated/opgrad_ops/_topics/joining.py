@@ -13,11 +13,14 @@ import numpy as np
 from opgrad_runtime.support import (
     CPU,
     Derivative,
+    ForwardMode,
     Kernel,
     LazyModule,
     Node,
     Operator,
     Overridden,
+    ReverseMode,
+    SavedValues,
     Tensor,
     all_of_dtype as _all_of_dtype,
     any_gated as _any_gated,
@@ -189,13 +192,9 @@ def tangent__cat(tensors, dim, result, tensors_t):
 DERIVATIVE__cat = Derivative(
     "ops/joining/derivatives.yaml:1",
     {"tensors": "ops/joining/derivatives.yaml:3"},
-    saved=("dim", "_tensors_shape"),
-    save=save__cat,
-    backward=backward__cat,
-    on_arrays=array_backward__cat,
-    linearity="linear",
-    tangent=tangent__cat,
-    tangent_origins=("ops/joining/derivatives.yaml:4",),
+    saved=SavedValues(("dim", "_tensors_shape"), save__cat),
+    reverse=ReverseMode(backward__cat, on_arrays=array_backward__cat),
+    forward=ForwardMode(tangent__cat, ("ops/joining/derivatives.yaml:4",), linearity="linear"),
 )
 OP__cat = Operator(
     "opgrad",
@@ -325,13 +324,9 @@ def tangent_stack(tensors, dim, result, tensors_t):
 DERIVATIVE_stack = Derivative(
     "ops/joining/derivatives.yaml:6",
     {"tensors": "ops/joining/derivatives.yaml:8"},
-    saved=("dim",),
-    save=save_stack,
-    backward=backward_stack,
-    on_arrays=array_backward_stack,
-    linearity="linear",
-    tangent=tangent_stack,
-    tangent_origins=("ops/joining/derivatives.yaml:9",),
+    saved=SavedValues(("dim",), save_stack),
+    reverse=ReverseMode(backward_stack, on_arrays=array_backward_stack),
+    forward=ForwardMode(tangent_stack, ("ops/joining/derivatives.yaml:9",), linearity="linear"),
 )
 OP_stack = Operator(
     "opgrad",
@@ -490,12 +485,9 @@ def tangent_flip(input, dims, result, input_t):
 DERIVATIVE_flip = Derivative(
     "ops/joining/derivatives.yaml:11",
     {"input": "ops/joining/derivatives.yaml:13"},
-    saved=("dims",),
-    save=save_flip,
-    backward=backward_flip,
-    linearity="linear",
-    tangent=tangent_flip,
-    tangent_origins=("ops/joining/derivatives.yaml:14",),
+    saved=SavedValues(("dims",), save_flip),
+    reverse=ReverseMode(backward_flip),
+    forward=ForwardMode(tangent_flip, ("ops/joining/derivatives.yaml:14",), linearity="linear"),
 )
 OP_flip = Operator(
     "opgrad",

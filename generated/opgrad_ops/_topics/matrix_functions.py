@@ -15,6 +15,7 @@ from opgrad_runtime.support import (
     BOOL,
     CPU,
     Derivative,
+    ForwardMode,
     INT64,
     Kernel,
     LazyModule,
@@ -23,6 +24,8 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
+    ReverseMode,
+    SavedValues,
     Tensor,
     batching as _batching,
     cached as _cached,
@@ -173,12 +176,9 @@ def tangent_linalg_matrix_exp(A, result, A_t):
 DERIVATIVE_linalg_matrix_exp = Derivative(
     "ops/matrix_functions/derivatives.yaml:9",
     {"A": "ops/matrix_functions/derivatives.yaml:11"},
-    saved=("A",),
-    save=save_linalg_matrix_exp,
-    holds_values=True,
-    backward=backward_linalg_matrix_exp,
-    tangent=tangent_linalg_matrix_exp,
-    tangent_origins=("ops/matrix_functions/derivatives.yaml:12",),
+    saved=SavedValues(("A",), save_linalg_matrix_exp, holds_values=True),
+    reverse=ReverseMode(backward_linalg_matrix_exp),
+    forward=ForwardMode(tangent_linalg_matrix_exp, ("ops/matrix_functions/derivatives.yaml:12",)),
 )
 OP_linalg_matrix_exp = Operator(
     "opgrad",
@@ -419,12 +419,9 @@ def tangent__pinv(A, atol, rtol, hermitian, P, rank, exact, A_t):
 DERIVATIVE__pinv = Derivative(
     "ops/matrix_functions/derivatives.yaml:25",
     {"A": "ops/matrix_functions/derivatives.yaml:27"},
-    saved=("A", "P", "exact"),
-    save=save__pinv,
-    holds_values=True,
-    backward=backward__pinv,
-    tangent=tangent__pinv,
-    tangent_origins=("ops/matrix_functions/derivatives.yaml:31",),
+    saved=SavedValues(("A", "P", "exact"), save__pinv, holds_values=True),
+    reverse=ReverseMode(backward__pinv),
+    forward=ForwardMode(tangent__pinv, ("ops/matrix_functions/derivatives.yaml:31",)),
 )
 OP__pinv = Operator(
     "opgrad",

@@ -14,6 +14,7 @@ import numpy as np
 from opgrad_runtime.support import (
     CPU,
     Derivative,
+    ForwardMode,
     Kernel,
     LIMITS,
     LOOP_DTYPES,
@@ -25,6 +26,8 @@ from opgrad_runtime.support import (
     Overridden,
     Pattern,
     Program,
+    ReverseMode,
+    SavedValues,
     Tensor,
     asarray as _asarray,
     cached as _cached,
@@ -393,14 +396,13 @@ DERIVATIVE_dot = Derivative(
         "input": "ops/matrix_products/derivatives.yaml:3",
         "tensor": "ops/matrix_products/derivatives.yaml:4"
     },
-    saved=("input", "tensor"),
-    save=save_dot,
-    holds_values=True,
-    backward=backward_dot,
-    on_arrays=array_backward_dot,
-    linearity="multilinear",
-    tangent=tangent_dot,
-    tangent_origins=("ops/matrix_products/derivatives.yaml:5",),
+    saved=SavedValues(("input", "tensor"), save_dot, holds_values=True),
+    reverse=ReverseMode(backward_dot, on_arrays=array_backward_dot),
+    forward=ForwardMode(
+        tangent_dot,
+        ("ops/matrix_products/derivatives.yaml:5",),
+        linearity="multilinear",
+    ),
 )
 OP_dot = Operator(
     "opgrad",
@@ -850,12 +852,12 @@ DERIVATIVE__add_product = Derivative(
         "left": "ops/matrix_products/ops.yaml:112",
         "right": "ops/matrix_products/ops.yaml:112"
     },
-    saved=("left", "right"),
-    save=save__add_product,
-    holds_values=True,
-    backward=backward__add_product,
-    on_arrays=array_backward__add_product,
-    loop=BACKWARD_LOOP__add_product,
+    saved=SavedValues(("left", "right"), save__add_product, holds_values=True),
+    reverse=ReverseMode(
+        backward__add_product,
+        on_arrays=array_backward__add_product,
+        loop=BACKWARD_LOOP__add_product,
+    ),
 )
 OP__add_product = Operator(
     "opgrad",
@@ -1480,13 +1482,9 @@ DERIVATIVE__linear = Derivative(
         "weight": "ops/matrix_products/derivatives.yaml:10",
         "bias": "ops/matrix_products/derivatives.yaml:11"
     },
-    saved=("input", "weight"),
-    save=save__linear,
-    holds_values=True,
-    backward=backward__linear,
-    on_arrays=array_backward__linear,
-    tangent=tangent__linear,
-    tangent_origins=("ops/matrix_products/derivatives.yaml:13",),
+    saved=SavedValues(("input", "weight"), save__linear, holds_values=True),
+    reverse=ReverseMode(backward__linear, on_arrays=array_backward__linear),
+    forward=ForwardMode(tangent__linear, ("ops/matrix_products/derivatives.yaml:13",)),
 )
 OP__linear = Operator(
     "opgrad",

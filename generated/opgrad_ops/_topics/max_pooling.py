@@ -15,6 +15,7 @@ import numpy as np
 from opgrad_runtime.support import (
     CPU,
     Derivative,
+    ForwardMode,
     INT64,
     Kernel,
     LazyModule,
@@ -23,6 +24,8 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
+    ReverseMode,
+    SavedValues,
     Tensor,
     batching as _batching,
     cached as _cached,
@@ -182,12 +185,11 @@ def tangent__window_maxima(input, tables, values, indices, input_t):
 DERIVATIVE__window_maxima = Derivative(
     "ops/max_pooling/derivatives.yaml:4",
     {"input": "ops/max_pooling/derivatives.yaml:9"},
-    saved=("tables", "indices", "_input_shape"),
-    save=save__window_maxima,
-    holds_values=True,
-    backward=backward__window_maxima,
-    tangent=tangent__window_maxima,
-    tangent_origins=("ops/max_pooling/derivatives.yaml:11",),
+    saved=SavedValues(
+        ("tables", "indices", "_input_shape"), save__window_maxima, holds_values=True
+    ),
+    reverse=ReverseMode(backward__window_maxima),
+    forward=ForwardMode(tangent__window_maxima, ("ops/max_pooling/derivatives.yaml:11",)),
 )
 OP__window_maxima = Operator(
     "opgrad",
@@ -354,14 +356,13 @@ def tangent__pick(input, positions, result, input_t):
 DERIVATIVE__pick = Derivative(
     "ops/max_pooling/derivatives.yaml:13",
     {"input": "ops/max_pooling/derivatives.yaml:15"},
-    saved=("positions", "_input_shape"),
-    save=save__pick,
-    holds_values=True,
-    backward=backward__pick,
-    on_arrays=array_backward__pick,
-    linearity="linear",
-    tangent=tangent__pick,
-    tangent_origins=("ops/max_pooling/derivatives.yaml:16",),
+    saved=SavedValues(("positions", "_input_shape"), save__pick, holds_values=True),
+    reverse=ReverseMode(backward__pick, on_arrays=array_backward__pick),
+    forward=ForwardMode(
+        tangent__pick,
+        ("ops/max_pooling/derivatives.yaml:16",),
+        linearity="linear",
+    ),
 )
 OP__pick = Operator(
     "opgrad",
@@ -465,14 +466,13 @@ def tangent__unpick(input, positions, length, result, input_t):
 DERIVATIVE__unpick = Derivative(
     "ops/max_pooling/derivatives.yaml:18",
     {"input": "ops/max_pooling/derivatives.yaml:20"},
-    saved=("positions",),
-    save=save__unpick,
-    holds_values=True,
-    backward=backward__unpick,
-    on_arrays=array_backward__unpick,
-    linearity="linear",
-    tangent=tangent__unpick,
-    tangent_origins=("ops/max_pooling/derivatives.yaml:21",),
+    saved=SavedValues(("positions",), save__unpick, holds_values=True),
+    reverse=ReverseMode(backward__unpick, on_arrays=array_backward__unpick),
+    forward=ForwardMode(
+        tangent__unpick,
+        ("ops/max_pooling/derivatives.yaml:21",),
+        linearity="linear",
+    ),
 )
 OP__unpick = Operator(
     "opgrad",

@@ -15,6 +15,7 @@ from opgrad_runtime.support import (
     Derivative,
     FLOAT32,
     FLOAT64,
+    ForwardMode,
     Kernel,
     LIMITS,
     LITERALS,
@@ -24,6 +25,8 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Program,
+    ReverseMode,
+    SavedValues,
     Tensor,
     asarray as _asarray,
     batching as _batching,
@@ -576,16 +579,18 @@ DERIVATIVE_lerp = Derivative(
         "end": "ops/mixing/derivatives.yaml:4",
         "weight": "ops/mixing/derivatives.yaml:5"
     },
-    saved=("input", "end", "weight"),
-    save=save_lerp,
-    holds_values=True,
-    backward=backward_lerp,
-    on_arrays=array_backward_lerp,
-    quick=quick_backward_lerp,
-    loop=BACKWARD_LOOP_lerp,
-    tangent=tangent_lerp,
-    tangent_origins=("ops/mixing/derivatives.yaml:3",),
-    array_dual=array_dual_lerp,
+    saved=SavedValues(("input", "end", "weight"), save_lerp, holds_values=True),
+    reverse=ReverseMode(
+        backward_lerp,
+        on_arrays=array_backward_lerp,
+        quick=quick_backward_lerp,
+        loop=BACKWARD_LOOP_lerp,
+    ),
+    forward=ForwardMode(
+        tangent_lerp,
+        ("ops/mixing/derivatives.yaml:3",),
+        array_dual=array_dual_lerp,
+    ),
 )
 OP_lerp = Operator(
     "opgrad",
@@ -803,16 +808,18 @@ BACKWARD_LOOP_clamp_min = Program(
 DERIVATIVE_clamp_min = Derivative(
     "ops/mixing/derivatives.yaml:8",
     {"input": "ops/mixing/derivatives.yaml:10", "min": "ops/mixing/derivatives.yaml:11"},
-    saved=("input", "min"),
-    save=save_clamp_min,
-    holds_values=True,
-    backward=backward_clamp_min,
-    on_arrays=array_backward_clamp_min,
-    quick=quick_backward_clamp_min,
-    loop=BACKWARD_LOOP_clamp_min,
-    tangent=tangent_clamp_min,
-    tangent_origins=("ops/mixing/derivatives.yaml:10",),
-    array_dual=array_dual_clamp_min,
+    saved=SavedValues(("input", "min"), save_clamp_min, holds_values=True),
+    reverse=ReverseMode(
+        backward_clamp_min,
+        on_arrays=array_backward_clamp_min,
+        quick=quick_backward_clamp_min,
+        loop=BACKWARD_LOOP_clamp_min,
+    ),
+    forward=ForwardMode(
+        tangent_clamp_min,
+        ("ops/mixing/derivatives.yaml:10",),
+        array_dual=array_dual_clamp_min,
+    ),
 )
 OP_clamp_min = Operator(
     "opgrad",
@@ -1029,16 +1036,18 @@ BACKWARD_LOOP_clamp_max = Program(
 DERIVATIVE_clamp_max = Derivative(
     "ops/mixing/derivatives.yaml:13",
     {"input": "ops/mixing/derivatives.yaml:15", "max": "ops/mixing/derivatives.yaml:16"},
-    saved=("input", "max"),
-    save=save_clamp_max,
-    holds_values=True,
-    backward=backward_clamp_max,
-    on_arrays=array_backward_clamp_max,
-    quick=quick_backward_clamp_max,
-    loop=BACKWARD_LOOP_clamp_max,
-    tangent=tangent_clamp_max,
-    tangent_origins=("ops/mixing/derivatives.yaml:15",),
-    array_dual=array_dual_clamp_max,
+    saved=SavedValues(("input", "max"), save_clamp_max, holds_values=True),
+    reverse=ReverseMode(
+        backward_clamp_max,
+        on_arrays=array_backward_clamp_max,
+        quick=quick_backward_clamp_max,
+        loop=BACKWARD_LOOP_clamp_max,
+    ),
+    forward=ForwardMode(
+        tangent_clamp_max,
+        ("ops/mixing/derivatives.yaml:15",),
+        array_dual=array_dual_clamp_max,
+    ),
 )
 OP_clamp_max = Operator(
     "opgrad",
@@ -1192,15 +1201,13 @@ BACKWARD_LOOP_fmax = Program(
 DERIVATIVE_fmax = Derivative(
     "ops/mixing/derivatives.yaml:19",
     {"input": "ops/mixing/derivatives.yaml:22", "other": "ops/mixing/derivatives.yaml:23"},
-    saved=("input", "other"),
-    save=save_fmax,
-    holds_values=True,
-    backward=backward_fmax,
-    on_arrays=array_backward_fmax,
-    loop=BACKWARD_LOOP_fmax,
-    tangent=tangent_fmax,
-    tangent_origins=("ops/mixing/derivatives.yaml:21",),
-    array_dual=array_dual_fmax,
+    saved=SavedValues(("input", "other"), save_fmax, holds_values=True),
+    reverse=ReverseMode(backward_fmax, on_arrays=array_backward_fmax, loop=BACKWARD_LOOP_fmax),
+    forward=ForwardMode(
+        tangent_fmax,
+        ("ops/mixing/derivatives.yaml:21",),
+        array_dual=array_dual_fmax,
+    ),
 )
 OP_fmax = Operator(
     "opgrad",
@@ -1354,15 +1361,13 @@ BACKWARD_LOOP_fmin = Program(
 DERIVATIVE_fmin = Derivative(
     "ops/mixing/derivatives.yaml:25",
     {"input": "ops/mixing/derivatives.yaml:28", "other": "ops/mixing/derivatives.yaml:29"},
-    saved=("input", "other"),
-    save=save_fmin,
-    holds_values=True,
-    backward=backward_fmin,
-    on_arrays=array_backward_fmin,
-    loop=BACKWARD_LOOP_fmin,
-    tangent=tangent_fmin,
-    tangent_origins=("ops/mixing/derivatives.yaml:27",),
-    array_dual=array_dual_fmin,
+    saved=SavedValues(("input", "other"), save_fmin, holds_values=True),
+    reverse=ReverseMode(backward_fmin, on_arrays=array_backward_fmin, loop=BACKWARD_LOOP_fmin),
+    forward=ForwardMode(
+        tangent_fmin,
+        ("ops/mixing/derivatives.yaml:27",),
+        array_dual=array_dual_fmin,
+    ),
 )
 OP_fmin = Operator(
     "opgrad",
@@ -1530,15 +1535,17 @@ BACKWARD_LOOP_heaviside = Program(
 DERIVATIVE_heaviside = Derivative(
     "ops/mixing/derivatives.yaml:32",
     {"input": "ops/mixing/derivatives.yaml:34", "values": "ops/mixing/derivatives.yaml:35"},
-    saved=("input",),
-    save=save_heaviside,
-    holds_values=True,
-    backward=backward_heaviside,
-    on_arrays=array_backward_heaviside,
-    loop=BACKWARD_LOOP_heaviside,
-    tangent=tangent_heaviside,
-    tangent_origins=("ops/mixing/derivatives.yaml:34",),
-    array_dual=array_dual_heaviside,
+    saved=SavedValues(("input",), save_heaviside, holds_values=True),
+    reverse=ReverseMode(
+        backward_heaviside,
+        on_arrays=array_backward_heaviside,
+        loop=BACKWARD_LOOP_heaviside,
+    ),
+    forward=ForwardMode(
+        tangent_heaviside,
+        ("ops/mixing/derivatives.yaml:34",),
+        array_dual=array_dual_heaviside,
+    ),
 )
 OP_heaviside = Operator(
     "opgrad",

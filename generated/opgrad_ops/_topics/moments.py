@@ -15,6 +15,7 @@ from opgrad_runtime.support import (
     CPU,
     Derivative,
     FLOAT16,
+    ForwardMode,
     Kernel,
     LIMITS,
     LazyModule,
@@ -22,6 +23,8 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Overridden,
+    ReverseMode,
+    SavedValues,
     Tensor,
     all_half as _all_half,
     batching as _batching,
@@ -213,13 +216,9 @@ def tangent__var(input, dim, keepdim, correction, result, input_t):
 DERIVATIVE__var = Derivative(
     "ops/moments/derivatives.yaml:1",
     {"input": "ops/moments/derivatives.yaml:6"},
-    saved=("input", "dim", "correction", "_input_shape"),
-    save=save__var,
-    holds_values=True,
-    backward=backward__var,
-    on_arrays=array_backward__var,
-    tangent=tangent__var,
-    tangent_origins=("ops/moments/derivatives.yaml:9",),
+    saved=SavedValues(("input", "dim", "correction", "_input_shape"), save__var, holds_values=True),
+    reverse=ReverseMode(backward__var, on_arrays=array_backward__var),
+    forward=ForwardMode(tangent__var, ("ops/moments/derivatives.yaml:9",)),
 )
 OP__var = Operator(
     "opgrad",
@@ -365,13 +364,11 @@ def tangent__std(input, dim, keepdim, correction, result, input_t):
 DERIVATIVE__std = Derivative(
     "ops/moments/derivatives.yaml:12",
     {"input": "ops/moments/derivatives.yaml:15"},
-    saved=("input", "dim", "correction", "result", "_input_shape"),
-    save=save__std,
-    holds_values=True,
-    backward=backward__std,
-    on_arrays=array_backward__std,
-    tangent=tangent__std,
-    tangent_origins=("ops/moments/derivatives.yaml:18",),
+    saved=SavedValues(
+        ("input", "dim", "correction", "result", "_input_shape"), save__std, holds_values=True
+    ),
+    reverse=ReverseMode(backward__std, on_arrays=array_backward__std),
+    forward=ForwardMode(tangent__std, ("ops/moments/derivatives.yaml:18",)),
 )
 OP__std = Operator(
     "opgrad",

@@ -11,12 +11,15 @@ import numpy as np
 from opgrad_runtime.support import (
     CPU,
     Derivative,
+    ForwardMode,
     Kernel,
     LazyModule,
     NAMED,
     Node,
     Operator,
     Pattern,
+    ReverseMode,
+    SavedValues,
     Tensor,
     cached as _cached,
     clock as _clock,
@@ -237,13 +240,9 @@ DERIVATIVE__layer_norm = Derivative(
         "weight": "ops/normalisation_primitives/derivatives.yaml:7",
         "bias": "ops/normalisation_primitives/derivatives.yaml:8"
     },
-    saved=("input", "weight", "eps", "centre"),
-    save=save__layer_norm,
-    holds_values=True,
-    backward=backward__layer_norm,
-    on_arrays=array_backward__layer_norm,
-    tangent=tangent__layer_norm,
-    tangent_origins=("ops/normalisation_primitives/derivatives.yaml:14",),
+    saved=SavedValues(("input", "weight", "eps", "centre"), save__layer_norm, holds_values=True),
+    reverse=ReverseMode(backward__layer_norm, on_arrays=array_backward__layer_norm),
+    forward=ForwardMode(tangent__layer_norm, ("ops/normalisation_primitives/derivatives.yaml:14",)),
 )
 OP__layer_norm = Operator(
     "opgrad",
@@ -472,13 +471,9 @@ DERIVATIVE__batch_norm = Derivative(
         "weight": "ops/normalisation_primitives/derivatives.yaml:21",
         "bias": "ops/normalisation_primitives/derivatives.yaml:22"
     },
-    saved=("input", "weight", "eps"),
-    save=save__batch_norm,
-    holds_values=True,
-    backward=backward__batch_norm,
-    on_arrays=array_backward__batch_norm,
-    tangent=tangent__batch_norm,
-    tangent_origins=("ops/normalisation_primitives/derivatives.yaml:29",),
+    saved=SavedValues(("input", "weight", "eps"), save__batch_norm, holds_values=True),
+    reverse=ReverseMode(backward__batch_norm, on_arrays=array_backward__batch_norm),
+    forward=ForwardMode(tangent__batch_norm, ("ops/normalisation_primitives/derivatives.yaml:29",)),
 )
 OP__batch_norm = Operator(
     "opgrad",
@@ -752,13 +747,12 @@ DERIVATIVE__channel_affine = Derivative(
         "scale": "ops/normalisation_primitives/derivatives.yaml:36",
         "shift": "ops/normalisation_primitives/derivatives.yaml:37"
     },
-    saved=("input", "centre", "scale"),
-    save=save__channel_affine,
-    holds_values=True,
-    backward=backward__channel_affine,
-    on_arrays=array_backward__channel_affine,
-    tangent=tangent__channel_affine,
-    tangent_origins=("ops/normalisation_primitives/derivatives.yaml:40",),
+    saved=SavedValues(("input", "centre", "scale"), save__channel_affine, holds_values=True),
+    reverse=ReverseMode(backward__channel_affine, on_arrays=array_backward__channel_affine),
+    forward=ForwardMode(
+        tangent__channel_affine,
+        ("ops/normalisation_primitives/derivatives.yaml:40",),
+    ),
 )
 OP__channel_affine = Operator(
     "opgrad",

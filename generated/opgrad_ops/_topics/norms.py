@@ -17,6 +17,7 @@ from opgrad_runtime.support import (
     DType,
     Derivative,
     FLOAT16,
+    ForwardMode,
     Kernel,
     LIMITS,
     LazyModule,
@@ -24,6 +25,8 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Overridden,
+    ReverseMode,
+    SavedValues,
     Tensor,
     all_half as _all_half,
     batching as _batching,
@@ -210,13 +213,11 @@ def tangent__vector_norm(input, dim, keepdim, ord, result, input_t):
 DERIVATIVE__vector_norm = Derivative(
     "ops/norms/derivatives.yaml:11",
     {"input": "ops/norms/derivatives.yaml:13"},
-    saved=("input", "dim", "ord", "result", "_input_shape"),
-    save=save__vector_norm,
-    holds_values=True,
-    backward=backward__vector_norm,
-    on_arrays=array_backward__vector_norm,
-    tangent=tangent__vector_norm,
-    tangent_origins=("ops/norms/derivatives.yaml:14",),
+    saved=SavedValues(
+        ("input", "dim", "ord", "result", "_input_shape"), save__vector_norm, holds_values=True
+    ),
+    reverse=ReverseMode(backward__vector_norm, on_arrays=array_backward__vector_norm),
+    forward=ForwardMode(tangent__vector_norm, ("ops/norms/derivatives.yaml:14",)),
 )
 OP__vector_norm = Operator(
     "opgrad",

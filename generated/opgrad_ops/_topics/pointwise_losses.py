@@ -16,6 +16,7 @@ from opgrad_runtime.support import (
     FLOAT16,
     FLOAT32,
     FLOAT64,
+    ForwardMode,
     Kernel,
     LIMITS,
     LITERALS,
@@ -24,6 +25,8 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Program,
+    ReverseMode,
+    SavedValues,
     Tensor,
     all_half as _all_half,
     batching as _batching,
@@ -280,16 +283,18 @@ DERIVATIVE__squared_error = Derivative(
         "input": "ops/pointwise_losses/derivatives.yaml:4",
         "target": "ops/pointwise_losses/derivatives.yaml:5"
     },
-    saved=("input", "target"),
-    save=save__squared_error,
-    holds_values=True,
-    backward=backward__squared_error,
-    on_arrays=array_backward__squared_error,
-    quick=quick_backward__squared_error,
-    loop=BACKWARD_LOOP__squared_error,
-    tangent=tangent__squared_error,
-    tangent_origins=("ops/pointwise_losses/derivatives.yaml:3",),
-    array_dual=array_dual__squared_error,
+    saved=SavedValues(("input", "target"), save__squared_error, holds_values=True),
+    reverse=ReverseMode(
+        backward__squared_error,
+        on_arrays=array_backward__squared_error,
+        quick=quick_backward__squared_error,
+        loop=BACKWARD_LOOP__squared_error,
+    ),
+    forward=ForwardMode(
+        tangent__squared_error,
+        ("ops/pointwise_losses/derivatives.yaml:3",),
+        array_dual=array_dual__squared_error,
+    ),
 )
 OP__squared_error = Operator(
     "opgrad",
@@ -414,13 +419,9 @@ DERIVATIVE__huber = Derivative(
         "input": "ops/pointwise_losses/derivatives.yaml:11",
         "target": "ops/pointwise_losses/derivatives.yaml:12"
     },
-    saved=("input", "target", "delta"),
-    save=save__huber,
-    holds_values=True,
-    backward=backward__huber,
-    loop=BACKWARD_LOOP__huber,
-    tangent=tangent__huber,
-    tangent_origins=("ops/pointwise_losses/derivatives.yaml:10",),
+    saved=SavedValues(("input", "target", "delta"), save__huber, holds_values=True),
+    reverse=ReverseMode(backward__huber, loop=BACKWARD_LOOP__huber),
+    forward=ForwardMode(tangent__huber, ("ops/pointwise_losses/derivatives.yaml:10",)),
 )
 OP__huber = Operator(
     "opgrad",
@@ -563,13 +564,9 @@ DERIVATIVE__log_loss = Derivative(
         "input": "ops/pointwise_losses/derivatives.yaml:20",
         "target": "ops/pointwise_losses/derivatives.yaml:21"
     },
-    saved=("input", "target"),
-    save=save__log_loss,
-    holds_values=True,
-    backward=backward__log_loss,
-    loop=BACKWARD_LOOP__log_loss,
-    tangent=tangent__log_loss,
-    tangent_origins=("ops/pointwise_losses/derivatives.yaml:20",),
+    saved=SavedValues(("input", "target"), save__log_loss, holds_values=True),
+    reverse=ReverseMode(backward__log_loss, loop=BACKWARD_LOOP__log_loss),
+    forward=ForwardMode(tangent__log_loss, ("ops/pointwise_losses/derivatives.yaml:20",)),
 )
 OP__log_loss = Operator(
     "opgrad",
@@ -784,16 +781,18 @@ DERIVATIVE__logistic_loss = Derivative(
         "input": "ops/pointwise_losses/derivatives.yaml:26",
         "target": "ops/pointwise_losses/derivatives.yaml:27"
     },
-    saved=("input", "target"),
-    save=save__logistic_loss,
-    holds_values=True,
-    backward=backward__logistic_loss,
-    on_arrays=array_backward__logistic_loss,
-    quick=quick_backward__logistic_loss,
-    loop=BACKWARD_LOOP__logistic_loss,
-    tangent=tangent__logistic_loss,
-    tangent_origins=("ops/pointwise_losses/derivatives.yaml:26",),
-    array_dual=array_dual__logistic_loss,
+    saved=SavedValues(("input", "target"), save__logistic_loss, holds_values=True),
+    reverse=ReverseMode(
+        backward__logistic_loss,
+        on_arrays=array_backward__logistic_loss,
+        quick=quick_backward__logistic_loss,
+        loop=BACKWARD_LOOP__logistic_loss,
+    ),
+    forward=ForwardMode(
+        tangent__logistic_loss,
+        ("ops/pointwise_losses/derivatives.yaml:26",),
+        array_dual=array_dual__logistic_loss,
+    ),
 )
 OP__logistic_loss = Operator(
     "opgrad",
@@ -897,12 +896,16 @@ def array_dual__kept_nonnegative(input, input_t):
 DERIVATIVE__kept_nonnegative = Derivative(
     "ops/pointwise_losses/derivatives.yaml:29",
     {"input": "ops/pointwise_losses/derivatives.yaml:30"},
-    backward=backward__kept_nonnegative,
-    on_arrays=array_backward__kept_nonnegative,
-    quick=quick_backward__kept_nonnegative,
-    tangent=tangent__kept_nonnegative,
-    tangent_origins=("ops/pointwise_losses/derivatives.yaml:30",),
-    array_dual=array_dual__kept_nonnegative,
+    reverse=ReverseMode(
+        backward__kept_nonnegative,
+        on_arrays=array_backward__kept_nonnegative,
+        quick=quick_backward__kept_nonnegative,
+    ),
+    forward=ForwardMode(
+        tangent__kept_nonnegative,
+        ("ops/pointwise_losses/derivatives.yaml:30",),
+        array_dual=array_dual__kept_nonnegative,
+    ),
 )
 OP__kept_nonnegative = Operator(
     "opgrad",

@@ -12,12 +12,15 @@ import numpy as np
 from opgrad_runtime.support import (
     CPU,
     Derivative,
+    ForwardMode,
     Kernel,
     LIMITS,
     LazyModule,
     Node,
     Operator,
     Overridden,
+    ReverseMode,
+    SavedValues,
     Tensor,
     batching as _batching,
     clock as _clock,
@@ -155,14 +158,13 @@ def array_dual__polynomial(x, x_t, n, n_t, kind, _kind_t, order, _order_t):
 DERIVATIVE__polynomial = Derivative(
     "ops/polynomials/derivatives.yaml:1",
     {"x": "ops/polynomials/derivatives.yaml:3", "n": "ops/polynomials/derivatives.yaml:4"},
-    saved=("x", "n", "kind", "order"),
-    save=save__polynomial,
-    holds_values=True,
-    backward=backward__polynomial,
-    on_arrays=array_backward__polynomial,
-    tangent=tangent__polynomial,
-    tangent_origins=("ops/polynomials/derivatives.yaml:3",),
-    array_dual=array_dual__polynomial,
+    saved=SavedValues(("x", "n", "kind", "order"), save__polynomial, holds_values=True),
+    reverse=ReverseMode(backward__polynomial, on_arrays=array_backward__polynomial),
+    forward=ForwardMode(
+        tangent__polynomial,
+        ("ops/polynomials/derivatives.yaml:3",),
+        array_dual=array_dual__polynomial,
+    ),
 )
 OP__polynomial = Operator(
     "opgrad",

@@ -15,6 +15,7 @@ from opgrad_runtime.support import (
     Derivative,
     FLOAT32,
     FLOAT64,
+    ForwardMode,
     Kernel,
     LIMITS,
     LITERALS,
@@ -26,6 +27,8 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Program,
+    ReverseMode,
+    SavedValues,
     Tensor,
     asarray as _asarray,
     batching as _batching,
@@ -206,16 +209,18 @@ BACKWARD_LOOP_reciprocal = Program(
 DERIVATIVE_reciprocal = Derivative(
     "ops/powers/derivatives.yaml:1",
     {"input": "ops/powers/derivatives.yaml:3"},
-    saved=("result",),
-    save=save_reciprocal,
-    holds_values=True,
-    backward=backward_reciprocal,
-    on_arrays=array_backward_reciprocal,
-    quick=quick_backward_reciprocal,
-    loop=BACKWARD_LOOP_reciprocal,
-    tangent=tangent_reciprocal,
-    tangent_origins=("ops/powers/derivatives.yaml:3",),
-    array_dual=array_dual_reciprocal,
+    saved=SavedValues(("result",), save_reciprocal, holds_values=True),
+    reverse=ReverseMode(
+        backward_reciprocal,
+        on_arrays=array_backward_reciprocal,
+        quick=quick_backward_reciprocal,
+        loop=BACKWARD_LOOP_reciprocal,
+    ),
+    forward=ForwardMode(
+        tangent_reciprocal,
+        ("ops/powers/derivatives.yaml:3",),
+        array_dual=array_dual_reciprocal,
+    ),
 )
 OP_reciprocal = Operator(
     "opgrad",
@@ -423,16 +428,18 @@ BACKWARD_LOOP_rsqrt = Program(
 DERIVATIVE_rsqrt = Derivative(
     "ops/powers/derivatives.yaml:5",
     {"input": "ops/powers/derivatives.yaml:7"},
-    saved=("result",),
-    save=save_rsqrt,
-    holds_values=True,
-    backward=backward_rsqrt,
-    on_arrays=array_backward_rsqrt,
-    quick=quick_backward_rsqrt,
-    loop=BACKWARD_LOOP_rsqrt,
-    tangent=tangent_rsqrt,
-    tangent_origins=("ops/powers/derivatives.yaml:7",),
-    array_dual=array_dual_rsqrt,
+    saved=SavedValues(("result",), save_rsqrt, holds_values=True),
+    reverse=ReverseMode(
+        backward_rsqrt,
+        on_arrays=array_backward_rsqrt,
+        quick=quick_backward_rsqrt,
+        loop=BACKWARD_LOOP_rsqrt,
+    ),
+    forward=ForwardMode(
+        tangent_rsqrt,
+        ("ops/powers/derivatives.yaml:7",),
+        array_dual=array_dual_rsqrt,
+    ),
 )
 OP_rsqrt = Operator(
     "opgrad",
@@ -731,15 +738,13 @@ BACKWARD_LOOP_exp2 = Program(
 DERIVATIVE_exp2 = Derivative(
     "ops/powers/derivatives.yaml:9",
     {"input": "ops/powers/derivatives.yaml:11"},
-    saved=("result",),
-    save=save_exp2,
-    holds_values=True,
-    backward=backward_exp2,
-    on_arrays=array_backward_exp2,
-    loop=BACKWARD_LOOP_exp2,
-    tangent=tangent_exp2,
-    tangent_origins=("ops/powers/derivatives.yaml:11",),
-    array_dual=array_dual_exp2,
+    saved=SavedValues(("result",), save_exp2, holds_values=True),
+    reverse=ReverseMode(backward_exp2, on_arrays=array_backward_exp2, loop=BACKWARD_LOOP_exp2),
+    forward=ForwardMode(
+        tangent_exp2,
+        ("ops/powers/derivatives.yaml:11",),
+        array_dual=array_dual_exp2,
+    ),
 )
 OP_exp2 = Operator(
     "opgrad",
@@ -903,16 +908,18 @@ BACKWARD_LOOP_expm1 = Program(
 DERIVATIVE_expm1 = Derivative(
     "ops/powers/derivatives.yaml:14",
     {"input": "ops/powers/derivatives.yaml:16"},
-    saved=("input",),
-    save=save_expm1,
-    holds_values=True,
-    backward=backward_expm1,
-    on_arrays=array_backward_expm1,
-    quick=quick_backward_expm1,
-    loop=BACKWARD_LOOP_expm1,
-    tangent=tangent_expm1,
-    tangent_origins=("ops/powers/derivatives.yaml:16",),
-    array_dual=array_dual_expm1,
+    saved=SavedValues(("input",), save_expm1, holds_values=True),
+    reverse=ReverseMode(
+        backward_expm1,
+        on_arrays=array_backward_expm1,
+        quick=quick_backward_expm1,
+        loop=BACKWARD_LOOP_expm1,
+    ),
+    forward=ForwardMode(
+        tangent_expm1,
+        ("ops/powers/derivatives.yaml:16",),
+        array_dual=array_dual_expm1,
+    ),
 )
 OP_expm1 = Operator(
     "opgrad",
@@ -1037,15 +1044,13 @@ BACKWARD_LOOP_log2 = Program(
 DERIVATIVE_log2 = Derivative(
     "ops/powers/derivatives.yaml:18",
     {"input": "ops/powers/derivatives.yaml:20"},
-    saved=("input",),
-    save=save_log2,
-    holds_values=True,
-    backward=backward_log2,
-    on_arrays=array_backward_log2,
-    loop=BACKWARD_LOOP_log2,
-    tangent=tangent_log2,
-    tangent_origins=("ops/powers/derivatives.yaml:20",),
-    array_dual=array_dual_log2,
+    saved=SavedValues(("input",), save_log2, holds_values=True),
+    reverse=ReverseMode(backward_log2, on_arrays=array_backward_log2, loop=BACKWARD_LOOP_log2),
+    forward=ForwardMode(
+        tangent_log2,
+        ("ops/powers/derivatives.yaml:20",),
+        array_dual=array_dual_log2,
+    ),
 )
 OP_log2 = Operator(
     "opgrad",
@@ -1169,15 +1174,13 @@ BACKWARD_LOOP_log10 = Program(
 DERIVATIVE_log10 = Derivative(
     "ops/powers/derivatives.yaml:22",
     {"input": "ops/powers/derivatives.yaml:24"},
-    saved=("input",),
-    save=save_log10,
-    holds_values=True,
-    backward=backward_log10,
-    on_arrays=array_backward_log10,
-    loop=BACKWARD_LOOP_log10,
-    tangent=tangent_log10,
-    tangent_origins=("ops/powers/derivatives.yaml:24",),
-    array_dual=array_dual_log10,
+    saved=SavedValues(("input",), save_log10, holds_values=True),
+    reverse=ReverseMode(backward_log10, on_arrays=array_backward_log10, loop=BACKWARD_LOOP_log10),
+    forward=ForwardMode(
+        tangent_log10,
+        ("ops/powers/derivatives.yaml:24",),
+        array_dual=array_dual_log10,
+    ),
 )
 OP_log10 = Operator(
     "opgrad",
@@ -1341,16 +1344,18 @@ BACKWARD_LOOP_log1p = Program(
 DERIVATIVE_log1p = Derivative(
     "ops/powers/derivatives.yaml:26",
     {"input": "ops/powers/derivatives.yaml:28"},
-    saved=("input",),
-    save=save_log1p,
-    holds_values=True,
-    backward=backward_log1p,
-    on_arrays=array_backward_log1p,
-    quick=quick_backward_log1p,
-    loop=BACKWARD_LOOP_log1p,
-    tangent=tangent_log1p,
-    tangent_origins=("ops/powers/derivatives.yaml:28",),
-    array_dual=array_dual_log1p,
+    saved=SavedValues(("input",), save_log1p, holds_values=True),
+    reverse=ReverseMode(
+        backward_log1p,
+        on_arrays=array_backward_log1p,
+        quick=quick_backward_log1p,
+        loop=BACKWARD_LOOP_log1p,
+    ),
+    forward=ForwardMode(
+        tangent_log1p,
+        ("ops/powers/derivatives.yaml:28",),
+        array_dual=array_dual_log1p,
+    ),
 )
 OP_log1p = Operator(
     "opgrad",
@@ -1491,16 +1496,18 @@ BACKWARD_LOOP_special_expit = Program(
 DERIVATIVE_special_expit = Derivative(
     "ops/powers/derivatives.yaml:30",
     {"input": "ops/powers/derivatives.yaml:32"},
-    saved=("input", "result"),
-    save=save_special_expit,
-    holds_values=True,
-    backward=backward_special_expit,
-    on_arrays=array_backward_special_expit,
-    quick=quick_backward_special_expit,
-    loop=BACKWARD_LOOP_special_expit,
-    tangent=tangent_special_expit,
-    tangent_origins=("ops/powers/derivatives.yaml:32",),
-    array_dual=array_dual_special_expit,
+    saved=SavedValues(("input", "result"), save_special_expit, holds_values=True),
+    reverse=ReverseMode(
+        backward_special_expit,
+        on_arrays=array_backward_special_expit,
+        quick=quick_backward_special_expit,
+        loop=BACKWARD_LOOP_special_expit,
+    ),
+    forward=ForwardMode(
+        tangent_special_expit,
+        ("ops/powers/derivatives.yaml:32",),
+        array_dual=array_dual_special_expit,
+    ),
 )
 OP_special_expit = Operator(
     "opgrad",
@@ -1676,12 +1683,8 @@ BACKWARD_LOOP_logit = Program(
 DERIVATIVE_logit = Derivative(
     "ops/powers/ops.yaml:110",
     {"input": "ops/powers/ops.yaml:110"},
-    saved=("input", "eps"),
-    save=save_logit,
-    holds_values=True,
-    backward=backward_logit,
-    on_arrays=array_backward_logit,
-    loop=BACKWARD_LOOP_logit,
+    saved=SavedValues(("input", "eps"), save_logit, holds_values=True),
+    reverse=ReverseMode(backward_logit, on_arrays=array_backward_logit, loop=BACKWARD_LOOP_logit),
 )
 OP_logit = Operator(
     "opgrad",
@@ -1819,16 +1822,18 @@ BACKWARD_LOOP__logit = Program(
 DERIVATIVE__logit = Derivative(
     "ops/powers/derivatives.yaml:34",
     {"input": "ops/powers/derivatives.yaml:36"},
-    saved=("input",),
-    save=save__logit,
-    holds_values=True,
-    backward=backward__logit,
-    on_arrays=array_backward__logit,
-    quick=quick_backward__logit,
-    loop=BACKWARD_LOOP__logit,
-    tangent=tangent__logit,
-    tangent_origins=("ops/powers/derivatives.yaml:36",),
-    array_dual=array_dual__logit,
+    saved=SavedValues(("input",), save__logit, holds_values=True),
+    reverse=ReverseMode(
+        backward__logit,
+        on_arrays=array_backward__logit,
+        quick=quick_backward__logit,
+        loop=BACKWARD_LOOP__logit,
+    ),
+    forward=ForwardMode(
+        tangent__logit,
+        ("ops/powers/derivatives.yaml:36",),
+        array_dual=array_dual__logit,
+    ),
 )
 OP__logit = Operator(
     "opgrad",
@@ -2055,15 +2060,17 @@ BACKWARD_LOOP__logaddexp = Program(
 DERIVATIVE__logaddexp = Derivative(
     "ops/powers/derivatives.yaml:38",
     {"input": "ops/powers/derivatives.yaml:40", "other": "ops/powers/derivatives.yaml:41"},
-    saved=("input", "other"),
-    save=save__logaddexp,
-    holds_values=True,
-    backward=backward__logaddexp,
-    on_arrays=array_backward__logaddexp,
-    loop=BACKWARD_LOOP__logaddexp,
-    tangent=tangent__logaddexp,
-    tangent_origins=("ops/powers/derivatives.yaml:40",),
-    array_dual=array_dual__logaddexp,
+    saved=SavedValues(("input", "other"), save__logaddexp, holds_values=True),
+    reverse=ReverseMode(
+        backward__logaddexp,
+        on_arrays=array_backward__logaddexp,
+        loop=BACKWARD_LOOP__logaddexp,
+    ),
+    forward=ForwardMode(
+        tangent__logaddexp,
+        ("ops/powers/derivatives.yaml:40",),
+        array_dual=array_dual__logaddexp,
+    ),
 )
 OP__logaddexp = Operator(
     "opgrad",
@@ -2231,15 +2238,17 @@ BACKWARD_LOOP_logaddexp2 = Program(
 DERIVATIVE_logaddexp2 = Derivative(
     "ops/powers/derivatives.yaml:43",
     {"input": "ops/powers/derivatives.yaml:45", "other": "ops/powers/derivatives.yaml:46"},
-    saved=("input", "other"),
-    save=save_logaddexp2,
-    holds_values=True,
-    backward=backward_logaddexp2,
-    on_arrays=array_backward_logaddexp2,
-    loop=BACKWARD_LOOP_logaddexp2,
-    tangent=tangent_logaddexp2,
-    tangent_origins=("ops/powers/derivatives.yaml:45",),
-    array_dual=array_dual_logaddexp2,
+    saved=SavedValues(("input", "other"), save_logaddexp2, holds_values=True),
+    reverse=ReverseMode(
+        backward_logaddexp2,
+        on_arrays=array_backward_logaddexp2,
+        loop=BACKWARD_LOOP_logaddexp2,
+    ),
+    forward=ForwardMode(
+        tangent_logaddexp2,
+        ("ops/powers/derivatives.yaml:45",),
+        array_dual=array_dual_logaddexp2,
+    ),
 )
 OP_logaddexp2 = Operator(
     "opgrad",
@@ -2441,16 +2450,18 @@ BACKWARD_LOOP_xlogy = Program(
 DERIVATIVE_xlogy = Derivative(
     "ops/powers/derivatives.yaml:49",
     {"input": "ops/powers/derivatives.yaml:52", "other": "ops/powers/derivatives.yaml:53"},
-    saved=("input", "other"),
-    save=save_xlogy,
-    holds_values=True,
-    backward=backward_xlogy,
-    on_arrays=array_backward_xlogy,
-    quick=quick_backward_xlogy,
-    loop=BACKWARD_LOOP_xlogy,
-    tangent=tangent_xlogy,
-    tangent_origins=("ops/powers/derivatives.yaml:51",),
-    array_dual=array_dual_xlogy,
+    saved=SavedValues(("input", "other"), save_xlogy, holds_values=True),
+    reverse=ReverseMode(
+        backward_xlogy,
+        on_arrays=array_backward_xlogy,
+        quick=quick_backward_xlogy,
+        loop=BACKWARD_LOOP_xlogy,
+    ),
+    forward=ForwardMode(
+        tangent_xlogy,
+        ("ops/powers/derivatives.yaml:51",),
+        array_dual=array_dual_xlogy,
+    ),
 )
 OP_xlogy = Operator(
     "opgrad",
@@ -2655,16 +2666,18 @@ BACKWARD_LOOP_special_xlog1py = Program(
 DERIVATIVE_special_xlog1py = Derivative(
     "ops/powers/derivatives.yaml:55",
     {"input": "ops/powers/derivatives.yaml:58", "other": "ops/powers/derivatives.yaml:59"},
-    saved=("input", "other"),
-    save=save_special_xlog1py,
-    holds_values=True,
-    backward=backward_special_xlog1py,
-    on_arrays=array_backward_special_xlog1py,
-    quick=quick_backward_special_xlog1py,
-    loop=BACKWARD_LOOP_special_xlog1py,
-    tangent=tangent_special_xlog1py,
-    tangent_origins=("ops/powers/derivatives.yaml:57",),
-    array_dual=array_dual_special_xlog1py,
+    saved=SavedValues(("input", "other"), save_special_xlog1py, holds_values=True),
+    reverse=ReverseMode(
+        backward_special_xlog1py,
+        on_arrays=array_backward_special_xlog1py,
+        quick=quick_backward_special_xlog1py,
+        loop=BACKWARD_LOOP_special_xlog1py,
+    ),
+    forward=ForwardMode(
+        tangent_special_xlog1py,
+        ("ops/powers/derivatives.yaml:57",),
+        array_dual=array_dual_special_xlog1py,
+    ),
 )
 OP_special_xlog1py = Operator(
     "opgrad",
@@ -2807,16 +2820,18 @@ BACKWARD_LOOP_special_entr = Program(
 DERIVATIVE_special_entr = Derivative(
     "ops/powers/derivatives.yaml:61",
     {"input": "ops/powers/derivatives.yaml:63"},
-    saved=("input",),
-    save=save_special_entr,
-    holds_values=True,
-    backward=backward_special_entr,
-    on_arrays=array_backward_special_entr,
-    quick=quick_backward_special_entr,
-    loop=BACKWARD_LOOP_special_entr,
-    tangent=tangent_special_entr,
-    tangent_origins=("ops/powers/derivatives.yaml:63",),
-    array_dual=array_dual_special_entr,
+    saved=SavedValues(("input",), save_special_entr, holds_values=True),
+    reverse=ReverseMode(
+        backward_special_entr,
+        on_arrays=array_backward_special_entr,
+        quick=quick_backward_special_entr,
+        loop=BACKWARD_LOOP_special_entr,
+    ),
+    forward=ForwardMode(
+        tangent_special_entr,
+        ("ops/powers/derivatives.yaml:63",),
+        array_dual=array_dual_special_entr,
+    ),
 )
 OP_special_entr = Operator(
     "opgrad",

@@ -12,6 +12,7 @@ import numpy as np
 from opgrad_runtime.support import (
     CPU,
     Derivative,
+    ForwardMode,
     Kernel,
     LIMITS,
     LazyModule,
@@ -20,6 +21,8 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
+    ReverseMode,
+    SavedValues,
     Tensor,
     asarray as _asarray,
     batching as _batching,
@@ -169,14 +172,13 @@ def tangent__matmul(input, other, result, input_t, other_t):
 DERIVATIVE__matmul = Derivative(
     "ops/products/derivatives.yaml:1",
     {"input": "ops/products/derivatives.yaml:3", "other": "ops/products/derivatives.yaml:4"},
-    saved=("input", "other"),
-    save=save__matmul,
-    holds_values=True,
-    backward=backward__matmul,
-    on_arrays=array_backward__matmul,
-    linearity="multilinear",
-    tangent=tangent__matmul,
-    tangent_origins=("ops/products/derivatives.yaml:5",),
+    saved=SavedValues(("input", "other"), save__matmul, holds_values=True),
+    reverse=ReverseMode(backward__matmul, on_arrays=array_backward__matmul),
+    forward=ForwardMode(
+        tangent__matmul,
+        ("ops/products/derivatives.yaml:5",),
+        linearity="multilinear",
+    ),
 )
 OP__matmul = Operator(
     "opgrad",
@@ -328,14 +330,13 @@ def tangent__mm(input, other, result, input_t, other_t):
 DERIVATIVE__mm = Derivative(
     "ops/products/derivatives.yaml:7",
     {"input": "ops/products/derivatives.yaml:9", "other": "ops/products/derivatives.yaml:10"},
-    saved=("input", "other"),
-    save=save__mm,
-    holds_values=True,
-    backward=backward__mm,
-    on_arrays=array_backward__mm,
-    linearity="multilinear",
-    tangent=tangent__mm,
-    tangent_origins=("ops/products/derivatives.yaml:11",),
+    saved=SavedValues(("input", "other"), save__mm, holds_values=True),
+    reverse=ReverseMode(backward__mm, on_arrays=array_backward__mm),
+    forward=ForwardMode(
+        tangent__mm,
+        ("ops/products/derivatives.yaml:11",),
+        linearity="multilinear",
+    ),
 )
 OP__mm = Operator(
     "opgrad",
@@ -470,14 +471,13 @@ def tangent__vecmat(input, other, result, input_t, other_t):
 DERIVATIVE__vecmat = Derivative(
     "ops/products/derivatives.yaml:13",
     {"input": "ops/products/derivatives.yaml:15", "other": "ops/products/derivatives.yaml:16"},
-    saved=("input", "other"),
-    save=save__vecmat,
-    holds_values=True,
-    backward=backward__vecmat,
-    on_arrays=array_backward__vecmat,
-    linearity="multilinear",
-    tangent=tangent__vecmat,
-    tangent_origins=("ops/products/derivatives.yaml:17",),
+    saved=SavedValues(("input", "other"), save__vecmat, holds_values=True),
+    reverse=ReverseMode(backward__vecmat, on_arrays=array_backward__vecmat),
+    forward=ForwardMode(
+        tangent__vecmat,
+        ("ops/products/derivatives.yaml:17",),
+        linearity="multilinear",
+    ),
 )
 OP__vecmat = Operator(
     "opgrad",
@@ -614,14 +614,13 @@ def tangent__matvec(input, other, result, input_t, other_t):
 DERIVATIVE__matvec = Derivative(
     "ops/products/derivatives.yaml:19",
     {"input": "ops/products/derivatives.yaml:21", "other": "ops/products/derivatives.yaml:22"},
-    saved=("input", "other"),
-    save=save__matvec,
-    holds_values=True,
-    backward=backward__matvec,
-    on_arrays=array_backward__matvec,
-    linearity="multilinear",
-    tangent=tangent__matvec,
-    tangent_origins=("ops/products/derivatives.yaml:23",),
+    saved=SavedValues(("input", "other"), save__matvec, holds_values=True),
+    reverse=ReverseMode(backward__matvec, on_arrays=array_backward__matvec),
+    forward=ForwardMode(
+        tangent__matvec,
+        ("ops/products/derivatives.yaml:23",),
+        linearity="multilinear",
+    ),
 )
 OP__matvec = Operator(
     "opgrad",
@@ -737,7 +736,7 @@ def array_backward__outer(grad, _edges, _saved):
     _input_edge, _other_edge = _edges
     # ops/products/derivatives.yaml:27: _vecmat(conj(other), transpose(grad, 0, 1))
     _input_grad = (
-        (other.conjugate() @ (grad.swapaxes(0, 1) if grad.ndim else grad))
+        other.conjugate() @ (grad.swapaxes(0, 1) if grad.ndim else grad)
         if _input_edge is not None
         else None
     )
@@ -760,14 +759,13 @@ def tangent__outer(input, other, result, input_t, other_t):
 DERIVATIVE__outer = Derivative(
     "ops/products/derivatives.yaml:25",
     {"input": "ops/products/derivatives.yaml:27", "other": "ops/products/derivatives.yaml:28"},
-    saved=("input", "other"),
-    save=save__outer,
-    holds_values=True,
-    backward=backward__outer,
-    on_arrays=array_backward__outer,
-    linearity="multilinear",
-    tangent=tangent__outer,
-    tangent_origins=("ops/products/derivatives.yaml:29",),
+    saved=SavedValues(("input", "other"), save__outer, holds_values=True),
+    reverse=ReverseMode(backward__outer, on_arrays=array_backward__outer),
+    forward=ForwardMode(
+        tangent__outer,
+        ("ops/products/derivatives.yaml:29",),
+        linearity="multilinear",
+    ),
 )
 OP__outer = Operator(
     "opgrad",

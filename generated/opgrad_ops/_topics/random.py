@@ -19,6 +19,7 @@ from opgrad_runtime.support import (
     Device,
     FLOAT32,
     FLOAT64,
+    ForwardMode,
     Generator,
     INT64,
     Kernel,
@@ -29,6 +30,7 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
+    ReverseMode,
     Tensor,
     batching as _batching,
     cached as _cached,
@@ -1325,12 +1327,16 @@ def array_dual__spread(std, std_t):
 DERIVATIVE__spread = Derivative(
     "ops/random/derivatives.yaml:11",
     {"std": "ops/random/derivatives.yaml:12"},
-    backward=backward__spread,
-    on_arrays=array_backward__spread,
-    quick=quick_backward__spread,
-    tangent=tangent__spread,
-    tangent_origins=("ops/random/derivatives.yaml:12",),
-    array_dual=array_dual__spread,
+    reverse=ReverseMode(
+        backward__spread,
+        on_arrays=array_backward__spread,
+        quick=quick_backward__spread,
+    ),
+    forward=ForwardMode(
+        tangent__spread,
+        ("ops/random/derivatives.yaml:12",),
+        array_dual=array_dual__spread,
+    ),
 )
 OP__spread = Operator(
     "opgrad",

@@ -14,6 +14,7 @@ from opgrad_runtime.support import (
     CPU,
     Derivative,
     FLOAT16,
+    ForwardMode,
     INT64,
     Kernel,
     LazyModule,
@@ -22,6 +23,8 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
+    ReverseMode,
+    SavedValues,
     Tensor,
     all_half as _all_half,
     batching as _batching,
@@ -569,13 +572,9 @@ def tangent__median(input, skip_nan, result, input_t):
 DERIVATIVE__median = Derivative(
     "ops/ranks/derivatives.yaml:2",
     {"input": "ops/ranks/derivatives.yaml:8"},
-    saved=("input", "result", "_input_dtype"),
-    save=save__median,
-    holds_values=True,
-    backward=backward__median,
-    on_arrays=array_backward__median,
-    tangent=tangent__median,
-    tangent_origins=("ops/ranks/derivatives.yaml:11",),
+    saved=SavedValues(("input", "result", "_input_dtype"), save__median, holds_values=True),
+    reverse=ReverseMode(backward__median, on_arrays=array_backward__median),
+    forward=ForwardMode(tangent__median, ("ops/ranks/derivatives.yaml:11",)),
 )
 OP__median = Operator(
     "opgrad",

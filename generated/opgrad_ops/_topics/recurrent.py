@@ -12,6 +12,8 @@ from opgrad_runtime.support import (
     LazyModule,
     Operator,
     Pattern,
+    ReverseMode,
+    SavedValues,
     Tensor,
     cached as _cached,
     dispatch as _dispatch,
@@ -151,10 +153,12 @@ DERIVATIVE__lstm = Derivative(
         "weight": "ops/recurrent/derivatives.yaml:11"
     },
     results=(0, 1),
-    saved=("inputs", "hidden", "cell", "weight", "hiddens", "cells", "gates"),
-    save=save__lstm,
-    holds_values=True,
-    backward=backward__lstm,
+    saved=SavedValues(
+        ("inputs", "hidden", "cell", "weight", "hiddens", "cells", "gates"),
+        save__lstm,
+        holds_values=True
+    ),
+    reverse=ReverseMode(backward__lstm),
 )
 OP__lstm = Operator(
     "opgrad",

@@ -16,12 +16,15 @@ from opgrad_runtime.support import (
     DType,
     Derivative,
     FLOAT16,
+    ForwardMode,
     Kernel,
     LIMITS,
     LazyModule,
     Node,
     Operator,
     Overridden,
+    ReverseMode,
+    SavedValues,
     Tensor,
     all_half as _all_half,
     batching as _batching,
@@ -256,13 +259,9 @@ def tangent_sum(input, dim, keepdim, dtype, result, input_t):
 DERIVATIVE_sum = Derivative(
     "ops/reductions/derivatives.yaml:1",
     {"input": "ops/reductions/derivatives.yaml:3"},
-    saved=("dim", "_input_shape"),
-    save=save_sum,
-    backward=backward_sum,
-    on_arrays=array_backward_sum,
-    linearity="linear",
-    tangent=tangent_sum,
-    tangent_origins=("ops/reductions/derivatives.yaml:4",),
+    saved=SavedValues(("dim", "_input_shape"), save_sum),
+    reverse=ReverseMode(backward_sum, on_arrays=array_backward_sum),
+    forward=ForwardMode(tangent_sum, ("ops/reductions/derivatives.yaml:4",), linearity="linear"),
 )
 OP_sum = Operator(
     "opgrad",
@@ -391,13 +390,9 @@ def tangent_mean(input, dim, keepdim, dtype, result, input_t):
 DERIVATIVE_mean = Derivative(
     "ops/reductions/derivatives.yaml:6",
     {"input": "ops/reductions/derivatives.yaml:8"},
-    saved=("dim", "_input_shape"),
-    save=save_mean,
-    backward=backward_mean,
-    on_arrays=array_backward_mean,
-    linearity="linear",
-    tangent=tangent_mean,
-    tangent_origins=("ops/reductions/derivatives.yaml:9",),
+    saved=SavedValues(("dim", "_input_shape"), save_mean),
+    reverse=ReverseMode(backward_mean, on_arrays=array_backward_mean),
+    forward=ForwardMode(tangent_mean, ("ops/reductions/derivatives.yaml:9",), linearity="linear"),
 )
 OP_mean = Operator(
     "opgrad",
@@ -586,13 +581,9 @@ def tangent_amax(input, dim, keepdim, result, input_t):
 DERIVATIVE_amax = Derivative(
     "ops/reductions/derivatives.yaml:17",
     {"input": "ops/reductions/derivatives.yaml:19"},
-    saved=("input", "dim", "result", "_input_shape"),
-    save=save_amax,
-    holds_values=True,
-    backward=backward_amax,
-    on_arrays=array_backward_amax,
-    tangent=tangent_amax,
-    tangent_origins=("ops/reductions/derivatives.yaml:20",),
+    saved=SavedValues(("input", "dim", "result", "_input_shape"), save_amax, holds_values=True),
+    reverse=ReverseMode(backward_amax, on_arrays=array_backward_amax),
+    forward=ForwardMode(tangent_amax, ("ops/reductions/derivatives.yaml:20",)),
 )
 OP_amax = Operator(
     "opgrad",
@@ -734,13 +725,9 @@ def tangent_amin(input, dim, keepdim, result, input_t):
 DERIVATIVE_amin = Derivative(
     "ops/reductions/derivatives.yaml:22",
     {"input": "ops/reductions/derivatives.yaml:19"},
-    saved=("input", "dim", "result", "_input_shape"),
-    save=save_amin,
-    holds_values=True,
-    backward=backward_amin,
-    on_arrays=array_backward_amin,
-    tangent=tangent_amin,
-    tangent_origins=("ops/reductions/derivatives.yaml:20",),
+    saved=SavedValues(("input", "dim", "result", "_input_shape"), save_amin, holds_values=True),
+    reverse=ReverseMode(backward_amin, on_arrays=array_backward_amin),
+    forward=ForwardMode(tangent_amin, ("ops/reductions/derivatives.yaml:20",)),
 )
 OP_amin = Operator(
     "opgrad",

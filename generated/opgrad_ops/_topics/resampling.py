@@ -16,12 +16,15 @@ from opgrad_runtime.support import (
     CPU,
     Derivative,
     FLOAT16,
+    ForwardMode,
     Kernel,
     LazyModule,
     NAMED,
     Node,
     Operator,
     Overridden,
+    ReverseMode,
+    SavedValues,
     Tensor,
     all_half as _all_half,
     clock as _clock,
@@ -122,12 +125,13 @@ def tangent__resample(input, maps, result, input_t):
 DERIVATIVE__resample = Derivative(
     "ops/resampling/derivatives.yaml:1",
     {"input": "ops/resampling/derivatives.yaml:3"},
-    saved=("maps",),
-    save=save__resample,
-    backward=backward__resample,
-    linearity="linear",
-    tangent=tangent__resample,
-    tangent_origins=("ops/resampling/derivatives.yaml:4",),
+    saved=SavedValues(("maps",), save__resample),
+    reverse=ReverseMode(backward__resample),
+    forward=ForwardMode(
+        tangent__resample,
+        ("ops/resampling/derivatives.yaml:4",),
+        linearity="linear",
+    ),
 )
 OP__resample = Operator(
     "opgrad",
@@ -230,13 +234,13 @@ def tangent__extend_borders(input, pad, mode, result, input_t):
 DERIVATIVE__extend_borders = Derivative(
     "ops/resampling/derivatives.yaml:6",
     {"input": "ops/resampling/derivatives.yaml:8"},
-    saved=("pad", "mode"),
-    save=save__extend_borders,
-    backward=backward__extend_borders,
-    on_arrays=array_backward__extend_borders,
-    linearity="linear",
-    tangent=tangent__extend_borders,
-    tangent_origins=("ops/resampling/derivatives.yaml:9",),
+    saved=SavedValues(("pad", "mode"), save__extend_borders),
+    reverse=ReverseMode(backward__extend_borders, on_arrays=array_backward__extend_borders),
+    forward=ForwardMode(
+        tangent__extend_borders,
+        ("ops/resampling/derivatives.yaml:9",),
+        linearity="linear",
+    ),
 )
 OP__extend_borders = Operator(
     "opgrad",
@@ -336,12 +340,13 @@ def tangent__fold_borders(input, pad, mode, result, input_t):
 DERIVATIVE__fold_borders = Derivative(
     "ops/resampling/derivatives.yaml:11",
     {"input": "ops/resampling/derivatives.yaml:13"},
-    saved=("pad", "mode"),
-    save=save__fold_borders,
-    backward=backward__fold_borders,
-    linearity="linear",
-    tangent=tangent__fold_borders,
-    tangent_origins=("ops/resampling/derivatives.yaml:14",),
+    saved=SavedValues(("pad", "mode"), save__fold_borders),
+    reverse=ReverseMode(backward__fold_borders),
+    forward=ForwardMode(
+        tangent__fold_borders,
+        ("ops/resampling/derivatives.yaml:14",),
+        linearity="linear",
+    ),
 )
 OP__fold_borders = Operator(
     "opgrad",

@@ -15,6 +15,7 @@ from opgrad_runtime.support import (
     Derivative,
     FLOAT32,
     FLOAT64,
+    ForwardMode,
     Kernel,
     LIMITS,
     LazyModule,
@@ -23,6 +24,8 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Program,
+    ReverseMode,
+    SavedValues,
     Tensor,
     asarray as _asarray,
     batching as _batching,
@@ -149,12 +152,12 @@ BACKWARD_LOOP_sign = Program({}, ("_input_grad",), "_input_grad = 0")
 DERIVATIVE_sign = Derivative(
     "ops/rounding/derivatives.yaml:2",
     {"input": "ops/rounding/derivatives.yaml:3"},
-    backward=backward_sign,
-    on_arrays=array_backward_sign,
-    loop=BACKWARD_LOOP_sign,
-    tangent=tangent_sign,
-    tangent_origins=("ops/rounding/derivatives.yaml:3",),
-    array_dual=array_dual_sign,
+    reverse=ReverseMode(backward_sign, on_arrays=array_backward_sign, loop=BACKWARD_LOOP_sign),
+    forward=ForwardMode(
+        tangent_sign,
+        ("ops/rounding/derivatives.yaml:3",),
+        array_dual=array_dual_sign,
+    ),
 )
 OP_sign = Operator(
     "opgrad",
@@ -275,12 +278,12 @@ BACKWARD_LOOP_floor = Program({}, ("_input_grad",), "_input_grad = 0")
 DERIVATIVE_floor = Derivative(
     "ops/rounding/derivatives.yaml:5",
     {"input": "ops/rounding/derivatives.yaml:6"},
-    backward=backward_floor,
-    on_arrays=array_backward_floor,
-    loop=BACKWARD_LOOP_floor,
-    tangent=tangent_floor,
-    tangent_origins=("ops/rounding/derivatives.yaml:6",),
-    array_dual=array_dual_floor,
+    reverse=ReverseMode(backward_floor, on_arrays=array_backward_floor, loop=BACKWARD_LOOP_floor),
+    forward=ForwardMode(
+        tangent_floor,
+        ("ops/rounding/derivatives.yaml:6",),
+        array_dual=array_dual_floor,
+    ),
 )
 OP_floor = Operator(
     "opgrad",
@@ -402,12 +405,12 @@ BACKWARD_LOOP_ceil = Program({}, ("_input_grad",), "_input_grad = 0")
 DERIVATIVE_ceil = Derivative(
     "ops/rounding/derivatives.yaml:8",
     {"input": "ops/rounding/derivatives.yaml:9"},
-    backward=backward_ceil,
-    on_arrays=array_backward_ceil,
-    loop=BACKWARD_LOOP_ceil,
-    tangent=tangent_ceil,
-    tangent_origins=("ops/rounding/derivatives.yaml:9",),
-    array_dual=array_dual_ceil,
+    reverse=ReverseMode(backward_ceil, on_arrays=array_backward_ceil, loop=BACKWARD_LOOP_ceil),
+    forward=ForwardMode(
+        tangent_ceil,
+        ("ops/rounding/derivatives.yaml:9",),
+        array_dual=array_dual_ceil,
+    ),
 )
 OP_ceil = Operator(
     "opgrad",
@@ -529,12 +532,12 @@ BACKWARD_LOOP_trunc = Program({}, ("_input_grad",), "_input_grad = 0")
 DERIVATIVE_trunc = Derivative(
     "ops/rounding/derivatives.yaml:11",
     {"input": "ops/rounding/derivatives.yaml:12"},
-    backward=backward_trunc,
-    on_arrays=array_backward_trunc,
-    loop=BACKWARD_LOOP_trunc,
-    tangent=tangent_trunc,
-    tangent_origins=("ops/rounding/derivatives.yaml:12",),
-    array_dual=array_dual_trunc,
+    reverse=ReverseMode(backward_trunc, on_arrays=array_backward_trunc, loop=BACKWARD_LOOP_trunc),
+    forward=ForwardMode(
+        tangent_trunc,
+        ("ops/rounding/derivatives.yaml:12",),
+        array_dual=array_dual_trunc,
+    ),
 )
 OP_trunc = Operator(
     "opgrad",
@@ -654,12 +657,12 @@ BACKWARD_LOOP_round = Program({}, ("_input_grad",), "_input_grad = 0")
 DERIVATIVE_round = Derivative(
     "ops/rounding/derivatives.yaml:14",
     {"input": "ops/rounding/derivatives.yaml:15"},
-    backward=backward_round,
-    on_arrays=array_backward_round,
-    loop=BACKWARD_LOOP_round,
-    tangent=tangent_round,
-    tangent_origins=("ops/rounding/derivatives.yaml:15",),
-    array_dual=array_dual_round,
+    reverse=ReverseMode(backward_round, on_arrays=array_backward_round, loop=BACKWARD_LOOP_round),
+    forward=ForwardMode(
+        tangent_round,
+        ("ops/rounding/derivatives.yaml:15",),
+        array_dual=array_dual_round,
+    ),
 )
 OP_round = Operator(
     "opgrad",
@@ -791,12 +794,12 @@ LOOP_frac = Program({"input": "real"}, ("result",), "result = input - trunc(inpu
 DERIVATIVE_frac = Derivative(
     "ops/rounding/derivatives.yaml:23",
     {"input": "ops/rounding/derivatives.yaml:24"},
-    backward=backward_frac,
-    on_arrays=array_backward_frac,
-    quick=quick_backward_frac,
-    tangent=tangent_frac,
-    tangent_origins=("ops/rounding/derivatives.yaml:24",),
-    array_dual=array_dual_frac,
+    reverse=ReverseMode(backward_frac, on_arrays=array_backward_frac, quick=quick_backward_frac),
+    forward=ForwardMode(
+        tangent_frac,
+        ("ops/rounding/derivatives.yaml:24",),
+        array_dual=array_dual_frac,
+    ),
 )
 OP_frac = Operator(
     "opgrad",
@@ -1020,12 +1023,16 @@ BACKWARD_LOOP__trunc_divide = Program(
 DERIVATIVE__trunc_divide = Derivative(
     "ops/rounding/derivatives.yaml:17",
     {"input": "ops/rounding/derivatives.yaml:18", "other": "ops/rounding/derivatives.yaml:18"},
-    backward=backward__trunc_divide,
-    on_arrays=array_backward__trunc_divide,
-    loop=BACKWARD_LOOP__trunc_divide,
-    tangent=tangent__trunc_divide,
-    tangent_origins=("ops/rounding/derivatives.yaml:18",),
-    array_dual=array_dual__trunc_divide,
+    reverse=ReverseMode(
+        backward__trunc_divide,
+        on_arrays=array_backward__trunc_divide,
+        loop=BACKWARD_LOOP__trunc_divide,
+    ),
+    forward=ForwardMode(
+        tangent__trunc_divide,
+        ("ops/rounding/derivatives.yaml:18",),
+        array_dual=array_dual__trunc_divide,
+    ),
 )
 OP__trunc_divide = Operator(
     "opgrad",
@@ -1240,12 +1247,16 @@ BACKWARD_LOOP_floor_divide = Program(
 DERIVATIVE_floor_divide = Derivative(
     "ops/rounding/derivatives.yaml:20",
     {"input": "ops/rounding/derivatives.yaml:21", "other": "ops/rounding/derivatives.yaml:21"},
-    backward=backward_floor_divide,
-    on_arrays=array_backward_floor_divide,
-    loop=BACKWARD_LOOP_floor_divide,
-    tangent=tangent_floor_divide,
-    tangent_origins=("ops/rounding/derivatives.yaml:21",),
-    array_dual=array_dual_floor_divide,
+    reverse=ReverseMode(
+        backward_floor_divide,
+        on_arrays=array_backward_floor_divide,
+        loop=BACKWARD_LOOP_floor_divide,
+    ),
+    forward=ForwardMode(
+        tangent_floor_divide,
+        ("ops/rounding/derivatives.yaml:21",),
+        array_dual=array_dual_floor_divide,
+    ),
 )
 OP_floor_divide = Operator(
     "opgrad",
@@ -1443,13 +1454,9 @@ BACKWARD_LOOP_remainder = Program(
 DERIVATIVE_remainder = Derivative(
     "ops/rounding/derivatives.yaml:26",
     {"input": "ops/rounding/derivatives.yaml:28", "other": "ops/rounding/derivatives.yaml:29"},
-    saved=("input", "other"),
-    save=save_remainder,
-    holds_values=True,
-    backward=backward_remainder,
-    loop=BACKWARD_LOOP_remainder,
-    tangent=tangent_remainder,
-    tangent_origins=("ops/rounding/derivatives.yaml:28",),
+    saved=SavedValues(("input", "other"), save_remainder, holds_values=True),
+    reverse=ReverseMode(backward_remainder, loop=BACKWARD_LOOP_remainder),
+    forward=ForwardMode(tangent_remainder, ("ops/rounding/derivatives.yaml:28",)),
 )
 OP_remainder = Operator(
     "opgrad",
@@ -1591,13 +1598,9 @@ BACKWARD_LOOP_fmod = Program(
 DERIVATIVE_fmod = Derivative(
     "ops/rounding/derivatives.yaml:32",
     {"input": "ops/rounding/derivatives.yaml:34", "other": "ops/rounding/derivatives.yaml:35"},
-    saved=("input", "other"),
-    save=save_fmod,
-    holds_values=True,
-    backward=backward_fmod,
-    loop=BACKWARD_LOOP_fmod,
-    tangent=tangent_fmod,
-    tangent_origins=("ops/rounding/derivatives.yaml:34",),
+    saved=SavedValues(("input", "other"), save_fmod, holds_values=True),
+    reverse=ReverseMode(backward_fmod, loop=BACKWARD_LOOP_fmod),
+    forward=ForwardMode(tangent_fmod, ("ops/rounding/derivatives.yaml:34",)),
 )
 OP_fmod = Operator(
     "opgrad",

@@ -15,12 +15,15 @@ from opgrad_runtime.support import (
     DType,
     Derivative,
     FLOAT16,
+    ForwardMode,
     INT64,
     Kernel,
     LazyModule,
     Node,
     Operator,
     Overridden,
+    ReverseMode,
+    SavedValues,
     Tensor,
     all_half as _all_half,
     batching as _batching,
@@ -165,13 +168,9 @@ def tangent_cumsum(input, dim, dtype, result, input_t):
 DERIVATIVE_cumsum = Derivative(
     "ops/scans/derivatives.yaml:1",
     {"input": "ops/scans/derivatives.yaml:3"},
-    saved=("dim",),
-    save=save_cumsum,
-    backward=backward_cumsum,
-    on_arrays=array_backward_cumsum,
-    linearity="linear",
-    tangent=tangent_cumsum,
-    tangent_origins=("ops/scans/derivatives.yaml:4",),
+    saved=SavedValues(("dim",), save_cumsum),
+    reverse=ReverseMode(backward_cumsum, on_arrays=array_backward_cumsum),
+    forward=ForwardMode(tangent_cumsum, ("ops/scans/derivatives.yaml:4",), linearity="linear"),
 )
 OP_cumsum = Operator(
     "opgrad",
@@ -268,13 +267,13 @@ def tangent__cumsum_from_end(input, dim, result, input_t):
 DERIVATIVE__cumsum_from_end = Derivative(
     "ops/scans/derivatives.yaml:6",
     {"input": "ops/scans/derivatives.yaml:8"},
-    saved=("dim",),
-    save=save__cumsum_from_end,
-    backward=backward__cumsum_from_end,
-    on_arrays=array_backward__cumsum_from_end,
-    linearity="linear",
-    tangent=tangent__cumsum_from_end,
-    tangent_origins=("ops/scans/derivatives.yaml:9",),
+    saved=SavedValues(("dim",), save__cumsum_from_end),
+    reverse=ReverseMode(backward__cumsum_from_end, on_arrays=array_backward__cumsum_from_end),
+    forward=ForwardMode(
+        tangent__cumsum_from_end,
+        ("ops/scans/derivatives.yaml:9",),
+        linearity="linear",
+    ),
 )
 OP__cumsum_from_end = Operator(
     "opgrad",
@@ -402,13 +401,9 @@ def tangent_cumprod(input, dim, dtype, result, input_t):
 DERIVATIVE_cumprod = Derivative(
     "ops/scans/derivatives.yaml:16",
     {"input": "ops/scans/derivatives.yaml:18"},
-    saved=("input", "dim", "result"),
-    save=save_cumprod,
-    holds_values=True,
-    backward=backward_cumprod,
-    on_arrays=array_backward_cumprod,
-    tangent=tangent_cumprod,
-    tangent_origins=("ops/scans/derivatives.yaml:19",),
+    saved=SavedValues(("input", "dim", "result"), save_cumprod, holds_values=True),
+    reverse=ReverseMode(backward_cumprod, on_arrays=array_backward_cumprod),
+    forward=ForwardMode(tangent_cumprod, ("ops/scans/derivatives.yaml:19",)),
 )
 OP_cumprod = Operator(
     "opgrad",
@@ -552,13 +547,9 @@ def tangent__recurrence(factors, terms, dim, reverse, result, factors_t, terms_t
 DERIVATIVE__recurrence = Derivative(
     "ops/scans/derivatives.yaml:21",
     {"factors": "ops/scans/derivatives.yaml:25", "terms": "ops/scans/derivatives.yaml:27"},
-    saved=("factors", "dim", "reverse", "result"),
-    save=save__recurrence,
-    holds_values=True,
-    backward=backward__recurrence,
-    on_arrays=array_backward__recurrence,
-    tangent=tangent__recurrence,
-    tangent_origins=("ops/scans/derivatives.yaml:32",),
+    saved=SavedValues(("factors", "dim", "reverse", "result"), save__recurrence, holds_values=True),
+    reverse=ReverseMode(backward__recurrence, on_arrays=array_backward__recurrence),
+    forward=ForwardMode(tangent__recurrence, ("ops/scans/derivatives.yaml:32",)),
 )
 OP__recurrence = Operator(
     "opgrad",
@@ -698,13 +689,9 @@ def tangent_logcumsumexp(input, dim, result, input_t):
 DERIVATIVE_logcumsumexp = Derivative(
     "ops/scans/derivatives.yaml:36",
     {"input": "ops/scans/derivatives.yaml:43"},
-    saved=("input", "dim", "result"),
-    save=save_logcumsumexp,
-    holds_values=True,
-    backward=backward_logcumsumexp,
-    on_arrays=array_backward_logcumsumexp,
-    tangent=tangent_logcumsumexp,
-    tangent_origins=("ops/scans/derivatives.yaml:46",),
+    saved=SavedValues(("input", "dim", "result"), save_logcumsumexp, holds_values=True),
+    reverse=ReverseMode(backward_logcumsumexp, on_arrays=array_backward_logcumsumexp),
+    forward=ForwardMode(tangent_logcumsumexp, ("ops/scans/derivatives.yaml:46",)),
 )
 OP_logcumsumexp = Operator(
     "opgrad",
@@ -800,13 +787,11 @@ def tangent__running_extreme(input, dim, largest, values, indices, input_t):
 DERIVATIVE__running_extreme = Derivative(
     "ops/scans/derivatives.yaml:48",
     {"input": "ops/scans/derivatives.yaml:50"},
-    saved=("dim", "indices", "_input_ndim", "_input_shape"),
-    save=save__running_extreme,
-    holds_values=True,
-    backward=backward__running_extreme,
-    on_arrays=array_backward__running_extreme,
-    tangent=tangent__running_extreme,
-    tangent_origins=("ops/scans/derivatives.yaml:52",),
+    saved=SavedValues(
+        ("dim", "indices", "_input_ndim", "_input_shape"), save__running_extreme, holds_values=True
+    ),
+    reverse=ReverseMode(backward__running_extreme, on_arrays=array_backward__running_extreme),
+    forward=ForwardMode(tangent__running_extreme, ("ops/scans/derivatives.yaml:52",)),
 )
 OP__running_extreme = Operator(
     "opgrad",

@@ -15,6 +15,7 @@ from opgrad_runtime.support import (
     CPU,
     Derivative,
     FLOAT16,
+    ForwardMode,
     INT64,
     Kernel,
     LazyModule,
@@ -22,6 +23,8 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Overridden,
+    ReverseMode,
+    SavedValues,
     Tensor,
     all_half as _all_half,
     clock as _clock,
@@ -176,14 +179,13 @@ def tangent__index_select(input, dim, index, name, result, input_t):
 DERIVATIVE__index_select = Derivative(
     "ops/selecting/derivatives.yaml:1",
     {"input": "ops/selecting/derivatives.yaml:3"},
-    saved=("dim", "index", "_input_shape"),
-    save=save__index_select,
-    holds_values=True,
-    backward=backward__index_select,
-    on_arrays=array_backward__index_select,
-    linearity="linear",
-    tangent=tangent__index_select,
-    tangent_origins=("ops/selecting/derivatives.yaml:4",),
+    saved=SavedValues(("dim", "index", "_input_shape"), save__index_select, holds_values=True),
+    reverse=ReverseMode(backward__index_select, on_arrays=array_backward__index_select),
+    forward=ForwardMode(
+        tangent__index_select,
+        ("ops/selecting/derivatives.yaml:4",),
+        linearity="linear",
+    ),
 )
 OP__index_select = Operator(
     "opgrad",
@@ -301,14 +303,13 @@ def tangent__index_total(input, dim, index, size, result, input_t):
 DERIVATIVE__index_total = Derivative(
     "ops/selecting/derivatives.yaml:6",
     {"input": "ops/selecting/derivatives.yaml:8"},
-    saved=("dim", "index"),
-    save=save__index_total,
-    holds_values=True,
-    backward=backward__index_total,
-    on_arrays=array_backward__index_total,
-    linearity="linear",
-    tangent=tangent__index_total,
-    tangent_origins=("ops/selecting/derivatives.yaml:9",),
+    saved=SavedValues(("dim", "index"), save__index_total, holds_values=True),
+    reverse=ReverseMode(backward__index_total, on_arrays=array_backward__index_total),
+    forward=ForwardMode(
+        tangent__index_total,
+        ("ops/selecting/derivatives.yaml:9",),
+        linearity="linear",
+    ),
 )
 OP__index_total = Operator(
     "opgrad",
@@ -439,14 +440,13 @@ def tangent__index_add(input, dim, index, source, result, input_t, source_t):
 DERIVATIVE__index_add = Derivative(
     "ops/selecting/derivatives.yaml:11",
     {"input": "ops/selecting/derivatives.yaml:13", "source": "ops/selecting/derivatives.yaml:14"},
-    saved=("dim", "index"),
-    save=save__index_add,
-    holds_values=True,
-    backward=backward__index_add,
-    on_arrays=array_backward__index_add,
-    linearity="linear",
-    tangent=tangent__index_add,
-    tangent_origins=("ops/selecting/derivatives.yaml:15",),
+    saved=SavedValues(("dim", "index"), save__index_add, holds_values=True),
+    reverse=ReverseMode(backward__index_add, on_arrays=array_backward__index_add),
+    forward=ForwardMode(
+        tangent__index_add,
+        ("ops/selecting/derivatives.yaml:15",),
+        linearity="linear",
+    ),
 )
 OP__index_add = Operator(
     "opgrad",

@@ -14,6 +14,7 @@ from opgrad_runtime.support import (
     Derivative,
     FLOAT32,
     FLOAT64,
+    ForwardMode,
     Kernel,
     LIMITS,
     LazyModule,
@@ -21,6 +22,8 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
+    ReverseMode,
+    SavedValues,
     Tensor,
     batching as _batching,
     cached as _cached,
@@ -285,12 +288,13 @@ def tangent__join_frames(frames, hop, result, frames_t):
 DERIVATIVE__join_frames = Derivative(
     "ops/short_time_fourier/derivatives.yaml:1",
     {"frames": "ops/short_time_fourier/derivatives.yaml:3"},
-    saved=("hop", "_frames_shape"),
-    save=save__join_frames,
-    backward=backward__join_frames,
-    linearity="linear",
-    tangent=tangent__join_frames,
-    tangent_origins=("ops/short_time_fourier/derivatives.yaml:4",),
+    saved=SavedValues(("hop", "_frames_shape"), save__join_frames),
+    reverse=ReverseMode(backward__join_frames),
+    forward=ForwardMode(
+        tangent__join_frames,
+        ("ops/short_time_fourier/derivatives.yaml:4",),
+        linearity="linear",
+    ),
 )
 OP__join_frames = Operator(
     "opgrad",
@@ -394,12 +398,16 @@ def array_dual__covering(envelope, envelope_t):
 DERIVATIVE__covering = Derivative(
     "ops/short_time_fourier/derivatives.yaml:6",
     {"envelope": "ops/short_time_fourier/derivatives.yaml:7"},
-    backward=backward__covering,
-    on_arrays=array_backward__covering,
-    quick=quick_backward__covering,
-    tangent=tangent__covering,
-    tangent_origins=("ops/short_time_fourier/derivatives.yaml:7",),
-    array_dual=array_dual__covering,
+    reverse=ReverseMode(
+        backward__covering,
+        on_arrays=array_backward__covering,
+        quick=quick_backward__covering,
+    ),
+    forward=ForwardMode(
+        tangent__covering,
+        ("ops/short_time_fourier/derivatives.yaml:7",),
+        array_dual=array_dual__covering,
+    ),
 )
 OP__covering = Operator(
     "opgrad",

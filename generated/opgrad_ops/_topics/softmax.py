@@ -14,11 +14,14 @@ from opgrad_runtime.support import (
     DType,
     Derivative,
     FLOAT16,
+    ForwardMode,
     Kernel,
     LazyModule,
     Node,
     Operator,
     Overridden,
+    ReverseMode,
+    SavedValues,
     Tensor,
     all_half as _all_half,
     batching as _batching,
@@ -132,13 +135,9 @@ def tangent_softmax(input, dim, dtype, result, input_t):
 DERIVATIVE_softmax = Derivative(
     "ops/softmax/derivatives.yaml:2",
     {"input": "ops/softmax/derivatives.yaml:4"},
-    saved=("dim", "result"),
-    save=save_softmax,
-    holds_values=True,
-    backward=backward_softmax,
-    on_arrays=array_backward_softmax,
-    tangent=tangent_softmax,
-    tangent_origins=("ops/softmax/derivatives.yaml:5",),
+    saved=SavedValues(("dim", "result"), save_softmax, holds_values=True),
+    reverse=ReverseMode(backward_softmax, on_arrays=array_backward_softmax),
+    forward=ForwardMode(tangent_softmax, ("ops/softmax/derivatives.yaml:5",)),
 )
 OP_softmax = Operator(
     "opgrad",
@@ -258,13 +257,9 @@ def tangent_log_softmax(input, dim, dtype, result, input_t):
 DERIVATIVE_log_softmax = Derivative(
     "ops/softmax/derivatives.yaml:7",
     {"input": "ops/softmax/derivatives.yaml:9"},
-    saved=("dim", "result"),
-    save=save_log_softmax,
-    holds_values=True,
-    backward=backward_log_softmax,
-    on_arrays=array_backward_log_softmax,
-    tangent=tangent_log_softmax,
-    tangent_origins=("ops/softmax/derivatives.yaml:10",),
+    saved=SavedValues(("dim", "result"), save_log_softmax, holds_values=True),
+    reverse=ReverseMode(backward_log_softmax, on_arrays=array_backward_log_softmax),
+    forward=ForwardMode(tangent_log_softmax, ("ops/softmax/derivatives.yaml:10",)),
 )
 OP_log_softmax = Operator(
     "opgrad",

@@ -15,6 +15,7 @@ from opgrad_runtime.support import (
     BOOL,
     CPU,
     Derivative,
+    ForwardMode,
     INT64,
     Kernel,
     LazyModule,
@@ -23,6 +24,8 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
+    ReverseMode,
+    SavedValues,
     Tensor,
     batching as _batching,
     cached as _cached,
@@ -159,12 +162,9 @@ def tangent__solve(A, B, result, A_t, B_t):
 DERIVATIVE__solve = Derivative(
     "ops/solvers/derivatives.yaml:1",
     {"A": "ops/solvers/derivatives.yaml:4", "B": "ops/solvers/derivatives.yaml:5"},
-    saved=("A", "result"),
-    save=save__solve,
-    holds_values=True,
-    backward=backward__solve,
-    tangent=tangent__solve,
-    tangent_origins=("ops/solvers/derivatives.yaml:6",),
+    saved=SavedValues(("A", "result"), save__solve, holds_values=True),
+    reverse=ReverseMode(backward__solve),
+    forward=ForwardMode(tangent__solve, ("ops/solvers/derivatives.yaml:6",)),
 )
 OP__solve = Operator(
     "opgrad",
@@ -250,12 +250,9 @@ def tangent__factor_and_solve(A, B, X, LU, pivots, A_t, B_t):
 DERIVATIVE__factor_and_solve = Derivative(
     "ops/solvers/derivatives.yaml:8",
     {"A": "ops/solvers/derivatives.yaml:12", "B": "ops/solvers/derivatives.yaml:13"},
-    saved=("A", "X", "LU", "pivots"),
-    save=save__factor_and_solve,
-    holds_values=True,
-    backward=backward__factor_and_solve,
-    tangent=tangent__factor_and_solve,
-    tangent_origins=("ops/solvers/derivatives.yaml:15",),
+    saved=SavedValues(("A", "X", "LU", "pivots"), save__factor_and_solve, holds_values=True),
+    reverse=ReverseMode(backward__factor_and_solve),
+    forward=ForwardMode(tangent__factor_and_solve, ("ops/solvers/derivatives.yaml:15",)),
 )
 OP__factor_and_solve = Operator(
     "opgrad",
@@ -510,13 +507,9 @@ def tangent__inverse(A, strict, result, A_t):
 DERIVATIVE__inverse = Derivative(
     "ops/solvers/derivatives.yaml:19",
     {"A": "ops/solvers/derivatives.yaml:21"},
-    saved=("result",),
-    save=save__inverse,
-    holds_values=True,
-    backward=backward__inverse,
-    on_arrays=array_backward__inverse,
-    tangent=tangent__inverse,
-    tangent_origins=("ops/solvers/derivatives.yaml:22",),
+    saved=SavedValues(("result",), save__inverse, holds_values=True),
+    reverse=ReverseMode(backward__inverse, on_arrays=array_backward__inverse),
+    forward=ForwardMode(tangent__inverse, ("ops/solvers/derivatives.yaml:22",)),
 )
 OP__inverse = Operator(
     "opgrad",
@@ -933,12 +926,9 @@ def tangent__solve_triangular(A, B, upper, unit, result, A_t, B_t):
 DERIVATIVE__solve_triangular = Derivative(
     "ops/solvers/derivatives.yaml:24",
     {"A": "ops/solvers/derivatives.yaml:27", "B": "ops/solvers/derivatives.yaml:28"},
-    saved=("A", "upper", "unit", "result"),
-    save=save__solve_triangular,
-    holds_values=True,
-    backward=backward__solve_triangular,
-    tangent=tangent__solve_triangular,
-    tangent_origins=("ops/solvers/derivatives.yaml:31",),
+    saved=SavedValues(("A", "upper", "unit", "result"), save__solve_triangular, holds_values=True),
+    reverse=ReverseMode(backward__solve_triangular),
+    forward=ForwardMode(tangent__solve_triangular, ("ops/solvers/derivatives.yaml:31",)),
 )
 OP__solve_triangular = Operator(
     "opgrad",

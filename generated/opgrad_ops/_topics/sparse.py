@@ -16,6 +16,7 @@ from opgrad_runtime.support import (
     DType,
     Derivative,
     Device,
+    ForwardMode,
     INT64,
     Kernel,
     LazyModule,
@@ -23,6 +24,8 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
+    ReverseMode,
+    SavedValues,
     Tensor,
     cached as _cached,
     clock as _clock,
@@ -280,13 +283,13 @@ def tangent__sparse_from(indices, values, size, trusted, result, values_t):
 DERIVATIVE__sparse_from = Derivative(
     "ops/sparse/derivatives.yaml:2",
     {"values": "ops/sparse/derivatives.yaml:4"},
-    saved=("indices",),
-    save=save__sparse_from,
-    holds_values=True,
-    backward=backward__sparse_from,
-    linearity="linear",
-    tangent=tangent__sparse_from,
-    tangent_origins=("ops/sparse/derivatives.yaml:5",),
+    saved=SavedValues(("indices",), save__sparse_from, holds_values=True),
+    reverse=ReverseMode(backward__sparse_from),
+    forward=ForwardMode(
+        tangent__sparse_from,
+        ("ops/sparse/derivatives.yaml:5",),
+        linearity="linear",
+    ),
 )
 OP__sparse_from = Operator(
     "opgrad",
@@ -350,13 +353,13 @@ def tangent__sparse_at(input, indices, result, input_t):
 DERIVATIVE__sparse_at = Derivative(
     "ops/sparse/derivatives.yaml:7",
     {"input": "ops/sparse/derivatives.yaml:9"},
-    saved=("indices", "_input_shape"),
-    save=save__sparse_at,
-    holds_values=True,
-    backward=backward__sparse_at,
-    linearity="linear",
-    tangent=tangent__sparse_at,
-    tangent_origins=("ops/sparse/derivatives.yaml:10",),
+    saved=SavedValues(("indices", "_input_shape"), save__sparse_at, holds_values=True),
+    reverse=ReverseMode(backward__sparse_at),
+    forward=ForwardMode(
+        tangent__sparse_at,
+        ("ops/sparse/derivatives.yaml:10",),
+        linearity="linear",
+    ),
 )
 OP__sparse_at = Operator(
     "opgrad",
@@ -516,10 +519,12 @@ def tangent__to_sparse(input, sparse_dim, result, input_t):
 DERIVATIVE__to_sparse = Derivative(
     "ops/sparse/derivatives.yaml:14",
     {"input": "ops/sparse/derivatives.yaml:16"},
-    backward=backward__to_sparse,
-    linearity="linear",
-    tangent=tangent__to_sparse,
-    tangent_origins=("ops/sparse/derivatives.yaml:17",),
+    reverse=ReverseMode(backward__to_sparse),
+    forward=ForwardMode(
+        tangent__to_sparse,
+        ("ops/sparse/derivatives.yaml:17",),
+        linearity="linear",
+    ),
 )
 OP__to_sparse = Operator(
     "opgrad",
@@ -587,11 +592,9 @@ def tangent__to_dense(input, sparse_dim, result, input_t):
 DERIVATIVE__to_dense = Derivative(
     "ops/sparse/derivatives.yaml:19",
     {"input": "ops/sparse/derivatives.yaml:21"},
-    saved=("sparse_dim",),
-    save=save__to_dense,
-    backward=backward__to_dense,
-    tangent=tangent__to_dense,
-    tangent_origins=("ops/sparse/derivatives.yaml:22",),
+    saved=SavedValues(("sparse_dim",), save__to_dense),
+    reverse=ReverseMode(backward__to_dense),
+    forward=ForwardMode(tangent__to_dense, ("ops/sparse/derivatives.yaml:22",)),
 )
 OP__to_dense = Operator(
     "opgrad",
@@ -659,10 +662,8 @@ def tangent__coalesce(input, result, input_t):
 DERIVATIVE__coalesce = Derivative(
     "ops/sparse/derivatives.yaml:24",
     {"input": "ops/sparse/derivatives.yaml:25"},
-    backward=backward__coalesce,
-    on_arrays=array_backward__coalesce,
-    tangent=tangent__coalesce,
-    tangent_origins=("ops/sparse/derivatives.yaml:26",),
+    reverse=ReverseMode(backward__coalesce, on_arrays=array_backward__coalesce),
+    forward=ForwardMode(tangent__coalesce, ("ops/sparse/derivatives.yaml:26",)),
 )
 OP__coalesce = Operator(
     "opgrad",
@@ -838,13 +839,15 @@ def tangent__sparse_product(indices, values, dense, rows, result, values_t, dens
 DERIVATIVE__sparse_product = Derivative(
     "ops/sparse/derivatives.yaml:28",
     {"values": "ops/sparse/derivatives.yaml:30", "dense": "ops/sparse/derivatives.yaml:31"},
-    saved=("indices", "values", "dense", "_dense_shape"),
-    save=save__sparse_product,
-    holds_values=True,
-    backward=backward__sparse_product,
-    linearity="multilinear",
-    tangent=tangent__sparse_product,
-    tangent_origins=("ops/sparse/derivatives.yaml:32",),
+    saved=SavedValues(
+        ("indices", "values", "dense", "_dense_shape"), save__sparse_product, holds_values=True
+    ),
+    reverse=ReverseMode(backward__sparse_product),
+    forward=ForwardMode(
+        tangent__sparse_product,
+        ("ops/sparse/derivatives.yaml:32",),
+        linearity="multilinear",
+    ),
 )
 OP__sparse_product = Operator(
     "opgrad",
@@ -974,13 +977,17 @@ def tangent__sampled_product(indices, left, right, result, left_t, right_t):
 DERIVATIVE__sampled_product = Derivative(
     "ops/sparse/derivatives.yaml:34",
     {"left": "ops/sparse/derivatives.yaml:36", "right": "ops/sparse/derivatives.yaml:37"},
-    saved=("indices", "left", "right", "_left_shape", "_right_shape"),
-    save=save__sampled_product,
-    holds_values=True,
-    backward=backward__sampled_product,
-    linearity="multilinear",
-    tangent=tangent__sampled_product,
-    tangent_origins=("ops/sparse/derivatives.yaml:38",),
+    saved=SavedValues(
+        ("indices", "left", "right", "_left_shape", "_right_shape"),
+        save__sampled_product,
+        holds_values=True
+    ),
+    reverse=ReverseMode(backward__sampled_product),
+    forward=ForwardMode(
+        tangent__sampled_product,
+        ("ops/sparse/derivatives.yaml:38",),
+        linearity="multilinear",
+    ),
 )
 OP__sampled_product = Operator(
     "opgrad",

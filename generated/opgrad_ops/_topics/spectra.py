@@ -14,12 +14,15 @@ from opgrad_runtime.support import (
     BOOL,
     CPU,
     Derivative,
+    ForwardMode,
     Kernel,
     LazyModule,
     NAMED,
     Operator,
     Overridden,
     Pattern,
+    ReverseMode,
+    SavedValues,
     Tensor,
     batching as _batching,
     cached as _cached,
@@ -364,13 +367,12 @@ DERIVATIVE__eigh = Derivative(
     "ops/spectra/derivatives.yaml:45",
     {"A": "ops/spectra/derivatives.yaml:47"},
     results=(0, 1),
-    saved=("values", "vectors"),
-    save=save__eigh,
-    holds_values=True,
-    backward=backward__eigh,
-    absent_grads=(1,),
-    tangent=tangent__eigh,
-    tangent_origins=("ops/spectra/derivatives.yaml:50", "ops/spectra/derivatives.yaml:51"),
+    saved=SavedValues(("values", "vectors"), save__eigh, holds_values=True),
+    reverse=ReverseMode(backward__eigh, absent_grads=(1,)),
+    forward=ForwardMode(
+        tangent__eigh,
+        ("ops/spectra/derivatives.yaml:50", "ops/spectra/derivatives.yaml:51"),
+    ),
 )
 OP__eigh = Operator(
     "opgrad",
@@ -599,13 +601,12 @@ DERIVATIVE__eig = Derivative(
     "ops/spectra/derivatives.yaml:63",
     {"A": "ops/spectra/derivatives.yaml:67"},
     results=(0, 1),
-    saved=("values", "vectors"),
-    save=save__eig,
-    holds_values=True,
-    backward=backward__eig,
-    absent_grads=(1,),
-    tangent=tangent__eig,
-    tangent_origins=("ops/spectra/derivatives.yaml:71", "ops/spectra/derivatives.yaml:72"),
+    saved=SavedValues(("values", "vectors"), save__eig, holds_values=True),
+    reverse=ReverseMode(backward__eig, absent_grads=(1,)),
+    forward=ForwardMode(
+        tangent__eig,
+        ("ops/spectra/derivatives.yaml:71", "ops/spectra/derivatives.yaml:72"),
+    ),
 )
 OP__eig = Operator(
     "opgrad",
@@ -842,16 +843,15 @@ DERIVATIVE__svd = Derivative(
     "ops/spectra/derivatives.yaml:80",
     {"A": "ops/spectra/derivatives.yaml:87"},
     results=(0, 1, 2),
-    saved=("U", "S", "Vh"),
-    save=save__svd,
-    holds_values=True,
-    backward=backward__svd,
-    absent_grads=(0, 2),
-    tangent=tangent__svd,
-    tangent_origins=(
-        "ops/spectra/derivatives.yaml:95",
-        "ops/spectra/derivatives.yaml:96",
-        "ops/spectra/derivatives.yaml:97"
+    saved=SavedValues(("U", "S", "Vh"), save__svd, holds_values=True),
+    reverse=ReverseMode(backward__svd, absent_grads=(0, 2)),
+    forward=ForwardMode(
+        tangent__svd,
+        (
+            "ops/spectra/derivatives.yaml:95",
+            "ops/spectra/derivatives.yaml:96",
+            "ops/spectra/derivatives.yaml:97"
+        ),
     ),
 )
 OP__svd = Operator(

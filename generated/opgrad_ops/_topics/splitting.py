@@ -14,12 +14,15 @@ import numpy as np
 from opgrad_runtime.support import (
     CPU,
     Derivative,
+    ForwardMode,
     Kernel,
     LazyModule,
     NAMED,
     Node,
     Operator,
     Overridden,
+    ReverseMode,
+    SavedValues,
     Tensor,
     asarray as _asarray,
     clock as _clock,
@@ -751,13 +754,13 @@ def tangent__windows(input, dim, size, step, result, input_t):
 DERIVATIVE__windows = Derivative(
     "ops/splitting/derivatives.yaml:1",
     {"input": "ops/splitting/derivatives.yaml:3"},
-    saved=("dim", "step", "_input_shape"),
-    save=save__windows,
-    backward=backward__windows,
-    on_arrays=array_backward__windows,
-    linearity="linear",
-    tangent=tangent__windows,
-    tangent_origins=("ops/splitting/derivatives.yaml:4",),
+    saved=SavedValues(("dim", "step", "_input_shape"), save__windows),
+    reverse=ReverseMode(backward__windows, on_arrays=array_backward__windows),
+    forward=ForwardMode(
+        tangent__windows,
+        ("ops/splitting/derivatives.yaml:4",),
+        linearity="linear",
+    ),
 )
 OP__windows = Operator(
     "opgrad",
@@ -865,13 +868,13 @@ def tangent__sum_windows(input, size, dim, step, result, input_t):
 DERIVATIVE__sum_windows = Derivative(
     "ops/splitting/derivatives.yaml:6",
     {"input": "ops/splitting/derivatives.yaml:8"},
-    saved=("dim", "step", "_input_shape"),
-    save=save__sum_windows,
-    backward=backward__sum_windows,
-    on_arrays=array_backward__sum_windows,
-    linearity="linear",
-    tangent=tangent__sum_windows,
-    tangent_origins=("ops/splitting/derivatives.yaml:9",),
+    saved=SavedValues(("dim", "step", "_input_shape"), save__sum_windows),
+    reverse=ReverseMode(backward__sum_windows, on_arrays=array_backward__sum_windows),
+    forward=ForwardMode(
+        tangent__sum_windows,
+        ("ops/splitting/derivatives.yaml:9",),
+        linearity="linear",
+    ),
 )
 OP__sum_windows = Operator(
     "opgrad",

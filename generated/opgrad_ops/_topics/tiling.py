@@ -13,12 +13,15 @@ import numpy as np
 from opgrad_runtime.support import (
     CPU,
     Derivative,
+    ForwardMode,
     Kernel,
     LazyModule,
     NUMPY,
     Node,
     Operator,
     Overridden,
+    ReverseMode,
+    SavedValues,
     Tensor,
     batching as _batching,
     clock as _clock,
@@ -253,13 +256,9 @@ def tangent__roll(input, shift, dim, result, input_t):
 DERIVATIVE__roll = Derivative(
     "ops/tiling/derivatives.yaml:1",
     {"input": "ops/tiling/derivatives.yaml:3"},
-    saved=("shift", "dim"),
-    save=save__roll,
-    backward=backward__roll,
-    on_arrays=array_backward__roll,
-    linearity="linear",
-    tangent=tangent__roll,
-    tangent_origins=("ops/tiling/derivatives.yaml:4",),
+    saved=SavedValues(("shift", "dim"), save__roll),
+    reverse=ReverseMode(backward__roll, on_arrays=array_backward__roll),
+    forward=ForwardMode(tangent__roll, ("ops/tiling/derivatives.yaml:4",), linearity="linear"),
 )
 OP__roll = Operator(
     "opgrad",
@@ -373,12 +372,9 @@ def tangent_constant_pad_nd(input, pad, value, result, input_t):
 DERIVATIVE_constant_pad_nd = Derivative(
     "ops/tiling/derivatives.yaml:6",
     {"input": "ops/tiling/derivatives.yaml:8"},
-    saved=("pad",),
-    save=save_constant_pad_nd,
-    backward=backward_constant_pad_nd,
-    on_arrays=array_backward_constant_pad_nd,
-    tangent=tangent_constant_pad_nd,
-    tangent_origins=("ops/tiling/derivatives.yaml:9",),
+    saved=SavedValues(("pad",), save_constant_pad_nd),
+    reverse=ReverseMode(backward_constant_pad_nd, on_arrays=array_backward_constant_pad_nd),
+    forward=ForwardMode(tangent_constant_pad_nd, ("ops/tiling/derivatives.yaml:9",)),
 )
 OP_constant_pad_nd = Operator(
     "opgrad",

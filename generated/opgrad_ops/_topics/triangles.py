@@ -15,6 +15,7 @@ from opgrad_runtime.support import (
     DType,
     Derivative,
     Device,
+    ForwardMode,
     Kernel,
     LazyModule,
     NAMED,
@@ -22,6 +23,8 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
+    ReverseMode,
+    SavedValues,
     Tensor,
     batching as _batching,
     cached as _cached,
@@ -145,13 +148,9 @@ def tangent_tril(input, diagonal, result, input_t):
 DERIVATIVE_tril = Derivative(
     "ops/triangles/derivatives.yaml:1",
     {"input": "ops/triangles/derivatives.yaml:3"},
-    saved=("diagonal",),
-    save=save_tril,
-    backward=backward_tril,
-    on_arrays=array_backward_tril,
-    linearity="linear",
-    tangent=tangent_tril,
-    tangent_origins=("ops/triangles/derivatives.yaml:4",),
+    saved=SavedValues(("diagonal",), save_tril),
+    reverse=ReverseMode(backward_tril, on_arrays=array_backward_tril),
+    forward=ForwardMode(tangent_tril, ("ops/triangles/derivatives.yaml:4",), linearity="linear"),
 )
 OP_tril = Operator(
     "opgrad",
@@ -271,13 +270,9 @@ def tangent_triu(input, diagonal, result, input_t):
 DERIVATIVE_triu = Derivative(
     "ops/triangles/derivatives.yaml:6",
     {"input": "ops/triangles/derivatives.yaml:8"},
-    saved=("diagonal",),
-    save=save_triu,
-    backward=backward_triu,
-    on_arrays=array_backward_triu,
-    linearity="linear",
-    tangent=tangent_triu,
-    tangent_origins=("ops/triangles/derivatives.yaml:9",),
+    saved=SavedValues(("diagonal",), save_triu),
+    reverse=ReverseMode(backward_triu, on_arrays=array_backward_triu),
+    forward=ForwardMode(tangent_triu, ("ops/triangles/derivatives.yaml:9",), linearity="linear"),
 )
 OP_triu = Operator(
     "opgrad",

@@ -15,6 +15,7 @@ from opgrad_runtime.support import (
     Derivative,
     FLOAT32,
     FLOAT64,
+    ForwardMode,
     Kernel,
     LIMITS,
     LITERALS,
@@ -24,6 +25,8 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Program,
+    ReverseMode,
+    SavedValues,
     Tensor,
     asarray as _asarray,
     batching as _batching,
@@ -194,16 +197,18 @@ BACKWARD_LOOP_tan = Program(
 DERIVATIVE_tan = Derivative(
     "ops/trigonometry/derivatives.yaml:1",
     {"input": "ops/trigonometry/derivatives.yaml:3"},
-    saved=("result",),
-    save=save_tan,
-    holds_values=True,
-    backward=backward_tan,
-    on_arrays=array_backward_tan,
-    quick=quick_backward_tan,
-    loop=BACKWARD_LOOP_tan,
-    tangent=tangent_tan,
-    tangent_origins=("ops/trigonometry/derivatives.yaml:3",),
-    array_dual=array_dual_tan,
+    saved=SavedValues(("result",), save_tan, holds_values=True),
+    reverse=ReverseMode(
+        backward_tan,
+        on_arrays=array_backward_tan,
+        quick=quick_backward_tan,
+        loop=BACKWARD_LOOP_tan,
+    ),
+    forward=ForwardMode(
+        tangent_tan,
+        ("ops/trigonometry/derivatives.yaml:3",),
+        array_dual=array_dual_tan,
+    ),
 )
 OP_tan = Operator(
     "opgrad",
@@ -374,16 +379,18 @@ BACKWARD_LOOP_asin = Program(
 DERIVATIVE_asin = Derivative(
     "ops/trigonometry/derivatives.yaml:6",
     {"input": "ops/trigonometry/derivatives.yaml:8"},
-    saved=("input",),
-    save=save_asin,
-    holds_values=True,
-    backward=backward_asin,
-    on_arrays=array_backward_asin,
-    quick=quick_backward_asin,
-    loop=BACKWARD_LOOP_asin,
-    tangent=tangent_asin,
-    tangent_origins=("ops/trigonometry/derivatives.yaml:8",),
-    array_dual=array_dual_asin,
+    saved=SavedValues(("input",), save_asin, holds_values=True),
+    reverse=ReverseMode(
+        backward_asin,
+        on_arrays=array_backward_asin,
+        quick=quick_backward_asin,
+        loop=BACKWARD_LOOP_asin,
+    ),
+    forward=ForwardMode(
+        tangent_asin,
+        ("ops/trigonometry/derivatives.yaml:8",),
+        array_dual=array_dual_asin,
+    ),
 )
 OP_asin = Operator(
     "opgrad",
@@ -552,16 +559,18 @@ BACKWARD_LOOP_acos = Program(
 DERIVATIVE_acos = Derivative(
     "ops/trigonometry/derivatives.yaml:10",
     {"input": "ops/trigonometry/derivatives.yaml:12"},
-    saved=("input",),
-    save=save_acos,
-    holds_values=True,
-    backward=backward_acos,
-    on_arrays=array_backward_acos,
-    quick=quick_backward_acos,
-    loop=BACKWARD_LOOP_acos,
-    tangent=tangent_acos,
-    tangent_origins=("ops/trigonometry/derivatives.yaml:12",),
-    array_dual=array_dual_acos,
+    saved=SavedValues(("input",), save_acos, holds_values=True),
+    reverse=ReverseMode(
+        backward_acos,
+        on_arrays=array_backward_acos,
+        quick=quick_backward_acos,
+        loop=BACKWARD_LOOP_acos,
+    ),
+    forward=ForwardMode(
+        tangent_acos,
+        ("ops/trigonometry/derivatives.yaml:12",),
+        array_dual=array_dual_acos,
+    ),
 )
 OP_acos = Operator(
     "opgrad",
@@ -725,16 +734,18 @@ BACKWARD_LOOP_atan = Program(
 DERIVATIVE_atan = Derivative(
     "ops/trigonometry/derivatives.yaml:14",
     {"input": "ops/trigonometry/derivatives.yaml:16"},
-    saved=("input",),
-    save=save_atan,
-    holds_values=True,
-    backward=backward_atan,
-    on_arrays=array_backward_atan,
-    quick=quick_backward_atan,
-    loop=BACKWARD_LOOP_atan,
-    tangent=tangent_atan,
-    tangent_origins=("ops/trigonometry/derivatives.yaml:16",),
-    array_dual=array_dual_atan,
+    saved=SavedValues(("input",), save_atan, holds_values=True),
+    reverse=ReverseMode(
+        backward_atan,
+        on_arrays=array_backward_atan,
+        quick=quick_backward_atan,
+        loop=BACKWARD_LOOP_atan,
+    ),
+    forward=ForwardMode(
+        tangent_atan,
+        ("ops/trigonometry/derivatives.yaml:16",),
+        array_dual=array_dual_atan,
+    ),
 )
 OP_atan = Operator(
     "opgrad",
@@ -899,16 +910,18 @@ BACKWARD_LOOP_sinh = Program(
 DERIVATIVE_sinh = Derivative(
     "ops/trigonometry/derivatives.yaml:18",
     {"input": "ops/trigonometry/derivatives.yaml:20"},
-    saved=("input",),
-    save=save_sinh,
-    holds_values=True,
-    backward=backward_sinh,
-    on_arrays=array_backward_sinh,
-    quick=quick_backward_sinh,
-    loop=BACKWARD_LOOP_sinh,
-    tangent=tangent_sinh,
-    tangent_origins=("ops/trigonometry/derivatives.yaml:20",),
-    array_dual=array_dual_sinh,
+    saved=SavedValues(("input",), save_sinh, holds_values=True),
+    reverse=ReverseMode(
+        backward_sinh,
+        on_arrays=array_backward_sinh,
+        quick=quick_backward_sinh,
+        loop=BACKWARD_LOOP_sinh,
+    ),
+    forward=ForwardMode(
+        tangent_sinh,
+        ("ops/trigonometry/derivatives.yaml:20",),
+        array_dual=array_dual_sinh,
+    ),
 )
 OP_sinh = Operator(
     "opgrad",
@@ -1068,16 +1081,18 @@ BACKWARD_LOOP_cosh = Program(
 DERIVATIVE_cosh = Derivative(
     "ops/trigonometry/derivatives.yaml:22",
     {"input": "ops/trigonometry/derivatives.yaml:24"},
-    saved=("input",),
-    save=save_cosh,
-    holds_values=True,
-    backward=backward_cosh,
-    on_arrays=array_backward_cosh,
-    quick=quick_backward_cosh,
-    loop=BACKWARD_LOOP_cosh,
-    tangent=tangent_cosh,
-    tangent_origins=("ops/trigonometry/derivatives.yaml:24",),
-    array_dual=array_dual_cosh,
+    saved=SavedValues(("input",), save_cosh, holds_values=True),
+    reverse=ReverseMode(
+        backward_cosh,
+        on_arrays=array_backward_cosh,
+        quick=quick_backward_cosh,
+        loop=BACKWARD_LOOP_cosh,
+    ),
+    forward=ForwardMode(
+        tangent_cosh,
+        ("ops/trigonometry/derivatives.yaml:24",),
+        array_dual=array_dual_cosh,
+    ),
 )
 OP_cosh = Operator(
     "opgrad",
@@ -1248,15 +1263,14 @@ BACKWARD_LOOP_asinh = Program(
 DERIVATIVE_asinh = Derivative(
     "ops/trigonometry/derivatives.yaml:26",
     {"input": "ops/trigonometry/derivatives.yaml:28"},
-    saved=("input", "_input_dtype"),
-    save=save_asinh,
-    holds_values=True,
-    backward=backward_asinh,
-    on_arrays=array_backward_asinh,
-    quick=quick_backward_asinh,
-    loop=BACKWARD_LOOP_asinh,
-    tangent=tangent_asinh,
-    tangent_origins=("ops/trigonometry/derivatives.yaml:28",),
+    saved=SavedValues(("input", "_input_dtype"), save_asinh, holds_values=True),
+    reverse=ReverseMode(
+        backward_asinh,
+        on_arrays=array_backward_asinh,
+        quick=quick_backward_asinh,
+        loop=BACKWARD_LOOP_asinh,
+    ),
+    forward=ForwardMode(tangent_asinh, ("ops/trigonometry/derivatives.yaml:28",)),
 )
 OP_asinh = Operator(
     "opgrad",
@@ -1429,16 +1443,18 @@ BACKWARD_LOOP_acosh = Program(
 DERIVATIVE_acosh = Derivative(
     "ops/trigonometry/derivatives.yaml:30",
     {"input": "ops/trigonometry/derivatives.yaml:32"},
-    saved=("input",),
-    save=save_acosh,
-    holds_values=True,
-    backward=backward_acosh,
-    on_arrays=array_backward_acosh,
-    quick=quick_backward_acosh,
-    loop=BACKWARD_LOOP_acosh,
-    tangent=tangent_acosh,
-    tangent_origins=("ops/trigonometry/derivatives.yaml:32",),
-    array_dual=array_dual_acosh,
+    saved=SavedValues(("input",), save_acosh, holds_values=True),
+    reverse=ReverseMode(
+        backward_acosh,
+        on_arrays=array_backward_acosh,
+        quick=quick_backward_acosh,
+        loop=BACKWARD_LOOP_acosh,
+    ),
+    forward=ForwardMode(
+        tangent_acosh,
+        ("ops/trigonometry/derivatives.yaml:32",),
+        array_dual=array_dual_acosh,
+    ),
 )
 OP_acosh = Operator(
     "opgrad",
@@ -1607,16 +1623,18 @@ BACKWARD_LOOP_atanh = Program(
 DERIVATIVE_atanh = Derivative(
     "ops/trigonometry/derivatives.yaml:34",
     {"input": "ops/trigonometry/derivatives.yaml:36"},
-    saved=("input",),
-    save=save_atanh,
-    holds_values=True,
-    backward=backward_atanh,
-    on_arrays=array_backward_atanh,
-    quick=quick_backward_atanh,
-    loop=BACKWARD_LOOP_atanh,
-    tangent=tangent_atanh,
-    tangent_origins=("ops/trigonometry/derivatives.yaml:36",),
-    array_dual=array_dual_atanh,
+    saved=SavedValues(("input",), save_atanh, holds_values=True),
+    reverse=ReverseMode(
+        backward_atanh,
+        on_arrays=array_backward_atanh,
+        quick=quick_backward_atanh,
+        loop=BACKWARD_LOOP_atanh,
+    ),
+    forward=ForwardMode(
+        tangent_atanh,
+        ("ops/trigonometry/derivatives.yaml:36",),
+        array_dual=array_dual_atanh,
+    ),
 )
 OP_atanh = Operator(
     "opgrad",
@@ -1845,16 +1863,18 @@ DERIVATIVE_atan2 = Derivative(
         "input": "ops/trigonometry/derivatives.yaml:42",
         "other": "ops/trigonometry/derivatives.yaml:43"
     },
-    saved=("input", "other"),
-    save=save_atan2,
-    holds_values=True,
-    backward=backward_atan2,
-    on_arrays=array_backward_atan2,
-    quick=quick_backward_atan2,
-    loop=BACKWARD_LOOP_atan2,
-    tangent=tangent_atan2,
-    tangent_origins=("ops/trigonometry/derivatives.yaml:41",),
-    array_dual=array_dual_atan2,
+    saved=SavedValues(("input", "other"), save_atan2, holds_values=True),
+    reverse=ReverseMode(
+        backward_atan2,
+        on_arrays=array_backward_atan2,
+        quick=quick_backward_atan2,
+        loop=BACKWARD_LOOP_atan2,
+    ),
+    forward=ForwardMode(
+        tangent_atan2,
+        ("ops/trigonometry/derivatives.yaml:41",),
+        array_dual=array_dual_atan2,
+    ),
 )
 OP_atan2 = Operator(
     "opgrad",
@@ -2092,16 +2112,18 @@ DERIVATIVE_hypot = Derivative(
         "input": "ops/trigonometry/derivatives.yaml:48",
         "other": "ops/trigonometry/derivatives.yaml:49"
     },
-    saved=("input", "other", "result"),
-    save=save_hypot,
-    holds_values=True,
-    backward=backward_hypot,
-    on_arrays=array_backward_hypot,
-    quick=quick_backward_hypot,
-    loop=BACKWARD_LOOP_hypot,
-    tangent=tangent_hypot,
-    tangent_origins=("ops/trigonometry/derivatives.yaml:47",),
-    array_dual=array_dual_hypot,
+    saved=SavedValues(("input", "other", "result"), save_hypot, holds_values=True),
+    reverse=ReverseMode(
+        backward_hypot,
+        on_arrays=array_backward_hypot,
+        quick=quick_backward_hypot,
+        loop=BACKWARD_LOOP_hypot,
+    ),
+    forward=ForwardMode(
+        tangent_hypot,
+        ("ops/trigonometry/derivatives.yaml:47",),
+        array_dual=array_dual_hypot,
+    ),
 )
 OP_hypot = Operator(
     "opgrad",
@@ -2432,14 +2454,13 @@ def array_dual__sine_ratio(input, input_t, order, _order_t):
 DERIVATIVE__sine_ratio = Derivative(
     "ops/trigonometry/derivatives.yaml:51",
     {"input": "ops/trigonometry/derivatives.yaml:53"},
-    saved=("input", "order"),
-    save=save__sine_ratio,
-    holds_values=True,
-    backward=backward__sine_ratio,
-    on_arrays=array_backward__sine_ratio,
-    tangent=tangent__sine_ratio,
-    tangent_origins=("ops/trigonometry/derivatives.yaml:53",),
-    array_dual=array_dual__sine_ratio,
+    saved=SavedValues(("input", "order"), save__sine_ratio, holds_values=True),
+    reverse=ReverseMode(backward__sine_ratio, on_arrays=array_backward__sine_ratio),
+    forward=ForwardMode(
+        tangent__sine_ratio,
+        ("ops/trigonometry/derivatives.yaml:53",),
+        array_dual=array_dual__sine_ratio,
+    ),
 )
 OP__sine_ratio = Operator(
     "opgrad",

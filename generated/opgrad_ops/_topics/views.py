@@ -16,12 +16,15 @@ from opgrad_runtime.support import (
     CPU,
     DType,
     Derivative,
+    ForwardMode,
     Kernel,
     LazyModule,
     NAMED,
     Node,
     Operator,
     Overridden,
+    ReverseMode,
+    SavedValues,
     Tensor,
     asarray as _asarray,
     become_view as _become_view,
@@ -123,11 +126,8 @@ def tangent__alias(input, result, input_t):
 DERIVATIVE__alias = Derivative(
     "ops/views/derivatives.yaml:1",
     {"input": "ops/views/derivatives.yaml:2"},
-    backward=backward__alias,
-    on_arrays=array_backward__alias,
-    linearity="linear",
-    tangent=tangent__alias,
-    tangent_origins=("ops/views/derivatives.yaml:3",),
+    reverse=ReverseMode(backward__alias, on_arrays=array_backward__alias),
+    forward=ForwardMode(tangent__alias, ("ops/views/derivatives.yaml:3",), linearity="linear"),
 )
 OP__alias = Operator(
     "opgrad",
@@ -224,14 +224,9 @@ def tangent__slice(input, key, result, input_t):
 DERIVATIVE__slice = Derivative(
     "ops/views/derivatives.yaml:5",
     {"input": "ops/views/derivatives.yaml:7"},
-    saved=("key", "_input_shape"),
-    save=save__slice,
-    backward=backward__slice,
-    on_arrays=array_backward__slice,
-    add_into=add_into__slice,
-    linearity="linear",
-    tangent=tangent__slice,
-    tangent_origins=("ops/views/derivatives.yaml:10",),
+    saved=SavedValues(("key", "_input_shape"), save__slice),
+    reverse=ReverseMode(backward__slice, on_arrays=array_backward__slice, add_into=add_into__slice),
+    forward=ForwardMode(tangent__slice, ("ops/views/derivatives.yaml:10",), linearity="linear"),
 )
 OP__slice = Operator(
     "opgrad",
@@ -346,13 +341,9 @@ def tangent__unslice(input, size, key, result, input_t):
 DERIVATIVE__unslice = Derivative(
     "ops/views/derivatives.yaml:12",
     {"input": "ops/views/derivatives.yaml:14"},
-    saved=("key",),
-    save=save__unslice,
-    backward=backward__unslice,
-    on_arrays=array_backward__unslice,
-    linearity="linear",
-    tangent=tangent__unslice,
-    tangent_origins=("ops/views/derivatives.yaml:15",),
+    saved=SavedValues(("key",), save__unslice),
+    reverse=ReverseMode(backward__unslice, on_arrays=array_backward__unslice),
+    forward=ForwardMode(tangent__unslice, ("ops/views/derivatives.yaml:15",), linearity="linear"),
 )
 OP__unslice = Operator(
     "opgrad",
@@ -454,13 +445,9 @@ def tangent_reshape(input, shape, result, input_t):
 DERIVATIVE_reshape = Derivative(
     "ops/views/derivatives.yaml:17",
     {"input": "ops/views/derivatives.yaml:19"},
-    saved=("_input_shape",),
-    save=save_reshape,
-    backward=backward_reshape,
-    on_arrays=array_backward_reshape,
-    linearity="linear",
-    tangent=tangent_reshape,
-    tangent_origins=("ops/views/derivatives.yaml:20",),
+    saved=SavedValues(("_input_shape",), save_reshape),
+    reverse=ReverseMode(backward_reshape, on_arrays=array_backward_reshape),
+    forward=ForwardMode(tangent_reshape, ("ops/views/derivatives.yaml:20",), linearity="linear"),
 )
 OP_reshape = Operator(
     "opgrad",
@@ -715,13 +702,13 @@ def tangent_Tensor_expand(input, size, result, input_t):
 DERIVATIVE_Tensor_expand = Derivative(
     "ops/views/derivatives.yaml:22",
     {"input": "ops/views/derivatives.yaml:24"},
-    saved=("_input_shape",),
-    save=save_Tensor_expand,
-    backward=backward_Tensor_expand,
-    on_arrays=array_backward_Tensor_expand,
-    linearity="linear",
-    tangent=tangent_Tensor_expand,
-    tangent_origins=("ops/views/derivatives.yaml:25",),
+    saved=SavedValues(("_input_shape",), save_Tensor_expand),
+    reverse=ReverseMode(backward_Tensor_expand, on_arrays=array_backward_Tensor_expand),
+    forward=ForwardMode(
+        tangent_Tensor_expand,
+        ("ops/views/derivatives.yaml:25",),
+        linearity="linear",
+    ),
 )
 OP_Tensor_expand = Operator(
     "opgrad",
@@ -827,13 +814,9 @@ def tangent_permute(input, dims, result, input_t):
 DERIVATIVE_permute = Derivative(
     "ops/views/derivatives.yaml:27",
     {"input": "ops/views/derivatives.yaml:29"},
-    saved=("dims",),
-    save=save_permute,
-    backward=backward_permute,
-    on_arrays=array_backward_permute,
-    linearity="linear",
-    tangent=tangent_permute,
-    tangent_origins=("ops/views/derivatives.yaml:30",),
+    saved=SavedValues(("dims",), save_permute),
+    reverse=ReverseMode(backward_permute, on_arrays=array_backward_permute),
+    forward=ForwardMode(tangent_permute, ("ops/views/derivatives.yaml:30",), linearity="linear"),
 )
 OP_permute = Operator(
     "opgrad",
@@ -954,13 +937,9 @@ def tangent_transpose(input, dim0, dim1, result, input_t):
 DERIVATIVE_transpose = Derivative(
     "ops/views/derivatives.yaml:32",
     {"input": "ops/views/derivatives.yaml:34"},
-    saved=("dim0", "dim1"),
-    save=save_transpose,
-    backward=backward_transpose,
-    on_arrays=array_backward_transpose,
-    linearity="linear",
-    tangent=tangent_transpose,
-    tangent_origins=("ops/views/derivatives.yaml:35",),
+    saved=SavedValues(("dim0", "dim1"), save_transpose),
+    reverse=ReverseMode(backward_transpose, on_arrays=array_backward_transpose),
+    forward=ForwardMode(tangent_transpose, ("ops/views/derivatives.yaml:35",), linearity="linear"),
 )
 OP_transpose = Operator(
     "opgrad",
@@ -1631,13 +1610,9 @@ def tangent_diagonal(input, offset, dim1, dim2, result, input_t):
 DERIVATIVE_diagonal = Derivative(
     "ops/views/derivatives.yaml:37",
     {"input": "ops/views/derivatives.yaml:39"},
-    saved=("offset", "dim1", "dim2", "_input_shape"),
-    save=save_diagonal,
-    backward=backward_diagonal,
-    on_arrays=array_backward_diagonal,
-    linearity="linear",
-    tangent=tangent_diagonal,
-    tangent_origins=("ops/views/derivatives.yaml:40",),
+    saved=SavedValues(("offset", "dim1", "dim2", "_input_shape"), save_diagonal),
+    reverse=ReverseMode(backward_diagonal, on_arrays=array_backward_diagonal),
+    forward=ForwardMode(tangent_diagonal, ("ops/views/derivatives.yaml:40",), linearity="linear"),
 )
 OP_diagonal = Operator(
     "opgrad",
@@ -1751,13 +1726,13 @@ def tangent__undiagonal(input, size, offset, dim1, dim2, result, input_t):
 DERIVATIVE__undiagonal = Derivative(
     "ops/views/derivatives.yaml:42",
     {"input": "ops/views/derivatives.yaml:44"},
-    saved=("offset", "dim1", "dim2"),
-    save=save__undiagonal,
-    backward=backward__undiagonal,
-    on_arrays=array_backward__undiagonal,
-    linearity="linear",
-    tangent=tangent__undiagonal,
-    tangent_origins=("ops/views/derivatives.yaml:45",),
+    saved=SavedValues(("offset", "dim1", "dim2"), save__undiagonal),
+    reverse=ReverseMode(backward__undiagonal, on_arrays=array_backward__undiagonal),
+    forward=ForwardMode(
+        tangent__undiagonal,
+        ("ops/views/derivatives.yaml:45",),
+        linearity="linear",
+    ),
 )
 OP__undiagonal = Operator(
     "opgrad",
@@ -1844,10 +1819,12 @@ def tangent_view_as_real(input, result, input_t):
 DERIVATIVE_view_as_real = Derivative(
     "ops/views/derivatives.yaml:47",
     {"input": "ops/views/derivatives.yaml:49"},
-    backward=backward_view_as_real,
-    linearity="linear",
-    tangent=tangent_view_as_real,
-    tangent_origins=("ops/views/derivatives.yaml:50",),
+    reverse=ReverseMode(backward_view_as_real),
+    forward=ForwardMode(
+        tangent_view_as_real,
+        ("ops/views/derivatives.yaml:50",),
+        linearity="linear",
+    ),
 )
 OP_view_as_real = Operator(
     "opgrad",
@@ -1938,10 +1915,12 @@ def tangent_view_as_complex(input, result, input_t):
 DERIVATIVE_view_as_complex = Derivative(
     "ops/views/derivatives.yaml:52",
     {"input": "ops/views/derivatives.yaml:54"},
-    backward=backward_view_as_complex,
-    linearity="linear",
-    tangent=tangent_view_as_complex,
-    tangent_origins=("ops/views/derivatives.yaml:55",),
+    reverse=ReverseMode(backward_view_as_complex),
+    forward=ForwardMode(
+        tangent_view_as_complex,
+        ("ops/views/derivatives.yaml:55",),
+        linearity="linear",
+    ),
 )
 OP_view_as_complex = Operator(
     "opgrad",

@@ -1,4 +1,4 @@
-"""Valid Python in a declaration that cannot be what its author meant."""
+"""Lints: valid Python in a declaration that cannot be what its author meant."""
 
 from __future__ import annotations
 
@@ -17,16 +17,16 @@ from opgrad_codegen.model import (
 )
 from opgrad_codegen.parse.nodes import Text
 
-_Slips = Iterator[tuple[Text, ast.AST, str]]
+_Findings = Iterator[tuple[Text, ast.AST, str]]
 
 
-def report_slips(declaration: Declaration, entry: DerivativeEntry | None, report: Report) -> None:
+def lint(declaration: Declaration, entry: DerivativeEntry | None, report: Report) -> None:
     with contextlib.suppress(Mistake):  # code that does not parse is reported where it is used
-        for code, node, cause in _slips(declaration, entry):
+        for code, node, cause in _findings(declaration, entry):
             report.add(code.origin.below(getattr(node, "lineno", 1) - 1), cause)
 
 
-def _slips(declaration: Declaration, entry: DerivativeEntry | None) -> _Slips:
+def _findings(declaration: Declaration, entry: DerivativeEntry | None) -> _Findings:
     schema = declaration.schema
     tensors = {each.name for each in schema.tensors}
     floating = tensors - set(declaration.dtype.arguments)
@@ -50,10 +50,10 @@ def _slips(declaration: Declaration, entry: DerivativeEntry | None) -> _Slips:
 
 
 def _nodes(code: Text) -> Iterator[ast.AST]:
-    return (node for tree in syntax.statements(code) for node in ast.walk(tree))
+    return syntax.walk(syntax.statements(code))
 
 
-def _uncalled(code: Text, arguments: Collection[str]) -> _Slips:
+def _uncalled(code: Text, arguments: Collection[str]) -> _Findings:
     match syntax.statements(code):
         case [ast.FunctionDef() as node] | [ast.Expr(ast.Lambda() as node)]:
             yield code, node, "write only the function's body; `op` names its arguments"
@@ -65,7 +65,7 @@ def _uncalled(code: Text, arguments: Collection[str]) -> _Slips:
 
 def _mathematical_notation(
     code: Text, tensors: Collection[str], floating: Collection[str]
-) -> _Slips:
+) -> _Findings:
     rebound = syntax.names_bound(syntax.statements(code))
     for node in _nodes(code):
         match node:
@@ -86,15 +86,15 @@ def _is_arithmetic_on(node: ast.expr, names: Collection[str]) -> bool:
     return isinstance(node, ast.Name) and node.id in names
 
 
-def _elementwise_condition(code: Text, tensors: Collection[str]) -> _Slips:
+def _elementwise_condition(code: Text, tensors: Collection[str]) -> _Findings:
     match syntax.sole_expression(code):
         case ast.Compare(left, [op, *_], others) as node if not isinstance(op, ast.Is | ast.IsNot):
             if any(_is_arithmetic_on(side, tensors) for side in (left, *others)):
                 yield code, node, "this compares each element; do that in the kernel, and `raise`"
 
 
-def _writes(code: Text, given: Collection[str]) -> _Slips:
-    """Gradients and saved values are shared with other nodes, and with the caller."""
+def _writes(code: Text, given: Collection[str]) -> _Findings:
+    """Writes to a gradient or a saved value, which other nodes and the caller share."""
     shared = {*given} - syntax.names_bound(syntax.statements(code))
     for node in _nodes(code):
         match node:
@@ -112,8 +112,8 @@ def _is_in_place(method: str) -> bool:
     return method.endswith("_") and not method.endswith("__")
 
 
-def _without_gradient(backward: Formulas, grads: list[str]) -> _Slips:
-    """Such a formula passes for right under `sum().backward()`, where the gradient is 1."""
+def _without_gradient(backward: Formulas, grads: list[str]) -> _Findings:
+    """Formulas that ignore `grad`. They look right under `sum().backward()`, where it is 1."""
     carriers = {*grads, *syntax.names_bound(syntax.statements(backward.let or Text()))}
     for code in backward.by_name.values():
         tree = syntax.sole_expression(code)

@@ -42,7 +42,7 @@ _NUMBER_KINDS = ("int", "float", "bool", "str", "Scalar")
 
 
 @dataclass(frozen=True)
-class Chain:
+class DifferentiatedComposite:
     """A composite as a kernel and backward formulas, for real floats outside any transform."""
 
     kernel: Function
@@ -50,9 +50,9 @@ class Chain:
     program: Sequence[str]
 
 
-def chain(
+def differentiate(
     context: Context, declaration: Declaration, entry: DerivativeEntry | None
-) -> Chain | None:
+) -> DifferentiatedComposite | None:
     """None if the operator is not a pointwise composite that gains from this."""
     code, rule, schema = declaration.composite, declaration.dtype, declaration.schema
     if code is None or entry is not None or declaration.kernels or declaration.shape is not None:
@@ -68,12 +68,12 @@ def chain(
         if each.optional if each.is_tensor else (each.kind not in _NUMBER_KINDS or may_be_complex):
             return None
     with unless_untranslatable():
-        return _Chainer(context, declaration, code).run()
+        return _ReversePass(context, declaration, code).run()
     return None
 
 
-class _Chainer:
-    """Runs backward through the composite at generation, with each operator's own formulas."""
+class _ReversePass:
+    """Applies the chain rule to the composite's terms, with each operator's own formulas."""
 
     def __init__(self, context: Context, declaration: Declaration, code: Text) -> None:
         self.context, self.declaration, self.code = context, declaration, code
@@ -81,14 +81,14 @@ class _Chainer:
         self.args = argument_terms(self.tracer, declaration)
         self.scope = self.tracer.scope_of(context.table, declaration, self.args, on_arrays=False)
 
-    def run(self) -> Chain | None:
+    def run(self) -> DifferentiatedComposite | None:
         declaration, origin = self.declaration, self.code.origin
         value = self.tracer.block(function_body(self.code), self.scope)
-        outcomes = list(_outcomes(value))
+        branches = list(_branches(value))
         tensors = {arg for arg in self.args if arg.kind != NUMBER}
-        if any(o.kind != REAL or o.head == NAME or tensors - set(in_order([o])) for o in outcomes):
+        if any(o.kind != REAL or o.head == NAME or tensors - set(in_order([o])) for o in branches):
             return None
-        if all(sum(isinstance(t.head, Primitive) for t in in_order([o])) < 2 for o in outcomes):
+        if all(sum(isinstance(t.head, Primitive) for t in in_order([o])) < 2 for o in branches):
             return None
         name = declaration.schema.results[0].name
         program = program_source(kinds_of(self.args), {name: self.tracer.lower(value)})
@@ -104,18 +104,18 @@ class _Chainer:
             [origin_comment(origin, "composite, on arrays"), *lines],
         )
 
-        grads = {arg.value[0]: self._chained(value, arg) for arg in self.args if arg.kind == REAL}
+        grads = {arg.value[0]: self._gradient(value, arg) for arg in self.args if arg.kind == REAL}
         printer = _FormulaPrinter(self.context, declaration, list(grads.values()), {value: name})
         by_name = {text_at(origin, n): text_at(origin, printer.source(g)) for n, g in grads.items()}
         let = text_at(origin, "\n".join(printer.lines)) if printer.lines else None
-        return Chain(
+        return DifferentiatedComposite(
             kernel, DerivativeEntry(origin, backward=Formulas(origin, by_name, let)), program
         )
 
-    def _chained(self, value: Term, input: Term) -> Term:
+    def _gradient(self, value: Term, input: Term) -> Term:
         tracer = self.tracer
         if value.head == CHOICE:
-            sides = [functools.partial(self._chained, side, input) for side in value.args[1:]]
+            sides = [functools.partial(self._gradient, side, input) for side in value.args[1:]]
             return tracer.choice(value.args[0], *sides)
         order, dependent = in_order([value]), {input}
         for term in order:
@@ -147,16 +147,16 @@ class _Chainer:
                 yield arg, gradient_term(self.tracer, scope, declaration, entry, name, grad, term)
 
 
-def _outcomes(term: Term) -> Iterator[Term]:
+def _branches(term: Term) -> Iterator[Term]:
     if term.head != CHOICE:
         yield term
         return
     for side in term.args[1:]:
-        yield from _outcomes(side)
+        yield from _branches(side)
 
 
 class _FormulaPrinter(Printer):
-    """Writes calls of operators as the chained operator's own formulas would."""
+    """Prints terms as formulas of the composite, which call operators by name."""
 
     def __init__(
         self, context: Context, owner: Declaration, roots: list[Term], names: Mapping[Term, str]
@@ -193,5 +193,5 @@ class _FormulaPrinter(Printer):
 
 
 def _is_cast(term: Term) -> bool:
-    """Whether this stands for a promotion of a mask, which the operator will do by itself."""
+    """Whether the term only converts a mask to a float, as an operator's promotion will."""
     return bool(term.head == "where")
