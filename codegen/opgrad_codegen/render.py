@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import functools
 import re
+import sys
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import jinja2
+from jinja2.bccache import Bucket
 
 from opgrad_codegen.analyse.builtin import INDEX, index_of
 from opgrad_codegen.analyse.modules import SUBMODULE
@@ -20,10 +23,18 @@ from opgrad_codegen.internals import internals_version
 from opgrad_codegen.layout import WIDTH, laid_out
 from opgrad_codegen.model import SOURCE_FOLDER
 from opgrad_codegen.output import is_cache
+from opgrad_runtime.compiled import cache
 
 _IDENTIFIER = re.compile(r'(?<![\w."])[^\W\d]\w*')
 _ORIGIN = re.compile(r"^ *# (\S.*?\.yaml):(\d+)", re.MULTILINE)
 _NOT_CODE = re.compile(r'^ *#.*$|^ *"""(?s:.*?)"""$', re.MULTILINE)
+_OPTIONS: dict[str, Any] = {
+    "undefined": jinja2.StrictUndefined,
+    "trim_blocks": True,
+    "lstrip_blocks": True,
+    "keep_trailing_newline": True,
+    "optimized": False,  # folding constants takes longer than it saves
+}
 
 
 def _listed(items: Sequence[str], before: str, after: str, indent: int = 0) -> str:
@@ -40,15 +51,26 @@ def _unshadowed(definition: str) -> str:
     return re.sub(r"(?<!def )\b(bool|int|float|complex)\b(?![\"':])", r"builtins.\1", definition)
 
 
+class _CompiledTemplates(jinja2.BytecodeCache):
+    """Kept on disk, as compiling the templates takes longer than generating a small library."""
+
+    def _name(self, bucket: Bucket) -> str:
+        return cache.digest(bucket.key, bucket.checksum, jinja2.__version__, sys.version, _OPTIONS)
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        if content := cache.read(self._name(bucket)):
+            bucket.bytecode_from_string(content)
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        cache.write(self._name(bucket), bucket.bytecode_to_string())
+
+
 @functools.cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-        optimized=False,  # folding constants takes longer than it saves
+        bytecode_cache=_CompiledTemplates(),
+        **_OPTIONS,
     )
     environment.filters.update(literal=literal, listed=_listed, unshadowed=_unshadowed)
     environment.filters.update(targets=targets, tuple_of=tuple_of)

@@ -136,3 +136,21 @@ def test_the_json_schemas_accept_real_files_and_refuse_a_typo(file):
 def test_importing_opgrad_loads_nothing_heavy(tmp_path):
     loaded = python("import sys, opgrad; print(*sys.modules)", tmp_path).split()
     assert not {"yaml", "jinja2", "scipy", "numba", "safetensors", "torch"}.intersection(loaded)
+
+
+def test_stored_templates_give_the_same_package_even_if_damaged(sciops, tmp_path):
+    program = f"""if True:
+        import pathlib, opgrad_codegen.generate as generator
+        print(generator.generate(pathlib.Path({str(sciops)!r}))[1])
+    """
+
+    def was_stale():
+        return python(program, tmp_path, OPGRAD_CACHE_DIR=str(tmp_path / "cache")).strip() == "True"
+
+    assert was_stale()
+    assert not was_stale()
+    stored = [each for each in (tmp_path / "cache").rglob("*") if each.is_file()]
+    assert stored
+    for each in stored:
+        each.write_bytes(each.read_bytes()[:-20])
+    assert not was_stale()

@@ -36,8 +36,8 @@ class KernelCalls:
         is_pair = self.is_pointwise_ufunc and len(self.schema.tensors) == 2
         if is_pair and knows_size and self.is_builtin:
             one_fills = "(_shape is _first or _shape == _first or _shape == _second)"
-            crossed = _quietly("_crossed", *self._parts(), "_shape", "_dtype")
-            found += [(f"{is_small} and {one_fills}", self.plain()), (is_small, crossed)]
+            outer = _quietly("_crossed", *self._parts(), "_shape", "_dtype")
+            found += [(f"{is_small} and {one_fills}", self.plain()), (is_small, outer)]
         else:
             found.append((is_small, self.plain()))
         return [*found, ("", self._large())]
