@@ -104,6 +104,10 @@ class stretched_source(NamedTuple):
     stretched: Tensor
     source: Tensor
 
+class X_Y(NamedTuple):
+    X: Tensor
+    Y: Tensor
+
 class values_vectors(NamedTuple):
     values: Tensor
     vectors: Tensor
@@ -111,6 +115,11 @@ class values_vectors(NamedTuple):
 class eigenvalues_eigenvectors(NamedTuple):
     eigenvalues: Tensor
     eigenvectors: Tensor
+
+class values_right_left(NamedTuple):
+    values: Tensor
+    right: Tensor
+    left: Tensor
 
 class U_S_Vh_more_U_more_Vh(NamedTuple):
     U: Tensor

@@ -52,21 +52,59 @@ _undefined:
     input: _undefined(grad, input.shape[-2], input.shape[-1])
   forward: linear
 
+_only_zeros:
+  backward:
+    input: _only_zeros(grad, mask)
+  forward: _only_zeros(input_t, mask)
+
+# A tangent that is NaN under the mask, as is any gradient that is pulled back through it there.
+undefined_where(mask, tangent): _only_zeros(tangent, mask) + where(mask, nan, 0).to(tangent.dtype)
+
+# While it has no gradient, the complement must not bring in the loose columns at higher orders.
+complement_gradient(basis, rest, loose, grad): |
+  idle = touched(loose.mT) & ~touched(grad)
+  return -frozen(idle, rest) @ (_only_zeros(grad, idle).mH @ frozen(idle, basis))
+
+complement_change(basis, rest, loose, change): |
+  return undefined_where(touched(loose.mT), -basis @ (where(loose, 0, change).mH @ rest))
+
 _complement:
   backward:
-    basis: -result @ (grad.mH @ basis) if determined else _undefined(grad, *basis.shape[-2:])
+    basis: complement_gradient(basis, result, loose, grad) if determined else _undefined(grad, *basis.shape[-2:])
     rest: non_differentiable
-  forward: -basis @ (basis_t.mH @ result) if determined else _undefined(basis_t, *rest.shape[-2:])
+  forward: complement_change(basis, result, loose, basis_t) if determined else _undefined(basis_t, *rest.shape[-2:])
 
-# R keeps a real diagonal, which fixes the phases of Q.
+# The factors of the leading independent columns, filled up with zeros and with the identity.
+sound_factors(Q, R): |
+  square = R[..., : R.shape[-2]]
+  loose = _dependent_columns(square)[..., None, :]
+  return where(loose, 0, Q), where(loose, identity_like(square, *square.shape[-2:]), square), loose
+
+# R keeps a real diagonal, which fixes the phases of Q. Over the dependent columns, and the further
+# ones of a wide matrix, R is Q.mH @ A.
+qr_gradient(A, Q, R, grad_Q, grad_R): |
+  basis, factor, loose = sound_factors(Q, R)
+  count, rows = R.shape[-2], _only_zeros(triu(grad_R), loose.mT)
+  late, further = where(loose, rows[..., :count], 0), rows[..., count:]
+  columns = _only_zeros(grad_Q, loose) + A @ cat([late, further], -1).mH
+  half = lower_half(((rows[..., :count] - late) @ factor.mH - basis.mH @ columns).mH)
+  found = right_divided(columns + basis @ (half + half.mH + late), factor.mH, False)
+  return cat([found, basis @ further], -1) if further.shape[-1] else found
+
 _qr:
   constant_results: [rest]
   backward:
-    let: half = lower_half((grad_R @ R.mH - Q.mH @ grad_Q).mH)
-    A: right_divided(grad_Q + Q @ (half + half.mH), R.mH, False)
+    A: qr_gradient(A, Q, R, grad_Q, grad_R)
   forward:
     let: |
-      moved = right_divided(A_t, R, True)
-      growth = lower_half(2 * hermitian_part(Q.mH @ moved)).mH
-    Q: moved - Q @ growth
-    R: growth @ R
+      basis, factor, loose = sound_factors(Q, R)
+      count = R.shape[-2]
+      moved = right_divided(A_t[..., :count], factor, True)
+      inner = basis.mH @ moved
+      growth = lower_half(2 * hermitian_part(where(loose, 0, inner))).mH
+      turn = moved - basis @ growth
+      turned = turn.mH @ A
+      square = where(loose, inner + turned[..., :count], growth @ factor)
+      further = basis.mH @ A_t[..., count:] + turned[..., count:]
+    Q: undefined_where(loose, turn)
+    R: triu(undefined_where(loose.mT, cat([square, further], -1)))

@@ -1,4 +1,6 @@
-imports: [opgrad_runtime.kernels.solvers as solvers]
+imports:
+  - opgrad_runtime.kernels.perturbation as perturbation
+  - opgrad_runtime.kernels.solvers as solvers
 
 templates:
   - &lapack {dtype: {inputs: inexact, refuse: float16}, complex: true}
@@ -17,6 +19,10 @@ helpers:
   permutation_matrix(packed, pivots): |
     rows = packed.shape[-2]
     return _swap_rows(identity_like(packed, rows, rows), pivots, True)
+
+  # Which columns hold anything but zeros, as a row.
+  touched(matrix): sum(matrix != 0, -2, True) > 0
+  frozen(mask, matrix): where(mask, matrix.detach(), matrix)
 
 ops:
   - op: _cholesky(Tensor A, bool strict) -> Tensor
@@ -137,40 +143,53 @@ ops:
     shape: (..., m, n) -> (..., rows, columns)
     kernel: xp.where(input.any((-2, -1), keepdims=True), xp.nan, xp.zeros((rows, columns), input.dtype))
 
-  - op: _complement(Tensor basis, Tensor rest, bool determined) -> Tensor
+  - op: _only_zeros(Tensor input, Tensor mask) -> Tensor
+    doc: The input, with `_undefined` applied to each element under the mask.
+    family: pointwise
+    dtype: {mask: bool}
+    complex: true
+    kernel: xp.where(mask & (input != 0), xp.nan, input)
+
+  - op: _dependent_columns(Tensor R) -> Tensor
+    dtype: bool
+    complex: true
+    shape: (..., n, n) -> (..., n)
+    kernel: perturbation.dependent_columns(xp, R)
+
+  - op: _complement(Tensor basis, Tensor rest, Tensor loose, bool determined) -> Tensor
     doc: >-
       A copy of `rest`, whose columns complete those of `basis`. It moves with the basis if that
-      determines it, and otherwise has no derivative.
-    <<: *lapack
-    shape: (..., m, k), (..., m, r) -> (..., m, r)
+      determines it, and otherwise has no derivative. The `loose` columns of the basis have none.
+    dtype: {inputs: inexact, loose: bool}
+    complex: true
+    shape: (..., m, k), (..., m, r), (..., j, k) -> (..., m, r)
     kernel: rest.copy()
 
   - op: _qr(Tensor A, bool complete) -> (Tensor Q, Tensor R, Tensor rest)
-    doc: For matrices that are not wide. `rest` holds the further columns of a complete Q.
+    doc: "`rest` holds the further columns of a complete Q."
     <<: *lapack
-    shape: (..., m, n) -> (..., m, n), (..., n, n), (..., m, (m - n) * complete)
+    shape: (..., m, n) -> (..., m, min(m, n)), (..., min(m, n), n), (..., m, max(m - n, 0) * complete)
     kernel: |
       basis, factor = solvers.qr(xp, A, complete)
-      count = A.shape[-1]
+      count = min(A.shape[-2:])
       return basis[..., :count].copy(), factor[..., :count, :], basis[..., count:].copy()
 
   - op: linalg.qr(Tensor A, str mode="reduced") -> (Tensor Q, Tensor R)
     doc: >-
       A = Q @ R, with orthonormal columns in Q and an upper triangular R. Q is square in the mode
-      "complete" and empty in the mode "r". Derivatives need the leading columns to be independent.
+      "complete" and empty in the mode "r". From the first column of A that depends on those before it,
+      the columns of Q and the rows of R have no finite derivative.
     variants: [out]
     check:
       A.ndim >= 2: expected at least 2 dimensions, got shape {A.shape}
       mode in ("reduced", "complete", "r"): the mode must be "reduced", "complete" or "r", got {mode}
     composite: |
-      rows, columns = A.shape[-2:]
-      basis, factor, rest = _qr(A[..., :rows], mode == "complete")
-      if columns > rows:
-          factor = cat([factor, basis.mH @ A[..., rows:]], -1)
+      basis, factor, rest = _qr(clone(A), mode == "complete")  # backward reads the clone
       if rest.shape[-1]:
           determined = rest.shape[-1] == 1 and not A.is_complex()
-          basis = cat([basis, _complement(basis, rest, determined)], -1)
-          factor = _unslice(factor, A.shape, (..., builtins.slice(columns), builtins.slice(None)))
+          loose = _dependent_columns(factor)[..., None, :]
+          basis = cat([basis, _complement(basis, rest, loose, determined)], -1)
+          factor = _unslice(factor, A.shape, (..., builtins.slice(A.shape[-1]), builtins.slice(None)))
       return A.new_empty(0) if mode == "r" else basis, factor
     samples: ["invertible(2, 3)", "invertible(4)[:, :2]", 'cat([invertible(2), t(2, 2)], 1), "complete"']
     invalid: ["t(3)", 't(3, 3), "full"']

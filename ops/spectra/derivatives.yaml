@@ -1,97 +1,150 @@
-# Where values repeat, their own derivatives are those along the vectors returned: exact for a
-# function that treats the repeated values alike, and a subgradient for others. The vectors have none.
+# Where values repeat, their own first derivatives are those along the vectors returned: exact for a
+# function that treats the repeated values alike, and a subgradient for others. Their vectors have
+# none, and are called loose. A loose column that the loss does not use is idle.
+#
+# At every order, a column's formulas read only the matrix and that column's own value and vectors.
+# The other columns are hidden inside `_eigen_solve` and `_singular_solve`, so that an idle one
+# cannot spoil the rest.
 
 linalg.eigvalsh: composite
 linalg.eigvals: composite
 linalg.svdvals: composite
 
-on_diagonal(matrix): eye(matrix.shape[-1], dtype=bool_, device=matrix.device)
-diagonal_matrix(values): _undiagonal(values, (*values.shape, values.shape[-1]), 0, values.ndim - 1, values.ndim)
-skew_part(matrix): (matrix - matrix.mH) / 2
+column_products(first, second): sum(conj(first) * second, -2, True)
 
-# Which columns have a gradient, as a row; and which pairs of columns.
-touched(grad): sum(grad != 0, -2, True) > 0
-paired(columns): columns | columns.mT
+eigen_solved(A, values, right, left, sides, loose, idle): |
+  checked = _only_zeros(sides, loose)
+  return where(idle, checked, _eigen_solve(A, values.to(A.dtype), right, left, checked))
 
-# A divisor that is only rounding noise would give a finite quotient that means nothing. So it
-# becomes 0 wherever the quotient matters.
-denoised(divisor, values, matters): |
-  noise = 16 * spectra.epsilon(values.dtype) * extreme_size(abs(values), -1, True, False)
-  return where((abs(divisor) <= noise[..., None, None]) & matters, 0, divisor)
+loose_eigenvectors(values, right, left): _repeated(values)[..., None, :] | ~touched(right) | ~touched(left)
 
-# Element (i, j) divided by values[j] - values[i], and 0 on the diagonal.
-over_gaps(matrix, values, matters): |
-  gaps = denoised(values[..., None, :] - values[..., None], values, matters)
-  return where(on_diagonal(matrix), 0, matrix) / where(on_diagonal(matrix), 1, gaps)
-
-# Element (i, j) of a skew matrix divided by values[i] + values[j].
-over_sums(matrix, values, matters): |
-  sums = denoised(values[..., None, :] + values[..., None], values, matters)
-  return matrix / (sums if matrix.is_complex() else where(on_diagonal(matrix), 1, sums))
-
-# The part of each column that lies outside the basis, divided by its singular value.
-outside(matrix, basis, values, matters): |
-  if basis.shape[-2] == basis.shape[-1]:
-      return zeros_like(matrix)
-  return (matrix - basis @ (basis.mH @ matrix)) / denoised(values[..., None, :], values, matters)
+_eigen_solve:
+  backward:
+    let: |
+      loose = loose_eigenvectors(values, right, left)
+      idle = loose & ~touched(grad)
+      pulled = eigen_solved(A.mH, conj(values), left, right, grad, loose, idle)
+      y, x = where(idle, 0, pulled), where(idle, 0, result)
+    A: y @ x.mH
+    values: -column_products(x, y)[..., 0, :]
+    right: where(idle, 0, -y * column_products(sides, left))
+    left: where(idle, 0, -x * column_products(grad, right))
+    sides: pulled
+  forward:
+    let: |
+      moved = sides_t + A_t @ result - values_t[..., None, :] * result - right_t * column_products(left, sides)
+      change = _eigen_solve(A, values, right, left, moved) - right * column_products(left_t, result)
+    result: undefined_where(loose_eigenvectors(values, right, left), change)
 
 # The input is taken to be Hermitian: so is its gradient, and only that part of a tangent counts.
-eigh_gradient(values, vectors, grad_values, grad_vectors): |
+eigh_gradient(A, values, vectors, grad_values, grad_vectors): |
+  loose, weights = _repeated(values)[..., None, :], grad_values[..., None, :]
+  idle = loose & (weights == 0)
   if grad_vectors is None:
-      return (vectors * grad_values[..., None, :]) @ vectors.mH
-  turn = over_gaps(skew_part(vectors.mH @ grad_vectors), values, paired(touched(grad_vectors)))
-  return vectors @ (turn + diagonal_matrix(grad_values)) @ vectors.mH
+      basis = frozen(idle, vectors)
+      return (basis * _only_zeros(weights, idle)) @ basis.mH
+  idle = idle & ~touched(grad_vectors)
+  basis = frozen(idle, vectors)
+  turn = eigen_solved(hermitian_part(A), values, vectors, vectors, grad_vectors, loose, idle)
+  return hermitian_part((turn + basis * _only_zeros(weights, idle)) @ basis.mH)
 
 _eigh:
   backward:
-    A: eigh_gradient(values, vectors, grad_values, None if grad_vectors is None else grad_vectors)
+    A: eigh_gradient(A, values, vectors, grad_values, None if grad_vectors is None else grad_vectors)
   forward:
-    let: inner = vectors.mH @ hermitian_part(A_t) @ vectors
-    values: real(diagonal(inner, 0, -2, -1))
-    vectors: vectors @ over_gaps(inner, values, True)
+    let: |
+      moved = hermitian_part(A_t) @ vectors
+      turn = _eigen_solve(hermitian_part(A), values.to(A.dtype), vectors, vectors, moved)
+    values: real(column_products(vectors, moved))[..., 0, :]
+    vectors: undefined_where(_repeated(values)[..., None, :], turn)
 
-# The vectors of a defective matrix are dependent up to rounding, and nothing has a derivative.
-dual_vectors(vectors): |
-  dual = _inverse(vectors, False)
-  return dual * where(abs(dual) > spectra.epsilon(vectors.dtype) ** -0.75, nan, 1)
-
-keeping_length(change, vectors): change - vectors * real(sum(conj(vectors) * change, -2, True))
-
-eig_turn(values, vectors, grad): >-
-  over_gaps(vectors.mH @ keeping_length(grad, vectors), conj(values), paired(touched(grad)))
+# A defective eigenvalue, whose left vector is zero, has no derivative either.
+eig_gradient(A, values, right, left, grad_values, grad_right, grad_left): |
+  loose, weights = loose_eigenvectors(values, right, left), grad_values[..., None, :]
+  idle = loose & (weights == 0)
+  for grad in (grad_right, grad_left):
+      idle = idle if grad is None else idle & ~touched(grad)
+  basis, dual = frozen(idle, right), where(idle, right.detach(), left)
+  columns = dual * _only_zeros(weights, idle | ~touched(left))
+  if grad_right is not None:
+      columns = columns + eigen_solved(A.mH, conj(values), left, right, grad_right, loose, idle)
+  if grad_left is None:
+      return columns @ basis.mH
+  return columns @ basis.mH + dual @ eigen_solved(A, values, right, left, grad_left, loose, idle).mH
 
 _eig:
   backward:
-    let: dual = dual_vectors(vectors).mH
     A: >-
-      (dual * grad_values[..., None, :] if grad_vectors is None else
-      dual @ (eig_turn(values, vectors, grad_vectors) + diagonal_matrix(grad_values))) @ vectors.mH
+      eig_gradient(A.to(right.dtype), values, right, left, grad_values,
+      None if grad_right is None else grad_right, None if grad_left is None else grad_left)
   forward:
-    let: inner = dual_vectors(vectors) @ A_t.to(vectors.dtype) @ vectors
-    values: diagonal(inner, 0, -2, -1)
-    vectors: keeping_length(vectors @ over_gaps(inner, values, True), vectors)
+    let: |
+      matrix, change = A.to(right.dtype), A_t.to(right.dtype)
+      loose, moved = loose_eigenvectors(values, right, left), change @ right
+    values: undefined_where(~touched(left), column_products(left, moved))[..., 0, :]
+    right: undefined_where(loose, _eigen_solve(matrix, values, right, left, moved))
+    left: undefined_where(loose, _eigen_solve(matrix.mH, conj(values), left, right, change.mH @ left))
 
-svd_vector_gradient(U, S, V, grad_U, grad_V): |
-  left, right = skew_part(U.mH @ grad_U), skew_part(V.mH @ grad_V)
-  used = touched(grad_U) | touched(grad_V)
-  inner = over_gaps(left + right, S, paired(used)) + over_sums(left - right, S, paired(used))
-  return (U @ inner + outside(grad_U, U, S, used)) @ V.mH + U @ outside(grad_V, V, S, used).mH
+# The parts of two columns that `_singular_solve` leaves out, as multiples of U's and V's.
+along_vectors(U, V, upper, lower): |
+  a, b = column_products(U, upper), column_products(V, lower)
+  phase = (a - real(a) + b - real(b)) / 2
+  return real(a) + phase, real(b) + phase
+
+singular_solved(A, U, S, V, upper, lower, idle): |
+  x, y = _singular_solve(A, U, S, V, upper, lower)
+  return where(idle, upper, x), where(idle, lower, y)
+
+_singular_solve:
+  backward:
+    let: |
+      loose = loose_singular_vectors(S, U) | loose_singular_vectors(S, V)
+      idle = loose & ~touched(grad_X) & ~touched(grad_Y)
+      pulled = singular_solved(A, U, S, V, _only_zeros(grad_X, loose), _only_zeros(grad_Y, loose), idle)
+      p, q = where(idle, 0, pulled[0]), where(idle, 0, pulled[1])
+      x, y = where(idle, 0, X), where(idle, 0, Y)
+      given, asked = along_vectors(U, V, upper, lower), along_vectors(U, V, grad_X, grad_Y)
+    A: p @ y.mH + x @ q.mH
+    U: where(idle, 0, -p * conj(given[0]) - x * conj(asked[0]))
+    S: -real(column_products(x, p) + column_products(y, q))[..., 0, :]
+    V: where(idle, 0, -q * conj(given[1]) - y * conj(asked[1]))
+    upper: pulled[0]
+    lower: pulled[1]
+  forward:
+    let: |
+      loose = loose_singular_vectors(S, U) | loose_singular_vectors(S, V)
+      given, turned = along_vectors(U, V, upper, lower), along_vectors(U_t, V_t, X, Y)
+      change = _singular_solve(
+          A, U, S, V,
+          upper_t + A_t @ Y - S_t[..., None, :] * X - U_t * given[0],
+          lower_t + A_t.mH @ X - S_t[..., None, :] * Y - V_t * given[1],
+      )
+    X: undefined_where(loose, change[0] - U * turned[0])
+    Y: undefined_where(loose, change[1] - V * turned[1])
+
+svd_gradient(A, U, S, V, grad_U, grad_S, grad_Vh): |
+  loose_U, loose_V = loose_singular_vectors(S, U), loose_singular_vectors(S, V)
+  weights = grad_S[..., None, :]
+  idle = (loose_U | loose_V) & (weights == 0)
+  if grad_U is None and grad_Vh is None:
+      return (frozen(idle, U) * _only_zeros(weights, idle)) @ frozen(idle, V).mH
+  upper = zeros_like(U) if grad_U is None else _only_zeros(grad_U, loose_U)
+  lower = zeros_like(V) if grad_Vh is None else _only_zeros(grad_Vh.mH, loose_V)
+  idle = idle & ~touched(upper) & ~touched(lower)
+  x, y = singular_solved(A, U, S, V, upper, lower, idle)
+  left, right = frozen(idle, U), frozen(idle, V)
+  return (x + left * _only_zeros(weights, idle)) @ right.mH + left @ y.mH
 
 _svd:
   constant_results: [more_U, more_Vh]
   backward:
-    let: |
-      of_values = (U * grad_S[..., None, :]) @ Vh
-      only_values = grad_U is None and grad_Vh is None
     A: >-
-      of_values if only_values else of_values + svd_vector_gradient(
-        U, S, Vh.mH, zeros_like(U) if grad_U is None else grad_U,
-        (zeros_like(Vh) if grad_Vh is None else grad_Vh).mH)
+      svd_gradient(A, U, S, Vh.mH, None if grad_U is None else grad_U, grad_S,
+      None if grad_Vh is None else grad_Vh)
   forward:
     let: |
       moved = A_t @ Vh.mH
-      inner = U.mH @ moved
-      together, apart = over_gaps(hermitian_part(inner), S, True), over_sums(skew_part(inner), S, True)
-    U: U @ (together + apart) + outside(moved, U, S, True)
-    S: real(diagonal(inner, 0, -2, -1))
-    Vh: (Vh.mH @ (together - apart) + outside(A_t.mH @ U, Vh.mH, S, True)).mH
+      turn = _singular_solve(A, U, S, Vh.mH, moved, A_t.mH @ U)
+    U: undefined_where(loose_singular_vectors(S, U), turn[0])
+    S: real(column_products(U, moved))[..., 0, :]
+    Vh: undefined_where(loose_singular_vectors(S, Vh.mH), turn[1]).mH

@@ -1,4 +1,6 @@
-imports: [opgrad_runtime.kernels.spectra as spectra]
+imports:
+  - opgrad_runtime.kernels.perturbation as perturbation
+  - opgrad_runtime.kernels.spectra as spectra
 
 templates:
   - &matrices
@@ -10,12 +12,22 @@ helpers:
   # What turns each column so that its first large element is real and positive. With the phase
   # fixed by differentiable operators, even a loss that depends on it has a true derivative.
   phase_fix(vectors): conj(sgn(sum(where(_anchors(vectors), vectors, 0), -2, True)))
-  phase_fixed(vectors): vectors * phase_fix(vectors) if vectors.is_complex() else vectors
 
-  completed(basis, rest): |
+  # The vector of a singular value of 0 is free on the longer side, and a complex one in its phase.
+  loose_singular_vectors(values, vectors): |
+    loose = _repeated(values)
+    if vectors.shape[-2] > vectors.shape[-1] or vectors.is_complex():
+        loose = loose | _negligible(values)
+    return loose[..., None, :]
+
+  completed(basis, rest, values): |
     if not rest.shape[-1]:
         return basis
-    return cat([basis, phase_fixed(_complement(basis, rest, rest.shape[-1] == 1))], -1)
+    loose, determined = loose_singular_vectors(values, basis), rest.shape[-1] == 1
+    more = _complement(basis, rest, loose, determined)
+    if more.is_complex():
+        more = more * phase_fix(frozen(touched(loose.mT), more) if determined else more.detach())
+    return cat([basis, more], -1)
 
 ops:
   - op: _anchors(Tensor vectors) -> Tensor
@@ -24,6 +36,35 @@ ops:
     shape: (..., m, n) -> (..., m, n)
     kernel: spectra.anchors(xp, vectors)
 
+  - op: _repeated(Tensor values) -> Tensor
+    doc: Which values equal another, to within rounding errors of the largest.
+    dtype: bool
+    complex: true
+    shape: (..., n) -> (..., n)
+    kernel: perturbation.repeated(values)
+
+  - op: _negligible(Tensor values) -> Tensor
+    dtype: bool
+    shape: (..., n) -> (..., n)
+    kernel: perturbation.negligible(values)
+
+  - op: _eigen_solve(Tensor A, Tensor values, Tensor right, Tensor left, Tensor sides) -> Tensor
+    dtype: inexact
+    complex: true
+    shape: (..., n, n), (..., n), (..., n, n), (..., n, n), (..., n, n) -> (..., n, n)
+    kernel: perturbation.eigen_solve(xp, A, values, right, left, sides)
+
+  - op: >-
+      _singular_solve(Tensor A, Tensor U, Tensor S, Tensor V, Tensor upper, Tensor lower)
+      -> (Tensor X, Tensor Y)
+    dtype: {inputs: inexact, S: any}
+    complex: true
+    shape: >-
+      (..., m, n), (..., m, k), (..., k), (..., n, k), (..., m, k), (..., n, k)
+      -> (..., m, k), (..., n, k)
+    kernel: perturbation.singular_solve(xp, S, U, V, upper, lower)
+
+  # Backward reads the input of a decomposition. It gets a clone, so callers may overwrite theirs.
   - op: _eigh(Tensor A, bool upper) -> (Tensor values, Tensor vectors)
     dtype: {inputs: inexact, refuse: float16, values: real}
     complex: true
@@ -37,8 +78,10 @@ ops:
     variants: [out]
     check: *triangle
     composite: |
-      values, vectors = _eigh(A, UPLO in "Uu")
-      return values, phase_fixed(vectors)
+      values, vectors = _eigh(clone(A), UPLO in "Uu")
+      if A.is_complex():
+          vectors = vectors * phase_fix(frozen(_repeated(values)[..., None, :], vectors))
+      return values, vectors
     samples: ["spd(3)", 'spd(2, 3), "U"']
     invalid: ["t(2, 3)", 'spd(2), "X"']
     process: (result[0], abs(result[1]))
@@ -52,15 +95,18 @@ ops:
     variants: [out]
     check: *triangle
     kernel: spectra.decompose(xp, "eigvalsh", (xp.triu if UPLO in "Uu" else xp.tril)(A), UPLO=UPLO)
-    composite: _eigh(A, UPLO in "Uu")[0]
+    composite: _eigh(clone(A), UPLO in "Uu")[0]
     samples: ["spd(3)", 'spd(2, 3), "U"']
     reference: np.sort(np.linalg.eigvals(A).real)
 
-  - op: _eig(Tensor A) -> (Tensor values, Tensor vectors)
-    dtype: {inputs: inexact, refuse: float16, values: complex, vectors: complex}
+  - op: _eig(Tensor A) -> (Tensor values, Tensor right, Tensor left)
+    doc: Derivatives keep left.mH @ right = I, but neither the length nor the phase of a vector.
+    dtype: {inputs: inexact, refuse: float16, values: complex, right: complex, left: complex}
     complex: true
-    shape: (..., n, n) -> (..., n), (..., n, n)
-    kernel: spectra.decompose(xp, "eig", A)
+    shape: (..., n, n) -> (..., n), (..., n, n), (..., n, n)
+    kernel: |
+      values, right = spectra.decompose(xp, "eig", A)
+      return values, right, perturbation.left_vectors(xp, A, values, right)
 
   - op: linalg.eig(Tensor A) -> (Tensor eigenvalues, Tensor eigenvectors)
     doc: >-
@@ -68,8 +114,9 @@ ops:
       repeated eigenvalue have no finite derivative.
     variants: [out]
     composite: |
-      values, vectors = _eig(A)
-      return values, phase_fixed(vectors)
+      values, right, left = _eig(clone(A))
+      sound = frozen(_repeated(values)[..., None, :] | ~touched(left), right)
+      return values, right * (phase_fix(sound) / sqrt(sum(real(sound * conj(sound)), -2, True)))
     samples: ["t(3, 3, low=-0.5, high=0.5) + tensor([[0, 0, 0], [0, 4, 0], [0, 0, 9]])"]
     invalid: ["t(2, 3)"]
     process: (result[0], abs(result[1]))
@@ -82,7 +129,7 @@ ops:
     shape: (..., n, n) -> (..., n)
     variants: [out]
     kernel: spectra.decompose(xp, "eigvals", A)
-    composite: _eig(A)[0]
+    composite: _eig(clone(A))[0]
     samples: ["t(2, 2, 2, low=-0.5, high=0.5) + tensor([[0, 0], [0, 4]])"]
     reference: np.linalg.eig(A)[0] + 0j
 
@@ -100,11 +147,11 @@ ops:
       to square matrices. Vectors that A does not determine have no finite derivative.
     variants: [out]
     composite: |
-      left, values, right, more_left, more_right = _svd(A, full_matrices)
+      left, values, right, more_left, more_right = _svd(clone(A), full_matrices)
       if A.is_complex():
-          turn = phase_fix(left)
+          turn = phase_fix(frozen(loose_singular_vectors(values, left), left))
           left, right = left * turn, right * turn.mH
-      return completed(left, more_left), values, completed(right.mT, more_right.mT).mT
+      return completed(left, more_left, values), values, completed(right.mT, more_right.mT, values).mT
     samples: ["t(3, 3)", "t(2, 4, 2), False", "t(2, 4), False", "t(3, 2)", "t(2, 3)"]
     invalid: ["t(3)"]
     process: (abs(result[0]), result[1], abs(result[2]))
@@ -130,6 +177,6 @@ ops:
     shape: (..., m, n) -> (..., min(m, n))
     variants: [out]
     kernel: spectra.decompose(xp, "svd", A, compute_uv=False)
-    composite: _svd(A, False)[1]
+    composite: _svd(clone(A), False)[1]
     samples: ["t(2, 4, 3)"]
     reference: np.sqrt(np.linalg.eigvalsh(A.conj().mT @ A))[..., ::-1]

@@ -122,7 +122,7 @@ def pinv(
 ) -> Tensor:
     """The pseudoinverse, in which singular values up to max(atol, rtol * the largest) count as 0. `rcond` is another name for `rtol`. Derivatives are those among matrices of the same rank."""
 def qr(A: Tensor, mode: str = "reduced", *, out: Any = None) -> _methods.Q_R:
-    """A = Q @ R, with orthonormal columns in Q and an upper triangular R. Q is square in the mode \"complete\" and empty in the mode \"r\". Derivatives need the leading columns to be independent."""
+    """A = Q @ R, with orthonormal columns in Q and an upper triangular R. Q is square in the mode \"complete\" and empty in the mode \"r\". From the first column of A that depends on those before it, the columns of Q and the rows of R have no finite derivative."""
 def slogdet(A: Tensor, *, out: Any = None) -> _methods.sign_logabsdet:
     """The sign or phase of each determinant and the logarithm of its magnitude; 0 and -inf if singular."""
 def solve(A: Tensor, B: Tensor, *, left: builtins.bool = True, out: Any = None) -> Tensor:
