@@ -13,3 +13,5 @@ _transfer:
   backward:
     input: _transfer(grad, input.device)
   forward: linear
+
+_narrow_integers: non_differentiable

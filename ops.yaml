@@ -5,6 +5,7 @@ namespaces: [distributed.functional, fft, linalg, nn.functional, signal.windows,
 keyword_aliases: {axis: dim, keepdims: keepdim}
 include: [ops/*]
 imports:
+  - opgrad_runtime.promotion as promotion
   - opgrad_runtime.compiled.casts as casts
   - opgrad_runtime.backends as backends
   - opgrad_runtime.compiled.copies as copies
@@ -42,6 +43,15 @@ ops:
     sparse: values
     kernel: (input if dtype.dtype.kind in "bc" else input.real).astype(dtype.dtype)
     large: casts.converted(input, dtype.dtype)
+
+  - op: _narrow_integers(Tensor input, ScalarType dtype) -> Tensor
+    family: pointwise
+    dtype: {inputs: keep, result: dtype}
+    role: narrow
+    kernel: |
+      if input.size:
+          promotion.check_fit(dtype.dtype, input.min().item(), input.max().item())
+      return input.astype(dtype.dtype)
 
   - op: _transfer(Tensor input, Device device) -> Tensor
     family: pointwise

@@ -59,6 +59,7 @@ class Declaration:
     effects: bool = False
     variadic: bool = False
     widen: bool = False
+    wraps: bool = False
     role: Text | None = None
     numbers: str | None = None  # which tensors a caller may give as numbers, if not all
     shape: Text | None = None

@@ -1,4 +1,4 @@
-imports: [scipy.special]
+imports: [scipy.special, opgrad_runtime.promotion as promotion]
 
 templates:
   - &plain {family: pointwise, dtype: inexact}
@@ -53,6 +53,8 @@ ops:
     <<: *in_place
     dtype: {refuse: bool}
     aliases: [threshold]
+    check:
+      input.is_floating_point() or promotion.holds(input.dtype.dtype, value): "{value} does not fit {input.dtype}"
     kernel: xp.where(input <= threshold, xp.asarray(value).astype(input.dtype), input)
     samples: ["t(3, 4), 0.5, 7"]
     reference: np.where(input > threshold, input, value)
@@ -64,6 +66,11 @@ ops:
     dtype: {refuse: bool}
     check:
       min_val <= max_val: {ValueError: "min_val {min_val} is above max_val {max_val}"}
+      ? >-
+        input.is_floating_point()
+        or promotion.holds(input.dtype.dtype, builtins.max(min_val, 0))
+        and promotion.holds(input.dtype.dtype, builtins.min(max_val, 0))
+      : no {input.dtype} lies between {min_val} and {max_val}
     kernel: xp.clip(input, min_val, max_val).astype(input.dtype, copy=False)
     samples: ["t(3, 4)", "t(3, 4), 0, 2"]
     invalid: ["t(3), 1, -1"]

@@ -67,11 +67,11 @@ minimum:
     other: larger_share(grad, input, other)
   forward: larger_share(input_t, other, input) + larger_share(other_t, input, other)
 
-# On a bound, the input gets the whole gradient.
+# On a bound, the input gets the whole gradient, unless the bounds leave it no room.
 clamp:
   partials:
     input: >-
       where(input <= max if min is None else input >= min if max is None
-      else (input >= min) & (input <= max) | (input == max), 1, 0)
+      else (input >= min) & (input <= max) & (min < max), 1, 0)
     min: where((input < min) if max is None else (input < min) & (min < max), 1, 0)
-    max: where((input > max) if min is None else (input > max) | ((input < max) & (min >= max)), 1, 0)
+    max: where((input > max) if min is None else (input > max) | (min >= max), 1, 0)

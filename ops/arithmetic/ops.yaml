@@ -7,6 +7,7 @@ templates:
 ops:
   - op: _add(Tensor input, Tensor other) -> Tensor
     <<: *pointwise
+    wraps: true
     role: add
     operators: [__add__, __radd__, __iadd__]
     sparse: sparse_add(input, other)
@@ -16,6 +17,7 @@ ops:
   - op: add(Tensor input, Tensor other, *, Scalar alpha=1) -> Tensor
     doc: input + alpha * other.
     <<: [*pointwise, *variants]
+    wraps: true
     check: &alpha_fits
       isinstance(alpha, int) or input.is_complex() or input.is_floating_point() and not isinstance(alpha, builtins.complex):
         an alpha of {alpha} does not fit {input.dtype}
@@ -26,6 +28,7 @@ ops:
 
   - op: _sub(Tensor input, Tensor other) -> Tensor
     <<: *pointwise
+    wraps: true
     dtype: {refuse: bool}
     operators: [__sub__, __rsub__, __isub__]
     sparse: sparse_add(input, -other)
@@ -35,6 +38,7 @@ ops:
   - op: sub(Tensor input, Tensor other, *, Scalar alpha=1) -> Tensor
     doc: input - alpha * other.
     <<: [*pointwise, *variants]
+    wraps: true
     aliases: [subtract]
     check: *alpha_fits
     composite: _sub(input, other if alpha == 1 else other * alpha)
@@ -45,6 +49,7 @@ ops:
   - op: mul(Tensor input, Tensor other) -> Tensor
     doc: input * other.
     <<: [*pointwise, *variants]
+    wraps: true
     aliases: [multiply]
     operators: [__mul__, __rmul__, __imul__]
     sparse: sparse_mul(input, other)

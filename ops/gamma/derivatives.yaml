@@ -10,24 +10,41 @@ polygamma:
   partials:
     input: polygamma(n + 1, input)
 
-gamma_density(a, x): exp(xlogy(a - 1, x) - x - lgamma(a))
+# The density times (log(x) - digamma(a)) ** power. At the ends, its derivatives are limits.
+gamma_density(a, x, power): |
+  at_end = (x == 0) | (x == inf)
+  inner = where(at_end, 1, x)
+  inside = _gamma_density(a, inner)
+  if power:
+      inside = inside * (log(inner) - digamma(a)) ** power
+  return where(at_end, _gamma_density_at_zero(where(x == 0, a, inf), x, power, 0), inside)
+
+_gamma_density:
+  partials:
+    a: result * (log(x) - digamma(a))
+    x: result * (a - 1 - x) / x
+
+_gamma_density_at_zero:
+  partials:
+    a: _gamma_density_at_zero(a, x, power + 1, order)
+    x: _gamma_density_at_zero(a, x, power, order + 1)
 
 igamma:
   partials:
     input: _gamma_tail_moment(input, other, 1)
-    other: gamma_density(input, other)
+    other: gamma_density(input, other, 0)
 
 igammac:
   partials:
     input: -_gamma_tail_moment(input, other, 1)
-    other: -gamma_density(input, other)
+    other: -gamma_density(input, other, 0)
 
 _gamma_tail_moment:
   partials:
     a: >-
       _gamma_tail_moment(a, x, power + 1)
       - (power * polygamma(1, a) * _gamma_tail_moment(a, x, power - 1) if power else 0)
-    x: (log(x) - digamma(a)) ** power * gamma_density(a, x)
+    x: gamma_density(a, x, power)
 
 # The Euler-Maclaurin sum for zeta, differentiated term by term. The weights are B_2k / (2k)!.
 zeta_slope(s, q): |

@@ -87,6 +87,14 @@ ops:
     kernel: scipy.special.gammaincc(input, other)
     reference: 1 - scipy.special.gammainc(input, other)
 
+  - op: _gamma_density(Tensor a, Tensor x) -> Tensor
+    family: pointwise
+    kernel: gamma_functions.density(a, x)
+
+  - op: _gamma_density_at_zero(Tensor a, Tensor x, int power, int order) -> Tensor
+    family: pointwise
+    kernel: gamma_functions.density_at_zero(np.broadcast_arrays(a, x)[0], power, order)
+
   - op: _gamma_tail_moment(Tensor a, Tensor x, int power) -> Tensor
     family: pointwise
     kernel: gamma_functions.tail_moment(a, x, power)

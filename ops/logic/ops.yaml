@@ -1,7 +1,7 @@
 templates:
   - &comparison {family: pointwise, dtype: bool, variants: [method, in_place, out]}
   - &logical {family: pointwise, dtype: bool, complex: true, variants: [method, in_place, out]}
-  - &bitwise {family: pointwise, dtype: integral, variants: [method, in_place, out]}
+  - &bitwise {family: pointwise, dtype: integral, wraps: true, variants: [method, in_place, out]}
   - &test {family: pointwise, dtype: bool, complex: true, variants: [method]}
 
 ops:

@@ -60,8 +60,11 @@ ops:
         the inputs must be (N, D) for a target (N), or (D) for a 0-d one, got {input1.shape},
         {input2.shape} and {target.shape}
     composite: |
-      first, second = (sqrt(sum(each * each, -1) + 1e-12) for each in (input1, input2))
-      cosine = sum(input1 * input2, -1) / (first * second)
+      first, second = (
+          each / hypot(linalg.vector_norm(each, 2, -1, True), each.new_full((), 1e-6))
+          for each in (input1, input2)
+      )
+      cosine = sum(first * second, -1)
       losses = where(target == 1, 1 - cosine, where(target == -1, clamp(cosine - margin, 0), 0))
       return reduced_loss(losses, reduction, size_average, reduce)
     samples: ["t(3, 4), t(3, 4), tensor([1, -1, -1])", "t(3), t(3), tensor(-1), -0.9, reduction='none'"]

@@ -20,6 +20,7 @@ ops:
     numbers: last
     family: pointwise
     complex: true
+    wraps: true
     composite: sub(other, input, alpha=alpha)
     samples: ["t(3, 4), t(4)", "t(3), 1, alpha=2"]
     reference: other - alpha * input

@@ -1,4 +1,4 @@
-imports: [opgrad_runtime.kernels.reducing as reducing]
+imports: [opgrad_runtime.compiled.sums as sums, opgrad_runtime.kernels.reducing as reducing]
 
 templates:
   - &spread
@@ -21,7 +21,7 @@ ops:
   - op: _centre(Tensor input, int[] dim) -> Tensor
     doc: The mean, in a form that backward formulas can also run on arrays.
     composite: mean(input, dim, True)
-    on_arrays: reducing.widened(input).sum(dim, None, None, True) / shapes.count(input.shape, dim)
+    on_arrays: sums.along(reducing.widened(input), dim, True, None) / shapes.count(input.shape, dim)
 
   - op: _var(Tensor input, int[1]? dim, bool keepdim, float correction) -> Tensor
     <<: *spread
@@ -31,7 +31,7 @@ ops:
   - op: _std(Tensor input, int[1]? dim, bool keepdim, float correction) -> Tensor
     <<: *spread
     widen: true
-    kernel: xp.sqrt(reducing.variance(xp, input, dim, keepdim, correction))
+    kernel: reducing.deviation(xp, input, dim, keepdim, correction)
 
   - op: >-
       var(Tensor input, int[1]? dim=None, bool? unbiased=None, bool keepdim=False, *,

@@ -143,7 +143,7 @@ ops:
     composite: |
       sizes = linalg.vector_norm(input, p, [axis for axis in range(input.ndim) if axis != dim], True)
       too_long = sizes > maxnorm
-      return input * where(too_long, maxnorm / where(too_long, sizes + 1e-7, 1), 1)
+      return where(too_long, input / where(too_long, sizes + 1e-7, 1) * maxnorm, input)
     samples: ["t(3, 4), 2, 0, 0.5", "t(3, 4), 3, 1, 100"]
     invalid: ["t(3), 2, 0, 1", "t(3, 3), 0, 0, 1"]
     reference: input * np.minimum(1, maxnorm / (np.linalg.norm(input, p, 1 - dim, True) + 1e-7))

@@ -4,6 +4,7 @@ templates:
   - &factory {variants: [out, requires_grad]}
 
 helpers:
+  range_in(values, dtype): values.to(dtype) if dtype.is_floating_point or dtype.is_complex else _narrow_integers(values, dtype)
   range_end(end, dtype): |
     if isinstance(end, (int, float, builtins.complex)):
         return _range_end(full((), end, dtype=complex128 if dtype.is_complex else float64), dtype)
@@ -54,7 +55,7 @@ ops:
     <<: *factory
     composite: |
       target = ranges.dtype_between(start, end, dtype)
-      return evenly_between(start, end, steps, target, device).to(target)
+      return range_in(evenly_between(start, end, steps, target, device), target)
     samples: ["t(), t(), 5, dtype=t().dtype", "0, t(), 1, dtype=t().dtype"]
     invalid: ["t(2), 1, 5"]
 
@@ -65,7 +66,7 @@ ops:
     <<: *factory
     composite: |
       target = ranges.dtype_between(start, end, dtype)
-      return pow(base, evenly_between(start, end, steps, target, device)).to(target)
+      return range_in(pow(base, evenly_between(start, end, steps, target, device)), target)
     samples: ["t(), t(), 5, 2.0, dtype=t().dtype"]
 
   - op: _range_end(Tensor end, ScalarType dtype) -> Tensor

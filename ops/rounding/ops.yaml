@@ -84,14 +84,14 @@ ops:
     family: pointwise
     dtype: {refuse: bool}
     sparse: sparse_divide(input, other, _trunc_divide)
-    kernel: division.truncated(xp, input, other)
+    kernel: division.truncated(xp, input, other) if input.dtype.kind == "f" or input.size else input // other
 
   - op: floor_divide(Tensor input, Tensor other) -> Tensor
     doc: input / other, rounded down.
     <<: *numeric
     operators: [__floordiv__, __rfloordiv__, __ifloordiv__]
     sparse: sparse_divide(input, other, floor_divide)
-    kernel: xp.floor_divide(input, other if input.dtype.kind == "f" else division.divisor(xp, other))
+    kernel: xp.floor_divide(input, other if input.dtype.kind == "f" or not input.size else division.divisor(xp, other))
     samples: *divisions
     invalid: ["index(5, 3), 0"]
     reference: np.floor(input / other)
@@ -101,7 +101,7 @@ ops:
     numbers: not_all
     <<: *numeric
     operators: [__mod__, __rmod__, __imod__]
-    kernel: xp.remainder(input, other if input.dtype.kind == "f" else division.divisor(xp, other))
+    kernel: xp.remainder(input, other if input.dtype.kind == "f" or not input.size else division.divisor(xp, other))
     samples: *divisions
     invalid: ["index(5, 3), 0"]
     reference: input - np.floor(input / other) * other
@@ -110,7 +110,7 @@ ops:
     doc: What division rounded towards zero leaves over. It has the sign of `input`.
     numbers: last
     <<: *numeric
-    kernel: xp.fmod(input, other if input.dtype.kind == "f" else division.divisor(xp, other))
+    kernel: xp.fmod(input, other if input.dtype.kind == "f" or not input.size else division.divisor(xp, other))
     samples: *divisions
     invalid: ["index(5, 3), 0"]
     reference: input - np.trunc(input / other) * other

@@ -5,7 +5,7 @@ imports:
 helpers:
   # A number as a 0-d tensor, in the dtype that it would be compared with `other` in.
   compared_with(number, other): >-
-    other.new_full((), number, dtype=promotion.dtype_of_numbers((other, number)))
+    other.new_full((), number, dtype=promotion.dtype_to_compare(other, number))
 
   distinct_of(input, dim, consecutive, return_inverse, return_counts): |
     if dim is not None and not input.ndim:
@@ -51,7 +51,7 @@ ops:
       rows = sorted_sequence
       if sorter is not None:
           rows = _gather(rows, -1, _in_range(sorter, rows.shape[-1], "sorter"))
-      common = promotion.dtype_of_numbers((flatten(rows), input))
+      common = promotion.dtype_to_compare(flatten(rows), input)
       found = _search(rows.to(common), input.to(common), right or side == "right")
       return found.int() if out_int32 else found
     samples: ["t(5).sort().values, t(2, 3)", "index(4, 2, 7).sort().values, index(5, 2, 6), right=True"]

@@ -41,12 +41,12 @@ ops:
     dtype: bool
     complex: true
     shape: (..., n) -> (..., n)
-    kernel: perturbation.repeated(values)
+    kernel: perturbation.repeated(xp, values)
 
   - op: _negligible(Tensor values) -> Tensor
     dtype: bool
     shape: (..., n) -> (..., n)
-    kernel: perturbation.negligible(values)
+    kernel: perturbation.negligible(xp, values)
 
   - op: _eigen_solve(Tensor A, Tensor values, Tensor right, Tensor left, Tensor sides) -> Tensor
     dtype: inexact

@@ -15,7 +15,6 @@ from opgrad_runtime.dtypes import (
     CATEGORY,
     FLOAT32,
     FLOAT64,
-    INT64,
     ArrayDType,
     DType,
     promote_types,
@@ -47,6 +46,7 @@ class Checks:
     overridable: bool  # whether its function catches `Overridden`
     is_view: bool
     compares: bool
+    wraps: bool
     numbers: Any
     family: str | None
     pattern: Pattern | None
@@ -196,7 +196,7 @@ class Checks:
                 return dtype, *given
             if has_arrays and requested is None:
                 dtype = arguments.widened_for(dtype, values)
-            return dtype, *[promotion.operand(value, dtype) for value in given]
+            return dtype, *[promotion.operand(value, dtype, self.wraps) for value in given]
         except RuntimeError as error:
             raise self.blame(error) from None
 
@@ -221,8 +221,8 @@ class Checks:
         keeps_digits = len(numbers) == 1 or self.numbers or not self.builtin
         if dtype is FLOAT32 and keeps_digits and 0 < len(numbers) == len(self.schema.tensors):
             dtype = FLOAT64
-        if self.compares and not all(promotion.holds(dtype, n) for n in numbers):
-            dtype = INT64 if dtype.kind in "ui" else FLOAT32  # to see the number as it is
+        if self.compares:
+            dtype = promotion.comparing_dtype(dtype, tensors + numbers)
         if dtype not in self.dtypes and not (requested and self.dtype_rule == "accumulate"):
             raise RuntimeError(f"{dtype} input is not supported")
         return dtype
@@ -244,7 +244,7 @@ class Checks:
         if dtype.kind != "c" and any(each.is_complex() for each in tensors_in((value,))):
             raise self.refusal(f"`{name}` is complex, which does not fit {dtype}")
         try:
-            return promotion.cast(value, dtype)
+            return promotion.stored(value, dtype)
         except RuntimeError as error:
             raise self.blame(error) from None
 

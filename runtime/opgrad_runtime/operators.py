@@ -65,6 +65,7 @@ class Operator(Checks):
         complex: bool = False,
         refuse: tuple[str, ...] = (),
         compares: bool = False,
+        wraps: bool = False,
         numbers: str | None = None,
         random: bool = False,
         effects: bool = False,
@@ -89,6 +90,7 @@ class Operator(Checks):
         self.effects, self.overridable = effects, overridable
         self.promoted, self.dtype_rule = promoted, dtype
         self.compares = compares  # whether it promotes its inputs and gives bool
+        self.wraps = wraps  # whether an integer operand may be reduced to the range of the dtype
         self.numbers = numbers  # the limit on callers' giving numbers for tensors, if there is one
         self.dtypes = promotion.accepted(dtype, complex, refuse)
         # Above 0, even calls on plain tensors go to the dispatcher.

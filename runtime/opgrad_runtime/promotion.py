@@ -74,14 +74,43 @@ def cached_constant(value: Any, dtype: ArrayDType) -> Tensor:
         raise RuntimeError(f"the complex number {value} does not fit {dtype}")
     if dtype.kind in "fc":
         array = quiet().run(np.array, value, dtype)
-    elif math.isfinite(value) and -(2**63) <= value < 2**64:
-        array = np.array(int(value) if dtype.kind != "b" else bool(value)).astype(dtype)
     else:
-        raise RuntimeError(f"{value} does not fit {dtype}")
+        check_fit(dtype, value)
+        array = np.array(int(value) if dtype.kind != "b" else bool(value), dtype)
     array.flags.writeable = False
     tensor = wrap(array)
     tensor._number = array.item()
     return tensor
+
+
+def check_fit(dtype: ArrayDType, *numbers: Any) -> None:
+    """Raise for a number that would wrap round in `dtype`."""
+    for number in numbers:
+        if dtype.kind in "ui" and not holds(dtype, number):
+            raise RuntimeError(f"{number} does not fit {dtype}")
+
+
+def wrapped(value: Any, dtype: ArrayDType) -> Any:
+    """An integer of at most 64 bits, reduced to the range of an integer `dtype`."""
+    if dtype.kind in "ui" and isinstance(value, int | np.integer) and -(2**63) <= value < 2**64:
+        return np.array(value).astype(dtype).item()
+    return value
+
+
+def stored(value: Any, dtype: ArrayDType) -> Any:
+    """Like `cast`, for a value to fill with. -1 sets all bits of an unsigned element."""
+    if dtype.kind == "u" and isinstance(value, NUMBERS) and value == -1:
+        value = np.iinfo(dtype).max
+    return checked(value, dtype)
+
+
+def checked(value: Any, dtype: ArrayDType) -> Any:
+    """Like `cast`, but a 0-d integer tensor has no say in `dtype`, so it must fit as numbers do."""
+    if dtype.kind in "ui" and isinstance(value, Tensor) and not value._data.ndim:
+        own = value._data.dtype
+        if own.kind in "ui" and not np.can_cast(own, dtype):
+            return roles.narrow(value, DTYPES[dtype])
+    return cast(value, dtype)
 
 
 def number_in(tensor: Tensor) -> Any:
@@ -100,8 +129,10 @@ def cast(value: Any, dtype: ArrayDType) -> Any:
     return None if value is None else cast(from_numpy(value), dtype)
 
 
-def operand(value: Any, dtype: ArrayDType) -> Any:
+def operand(value: Any, dtype: ArrayDType, wraps: bool) -> Any:
     """Like `cast`, but a number that float16 cannot hold is float32, so that only results round."""
+    if dtype.kind in "ui":
+        return cast(wrapped(value, dtype), dtype) if wraps else checked(value, dtype)
     is_wide = dtype == dtypes.FLOAT16 and not holds(dtype, value)
     return cast(value, dtypes.FLOAT32 if is_wide else dtype)
 
@@ -142,13 +173,34 @@ def common_dtype(rule: str, values: Sequence[Any], requested: DType | None) -> A
     return dtype
 
 
+@functools.cache
+def _limits(dtype: ArrayDType) -> tuple[int, int]:
+    return np.iinfo(dtype).min, np.iinfo(dtype).max
+
+
 def holds(dtype: ArrayDType, value: Any) -> bool:
     """Whether a Python number survives a cast to `dtype`, up to rounding."""
-    if dtype.kind in "ui" and type(value) is int:
-        return bool(np.iinfo(dtype).min <= value <= np.iinfo(dtype).max)
+    if dtype.kind in "ui" and isinstance(value, int | float | np.integer | np.floating):
+        low, high = _limits(dtype)
+        return -math.inf < value < math.inf and low <= int(value) <= high
     if dtype == dtypes.FLOAT16 and type(value) in (int, float) and math.isfinite(value):
         return not value or 6.2e-5 <= abs(value) <= 65504
     return True
+
+
+def comparing_dtype(dtype: ArrayDType, values: Sequence[Any]) -> ArrayDType:
+    """`dtype`, or a wider one in which numbers and 0-d integers keep their values."""
+    for value in values:
+        if isinstance(value, Tensor):
+            if dtype.kind in "ui":
+                dtype = dtypes.promote_types(dtype, value._data.dtype)
+        elif not holds(dtype, value):
+            dtype = dtypes.INT64 if dtype.kind in "ui" else dtypes.FLOAT32
+    return dtype
+
+
+def dtype_to_compare(*values: Any) -> DType:
+    return DTYPES[comparing_dtype(result_type(values), values)]
 
 
 def dtype_of_numbers(numbers: Sequence[Any]) -> DType:
@@ -158,9 +210,7 @@ def dtype_of_numbers(numbers: Sequence[Any]) -> DType:
 def element(value: Any, dtype: DType | None) -> Any:
     """A number as a 0-d array of `dtype`, or of the default float."""
     target = default_float() if dtype is None else dtype.dtype
-    if target.kind == "i" and not holds(target, value):
-        raise RuntimeError(f"{value} does not fit {target}")
-    return constant(value, target)._data
+    return (stored if target.kind == "u" else constant)(value, target)._data
 
 
 class _Literals(dict[tuple[ArrayDType, float], Any]):

@@ -20,6 +20,7 @@ class Roles:
     conjugate: _Role  # (tensor)
     expand: _Role  # (tensor, shape)
     full: _Role  # (shape, number, DType, Device)
+    narrow: _Role  # (tensor, DType): a cast of integers that refuses to wrap
     pairs_from_complex: _Role  # (tensor)
     put: _Role  # (tensor, flat positions, values)
     reshape: _Role  # (tensor, shape)

@@ -89,6 +89,7 @@ def plan_operator(
         "complex": prelude.promotes and declaration.complex,
         "refuse": declaration.dtype.refuse and literal(declaration.dtype.refuse),
         "compares": declaration.dtype.inputs == "promote" and dtypes == ["BOOL"],
+        "wraps": declaration.wraps,
         "numbers": declaration.numbers and literal(declaration.numbers),
         "random": declaration.random,
         "effects": declaration.effects,

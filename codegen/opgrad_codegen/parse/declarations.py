@@ -39,7 +39,7 @@ _CODE_FIELDS = (
     "process",
 )
 LIST_FIELDS = ("aliases", "samples", "invalid")
-FLAG_FIELDS = ("complex", "random", "effects", "variadic", "widen")
+FLAG_FIELDS = ("complex", "random", "effects", "variadic", "widen", "wraps")
 FIELDS = (
     *("op", "doc", "family", "dtype", "dims", "check", "kernel", "domain", "numbers"),
     *("variants", "operators", "role", "module", *_CODE_FIELDS, *LIST_FIELDS, *FLAG_FIELDS),

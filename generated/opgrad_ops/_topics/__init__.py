@@ -80,6 +80,7 @@ defer_topics(
     {
         "clone": "core.op_clone",
         "cast": "core.op__cast",
+        "narrow": "core.op__narrow_integers",
         "transfer": "core.op__transfer",
         "add": "arithmetic.op__add",
         "conjugate": "arithmetic.op__conjugate",

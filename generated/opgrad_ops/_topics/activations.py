@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import builtins
 import math
 from builtins import complex as _complex, next as _next, type as _type
 from typing import Any
@@ -55,6 +56,7 @@ topic_mixing = LazyModule(globals(), "topic_mixing", ".mixing")
 topic_powers = LazyModule(globals(), "topic_powers", ".powers")
 topic_sparse = LazyModule(globals(), "topic_sparse", ".sparse")
 topic_views = LazyModule(globals(), "topic_views", ".views")
+promotion = LazyModule(globals(), "promotion", "opgrad_runtime.promotion")
 writes = LazyModule(globals(), "writes", "opgrad_runtime.writes")
 scipy = LazyModule(globals(), "scipy", "scipy", "scipy.special")
 
@@ -651,6 +653,10 @@ def op_nn_functional_threshold(
         return OP_nn_functional_threshold.overridden(
             op_nn_functional_threshold, (input, threshold, value), inplace=inplace
         )
+    # ops/activations/ops.yaml:57: input.is_floating_point() or promotion.holds(input.dtype.dtype,
+    #   value)
+    if not (input.is_floating_point() or promotion.holds(input.dtype.dtype, value)):
+        raise OP_nn_functional_threshold.refusal("{} does not fit {}".format(value, input.dtype))
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_threshold.detour:
         return _dispatch(OP_nn_functional_threshold, (input, threshold, value), _shape, _dtype)
@@ -710,7 +716,7 @@ def in_place_nn_functional_threshold(input: Tensor, threshold: complex, value: c
 
 
 def kernel_nn_functional_threshold(xp, input, threshold, value):
-    # ops/activations/ops.yaml:56: kernel
+    # ops/activations/ops.yaml:58: kernel
     return xp.where(input <= threshold, xp.asarray(value).astype(input.dtype), input)
 
 
@@ -800,17 +806,17 @@ OP_nn_functional_threshold = Operator(
     overridable=True,
     kernels={
         "CPU": Kernel(
-            kernel_nn_functional_threshold, "ops/activations/ops.yaml:56", on_payloads=True
+            kernel_nn_functional_threshold, "ops/activations/ops.yaml:58", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel_nn_functional_threshold, "ops/activations/ops.yaml:56", on_payloads=True
+            kernel_nn_functional_threshold, "ops/activations/ops.yaml:58", on_payloads=True
         ),
         "Meta": Kernel(None, "ops/activations/ops.yaml:50"),
     },
 )
 
 
-# ops/activations/ops.yaml:60, nn.functional.hardtanh
+# ops/activations/ops.yaml:62, nn.functional.hardtanh
 
 
 @_named("nn.functional.hardtanh", "opgrad_ops")
@@ -841,10 +847,22 @@ def op_nn_functional_hardtanh(
         return OP_nn_functional_hardtanh.overridden(
             op_nn_functional_hardtanh, (input, min_val, max_val), inplace=inplace
         )
-    # ops/activations/ops.yaml:66: min_val <= max_val
+    # ops/activations/ops.yaml:68: min_val <= max_val
     if not min_val <= max_val:
         raise OP_nn_functional_hardtanh.refusal(
             "min_val {} is above max_val {}".format(min_val, max_val), ValueError
+        )
+    # ops/activations/ops.yaml:70: input.is_floating_point() or promotion.holds(input.dtype.dtype,
+    #   builtins.max(min_val, 0)) and promotion.holds(input.dtype.dtype, builtins.min(max_val, 0))
+    if not (
+        input.is_floating_point()
+        or (
+            promotion.holds(input.dtype.dtype, builtins.max(min_val, 0))
+            and promotion.holds(input.dtype.dtype, builtins.min(max_val, 0))
+        )
+    ):
+        raise OP_nn_functional_hardtanh.refusal(
+            "no {} lies between {} and {}".format(input.dtype, min_val, max_val)
         )
     _shape = input._data.shape
     if input._gate.key or OP_nn_functional_hardtanh.detour:
@@ -909,7 +927,7 @@ def in_place_nn_functional_hardtanh(
 
 
 def kernel_nn_functional_hardtanh(xp, input, min_val, max_val):
-    # ops/activations/ops.yaml:67: kernel
+    # ops/activations/ops.yaml:74: kernel
     return xp.clip(input, min_val, max_val).astype(input.dtype, copy=False)
 
 
@@ -989,7 +1007,7 @@ DERIVATIVE_nn_functional_hardtanh = Derivative(
 OP_nn_functional_hardtanh = Operator(
     "opgrad",
     "nn.functional.hardtanh(Tensor input, Scalar min_val=-1.0, Scalar max_val=1.0) -> Tensor",
-    "ops/activations/ops.yaml:60",
+    "ops/activations/ops.yaml:62",
     op_nn_functional_hardtanh,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_hardtanh,
@@ -1001,17 +1019,17 @@ OP_nn_functional_hardtanh = Operator(
     overridable=True,
     kernels={
         "CPU": Kernel(
-            kernel_nn_functional_hardtanh, "ops/activations/ops.yaml:67", on_payloads=True
+            kernel_nn_functional_hardtanh, "ops/activations/ops.yaml:74", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel_nn_functional_hardtanh, "ops/activations/ops.yaml:67", on_payloads=True
+            kernel_nn_functional_hardtanh, "ops/activations/ops.yaml:74", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:60"),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:62"),
     },
 )
 
 
-# ops/activations/ops.yaml:72, nn.functional.relu6
+# ops/activations/ops.yaml:79, nn.functional.relu6
 
 
 @_named("nn.functional.relu6", "opgrad_ops")
@@ -1047,14 +1065,14 @@ def in_place_nn_functional_relu6(input: Tensor) -> Tensor:
 
 
 def composite_nn_functional_relu6(input):
-    # ops/activations/ops.yaml:78: composite
+    # ops/activations/ops.yaml:85: composite
     return op_nn_functional_hardtanh(input, 0, 6)
 
 
 OP_nn_functional_relu6 = Operator(
     "opgrad",
     "nn.functional.relu6(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:72",
+    "ops/activations/ops.yaml:79",
     op_nn_functional_relu6,
     family="pointwise",
     promoted=("input",),
@@ -1063,13 +1081,13 @@ OP_nn_functional_relu6 = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_relu6, "ops/activations/ops.yaml:78"
+            composite_nn_functional_relu6, "ops/activations/ops.yaml:85"
         ),
     },
 )
 
 
-# ops/activations/ops.yaml:81, nn.functional.hardsigmoid
+# ops/activations/ops.yaml:88, nn.functional.hardsigmoid
 
 
 @_named("nn.functional.hardsigmoid", "opgrad_ops")
@@ -1137,7 +1155,7 @@ def in_place_nn_functional_hardsigmoid(input: Tensor) -> Tensor:
 
 
 def kernel_nn_functional_hardsigmoid(xp, input):
-    # ops/activations/ops.yaml:86: kernel
+    # ops/activations/ops.yaml:93: kernel
     return xp.minimum(xp.maximum(input + 3, 0), 6) / 6
 
 
@@ -1215,7 +1233,7 @@ DERIVATIVE_nn_functional_hardsigmoid = Derivative(
 OP_nn_functional_hardsigmoid = Operator(
     "opgrad",
     "nn.functional.hardsigmoid(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:81",
+    "ops/activations/ops.yaml:88",
     op_nn_functional_hardsigmoid,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_hardsigmoid,
@@ -1226,17 +1244,17 @@ OP_nn_functional_hardsigmoid = Operator(
     overridable=True,
     kernels={
         "CPU": Kernel(
-            kernel_nn_functional_hardsigmoid, "ops/activations/ops.yaml:86", on_payloads=True
+            kernel_nn_functional_hardsigmoid, "ops/activations/ops.yaml:93", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel_nn_functional_hardsigmoid, "ops/activations/ops.yaml:86", on_payloads=True
+            kernel_nn_functional_hardsigmoid, "ops/activations/ops.yaml:93", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:81"),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:88"),
     },
 )
 
 
-# ops/activations/ops.yaml:89, nn.functional.hardswish
+# ops/activations/ops.yaml:96, nn.functional.hardswish
 
 
 @_named("nn.functional.hardswish", "opgrad_ops")
@@ -1304,7 +1322,7 @@ def in_place_nn_functional_hardswish(input: Tensor) -> Tensor:
 
 
 def kernel_nn_functional_hardswish(xp, input):
-    # ops/activations/ops.yaml:94: kernel
+    # ops/activations/ops.yaml:101: kernel
     return xp.maximum(input, -3) * (xp.minimum(xp.maximum(input + 3, 0), 6) / 6)
 
 
@@ -1409,7 +1427,7 @@ DERIVATIVE_nn_functional_hardswish = Derivative(
 OP_nn_functional_hardswish = Operator(
     "opgrad",
     "nn.functional.hardswish(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:89",
+    "ops/activations/ops.yaml:96",
     op_nn_functional_hardswish,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_hardswish,
@@ -1420,17 +1438,17 @@ OP_nn_functional_hardswish = Operator(
     overridable=True,
     kernels={
         "CPU": Kernel(
-            kernel_nn_functional_hardswish, "ops/activations/ops.yaml:94", on_payloads=True
+            kernel_nn_functional_hardswish, "ops/activations/ops.yaml:101", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel_nn_functional_hardswish, "ops/activations/ops.yaml:94", on_payloads=True
+            kernel_nn_functional_hardswish, "ops/activations/ops.yaml:101", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:89"),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:96"),
     },
 )
 
 
-# ops/activations/ops.yaml:97, hardshrink
+# ops/activations/ops.yaml:104, hardshrink
 
 
 @_named("hardshrink", "opgrad_ops")
@@ -1490,7 +1508,7 @@ def op_hardshrink(input: Tensor | complex, lambd: float = 0.5, *, out: Any = Non
 
 
 def kernel_hardshrink(xp, input, lambd):
-    # ops/activations/ops.yaml:103: kernel
+    # ops/activations/ops.yaml:110: kernel
     return xp.where(xp.absolute(input) <= lambd, 0, input)
 
 
@@ -1568,7 +1586,7 @@ DERIVATIVE_hardshrink = Derivative(
 OP_hardshrink = Operator(
     "opgrad",
     "hardshrink(Tensor input, float lambd=0.5) -> Tensor",
-    "ops/activations/ops.yaml:97",
+    "ops/activations/ops.yaml:104",
     op_hardshrink,
     family="pointwise",
     derivative=DERIVATIVE_hardshrink,
@@ -1578,14 +1596,14 @@ OP_hardshrink = Operator(
     dtype="inexact",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_hardshrink, "ops/activations/ops.yaml:103", on_payloads=True),
-        "CUDA": Kernel(kernel_hardshrink, "ops/activations/ops.yaml:103", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:97"),
+        "CPU": Kernel(kernel_hardshrink, "ops/activations/ops.yaml:110", on_payloads=True),
+        "CUDA": Kernel(kernel_hardshrink, "ops/activations/ops.yaml:110", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:104"),
     },
 )
 
 
-# ops/activations/ops.yaml:106, nn.functional.softshrink
+# ops/activations/ops.yaml:113, nn.functional.softshrink
 
 
 @_named("nn.functional.softshrink", "opgrad_ops")
@@ -1601,7 +1619,7 @@ def op_nn_functional_softshrink(input: Tensor | complex, lambd: float = 0.5) -> 
             _dtype, input = OP_nn_functional_softshrink.promote(input)
     except Overridden:
         return OP_nn_functional_softshrink.overridden(op_nn_functional_softshrink, (input, lambd))
-    # ops/activations/ops.yaml:111: lambd >= 0
+    # ops/activations/ops.yaml:118: lambd >= 0
     if not lambd >= 0:
         raise OP_nn_functional_softshrink.refusal(
             "lambd must not be negative, got {}".format(lambd)
@@ -1649,7 +1667,7 @@ def op_nn_functional_softshrink(input: Tensor | complex, lambd: float = 0.5) -> 
 
 
 def kernel_nn_functional_softshrink(xp, input, lambd):
-    # ops/activations/ops.yaml:112: kernel
+    # ops/activations/ops.yaml:119: kernel
     return input - xp.minimum(xp.maximum(input, -lambd), lambd)
 
 
@@ -1727,7 +1745,7 @@ DERIVATIVE_nn_functional_softshrink = Derivative(
 OP_nn_functional_softshrink = Operator(
     "opgrad",
     "nn.functional.softshrink(Tensor input, float lambd=0.5) -> Tensor",
-    "ops/activations/ops.yaml:106",
+    "ops/activations/ops.yaml:113",
     op_nn_functional_softshrink,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_softshrink,
@@ -1738,17 +1756,17 @@ OP_nn_functional_softshrink = Operator(
     overridable=True,
     kernels={
         "CPU": Kernel(
-            kernel_nn_functional_softshrink, "ops/activations/ops.yaml:112", on_payloads=True
+            kernel_nn_functional_softshrink, "ops/activations/ops.yaml:119", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel_nn_functional_softshrink, "ops/activations/ops.yaml:112", on_payloads=True
+            kernel_nn_functional_softshrink, "ops/activations/ops.yaml:119", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:106"),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:113"),
     },
 )
 
 
-# ops/activations/ops.yaml:116, nn.functional.elu
+# ops/activations/ops.yaml:123, nn.functional.elu
 
 
 @_named("nn.functional.elu", "opgrad_ops")
@@ -1817,7 +1835,7 @@ def in_place_nn_functional_elu(input: Tensor, alpha: float = 1.0) -> Tensor:
     """`elu`, in place on `input`, which it returns."""
     if (_type(input) not in _inert_types) and _overriding((input,)):
         return OP_nn_functional_elu.overridden(in_place_nn_functional_elu, (input, alpha))
-    # ops/activations/ops.yaml:125: in_place
+    # ops/activations/ops.yaml:132: in_place
     return _update(
         "elu_",
         input,
@@ -1828,7 +1846,7 @@ def in_place_nn_functional_elu(input: Tensor, alpha: float = 1.0) -> Tensor:
 
 
 def kernel_nn_functional_elu(xp, input, alpha):
-    # ops/activations/ops.yaml:121: kernel
+    # ops/activations/ops.yaml:128: kernel
     below = xp.expm1(xp.minimum(input, 0))
     return xp.maximum(input, below) if alpha == 1 else xp.maximum(input, 0) + alpha * below
 
@@ -1932,7 +1950,7 @@ DERIVATIVE_nn_functional_elu = Derivative(
 OP_nn_functional_elu = Operator(
     "opgrad",
     "nn.functional.elu(Tensor input, float alpha=1.0) -> Tensor",
-    "ops/activations/ops.yaml:116",
+    "ops/activations/ops.yaml:123",
     op_nn_functional_elu,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_elu,
@@ -1942,14 +1960,14 @@ OP_nn_functional_elu = Operator(
     dtype="inexact",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_nn_functional_elu, "ops/activations/ops.yaml:121", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_elu, "ops/activations/ops.yaml:121", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:116"),
+        "CPU": Kernel(kernel_nn_functional_elu, "ops/activations/ops.yaml:128", on_payloads=True),
+        "CUDA": Kernel(kernel_nn_functional_elu, "ops/activations/ops.yaml:128", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:123"),
     },
 )
 
 
-# ops/activations/ops.yaml:130, _elu_keeping_result
+# ops/activations/ops.yaml:137, _elu_keeping_result
 
 
 @_named("_elu_keeping_result", "opgrad_ops")
@@ -2002,7 +2020,7 @@ def op__elu_keeping_result(input: Tensor | complex, alpha: float) -> Tensor:
 
 
 def kernel__elu_keeping_result(xp, input, alpha):
-    # ops/activations/ops.yaml:121: kernel
+    # ops/activations/ops.yaml:128: kernel
     below = xp.expm1(xp.minimum(input, 0))
     return xp.maximum(input, below) if alpha == 1 else xp.maximum(input, 0) + alpha * below
 
@@ -2082,7 +2100,7 @@ DERIVATIVE__elu_keeping_result = Derivative(
 OP__elu_keeping_result = Operator(
     "opgrad",
     "_elu_keeping_result(Tensor input, float alpha) -> Tensor",
-    "ops/activations/ops.yaml:130",
+    "ops/activations/ops.yaml:137",
     op__elu_keeping_result,
     family="pointwise",
     derivative=DERIVATIVE__elu_keeping_result,
@@ -2091,16 +2109,16 @@ OP__elu_keeping_result = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__elu_keeping_result, "ops/activations/ops.yaml:121", on_payloads=True),
+        "CPU": Kernel(kernel__elu_keeping_result, "ops/activations/ops.yaml:128", on_payloads=True),
         "CUDA": Kernel(
-            kernel__elu_keeping_result, "ops/activations/ops.yaml:121", on_payloads=True
+            kernel__elu_keeping_result, "ops/activations/ops.yaml:128", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:130"),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:137"),
     },
 )
 
 
-# ops/activations/ops.yaml:134, nn.functional.celu
+# ops/activations/ops.yaml:141, nn.functional.celu
 
 
 @_named("nn.functional.celu", "opgrad_ops")
@@ -2128,7 +2146,7 @@ def op_nn_functional_celu(
         return OP_nn_functional_celu.overridden(
             op_nn_functional_celu, (input, alpha), inplace=inplace
         )
-    # ops/activations/ops.yaml:140: alpha != 0
+    # ops/activations/ops.yaml:147: alpha != 0
     if not alpha != 0:
         raise OP_nn_functional_celu.refusal("alpha must not be 0")
     _shape = input._data.shape
@@ -2180,7 +2198,7 @@ def in_place_nn_functional_celu(input: Tensor, alpha: float = 1.0) -> Tensor:
 
 
 def kernel_nn_functional_celu(xp, input, alpha):
-    # ops/activations/ops.yaml:141: kernel
+    # ops/activations/ops.yaml:148: kernel
     return xp.maximum(input, 0) + alpha * xp.expm1(xp.minimum(input, 0) / alpha)
 
 
@@ -2268,7 +2286,7 @@ DERIVATIVE_nn_functional_celu = Derivative(
 OP_nn_functional_celu = Operator(
     "opgrad",
     "nn.functional.celu(Tensor input, float alpha=1.0) -> Tensor",
-    "ops/activations/ops.yaml:134",
+    "ops/activations/ops.yaml:141",
     op_nn_functional_celu,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_celu,
@@ -2278,14 +2296,14 @@ OP_nn_functional_celu = Operator(
     dtype="inexact",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_nn_functional_celu, "ops/activations/ops.yaml:141", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_celu, "ops/activations/ops.yaml:141", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:134"),
+        "CPU": Kernel(kernel_nn_functional_celu, "ops/activations/ops.yaml:148", on_payloads=True),
+        "CUDA": Kernel(kernel_nn_functional_celu, "ops/activations/ops.yaml:148", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:141"),
     },
 )
 
 
-# ops/activations/ops.yaml:146, nn.functional.selu
+# ops/activations/ops.yaml:153, nn.functional.selu
 
 
 @_named("nn.functional.selu", "opgrad_ops")
@@ -2350,7 +2368,7 @@ def in_place_nn_functional_selu(input: Tensor) -> Tensor:
 
 
 def kernel_nn_functional_selu(xp, input):
-    # ops/activations/ops.yaml:152: kernel
+    # ops/activations/ops.yaml:159: kernel
     return (
         1.0507009873554805 * xp.maximum(input, 0)
         + 1.7580993408473766 * xp.expm1(xp.minimum(input, 0))
@@ -2460,7 +2478,7 @@ DERIVATIVE_nn_functional_selu = Derivative(
 OP_nn_functional_selu = Operator(
     "opgrad",
     "nn.functional.selu(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:146",
+    "ops/activations/ops.yaml:153",
     op_nn_functional_selu,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_selu,
@@ -2470,14 +2488,14 @@ OP_nn_functional_selu = Operator(
     dtype="inexact",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_nn_functional_selu, "ops/activations/ops.yaml:152", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_selu, "ops/activations/ops.yaml:152", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:146"),
+        "CPU": Kernel(kernel_nn_functional_selu, "ops/activations/ops.yaml:159", on_payloads=True),
+        "CUDA": Kernel(kernel_nn_functional_selu, "ops/activations/ops.yaml:159", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:153"),
     },
 )
 
 
-# ops/activations/ops.yaml:155, nn.functional.gelu
+# ops/activations/ops.yaml:162, nn.functional.gelu
 
 
 @_named("nn.functional.gelu", "opgrad_ops")
@@ -2493,7 +2511,7 @@ def op_nn_functional_gelu(input: Tensor | complex, approximate: str = "none") ->
             _dtype, input = OP_nn_functional_gelu.promote(input)
     except Overridden:
         return OP_nn_functional_gelu.overridden(op_nn_functional_gelu, (input, approximate))
-    # ops/activations/ops.yaml:160: approximate in ("none", "tanh")
+    # ops/activations/ops.yaml:167: approximate in ("none", "tanh")
     if not approximate in ("none", "tanh"):
         raise OP_nn_functional_gelu.refusal(
             "approximate must be 'none' or 'tanh', got {}".format(repr(approximate))
@@ -2508,14 +2526,14 @@ def op_nn_functional_gelu(input: Tensor | complex, approximate: str = "none") ->
 
 
 def composite_nn_functional_gelu(input, approximate):
-    # ops/activations/ops.yaml:161: composite
+    # ops/activations/ops.yaml:168: composite
     return op__gelu(input) if approximate == "none" else op__tanh_gelu(input)
 
 
 OP_nn_functional_gelu = Operator(
     "opgrad",
     'nn.functional.gelu(Tensor input, str approximate="none") -> Tensor',
-    "ops/activations/ops.yaml:155",
+    "ops/activations/ops.yaml:162",
     op_nn_functional_gelu,
     family="pointwise",
     promoted=("input",),
@@ -2523,13 +2541,13 @@ OP_nn_functional_gelu = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_gelu, "ops/activations/ops.yaml:161"
+            composite_nn_functional_gelu, "ops/activations/ops.yaml:168"
         ),
     },
 )
 
 
-# ops/activations/ops.yaml:168, _gelu
+# ops/activations/ops.yaml:175, _gelu
 
 
 @_named("_gelu", "opgrad_ops")
@@ -2569,7 +2587,7 @@ def op__gelu(input: Tensor | complex) -> Tensor:
 
 
 def kernel__gelu(xp, input):
-    # ops/activations/ops.yaml:170: kernel
+    # ops/activations/ops.yaml:177: kernel
     return input * scipy.special.ndtr(input)
 
 
@@ -2666,7 +2684,7 @@ DERIVATIVE__gelu = Derivative(
 OP__gelu = Operator(
     "opgrad",
     "_gelu(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:168",
+    "ops/activations/ops.yaml:175",
     op__gelu,
     family="pointwise",
     derivative=DERIVATIVE__gelu,
@@ -2675,13 +2693,13 @@ OP__gelu = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__gelu, "ops/activations/ops.yaml:170", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:168"),
+        "CPU": Kernel(kernel__gelu, "ops/activations/ops.yaml:177", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:175"),
     },
 )
 
 
-# ops/activations/ops.yaml:173, _tanh_gelu
+# ops/activations/ops.yaml:180, _tanh_gelu
 
 
 @_named("_tanh_gelu", "opgrad_ops")
@@ -2726,7 +2744,7 @@ def op__tanh_gelu(input: Tensor | complex) -> Tensor:
 
 
 def kernel__tanh_gelu(xp, input):
-    # ops/activations/ops.yaml:175: kernel
+    # ops/activations/ops.yaml:182: kernel
     return input / (1 + xp.exp(-1.5957691216057308 * input * (1 + 0.044715 * input * input)))
 
 
@@ -2848,7 +2866,7 @@ DERIVATIVE__tanh_gelu = Derivative(
 OP__tanh_gelu = Operator(
     "opgrad",
     "_tanh_gelu(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:173",
+    "ops/activations/ops.yaml:180",
     op__tanh_gelu,
     family="pointwise",
     derivative=DERIVATIVE__tanh_gelu,
@@ -2857,14 +2875,14 @@ OP__tanh_gelu = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__tanh_gelu, "ops/activations/ops.yaml:175", on_payloads=True),
-        "CUDA": Kernel(kernel__tanh_gelu, "ops/activations/ops.yaml:175", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:173"),
+        "CPU": Kernel(kernel__tanh_gelu, "ops/activations/ops.yaml:182", on_payloads=True),
+        "CUDA": Kernel(kernel__tanh_gelu, "ops/activations/ops.yaml:182", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:180"),
     },
 )
 
 
-# ops/activations/ops.yaml:177, nn.functional.silu
+# ops/activations/ops.yaml:184, nn.functional.silu
 
 
 @_named("nn.functional.silu", "opgrad_ops")
@@ -2927,7 +2945,7 @@ def in_place_nn_functional_silu(input: Tensor) -> Tensor:
 
 
 def kernel_nn_functional_silu(xp, input):
-    # ops/activations/ops.yaml:182: kernel
+    # ops/activations/ops.yaml:189: kernel
     return input / (1 + xp.exp(-input))
 
 
@@ -3025,7 +3043,7 @@ DERIVATIVE_nn_functional_silu = Derivative(
 OP_nn_functional_silu = Operator(
     "opgrad",
     "nn.functional.silu(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:177",
+    "ops/activations/ops.yaml:184",
     op_nn_functional_silu,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_silu,
@@ -3036,14 +3054,14 @@ OP_nn_functional_silu = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_nn_functional_silu, "ops/activations/ops.yaml:182", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_silu, "ops/activations/ops.yaml:182", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:177"),
+        "CPU": Kernel(kernel_nn_functional_silu, "ops/activations/ops.yaml:189", on_payloads=True),
+        "CUDA": Kernel(kernel_nn_functional_silu, "ops/activations/ops.yaml:189", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:184"),
     },
 )
 
 
-# ops/activations/ops.yaml:185, nn.functional.mish
+# ops/activations/ops.yaml:192, nn.functional.mish
 
 
 @_named("nn.functional.mish", "opgrad_ops")
@@ -3101,7 +3119,7 @@ def in_place_nn_functional_mish(input: Tensor) -> Tensor:
 
 
 def kernel_nn_functional_mish(xp, input):
-    # ops/activations/ops.yaml:189: kernel
+    # ops/activations/ops.yaml:196: kernel
     return input * xp.tanh(xp.log1p(xp.exp(input)))
 
 
@@ -3187,7 +3205,7 @@ DERIVATIVE_nn_functional_mish = Derivative(
 OP_nn_functional_mish = Operator(
     "opgrad",
     "nn.functional.mish(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:185",
+    "ops/activations/ops.yaml:192",
     op_nn_functional_mish,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_mish,
@@ -3197,14 +3215,14 @@ OP_nn_functional_mish = Operator(
     dtype="inexact",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_nn_functional_mish, "ops/activations/ops.yaml:189", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_mish, "ops/activations/ops.yaml:189", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:185"),
+        "CPU": Kernel(kernel_nn_functional_mish, "ops/activations/ops.yaml:196", on_payloads=True),
+        "CUDA": Kernel(kernel_nn_functional_mish, "ops/activations/ops.yaml:196", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:192"),
     },
 )
 
 
-# ops/activations/ops.yaml:192, nn.functional.softplus
+# ops/activations/ops.yaml:199, nn.functional.softplus
 
 
 @_named("nn.functional.softplus", "opgrad_ops")
@@ -3272,7 +3290,7 @@ def op_nn_functional_softplus(
 
 
 def kernel_nn_functional_softplus(xp, input, beta, threshold):
-    # ops/activations/ops.yaml:197: kernel
+    # ops/activations/ops.yaml:204: kernel
     return xp.where(
         input * beta > threshold,
         input,
@@ -3375,7 +3393,7 @@ DERIVATIVE_nn_functional_softplus = Derivative(
 OP_nn_functional_softplus = Operator(
     "opgrad",
     "nn.functional.softplus(Tensor input, float beta=1.0, float threshold=20.0) -> Tensor",
-    "ops/activations/ops.yaml:192",
+    "ops/activations/ops.yaml:199",
     op_nn_functional_softplus,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_softplus,
@@ -3386,17 +3404,17 @@ OP_nn_functional_softplus = Operator(
     overridable=True,
     kernels={
         "CPU": Kernel(
-            kernel_nn_functional_softplus, "ops/activations/ops.yaml:197", on_payloads=True
+            kernel_nn_functional_softplus, "ops/activations/ops.yaml:204", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel_nn_functional_softplus, "ops/activations/ops.yaml:197", on_payloads=True
+            kernel_nn_functional_softplus, "ops/activations/ops.yaml:204", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:192"),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:199"),
     },
 )
 
 
-# ops/activations/ops.yaml:202, nn.functional.logsigmoid
+# ops/activations/ops.yaml:209, nn.functional.logsigmoid
 
 
 @_named("nn.functional.logsigmoid", "opgrad_ops")
@@ -3463,7 +3481,7 @@ def op_nn_functional_logsigmoid(input: Tensor | complex, *, out: Any = None) -> 
 
 
 def kernel_nn_functional_logsigmoid(xp, input):
-    # ops/activations/ops.yaml:207: kernel
+    # ops/activations/ops.yaml:214: kernel
     return xp.minimum(input, 0) - xp.log1p(xp.exp(-xp.absolute(input)))
 
 
@@ -3541,7 +3559,7 @@ DERIVATIVE_nn_functional_logsigmoid = Derivative(
 OP_nn_functional_logsigmoid = Operator(
     "opgrad",
     "nn.functional.logsigmoid(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:202",
+    "ops/activations/ops.yaml:209",
     op_nn_functional_logsigmoid,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_logsigmoid,
@@ -3552,17 +3570,17 @@ OP_nn_functional_logsigmoid = Operator(
     overridable=True,
     kernels={
         "CPU": Kernel(
-            kernel_nn_functional_logsigmoid, "ops/activations/ops.yaml:207", on_payloads=True
+            kernel_nn_functional_logsigmoid, "ops/activations/ops.yaml:214", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel_nn_functional_logsigmoid, "ops/activations/ops.yaml:207", on_payloads=True
+            kernel_nn_functional_logsigmoid, "ops/activations/ops.yaml:214", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:202"),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:209"),
     },
 )
 
 
-# ops/activations/ops.yaml:210, nn.functional.softsign
+# ops/activations/ops.yaml:217, nn.functional.softsign
 
 
 @_named("nn.functional.softsign", "opgrad_ops")
@@ -3586,7 +3604,7 @@ def op_nn_functional_softsign(input: Tensor | complex) -> Tensor:
 
 
 def composite_nn_functional_softsign(input):
-    # ops/activations/ops.yaml:216: composite
+    # ops/activations/ops.yaml:223: composite
     return (
         input / (1 + topic_arithmetic.op_abs(input)) if input.is_complex() else op__softsign(input)
     )
@@ -3595,7 +3613,7 @@ def composite_nn_functional_softsign(input):
 OP_nn_functional_softsign = Operator(
     "opgrad",
     "nn.functional.softsign(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:210",
+    "ops/activations/ops.yaml:217",
     op_nn_functional_softsign,
     family="pointwise",
     promoted=("input",),
@@ -3604,13 +3622,13 @@ OP_nn_functional_softsign = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_softsign, "ops/activations/ops.yaml:216"
+            composite_nn_functional_softsign, "ops/activations/ops.yaml:223"
         ),
     },
 )
 
 
-# ops/activations/ops.yaml:219, _softsign
+# ops/activations/ops.yaml:226, _softsign
 
 
 @_named("_softsign", "opgrad_ops")
@@ -3655,7 +3673,7 @@ def op__softsign(input: Tensor | complex) -> Tensor:
 
 
 def kernel__softsign(xp, input):
-    # ops/activations/ops.yaml:221: kernel
+    # ops/activations/ops.yaml:228: kernel
     return input / (1 + xp.absolute(input))
 
 
@@ -3740,7 +3758,7 @@ DERIVATIVE__softsign = Derivative(
 OP__softsign = Operator(
     "opgrad",
     "_softsign(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:219",
+    "ops/activations/ops.yaml:226",
     op__softsign,
     family="pointwise",
     derivative=DERIVATIVE__softsign,
@@ -3749,14 +3767,14 @@ OP__softsign = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__softsign, "ops/activations/ops.yaml:221", on_payloads=True),
-        "CUDA": Kernel(kernel__softsign, "ops/activations/ops.yaml:221", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:219"),
+        "CPU": Kernel(kernel__softsign, "ops/activations/ops.yaml:228", on_payloads=True),
+        "CUDA": Kernel(kernel__softsign, "ops/activations/ops.yaml:228", on_payloads=True),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:226"),
     },
 )
 
 
-# ops/activations/ops.yaml:223, nn.functional.tanhshrink
+# ops/activations/ops.yaml:230, nn.functional.tanhshrink
 
 
 @_named("nn.functional.tanhshrink", "opgrad_ops")
@@ -3810,7 +3828,7 @@ def op_nn_functional_tanhshrink(input: Tensor | complex) -> Tensor:
 
 
 def kernel_nn_functional_tanhshrink(xp, input):
-    # ops/activations/ops.yaml:229: kernel
+    # ops/activations/ops.yaml:236: kernel
     return input - xp.tanh(input)
 
 
@@ -3899,7 +3917,7 @@ DERIVATIVE_nn_functional_tanhshrink = Derivative(
 OP_nn_functional_tanhshrink = Operator(
     "opgrad",
     "nn.functional.tanhshrink(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:223",
+    "ops/activations/ops.yaml:230",
     op_nn_functional_tanhshrink,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_tanhshrink,
@@ -3911,17 +3929,17 @@ OP_nn_functional_tanhshrink = Operator(
     overridable=True,
     kernels={
         "CPU": Kernel(
-            kernel_nn_functional_tanhshrink, "ops/activations/ops.yaml:229", on_payloads=True
+            kernel_nn_functional_tanhshrink, "ops/activations/ops.yaml:236", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel_nn_functional_tanhshrink, "ops/activations/ops.yaml:229", on_payloads=True
+            kernel_nn_functional_tanhshrink, "ops/activations/ops.yaml:236", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:223"),
+        "Meta": Kernel(None, "ops/activations/ops.yaml:230"),
     },
 )
 
 
-# ops/activations/ops.yaml:233, nn.functional.sigmoid
+# ops/activations/ops.yaml:240, nn.functional.sigmoid
 
 
 @_named("nn.functional.sigmoid", "opgrad_ops")
@@ -3941,25 +3959,25 @@ def op_nn_functional_sigmoid(input: Tensor) -> Tensor:
 
 
 def composite_nn_functional_sigmoid(input):
-    # ops/activations/ops.yaml:235: composite
+    # ops/activations/ops.yaml:242: composite
     return topic_elementary.op_sigmoid(input)
 
 
 OP_nn_functional_sigmoid = Operator(
     "opgrad",
     "nn.functional.sigmoid(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:233",
+    "ops/activations/ops.yaml:240",
     op_nn_functional_sigmoid,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_sigmoid, "ops/activations/ops.yaml:235"
+            composite_nn_functional_sigmoid, "ops/activations/ops.yaml:242"
         ),
     },
 )
 
 
-# ops/activations/ops.yaml:239, nn.functional.tanh
+# ops/activations/ops.yaml:246, nn.functional.tanh
 
 
 @_named("nn.functional.tanh", "opgrad_ops")
@@ -3979,25 +3997,25 @@ def op_nn_functional_tanh(input: Tensor) -> Tensor:
 
 
 def composite_nn_functional_tanh(input):
-    # ops/activations/ops.yaml:241: composite
+    # ops/activations/ops.yaml:248: composite
     return topic_elementary.op_tanh(input)
 
 
 OP_nn_functional_tanh = Operator(
     "opgrad",
     "nn.functional.tanh(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:239",
+    "ops/activations/ops.yaml:246",
     op_nn_functional_tanh,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_tanh, "ops/activations/ops.yaml:241"
+            composite_nn_functional_tanh, "ops/activations/ops.yaml:248"
         ),
     },
 )
 
 
-# ops/activations/ops.yaml:245, _gated
+# ops/activations/ops.yaml:252, _gated
 
 
 @_named("_gated", "opgrad_ops")
@@ -4043,12 +4061,12 @@ def op__gated(value: Tensor | complex, gate: Tensor | complex) -> Tensor:
 
 
 def composite__gated(value, gate):
-    # ops/activations/ops.yaml:247: composite
+    # ops/activations/ops.yaml:254: composite
     return value * topic_elementary.op_sigmoid(gate)
 
 
 def kernel__gated(xp, value, gate):
-    # ops/activations/ops.yaml:247: composite, on arrays
+    # ops/activations/ops.yaml:254: composite, on arrays
     return value * (1 / (1 + np.exp(-gate)))
 
 
@@ -4060,11 +4078,11 @@ def save__gated(_edges, value, gate, result):
 def backward__gated(grad, _edges, _saved):
     value, gate = _saved
     _value_edge, _gate_edge = _edges
-    # ops/activations/ops.yaml:247: let
+    # ops/activations/ops.yaml:254: let
     vv1 = topic_elementary.op_sigmoid(gate)
-    # ops/activations/ops.yaml:247: grad * vv1
+    # ops/activations/ops.yaml:254: grad * vv1
     _value_grad = grad * vv1 if _value_edge is not None else None
-    # ops/activations/ops.yaml:247: grad * value * (vv1 * (1 - vv1))
+    # ops/activations/ops.yaml:254: grad * value * (vv1 * (1 - vv1))
     _gate_grad = grad * value * (vv1 * (1 - vv1)) if _gate_edge is not None else None
     return (_value_grad, _gate_grad)
 
@@ -4074,11 +4092,11 @@ def array_backward__gated(grad, _edges, _saved):
         return _grads
     value, gate = _saved
     _value_edge, _gate_edge = _edges
-    # ops/activations/ops.yaml:247: let
+    # ops/activations/ops.yaml:254: let
     vv1 = 1 / (1 + np.exp(-gate))
-    # ops/activations/ops.yaml:247: grad * vv1
+    # ops/activations/ops.yaml:254: grad * vv1
     _value_grad = grad * vv1 if _value_edge is not None else None
-    # ops/activations/ops.yaml:247: grad * value * (vv1 * (1 - vv1))
+    # ops/activations/ops.yaml:254: grad * value * (vv1 * (1 - vv1))
     _gate_grad = grad * value * (vv1 * (1 - vv1)) if _gate_edge is not None else None
     return (_value_grad, _gate_grad)
 
@@ -4096,8 +4114,8 @@ BACKWARD_LOOP__gated = Program(
     "_gate_grad = grad * value * (vv1 * (1 - vv1))",
 )
 DERIVATIVE__gated = Derivative(
-    "ops/activations/ops.yaml:247",
-    {"value": "ops/activations/ops.yaml:247", "gate": "ops/activations/ops.yaml:247"},
+    "ops/activations/ops.yaml:254",
+    {"value": "ops/activations/ops.yaml:254", "gate": "ops/activations/ops.yaml:254"},
     saved=SavedValues(("value", "gate"), save__gated, holds_values=True),
     reverse=ReverseMode(
         backward__gated,
@@ -4108,7 +4126,7 @@ DERIVATIVE__gated = Derivative(
 OP__gated = Operator(
     "opgrad",
     "_gated(Tensor value, Tensor gate) -> Tensor",
-    "ops/activations/ops.yaml:245",
+    "ops/activations/ops.yaml:252",
     op__gated,
     family="pointwise",
     chained=DERIVATIVE__gated,
@@ -4116,12 +4134,12 @@ OP__gated = Operator(
     promoted=("value", "gate"),
     dtype="inexact",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite__gated, "ops/activations/ops.yaml:247"),
+        "CompositeImplicitAutograd": Kernel(composite__gated, "ops/activations/ops.yaml:254"),
     },
 )
 
 
-# ops/activations/ops.yaml:249, nn.functional.glu
+# ops/activations/ops.yaml:256, nn.functional.glu
 
 
 @_named("nn.functional.glu", "opgrad_ops")
@@ -4141,7 +4159,7 @@ def op_nn_functional_glu(input: Tensor, dim: int = -1, *, axis: Any = None) -> T
         return OP_nn_functional_glu.overridden(op_nn_functional_glu, (input, dim))
     if not 0 <= dim < input._data.ndim:
         dim = OP_nn_functional_glu.wrap_dim("dim", dim, input._data.ndim)
-    # ops/activations/ops.yaml:255: input.ndim and input.shape[dim] % 2 == 0
+    # ops/activations/ops.yaml:262: input.ndim and input.shape[dim] % 2 == 0
     if not (input._data.ndim and input._data.shape[dim] % 2 == 0):
         raise OP_nn_functional_glu.refusal(
             "dimension {} of shape {} cannot be halved".format(dim, tuple(input.shape))
@@ -4155,7 +4173,7 @@ def op_nn_functional_glu(input: Tensor, dim: int = -1, *, axis: Any = None) -> T
 
 
 def composite_nn_functional_glu(input, dim):
-    # ops/activations/ops.yaml:258: composite
+    # ops/activations/ops.yaml:265: composite
     half = input._data.shape[dim] // 2
     return op__gated(
         topic_views.overloads_narrow(input, dim, 0, half),
@@ -4166,14 +4184,14 @@ def composite_nn_functional_glu(input, dim):
 OP_nn_functional_glu = Operator(
     "opgrad",
     "nn.functional.glu(Tensor input, int dim=-1) -> Tensor",
-    "ops/activations/ops.yaml:249",
+    "ops/activations/ops.yaml:256",
     op_nn_functional_glu,
     promoted=("input",),
     dtype="inexact",
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_glu, "ops/activations/ops.yaml:258"
+            composite_nn_functional_glu, "ops/activations/ops.yaml:265"
         ),
     },
 )

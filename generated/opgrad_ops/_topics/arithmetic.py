@@ -229,12 +229,12 @@ def in_place__add(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel__add(xp, input, other):
-    # ops/arithmetic/ops.yaml:13: kernel
+    # ops/arithmetic/ops.yaml:14: kernel
     return xp.add(input, other)
 
 
 def sparse__add(input, other):
-    # ops/arithmetic/ops.yaml:12: sparse
+    # ops/arithmetic/ops.yaml:13: sparse
     return topic_sparse.helper_sparse_add(input, other)
 
 
@@ -322,17 +322,18 @@ OP__add = Operator(
     promoted=("input", "other"),
     dtype="promote",
     complex=True,
+    wraps=True,
     role="add",
     kernels={
-        "CPU": Kernel(kernel__add, "ops/arithmetic/ops.yaml:13", on_payloads=True),
-        "CUDA": Kernel(kernel__add, "ops/arithmetic/ops.yaml:13", on_payloads=True),
-        "SparseCPU": Kernel(sparse__add, "ops/arithmetic/ops.yaml:12", is_composite=True),
+        "CPU": Kernel(kernel__add, "ops/arithmetic/ops.yaml:14", on_payloads=True),
+        "CUDA": Kernel(kernel__add, "ops/arithmetic/ops.yaml:14", on_payloads=True),
+        "SparseCPU": Kernel(sparse__add, "ops/arithmetic/ops.yaml:13", is_composite=True),
         "Meta": Kernel(None, "ops/arithmetic/ops.yaml:8"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:16, add
+# ops/arithmetic/ops.yaml:17, add
 
 
 @_named("add", "opgrad_ops")
@@ -366,7 +367,7 @@ def op_add(
             _dtype, input, other = OP_add.promote_pair(input, other)
     except Overridden:
         return OP_add.overridden(op_add, (input, other, alpha), out=out)
-    # ops/arithmetic/ops.yaml:20: isinstance(alpha, int) or input.is_complex() or
+    # ops/arithmetic/ops.yaml:22: isinstance(alpha, int) or input.is_complex() or
     #   input.is_floating_point() and not isinstance(alpha, builtins.complex)
     if not (
         isinstance(alpha, int)
@@ -397,7 +398,7 @@ def in_place_add(input: Tensor, other: Tensor | complex, *, alpha: complex = 1) 
 
 
 def composite_add(input, other, alpha):
-    # ops/arithmetic/ops.yaml:22: composite
+    # ops/arithmetic/ops.yaml:24: composite
     return op__add(
         input,
         other if alpha == 1 else other * topic_factories.op_full((), alpha, dtype=other.dtype)
@@ -407,21 +408,22 @@ def composite_add(input, other, alpha):
 OP_add = Operator(
     "opgrad",
     "add(Tensor input, Tensor other, *, Scalar alpha=1) -> Tensor",
-    "ops/arithmetic/ops.yaml:16",
+    "ops/arithmetic/ops.yaml:17",
     op_add,
     call=lambda input, other, alpha: op_add(input, other, alpha=alpha),
     family="pointwise",
     promoted=("input", "other"),
     dtype="promote",
     complex=True,
+    wraps=True,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_add, "ops/arithmetic/ops.yaml:22"),
+        "CompositeImplicitAutograd": Kernel(composite_add, "ops/arithmetic/ops.yaml:24"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:27, _sub
+# ops/arithmetic/ops.yaml:29, _sub
 
 
 @_named("_sub", "opgrad_ops")
@@ -546,12 +548,12 @@ def in_place__sub(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel__sub(xp, input, other):
-    # ops/arithmetic/ops.yaml:32: kernel
+    # ops/arithmetic/ops.yaml:35: kernel
     return xp.subtract(input, other)
 
 
 def sparse__sub(input, other):
-    # ops/arithmetic/ops.yaml:31: sparse
+    # ops/arithmetic/ops.yaml:34: sparse
     return topic_sparse.helper_sparse_add(input, -other)
 
 
@@ -643,7 +645,7 @@ DERIVATIVE__sub = Derivative(
 OP__sub = Operator(
     "opgrad",
     "_sub(Tensor input, Tensor other) -> Tensor",
-    "ops/arithmetic/ops.yaml:27",
+    "ops/arithmetic/ops.yaml:29",
     op__sub,
     family="pointwise",
     derivative=DERIVATIVE__sub,
@@ -653,16 +655,17 @@ OP__sub = Operator(
     dtype="promote",
     complex=True,
     refuse=("bool",),
+    wraps=True,
     kernels={
-        "CPU": Kernel(kernel__sub, "ops/arithmetic/ops.yaml:32", on_payloads=True),
-        "CUDA": Kernel(kernel__sub, "ops/arithmetic/ops.yaml:32", on_payloads=True),
-        "SparseCPU": Kernel(sparse__sub, "ops/arithmetic/ops.yaml:31", is_composite=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:27"),
+        "CPU": Kernel(kernel__sub, "ops/arithmetic/ops.yaml:35", on_payloads=True),
+        "CUDA": Kernel(kernel__sub, "ops/arithmetic/ops.yaml:35", on_payloads=True),
+        "SparseCPU": Kernel(sparse__sub, "ops/arithmetic/ops.yaml:34", is_composite=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:29"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:35, sub
+# ops/arithmetic/ops.yaml:38, sub
 
 
 @_named("sub", "opgrad_ops")
@@ -696,7 +699,7 @@ def op_sub(
             _dtype, input, other = OP_sub.promote_pair(input, other)
     except Overridden:
         return OP_sub.overridden(op_sub, (input, other, alpha), out=out)
-    # ops/arithmetic/ops.yaml:20: isinstance(alpha, int) or input.is_complex() or
+    # ops/arithmetic/ops.yaml:22: isinstance(alpha, int) or input.is_complex() or
     #   input.is_floating_point() and not isinstance(alpha, builtins.complex)
     if not (
         isinstance(alpha, int)
@@ -727,28 +730,29 @@ def in_place_sub(input: Tensor, other: Tensor | complex, *, alpha: complex = 1) 
 
 
 def composite_sub(input, other, alpha):
-    # ops/arithmetic/ops.yaml:40: composite
+    # ops/arithmetic/ops.yaml:44: composite
     return op__sub(input, other if alpha == 1 else other * alpha)
 
 
 OP_sub = Operator(
     "opgrad",
     "sub(Tensor input, Tensor other, *, Scalar alpha=1) -> Tensor",
-    "ops/arithmetic/ops.yaml:35",
+    "ops/arithmetic/ops.yaml:38",
     op_sub,
     call=lambda input, other, alpha: op_sub(input, other, alpha=alpha),
     family="pointwise",
     promoted=("input", "other"),
     dtype="promote",
     complex=True,
+    wraps=True,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_sub, "ops/arithmetic/ops.yaml:40"),
+        "CompositeImplicitAutograd": Kernel(composite_sub, "ops/arithmetic/ops.yaml:44"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:45, mul
+# ops/arithmetic/ops.yaml:49, mul
 
 
 @_named("mul", "opgrad_ops")
@@ -902,12 +906,12 @@ def in_place_mul(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_mul(xp, input, other):
-    # ops/arithmetic/ops.yaml:51: kernel
+    # ops/arithmetic/ops.yaml:56: kernel
     return xp.multiply(input, other)
 
 
 def sparse_mul(input, other):
-    # ops/arithmetic/ops.yaml:50: sparse
+    # ops/arithmetic/ops.yaml:55: sparse
     return topic_sparse.helper_sparse_mul(input, other)
 
 
@@ -1011,7 +1015,7 @@ DERIVATIVE_mul = Derivative(
 OP_mul = Operator(
     "opgrad",
     "mul(Tensor input, Tensor other) -> Tensor",
-    "ops/arithmetic/ops.yaml:45",
+    "ops/arithmetic/ops.yaml:49",
     op_mul,
     family="pointwise",
     derivative=DERIVATIVE_mul,
@@ -1020,17 +1024,18 @@ OP_mul = Operator(
     promoted=("input", "other"),
     dtype="promote",
     complex=True,
+    wraps=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_mul, "ops/arithmetic/ops.yaml:51", on_payloads=True),
-        "CUDA": Kernel(kernel_mul, "ops/arithmetic/ops.yaml:51", on_payloads=True),
-        "SparseCPU": Kernel(sparse_mul, "ops/arithmetic/ops.yaml:50", is_composite=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:45"),
+        "CPU": Kernel(kernel_mul, "ops/arithmetic/ops.yaml:56", on_payloads=True),
+        "CUDA": Kernel(kernel_mul, "ops/arithmetic/ops.yaml:56", on_payloads=True),
+        "SparseCPU": Kernel(sparse_mul, "ops/arithmetic/ops.yaml:55", is_composite=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:49"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:55, true_divide
+# ops/arithmetic/ops.yaml:60, true_divide
 
 
 @_named("true_divide", "opgrad_ops")
@@ -1178,12 +1183,12 @@ def in_place_true_divide(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_true_divide(xp, input, other):
-    # ops/arithmetic/ops.yaml:61: kernel
+    # ops/arithmetic/ops.yaml:66: kernel
     return xp.divide(input, other)
 
 
 def sparse_true_divide(input, other):
-    # ops/arithmetic/ops.yaml:60: sparse
+    # ops/arithmetic/ops.yaml:65: sparse
     return topic_sparse.helper_sparse_divide(input, other, op_true_divide)
 
 
@@ -1294,7 +1299,7 @@ DERIVATIVE_true_divide = Derivative(
 OP_true_divide = Operator(
     "opgrad",
     "true_divide(Tensor input, Tensor other) -> Tensor",
-    "ops/arithmetic/ops.yaml:55",
+    "ops/arithmetic/ops.yaml:60",
     op_true_divide,
     family="pointwise",
     derivative=DERIVATIVE_true_divide,
@@ -1305,15 +1310,15 @@ OP_true_divide = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_true_divide, "ops/arithmetic/ops.yaml:61", on_payloads=True),
-        "CUDA": Kernel(kernel_true_divide, "ops/arithmetic/ops.yaml:61", on_payloads=True),
-        "SparseCPU": Kernel(sparse_true_divide, "ops/arithmetic/ops.yaml:60", is_composite=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:55"),
+        "CPU": Kernel(kernel_true_divide, "ops/arithmetic/ops.yaml:66", on_payloads=True),
+        "CUDA": Kernel(kernel_true_divide, "ops/arithmetic/ops.yaml:66", on_payloads=True),
+        "SparseCPU": Kernel(sparse_true_divide, "ops/arithmetic/ops.yaml:65", is_composite=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:60"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:65, neg
+# ops/arithmetic/ops.yaml:70, neg
 
 
 @_named("neg", "opgrad_ops")
@@ -1394,12 +1399,12 @@ def in_place_neg(input: Tensor) -> Tensor:
 
 
 def kernel_neg(xp, input):
-    # ops/arithmetic/ops.yaml:72: kernel
+    # ops/arithmetic/ops.yaml:77: kernel
     return xp.negative(input)
 
 
 def sparse_neg(input):
-    # ops/arithmetic/ops.yaml:71: sparse
+    # ops/arithmetic/ops.yaml:76: sparse
     return topic_sparse.helper_with_values(input, lambda input: op_neg(input))
 
 
@@ -1456,7 +1461,7 @@ DERIVATIVE_neg = Derivative(
 OP_neg = Operator(
     "opgrad",
     "neg(Tensor input) -> Tensor",
-    "ops/arithmetic/ops.yaml:65",
+    "ops/arithmetic/ops.yaml:70",
     op_neg,
     family="pointwise",
     derivative=DERIVATIVE_neg,
@@ -1468,15 +1473,15 @@ OP_neg = Operator(
     refuse=("bool",),
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_neg, "ops/arithmetic/ops.yaml:72", on_payloads=True),
-        "CUDA": Kernel(kernel_neg, "ops/arithmetic/ops.yaml:72", on_payloads=True),
-        "SparseCPU": Kernel(sparse_neg, "ops/arithmetic/ops.yaml:71", is_composite=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:65"),
+        "CPU": Kernel(kernel_neg, "ops/arithmetic/ops.yaml:77", on_payloads=True),
+        "CUDA": Kernel(kernel_neg, "ops/arithmetic/ops.yaml:77", on_payloads=True),
+        "SparseCPU": Kernel(sparse_neg, "ops/arithmetic/ops.yaml:76", is_composite=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:70"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:76, pow
+# ops/arithmetic/ops.yaml:81, pow
 
 
 @_named("pow", "opgrad_ops")
@@ -1547,7 +1552,7 @@ def in_place_pow(input: Tensor, exponent: Tensor | complex) -> Tensor:
 
 
 def composite_pow(input, exponent):
-    # ops/arithmetic/ops.yaml:84: composite
+    # ops/arithmetic/ops.yaml:89: composite
     number = promotion.number_in(exponent)
     return op__pow(input, exponent) if number is None else op__pow_by_number(input, number)
 
@@ -1555,7 +1560,7 @@ def composite_pow(input, exponent):
 OP_pow = Operator(
     "opgrad",
     "pow(Tensor input, Tensor exponent) -> Tensor",
-    "ops/arithmetic/ops.yaml:76",
+    "ops/arithmetic/ops.yaml:81",
     op_pow,
     family="pointwise",
     promoted=("input", "exponent"),
@@ -1564,12 +1569,12 @@ OP_pow = Operator(
     numbers="not_all",
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_pow, "ops/arithmetic/ops.yaml:84"),
+        "CompositeImplicitAutograd": Kernel(composite_pow, "ops/arithmetic/ops.yaml:89"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:97, _pow
+# ops/arithmetic/ops.yaml:102, _pow
 
 
 @_named("_pow", "opgrad_ops")
@@ -1617,7 +1622,7 @@ def op__pow(input: Tensor | complex, exponent: Tensor | complex) -> Tensor:
 
 
 def kernel__pow(xp, input, exponent):
-    # ops/arithmetic/ops.yaml:101: kernel
+    # ops/arithmetic/ops.yaml:106: kernel
     if input.dtype.kind != "i":
         return input ** exponent
     return xp.where((exponent < 0) & (abs(input) != 1), 0, input ** abs(exponent))
@@ -1771,7 +1776,7 @@ DERIVATIVE__pow = Derivative(
 OP__pow = Operator(
     "opgrad",
     "_pow(Tensor input, Tensor exponent) -> Tensor",
-    "ops/arithmetic/ops.yaml:97",
+    "ops/arithmetic/ops.yaml:102",
     op__pow,
     family="pointwise",
     derivative=DERIVATIVE__pow,
@@ -1782,14 +1787,14 @@ OP__pow = Operator(
     complex=True,
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel__pow, "ops/arithmetic/ops.yaml:101", on_payloads=True),
-        "CUDA": Kernel(kernel__pow, "ops/arithmetic/ops.yaml:101", on_payloads=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:97"),
+        "CPU": Kernel(kernel__pow, "ops/arithmetic/ops.yaml:106", on_payloads=True),
+        "CUDA": Kernel(kernel__pow, "ops/arithmetic/ops.yaml:106", on_payloads=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:102"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:106, _pow_by_number
+# ops/arithmetic/ops.yaml:111, _pow_by_number
 
 
 @_named("_pow_by_number", "opgrad_ops")
@@ -1801,7 +1806,7 @@ def op__pow_by_number(input: Tensor | complex, exponent: complex) -> Tensor:
         and (_dtype := input._data.dtype) in OP__pow_by_number.dtypes
     ):
         _dtype, input = OP__pow_by_number.promote(input)
-    # ops/arithmetic/ops.yaml:109: exponent.real >= 0 or input.is_floating_point() or
+    # ops/arithmetic/ops.yaml:114: exponent.real >= 0 or input.is_floating_point() or
     #   input.is_complex()
     if not (exponent.real >= 0 or input.is_floating_point() or input.is_complex()):
         raise OP__pow_by_number.refusal("integers have no negative powers")
@@ -1837,12 +1842,12 @@ def op__pow_by_number(input: Tensor | complex, exponent: complex) -> Tensor:
 
 
 def kernel__pow_by_number(xp, input, exponent):
-    # ops/arithmetic/ops.yaml:114: kernel
+    # ops/arithmetic/ops.yaml:119: kernel
     return input * input if exponent == 2 and input.dtype.kind == 'f' else input ** exponent
 
 
 def sparse__pow_by_number(input, exponent):
-    # ops/arithmetic/ops.yaml:111: sparse
+    # ops/arithmetic/ops.yaml:116: sparse
     if not exponent.real > 0:
         raise RuntimeError(f"the power {exponent} does not keep a sparse tensor's zeros")
     return topic_sparse.helper_with_values(input, lambda values: values ** exponent)
@@ -1939,7 +1944,7 @@ DERIVATIVE__pow_by_number = Derivative(
 OP__pow_by_number = Operator(
     "opgrad",
     "_pow_by_number(Tensor input, Scalar exponent) -> Tensor",
-    "ops/arithmetic/ops.yaml:106",
+    "ops/arithmetic/ops.yaml:111",
     op__pow_by_number,
     family="pointwise",
     derivative=DERIVATIVE__pow_by_number,
@@ -1949,17 +1954,17 @@ OP__pow_by_number = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__pow_by_number, "ops/arithmetic/ops.yaml:114", on_payloads=True),
-        "CUDA": Kernel(kernel__pow_by_number, "ops/arithmetic/ops.yaml:114", on_payloads=True),
+        "CPU": Kernel(kernel__pow_by_number, "ops/arithmetic/ops.yaml:119", on_payloads=True),
+        "CUDA": Kernel(kernel__pow_by_number, "ops/arithmetic/ops.yaml:119", on_payloads=True),
         "SparseCPU": Kernel(
-            sparse__pow_by_number, "ops/arithmetic/ops.yaml:111", is_composite=True
+            sparse__pow_by_number, "ops/arithmetic/ops.yaml:116", is_composite=True
         ),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:106"),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:111"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:117, abs
+# ops/arithmetic/ops.yaml:122, abs
 
 
 @_named("abs", "opgrad_ops")
@@ -2017,12 +2022,12 @@ def in_place_abs(input: Tensor) -> Tensor:
 
 
 def kernel_abs(xp, input):
-    # ops/arithmetic/ops.yaml:124: kernel
+    # ops/arithmetic/ops.yaml:129: kernel
     return xp.absolute(input)
 
 
 def sparse_abs(input):
-    # ops/arithmetic/ops.yaml:123: sparse
+    # ops/arithmetic/ops.yaml:128: sparse
     return topic_sparse.helper_with_values(input, lambda input: op_abs(input))
 
 
@@ -2068,7 +2073,7 @@ DERIVATIVE_abs = Derivative(
 OP_abs = Operator(
     "opgrad",
     "abs(Tensor input) -> Tensor",
-    "ops/arithmetic/ops.yaml:117",
+    "ops/arithmetic/ops.yaml:122",
     op_abs,
     family="pointwise",
     derivative=DERIVATIVE_abs,
@@ -2080,15 +2085,15 @@ OP_abs = Operator(
     refuse=("bool",),
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_abs, "ops/arithmetic/ops.yaml:124", on_payloads=True),
-        "CUDA": Kernel(kernel_abs, "ops/arithmetic/ops.yaml:124", on_payloads=True),
-        "SparseCPU": Kernel(sparse_abs, "ops/arithmetic/ops.yaml:123", is_composite=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:117"),
+        "CPU": Kernel(kernel_abs, "ops/arithmetic/ops.yaml:129", on_payloads=True),
+        "CUDA": Kernel(kernel_abs, "ops/arithmetic/ops.yaml:129", on_payloads=True),
+        "SparseCPU": Kernel(sparse_abs, "ops/arithmetic/ops.yaml:128", is_composite=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:122"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:129, sgn
+# ops/arithmetic/ops.yaml:134, sgn
 
 
 @_named("sgn", "opgrad_ops")
@@ -2147,17 +2152,17 @@ def in_place_sgn(input: Tensor) -> Tensor:
 
 
 def kernel_sgn(xp, input):
-    # ops/arithmetic/ops.yaml:133: kernel
+    # ops/arithmetic/ops.yaml:138: kernel
     return input if input.dtype == bool else xp.sign(input)
 
 
 def on_arrays_sgn(xp, input):
-    # ops/arithmetic/ops.yaml:134: on_arrays
+    # ops/arithmetic/ops.yaml:139: on_arrays
     return xp.sign(input)
 
 
 def sparse_sgn(input):
-    # ops/arithmetic/ops.yaml:132: sparse
+    # ops/arithmetic/ops.yaml:137: sparse
     return topic_sparse.helper_with_values(input, lambda input: op_sgn(input))
 
 
@@ -2214,7 +2219,7 @@ DERIVATIVE_sgn = Derivative(
 OP_sgn = Operator(
     "opgrad",
     "sgn(Tensor input) -> Tensor",
-    "ops/arithmetic/ops.yaml:129",
+    "ops/arithmetic/ops.yaml:134",
     op_sgn,
     family="pointwise",
     derivative=DERIVATIVE_sgn,
@@ -2225,15 +2230,15 @@ OP_sgn = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_sgn, "ops/arithmetic/ops.yaml:133", on_payloads=True),
-        "CUDA": Kernel(kernel_sgn, "ops/arithmetic/ops.yaml:133", on_payloads=True),
-        "SparseCPU": Kernel(sparse_sgn, "ops/arithmetic/ops.yaml:132", is_composite=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:129"),
+        "CPU": Kernel(kernel_sgn, "ops/arithmetic/ops.yaml:138", on_payloads=True),
+        "CUDA": Kernel(kernel_sgn, "ops/arithmetic/ops.yaml:138", on_payloads=True),
+        "SparseCPU": Kernel(sparse_sgn, "ops/arithmetic/ops.yaml:137", is_composite=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:134"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:137, _conjugate
+# ops/arithmetic/ops.yaml:142, _conjugate
 
 
 @_named("_conjugate", "opgrad_ops")
@@ -2271,12 +2276,12 @@ def op__conjugate(input: Tensor | complex) -> Tensor:
 
 
 def kernel__conjugate(xp, input):
-    # ops/arithmetic/ops.yaml:141: kernel
+    # ops/arithmetic/ops.yaml:146: kernel
     return xp.conjugate(input)
 
 
 def sparse__conjugate(input):
-    # ops/arithmetic/ops.yaml:140: sparse
+    # ops/arithmetic/ops.yaml:145: sparse
     return topic_sparse.helper_with_values(input, lambda input: op__conjugate(input))
 
 
@@ -2311,7 +2316,7 @@ DERIVATIVE__conjugate = Derivative(
 OP__conjugate = Operator(
     "opgrad",
     "_conjugate(Tensor input) -> Tensor",
-    "ops/arithmetic/ops.yaml:137",
+    "ops/arithmetic/ops.yaml:142",
     op__conjugate,
     family="pointwise",
     derivative=DERIVATIVE__conjugate,
@@ -2322,15 +2327,15 @@ OP__conjugate = Operator(
     complex=True,
     role="conjugate",
     kernels={
-        "CPU": Kernel(kernel__conjugate, "ops/arithmetic/ops.yaml:141", on_payloads=True),
-        "CUDA": Kernel(kernel__conjugate, "ops/arithmetic/ops.yaml:141", on_payloads=True),
-        "SparseCPU": Kernel(sparse__conjugate, "ops/arithmetic/ops.yaml:140", is_composite=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:137"),
+        "CPU": Kernel(kernel__conjugate, "ops/arithmetic/ops.yaml:146", on_payloads=True),
+        "CUDA": Kernel(kernel__conjugate, "ops/arithmetic/ops.yaml:146", on_payloads=True),
+        "SparseCPU": Kernel(sparse__conjugate, "ops/arithmetic/ops.yaml:145", is_composite=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:142"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:143, conj
+# ops/arithmetic/ops.yaml:148, conj
 
 
 @_named("conj", "opgrad_ops")
@@ -2352,12 +2357,12 @@ def op_conj(input: Tensor) -> Tensor:
 
 
 def on_arrays_conj(xp, input):
-    # ops/arithmetic/ops.yaml:150: on_arrays
+    # ops/arithmetic/ops.yaml:155: on_arrays
     return input.conjugate()
 
 
 def composite_conj(input):
-    # ops/arithmetic/ops.yaml:147: composite
+    # ops/arithmetic/ops.yaml:152: composite
     if not input.is_complex():
         return input
     return op__conjugate(input)
@@ -2366,16 +2371,16 @@ def composite_conj(input):
 OP_conj = Operator(
     "opgrad",
     "conj(Tensor input) -> Tensor",
-    "ops/arithmetic/ops.yaml:143",
+    "ops/arithmetic/ops.yaml:148",
     op_conj,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_conj, "ops/arithmetic/ops.yaml:147"),
+        "CompositeImplicitAutograd": Kernel(composite_conj, "ops/arithmetic/ops.yaml:152"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:154, conj_physical
+# ops/arithmetic/ops.yaml:159, conj_physical
 
 
 @_named("conj_physical", "opgrad_ops")
@@ -2410,23 +2415,23 @@ def in_place_conj_physical(input: Tensor) -> Tensor:
 
 
 def composite_conj_physical(input):
-    # ops/arithmetic/ops.yaml:157: composite
+    # ops/arithmetic/ops.yaml:162: composite
     return op_conj(input)
 
 
 OP_conj_physical = Operator(
     "opgrad",
     "conj_physical(Tensor input) -> Tensor",
-    "ops/arithmetic/ops.yaml:154",
+    "ops/arithmetic/ops.yaml:159",
     op_conj_physical,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_conj_physical, "ops/arithmetic/ops.yaml:157"),
+        "CompositeImplicitAutograd": Kernel(composite_conj_physical, "ops/arithmetic/ops.yaml:162"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:161, maximum
+# ops/arithmetic/ops.yaml:166, maximum
 
 
 @_named("maximum", "opgrad_ops")
@@ -2485,7 +2490,7 @@ def op_maximum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
 
 
 def kernel_maximum(xp, input, other):
-    # ops/arithmetic/ops.yaml:166: kernel
+    # ops/arithmetic/ops.yaml:171: kernel
     return xp.maximum(input, other)
 
 
@@ -2552,7 +2557,7 @@ DERIVATIVE_maximum = Derivative(
 OP_maximum = Operator(
     "opgrad",
     "maximum(Tensor input, Tensor other) -> Tensor",
-    "ops/arithmetic/ops.yaml:161",
+    "ops/arithmetic/ops.yaml:166",
     op_maximum,
     family="pointwise",
     derivative=DERIVATIVE_maximum,
@@ -2563,14 +2568,14 @@ OP_maximum = Operator(
     numbers="none",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_maximum, "ops/arithmetic/ops.yaml:166", on_payloads=True),
-        "CUDA": Kernel(kernel_maximum, "ops/arithmetic/ops.yaml:166", on_payloads=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:161"),
+        "CPU": Kernel(kernel_maximum, "ops/arithmetic/ops.yaml:171", on_payloads=True),
+        "CUDA": Kernel(kernel_maximum, "ops/arithmetic/ops.yaml:171", on_payloads=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:166"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:171, minimum
+# ops/arithmetic/ops.yaml:176, minimum
 
 
 @_named("minimum", "opgrad_ops")
@@ -2629,7 +2634,7 @@ def op_minimum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
 
 
 def kernel_minimum(xp, input, other):
-    # ops/arithmetic/ops.yaml:176: kernel
+    # ops/arithmetic/ops.yaml:181: kernel
     return xp.minimum(input, other)
 
 
@@ -2696,7 +2701,7 @@ DERIVATIVE_minimum = Derivative(
 OP_minimum = Operator(
     "opgrad",
     "minimum(Tensor input, Tensor other) -> Tensor",
-    "ops/arithmetic/ops.yaml:171",
+    "ops/arithmetic/ops.yaml:176",
     op_minimum,
     family="pointwise",
     derivative=DERIVATIVE_minimum,
@@ -2707,14 +2712,14 @@ OP_minimum = Operator(
     numbers="none",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_minimum, "ops/arithmetic/ops.yaml:176", on_payloads=True),
-        "CUDA": Kernel(kernel_minimum, "ops/arithmetic/ops.yaml:176", on_payloads=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:171"),
+        "CPU": Kernel(kernel_minimum, "ops/arithmetic/ops.yaml:181", on_payloads=True),
+        "CUDA": Kernel(kernel_minimum, "ops/arithmetic/ops.yaml:181", on_payloads=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:176"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:181, clamp
+# ops/arithmetic/ops.yaml:186, clamp
 
 
 @_named("clamp", "opgrad_ops")
@@ -2748,7 +2753,7 @@ def op_clamp(
             _dtype, input, min, max = OP_clamp.promote(input, min, max)
     except Overridden:
         return OP_clamp.overridden(op_clamp, (input, min, max), out=out)
-    # ops/arithmetic/ops.yaml:187: min is not None or max is not None
+    # ops/arithmetic/ops.yaml:192: min is not None or max is not None
     if not (min is not None or max is not None):
         raise OP_clamp.refusal("give `min`, `max` or both")
     _shape = OP_clamp.broadcast(
@@ -2840,7 +2845,7 @@ def in_place_clamp(
 
 
 def kernel_clamp(xp, input, min, max):
-    # ops/arithmetic/ops.yaml:189: kernel
+    # ops/arithmetic/ops.yaml:194: kernel
     raised = input if min is None else xp.maximum(input, min)
     return raised if max is None else xp.minimum(raised, max)
 
@@ -2859,14 +2864,14 @@ def backward_clamp(grad, _edges, _saved):
     input, min, max, _max_shape, _min_shape = _saved
     _input_edge, _min_edge, _max_edge = _edges
     # ops/arithmetic/derivatives.yaml:74: where(input <= max if min is None else input >= min if max
-    #   is None else (input >= min) & (input <= max) | (input == max), 1, 0)
+    #   is None else (input >= min) & (input <= max) & (min < max), 1, 0)
     _input_grad = (
         topic_logic.op_where(
             input <= max
             if _min_shape is None
             else input >= min
             if _max_shape is None
-            else (input >= min) & (input <= max) | (input == max),
+            else (input >= min) & (input <= max) & (min < max),
             grad,
             0
         )
@@ -2883,12 +2888,10 @@ def backward_clamp(grad, _edges, _saved):
         else None
     )
     # ops/arithmetic/derivatives.yaml:77: where((input > max) if min is None else (input > max) |
-    #   ((input < max) & (min >= max)), 1, 0)
+    #   (min >= max), 1, 0)
     _max_grad = (
         topic_logic.op_where(
-            input > max if _min_shape is None else (input > max) | (input < max) & (min >= max),
-            grad,
-            0
+            input > max if _min_shape is None else (input > max) | (min >= max), grad, 0
         )
         if _max_edge is not None
         else None
@@ -2902,14 +2905,14 @@ def array_backward_clamp(grad, _edges, _saved):
     input, min, max, _max_shape, _min_shape = _saved
     _input_edge, _min_edge, _max_edge = _edges
     # ops/arithmetic/derivatives.yaml:74: where(input <= max if min is None else input >= min if max
-    #   is None else (input >= min) & (input <= max) | (input == max), 1, 0)
+    #   is None else (input >= min) & (input <= max) & (min < max), 1, 0)
     _input_grad = (
         np.where(
             input <= max
             if _min_shape is None
             else input >= min
             if _max_shape is None
-            else (input >= min) & (input <= max) | (input == max),
+            else (input >= min) & (input <= max) & (min < max),
             grad,
             0
         )
@@ -2924,13 +2927,9 @@ def array_backward_clamp(grad, _edges, _saved):
         else None
     )
     # ops/arithmetic/derivatives.yaml:77: where((input > max) if min is None else (input > max) |
-    #   ((input < max) & (min >= max)), 1, 0)
+    #   (min >= max), 1, 0)
     _max_grad = (
-        np.where(
-            input > max if _min_shape is None else (input > max) | (input < max) & (min >= max),
-            grad,
-            0
-        )
+        np.where(input > max if _min_shape is None else (input > max) | (min >= max), grad, 0)
         if _max_edge is not None
         else None
     )
@@ -2946,13 +2945,13 @@ def quick_backward_clamp(grad, _node, _pending):
         max = None if max is None else max[()]
     if _input_edge is not None:
         # ops/arithmetic/derivatives.yaml:74: where(input <= max if min is None else input >= min if
-        #   max is None else (input >= min) & (input <= max) | (input == max), 1, 0)
+        #   max is None else (input >= min) & (input <= max) & (min < max), 1, 0)
         _sent = np.where(
             input <= max
             if _min_shape is None
             else input >= min
             if _max_shape is None
-            else (input >= min) & (input <= max) | (input == max),
+            else (input >= min) & (input <= max) & (min < max),
             grad,
             0
         )
@@ -2972,11 +2971,9 @@ def quick_backward_clamp(grad, _node, _pending):
         _pending[_min_edge] = _sent if _earlier is None else _earlier + _sent
     if _max_edge is not None:
         # ops/arithmetic/derivatives.yaml:77: where((input > max) if min is None else (input > max)
-        #   | ((input < max) & (min >= max)), 1, 0)
+        #   | (min >= max), 1, 0)
         _sent = np.where(
-            input > max if _min_shape is None else (input > max) | (input < max) & (min >= max),
-            grad,
-            0
+            input > max if _min_shape is None else (input > max) | (min >= max), grad, 0
         )
         if _max_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _max_edge.shape)
@@ -2987,14 +2984,14 @@ def quick_backward_clamp(grad, _node, _pending):
 def tangent_clamp(input, min, max, result, input_t, min_t, max_t):
     _total = None
     # ops/arithmetic/derivatives.yaml:74: where(input <= max if min is None else input >= min if max
-    #   is None else (input >= min) & (input <= max) | (input == max), 1, 0)
+    #   is None else (input >= min) & (input <= max) & (min < max), 1, 0)
     if input_t is not None:
         _total = topic_logic.op_where(
             input <= max
             if min is None
             else input >= min
             if max is None
-            else (input >= min) & (input <= max) | (input == max),
+            else (input >= min) & (input <= max) & (min < max),
             input_t,
             0
         )
@@ -3006,10 +3003,10 @@ def tangent_clamp(input, min, max, result, input_t, min_t, max_t):
         )
         _total = _term if _total is None else _total + _term
     # ops/arithmetic/derivatives.yaml:77: where((input > max) if min is None else (input > max) |
-    #   ((input < max) & (min >= max)), 1, 0)
+    #   (min >= max), 1, 0)
     if max_t is not None:
         _term = topic_logic.op_where(
-            input > max if min is None else (input > max) | (input < max) & (min >= max), max_t, 0
+            input > max if min is None else (input > max) | (min >= max), max_t, 0
         )
         _total = _term if _total is None else _total + _term
     return _total
@@ -3019,14 +3016,14 @@ def array_dual_clamp(input, input_t, min, min_t, max, max_t):
     result = kernel_clamp(np, input, min, max)
     _total = None
     # ops/arithmetic/derivatives.yaml:74: where(input <= max if min is None else input >= min if max
-    #   is None else (input >= min) & (input <= max) | (input == max), 1, 0)
+    #   is None else (input >= min) & (input <= max) & (min < max), 1, 0)
     if input_t is not None:
         _total = np.where(
             input <= max
             if min is None
             else input >= min
             if max is None
-            else (input >= min) & (input <= max) | (input == max),
+            else (input >= min) & (input <= max) & (min < max),
             input_t,
             0
         )
@@ -3036,11 +3033,9 @@ def array_dual_clamp(input, input_t, min, min_t, max, max_t):
         _term = np.where(input < min if max is None else (input < min) & (min < max), min_t, 0)
         _total = _term if _total is None else _total + _term
     # ops/arithmetic/derivatives.yaml:77: where((input > max) if min is None else (input > max) |
-    #   ((input < max) & (min >= max)), 1, 0)
+    #   (min >= max), 1, 0)
     if max_t is not None:
-        _term = np.where(
-            input > max if min is None else (input > max) | (input < max) & (min >= max), max_t, 0
-        )
+        _term = np.where(input > max if min is None else (input > max) | (min >= max), max_t, 0)
         _total = _term if _total is None else _total + _term
     return result, _total
 
@@ -3063,11 +3058,12 @@ BACKWARD_LOOP_clamp = Program(
     ("_input_grad", "_min_grad", "_max_grad"),
     "v1 = input <= max",
     "v2 = input >= min",
-    "v3 = input < min",
-    "v4 = input > max",
-    "_input_grad = where(v1 if _min_shape is None else v2 if _max_shape is None else v2 & v1 | (input == max), grad, 0)",
-    "_min_grad = where(v3 if _max_shape is None else v3 & (min < max), grad, 0)",
-    "_max_grad = where(v4 if _min_shape is None else v4 | (input < max) & (min >= max), grad, 0)",
+    "v3 = min < max",
+    "v4 = input < min",
+    "v5 = input > max",
+    "_input_grad = where(v1 if _min_shape is None else v2 if _max_shape is None else v2 & v1 & v3, grad, 0)",
+    "_min_grad = where(v4 if _max_shape is None else v4 & v3, grad, 0)",
+    "_max_grad = where(v5 if _min_shape is None else v5 | (min >= max), grad, 0)",
 )
 DERIVATIVE_clamp = Derivative(
     "ops/arithmetic/derivatives.yaml:71",
@@ -3094,7 +3090,7 @@ DERIVATIVE_clamp = Derivative(
 OP_clamp = Operator(
     "opgrad",
     "clamp(Tensor input, Tensor? min=None, Tensor? max=None) -> Tensor",
-    "ops/arithmetic/ops.yaml:181",
+    "ops/arithmetic/ops.yaml:186",
     op_clamp,
     family="pointwise",
     derivative=DERIVATIVE_clamp,
@@ -3104,9 +3100,9 @@ OP_clamp = Operator(
     dtype="promote",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_clamp, "ops/arithmetic/ops.yaml:189", on_payloads=True),
-        "CUDA": Kernel(kernel_clamp, "ops/arithmetic/ops.yaml:189", on_payloads=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:181"),
+        "CPU": Kernel(kernel_clamp, "ops/arithmetic/ops.yaml:194", on_payloads=True),
+        "CUDA": Kernel(kernel_clamp, "ops/arithmetic/ops.yaml:194", on_payloads=True),
+        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:186"),
     },
 )
 

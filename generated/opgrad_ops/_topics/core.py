@@ -47,13 +47,14 @@ from opgrad_runtime.support import (
 topic_factories = LazyModule(globals(), "topic_factories", ".factories")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_sparse = LazyModule(globals(), "topic_sparse", ".sparse")
+promotion = LazyModule(globals(), "promotion", "opgrad_runtime.promotion")
 casts = LazyModule(globals(), "casts", "opgrad_runtime.compiled.casts")
 backends = LazyModule(globals(), "backends", "opgrad_runtime.backends")
 copies = LazyModule(globals(), "copies", "opgrad_runtime.compiled.copies")
 writes = LazyModule(globals(), "writes", "opgrad_runtime.writes")
 
 
-# ops.yaml:15, clone
+# ops.yaml:16, clone
 
 
 @_named("clone", "opgrad_ops")
@@ -102,17 +103,17 @@ def op_clone(input: Tensor | complex, *, memory_format: Any = None) -> Tensor:
 
 
 def kernel_clone(xp, input, memory_format):
-    # ops.yaml:22: kernel
+    # ops.yaml:23: kernel
     return input.copy("K")
 
 
 def large_kernel_clone(xp, input, memory_format):
-    # ops.yaml:23: large
+    # ops.yaml:24: large
     return copies.cloned(input)
 
 
 def sparse_clone(input, memory_format):
-    # ops.yaml:21: sparse
+    # ops.yaml:22: sparse
     return topic_sparse.helper_with_values(
         input, lambda input: op_clone(input, memory_format=memory_format)
     )
@@ -159,7 +160,7 @@ DERIVATIVE_clone = Derivative(
 OP_clone = Operator(
     "opgrad",
     "clone(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:15",
+    "ops.yaml:16",
     op_clone,
     call=lambda input, memory_format: op_clone(input, memory_format=memory_format),
     family="pointwise",
@@ -172,15 +173,15 @@ OP_clone = Operator(
     overridable=True,
     role="clone",
     kernels={
-        "CPU": Kernel(kernel_clone, "ops.yaml:22", on_payloads=True),
-        "CUDA": Kernel(kernel_clone, "ops.yaml:22", on_payloads=True),
-        "SparseCPU": Kernel(sparse_clone, "ops.yaml:21", is_composite=True),
-        "Meta": Kernel(None, "ops.yaml:15"),
+        "CPU": Kernel(kernel_clone, "ops.yaml:23", on_payloads=True),
+        "CUDA": Kernel(kernel_clone, "ops.yaml:23", on_payloads=True),
+        "SparseCPU": Kernel(sparse_clone, "ops.yaml:22", is_composite=True),
+        "Meta": Kernel(None, "ops.yaml:16"),
     },
 )
 
 
-# ops.yaml:26, Tensor.contiguous
+# ops.yaml:27, Tensor.contiguous
 
 
 @_named("Tensor.contiguous", "opgrad_ops")
@@ -200,23 +201,23 @@ def op_Tensor_contiguous(input: Tensor, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_contiguous(input, memory_format):
-    # ops.yaml:28: composite
+    # ops.yaml:29: composite
     return input if input.is_contiguous() else op__row_major(input)
 
 
 OP_Tensor_contiguous = Operator(
     "opgrad",
     "Tensor.contiguous(Tensor input, Any memory_format=None) -> Tensor",
-    "ops.yaml:26",
+    "ops.yaml:27",
     op_Tensor_contiguous,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_contiguous, "ops.yaml:28"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_contiguous, "ops.yaml:29"),
     },
 )
 
 
-# ops.yaml:32, _row_major
+# ops.yaml:33, _row_major
 
 
 @_named("_row_major", "opgrad_ops")
@@ -258,7 +259,7 @@ def op__row_major(input: Tensor | complex) -> Tensor:
 
 
 def kernel__row_major(xp, input):
-    # ops.yaml:35: kernel
+    # ops.yaml:36: kernel
     return copies.row_major(xp, input)
 
 
@@ -310,7 +311,7 @@ DERIVATIVE__row_major = Derivative(
 OP__row_major = Operator(
     "opgrad",
     "_row_major(Tensor input) -> Tensor",
-    "ops.yaml:32",
+    "ops.yaml:33",
     op__row_major,
     family="pointwise",
     derivative=DERIVATIVE__row_major,
@@ -319,14 +320,14 @@ OP__row_major = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__row_major, "ops.yaml:35", on_payloads=True),
-        "CUDA": Kernel(kernel__row_major, "ops.yaml:35", on_payloads=True),
-        "Meta": Kernel(None, "ops.yaml:32"),
+        "CPU": Kernel(kernel__row_major, "ops.yaml:36", on_payloads=True),
+        "CUDA": Kernel(kernel__row_major, "ops.yaml:36", on_payloads=True),
+        "Meta": Kernel(None, "ops.yaml:33"),
     },
 )
 
 
-# ops.yaml:37, _cast
+# ops.yaml:38, _cast
 
 
 @_named("_cast", "opgrad_ops")
@@ -369,17 +370,17 @@ def op__cast(input: Tensor | complex, dtype: DType) -> Tensor:
 
 
 def kernel__cast(xp, input, dtype):
-    # ops.yaml:43: kernel
+    # ops.yaml:44: kernel
     return (input if dtype.dtype.kind in "bc" else input.real).astype(dtype.dtype)
 
 
 def large_kernel__cast(xp, input, dtype):
-    # ops.yaml:44: large
+    # ops.yaml:45: large
     return casts.converted(input, dtype.dtype)
 
 
 def sparse__cast(input, dtype):
-    # ops.yaml:42: sparse
+    # ops.yaml:43: sparse
     return topic_sparse.helper_with_values(input, lambda input: op__cast(input, dtype))
 
 
@@ -409,7 +410,7 @@ DERIVATIVE__cast = Derivative(
 OP__cast = Operator(
     "opgrad",
     "_cast(Tensor input, ScalarType dtype) -> Tensor",
-    "ops.yaml:37",
+    "ops.yaml:38",
     op__cast,
     family="pointwise",
     derivative=DERIVATIVE__cast,
@@ -418,15 +419,69 @@ OP__cast = Operator(
     complex=True,
     role="cast",
     kernels={
-        "CPU": Kernel(kernel__cast, "ops.yaml:43", on_payloads=True),
-        "CUDA": Kernel(kernel__cast, "ops.yaml:43", on_payloads=True),
-        "SparseCPU": Kernel(sparse__cast, "ops.yaml:42", is_composite=True),
-        "Meta": Kernel(None, "ops.yaml:37"),
+        "CPU": Kernel(kernel__cast, "ops.yaml:44", on_payloads=True),
+        "CUDA": Kernel(kernel__cast, "ops.yaml:44", on_payloads=True),
+        "SparseCPU": Kernel(sparse__cast, "ops.yaml:43", is_composite=True),
+        "Meta": Kernel(None, "ops.yaml:38"),
     },
 )
 
 
-# ops.yaml:46, _transfer
+# ops.yaml:47, _narrow_integers
+
+
+@_named("_narrow_integers", "opgrad_ops")
+def op__narrow_integers(input: Tensor | complex, dtype: DType) -> Tensor:
+    if _type(dtype) is not DType:
+        dtype = OP__narrow_integers.convert("dtype", dtype)
+    if not (
+        _type(input) in _plain_types
+        and (_dtype := input._data.dtype) in OP__narrow_integers.dtypes
+    ):
+        _dtype, input = OP__narrow_integers.promote(input)
+    _shape = input._data.shape
+    _dtype = dtype.dtype
+    if input._gate.key or OP__narrow_integers.detour:
+        return _dispatch(OP__narrow_integers, (input, dtype), _shape, _dtype)
+    try:
+        result = _quiet().run(kernel__narrow_integers, np, input._data, dtype)
+    except Exception as _error:
+        raise OP__narrow_integers.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__narrow_integers.conform(result, _shape, _dtype, (input, dtype)))
+    return _out
+
+
+def kernel__narrow_integers(xp, input, dtype):
+    # ops.yaml:52: kernel
+    if input.size:
+        promotion.check_fit(dtype.dtype, input.min().item(), input.max().item())
+    return input.astype(dtype.dtype)
+
+
+OP__narrow_integers = Operator(
+    "opgrad",
+    "_narrow_integers(Tensor input, ScalarType dtype) -> Tensor",
+    "ops.yaml:47",
+    op__narrow_integers,
+    family="pointwise",
+    batch=_batching.pointwise,
+    promoted=("input",),
+    role="narrow",
+    kernels={
+        "CPU": Kernel(kernel__narrow_integers, "ops.yaml:52", on_payloads=True),
+        "Meta": Kernel(None, "ops.yaml:47"),
+    },
+)
+
+
+# ops.yaml:56, _transfer
 
 
 @_named("_transfer", "opgrad_ops")
@@ -465,17 +520,17 @@ def op__transfer(input: Tensor | complex, device: Device | str) -> Tensor:
 
 
 def kernel__transfer(xp, input, device):
-    # ops.yaml:51: CPU kernel
+    # ops.yaml:61: CPU kernel
     return backends.DEVICES[device.type].receive(input)
 
 
 def CUDA_kernel__transfer(xp, input, device):
-    # ops.yaml:51: CUDA kernel
+    # ops.yaml:61: CUDA kernel
     return backends.DEVICES[device.type].receive(input)
 
 
 def Meta_kernel__transfer(xp, input, device):
-    # ops.yaml:51: Meta kernel
+    # ops.yaml:61: Meta kernel
     return backends.DEVICES[device.type].receive(input)
 
 
@@ -512,7 +567,7 @@ DERIVATIVE__transfer = Derivative(
 OP__transfer = Operator(
     "opgrad",
     "_transfer(Tensor input, Device device) -> Tensor",
-    "ops.yaml:46",
+    "ops.yaml:56",
     op__transfer,
     family="pointwise",
     derivative=DERIVATIVE__transfer,
@@ -522,14 +577,14 @@ OP__transfer = Operator(
     complex=True,
     role="transfer",
     kernels={
-        "CPU": Kernel(kernel__transfer, "ops.yaml:51", on_payloads=True),
-        "CUDA": Kernel(CUDA_kernel__transfer, "ops.yaml:51", on_payloads=True),
-        "Meta": Kernel(Meta_kernel__transfer, "ops.yaml:51", on_payloads=True),
+        "CPU": Kernel(kernel__transfer, "ops.yaml:61", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel__transfer, "ops.yaml:61", on_payloads=True),
+        "Meta": Kernel(Meta_kernel__transfer, "ops.yaml:61", on_payloads=True),
     },
 )
 
 
-# ops.yaml:56, Tensor.to
+# ops.yaml:66, Tensor.to
 
 
 @_named("Tensor.to", "opgrad_ops")
@@ -569,7 +624,7 @@ def op_Tensor_to(
 
 
 def composite_Tensor_to(input, device, dtype, non_blocking, copy, memory_format):
-    # ops.yaml:60: composite
+    # ops.yaml:70: composite
     moved = input
     if device is not None and device.type != input.device.type:
         moved = op__transfer(moved, device)
@@ -581,7 +636,7 @@ def composite_Tensor_to(input, device, dtype, non_blocking, copy, memory_format)
 OP_Tensor_to = Operator(
     "opgrad",
     "Tensor.to(Tensor input, Device? device=None, ScalarType? dtype=None, bool non_blocking=False, bool copy=False, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:56",
+    "ops.yaml:66",
     op_Tensor_to,
     call=lambda input,
     device,
@@ -593,12 +648,12 @@ OP_Tensor_to = Operator(
     ),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_to, "ops.yaml:60"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_to, "ops.yaml:70"),
     },
 )
 
 
-# ops.yaml:70, Tensor.to.dtype
+# ops.yaml:80, Tensor.to.dtype
 
 
 @_named("Tensor.to", "opgrad_ops")
@@ -631,23 +686,23 @@ def op_Tensor_to_dtype(
 
 
 def composite_Tensor_to_dtype(input, dtype, non_blocking, copy):
-    # ops.yaml:72: composite
+    # ops.yaml:82: composite
     return input if dtype is input.dtype and (not copy) else op__cast(input, dtype)
 
 
 OP_Tensor_to_dtype = Operator(
     "opgrad",
     "Tensor.to.dtype(Tensor input, ScalarType dtype, bool non_blocking=False, bool copy=False) -> Tensor",
-    "ops.yaml:70",
+    "ops.yaml:80",
     op_Tensor_to_dtype,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_to_dtype, "ops.yaml:72"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_to_dtype, "ops.yaml:82"),
     },
 )
 
 
-# ops.yaml:76, Tensor.to.other
+# ops.yaml:86, Tensor.to.other
 
 
 @_named("Tensor.to", "opgrad_ops")
@@ -680,23 +735,23 @@ def op_Tensor_to_other(
 
 
 def composite_Tensor_to_other(input, other, non_blocking, copy):
-    # ops.yaml:78: composite
+    # ops.yaml:88: composite
     return input.to(other.device, other.dtype, copy=copy)
 
 
 OP_Tensor_to_other = Operator(
     "opgrad",
     "Tensor.to.other(Tensor input, Tensor other, bool non_blocking=False, bool copy=False) -> Tensor",
-    "ops.yaml:76",
+    "ops.yaml:86",
     op_Tensor_to_other,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_to_other, "ops.yaml:78"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_to_other, "ops.yaml:88"),
     },
 )
 
 
-# ops.yaml:82, Tensor.type_as
+# ops.yaml:92, Tensor.type_as
 
 
 @_named("Tensor.type_as", "opgrad_ops")
@@ -718,23 +773,23 @@ def op_Tensor_type_as(input: Tensor, other: Tensor) -> Tensor:
 
 
 def composite_Tensor_type_as(input, other):
-    # ops.yaml:84: composite
+    # ops.yaml:94: composite
     return input.to(other.device, other.dtype)
 
 
 OP_Tensor_type_as = Operator(
     "opgrad",
     "Tensor.type_as(Tensor input, Tensor other) -> Tensor",
-    "ops.yaml:82",
+    "ops.yaml:92",
     op_Tensor_type_as,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_type_as, "ops.yaml:84"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_type_as, "ops.yaml:94"),
     },
 )
 
 
-# ops.yaml:88, Tensor.cpu
+# ops.yaml:98, Tensor.cpu
 
 
 @_named("Tensor.cpu", "opgrad_ops")
@@ -754,23 +809,23 @@ def op_Tensor_cpu(input: Tensor) -> Tensor:
 
 
 def composite_Tensor_cpu(input):
-    # ops.yaml:90: composite
+    # ops.yaml:100: composite
     return input.to("cpu")
 
 
 OP_Tensor_cpu = Operator(
     "opgrad",
     "Tensor.cpu(Tensor input) -> Tensor",
-    "ops.yaml:88",
+    "ops.yaml:98",
     op_Tensor_cpu,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_cpu, "ops.yaml:90"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_cpu, "ops.yaml:100"),
     },
 )
 
 
-# ops.yaml:94, Tensor.bool
+# ops.yaml:104, Tensor.bool
 
 
 @_named("Tensor.bool", "opgrad_ops")
@@ -790,24 +845,24 @@ def op_Tensor_bool(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_bool(input, memory_format):
-    # ops.yaml:96: composite
+    # ops.yaml:106: composite
     return input.to(NAMED["bool"])
 
 
 OP_Tensor_bool = Operator(
     "opgrad",
     "Tensor.bool(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:94",
+    "ops.yaml:104",
     op_Tensor_bool,
     call=lambda input, memory_format: op_Tensor_bool(input, memory_format=memory_format),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_bool, "ops.yaml:96"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_bool, "ops.yaml:106"),
     },
 )
 
 
-# ops.yaml:100, Tensor.byte
+# ops.yaml:110, Tensor.byte
 
 
 @_named("Tensor.byte", "opgrad_ops")
@@ -827,24 +882,24 @@ def op_Tensor_byte(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_byte(input, memory_format):
-    # ops.yaml:102: composite
+    # ops.yaml:112: composite
     return input.to(NAMED["uint8"])
 
 
 OP_Tensor_byte = Operator(
     "opgrad",
     "Tensor.byte(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:100",
+    "ops.yaml:110",
     op_Tensor_byte,
     call=lambda input, memory_format: op_Tensor_byte(input, memory_format=memory_format),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_byte, "ops.yaml:102"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_byte, "ops.yaml:112"),
     },
 )
 
 
-# ops.yaml:106, Tensor.char
+# ops.yaml:116, Tensor.char
 
 
 @_named("Tensor.char", "opgrad_ops")
@@ -864,24 +919,24 @@ def op_Tensor_char(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_char(input, memory_format):
-    # ops.yaml:108: composite
+    # ops.yaml:118: composite
     return input.to(NAMED["int8"])
 
 
 OP_Tensor_char = Operator(
     "opgrad",
     "Tensor.char(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:106",
+    "ops.yaml:116",
     op_Tensor_char,
     call=lambda input, memory_format: op_Tensor_char(input, memory_format=memory_format),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_char, "ops.yaml:108"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_char, "ops.yaml:118"),
     },
 )
 
 
-# ops.yaml:112, Tensor.short
+# ops.yaml:122, Tensor.short
 
 
 @_named("Tensor.short", "opgrad_ops")
@@ -901,24 +956,24 @@ def op_Tensor_short(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_short(input, memory_format):
-    # ops.yaml:114: composite
+    # ops.yaml:124: composite
     return input.to(NAMED["int16"])
 
 
 OP_Tensor_short = Operator(
     "opgrad",
     "Tensor.short(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:112",
+    "ops.yaml:122",
     op_Tensor_short,
     call=lambda input, memory_format: op_Tensor_short(input, memory_format=memory_format),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_short, "ops.yaml:114"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_short, "ops.yaml:124"),
     },
 )
 
 
-# ops.yaml:118, Tensor.int
+# ops.yaml:128, Tensor.int
 
 
 @_named("Tensor.int", "opgrad_ops")
@@ -938,24 +993,24 @@ def op_Tensor_int(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_int(input, memory_format):
-    # ops.yaml:120: composite
+    # ops.yaml:130: composite
     return input.to(NAMED["int32"])
 
 
 OP_Tensor_int = Operator(
     "opgrad",
     "Tensor.int(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:118",
+    "ops.yaml:128",
     op_Tensor_int,
     call=lambda input, memory_format: op_Tensor_int(input, memory_format=memory_format),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_int, "ops.yaml:120"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_int, "ops.yaml:130"),
     },
 )
 
 
-# ops.yaml:124, Tensor.long
+# ops.yaml:134, Tensor.long
 
 
 @_named("Tensor.long", "opgrad_ops")
@@ -975,24 +1030,24 @@ def op_Tensor_long(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_long(input, memory_format):
-    # ops.yaml:126: composite
+    # ops.yaml:136: composite
     return input.to(NAMED["int64"])
 
 
 OP_Tensor_long = Operator(
     "opgrad",
     "Tensor.long(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:124",
+    "ops.yaml:134",
     op_Tensor_long,
     call=lambda input, memory_format: op_Tensor_long(input, memory_format=memory_format),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_long, "ops.yaml:126"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_long, "ops.yaml:136"),
     },
 )
 
 
-# ops.yaml:130, Tensor.half
+# ops.yaml:140, Tensor.half
 
 
 @_named("Tensor.half", "opgrad_ops")
@@ -1012,24 +1067,24 @@ def op_Tensor_half(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_half(input, memory_format):
-    # ops.yaml:132: composite
+    # ops.yaml:142: composite
     return input.to(NAMED["float16"])
 
 
 OP_Tensor_half = Operator(
     "opgrad",
     "Tensor.half(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:130",
+    "ops.yaml:140",
     op_Tensor_half,
     call=lambda input, memory_format: op_Tensor_half(input, memory_format=memory_format),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_half, "ops.yaml:132"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_half, "ops.yaml:142"),
     },
 )
 
 
-# ops.yaml:136, Tensor.float
+# ops.yaml:146, Tensor.float
 
 
 @_named("Tensor.float", "opgrad_ops")
@@ -1049,24 +1104,24 @@ def op_Tensor_float(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_float(input, memory_format):
-    # ops.yaml:138: composite
+    # ops.yaml:148: composite
     return input.to(NAMED["float32"])
 
 
 OP_Tensor_float = Operator(
     "opgrad",
     "Tensor.float(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:136",
+    "ops.yaml:146",
     op_Tensor_float,
     call=lambda input, memory_format: op_Tensor_float(input, memory_format=memory_format),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_float, "ops.yaml:138"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_float, "ops.yaml:148"),
     },
 )
 
 
-# ops.yaml:142, Tensor.double
+# ops.yaml:152, Tensor.double
 
 
 @_named("Tensor.double", "opgrad_ops")
@@ -1086,24 +1141,24 @@ def op_Tensor_double(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_double(input, memory_format):
-    # ops.yaml:144: composite
+    # ops.yaml:154: composite
     return input.to(NAMED["float64"])
 
 
 OP_Tensor_double = Operator(
     "opgrad",
     "Tensor.double(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:142",
+    "ops.yaml:152",
     op_Tensor_double,
     call=lambda input, memory_format: op_Tensor_double(input, memory_format=memory_format),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_double, "ops.yaml:144"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_double, "ops.yaml:154"),
     },
 )
 
 
-# ops.yaml:148, Tensor.cfloat
+# ops.yaml:158, Tensor.cfloat
 
 
 @_named("Tensor.cfloat", "opgrad_ops")
@@ -1123,24 +1178,24 @@ def op_Tensor_cfloat(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_cfloat(input, memory_format):
-    # ops.yaml:150: composite
+    # ops.yaml:160: composite
     return input.to(NAMED["complex64"])
 
 
 OP_Tensor_cfloat = Operator(
     "opgrad",
     "Tensor.cfloat(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:148",
+    "ops.yaml:158",
     op_Tensor_cfloat,
     call=lambda input, memory_format: op_Tensor_cfloat(input, memory_format=memory_format),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_cfloat, "ops.yaml:150"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_cfloat, "ops.yaml:160"),
     },
 )
 
 
-# ops.yaml:154, Tensor.cdouble
+# ops.yaml:164, Tensor.cdouble
 
 
 @_named("Tensor.cdouble", "opgrad_ops")
@@ -1160,24 +1215,24 @@ def op_Tensor_cdouble(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_cdouble(input, memory_format):
-    # ops.yaml:156: composite
+    # ops.yaml:166: composite
     return input.to(NAMED["complex128"])
 
 
 OP_Tensor_cdouble = Operator(
     "opgrad",
     "Tensor.cdouble(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:154",
+    "ops.yaml:164",
     op_Tensor_cdouble,
     call=lambda input, memory_format: op_Tensor_cdouble(input, memory_format=memory_format),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_cdouble, "ops.yaml:156"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_cdouble, "ops.yaml:166"),
     },
 )
 
 
-# ops.yaml:160, Tensor.copy_
+# ops.yaml:170, Tensor.copy_
 
 
 @_named("Tensor.copy_", "opgrad_ops")
@@ -1201,23 +1256,23 @@ def op_Tensor_copy_(input: Tensor, src: Tensor | complex, non_blocking: bool = F
 
 
 def composite_Tensor_copy_(input, src, non_blocking):
-    # ops.yaml:165: composite
+    # ops.yaml:175: composite
     return writes.assign(input, src.to(input.device).expand(input._data.shape))
 
 
 OP_Tensor_copy_ = Operator(
     "opgrad",
     "Tensor.copy_(Tensor input, Tensor src, bool non_blocking=False) -> Tensor",
-    "ops.yaml:160",
+    "ops.yaml:170",
     op_Tensor_copy_,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_copy_, "ops.yaml:165"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_copy_, "ops.yaml:175"),
     },
 )
 
 
-# ops.yaml:170, fill
+# ops.yaml:180, fill
 
 
 @_named("fill", "opgrad_ops")
@@ -1230,7 +1285,7 @@ def op_fill(input: Tensor, value: Tensor | complex) -> Tensor:
         value = OP_fill.follow("value", value, _dtype)
     except Overridden:
         return OP_fill.overridden(op_fill, (input, value))
-    # ops.yaml:176: value.ndim == 0
+    # ops.yaml:186: value.ndim == 0
     if not value._data.ndim == 0:
         raise OP_fill.refusal(
             "the value must be a number or 0-d, got shape {}".format(tuple(value.shape))
@@ -1251,12 +1306,12 @@ def in_place_fill(input: Tensor, value: Tensor | complex) -> Tensor:
         and _overriding((input, value))
     ):
         return OP_fill.overridden(in_place_fill, (input, value))
-    # ops.yaml:178: in_place
+    # ops.yaml:188: in_place
     return _update("fill_", input, op__filled(input, value))
 
 
 def composite_fill(input, value):
-    # ops.yaml:177: composite
+    # ops.yaml:187: composite
     return topic_logic.op_where(
         topic_factories.op__full((), True, NAMED["bool"], input.device), value, input
     )
@@ -1265,16 +1320,16 @@ def composite_fill(input, value):
 OP_fill = Operator(
     "opgrad",
     "fill(Tensor input, Tensor value) -> Tensor",
-    "ops.yaml:170",
+    "ops.yaml:180",
     op_fill,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fill, "ops.yaml:177"),
+        "CompositeImplicitAutograd": Kernel(composite_fill, "ops.yaml:187"),
     },
 )
 
 
-# ops.yaml:183, _filled
+# ops.yaml:193, _filled
 
 
 @_named("_filled", "opgrad_ops")
@@ -1283,7 +1338,7 @@ def op__filled(input: Tensor, value: Tensor | complex) -> Tensor:
         input = OP__filled.convert("input", input)
     _dtype = input._data.dtype
     value = OP__filled.follow("value", value, _dtype)
-    # ops.yaml:187: value.ndim == 0
+    # ops.yaml:197: value.ndim == 0
     if not value._data.ndim == 0:
         raise OP__filled.refusal(
             "the value must be a number or 0-d, got shape {}".format(tuple(value.shape))
@@ -1297,22 +1352,22 @@ def op__filled(input: Tensor, value: Tensor | complex) -> Tensor:
 
 
 def composite__filled(input, value):
-    # ops.yaml:188: composite
+    # ops.yaml:198: composite
     return value.to(input.device).expand(input._data.shape)
 
 
 OP__filled = Operator(
     "opgrad",
     "_filled(Tensor input, Tensor value) -> Tensor",
-    "ops.yaml:183",
+    "ops.yaml:193",
     op__filled,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite__filled, "ops.yaml:188"),
+        "CompositeImplicitAutograd": Kernel(composite__filled, "ops.yaml:198"),
     },
 )
 
 
-# ops.yaml:190, Tensor.zero_
+# ops.yaml:200, Tensor.zero_
 
 
 @_named("Tensor.zero_", "opgrad_ops")
@@ -1332,18 +1387,18 @@ def op_Tensor_zero_(input: Tensor) -> Tensor:
 
 
 def composite_Tensor_zero_(input):
-    # ops.yaml:192: composite
+    # ops.yaml:202: composite
     return input.fill_(0)
 
 
 OP_Tensor_zero_ = Operator(
     "opgrad",
     "Tensor.zero_(Tensor input) -> Tensor",
-    "ops.yaml:190",
+    "ops.yaml:200",
     op_Tensor_zero_,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_zero_, "ops.yaml:192"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_zero_, "ops.yaml:202"),
     },
 )
 

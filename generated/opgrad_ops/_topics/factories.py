@@ -36,9 +36,9 @@ from opgrad_runtime.support import (
 )
 
 topic_views = LazyModule(globals(), "topic_views", ".views")
+promotion = LazyModule(globals(), "promotion", "opgrad_runtime.promotion")
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
 ranges = LazyModule(globals(), "ranges", "opgrad_runtime.kernels.ranges")
-promotion = LazyModule(globals(), "promotion", "opgrad_runtime.promotion")
 
 
 def helper_all_finite(*numbers):

@@ -5,23 +5,27 @@
 from __future__ import annotations
 
 import builtins
+import math
 from builtins import next as _next, type as _type
 from typing import Any
 
 import numpy as np
 
 from opgrad_runtime.support import (
+    BOOL,
     CPU,
     Derivative,
     ForwardMode,
     INT64,
     Kernel,
+    LIMITS,
     LazyModule,
     NAMED,
     Node,
     Operator,
     Overridden,
     Pattern,
+    Program,
     ReverseMode,
     SavedValues,
     Tensor,
@@ -41,6 +45,7 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
+topic_core = LazyModule(globals(), "topic_core", ".core")
 topic_joining = LazyModule(globals(), "topic_joining", ".joining")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
@@ -48,16 +53,17 @@ topic_solvers = LazyModule(globals(), "topic_solvers", ".solvers")
 topic_triangles = LazyModule(globals(), "topic_triangles", ".triangles")
 topic_views = LazyModule(globals(), "topic_views", ".views")
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
+perturbation = LazyModule(globals(), "perturbation", "opgrad_runtime.kernels.perturbation")
 solvers = LazyModule(globals(), "solvers", "opgrad_runtime.kernels.solvers")
 
 
 def helper_cholesky_factor(A, upper, strict):
-    # ops/factorisations/ops.yaml:9: cholesky_factor
+    # ops/factorisations/ops.yaml:11: cholesky_factor
     return op__cholesky(A.mT, strict).mT if upper else op__cholesky(A, strict)
 
 
 def helper_lower_factor(packed):
-    # ops/factorisations/ops.yaml:11: lower_factor
+    # ops/factorisations/ops.yaml:13: lower_factor
     rows, count = (packed.shape[-2], builtins.min(packed.shape[-2:]))
     return (
         topic_triangles.op_tril(packed[..., :count], -1)
@@ -66,16 +72,31 @@ def helper_lower_factor(packed):
 
 
 def helper_upper_factor(packed):
-    # ops/factorisations/ops.yaml:15: upper_factor
+    # ops/factorisations/ops.yaml:17: upper_factor
     return topic_triangles.op_triu(
         topic_views.overloads_narrow(packed, -2, 0, builtins.min(packed.shape[-2:]))
     )
 
 
 def helper_permutation_matrix(packed, pivots):
-    # ops/factorisations/ops.yaml:17: permutation_matrix
+    # ops/factorisations/ops.yaml:19: permutation_matrix
     rows = packed.shape[-2]
     return op__swap_rows(topic_solvers.helper_identity_like(packed, rows, rows), pivots, True)
+
+
+def helper_touched(matrix):
+    # ops/factorisations/ops.yaml:24: touched
+    return topic_reductions.op_sum(matrix != 0, -2, True) > 0
+
+
+def array_helper_touched(matrix):
+    # ops/factorisations/ops.yaml:24: touched
+    return topic_reductions.on_arrays_sum(np, matrix != 0, -2, True, None) > 0
+
+
+def helper_frozen(mask, matrix):
+    # ops/factorisations/ops.yaml:25: frozen
+    return topic_logic.op_where(mask, matrix.detach(), matrix)
 
 
 def helper_hermitian_part(matrix):
@@ -109,7 +130,49 @@ def helper_cornered(matrix, size):
     )
 
 
-# ops/factorisations/ops.yaml:22, _cholesky
+def helper_undefined_where(mask, tangent):
+    # ops/factorisations/derivatives.yaml:61: undefined_where
+    return op__only_zeros(tangent, mask) + topic_logic.op_where(mask, math.nan, 0).to(tangent.dtype)
+
+
+def helper_complement_gradient(basis, rest, loose, grad):
+    # ops/factorisations/derivatives.yaml:64: complement_gradient
+    idle = helper_touched(loose.mT) & ~helper_touched(grad)
+    return -helper_frozen(idle, rest) @ (op__only_zeros(grad, idle).mH @ helper_frozen(idle, basis))
+
+
+def helper_complement_change(basis, rest, loose, change):
+    # ops/factorisations/derivatives.yaml:68: complement_change
+    return helper_undefined_where(
+        helper_touched(loose.mT), -basis @ (topic_logic.op_where(loose, 0, change).mH @ rest)
+    )
+
+
+def helper_sound_factors(Q, R):
+    # ops/factorisations/derivatives.yaml:78: sound_factors
+    square = R[..., :R.shape[-2]]
+    loose = op__dependent_columns(square)[..., None, :]
+    return (
+        topic_logic.op_where(loose, 0, Q),
+        topic_logic.op_where(
+            loose, topic_solvers.helper_identity_like(square, *square.shape[-2:]), square
+        ),
+        loose
+    )
+
+
+def helper_qr_gradient(A, Q, R, grad_Q, grad_R):
+    # ops/factorisations/derivatives.yaml:85: qr_gradient
+    basis, factor, loose = helper_sound_factors(Q, R)
+    count, rows = (R.shape[-2], op__only_zeros(topic_triangles.op_triu(grad_R), loose.mT))
+    late, further = (topic_logic.op_where(loose, rows[..., :count], 0), rows[..., count:])
+    columns = op__only_zeros(grad_Q, loose) + A @ topic_joining.op_cat([late, further], -1).mH
+    half = helper_lower_half(((rows[..., :count] - late) @ factor.mH - basis.mH @ columns).mH)
+    found = helper_right_divided(columns + basis @ (half + half.mH + late), factor.mH, False)
+    return topic_joining.op_cat([found, basis @ further], -1) if further.shape[-1] else found
+
+
+# ops/factorisations/ops.yaml:28, _cholesky
 
 
 @_named("_cholesky", "opgrad_ops")
@@ -151,13 +214,13 @@ def op__cholesky(A: Tensor, strict: bool) -> Tensor:
 
 
 def kernel__cholesky(xp, A, strict):
-    # ops/factorisations/ops.yaml:25: kernel
+    # ops/factorisations/ops.yaml:31: kernel
     return solvers.cholesky(xp, A, strict)
 
 
 @_cached
 def shape__cholesky(A):
-    # ops/factorisations/ops.yaml:24: (..., n, n) -> (..., n, n)
+    # ops/factorisations/ops.yaml:30: (..., n, n) -> (..., n, n)
     _leading, _lengths = OP__cholesky.pattern.match(A)
     return (*_leading, _lengths["n"], _lengths["n"])
 
@@ -196,7 +259,7 @@ DERIVATIVE__cholesky = Derivative(
 OP__cholesky = Operator(
     "opgrad",
     "_cholesky(Tensor A, bool strict) -> Tensor",
-    "ops/factorisations/ops.yaml:22",
+    "ops/factorisations/ops.yaml:28",
     op__cholesky,
     derivative=DERIVATIVE__cholesky,
     batch=_batching.leading,
@@ -206,14 +269,14 @@ OP__cholesky = Operator(
     complex=True,
     refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel__cholesky, "ops/factorisations/ops.yaml:25", on_payloads=True),
-        "CUDA": Kernel(kernel__cholesky, "ops/factorisations/ops.yaml:25", on_payloads=True),
-        "Meta": Kernel(None, "ops/factorisations/ops.yaml:22"),
+        "CPU": Kernel(kernel__cholesky, "ops/factorisations/ops.yaml:31", on_payloads=True),
+        "CUDA": Kernel(kernel__cholesky, "ops/factorisations/ops.yaml:31", on_payloads=True),
+        "Meta": Kernel(None, "ops/factorisations/ops.yaml:28"),
     },
 )
 
 
-# ops/factorisations/ops.yaml:27, linalg.cholesky
+# ops/factorisations/ops.yaml:33, linalg.cholesky
 
 
 @_named("linalg.cholesky", "opgrad_ops")
@@ -233,7 +296,7 @@ def op_linalg_cholesky(A: Tensor, *, upper: bool = False, out: Any = None) -> Te
             return _write_out(OP_linalg_cholesky.name, out, op_linalg_cholesky(A, upper=upper))
     except Overridden:
         return OP_linalg_cholesky.overridden(op_linalg_cholesky, (A, upper), out=out)
-    # ops/factorisations/ops.yaml:6: A.ndim >= 2
+    # ops/factorisations/ops.yaml:8: A.ndim >= 2
     if not A._data.ndim >= 2:
         raise OP_linalg_cholesky.refusal(
             "expected at least 2 dimensions, got shape {}".format(tuple(A.shape))
@@ -247,26 +310,26 @@ def op_linalg_cholesky(A: Tensor, *, upper: bool = False, out: Any = None) -> Te
 
 
 def composite_linalg_cholesky(A, upper):
-    # ops/factorisations/ops.yaml:33: composite
+    # ops/factorisations/ops.yaml:39: composite
     return helper_cholesky_factor(A, upper, True)
 
 
 OP_linalg_cholesky = Operator(
     "opgrad",
     "linalg.cholesky(Tensor A, *, bool upper=False) -> Tensor",
-    "ops/factorisations/ops.yaml:27",
+    "ops/factorisations/ops.yaml:33",
     op_linalg_cholesky,
     call=lambda A, upper: op_linalg_cholesky(A, upper=upper),
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_cholesky, "ops/factorisations/ops.yaml:33"
+            composite_linalg_cholesky, "ops/factorisations/ops.yaml:39"
         ),
     },
 )
 
 
-# ops/factorisations/ops.yaml:38, linalg.cholesky_ex
+# ops/factorisations/ops.yaml:44, linalg.cholesky_ex
 
 
 @_named("linalg.cholesky_ex", "opgrad_ops")
@@ -302,7 +365,7 @@ def op_linalg_cholesky_ex(
         return OP_linalg_cholesky_ex.overridden(
             op_linalg_cholesky_ex, (A, upper, check_errors), out=out
         )
-    # ops/factorisations/ops.yaml:6: A.ndim >= 2
+    # ops/factorisations/ops.yaml:8: A.ndim >= 2
     if not A._data.ndim >= 2:
         raise OP_linalg_cholesky_ex.refusal(
             "expected at least 2 dimensions, got shape {}".format(tuple(A.shape))
@@ -316,7 +379,7 @@ def op_linalg_cholesky_ex(
 
 
 def composite_linalg_cholesky_ex(A, upper, check_errors):
-    # ops/factorisations/ops.yaml:45: composite
+    # ops/factorisations/ops.yaml:51: composite
     factor = helper_cholesky_factor(A, upper, check_errors)
     sound = topic_reductions.op_sum(
         ~topic_logic.op_isnan(topic_views.op_diagonal(factor, 0, -2, -1)), -1
@@ -329,7 +392,7 @@ def composite_linalg_cholesky_ex(A, upper, check_errors):
 OP_linalg_cholesky_ex = Operator(
     "opgrad",
     "linalg.cholesky_ex(Tensor A, *, bool upper=False, bool check_errors=False) -> (Tensor L, Tensor info)",
-    "ops/factorisations/ops.yaml:38",
+    "ops/factorisations/ops.yaml:44",
     op_linalg_cholesky_ex,
     call=lambda A,
     upper,
@@ -337,13 +400,13 @@ OP_linalg_cholesky_ex = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_cholesky_ex, "ops/factorisations/ops.yaml:45"
+            composite_linalg_cholesky_ex, "ops/factorisations/ops.yaml:51"
         ),
     },
 )
 
 
-# ops/factorisations/ops.yaml:52, cholesky
+# ops/factorisations/ops.yaml:58, cholesky
 
 
 @_named("cholesky", "opgrad_ops")
@@ -372,23 +435,23 @@ def op_cholesky(input: Tensor, upper: bool = False, *, out: Any = None) -> Tenso
 
 
 def composite_cholesky(input, upper):
-    # ops/factorisations/ops.yaml:55: composite
+    # ops/factorisations/ops.yaml:61: composite
     return op_linalg_cholesky(input, upper=upper)
 
 
 OP_cholesky = Operator(
     "opgrad",
     "cholesky(Tensor input, bool upper=False) -> Tensor",
-    "ops/factorisations/ops.yaml:52",
+    "ops/factorisations/ops.yaml:58",
     op_cholesky,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_cholesky, "ops/factorisations/ops.yaml:55"),
+        "CompositeImplicitAutograd": Kernel(composite_cholesky, "ops/factorisations/ops.yaml:61"),
     },
 )
 
 
-# ops/factorisations/ops.yaml:59, _lu_factor
+# ops/factorisations/ops.yaml:65, _lu_factor
 
 
 @_named("_lu_factor", "opgrad_ops")
@@ -411,13 +474,13 @@ def op__lu_factor(A: Tensor, pivot: bool, strict: bool) -> tuple[Tensor, Tensor]
 
 
 def kernel__lu_factor(xp, A, pivot, strict):
-    # ops/factorisations/ops.yaml:63: kernel
+    # ops/factorisations/ops.yaml:69: kernel
     return solvers.lu_factor(xp, A, pivot, strict)
 
 
 @_cached
 def shape__lu_factor(A):
-    # ops/factorisations/ops.yaml:62: (..., m, n) -> (..., m, n), (..., min(m, n))
+    # ops/factorisations/ops.yaml:68: (..., m, n) -> (..., m, n), (..., min(m, n))
     _leading, _lengths = OP__lu_factor.pattern.match(A)
     return (*_leading, _lengths["m"], _lengths["n"]), (*_leading, min(_lengths["m"], _lengths["n"]))
 
@@ -484,7 +547,7 @@ DERIVATIVE__lu_factor = Derivative(
 OP__lu_factor = Operator(
     "opgrad",
     "_lu_factor(Tensor A, bool pivot, bool strict) -> (Tensor LU, Tensor pivots)",
-    "ops/factorisations/ops.yaml:59",
+    "ops/factorisations/ops.yaml:65",
     op__lu_factor,
     derivative=DERIVATIVE__lu_factor,
     batch=_batching.leading,
@@ -494,14 +557,14 @@ OP__lu_factor = Operator(
     complex=True,
     refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel__lu_factor, "ops/factorisations/ops.yaml:63", on_payloads=True),
-        "CUDA": Kernel(kernel__lu_factor, "ops/factorisations/ops.yaml:63", on_payloads=True),
-        "Meta": Kernel(None, "ops/factorisations/ops.yaml:59"),
+        "CPU": Kernel(kernel__lu_factor, "ops/factorisations/ops.yaml:69", on_payloads=True),
+        "CUDA": Kernel(kernel__lu_factor, "ops/factorisations/ops.yaml:69", on_payloads=True),
+        "Meta": Kernel(None, "ops/factorisations/ops.yaml:65"),
     },
 )
 
 
-# ops/factorisations/ops.yaml:65, _swap_rows
+# ops/factorisations/ops.yaml:71, _swap_rows
 
 
 @_named("_swap_rows", "opgrad_ops")
@@ -549,13 +612,13 @@ def op__swap_rows(input: Tensor, pivots: Tensor, undo: bool) -> Tensor:
 
 
 def kernel__swap_rows(xp, input, pivots, undo):
-    # ops/factorisations/ops.yaml:69: kernel
+    # ops/factorisations/ops.yaml:75: kernel
     return solvers.swap_rows(xp, input, pivots, undo)
 
 
 @_cached
 def shape__swap_rows(input, pivots):
-    # ops/factorisations/ops.yaml:68: (..., m, n), (..., k) -> (..., m, n)
+    # ops/factorisations/ops.yaml:74: (..., m, n), (..., k) -> (..., m, n)
     _leading, _lengths = OP__swap_rows.pattern.match(input, pivots)
     return (*_leading, _lengths["m"], _lengths["n"])
 
@@ -590,7 +653,7 @@ DERIVATIVE__swap_rows = Derivative(
 OP__swap_rows = Operator(
     "opgrad",
     "_swap_rows(Tensor input, Tensor pivots, bool undo) -> Tensor",
-    "ops/factorisations/ops.yaml:65",
+    "ops/factorisations/ops.yaml:71",
     op__swap_rows,
     derivative=DERIVATIVE__swap_rows,
     batch=_batching.leading,
@@ -599,14 +662,14 @@ OP__swap_rows = Operator(
     dtype="same",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__swap_rows, "ops/factorisations/ops.yaml:69", on_payloads=True),
-        "CUDA": Kernel(kernel__swap_rows, "ops/factorisations/ops.yaml:69", on_payloads=True),
-        "Meta": Kernel(None, "ops/factorisations/ops.yaml:65"),
+        "CPU": Kernel(kernel__swap_rows, "ops/factorisations/ops.yaml:75", on_payloads=True),
+        "CUDA": Kernel(kernel__swap_rows, "ops/factorisations/ops.yaml:75", on_payloads=True),
+        "Meta": Kernel(None, "ops/factorisations/ops.yaml:71"),
     },
 )
 
 
-# ops/factorisations/ops.yaml:71, linalg.lu_factor
+# ops/factorisations/ops.yaml:77, linalg.lu_factor
 
 
 @_named("linalg.lu_factor", "opgrad_ops")
@@ -635,26 +698,26 @@ def op_linalg_lu_factor(A: Tensor, *, pivot: bool = True, out: Any = None) -> tu
 
 
 def composite_linalg_lu_factor(A, pivot):
-    # ops/factorisations/ops.yaml:76: composite
+    # ops/factorisations/ops.yaml:82: composite
     return op__lu_factor(A, pivot, True)
 
 
 OP_linalg_lu_factor = Operator(
     "opgrad",
     "linalg.lu_factor(Tensor A, *, bool pivot=True) -> (Tensor LU, Tensor pivots)",
-    "ops/factorisations/ops.yaml:71",
+    "ops/factorisations/ops.yaml:77",
     op_linalg_lu_factor,
     call=lambda A, pivot: op_linalg_lu_factor(A, pivot=pivot),
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_lu_factor, "ops/factorisations/ops.yaml:76"
+            composite_linalg_lu_factor, "ops/factorisations/ops.yaml:82"
         ),
     },
 )
 
 
-# ops/factorisations/ops.yaml:81, linalg.lu
+# ops/factorisations/ops.yaml:87, linalg.lu
 
 
 @_named("linalg.lu", "opgrad_ops")
@@ -688,24 +751,24 @@ def op_linalg_lu(
 
 
 def composite_linalg_lu(A, pivot):
-    # ops/factorisations/ops.yaml:86: composite
+    # ops/factorisations/ops.yaml:92: composite
     return op_lu_unpack(*op__lu_factor(A, pivot, not pivot), True, pivot)
 
 
 OP_linalg_lu = Operator(
     "opgrad",
     "linalg.lu(Tensor A, *, bool pivot=True) -> (Tensor P, Tensor L, Tensor U)",
-    "ops/factorisations/ops.yaml:81",
+    "ops/factorisations/ops.yaml:87",
     op_linalg_lu,
     call=lambda A, pivot: op_linalg_lu(A, pivot=pivot),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_lu, "ops/factorisations/ops.yaml:86"),
+        "CompositeImplicitAutograd": Kernel(composite_linalg_lu, "ops/factorisations/ops.yaml:92"),
     },
 )
 
 
-# ops/factorisations/ops.yaml:92, lu_unpack
+# ops/factorisations/ops.yaml:98, lu_unpack
 
 
 @_named("lu_unpack", "opgrad_ops")
@@ -746,12 +809,12 @@ def op_lu_unpack(
         return OP_lu_unpack.overridden(
             op_lu_unpack, (LU_data, LU_pivots, unpack_data, unpack_pivots), out=out
         )
-    # ops/factorisations/ops.yaml:97: LU_data.ndim >= 2
+    # ops/factorisations/ops.yaml:103: LU_data.ndim >= 2
     if not LU_data._data.ndim >= 2:
         raise OP_lu_unpack.refusal(
             "expected at least 2 dimensions, got shape {}".format(tuple(LU_data.shape))
         )
-    # ops/factorisations/ops.yaml:98: not unpack_pivots or LU_pivots.shape == (*LU_data.shape[:-2],
+    # ops/factorisations/ops.yaml:104: not unpack_pivots or LU_pivots.shape == (*LU_data.shape[:-2],
     #   builtins.min(LU_data.shape[-2:]))
     if not (
         not unpack_pivots
@@ -775,7 +838,7 @@ def op_lu_unpack(
 
 
 def composite_lu_unpack(LU_data, LU_pivots, unpack_data, unpack_pivots):
-    # ops/factorisations/ops.yaml:101: composite
+    # ops/factorisations/ops.yaml:107: composite
     return (
         helper_permutation_matrix(LU_data, LU_pivots) if unpack_pivots else LU_data.new_empty(0),
         helper_lower_factor(LU_data) if unpack_data else LU_data.new_empty(0),
@@ -786,16 +849,16 @@ def composite_lu_unpack(LU_data, LU_pivots, unpack_data, unpack_pivots):
 OP_lu_unpack = Operator(
     "opgrad",
     "lu_unpack(Tensor LU_data, Tensor LU_pivots, bool unpack_data=True, bool unpack_pivots=True) -> (Tensor P, Tensor L, Tensor U)",
-    "ops/factorisations/ops.yaml:92",
+    "ops/factorisations/ops.yaml:98",
     op_lu_unpack,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_lu_unpack, "ops/factorisations/ops.yaml:101"),
+        "CompositeImplicitAutograd": Kernel(composite_lu_unpack, "ops/factorisations/ops.yaml:107"),
     },
 )
 
 
-# ops/factorisations/ops.yaml:109, linalg.lu_solve
+# ops/factorisations/ops.yaml:115, linalg.lu_solve
 
 
 @_named("linalg.lu_solve", "opgrad_ops")
@@ -842,7 +905,7 @@ def op_linalg_lu_solve(
         return OP_linalg_lu_solve.overridden(
             op_linalg_lu_solve, (LU, pivots, B, left, adjoint), out=out
         )
-    # ops/factorisations/ops.yaml:115: pivots.shape == LU.shape[:-1]
+    # ops/factorisations/ops.yaml:121: pivots.shape == LU.shape[:-1]
     if not pivots._data.shape == LU._data.shape[:-1]:
         raise OP_linalg_lu_solve.refusal(
             "pivots of shape {} do not fit factors of shape {}".format(
@@ -858,7 +921,7 @@ def op_linalg_lu_solve(
 
 
 def composite_linalg_lu_solve(LU, pivots, B, left, adjoint):
-    # ops/factorisations/ops.yaml:117: composite
+    # ops/factorisations/ops.yaml:123: composite
     sides = B if left else B.mH
     if left != adjoint:
         half = topic_solvers.op__solve_triangular(
@@ -876,7 +939,7 @@ def composite_linalg_lu_solve(LU, pivots, B, left, adjoint):
 OP_linalg_lu_solve = Operator(
     "opgrad",
     "linalg.lu_solve(Tensor LU, Tensor pivots, Tensor B, *, bool left=True, bool adjoint=False) -> Tensor",
-    "ops/factorisations/ops.yaml:109",
+    "ops/factorisations/ops.yaml:115",
     op_linalg_lu_solve,
     call=lambda LU,
     pivots,
@@ -886,13 +949,13 @@ OP_linalg_lu_solve = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_lu_solve, "ops/factorisations/ops.yaml:117"
+            composite_linalg_lu_solve, "ops/factorisations/ops.yaml:123"
         ),
     },
 )
 
 
-# ops/factorisations/ops.yaml:134, _undefined
+# ops/factorisations/ops.yaml:140, _undefined
 
 
 @_named("_undefined", "opgrad_ops")
@@ -939,7 +1002,7 @@ def op__undefined(input: Tensor, rows: int, columns: int) -> Tensor:
 
 
 def kernel__undefined(xp, input, rows, columns):
-    # ops/factorisations/ops.yaml:138: kernel
+    # ops/factorisations/ops.yaml:144: kernel
     return xp.where(
         input.any((-2, -1), keepdims=True), xp.nan, xp.zeros((rows, columns), input.dtype)
     )
@@ -947,7 +1010,7 @@ def kernel__undefined(xp, input, rows, columns):
 
 @_cached
 def shape__undefined(input, rows, columns):
-    # ops/factorisations/ops.yaml:137: (..., m, n) -> (..., rows, columns)
+    # ops/factorisations/ops.yaml:143: (..., m, n) -> (..., rows, columns)
     _leading, _lengths = OP__undefined.pattern.match(input)
     return (*_leading, rows, columns)
 
@@ -982,7 +1045,7 @@ DERIVATIVE__undefined = Derivative(
 OP__undefined = Operator(
     "opgrad",
     "_undefined(Tensor input, int rows, int columns) -> Tensor",
-    "ops/factorisations/ops.yaml:134",
+    "ops/factorisations/ops.yaml:140",
     op__undefined,
     derivative=DERIVATIVE__undefined,
     batch=_batching.leading,
@@ -991,19 +1054,213 @@ OP__undefined = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__undefined, "ops/factorisations/ops.yaml:138", on_payloads=True),
-        "CUDA": Kernel(kernel__undefined, "ops/factorisations/ops.yaml:138", on_payloads=True),
-        "Meta": Kernel(None, "ops/factorisations/ops.yaml:134"),
+        "CPU": Kernel(kernel__undefined, "ops/factorisations/ops.yaml:144", on_payloads=True),
+        "CUDA": Kernel(kernel__undefined, "ops/factorisations/ops.yaml:144", on_payloads=True),
+        "Meta": Kernel(None, "ops/factorisations/ops.yaml:140"),
     },
 )
 
 
-# ops/factorisations/ops.yaml:140, _complement
+# ops/factorisations/ops.yaml:146, _only_zeros
+
+
+@_named("_only_zeros", "opgrad_ops")
+def op__only_zeros(input: Tensor | complex, mask: Tensor) -> Tensor:
+    """The input, with `_undefined` applied to each element under the mask."""
+    if _type(mask) not in _plain_types:
+        mask = OP__only_zeros.convert("mask", mask)
+    if not (
+        _type(input) in _plain_types
+        and (_dtype := input._data.dtype) in OP__only_zeros.dtypes
+    ):
+        _dtype, input = OP__only_zeros.promote(input)
+    if mask._data.dtype is not BOOL:
+        OP__only_zeros.require("mask", mask, "bool")
+    _shape = _first = input._data.shape
+    if (_second := mask._data.shape) != _first and _second:
+        _shape = OP__only_zeros.broadcast(_first, _second) if _first else _second
+    if input._gate.key or mask._gate.key or OP__only_zeros.detour:
+        return _dispatch(OP__only_zeros, (input, mask), _shape, _dtype)
+    try:
+        if (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+            result = _quiet().run(kernel__only_zeros, np, input._data, mask._data)
+        else:
+            result = _quiet().run(
+                OP__only_zeros.run_large, kernel__only_zeros, _shape, input._data, mask._data
+            )
+    except Exception as _error:
+        raise OP__only_zeros.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not mask._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__only_zeros.conform(result, _shape, _dtype, (input, mask)))
+    _input_edge = input._node
+    if _input_edge is not None and _state.recording:
+        _out._node = _node = Node()
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__only_zeros
+        _node.edges = (_input_edge,)
+        _node.shape, _node.dtype = _shape, _dtype
+        _node.saved = (mask._data,)
+    return _out
+
+
+def kernel__only_zeros(xp, input, mask):
+    # ops/factorisations/ops.yaml:151: kernel
+    return xp.where(mask & (input != 0), xp.nan, input)
+
+
+def save__only_zeros(_edges, input, mask, result):
+    return (mask,)
+
+
+def backward__only_zeros(grad, _edges, _saved):
+    mask, = _saved
+    # ops/factorisations/derivatives.yaml:57: _only_zeros(grad, mask)
+    _input_grad = op__only_zeros(grad, mask)
+    return (_input_grad,)
+
+
+def array_backward__only_zeros(grad, _edges, _saved):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE__only_zeros.run_large(grad, _edges, _saved))
+    ):
+        return _grads
+    mask, = _saved
+    # ops/factorisations/derivatives.yaml:57: _only_zeros(grad, mask)
+    _input_grad = np.where(mask & (grad != 0), np.nan, grad)
+    return (_input_grad,)
+
+
+def tangent__only_zeros(input, mask, result, input_t):
+    # ops/factorisations/derivatives.yaml:58: _only_zeros(input_t, mask)
+    _result_t = op__only_zeros(input_t, mask)
+    return _result_t
+
+
+LOOP__only_zeros = Program(
+    {"input": "real", "mask": "mask"},
+    ("result",),
+    "result = where(mask & (input != 0), math.nan, input)",
+)
+BACKWARD_LOOP__only_zeros = Program(
+    {"grad": "real", "mask": "mask"},
+    ("_input_grad",),
+    "_input_grad = where(mask & (grad != 0), math.nan, grad)",
+)
+DERIVATIVE__only_zeros = Derivative(
+    "ops/factorisations/derivatives.yaml:55",
+    {"input": "ops/factorisations/derivatives.yaml:57"},
+    saved=SavedValues(("mask",), save__only_zeros, holds_values=True),
+    reverse=ReverseMode(
+        backward__only_zeros,
+        on_arrays=array_backward__only_zeros,
+        loop=BACKWARD_LOOP__only_zeros,
+    ),
+    forward=ForwardMode(tangent__only_zeros, ("ops/factorisations/derivatives.yaml:58",)),
+)
+OP__only_zeros = Operator(
+    "opgrad",
+    "_only_zeros(Tensor input, Tensor mask) -> Tensor",
+    "ops/factorisations/ops.yaml:146",
+    op__only_zeros,
+    family="pointwise",
+    derivative=DERIVATIVE__only_zeros,
+    loop=LOOP__only_zeros,
+    batch=_batching.pointwise,
+    promoted=("input",),
+    dtype="promote",
+    complex=True,
+    kernels={
+        "CPU": Kernel(kernel__only_zeros, "ops/factorisations/ops.yaml:151", on_payloads=True),
+        "CUDA": Kernel(kernel__only_zeros, "ops/factorisations/ops.yaml:151", on_payloads=True),
+        "Meta": Kernel(None, "ops/factorisations/ops.yaml:146"),
+    },
+)
+
+
+# ops/factorisations/ops.yaml:153, _dependent_columns
+
+
+@_named("_dependent_columns", "opgrad_ops")
+def op__dependent_columns(R: Tensor) -> Tensor:
+    if not (
+        _type(R) in _plain_types
+        and (_dtype := R._data.dtype) in OP__dependent_columns.dtypes
+    ):
+        _dtype, R = OP__dependent_columns.promote(R)
+    try:
+        _shape = shape__dependent_columns(R._data.shape)
+    except Exception as _error:
+        raise OP__dependent_columns.blame(_error) from _error.__cause__
+    _dtype = BOOL
+    if R._gate.key or OP__dependent_columns.detour:
+        return _dispatch(OP__dependent_columns, (R,), _shape, _dtype)
+    try:
+        result = _quiet().run(
+            kernel__dependent_columns, np, *OP__dependent_columns.payloads(np, (R,))
+        )
+    except Exception as _error:
+        raise OP__dependent_columns.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not R._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__dependent_columns.conform(result, _shape, _dtype, (R,)))
+    return _out
+
+
+def kernel__dependent_columns(xp, R):
+    # ops/factorisations/ops.yaml:157: kernel
+    return perturbation.dependent_columns(xp, R)
+
+
+@_cached
+def shape__dependent_columns(R):
+    # ops/factorisations/ops.yaml:156: (..., n, n) -> (..., n)
+    _leading, _lengths = OP__dependent_columns.pattern.match(R)
+    return (*_leading, _lengths["n"])
+
+
+OP__dependent_columns = Operator(
+    "opgrad",
+    "_dependent_columns(Tensor R) -> Tensor",
+    "ops/factorisations/ops.yaml:153",
+    op__dependent_columns,
+    batch=_batching.leading,
+    pattern=Pattern({"R": ("...", "n", "n")}, (1,)),
+    promoted=("R",),
+    dtype="promote",
+    complex=True,
+    compares=True,
+    kernels={
+        "CPU": Kernel(
+            kernel__dependent_columns, "ops/factorisations/ops.yaml:157", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel__dependent_columns, "ops/factorisations/ops.yaml:157", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/factorisations/ops.yaml:153"),
+    },
+)
+
+
+# ops/factorisations/ops.yaml:159, _complement
 
 
 @_named("_complement", "opgrad_ops")
-def op__complement(basis: Tensor, rest: Tensor, determined: bool) -> Tensor:
-    """A copy of `rest`, whose columns complete those of `basis`. It moves with the basis if that determines it, and otherwise has no derivative."""
+def op__complement(basis: Tensor, rest: Tensor, loose: Tensor, determined: bool) -> Tensor:
+    """A copy of `rest`, whose columns complete those of `basis`. It moves with the basis if that determines it, and otherwise has no derivative. The `loose` columns of the basis have none."""
+    if _type(loose) not in _plain_types:
+        loose = OP__complement.convert("loose", loose)
     if _type(determined) is not bool:
         determined = OP__complement.convert("determined", determined)
     if not (
@@ -1012,27 +1269,29 @@ def op__complement(basis: Tensor, rest: Tensor, determined: bool) -> Tensor:
         and _type(rest) in _plain_types and rest._data.dtype is _dtype
     ):
         _dtype, basis, rest = OP__complement.promote(basis, rest)
+    if loose._data.dtype is not BOOL:
+        OP__complement.require("loose", loose, "bool")
     try:
-        _shape = shape__complement(basis._data.shape, rest._data.shape)
+        _shape = shape__complement(basis._data.shape, rest._data.shape, loose._data.shape)
     except Exception as _error:
         raise OP__complement.blame(_error) from _error.__cause__
-    if basis._gate.key or rest._gate.key or OP__complement.detour:
-        return _dispatch(OP__complement, (basis, rest, determined), _shape, _dtype)
+    if basis._gate.key or rest._gate.key or loose._gate.key or OP__complement.detour:
+        return _dispatch(OP__complement, (basis, rest, loose, determined), _shape, _dtype)
     try:
         result = _quiet().run(
-            kernel__complement, np, *OP__complement.payloads(np, (basis, rest, determined))
+            kernel__complement, np, *OP__complement.payloads(np, (basis, rest, loose, determined))
         )
     except Exception as _error:
         raise OP__complement.blame(_error) from _error.__cause__
     if (
         _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
-        and result.base is None and result is not basis._data and result is not rest._data
+        and result.base is None and result is not basis._data and result is not rest._data and result is not loose._data
     ):
         _out = _new(Tensor)
         _out._data, _out._gate, _out._node = result, CPU.gate, None
     else:
         _out = _wrap_payload(
-            OP__complement.conform(result, _shape, _dtype, (basis, rest, determined))
+            OP__complement.conform(result, _shape, _dtype, (basis, rest, loose, determined))
         )
     _basis_edge = basis._node
     if _basis_edge is not None and _state.recording:
@@ -1041,41 +1300,43 @@ def op__complement(basis: Tensor, rest: Tensor, determined: bool) -> Tensor:
         _node.rule = DERIVATIVE__complement
         _node.edges = (_basis_edge,)
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (basis._data, determined, _out._data, basis._data.shape)
+        _node.saved = (basis._data, loose._data, determined, _out._data, basis._data.shape)
     return _out
 
 
-def kernel__complement(xp, basis, rest, determined):
-    # ops/factorisations/ops.yaml:146: kernel
+def kernel__complement(xp, basis, rest, loose, determined):
+    # ops/factorisations/ops.yaml:166: kernel
     return rest.copy()
 
 
 @_cached
-def shape__complement(basis, rest):
-    # ops/factorisations/ops.yaml:145: (..., m, k), (..., m, r) -> (..., m, r)
-    _leading, _lengths = OP__complement.pattern.match(basis, rest)
+def shape__complement(basis, rest, loose):
+    # ops/factorisations/ops.yaml:165: (..., m, k), (..., m, r), (..., j, k) -> (..., m, r)
+    _leading, _lengths = OP__complement.pattern.match(basis, rest, loose)
     return (*_leading, _lengths["m"], _lengths["r"])
 
 
-def save__complement(_edges, basis, rest, determined, result):
-    return (basis, determined, result, basis._data.shape)
+def save__complement(_edges, basis, rest, loose, determined, result):
+    return (basis, loose, determined, result, basis._data.shape)
 
 
 def backward__complement(grad, _edges, _saved):
-    basis, determined, result, _basis_shape = _saved
-    # ops/factorisations/derivatives.yaml:57: -result @ (grad.mH @ basis) if determined else
-    #   _undefined(grad, *basis.shape[-2:])
+    basis, loose, determined, result, _basis_shape = _saved
+    # ops/factorisations/derivatives.yaml:73: complement_gradient(basis, result, loose, grad) if
+    #   determined else _undefined(grad, *basis.shape[-2:])
     _basis_grad = (
-        -result @ (grad.mH @ basis) if determined else op__undefined(grad, *_basis_shape[-2:])
+        helper_complement_gradient(basis, result, loose, grad)
+        if determined
+        else op__undefined(grad, *_basis_shape[-2:])
     )
     return (_basis_grad,)
 
 
-def tangent__complement(basis, rest, determined, result, basis_t):
-    # ops/factorisations/derivatives.yaml:59: -basis @ (basis_t.mH @ result) if determined else
-    #   _undefined(basis_t, *rest.shape[-2:])
+def tangent__complement(basis, rest, loose, determined, result, basis_t):
+    # ops/factorisations/derivatives.yaml:75: complement_change(basis, result, loose, basis_t) if
+    #   determined else _undefined(basis_t, *rest.shape[-2:])
     _result_t = (
-        -basis @ (basis_t.mH @ result)
+        helper_complement_change(basis, result, loose, basis_t)
         if determined
         else op__undefined(basis_t, *rest._data.shape[-2:])
     )
@@ -1083,40 +1344,43 @@ def tangent__complement(basis, rest, determined, result, basis_t):
 
 
 DERIVATIVE__complement = Derivative(
-    "ops/factorisations/derivatives.yaml:55",
-    {"basis": "ops/factorisations/derivatives.yaml:57"},
+    "ops/factorisations/derivatives.yaml:71",
+    {"basis": "ops/factorisations/derivatives.yaml:73"},
     saved=SavedValues(
-        ("basis", "determined", "result", "_basis_shape"), save__complement, holds_values=True
+        ("basis", "loose", "determined", "result", "_basis_shape"),
+        save__complement,
+        holds_values=True
     ),
     reverse=ReverseMode(backward__complement),
-    forward=ForwardMode(tangent__complement, ("ops/factorisations/derivatives.yaml:59",)),
+    forward=ForwardMode(tangent__complement, ("ops/factorisations/derivatives.yaml:75",)),
 )
 OP__complement = Operator(
     "opgrad",
-    "_complement(Tensor basis, Tensor rest, bool determined) -> Tensor",
-    "ops/factorisations/ops.yaml:140",
+    "_complement(Tensor basis, Tensor rest, Tensor loose, bool determined) -> Tensor",
+    "ops/factorisations/ops.yaml:159",
     op__complement,
     derivative=DERIVATIVE__complement,
     batch=_batching.leading,
-    pattern=Pattern({"basis": ("...", "m", "k"), "rest": ("...", "m", "r")}, (2,)),
+    pattern=Pattern(
+        {"basis": ("...", "m", "k"), "rest": ("...", "m", "r"), "loose": ("...", "j", "k")}, (2,)
+    ),
     promoted=("basis", "rest"),
     dtype="inexact",
     complex=True,
-    refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel__complement, "ops/factorisations/ops.yaml:146", on_payloads=True),
-        "CUDA": Kernel(kernel__complement, "ops/factorisations/ops.yaml:146", on_payloads=True),
-        "Meta": Kernel(None, "ops/factorisations/ops.yaml:140"),
+        "CPU": Kernel(kernel__complement, "ops/factorisations/ops.yaml:166", on_payloads=True),
+        "CUDA": Kernel(kernel__complement, "ops/factorisations/ops.yaml:166", on_payloads=True),
+        "Meta": Kernel(None, "ops/factorisations/ops.yaml:159"),
     },
 )
 
 
-# ops/factorisations/ops.yaml:148, _qr
+# ops/factorisations/ops.yaml:168, _qr
 
 
 @_named("_qr", "opgrad_ops")
 def op__qr(A: Tensor, complete: bool) -> tuple[Tensor, Tensor, Tensor]:
-    """For matrices that are not wide. `rest` holds the further columns of a complete Q."""
+    """`rest` holds the further columns of a complete Q."""
     if _type(complete) is not bool:
         complete = OP__qr.convert("complete", complete)
     if not (
@@ -1133,65 +1397,72 @@ def op__qr(A: Tensor, complete: bool) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def kernel__qr(xp, A, complete):
-    # ops/factorisations/ops.yaml:153: kernel
+    # ops/factorisations/ops.yaml:173: kernel
     basis, factor = solvers.qr(xp, A, complete)
-    count = A.shape[-1]
+    count = min(A.shape[-2:])
     return (basis[..., :count].copy(), factor[..., :count, :], basis[..., count:].copy())
 
 
 @_cached
 def shape__qr(A, complete):
-    # ops/factorisations/ops.yaml:151: (..., m, n) -> (..., m, n), (..., n, n), (..., m, (m - n) *
-    #   complete)
+    # ops/factorisations/ops.yaml:171: (..., m, n) -> (..., m, min(m, n)), (..., min(m, n), n),
+    #   (..., m, max(m - n, 0) * complete)
     _leading, _lengths = OP__qr.pattern.match(A)
     return (
-        (*_leading, _lengths["m"], _lengths["n"]),
-        (*_leading, _lengths["n"], _lengths["n"]),
-        (*_leading, _lengths["m"], (_lengths["m"] - _lengths["n"]) * complete)
+        (*_leading, _lengths["m"], min(_lengths["m"], _lengths["n"])),
+        (*_leading, min(_lengths["m"], _lengths["n"]), _lengths["n"]),
+        (*_leading, _lengths["m"], max(_lengths["m"] - _lengths["n"], 0) * complete)
     )
 
 
 def save__qr(_edges, A, complete, Q, R, rest):
-    return (Q, R)
+    return (A, Q, R)
 
 
 def backward__qr(_grads, _edges, _saved):
-    Q, R = _saved
+    A, Q, R = _saved
     grad_Q, grad_R = _grads
-    # ops/factorisations/derivatives.yaml:65: let
-    half = helper_lower_half((grad_R @ R.mH - Q.mH @ grad_Q).mH)
-    # ops/factorisations/derivatives.yaml:66: right_divided(grad_Q + Q @ (half + half.mH), R.mH,
-    #   False)
-    _A_grad = helper_right_divided(grad_Q + Q @ (half + half.mH), R.mH, False)
+    # ops/factorisations/derivatives.yaml:97: qr_gradient(A, Q, R, grad_Q, grad_R)
+    _A_grad = helper_qr_gradient(A, Q, R, grad_Q, grad_R)
     return (_A_grad,)
 
 
 def tangent__qr(A, complete, Q, R, rest, A_t):
-    # ops/factorisations/derivatives.yaml:69: let
-    moved = helper_right_divided(A_t, R, True)
-    growth = helper_lower_half(2 * helper_hermitian_part(Q.mH @ moved)).mH
-    # ops/factorisations/derivatives.yaml:71: moved - Q @ growth
-    _Q_t = moved - Q @ growth
-    # ops/factorisations/derivatives.yaml:72: growth @ R
-    _R_t = growth @ R
+    # ops/factorisations/derivatives.yaml:100: let
+    basis, factor, loose = helper_sound_factors(Q, R)
+    count = R.shape[-2]
+    moved = helper_right_divided(A_t[..., :count], factor, True)
+    inner = basis.mH @ moved
+    growth = helper_lower_half(2 * helper_hermitian_part(topic_logic.op_where(loose, 0, inner))).mH
+    turn = moved - basis @ growth
+    turned = turn.mH @ A
+    square = topic_logic.op_where(loose, inner + turned[..., :count], growth @ factor)
+    further = basis.mH @ A_t[..., count:] + turned[..., count:]
+    # ops/factorisations/derivatives.yaml:109: undefined_where(loose, turn)
+    _Q_t = helper_undefined_where(loose, turn)
+    # ops/factorisations/derivatives.yaml:110: triu(undefined_where(loose.mT, cat([square, further],
+    #   -1)))
+    _R_t = topic_triangles.op_triu(
+        helper_undefined_where(loose.mT, topic_joining.op_cat([square, further], -1))
+    )
     return _Q_t, _R_t
 
 
 DERIVATIVE__qr = Derivative(
-    "ops/factorisations/derivatives.yaml:62",
-    {"A": "ops/factorisations/derivatives.yaml:66"},
+    "ops/factorisations/derivatives.yaml:94",
+    {"A": "ops/factorisations/derivatives.yaml:97"},
     results=(0, 1),
-    saved=SavedValues(("Q", "R"), save__qr, holds_values=True),
+    saved=SavedValues(("A", "Q", "R"), save__qr, holds_values=True),
     reverse=ReverseMode(backward__qr),
     forward=ForwardMode(
         tangent__qr,
-        ("ops/factorisations/derivatives.yaml:71", "ops/factorisations/derivatives.yaml:72"),
+        ("ops/factorisations/derivatives.yaml:109", "ops/factorisations/derivatives.yaml:110"),
     ),
 )
 OP__qr = Operator(
     "opgrad",
     "_qr(Tensor A, bool complete) -> (Tensor Q, Tensor R, Tensor rest)",
-    "ops/factorisations/ops.yaml:148",
+    "ops/factorisations/ops.yaml:168",
     op__qr,
     derivative=DERIVATIVE__qr,
     batch=_batching.leading,
@@ -1201,19 +1472,19 @@ OP__qr = Operator(
     complex=True,
     refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel__qr, "ops/factorisations/ops.yaml:153", on_payloads=True),
-        "CUDA": Kernel(kernel__qr, "ops/factorisations/ops.yaml:153", on_payloads=True),
-        "Meta": Kernel(None, "ops/factorisations/ops.yaml:148"),
+        "CPU": Kernel(kernel__qr, "ops/factorisations/ops.yaml:173", on_payloads=True),
+        "CUDA": Kernel(kernel__qr, "ops/factorisations/ops.yaml:173", on_payloads=True),
+        "Meta": Kernel(None, "ops/factorisations/ops.yaml:168"),
     },
 )
 
 
-# ops/factorisations/ops.yaml:157, linalg.qr
+# ops/factorisations/ops.yaml:177, linalg.qr
 
 
 @_named("linalg.qr", "opgrad_ops")
 def op_linalg_qr(A: Tensor, mode: str = "reduced", *, out: Any = None) -> tuple[Tensor, Tensor]:
-    """A = Q @ R, with orthonormal columns in Q and an upper triangular R. Q is square in the mode \"complete\" and empty in the mode \"r\". Derivatives need the leading columns to be independent."""
+    """A = Q @ R, with orthonormal columns in Q and an upper triangular R. Q is square in the mode \"complete\" and empty in the mode \"r\". From the first column of A that depends on those before it, the columns of Q and the rows of R have no finite derivative."""
     try:
         if _type(A) not in _plain_types:
             A = OP_linalg_qr.convert("A", A)
@@ -1228,12 +1499,12 @@ def op_linalg_qr(A: Tensor, mode: str = "reduced", *, out: Any = None) -> tuple[
             return _write_out(OP_linalg_qr.name, out, op_linalg_qr(A, mode))
     except Overridden:
         return OP_linalg_qr.overridden(op_linalg_qr, (A, mode), out=out)
-    # ops/factorisations/ops.yaml:163: A.ndim >= 2
+    # ops/factorisations/ops.yaml:184: A.ndim >= 2
     if not A._data.ndim >= 2:
         raise OP_linalg_qr.refusal(
             "expected at least 2 dimensions, got shape {}".format(tuple(A.shape))
         )
-    # ops/factorisations/ops.yaml:164: mode in ("reduced", "complete", "r")
+    # ops/factorisations/ops.yaml:185: mode in ("reduced", "complete", "r")
     if not mode in ("reduced", "complete", "r"):
         raise OP_linalg_qr.refusal(
             'the mode must be "reduced", "complete" or "r", got {}'.format(mode)
@@ -1247,16 +1518,14 @@ def op_linalg_qr(A: Tensor, mode: str = "reduced", *, out: Any = None) -> tuple[
 
 
 def composite_linalg_qr(A, mode):
-    # ops/factorisations/ops.yaml:166: composite
-    rows, columns = A._data.shape[-2:]
-    basis, factor, rest = op__qr(A[..., :rows], mode == "complete")
-    if columns > rows:
-        factor = topic_joining.op_cat([factor, basis.mH @ A[..., rows:]], -1)
+    # ops/factorisations/ops.yaml:187: composite
+    basis, factor, rest = op__qr(topic_core.op_clone(A), mode == "complete")
     if rest.shape[-1]:
         determined = rest.shape[-1] == 1 and (not A.is_complex())
-        basis = topic_joining.op_cat([basis, op__complement(basis, rest, determined)], -1)
+        loose = op__dependent_columns(factor)[..., None, :]
+        basis = topic_joining.op_cat([basis, op__complement(basis, rest, loose, determined)], -1)
         factor = topic_views.op__unslice(
-            factor, A._data.shape, (..., builtins.slice(columns), builtins.slice(None))
+            factor, A._data.shape, (..., builtins.slice(A._data.shape[-1]), builtins.slice(None))
         )
     return (A.new_empty(0) if mode == "r" else basis, factor)
 
@@ -1264,16 +1533,16 @@ def composite_linalg_qr(A, mode):
 OP_linalg_qr = Operator(
     "opgrad",
     'linalg.qr(Tensor A, str mode="reduced") -> (Tensor Q, Tensor R)',
-    "ops/factorisations/ops.yaml:157",
+    "ops/factorisations/ops.yaml:177",
     op_linalg_qr,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_qr, "ops/factorisations/ops.yaml:166"),
+        "CompositeImplicitAutograd": Kernel(composite_linalg_qr, "ops/factorisations/ops.yaml:187"),
     },
 )
 
 
-# ops/factorisations/ops.yaml:179, linalg.householder_product
+# ops/factorisations/ops.yaml:198, linalg.householder_product
 
 
 @_named("linalg.householder_product", "opgrad_ops")
@@ -1305,7 +1574,7 @@ def op_linalg_householder_product(input: Tensor, tau: Tensor, *, out: Any = None
         return OP_linalg_householder_product.overridden(
             op_linalg_householder_product, (input, tau), out=out
         )
-    # ops/factorisations/ops.yaml:187: input.ndim == tau.ndim + 1 >= 2 and input.shape[:-2] ==
+    # ops/factorisations/ops.yaml:206: input.ndim == tau.ndim + 1 >= 2 and input.shape[:-2] ==
     #   tau.shape[:-1]
     if not (
         input._data.ndim == tau._data.ndim + 1 >= 2
@@ -1316,7 +1585,7 @@ def op_linalg_householder_product(input: Tensor, tau: Tensor, *, out: Any = None
                 tuple(input.shape), tuple(tau.shape)
             )
         )
-    # ops/factorisations/ops.yaml:189: input.shape[-2] >= input.shape[-1] >= tau.shape[-1]
+    # ops/factorisations/ops.yaml:208: input.shape[-2] >= input.shape[-1] >= tau.shape[-1]
     if not input._data.shape[-2] >= input._data.shape[-1] >= tau._data.shape[-1]:
         raise OP_linalg_householder_product.refusal(
             "the shapes {} and {} must have m >= n >= k".format(
@@ -1332,7 +1601,7 @@ def op_linalg_householder_product(input: Tensor, tau: Tensor, *, out: Any = None
 
 
 def composite_linalg_householder_product(input, tau):
-    # ops/factorisations/ops.yaml:192: composite
+    # ops/factorisations/ops.yaml:211: composite
     rows, columns = input._data.shape[-2:]
     vectors = helper_lower_factor(input[..., :tau._data.shape[-1]])
     scaled = tau[..., None] * vectors.mH
@@ -1345,7 +1614,7 @@ def composite_linalg_householder_product(input, tau):
 OP_linalg_householder_product = Operator(
     "opgrad",
     "linalg.householder_product(Tensor input, Tensor tau) -> Tensor",
-    "ops/factorisations/ops.yaml:179",
+    "ops/factorisations/ops.yaml:198",
     op_linalg_householder_product,
     promoted=("input", "tau"),
     dtype="inexact",
@@ -1354,7 +1623,7 @@ OP_linalg_householder_product = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_householder_product, "ops/factorisations/ops.yaml:192"
+            composite_linalg_householder_product, "ops/factorisations/ops.yaml:211"
         ),
     },
 )

@@ -16,6 +16,7 @@ from opgrad_runtime.support import (
     ForwardMode,
     Kernel,
     LIMITS,
+    LITERALS,
     LazyModule,
     Node,
     Operator,
@@ -54,18 +55,36 @@ gamma_functions = LazyModule(globals(), "gamma_functions", "opgrad_runtime.kerne
 special_loops = LazyModule(globals(), "special_loops", "opgrad_runtime.kernels.special_loops")
 
 
-def helper_gamma_density(a, x):
-    # ops/gamma/derivatives.yaml:13: gamma_density
-    return topic_elementary.op_exp(topic_powers.op_xlogy(a - 1, x) - x - op_lgamma(a))
+def helper_gamma_density(a, x, power):
+    # ops/gamma/derivatives.yaml:14: gamma_density
+    at_end = (x == 0) | (x == math.inf)
+    inner = topic_logic.op_where(at_end, 1, x)
+    inside = op__gamma_density(a, inner)
+    if power:
+        inside = inside * (topic_elementary.op_log(inner) - op_digamma(a)) ** power
+    return topic_logic.op_where(
+        at_end,
+        op__gamma_density_at_zero(topic_logic.op_where(x == 0, a, math.inf), x, power, 0),
+        inside
+    )
 
 
-def array_helper_gamma_density(a, x):
-    # ops/gamma/derivatives.yaml:13: gamma_density
-    return np.exp(topic_powers.kernel_xlogy(np, a - 1, x) - x - gamma_functions.lgamma(a))
+def array_helper_gamma_density(a, x, power):
+    # ops/gamma/derivatives.yaml:14: gamma_density
+    at_end = (x == 0) | (x == math.inf)
+    inner = np.where(at_end, 1, x)
+    inside = gamma_functions.density(a, inner)
+    if power:
+        inside = inside * (np.log(inner) - scipy.special.digamma(a)) ** power
+    return np.where(
+        at_end,
+        kernel__gamma_density_at_zero(np, np.where(x == 0, a, math.inf), x, power, 0),
+        inside
+    )
 
 
 def helper_zeta_slope(s, q):
-    # ops/gamma/derivatives.yaml:33: zeta_slope
+    # ops/gamma/derivatives.yaml:50: zeta_slope
     total = 0
     for k in range(12):
         total = total - topic_elementary.op_log(q + k) * (q + k) ** (-s)
@@ -634,35 +653,35 @@ def save_igamma(_edges, input, other, result):
 def backward_igamma(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/gamma/derivatives.yaml:17: _gamma_tail_moment(input, other, 1)
+    # ops/gamma/derivatives.yaml:34: _gamma_tail_moment(input, other, 1)
     _input_grad = grad * op__gamma_tail_moment(input, other, 1) if _input_edge is not None else None
-    # ops/gamma/derivatives.yaml:18: gamma_density(input, other)
-    _other_grad = grad * helper_gamma_density(input, other) if _other_edge is not None else None
+    # ops/gamma/derivatives.yaml:35: gamma_density(input, other, 0)
+    _other_grad = grad * helper_gamma_density(input, other, 0) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
 def array_backward_igamma(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/gamma/derivatives.yaml:17: _gamma_tail_moment(input, other, 1)
+    # ops/gamma/derivatives.yaml:34: _gamma_tail_moment(input, other, 1)
     _input_grad = (
         grad * gamma_functions.tail_moment(input, other, 1) if _input_edge is not None else None
     )
-    # ops/gamma/derivatives.yaml:18: gamma_density(input, other)
+    # ops/gamma/derivatives.yaml:35: gamma_density(input, other, 0)
     _other_grad = (
-        grad * array_helper_gamma_density(input, other) if _other_edge is not None else None
+        grad * array_helper_gamma_density(input, other, 0) if _other_edge is not None else None
     )
     return (_input_grad, _other_grad)
 
 
 def tangent_igamma(input, other, result, input_t, other_t):
     _total = None
-    # ops/gamma/derivatives.yaml:17: _gamma_tail_moment(input, other, 1)
+    # ops/gamma/derivatives.yaml:34: _gamma_tail_moment(input, other, 1)
     if input_t is not None:
         _total = input_t * op__gamma_tail_moment(input, other, 1)
-    # ops/gamma/derivatives.yaml:18: gamma_density(input, other)
+    # ops/gamma/derivatives.yaml:35: gamma_density(input, other, 0)
     if other_t is not None:
-        _term = other_t * helper_gamma_density(input, other)
+        _term = other_t * helper_gamma_density(input, other, 0)
         _total = _term if _total is None else _total + _term
     return _total
 
@@ -670,24 +689,24 @@ def tangent_igamma(input, other, result, input_t, other_t):
 def array_dual_igamma(input, input_t, other, other_t):
     result = kernel_igamma(np, input, other)
     _total = None
-    # ops/gamma/derivatives.yaml:17: _gamma_tail_moment(input, other, 1)
+    # ops/gamma/derivatives.yaml:34: _gamma_tail_moment(input, other, 1)
     if input_t is not None:
         _total = input_t * gamma_functions.tail_moment(input, other, 1)
-    # ops/gamma/derivatives.yaml:18: gamma_density(input, other)
+    # ops/gamma/derivatives.yaml:35: gamma_density(input, other, 0)
     if other_t is not None:
-        _term = other_t * array_helper_gamma_density(input, other)
+        _term = other_t * array_helper_gamma_density(input, other, 0)
         _total = _term if _total is None else _total + _term
     return result, _total
 
 
 DERIVATIVE_igamma = Derivative(
-    "ops/gamma/derivatives.yaml:15",
-    {"input": "ops/gamma/derivatives.yaml:17", "other": "ops/gamma/derivatives.yaml:18"},
+    "ops/gamma/derivatives.yaml:32",
+    {"input": "ops/gamma/derivatives.yaml:34", "other": "ops/gamma/derivatives.yaml:35"},
     saved=SavedValues(("input", "other"), save_igamma, holds_values=True),
     reverse=ReverseMode(backward_igamma, on_arrays=array_backward_igamma),
     forward=ForwardMode(
         tangent_igamma,
-        ("ops/gamma/derivatives.yaml:17",),
+        ("ops/gamma/derivatives.yaml:34",),
         array_dual=array_dual_igamma,
     ),
 )
@@ -796,37 +815,39 @@ def save_igammac(_edges, input, other, result):
 def backward_igammac(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/gamma/derivatives.yaml:22: -_gamma_tail_moment(input, other, 1)
+    # ops/gamma/derivatives.yaml:39: -_gamma_tail_moment(input, other, 1)
     _input_grad = (
         -(grad * op__gamma_tail_moment(input, other, 1)) if _input_edge is not None else None
     )
-    # ops/gamma/derivatives.yaml:23: -gamma_density(input, other)
-    _other_grad = -(grad * helper_gamma_density(input, other)) if _other_edge is not None else None
+    # ops/gamma/derivatives.yaml:40: -gamma_density(input, other, 0)
+    _other_grad = (
+        -(grad * helper_gamma_density(input, other, 0)) if _other_edge is not None else None
+    )
     return (_input_grad, _other_grad)
 
 
 def array_backward_igammac(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/gamma/derivatives.yaml:22: -_gamma_tail_moment(input, other, 1)
+    # ops/gamma/derivatives.yaml:39: -_gamma_tail_moment(input, other, 1)
     _input_grad = (
         -(grad * gamma_functions.tail_moment(input, other, 1)) if _input_edge is not None else None
     )
-    # ops/gamma/derivatives.yaml:23: -gamma_density(input, other)
+    # ops/gamma/derivatives.yaml:40: -gamma_density(input, other, 0)
     _other_grad = (
-        -(grad * array_helper_gamma_density(input, other)) if _other_edge is not None else None
+        -(grad * array_helper_gamma_density(input, other, 0)) if _other_edge is not None else None
     )
     return (_input_grad, _other_grad)
 
 
 def tangent_igammac(input, other, result, input_t, other_t):
     _total = None
-    # ops/gamma/derivatives.yaml:22: -_gamma_tail_moment(input, other, 1)
+    # ops/gamma/derivatives.yaml:39: -_gamma_tail_moment(input, other, 1)
     if input_t is not None:
         _total = -(input_t * op__gamma_tail_moment(input, other, 1))
-    # ops/gamma/derivatives.yaml:23: -gamma_density(input, other)
+    # ops/gamma/derivatives.yaml:40: -gamma_density(input, other, 0)
     if other_t is not None:
-        _term = -(other_t * helper_gamma_density(input, other))
+        _term = -(other_t * helper_gamma_density(input, other, 0))
         _total = _term if _total is None else _total + _term
     return _total
 
@@ -834,24 +855,24 @@ def tangent_igammac(input, other, result, input_t, other_t):
 def array_dual_igammac(input, input_t, other, other_t):
     result = kernel_igammac(np, input, other)
     _total = None
-    # ops/gamma/derivatives.yaml:22: -_gamma_tail_moment(input, other, 1)
+    # ops/gamma/derivatives.yaml:39: -_gamma_tail_moment(input, other, 1)
     if input_t is not None:
         _total = -(input_t * gamma_functions.tail_moment(input, other, 1))
-    # ops/gamma/derivatives.yaml:23: -gamma_density(input, other)
+    # ops/gamma/derivatives.yaml:40: -gamma_density(input, other, 0)
     if other_t is not None:
-        _term = -(other_t * array_helper_gamma_density(input, other))
+        _term = -(other_t * array_helper_gamma_density(input, other, 0))
         _total = _term if _total is None else _total + _term
     return result, _total
 
 
 DERIVATIVE_igammac = Derivative(
-    "ops/gamma/derivatives.yaml:20",
-    {"input": "ops/gamma/derivatives.yaml:22", "other": "ops/gamma/derivatives.yaml:23"},
+    "ops/gamma/derivatives.yaml:37",
+    {"input": "ops/gamma/derivatives.yaml:39", "other": "ops/gamma/derivatives.yaml:40"},
     saved=SavedValues(("input", "other"), save_igammac, holds_values=True),
     reverse=ReverseMode(backward_igammac, on_arrays=array_backward_igammac),
     forward=ForwardMode(
         tangent_igammac,
-        ("ops/gamma/derivatives.yaml:22",),
+        ("ops/gamma/derivatives.yaml:39",),
         array_dual=array_dual_igammac,
     ),
 )
@@ -874,7 +895,285 @@ OP_igammac = Operator(
 )
 
 
-# ops/gamma/ops.yaml:90, _gamma_tail_moment
+# ops/gamma/ops.yaml:90, _gamma_density
+
+
+@_named("_gamma_density", "opgrad_ops")
+def op__gamma_density(a: Tensor | complex, x: Tensor | complex) -> Tensor:
+    if not (
+        _type(a) in _plain_types
+        and (_dtype := a._data.dtype) in OP__gamma_density.dtypes
+        and _type(x) in _plain_types and x._data.dtype is _dtype
+    ):
+        _dtype, a, x = OP__gamma_density.promote_pair(a, x)
+    _shape = _first = a._data.shape
+    if (_second := x._data.shape) != _first and _second:
+        _shape = OP__gamma_density.broadcast(_first, _second) if _first else _second
+    if a._gate.key or x._gate.key or OP__gamma_density.detour:
+        return _dispatch(OP__gamma_density, (a, x), _shape, _dtype)
+    try:
+        result = _quiet().run(kernel__gamma_density, np, a._data, x._data)
+    except Exception as _error:
+        raise OP__gamma_density.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not a._data and result is not x._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__gamma_density.conform(result, _shape, _dtype, (a, x)))
+    _a_edge = a._node
+    _x_edge = x._node
+    if (_a_edge is not None or _x_edge is not None) and _state.recording:
+        _out._node = _node = Node()
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__gamma_density
+        _node.edges = (_a_edge, _x_edge)
+        _node.shape, _node.dtype = _shape, _dtype
+        _node.saved = (a._data, x._data, _out._data)
+    return _out
+
+
+def kernel__gamma_density(xp, a, x):
+    # ops/gamma/ops.yaml:92: kernel
+    return gamma_functions.density(a, x)
+
+
+def save__gamma_density(_edges, a, x, result):
+    return (a, x, result)
+
+
+def backward__gamma_density(grad, _edges, _saved):
+    a, x, result = _saved
+    _a_edge, _x_edge = _edges
+    # ops/gamma/derivatives.yaml:24: result * (log(x) - digamma(a))
+    _a_grad = (
+        grad * (result * (topic_elementary.op_log(x) - op_digamma(a)))
+        if _a_edge is not None
+        else None
+    )
+    # ops/gamma/derivatives.yaml:25: result * (a - 1 - x) / x
+    _x_grad = grad * (result * (a - 1 - x) / x) if _x_edge is not None else None
+    return (_a_grad, _x_grad)
+
+
+def array_backward__gamma_density(grad, _edges, _saved):
+    a, x, result = _saved
+    _a_edge, _x_edge = _edges
+    # ops/gamma/derivatives.yaml:24: result * (log(x) - digamma(a))
+    _a_grad = (
+        grad * (result * (np.log(x) - scipy.special.digamma(a))) if _a_edge is not None else None
+    )
+    # ops/gamma/derivatives.yaml:25: result * (a - 1 - x) / x
+    _x_grad = (
+        grad * (result * (a - LITERALS[grad.dtype, 1] - x) / x) if _x_edge is not None else None
+    )
+    return (_a_grad, _x_grad)
+
+
+def tangent__gamma_density(a, x, result, a_t, x_t):
+    _total = None
+    # ops/gamma/derivatives.yaml:24: result * (log(x) - digamma(a))
+    if a_t is not None:
+        _total = a_t * (result * (topic_elementary.op_log(x) - op_digamma(a)))
+    # ops/gamma/derivatives.yaml:25: result * (a - 1 - x) / x
+    if x_t is not None:
+        _term = x_t * (result * (a - 1 - x) / x)
+        _total = _term if _total is None else _total + _term
+    return _total
+
+
+def array_dual__gamma_density(a, a_t, x, x_t):
+    result = kernel__gamma_density(np, a, x)
+    _total = None
+    # ops/gamma/derivatives.yaml:24: result * (log(x) - digamma(a))
+    if a_t is not None:
+        _total = a_t * (result * (np.log(x) - scipy.special.digamma(a)))
+    # ops/gamma/derivatives.yaml:25: result * (a - 1 - x) / x
+    if x_t is not None:
+        _term = x_t * (result * (a - LITERALS[result.dtype, 1] - x) / x)
+        _total = _term if _total is None else _total + _term
+    return result, _total
+
+
+DERIVATIVE__gamma_density = Derivative(
+    "ops/gamma/derivatives.yaml:22",
+    {"a": "ops/gamma/derivatives.yaml:24", "x": "ops/gamma/derivatives.yaml:25"},
+    saved=SavedValues(("a", "x", "result"), save__gamma_density, holds_values=True),
+    reverse=ReverseMode(backward__gamma_density, on_arrays=array_backward__gamma_density),
+    forward=ForwardMode(
+        tangent__gamma_density,
+        ("ops/gamma/derivatives.yaml:24",),
+        array_dual=array_dual__gamma_density,
+    ),
+)
+OP__gamma_density = Operator(
+    "opgrad",
+    "_gamma_density(Tensor a, Tensor x) -> Tensor",
+    "ops/gamma/ops.yaml:90",
+    op__gamma_density,
+    family="pointwise",
+    derivative=DERIVATIVE__gamma_density,
+    batch=_batching.pointwise,
+    promoted=("a", "x"),
+    dtype="promote",
+    kernels={
+        "CPU": Kernel(kernel__gamma_density, "ops/gamma/ops.yaml:92", on_payloads=True),
+        "Meta": Kernel(None, "ops/gamma/ops.yaml:90"),
+    },
+)
+
+
+# ops/gamma/ops.yaml:94, _gamma_density_at_zero
+
+
+@_named("_gamma_density_at_zero", "opgrad_ops")
+def op__gamma_density_at_zero(
+    a: Tensor | complex,
+    x: Tensor | complex,
+    power: int,
+    order: int,
+) -> Tensor:
+    if _type(power) is not int:
+        power = OP__gamma_density_at_zero.convert("power", power)
+    if _type(order) is not int:
+        order = OP__gamma_density_at_zero.convert("order", order)
+    if not (
+        _type(a) in _plain_types
+        and (_dtype := a._data.dtype) in OP__gamma_density_at_zero.dtypes
+        and _type(x) in _plain_types and x._data.dtype is _dtype
+    ):
+        _dtype, a, x = OP__gamma_density_at_zero.promote_pair(a, x)
+    _shape = _first = a._data.shape
+    if (_second := x._data.shape) != _first and _second:
+        _shape = OP__gamma_density_at_zero.broadcast(_first, _second) if _first else _second
+    if a._gate.key or x._gate.key or OP__gamma_density_at_zero.detour:
+        return _dispatch(OP__gamma_density_at_zero, (a, x, power, order), _shape, _dtype)
+    try:
+        result = _quiet().run(kernel__gamma_density_at_zero, np, a._data, x._data, power, order)
+    except Exception as _error:
+        raise OP__gamma_density_at_zero.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not a._data and result is not x._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__gamma_density_at_zero.conform(result, _shape, _dtype, (a, x, power, order))
+        )
+    _a_edge = a._node
+    _x_edge = x._node
+    if (_a_edge is not None or _x_edge is not None) and _state.recording:
+        _out._node = _node = Node()
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__gamma_density_at_zero
+        _node.edges = (_a_edge, _x_edge)
+        _node.shape, _node.dtype = _shape, _dtype
+        _node.saved = (a._data, x._data, power, order)
+    return _out
+
+
+def kernel__gamma_density_at_zero(xp, a, x, power, order):
+    # ops/gamma/ops.yaml:96: kernel
+    return gamma_functions.density_at_zero(np.broadcast_arrays(a, x)[0], power, order)
+
+
+def save__gamma_density_at_zero(_edges, a, x, power, order, result):
+    return (a, x, power, order)
+
+
+def backward__gamma_density_at_zero(grad, _edges, _saved):
+    a, x, power, order = _saved
+    _a_edge, _x_edge = _edges
+    # ops/gamma/derivatives.yaml:29: _gamma_density_at_zero(a, x, power + 1, order)
+    _a_grad = (
+        grad * op__gamma_density_at_zero(a, x, power + 1, order) if _a_edge is not None else None
+    )
+    # ops/gamma/derivatives.yaml:30: _gamma_density_at_zero(a, x, power, order + 1)
+    _x_grad = (
+        grad * op__gamma_density_at_zero(a, x, power, order + 1) if _x_edge is not None else None
+    )
+    return (_a_grad, _x_grad)
+
+
+def array_backward__gamma_density_at_zero(grad, _edges, _saved):
+    a, x, power, order = _saved
+    _a_edge, _x_edge = _edges
+    # ops/gamma/derivatives.yaml:29: _gamma_density_at_zero(a, x, power + 1, order)
+    _a_grad = (
+        grad * kernel__gamma_density_at_zero(np, a, x, power + 1, order)
+        if _a_edge is not None
+        else None
+    )
+    # ops/gamma/derivatives.yaml:30: _gamma_density_at_zero(a, x, power, order + 1)
+    _x_grad = (
+        grad * kernel__gamma_density_at_zero(np, a, x, power, order + 1)
+        if _x_edge is not None
+        else None
+    )
+    return (_a_grad, _x_grad)
+
+
+def tangent__gamma_density_at_zero(a, x, power, order, result, a_t, x_t):
+    _total = None
+    # ops/gamma/derivatives.yaml:29: _gamma_density_at_zero(a, x, power + 1, order)
+    if a_t is not None:
+        _total = a_t * op__gamma_density_at_zero(a, x, power + 1, order)
+    # ops/gamma/derivatives.yaml:30: _gamma_density_at_zero(a, x, power, order + 1)
+    if x_t is not None:
+        _term = x_t * op__gamma_density_at_zero(a, x, power, order + 1)
+        _total = _term if _total is None else _total + _term
+    return _total
+
+
+def array_dual__gamma_density_at_zero(a, a_t, x, x_t, power, _power_t, order, _order_t):
+    result = kernel__gamma_density_at_zero(np, a, x, power, order)
+    _total = None
+    # ops/gamma/derivatives.yaml:29: _gamma_density_at_zero(a, x, power + 1, order)
+    if a_t is not None:
+        _total = a_t * kernel__gamma_density_at_zero(np, a, x, power + 1, order)
+    # ops/gamma/derivatives.yaml:30: _gamma_density_at_zero(a, x, power, order + 1)
+    if x_t is not None:
+        _term = x_t * kernel__gamma_density_at_zero(np, a, x, power, order + 1)
+        _total = _term if _total is None else _total + _term
+    return result, _total
+
+
+DERIVATIVE__gamma_density_at_zero = Derivative(
+    "ops/gamma/derivatives.yaml:27",
+    {"a": "ops/gamma/derivatives.yaml:29", "x": "ops/gamma/derivatives.yaml:30"},
+    saved=SavedValues(("a", "x", "power", "order"), save__gamma_density_at_zero, holds_values=True),
+    reverse=ReverseMode(
+        backward__gamma_density_at_zero,
+        on_arrays=array_backward__gamma_density_at_zero,
+    ),
+    forward=ForwardMode(
+        tangent__gamma_density_at_zero,
+        ("ops/gamma/derivatives.yaml:29",),
+        array_dual=array_dual__gamma_density_at_zero,
+    ),
+)
+OP__gamma_density_at_zero = Operator(
+    "opgrad",
+    "_gamma_density_at_zero(Tensor a, Tensor x, int power, int order) -> Tensor",
+    "ops/gamma/ops.yaml:94",
+    op__gamma_density_at_zero,
+    family="pointwise",
+    derivative=DERIVATIVE__gamma_density_at_zero,
+    batch=_batching.pointwise,
+    promoted=("a", "x"),
+    dtype="promote",
+    kernels={
+        "CPU": Kernel(kernel__gamma_density_at_zero, "ops/gamma/ops.yaml:96", on_payloads=True),
+        "Meta": Kernel(None, "ops/gamma/ops.yaml:94"),
+    },
+)
+
+
+# ops/gamma/ops.yaml:98, _gamma_tail_moment
 
 
 @_named("_gamma_tail_moment", "opgrad_ops")
@@ -917,7 +1216,7 @@ def op__gamma_tail_moment(a: Tensor | complex, x: Tensor | complex, power: int) 
 
 
 def kernel__gamma_tail_moment(xp, a, x, power):
-    # ops/gamma/ops.yaml:92: kernel
+    # ops/gamma/ops.yaml:100: kernel
     return gamma_functions.tail_moment(a, x, power)
 
 
@@ -928,7 +1227,7 @@ def save__gamma_tail_moment(_edges, a, x, power, result):
 def backward__gamma_tail_moment(grad, _edges, _saved):
     a, x, power = _saved
     _a_edge, _x_edge = _edges
-    # ops/gamma/derivatives.yaml:28: _gamma_tail_moment(a, x, power + 1) - (power * polygamma(1, a)
+    # ops/gamma/derivatives.yaml:45: _gamma_tail_moment(a, x, power + 1) - (power * polygamma(1, a)
     #   * _gamma_tail_moment(a, x, power - 1) if power else 0)
     _a_grad = (
         grad
@@ -939,18 +1238,14 @@ def backward__gamma_tail_moment(grad, _edges, _saved):
         if _a_edge is not None
         else None
     )
-    # ops/gamma/derivatives.yaml:30: (log(x) - digamma(a)) ** power * gamma_density(a, x)
-    _x_grad = (
-        grad * ((topic_elementary.op_log(x) - op_digamma(a)) ** power * helper_gamma_density(a, x))
-        if _x_edge is not None
-        else None
-    )
+    # ops/gamma/derivatives.yaml:47: gamma_density(a, x, power)
+    _x_grad = grad * helper_gamma_density(a, x, power) if _x_edge is not None else None
     return (_a_grad, _x_grad)
 
 
 def tangent__gamma_tail_moment(a, x, power, result, a_t, x_t):
     _total = None
-    # ops/gamma/derivatives.yaml:28: _gamma_tail_moment(a, x, power + 1) - (power * polygamma(1, a)
+    # ops/gamma/derivatives.yaml:45: _gamma_tail_moment(a, x, power + 1) - (power * polygamma(1, a)
     #   * _gamma_tail_moment(a, x, power - 1) if power else 0)
     if a_t is not None:
         _total = (
@@ -964,27 +1259,24 @@ def tangent__gamma_tail_moment(a, x, power, result, a_t, x_t):
                 )
             )
         )
-    # ops/gamma/derivatives.yaml:30: (log(x) - digamma(a)) ** power * gamma_density(a, x)
+    # ops/gamma/derivatives.yaml:47: gamma_density(a, x, power)
     if x_t is not None:
-        _term = (
-            x_t
-            * ((topic_elementary.op_log(x) - op_digamma(a)) ** power * helper_gamma_density(a, x))
-        )
+        _term = x_t * helper_gamma_density(a, x, power)
         _total = _term if _total is None else _total + _term
     return _total
 
 
 DERIVATIVE__gamma_tail_moment = Derivative(
-    "ops/gamma/derivatives.yaml:25",
-    {"a": "ops/gamma/derivatives.yaml:28", "x": "ops/gamma/derivatives.yaml:30"},
+    "ops/gamma/derivatives.yaml:42",
+    {"a": "ops/gamma/derivatives.yaml:45", "x": "ops/gamma/derivatives.yaml:47"},
     saved=SavedValues(("a", "x", "power"), save__gamma_tail_moment, holds_values=True),
     reverse=ReverseMode(backward__gamma_tail_moment),
-    forward=ForwardMode(tangent__gamma_tail_moment, ("ops/gamma/derivatives.yaml:27",)),
+    forward=ForwardMode(tangent__gamma_tail_moment, ("ops/gamma/derivatives.yaml:44",)),
 )
 OP__gamma_tail_moment = Operator(
     "opgrad",
     "_gamma_tail_moment(Tensor a, Tensor x, int power) -> Tensor",
-    "ops/gamma/ops.yaml:90",
+    "ops/gamma/ops.yaml:98",
     op__gamma_tail_moment,
     family="pointwise",
     derivative=DERIVATIVE__gamma_tail_moment,
@@ -992,13 +1284,13 @@ OP__gamma_tail_moment = Operator(
     promoted=("a", "x"),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__gamma_tail_moment, "ops/gamma/ops.yaml:92", on_payloads=True),
-        "Meta": Kernel(None, "ops/gamma/ops.yaml:90"),
+        "CPU": Kernel(kernel__gamma_tail_moment, "ops/gamma/ops.yaml:100", on_payloads=True),
+        "Meta": Kernel(None, "ops/gamma/ops.yaml:98"),
     },
 )
 
 
-# ops/gamma/ops.yaml:94, special.zeta
+# ops/gamma/ops.yaml:102, special.zeta
 
 
 @_named("special.zeta", "opgrad_ops")
@@ -1054,7 +1346,7 @@ def op_special_zeta(input: Tensor | complex, other: Tensor | complex, *, out: An
 
 
 def kernel_special_zeta(xp, input, other):
-    # ops/gamma/ops.yaml:101: kernel
+    # ops/gamma/ops.yaml:109: kernel
     return scipy.special.zeta(input, other)
 
 
@@ -1065,13 +1357,13 @@ def save_special_zeta(_edges, input, other, result):
 def backward_special_zeta(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/gamma/derivatives.yaml:50: zeta_slope(where(input > 1, input, nan), other)
+    # ops/gamma/derivatives.yaml:67: zeta_slope(where(input > 1, input, nan), other)
     _input_grad = (
         grad * helper_zeta_slope(topic_logic.op_where(input > 1, input, math.nan), other)
         if _input_edge is not None
         else None
     )
-    # ops/gamma/derivatives.yaml:51: -input * special.zeta(input + 1, other)
+    # ops/gamma/derivatives.yaml:68: -input * special.zeta(input + 1, other)
     _other_grad = (
         grad * (-input * op_special_zeta(input + 1, other)) if _other_edge is not None else None
     )
@@ -1080,12 +1372,12 @@ def backward_special_zeta(grad, _edges, _saved):
 
 def tangent_special_zeta(input, other, result, input_t, other_t):
     _total = None
-    # ops/gamma/derivatives.yaml:50: zeta_slope(where(input > 1, input, nan), other)
+    # ops/gamma/derivatives.yaml:67: zeta_slope(where(input > 1, input, nan), other)
     if input_t is not None:
         _total = (
             input_t * helper_zeta_slope(topic_logic.op_where(input > 1, input, math.nan), other)
         )
-    # ops/gamma/derivatives.yaml:51: -input * special.zeta(input + 1, other)
+    # ops/gamma/derivatives.yaml:68: -input * special.zeta(input + 1, other)
     if other_t is not None:
         _term = other_t * (-input * op_special_zeta(input + 1, other))
         _total = _term if _total is None else _total + _term
@@ -1093,16 +1385,16 @@ def tangent_special_zeta(input, other, result, input_t, other_t):
 
 
 DERIVATIVE_special_zeta = Derivative(
-    "ops/gamma/derivatives.yaml:48",
-    {"input": "ops/gamma/derivatives.yaml:50", "other": "ops/gamma/derivatives.yaml:51"},
+    "ops/gamma/derivatives.yaml:65",
+    {"input": "ops/gamma/derivatives.yaml:67", "other": "ops/gamma/derivatives.yaml:68"},
     saved=SavedValues(("input", "other"), save_special_zeta, holds_values=True),
     reverse=ReverseMode(backward_special_zeta),
-    forward=ForwardMode(tangent_special_zeta, ("ops/gamma/derivatives.yaml:50",)),
+    forward=ForwardMode(tangent_special_zeta, ("ops/gamma/derivatives.yaml:67",)),
 )
 OP_special_zeta = Operator(
     "opgrad",
     "special.zeta(Tensor input, Tensor other) -> Tensor",
-    "ops/gamma/ops.yaml:94",
+    "ops/gamma/ops.yaml:102",
     op_special_zeta,
     family="pointwise",
     derivative=DERIVATIVE_special_zeta,
@@ -1112,8 +1404,8 @@ OP_special_zeta = Operator(
     numbers="not_all",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_special_zeta, "ops/gamma/ops.yaml:101", on_payloads=True),
-        "Meta": Kernel(None, "ops/gamma/ops.yaml:94"),
+        "CPU": Kernel(kernel_special_zeta, "ops/gamma/ops.yaml:109", on_payloads=True),
+        "Meta": Kernel(None, "ops/gamma/ops.yaml:102"),
     },
 )
 

@@ -34,11 +34,11 @@ from opgrad_runtime.support import (
 topic_activations = LazyModule(globals(), "topic_activations", ".activations")
 topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
 topic_class_losses = LazyModule(globals(), "topic_class_losses", ".class_losses")
-topic_elementary = LazyModule(globals(), "topic_elementary", ".elementary")
 topic_factories = LazyModule(globals(), "topic_factories", ".factories")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_norms = LazyModule(globals(), "topic_norms", ".norms")
 topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
+topic_trigonometry = LazyModule(globals(), "topic_trigonometry", ".trigonometry")
 topic_views = LazyModule(globals(), "topic_views", ".views")
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
 loss_kernels = LazyModule(globals(), "loss_kernels", "opgrad_runtime.kernels.losses")
@@ -367,10 +367,13 @@ def composite_nn_functional_cosine_embedding_loss(
 ):
     # ops/margin_losses/ops.yaml:63: composite
     first, second = (
-        topic_elementary.op_sqrt(topic_reductions.op_sum(each * each, -1) + 1e-12)
+        each
+        / topic_trigonometry.op_hypot(
+            topic_norms.op_linalg_vector_norm(each, 2, -1, True), each.new_full((), 1e-06)
+        )
         for each in (input1, input2)
     )
-    cosine = topic_reductions.op_sum(input1 * input2, -1) / (first * second)
+    cosine = topic_reductions.op_sum(first * second, -1)
     losses = topic_logic.op_where(
         target == 1,
         1 - cosine,
@@ -395,7 +398,7 @@ OP_nn_functional_cosine_embedding_loss = Operator(
 )
 
 
-# ops/margin_losses/ops.yaml:75, nn.functional.multi_margin_loss
+# ops/margin_losses/ops.yaml:78, nn.functional.multi_margin_loss
 
 
 @_named("nn.functional.multi_margin_loss", "opgrad_ops")
@@ -434,12 +437,12 @@ def op_nn_functional_multi_margin_loss(
             op_nn_functional_multi_margin_loss,
             (input, target, p, margin, weight, size_average, reduce, reduction)
         )
-    # ops/margin_losses/ops.yaml:84: p in (1, 2)
+    # ops/margin_losses/ops.yaml:87: p in (1, 2)
     if not p in (1, 2):
         raise OP_nn_functional_multi_margin_loss.refusal(
             "p must be 1 or 2, got {}".format(p), ValueError
         )
-    # ops/margin_losses/ops.yaml:85: weight is None or weight.ndim == 1
+    # ops/margin_losses/ops.yaml:88: weight is None or weight.ndim == 1
     if not (weight is None or weight._data.ndim == 1):
         raise OP_nn_functional_multi_margin_loss.refusal(
             "the weight must be a vector, got {}".format(tuple(weight.shape)), ValueError
@@ -469,7 +472,7 @@ def composite_nn_functional_multi_margin_loss(
     reduce,
     reduction,
 ):
-    # ops/margin_losses/ops.yaml:88: composite
+    # ops/margin_losses/ops.yaml:91: composite
     rows = helper_score_rows(input, target)
     classes, right = (
         topic_class_losses.helper_class_count(rows, weight), topic_views.op_flatten(target)
@@ -494,20 +497,20 @@ def composite_nn_functional_multi_margin_loss(
 OP_nn_functional_multi_margin_loss = Operator(
     "opgrad",
     'nn.functional.multi_margin_loss(Tensor input, Tensor target, int p=1, float margin=1.0, Tensor? weight=None, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
-    "ops/margin_losses/ops.yaml:75",
+    "ops/margin_losses/ops.yaml:78",
     op_nn_functional_multi_margin_loss,
     promoted=("input",),
     dtype="inexact",
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_multi_margin_loss, "ops/margin_losses/ops.yaml:88"
+            composite_nn_functional_multi_margin_loss, "ops/margin_losses/ops.yaml:91"
         ),
     },
 )
 
 
-# ops/margin_losses/ops.yaml:111, nn.functional.multilabel_margin_loss
+# ops/margin_losses/ops.yaml:114, nn.functional.multilabel_margin_loss
 
 
 @_named("nn.functional.multilabel_margin_loss", "opgrad_ops")
@@ -556,7 +559,7 @@ def op_nn_functional_multilabel_margin_loss(
 
 
 def composite_nn_functional_multilabel_margin_loss(input, target, size_average, reduce, reduction):
-    # ops/margin_losses/ops.yaml:119: composite
+    # ops/margin_losses/ops.yaml:122: composite
     rows = helper_score_rows(input, target)
     if (
         target._data.shape != input._data.shape
@@ -576,20 +579,20 @@ def composite_nn_functional_multilabel_margin_loss(input, target, size_average, 
 OP_nn_functional_multilabel_margin_loss = Operator(
     "opgrad",
     'nn.functional.multilabel_margin_loss(Tensor input, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
-    "ops/margin_losses/ops.yaml:111",
+    "ops/margin_losses/ops.yaml:114",
     op_nn_functional_multilabel_margin_loss,
     promoted=("input",),
     dtype="inexact",
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_multilabel_margin_loss, "ops/margin_losses/ops.yaml:119"
+            composite_nn_functional_multilabel_margin_loss, "ops/margin_losses/ops.yaml:122"
         ),
     },
 )
 
 
-# ops/margin_losses/ops.yaml:140, nn.functional.triplet_margin_with_distance_loss
+# ops/margin_losses/ops.yaml:143, nn.functional.triplet_margin_with_distance_loss
 
 
 @_named("nn.functional.triplet_margin_with_distance_loss", "opgrad_ops")
@@ -628,12 +631,12 @@ def op_nn_functional_triplet_margin_with_distance_loss(
             op_nn_functional_triplet_margin_with_distance_loss,
             (anchor, positive, negative, distance_function, margin, swap, reduction)
         )
-    # ops/margin_losses/ops.yaml:148: margin > 0
+    # ops/margin_losses/ops.yaml:151: margin > 0
     if not margin > 0:
         raise OP_nn_functional_triplet_margin_with_distance_loss.refusal(
             "the margin must be positive, got {}".format(margin), ValueError
         )
-    # ops/margin_losses/ops.yaml:149: anchor.ndim == positive.ndim == negative.ndim
+    # ops/margin_losses/ops.yaml:152: anchor.ndim == positive.ndim == negative.ndim
     if not anchor._data.ndim == positive._data.ndim == negative._data.ndim:
         raise OP_nn_functional_triplet_margin_with_distance_loss.refusal(
             "the tensors must have one rank, got shapes {}, {} and {}".format(
@@ -664,7 +667,7 @@ def composite_nn_functional_triplet_margin_with_distance_loss(
     swap,
     reduction,
 ):
-    # ops/margin_losses/ops.yaml:153: composite
+    # ops/margin_losses/ops.yaml:156: composite
     distance = distance_function or topic_norms.op_nn_functional_pairwise_distance
     near, far = (distance(anchor, positive), distance(anchor, negative))
     if swap:
@@ -677,7 +680,7 @@ def composite_nn_functional_triplet_margin_with_distance_loss(
 OP_nn_functional_triplet_margin_with_distance_loss = Operator(
     "opgrad",
     'nn.functional.triplet_margin_with_distance_loss(Tensor anchor, Tensor positive, Tensor negative, *, Any distance_function=None, float margin=1.0, bool swap=False, str reduction="mean") -> Tensor',
-    "ops/margin_losses/ops.yaml:140",
+    "ops/margin_losses/ops.yaml:143",
     op_nn_functional_triplet_margin_with_distance_loss,
     call=lambda anchor,
     positive,
@@ -698,13 +701,13 @@ OP_nn_functional_triplet_margin_with_distance_loss = Operator(
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_triplet_margin_with_distance_loss,
-            "ops/margin_losses/ops.yaml:153"
+            "ops/margin_losses/ops.yaml:156"
         ),
     },
 )
 
 
-# ops/margin_losses/ops.yaml:167, nn.functional.triplet_margin_loss
+# ops/margin_losses/ops.yaml:170, nn.functional.triplet_margin_loss
 
 
 @_named("nn.functional.triplet_margin_loss", "opgrad_ops")
@@ -776,7 +779,7 @@ def composite_nn_functional_triplet_margin_loss(
     reduce,
     reduction,
 ):
-    # ops/margin_losses/ops.yaml:175: composite
+    # ops/margin_losses/ops.yaml:178: composite
     return op_nn_functional_triplet_margin_with_distance_loss(
         anchor,
         positive,
@@ -792,12 +795,12 @@ def composite_nn_functional_triplet_margin_loss(
 OP_nn_functional_triplet_margin_loss = Operator(
     "opgrad",
     'nn.functional.triplet_margin_loss(Tensor anchor, Tensor positive, Tensor negative, float margin=1.0, float p=2.0, float eps=1e-06, bool swap=False, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
-    "ops/margin_losses/ops.yaml:167",
+    "ops/margin_losses/ops.yaml:170",
     op_nn_functional_triplet_margin_loss,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_triplet_margin_loss, "ops/margin_losses/ops.yaml:175"
+            composite_nn_functional_triplet_margin_loss, "ops/margin_losses/ops.yaml:178"
         ),
     },
 )

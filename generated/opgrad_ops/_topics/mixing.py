@@ -126,7 +126,7 @@ def op_rsub(input: Tensor | complex, other: Tensor | complex, alpha: complex = 1
 
 
 def composite_rsub(input, other, alpha):
-    # ops/mixing/ops.yaml:23: composite
+    # ops/mixing/ops.yaml:24: composite
     return topic_arithmetic.op_sub(other, input, alpha=alpha)
 
 
@@ -139,15 +139,16 @@ OP_rsub = Operator(
     promoted=("input", "other"),
     dtype="promote",
     complex=True,
+    wraps=True,
     numbers="last",
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_rsub, "ops/mixing/ops.yaml:23"),
+        "CompositeImplicitAutograd": Kernel(composite_rsub, "ops/mixing/ops.yaml:24"),
     },
 )
 
 
-# ops/mixing/ops.yaml:27, addcmul
+# ops/mixing/ops.yaml:28, addcmul
 
 
 @_named("addcmul", "opgrad_ops")
@@ -226,7 +227,7 @@ def in_place_addcmul(
 
 
 def composite_addcmul(input, tensor1, tensor2, value):
-    # ops/mixing/ops.yaml:32: composite
+    # ops/mixing/ops.yaml:33: composite
     factor = value if input.is_floating_point() or input.is_complex() else int(value)
     return input + (tensor1 if factor == 1 else tensor1 * factor) * tensor2
 
@@ -234,7 +235,7 @@ def composite_addcmul(input, tensor1, tensor2, value):
 OP_addcmul = Operator(
     "opgrad",
     "addcmul(Tensor input, Tensor tensor1, Tensor tensor2, *, Scalar value=1) -> Tensor",
-    "ops/mixing/ops.yaml:27",
+    "ops/mixing/ops.yaml:28",
     op_addcmul,
     call=lambda input, tensor1, tensor2, value: op_addcmul(input, tensor1, tensor2, value=value),
     family="pointwise",
@@ -244,12 +245,12 @@ OP_addcmul = Operator(
     refuse=("bool",),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_addcmul, "ops/mixing/ops.yaml:32"),
+        "CompositeImplicitAutograd": Kernel(composite_addcmul, "ops/mixing/ops.yaml:33"),
     },
 )
 
 
-# ops/mixing/ops.yaml:37, addcdiv
+# ops/mixing/ops.yaml:38, addcdiv
 
 
 @_named("addcdiv", "opgrad_ops")
@@ -288,7 +289,7 @@ def op_addcdiv(
             _dtype, input, tensor1, tensor2 = OP_addcdiv.promote(input, tensor1, tensor2)
     except Overridden:
         return OP_addcdiv.overridden(op_addcdiv, (input, tensor1, tensor2, value), out=out)
-    # ops/mixing/ops.yaml:42: input.is_floating_point() or input.is_complex()
+    # ops/mixing/ops.yaml:43: input.is_floating_point() or input.is_complex()
     if not (input.is_floating_point() or input.is_complex()):
         raise OP_addcdiv.refusal("integers would lose the quotient's fraction")
     _shape = input._data.shape
@@ -331,14 +332,14 @@ def in_place_addcdiv(
 
 
 def composite_addcdiv(input, tensor1, tensor2, value):
-    # ops/mixing/ops.yaml:43: composite
+    # ops/mixing/ops.yaml:44: composite
     return input + (tensor1 if value == 1 else tensor1 * value) / tensor2
 
 
 OP_addcdiv = Operator(
     "opgrad",
     "addcdiv(Tensor input, Tensor tensor1, Tensor tensor2, *, Scalar value=1) -> Tensor",
-    "ops/mixing/ops.yaml:37",
+    "ops/mixing/ops.yaml:38",
     op_addcdiv,
     call=lambda input, tensor1, tensor2, value: op_addcdiv(input, tensor1, tensor2, value=value),
     family="pointwise",
@@ -347,12 +348,12 @@ OP_addcdiv = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_addcdiv, "ops/mixing/ops.yaml:43"),
+        "CompositeImplicitAutograd": Kernel(composite_addcdiv, "ops/mixing/ops.yaml:44"),
     },
 )
 
 
-# ops/mixing/ops.yaml:47, lerp
+# ops/mixing/ops.yaml:48, lerp
 
 
 @_named("lerp", "opgrad_ops")
@@ -452,7 +453,7 @@ def in_place_lerp(input: Tensor, end: Tensor | complex, weight: Tensor | complex
 
 
 def kernel_lerp(xp, input, end, weight):
-    # ops/mixing/ops.yaml:52: kernel
+    # ops/mixing/ops.yaml:53: kernel
     return (
         xp.where(xp.absolute(weight) < 0.5, input, end)
         + xp.where(xp.absolute(weight) < 0.5, weight, weight - 1) * (end - input)
@@ -595,7 +596,7 @@ DERIVATIVE_lerp = Derivative(
 OP_lerp = Operator(
     "opgrad",
     "lerp(Tensor input, Tensor end, Tensor weight) -> Tensor",
-    "ops/mixing/ops.yaml:47",
+    "ops/mixing/ops.yaml:48",
     op_lerp,
     family="pointwise",
     derivative=DERIVATIVE_lerp,
@@ -607,14 +608,14 @@ OP_lerp = Operator(
     refuse=("bool", "uint8", "int8", "int16", "int32", "int64"),
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_lerp, "ops/mixing/ops.yaml:52", on_payloads=True),
-        "CUDA": Kernel(kernel_lerp, "ops/mixing/ops.yaml:52", on_payloads=True),
-        "Meta": Kernel(None, "ops/mixing/ops.yaml:47"),
+        "CPU": Kernel(kernel_lerp, "ops/mixing/ops.yaml:53", on_payloads=True),
+        "CUDA": Kernel(kernel_lerp, "ops/mixing/ops.yaml:53", on_payloads=True),
+        "Meta": Kernel(None, "ops/mixing/ops.yaml:48"),
     },
 )
 
 
-# ops/mixing/ops.yaml:57, clamp_min
+# ops/mixing/ops.yaml:58, clamp_min
 
 
 @_named("clamp_min", "opgrad_ops")
@@ -714,7 +715,7 @@ def in_place_clamp_min(input: Tensor, min: Tensor | complex) -> Tensor:
 
 
 def kernel_clamp_min(xp, input, min):
-    # ops/mixing/ops.yaml:61: kernel
+    # ops/mixing/ops.yaml:62: kernel
     return xp.maximum(input, min)
 
 
@@ -824,7 +825,7 @@ DERIVATIVE_clamp_min = Derivative(
 OP_clamp_min = Operator(
     "opgrad",
     "clamp_min(Tensor input, Tensor min) -> Tensor",
-    "ops/mixing/ops.yaml:57",
+    "ops/mixing/ops.yaml:58",
     op_clamp_min,
     family="pointwise",
     derivative=DERIVATIVE_clamp_min,
@@ -835,14 +836,14 @@ OP_clamp_min = Operator(
     numbers="last",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_clamp_min, "ops/mixing/ops.yaml:61", on_payloads=True),
-        "CUDA": Kernel(kernel_clamp_min, "ops/mixing/ops.yaml:61", on_payloads=True),
-        "Meta": Kernel(None, "ops/mixing/ops.yaml:57"),
+        "CPU": Kernel(kernel_clamp_min, "ops/mixing/ops.yaml:62", on_payloads=True),
+        "CUDA": Kernel(kernel_clamp_min, "ops/mixing/ops.yaml:62", on_payloads=True),
+        "Meta": Kernel(None, "ops/mixing/ops.yaml:58"),
     },
 )
 
 
-# ops/mixing/ops.yaml:64, clamp_max
+# ops/mixing/ops.yaml:65, clamp_max
 
 
 @_named("clamp_max", "opgrad_ops")
@@ -942,7 +943,7 @@ def in_place_clamp_max(input: Tensor, max: Tensor | complex) -> Tensor:
 
 
 def kernel_clamp_max(xp, input, max):
-    # ops/mixing/ops.yaml:68: kernel
+    # ops/mixing/ops.yaml:69: kernel
     return xp.minimum(input, max)
 
 
@@ -1052,7 +1053,7 @@ DERIVATIVE_clamp_max = Derivative(
 OP_clamp_max = Operator(
     "opgrad",
     "clamp_max(Tensor input, Tensor max) -> Tensor",
-    "ops/mixing/ops.yaml:64",
+    "ops/mixing/ops.yaml:65",
     op_clamp_max,
     family="pointwise",
     derivative=DERIVATIVE_clamp_max,
@@ -1063,14 +1064,14 @@ OP_clamp_max = Operator(
     numbers="last",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_clamp_max, "ops/mixing/ops.yaml:68", on_payloads=True),
-        "CUDA": Kernel(kernel_clamp_max, "ops/mixing/ops.yaml:68", on_payloads=True),
-        "Meta": Kernel(None, "ops/mixing/ops.yaml:64"),
+        "CPU": Kernel(kernel_clamp_max, "ops/mixing/ops.yaml:69", on_payloads=True),
+        "CUDA": Kernel(kernel_clamp_max, "ops/mixing/ops.yaml:69", on_payloads=True),
+        "Meta": Kernel(None, "ops/mixing/ops.yaml:65"),
     },
 )
 
 
-# ops/mixing/ops.yaml:71, fmax
+# ops/mixing/ops.yaml:72, fmax
 
 
 @_named("fmax", "opgrad_ops")
@@ -1127,7 +1128,7 @@ def op_fmax(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
 
 
 def kernel_fmax(xp, input, other):
-    # ops/mixing/ops.yaml:76: kernel
+    # ops/mixing/ops.yaml:77: kernel
     return xp.fmax(input, other)
 
 
@@ -1212,7 +1213,7 @@ DERIVATIVE_fmax = Derivative(
 OP_fmax = Operator(
     "opgrad",
     "fmax(Tensor input, Tensor other) -> Tensor",
-    "ops/mixing/ops.yaml:71",
+    "ops/mixing/ops.yaml:72",
     op_fmax,
     family="pointwise",
     derivative=DERIVATIVE_fmax,
@@ -1223,14 +1224,14 @@ OP_fmax = Operator(
     numbers="none",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_fmax, "ops/mixing/ops.yaml:76", on_payloads=True),
-        "CUDA": Kernel(kernel_fmax, "ops/mixing/ops.yaml:76", on_payloads=True),
-        "Meta": Kernel(None, "ops/mixing/ops.yaml:71"),
+        "CPU": Kernel(kernel_fmax, "ops/mixing/ops.yaml:77", on_payloads=True),
+        "CUDA": Kernel(kernel_fmax, "ops/mixing/ops.yaml:77", on_payloads=True),
+        "Meta": Kernel(None, "ops/mixing/ops.yaml:72"),
     },
 )
 
 
-# ops/mixing/ops.yaml:79, fmin
+# ops/mixing/ops.yaml:80, fmin
 
 
 @_named("fmin", "opgrad_ops")
@@ -1287,7 +1288,7 @@ def op_fmin(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
 
 
 def kernel_fmin(xp, input, other):
-    # ops/mixing/ops.yaml:84: kernel
+    # ops/mixing/ops.yaml:85: kernel
     return xp.fmin(input, other)
 
 
@@ -1372,7 +1373,7 @@ DERIVATIVE_fmin = Derivative(
 OP_fmin = Operator(
     "opgrad",
     "fmin(Tensor input, Tensor other) -> Tensor",
-    "ops/mixing/ops.yaml:79",
+    "ops/mixing/ops.yaml:80",
     op_fmin,
     family="pointwise",
     derivative=DERIVATIVE_fmin,
@@ -1383,14 +1384,14 @@ OP_fmin = Operator(
     numbers="none",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_fmin, "ops/mixing/ops.yaml:84", on_payloads=True),
-        "CUDA": Kernel(kernel_fmin, "ops/mixing/ops.yaml:84", on_payloads=True),
-        "Meta": Kernel(None, "ops/mixing/ops.yaml:79"),
+        "CPU": Kernel(kernel_fmin, "ops/mixing/ops.yaml:85", on_payloads=True),
+        "CUDA": Kernel(kernel_fmin, "ops/mixing/ops.yaml:85", on_payloads=True),
+        "Meta": Kernel(None, "ops/mixing/ops.yaml:80"),
     },
 )
 
 
-# ops/mixing/ops.yaml:87, heaviside
+# ops/mixing/ops.yaml:88, heaviside
 
 
 @_named("heaviside", "opgrad_ops")
@@ -1462,7 +1463,7 @@ def in_place_heaviside(input: Tensor, values: Tensor | complex) -> Tensor:
 
 
 def kernel_heaviside(xp, input, values):
-    # ops/mixing/ops.yaml:92: kernel
+    # ops/mixing/ops.yaml:93: kernel
     return xp.where(input == 0, values, input > 0)
 
 
@@ -1550,7 +1551,7 @@ DERIVATIVE_heaviside = Derivative(
 OP_heaviside = Operator(
     "opgrad",
     "heaviside(Tensor input, Tensor values) -> Tensor",
-    "ops/mixing/ops.yaml:87",
+    "ops/mixing/ops.yaml:88",
     op_heaviside,
     family="pointwise",
     derivative=DERIVATIVE_heaviside,
@@ -1561,9 +1562,9 @@ OP_heaviside = Operator(
     numbers="none",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_heaviside, "ops/mixing/ops.yaml:92", on_payloads=True),
-        "CUDA": Kernel(kernel_heaviside, "ops/mixing/ops.yaml:92", on_payloads=True),
-        "Meta": Kernel(None, "ops/mixing/ops.yaml:87"),
+        "CPU": Kernel(kernel_heaviside, "ops/mixing/ops.yaml:93", on_payloads=True),
+        "CUDA": Kernel(kernel_heaviside, "ops/mixing/ops.yaml:93", on_payloads=True),
+        "Meta": Kernel(None, "ops/mixing/ops.yaml:88"),
     },
 )
 

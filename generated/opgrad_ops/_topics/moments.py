@@ -53,6 +53,7 @@ topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
 topic_stacking = LazyModule(globals(), "topic_stacking", ".stacking")
 topic_views = LazyModule(globals(), "topic_views", ".views")
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
+sums = LazyModule(globals(), "sums", "opgrad_runtime.compiled.sums")
 reducing = LazyModule(globals(), "reducing", "opgrad_runtime.kernels.reducing")
 
 
@@ -89,7 +90,7 @@ def op__centre(input: Tensor, dim: Sequence[int]) -> Tensor:
 
 def on_arrays__centre(xp, input, dim):
     # ops/moments/ops.yaml:24: on_arrays
-    return reducing.widened(input).sum(dim, None, None, True) / shapes.count(input.shape, dim)
+    return sums.along(reducing.widened(input), dim, True, None) / shapes.count(input.shape, dim)
 
 
 def composite__centre(input, dim):
@@ -188,7 +189,8 @@ def array_backward__var(grad, _edges, _saved):
     input, dim, correction, _input_shape = _saved
     # ops/moments/derivatives.yaml:4: let
     centred = (
-        input - reducing.widened(input).sum(dim, None, None, True) / shapes.count(input.shape, dim)
+        input
+        - sums.along(reducing.widened(input), dim, True, None) / shapes.count(input.shape, dim)
     )
     freedom = reducing.degrees_of_freedom(_input_shape, dim, correction)
     # ops/moments/derivatives.yaml:6: (_keep(grad, input.shape, dim) * 2 / freedom) * centred
@@ -271,7 +273,7 @@ def op__std(
     if input._gate.key or OP__std.detour:
         return _dispatch(OP__std, (input, dim, keepdim, correction), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__std, np, input._data, dim, keepdim, correction)
+        result = _quiet().run(reducing.deviation, np, input._data, dim, keepdim, correction)
     except Exception as _error:
         raise OP__std.blame(_error) from _error.__cause__
     if (
@@ -299,7 +301,7 @@ def op__std(
 
 def kernel__std(xp, input, dim, keepdim, correction):
     # ops/moments/ops.yaml:34: kernel
-    return xp.sqrt(reducing.variance(xp, input, dim, keepdim, correction))
+    return reducing.deviation(xp, input, dim, keepdim, correction)
 
 
 def save__std(_edges, input, dim, keepdim, correction, result):
@@ -326,7 +328,8 @@ def array_backward__std(grad, _edges, _saved):
     input, dim, correction, result, _input_shape = _saved
     # ops/moments/derivatives.yaml:4: let
     centred = (
-        input - reducing.widened(input).sum(dim, None, None, True) / shapes.count(input.shape, dim)
+        input
+        - sums.along(reducing.widened(input), dim, True, None) / shapes.count(input.shape, dim)
     )
     freedom = reducing.degrees_of_freedom(_input_shape, dim, correction)
     # ops/moments/derivatives.yaml:15: _keep(over_nonzero(grad, result) / freedom, input.shape, dim)

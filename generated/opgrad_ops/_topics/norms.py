@@ -695,11 +695,8 @@ def composite_renorm(input, p, dim, maxnorm):
         input, p, [axis for axis in range(input._data.ndim) if axis != dim], True
     )
     too_long = sizes > maxnorm
-    return (
-        input
-        * topic_logic.op_where(
-            too_long, maxnorm / topic_logic.op_where(too_long, sizes + 1e-07, 1), 1
-        )
+    return topic_logic.op_where(
+        too_long, input / topic_logic.op_where(too_long, sizes + 1e-07, 1) * maxnorm, input
     )
 
 

@@ -933,7 +933,7 @@ def op__trunc_divide(input: Tensor | complex, other: Tensor | complex) -> Tensor
     if input._gate.key or other._gate.key or OP__trunc_divide.detour:
         return _dispatch(OP__trunc_divide, (input, other), _shape, _dtype)
     try:
-        result = _quiet().run(division.truncated, np, input._data, other._data)
+        result = _quiet().run(kernel__trunc_divide, np, input._data, other._data)
     except Exception as _error:
         raise OP__trunc_divide.blame(_error) from _error.__cause__
     if (
@@ -958,7 +958,7 @@ def op__trunc_divide(input: Tensor | complex, other: Tensor | complex) -> Tensor
 
 def kernel__trunc_divide(xp, input, other):
     # ops/rounding/ops.yaml:87: kernel
-    return division.truncated(xp, input, other)
+    return division.truncated(xp, input, other) if input.dtype.kind == 'f' or input.size else input // other
 
 
 def sparse__trunc_divide(input, other):
@@ -1002,7 +1002,7 @@ def tangent__trunc_divide(input, other, result, input_t, other_t):
 
 
 def array_dual__trunc_divide(input, input_t, other, other_t):
-    result = division.truncated(np, input, other)
+    result = kernel__trunc_divide(np, input, other)
     _total = None
     # ops/rounding/derivatives.yaml:18: 0
     if input_t is not None:
@@ -1172,7 +1172,7 @@ def in_place_floor_divide(input: Tensor, other: Tensor | complex) -> Tensor:
 
 def kernel_floor_divide(xp, input, other):
     # ops/rounding/ops.yaml:94: kernel
-    return xp.floor_divide(input, other if input.dtype.kind == 'f' else division.divisor(xp, other))
+    return xp.floor_divide(input, other if input.dtype.kind == 'f' or not input.size else division.divisor(xp, other))
 
 
 def sparse_floor_divide(input, other):
@@ -1404,7 +1404,7 @@ def in_place_remainder(input: Tensor, other: Tensor | complex) -> Tensor:
 
 def kernel_remainder(xp, input, other):
     # ops/rounding/ops.yaml:104: kernel
-    return xp.remainder(input, other if input.dtype.kind == 'f' else division.divisor(xp, other))
+    return xp.remainder(input, other if input.dtype.kind == 'f' or not input.size else division.divisor(xp, other))
 
 
 def save_remainder(_edges, input, other, result):
@@ -1554,7 +1554,7 @@ def in_place_fmod(input: Tensor, other: Tensor | complex) -> Tensor:
 
 def kernel_fmod(xp, input, other):
     # ops/rounding/ops.yaml:113: kernel
-    return xp.fmod(input, other if input.dtype.kind == 'f' else division.divisor(xp, other))
+    return xp.fmod(input, other if input.dtype.kind == 'f' or not input.size else division.divisor(xp, other))
 
 
 def save_fmod(_edges, input, other, result):

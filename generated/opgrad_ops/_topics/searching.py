@@ -36,14 +36,14 @@ from opgrad_runtime.support import (
 topic_gathering = LazyModule(globals(), "topic_gathering", ".gathering")
 topic_selecting = LazyModule(globals(), "topic_selecting", ".selecting")
 topic_views = LazyModule(globals(), "topic_views", ".views")
+promotion = LazyModule(globals(), "promotion", "opgrad_runtime.promotion")
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
 searching = LazyModule(globals(), "searching", "opgrad_runtime.kernels.searching")
-promotion = LazyModule(globals(), "promotion", "opgrad_runtime.promotion")
 
 
 def helper_compared_with(number, other):
     # ops/searching/ops.yaml:7: compared_with
-    return other.new_full((), number, dtype=promotion.dtype_of_numbers((other, number)))
+    return other.new_full((), number, dtype=promotion.dtype_to_compare(other, number))
 
 
 def helper_distinct_of(input, dim, consecutive, return_inverse, return_counts):
@@ -245,7 +245,7 @@ def composite_searchsorted(sorted_sequence, input, out_int32, right, side, sorte
         rows = topic_gathering.op__gather(
             rows, -1, topic_selecting.op__in_range(sorter, rows.shape[-1], "sorter")
         )
-    common = promotion.dtype_of_numbers((topic_views.op_flatten(rows), input))
+    common = promotion.dtype_to_compare(topic_views.op_flatten(rows), input)
     found = op__search(rows.to(common), input.to(common), right or side == "right")
     return found.int() if out_int32 else found
 

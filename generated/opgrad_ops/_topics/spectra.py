@@ -4,8 +4,7 @@
 
 from __future__ import annotations
 
-import math
-from builtins import type as _type
+from builtins import next as _next, type as _type
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from opgrad_runtime.support import (
     ForwardMode,
     Kernel,
     LazyModule,
-    NAMED,
+    Node,
     Operator,
     Overridden,
     Pattern,
@@ -26,12 +25,14 @@ from opgrad_runtime.support import (
     Tensor,
     batching as _batching,
     cached as _cached,
+    clock as _clock,
     complex_of as _complex_of,
     dispatch as _dispatch,
     inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    or_zeros as _or_zeros,
     overriding as _overriding,
     plain_types as _plain_types,
     quiet as _quiet,
@@ -42,19 +43,20 @@ from opgrad_runtime.support import (
 )
 
 topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_core = LazyModule(globals(), "topic_core", ".core")
+topic_elementary = LazyModule(globals(), "topic_elementary", ".elementary")
 topic_factories = LazyModule(globals(), "topic_factories", ".factories")
 topic_factorisations = LazyModule(globals(), "topic_factorisations", ".factorisations")
 topic_joining = LazyModule(globals(), "topic_joining", ".joining")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
-topic_norms = LazyModule(globals(), "topic_norms", ".norms")
 topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
-topic_solvers = LazyModule(globals(), "topic_solvers", ".solvers")
 topic_views = LazyModule(globals(), "topic_views", ".views")
+perturbation = LazyModule(globals(), "perturbation", "opgrad_runtime.kernels.perturbation")
 spectra = LazyModule(globals(), "spectra", "opgrad_runtime.kernels.spectra")
 
 
 def helper_phase_fix(vectors):
-    # ops/spectra/ops.yaml:12: phase_fix
+    # ops/spectra/ops.yaml:14: phase_fix
     return topic_arithmetic.op_conj(
         topic_arithmetic.op_sgn(
             topic_reductions.op_sum(
@@ -64,186 +66,169 @@ def helper_phase_fix(vectors):
     )
 
 
-def helper_phase_fixed(vectors):
-    # ops/spectra/ops.yaml:13: phase_fixed
-    return vectors * helper_phase_fix(vectors) if vectors.is_complex() else vectors
+def helper_loose_singular_vectors(values, vectors):
+    # ops/spectra/ops.yaml:17: loose_singular_vectors
+    loose = op__repeated(values)
+    if vectors.shape[-2] > vectors.shape[-1] or vectors.is_complex():
+        loose = loose | op__negligible(values)
+    return loose[..., None, :]
 
 
-def helper_completed(basis, rest):
-    # ops/spectra/ops.yaml:15: completed
+def helper_completed(basis, rest, values):
+    # ops/spectra/ops.yaml:23: completed
     if not rest.shape[-1]:
         return basis
-    return topic_joining.op_cat(
-        [
-            basis,
-            helper_phase_fixed(
-                topic_factorisations.op__complement(basis, rest, rest.shape[-1] == 1)
+    loose, determined = (helper_loose_singular_vectors(values, basis), rest.shape[-1] == 1)
+    more = topic_factorisations.op__complement(basis, rest, loose, determined)
+    if more.is_complex():
+        more = (
+            more
+            * helper_phase_fix(
+                topic_factorisations.helper_frozen(
+                    topic_factorisations.helper_touched(loose.mT), more
+                )
+                if determined
+                else more.detach()
             )
-        ],
-        -1
-    )
+        )
+    return topic_joining.op_cat([basis, more], -1)
 
 
-def helper_on_diagonal(matrix):
-    # ops/spectra/derivatives.yaml:8: on_diagonal
-    return topic_factories.op_eye(matrix.shape[-1], dtype=NAMED["bool"], device=matrix.device)
+def helper_column_products(first, second):
+    # ops/spectra/derivatives.yaml:13: column_products
+    return topic_reductions.op_sum(topic_arithmetic.op_conj(first) * second, -2, True)
 
 
-def helper_diagonal_matrix(values):
-    # ops/spectra/derivatives.yaml:9: diagonal_matrix
-    return topic_views.op__undiagonal(
-        values, (*values.shape, values.shape[-1]), 0, values.ndim - 1, values.ndim
-    )
+def array_helper_column_products(first, second):
+    # ops/spectra/derivatives.yaml:13: column_products
+    return topic_reductions.on_arrays_sum(np, first.conjugate() * second, -2, True, None)
 
 
-def array_helper_diagonal_matrix(values):
-    # ops/spectra/derivatives.yaml:9: diagonal_matrix
-    return topic_views.kernel__undiagonal(
-        np, values, (*values.shape, values.shape[-1]), 0, values.ndim - 1, values.ndim
-    )
-
-
-def helper_skew_part(matrix):
-    # ops/spectra/derivatives.yaml:10: skew_part
-    return (matrix - matrix.mH) / 2
-
-
-def array_helper_skew_part(matrix):
-    # ops/spectra/derivatives.yaml:10: skew_part
-    return (matrix - matrix.mT.conjugate()) / 2
-
-
-def helper_touched(grad):
-    # ops/spectra/derivatives.yaml:13: touched
-    return topic_reductions.op_sum(grad != 0, -2, True) > 0
-
-
-def array_helper_touched(grad):
-    # ops/spectra/derivatives.yaml:13: touched
-    return topic_reductions.on_arrays_sum(np, grad != 0, -2, True, None) > 0
-
-
-def helper_paired(columns):
-    # ops/spectra/derivatives.yaml:14: paired
-    return columns | columns.mT
-
-
-def array_helper_paired(columns):
-    # ops/spectra/derivatives.yaml:14: paired
-    return columns | columns.mT
-
-
-def helper_denoised(divisor, values, matters):
-    # ops/spectra/derivatives.yaml:18: denoised
-    noise = (
-        16
-        * spectra.epsilon(values.dtype)
-        * topic_norms.helper_extreme_size(topic_arithmetic.op_abs(values), -1, True, False)
-    )
+def helper_eigen_solved(A, values, right, left, sides, loose, idle):
+    # ops/spectra/derivatives.yaml:15: eigen_solved
+    checked = topic_factorisations.op__only_zeros(sides, loose)
     return topic_logic.op_where(
-        (topic_arithmetic.op_abs(divisor) <= noise[..., None, None]) & matters, 0, divisor
+        idle, checked, op__eigen_solve(A, values.to(A.dtype), right, left, checked)
     )
 
 
-def helper_over_gaps(matrix, values, matters):
-    # ops/spectra/derivatives.yaml:23: over_gaps
-    gaps = helper_denoised(values[..., None, :] - values[..., None], values, matters)
+def helper_loose_eigenvectors(values, right, left):
+    # ops/spectra/derivatives.yaml:19: loose_eigenvectors
     return (
-        topic_logic.op_where(helper_on_diagonal(matrix), 0, matrix)
-        / topic_logic.op_where(helper_on_diagonal(matrix), 1, gaps)
+        op__repeated(values)[..., None, :]
+        | ~topic_factorisations.helper_touched(right)
+        | ~topic_factorisations.helper_touched(left)
     )
 
 
-def helper_over_sums(matrix, values, matters):
-    # ops/spectra/derivatives.yaml:28: over_sums
-    sums = helper_denoised(values[..., None, :] + values[..., None], values, matters)
-    return (
-        matrix
-        / (
-            sums
-            if matrix.is_complex()
-            else topic_logic.op_where(helper_on_diagonal(matrix), 1, sums)
-        )
-    )
-
-
-def helper_outside(matrix, basis, values, matters):
-    # ops/spectra/derivatives.yaml:33: outside
-    if basis.shape[-2] == basis.shape[-1]:
-        return topic_factories.op_zeros_like(matrix)
-    return (
-        (matrix - basis @ (basis.mH @ matrix))
-        / helper_denoised(values[..., None, :], values, matters)
-    )
-
-
-def helper_eigh_gradient(values, vectors, grad_values, grad_vectors):
-    # ops/spectra/derivatives.yaml:39: eigh_gradient
+def helper_eigh_gradient(A, values, vectors, grad_values, grad_vectors):
+    # ops/spectra/derivatives.yaml:40: eigh_gradient
+    loose, weights = (op__repeated(values)[..., None, :], grad_values[..., None, :])
+    idle = loose & (weights == 0)
     if grad_vectors is None:
-        return vectors * grad_values[..., None, :] @ vectors.mH
-    turn = helper_over_gaps(
-        helper_skew_part(vectors.mH @ grad_vectors),
+        basis = topic_factorisations.helper_frozen(idle, vectors)
+        return basis * topic_factorisations.op__only_zeros(weights, idle) @ basis.mH
+    idle = idle & ~topic_factorisations.helper_touched(grad_vectors)
+    basis = topic_factorisations.helper_frozen(idle, vectors)
+    turn = helper_eigen_solved(
+        topic_factorisations.helper_hermitian_part(A),
         values,
-        helper_paired(helper_touched(grad_vectors))
+        vectors,
+        vectors,
+        grad_vectors,
+        loose,
+        idle
     )
-    return vectors @ (turn + helper_diagonal_matrix(grad_values)) @ vectors.mH
+    return topic_factorisations.helper_hermitian_part(
+        (turn + basis * topic_factorisations.op__only_zeros(weights, idle)) @ basis.mH
+    )
 
 
-def helper_dual_vectors(vectors):
-    # ops/spectra/derivatives.yaml:54: dual_vectors
-    dual = topic_solvers.op__inverse(vectors, False)
-    return (
+def helper_eig_gradient(A, values, right, left, grad_values, grad_right, grad_left):
+    # ops/spectra/derivatives.yaml:62: eig_gradient
+    loose, weights = (helper_loose_eigenvectors(values, right, left), grad_values[..., None, :])
+    idle = loose & (weights == 0)
+    for grad in (grad_right, grad_left):
+        idle = idle if grad is None else idle & ~topic_factorisations.helper_touched(grad)
+    basis, dual = (
+        topic_factorisations.helper_frozen(idle, right),
+        topic_logic.op_where(idle, right.detach(), left)
+    )
+    columns = (
         dual
-        * topic_logic.op_where(
-            topic_arithmetic.op_abs(dual) > spectra.epsilon(vectors.dtype) ** (-0.75), math.nan, 1
+        * topic_factorisations.op__only_zeros(
+            weights, idle | ~topic_factorisations.helper_touched(left)
         )
     )
-
-
-def helper_keeping_length(change, vectors):
-    # ops/spectra/derivatives.yaml:58: keeping_length
-    return (
-        change
-        - vectors
-        * topic_views.op_real(
-            topic_reductions.op_sum(topic_arithmetic.op_conj(vectors) * change, -2, True)
+    if grad_right is not None:
+        columns = (
+            columns
+            + helper_eigen_solved(
+                A.mH, topic_arithmetic.op_conj(values), left, right, grad_right, loose, idle
+            )
         )
-    )
-
-
-def array_helper_keeping_length(change, vectors):
-    # ops/spectra/derivatives.yaml:58: keeping_length
+    if grad_left is None:
+        return columns @ basis.mH
     return (
-        change
-        - vectors
-        * topic_reductions.on_arrays_sum(np, vectors.conjugate() * change, -2, True, None).real
+        columns @ basis.mH
+        + dual @ helper_eigen_solved(A, values, right, left, grad_left, loose, idle).mH
     )
 
 
-def helper_eig_turn(values, vectors, grad):
-    # ops/spectra/derivatives.yaml:60: eig_turn
-    return helper_over_gaps(
-        vectors.mH @ helper_keeping_length(grad, vectors),
-        topic_arithmetic.op_conj(values),
-        helper_paired(helper_touched(grad))
+def helper_along_vectors(U, V, upper, lower):
+    # ops/spectra/derivatives.yaml:89: along_vectors
+    a, b = (helper_column_products(U, upper), helper_column_products(V, lower))
+    phase = (a - topic_views.op_real(a) + b - topic_views.op_real(b)) / 2
+    return (topic_views.op_real(a) + phase, topic_views.op_real(b) + phase)
+
+
+def array_helper_along_vectors(U, V, upper, lower):
+    # ops/spectra/derivatives.yaml:89: along_vectors
+    a, b = (array_helper_column_products(U, upper), array_helper_column_products(V, lower))
+    phase = (a - a.real + b - b.real) / 2
+    return (a.real + phase, b.real + phase)
+
+
+def helper_singular_solved(A, U, S, V, upper, lower, idle):
+    # ops/spectra/derivatives.yaml:94: singular_solved
+    x, y = op__singular_solve(A, U, S, V, upper, lower)
+    return (topic_logic.op_where(idle, upper, x), topic_logic.op_where(idle, lower, y))
+
+
+def helper_svd_gradient(A, U, S, V, grad_U, grad_S, grad_Vh):
+    # ops/spectra/derivatives.yaml:125: svd_gradient
+    loose_U, loose_V = (helper_loose_singular_vectors(S, U), helper_loose_singular_vectors(S, V))
+    weights = grad_S[..., None, :]
+    idle = (loose_U | loose_V) & (weights == 0)
+    if grad_U is None and grad_Vh is None:
+        return (
+            topic_factorisations.helper_frozen(idle, U)
+            * topic_factorisations.op__only_zeros(weights, idle)
+            @ topic_factorisations.helper_frozen(idle, V).mH
+        )
+    upper = (
+        topic_factories.op_zeros_like(U)
+        if grad_U is None
+        else topic_factorisations.op__only_zeros(grad_U, loose_U)
     )
-
-
-def helper_svd_vector_gradient(U, S, V, grad_U, grad_V):
-    # ops/spectra/derivatives.yaml:74: svd_vector_gradient
-    left, right = (helper_skew_part(U.mH @ grad_U), helper_skew_part(V.mH @ grad_V))
-    used = helper_touched(grad_U) | helper_touched(grad_V)
-    inner = (
-        helper_over_gaps(left + right, S, helper_paired(used))
-        + helper_over_sums(left - right, S, helper_paired(used))
+    lower = (
+        topic_factories.op_zeros_like(V)
+        if grad_Vh is None
+        else topic_factorisations.op__only_zeros(grad_Vh.mH, loose_V)
     )
-    return (
-        (U @ inner + helper_outside(grad_U, U, S, used)) @ V.mH
-        + U @ helper_outside(grad_V, V, S, used).mH
+    idle = (
+        idle
+        & ~topic_factorisations.helper_touched(upper)
+        & ~topic_factorisations.helper_touched(lower)
     )
+    x, y = helper_singular_solved(A, U, S, V, upper, lower, idle)
+    left, right = (
+        topic_factorisations.helper_frozen(idle, U), topic_factorisations.helper_frozen(idle, V)
+    )
+    return (x + left * topic_factorisations.op__only_zeros(weights, idle)) @ right.mH + left @ y.mH
 
 
-# ops/spectra/ops.yaml:21, _anchors
+# ops/spectra/ops.yaml:33, _anchors
 
 
 @_named("_anchors", "opgrad_ops")
@@ -276,13 +261,13 @@ def op__anchors(vectors: Tensor) -> Tensor:
 
 
 def kernel__anchors(xp, vectors):
-    # ops/spectra/ops.yaml:25: kernel
+    # ops/spectra/ops.yaml:37: kernel
     return spectra.anchors(xp, vectors)
 
 
 @_cached
 def shape__anchors(vectors):
-    # ops/spectra/ops.yaml:24: (..., m, n) -> (..., m, n)
+    # ops/spectra/ops.yaml:36: (..., m, n) -> (..., m, n)
     _leading, _lengths = OP__anchors.pattern.match(vectors)
     return (*_leading, _lengths["m"], _lengths["n"])
 
@@ -290,7 +275,7 @@ def shape__anchors(vectors):
 OP__anchors = Operator(
     "opgrad",
     "_anchors(Tensor vectors) -> Tensor",
-    "ops/spectra/ops.yaml:21",
+    "ops/spectra/ops.yaml:33",
     op__anchors,
     batch=_batching.leading,
     pattern=Pattern({"vectors": ("...", "m", "n")}, (2,)),
@@ -299,14 +284,586 @@ OP__anchors = Operator(
     complex=True,
     compares=True,
     kernels={
-        "CPU": Kernel(kernel__anchors, "ops/spectra/ops.yaml:25", on_payloads=True),
-        "CUDA": Kernel(kernel__anchors, "ops/spectra/ops.yaml:25", on_payloads=True),
-        "Meta": Kernel(None, "ops/spectra/ops.yaml:21"),
+        "CPU": Kernel(kernel__anchors, "ops/spectra/ops.yaml:37", on_payloads=True),
+        "CUDA": Kernel(kernel__anchors, "ops/spectra/ops.yaml:37", on_payloads=True),
+        "Meta": Kernel(None, "ops/spectra/ops.yaml:33"),
     },
 )
 
 
-# ops/spectra/ops.yaml:27, _eigh
+# ops/spectra/ops.yaml:39, _repeated
+
+
+@_named("_repeated", "opgrad_ops")
+def op__repeated(values: Tensor) -> Tensor:
+    """Which values equal another, to within rounding errors of the largest."""
+    if not (
+        _type(values) in _plain_types
+        and (_dtype := values._data.dtype) in OP__repeated.dtypes
+    ):
+        _dtype, values = OP__repeated.promote(values)
+    try:
+        _shape = shape__repeated(values._data.shape)
+    except Exception as _error:
+        raise OP__repeated.blame(_error) from _error.__cause__
+    _dtype = BOOL
+    if values._gate.key or OP__repeated.detour:
+        return _dispatch(OP__repeated, (values,), _shape, _dtype)
+    try:
+        result = _quiet().run(kernel__repeated, np, *OP__repeated.payloads(np, (values,)))
+    except Exception as _error:
+        raise OP__repeated.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not values._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__repeated.conform(result, _shape, _dtype, (values,)))
+    return _out
+
+
+def kernel__repeated(xp, values):
+    # ops/spectra/ops.yaml:44: kernel
+    return perturbation.repeated(xp, values)
+
+
+@_cached
+def shape__repeated(values):
+    # ops/spectra/ops.yaml:43: (..., n) -> (..., n)
+    _leading, _lengths = OP__repeated.pattern.match(values)
+    return (*_leading, _lengths["n"])
+
+
+OP__repeated = Operator(
+    "opgrad",
+    "_repeated(Tensor values) -> Tensor",
+    "ops/spectra/ops.yaml:39",
+    op__repeated,
+    batch=_batching.leading,
+    pattern=Pattern({"values": ("...", "n")}, (1,)),
+    promoted=("values",),
+    dtype="promote",
+    complex=True,
+    compares=True,
+    kernels={
+        "CPU": Kernel(kernel__repeated, "ops/spectra/ops.yaml:44", on_payloads=True),
+        "CUDA": Kernel(kernel__repeated, "ops/spectra/ops.yaml:44", on_payloads=True),
+        "Meta": Kernel(None, "ops/spectra/ops.yaml:39"),
+    },
+)
+
+
+# ops/spectra/ops.yaml:46, _negligible
+
+
+@_named("_negligible", "opgrad_ops")
+def op__negligible(values: Tensor) -> Tensor:
+    if not (
+        _type(values) in _plain_types
+        and (_dtype := values._data.dtype) in OP__negligible.dtypes
+    ):
+        _dtype, values = OP__negligible.promote(values)
+    try:
+        _shape = shape__negligible(values._data.shape)
+    except Exception as _error:
+        raise OP__negligible.blame(_error) from _error.__cause__
+    _dtype = BOOL
+    if values._gate.key or OP__negligible.detour:
+        return _dispatch(OP__negligible, (values,), _shape, _dtype)
+    try:
+        result = _quiet().run(kernel__negligible, np, *OP__negligible.payloads(np, (values,)))
+    except Exception as _error:
+        raise OP__negligible.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not values._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__negligible.conform(result, _shape, _dtype, (values,)))
+    return _out
+
+
+def kernel__negligible(xp, values):
+    # ops/spectra/ops.yaml:49: kernel
+    return perturbation.negligible(xp, values)
+
+
+@_cached
+def shape__negligible(values):
+    # ops/spectra/ops.yaml:48: (..., n) -> (..., n)
+    _leading, _lengths = OP__negligible.pattern.match(values)
+    return (*_leading, _lengths["n"])
+
+
+OP__negligible = Operator(
+    "opgrad",
+    "_negligible(Tensor values) -> Tensor",
+    "ops/spectra/ops.yaml:46",
+    op__negligible,
+    batch=_batching.leading,
+    pattern=Pattern({"values": ("...", "n")}, (1,)),
+    promoted=("values",),
+    dtype="promote",
+    compares=True,
+    kernels={
+        "CPU": Kernel(kernel__negligible, "ops/spectra/ops.yaml:49", on_payloads=True),
+        "CUDA": Kernel(kernel__negligible, "ops/spectra/ops.yaml:49", on_payloads=True),
+        "Meta": Kernel(None, "ops/spectra/ops.yaml:46"),
+    },
+)
+
+
+# ops/spectra/ops.yaml:51, _eigen_solve
+
+
+@_named("_eigen_solve", "opgrad_ops")
+def op__eigen_solve(
+    A: Tensor,
+    values: Tensor,
+    right: Tensor,
+    left: Tensor,
+    sides: Tensor,
+) -> Tensor:
+    if not (
+        _type(A) in _plain_types
+        and (_dtype := A._data.dtype) in OP__eigen_solve.dtypes
+        and _type(values) in _plain_types and values._data.dtype is _dtype
+        and _type(right) in _plain_types and right._data.dtype is _dtype
+        and _type(left) in _plain_types and left._data.dtype is _dtype
+        and _type(sides) in _plain_types and sides._data.dtype is _dtype
+    ):
+        _dtype, A, values, right, left, sides = OP__eigen_solve.promote(
+            A, values, right, left, sides
+        )
+    try:
+        _shape = shape__eigen_solve(
+            A._data.shape,
+            values._data.shape,
+            right._data.shape,
+            left._data.shape,
+            sides._data.shape
+        )
+    except Exception as _error:
+        raise OP__eigen_solve.blame(_error) from _error.__cause__
+    if (
+        A._gate.key
+        or values._gate.key
+        or right._gate.key
+        or left._gate.key
+        or sides._gate.key
+        or OP__eigen_solve.detour
+    ):
+        return _dispatch(OP__eigen_solve, (A, values, right, left, sides), _shape, _dtype)
+    try:
+        result = _quiet().run(
+            kernel__eigen_solve, np, *OP__eigen_solve.payloads(np, (A, values, right, left, sides))
+        )
+    except Exception as _error:
+        raise OP__eigen_solve.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not A._data and result is not values._data and result is not right._data and result is not left._data and result is not sides._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(
+            OP__eigen_solve.conform(result, _shape, _dtype, (A, values, right, left, sides))
+        )
+    _A_edge = A._node
+    _values_edge = values._node
+    _right_edge = right._node
+    _left_edge = left._node
+    _sides_edge = sides._node
+    if (
+        (
+            _A_edge is not None
+            or _values_edge is not None
+            or _right_edge is not None
+            or _left_edge is not None
+            or _sides_edge is not None
+        )
+        and _state.recording
+    ):
+        _out._node = _node = Node()
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__eigen_solve
+        _node.edges = (_A_edge, _values_edge, _right_edge, _left_edge, _sides_edge)
+        _node.shape, _node.dtype = _shape, _dtype
+        _node.saved = (
+            A._data,
+            values._data,
+            right._data,
+            left._data,
+            sides._data if _right_edge is not None else None,
+            _out._data
+            if _A_edge is not None
+            or _values_edge is not None
+            or _right_edge is not None
+            or _left_edge is not None
+            else None
+        )
+    return _out
+
+
+def kernel__eigen_solve(xp, A, values, right, left, sides):
+    # ops/spectra/ops.yaml:55: kernel
+    return perturbation.eigen_solve(xp, A, values, right, left, sides)
+
+
+@_cached
+def shape__eigen_solve(A, values, right, left, sides):
+    # ops/spectra/ops.yaml:54: (..., n, n), (..., n), (..., n, n), (..., n, n), (..., n, n) -> (...,
+    #   n, n)
+    _leading, _lengths = OP__eigen_solve.pattern.match(A, values, right, left, sides)
+    return (*_leading, _lengths["n"], _lengths["n"])
+
+
+def save__eigen_solve(_edges, A, values, right, left, sides, result):
+    _A_edge, _values_edge, _right_edge, _left_edge, _sides_edge = _edges
+    return (
+        A,
+        values,
+        right,
+        left,
+        sides if _right_edge is not None else None,
+        result
+        if _A_edge is not None
+        or _values_edge is not None
+        or _right_edge is not None
+        or _left_edge is not None
+        else None
+    )
+
+
+def backward__eigen_solve(grad, _edges, _saved):
+    A, values, right, left, sides, result = _saved
+    _A_edge, _values_edge, _right_edge, _left_edge, _sides_edge = _edges
+    # ops/spectra/derivatives.yaml:24: let
+    loose = helper_loose_eigenvectors(values, right, left)
+    idle = loose & ~topic_factorisations.helper_touched(grad)
+    pulled = helper_eigen_solved(
+        A.mH, topic_arithmetic.op_conj(values), left, right, grad, loose, idle
+    )
+    if (
+        _A_edge is not None
+        or _values_edge is not None
+        or _right_edge is not None
+        or _left_edge is not None
+    ):
+        y, x = (topic_logic.op_where(idle, 0, pulled), topic_logic.op_where(idle, 0, result))
+    # ops/spectra/derivatives.yaml:28: y @ x.mH
+    _A_grad = y @ x.mH if _A_edge is not None else None
+    # ops/spectra/derivatives.yaml:29: -column_products(x, y)[..., 0, :]
+    _values_grad = -helper_column_products(x, y)[..., 0, :] if _values_edge is not None else None
+    # ops/spectra/derivatives.yaml:30: where(idle, 0, -y * column_products(sides, left))
+    _right_grad = (
+        topic_logic.op_where(idle, 0, -y * helper_column_products(sides, left))
+        if _right_edge is not None
+        else None
+    )
+    # ops/spectra/derivatives.yaml:31: where(idle, 0, -x * column_products(grad, right))
+    _left_grad = (
+        topic_logic.op_where(idle, 0, -x * helper_column_products(grad, right))
+        if _left_edge is not None
+        else None
+    )
+    # ops/spectra/derivatives.yaml:32: pulled
+    _sides_grad = pulled if _sides_edge is not None else None
+    return (_A_grad, _values_grad, _right_grad, _left_grad, _sides_grad)
+
+
+def tangent__eigen_solve(
+    A,
+    values,
+    right,
+    left,
+    sides,
+    result,
+    A_t,
+    values_t,
+    right_t,
+    left_t,
+    sides_t,
+):
+    A_t = _or_zeros(A_t, A)
+    values_t = _or_zeros(values_t, values)
+    right_t = _or_zeros(right_t, right)
+    left_t = _or_zeros(left_t, left)
+    sides_t = _or_zeros(sides_t, sides)
+    # ops/spectra/derivatives.yaml:35: let
+    moved = (
+        sides_t
+        + A_t @ result
+        - values_t[..., None, :] * result
+        - right_t * helper_column_products(left, sides)
+    )
+    change = (
+        op__eigen_solve(A, values, right, left, moved)
+        - right * helper_column_products(left_t, result)
+    )
+    # ops/spectra/derivatives.yaml:37: undefined_where(loose_eigenvectors(values, right, left),
+    #   change)
+    _result_t = topic_factorisations.helper_undefined_where(
+        helper_loose_eigenvectors(values, right, left), change
+    )
+    return _result_t
+
+
+DERIVATIVE__eigen_solve = Derivative(
+    "ops/spectra/derivatives.yaml:21",
+    {
+        "A": "ops/spectra/derivatives.yaml:28",
+        "values": "ops/spectra/derivatives.yaml:29",
+        "right": "ops/spectra/derivatives.yaml:30",
+        "left": "ops/spectra/derivatives.yaml:31",
+        "sides": "ops/spectra/derivatives.yaml:32"
+    },
+    saved=SavedValues(
+        ("A", "values", "right", "left", "sides", "result"), save__eigen_solve, holds_values=True
+    ),
+    reverse=ReverseMode(backward__eigen_solve),
+    forward=ForwardMode(tangent__eigen_solve, ("ops/spectra/derivatives.yaml:37",)),
+)
+OP__eigen_solve = Operator(
+    "opgrad",
+    "_eigen_solve(Tensor A, Tensor values, Tensor right, Tensor left, Tensor sides) -> Tensor",
+    "ops/spectra/ops.yaml:51",
+    op__eigen_solve,
+    derivative=DERIVATIVE__eigen_solve,
+    batch=_batching.leading,
+    pattern=Pattern(
+        {
+            "A": ("...", "n", "n"),
+            "values": ("...", "n"),
+            "right": ("...", "n", "n"),
+            "left": ("...", "n", "n"),
+            "sides": ("...", "n", "n")
+        },
+        (2,)
+    ),
+    promoted=("A", "values", "right", "left", "sides"),
+    dtype="inexact",
+    complex=True,
+    kernels={
+        "CPU": Kernel(kernel__eigen_solve, "ops/spectra/ops.yaml:55", on_payloads=True),
+        "CUDA": Kernel(kernel__eigen_solve, "ops/spectra/ops.yaml:55", on_payloads=True),
+        "Meta": Kernel(None, "ops/spectra/ops.yaml:51"),
+    },
+)
+
+
+# ops/spectra/ops.yaml:58, _singular_solve
+
+
+@_named("_singular_solve", "opgrad_ops")
+def op__singular_solve(
+    A: Tensor,
+    U: Tensor,
+    S: Tensor,
+    V: Tensor,
+    upper: Tensor,
+    lower: Tensor,
+) -> tuple[Tensor, Tensor]:
+    if _type(S) not in _plain_types:
+        S = OP__singular_solve.convert("S", S)
+    if not (
+        _type(A) in _plain_types
+        and (_dtype := A._data.dtype) in OP__singular_solve.dtypes
+        and _type(U) in _plain_types and U._data.dtype is _dtype
+        and _type(V) in _plain_types and V._data.dtype is _dtype
+        and _type(upper) in _plain_types and upper._data.dtype is _dtype
+        and _type(lower) in _plain_types and lower._data.dtype is _dtype
+    ):
+        _dtype, A, U, V, upper, lower = OP__singular_solve.promote(A, U, V, upper, lower)
+    try:
+        _shape = shape__singular_solve(
+            A._data.shape,
+            U._data.shape,
+            S._data.shape,
+            V._data.shape,
+            upper._data.shape,
+            lower._data.shape
+        )
+    except Exception as _error:
+        raise OP__singular_solve.blame(_error) from _error.__cause__
+    _dtype = (_dtype, _dtype)
+    return _dispatch(OP__singular_solve, (A, U, S, V, upper, lower), _shape, _dtype)
+
+
+def kernel__singular_solve(xp, A, U, S, V, upper, lower):
+    # ops/spectra/ops.yaml:65: kernel
+    return perturbation.singular_solve(xp, S, U, V, upper, lower)
+
+
+@_cached
+def shape__singular_solve(A, U, S, V, upper, lower):
+    # ops/spectra/ops.yaml:63: (..., m, n), (..., m, k), (..., k), (..., n, k), (..., m, k), (...,
+    #   n, k) -> (..., m, k), (..., n, k)
+    _leading, _lengths = OP__singular_solve.pattern.match(A, U, S, V, upper, lower)
+    return (*_leading, _lengths["m"], _lengths["k"]), (*_leading, _lengths["n"], _lengths["k"])
+
+
+def save__singular_solve(_edges, A, U, S, V, upper, lower, X, Y):
+    _A_edge, _U_edge, _S_edge, _V_edge, _upper_edge, _lower_edge = _edges
+    return (
+        A,
+        U,
+        S,
+        V,
+        upper if _U_edge is not None or _V_edge is not None else None,
+        lower if _U_edge is not None or _V_edge is not None else None,
+        X
+        if _A_edge is not None or _U_edge is not None or _S_edge is not None or _V_edge is not None
+        else None,
+        Y
+        if _A_edge is not None or _U_edge is not None or _S_edge is not None or _V_edge is not None
+        else None
+    )
+
+
+def backward__singular_solve(_grads, _edges, _saved):
+    A, U, S, V, upper, lower, X, Y = _saved
+    grad_X, grad_Y = _grads
+    _A_edge, _U_edge, _S_edge, _V_edge, _upper_edge, _lower_edge = _edges
+    # ops/spectra/derivatives.yaml:101: let
+    loose = helper_loose_singular_vectors(S, U) | helper_loose_singular_vectors(S, V)
+    idle = (
+        loose
+        & ~topic_factorisations.helper_touched(grad_X)
+        & ~topic_factorisations.helper_touched(grad_Y)
+    )
+    pulled = helper_singular_solved(
+        A,
+        U,
+        S,
+        V,
+        topic_factorisations.op__only_zeros(grad_X, loose),
+        topic_factorisations.op__only_zeros(grad_Y, loose),
+        idle
+    )
+    if _A_edge is not None or _U_edge is not None or _S_edge is not None or _V_edge is not None:
+        p, q = (topic_logic.op_where(idle, 0, pulled[0]), topic_logic.op_where(idle, 0, pulled[1]))
+        x, y = (topic_logic.op_where(idle, 0, X), topic_logic.op_where(idle, 0, Y))
+    if _U_edge is not None or _V_edge is not None:
+        given, asked = (
+            helper_along_vectors(U, V, upper, lower), helper_along_vectors(U, V, grad_X, grad_Y)
+        )
+    # ops/spectra/derivatives.yaml:107: p @ y.mH + x @ q.mH
+    _A_grad = p @ y.mH + x @ q.mH if _A_edge is not None else None
+    # ops/spectra/derivatives.yaml:108: where(idle, 0, -p * conj(given[0]) - x * conj(asked[0]))
+    _U_grad = (
+        topic_logic.op_where(
+            idle,
+            0,
+            -p * topic_arithmetic.op_conj(given[0]) - x * topic_arithmetic.op_conj(asked[0])
+        )
+        if _U_edge is not None
+        else None
+    )
+    # ops/spectra/derivatives.yaml:109: -real(column_products(x, p) + column_products(y, q))[..., 0,
+    #   :]
+    _S_grad = (
+        -topic_views.op_real(helper_column_products(x, p) + helper_column_products(y, q))[..., 0, :]
+        if _S_edge is not None
+        else None
+    )
+    # ops/spectra/derivatives.yaml:110: where(idle, 0, -q * conj(given[1]) - y * conj(asked[1]))
+    _V_grad = (
+        topic_logic.op_where(
+            idle,
+            0,
+            -q * topic_arithmetic.op_conj(given[1]) - y * topic_arithmetic.op_conj(asked[1])
+        )
+        if _V_edge is not None
+        else None
+    )
+    # ops/spectra/derivatives.yaml:111: pulled[0]
+    _upper_grad = pulled[0] if _upper_edge is not None else None
+    # ops/spectra/derivatives.yaml:112: pulled[1]
+    _lower_grad = pulled[1] if _lower_edge is not None else None
+    return (_A_grad, _U_grad, _S_grad, _V_grad, _upper_grad, _lower_grad)
+
+
+def tangent__singular_solve(A, U, S, V, upper, lower, X, Y, A_t, U_t, S_t, V_t, upper_t, lower_t):
+    A_t = _or_zeros(A_t, A)
+    U_t = _or_zeros(U_t, U)
+    S_t = _or_zeros(S_t, S)
+    V_t = _or_zeros(V_t, V)
+    upper_t = _or_zeros(upper_t, upper)
+    lower_t = _or_zeros(lower_t, lower)
+    # ops/spectra/derivatives.yaml:115: let
+    loose = helper_loose_singular_vectors(S, U) | helper_loose_singular_vectors(S, V)
+    given, turned = (helper_along_vectors(U, V, upper, lower), helper_along_vectors(U_t, V_t, X, Y))
+    change = op__singular_solve(
+        A,
+        U,
+        S,
+        V,
+        upper_t + A_t @ Y - S_t[..., None, :] * X - U_t * given[0],
+        lower_t + A_t.mH @ X - S_t[..., None, :] * Y - V_t * given[1]
+    )
+    # ops/spectra/derivatives.yaml:122: undefined_where(loose, change[0] - U * turned[0])
+    _X_t = topic_factorisations.helper_undefined_where(loose, change[0] - U * turned[0])
+    # ops/spectra/derivatives.yaml:123: undefined_where(loose, change[1] - V * turned[1])
+    _Y_t = topic_factorisations.helper_undefined_where(loose, change[1] - V * turned[1])
+    return _X_t, _Y_t
+
+
+DERIVATIVE__singular_solve = Derivative(
+    "ops/spectra/derivatives.yaml:98",
+    {
+        "A": "ops/spectra/derivatives.yaml:107",
+        "U": "ops/spectra/derivatives.yaml:108",
+        "S": "ops/spectra/derivatives.yaml:109",
+        "V": "ops/spectra/derivatives.yaml:110",
+        "upper": "ops/spectra/derivatives.yaml:111",
+        "lower": "ops/spectra/derivatives.yaml:112"
+    },
+    results=(0, 1),
+    saved=SavedValues(
+        ("A", "U", "S", "V", "upper", "lower", "X", "Y"), save__singular_solve, holds_values=True
+    ),
+    reverse=ReverseMode(backward__singular_solve),
+    forward=ForwardMode(
+        tangent__singular_solve,
+        ("ops/spectra/derivatives.yaml:122", "ops/spectra/derivatives.yaml:123"),
+    ),
+)
+OP__singular_solve = Operator(
+    "opgrad",
+    "_singular_solve(Tensor A, Tensor U, Tensor S, Tensor V, Tensor upper, Tensor lower) -> (Tensor X, Tensor Y)",
+    "ops/spectra/ops.yaml:58",
+    op__singular_solve,
+    derivative=DERIVATIVE__singular_solve,
+    batch=_batching.leading,
+    pattern=Pattern(
+        {
+            "A": ("...", "m", "n"),
+            "U": ("...", "m", "k"),
+            "S": ("...", "k"),
+            "V": ("...", "n", "k"),
+            "upper": ("...", "m", "k"),
+            "lower": ("...", "n", "k")
+        },
+        (2, 2)
+    ),
+    promoted=("A", "U", "V", "upper", "lower"),
+    dtype="inexact",
+    complex=True,
+    kernels={
+        "CPU": Kernel(kernel__singular_solve, "ops/spectra/ops.yaml:65", on_payloads=True),
+        "CUDA": Kernel(kernel__singular_solve, "ops/spectra/ops.yaml:65", on_payloads=True),
+        "Meta": Kernel(None, "ops/spectra/ops.yaml:58"),
+    },
+)
+
+
+# ops/spectra/ops.yaml:68, _eigh
 
 
 @_named("_eigh", "opgrad_ops")
@@ -327,57 +884,62 @@ def op__eigh(A: Tensor, upper: bool) -> tuple[Tensor, Tensor]:
 
 
 def kernel__eigh(xp, A, upper):
-    # ops/spectra/ops.yaml:31: kernel
+    # ops/spectra/ops.yaml:72: kernel
     return spectra.decompose(xp, "eigh", (xp.triu if upper else xp.tril)(A), UPLO="LU"[upper])
 
 
 @_cached
 def shape__eigh(A):
-    # ops/spectra/ops.yaml:30: (..., n, n) -> (..., n), (..., n, n)
+    # ops/spectra/ops.yaml:71: (..., n, n) -> (..., n), (..., n, n)
     _leading, _lengths = OP__eigh.pattern.match(A)
     return (*_leading, _lengths["n"]), (*_leading, _lengths["n"], _lengths["n"])
 
 
 def save__eigh(_edges, A, upper, values, vectors):
-    return (values, vectors)
+    return (A, values, vectors)
 
 
 def backward__eigh(_grads, _edges, _saved):
-    values, vectors = _saved
+    A, values, vectors = _saved
     grad_values, grad_vectors = _grads
-    # ops/spectra/derivatives.yaml:47: eigh_gradient(values, vectors, grad_values, None if
+    # ops/spectra/derivatives.yaml:53: eigh_gradient(A, values, vectors, grad_values, None if
     #   grad_vectors is None else grad_vectors)
     _A_grad = helper_eigh_gradient(
-        values, vectors, grad_values, None if grad_vectors is None else grad_vectors
+        A, values, vectors, grad_values, None if grad_vectors is None else grad_vectors
     )
     return (_A_grad,)
 
 
 def tangent__eigh(A, upper, values, vectors, A_t):
-    # ops/spectra/derivatives.yaml:49: let
-    inner = vectors.mH @ topic_factorisations.helper_hermitian_part(A_t) @ vectors
-    # ops/spectra/derivatives.yaml:50: real(diagonal(inner, 0, -2, -1))
-    _values_t = topic_views.op_real(topic_views.op_diagonal(inner, 0, -2, -1))
-    # ops/spectra/derivatives.yaml:51: vectors @ over_gaps(inner, values, True)
-    _vectors_t = vectors @ helper_over_gaps(inner, values, True)
+    # ops/spectra/derivatives.yaml:56: let
+    moved = topic_factorisations.helper_hermitian_part(A_t) @ vectors
+    turn = op__eigen_solve(
+        topic_factorisations.helper_hermitian_part(A), values.to(A.dtype), vectors, vectors, moved
+    )
+    # ops/spectra/derivatives.yaml:58: real(column_products(vectors, moved))[..., 0, :]
+    _values_t = topic_views.op_real(helper_column_products(vectors, moved))[..., 0, :]
+    # ops/spectra/derivatives.yaml:59: undefined_where(_repeated(values)[..., None, :], turn)
+    _vectors_t = topic_factorisations.helper_undefined_where(
+        op__repeated(values)[..., None, :], turn
+    )
     return _values_t, _vectors_t
 
 
 DERIVATIVE__eigh = Derivative(
-    "ops/spectra/derivatives.yaml:45",
-    {"A": "ops/spectra/derivatives.yaml:47"},
+    "ops/spectra/derivatives.yaml:51",
+    {"A": "ops/spectra/derivatives.yaml:53"},
     results=(0, 1),
-    saved=SavedValues(("values", "vectors"), save__eigh, holds_values=True),
+    saved=SavedValues(("A", "values", "vectors"), save__eigh, holds_values=True),
     reverse=ReverseMode(backward__eigh, absent_grads=(1,)),
     forward=ForwardMode(
         tangent__eigh,
-        ("ops/spectra/derivatives.yaml:50", "ops/spectra/derivatives.yaml:51"),
+        ("ops/spectra/derivatives.yaml:58", "ops/spectra/derivatives.yaml:59"),
     ),
 )
 OP__eigh = Operator(
     "opgrad",
     "_eigh(Tensor A, bool upper) -> (Tensor values, Tensor vectors)",
-    "ops/spectra/ops.yaml:27",
+    "ops/spectra/ops.yaml:68",
     op__eigh,
     derivative=DERIVATIVE__eigh,
     batch=_batching.leading,
@@ -387,14 +949,14 @@ OP__eigh = Operator(
     complex=True,
     refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel__eigh, "ops/spectra/ops.yaml:31", on_payloads=True),
-        "CUDA": Kernel(kernel__eigh, "ops/spectra/ops.yaml:31", on_payloads=True),
-        "Meta": Kernel(None, "ops/spectra/ops.yaml:27"),
+        "CPU": Kernel(kernel__eigh, "ops/spectra/ops.yaml:72", on_payloads=True),
+        "CUDA": Kernel(kernel__eigh, "ops/spectra/ops.yaml:72", on_payloads=True),
+        "Meta": Kernel(None, "ops/spectra/ops.yaml:68"),
     },
 )
 
 
-# ops/spectra/ops.yaml:33, linalg.eigh
+# ops/spectra/ops.yaml:74, linalg.eigh
 
 
 @_named("linalg.eigh", "opgrad_ops")
@@ -414,7 +976,7 @@ def op_linalg_eigh(A: Tensor, UPLO: str = "L", *, out: Any = None) -> tuple[Tens
             return _write_out(OP_linalg_eigh.name, out, op_linalg_eigh(A, UPLO))
     except Overridden:
         return OP_linalg_eigh.overridden(op_linalg_eigh, (A, UPLO), out=out)
-    # ops/spectra/ops.yaml:7: UPLO in ("L", "U", "l", "u")
+    # ops/spectra/ops.yaml:9: UPLO in ("L", "U", "l", "u")
     if not UPLO in ("L", "U", "l", "u"):
         raise OP_linalg_eigh.refusal('UPLO must be "L" or "U", got {}'.format(UPLO))
     if OP_linalg_eigh.detour:
@@ -426,24 +988,31 @@ def op_linalg_eigh(A: Tensor, UPLO: str = "L", *, out: Any = None) -> tuple[Tens
 
 
 def composite_linalg_eigh(A, UPLO):
-    # ops/spectra/ops.yaml:40: composite
-    values, vectors = op__eigh(A, UPLO in "Uu")
-    return (values, helper_phase_fixed(vectors))
+    # ops/spectra/ops.yaml:81: composite
+    values, vectors = op__eigh(topic_core.op_clone(A), UPLO in "Uu")
+    if A.is_complex():
+        vectors = (
+            vectors
+            * helper_phase_fix(
+                topic_factorisations.helper_frozen(op__repeated(values)[..., None, :], vectors)
+            )
+        )
+    return (values, vectors)
 
 
 OP_linalg_eigh = Operator(
     "opgrad",
     'linalg.eigh(Tensor A, str UPLO="L") -> (Tensor eigenvalues, Tensor eigenvectors)',
-    "ops/spectra/ops.yaml:33",
+    "ops/spectra/ops.yaml:74",
     op_linalg_eigh,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_eigh, "ops/spectra/ops.yaml:40"),
+        "CompositeImplicitAutograd": Kernel(composite_linalg_eigh, "ops/spectra/ops.yaml:81"),
     },
 )
 
 
-# ops/spectra/ops.yaml:47, linalg.eigvalsh
+# ops/spectra/ops.yaml:90, linalg.eigvalsh
 
 
 @_named("linalg.eigvalsh", "opgrad_ops")
@@ -466,7 +1035,7 @@ def op_linalg_eigvalsh(A: Tensor, UPLO: str = "L", *, out: Any = None) -> Tensor
             _dtype, A = OP_linalg_eigvalsh.promote(A)
     except Overridden:
         return OP_linalg_eigvalsh.overridden(op_linalg_eigvalsh, (A, UPLO), out=out)
-    # ops/spectra/ops.yaml:7: UPLO in ("L", "U", "l", "u")
+    # ops/spectra/ops.yaml:9: UPLO in ("L", "U", "l", "u")
     if not UPLO in ("L", "U", "l", "u"):
         raise OP_linalg_eigvalsh.refusal('UPLO must be "L" or "U", got {}'.format(UPLO))
     try:
@@ -494,18 +1063,18 @@ def op_linalg_eigvalsh(A: Tensor, UPLO: str = "L", *, out: Any = None) -> Tensor
 
 
 def kernel_linalg_eigvalsh(xp, A, UPLO):
-    # ops/spectra/ops.yaml:54: kernel
+    # ops/spectra/ops.yaml:97: kernel
     return spectra.decompose(xp, "eigvalsh", (xp.triu if UPLO in "Uu" else xp.tril)(A), UPLO=UPLO)
 
 
 def composite_linalg_eigvalsh(A, UPLO):
-    # ops/spectra/ops.yaml:55: composite
-    return op__eigh(A, UPLO in "Uu")[0]
+    # ops/spectra/ops.yaml:98: composite
+    return op__eigh(topic_core.op_clone(A), UPLO in "Uu")[0]
 
 
 @_cached
 def shape_linalg_eigvalsh(A):
-    # ops/spectra/ops.yaml:51: (..., n, n) -> (..., n)
+    # ops/spectra/ops.yaml:94: (..., n, n) -> (..., n)
     _leading, _lengths = OP_linalg_eigvalsh.pattern.match(A)
     return (*_leading, _lengths["n"])
 
@@ -513,7 +1082,7 @@ def shape_linalg_eigvalsh(A):
 OP_linalg_eigvalsh = Operator(
     "opgrad",
     'linalg.eigvalsh(Tensor A, str UPLO="L") -> Tensor',
-    "ops/spectra/ops.yaml:47",
+    "ops/spectra/ops.yaml:90",
     op_linalg_eigvalsh,
     fused=True,
     batch=_batching.leading,
@@ -524,19 +1093,20 @@ OP_linalg_eigvalsh = Operator(
     refuse=("float16",),
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_linalg_eigvalsh, "ops/spectra/ops.yaml:54", on_payloads=True),
-        "CUDA": Kernel(kernel_linalg_eigvalsh, "ops/spectra/ops.yaml:54", on_payloads=True),
-        "CompositeImplicitAutograd": Kernel(composite_linalg_eigvalsh, "ops/spectra/ops.yaml:55"),
-        "Meta": Kernel(None, "ops/spectra/ops.yaml:47"),
+        "CPU": Kernel(kernel_linalg_eigvalsh, "ops/spectra/ops.yaml:97", on_payloads=True),
+        "CUDA": Kernel(kernel_linalg_eigvalsh, "ops/spectra/ops.yaml:97", on_payloads=True),
+        "CompositeImplicitAutograd": Kernel(composite_linalg_eigvalsh, "ops/spectra/ops.yaml:98"),
+        "Meta": Kernel(None, "ops/spectra/ops.yaml:90"),
     },
 )
 
 
-# ops/spectra/ops.yaml:59, _eig
+# ops/spectra/ops.yaml:102, _eig
 
 
 @_named("_eig", "opgrad_ops")
-def op__eig(A: Tensor) -> tuple[Tensor, Tensor]:
+def op__eig(A: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Derivatives keep left.mH @ right = I, but neither the length nor the phase of a vector."""
     if not (
         _type(A) in _plain_types
         and (_dtype := A._data.dtype) in OP__eig.dtypes
@@ -546,89 +1116,110 @@ def op__eig(A: Tensor) -> tuple[Tensor, Tensor]:
         _shape = shape__eig(A._data.shape)
     except Exception as _error:
         raise OP__eig.blame(_error) from _error.__cause__
-    _dtype = (_complex_of(_dtype), _complex_of(_dtype))
+    _dtype = (_complex_of(_dtype), _complex_of(_dtype), _complex_of(_dtype))
     return _dispatch(OP__eig, (A,), _shape, _dtype)
 
 
 def kernel__eig(xp, A):
-    # ops/spectra/ops.yaml:63: kernel
-    return spectra.decompose(xp, "eig", A)
+    # ops/spectra/ops.yaml:108: kernel
+    values, right = spectra.decompose(xp, "eig", A)
+    return (values, right, perturbation.left_vectors(xp, A, values, right))
 
 
 @_cached
 def shape__eig(A):
-    # ops/spectra/ops.yaml:62: (..., n, n) -> (..., n), (..., n, n)
+    # ops/spectra/ops.yaml:106: (..., n, n) -> (..., n), (..., n, n), (..., n, n)
     _leading, _lengths = OP__eig.pattern.match(A)
-    return (*_leading, _lengths["n"]), (*_leading, _lengths["n"], _lengths["n"])
+    return (
+        (*_leading, _lengths["n"]),
+        (*_leading, _lengths["n"], _lengths["n"]),
+        (*_leading, _lengths["n"], _lengths["n"])
+    )
 
 
-def save__eig(_edges, A, values, vectors):
-    return (values, vectors)
+def save__eig(_edges, A, values, right, left):
+    return (A, values, right, left, right.dtype)
 
 
 def backward__eig(_grads, _edges, _saved):
-    values, vectors = _saved
-    grad_values, grad_vectors = _grads
-    # ops/spectra/derivatives.yaml:65: let
-    dual = helper_dual_vectors(vectors).mH
-    # ops/spectra/derivatives.yaml:67: (dual * grad_values[..., None, :] if grad_vectors is None
-    #   else dual @ (eig_turn(values, vectors, grad_vectors) + diagonal_matrix(grad_values))) @
-    #   vectors.mH
-    _A_grad = (
-        (
-            dual * grad_values[..., None, :]
-            if grad_vectors is None
-            else dual
-            @ (helper_eig_turn(values, vectors, grad_vectors) + helper_diagonal_matrix(grad_values))
-        )
-        @ vectors.mH
+    A, values, right, left, _right_dtype = _saved
+    grad_values, grad_right, grad_left = _grads
+    # ops/spectra/derivatives.yaml:78: eig_gradient(A.to(right.dtype), values, right, left,
+    #   grad_values, None if grad_right is None else grad_right, None if grad_left is None else
+    #   grad_left)
+    _A_grad = helper_eig_gradient(
+        A.to(_right_dtype),
+        values,
+        right,
+        left,
+        grad_values,
+        None if grad_right is None else grad_right,
+        None if grad_left is None else grad_left
     )
     return (_A_grad,)
 
 
-def tangent__eig(A, values, vectors, A_t):
-    # ops/spectra/derivatives.yaml:70: let
-    inner = helper_dual_vectors(vectors) @ A_t.to(vectors.dtype) @ vectors
-    # ops/spectra/derivatives.yaml:71: diagonal(inner, 0, -2, -1)
-    _values_t = topic_views.op_diagonal(inner, 0, -2, -1)
-    # ops/spectra/derivatives.yaml:72: keeping_length(vectors @ over_gaps(inner, values, True),
-    #   vectors)
-    _vectors_t = helper_keeping_length(vectors @ helper_over_gaps(inner, values, True), vectors)
-    return _values_t, _vectors_t
+def tangent__eig(A, values, right, left, A_t):
+    # ops/spectra/derivatives.yaml:82: let
+    matrix, change = (A.to(right.dtype), A_t.to(right.dtype))
+    loose, moved = (helper_loose_eigenvectors(values, right, left), change @ right)
+    # ops/spectra/derivatives.yaml:84: undefined_where(~touched(left), column_products(left,
+    #   moved))[..., 0, :]
+    _values_t = topic_factorisations.helper_undefined_where(
+        ~topic_factorisations.helper_touched(left), helper_column_products(left, moved)
+    )[..., 0, :]
+    # ops/spectra/derivatives.yaml:85: undefined_where(loose, _eigen_solve(matrix, values, right,
+    #   left, moved))
+    _right_t = topic_factorisations.helper_undefined_where(
+        loose, op__eigen_solve(matrix, values, right, left, moved)
+    )
+    # ops/spectra/derivatives.yaml:86: undefined_where(loose, _eigen_solve(matrix.mH, conj(values),
+    #   left, right, change.mH @ left))
+    _left_t = topic_factorisations.helper_undefined_where(
+        loose,
+        op__eigen_solve(matrix.mH, topic_arithmetic.op_conj(values), left, right, change.mH @ left)
+    )
+    return _values_t, _right_t, _left_t
 
 
 DERIVATIVE__eig = Derivative(
-    "ops/spectra/derivatives.yaml:63",
-    {"A": "ops/spectra/derivatives.yaml:67"},
-    results=(0, 1),
-    saved=SavedValues(("values", "vectors"), save__eig, holds_values=True),
-    reverse=ReverseMode(backward__eig, absent_grads=(1,)),
+    "ops/spectra/derivatives.yaml:75",
+    {"A": "ops/spectra/derivatives.yaml:78"},
+    results=(0, 1, 2),
+    saved=SavedValues(
+        ("A", "values", "right", "left", "_right_dtype"), save__eig, holds_values=True
+    ),
+    reverse=ReverseMode(backward__eig, absent_grads=(1, 2)),
     forward=ForwardMode(
         tangent__eig,
-        ("ops/spectra/derivatives.yaml:71", "ops/spectra/derivatives.yaml:72"),
+        (
+            "ops/spectra/derivatives.yaml:84",
+            "ops/spectra/derivatives.yaml:85",
+            "ops/spectra/derivatives.yaml:86"
+        ),
     ),
 )
 OP__eig = Operator(
     "opgrad",
-    "_eig(Tensor A) -> (Tensor values, Tensor vectors)",
-    "ops/spectra/ops.yaml:59",
+    "_eig(Tensor A) -> (Tensor values, Tensor right, Tensor left)",
+    "ops/spectra/ops.yaml:102",
     op__eig,
     derivative=DERIVATIVE__eig,
     batch=_batching.leading,
-    pattern=Pattern({"A": ("...", "n", "n")}, (1, 2)),
+    pattern=Pattern({"A": ("...", "n", "n")}, (1, 2, 2)),
     promoted=("A",),
     dtype="inexact",
     complex=True,
     refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel__eig, "ops/spectra/ops.yaml:63", on_payloads=True),
-        "CUDA": Kernel(kernel__eig, "ops/spectra/ops.yaml:63", on_payloads=True),
-        "Meta": Kernel(None, "ops/spectra/ops.yaml:59"),
+        "CPU": Kernel(kernel__eig, "ops/spectra/ops.yaml:108", on_payloads=True),
+        "CUDA": Kernel(kernel__eig, "ops/spectra/ops.yaml:108", on_payloads=True),
+        "Meta": Kernel(None, "ops/spectra/ops.yaml:102"),
     },
 )
 
 
-# ops/spectra/ops.yaml:65, linalg.eig
+# ops/spectra/ops.yaml:111, linalg.eig
 
 
 @_named("linalg.eig", "opgrad_ops")
@@ -655,24 +1246,38 @@ def op_linalg_eig(A: Tensor, *, out: Any = None) -> tuple[Tensor, Tensor]:
 
 
 def composite_linalg_eig(A):
-    # ops/spectra/ops.yaml:71: composite
-    values, vectors = op__eig(A)
-    return (values, helper_phase_fixed(vectors))
+    # ops/spectra/ops.yaml:117: composite
+    values, right, left = op__eig(topic_core.op_clone(A))
+    sound = topic_factorisations.helper_frozen(
+        op__repeated(values)[..., None, :] | ~topic_factorisations.helper_touched(left), right
+    )
+    return (
+        values,
+        right
+        * (
+            helper_phase_fix(sound)
+            / topic_elementary.op_sqrt(
+                topic_reductions.op_sum(
+                    topic_views.op_real(sound * topic_arithmetic.op_conj(sound)), -2, True
+                )
+            )
+        )
+    )
 
 
 OP_linalg_eig = Operator(
     "opgrad",
     "linalg.eig(Tensor A) -> (Tensor eigenvalues, Tensor eigenvectors)",
-    "ops/spectra/ops.yaml:65",
+    "ops/spectra/ops.yaml:111",
     op_linalg_eig,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_eig, "ops/spectra/ops.yaml:71"),
+        "CompositeImplicitAutograd": Kernel(composite_linalg_eig, "ops/spectra/ops.yaml:117"),
     },
 )
 
 
-# ops/spectra/ops.yaml:78, linalg.eigvals
+# ops/spectra/ops.yaml:125, linalg.eigvals
 
 
 @_named("linalg.eigvals", "opgrad_ops")
@@ -716,18 +1321,18 @@ def op_linalg_eigvals(A: Tensor, *, out: Any = None) -> Tensor:
 
 
 def kernel_linalg_eigvals(xp, A):
-    # ops/spectra/ops.yaml:84: kernel
+    # ops/spectra/ops.yaml:131: kernel
     return spectra.decompose(xp, "eigvals", A)
 
 
 def composite_linalg_eigvals(A):
-    # ops/spectra/ops.yaml:85: composite
-    return op__eig(A)[0]
+    # ops/spectra/ops.yaml:132: composite
+    return op__eig(topic_core.op_clone(A))[0]
 
 
 @_cached
 def shape_linalg_eigvals(A):
-    # ops/spectra/ops.yaml:82: (..., n, n) -> (..., n)
+    # ops/spectra/ops.yaml:129: (..., n, n) -> (..., n)
     _leading, _lengths = OP_linalg_eigvals.pattern.match(A)
     return (*_leading, _lengths["n"])
 
@@ -735,7 +1340,7 @@ def shape_linalg_eigvals(A):
 OP_linalg_eigvals = Operator(
     "opgrad",
     "linalg.eigvals(Tensor A) -> Tensor",
-    "ops/spectra/ops.yaml:78",
+    "ops/spectra/ops.yaml:125",
     op_linalg_eigvals,
     fused=True,
     batch=_batching.leading,
@@ -746,15 +1351,15 @@ OP_linalg_eigvals = Operator(
     refuse=("float16",),
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_linalg_eigvals, "ops/spectra/ops.yaml:84", on_payloads=True),
-        "CUDA": Kernel(kernel_linalg_eigvals, "ops/spectra/ops.yaml:84", on_payloads=True),
-        "CompositeImplicitAutograd": Kernel(composite_linalg_eigvals, "ops/spectra/ops.yaml:85"),
-        "Meta": Kernel(None, "ops/spectra/ops.yaml:78"),
+        "CPU": Kernel(kernel_linalg_eigvals, "ops/spectra/ops.yaml:131", on_payloads=True),
+        "CUDA": Kernel(kernel_linalg_eigvals, "ops/spectra/ops.yaml:131", on_payloads=True),
+        "CompositeImplicitAutograd": Kernel(composite_linalg_eigvals, "ops/spectra/ops.yaml:132"),
+        "Meta": Kernel(None, "ops/spectra/ops.yaml:125"),
     },
 )
 
 
-# ops/spectra/ops.yaml:89, _svd
+# ops/spectra/ops.yaml:136, _svd
 
 
 @_named("_svd", "opgrad_ops")
@@ -775,13 +1380,13 @@ def op__svd(A: Tensor, full: bool) -> tuple[Tensor, Tensor, Tensor, Tensor, Tens
 
 
 def kernel__svd(xp, A, full):
-    # ops/spectra/ops.yaml:95: kernel
+    # ops/spectra/ops.yaml:142: kernel
     return spectra.svd(xp, A, full)
 
 
 @_cached
 def shape__svd(A, full):
-    # ops/spectra/ops.yaml:93: (..., m, n) -> (..., m, min(m, n)), (..., min(m, n)), (..., min(m,
+    # ops/spectra/ops.yaml:140: (..., m, n) -> (..., m, min(m, n)), (..., min(m, n)), (..., min(m,
     #   n), n), (..., m, max(m - n, 0) * full), (..., max(n - m, 0) * full, n)
     _leading, _lengths = OP__svd.pattern.match(A)
     return (
@@ -794,70 +1399,61 @@ def shape__svd(A, full):
 
 
 def save__svd(_edges, A, full, U, S, Vh, more_U, more_Vh):
-    return (U, S, Vh)
+    return (A, U, S, Vh)
 
 
 def backward__svd(_grads, _edges, _saved):
-    U, S, Vh = _saved
+    A, U, S, Vh = _saved
     grad_U, grad_S, grad_Vh = _grads
-    # ops/spectra/derivatives.yaml:84: let
-    of_values = U * grad_S[..., None, :] @ Vh
-    only_values = grad_U is None and grad_Vh is None
-    # ops/spectra/derivatives.yaml:87: of_values if only_values else of_values +
-    #   svd_vector_gradient( U, S, Vh.mH, zeros_like(U) if grad_U is None else grad_U,
-    #   (zeros_like(Vh) if grad_Vh is None else grad_Vh).mH)
-    _A_grad = (
-        of_values
-        if only_values
-        else of_values
-        + helper_svd_vector_gradient(
-            U,
-            S,
-            Vh.mH,
-            topic_factories.op_zeros_like(U) if grad_U is None else grad_U,
-            (topic_factories.op_zeros_like(Vh) if grad_Vh is None else grad_Vh).mH
-        )
+    # ops/spectra/derivatives.yaml:142: svd_gradient(A, U, S, Vh.mH, None if grad_U is None else
+    #   grad_U, grad_S, None if grad_Vh is None else grad_Vh)
+    _A_grad = helper_svd_gradient(
+        A,
+        U,
+        S,
+        Vh.mH,
+        None if grad_U is None else grad_U,
+        grad_S,
+        None if grad_Vh is None else grad_Vh
     )
     return (_A_grad,)
 
 
 def tangent__svd(A, full, U, S, Vh, more_U, more_Vh, A_t):
-    # ops/spectra/derivatives.yaml:92: let
+    # ops/spectra/derivatives.yaml:146: let
     moved = A_t @ Vh.mH
-    inner = U.mH @ moved
-    together, apart = (
-        helper_over_gaps(topic_factorisations.helper_hermitian_part(inner), S, True),
-        helper_over_sums(helper_skew_part(inner), S, True)
-    )
-    # ops/spectra/derivatives.yaml:95: U @ (together + apart) + outside(moved, U, S, True)
-    _U_t = U @ (together + apart) + helper_outside(moved, U, S, True)
-    # ops/spectra/derivatives.yaml:96: real(diagonal(inner, 0, -2, -1))
-    _S_t = topic_views.op_real(topic_views.op_diagonal(inner, 0, -2, -1))
-    # ops/spectra/derivatives.yaml:97: (Vh.mH @ (together - apart) + outside(A_t.mH @ U, Vh.mH, S,
-    #   True)).mH
-    _Vh_t = (Vh.mH @ (together - apart) + helper_outside(A_t.mH @ U, Vh.mH, S, True)).mH
+    turn = op__singular_solve(A, U, S, Vh.mH, moved, A_t.mH @ U)
+    # ops/spectra/derivatives.yaml:148: undefined_where(loose_singular_vectors(S, U), turn[0])
+    _U_t = topic_factorisations.helper_undefined_where(helper_loose_singular_vectors(S, U), turn[0])
+    # ops/spectra/derivatives.yaml:149: real(column_products(U, moved))[..., 0, :]
+    _S_t = topic_views.op_real(helper_column_products(U, moved))[..., 0, :]
+    # ops/spectra/derivatives.yaml:150: undefined_where(loose_singular_vectors(S, Vh.mH),
+    #   turn[1]).mH
+    _Vh_t = topic_factorisations.helper_undefined_where(
+        helper_loose_singular_vectors(S, Vh.mH), turn[1]
+    ).mH
     return _U_t, _S_t, _Vh_t
 
 
 DERIVATIVE__svd = Derivative(
-    "ops/spectra/derivatives.yaml:80",
-    {"A": "ops/spectra/derivatives.yaml:87"},
+    "ops/spectra/derivatives.yaml:138",
+    {"A": "ops/spectra/derivatives.yaml:142"},
     results=(0, 1, 2),
-    saved=SavedValues(("U", "S", "Vh"), save__svd, holds_values=True),
+    saved=SavedValues(("A", "U", "S", "Vh"), save__svd, holds_values=True),
     reverse=ReverseMode(backward__svd, absent_grads=(0, 2)),
     forward=ForwardMode(
         tangent__svd,
         (
-            "ops/spectra/derivatives.yaml:95",
-            "ops/spectra/derivatives.yaml:96",
-            "ops/spectra/derivatives.yaml:97"
+            "ops/spectra/derivatives.yaml:148",
+            "ops/spectra/derivatives.yaml:149",
+            "ops/spectra/derivatives.yaml:150"
         ),
     ),
 )
 OP__svd = Operator(
     "opgrad",
     "_svd(Tensor A, bool full) -> (Tensor U, Tensor S, Tensor Vh, Tensor more_U, Tensor more_Vh)",
-    "ops/spectra/ops.yaml:89",
+    "ops/spectra/ops.yaml:136",
     op__svd,
     derivative=DERIVATIVE__svd,
     batch=_batching.leading,
@@ -867,14 +1463,14 @@ OP__svd = Operator(
     complex=True,
     refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel__svd, "ops/spectra/ops.yaml:95", on_payloads=True),
-        "CUDA": Kernel(kernel__svd, "ops/spectra/ops.yaml:95", on_payloads=True),
-        "Meta": Kernel(None, "ops/spectra/ops.yaml:89"),
+        "CPU": Kernel(kernel__svd, "ops/spectra/ops.yaml:142", on_payloads=True),
+        "CUDA": Kernel(kernel__svd, "ops/spectra/ops.yaml:142", on_payloads=True),
+        "Meta": Kernel(None, "ops/spectra/ops.yaml:136"),
     },
 )
 
 
-# ops/spectra/ops.yaml:97, linalg.svd
+# ops/spectra/ops.yaml:144, linalg.svd
 
 
 @_named("linalg.svd", "opgrad_ops")
@@ -913,28 +1509,34 @@ def op_linalg_svd(
 
 
 def composite_linalg_svd(A, full_matrices, driver):
-    # ops/spectra/ops.yaml:103: composite
-    left, values, right, more_left, more_right = op__svd(A, full_matrices)
+    # ops/spectra/ops.yaml:150: composite
+    left, values, right, more_left, more_right = op__svd(topic_core.op_clone(A), full_matrices)
     if A.is_complex():
-        turn = helper_phase_fix(left)
+        turn = helper_phase_fix(
+            topic_factorisations.helper_frozen(helper_loose_singular_vectors(values, left), left)
+        )
         left, right = (left * turn, right * turn.mH)
-    return (helper_completed(left, more_left), values, helper_completed(right.mT, more_right.mT).mT)
+    return (
+        helper_completed(left, more_left, values),
+        values,
+        helper_completed(right.mT, more_right.mT, values).mT
+    )
 
 
 OP_linalg_svd = Operator(
     "opgrad",
     "linalg.svd(Tensor A, bool full_matrices=True, *, str? driver=None) -> (Tensor U, Tensor S, Tensor Vh)",
-    "ops/spectra/ops.yaml:97",
+    "ops/spectra/ops.yaml:144",
     op_linalg_svd,
     call=lambda A, full_matrices, driver: op_linalg_svd(A, full_matrices, driver=driver),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_svd, "ops/spectra/ops.yaml:103"),
+        "CompositeImplicitAutograd": Kernel(composite_linalg_svd, "ops/spectra/ops.yaml:150"),
     },
 )
 
 
-# ops/spectra/ops.yaml:113, svd
+# ops/spectra/ops.yaml:160, svd
 
 
 @_named("svd", "opgrad_ops")
@@ -971,7 +1573,7 @@ def op_svd(
 
 
 def composite_svd(input, some, compute_uv):
-    # ops/spectra/ops.yaml:117: composite
+    # ops/spectra/ops.yaml:164: composite
     if compute_uv:
         left, values, right = op_linalg_svd(input, not some)
         return (left, values, right.mH)
@@ -983,16 +1585,16 @@ def composite_svd(input, some, compute_uv):
 OP_svd = Operator(
     "opgrad",
     "svd(Tensor input, bool some=True, bool compute_uv=True) -> (Tensor U, Tensor S, Tensor V)",
-    "ops/spectra/ops.yaml:113",
+    "ops/spectra/ops.yaml:160",
     op_svd,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_svd, "ops/spectra/ops.yaml:117"),
+        "CompositeImplicitAutograd": Kernel(composite_svd, "ops/spectra/ops.yaml:164"),
     },
 )
 
 
-# ops/spectra/ops.yaml:126, linalg.svdvals
+# ops/spectra/ops.yaml:173, linalg.svdvals
 
 
 @_named("linalg.svdvals", "opgrad_ops")
@@ -1040,18 +1642,18 @@ def op_linalg_svdvals(A: Tensor, *, driver: str | None = None, out: Any = None) 
 
 
 def kernel_linalg_svdvals(xp, A, driver):
-    # ops/spectra/ops.yaml:132: kernel
+    # ops/spectra/ops.yaml:179: kernel
     return spectra.decompose(xp, "svd", A, compute_uv=False)
 
 
 def composite_linalg_svdvals(A, driver):
-    # ops/spectra/ops.yaml:133: composite
-    return op__svd(A, False)[1]
+    # ops/spectra/ops.yaml:180: composite
+    return op__svd(topic_core.op_clone(A), False)[1]
 
 
 @_cached
 def shape_linalg_svdvals(A):
-    # ops/spectra/ops.yaml:130: (..., m, n) -> (..., min(m, n))
+    # ops/spectra/ops.yaml:177: (..., m, n) -> (..., min(m, n))
     _leading, _lengths = OP_linalg_svdvals.pattern.match(A)
     return (*_leading, min(_lengths["m"], _lengths["n"]))
 
@@ -1059,7 +1661,7 @@ def shape_linalg_svdvals(A):
 OP_linalg_svdvals = Operator(
     "opgrad",
     "linalg.svdvals(Tensor A, *, str? driver=None) -> Tensor",
-    "ops/spectra/ops.yaml:126",
+    "ops/spectra/ops.yaml:173",
     op_linalg_svdvals,
     call=lambda A, driver: op_linalg_svdvals(A, driver=driver),
     fused=True,
@@ -1071,9 +1673,9 @@ OP_linalg_svdvals = Operator(
     refuse=("float16",),
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_linalg_svdvals, "ops/spectra/ops.yaml:132", on_payloads=True),
-        "CUDA": Kernel(kernel_linalg_svdvals, "ops/spectra/ops.yaml:132", on_payloads=True),
-        "CompositeImplicitAutograd": Kernel(composite_linalg_svdvals, "ops/spectra/ops.yaml:133"),
-        "Meta": Kernel(None, "ops/spectra/ops.yaml:126"),
+        "CPU": Kernel(kernel_linalg_svdvals, "ops/spectra/ops.yaml:179", on_payloads=True),
+        "CUDA": Kernel(kernel_linalg_svdvals, "ops/spectra/ops.yaml:179", on_payloads=True),
+        "CompositeImplicitAutograd": Kernel(composite_linalg_svdvals, "ops/spectra/ops.yaml:180"),
+        "Meta": Kernel(None, "ops/spectra/ops.yaml:173"),
     },
 )

@@ -47,7 +47,7 @@ def _sums(start: int, stop: int, rows: Any, centres: Any, grad: Any) -> Any:
 
 
 def _combined(input: Any, grad: Any, *by_channel: Any) -> Any:
-    """(input - centre) * scale + shift + grad * gain, for these four by channel."""
+    """(input - centre) * scale + shift, for these by channel; with `grad`, (that + grad) * gain."""
     out, columns = (
         compiled.empty(input.shape, input.dtype),
         [_by_column(v, input) for v in by_channel],
@@ -65,7 +65,7 @@ def _combine(
     for i in range(start, stop):
         for j in range(len(centre)):
             value = (rows[i, j] - centre[j]) * scale[j] + shift[j]
-            out[i, j] = value if grad is None else value + grad[i, j] * gain[j]
+            out[i, j] = value if grad is None else (value + grad[i, j]) * gain[j]
 
 
 def _statistics(input: Any, grad: Any) -> tuple[Any, ...]:
@@ -91,7 +91,7 @@ def batch_norm_backward(grad: Any, input: Any, weight: Any, eps: float) -> tuple
     rough, rest, variance, level, covariance = _statistics(input, grad)
     factor, count = (variance + eps) ** -0.5, input.size // input.shape[1]
     gain, slope = factor if weight is None else factor * weight, covariance * factor**2
-    out = _combined(input, grad, rough, -slope * gain, (rest * slope - level) * gain, gain)
+    out = _combined(input, grad, rough, -slope, rest * slope - level, gain)
     return out, (covariance * factor * count).astype(out.dtype), (level * count).astype(out.dtype)
 
 

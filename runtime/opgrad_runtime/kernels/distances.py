@@ -15,6 +15,7 @@ from opgrad_runtime.kernels.reducing import widened
 _HOST_BLOCK, _DEVICE_BLOCK = 1 << 16, 1 << 24
 # Pairs this close, against their distance from the centre, are left out of matrix products.
 _NEAR = 1e-3
+_LONGEST_POINT = 1 << 14  # coordinates that the compiled loops may add one after another
 
 
 def stacked(xp: Any, leading: tuple[int, ...], *arrays: Any) -> list[Any]:
@@ -42,8 +43,17 @@ def _blocks(xp: Any, x1: Any, x2: Any) -> Iterator[tuple[slice, slice, slice]]:
                 yield slice(b, b + matrices), slice(i, i + rows), slice(j, j + pairs)
 
 
-def _norms(xp: Any, gaps: Any, p: float) -> Any:
-    if p == 2:
+def _squares_fit(xp: Any, points: Any) -> bool:
+    """Whether squared differences between points of these sizes neither overflow nor vanish."""
+    if not points.size:
+        return True
+    limits, squares = np.finfo(points.dtype), xp.einsum("...m,...m->...", points, points)
+    is_small = squares < limits.tiny / limits.eps**2
+    return not ((squares > limits.max / 4).any() or (is_small.any() and points[is_small].any()))
+
+
+def _norms(xp: Any, gaps: Any, p: float, rescale: bool = False) -> Any:
+    if p == 2 and not rescale:
         return xp.sqrt(xp.einsum("...m,...m->...", gaps, gaps))
     xp.abs(gaps, gaps)
     if p in (0, 1):
@@ -118,16 +128,18 @@ def _gradients_by_products(xp: Any, grad: Any, x1: Any, x2: Any, distances: Any)
 def cdist(xp: Any, x1: Any, x2: Any, p: float) -> Any:
     leading = x1.shape[:-2]
     x1, x2 = stacked(xp, leading, x1, x2)
-    if compiled.worthwhile(x1.size * x2.shape[1], x1, x2):
+    rescale = p == 2 and not (_squares_fit(xp, x1) and _squares_fit(xp, x2))
+    drifts = x1.dtype == "float32" and x1.shape[2] > _LONGEST_POINT
+    if not (rescale or drifts) and compiled.worthwhile(x1.size * x2.shape[1], x1, x2):
         from opgrad_runtime.kernels import distance_loops
 
         result = distance_loops.cdist(x1, x2, p)
-    elif _products_pay(xp, x1, x2, p):
+    elif not rescale and _products_pay(xp, x1, x2, p):
         result = _by_products(xp, x1, x2)
     else:
         result = xp.zeros((*x1.shape[:2], x2.shape[1]), x1.dtype)
         for b, i, j in _blocks(xp, x1, x2):
-            result[b, i, j] = _norms(xp, x1[b, i, None] - x2[b, None, j], p)
+            result[b, i, j] = _norms(xp, x1[b, i, None] - x2[b, None, j], p, rescale)
     return result.reshape(leading + result.shape[1:])
 
 

@@ -40,6 +40,27 @@ def _trigamma(x: Any) -> Any:
     return np.where(is_left, (np.pi / np.sin(np.pi * (x - np.rint(x)))) ** 2 - total, total)
 
 
+def density(a: Any, x: Any) -> Any:
+    """x ** (a - 1) * exp(-x) / gamma(a). For large a, Stirling's series cancels the large terms."""
+    dtype, a, x = x.dtype, np.asarray(a, np.float64), np.asarray(x, np.float64)
+    logarithm = special.xlogy(a - 1, x) - x - special.gammaln(a)
+    if (a > 100).any():
+        excess = (x - a) / a
+        rest = (1 / 12 - (1 / 360 - 1 / (1260 * a**2)) / a**2) / a
+        central = (a - 1) * np.log1p(excess) - (x - a) - np.log(2 * np.pi * a) / 2 - rest
+        logarithm = np.where((a > 100) & (abs(excess) < 0.5), central, logarithm)
+    return np.where(x == np.inf, 0, np.exp(logarithm)).astype(dtype)
+
+
+def density_at_zero(a: Any, power: int, order: int) -> Any:
+    """The limit at x = 0 of a derivative by x of the density times `power` logarithms of x."""
+    terms = order + 1 - a  # the density's series starts at x ** (a - 1)
+    whole = special.binom(order, terms) * (-1.0) ** terms
+    limit = np.where(a == np.rint(a), whole, special.gammasgn(a - order) * np.inf)
+    limit = np.where((a > 0) & (power == 0), limit, np.nan)
+    return np.where(terms < 0, 0, limit).astype(a.dtype)
+
+
 def tail_moment(a: Any, x: Any, power: int) -> Any:
     """The integral up to x of (log t - digamma(a)) ** power times the gamma density of shape a.
 
@@ -54,6 +75,6 @@ def tail_moment(a: Any, x: Any, power: int) -> Any:
     for nodes, weights in zip(_NODES, _WEIGHTS, strict=True):
         shift = outwards * width * nodes  # log(t / x)
         total += ((centred + shift) ** power * np.exp(a * shift - x * np.expm1(shift))) @ weights
-    scale = -outwards * width * np.exp(a * np.log(x) - x - special.gammaln(a))
+    scale = -outwards * width * x * density(a, x)
     is_empty = (x == 0) | (x == np.inf)
     return np.where(is_empty[..., 0], 0, scale[..., 0] * total).astype(dtype)

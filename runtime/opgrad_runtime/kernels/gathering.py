@@ -15,6 +15,17 @@ from opgrad_runtime.kernels import gathering_loops as loops
 from opgrad_runtime.kernels.shapes import around
 
 _LARGE = 1 << 15  # elements from which recycled memory and a sparse product pay off
+# By dtype, how many terms may be added one after another before their sum drifts.
+_MOST_TERMS = {"e": 2, "f": 1 << 10, "F": 1 << 10}
+_COUNTED_WIDTH = 8  # from this many elements a slice, counting indices costs less than widening
+
+
+def may_drift(dtype: Any, terms: int) -> bool:
+    return terms > _MOST_TERMS.get(dtype.char, terms)
+
+
+def _doubled(xp: Any, array: Any) -> Any:
+    return array.astype(xp.promote_types(array.dtype, xp.float64), order="C")
 
 
 def _loops_apply(array: Any, dim: int, index: Any) -> bool:
@@ -76,8 +87,12 @@ def scatter(xp: Any, target: Any, dim: int, index: Any, source: Any, how: str) -
     After an error, `target` is partly written.
     """
     dim %= target.ndim
+    if how == "add" and may_drift(target.dtype, index.shape[dim]):
+        target[...] = scatter(xp, _doubled(xp, target), dim, index, source, how)
+        return target
     if (
         _loops_apply(target, dim, index)
+        and source.dtype.char != "e"
         and source.shape == index.shape
         and loops.scatter(around(target, dim), around(index, dim), around(source, dim), how)
     ):
@@ -87,7 +102,8 @@ def scatter(xp: Any, target: Any, dim: int, index: Any, source: Any, how: str) -
     if how == "assign":
         assign_at(xp, target.reshape(target.size), positions, source.ravel())
     else:  # `at` has a fast loop only for vectors
-        getattr(xp, how).at(target.reshape(target.size), positions, source.ravel())
+        terms = source.astype(target.dtype, copy=False).ravel()
+        getattr(xp, how).at(target.reshape(target.size), positions, terms)
     return target
 
 
@@ -140,10 +156,8 @@ def add_slices(xp: Any, target: Any, dim: int, index: Any, source: Any) -> Any:
     bounds.check(xp, index, target.shape[dim])
     if source.shape != with_length(target.shape, dim, index.size):
         raise RuntimeError(f"{source.shape} is not {index.size} slices of {target.shape}")
-    if compiled.worthwhile(source.size, target, source):
-        loops.add_slices(around(target, dim), index, around(source, dim))
-    elif source.size:
-        _add_slices_on_arrays(xp, around(target, dim), index, around(source, dim))
+    if source.size:
+        _add_accurately(xp, around(target, dim), index, around(source, dim), None)
     return target
 
 
@@ -155,8 +169,27 @@ def sum_rows(xp: Any, table: Any, picks: Any, groups: Any, count: int) -> Any:
         return add_slices(xp, totals, 0, groups, select_slices(xp, table, 0, picks, name))
     bounds.check(xp, picks, len(table), name)
     bounds.check(xp, groups, count, name)
-    loops.add_slices(totals[None], groups, table[None], picks)
+    _add_accurately(xp, totals[None], groups, table[None], picks)
     return totals
+
+
+def _add_accurately(xp: Any, target: Any, index: Any, source: Any, picks: Any) -> None:
+    """Where many slices may meet, their sums are kept in double precision."""
+    outer, length, inner = target.shape
+    rows: Any = slice(None)
+    drifts = may_drift(target.dtype, index.size)
+    if drifts and (outer * inner >= _COUNTED_WIDTH or length > index.size):
+        counts = xp.bincount(index)
+        drifts = may_drift(target.dtype, int(counts.max()))
+        if drifts:  # of a large table, only the rows that change are widened
+            rows, index = xp.nonzero(counts)[0], ((counts > 0).cumsum() - 1)[index]
+    totals = _doubled(xp, target[:, rows]) if drifts else target
+    if picks is not None or compiled.worthwhile(source.size, totals, source):
+        loops.add_slices(totals, index, source, picks)
+    else:
+        _add_slices_on_arrays(xp, totals, index, source.astype(totals.dtype, copy=False))
+    if drifts:
+        target[:, rows] = totals
 
 
 def _add_slices_on_arrays(xp: Any, target: Any, index: Any, source: Any) -> None:

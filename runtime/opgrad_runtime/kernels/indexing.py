@@ -51,10 +51,15 @@ def put(
     xp: Any, target: Any, indices: Sequence[Any], values: Any, accumulate: bool, name: str
 ) -> Any:
     """Write into `target`, and return it."""
-    if accumulate and values.size >= _MANY and target.flags.c_contiguous:
-        merged, rows = _as_rows(xp, target, indices, name)
+    terms = math.prod(np.broadcast_shapes(*[index.shape for index in indices])) if accumulate else 0
+    is_many = accumulate and values.size >= _MANY and target.flags.c_contiguous
+    if is_many or (target.size and gathering.may_drift(target.dtype, terms)):
+        totals = xp.ascontiguousarray(target)
+        merged, rows = _as_rows(xp, totals, indices, name)
         slices = xp.broadcast_to(values, (*rows.shape, *merged.shape[1:]))
         gathering.add_slices(xp, merged, 0, rows.ravel(), slices.reshape(-1, *merged.shape[1:]))
+        if not target.flags.c_contiguous:
+            target[...] = totals
         return target
     if xp is not np:
         _check(xp, target, indices, name)

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from opgrad_runtime import compiled
-from opgrad_runtime.kernels import column_loops, normalisation_loops
+from opgrad_runtime.kernels import column_loops, normalisation_loops, norms
 from opgrad_runtime.kernels.reducing import widened
 
+_LONG_ROW = 1024  # NumPy adds pairwise only along contiguous memory, and else drifts from here
 _SHORT_PLANE = 128  # with fewer values a sample, a channel fills too few vectors
 
 
@@ -26,10 +29,15 @@ def _along_channels(values: Any, rank: int) -> Any:
 def _standardised_rows(xp: Any, input: Any, eps: float, centre: bool) -> tuple[Any, Any]:
     """The standardised rows, and the factor that each was scaled by."""
     rows, length = widened(input), input.shape[-1]
+    if length > _LONG_ROW:
+        rows = xp.ascontiguousarray(rows)
     if centre:
         rows = rows - rows.sum(-1, None, None, True) / length
         rows -= rows.sum(-1, None, None, True) / length  # what rounding left of a large mean
     factor = ((rows * rows).sum(-1, None, None, True) / length + eps) ** -0.5
+    if xp is np and np.count_nonzero(factor) < factor.size:  # the squares overflowed
+        spread = norms.vector_norm(xp, rows, 2, (rows.ndim - 1,), True) / length**0.5
+        factor = np.where(factor == 0, 1 / spread, factor)
     return xp.multiply(rows, factor, out=rows if centre else None), factor
 
 
@@ -78,7 +86,10 @@ def _centred_channels(input: Any) -> Any:
     centred = input - rough
     rest = _channel_means(centred)  # what rounding left of a large mean
     centred -= rest.astype(input.dtype)
-    return centred, rough + rest, _channel_means(centred * centred)
+    variance = _channel_means(centred * centred)
+    if type(input) is np.ndarray and np.count_nonzero(variance == np.inf):
+        variance = _channel_means(centred.astype("float64") ** 2)
+    return centred, rough + rest, variance
 
 
 def batch_norm(xp: Any, input: Any, weight: Any, bias: Any, eps: float) -> Any:

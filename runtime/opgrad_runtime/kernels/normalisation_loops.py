@@ -13,6 +13,7 @@ import numpy as np
 from opgrad_runtime import compiled
 
 _RUN = 64  # rows whose sums may stay in float32
+_STRETCH = 1024  # elements of a row whose sums may stay in float32, spread over the vector lanes
 
 
 def _vector(values: Any, default: float, length: int, dtype: Any) -> Any:
@@ -27,32 +28,56 @@ def _gap(value: Any, centre: Any) -> Any:
     return value - centre
 
 
+@compiled.inline
+def _stretch(start: int, length: int) -> Any:
+    """Unsigned positions need no test for a negative one, which would stop vectorisation."""
+    return range(np.uint64(start), np.uint64(min(start + _STRETCH, length)))
+
+
 @compiled.loop(reassociate=True)
 def _total(row: Any) -> Any:
-    total = row.dtype.type(0)
-    for j in range(len(row)):
-        total += row[j]
+    total = 0.0
+    for start in range(0, len(row), _STRETCH):
+        part = row.dtype.type(0)
+        for j in _stretch(start, len(row)):
+            part += row[j]
+        total += part
     return total
+
+
+@compiled.loop
+def _wide_squares(row: Any, rough: Any) -> float:
+    """For a row whose squares overflow float32."""
+    squares = 0.0
+    for value in row:
+        squares += np.float64(value - rough) ** 2
+    return squares
 
 
 @compiled.loop(reassociate=True)
 def _gap_sums(row: Any, rough: Any) -> Any:
-    gaps = squares = row.dtype.type(0)
-    for j in range(len(row)):
-        gap = _gap(row[j], rough)
-        gaps, squares = gaps + gap, squares + gap * gap
-    return gaps, squares
+    sums = 0.0, 0.0
+    for start in range(0, len(row), _STRETCH):
+        gaps = squares = row.dtype.type(0)
+        for j in _stretch(start, len(row)):
+            gap = _gap(row[j], rough)
+            gaps, squares = gaps + gap, squares + gap * gap
+        sums = sums[0] + gaps, sums[1] + squares
+    return sums[0], _wide_squares(row, rough) if sums[1] == np.inf else sums[1]
 
 
 @compiled.loop(reassociate=True)
 def _gradient_sums(row: Any, rough: Any, grad: Any, weight: Any) -> Any:
     """As `_gap_sums`, followed by the sums of the weighted gradient and of that times the gaps."""
-    gaps = squares = changes = products = row.dtype.type(0)
-    for j in range(len(row)):
-        gap, change = _gap(row[j], rough), grad[j] if weight is None else grad[j] * weight[j]
-        gaps, squares = gaps + gap, squares + gap * gap
-        changes, products = changes + change, products + change * gap
-    return gaps, squares, changes, products
+    sums = 0.0, 0.0, 0.0, 0.0
+    for start in range(0, len(row), _STRETCH):
+        gaps = squares = changes = products = row.dtype.type(0)
+        for j in _stretch(start, len(row)):
+            gap, change = _gap(row[j], rough), grad[j] if weight is None else grad[j] * weight[j]
+            gaps, squares = gaps + gap, squares + gap * gap
+            changes, products = changes + change, products + change * gap
+        sums = sums[0] + gaps, sums[1] + squares, sums[2] + changes, sums[3] + products
+    return sums[0], _wide_squares(row, rough) if sums[1] == np.inf else sums[1], sums[2], sums[3]
 
 
 @compiled.inline
@@ -232,13 +257,12 @@ def _channel_affine_backward(
     for n in range(len(input)):
         for c in range(start, stop):
             centre, scale = centres[c], scales[c]
-            changes = products = input.dtype.type(0)
-            for j in range(input.shape[2]):
-                change = grad[n, c, j]
-                changes, products = (
-                    changes + change,
-                    products + change * _gap(input[n, c, j], centre),
-                )
-                out[n, c, j] = change * scale
-            totals[0, c] += products
-            totals[1, c] += changes
+            for first in range(0, input.shape[2], _STRETCH):
+                changes = products = input.dtype.type(0)
+                for j in _stretch(first, input.shape[2]):
+                    change = grad[n, c, j]
+                    changes += change
+                    products += change * _gap(input[n, c, j], centre)
+                    out[n, c, j] = change * scale
+                totals[0, c] += products
+                totals[1, c] += changes

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from typing import Any
 
-from opgrad_runtime.compiled import sum_loops
+from opgrad_runtime.compiled import sum_loops, sums
 
 _LONG_ROW = 32  # from here BLAS sums a row's squares faster than a reduction does
 
 
 def _plain(xp: Any, values: Any, order: float, dims: tuple[int, ...]) -> Any:
     if order != 2:
-        return (abs(values) ** order).sum(dims, keepdims=True) ** (1 / order)
+        return sums.total(xp, abs(values) ** order, dims, True) ** (1 / order)
     if (squares := sum_loops.total(values, dims, True, sum_loops.square)) is not None:
         return xp.sqrt(squares)
     if dims == (values.ndim - 1,) and _LONG_ROW <= values.shape[-1] <= 2**16:
         return xp.sqrt((values.conj()[..., None, :] @ values[..., None])[..., 0].real)
-    return xp.sqrt((values * values.conj()).real.sum(dims, keepdims=True))
+    return xp.sqrt(sums.total(xp, (values * values.conj()).real, dims, True))
 
 
 def vector_norm(xp: Any, values: Any, order: float, dims: tuple[int, ...], keepdim: bool) -> Any:

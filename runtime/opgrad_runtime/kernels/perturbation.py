@@ -20,16 +20,16 @@ def _noise(values: Any) -> Any:
     return 16 * np.finfo(sizes.dtype).eps * largest
 
 
-def negligible(values: Any) -> Any:
-    return abs(values) <= _noise(values)
+def negligible(xp: Any, values: Any) -> Any:
+    return xp.absolute(values) <= _noise(values)
 
 
 def _gaps(values: Any) -> Any:
     return values[..., None, :] - values[..., None]
 
 
-def repeated(values: Any) -> Any:
-    return (abs(_gaps(values)) <= _noise(values)[..., None]).sum(-1) > 1
+def repeated(xp: Any, values: Any) -> Any:
+    return (xp.absolute(_gaps(values)) <= _noise(values)[..., None]).sum(-1) > 1
 
 
 def _over(xp: Any, matrices: Any, divisors: Any, values: Any) -> Any:
@@ -51,7 +51,7 @@ def left_vectors(xp: Any, matrices: Any, values: Any, vectors: Any) -> Any:
         return left
     # Dependent vectors spoil the whole inverse, so each simple eigenvalue gets its own system.
     spoilt = ~(abs(left) <= limit).all((-2, -1))[..., None, None]
-    is_repeated = repeated(values)
+    is_repeated = repeated(xp, values)
     for j in range(values.shape[-1]):
         right = vectors[..., j, None]
         found = adjoint(_deflated_inverse(xp, matrices, values[..., j], right, right)) @ right

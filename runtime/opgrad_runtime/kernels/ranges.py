@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from opgrad_runtime import compiled
+from opgrad_runtime import compiled, promotion
 from opgrad_runtime.dtypes import DTYPES, ArrayDType, DType, complex_of
 from opgrad_runtime.state import default_float
 
@@ -23,6 +23,8 @@ def dtype_between(start: Any, end: Any, requested: DType | None) -> DType:
 
 
 def stepped(xp: Any, start: Any, step: Any, count: int, dtype: ArrayDType) -> Any:
+    if count:
+        promotion.check_fit(dtype, start, start + step * (count - 1))
     if not _is_large(xp, count, dtype, start, step):
         return (start + step * xp.arange(count)).astype(dtype, copy=False)
     values = compiled.empty(count, dtype)
@@ -33,6 +35,8 @@ def stepped(xp: Any, start: Any, step: Any, count: int, dtype: ArrayDType) -> An
 def spaced(xp: Any, start: Any, end: Any, steps: int, base: float | None, dtype: ArrayDType) -> Any:
     if dtype.kind in "iu":
         start, end = int(start), int(end)
+        ends = (start, end)[:steps]
+        promotion.check_fit(dtype, *(ends if base is None else np.power(base, ends)))
     step, half = (end - start) / max(steps - 1, 1), min(max(steps // 2, 1), steps)
     # Each half counts from its own end, so that both ends are exact and the rounding is symmetric.
     if base is None and _is_large(xp, steps, dtype, start, end):

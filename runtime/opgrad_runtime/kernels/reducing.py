@@ -104,6 +104,20 @@ def variance(xp: Any, array: Any, dims: tuple[int, ...], keepdim: bool, correcti
     return total / degrees_of_freedom(array.shape, dims, correction)
 
 
+def deviation(xp: Any, array: Any, dims: tuple[int, ...], keepdim: bool, correction: float) -> Any:
+    """The standard deviation, which may fit the dtype where the variance does not."""
+    squares = variance(xp, array, dims, keepdim, correction)
+    limits = xp.finfo(squares.dtype)
+    if not array.size or (limits.tiny / limits.eps < squares.min() and squares.max() < math.inf):
+        return xp.sqrt(squares)
+    largest = abs(array).max(dims, None, True)
+    is_usable = (largest > 0) & (largest < math.inf)
+    unit = 2 ** xp.floor(xp.log2(xp.where(is_usable, largest, 1)) - 0.5)  # which divides exactly
+    unit = xp.maximum(unit, limits.tiny)
+    found = unit * xp.sqrt(variance(xp, array / unit, dims, True, correction))
+    return found.reshape(squares.shape)
+
+
 def product(xp: Any, array: Any, dims: tuple[int, ...], keepdim: bool) -> Any:
     """The product over dimensions counted from the front. That of float16 is float32."""
     kept = array.ndim - len(dims)

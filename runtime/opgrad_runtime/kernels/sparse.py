@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from opgrad_runtime.backends import PAYLOADS, SPARSE_CPU, Shape
+from opgrad_runtime.kernels.gathering import may_drift
 
 Array: TypeAlias = np.ndarray[Any, Any]
 _CHUNK = 1 << 20  # elements gathered at a time
@@ -133,8 +134,11 @@ def product(indices: Array, values: Array, dense: Array, rows: int) -> Array:
     from scipy.sparse import coo_array
 
     wide = values.astype(np.float32) if values.dtype == np.float16 else values  # SciPy lacks it
+    dtype = np.promote_types(wide.dtype, dense.dtype)
+    if may_drift(dtype, len(values)) and may_drift(dtype, np.bincount(indices[0]).max()):
+        wide = wide.astype(np.promote_types(dtype, np.float64))
     matrix = coo_array((wide, tuple(indices)), shape=(rows, len(dense)))
-    return np.asarray(matrix @ dense).reshape(rows, dense.shape[1])
+    return np.asarray(matrix @ dense, dtype).reshape(rows, dense.shape[1])
 
 
 def sampled_product(indices: Array, left: Array, right: Array) -> Array:

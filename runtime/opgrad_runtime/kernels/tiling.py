@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from opgrad_runtime import promotion
 from opgrad_runtime.backends import Shape
 from opgrad_runtime.kernels import gathering
 from opgrad_runtime.kernels.shapes import key_along
@@ -31,6 +32,7 @@ def padded_shape(shape: Shape, pad: Sequence[int]) -> Shape:
 
 
 def pad_constant(xp: Any, array: Any, pad: Sequence[int], value: Any) -> Any:
+    promotion.check_fit(array.dtype, value)
     result = xp.full(padded_shape(array.shape, pad), value, array.dtype)
     kept, placed = [], []
     for length, (before, after) in zip(array.shape, _margins(array.ndim, pad), strict=True):
