@@ -182,7 +182,7 @@ def holds(dtype: ArrayDType, value: Any) -> bool:
     """Whether a Python number survives a cast to `dtype`, up to rounding."""
     if dtype.kind in "ui" and isinstance(value, int | float | np.integer | np.floating):
         low, high = _limits(dtype)
-        return -math.inf < value < math.inf and low <= int(value) <= high
+        return bool(-math.inf < value < math.inf) and low <= int(value) <= high
     if dtype == dtypes.FLOAT16 and type(value) in (int, float) and math.isfinite(value):
         return not value or 6.2e-5 <= abs(value) <= 65504
     return True

@@ -147,3 +147,11 @@ def test_a_simple_eigenvector_beside_an_exact_pair():
     assert_close(grad(loss)(matrix), expected)
     assert_close(opgrad.func.jacfwd(loss)(matrix), expected)
     assert_close(opgrad.func.vmap(grad(loss))(matrix.expand(2, 3, 3))[1], expected)
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("shape", [(0, 3), (2, 3, 0), (0, 3, 3)])
+@pytest.mark.parametrize("decompose", [linalg.svd, linalg.qr])
+def test_empty_matrices_have_derivatives(decompose, shape, mode):
+    x = opgrad.zeros(shape)
+    assert mode(lambda x: sum(each.sum() for each in decompose(x)), x)(x) == 0

@@ -16,7 +16,7 @@ from opgrad_runtime.kernels.spectra import adjoint
 
 def _noise(values: Any) -> Any:
     sizes = abs(values)
-    largest = sizes.max(-1, keepdims=True) if sizes.size else sizes[..., :1]
+    largest = (sizes.max if sizes.size else sizes.sum)(-1, keepdims=True)
     return 16 * np.finfo(sizes.dtype).eps * largest
 
 
