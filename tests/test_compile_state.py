@@ -4,6 +4,7 @@ Each program runs twice, in a module of its own: once as it is, and once with `f
 """
 
 import contextlib
+import importlib
 import random
 import sys
 import time
@@ -274,3 +275,20 @@ def test_a_library_is_compiled_and_follows_the_modules_that_it_imports(tmp_path,
     [knobs] = [m for n, m in sys.modules.items() if n.startswith("guarded") and "knobs" in n]
     knobs.SCALE = 3.0
     assert fast(x).item() == 24
+
+
+def test_a_users_kernel_is_not_frozen_on_constant_operands(tmp_path):
+    (tmp_path / "gains.py").write_text("gain = 1.0\n")
+    (tmp_path / "ops.yaml").write_text(
+        "package: gained\nimports: [gains]\nops:\n"
+        "  - {op: 'amplify(Tensor x) -> Tensor', shape: (n) -> (n), kernel: x * gains.gain}\n"
+    )
+    (tmp_path / "derivatives.yaml").write_text(
+        "amplify: {backward: {x: amplify(grad)}, forward: linear}\n"
+    )
+    amplify = opgrad.load_ops(tmp_path).amplify
+    fast = opgrad.compile(lambda x: amplify(x) + amplify(opgrad.ones(2)), fullgraph=True)
+    for _ in range(3):
+        assert fast(opgrad.ones(2)).tolist() == [2, 2]
+    importlib.import_module("gained._source.gains").gain = 3.0
+    assert fast(opgrad.ones(2)).tolist() == [6, 6]

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import signal
+import subprocess
 import sys
 
 import numpy as np
@@ -86,3 +87,27 @@ def test_ctrl_c_waits_for_the_end_of_a_lazy_import(tmp_path, monkeypatch):
     finally:
         signal.signal(signal.SIGINT, outer)
     assert sys.modules.pop("slow_import").is_whole
+
+
+CUT_IMPORT = """
+import sys, opgrad
+
+class CtrlC:
+    def find_spec(self, name, *_):
+        if name == "numba.core.cgutils":
+            sys.meta_path.remove(self)
+            raise KeyboardInterrupt
+
+sys.meta_path.insert(0, CtrlC())
+try:
+    opgrad.zeros(100_000).exp()
+    sys.exit("Numba was not imported")
+except KeyboardInterrupt:
+    assert opgrad.zeros(100_000).exp().sum().item() == 100_000
+"""
+
+
+def test_an_import_of_numba_that_was_cut_short_is_tried_again(monkeypatch):
+    pytest.importorskip("numba")
+    monkeypatch.setenv("OPGRAD_COMPILED", "auto")
+    subprocess.run([sys.executable, "-W", "error", "-c", CUT_IMPORT], check=True)

@@ -7,15 +7,15 @@ import importlib.util
 import linecache
 import os
 import sys
-import threading
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import NamedTuple
 
 from opgrad_runtime.lazy import LazyModule
+from opgrad_runtime.locks import process_lock
 
 _SOURCE = "_source"  # where every generated package, of any version, keeps its declarations
-_loading = threading.RLock()
+_loading = process_lock()
 
 
 class _Loaded(NamedTuple):

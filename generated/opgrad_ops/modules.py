@@ -292,9 +292,9 @@ class AvgPool1d(Module):
         count_include_pad: bool = True,
     ) -> None:
         super().__init__()
-        self.kernel_size = kernel_size
-        self.stride = stride
-        self.padding = padding
+        self.kernel_size = repeated(kernel_size, 1, "kernel_size")
+        self.stride = repeated(kernel_size if stride is None else stride, 1, "stride")
+        self.padding = repeated(padding, 1, "padding")
         self.ceil_mode = ceil_mode
         self.count_include_pad = count_include_pad
 
@@ -329,7 +329,7 @@ class AvgPool2d(Module):
     ) -> None:
         super().__init__()
         self.kernel_size = kernel_size
-        self.stride = stride
+        self.stride = kernel_size if stride is None else stride
         self.padding = padding
         self.ceil_mode = ceil_mode
         self.count_include_pad = count_include_pad
@@ -375,7 +375,7 @@ class AvgPool3d(Module):
     ) -> None:
         super().__init__()
         self.kernel_size = kernel_size
-        self.stride = stride
+        self.stride = kernel_size if stride is None else stride
         self.padding = padding
         self.ceil_mode = ceil_mode
         self.count_include_pad = count_include_pad
@@ -944,9 +944,9 @@ class FractionalMaxPool2d(Module):
         _random_samples: Tensor | None = None,
     ) -> None:
         super().__init__()
-        self.kernel_size = kernel_size
-        self.output_size = output_size
-        self.output_ratio = output_ratio
+        self.kernel_size = repeated(kernel_size, 2, "kernel_size")
+        self.output_size = None if output_size is None else repeated(output_size, 2, "output_size")
+        self.output_ratio = None if output_ratio is None else repeated(output_ratio, 2, "output_ratio")
         self.return_indices = return_indices
         self.register_buffer("_random_samples", _random_samples)
 
@@ -979,9 +979,9 @@ class FractionalMaxPool3d(Module):
         _random_samples: Tensor | None = None,
     ) -> None:
         super().__init__()
-        self.kernel_size = kernel_size
-        self.output_size = output_size
-        self.output_ratio = output_ratio
+        self.kernel_size = repeated(kernel_size, 3, "kernel_size")
+        self.output_size = None if output_size is None else repeated(output_size, 3, "output_size")
+        self.output_ratio = None if output_ratio is None else repeated(output_ratio, 3, "output_ratio")
         self.return_indices = return_indices
         self.register_buffer("_random_samples", _random_samples)
 
@@ -1516,7 +1516,7 @@ class MaxPool1d(Module):
     ) -> None:
         super().__init__()
         self.kernel_size = kernel_size
-        self.stride = stride
+        self.stride = kernel_size if stride is None else stride
         self.padding = padding
         self.dilation = dilation
         self.return_indices = return_indices
@@ -1562,7 +1562,7 @@ class MaxPool2d(Module):
     ) -> None:
         super().__init__()
         self.kernel_size = kernel_size
-        self.stride = stride
+        self.stride = kernel_size if stride is None else stride
         self.padding = padding
         self.dilation = dilation
         self.return_indices = return_indices
@@ -1608,7 +1608,7 @@ class MaxPool3d(Module):
     ) -> None:
         super().__init__()
         self.kernel_size = kernel_size
-        self.stride = stride
+        self.stride = kernel_size if stride is None else stride
         self.padding = padding
         self.dilation = dilation
         self.return_indices = return_indices
@@ -1650,9 +1650,9 @@ class MaxUnpool1d(Module):
         padding: int | Sequence[int] = 0,
     ) -> None:
         super().__init__()
-        self.kernel_size = kernel_size
-        self.stride = stride
-        self.padding = padding
+        self.kernel_size = repeated(kernel_size, 1, "kernel_size")
+        self.stride = repeated(kernel_size if stride is None else stride, 1, "stride")
+        self.padding = repeated(padding, 1, "padding")
 
     def forward(
         self,
@@ -1686,9 +1686,9 @@ class MaxUnpool2d(Module):
         padding: int | Sequence[int] = 0,
     ) -> None:
         super().__init__()
-        self.kernel_size = kernel_size
-        self.stride = stride
-        self.padding = padding
+        self.kernel_size = repeated(kernel_size, 2, "kernel_size")
+        self.stride = repeated(kernel_size if stride is None else stride, 2, "stride")
+        self.padding = repeated(padding, 2, "padding")
 
     def forward(
         self,
@@ -1722,9 +1722,9 @@ class MaxUnpool3d(Module):
         padding: int | Sequence[int] = 0,
     ) -> None:
         super().__init__()
-        self.kernel_size = kernel_size
-        self.stride = stride
-        self.padding = padding
+        self.kernel_size = repeated(kernel_size, 3, "kernel_size")
+        self.stride = repeated(kernel_size if stride is None else stride, 3, "stride")
+        self.padding = repeated(padding, 3, "padding")
 
     def forward(
         self,
@@ -2615,13 +2615,22 @@ class UpsamplingNearest2d(Module):
     Resize the dimensions after (N, C) to `size`, or by `scale_factor`. The modes are 'nearest', 'nearest-exact', 'area', 'linear', 'bilinear', 'trilinear', 'bicubic' and 'lanczos'. `align_corners` lines up the centres of the outer samples, not their edges. `antialias` widens the filter when shrinking.
     """
 
+    mode = 'nearest'
+    align_corners = None
+
     def __init__(self, size: Any = None, scale_factor: Any = None) -> None:
         super().__init__()
         self.size = size
         self.scale_factor = scale_factor
 
     def forward(self, input: Tensor) -> Tensor:
-        return _resampling.op_nn_functional_interpolate(input, self.size, self.scale_factor)
+        return _resampling.op_nn_functional_interpolate(
+            input,
+            self.size,
+            self.scale_factor,
+            self.mode,
+            self.align_corners,
+        )
 
     def extra_repr(self) -> str:
         return shown(self, "size", "scale_factor")
@@ -2633,12 +2642,14 @@ class ZeroPad1d(Module):
     Extend the last dimensions. `pad` has the amounts before and after, from the last dimension backwards; a negative one crops. The modes are 'constant', 'reflect', 'replicate' and 'circular'.
     """
 
+    value = 0
+
     def __init__(self, padding: int | Sequence[int]) -> None:
         super().__init__()
         self.padding = repeated(padding, 2, "padding")
 
     def forward(self, input: Tensor) -> Tensor:
-        return _resampling.op_nn_functional_pad(input, self.padding)
+        return _resampling.op_nn_functional_pad(input, self.padding, value=self.value)
 
     def extra_repr(self) -> str:
         return shown(self, "padding")
@@ -2650,12 +2661,14 @@ class ZeroPad2d(Module):
     Extend the last dimensions. `pad` has the amounts before and after, from the last dimension backwards; a negative one crops. The modes are 'constant', 'reflect', 'replicate' and 'circular'.
     """
 
+    value = 0
+
     def __init__(self, padding: int | Sequence[int]) -> None:
         super().__init__()
         self.padding = repeated(padding, 4, "padding")
 
     def forward(self, input: Tensor) -> Tensor:
-        return _resampling.op_nn_functional_pad(input, self.padding)
+        return _resampling.op_nn_functional_pad(input, self.padding, value=self.value)
 
     def extra_repr(self) -> str:
         return shown(self, "padding")
@@ -2667,12 +2680,14 @@ class ZeroPad3d(Module):
     Extend the last dimensions. `pad` has the amounts before and after, from the last dimension backwards; a negative one crops. The modes are 'constant', 'reflect', 'replicate' and 'circular'.
     """
 
+    value = 0
+
     def __init__(self, padding: int | Sequence[int]) -> None:
         super().__init__()
         self.padding = repeated(padding, 6, "padding")
 
     def forward(self, input: Tensor) -> Tensor:
-        return _resampling.op_nn_functional_pad(input, self.padding)
+        return _resampling.op_nn_functional_pad(input, self.padding, value=self.value)
 
     def extra_repr(self) -> str:
         return shown(self, "padding")

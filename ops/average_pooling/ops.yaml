@@ -46,7 +46,9 @@ ops:
     doc: >-
       The mean of each window of ([N,] C, L). The stride defaults to the window's size, and
       padding counts as zeros if `count_include_pad`.
-    module: AvgPool1d
+    module: >-
+      AvgPool1d(int[1] kernel_size, int[1] stride=kernel_size, int[1] padding=0, ceil_mode,
+      count_include_pad)
     aliases: [avg_pool1d]
     composite: >-
       averaged(1, input, kernel_size, stride, padding, ceil_mode, count_include_pad, None)
@@ -60,7 +62,9 @@ ops:
     doc: >-
       The mean of each window of ([N,] C, H, W). The stride defaults to the window's size, and
       padding counts as zeros if `count_include_pad`.
-    module: AvgPool2d
+    module: >-
+      AvgPool2d(kernel_size, stride=kernel_size, padding, ceil_mode, count_include_pad,
+      divisor_override)
     composite: >-
       averaged(2, input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override)
     samples:
@@ -76,7 +80,9 @@ ops:
     doc: >-
       The mean of each window of ([N,] C, D, H, W). The stride defaults to the window's size, and
       padding counts as zeros if `count_include_pad`.
-    module: AvgPool3d
+    module: >-
+      AvgPool3d(kernel_size, stride=kernel_size, padding, ceil_mode, count_include_pad,
+      divisor_override)
     composite: >-
       averaged(3, input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override)
     samples:

@@ -83,7 +83,7 @@ ops:
     doc: >-
       The largest element of each window of ([N,] C, L), and with `return_indices` its flat
       position in its channel. The stride defaults to the window's size.
-    module: MaxPool1d(kernel_size, stride, padding, dilation, return_indices, ceil_mode)
+    module: MaxPool1d(kernel_size, stride=kernel_size, padding, dilation, return_indices, ceil_mode)
     aliases: [max_pool1d]
     composite: max_pooled(1, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
     samples: ["t(2, 2, 7), 2", "t(2, 7), 3, 2, 1, 1, True, True", "t(1, 7), 2, 1, 1, 2"]
@@ -96,7 +96,7 @@ ops:
     doc: >-
       The largest element of each window of ([N,] C, H, W), and with `return_indices` its flat
       position in its channel. The stride defaults to the window's size.
-    module: MaxPool2d(kernel_size, stride, padding, dilation, return_indices, ceil_mode)
+    module: MaxPool2d(kernel_size, stride=kernel_size, padding, dilation, return_indices, ceil_mode)
     aliases: [max_pool2d]
     composite: max_pooled(2, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
     samples: ["t(2, 2, 5, 4), 2", "t(2, 5, 4), 3, 2, 1, 1, True, True", "t(1, 5, 4), 2, 1, 1, 2"]
@@ -109,7 +109,7 @@ ops:
     doc: >-
       The largest element of each window of ([N,] C, D, H, W), and with `return_indices` its flat
       position in its channel. The stride defaults to the window's size.
-    module: MaxPool3d(kernel_size, stride, padding, dilation, return_indices, ceil_mode)
+    module: MaxPool3d(kernel_size, stride=kernel_size, padding, dilation, return_indices, ceil_mode)
     aliases: [max_pool3d]
     composite: max_pooled(3, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
     samples:
@@ -159,7 +159,7 @@ ops:
       The largest element of windows at random steps, so that the result has `output_size`, or
       `output_ratio` times the input's size.
     module:
-      FractionalMaxPool2d(kernel_size, output_size, output_ratio, return_indices, Tensor? _random_samples=None):
+      FractionalMaxPool2d(int[2] kernel_size, int[2]? output_size=None, float[2]? output_ratio=None, return_indices, Tensor? _random_samples=None):
         random_samples=_random_samples
     composite: >-
       fractional_max_pooled(2, input, kernel_size, output_size, output_ratio, return_indices,
@@ -176,7 +176,7 @@ ops:
       The largest element of windows at random steps, so that the result has `output_size`, or
       `output_ratio` times the input's size.
     module:
-      FractionalMaxPool3d(kernel_size, output_size, output_ratio, return_indices, Tensor? _random_samples=None):
+      FractionalMaxPool3d(int[3] kernel_size, int[3]? output_size=None, float[3]? output_ratio=None, return_indices, Tensor? _random_samples=None):
         random_samples=_random_samples
     composite: >-
       fractional_max_pooled(3, input, kernel_size, output_size, output_ratio, return_indices,
@@ -190,7 +190,8 @@ ops:
       int[1]? stride=None, int[1] padding=0, int[]? output_size=None) -> Tensor
     doc: Zeros of the size before `max_pool1d`, with the input at the indices that it returned.
     module:
-      MaxUnpool1d: output_size=...
+      MaxUnpool1d(int[1] kernel_size, int[1] stride=kernel_size, int[1] padding=0):
+        output_size=...
     composite: unpooled(1, input, indices, kernel_size, stride, padding, output_size)
     samples: ["t(2, 2), index(4, 2, 2), 2"]
     invalid: ["t(2, 2), index(4, 1, 2), 2", "t(1, 2), index(4, 1, 2) + 64, 2"]
@@ -200,7 +201,8 @@ ops:
       int[2]? stride=None, int[2] padding=0, int[]? output_size=None) -> Tensor
     doc: Zeros of the size before `max_pool2d`, with the input at the indices that it returned.
     module:
-      MaxUnpool2d: output_size=...
+      MaxUnpool2d(int[2] kernel_size, int[2] stride=kernel_size, int[2] padding=0):
+        output_size=...
     composite: unpooled(2, input, indices, kernel_size, stride, padding, output_size)
     samples: ["t(2, 2, 2), index(16, 2, 2, 2), 2"]
     invalid: ["t(2, 2, 2), index(4, 1, 2, 2), 2", "t(1, 2, 2), index(4, 1, 2, 2) + 64, 2"]
@@ -210,7 +212,8 @@ ops:
       int[3]? stride=None, int[3] padding=0, int[]? output_size=None) -> Tensor
     doc: Zeros of the size before `max_pool3d`, with the input at the indices that it returned.
     module:
-      MaxUnpool3d: output_size=...
+      MaxUnpool3d(int[3] kernel_size, int[3] stride=kernel_size, int[3] padding=0):
+        output_size=...
     composite: unpooled(3, input, indices, kernel_size, stride, padding, output_size)
     samples: ["t(2, 2, 2, 2), index(64, 2, 2, 2, 2), 2"]
     invalid:

@@ -33,9 +33,9 @@ ops:
       backwards; a negative one crops. The modes are 'constant', 'reflect', 'replicate' and
       'circular'.
     module:
-      ZeroPad1d(int[2] padding): pad=padding
-      ZeroPad2d(int[4] padding): pad=padding
-      ZeroPad3d(int[6] padding): pad=padding
+      ZeroPad1d(int[2] padding): pad=padding, value=0
+      ZeroPad2d(int[4] padding): pad=padding, value=0
+      ZeroPad3d(int[6] padding): pad=padding, value=0
       ConstantPad1d(int[2] padding, Scalar value): pad=padding
       ConstantPad2d(int[4] padding, Scalar value): pad=padding
       ConstantPad3d(int[6] padding, Scalar value): pad=padding
@@ -86,7 +86,7 @@ ops:
       widens the filter when shrinking.
     module:
       Upsample(size, scale_factor, mode, align_corners, recompute_scale_factor):
-      UpsamplingNearest2d(size, scale_factor):
+      UpsamplingNearest2d(size, scale_factor): mode="nearest", align_corners=None
       UpsamplingBilinear2d(size, scale_factor): mode="bilinear", align_corners=True
     aliases: [nn.functional.upsample]
     composite: |

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from opgrad_runtime.interrupts import Setting
 from opgrad_runtime.layering import layers
 from opgrad_runtime.state import state, tick
 
@@ -30,19 +31,13 @@ def items_in(value: Any) -> Iterator[Any]:
         yield value
 
 
-class Watch:
+class Watch(Setting):
     """Refuses the tensors that had derivatives before a kernel began. Newer ones are its own."""
 
     def __init__(self, arguments: Iterable[str]) -> None:
+        super().__init__(watching, "watches", (*watching.watches, self))
         self._arguments = " or ".join(f"`{name}`" for name in arguments)
         self._start, self._recording = tick(), state.recording
-
-    def __enter__(self) -> None:
-        self._outer = watching.watches
-        watching.watches = (*self._outer, self)
-
-    def __exit__(self, *_: object) -> None:
-        watching.watches = self._outer
 
     def check(self, tensor: Any) -> None:
         for layer in layers(tensor):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,11 +11,12 @@ from opgrad_runtime.compiled import copies
 from opgrad_runtime.compiled.policy import limits
 from opgrad_runtime.graph import Bundle
 from opgrad_runtime.layering import bottom
+from opgrad_runtime.locks import process_lock
 from opgrad_runtime.memory import note_write, owner
 from opgrad_runtime.roles import roles
 from opgrad_runtime.tensor import Tensor, wrap
 
-_DEPOSITING = threading.RLock()  # passes on several threads may share a leaf
+_DEPOSITING = process_lock()  # passes on several threads may share a leaf
 _WRAPPED, _ndarray = (Tensor, Bundle), np.ndarray
 
 

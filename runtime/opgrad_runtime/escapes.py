@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import cmath
-import contextlib
 import math
 import threading
 import warnings
-from collections.abc import Iterator
 from types import FrameType
 from typing import TYPE_CHECKING
 
+from opgrad_runtime.interrupts import Setting
 from opgrad_runtime.layering import layers
 from opgrad_runtime.lazy import LazyModule
 from opgrad_runtime.state import state
@@ -37,15 +36,9 @@ class _Scope(threading.local):
 _scope = _Scope()
 
 
-@contextlib.contextmanager
-def as_transform(name: str) -> Iterator[None]:
+def as_transform(name: str) -> Setting:
     """Hold the plain tape to a transform's rules, for `name`, which differentiates the block."""
-    outer = _scope.transform
-    try:
-        _scope.transform = name
-        yield
-    finally:
-        _scope.transform = outer
+    return Setting(_scope, "transform", name)
 
 
 def has_derivatives(tensor: Tensor) -> bool:

@@ -8,11 +8,12 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from opgrad_runtime.interrupts import Setting
 from opgrad_runtime.schema import REQUIRED, Parameter, Schema
 from opgrad_runtime.tracing import untraceable
 
@@ -37,15 +38,9 @@ def declare_plain(kind: type) -> None:
     inert_types.add(kind)
 
 
-@contextlib.contextmanager
-def disabled() -> Iterator[None]:
+def disabled() -> Setting:
     """Treat subclasses as plain tensors for a block."""
-    outer = scope.is_disabled
-    try:
-        scope.is_disabled = True
-        yield
-    finally:
-        scope.is_disabled = outer
+    return Setting(scope, "is_disabled", True)
 
 
 def disabled_for(tensor: Any) -> contextlib.AbstractContextManager[None]:

@@ -6,9 +6,11 @@ traceable has still run exactly once, with all its effects.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
+from opgrad_runtime.interrupts import Setting
 from opgrad_runtime.state import state
 
 if TYPE_CHECKING:
@@ -42,14 +44,5 @@ def untraceable(reason: str) -> None:
         state.tracer.give_up(reason)
 
 
-class Tracing:
-    """Sets this thread's tracer for a block."""
-
-    def __init__(self, tracer: Tracer | None) -> None:
-        self._tracer = tracer
-
-    def __enter__(self) -> None:
-        self._outer, state.tracer = state.tracer, self._tracer
-
-    def __exit__(self, *_: object) -> None:
-        state.tracer = self._outer
+# `with Tracing(tracer):` sets this thread's tracer for a block.
+Tracing = functools.partial(Setting, state, "tracer")

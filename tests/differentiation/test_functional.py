@@ -79,3 +79,9 @@ def test_batched_gradients():
     assert found[1] is None
     with pytest.raises(RuntimeError, match="shape"):
         opgrad.autograd.grad(x * x, x, seeds[0], is_grads_batched=True)
+
+
+@pytest.mark.parametrize("name", ["vjp", "jacobian", "hessian"])
+def test_a_conversion_to_a_number_is_refused(name):
+    with pytest.raises(RuntimeError, match="would lose its derivatives"):
+        getattr(opgrad.autograd.functional, name)(lambda x: x * x * float(x), opgrad.tensor(2.0))

@@ -160,3 +160,10 @@ def test_parameters_go_to_a_vector_and_back():
     nn.utils.vector_to_parameters(opgrad.arange(6.0), layer.parameters())
     assert layer.bias.tolist() == [4, 5]
     assert nn.utils.parameters_to_vector(layer.parameters()).tolist() == list(range(6))
+
+
+def test_modules_report_the_options_that_they_use():
+    assert (nn.MaxPool2d(2).stride, nn.AvgPool3d(3).stride, nn.MaxPool1d(2, 1).stride) == (2, 3, 1)
+    assert (nn.AvgPool1d(2).stride, nn.MaxUnpool2d(2).stride) == ((2,), (2, 2))
+    assert nn.FractionalMaxPool2d(2, 3).output_size == (3, 3)
+    assert (nn.ZeroPad2d(1).value, nn.UpsamplingNearest2d(4).mode) == (0, "nearest")

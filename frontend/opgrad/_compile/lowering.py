@@ -125,6 +125,8 @@ class _Probe:
 def as_terms(call: Call, dtype: ArrayDType) -> Terms | None:
     """The terms of an operator that its derivative declares linear, or bilinear."""
     derivative = call.op.derivative
+    if not call.op.builtin:  # its kernel may read Python state, which probing would freeze
+        return None
     if derivative is None or derivative.linearity is None or len(call.results) > 1:
         return None
     probe = _Probe(call, dtype)

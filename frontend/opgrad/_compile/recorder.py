@@ -175,7 +175,12 @@ class Recorder:
         if self.failure:
             return
         operands = [self.block(tensor) for tensor in tensors_in(args)]
-        folds = not op.random and all(block.value.constant is not None for block in operands)
+        # A user's kernel may read Python state, which no guard watches.
+        folds = (
+            op.builtin
+            and not op.random
+            and all(block.value.constant is not None for block in operands)
+        )
         if folds and all(result._data.size <= _MOST_FOLDED for result in results):
             values = [self.graph.add_constant(result._data) for result in results]
         else:

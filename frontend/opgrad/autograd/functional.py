@@ -14,6 +14,7 @@ from opgrad._trees import map_leaves
 from opgrad.autograd._grad import grad
 from opgrad.func._derivatives import push_forward
 from opgrad.func._jacobians import blocks_by_rows
+from opgrad_runtime.escapes import as_transform
 from opgrad_runtime.reverse import seed_for
 from opgrad_runtime.state import Recording
 from opgrad_runtime.tensor import Tensor, describe, zeros_like
@@ -36,7 +37,7 @@ def vjp(
     """The output of `func`, and `v` times its Jacobian. One element needs no `v`."""
     with Recording(True):
         sources = _sources("vjp", inputs, create_graph)
-        output = func(*sources)
+        output = _called("vjp", func, sources)
         outputs = _listed("vjp", "outputs", output)
         found = _pull("vjp", outputs, sources, _vectors("vjp", v, outputs), create_graph, strict)
     return _finished((output, _like(inputs, found)), create_graph)
@@ -82,7 +83,7 @@ def jacobian(
             argnums = _like(inputs, range(len(sources)))
             found = transforms.jacfwd(func, argnums, randomness="same")(*sources)
             return _finished(found, create_graph)
-        output = func(*sources)
+        output = _called("jacobian", func, sources)
 
         def rows_of(end: Tensor) -> Any:
             def pull(seeds: Sequence[Tensor]) -> list[Tensor]:
@@ -185,10 +186,15 @@ def _scalar(name: str, output: Any) -> Tensor:
     return output
 
 
+def _called(name: str, func: _Function, sources: Sequence[Tensor]) -> Any:
+    with as_transform(name):
+        return func(*sources)
+
+
 def _gradient(
     name: str, func: _Function, sources: Sequence[Tensor], strict: bool
 ) -> tuple[Tensor, list[Tensor]]:
-    output = _scalar(name, func(*sources))
+    output = _scalar(name, _called(name, func, sources))
     return output, _pull(name, [output], sources, [seed_for(output, None)], True, strict)
 
 

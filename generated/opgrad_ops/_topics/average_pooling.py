@@ -245,7 +245,7 @@ def composite_nn_functional_avg_pool1d(
     ceil_mode,
     count_include_pad,
 ):
-    # ops/average_pooling/ops.yaml:52: composite
+    # ops/average_pooling/ops.yaml:54: composite
     return helper_averaged(
         1, input, kernel_size, stride, padding, ceil_mode, count_include_pad, None
     )
@@ -259,13 +259,13 @@ OP_nn_functional_avg_pool1d = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_avg_pool1d, "ops/average_pooling/ops.yaml:52"
+            composite_nn_functional_avg_pool1d, "ops/average_pooling/ops.yaml:54"
         ),
     },
 )
 
 
-# ops/average_pooling/ops.yaml:57, nn.functional.avg_pool2d
+# ops/average_pooling/ops.yaml:59, nn.functional.avg_pool2d
 
 
 @_named("nn.functional.avg_pool2d", "opgrad_ops")
@@ -325,7 +325,7 @@ def composite_nn_functional_avg_pool2d(
     count_include_pad,
     divisor_override,
 ):
-    # ops/average_pooling/ops.yaml:65: composite
+    # ops/average_pooling/ops.yaml:69: composite
     return helper_averaged(
         2, input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override
     )
@@ -334,18 +334,18 @@ def composite_nn_functional_avg_pool2d(
 OP_nn_functional_avg_pool2d = Operator(
     "opgrad",
     "nn.functional.avg_pool2d(Tensor input, int[2] kernel_size, int[2]? stride=None, int[2] padding=0, bool ceil_mode=False, bool count_include_pad=True, int? divisor_override=None) -> Tensor",
-    "ops/average_pooling/ops.yaml:57",
+    "ops/average_pooling/ops.yaml:59",
     op_nn_functional_avg_pool2d,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_avg_pool2d, "ops/average_pooling/ops.yaml:65"
+            composite_nn_functional_avg_pool2d, "ops/average_pooling/ops.yaml:69"
         ),
     },
 )
 
 
-# ops/average_pooling/ops.yaml:73, nn.functional.avg_pool3d
+# ops/average_pooling/ops.yaml:77, nn.functional.avg_pool3d
 
 
 @_named("nn.functional.avg_pool3d", "opgrad_ops")
@@ -405,7 +405,7 @@ def composite_nn_functional_avg_pool3d(
     count_include_pad,
     divisor_override,
 ):
-    # ops/average_pooling/ops.yaml:81: composite
+    # ops/average_pooling/ops.yaml:87: composite
     return helper_averaged(
         3, input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override
     )
@@ -414,18 +414,18 @@ def composite_nn_functional_avg_pool3d(
 OP_nn_functional_avg_pool3d = Operator(
     "opgrad",
     "nn.functional.avg_pool3d(Tensor input, int[3] kernel_size, int[3]? stride=None, int[3] padding=0, bool ceil_mode=False, bool count_include_pad=True, int? divisor_override=None) -> Tensor",
-    "ops/average_pooling/ops.yaml:73",
+    "ops/average_pooling/ops.yaml:77",
     op_nn_functional_avg_pool3d,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_avg_pool3d, "ops/average_pooling/ops.yaml:81"
+            composite_nn_functional_avg_pool3d, "ops/average_pooling/ops.yaml:87"
         ),
     },
 )
 
 
-# ops/average_pooling/ops.yaml:88, nn.functional.adaptive_avg_pool1d
+# ops/average_pooling/ops.yaml:94, nn.functional.adaptive_avg_pool1d
 
 
 @_named("nn.functional.adaptive_avg_pool1d", "opgrad_ops")
@@ -451,25 +451,25 @@ def op_nn_functional_adaptive_avg_pool1d(input: Tensor, output_size: Any) -> Ten
 
 
 def composite_nn_functional_adaptive_avg_pool1d(input, output_size):
-    # ops/average_pooling/ops.yaml:94: composite
+    # ops/average_pooling/ops.yaml:100: composite
     return helper_adaptive_averaged(1, input, output_size)
 
 
 OP_nn_functional_adaptive_avg_pool1d = Operator(
     "opgrad",
     "nn.functional.adaptive_avg_pool1d(Tensor input, Any output_size) -> Tensor",
-    "ops/average_pooling/ops.yaml:88",
+    "ops/average_pooling/ops.yaml:94",
     op_nn_functional_adaptive_avg_pool1d,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_adaptive_avg_pool1d, "ops/average_pooling/ops.yaml:94"
+            composite_nn_functional_adaptive_avg_pool1d, "ops/average_pooling/ops.yaml:100"
         ),
     },
 )
 
 
-# ops/average_pooling/ops.yaml:98, nn.functional.adaptive_avg_pool2d
+# ops/average_pooling/ops.yaml:104, nn.functional.adaptive_avg_pool2d
 
 
 @_named("nn.functional.adaptive_avg_pool2d", "opgrad_ops")
@@ -495,25 +495,25 @@ def op_nn_functional_adaptive_avg_pool2d(input: Tensor, output_size: Any) -> Ten
 
 
 def composite_nn_functional_adaptive_avg_pool2d(input, output_size):
-    # ops/average_pooling/ops.yaml:103: composite
+    # ops/average_pooling/ops.yaml:109: composite
     return helper_adaptive_averaged(2, input, output_size)
 
 
 OP_nn_functional_adaptive_avg_pool2d = Operator(
     "opgrad",
     "nn.functional.adaptive_avg_pool2d(Tensor input, Any output_size) -> Tensor",
-    "ops/average_pooling/ops.yaml:98",
+    "ops/average_pooling/ops.yaml:104",
     op_nn_functional_adaptive_avg_pool2d,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_adaptive_avg_pool2d, "ops/average_pooling/ops.yaml:103"
+            composite_nn_functional_adaptive_avg_pool2d, "ops/average_pooling/ops.yaml:109"
         ),
     },
 )
 
 
-# ops/average_pooling/ops.yaml:107, nn.functional.adaptive_avg_pool3d
+# ops/average_pooling/ops.yaml:113, nn.functional.adaptive_avg_pool3d
 
 
 @_named("nn.functional.adaptive_avg_pool3d", "opgrad_ops")
@@ -539,25 +539,25 @@ def op_nn_functional_adaptive_avg_pool3d(input: Tensor, output_size: Any) -> Ten
 
 
 def composite_nn_functional_adaptive_avg_pool3d(input, output_size):
-    # ops/average_pooling/ops.yaml:112: composite
+    # ops/average_pooling/ops.yaml:118: composite
     return helper_adaptive_averaged(3, input, output_size)
 
 
 OP_nn_functional_adaptive_avg_pool3d = Operator(
     "opgrad",
     "nn.functional.adaptive_avg_pool3d(Tensor input, Any output_size) -> Tensor",
-    "ops/average_pooling/ops.yaml:107",
+    "ops/average_pooling/ops.yaml:113",
     op_nn_functional_adaptive_avg_pool3d,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_adaptive_avg_pool3d, "ops/average_pooling/ops.yaml:112"
+            composite_nn_functional_adaptive_avg_pool3d, "ops/average_pooling/ops.yaml:118"
         ),
     },
 )
 
 
-# ops/average_pooling/ops.yaml:117, nn.functional.lp_pool1d
+# ops/average_pooling/ops.yaml:123, nn.functional.lp_pool1d
 
 
 @_named("nn.functional.lp_pool1d", "opgrad_ops")
@@ -605,25 +605,25 @@ def op_nn_functional_lp_pool1d(
 
 
 def composite_nn_functional_lp_pool1d(input, norm_type, kernel_size, stride, ceil_mode):
-    # ops/average_pooling/ops.yaml:121: composite
+    # ops/average_pooling/ops.yaml:127: composite
     return helper_power_pooled(1, input, norm_type, kernel_size, stride, ceil_mode)
 
 
 OP_nn_functional_lp_pool1d = Operator(
     "opgrad",
     "nn.functional.lp_pool1d(Tensor input, float norm_type, int[1] kernel_size, int[1]? stride=None, bool ceil_mode=False) -> Tensor",
-    "ops/average_pooling/ops.yaml:117",
+    "ops/average_pooling/ops.yaml:123",
     op_nn_functional_lp_pool1d,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_lp_pool1d, "ops/average_pooling/ops.yaml:121"
+            composite_nn_functional_lp_pool1d, "ops/average_pooling/ops.yaml:127"
         ),
     },
 )
 
 
-# ops/average_pooling/ops.yaml:126, nn.functional.lp_pool2d
+# ops/average_pooling/ops.yaml:132, nn.functional.lp_pool2d
 
 
 @_named("nn.functional.lp_pool2d", "opgrad_ops")
@@ -663,25 +663,25 @@ def op_nn_functional_lp_pool2d(
 
 
 def composite_nn_functional_lp_pool2d(input, norm_type, kernel_size, stride, ceil_mode):
-    # ops/average_pooling/ops.yaml:130: composite
+    # ops/average_pooling/ops.yaml:136: composite
     return helper_power_pooled(2, input, norm_type, kernel_size, stride, ceil_mode)
 
 
 OP_nn_functional_lp_pool2d = Operator(
     "opgrad",
     "nn.functional.lp_pool2d(Tensor input, float norm_type, int[2] kernel_size, int[2]? stride=None, bool ceil_mode=False) -> Tensor",
-    "ops/average_pooling/ops.yaml:126",
+    "ops/average_pooling/ops.yaml:132",
     op_nn_functional_lp_pool2d,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_lp_pool2d, "ops/average_pooling/ops.yaml:130"
+            composite_nn_functional_lp_pool2d, "ops/average_pooling/ops.yaml:136"
         ),
     },
 )
 
 
-# ops/average_pooling/ops.yaml:135, nn.functional.lp_pool3d
+# ops/average_pooling/ops.yaml:141, nn.functional.lp_pool3d
 
 
 @_named("nn.functional.lp_pool3d", "opgrad_ops")
@@ -721,19 +721,19 @@ def op_nn_functional_lp_pool3d(
 
 
 def composite_nn_functional_lp_pool3d(input, norm_type, kernel_size, stride, ceil_mode):
-    # ops/average_pooling/ops.yaml:139: composite
+    # ops/average_pooling/ops.yaml:145: composite
     return helper_power_pooled(3, input, norm_type, kernel_size, stride, ceil_mode)
 
 
 OP_nn_functional_lp_pool3d = Operator(
     "opgrad",
     "nn.functional.lp_pool3d(Tensor input, float norm_type, int[3] kernel_size, int[3]? stride=None, bool ceil_mode=False) -> Tensor",
-    "ops/average_pooling/ops.yaml:135",
+    "ops/average_pooling/ops.yaml:141",
     op_nn_functional_lp_pool3d,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_lp_pool3d, "ops/average_pooling/ops.yaml:139"
+            composite_nn_functional_lp_pool3d, "ops/average_pooling/ops.yaml:145"
         ),
     },
 )

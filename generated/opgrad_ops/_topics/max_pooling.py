@@ -1109,7 +1109,7 @@ def op_nn_functional_max_unpool1d(
 
 
 def composite_nn_functional_max_unpool1d(input, indices, kernel_size, stride, padding, output_size):
-    # ops/max_pooling/ops.yaml:194: composite
+    # ops/max_pooling/ops.yaml:195: composite
     return helper_unpooled(1, input, indices, kernel_size, stride, padding, output_size)
 
 
@@ -1121,13 +1121,13 @@ OP_nn_functional_max_unpool1d = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_max_unpool1d, "ops/max_pooling/ops.yaml:194"
+            composite_nn_functional_max_unpool1d, "ops/max_pooling/ops.yaml:195"
         ),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:199, nn.functional.max_unpool2d
+# ops/max_pooling/ops.yaml:200, nn.functional.max_unpool2d
 
 
 @_named("nn.functional.max_unpool2d", "opgrad_ops")
@@ -1172,25 +1172,25 @@ def op_nn_functional_max_unpool2d(
 
 
 def composite_nn_functional_max_unpool2d(input, indices, kernel_size, stride, padding, output_size):
-    # ops/max_pooling/ops.yaml:204: composite
+    # ops/max_pooling/ops.yaml:206: composite
     return helper_unpooled(2, input, indices, kernel_size, stride, padding, output_size)
 
 
 OP_nn_functional_max_unpool2d = Operator(
     "opgrad",
     "nn.functional.max_unpool2d(Tensor input, Tensor indices, int[2] kernel_size, int[2]? stride=None, int[2] padding=0, int[]? output_size=None) -> Tensor",
-    "ops/max_pooling/ops.yaml:199",
+    "ops/max_pooling/ops.yaml:200",
     op_nn_functional_max_unpool2d,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_max_unpool2d, "ops/max_pooling/ops.yaml:204"
+            composite_nn_functional_max_unpool2d, "ops/max_pooling/ops.yaml:206"
         ),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:209, nn.functional.max_unpool3d
+# ops/max_pooling/ops.yaml:211, nn.functional.max_unpool3d
 
 
 @_named("nn.functional.max_unpool3d", "opgrad_ops")
@@ -1235,19 +1235,19 @@ def op_nn_functional_max_unpool3d(
 
 
 def composite_nn_functional_max_unpool3d(input, indices, kernel_size, stride, padding, output_size):
-    # ops/max_pooling/ops.yaml:214: composite
+    # ops/max_pooling/ops.yaml:217: composite
     return helper_unpooled(3, input, indices, kernel_size, stride, padding, output_size)
 
 
 OP_nn_functional_max_unpool3d = Operator(
     "opgrad",
     "nn.functional.max_unpool3d(Tensor input, Tensor indices, int[3] kernel_size, int[3]? stride=None, int[3] padding=0, int[]? output_size=None) -> Tensor",
-    "ops/max_pooling/ops.yaml:209",
+    "ops/max_pooling/ops.yaml:211",
     op_nn_functional_max_unpool3d,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_max_unpool3d, "ops/max_pooling/ops.yaml:214"
+            composite_nn_functional_max_unpool3d, "ops/max_pooling/ops.yaml:217"
         ),
     },
 )

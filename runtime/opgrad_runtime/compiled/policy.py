@@ -5,7 +5,6 @@ from __future__ import annotations
 import collections
 import contextlib
 import functools
-import importlib
 import importlib.util
 import os
 import sys
@@ -14,6 +13,8 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+
+from opgrad_runtime.lazy import import_whole
 
 FLOATS = frozenset({np.dtype(np.float32), np.dtype(np.float64)})
 _LARGE, _NEVER = 1 << 16, sys.maxsize
@@ -46,7 +47,7 @@ def available() -> bool:
     if importlib.util.find_spec("numba") is None:
         return False
     try:
-        numba = importlib.import_module("numba")
+        numba = import_whole("numba")
     except ImportError as error:  # as when NumPy is newer than Numba allows
         warnings.warn(f"opgrad runs on NumPy alone: {error}", RuntimeWarning, stacklevel=2)
         return False
