@@ -1,16 +1,16 @@
-# The core operators: copies and conversions. Each folder under ops/ adds a topic.
+# The core operators: copies and conversions. Each folder ops/<area>/<topic>/ adds a topic.
 format: 1
 package: opgrad_ops
 namespaces: [distributed.functional, fft, linalg, nn.functional, signal.windows, sparse, special]
 keyword_aliases: {axis: dim, keepdims: keepdim}
-include: [ops/*]
+include: [ops/*/*]
 imports:
-  - opgrad_runtime.promotion as promotion
-  - opgrad_runtime.compiled.casts as casts
-  - opgrad_runtime.backends as backends
-  - opgrad_runtime.compiled.copies as copies
-  - opgrad_runtime.kernels.shapes as shapes
-  - opgrad_runtime.writes as writes
+  - opgrad_runtime.tensor.promotion as promotion
+  - opgrad_runtime.arrays.casts as casts
+  - opgrad_runtime.base.backends as backends
+  - opgrad_runtime.arrays.copies as copies
+  - opgrad_runtime.kernels.shape.shapes as shapes
+  - opgrad_runtime.autograd.writes as writes
 
 ops:
   - op: clone(Tensor input, *, Any memory_format=None) -> Tensor

@@ -42,7 +42,7 @@ class Call:
 
 
 def derived_arguments(record: Any) -> str | None:
-    from opgrad_runtime.schema import REQUIRED
+    from opgrad_runtime.base.schema import REQUIRED
 
     declaration, pattern = record.declaration, record.operator.pattern
     required = [each for each in declaration.schema.arguments if each.default is REQUIRED]

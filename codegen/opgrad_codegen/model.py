@@ -8,7 +8,7 @@ from pathlib import Path
 
 from opgrad_codegen.diagnostics import Origin
 from opgrad_codegen.parse.nodes import Text
-from opgrad_runtime.schema import Parameter, Schema
+from opgrad_runtime.base.schema import Parameter, Schema
 
 FORMAT = 1
 SOURCE_FOLDER = "_source"  # in a user's generated package: its declarations and local modules

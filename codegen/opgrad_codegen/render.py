@@ -23,7 +23,7 @@ from opgrad_codegen.internals import internals_version
 from opgrad_codegen.layout import WIDTH, laid_out
 from opgrad_codegen.model import SOURCE_FOLDER
 from opgrad_codegen.output import is_cache
-from opgrad_runtime.compiled import cache
+from opgrad_runtime.arrays.jit import cache
 
 _IDENTIFIER = re.compile(r'(?<![\w."])[^\W\d]\w*')
 _ORIGIN = re.compile(r"^ *# (\S.*?\.yaml):(\d+)", re.MULTILINE)

@@ -35,17 +35,14 @@ from opgrad._switches import (
     use_deterministic_algorithms,
 )
 from opgrad.random import get_rng_state, initial_seed, manual_seed, seed, set_rng_state
-from opgrad_runtime.arguments import from_numpy
-from opgrad_runtime.backends import Device as device
-from opgrad_runtime.compiled.policy import compiled_kernels
-from opgrad_runtime.compiled.threads import get_num_threads, set_num_threads
-from opgrad_runtime.creation import as_tensor, tensor
-from opgrad_runtime.dtypes import NAMED
-from opgrad_runtime.dtypes import DType as dtype
-from opgrad_runtime.generators import Generator, default_generator
-from opgrad_runtime.layouts import Layout as layout
-from opgrad_runtime.layouts import MemoryFormat as memory_format
-from opgrad_runtime.layouts import (
+from opgrad_runtime.arrays.policy import compiled_kernels
+from opgrad_runtime.arrays.threads import get_num_threads, set_num_threads
+from opgrad_runtime.base.backends import Device as device
+from opgrad_runtime.base.dtypes import NAMED
+from opgrad_runtime.base.dtypes import DType as dtype
+from opgrad_runtime.base.layouts import Layout as layout
+from opgrad_runtime.base.layouts import MemoryFormat as memory_format
+from opgrad_runtime.base.layouts import (
     channels_last,
     channels_last_3d,
     contiguous_format,
@@ -53,9 +50,12 @@ from opgrad_runtime.layouts import (
     sparse_coo,
     strided,
 )
-from opgrad_runtime.legacy import tensor_type
-from opgrad_runtime.printing import set_printoptions
-from opgrad_runtime.tensor import Size, Tensor
+from opgrad_runtime.tensor.arguments import from_numpy
+from opgrad_runtime.tensor.creation import as_tensor, tensor
+from opgrad_runtime.tensor.generators import Generator, default_generator
+from opgrad_runtime.tensor.printing import set_printoptions
+from opgrad_runtime.tensor.tensor import Size, Tensor
+from opgrad_runtime.tensor.tensor_types import tensor_type
 
 _serve_numpy()
 

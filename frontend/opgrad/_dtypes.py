@@ -6,11 +6,12 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
-from opgrad_runtime import dtypes, promotion
-from opgrad_runtime.arguments import NUMBERS
-from opgrad_runtime.dtypes import DTYPES, ArrayDType, DType
-from opgrad_runtime.state import settings
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.base import dtypes
+from opgrad_runtime.base.dtypes import DTYPES, ArrayDType, DType
+from opgrad_runtime.base.state import settings
+from opgrad_runtime.tensor import promotion
+from opgrad_runtime.tensor.arguments import NUMBERS
+from opgrad_runtime.tensor.tensor import Tensor
 
 
 def _checked(dtype: DType) -> ArrayDType:

@@ -8,10 +8,10 @@ import threading
 from collections.abc import Callable, Generator, Iterable
 from typing import Any, TypeVar, cast
 
-from opgrad_runtime import anomaly
-from opgrad_runtime.interrupts import Exit
-from opgrad_runtime.state import Recording, state
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.autograd import anomaly
+from opgrad_runtime.base.interrupts import Exit
+from opgrad_runtime.base.state import Recording, state
+from opgrad_runtime.tensor.tensor import Tensor
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _set_recording = functools.partial(setattr, state, "recording")

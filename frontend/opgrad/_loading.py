@@ -11,8 +11,8 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import NamedTuple
 
-from opgrad_runtime.lazy import LazyModule
-from opgrad_runtime.locks import process_lock
+from opgrad_runtime.base.lazy import LazyModule
+from opgrad_runtime.base.locks import process_lock
 
 _SOURCE = "_source"  # where every generated package, of any version, keeps its declarations
 _loading = process_lock()
@@ -126,7 +126,7 @@ def open_generated(name: str, internals: str) -> None:
     cache, and imported from there.
     """
     from opgrad_codegen.internals import internals_version
-    from opgrad_runtime.compiled import cache
+    from opgrad_runtime.arrays.jit import cache
 
     if internals == internals_version():
         return

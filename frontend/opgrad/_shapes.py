@@ -5,9 +5,9 @@ from __future__ import annotations
 import operator
 from collections.abc import Sequence
 
-from opgrad_runtime import patterns
-from opgrad_runtime.kernels.shapes import checked
-from opgrad_runtime.tensor import Size
+from opgrad_runtime.base import patterns
+from opgrad_runtime.kernels.shape.shapes import checked
+from opgrad_runtime.tensor.tensor import Size
 
 
 def broadcast_shapes(*shapes: int | Sequence[int]) -> Size:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any, TypeAlias
 
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.tensor.tensor import Tensor
 
 # None for a leaf. For a container: what builds it, its keys if it has any, and its children.
 Structure: TypeAlias = "tuple[Callable[..., Any], tuple[Any, ...] | None, list[Structure]] | None"

@@ -1,8 +1,8 @@
 """The GPU: whether there is one, waiting for it, and its memory."""
 
-from opgrad_runtime.backends import CUDA as _CUDA
-from opgrad_runtime.backends import Device as _Device
-from opgrad_runtime.generators import default_generator as _default_generator
+from opgrad_runtime.base.backends import CUDA as _CUDA
+from opgrad_runtime.base.backends import Device as _Device
+from opgrad_runtime.tensor.generators import default_generator as _default_generator
 
 __all__ = [
     "current_device",

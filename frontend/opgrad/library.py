@@ -10,14 +10,14 @@ from typing import Any, Self
 
 from opgrad._loading import open_generated
 from opgrad_codegen.diagnostics import DeclarationError
-from opgrad_runtime.backends import BACKENDS, PAYLOADS, Backend
-from opgrad_runtime.deferred import load_topics
+from opgrad_runtime.base.backends import BACKENDS, PAYLOADS, Backend
+from opgrad_runtime.base.schema import REQUIRED, Schema, did_you_mean, parse_schema
+from opgrad_runtime.base.table import IMPLICIT, DispatchTable, dispatch_keys
 from opgrad_runtime.dispatcher import dispatch
-from opgrad_runtime.layering import backend, bottom
-from opgrad_runtime.operators import BUILTIN_LIBRARY, OPERATORS, Kernel, Operator, named
-from opgrad_runtime.schema import REQUIRED, Schema, did_you_mean, parse_schema
-from opgrad_runtime.table import IMPLICIT, DispatchTable, dispatch_keys
-from opgrad_runtime.tensor import Tensor, wrap
+from opgrad_runtime.operators.operator import BUILTIN_LIBRARY, OPERATORS, Kernel, Operator, named
+from opgrad_runtime.tensor.deferred import load_topics
+from opgrad_runtime.tensor.tensor import Tensor, wrap
+from opgrad_runtime.tensor.unwrapping import backend, bottom
 
 __all__ = [
     "DeclarationError",

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from opgrad_runtime.arguments import overloaded as _overloaded
-from opgrad_runtime.deferred import load_topics as _load_topics
-from opgrad_runtime.operators import OPERATORS as _OPERATORS
-from opgrad_runtime.schema import did_you_mean as _did_you_mean
+from opgrad_runtime.base.schema import did_you_mean as _did_you_mean
+from opgrad_runtime.operators.operator import OPERATORS as _OPERATORS
+from opgrad_runtime.tensor.arguments import overloaded as _overloaded
+from opgrad_runtime.tensor.deferred import load_topics as _load_topics
 
 __all__: list[str] = []
 __dir__ = __all__.copy

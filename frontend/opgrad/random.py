@@ -4,8 +4,8 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from opgrad_runtime.generators import Generator, default_generator
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.tensor.generators import Generator, default_generator
+from opgrad_runtime.tensor.tensor import Tensor
 
 __all__ = ["fork_rng", "get_rng_state", "initial_seed", "manual_seed", "seed", "set_rng_state"]
 __dir__ = __all__.copy

@@ -8,9 +8,9 @@ import sys
 from pathlib import Path
 
 import opgrad
-from opgrad_runtime.deferred import load_topics
-from opgrad_runtime.operators import BUILTIN_LIBRARY, OPERATORS, Operator
-from opgrad_runtime.schema import did_you_mean
+from opgrad_runtime.base.schema import did_you_mean
+from opgrad_runtime.operators.operator import BUILTIN_LIBRARY, OPERATORS, Operator
+from opgrad_runtime.tensor.deferred import load_topics
 
 # The comment that starts an operator's code.
 _HEADING = r"^# .*\.yaml:\d+, "

@@ -6,17 +6,13 @@ from typing import Any, NamedTuple, overload
 
 from opgrad_runtime.support import Device, DType, Generator, Tensor
 
+class rest_taken(NamedTuple):
+    rest: Tensor
+    taken: Tensor
+
 class sign_logabsdet(NamedTuple):
     sign: Tensor
     logabsdet: Tensor
-
-class values_indices(NamedTuple):
-    values: Tensor
-    indices: Tensor
-
-class min_max(NamedTuple):
-    min: Tensor
-    max: Tensor
 
 class L_info(NamedTuple):
     L: Tensor
@@ -40,22 +36,6 @@ class Q_R(NamedTuple):
     Q: Tensor
     R: Tensor
 
-class mantissa_exponent(NamedTuple):
-    mantissa: Tensor
-    exponent: Tensor
-
-class rest_taken(NamedTuple):
-    rest: Tensor
-    taken: Tensor
-
-class hist_bin_edges(NamedTuple):
-    hist: Tensor
-    bin_edges: Tensor
-
-class hist_bin_edges_Tensors(NamedTuple):
-    hist: Tensor
-    bin_edges: tuple[Tensor, ...]
-
 class P_rank_exact(NamedTuple):
     P: Tensor
     rank: Tensor
@@ -66,26 +46,6 @@ class solution_residuals_rank_singular_values(NamedTuple):
     residuals: Tensor
     rank: Tensor
     singular_values: Tensor
-
-class output_average_variance(NamedTuple):
-    output: Tensor
-    average: Tensor
-    variance: Tensor
-
-class hiddens_cells_gates(NamedTuple):
-    hiddens: Tensor
-    cells: Tensor
-    gates: Tensor
-
-class by_inputs_by_hidden_by_cell(NamedTuple):
-    by_inputs: Tensor
-    by_hidden: Tensor
-    by_cell: Tensor
-
-class members_groups_counts(NamedTuple):
-    members: Tensor
-    groups: Tensor
-    counts: Tensor
 
 class X_LU_pivots(NamedTuple):
     X: Tensor
@@ -99,10 +59,6 @@ class inverse_info(NamedTuple):
 class result_info(NamedTuple):
     result: Tensor
     info: Tensor
-
-class stretched_source(NamedTuple):
-    stretched: Tensor
-    source: Tensor
 
 class X_Y(NamedTuple):
     X: Tensor
@@ -137,6 +93,50 @@ class U_S_V(NamedTuple):
     U: Tensor
     S: Tensor
     V: Tensor
+
+class output_average_variance(NamedTuple):
+    output: Tensor
+    average: Tensor
+    variance: Tensor
+
+class hiddens_cells_gates(NamedTuple):
+    hiddens: Tensor
+    cells: Tensor
+    gates: Tensor
+
+class by_inputs_by_hidden_by_cell(NamedTuple):
+    by_inputs: Tensor
+    by_hidden: Tensor
+    by_cell: Tensor
+
+class mantissa_exponent(NamedTuple):
+    mantissa: Tensor
+    exponent: Tensor
+
+class values_indices(NamedTuple):
+    values: Tensor
+    indices: Tensor
+
+class min_max(NamedTuple):
+    min: Tensor
+    max: Tensor
+
+class hist_bin_edges(NamedTuple):
+    hist: Tensor
+    bin_edges: Tensor
+
+class hist_bin_edges_Tensors(NamedTuple):
+    hist: Tensor
+    bin_edges: tuple[Tensor, ...]
+
+class members_groups_counts(NamedTuple):
+    members: Tensor
+    groups: Tensor
+    counts: Tensor
+
+class stretched_source(NamedTuple):
+    stretched: Tensor
+    source: Tensor
 
 class TensorMethods:
     @property

@@ -7,12 +7,12 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from opgrad_runtime.backends import Device
-from opgrad_runtime.dtypes import DType
-from opgrad_runtime.generators import Generator
-from opgrad_runtime.modules.module import Module
-from opgrad_runtime.modules.options import repeated, shown
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.base.backends import Device
+from opgrad_runtime.base.dtypes import DType
+from opgrad_runtime.tensor.generators import Generator
+from opgrad_modules.module import Module
+from opgrad_modules.options import repeated, shown
+from opgrad_runtime.tensor.tensor import Tensor
 
 from ._topics import activations as _activations
 from ._topics import average_pooling as _average_pooling

@@ -9,16 +9,26 @@ from typing import Any
 
 import numpy as np
 
-from opgrad_runtime.backends import CPU, CUDA, DEVICES, META, STALE, WRAPPED, Backend, Device, Spec
-from opgrad_runtime.captures import Watch, check_reached, is_opaque, items_in
-from opgrad_runtime.layering import backend, current
-from opgrad_runtime.levels.level import Level
-from opgrad_runtime.operators import Kernel, Operator, divert_all
-from opgrad_runtime.roles import roles
-from opgrad_runtime.state import Recording, quiet, state
-from opgrad_runtime.table import AMBIGUOUS, IMPLICIT, MISSING, NO_DERIVATIVE
-from opgrad_runtime.tensor import Tensor, tensors_in, wrap
-from opgrad_runtime.views import link_view, shares_memory
+from opgrad_runtime.base.backends import (
+    CPU,
+    CUDA,
+    DEVICES,
+    META,
+    STALE,
+    WRAPPED,
+    Backend,
+    Device,
+    Spec,
+)
+from opgrad_runtime.base.roles import roles
+from opgrad_runtime.base.state import Recording, quiet, state
+from opgrad_runtime.base.table import AMBIGUOUS, IMPLICIT, MISSING, NO_DERIVATIVE
+from opgrad_runtime.operators.operator import Kernel, Operator, divert_all
+from opgrad_runtime.tensor.captures import Watch, check_reached, is_opaque, items_in
+from opgrad_runtime.tensor.tensor import Tensor, tensors_in, wrap
+from opgrad_runtime.tensor.unwrapping import backend, current
+from opgrad_runtime.tensor.views import link_view, shares_memory
+from opgrad_runtime.transforms.level import Level
 
 
 class _Running(threading.local):

@@ -7,14 +7,10 @@ from functools import lru_cache
 import numpy
 from numpy import asarray, ndarray
 
-from opgrad_runtime import batching
-from opgrad_runtime.arguments import OPERANDS, overloaded, refusing_numbers
-from opgrad_runtime.backends import CPU, Device
-from opgrad_runtime.captures import is_opaque
-from opgrad_runtime.compiled.policy import FLOATS as LOOP_DTYPES
-from opgrad_runtime.compiled.policy import limits as LIMITS
-from opgrad_runtime.compiled.sums import summed_to
-from opgrad_runtime.derivative import (
+from opgrad_runtime.arrays.policy import FLOATS as LOOP_DTYPES
+from opgrad_runtime.arrays.policy import limits as LIMITS
+from opgrad_runtime.arrays.sums import summed_to
+from opgrad_runtime.autograd.derivative import (
     Derivative,
     ForwardMode,
     NoDerivative,
@@ -24,8 +20,9 @@ from opgrad_runtime.derivative import (
     not_implemented,
     or_zeros,
 )
-from opgrad_runtime.dispatcher import dispatch
-from opgrad_runtime.dtypes import (
+from opgrad_runtime.autograd.writes import preserved, update, write_out
+from opgrad_runtime.base.backends import CPU, Device
+from opgrad_runtime.base.dtypes import (
     BOOL,
     DTYPES,
     FLOAT16,
@@ -37,24 +34,27 @@ from opgrad_runtime.dtypes import (
     complex_of,
     real_of,
 )
-from opgrad_runtime.generators import Generator
-from opgrad_runtime.graph import Node
-from opgrad_runtime.kernels.layout import crossed
-from opgrad_runtime.lazy import LazyModule
-from opgrad_runtime.lists import all_of_dtype, any_gated, holds
-from opgrad_runtime.memory import is_view_of
-from opgrad_runtime.operators import Kernel, Operator, named
-from opgrad_runtime.overrides import Overridden, inert_types, overriding, plain_types
-from opgrad_runtime.patterns import Pattern, reduced_shape
-from opgrad_runtime.programs import Program
-from opgrad_runtime.promotion import LITERALS
-from opgrad_runtime.python_operators import call_operator, is_unusual
-from opgrad_runtime.state import clock, default_float, quiet, state
-from opgrad_runtime.tensor import Tensor, new
-from opgrad_runtime.tensor import wrap as wrap_payload
-from opgrad_runtime.views import become_view, link_view
-from opgrad_runtime.widening import all_half, widened
-from opgrad_runtime.writes import preserved, update, write_out
+from opgrad_runtime.base.graph import Node
+from opgrad_runtime.base.lazy import LazyModule
+from opgrad_runtime.base.memory import is_view_of
+from opgrad_runtime.base.patterns import Pattern, reduced_shape
+from opgrad_runtime.base.programs import Program
+from opgrad_runtime.base.state import clock, default_float, quiet, state
+from opgrad_runtime.dispatcher import dispatch
+from opgrad_runtime.kernels.shape.views import crossed
+from opgrad_runtime.operators.lists import all_of_dtype, any_gated, holds
+from opgrad_runtime.operators.operator import Kernel, Operator, named
+from opgrad_runtime.operators.widening import all_half, widened
+from opgrad_runtime.tensor.arguments import OPERANDS, overloaded, refusing_numbers
+from opgrad_runtime.tensor.captures import is_opaque
+from opgrad_runtime.tensor.generators import Generator
+from opgrad_runtime.tensor.overrides import Overridden, inert_types, overriding, plain_types
+from opgrad_runtime.tensor.promotion import LITERALS
+from opgrad_runtime.tensor.python_operators import call_operator, is_unusual
+from opgrad_runtime.tensor.tensor import Tensor, new
+from opgrad_runtime.tensor.tensor import wrap as wrap_payload
+from opgrad_runtime.tensor.views import become_view, link_view
+from opgrad_runtime.transforms import batching
 
 cached = lru_cache(maxsize=256)
 # Python finds a name here five times quicker than in `numpy`, which has a `__getattr__`.

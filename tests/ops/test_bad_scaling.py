@@ -10,9 +10,9 @@ import scipy.stats
 import opgrad
 from opgrad.func import grad, jvp
 from opgrad.nn import functional as F
-from opgrad_runtime import compiled
+from opgrad_runtime.arrays import fast
 
-both_paths = pytest.mark.parametrize("path", [compiled.forced, compiled.disabled])
+both_paths = pytest.mark.parametrize("path", [fast.forced, fast.disabled])
 
 
 def value_and_gradient(function, array, dtype):
@@ -24,7 +24,7 @@ def value_and_gradient(function, array, dtype):
 
 def assert_as_in_float64(function, array, tolerance, dtype=opgrad.float32):
     array = opgrad.tensor(array).to(dtype).numpy()
-    with compiled.disabled():
+    with fast.disabled():
         wanted = value_and_gradient(function, array, opgrad.float64)
     for found, exact in zip(value_and_gradient(function, array, dtype), wanted, strict=True):
         assert abs(found - exact).max() <= tolerance * abs(exact).max()

@@ -4,7 +4,7 @@ import pytest
 
 import opgrad
 from opgrad.testing._calls import flatten
-from opgrad_runtime import compiled
+from opgrad_runtime.arrays import fast
 
 from ..bad_arguments import bad_calls, catalogue
 
@@ -28,9 +28,9 @@ def outcome(call):
 @pytest.mark.parametrize("name", NAMES)
 def test_loops_refuse_what_numpy_refuses_and_agree_on_the_rest(name, seed):
     for description, call in bad_calls(name, seed, samples=2):
-        with compiled.disabled():
+        with fast.disabled():
             expected = outcome(call)
-        with compiled.forced():
+        with fast.forced():
             got = outcome(call)
         assert (got is None) == (expected is None), description
         for ours, twin in zip(got or (), expected or (), strict=True):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from opgrad_runtime.schema import Parameter
+from opgrad_runtime.base.schema import Parameter
 
 
 def attribute_of(value: Parameter, path: str, name: str | None = None) -> str:

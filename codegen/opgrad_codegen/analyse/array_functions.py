@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 
 from opgrad_codegen.analyse.terms import ElementType, Term, Terms, Untranslatable
-from opgrad_runtime.programs import FUNCTIONS, MASK, NUMBER, REAL
+from opgrad_runtime.base.programs import FUNCTIONS, MASK, NUMBER, REAL
 
 _SYNONYMS = {
     "abs": "absolute",

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from opgrad_codegen.analyse.symbols import Symbol
 from opgrad_codegen.diagnostics import Mistake
 from opgrad_codegen.model import Declaration, Helper
-from opgrad_runtime.schema import REQUIRED
+from opgrad_runtime.base.schema import REQUIRED
 
 
 class Fit(NamedTuple):

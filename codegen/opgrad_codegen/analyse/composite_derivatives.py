@@ -35,8 +35,8 @@ from opgrad_codegen.analyse.tracing import (
 from opgrad_codegen.analyse.translate import Context
 from opgrad_codegen.model import NON_DIFFERENTIABLE, Declaration, DerivativeEntry, Formulas
 from opgrad_codegen.parse.nodes import Text, text_at
-from opgrad_runtime.programs import MASK, NUMBER, REAL
-from opgrad_runtime.schema import REQUIRED
+from opgrad_runtime.base.programs import MASK, NUMBER, REAL
+from opgrad_runtime.base.schema import REQUIRED
 
 _NUMBER_KINDS = ("int", "float", "bool", "str", "Scalar")
 

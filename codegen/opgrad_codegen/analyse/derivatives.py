@@ -17,8 +17,8 @@ from opgrad_codegen.model import (
     DerivativeEntry,
     Formulas,
 )
-from opgrad_runtime.dtypes import NAMED
-from opgrad_runtime.schema import Parameter, did_you_mean
+from opgrad_runtime.base.dtypes import NAMED
+from opgrad_runtime.base.schema import Parameter, did_you_mean
 
 
 @dataclass(frozen=True)

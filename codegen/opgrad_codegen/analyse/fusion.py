@@ -26,7 +26,7 @@ from opgrad_codegen.analyse.translate import Context, NoArrayForm
 from opgrad_codegen.diagnostics import Mistake
 from opgrad_codegen.model import Declaration, DerivativeEntry
 from opgrad_codegen.parse.nodes import Text
-from opgrad_runtime.programs import MASK, NUMBER, REAL
+from opgrad_runtime.base.programs import MASK, NUMBER, REAL
 
 
 def unless_untranslatable() -> contextlib.AbstractContextManager[None]:

@@ -18,7 +18,7 @@ from opgrad_codegen.analyse.translate import Context, NoArrayForm
 from opgrad_codegen.diagnostics import Mistake, Origin
 from opgrad_codegen.model import NOT_IMPLEMENTED, Declaration, Formulas
 from opgrad_codegen.parse.nodes import Text
-from opgrad_runtime.schema import Parameter
+from opgrad_runtime.base.schema import Parameter
 
 _METADATA = ("shape", "ndim", "dtype", "device")
 

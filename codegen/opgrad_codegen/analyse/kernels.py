@@ -14,9 +14,9 @@ from opgrad_codegen.analyse.translate import Context
 from opgrad_codegen.diagnostics import Mistake, Origin
 from opgrad_codegen.model import NOT_IMPLEMENTED, Declaration, DerivativeEntry
 from opgrad_codegen.parse.nodes import Text
-from opgrad_runtime import table
-from opgrad_runtime.backends import BACKENDS, CPU, CUDA, META, SPARSE_CPU
-from opgrad_runtime.schema import Parameter, did_you_mean
+from opgrad_runtime.base import table
+from opgrad_runtime.base.backends import BACKENDS, CPU, CUDA, META, SPARSE_CPU
+from opgrad_runtime.base.schema import Parameter, did_you_mean
 
 _FAMILY_RULES = {
     "pointwise": "_batching.pointwise",

@@ -12,8 +12,8 @@ from opgrad_codegen.analyse.syntax import docstring, literal
 from opgrad_codegen.diagnostics import Origin, Report
 from opgrad_codegen.model import Declaration, ModuleEntry
 from opgrad_codegen.parse.modules import Option
-from opgrad_runtime.modules.module import Module
-from opgrad_runtime.schema import REQUIRED, Parameter
+from opgrad_modules.module import Module
+from opgrad_runtime.base.schema import REQUIRED, Parameter
 
 SUBMODULE = "modules"
 _USED_NAMES = ("Any", "Device", "DType", "Generator", "Module", "Sequence", "Tensor", "math")

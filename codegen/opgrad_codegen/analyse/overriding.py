@@ -9,7 +9,7 @@ from opgrad_codegen import model
 from opgrad_codegen.analyse.symbols import SymbolTable
 from opgrad_codegen.analyse.syntax import indented, literal, tuple_of
 from opgrad_codegen.model import Declaration
-from opgrad_runtime.schema import REQUIRED
+from opgrad_runtime.base.schema import REQUIRED
 
 _VARIANTS = {"inplace_argument": "inplace", "out": "out", "requires_grad": "requires_grad"}
 

@@ -20,7 +20,7 @@ from opgrad_codegen.analyse.syntax import Function
 from opgrad_codegen.analyse.translate import Context, helper_function, helper_on_arrays
 from opgrad_codegen.diagnostics import Report
 from opgrad_codegen.model import DerivativeEntry, Topic
-from opgrad_runtime.schema import did_you_mean
+from opgrad_runtime.base.schema import did_you_mean
 
 
 @dataclass(frozen=True)

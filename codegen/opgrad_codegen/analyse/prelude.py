@@ -10,8 +10,8 @@ from opgrad_codegen.analyse.translate import Context
 from opgrad_codegen.diagnostics import Mistake
 from opgrad_codegen.model import Declaration
 from opgrad_codegen.parse.nodes import Text, text_at
-from opgrad_runtime.dtypes import NAMED
-from opgrad_runtime.schema import Parameter
+from opgrad_runtime.base.dtypes import NAMED
+from opgrad_runtime.base.schema import Parameter
 
 
 class Prelude:

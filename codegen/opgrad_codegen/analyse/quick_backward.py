@@ -18,7 +18,7 @@ from opgrad_codegen.analyse.formulas import Assignment, Formula
 from opgrad_codegen.analyse.let import LetBlock
 from opgrad_codegen.analyse.partials import Conjugations
 from opgrad_codegen.model import Declaration
-from opgrad_runtime.schema import Parameter
+from opgrad_runtime.base.schema import Parameter
 
 
 @dataclass(frozen=True)

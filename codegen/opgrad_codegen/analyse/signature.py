@@ -10,7 +10,7 @@ from opgrad_codegen.analyse.syntax import guarded, literal
 from opgrad_codegen.diagnostics import Mistake
 from opgrad_codegen.model import Declaration
 from opgrad_runtime import support
-from opgrad_runtime.schema import REQUIRED, Parameter
+from opgrad_runtime.base.schema import REQUIRED, Parameter
 
 _ANNOTATIONS = {
     "Scalar": "complex",

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from opgrad_codegen.analyse.syntax import Function
 from opgrad_codegen.diagnostics import Origin, Report
 from opgrad_codegen.model import METHODS_ONLY, Declaration, Helper, Library, Topic
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.tensor.tensor import Tensor
 
 
 @dataclass(frozen=True)

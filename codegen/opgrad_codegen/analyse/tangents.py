@@ -19,7 +19,7 @@ from opgrad_codegen.analyse.translate import Context, NoArrayForm
 from opgrad_codegen.diagnostics import Mistake
 from opgrad_codegen.model import NOT_IMPLEMENTED, Declaration, DerivativeEntry, Formulas
 from opgrad_codegen.parse.nodes import Text, text_at
-from opgrad_runtime.schema import Parameter, did_you_mean
+from opgrad_runtime.base.schema import Parameter, did_you_mean
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from opgrad_codegen.analyse.syntax import parsed
-from opgrad_runtime.programs import FUNCTIONS, MASK, NUMBER, OPERATORS, REAL
+from opgrad_runtime.base.programs import FUNCTIONS, MASK, NUMBER, OPERATORS, REAL
 
 # What a term can be, besides a Python operator on numbers, a scalar function or an operator's call.
 CONSTANT, NAME, CHOICE, LIFT, NUMERIC_CALL = "constant", "name", "choice", "lift", "numeric call"

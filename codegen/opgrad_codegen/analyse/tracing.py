@@ -25,9 +25,9 @@ from opgrad_codegen.analyse.terms import (
     Untranslatable,
 )
 from opgrad_codegen.model import Declaration, Topic
-from opgrad_runtime import promotion
-from opgrad_runtime.dtypes import NAMED
-from opgrad_runtime.programs import MASK, NUMBER, OPERATORS, REAL
+from opgrad_runtime.base.dtypes import NAMED
+from opgrad_runtime.base.programs import MASK, NUMBER, OPERATORS, REAL
+from opgrad_runtime.tensor import promotion
 
 SPECIAL_METHODS: dict[type[ast.AST], str] = {
     ast.Add: "__add__", ast.Sub: "__sub__", ast.Mult: "__mul__", ast.Div: "__truediv__",

@@ -21,9 +21,9 @@ from opgrad_codegen.analyse.syntax import Function, Rewriter, Tree, dotted, pars
 from opgrad_codegen.diagnostics import Mistake, Origin, Report
 from opgrad_codegen.model import Declaration, Helper, Topic
 from opgrad_codegen.parse.nodes import Text
-from opgrad_runtime.backends import Device
-from opgrad_runtime.dtypes import NAMED, DType
-from opgrad_runtime.schema import did_you_mean
+from opgrad_runtime.base.backends import Device
+from opgrad_runtime.base.dtypes import NAMED, DType
+from opgrad_runtime.base.schema import did_you_mean
 
 _MODULES = ("math", "builtins")
 _CONSTANTS = {

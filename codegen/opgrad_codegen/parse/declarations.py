@@ -22,10 +22,10 @@ from opgrad_codegen.parse.nodes import (
     refuse_unknown,
     text_at,
 )
-from opgrad_runtime.dtypes import NAMED
-from opgrad_runtime.promotion import RULES
-from opgrad_runtime.roles import Roles
-from opgrad_runtime.schema import Schema, SchemaError, did_you_mean, parse_schema
+from opgrad_runtime.base.dtypes import NAMED
+from opgrad_runtime.base.roles import Roles
+from opgrad_runtime.base.schema import Schema, SchemaError, did_you_mean, parse_schema
+from opgrad_runtime.tensor.promotion import RULES
 
 _CODE_FIELDS = (
     "shape",

@@ -23,11 +23,11 @@ from opgrad_codegen.parse.nodes import (
     text_at,
 )
 from opgrad_codegen.parse.reader import read_yaml
-from opgrad_runtime.operators import BUILTIN_LIBRARY
+from opgrad_runtime.operators.operator import BUILTIN_LIBRARY
 
 OPS, DERIVATIVES = "ops.yaml", "derivatives.yaml"
 BUILTIN_PACKAGE = "opgrad_ops"
-_TOOLS = ("opgrad_cli", "opgrad_codegen", "opgrad_runtime")
+_TOOLS = ("opgrad_cli", "opgrad_codegen", "opgrad_modules", "opgrad_runtime")
 _INTERNAL_PACKAGES = (*_TOOLS, BUILTIN_PACKAGE)
 _OWN_PACKAGES = ("opgrad", *_TOOLS, "topic")
 TOPIC_FIELDS = ("format", "imports", "templates", "helpers", "ops")

@@ -11,7 +11,7 @@ from typing import Any
 from opgrad_codegen.diagnostics import Mistake
 from opgrad_codegen.model import ModuleEntry
 from opgrad_codegen.parse.nodes import Fields, Text, Value, as_text, as_texts
-from opgrad_runtime.schema import (
+from opgrad_runtime.base.schema import (
     REQUIRED,
     Parameter,
     Schema,

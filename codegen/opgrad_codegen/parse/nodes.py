@@ -6,7 +6,7 @@ from collections.abc import Collection
 from typing import TypeAlias
 
 from opgrad_codegen.diagnostics import Mistake, Origin, Report
-from opgrad_runtime.schema import did_you_mean
+from opgrad_runtime.base.schema import did_you_mean
 
 
 class Text(str):

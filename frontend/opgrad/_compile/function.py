@@ -9,12 +9,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from opgrad._compile.capture.guards import is_value, look_of
-from opgrad._compile.recorder import users_line
+from opgrad._compile.capture.recorder import users_line
 from opgrad._compile.trace import Trace
 from opgrad._trees import Structure, flatten
-from opgrad_runtime.modules.module import Module
-from opgrad_runtime.state import settings, state
-from opgrad_runtime.tensor import Tensor
+from opgrad_modules.module import Module
+from opgrad_runtime.base.state import settings, state
+from opgrad_runtime.tensor.tensor import Tensor
 
 MOST_TRACES = 32
 # A trace costs as much credit as this many compiled calls earn. Without credit, tracing stops.

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from opgrad._compile.emit import Code, emit
-from opgrad._compile.graph import Graph, Value
-from opgrad._compile.recorder import Recorder
-from opgrad_runtime.graph import Edges, Node, Rule, make_node, make_shared, result_node
-from opgrad_runtime.levels.gradient import GradLevel
-from opgrad_runtime.memory import owner, written_since
-from opgrad_runtime.state import Recording, quiet
-from opgrad_runtime.tape import Tape
-from opgrad_runtime.tensor import Tensor, wrap
+from opgrad._compile.capture.recorder import Recorder
+from opgrad._compile.graph.ir import Graph, Value
+from opgrad._compile.lower.emit import Code, emit
+from opgrad_runtime.autograd.tape import Tape
+from opgrad_runtime.base.graph import Edges, Node, Rule, make_node, make_shared, result_node
+from opgrad_runtime.base.memory import owner, written_since
+from opgrad_runtime.base.state import Recording, quiet
+from opgrad_runtime.tensor.tensor import Tensor, wrap
+from opgrad_runtime.transforms.gradient import GradLevel
 
 
 class Program(Rule):

@@ -10,19 +10,19 @@ import numpy as np
 
 from opgrad._compile.capture.guards import SIMPLE, Check, is_value, look_of
 from opgrad._compile.capture.reach import Reach
+from opgrad._compile.capture.recorder import Block, Recorder
 from opgrad._compile.capture.trust import package_of
 from opgrad._compile.capture.watcher import Watcher
-from opgrad._compile.graph import Value
+from opgrad._compile.graph.ir import Value
 from opgrad._compile.program import Program
-from opgrad._compile.recorder import Block, Recorder
 from opgrad._trees import flatten, unflatten
-from opgrad_runtime.backends import Device
-from opgrad_runtime.dtypes import DType
-from opgrad_runtime.layering import base_of
-from opgrad_runtime.memory import owner
-from opgrad_runtime.state import Recording, settings, state
-from opgrad_runtime.tensor import Size, Tensor
-from opgrad_runtime.writes import assign
+from opgrad_runtime.autograd.writes import assign
+from opgrad_runtime.base.backends import Device
+from opgrad_runtime.base.dtypes import DType
+from opgrad_runtime.base.memory import owner
+from opgrad_runtime.base.state import Recording, settings, state
+from opgrad_runtime.tensor.tensor import Size, Tensor
+from opgrad_runtime.tensor.unwrapping import base_of
 
 _LASTING = (*SIMPLE, Size, DType, Device)  # outputs that one call can share with the next
 
@@ -157,7 +157,10 @@ def _objects_in(arg: Any) -> Iterator[Any]:
         for item in arg:
             yield from _objects_in(item)
         return
-    is_runtimes = package_of(type(arg).__module__) == "opgrad_runtime"  # as a generator is
+    is_runtimes = package_of(type(arg).__module__) in (
+        "opgrad_modules",
+        "opgrad_runtime",
+    )  # as a generator is
     if not (isinstance(arg, Value) or is_value(arg) or is_runtimes):
         yield arg
 

@@ -18,8 +18,8 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 import opgrad
 from opgrad import fft, linalg
 from opgrad._numpy.operands import as_tensor, on_arrays, promoted
-from opgrad_runtime.dtypes import DTYPES
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.base.dtypes import DTYPES
+from opgrad_runtime.tensor.tensor import Tensor
 
 _Entry = Callable[..., Any]
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 import opgrad
-from opgrad_runtime import promotion
-from opgrad_runtime.arguments import any_recorded, from_operand, widened_for
-from opgrad_runtime.captures import check_reached, items_in
-from opgrad_runtime.escapes import has_derivatives
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.tensor import promotion
+from opgrad_runtime.tensor.arguments import any_recorded, from_operand, widened_for
+from opgrad_runtime.tensor.captures import check_reached, items_in
+from opgrad_runtime.tensor.escapes import has_derivatives
+from opgrad_runtime.tensor.tensor import Tensor
 
 
 def as_tensor(value: Any, may_be_saved: bool = True) -> Tensor:

@@ -11,9 +11,9 @@ import numpy as np
 
 import opgrad
 from opgrad._numpy.operands import as_operands, on_arrays, promoted
-from opgrad_runtime import promotion
-from opgrad_runtime.tensor import Tensor
-from opgrad_runtime.writes import write_out
+from opgrad_runtime.autograd.writes import write_out
+from opgrad_runtime.tensor import promotion
+from opgrad_runtime.tensor.tensor import Tensor
 
 # Python's operators take a number on either side as it is.
 _OPERATORS: dict[Any, Callable[..., Any]] = {

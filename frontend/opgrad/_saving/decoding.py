@@ -13,9 +13,9 @@ import opgrad
 from opgrad._saving import sharing
 from opgrad._saving.container import CHECKSUM_KEY, Arrays, Unreadable
 from opgrad._saving.encoding import COLLECTIONS, CONTENTS_KEY, VERSION, VERSION_KEY, is_internal
-from opgrad_runtime.dtypes import NAMED, complex_of
-from opgrad_runtime.modules.parameter import Parameter
-from opgrad_runtime.tensor import Tensor
+from opgrad_modules.parameter import Parameter
+from opgrad_runtime.base.dtypes import NAMED, complex_of
+from opgrad_runtime.tensor.tensor import Tensor
 
 
 def decode(arrays: Arrays, metadata: dict[str, str], map_location: Any) -> Any:

@@ -13,12 +13,12 @@ import numpy as np
 
 from opgrad._saving import sharing
 from opgrad._saving.container import Arrays
-from opgrad_runtime.backends import Device
-from opgrad_runtime.dtypes import DTYPES, DType, real_of
-from opgrad_runtime.generators import Generator
-from opgrad_runtime.layering import current, elements
-from opgrad_runtime.modules.parameter import Parameter
-from opgrad_runtime.tensor import Size, Tensor
+from opgrad_modules.parameter import Parameter
+from opgrad_runtime.base.backends import Device
+from opgrad_runtime.base.dtypes import DTYPES, DType, real_of
+from opgrad_runtime.tensor.generators import Generator
+from opgrad_runtime.tensor.tensor import Size, Tensor
+from opgrad_runtime.tensor.unwrapping import current, elements
 
 VERSION = 2
 VERSION_KEY, CONTENTS_KEY = "opgrad.version", "opgrad.contents"

@@ -7,7 +7,7 @@ from opgrad.autograd._grad import grad
 from opgrad.autograd._gradcheck import GradcheckError, gradcheck, gradgradcheck
 from opgrad.autograd._variable import Variable
 from opgrad.autograd.function import Function
-from opgrad_runtime.reverse import backward
+from opgrad_runtime.autograd.reverse import backward
 
 __all__ = [
     "Function",

@@ -6,8 +6,8 @@ import contextlib
 import threading
 from collections.abc import Iterator
 
-from opgrad_runtime.anomaly import mode
-from opgrad_runtime.operators import divert_all
+from opgrad_runtime.autograd.anomaly import mode
+from opgrad_runtime.operators.operator import divert_all
 
 _switching = threading.Lock()
 

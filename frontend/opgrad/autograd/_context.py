@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from opgrad._trees import flatten, map_leaves
-from opgrad_runtime.layering import current
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.tensor.tensor import Tensor
+from opgrad_runtime.tensor.unwrapping import current
 
 _Values = Mapping[int, Tensor] | Sequence[Tensor]
 

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from opgrad._trees import flatten, flatten_like, unflatten
 from opgrad.autograd._context import FunctionCtx
 from opgrad_ops import stack
-from opgrad_runtime.custom import CustomCall
-from opgrad_runtime.generators import default_generator
-from opgrad_runtime.levels.batch import BatchLevel
-from opgrad_runtime.levels.level import Level
-from opgrad_runtime.state import tick
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.autograd.custom import CustomCall
+from opgrad_runtime.base.state import tick
+from opgrad_runtime.tensor.generators import default_generator
+from opgrad_runtime.tensor.tensor import Tensor
+from opgrad_runtime.transforms.batch import BatchLevel
+from opgrad_runtime.transforms.level import Level
 
 if TYPE_CHECKING:
     from opgrad.autograd._function_call import FunctionCall

@@ -19,18 +19,18 @@ from opgrad.autograd._context import FunctionCtx, Stash, avoid_cycles, hand_over
 from opgrad.autograd._layout import Layout
 from opgrad.autograd._transposition import transposed
 from opgrad_ops import zeros
-from opgrad_runtime.custom import CustomCall, kept_values
-from opgrad_runtime.graph import Edges, Node
-from opgrad_runtime.layering import bottom, layers
-from opgrad_runtime.levels.batch import BatchLevel
-from opgrad_runtime.levels.gradient import GradLevel
-from opgrad_runtime.levels.level import Level
-from opgrad_runtime.memory import note_write, written_since
-from opgrad_runtime.patterns import broadcasts_to
-from opgrad_runtime.state import Recording, state, tick
-from opgrad_runtime.tensor import Tensor, wrap
-from opgrad_runtime.views import shares_memory
-from opgrad_runtime.writes import assign
+from opgrad_runtime.autograd.custom import CustomCall, kept_values
+from opgrad_runtime.autograd.writes import assign
+from opgrad_runtime.base.graph import Edges, Node
+from opgrad_runtime.base.memory import note_write, written_since
+from opgrad_runtime.base.patterns import broadcasts_to
+from opgrad_runtime.base.state import Recording, state, tick
+from opgrad_runtime.tensor.tensor import Tensor, wrap
+from opgrad_runtime.tensor.unwrapping import bottom, layers
+from opgrad_runtime.tensor.views import shares_memory
+from opgrad_runtime.transforms.batch import BatchLevel
+from opgrad_runtime.transforms.gradient import GradLevel
+from opgrad_runtime.transforms.level import Level
 
 if TYPE_CHECKING:
     from opgrad.autograd.function import Function

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from opgrad_runtime.levels.batch import BatchLevel
-from opgrad_runtime.reverse import gradients, listed
-from opgrad_runtime.tensor import Tensor, zeros_like
+from opgrad_runtime.autograd.reverse import gradients, listed
+from opgrad_runtime.tensor.tensor import Tensor, zeros_like
+from opgrad_runtime.transforms.batch import BatchLevel
 
 
 def grad(

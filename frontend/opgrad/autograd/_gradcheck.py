@@ -16,11 +16,11 @@ from opgrad._trees import extract_tensors
 from opgrad.autograd._grad import grad
 from opgrad.func import vmap
 from opgrad_ops import stack
-from opgrad_runtime.creation import tensor
-from opgrad_runtime.layering import elements
-from opgrad_runtime.levels.tangent import TangentLevel
-from opgrad_runtime.state import Recording
-from opgrad_runtime.tensor import Tensor, describe, zeros_like
+from opgrad_runtime.base.state import Recording
+from opgrad_runtime.tensor.creation import tensor
+from opgrad_runtime.tensor.tensor import Tensor, describe, zeros_like
+from opgrad_runtime.tensor.unwrapping import elements
+from opgrad_runtime.transforms.tangent import TangentLevel
 
 _Array: TypeAlias = np.ndarray[Any, Any]
 _Blocks: TypeAlias = list[list[_Array]]  # by output, then by input

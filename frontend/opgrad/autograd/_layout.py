@@ -7,7 +7,7 @@ from typing import Any
 
 from opgrad._trees import flatten, flatten_like, unflatten
 from opgrad_ops import zeros
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.tensor.tensor import Tensor
 
 
 class Layout:

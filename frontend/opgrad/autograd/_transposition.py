@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from opgrad_runtime.creation import tensor
-from opgrad_runtime.custom import CustomCall
-from opgrad_runtime.layering import bottom, elements
-from opgrad_runtime.levels.gradient import GradLevel
-from opgrad_runtime.state import Recording
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.autograd.custom import CustomCall
+from opgrad_runtime.base.state import Recording
+from opgrad_runtime.tensor.creation import tensor
+from opgrad_runtime.tensor.tensor import Tensor
+from opgrad_runtime.tensor.unwrapping import bottom, elements
+from opgrad_runtime.transforms.gradient import GradLevel
 
 _Pairs = Sequence[tuple[Tensor, Tensor]]
 

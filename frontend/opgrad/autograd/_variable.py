@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.tensor.tensor import Tensor
 
 
 class _EveryTensor(type):

@@ -8,9 +8,9 @@ import threading
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeVar, cast
 
-from opgrad_runtime.interrupts import Exit
-from opgrad_runtime.levels.tangent import TangentLevel
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.base.interrupts import Exit
+from opgrad_runtime.tensor.tensor import Tensor
+from opgrad_runtime.transforms.tangent import TangentLevel
 
 __all__ = ["UnpackedDualTensor", "dual_level", "make_dual", "unpack_dual"]
 __dir__ = __all__.copy

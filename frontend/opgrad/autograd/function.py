@@ -9,7 +9,7 @@ from typing import Any
 
 from opgrad.autograd._context import FunctionCtx
 from opgrad.autograd._function_call import FunctionCall
-from opgrad_runtime.state import Recording
+from opgrad_runtime.base.state import Recording
 
 __all__ = ["Function", "FunctionCtx", "once_differentiable"]
 __dir__ = __all__.copy

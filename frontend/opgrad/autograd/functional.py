@@ -14,10 +14,10 @@ from opgrad._trees import map_leaves
 from opgrad.autograd._grad import grad
 from opgrad.func._derivatives import push_forward
 from opgrad.func._jacobians import blocks_by_rows
-from opgrad_runtime.escapes import as_transform
-from opgrad_runtime.reverse import seed_for
-from opgrad_runtime.state import Recording
-from opgrad_runtime.tensor import Tensor, describe, zeros_like
+from opgrad_runtime.autograd.reverse import seed_for
+from opgrad_runtime.base.state import Recording
+from opgrad_runtime.tensor.escapes import as_transform
+from opgrad_runtime.tensor.tensor import Tensor, describe, zeros_like
 
 __all__ = ["hessian", "hvp", "jacobian", "jvp", "vhp", "vjp"]
 __dir__ = __all__.copy

@@ -9,9 +9,9 @@ import sys
 import time
 from typing import Any
 
-from opgrad_runtime.kernels import collectives
-from opgrad_runtime.kernels.collectives import world
-from opgrad_runtime.tracing import untraceable
+from opgrad_runtime.base.tracing import untraceable
+from opgrad_runtime.kernels.distributed import collectives
+from opgrad_runtime.kernels.distributed.collectives import world
 
 _FORWARDING_SECONDS = 0.2  # for mpiexec to pass a traceback on, before the abort kills it
 

@@ -12,8 +12,8 @@ from typing import Any
 import opgrad
 from opgrad.distributed import functional
 from opgrad.distributed._group import Work, communicator, finished, get_rank, get_world_size, meet
-from opgrad_runtime.state import Recording, state
-from opgrad_runtime.tensor import Tensor, describe
+from opgrad_runtime.base.state import Recording, state
+from opgrad_runtime.tensor.tensor import Tensor, describe
 
 
 class ReduceOp(enum.StrEnum):

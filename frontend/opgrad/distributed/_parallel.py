@@ -11,12 +11,12 @@ import opgrad
 from opgrad._trees import extract_tensors
 from opgrad.distributed import functional
 from opgrad.distributed._group import communicator, meet
-from opgrad_runtime.graph import RemovableHandle
-from opgrad_runtime.modules.module import Module
-from opgrad_runtime.reverse import after_backward
-from opgrad_runtime.state import Recording, state
-from opgrad_runtime.tensor import Tensor, describe
-from opgrad_runtime.tracing import untraceable
+from opgrad_modules.module import Module
+from opgrad_runtime.autograd.reverse import after_backward
+from opgrad_runtime.base.graph import RemovableHandle
+from opgrad_runtime.base.state import Recording, state
+from opgrad_runtime.base.tracing import untraceable
+from opgrad_runtime.tensor.tensor import Tensor, describe
 
 _MOST_NAMED = 10
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from opgrad._trees import Structure, flatten, flatten_like, outline
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.tensor.tensor import Tensor
 
 Argnums: TypeAlias = int | tuple[int, ...]
 

@@ -8,11 +8,11 @@ from typing import Any
 
 from opgrad._trees import map_leaves, unflatten
 from opgrad.func._arguments import Argnums, leaves_like, select, split_aux, tensors_of
-from opgrad_runtime.levels.gradient import GradLevel
-from opgrad_runtime.levels.tangent import TangentLevel
-from opgrad_runtime.reverse import seed_for
-from opgrad_runtime.state import Recording, state
-from opgrad_runtime.tensor import Tensor, describe, zeros_like
+from opgrad_runtime.autograd.reverse import seed_for
+from opgrad_runtime.base.state import Recording, state
+from opgrad_runtime.tensor.tensor import Tensor, describe, zeros_like
+from opgrad_runtime.transforms.gradient import GradLevel
+from opgrad_runtime.transforms.tangent import TangentLevel
 
 
 class Pullback:

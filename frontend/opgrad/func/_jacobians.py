@@ -11,8 +11,8 @@ from opgrad.func._arguments import Argnums, check_chunk_size, select, tensors_of
 from opgrad.func._derivatives import Pullback, push_forward
 from opgrad.func._vmap import check_randomness
 from opgrad_ops import arange, cat, eye
-from opgrad_runtime.levels.batch import BatchLevel
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.tensor.tensor import Tensor
+from opgrad_runtime.transforms.batch import BatchLevel
 
 
 def jacrev(

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from opgrad_ops import stack
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.tensor.tensor import Tensor
 
 _Slot: TypeAlias = tuple[dict[str, Any], str]  # the dict that holds an entry, and its key there
 

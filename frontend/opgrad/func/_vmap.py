@@ -9,9 +9,9 @@ from typing import Any
 from opgrad._trees import Structure, flatten, flatten_like, outline, unflatten
 from opgrad.func._arguments import check_chunk_size
 from opgrad_ops import cat
-from opgrad_runtime.generators import default_generator
-from opgrad_runtime.levels.batch import BatchLevel
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.tensor.generators import default_generator
+from opgrad_runtime.tensor.tensor import Tensor
+from opgrad_runtime.transforms.batch import BatchLevel
 
 
 def vmap(

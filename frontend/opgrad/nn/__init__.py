@@ -49,11 +49,11 @@ from opgrad.nn._transformer import (
     TransformerEncoder,
     TransformerEncoderLayer,
 )
+from opgrad_modules.module import Module
+from opgrad_modules.parameter import Buffer, Parameter
+from opgrad_modules.uninitialised import UninitializedBuffer, UninitializedParameter
 from opgrad_ops import modules as _generated
 from opgrad_ops.modules import *  # noqa: F403
-from opgrad_runtime.modules.module import Module
-from opgrad_runtime.modules.parameter import Buffer, Parameter
-from opgrad_runtime.modules.uninitialised import UninitializedBuffer, UninitializedParameter
 
 __all__ = [
     "GRU",

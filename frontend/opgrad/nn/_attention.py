@@ -9,11 +9,11 @@ from typing import Any
 from opgrad.nn import init
 from opgrad.nn._linear import Linear
 from opgrad.nn._weights import OptionalParameter, Place, Precision, add_parameters
+from opgrad_modules.module import Module
 from opgrad_ops import _attention_weights, cat, where
 from opgrad_ops.nn.functional import dropout, linear, pad, scaled_dot_product_attention
-from opgrad_runtime.dtypes import NAMED
-from opgrad_runtime.modules.module import Module
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.base.dtypes import NAMED
+from opgrad_runtime.tensor.tensor import Tensor
 
 
 def multi_head_attention_forward(

@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from opgrad.nn._weights import OptionalParameter, Place, Precision, add_parameters, fill_uniformly
+from opgrad_modules.module import Module
+from opgrad_modules.parameter import Parameter
 from opgrad_ops.nn.functional import linear
-from opgrad_runtime.modules.module import Module
-from opgrad_runtime.modules.parameter import Parameter
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.tensor.tensor import Tensor
 
 State: TypeAlias = tuple[Tensor, ...]  # the hidden state, and for an LSTM also the cell state
 # From the projections of the input and of the hidden state, and from the state, to the next state.

@@ -7,7 +7,7 @@ import operator
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from typing import Any, Self, overload
 
-from opgrad_runtime.modules.module import Module
+from opgrad_modules.module import Module
 
 
 def _position(index: int, length: int) -> int:

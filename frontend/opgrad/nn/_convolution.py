@@ -7,11 +7,11 @@ from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, TypeAlias
 
 from opgrad.nn._weights import OptionalParameter, Place, Precision, add_parameters, fill_uniformly
+from opgrad_modules.module import Module
+from opgrad_modules.options import repeated, shown
+from opgrad_modules.parameter import Parameter
 from opgrad_ops.nn import functional as F
-from opgrad_runtime.modules.module import Module
-from opgrad_runtime.modules.options import repeated, shown
-from opgrad_runtime.modules.parameter import Parameter
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.tensor.tensor import Tensor
 
 Sizes: TypeAlias = int | Sequence[int]
 

@@ -7,11 +7,11 @@ from typing import Any, Self
 from opgrad import no_grad
 from opgrad.nn import init
 from opgrad.nn._weights import Place, Precision, add_parameters
+from opgrad_modules.module import Module
+from opgrad_modules.options import shown
+from opgrad_modules.parameter import Parameter
 from opgrad_ops.nn import functional as F
-from opgrad_runtime.modules.module import Module
-from opgrad_runtime.modules.options import shown
-from opgrad_runtime.modules.parameter import Parameter
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.tensor.tensor import Tensor
 
 
 class _Table(Module):

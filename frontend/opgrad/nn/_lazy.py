@@ -9,12 +9,12 @@ from opgrad.nn._convolution import Sizes
 from opgrad.nn._linear import Linear
 from opgrad.nn._weights import Place, Precision
 from opgrad.nn.modules.lazy import LazyModuleMixin
-from opgrad_runtime.modules.uninitialised import (
+from opgrad_modules.uninitialised import (
     UninitializedBuffer,
     UninitializedParameter,
     is_lazy,
 )
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.tensor.tensor import Tensor
 
 
 class _Lazy(LazyModuleMixin):

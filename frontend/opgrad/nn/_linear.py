@@ -6,11 +6,11 @@ from typing import Any
 
 from opgrad.nn import init
 from opgrad.nn._weights import OptionalParameter, Place, Precision, add_parameters, fill_uniformly
+from opgrad_modules.module import Module
+from opgrad_modules.options import shown
+from opgrad_modules.parameter import Parameter
 from opgrad_ops.nn.functional import bilinear, linear, prelu
-from opgrad_runtime.modules.module import Module
-from opgrad_runtime.modules.options import shown
-from opgrad_runtime.modules.parameter import Parameter
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.tensor.tensor import Tensor
 
 
 class Identity(Module):

@@ -8,10 +8,10 @@ from typing import ClassVar
 import opgrad
 from opgrad.nn import init
 from opgrad.nn._weights import OptionalBuffer, OptionalParameter, Place, Precision, add_parameters
+from opgrad_modules.module import Module
+from opgrad_modules.options import shown
 from opgrad_ops.nn import functional as F
-from opgrad_runtime.modules.module import Module
-from opgrad_runtime.modules.options import shown
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.tensor.tensor import Tensor
 
 
 class _Affine(Module):

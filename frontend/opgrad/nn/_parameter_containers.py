@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
 from opgrad.nn._containers import _Dictionary, _position
-from opgrad_runtime.modules.module import Module
-from opgrad_runtime.modules.parameter import Parameter
-from opgrad_runtime.modules.uninitialised import is_lazy
-from opgrad_runtime.tensor import Tensor, describe
+from opgrad_modules.module import Module
+from opgrad_modules.parameter import Parameter
+from opgrad_modules.uninitialised import is_lazy
+from opgrad_runtime.tensor.tensor import Tensor, describe
 
 
 def _as_parameter(value: Any) -> Any:

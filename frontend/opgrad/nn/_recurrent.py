@@ -7,11 +7,11 @@ from typing import Any
 from opgrad.nn._cells import GATE_COUNTS, STEPS, State, check_input, first_state, plain_mode
 from opgrad.nn._weights import Place, Precision, add_parameters, fill_uniformly
 from opgrad.nn.utils.rnn import PackedSequence, _unsorted
+from opgrad_modules.module import Module
+from opgrad_modules.parameter import Parameter
 from opgrad_ops import _lstm, cat, stack
 from opgrad_ops.nn.functional import dropout, linear
-from opgrad_runtime.modules.module import Module
-from opgrad_runtime.modules.parameter import Parameter
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.tensor.tensor import Tensor
 
 _WEIGHTS = ("weight_ih", "weight_hh", "bias_ih", "bias_hh", "weight_hr")
 

@@ -13,11 +13,11 @@ from opgrad.nn._containers import ModuleList
 from opgrad.nn._linear import Linear
 from opgrad.nn._normalisation import LayerNorm
 from opgrad.nn._weights import Place, Precision
+from opgrad_modules.module import Module
 from opgrad_ops import full
 from opgrad_ops.modules import Dropout
 from opgrad_ops.nn.functional import gelu, relu
-from opgrad_runtime.modules.module import Module
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.tensor.tensor import Tensor
 
 Block: TypeAlias = Callable[[Tensor], Tensor]
 Mask: TypeAlias = Tensor | None

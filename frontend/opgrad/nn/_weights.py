@@ -7,11 +7,11 @@ from typing import Any, TypeAlias
 
 import opgrad
 from opgrad.nn import init
-from opgrad_runtime.backends import Device
-from opgrad_runtime.dtypes import DType
-from opgrad_runtime.modules.module import Module
-from opgrad_runtime.modules.parameter import Parameter
-from opgrad_runtime.tensor import Tensor
+from opgrad_modules.module import Module
+from opgrad_modules.parameter import Parameter
+from opgrad_runtime.base.backends import Device
+from opgrad_runtime.base.dtypes import DType
+from opgrad_runtime.tensor.tensor import Tensor
 
 Place: TypeAlias = Device | str | None
 Precision: TypeAlias = DType | None

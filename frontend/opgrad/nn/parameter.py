@@ -1,7 +1,7 @@
 """Tensors that a module registers when they are assigned to it."""
 
-from opgrad_runtime.modules.parameter import Buffer, Parameter
-from opgrad_runtime.modules.uninitialised import (
+from opgrad_modules.parameter import Buffer, Parameter
+from opgrad_modules.uninitialised import (
     UninitializedBuffer,
     UninitializedParameter,
     is_lazy,

@@ -10,14 +10,14 @@ import numpy as np
 
 from opgrad.optim._packs import Entry, Pack
 from opgrad.optim.optimizer import Optimizer, _Params
-from opgrad_runtime import compiled
-from opgrad_runtime.compiled.policy import limits
-from opgrad_runtime.dtypes import FLOAT32, real_of
-from opgrad_runtime.layering import backend, current
-from opgrad_runtime.memory import note_write
-from opgrad_runtime.state import Recording, quiet
-from opgrad_runtime.tensor import Tensor, describe, wrap
-from opgrad_runtime.tracing import untraceable
+from opgrad_runtime.arrays import fast
+from opgrad_runtime.arrays.policy import limits
+from opgrad_runtime.base.dtypes import FLOAT32, real_of
+from opgrad_runtime.base.memory import note_write
+from opgrad_runtime.base.state import Recording, quiet
+from opgrad_runtime.base.tracing import untraceable
+from opgrad_runtime.tensor.tensor import Tensor, describe, wrap
+from opgrad_runtime.tensor.unwrapping import backend, current
 
 _IGNORED = ("foreach", "fused", "capturable")  # PyTorch's choices between implementations
 
@@ -156,7 +156,7 @@ class Elementwise(Optimizer):
             if data.size >= limits.large and type(self)._loop is not None and _fusable(arrays):
                 flat = [None if each is None else each.reshape(-1) for each in arrays]
                 size, typed = arrays[0].size, tuple(map(arrays[0].dtype.type, numbers))
-                compiled.split(type(self)._loop, size, typed, *flat, work=size * len(buffers))
+                fast.split(type(self)._loop, size, typed, *flat, work=size * len(buffers))
             else:
                 self._kernel(xp, k, *arrays)
 
@@ -168,6 +168,6 @@ def _reals(array: Any) -> Any:
 
 def _fusable(arrays: list[Any]) -> bool:
     written = [each for each in (arrays[0], *arrays[2:]) if each is not None]
-    return compiled.worthwhile(arrays[0].size, *arrays) and all(
+    return fast.worthwhile(arrays[0].size, *arrays) and all(
         each.flags.c_contiguous and each.flags.writeable for each in written
     )

@@ -7,7 +7,7 @@ from typing import Any
 
 from opgrad.optim._elementwise import Elementwise
 from opgrad.optim.optimizer import _Params
-from opgrad_runtime.kernels import optimisers
+from opgrad_runtime.kernels.nn import optimisers
 
 _Group = dict[str, Any]
 

@@ -8,8 +8,8 @@ from typing import Any
 import opgrad
 from opgrad.optim._line_search import Point, strong_wolfe
 from opgrad.optim.optimizer import Optimizer, _Params
-from opgrad_runtime.state import Recording
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.base.state import Recording
+from opgrad_runtime.tensor.tensor import Tensor
 
 
 class LBFGS(Optimizer):

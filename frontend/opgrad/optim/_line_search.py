@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.tensor.tensor import Tensor
 
 _DECREASE, _CURVATURE, _NARROWEST = 1e-4, 0.9, 1e-9
 

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from opgrad_runtime.compiled.policy import FLOATS
-from opgrad_runtime.memory import note_write, owner
-from opgrad_runtime.tensor import Tensor, wrap
+from opgrad_runtime.arrays.policy import FLOATS
+from opgrad_runtime.base.memory import note_write, owner
+from opgrad_runtime.tensor.tensor import Tensor, wrap
 
 _SMALL = 4096  # elements; above that, copying a parameter in and out costs more than the calls
 

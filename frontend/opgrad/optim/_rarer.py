@@ -10,8 +10,8 @@ import numpy as np
 from opgrad.optim._elementwise import Elementwise
 from opgrad.optim._first_order import _Group, decays
 from opgrad.optim.optimizer import _Params
-from opgrad_runtime.kernels import rarer_optimisers as kernels
-from opgrad_runtime.tensor import Tensor, wrap
+from opgrad_runtime.kernels.nn import optimisers_unfused as kernels
+from opgrad_runtime.tensor.tensor import Tensor, wrap
 
 
 class Adadelta(Elementwise):

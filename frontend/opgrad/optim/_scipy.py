@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import opgrad
-from opgrad_runtime.dtypes import NAMED, DType
-from opgrad_runtime.escapes import as_transform
-from opgrad_runtime.state import Recording
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.base.dtypes import NAMED, DType
+from opgrad_runtime.base.state import Recording
+from opgrad_runtime.tensor.escapes import as_transform
+from opgrad_runtime.tensor.tensor import Tensor
 
 
 class Objective(NamedTuple):

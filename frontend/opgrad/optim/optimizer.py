@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterable, Mapping
 from types import MappingProxyType
 from typing import Any, TypeAlias
 
-from opgrad_runtime.graph import RemovableHandle
-from opgrad_runtime.modules.hooks import Hook, register
-from opgrad_runtime.modules.parameter import zero_gradients
-from opgrad_runtime.tensor import Tensor
+from opgrad_modules.hooks import Hook, register
+from opgrad_modules.parameter import zero_gradients
+from opgrad_runtime.base.graph import RemovableHandle
+from opgrad_runtime.tensor.tensor import Tensor
 
 __all__ = ["Optimizer", "register_optimizer_step_post_hook", "register_optimizer_step_pre_hook"]
 __dir__ = __all__.copy

@@ -11,8 +11,8 @@ import opgrad
 from opgrad.nn._normalisation import _BatchNorm
 from opgrad.optim._scheduler import LRScheduler, checked, cosine, linear, per_group
 from opgrad.optim.optimizer import Optimizer
-from opgrad_runtime.modules.module import Module
-from opgrad_runtime.tensor import Tensor
+from opgrad_modules.module import Module
+from opgrad_runtime.tensor.tensor import Tensor
 
 __all__ = [
     "SWALR",

@@ -22,8 +22,8 @@ from opgrad.testing._twins import check_compiled
 from opgrad.testing._variants import check_variants
 from opgrad_codegen.diagnostics import Mistake
 from opgrad_codegen.model import NON_DIFFERENTIABLE
-from opgrad_runtime.compiled import disabled
-from opgrad_runtime.dtypes import NAMED
+from opgrad_runtime.arrays.fast import disabled
+from opgrad_runtime.base.dtypes import NAMED
 
 # A sample's main dtype is the first of these that it runs in.
 DTYPES = [NAMED[name] for name in ("float64", "complex128", "int64", "bool", "float32")]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from opgrad.testing._arrays import is_sparse, to_array
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.tensor.tensor import Tensor
 
 _TOLERANCES = {  # relative and absolute; other dtypes must be equal
     "float16": (1e-3, 1e-5),

@@ -17,8 +17,8 @@ from opgrad.testing._calls import Call, Fault, described
 from opgrad.testing._differences import Line, Verdict, joined
 from opgrad_codegen.diagnostics import Origin
 from opgrad_codegen.model import NON_DIFFERENTIABLE, NOT_IMPLEMENTED
-from opgrad_runtime.derivative import Derivative
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.autograd.derivative import Derivative
+from opgrad_runtime.tensor.tensor import Tensor
 
 Function: TypeAlias = Callable[..., tuple[Tensor, ...]]
 _DECLINED = re.compile(r"has no derivative|there is no formula with respect to")

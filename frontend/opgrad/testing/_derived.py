@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from opgrad_codegen.diagnostics import Origin
 from opgrad_codegen.model import Declaration
-from opgrad_runtime.schema import REQUIRED, Parameter
+from opgrad_runtime.base.schema import REQUIRED, Parameter
 
 Shape = tuple[int, ...]
 

@@ -11,8 +11,8 @@ import numpy as np
 
 import opgrad
 from opgrad.testing._records import Record
-from opgrad_runtime.dtypes import DType
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.base.dtypes import DType
+from opgrad_runtime.tensor.tensor import Tensor
 
 _REACH = 2  # of values on either side of 0, where there is no domain
 _WORDS = ("t", "index", "mask", "perm", "spd", "invertible", "tensor", "const")

@@ -26,10 +26,10 @@ from opgrad_codegen.diagnostics import Origin, Report
 from opgrad_codegen.model import METHODS_ONLY, SOURCE_FOLDER, Declaration, DerivativeEntry, Formulas
 from opgrad_codegen.parse.library import BUILTIN_PACKAGE, builtin_folder, parse_library
 from opgrad_codegen.parse.nodes import Text
-from opgrad_runtime.deferred import load_topics
-from opgrad_runtime.operators import OPERATORS, Operator
-from opgrad_runtime.schema import did_you_mean
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.base.schema import did_you_mean
+from opgrad_runtime.operators.operator import OPERATORS, Operator
+from opgrad_runtime.tensor.deferred import load_topics
+from opgrad_runtime.tensor.tensor import Tensor
 
 
 class Catalogue:

@@ -5,18 +5,18 @@ from __future__ import annotations
 from opgrad.testing._arrays import arrays, difference
 from opgrad.testing._calls import Call, Fault
 from opgrad.testing._derivatives import gradients_of, output_weights
-from opgrad_runtime import compiled
+from opgrad_runtime.arrays import fast
 
 
 def check_compiled(call: Call) -> bool:
     """Compare values and gradients. Returns whether any compiled loop ran."""
     record, weights = call.record, output_weights(call)
-    with compiled.disabled():
+    with fast.disabled():
         expected, expected_gradients = call.outputs, gradients_of(call, weights)
-    before = compiled.runs.copy()
-    with compiled.forced():
+    before = fast.runs.copy()
+    with fast.forced():
         outputs, gradients = call.run(), gradients_of(call, weights)
-    loops = ", ".join(compiled.runs - before)
+    loops = ", ".join(fast.runs - before)
     if cause := call.mismatch(outputs, expected):
         raise Fault(record.implementation, f"compiled ({loops}), the value differs: {cause}")
     if cause := difference(arrays(gradients), expected_gradients, digits=0.4):

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from opgrad_runtime.backends import PAYLOADS
-from opgrad_runtime.state import quiet
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.base.backends import PAYLOADS
+from opgrad_runtime.base.state import quiet
+from opgrad_runtime.tensor.tensor import Tensor
 
 _COLUMNS = 61  # a prime, so that few tensors repeat with this period
 

@@ -7,9 +7,9 @@ import subprocess
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from opgrad_runtime.graph import Node
-from opgrad_runtime.layering import taped
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.base.graph import Node
+from opgrad_runtime.tensor.tensor import Tensor
+from opgrad_runtime.tensor.unwrapping import taped
 
 
 class Drawing(str):

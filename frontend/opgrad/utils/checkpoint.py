@@ -9,15 +9,15 @@ from typing import Any
 
 from opgrad._trees import extract_tensors
 from opgrad.utils._digests import agree, digest
-from opgrad_runtime.backends import PAYLOADS
-from opgrad_runtime.generators import default_generator
-from opgrad_runtime.graph import Edges, Node
-from opgrad_runtime.journal import Journal
-from opgrad_runtime.layering import current
-from opgrad_runtime.memory import written_since
-from opgrad_runtime.state import Recording, observed_by, state, tick
-from opgrad_runtime.tape import Tape, overwritten
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.autograd.tape import Tape, overwritten
+from opgrad_runtime.base.backends import PAYLOADS
+from opgrad_runtime.base.graph import Edges, Node
+from opgrad_runtime.base.memory import written_since
+from opgrad_runtime.base.state import Recording, observed_by, state, tick
+from opgrad_runtime.tensor.generators import default_generator
+from opgrad_runtime.tensor.journal import Journal
+from opgrad_runtime.tensor.tensor import Tensor
+from opgrad_runtime.tensor.unwrapping import current
 
 __all__ = ["CheckpointError", "checkpoint", "checkpoint_sequential"]
 __dir__ = __all__.copy

@@ -3,7 +3,7 @@
 from typing import Any
 
 from opgrad._conversion import from_dlpack
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.tensor.tensor import Tensor
 
 __all__ = ["from_dlpack", "to_dlpack"]
 __dir__ = __all__.copy

@@ -49,19 +49,19 @@ from opgrad_runtime.support import (
 )
 
 topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_coo = LazyModule(globals(), "topic_coo", ".coo")
 topic_elementary = LazyModule(globals(), "topic_elementary", ".elementary")
 topic_error_function = LazyModule(globals(), "topic_error_function", ".error_function")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_mixing = LazyModule(globals(), "topic_mixing", ".mixing")
 topic_powers = LazyModule(globals(), "topic_powers", ".powers")
-topic_sparse = LazyModule(globals(), "topic_sparse", ".sparse")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-promotion = LazyModule(globals(), "promotion", "opgrad_runtime.promotion")
-writes = LazyModule(globals(), "writes", "opgrad_runtime.writes")
+promotion = LazyModule(globals(), "promotion", "opgrad_runtime.tensor.promotion")
+writes = LazyModule(globals(), "writes", "opgrad_runtime.autograd.writes")
 scipy = LazyModule(globals(), "scipy", "scipy", "scipy.special")
 
 
-# ops/activations/ops.yaml:9, nn.functional.relu
+# ops/nn/activations/ops.yaml:9, nn.functional.relu
 
 
 @_named("nn.functional.relu", "opgrad_ops")
@@ -126,13 +126,13 @@ def in_place_nn_functional_relu(input: Tensor) -> Tensor:
 
 
 def kernel_nn_functional_relu(xp, input):
-    # ops/activations/ops.yaml:17: kernel
+    # ops/nn/activations/ops.yaml:17: kernel
     return xp.maximum(input, 0)
 
 
 def sparse_nn_functional_relu(input):
-    # ops/activations/ops.yaml:16: sparse
-    return topic_sparse.helper_with_values(input, lambda input: op_nn_functional_relu(input))
+    # ops/nn/activations/ops.yaml:16: sparse
+    return topic_coo.helper_with_values(input, lambda input: op_nn_functional_relu(input))
 
 
 def save_nn_functional_relu(_edges, input, result):
@@ -141,7 +141,7 @@ def save_nn_functional_relu(_edges, input, result):
 
 def backward_nn_functional_relu(grad, _edges, _saved):
     result, = _saved
-    # ops/activations/derivatives.yaml:5: where(result <= 0, 0, 1)
+    # ops/nn/activations/derivatives.yaml:5: where(result <= 0, 0, 1)
     _input_grad = topic_logic.op_where(result <= 0, 0, grad)
     return (_input_grad,)
 
@@ -153,7 +153,7 @@ def array_backward_nn_functional_relu(grad, _edges, _saved):
     ):
         return _grads
     result, = _saved
-    # ops/activations/derivatives.yaml:5: where(result <= 0, 0, 1)
+    # ops/nn/activations/derivatives.yaml:5: where(result <= 0, 0, 1)
     _input_grad = np.where(result <= 0, 0, grad)
     return (_input_grad,)
 
@@ -163,20 +163,20 @@ def quick_backward_nn_functional_relu(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         result = None if result is None else result[()]
-    # ops/activations/derivatives.yaml:5: where(result <= 0, 0, 1)
+    # ops/nn/activations/derivatives.yaml:5: where(result <= 0, 0, 1)
     _sent = np.where(result <= 0, 0, grad)
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_nn_functional_relu(input, result, input_t):
-    # ops/activations/derivatives.yaml:5: where(result <= 0, 0, 1)
+    # ops/nn/activations/derivatives.yaml:5: where(result <= 0, 0, 1)
     return topic_logic.op_where(result <= 0, 0, input_t)
 
 
 def array_dual_nn_functional_relu(input, input_t):
     result = kernel_nn_functional_relu(np, input)
-    # ops/activations/derivatives.yaml:5: where(result <= 0, 0, 1)
+    # ops/nn/activations/derivatives.yaml:5: where(result <= 0, 0, 1)
     return result, np.where(result <= 0, 0, input_t)
 
 
@@ -187,8 +187,8 @@ BACKWARD_LOOP_nn_functional_relu = Program(
     "_input_grad = where(result <= 0, 0, grad)",
 )
 DERIVATIVE_nn_functional_relu = Derivative(
-    "ops/activations/derivatives.yaml:3",
-    {"input": "ops/activations/derivatives.yaml:5"},
+    "ops/nn/activations/derivatives.yaml:3",
+    {"input": "ops/nn/activations/derivatives.yaml:5"},
     saved=SavedValues(("result",), save_nn_functional_relu, holds_values=True),
     reverse=ReverseMode(
         backward_nn_functional_relu,
@@ -198,14 +198,14 @@ DERIVATIVE_nn_functional_relu = Derivative(
     ),
     forward=ForwardMode(
         tangent_nn_functional_relu,
-        ("ops/activations/derivatives.yaml:5",),
+        ("ops/nn/activations/derivatives.yaml:5",),
         array_dual=array_dual_nn_functional_relu,
     ),
 )
 OP_nn_functional_relu = Operator(
     "opgrad",
     "nn.functional.relu(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:9",
+    "ops/nn/activations/ops.yaml:9",
     op_nn_functional_relu,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_relu,
@@ -216,17 +216,21 @@ OP_nn_functional_relu = Operator(
     refuse=("bool",),
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_nn_functional_relu, "ops/activations/ops.yaml:17", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_relu, "ops/activations/ops.yaml:17", on_payloads=True),
-        "SparseCPU": Kernel(
-            sparse_nn_functional_relu, "ops/activations/ops.yaml:16", is_composite=True
+        "CPU": Kernel(
+            kernel_nn_functional_relu, "ops/nn/activations/ops.yaml:17", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:9"),
+        "CUDA": Kernel(
+            kernel_nn_functional_relu, "ops/nn/activations/ops.yaml:17", on_payloads=True
+        ),
+        "SparseCPU": Kernel(
+            sparse_nn_functional_relu, "ops/nn/activations/ops.yaml:16", is_composite=True
+        ),
+        "Meta": Kernel(None, "ops/nn/activations/ops.yaml:9"),
     },
 )
 
 
-# ops/activations/ops.yaml:20, nn.functional.leaky_relu
+# ops/nn/activations/ops.yaml:20, nn.functional.leaky_relu
 
 
 @_named("nn.functional.leaky_relu", "opgrad_ops")
@@ -304,7 +308,7 @@ def in_place_nn_functional_leaky_relu(input: Tensor, negative_slope: float = 0.0
 
 
 def kernel_nn_functional_leaky_relu(xp, input, negative_slope):
-    # ops/activations/ops.yaml:24: kernel
+    # ops/nn/activations/ops.yaml:24: kernel
     return xp.where(input > 0, input, input * negative_slope)
 
 
@@ -314,7 +318,7 @@ def save_nn_functional_leaky_relu(_edges, input, negative_slope, result):
 
 def backward_nn_functional_leaky_relu(grad, _edges, _saved):
     input, negative_slope = _saved
-    # ops/activations/derivatives.yaml:9: where(input > 0, grad, grad * negative_slope)
+    # ops/nn/activations/derivatives.yaml:9: where(input > 0, grad, grad * negative_slope)
     _input_grad = topic_logic.op_where(input > 0, grad, grad * negative_slope)
     return (_input_grad,)
 
@@ -326,13 +330,13 @@ def array_backward_nn_functional_leaky_relu(grad, _edges, _saved):
     ):
         return _grads
     input, negative_slope = _saved
-    # ops/activations/derivatives.yaml:9: where(input > 0, grad, grad * negative_slope)
+    # ops/nn/activations/derivatives.yaml:9: where(input > 0, grad, grad * negative_slope)
     _input_grad = np.where(input > 0, grad, grad * negative_slope)
     return (_input_grad,)
 
 
 def tangent_nn_functional_leaky_relu(input, negative_slope, result, input_t):
-    # ops/activations/derivatives.yaml:10: where(input > 0, input_t, input_t * negative_slope)
+    # ops/nn/activations/derivatives.yaml:10: where(input > 0, input_t, input_t * negative_slope)
     _result_t = topic_logic.op_where(input > 0, input_t, input_t * negative_slope)
     return _result_t
 
@@ -348,8 +352,8 @@ BACKWARD_LOOP_nn_functional_leaky_relu = Program(
     "_input_grad = where(input > 0, grad, grad * negative_slope)",
 )
 DERIVATIVE_nn_functional_leaky_relu = Derivative(
-    "ops/activations/derivatives.yaml:7",
-    {"input": "ops/activations/derivatives.yaml:9"},
+    "ops/nn/activations/derivatives.yaml:7",
+    {"input": "ops/nn/activations/derivatives.yaml:9"},
     saved=SavedValues(
         ("input", "negative_slope"), save_nn_functional_leaky_relu, holds_values=True
     ),
@@ -358,12 +362,15 @@ DERIVATIVE_nn_functional_leaky_relu = Derivative(
         on_arrays=array_backward_nn_functional_leaky_relu,
         loop=BACKWARD_LOOP_nn_functional_leaky_relu,
     ),
-    forward=ForwardMode(tangent_nn_functional_leaky_relu, ("ops/activations/derivatives.yaml:10",)),
+    forward=ForwardMode(
+        tangent_nn_functional_leaky_relu,
+        ("ops/nn/activations/derivatives.yaml:10",),
+    ),
 )
 OP_nn_functional_leaky_relu = Operator(
     "opgrad",
     "nn.functional.leaky_relu(Tensor input, float negative_slope=0.01) -> Tensor",
-    "ops/activations/ops.yaml:20",
+    "ops/nn/activations/ops.yaml:20",
     op_nn_functional_leaky_relu,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_leaky_relu,
@@ -374,17 +381,17 @@ OP_nn_functional_leaky_relu = Operator(
     overridable=True,
     kernels={
         "CPU": Kernel(
-            kernel_nn_functional_leaky_relu, "ops/activations/ops.yaml:24", on_payloads=True
+            kernel_nn_functional_leaky_relu, "ops/nn/activations/ops.yaml:24", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel_nn_functional_leaky_relu, "ops/activations/ops.yaml:24", on_payloads=True
+            kernel_nn_functional_leaky_relu, "ops/nn/activations/ops.yaml:24", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:20"),
+        "Meta": Kernel(None, "ops/nn/activations/ops.yaml:20"),
     },
 )
 
 
-# ops/activations/ops.yaml:28, prelu
+# ops/nn/activations/ops.yaml:28, prelu
 
 
 @_named("prelu", "opgrad_ops")
@@ -399,12 +406,12 @@ def op_prelu(input: Tensor, weight: Tensor) -> Tensor:
             _dtype, input, weight = OP_prelu.promote(input, weight)
     except Overridden:
         return OP_prelu.overridden(op_prelu, (input, weight))
-    # ops/activations/ops.yaml:34: weight.ndim <= 1
+    # ops/nn/activations/ops.yaml:34: weight.ndim <= 1
     if not weight._data.ndim <= 1:
         raise OP_prelu.refusal(
             "the weight must be 0-d or a vector, got shape {}".format(tuple(weight.shape))
         )
-    # ops/activations/ops.yaml:35: weight.numel() == 1 or input.shape[1:2] == weight.shape
+    # ops/nn/activations/ops.yaml:35: weight.numel() == 1 or input.shape[1:2] == weight.shape
     if not (weight.numel() == 1 or input._data.shape[1:2] == weight._data.shape):
         raise OP_prelu.refusal(
             "a weight of shape {} does not fit the channels of shape {}".format(
@@ -420,7 +427,7 @@ def op_prelu(input: Tensor, weight: Tensor) -> Tensor:
 
 
 def composite_prelu(input, weight):
-    # ops/activations/ops.yaml:38: composite
+    # ops/nn/activations/ops.yaml:38: composite
     size = () if weight.numel() == 1 else (*weight._data.shape, *(1,) * (input._data.ndim - 2))
     return op__prelu(input, weight.reshape(size))
 
@@ -428,18 +435,18 @@ def composite_prelu(input, weight):
 OP_prelu = Operator(
     "opgrad",
     "prelu(Tensor input, Tensor weight) -> Tensor",
-    "ops/activations/ops.yaml:28",
+    "ops/nn/activations/ops.yaml:28",
     op_prelu,
     promoted=("input", "weight"),
     dtype="inexact",
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_prelu, "ops/activations/ops.yaml:38"),
+        "CompositeImplicitAutograd": Kernel(composite_prelu, "ops/nn/activations/ops.yaml:38"),
     },
 )
 
 
-# ops/activations/ops.yaml:46, _prelu
+# ops/nn/activations/ops.yaml:46, _prelu
 
 
 @_named("_prelu", "opgrad_ops")
@@ -490,7 +497,7 @@ def op__prelu(input: Tensor | complex, slope: Tensor | complex) -> Tensor:
 
 
 def kernel__prelu(xp, input, slope):
-    # ops/activations/ops.yaml:48: kernel
+    # ops/nn/activations/ops.yaml:48: kernel
     return xp.where(input > 0, input, input * slope)
 
 
@@ -502,11 +509,11 @@ def save__prelu(_edges, input, slope, result):
 def backward__prelu(grad, _edges, _saved):
     input, slope = _saved
     _input_edge, _slope_edge = _edges
-    # ops/activations/derivatives.yaml:14: where(input > 0, 1, slope)
+    # ops/nn/activations/derivatives.yaml:14: where(input > 0, 1, slope)
     _input_grad = (
         grad * topic_logic.op_where(input > 0, 1, slope) if _input_edge is not None else None
     )
-    # ops/activations/derivatives.yaml:15: where(input > 0, 0, input)
+    # ops/nn/activations/derivatives.yaml:15: where(input > 0, 0, input)
     _slope_grad = (
         topic_logic.op_where(input > 0, 0, grad * input) if _slope_edge is not None else None
     )
@@ -518,9 +525,9 @@ def array_backward__prelu(grad, _edges, _saved):
         return _grads
     input, slope = _saved
     _input_edge, _slope_edge = _edges
-    # ops/activations/derivatives.yaml:14: where(input > 0, 1, slope)
+    # ops/nn/activations/derivatives.yaml:14: where(input > 0, 1, slope)
     _input_grad = grad * np.where(input > 0, 1, slope) if _input_edge is not None else None
-    # ops/activations/derivatives.yaml:15: where(input > 0, 0, input)
+    # ops/nn/activations/derivatives.yaml:15: where(input > 0, 0, input)
     _slope_grad = np.where(input > 0, 0, grad * input) if _slope_edge is not None else None
     return (_input_grad, _slope_grad)
 
@@ -532,14 +539,14 @@ def quick_backward__prelu(grad, _node, _pending):
         input = None if input is None else input[()]
         slope = None if slope is None else slope[()]
     if _input_edge is not None:
-        # ops/activations/derivatives.yaml:14: where(input > 0, 1, slope)
+        # ops/nn/activations/derivatives.yaml:14: where(input > 0, 1, slope)
         _sent = grad * np.where(input > 0, 1, slope)
         if _input_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _input_edge.shape)
         _earlier = _pending[_input_edge]
         _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
     if _slope_edge is not None:
-        # ops/activations/derivatives.yaml:15: where(input > 0, 0, input)
+        # ops/nn/activations/derivatives.yaml:15: where(input > 0, 0, input)
         _sent = np.where(input > 0, 0, grad * input)
         if _slope_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _slope_edge.shape)
@@ -549,10 +556,10 @@ def quick_backward__prelu(grad, _node, _pending):
 
 def tangent__prelu(input, slope, result, input_t, slope_t):
     _total = None
-    # ops/activations/derivatives.yaml:14: where(input > 0, 1, slope)
+    # ops/nn/activations/derivatives.yaml:14: where(input > 0, 1, slope)
     if input_t is not None:
         _total = input_t * topic_logic.op_where(input > 0, 1, slope)
-    # ops/activations/derivatives.yaml:15: where(input > 0, 0, input)
+    # ops/nn/activations/derivatives.yaml:15: where(input > 0, 0, input)
     if slope_t is not None:
         _term = topic_logic.op_where(input > 0, 0, slope_t * input)
         _total = _term if _total is None else _total + _term
@@ -562,10 +569,10 @@ def tangent__prelu(input, slope, result, input_t, slope_t):
 def array_dual__prelu(input, input_t, slope, slope_t):
     result = kernel__prelu(np, input, slope)
     _total = None
-    # ops/activations/derivatives.yaml:14: where(input > 0, 1, slope)
+    # ops/nn/activations/derivatives.yaml:14: where(input > 0, 1, slope)
     if input_t is not None:
         _total = input_t * np.where(input > 0, 1, slope)
-    # ops/activations/derivatives.yaml:15: where(input > 0, 0, input)
+    # ops/nn/activations/derivatives.yaml:15: where(input > 0, 0, input)
     if slope_t is not None:
         _term = np.where(input > 0, 0, slope_t * input)
         _total = _term if _total is None else _total + _term
@@ -585,10 +592,10 @@ BACKWARD_LOOP__prelu = Program(
     "_slope_grad = where(v1, 0, grad * input)",
 )
 DERIVATIVE__prelu = Derivative(
-    "ops/activations/derivatives.yaml:12",
+    "ops/nn/activations/derivatives.yaml:12",
     {
-        "input": "ops/activations/derivatives.yaml:14",
-        "slope": "ops/activations/derivatives.yaml:15"
+        "input": "ops/nn/activations/derivatives.yaml:14",
+        "slope": "ops/nn/activations/derivatives.yaml:15"
     },
     saved=SavedValues(("input", "slope"), save__prelu, holds_values=True),
     reverse=ReverseMode(
@@ -599,14 +606,14 @@ DERIVATIVE__prelu = Derivative(
     ),
     forward=ForwardMode(
         tangent__prelu,
-        ("ops/activations/derivatives.yaml:14",),
+        ("ops/nn/activations/derivatives.yaml:14",),
         array_dual=array_dual__prelu,
     ),
 )
 OP__prelu = Operator(
     "opgrad",
     "_prelu(Tensor input, Tensor slope) -> Tensor",
-    "ops/activations/ops.yaml:46",
+    "ops/nn/activations/ops.yaml:46",
     op__prelu,
     family="pointwise",
     derivative=DERIVATIVE__prelu,
@@ -615,14 +622,14 @@ OP__prelu = Operator(
     promoted=("input", "slope"),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__prelu, "ops/activations/ops.yaml:48", on_payloads=True),
-        "CUDA": Kernel(kernel__prelu, "ops/activations/ops.yaml:48", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:46"),
+        "CPU": Kernel(kernel__prelu, "ops/nn/activations/ops.yaml:48", on_payloads=True),
+        "CUDA": Kernel(kernel__prelu, "ops/nn/activations/ops.yaml:48", on_payloads=True),
+        "Meta": Kernel(None, "ops/nn/activations/ops.yaml:46"),
     },
 )
 
 
-# ops/activations/ops.yaml:50, nn.functional.threshold
+# ops/nn/activations/ops.yaml:50, nn.functional.threshold
 
 
 @_named("nn.functional.threshold", "opgrad_ops")
@@ -653,8 +660,8 @@ def op_nn_functional_threshold(
         return OP_nn_functional_threshold.overridden(
             op_nn_functional_threshold, (input, threshold, value), inplace=inplace
         )
-    # ops/activations/ops.yaml:57: input.is_floating_point() or promotion.holds(input.dtype.dtype,
-    #   value)
+    # ops/nn/activations/ops.yaml:57: input.is_floating_point() or
+    #   promotion.holds(input.dtype.dtype, value)
     if not (input.is_floating_point() or promotion.holds(input.dtype.dtype, value)):
         raise OP_nn_functional_threshold.refusal("{} does not fit {}".format(value, input.dtype))
     _shape = input._data.shape
@@ -716,7 +723,7 @@ def in_place_nn_functional_threshold(input: Tensor, threshold: complex, value: c
 
 
 def kernel_nn_functional_threshold(xp, input, threshold, value):
-    # ops/activations/ops.yaml:58: kernel
+    # ops/nn/activations/ops.yaml:58: kernel
     return xp.where(input <= threshold, xp.asarray(value).astype(input.dtype), input)
 
 
@@ -726,7 +733,7 @@ def save_nn_functional_threshold(_edges, input, threshold, value, result):
 
 def backward_nn_functional_threshold(grad, _edges, _saved):
     input, threshold = _saved
-    # ops/activations/derivatives.yaml:19: where(input <= threshold, 0, 1)
+    # ops/nn/activations/derivatives.yaml:19: where(input <= threshold, 0, 1)
     _input_grad = topic_logic.op_where(input <= threshold, 0, grad)
     return (_input_grad,)
 
@@ -738,7 +745,7 @@ def array_backward_nn_functional_threshold(grad, _edges, _saved):
     ):
         return _grads
     input, threshold = _saved
-    # ops/activations/derivatives.yaml:19: where(input <= threshold, 0, 1)
+    # ops/nn/activations/derivatives.yaml:19: where(input <= threshold, 0, 1)
     _input_grad = np.where(input <= threshold, 0, grad)
     return (_input_grad,)
 
@@ -748,20 +755,20 @@ def quick_backward_nn_functional_threshold(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
-    # ops/activations/derivatives.yaml:19: where(input <= threshold, 0, 1)
+    # ops/nn/activations/derivatives.yaml:19: where(input <= threshold, 0, 1)
     _sent = np.where(input <= threshold, 0, grad)
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_nn_functional_threshold(input, threshold, value, result, input_t):
-    # ops/activations/derivatives.yaml:19: where(input <= threshold, 0, 1)
+    # ops/nn/activations/derivatives.yaml:19: where(input <= threshold, 0, 1)
     return topic_logic.op_where(input <= threshold, 0, input_t)
 
 
 def array_dual_nn_functional_threshold(input, input_t, threshold, _threshold_t, value, _value_t):
     result = kernel_nn_functional_threshold(np, input, threshold, value)
-    # ops/activations/derivatives.yaml:19: where(input <= threshold, 0, 1)
+    # ops/nn/activations/derivatives.yaml:19: where(input <= threshold, 0, 1)
     return result, np.where(input <= threshold, 0, input_t)
 
 
@@ -776,8 +783,8 @@ BACKWARD_LOOP_nn_functional_threshold = Program(
     "_input_grad = where(input <= threshold, 0, grad)",
 )
 DERIVATIVE_nn_functional_threshold = Derivative(
-    "ops/activations/derivatives.yaml:17",
-    {"input": "ops/activations/derivatives.yaml:19"},
+    "ops/nn/activations/derivatives.yaml:17",
+    {"input": "ops/nn/activations/derivatives.yaml:19"},
     saved=SavedValues(("input", "threshold"), save_nn_functional_threshold, holds_values=True),
     reverse=ReverseMode(
         backward_nn_functional_threshold,
@@ -787,14 +794,14 @@ DERIVATIVE_nn_functional_threshold = Derivative(
     ),
     forward=ForwardMode(
         tangent_nn_functional_threshold,
-        ("ops/activations/derivatives.yaml:19",),
+        ("ops/nn/activations/derivatives.yaml:19",),
         array_dual=array_dual_nn_functional_threshold,
     ),
 )
 OP_nn_functional_threshold = Operator(
     "opgrad",
     "nn.functional.threshold(Tensor input, Scalar threshold, Scalar value) -> Tensor",
-    "ops/activations/ops.yaml:50",
+    "ops/nn/activations/ops.yaml:50",
     op_nn_functional_threshold,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_threshold,
@@ -806,17 +813,17 @@ OP_nn_functional_threshold = Operator(
     overridable=True,
     kernels={
         "CPU": Kernel(
-            kernel_nn_functional_threshold, "ops/activations/ops.yaml:58", on_payloads=True
+            kernel_nn_functional_threshold, "ops/nn/activations/ops.yaml:58", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel_nn_functional_threshold, "ops/activations/ops.yaml:58", on_payloads=True
+            kernel_nn_functional_threshold, "ops/nn/activations/ops.yaml:58", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:50"),
+        "Meta": Kernel(None, "ops/nn/activations/ops.yaml:50"),
     },
 )
 
 
-# ops/activations/ops.yaml:62, nn.functional.hardtanh
+# ops/nn/activations/ops.yaml:62, nn.functional.hardtanh
 
 
 @_named("nn.functional.hardtanh", "opgrad_ops")
@@ -847,13 +854,14 @@ def op_nn_functional_hardtanh(
         return OP_nn_functional_hardtanh.overridden(
             op_nn_functional_hardtanh, (input, min_val, max_val), inplace=inplace
         )
-    # ops/activations/ops.yaml:68: min_val <= max_val
+    # ops/nn/activations/ops.yaml:68: min_val <= max_val
     if not min_val <= max_val:
         raise OP_nn_functional_hardtanh.refusal(
             "min_val {} is above max_val {}".format(min_val, max_val), ValueError
         )
-    # ops/activations/ops.yaml:70: input.is_floating_point() or promotion.holds(input.dtype.dtype,
-    #   builtins.max(min_val, 0)) and promotion.holds(input.dtype.dtype, builtins.min(max_val, 0))
+    # ops/nn/activations/ops.yaml:70: input.is_floating_point() or
+    #   promotion.holds(input.dtype.dtype, builtins.max(min_val, 0)) and
+    #   promotion.holds(input.dtype.dtype, builtins.min(max_val, 0))
     if not (
         input.is_floating_point()
         or (
@@ -927,7 +935,7 @@ def in_place_nn_functional_hardtanh(
 
 
 def kernel_nn_functional_hardtanh(xp, input, min_val, max_val):
-    # ops/activations/ops.yaml:74: kernel
+    # ops/nn/activations/ops.yaml:74: kernel
     return xp.clip(input, min_val, max_val).astype(input.dtype, copy=False)
 
 
@@ -937,7 +945,7 @@ def save_nn_functional_hardtanh(_edges, input, min_val, max_val, result):
 
 def backward_nn_functional_hardtanh(grad, _edges, _saved):
     input, min_val, max_val = _saved
-    # ops/activations/derivatives.yaml:23: where((input <= min_val) | (input >= max_val), 0, 1)
+    # ops/nn/activations/derivatives.yaml:23: where((input <= min_val) | (input >= max_val), 0, 1)
     _input_grad = topic_logic.op_where((input <= min_val) | (input >= max_val), 0, grad)
     return (_input_grad,)
 
@@ -949,7 +957,7 @@ def array_backward_nn_functional_hardtanh(grad, _edges, _saved):
     ):
         return _grads
     input, min_val, max_val = _saved
-    # ops/activations/derivatives.yaml:23: where((input <= min_val) | (input >= max_val), 0, 1)
+    # ops/nn/activations/derivatives.yaml:23: where((input <= min_val) | (input >= max_val), 0, 1)
     _input_grad = np.where((input <= min_val) | (input >= max_val), 0, grad)
     return (_input_grad,)
 
@@ -959,20 +967,20 @@ def quick_backward_nn_functional_hardtanh(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
-    # ops/activations/derivatives.yaml:23: where((input <= min_val) | (input >= max_val), 0, 1)
+    # ops/nn/activations/derivatives.yaml:23: where((input <= min_val) | (input >= max_val), 0, 1)
     _sent = np.where((input <= min_val) | (input >= max_val), 0, grad)
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_nn_functional_hardtanh(input, min_val, max_val, result, input_t):
-    # ops/activations/derivatives.yaml:23: where((input <= min_val) | (input >= max_val), 0, 1)
+    # ops/nn/activations/derivatives.yaml:23: where((input <= min_val) | (input >= max_val), 0, 1)
     return topic_logic.op_where((input <= min_val) | (input >= max_val), 0, input_t)
 
 
 def array_dual_nn_functional_hardtanh(input, input_t, min_val, _min_val_t, max_val, _max_val_t):
     result = kernel_nn_functional_hardtanh(np, input, min_val, max_val)
-    # ops/activations/derivatives.yaml:23: where((input <= min_val) | (input >= max_val), 0, 1)
+    # ops/nn/activations/derivatives.yaml:23: where((input <= min_val) | (input >= max_val), 0, 1)
     return result, np.where((input <= min_val) | (input >= max_val), 0, input_t)
 
 
@@ -987,8 +995,8 @@ BACKWARD_LOOP_nn_functional_hardtanh = Program(
     "_input_grad = where((input <= min_val) | (input >= max_val), 0, grad)",
 )
 DERIVATIVE_nn_functional_hardtanh = Derivative(
-    "ops/activations/derivatives.yaml:21",
-    {"input": "ops/activations/derivatives.yaml:23"},
+    "ops/nn/activations/derivatives.yaml:21",
+    {"input": "ops/nn/activations/derivatives.yaml:23"},
     saved=SavedValues(
         ("input", "min_val", "max_val"), save_nn_functional_hardtanh, holds_values=True
     ),
@@ -1000,14 +1008,14 @@ DERIVATIVE_nn_functional_hardtanh = Derivative(
     ),
     forward=ForwardMode(
         tangent_nn_functional_hardtanh,
-        ("ops/activations/derivatives.yaml:23",),
+        ("ops/nn/activations/derivatives.yaml:23",),
         array_dual=array_dual_nn_functional_hardtanh,
     ),
 )
 OP_nn_functional_hardtanh = Operator(
     "opgrad",
     "nn.functional.hardtanh(Tensor input, Scalar min_val=-1.0, Scalar max_val=1.0) -> Tensor",
-    "ops/activations/ops.yaml:62",
+    "ops/nn/activations/ops.yaml:62",
     op_nn_functional_hardtanh,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_hardtanh,
@@ -1019,17 +1027,17 @@ OP_nn_functional_hardtanh = Operator(
     overridable=True,
     kernels={
         "CPU": Kernel(
-            kernel_nn_functional_hardtanh, "ops/activations/ops.yaml:74", on_payloads=True
+            kernel_nn_functional_hardtanh, "ops/nn/activations/ops.yaml:74", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel_nn_functional_hardtanh, "ops/activations/ops.yaml:74", on_payloads=True
+            kernel_nn_functional_hardtanh, "ops/nn/activations/ops.yaml:74", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:62"),
+        "Meta": Kernel(None, "ops/nn/activations/ops.yaml:62"),
     },
 )
 
 
-# ops/activations/ops.yaml:79, nn.functional.relu6
+# ops/nn/activations/ops.yaml:79, nn.functional.relu6
 
 
 @_named("nn.functional.relu6", "opgrad_ops")
@@ -1065,14 +1073,14 @@ def in_place_nn_functional_relu6(input: Tensor) -> Tensor:
 
 
 def composite_nn_functional_relu6(input):
-    # ops/activations/ops.yaml:85: composite
+    # ops/nn/activations/ops.yaml:85: composite
     return op_nn_functional_hardtanh(input, 0, 6)
 
 
 OP_nn_functional_relu6 = Operator(
     "opgrad",
     "nn.functional.relu6(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:79",
+    "ops/nn/activations/ops.yaml:79",
     op_nn_functional_relu6,
     family="pointwise",
     promoted=("input",),
@@ -1081,13 +1089,13 @@ OP_nn_functional_relu6 = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_relu6, "ops/activations/ops.yaml:85"
+            composite_nn_functional_relu6, "ops/nn/activations/ops.yaml:85"
         ),
     },
 )
 
 
-# ops/activations/ops.yaml:88, nn.functional.hardsigmoid
+# ops/nn/activations/ops.yaml:88, nn.functional.hardsigmoid
 
 
 @_named("nn.functional.hardsigmoid", "opgrad_ops")
@@ -1155,7 +1163,7 @@ def in_place_nn_functional_hardsigmoid(input: Tensor) -> Tensor:
 
 
 def kernel_nn_functional_hardsigmoid(xp, input):
-    # ops/activations/ops.yaml:93: kernel
+    # ops/nn/activations/ops.yaml:93: kernel
     return xp.minimum(xp.maximum(input + 3, 0), 6) / 6
 
 
@@ -1165,7 +1173,7 @@ def save_nn_functional_hardsigmoid(_edges, input, result):
 
 def backward_nn_functional_hardsigmoid(grad, _edges, _saved):
     input, = _saved
-    # ops/activations/derivatives.yaml:27: where(abs(input) < 3, 1 / 6, 0)
+    # ops/nn/activations/derivatives.yaml:27: where(abs(input) < 3, 1 / 6, 0)
     _input_grad = topic_logic.op_where(topic_arithmetic.op_abs(input) < 3, grad / 6, 0)
     return (_input_grad,)
 
@@ -1177,7 +1185,7 @@ def array_backward_nn_functional_hardsigmoid(grad, _edges, _saved):
     ):
         return _grads
     input, = _saved
-    # ops/activations/derivatives.yaml:27: where(abs(input) < 3, 1 / 6, 0)
+    # ops/nn/activations/derivatives.yaml:27: where(abs(input) < 3, 1 / 6, 0)
     _input_grad = np.where(np.absolute(input) < 3, grad / 6, 0)
     return (_input_grad,)
 
@@ -1187,20 +1195,20 @@ def quick_backward_nn_functional_hardsigmoid(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
-    # ops/activations/derivatives.yaml:27: where(abs(input) < 3, 1 / 6, 0)
+    # ops/nn/activations/derivatives.yaml:27: where(abs(input) < 3, 1 / 6, 0)
     _sent = np.where(np.absolute(input) < 3, grad / 6, 0)
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_nn_functional_hardsigmoid(input, result, input_t):
-    # ops/activations/derivatives.yaml:27: where(abs(input) < 3, 1 / 6, 0)
+    # ops/nn/activations/derivatives.yaml:27: where(abs(input) < 3, 1 / 6, 0)
     return topic_logic.op_where(topic_arithmetic.op_abs(input) < 3, input_t / 6, 0)
 
 
 def array_dual_nn_functional_hardsigmoid(input, input_t):
     result = kernel_nn_functional_hardsigmoid(np, input)
-    # ops/activations/derivatives.yaml:27: where(abs(input) < 3, 1 / 6, 0)
+    # ops/nn/activations/derivatives.yaml:27: where(abs(input) < 3, 1 / 6, 0)
     return result, np.where(np.absolute(input) < 3, input_t / 6, 0)
 
 
@@ -1215,8 +1223,8 @@ BACKWARD_LOOP_nn_functional_hardsigmoid = Program(
     "_input_grad = where(absolute(input) < 3, grad / 6, 0)",
 )
 DERIVATIVE_nn_functional_hardsigmoid = Derivative(
-    "ops/activations/derivatives.yaml:25",
-    {"input": "ops/activations/derivatives.yaml:27"},
+    "ops/nn/activations/derivatives.yaml:25",
+    {"input": "ops/nn/activations/derivatives.yaml:27"},
     saved=SavedValues(("input",), save_nn_functional_hardsigmoid, holds_values=True),
     reverse=ReverseMode(
         backward_nn_functional_hardsigmoid,
@@ -1226,14 +1234,14 @@ DERIVATIVE_nn_functional_hardsigmoid = Derivative(
     ),
     forward=ForwardMode(
         tangent_nn_functional_hardsigmoid,
-        ("ops/activations/derivatives.yaml:27",),
+        ("ops/nn/activations/derivatives.yaml:27",),
         array_dual=array_dual_nn_functional_hardsigmoid,
     ),
 )
 OP_nn_functional_hardsigmoid = Operator(
     "opgrad",
     "nn.functional.hardsigmoid(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:88",
+    "ops/nn/activations/ops.yaml:88",
     op_nn_functional_hardsigmoid,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_hardsigmoid,
@@ -1244,17 +1252,17 @@ OP_nn_functional_hardsigmoid = Operator(
     overridable=True,
     kernels={
         "CPU": Kernel(
-            kernel_nn_functional_hardsigmoid, "ops/activations/ops.yaml:93", on_payloads=True
+            kernel_nn_functional_hardsigmoid, "ops/nn/activations/ops.yaml:93", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel_nn_functional_hardsigmoid, "ops/activations/ops.yaml:93", on_payloads=True
+            kernel_nn_functional_hardsigmoid, "ops/nn/activations/ops.yaml:93", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:88"),
+        "Meta": Kernel(None, "ops/nn/activations/ops.yaml:88"),
     },
 )
 
 
-# ops/activations/ops.yaml:96, nn.functional.hardswish
+# ops/nn/activations/ops.yaml:96, nn.functional.hardswish
 
 
 @_named("nn.functional.hardswish", "opgrad_ops")
@@ -1322,7 +1330,7 @@ def in_place_nn_functional_hardswish(input: Tensor) -> Tensor:
 
 
 def kernel_nn_functional_hardswish(xp, input):
-    # ops/activations/ops.yaml:101: kernel
+    # ops/nn/activations/ops.yaml:101: kernel
     return xp.maximum(input, -3) * (xp.minimum(xp.maximum(input + 3, 0), 6) / 6)
 
 
@@ -1332,7 +1340,7 @@ def save_nn_functional_hardswish(_edges, input, result):
 
 def backward_nn_functional_hardswish(grad, _edges, _saved):
     input, = _saved
-    # ops/activations/derivatives.yaml:31: where(input <= -3, 0, where(input >= 3, 1, input / 3 +
+    # ops/nn/activations/derivatives.yaml:31: where(input <= -3, 0, where(input >= 3, 1, input / 3 +
     #   0.5))
     _input_grad = topic_logic.op_where(
         input <= -3, 0, grad * topic_logic.op_where(input >= 3, 1, input / 3 + 0.5)
@@ -1347,7 +1355,7 @@ def array_backward_nn_functional_hardswish(grad, _edges, _saved):
     ):
         return _grads
     input, = _saved
-    # ops/activations/derivatives.yaml:31: where(input <= -3, 0, where(input >= 3, 1, input / 3 +
+    # ops/nn/activations/derivatives.yaml:31: where(input <= -3, 0, where(input >= 3, 1, input / 3 +
     #   0.5))
     _input_grad = np.where(
         input <= -3,
@@ -1362,7 +1370,7 @@ def quick_backward_nn_functional_hardswish(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
-    # ops/activations/derivatives.yaml:31: where(input <= -3, 0, where(input >= 3, 1, input / 3 +
+    # ops/nn/activations/derivatives.yaml:31: where(input <= -3, 0, where(input >= 3, 1, input / 3 +
     #   0.5))
     _sent = np.where(
         input <= -3,
@@ -1374,7 +1382,7 @@ def quick_backward_nn_functional_hardswish(grad, _node, _pending):
 
 
 def tangent_nn_functional_hardswish(input, result, input_t):
-    # ops/activations/derivatives.yaml:31: where(input <= -3, 0, where(input >= 3, 1, input / 3 +
+    # ops/nn/activations/derivatives.yaml:31: where(input <= -3, 0, where(input >= 3, 1, input / 3 +
     #   0.5))
     return topic_logic.op_where(
         input <= -3, 0, input_t * topic_logic.op_where(input >= 3, 1, input / 3 + 0.5)
@@ -1383,7 +1391,7 @@ def tangent_nn_functional_hardswish(input, result, input_t):
 
 def array_dual_nn_functional_hardswish(input, input_t):
     result = kernel_nn_functional_hardswish(np, input)
-    # ops/activations/derivatives.yaml:31: where(input <= -3, 0, where(input >= 3, 1, input / 3 +
+    # ops/nn/activations/derivatives.yaml:31: where(input <= -3, 0, where(input >= 3, 1, input / 3 +
     #   0.5))
     return (
         result,
@@ -1409,8 +1417,8 @@ BACKWARD_LOOP_nn_functional_hardswish = Program(
     "_input_grad = where(input <= -3, 0, grad * where(input >= 3, 1, input / 3 + 0.5))",
 )
 DERIVATIVE_nn_functional_hardswish = Derivative(
-    "ops/activations/derivatives.yaml:29",
-    {"input": "ops/activations/derivatives.yaml:31"},
+    "ops/nn/activations/derivatives.yaml:29",
+    {"input": "ops/nn/activations/derivatives.yaml:31"},
     saved=SavedValues(("input",), save_nn_functional_hardswish, holds_values=True),
     reverse=ReverseMode(
         backward_nn_functional_hardswish,
@@ -1420,14 +1428,14 @@ DERIVATIVE_nn_functional_hardswish = Derivative(
     ),
     forward=ForwardMode(
         tangent_nn_functional_hardswish,
-        ("ops/activations/derivatives.yaml:31",),
+        ("ops/nn/activations/derivatives.yaml:31",),
         array_dual=array_dual_nn_functional_hardswish,
     ),
 )
 OP_nn_functional_hardswish = Operator(
     "opgrad",
     "nn.functional.hardswish(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:96",
+    "ops/nn/activations/ops.yaml:96",
     op_nn_functional_hardswish,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_hardswish,
@@ -1438,17 +1446,17 @@ OP_nn_functional_hardswish = Operator(
     overridable=True,
     kernels={
         "CPU": Kernel(
-            kernel_nn_functional_hardswish, "ops/activations/ops.yaml:101", on_payloads=True
+            kernel_nn_functional_hardswish, "ops/nn/activations/ops.yaml:101", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel_nn_functional_hardswish, "ops/activations/ops.yaml:101", on_payloads=True
+            kernel_nn_functional_hardswish, "ops/nn/activations/ops.yaml:101", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:96"),
+        "Meta": Kernel(None, "ops/nn/activations/ops.yaml:96"),
     },
 )
 
 
-# ops/activations/ops.yaml:104, hardshrink
+# ops/nn/activations/ops.yaml:104, hardshrink
 
 
 @_named("hardshrink", "opgrad_ops")
@@ -1508,7 +1516,7 @@ def op_hardshrink(input: Tensor | complex, lambd: float = 0.5, *, out: Any = Non
 
 
 def kernel_hardshrink(xp, input, lambd):
-    # ops/activations/ops.yaml:110: kernel
+    # ops/nn/activations/ops.yaml:110: kernel
     return xp.where(xp.absolute(input) <= lambd, 0, input)
 
 
@@ -1518,7 +1526,7 @@ def save_hardshrink(_edges, input, lambd, result):
 
 def backward_hardshrink(grad, _edges, _saved):
     input, lambd = _saved
-    # ops/activations/derivatives.yaml:35: where(abs(input) <= lambd, 0, 1)
+    # ops/nn/activations/derivatives.yaml:35: where(abs(input) <= lambd, 0, 1)
     _input_grad = topic_logic.op_where(topic_arithmetic.op_abs(input) <= lambd, 0, grad)
     return (_input_grad,)
 
@@ -1530,7 +1538,7 @@ def array_backward_hardshrink(grad, _edges, _saved):
     ):
         return _grads
     input, lambd = _saved
-    # ops/activations/derivatives.yaml:35: where(abs(input) <= lambd, 0, 1)
+    # ops/nn/activations/derivatives.yaml:35: where(abs(input) <= lambd, 0, 1)
     _input_grad = np.where(np.absolute(input) <= lambd, 0, grad)
     return (_input_grad,)
 
@@ -1540,20 +1548,20 @@ def quick_backward_hardshrink(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
-    # ops/activations/derivatives.yaml:35: where(abs(input) <= lambd, 0, 1)
+    # ops/nn/activations/derivatives.yaml:35: where(abs(input) <= lambd, 0, 1)
     _sent = np.where(np.absolute(input) <= lambd, 0, grad)
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_hardshrink(input, lambd, result, input_t):
-    # ops/activations/derivatives.yaml:35: where(abs(input) <= lambd, 0, 1)
+    # ops/nn/activations/derivatives.yaml:35: where(abs(input) <= lambd, 0, 1)
     return topic_logic.op_where(topic_arithmetic.op_abs(input) <= lambd, 0, input_t)
 
 
 def array_dual_hardshrink(input, input_t, lambd, _lambd_t):
     result = kernel_hardshrink(np, input, lambd)
-    # ops/activations/derivatives.yaml:35: where(abs(input) <= lambd, 0, 1)
+    # ops/nn/activations/derivatives.yaml:35: where(abs(input) <= lambd, 0, 1)
     return result, np.where(np.absolute(input) <= lambd, 0, input_t)
 
 
@@ -1568,8 +1576,8 @@ BACKWARD_LOOP_hardshrink = Program(
     "_input_grad = where(absolute(input) <= lambd, 0, grad)",
 )
 DERIVATIVE_hardshrink = Derivative(
-    "ops/activations/derivatives.yaml:33",
-    {"input": "ops/activations/derivatives.yaml:35"},
+    "ops/nn/activations/derivatives.yaml:33",
+    {"input": "ops/nn/activations/derivatives.yaml:35"},
     saved=SavedValues(("input", "lambd"), save_hardshrink, holds_values=True),
     reverse=ReverseMode(
         backward_hardshrink,
@@ -1579,14 +1587,14 @@ DERIVATIVE_hardshrink = Derivative(
     ),
     forward=ForwardMode(
         tangent_hardshrink,
-        ("ops/activations/derivatives.yaml:35",),
+        ("ops/nn/activations/derivatives.yaml:35",),
         array_dual=array_dual_hardshrink,
     ),
 )
 OP_hardshrink = Operator(
     "opgrad",
     "hardshrink(Tensor input, float lambd=0.5) -> Tensor",
-    "ops/activations/ops.yaml:104",
+    "ops/nn/activations/ops.yaml:104",
     op_hardshrink,
     family="pointwise",
     derivative=DERIVATIVE_hardshrink,
@@ -1596,14 +1604,14 @@ OP_hardshrink = Operator(
     dtype="inexact",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_hardshrink, "ops/activations/ops.yaml:110", on_payloads=True),
-        "CUDA": Kernel(kernel_hardshrink, "ops/activations/ops.yaml:110", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:104"),
+        "CPU": Kernel(kernel_hardshrink, "ops/nn/activations/ops.yaml:110", on_payloads=True),
+        "CUDA": Kernel(kernel_hardshrink, "ops/nn/activations/ops.yaml:110", on_payloads=True),
+        "Meta": Kernel(None, "ops/nn/activations/ops.yaml:104"),
     },
 )
 
 
-# ops/activations/ops.yaml:113, nn.functional.softshrink
+# ops/nn/activations/ops.yaml:113, nn.functional.softshrink
 
 
 @_named("nn.functional.softshrink", "opgrad_ops")
@@ -1619,7 +1627,7 @@ def op_nn_functional_softshrink(input: Tensor | complex, lambd: float = 0.5) -> 
             _dtype, input = OP_nn_functional_softshrink.promote(input)
     except Overridden:
         return OP_nn_functional_softshrink.overridden(op_nn_functional_softshrink, (input, lambd))
-    # ops/activations/ops.yaml:118: lambd >= 0
+    # ops/nn/activations/ops.yaml:118: lambd >= 0
     if not lambd >= 0:
         raise OP_nn_functional_softshrink.refusal(
             "lambd must not be negative, got {}".format(lambd)
@@ -1667,7 +1675,7 @@ def op_nn_functional_softshrink(input: Tensor | complex, lambd: float = 0.5) -> 
 
 
 def kernel_nn_functional_softshrink(xp, input, lambd):
-    # ops/activations/ops.yaml:119: kernel
+    # ops/nn/activations/ops.yaml:119: kernel
     return input - xp.minimum(xp.maximum(input, -lambd), lambd)
 
 
@@ -1677,7 +1685,7 @@ def save_nn_functional_softshrink(_edges, input, lambd, result):
 
 def backward_nn_functional_softshrink(grad, _edges, _saved):
     input, lambd = _saved
-    # ops/activations/derivatives.yaml:39: where(abs(input) <= lambd, 0, 1)
+    # ops/nn/activations/derivatives.yaml:39: where(abs(input) <= lambd, 0, 1)
     _input_grad = topic_logic.op_where(topic_arithmetic.op_abs(input) <= lambd, 0, grad)
     return (_input_grad,)
 
@@ -1689,7 +1697,7 @@ def array_backward_nn_functional_softshrink(grad, _edges, _saved):
     ):
         return _grads
     input, lambd = _saved
-    # ops/activations/derivatives.yaml:39: where(abs(input) <= lambd, 0, 1)
+    # ops/nn/activations/derivatives.yaml:39: where(abs(input) <= lambd, 0, 1)
     _input_grad = np.where(np.absolute(input) <= lambd, 0, grad)
     return (_input_grad,)
 
@@ -1699,20 +1707,20 @@ def quick_backward_nn_functional_softshrink(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
-    # ops/activations/derivatives.yaml:39: where(abs(input) <= lambd, 0, 1)
+    # ops/nn/activations/derivatives.yaml:39: where(abs(input) <= lambd, 0, 1)
     _sent = np.where(np.absolute(input) <= lambd, 0, grad)
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_nn_functional_softshrink(input, lambd, result, input_t):
-    # ops/activations/derivatives.yaml:39: where(abs(input) <= lambd, 0, 1)
+    # ops/nn/activations/derivatives.yaml:39: where(abs(input) <= lambd, 0, 1)
     return topic_logic.op_where(topic_arithmetic.op_abs(input) <= lambd, 0, input_t)
 
 
 def array_dual_nn_functional_softshrink(input, input_t, lambd, _lambd_t):
     result = kernel_nn_functional_softshrink(np, input, lambd)
-    # ops/activations/derivatives.yaml:39: where(abs(input) <= lambd, 0, 1)
+    # ops/nn/activations/derivatives.yaml:39: where(abs(input) <= lambd, 0, 1)
     return result, np.where(np.absolute(input) <= lambd, 0, input_t)
 
 
@@ -1727,8 +1735,8 @@ BACKWARD_LOOP_nn_functional_softshrink = Program(
     "_input_grad = where(absolute(input) <= lambd, 0, grad)",
 )
 DERIVATIVE_nn_functional_softshrink = Derivative(
-    "ops/activations/derivatives.yaml:37",
-    {"input": "ops/activations/derivatives.yaml:39"},
+    "ops/nn/activations/derivatives.yaml:37",
+    {"input": "ops/nn/activations/derivatives.yaml:39"},
     saved=SavedValues(("input", "lambd"), save_nn_functional_softshrink, holds_values=True),
     reverse=ReverseMode(
         backward_nn_functional_softshrink,
@@ -1738,14 +1746,14 @@ DERIVATIVE_nn_functional_softshrink = Derivative(
     ),
     forward=ForwardMode(
         tangent_nn_functional_softshrink,
-        ("ops/activations/derivatives.yaml:39",),
+        ("ops/nn/activations/derivatives.yaml:39",),
         array_dual=array_dual_nn_functional_softshrink,
     ),
 )
 OP_nn_functional_softshrink = Operator(
     "opgrad",
     "nn.functional.softshrink(Tensor input, float lambd=0.5) -> Tensor",
-    "ops/activations/ops.yaml:113",
+    "ops/nn/activations/ops.yaml:113",
     op_nn_functional_softshrink,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_softshrink,
@@ -1756,17 +1764,17 @@ OP_nn_functional_softshrink = Operator(
     overridable=True,
     kernels={
         "CPU": Kernel(
-            kernel_nn_functional_softshrink, "ops/activations/ops.yaml:119", on_payloads=True
+            kernel_nn_functional_softshrink, "ops/nn/activations/ops.yaml:119", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel_nn_functional_softshrink, "ops/activations/ops.yaml:119", on_payloads=True
+            kernel_nn_functional_softshrink, "ops/nn/activations/ops.yaml:119", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:113"),
+        "Meta": Kernel(None, "ops/nn/activations/ops.yaml:113"),
     },
 )
 
 
-# ops/activations/ops.yaml:123, nn.functional.elu
+# ops/nn/activations/ops.yaml:123, nn.functional.elu
 
 
 @_named("nn.functional.elu", "opgrad_ops")
@@ -1835,7 +1843,7 @@ def in_place_nn_functional_elu(input: Tensor, alpha: float = 1.0) -> Tensor:
     """`elu`, in place on `input`, which it returns."""
     if (_type(input) not in _inert_types) and _overriding((input,)):
         return OP_nn_functional_elu.overridden(in_place_nn_functional_elu, (input, alpha))
-    # ops/activations/ops.yaml:132: in_place
+    # ops/nn/activations/ops.yaml:132: in_place
     return _update(
         "elu_",
         input,
@@ -1846,7 +1854,7 @@ def in_place_nn_functional_elu(input: Tensor, alpha: float = 1.0) -> Tensor:
 
 
 def kernel_nn_functional_elu(xp, input, alpha):
-    # ops/activations/ops.yaml:128: kernel
+    # ops/nn/activations/ops.yaml:128: kernel
     below = xp.expm1(xp.minimum(input, 0))
     return xp.maximum(input, below) if alpha == 1 else xp.maximum(input, 0) + alpha * below
 
@@ -1857,9 +1865,9 @@ def save_nn_functional_elu(_edges, input, alpha, result):
 
 def backward_nn_functional_elu(grad, _edges, _saved):
     input, alpha = _saved
-    # ops/activations/derivatives.yaml:44: let
+    # ops/nn/activations/derivatives.yaml:44: let
     below = topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0))
-    # ops/activations/derivatives.yaml:45: below if alpha == 1 else where(input > 0, 1, alpha *
+    # ops/nn/activations/derivatives.yaml:45: below if alpha == 1 else where(input > 0, 1, alpha *
     #   below)
     _input_grad = (
         grad * below if alpha == 1 else grad * topic_logic.op_where(input > 0, 1, alpha * below)
@@ -1874,9 +1882,9 @@ def array_backward_nn_functional_elu(grad, _edges, _saved):
     ):
         return _grads
     input, alpha = _saved
-    # ops/activations/derivatives.yaml:44: let
+    # ops/nn/activations/derivatives.yaml:44: let
     below = np.exp(np.minimum(input, 0))
-    # ops/activations/derivatives.yaml:45: below if alpha == 1 else where(input > 0, 1, alpha *
+    # ops/nn/activations/derivatives.yaml:45: below if alpha == 1 else where(input > 0, 1, alpha *
     #   below)
     _input_grad = grad * below if alpha == 1 else grad * np.where(input > 0, 1, alpha * below)
     return (_input_grad,)
@@ -1887,9 +1895,9 @@ def quick_backward_nn_functional_elu(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
-    # ops/activations/derivatives.yaml:44: let
+    # ops/nn/activations/derivatives.yaml:44: let
     below = np.exp(np.minimum(input, 0))
-    # ops/activations/derivatives.yaml:45: below if alpha == 1 else where(input > 0, 1, alpha *
+    # ops/nn/activations/derivatives.yaml:45: below if alpha == 1 else where(input > 0, 1, alpha *
     #   below)
     _sent = grad * below if alpha == 1 else grad * np.where(input > 0, 1, alpha * below)
     _earlier = _pending[_input_edge]
@@ -1897,9 +1905,9 @@ def quick_backward_nn_functional_elu(grad, _node, _pending):
 
 
 def tangent_nn_functional_elu(input, alpha, result, input_t):
-    # ops/activations/derivatives.yaml:44: let
+    # ops/nn/activations/derivatives.yaml:44: let
     below = topic_elementary.op_exp(topic_mixing.op_clamp_max(input, 0))
-    # ops/activations/derivatives.yaml:45: below if alpha == 1 else where(input > 0, 1, alpha *
+    # ops/nn/activations/derivatives.yaml:45: below if alpha == 1 else where(input > 0, 1, alpha *
     #   below)
     return (
         input_t * below
@@ -1910,9 +1918,9 @@ def tangent_nn_functional_elu(input, alpha, result, input_t):
 
 def array_dual_nn_functional_elu(input, input_t, alpha, _alpha_t):
     result = kernel_nn_functional_elu(np, input, alpha)
-    # ops/activations/derivatives.yaml:44: let
+    # ops/nn/activations/derivatives.yaml:44: let
     below = np.exp(np.minimum(input, 0))
-    # ops/activations/derivatives.yaml:45: below if alpha == 1 else where(input > 0, 1, alpha *
+    # ops/nn/activations/derivatives.yaml:45: below if alpha == 1 else where(input > 0, 1, alpha *
     #   below)
     return (
         result, input_t * below if alpha == 1 else input_t * np.where(input > 0, 1, alpha * below)
@@ -1932,8 +1940,8 @@ BACKWARD_LOOP_nn_functional_elu = Program(
     "_input_grad = grad * v1 if alpha == 1 else grad * where(input > 0, 1, alpha * v1)",
 )
 DERIVATIVE_nn_functional_elu = Derivative(
-    "ops/activations/derivatives.yaml:42",
-    {"input": "ops/activations/derivatives.yaml:45"},
+    "ops/nn/activations/derivatives.yaml:42",
+    {"input": "ops/nn/activations/derivatives.yaml:45"},
     saved=SavedValues(("input", "alpha"), save_nn_functional_elu, holds_values=True),
     reverse=ReverseMode(
         backward_nn_functional_elu,
@@ -1943,14 +1951,14 @@ DERIVATIVE_nn_functional_elu = Derivative(
     ),
     forward=ForwardMode(
         tangent_nn_functional_elu,
-        ("ops/activations/derivatives.yaml:44",),
+        ("ops/nn/activations/derivatives.yaml:44",),
         array_dual=array_dual_nn_functional_elu,
     ),
 )
 OP_nn_functional_elu = Operator(
     "opgrad",
     "nn.functional.elu(Tensor input, float alpha=1.0) -> Tensor",
-    "ops/activations/ops.yaml:123",
+    "ops/nn/activations/ops.yaml:123",
     op_nn_functional_elu,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_elu,
@@ -1960,14 +1968,18 @@ OP_nn_functional_elu = Operator(
     dtype="inexact",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_nn_functional_elu, "ops/activations/ops.yaml:128", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_elu, "ops/activations/ops.yaml:128", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:123"),
+        "CPU": Kernel(
+            kernel_nn_functional_elu, "ops/nn/activations/ops.yaml:128", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel_nn_functional_elu, "ops/nn/activations/ops.yaml:128", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/nn/activations/ops.yaml:123"),
     },
 )
 
 
-# ops/activations/ops.yaml:137, _elu_keeping_result
+# ops/nn/activations/ops.yaml:137, _elu_keeping_result
 
 
 @_named("_elu_keeping_result", "opgrad_ops")
@@ -2020,7 +2032,7 @@ def op__elu_keeping_result(input: Tensor | complex, alpha: float) -> Tensor:
 
 
 def kernel__elu_keeping_result(xp, input, alpha):
-    # ops/activations/ops.yaml:128: kernel
+    # ops/nn/activations/ops.yaml:128: kernel
     below = xp.expm1(xp.minimum(input, 0))
     return xp.maximum(input, below) if alpha == 1 else xp.maximum(input, 0) + alpha * below
 
@@ -2031,7 +2043,7 @@ def save__elu_keeping_result(_edges, input, alpha, result):
 
 def backward__elu_keeping_result(grad, _edges, _saved):
     alpha, result = _saved
-    # ops/activations/derivatives.yaml:49: where(result > 0, 1, result + alpha)
+    # ops/nn/activations/derivatives.yaml:49: where(result > 0, 1, result + alpha)
     _input_grad = grad * topic_logic.op_where(result > 0, 1, result + alpha)
     return (_input_grad,)
 
@@ -2043,7 +2055,7 @@ def array_backward__elu_keeping_result(grad, _edges, _saved):
     ):
         return _grads
     alpha, result = _saved
-    # ops/activations/derivatives.yaml:49: where(result > 0, 1, result + alpha)
+    # ops/nn/activations/derivatives.yaml:49: where(result > 0, 1, result + alpha)
     _input_grad = grad * np.where(result > 0, 1, result + alpha)
     return (_input_grad,)
 
@@ -2053,20 +2065,20 @@ def quick_backward__elu_keeping_result(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         result = None if result is None else result[()]
-    # ops/activations/derivatives.yaml:49: where(result > 0, 1, result + alpha)
+    # ops/nn/activations/derivatives.yaml:49: where(result > 0, 1, result + alpha)
     _sent = grad * np.where(result > 0, 1, result + alpha)
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent__elu_keeping_result(input, alpha, result, input_t):
-    # ops/activations/derivatives.yaml:49: where(result > 0, 1, result + alpha)
+    # ops/nn/activations/derivatives.yaml:49: where(result > 0, 1, result + alpha)
     return input_t * topic_logic.op_where(result > 0, 1, result + alpha)
 
 
 def array_dual__elu_keeping_result(input, input_t, alpha, _alpha_t):
     result = kernel__elu_keeping_result(np, input, alpha)
-    # ops/activations/derivatives.yaml:49: where(result > 0, 1, result + alpha)
+    # ops/nn/activations/derivatives.yaml:49: where(result > 0, 1, result + alpha)
     return result, input_t * np.where(result > 0, 1, result + alpha)
 
 
@@ -2082,8 +2094,8 @@ BACKWARD_LOOP__elu_keeping_result = Program(
     "_input_grad = grad * where(result > 0, 1, result + alpha)",
 )
 DERIVATIVE__elu_keeping_result = Derivative(
-    "ops/activations/derivatives.yaml:47",
-    {"input": "ops/activations/derivatives.yaml:49"},
+    "ops/nn/activations/derivatives.yaml:47",
+    {"input": "ops/nn/activations/derivatives.yaml:49"},
     saved=SavedValues(("alpha", "result"), save__elu_keeping_result, holds_values=True),
     reverse=ReverseMode(
         backward__elu_keeping_result,
@@ -2093,14 +2105,14 @@ DERIVATIVE__elu_keeping_result = Derivative(
     ),
     forward=ForwardMode(
         tangent__elu_keeping_result,
-        ("ops/activations/derivatives.yaml:49",),
+        ("ops/nn/activations/derivatives.yaml:49",),
         array_dual=array_dual__elu_keeping_result,
     ),
 )
 OP__elu_keeping_result = Operator(
     "opgrad",
     "_elu_keeping_result(Tensor input, float alpha) -> Tensor",
-    "ops/activations/ops.yaml:137",
+    "ops/nn/activations/ops.yaml:137",
     op__elu_keeping_result,
     family="pointwise",
     derivative=DERIVATIVE__elu_keeping_result,
@@ -2109,16 +2121,18 @@ OP__elu_keeping_result = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__elu_keeping_result, "ops/activations/ops.yaml:128", on_payloads=True),
-        "CUDA": Kernel(
-            kernel__elu_keeping_result, "ops/activations/ops.yaml:128", on_payloads=True
+        "CPU": Kernel(
+            kernel__elu_keeping_result, "ops/nn/activations/ops.yaml:128", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:137"),
+        "CUDA": Kernel(
+            kernel__elu_keeping_result, "ops/nn/activations/ops.yaml:128", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/nn/activations/ops.yaml:137"),
     },
 )
 
 
-# ops/activations/ops.yaml:141, nn.functional.celu
+# ops/nn/activations/ops.yaml:141, nn.functional.celu
 
 
 @_named("nn.functional.celu", "opgrad_ops")
@@ -2146,7 +2160,7 @@ def op_nn_functional_celu(
         return OP_nn_functional_celu.overridden(
             op_nn_functional_celu, (input, alpha), inplace=inplace
         )
-    # ops/activations/ops.yaml:147: alpha != 0
+    # ops/nn/activations/ops.yaml:147: alpha != 0
     if not alpha != 0:
         raise OP_nn_functional_celu.refusal("alpha must not be 0")
     _shape = input._data.shape
@@ -2198,7 +2212,7 @@ def in_place_nn_functional_celu(input: Tensor, alpha: float = 1.0) -> Tensor:
 
 
 def kernel_nn_functional_celu(xp, input, alpha):
-    # ops/activations/ops.yaml:148: kernel
+    # ops/nn/activations/ops.yaml:148: kernel
     return xp.maximum(input, 0) + alpha * xp.expm1(xp.minimum(input, 0) / alpha)
 
 
@@ -2208,7 +2222,7 @@ def save_nn_functional_celu(_edges, input, alpha, result):
 
 def backward_nn_functional_celu(grad, _edges, _saved):
     input, alpha = _saved
-    # ops/activations/derivatives.yaml:53: where(input > 0, 1, exp(clamp_max(input, 0) / alpha))
+    # ops/nn/activations/derivatives.yaml:53: where(input > 0, 1, exp(clamp_max(input, 0) / alpha))
     _input_grad = (
         grad
         * topic_logic.op_where(
@@ -2225,7 +2239,7 @@ def array_backward_nn_functional_celu(grad, _edges, _saved):
     ):
         return _grads
     input, alpha = _saved
-    # ops/activations/derivatives.yaml:53: where(input > 0, 1, exp(clamp_max(input, 0) / alpha))
+    # ops/nn/activations/derivatives.yaml:53: where(input > 0, 1, exp(clamp_max(input, 0) / alpha))
     _input_grad = grad * np.where(input > 0, 1, np.exp(np.minimum(input, 0) / alpha))
     return (_input_grad,)
 
@@ -2235,14 +2249,14 @@ def quick_backward_nn_functional_celu(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
-    # ops/activations/derivatives.yaml:53: where(input > 0, 1, exp(clamp_max(input, 0) / alpha))
+    # ops/nn/activations/derivatives.yaml:53: where(input > 0, 1, exp(clamp_max(input, 0) / alpha))
     _sent = grad * np.where(input > 0, 1, np.exp(np.minimum(input, 0) / alpha))
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_nn_functional_celu(input, alpha, result, input_t):
-    # ops/activations/derivatives.yaml:53: where(input > 0, 1, exp(clamp_max(input, 0) / alpha))
+    # ops/nn/activations/derivatives.yaml:53: where(input > 0, 1, exp(clamp_max(input, 0) / alpha))
     return (
         input_t
         * topic_logic.op_where(
@@ -2253,7 +2267,7 @@ def tangent_nn_functional_celu(input, alpha, result, input_t):
 
 def array_dual_nn_functional_celu(input, input_t, alpha, _alpha_t):
     result = kernel_nn_functional_celu(np, input, alpha)
-    # ops/activations/derivatives.yaml:53: where(input > 0, 1, exp(clamp_max(input, 0) / alpha))
+    # ops/nn/activations/derivatives.yaml:53: where(input > 0, 1, exp(clamp_max(input, 0) / alpha))
     return result, input_t * np.where(input > 0, 1, np.exp(np.minimum(input, 0) / alpha))
 
 
@@ -2268,8 +2282,8 @@ BACKWARD_LOOP_nn_functional_celu = Program(
     "_input_grad = grad * where(input > 0, 1, exp(minimum(input, 0) / alpha))",
 )
 DERIVATIVE_nn_functional_celu = Derivative(
-    "ops/activations/derivatives.yaml:51",
-    {"input": "ops/activations/derivatives.yaml:53"},
+    "ops/nn/activations/derivatives.yaml:51",
+    {"input": "ops/nn/activations/derivatives.yaml:53"},
     saved=SavedValues(("input", "alpha"), save_nn_functional_celu, holds_values=True),
     reverse=ReverseMode(
         backward_nn_functional_celu,
@@ -2279,14 +2293,14 @@ DERIVATIVE_nn_functional_celu = Derivative(
     ),
     forward=ForwardMode(
         tangent_nn_functional_celu,
-        ("ops/activations/derivatives.yaml:53",),
+        ("ops/nn/activations/derivatives.yaml:53",),
         array_dual=array_dual_nn_functional_celu,
     ),
 )
 OP_nn_functional_celu = Operator(
     "opgrad",
     "nn.functional.celu(Tensor input, float alpha=1.0) -> Tensor",
-    "ops/activations/ops.yaml:141",
+    "ops/nn/activations/ops.yaml:141",
     op_nn_functional_celu,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_celu,
@@ -2296,14 +2310,18 @@ OP_nn_functional_celu = Operator(
     dtype="inexact",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_nn_functional_celu, "ops/activations/ops.yaml:148", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_celu, "ops/activations/ops.yaml:148", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:141"),
+        "CPU": Kernel(
+            kernel_nn_functional_celu, "ops/nn/activations/ops.yaml:148", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel_nn_functional_celu, "ops/nn/activations/ops.yaml:148", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/nn/activations/ops.yaml:141"),
     },
 )
 
 
-# ops/activations/ops.yaml:153, nn.functional.selu
+# ops/nn/activations/ops.yaml:153, nn.functional.selu
 
 
 @_named("nn.functional.selu", "opgrad_ops")
@@ -2368,7 +2386,7 @@ def in_place_nn_functional_selu(input: Tensor) -> Tensor:
 
 
 def kernel_nn_functional_selu(xp, input):
-    # ops/activations/ops.yaml:159: kernel
+    # ops/nn/activations/ops.yaml:159: kernel
     return (
         1.0507009873554805 * xp.maximum(input, 0)
         + 1.7580993408473766 * xp.expm1(xp.minimum(input, 0))
@@ -2381,8 +2399,8 @@ def save_nn_functional_selu(_edges, input, result):
 
 def backward_nn_functional_selu(grad, _edges, _saved):
     input, = _saved
-    # ops/activations/derivatives.yaml:57: where(input > 0, 1.0507009873554805, 1.7580993408473766 *
-    #   exp(clamp_max(input, 0)))
+    # ops/nn/activations/derivatives.yaml:57: where(input > 0, 1.0507009873554805,
+    #   1.7580993408473766 * exp(clamp_max(input, 0)))
     _input_grad = (
         grad
         * topic_logic.op_where(
@@ -2401,8 +2419,8 @@ def array_backward_nn_functional_selu(grad, _edges, _saved):
     ):
         return _grads
     input, = _saved
-    # ops/activations/derivatives.yaml:57: where(input > 0, 1.0507009873554805, 1.7580993408473766 *
-    #   exp(clamp_max(input, 0)))
+    # ops/nn/activations/derivatives.yaml:57: where(input > 0, 1.0507009873554805,
+    #   1.7580993408473766 * exp(clamp_max(input, 0)))
     _input_grad = (
         grad
         * np.where(input > 0, 1.0507009873554805, 1.7580993408473766 * np.exp(np.minimum(input, 0)))
@@ -2415,8 +2433,8 @@ def quick_backward_nn_functional_selu(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
-    # ops/activations/derivatives.yaml:57: where(input > 0, 1.0507009873554805, 1.7580993408473766 *
-    #   exp(clamp_max(input, 0)))
+    # ops/nn/activations/derivatives.yaml:57: where(input > 0, 1.0507009873554805,
+    #   1.7580993408473766 * exp(clamp_max(input, 0)))
     _sent = (
         grad
         * np.where(input > 0, 1.0507009873554805, 1.7580993408473766 * np.exp(np.minimum(input, 0)))
@@ -2426,8 +2444,8 @@ def quick_backward_nn_functional_selu(grad, _node, _pending):
 
 
 def tangent_nn_functional_selu(input, result, input_t):
-    # ops/activations/derivatives.yaml:57: where(input > 0, 1.0507009873554805, 1.7580993408473766 *
-    #   exp(clamp_max(input, 0)))
+    # ops/nn/activations/derivatives.yaml:57: where(input > 0, 1.0507009873554805,
+    #   1.7580993408473766 * exp(clamp_max(input, 0)))
     return (
         input_t
         * topic_logic.op_where(
@@ -2440,8 +2458,8 @@ def tangent_nn_functional_selu(input, result, input_t):
 
 def array_dual_nn_functional_selu(input, input_t):
     result = kernel_nn_functional_selu(np, input)
-    # ops/activations/derivatives.yaml:57: where(input > 0, 1.0507009873554805, 1.7580993408473766 *
-    #   exp(clamp_max(input, 0)))
+    # ops/nn/activations/derivatives.yaml:57: where(input > 0, 1.0507009873554805,
+    #   1.7580993408473766 * exp(clamp_max(input, 0)))
     return (
         result,
         input_t
@@ -2460,8 +2478,8 @@ BACKWARD_LOOP_nn_functional_selu = Program(
     "_input_grad = grad * where(input > 0, 1.0507009873554805, 1.7580993408473766 * exp(minimum(input, 0)))",
 )
 DERIVATIVE_nn_functional_selu = Derivative(
-    "ops/activations/derivatives.yaml:55",
-    {"input": "ops/activations/derivatives.yaml:57"},
+    "ops/nn/activations/derivatives.yaml:55",
+    {"input": "ops/nn/activations/derivatives.yaml:57"},
     saved=SavedValues(("input",), save_nn_functional_selu, holds_values=True),
     reverse=ReverseMode(
         backward_nn_functional_selu,
@@ -2471,14 +2489,14 @@ DERIVATIVE_nn_functional_selu = Derivative(
     ),
     forward=ForwardMode(
         tangent_nn_functional_selu,
-        ("ops/activations/derivatives.yaml:57",),
+        ("ops/nn/activations/derivatives.yaml:57",),
         array_dual=array_dual_nn_functional_selu,
     ),
 )
 OP_nn_functional_selu = Operator(
     "opgrad",
     "nn.functional.selu(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:153",
+    "ops/nn/activations/ops.yaml:153",
     op_nn_functional_selu,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_selu,
@@ -2488,14 +2506,18 @@ OP_nn_functional_selu = Operator(
     dtype="inexact",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_nn_functional_selu, "ops/activations/ops.yaml:159", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_selu, "ops/activations/ops.yaml:159", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:153"),
+        "CPU": Kernel(
+            kernel_nn_functional_selu, "ops/nn/activations/ops.yaml:159", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel_nn_functional_selu, "ops/nn/activations/ops.yaml:159", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/nn/activations/ops.yaml:153"),
     },
 )
 
 
-# ops/activations/ops.yaml:162, nn.functional.gelu
+# ops/nn/activations/ops.yaml:162, nn.functional.gelu
 
 
 @_named("nn.functional.gelu", "opgrad_ops")
@@ -2511,7 +2533,7 @@ def op_nn_functional_gelu(input: Tensor | complex, approximate: str = "none") ->
             _dtype, input = OP_nn_functional_gelu.promote(input)
     except Overridden:
         return OP_nn_functional_gelu.overridden(op_nn_functional_gelu, (input, approximate))
-    # ops/activations/ops.yaml:167: approximate in ("none", "tanh")
+    # ops/nn/activations/ops.yaml:167: approximate in ("none", "tanh")
     if not approximate in ("none", "tanh"):
         raise OP_nn_functional_gelu.refusal(
             "approximate must be 'none' or 'tanh', got {}".format(repr(approximate))
@@ -2526,14 +2548,14 @@ def op_nn_functional_gelu(input: Tensor | complex, approximate: str = "none") ->
 
 
 def composite_nn_functional_gelu(input, approximate):
-    # ops/activations/ops.yaml:168: composite
+    # ops/nn/activations/ops.yaml:168: composite
     return op__gelu(input) if approximate == "none" else op__tanh_gelu(input)
 
 
 OP_nn_functional_gelu = Operator(
     "opgrad",
     'nn.functional.gelu(Tensor input, str approximate="none") -> Tensor',
-    "ops/activations/ops.yaml:162",
+    "ops/nn/activations/ops.yaml:162",
     op_nn_functional_gelu,
     family="pointwise",
     promoted=("input",),
@@ -2541,13 +2563,13 @@ OP_nn_functional_gelu = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_gelu, "ops/activations/ops.yaml:168"
+            composite_nn_functional_gelu, "ops/nn/activations/ops.yaml:168"
         ),
     },
 )
 
 
-# ops/activations/ops.yaml:175, _gelu
+# ops/nn/activations/ops.yaml:175, _gelu
 
 
 @_named("_gelu", "opgrad_ops")
@@ -2587,7 +2609,7 @@ def op__gelu(input: Tensor | complex) -> Tensor:
 
 
 def kernel__gelu(xp, input):
-    # ops/activations/ops.yaml:177: kernel
+    # ops/nn/activations/ops.yaml:177: kernel
     return input * scipy.special.ndtr(input)
 
 
@@ -2597,9 +2619,9 @@ def save__gelu(_edges, input, result):
 
 def backward__gelu(grad, _edges, _saved):
     input, = _saved
-    # ops/activations/derivatives.yaml:61: let
+    # ops/nn/activations/derivatives.yaml:61: let
     z = input * -0.7071067811865476
-    # ops/activations/derivatives.yaml:62: 0.5 * erfc(z) + input * exp(-(z * z)) *
+    # ops/nn/activations/derivatives.yaml:62: 0.5 * erfc(z) + input * exp(-(z * z)) *
     #   0.3989422804014327
     _input_grad = (
         grad
@@ -2615,9 +2637,9 @@ def array_backward__gelu(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE__gelu.run_large(grad, _edges, _saved)):
         return _grads
     input, = _saved
-    # ops/activations/derivatives.yaml:61: let
+    # ops/nn/activations/derivatives.yaml:61: let
     z = input * -0.7071067811865476
-    # ops/activations/derivatives.yaml:62: 0.5 * erfc(z) + input * exp(-(z * z)) *
+    # ops/nn/activations/derivatives.yaml:62: 0.5 * erfc(z) + input * exp(-(z * z)) *
     #   0.3989422804014327
     _input_grad = (
         grad
@@ -2630,9 +2652,9 @@ def array_backward__gelu(grad, _edges, _saved):
 
 
 def tangent__gelu(input, result, input_t):
-    # ops/activations/derivatives.yaml:61: let
+    # ops/nn/activations/derivatives.yaml:61: let
     z = input * -0.7071067811865476
-    # ops/activations/derivatives.yaml:62: 0.5 * erfc(z) + input * exp(-(z * z)) *
+    # ops/nn/activations/derivatives.yaml:62: 0.5 * erfc(z) + input * exp(-(z * z)) *
     #   0.3989422804014327
     return (
         input_t
@@ -2645,9 +2667,9 @@ def tangent__gelu(input, result, input_t):
 
 def array_dual__gelu(input, input_t):
     result = kernel__gelu(np, input)
-    # ops/activations/derivatives.yaml:61: let
+    # ops/nn/activations/derivatives.yaml:61: let
     z = input * -0.7071067811865476
-    # ops/activations/derivatives.yaml:62: 0.5 * erfc(z) + input * exp(-(z * z)) *
+    # ops/nn/activations/derivatives.yaml:62: 0.5 * erfc(z) + input * exp(-(z * z)) *
     #   0.3989422804014327
     return (
         result,
@@ -2671,20 +2693,20 @@ BACKWARD_LOOP__gelu = Program(
     "_input_grad = grad * (0.5 * erfc(v1) + input * exp(-(v1 * v1)) * 0.3989422804014327)",
 )
 DERIVATIVE__gelu = Derivative(
-    "ops/activations/derivatives.yaml:59",
-    {"input": "ops/activations/derivatives.yaml:62"},
+    "ops/nn/activations/derivatives.yaml:59",
+    {"input": "ops/nn/activations/derivatives.yaml:62"},
     saved=SavedValues(("input",), save__gelu, holds_values=True),
     reverse=ReverseMode(backward__gelu, on_arrays=array_backward__gelu, loop=BACKWARD_LOOP__gelu),
     forward=ForwardMode(
         tangent__gelu,
-        ("ops/activations/derivatives.yaml:61",),
+        ("ops/nn/activations/derivatives.yaml:61",),
         array_dual=array_dual__gelu,
     ),
 )
 OP__gelu = Operator(
     "opgrad",
     "_gelu(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:175",
+    "ops/nn/activations/ops.yaml:175",
     op__gelu,
     family="pointwise",
     derivative=DERIVATIVE__gelu,
@@ -2693,13 +2715,13 @@ OP__gelu = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__gelu, "ops/activations/ops.yaml:177", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:175"),
+        "CPU": Kernel(kernel__gelu, "ops/nn/activations/ops.yaml:177", on_payloads=True),
+        "Meta": Kernel(None, "ops/nn/activations/ops.yaml:175"),
     },
 )
 
 
-# ops/activations/ops.yaml:180, _tanh_gelu
+# ops/nn/activations/ops.yaml:180, _tanh_gelu
 
 
 @_named("_tanh_gelu", "opgrad_ops")
@@ -2744,7 +2766,7 @@ def op__tanh_gelu(input: Tensor | complex) -> Tensor:
 
 
 def kernel__tanh_gelu(xp, input):
-    # ops/activations/ops.yaml:182: kernel
+    # ops/nn/activations/ops.yaml:182: kernel
     return input / (1 + xp.exp(-1.5957691216057308 * input * (1 + 0.044715 * input * input)))
 
 
@@ -2754,11 +2776,11 @@ def save__tanh_gelu(_edges, input, result):
 
 def backward__tanh_gelu(grad, _edges, _saved):
     input, = _saved
-    # ops/activations/derivatives.yaml:68: let
+    # ops/nn/activations/derivatives.yaml:68: let
     x = topic_mixing.op_clamp_max(topic_mixing.op_clamp_min(input, -30), 30)
     inner = 1.5957691216057308 * x * (1 + 0.044715 * x * x)
     inner_slope = 1.5957691216057308 * (1 + 0.134145 * x * x)
-    # ops/activations/derivatives.yaml:71: special.expit(inner) * (1 + x * inner_slope *
+    # ops/nn/activations/derivatives.yaml:71: special.expit(inner) * (1 + x * inner_slope *
     #   special.expit(-inner))
     _input_grad = (
         grad
@@ -2777,11 +2799,11 @@ def array_backward__tanh_gelu(grad, _edges, _saved):
     ):
         return _grads
     input, = _saved
-    # ops/activations/derivatives.yaml:68: let
+    # ops/nn/activations/derivatives.yaml:68: let
     x = np.minimum(np.maximum(input, -30), 30)
     inner = 1.5957691216057308 * x * (1 + 0.044715 * x * x)
     inner_slope = 1.5957691216057308 * (1 + 0.134145 * x * x)
-    # ops/activations/derivatives.yaml:71: special.expit(inner) * (1 + x * inner_slope *
+    # ops/nn/activations/derivatives.yaml:71: special.expit(inner) * (1 + x * inner_slope *
     #   special.expit(-inner))
     _input_grad = (
         grad * (1 / (1 + np.exp(-inner)) * (1 + x * inner_slope * (1 / (1 + np.exp(--inner)))))
@@ -2794,11 +2816,11 @@ def quick_backward__tanh_gelu(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
-    # ops/activations/derivatives.yaml:68: let
+    # ops/nn/activations/derivatives.yaml:68: let
     x = np.minimum(np.maximum(input, -30), 30)
     inner = 1.5957691216057308 * x * (1 + 0.044715 * x * x)
     inner_slope = 1.5957691216057308 * (1 + 0.134145 * x * x)
-    # ops/activations/derivatives.yaml:71: special.expit(inner) * (1 + x * inner_slope *
+    # ops/nn/activations/derivatives.yaml:71: special.expit(inner) * (1 + x * inner_slope *
     #   special.expit(-inner))
     _sent = grad * (1 / (1 + np.exp(-inner)) * (1 + x * inner_slope * (1 / (1 + np.exp(--inner)))))
     _earlier = _pending[_input_edge]
@@ -2806,11 +2828,11 @@ def quick_backward__tanh_gelu(grad, _node, _pending):
 
 
 def tangent__tanh_gelu(input, result, input_t):
-    # ops/activations/derivatives.yaml:68: let
+    # ops/nn/activations/derivatives.yaml:68: let
     x = topic_mixing.op_clamp_max(topic_mixing.op_clamp_min(input, -30), 30)
     inner = 1.5957691216057308 * x * (1 + 0.044715 * x * x)
     inner_slope = 1.5957691216057308 * (1 + 0.134145 * x * x)
-    # ops/activations/derivatives.yaml:71: special.expit(inner) * (1 + x * inner_slope *
+    # ops/nn/activations/derivatives.yaml:71: special.expit(inner) * (1 + x * inner_slope *
     #   special.expit(-inner))
     return (
         input_t
@@ -2823,11 +2845,11 @@ def tangent__tanh_gelu(input, result, input_t):
 
 def array_dual__tanh_gelu(input, input_t):
     result = kernel__tanh_gelu(np, input)
-    # ops/activations/derivatives.yaml:68: let
+    # ops/nn/activations/derivatives.yaml:68: let
     x = np.minimum(np.maximum(input, -30), 30)
     inner = 1.5957691216057308 * x * (1 + 0.044715 * x * x)
     inner_slope = 1.5957691216057308 * (1 + 0.134145 * x * x)
-    # ops/activations/derivatives.yaml:71: special.expit(inner) * (1 + x * inner_slope *
+    # ops/nn/activations/derivatives.yaml:71: special.expit(inner) * (1 + x * inner_slope *
     #   special.expit(-inner))
     return (
         result,
@@ -2848,8 +2870,8 @@ BACKWARD_LOOP__tanh_gelu = Program(
     "_input_grad = grad * (1 / (1 + exp(v2)) * (1 + v1 * (1.5957691216057308 * (1 + 0.134145 * v1 * v1)) * (1 / (1 + exp(-v2)))))",
 )
 DERIVATIVE__tanh_gelu = Derivative(
-    "ops/activations/derivatives.yaml:65",
-    {"input": "ops/activations/derivatives.yaml:71"},
+    "ops/nn/activations/derivatives.yaml:65",
+    {"input": "ops/nn/activations/derivatives.yaml:71"},
     saved=SavedValues(("input",), save__tanh_gelu, holds_values=True),
     reverse=ReverseMode(
         backward__tanh_gelu,
@@ -2859,14 +2881,14 @@ DERIVATIVE__tanh_gelu = Derivative(
     ),
     forward=ForwardMode(
         tangent__tanh_gelu,
-        ("ops/activations/derivatives.yaml:67",),
+        ("ops/nn/activations/derivatives.yaml:67",),
         array_dual=array_dual__tanh_gelu,
     ),
 )
 OP__tanh_gelu = Operator(
     "opgrad",
     "_tanh_gelu(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:180",
+    "ops/nn/activations/ops.yaml:180",
     op__tanh_gelu,
     family="pointwise",
     derivative=DERIVATIVE__tanh_gelu,
@@ -2875,14 +2897,14 @@ OP__tanh_gelu = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__tanh_gelu, "ops/activations/ops.yaml:182", on_payloads=True),
-        "CUDA": Kernel(kernel__tanh_gelu, "ops/activations/ops.yaml:182", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:180"),
+        "CPU": Kernel(kernel__tanh_gelu, "ops/nn/activations/ops.yaml:182", on_payloads=True),
+        "CUDA": Kernel(kernel__tanh_gelu, "ops/nn/activations/ops.yaml:182", on_payloads=True),
+        "Meta": Kernel(None, "ops/nn/activations/ops.yaml:180"),
     },
 )
 
 
-# ops/activations/ops.yaml:184, nn.functional.silu
+# ops/nn/activations/ops.yaml:184, nn.functional.silu
 
 
 @_named("nn.functional.silu", "opgrad_ops")
@@ -2945,7 +2967,7 @@ def in_place_nn_functional_silu(input: Tensor) -> Tensor:
 
 
 def kernel_nn_functional_silu(xp, input):
-    # ops/activations/ops.yaml:189: kernel
+    # ops/nn/activations/ops.yaml:189: kernel
     return input / (1 + xp.exp(-input))
 
 
@@ -2955,7 +2977,7 @@ def save_nn_functional_silu(_edges, input, result):
 
 def backward_nn_functional_silu(grad, _edges, _saved):
     input, = _saved
-    # ops/activations/derivatives.yaml:75: special.expit(input) * (1 + input *
+    # ops/nn/activations/derivatives.yaml:75: special.expit(input) * (1 + input *
     #   special.expit(-input))
     _input_grad = (
         grad
@@ -2974,7 +2996,7 @@ def array_backward_nn_functional_silu(grad, _edges, _saved):
     ):
         return _grads
     input, = _saved
-    # ops/activations/derivatives.yaml:75: special.expit(input) * (1 + input *
+    # ops/nn/activations/derivatives.yaml:75: special.expit(input) * (1 + input *
     #   special.expit(-input))
     _input_grad = (
         grad * (1 / (1 + np.exp(-input)) * (1 + input * (1 / (1 + np.exp(--input))))).conjugate()
@@ -2987,7 +3009,7 @@ def quick_backward_nn_functional_silu(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
-    # ops/activations/derivatives.yaml:75: special.expit(input) * (1 + input *
+    # ops/nn/activations/derivatives.yaml:75: special.expit(input) * (1 + input *
     #   special.expit(-input))
     _sent = grad * (1 / (1 + np.exp(-input)) * (1 + input * (1 / (1 + np.exp(--input)))))
     _earlier = _pending[_input_edge]
@@ -2995,7 +3017,7 @@ def quick_backward_nn_functional_silu(grad, _node, _pending):
 
 
 def tangent_nn_functional_silu(input, result, input_t):
-    # ops/activations/derivatives.yaml:75: special.expit(input) * (1 + input *
+    # ops/nn/activations/derivatives.yaml:75: special.expit(input) * (1 + input *
     #   special.expit(-input))
     return (
         input_t
@@ -3008,7 +3030,7 @@ def tangent_nn_functional_silu(input, result, input_t):
 
 def array_dual_nn_functional_silu(input, input_t):
     result = kernel_nn_functional_silu(np, input)
-    # ops/activations/derivatives.yaml:75: special.expit(input) * (1 + input *
+    # ops/nn/activations/derivatives.yaml:75: special.expit(input) * (1 + input *
     #   special.expit(-input))
     return result, input_t * (1 / (1 + np.exp(-input)) * (1 + input * (1 / (1 + np.exp(--input)))))
 
@@ -3025,8 +3047,8 @@ BACKWARD_LOOP_nn_functional_silu = Program(
     "_input_grad = grad * (1 / (1 + exp(v1)) * (1 + input * (1 / (1 + exp(-v1)))))",
 )
 DERIVATIVE_nn_functional_silu = Derivative(
-    "ops/activations/derivatives.yaml:73",
-    {"input": "ops/activations/derivatives.yaml:75"},
+    "ops/nn/activations/derivatives.yaml:73",
+    {"input": "ops/nn/activations/derivatives.yaml:75"},
     saved=SavedValues(("input",), save_nn_functional_silu, holds_values=True),
     reverse=ReverseMode(
         backward_nn_functional_silu,
@@ -3036,14 +3058,14 @@ DERIVATIVE_nn_functional_silu = Derivative(
     ),
     forward=ForwardMode(
         tangent_nn_functional_silu,
-        ("ops/activations/derivatives.yaml:75",),
+        ("ops/nn/activations/derivatives.yaml:75",),
         array_dual=array_dual_nn_functional_silu,
     ),
 )
 OP_nn_functional_silu = Operator(
     "opgrad",
     "nn.functional.silu(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:184",
+    "ops/nn/activations/ops.yaml:184",
     op_nn_functional_silu,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_silu,
@@ -3054,14 +3076,18 @@ OP_nn_functional_silu = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_nn_functional_silu, "ops/activations/ops.yaml:189", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_silu, "ops/activations/ops.yaml:189", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:184"),
+        "CPU": Kernel(
+            kernel_nn_functional_silu, "ops/nn/activations/ops.yaml:189", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel_nn_functional_silu, "ops/nn/activations/ops.yaml:189", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/nn/activations/ops.yaml:184"),
     },
 )
 
 
-# ops/activations/ops.yaml:192, nn.functional.mish
+# ops/nn/activations/ops.yaml:192, nn.functional.mish
 
 
 @_named("nn.functional.mish", "opgrad_ops")
@@ -3119,7 +3145,7 @@ def in_place_nn_functional_mish(input: Tensor) -> Tensor:
 
 
 def kernel_nn_functional_mish(xp, input):
-    # ops/activations/ops.yaml:196: kernel
+    # ops/nn/activations/ops.yaml:196: kernel
     return input * xp.tanh(xp.log1p(xp.exp(input)))
 
 
@@ -3129,10 +3155,10 @@ def save_nn_functional_mish(_edges, input, result):
 
 def backward_nn_functional_mish(grad, _edges, _saved):
     input, = _saved
-    # ops/activations/derivatives.yaml:81: let
+    # ops/nn/activations/derivatives.yaml:81: let
     p, q = (topic_powers.op_special_expit(input), topic_powers.op_special_expit(-input))
     divisor = 1 + q * q
-    # ops/activations/derivatives.yaml:83: p * (1 + q + 4 * (input * q) * q / divisor) / divisor
+    # ops/nn/activations/derivatives.yaml:83: p * (1 + q + 4 * (input * q) * q / divisor) / divisor
     _input_grad = grad * (p * (1 + q + 4 * (input * q) * q / divisor) / divisor)
     return (_input_grad,)
 
@@ -3144,10 +3170,10 @@ def array_backward_nn_functional_mish(grad, _edges, _saved):
     ):
         return _grads
     input, = _saved
-    # ops/activations/derivatives.yaml:81: let
+    # ops/nn/activations/derivatives.yaml:81: let
     p, q = (1 / (1 + np.exp(-input)), 1 / (1 + np.exp(--input)))
     divisor = 1 + q * q
-    # ops/activations/derivatives.yaml:83: p * (1 + q + 4 * (input * q) * q / divisor) / divisor
+    # ops/nn/activations/derivatives.yaml:83: p * (1 + q + 4 * (input * q) * q / divisor) / divisor
     _input_grad = (
         grad * (p * (1 + q + LITERALS[grad.dtype, 4] * (input * q) * q / divisor) / divisor)
     )
@@ -3155,19 +3181,19 @@ def array_backward_nn_functional_mish(grad, _edges, _saved):
 
 
 def tangent_nn_functional_mish(input, result, input_t):
-    # ops/activations/derivatives.yaml:81: let
+    # ops/nn/activations/derivatives.yaml:81: let
     p, q = (topic_powers.op_special_expit(input), topic_powers.op_special_expit(-input))
     divisor = 1 + q * q
-    # ops/activations/derivatives.yaml:83: p * (1 + q + 4 * (input * q) * q / divisor) / divisor
+    # ops/nn/activations/derivatives.yaml:83: p * (1 + q + 4 * (input * q) * q / divisor) / divisor
     return input_t * (p * (1 + q + 4 * (input * q) * q / divisor) / divisor)
 
 
 def array_dual_nn_functional_mish(input, input_t):
     result = kernel_nn_functional_mish(np, input)
-    # ops/activations/derivatives.yaml:81: let
+    # ops/nn/activations/derivatives.yaml:81: let
     p, q = (1 / (1 + np.exp(-input)), 1 / (1 + np.exp(--input)))
     divisor = 1 + q * q
-    # ops/activations/derivatives.yaml:83: p * (1 + q + 4 * (input * q) * q / divisor) / divisor
+    # ops/nn/activations/derivatives.yaml:83: p * (1 + q + 4 * (input * q) * q / divisor) / divisor
     return (
         result,
         input_t * (p * (1 + q + LITERALS[result.dtype, 4] * (input * q) * q / divisor) / divisor)
@@ -3188,8 +3214,8 @@ BACKWARD_LOOP_nn_functional_mish = Program(
     "_input_grad = grad * (1 / (1 + exp(v1)) * (1 + v2 + 4 * (input * v2) * v2 / v3) / v3)",
 )
 DERIVATIVE_nn_functional_mish = Derivative(
-    "ops/activations/derivatives.yaml:78",
-    {"input": "ops/activations/derivatives.yaml:83"},
+    "ops/nn/activations/derivatives.yaml:78",
+    {"input": "ops/nn/activations/derivatives.yaml:83"},
     saved=SavedValues(("input",), save_nn_functional_mish, holds_values=True),
     reverse=ReverseMode(
         backward_nn_functional_mish,
@@ -3198,14 +3224,14 @@ DERIVATIVE_nn_functional_mish = Derivative(
     ),
     forward=ForwardMode(
         tangent_nn_functional_mish,
-        ("ops/activations/derivatives.yaml:80",),
+        ("ops/nn/activations/derivatives.yaml:80",),
         array_dual=array_dual_nn_functional_mish,
     ),
 )
 OP_nn_functional_mish = Operator(
     "opgrad",
     "nn.functional.mish(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:192",
+    "ops/nn/activations/ops.yaml:192",
     op_nn_functional_mish,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_mish,
@@ -3215,14 +3241,18 @@ OP_nn_functional_mish = Operator(
     dtype="inexact",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_nn_functional_mish, "ops/activations/ops.yaml:196", on_payloads=True),
-        "CUDA": Kernel(kernel_nn_functional_mish, "ops/activations/ops.yaml:196", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:192"),
+        "CPU": Kernel(
+            kernel_nn_functional_mish, "ops/nn/activations/ops.yaml:196", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel_nn_functional_mish, "ops/nn/activations/ops.yaml:196", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/nn/activations/ops.yaml:192"),
     },
 )
 
 
-# ops/activations/ops.yaml:199, nn.functional.softplus
+# ops/nn/activations/ops.yaml:199, nn.functional.softplus
 
 
 @_named("nn.functional.softplus", "opgrad_ops")
@@ -3290,7 +3320,7 @@ def op_nn_functional_softplus(
 
 
 def kernel_nn_functional_softplus(xp, input, beta, threshold):
-    # ops/activations/ops.yaml:204: kernel
+    # ops/nn/activations/ops.yaml:204: kernel
     return xp.where(
         input * beta > threshold,
         input,
@@ -3304,8 +3334,8 @@ def save_nn_functional_softplus(_edges, input, beta, threshold, result):
 
 def backward_nn_functional_softplus(grad, _edges, _saved):
     input, beta, threshold = _saved
-    # ops/activations/derivatives.yaml:87: where(input * beta > threshold, 1, special.expit(input *
-    #   beta))
+    # ops/nn/activations/derivatives.yaml:87: where(input * beta > threshold, 1, special.expit(input
+    #   * beta))
     _input_grad = (
         grad
         * topic_logic.op_where(
@@ -3322,8 +3352,8 @@ def array_backward_nn_functional_softplus(grad, _edges, _saved):
     ):
         return _grads
     input, beta, threshold = _saved
-    # ops/activations/derivatives.yaml:87: where(input * beta > threshold, 1, special.expit(input *
-    #   beta))
+    # ops/nn/activations/derivatives.yaml:87: where(input * beta > threshold, 1, special.expit(input
+    #   * beta))
     _input_grad = grad * np.where(input * beta > threshold, 1, 1 / (1 + np.exp(-(input * beta))))
     return (_input_grad,)
 
@@ -3333,16 +3363,16 @@ def quick_backward_nn_functional_softplus(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
-    # ops/activations/derivatives.yaml:87: where(input * beta > threshold, 1, special.expit(input *
-    #   beta))
+    # ops/nn/activations/derivatives.yaml:87: where(input * beta > threshold, 1, special.expit(input
+    #   * beta))
     _sent = grad * np.where(input * beta > threshold, 1, 1 / (1 + np.exp(-(input * beta))))
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_nn_functional_softplus(input, beta, threshold, result, input_t):
-    # ops/activations/derivatives.yaml:87: where(input * beta > threshold, 1, special.expit(input *
-    #   beta))
+    # ops/nn/activations/derivatives.yaml:87: where(input * beta > threshold, 1, special.expit(input
+    #   * beta))
     return (
         input_t
         * topic_logic.op_where(
@@ -3353,8 +3383,8 @@ def tangent_nn_functional_softplus(input, beta, threshold, result, input_t):
 
 def array_dual_nn_functional_softplus(input, input_t, beta, _beta_t, threshold, _threshold_t):
     result = kernel_nn_functional_softplus(np, input, beta, threshold)
-    # ops/activations/derivatives.yaml:87: where(input * beta > threshold, 1, special.expit(input *
-    #   beta))
+    # ops/nn/activations/derivatives.yaml:87: where(input * beta > threshold, 1, special.expit(input
+    #   * beta))
     return (
         result, input_t * np.where(input * beta > threshold, 1, 1 / (1 + np.exp(-(input * beta))))
     )
@@ -3373,8 +3403,8 @@ BACKWARD_LOOP_nn_functional_softplus = Program(
     "_input_grad = grad * where(v1 > threshold, 1, 1 / (1 + exp(-v1)))",
 )
 DERIVATIVE_nn_functional_softplus = Derivative(
-    "ops/activations/derivatives.yaml:85",
-    {"input": "ops/activations/derivatives.yaml:87"},
+    "ops/nn/activations/derivatives.yaml:85",
+    {"input": "ops/nn/activations/derivatives.yaml:87"},
     saved=SavedValues(
         ("input", "beta", "threshold"), save_nn_functional_softplus, holds_values=True
     ),
@@ -3386,14 +3416,14 @@ DERIVATIVE_nn_functional_softplus = Derivative(
     ),
     forward=ForwardMode(
         tangent_nn_functional_softplus,
-        ("ops/activations/derivatives.yaml:87",),
+        ("ops/nn/activations/derivatives.yaml:87",),
         array_dual=array_dual_nn_functional_softplus,
     ),
 )
 OP_nn_functional_softplus = Operator(
     "opgrad",
     "nn.functional.softplus(Tensor input, float beta=1.0, float threshold=20.0) -> Tensor",
-    "ops/activations/ops.yaml:199",
+    "ops/nn/activations/ops.yaml:199",
     op_nn_functional_softplus,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_softplus,
@@ -3404,17 +3434,17 @@ OP_nn_functional_softplus = Operator(
     overridable=True,
     kernels={
         "CPU": Kernel(
-            kernel_nn_functional_softplus, "ops/activations/ops.yaml:204", on_payloads=True
+            kernel_nn_functional_softplus, "ops/nn/activations/ops.yaml:204", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel_nn_functional_softplus, "ops/activations/ops.yaml:204", on_payloads=True
+            kernel_nn_functional_softplus, "ops/nn/activations/ops.yaml:204", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:199"),
+        "Meta": Kernel(None, "ops/nn/activations/ops.yaml:199"),
     },
 )
 
 
-# ops/activations/ops.yaml:209, nn.functional.logsigmoid
+# ops/nn/activations/ops.yaml:209, nn.functional.logsigmoid
 
 
 @_named("nn.functional.logsigmoid", "opgrad_ops")
@@ -3481,7 +3511,7 @@ def op_nn_functional_logsigmoid(input: Tensor | complex, *, out: Any = None) -> 
 
 
 def kernel_nn_functional_logsigmoid(xp, input):
-    # ops/activations/ops.yaml:214: kernel
+    # ops/nn/activations/ops.yaml:214: kernel
     return xp.minimum(input, 0) - xp.log1p(xp.exp(-xp.absolute(input)))
 
 
@@ -3491,7 +3521,7 @@ def save_nn_functional_logsigmoid(_edges, input, result):
 
 def backward_nn_functional_logsigmoid(grad, _edges, _saved):
     input, = _saved
-    # ops/activations/derivatives.yaml:91: special.expit(-input)
+    # ops/nn/activations/derivatives.yaml:91: special.expit(-input)
     _input_grad = grad * topic_powers.op_special_expit(-input)
     return (_input_grad,)
 
@@ -3503,7 +3533,7 @@ def array_backward_nn_functional_logsigmoid(grad, _edges, _saved):
     ):
         return _grads
     input, = _saved
-    # ops/activations/derivatives.yaml:91: special.expit(-input)
+    # ops/nn/activations/derivatives.yaml:91: special.expit(-input)
     _input_grad = grad * (1 / (1 + np.exp(--input)))
     return (_input_grad,)
 
@@ -3513,20 +3543,20 @@ def quick_backward_nn_functional_logsigmoid(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
-    # ops/activations/derivatives.yaml:91: special.expit(-input)
+    # ops/nn/activations/derivatives.yaml:91: special.expit(-input)
     _sent = grad * (1 / (1 + np.exp(--input)))
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_nn_functional_logsigmoid(input, result, input_t):
-    # ops/activations/derivatives.yaml:91: special.expit(-input)
+    # ops/nn/activations/derivatives.yaml:91: special.expit(-input)
     return input_t * topic_powers.op_special_expit(-input)
 
 
 def array_dual_nn_functional_logsigmoid(input, input_t):
     result = kernel_nn_functional_logsigmoid(np, input)
-    # ops/activations/derivatives.yaml:91: special.expit(-input)
+    # ops/nn/activations/derivatives.yaml:91: special.expit(-input)
     return result, input_t * (1 / (1 + np.exp(--input)))
 
 
@@ -3541,8 +3571,8 @@ BACKWARD_LOOP_nn_functional_logsigmoid = Program(
     "_input_grad = grad * (1 / (1 + exp(--input)))",
 )
 DERIVATIVE_nn_functional_logsigmoid = Derivative(
-    "ops/activations/derivatives.yaml:89",
-    {"input": "ops/activations/derivatives.yaml:91"},
+    "ops/nn/activations/derivatives.yaml:89",
+    {"input": "ops/nn/activations/derivatives.yaml:91"},
     saved=SavedValues(("input",), save_nn_functional_logsigmoid, holds_values=True),
     reverse=ReverseMode(
         backward_nn_functional_logsigmoid,
@@ -3552,14 +3582,14 @@ DERIVATIVE_nn_functional_logsigmoid = Derivative(
     ),
     forward=ForwardMode(
         tangent_nn_functional_logsigmoid,
-        ("ops/activations/derivatives.yaml:91",),
+        ("ops/nn/activations/derivatives.yaml:91",),
         array_dual=array_dual_nn_functional_logsigmoid,
     ),
 )
 OP_nn_functional_logsigmoid = Operator(
     "opgrad",
     "nn.functional.logsigmoid(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:209",
+    "ops/nn/activations/ops.yaml:209",
     op_nn_functional_logsigmoid,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_logsigmoid,
@@ -3570,17 +3600,17 @@ OP_nn_functional_logsigmoid = Operator(
     overridable=True,
     kernels={
         "CPU": Kernel(
-            kernel_nn_functional_logsigmoid, "ops/activations/ops.yaml:214", on_payloads=True
+            kernel_nn_functional_logsigmoid, "ops/nn/activations/ops.yaml:214", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel_nn_functional_logsigmoid, "ops/activations/ops.yaml:214", on_payloads=True
+            kernel_nn_functional_logsigmoid, "ops/nn/activations/ops.yaml:214", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:209"),
+        "Meta": Kernel(None, "ops/nn/activations/ops.yaml:209"),
     },
 )
 
 
-# ops/activations/ops.yaml:217, nn.functional.softsign
+# ops/nn/activations/ops.yaml:217, nn.functional.softsign
 
 
 @_named("nn.functional.softsign", "opgrad_ops")
@@ -3604,7 +3634,7 @@ def op_nn_functional_softsign(input: Tensor | complex) -> Tensor:
 
 
 def composite_nn_functional_softsign(input):
-    # ops/activations/ops.yaml:223: composite
+    # ops/nn/activations/ops.yaml:223: composite
     return (
         input / (1 + topic_arithmetic.op_abs(input)) if input.is_complex() else op__softsign(input)
     )
@@ -3613,7 +3643,7 @@ def composite_nn_functional_softsign(input):
 OP_nn_functional_softsign = Operator(
     "opgrad",
     "nn.functional.softsign(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:217",
+    "ops/nn/activations/ops.yaml:217",
     op_nn_functional_softsign,
     family="pointwise",
     promoted=("input",),
@@ -3622,13 +3652,13 @@ OP_nn_functional_softsign = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_softsign, "ops/activations/ops.yaml:223"
+            composite_nn_functional_softsign, "ops/nn/activations/ops.yaml:223"
         ),
     },
 )
 
 
-# ops/activations/ops.yaml:226, _softsign
+# ops/nn/activations/ops.yaml:226, _softsign
 
 
 @_named("_softsign", "opgrad_ops")
@@ -3673,7 +3703,7 @@ def op__softsign(input: Tensor | complex) -> Tensor:
 
 
 def kernel__softsign(xp, input):
-    # ops/activations/ops.yaml:228: kernel
+    # ops/nn/activations/ops.yaml:228: kernel
     return input / (1 + xp.absolute(input))
 
 
@@ -3683,9 +3713,9 @@ def save__softsign(_edges, input, result):
 
 def backward__softsign(grad, _edges, _saved):
     input, = _saved
-    # ops/activations/derivatives.yaml:95: let
+    # ops/nn/activations/derivatives.yaml:95: let
     shrink = 1 / (1 + topic_arithmetic.op_abs(input))
-    # ops/activations/derivatives.yaml:96: shrink * shrink
+    # ops/nn/activations/derivatives.yaml:96: shrink * shrink
     _input_grad = grad * (shrink * shrink)
     return (_input_grad,)
 
@@ -3697,9 +3727,9 @@ def array_backward__softsign(grad, _edges, _saved):
     ):
         return _grads
     input, = _saved
-    # ops/activations/derivatives.yaml:95: let
+    # ops/nn/activations/derivatives.yaml:95: let
     shrink = 1 / (1 + np.absolute(input))
-    # ops/activations/derivatives.yaml:96: shrink * shrink
+    # ops/nn/activations/derivatives.yaml:96: shrink * shrink
     _input_grad = grad * (shrink * shrink)
     return (_input_grad,)
 
@@ -3709,26 +3739,26 @@ def quick_backward__softsign(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
-    # ops/activations/derivatives.yaml:95: let
+    # ops/nn/activations/derivatives.yaml:95: let
     shrink = 1 / (1 + np.absolute(input))
-    # ops/activations/derivatives.yaml:96: shrink * shrink
+    # ops/nn/activations/derivatives.yaml:96: shrink * shrink
     _sent = grad * (shrink * shrink)
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent__softsign(input, result, input_t):
-    # ops/activations/derivatives.yaml:95: let
+    # ops/nn/activations/derivatives.yaml:95: let
     shrink = 1 / (1 + topic_arithmetic.op_abs(input))
-    # ops/activations/derivatives.yaml:96: shrink * shrink
+    # ops/nn/activations/derivatives.yaml:96: shrink * shrink
     return input_t * (shrink * shrink)
 
 
 def array_dual__softsign(input, input_t):
     result = kernel__softsign(np, input)
-    # ops/activations/derivatives.yaml:95: let
+    # ops/nn/activations/derivatives.yaml:95: let
     shrink = 1 / (1 + np.absolute(input))
-    # ops/activations/derivatives.yaml:96: shrink * shrink
+    # ops/nn/activations/derivatives.yaml:96: shrink * shrink
     return result, input_t * (shrink * shrink)
 
 
@@ -3740,8 +3770,8 @@ BACKWARD_LOOP__softsign = Program(
     "_input_grad = grad * (v1 * v1)",
 )
 DERIVATIVE__softsign = Derivative(
-    "ops/activations/derivatives.yaml:93",
-    {"input": "ops/activations/derivatives.yaml:96"},
+    "ops/nn/activations/derivatives.yaml:93",
+    {"input": "ops/nn/activations/derivatives.yaml:96"},
     saved=SavedValues(("input",), save__softsign, holds_values=True),
     reverse=ReverseMode(
         backward__softsign,
@@ -3751,14 +3781,14 @@ DERIVATIVE__softsign = Derivative(
     ),
     forward=ForwardMode(
         tangent__softsign,
-        ("ops/activations/derivatives.yaml:95",),
+        ("ops/nn/activations/derivatives.yaml:95",),
         array_dual=array_dual__softsign,
     ),
 )
 OP__softsign = Operator(
     "opgrad",
     "_softsign(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:226",
+    "ops/nn/activations/ops.yaml:226",
     op__softsign,
     family="pointwise",
     derivative=DERIVATIVE__softsign,
@@ -3767,14 +3797,14 @@ OP__softsign = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__softsign, "ops/activations/ops.yaml:228", on_payloads=True),
-        "CUDA": Kernel(kernel__softsign, "ops/activations/ops.yaml:228", on_payloads=True),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:226"),
+        "CPU": Kernel(kernel__softsign, "ops/nn/activations/ops.yaml:228", on_payloads=True),
+        "CUDA": Kernel(kernel__softsign, "ops/nn/activations/ops.yaml:228", on_payloads=True),
+        "Meta": Kernel(None, "ops/nn/activations/ops.yaml:226"),
     },
 )
 
 
-# ops/activations/ops.yaml:230, nn.functional.tanhshrink
+# ops/nn/activations/ops.yaml:230, nn.functional.tanhshrink
 
 
 @_named("nn.functional.tanhshrink", "opgrad_ops")
@@ -3828,7 +3858,7 @@ def op_nn_functional_tanhshrink(input: Tensor | complex) -> Tensor:
 
 
 def kernel_nn_functional_tanhshrink(xp, input):
-    # ops/activations/ops.yaml:236: kernel
+    # ops/nn/activations/ops.yaml:236: kernel
     return input - xp.tanh(input)
 
 
@@ -3838,9 +3868,9 @@ def save_nn_functional_tanhshrink(_edges, input, result):
 
 def backward_nn_functional_tanhshrink(grad, _edges, _saved):
     input, = _saved
-    # ops/activations/derivatives.yaml:100: let
+    # ops/nn/activations/derivatives.yaml:100: let
     bounded = topic_elementary.op_tanh(input)
-    # ops/activations/derivatives.yaml:101: bounded * bounded
+    # ops/nn/activations/derivatives.yaml:101: bounded * bounded
     _input_grad = grad * _conjugate(bounded * bounded)
     return (_input_grad,)
 
@@ -3852,9 +3882,9 @@ def array_backward_nn_functional_tanhshrink(grad, _edges, _saved):
     ):
         return _grads
     input, = _saved
-    # ops/activations/derivatives.yaml:100: let
+    # ops/nn/activations/derivatives.yaml:100: let
     bounded = np.tanh(input)
-    # ops/activations/derivatives.yaml:101: bounded * bounded
+    # ops/nn/activations/derivatives.yaml:101: bounded * bounded
     _input_grad = grad * (bounded * bounded).conjugate()
     return (_input_grad,)
 
@@ -3864,26 +3894,26 @@ def quick_backward_nn_functional_tanhshrink(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
-    # ops/activations/derivatives.yaml:100: let
+    # ops/nn/activations/derivatives.yaml:100: let
     bounded = np.tanh(input)
-    # ops/activations/derivatives.yaml:101: bounded * bounded
+    # ops/nn/activations/derivatives.yaml:101: bounded * bounded
     _sent = grad * (bounded * bounded)
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_nn_functional_tanhshrink(input, result, input_t):
-    # ops/activations/derivatives.yaml:100: let
+    # ops/nn/activations/derivatives.yaml:100: let
     bounded = topic_elementary.op_tanh(input)
-    # ops/activations/derivatives.yaml:101: bounded * bounded
+    # ops/nn/activations/derivatives.yaml:101: bounded * bounded
     return input_t * (bounded * bounded)
 
 
 def array_dual_nn_functional_tanhshrink(input, input_t):
     result = kernel_nn_functional_tanhshrink(np, input)
-    # ops/activations/derivatives.yaml:100: let
+    # ops/nn/activations/derivatives.yaml:100: let
     bounded = np.tanh(input)
-    # ops/activations/derivatives.yaml:101: bounded * bounded
+    # ops/nn/activations/derivatives.yaml:101: bounded * bounded
     return result, input_t * (bounded * bounded)
 
 
@@ -3899,8 +3929,8 @@ BACKWARD_LOOP_nn_functional_tanhshrink = Program(
     "_input_grad = grad * (v1 * v1)",
 )
 DERIVATIVE_nn_functional_tanhshrink = Derivative(
-    "ops/activations/derivatives.yaml:98",
-    {"input": "ops/activations/derivatives.yaml:101"},
+    "ops/nn/activations/derivatives.yaml:98",
+    {"input": "ops/nn/activations/derivatives.yaml:101"},
     saved=SavedValues(("input",), save_nn_functional_tanhshrink, holds_values=True),
     reverse=ReverseMode(
         backward_nn_functional_tanhshrink,
@@ -3910,14 +3940,14 @@ DERIVATIVE_nn_functional_tanhshrink = Derivative(
     ),
     forward=ForwardMode(
         tangent_nn_functional_tanhshrink,
-        ("ops/activations/derivatives.yaml:100",),
+        ("ops/nn/activations/derivatives.yaml:100",),
         array_dual=array_dual_nn_functional_tanhshrink,
     ),
 )
 OP_nn_functional_tanhshrink = Operator(
     "opgrad",
     "nn.functional.tanhshrink(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:230",
+    "ops/nn/activations/ops.yaml:230",
     op_nn_functional_tanhshrink,
     family="pointwise",
     derivative=DERIVATIVE_nn_functional_tanhshrink,
@@ -3929,17 +3959,17 @@ OP_nn_functional_tanhshrink = Operator(
     overridable=True,
     kernels={
         "CPU": Kernel(
-            kernel_nn_functional_tanhshrink, "ops/activations/ops.yaml:236", on_payloads=True
+            kernel_nn_functional_tanhshrink, "ops/nn/activations/ops.yaml:236", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel_nn_functional_tanhshrink, "ops/activations/ops.yaml:236", on_payloads=True
+            kernel_nn_functional_tanhshrink, "ops/nn/activations/ops.yaml:236", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/activations/ops.yaml:230"),
+        "Meta": Kernel(None, "ops/nn/activations/ops.yaml:230"),
     },
 )
 
 
-# ops/activations/ops.yaml:240, nn.functional.sigmoid
+# ops/nn/activations/ops.yaml:240, nn.functional.sigmoid
 
 
 @_named("nn.functional.sigmoid", "opgrad_ops")
@@ -3959,25 +3989,25 @@ def op_nn_functional_sigmoid(input: Tensor) -> Tensor:
 
 
 def composite_nn_functional_sigmoid(input):
-    # ops/activations/ops.yaml:242: composite
+    # ops/nn/activations/ops.yaml:242: composite
     return topic_elementary.op_sigmoid(input)
 
 
 OP_nn_functional_sigmoid = Operator(
     "opgrad",
     "nn.functional.sigmoid(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:240",
+    "ops/nn/activations/ops.yaml:240",
     op_nn_functional_sigmoid,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_sigmoid, "ops/activations/ops.yaml:242"
+            composite_nn_functional_sigmoid, "ops/nn/activations/ops.yaml:242"
         ),
     },
 )
 
 
-# ops/activations/ops.yaml:246, nn.functional.tanh
+# ops/nn/activations/ops.yaml:246, nn.functional.tanh
 
 
 @_named("nn.functional.tanh", "opgrad_ops")
@@ -3997,25 +4027,25 @@ def op_nn_functional_tanh(input: Tensor) -> Tensor:
 
 
 def composite_nn_functional_tanh(input):
-    # ops/activations/ops.yaml:248: composite
+    # ops/nn/activations/ops.yaml:248: composite
     return topic_elementary.op_tanh(input)
 
 
 OP_nn_functional_tanh = Operator(
     "opgrad",
     "nn.functional.tanh(Tensor input) -> Tensor",
-    "ops/activations/ops.yaml:246",
+    "ops/nn/activations/ops.yaml:246",
     op_nn_functional_tanh,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_tanh, "ops/activations/ops.yaml:248"
+            composite_nn_functional_tanh, "ops/nn/activations/ops.yaml:248"
         ),
     },
 )
 
 
-# ops/activations/ops.yaml:252, _gated
+# ops/nn/activations/ops.yaml:252, _gated
 
 
 @_named("_gated", "opgrad_ops")
@@ -4061,12 +4091,12 @@ def op__gated(value: Tensor | complex, gate: Tensor | complex) -> Tensor:
 
 
 def composite__gated(value, gate):
-    # ops/activations/ops.yaml:254: composite
+    # ops/nn/activations/ops.yaml:254: composite
     return value * topic_elementary.op_sigmoid(gate)
 
 
 def kernel__gated(xp, value, gate):
-    # ops/activations/ops.yaml:254: composite, on arrays
+    # ops/nn/activations/ops.yaml:254: composite, on arrays
     return value * (1 / (1 + np.exp(-gate)))
 
 
@@ -4078,11 +4108,11 @@ def save__gated(_edges, value, gate, result):
 def backward__gated(grad, _edges, _saved):
     value, gate = _saved
     _value_edge, _gate_edge = _edges
-    # ops/activations/ops.yaml:254: let
+    # ops/nn/activations/ops.yaml:254: let
     vv1 = topic_elementary.op_sigmoid(gate)
-    # ops/activations/ops.yaml:254: grad * vv1
+    # ops/nn/activations/ops.yaml:254: grad * vv1
     _value_grad = grad * vv1 if _value_edge is not None else None
-    # ops/activations/ops.yaml:254: grad * value * (vv1 * (1 - vv1))
+    # ops/nn/activations/ops.yaml:254: grad * value * (vv1 * (1 - vv1))
     _gate_grad = grad * value * (vv1 * (1 - vv1)) if _gate_edge is not None else None
     return (_value_grad, _gate_grad)
 
@@ -4092,11 +4122,11 @@ def array_backward__gated(grad, _edges, _saved):
         return _grads
     value, gate = _saved
     _value_edge, _gate_edge = _edges
-    # ops/activations/ops.yaml:254: let
+    # ops/nn/activations/ops.yaml:254: let
     vv1 = 1 / (1 + np.exp(-gate))
-    # ops/activations/ops.yaml:254: grad * vv1
+    # ops/nn/activations/ops.yaml:254: grad * vv1
     _value_grad = grad * vv1 if _value_edge is not None else None
-    # ops/activations/ops.yaml:254: grad * value * (vv1 * (1 - vv1))
+    # ops/nn/activations/ops.yaml:254: grad * value * (vv1 * (1 - vv1))
     _gate_grad = grad * value * (vv1 * (1 - vv1)) if _gate_edge is not None else None
     return (_value_grad, _gate_grad)
 
@@ -4114,8 +4144,8 @@ BACKWARD_LOOP__gated = Program(
     "_gate_grad = grad * value * (vv1 * (1 - vv1))",
 )
 DERIVATIVE__gated = Derivative(
-    "ops/activations/ops.yaml:254",
-    {"value": "ops/activations/ops.yaml:254", "gate": "ops/activations/ops.yaml:254"},
+    "ops/nn/activations/ops.yaml:254",
+    {"value": "ops/nn/activations/ops.yaml:254", "gate": "ops/nn/activations/ops.yaml:254"},
     saved=SavedValues(("value", "gate"), save__gated, holds_values=True),
     reverse=ReverseMode(
         backward__gated,
@@ -4126,7 +4156,7 @@ DERIVATIVE__gated = Derivative(
 OP__gated = Operator(
     "opgrad",
     "_gated(Tensor value, Tensor gate) -> Tensor",
-    "ops/activations/ops.yaml:252",
+    "ops/nn/activations/ops.yaml:252",
     op__gated,
     family="pointwise",
     chained=DERIVATIVE__gated,
@@ -4134,12 +4164,12 @@ OP__gated = Operator(
     promoted=("value", "gate"),
     dtype="inexact",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite__gated, "ops/activations/ops.yaml:254"),
+        "CompositeImplicitAutograd": Kernel(composite__gated, "ops/nn/activations/ops.yaml:254"),
     },
 )
 
 
-# ops/activations/ops.yaml:256, nn.functional.glu
+# ops/nn/activations/ops.yaml:256, nn.functional.glu
 
 
 @_named("nn.functional.glu", "opgrad_ops")
@@ -4159,7 +4189,7 @@ def op_nn_functional_glu(input: Tensor, dim: int = -1, *, axis: Any = None) -> T
         return OP_nn_functional_glu.overridden(op_nn_functional_glu, (input, dim))
     if not 0 <= dim < input._data.ndim:
         dim = OP_nn_functional_glu.wrap_dim("dim", dim, input._data.ndim)
-    # ops/activations/ops.yaml:262: input.ndim and input.shape[dim] % 2 == 0
+    # ops/nn/activations/ops.yaml:262: input.ndim and input.shape[dim] % 2 == 0
     if not (input._data.ndim and input._data.shape[dim] % 2 == 0):
         raise OP_nn_functional_glu.refusal(
             "dimension {} of shape {} cannot be halved".format(dim, tuple(input.shape))
@@ -4173,7 +4203,7 @@ def op_nn_functional_glu(input: Tensor, dim: int = -1, *, axis: Any = None) -> T
 
 
 def composite_nn_functional_glu(input, dim):
-    # ops/activations/ops.yaml:265: composite
+    # ops/nn/activations/ops.yaml:265: composite
     half = input._data.shape[dim] // 2
     return op__gated(
         topic_views.overloads_narrow(input, dim, 0, half),
@@ -4184,14 +4214,14 @@ def composite_nn_functional_glu(input, dim):
 OP_nn_functional_glu = Operator(
     "opgrad",
     "nn.functional.glu(Tensor input, int dim=-1) -> Tensor",
-    "ops/activations/ops.yaml:256",
+    "ops/nn/activations/ops.yaml:256",
     op_nn_functional_glu,
     promoted=("input",),
     dtype="inexact",
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_glu, "ops/activations/ops.yaml:265"
+            composite_nn_functional_glu, "ops/nn/activations/ops.yaml:265"
         ),
     },
 )

@@ -58,18 +58,18 @@ topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
 topic_scans = LazyModule(globals(), "topic_scans", ".scans")
 topic_tiling = LazyModule(globals(), "topic_tiling", ".tiling")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
-reducing = LazyModule(globals(), "reducing", "opgrad_runtime.kernels.reducing")
+shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shape.shapes")
+reductions = LazyModule(globals(), "reductions", "opgrad_runtime.kernels.reductions.reductions")
 
 
 def helper_truth_of(input, dim, keepdim, every):
-    # ops/aggregates/ops.yaml:11: truth_of
+    # ops/reductions/aggregates/ops.yaml:11: truth_of
     truth = input != 0 if dim == () else op__truth(input, dim, keepdim, every)
     return truth.to(NAMED["uint8"]) if input.dtype is NAMED["uint8"] else truth
 
 
 def helper_without_nan(input):
-    # ops/aggregates/ops.yaml:15: without_nan
+    # ops/reductions/aggregates/ops.yaml:15: without_nan
     return (
         topic_logic.op_where(topic_logic.op_isnan(input), 0, input)
         if input.dtype.is_floating_point or input.is_complex()
@@ -78,7 +78,7 @@ def helper_without_nan(input):
 
 
 def helper_merged_last(input, dims):
-    # ops/aggregates/ops.yaml:19: merged_last
+    # ops/reductions/aggregates/ops.yaml:19: merged_last
     kept = [axis for axis in range(input.ndim) if axis not in dims]
     lengths = [input.shape[axis] for axis in kept]
     return topic_views.op_reshape(
@@ -88,7 +88,7 @@ def helper_merged_last(input, dims):
 
 
 def helper_shares_of_sum(input, result, dim):
-    # ops/aggregates/derivatives.yaml:26: shares_of_sum
+    # ops/reductions/aggregates/derivatives.yaml:26: shares_of_sum
     level = topic_reductions.op__keep(result, input.shape, dim)
     empty = level == -math.inf
     weights = topic_elementary.op_exp(input - topic_logic.op_where(empty, 0, level))
@@ -96,14 +96,14 @@ def helper_shares_of_sum(input, result, dim):
 
 
 def array_helper_shares_of_sum(input, result, dim):
-    # ops/aggregates/derivatives.yaml:26: shares_of_sum
+    # ops/reductions/aggregates/derivatives.yaml:26: shares_of_sum
     level = topic_reductions.on_arrays__keep(np, result, input.shape, dim)
     empty = level == -math.inf
     weights = np.exp(input - np.where(empty, 0, level))
     return weights / (topic_reductions.on_arrays_sum(np, weights, dim, True, None) + empty)
 
 
-# ops/aggregates/ops.yaml:25, _truth
+# ops/reductions/aggregates/ops.yaml:25, _truth
 
 
 @_named("_truth", "opgrad_ops")
@@ -146,14 +146,14 @@ def op__truth(input: Tensor, dim: int | Sequence[int] | None, keepdim: bool, eve
 
 
 def kernel__truth(xp, input, dim, keepdim, every):
-    # ops/aggregates/ops.yaml:29: kernel
+    # ops/reductions/aggregates/ops.yaml:29: kernel
     return (input.all if every else input.any)(dim, keepdims=keepdim)
 
 
 OP__truth = Operator(
     "opgrad",
     "_truth(Tensor input, int[1]? dim, bool keepdim, bool every) -> Tensor",
-    "ops/aggregates/ops.yaml:25",
+    "ops/reductions/aggregates/ops.yaml:25",
     op__truth,
     family="reduction",
     batch=_batching.along,
@@ -163,14 +163,14 @@ OP__truth = Operator(
     complex=True,
     compares=True,
     kernels={
-        "CPU": Kernel(kernel__truth, "ops/aggregates/ops.yaml:29", on_payloads=True),
-        "CUDA": Kernel(kernel__truth, "ops/aggregates/ops.yaml:29", on_payloads=True),
-        "Meta": Kernel(None, "ops/aggregates/ops.yaml:25"),
+        "CPU": Kernel(kernel__truth, "ops/reductions/aggregates/ops.yaml:29", on_payloads=True),
+        "CUDA": Kernel(kernel__truth, "ops/reductions/aggregates/ops.yaml:29", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/aggregates/ops.yaml:25"),
     },
 )
 
 
-# ops/aggregates/ops.yaml:31, any
+# ops/reductions/aggregates/ops.yaml:31, any
 
 
 @_named("any", "opgrad_ops")
@@ -213,28 +213,28 @@ def op_any(
 
 
 def on_arrays_any(xp, input, dim, keepdim):
-    # ops/aggregates/ops.yaml:35: on_arrays
+    # ops/reductions/aggregates/ops.yaml:35: on_arrays
     return xp.any(input, shapes.axes(dim), keepdims=keepdim)
 
 
 def composite_any(input, dim, keepdim):
-    # ops/aggregates/ops.yaml:34: composite
+    # ops/reductions/aggregates/ops.yaml:34: composite
     return helper_truth_of(input, dim, keepdim, False)
 
 
 OP_any = Operator(
     "opgrad",
     "any(Tensor input, int[1]? dim=None, bool keepdim=False) -> Tensor",
-    "ops/aggregates/ops.yaml:31",
+    "ops/reductions/aggregates/ops.yaml:31",
     op_any,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_any, "ops/aggregates/ops.yaml:34"),
+        "CompositeImplicitAutograd": Kernel(composite_any, "ops/reductions/aggregates/ops.yaml:34"),
     },
 )
 
 
-# ops/aggregates/ops.yaml:38, all
+# ops/reductions/aggregates/ops.yaml:38, all
 
 
 @_named("all", "opgrad_ops")
@@ -277,28 +277,28 @@ def op_all(
 
 
 def on_arrays_all(xp, input, dim, keepdim):
-    # ops/aggregates/ops.yaml:42: on_arrays
+    # ops/reductions/aggregates/ops.yaml:42: on_arrays
     return xp.all(input, shapes.axes(dim), keepdims=keepdim)
 
 
 def composite_all(input, dim, keepdim):
-    # ops/aggregates/ops.yaml:41: composite
+    # ops/reductions/aggregates/ops.yaml:41: composite
     return helper_truth_of(input, dim, keepdim, True)
 
 
 OP_all = Operator(
     "opgrad",
     "all(Tensor input, int[1]? dim=None, bool keepdim=False) -> Tensor",
-    "ops/aggregates/ops.yaml:38",
+    "ops/reductions/aggregates/ops.yaml:38",
     op_all,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_all, "ops/aggregates/ops.yaml:41"),
+        "CompositeImplicitAutograd": Kernel(composite_all, "ops/reductions/aggregates/ops.yaml:41"),
     },
 )
 
 
-# ops/aggregates/ops.yaml:45, _count
+# ops/reductions/aggregates/ops.yaml:45, _count
 
 
 @_named("_count", "opgrad_ops")
@@ -320,7 +320,7 @@ def op__count(mask: Tensor, dim: int | Sequence[int] | None, keepdim: bool) -> T
     if mask._gate.key or OP__count.detour:
         return _dispatch(OP__count, (mask, dim, keepdim), _shape, _dtype)
     try:
-        result = _quiet().run(reducing.count_true, np, mask._data, dim, keepdim)
+        result = _quiet().run(reductions.count_true, np, mask._data, dim, keepdim)
     except Exception as _error:
         raise OP__count.blame(_error) from _error.__cause__
     if (
@@ -335,14 +335,14 @@ def op__count(mask: Tensor, dim: int | Sequence[int] | None, keepdim: bool) -> T
 
 
 def kernel__count(xp, mask, dim, keepdim):
-    # ops/aggregates/ops.yaml:48: kernel
-    return reducing.count_true(xp, mask, dim, keepdim)
+    # ops/reductions/aggregates/ops.yaml:48: kernel
+    return reductions.count_true(xp, mask, dim, keepdim)
 
 
 OP__count = Operator(
     "opgrad",
     "_count(Tensor mask, int[1]? dim, bool keepdim) -> Tensor",
-    "ops/aggregates/ops.yaml:45",
+    "ops/reductions/aggregates/ops.yaml:45",
     op__count,
     family="reduction",
     batch=_batching.along,
@@ -350,14 +350,14 @@ OP__count = Operator(
     promoted=("mask",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__count, "ops/aggregates/ops.yaml:48", on_payloads=True),
-        "CUDA": Kernel(kernel__count, "ops/aggregates/ops.yaml:48", on_payloads=True),
-        "Meta": Kernel(None, "ops/aggregates/ops.yaml:45"),
+        "CPU": Kernel(kernel__count, "ops/reductions/aggregates/ops.yaml:48", on_payloads=True),
+        "CUDA": Kernel(kernel__count, "ops/reductions/aggregates/ops.yaml:48", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/aggregates/ops.yaml:45"),
     },
 )
 
 
-# ops/aggregates/ops.yaml:50, count_nonzero
+# ops/reductions/aggregates/ops.yaml:50, count_nonzero
 
 
 @_named("count_nonzero", "opgrad_ops")
@@ -386,23 +386,25 @@ def op_count_nonzero(
 
 
 def composite_count_nonzero(input, dim):
-    # ops/aggregates/ops.yaml:53: composite
+    # ops/reductions/aggregates/ops.yaml:53: composite
     return op__count(input != 0, dim, False)
 
 
 OP_count_nonzero = Operator(
     "opgrad",
     "count_nonzero(Tensor input, int[1]? dim=None) -> Tensor",
-    "ops/aggregates/ops.yaml:50",
+    "ops/reductions/aggregates/ops.yaml:50",
     op_count_nonzero,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_count_nonzero, "ops/aggregates/ops.yaml:53"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_count_nonzero, "ops/reductions/aggregates/ops.yaml:53"
+        ),
     },
 )
 
 
-# ops/aggregates/ops.yaml:57, prod
+# ops/reductions/aggregates/ops.yaml:57, prod
 
 
 @_named("prod", "opgrad_ops")
@@ -451,7 +453,7 @@ def op_prod(
     if input._gate.key or OP_prod.detour:
         return _dispatch(OP_prod, (input, dim, keepdim, dtype), _shape, _dtype)
     try:
-        result = _quiet().run(reducing.product, np, input._data, dim, keepdim)
+        result = _quiet().run(reductions.product, np, input._data, dim, keepdim)
     except Exception as _error:
         raise OP_prod.blame(_error) from _error.__cause__
     if (
@@ -476,12 +478,12 @@ def op_prod(
 
 
 def kernel_prod(xp, input, dim, keepdim, dtype):
-    # ops/aggregates/ops.yaml:63: kernel
-    return reducing.product(xp, input, dim, keepdim)
+    # ops/reductions/aggregates/ops.yaml:63: kernel
+    return reductions.product(xp, input, dim, keepdim)
 
 
 def on_arrays_prod(xp, input, dim, keepdim, dtype):
-    # ops/aggregates/ops.yaml:64: on_arrays
+    # ops/reductions/aggregates/ops.yaml:64: on_arrays
     return xp.prod(input, shapes.axes(dim), dtype, None, keepdim)
 
 
@@ -491,7 +493,7 @@ def save_prod(_edges, input, dim, keepdim, dtype, result):
 
 def backward_prod(grad, _edges, _saved):
     input, dim, _input_ndim, _input_shape = _saved
-    # ops/aggregates/derivatives.yaml:5: let
+    # ops/reductions/aggregates/derivatives.yaml:5: let
     last = range(_input_ndim - len(dim), _input_ndim)
     moved = topic_views.op_movedim(input, dim, last)
     merged = topic_views.op_reshape(
@@ -500,7 +502,7 @@ def backward_prod(grad, _edges, _saved):
     others = topic_views.op_movedim(
         topic_views.op_reshape(op__product_of_others(merged), moved.shape), last, dim
     )
-    # ops/aggregates/derivatives.yaml:9: _keep(grad, input.shape, dim) * conj(others)
+    # ops/reductions/aggregates/derivatives.yaml:9: _keep(grad, input.shape, dim) * conj(others)
     _input_grad = (
         topic_reductions.op__keep(grad, _input_shape, dim) * topic_arithmetic.op_conj(others)
     )
@@ -509,18 +511,18 @@ def backward_prod(grad, _edges, _saved):
 
 def array_backward_prod(grad, _edges, _saved):
     input, dim, _input_ndim, _input_shape = _saved
-    # ops/aggregates/derivatives.yaml:5: let
+    # ops/reductions/aggregates/derivatives.yaml:5: let
     last = range(_input_ndim - len(dim), _input_ndim)
     moved = np.moveaxis(input, dim, last)
     merged = moved.reshape((*moved.shape[:-len(dim)], shapes.count(_input_shape, dim)))
-    others = np.moveaxis(reducing.product_of_others(np, merged).reshape(moved.shape), last, dim)
-    # ops/aggregates/derivatives.yaml:9: _keep(grad, input.shape, dim) * conj(others)
+    others = np.moveaxis(reductions.product_of_others(np, merged).reshape(moved.shape), last, dim)
+    # ops/reductions/aggregates/derivatives.yaml:9: _keep(grad, input.shape, dim) * conj(others)
     _input_grad = topic_reductions.on_arrays__keep(np, grad, _input_shape, dim) * others.conjugate()
     return (_input_grad,)
 
 
 def tangent_prod(input, dim, keepdim, dtype, result, input_t):
-    # ops/aggregates/derivatives.yaml:5: let
+    # ops/reductions/aggregates/derivatives.yaml:5: let
     last = range(input._data.ndim - len(dim), input._data.ndim)
     moved = topic_views.op_movedim(input, dim, last)
     merged = topic_views.op_reshape(
@@ -529,24 +531,24 @@ def tangent_prod(input, dim, keepdim, dtype, result, input_t):
     others = topic_views.op_movedim(
         topic_views.op_reshape(op__product_of_others(merged), moved.shape), last, dim
     )
-    # ops/aggregates/derivatives.yaml:12: sum(input_t * others, dim, keepdim)
+    # ops/reductions/aggregates/derivatives.yaml:12: sum(input_t * others, dim, keepdim)
     _result_t = topic_reductions.op_sum(input_t * others, dim, keepdim)
     return _result_t
 
 
 DERIVATIVE_prod = Derivative(
-    "ops/aggregates/derivatives.yaml:2",
-    {"input": "ops/aggregates/derivatives.yaml:9"},
+    "ops/reductions/aggregates/derivatives.yaml:2",
+    {"input": "ops/reductions/aggregates/derivatives.yaml:9"},
     saved=SavedValues(
         ("input", "dim", "_input_ndim", "_input_shape"), save_prod, holds_values=True
     ),
     reverse=ReverseMode(backward_prod, on_arrays=array_backward_prod),
-    forward=ForwardMode(tangent_prod, ("ops/aggregates/derivatives.yaml:12",)),
+    forward=ForwardMode(tangent_prod, ("ops/reductions/aggregates/derivatives.yaml:12",)),
 )
 OP_prod = Operator(
     "opgrad",
     "prod(Tensor input, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
-    "ops/aggregates/ops.yaml:57",
+    "ops/reductions/aggregates/ops.yaml:57",
     op_prod,
     call=lambda input, dim, keepdim, dtype: op_prod(input, dim, keepdim, dtype=dtype),
     family="reduction",
@@ -558,14 +560,14 @@ OP_prod = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_prod, "ops/aggregates/ops.yaml:63", on_payloads=True),
-        "CUDA": Kernel(kernel_prod, "ops/aggregates/ops.yaml:63", on_payloads=True),
-        "Meta": Kernel(None, "ops/aggregates/ops.yaml:57"),
+        "CPU": Kernel(kernel_prod, "ops/reductions/aggregates/ops.yaml:63", on_payloads=True),
+        "CUDA": Kernel(kernel_prod, "ops/reductions/aggregates/ops.yaml:63", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/aggregates/ops.yaml:57"),
     },
 )
 
 
-# ops/aggregates/ops.yaml:68, _product_of_others
+# ops/reductions/aggregates/ops.yaml:68, _product_of_others
 
 
 @_named("_product_of_others", "opgrad_ops")
@@ -600,12 +602,12 @@ def op__product_of_others(input: Tensor) -> Tensor:
 
 
 def kernel__product_of_others(xp, input):
-    # ops/aggregates/ops.yaml:72: kernel
-    return reducing.product_of_others(xp, input)
+    # ops/reductions/aggregates/ops.yaml:72: kernel
+    return reductions.product_of_others(xp, input)
 
 
 def composite__product_of_others(input):
-    # ops/aggregates/ops.yaml:75: composite
+    # ops/reductions/aggregates/ops.yaml:75: composite
     before = topic_scans.op_cumprod(topic_tiling.op_constant_pad_nd(input, (1, -1), 1), -1)
     return (
         before
@@ -620,7 +622,7 @@ def composite__product_of_others(input):
 
 @_cached
 def shape__product_of_others(input):
-    # ops/aggregates/ops.yaml:70: (..., n) -> (..., n)
+    # ops/reductions/aggregates/ops.yaml:70: (..., n) -> (..., n)
     _leading, _lengths = OP__product_of_others.pattern.match(input)
     return (*_leading, _lengths["n"])
 
@@ -628,7 +630,7 @@ def shape__product_of_others(input):
 OP__product_of_others = Operator(
     "opgrad",
     "_product_of_others(Tensor input) -> Tensor",
-    "ops/aggregates/ops.yaml:68",
+    "ops/reductions/aggregates/ops.yaml:68",
     op__product_of_others,
     fused=True,
     batch=_batching.leading,
@@ -637,17 +639,21 @@ OP__product_of_others = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__product_of_others, "ops/aggregates/ops.yaml:72", on_payloads=True),
-        "CUDA": Kernel(kernel__product_of_others, "ops/aggregates/ops.yaml:72", on_payloads=True),
-        "CompositeImplicitAutograd": Kernel(
-            composite__product_of_others, "ops/aggregates/ops.yaml:75"
+        "CPU": Kernel(
+            kernel__product_of_others, "ops/reductions/aggregates/ops.yaml:72", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/aggregates/ops.yaml:68"),
+        "CUDA": Kernel(
+            kernel__product_of_others, "ops/reductions/aggregates/ops.yaml:72", on_payloads=True
+        ),
+        "CompositeImplicitAutograd": Kernel(
+            composite__product_of_others, "ops/reductions/aggregates/ops.yaml:75"
+        ),
+        "Meta": Kernel(None, "ops/reductions/aggregates/ops.yaml:68"),
     },
 )
 
 
-# ops/aggregates/ops.yaml:78, logsumexp
+# ops/reductions/aggregates/ops.yaml:78, logsumexp
 
 
 @_named("logsumexp", "opgrad_ops")
@@ -691,7 +697,7 @@ def op_logsumexp(
     if input._gate.key or OP_logsumexp.detour:
         return _dispatch(OP_logsumexp, (input, dim, keepdim), _shape, _dtype)
     try:
-        result = _quiet().run(reducing.logsumexp, np, input._data, dim, keepdim)
+        result = _quiet().run(reductions.logsumexp, np, input._data, dim, keepdim)
     except Exception as _error:
         raise OP_logsumexp.blame(_error) from _error.__cause__
     if (
@@ -718,8 +724,8 @@ def op_logsumexp(
 
 
 def kernel_logsumexp(xp, input, dim, keepdim):
-    # ops/aggregates/ops.yaml:85: kernel
-    return reducing.logsumexp(xp, input, dim, keepdim)
+    # ops/reductions/aggregates/ops.yaml:85: kernel
+    return reductions.logsumexp(xp, input, dim, keepdim)
 
 
 def save_logsumexp(_edges, input, dim, keepdim, result):
@@ -728,21 +734,21 @@ def save_logsumexp(_edges, input, dim, keepdim, result):
 
 def backward_logsumexp(grad, _edges, _saved):
     input, dim, result = _saved
-    # ops/aggregates/derivatives.yaml:19: _logsumexp_backward(grad, input, result, dim)
+    # ops/reductions/aggregates/derivatives.yaml:19: _logsumexp_backward(grad, input, result, dim)
     _input_grad = op__logsumexp_backward(grad, input, result, dim)
     return (_input_grad,)
 
 
 def array_backward_logsumexp(grad, _edges, _saved):
     input, dim, result = _saved
-    # ops/aggregates/derivatives.yaml:19: _logsumexp_backward(grad, input, result, dim)
-    _input_grad = reducing.logsumexp_backward(np, grad, input, result, dim)
+    # ops/reductions/aggregates/derivatives.yaml:19: _logsumexp_backward(grad, input, result, dim)
+    _input_grad = reductions.logsumexp_backward(np, grad, input, result, dim)
     return (_input_grad,)
 
 
 def tangent_logsumexp(input, dim, keepdim, result, input_t):
-    # ops/aggregates/derivatives.yaml:20: sum(input_t * shares_of_sum(input, result, dim), dim,
-    #   keepdim)
+    # ops/reductions/aggregates/derivatives.yaml:20: sum(input_t * shares_of_sum(input, result,
+    #   dim), dim, keepdim)
     _result_t = topic_reductions.op_sum(
         input_t * helper_shares_of_sum(input, result, dim), dim, keepdim
     )
@@ -750,16 +756,16 @@ def tangent_logsumexp(input, dim, keepdim, result, input_t):
 
 
 DERIVATIVE_logsumexp = Derivative(
-    "ops/aggregates/derivatives.yaml:17",
-    {"input": "ops/aggregates/derivatives.yaml:19"},
+    "ops/reductions/aggregates/derivatives.yaml:17",
+    {"input": "ops/reductions/aggregates/derivatives.yaml:19"},
     saved=SavedValues(("input", "dim", "result"), save_logsumexp, holds_values=True),
     reverse=ReverseMode(backward_logsumexp, on_arrays=array_backward_logsumexp),
-    forward=ForwardMode(tangent_logsumexp, ("ops/aggregates/derivatives.yaml:20",)),
+    forward=ForwardMode(tangent_logsumexp, ("ops/reductions/aggregates/derivatives.yaml:20",)),
 )
 OP_logsumexp = Operator(
     "opgrad",
     "logsumexp(Tensor input, int[1] dim, bool keepdim=False) -> Tensor",
-    "ops/aggregates/ops.yaml:78",
+    "ops/reductions/aggregates/ops.yaml:78",
     op_logsumexp,
     family="reduction",
     derivative=DERIVATIVE_logsumexp,
@@ -770,14 +776,14 @@ OP_logsumexp = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_logsumexp, "ops/aggregates/ops.yaml:85", on_payloads=True),
-        "CUDA": Kernel(kernel_logsumexp, "ops/aggregates/ops.yaml:85", on_payloads=True),
-        "Meta": Kernel(None, "ops/aggregates/ops.yaml:78"),
+        "CPU": Kernel(kernel_logsumexp, "ops/reductions/aggregates/ops.yaml:85", on_payloads=True),
+        "CUDA": Kernel(kernel_logsumexp, "ops/reductions/aggregates/ops.yaml:85", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/aggregates/ops.yaml:78"),
     },
 )
 
 
-# ops/aggregates/ops.yaml:90, _logsumexp_backward
+# ops/reductions/aggregates/ops.yaml:90, _logsumexp_backward
 
 
 @_named("_logsumexp_backward", "opgrad_ops")
@@ -809,7 +815,7 @@ def op__logsumexp_backward(
         return _dispatch(OP__logsumexp_backward, (change, input, output, dim), _shape, _dtype)
     try:
         result = _quiet().run(
-            reducing.logsumexp_backward, np, change._data, input._data, output._data, dim
+            reductions.logsumexp_backward, np, change._data, input._data, output._data, dim
         )
     except Exception as _error:
         raise OP__logsumexp_backward.blame(_error) from _error.__cause__
@@ -827,12 +833,12 @@ def op__logsumexp_backward(
 
 
 def kernel__logsumexp_backward(xp, change, input, output, dim):
-    # ops/aggregates/ops.yaml:94: kernel
-    return reducing.logsumexp_backward(xp, change, input, output, dim)
+    # ops/reductions/aggregates/ops.yaml:94: kernel
+    return reductions.logsumexp_backward(xp, change, input, output, dim)
 
 
 def composite__logsumexp_backward(change, input, output, dim):
-    # ops/aggregates/ops.yaml:96: composite
+    # ops/reductions/aggregates/ops.yaml:96: composite
     return (
         topic_reductions.op__keep(change, input._data.shape, dim)
         * topic_arithmetic.op_conj(helper_shares_of_sum(input, output, dim))
@@ -840,31 +846,35 @@ def composite__logsumexp_backward(change, input, output, dim):
 
 
 def shape__logsumexp_backward(change, input, output, dim):
-    # ops/aggregates/ops.yaml:93: input.shape
+    # ops/reductions/aggregates/ops.yaml:93: input.shape
     return input.shape
 
 
 OP__logsumexp_backward = Operator(
     "opgrad",
     "_logsumexp_backward(Tensor change, Tensor input, Tensor output, int[] dim) -> Tensor",
-    "ops/aggregates/ops.yaml:90",
+    "ops/reductions/aggregates/ops.yaml:90",
     op__logsumexp_backward,
     fused=True,
     promoted=("change", "input", "output"),
     dtype="inexact",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__logsumexp_backward, "ops/aggregates/ops.yaml:94", on_payloads=True),
-        "CUDA": Kernel(kernel__logsumexp_backward, "ops/aggregates/ops.yaml:94", on_payloads=True),
-        "CompositeImplicitAutograd": Kernel(
-            composite__logsumexp_backward, "ops/aggregates/ops.yaml:96"
+        "CPU": Kernel(
+            kernel__logsumexp_backward, "ops/reductions/aggregates/ops.yaml:94", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/aggregates/ops.yaml:90"),
+        "CUDA": Kernel(
+            kernel__logsumexp_backward, "ops/reductions/aggregates/ops.yaml:94", on_payloads=True
+        ),
+        "CompositeImplicitAutograd": Kernel(
+            composite__logsumexp_backward, "ops/reductions/aggregates/ops.yaml:96"
+        ),
+        "Meta": Kernel(None, "ops/reductions/aggregates/ops.yaml:90"),
     },
 )
 
 
-# ops/aggregates/ops.yaml:98, _sum_of_numbers
+# ops/reductions/aggregates/ops.yaml:98, _sum_of_numbers
 
 
 @_named("_sum_of_numbers", "opgrad_ops")
@@ -889,7 +899,7 @@ def op__sum_of_numbers(input: Tensor, dim: int | Sequence[int] | None, keepdim: 
     if input._gate.key or (_state.recording and (input._node)) or OP__sum_of_numbers.detour:
         return _dispatch(OP__sum_of_numbers, (input, dim, keepdim), _shape, _dtype)
     try:
-        result = _quiet().run(reducing.sum_of_numbers, np, input._data, dim, keepdim)
+        result = _quiet().run(reductions.sum_of_numbers, np, input._data, dim, keepdim)
     except Exception as _error:
         raise OP__sum_of_numbers.blame(_error) from _error.__cause__
     if (
@@ -906,19 +916,19 @@ def op__sum_of_numbers(input: Tensor, dim: int | Sequence[int] | None, keepdim: 
 
 
 def kernel__sum_of_numbers(xp, input, dim, keepdim):
-    # ops/aggregates/ops.yaml:101: kernel
-    return reducing.sum_of_numbers(xp, input, dim, keepdim)
+    # ops/reductions/aggregates/ops.yaml:101: kernel
+    return reductions.sum_of_numbers(xp, input, dim, keepdim)
 
 
 def composite__sum_of_numbers(input, dim, keepdim):
-    # ops/aggregates/ops.yaml:102: composite
+    # ops/reductions/aggregates/ops.yaml:102: composite
     return topic_reductions.op_sum(helper_without_nan(input), dim, keepdim)
 
 
 OP__sum_of_numbers = Operator(
     "opgrad",
     "_sum_of_numbers(Tensor input, int[1]? dim, bool keepdim) -> Tensor",
-    "ops/aggregates/ops.yaml:98",
+    "ops/reductions/aggregates/ops.yaml:98",
     op__sum_of_numbers,
     family="reduction",
     fused=True,
@@ -928,17 +938,21 @@ OP__sum_of_numbers = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__sum_of_numbers, "ops/aggregates/ops.yaml:101", on_payloads=True),
-        "CUDA": Kernel(kernel__sum_of_numbers, "ops/aggregates/ops.yaml:101", on_payloads=True),
-        "CompositeImplicitAutograd": Kernel(
-            composite__sum_of_numbers, "ops/aggregates/ops.yaml:102"
+        "CPU": Kernel(
+            kernel__sum_of_numbers, "ops/reductions/aggregates/ops.yaml:101", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/aggregates/ops.yaml:98"),
+        "CUDA": Kernel(
+            kernel__sum_of_numbers, "ops/reductions/aggregates/ops.yaml:101", on_payloads=True
+        ),
+        "CompositeImplicitAutograd": Kernel(
+            composite__sum_of_numbers, "ops/reductions/aggregates/ops.yaml:102"
+        ),
+        "Meta": Kernel(None, "ops/reductions/aggregates/ops.yaml:98"),
     },
 )
 
 
-# ops/aggregates/ops.yaml:104, nansum
+# ops/reductions/aggregates/ops.yaml:104, nansum
 
 
 @_named("nansum", "opgrad_ops")
@@ -986,7 +1000,7 @@ def op_nansum(
 
 
 def composite_nansum(input, dim, keepdim, dtype):
-    # ops/aggregates/ops.yaml:108: composite
+    # ops/reductions/aggregates/ops.yaml:108: composite
     if dtype is None and input.is_floating_point():
         return op__sum_of_numbers(input, dim, keepdim)
     return topic_reductions.op_sum(helper_without_nan(input), dim, keepdim, dtype=dtype)
@@ -995,17 +1009,19 @@ def composite_nansum(input, dim, keepdim, dtype):
 OP_nansum = Operator(
     "opgrad",
     "nansum(Tensor input, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
-    "ops/aggregates/ops.yaml:104",
+    "ops/reductions/aggregates/ops.yaml:104",
     op_nansum,
     call=lambda input, dim, keepdim, dtype: op_nansum(input, dim, keepdim, dtype=dtype),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nansum, "ops/aggregates/ops.yaml:108"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nansum, "ops/reductions/aggregates/ops.yaml:108"
+        ),
     },
 )
 
 
-# ops/aggregates/ops.yaml:116, nanmean
+# ops/reductions/aggregates/ops.yaml:116, nanmean
 
 
 @_named("nanmean", "opgrad_ops")
@@ -1057,14 +1073,14 @@ def op_nanmean(
 
 
 def composite_nanmean(input, dim, keepdim, dtype):
-    # ops/aggregates/ops.yaml:122: composite
+    # ops/reductions/aggregates/ops.yaml:122: composite
     return op__sum_of_numbers(input, dim, keepdim) / op__count(input == input, dim, keepdim)
 
 
 OP_nanmean = Operator(
     "opgrad",
     "nanmean(Tensor input, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
-    "ops/aggregates/ops.yaml:116",
+    "ops/reductions/aggregates/ops.yaml:116",
     op_nanmean,
     call=lambda input, dim, keepdim, dtype: op_nanmean(input, dim, keepdim, dtype=dtype),
     promoted=("input",),
@@ -1072,12 +1088,14 @@ OP_nanmean = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nanmean, "ops/aggregates/ops.yaml:122"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nanmean, "ops/reductions/aggregates/ops.yaml:122"
+        ),
     },
 )
 
 
-# ops/aggregates/ops.yaml:127, equal
+# ops/reductions/aggregates/ops.yaml:127, equal
 
 
 @_named("equal", "opgrad_ops")
@@ -1099,23 +1117,25 @@ def op_equal(input: Tensor, other: Tensor) -> bool:
 
 
 def composite_equal(input, other):
-    # ops/aggregates/ops.yaml:130: composite
+    # ops/reductions/aggregates/ops.yaml:130: composite
     return input._data.shape == other._data.shape and bool(op_all(input == other))
 
 
 OP_equal = Operator(
     "opgrad",
     "equal(Tensor input, Tensor other) -> bool",
-    "ops/aggregates/ops.yaml:127",
+    "ops/reductions/aggregates/ops.yaml:127",
     op_equal,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_equal, "ops/aggregates/ops.yaml:130"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_equal, "ops/reductions/aggregates/ops.yaml:130"
+        ),
     },
 )
 
 
-# ops/aggregates/ops.yaml:135, allclose
+# ops/reductions/aggregates/ops.yaml:135, allclose
 
 
 @_named("allclose", "opgrad_ops")
@@ -1149,17 +1169,19 @@ def op_allclose(
 
 
 def composite_allclose(input, other, rtol, atol, equal_nan):
-    # ops/aggregates/ops.yaml:139: composite
+    # ops/reductions/aggregates/ops.yaml:139: composite
     return bool(op_all(topic_floats.op_isclose(input, other, rtol, atol, equal_nan)))
 
 
 OP_allclose = Operator(
     "opgrad",
     "allclose(Tensor input, Tensor other, float rtol=1e-05, float atol=1e-08, bool equal_nan=False) -> bool",
-    "ops/aggregates/ops.yaml:135",
+    "ops/reductions/aggregates/ops.yaml:135",
     op_allclose,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_allclose, "ops/aggregates/ops.yaml:139"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_allclose, "ops/reductions/aggregates/ops.yaml:139"
+        ),
     },
 )

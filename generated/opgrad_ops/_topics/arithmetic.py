@@ -56,28 +56,28 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
+topic_coo = LazyModule(globals(), "topic_coo", ".coo")
 topic_elementary = LazyModule(globals(), "topic_elementary", ".elementary")
 topic_factories = LazyModule(globals(), "topic_factories", ".factories")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
-topic_sparse = LazyModule(globals(), "topic_sparse", ".sparse")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-promotion = LazyModule(globals(), "promotion", "opgrad_runtime.promotion")
+promotion = LazyModule(globals(), "promotion", "opgrad_runtime.tensor.promotion")
 
 
 def helper_over_nonzero(change, divisor):
-    # ops/arithmetic/derivatives.yaml:39: over_nonzero
+    # ops/pointwise/arithmetic/derivatives.yaml:39: over_nonzero
     return topic_logic.op_where(
         divisor == 0, 0, change / topic_logic.op_where(divisor == 0, 1, divisor)
     )
 
 
 def array_helper_over_nonzero(change, divisor):
-    # ops/arithmetic/derivatives.yaml:39: over_nonzero
+    # ops/pointwise/arithmetic/derivatives.yaml:39: over_nonzero
     return np.where(divisor == 0, 0, change / np.where(divisor == 0, 1, divisor))
 
 
 def helper_turned(change, input, unit):
-    # ops/arithmetic/derivatives.yaml:42: turned
+    # ops/pointwise/arithmetic/derivatives.yaml:42: turned
     return topic_logic.op_where(
         input == 0,
         0,
@@ -87,7 +87,7 @@ def helper_turned(change, input, unit):
 
 
 def array_helper_turned(change, input, unit):
-    # ops/arithmetic/derivatives.yaml:42: turned
+    # ops/pointwise/arithmetic/derivatives.yaml:42: turned
     return np.where(
         input == 0,
         0,
@@ -97,18 +97,18 @@ def array_helper_turned(change, input, unit):
 
 
 def helper_larger_share(change, first, second):
-    # ops/arithmetic/derivatives.yaml:56: larger_share
+    # ops/pointwise/arithmetic/derivatives.yaml:56: larger_share
     return topic_logic.op_where(
         first < second, 0, topic_logic.op_where(first == second, change / 2, change)
     )
 
 
 def array_helper_larger_share(change, first, second):
-    # ops/arithmetic/derivatives.yaml:56: larger_share
+    # ops/pointwise/arithmetic/derivatives.yaml:56: larger_share
     return np.where(first < second, 0, np.where(first == second, change / 2, change))
 
 
-# ops/arithmetic/ops.yaml:8, _add
+# ops/pointwise/arithmetic/ops.yaml:8, _add
 
 
 @_named("_add", "opgrad_ops")
@@ -229,29 +229,29 @@ def in_place__add(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel__add(xp, input, other):
-    # ops/arithmetic/ops.yaml:14: kernel
+    # ops/pointwise/arithmetic/ops.yaml:14: kernel
     return xp.add(input, other)
 
 
 def sparse__add(input, other):
-    # ops/arithmetic/ops.yaml:13: sparse
-    return topic_sparse.helper_sparse_add(input, other)
+    # ops/pointwise/arithmetic/ops.yaml:13: sparse
+    return topic_coo.helper_sparse_add(input, other)
 
 
 def backward__add(grad, _edges, _saved):
     _input_edge, _other_edge = _edges
-    # ops/arithmetic/derivatives.yaml:2: 1
+    # ops/pointwise/arithmetic/derivatives.yaml:2: 1
     _input_grad = grad if _input_edge is not None else None
-    # ops/arithmetic/derivatives.yaml:2: 1
+    # ops/pointwise/arithmetic/derivatives.yaml:2: 1
     _other_grad = grad if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
 def array_backward__add(grad, _edges, _saved):
     _input_edge, _other_edge = _edges
-    # ops/arithmetic/derivatives.yaml:2: 1
+    # ops/pointwise/arithmetic/derivatives.yaml:2: 1
     _input_grad = grad if _input_edge is not None else None
-    # ops/arithmetic/derivatives.yaml:2: 1
+    # ops/pointwise/arithmetic/derivatives.yaml:2: 1
     _other_grad = grad if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
@@ -259,14 +259,14 @@ def array_backward__add(grad, _edges, _saved):
 def quick_backward__add(grad, _node, _pending):
     _input_edge, _other_edge = _node.edges
     if _input_edge is not None:
-        # ops/arithmetic/derivatives.yaml:2: 1
+        # ops/pointwise/arithmetic/derivatives.yaml:2: 1
         _sent = grad
         if _input_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _input_edge.shape)
         _earlier = _pending[_input_edge]
         _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
     if _other_edge is not None:
-        # ops/arithmetic/derivatives.yaml:2: 1
+        # ops/pointwise/arithmetic/derivatives.yaml:2: 1
         _sent = grad
         if _other_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _other_edge.shape)
@@ -276,10 +276,10 @@ def quick_backward__add(grad, _node, _pending):
 
 def tangent__add(input, other, result, input_t, other_t):
     _total = None
-    # ops/arithmetic/derivatives.yaml:2: 1
+    # ops/pointwise/arithmetic/derivatives.yaml:2: 1
     if input_t is not None:
         _total = input_t
-    # ops/arithmetic/derivatives.yaml:2: 1
+    # ops/pointwise/arithmetic/derivatives.yaml:2: 1
     if other_t is not None:
         _term = other_t
         _total = _term if _total is None else _total + _term
@@ -289,10 +289,10 @@ def tangent__add(input, other, result, input_t, other_t):
 def array_dual__add(input, input_t, other, other_t):
     result = NUMPY.add(input, other)
     _total = None
-    # ops/arithmetic/derivatives.yaml:2: 1
+    # ops/pointwise/arithmetic/derivatives.yaml:2: 1
     if input_t is not None:
         _total = input_t
-    # ops/arithmetic/derivatives.yaml:2: 1
+    # ops/pointwise/arithmetic/derivatives.yaml:2: 1
     if other_t is not None:
         _term = other_t
         _total = _term if _total is None else _total + _term
@@ -301,19 +301,22 @@ def array_dual__add(input, input_t, other, other_t):
 
 LOOP__add = Program({"input": "real", "other": "real"}, ("result",), "result = input + other")
 DERIVATIVE__add = Derivative(
-    "ops/arithmetic/derivatives.yaml:1",
-    {"input": "ops/arithmetic/derivatives.yaml:2", "other": "ops/arithmetic/derivatives.yaml:2"},
+    "ops/pointwise/arithmetic/derivatives.yaml:1",
+    {
+        "input": "ops/pointwise/arithmetic/derivatives.yaml:2",
+        "other": "ops/pointwise/arithmetic/derivatives.yaml:2"
+    },
     reverse=ReverseMode(backward__add, on_arrays=array_backward__add, quick=quick_backward__add),
     forward=ForwardMode(
         tangent__add,
-        ("ops/arithmetic/derivatives.yaml:2",),
+        ("ops/pointwise/arithmetic/derivatives.yaml:2",),
         array_dual=array_dual__add,
     ),
 )
 OP__add = Operator(
     "opgrad",
     "_add(Tensor input, Tensor other) -> Tensor",
-    "ops/arithmetic/ops.yaml:8",
+    "ops/pointwise/arithmetic/ops.yaml:8",
     op__add,
     family="pointwise",
     derivative=DERIVATIVE__add,
@@ -325,15 +328,15 @@ OP__add = Operator(
     wraps=True,
     role="add",
     kernels={
-        "CPU": Kernel(kernel__add, "ops/arithmetic/ops.yaml:14", on_payloads=True),
-        "CUDA": Kernel(kernel__add, "ops/arithmetic/ops.yaml:14", on_payloads=True),
-        "SparseCPU": Kernel(sparse__add, "ops/arithmetic/ops.yaml:13", is_composite=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:8"),
+        "CPU": Kernel(kernel__add, "ops/pointwise/arithmetic/ops.yaml:14", on_payloads=True),
+        "CUDA": Kernel(kernel__add, "ops/pointwise/arithmetic/ops.yaml:14", on_payloads=True),
+        "SparseCPU": Kernel(sparse__add, "ops/pointwise/arithmetic/ops.yaml:13", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:8"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:17, add
+# ops/pointwise/arithmetic/ops.yaml:17, add
 
 
 @_named("add", "opgrad_ops")
@@ -367,7 +370,7 @@ def op_add(
             _dtype, input, other = OP_add.promote_pair(input, other)
     except Overridden:
         return OP_add.overridden(op_add, (input, other, alpha), out=out)
-    # ops/arithmetic/ops.yaml:22: isinstance(alpha, int) or input.is_complex() or
+    # ops/pointwise/arithmetic/ops.yaml:22: isinstance(alpha, int) or input.is_complex() or
     #   input.is_floating_point() and not isinstance(alpha, builtins.complex)
     if not (
         isinstance(alpha, int)
@@ -398,7 +401,7 @@ def in_place_add(input: Tensor, other: Tensor | complex, *, alpha: complex = 1) 
 
 
 def composite_add(input, other, alpha):
-    # ops/arithmetic/ops.yaml:24: composite
+    # ops/pointwise/arithmetic/ops.yaml:24: composite
     return op__add(
         input,
         other if alpha == 1 else other * topic_factories.op_full((), alpha, dtype=other.dtype)
@@ -408,7 +411,7 @@ def composite_add(input, other, alpha):
 OP_add = Operator(
     "opgrad",
     "add(Tensor input, Tensor other, *, Scalar alpha=1) -> Tensor",
-    "ops/arithmetic/ops.yaml:17",
+    "ops/pointwise/arithmetic/ops.yaml:17",
     op_add,
     call=lambda input, other, alpha: op_add(input, other, alpha=alpha),
     family="pointwise",
@@ -418,12 +421,12 @@ OP_add = Operator(
     wraps=True,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_add, "ops/arithmetic/ops.yaml:24"),
+        "CompositeImplicitAutograd": Kernel(composite_add, "ops/pointwise/arithmetic/ops.yaml:24"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:29, _sub
+# ops/pointwise/arithmetic/ops.yaml:29, _sub
 
 
 @_named("_sub", "opgrad_ops")
@@ -548,20 +551,20 @@ def in_place__sub(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel__sub(xp, input, other):
-    # ops/arithmetic/ops.yaml:35: kernel
+    # ops/pointwise/arithmetic/ops.yaml:35: kernel
     return xp.subtract(input, other)
 
 
 def sparse__sub(input, other):
-    # ops/arithmetic/ops.yaml:34: sparse
-    return topic_sparse.helper_sparse_add(input, -other)
+    # ops/pointwise/arithmetic/ops.yaml:34: sparse
+    return topic_coo.helper_sparse_add(input, -other)
 
 
 def backward__sub(grad, _edges, _saved):
     _input_edge, _other_edge = _edges
-    # ops/arithmetic/derivatives.yaml:5: 1
+    # ops/pointwise/arithmetic/derivatives.yaml:5: 1
     _input_grad = grad if _input_edge is not None else None
-    # ops/arithmetic/derivatives.yaml:5: -1
+    # ops/pointwise/arithmetic/derivatives.yaml:5: -1
     _other_grad = -grad if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
@@ -570,9 +573,9 @@ def array_backward__sub(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE__sub.run_large(grad, _edges, _saved)):
         return _grads
     _input_edge, _other_edge = _edges
-    # ops/arithmetic/derivatives.yaml:5: 1
+    # ops/pointwise/arithmetic/derivatives.yaml:5: 1
     _input_grad = grad if _input_edge is not None else None
-    # ops/arithmetic/derivatives.yaml:5: -1
+    # ops/pointwise/arithmetic/derivatives.yaml:5: -1
     _other_grad = -grad if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
@@ -580,14 +583,14 @@ def array_backward__sub(grad, _edges, _saved):
 def quick_backward__sub(grad, _node, _pending):
     _input_edge, _other_edge = _node.edges
     if _input_edge is not None:
-        # ops/arithmetic/derivatives.yaml:5: 1
+        # ops/pointwise/arithmetic/derivatives.yaml:5: 1
         _sent = grad
         if _input_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _input_edge.shape)
         _earlier = _pending[_input_edge]
         _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
     if _other_edge is not None:
-        # ops/arithmetic/derivatives.yaml:5: -1
+        # ops/pointwise/arithmetic/derivatives.yaml:5: -1
         _sent = -grad
         if _other_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _other_edge.shape)
@@ -597,10 +600,10 @@ def quick_backward__sub(grad, _node, _pending):
 
 def tangent__sub(input, other, result, input_t, other_t):
     _total = None
-    # ops/arithmetic/derivatives.yaml:5: 1
+    # ops/pointwise/arithmetic/derivatives.yaml:5: 1
     if input_t is not None:
         _total = input_t
-    # ops/arithmetic/derivatives.yaml:5: -1
+    # ops/pointwise/arithmetic/derivatives.yaml:5: -1
     if other_t is not None:
         _term = -other_t
         _total = _term if _total is None else _total + _term
@@ -610,10 +613,10 @@ def tangent__sub(input, other, result, input_t, other_t):
 def array_dual__sub(input, input_t, other, other_t):
     result = NUMPY.subtract(input, other)
     _total = None
-    # ops/arithmetic/derivatives.yaml:5: 1
+    # ops/pointwise/arithmetic/derivatives.yaml:5: 1
     if input_t is not None:
         _total = input_t
-    # ops/arithmetic/derivatives.yaml:5: -1
+    # ops/pointwise/arithmetic/derivatives.yaml:5: -1
     if other_t is not None:
         _term = -other_t
         _total = _term if _total is None else _total + _term
@@ -628,8 +631,11 @@ BACKWARD_LOOP__sub = Program(
     "_other_grad = -grad",
 )
 DERIVATIVE__sub = Derivative(
-    "ops/arithmetic/derivatives.yaml:4",
-    {"input": "ops/arithmetic/derivatives.yaml:5", "other": "ops/arithmetic/derivatives.yaml:5"},
+    "ops/pointwise/arithmetic/derivatives.yaml:4",
+    {
+        "input": "ops/pointwise/arithmetic/derivatives.yaml:5",
+        "other": "ops/pointwise/arithmetic/derivatives.yaml:5"
+    },
     reverse=ReverseMode(
         backward__sub,
         on_arrays=array_backward__sub,
@@ -638,14 +644,14 @@ DERIVATIVE__sub = Derivative(
     ),
     forward=ForwardMode(
         tangent__sub,
-        ("ops/arithmetic/derivatives.yaml:5",),
+        ("ops/pointwise/arithmetic/derivatives.yaml:5",),
         array_dual=array_dual__sub,
     ),
 )
 OP__sub = Operator(
     "opgrad",
     "_sub(Tensor input, Tensor other) -> Tensor",
-    "ops/arithmetic/ops.yaml:29",
+    "ops/pointwise/arithmetic/ops.yaml:29",
     op__sub,
     family="pointwise",
     derivative=DERIVATIVE__sub,
@@ -657,15 +663,15 @@ OP__sub = Operator(
     refuse=("bool",),
     wraps=True,
     kernels={
-        "CPU": Kernel(kernel__sub, "ops/arithmetic/ops.yaml:35", on_payloads=True),
-        "CUDA": Kernel(kernel__sub, "ops/arithmetic/ops.yaml:35", on_payloads=True),
-        "SparseCPU": Kernel(sparse__sub, "ops/arithmetic/ops.yaml:34", is_composite=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:29"),
+        "CPU": Kernel(kernel__sub, "ops/pointwise/arithmetic/ops.yaml:35", on_payloads=True),
+        "CUDA": Kernel(kernel__sub, "ops/pointwise/arithmetic/ops.yaml:35", on_payloads=True),
+        "SparseCPU": Kernel(sparse__sub, "ops/pointwise/arithmetic/ops.yaml:34", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:29"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:38, sub
+# ops/pointwise/arithmetic/ops.yaml:38, sub
 
 
 @_named("sub", "opgrad_ops")
@@ -699,7 +705,7 @@ def op_sub(
             _dtype, input, other = OP_sub.promote_pair(input, other)
     except Overridden:
         return OP_sub.overridden(op_sub, (input, other, alpha), out=out)
-    # ops/arithmetic/ops.yaml:22: isinstance(alpha, int) or input.is_complex() or
+    # ops/pointwise/arithmetic/ops.yaml:22: isinstance(alpha, int) or input.is_complex() or
     #   input.is_floating_point() and not isinstance(alpha, builtins.complex)
     if not (
         isinstance(alpha, int)
@@ -730,14 +736,14 @@ def in_place_sub(input: Tensor, other: Tensor | complex, *, alpha: complex = 1) 
 
 
 def composite_sub(input, other, alpha):
-    # ops/arithmetic/ops.yaml:44: composite
+    # ops/pointwise/arithmetic/ops.yaml:44: composite
     return op__sub(input, other if alpha == 1 else other * alpha)
 
 
 OP_sub = Operator(
     "opgrad",
     "sub(Tensor input, Tensor other, *, Scalar alpha=1) -> Tensor",
-    "ops/arithmetic/ops.yaml:38",
+    "ops/pointwise/arithmetic/ops.yaml:38",
     op_sub,
     call=lambda input, other, alpha: op_sub(input, other, alpha=alpha),
     family="pointwise",
@@ -747,12 +753,12 @@ OP_sub = Operator(
     wraps=True,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_sub, "ops/arithmetic/ops.yaml:44"),
+        "CompositeImplicitAutograd": Kernel(composite_sub, "ops/pointwise/arithmetic/ops.yaml:44"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:49, mul
+# ops/pointwise/arithmetic/ops.yaml:49, mul
 
 
 @_named("mul", "opgrad_ops")
@@ -906,13 +912,13 @@ def in_place_mul(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_mul(xp, input, other):
-    # ops/arithmetic/ops.yaml:56: kernel
+    # ops/pointwise/arithmetic/ops.yaml:56: kernel
     return xp.multiply(input, other)
 
 
 def sparse_mul(input, other):
-    # ops/arithmetic/ops.yaml:55: sparse
-    return topic_sparse.helper_sparse_mul(input, other)
+    # ops/pointwise/arithmetic/ops.yaml:55: sparse
+    return topic_coo.helper_sparse_mul(input, other)
 
 
 def save_mul(_edges, input, other, result):
@@ -923,9 +929,9 @@ def save_mul(_edges, input, other, result):
 def backward_mul(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/arithmetic/derivatives.yaml:8: other
+    # ops/pointwise/arithmetic/derivatives.yaml:8: other
     _input_grad = grad * _conjugate(other) if _input_edge is not None else None
-    # ops/arithmetic/derivatives.yaml:8: input
+    # ops/pointwise/arithmetic/derivatives.yaml:8: input
     _other_grad = grad * _conjugate(input) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
@@ -935,9 +941,9 @@ def array_backward_mul(grad, _edges, _saved):
         return _grads
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/arithmetic/derivatives.yaml:8: other
+    # ops/pointwise/arithmetic/derivatives.yaml:8: other
     _input_grad = grad * other.conjugate() if _input_edge is not None else None
-    # ops/arithmetic/derivatives.yaml:8: input
+    # ops/pointwise/arithmetic/derivatives.yaml:8: input
     _other_grad = grad * input.conjugate() if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
@@ -949,14 +955,14 @@ def quick_backward_mul(grad, _node, _pending):
         input = None if input is None else input[()]
         other = None if other is None else other[()]
     if _input_edge is not None:
-        # ops/arithmetic/derivatives.yaml:8: other
+        # ops/pointwise/arithmetic/derivatives.yaml:8: other
         _sent = grad * other
         if _input_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _input_edge.shape)
         _earlier = _pending[_input_edge]
         _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
     if _other_edge is not None:
-        # ops/arithmetic/derivatives.yaml:8: input
+        # ops/pointwise/arithmetic/derivatives.yaml:8: input
         _sent = grad * input
         if _other_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _other_edge.shape)
@@ -966,10 +972,10 @@ def quick_backward_mul(grad, _node, _pending):
 
 def tangent_mul(input, other, result, input_t, other_t):
     _total = None
-    # ops/arithmetic/derivatives.yaml:8: other
+    # ops/pointwise/arithmetic/derivatives.yaml:8: other
     if input_t is not None:
         _total = input_t * other
-    # ops/arithmetic/derivatives.yaml:8: input
+    # ops/pointwise/arithmetic/derivatives.yaml:8: input
     if other_t is not None:
         _term = other_t * input
         _total = _term if _total is None else _total + _term
@@ -979,10 +985,10 @@ def tangent_mul(input, other, result, input_t, other_t):
 def array_dual_mul(input, input_t, other, other_t):
     result = NUMPY.multiply(input, other)
     _total = None
-    # ops/arithmetic/derivatives.yaml:8: other
+    # ops/pointwise/arithmetic/derivatives.yaml:8: other
     if input_t is not None:
         _total = input_t * other
-    # ops/arithmetic/derivatives.yaml:8: input
+    # ops/pointwise/arithmetic/derivatives.yaml:8: input
     if other_t is not None:
         _term = other_t * input
         _total = _term if _total is None else _total + _term
@@ -997,8 +1003,11 @@ BACKWARD_LOOP_mul = Program(
     "_other_grad = grad * input",
 )
 DERIVATIVE_mul = Derivative(
-    "ops/arithmetic/derivatives.yaml:7",
-    {"input": "ops/arithmetic/derivatives.yaml:8", "other": "ops/arithmetic/derivatives.yaml:8"},
+    "ops/pointwise/arithmetic/derivatives.yaml:7",
+    {
+        "input": "ops/pointwise/arithmetic/derivatives.yaml:8",
+        "other": "ops/pointwise/arithmetic/derivatives.yaml:8"
+    },
     saved=SavedValues(("input", "other"), save_mul, holds_values=True),
     reverse=ReverseMode(
         backward_mul,
@@ -1008,14 +1017,14 @@ DERIVATIVE_mul = Derivative(
     ),
     forward=ForwardMode(
         tangent_mul,
-        ("ops/arithmetic/derivatives.yaml:8",),
+        ("ops/pointwise/arithmetic/derivatives.yaml:8",),
         array_dual=array_dual_mul,
     ),
 )
 OP_mul = Operator(
     "opgrad",
     "mul(Tensor input, Tensor other) -> Tensor",
-    "ops/arithmetic/ops.yaml:49",
+    "ops/pointwise/arithmetic/ops.yaml:49",
     op_mul,
     family="pointwise",
     derivative=DERIVATIVE_mul,
@@ -1027,15 +1036,15 @@ OP_mul = Operator(
     wraps=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_mul, "ops/arithmetic/ops.yaml:56", on_payloads=True),
-        "CUDA": Kernel(kernel_mul, "ops/arithmetic/ops.yaml:56", on_payloads=True),
-        "SparseCPU": Kernel(sparse_mul, "ops/arithmetic/ops.yaml:55", is_composite=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:49"),
+        "CPU": Kernel(kernel_mul, "ops/pointwise/arithmetic/ops.yaml:56", on_payloads=True),
+        "CUDA": Kernel(kernel_mul, "ops/pointwise/arithmetic/ops.yaml:56", on_payloads=True),
+        "SparseCPU": Kernel(sparse_mul, "ops/pointwise/arithmetic/ops.yaml:55", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:49"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:60, true_divide
+# ops/pointwise/arithmetic/ops.yaml:60, true_divide
 
 
 @_named("true_divide", "opgrad_ops")
@@ -1183,13 +1192,13 @@ def in_place_true_divide(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_true_divide(xp, input, other):
-    # ops/arithmetic/ops.yaml:66: kernel
+    # ops/pointwise/arithmetic/ops.yaml:66: kernel
     return xp.divide(input, other)
 
 
 def sparse_true_divide(input, other):
-    # ops/arithmetic/ops.yaml:65: sparse
-    return topic_sparse.helper_sparse_divide(input, other, op_true_divide)
+    # ops/pointwise/arithmetic/ops.yaml:65: sparse
+    return topic_coo.helper_sparse_divide(input, other, op_true_divide)
 
 
 def save_true_divide(_edges, input, other, result):
@@ -1200,9 +1209,9 @@ def save_true_divide(_edges, input, other, result):
 def backward_true_divide(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/arithmetic/derivatives.yaml:12: 1 / other
+    # ops/pointwise/arithmetic/derivatives.yaml:12: 1 / other
     _input_grad = grad / _conjugate(other) if _input_edge is not None else None
-    # ops/arithmetic/derivatives.yaml:13: -(input / other / other)
+    # ops/pointwise/arithmetic/derivatives.yaml:13: -(input / other / other)
     _other_grad = -(grad * _conjugate(input / other / other)) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
@@ -1215,9 +1224,9 @@ def array_backward_true_divide(grad, _edges, _saved):
         return _grads
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/arithmetic/derivatives.yaml:12: 1 / other
+    # ops/pointwise/arithmetic/derivatives.yaml:12: 1 / other
     _input_grad = grad / other.conjugate() if _input_edge is not None else None
-    # ops/arithmetic/derivatives.yaml:13: -(input / other / other)
+    # ops/pointwise/arithmetic/derivatives.yaml:13: -(input / other / other)
     _other_grad = -(grad * (input / other / other).conjugate()) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
@@ -1229,14 +1238,14 @@ def quick_backward_true_divide(grad, _node, _pending):
         input = None if input is None else input[()]
         other = None if other is None else other[()]
     if _input_edge is not None:
-        # ops/arithmetic/derivatives.yaml:12: 1 / other
+        # ops/pointwise/arithmetic/derivatives.yaml:12: 1 / other
         _sent = grad / other
         if _input_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _input_edge.shape)
         _earlier = _pending[_input_edge]
         _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
     if _other_edge is not None:
-        # ops/arithmetic/derivatives.yaml:13: -(input / other / other)
+        # ops/pointwise/arithmetic/derivatives.yaml:13: -(input / other / other)
         _sent = -(grad * (input / other / other))
         if _other_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _other_edge.shape)
@@ -1246,10 +1255,10 @@ def quick_backward_true_divide(grad, _node, _pending):
 
 def tangent_true_divide(input, other, result, input_t, other_t):
     _total = None
-    # ops/arithmetic/derivatives.yaml:12: 1 / other
+    # ops/pointwise/arithmetic/derivatives.yaml:12: 1 / other
     if input_t is not None:
         _total = input_t / other
-    # ops/arithmetic/derivatives.yaml:13: -(input / other / other)
+    # ops/pointwise/arithmetic/derivatives.yaml:13: -(input / other / other)
     if other_t is not None:
         _term = -(other_t * (input / other / other))
         _total = _term if _total is None else _total + _term
@@ -1259,10 +1268,10 @@ def tangent_true_divide(input, other, result, input_t, other_t):
 def array_dual_true_divide(input, input_t, other, other_t):
     result = NUMPY.divide(input, other)
     _total = None
-    # ops/arithmetic/derivatives.yaml:12: 1 / other
+    # ops/pointwise/arithmetic/derivatives.yaml:12: 1 / other
     if input_t is not None:
         _total = input_t / other
-    # ops/arithmetic/derivatives.yaml:13: -(input / other / other)
+    # ops/pointwise/arithmetic/derivatives.yaml:13: -(input / other / other)
     if other_t is not None:
         _term = -(other_t * (input / other / other))
         _total = _term if _total is None else _total + _term
@@ -1281,8 +1290,11 @@ BACKWARD_LOOP_true_divide = Program(
     "_other_grad = -(grad * (input / other / other))",
 )
 DERIVATIVE_true_divide = Derivative(
-    "ops/arithmetic/derivatives.yaml:10",
-    {"input": "ops/arithmetic/derivatives.yaml:12", "other": "ops/arithmetic/derivatives.yaml:13"},
+    "ops/pointwise/arithmetic/derivatives.yaml:10",
+    {
+        "input": "ops/pointwise/arithmetic/derivatives.yaml:12",
+        "other": "ops/pointwise/arithmetic/derivatives.yaml:13"
+    },
     saved=SavedValues(("input", "other"), save_true_divide, holds_values=True),
     reverse=ReverseMode(
         backward_true_divide,
@@ -1292,14 +1304,14 @@ DERIVATIVE_true_divide = Derivative(
     ),
     forward=ForwardMode(
         tangent_true_divide,
-        ("ops/arithmetic/derivatives.yaml:12",),
+        ("ops/pointwise/arithmetic/derivatives.yaml:12",),
         array_dual=array_dual_true_divide,
     ),
 )
 OP_true_divide = Operator(
     "opgrad",
     "true_divide(Tensor input, Tensor other) -> Tensor",
-    "ops/arithmetic/ops.yaml:60",
+    "ops/pointwise/arithmetic/ops.yaml:60",
     op_true_divide,
     family="pointwise",
     derivative=DERIVATIVE_true_divide,
@@ -1310,15 +1322,19 @@ OP_true_divide = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_true_divide, "ops/arithmetic/ops.yaml:66", on_payloads=True),
-        "CUDA": Kernel(kernel_true_divide, "ops/arithmetic/ops.yaml:66", on_payloads=True),
-        "SparseCPU": Kernel(sparse_true_divide, "ops/arithmetic/ops.yaml:65", is_composite=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:60"),
+        "CPU": Kernel(kernel_true_divide, "ops/pointwise/arithmetic/ops.yaml:66", on_payloads=True),
+        "CUDA": Kernel(
+            kernel_true_divide, "ops/pointwise/arithmetic/ops.yaml:66", on_payloads=True
+        ),
+        "SparseCPU": Kernel(
+            sparse_true_divide, "ops/pointwise/arithmetic/ops.yaml:65", is_composite=True
+        ),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:60"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:70, neg
+# ops/pointwise/arithmetic/ops.yaml:70, neg
 
 
 @_named("neg", "opgrad_ops")
@@ -1399,17 +1415,17 @@ def in_place_neg(input: Tensor) -> Tensor:
 
 
 def kernel_neg(xp, input):
-    # ops/arithmetic/ops.yaml:77: kernel
+    # ops/pointwise/arithmetic/ops.yaml:77: kernel
     return xp.negative(input)
 
 
 def sparse_neg(input):
-    # ops/arithmetic/ops.yaml:76: sparse
-    return topic_sparse.helper_with_values(input, lambda input: op_neg(input))
+    # ops/pointwise/arithmetic/ops.yaml:76: sparse
+    return topic_coo.helper_with_values(input, lambda input: op_neg(input))
 
 
 def backward_neg(grad, _edges, _saved):
-    # ops/arithmetic/derivatives.yaml:16: -1
+    # ops/pointwise/arithmetic/derivatives.yaml:16: -1
     _input_grad = -grad
     return (_input_grad,)
 
@@ -1417,35 +1433,35 @@ def backward_neg(grad, _edges, _saved):
 def array_backward_neg(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_neg.run_large(grad, _edges, _saved)):
         return _grads
-    # ops/arithmetic/derivatives.yaml:16: -1
+    # ops/pointwise/arithmetic/derivatives.yaml:16: -1
     _input_grad = -grad
     return (_input_grad,)
 
 
 def quick_backward_neg(grad, _node, _pending):
     _input_edge, = _node.edges
-    # ops/arithmetic/derivatives.yaml:16: -1
+    # ops/pointwise/arithmetic/derivatives.yaml:16: -1
     _sent = -grad
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_neg(input, result, input_t):
-    # ops/arithmetic/derivatives.yaml:16: -1
+    # ops/pointwise/arithmetic/derivatives.yaml:16: -1
     return -input_t
 
 
 def array_dual_neg(input, input_t):
     result = NUMPY.negative(input)
-    # ops/arithmetic/derivatives.yaml:16: -1
+    # ops/pointwise/arithmetic/derivatives.yaml:16: -1
     return result, -input_t
 
 
 LOOP_neg = Program({"input": "real"}, ("result",), "result = -input")
 BACKWARD_LOOP_neg = Program({"grad": "real"}, ("_input_grad",), "_input_grad = -grad")
 DERIVATIVE_neg = Derivative(
-    "ops/arithmetic/derivatives.yaml:15",
-    {"input": "ops/arithmetic/derivatives.yaml:16"},
+    "ops/pointwise/arithmetic/derivatives.yaml:15",
+    {"input": "ops/pointwise/arithmetic/derivatives.yaml:16"},
     reverse=ReverseMode(
         backward_neg,
         on_arrays=array_backward_neg,
@@ -1454,14 +1470,14 @@ DERIVATIVE_neg = Derivative(
     ),
     forward=ForwardMode(
         tangent_neg,
-        ("ops/arithmetic/derivatives.yaml:16",),
+        ("ops/pointwise/arithmetic/derivatives.yaml:16",),
         array_dual=array_dual_neg,
     ),
 )
 OP_neg = Operator(
     "opgrad",
     "neg(Tensor input) -> Tensor",
-    "ops/arithmetic/ops.yaml:70",
+    "ops/pointwise/arithmetic/ops.yaml:70",
     op_neg,
     family="pointwise",
     derivative=DERIVATIVE_neg,
@@ -1473,15 +1489,15 @@ OP_neg = Operator(
     refuse=("bool",),
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_neg, "ops/arithmetic/ops.yaml:77", on_payloads=True),
-        "CUDA": Kernel(kernel_neg, "ops/arithmetic/ops.yaml:77", on_payloads=True),
-        "SparseCPU": Kernel(sparse_neg, "ops/arithmetic/ops.yaml:76", is_composite=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:70"),
+        "CPU": Kernel(kernel_neg, "ops/pointwise/arithmetic/ops.yaml:77", on_payloads=True),
+        "CUDA": Kernel(kernel_neg, "ops/pointwise/arithmetic/ops.yaml:77", on_payloads=True),
+        "SparseCPU": Kernel(sparse_neg, "ops/pointwise/arithmetic/ops.yaml:76", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:70"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:81, pow
+# ops/pointwise/arithmetic/ops.yaml:81, pow
 
 
 @_named("pow", "opgrad_ops")
@@ -1552,7 +1568,7 @@ def in_place_pow(input: Tensor, exponent: Tensor | complex) -> Tensor:
 
 
 def composite_pow(input, exponent):
-    # ops/arithmetic/ops.yaml:89: composite
+    # ops/pointwise/arithmetic/ops.yaml:89: composite
     number = promotion.number_in(exponent)
     return op__pow(input, exponent) if number is None else op__pow_by_number(input, number)
 
@@ -1560,7 +1576,7 @@ def composite_pow(input, exponent):
 OP_pow = Operator(
     "opgrad",
     "pow(Tensor input, Tensor exponent) -> Tensor",
-    "ops/arithmetic/ops.yaml:81",
+    "ops/pointwise/arithmetic/ops.yaml:81",
     op_pow,
     family="pointwise",
     promoted=("input", "exponent"),
@@ -1569,12 +1585,12 @@ OP_pow = Operator(
     numbers="not_all",
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_pow, "ops/arithmetic/ops.yaml:89"),
+        "CompositeImplicitAutograd": Kernel(composite_pow, "ops/pointwise/arithmetic/ops.yaml:89"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:102, _pow
+# ops/pointwise/arithmetic/ops.yaml:102, _pow
 
 
 @_named("_pow", "opgrad_ops")
@@ -1622,7 +1638,7 @@ def op__pow(input: Tensor | complex, exponent: Tensor | complex) -> Tensor:
 
 
 def kernel__pow(xp, input, exponent):
-    # ops/arithmetic/ops.yaml:106: kernel
+    # ops/pointwise/arithmetic/ops.yaml:106: kernel
     if input.dtype.kind != "i":
         return input ** exponent
     return xp.where((exponent < 0) & (abs(input) != 1), 0, input ** abs(exponent))
@@ -1636,8 +1652,8 @@ def save__pow(_edges, input, exponent, result):
 def backward__pow(grad, _edges, _saved):
     input, exponent, result = _saved
     _input_edge, _exponent_edge = _edges
-    # ops/arithmetic/derivatives.yaml:22: exponent * input ** where((exponent == 0) & (input == 0),
-    #   0, exponent - 1)
+    # ops/pointwise/arithmetic/derivatives.yaml:22: exponent * input ** where((exponent == 0) &
+    #   (input == 0), 0, exponent - 1)
     _input_grad = (
         grad
         * _conjugate(
@@ -1647,8 +1663,8 @@ def backward__pow(grad, _edges, _saved):
         if _input_edge is not None
         else None
     )
-    # ops/arithmetic/derivatives.yaml:23: result * log(where((input == 0) & (real(exponent) >= 0),
-    #   1, input))
+    # ops/pointwise/arithmetic/derivatives.yaml:23: result * log(where((input == 0) &
+    #   (real(exponent) >= 0), 1, input))
     _exponent_grad = (
         grad
         * _conjugate(
@@ -1668,8 +1684,8 @@ def array_backward__pow(grad, _edges, _saved):
         return _grads
     input, exponent, result = _saved
     _input_edge, _exponent_edge = _edges
-    # ops/arithmetic/derivatives.yaml:22: exponent * input ** where((exponent == 0) & (input == 0),
-    #   0, exponent - 1)
+    # ops/pointwise/arithmetic/derivatives.yaml:22: exponent * input ** where((exponent == 0) &
+    #   (input == 0), 0, exponent - 1)
     _input_grad = (
         grad
         * (
@@ -1681,8 +1697,8 @@ def array_backward__pow(grad, _edges, _saved):
         if _input_edge is not None
         else None
     )
-    # ops/arithmetic/derivatives.yaml:23: result * log(where((input == 0) & (real(exponent) >= 0),
-    #   1, input))
+    # ops/pointwise/arithmetic/derivatives.yaml:23: result * log(where((input == 0) &
+    #   (real(exponent) >= 0), 1, input))
     _exponent_grad = (
         grad
         * (result * np.log(np.where((input == 0) & (exponent.real >= 0), 1, input))).conjugate()
@@ -1694,8 +1710,8 @@ def array_backward__pow(grad, _edges, _saved):
 
 def tangent__pow(input, exponent, result, input_t, exponent_t):
     _total = None
-    # ops/arithmetic/derivatives.yaml:22: exponent * input ** where((exponent == 0) & (input == 0),
-    #   0, exponent - 1)
+    # ops/pointwise/arithmetic/derivatives.yaml:22: exponent * input ** where((exponent == 0) &
+    #   (input == 0), 0, exponent - 1)
     if input_t is not None:
         _total = (
             input_t
@@ -1704,8 +1720,8 @@ def tangent__pow(input, exponent, result, input_t, exponent_t):
                 * input ** topic_logic.op_where((exponent == 0) & (input == 0), 0, exponent - 1)
             )
         )
-    # ops/arithmetic/derivatives.yaml:23: result * log(where((input == 0) & (real(exponent) >= 0),
-    #   1, input))
+    # ops/pointwise/arithmetic/derivatives.yaml:23: result * log(where((input == 0) &
+    #   (real(exponent) >= 0), 1, input))
     if exponent_t is not None:
         _term = (
             exponent_t
@@ -1725,8 +1741,8 @@ def tangent__pow(input, exponent, result, input_t, exponent_t):
 def array_dual__pow(input, input_t, exponent, exponent_t):
     result = kernel__pow(np, input, exponent)
     _total = None
-    # ops/arithmetic/derivatives.yaml:22: exponent * input ** where((exponent == 0) & (input == 0),
-    #   0, exponent - 1)
+    # ops/pointwise/arithmetic/derivatives.yaml:22: exponent * input ** where((exponent == 0) &
+    #   (input == 0), 0, exponent - 1)
     if input_t is not None:
         _total = (
             input_t
@@ -1737,8 +1753,8 @@ def array_dual__pow(input, input_t, exponent, exponent_t):
                 )
             )
         )
-    # ops/arithmetic/derivatives.yaml:23: result * log(where((input == 0) & (real(exponent) >= 0),
-    #   1, input))
+    # ops/pointwise/arithmetic/derivatives.yaml:23: result * log(where((input == 0) &
+    #   (real(exponent) >= 0), 1, input))
     if exponent_t is not None:
         _term = (
             exponent_t * (result * np.log(np.where((input == 0) & (exponent.real >= 0), 1, input)))
@@ -1760,23 +1776,23 @@ BACKWARD_LOOP__pow = Program(
     "_exponent_grad = grad * (result * log(where(v1 & (exponent >= 0), 1, input)))",
 )
 DERIVATIVE__pow = Derivative(
-    "ops/arithmetic/derivatives.yaml:20",
+    "ops/pointwise/arithmetic/derivatives.yaml:20",
     {
-        "input": "ops/arithmetic/derivatives.yaml:22",
-        "exponent": "ops/arithmetic/derivatives.yaml:23"
+        "input": "ops/pointwise/arithmetic/derivatives.yaml:22",
+        "exponent": "ops/pointwise/arithmetic/derivatives.yaml:23"
     },
     saved=SavedValues(("input", "exponent", "result"), save__pow, holds_values=True),
     reverse=ReverseMode(backward__pow, on_arrays=array_backward__pow, loop=BACKWARD_LOOP__pow),
     forward=ForwardMode(
         tangent__pow,
-        ("ops/arithmetic/derivatives.yaml:22",),
+        ("ops/pointwise/arithmetic/derivatives.yaml:22",),
         array_dual=array_dual__pow,
     ),
 )
 OP__pow = Operator(
     "opgrad",
     "_pow(Tensor input, Tensor exponent) -> Tensor",
-    "ops/arithmetic/ops.yaml:102",
+    "ops/pointwise/arithmetic/ops.yaml:102",
     op__pow,
     family="pointwise",
     derivative=DERIVATIVE__pow,
@@ -1787,14 +1803,14 @@ OP__pow = Operator(
     complex=True,
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel__pow, "ops/arithmetic/ops.yaml:106", on_payloads=True),
-        "CUDA": Kernel(kernel__pow, "ops/arithmetic/ops.yaml:106", on_payloads=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:102"),
+        "CPU": Kernel(kernel__pow, "ops/pointwise/arithmetic/ops.yaml:106", on_payloads=True),
+        "CUDA": Kernel(kernel__pow, "ops/pointwise/arithmetic/ops.yaml:106", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:102"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:111, _pow_by_number
+# ops/pointwise/arithmetic/ops.yaml:111, _pow_by_number
 
 
 @_named("_pow_by_number", "opgrad_ops")
@@ -1806,7 +1822,7 @@ def op__pow_by_number(input: Tensor | complex, exponent: complex) -> Tensor:
         and (_dtype := input._data.dtype) in OP__pow_by_number.dtypes
     ):
         _dtype, input = OP__pow_by_number.promote(input)
-    # ops/arithmetic/ops.yaml:114: exponent.real >= 0 or input.is_floating_point() or
+    # ops/pointwise/arithmetic/ops.yaml:114: exponent.real >= 0 or input.is_floating_point() or
     #   input.is_complex()
     if not (exponent.real >= 0 or input.is_floating_point() or input.is_complex()):
         raise OP__pow_by_number.refusal("integers have no negative powers")
@@ -1842,15 +1858,15 @@ def op__pow_by_number(input: Tensor | complex, exponent: complex) -> Tensor:
 
 
 def kernel__pow_by_number(xp, input, exponent):
-    # ops/arithmetic/ops.yaml:119: kernel
+    # ops/pointwise/arithmetic/ops.yaml:119: kernel
     return input * input if exponent == 2 and input.dtype.kind == 'f' else input ** exponent
 
 
 def sparse__pow_by_number(input, exponent):
-    # ops/arithmetic/ops.yaml:116: sparse
+    # ops/pointwise/arithmetic/ops.yaml:116: sparse
     if not exponent.real > 0:
         raise RuntimeError(f"the power {exponent} does not keep a sparse tensor's zeros")
-    return topic_sparse.helper_with_values(input, lambda values: values ** exponent)
+    return topic_coo.helper_with_values(input, lambda values: values ** exponent)
 
 
 def save__pow_by_number(_edges, input, exponent, result):
@@ -1859,8 +1875,8 @@ def save__pow_by_number(_edges, input, exponent, result):
 
 def backward__pow_by_number(grad, _edges, _saved):
     input, exponent = _saved
-    # ops/arithmetic/derivatives.yaml:28: input + input if exponent == 2 else 0 if exponent == 0
-    #   else exponent * _pow_by_number(input, exponent - 1)
+    # ops/pointwise/arithmetic/derivatives.yaml:28: input + input if exponent == 2 else 0 if
+    #   exponent == 0 else exponent * _pow_by_number(input, exponent - 1)
     _input_grad = (
         grad * _conjugate(input + input)
         if exponent == 2
@@ -1878,8 +1894,8 @@ def array_backward__pow_by_number(grad, _edges, _saved):
     ):
         return _grads
     input, exponent = _saved
-    # ops/arithmetic/derivatives.yaml:28: input + input if exponent == 2 else 0 if exponent == 0
-    #   else exponent * _pow_by_number(input, exponent - 1)
+    # ops/pointwise/arithmetic/derivatives.yaml:28: input + input if exponent == 2 else 0 if
+    #   exponent == 0 else exponent * _pow_by_number(input, exponent - 1)
     _input_grad = (
         grad * (input + input).conjugate()
         if exponent == 2
@@ -1891,8 +1907,8 @@ def array_backward__pow_by_number(grad, _edges, _saved):
 
 
 def tangent__pow_by_number(input, exponent, result, input_t):
-    # ops/arithmetic/derivatives.yaml:28: input + input if exponent == 2 else 0 if exponent == 0
-    #   else exponent * _pow_by_number(input, exponent - 1)
+    # ops/pointwise/arithmetic/derivatives.yaml:28: input + input if exponent == 2 else 0 if
+    #   exponent == 0 else exponent * _pow_by_number(input, exponent - 1)
     return (
         input_t * (input + input)
         if exponent == 2
@@ -1904,8 +1920,8 @@ def tangent__pow_by_number(input, exponent, result, input_t):
 
 def array_dual__pow_by_number(input, input_t, exponent, _exponent_t):
     result = kernel__pow_by_number(np, input, exponent)
-    # ops/arithmetic/derivatives.yaml:28: input + input if exponent == 2 else 0 if exponent == 0
-    #   else exponent * _pow_by_number(input, exponent - 1)
+    # ops/pointwise/arithmetic/derivatives.yaml:28: input + input if exponent == 2 else 0 if
+    #   exponent == 0 else exponent * _pow_by_number(input, exponent - 1)
     return (
         result,
         input_t * (input + input)
@@ -1927,8 +1943,8 @@ BACKWARD_LOOP__pow_by_number = Program(
     "_input_grad = grad * (input + input) if exponent == 2 else 0 if exponent == 0 else grad * (exponent * (input * input if (True if exponent - 1 == 2 else exponent - 1 == 2) else input ** (exponent - 1)))",
 )
 DERIVATIVE__pow_by_number = Derivative(
-    "ops/arithmetic/derivatives.yaml:25",
-    {"input": "ops/arithmetic/derivatives.yaml:28"},
+    "ops/pointwise/arithmetic/derivatives.yaml:25",
+    {"input": "ops/pointwise/arithmetic/derivatives.yaml:28"},
     saved=SavedValues(("input", "exponent"), save__pow_by_number, holds_values=True),
     reverse=ReverseMode(
         backward__pow_by_number,
@@ -1937,14 +1953,14 @@ DERIVATIVE__pow_by_number = Derivative(
     ),
     forward=ForwardMode(
         tangent__pow_by_number,
-        ("ops/arithmetic/derivatives.yaml:27",),
+        ("ops/pointwise/arithmetic/derivatives.yaml:27",),
         array_dual=array_dual__pow_by_number,
     ),
 )
 OP__pow_by_number = Operator(
     "opgrad",
     "_pow_by_number(Tensor input, Scalar exponent) -> Tensor",
-    "ops/arithmetic/ops.yaml:111",
+    "ops/pointwise/arithmetic/ops.yaml:111",
     op__pow_by_number,
     family="pointwise",
     derivative=DERIVATIVE__pow_by_number,
@@ -1954,17 +1970,21 @@ OP__pow_by_number = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__pow_by_number, "ops/arithmetic/ops.yaml:119", on_payloads=True),
-        "CUDA": Kernel(kernel__pow_by_number, "ops/arithmetic/ops.yaml:119", on_payloads=True),
-        "SparseCPU": Kernel(
-            sparse__pow_by_number, "ops/arithmetic/ops.yaml:116", is_composite=True
+        "CPU": Kernel(
+            kernel__pow_by_number, "ops/pointwise/arithmetic/ops.yaml:119", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:111"),
+        "CUDA": Kernel(
+            kernel__pow_by_number, "ops/pointwise/arithmetic/ops.yaml:119", on_payloads=True
+        ),
+        "SparseCPU": Kernel(
+            sparse__pow_by_number, "ops/pointwise/arithmetic/ops.yaml:116", is_composite=True
+        ),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:111"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:122, abs
+# ops/pointwise/arithmetic/ops.yaml:122, abs
 
 
 @_named("abs", "opgrad_ops")
@@ -2022,13 +2042,13 @@ def in_place_abs(input: Tensor) -> Tensor:
 
 
 def kernel_abs(xp, input):
-    # ops/arithmetic/ops.yaml:129: kernel
+    # ops/pointwise/arithmetic/ops.yaml:129: kernel
     return xp.absolute(input)
 
 
 def sparse_abs(input):
-    # ops/arithmetic/ops.yaml:128: sparse
-    return topic_sparse.helper_with_values(input, lambda input: op_abs(input))
+    # ops/pointwise/arithmetic/ops.yaml:128: sparse
+    return topic_coo.helper_with_values(input, lambda input: op_abs(input))
 
 
 def save_abs(_edges, input, result):
@@ -2037,7 +2057,7 @@ def save_abs(_edges, input, result):
 
 def backward_abs(grad, _edges, _saved):
     input, = _saved
-    # ops/arithmetic/derivatives.yaml:35: grad * sgn(input)
+    # ops/pointwise/arithmetic/derivatives.yaml:35: grad * sgn(input)
     _input_grad = grad * op_sgn(input)
     return (_input_grad,)
 
@@ -2046,13 +2066,13 @@ def array_backward_abs(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_abs.run_large(grad, _edges, _saved)):
         return _grads
     input, = _saved
-    # ops/arithmetic/derivatives.yaml:35: grad * sgn(input)
+    # ops/pointwise/arithmetic/derivatives.yaml:35: grad * sgn(input)
     _input_grad = grad * np.sign(input)
     return (_input_grad,)
 
 
 def tangent_abs(input, result, input_t):
-    # ops/arithmetic/derivatives.yaml:36: real(input_t * conj(sgn(input)))
+    # ops/pointwise/arithmetic/derivatives.yaml:36: real(input_t * conj(sgn(input)))
     _result_t = topic_views.op_real(input_t * op_conj(op_sgn(input)))
     return _result_t
 
@@ -2064,16 +2084,16 @@ BACKWARD_LOOP_abs = Program(
     "_input_grad = grad * sign(input)",
 )
 DERIVATIVE_abs = Derivative(
-    "ops/arithmetic/derivatives.yaml:33",
-    {"input": "ops/arithmetic/derivatives.yaml:35"},
+    "ops/pointwise/arithmetic/derivatives.yaml:33",
+    {"input": "ops/pointwise/arithmetic/derivatives.yaml:35"},
     saved=SavedValues(("input",), save_abs, holds_values=True),
     reverse=ReverseMode(backward_abs, on_arrays=array_backward_abs, loop=BACKWARD_LOOP_abs),
-    forward=ForwardMode(tangent_abs, ("ops/arithmetic/derivatives.yaml:36",)),
+    forward=ForwardMode(tangent_abs, ("ops/pointwise/arithmetic/derivatives.yaml:36",)),
 )
 OP_abs = Operator(
     "opgrad",
     "abs(Tensor input) -> Tensor",
-    "ops/arithmetic/ops.yaml:122",
+    "ops/pointwise/arithmetic/ops.yaml:122",
     op_abs,
     family="pointwise",
     derivative=DERIVATIVE_abs,
@@ -2085,15 +2105,15 @@ OP_abs = Operator(
     refuse=("bool",),
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_abs, "ops/arithmetic/ops.yaml:129", on_payloads=True),
-        "CUDA": Kernel(kernel_abs, "ops/arithmetic/ops.yaml:129", on_payloads=True),
-        "SparseCPU": Kernel(sparse_abs, "ops/arithmetic/ops.yaml:128", is_composite=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:122"),
+        "CPU": Kernel(kernel_abs, "ops/pointwise/arithmetic/ops.yaml:129", on_payloads=True),
+        "CUDA": Kernel(kernel_abs, "ops/pointwise/arithmetic/ops.yaml:129", on_payloads=True),
+        "SparseCPU": Kernel(sparse_abs, "ops/pointwise/arithmetic/ops.yaml:128", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:122"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:134, sgn
+# ops/pointwise/arithmetic/ops.yaml:134, sgn
 
 
 @_named("sgn", "opgrad_ops")
@@ -2152,18 +2172,18 @@ def in_place_sgn(input: Tensor) -> Tensor:
 
 
 def kernel_sgn(xp, input):
-    # ops/arithmetic/ops.yaml:138: kernel
+    # ops/pointwise/arithmetic/ops.yaml:138: kernel
     return input if input.dtype == bool else xp.sign(input)
 
 
 def on_arrays_sgn(xp, input):
-    # ops/arithmetic/ops.yaml:139: on_arrays
+    # ops/pointwise/arithmetic/ops.yaml:139: on_arrays
     return xp.sign(input)
 
 
 def sparse_sgn(input):
-    # ops/arithmetic/ops.yaml:137: sparse
-    return topic_sparse.helper_with_values(input, lambda input: op_sgn(input))
+    # ops/pointwise/arithmetic/ops.yaml:137: sparse
+    return topic_coo.helper_with_values(input, lambda input: op_sgn(input))
 
 
 def save_sgn(_edges, input, result):
@@ -2172,8 +2192,8 @@ def save_sgn(_edges, input, result):
 
 def backward_sgn(grad, _edges, _saved):
     input, result, _input_dtype = _saved
-    # ops/arithmetic/derivatives.yaml:47: turned(grad, input, result) if input.dtype.is_complex else
-    #   zeros_like(grad)
+    # ops/pointwise/arithmetic/derivatives.yaml:47: turned(grad, input, result) if
+    #   input.dtype.is_complex else zeros_like(grad)
     _input_grad = (
         helper_turned(grad, input, result)
         if _input_dtype.is_complex
@@ -2186,8 +2206,8 @@ def array_backward_sgn(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_sgn.run_large(grad, _edges, _saved)):
         return _grads
     input, result, _input_dtype = _saved
-    # ops/arithmetic/derivatives.yaml:47: turned(grad, input, result) if input.dtype.is_complex else
-    #   zeros_like(grad)
+    # ops/pointwise/arithmetic/derivatives.yaml:47: turned(grad, input, result) if
+    #   input.dtype.is_complex else zeros_like(grad)
     _input_grad = (
         array_helper_turned(grad, input, result)
         if _input_dtype.is_complex
@@ -2197,8 +2217,8 @@ def array_backward_sgn(grad, _edges, _saved):
 
 
 def tangent_sgn(input, result, input_t):
-    # ops/arithmetic/derivatives.yaml:48: turned(input_t, input, result) if input.is_complex() else
-    #   zeros_like(input_t)
+    # ops/pointwise/arithmetic/derivatives.yaml:48: turned(input_t, input, result) if
+    #   input.is_complex() else zeros_like(input_t)
     _result_t = (
         helper_turned(input_t, input, result)
         if input.is_complex()
@@ -2210,16 +2230,16 @@ def tangent_sgn(input, result, input_t):
 LOOP_sgn = Program({"input": "real"}, ("result",), "result = sign(input)")
 BACKWARD_LOOP_sgn = Program({}, ("_input_grad",), "_input_grad = 0")
 DERIVATIVE_sgn = Derivative(
-    "ops/arithmetic/derivatives.yaml:45",
-    {"input": "ops/arithmetic/derivatives.yaml:47"},
+    "ops/pointwise/arithmetic/derivatives.yaml:45",
+    {"input": "ops/pointwise/arithmetic/derivatives.yaml:47"},
     saved=SavedValues(("input", "result", "_input_dtype"), save_sgn, holds_values=True),
     reverse=ReverseMode(backward_sgn, on_arrays=array_backward_sgn, loop=BACKWARD_LOOP_sgn),
-    forward=ForwardMode(tangent_sgn, ("ops/arithmetic/derivatives.yaml:48",)),
+    forward=ForwardMode(tangent_sgn, ("ops/pointwise/arithmetic/derivatives.yaml:48",)),
 )
 OP_sgn = Operator(
     "opgrad",
     "sgn(Tensor input) -> Tensor",
-    "ops/arithmetic/ops.yaml:134",
+    "ops/pointwise/arithmetic/ops.yaml:134",
     op_sgn,
     family="pointwise",
     derivative=DERIVATIVE_sgn,
@@ -2230,15 +2250,15 @@ OP_sgn = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_sgn, "ops/arithmetic/ops.yaml:138", on_payloads=True),
-        "CUDA": Kernel(kernel_sgn, "ops/arithmetic/ops.yaml:138", on_payloads=True),
-        "SparseCPU": Kernel(sparse_sgn, "ops/arithmetic/ops.yaml:137", is_composite=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:134"),
+        "CPU": Kernel(kernel_sgn, "ops/pointwise/arithmetic/ops.yaml:138", on_payloads=True),
+        "CUDA": Kernel(kernel_sgn, "ops/pointwise/arithmetic/ops.yaml:138", on_payloads=True),
+        "SparseCPU": Kernel(sparse_sgn, "ops/pointwise/arithmetic/ops.yaml:137", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:134"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:142, _conjugate
+# ops/pointwise/arithmetic/ops.yaml:142, _conjugate
 
 
 @_named("_conjugate", "opgrad_ops")
@@ -2276,47 +2296,47 @@ def op__conjugate(input: Tensor | complex) -> Tensor:
 
 
 def kernel__conjugate(xp, input):
-    # ops/arithmetic/ops.yaml:146: kernel
+    # ops/pointwise/arithmetic/ops.yaml:146: kernel
     return xp.conjugate(input)
 
 
 def sparse__conjugate(input):
-    # ops/arithmetic/ops.yaml:145: sparse
-    return topic_sparse.helper_with_values(input, lambda input: op__conjugate(input))
+    # ops/pointwise/arithmetic/ops.yaml:145: sparse
+    return topic_coo.helper_with_values(input, lambda input: op__conjugate(input))
 
 
 def backward__conjugate(grad, _edges, _saved):
-    # ops/arithmetic/derivatives.yaml:52: conj(grad)
+    # ops/pointwise/arithmetic/derivatives.yaml:52: conj(grad)
     _input_grad = op_conj(grad)
     return (_input_grad,)
 
 
 def array_backward__conjugate(grad, _edges, _saved):
-    # ops/arithmetic/derivatives.yaml:52: conj(grad)
+    # ops/pointwise/arithmetic/derivatives.yaml:52: conj(grad)
     _input_grad = grad.conjugate()
     return (_input_grad,)
 
 
 def tangent__conjugate(input, result, input_t):
-    # ops/arithmetic/derivatives.yaml:53: linear
+    # ops/pointwise/arithmetic/derivatives.yaml:53: linear
     return op__conjugate(input_t)
 
 
 LOOP__conjugate = Program({"input": "real"}, ("result",), "result = input")
 DERIVATIVE__conjugate = Derivative(
-    "ops/arithmetic/derivatives.yaml:50",
-    {"input": "ops/arithmetic/derivatives.yaml:52"},
+    "ops/pointwise/arithmetic/derivatives.yaml:50",
+    {"input": "ops/pointwise/arithmetic/derivatives.yaml:52"},
     reverse=ReverseMode(backward__conjugate, on_arrays=array_backward__conjugate),
     forward=ForwardMode(
         tangent__conjugate,
-        ("ops/arithmetic/derivatives.yaml:53",),
+        ("ops/pointwise/arithmetic/derivatives.yaml:53",),
         linearity="linear",
     ),
 )
 OP__conjugate = Operator(
     "opgrad",
     "_conjugate(Tensor input) -> Tensor",
-    "ops/arithmetic/ops.yaml:142",
+    "ops/pointwise/arithmetic/ops.yaml:142",
     op__conjugate,
     family="pointwise",
     derivative=DERIVATIVE__conjugate,
@@ -2327,15 +2347,19 @@ OP__conjugate = Operator(
     complex=True,
     role="conjugate",
     kernels={
-        "CPU": Kernel(kernel__conjugate, "ops/arithmetic/ops.yaml:146", on_payloads=True),
-        "CUDA": Kernel(kernel__conjugate, "ops/arithmetic/ops.yaml:146", on_payloads=True),
-        "SparseCPU": Kernel(sparse__conjugate, "ops/arithmetic/ops.yaml:145", is_composite=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:142"),
+        "CPU": Kernel(kernel__conjugate, "ops/pointwise/arithmetic/ops.yaml:146", on_payloads=True),
+        "CUDA": Kernel(
+            kernel__conjugate, "ops/pointwise/arithmetic/ops.yaml:146", on_payloads=True
+        ),
+        "SparseCPU": Kernel(
+            sparse__conjugate, "ops/pointwise/arithmetic/ops.yaml:145", is_composite=True
+        ),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:142"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:148, conj
+# ops/pointwise/arithmetic/ops.yaml:148, conj
 
 
 @_named("conj", "opgrad_ops")
@@ -2357,12 +2381,12 @@ def op_conj(input: Tensor) -> Tensor:
 
 
 def on_arrays_conj(xp, input):
-    # ops/arithmetic/ops.yaml:155: on_arrays
+    # ops/pointwise/arithmetic/ops.yaml:155: on_arrays
     return input.conjugate()
 
 
 def composite_conj(input):
-    # ops/arithmetic/ops.yaml:152: composite
+    # ops/pointwise/arithmetic/ops.yaml:152: composite
     if not input.is_complex():
         return input
     return op__conjugate(input)
@@ -2371,16 +2395,18 @@ def composite_conj(input):
 OP_conj = Operator(
     "opgrad",
     "conj(Tensor input) -> Tensor",
-    "ops/arithmetic/ops.yaml:148",
+    "ops/pointwise/arithmetic/ops.yaml:148",
     op_conj,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_conj, "ops/arithmetic/ops.yaml:152"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_conj, "ops/pointwise/arithmetic/ops.yaml:152"
+        ),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:159, conj_physical
+# ops/pointwise/arithmetic/ops.yaml:159, conj_physical
 
 
 @_named("conj_physical", "opgrad_ops")
@@ -2415,23 +2441,25 @@ def in_place_conj_physical(input: Tensor) -> Tensor:
 
 
 def composite_conj_physical(input):
-    # ops/arithmetic/ops.yaml:162: composite
+    # ops/pointwise/arithmetic/ops.yaml:162: composite
     return op_conj(input)
 
 
 OP_conj_physical = Operator(
     "opgrad",
     "conj_physical(Tensor input) -> Tensor",
-    "ops/arithmetic/ops.yaml:159",
+    "ops/pointwise/arithmetic/ops.yaml:159",
     op_conj_physical,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_conj_physical, "ops/arithmetic/ops.yaml:162"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_conj_physical, "ops/pointwise/arithmetic/ops.yaml:162"
+        ),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:166, maximum
+# ops/pointwise/arithmetic/ops.yaml:166, maximum
 
 
 @_named("maximum", "opgrad_ops")
@@ -2490,7 +2518,7 @@ def op_maximum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
 
 
 def kernel_maximum(xp, input, other):
-    # ops/arithmetic/ops.yaml:171: kernel
+    # ops/pointwise/arithmetic/ops.yaml:171: kernel
     return xp.maximum(input, other)
 
 
@@ -2501,9 +2529,9 @@ def save_maximum(_edges, input, other, result):
 def backward_maximum(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/arithmetic/derivatives.yaml:60: larger_share(grad, input, other)
+    # ops/pointwise/arithmetic/derivatives.yaml:60: larger_share(grad, input, other)
     _input_grad = helper_larger_share(grad, input, other) if _input_edge is not None else None
-    # ops/arithmetic/derivatives.yaml:61: larger_share(grad, other, input)
+    # ops/pointwise/arithmetic/derivatives.yaml:61: larger_share(grad, other, input)
     _other_grad = helper_larger_share(grad, other, input) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
@@ -2513,9 +2541,9 @@ def array_backward_maximum(grad, _edges, _saved):
         return _grads
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/arithmetic/derivatives.yaml:60: larger_share(grad, input, other)
+    # ops/pointwise/arithmetic/derivatives.yaml:60: larger_share(grad, input, other)
     _input_grad = array_helper_larger_share(grad, input, other) if _input_edge is not None else None
-    # ops/arithmetic/derivatives.yaml:61: larger_share(grad, other, input)
+    # ops/pointwise/arithmetic/derivatives.yaml:61: larger_share(grad, other, input)
     _other_grad = array_helper_larger_share(grad, other, input) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
@@ -2523,7 +2551,7 @@ def array_backward_maximum(grad, _edges, _saved):
 def tangent_maximum(input, other, result, input_t, other_t):
     input_t = _or_zeros(input_t, input)
     other_t = _or_zeros(other_t, other)
-    # ops/arithmetic/derivatives.yaml:62: larger_share(input_t, input, other) +
+    # ops/pointwise/arithmetic/derivatives.yaml:62: larger_share(input_t, input, other) +
     #   larger_share(other_t, other, input)
     _result_t = (
         helper_larger_share(input_t, input, other) + helper_larger_share(other_t, other, input)
@@ -2544,20 +2572,23 @@ BACKWARD_LOOP_maximum = Program(
     "_other_grad = where(other < input, 0, where(other == input, v1, grad))",
 )
 DERIVATIVE_maximum = Derivative(
-    "ops/arithmetic/derivatives.yaml:58",
-    {"input": "ops/arithmetic/derivatives.yaml:60", "other": "ops/arithmetic/derivatives.yaml:61"},
+    "ops/pointwise/arithmetic/derivatives.yaml:58",
+    {
+        "input": "ops/pointwise/arithmetic/derivatives.yaml:60",
+        "other": "ops/pointwise/arithmetic/derivatives.yaml:61"
+    },
     saved=SavedValues(("input", "other"), save_maximum, holds_values=True),
     reverse=ReverseMode(
         backward_maximum,
         on_arrays=array_backward_maximum,
         loop=BACKWARD_LOOP_maximum,
     ),
-    forward=ForwardMode(tangent_maximum, ("ops/arithmetic/derivatives.yaml:62",)),
+    forward=ForwardMode(tangent_maximum, ("ops/pointwise/arithmetic/derivatives.yaml:62",)),
 )
 OP_maximum = Operator(
     "opgrad",
     "maximum(Tensor input, Tensor other) -> Tensor",
-    "ops/arithmetic/ops.yaml:166",
+    "ops/pointwise/arithmetic/ops.yaml:166",
     op_maximum,
     family="pointwise",
     derivative=DERIVATIVE_maximum,
@@ -2568,14 +2599,14 @@ OP_maximum = Operator(
     numbers="none",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_maximum, "ops/arithmetic/ops.yaml:171", on_payloads=True),
-        "CUDA": Kernel(kernel_maximum, "ops/arithmetic/ops.yaml:171", on_payloads=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:166"),
+        "CPU": Kernel(kernel_maximum, "ops/pointwise/arithmetic/ops.yaml:171", on_payloads=True),
+        "CUDA": Kernel(kernel_maximum, "ops/pointwise/arithmetic/ops.yaml:171", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:166"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:176, minimum
+# ops/pointwise/arithmetic/ops.yaml:176, minimum
 
 
 @_named("minimum", "opgrad_ops")
@@ -2634,7 +2665,7 @@ def op_minimum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
 
 
 def kernel_minimum(xp, input, other):
-    # ops/arithmetic/ops.yaml:181: kernel
+    # ops/pointwise/arithmetic/ops.yaml:181: kernel
     return xp.minimum(input, other)
 
 
@@ -2645,9 +2676,9 @@ def save_minimum(_edges, input, other, result):
 def backward_minimum(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/arithmetic/derivatives.yaml:66: larger_share(grad, other, input)
+    # ops/pointwise/arithmetic/derivatives.yaml:66: larger_share(grad, other, input)
     _input_grad = helper_larger_share(grad, other, input) if _input_edge is not None else None
-    # ops/arithmetic/derivatives.yaml:67: larger_share(grad, input, other)
+    # ops/pointwise/arithmetic/derivatives.yaml:67: larger_share(grad, input, other)
     _other_grad = helper_larger_share(grad, input, other) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
@@ -2657,9 +2688,9 @@ def array_backward_minimum(grad, _edges, _saved):
         return _grads
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/arithmetic/derivatives.yaml:66: larger_share(grad, other, input)
+    # ops/pointwise/arithmetic/derivatives.yaml:66: larger_share(grad, other, input)
     _input_grad = array_helper_larger_share(grad, other, input) if _input_edge is not None else None
-    # ops/arithmetic/derivatives.yaml:67: larger_share(grad, input, other)
+    # ops/pointwise/arithmetic/derivatives.yaml:67: larger_share(grad, input, other)
     _other_grad = array_helper_larger_share(grad, input, other) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
@@ -2667,7 +2698,7 @@ def array_backward_minimum(grad, _edges, _saved):
 def tangent_minimum(input, other, result, input_t, other_t):
     input_t = _or_zeros(input_t, input)
     other_t = _or_zeros(other_t, other)
-    # ops/arithmetic/derivatives.yaml:68: larger_share(input_t, other, input) +
+    # ops/pointwise/arithmetic/derivatives.yaml:68: larger_share(input_t, other, input) +
     #   larger_share(other_t, input, other)
     _result_t = (
         helper_larger_share(input_t, other, input) + helper_larger_share(other_t, input, other)
@@ -2688,20 +2719,23 @@ BACKWARD_LOOP_minimum = Program(
     "_other_grad = where(input < other, 0, where(input == other, v1, grad))",
 )
 DERIVATIVE_minimum = Derivative(
-    "ops/arithmetic/derivatives.yaml:64",
-    {"input": "ops/arithmetic/derivatives.yaml:66", "other": "ops/arithmetic/derivatives.yaml:67"},
+    "ops/pointwise/arithmetic/derivatives.yaml:64",
+    {
+        "input": "ops/pointwise/arithmetic/derivatives.yaml:66",
+        "other": "ops/pointwise/arithmetic/derivatives.yaml:67"
+    },
     saved=SavedValues(("input", "other"), save_minimum, holds_values=True),
     reverse=ReverseMode(
         backward_minimum,
         on_arrays=array_backward_minimum,
         loop=BACKWARD_LOOP_minimum,
     ),
-    forward=ForwardMode(tangent_minimum, ("ops/arithmetic/derivatives.yaml:68",)),
+    forward=ForwardMode(tangent_minimum, ("ops/pointwise/arithmetic/derivatives.yaml:68",)),
 )
 OP_minimum = Operator(
     "opgrad",
     "minimum(Tensor input, Tensor other) -> Tensor",
-    "ops/arithmetic/ops.yaml:176",
+    "ops/pointwise/arithmetic/ops.yaml:176",
     op_minimum,
     family="pointwise",
     derivative=DERIVATIVE_minimum,
@@ -2712,14 +2746,14 @@ OP_minimum = Operator(
     numbers="none",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_minimum, "ops/arithmetic/ops.yaml:181", on_payloads=True),
-        "CUDA": Kernel(kernel_minimum, "ops/arithmetic/ops.yaml:181", on_payloads=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:176"),
+        "CPU": Kernel(kernel_minimum, "ops/pointwise/arithmetic/ops.yaml:181", on_payloads=True),
+        "CUDA": Kernel(kernel_minimum, "ops/pointwise/arithmetic/ops.yaml:181", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:176"),
     },
 )
 
 
-# ops/arithmetic/ops.yaml:186, clamp
+# ops/pointwise/arithmetic/ops.yaml:186, clamp
 
 
 @_named("clamp", "opgrad_ops")
@@ -2753,7 +2787,7 @@ def op_clamp(
             _dtype, input, min, max = OP_clamp.promote(input, min, max)
     except Overridden:
         return OP_clamp.overridden(op_clamp, (input, min, max), out=out)
-    # ops/arithmetic/ops.yaml:192: min is not None or max is not None
+    # ops/pointwise/arithmetic/ops.yaml:192: min is not None or max is not None
     if not (min is not None or max is not None):
         raise OP_clamp.refusal("give `min`, `max` or both")
     _shape = OP_clamp.broadcast(
@@ -2845,7 +2879,7 @@ def in_place_clamp(
 
 
 def kernel_clamp(xp, input, min, max):
-    # ops/arithmetic/ops.yaml:194: kernel
+    # ops/pointwise/arithmetic/ops.yaml:194: kernel
     raised = input if min is None else xp.maximum(input, min)
     return raised if max is None else xp.minimum(raised, max)
 
@@ -2863,8 +2897,8 @@ def save_clamp(_edges, input, min, max, result):
 def backward_clamp(grad, _edges, _saved):
     input, min, max, _max_shape, _min_shape = _saved
     _input_edge, _min_edge, _max_edge = _edges
-    # ops/arithmetic/derivatives.yaml:74: where(input <= max if min is None else input >= min if max
-    #   is None else (input >= min) & (input <= max) & (min < max), 1, 0)
+    # ops/pointwise/arithmetic/derivatives.yaml:74: where(input <= max if min is None else input >=
+    #   min if max is None else (input >= min) & (input <= max) & (min < max), 1, 0)
     _input_grad = (
         topic_logic.op_where(
             input <= max
@@ -2878,8 +2912,8 @@ def backward_clamp(grad, _edges, _saved):
         if _input_edge is not None
         else None
     )
-    # ops/arithmetic/derivatives.yaml:76: where((input < min) if max is None else (input < min) &
-    #   (min < max), 1, 0)
+    # ops/pointwise/arithmetic/derivatives.yaml:76: where((input < min) if max is None else (input <
+    #   min) & (min < max), 1, 0)
     _min_grad = (
         topic_logic.op_where(
             input < min if _max_shape is None else (input < min) & (min < max), grad, 0
@@ -2887,8 +2921,8 @@ def backward_clamp(grad, _edges, _saved):
         if _min_edge is not None
         else None
     )
-    # ops/arithmetic/derivatives.yaml:77: where((input > max) if min is None else (input > max) |
-    #   (min >= max), 1, 0)
+    # ops/pointwise/arithmetic/derivatives.yaml:77: where((input > max) if min is None else (input >
+    #   max) | (min >= max), 1, 0)
     _max_grad = (
         topic_logic.op_where(
             input > max if _min_shape is None else (input > max) | (min >= max), grad, 0
@@ -2904,8 +2938,8 @@ def array_backward_clamp(grad, _edges, _saved):
         return _grads
     input, min, max, _max_shape, _min_shape = _saved
     _input_edge, _min_edge, _max_edge = _edges
-    # ops/arithmetic/derivatives.yaml:74: where(input <= max if min is None else input >= min if max
-    #   is None else (input >= min) & (input <= max) & (min < max), 1, 0)
+    # ops/pointwise/arithmetic/derivatives.yaml:74: where(input <= max if min is None else input >=
+    #   min if max is None else (input >= min) & (input <= max) & (min < max), 1, 0)
     _input_grad = (
         np.where(
             input <= max
@@ -2919,15 +2953,15 @@ def array_backward_clamp(grad, _edges, _saved):
         if _input_edge is not None
         else None
     )
-    # ops/arithmetic/derivatives.yaml:76: where((input < min) if max is None else (input < min) &
-    #   (min < max), 1, 0)
+    # ops/pointwise/arithmetic/derivatives.yaml:76: where((input < min) if max is None else (input <
+    #   min) & (min < max), 1, 0)
     _min_grad = (
         np.where(input < min if _max_shape is None else (input < min) & (min < max), grad, 0)
         if _min_edge is not None
         else None
     )
-    # ops/arithmetic/derivatives.yaml:77: where((input > max) if min is None else (input > max) |
-    #   (min >= max), 1, 0)
+    # ops/pointwise/arithmetic/derivatives.yaml:77: where((input > max) if min is None else (input >
+    #   max) | (min >= max), 1, 0)
     _max_grad = (
         np.where(input > max if _min_shape is None else (input > max) | (min >= max), grad, 0)
         if _max_edge is not None
@@ -2944,8 +2978,8 @@ def quick_backward_clamp(grad, _node, _pending):
         min = None if min is None else min[()]
         max = None if max is None else max[()]
     if _input_edge is not None:
-        # ops/arithmetic/derivatives.yaml:74: where(input <= max if min is None else input >= min if
-        #   max is None else (input >= min) & (input <= max) & (min < max), 1, 0)
+        # ops/pointwise/arithmetic/derivatives.yaml:74: where(input <= max if min is None else input
+        #   >= min if max is None else (input >= min) & (input <= max) & (min < max), 1, 0)
         _sent = np.where(
             input <= max
             if _min_shape is None
@@ -2960,8 +2994,8 @@ def quick_backward_clamp(grad, _node, _pending):
         _earlier = _pending[_input_edge]
         _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
     if _min_edge is not None:
-        # ops/arithmetic/derivatives.yaml:76: where((input < min) if max is None else (input < min)
-        #   & (min < max), 1, 0)
+        # ops/pointwise/arithmetic/derivatives.yaml:76: where((input < min) if max is None else
+        #   (input < min) & (min < max), 1, 0)
         _sent = np.where(
             input < min if _max_shape is None else (input < min) & (min < max), grad, 0
         )
@@ -2970,8 +3004,8 @@ def quick_backward_clamp(grad, _node, _pending):
         _earlier = _pending[_min_edge]
         _pending[_min_edge] = _sent if _earlier is None else _earlier + _sent
     if _max_edge is not None:
-        # ops/arithmetic/derivatives.yaml:77: where((input > max) if min is None else (input > max)
-        #   | (min >= max), 1, 0)
+        # ops/pointwise/arithmetic/derivatives.yaml:77: where((input > max) if min is None else
+        #   (input > max) | (min >= max), 1, 0)
         _sent = np.where(
             input > max if _min_shape is None else (input > max) | (min >= max), grad, 0
         )
@@ -2983,8 +3017,8 @@ def quick_backward_clamp(grad, _node, _pending):
 
 def tangent_clamp(input, min, max, result, input_t, min_t, max_t):
     _total = None
-    # ops/arithmetic/derivatives.yaml:74: where(input <= max if min is None else input >= min if max
-    #   is None else (input >= min) & (input <= max) & (min < max), 1, 0)
+    # ops/pointwise/arithmetic/derivatives.yaml:74: where(input <= max if min is None else input >=
+    #   min if max is None else (input >= min) & (input <= max) & (min < max), 1, 0)
     if input_t is not None:
         _total = topic_logic.op_where(
             input <= max
@@ -2995,15 +3029,15 @@ def tangent_clamp(input, min, max, result, input_t, min_t, max_t):
             input_t,
             0
         )
-    # ops/arithmetic/derivatives.yaml:76: where((input < min) if max is None else (input < min) &
-    #   (min < max), 1, 0)
+    # ops/pointwise/arithmetic/derivatives.yaml:76: where((input < min) if max is None else (input <
+    #   min) & (min < max), 1, 0)
     if min_t is not None:
         _term = topic_logic.op_where(
             input < min if max is None else (input < min) & (min < max), min_t, 0
         )
         _total = _term if _total is None else _total + _term
-    # ops/arithmetic/derivatives.yaml:77: where((input > max) if min is None else (input > max) |
-    #   (min >= max), 1, 0)
+    # ops/pointwise/arithmetic/derivatives.yaml:77: where((input > max) if min is None else (input >
+    #   max) | (min >= max), 1, 0)
     if max_t is not None:
         _term = topic_logic.op_where(
             input > max if min is None else (input > max) | (min >= max), max_t, 0
@@ -3015,8 +3049,8 @@ def tangent_clamp(input, min, max, result, input_t, min_t, max_t):
 def array_dual_clamp(input, input_t, min, min_t, max, max_t):
     result = kernel_clamp(np, input, min, max)
     _total = None
-    # ops/arithmetic/derivatives.yaml:74: where(input <= max if min is None else input >= min if max
-    #   is None else (input >= min) & (input <= max) & (min < max), 1, 0)
+    # ops/pointwise/arithmetic/derivatives.yaml:74: where(input <= max if min is None else input >=
+    #   min if max is None else (input >= min) & (input <= max) & (min < max), 1, 0)
     if input_t is not None:
         _total = np.where(
             input <= max
@@ -3027,13 +3061,13 @@ def array_dual_clamp(input, input_t, min, min_t, max, max_t):
             input_t,
             0
         )
-    # ops/arithmetic/derivatives.yaml:76: where((input < min) if max is None else (input < min) &
-    #   (min < max), 1, 0)
+    # ops/pointwise/arithmetic/derivatives.yaml:76: where((input < min) if max is None else (input <
+    #   min) & (min < max), 1, 0)
     if min_t is not None:
         _term = np.where(input < min if max is None else (input < min) & (min < max), min_t, 0)
         _total = _term if _total is None else _total + _term
-    # ops/arithmetic/derivatives.yaml:77: where((input > max) if min is None else (input > max) |
-    #   (min >= max), 1, 0)
+    # ops/pointwise/arithmetic/derivatives.yaml:77: where((input > max) if min is None else (input >
+    #   max) | (min >= max), 1, 0)
     if max_t is not None:
         _term = np.where(input > max if min is None else (input > max) | (min >= max), max_t, 0)
         _total = _term if _total is None else _total + _term
@@ -3066,11 +3100,11 @@ BACKWARD_LOOP_clamp = Program(
     "_max_grad = where(v5 if _min_shape is None else v5 | (min >= max), grad, 0)",
 )
 DERIVATIVE_clamp = Derivative(
-    "ops/arithmetic/derivatives.yaml:71",
+    "ops/pointwise/arithmetic/derivatives.yaml:71",
     {
-        "input": "ops/arithmetic/derivatives.yaml:74",
-        "min": "ops/arithmetic/derivatives.yaml:76",
-        "max": "ops/arithmetic/derivatives.yaml:77"
+        "input": "ops/pointwise/arithmetic/derivatives.yaml:74",
+        "min": "ops/pointwise/arithmetic/derivatives.yaml:76",
+        "max": "ops/pointwise/arithmetic/derivatives.yaml:77"
     },
     saved=SavedValues(
         ("input", "min", "max", "_max_shape", "_min_shape"), save_clamp, holds_values=True
@@ -3083,14 +3117,14 @@ DERIVATIVE_clamp = Derivative(
     ),
     forward=ForwardMode(
         tangent_clamp,
-        ("ops/arithmetic/derivatives.yaml:73",),
+        ("ops/pointwise/arithmetic/derivatives.yaml:73",),
         array_dual=array_dual_clamp,
     ),
 )
 OP_clamp = Operator(
     "opgrad",
     "clamp(Tensor input, Tensor? min=None, Tensor? max=None) -> Tensor",
-    "ops/arithmetic/ops.yaml:186",
+    "ops/pointwise/arithmetic/ops.yaml:186",
     op_clamp,
     family="pointwise",
     derivative=DERIVATIVE_clamp,
@@ -3100,9 +3134,9 @@ OP_clamp = Operator(
     dtype="promote",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_clamp, "ops/arithmetic/ops.yaml:194", on_payloads=True),
-        "CUDA": Kernel(kernel_clamp, "ops/arithmetic/ops.yaml:194", on_payloads=True),
-        "Meta": Kernel(None, "ops/arithmetic/ops.yaml:186"),
+        "CPU": Kernel(kernel_clamp, "ops/pointwise/arithmetic/ops.yaml:194", on_payloads=True),
+        "CUDA": Kernel(kernel_clamp, "ops/pointwise/arithmetic/ops.yaml:194", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:186"),
     },
 )
 

@@ -43,12 +43,12 @@ topic_factories = LazyModule(globals(), "topic_factories", ".factories")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_softmax = LazyModule(globals(), "topic_softmax", ".softmax")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
-softmaxes = LazyModule(globals(), "softmaxes", "opgrad_runtime.kernels.softmax")
+shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shape.shapes")
+softmaxes = LazyModule(globals(), "softmaxes", "opgrad_runtime.kernels.nn.softmax")
 
 
 def helper_shared_heads(input, heads):
-    # ops/attention/ops.yaml:5: shared_heads
+    # ops/nn/attention/ops.yaml:5: shared_heads
     own = input.shape[-3]
     if own == heads:
         return input
@@ -59,11 +59,11 @@ def helper_shared_heads(input, heads):
 
 
 def helper_additive_mask(allowed, like):
-    # ops/attention/ops.yaml:14: additive_mask
+    # ops/nn/attention/ops.yaml:14: additive_mask
     return topic_logic.op_where(allowed, like.new_zeros(()), -math.inf)
 
 
-# ops/attention/ops.yaml:17, _attention_weights
+# ops/nn/attention/ops.yaml:17, _attention_weights
 
 
 @_named("_attention_weights", "opgrad_ops")
@@ -118,13 +118,13 @@ def op__attention_weights(scores: Tensor, bias: Tensor | None, scale: float) -> 
 
 
 def kernel__attention_weights(xp, scores, bias, scale):
-    # ops/attention/ops.yaml:21: kernel
+    # ops/nn/attention/ops.yaml:21: kernel
     return softmaxes.attention_weights(xp, scores, bias, scale)
 
 
 @_cached
 def shape__attention_weights(scores, bias):
-    # ops/attention/ops.yaml:19: (..., s), (..., s) -> (..., s)
+    # ops/nn/attention/ops.yaml:19: (..., s), (..., s) -> (..., s)
     _leading, _lengths = OP__attention_weights.pattern.match(scores, bias)
     return (*_leading, _lengths["s"])
 
@@ -136,13 +136,13 @@ def save__attention_weights(_edges, scores, bias, scale, result):
 def backward__attention_weights(grad, _edges, _saved):
     scale, result = _saved
     _scores_edge, _bias_edge = _edges
-    # ops/attention/derivatives.yaml:4: _softmax_backward(grad, result, -1, scale)
+    # ops/nn/attention/derivatives.yaml:4: _softmax_backward(grad, result, -1, scale)
     _scores_grad = (
         topic_softmax.op__softmax_backward(grad, result, -1, scale)
         if _scores_edge is not None
         else None
     )
-    # ops/attention/derivatives.yaml:5: _softmax_backward(grad, result, -1, 1.0)
+    # ops/nn/attention/derivatives.yaml:5: _softmax_backward(grad, result, -1, 1.0)
     _bias_grad = (
         topic_softmax.op__softmax_backward(grad, result, -1, 1.0)
         if _bias_edge is not None
@@ -154,13 +154,13 @@ def backward__attention_weights(grad, _edges, _saved):
 def array_backward__attention_weights(grad, _edges, _saved):
     scale, result = _saved
     _scores_edge, _bias_edge = _edges
-    # ops/attention/derivatives.yaml:4: _softmax_backward(grad, result, -1, scale)
+    # ops/nn/attention/derivatives.yaml:4: _softmax_backward(grad, result, -1, scale)
     _scores_grad = (
         topic_softmax.kernel__softmax_backward(np, grad, result, -1, scale)
         if _scores_edge is not None
         else None
     )
-    # ops/attention/derivatives.yaml:5: _softmax_backward(grad, result, -1, 1.0)
+    # ops/nn/attention/derivatives.yaml:5: _softmax_backward(grad, result, -1, 1.0)
     _bias_grad = (
         topic_softmax.kernel__softmax_backward(np, grad, result, -1, 1.0)
         if _bias_edge is not None
@@ -171,25 +171,28 @@ def array_backward__attention_weights(grad, _edges, _saved):
 
 def tangent__attention_weights(scores, bias, scale, result, scores_t, bias_t):
     scores_t = _or_zeros(scores_t, scores)
-    # ops/attention/derivatives.yaml:7: let
+    # ops/nn/attention/derivatives.yaml:7: let
     change = scores_t * scale if bias_t is None else scores_t * scale + bias_t
-    # ops/attention/derivatives.yaml:8: _softmax_backward(change.expand(result.shape), result, -1,
-    #   1.0)
+    # ops/nn/attention/derivatives.yaml:8: _softmax_backward(change.expand(result.shape), result,
+    #   -1, 1.0)
     _result_t = topic_softmax.op__softmax_backward(change.expand(result.shape), result, -1, 1.0)
     return _result_t
 
 
 DERIVATIVE__attention_weights = Derivative(
-    "ops/attention/derivatives.yaml:2",
-    {"scores": "ops/attention/derivatives.yaml:4", "bias": "ops/attention/derivatives.yaml:5"},
+    "ops/nn/attention/derivatives.yaml:2",
+    {
+        "scores": "ops/nn/attention/derivatives.yaml:4",
+        "bias": "ops/nn/attention/derivatives.yaml:5"
+    },
     saved=SavedValues(("scale", "result"), save__attention_weights, holds_values=True),
     reverse=ReverseMode(backward__attention_weights, on_arrays=array_backward__attention_weights),
-    forward=ForwardMode(tangent__attention_weights, ("ops/attention/derivatives.yaml:8",)),
+    forward=ForwardMode(tangent__attention_weights, ("ops/nn/attention/derivatives.yaml:8",)),
 )
 OP__attention_weights = Operator(
     "opgrad",
     "_attention_weights(Tensor scores, Tensor? bias, float scale) -> Tensor",
-    "ops/attention/ops.yaml:17",
+    "ops/nn/attention/ops.yaml:17",
     op__attention_weights,
     derivative=DERIVATIVE__attention_weights,
     batch=_batching.leading,
@@ -197,14 +200,14 @@ OP__attention_weights = Operator(
     promoted=("scores", "bias"),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__attention_weights, "ops/attention/ops.yaml:21", on_payloads=True),
-        "CUDA": Kernel(kernel__attention_weights, "ops/attention/ops.yaml:21", on_payloads=True),
-        "Meta": Kernel(None, "ops/attention/ops.yaml:17"),
+        "CPU": Kernel(kernel__attention_weights, "ops/nn/attention/ops.yaml:21", on_payloads=True),
+        "CUDA": Kernel(kernel__attention_weights, "ops/nn/attention/ops.yaml:21", on_payloads=True),
+        "Meta": Kernel(None, "ops/nn/attention/ops.yaml:17"),
     },
 )
 
 
-# ops/attention/ops.yaml:24, nn.functional.scaled_dot_product_attention
+# ops/nn/attention/ops.yaml:24, nn.functional.scaled_dot_product_attention
 
 
 @_named("nn.functional.scaled_dot_product_attention", "opgrad_ops")
@@ -255,30 +258,30 @@ def op_nn_functional_scaled_dot_product_attention(
             op_nn_functional_scaled_dot_product_attention,
             (query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa)
         )
-    # ops/attention/ops.yaml:34: builtins.min(query.ndim, key.ndim, value.ndim) >= 2 + enable_gqa
+    # ops/nn/attention/ops.yaml:34: builtins.min(query.ndim, key.ndim, value.ndim) >= 2 + enable_gqa
     if not builtins.min(query._data.ndim, key._data.ndim, value._data.ndim) >= 2 + enable_gqa:
         raise OP_nn_functional_scaled_dot_product_attention.refusal(
             "query, key and value need at least {} dimensions, got {}, {} and {}".format(
                 2 + enable_gqa, query.ndim, key.ndim, value.ndim
             )
         )
-    # ops/attention/ops.yaml:37: query.shape[-1] == key.shape[-1]
+    # ops/nn/attention/ops.yaml:37: query.shape[-1] == key.shape[-1]
     if not query._data.shape[-1] == key._data.shape[-1]:
         raise OP_nn_functional_scaled_dot_product_attention.refusal(
             "the queries have {} features, but the keys {}".format(query.shape[-1], key.shape[-1])
         )
-    # ops/attention/ops.yaml:39: key.shape[-2] == value.shape[-2]
+    # ops/nn/attention/ops.yaml:39: key.shape[-2] == value.shape[-2]
     if not key._data.shape[-2] == value._data.shape[-2]:
         raise OP_nn_functional_scaled_dot_product_attention.refusal(
             "there are {} keys for {} values".format(key.shape[-2], value.shape[-2])
         )
-    # ops/attention/ops.yaml:40: attn_mask is None or attn_mask.dtype in (bool_, float32,
+    # ops/nn/attention/ops.yaml:40: attn_mask is None or attn_mask.dtype in (bool_, float32,
     #   query.dtype)
     if not (attn_mask is None or attn_mask.dtype in (NAMED["bool"], NAMED["float32"], query.dtype)):
         raise OP_nn_functional_scaled_dot_product_attention.refusal(
             "the mask must be bool, float32 or {}, got {}".format(query.dtype, attn_mask.dtype)
         )
-    # ops/attention/ops.yaml:42: 0 <= dropout_p <= 1
+    # ops/nn/attention/ops.yaml:42: 0 <= dropout_p <= 1
     if not 0 <= dropout_p <= 1:
         raise OP_nn_functional_scaled_dot_product_attention.refusal(
             "dropout_p must be between 0 and 1, got {}".format(dropout_p)
@@ -308,7 +311,7 @@ def composite_nn_functional_scaled_dot_product_attention(
     scale,
     enable_gqa,
 ):
-    # ops/attention/ops.yaml:44: composite
+    # ops/nn/attention/ops.yaml:44: composite
     if enable_gqa:
         key, value = (
             helper_shared_heads(key, query._data.shape[-3]),
@@ -344,7 +347,7 @@ def composite_nn_functional_scaled_dot_product_attention(
 OP_nn_functional_scaled_dot_product_attention = Operator(
     "opgrad",
     "nn.functional.scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, Tensor? attn_mask=None, float dropout_p=0.0, bool is_causal=False, *, float? scale=None, bool enable_gqa=False) -> Tensor",
-    "ops/attention/ops.yaml:24",
+    "ops/nn/attention/ops.yaml:24",
     op_nn_functional_scaled_dot_product_attention,
     call=lambda query,
     key,
@@ -361,7 +364,7 @@ OP_nn_functional_scaled_dot_product_attention = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_scaled_dot_product_attention, "ops/attention/ops.yaml:44"
+            composite_nn_functional_scaled_dot_product_attention, "ops/nn/attention/ops.yaml:44"
         ),
     },
 )

@@ -36,11 +36,11 @@ topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_max_pooling = LazyModule(globals(), "topic_max_pooling", ".max_pooling")
 topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
 topic_resampling = LazyModule(globals(), "topic_resampling", ".resampling")
-pooling = LazyModule(globals(), "pooling", "opgrad_runtime.kernels.pooling")
+pooling = LazyModule(globals(), "pooling", "opgrad_runtime.kernels.spatial.pooling")
 
 
 def helper_averaged(rank, input, kernel, stride, padding, ceil_mode, include_padding, divisor):
-    # ops/average_pooling/ops.yaml:5: averaged
+    # ops/spatial/average_pooling/ops.yaml:5: averaged
     window = pooling.window(rank, input.shape, kernel, stride, padding, (1,), ceil_mode)
     if divisor == 0:
         raise RuntimeError("`divisor_override` must not be 0")
@@ -54,7 +54,7 @@ def helper_averaged(rank, input, kernel, stride, padding, ceil_mode, include_pad
 
 
 def helper_adaptive_averaged(rank, input, size):
-    # ops/average_pooling/ops.yaml:15: adaptive_averaged
+    # ops/spatial/average_pooling/ops.yaml:15: adaptive_averaged
     target = pooling.adaptive_size(rank, input.shape, tuple(size) if type(size) is list else size)
     if not input.is_floating_point():
         raise NotImplementedError(f'expected a floating tensor, got {input.dtype}')
@@ -66,7 +66,7 @@ def helper_adaptive_averaged(rank, input, size):
 
 
 def helper_power_pooled(rank, input, power, kernel, stride, ceil_mode):
-    # ops/average_pooling/ops.yaml:24: power_pooled
+    # ops/spatial/average_pooling/ops.yaml:24: power_pooled
     if power == 0:
         raise ValueError("`norm_type` must not be 0")
     if math.isinf(power):
@@ -93,7 +93,7 @@ def helper_power_pooled(rank, input, power, kernel, stride, ceil_mode):
     )
 
 
-# ops/average_pooling/ops.yaml:37, _truncated_averages
+# ops/spatial/average_pooling/ops.yaml:37, _truncated_averages
 
 
 @_named("_truncated_averages", "opgrad_ops")
@@ -143,43 +143,43 @@ def op__truncated_averages(
 
 
 def kernel__truncated_averages(xp, input, window, include_padding, divisor):
-    # ops/average_pooling/ops.yaml:40: kernel
+    # ops/spatial/average_pooling/ops.yaml:40: kernel
     return pooling.truncated_averages(xp, input, window, include_padding, divisor)
 
 
 def shape__truncated_averages(input, window, include_padding, divisor):
-    # ops/average_pooling/ops.yaml:39: (*input.shape[:-len(window.target)], *window.target)
+    # ops/spatial/average_pooling/ops.yaml:39: (*input.shape[:-len(window.target)], *window.target)
     return (*input.shape[:-len(window.target)], *window.target)
 
 
 def batch__truncated_averages(_level, _op, _args, _shape):
     (input, window, include_padding, divisor) = _args
     input = input._inner if input._gate.level is _level else _level.stacked(input)
-    # ops/average_pooling/ops.yaml:41: batch
+    # ops/spatial/average_pooling/ops.yaml:41: batch
     return op__truncated_averages(input, window, include_padding, divisor)
 
 
 OP__truncated_averages = Operator(
     "opgrad",
     "_truncated_averages(Tensor input, Any window, bool include_padding, int? divisor) -> Tensor",
-    "ops/average_pooling/ops.yaml:37",
+    "ops/spatial/average_pooling/ops.yaml:37",
     op__truncated_averages,
     batch=batch__truncated_averages,
     promoted=("input",),
     dtype="promote",
     kernels={
         "CPU": Kernel(
-            kernel__truncated_averages, "ops/average_pooling/ops.yaml:40", on_payloads=True
+            kernel__truncated_averages, "ops/spatial/average_pooling/ops.yaml:40", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__truncated_averages, "ops/average_pooling/ops.yaml:40", on_payloads=True
+            kernel__truncated_averages, "ops/spatial/average_pooling/ops.yaml:40", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/average_pooling/ops.yaml:37"),
+        "Meta": Kernel(None, "ops/spatial/average_pooling/ops.yaml:37"),
     },
 )
 
 
-# ops/average_pooling/ops.yaml:44, nn.functional.avg_pool1d
+# ops/spatial/average_pooling/ops.yaml:44, nn.functional.avg_pool1d
 
 
 @_named("nn.functional.avg_pool1d", "opgrad_ops")
@@ -245,7 +245,7 @@ def composite_nn_functional_avg_pool1d(
     ceil_mode,
     count_include_pad,
 ):
-    # ops/average_pooling/ops.yaml:54: composite
+    # ops/spatial/average_pooling/ops.yaml:54: composite
     return helper_averaged(
         1, input, kernel_size, stride, padding, ceil_mode, count_include_pad, None
     )
@@ -254,18 +254,18 @@ def composite_nn_functional_avg_pool1d(
 OP_nn_functional_avg_pool1d = Operator(
     "opgrad",
     "nn.functional.avg_pool1d(Tensor input, int[1] kernel_size, int[1]? stride=None, int[1] padding=0, bool ceil_mode=False, bool count_include_pad=True) -> Tensor",
-    "ops/average_pooling/ops.yaml:44",
+    "ops/spatial/average_pooling/ops.yaml:44",
     op_nn_functional_avg_pool1d,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_avg_pool1d, "ops/average_pooling/ops.yaml:54"
+            composite_nn_functional_avg_pool1d, "ops/spatial/average_pooling/ops.yaml:54"
         ),
     },
 )
 
 
-# ops/average_pooling/ops.yaml:59, nn.functional.avg_pool2d
+# ops/spatial/average_pooling/ops.yaml:59, nn.functional.avg_pool2d
 
 
 @_named("nn.functional.avg_pool2d", "opgrad_ops")
@@ -325,7 +325,7 @@ def composite_nn_functional_avg_pool2d(
     count_include_pad,
     divisor_override,
 ):
-    # ops/average_pooling/ops.yaml:69: composite
+    # ops/spatial/average_pooling/ops.yaml:69: composite
     return helper_averaged(
         2, input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override
     )
@@ -334,18 +334,18 @@ def composite_nn_functional_avg_pool2d(
 OP_nn_functional_avg_pool2d = Operator(
     "opgrad",
     "nn.functional.avg_pool2d(Tensor input, int[2] kernel_size, int[2]? stride=None, int[2] padding=0, bool ceil_mode=False, bool count_include_pad=True, int? divisor_override=None) -> Tensor",
-    "ops/average_pooling/ops.yaml:59",
+    "ops/spatial/average_pooling/ops.yaml:59",
     op_nn_functional_avg_pool2d,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_avg_pool2d, "ops/average_pooling/ops.yaml:69"
+            composite_nn_functional_avg_pool2d, "ops/spatial/average_pooling/ops.yaml:69"
         ),
     },
 )
 
 
-# ops/average_pooling/ops.yaml:77, nn.functional.avg_pool3d
+# ops/spatial/average_pooling/ops.yaml:77, nn.functional.avg_pool3d
 
 
 @_named("nn.functional.avg_pool3d", "opgrad_ops")
@@ -405,7 +405,7 @@ def composite_nn_functional_avg_pool3d(
     count_include_pad,
     divisor_override,
 ):
-    # ops/average_pooling/ops.yaml:87: composite
+    # ops/spatial/average_pooling/ops.yaml:87: composite
     return helper_averaged(
         3, input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override
     )
@@ -414,18 +414,18 @@ def composite_nn_functional_avg_pool3d(
 OP_nn_functional_avg_pool3d = Operator(
     "opgrad",
     "nn.functional.avg_pool3d(Tensor input, int[3] kernel_size, int[3]? stride=None, int[3] padding=0, bool ceil_mode=False, bool count_include_pad=True, int? divisor_override=None) -> Tensor",
-    "ops/average_pooling/ops.yaml:77",
+    "ops/spatial/average_pooling/ops.yaml:77",
     op_nn_functional_avg_pool3d,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_avg_pool3d, "ops/average_pooling/ops.yaml:87"
+            composite_nn_functional_avg_pool3d, "ops/spatial/average_pooling/ops.yaml:87"
         ),
     },
 )
 
 
-# ops/average_pooling/ops.yaml:94, nn.functional.adaptive_avg_pool1d
+# ops/spatial/average_pooling/ops.yaml:94, nn.functional.adaptive_avg_pool1d
 
 
 @_named("nn.functional.adaptive_avg_pool1d", "opgrad_ops")
@@ -451,25 +451,25 @@ def op_nn_functional_adaptive_avg_pool1d(input: Tensor, output_size: Any) -> Ten
 
 
 def composite_nn_functional_adaptive_avg_pool1d(input, output_size):
-    # ops/average_pooling/ops.yaml:100: composite
+    # ops/spatial/average_pooling/ops.yaml:100: composite
     return helper_adaptive_averaged(1, input, output_size)
 
 
 OP_nn_functional_adaptive_avg_pool1d = Operator(
     "opgrad",
     "nn.functional.adaptive_avg_pool1d(Tensor input, Any output_size) -> Tensor",
-    "ops/average_pooling/ops.yaml:94",
+    "ops/spatial/average_pooling/ops.yaml:94",
     op_nn_functional_adaptive_avg_pool1d,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_adaptive_avg_pool1d, "ops/average_pooling/ops.yaml:100"
+            composite_nn_functional_adaptive_avg_pool1d, "ops/spatial/average_pooling/ops.yaml:100"
         ),
     },
 )
 
 
-# ops/average_pooling/ops.yaml:104, nn.functional.adaptive_avg_pool2d
+# ops/spatial/average_pooling/ops.yaml:104, nn.functional.adaptive_avg_pool2d
 
 
 @_named("nn.functional.adaptive_avg_pool2d", "opgrad_ops")
@@ -495,25 +495,25 @@ def op_nn_functional_adaptive_avg_pool2d(input: Tensor, output_size: Any) -> Ten
 
 
 def composite_nn_functional_adaptive_avg_pool2d(input, output_size):
-    # ops/average_pooling/ops.yaml:109: composite
+    # ops/spatial/average_pooling/ops.yaml:109: composite
     return helper_adaptive_averaged(2, input, output_size)
 
 
 OP_nn_functional_adaptive_avg_pool2d = Operator(
     "opgrad",
     "nn.functional.adaptive_avg_pool2d(Tensor input, Any output_size) -> Tensor",
-    "ops/average_pooling/ops.yaml:104",
+    "ops/spatial/average_pooling/ops.yaml:104",
     op_nn_functional_adaptive_avg_pool2d,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_adaptive_avg_pool2d, "ops/average_pooling/ops.yaml:109"
+            composite_nn_functional_adaptive_avg_pool2d, "ops/spatial/average_pooling/ops.yaml:109"
         ),
     },
 )
 
 
-# ops/average_pooling/ops.yaml:113, nn.functional.adaptive_avg_pool3d
+# ops/spatial/average_pooling/ops.yaml:113, nn.functional.adaptive_avg_pool3d
 
 
 @_named("nn.functional.adaptive_avg_pool3d", "opgrad_ops")
@@ -539,25 +539,25 @@ def op_nn_functional_adaptive_avg_pool3d(input: Tensor, output_size: Any) -> Ten
 
 
 def composite_nn_functional_adaptive_avg_pool3d(input, output_size):
-    # ops/average_pooling/ops.yaml:118: composite
+    # ops/spatial/average_pooling/ops.yaml:118: composite
     return helper_adaptive_averaged(3, input, output_size)
 
 
 OP_nn_functional_adaptive_avg_pool3d = Operator(
     "opgrad",
     "nn.functional.adaptive_avg_pool3d(Tensor input, Any output_size) -> Tensor",
-    "ops/average_pooling/ops.yaml:113",
+    "ops/spatial/average_pooling/ops.yaml:113",
     op_nn_functional_adaptive_avg_pool3d,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_adaptive_avg_pool3d, "ops/average_pooling/ops.yaml:118"
+            composite_nn_functional_adaptive_avg_pool3d, "ops/spatial/average_pooling/ops.yaml:118"
         ),
     },
 )
 
 
-# ops/average_pooling/ops.yaml:123, nn.functional.lp_pool1d
+# ops/spatial/average_pooling/ops.yaml:123, nn.functional.lp_pool1d
 
 
 @_named("nn.functional.lp_pool1d", "opgrad_ops")
@@ -605,25 +605,25 @@ def op_nn_functional_lp_pool1d(
 
 
 def composite_nn_functional_lp_pool1d(input, norm_type, kernel_size, stride, ceil_mode):
-    # ops/average_pooling/ops.yaml:127: composite
+    # ops/spatial/average_pooling/ops.yaml:127: composite
     return helper_power_pooled(1, input, norm_type, kernel_size, stride, ceil_mode)
 
 
 OP_nn_functional_lp_pool1d = Operator(
     "opgrad",
     "nn.functional.lp_pool1d(Tensor input, float norm_type, int[1] kernel_size, int[1]? stride=None, bool ceil_mode=False) -> Tensor",
-    "ops/average_pooling/ops.yaml:123",
+    "ops/spatial/average_pooling/ops.yaml:123",
     op_nn_functional_lp_pool1d,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_lp_pool1d, "ops/average_pooling/ops.yaml:127"
+            composite_nn_functional_lp_pool1d, "ops/spatial/average_pooling/ops.yaml:127"
         ),
     },
 )
 
 
-# ops/average_pooling/ops.yaml:132, nn.functional.lp_pool2d
+# ops/spatial/average_pooling/ops.yaml:132, nn.functional.lp_pool2d
 
 
 @_named("nn.functional.lp_pool2d", "opgrad_ops")
@@ -663,25 +663,25 @@ def op_nn_functional_lp_pool2d(
 
 
 def composite_nn_functional_lp_pool2d(input, norm_type, kernel_size, stride, ceil_mode):
-    # ops/average_pooling/ops.yaml:136: composite
+    # ops/spatial/average_pooling/ops.yaml:136: composite
     return helper_power_pooled(2, input, norm_type, kernel_size, stride, ceil_mode)
 
 
 OP_nn_functional_lp_pool2d = Operator(
     "opgrad",
     "nn.functional.lp_pool2d(Tensor input, float norm_type, int[2] kernel_size, int[2]? stride=None, bool ceil_mode=False) -> Tensor",
-    "ops/average_pooling/ops.yaml:132",
+    "ops/spatial/average_pooling/ops.yaml:132",
     op_nn_functional_lp_pool2d,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_lp_pool2d, "ops/average_pooling/ops.yaml:136"
+            composite_nn_functional_lp_pool2d, "ops/spatial/average_pooling/ops.yaml:136"
         ),
     },
 )
 
 
-# ops/average_pooling/ops.yaml:141, nn.functional.lp_pool3d
+# ops/spatial/average_pooling/ops.yaml:141, nn.functional.lp_pool3d
 
 
 @_named("nn.functional.lp_pool3d", "opgrad_ops")
@@ -721,19 +721,19 @@ def op_nn_functional_lp_pool3d(
 
 
 def composite_nn_functional_lp_pool3d(input, norm_type, kernel_size, stride, ceil_mode):
-    # ops/average_pooling/ops.yaml:145: composite
+    # ops/spatial/average_pooling/ops.yaml:145: composite
     return helper_power_pooled(3, input, norm_type, kernel_size, stride, ceil_mode)
 
 
 OP_nn_functional_lp_pool3d = Operator(
     "opgrad",
     "nn.functional.lp_pool3d(Tensor input, float norm_type, int[3] kernel_size, int[3]? stride=None, bool ceil_mode=False) -> Tensor",
-    "ops/average_pooling/ops.yaml:141",
+    "ops/spatial/average_pooling/ops.yaml:141",
     op_nn_functional_lp_pool3d,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_lp_pool3d, "ops/average_pooling/ops.yaml:145"
+            composite_nn_functional_lp_pool3d, "ops/spatial/average_pooling/ops.yaml:145"
         ),
     },
 )

@@ -41,12 +41,12 @@ from opgrad_runtime.support import (
 
 topic_rounding = LazyModule(globals(), "topic_rounding", ".rounding")
 scipy = LazyModule(globals(), "scipy", "scipy", "scipy.special")
-bessel = LazyModule(globals(), "bessel", "opgrad_runtime.kernels.bessel")
-special_loops = LazyModule(globals(), "special_loops", "opgrad_runtime.kernels.special_loops")
+bessel = LazyModule(globals(), "bessel", "opgrad_runtime.kernels.pointwise.bessel")
+special_loops = LazyModule(globals(), "special_loops", "opgrad_runtime.kernels.pointwise.special_loops")
 
 
 def helper_bessel_slope(x, kind, order):
-    # ops/bessel/derivatives.yaml:3: bessel_slope
+    # ops/pointwise/bessel/derivatives.yaml:3: bessel_slope
     above = op__bessel(x, kind, order + 1)
     if kind in ("J", "Y"):
         return (op__bessel(x, kind, order - 1) - above) / 2 if order else -above
@@ -58,7 +58,7 @@ def helper_bessel_slope(x, kind, order):
     return mean if kind == "I" else -mean
 
 
-# ops/bessel/ops.yaml:13, _bessel
+# ops/pointwise/bessel/ops.yaml:13, _bessel
 
 
 @_named("_bessel", "opgrad_ops")
@@ -102,12 +102,12 @@ def op__bessel(input: Tensor | complex, kind: str, order: int) -> Tensor:
 
 
 def kernel__bessel(xp, input, kind, order):
-    # ops/bessel/ops.yaml:16: kernel
+    # ops/pointwise/bessel/ops.yaml:16: kernel
     return bessel.evaluate(input, kind, order)
 
 
 def large_kernel__bessel(xp, input, kind, order):
-    # ops/bessel/ops.yaml:15: large
+    # ops/pointwise/bessel/ops.yaml:15: large
     return special_loops.bessel(input, kind, order)
 
 
@@ -117,27 +117,27 @@ def save__bessel(_edges, input, kind, order, result):
 
 def backward__bessel(grad, _edges, _saved):
     input, kind, order = _saved
-    # ops/bessel/derivatives.yaml:16: bessel_slope(input, kind, order)
+    # ops/pointwise/bessel/derivatives.yaml:16: bessel_slope(input, kind, order)
     _input_grad = grad * helper_bessel_slope(input, kind, order)
     return (_input_grad,)
 
 
 def tangent__bessel(input, kind, order, result, input_t):
-    # ops/bessel/derivatives.yaml:16: bessel_slope(input, kind, order)
+    # ops/pointwise/bessel/derivatives.yaml:16: bessel_slope(input, kind, order)
     return input_t * helper_bessel_slope(input, kind, order)
 
 
 DERIVATIVE__bessel = Derivative(
-    "ops/bessel/derivatives.yaml:14",
-    {"input": "ops/bessel/derivatives.yaml:16"},
+    "ops/pointwise/bessel/derivatives.yaml:14",
+    {"input": "ops/pointwise/bessel/derivatives.yaml:16"},
     saved=SavedValues(("input", "kind", "order"), save__bessel, holds_values=True),
     reverse=ReverseMode(backward__bessel),
-    forward=ForwardMode(tangent__bessel, ("ops/bessel/derivatives.yaml:16",)),
+    forward=ForwardMode(tangent__bessel, ("ops/pointwise/bessel/derivatives.yaml:16",)),
 )
 OP__bessel = Operator(
     "opgrad",
     "_bessel(Tensor input, str kind, int order) -> Tensor",
-    "ops/bessel/ops.yaml:13",
+    "ops/pointwise/bessel/ops.yaml:13",
     op__bessel,
     family="pointwise",
     derivative=DERIVATIVE__bessel,
@@ -145,13 +145,13 @@ OP__bessel = Operator(
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__bessel, "ops/bessel/ops.yaml:16", on_payloads=True),
-        "Meta": Kernel(None, "ops/bessel/ops.yaml:13"),
+        "CPU": Kernel(kernel__bessel, "ops/pointwise/bessel/ops.yaml:16", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/bessel/ops.yaml:13"),
     },
 )
 
 
-# ops/bessel/ops.yaml:18, i0
+# ops/pointwise/bessel/ops.yaml:18, i0
 
 
 @_named("i0", "opgrad_ops")
@@ -190,26 +190,26 @@ def in_place_i0(input: Tensor) -> Tensor:
 
 
 def composite_i0(input):
-    # ops/bessel/ops.yaml:23: composite
+    # ops/pointwise/bessel/ops.yaml:23: composite
     return op__bessel(input, "I", 0)
 
 
 OP_i0 = Operator(
     "opgrad",
     "i0(Tensor input) -> Tensor",
-    "ops/bessel/ops.yaml:18",
+    "ops/pointwise/bessel/ops.yaml:18",
     op_i0,
     family="pointwise",
     promoted=("input",),
     dtype="float",
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_i0, "ops/bessel/ops.yaml:23"),
+        "CompositeImplicitAutograd": Kernel(composite_i0, "ops/pointwise/bessel/ops.yaml:23"),
     },
 )
 
 
-# ops/bessel/ops.yaml:26, special.i1
+# ops/pointwise/bessel/ops.yaml:26, special.i1
 
 
 @_named("special.i1", "opgrad_ops")
@@ -240,26 +240,28 @@ def op_special_i1(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def composite_special_i1(input):
-    # ops/bessel/ops.yaml:30: composite
+    # ops/pointwise/bessel/ops.yaml:30: composite
     return op__bessel(input, "I", 1)
 
 
 OP_special_i1 = Operator(
     "opgrad",
     "special.i1(Tensor input) -> Tensor",
-    "ops/bessel/ops.yaml:26",
+    "ops/pointwise/bessel/ops.yaml:26",
     op_special_i1,
     family="pointwise",
     promoted=("input",),
     dtype="float",
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_i1, "ops/bessel/ops.yaml:30"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_special_i1, "ops/pointwise/bessel/ops.yaml:30"
+        ),
     },
 )
 
 
-# ops/bessel/ops.yaml:33, special.i0e
+# ops/pointwise/bessel/ops.yaml:33, special.i0e
 
 
 @_named("special.i0e", "opgrad_ops")
@@ -290,26 +292,28 @@ def op_special_i0e(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def composite_special_i0e(input):
-    # ops/bessel/ops.yaml:36: composite
+    # ops/pointwise/bessel/ops.yaml:36: composite
     return op__bessel(input, "Ie", 0)
 
 
 OP_special_i0e = Operator(
     "opgrad",
     "special.i0e(Tensor input) -> Tensor",
-    "ops/bessel/ops.yaml:33",
+    "ops/pointwise/bessel/ops.yaml:33",
     op_special_i0e,
     family="pointwise",
     promoted=("input",),
     dtype="float",
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_i0e, "ops/bessel/ops.yaml:36"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_special_i0e, "ops/pointwise/bessel/ops.yaml:36"
+        ),
     },
 )
 
 
-# ops/bessel/ops.yaml:39, special.i1e
+# ops/pointwise/bessel/ops.yaml:39, special.i1e
 
 
 @_named("special.i1e", "opgrad_ops")
@@ -340,26 +344,28 @@ def op_special_i1e(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def composite_special_i1e(input):
-    # ops/bessel/ops.yaml:42: composite
+    # ops/pointwise/bessel/ops.yaml:42: composite
     return op__bessel(input, "Ie", 1)
 
 
 OP_special_i1e = Operator(
     "opgrad",
     "special.i1e(Tensor input) -> Tensor",
-    "ops/bessel/ops.yaml:39",
+    "ops/pointwise/bessel/ops.yaml:39",
     op_special_i1e,
     family="pointwise",
     promoted=("input",),
     dtype="float",
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_i1e, "ops/bessel/ops.yaml:42"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_special_i1e, "ops/pointwise/bessel/ops.yaml:42"
+        ),
     },
 )
 
 
-# ops/bessel/ops.yaml:45, special.bessel_j0
+# ops/pointwise/bessel/ops.yaml:45, special.bessel_j0
 
 
 @_named("special.bessel_j0", "opgrad_ops")
@@ -390,26 +396,28 @@ def op_special_bessel_j0(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def composite_special_bessel_j0(input):
-    # ops/bessel/ops.yaml:48: composite
+    # ops/pointwise/bessel/ops.yaml:48: composite
     return op__bessel(input, "J", 0)
 
 
 OP_special_bessel_j0 = Operator(
     "opgrad",
     "special.bessel_j0(Tensor input) -> Tensor",
-    "ops/bessel/ops.yaml:45",
+    "ops/pointwise/bessel/ops.yaml:45",
     op_special_bessel_j0,
     family="pointwise",
     promoted=("input",),
     dtype="float",
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_bessel_j0, "ops/bessel/ops.yaml:48"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_special_bessel_j0, "ops/pointwise/bessel/ops.yaml:48"
+        ),
     },
 )
 
 
-# ops/bessel/ops.yaml:51, special.bessel_j1
+# ops/pointwise/bessel/ops.yaml:51, special.bessel_j1
 
 
 @_named("special.bessel_j1", "opgrad_ops")
@@ -440,26 +448,28 @@ def op_special_bessel_j1(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def composite_special_bessel_j1(input):
-    # ops/bessel/ops.yaml:54: composite
+    # ops/pointwise/bessel/ops.yaml:54: composite
     return op__bessel(input, "J", 1)
 
 
 OP_special_bessel_j1 = Operator(
     "opgrad",
     "special.bessel_j1(Tensor input) -> Tensor",
-    "ops/bessel/ops.yaml:51",
+    "ops/pointwise/bessel/ops.yaml:51",
     op_special_bessel_j1,
     family="pointwise",
     promoted=("input",),
     dtype="float",
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_bessel_j1, "ops/bessel/ops.yaml:54"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_special_bessel_j1, "ops/pointwise/bessel/ops.yaml:54"
+        ),
     },
 )
 
 
-# ops/bessel/ops.yaml:57, special.bessel_y0
+# ops/pointwise/bessel/ops.yaml:57, special.bessel_y0
 
 
 @_named("special.bessel_y0", "opgrad_ops")
@@ -490,26 +500,28 @@ def op_special_bessel_y0(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def composite_special_bessel_y0(input):
-    # ops/bessel/ops.yaml:60: composite
+    # ops/pointwise/bessel/ops.yaml:60: composite
     return op__bessel(input, "Y", 0)
 
 
 OP_special_bessel_y0 = Operator(
     "opgrad",
     "special.bessel_y0(Tensor input) -> Tensor",
-    "ops/bessel/ops.yaml:57",
+    "ops/pointwise/bessel/ops.yaml:57",
     op_special_bessel_y0,
     family="pointwise",
     promoted=("input",),
     dtype="float",
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_bessel_y0, "ops/bessel/ops.yaml:60"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_special_bessel_y0, "ops/pointwise/bessel/ops.yaml:60"
+        ),
     },
 )
 
 
-# ops/bessel/ops.yaml:63, special.bessel_y1
+# ops/pointwise/bessel/ops.yaml:63, special.bessel_y1
 
 
 @_named("special.bessel_y1", "opgrad_ops")
@@ -540,26 +552,28 @@ def op_special_bessel_y1(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def composite_special_bessel_y1(input):
-    # ops/bessel/ops.yaml:66: composite
+    # ops/pointwise/bessel/ops.yaml:66: composite
     return op__bessel(input, "Y", 1)
 
 
 OP_special_bessel_y1 = Operator(
     "opgrad",
     "special.bessel_y1(Tensor input) -> Tensor",
-    "ops/bessel/ops.yaml:63",
+    "ops/pointwise/bessel/ops.yaml:63",
     op_special_bessel_y1,
     family="pointwise",
     promoted=("input",),
     dtype="float",
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_special_bessel_y1, "ops/bessel/ops.yaml:66"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_special_bessel_y1, "ops/pointwise/bessel/ops.yaml:66"
+        ),
     },
 )
 
 
-# ops/bessel/ops.yaml:69, special.modified_bessel_k0
+# ops/pointwise/bessel/ops.yaml:69, special.modified_bessel_k0
 
 
 @_named("special.modified_bessel_k0", "opgrad_ops")
@@ -596,14 +610,14 @@ def op_special_modified_bessel_k0(input: Tensor | complex, *, out: Any = None) -
 
 
 def composite_special_modified_bessel_k0(input):
-    # ops/bessel/ops.yaml:72: composite
+    # ops/pointwise/bessel/ops.yaml:72: composite
     return op__bessel(input, "K", 0)
 
 
 OP_special_modified_bessel_k0 = Operator(
     "opgrad",
     "special.modified_bessel_k0(Tensor input) -> Tensor",
-    "ops/bessel/ops.yaml:69",
+    "ops/pointwise/bessel/ops.yaml:69",
     op_special_modified_bessel_k0,
     family="pointwise",
     promoted=("input",),
@@ -611,13 +625,13 @@ OP_special_modified_bessel_k0 = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_modified_bessel_k0, "ops/bessel/ops.yaml:72"
+            composite_special_modified_bessel_k0, "ops/pointwise/bessel/ops.yaml:72"
         ),
     },
 )
 
 
-# ops/bessel/ops.yaml:75, special.modified_bessel_k1
+# ops/pointwise/bessel/ops.yaml:75, special.modified_bessel_k1
 
 
 @_named("special.modified_bessel_k1", "opgrad_ops")
@@ -654,14 +668,14 @@ def op_special_modified_bessel_k1(input: Tensor | complex, *, out: Any = None) -
 
 
 def composite_special_modified_bessel_k1(input):
-    # ops/bessel/ops.yaml:78: composite
+    # ops/pointwise/bessel/ops.yaml:78: composite
     return op__bessel(input, "K", 1)
 
 
 OP_special_modified_bessel_k1 = Operator(
     "opgrad",
     "special.modified_bessel_k1(Tensor input) -> Tensor",
-    "ops/bessel/ops.yaml:75",
+    "ops/pointwise/bessel/ops.yaml:75",
     op_special_modified_bessel_k1,
     family="pointwise",
     promoted=("input",),
@@ -669,13 +683,13 @@ OP_special_modified_bessel_k1 = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_modified_bessel_k1, "ops/bessel/ops.yaml:78"
+            composite_special_modified_bessel_k1, "ops/pointwise/bessel/ops.yaml:78"
         ),
     },
 )
 
 
-# ops/bessel/ops.yaml:81, special.scaled_modified_bessel_k0
+# ops/pointwise/bessel/ops.yaml:81, special.scaled_modified_bessel_k0
 
 
 @_named("special.scaled_modified_bessel_k0", "opgrad_ops")
@@ -714,14 +728,14 @@ def op_special_scaled_modified_bessel_k0(input: Tensor | complex, *, out: Any = 
 
 
 def composite_special_scaled_modified_bessel_k0(input):
-    # ops/bessel/ops.yaml:84: composite
+    # ops/pointwise/bessel/ops.yaml:84: composite
     return op__bessel(input, "Ke", 0)
 
 
 OP_special_scaled_modified_bessel_k0 = Operator(
     "opgrad",
     "special.scaled_modified_bessel_k0(Tensor input) -> Tensor",
-    "ops/bessel/ops.yaml:81",
+    "ops/pointwise/bessel/ops.yaml:81",
     op_special_scaled_modified_bessel_k0,
     family="pointwise",
     promoted=("input",),
@@ -729,13 +743,13 @@ OP_special_scaled_modified_bessel_k0 = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_scaled_modified_bessel_k0, "ops/bessel/ops.yaml:84"
+            composite_special_scaled_modified_bessel_k0, "ops/pointwise/bessel/ops.yaml:84"
         ),
     },
 )
 
 
-# ops/bessel/ops.yaml:87, special.scaled_modified_bessel_k1
+# ops/pointwise/bessel/ops.yaml:87, special.scaled_modified_bessel_k1
 
 
 @_named("special.scaled_modified_bessel_k1", "opgrad_ops")
@@ -774,14 +788,14 @@ def op_special_scaled_modified_bessel_k1(input: Tensor | complex, *, out: Any = 
 
 
 def composite_special_scaled_modified_bessel_k1(input):
-    # ops/bessel/ops.yaml:90: composite
+    # ops/pointwise/bessel/ops.yaml:90: composite
     return op__bessel(input, "Ke", 1)
 
 
 OP_special_scaled_modified_bessel_k1 = Operator(
     "opgrad",
     "special.scaled_modified_bessel_k1(Tensor input) -> Tensor",
-    "ops/bessel/ops.yaml:87",
+    "ops/pointwise/bessel/ops.yaml:87",
     op_special_scaled_modified_bessel_k1,
     family="pointwise",
     promoted=("input",),
@@ -789,13 +803,13 @@ OP_special_scaled_modified_bessel_k1 = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_scaled_modified_bessel_k1, "ops/bessel/ops.yaml:90"
+            composite_special_scaled_modified_bessel_k1, "ops/pointwise/bessel/ops.yaml:90"
         ),
     },
 )
 
 
-# ops/bessel/ops.yaml:93, special.airy_ai
+# ops/pointwise/bessel/ops.yaml:93, special.airy_ai
 
 
 @_named("special.airy_ai", "opgrad_ops")
@@ -846,12 +860,12 @@ def op_special_airy_ai(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_special_airy_ai(xp, input):
-    # ops/bessel/ops.yaml:97: kernel
+    # ops/pointwise/bessel/ops.yaml:97: kernel
     return scipy.special.airy(np.minimum(input, 200))[0]
 
 
 def large_kernel_special_airy_ai(xp, input):
-    # ops/bessel/ops.yaml:98: large
+    # ops/pointwise/bessel/ops.yaml:98: large
     return special_loops.airy(input, 0)
 
 
@@ -861,44 +875,44 @@ def save_special_airy_ai(_edges, input, result):
 
 def backward_special_airy_ai(grad, _edges, _saved):
     input, = _saved
-    # ops/bessel/derivatives.yaml:20: _airy_slope(input)
+    # ops/pointwise/bessel/derivatives.yaml:20: _airy_slope(input)
     _input_grad = grad * op__airy_slope(input)
     return (_input_grad,)
 
 
 def array_backward_special_airy_ai(grad, _edges, _saved):
     input, = _saved
-    # ops/bessel/derivatives.yaml:20: _airy_slope(input)
+    # ops/pointwise/bessel/derivatives.yaml:20: _airy_slope(input)
     _input_grad = grad * kernel__airy_slope(np, input)
     return (_input_grad,)
 
 
 def tangent_special_airy_ai(input, result, input_t):
-    # ops/bessel/derivatives.yaml:20: _airy_slope(input)
+    # ops/pointwise/bessel/derivatives.yaml:20: _airy_slope(input)
     return input_t * op__airy_slope(input)
 
 
 def array_dual_special_airy_ai(input, input_t):
     result = kernel_special_airy_ai(np, input)
-    # ops/bessel/derivatives.yaml:20: _airy_slope(input)
+    # ops/pointwise/bessel/derivatives.yaml:20: _airy_slope(input)
     return result, input_t * kernel__airy_slope(np, input)
 
 
 DERIVATIVE_special_airy_ai = Derivative(
-    "ops/bessel/derivatives.yaml:18",
-    {"input": "ops/bessel/derivatives.yaml:20"},
+    "ops/pointwise/bessel/derivatives.yaml:18",
+    {"input": "ops/pointwise/bessel/derivatives.yaml:20"},
     saved=SavedValues(("input",), save_special_airy_ai, holds_values=True),
     reverse=ReverseMode(backward_special_airy_ai, on_arrays=array_backward_special_airy_ai),
     forward=ForwardMode(
         tangent_special_airy_ai,
-        ("ops/bessel/derivatives.yaml:20",),
+        ("ops/pointwise/bessel/derivatives.yaml:20",),
         array_dual=array_dual_special_airy_ai,
     ),
 )
 OP_special_airy_ai = Operator(
     "opgrad",
     "special.airy_ai(Tensor input) -> Tensor",
-    "ops/bessel/ops.yaml:93",
+    "ops/pointwise/bessel/ops.yaml:93",
     op_special_airy_ai,
     family="pointwise",
     derivative=DERIVATIVE_special_airy_ai,
@@ -907,13 +921,13 @@ OP_special_airy_ai = Operator(
     dtype="float",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_special_airy_ai, "ops/bessel/ops.yaml:97", on_payloads=True),
-        "Meta": Kernel(None, "ops/bessel/ops.yaml:93"),
+        "CPU": Kernel(kernel_special_airy_ai, "ops/pointwise/bessel/ops.yaml:97", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/bessel/ops.yaml:93"),
     },
 )
 
 
-# ops/bessel/ops.yaml:103, _airy_slope
+# ops/pointwise/bessel/ops.yaml:103, _airy_slope
 
 
 @_named("_airy_slope", "opgrad_ops")
@@ -953,12 +967,12 @@ def op__airy_slope(input: Tensor | complex) -> Tensor:
 
 
 def kernel__airy_slope(xp, input):
-    # ops/bessel/ops.yaml:106: kernel
+    # ops/pointwise/bessel/ops.yaml:106: kernel
     return scipy.special.airy(np.minimum(input, 200))[1]
 
 
 def large_kernel__airy_slope(xp, input):
-    # ops/bessel/ops.yaml:105: large
+    # ops/pointwise/bessel/ops.yaml:105: large
     return special_loops.airy(input, 1)
 
 
@@ -968,44 +982,44 @@ def save__airy_slope(_edges, input, result):
 
 def backward__airy_slope(grad, _edges, _saved):
     input, = _saved
-    # ops/bessel/derivatives.yaml:24: input * special.airy_ai(input)
+    # ops/pointwise/bessel/derivatives.yaml:24: input * special.airy_ai(input)
     _input_grad = grad * (input * op_special_airy_ai(input))
     return (_input_grad,)
 
 
 def array_backward__airy_slope(grad, _edges, _saved):
     input, = _saved
-    # ops/bessel/derivatives.yaml:24: input * special.airy_ai(input)
+    # ops/pointwise/bessel/derivatives.yaml:24: input * special.airy_ai(input)
     _input_grad = grad * (input * kernel_special_airy_ai(np, input))
     return (_input_grad,)
 
 
 def tangent__airy_slope(input, result, input_t):
-    # ops/bessel/derivatives.yaml:24: input * special.airy_ai(input)
+    # ops/pointwise/bessel/derivatives.yaml:24: input * special.airy_ai(input)
     return input_t * (input * op_special_airy_ai(input))
 
 
 def array_dual__airy_slope(input, input_t):
     result = kernel__airy_slope(np, input)
-    # ops/bessel/derivatives.yaml:24: input * special.airy_ai(input)
+    # ops/pointwise/bessel/derivatives.yaml:24: input * special.airy_ai(input)
     return result, input_t * (input * kernel_special_airy_ai(np, input))
 
 
 DERIVATIVE__airy_slope = Derivative(
-    "ops/bessel/derivatives.yaml:22",
-    {"input": "ops/bessel/derivatives.yaml:24"},
+    "ops/pointwise/bessel/derivatives.yaml:22",
+    {"input": "ops/pointwise/bessel/derivatives.yaml:24"},
     saved=SavedValues(("input",), save__airy_slope, holds_values=True),
     reverse=ReverseMode(backward__airy_slope, on_arrays=array_backward__airy_slope),
     forward=ForwardMode(
         tangent__airy_slope,
-        ("ops/bessel/derivatives.yaml:24",),
+        ("ops/pointwise/bessel/derivatives.yaml:24",),
         array_dual=array_dual__airy_slope,
     ),
 )
 OP__airy_slope = Operator(
     "opgrad",
     "_airy_slope(Tensor input) -> Tensor",
-    "ops/bessel/ops.yaml:103",
+    "ops/pointwise/bessel/ops.yaml:103",
     op__airy_slope,
     family="pointwise",
     derivative=DERIVATIVE__airy_slope,
@@ -1013,7 +1027,7 @@ OP__airy_slope = Operator(
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__airy_slope, "ops/bessel/ops.yaml:106", on_payloads=True),
-        "Meta": Kernel(None, "ops/bessel/ops.yaml:103"),
+        "CPU": Kernel(kernel__airy_slope, "ops/pointwise/bessel/ops.yaml:106", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/bessel/ops.yaml:103"),
     },
 )

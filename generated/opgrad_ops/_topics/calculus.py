@@ -29,26 +29,26 @@ topic_joining = LazyModule(globals(), "topic_joining", ".joining")
 topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
 topic_scans = LazyModule(globals(), "topic_scans", ".scans")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
+shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shape.shapes")
 
 
 def helper_stretch(input, dim, start, stop):
-    # ops/calculus/ops.yaml:3: stretch
+    # ops/reductions/calculus/ops.yaml:3: stretch
     return topic_views.op__slice(input, shapes.key_along(dim, builtins.slice(start, stop)))
 
 
 def helper_fractional(input):
-    # ops/calculus/ops.yaml:6: fractional
+    # ops/reductions/calculus/ops.yaml:6: fractional
     return input if input.is_floating_point() or input.is_complex() else input / 1
 
 
 def helper_lying_along(vector, dim, rank):
-    # ops/calculus/ops.yaml:9: lying_along
+    # ops/reductions/calculus/ops.yaml:9: lying_along
     return topic_views.op_reshape(vector, (len(vector), *(1,) * (rank - 1 - dim)))
 
 
 def helper_integrand(y, x, dx):
-    # ops/calculus/ops.yaml:11: integrand
+    # ops/reductions/calculus/ops.yaml:11: integrand
     if not y.ndim:
         raise IndexError("a 0-d tensor has no dimension to integrate along")
     if x is not None and dx is not None:
@@ -59,7 +59,7 @@ def helper_integrand(y, x, dx):
 
 
 def helper_trapezoids(y, x, dx, dim):
-    # ops/calculus/ops.yaml:21: trapezoids
+    # ops/reductions/calculus/ops.yaml:21: trapezoids
     heights = (helper_stretch(y, dim, 1, None) + helper_stretch(y, dim, None, -1)) / 2
     if x is None:
         return (heights if dx is None else heights * dx, dim - y.ndim)
@@ -74,7 +74,7 @@ def helper_trapezoids(y, x, dx, dim):
 
 
 def helper_slope_along(input, dim, spacing, edge_order):
-    # ops/calculus/ops.yaml:33: slope_along
+    # ops/reductions/calculus/ops.yaml:33: slope_along
     if not input.ndim or input.shape[dim] <= edge_order:
         raise RuntimeError(f'dimension {dim} of shape {tuple(input.shape)} needs {edge_order + 1} samples')
     steps = before = after = first = last = spacing
@@ -100,7 +100,7 @@ def helper_slope_along(input, dim, spacing, edge_order):
     return topic_joining.op__cat([start, middle, end], dim)
 
 
-# ops/calculus/ops.yaml:61, diff
+# ops/reductions/calculus/ops.yaml:61, diff
 
 
 @_named("diff", "opgrad_ops")
@@ -144,10 +144,10 @@ def op_diff(
         return OP_diff.overridden(op_diff, (input, n, dim, prepend, append), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_diff.wrap_dim("dim", dim, input._data.ndim)
-    # ops/calculus/ops.yaml:66: input.ndim > 0
+    # ops/reductions/calculus/ops.yaml:66: input.ndim > 0
     if not input._data.ndim > 0:
         raise OP_diff.refusal("a 0-d tensor has no neighbours")
-    # ops/calculus/ops.yaml:67: n >= 0
+    # ops/reductions/calculus/ops.yaml:67: n >= 0
     if not n >= 0:
         raise OP_diff.refusal("`n` cannot be negative, got {}".format(n))
     if OP_diff.detour:
@@ -161,7 +161,7 @@ def op_diff(
 
 
 def composite_diff(input, n, dim, prepend, append):
-    # ops/calculus/ops.yaml:69: composite
+    # ops/reductions/calculus/ops.yaml:69: composite
     if not n:
         return topic_core.op_clone(input)
     if prepend is not None or append is not None:
@@ -177,16 +177,16 @@ def composite_diff(input, n, dim, prepend, append):
 OP_diff = Operator(
     "opgrad",
     "diff(Tensor input, int n=1, int dim=-1, Tensor? prepend=None, Tensor? append=None) -> Tensor",
-    "ops/calculus/ops.yaml:61",
+    "ops/reductions/calculus/ops.yaml:61",
     op_diff,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_diff, "ops/calculus/ops.yaml:69"),
+        "CompositeImplicitAutograd": Kernel(composite_diff, "ops/reductions/calculus/ops.yaml:69"),
     },
 )
 
 
-# ops/calculus/ops.yaml:82, trapezoid
+# ops/reductions/calculus/ops.yaml:82, trapezoid
 
 
 @_named("trapezoid", "opgrad_ops")
@@ -223,7 +223,7 @@ def op_trapezoid(
 
 
 def composite_trapezoid(y, x, dx, dim):
-    # ops/calculus/ops.yaml:87: composite
+    # ops/reductions/calculus/ops.yaml:87: composite
     values = helper_integrand(y, x, dx)
     if x is not None or values.shape[dim] < 3 or values.dtype is NAMED["float16"]:
         return topic_reductions.op_sum(*helper_trapezoids(values, x, dx, dim))
@@ -235,17 +235,19 @@ def composite_trapezoid(y, x, dx, dim):
 OP_trapezoid = Operator(
     "opgrad",
     "trapezoid(Tensor y, Tensor? x=None, *, Scalar? dx=None, int dim=-1) -> Tensor",
-    "ops/calculus/ops.yaml:82",
+    "ops/reductions/calculus/ops.yaml:82",
     op_trapezoid,
     call=lambda y, x, dx, dim: op_trapezoid(y, x, dx=dx, dim=dim),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_trapezoid, "ops/calculus/ops.yaml:87"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_trapezoid, "ops/reductions/calculus/ops.yaml:87"
+        ),
     },
 )
 
 
-# ops/calculus/ops.yaml:97, cumulative_trapezoid
+# ops/reductions/calculus/ops.yaml:97, cumulative_trapezoid
 
 
 @_named("cumulative_trapezoid", "opgrad_ops")
@@ -282,26 +284,26 @@ def op_cumulative_trapezoid(
 
 
 def composite_cumulative_trapezoid(y, x, dx, dim):
-    # ops/calculus/ops.yaml:100: composite
+    # ops/reductions/calculus/ops.yaml:100: composite
     return topic_scans.op_cumsum(*helper_trapezoids(helper_integrand(y, x, dx), x, dx, dim))
 
 
 OP_cumulative_trapezoid = Operator(
     "opgrad",
     "cumulative_trapezoid(Tensor y, Tensor? x=None, *, Scalar? dx=None, int dim=-1) -> Tensor",
-    "ops/calculus/ops.yaml:97",
+    "ops/reductions/calculus/ops.yaml:97",
     op_cumulative_trapezoid,
     call=lambda y, x, dx, dim: op_cumulative_trapezoid(y, x, dx=dx, dim=dim),
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_cumulative_trapezoid, "ops/calculus/ops.yaml:100"
+            composite_cumulative_trapezoid, "ops/reductions/calculus/ops.yaml:100"
         ),
     },
 )
 
 
-# ops/calculus/ops.yaml:104, gradient
+# ops/reductions/calculus/ops.yaml:104, gradient
 
 
 @_named("gradient", "opgrad_ops")
@@ -327,10 +329,10 @@ def op_gradient(
         return OP_gradient.overridden(op_gradient, (input, spacing, dim, edge_order))
     if dim is not None:
         dim = OP_gradient.wrap_dim("dim", dim, input._data.ndim)
-    # ops/calculus/ops.yaml:111: edge_order in (1, 2)
+    # ops/reductions/calculus/ops.yaml:111: edge_order in (1, 2)
     if not edge_order in (1, 2):
         raise OP_gradient.refusal("`edge_order` must be 1 or 2, got {}".format(edge_order))
-    # ops/calculus/ops.yaml:112: input.dtype not in (uint8, bool_)
+    # ops/reductions/calculus/ops.yaml:112: input.dtype not in (uint8, bool_)
     if not input.dtype not in (NAMED["uint8"], NAMED["bool"]):
         raise OP_gradient.refusal("{} input is not supported".format(input.dtype))
     if OP_gradient.detour:
@@ -342,7 +344,7 @@ def op_gradient(
 
 
 def composite_gradient(input, spacing, dim, edge_order):
-    # ops/calculus/ops.yaml:114: composite
+    # ops/reductions/calculus/ops.yaml:114: composite
     dims = range(input._data.ndim) if dim is None else dim
     spacings = (
         spacing
@@ -357,7 +359,7 @@ def composite_gradient(input, spacing, dim, edge_order):
 OP_gradient = Operator(
     "opgrad",
     "gradient(Tensor input, *, Any spacing=None, int[1]? dim=None, int edge_order=1) -> Tensor[]",
-    "ops/calculus/ops.yaml:104",
+    "ops/reductions/calculus/ops.yaml:104",
     op_gradient,
     call=lambda input,
     spacing,
@@ -365,6 +367,8 @@ OP_gradient = Operator(
     edge_order: op_gradient(input, spacing=spacing, dim=dim, edge_order=edge_order),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_gradient, "ops/calculus/ops.yaml:114"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_gradient, "ops/reductions/calculus/ops.yaml:114"
+        ),
     },
 )

@@ -43,11 +43,11 @@ topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
 topic_softmax = LazyModule(globals(), "topic_softmax", ".softmax")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-class_losses = LazyModule(globals(), "class_losses", "opgrad_runtime.kernels.class_losses")
+class_losses = LazyModule(globals(), "class_losses", "opgrad_runtime.kernels.nn.class_losses")
 
 
 def helper_chosen_reduction(reduction, size_average=None, reduce=None):
-    # ops/class_losses/ops.yaml:5: chosen_reduction
+    # ops/nn/class_losses/ops.yaml:5: chosen_reduction
     if size_average is not None or reduce is not None:
         return "none" if reduce is False else "sum" if size_average is False else "mean"
     if reduction not in ("mean", "none", "sum"):
@@ -56,7 +56,7 @@ def helper_chosen_reduction(reduction, size_average=None, reduce=None):
 
 
 def helper_reduced_loss(losses, reduction, size_average=None, reduce=None):
-    # ops/class_losses/ops.yaml:12: reduced_loss
+    # ops/nn/class_losses/ops.yaml:12: reduced_loss
     how = helper_chosen_reduction(reduction, size_average, reduce)
     return (
         topic_reductions.op_mean(losses)
@@ -68,7 +68,7 @@ def helper_reduced_loss(losses, reduction, size_average=None, reduce=None):
 
 
 def helper_class_count(input, weight):
-    # ops/class_losses/ops.yaml:16: class_count
+    # ops/nn/class_losses/ops.yaml:16: class_count
     if not input.ndim:
         raise ValueError("the input needs a dimension of classes, but is 0-d")
     classes = input.shape[input.ndim > 1]
@@ -78,7 +78,7 @@ def helper_class_count(input, weight):
 
 
 def helper_with_class_indices(input, target):
-    # ops/class_losses/ops.yaml:25: with_class_indices
+    # ops/nn/class_losses/ops.yaml:25: with_class_indices
     if target.dtype is not NAMED["int64"]:
         if target.dtype is not NAMED["uint8"]:
             raise RuntimeError(f'class indices must be int64, got {target.dtype}')
@@ -93,14 +93,14 @@ def helper_with_class_indices(input, target):
 
 
 def helper_target_weights(target, weight, ignore_index):
-    # ops/class_losses/ops.yaml:42: target_weights
+    # ops/nn/class_losses/ops.yaml:42: target_weights
     flat = topic_views.op_flatten(target)[None]
     spread = weight[None, :, None].expand(1, len(weight), flat.shape[1])
     return topic_views.op_reshape(op__pick_class(spread, flat, ignore_index), target.shape)
 
 
 def helper_reduced_over_targets(losses, target, weights, ignore_index, how, is_batch):
-    # ops/class_losses/ops.yaml:48: reduced_over_targets
+    # ops/nn/class_losses/ops.yaml:48: reduced_over_targets
     if how == "mean":
         return (
             topic_reductions.op_sum(losses)
@@ -110,7 +110,7 @@ def helper_reduced_over_targets(losses, target, weights, ignore_index, how, is_b
 
 
 def array_helper_reduced_over_targets(losses, target, weights, ignore_index, how, is_batch):
-    # ops/class_losses/ops.yaml:48: reduced_over_targets
+    # ops/nn/class_losses/ops.yaml:48: reduced_over_targets
     if how == "mean":
         return (
             topic_reductions.on_arrays_sum(np, losses, None, False, None)
@@ -126,12 +126,12 @@ def array_helper_reduced_over_targets(losses, target, weights, ignore_index, how
 
 
 def helper_samples_joined(input):
-    # ops/class_losses/ops.yaml:54: samples_joined
+    # ops/nn/class_losses/ops.yaml:54: samples_joined
     return topic_views.op_flatten(input, 0, 1)
 
 
 def helper_cross_entropy_slopes(input, target, ignore_index):
-    # ops/class_losses/derivatives.yaml:18: cross_entropy_slopes
+    # ops/nn/class_losses/derivatives.yaml:18: cross_entropy_slopes
     counts = (target != ignore_index)[:, None]
     chosen = target[:, None] == topic_factories.op_arange(input.shape[1], device=input.device)
     return topic_logic.op_where(
@@ -142,7 +142,7 @@ def helper_cross_entropy_slopes(input, target, ignore_index):
     )
 
 
-# ops/class_losses/ops.yaml:57, _pick_class
+# ops/nn/class_losses/ops.yaml:57, _pick_class
 
 
 @_named("_pick_class", "opgrad_ops")
@@ -191,12 +191,12 @@ def op__pick_class(input: Tensor, target: Tensor, ignore_index: int) -> Tensor:
 
 
 def kernel__pick_class(xp, input, target, ignore_index):
-    # ops/class_losses/ops.yaml:61: kernel
+    # ops/nn/class_losses/ops.yaml:61: kernel
     return class_losses.pick(xp, input, target, ignore_index)
 
 
 def shape__pick_class(input, target, ignore_index):
-    # ops/class_losses/ops.yaml:59: target.shape
+    # ops/nn/class_losses/ops.yaml:59: target.shape
     return target.shape
 
 
@@ -204,7 +204,7 @@ def batch__pick_class(_level, _op, _args, _shape):
     (input, target, ignore_index) = _args
     input = input._inner if input._gate.level is _level else _level.stacked(input)
     target = target._inner if target._gate.level is _level else _level.stacked(target)
-    # ops/class_losses/ops.yaml:64: batch
+    # ops/nn/class_losses/ops.yaml:64: batch
     return topic_views.op_reshape(
         op__pick_class(helper_samples_joined(input), helper_samples_joined(target), ignore_index),
         target._data.shape
@@ -217,54 +217,56 @@ def save__pick_class(_edges, input, target, ignore_index, result):
 
 def backward__pick_class(grad, _edges, _saved):
     target, ignore_index, _input_shape = _saved
-    # ops/class_losses/derivatives.yaml:3: _place_class(grad, target, input.shape[1], ignore_index)
+    # ops/nn/class_losses/derivatives.yaml:3: _place_class(grad, target, input.shape[1],
+    #   ignore_index)
     _input_grad = op__place_class(grad, target, _input_shape[1], ignore_index)
     return (_input_grad,)
 
 
 def array_backward__pick_class(grad, _edges, _saved):
     target, ignore_index, _input_shape = _saved
-    # ops/class_losses/derivatives.yaml:3: _place_class(grad, target, input.shape[1], ignore_index)
+    # ops/nn/class_losses/derivatives.yaml:3: _place_class(grad, target, input.shape[1],
+    #   ignore_index)
     _input_grad = class_losses.place(np, grad, target, _input_shape[1], ignore_index)
     return (_input_grad,)
 
 
 def tangent__pick_class(input, target, ignore_index, result, input_t):
-    # ops/class_losses/derivatives.yaml:4: linear
+    # ops/nn/class_losses/derivatives.yaml:4: linear
     return op__pick_class(input_t, target, ignore_index)
 
 
 DERIVATIVE__pick_class = Derivative(
-    "ops/class_losses/derivatives.yaml:1",
-    {"input": "ops/class_losses/derivatives.yaml:3"},
+    "ops/nn/class_losses/derivatives.yaml:1",
+    {"input": "ops/nn/class_losses/derivatives.yaml:3"},
     saved=SavedValues(
         ("target", "ignore_index", "_input_shape"), save__pick_class, holds_values=True
     ),
     reverse=ReverseMode(backward__pick_class, on_arrays=array_backward__pick_class),
     forward=ForwardMode(
         tangent__pick_class,
-        ("ops/class_losses/derivatives.yaml:4",),
+        ("ops/nn/class_losses/derivatives.yaml:4",),
         linearity="linear",
     ),
 )
 OP__pick_class = Operator(
     "opgrad",
     "_pick_class(Tensor input, Tensor target, int ignore_index) -> Tensor",
-    "ops/class_losses/ops.yaml:57",
+    "ops/nn/class_losses/ops.yaml:57",
     op__pick_class,
     derivative=DERIVATIVE__pick_class,
     batch=batch__pick_class,
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__pick_class, "ops/class_losses/ops.yaml:61", on_payloads=True),
-        "CUDA": Kernel(kernel__pick_class, "ops/class_losses/ops.yaml:61", on_payloads=True),
-        "Meta": Kernel(None, "ops/class_losses/ops.yaml:57"),
+        "CPU": Kernel(kernel__pick_class, "ops/nn/class_losses/ops.yaml:61", on_payloads=True),
+        "CUDA": Kernel(kernel__pick_class, "ops/nn/class_losses/ops.yaml:61", on_payloads=True),
+        "Meta": Kernel(None, "ops/nn/class_losses/ops.yaml:57"),
     },
 )
 
 
-# ops/class_losses/ops.yaml:66, _place_class
+# ops/nn/class_losses/ops.yaml:66, _place_class
 
 
 @_named("_place_class", "opgrad_ops")
@@ -317,12 +319,12 @@ def op__place_class(input: Tensor, target: Tensor, classes: int, ignore_index: i
 
 
 def kernel__place_class(xp, input, target, classes, ignore_index):
-    # ops/class_losses/ops.yaml:70: kernel
+    # ops/nn/class_losses/ops.yaml:70: kernel
     return class_losses.place(xp, input, target, classes, ignore_index)
 
 
 def shape__place_class(input, target, classes, ignore_index):
-    # ops/class_losses/ops.yaml:68: (target.shape[0], classes, *target.shape[1:])
+    # ops/nn/class_losses/ops.yaml:68: (target.shape[0], classes, *target.shape[1:])
     return (target.shape[0], classes, *target.shape[1:])
 
 
@@ -330,7 +332,7 @@ def batch__place_class(_level, _op, _args, _shape):
     (input, target, classes, ignore_index) = _args
     input = input._inner if input._gate.level is _level else _level.stacked(input)
     target = target._inner if target._gate.level is _level else _level.stacked(target)
-    # ops/class_losses/ops.yaml:73: batch
+    # ops/nn/class_losses/ops.yaml:73: batch
     placed = op__place_class(
         helper_samples_joined(input), helper_samples_joined(target), classes, ignore_index
     )
@@ -343,52 +345,52 @@ def save__place_class(_edges, input, target, classes, ignore_index, result):
 
 def backward__place_class(grad, _edges, _saved):
     target, ignore_index = _saved
-    # ops/class_losses/derivatives.yaml:8: _pick_class(grad, target, ignore_index)
+    # ops/nn/class_losses/derivatives.yaml:8: _pick_class(grad, target, ignore_index)
     _input_grad = op__pick_class(grad, target, ignore_index)
     return (_input_grad,)
 
 
 def array_backward__place_class(grad, _edges, _saved):
     target, ignore_index = _saved
-    # ops/class_losses/derivatives.yaml:8: _pick_class(grad, target, ignore_index)
+    # ops/nn/class_losses/derivatives.yaml:8: _pick_class(grad, target, ignore_index)
     _input_grad = class_losses.pick(np, grad, target, ignore_index)
     return (_input_grad,)
 
 
 def tangent__place_class(input, target, classes, ignore_index, result, input_t):
-    # ops/class_losses/derivatives.yaml:9: linear
+    # ops/nn/class_losses/derivatives.yaml:9: linear
     return op__place_class(input_t, target, classes, ignore_index)
 
 
 DERIVATIVE__place_class = Derivative(
-    "ops/class_losses/derivatives.yaml:6",
-    {"input": "ops/class_losses/derivatives.yaml:8"},
+    "ops/nn/class_losses/derivatives.yaml:6",
+    {"input": "ops/nn/class_losses/derivatives.yaml:8"},
     saved=SavedValues(("target", "ignore_index"), save__place_class, holds_values=True),
     reverse=ReverseMode(backward__place_class, on_arrays=array_backward__place_class),
     forward=ForwardMode(
         tangent__place_class,
-        ("ops/class_losses/derivatives.yaml:9",),
+        ("ops/nn/class_losses/derivatives.yaml:9",),
         linearity="linear",
     ),
 )
 OP__place_class = Operator(
     "opgrad",
     "_place_class(Tensor input, Tensor target, int classes, int ignore_index) -> Tensor",
-    "ops/class_losses/ops.yaml:66",
+    "ops/nn/class_losses/ops.yaml:66",
     op__place_class,
     derivative=DERIVATIVE__place_class,
     batch=batch__place_class,
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__place_class, "ops/class_losses/ops.yaml:70", on_payloads=True),
-        "CUDA": Kernel(kernel__place_class, "ops/class_losses/ops.yaml:70", on_payloads=True),
-        "Meta": Kernel(None, "ops/class_losses/ops.yaml:66"),
+        "CPU": Kernel(kernel__place_class, "ops/nn/class_losses/ops.yaml:70", on_payloads=True),
+        "CUDA": Kernel(kernel__place_class, "ops/nn/class_losses/ops.yaml:70", on_payloads=True),
+        "Meta": Kernel(None, "ops/nn/class_losses/ops.yaml:66"),
     },
 )
 
 
-# ops/class_losses/ops.yaml:76, _mean_nll
+# ops/nn/class_losses/ops.yaml:76, _mean_nll
 
 
 @_named("_mean_nll", "opgrad_ops")
@@ -437,12 +439,12 @@ def op__mean_nll(input: Tensor, target: Tensor, ignore_index: int) -> Tensor:
 
 
 def kernel__mean_nll(xp, input, target, ignore_index):
-    # ops/class_losses/ops.yaml:80: kernel
+    # ops/nn/class_losses/ops.yaml:80: kernel
     return class_losses.mean_nll(xp, input, target, ignore_index)
 
 
 def shape__mean_nll(input, target, ignore_index):
-    # ops/class_losses/ops.yaml:78: ()
+    # ops/nn/class_losses/ops.yaml:78: ()
     return ()
 
 
@@ -450,7 +452,7 @@ def batch__mean_nll(_level, _op, _args, _shape):
     (input, target, ignore_index) = _args
     input = input._inner if input._gate.level is _level else _level.stacked(input)
     target = target._inner if target._gate.level is _level else _level.stacked(target)
-    # ops/class_losses/ops.yaml:82: batch
+    # ops/nn/class_losses/ops.yaml:82: batch
     picked = op__pick_class(
         helper_samples_joined(input), helper_samples_joined(target), ignore_index
     )
@@ -469,9 +471,9 @@ def save__mean_nll(_edges, input, target, ignore_index, result):
 
 def backward__mean_nll(grad, _edges, _saved):
     target, ignore_index, _input_shape, _target_shape = _saved
-    # ops/class_losses/derivatives.yaml:13: let
+    # ops/nn/class_losses/derivatives.yaml:13: let
     share = -grad / topic_reductions.op_sum(target != ignore_index, dtype=grad.dtype)
-    # ops/class_losses/derivatives.yaml:14: _place_class(share.expand(target.shape), target,
+    # ops/nn/class_losses/derivatives.yaml:14: _place_class(share.expand(target.shape), target,
     #   input.shape[1], ignore_index)
     _input_grad = op__place_class(
         share.expand(_target_shape), target, _input_shape[1], ignore_index
@@ -481,14 +483,14 @@ def backward__mean_nll(grad, _edges, _saved):
 
 def array_backward__mean_nll(grad, _edges, _saved):
     target, ignore_index, _input_shape, _target_shape = _saved
-    # ops/class_losses/derivatives.yaml:13: let
+    # ops/nn/class_losses/derivatives.yaml:13: let
     share = (
         -grad
         / topic_reductions.on_arrays_sum(
             np, target != ignore_index, None, False, DTYPES[grad.dtype]
         )
     )
-    # ops/class_losses/derivatives.yaml:14: _place_class(share.expand(target.shape), target,
+    # ops/nn/class_losses/derivatives.yaml:14: _place_class(share.expand(target.shape), target,
     #   input.shape[1], ignore_index)
     _input_grad = class_losses.place(
         np,
@@ -501,13 +503,13 @@ def array_backward__mean_nll(grad, _edges, _saved):
 
 
 def tangent__mean_nll(input, target, ignore_index, result, input_t):
-    # ops/class_losses/derivatives.yaml:15: linear
+    # ops/nn/class_losses/derivatives.yaml:15: linear
     return op__mean_nll(input_t, target, ignore_index)
 
 
 DERIVATIVE__mean_nll = Derivative(
-    "ops/class_losses/derivatives.yaml:11",
-    {"input": "ops/class_losses/derivatives.yaml:14"},
+    "ops/nn/class_losses/derivatives.yaml:11",
+    {"input": "ops/nn/class_losses/derivatives.yaml:14"},
     saved=SavedValues(
         ("target", "ignore_index", "_input_shape", "_target_shape"),
         save__mean_nll,
@@ -516,28 +518,28 @@ DERIVATIVE__mean_nll = Derivative(
     reverse=ReverseMode(backward__mean_nll, on_arrays=array_backward__mean_nll),
     forward=ForwardMode(
         tangent__mean_nll,
-        ("ops/class_losses/derivatives.yaml:15",),
+        ("ops/nn/class_losses/derivatives.yaml:15",),
         linearity="linear",
     ),
 )
 OP__mean_nll = Operator(
     "opgrad",
     "_mean_nll(Tensor input, Tensor target, int ignore_index) -> Tensor",
-    "ops/class_losses/ops.yaml:76",
+    "ops/nn/class_losses/ops.yaml:76",
     op__mean_nll,
     derivative=DERIVATIVE__mean_nll,
     batch=batch__mean_nll,
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__mean_nll, "ops/class_losses/ops.yaml:80", on_payloads=True),
-        "CUDA": Kernel(kernel__mean_nll, "ops/class_losses/ops.yaml:80", on_payloads=True),
-        "Meta": Kernel(None, "ops/class_losses/ops.yaml:76"),
+        "CPU": Kernel(kernel__mean_nll, "ops/nn/class_losses/ops.yaml:80", on_payloads=True),
+        "CUDA": Kernel(kernel__mean_nll, "ops/nn/class_losses/ops.yaml:80", on_payloads=True),
+        "Meta": Kernel(None, "ops/nn/class_losses/ops.yaml:76"),
     },
 )
 
 
-# ops/class_losses/ops.yaml:86, _cross_entropy
+# ops/nn/class_losses/ops.yaml:86, _cross_entropy
 
 
 @_named("_cross_entropy", "opgrad_ops")
@@ -592,12 +594,12 @@ def op__cross_entropy(input: Tensor, target: Tensor, ignore_index: int, average:
 
 
 def kernel__cross_entropy(xp, input, target, ignore_index, average):
-    # ops/class_losses/ops.yaml:90: kernel
+    # ops/nn/class_losses/ops.yaml:90: kernel
     return class_losses.cross_entropy(xp, input, target, ignore_index, average)
 
 
 def shape__cross_entropy(input, target, ignore_index, average):
-    # ops/class_losses/ops.yaml:88: () if average else target.shape
+    # ops/nn/class_losses/ops.yaml:88: () if average else target.shape
     return () if average else target.shape
 
 
@@ -605,7 +607,7 @@ def batch__cross_entropy(_level, _op, _args, _shape):
     (input, target, ignore_index, average) = _args
     input = input._inner if input._gate.level is _level else _level.stacked(input)
     target = target._inner if target._gate.level is _level else _level.stacked(target)
-    # ops/class_losses/ops.yaml:92: batch
+    # ops/nn/class_losses/ops.yaml:92: batch
     losses = op__cross_entropy(
         helper_samples_joined(input), helper_samples_joined(target), ignore_index, False
     )
@@ -623,7 +625,7 @@ def save__cross_entropy(_edges, input, target, ignore_index, average, result):
 
 def backward__cross_entropy(grad, _edges, _saved):
     input, target, ignore_index, average = _saved
-    # ops/class_losses/derivatives.yaml:25: _cross_entropy_backward(grad, input, target,
+    # ops/nn/class_losses/derivatives.yaml:25: _cross_entropy_backward(grad, input, target,
     #   ignore_index, average)
     _input_grad = op__cross_entropy_backward(grad, input, target, ignore_index, average)
     return (_input_grad,)
@@ -631,7 +633,7 @@ def backward__cross_entropy(grad, _edges, _saved):
 
 def array_backward__cross_entropy(grad, _edges, _saved):
     input, target, ignore_index, average = _saved
-    # ops/class_losses/derivatives.yaml:25: _cross_entropy_backward(grad, input, target,
+    # ops/nn/class_losses/derivatives.yaml:25: _cross_entropy_backward(grad, input, target,
     #   ignore_index, average)
     _input_grad = class_losses.cross_entropy_backward(
         np, grad, input, target, ignore_index, average
@@ -640,12 +642,12 @@ def array_backward__cross_entropy(grad, _edges, _saved):
 
 
 def tangent__cross_entropy(input, target, ignore_index, average, result, input_t):
-    # ops/class_losses/derivatives.yaml:27: let
+    # ops/nn/class_losses/derivatives.yaml:27: let
     changes = topic_reductions.op_sum(
         input_t * helper_cross_entropy_slopes(input, target, ignore_index), 1
     )
-    # ops/class_losses/derivatives.yaml:28: sum(changes) / clamp(sum(target != ignore_index), 1) if
-    #   average else changes
+    # ops/nn/class_losses/derivatives.yaml:28: sum(changes) / clamp(sum(target != ignore_index), 1)
+    #   if average else changes
     _result_t = (
         topic_reductions.op_sum(changes)
         / topic_arithmetic.op_clamp(topic_reductions.op_sum(target != ignore_index), 1)
@@ -656,32 +658,32 @@ def tangent__cross_entropy(input, target, ignore_index, average, result, input_t
 
 
 DERIVATIVE__cross_entropy = Derivative(
-    "ops/class_losses/derivatives.yaml:23",
-    {"input": "ops/class_losses/derivatives.yaml:25"},
+    "ops/nn/class_losses/derivatives.yaml:23",
+    {"input": "ops/nn/class_losses/derivatives.yaml:25"},
     saved=SavedValues(
         ("input", "target", "ignore_index", "average"), save__cross_entropy, holds_values=True
     ),
     reverse=ReverseMode(backward__cross_entropy, on_arrays=array_backward__cross_entropy),
-    forward=ForwardMode(tangent__cross_entropy, ("ops/class_losses/derivatives.yaml:28",)),
+    forward=ForwardMode(tangent__cross_entropy, ("ops/nn/class_losses/derivatives.yaml:28",)),
 )
 OP__cross_entropy = Operator(
     "opgrad",
     "_cross_entropy(Tensor input, Tensor target, int ignore_index, bool average) -> Tensor",
-    "ops/class_losses/ops.yaml:86",
+    "ops/nn/class_losses/ops.yaml:86",
     op__cross_entropy,
     derivative=DERIVATIVE__cross_entropy,
     batch=batch__cross_entropy,
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__cross_entropy, "ops/class_losses/ops.yaml:90", on_payloads=True),
-        "CUDA": Kernel(kernel__cross_entropy, "ops/class_losses/ops.yaml:90", on_payloads=True),
-        "Meta": Kernel(None, "ops/class_losses/ops.yaml:86"),
+        "CPU": Kernel(kernel__cross_entropy, "ops/nn/class_losses/ops.yaml:90", on_payloads=True),
+        "CUDA": Kernel(kernel__cross_entropy, "ops/nn/class_losses/ops.yaml:90", on_payloads=True),
+        "Meta": Kernel(None, "ops/nn/class_losses/ops.yaml:86"),
     },
 )
 
 
-# ops/class_losses/ops.yaml:97, _cross_entropy_backward
+# ops/nn/class_losses/ops.yaml:97, _cross_entropy_backward
 
 
 @_named("_cross_entropy_backward", "opgrad_ops")
@@ -751,12 +753,12 @@ def op__cross_entropy_backward(
 
 
 def kernel__cross_entropy_backward(xp, change, input, target, ignore_index, average):
-    # ops/class_losses/ops.yaml:101: kernel
+    # ops/nn/class_losses/ops.yaml:101: kernel
     return class_losses.cross_entropy_backward(xp, change, input, target, ignore_index, average)
 
 
 def composite__cross_entropy_backward(change, input, target, ignore_index, average):
-    # ops/class_losses/ops.yaml:104: composite
+    # ops/nn/class_losses/ops.yaml:104: composite
     scale = (
         change / topic_arithmetic.op_clamp(topic_reductions.op_sum(target != ignore_index), 1)
         if average
@@ -766,34 +768,34 @@ def composite__cross_entropy_backward(change, input, target, ignore_index, avera
 
 
 def shape__cross_entropy_backward(change, input, target, ignore_index, average):
-    # ops/class_losses/ops.yaml:99: input.shape
+    # ops/nn/class_losses/ops.yaml:99: input.shape
     return input.shape
 
 
 OP__cross_entropy_backward = Operator(
     "opgrad",
     "_cross_entropy_backward(Tensor change, Tensor input, Tensor target, int ignore_index, bool average) -> Tensor",
-    "ops/class_losses/ops.yaml:97",
+    "ops/nn/class_losses/ops.yaml:97",
     op__cross_entropy_backward,
     fused=True,
     promoted=("change", "input"),
     dtype="inexact",
     kernels={
         "CPU": Kernel(
-            kernel__cross_entropy_backward, "ops/class_losses/ops.yaml:101", on_payloads=True
+            kernel__cross_entropy_backward, "ops/nn/class_losses/ops.yaml:101", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__cross_entropy_backward, "ops/class_losses/ops.yaml:101", on_payloads=True
+            kernel__cross_entropy_backward, "ops/nn/class_losses/ops.yaml:101", on_payloads=True
         ),
         "CompositeImplicitAutograd": Kernel(
-            composite__cross_entropy_backward, "ops/class_losses/ops.yaml:104"
+            composite__cross_entropy_backward, "ops/nn/class_losses/ops.yaml:104"
         ),
-        "Meta": Kernel(None, "ops/class_losses/ops.yaml:97"),
+        "Meta": Kernel(None, "ops/nn/class_losses/ops.yaml:97"),
     },
 )
 
 
-# ops/class_losses/ops.yaml:108, nn.functional.nll_loss
+# ops/nn/class_losses/ops.yaml:108, nn.functional.nll_loss
 
 
 @_named("nn.functional.nll_loss", "opgrad_ops")
@@ -861,7 +863,7 @@ def composite_nn_functional_nll_loss(
     reduce,
     reduction,
 ):
-    # ops/class_losses/ops.yaml:118: composite
+    # ops/nn/class_losses/ops.yaml:118: composite
     how = helper_chosen_reduction(reduction, size_average, reduce)
     helper_class_count(input, weight)
     rows, classes = helper_with_class_indices(input, target)
@@ -878,20 +880,20 @@ def composite_nn_functional_nll_loss(
 OP_nn_functional_nll_loss = Operator(
     "opgrad",
     'nn.functional.nll_loss(Tensor input, Tensor target, Tensor? weight=None, bool? size_average=None, int ignore_index=-100, bool? reduce=None, str reduction="mean") -> Tensor',
-    "ops/class_losses/ops.yaml:108",
+    "ops/nn/class_losses/ops.yaml:108",
     op_nn_functional_nll_loss,
     promoted=("input",),
     dtype="inexact",
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_nll_loss, "ops/class_losses/ops.yaml:118"
+            composite_nn_functional_nll_loss, "ops/nn/class_losses/ops.yaml:118"
         ),
     },
 )
 
 
-# ops/class_losses/ops.yaml:148, nn.functional.cross_entropy
+# ops/nn/class_losses/ops.yaml:148, nn.functional.cross_entropy
 
 
 @_named("nn.functional.cross_entropy", "opgrad_ops")
@@ -930,7 +932,7 @@ def op_nn_functional_cross_entropy(
             op_nn_functional_cross_entropy,
             (input, target, weight, size_average, ignore_index, reduce, reduction, label_smoothing)
         )
-    # ops/class_losses/ops.yaml:157: 0 <= label_smoothing <= 1
+    # ops/nn/class_losses/ops.yaml:157: 0 <= label_smoothing <= 1
     if not 0 <= label_smoothing <= 1:
         raise OP_nn_functional_cross_entropy.refusal(
             "label_smoothing must be between 0 and 1, got {}".format(label_smoothing)
@@ -970,7 +972,7 @@ def composite_nn_functional_cross_entropy(
     reduction,
     label_smoothing,
 ):
-    # ops/class_losses/ops.yaml:160: composite
+    # ops/nn/class_losses/ops.yaml:160: composite
     how = helper_chosen_reduction(reduction, size_average, reduce)
     plain = weight is None and (not label_smoothing) and (input._data.ndim == 2)
     if plain and target.dtype is NAMED["int64"] and (target.shape == input._data.shape[:1]):
@@ -1007,12 +1009,12 @@ def composite_nn_functional_cross_entropy(
 OP_nn_functional_cross_entropy = Operator(
     "opgrad",
     'nn.functional.cross_entropy(Tensor input, Tensor target, Tensor? weight=None, bool? size_average=None, int ignore_index=-100, bool? reduce=None, str reduction="mean", float label_smoothing=0.0) -> Tensor',
-    "ops/class_losses/ops.yaml:148",
+    "ops/nn/class_losses/ops.yaml:148",
     op_nn_functional_cross_entropy,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_cross_entropy, "ops/class_losses/ops.yaml:160"
+            composite_nn_functional_cross_entropy, "ops/nn/class_losses/ops.yaml:160"
         ),
     },
 )

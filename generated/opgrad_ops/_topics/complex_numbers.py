@@ -50,7 +50,7 @@ topic_factories = LazyModule(globals(), "topic_factories", ".factories")
 topic_views = LazyModule(globals(), "topic_views", ".views")
 
 
-# ops/complex_numbers/ops.yaml:2, complex
+# ops/pointwise/complex_numbers/ops.yaml:2, complex
 
 
 @_named("complex", "opgrad_ops")
@@ -107,59 +107,59 @@ def op_complex(real: Tensor | complex, imag: Tensor | complex, *, out: Any = Non
 
 
 def kernel_complex(xp, real, imag):
-    # ops/complex_numbers/ops.yaml:10: kernel
+    # ops/pointwise/complex_numbers/ops.yaml:10: kernel
     joined = xp.empty(xp.broadcast(real, imag).shape, xp.result_type(real.dtype, "complex64"))
     joined.real, joined.imag = (real, imag)
     return joined
 
 
 def on_arrays_complex(xp, real, imag):
-    # ops/complex_numbers/ops.yaml:13: on_arrays
+    # ops/pointwise/complex_numbers/ops.yaml:13: on_arrays
     return real + 1j * imag
 
 
 def backward_complex(grad, _edges, _saved):
     _real_edge, _imag_edge = _edges
-    # ops/complex_numbers/derivatives.yaml:3: grad.real
+    # ops/pointwise/complex_numbers/derivatives.yaml:3: grad.real
     _real_grad = grad.real if _real_edge is not None else None
-    # ops/complex_numbers/derivatives.yaml:4: grad.imag
+    # ops/pointwise/complex_numbers/derivatives.yaml:4: grad.imag
     _imag_grad = grad.imag if _imag_edge is not None else None
     return (_real_grad, _imag_grad)
 
 
 def array_backward_complex(grad, _edges, _saved):
     _real_edge, _imag_edge = _edges
-    # ops/complex_numbers/derivatives.yaml:3: grad.real
+    # ops/pointwise/complex_numbers/derivatives.yaml:3: grad.real
     _real_grad = grad.real if _real_edge is not None else None
-    # ops/complex_numbers/derivatives.yaml:4: grad.imag
+    # ops/pointwise/complex_numbers/derivatives.yaml:4: grad.imag
     _imag_grad = grad.imag if _imag_edge is not None else None
     return (_real_grad, _imag_grad)
 
 
 def tangent_complex(real, imag, result, real_t, imag_t):
-    # ops/complex_numbers/derivatives.yaml:5: linear
+    # ops/pointwise/complex_numbers/derivatives.yaml:5: linear
     real_t = _or_zeros(real_t, real)
     imag_t = _or_zeros(imag_t, imag)
     return op_complex(real_t, imag_t)
 
 
 DERIVATIVE_complex = Derivative(
-    "ops/complex_numbers/derivatives.yaml:1",
+    "ops/pointwise/complex_numbers/derivatives.yaml:1",
     {
-        "real": "ops/complex_numbers/derivatives.yaml:3",
-        "imag": "ops/complex_numbers/derivatives.yaml:4"
+        "real": "ops/pointwise/complex_numbers/derivatives.yaml:3",
+        "imag": "ops/pointwise/complex_numbers/derivatives.yaml:4"
     },
     reverse=ReverseMode(backward_complex, on_arrays=array_backward_complex),
     forward=ForwardMode(
         tangent_complex,
-        ("ops/complex_numbers/derivatives.yaml:5",),
+        ("ops/pointwise/complex_numbers/derivatives.yaml:5",),
         linearity="linear",
     ),
 )
 OP_complex = Operator(
     "opgrad",
     "complex(Tensor real, Tensor imag) -> Tensor",
-    "ops/complex_numbers/ops.yaml:2",
+    "ops/pointwise/complex_numbers/ops.yaml:2",
     op_complex,
     family="pointwise",
     derivative=DERIVATIVE_complex,
@@ -170,14 +170,18 @@ OP_complex = Operator(
     numbers="none",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_complex, "ops/complex_numbers/ops.yaml:10", on_payloads=True),
-        "CUDA": Kernel(kernel_complex, "ops/complex_numbers/ops.yaml:10", on_payloads=True),
-        "Meta": Kernel(None, "ops/complex_numbers/ops.yaml:2"),
+        "CPU": Kernel(
+            kernel_complex, "ops/pointwise/complex_numbers/ops.yaml:10", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel_complex, "ops/pointwise/complex_numbers/ops.yaml:10", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/pointwise/complex_numbers/ops.yaml:2"),
     },
 )
 
 
-# ops/complex_numbers/ops.yaml:17, polar
+# ops/pointwise/complex_numbers/ops.yaml:17, polar
 
 
 @_named("polar", "opgrad_ops")
@@ -215,14 +219,14 @@ def op_polar(abs: Tensor | complex, angle: Tensor | complex, *, out: Any = None)
 
 
 def composite_polar(abs, angle):
-    # ops/complex_numbers/ops.yaml:24: composite
+    # ops/pointwise/complex_numbers/ops.yaml:24: composite
     return op_complex(abs * topic_elementary.op_cos(angle), abs * topic_elementary.op_sin(angle))
 
 
 OP_polar = Operator(
     "opgrad",
     "polar(Tensor abs, Tensor angle) -> Tensor",
-    "ops/complex_numbers/ops.yaml:17",
+    "ops/pointwise/complex_numbers/ops.yaml:17",
     op_polar,
     family="pointwise",
     promoted=("abs", "angle"),
@@ -231,12 +235,14 @@ OP_polar = Operator(
     numbers="none",
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_polar, "ops/complex_numbers/ops.yaml:24"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_polar, "ops/pointwise/complex_numbers/ops.yaml:24"
+        ),
     },
 )
 
 
-# ops/complex_numbers/ops.yaml:27, angle
+# ops/pointwise/complex_numbers/ops.yaml:27, angle
 
 
 @_named("angle", "opgrad_ops")
@@ -288,7 +294,7 @@ def op_angle(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_angle(xp, input):
-    # ops/complex_numbers/ops.yaml:34: kernel
+    # ops/pointwise/complex_numbers/ops.yaml:34: kernel
     if input.dtype.kind == "c":
         return xp.arctan2(input.imag, input.real)
     return xp.where(input < 0, math.pi, xp.where(input == input, 0, input))
@@ -300,7 +306,7 @@ def save_angle(_edges, input, result):
 
 def backward_angle(grad, _edges, _saved):
     input, _input_dtype = _saved
-    # ops/complex_numbers/derivatives.yaml:10: over_nonzero(grad * 1j, conj(input)) if
+    # ops/pointwise/complex_numbers/derivatives.yaml:10: over_nonzero(grad * 1j, conj(input)) if
     #   input.dtype.is_complex else zeros_like(grad)
     _input_grad = (
         topic_arithmetic.helper_over_nonzero(grad * 1j, topic_arithmetic.op_conj(input))
@@ -314,7 +320,7 @@ def array_backward_angle(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_angle.run_large(grad, _edges, _saved)):
         return _grads
     input, _input_dtype = _saved
-    # ops/complex_numbers/derivatives.yaml:10: over_nonzero(grad * 1j, conj(input)) if
+    # ops/pointwise/complex_numbers/derivatives.yaml:10: over_nonzero(grad * 1j, conj(input)) if
     #   input.dtype.is_complex else zeros_like(grad)
     _input_grad = (
         topic_arithmetic.array_helper_over_nonzero(grad * 1j, input.conjugate())
@@ -325,7 +331,7 @@ def array_backward_angle(grad, _edges, _saved):
 
 
 def tangent_angle(input, result, input_t):
-    # ops/complex_numbers/derivatives.yaml:11: imag(over_nonzero(input_t, input)) if
+    # ops/pointwise/complex_numbers/derivatives.yaml:11: imag(over_nonzero(input_t, input)) if
     #   input.is_complex() else zeros_like(input_t)
     _result_t = (
         topic_views.op_imag(topic_arithmetic.helper_over_nonzero(input_t, input))
@@ -342,16 +348,16 @@ LOOP_angle = Program(
 )
 BACKWARD_LOOP_angle = Program({}, ("_input_grad",), "_input_grad = 0")
 DERIVATIVE_angle = Derivative(
-    "ops/complex_numbers/derivatives.yaml:8",
-    {"input": "ops/complex_numbers/derivatives.yaml:10"},
+    "ops/pointwise/complex_numbers/derivatives.yaml:8",
+    {"input": "ops/pointwise/complex_numbers/derivatives.yaml:10"},
     saved=SavedValues(("input", "_input_dtype"), save_angle, holds_values=True),
     reverse=ReverseMode(backward_angle, on_arrays=array_backward_angle, loop=BACKWARD_LOOP_angle),
-    forward=ForwardMode(tangent_angle, ("ops/complex_numbers/derivatives.yaml:11",)),
+    forward=ForwardMode(tangent_angle, ("ops/pointwise/complex_numbers/derivatives.yaml:11",)),
 )
 OP_angle = Operator(
     "opgrad",
     "angle(Tensor input) -> Tensor",
-    "ops/complex_numbers/ops.yaml:27",
+    "ops/pointwise/complex_numbers/ops.yaml:27",
     op_angle,
     family="pointwise",
     derivative=DERIVATIVE_angle,
@@ -362,14 +368,14 @@ OP_angle = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_angle, "ops/complex_numbers/ops.yaml:34", on_payloads=True),
-        "CUDA": Kernel(kernel_angle, "ops/complex_numbers/ops.yaml:34", on_payloads=True),
-        "Meta": Kernel(None, "ops/complex_numbers/ops.yaml:27"),
+        "CPU": Kernel(kernel_angle, "ops/pointwise/complex_numbers/ops.yaml:34", on_payloads=True),
+        "CUDA": Kernel(kernel_angle, "ops/pointwise/complex_numbers/ops.yaml:34", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/complex_numbers/ops.yaml:27"),
     },
 )
 
 
-# ops/complex_numbers/ops.yaml:39, isreal
+# ops/pointwise/complex_numbers/ops.yaml:39, isreal
 
 
 @_named("isreal", "opgrad_ops")
@@ -403,14 +409,14 @@ def op_isreal(input: Tensor | complex) -> Tensor:
 
 
 def kernel_isreal(xp, input):
-    # ops/complex_numbers/ops.yaml:45: kernel
+    # ops/pointwise/complex_numbers/ops.yaml:45: kernel
     return input.imag == 0 if input.dtype.kind == "c" else xp.ones_like(input, "bool")
 
 
 OP_isreal = Operator(
     "opgrad",
     "isreal(Tensor input) -> Tensor",
-    "ops/complex_numbers/ops.yaml:39",
+    "ops/pointwise/complex_numbers/ops.yaml:39",
     op_isreal,
     family="pointwise",
     batch=_batching.pointwise,
@@ -420,14 +426,16 @@ OP_isreal = Operator(
     compares=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_isreal, "ops/complex_numbers/ops.yaml:45", on_payloads=True),
-        "CUDA": Kernel(kernel_isreal, "ops/complex_numbers/ops.yaml:45", on_payloads=True),
-        "Meta": Kernel(None, "ops/complex_numbers/ops.yaml:39"),
+        "CPU": Kernel(kernel_isreal, "ops/pointwise/complex_numbers/ops.yaml:45", on_payloads=True),
+        "CUDA": Kernel(
+            kernel_isreal, "ops/pointwise/complex_numbers/ops.yaml:45", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/pointwise/complex_numbers/ops.yaml:39"),
     },
 )
 
 
-# ops/complex_numbers/ops.yaml:48, resolve_conj
+# ops/pointwise/complex_numbers/ops.yaml:48, resolve_conj
 
 
 @_named("resolve_conj", "opgrad_ops")
@@ -447,25 +455,25 @@ def op_resolve_conj(input: Tensor) -> Tensor:
 
 
 def composite_resolve_conj(input):
-    # ops/complex_numbers/ops.yaml:51: composite
+    # ops/pointwise/complex_numbers/ops.yaml:51: composite
     return input
 
 
 OP_resolve_conj = Operator(
     "opgrad",
     "resolve_conj(Tensor input) -> Tensor",
-    "ops/complex_numbers/ops.yaml:48",
+    "ops/pointwise/complex_numbers/ops.yaml:48",
     op_resolve_conj,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_resolve_conj, "ops/complex_numbers/ops.yaml:51"
+            composite_resolve_conj, "ops/pointwise/complex_numbers/ops.yaml:51"
         ),
     },
 )
 
 
-# ops/complex_numbers/ops.yaml:55, resolve_neg
+# ops/pointwise/complex_numbers/ops.yaml:55, resolve_neg
 
 
 @_named("resolve_neg", "opgrad_ops")
@@ -485,25 +493,25 @@ def op_resolve_neg(input: Tensor) -> Tensor:
 
 
 def composite_resolve_neg(input):
-    # ops/complex_numbers/ops.yaml:58: composite
+    # ops/pointwise/complex_numbers/ops.yaml:58: composite
     return input
 
 
 OP_resolve_neg = Operator(
     "opgrad",
     "resolve_neg(Tensor input) -> Tensor",
-    "ops/complex_numbers/ops.yaml:55",
+    "ops/pointwise/complex_numbers/ops.yaml:55",
     op_resolve_neg,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_resolve_neg, "ops/complex_numbers/ops.yaml:58"
+            composite_resolve_neg, "ops/pointwise/complex_numbers/ops.yaml:58"
         ),
     },
 )
 
 
-# ops/complex_numbers/ops.yaml:62, is_conj
+# ops/pointwise/complex_numbers/ops.yaml:62, is_conj
 
 
 @_named("is_conj", "opgrad_ops")
@@ -523,23 +531,25 @@ def op_is_conj(input: Tensor) -> bool:
 
 
 def composite_is_conj(input):
-    # ops/complex_numbers/ops.yaml:65: composite
+    # ops/pointwise/complex_numbers/ops.yaml:65: composite
     return False
 
 
 OP_is_conj = Operator(
     "opgrad",
     "is_conj(Tensor input) -> bool",
-    "ops/complex_numbers/ops.yaml:62",
+    "ops/pointwise/complex_numbers/ops.yaml:62",
     op_is_conj,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_is_conj, "ops/complex_numbers/ops.yaml:65"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_is_conj, "ops/pointwise/complex_numbers/ops.yaml:65"
+        ),
     },
 )
 
 
-# ops/complex_numbers/ops.yaml:68, is_neg
+# ops/pointwise/complex_numbers/ops.yaml:68, is_neg
 
 
 @_named("is_neg", "opgrad_ops")
@@ -559,18 +569,20 @@ def op_is_neg(input: Tensor) -> bool:
 
 
 def composite_is_neg(input):
-    # ops/complex_numbers/ops.yaml:71: composite
+    # ops/pointwise/complex_numbers/ops.yaml:71: composite
     return False
 
 
 OP_is_neg = Operator(
     "opgrad",
     "is_neg(Tensor input) -> bool",
-    "ops/complex_numbers/ops.yaml:68",
+    "ops/pointwise/complex_numbers/ops.yaml:68",
     op_is_neg,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_is_neg, "ops/complex_numbers/ops.yaml:71"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_is_neg, "ops/pointwise/complex_numbers/ops.yaml:71"
+        ),
     },
 )
 

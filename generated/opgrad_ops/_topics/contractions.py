@@ -43,19 +43,19 @@ topic_products = LazyModule(globals(), "topic_products", ".products")
 topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
 topic_reshaping = LazyModule(globals(), "topic_reshaping", ".reshaping")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
-contractions = LazyModule(globals(), "contractions", "opgrad_runtime.kernels.contractions")
-cross_products = LazyModule(globals(), "cross_products", "opgrad_runtime.kernels.cross_products")
+shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shape.shapes")
+contractions = LazyModule(globals(), "contractions", "opgrad_runtime.kernels.linalg.contractions")
+contractions_cross = LazyModule(globals(), "contractions_cross", "opgrad_runtime.kernels.linalg.contractions_cross")
 
 
 def helper_laid_out(tensor, order, size):
-    # ops/contractions/ops.yaml:6: laid_out
+    # ops/linalg/contractions/ops.yaml:6: laid_out
     moved = tensor if order == tuple(range(len(order))) else topic_views.op_permute(tensor, order)
     return moved if moved.shape == size else topic_views.op_reshape(moved, size)
 
 
 def helper_simplified(tensor, diagonals, summed, alone):
-    # ops/contractions/ops.yaml:10: simplified
+    # ops/linalg/contractions/ops.yaml:10: simplified
     kept = tensor
     for first, second in diagonals:
         kept = topic_views.op_diagonal(kept, 0, first, second)
@@ -67,7 +67,7 @@ def helper_simplified(tensor, diagonals, summed, alone):
 
 
 def array_helper_simplified(tensor, diagonals, summed, alone):
-    # ops/contractions/ops.yaml:10: simplified
+    # ops/linalg/contractions/ops.yaml:10: simplified
     kept = tensor
     for first, second in diagonals:
         kept = kept.diagonal(0, first, second)
@@ -80,7 +80,7 @@ def array_helper_simplified(tensor, diagonals, summed, alone):
     )
 
 
-# ops/contractions/ops.yaml:17, einsum
+# ops/linalg/contractions/ops.yaml:17, einsum
 
 
 @_named("einsum", "opgrad_ops")
@@ -101,7 +101,7 @@ def op_einsum(equation: Any, operands: Any | Sequence[Any], *_more: Any) -> Tens
 
 
 def composite_einsum(equation, operands):
-    # ops/contractions/ops.yaml:24: composite
+    # ops/linalg/contractions/ops.yaml:24: composite
     text, tensors = contractions.equation_and_operands(equation, operands)
     terms, steps, order = contractions.plan(text, tuple([each.shape for each in tensors]))
     pending = [helper_simplified(each, *term, not steps) for each, term in zip(tensors, terms)]
@@ -116,16 +116,18 @@ def composite_einsum(equation, operands):
 OP_einsum = Operator(
     "opgrad",
     "einsum(Any equation, Any[] operands) -> Tensor",
-    "ops/contractions/ops.yaml:17",
+    "ops/linalg/contractions/ops.yaml:17",
     op_einsum,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_einsum, "ops/contractions/ops.yaml:24"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_einsum, "ops/linalg/contractions/ops.yaml:24"
+        ),
     },
 )
 
 
-# ops/contractions/ops.yaml:42, tensordot
+# ops/linalg/contractions/ops.yaml:42, tensordot
 
 
 @_named("tensordot", "opgrad_ops")
@@ -160,7 +162,7 @@ def op_tensordot(a: Tensor, b: Tensor, dims: Any = 2, *, out: Any = None) -> Ten
 
 
 def composite_tensordot(a, b, dims):
-    # ops/contractions/ops.yaml:50: composite
+    # ops/linalg/contractions/ops.yaml:50: composite
     text = contractions.tensordot_equation(a._data.ndim, b._data.ndim, dims)
     return op_einsum(text, a, b)
 
@@ -168,19 +170,21 @@ def composite_tensordot(a, b, dims):
 OP_tensordot = Operator(
     "opgrad",
     "tensordot(Tensor a, Tensor b, Any dims=2) -> Tensor",
-    "ops/contractions/ops.yaml:42",
+    "ops/linalg/contractions/ops.yaml:42",
     op_tensordot,
     promoted=("a", "b"),
     dtype="same",
     complex=True,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_tensordot, "ops/contractions/ops.yaml:50"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_tensordot, "ops/linalg/contractions/ops.yaml:50"
+        ),
     },
 )
 
 
-# ops/contractions/ops.yaml:56, inner
+# ops/linalg/contractions/ops.yaml:56, inner
 
 
 @_named("inner", "opgrad_ops")
@@ -204,7 +208,7 @@ def op_inner(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
             return _write_out(OP_inner.name, out, op_inner(input, other))
     except Overridden:
         return OP_inner.overridden(op_inner, (input, other), out=out)
-    # ops/contractions/ops.yaml:60: not input.ndim or not other.ndim or input.shape[-1] ==
+    # ops/linalg/contractions/ops.yaml:60: not input.ndim or not other.ndim or input.shape[-1] ==
     #   other.shape[-1]
     if not (
         not input._data.ndim
@@ -223,7 +227,7 @@ def op_inner(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_inner(input, other):
-    # ops/contractions/ops.yaml:62: composite
+    # ops/linalg/contractions/ops.yaml:62: composite
     return (
         op_tensordot(input, other, ([-1], [-1]))
         if input._data.ndim and other._data.ndim
@@ -234,16 +238,16 @@ def composite_inner(input, other):
 OP_inner = Operator(
     "opgrad",
     "inner(Tensor input, Tensor other) -> Tensor",
-    "ops/contractions/ops.yaml:56",
+    "ops/linalg/contractions/ops.yaml:56",
     op_inner,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_inner, "ops/contractions/ops.yaml:62"),
+        "CompositeImplicitAutograd": Kernel(composite_inner, "ops/linalg/contractions/ops.yaml:62"),
     },
 )
 
 
-# ops/contractions/ops.yaml:67, kron
+# ops/linalg/contractions/ops.yaml:67, kron
 
 
 @_named("kron", "opgrad_ops")
@@ -276,7 +280,7 @@ def op_kron(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_kron(input, other):
-    # ops/contractions/ops.yaml:71: composite
+    # ops/linalg/contractions/ops.yaml:71: composite
     left = (1,) * (other._data.ndim - input._data.ndim) + tuple(input._data.shape)
     right = (1,) * (input._data.ndim - other._data.ndim) + tuple(other._data.shape)
     blocks = topic_views.op_reshape(input, [each for n in left for each in (n, 1)])
@@ -290,16 +294,16 @@ def composite_kron(input, other):
 OP_kron = Operator(
     "opgrad",
     "kron(Tensor input, Tensor other) -> Tensor",
-    "ops/contractions/ops.yaml:67",
+    "ops/linalg/contractions/ops.yaml:67",
     op_kron,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_kron, "ops/contractions/ops.yaml:71"),
+        "CompositeImplicitAutograd": Kernel(composite_kron, "ops/linalg/contractions/ops.yaml:71"),
     },
 )
 
 
-# ops/contractions/ops.yaml:83, linalg.vecdot
+# ops/linalg/contractions/ops.yaml:83, linalg.vecdot
 
 
 @_named("linalg.vecdot", "opgrad_ops")
@@ -345,14 +349,14 @@ def op_linalg_vecdot(
 
 
 def composite_linalg_vecdot(x, y, dim):
-    # ops/contractions/ops.yaml:88: composite
+    # ops/linalg/contractions/ops.yaml:88: composite
     return topic_reductions.op_sum(topic_arithmetic.op_conj(x) * y, dim)
 
 
 OP_linalg_vecdot = Operator(
     "opgrad",
     "linalg.vecdot(Tensor x, Tensor y, *, int dim=-1) -> Tensor",
-    "ops/contractions/ops.yaml:83",
+    "ops/linalg/contractions/ops.yaml:83",
     op_linalg_vecdot,
     call=lambda x, y, dim: op_linalg_vecdot(x, y, dim=dim),
     promoted=("x", "y"),
@@ -361,13 +365,13 @@ OP_linalg_vecdot = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_vecdot, "ops/contractions/ops.yaml:88"
+            composite_linalg_vecdot, "ops/linalg/contractions/ops.yaml:88"
         ),
     },
 )
 
 
-# ops/contractions/ops.yaml:92, _cross
+# ops/linalg/contractions/ops.yaml:92, _cross
 
 
 @_named("_cross", "opgrad_ops")
@@ -388,7 +392,7 @@ def op__cross(input: Tensor, other: Tensor, dim: int) -> Tensor:
     if input._gate.key or other._gate.key or OP__cross.detour:
         return _dispatch(OP__cross, (input, other, dim), _shape, _dtype)
     try:
-        result = _quiet().run(cross_products.cross, np, input._data, other._data, dim)
+        result = _quiet().run(contractions_cross.cross, np, input._data, other._data, dim)
     except Exception as _error:
         raise OP__cross.blame(_error) from _error.__cause__
     if (
@@ -416,8 +420,8 @@ def op__cross(input: Tensor, other: Tensor, dim: int) -> Tensor:
 
 
 def kernel__cross(xp, input, other, dim):
-    # ops/contractions/ops.yaml:96: kernel
-    return cross_products.cross(xp, input, other, dim)
+    # ops/linalg/contractions/ops.yaml:96: kernel
+    return contractions_cross.cross(xp, input, other, dim)
 
 
 def save__cross(_edges, input, other, dim, result):
@@ -430,11 +434,11 @@ def save__cross(_edges, input, other, dim, result):
 def backward__cross(grad, _edges, _saved):
     input, other, dim = _saved
     _input_edge, _other_edge = _edges
-    # ops/contractions/derivatives.yaml:3: _cross(conj(other), grad, dim)
+    # ops/linalg/contractions/derivatives.yaml:3: _cross(conj(other), grad, dim)
     _input_grad = (
         op__cross(topic_arithmetic.op_conj(other), grad, dim) if _input_edge is not None else None
     )
-    # ops/contractions/derivatives.yaml:4: _cross(grad, conj(input), dim)
+    # ops/linalg/contractions/derivatives.yaml:4: _cross(grad, conj(input), dim)
     _other_grad = (
         op__cross(grad, topic_arithmetic.op_conj(input), dim) if _other_edge is not None else None
     )
@@ -444,19 +448,23 @@ def backward__cross(grad, _edges, _saved):
 def array_backward__cross(grad, _edges, _saved):
     input, other, dim = _saved
     _input_edge, _other_edge = _edges
-    # ops/contractions/derivatives.yaml:3: _cross(conj(other), grad, dim)
+    # ops/linalg/contractions/derivatives.yaml:3: _cross(conj(other), grad, dim)
     _input_grad = (
-        cross_products.cross(np, other.conjugate(), grad, dim) if _input_edge is not None else None
+        contractions_cross.cross(np, other.conjugate(), grad, dim)
+        if _input_edge is not None
+        else None
     )
-    # ops/contractions/derivatives.yaml:4: _cross(grad, conj(input), dim)
+    # ops/linalg/contractions/derivatives.yaml:4: _cross(grad, conj(input), dim)
     _other_grad = (
-        cross_products.cross(np, grad, input.conjugate(), dim) if _other_edge is not None else None
+        contractions_cross.cross(np, grad, input.conjugate(), dim)
+        if _other_edge is not None
+        else None
     )
     return (_input_grad, _other_grad)
 
 
 def tangent__cross(input, other, dim, result, input_t, other_t):
-    # ops/contractions/derivatives.yaml:5: multilinear
+    # ops/linalg/contractions/derivatives.yaml:5: multilinear
     _total = None
     if input_t is not None:
         _total = op__cross(input_t, other, dim)
@@ -467,23 +475,23 @@ def tangent__cross(input, other, dim, result, input_t, other_t):
 
 
 DERIVATIVE__cross = Derivative(
-    "ops/contractions/derivatives.yaml:1",
+    "ops/linalg/contractions/derivatives.yaml:1",
     {
-        "input": "ops/contractions/derivatives.yaml:3",
-        "other": "ops/contractions/derivatives.yaml:4"
+        "input": "ops/linalg/contractions/derivatives.yaml:3",
+        "other": "ops/linalg/contractions/derivatives.yaml:4"
     },
     saved=SavedValues(("input", "other", "dim"), save__cross, holds_values=True),
     reverse=ReverseMode(backward__cross, on_arrays=array_backward__cross),
     forward=ForwardMode(
         tangent__cross,
-        ("ops/contractions/derivatives.yaml:5",),
+        ("ops/linalg/contractions/derivatives.yaml:5",),
         linearity="multilinear",
     ),
 )
 OP__cross = Operator(
     "opgrad",
     "_cross(Tensor input, Tensor other, int dim) -> Tensor",
-    "ops/contractions/ops.yaml:92",
+    "ops/linalg/contractions/ops.yaml:92",
     op__cross,
     family="along",
     derivative=DERIVATIVE__cross,
@@ -494,14 +502,14 @@ OP__cross = Operator(
     complex=True,
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel__cross, "ops/contractions/ops.yaml:96", on_payloads=True),
-        "CUDA": Kernel(kernel__cross, "ops/contractions/ops.yaml:96", on_payloads=True),
-        "Meta": Kernel(None, "ops/contractions/ops.yaml:92"),
+        "CPU": Kernel(kernel__cross, "ops/linalg/contractions/ops.yaml:96", on_payloads=True),
+        "CUDA": Kernel(kernel__cross, "ops/linalg/contractions/ops.yaml:96", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/contractions/ops.yaml:92"),
     },
 )
 
 
-# ops/contractions/ops.yaml:99, linalg.cross
+# ops/linalg/contractions/ops.yaml:99, linalg.cross
 
 
 @_named("linalg.cross", "opgrad_ops")
@@ -540,7 +548,7 @@ def op_linalg_cross(
         return OP_linalg_cross.overridden(op_linalg_cross, (input, other, dim), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_linalg_cross.wrap_dim("dim", dim, input._data.ndim)
-    # ops/contractions/ops.yaml:106: input.ndim == other.ndim > 0 and input.shape[dim] ==
+    # ops/linalg/contractions/ops.yaml:106: input.ndim == other.ndim > 0 and input.shape[dim] ==
     #   other.shape[dim] == 3
     if not (
         input._data.ndim == other._data.ndim > 0
@@ -560,7 +568,7 @@ def op_linalg_cross(
 
 
 def composite_linalg_cross(input, other, dim):
-    # ops/contractions/ops.yaml:109: composite
+    # ops/linalg/contractions/ops.yaml:109: composite
     left, right = (
         (input, other)
         if input._data.shape == other._data.shape
@@ -572,7 +580,7 @@ def composite_linalg_cross(input, other, dim):
 OP_linalg_cross = Operator(
     "opgrad",
     "linalg.cross(Tensor input, Tensor other, *, int dim=-1) -> Tensor",
-    "ops/contractions/ops.yaml:99",
+    "ops/linalg/contractions/ops.yaml:99",
     op_linalg_cross,
     call=lambda input, other, dim: op_linalg_cross(input, other, dim=dim),
     promoted=("input", "other"),
@@ -581,13 +589,13 @@ OP_linalg_cross = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_cross, "ops/contractions/ops.yaml:109"
+            composite_linalg_cross, "ops/linalg/contractions/ops.yaml:109"
         ),
     },
 )
 
 
-# ops/contractions/ops.yaml:115, cross
+# ops/linalg/contractions/ops.yaml:115, cross
 
 
 @_named("cross", "opgrad_ops")
@@ -622,7 +630,7 @@ def op_cross(
             return _write_out(OP_cross.name, out, op_cross(input, other, dim))
     except Overridden:
         return OP_cross.overridden(op_cross, (input, other, dim), out=out)
-    # ops/contractions/ops.yaml:119: dim is not None or 3 in input.shape
+    # ops/linalg/contractions/ops.yaml:119: dim is not None or 3 in input.shape
     if not (dim is not None or 3 in input._data.shape):
         raise OP_cross.refusal(
             "the shape {} has no dimension of length 3".format(tuple(input.shape))
@@ -636,17 +644,19 @@ def op_cross(
 
 
 def composite_cross(input, other, dim):
-    # ops/contractions/ops.yaml:120: composite
+    # ops/linalg/contractions/ops.yaml:120: composite
     return op_linalg_cross(input, other, dim=input._data.shape.index(3) if dim is None else dim)
 
 
 OP_cross = Operator(
     "opgrad",
     "cross(Tensor input, Tensor other, int? dim=None) -> Tensor",
-    "ops/contractions/ops.yaml:115",
+    "ops/linalg/contractions/ops.yaml:115",
     op_cross,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_cross, "ops/contractions/ops.yaml:120"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_cross, "ops/linalg/contractions/ops.yaml:120"
+        ),
     },
 )

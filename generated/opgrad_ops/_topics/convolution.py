@@ -37,22 +37,22 @@ from opgrad_runtime.support import (
 topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
 topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-convolving = LazyModule(globals(), "convolving", "opgrad_runtime.kernels.convolution")
-sliding = LazyModule(globals(), "sliding", "opgrad_runtime.kernels.sliding")
+convolving = LazyModule(globals(), "convolving", "opgrad_runtime.kernels.spatial.convolution")
+sliding = LazyModule(globals(), "sliding", "opgrad_runtime.kernels.spatial.sliding")
 
 
 def helper_shape_of(bias):
-    # ops/convolution/ops.yaml:9: shape_of
+    # ops/spatial/convolution/ops.yaml:9: shape_of
     return None if bias is None else tuple(bias.shape)
 
 
 def array_helper_shape_of(bias):
-    # ops/convolution/ops.yaml:9: shape_of
+    # ops/spatial/convolution/ops.yaml:9: shape_of
     return None if bias is None else tuple(bias.shape)
 
 
 def helper_convolved(rank, input, weight, bias, stride, padding, dilation, groups):
-    # ops/convolution/ops.yaml:11: convolved
+    # ops/spatial/convolution/ops.yaml:11: convolved
     if type(padding) is not str:
         padding = tuple(padding) if isinstance(padding, (tuple, list)) else (padding,)
         if not builtins.all((hasattr(each, "__index__") for each in padding)):
@@ -66,7 +66,7 @@ def helper_convolved(rank, input, weight, bias, stride, padding, dilation, group
 
 
 def helper_deconvolved(rank, input, weight, bias, stride, padding, extra, groups, dilation):
-    # ops/convolution/ops.yaml:23: deconvolved
+    # ops/spatial/convolution/ops.yaml:23: deconvolved
     window = convolving.transposed_window(
         rank,
         input.shape,
@@ -84,31 +84,31 @@ def helper_deconvolved(rank, input, weight, bias, stride, padding, extra, groups
 
 
 def helper_into_channels(input):
-    # ops/convolution/ops.yaml:32: into_channels
+    # ops/spatial/convolution/ops.yaml:32: into_channels
     return topic_views.op_flatten(topic_views.op_transpose(input, 0, 1), 1, 2)
 
 
 def helper_out_of_channels(input, count, channels):
-    # ops/convolution/ops.yaml:34: out_of_channels
+    # ops/spatial/convolution/ops.yaml:34: out_of_channels
     return topic_views.op_transpose(
         topic_views.op_reshape(input, (input.shape[0], count, channels, *input.shape[2:])), 0, 1
     )
 
 
 def array_helper_out_of_channels(input, count, channels):
-    # ops/convolution/ops.yaml:34: out_of_channels
+    # ops/spatial/convolution/ops.yaml:34: out_of_channels
     return topic_views.on_arrays_transpose(
         np, input.reshape((input.shape[0], count, channels, *input.shape[2:])), 0, 1
     )
 
 
 def helper_with_batch(tensor, batched, count):
-    # ops/convolution/ops.yaml:37: with_batch
+    # ops/spatial/convolution/ops.yaml:37: with_batch
     return tensor if batched else tensor.expand(count, *tensor.shape)
 
 
 def helper_with_bias(result, bias, rank):
-    # ops/convolution/ops.yaml:39: with_bias
+    # ops/spatial/convolution/ops.yaml:39: with_bias
     return (
         result
         if bias is None
@@ -118,7 +118,7 @@ def helper_with_bias(result, bias, rank):
 
 
 def array_helper_with_bias(result, bias, rank):
-    # ops/convolution/ops.yaml:39: with_bias
+    # ops/spatial/convolution/ops.yaml:39: with_bias
     return (
         result
         if bias is None
@@ -127,12 +127,12 @@ def array_helper_with_bias(result, bias, rank):
 
 
 def helper_joint_tangent(from_input, from_weight, from_bias, shape):
-    # ops/convolution/derivatives.yaml:1: joint_tangent
+    # ops/spatial/convolution/derivatives.yaml:1: joint_tangent
     first, *rest = [term for term in (from_input, from_weight, from_bias) if term is not None]
     return builtins.sum(rest, first).expand(shape)
 
 
-# ops/convolution/ops.yaml:46, _convolve
+# ops/spatial/convolution/ops.yaml:46, _convolve
 
 
 @_named("_convolve", "opgrad_ops")
@@ -209,12 +209,12 @@ def op__convolve(
 
 
 def kernel__convolve(xp, input, weight, bias, window, groups):
-    # ops/convolution/ops.yaml:49: kernel
+    # ops/spatial/convolution/ops.yaml:49: kernel
     return convolving.convolve(xp, input, weight, bias, window, groups)
 
 
 def shape__convolve(input, weight, bias, window, groups):
-    # ops/convolution/ops.yaml:48: (input.shape[0], weight.shape[0], *window.target)
+    # ops/spatial/convolution/ops.yaml:48: (input.shape[0], weight.shape[0], *window.target)
     return (input.shape[0], weight.shape[0], *window.target)
 
 
@@ -226,7 +226,7 @@ def batch__convolve(_level, _op, _args, _shape):
     weight_batched = weight._gate.level is _level
     weight = weight._inner if weight_batched else weight
     bias = bias._inner if bias is not None and bias._gate.level is _level else _level.stacked(bias)
-    # ops/convolution/ops.yaml:51: batch
+    # ops/spatial/convolution/ops.yaml:51: batch
     if not batch_size:
         return NotImplemented
     input = helper_with_batch(input, input_batched, batch_size)
@@ -255,19 +255,20 @@ def save__convolve(_edges, input, weight, bias, window, groups, result):
 def backward__convolve(grad, _edges, _saved):
     input, weight, window, groups = _saved
     _input_edge, _weight_edge, _bias_edge = _edges
-    # ops/convolution/derivatives.yaml:7: _deconvolve(grad, conj(weight), None, window, groups)
+    # ops/spatial/convolution/derivatives.yaml:7: _deconvolve(grad, conj(weight), None, window,
+    #   groups)
     _input_grad = (
         op__deconvolve(grad, topic_arithmetic.op_conj(weight), None, window, groups)
         if _input_edge is not None
         else None
     )
-    # ops/convolution/derivatives.yaml:8: _correlate(conj(input), grad, window, groups)
+    # ops/spatial/convolution/derivatives.yaml:8: _correlate(conj(input), grad, window, groups)
     _weight_grad = (
         op__correlate(topic_arithmetic.op_conj(input), grad, window, groups)
         if _weight_edge is not None
         else None
     )
-    # ops/convolution/derivatives.yaml:9: sum(grad, (0, *range(2, grad.ndim)))
+    # ops/spatial/convolution/derivatives.yaml:9: sum(grad, (0, *range(2, grad.ndim)))
     _bias_grad = (
         topic_reductions.op_sum(grad, (0, *range(2, grad.ndim))) if _bias_edge is not None else None
     )
@@ -277,19 +278,20 @@ def backward__convolve(grad, _edges, _saved):
 def array_backward__convolve(grad, _edges, _saved):
     input, weight, window, groups = _saved
     _input_edge, _weight_edge, _bias_edge = _edges
-    # ops/convolution/derivatives.yaml:7: _deconvolve(grad, conj(weight), None, window, groups)
+    # ops/spatial/convolution/derivatives.yaml:7: _deconvolve(grad, conj(weight), None, window,
+    #   groups)
     _input_grad = (
         convolving.transpose(np, grad, weight.conjugate(), None, window, groups)
         if _input_edge is not None
         else None
     )
-    # ops/convolution/derivatives.yaml:8: _correlate(conj(input), grad, window, groups)
+    # ops/spatial/convolution/derivatives.yaml:8: _correlate(conj(input), grad, window, groups)
     _weight_grad = (
         convolving.correlate(np, input.conjugate(), grad, window, groups)
         if _weight_edge is not None
         else None
     )
-    # ops/convolution/derivatives.yaml:9: sum(grad, (0, *range(2, grad.ndim)))
+    # ops/spatial/convolution/derivatives.yaml:9: sum(grad, (0, *range(2, grad.ndim)))
     _bias_grad = (
         topic_reductions.on_arrays_sum(np, grad, (0, *range(2, grad.ndim)), False, None)
         if _bias_edge is not None
@@ -299,7 +301,7 @@ def array_backward__convolve(grad, _edges, _saved):
 
 
 def tangent__convolve(input, weight, bias, window, groups, result, input_t, weight_t, bias_t):
-    # ops/convolution/derivatives.yaml:11: joint_tangent( None if input_t is None else
+    # ops/spatial/convolution/derivatives.yaml:11: joint_tangent( None if input_t is None else
     #   _convolve(input_t, weight, None, window, groups), None if weight_t is None else
     #   _convolve(input, weight_t, None, window, groups), None if bias_t is None else
     #   reshape(bias_t, (*bias_t.shape, *(1,) * (input.ndim - 2))), result.shape)
@@ -315,20 +317,20 @@ def tangent__convolve(input, weight, bias, window, groups, result, input_t, weig
 
 
 DERIVATIVE__convolve = Derivative(
-    "ops/convolution/derivatives.yaml:5",
+    "ops/spatial/convolution/derivatives.yaml:5",
     {
-        "input": "ops/convolution/derivatives.yaml:7",
-        "weight": "ops/convolution/derivatives.yaml:8",
-        "bias": "ops/convolution/derivatives.yaml:9"
+        "input": "ops/spatial/convolution/derivatives.yaml:7",
+        "weight": "ops/spatial/convolution/derivatives.yaml:8",
+        "bias": "ops/spatial/convolution/derivatives.yaml:9"
     },
     saved=SavedValues(("input", "weight", "window", "groups"), save__convolve, holds_values=True),
     reverse=ReverseMode(backward__convolve, on_arrays=array_backward__convolve),
-    forward=ForwardMode(tangent__convolve, ("ops/convolution/derivatives.yaml:11",)),
+    forward=ForwardMode(tangent__convolve, ("ops/spatial/convolution/derivatives.yaml:11",)),
 )
 OP__convolve = Operator(
     "opgrad",
     "_convolve(Tensor input, Tensor weight, Tensor? bias, Any window, int groups) -> Tensor",
-    "ops/convolution/ops.yaml:46",
+    "ops/spatial/convolution/ops.yaml:46",
     op__convolve,
     derivative=DERIVATIVE__convolve,
     batch=batch__convolve,
@@ -337,14 +339,14 @@ OP__convolve = Operator(
     complex=True,
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel__convolve, "ops/convolution/ops.yaml:49", on_payloads=True),
-        "CUDA": Kernel(kernel__convolve, "ops/convolution/ops.yaml:49", on_payloads=True),
-        "Meta": Kernel(None, "ops/convolution/ops.yaml:46"),
+        "CPU": Kernel(kernel__convolve, "ops/spatial/convolution/ops.yaml:49", on_payloads=True),
+        "CUDA": Kernel(kernel__convolve, "ops/spatial/convolution/ops.yaml:49", on_payloads=True),
+        "Meta": Kernel(None, "ops/spatial/convolution/ops.yaml:46"),
     },
 )
 
 
-# ops/convolution/ops.yaml:63, _deconvolve
+# ops/spatial/convolution/ops.yaml:63, _deconvolve
 
 
 @_named("_deconvolve", "opgrad_ops")
@@ -421,12 +423,13 @@ def op__deconvolve(
 
 
 def kernel__deconvolve(xp, input, weight, bias, window, groups):
-    # ops/convolution/ops.yaml:66: kernel
+    # ops/spatial/convolution/ops.yaml:66: kernel
     return convolving.transpose(xp, input, weight, bias, window, groups)
 
 
 def shape__deconvolve(input, weight, bias, window, groups):
-    # ops/convolution/ops.yaml:65: (input.shape[0], weight.shape[1] * groups, *window.source)
+    # ops/spatial/convolution/ops.yaml:65: (input.shape[0], weight.shape[1] * groups,
+    #   *window.source)
     return (input.shape[0], weight.shape[1] * groups, *window.source)
 
 
@@ -438,7 +441,7 @@ def batch__deconvolve(_level, _op, _args, _shape):
     weight_batched = weight._gate.level is _level
     weight = weight._inner if weight_batched else weight
     bias = bias._inner if bias is not None and bias._gate.level is _level else _level.stacked(bias)
-    # ops/convolution/ops.yaml:68: batch
+    # ops/spatial/convolution/ops.yaml:68: batch
     if not batch_size:
         return NotImplemented
     input = helper_with_batch(input, input_batched, batch_size)
@@ -467,19 +470,20 @@ def save__deconvolve(_edges, input, weight, bias, window, groups, result):
 def backward__deconvolve(grad, _edges, _saved):
     input, weight, window, groups = _saved
     _input_edge, _weight_edge, _bias_edge = _edges
-    # ops/convolution/derivatives.yaml:19: _convolve(grad, conj(weight), None, window, groups)
+    # ops/spatial/convolution/derivatives.yaml:19: _convolve(grad, conj(weight), None, window,
+    #   groups)
     _input_grad = (
         op__convolve(grad, topic_arithmetic.op_conj(weight), None, window, groups)
         if _input_edge is not None
         else None
     )
-    # ops/convolution/derivatives.yaml:20: _correlate(grad, conj(input), window, groups)
+    # ops/spatial/convolution/derivatives.yaml:20: _correlate(grad, conj(input), window, groups)
     _weight_grad = (
         op__correlate(grad, topic_arithmetic.op_conj(input), window, groups)
         if _weight_edge is not None
         else None
     )
-    # ops/convolution/derivatives.yaml:21: sum(grad, (0, *range(2, grad.ndim)))
+    # ops/spatial/convolution/derivatives.yaml:21: sum(grad, (0, *range(2, grad.ndim)))
     _bias_grad = (
         topic_reductions.op_sum(grad, (0, *range(2, grad.ndim))) if _bias_edge is not None else None
     )
@@ -489,19 +493,20 @@ def backward__deconvolve(grad, _edges, _saved):
 def array_backward__deconvolve(grad, _edges, _saved):
     input, weight, window, groups = _saved
     _input_edge, _weight_edge, _bias_edge = _edges
-    # ops/convolution/derivatives.yaml:19: _convolve(grad, conj(weight), None, window, groups)
+    # ops/spatial/convolution/derivatives.yaml:19: _convolve(grad, conj(weight), None, window,
+    #   groups)
     _input_grad = (
         convolving.convolve(np, grad, weight.conjugate(), None, window, groups)
         if _input_edge is not None
         else None
     )
-    # ops/convolution/derivatives.yaml:20: _correlate(grad, conj(input), window, groups)
+    # ops/spatial/convolution/derivatives.yaml:20: _correlate(grad, conj(input), window, groups)
     _weight_grad = (
         convolving.correlate(np, grad, input.conjugate(), window, groups)
         if _weight_edge is not None
         else None
     )
-    # ops/convolution/derivatives.yaml:21: sum(grad, (0, *range(2, grad.ndim)))
+    # ops/spatial/convolution/derivatives.yaml:21: sum(grad, (0, *range(2, grad.ndim)))
     _bias_grad = (
         topic_reductions.on_arrays_sum(np, grad, (0, *range(2, grad.ndim)), False, None)
         if _bias_edge is not None
@@ -511,7 +516,7 @@ def array_backward__deconvolve(grad, _edges, _saved):
 
 
 def tangent__deconvolve(input, weight, bias, window, groups, result, input_t, weight_t, bias_t):
-    # ops/convolution/derivatives.yaml:23: joint_tangent( None if input_t is None else
+    # ops/spatial/convolution/derivatives.yaml:23: joint_tangent( None if input_t is None else
     #   _deconvolve(input_t, weight, None, window, groups), None if weight_t is None else
     #   _deconvolve(input, weight_t, None, window, groups), None if bias_t is None else
     #   reshape(bias_t, (*bias_t.shape, *(1,) * (input.ndim - 2))), result.shape)
@@ -527,20 +532,20 @@ def tangent__deconvolve(input, weight, bias, window, groups, result, input_t, we
 
 
 DERIVATIVE__deconvolve = Derivative(
-    "ops/convolution/derivatives.yaml:17",
+    "ops/spatial/convolution/derivatives.yaml:17",
     {
-        "input": "ops/convolution/derivatives.yaml:19",
-        "weight": "ops/convolution/derivatives.yaml:20",
-        "bias": "ops/convolution/derivatives.yaml:21"
+        "input": "ops/spatial/convolution/derivatives.yaml:19",
+        "weight": "ops/spatial/convolution/derivatives.yaml:20",
+        "bias": "ops/spatial/convolution/derivatives.yaml:21"
     },
     saved=SavedValues(("input", "weight", "window", "groups"), save__deconvolve, holds_values=True),
     reverse=ReverseMode(backward__deconvolve, on_arrays=array_backward__deconvolve),
-    forward=ForwardMode(tangent__deconvolve, ("ops/convolution/derivatives.yaml:23",)),
+    forward=ForwardMode(tangent__deconvolve, ("ops/spatial/convolution/derivatives.yaml:23",)),
 )
 OP__deconvolve = Operator(
     "opgrad",
     "_deconvolve(Tensor input, Tensor weight, Tensor? bias, Any window, int groups) -> Tensor",
-    "ops/convolution/ops.yaml:63",
+    "ops/spatial/convolution/ops.yaml:63",
     op__deconvolve,
     derivative=DERIVATIVE__deconvolve,
     batch=batch__deconvolve,
@@ -549,14 +554,14 @@ OP__deconvolve = Operator(
     complex=True,
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel__deconvolve, "ops/convolution/ops.yaml:66", on_payloads=True),
-        "CUDA": Kernel(kernel__deconvolve, "ops/convolution/ops.yaml:66", on_payloads=True),
-        "Meta": Kernel(None, "ops/convolution/ops.yaml:63"),
+        "CPU": Kernel(kernel__deconvolve, "ops/spatial/convolution/ops.yaml:66", on_payloads=True),
+        "CUDA": Kernel(kernel__deconvolve, "ops/spatial/convolution/ops.yaml:66", on_payloads=True),
+        "Meta": Kernel(None, "ops/spatial/convolution/ops.yaml:63"),
     },
 )
 
 
-# ops/convolution/ops.yaml:80, _correlate
+# ops/spatial/convolution/ops.yaml:80, _correlate
 
 
 @_named("_correlate", "opgrad_ops")
@@ -607,12 +612,13 @@ def op__correlate(input: Tensor, output: Tensor, window: Any, groups: int) -> Te
 
 
 def kernel__correlate(xp, input, output, window, groups):
-    # ops/convolution/ops.yaml:83: kernel
+    # ops/spatial/convolution/ops.yaml:83: kernel
     return convolving.correlate(xp, input, output, window, groups)
 
 
 def shape__correlate(input, output, window, groups):
-    # ops/convolution/ops.yaml:82: (output.shape[1], input.shape[1] // groups, *window.kernel)
+    # ops/spatial/convolution/ops.yaml:82: (output.shape[1], input.shape[1] // groups,
+    #   *window.kernel)
     return (output.shape[1], input.shape[1] // groups, *window.kernel)
 
 
@@ -621,7 +627,7 @@ def batch__correlate(_level, _op, _args, _shape):
     batch_size = _level.size
     input = input._inner if input._gate.level is _level else _level.stacked(input)
     output = output._inner if output._gate.level is _level else _level.stacked(output)
-    # ops/convolution/ops.yaml:85: batch
+    # ops/spatial/convolution/ops.yaml:85: batch
     if not batch_size:
         return NotImplemented
     joint = op__correlate(
@@ -643,13 +649,15 @@ def save__correlate(_edges, input, output, window, groups, result):
 def backward__correlate(grad, _edges, _saved):
     input, output, window, groups = _saved
     _input_edge, _output_edge = _edges
-    # ops/convolution/derivatives.yaml:31: _deconvolve(conj(output), grad, None, window, groups)
+    # ops/spatial/convolution/derivatives.yaml:31: _deconvolve(conj(output), grad, None, window,
+    #   groups)
     _input_grad = (
         op__deconvolve(topic_arithmetic.op_conj(output), grad, None, window, groups)
         if _input_edge is not None
         else None
     )
-    # ops/convolution/derivatives.yaml:32: _convolve(conj(input), grad, None, window, groups)
+    # ops/spatial/convolution/derivatives.yaml:32: _convolve(conj(input), grad, None, window,
+    #   groups)
     _output_grad = (
         op__convolve(topic_arithmetic.op_conj(input), grad, None, window, groups)
         if _output_edge is not None
@@ -661,13 +669,15 @@ def backward__correlate(grad, _edges, _saved):
 def array_backward__correlate(grad, _edges, _saved):
     input, output, window, groups = _saved
     _input_edge, _output_edge = _edges
-    # ops/convolution/derivatives.yaml:31: _deconvolve(conj(output), grad, None, window, groups)
+    # ops/spatial/convolution/derivatives.yaml:31: _deconvolve(conj(output), grad, None, window,
+    #   groups)
     _input_grad = (
         convolving.transpose(np, output.conjugate(), grad, None, window, groups)
         if _input_edge is not None
         else None
     )
-    # ops/convolution/derivatives.yaml:32: _convolve(conj(input), grad, None, window, groups)
+    # ops/spatial/convolution/derivatives.yaml:32: _convolve(conj(input), grad, None, window,
+    #   groups)
     _output_grad = (
         convolving.convolve(np, input.conjugate(), grad, None, window, groups)
         if _output_edge is not None
@@ -677,7 +687,7 @@ def array_backward__correlate(grad, _edges, _saved):
 
 
 def tangent__correlate(input, output, window, groups, result, input_t, output_t):
-    # ops/convolution/derivatives.yaml:33: multilinear
+    # ops/spatial/convolution/derivatives.yaml:33: multilinear
     _total = None
     if input_t is not None:
         _total = op__correlate(input_t, output, window, groups)
@@ -688,23 +698,23 @@ def tangent__correlate(input, output, window, groups, result, input_t, output_t)
 
 
 DERIVATIVE__correlate = Derivative(
-    "ops/convolution/derivatives.yaml:29",
+    "ops/spatial/convolution/derivatives.yaml:29",
     {
-        "input": "ops/convolution/derivatives.yaml:31",
-        "output": "ops/convolution/derivatives.yaml:32"
+        "input": "ops/spatial/convolution/derivatives.yaml:31",
+        "output": "ops/spatial/convolution/derivatives.yaml:32"
     },
     saved=SavedValues(("input", "output", "window", "groups"), save__correlate, holds_values=True),
     reverse=ReverseMode(backward__correlate, on_arrays=array_backward__correlate),
     forward=ForwardMode(
         tangent__correlate,
-        ("ops/convolution/derivatives.yaml:33",),
+        ("ops/spatial/convolution/derivatives.yaml:33",),
         linearity="multilinear",
     ),
 )
 OP__correlate = Operator(
     "opgrad",
     "_correlate(Tensor input, Tensor output, Any window, int groups) -> Tensor",
-    "ops/convolution/ops.yaml:80",
+    "ops/spatial/convolution/ops.yaml:80",
     op__correlate,
     derivative=DERIVATIVE__correlate,
     batch=batch__correlate,
@@ -713,14 +723,14 @@ OP__correlate = Operator(
     complex=True,
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel__correlate, "ops/convolution/ops.yaml:83", on_payloads=True),
-        "CUDA": Kernel(kernel__correlate, "ops/convolution/ops.yaml:83", on_payloads=True),
-        "Meta": Kernel(None, "ops/convolution/ops.yaml:80"),
+        "CPU": Kernel(kernel__correlate, "ops/spatial/convolution/ops.yaml:83", on_payloads=True),
+        "CUDA": Kernel(kernel__correlate, "ops/spatial/convolution/ops.yaml:83", on_payloads=True),
+        "Meta": Kernel(None, "ops/spatial/convolution/ops.yaml:80"),
     },
 )
 
 
-# ops/convolution/ops.yaml:91, nn.functional.conv1d
+# ops/spatial/convolution/ops.yaml:91, nn.functional.conv1d
 
 
 @_named("nn.functional.conv1d", "opgrad_ops")
@@ -771,25 +781,25 @@ def op_nn_functional_conv1d(
 
 
 def composite_nn_functional_conv1d(input, weight, bias, stride, padding, dilation, groups):
-    # ops/convolution/ops.yaml:97: composite
+    # ops/spatial/convolution/ops.yaml:97: composite
     return helper_convolved(1, input, weight, bias, stride, padding, dilation, groups)
 
 
 OP_nn_functional_conv1d = Operator(
     "opgrad",
     "nn.functional.conv1d(Tensor input, Tensor weight, Tensor? bias=None, int[1] stride=1, Any padding=0, int[1] dilation=1, int groups=1) -> Tensor",
-    "ops/convolution/ops.yaml:91",
+    "ops/spatial/convolution/ops.yaml:91",
     op_nn_functional_conv1d,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_conv1d, "ops/convolution/ops.yaml:97"
+            composite_nn_functional_conv1d, "ops/spatial/convolution/ops.yaml:97"
         ),
     },
 )
 
 
-# ops/convolution/ops.yaml:108, nn.functional.conv2d
+# ops/spatial/convolution/ops.yaml:108, nn.functional.conv2d
 
 
 @_named("nn.functional.conv2d", "opgrad_ops")
@@ -834,25 +844,25 @@ def op_nn_functional_conv2d(
 
 
 def composite_nn_functional_conv2d(input, weight, bias, stride, padding, dilation, groups):
-    # ops/convolution/ops.yaml:114: composite
+    # ops/spatial/convolution/ops.yaml:114: composite
     return helper_convolved(2, input, weight, bias, stride, padding, dilation, groups)
 
 
 OP_nn_functional_conv2d = Operator(
     "opgrad",
     "nn.functional.conv2d(Tensor input, Tensor weight, Tensor? bias=None, int[2] stride=1, Any padding=0, int[2] dilation=1, int groups=1) -> Tensor",
-    "ops/convolution/ops.yaml:108",
+    "ops/spatial/convolution/ops.yaml:108",
     op_nn_functional_conv2d,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_conv2d, "ops/convolution/ops.yaml:114"
+            composite_nn_functional_conv2d, "ops/spatial/convolution/ops.yaml:114"
         ),
     },
 )
 
 
-# ops/convolution/ops.yaml:126, nn.functional.conv3d
+# ops/spatial/convolution/ops.yaml:126, nn.functional.conv3d
 
 
 @_named("nn.functional.conv3d", "opgrad_ops")
@@ -897,25 +907,25 @@ def op_nn_functional_conv3d(
 
 
 def composite_nn_functional_conv3d(input, weight, bias, stride, padding, dilation, groups):
-    # ops/convolution/ops.yaml:132: composite
+    # ops/spatial/convolution/ops.yaml:132: composite
     return helper_convolved(3, input, weight, bias, stride, padding, dilation, groups)
 
 
 OP_nn_functional_conv3d = Operator(
     "opgrad",
     "nn.functional.conv3d(Tensor input, Tensor weight, Tensor? bias=None, int[3] stride=1, Any padding=0, int[3] dilation=1, int groups=1) -> Tensor",
-    "ops/convolution/ops.yaml:126",
+    "ops/spatial/convolution/ops.yaml:126",
     op_nn_functional_conv3d,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_conv3d, "ops/convolution/ops.yaml:132"
+            composite_nn_functional_conv3d, "ops/spatial/convolution/ops.yaml:132"
         ),
     },
 )
 
 
-# ops/convolution/ops.yaml:142, nn.functional.conv_transpose1d
+# ops/spatial/convolution/ops.yaml:142, nn.functional.conv_transpose1d
 
 
 @_named("nn.functional.conv_transpose1d", "opgrad_ops")
@@ -989,7 +999,7 @@ def composite_nn_functional_conv_transpose1d(
     groups,
     dilation,
 ):
-    # ops/convolution/ops.yaml:149: composite
+    # ops/spatial/convolution/ops.yaml:149: composite
     return helper_deconvolved(
         1, input, weight, bias, stride, padding, output_padding, groups, dilation
     )
@@ -998,18 +1008,18 @@ def composite_nn_functional_conv_transpose1d(
 OP_nn_functional_conv_transpose1d = Operator(
     "opgrad",
     "nn.functional.conv_transpose1d(Tensor input, Tensor weight, Tensor? bias=None, int[1] stride=1, int[1] padding=0, int[1] output_padding=0, int groups=1, int[1] dilation=1) -> Tensor",
-    "ops/convolution/ops.yaml:142",
+    "ops/spatial/convolution/ops.yaml:142",
     op_nn_functional_conv_transpose1d,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_conv_transpose1d, "ops/convolution/ops.yaml:149"
+            composite_nn_functional_conv_transpose1d, "ops/spatial/convolution/ops.yaml:149"
         ),
     },
 )
 
 
-# ops/convolution/ops.yaml:158, nn.functional.conv_transpose2d
+# ops/spatial/convolution/ops.yaml:158, nn.functional.conv_transpose2d
 
 
 @_named("nn.functional.conv_transpose2d", "opgrad_ops")
@@ -1067,7 +1077,7 @@ def composite_nn_functional_conv_transpose2d(
     groups,
     dilation,
 ):
-    # ops/convolution/ops.yaml:165: composite
+    # ops/spatial/convolution/ops.yaml:165: composite
     return helper_deconvolved(
         2, input, weight, bias, stride, padding, output_padding, groups, dilation
     )
@@ -1076,18 +1086,18 @@ def composite_nn_functional_conv_transpose2d(
 OP_nn_functional_conv_transpose2d = Operator(
     "opgrad",
     "nn.functional.conv_transpose2d(Tensor input, Tensor weight, Tensor? bias=None, int[2] stride=1, int[2] padding=0, int[2] output_padding=0, int groups=1, int[2] dilation=1) -> Tensor",
-    "ops/convolution/ops.yaml:158",
+    "ops/spatial/convolution/ops.yaml:158",
     op_nn_functional_conv_transpose2d,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_conv_transpose2d, "ops/convolution/ops.yaml:165"
+            composite_nn_functional_conv_transpose2d, "ops/spatial/convolution/ops.yaml:165"
         ),
     },
 )
 
 
-# ops/convolution/ops.yaml:174, nn.functional.conv_transpose3d
+# ops/spatial/convolution/ops.yaml:174, nn.functional.conv_transpose3d
 
 
 @_named("nn.functional.conv_transpose3d", "opgrad_ops")
@@ -1145,7 +1155,7 @@ def composite_nn_functional_conv_transpose3d(
     groups,
     dilation,
 ):
-    # ops/convolution/ops.yaml:181: composite
+    # ops/spatial/convolution/ops.yaml:181: composite
     return helper_deconvolved(
         3, input, weight, bias, stride, padding, output_padding, groups, dilation
     )
@@ -1154,18 +1164,18 @@ def composite_nn_functional_conv_transpose3d(
 OP_nn_functional_conv_transpose3d = Operator(
     "opgrad",
     "nn.functional.conv_transpose3d(Tensor input, Tensor weight, Tensor? bias=None, int[3] stride=1, int[3] padding=0, int[3] output_padding=0, int groups=1, int[3] dilation=1) -> Tensor",
-    "ops/convolution/ops.yaml:174",
+    "ops/spatial/convolution/ops.yaml:174",
     op_nn_functional_conv_transpose3d,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_conv_transpose3d, "ops/convolution/ops.yaml:181"
+            composite_nn_functional_conv_transpose3d, "ops/spatial/convolution/ops.yaml:181"
         ),
     },
 )
 
 
-# ops/convolution/ops.yaml:189, _patches
+# ops/spatial/convolution/ops.yaml:189, _patches
 
 
 @_named("_patches", "opgrad_ops")
@@ -1205,12 +1215,12 @@ def op__patches(input: Tensor, window: Any) -> Tensor:
 
 
 def kernel__patches(xp, input, window):
-    # ops/convolution/ops.yaml:192: kernel
+    # ops/spatial/convolution/ops.yaml:192: kernel
     return sliding.patches(xp, input, window).copy()
 
 
 def shape__patches(input, window):
-    # ops/convolution/ops.yaml:191: (*input.shape[:-len(window.kernel)], *window.kernel,
+    # ops/spatial/convolution/ops.yaml:191: (*input.shape[:-len(window.kernel)], *window.kernel,
     #   *window.target)
     return (*input.shape[:-len(window.kernel)], *window.kernel, *window.target)
 
@@ -1218,7 +1228,7 @@ def shape__patches(input, window):
 def batch__patches(_level, _op, _args, _shape):
     (input, window) = _args
     input = input._inner if input._gate.level is _level else _level.stacked(input)
-    # ops/convolution/ops.yaml:194: batch
+    # ops/spatial/convolution/ops.yaml:194: batch
     return op__patches(input, window)
 
 
@@ -1228,38 +1238,38 @@ def save__patches(_edges, input, window, result):
 
 def backward__patches(grad, _edges, _saved):
     window, = _saved
-    # ops/convolution/derivatives.yaml:37: _overlap_add(grad, window)
+    # ops/spatial/convolution/derivatives.yaml:37: _overlap_add(grad, window)
     _input_grad = op__overlap_add(grad, window)
     return (_input_grad,)
 
 
 def array_backward__patches(grad, _edges, _saved):
     window, = _saved
-    # ops/convolution/derivatives.yaml:37: _overlap_add(grad, window)
+    # ops/spatial/convolution/derivatives.yaml:37: _overlap_add(grad, window)
     _input_grad = sliding.overlap_add(np, grad, window)
     return (_input_grad,)
 
 
 def tangent__patches(input, window, result, input_t):
-    # ops/convolution/derivatives.yaml:38: linear
+    # ops/spatial/convolution/derivatives.yaml:38: linear
     return op__patches(input_t, window)
 
 
 DERIVATIVE__patches = Derivative(
-    "ops/convolution/derivatives.yaml:35",
-    {"input": "ops/convolution/derivatives.yaml:37"},
+    "ops/spatial/convolution/derivatives.yaml:35",
+    {"input": "ops/spatial/convolution/derivatives.yaml:37"},
     saved=SavedValues(("window",), save__patches),
     reverse=ReverseMode(backward__patches, on_arrays=array_backward__patches),
     forward=ForwardMode(
         tangent__patches,
-        ("ops/convolution/derivatives.yaml:38",),
+        ("ops/spatial/convolution/derivatives.yaml:38",),
         linearity="linear",
     ),
 )
 OP__patches = Operator(
     "opgrad",
     "_patches(Tensor input, Any window) -> Tensor",
-    "ops/convolution/ops.yaml:189",
+    "ops/spatial/convolution/ops.yaml:189",
     op__patches,
     derivative=DERIVATIVE__patches,
     batch=batch__patches,
@@ -1267,14 +1277,14 @@ OP__patches = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__patches, "ops/convolution/ops.yaml:192", on_payloads=True),
-        "CUDA": Kernel(kernel__patches, "ops/convolution/ops.yaml:192", on_payloads=True),
-        "Meta": Kernel(None, "ops/convolution/ops.yaml:189"),
+        "CPU": Kernel(kernel__patches, "ops/spatial/convolution/ops.yaml:192", on_payloads=True),
+        "CUDA": Kernel(kernel__patches, "ops/spatial/convolution/ops.yaml:192", on_payloads=True),
+        "Meta": Kernel(None, "ops/spatial/convolution/ops.yaml:189"),
     },
 )
 
 
-# ops/convolution/ops.yaml:196, _overlap_add
+# ops/spatial/convolution/ops.yaml:196, _overlap_add
 
 
 @_named("_overlap_add", "opgrad_ops")
@@ -1314,19 +1324,19 @@ def op__overlap_add(input: Tensor, window: Any) -> Tensor:
 
 
 def kernel__overlap_add(xp, input, window):
-    # ops/convolution/ops.yaml:199: kernel
+    # ops/spatial/convolution/ops.yaml:199: kernel
     return sliding.overlap_add(xp, input, window)
 
 
 def shape__overlap_add(input, window):
-    # ops/convolution/ops.yaml:198: (*input.shape[:-2 * len(window.kernel)], *window.source)
+    # ops/spatial/convolution/ops.yaml:198: (*input.shape[:-2 * len(window.kernel)], *window.source)
     return (*input.shape[:-2 * len(window.kernel)], *window.source)
 
 
 def batch__overlap_add(_level, _op, _args, _shape):
     (input, window) = _args
     input = input._inner if input._gate.level is _level else _level.stacked(input)
-    # ops/convolution/ops.yaml:201: batch
+    # ops/spatial/convolution/ops.yaml:201: batch
     return op__overlap_add(input, window)
 
 
@@ -1336,38 +1346,38 @@ def save__overlap_add(_edges, input, window, result):
 
 def backward__overlap_add(grad, _edges, _saved):
     window, = _saved
-    # ops/convolution/derivatives.yaml:42: _patches(grad, window)
+    # ops/spatial/convolution/derivatives.yaml:42: _patches(grad, window)
     _input_grad = op__patches(grad, window)
     return (_input_grad,)
 
 
 def array_backward__overlap_add(grad, _edges, _saved):
     window, = _saved
-    # ops/convolution/derivatives.yaml:42: _patches(grad, window)
+    # ops/spatial/convolution/derivatives.yaml:42: _patches(grad, window)
     _input_grad = sliding.patches(np, grad, window).copy()
     return (_input_grad,)
 
 
 def tangent__overlap_add(input, window, result, input_t):
-    # ops/convolution/derivatives.yaml:43: linear
+    # ops/spatial/convolution/derivatives.yaml:43: linear
     return op__overlap_add(input_t, window)
 
 
 DERIVATIVE__overlap_add = Derivative(
-    "ops/convolution/derivatives.yaml:40",
-    {"input": "ops/convolution/derivatives.yaml:42"},
+    "ops/spatial/convolution/derivatives.yaml:40",
+    {"input": "ops/spatial/convolution/derivatives.yaml:42"},
     saved=SavedValues(("window",), save__overlap_add),
     reverse=ReverseMode(backward__overlap_add, on_arrays=array_backward__overlap_add),
     forward=ForwardMode(
         tangent__overlap_add,
-        ("ops/convolution/derivatives.yaml:43",),
+        ("ops/spatial/convolution/derivatives.yaml:43",),
         linearity="linear",
     ),
 )
 OP__overlap_add = Operator(
     "opgrad",
     "_overlap_add(Tensor input, Any window) -> Tensor",
-    "ops/convolution/ops.yaml:196",
+    "ops/spatial/convolution/ops.yaml:196",
     op__overlap_add,
     derivative=DERIVATIVE__overlap_add,
     batch=batch__overlap_add,
@@ -1375,14 +1385,18 @@ OP__overlap_add = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__overlap_add, "ops/convolution/ops.yaml:199", on_payloads=True),
-        "CUDA": Kernel(kernel__overlap_add, "ops/convolution/ops.yaml:199", on_payloads=True),
-        "Meta": Kernel(None, "ops/convolution/ops.yaml:196"),
+        "CPU": Kernel(
+            kernel__overlap_add, "ops/spatial/convolution/ops.yaml:199", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel__overlap_add, "ops/spatial/convolution/ops.yaml:199", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/spatial/convolution/ops.yaml:196"),
     },
 )
 
 
-# ops/convolution/ops.yaml:204, nn.functional.unfold
+# ops/spatial/convolution/ops.yaml:204, nn.functional.unfold
 
 
 @_named("nn.functional.unfold", "opgrad_ops")
@@ -1416,7 +1430,7 @@ def op_nn_functional_unfold(
 
 
 def composite_nn_functional_unfold(input, kernel_size, dilation, padding, stride):
-    # ops/convolution/ops.yaml:210: composite
+    # ops/spatial/convolution/ops.yaml:210: composite
     window = sliding.slide(
         sliding.filled(input._data.shape, 2), kernel_size, stride, padding, dilation
     )
@@ -1426,18 +1440,18 @@ def composite_nn_functional_unfold(input, kernel_size, dilation, padding, stride
 OP_nn_functional_unfold = Operator(
     "opgrad",
     "nn.functional.unfold(Tensor input, int[2] kernel_size, int[2] dilation=1, int[2] padding=0, int[2] stride=1) -> Tensor",
-    "ops/convolution/ops.yaml:204",
+    "ops/spatial/convolution/ops.yaml:204",
     op_nn_functional_unfold,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_unfold, "ops/convolution/ops.yaml:210"
+            composite_nn_functional_unfold, "ops/spatial/convolution/ops.yaml:210"
         ),
     },
 )
 
 
-# ops/convolution/ops.yaml:216, nn.functional.fold
+# ops/spatial/convolution/ops.yaml:216, nn.functional.fold
 
 
 @_named("nn.functional.fold", "opgrad_ops")
@@ -1478,7 +1492,7 @@ def op_nn_functional_fold(
 
 
 def composite_nn_functional_fold(input, output_size, kernel_size, dilation, padding, stride):
-    # ops/convolution/ops.yaml:221: composite
+    # ops/spatial/convolution/ops.yaml:221: composite
     size = sliding.per_dimension("output_size", output_size, 2, 1)
     window = sliding.slide(size, kernel_size, stride, padding, dilation)
     return op__overlap_add(
@@ -1489,12 +1503,12 @@ def composite_nn_functional_fold(input, output_size, kernel_size, dilation, padd
 OP_nn_functional_fold = Operator(
     "opgrad",
     "nn.functional.fold(Tensor input, int[2] output_size, int[2] kernel_size, int[2] dilation=1, int[2] padding=0, int[2] stride=1) -> Tensor",
-    "ops/convolution/ops.yaml:216",
+    "ops/spatial/convolution/ops.yaml:216",
     op_nn_functional_fold,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_fold, "ops/convolution/ops.yaml:221"
+            composite_nn_functional_fold, "ops/spatial/convolution/ops.yaml:221"
         ),
     },
 )

@@ -44,14 +44,14 @@ from opgrad_runtime.support import (
     wrap_payload as _wrap_payload,
 )
 
+topic_coo = LazyModule(globals(), "topic_coo", ".coo")
 topic_factories = LazyModule(globals(), "topic_factories", ".factories")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
-topic_sparse = LazyModule(globals(), "topic_sparse", ".sparse")
-promotion = LazyModule(globals(), "promotion", "opgrad_runtime.promotion")
-casts = LazyModule(globals(), "casts", "opgrad_runtime.compiled.casts")
-backends = LazyModule(globals(), "backends", "opgrad_runtime.backends")
-copies = LazyModule(globals(), "copies", "opgrad_runtime.compiled.copies")
-writes = LazyModule(globals(), "writes", "opgrad_runtime.writes")
+promotion = LazyModule(globals(), "promotion", "opgrad_runtime.tensor.promotion")
+casts = LazyModule(globals(), "casts", "opgrad_runtime.arrays.casts")
+backends = LazyModule(globals(), "backends", "opgrad_runtime.base.backends")
+copies = LazyModule(globals(), "copies", "opgrad_runtime.arrays.copies")
+writes = LazyModule(globals(), "writes", "opgrad_runtime.autograd.writes")
 
 
 # ops.yaml:16, clone
@@ -114,7 +114,7 @@ def large_kernel_clone(xp, input, memory_format):
 
 def sparse_clone(input, memory_format):
     # ops.yaml:22: sparse
-    return topic_sparse.helper_with_values(
+    return topic_coo.helper_with_values(
         input, lambda input: op_clone(input, memory_format=memory_format)
     )
 
@@ -381,7 +381,7 @@ def large_kernel__cast(xp, input, dtype):
 
 def sparse__cast(input, dtype):
     # ops.yaml:43: sparse
-    return topic_sparse.helper_with_values(input, lambda input: op__cast(input, dtype))
+    return topic_coo.helper_with_values(input, lambda input: op__cast(input, dtype))
 
 
 def backward__cast(grad, _edges, _saved):

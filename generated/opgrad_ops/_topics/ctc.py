@@ -59,12 +59,12 @@ topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
 topic_softmax = LazyModule(globals(), "topic_softmax", ".softmax")
 topic_tiling = LazyModule(globals(), "topic_tiling", ".tiling")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-alignments = LazyModule(globals(), "alignments", "opgrad_runtime.kernels.alignments")
-loss_kernels = LazyModule(globals(), "loss_kernels", "opgrad_runtime.kernels.losses")
+ctc = LazyModule(globals(), "ctc", "opgrad_runtime.kernels.nn.ctc")
+loss_kernels = LazyModule(globals(), "loss_kernels", "opgrad_runtime.kernels.nn.losses")
 
 
 def helper_listed_lengths(name, lengths, count):
-    # ops/ctc/ops.yaml:6: listed_lengths
+    # ops/nn/ctc/ops.yaml:6: listed_lengths
     listed = topic_views.op_flatten(lengths).tolist() if isinstance(lengths, Tensor) else lengths
     listed = list(listed) if hasattr(listed, "__iter__") else [listed]
     if len(listed) != count or not builtins.all((isinstance(n, int) and n >= 0 for n in listed)):
@@ -73,7 +73,7 @@ def helper_listed_lengths(name, lengths, count):
 
 
 def helper_log_of_sum(terms):
-    # ops/ctc/ops.yaml:14: log_of_sum
+    # ops/nn/ctc/ops.yaml:14: log_of_sum
     stacked = topic_joining.op_stack(terms)
     peak = topic_reductions.op_amax(stacked.detach(), 0)
     return (
@@ -83,7 +83,7 @@ def helper_log_of_sum(terms):
 
 
 def helper_with_start(table, never):
-    # ops/ctc/ops.yaml:21: with_start
+    # ops/nn/ctc/ops.yaml:21: with_start
     steps, width = table.shape[-2:]
     first = topic_factories.op_arange(steps + 1, device=table.device)[:, None] == 0
     start = first & (topic_factories.op_arange(width + 2, device=table.device) == 2)
@@ -93,20 +93,20 @@ def helper_with_start(table, never):
 
 
 def helper_predecessors(table):
-    # ops/ctc/derivatives.yaml:2: predecessors
+    # ops/nn/ctc/derivatives.yaml:2: predecessors
     return topic_joining.op_stack(
         [topic_tiling.op_constant_pad_nd(table, (move, -move, 1, -1)) for move in range(3)], -2
     )
 
 
 def helper_shares_of_moves(table, skip, never):
-    # ops/ctc/derivatives.yaml:5: shares_of_moves
+    # ops/nn/ctc/derivatives.yaml:5: shares_of_moves
     last = helper_with_start(table, never)[..., :-1, :]
     ways = [last[..., 2:], last[..., 1:-1], last[..., :-2] + skip[..., None, :]]
     return topic_softmax.op_softmax(topic_joining.op_stack(ways, -2), -2)
 
 
-# ops/ctc/ops.yaml:28, _alignment_totals
+# ops/nn/ctc/ops.yaml:28, _alignment_totals
 
 
 @_named("_alignment_totals", "opgrad_ops")
@@ -156,13 +156,13 @@ def op__alignment_totals(emissions: Tensor, skip: Tensor, never: float) -> Tenso
 
 
 def kernel__alignment_totals(xp, emissions, skip, never):
-    # ops/ctc/ops.yaml:32: kernel
-    return alignments.log_totals(xp, emissions, skip, never)
+    # ops/nn/ctc/ops.yaml:32: kernel
+    return ctc.log_totals(xp, emissions, skip, never)
 
 
 @_cached
 def shape__alignment_totals(emissions, skip):
-    # ops/ctc/ops.yaml:31: (..., t, s), (..., s) -> (..., t, s)
+    # ops/nn/ctc/ops.yaml:31: (..., t, s), (..., s) -> (..., t, s)
     _leading, _lengths = OP__alignment_totals.pattern.match(emissions, skip)
     return (*_leading, _lengths["t"], _lengths["s"])
 
@@ -173,29 +173,30 @@ def save__alignment_totals(_edges, emissions, skip, never, result):
 
 def backward__alignment_totals(grad, _edges, _saved):
     skip, never, result = _saved
-    # ops/ctc/derivatives.yaml:12: _alignment_flow(shares_of_moves(result, skip, never), grad, True)
+    # ops/nn/ctc/derivatives.yaml:12: _alignment_flow(shares_of_moves(result, skip, never), grad,
+    #   True)
     _emissions_grad = op__alignment_flow(helper_shares_of_moves(result, skip, never), grad, True)
     return (_emissions_grad,)
 
 
 def tangent__alignment_totals(emissions, skip, never, result, emissions_t):
-    # ops/ctc/derivatives.yaml:14: _alignment_flow(shares_of_moves(result, skip, never),
+    # ops/nn/ctc/derivatives.yaml:14: _alignment_flow(shares_of_moves(result, skip, never),
     #   emissions_t, False)
     _result_t = op__alignment_flow(helper_shares_of_moves(result, skip, never), emissions_t, False)
     return _result_t
 
 
 DERIVATIVE__alignment_totals = Derivative(
-    "ops/ctc/derivatives.yaml:10",
-    {"emissions": "ops/ctc/derivatives.yaml:12"},
+    "ops/nn/ctc/derivatives.yaml:10",
+    {"emissions": "ops/nn/ctc/derivatives.yaml:12"},
     saved=SavedValues(("skip", "never", "result"), save__alignment_totals, holds_values=True),
     reverse=ReverseMode(backward__alignment_totals),
-    forward=ForwardMode(tangent__alignment_totals, ("ops/ctc/derivatives.yaml:14",)),
+    forward=ForwardMode(tangent__alignment_totals, ("ops/nn/ctc/derivatives.yaml:14",)),
 )
 OP__alignment_totals = Operator(
     "opgrad",
     "_alignment_totals(Tensor emissions, Tensor skip, float never) -> Tensor",
-    "ops/ctc/ops.yaml:28",
+    "ops/nn/ctc/ops.yaml:28",
     op__alignment_totals,
     derivative=DERIVATIVE__alignment_totals,
     batch=_batching.leading,
@@ -203,14 +204,14 @@ OP__alignment_totals = Operator(
     promoted=("emissions", "skip"),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__alignment_totals, "ops/ctc/ops.yaml:32", on_payloads=True),
-        "CUDA": Kernel(kernel__alignment_totals, "ops/ctc/ops.yaml:32", on_payloads=True),
-        "Meta": Kernel(None, "ops/ctc/ops.yaml:28"),
+        "CPU": Kernel(kernel__alignment_totals, "ops/nn/ctc/ops.yaml:32", on_payloads=True),
+        "CUDA": Kernel(kernel__alignment_totals, "ops/nn/ctc/ops.yaml:32", on_payloads=True),
+        "Meta": Kernel(None, "ops/nn/ctc/ops.yaml:28"),
     },
 )
 
 
-# ops/ctc/ops.yaml:35, _alignment_flow
+# ops/nn/ctc/ops.yaml:35, _alignment_flow
 
 
 @_named("_alignment_flow", "opgrad_ops")
@@ -258,13 +259,13 @@ def op__alignment_flow(shares: Tensor, terms: Tensor, reverse: bool) -> Tensor:
 
 
 def kernel__alignment_flow(xp, shares, terms, reverse):
-    # ops/ctc/ops.yaml:38: kernel
-    return alignments.flow(xp, shares, terms, reverse)
+    # ops/nn/ctc/ops.yaml:38: kernel
+    return ctc.flow(xp, shares, terms, reverse)
 
 
 @_cached
 def shape__alignment_flow(shares, terms):
-    # ops/ctc/ops.yaml:37: (..., t, k, s), (..., t, s) -> (..., t, s)
+    # ops/nn/ctc/ops.yaml:37: (..., t, k, s), (..., t, s) -> (..., t, s)
     _leading, _lengths = OP__alignment_flow.pattern.match(shares, terms)
     return (*_leading, _lengths["t"], _lengths["s"])
 
@@ -277,9 +278,9 @@ def save__alignment_flow(_edges, shares, terms, reverse, result):
 def backward__alignment_flow(grad, _edges, _saved):
     shares, reverse, result = _saved
     _shares_edge, _terms_edge = _edges
-    # ops/ctc/derivatives.yaml:18: let
+    # ops/nn/ctc/derivatives.yaml:18: let
     adjoint = op__alignment_flow(shares, grad, not reverse)
-    # ops/ctc/derivatives.yaml:20: predecessors(adjoint) * result[..., None, :] if reverse else
+    # ops/nn/ctc/derivatives.yaml:20: predecessors(adjoint) * result[..., None, :] if reverse else
     #   adjoint[..., None, :] * predecessors(result)
     _shares_grad = (
         (
@@ -290,7 +291,7 @@ def backward__alignment_flow(grad, _edges, _saved):
         if _shares_edge is not None
         else None
     )
-    # ops/ctc/derivatives.yaml:22: adjoint
+    # ops/nn/ctc/derivatives.yaml:22: adjoint
     _terms_grad = adjoint if _terms_edge is not None else None
     return (_shares_grad, _terms_grad)
 
@@ -298,26 +299,26 @@ def backward__alignment_flow(grad, _edges, _saved):
 def tangent__alignment_flow(shares, terms, reverse, result, shares_t, terms_t):
     shares_t = _or_zeros(shares_t, shares)
     terms_t = _or_zeros(terms_t, terms)
-    # ops/ctc/derivatives.yaml:25: let
+    # ops/nn/ctc/derivatives.yaml:25: let
     moved = shares_t * (result[..., None, :] if reverse else helper_predecessors(result))
     parts = [topic_tiling.op_constant_pad_nd(moved[..., k, :], (-k, k, -1, 1)) for k in range(3)]
     pushed = parts[0] + parts[1] + parts[2] if reverse else topic_reductions.op_sum(moved, -2)
-    # ops/ctc/derivatives.yaml:28: _alignment_flow(shares, terms_t + pushed, reverse)
+    # ops/nn/ctc/derivatives.yaml:28: _alignment_flow(shares, terms_t + pushed, reverse)
     _result_t = op__alignment_flow(shares, terms_t + pushed, reverse)
     return _result_t
 
 
 DERIVATIVE__alignment_flow = Derivative(
-    "ops/ctc/derivatives.yaml:16",
-    {"shares": "ops/ctc/derivatives.yaml:20", "terms": "ops/ctc/derivatives.yaml:22"},
+    "ops/nn/ctc/derivatives.yaml:16",
+    {"shares": "ops/nn/ctc/derivatives.yaml:20", "terms": "ops/nn/ctc/derivatives.yaml:22"},
     saved=SavedValues(("shares", "reverse", "result"), save__alignment_flow, holds_values=True),
     reverse=ReverseMode(backward__alignment_flow),
-    forward=ForwardMode(tangent__alignment_flow, ("ops/ctc/derivatives.yaml:28",)),
+    forward=ForwardMode(tangent__alignment_flow, ("ops/nn/ctc/derivatives.yaml:28",)),
 )
 OP__alignment_flow = Operator(
     "opgrad",
     "_alignment_flow(Tensor shares, Tensor terms, bool reverse) -> Tensor",
-    "ops/ctc/ops.yaml:35",
+    "ops/nn/ctc/ops.yaml:35",
     op__alignment_flow,
     derivative=DERIVATIVE__alignment_flow,
     batch=_batching.leading,
@@ -325,14 +326,14 @@ OP__alignment_flow = Operator(
     promoted=("shares", "terms"),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__alignment_flow, "ops/ctc/ops.yaml:38", on_payloads=True),
-        "CUDA": Kernel(kernel__alignment_flow, "ops/ctc/ops.yaml:38", on_payloads=True),
-        "Meta": Kernel(None, "ops/ctc/ops.yaml:35"),
+        "CPU": Kernel(kernel__alignment_flow, "ops/nn/ctc/ops.yaml:38", on_payloads=True),
+        "CUDA": Kernel(kernel__alignment_flow, "ops/nn/ctc/ops.yaml:38", on_payloads=True),
+        "Meta": Kernel(None, "ops/nn/ctc/ops.yaml:35"),
     },
 )
 
 
-# ops/ctc/ops.yaml:40, _length_tensor
+# ops/nn/ctc/ops.yaml:40, _length_tensor
 
 
 @_named("_length_tensor", "opgrad_ops")
@@ -364,30 +365,30 @@ def op__length_tensor(values: Sequence[int], device: Device | str) -> Tensor:
 
 
 def kernel__length_tensor(xp, values, device):
-    # ops/ctc/ops.yaml:43: kernel
+    # ops/nn/ctc/ops.yaml:43: kernel
     return xp.asarray(values, "int64")
 
 
 def shape__length_tensor(values, device):
-    # ops/ctc/ops.yaml:41: (len(values),)
+    # ops/nn/ctc/ops.yaml:41: (len(values),)
     return (len(values),)
 
 
 OP__length_tensor = Operator(
     "opgrad",
     "_length_tensor(int[] values, Device device) -> Tensor",
-    "ops/ctc/ops.yaml:40",
+    "ops/nn/ctc/ops.yaml:40",
     op__length_tensor,
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__length_tensor, "ops/ctc/ops.yaml:43", on_payloads=True),
-        "CUDA": Kernel(kernel__length_tensor, "ops/ctc/ops.yaml:43", on_payloads=True),
-        "Meta": Kernel(None, "ops/ctc/ops.yaml:40"),
+        "CPU": Kernel(kernel__length_tensor, "ops/nn/ctc/ops.yaml:43", on_payloads=True),
+        "CUDA": Kernel(kernel__length_tensor, "ops/nn/ctc/ops.yaml:43", on_payloads=True),
+        "Meta": Kernel(None, "ops/nn/ctc/ops.yaml:40"),
     },
 )
 
 
-# ops/ctc/ops.yaml:46, _alignment_states
+# ops/nn/ctc/ops.yaml:46, _alignment_states
 
 
 @_named("_alignment_states", "opgrad_ops")
@@ -442,12 +443,12 @@ def op__alignment_states(
 
 
 def kernel__alignment_states(xp, targets, lengths, blank, classes, concatenated):
-    # ops/ctc/ops.yaml:53: kernel
+    # ops/nn/ctc/ops.yaml:53: kernel
     return loss_kernels.alignment_states(xp, targets, lengths, blank, classes, concatenated)
 
 
 def shape__alignment_states(targets, lengths, blank, classes, concatenated):
-    # ops/ctc/ops.yaml:50: (*targets.shape[: -1 if concatenated else -2], len(lengths), 2 *
+    # ops/nn/ctc/ops.yaml:50: (*targets.shape[: -1 if concatenated else -2], len(lengths), 2 *
     #   builtins.max(lengths, default=0) + 1)
     return (
         *targets.shape[:-1 if concatenated else -2],
@@ -459,27 +460,27 @@ def shape__alignment_states(targets, lengths, blank, classes, concatenated):
 def batch__alignment_states(_level, _op, _args, _shape):
     (targets, lengths, blank, classes, concatenated) = _args
     targets = targets._inner if targets._gate.level is _level else _level.stacked(targets)
-    # ops/ctc/ops.yaml:54: batch
+    # ops/nn/ctc/ops.yaml:54: batch
     return op__alignment_states(targets, lengths, blank, classes, concatenated)
 
 
 OP__alignment_states = Operator(
     "opgrad",
     "_alignment_states(Tensor targets, int[] lengths, int blank, int classes, bool concatenated) -> Tensor",
-    "ops/ctc/ops.yaml:46",
+    "ops/nn/ctc/ops.yaml:46",
     op__alignment_states,
     batch=batch__alignment_states,
     promoted=("targets",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__alignment_states, "ops/ctc/ops.yaml:53", on_payloads=True),
-        "CUDA": Kernel(kernel__alignment_states, "ops/ctc/ops.yaml:53", on_payloads=True),
-        "Meta": Kernel(None, "ops/ctc/ops.yaml:46"),
+        "CPU": Kernel(kernel__alignment_states, "ops/nn/ctc/ops.yaml:53", on_payloads=True),
+        "CUDA": Kernel(kernel__alignment_states, "ops/nn/ctc/ops.yaml:53", on_payloads=True),
+        "Meta": Kernel(None, "ops/nn/ctc/ops.yaml:46"),
     },
 )
 
 
-# ops/ctc/ops.yaml:57, nn.functional.ctc_loss
+# ops/nn/ctc/ops.yaml:57, nn.functional.ctc_loss
 
 
 @_named("nn.functional.ctc_loss", "opgrad_ops")
@@ -520,17 +521,17 @@ def op_nn_functional_ctc_loss(
             op_nn_functional_ctc_loss,
             (log_probs, targets, input_lengths, target_lengths, blank, reduction, zero_infinity)
         )
-    # ops/ctc/ops.yaml:68: log_probs.ndim in (2, 3)
+    # ops/nn/ctc/ops.yaml:68: log_probs.ndim in (2, 3)
     if not log_probs._data.ndim in (2, 3):
         raise OP_nn_functional_ctc_loss.refusal(
             "log_probs must be (T, N, C) or (T, C), got {}".format(tuple(log_probs.shape))
         )
-    # ops/ctc/ops.yaml:69: targets.ndim in (1, 2)
+    # ops/nn/ctc/ops.yaml:69: targets.ndim in (1, 2)
     if not targets._data.ndim in (1, 2):
         raise OP_nn_functional_ctc_loss.refusal(
             "the targets must have 1 or 2 dimensions, got {}".format(tuple(targets.shape))
         )
-    # ops/ctc/ops.yaml:70: 0 <= blank < log_probs.shape[-1]
+    # ops/nn/ctc/ops.yaml:70: 0 <= blank < log_probs.shape[-1]
     if not 0 <= blank < log_probs._data.shape[-1]:
         raise OP_nn_functional_ctc_loss.refusal(
             "the blank {} is not among the {} classes".format(blank, log_probs.shape[-1])
@@ -569,7 +570,7 @@ def composite_nn_functional_ctc_loss(
     reduction,
     zero_infinity,
 ):
-    # ops/ctc/ops.yaml:73: composite
+    # ops/nn/ctc/ops.yaml:73: composite
     how, device = (topic_class_losses.helper_chosen_reduction(reduction), log_probs.device)
     frames = log_probs if log_probs._data.ndim == 3 else log_probs[:, None]
     steps, batch, classes = frames.shape
@@ -614,14 +615,14 @@ def composite_nn_functional_ctc_loss(
 OP_nn_functional_ctc_loss = Operator(
     "opgrad",
     'nn.functional.ctc_loss(Tensor log_probs, Tensor targets, Any input_lengths, Any target_lengths, int blank=0, str reduction="mean", bool zero_infinity=False) -> Tensor',
-    "ops/ctc/ops.yaml:57",
+    "ops/nn/ctc/ops.yaml:57",
     op_nn_functional_ctc_loss,
     promoted=("log_probs",),
     dtype="inexact",
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_ctc_loss, "ops/ctc/ops.yaml:73"
+            composite_nn_functional_ctc_loss, "ops/nn/ctc/ops.yaml:73"
         ),
     },
 )

@@ -47,12 +47,12 @@ topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
 topic_solvers = LazyModule(globals(), "topic_solvers", ".solvers")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-lapack = LazyModule(globals(), "lapack", "opgrad_runtime.kernels.lapack")
-spectra = LazyModule(globals(), "spectra", "opgrad_runtime.kernels.spectra")
+lapack = LazyModule(globals(), "lapack", "opgrad_runtime.kernels.linalg.lapack")
+spectra = LazyModule(globals(), "spectra", "opgrad_runtime.kernels.linalg.spectra")
 
 
 def helper_cofactor_curvature(A, first, second):
-    # ops/determinants/derivatives.yaml:14: cofactor_curvature
+    # ops/linalg/determinants/derivatives.yaml:14: cofactor_curvature
     row = topic_factories.op_eye(A.shape[-1], dtype=NAMED["bool"], device=A.device)[..., None]
     replaced = topic_logic.op_where(
         row, topic_views.op_unsqueeze(second, -3), topic_views.op_unsqueeze(A, -3)
@@ -69,7 +69,7 @@ def helper_cofactor_curvature(A, first, second):
     )
 
 
-# ops/determinants/ops.yaml:7, linalg.det
+# ops/linalg/determinants/ops.yaml:7, linalg.det
 
 
 @_named("linalg.det", "opgrad_ops")
@@ -120,13 +120,13 @@ def op_linalg_det(A: Tensor, *, out: Any = None) -> Tensor:
 
 
 def kernel_linalg_det(xp, A):
-    # ops/determinants/ops.yaml:12: kernel
+    # ops/linalg/determinants/ops.yaml:12: kernel
     return lapack.call(xp, "det", A)
 
 
 @_cached
 def shape_linalg_det(A):
-    # ops/determinants/ops.yaml:10: (..., n, n) -> (...)
+    # ops/linalg/determinants/ops.yaml:10: (..., n, n) -> (...)
     _leading, _lengths = OP_linalg_det.pattern.match(A)
     return (*_leading,)
 
@@ -137,28 +137,28 @@ def save_linalg_det(_edges, A, result):
 
 def backward_linalg_det(grad, _edges, _saved):
     A, = _saved
-    # ops/determinants/derivatives.yaml:5: grad[..., None, None] * conj(_cofactors(A))
+    # ops/linalg/determinants/derivatives.yaml:5: grad[..., None, None] * conj(_cofactors(A))
     _A_grad = grad[..., None, None] * topic_arithmetic.op_conj(op__cofactors(A))
     return (_A_grad,)
 
 
 def tangent_linalg_det(A, result, A_t):
-    # ops/determinants/derivatives.yaml:6: sum(_cofactors(A) * A_t, (-2, -1))
+    # ops/linalg/determinants/derivatives.yaml:6: sum(_cofactors(A) * A_t, (-2, -1))
     _result_t = topic_reductions.op_sum(op__cofactors(A) * A_t, (-2, -1))
     return _result_t
 
 
 DERIVATIVE_linalg_det = Derivative(
-    "ops/determinants/derivatives.yaml:3",
-    {"A": "ops/determinants/derivatives.yaml:5"},
+    "ops/linalg/determinants/derivatives.yaml:3",
+    {"A": "ops/linalg/determinants/derivatives.yaml:5"},
     saved=SavedValues(("A",), save_linalg_det, holds_values=True),
     reverse=ReverseMode(backward_linalg_det),
-    forward=ForwardMode(tangent_linalg_det, ("ops/determinants/derivatives.yaml:6",)),
+    forward=ForwardMode(tangent_linalg_det, ("ops/linalg/determinants/derivatives.yaml:6",)),
 )
 OP_linalg_det = Operator(
     "opgrad",
     "linalg.det(Tensor A) -> Tensor",
-    "ops/determinants/ops.yaml:7",
+    "ops/linalg/determinants/ops.yaml:7",
     op_linalg_det,
     derivative=DERIVATIVE_linalg_det,
     batch=_batching.leading,
@@ -169,14 +169,14 @@ OP_linalg_det = Operator(
     refuse=("float16",),
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_linalg_det, "ops/determinants/ops.yaml:12", on_payloads=True),
-        "CUDA": Kernel(kernel_linalg_det, "ops/determinants/ops.yaml:12", on_payloads=True),
-        "Meta": Kernel(None, "ops/determinants/ops.yaml:7"),
+        "CPU": Kernel(kernel_linalg_det, "ops/linalg/determinants/ops.yaml:12", on_payloads=True),
+        "CUDA": Kernel(kernel_linalg_det, "ops/linalg/determinants/ops.yaml:12", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/determinants/ops.yaml:7"),
     },
 )
 
 
-# ops/determinants/ops.yaml:17, det
+# ops/linalg/determinants/ops.yaml:17, det
 
 
 @_named("det", "opgrad_ops")
@@ -196,23 +196,23 @@ def op_det(input: Tensor) -> Tensor:
 
 
 def composite_det(input):
-    # ops/determinants/ops.yaml:20: composite
+    # ops/linalg/determinants/ops.yaml:20: composite
     return op_linalg_det(input)
 
 
 OP_det = Operator(
     "opgrad",
     "det(Tensor input) -> Tensor",
-    "ops/determinants/ops.yaml:17",
+    "ops/linalg/determinants/ops.yaml:17",
     op_det,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_det, "ops/determinants/ops.yaml:20"),
+        "CompositeImplicitAutograd": Kernel(composite_det, "ops/linalg/determinants/ops.yaml:20"),
     },
 )
 
 
-# ops/determinants/ops.yaml:24, _cofactors
+# ops/linalg/determinants/ops.yaml:24, _cofactors
 
 
 @_named("_cofactors", "opgrad_ops")
@@ -252,13 +252,13 @@ def op__cofactors(A: Tensor) -> Tensor:
 
 
 def kernel__cofactors(xp, A):
-    # ops/determinants/ops.yaml:27: kernel
+    # ops/linalg/determinants/ops.yaml:27: kernel
     return spectra.cofactors(xp, A)
 
 
 @_cached
 def shape__cofactors(A):
-    # ops/determinants/ops.yaml:26: (..., n, n) -> (..., n, n)
+    # ops/linalg/determinants/ops.yaml:26: (..., n, n) -> (..., n, n)
     _leading, _lengths = OP__cofactors.pattern.match(A)
     return (*_leading, _lengths["n"], _lengths["n"])
 
@@ -269,28 +269,28 @@ def save__cofactors(_edges, A, result):
 
 def backward__cofactors(grad, _edges, _saved):
     A, = _saved
-    # ops/determinants/derivatives.yaml:10: conj(_cofactor_change(A, conj(grad)))
+    # ops/linalg/determinants/derivatives.yaml:10: conj(_cofactor_change(A, conj(grad)))
     _A_grad = topic_arithmetic.op_conj(op__cofactor_change(A, topic_arithmetic.op_conj(grad)))
     return (_A_grad,)
 
 
 def tangent__cofactors(A, result, A_t):
-    # ops/determinants/derivatives.yaml:11: _cofactor_change(A, A_t)
+    # ops/linalg/determinants/derivatives.yaml:11: _cofactor_change(A, A_t)
     _result_t = op__cofactor_change(A, A_t)
     return _result_t
 
 
 DERIVATIVE__cofactors = Derivative(
-    "ops/determinants/derivatives.yaml:8",
-    {"A": "ops/determinants/derivatives.yaml:10"},
+    "ops/linalg/determinants/derivatives.yaml:8",
+    {"A": "ops/linalg/determinants/derivatives.yaml:10"},
     saved=SavedValues(("A",), save__cofactors, holds_values=True),
     reverse=ReverseMode(backward__cofactors),
-    forward=ForwardMode(tangent__cofactors, ("ops/determinants/derivatives.yaml:11",)),
+    forward=ForwardMode(tangent__cofactors, ("ops/linalg/determinants/derivatives.yaml:11",)),
 )
 OP__cofactors = Operator(
     "opgrad",
     "_cofactors(Tensor A) -> Tensor",
-    "ops/determinants/ops.yaml:24",
+    "ops/linalg/determinants/ops.yaml:24",
     op__cofactors,
     derivative=DERIVATIVE__cofactors,
     batch=_batching.leading,
@@ -300,14 +300,14 @@ OP__cofactors = Operator(
     complex=True,
     refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel__cofactors, "ops/determinants/ops.yaml:27", on_payloads=True),
-        "CUDA": Kernel(kernel__cofactors, "ops/determinants/ops.yaml:27", on_payloads=True),
-        "Meta": Kernel(None, "ops/determinants/ops.yaml:24"),
+        "CPU": Kernel(kernel__cofactors, "ops/linalg/determinants/ops.yaml:27", on_payloads=True),
+        "CUDA": Kernel(kernel__cofactors, "ops/linalg/determinants/ops.yaml:27", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/determinants/ops.yaml:24"),
     },
 )
 
 
-# ops/determinants/ops.yaml:29, _cofactor_change
+# ops/linalg/determinants/ops.yaml:29, _cofactor_change
 
 
 @_named("_cofactor_change", "opgrad_ops")
@@ -351,13 +351,13 @@ def op__cofactor_change(A: Tensor, change: Tensor) -> Tensor:
 
 
 def kernel__cofactor_change(xp, A, change):
-    # ops/determinants/ops.yaml:32: kernel
+    # ops/linalg/determinants/ops.yaml:32: kernel
     return spectra.cofactor_change(xp, A, change)
 
 
 @_cached
 def shape__cofactor_change(A, change):
-    # ops/determinants/ops.yaml:31: (..., n, n), (..., n, n) -> (..., n, n)
+    # ops/linalg/determinants/ops.yaml:31: (..., n, n), (..., n, n) -> (..., n, n)
     _leading, _lengths = OP__cofactor_change.pattern.match(A, change)
     return (*_leading, _lengths["n"], _lengths["n"])
 
@@ -370,7 +370,7 @@ def save__cofactor_change(_edges, A, change, result):
 def backward__cofactor_change(grad, _edges, _saved):
     A, change = _saved
     _A_edge, _change_edge = _edges
-    # ops/determinants/derivatives.yaml:21: conj(cofactor_curvature(A, change, conj(grad)))
+    # ops/linalg/determinants/derivatives.yaml:21: conj(cofactor_curvature(A, change, conj(grad)))
     _A_grad = (
         topic_arithmetic.op_conj(
             helper_cofactor_curvature(A, change, topic_arithmetic.op_conj(grad))
@@ -378,7 +378,7 @@ def backward__cofactor_change(grad, _edges, _saved):
         if _A_edge is not None
         else None
     )
-    # ops/determinants/derivatives.yaml:22: conj(_cofactor_change(A, conj(grad)))
+    # ops/linalg/determinants/derivatives.yaml:22: conj(_cofactor_change(A, conj(grad)))
     _change_grad = (
         topic_arithmetic.op_conj(op__cofactor_change(A, topic_arithmetic.op_conj(grad)))
         if _change_edge is not None
@@ -388,8 +388,8 @@ def backward__cofactor_change(grad, _edges, _saved):
 
 
 def tangent__cofactor_change(A, change, result, A_t, change_t):
-    # ops/determinants/derivatives.yaml:24: (0 if A_t is None else cofactor_curvature(A, change,
-    #   A_t)) + (0 if change_t is None else _cofactor_change(A, change_t))
+    # ops/linalg/determinants/derivatives.yaml:24: (0 if A_t is None else cofactor_curvature(A,
+    #   change, A_t)) + (0 if change_t is None else _cofactor_change(A, change_t))
     _result_t = (
         (0 if A_t is None else helper_cofactor_curvature(A, change, A_t))
         + (0 if change_t is None else op__cofactor_change(A, change_t))
@@ -398,16 +398,19 @@ def tangent__cofactor_change(A, change, result, A_t, change_t):
 
 
 DERIVATIVE__cofactor_change = Derivative(
-    "ops/determinants/derivatives.yaml:19",
-    {"A": "ops/determinants/derivatives.yaml:21", "change": "ops/determinants/derivatives.yaml:22"},
+    "ops/linalg/determinants/derivatives.yaml:19",
+    {
+        "A": "ops/linalg/determinants/derivatives.yaml:21",
+        "change": "ops/linalg/determinants/derivatives.yaml:22"
+    },
     saved=SavedValues(("A", "change"), save__cofactor_change, holds_values=True),
     reverse=ReverseMode(backward__cofactor_change),
-    forward=ForwardMode(tangent__cofactor_change, ("ops/determinants/derivatives.yaml:24",)),
+    forward=ForwardMode(tangent__cofactor_change, ("ops/linalg/determinants/derivatives.yaml:24",)),
 )
 OP__cofactor_change = Operator(
     "opgrad",
     "_cofactor_change(Tensor A, Tensor change) -> Tensor",
-    "ops/determinants/ops.yaml:29",
+    "ops/linalg/determinants/ops.yaml:29",
     op__cofactor_change,
     derivative=DERIVATIVE__cofactor_change,
     batch=_batching.leading,
@@ -417,14 +420,18 @@ OP__cofactor_change = Operator(
     complex=True,
     refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel__cofactor_change, "ops/determinants/ops.yaml:32", on_payloads=True),
-        "CUDA": Kernel(kernel__cofactor_change, "ops/determinants/ops.yaml:32", on_payloads=True),
-        "Meta": Kernel(None, "ops/determinants/ops.yaml:29"),
+        "CPU": Kernel(
+            kernel__cofactor_change, "ops/linalg/determinants/ops.yaml:32", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel__cofactor_change, "ops/linalg/determinants/ops.yaml:32", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/linalg/determinants/ops.yaml:29"),
     },
 )
 
 
-# ops/determinants/ops.yaml:34, linalg.slogdet
+# ops/linalg/determinants/ops.yaml:34, linalg.slogdet
 
 
 @_named("linalg.slogdet", "opgrad_ops")
@@ -454,13 +461,13 @@ def op_linalg_slogdet(A: Tensor, *, out: Any = None) -> tuple[Tensor, Tensor]:
 
 
 def kernel_linalg_slogdet(xp, A):
-    # ops/determinants/ops.yaml:40: kernel
+    # ops/linalg/determinants/ops.yaml:40: kernel
     return tuple(lapack.call(xp, "slogdet", A))
 
 
 @_cached
 def shape_linalg_slogdet(A):
-    # ops/determinants/ops.yaml:38: (..., n, n) -> (...), (...)
+    # ops/linalg/determinants/ops.yaml:38: (..., n, n) -> (...), (...)
     _leading, _lengths = OP_linalg_slogdet.pattern.match(A)
     return (*_leading,), (*_leading,)
 
@@ -472,44 +479,47 @@ def save_linalg_slogdet(_edges, A, sign, logabsdet):
 def backward_linalg_slogdet(_grads, _edges, _saved):
     A, sign = _saved
     grad_sign, grad_logabsdet = _grads
-    # ops/determinants/derivatives.yaml:30: let
+    # ops/linalg/determinants/derivatives.yaml:30: let
     turn = (
         0
         if grad_sign is None
         else grad_sign * topic_arithmetic.op_conj(sign)
         - topic_views.op_real(grad_sign * topic_arithmetic.op_conj(sign))
     )
-    # ops/determinants/derivatives.yaml:31: (grad_logabsdet + turn)[..., None, None] * _inverse(A,
-    #   False).mH
+    # ops/linalg/determinants/derivatives.yaml:31: (grad_logabsdet + turn)[..., None, None] *
+    #   _inverse(A, False).mH
     _A_grad = (grad_logabsdet + turn)[..., None, None] * topic_solvers.op__inverse(A, False).mH
     return (_A_grad,)
 
 
 def tangent_linalg_slogdet(A, sign, logabsdet, A_t):
-    # ops/determinants/derivatives.yaml:33: let
+    # ops/linalg/determinants/derivatives.yaml:33: let
     rate = topic_reductions.op_sum(topic_solvers.op__inverse(A, False).mT * A_t, (-2, -1))
-    # ops/determinants/derivatives.yaml:34: sign * (rate - real(rate))
+    # ops/linalg/determinants/derivatives.yaml:34: sign * (rate - real(rate))
     _sign_t = sign * (rate - topic_views.op_real(rate))
-    # ops/determinants/derivatives.yaml:35: real(rate)
+    # ops/linalg/determinants/derivatives.yaml:35: real(rate)
     _logabsdet_t = topic_views.op_real(rate)
     return _sign_t, _logabsdet_t
 
 
 DERIVATIVE_linalg_slogdet = Derivative(
-    "ops/determinants/derivatives.yaml:28",
-    {"A": "ops/determinants/derivatives.yaml:31"},
+    "ops/linalg/determinants/derivatives.yaml:28",
+    {"A": "ops/linalg/determinants/derivatives.yaml:31"},
     results=(0, 1),
     saved=SavedValues(("A", "sign"), save_linalg_slogdet, holds_values=True),
     reverse=ReverseMode(backward_linalg_slogdet, absent_grads=(0,)),
     forward=ForwardMode(
         tangent_linalg_slogdet,
-        ("ops/determinants/derivatives.yaml:34", "ops/determinants/derivatives.yaml:35"),
+        (
+            "ops/linalg/determinants/derivatives.yaml:34",
+            "ops/linalg/determinants/derivatives.yaml:35"
+        ),
     ),
 )
 OP_linalg_slogdet = Operator(
     "opgrad",
     "linalg.slogdet(Tensor A) -> (Tensor sign, Tensor logabsdet)",
-    "ops/determinants/ops.yaml:34",
+    "ops/linalg/determinants/ops.yaml:34",
     op_linalg_slogdet,
     derivative=DERIVATIVE_linalg_slogdet,
     batch=_batching.leading,
@@ -520,14 +530,18 @@ OP_linalg_slogdet = Operator(
     refuse=("float16",),
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_linalg_slogdet, "ops/determinants/ops.yaml:40", on_payloads=True),
-        "CUDA": Kernel(kernel_linalg_slogdet, "ops/determinants/ops.yaml:40", on_payloads=True),
-        "Meta": Kernel(None, "ops/determinants/ops.yaml:34"),
+        "CPU": Kernel(
+            kernel_linalg_slogdet, "ops/linalg/determinants/ops.yaml:40", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel_linalg_slogdet, "ops/linalg/determinants/ops.yaml:40", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/linalg/determinants/ops.yaml:34"),
     },
 )
 
 
-# ops/determinants/ops.yaml:45, slogdet
+# ops/linalg/determinants/ops.yaml:45, slogdet
 
 
 @_named("slogdet", "opgrad_ops")
@@ -547,23 +561,25 @@ def op_slogdet(input: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def composite_slogdet(input):
-    # ops/determinants/ops.yaml:48: composite
+    # ops/linalg/determinants/ops.yaml:48: composite
     return op_linalg_slogdet(input)
 
 
 OP_slogdet = Operator(
     "opgrad",
     "slogdet(Tensor input) -> (Tensor sign, Tensor logabsdet)",
-    "ops/determinants/ops.yaml:45",
+    "ops/linalg/determinants/ops.yaml:45",
     op_slogdet,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_slogdet, "ops/determinants/ops.yaml:48"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_slogdet, "ops/linalg/determinants/ops.yaml:48"
+        ),
     },
 )
 
 
-# ops/determinants/ops.yaml:52, logdet
+# ops/linalg/determinants/ops.yaml:52, logdet
 
 
 @_named("logdet", "opgrad_ops")
@@ -583,7 +599,7 @@ def op_logdet(input: Tensor) -> Tensor:
 
 
 def composite_logdet(input):
-    # ops/determinants/ops.yaml:56: composite
+    # ops/linalg/determinants/ops.yaml:56: composite
     phase, size = op_linalg_slogdet(input)
     return size + topic_elementary.op_log(phase)
 
@@ -591,10 +607,12 @@ def composite_logdet(input):
 OP_logdet = Operator(
     "opgrad",
     "logdet(Tensor input) -> Tensor",
-    "ops/determinants/ops.yaml:52",
+    "ops/linalg/determinants/ops.yaml:52",
     op_logdet,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_logdet, "ops/determinants/ops.yaml:56"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_logdet, "ops/linalg/determinants/ops.yaml:56"
+        ),
     },
 )

@@ -41,22 +41,22 @@ topic_factories = LazyModule(globals(), "topic_factories", ".factories")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-cuda_distances = LazyModule(globals(), "cuda_distances", "opgrad_runtime.cuda.distances")
-distances = LazyModule(globals(), "distances", "opgrad_runtime.kernels.distances")
+cuda_distances = LazyModule(globals(), "cuda_distances", "opgrad_runtime.kernels.linalg.distances_cuda")
+distances = LazyModule(globals(), "distances", "opgrad_runtime.kernels.linalg.distances")
 
 
 def helper_all_differences(x1, x2):
-    # ops/distances/ops.yaml:6: all_differences
+    # ops/linalg/distances/ops.yaml:6: all_differences
     return x1.unsqueeze(-2) - x2.unsqueeze(-3)
 
 
 def array_helper_all_differences(x1, x2):
-    # ops/distances/ops.yaml:6: all_differences
+    # ops/linalg/distances/ops.yaml:6: all_differences
     return topic_views.on_arrays_unsqueeze(np, x1, -2) - topic_views.on_arrays_unsqueeze(np, x2, -3)
 
 
 def helper_distance_slopes(x1, x2, lengths, p):
-    # ops/distances/ops.yaml:10: distance_slopes
+    # ops/linalg/distances/ops.yaml:10: distance_slopes
     gaps, lengths = (helper_all_differences(x1, x2), lengths.unsqueeze(-1))
     if p == 2:
         return topic_arithmetic.helper_over_nonzero(gaps, lengths)
@@ -81,7 +81,7 @@ def helper_distance_slopes(x1, x2, lengths, p):
     )
 
 
-# ops/distances/ops.yaml:25, cdist
+# ops/linalg/distances/ops.yaml:25, cdist
 
 
 @_named("cdist", "opgrad_ops")
@@ -105,10 +105,10 @@ def op_cdist(
             _dtype, x1, x2 = OP_cdist.promote(x1, x2)
     except Overridden:
         return OP_cdist.overridden(op_cdist, (x1, x2, p, compute_mode))
-    # ops/distances/ops.yaml:34: p >= 0
+    # ops/linalg/distances/ops.yaml:34: p >= 0
     if not p >= 0:
         raise OP_cdist.refusal("p must not be negative, got {}".format(p))
-    # ops/distances/ops.yaml:36: compute_mode in ("use_mm_for_euclid_dist_if_necessary",
+    # ops/linalg/distances/ops.yaml:36: compute_mode in ("use_mm_for_euclid_dist_if_necessary",
     #   "use_mm_for_euclid_dist", "donot_use_mm_for_euclid_dist")
     if not compute_mode in (
         "use_mm_for_euclid_dist_if_necessary",
@@ -147,18 +147,18 @@ def op_cdist(
 
 
 def kernel_cdist(xp, x1, x2, p, compute_mode):
-    # ops/distances/ops.yaml:40: CPU kernel
+    # ops/linalg/distances/ops.yaml:40: CPU kernel
     return distances.cdist(xp, x1, x2, p)
 
 
 def CUDA_kernel_cdist(xp, x1, x2, p, compute_mode):
-    # ops/distances/ops.yaml:41: CUDA kernel
+    # ops/linalg/distances/ops.yaml:41: CUDA kernel
     return cuda_distances.cdist(xp, x1, x2, p)
 
 
 @_cached
 def shape_cdist(x1, x2):
-    # ops/distances/ops.yaml:31: (..., i, m), (..., j, m) -> (..., i, j)
+    # ops/linalg/distances/ops.yaml:31: (..., i, m), (..., j, m) -> (..., i, j)
     _leading, _lengths = OP_cdist.pattern.match(x1, x2)
     return (*_leading, _lengths["i"], _lengths["j"])
 
@@ -170,11 +170,11 @@ def save_cdist(_edges, x1, x2, p, compute_mode, result):
 def backward_cdist(grad, _edges, _saved):
     x1, x2, p, result = _saved
     _x1_edge, _x2_edge = _edges
-    # ops/distances/derivatives.yaml:3: let
+    # ops/linalg/distances/derivatives.yaml:3: let
     first, second = op__cdist_backward(grad, x1, x2, result, p)
-    # ops/distances/derivatives.yaml:4: first
+    # ops/linalg/distances/derivatives.yaml:4: first
     _x1_grad = first if _x1_edge is not None else None
-    # ops/distances/derivatives.yaml:5: second
+    # ops/linalg/distances/derivatives.yaml:5: second
     _x2_grad = second if _x2_edge is not None else None
     return (_x1_grad, _x2_grad)
 
@@ -182,11 +182,11 @@ def backward_cdist(grad, _edges, _saved):
 def array_backward_cdist(grad, _edges, _saved):
     x1, x2, p, result = _saved
     _x1_edge, _x2_edge = _edges
-    # ops/distances/derivatives.yaml:3: let
+    # ops/linalg/distances/derivatives.yaml:3: let
     first, second = distances.cdist_backward(np, grad, x1, x2, result, p)
-    # ops/distances/derivatives.yaml:4: first
+    # ops/linalg/distances/derivatives.yaml:4: first
     _x1_grad = first if _x1_edge is not None else None
-    # ops/distances/derivatives.yaml:5: second
+    # ops/linalg/distances/derivatives.yaml:5: second
     _x2_grad = second if _x2_edge is not None else None
     return (_x1_grad, _x2_grad)
 
@@ -194,22 +194,25 @@ def array_backward_cdist(grad, _edges, _saved):
 def tangent_cdist(x1, x2, p, compute_mode, result, x1_t, x2_t):
     x1_t = _or_zeros(x1_t, x1)
     x2_t = _or_zeros(x2_t, x2)
-    # ops/distances/derivatives.yaml:6: _cdist_tangent(x1, x2, x1_t, x2_t, result, p)
+    # ops/linalg/distances/derivatives.yaml:6: _cdist_tangent(x1, x2, x1_t, x2_t, result, p)
     _result_t = op__cdist_tangent(x1, x2, x1_t, x2_t, result, p)
     return _result_t
 
 
 DERIVATIVE_cdist = Derivative(
-    "ops/distances/derivatives.yaml:1",
-    {"x1": "ops/distances/derivatives.yaml:4", "x2": "ops/distances/derivatives.yaml:5"},
+    "ops/linalg/distances/derivatives.yaml:1",
+    {
+        "x1": "ops/linalg/distances/derivatives.yaml:4",
+        "x2": "ops/linalg/distances/derivatives.yaml:5"
+    },
     saved=SavedValues(("x1", "x2", "p", "result"), save_cdist, holds_values=True),
     reverse=ReverseMode(backward_cdist, on_arrays=array_backward_cdist),
-    forward=ForwardMode(tangent_cdist, ("ops/distances/derivatives.yaml:6",)),
+    forward=ForwardMode(tangent_cdist, ("ops/linalg/distances/derivatives.yaml:6",)),
 )
 OP_cdist = Operator(
     "opgrad",
     'cdist(Tensor x1, Tensor x2, float p=2.0, str compute_mode="use_mm_for_euclid_dist_if_necessary") -> Tensor',
-    "ops/distances/ops.yaml:25",
+    "ops/linalg/distances/ops.yaml:25",
     op_cdist,
     derivative=DERIVATIVE_cdist,
     batch=_batching.leading,
@@ -218,14 +221,14 @@ OP_cdist = Operator(
     dtype="inexact",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_cdist, "ops/distances/ops.yaml:40", on_payloads=True),
-        "CUDA": Kernel(CUDA_kernel_cdist, "ops/distances/ops.yaml:41", on_payloads=True),
-        "Meta": Kernel(None, "ops/distances/ops.yaml:25"),
+        "CPU": Kernel(kernel_cdist, "ops/linalg/distances/ops.yaml:40", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel_cdist, "ops/linalg/distances/ops.yaml:41", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/distances/ops.yaml:25"),
     },
 )
 
 
-# ops/distances/ops.yaml:54, _cdist_backward
+# ops/linalg/distances/ops.yaml:54, _cdist_backward
 
 
 @_named("_cdist_backward", "opgrad_ops")
@@ -257,25 +260,25 @@ def op__cdist_backward(
 
 
 def kernel__cdist_backward(xp, change, x1, x2, lengths, p):
-    # ops/distances/ops.yaml:59: CPU kernel
+    # ops/linalg/distances/ops.yaml:59: CPU kernel
     return distances.cdist_backward(xp, change, x1, x2, lengths, p)
 
 
 def CUDA_kernel__cdist_backward(xp, change, x1, x2, lengths, p):
-    # ops/distances/ops.yaml:60: CUDA kernel
+    # ops/linalg/distances/ops.yaml:60: CUDA kernel
     return cuda_distances.cdist_backward(xp, change, x1, x2, lengths, p)
 
 
 def composite__cdist_backward(change, x1, x2, lengths, p):
-    # ops/distances/ops.yaml:63: composite
+    # ops/linalg/distances/ops.yaml:63: composite
     pulls = change.unsqueeze(-1) * helper_distance_slopes(x1, x2, lengths, p)
     return (topic_reductions.op_sum(pulls, -2), -topic_reductions.op_sum(pulls, -3))
 
 
 @_cached
 def shape__cdist_backward(change, x1, x2, lengths):
-    # ops/distances/ops.yaml:56: (..., i, j), (..., i, m), (..., j, m), (..., i, j) -> (..., i, m),
-    #   (..., j, m)
+    # ops/linalg/distances/ops.yaml:56: (..., i, j), (..., i, m), (..., j, m), (..., i, j) -> (...,
+    #   i, m), (..., j, m)
     _leading, _lengths = OP__cdist_backward.pattern.match(change, x1, x2, lengths)
     return (*_leading, _lengths["i"], _lengths["m"]), (*_leading, _lengths["j"], _lengths["m"])
 
@@ -283,7 +286,7 @@ def shape__cdist_backward(change, x1, x2, lengths):
 OP__cdist_backward = Operator(
     "opgrad",
     "_cdist_backward(Tensor change, Tensor x1, Tensor x2, Tensor lengths, float p) -> (Tensor, Tensor)",
-    "ops/distances/ops.yaml:54",
+    "ops/linalg/distances/ops.yaml:54",
     op__cdist_backward,
     fused=True,
     batch=_batching.leading,
@@ -299,15 +302,19 @@ OP__cdist_backward = Operator(
     promoted=("change", "x1", "x2", "lengths"),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__cdist_backward, "ops/distances/ops.yaml:59", on_payloads=True),
-        "CUDA": Kernel(CUDA_kernel__cdist_backward, "ops/distances/ops.yaml:60", on_payloads=True),
-        "CompositeImplicitAutograd": Kernel(composite__cdist_backward, "ops/distances/ops.yaml:63"),
-        "Meta": Kernel(None, "ops/distances/ops.yaml:54"),
+        "CPU": Kernel(kernel__cdist_backward, "ops/linalg/distances/ops.yaml:59", on_payloads=True),
+        "CUDA": Kernel(
+            CUDA_kernel__cdist_backward, "ops/linalg/distances/ops.yaml:60", on_payloads=True
+        ),
+        "CompositeImplicitAutograd": Kernel(
+            composite__cdist_backward, "ops/linalg/distances/ops.yaml:63"
+        ),
+        "Meta": Kernel(None, "ops/linalg/distances/ops.yaml:54"),
     },
 )
 
 
-# ops/distances/ops.yaml:66, _cdist_tangent
+# ops/linalg/distances/ops.yaml:66, _cdist_tangent
 
 
 @_named("_cdist_tangent", "opgrad_ops")
@@ -366,12 +373,12 @@ def op__cdist_tangent(
 
 
 def kernel__cdist_tangent(xp, x1, x2, t1, t2, lengths, p):
-    # ops/distances/ops.yaml:69: kernel
+    # ops/linalg/distances/ops.yaml:69: kernel
     return distances.cdist_tangent(xp, x1, x2, t1, t2, lengths, p)
 
 
 def composite__cdist_tangent(x1, x2, t1, t2, lengths, p):
-    # ops/distances/ops.yaml:70: composite
+    # ops/linalg/distances/ops.yaml:70: composite
     return topic_reductions.op_sum(
         helper_all_differences(t1, t2) * helper_distance_slopes(x1, x2, lengths, p), -1
     )
@@ -379,8 +386,8 @@ def composite__cdist_tangent(x1, x2, t1, t2, lengths, p):
 
 @_cached
 def shape__cdist_tangent(x1, x2, t1, t2, lengths):
-    # ops/distances/ops.yaml:67: (..., i, m), (..., j, m), (..., i, m), (..., j, m), (..., i, j) ->
-    #   (..., i, j)
+    # ops/linalg/distances/ops.yaml:67: (..., i, m), (..., j, m), (..., i, m), (..., j, m), (..., i,
+    #   j) -> (..., i, j)
     _leading, _lengths = OP__cdist_tangent.pattern.match(x1, x2, t1, t2, lengths)
     return (*_leading, _lengths["i"], _lengths["j"])
 
@@ -388,7 +395,7 @@ def shape__cdist_tangent(x1, x2, t1, t2, lengths):
 OP__cdist_tangent = Operator(
     "opgrad",
     "_cdist_tangent(Tensor x1, Tensor x2, Tensor t1, Tensor t2, Tensor lengths, float p) -> Tensor",
-    "ops/distances/ops.yaml:66",
+    "ops/linalg/distances/ops.yaml:66",
     op__cdist_tangent,
     fused=True,
     batch=_batching.leading,
@@ -405,15 +412,17 @@ OP__cdist_tangent = Operator(
     promoted=("x1", "x2", "t1", "t2", "lengths"),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__cdist_tangent, "ops/distances/ops.yaml:69", on_payloads=True),
-        "CUDA": Kernel(kernel__cdist_tangent, "ops/distances/ops.yaml:69", on_payloads=True),
-        "CompositeImplicitAutograd": Kernel(composite__cdist_tangent, "ops/distances/ops.yaml:70"),
-        "Meta": Kernel(None, "ops/distances/ops.yaml:66"),
+        "CPU": Kernel(kernel__cdist_tangent, "ops/linalg/distances/ops.yaml:69", on_payloads=True),
+        "CUDA": Kernel(kernel__cdist_tangent, "ops/linalg/distances/ops.yaml:69", on_payloads=True),
+        "CompositeImplicitAutograd": Kernel(
+            composite__cdist_tangent, "ops/linalg/distances/ops.yaml:70"
+        ),
+        "Meta": Kernel(None, "ops/linalg/distances/ops.yaml:66"),
     },
 )
 
 
-# ops/distances/ops.yaml:72, _above_diagonal
+# ops/linalg/distances/ops.yaml:72, _above_diagonal
 
 
 @_named("_above_diagonal", "opgrad_ops")
@@ -455,13 +464,13 @@ def op__above_diagonal(input: Tensor) -> Tensor:
 
 
 def kernel__above_diagonal(xp, input):
-    # ops/distances/ops.yaml:74: kernel
+    # ops/linalg/distances/ops.yaml:74: kernel
     return distances.above_diagonal(xp, input)
 
 
 @_cached
 def shape__above_diagonal(input):
-    # ops/distances/ops.yaml:73: (..., n, n) -> (..., n * (n - 1) // 2)
+    # ops/linalg/distances/ops.yaml:73: (..., n, n) -> (..., n * (n - 1) // 2)
     _leading, _lengths = OP__above_diagonal.pattern.match(input)
     return (*_leading, _lengths["n"] * (_lengths["n"] - 1) // 2)
 
@@ -472,38 +481,38 @@ def save__above_diagonal(_edges, input, result):
 
 def backward__above_diagonal(grad, _edges, _saved):
     _input_shape, = _saved
-    # ops/distances/derivatives.yaml:13: _place_above_diagonal(grad, input.shape[-1])
+    # ops/linalg/distances/derivatives.yaml:13: _place_above_diagonal(grad, input.shape[-1])
     _input_grad = op__place_above_diagonal(grad, _input_shape[-1])
     return (_input_grad,)
 
 
 def array_backward__above_diagonal(grad, _edges, _saved):
     _input_shape, = _saved
-    # ops/distances/derivatives.yaml:13: _place_above_diagonal(grad, input.shape[-1])
+    # ops/linalg/distances/derivatives.yaml:13: _place_above_diagonal(grad, input.shape[-1])
     _input_grad = distances.place_above_diagonal(np, grad, _input_shape[-1])
     return (_input_grad,)
 
 
 def tangent__above_diagonal(input, result, input_t):
-    # ops/distances/derivatives.yaml:14: linear
+    # ops/linalg/distances/derivatives.yaml:14: linear
     return op__above_diagonal(input_t)
 
 
 DERIVATIVE__above_diagonal = Derivative(
-    "ops/distances/derivatives.yaml:11",
-    {"input": "ops/distances/derivatives.yaml:13"},
+    "ops/linalg/distances/derivatives.yaml:11",
+    {"input": "ops/linalg/distances/derivatives.yaml:13"},
     saved=SavedValues(("_input_shape",), save__above_diagonal),
     reverse=ReverseMode(backward__above_diagonal, on_arrays=array_backward__above_diagonal),
     forward=ForwardMode(
         tangent__above_diagonal,
-        ("ops/distances/derivatives.yaml:14",),
+        ("ops/linalg/distances/derivatives.yaml:14",),
         linearity="linear",
     ),
 )
 OP__above_diagonal = Operator(
     "opgrad",
     "_above_diagonal(Tensor input) -> Tensor",
-    "ops/distances/ops.yaml:72",
+    "ops/linalg/distances/ops.yaml:72",
     op__above_diagonal,
     derivative=DERIVATIVE__above_diagonal,
     batch=_batching.leading,
@@ -511,14 +520,16 @@ OP__above_diagonal = Operator(
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__above_diagonal, "ops/distances/ops.yaml:74", on_payloads=True),
-        "CUDA": Kernel(kernel__above_diagonal, "ops/distances/ops.yaml:74", on_payloads=True),
-        "Meta": Kernel(None, "ops/distances/ops.yaml:72"),
+        "CPU": Kernel(kernel__above_diagonal, "ops/linalg/distances/ops.yaml:74", on_payloads=True),
+        "CUDA": Kernel(
+            kernel__above_diagonal, "ops/linalg/distances/ops.yaml:74", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/linalg/distances/ops.yaml:72"),
     },
 )
 
 
-# ops/distances/ops.yaml:77, _place_above_diagonal
+# ops/linalg/distances/ops.yaml:77, _place_above_diagonal
 
 
 @_named("_place_above_diagonal", "opgrad_ops")
@@ -564,51 +575,51 @@ def op__place_above_diagonal(input: Tensor, size: int) -> Tensor:
 
 
 def kernel__place_above_diagonal(xp, input, size):
-    # ops/distances/ops.yaml:79: kernel
+    # ops/linalg/distances/ops.yaml:79: kernel
     return distances.place_above_diagonal(xp, input, size)
 
 
 @_cached
 def shape__place_above_diagonal(input, size):
-    # ops/distances/ops.yaml:78: (..., k) -> (..., size, size)
+    # ops/linalg/distances/ops.yaml:78: (..., k) -> (..., size, size)
     _leading, _lengths = OP__place_above_diagonal.pattern.match(input)
     return (*_leading, size, size)
 
 
 def backward__place_above_diagonal(grad, _edges, _saved):
-    # ops/distances/derivatives.yaml:18: _above_diagonal(grad)
+    # ops/linalg/distances/derivatives.yaml:18: _above_diagonal(grad)
     _input_grad = op__above_diagonal(grad)
     return (_input_grad,)
 
 
 def array_backward__place_above_diagonal(grad, _edges, _saved):
-    # ops/distances/derivatives.yaml:18: _above_diagonal(grad)
+    # ops/linalg/distances/derivatives.yaml:18: _above_diagonal(grad)
     _input_grad = distances.above_diagonal(np, grad)
     return (_input_grad,)
 
 
 def tangent__place_above_diagonal(input, size, result, input_t):
-    # ops/distances/derivatives.yaml:19: linear
+    # ops/linalg/distances/derivatives.yaml:19: linear
     return op__place_above_diagonal(input_t, size)
 
 
 DERIVATIVE__place_above_diagonal = Derivative(
-    "ops/distances/derivatives.yaml:16",
-    {"input": "ops/distances/derivatives.yaml:18"},
+    "ops/linalg/distances/derivatives.yaml:16",
+    {"input": "ops/linalg/distances/derivatives.yaml:18"},
     reverse=ReverseMode(
         backward__place_above_diagonal,
         on_arrays=array_backward__place_above_diagonal,
     ),
     forward=ForwardMode(
         tangent__place_above_diagonal,
-        ("ops/distances/derivatives.yaml:19",),
+        ("ops/linalg/distances/derivatives.yaml:19",),
         linearity="linear",
     ),
 )
 OP__place_above_diagonal = Operator(
     "opgrad",
     "_place_above_diagonal(Tensor input, int size) -> Tensor",
-    "ops/distances/ops.yaml:77",
+    "ops/linalg/distances/ops.yaml:77",
     op__place_above_diagonal,
     derivative=DERIVATIVE__place_above_diagonal,
     batch=_batching.leading,
@@ -616,14 +627,18 @@ OP__place_above_diagonal = Operator(
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__place_above_diagonal, "ops/distances/ops.yaml:79", on_payloads=True),
-        "CUDA": Kernel(kernel__place_above_diagonal, "ops/distances/ops.yaml:79", on_payloads=True),
-        "Meta": Kernel(None, "ops/distances/ops.yaml:77"),
+        "CPU": Kernel(
+            kernel__place_above_diagonal, "ops/linalg/distances/ops.yaml:79", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel__place_above_diagonal, "ops/linalg/distances/ops.yaml:79", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/linalg/distances/ops.yaml:77"),
     },
 )
 
 
-# ops/distances/ops.yaml:82, pdist
+# ops/linalg/distances/ops.yaml:82, pdist
 
 
 @_named("pdist", "opgrad_ops")
@@ -636,7 +651,7 @@ def op_pdist(input: Tensor, p: float = 2.0) -> Tensor:
             p = OP_pdist.convert("p", p)
     except Overridden:
         return OP_pdist.overridden(op_pdist, (input, p))
-    # ops/distances/ops.yaml:88: input.ndim == 2
+    # ops/linalg/distances/ops.yaml:88: input.ndim == 2
     if not input._data.ndim == 2:
         raise OP_pdist.refusal(
             "the input must be a matrix, got shape {}".format(tuple(input.shape))
@@ -650,17 +665,17 @@ def op_pdist(input: Tensor, p: float = 2.0) -> Tensor:
 
 
 def composite_pdist(input, p):
-    # ops/distances/ops.yaml:89: composite
+    # ops/linalg/distances/ops.yaml:89: composite
     return op__above_diagonal(op_cdist(input, input, p))
 
 
 OP_pdist = Operator(
     "opgrad",
     "pdist(Tensor input, float p=2.0) -> Tensor",
-    "ops/distances/ops.yaml:82",
+    "ops/linalg/distances/ops.yaml:82",
     op_pdist,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_pdist, "ops/distances/ops.yaml:89"),
+        "CompositeImplicitAutograd": Kernel(composite_pdist, "ops/linalg/distances/ops.yaml:89"),
     },
 )

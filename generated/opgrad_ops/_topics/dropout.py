@@ -55,27 +55,27 @@ topic_softmax = LazyModule(globals(), "topic_softmax", ".softmax")
 
 
 def helper_spared(input, size, p):
-    # ops/dropout/ops.yaml:13: spared
+    # ops/nn/dropout/ops.yaml:13: spared
     return topic_random.op__uniform(size, 0.0, 1.0, NAMED["float32"], input.device, None) >= p
 
 
 def helper_dropped(input, size, p):
-    # ops/dropout/ops.yaml:14: dropped
+    # ops/nn/dropout/ops.yaml:14: dropped
     return op__keep_scaled(input, helper_spared(input, size, p), 1 / (1 - p) if p < 1 else 0.0)
 
 
 def helper_draws_per_channel(input, count):
-    # ops/dropout/ops.yaml:16: draws_per_channel
+    # ops/nn/dropout/ops.yaml:16: draws_per_channel
     return (*input.shape[:count], *(1,) * (input.ndim - count))
 
 
 def array_helper_draws_per_channel(input, count):
-    # ops/dropout/ops.yaml:16: draws_per_channel
+    # ops/nn/dropout/ops.yaml:16: draws_per_channel
     return (*input.shape[:count], *(1,) * (input.ndim - count))
 
 
 def helper_dropped_channels(input, count, p, training):
-    # ops/dropout/ops.yaml:17: dropped_channels
+    # ops/nn/dropout/ops.yaml:17: dropped_channels
     return (
         helper_dropped(input, helper_draws_per_channel(input, count), p)
         if training and p
@@ -83,7 +83,7 @@ def helper_dropped_channels(input, count, p, training):
     )
 
 
-# ops/dropout/ops.yaml:21, _keep_scaled
+# ops/nn/dropout/ops.yaml:21, _keep_scaled
 
 
 @_named("_keep_scaled", "opgrad_ops")
@@ -138,7 +138,7 @@ def op__keep_scaled(input: Tensor | complex, keep: Tensor, scale: float) -> Tens
 
 
 def kernel__keep_scaled(xp, input, keep, scale):
-    # ops/dropout/ops.yaml:25: kernel
+    # ops/nn/dropout/ops.yaml:25: kernel
     return input * keep * scale
 
 
@@ -148,7 +148,7 @@ def save__keep_scaled(_edges, input, keep, scale, result):
 
 def backward__keep_scaled(grad, _edges, _saved):
     keep, scale = _saved
-    # ops/dropout/derivatives.yaml:3: _keep_scaled(grad, keep, scale)
+    # ops/nn/dropout/derivatives.yaml:3: _keep_scaled(grad, keep, scale)
     _input_grad = op__keep_scaled(grad, keep, scale)
     return (_input_grad,)
 
@@ -160,13 +160,13 @@ def array_backward__keep_scaled(grad, _edges, _saved):
     ):
         return _grads
     keep, scale = _saved
-    # ops/dropout/derivatives.yaml:3: _keep_scaled(grad, keep, scale)
+    # ops/nn/dropout/derivatives.yaml:3: _keep_scaled(grad, keep, scale)
     _input_grad = grad * keep * scale
     return (_input_grad,)
 
 
 def tangent__keep_scaled(input, keep, scale, result, input_t):
-    # ops/dropout/derivatives.yaml:4: linear
+    # ops/nn/dropout/derivatives.yaml:4: linear
     return op__keep_scaled(input_t, keep, scale)
 
 
@@ -181,8 +181,8 @@ BACKWARD_LOOP__keep_scaled = Program(
     "_input_grad = grad * where(keep, 1, 0) * scale",
 )
 DERIVATIVE__keep_scaled = Derivative(
-    "ops/dropout/derivatives.yaml:1",
-    {"input": "ops/dropout/derivatives.yaml:3"},
+    "ops/nn/dropout/derivatives.yaml:1",
+    {"input": "ops/nn/dropout/derivatives.yaml:3"},
     saved=SavedValues(("keep", "scale"), save__keep_scaled, holds_values=True),
     reverse=ReverseMode(
         backward__keep_scaled,
@@ -191,14 +191,14 @@ DERIVATIVE__keep_scaled = Derivative(
     ),
     forward=ForwardMode(
         tangent__keep_scaled,
-        ("ops/dropout/derivatives.yaml:4",),
+        ("ops/nn/dropout/derivatives.yaml:4",),
         linearity="linear",
     ),
 )
 OP__keep_scaled = Operator(
     "opgrad",
     "_keep_scaled(Tensor input, Tensor keep, float scale) -> Tensor",
-    "ops/dropout/ops.yaml:21",
+    "ops/nn/dropout/ops.yaml:21",
     op__keep_scaled,
     family="pointwise",
     derivative=DERIVATIVE__keep_scaled,
@@ -208,14 +208,14 @@ OP__keep_scaled = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__keep_scaled, "ops/dropout/ops.yaml:25", on_payloads=True),
-        "CUDA": Kernel(kernel__keep_scaled, "ops/dropout/ops.yaml:25", on_payloads=True),
-        "Meta": Kernel(None, "ops/dropout/ops.yaml:21"),
+        "CPU": Kernel(kernel__keep_scaled, "ops/nn/dropout/ops.yaml:25", on_payloads=True),
+        "CUDA": Kernel(kernel__keep_scaled, "ops/nn/dropout/ops.yaml:25", on_payloads=True),
+        "Meta": Kernel(None, "ops/nn/dropout/ops.yaml:21"),
     },
 )
 
 
-# ops/dropout/ops.yaml:27, nn.functional.dropout
+# ops/nn/dropout/ops.yaml:27, nn.functional.dropout
 
 
 @_named("nn.functional.dropout", "opgrad_ops")
@@ -243,13 +243,13 @@ def op_nn_functional_dropout(
         return OP_nn_functional_dropout.overridden(
             op_nn_functional_dropout, (input, p, training), inplace=inplace
         )
-    # ops/dropout/ops.yaml:8: 0 <= p <= 1
+    # ops/nn/dropout/ops.yaml:8: 0 <= p <= 1
     if not 0 <= p <= 1:
         raise OP_nn_functional_dropout.refusal(
             "p must lie between 0 and 1, got {}".format(p), ValueError
         )
-    # ops/dropout/ops.yaml:9: input.is_floating_point() or input.is_complex() or not (training and
-    #   p)
+    # ops/nn/dropout/ops.yaml:9: input.is_floating_point() or input.is_complex() or not (training
+    #   and p)
     if not (input.is_floating_point() or input.is_complex() or (not (training and p))):
         raise OP_nn_functional_dropout.refusal(
             "needs a floating tensor, got {}".format(input.dtype)
@@ -265,33 +265,33 @@ def op_nn_functional_dropout(
 @_named("nn.functional.dropout_", "opgrad_ops")
 def in_place_nn_functional_dropout(input: Tensor, p: float = 0.5, training: bool = True) -> Tensor:
     """`dropout`, in place on `input`, which it returns."""
-    # ops/dropout/ops.yaml:31: in_place
+    # ops/nn/dropout/ops.yaml:31: in_place
     return _update(
         "dropout_", input, helper_dropped(input, input._data.shape, p) if training and p else input
     )
 
 
 def composite_nn_functional_dropout(input, p, training):
-    # ops/dropout/ops.yaml:31: composite
+    # ops/nn/dropout/ops.yaml:31: composite
     return helper_dropped(input, input._data.shape, p) if training and p else input
 
 
 OP_nn_functional_dropout = Operator(
     "opgrad",
     "nn.functional.dropout(Tensor input, float p=0.5, bool training=True) -> Tensor",
-    "ops/dropout/ops.yaml:27",
+    "ops/nn/dropout/ops.yaml:27",
     op_nn_functional_dropout,
     random=True,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_dropout, "ops/dropout/ops.yaml:31"
+            composite_nn_functional_dropout, "ops/nn/dropout/ops.yaml:31"
         ),
     },
 )
 
 
-# ops/dropout/ops.yaml:36, dropout
+# ops/nn/dropout/ops.yaml:36, dropout
 
 
 @_named("dropout", "opgrad_ops")
@@ -319,29 +319,29 @@ def in_place_dropout(input: Tensor, p: float, train: bool) -> Tensor:
     """`dropout`, in place on `input`, which it returns."""
     if (_type(input) not in _inert_types) and _overriding((input,)):
         return OP_dropout.overridden(in_place_dropout, (input, p, train))
-    # ops/dropout/ops.yaml:40: in_place
+    # ops/nn/dropout/ops.yaml:40: in_place
     return _update("dropout_", input, op_nn_functional_dropout(input, p, train))
 
 
 def composite_dropout(input, p, train):
-    # ops/dropout/ops.yaml:40: composite
+    # ops/nn/dropout/ops.yaml:40: composite
     return op_nn_functional_dropout(input, p, train)
 
 
 OP_dropout = Operator(
     "opgrad",
     "dropout(Tensor input, float p, bool train) -> Tensor",
-    "ops/dropout/ops.yaml:36",
+    "ops/nn/dropout/ops.yaml:36",
     op_dropout,
     random=True,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_dropout, "ops/dropout/ops.yaml:40"),
+        "CompositeImplicitAutograd": Kernel(composite_dropout, "ops/nn/dropout/ops.yaml:40"),
     },
 )
 
 
-# ops/dropout/ops.yaml:45, nn.functional.dropout1d
+# ops/nn/dropout/ops.yaml:45, nn.functional.dropout1d
 
 
 @_named("nn.functional.dropout1d", "opgrad_ops")
@@ -369,18 +369,18 @@ def op_nn_functional_dropout1d(
         return OP_nn_functional_dropout1d.overridden(
             op_nn_functional_dropout1d, (input, p, training), inplace=inplace
         )
-    # ops/dropout/ops.yaml:51: input.ndim in (2, 3)
+    # ops/nn/dropout/ops.yaml:51: input.ndim in (2, 3)
     if not input._data.ndim in (2, 3):
         raise OP_nn_functional_dropout1d.refusal(
             "needs 2 or 3 dimensions, got shape {}".format(tuple(input.shape))
         )
-    # ops/dropout/ops.yaml:8: 0 <= p <= 1
+    # ops/nn/dropout/ops.yaml:8: 0 <= p <= 1
     if not 0 <= p <= 1:
         raise OP_nn_functional_dropout1d.refusal(
             "p must lie between 0 and 1, got {}".format(p), ValueError
         )
-    # ops/dropout/ops.yaml:9: input.is_floating_point() or input.is_complex() or not (training and
-    #   p)
+    # ops/nn/dropout/ops.yaml:9: input.is_floating_point() or input.is_complex() or not (training
+    #   and p)
     if not (input.is_floating_point() or input.is_complex() or (not (training and p))):
         raise OP_nn_functional_dropout1d.refusal(
             "needs a floating tensor, got {}".format(input.dtype)
@@ -400,33 +400,33 @@ def in_place_nn_functional_dropout1d(
     training: bool = True,
 ) -> Tensor:
     """`dropout1d`, in place on `input`, which it returns."""
-    # ops/dropout/ops.yaml:52: in_place
+    # ops/nn/dropout/ops.yaml:52: in_place
     return _update(
         "dropout1d_", input, helper_dropped_channels(input, input._data.ndim - 1, p, training)
     )
 
 
 def composite_nn_functional_dropout1d(input, p, training):
-    # ops/dropout/ops.yaml:52: composite
+    # ops/nn/dropout/ops.yaml:52: composite
     return helper_dropped_channels(input, input._data.ndim - 1, p, training)
 
 
 OP_nn_functional_dropout1d = Operator(
     "opgrad",
     "nn.functional.dropout1d(Tensor input, float p=0.5, bool training=True) -> Tensor",
-    "ops/dropout/ops.yaml:45",
+    "ops/nn/dropout/ops.yaml:45",
     op_nn_functional_dropout1d,
     random=True,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_dropout1d, "ops/dropout/ops.yaml:52"
+            composite_nn_functional_dropout1d, "ops/nn/dropout/ops.yaml:52"
         ),
     },
 )
 
 
-# ops/dropout/ops.yaml:57, nn.functional.dropout2d
+# ops/nn/dropout/ops.yaml:57, nn.functional.dropout2d
 
 
 @_named("nn.functional.dropout2d", "opgrad_ops")
@@ -454,18 +454,18 @@ def op_nn_functional_dropout2d(
         return OP_nn_functional_dropout2d.overridden(
             op_nn_functional_dropout2d, (input, p, training), inplace=inplace
         )
-    # ops/dropout/ops.yaml:63: input.ndim >= 2
+    # ops/nn/dropout/ops.yaml:63: input.ndim >= 2
     if not input._data.ndim >= 2:
         raise OP_nn_functional_dropout2d.refusal(
             "needs a batch and a channel dimension, got shape {}".format(tuple(input.shape))
         )
-    # ops/dropout/ops.yaml:8: 0 <= p <= 1
+    # ops/nn/dropout/ops.yaml:8: 0 <= p <= 1
     if not 0 <= p <= 1:
         raise OP_nn_functional_dropout2d.refusal(
             "p must lie between 0 and 1, got {}".format(p), ValueError
         )
-    # ops/dropout/ops.yaml:9: input.is_floating_point() or input.is_complex() or not (training and
-    #   p)
+    # ops/nn/dropout/ops.yaml:9: input.is_floating_point() or input.is_complex() or not (training
+    #   and p)
     if not (input.is_floating_point() or input.is_complex() or (not (training and p))):
         raise OP_nn_functional_dropout2d.refusal(
             "needs a floating tensor, got {}".format(input.dtype)
@@ -485,31 +485,31 @@ def in_place_nn_functional_dropout2d(
     training: bool = True,
 ) -> Tensor:
     """`dropout2d`, in place on `input`, which it returns."""
-    # ops/dropout/ops.yaml:64: in_place
+    # ops/nn/dropout/ops.yaml:64: in_place
     return _update("dropout2d_", input, helper_dropped_channels(input, 2, p, training))
 
 
 def composite_nn_functional_dropout2d(input, p, training):
-    # ops/dropout/ops.yaml:64: composite
+    # ops/nn/dropout/ops.yaml:64: composite
     return helper_dropped_channels(input, 2, p, training)
 
 
 OP_nn_functional_dropout2d = Operator(
     "opgrad",
     "nn.functional.dropout2d(Tensor input, float p=0.5, bool training=True) -> Tensor",
-    "ops/dropout/ops.yaml:57",
+    "ops/nn/dropout/ops.yaml:57",
     op_nn_functional_dropout2d,
     random=True,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_dropout2d, "ops/dropout/ops.yaml:64"
+            composite_nn_functional_dropout2d, "ops/nn/dropout/ops.yaml:64"
         ),
     },
 )
 
 
-# ops/dropout/ops.yaml:69, nn.functional.dropout3d
+# ops/nn/dropout/ops.yaml:69, nn.functional.dropout3d
 
 
 @_named("nn.functional.dropout3d", "opgrad_ops")
@@ -537,13 +537,13 @@ def op_nn_functional_dropout3d(
         return OP_nn_functional_dropout3d.overridden(
             op_nn_functional_dropout3d, (input, p, training), inplace=inplace
         )
-    # ops/dropout/ops.yaml:8: 0 <= p <= 1
+    # ops/nn/dropout/ops.yaml:8: 0 <= p <= 1
     if not 0 <= p <= 1:
         raise OP_nn_functional_dropout3d.refusal(
             "p must lie between 0 and 1, got {}".format(p), ValueError
         )
-    # ops/dropout/ops.yaml:9: input.is_floating_point() or input.is_complex() or not (training and
-    #   p)
+    # ops/nn/dropout/ops.yaml:9: input.is_floating_point() or input.is_complex() or not (training
+    #   and p)
     if not (input.is_floating_point() or input.is_complex() or (not (training and p))):
         raise OP_nn_functional_dropout3d.refusal(
             "needs a floating tensor, got {}".format(input.dtype)
@@ -563,7 +563,7 @@ def in_place_nn_functional_dropout3d(
     training: bool = True,
 ) -> Tensor:
     """`dropout3d`, in place on `input`, which it returns."""
-    # ops/dropout/ops.yaml:73: in_place
+    # ops/nn/dropout/ops.yaml:73: in_place
     return _update(
         "dropout3d_",
         input,
@@ -574,7 +574,7 @@ def in_place_nn_functional_dropout3d(
 
 
 def composite_nn_functional_dropout3d(input, p, training):
-    # ops/dropout/ops.yaml:73: composite
+    # ops/nn/dropout/ops.yaml:73: composite
     return helper_dropped_channels(
         input, 2 if input._data.ndim == 5 else builtins.min(input._data.ndim, 1), p, training
     )
@@ -583,19 +583,19 @@ def composite_nn_functional_dropout3d(input, p, training):
 OP_nn_functional_dropout3d = Operator(
     "opgrad",
     "nn.functional.dropout3d(Tensor input, float p=0.5, bool training=True) -> Tensor",
-    "ops/dropout/ops.yaml:69",
+    "ops/nn/dropout/ops.yaml:69",
     op_nn_functional_dropout3d,
     random=True,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_dropout3d, "ops/dropout/ops.yaml:73"
+            composite_nn_functional_dropout3d, "ops/nn/dropout/ops.yaml:73"
         ),
     },
 )
 
 
-# ops/dropout/ops.yaml:78, _alpha_dropout
+# ops/nn/dropout/ops.yaml:78, _alpha_dropout
 
 
 @_named("_alpha_dropout", "opgrad_ops")
@@ -614,7 +614,7 @@ def op__alpha_dropout(input: Tensor, size: Sequence[int], p: float) -> Tensor:
 
 
 def composite__alpha_dropout(input, size, p):
-    # ops/dropout/ops.yaml:81: composite
+    # ops/nn/dropout/ops.yaml:81: composite
     floor = -1.7580993408473766
     scale = ((1 - p) * (1 + p * floor ** 2)) ** (-0.5) if p < 1 else 0.0
     return (topic_logic.op_where(helper_spared(input, size, p), input, floor) - p * floor) * scale
@@ -623,16 +623,16 @@ def composite__alpha_dropout(input, size, p):
 OP__alpha_dropout = Operator(
     "opgrad",
     "_alpha_dropout(Tensor input, int[] size, float p) -> Tensor",
-    "ops/dropout/ops.yaml:78",
+    "ops/nn/dropout/ops.yaml:78",
     op__alpha_dropout,
     random=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite__alpha_dropout, "ops/dropout/ops.yaml:81"),
+        "CompositeImplicitAutograd": Kernel(composite__alpha_dropout, "ops/nn/dropout/ops.yaml:81"),
     },
 )
 
 
-# ops/dropout/ops.yaml:85, nn.functional.alpha_dropout
+# ops/nn/dropout/ops.yaml:85, nn.functional.alpha_dropout
 
 
 @_named("nn.functional.alpha_dropout", "opgrad_ops")
@@ -660,13 +660,13 @@ def op_nn_functional_alpha_dropout(
         return OP_nn_functional_alpha_dropout.overridden(
             op_nn_functional_alpha_dropout, (input, p, training), inplace=inplace
         )
-    # ops/dropout/ops.yaml:8: 0 <= p <= 1
+    # ops/nn/dropout/ops.yaml:8: 0 <= p <= 1
     if not 0 <= p <= 1:
         raise OP_nn_functional_alpha_dropout.refusal(
             "p must lie between 0 and 1, got {}".format(p), ValueError
         )
-    # ops/dropout/ops.yaml:9: input.is_floating_point() or input.is_complex() or not (training and
-    #   p)
+    # ops/nn/dropout/ops.yaml:9: input.is_floating_point() or input.is_complex() or not (training
+    #   and p)
     if not (input.is_floating_point() or input.is_complex() or (not (training and p))):
         raise OP_nn_functional_alpha_dropout.refusal(
             "needs a floating tensor, got {}".format(input.dtype)
@@ -686,7 +686,7 @@ def in_place_nn_functional_alpha_dropout(
     training: bool = False,
 ) -> Tensor:
     """`alpha_dropout`, in place on `input`, which it returns."""
-    # ops/dropout/ops.yaml:89: in_place
+    # ops/nn/dropout/ops.yaml:89: in_place
     return _update(
         "alpha_dropout_",
         input,
@@ -695,26 +695,26 @@ def in_place_nn_functional_alpha_dropout(
 
 
 def composite_nn_functional_alpha_dropout(input, p, training):
-    # ops/dropout/ops.yaml:89: composite
+    # ops/nn/dropout/ops.yaml:89: composite
     return op__alpha_dropout(input, input._data.shape, p) if training and p else input
 
 
 OP_nn_functional_alpha_dropout = Operator(
     "opgrad",
     "nn.functional.alpha_dropout(Tensor input, float p=0.5, bool training=False) -> Tensor",
-    "ops/dropout/ops.yaml:85",
+    "ops/nn/dropout/ops.yaml:85",
     op_nn_functional_alpha_dropout,
     random=True,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_alpha_dropout, "ops/dropout/ops.yaml:89"
+            composite_nn_functional_alpha_dropout, "ops/nn/dropout/ops.yaml:89"
         ),
     },
 )
 
 
-# ops/dropout/ops.yaml:93, alpha_dropout
+# ops/nn/dropout/ops.yaml:93, alpha_dropout
 
 
 @_named("alpha_dropout", "opgrad_ops")
@@ -742,29 +742,29 @@ def in_place_alpha_dropout(input: Tensor, p: float, train: bool) -> Tensor:
     """`alpha_dropout`, in place on `input`, which it returns."""
     if (_type(input) not in _inert_types) and _overriding((input,)):
         return OP_alpha_dropout.overridden(in_place_alpha_dropout, (input, p, train))
-    # ops/dropout/ops.yaml:97: in_place
+    # ops/nn/dropout/ops.yaml:97: in_place
     return _update("alpha_dropout_", input, op_nn_functional_alpha_dropout(input, p, train))
 
 
 def composite_alpha_dropout(input, p, train):
-    # ops/dropout/ops.yaml:97: composite
+    # ops/nn/dropout/ops.yaml:97: composite
     return op_nn_functional_alpha_dropout(input, p, train)
 
 
 OP_alpha_dropout = Operator(
     "opgrad",
     "alpha_dropout(Tensor input, float p, bool train) -> Tensor",
-    "ops/dropout/ops.yaml:93",
+    "ops/nn/dropout/ops.yaml:93",
     op_alpha_dropout,
     random=True,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_alpha_dropout, "ops/dropout/ops.yaml:97"),
+        "CompositeImplicitAutograd": Kernel(composite_alpha_dropout, "ops/nn/dropout/ops.yaml:97"),
     },
 )
 
 
-# ops/dropout/ops.yaml:101, nn.functional.feature_alpha_dropout
+# ops/nn/dropout/ops.yaml:101, nn.functional.feature_alpha_dropout
 
 
 @_named("nn.functional.feature_alpha_dropout", "opgrad_ops")
@@ -792,18 +792,18 @@ def op_nn_functional_feature_alpha_dropout(
         return OP_nn_functional_feature_alpha_dropout.overridden(
             op_nn_functional_feature_alpha_dropout, (input, p, training), inplace=inplace
         )
-    # ops/dropout/ops.yaml:63: input.ndim >= 2
+    # ops/nn/dropout/ops.yaml:63: input.ndim >= 2
     if not input._data.ndim >= 2:
         raise OP_nn_functional_feature_alpha_dropout.refusal(
             "needs a batch and a channel dimension, got shape {}".format(tuple(input.shape))
         )
-    # ops/dropout/ops.yaml:8: 0 <= p <= 1
+    # ops/nn/dropout/ops.yaml:8: 0 <= p <= 1
     if not 0 <= p <= 1:
         raise OP_nn_functional_feature_alpha_dropout.refusal(
             "p must lie between 0 and 1, got {}".format(p), ValueError
         )
-    # ops/dropout/ops.yaml:9: input.is_floating_point() or input.is_complex() or not (training and
-    #   p)
+    # ops/nn/dropout/ops.yaml:9: input.is_floating_point() or input.is_complex() or not (training
+    #   and p)
     if not (input.is_floating_point() or input.is_complex() or (not (training and p))):
         raise OP_nn_functional_feature_alpha_dropout.refusal(
             "needs a floating tensor, got {}".format(input.dtype)
@@ -823,7 +823,7 @@ def in_place_nn_functional_feature_alpha_dropout(
     training: bool = False,
 ) -> Tensor:
     """`feature_alpha_dropout`, in place on `input`, which it returns."""
-    # ops/dropout/ops.yaml:106: in_place
+    # ops/nn/dropout/ops.yaml:106: in_place
     return _update(
         "feature_alpha_dropout_",
         input,
@@ -832,7 +832,7 @@ def in_place_nn_functional_feature_alpha_dropout(
 
 
 def composite_nn_functional_feature_alpha_dropout(input, p, training):
-    # ops/dropout/ops.yaml:106: composite
+    # ops/nn/dropout/ops.yaml:106: composite
     return (
         op__alpha_dropout(input, helper_draws_per_channel(input, 2), p) if training and p else input
     )
@@ -841,19 +841,19 @@ def composite_nn_functional_feature_alpha_dropout(input, p, training):
 OP_nn_functional_feature_alpha_dropout = Operator(
     "opgrad",
     "nn.functional.feature_alpha_dropout(Tensor input, float p=0.5, bool training=False) -> Tensor",
-    "ops/dropout/ops.yaml:101",
+    "ops/nn/dropout/ops.yaml:101",
     op_nn_functional_feature_alpha_dropout,
     random=True,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_feature_alpha_dropout, "ops/dropout/ops.yaml:106"
+            composite_nn_functional_feature_alpha_dropout, "ops/nn/dropout/ops.yaml:106"
         ),
     },
 )
 
 
-# ops/dropout/ops.yaml:112, nn.functional.rrelu
+# ops/nn/dropout/ops.yaml:112, nn.functional.rrelu
 
 
 @_named("nn.functional.rrelu", "opgrad_ops")
@@ -887,7 +887,7 @@ def op_nn_functional_rrelu(
         return OP_nn_functional_rrelu.overridden(
             op_nn_functional_rrelu, (input, lower, upper, training), inplace=inplace
         )
-    # ops/dropout/ops.yaml:121: lower <= upper
+    # ops/nn/dropout/ops.yaml:121: lower <= upper
     if not lower <= upper:
         raise OP_nn_functional_rrelu.refusal(
             "the range from {} to {} is empty".format(lower, upper)
@@ -920,7 +920,7 @@ def in_place_nn_functional_rrelu(
 
 
 def composite_nn_functional_rrelu(input, lower, upper, training):
-    # ops/dropout/ops.yaml:123: composite
+    # ops/nn/dropout/ops.yaml:123: composite
     if not training:
         return topic_activations.op_nn_functional_leaky_relu(input, (lower + upper) / 2)
     return topic_activations.op__prelu(
@@ -932,7 +932,7 @@ def composite_nn_functional_rrelu(input, lower, upper, training):
 OP_nn_functional_rrelu = Operator(
     "opgrad",
     "nn.functional.rrelu(Tensor input, float lower=0.125, float upper=0.3333333333333333, bool training=False) -> Tensor",
-    "ops/dropout/ops.yaml:112",
+    "ops/nn/dropout/ops.yaml:112",
     op_nn_functional_rrelu,
     promoted=("input",),
     dtype="inexact",
@@ -940,13 +940,13 @@ OP_nn_functional_rrelu = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_rrelu, "ops/dropout/ops.yaml:123"
+            composite_nn_functional_rrelu, "ops/nn/dropout/ops.yaml:123"
         ),
     },
 )
 
 
-# ops/dropout/ops.yaml:130, nn.functional.gumbel_softmax
+# ops/nn/dropout/ops.yaml:130, nn.functional.gumbel_softmax
 
 
 @_named("nn.functional.gumbel_softmax", "opgrad_ops")
@@ -991,7 +991,7 @@ def op_nn_functional_gumbel_softmax(
 
 
 def composite_nn_functional_gumbel_softmax(logits, tau, hard, eps, dim):
-    # ops/dropout/ops.yaml:139: composite
+    # ops/nn/dropout/ops.yaml:139: composite
     noise = -topic_elementary.op_log(
         topic_random.op__exponential(logits._data.shape, logits.dtype, logits.device, None)
     )
@@ -1009,7 +1009,7 @@ def composite_nn_functional_gumbel_softmax(logits, tau, hard, eps, dim):
 OP_nn_functional_gumbel_softmax = Operator(
     "opgrad",
     "nn.functional.gumbel_softmax(Tensor logits, float tau=1.0, bool hard=False, float eps=1e-10, int dim=-1) -> Tensor",
-    "ops/dropout/ops.yaml:130",
+    "ops/nn/dropout/ops.yaml:130",
     op_nn_functional_gumbel_softmax,
     promoted=("logits",),
     dtype="inexact",
@@ -1017,7 +1017,7 @@ OP_nn_functional_gumbel_softmax = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_gumbel_softmax, "ops/dropout/ops.yaml:139"
+            composite_nn_functional_gumbel_softmax, "ops/nn/dropout/ops.yaml:139"
         ),
     },
 )

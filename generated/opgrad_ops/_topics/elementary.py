@@ -46,10 +46,10 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-topic_sparse = LazyModule(globals(), "topic_sparse", ".sparse")
+topic_coo = LazyModule(globals(), "topic_coo", ".coo")
 
 
-# ops/elementary/ops.yaml:5, exp
+# ops/pointwise/elementary/ops.yaml:5, exp
 
 
 @_named("exp", "opgrad_ops")
@@ -130,7 +130,7 @@ def in_place_exp(input: Tensor) -> Tensor:
 
 
 def kernel_exp(xp, input):
-    # ops/elementary/ops.yaml:8: kernel
+    # ops/pointwise/elementary/ops.yaml:8: kernel
     return xp.exp(input)
 
 
@@ -140,7 +140,7 @@ def save_exp(_edges, input, result):
 
 def backward_exp(grad, _edges, _saved):
     result, = _saved
-    # ops/elementary/derivatives.yaml:3: result
+    # ops/pointwise/elementary/derivatives.yaml:3: result
     _input_grad = grad * _conjugate(result)
     return (_input_grad,)
 
@@ -149,7 +149,7 @@ def array_backward_exp(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_exp.run_large(grad, _edges, _saved)):
         return _grads
     result, = _saved
-    # ops/elementary/derivatives.yaml:3: result
+    # ops/pointwise/elementary/derivatives.yaml:3: result
     _input_grad = grad * result.conjugate()
     return (_input_grad,)
 
@@ -159,20 +159,20 @@ def quick_backward_exp(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         result = None if result is None else result[()]
-    # ops/elementary/derivatives.yaml:3: result
+    # ops/pointwise/elementary/derivatives.yaml:3: result
     _sent = grad * result
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_exp(input, result, input_t):
-    # ops/elementary/derivatives.yaml:3: result
+    # ops/pointwise/elementary/derivatives.yaml:3: result
     return input_t * result
 
 
 def array_dual_exp(input, input_t):
     result = NUMPY.exp(input)
-    # ops/elementary/derivatives.yaml:3: result
+    # ops/pointwise/elementary/derivatives.yaml:3: result
     return result, input_t * result
 
 
@@ -183,8 +183,8 @@ BACKWARD_LOOP_exp = Program(
     "_input_grad = grad * result",
 )
 DERIVATIVE_exp = Derivative(
-    "ops/elementary/derivatives.yaml:1",
-    {"input": "ops/elementary/derivatives.yaml:3"},
+    "ops/pointwise/elementary/derivatives.yaml:1",
+    {"input": "ops/pointwise/elementary/derivatives.yaml:3"},
     saved=SavedValues(("result",), save_exp, holds_values=True),
     reverse=ReverseMode(
         backward_exp,
@@ -194,14 +194,14 @@ DERIVATIVE_exp = Derivative(
     ),
     forward=ForwardMode(
         tangent_exp,
-        ("ops/elementary/derivatives.yaml:3",),
+        ("ops/pointwise/elementary/derivatives.yaml:3",),
         array_dual=array_dual_exp,
     ),
 )
 OP_exp = Operator(
     "opgrad",
     "exp(Tensor input) -> Tensor",
-    "ops/elementary/ops.yaml:5",
+    "ops/pointwise/elementary/ops.yaml:5",
     op_exp,
     family="pointwise",
     derivative=DERIVATIVE_exp,
@@ -212,14 +212,14 @@ OP_exp = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_exp, "ops/elementary/ops.yaml:8", on_payloads=True),
-        "CUDA": Kernel(kernel_exp, "ops/elementary/ops.yaml:8", on_payloads=True),
-        "Meta": Kernel(None, "ops/elementary/ops.yaml:5"),
+        "CPU": Kernel(kernel_exp, "ops/pointwise/elementary/ops.yaml:8", on_payloads=True),
+        "CUDA": Kernel(kernel_exp, "ops/pointwise/elementary/ops.yaml:8", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/elementary/ops.yaml:5"),
     },
 )
 
 
-# ops/elementary/ops.yaml:11, log
+# ops/pointwise/elementary/ops.yaml:11, log
 
 
 @_named("log", "opgrad_ops")
@@ -300,7 +300,7 @@ def in_place_log(input: Tensor) -> Tensor:
 
 
 def kernel_log(xp, input):
-    # ops/elementary/ops.yaml:15: kernel
+    # ops/pointwise/elementary/ops.yaml:15: kernel
     return xp.log(input)
 
 
@@ -310,7 +310,7 @@ def save_log(_edges, input, result):
 
 def backward_log(grad, _edges, _saved):
     input, = _saved
-    # ops/elementary/derivatives.yaml:7: 1 / input
+    # ops/pointwise/elementary/derivatives.yaml:7: 1 / input
     _input_grad = grad / _conjugate(input)
     return (_input_grad,)
 
@@ -319,7 +319,7 @@ def array_backward_log(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_log.run_large(grad, _edges, _saved)):
         return _grads
     input, = _saved
-    # ops/elementary/derivatives.yaml:7: 1 / input
+    # ops/pointwise/elementary/derivatives.yaml:7: 1 / input
     _input_grad = grad / input.conjugate()
     return (_input_grad,)
 
@@ -329,20 +329,20 @@ def quick_backward_log(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
-    # ops/elementary/derivatives.yaml:7: 1 / input
+    # ops/pointwise/elementary/derivatives.yaml:7: 1 / input
     _sent = grad / input
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_log(input, result, input_t):
-    # ops/elementary/derivatives.yaml:7: 1 / input
+    # ops/pointwise/elementary/derivatives.yaml:7: 1 / input
     return input_t / input
 
 
 def array_dual_log(input, input_t):
     result = NUMPY.log(input)
-    # ops/elementary/derivatives.yaml:7: 1 / input
+    # ops/pointwise/elementary/derivatives.yaml:7: 1 / input
     return result, input_t / input
 
 
@@ -353,8 +353,8 @@ BACKWARD_LOOP_log = Program(
     "_input_grad = grad / input",
 )
 DERIVATIVE_log = Derivative(
-    "ops/elementary/derivatives.yaml:5",
-    {"input": "ops/elementary/derivatives.yaml:7"},
+    "ops/pointwise/elementary/derivatives.yaml:5",
+    {"input": "ops/pointwise/elementary/derivatives.yaml:7"},
     saved=SavedValues(("input",), save_log, holds_values=True),
     reverse=ReverseMode(
         backward_log,
@@ -364,14 +364,14 @@ DERIVATIVE_log = Derivative(
     ),
     forward=ForwardMode(
         tangent_log,
-        ("ops/elementary/derivatives.yaml:7",),
+        ("ops/pointwise/elementary/derivatives.yaml:7",),
         array_dual=array_dual_log,
     ),
 )
 OP_log = Operator(
     "opgrad",
     "log(Tensor input) -> Tensor",
-    "ops/elementary/ops.yaml:11",
+    "ops/pointwise/elementary/ops.yaml:11",
     op_log,
     family="pointwise",
     derivative=DERIVATIVE_log,
@@ -382,14 +382,14 @@ OP_log = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_log, "ops/elementary/ops.yaml:15", on_payloads=True),
-        "CUDA": Kernel(kernel_log, "ops/elementary/ops.yaml:15", on_payloads=True),
-        "Meta": Kernel(None, "ops/elementary/ops.yaml:11"),
+        "CPU": Kernel(kernel_log, "ops/pointwise/elementary/ops.yaml:15", on_payloads=True),
+        "CUDA": Kernel(kernel_log, "ops/pointwise/elementary/ops.yaml:15", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/elementary/ops.yaml:11"),
     },
 )
 
 
-# ops/elementary/ops.yaml:18, sqrt
+# ops/pointwise/elementary/ops.yaml:18, sqrt
 
 
 @_named("sqrt", "opgrad_ops")
@@ -470,13 +470,13 @@ def in_place_sqrt(input: Tensor) -> Tensor:
 
 
 def kernel_sqrt(xp, input):
-    # ops/elementary/ops.yaml:23: kernel
+    # ops/pointwise/elementary/ops.yaml:23: kernel
     return xp.sqrt(input)
 
 
 def sparse_sqrt(input):
-    # ops/elementary/ops.yaml:22: sparse
-    return topic_sparse.helper_with_values(input, lambda input: op_sqrt(input))
+    # ops/pointwise/elementary/ops.yaml:22: sparse
+    return topic_coo.helper_with_values(input, lambda input: op_sqrt(input))
 
 
 def save_sqrt(_edges, input, result):
@@ -485,7 +485,7 @@ def save_sqrt(_edges, input, result):
 
 def backward_sqrt(grad, _edges, _saved):
     result, = _saved
-    # ops/elementary/derivatives.yaml:11: 0.5 / result
+    # ops/pointwise/elementary/derivatives.yaml:11: 0.5 / result
     _input_grad = grad * _conjugate(0.5 / result)
     return (_input_grad,)
 
@@ -494,7 +494,7 @@ def array_backward_sqrt(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_sqrt.run_large(grad, _edges, _saved)):
         return _grads
     result, = _saved
-    # ops/elementary/derivatives.yaml:11: 0.5 / result
+    # ops/pointwise/elementary/derivatives.yaml:11: 0.5 / result
     _input_grad = grad * (LITERALS[grad.dtype, 0.5] / result).conjugate()
     return (_input_grad,)
 
@@ -504,20 +504,20 @@ def quick_backward_sqrt(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         result = None if result is None else result[()]
-    # ops/elementary/derivatives.yaml:11: 0.5 / result
+    # ops/pointwise/elementary/derivatives.yaml:11: 0.5 / result
     _sent = grad * (LITERALS[grad.dtype, 0.5] / result)
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_sqrt(input, result, input_t):
-    # ops/elementary/derivatives.yaml:11: 0.5 / result
+    # ops/pointwise/elementary/derivatives.yaml:11: 0.5 / result
     return input_t * (0.5 / result)
 
 
 def array_dual_sqrt(input, input_t):
     result = NUMPY.sqrt(input)
-    # ops/elementary/derivatives.yaml:11: 0.5 / result
+    # ops/pointwise/elementary/derivatives.yaml:11: 0.5 / result
     return result, input_t * (LITERALS[result.dtype, 0.5] / result)
 
 
@@ -528,8 +528,8 @@ BACKWARD_LOOP_sqrt = Program(
     "_input_grad = grad * (0.5 / result)",
 )
 DERIVATIVE_sqrt = Derivative(
-    "ops/elementary/derivatives.yaml:9",
-    {"input": "ops/elementary/derivatives.yaml:11"},
+    "ops/pointwise/elementary/derivatives.yaml:9",
+    {"input": "ops/pointwise/elementary/derivatives.yaml:11"},
     saved=SavedValues(("result",), save_sqrt, holds_values=True),
     reverse=ReverseMode(
         backward_sqrt,
@@ -539,14 +539,14 @@ DERIVATIVE_sqrt = Derivative(
     ),
     forward=ForwardMode(
         tangent_sqrt,
-        ("ops/elementary/derivatives.yaml:11",),
+        ("ops/pointwise/elementary/derivatives.yaml:11",),
         array_dual=array_dual_sqrt,
     ),
 )
 OP_sqrt = Operator(
     "opgrad",
     "sqrt(Tensor input) -> Tensor",
-    "ops/elementary/ops.yaml:18",
+    "ops/pointwise/elementary/ops.yaml:18",
     op_sqrt,
     family="pointwise",
     derivative=DERIVATIVE_sqrt,
@@ -557,15 +557,15 @@ OP_sqrt = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_sqrt, "ops/elementary/ops.yaml:23", on_payloads=True),
-        "CUDA": Kernel(kernel_sqrt, "ops/elementary/ops.yaml:23", on_payloads=True),
-        "SparseCPU": Kernel(sparse_sqrt, "ops/elementary/ops.yaml:22", is_composite=True),
-        "Meta": Kernel(None, "ops/elementary/ops.yaml:18"),
+        "CPU": Kernel(kernel_sqrt, "ops/pointwise/elementary/ops.yaml:23", on_payloads=True),
+        "CUDA": Kernel(kernel_sqrt, "ops/pointwise/elementary/ops.yaml:23", on_payloads=True),
+        "SparseCPU": Kernel(sparse_sqrt, "ops/pointwise/elementary/ops.yaml:22", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/elementary/ops.yaml:18"),
     },
 )
 
 
-# ops/elementary/ops.yaml:26, sin
+# ops/pointwise/elementary/ops.yaml:26, sin
 
 
 @_named("sin", "opgrad_ops")
@@ -646,13 +646,13 @@ def in_place_sin(input: Tensor) -> Tensor:
 
 
 def kernel_sin(xp, input):
-    # ops/elementary/ops.yaml:30: kernel
+    # ops/pointwise/elementary/ops.yaml:30: kernel
     return xp.sin(input)
 
 
 def sparse_sin(input):
-    # ops/elementary/ops.yaml:29: sparse
-    return topic_sparse.helper_with_values(input, lambda input: op_sin(input))
+    # ops/pointwise/elementary/ops.yaml:29: sparse
+    return topic_coo.helper_with_values(input, lambda input: op_sin(input))
 
 
 def save_sin(_edges, input, result):
@@ -661,7 +661,7 @@ def save_sin(_edges, input, result):
 
 def backward_sin(grad, _edges, _saved):
     input, = _saved
-    # ops/elementary/derivatives.yaml:15: cos(input)
+    # ops/pointwise/elementary/derivatives.yaml:15: cos(input)
     _input_grad = grad * _conjugate(op_cos(input))
     return (_input_grad,)
 
@@ -670,7 +670,7 @@ def array_backward_sin(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_sin.run_large(grad, _edges, _saved)):
         return _grads
     input, = _saved
-    # ops/elementary/derivatives.yaml:15: cos(input)
+    # ops/pointwise/elementary/derivatives.yaml:15: cos(input)
     _input_grad = grad * np.cos(input).conjugate()
     return (_input_grad,)
 
@@ -680,20 +680,20 @@ def quick_backward_sin(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
-    # ops/elementary/derivatives.yaml:15: cos(input)
+    # ops/pointwise/elementary/derivatives.yaml:15: cos(input)
     _sent = grad * np.cos(input)
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_sin(input, result, input_t):
-    # ops/elementary/derivatives.yaml:15: cos(input)
+    # ops/pointwise/elementary/derivatives.yaml:15: cos(input)
     return input_t * op_cos(input)
 
 
 def array_dual_sin(input, input_t):
     result = NUMPY.sin(input)
-    # ops/elementary/derivatives.yaml:15: cos(input)
+    # ops/pointwise/elementary/derivatives.yaml:15: cos(input)
     return result, input_t * np.cos(input)
 
 
@@ -704,8 +704,8 @@ BACKWARD_LOOP_sin = Program(
     "_input_grad = grad * cos(input)",
 )
 DERIVATIVE_sin = Derivative(
-    "ops/elementary/derivatives.yaml:13",
-    {"input": "ops/elementary/derivatives.yaml:15"},
+    "ops/pointwise/elementary/derivatives.yaml:13",
+    {"input": "ops/pointwise/elementary/derivatives.yaml:15"},
     saved=SavedValues(("input",), save_sin, holds_values=True),
     reverse=ReverseMode(
         backward_sin,
@@ -715,14 +715,14 @@ DERIVATIVE_sin = Derivative(
     ),
     forward=ForwardMode(
         tangent_sin,
-        ("ops/elementary/derivatives.yaml:15",),
+        ("ops/pointwise/elementary/derivatives.yaml:15",),
         array_dual=array_dual_sin,
     ),
 )
 OP_sin = Operator(
     "opgrad",
     "sin(Tensor input) -> Tensor",
-    "ops/elementary/ops.yaml:26",
+    "ops/pointwise/elementary/ops.yaml:26",
     op_sin,
     family="pointwise",
     derivative=DERIVATIVE_sin,
@@ -733,15 +733,15 @@ OP_sin = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_sin, "ops/elementary/ops.yaml:30", on_payloads=True),
-        "CUDA": Kernel(kernel_sin, "ops/elementary/ops.yaml:30", on_payloads=True),
-        "SparseCPU": Kernel(sparse_sin, "ops/elementary/ops.yaml:29", is_composite=True),
-        "Meta": Kernel(None, "ops/elementary/ops.yaml:26"),
+        "CPU": Kernel(kernel_sin, "ops/pointwise/elementary/ops.yaml:30", on_payloads=True),
+        "CUDA": Kernel(kernel_sin, "ops/pointwise/elementary/ops.yaml:30", on_payloads=True),
+        "SparseCPU": Kernel(sparse_sin, "ops/pointwise/elementary/ops.yaml:29", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/elementary/ops.yaml:26"),
     },
 )
 
 
-# ops/elementary/ops.yaml:33, cos
+# ops/pointwise/elementary/ops.yaml:33, cos
 
 
 @_named("cos", "opgrad_ops")
@@ -822,7 +822,7 @@ def in_place_cos(input: Tensor) -> Tensor:
 
 
 def kernel_cos(xp, input):
-    # ops/elementary/ops.yaml:36: kernel
+    # ops/pointwise/elementary/ops.yaml:36: kernel
     return xp.cos(input)
 
 
@@ -832,7 +832,7 @@ def save_cos(_edges, input, result):
 
 def backward_cos(grad, _edges, _saved):
     input, = _saved
-    # ops/elementary/derivatives.yaml:19: -sin(input)
+    # ops/pointwise/elementary/derivatives.yaml:19: -sin(input)
     _input_grad = -(grad * _conjugate(op_sin(input)))
     return (_input_grad,)
 
@@ -841,7 +841,7 @@ def array_backward_cos(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_cos.run_large(grad, _edges, _saved)):
         return _grads
     input, = _saved
-    # ops/elementary/derivatives.yaml:19: -sin(input)
+    # ops/pointwise/elementary/derivatives.yaml:19: -sin(input)
     _input_grad = -(grad * np.sin(input).conjugate())
     return (_input_grad,)
 
@@ -851,20 +851,20 @@ def quick_backward_cos(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
-    # ops/elementary/derivatives.yaml:19: -sin(input)
+    # ops/pointwise/elementary/derivatives.yaml:19: -sin(input)
     _sent = -(grad * np.sin(input))
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_cos(input, result, input_t):
-    # ops/elementary/derivatives.yaml:19: -sin(input)
+    # ops/pointwise/elementary/derivatives.yaml:19: -sin(input)
     return -(input_t * op_sin(input))
 
 
 def array_dual_cos(input, input_t):
     result = NUMPY.cos(input)
-    # ops/elementary/derivatives.yaml:19: -sin(input)
+    # ops/pointwise/elementary/derivatives.yaml:19: -sin(input)
     return result, -(input_t * np.sin(input))
 
 
@@ -875,8 +875,8 @@ BACKWARD_LOOP_cos = Program(
     "_input_grad = -(grad * sin(input))",
 )
 DERIVATIVE_cos = Derivative(
-    "ops/elementary/derivatives.yaml:17",
-    {"input": "ops/elementary/derivatives.yaml:19"},
+    "ops/pointwise/elementary/derivatives.yaml:17",
+    {"input": "ops/pointwise/elementary/derivatives.yaml:19"},
     saved=SavedValues(("input",), save_cos, holds_values=True),
     reverse=ReverseMode(
         backward_cos,
@@ -886,14 +886,14 @@ DERIVATIVE_cos = Derivative(
     ),
     forward=ForwardMode(
         tangent_cos,
-        ("ops/elementary/derivatives.yaml:19",),
+        ("ops/pointwise/elementary/derivatives.yaml:19",),
         array_dual=array_dual_cos,
     ),
 )
 OP_cos = Operator(
     "opgrad",
     "cos(Tensor input) -> Tensor",
-    "ops/elementary/ops.yaml:33",
+    "ops/pointwise/elementary/ops.yaml:33",
     op_cos,
     family="pointwise",
     derivative=DERIVATIVE_cos,
@@ -904,14 +904,14 @@ OP_cos = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_cos, "ops/elementary/ops.yaml:36", on_payloads=True),
-        "CUDA": Kernel(kernel_cos, "ops/elementary/ops.yaml:36", on_payloads=True),
-        "Meta": Kernel(None, "ops/elementary/ops.yaml:33"),
+        "CPU": Kernel(kernel_cos, "ops/pointwise/elementary/ops.yaml:36", on_payloads=True),
+        "CUDA": Kernel(kernel_cos, "ops/pointwise/elementary/ops.yaml:36", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/elementary/ops.yaml:33"),
     },
 )
 
 
-# ops/elementary/ops.yaml:39, tanh
+# ops/pointwise/elementary/ops.yaml:39, tanh
 
 
 @_named("tanh", "opgrad_ops")
@@ -992,13 +992,13 @@ def in_place_tanh(input: Tensor) -> Tensor:
 
 
 def kernel_tanh(xp, input):
-    # ops/elementary/ops.yaml:44: kernel
+    # ops/pointwise/elementary/ops.yaml:44: kernel
     return xp.tanh(input)
 
 
 def sparse_tanh(input):
-    # ops/elementary/ops.yaml:43: sparse
-    return topic_sparse.helper_with_values(input, lambda input: op_tanh(input))
+    # ops/pointwise/elementary/ops.yaml:43: sparse
+    return topic_coo.helper_with_values(input, lambda input: op_tanh(input))
 
 
 def save_tanh(_edges, input, result):
@@ -1007,7 +1007,7 @@ def save_tanh(_edges, input, result):
 
 def backward_tanh(grad, _edges, _saved):
     result, = _saved
-    # ops/elementary/derivatives.yaml:23: 1 - result * result
+    # ops/pointwise/elementary/derivatives.yaml:23: 1 - result * result
     _input_grad = grad * _conjugate(1 - result * result)
     return (_input_grad,)
 
@@ -1016,7 +1016,7 @@ def array_backward_tanh(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_tanh.run_large(grad, _edges, _saved)):
         return _grads
     result, = _saved
-    # ops/elementary/derivatives.yaml:23: 1 - result * result
+    # ops/pointwise/elementary/derivatives.yaml:23: 1 - result * result
     _input_grad = grad * (LITERALS[grad.dtype, 1] - result * result).conjugate()
     return (_input_grad,)
 
@@ -1026,20 +1026,20 @@ def quick_backward_tanh(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         result = None if result is None else result[()]
-    # ops/elementary/derivatives.yaml:23: 1 - result * result
+    # ops/pointwise/elementary/derivatives.yaml:23: 1 - result * result
     _sent = grad * (LITERALS[grad.dtype, 1] - result * result)
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_tanh(input, result, input_t):
-    # ops/elementary/derivatives.yaml:23: 1 - result * result
+    # ops/pointwise/elementary/derivatives.yaml:23: 1 - result * result
     return input_t * (1 - result * result)
 
 
 def array_dual_tanh(input, input_t):
     result = NUMPY.tanh(input)
-    # ops/elementary/derivatives.yaml:23: 1 - result * result
+    # ops/pointwise/elementary/derivatives.yaml:23: 1 - result * result
     return result, input_t * (LITERALS[result.dtype, 1] - result * result)
 
 
@@ -1050,8 +1050,8 @@ BACKWARD_LOOP_tanh = Program(
     "_input_grad = grad * (1 - result * result)",
 )
 DERIVATIVE_tanh = Derivative(
-    "ops/elementary/derivatives.yaml:21",
-    {"input": "ops/elementary/derivatives.yaml:23"},
+    "ops/pointwise/elementary/derivatives.yaml:21",
+    {"input": "ops/pointwise/elementary/derivatives.yaml:23"},
     saved=SavedValues(("result",), save_tanh, holds_values=True),
     reverse=ReverseMode(
         backward_tanh,
@@ -1061,14 +1061,14 @@ DERIVATIVE_tanh = Derivative(
     ),
     forward=ForwardMode(
         tangent_tanh,
-        ("ops/elementary/derivatives.yaml:23",),
+        ("ops/pointwise/elementary/derivatives.yaml:23",),
         array_dual=array_dual_tanh,
     ),
 )
 OP_tanh = Operator(
     "opgrad",
     "tanh(Tensor input) -> Tensor",
-    "ops/elementary/ops.yaml:39",
+    "ops/pointwise/elementary/ops.yaml:39",
     op_tanh,
     family="pointwise",
     derivative=DERIVATIVE_tanh,
@@ -1079,15 +1079,15 @@ OP_tanh = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_tanh, "ops/elementary/ops.yaml:44", on_payloads=True),
-        "CUDA": Kernel(kernel_tanh, "ops/elementary/ops.yaml:44", on_payloads=True),
-        "SparseCPU": Kernel(sparse_tanh, "ops/elementary/ops.yaml:43", is_composite=True),
-        "Meta": Kernel(None, "ops/elementary/ops.yaml:39"),
+        "CPU": Kernel(kernel_tanh, "ops/pointwise/elementary/ops.yaml:44", on_payloads=True),
+        "CUDA": Kernel(kernel_tanh, "ops/pointwise/elementary/ops.yaml:44", on_payloads=True),
+        "SparseCPU": Kernel(sparse_tanh, "ops/pointwise/elementary/ops.yaml:43", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/elementary/ops.yaml:39"),
     },
 )
 
 
-# ops/elementary/ops.yaml:47, sigmoid
+# ops/pointwise/elementary/ops.yaml:47, sigmoid
 
 
 @_named("sigmoid", "opgrad_ops")
@@ -1151,7 +1151,7 @@ def in_place_sigmoid(input: Tensor) -> Tensor:
 
 
 def kernel_sigmoid(xp, input):
-    # ops/elementary/ops.yaml:51: kernel
+    # ops/pointwise/elementary/ops.yaml:51: kernel
     return 1 / (1 + xp.exp(-input))
 
 
@@ -1161,7 +1161,7 @@ def save_sigmoid(_edges, input, result):
 
 def backward_sigmoid(grad, _edges, _saved):
     result, = _saved
-    # ops/elementary/derivatives.yaml:27: result * (1 - result)
+    # ops/pointwise/elementary/derivatives.yaml:27: result * (1 - result)
     _input_grad = grad * _conjugate(result * (1 - result))
     return (_input_grad,)
 
@@ -1170,7 +1170,7 @@ def array_backward_sigmoid(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_sigmoid.run_large(grad, _edges, _saved)):
         return _grads
     result, = _saved
-    # ops/elementary/derivatives.yaml:27: result * (1 - result)
+    # ops/pointwise/elementary/derivatives.yaml:27: result * (1 - result)
     _input_grad = grad * (result * (LITERALS[grad.dtype, 1] - result)).conjugate()
     return (_input_grad,)
 
@@ -1180,20 +1180,20 @@ def quick_backward_sigmoid(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         result = None if result is None else result[()]
-    # ops/elementary/derivatives.yaml:27: result * (1 - result)
+    # ops/pointwise/elementary/derivatives.yaml:27: result * (1 - result)
     _sent = grad * (result * (LITERALS[grad.dtype, 1] - result))
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_sigmoid(input, result, input_t):
-    # ops/elementary/derivatives.yaml:27: result * (1 - result)
+    # ops/pointwise/elementary/derivatives.yaml:27: result * (1 - result)
     return input_t * (result * (1 - result))
 
 
 def array_dual_sigmoid(input, input_t):
     result = kernel_sigmoid(np, input)
-    # ops/elementary/derivatives.yaml:27: result * (1 - result)
+    # ops/pointwise/elementary/derivatives.yaml:27: result * (1 - result)
     return result, input_t * (result * (LITERALS[result.dtype, 1] - result))
 
 
@@ -1204,8 +1204,8 @@ BACKWARD_LOOP_sigmoid = Program(
     "_input_grad = grad * (result * (1 - result))",
 )
 DERIVATIVE_sigmoid = Derivative(
-    "ops/elementary/derivatives.yaml:25",
-    {"input": "ops/elementary/derivatives.yaml:27"},
+    "ops/pointwise/elementary/derivatives.yaml:25",
+    {"input": "ops/pointwise/elementary/derivatives.yaml:27"},
     saved=SavedValues(("result",), save_sigmoid, holds_values=True),
     reverse=ReverseMode(
         backward_sigmoid,
@@ -1215,14 +1215,14 @@ DERIVATIVE_sigmoid = Derivative(
     ),
     forward=ForwardMode(
         tangent_sigmoid,
-        ("ops/elementary/derivatives.yaml:27",),
+        ("ops/pointwise/elementary/derivatives.yaml:27",),
         array_dual=array_dual_sigmoid,
     ),
 )
 OP_sigmoid = Operator(
     "opgrad",
     "sigmoid(Tensor input) -> Tensor",
-    "ops/elementary/ops.yaml:47",
+    "ops/pointwise/elementary/ops.yaml:47",
     op_sigmoid,
     family="pointwise",
     derivative=DERIVATIVE_sigmoid,
@@ -1233,8 +1233,8 @@ OP_sigmoid = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_sigmoid, "ops/elementary/ops.yaml:51", on_payloads=True),
-        "CUDA": Kernel(kernel_sigmoid, "ops/elementary/ops.yaml:51", on_payloads=True),
-        "Meta": Kernel(None, "ops/elementary/ops.yaml:47"),
+        "CPU": Kernel(kernel_sigmoid, "ops/pointwise/elementary/ops.yaml:51", on_payloads=True),
+        "CUDA": Kernel(kernel_sigmoid, "ops/pointwise/elementary/ops.yaml:51", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/elementary/ops.yaml:47"),
     },
 )

@@ -51,16 +51,16 @@ topic_factories = LazyModule(globals(), "topic_factories", ".factories")
 topic_gathering = LazyModule(globals(), "topic_gathering", ".gathering")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_norms = LazyModule(globals(), "topic_norms", ".norms")
-topic_ranks = LazyModule(globals(), "topic_ranks", ".ranks")
+topic_order_statistics = LazyModule(globals(), "topic_order_statistics", ".order_statistics")
 topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
 topic_searching = LazyModule(globals(), "topic_searching", ".searching")
 topic_selecting = LazyModule(globals(), "topic_selecting", ".selecting")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-gathering = LazyModule(globals(), "gathering", "opgrad_runtime.kernels.gathering")
+gathering = LazyModule(globals(), "gathering", "opgrad_runtime.kernels.indexing.gathering")
 
 
 def helper_padding_row(weight, padding_idx):
-    # ops/embedding/ops.yaml:4: padding_row
+    # ops/nn/embedding/ops.yaml:4: padding_row
     if weight.ndim != 2:
         raise RuntimeError(f'the weight must be a matrix, got shape {tuple(weight.shape)}')
     if padding_idx is not None and (not -len(weight) <= padding_idx < len(weight)):
@@ -69,7 +69,7 @@ def helper_padding_row(weight, padding_idx):
 
 
 def helper_limit_norms(weight, index, max_norm, norm_type):
-    # ops/embedding/ops.yaml:12: limit_norms
+    # ops/nn/embedding/ops.yaml:12: limit_norms
     table = weight.detach()
     rows = topic_selecting.op__index_select(table, 0, index, "input")
     norms = topic_norms.op_linalg_vector_norm(rows, norm_type, 1, True)
@@ -79,7 +79,7 @@ def helper_limit_norms(weight, index, max_norm, norm_type):
 
 
 def helper_bags_of(input, offsets, include_last_offset):
-    # ops/embedding/ops.yaml:19: bags_of
+    # ops/nn/embedding/ops.yaml:19: bags_of
     if offsets is None and input.ndim == 2:
         return (
             topic_selecting.overloads_repeat_interleave(
@@ -96,16 +96,16 @@ def helper_bags_of(input, offsets, include_last_offset):
         raise ValueError(
             "give a matrix of indices, or a vector of them with a vector of integer offsets"
         )
-    topic_ranks.op__ensure(offsets[:1] == 0, "the first offset must be 0")
+    topic_order_statistics.op__ensure(offsets[:1] == 0, "the first offset must be 0")
     lengths = topic_calculus.op_diff(offsets, append=offsets.new_full((1,), len(input)))
-    topic_ranks.op__ensure(lengths >= 0, "the offsets cannot fall or pass the end")
+    topic_order_statistics.op__ensure(lengths >= 0, "the offsets cannot fall or pass the end")
     bags = topic_searching.op__search(
         offsets[1:], topic_factories.op_arange(len(input), device=input.device), True
     )
     return (bags, len(offsets) - include_last_offset)
 
 
-# ops/embedding/ops.yaml:33, _scale_derivative
+# ops/nn/embedding/ops.yaml:33, _scale_derivative
 
 
 @_named("_scale_derivative", "opgrad_ops")
@@ -151,7 +151,7 @@ def op__scale_derivative(input: Tensor | complex, scale: Tensor | complex) -> Te
 
 
 def kernel__scale_derivative(xp, input, scale):
-    # ops/embedding/ops.yaml:37: kernel
+    # ops/nn/embedding/ops.yaml:37: kernel
     return xp.broadcast_arrays(input, scale)[0].copy()
 
 
@@ -161,7 +161,7 @@ def save__scale_derivative(_edges, input, scale, result):
 
 def backward__scale_derivative(grad, _edges, _saved):
     scale, = _saved
-    # ops/embedding/derivatives.yaml:3: where(scale == 0, 0, scale)
+    # ops/nn/embedding/derivatives.yaml:3: where(scale == 0, 0, scale)
     _input_grad = topic_logic.op_where(scale == 0, 0, grad * _conjugate(scale))
     return (_input_grad,)
 
@@ -173,7 +173,7 @@ def array_backward__scale_derivative(grad, _edges, _saved):
     ):
         return _grads
     scale, = _saved
-    # ops/embedding/derivatives.yaml:3: where(scale == 0, 0, scale)
+    # ops/nn/embedding/derivatives.yaml:3: where(scale == 0, 0, scale)
     _input_grad = np.where(scale == 0, 0, grad * scale.conjugate())
     return (_input_grad,)
 
@@ -183,7 +183,7 @@ def quick_backward__scale_derivative(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         scale = None if scale is None else scale[()]
-    # ops/embedding/derivatives.yaml:3: where(scale == 0, 0, scale)
+    # ops/nn/embedding/derivatives.yaml:3: where(scale == 0, 0, scale)
     _sent = np.where(scale == 0, 0, grad * scale)
     if _input_edge.shape != _node.shape:
         _sent = _summed_to(_sent, _input_edge.shape)
@@ -192,13 +192,13 @@ def quick_backward__scale_derivative(grad, _node, _pending):
 
 
 def tangent__scale_derivative(input, scale, result, input_t):
-    # ops/embedding/derivatives.yaml:3: where(scale == 0, 0, scale)
+    # ops/nn/embedding/derivatives.yaml:3: where(scale == 0, 0, scale)
     return topic_logic.op_where(scale == 0, 0, input_t * scale)
 
 
 def array_dual__scale_derivative(input, input_t, scale, _scale_t):
     result = kernel__scale_derivative(np, input, scale)
-    # ops/embedding/derivatives.yaml:3: where(scale == 0, 0, scale)
+    # ops/nn/embedding/derivatives.yaml:3: where(scale == 0, 0, scale)
     return result, np.where(scale == 0, 0, input_t * scale)
 
 
@@ -208,8 +208,8 @@ BACKWARD_LOOP__scale_derivative = Program(
     "_input_grad = where(scale == 0, 0, grad * scale)",
 )
 DERIVATIVE__scale_derivative = Derivative(
-    "ops/embedding/derivatives.yaml:1",
-    {"input": "ops/embedding/derivatives.yaml:3"},
+    "ops/nn/embedding/derivatives.yaml:1",
+    {"input": "ops/nn/embedding/derivatives.yaml:3"},
     saved=SavedValues(("scale",), save__scale_derivative, holds_values=True),
     reverse=ReverseMode(
         backward__scale_derivative,
@@ -219,14 +219,14 @@ DERIVATIVE__scale_derivative = Derivative(
     ),
     forward=ForwardMode(
         tangent__scale_derivative,
-        ("ops/embedding/derivatives.yaml:3",),
+        ("ops/nn/embedding/derivatives.yaml:3",),
         array_dual=array_dual__scale_derivative,
     ),
 )
 OP__scale_derivative = Operator(
     "opgrad",
     "_scale_derivative(Tensor input, Tensor scale) -> Tensor",
-    "ops/embedding/ops.yaml:33",
+    "ops/nn/embedding/ops.yaml:33",
     op__scale_derivative,
     family="pointwise",
     derivative=DERIVATIVE__scale_derivative,
@@ -235,14 +235,14 @@ OP__scale_derivative = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__scale_derivative, "ops/embedding/ops.yaml:37", on_payloads=True),
-        "CUDA": Kernel(kernel__scale_derivative, "ops/embedding/ops.yaml:37", on_payloads=True),
-        "Meta": Kernel(None, "ops/embedding/ops.yaml:33"),
+        "CPU": Kernel(kernel__scale_derivative, "ops/nn/embedding/ops.yaml:37", on_payloads=True),
+        "CUDA": Kernel(kernel__scale_derivative, "ops/nn/embedding/ops.yaml:37", on_payloads=True),
+        "Meta": Kernel(None, "ops/nn/embedding/ops.yaml:33"),
     },
 )
 
 
-# ops/embedding/ops.yaml:39, _sum_rows
+# ops/nn/embedding/ops.yaml:39, _sum_rows
 
 
 @_named("_sum_rows", "opgrad_ops")
@@ -295,12 +295,12 @@ def op__sum_rows(input: Tensor, picks: Tensor, groups: Tensor, count: int) -> Te
 
 
 def kernel__sum_rows(xp, input, picks, groups, count):
-    # ops/embedding/ops.yaml:45: kernel
+    # ops/nn/embedding/ops.yaml:45: kernel
     return gathering.sum_rows(xp, input, picks, groups, count)
 
 
 def shape__sum_rows(input, picks, groups, count):
-    # ops/embedding/ops.yaml:43: (count, input.shape[1])
+    # ops/nn/embedding/ops.yaml:43: (count, input.shape[1])
     return (count, input.shape[1])
 
 
@@ -311,7 +311,7 @@ def batch__sum_rows(_level, _op, _args, _shape):
     input = input._inner if input_batched else input
     picks = picks._inner if picks._gate.level is _level else _level.stacked(picks)
     groups = groups._inner if groups._gate.level is _level else _level.stacked(groups)
-    # ops/embedding/ops.yaml:48: batch
+    # ops/nn/embedding/ops.yaml:48: batch
     first = topic_views.op_unsqueeze(topic_factories.op_arange(batch_size, device=input.device), 1)
     length, width = input._data.shape[-2:]
     picks = (
@@ -334,50 +334,50 @@ def save__sum_rows(_edges, input, picks, groups, count, result):
 
 def backward__sum_rows(grad, _edges, _saved):
     picks, groups, _input_shape = _saved
-    # ops/embedding/derivatives.yaml:8: _sum_rows(grad, groups, picks, input.shape[0])
+    # ops/nn/embedding/derivatives.yaml:8: _sum_rows(grad, groups, picks, input.shape[0])
     _input_grad = op__sum_rows(grad, groups, picks, _input_shape[0])
     return (_input_grad,)
 
 
 def array_backward__sum_rows(grad, _edges, _saved):
     picks, groups, _input_shape = _saved
-    # ops/embedding/derivatives.yaml:8: _sum_rows(grad, groups, picks, input.shape[0])
+    # ops/nn/embedding/derivatives.yaml:8: _sum_rows(grad, groups, picks, input.shape[0])
     _input_grad = gathering.sum_rows(np, grad, groups, picks, _input_shape[0])
     return (_input_grad,)
 
 
 def tangent__sum_rows(input, picks, groups, count, result, input_t):
-    # ops/embedding/derivatives.yaml:9: linear
+    # ops/nn/embedding/derivatives.yaml:9: linear
     return op__sum_rows(input_t, picks, groups, count)
 
 
 DERIVATIVE__sum_rows = Derivative(
-    "ops/embedding/derivatives.yaml:6",
-    {"input": "ops/embedding/derivatives.yaml:8"},
+    "ops/nn/embedding/derivatives.yaml:6",
+    {"input": "ops/nn/embedding/derivatives.yaml:8"},
     saved=SavedValues(("picks", "groups", "_input_shape"), save__sum_rows, holds_values=True),
     reverse=ReverseMode(backward__sum_rows, on_arrays=array_backward__sum_rows),
     forward=ForwardMode(
         tangent__sum_rows,
-        ("ops/embedding/derivatives.yaml:9",),
+        ("ops/nn/embedding/derivatives.yaml:9",),
         linearity="linear",
     ),
 )
 OP__sum_rows = Operator(
     "opgrad",
     "_sum_rows(Tensor input, Tensor picks, Tensor groups, int count) -> Tensor",
-    "ops/embedding/ops.yaml:39",
+    "ops/nn/embedding/ops.yaml:39",
     op__sum_rows,
     derivative=DERIVATIVE__sum_rows,
     batch=batch__sum_rows,
     kernels={
-        "CPU": Kernel(kernel__sum_rows, "ops/embedding/ops.yaml:45", on_payloads=True),
-        "CUDA": Kernel(kernel__sum_rows, "ops/embedding/ops.yaml:45", on_payloads=True),
-        "Meta": Kernel(None, "ops/embedding/ops.yaml:39"),
+        "CPU": Kernel(kernel__sum_rows, "ops/nn/embedding/ops.yaml:45", on_payloads=True),
+        "CUDA": Kernel(kernel__sum_rows, "ops/nn/embedding/ops.yaml:45", on_payloads=True),
+        "Meta": Kernel(None, "ops/nn/embedding/ops.yaml:39"),
     },
 )
 
 
-# ops/embedding/ops.yaml:55, nn.functional.one_hot
+# ops/nn/embedding/ops.yaml:55, nn.functional.one_hot
 
 
 @_named("nn.functional.one_hot", "opgrad_ops")
@@ -390,12 +390,12 @@ def op_nn_functional_one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
             num_classes = OP_nn_functional_one_hot.convert("num_classes", num_classes)
     except Overridden:
         return OP_nn_functional_one_hot.overridden(op_nn_functional_one_hot, (tensor, num_classes))
-    # ops/embedding/ops.yaml:60: tensor.dtype is int64
+    # ops/nn/embedding/ops.yaml:60: tensor.dtype is int64
     if not tensor.dtype is NAMED["int64"]:
         raise OP_nn_functional_one_hot.refusal(
             "the classes must be int64, got {}".format(tensor.dtype)
         )
-    # ops/embedding/ops.yaml:61: num_classes > 0 or (num_classes == -1 and tensor.numel() > 0)
+    # ops/nn/embedding/ops.yaml:61: num_classes > 0 or (num_classes == -1 and tensor.numel() > 0)
     if not (num_classes > 0 or (num_classes == -1 and tensor.numel() > 0)):
         raise OP_nn_functional_one_hot.refusal(
             "`num_classes` must be positive, or -1 with some classes to count from, got {}".format(
@@ -411,7 +411,7 @@ def op_nn_functional_one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
 
 
 def composite_nn_functional_one_hot(tensor, num_classes):
-    # ops/embedding/ops.yaml:64: composite
+    # ops/nn/embedding/ops.yaml:64: composite
     count = (
         num_classes
         if num_classes > 0
@@ -426,18 +426,18 @@ def composite_nn_functional_one_hot(tensor, num_classes):
 OP_nn_functional_one_hot = Operator(
     "opgrad",
     "nn.functional.one_hot(Tensor tensor, int num_classes=-1) -> Tensor",
-    "ops/embedding/ops.yaml:55",
+    "ops/nn/embedding/ops.yaml:55",
     op_nn_functional_one_hot,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_one_hot, "ops/embedding/ops.yaml:64"
+            composite_nn_functional_one_hot, "ops/nn/embedding/ops.yaml:64"
         ),
     },
 )
 
 
-# ops/embedding/ops.yaml:72, nn.functional.embedding
+# ops/nn/embedding/ops.yaml:72, nn.functional.embedding
 
 
 @_named("nn.functional.embedding", "opgrad_ops")
@@ -499,7 +499,7 @@ def composite_nn_functional_embedding(
     scale_grad_by_freq,
     sparse,
 ):
-    # ops/embedding/ops.yaml:82: composite
+    # ops/nn/embedding/ops.yaml:82: composite
     padding, index = (helper_padding_row(weight, padding_idx), topic_views.op_flatten(input))
     if max_norm is not None:
         helper_limit_norms(weight, index, max_norm, norm_type)
@@ -522,18 +522,18 @@ def composite_nn_functional_embedding(
 OP_nn_functional_embedding = Operator(
     "opgrad",
     "nn.functional.embedding(Tensor input, Tensor weight, int? padding_idx=None, float? max_norm=None, float norm_type=2.0, bool scale_grad_by_freq=False, bool sparse=False) -> Tensor",
-    "ops/embedding/ops.yaml:72",
+    "ops/nn/embedding/ops.yaml:72",
     op_nn_functional_embedding,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_embedding, "ops/embedding/ops.yaml:82"
+            composite_nn_functional_embedding, "ops/nn/embedding/ops.yaml:82"
         ),
     },
 )
 
 
-# ops/embedding/ops.yaml:101, _pooled_rows
+# ops/nn/embedding/ops.yaml:101, _pooled_rows
 
 
 @_named("_pooled_rows", "opgrad_ops")
@@ -587,7 +587,7 @@ def op__pooled_rows(
 
 
 def composite__pooled_rows(weight, index, bags, shares, count, length, mode, scale_grad_by_freq):
-    # ops/embedding/ops.yaml:106: composite
+    # ops/nn/embedding/ops.yaml:106: composite
     if mode == "max" or scale_grad_by_freq or shares is not None:
         rows = op_nn_functional_embedding(index, weight, scale_grad_by_freq=scale_grad_by_freq)
         if shares is not None:
@@ -619,15 +619,17 @@ def composite__pooled_rows(weight, index, bags, shares, count, length, mode, sca
 OP__pooled_rows = Operator(
     "opgrad",
     "_pooled_rows(Tensor weight, Tensor index, Tensor bags, Tensor? shares, int count, int? length, str mode, bool scale_grad_by_freq) -> Tensor",
-    "ops/embedding/ops.yaml:101",
+    "ops/nn/embedding/ops.yaml:101",
     op__pooled_rows,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite__pooled_rows, "ops/embedding/ops.yaml:106"),
+        "CompositeImplicitAutograd": Kernel(
+            composite__pooled_rows, "ops/nn/embedding/ops.yaml:106"
+        ),
     },
 )
 
 
-# ops/embedding/ops.yaml:124, nn.functional.embedding_bag
+# ops/nn/embedding/ops.yaml:124, nn.functional.embedding_bag
 
 
 @_named("nn.functional.embedding_bag", "opgrad_ops")
@@ -691,15 +693,15 @@ def op_nn_functional_embedding_bag(
                 padding_idx
             )
         )
-    # ops/embedding/ops.yaml:133: mode in ("sum", "mean", "max")
+    # ops/nn/embedding/ops.yaml:133: mode in ("sum", "mean", "max")
     if not mode in ("sum", "mean", "max"):
         raise OP_nn_functional_embedding_bag.refusal(
             "`mode` must be sum, mean or max, got {}".format(mode), ValueError
         )
-    # ops/embedding/ops.yaml:134: offsets is None or offsets.numel() >= include_last_offset
+    # ops/nn/embedding/ops.yaml:134: offsets is None or offsets.numel() >= include_last_offset
     if not (offsets is None or offsets.numel() >= include_last_offset):
         raise OP_nn_functional_embedding_bag.refusal("there is no last offset")
-    # ops/embedding/ops.yaml:135: per_sample_weights is None or mode == "sum"
+    # ops/nn/embedding/ops.yaml:135: per_sample_weights is None or mode == "sum"
     if not (per_sample_weights is None or mode == "sum"):
         raise OP_nn_functional_embedding_bag.refusal(
             "`per_sample_weights` needs the mode sum, got {}".format(mode), NotImplementedError
@@ -754,7 +756,7 @@ def composite_nn_functional_embedding_bag(
     include_last_offset,
     padding_idx,
 ):
-    # ops/embedding/ops.yaml:138: composite
+    # ops/nn/embedding/ops.yaml:138: composite
     if weight.dtype is NAMED["int64"] and input.is_floating_point():
         input, weight = (weight, input)
     if not weight.is_floating_point():
@@ -775,12 +777,12 @@ def composite_nn_functional_embedding_bag(
 OP_nn_functional_embedding_bag = Operator(
     "opgrad",
     'nn.functional.embedding_bag(Tensor input, Tensor weight, Tensor? offsets=None, float? max_norm=None, float norm_type=2.0, bool scale_grad_by_freq=False, str mode="mean", bool sparse=False, Tensor? per_sample_weights=None, bool include_last_offset=False, int? padding_idx=None) -> Tensor',
-    "ops/embedding/ops.yaml:124",
+    "ops/nn/embedding/ops.yaml:124",
     op_nn_functional_embedding_bag,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_embedding_bag, "ops/embedding/ops.yaml:138"
+            composite_nn_functional_embedding_bag, "ops/nn/embedding/ops.yaml:138"
         ),
     },
 )

@@ -42,28 +42,28 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
+topic_coo = LazyModule(globals(), "topic_coo", ".coo")
 topic_elementary = LazyModule(globals(), "topic_elementary", ".elementary")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_mixing = LazyModule(globals(), "topic_mixing", ".mixing")
 topic_powers = LazyModule(globals(), "topic_powers", ".powers")
-topic_sparse = LazyModule(globals(), "topic_sparse", ".sparse")
 cupyx = LazyModule(globals(), "cupyx", "cupyx", "cupyx.scipy.special")
 scipy = LazyModule(globals(), "scipy", "scipy", "scipy.special")
-blocks = LazyModule(globals(), "blocks", "opgrad_runtime.compiled.blocks")
-special_loops = LazyModule(globals(), "special_loops", "opgrad_runtime.kernels.special_loops")
+blocks = LazyModule(globals(), "blocks", "opgrad_runtime.arrays.blocks")
+special_loops = LazyModule(globals(), "special_loops", "opgrad_runtime.kernels.pointwise.special_loops")
 
 
 def helper_normal_density(x):
-    # ops/error_function/derivatives.yaml:1: normal_density
+    # ops/pointwise/error_function/derivatives.yaml:1: normal_density
     return topic_elementary.op_exp(-0.5 * x * x) * (1 / math.sqrt(2 * math.pi))
 
 
 def array_helper_normal_density(x):
-    # ops/error_function/derivatives.yaml:1: normal_density
+    # ops/pointwise/error_function/derivatives.yaml:1: normal_density
     return np.exp(-0.5 * x * x) * (1 / math.sqrt(2 * math.pi))
 
 
-# ops/error_function/ops.yaml:13, erf
+# ops/pointwise/error_function/ops.yaml:13, erf
 
 
 @_named("erf", "opgrad_ops")
@@ -122,13 +122,13 @@ def in_place_erf(input: Tensor) -> Tensor:
 
 
 def kernel_erf(xp, input):
-    # ops/error_function/ops.yaml:18: kernel
+    # ops/pointwise/error_function/ops.yaml:18: kernel
     return scipy.special.erf(input)
 
 
 def sparse_erf(input):
-    # ops/error_function/ops.yaml:17: sparse
-    return topic_sparse.helper_with_values(input, lambda input: op_erf(input))
+    # ops/pointwise/error_function/ops.yaml:17: sparse
+    return topic_coo.helper_with_values(input, lambda input: op_erf(input))
 
 
 def save_erf(_edges, input, result):
@@ -137,7 +137,7 @@ def save_erf(_edges, input, result):
 
 def backward_erf(grad, _edges, _saved):
     input, = _saved
-    # ops/error_function/derivatives.yaml:5: exp(-(input * input)) * (2 / math.sqrt(pi))
+    # ops/pointwise/error_function/derivatives.yaml:5: exp(-(input * input)) * (2 / math.sqrt(pi))
     _input_grad = grad * (topic_elementary.op_exp(-(input * input)) * (2 / math.sqrt(math.pi)))
     return (_input_grad,)
 
@@ -146,19 +146,19 @@ def array_backward_erf(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_erf.run_large(grad, _edges, _saved)):
         return _grads
     input, = _saved
-    # ops/error_function/derivatives.yaml:5: exp(-(input * input)) * (2 / math.sqrt(pi))
+    # ops/pointwise/error_function/derivatives.yaml:5: exp(-(input * input)) * (2 / math.sqrt(pi))
     _input_grad = grad * (np.exp(-(input * input)) * (2 / math.sqrt(math.pi)))
     return (_input_grad,)
 
 
 def tangent_erf(input, result, input_t):
-    # ops/error_function/derivatives.yaml:5: exp(-(input * input)) * (2 / math.sqrt(pi))
+    # ops/pointwise/error_function/derivatives.yaml:5: exp(-(input * input)) * (2 / math.sqrt(pi))
     return input_t * (topic_elementary.op_exp(-(input * input)) * (2 / math.sqrt(math.pi)))
 
 
 def array_dual_erf(input, input_t):
     result = kernel_erf(np, input)
-    # ops/error_function/derivatives.yaml:5: exp(-(input * input)) * (2 / math.sqrt(pi))
+    # ops/pointwise/error_function/derivatives.yaml:5: exp(-(input * input)) * (2 / math.sqrt(pi))
     return result, input_t * (np.exp(-(input * input)) * (2 / math.sqrt(math.pi)))
 
 
@@ -169,20 +169,20 @@ BACKWARD_LOOP_erf = Program(
     "_input_grad = grad * (exp(-(input * input)) * 1.1283791670955126)",
 )
 DERIVATIVE_erf = Derivative(
-    "ops/error_function/derivatives.yaml:3",
-    {"input": "ops/error_function/derivatives.yaml:5"},
+    "ops/pointwise/error_function/derivatives.yaml:3",
+    {"input": "ops/pointwise/error_function/derivatives.yaml:5"},
     saved=SavedValues(("input",), save_erf, holds_values=True),
     reverse=ReverseMode(backward_erf, on_arrays=array_backward_erf, loop=BACKWARD_LOOP_erf),
     forward=ForwardMode(
         tangent_erf,
-        ("ops/error_function/derivatives.yaml:5",),
+        ("ops/pointwise/error_function/derivatives.yaml:5",),
         array_dual=array_dual_erf,
     ),
 )
 OP_erf = Operator(
     "opgrad",
     "erf(Tensor input) -> Tensor",
-    "ops/error_function/ops.yaml:13",
+    "ops/pointwise/error_function/ops.yaml:13",
     op_erf,
     family="pointwise",
     derivative=DERIVATIVE_erf,
@@ -192,14 +192,16 @@ OP_erf = Operator(
     dtype="float",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_erf, "ops/error_function/ops.yaml:18", on_payloads=True),
-        "SparseCPU": Kernel(sparse_erf, "ops/error_function/ops.yaml:17", is_composite=True),
-        "Meta": Kernel(None, "ops/error_function/ops.yaml:13"),
+        "CPU": Kernel(kernel_erf, "ops/pointwise/error_function/ops.yaml:18", on_payloads=True),
+        "SparseCPU": Kernel(
+            sparse_erf, "ops/pointwise/error_function/ops.yaml:17", is_composite=True
+        ),
+        "Meta": Kernel(None, "ops/pointwise/error_function/ops.yaml:13"),
     },
 )
 
 
-# ops/error_function/ops.yaml:21, erfc
+# ops/pointwise/error_function/ops.yaml:21, erfc
 
 
 @_named("erfc", "opgrad_ops")
@@ -258,7 +260,7 @@ def in_place_erfc(input: Tensor) -> Tensor:
 
 
 def kernel_erfc(xp, input):
-    # ops/error_function/ops.yaml:25: kernel
+    # ops/pointwise/error_function/ops.yaml:25: kernel
     return scipy.special.erfc(input)
 
 
@@ -268,7 +270,7 @@ def save_erfc(_edges, input, result):
 
 def backward_erfc(grad, _edges, _saved):
     input, = _saved
-    # ops/error_function/derivatives.yaml:9: exp(-(input * input)) * (-2 / math.sqrt(pi))
+    # ops/pointwise/error_function/derivatives.yaml:9: exp(-(input * input)) * (-2 / math.sqrt(pi))
     _input_grad = grad * (topic_elementary.op_exp(-(input * input)) * (-2 / math.sqrt(math.pi)))
     return (_input_grad,)
 
@@ -277,19 +279,19 @@ def array_backward_erfc(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_erfc.run_large(grad, _edges, _saved)):
         return _grads
     input, = _saved
-    # ops/error_function/derivatives.yaml:9: exp(-(input * input)) * (-2 / math.sqrt(pi))
+    # ops/pointwise/error_function/derivatives.yaml:9: exp(-(input * input)) * (-2 / math.sqrt(pi))
     _input_grad = grad * (np.exp(-(input * input)) * (-2 / math.sqrt(math.pi)))
     return (_input_grad,)
 
 
 def tangent_erfc(input, result, input_t):
-    # ops/error_function/derivatives.yaml:9: exp(-(input * input)) * (-2 / math.sqrt(pi))
+    # ops/pointwise/error_function/derivatives.yaml:9: exp(-(input * input)) * (-2 / math.sqrt(pi))
     return input_t * (topic_elementary.op_exp(-(input * input)) * (-2 / math.sqrt(math.pi)))
 
 
 def array_dual_erfc(input, input_t):
     result = kernel_erfc(np, input)
-    # ops/error_function/derivatives.yaml:9: exp(-(input * input)) * (-2 / math.sqrt(pi))
+    # ops/pointwise/error_function/derivatives.yaml:9: exp(-(input * input)) * (-2 / math.sqrt(pi))
     return result, input_t * (np.exp(-(input * input)) * (-2 / math.sqrt(math.pi)))
 
 
@@ -300,20 +302,20 @@ BACKWARD_LOOP_erfc = Program(
     "_input_grad = grad * (exp(-(input * input)) * -1.1283791670955126)",
 )
 DERIVATIVE_erfc = Derivative(
-    "ops/error_function/derivatives.yaml:7",
-    {"input": "ops/error_function/derivatives.yaml:9"},
+    "ops/pointwise/error_function/derivatives.yaml:7",
+    {"input": "ops/pointwise/error_function/derivatives.yaml:9"},
     saved=SavedValues(("input",), save_erfc, holds_values=True),
     reverse=ReverseMode(backward_erfc, on_arrays=array_backward_erfc, loop=BACKWARD_LOOP_erfc),
     forward=ForwardMode(
         tangent_erfc,
-        ("ops/error_function/derivatives.yaml:9",),
+        ("ops/pointwise/error_function/derivatives.yaml:9",),
         array_dual=array_dual_erfc,
     ),
 )
 OP_erfc = Operator(
     "opgrad",
     "erfc(Tensor input) -> Tensor",
-    "ops/error_function/ops.yaml:21",
+    "ops/pointwise/error_function/ops.yaml:21",
     op_erfc,
     family="pointwise",
     derivative=DERIVATIVE_erfc,
@@ -323,13 +325,13 @@ OP_erfc = Operator(
     dtype="float",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_erfc, "ops/error_function/ops.yaml:25", on_payloads=True),
-        "Meta": Kernel(None, "ops/error_function/ops.yaml:21"),
+        "CPU": Kernel(kernel_erfc, "ops/pointwise/error_function/ops.yaml:25", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/error_function/ops.yaml:21"),
     },
 )
 
 
-# ops/error_function/ops.yaml:28, erfinv
+# ops/pointwise/error_function/ops.yaml:28, erfinv
 
 
 @_named("erfinv", "opgrad_ops")
@@ -388,23 +390,23 @@ def in_place_erfinv(input: Tensor) -> Tensor:
 
 
 def kernel_erfinv(xp, input):
-    # ops/error_function/ops.yaml:35: CPU kernel
+    # ops/pointwise/error_function/ops.yaml:35: CPU kernel
     return scipy.special.erfinv(input)
 
 
 def CUDA_kernel_erfinv(xp, input):
-    # ops/error_function/ops.yaml:35: CUDA kernel
+    # ops/pointwise/error_function/ops.yaml:35: CUDA kernel
     return cupyx.scipy.special.erfinv(input)
 
 
 def large_kernel_erfinv(xp, input):
-    # ops/error_function/ops.yaml:34: large
+    # ops/pointwise/error_function/ops.yaml:34: large
     return special_loops.erfinv(input)
 
 
 def sparse_erfinv(input):
-    # ops/error_function/ops.yaml:33: sparse
-    return topic_sparse.helper_with_values(input, lambda input: op_erfinv(input))
+    # ops/pointwise/error_function/ops.yaml:33: sparse
+    return topic_coo.helper_with_values(input, lambda input: op_erfinv(input))
 
 
 def save_erfinv(_edges, input, result):
@@ -413,7 +415,7 @@ def save_erfinv(_edges, input, result):
 
 def backward_erfinv(grad, _edges, _saved):
     result, = _saved
-    # ops/error_function/derivatives.yaml:13: exp(result * result) * (math.sqrt(pi) / 2)
+    # ops/pointwise/error_function/derivatives.yaml:13: exp(result * result) * (math.sqrt(pi) / 2)
     _input_grad = grad * (topic_elementary.op_exp(result * result) * (math.sqrt(math.pi) / 2))
     return (_input_grad,)
 
@@ -422,19 +424,19 @@ def array_backward_erfinv(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_erfinv.run_large(grad, _edges, _saved)):
         return _grads
     result, = _saved
-    # ops/error_function/derivatives.yaml:13: exp(result * result) * (math.sqrt(pi) / 2)
+    # ops/pointwise/error_function/derivatives.yaml:13: exp(result * result) * (math.sqrt(pi) / 2)
     _input_grad = grad * (np.exp(result * result) * (math.sqrt(math.pi) / 2))
     return (_input_grad,)
 
 
 def tangent_erfinv(input, result, input_t):
-    # ops/error_function/derivatives.yaml:13: exp(result * result) * (math.sqrt(pi) / 2)
+    # ops/pointwise/error_function/derivatives.yaml:13: exp(result * result) * (math.sqrt(pi) / 2)
     return input_t * (topic_elementary.op_exp(result * result) * (math.sqrt(math.pi) / 2))
 
 
 def array_dual_erfinv(input, input_t):
     result = kernel_erfinv(np, input)
-    # ops/error_function/derivatives.yaml:13: exp(result * result) * (math.sqrt(pi) / 2)
+    # ops/pointwise/error_function/derivatives.yaml:13: exp(result * result) * (math.sqrt(pi) / 2)
     return result, input_t * (np.exp(result * result) * (math.sqrt(math.pi) / 2))
 
 
@@ -444,8 +446,8 @@ BACKWARD_LOOP_erfinv = Program(
     "_input_grad = grad * (exp(result * result) * 0.8862269254527579)",
 )
 DERIVATIVE_erfinv = Derivative(
-    "ops/error_function/derivatives.yaml:11",
-    {"input": "ops/error_function/derivatives.yaml:13"},
+    "ops/pointwise/error_function/derivatives.yaml:11",
+    {"input": "ops/pointwise/error_function/derivatives.yaml:13"},
     saved=SavedValues(("result",), save_erfinv, holds_values=True),
     reverse=ReverseMode(
         backward_erfinv,
@@ -454,14 +456,14 @@ DERIVATIVE_erfinv = Derivative(
     ),
     forward=ForwardMode(
         tangent_erfinv,
-        ("ops/error_function/derivatives.yaml:13",),
+        ("ops/pointwise/error_function/derivatives.yaml:13",),
         array_dual=array_dual_erfinv,
     ),
 )
 OP_erfinv = Operator(
     "opgrad",
     "erfinv(Tensor input) -> Tensor",
-    "ops/error_function/ops.yaml:28",
+    "ops/pointwise/error_function/ops.yaml:28",
     op_erfinv,
     family="pointwise",
     derivative=DERIVATIVE_erfinv,
@@ -470,15 +472,19 @@ OP_erfinv = Operator(
     dtype="float",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_erfinv, "ops/error_function/ops.yaml:35", on_payloads=True),
-        "CUDA": Kernel(CUDA_kernel_erfinv, "ops/error_function/ops.yaml:35", on_payloads=True),
-        "SparseCPU": Kernel(sparse_erfinv, "ops/error_function/ops.yaml:33", is_composite=True),
-        "Meta": Kernel(None, "ops/error_function/ops.yaml:28"),
+        "CPU": Kernel(kernel_erfinv, "ops/pointwise/error_function/ops.yaml:35", on_payloads=True),
+        "CUDA": Kernel(
+            CUDA_kernel_erfinv, "ops/pointwise/error_function/ops.yaml:35", on_payloads=True
+        ),
+        "SparseCPU": Kernel(
+            sparse_erfinv, "ops/pointwise/error_function/ops.yaml:33", is_composite=True
+        ),
+        "Meta": Kernel(None, "ops/pointwise/error_function/ops.yaml:28"),
     },
 )
 
 
-# ops/error_function/ops.yaml:38, special.erfcx
+# ops/pointwise/error_function/ops.yaml:38, special.erfcx
 
 
 @_named("special.erfcx", "opgrad_ops")
@@ -529,17 +535,17 @@ def op_special_erfcx(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_special_erfcx(xp, input):
-    # ops/error_function/ops.yaml:43: CPU kernel
+    # ops/pointwise/error_function/ops.yaml:43: CPU kernel
     return scipy.special.erfcx(input)
 
 
 def CUDA_kernel_special_erfcx(xp, input):
-    # ops/error_function/ops.yaml:43: CUDA kernel
+    # ops/pointwise/error_function/ops.yaml:43: CUDA kernel
     return cupyx.scipy.special.erfcx(input)
 
 
 def large_kernel_special_erfcx(xp, input):
-    # ops/error_function/ops.yaml:42: large
+    # ops/pointwise/error_function/ops.yaml:42: large
     return special_loops.erfcx(input)
 
 
@@ -549,14 +555,14 @@ def save_special_erfcx(_edges, input, result):
 
 def backward_special_erfcx(grad, _edges, _saved):
     input, result = _saved
-    # ops/error_function/derivatives.yaml:19: let
+    # ops/pointwise/error_function/derivatives.yaml:19: let
     is_far = input > 12
     u = 0.5 / topic_powers.op_square(topic_logic.op_where(is_far, input, 12))
     rest = 1 - 11 * u * (1 - 13 * u * (1 - 15 * u * (1 - 17 * u * (1 - 19 * u))))
     series = u * (1 - 3 * u * (1 - 5 * u * (1 - 7 * u * (1 - 9 * u * rest))))
     near = topic_logic.op_where(is_far, 0, input)
-    # ops/error_function/derivatives.yaml:24: where(is_far, series * (-2 / math.sqrt(pi)), 2 * near
-    #   * result - 2 / math.sqrt(pi))
+    # ops/pointwise/error_function/derivatives.yaml:24: where(is_far, series * (-2 / math.sqrt(pi)),
+    #   2 * near * result - 2 / math.sqrt(pi))
     _input_grad = (
         grad
         * topic_logic.op_where(
@@ -573,14 +579,14 @@ def array_backward_special_erfcx(grad, _edges, _saved):
     ):
         return _grads
     input, result = _saved
-    # ops/error_function/derivatives.yaml:19: let
+    # ops/pointwise/error_function/derivatives.yaml:19: let
     is_far = input > 12
     u = 0.5 / topic_powers.on_arrays_square(np, np.where(is_far, input, 12))
     rest = 1 - 11 * u * (1 - 13 * u * (1 - 15 * u * (1 - 17 * u * (1 - 19 * u))))
     series = u * (1 - 3 * u * (1 - 5 * u * (1 - 7 * u * (1 - 9 * u * rest))))
     near = np.where(is_far, 0, input)
-    # ops/error_function/derivatives.yaml:24: where(is_far, series * (-2 / math.sqrt(pi)), 2 * near
-    #   * result - 2 / math.sqrt(pi))
+    # ops/pointwise/error_function/derivatives.yaml:24: where(is_far, series * (-2 / math.sqrt(pi)),
+    #   2 * near * result - 2 / math.sqrt(pi))
     _input_grad = (
         grad
         * np.where(
@@ -591,14 +597,14 @@ def array_backward_special_erfcx(grad, _edges, _saved):
 
 
 def tangent_special_erfcx(input, result, input_t):
-    # ops/error_function/derivatives.yaml:19: let
+    # ops/pointwise/error_function/derivatives.yaml:19: let
     is_far = input > 12
     u = 0.5 / topic_powers.op_square(topic_logic.op_where(is_far, input, 12))
     rest = 1 - 11 * u * (1 - 13 * u * (1 - 15 * u * (1 - 17 * u * (1 - 19 * u))))
     series = u * (1 - 3 * u * (1 - 5 * u * (1 - 7 * u * (1 - 9 * u * rest))))
     near = topic_logic.op_where(is_far, 0, input)
-    # ops/error_function/derivatives.yaml:24: where(is_far, series * (-2 / math.sqrt(pi)), 2 * near
-    #   * result - 2 / math.sqrt(pi))
+    # ops/pointwise/error_function/derivatives.yaml:24: where(is_far, series * (-2 / math.sqrt(pi)),
+    #   2 * near * result - 2 / math.sqrt(pi))
     return (
         input_t
         * topic_logic.op_where(
@@ -609,14 +615,14 @@ def tangent_special_erfcx(input, result, input_t):
 
 def array_dual_special_erfcx(input, input_t):
     result = kernel_special_erfcx(np, input)
-    # ops/error_function/derivatives.yaml:19: let
+    # ops/pointwise/error_function/derivatives.yaml:19: let
     is_far = input > 12
     u = 0.5 / topic_powers.on_arrays_square(np, np.where(is_far, input, 12))
     rest = 1 - 11 * u * (1 - 13 * u * (1 - 15 * u * (1 - 17 * u * (1 - 19 * u))))
     series = u * (1 - 3 * u * (1 - 5 * u * (1 - 7 * u * (1 - 9 * u * rest))))
     near = np.where(is_far, 0, input)
-    # ops/error_function/derivatives.yaml:24: where(is_far, series * (-2 / math.sqrt(pi)), 2 * near
-    #   * result - 2 / math.sqrt(pi))
+    # ops/pointwise/error_function/derivatives.yaml:24: where(is_far, series * (-2 / math.sqrt(pi)),
+    #   2 * near * result - 2 / math.sqrt(pi))
     return (
         result,
         input_t
@@ -635,8 +641,8 @@ BACKWARD_LOOP_special_erfcx = Program(
     "_input_grad = grad * where(v1, v3 * (1 - 3 * v3 * (1 - 5 * v3 * (1 - 7 * v3 * (1 - 9 * v3 * (1 - 11 * v3 * (1 - 13 * v3 * (1 - 15 * v3 * (1 - 17 * v3 * (1 - 19 * v3))))))))) * -1.1283791670955126, 2 * where(v1, 0, input) * result - 1.1283791670955126)",
 )
 DERIVATIVE_special_erfcx = Derivative(
-    "ops/error_function/derivatives.yaml:16",
-    {"input": "ops/error_function/derivatives.yaml:24"},
+    "ops/pointwise/error_function/derivatives.yaml:16",
+    {"input": "ops/pointwise/error_function/derivatives.yaml:24"},
     saved=SavedValues(("input", "result"), save_special_erfcx, holds_values=True),
     reverse=ReverseMode(
         backward_special_erfcx,
@@ -645,14 +651,14 @@ DERIVATIVE_special_erfcx = Derivative(
     ),
     forward=ForwardMode(
         tangent_special_erfcx,
-        ("ops/error_function/derivatives.yaml:18",),
+        ("ops/pointwise/error_function/derivatives.yaml:18",),
         array_dual=array_dual_special_erfcx,
     ),
 )
 OP_special_erfcx = Operator(
     "opgrad",
     "special.erfcx(Tensor input) -> Tensor",
-    "ops/error_function/ops.yaml:38",
+    "ops/pointwise/error_function/ops.yaml:38",
     op_special_erfcx,
     family="pointwise",
     derivative=DERIVATIVE_special_erfcx,
@@ -661,16 +667,18 @@ OP_special_erfcx = Operator(
     dtype="float",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_special_erfcx, "ops/error_function/ops.yaml:43", on_payloads=True),
-        "CUDA": Kernel(
-            CUDA_kernel_special_erfcx, "ops/error_function/ops.yaml:43", on_payloads=True
+        "CPU": Kernel(
+            kernel_special_erfcx, "ops/pointwise/error_function/ops.yaml:43", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/error_function/ops.yaml:38"),
+        "CUDA": Kernel(
+            CUDA_kernel_special_erfcx, "ops/pointwise/error_function/ops.yaml:43", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/pointwise/error_function/ops.yaml:38"),
     },
 )
 
 
-# ops/error_function/ops.yaml:46, special.ndtr
+# ops/pointwise/error_function/ops.yaml:46, special.ndtr
 
 
 @_named("special.ndtr", "opgrad_ops")
@@ -723,7 +731,7 @@ def op_special_ndtr(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_special_ndtr(xp, input):
-    # ops/error_function/ops.yaml:49: kernel
+    # ops/pointwise/error_function/ops.yaml:49: kernel
     return scipy.special.ndtr(input)
 
 
@@ -733,7 +741,7 @@ def save_special_ndtr(_edges, input, result):
 
 def backward_special_ndtr(grad, _edges, _saved):
     input, = _saved
-    # ops/error_function/derivatives.yaml:28: normal_density(input)
+    # ops/pointwise/error_function/derivatives.yaml:28: normal_density(input)
     _input_grad = grad * helper_normal_density(input)
     return (_input_grad,)
 
@@ -745,19 +753,19 @@ def array_backward_special_ndtr(grad, _edges, _saved):
     ):
         return _grads
     input, = _saved
-    # ops/error_function/derivatives.yaml:28: normal_density(input)
+    # ops/pointwise/error_function/derivatives.yaml:28: normal_density(input)
     _input_grad = grad * array_helper_normal_density(input)
     return (_input_grad,)
 
 
 def tangent_special_ndtr(input, result, input_t):
-    # ops/error_function/derivatives.yaml:28: normal_density(input)
+    # ops/pointwise/error_function/derivatives.yaml:28: normal_density(input)
     return input_t * helper_normal_density(input)
 
 
 def array_dual_special_ndtr(input, input_t):
     result = kernel_special_ndtr(np, input)
-    # ops/error_function/derivatives.yaml:28: normal_density(input)
+    # ops/pointwise/error_function/derivatives.yaml:28: normal_density(input)
     return result, input_t * array_helper_normal_density(input)
 
 
@@ -772,8 +780,8 @@ BACKWARD_LOOP_special_ndtr = Program(
     "_input_grad = grad * (exp(-0.5 * input * input) * 0.3989422804014327)",
 )
 DERIVATIVE_special_ndtr = Derivative(
-    "ops/error_function/derivatives.yaml:26",
-    {"input": "ops/error_function/derivatives.yaml:28"},
+    "ops/pointwise/error_function/derivatives.yaml:26",
+    {"input": "ops/pointwise/error_function/derivatives.yaml:28"},
     saved=SavedValues(("input",), save_special_ndtr, holds_values=True),
     reverse=ReverseMode(
         backward_special_ndtr,
@@ -782,14 +790,14 @@ DERIVATIVE_special_ndtr = Derivative(
     ),
     forward=ForwardMode(
         tangent_special_ndtr,
-        ("ops/error_function/derivatives.yaml:28",),
+        ("ops/pointwise/error_function/derivatives.yaml:28",),
         array_dual=array_dual_special_ndtr,
     ),
 )
 OP_special_ndtr = Operator(
     "opgrad",
     "special.ndtr(Tensor input) -> Tensor",
-    "ops/error_function/ops.yaml:46",
+    "ops/pointwise/error_function/ops.yaml:46",
     op_special_ndtr,
     family="pointwise",
     derivative=DERIVATIVE_special_ndtr,
@@ -799,13 +807,15 @@ OP_special_ndtr = Operator(
     dtype="float",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_special_ndtr, "ops/error_function/ops.yaml:49", on_payloads=True),
-        "Meta": Kernel(None, "ops/error_function/ops.yaml:46"),
+        "CPU": Kernel(
+            kernel_special_ndtr, "ops/pointwise/error_function/ops.yaml:49", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/pointwise/error_function/ops.yaml:46"),
     },
 )
 
 
-# ops/error_function/ops.yaml:52, _log_ndtr_slope
+# ops/pointwise/error_function/ops.yaml:52, _log_ndtr_slope
 
 
 @_named("_log_ndtr_slope", "opgrad_ops")
@@ -834,12 +844,12 @@ def op__log_ndtr_slope(input: Tensor | complex) -> Tensor:
 
 
 def kernel__log_ndtr_slope(xp, input):
-    # ops/error_function/ops.yaml:54: kernel
+    # ops/pointwise/error_function/ops.yaml:54: kernel
     return math.sqrt(2 / math.pi) / special_loops.erfcx(input * -math.sqrt(0.5))
 
 
 def composite__log_ndtr_slope(input):
-    # ops/error_function/ops.yaml:56: composite
+    # ops/pointwise/error_function/ops.yaml:56: composite
     below, above = (topic_mixing.op_clamp_max(input, 0), topic_mixing.op_clamp_min(input, 0))
     left = math.sqrt(2 / math.pi) / op_special_erfcx(below * -math.sqrt(0.5))
     return topic_logic.op_where(
@@ -850,7 +860,7 @@ def composite__log_ndtr_slope(input):
 OP__log_ndtr_slope = Operator(
     "opgrad",
     "_log_ndtr_slope(Tensor input) -> Tensor",
-    "ops/error_function/ops.yaml:52",
+    "ops/pointwise/error_function/ops.yaml:52",
     op__log_ndtr_slope,
     family="pointwise",
     fused=True,
@@ -858,16 +868,18 @@ OP__log_ndtr_slope = Operator(
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__log_ndtr_slope, "ops/error_function/ops.yaml:54", on_payloads=True),
-        "CompositeImplicitAutograd": Kernel(
-            composite__log_ndtr_slope, "ops/error_function/ops.yaml:56"
+        "CPU": Kernel(
+            kernel__log_ndtr_slope, "ops/pointwise/error_function/ops.yaml:54", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/error_function/ops.yaml:52"),
+        "CompositeImplicitAutograd": Kernel(
+            composite__log_ndtr_slope, "ops/pointwise/error_function/ops.yaml:56"
+        ),
+        "Meta": Kernel(None, "ops/pointwise/error_function/ops.yaml:52"),
     },
 )
 
 
-# ops/error_function/ops.yaml:60, special.log_ndtr
+# ops/pointwise/error_function/ops.yaml:60, special.log_ndtr
 
 
 @_named("special.log_ndtr", "opgrad_ops")
@@ -918,17 +930,17 @@ def op_special_log_ndtr(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_special_log_ndtr(xp, input):
-    # ops/error_function/ops.yaml:64: CPU kernel
+    # ops/pointwise/error_function/ops.yaml:64: CPU kernel
     return scipy.special.log_ndtr(input)
 
 
 def CUDA_kernel_special_log_ndtr(xp, input):
-    # ops/error_function/ops.yaml:64: CUDA kernel
+    # ops/pointwise/error_function/ops.yaml:64: CUDA kernel
     return cupyx.scipy.special.log_ndtr(input)
 
 
 def large_kernel_special_log_ndtr(xp, input):
-    # ops/error_function/ops.yaml:63: large
+    # ops/pointwise/error_function/ops.yaml:63: large
     return blocks.apply(scipy.special.log_ndtr, input)
 
 
@@ -938,44 +950,44 @@ def save_special_log_ndtr(_edges, input, result):
 
 def backward_special_log_ndtr(grad, _edges, _saved):
     input, = _saved
-    # ops/error_function/derivatives.yaml:33: _log_ndtr_slope(input)
+    # ops/pointwise/error_function/derivatives.yaml:33: _log_ndtr_slope(input)
     _input_grad = grad * op__log_ndtr_slope(input)
     return (_input_grad,)
 
 
 def array_backward_special_log_ndtr(grad, _edges, _saved):
     input, = _saved
-    # ops/error_function/derivatives.yaml:33: _log_ndtr_slope(input)
+    # ops/pointwise/error_function/derivatives.yaml:33: _log_ndtr_slope(input)
     _input_grad = grad * (math.sqrt(2 / math.pi) / special_loops.erfcx(input * -math.sqrt(0.5)))
     return (_input_grad,)
 
 
 def tangent_special_log_ndtr(input, result, input_t):
-    # ops/error_function/derivatives.yaml:33: _log_ndtr_slope(input)
+    # ops/pointwise/error_function/derivatives.yaml:33: _log_ndtr_slope(input)
     return input_t * op__log_ndtr_slope(input)
 
 
 def array_dual_special_log_ndtr(input, input_t):
     result = kernel_special_log_ndtr(np, input)
-    # ops/error_function/derivatives.yaml:33: _log_ndtr_slope(input)
+    # ops/pointwise/error_function/derivatives.yaml:33: _log_ndtr_slope(input)
     return result, input_t * (math.sqrt(2 / math.pi) / special_loops.erfcx(input * -math.sqrt(0.5)))
 
 
 DERIVATIVE_special_log_ndtr = Derivative(
-    "ops/error_function/derivatives.yaml:31",
-    {"input": "ops/error_function/derivatives.yaml:33"},
+    "ops/pointwise/error_function/derivatives.yaml:31",
+    {"input": "ops/pointwise/error_function/derivatives.yaml:33"},
     saved=SavedValues(("input",), save_special_log_ndtr, holds_values=True),
     reverse=ReverseMode(backward_special_log_ndtr, on_arrays=array_backward_special_log_ndtr),
     forward=ForwardMode(
         tangent_special_log_ndtr,
-        ("ops/error_function/derivatives.yaml:33",),
+        ("ops/pointwise/error_function/derivatives.yaml:33",),
         array_dual=array_dual_special_log_ndtr,
     ),
 )
 OP_special_log_ndtr = Operator(
     "opgrad",
     "special.log_ndtr(Tensor input) -> Tensor",
-    "ops/error_function/ops.yaml:60",
+    "ops/pointwise/error_function/ops.yaml:60",
     op_special_log_ndtr,
     family="pointwise",
     derivative=DERIVATIVE_special_log_ndtr,
@@ -984,16 +996,20 @@ OP_special_log_ndtr = Operator(
     dtype="float",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_special_log_ndtr, "ops/error_function/ops.yaml:64", on_payloads=True),
-        "CUDA": Kernel(
-            CUDA_kernel_special_log_ndtr, "ops/error_function/ops.yaml:64", on_payloads=True
+        "CPU": Kernel(
+            kernel_special_log_ndtr, "ops/pointwise/error_function/ops.yaml:64", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/error_function/ops.yaml:60"),
+        "CUDA": Kernel(
+            CUDA_kernel_special_log_ndtr,
+            "ops/pointwise/error_function/ops.yaml:64",
+            on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/pointwise/error_function/ops.yaml:60"),
     },
 )
 
 
-# ops/error_function/ops.yaml:67, special.ndtri
+# ops/pointwise/error_function/ops.yaml:67, special.ndtri
 
 
 @_named("special.ndtri", "opgrad_ops")
@@ -1041,12 +1057,12 @@ def op_special_ndtri(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_special_ndtri(xp, input):
-    # ops/error_function/ops.yaml:71: CPU kernel
+    # ops/pointwise/error_function/ops.yaml:71: CPU kernel
     return scipy.special.ndtri(input)
 
 
 def CUDA_kernel_special_ndtri(xp, input):
-    # ops/error_function/ops.yaml:71: CUDA kernel
+    # ops/pointwise/error_function/ops.yaml:71: CUDA kernel
     return cupyx.scipy.special.ndtri(input)
 
 
@@ -1056,7 +1072,8 @@ def save_special_ndtri(_edges, input, result):
 
 def backward_special_ndtri(grad, _edges, _saved):
     result, = _saved
-    # ops/error_function/derivatives.yaml:39: exp(0.5 * result * result) * math.sqrt(2 * pi)
+    # ops/pointwise/error_function/derivatives.yaml:39: exp(0.5 * result * result) * math.sqrt(2 *
+    #   pi)
     _input_grad = grad * (topic_elementary.op_exp(0.5 * result * result) * math.sqrt(2 * math.pi))
     return (_input_grad,)
 
@@ -1068,7 +1085,8 @@ def array_backward_special_ndtri(grad, _edges, _saved):
     ):
         return _grads
     result, = _saved
-    # ops/error_function/derivatives.yaml:39: exp(0.5 * result * result) * math.sqrt(2 * pi)
+    # ops/pointwise/error_function/derivatives.yaml:39: exp(0.5 * result * result) * math.sqrt(2 *
+    #   pi)
     _input_grad = (
         grad * (np.exp(LITERALS[grad.dtype, 0.5] * result * result) * math.sqrt(2 * math.pi))
     )
@@ -1076,13 +1094,15 @@ def array_backward_special_ndtri(grad, _edges, _saved):
 
 
 def tangent_special_ndtri(input, result, input_t):
-    # ops/error_function/derivatives.yaml:39: exp(0.5 * result * result) * math.sqrt(2 * pi)
+    # ops/pointwise/error_function/derivatives.yaml:39: exp(0.5 * result * result) * math.sqrt(2 *
+    #   pi)
     return input_t * (topic_elementary.op_exp(0.5 * result * result) * math.sqrt(2 * math.pi))
 
 
 def array_dual_special_ndtri(input, input_t):
     result = kernel_special_ndtri(np, input)
-    # ops/error_function/derivatives.yaml:39: exp(0.5 * result * result) * math.sqrt(2 * pi)
+    # ops/pointwise/error_function/derivatives.yaml:39: exp(0.5 * result * result) * math.sqrt(2 *
+    #   pi)
     return (
         result,
         input_t * (np.exp(LITERALS[result.dtype, 0.5] * result * result) * math.sqrt(2 * math.pi))
@@ -1095,8 +1115,8 @@ BACKWARD_LOOP_special_ndtri = Program(
     "_input_grad = grad * (exp(0.5 * result * result) * 2.5066282746310002)",
 )
 DERIVATIVE_special_ndtri = Derivative(
-    "ops/error_function/derivatives.yaml:37",
-    {"input": "ops/error_function/derivatives.yaml:39"},
+    "ops/pointwise/error_function/derivatives.yaml:37",
+    {"input": "ops/pointwise/error_function/derivatives.yaml:39"},
     saved=SavedValues(("result",), save_special_ndtri, holds_values=True),
     reverse=ReverseMode(
         backward_special_ndtri,
@@ -1105,14 +1125,14 @@ DERIVATIVE_special_ndtri = Derivative(
     ),
     forward=ForwardMode(
         tangent_special_ndtri,
-        ("ops/error_function/derivatives.yaml:39",),
+        ("ops/pointwise/error_function/derivatives.yaml:39",),
         array_dual=array_dual_special_ndtri,
     ),
 )
 OP_special_ndtri = Operator(
     "opgrad",
     "special.ndtri(Tensor input) -> Tensor",
-    "ops/error_function/ops.yaml:67",
+    "ops/pointwise/error_function/ops.yaml:67",
     op_special_ndtri,
     family="pointwise",
     derivative=DERIVATIVE_special_ndtri,
@@ -1121,10 +1141,12 @@ OP_special_ndtri = Operator(
     dtype="float",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_special_ndtri, "ops/error_function/ops.yaml:71", on_payloads=True),
-        "CUDA": Kernel(
-            CUDA_kernel_special_ndtri, "ops/error_function/ops.yaml:71", on_payloads=True
+        "CPU": Kernel(
+            kernel_special_ndtri, "ops/pointwise/error_function/ops.yaml:71", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/error_function/ops.yaml:67"),
+        "CUDA": Kernel(
+            CUDA_kernel_special_ndtri, "ops/pointwise/error_function/ops.yaml:71", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/pointwise/error_function/ops.yaml:67"),
     },
 )

@@ -40,18 +40,18 @@ topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
 topic_gathering = LazyModule(globals(), "topic_gathering", ".gathering")
 topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-reducing = LazyModule(globals(), "reducing", "opgrad_runtime.kernels.reducing")
+reductions = LazyModule(globals(), "reductions", "opgrad_runtime.kernels.reductions.reductions")
 
 
 def helper_position_of(input, dim, keepdim, largest):
-    # ops/extremes/ops.yaml:29: position_of
+    # ops/reductions/extremes/ops.yaml:29: position_of
     if dim is not None:
         return op__extreme_at(input, dim, keepdim, largest)
     position = op__extreme_at(topic_views.op_reshape(input, input.numel()), 0, False, largest)
     return topic_views.op_reshape(position, (1,) * input.ndim) if keepdim else position
 
 
-# ops/extremes/ops.yaml:36, max
+# ops/reductions/extremes/ops.yaml:36, max
 
 
 @_named("max", "opgrad_ops")
@@ -69,7 +69,7 @@ def op_max(input: Tensor, *, out: Any = None) -> Tensor:
             return _write_out(OP_max.name, out, op_max(input))
     except Overridden:
         return OP_max.overridden(overloads_max, (input,), out=out)
-    # ops/extremes/ops.yaml:7: input.numel() > 0
+    # ops/reductions/extremes/ops.yaml:7: input.numel() > 0
     if not input.numel() > 0:
         raise OP_max.refusal(
             "a tensor of shape {} has no elements; name a `dim`".format(tuple(input.shape))
@@ -83,23 +83,23 @@ def op_max(input: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_max(input):
-    # ops/extremes/ops.yaml:39: composite
+    # ops/reductions/extremes/ops.yaml:39: composite
     return topic_reductions.op_amax(input)
 
 
 OP_max = Operator(
     "opgrad",
     "max(Tensor input) -> Tensor",
-    "ops/extremes/ops.yaml:36",
+    "ops/reductions/extremes/ops.yaml:36",
     op_max,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_max, "ops/extremes/ops.yaml:39"),
+        "CompositeImplicitAutograd": Kernel(composite_max, "ops/reductions/extremes/ops.yaml:39"),
     },
 )
 
 
-# ops/extremes/ops.yaml:42, max.dim
+# ops/reductions/extremes/ops.yaml:42, max.dim
 
 
 @_named("max", "opgrad_ops")
@@ -135,7 +135,7 @@ def op_max_dim(
         return OP_max_dim.overridden(overloads_max, (input, dim, keepdim), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_max_dim.wrap_dim("dim", dim, input._data.ndim)
-    # ops/extremes/ops.yaml:14: not input.ndim or input.shape[dim] > 0
+    # ops/reductions/extremes/ops.yaml:14: not input.ndim or input.shape[dim] > 0
     if not (not input._data.ndim or input._data.shape[dim] > 0):
         raise OP_max_dim.refusal(
             "dimension {} of shape {} holds no elements".format(dim, tuple(input.shape)), IndexError
@@ -149,8 +149,8 @@ def op_max_dim(
 
 
 def kernel_max_dim(xp, input, dim, keepdim):
-    # ops/extremes/ops.yaml:45: kernel
-    return reducing.extreme(xp, input, dim, keepdim, True)
+    # ops/reductions/extremes/ops.yaml:45: kernel
+    return reductions.extreme(xp, input, dim, keepdim, True)
 
 
 def save_max_dim(_edges, input, dim, keepdim, values, indices):
@@ -159,8 +159,8 @@ def save_max_dim(_edges, input, dim, keepdim, values, indices):
 
 def backward_max_dim(grad_values, _edges, _saved):
     dim, indices, _input_shape = _saved
-    # ops/extremes/derivatives.yaml:5: _scatter_sum(_keep(grad_values, input.shape, dim), dim,
-    #   _keep(indices, input.shape, dim), input.shape)
+    # ops/reductions/extremes/derivatives.yaml:5: _scatter_sum(_keep(grad_values, input.shape, dim),
+    #   dim, _keep(indices, input.shape, dim), input.shape)
     _input_grad = topic_gathering.op__scatter_sum(
         topic_reductions.op__keep(grad_values, _input_shape, dim),
         dim,
@@ -172,8 +172,8 @@ def backward_max_dim(grad_values, _edges, _saved):
 
 def array_backward_max_dim(grad_values, _edges, _saved):
     dim, indices, _input_shape = _saved
-    # ops/extremes/derivatives.yaml:5: _scatter_sum(_keep(grad_values, input.shape, dim), dim,
-    #   _keep(indices, input.shape, dim), input.shape)
+    # ops/reductions/extremes/derivatives.yaml:5: _scatter_sum(_keep(grad_values, input.shape, dim),
+    #   dim, _keep(indices, input.shape, dim), input.shape)
     _input_grad = topic_gathering.kernel__scatter_sum(
         np,
         topic_reductions.on_arrays__keep(np, grad_values, _input_shape, dim),
@@ -185,8 +185,8 @@ def array_backward_max_dim(grad_values, _edges, _saved):
 
 
 def tangent_max_dim(input, dim, keepdim, values, indices, input_t):
-    # ops/extremes/derivatives.yaml:8: reshape(_gather(input_t, dim, _keep(indices, input.shape,
-    #   dim)), indices.shape)
+    # ops/reductions/extremes/derivatives.yaml:8: reshape(_gather(input_t, dim, _keep(indices,
+    #   input.shape, dim)), indices.shape)
     _values_t = topic_views.op_reshape(
         topic_gathering.op__gather(
             input_t, dim, topic_reductions.op__keep(indices, input._data.shape, dim)
@@ -197,16 +197,16 @@ def tangent_max_dim(input, dim, keepdim, values, indices, input_t):
 
 
 DERIVATIVE_max_dim = Derivative(
-    "ops/extremes/derivatives.yaml:2",
-    {"input": "ops/extremes/derivatives.yaml:5"},
+    "ops/reductions/extremes/derivatives.yaml:2",
+    {"input": "ops/reductions/extremes/derivatives.yaml:5"},
     saved=SavedValues(("dim", "indices", "_input_shape"), save_max_dim, holds_values=True),
     reverse=ReverseMode(backward_max_dim, on_arrays=array_backward_max_dim),
-    forward=ForwardMode(tangent_max_dim, ("ops/extremes/derivatives.yaml:8",)),
+    forward=ForwardMode(tangent_max_dim, ("ops/reductions/extremes/derivatives.yaml:8",)),
 )
 OP_max_dim = Operator(
     "opgrad",
     "max.dim(Tensor input, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)",
-    "ops/extremes/ops.yaml:42",
+    "ops/reductions/extremes/ops.yaml:42",
     op_max_dim,
     family="reduction",
     derivative=DERIVATIVE_max_dim,
@@ -216,14 +216,14 @@ OP_max_dim = Operator(
     dtype="promote",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_max_dim, "ops/extremes/ops.yaml:45", on_payloads=True),
-        "CUDA": Kernel(kernel_max_dim, "ops/extremes/ops.yaml:45", on_payloads=True),
-        "Meta": Kernel(None, "ops/extremes/ops.yaml:42"),
+        "CPU": Kernel(kernel_max_dim, "ops/reductions/extremes/ops.yaml:45", on_payloads=True),
+        "CUDA": Kernel(kernel_max_dim, "ops/reductions/extremes/ops.yaml:45", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/extremes/ops.yaml:42"),
     },
 )
 
 
-# ops/extremes/ops.yaml:48, max.other
+# ops/reductions/extremes/ops.yaml:48, max.other
 
 
 @_named("max", "opgrad_ops")
@@ -256,23 +256,25 @@ def op_max_other(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_max_other(input, other):
-    # ops/extremes/ops.yaml:51: composite
+    # ops/reductions/extremes/ops.yaml:51: composite
     return topic_arithmetic.op_maximum(input, other)
 
 
 OP_max_other = Operator(
     "opgrad",
     "max.other(Tensor input, Tensor other) -> Tensor",
-    "ops/extremes/ops.yaml:48",
+    "ops/reductions/extremes/ops.yaml:48",
     op_max_other,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_max_other, "ops/extremes/ops.yaml:51"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_max_other, "ops/reductions/extremes/ops.yaml:51"
+        ),
     },
 )
 
 
-# ops/extremes/ops.yaml:54, min
+# ops/reductions/extremes/ops.yaml:54, min
 
 
 @_named("min", "opgrad_ops")
@@ -290,7 +292,7 @@ def op_min(input: Tensor, *, out: Any = None) -> Tensor:
             return _write_out(OP_min.name, out, op_min(input))
     except Overridden:
         return OP_min.overridden(overloads_min, (input,), out=out)
-    # ops/extremes/ops.yaml:7: input.numel() > 0
+    # ops/reductions/extremes/ops.yaml:7: input.numel() > 0
     if not input.numel() > 0:
         raise OP_min.refusal(
             "a tensor of shape {} has no elements; name a `dim`".format(tuple(input.shape))
@@ -304,23 +306,23 @@ def op_min(input: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_min(input):
-    # ops/extremes/ops.yaml:57: composite
+    # ops/reductions/extremes/ops.yaml:57: composite
     return topic_reductions.op_amin(input)
 
 
 OP_min = Operator(
     "opgrad",
     "min(Tensor input) -> Tensor",
-    "ops/extremes/ops.yaml:54",
+    "ops/reductions/extremes/ops.yaml:54",
     op_min,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_min, "ops/extremes/ops.yaml:57"),
+        "CompositeImplicitAutograd": Kernel(composite_min, "ops/reductions/extremes/ops.yaml:57"),
     },
 )
 
 
-# ops/extremes/ops.yaml:60, min.dim
+# ops/reductions/extremes/ops.yaml:60, min.dim
 
 
 @_named("min", "opgrad_ops")
@@ -356,7 +358,7 @@ def op_min_dim(
         return OP_min_dim.overridden(overloads_min, (input, dim, keepdim), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_min_dim.wrap_dim("dim", dim, input._data.ndim)
-    # ops/extremes/ops.yaml:14: not input.ndim or input.shape[dim] > 0
+    # ops/reductions/extremes/ops.yaml:14: not input.ndim or input.shape[dim] > 0
     if not (not input._data.ndim or input._data.shape[dim] > 0):
         raise OP_min_dim.refusal(
             "dimension {} of shape {} holds no elements".format(dim, tuple(input.shape)), IndexError
@@ -370,8 +372,8 @@ def op_min_dim(
 
 
 def kernel_min_dim(xp, input, dim, keepdim):
-    # ops/extremes/ops.yaml:63: kernel
-    return reducing.extreme(xp, input, dim, keepdim, False)
+    # ops/reductions/extremes/ops.yaml:63: kernel
+    return reductions.extreme(xp, input, dim, keepdim, False)
 
 
 def save_min_dim(_edges, input, dim, keepdim, values, indices):
@@ -380,8 +382,8 @@ def save_min_dim(_edges, input, dim, keepdim, values, indices):
 
 def backward_min_dim(grad_values, _edges, _saved):
     dim, indices, _input_shape = _saved
-    # ops/extremes/derivatives.yaml:5: _scatter_sum(_keep(grad_values, input.shape, dim), dim,
-    #   _keep(indices, input.shape, dim), input.shape)
+    # ops/reductions/extremes/derivatives.yaml:5: _scatter_sum(_keep(grad_values, input.shape, dim),
+    #   dim, _keep(indices, input.shape, dim), input.shape)
     _input_grad = topic_gathering.op__scatter_sum(
         topic_reductions.op__keep(grad_values, _input_shape, dim),
         dim,
@@ -393,8 +395,8 @@ def backward_min_dim(grad_values, _edges, _saved):
 
 def array_backward_min_dim(grad_values, _edges, _saved):
     dim, indices, _input_shape = _saved
-    # ops/extremes/derivatives.yaml:5: _scatter_sum(_keep(grad_values, input.shape, dim), dim,
-    #   _keep(indices, input.shape, dim), input.shape)
+    # ops/reductions/extremes/derivatives.yaml:5: _scatter_sum(_keep(grad_values, input.shape, dim),
+    #   dim, _keep(indices, input.shape, dim), input.shape)
     _input_grad = topic_gathering.kernel__scatter_sum(
         np,
         topic_reductions.on_arrays__keep(np, grad_values, _input_shape, dim),
@@ -406,8 +408,8 @@ def array_backward_min_dim(grad_values, _edges, _saved):
 
 
 def tangent_min_dim(input, dim, keepdim, values, indices, input_t):
-    # ops/extremes/derivatives.yaml:8: reshape(_gather(input_t, dim, _keep(indices, input.shape,
-    #   dim)), indices.shape)
+    # ops/reductions/extremes/derivatives.yaml:8: reshape(_gather(input_t, dim, _keep(indices,
+    #   input.shape, dim)), indices.shape)
     _values_t = topic_views.op_reshape(
         topic_gathering.op__gather(
             input_t, dim, topic_reductions.op__keep(indices, input._data.shape, dim)
@@ -418,16 +420,16 @@ def tangent_min_dim(input, dim, keepdim, values, indices, input_t):
 
 
 DERIVATIVE_min_dim = Derivative(
-    "ops/extremes/derivatives.yaml:10",
-    {"input": "ops/extremes/derivatives.yaml:5"},
+    "ops/reductions/extremes/derivatives.yaml:10",
+    {"input": "ops/reductions/extremes/derivatives.yaml:5"},
     saved=SavedValues(("dim", "indices", "_input_shape"), save_min_dim, holds_values=True),
     reverse=ReverseMode(backward_min_dim, on_arrays=array_backward_min_dim),
-    forward=ForwardMode(tangent_min_dim, ("ops/extremes/derivatives.yaml:8",)),
+    forward=ForwardMode(tangent_min_dim, ("ops/reductions/extremes/derivatives.yaml:8",)),
 )
 OP_min_dim = Operator(
     "opgrad",
     "min.dim(Tensor input, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)",
-    "ops/extremes/ops.yaml:60",
+    "ops/reductions/extremes/ops.yaml:60",
     op_min_dim,
     family="reduction",
     derivative=DERIVATIVE_min_dim,
@@ -437,14 +439,14 @@ OP_min_dim = Operator(
     dtype="promote",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_min_dim, "ops/extremes/ops.yaml:63", on_payloads=True),
-        "CUDA": Kernel(kernel_min_dim, "ops/extremes/ops.yaml:63", on_payloads=True),
-        "Meta": Kernel(None, "ops/extremes/ops.yaml:60"),
+        "CPU": Kernel(kernel_min_dim, "ops/reductions/extremes/ops.yaml:63", on_payloads=True),
+        "CUDA": Kernel(kernel_min_dim, "ops/reductions/extremes/ops.yaml:63", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/extremes/ops.yaml:60"),
     },
 )
 
 
-# ops/extremes/ops.yaml:66, min.other
+# ops/reductions/extremes/ops.yaml:66, min.other
 
 
 @_named("min", "opgrad_ops")
@@ -477,23 +479,25 @@ def op_min_other(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_min_other(input, other):
-    # ops/extremes/ops.yaml:69: composite
+    # ops/reductions/extremes/ops.yaml:69: composite
     return topic_arithmetic.op_minimum(input, other)
 
 
 OP_min_other = Operator(
     "opgrad",
     "min.other(Tensor input, Tensor other) -> Tensor",
-    "ops/extremes/ops.yaml:66",
+    "ops/reductions/extremes/ops.yaml:66",
     op_min_other,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_min_other, "ops/extremes/ops.yaml:69"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_min_other, "ops/reductions/extremes/ops.yaml:69"
+        ),
     },
 )
 
 
-# ops/extremes/ops.yaml:72, _extreme_at
+# ops/reductions/extremes/ops.yaml:72, _extreme_at
 
 
 @_named("_extreme_at", "opgrad_ops")
@@ -511,7 +515,7 @@ def op__extreme_at(input: Tensor, dim: int, keepdim: bool, largest: bool) -> Ten
         _dtype, input = OP__extreme_at.promote(input)
     if not 0 <= dim < input._data.ndim:
         dim = OP__extreme_at.wrap_dim("dim", dim, input._data.ndim)
-    # ops/extremes/ops.yaml:14: not input.ndim or input.shape[dim] > 0
+    # ops/reductions/extremes/ops.yaml:14: not input.ndim or input.shape[dim] > 0
     if not (not input._data.ndim or input._data.shape[dim] > 0):
         raise OP__extreme_at.refusal(
             "dimension {} of shape {} holds no elements".format(dim, tuple(input.shape)), IndexError
@@ -540,14 +544,14 @@ def op__extreme_at(input: Tensor, dim: int, keepdim: bool, largest: bool) -> Ten
 
 
 def kernel__extreme_at(xp, input, dim, keepdim, largest):
-    # ops/extremes/ops.yaml:76: kernel
+    # ops/reductions/extremes/ops.yaml:76: kernel
     return (input.argmax if largest else input.argmin)(dim, keepdims=keepdim)
 
 
 OP__extreme_at = Operator(
     "opgrad",
     "_extreme_at(Tensor input, int dim, bool keepdim, bool largest) -> Tensor",
-    "ops/extremes/ops.yaml:72",
+    "ops/reductions/extremes/ops.yaml:72",
     op__extreme_at,
     family="reduction",
     batch=_batching.along,
@@ -555,14 +559,14 @@ OP__extreme_at = Operator(
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__extreme_at, "ops/extremes/ops.yaml:76", on_payloads=True),
-        "CUDA": Kernel(kernel__extreme_at, "ops/extremes/ops.yaml:76", on_payloads=True),
-        "Meta": Kernel(None, "ops/extremes/ops.yaml:72"),
+        "CPU": Kernel(kernel__extreme_at, "ops/reductions/extremes/ops.yaml:76", on_payloads=True),
+        "CUDA": Kernel(kernel__extreme_at, "ops/reductions/extremes/ops.yaml:76", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/extremes/ops.yaml:72"),
     },
 )
 
 
-# ops/extremes/ops.yaml:78, argmax
+# ops/reductions/extremes/ops.yaml:78, argmax
 
 
 @_named("argmax", "opgrad_ops")
@@ -608,25 +612,27 @@ def op_argmax(
 
 
 def composite_argmax(input, dim, keepdim):
-    # ops/extremes/ops.yaml:81: composite
+    # ops/reductions/extremes/ops.yaml:81: composite
     return helper_position_of(input, dim, keepdim, True)
 
 
 OP_argmax = Operator(
     "opgrad",
     "argmax(Tensor input, int? dim=None, bool keepdim=False) -> Tensor",
-    "ops/extremes/ops.yaml:78",
+    "ops/reductions/extremes/ops.yaml:78",
     op_argmax,
     promoted=("input",),
     refuse=("bool",),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_argmax, "ops/extremes/ops.yaml:81"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_argmax, "ops/reductions/extremes/ops.yaml:81"
+        ),
     },
 )
 
 
-# ops/extremes/ops.yaml:84, argmin
+# ops/reductions/extremes/ops.yaml:84, argmin
 
 
 @_named("argmin", "opgrad_ops")
@@ -672,25 +678,27 @@ def op_argmin(
 
 
 def composite_argmin(input, dim, keepdim):
-    # ops/extremes/ops.yaml:87: composite
+    # ops/reductions/extremes/ops.yaml:87: composite
     return helper_position_of(input, dim, keepdim, False)
 
 
 OP_argmin = Operator(
     "opgrad",
     "argmin(Tensor input, int? dim=None, bool keepdim=False) -> Tensor",
-    "ops/extremes/ops.yaml:84",
+    "ops/reductions/extremes/ops.yaml:84",
     op_argmin,
     promoted=("input",),
     refuse=("bool",),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_argmin, "ops/extremes/ops.yaml:87"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_argmin, "ops/reductions/extremes/ops.yaml:87"
+        ),
     },
 )
 
 
-# ops/extremes/ops.yaml:90, aminmax
+# ops/reductions/extremes/ops.yaml:90, aminmax
 
 
 @_named("aminmax", "opgrad_ops")
@@ -733,7 +741,7 @@ def op_aminmax(
 
 
 def composite_aminmax(input, dim, keepdim):
-    # ops/extremes/ops.yaml:94: composite
+    # ops/reductions/extremes/ops.yaml:94: composite
     dims = () if dim is None else dim
     return (
         topic_reductions.op_amin(input, dims, keepdim),
@@ -744,12 +752,14 @@ def composite_aminmax(input, dim, keepdim):
 OP_aminmax = Operator(
     "opgrad",
     "aminmax(Tensor input, *, int? dim=None, bool keepdim=False) -> (Tensor min, Tensor max)",
-    "ops/extremes/ops.yaml:90",
+    "ops/reductions/extremes/ops.yaml:90",
     op_aminmax,
     call=lambda input, dim, keepdim: op_aminmax(input, dim=dim, keepdim=keepdim),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_aminmax, "ops/extremes/ops.yaml:94"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_aminmax, "ops/reductions/extremes/ops.yaml:94"
+        ),
     },
 )
 

@@ -36,22 +36,22 @@ from opgrad_runtime.support import (
 )
 
 topic_views = LazyModule(globals(), "topic_views", ".views")
-promotion = LazyModule(globals(), "promotion", "opgrad_runtime.promotion")
-shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
-ranges = LazyModule(globals(), "ranges", "opgrad_runtime.kernels.ranges")
+promotion = LazyModule(globals(), "promotion", "opgrad_runtime.tensor.promotion")
+shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shape.shapes")
+ranges = LazyModule(globals(), "ranges", "opgrad_runtime.kernels.creation.ranges")
 
 
 def helper_all_finite(*numbers):
-    # ops/factories/ops.yaml:10: all_finite
+    # ops/creation/factories/ops.yaml:10: all_finite
     return builtins.all((each is not None and math.isfinite(each) for each in numbers))
 
 
 def helper_dtype_for(*numbers):
-    # ops/factories/ops.yaml:11: dtype_for
+    # ops/creation/factories/ops.yaml:11: dtype_for
     return promotion.dtype_of_numbers(numbers)
 
 
-# ops/factories/ops.yaml:14, _full
+# ops/creation/factories/ops.yaml:14, _full
 
 
 @_named("_full", "opgrad_ops")
@@ -91,40 +91,40 @@ def op__full(
 
 
 def kernel__full(xp, size, value, dtype, device):
-    # ops/factories/ops.yaml:19: CPU kernel
+    # ops/creation/factories/ops.yaml:19: CPU kernel
     element = promotion.element(value, dtype)
     is_zero = not value and math.copysign(1, value.real) > 0
     return xp.zeros(size, element.dtype) if is_zero else xp.full(size, element[()])
 
 
 def CUDA_kernel__full(xp, size, value, dtype, device):
-    # ops/factories/ops.yaml:19: CUDA kernel
+    # ops/creation/factories/ops.yaml:19: CUDA kernel
     element = promotion.element(value, dtype)
     is_zero = not value and math.copysign(1, value.real) > 0
     return xp.zeros(size, element.dtype) if is_zero else xp.full(size, element[()])
 
 
 def shape__full(size, value, dtype, device):
-    # ops/factories/ops.yaml:16: shapes.checked(size)
+    # ops/creation/factories/ops.yaml:16: shapes.checked(size)
     return shapes.checked(size)
 
 
 OP__full = Operator(
     "opgrad",
     "_full(int[] size, Scalar value, ScalarType? dtype, Device? device) -> Tensor",
-    "ops/factories/ops.yaml:14",
+    "ops/creation/factories/ops.yaml:14",
     op__full,
     dtype="promote",
     role="full",
     kernels={
-        "CPU": Kernel(kernel__full, "ops/factories/ops.yaml:19", on_payloads=True),
-        "CUDA": Kernel(CUDA_kernel__full, "ops/factories/ops.yaml:19", on_payloads=True),
-        "Meta": Kernel(None, "ops/factories/ops.yaml:14"),
+        "CPU": Kernel(kernel__full, "ops/creation/factories/ops.yaml:19", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel__full, "ops/creation/factories/ops.yaml:19", on_payloads=True),
+        "Meta": Kernel(None, "ops/creation/factories/ops.yaml:14"),
     },
 )
 
 
-# ops/factories/ops.yaml:24, full
+# ops/creation/factories/ops.yaml:24, full
 
 
 @_named("full", "opgrad_ops")
@@ -170,14 +170,14 @@ def op_full(
 
 
 def composite_full(size, fill_value, dtype, device):
-    # ops/factories/ops.yaml:27: composite
+    # ops/creation/factories/ops.yaml:27: composite
     return op__full(size, fill_value, dtype or helper_dtype_for(fill_value), device)
 
 
 OP_full = Operator(
     "opgrad",
     "full(int[] size, Scalar fill_value, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:24",
+    "ops/creation/factories/ops.yaml:24",
     op_full,
     call=lambda size,
     fill_value,
@@ -185,12 +185,12 @@ OP_full = Operator(
     device: op_full(size, fill_value, dtype=dtype, device=device),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_full, "ops/factories/ops.yaml:27"),
+        "CompositeImplicitAutograd": Kernel(composite_full, "ops/creation/factories/ops.yaml:27"),
     },
 )
 
 
-# ops/factories/ops.yaml:33, full_like
+# ops/creation/factories/ops.yaml:33, full_like
 
 
 @_named("full_like", "opgrad_ops")
@@ -234,19 +234,19 @@ def op_full_like(
 
 
 def on_arrays_full_like(xp, input, fill_value, dtype, device, memory_format):
-    # ops/factories/ops.yaml:38: on_arrays
+    # ops/creation/factories/ops.yaml:38: on_arrays
     return xp.full_like(input, fill_value, dtype)
 
 
 def composite_full_like(input, fill_value, dtype, device, memory_format):
-    # ops/factories/ops.yaml:37: composite
+    # ops/creation/factories/ops.yaml:37: composite
     return op__full(input._data.shape, fill_value, dtype or input.dtype, device or input.device)
 
 
 OP_full_like = Operator(
     "opgrad",
     "full_like(Tensor input, Scalar fill_value, *, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/factories/ops.yaml:33",
+    "ops/creation/factories/ops.yaml:33",
     op_full_like,
     call=lambda input,
     fill_value,
@@ -257,12 +257,14 @@ OP_full_like = Operator(
     ),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_full_like, "ops/factories/ops.yaml:37"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_full_like, "ops/creation/factories/ops.yaml:37"
+        ),
     },
 )
 
 
-# ops/factories/ops.yaml:43, Tensor.new_full
+# ops/creation/factories/ops.yaml:43, Tensor.new_full
 
 
 @_named("Tensor.new_full", "opgrad_ops")
@@ -305,14 +307,14 @@ def op_Tensor_new_full(
 
 
 def composite_Tensor_new_full(input, size, fill_value, dtype, device):
-    # ops/factories/ops.yaml:47: composite
+    # ops/creation/factories/ops.yaml:47: composite
     return op__full(size, fill_value, dtype or input.dtype, device or input.device)
 
 
 OP_Tensor_new_full = Operator(
     "opgrad",
     "Tensor.new_full(Tensor input, int[] size, Scalar fill_value, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:43",
+    "ops/creation/factories/ops.yaml:43",
     op_Tensor_new_full,
     call=lambda input,
     size,
@@ -321,12 +323,14 @@ OP_Tensor_new_full = Operator(
     device: op_Tensor_new_full(input, size, fill_value, dtype=dtype, device=device),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_new_full, "ops/factories/ops.yaml:47"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_Tensor_new_full, "ops/creation/factories/ops.yaml:47"
+        ),
     },
 )
 
 
-# ops/factories/ops.yaml:52, zeros
+# ops/creation/factories/ops.yaml:52, zeros
 
 
 @_named("zeros", "opgrad_ops")
@@ -367,24 +371,24 @@ def op_zeros(
 
 
 def composite_zeros(size, dtype, device):
-    # ops/factories/ops.yaml:56: composite
+    # ops/creation/factories/ops.yaml:56: composite
     return op__full(size, 0, dtype, device)
 
 
 OP_zeros = Operator(
     "opgrad",
     "zeros(int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:52",
+    "ops/creation/factories/ops.yaml:52",
     op_zeros,
     call=lambda size, dtype, device: op_zeros(size, dtype=dtype, device=device),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_zeros, "ops/factories/ops.yaml:56"),
+        "CompositeImplicitAutograd": Kernel(composite_zeros, "ops/creation/factories/ops.yaml:56"),
     },
 )
 
 
-# ops/factories/ops.yaml:62, zeros_like
+# ops/creation/factories/ops.yaml:62, zeros_like
 
 
 @_named("zeros_like", "opgrad_ops")
@@ -421,19 +425,19 @@ def op_zeros_like(
 
 
 def on_arrays_zeros_like(xp, input, dtype, device, memory_format):
-    # ops/factories/ops.yaml:67: on_arrays
+    # ops/creation/factories/ops.yaml:67: on_arrays
     return xp.zeros_like(input, dtype)
 
 
 def composite_zeros_like(input, dtype, device, memory_format):
-    # ops/factories/ops.yaml:66: composite
+    # ops/creation/factories/ops.yaml:66: composite
     return op__full(input._data.shape, 0, dtype or input.dtype, device or input.device)
 
 
 OP_zeros_like = Operator(
     "opgrad",
     "zeros_like(Tensor input, *, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/factories/ops.yaml:62",
+    "ops/creation/factories/ops.yaml:62",
     op_zeros_like,
     call=lambda input,
     dtype,
@@ -441,12 +445,14 @@ OP_zeros_like = Operator(
     memory_format: op_zeros_like(input, dtype=dtype, device=device, memory_format=memory_format),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_zeros_like, "ops/factories/ops.yaml:66"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_zeros_like, "ops/creation/factories/ops.yaml:66"
+        ),
     },
 )
 
 
-# ops/factories/ops.yaml:71, Tensor.new_zeros
+# ops/creation/factories/ops.yaml:71, Tensor.new_zeros
 
 
 @_named("Tensor.new_zeros", "opgrad_ops")
@@ -482,14 +488,14 @@ def op_Tensor_new_zeros(
 
 
 def composite_Tensor_new_zeros(input, size, dtype, device):
-    # ops/factories/ops.yaml:75: composite
+    # ops/creation/factories/ops.yaml:75: composite
     return op__full(size, 0, dtype or input.dtype, device or input.device)
 
 
 OP_Tensor_new_zeros = Operator(
     "opgrad",
     "Tensor.new_zeros(Tensor input, int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:71",
+    "ops/creation/factories/ops.yaml:71",
     op_Tensor_new_zeros,
     call=lambda input,
     size,
@@ -498,13 +504,13 @@ OP_Tensor_new_zeros = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_new_zeros, "ops/factories/ops.yaml:75"
+            composite_Tensor_new_zeros, "ops/creation/factories/ops.yaml:75"
         ),
     },
 )
 
 
-# ops/factories/ops.yaml:80, ones
+# ops/creation/factories/ops.yaml:80, ones
 
 
 @_named("ones", "opgrad_ops")
@@ -545,24 +551,24 @@ def op_ones(
 
 
 def composite_ones(size, dtype, device):
-    # ops/factories/ops.yaml:84: composite
+    # ops/creation/factories/ops.yaml:84: composite
     return op__full(size, 1, dtype, device)
 
 
 OP_ones = Operator(
     "opgrad",
     "ones(int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:80",
+    "ops/creation/factories/ops.yaml:80",
     op_ones,
     call=lambda size, dtype, device: op_ones(size, dtype=dtype, device=device),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_ones, "ops/factories/ops.yaml:84"),
+        "CompositeImplicitAutograd": Kernel(composite_ones, "ops/creation/factories/ops.yaml:84"),
     },
 )
 
 
-# ops/factories/ops.yaml:90, ones_like
+# ops/creation/factories/ops.yaml:90, ones_like
 
 
 @_named("ones_like", "opgrad_ops")
@@ -599,19 +605,19 @@ def op_ones_like(
 
 
 def on_arrays_ones_like(xp, input, dtype, device, memory_format):
-    # ops/factories/ops.yaml:95: on_arrays
+    # ops/creation/factories/ops.yaml:95: on_arrays
     return xp.ones_like(input, dtype)
 
 
 def composite_ones_like(input, dtype, device, memory_format):
-    # ops/factories/ops.yaml:94: composite
+    # ops/creation/factories/ops.yaml:94: composite
     return op__full(input._data.shape, 1, dtype or input.dtype, device or input.device)
 
 
 OP_ones_like = Operator(
     "opgrad",
     "ones_like(Tensor input, *, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/factories/ops.yaml:90",
+    "ops/creation/factories/ops.yaml:90",
     op_ones_like,
     call=lambda input,
     dtype,
@@ -619,12 +625,14 @@ OP_ones_like = Operator(
     memory_format: op_ones_like(input, dtype=dtype, device=device, memory_format=memory_format),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_ones_like, "ops/factories/ops.yaml:94"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_ones_like, "ops/creation/factories/ops.yaml:94"
+        ),
     },
 )
 
 
-# ops/factories/ops.yaml:99, Tensor.new_ones
+# ops/creation/factories/ops.yaml:99, Tensor.new_ones
 
 
 @_named("Tensor.new_ones", "opgrad_ops")
@@ -660,14 +668,14 @@ def op_Tensor_new_ones(
 
 
 def composite_Tensor_new_ones(input, size, dtype, device):
-    # ops/factories/ops.yaml:103: composite
+    # ops/creation/factories/ops.yaml:103: composite
     return op__full(size, 1, dtype or input.dtype, device or input.device)
 
 
 OP_Tensor_new_ones = Operator(
     "opgrad",
     "Tensor.new_ones(Tensor input, int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:99",
+    "ops/creation/factories/ops.yaml:99",
     op_Tensor_new_ones,
     call=lambda input,
     size,
@@ -676,13 +684,13 @@ OP_Tensor_new_ones = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_new_ones, "ops/factories/ops.yaml:103"
+            composite_Tensor_new_ones, "ops/creation/factories/ops.yaml:103"
         ),
     },
 )
 
 
-# ops/factories/ops.yaml:108, empty
+# ops/creation/factories/ops.yaml:108, empty
 
 
 @_named("empty", "opgrad_ops")
@@ -723,24 +731,24 @@ def op_empty(
 
 
 def composite_empty(size, dtype, device):
-    # ops/factories/ops.yaml:112: composite
+    # ops/creation/factories/ops.yaml:112: composite
     return op__full(size, 0, dtype, device)
 
 
 OP_empty = Operator(
     "opgrad",
     "empty(int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:108",
+    "ops/creation/factories/ops.yaml:108",
     op_empty,
     call=lambda size, dtype, device: op_empty(size, dtype=dtype, device=device),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_empty, "ops/factories/ops.yaml:112"),
+        "CompositeImplicitAutograd": Kernel(composite_empty, "ops/creation/factories/ops.yaml:112"),
     },
 )
 
 
-# ops/factories/ops.yaml:119, empty_like
+# ops/creation/factories/ops.yaml:119, empty_like
 
 
 @_named("empty_like", "opgrad_ops")
@@ -777,19 +785,19 @@ def op_empty_like(
 
 
 def on_arrays_empty_like(xp, input, dtype, device, memory_format):
-    # ops/factories/ops.yaml:124: on_arrays
+    # ops/creation/factories/ops.yaml:124: on_arrays
     return xp.zeros_like(input, dtype)
 
 
 def composite_empty_like(input, dtype, device, memory_format):
-    # ops/factories/ops.yaml:123: composite
+    # ops/creation/factories/ops.yaml:123: composite
     return op__full(input._data.shape, 0, dtype or input.dtype, device or input.device)
 
 
 OP_empty_like = Operator(
     "opgrad",
     "empty_like(Tensor input, *, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/factories/ops.yaml:119",
+    "ops/creation/factories/ops.yaml:119",
     op_empty_like,
     call=lambda input,
     dtype,
@@ -797,12 +805,14 @@ OP_empty_like = Operator(
     memory_format: op_empty_like(input, dtype=dtype, device=device, memory_format=memory_format),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_empty_like, "ops/factories/ops.yaml:123"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_empty_like, "ops/creation/factories/ops.yaml:123"
+        ),
     },
 )
 
 
-# ops/factories/ops.yaml:129, Tensor.new_empty
+# ops/creation/factories/ops.yaml:129, Tensor.new_empty
 
 
 @_named("Tensor.new_empty", "opgrad_ops")
@@ -838,14 +848,14 @@ def op_Tensor_new_empty(
 
 
 def composite_Tensor_new_empty(input, size, dtype, device):
-    # ops/factories/ops.yaml:133: composite
+    # ops/creation/factories/ops.yaml:133: composite
     return op__full(size, 0, dtype or input.dtype, device or input.device)
 
 
 OP_Tensor_new_empty = Operator(
     "opgrad",
     "Tensor.new_empty(Tensor input, int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:129",
+    "ops/creation/factories/ops.yaml:129",
     op_Tensor_new_empty,
     call=lambda input,
     size,
@@ -854,13 +864,13 @@ OP_Tensor_new_empty = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_new_empty, "ops/factories/ops.yaml:133"
+            composite_Tensor_new_empty, "ops/creation/factories/ops.yaml:133"
         ),
     },
 )
 
 
-# ops/factories/ops.yaml:139, _steps
+# ops/creation/factories/ops.yaml:139, _steps
 
 
 @_named("_steps", "opgrad_ops")
@@ -906,30 +916,30 @@ def op__steps(
 
 
 def kernel__steps(xp, start, step, count, dtype, device):
-    # ops/factories/ops.yaml:141: kernel
+    # ops/creation/factories/ops.yaml:141: kernel
     return ranges.stepped(xp, start, step, count, dtype.dtype)
 
 
 def shape__steps(start, step, count, dtype, device):
-    # ops/factories/ops.yaml:140: (count,)
+    # ops/creation/factories/ops.yaml:140: (count,)
     return (count,)
 
 
 OP__steps = Operator(
     "opgrad",
     "_steps(Scalar start, Scalar step, int count, ScalarType? dtype, Device? device) -> Tensor",
-    "ops/factories/ops.yaml:139",
+    "ops/creation/factories/ops.yaml:139",
     op__steps,
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__steps, "ops/factories/ops.yaml:141", on_payloads=True),
-        "CUDA": Kernel(kernel__steps, "ops/factories/ops.yaml:141", on_payloads=True),
-        "Meta": Kernel(None, "ops/factories/ops.yaml:139"),
+        "CPU": Kernel(kernel__steps, "ops/creation/factories/ops.yaml:141", on_payloads=True),
+        "CUDA": Kernel(kernel__steps, "ops/creation/factories/ops.yaml:141", on_payloads=True),
+        "Meta": Kernel(None, "ops/creation/factories/ops.yaml:139"),
     },
 )
 
 
-# ops/factories/ops.yaml:144, arange
+# ops/creation/factories/ops.yaml:144, arange
 
 
 @_named("arange", "opgrad_ops")
@@ -982,7 +992,7 @@ def op_arange(
 
 
 def composite_arange(start, end, step, dtype, device):
-    # ops/factories/ops.yaml:149: composite
+    # ops/creation/factories/ops.yaml:149: composite
     first, last = (0, start) if end is None else (start or 0, end)
     stride = step
     if dtype is NAMED["int64"] and helper_all_finite(first, last, step):
@@ -994,7 +1004,7 @@ def composite_arange(start, end, step, dtype, device):
 OP_arange = Operator(
     "opgrad",
     "arange(Scalar? start=None, Scalar? end=None, Scalar step=1, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:144",
+    "ops/creation/factories/ops.yaml:144",
     op_arange,
     call=lambda start,
     end,
@@ -1003,12 +1013,14 @@ OP_arange = Operator(
     device: op_arange(start, end, step, dtype=dtype, device=device),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_arange, "ops/factories/ops.yaml:149"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_arange, "ops/creation/factories/ops.yaml:149"
+        ),
     },
 )
 
 
-# ops/factories/ops.yaml:159, eye
+# ops/creation/factories/ops.yaml:159, eye
 
 
 @_named("eye", "opgrad_ops")
@@ -1053,7 +1065,7 @@ def op_eye(
 
 
 def composite_eye(n, m, dtype, device):
-    # ops/factories/ops.yaml:163: composite
+    # ops/creation/factories/ops.yaml:163: composite
     size = shapes.checked((n, n if m is None else m))
     return topic_views.op__undiagonal(
         op__full((builtins.min(size),), 1, dtype, device), size, 0, 0, 1
@@ -1063,11 +1075,11 @@ def composite_eye(n, m, dtype, device):
 OP_eye = Operator(
     "opgrad",
     "eye(int n, int? m=None, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/factories/ops.yaml:159",
+    "ops/creation/factories/ops.yaml:159",
     op_eye,
     call=lambda n, m, dtype, device: op_eye(n, m, dtype=dtype, device=device),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_eye, "ops/factories/ops.yaml:163"),
+        "CompositeImplicitAutograd": Kernel(composite_eye, "ops/creation/factories/ops.yaml:163"),
     },
 )

@@ -52,18 +52,18 @@ topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
 topic_solvers = LazyModule(globals(), "topic_solvers", ".solvers")
 topic_triangles = LazyModule(globals(), "topic_triangles", ".triangles")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
-perturbation = LazyModule(globals(), "perturbation", "opgrad_runtime.kernels.perturbation")
-solvers = LazyModule(globals(), "solvers", "opgrad_runtime.kernels.solvers")
+shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shape.shapes")
+spectra_perturbation = LazyModule(globals(), "spectra_perturbation", "opgrad_runtime.kernels.linalg.spectra_perturbation")
+solvers = LazyModule(globals(), "solvers", "opgrad_runtime.kernels.linalg.solvers")
 
 
 def helper_cholesky_factor(A, upper, strict):
-    # ops/factorisations/ops.yaml:11: cholesky_factor
+    # ops/linalg/factorisations/ops.yaml:11: cholesky_factor
     return op__cholesky(A.mT, strict).mT if upper else op__cholesky(A, strict)
 
 
 def helper_lower_factor(packed):
-    # ops/factorisations/ops.yaml:13: lower_factor
+    # ops/linalg/factorisations/ops.yaml:13: lower_factor
     rows, count = (packed.shape[-2], builtins.min(packed.shape[-2:]))
     return (
         topic_triangles.op_tril(packed[..., :count], -1)
@@ -72,50 +72,50 @@ def helper_lower_factor(packed):
 
 
 def helper_upper_factor(packed):
-    # ops/factorisations/ops.yaml:17: upper_factor
+    # ops/linalg/factorisations/ops.yaml:17: upper_factor
     return topic_triangles.op_triu(
         topic_views.overloads_narrow(packed, -2, 0, builtins.min(packed.shape[-2:]))
     )
 
 
 def helper_permutation_matrix(packed, pivots):
-    # ops/factorisations/ops.yaml:19: permutation_matrix
+    # ops/linalg/factorisations/ops.yaml:19: permutation_matrix
     rows = packed.shape[-2]
     return op__swap_rows(topic_solvers.helper_identity_like(packed, rows, rows), pivots, True)
 
 
 def helper_touched(matrix):
-    # ops/factorisations/ops.yaml:24: touched
+    # ops/linalg/factorisations/ops.yaml:24: touched
     return topic_reductions.op_sum(matrix != 0, -2, True) > 0
 
 
 def array_helper_touched(matrix):
-    # ops/factorisations/ops.yaml:24: touched
+    # ops/linalg/factorisations/ops.yaml:24: touched
     return topic_reductions.on_arrays_sum(np, matrix != 0, -2, True, None) > 0
 
 
 def helper_frozen(mask, matrix):
-    # ops/factorisations/ops.yaml:25: frozen
+    # ops/linalg/factorisations/ops.yaml:25: frozen
     return topic_logic.op_where(mask, matrix.detach(), matrix)
 
 
 def helper_hermitian_part(matrix):
-    # ops/factorisations/derivatives.yaml:1: hermitian_part
+    # ops/linalg/factorisations/derivatives.yaml:1: hermitian_part
     return (matrix + matrix.mH) / 2
 
 
 def array_helper_hermitian_part(matrix):
-    # ops/factorisations/derivatives.yaml:1: hermitian_part
+    # ops/linalg/factorisations/derivatives.yaml:1: hermitian_part
     return (matrix + matrix.mT.conjugate()) / 2
 
 
 def helper_right_divided(matrix, factor, upper):
-    # ops/factorisations/derivatives.yaml:4: right_divided
+    # ops/linalg/factorisations/derivatives.yaml:4: right_divided
     return topic_solvers.op__solve_triangular(factor.mT, matrix.mT, not upper, False).mT
 
 
 def helper_lower_half(matrix):
-    # ops/factorisations/derivatives.yaml:7: lower_half
+    # ops/linalg/factorisations/derivatives.yaml:7: lower_half
     return (
         topic_triangles.op_tril(matrix)
         * (1 - topic_solvers.helper_identity_like(matrix, *matrix.shape[-2:]) / 2)
@@ -123,7 +123,7 @@ def helper_lower_half(matrix):
 
 
 def helper_cornered(matrix, size):
-    # ops/factorisations/derivatives.yaml:19: cornered
+    # ops/linalg/factorisations/derivatives.yaml:19: cornered
     rows, columns = matrix.shape[-2:]
     return topic_views.op__unslice(
         matrix, size, (..., builtins.slice(rows), builtins.slice(columns))
@@ -131,25 +131,25 @@ def helper_cornered(matrix, size):
 
 
 def helper_undefined_where(mask, tangent):
-    # ops/factorisations/derivatives.yaml:61: undefined_where
+    # ops/linalg/factorisations/derivatives.yaml:61: undefined_where
     return op__only_zeros(tangent, mask) + topic_logic.op_where(mask, math.nan, 0).to(tangent.dtype)
 
 
 def helper_complement_gradient(basis, rest, loose, grad):
-    # ops/factorisations/derivatives.yaml:64: complement_gradient
+    # ops/linalg/factorisations/derivatives.yaml:64: complement_gradient
     idle = helper_touched(loose.mT) & ~helper_touched(grad)
     return -helper_frozen(idle, rest) @ (op__only_zeros(grad, idle).mH @ helper_frozen(idle, basis))
 
 
 def helper_complement_change(basis, rest, loose, change):
-    # ops/factorisations/derivatives.yaml:68: complement_change
+    # ops/linalg/factorisations/derivatives.yaml:68: complement_change
     return helper_undefined_where(
         helper_touched(loose.mT), -basis @ (topic_logic.op_where(loose, 0, change).mH @ rest)
     )
 
 
 def helper_sound_factors(Q, R):
-    # ops/factorisations/derivatives.yaml:78: sound_factors
+    # ops/linalg/factorisations/derivatives.yaml:78: sound_factors
     square = R[..., :R.shape[-2]]
     loose = op__dependent_columns(square)[..., None, :]
     return (
@@ -162,7 +162,7 @@ def helper_sound_factors(Q, R):
 
 
 def helper_qr_gradient(A, Q, R, grad_Q, grad_R):
-    # ops/factorisations/derivatives.yaml:85: qr_gradient
+    # ops/linalg/factorisations/derivatives.yaml:85: qr_gradient
     basis, factor, loose = helper_sound_factors(Q, R)
     count, rows = (R.shape[-2], op__only_zeros(topic_triangles.op_triu(grad_R), loose.mT))
     late, further = (topic_logic.op_where(loose, rows[..., :count], 0), rows[..., count:])
@@ -172,7 +172,7 @@ def helper_qr_gradient(A, Q, R, grad_Q, grad_R):
     return topic_joining.op_cat([found, basis @ further], -1) if further.shape[-1] else found
 
 
-# ops/factorisations/ops.yaml:28, _cholesky
+# ops/linalg/factorisations/ops.yaml:28, _cholesky
 
 
 @_named("_cholesky", "opgrad_ops")
@@ -214,13 +214,13 @@ def op__cholesky(A: Tensor, strict: bool) -> Tensor:
 
 
 def kernel__cholesky(xp, A, strict):
-    # ops/factorisations/ops.yaml:31: kernel
+    # ops/linalg/factorisations/ops.yaml:31: kernel
     return solvers.cholesky(xp, A, strict)
 
 
 @_cached
 def shape__cholesky(A):
-    # ops/factorisations/ops.yaml:30: (..., n, n) -> (..., n, n)
+    # ops/linalg/factorisations/ops.yaml:30: (..., n, n) -> (..., n, n)
     _leading, _lengths = OP__cholesky.pattern.match(A)
     return (*_leading, _lengths["n"], _lengths["n"])
 
@@ -231,35 +231,36 @@ def save__cholesky(_edges, A, strict, result):
 
 def backward__cholesky(grad, _edges, _saved):
     result, = _saved
-    # ops/factorisations/derivatives.yaml:12: let
+    # ops/linalg/factorisations/derivatives.yaml:12: let
     inner = topic_solvers.op__solve_triangular(
         result.mH, helper_lower_half(result.mH @ topic_triangles.op_tril(grad)), True, False
     )
-    # ops/factorisations/derivatives.yaml:13: hermitian_part(right_divided(inner, result, False))
+    # ops/linalg/factorisations/derivatives.yaml:13: hermitian_part(right_divided(inner, result,
+    #   False))
     _A_grad = helper_hermitian_part(helper_right_divided(inner, result, False))
     return (_A_grad,)
 
 
 def tangent__cholesky(A, strict, result, A_t):
-    # ops/factorisations/derivatives.yaml:15: let
+    # ops/linalg/factorisations/derivatives.yaml:15: let
     inner = topic_solvers.op__solve_triangular(result, helper_hermitian_part(A_t), False, False)
-    # ops/factorisations/derivatives.yaml:16: result @ lower_half(right_divided(inner, result.mH,
-    #   True))
+    # ops/linalg/factorisations/derivatives.yaml:16: result @ lower_half(right_divided(inner,
+    #   result.mH, True))
     _result_t = result @ helper_lower_half(helper_right_divided(inner, result.mH, True))
     return _result_t
 
 
 DERIVATIVE__cholesky = Derivative(
-    "ops/factorisations/derivatives.yaml:10",
-    {"A": "ops/factorisations/derivatives.yaml:13"},
+    "ops/linalg/factorisations/derivatives.yaml:10",
+    {"A": "ops/linalg/factorisations/derivatives.yaml:13"},
     saved=SavedValues(("result",), save__cholesky, holds_values=True),
     reverse=ReverseMode(backward__cholesky),
-    forward=ForwardMode(tangent__cholesky, ("ops/factorisations/derivatives.yaml:16",)),
+    forward=ForwardMode(tangent__cholesky, ("ops/linalg/factorisations/derivatives.yaml:16",)),
 )
 OP__cholesky = Operator(
     "opgrad",
     "_cholesky(Tensor A, bool strict) -> Tensor",
-    "ops/factorisations/ops.yaml:28",
+    "ops/linalg/factorisations/ops.yaml:28",
     op__cholesky,
     derivative=DERIVATIVE__cholesky,
     batch=_batching.leading,
@@ -269,14 +270,14 @@ OP__cholesky = Operator(
     complex=True,
     refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel__cholesky, "ops/factorisations/ops.yaml:31", on_payloads=True),
-        "CUDA": Kernel(kernel__cholesky, "ops/factorisations/ops.yaml:31", on_payloads=True),
-        "Meta": Kernel(None, "ops/factorisations/ops.yaml:28"),
+        "CPU": Kernel(kernel__cholesky, "ops/linalg/factorisations/ops.yaml:31", on_payloads=True),
+        "CUDA": Kernel(kernel__cholesky, "ops/linalg/factorisations/ops.yaml:31", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:28"),
     },
 )
 
 
-# ops/factorisations/ops.yaml:33, linalg.cholesky
+# ops/linalg/factorisations/ops.yaml:33, linalg.cholesky
 
 
 @_named("linalg.cholesky", "opgrad_ops")
@@ -296,7 +297,7 @@ def op_linalg_cholesky(A: Tensor, *, upper: bool = False, out: Any = None) -> Te
             return _write_out(OP_linalg_cholesky.name, out, op_linalg_cholesky(A, upper=upper))
     except Overridden:
         return OP_linalg_cholesky.overridden(op_linalg_cholesky, (A, upper), out=out)
-    # ops/factorisations/ops.yaml:8: A.ndim >= 2
+    # ops/linalg/factorisations/ops.yaml:8: A.ndim >= 2
     if not A._data.ndim >= 2:
         raise OP_linalg_cholesky.refusal(
             "expected at least 2 dimensions, got shape {}".format(tuple(A.shape))
@@ -310,26 +311,26 @@ def op_linalg_cholesky(A: Tensor, *, upper: bool = False, out: Any = None) -> Te
 
 
 def composite_linalg_cholesky(A, upper):
-    # ops/factorisations/ops.yaml:39: composite
+    # ops/linalg/factorisations/ops.yaml:39: composite
     return helper_cholesky_factor(A, upper, True)
 
 
 OP_linalg_cholesky = Operator(
     "opgrad",
     "linalg.cholesky(Tensor A, *, bool upper=False) -> Tensor",
-    "ops/factorisations/ops.yaml:33",
+    "ops/linalg/factorisations/ops.yaml:33",
     op_linalg_cholesky,
     call=lambda A, upper: op_linalg_cholesky(A, upper=upper),
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_cholesky, "ops/factorisations/ops.yaml:39"
+            composite_linalg_cholesky, "ops/linalg/factorisations/ops.yaml:39"
         ),
     },
 )
 
 
-# ops/factorisations/ops.yaml:44, linalg.cholesky_ex
+# ops/linalg/factorisations/ops.yaml:44, linalg.cholesky_ex
 
 
 @_named("linalg.cholesky_ex", "opgrad_ops")
@@ -365,7 +366,7 @@ def op_linalg_cholesky_ex(
         return OP_linalg_cholesky_ex.overridden(
             op_linalg_cholesky_ex, (A, upper, check_errors), out=out
         )
-    # ops/factorisations/ops.yaml:8: A.ndim >= 2
+    # ops/linalg/factorisations/ops.yaml:8: A.ndim >= 2
     if not A._data.ndim >= 2:
         raise OP_linalg_cholesky_ex.refusal(
             "expected at least 2 dimensions, got shape {}".format(tuple(A.shape))
@@ -379,7 +380,7 @@ def op_linalg_cholesky_ex(
 
 
 def composite_linalg_cholesky_ex(A, upper, check_errors):
-    # ops/factorisations/ops.yaml:51: composite
+    # ops/linalg/factorisations/ops.yaml:51: composite
     factor = helper_cholesky_factor(A, upper, check_errors)
     sound = topic_reductions.op_sum(
         ~topic_logic.op_isnan(topic_views.op_diagonal(factor, 0, -2, -1)), -1
@@ -392,7 +393,7 @@ def composite_linalg_cholesky_ex(A, upper, check_errors):
 OP_linalg_cholesky_ex = Operator(
     "opgrad",
     "linalg.cholesky_ex(Tensor A, *, bool upper=False, bool check_errors=False) -> (Tensor L, Tensor info)",
-    "ops/factorisations/ops.yaml:44",
+    "ops/linalg/factorisations/ops.yaml:44",
     op_linalg_cholesky_ex,
     call=lambda A,
     upper,
@@ -400,13 +401,13 @@ OP_linalg_cholesky_ex = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_cholesky_ex, "ops/factorisations/ops.yaml:51"
+            composite_linalg_cholesky_ex, "ops/linalg/factorisations/ops.yaml:51"
         ),
     },
 )
 
 
-# ops/factorisations/ops.yaml:58, cholesky
+# ops/linalg/factorisations/ops.yaml:58, cholesky
 
 
 @_named("cholesky", "opgrad_ops")
@@ -435,23 +436,25 @@ def op_cholesky(input: Tensor, upper: bool = False, *, out: Any = None) -> Tenso
 
 
 def composite_cholesky(input, upper):
-    # ops/factorisations/ops.yaml:61: composite
+    # ops/linalg/factorisations/ops.yaml:61: composite
     return op_linalg_cholesky(input, upper=upper)
 
 
 OP_cholesky = Operator(
     "opgrad",
     "cholesky(Tensor input, bool upper=False) -> Tensor",
-    "ops/factorisations/ops.yaml:58",
+    "ops/linalg/factorisations/ops.yaml:58",
     op_cholesky,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_cholesky, "ops/factorisations/ops.yaml:61"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_cholesky, "ops/linalg/factorisations/ops.yaml:61"
+        ),
     },
 )
 
 
-# ops/factorisations/ops.yaml:65, _lu_factor
+# ops/linalg/factorisations/ops.yaml:65, _lu_factor
 
 
 @_named("_lu_factor", "opgrad_ops")
@@ -474,13 +477,13 @@ def op__lu_factor(A: Tensor, pivot: bool, strict: bool) -> tuple[Tensor, Tensor]
 
 
 def kernel__lu_factor(xp, A, pivot, strict):
-    # ops/factorisations/ops.yaml:69: kernel
+    # ops/linalg/factorisations/ops.yaml:69: kernel
     return solvers.lu_factor(xp, A, pivot, strict)
 
 
 @_cached
 def shape__lu_factor(A):
-    # ops/factorisations/ops.yaml:68: (..., m, n) -> (..., m, n), (..., min(m, n))
+    # ops/linalg/factorisations/ops.yaml:68: (..., m, n) -> (..., m, n), (..., min(m, n))
     _leading, _lengths = OP__lu_factor.pattern.match(A)
     return (*_leading, _lengths["m"], _lengths["n"]), (*_leading, min(_lengths["m"], _lengths["n"]))
 
@@ -491,7 +494,7 @@ def save__lu_factor(_edges, A, pivot, strict, LU, pivots):
 
 def backward__lu_factor(grad_LU, _edges, _saved):
     LU, pivots, _LU_shape, _pivots_shape = _saved
-    # ops/factorisations/derivatives.yaml:26: let
+    # ops/linalg/factorisations/derivatives.yaml:26: let
     count = _pivots_shape[-1]
     square = LU[..., :count, :count]
     below, above = (
@@ -512,13 +515,13 @@ def backward__lu_factor(grad_LU, _edges, _saved):
     top = helper_cornered(
         topic_solvers.op__solve_triangular(square.mH, above, True, True), _LU_shape
     )
-    # ops/factorisations/derivatives.yaml:33: _swap_rows(left + top, pivots, True)
+    # ops/linalg/factorisations/derivatives.yaml:33: _swap_rows(left + top, pivots, True)
     _A_grad = op__swap_rows(left + top, pivots, True)
     return (_A_grad,)
 
 
 def tangent__lu_factor(A, pivot, strict, LU, pivots, A_t):
-    # ops/factorisations/derivatives.yaml:36: let
+    # ops/linalg/factorisations/derivatives.yaml:36: let
     count = pivots.shape[-1]
     square, swapped = (LU[..., :count, :count], op__swap_rows(A_t, pivots, False))
     tall = helper_right_divided(swapped[..., :count], square, True)
@@ -530,24 +533,25 @@ def tangent__lu_factor(A, pivot, strict, LU, pivots, A_t):
     above = topic_triangles.op_triu(
         wide - topic_triangles.op_tril(both, -1) @ helper_upper_factor(LU)
     )
-    # ops/factorisations/derivatives.yaml:43: cornered(below, LU.shape) + cornered(above, LU.shape)
+    # ops/linalg/factorisations/derivatives.yaml:43: cornered(below, LU.shape) + cornered(above,
+    #   LU.shape)
     _LU_t = helper_cornered(below, LU.shape) + helper_cornered(above, LU.shape)
     return _LU_t
 
 
 DERIVATIVE__lu_factor = Derivative(
-    "ops/factorisations/derivatives.yaml:23",
-    {"A": "ops/factorisations/derivatives.yaml:33"},
+    "ops/linalg/factorisations/derivatives.yaml:23",
+    {"A": "ops/linalg/factorisations/derivatives.yaml:33"},
     saved=SavedValues(
         ("LU", "pivots", "_LU_shape", "_pivots_shape"), save__lu_factor, holds_values=True
     ),
     reverse=ReverseMode(backward__lu_factor),
-    forward=ForwardMode(tangent__lu_factor, ("ops/factorisations/derivatives.yaml:43",)),
+    forward=ForwardMode(tangent__lu_factor, ("ops/linalg/factorisations/derivatives.yaml:43",)),
 )
 OP__lu_factor = Operator(
     "opgrad",
     "_lu_factor(Tensor A, bool pivot, bool strict) -> (Tensor LU, Tensor pivots)",
-    "ops/factorisations/ops.yaml:65",
+    "ops/linalg/factorisations/ops.yaml:65",
     op__lu_factor,
     derivative=DERIVATIVE__lu_factor,
     batch=_batching.leading,
@@ -557,14 +561,16 @@ OP__lu_factor = Operator(
     complex=True,
     refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel__lu_factor, "ops/factorisations/ops.yaml:69", on_payloads=True),
-        "CUDA": Kernel(kernel__lu_factor, "ops/factorisations/ops.yaml:69", on_payloads=True),
-        "Meta": Kernel(None, "ops/factorisations/ops.yaml:65"),
+        "CPU": Kernel(kernel__lu_factor, "ops/linalg/factorisations/ops.yaml:69", on_payloads=True),
+        "CUDA": Kernel(
+            kernel__lu_factor, "ops/linalg/factorisations/ops.yaml:69", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:65"),
     },
 )
 
 
-# ops/factorisations/ops.yaml:71, _swap_rows
+# ops/linalg/factorisations/ops.yaml:71, _swap_rows
 
 
 @_named("_swap_rows", "opgrad_ops")
@@ -612,13 +618,13 @@ def op__swap_rows(input: Tensor, pivots: Tensor, undo: bool) -> Tensor:
 
 
 def kernel__swap_rows(xp, input, pivots, undo):
-    # ops/factorisations/ops.yaml:75: kernel
+    # ops/linalg/factorisations/ops.yaml:75: kernel
     return solvers.swap_rows(xp, input, pivots, undo)
 
 
 @_cached
 def shape__swap_rows(input, pivots):
-    # ops/factorisations/ops.yaml:74: (..., m, n), (..., k) -> (..., m, n)
+    # ops/linalg/factorisations/ops.yaml:74: (..., m, n), (..., k) -> (..., m, n)
     _leading, _lengths = OP__swap_rows.pattern.match(input, pivots)
     return (*_leading, _lengths["m"], _lengths["n"])
 
@@ -629,31 +635,31 @@ def save__swap_rows(_edges, input, pivots, undo, result):
 
 def backward__swap_rows(grad, _edges, _saved):
     pivots, undo = _saved
-    # ops/factorisations/derivatives.yaml:47: _swap_rows(grad, pivots, not undo)
+    # ops/linalg/factorisations/derivatives.yaml:47: _swap_rows(grad, pivots, not undo)
     _input_grad = op__swap_rows(grad, pivots, not undo)
     return (_input_grad,)
 
 
 def tangent__swap_rows(input, pivots, undo, result, input_t):
-    # ops/factorisations/derivatives.yaml:48: linear
+    # ops/linalg/factorisations/derivatives.yaml:48: linear
     return op__swap_rows(input_t, pivots, undo)
 
 
 DERIVATIVE__swap_rows = Derivative(
-    "ops/factorisations/derivatives.yaml:45",
-    {"input": "ops/factorisations/derivatives.yaml:47"},
+    "ops/linalg/factorisations/derivatives.yaml:45",
+    {"input": "ops/linalg/factorisations/derivatives.yaml:47"},
     saved=SavedValues(("pivots", "undo"), save__swap_rows, holds_values=True),
     reverse=ReverseMode(backward__swap_rows),
     forward=ForwardMode(
         tangent__swap_rows,
-        ("ops/factorisations/derivatives.yaml:48",),
+        ("ops/linalg/factorisations/derivatives.yaml:48",),
         linearity="linear",
     ),
 )
 OP__swap_rows = Operator(
     "opgrad",
     "_swap_rows(Tensor input, Tensor pivots, bool undo) -> Tensor",
-    "ops/factorisations/ops.yaml:71",
+    "ops/linalg/factorisations/ops.yaml:71",
     op__swap_rows,
     derivative=DERIVATIVE__swap_rows,
     batch=_batching.leading,
@@ -662,14 +668,16 @@ OP__swap_rows = Operator(
     dtype="same",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__swap_rows, "ops/factorisations/ops.yaml:75", on_payloads=True),
-        "CUDA": Kernel(kernel__swap_rows, "ops/factorisations/ops.yaml:75", on_payloads=True),
-        "Meta": Kernel(None, "ops/factorisations/ops.yaml:71"),
+        "CPU": Kernel(kernel__swap_rows, "ops/linalg/factorisations/ops.yaml:75", on_payloads=True),
+        "CUDA": Kernel(
+            kernel__swap_rows, "ops/linalg/factorisations/ops.yaml:75", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:71"),
     },
 )
 
 
-# ops/factorisations/ops.yaml:77, linalg.lu_factor
+# ops/linalg/factorisations/ops.yaml:77, linalg.lu_factor
 
 
 @_named("linalg.lu_factor", "opgrad_ops")
@@ -698,26 +706,26 @@ def op_linalg_lu_factor(A: Tensor, *, pivot: bool = True, out: Any = None) -> tu
 
 
 def composite_linalg_lu_factor(A, pivot):
-    # ops/factorisations/ops.yaml:82: composite
+    # ops/linalg/factorisations/ops.yaml:82: composite
     return op__lu_factor(A, pivot, True)
 
 
 OP_linalg_lu_factor = Operator(
     "opgrad",
     "linalg.lu_factor(Tensor A, *, bool pivot=True) -> (Tensor LU, Tensor pivots)",
-    "ops/factorisations/ops.yaml:77",
+    "ops/linalg/factorisations/ops.yaml:77",
     op_linalg_lu_factor,
     call=lambda A, pivot: op_linalg_lu_factor(A, pivot=pivot),
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_lu_factor, "ops/factorisations/ops.yaml:82"
+            composite_linalg_lu_factor, "ops/linalg/factorisations/ops.yaml:82"
         ),
     },
 )
 
 
-# ops/factorisations/ops.yaml:87, linalg.lu
+# ops/linalg/factorisations/ops.yaml:87, linalg.lu
 
 
 @_named("linalg.lu", "opgrad_ops")
@@ -751,24 +759,26 @@ def op_linalg_lu(
 
 
 def composite_linalg_lu(A, pivot):
-    # ops/factorisations/ops.yaml:92: composite
+    # ops/linalg/factorisations/ops.yaml:92: composite
     return op_lu_unpack(*op__lu_factor(A, pivot, not pivot), True, pivot)
 
 
 OP_linalg_lu = Operator(
     "opgrad",
     "linalg.lu(Tensor A, *, bool pivot=True) -> (Tensor P, Tensor L, Tensor U)",
-    "ops/factorisations/ops.yaml:87",
+    "ops/linalg/factorisations/ops.yaml:87",
     op_linalg_lu,
     call=lambda A, pivot: op_linalg_lu(A, pivot=pivot),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_lu, "ops/factorisations/ops.yaml:92"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_linalg_lu, "ops/linalg/factorisations/ops.yaml:92"
+        ),
     },
 )
 
 
-# ops/factorisations/ops.yaml:98, lu_unpack
+# ops/linalg/factorisations/ops.yaml:98, lu_unpack
 
 
 @_named("lu_unpack", "opgrad_ops")
@@ -809,13 +819,13 @@ def op_lu_unpack(
         return OP_lu_unpack.overridden(
             op_lu_unpack, (LU_data, LU_pivots, unpack_data, unpack_pivots), out=out
         )
-    # ops/factorisations/ops.yaml:103: LU_data.ndim >= 2
+    # ops/linalg/factorisations/ops.yaml:103: LU_data.ndim >= 2
     if not LU_data._data.ndim >= 2:
         raise OP_lu_unpack.refusal(
             "expected at least 2 dimensions, got shape {}".format(tuple(LU_data.shape))
         )
-    # ops/factorisations/ops.yaml:104: not unpack_pivots or LU_pivots.shape == (*LU_data.shape[:-2],
-    #   builtins.min(LU_data.shape[-2:]))
+    # ops/linalg/factorisations/ops.yaml:104: not unpack_pivots or LU_pivots.shape ==
+    #   (*LU_data.shape[:-2], builtins.min(LU_data.shape[-2:]))
     if not (
         not unpack_pivots
         or LU_pivots._data.shape == (
@@ -838,7 +848,7 @@ def op_lu_unpack(
 
 
 def composite_lu_unpack(LU_data, LU_pivots, unpack_data, unpack_pivots):
-    # ops/factorisations/ops.yaml:107: composite
+    # ops/linalg/factorisations/ops.yaml:107: composite
     return (
         helper_permutation_matrix(LU_data, LU_pivots) if unpack_pivots else LU_data.new_empty(0),
         helper_lower_factor(LU_data) if unpack_data else LU_data.new_empty(0),
@@ -849,16 +859,18 @@ def composite_lu_unpack(LU_data, LU_pivots, unpack_data, unpack_pivots):
 OP_lu_unpack = Operator(
     "opgrad",
     "lu_unpack(Tensor LU_data, Tensor LU_pivots, bool unpack_data=True, bool unpack_pivots=True) -> (Tensor P, Tensor L, Tensor U)",
-    "ops/factorisations/ops.yaml:98",
+    "ops/linalg/factorisations/ops.yaml:98",
     op_lu_unpack,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_lu_unpack, "ops/factorisations/ops.yaml:107"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_lu_unpack, "ops/linalg/factorisations/ops.yaml:107"
+        ),
     },
 )
 
 
-# ops/factorisations/ops.yaml:115, linalg.lu_solve
+# ops/linalg/factorisations/ops.yaml:115, linalg.lu_solve
 
 
 @_named("linalg.lu_solve", "opgrad_ops")
@@ -905,7 +917,7 @@ def op_linalg_lu_solve(
         return OP_linalg_lu_solve.overridden(
             op_linalg_lu_solve, (LU, pivots, B, left, adjoint), out=out
         )
-    # ops/factorisations/ops.yaml:121: pivots.shape == LU.shape[:-1]
+    # ops/linalg/factorisations/ops.yaml:121: pivots.shape == LU.shape[:-1]
     if not pivots._data.shape == LU._data.shape[:-1]:
         raise OP_linalg_lu_solve.refusal(
             "pivots of shape {} do not fit factors of shape {}".format(
@@ -921,7 +933,7 @@ def op_linalg_lu_solve(
 
 
 def composite_linalg_lu_solve(LU, pivots, B, left, adjoint):
-    # ops/factorisations/ops.yaml:123: composite
+    # ops/linalg/factorisations/ops.yaml:123: composite
     sides = B if left else B.mH
     if left != adjoint:
         half = topic_solvers.op__solve_triangular(
@@ -939,7 +951,7 @@ def composite_linalg_lu_solve(LU, pivots, B, left, adjoint):
 OP_linalg_lu_solve = Operator(
     "opgrad",
     "linalg.lu_solve(Tensor LU, Tensor pivots, Tensor B, *, bool left=True, bool adjoint=False) -> Tensor",
-    "ops/factorisations/ops.yaml:115",
+    "ops/linalg/factorisations/ops.yaml:115",
     op_linalg_lu_solve,
     call=lambda LU,
     pivots,
@@ -949,13 +961,13 @@ OP_linalg_lu_solve = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_lu_solve, "ops/factorisations/ops.yaml:123"
+            composite_linalg_lu_solve, "ops/linalg/factorisations/ops.yaml:123"
         ),
     },
 )
 
 
-# ops/factorisations/ops.yaml:140, _undefined
+# ops/linalg/factorisations/ops.yaml:140, _undefined
 
 
 @_named("_undefined", "opgrad_ops")
@@ -1002,7 +1014,7 @@ def op__undefined(input: Tensor, rows: int, columns: int) -> Tensor:
 
 
 def kernel__undefined(xp, input, rows, columns):
-    # ops/factorisations/ops.yaml:144: kernel
+    # ops/linalg/factorisations/ops.yaml:144: kernel
     return xp.where(
         input.any((-2, -1), keepdims=True), xp.nan, xp.zeros((rows, columns), input.dtype)
     )
@@ -1010,7 +1022,7 @@ def kernel__undefined(xp, input, rows, columns):
 
 @_cached
 def shape__undefined(input, rows, columns):
-    # ops/factorisations/ops.yaml:143: (..., m, n) -> (..., rows, columns)
+    # ops/linalg/factorisations/ops.yaml:143: (..., m, n) -> (..., rows, columns)
     _leading, _lengths = OP__undefined.pattern.match(input)
     return (*_leading, rows, columns)
 
@@ -1021,31 +1033,32 @@ def save__undefined(_edges, input, rows, columns, result):
 
 def backward__undefined(grad, _edges, _saved):
     _input_shape, = _saved
-    # ops/factorisations/derivatives.yaml:52: _undefined(grad, input.shape[-2], input.shape[-1])
+    # ops/linalg/factorisations/derivatives.yaml:52: _undefined(grad, input.shape[-2],
+    #   input.shape[-1])
     _input_grad = op__undefined(grad, _input_shape[-2], _input_shape[-1])
     return (_input_grad,)
 
 
 def tangent__undefined(input, rows, columns, result, input_t):
-    # ops/factorisations/derivatives.yaml:53: linear
+    # ops/linalg/factorisations/derivatives.yaml:53: linear
     return op__undefined(input_t, rows, columns)
 
 
 DERIVATIVE__undefined = Derivative(
-    "ops/factorisations/derivatives.yaml:50",
-    {"input": "ops/factorisations/derivatives.yaml:52"},
+    "ops/linalg/factorisations/derivatives.yaml:50",
+    {"input": "ops/linalg/factorisations/derivatives.yaml:52"},
     saved=SavedValues(("_input_shape",), save__undefined),
     reverse=ReverseMode(backward__undefined),
     forward=ForwardMode(
         tangent__undefined,
-        ("ops/factorisations/derivatives.yaml:53",),
+        ("ops/linalg/factorisations/derivatives.yaml:53",),
         linearity="linear",
     ),
 )
 OP__undefined = Operator(
     "opgrad",
     "_undefined(Tensor input, int rows, int columns) -> Tensor",
-    "ops/factorisations/ops.yaml:140",
+    "ops/linalg/factorisations/ops.yaml:140",
     op__undefined,
     derivative=DERIVATIVE__undefined,
     batch=_batching.leading,
@@ -1054,14 +1067,18 @@ OP__undefined = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__undefined, "ops/factorisations/ops.yaml:144", on_payloads=True),
-        "CUDA": Kernel(kernel__undefined, "ops/factorisations/ops.yaml:144", on_payloads=True),
-        "Meta": Kernel(None, "ops/factorisations/ops.yaml:140"),
+        "CPU": Kernel(
+            kernel__undefined, "ops/linalg/factorisations/ops.yaml:144", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel__undefined, "ops/linalg/factorisations/ops.yaml:144", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:140"),
     },
 )
 
 
-# ops/factorisations/ops.yaml:146, _only_zeros
+# ops/linalg/factorisations/ops.yaml:146, _only_zeros
 
 
 @_named("_only_zeros", "opgrad_ops")
@@ -1110,7 +1127,7 @@ def op__only_zeros(input: Tensor | complex, mask: Tensor) -> Tensor:
 
 
 def kernel__only_zeros(xp, input, mask):
-    # ops/factorisations/ops.yaml:151: kernel
+    # ops/linalg/factorisations/ops.yaml:151: kernel
     return xp.where(mask & (input != 0), xp.nan, input)
 
 
@@ -1120,7 +1137,7 @@ def save__only_zeros(_edges, input, mask, result):
 
 def backward__only_zeros(grad, _edges, _saved):
     mask, = _saved
-    # ops/factorisations/derivatives.yaml:57: _only_zeros(grad, mask)
+    # ops/linalg/factorisations/derivatives.yaml:57: _only_zeros(grad, mask)
     _input_grad = op__only_zeros(grad, mask)
     return (_input_grad,)
 
@@ -1132,13 +1149,13 @@ def array_backward__only_zeros(grad, _edges, _saved):
     ):
         return _grads
     mask, = _saved
-    # ops/factorisations/derivatives.yaml:57: _only_zeros(grad, mask)
+    # ops/linalg/factorisations/derivatives.yaml:57: _only_zeros(grad, mask)
     _input_grad = np.where(mask & (grad != 0), np.nan, grad)
     return (_input_grad,)
 
 
 def tangent__only_zeros(input, mask, result, input_t):
-    # ops/factorisations/derivatives.yaml:58: _only_zeros(input_t, mask)
+    # ops/linalg/factorisations/derivatives.yaml:58: _only_zeros(input_t, mask)
     _result_t = op__only_zeros(input_t, mask)
     return _result_t
 
@@ -1154,20 +1171,20 @@ BACKWARD_LOOP__only_zeros = Program(
     "_input_grad = where(mask & (grad != 0), math.nan, grad)",
 )
 DERIVATIVE__only_zeros = Derivative(
-    "ops/factorisations/derivatives.yaml:55",
-    {"input": "ops/factorisations/derivatives.yaml:57"},
+    "ops/linalg/factorisations/derivatives.yaml:55",
+    {"input": "ops/linalg/factorisations/derivatives.yaml:57"},
     saved=SavedValues(("mask",), save__only_zeros, holds_values=True),
     reverse=ReverseMode(
         backward__only_zeros,
         on_arrays=array_backward__only_zeros,
         loop=BACKWARD_LOOP__only_zeros,
     ),
-    forward=ForwardMode(tangent__only_zeros, ("ops/factorisations/derivatives.yaml:58",)),
+    forward=ForwardMode(tangent__only_zeros, ("ops/linalg/factorisations/derivatives.yaml:58",)),
 )
 OP__only_zeros = Operator(
     "opgrad",
     "_only_zeros(Tensor input, Tensor mask) -> Tensor",
-    "ops/factorisations/ops.yaml:146",
+    "ops/linalg/factorisations/ops.yaml:146",
     op__only_zeros,
     family="pointwise",
     derivative=DERIVATIVE__only_zeros,
@@ -1177,14 +1194,18 @@ OP__only_zeros = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__only_zeros, "ops/factorisations/ops.yaml:151", on_payloads=True),
-        "CUDA": Kernel(kernel__only_zeros, "ops/factorisations/ops.yaml:151", on_payloads=True),
-        "Meta": Kernel(None, "ops/factorisations/ops.yaml:146"),
+        "CPU": Kernel(
+            kernel__only_zeros, "ops/linalg/factorisations/ops.yaml:151", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel__only_zeros, "ops/linalg/factorisations/ops.yaml:151", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:146"),
     },
 )
 
 
-# ops/factorisations/ops.yaml:153, _dependent_columns
+# ops/linalg/factorisations/ops.yaml:153, _dependent_columns
 
 
 @_named("_dependent_columns", "opgrad_ops")
@@ -1219,13 +1240,13 @@ def op__dependent_columns(R: Tensor) -> Tensor:
 
 
 def kernel__dependent_columns(xp, R):
-    # ops/factorisations/ops.yaml:157: kernel
-    return perturbation.dependent_columns(xp, R)
+    # ops/linalg/factorisations/ops.yaml:157: kernel
+    return spectra_perturbation.dependent_columns(xp, R)
 
 
 @_cached
 def shape__dependent_columns(R):
-    # ops/factorisations/ops.yaml:156: (..., n, n) -> (..., n)
+    # ops/linalg/factorisations/ops.yaml:156: (..., n, n) -> (..., n)
     _leading, _lengths = OP__dependent_columns.pattern.match(R)
     return (*_leading, _lengths["n"])
 
@@ -1233,7 +1254,7 @@ def shape__dependent_columns(R):
 OP__dependent_columns = Operator(
     "opgrad",
     "_dependent_columns(Tensor R) -> Tensor",
-    "ops/factorisations/ops.yaml:153",
+    "ops/linalg/factorisations/ops.yaml:153",
     op__dependent_columns,
     batch=_batching.leading,
     pattern=Pattern({"R": ("...", "n", "n")}, (1,)),
@@ -1243,17 +1264,17 @@ OP__dependent_columns = Operator(
     compares=True,
     kernels={
         "CPU": Kernel(
-            kernel__dependent_columns, "ops/factorisations/ops.yaml:157", on_payloads=True
+            kernel__dependent_columns, "ops/linalg/factorisations/ops.yaml:157", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__dependent_columns, "ops/factorisations/ops.yaml:157", on_payloads=True
+            kernel__dependent_columns, "ops/linalg/factorisations/ops.yaml:157", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/factorisations/ops.yaml:153"),
+        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:153"),
     },
 )
 
 
-# ops/factorisations/ops.yaml:159, _complement
+# ops/linalg/factorisations/ops.yaml:159, _complement
 
 
 @_named("_complement", "opgrad_ops")
@@ -1305,13 +1326,13 @@ def op__complement(basis: Tensor, rest: Tensor, loose: Tensor, determined: bool)
 
 
 def kernel__complement(xp, basis, rest, loose, determined):
-    # ops/factorisations/ops.yaml:166: kernel
+    # ops/linalg/factorisations/ops.yaml:166: kernel
     return rest.copy()
 
 
 @_cached
 def shape__complement(basis, rest, loose):
-    # ops/factorisations/ops.yaml:165: (..., m, k), (..., m, r), (..., j, k) -> (..., m, r)
+    # ops/linalg/factorisations/ops.yaml:165: (..., m, k), (..., m, r), (..., j, k) -> (..., m, r)
     _leading, _lengths = OP__complement.pattern.match(basis, rest, loose)
     return (*_leading, _lengths["m"], _lengths["r"])
 
@@ -1322,8 +1343,8 @@ def save__complement(_edges, basis, rest, loose, determined, result):
 
 def backward__complement(grad, _edges, _saved):
     basis, loose, determined, result, _basis_shape = _saved
-    # ops/factorisations/derivatives.yaml:73: complement_gradient(basis, result, loose, grad) if
-    #   determined else _undefined(grad, *basis.shape[-2:])
+    # ops/linalg/factorisations/derivatives.yaml:73: complement_gradient(basis, result, loose, grad)
+    #   if determined else _undefined(grad, *basis.shape[-2:])
     _basis_grad = (
         helper_complement_gradient(basis, result, loose, grad)
         if determined
@@ -1333,8 +1354,8 @@ def backward__complement(grad, _edges, _saved):
 
 
 def tangent__complement(basis, rest, loose, determined, result, basis_t):
-    # ops/factorisations/derivatives.yaml:75: complement_change(basis, result, loose, basis_t) if
-    #   determined else _undefined(basis_t, *rest.shape[-2:])
+    # ops/linalg/factorisations/derivatives.yaml:75: complement_change(basis, result, loose,
+    #   basis_t) if determined else _undefined(basis_t, *rest.shape[-2:])
     _result_t = (
         helper_complement_change(basis, result, loose, basis_t)
         if determined
@@ -1344,20 +1365,20 @@ def tangent__complement(basis, rest, loose, determined, result, basis_t):
 
 
 DERIVATIVE__complement = Derivative(
-    "ops/factorisations/derivatives.yaml:71",
-    {"basis": "ops/factorisations/derivatives.yaml:73"},
+    "ops/linalg/factorisations/derivatives.yaml:71",
+    {"basis": "ops/linalg/factorisations/derivatives.yaml:73"},
     saved=SavedValues(
         ("basis", "loose", "determined", "result", "_basis_shape"),
         save__complement,
         holds_values=True
     ),
     reverse=ReverseMode(backward__complement),
-    forward=ForwardMode(tangent__complement, ("ops/factorisations/derivatives.yaml:75",)),
+    forward=ForwardMode(tangent__complement, ("ops/linalg/factorisations/derivatives.yaml:75",)),
 )
 OP__complement = Operator(
     "opgrad",
     "_complement(Tensor basis, Tensor rest, Tensor loose, bool determined) -> Tensor",
-    "ops/factorisations/ops.yaml:159",
+    "ops/linalg/factorisations/ops.yaml:159",
     op__complement,
     derivative=DERIVATIVE__complement,
     batch=_batching.leading,
@@ -1368,14 +1389,18 @@ OP__complement = Operator(
     dtype="inexact",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__complement, "ops/factorisations/ops.yaml:166", on_payloads=True),
-        "CUDA": Kernel(kernel__complement, "ops/factorisations/ops.yaml:166", on_payloads=True),
-        "Meta": Kernel(None, "ops/factorisations/ops.yaml:159"),
+        "CPU": Kernel(
+            kernel__complement, "ops/linalg/factorisations/ops.yaml:166", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel__complement, "ops/linalg/factorisations/ops.yaml:166", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:159"),
     },
 )
 
 
-# ops/factorisations/ops.yaml:168, _qr
+# ops/linalg/factorisations/ops.yaml:168, _qr
 
 
 @_named("_qr", "opgrad_ops")
@@ -1397,7 +1422,7 @@ def op__qr(A: Tensor, complete: bool) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def kernel__qr(xp, A, complete):
-    # ops/factorisations/ops.yaml:173: kernel
+    # ops/linalg/factorisations/ops.yaml:173: kernel
     basis, factor = solvers.qr(xp, A, complete)
     count = min(A.shape[-2:])
     return (basis[..., :count].copy(), factor[..., :count, :], basis[..., count:].copy())
@@ -1405,8 +1430,8 @@ def kernel__qr(xp, A, complete):
 
 @_cached
 def shape__qr(A, complete):
-    # ops/factorisations/ops.yaml:171: (..., m, n) -> (..., m, min(m, n)), (..., min(m, n), n),
-    #   (..., m, max(m - n, 0) * complete)
+    # ops/linalg/factorisations/ops.yaml:171: (..., m, n) -> (..., m, min(m, n)), (..., min(m, n),
+    #   n), (..., m, max(m - n, 0) * complete)
     _leading, _lengths = OP__qr.pattern.match(A)
     return (
         (*_leading, _lengths["m"], min(_lengths["m"], _lengths["n"])),
@@ -1422,13 +1447,13 @@ def save__qr(_edges, A, complete, Q, R, rest):
 def backward__qr(_grads, _edges, _saved):
     A, Q, R = _saved
     grad_Q, grad_R = _grads
-    # ops/factorisations/derivatives.yaml:97: qr_gradient(A, Q, R, grad_Q, grad_R)
+    # ops/linalg/factorisations/derivatives.yaml:97: qr_gradient(A, Q, R, grad_Q, grad_R)
     _A_grad = helper_qr_gradient(A, Q, R, grad_Q, grad_R)
     return (_A_grad,)
 
 
 def tangent__qr(A, complete, Q, R, rest, A_t):
-    # ops/factorisations/derivatives.yaml:100: let
+    # ops/linalg/factorisations/derivatives.yaml:100: let
     basis, factor, loose = helper_sound_factors(Q, R)
     count = R.shape[-2]
     moved = helper_right_divided(A_t[..., :count], factor, True)
@@ -1438,10 +1463,10 @@ def tangent__qr(A, complete, Q, R, rest, A_t):
     turned = turn.mH @ A
     square = topic_logic.op_where(loose, inner + turned[..., :count], growth @ factor)
     further = basis.mH @ A_t[..., count:] + turned[..., count:]
-    # ops/factorisations/derivatives.yaml:109: undefined_where(loose, turn)
+    # ops/linalg/factorisations/derivatives.yaml:109: undefined_where(loose, turn)
     _Q_t = helper_undefined_where(loose, turn)
-    # ops/factorisations/derivatives.yaml:110: triu(undefined_where(loose.mT, cat([square, further],
-    #   -1)))
+    # ops/linalg/factorisations/derivatives.yaml:110: triu(undefined_where(loose.mT, cat([square,
+    #   further], -1)))
     _R_t = topic_triangles.op_triu(
         helper_undefined_where(loose.mT, topic_joining.op_cat([square, further], -1))
     )
@@ -1449,20 +1474,23 @@ def tangent__qr(A, complete, Q, R, rest, A_t):
 
 
 DERIVATIVE__qr = Derivative(
-    "ops/factorisations/derivatives.yaml:94",
-    {"A": "ops/factorisations/derivatives.yaml:97"},
+    "ops/linalg/factorisations/derivatives.yaml:94",
+    {"A": "ops/linalg/factorisations/derivatives.yaml:97"},
     results=(0, 1),
     saved=SavedValues(("A", "Q", "R"), save__qr, holds_values=True),
     reverse=ReverseMode(backward__qr),
     forward=ForwardMode(
         tangent__qr,
-        ("ops/factorisations/derivatives.yaml:109", "ops/factorisations/derivatives.yaml:110"),
+        (
+            "ops/linalg/factorisations/derivatives.yaml:109",
+            "ops/linalg/factorisations/derivatives.yaml:110"
+        ),
     ),
 )
 OP__qr = Operator(
     "opgrad",
     "_qr(Tensor A, bool complete) -> (Tensor Q, Tensor R, Tensor rest)",
-    "ops/factorisations/ops.yaml:168",
+    "ops/linalg/factorisations/ops.yaml:168",
     op__qr,
     derivative=DERIVATIVE__qr,
     batch=_batching.leading,
@@ -1472,14 +1500,14 @@ OP__qr = Operator(
     complex=True,
     refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel__qr, "ops/factorisations/ops.yaml:173", on_payloads=True),
-        "CUDA": Kernel(kernel__qr, "ops/factorisations/ops.yaml:173", on_payloads=True),
-        "Meta": Kernel(None, "ops/factorisations/ops.yaml:168"),
+        "CPU": Kernel(kernel__qr, "ops/linalg/factorisations/ops.yaml:173", on_payloads=True),
+        "CUDA": Kernel(kernel__qr, "ops/linalg/factorisations/ops.yaml:173", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:168"),
     },
 )
 
 
-# ops/factorisations/ops.yaml:177, linalg.qr
+# ops/linalg/factorisations/ops.yaml:177, linalg.qr
 
 
 @_named("linalg.qr", "opgrad_ops")
@@ -1499,12 +1527,12 @@ def op_linalg_qr(A: Tensor, mode: str = "reduced", *, out: Any = None) -> tuple[
             return _write_out(OP_linalg_qr.name, out, op_linalg_qr(A, mode))
     except Overridden:
         return OP_linalg_qr.overridden(op_linalg_qr, (A, mode), out=out)
-    # ops/factorisations/ops.yaml:184: A.ndim >= 2
+    # ops/linalg/factorisations/ops.yaml:184: A.ndim >= 2
     if not A._data.ndim >= 2:
         raise OP_linalg_qr.refusal(
             "expected at least 2 dimensions, got shape {}".format(tuple(A.shape))
         )
-    # ops/factorisations/ops.yaml:185: mode in ("reduced", "complete", "r")
+    # ops/linalg/factorisations/ops.yaml:185: mode in ("reduced", "complete", "r")
     if not mode in ("reduced", "complete", "r"):
         raise OP_linalg_qr.refusal(
             'the mode must be "reduced", "complete" or "r", got {}'.format(mode)
@@ -1518,7 +1546,7 @@ def op_linalg_qr(A: Tensor, mode: str = "reduced", *, out: Any = None) -> tuple[
 
 
 def composite_linalg_qr(A, mode):
-    # ops/factorisations/ops.yaml:187: composite
+    # ops/linalg/factorisations/ops.yaml:187: composite
     basis, factor, rest = op__qr(topic_core.op_clone(A), mode == "complete")
     if rest.shape[-1]:
         determined = rest.shape[-1] == 1 and (not A.is_complex())
@@ -1533,16 +1561,18 @@ def composite_linalg_qr(A, mode):
 OP_linalg_qr = Operator(
     "opgrad",
     'linalg.qr(Tensor A, str mode="reduced") -> (Tensor Q, Tensor R)',
-    "ops/factorisations/ops.yaml:177",
+    "ops/linalg/factorisations/ops.yaml:177",
     op_linalg_qr,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_qr, "ops/factorisations/ops.yaml:187"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_linalg_qr, "ops/linalg/factorisations/ops.yaml:187"
+        ),
     },
 )
 
 
-# ops/factorisations/ops.yaml:198, linalg.householder_product
+# ops/linalg/factorisations/ops.yaml:198, linalg.householder_product
 
 
 @_named("linalg.householder_product", "opgrad_ops")
@@ -1574,8 +1604,8 @@ def op_linalg_householder_product(input: Tensor, tau: Tensor, *, out: Any = None
         return OP_linalg_householder_product.overridden(
             op_linalg_householder_product, (input, tau), out=out
         )
-    # ops/factorisations/ops.yaml:206: input.ndim == tau.ndim + 1 >= 2 and input.shape[:-2] ==
-    #   tau.shape[:-1]
+    # ops/linalg/factorisations/ops.yaml:206: input.ndim == tau.ndim + 1 >= 2 and input.shape[:-2]
+    #   == tau.shape[:-1]
     if not (
         input._data.ndim == tau._data.ndim + 1 >= 2
         and input._data.shape[:-2] == tau._data.shape[:-1]
@@ -1585,7 +1615,7 @@ def op_linalg_householder_product(input: Tensor, tau: Tensor, *, out: Any = None
                 tuple(input.shape), tuple(tau.shape)
             )
         )
-    # ops/factorisations/ops.yaml:208: input.shape[-2] >= input.shape[-1] >= tau.shape[-1]
+    # ops/linalg/factorisations/ops.yaml:208: input.shape[-2] >= input.shape[-1] >= tau.shape[-1]
     if not input._data.shape[-2] >= input._data.shape[-1] >= tau._data.shape[-1]:
         raise OP_linalg_householder_product.refusal(
             "the shapes {} and {} must have m >= n >= k".format(
@@ -1601,7 +1631,7 @@ def op_linalg_householder_product(input: Tensor, tau: Tensor, *, out: Any = None
 
 
 def composite_linalg_householder_product(input, tau):
-    # ops/factorisations/ops.yaml:211: composite
+    # ops/linalg/factorisations/ops.yaml:211: composite
     rows, columns = input._data.shape[-2:]
     vectors = helper_lower_factor(input[..., :tau._data.shape[-1]])
     scaled = tau[..., None] * vectors.mH
@@ -1614,7 +1644,7 @@ def composite_linalg_householder_product(input, tau):
 OP_linalg_householder_product = Operator(
     "opgrad",
     "linalg.householder_product(Tensor input, Tensor tau) -> Tensor",
-    "ops/factorisations/ops.yaml:198",
+    "ops/linalg/factorisations/ops.yaml:198",
     op_linalg_householder_product,
     promoted=("input", "tau"),
     dtype="inexact",
@@ -1623,7 +1653,7 @@ OP_linalg_householder_product = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_householder_product, "ops/factorisations/ops.yaml:211"
+            composite_linalg_householder_product, "ops/linalg/factorisations/ops.yaml:211"
         ),
     },
 )

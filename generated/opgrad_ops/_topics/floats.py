@@ -47,16 +47,16 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
+topic_coo = LazyModule(globals(), "topic_coo", ".coo")
 topic_factories = LazyModule(globals(), "topic_factories", ".factories")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_powers = LazyModule(globals(), "topic_powers", ".powers")
 topic_rounding = LazyModule(globals(), "topic_rounding", ".rounding")
-topic_sparse = LazyModule(globals(), "topic_sparse", ".sparse")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-floats = LazyModule(globals(), "floats", "opgrad_runtime.kernels.floats")
+floats = LazyModule(globals(), "floats", "opgrad_runtime.kernels.pointwise.floats")
 
 
-# ops/floats/ops.yaml:9, signbit
+# ops/pointwise/floats/ops.yaml:9, signbit
 
 
 @_named("signbit", "opgrad_ops")
@@ -98,20 +98,20 @@ def op_signbit(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_signbit(xp, input):
-    # ops/floats/ops.yaml:13: kernel
+    # ops/pointwise/floats/ops.yaml:13: kernel
     return xp.signbit(input)
 
 
 def sparse_signbit(input):
-    # ops/floats/ops.yaml:12: sparse
-    return topic_sparse.helper_with_values(input, lambda input: op_signbit(input))
+    # ops/pointwise/floats/ops.yaml:12: sparse
+    return topic_coo.helper_with_values(input, lambda input: op_signbit(input))
 
 
 LOOP_signbit = Program({"input": "real"}, ("result",), "result = signbit(input)")
 OP_signbit = Operator(
     "opgrad",
     "signbit(Tensor input) -> Tensor",
-    "ops/floats/ops.yaml:9",
+    "ops/pointwise/floats/ops.yaml:9",
     op_signbit,
     family="pointwise",
     loop=LOOP_signbit,
@@ -121,15 +121,15 @@ OP_signbit = Operator(
     compares=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_signbit, "ops/floats/ops.yaml:13", on_payloads=True),
-        "CUDA": Kernel(kernel_signbit, "ops/floats/ops.yaml:13", on_payloads=True),
-        "SparseCPU": Kernel(sparse_signbit, "ops/floats/ops.yaml:12", is_composite=True),
-        "Meta": Kernel(None, "ops/floats/ops.yaml:9"),
+        "CPU": Kernel(kernel_signbit, "ops/pointwise/floats/ops.yaml:13", on_payloads=True),
+        "CUDA": Kernel(kernel_signbit, "ops/pointwise/floats/ops.yaml:13", on_payloads=True),
+        "SparseCPU": Kernel(sparse_signbit, "ops/pointwise/floats/ops.yaml:12", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/floats/ops.yaml:9"),
     },
 )
 
 
-# ops/floats/ops.yaml:16, isposinf
+# ops/pointwise/floats/ops.yaml:16, isposinf
 
 
 @_named("isposinf", "opgrad_ops")
@@ -173,20 +173,20 @@ def op_isposinf(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_isposinf(xp, input):
-    # ops/floats/ops.yaml:20: kernel
+    # ops/pointwise/floats/ops.yaml:20: kernel
     return input == math.inf
 
 
 def sparse_isposinf(input):
-    # ops/floats/ops.yaml:19: sparse
-    return topic_sparse.helper_with_values(input, lambda input: op_isposinf(input))
+    # ops/pointwise/floats/ops.yaml:19: sparse
+    return topic_coo.helper_with_values(input, lambda input: op_isposinf(input))
 
 
 LOOP_isposinf = Program({"input": "real"}, ("result",), "result = input == math.inf")
 OP_isposinf = Operator(
     "opgrad",
     "isposinf(Tensor input) -> Tensor",
-    "ops/floats/ops.yaml:16",
+    "ops/pointwise/floats/ops.yaml:16",
     op_isposinf,
     family="pointwise",
     loop=LOOP_isposinf,
@@ -196,15 +196,15 @@ OP_isposinf = Operator(
     compares=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_isposinf, "ops/floats/ops.yaml:20", on_payloads=True),
-        "CUDA": Kernel(kernel_isposinf, "ops/floats/ops.yaml:20", on_payloads=True),
-        "SparseCPU": Kernel(sparse_isposinf, "ops/floats/ops.yaml:19", is_composite=True),
-        "Meta": Kernel(None, "ops/floats/ops.yaml:16"),
+        "CPU": Kernel(kernel_isposinf, "ops/pointwise/floats/ops.yaml:20", on_payloads=True),
+        "CUDA": Kernel(kernel_isposinf, "ops/pointwise/floats/ops.yaml:20", on_payloads=True),
+        "SparseCPU": Kernel(sparse_isposinf, "ops/pointwise/floats/ops.yaml:19", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/floats/ops.yaml:16"),
     },
 )
 
 
-# ops/floats/ops.yaml:23, isneginf
+# ops/pointwise/floats/ops.yaml:23, isneginf
 
 
 @_named("isneginf", "opgrad_ops")
@@ -248,20 +248,20 @@ def op_isneginf(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_isneginf(xp, input):
-    # ops/floats/ops.yaml:27: kernel
+    # ops/pointwise/floats/ops.yaml:27: kernel
     return input == -math.inf
 
 
 def sparse_isneginf(input):
-    # ops/floats/ops.yaml:26: sparse
-    return topic_sparse.helper_with_values(input, lambda input: op_isneginf(input))
+    # ops/pointwise/floats/ops.yaml:26: sparse
+    return topic_coo.helper_with_values(input, lambda input: op_isneginf(input))
 
 
 LOOP_isneginf = Program({"input": "real"}, ("result",), "result = input == -math.inf")
 OP_isneginf = Operator(
     "opgrad",
     "isneginf(Tensor input) -> Tensor",
-    "ops/floats/ops.yaml:23",
+    "ops/pointwise/floats/ops.yaml:23",
     op_isneginf,
     family="pointwise",
     loop=LOOP_isneginf,
@@ -271,15 +271,15 @@ OP_isneginf = Operator(
     compares=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_isneginf, "ops/floats/ops.yaml:27", on_payloads=True),
-        "CUDA": Kernel(kernel_isneginf, "ops/floats/ops.yaml:27", on_payloads=True),
-        "SparseCPU": Kernel(sparse_isneginf, "ops/floats/ops.yaml:26", is_composite=True),
-        "Meta": Kernel(None, "ops/floats/ops.yaml:23"),
+        "CPU": Kernel(kernel_isneginf, "ops/pointwise/floats/ops.yaml:27", on_payloads=True),
+        "CUDA": Kernel(kernel_isneginf, "ops/pointwise/floats/ops.yaml:27", on_payloads=True),
+        "SparseCPU": Kernel(sparse_isneginf, "ops/pointwise/floats/ops.yaml:26", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/floats/ops.yaml:23"),
     },
 )
 
 
-# ops/floats/ops.yaml:31, isclose
+# ops/pointwise/floats/ops.yaml:31, isclose
 
 
 @_named("isclose", "opgrad_ops")
@@ -306,7 +306,7 @@ def op_isclose(
             _dtype, input, other = OP_isclose.promote_pair(input, other)
     except Overridden:
         return OP_isclose.overridden(public_op_isclose, (input, other, rtol, atol, equal_nan))
-    # ops/floats/ops.yaml:40: rtol >= 0 and atol >= 0
+    # ops/pointwise/floats/ops.yaml:40: rtol >= 0 and atol >= 0
     if not (rtol >= 0 and atol >= 0):
         raise OP_isclose.refusal(
             "tolerances must not be negative, got rtol={} and atol={}".format(rtol, atol)
@@ -335,14 +335,14 @@ def op_isclose(
 
 
 def kernel_isclose(xp, input, other, rtol, atol, equal_nan):
-    # ops/floats/ops.yaml:41: kernel
+    # ops/pointwise/floats/ops.yaml:41: kernel
     return xp.isclose(input, other, rtol, atol, equal_nan)
 
 
 OP_isclose = Operator(
     "opgrad",
     "isclose(Tensor input, Tensor other, float rtol=1e-05, float atol=1e-08, bool equal_nan=False) -> Tensor",
-    "ops/floats/ops.yaml:31",
+    "ops/pointwise/floats/ops.yaml:31",
     op_isclose,
     family="pointwise",
     batch=_batching.pointwise,
@@ -352,14 +352,14 @@ OP_isclose = Operator(
     numbers="none",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_isclose, "ops/floats/ops.yaml:41", on_payloads=True),
-        "CUDA": Kernel(kernel_isclose, "ops/floats/ops.yaml:41", on_payloads=True),
-        "Meta": Kernel(None, "ops/floats/ops.yaml:31"),
+        "CPU": Kernel(kernel_isclose, "ops/pointwise/floats/ops.yaml:41", on_payloads=True),
+        "CUDA": Kernel(kernel_isclose, "ops/pointwise/floats/ops.yaml:41", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/floats/ops.yaml:31"),
     },
 )
 
 
-# ops/floats/ops.yaml:46, copysign
+# ops/pointwise/floats/ops.yaml:46, copysign
 
 
 @_named("copysign", "opgrad_ops")
@@ -432,7 +432,7 @@ def in_place_copysign(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_copysign(xp, input, other):
-    # ops/floats/ops.yaml:52: kernel
+    # ops/pointwise/floats/ops.yaml:52: kernel
     return xp.copysign(input, other)
 
 
@@ -444,21 +444,21 @@ def save_copysign(_edges, input, other, result):
 def backward_copysign(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/floats/derivatives.yaml:4: sign(input) * copysign(ones_like(other), other)
+    # ops/pointwise/floats/derivatives.yaml:4: sign(input) * copysign(ones_like(other), other)
     _input_grad = (
         grad
         * (topic_rounding.op_sign(input) * op_copysign(topic_factories.op_ones_like(other), other))
         if _input_edge is not None
         else None
     )
-    # ops/floats/derivatives.yaml:5: 0
+    # ops/pointwise/floats/derivatives.yaml:5: 0
     _other_grad = topic_factories.op_zeros_like(grad) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
 def tangent_copysign(input, other, result, input_t, other_t):
     _total = None
-    # ops/floats/derivatives.yaml:4: sign(input) * copysign(ones_like(other), other)
+    # ops/pointwise/floats/derivatives.yaml:4: sign(input) * copysign(ones_like(other), other)
     if input_t is not None:
         _total = (
             input_t
@@ -467,7 +467,7 @@ def tangent_copysign(input, other, result, input_t, other_t):
                 * op_copysign(topic_factories.op_ones_like(other), other)
             )
         )
-    # ops/floats/derivatives.yaml:5: 0
+    # ops/pointwise/floats/derivatives.yaml:5: 0
     if other_t is not None:
         _term = topic_factories.op_zeros_like(other_t)
         _total = _term if _total is None else _total + _term
@@ -486,16 +486,19 @@ BACKWARD_LOOP_copysign = Program(
     "_other_grad = 0",
 )
 DERIVATIVE_copysign = Derivative(
-    "ops/floats/derivatives.yaml:2",
-    {"input": "ops/floats/derivatives.yaml:4", "other": "ops/floats/derivatives.yaml:5"},
+    "ops/pointwise/floats/derivatives.yaml:2",
+    {
+        "input": "ops/pointwise/floats/derivatives.yaml:4",
+        "other": "ops/pointwise/floats/derivatives.yaml:5"
+    },
     saved=SavedValues(("input", "other"), save_copysign, holds_values=True),
     reverse=ReverseMode(backward_copysign, loop=BACKWARD_LOOP_copysign),
-    forward=ForwardMode(tangent_copysign, ("ops/floats/derivatives.yaml:4",)),
+    forward=ForwardMode(tangent_copysign, ("ops/pointwise/floats/derivatives.yaml:4",)),
 )
 OP_copysign = Operator(
     "opgrad",
     "copysign(Tensor input, Tensor other) -> Tensor",
-    "ops/floats/ops.yaml:46",
+    "ops/pointwise/floats/ops.yaml:46",
     op_copysign,
     family="pointwise",
     derivative=DERIVATIVE_copysign,
@@ -506,14 +509,14 @@ OP_copysign = Operator(
     numbers="last",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_copysign, "ops/floats/ops.yaml:52", on_payloads=True),
-        "CUDA": Kernel(kernel_copysign, "ops/floats/ops.yaml:52", on_payloads=True),
-        "Meta": Kernel(None, "ops/floats/ops.yaml:46"),
+        "CPU": Kernel(kernel_copysign, "ops/pointwise/floats/ops.yaml:52", on_payloads=True),
+        "CUDA": Kernel(kernel_copysign, "ops/pointwise/floats/ops.yaml:52", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/floats/ops.yaml:46"),
     },
 )
 
 
-# ops/floats/ops.yaml:55, nextafter
+# ops/pointwise/floats/ops.yaml:55, nextafter
 
 
 @_named("nextafter", "opgrad_ops")
@@ -583,15 +586,15 @@ def in_place_nextafter(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_nextafter(xp, input, other):
-    # ops/floats/ops.yaml:61: kernel
+    # ops/pointwise/floats/ops.yaml:61: kernel
     return xp.nextafter(input, other)
 
 
 def backward_nextafter(grad, _edges, _saved):
     _input_edge, _other_edge = _edges
-    # ops/floats/derivatives.yaml:8: 1
+    # ops/pointwise/floats/derivatives.yaml:8: 1
     _input_grad = grad if _input_edge is not None else None
-    # ops/floats/derivatives.yaml:8: 0
+    # ops/pointwise/floats/derivatives.yaml:8: 0
     _other_grad = topic_factories.op_zeros_like(grad) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
@@ -603,19 +606,19 @@ def array_backward_nextafter(grad, _edges, _saved):
     ):
         return _grads
     _input_edge, _other_edge = _edges
-    # ops/floats/derivatives.yaml:8: 1
+    # ops/pointwise/floats/derivatives.yaml:8: 1
     _input_grad = grad if _input_edge is not None else None
-    # ops/floats/derivatives.yaml:8: 0
+    # ops/pointwise/floats/derivatives.yaml:8: 0
     _other_grad = np.zeros_like(grad, None) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
 def tangent_nextafter(input, other, result, input_t, other_t):
     _total = None
-    # ops/floats/derivatives.yaml:8: 1
+    # ops/pointwise/floats/derivatives.yaml:8: 1
     if input_t is not None:
         _total = input_t
-    # ops/floats/derivatives.yaml:8: 0
+    # ops/pointwise/floats/derivatives.yaml:8: 0
     if other_t is not None:
         _term = topic_factories.op_zeros_like(other_t)
         _total = _term if _total is None else _total + _term
@@ -625,10 +628,10 @@ def tangent_nextafter(input, other, result, input_t, other_t):
 def array_dual_nextafter(input, input_t, other, other_t):
     result = NUMPY.nextafter(input, other)
     _total = None
-    # ops/floats/derivatives.yaml:8: 1
+    # ops/pointwise/floats/derivatives.yaml:8: 1
     if input_t is not None:
         _total = input_t
-    # ops/floats/derivatives.yaml:8: 0
+    # ops/pointwise/floats/derivatives.yaml:8: 0
     if other_t is not None:
         _term = np.zeros_like(other_t, None)
         _total = _term if _total is None else _total + _term
@@ -647,8 +650,11 @@ BACKWARD_LOOP_nextafter = Program(
     "_other_grad = 0",
 )
 DERIVATIVE_nextafter = Derivative(
-    "ops/floats/derivatives.yaml:7",
-    {"input": "ops/floats/derivatives.yaml:8", "other": "ops/floats/derivatives.yaml:8"},
+    "ops/pointwise/floats/derivatives.yaml:7",
+    {
+        "input": "ops/pointwise/floats/derivatives.yaml:8",
+        "other": "ops/pointwise/floats/derivatives.yaml:8"
+    },
     reverse=ReverseMode(
         backward_nextafter,
         on_arrays=array_backward_nextafter,
@@ -656,14 +662,14 @@ DERIVATIVE_nextafter = Derivative(
     ),
     forward=ForwardMode(
         tangent_nextafter,
-        ("ops/floats/derivatives.yaml:8",),
+        ("ops/pointwise/floats/derivatives.yaml:8",),
         array_dual=array_dual_nextafter,
     ),
 )
 OP_nextafter = Operator(
     "opgrad",
     "nextafter(Tensor input, Tensor other) -> Tensor",
-    "ops/floats/ops.yaml:55",
+    "ops/pointwise/floats/ops.yaml:55",
     op_nextafter,
     family="pointwise",
     derivative=DERIVATIVE_nextafter,
@@ -674,14 +680,14 @@ OP_nextafter = Operator(
     numbers="none",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_nextafter, "ops/floats/ops.yaml:61", on_payloads=True),
-        "CUDA": Kernel(kernel_nextafter, "ops/floats/ops.yaml:61", on_payloads=True),
-        "Meta": Kernel(None, "ops/floats/ops.yaml:55"),
+        "CPU": Kernel(kernel_nextafter, "ops/pointwise/floats/ops.yaml:61", on_payloads=True),
+        "CUDA": Kernel(kernel_nextafter, "ops/pointwise/floats/ops.yaml:61", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/floats/ops.yaml:55"),
     },
 )
 
 
-# ops/floats/ops.yaml:63, ldexp
+# ops/pointwise/floats/ops.yaml:63, ldexp
 
 
 @_named("ldexp", "opgrad_ops")
@@ -732,7 +738,7 @@ def in_place_ldexp(input: Tensor, other: Tensor) -> Tensor:
 
 
 def composite_ldexp(input, other):
-    # ops/floats/ops.yaml:67: composite
+    # ops/pointwise/floats/ops.yaml:67: composite
     if input.is_complex() or other.is_floating_point() or other.is_complex():
         return (
             input
@@ -746,16 +752,16 @@ def composite_ldexp(input, other):
 OP_ldexp = Operator(
     "opgrad",
     "ldexp(Tensor input, Tensor other) -> Tensor",
-    "ops/floats/ops.yaml:63",
+    "ops/pointwise/floats/ops.yaml:63",
     op_ldexp,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_ldexp, "ops/floats/ops.yaml:67"),
+        "CompositeImplicitAutograd": Kernel(composite_ldexp, "ops/pointwise/floats/ops.yaml:67"),
     },
 )
 
 
-# ops/floats/ops.yaml:73, _ldexp
+# ops/pointwise/floats/ops.yaml:73, _ldexp
 
 
 @_named("_ldexp", "opgrad_ops")
@@ -799,12 +805,12 @@ def op__ldexp(input: Tensor | complex, exponent: Tensor) -> Tensor:
 
 
 def kernel__ldexp(xp, input, exponent):
-    # ops/floats/ops.yaml:76: kernel
+    # ops/pointwise/floats/ops.yaml:76: kernel
     return xp.ldexp(input, exponent)
 
 
 def large_kernel__ldexp(xp, input, exponent):
-    # ops/floats/ops.yaml:77: large
+    # ops/pointwise/floats/ops.yaml:77: large
     return floats.times_power_of_two(input, exponent)
 
 
@@ -814,34 +820,38 @@ def save__ldexp(_edges, input, exponent, result):
 
 def backward__ldexp(grad, _edges, _saved):
     exponent, = _saved
-    # ops/floats/derivatives.yaml:12: _ldexp(grad, exponent)
+    # ops/pointwise/floats/derivatives.yaml:12: _ldexp(grad, exponent)
     _input_grad = op__ldexp(grad, exponent)
     return (_input_grad,)
 
 
 def array_backward__ldexp(grad, _edges, _saved):
     exponent, = _saved
-    # ops/floats/derivatives.yaml:12: _ldexp(grad, exponent)
+    # ops/pointwise/floats/derivatives.yaml:12: _ldexp(grad, exponent)
     _input_grad = np.ldexp(grad, exponent)
     return (_input_grad,)
 
 
 def tangent__ldexp(input, exponent, result, input_t):
-    # ops/floats/derivatives.yaml:13: linear
+    # ops/pointwise/floats/derivatives.yaml:13: linear
     return op__ldexp(input_t, exponent)
 
 
 DERIVATIVE__ldexp = Derivative(
-    "ops/floats/derivatives.yaml:10",
-    {"input": "ops/floats/derivatives.yaml:12"},
+    "ops/pointwise/floats/derivatives.yaml:10",
+    {"input": "ops/pointwise/floats/derivatives.yaml:12"},
     saved=SavedValues(("exponent",), save__ldexp, holds_values=True),
     reverse=ReverseMode(backward__ldexp, on_arrays=array_backward__ldexp),
-    forward=ForwardMode(tangent__ldexp, ("ops/floats/derivatives.yaml:13",), linearity="linear"),
+    forward=ForwardMode(
+        tangent__ldexp,
+        ("ops/pointwise/floats/derivatives.yaml:13",),
+        linearity="linear",
+    ),
 )
 OP__ldexp = Operator(
     "opgrad",
     "_ldexp(Tensor input, Tensor exponent) -> Tensor",
-    "ops/floats/ops.yaml:73",
+    "ops/pointwise/floats/ops.yaml:73",
     op__ldexp,
     family="pointwise",
     derivative=DERIVATIVE__ldexp,
@@ -849,14 +859,14 @@ OP__ldexp = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel__ldexp, "ops/floats/ops.yaml:76", on_payloads=True),
-        "CUDA": Kernel(kernel__ldexp, "ops/floats/ops.yaml:76", on_payloads=True),
-        "Meta": Kernel(None, "ops/floats/ops.yaml:73"),
+        "CPU": Kernel(kernel__ldexp, "ops/pointwise/floats/ops.yaml:76", on_payloads=True),
+        "CUDA": Kernel(kernel__ldexp, "ops/pointwise/floats/ops.yaml:76", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/floats/ops.yaml:73"),
     },
 )
 
 
-# ops/floats/ops.yaml:79, frexp
+# ops/pointwise/floats/ops.yaml:79, frexp
 
 
 @_named("frexp", "opgrad_ops")
@@ -884,7 +894,7 @@ def op_frexp(input: Tensor | complex, *, out: Any = None) -> tuple[Tensor, Tenso
 
 
 def kernel_frexp(xp, input):
-    # ops/floats/ops.yaml:84: kernel
+    # ops/pointwise/floats/ops.yaml:84: kernel
     return xp.frexp(input)
 
 
@@ -894,35 +904,35 @@ def save_frexp(_edges, input, mantissa, exponent):
 
 def backward_frexp(grad_mantissa, _edges, _saved):
     exponent, = _saved
-    # ops/floats/derivatives.yaml:17: _ldexp(grad_mantissa, -exponent)
+    # ops/pointwise/floats/derivatives.yaml:17: _ldexp(grad_mantissa, -exponent)
     _input_grad = op__ldexp(grad_mantissa, -exponent)
     return (_input_grad,)
 
 
 def array_backward_frexp(grad_mantissa, _edges, _saved):
     exponent, = _saved
-    # ops/floats/derivatives.yaml:17: _ldexp(grad_mantissa, -exponent)
+    # ops/pointwise/floats/derivatives.yaml:17: _ldexp(grad_mantissa, -exponent)
     _input_grad = np.ldexp(grad_mantissa, -exponent)
     return (_input_grad,)
 
 
 def tangent_frexp(input, mantissa, exponent, input_t):
-    # ops/floats/derivatives.yaml:19: _ldexp(input_t, -exponent)
+    # ops/pointwise/floats/derivatives.yaml:19: _ldexp(input_t, -exponent)
     _mantissa_t = op__ldexp(input_t, -exponent)
     return _mantissa_t
 
 
 DERIVATIVE_frexp = Derivative(
-    "ops/floats/derivatives.yaml:15",
-    {"input": "ops/floats/derivatives.yaml:17"},
+    "ops/pointwise/floats/derivatives.yaml:15",
+    {"input": "ops/pointwise/floats/derivatives.yaml:17"},
     saved=SavedValues(("exponent",), save_frexp, holds_values=True),
     reverse=ReverseMode(backward_frexp, on_arrays=array_backward_frexp),
-    forward=ForwardMode(tangent_frexp, ("ops/floats/derivatives.yaml:19",)),
+    forward=ForwardMode(tangent_frexp, ("ops/pointwise/floats/derivatives.yaml:19",)),
 )
 OP_frexp = Operator(
     "opgrad",
     "frexp(Tensor input) -> (Tensor mantissa, Tensor exponent)",
-    "ops/floats/ops.yaml:79",
+    "ops/pointwise/floats/ops.yaml:79",
     op_frexp,
     family="pointwise",
     derivative=DERIVATIVE_frexp,
@@ -931,14 +941,14 @@ OP_frexp = Operator(
     dtype="inexact",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_frexp, "ops/floats/ops.yaml:84", on_payloads=True),
-        "CUDA": Kernel(kernel_frexp, "ops/floats/ops.yaml:84", on_payloads=True),
-        "Meta": Kernel(None, "ops/floats/ops.yaml:79"),
+        "CPU": Kernel(kernel_frexp, "ops/pointwise/floats/ops.yaml:84", on_payloads=True),
+        "CUDA": Kernel(kernel_frexp, "ops/pointwise/floats/ops.yaml:84", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/floats/ops.yaml:79"),
     },
 )
 
 
-# ops/floats/ops.yaml:86, nan_to_num
+# ops/pointwise/floats/ops.yaml:86, nan_to_num
 
 
 @_named("nan_to_num", "opgrad_ops")
@@ -1003,7 +1013,7 @@ def in_place_nan_to_num(
 
 
 def composite_nan_to_num(input, nan, posinf, neginf):
-    # ops/floats/ops.yaml:92: composite
+    # ops/pointwise/floats/ops.yaml:92: composite
     if input.is_complex():
         return topic_views.op_view_as_complex(
             op__finite(topic_views.op_view_as_real(input), nan or 0.0, posinf, neginf).contiguous()
@@ -1014,7 +1024,7 @@ def composite_nan_to_num(input, nan, posinf, neginf):
 OP_nan_to_num = Operator(
     "opgrad",
     "nan_to_num(Tensor input, float? nan=0.0, float? posinf=None, float? neginf=None) -> Tensor",
-    "ops/floats/ops.yaml:86",
+    "ops/pointwise/floats/ops.yaml:86",
     op_nan_to_num,
     family="pointwise",
     promoted=("input",),
@@ -1022,12 +1032,14 @@ OP_nan_to_num = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nan_to_num, "ops/floats/ops.yaml:92"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nan_to_num, "ops/pointwise/floats/ops.yaml:92"
+        ),
     },
 )
 
 
-# ops/floats/ops.yaml:98, _finite
+# ops/pointwise/floats/ops.yaml:98, _finite
 
 
 @_named("_finite", "opgrad_ops")
@@ -1080,12 +1092,12 @@ def op__finite(
 
 
 def kernel__finite(xp, input, nan, posinf, neginf):
-    # ops/floats/ops.yaml:101: kernel
+    # ops/pointwise/floats/ops.yaml:101: kernel
     return xp.nan_to_num(input, True, nan, posinf, neginf)
 
 
 def large_kernel__finite(xp, input, nan, posinf, neginf):
-    # ops/floats/ops.yaml:100: large
+    # ops/pointwise/floats/ops.yaml:100: large
     return floats.finite(input, nan, posinf, neginf)
 
 
@@ -1095,7 +1107,7 @@ def save__finite(_edges, input, nan, posinf, neginf, result):
 
 def backward__finite(grad, _edges, _saved):
     input, = _saved
-    # ops/floats/derivatives.yaml:23: where(isfinite(input), 1, 0)
+    # ops/pointwise/floats/derivatives.yaml:23: where(isfinite(input), 1, 0)
     _input_grad = topic_logic.op_where(topic_logic.op_isfinite(input), grad, 0)
     return (_input_grad,)
 
@@ -1104,19 +1116,19 @@ def array_backward__finite(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE__finite.run_large(grad, _edges, _saved)):
         return _grads
     input, = _saved
-    # ops/floats/derivatives.yaml:23: where(isfinite(input), 1, 0)
+    # ops/pointwise/floats/derivatives.yaml:23: where(isfinite(input), 1, 0)
     _input_grad = np.where(np.isfinite(input), grad, 0)
     return (_input_grad,)
 
 
 def tangent__finite(input, nan, posinf, neginf, result, input_t):
-    # ops/floats/derivatives.yaml:23: where(isfinite(input), 1, 0)
+    # ops/pointwise/floats/derivatives.yaml:23: where(isfinite(input), 1, 0)
     return topic_logic.op_where(topic_logic.op_isfinite(input), input_t, 0)
 
 
 def array_dual__finite(input, input_t, nan, _nan_t, posinf, _posinf_t, neginf, _neginf_t):
     result = kernel__finite(np, input, nan, posinf, neginf)
-    # ops/floats/derivatives.yaml:23: where(isfinite(input), 1, 0)
+    # ops/pointwise/floats/derivatives.yaml:23: where(isfinite(input), 1, 0)
     return result, np.where(np.isfinite(input), input_t, 0)
 
 
@@ -1126,8 +1138,8 @@ BACKWARD_LOOP__finite = Program(
     "_input_grad = where(isfinite(input), grad, 0)",
 )
 DERIVATIVE__finite = Derivative(
-    "ops/floats/derivatives.yaml:21",
-    {"input": "ops/floats/derivatives.yaml:23"},
+    "ops/pointwise/floats/derivatives.yaml:21",
+    {"input": "ops/pointwise/floats/derivatives.yaml:23"},
     saved=SavedValues(("input",), save__finite, holds_values=True),
     reverse=ReverseMode(
         backward__finite,
@@ -1136,14 +1148,14 @@ DERIVATIVE__finite = Derivative(
     ),
     forward=ForwardMode(
         tangent__finite,
-        ("ops/floats/derivatives.yaml:23",),
+        ("ops/pointwise/floats/derivatives.yaml:23",),
         array_dual=array_dual__finite,
     ),
 )
 OP__finite = Operator(
     "opgrad",
     "_finite(Tensor input, float nan, float? posinf, float? neginf) -> Tensor",
-    "ops/floats/ops.yaml:98",
+    "ops/pointwise/floats/ops.yaml:98",
     op__finite,
     family="pointwise",
     derivative=DERIVATIVE__finite,
@@ -1151,9 +1163,9 @@ OP__finite = Operator(
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__finite, "ops/floats/ops.yaml:101", on_payloads=True),
-        "CUDA": Kernel(kernel__finite, "ops/floats/ops.yaml:101", on_payloads=True),
-        "Meta": Kernel(None, "ops/floats/ops.yaml:98"),
+        "CPU": Kernel(kernel__finite, "ops/pointwise/floats/ops.yaml:101", on_payloads=True),
+        "CUDA": Kernel(kernel__finite, "ops/pointwise/floats/ops.yaml:101", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/floats/ops.yaml:98"),
     },
 )
 

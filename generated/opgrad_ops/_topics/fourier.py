@@ -46,11 +46,11 @@ topic_core = LazyModule(globals(), "topic_core", ".core")
 topic_factories = LazyModule(globals(), "topic_factories", ".factories")
 topic_tiling = LazyModule(globals(), "topic_tiling", ".tiling")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-fourier = LazyModule(globals(), "fourier", "opgrad_runtime.kernels.fourier")
+fourier = LazyModule(globals(), "fourier", "opgrad_runtime.kernels.signal.fourier")
 
 
 def helper_resized(input, dims, lengths):
-    # ops/fourier/ops.yaml:9: resized
+    # ops/signal/fourier/ops.yaml:9: resized
     size = fourier.with_lengths(input.shape, dims, lengths)
     if size == input.shape:
         return input
@@ -60,12 +60,12 @@ def helper_resized(input, dims, lengths):
 
 
 def helper_as_complex(input):
-    # ops/fourier/ops.yaml:17: as_complex
+    # ops/signal/fourier/ops.yaml:17: as_complex
     return input.to(input.dtype.to_complex())
 
 
 def helper_complex_transform(input, sizes, dim, norm, inverse):
-    # ops/fourier/ops.yaml:19: complex_transform
+    # ops/signal/fourier/ops.yaml:19: complex_transform
     dims, lengths = fourier.extent(input.shape, sizes, dim, False)
     if not dims:
         return topic_core.op_clone(helper_as_complex(input))
@@ -73,13 +73,13 @@ def helper_complex_transform(input, sizes, dim, norm, inverse):
 
 
 def helper_half_spectrum(input, sizes, dim, norm):
-    # ops/fourier/ops.yaml:25: half_spectrum
+    # ops/signal/fourier/ops.yaml:25: half_spectrum
     dims, lengths = fourier.extent(input.shape, sizes, dim, False)
     return op__rfft(helper_resized(input, dims, lengths), dims, fourier.normalisation(norm))
 
 
 def helper_real_signal(input, sizes, dim, norm):
-    # ops/fourier/ops.yaml:29: real_signal
+    # ops/signal/fourier/ops.yaml:29: real_signal
     dims, lengths = fourier.extent(input.shape, sizes, dim, True)
     if not dims:
         raise RuntimeError("a real transform needs at least one dimension")
@@ -88,7 +88,7 @@ def helper_real_signal(input, sizes, dim, norm):
 
 
 def helper_occurrences(half, dim, length):
-    # ops/fourier/derivatives.yaml:7: occurrences
+    # ops/signal/fourier/derivatives.yaml:7: occurrences
     place = topic_factories.op_arange(half.shape[dim], device=half.device)
     twice = topic_views.op_reshape(
         (place > 0) & (2 * place < length), (-1, *(1,) * (half.ndim - dim - 1))
@@ -96,7 +96,7 @@ def helper_occurrences(half, dim, length):
     return 1 + twice.to(half.dtype.to_real())
 
 
-# ops/fourier/ops.yaml:37, _fft
+# ops/signal/fourier/ops.yaml:37, _fft
 
 
 @_named("_fft", "opgrad_ops")
@@ -143,12 +143,12 @@ def op__fft(input: Tensor, dims: Sequence[int], norm: str, inverse: bool) -> Ten
 
 
 def kernel__fft(xp, input, dims, norm, inverse):
-    # ops/fourier/ops.yaml:43: kernel
+    # ops/signal/fourier/ops.yaml:43: kernel
     return fourier.complete(xp, input, dims, norm, inverse)
 
 
 def shape__fft(input, dims, norm, inverse):
-    # ops/fourier/ops.yaml:41: input.shape
+    # ops/signal/fourier/ops.yaml:41: input.shape
     return input.shape
 
 
@@ -158,27 +158,31 @@ def save__fft(_edges, input, dims, norm, inverse, result):
 
 def backward__fft(grad, _edges, _saved):
     dims, norm, inverse = _saved
-    # ops/fourier/derivatives.yaml:3: _fft(grad, dims, fourier.opposite(norm), not inverse)
+    # ops/signal/fourier/derivatives.yaml:3: _fft(grad, dims, fourier.opposite(norm), not inverse)
     _input_grad = op__fft(grad, dims, fourier.opposite(norm), not inverse)
     return (_input_grad,)
 
 
 def tangent__fft(input, dims, norm, inverse, result, input_t):
-    # ops/fourier/derivatives.yaml:4: linear
+    # ops/signal/fourier/derivatives.yaml:4: linear
     return op__fft(input_t, dims, norm, inverse)
 
 
 DERIVATIVE__fft = Derivative(
-    "ops/fourier/derivatives.yaml:1",
-    {"input": "ops/fourier/derivatives.yaml:3"},
+    "ops/signal/fourier/derivatives.yaml:1",
+    {"input": "ops/signal/fourier/derivatives.yaml:3"},
     saved=SavedValues(("dims", "norm", "inverse"), save__fft),
     reverse=ReverseMode(backward__fft),
-    forward=ForwardMode(tangent__fft, ("ops/fourier/derivatives.yaml:4",), linearity="linear"),
+    forward=ForwardMode(
+        tangent__fft,
+        ("ops/signal/fourier/derivatives.yaml:4",),
+        linearity="linear",
+    ),
 )
 OP__fft = Operator(
     "opgrad",
     "_fft(Tensor input, int[] dims, str norm, bool inverse) -> Tensor",
-    "ops/fourier/ops.yaml:37",
+    "ops/signal/fourier/ops.yaml:37",
     op__fft,
     derivative=DERIVATIVE__fft,
     batch=_batching.along,
@@ -187,14 +191,14 @@ OP__fft = Operator(
     dtype="inexact",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__fft, "ops/fourier/ops.yaml:43", on_payloads=True),
-        "CUDA": Kernel(kernel__fft, "ops/fourier/ops.yaml:43", on_payloads=True),
-        "Meta": Kernel(None, "ops/fourier/ops.yaml:37"),
+        "CPU": Kernel(kernel__fft, "ops/signal/fourier/ops.yaml:43", on_payloads=True),
+        "CUDA": Kernel(kernel__fft, "ops/signal/fourier/ops.yaml:43", on_payloads=True),
+        "Meta": Kernel(None, "ops/signal/fourier/ops.yaml:37"),
     },
 )
 
 
-# ops/fourier/ops.yaml:45, _rfft
+# ops/signal/fourier/ops.yaml:45, _rfft
 
 
 @_named("_rfft", "opgrad_ops")
@@ -208,7 +212,7 @@ def op__rfft(input: Tensor, dims: Sequence[int], norm: str) -> Tensor:
     ):
         _dtype, input = OP__rfft.promote(input)
     dims = OP__rfft.wrap_dim("dims", dims, input._data.ndim)
-    # ops/fourier/ops.yaml:49: len(dims) > 0
+    # ops/signal/fourier/ops.yaml:49: len(dims) > 0
     if not len(dims) > 0:
         raise OP__rfft.refusal("a real transform needs at least one dimension")
     try:
@@ -242,13 +246,13 @@ def op__rfft(input: Tensor, dims: Sequence[int], norm: str) -> Tensor:
 
 
 def kernel__rfft(xp, input, dims, norm):
-    # ops/fourier/ops.yaml:52: kernel
+    # ops/signal/fourier/ops.yaml:52: kernel
     return fourier.transform(xp, "rfftn", input, None, dims, norm)
 
 
 def shape__rfft(input, dims, norm):
-    # ops/fourier/ops.yaml:50: fourier.with_lengths(input.shape, dims[-1:], [input.shape[dims[-1]]
-    #   // 2 + 1])
+    # ops/signal/fourier/ops.yaml:50: fourier.with_lengths(input.shape, dims[-1:],
+    #   [input.shape[dims[-1]] // 2 + 1])
     return fourier.with_lengths(input.shape, dims[-1:], [input.shape[dims[-1]] // 2 + 1])
 
 
@@ -258,10 +262,10 @@ def save__rfft(_edges, input, dims, norm, result):
 
 def backward__rfft(grad, _edges, _saved):
     dims, norm, _input_shape = _saved
-    # ops/fourier/derivatives.yaml:14: let
+    # ops/signal/fourier/derivatives.yaml:14: let
     length = _input_shape[dims[-1]]
-    # ops/fourier/derivatives.yaml:15: _irfft(grad / occurrences(grad, dims[-1], length), dims,
-    #   fourier.opposite(norm), length)
+    # ops/signal/fourier/derivatives.yaml:15: _irfft(grad / occurrences(grad, dims[-1], length),
+    #   dims, fourier.opposite(norm), length)
     _input_grad = op__irfft(
         grad / helper_occurrences(grad, dims[-1], length), dims, fourier.opposite(norm), length
     )
@@ -269,21 +273,25 @@ def backward__rfft(grad, _edges, _saved):
 
 
 def tangent__rfft(input, dims, norm, result, input_t):
-    # ops/fourier/derivatives.yaml:16: linear
+    # ops/signal/fourier/derivatives.yaml:16: linear
     return op__rfft(input_t, dims, norm)
 
 
 DERIVATIVE__rfft = Derivative(
-    "ops/fourier/derivatives.yaml:12",
-    {"input": "ops/fourier/derivatives.yaml:15"},
+    "ops/signal/fourier/derivatives.yaml:12",
+    {"input": "ops/signal/fourier/derivatives.yaml:15"},
     saved=SavedValues(("dims", "norm", "_input_shape"), save__rfft),
     reverse=ReverseMode(backward__rfft),
-    forward=ForwardMode(tangent__rfft, ("ops/fourier/derivatives.yaml:16",), linearity="linear"),
+    forward=ForwardMode(
+        tangent__rfft,
+        ("ops/signal/fourier/derivatives.yaml:16",),
+        linearity="linear",
+    ),
 )
 OP__rfft = Operator(
     "opgrad",
     "_rfft(Tensor input, int[] dims, str norm) -> Tensor",
-    "ops/fourier/ops.yaml:45",
+    "ops/signal/fourier/ops.yaml:45",
     op__rfft,
     derivative=DERIVATIVE__rfft,
     batch=_batching.along,
@@ -291,14 +299,14 @@ OP__rfft = Operator(
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__rfft, "ops/fourier/ops.yaml:52", on_payloads=True),
-        "CUDA": Kernel(kernel__rfft, "ops/fourier/ops.yaml:52", on_payloads=True),
-        "Meta": Kernel(None, "ops/fourier/ops.yaml:45"),
+        "CPU": Kernel(kernel__rfft, "ops/signal/fourier/ops.yaml:52", on_payloads=True),
+        "CUDA": Kernel(kernel__rfft, "ops/signal/fourier/ops.yaml:52", on_payloads=True),
+        "Meta": Kernel(None, "ops/signal/fourier/ops.yaml:45"),
     },
 )
 
 
-# ops/fourier/ops.yaml:54, _irfft
+# ops/signal/fourier/ops.yaml:54, _irfft
 
 
 @_named("_irfft", "opgrad_ops")
@@ -345,13 +353,13 @@ def op__irfft(input: Tensor, dims: Sequence[int], norm: str, length: int) -> Ten
 
 
 def kernel__irfft(xp, input, dims, norm, length):
-    # ops/fourier/ops.yaml:61: kernel
+    # ops/signal/fourier/ops.yaml:61: kernel
     lengths = [*[input.shape[dim] for dim in dims[:-1]], length]
     return fourier.transform(xp, "irfftn", input, lengths, dims, norm)
 
 
 def shape__irfft(input, dims, norm, length):
-    # ops/fourier/ops.yaml:58: fourier.with_lengths(input.shape, dims[-1:], [length])
+    # ops/signal/fourier/ops.yaml:58: fourier.with_lengths(input.shape, dims[-1:], [length])
     return fourier.with_lengths(input.shape, dims[-1:], [length])
 
 
@@ -361,29 +369,33 @@ def save__irfft(_edges, input, dims, norm, length, result):
 
 def backward__irfft(grad, _edges, _saved):
     dims, norm, length = _saved
-    # ops/fourier/derivatives.yaml:20: let
+    # ops/signal/fourier/derivatives.yaml:20: let
     half = op__rfft(grad, dims, fourier.opposite(norm))
-    # ops/fourier/derivatives.yaml:21: half * occurrences(half, dims[-1], length)
+    # ops/signal/fourier/derivatives.yaml:21: half * occurrences(half, dims[-1], length)
     _input_grad = half * helper_occurrences(half, dims[-1], length)
     return (_input_grad,)
 
 
 def tangent__irfft(input, dims, norm, length, result, input_t):
-    # ops/fourier/derivatives.yaml:22: linear
+    # ops/signal/fourier/derivatives.yaml:22: linear
     return op__irfft(input_t, dims, norm, length)
 
 
 DERIVATIVE__irfft = Derivative(
-    "ops/fourier/derivatives.yaml:18",
-    {"input": "ops/fourier/derivatives.yaml:21"},
+    "ops/signal/fourier/derivatives.yaml:18",
+    {"input": "ops/signal/fourier/derivatives.yaml:21"},
     saved=SavedValues(("dims", "norm", "length"), save__irfft),
     reverse=ReverseMode(backward__irfft),
-    forward=ForwardMode(tangent__irfft, ("ops/fourier/derivatives.yaml:22",), linearity="linear"),
+    forward=ForwardMode(
+        tangent__irfft,
+        ("ops/signal/fourier/derivatives.yaml:22",),
+        linearity="linear",
+    ),
 )
 OP__irfft = Operator(
     "opgrad",
     "_irfft(Tensor input, int[] dims, str norm, int length) -> Tensor",
-    "ops/fourier/ops.yaml:54",
+    "ops/signal/fourier/ops.yaml:54",
     op__irfft,
     derivative=DERIVATIVE__irfft,
     batch=_batching.along,
@@ -392,14 +404,14 @@ OP__irfft = Operator(
     dtype="inexact",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__irfft, "ops/fourier/ops.yaml:61", on_payloads=True),
-        "CUDA": Kernel(kernel__irfft, "ops/fourier/ops.yaml:61", on_payloads=True),
-        "Meta": Kernel(None, "ops/fourier/ops.yaml:54"),
+        "CPU": Kernel(kernel__irfft, "ops/signal/fourier/ops.yaml:61", on_payloads=True),
+        "CUDA": Kernel(kernel__irfft, "ops/signal/fourier/ops.yaml:61", on_payloads=True),
+        "Meta": Kernel(None, "ops/signal/fourier/ops.yaml:54"),
     },
 )
 
 
-# ops/fourier/ops.yaml:64, fft.fft
+# ops/signal/fourier/ops.yaml:64, fft.fft
 
 
 @_named("fft.fft", "opgrad_ops")
@@ -438,7 +450,7 @@ def op_fft_fft(
         return OP_fft_fft.overridden(op_fft_fft, (input, n, dim, norm), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_fft_fft.wrap_dim("dim", dim, input._data.ndim)
-    # ops/fourier/ops.yaml:73: n is None or n > 0
+    # ops/signal/fourier/ops.yaml:73: n is None or n > 0
     if not (n is None or n > 0):
         raise OP_fft_fft.refusal("a transform needs at least one point, got {}".format(n))
     if OP_fft_fft.detour:
@@ -450,14 +462,14 @@ def op_fft_fft(
 
 
 def composite_fft_fft(input, n, dim, norm):
-    # ops/fourier/ops.yaml:74: composite
+    # ops/signal/fourier/ops.yaml:74: composite
     return helper_complex_transform(input, (n,), (dim,), norm, False)
 
 
 OP_fft_fft = Operator(
     "opgrad",
     "fft.fft(Tensor input, int? n=None, int dim=-1, str? norm=None) -> Tensor",
-    "ops/fourier/ops.yaml:64",
+    "ops/signal/fourier/ops.yaml:64",
     op_fft_fft,
     promoted=("input",),
     dtype="float",
@@ -465,12 +477,12 @@ OP_fft_fft = Operator(
     refuse=("float16",),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_fft, "ops/fourier/ops.yaml:74"),
+        "CompositeImplicitAutograd": Kernel(composite_fft_fft, "ops/signal/fourier/ops.yaml:74"),
     },
 )
 
 
-# ops/fourier/ops.yaml:79, fft.fft2
+# ops/signal/fourier/ops.yaml:79, fft.fft2
 
 
 @_named("fft.fft2", "opgrad_ops")
@@ -513,23 +525,23 @@ def op_fft_fft2(
 
 
 def composite_fft_fft2(input, s, dim, norm):
-    # ops/fourier/ops.yaml:82: composite
+    # ops/signal/fourier/ops.yaml:82: composite
     return op_fft_fftn(input, s, dim, norm)
 
 
 OP_fft_fft2 = Operator(
     "opgrad",
     "fft.fft2(Tensor input, int[1]? s=None, int[1]? dim=[-2, -1], str? norm=None) -> Tensor",
-    "ops/fourier/ops.yaml:79",
+    "ops/signal/fourier/ops.yaml:79",
     op_fft_fft2,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_fft2, "ops/fourier/ops.yaml:82"),
+        "CompositeImplicitAutograd": Kernel(composite_fft_fft2, "ops/signal/fourier/ops.yaml:82"),
     },
 )
 
 
-# ops/fourier/ops.yaml:87, fft.fftn
+# ops/signal/fourier/ops.yaml:87, fft.fftn
 
 
 @_named("fft.fftn", "opgrad_ops")
@@ -577,14 +589,14 @@ def op_fft_fftn(
 
 
 def composite_fft_fftn(input, s, dim, norm):
-    # ops/fourier/ops.yaml:91: composite
+    # ops/signal/fourier/ops.yaml:91: composite
     return helper_complex_transform(input, s, dim, norm, False)
 
 
 OP_fft_fftn = Operator(
     "opgrad",
     "fft.fftn(Tensor input, int[1]? s=None, int[1]? dim=None, str? norm=None) -> Tensor",
-    "ops/fourier/ops.yaml:87",
+    "ops/signal/fourier/ops.yaml:87",
     op_fft_fftn,
     promoted=("input",),
     dtype="float",
@@ -592,12 +604,12 @@ OP_fft_fftn = Operator(
     refuse=("float16",),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_fftn, "ops/fourier/ops.yaml:91"),
+        "CompositeImplicitAutograd": Kernel(composite_fft_fftn, "ops/signal/fourier/ops.yaml:91"),
     },
 )
 
 
-# ops/fourier/ops.yaml:96, fft.ifft
+# ops/signal/fourier/ops.yaml:96, fft.ifft
 
 
 @_named("fft.ifft", "opgrad_ops")
@@ -636,7 +648,7 @@ def op_fft_ifft(
         return OP_fft_ifft.overridden(op_fft_ifft, (input, n, dim, norm), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_fft_ifft.wrap_dim("dim", dim, input._data.ndim)
-    # ops/fourier/ops.yaml:73: n is None or n > 0
+    # ops/signal/fourier/ops.yaml:73: n is None or n > 0
     if not (n is None or n > 0):
         raise OP_fft_ifft.refusal("a transform needs at least one point, got {}".format(n))
     if OP_fft_ifft.detour:
@@ -648,14 +660,14 @@ def op_fft_ifft(
 
 
 def composite_fft_ifft(input, n, dim, norm):
-    # ops/fourier/ops.yaml:103: composite
+    # ops/signal/fourier/ops.yaml:103: composite
     return helper_complex_transform(input, (n,), (dim,), norm, True)
 
 
 OP_fft_ifft = Operator(
     "opgrad",
     "fft.ifft(Tensor input, int? n=None, int dim=-1, str? norm=None) -> Tensor",
-    "ops/fourier/ops.yaml:96",
+    "ops/signal/fourier/ops.yaml:96",
     op_fft_ifft,
     promoted=("input",),
     dtype="float",
@@ -663,12 +675,12 @@ OP_fft_ifft = Operator(
     refuse=("float16",),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_ifft, "ops/fourier/ops.yaml:103"),
+        "CompositeImplicitAutograd": Kernel(composite_fft_ifft, "ops/signal/fourier/ops.yaml:103"),
     },
 )
 
 
-# ops/fourier/ops.yaml:108, fft.ifft2
+# ops/signal/fourier/ops.yaml:108, fft.ifft2
 
 
 @_named("fft.ifft2", "opgrad_ops")
@@ -711,23 +723,23 @@ def op_fft_ifft2(
 
 
 def composite_fft_ifft2(input, s, dim, norm):
-    # ops/fourier/ops.yaml:111: composite
+    # ops/signal/fourier/ops.yaml:111: composite
     return op_fft_ifftn(input, s, dim, norm)
 
 
 OP_fft_ifft2 = Operator(
     "opgrad",
     "fft.ifft2(Tensor input, int[1]? s=None, int[1]? dim=[-2, -1], str? norm=None) -> Tensor",
-    "ops/fourier/ops.yaml:108",
+    "ops/signal/fourier/ops.yaml:108",
     op_fft_ifft2,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_ifft2, "ops/fourier/ops.yaml:111"),
+        "CompositeImplicitAutograd": Kernel(composite_fft_ifft2, "ops/signal/fourier/ops.yaml:111"),
     },
 )
 
 
-# ops/fourier/ops.yaml:116, fft.ifftn
+# ops/signal/fourier/ops.yaml:116, fft.ifftn
 
 
 @_named("fft.ifftn", "opgrad_ops")
@@ -775,14 +787,14 @@ def op_fft_ifftn(
 
 
 def composite_fft_ifftn(input, s, dim, norm):
-    # ops/fourier/ops.yaml:120: composite
+    # ops/signal/fourier/ops.yaml:120: composite
     return helper_complex_transform(input, s, dim, norm, True)
 
 
 OP_fft_ifftn = Operator(
     "opgrad",
     "fft.ifftn(Tensor input, int[1]? s=None, int[1]? dim=None, str? norm=None) -> Tensor",
-    "ops/fourier/ops.yaml:116",
+    "ops/signal/fourier/ops.yaml:116",
     op_fft_ifftn,
     promoted=("input",),
     dtype="float",
@@ -790,12 +802,12 @@ OP_fft_ifftn = Operator(
     refuse=("float16",),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_ifftn, "ops/fourier/ops.yaml:120"),
+        "CompositeImplicitAutograd": Kernel(composite_fft_ifftn, "ops/signal/fourier/ops.yaml:120"),
     },
 )
 
 
-# ops/fourier/ops.yaml:125, fft.rfft
+# ops/signal/fourier/ops.yaml:125, fft.rfft
 
 
 @_named("fft.rfft", "opgrad_ops")
@@ -834,7 +846,7 @@ def op_fft_rfft(
         return OP_fft_rfft.overridden(op_fft_rfft, (input, n, dim, norm), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_fft_rfft.wrap_dim("dim", dim, input._data.ndim)
-    # ops/fourier/ops.yaml:73: n is None or n > 0
+    # ops/signal/fourier/ops.yaml:73: n is None or n > 0
     if not (n is None or n > 0):
         raise OP_fft_rfft.refusal("a transform needs at least one point, got {}".format(n))
     if OP_fft_rfft.detour:
@@ -846,26 +858,26 @@ def op_fft_rfft(
 
 
 def composite_fft_rfft(input, n, dim, norm):
-    # ops/fourier/ops.yaml:132: composite
+    # ops/signal/fourier/ops.yaml:132: composite
     return helper_half_spectrum(input, (n,), (dim,), norm)
 
 
 OP_fft_rfft = Operator(
     "opgrad",
     "fft.rfft(Tensor input, int? n=None, int dim=-1, str? norm=None) -> Tensor",
-    "ops/fourier/ops.yaml:125",
+    "ops/signal/fourier/ops.yaml:125",
     op_fft_rfft,
     promoted=("input",),
     dtype="float",
     refuse=("float16",),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_rfft, "ops/fourier/ops.yaml:132"),
+        "CompositeImplicitAutograd": Kernel(composite_fft_rfft, "ops/signal/fourier/ops.yaml:132"),
     },
 )
 
 
-# ops/fourier/ops.yaml:137, fft.rfft2
+# ops/signal/fourier/ops.yaml:137, fft.rfft2
 
 
 @_named("fft.rfft2", "opgrad_ops")
@@ -908,23 +920,23 @@ def op_fft_rfft2(
 
 
 def composite_fft_rfft2(input, s, dim, norm):
-    # ops/fourier/ops.yaml:140: composite
+    # ops/signal/fourier/ops.yaml:140: composite
     return op_fft_rfftn(input, s, dim, norm)
 
 
 OP_fft_rfft2 = Operator(
     "opgrad",
     "fft.rfft2(Tensor input, int[1]? s=None, int[1]? dim=[-2, -1], str? norm=None) -> Tensor",
-    "ops/fourier/ops.yaml:137",
+    "ops/signal/fourier/ops.yaml:137",
     op_fft_rfft2,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_rfft2, "ops/fourier/ops.yaml:140"),
+        "CompositeImplicitAutograd": Kernel(composite_fft_rfft2, "ops/signal/fourier/ops.yaml:140"),
     },
 )
 
 
-# ops/fourier/ops.yaml:145, fft.rfftn
+# ops/signal/fourier/ops.yaml:145, fft.rfftn
 
 
 @_named("fft.rfftn", "opgrad_ops")
@@ -972,26 +984,26 @@ def op_fft_rfftn(
 
 
 def composite_fft_rfftn(input, s, dim, norm):
-    # ops/fourier/ops.yaml:149: composite
+    # ops/signal/fourier/ops.yaml:149: composite
     return helper_half_spectrum(input, s, dim, norm)
 
 
 OP_fft_rfftn = Operator(
     "opgrad",
     "fft.rfftn(Tensor input, int[1]? s=None, int[1]? dim=None, str? norm=None) -> Tensor",
-    "ops/fourier/ops.yaml:145",
+    "ops/signal/fourier/ops.yaml:145",
     op_fft_rfftn,
     promoted=("input",),
     dtype="float",
     refuse=("float16",),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_rfftn, "ops/fourier/ops.yaml:149"),
+        "CompositeImplicitAutograd": Kernel(composite_fft_rfftn, "ops/signal/fourier/ops.yaml:149"),
     },
 )
 
 
-# ops/fourier/ops.yaml:154, fft.irfft
+# ops/signal/fourier/ops.yaml:154, fft.irfft
 
 
 @_named("fft.irfft", "opgrad_ops")
@@ -1030,7 +1042,7 @@ def op_fft_irfft(
         return OP_fft_irfft.overridden(op_fft_irfft, (input, n, dim, norm), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_fft_irfft.wrap_dim("dim", dim, input._data.ndim)
-    # ops/fourier/ops.yaml:73: n is None or n > 0
+    # ops/signal/fourier/ops.yaml:73: n is None or n > 0
     if not (n is None or n > 0):
         raise OP_fft_irfft.refusal("a transform needs at least one point, got {}".format(n))
     if OP_fft_irfft.detour:
@@ -1042,14 +1054,14 @@ def op_fft_irfft(
 
 
 def composite_fft_irfft(input, n, dim, norm):
-    # ops/fourier/ops.yaml:162: composite
+    # ops/signal/fourier/ops.yaml:162: composite
     return helper_real_signal(input, (n,), (dim,), norm)
 
 
 OP_fft_irfft = Operator(
     "opgrad",
     "fft.irfft(Tensor input, int? n=None, int dim=-1, str? norm=None) -> Tensor",
-    "ops/fourier/ops.yaml:154",
+    "ops/signal/fourier/ops.yaml:154",
     op_fft_irfft,
     promoted=("input",),
     dtype="float",
@@ -1057,12 +1069,12 @@ OP_fft_irfft = Operator(
     refuse=("float16",),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_irfft, "ops/fourier/ops.yaml:162"),
+        "CompositeImplicitAutograd": Kernel(composite_fft_irfft, "ops/signal/fourier/ops.yaml:162"),
     },
 )
 
 
-# ops/fourier/ops.yaml:167, fft.irfft2
+# ops/signal/fourier/ops.yaml:167, fft.irfft2
 
 
 @_named("fft.irfft2", "opgrad_ops")
@@ -1105,23 +1117,25 @@ def op_fft_irfft2(
 
 
 def composite_fft_irfft2(input, s, dim, norm):
-    # ops/fourier/ops.yaml:170: composite
+    # ops/signal/fourier/ops.yaml:170: composite
     return op_fft_irfftn(input, s, dim, norm)
 
 
 OP_fft_irfft2 = Operator(
     "opgrad",
     "fft.irfft2(Tensor input, int[1]? s=None, int[1]? dim=[-2, -1], str? norm=None) -> Tensor",
-    "ops/fourier/ops.yaml:167",
+    "ops/signal/fourier/ops.yaml:167",
     op_fft_irfft2,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_irfft2, "ops/fourier/ops.yaml:170"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_fft_irfft2, "ops/signal/fourier/ops.yaml:170"
+        ),
     },
 )
 
 
-# ops/fourier/ops.yaml:175, fft.irfftn
+# ops/signal/fourier/ops.yaml:175, fft.irfftn
 
 
 @_named("fft.irfftn", "opgrad_ops")
@@ -1169,14 +1183,14 @@ def op_fft_irfftn(
 
 
 def composite_fft_irfftn(input, s, dim, norm):
-    # ops/fourier/ops.yaml:179: composite
+    # ops/signal/fourier/ops.yaml:179: composite
     return helper_real_signal(input, s, dim, norm)
 
 
 OP_fft_irfftn = Operator(
     "opgrad",
     "fft.irfftn(Tensor input, int[1]? s=None, int[1]? dim=None, str? norm=None) -> Tensor",
-    "ops/fourier/ops.yaml:175",
+    "ops/signal/fourier/ops.yaml:175",
     op_fft_irfftn,
     promoted=("input",),
     dtype="float",
@@ -1184,12 +1198,14 @@ OP_fft_irfftn = Operator(
     refuse=("float16",),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_irfftn, "ops/fourier/ops.yaml:179"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_fft_irfftn, "ops/signal/fourier/ops.yaml:179"
+        ),
     },
 )
 
 
-# ops/fourier/ops.yaml:184, fft.hfft
+# ops/signal/fourier/ops.yaml:184, fft.hfft
 
 
 @_named("fft.hfft", "opgrad_ops")
@@ -1228,7 +1244,7 @@ def op_fft_hfft(
         return OP_fft_hfft.overridden(op_fft_hfft, (input, n, dim, norm), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_fft_hfft.wrap_dim("dim", dim, input._data.ndim)
-    # ops/fourier/ops.yaml:73: n is None or n > 0
+    # ops/signal/fourier/ops.yaml:73: n is None or n > 0
     if not (n is None or n > 0):
         raise OP_fft_hfft.refusal("a transform needs at least one point, got {}".format(n))
     if OP_fft_hfft.detour:
@@ -1240,14 +1256,14 @@ def op_fft_hfft(
 
 
 def composite_fft_hfft(input, n, dim, norm):
-    # ops/fourier/ops.yaml:192: composite
+    # ops/signal/fourier/ops.yaml:192: composite
     return helper_real_signal(topic_arithmetic.op_conj(input), (n,), (dim,), fourier.opposite(norm))
 
 
 OP_fft_hfft = Operator(
     "opgrad",
     "fft.hfft(Tensor input, int? n=None, int dim=-1, str? norm=None) -> Tensor",
-    "ops/fourier/ops.yaml:184",
+    "ops/signal/fourier/ops.yaml:184",
     op_fft_hfft,
     promoted=("input",),
     dtype="float",
@@ -1255,12 +1271,12 @@ OP_fft_hfft = Operator(
     refuse=("float16",),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_hfft, "ops/fourier/ops.yaml:192"),
+        "CompositeImplicitAutograd": Kernel(composite_fft_hfft, "ops/signal/fourier/ops.yaml:192"),
     },
 )
 
 
-# ops/fourier/ops.yaml:197, fft.hfft2
+# ops/signal/fourier/ops.yaml:197, fft.hfft2
 
 
 @_named("fft.hfft2", "opgrad_ops")
@@ -1303,23 +1319,23 @@ def op_fft_hfft2(
 
 
 def composite_fft_hfft2(input, s, dim, norm):
-    # ops/fourier/ops.yaml:200: composite
+    # ops/signal/fourier/ops.yaml:200: composite
     return op_fft_hfftn(input, s, dim, norm)
 
 
 OP_fft_hfft2 = Operator(
     "opgrad",
     "fft.hfft2(Tensor input, int[1]? s=None, int[1]? dim=[-2, -1], str? norm=None) -> Tensor",
-    "ops/fourier/ops.yaml:197",
+    "ops/signal/fourier/ops.yaml:197",
     op_fft_hfft2,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_hfft2, "ops/fourier/ops.yaml:200"),
+        "CompositeImplicitAutograd": Kernel(composite_fft_hfft2, "ops/signal/fourier/ops.yaml:200"),
     },
 )
 
 
-# ops/fourier/ops.yaml:205, fft.hfftn
+# ops/signal/fourier/ops.yaml:205, fft.hfftn
 
 
 @_named("fft.hfftn", "opgrad_ops")
@@ -1367,14 +1383,14 @@ def op_fft_hfftn(
 
 
 def composite_fft_hfftn(input, s, dim, norm):
-    # ops/fourier/ops.yaml:209: composite
+    # ops/signal/fourier/ops.yaml:209: composite
     return helper_real_signal(topic_arithmetic.op_conj(input), s, dim, fourier.opposite(norm))
 
 
 OP_fft_hfftn = Operator(
     "opgrad",
     "fft.hfftn(Tensor input, int[1]? s=None, int[1]? dim=None, str? norm=None) -> Tensor",
-    "ops/fourier/ops.yaml:205",
+    "ops/signal/fourier/ops.yaml:205",
     op_fft_hfftn,
     promoted=("input",),
     dtype="float",
@@ -1382,12 +1398,12 @@ OP_fft_hfftn = Operator(
     refuse=("float16",),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_hfftn, "ops/fourier/ops.yaml:209"),
+        "CompositeImplicitAutograd": Kernel(composite_fft_hfftn, "ops/signal/fourier/ops.yaml:209"),
     },
 )
 
 
-# ops/fourier/ops.yaml:214, fft.ihfft
+# ops/signal/fourier/ops.yaml:214, fft.ihfft
 
 
 @_named("fft.ihfft", "opgrad_ops")
@@ -1426,7 +1442,7 @@ def op_fft_ihfft(
         return OP_fft_ihfft.overridden(op_fft_ihfft, (input, n, dim, norm), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_fft_ihfft.wrap_dim("dim", dim, input._data.ndim)
-    # ops/fourier/ops.yaml:73: n is None or n > 0
+    # ops/signal/fourier/ops.yaml:73: n is None or n > 0
     if not (n is None or n > 0):
         raise OP_fft_ihfft.refusal("a transform needs at least one point, got {}".format(n))
     if OP_fft_ihfft.detour:
@@ -1438,7 +1454,7 @@ def op_fft_ihfft(
 
 
 def composite_fft_ihfft(input, n, dim, norm):
-    # ops/fourier/ops.yaml:221: composite
+    # ops/signal/fourier/ops.yaml:221: composite
     return topic_arithmetic.op_conj(
         helper_half_spectrum(input, (n,), (dim,), fourier.opposite(norm))
     )
@@ -1447,19 +1463,19 @@ def composite_fft_ihfft(input, n, dim, norm):
 OP_fft_ihfft = Operator(
     "opgrad",
     "fft.ihfft(Tensor input, int? n=None, int dim=-1, str? norm=None) -> Tensor",
-    "ops/fourier/ops.yaml:214",
+    "ops/signal/fourier/ops.yaml:214",
     op_fft_ihfft,
     promoted=("input",),
     dtype="float",
     refuse=("float16",),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_ihfft, "ops/fourier/ops.yaml:221"),
+        "CompositeImplicitAutograd": Kernel(composite_fft_ihfft, "ops/signal/fourier/ops.yaml:221"),
     },
 )
 
 
-# ops/fourier/ops.yaml:226, fft.ihfft2
+# ops/signal/fourier/ops.yaml:226, fft.ihfft2
 
 
 @_named("fft.ihfft2", "opgrad_ops")
@@ -1502,23 +1518,25 @@ def op_fft_ihfft2(
 
 
 def composite_fft_ihfft2(input, s, dim, norm):
-    # ops/fourier/ops.yaml:229: composite
+    # ops/signal/fourier/ops.yaml:229: composite
     return op_fft_ihfftn(input, s, dim, norm)
 
 
 OP_fft_ihfft2 = Operator(
     "opgrad",
     "fft.ihfft2(Tensor input, int[1]? s=None, int[1]? dim=[-2, -1], str? norm=None) -> Tensor",
-    "ops/fourier/ops.yaml:226",
+    "ops/signal/fourier/ops.yaml:226",
     op_fft_ihfft2,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_ihfft2, "ops/fourier/ops.yaml:229"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_fft_ihfft2, "ops/signal/fourier/ops.yaml:229"
+        ),
     },
 )
 
 
-# ops/fourier/ops.yaml:234, fft.ihfftn
+# ops/signal/fourier/ops.yaml:234, fft.ihfftn
 
 
 @_named("fft.ihfftn", "opgrad_ops")
@@ -1566,26 +1584,28 @@ def op_fft_ihfftn(
 
 
 def composite_fft_ihfftn(input, s, dim, norm):
-    # ops/fourier/ops.yaml:238: composite
+    # ops/signal/fourier/ops.yaml:238: composite
     return topic_arithmetic.op_conj(helper_half_spectrum(input, s, dim, fourier.opposite(norm)))
 
 
 OP_fft_ihfftn = Operator(
     "opgrad",
     "fft.ihfftn(Tensor input, int[1]? s=None, int[1]? dim=None, str? norm=None) -> Tensor",
-    "ops/fourier/ops.yaml:234",
+    "ops/signal/fourier/ops.yaml:234",
     op_fft_ihfftn,
     promoted=("input",),
     dtype="float",
     refuse=("float16",),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_ihfftn, "ops/fourier/ops.yaml:238"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_fft_ihfftn, "ops/signal/fourier/ops.yaml:238"
+        ),
     },
 )
 
 
-# ops/fourier/ops.yaml:243, fft.fftshift
+# ops/signal/fourier/ops.yaml:243, fft.fftshift
 
 
 @_named("fft.fftshift", "opgrad_ops")
@@ -1616,7 +1636,7 @@ def op_fft_fftshift(
 
 
 def composite_fft_fftshift(input, dim):
-    # ops/fourier/ops.yaml:247: composite
+    # ops/signal/fourier/ops.yaml:247: composite
     dims = tuple(range(input._data.ndim)) if dim is None else dim
     return (
         topic_tiling.op_roll(input, [input._data.shape[each] // 2 for each in dims], dims)
@@ -1628,16 +1648,18 @@ def composite_fft_fftshift(input, dim):
 OP_fft_fftshift = Operator(
     "opgrad",
     "fft.fftshift(Tensor input, int[1]? dim=None) -> Tensor",
-    "ops/fourier/ops.yaml:243",
+    "ops/signal/fourier/ops.yaml:243",
     op_fft_fftshift,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_fftshift, "ops/fourier/ops.yaml:247"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_fft_fftshift, "ops/signal/fourier/ops.yaml:247"
+        ),
     },
 )
 
 
-# ops/fourier/ops.yaml:252, fft.ifftshift
+# ops/signal/fourier/ops.yaml:252, fft.ifftshift
 
 
 @_named("fft.ifftshift", "opgrad_ops")
@@ -1668,7 +1690,7 @@ def op_fft_ifftshift(
 
 
 def composite_fft_ifftshift(input, dim):
-    # ops/fourier/ops.yaml:256: composite
+    # ops/signal/fourier/ops.yaml:256: composite
     dims = tuple(range(input._data.ndim)) if dim is None else dim
     return (
         topic_tiling.op_roll(input, [-(input._data.shape[each] // 2) for each in dims], dims)
@@ -1680,16 +1702,18 @@ def composite_fft_ifftshift(input, dim):
 OP_fft_ifftshift = Operator(
     "opgrad",
     "fft.ifftshift(Tensor input, int[1]? dim=None) -> Tensor",
-    "ops/fourier/ops.yaml:252",
+    "ops/signal/fourier/ops.yaml:252",
     op_fft_ifftshift,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_ifftshift, "ops/fourier/ops.yaml:256"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_fft_ifftshift, "ops/signal/fourier/ops.yaml:256"
+        ),
     },
 )
 
 
-# ops/fourier/ops.yaml:261, fft.fftfreq
+# ops/signal/fourier/ops.yaml:261, fft.fftfreq
 
 
 @_named("fft.fftfreq", "opgrad_ops")
@@ -1727,10 +1751,10 @@ def op_fft_fftfreq(
         return OP_fft_fftfreq.overridden(
             op_fft_fftfreq, (n, d, dtype, device), out=out, requires_grad=requires_grad
         )
-    # ops/fourier/ops.yaml:265: n >= 0
+    # ops/signal/fourier/ops.yaml:265: n >= 0
     if not n >= 0:
         raise OP_fft_fftfreq.refusal("the number of samples must be at least 0, got {}".format(n))
-    # ops/fourier/ops.yaml:266: dtype is None or dtype.is_floating_point or dtype.is_complex
+    # ops/signal/fourier/ops.yaml:266: dtype is None or dtype.is_floating_point or dtype.is_complex
     if not (dtype is None or dtype.is_floating_point or dtype.is_complex):
         raise OP_fft_fftfreq.refusal("frequencies do not fit {}".format(dtype))
     if OP_fft_fftfreq.detour:
@@ -1742,7 +1766,7 @@ def op_fft_fftfreq(
 
 
 def composite_fft_fftfreq(n, d, dtype, device):
-    # ops/fourier/ops.yaml:267: composite
+    # ops/signal/fourier/ops.yaml:267: composite
     return (
         op_fft_ifftshift(
             topic_factories.op_arange(float(-(n // 2)), n - n // 2, dtype=dtype, device=device)
@@ -1754,17 +1778,19 @@ def composite_fft_fftfreq(n, d, dtype, device):
 OP_fft_fftfreq = Operator(
     "opgrad",
     "fft.fftfreq(int n, float d=1.0, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/fourier/ops.yaml:261",
+    "ops/signal/fourier/ops.yaml:261",
     op_fft_fftfreq,
     call=lambda n, d, dtype, device: op_fft_fftfreq(n, d, dtype=dtype, device=device),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_fftfreq, "ops/fourier/ops.yaml:267"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_fft_fftfreq, "ops/signal/fourier/ops.yaml:267"
+        ),
     },
 )
 
 
-# ops/fourier/ops.yaml:272, fft.rfftfreq
+# ops/signal/fourier/ops.yaml:272, fft.rfftfreq
 
 
 @_named("fft.rfftfreq", "opgrad_ops")
@@ -1802,10 +1828,10 @@ def op_fft_rfftfreq(
         return OP_fft_rfftfreq.overridden(
             op_fft_rfftfreq, (n, d, dtype, device), out=out, requires_grad=requires_grad
         )
-    # ops/fourier/ops.yaml:265: n >= 0
+    # ops/signal/fourier/ops.yaml:265: n >= 0
     if not n >= 0:
         raise OP_fft_rfftfreq.refusal("the number of samples must be at least 0, got {}".format(n))
-    # ops/fourier/ops.yaml:266: dtype is None or dtype.is_floating_point or dtype.is_complex
+    # ops/signal/fourier/ops.yaml:266: dtype is None or dtype.is_floating_point or dtype.is_complex
     if not (dtype is None or dtype.is_floating_point or dtype.is_complex):
         raise OP_fft_rfftfreq.refusal("frequencies do not fit {}".format(dtype))
     if OP_fft_rfftfreq.detour:
@@ -1817,18 +1843,20 @@ def op_fft_rfftfreq(
 
 
 def composite_fft_rfftfreq(n, d, dtype, device):
-    # ops/fourier/ops.yaml:276: composite
+    # ops/signal/fourier/ops.yaml:276: composite
     return topic_factories.op_arange(0.0, n // 2 + 1, dtype=dtype, device=device) / (n * d)
 
 
 OP_fft_rfftfreq = Operator(
     "opgrad",
     "fft.rfftfreq(int n, float d=1.0, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/fourier/ops.yaml:272",
+    "ops/signal/fourier/ops.yaml:272",
     op_fft_rfftfreq,
     call=lambda n, d, dtype, device: op_fft_rfftfreq(n, d, dtype=dtype, device=device),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fft_rfftfreq, "ops/fourier/ops.yaml:276"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_fft_rfftfreq, "ops/signal/fourier/ops.yaml:276"
+        ),
     },
 )

@@ -50,13 +50,13 @@ topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
 topic_views = LazyModule(globals(), "topic_views", ".views")
 cupyx = LazyModule(globals(), "cupyx", "cupyx", "cupyx.scipy.special")
 scipy = LazyModule(globals(), "scipy", "scipy", "scipy.special")
-blocks = LazyModule(globals(), "blocks", "opgrad_runtime.compiled.blocks")
-gamma_functions = LazyModule(globals(), "gamma_functions", "opgrad_runtime.kernels.gamma")
-special_loops = LazyModule(globals(), "special_loops", "opgrad_runtime.kernels.special_loops")
+blocks = LazyModule(globals(), "blocks", "opgrad_runtime.arrays.blocks")
+gamma_functions = LazyModule(globals(), "gamma_functions", "opgrad_runtime.kernels.pointwise.gamma")
+special_loops = LazyModule(globals(), "special_loops", "opgrad_runtime.kernels.pointwise.special_loops")
 
 
 def helper_gamma_density(a, x, power):
-    # ops/gamma/derivatives.yaml:14: gamma_density
+    # ops/pointwise/gamma/derivatives.yaml:14: gamma_density
     at_end = (x == 0) | (x == math.inf)
     inner = topic_logic.op_where(at_end, 1, x)
     inside = op__gamma_density(a, inner)
@@ -70,7 +70,7 @@ def helper_gamma_density(a, x, power):
 
 
 def array_helper_gamma_density(a, x, power):
-    # ops/gamma/derivatives.yaml:14: gamma_density
+    # ops/pointwise/gamma/derivatives.yaml:14: gamma_density
     at_end = (x == 0) | (x == math.inf)
     inner = np.where(at_end, 1, x)
     inside = gamma_functions.density(a, inner)
@@ -84,7 +84,7 @@ def array_helper_gamma_density(a, x, power):
 
 
 def helper_zeta_slope(s, q):
-    # ops/gamma/derivatives.yaml:50: zeta_slope
+    # ops/pointwise/gamma/derivatives.yaml:50: zeta_slope
     total = 0
     for k in range(12):
         total = total - topic_elementary.op_log(q + k) * (q + k) ** (-s)
@@ -100,7 +100,7 @@ def helper_zeta_slope(s, q):
     return total + edge ** (-s) * (tail_slope - topic_elementary.op_log(edge) * tail)
 
 
-# ops/gamma/ops.yaml:18, lgamma
+# ops/pointwise/gamma/ops.yaml:18, lgamma
 
 
 @_named("lgamma", "opgrad_ops")
@@ -159,17 +159,17 @@ def in_place_lgamma(input: Tensor) -> Tensor:
 
 
 def kernel_lgamma(xp, input):
-    # ops/gamma/ops.yaml:23: CPU kernel
+    # ops/pointwise/gamma/ops.yaml:23: CPU kernel
     return gamma_functions.lgamma(input)
 
 
 def CUDA_kernel_lgamma(xp, input):
-    # ops/gamma/ops.yaml:23: CUDA kernel
+    # ops/pointwise/gamma/ops.yaml:23: CUDA kernel
     return cupyx.scipy.special.gammaln(input)
 
 
 def large_kernel_lgamma(xp, input):
-    # ops/gamma/ops.yaml:22: large
+    # ops/pointwise/gamma/ops.yaml:22: large
     return special_loops.lgamma(input)
 
 
@@ -179,44 +179,44 @@ def save_lgamma(_edges, input, result):
 
 def backward_lgamma(grad, _edges, _saved):
     input, = _saved
-    # ops/gamma/derivatives.yaml:3: digamma(input)
+    # ops/pointwise/gamma/derivatives.yaml:3: digamma(input)
     _input_grad = grad * op_digamma(input)
     return (_input_grad,)
 
 
 def array_backward_lgamma(grad, _edges, _saved):
     input, = _saved
-    # ops/gamma/derivatives.yaml:3: digamma(input)
+    # ops/pointwise/gamma/derivatives.yaml:3: digamma(input)
     _input_grad = grad * scipy.special.digamma(input)
     return (_input_grad,)
 
 
 def tangent_lgamma(input, result, input_t):
-    # ops/gamma/derivatives.yaml:3: digamma(input)
+    # ops/pointwise/gamma/derivatives.yaml:3: digamma(input)
     return input_t * op_digamma(input)
 
 
 def array_dual_lgamma(input, input_t):
     result = kernel_lgamma(np, input)
-    # ops/gamma/derivatives.yaml:3: digamma(input)
+    # ops/pointwise/gamma/derivatives.yaml:3: digamma(input)
     return result, input_t * scipy.special.digamma(input)
 
 
 DERIVATIVE_lgamma = Derivative(
-    "ops/gamma/derivatives.yaml:1",
-    {"input": "ops/gamma/derivatives.yaml:3"},
+    "ops/pointwise/gamma/derivatives.yaml:1",
+    {"input": "ops/pointwise/gamma/derivatives.yaml:3"},
     saved=SavedValues(("input",), save_lgamma, holds_values=True),
     reverse=ReverseMode(backward_lgamma, on_arrays=array_backward_lgamma),
     forward=ForwardMode(
         tangent_lgamma,
-        ("ops/gamma/derivatives.yaml:3",),
+        ("ops/pointwise/gamma/derivatives.yaml:3",),
         array_dual=array_dual_lgamma,
     ),
 )
 OP_lgamma = Operator(
     "opgrad",
     "lgamma(Tensor input) -> Tensor",
-    "ops/gamma/ops.yaml:18",
+    "ops/pointwise/gamma/ops.yaml:18",
     op_lgamma,
     family="pointwise",
     derivative=DERIVATIVE_lgamma,
@@ -225,14 +225,14 @@ OP_lgamma = Operator(
     dtype="float",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_lgamma, "ops/gamma/ops.yaml:23", on_payloads=True),
-        "CUDA": Kernel(CUDA_kernel_lgamma, "ops/gamma/ops.yaml:23", on_payloads=True),
-        "Meta": Kernel(None, "ops/gamma/ops.yaml:18"),
+        "CPU": Kernel(kernel_lgamma, "ops/pointwise/gamma/ops.yaml:23", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel_lgamma, "ops/pointwise/gamma/ops.yaml:23", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:18"),
     },
 )
 
 
-# ops/gamma/ops.yaml:26, digamma
+# ops/pointwise/gamma/ops.yaml:26, digamma
 
 
 @_named("digamma", "opgrad_ops")
@@ -288,12 +288,12 @@ def in_place_digamma(input: Tensor) -> Tensor:
 
 
 def kernel_digamma(xp, input):
-    # ops/gamma/ops.yaml:30: CPU kernel
+    # ops/pointwise/gamma/ops.yaml:30: CPU kernel
     return scipy.special.digamma(input)
 
 
 def CUDA_kernel_digamma(xp, input):
-    # ops/gamma/ops.yaml:30: CUDA kernel
+    # ops/pointwise/gamma/ops.yaml:30: CUDA kernel
     return cupyx.scipy.special.digamma(input)
 
 
@@ -303,27 +303,27 @@ def save_digamma(_edges, input, result):
 
 def backward_digamma(grad, _edges, _saved):
     input, = _saved
-    # ops/gamma/derivatives.yaml:7: polygamma(1, input)
+    # ops/pointwise/gamma/derivatives.yaml:7: polygamma(1, input)
     _input_grad = grad * op_polygamma(1, input)
     return (_input_grad,)
 
 
 def tangent_digamma(input, result, input_t):
-    # ops/gamma/derivatives.yaml:7: polygamma(1, input)
+    # ops/pointwise/gamma/derivatives.yaml:7: polygamma(1, input)
     return input_t * op_polygamma(1, input)
 
 
 DERIVATIVE_digamma = Derivative(
-    "ops/gamma/derivatives.yaml:5",
-    {"input": "ops/gamma/derivatives.yaml:7"},
+    "ops/pointwise/gamma/derivatives.yaml:5",
+    {"input": "ops/pointwise/gamma/derivatives.yaml:7"},
     saved=SavedValues(("input",), save_digamma, holds_values=True),
     reverse=ReverseMode(backward_digamma),
-    forward=ForwardMode(tangent_digamma, ("ops/gamma/derivatives.yaml:7",)),
+    forward=ForwardMode(tangent_digamma, ("ops/pointwise/gamma/derivatives.yaml:7",)),
 )
 OP_digamma = Operator(
     "opgrad",
     "digamma(Tensor input) -> Tensor",
-    "ops/gamma/ops.yaml:26",
+    "ops/pointwise/gamma/ops.yaml:26",
     op_digamma,
     family="pointwise",
     derivative=DERIVATIVE_digamma,
@@ -332,14 +332,14 @@ OP_digamma = Operator(
     dtype="float",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_digamma, "ops/gamma/ops.yaml:30", on_payloads=True),
-        "CUDA": Kernel(CUDA_kernel_digamma, "ops/gamma/ops.yaml:30", on_payloads=True),
-        "Meta": Kernel(None, "ops/gamma/ops.yaml:26"),
+        "CPU": Kernel(kernel_digamma, "ops/pointwise/gamma/ops.yaml:30", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel_digamma, "ops/pointwise/gamma/ops.yaml:30", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:26"),
     },
 )
 
 
-# ops/gamma/ops.yaml:33, polygamma
+# ops/pointwise/gamma/ops.yaml:33, polygamma
 
 
 @_named("polygamma", "opgrad_ops")
@@ -362,7 +362,7 @@ def op_polygamma(n: int, input: Tensor | complex, *, out: Any = None) -> Tensor:
             _dtype, input = OP_polygamma.promote(input)
     except Overridden:
         return OP_polygamma.overridden(op_polygamma, (n, input), out=out)
-    # ops/gamma/ops.yaml:39: n >= 0
+    # ops/pointwise/gamma/ops.yaml:39: n >= 0
     if not n >= 0:
         raise OP_polygamma.refusal("n must not be negative, got {}".format(n))
     _shape = input._data.shape
@@ -395,12 +395,12 @@ def op_polygamma(n: int, input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_polygamma(xp, n, input):
-    # ops/gamma/ops.yaml:42: CPU kernel
+    # ops/pointwise/gamma/ops.yaml:42: CPU kernel
     return gamma_functions.polygamma(n, input)
 
 
 def CUDA_kernel_polygamma(xp, n, input):
-    # ops/gamma/ops.yaml:44: CUDA kernel
+    # ops/pointwise/gamma/ops.yaml:44: CUDA kernel
     if n == 0:
         return cupyx.scipy.special.digamma(input)
     factor = (-1) ** (n + 1) * cupyx.scipy.special.gamma(xp.asarray(n + 1.0))
@@ -408,7 +408,7 @@ def CUDA_kernel_polygamma(xp, n, input):
 
 
 def large_kernel_polygamma(xp, n, input):
-    # ops/gamma/ops.yaml:40: large
+    # ops/pointwise/gamma/ops.yaml:40: large
     return special_loops.polygamma(n, input)
 
 
@@ -418,27 +418,27 @@ def save_polygamma(_edges, n, input, result):
 
 def backward_polygamma(grad, _edges, _saved):
     n, input = _saved
-    # ops/gamma/derivatives.yaml:11: polygamma(n + 1, input)
+    # ops/pointwise/gamma/derivatives.yaml:11: polygamma(n + 1, input)
     _input_grad = grad * op_polygamma(n + 1, input)
     return (_input_grad,)
 
 
 def tangent_polygamma(n, input, result, input_t):
-    # ops/gamma/derivatives.yaml:11: polygamma(n + 1, input)
+    # ops/pointwise/gamma/derivatives.yaml:11: polygamma(n + 1, input)
     return input_t * op_polygamma(n + 1, input)
 
 
 DERIVATIVE_polygamma = Derivative(
-    "ops/gamma/derivatives.yaml:9",
-    {"input": "ops/gamma/derivatives.yaml:11"},
+    "ops/pointwise/gamma/derivatives.yaml:9",
+    {"input": "ops/pointwise/gamma/derivatives.yaml:11"},
     saved=SavedValues(("n", "input"), save_polygamma, holds_values=True),
     reverse=ReverseMode(backward_polygamma),
-    forward=ForwardMode(tangent_polygamma, ("ops/gamma/derivatives.yaml:11",)),
+    forward=ForwardMode(tangent_polygamma, ("ops/pointwise/gamma/derivatives.yaml:11",)),
 )
 OP_polygamma = Operator(
     "opgrad",
     "polygamma(int n, Tensor input) -> Tensor",
-    "ops/gamma/ops.yaml:33",
+    "ops/pointwise/gamma/ops.yaml:33",
     op_polygamma,
     family="pointwise",
     derivative=DERIVATIVE_polygamma,
@@ -447,14 +447,14 @@ OP_polygamma = Operator(
     dtype="float",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_polygamma, "ops/gamma/ops.yaml:42", on_payloads=True),
-        "CUDA": Kernel(CUDA_kernel_polygamma, "ops/gamma/ops.yaml:44", on_payloads=True),
-        "Meta": Kernel(None, "ops/gamma/ops.yaml:33"),
+        "CPU": Kernel(kernel_polygamma, "ops/pointwise/gamma/ops.yaml:42", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel_polygamma, "ops/pointwise/gamma/ops.yaml:44", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:33"),
     },
 )
 
 
-# ops/gamma/ops.yaml:52, Tensor.polygamma
+# ops/pointwise/gamma/ops.yaml:52, Tensor.polygamma
 
 
 @_named("Tensor.polygamma", "opgrad_ops")
@@ -484,23 +484,25 @@ def in_place_Tensor_polygamma(input: Tensor, n: int) -> Tensor:
 
 
 def composite_Tensor_polygamma(input, n):
-    # ops/gamma/ops.yaml:55: composite
+    # ops/pointwise/gamma/ops.yaml:55: composite
     return op_polygamma(n, input)
 
 
 OP_Tensor_polygamma = Operator(
     "opgrad",
     "Tensor.polygamma(Tensor input, int n) -> Tensor",
-    "ops/gamma/ops.yaml:52",
+    "ops/pointwise/gamma/ops.yaml:52",
     op_Tensor_polygamma,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_polygamma, "ops/gamma/ops.yaml:55"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_Tensor_polygamma, "ops/pointwise/gamma/ops.yaml:55"
+        ),
     },
 )
 
 
-# ops/gamma/ops.yaml:59, mvlgamma
+# ops/pointwise/gamma/ops.yaml:59, mvlgamma
 
 
 @_named("mvlgamma", "opgrad_ops")
@@ -523,7 +525,7 @@ def op_mvlgamma(input: Tensor | complex, p: int, *, out: Any = None) -> Tensor:
             _dtype, input = OP_mvlgamma.promote(input)
     except Overridden:
         return OP_mvlgamma.overridden(op_mvlgamma, (input, p), out=out)
-    # ops/gamma/ops.yaml:64: p >= 1
+    # ops/pointwise/gamma/ops.yaml:64: p >= 1
     if not p >= 1:
         raise OP_mvlgamma.refusal("p must be at least 1, got {}".format(p))
     _shape = input._data.shape
@@ -544,7 +546,7 @@ def in_place_mvlgamma(input: Tensor, p: int) -> Tensor:
 
 
 def composite_mvlgamma(input, p):
-    # ops/gamma/ops.yaml:66: composite
+    # ops/pointwise/gamma/ops.yaml:66: composite
     offsets = topic_factories.op__steps(0, 0.5, p, input.dtype, input.device)
     return (
         topic_reductions.op_sum(op_lgamma(topic_views.op_unsqueeze(input, -1) - offsets), -1)
@@ -555,19 +557,19 @@ def composite_mvlgamma(input, p):
 OP_mvlgamma = Operator(
     "opgrad",
     "mvlgamma(Tensor input, int p) -> Tensor",
-    "ops/gamma/ops.yaml:59",
+    "ops/pointwise/gamma/ops.yaml:59",
     op_mvlgamma,
     family="pointwise",
     promoted=("input",),
     dtype="float",
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_mvlgamma, "ops/gamma/ops.yaml:66"),
+        "CompositeImplicitAutograd": Kernel(composite_mvlgamma, "ops/pointwise/gamma/ops.yaml:66"),
     },
 )
 
 
-# ops/gamma/ops.yaml:72, igamma
+# ops/pointwise/gamma/ops.yaml:72, igamma
 
 
 @_named("igamma", "opgrad_ops")
@@ -637,12 +639,12 @@ def in_place_igamma(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_igamma(xp, input, other):
-    # ops/gamma/ops.yaml:78: kernel
+    # ops/pointwise/gamma/ops.yaml:78: kernel
     return scipy.special.gammainc(input, other)
 
 
 def large_kernel_igamma(xp, input, other):
-    # ops/gamma/ops.yaml:77: large
+    # ops/pointwise/gamma/ops.yaml:77: large
     return blocks.apply(scipy.special.gammainc, input, other)
 
 
@@ -653,9 +655,9 @@ def save_igamma(_edges, input, other, result):
 def backward_igamma(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/gamma/derivatives.yaml:34: _gamma_tail_moment(input, other, 1)
+    # ops/pointwise/gamma/derivatives.yaml:34: _gamma_tail_moment(input, other, 1)
     _input_grad = grad * op__gamma_tail_moment(input, other, 1) if _input_edge is not None else None
-    # ops/gamma/derivatives.yaml:35: gamma_density(input, other, 0)
+    # ops/pointwise/gamma/derivatives.yaml:35: gamma_density(input, other, 0)
     _other_grad = grad * helper_gamma_density(input, other, 0) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
@@ -663,11 +665,11 @@ def backward_igamma(grad, _edges, _saved):
 def array_backward_igamma(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/gamma/derivatives.yaml:34: _gamma_tail_moment(input, other, 1)
+    # ops/pointwise/gamma/derivatives.yaml:34: _gamma_tail_moment(input, other, 1)
     _input_grad = (
         grad * gamma_functions.tail_moment(input, other, 1) if _input_edge is not None else None
     )
-    # ops/gamma/derivatives.yaml:35: gamma_density(input, other, 0)
+    # ops/pointwise/gamma/derivatives.yaml:35: gamma_density(input, other, 0)
     _other_grad = (
         grad * array_helper_gamma_density(input, other, 0) if _other_edge is not None else None
     )
@@ -676,10 +678,10 @@ def array_backward_igamma(grad, _edges, _saved):
 
 def tangent_igamma(input, other, result, input_t, other_t):
     _total = None
-    # ops/gamma/derivatives.yaml:34: _gamma_tail_moment(input, other, 1)
+    # ops/pointwise/gamma/derivatives.yaml:34: _gamma_tail_moment(input, other, 1)
     if input_t is not None:
         _total = input_t * op__gamma_tail_moment(input, other, 1)
-    # ops/gamma/derivatives.yaml:35: gamma_density(input, other, 0)
+    # ops/pointwise/gamma/derivatives.yaml:35: gamma_density(input, other, 0)
     if other_t is not None:
         _term = other_t * helper_gamma_density(input, other, 0)
         _total = _term if _total is None else _total + _term
@@ -689,10 +691,10 @@ def tangent_igamma(input, other, result, input_t, other_t):
 def array_dual_igamma(input, input_t, other, other_t):
     result = kernel_igamma(np, input, other)
     _total = None
-    # ops/gamma/derivatives.yaml:34: _gamma_tail_moment(input, other, 1)
+    # ops/pointwise/gamma/derivatives.yaml:34: _gamma_tail_moment(input, other, 1)
     if input_t is not None:
         _total = input_t * gamma_functions.tail_moment(input, other, 1)
-    # ops/gamma/derivatives.yaml:35: gamma_density(input, other, 0)
+    # ops/pointwise/gamma/derivatives.yaml:35: gamma_density(input, other, 0)
     if other_t is not None:
         _term = other_t * array_helper_gamma_density(input, other, 0)
         _total = _term if _total is None else _total + _term
@@ -700,20 +702,23 @@ def array_dual_igamma(input, input_t, other, other_t):
 
 
 DERIVATIVE_igamma = Derivative(
-    "ops/gamma/derivatives.yaml:32",
-    {"input": "ops/gamma/derivatives.yaml:34", "other": "ops/gamma/derivatives.yaml:35"},
+    "ops/pointwise/gamma/derivatives.yaml:32",
+    {
+        "input": "ops/pointwise/gamma/derivatives.yaml:34",
+        "other": "ops/pointwise/gamma/derivatives.yaml:35"
+    },
     saved=SavedValues(("input", "other"), save_igamma, holds_values=True),
     reverse=ReverseMode(backward_igamma, on_arrays=array_backward_igamma),
     forward=ForwardMode(
         tangent_igamma,
-        ("ops/gamma/derivatives.yaml:34",),
+        ("ops/pointwise/gamma/derivatives.yaml:34",),
         array_dual=array_dual_igamma,
     ),
 )
 OP_igamma = Operator(
     "opgrad",
     "igamma(Tensor input, Tensor other) -> Tensor",
-    "ops/gamma/ops.yaml:72",
+    "ops/pointwise/gamma/ops.yaml:72",
     op_igamma,
     family="pointwise",
     derivative=DERIVATIVE_igamma,
@@ -723,13 +728,13 @@ OP_igamma = Operator(
     numbers="none",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_igamma, "ops/gamma/ops.yaml:78", on_payloads=True),
-        "Meta": Kernel(None, "ops/gamma/ops.yaml:72"),
+        "CPU": Kernel(kernel_igamma, "ops/pointwise/gamma/ops.yaml:78", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:72"),
     },
 )
 
 
-# ops/gamma/ops.yaml:81, igammac
+# ops/pointwise/gamma/ops.yaml:81, igammac
 
 
 @_named("igammac", "opgrad_ops")
@@ -799,12 +804,12 @@ def in_place_igammac(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_igammac(xp, input, other):
-    # ops/gamma/ops.yaml:87: kernel
+    # ops/pointwise/gamma/ops.yaml:87: kernel
     return scipy.special.gammaincc(input, other)
 
 
 def large_kernel_igammac(xp, input, other):
-    # ops/gamma/ops.yaml:86: large
+    # ops/pointwise/gamma/ops.yaml:86: large
     return blocks.apply(scipy.special.gammaincc, input, other)
 
 
@@ -815,11 +820,11 @@ def save_igammac(_edges, input, other, result):
 def backward_igammac(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/gamma/derivatives.yaml:39: -_gamma_tail_moment(input, other, 1)
+    # ops/pointwise/gamma/derivatives.yaml:39: -_gamma_tail_moment(input, other, 1)
     _input_grad = (
         -(grad * op__gamma_tail_moment(input, other, 1)) if _input_edge is not None else None
     )
-    # ops/gamma/derivatives.yaml:40: -gamma_density(input, other, 0)
+    # ops/pointwise/gamma/derivatives.yaml:40: -gamma_density(input, other, 0)
     _other_grad = (
         -(grad * helper_gamma_density(input, other, 0)) if _other_edge is not None else None
     )
@@ -829,11 +834,11 @@ def backward_igammac(grad, _edges, _saved):
 def array_backward_igammac(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/gamma/derivatives.yaml:39: -_gamma_tail_moment(input, other, 1)
+    # ops/pointwise/gamma/derivatives.yaml:39: -_gamma_tail_moment(input, other, 1)
     _input_grad = (
         -(grad * gamma_functions.tail_moment(input, other, 1)) if _input_edge is not None else None
     )
-    # ops/gamma/derivatives.yaml:40: -gamma_density(input, other, 0)
+    # ops/pointwise/gamma/derivatives.yaml:40: -gamma_density(input, other, 0)
     _other_grad = (
         -(grad * array_helper_gamma_density(input, other, 0)) if _other_edge is not None else None
     )
@@ -842,10 +847,10 @@ def array_backward_igammac(grad, _edges, _saved):
 
 def tangent_igammac(input, other, result, input_t, other_t):
     _total = None
-    # ops/gamma/derivatives.yaml:39: -_gamma_tail_moment(input, other, 1)
+    # ops/pointwise/gamma/derivatives.yaml:39: -_gamma_tail_moment(input, other, 1)
     if input_t is not None:
         _total = -(input_t * op__gamma_tail_moment(input, other, 1))
-    # ops/gamma/derivatives.yaml:40: -gamma_density(input, other, 0)
+    # ops/pointwise/gamma/derivatives.yaml:40: -gamma_density(input, other, 0)
     if other_t is not None:
         _term = -(other_t * helper_gamma_density(input, other, 0))
         _total = _term if _total is None else _total + _term
@@ -855,10 +860,10 @@ def tangent_igammac(input, other, result, input_t, other_t):
 def array_dual_igammac(input, input_t, other, other_t):
     result = kernel_igammac(np, input, other)
     _total = None
-    # ops/gamma/derivatives.yaml:39: -_gamma_tail_moment(input, other, 1)
+    # ops/pointwise/gamma/derivatives.yaml:39: -_gamma_tail_moment(input, other, 1)
     if input_t is not None:
         _total = -(input_t * gamma_functions.tail_moment(input, other, 1))
-    # ops/gamma/derivatives.yaml:40: -gamma_density(input, other, 0)
+    # ops/pointwise/gamma/derivatives.yaml:40: -gamma_density(input, other, 0)
     if other_t is not None:
         _term = -(other_t * array_helper_gamma_density(input, other, 0))
         _total = _term if _total is None else _total + _term
@@ -866,20 +871,23 @@ def array_dual_igammac(input, input_t, other, other_t):
 
 
 DERIVATIVE_igammac = Derivative(
-    "ops/gamma/derivatives.yaml:37",
-    {"input": "ops/gamma/derivatives.yaml:39", "other": "ops/gamma/derivatives.yaml:40"},
+    "ops/pointwise/gamma/derivatives.yaml:37",
+    {
+        "input": "ops/pointwise/gamma/derivatives.yaml:39",
+        "other": "ops/pointwise/gamma/derivatives.yaml:40"
+    },
     saved=SavedValues(("input", "other"), save_igammac, holds_values=True),
     reverse=ReverseMode(backward_igammac, on_arrays=array_backward_igammac),
     forward=ForwardMode(
         tangent_igammac,
-        ("ops/gamma/derivatives.yaml:39",),
+        ("ops/pointwise/gamma/derivatives.yaml:39",),
         array_dual=array_dual_igammac,
     ),
 )
 OP_igammac = Operator(
     "opgrad",
     "igammac(Tensor input, Tensor other) -> Tensor",
-    "ops/gamma/ops.yaml:81",
+    "ops/pointwise/gamma/ops.yaml:81",
     op_igammac,
     family="pointwise",
     derivative=DERIVATIVE_igammac,
@@ -889,13 +897,13 @@ OP_igammac = Operator(
     numbers="none",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_igammac, "ops/gamma/ops.yaml:87", on_payloads=True),
-        "Meta": Kernel(None, "ops/gamma/ops.yaml:81"),
+        "CPU": Kernel(kernel_igammac, "ops/pointwise/gamma/ops.yaml:87", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:81"),
     },
 )
 
 
-# ops/gamma/ops.yaml:90, _gamma_density
+# ops/pointwise/gamma/ops.yaml:90, _gamma_density
 
 
 @_named("_gamma_density", "opgrad_ops")
@@ -936,7 +944,7 @@ def op__gamma_density(a: Tensor | complex, x: Tensor | complex) -> Tensor:
 
 
 def kernel__gamma_density(xp, a, x):
-    # ops/gamma/ops.yaml:92: kernel
+    # ops/pointwise/gamma/ops.yaml:92: kernel
     return gamma_functions.density(a, x)
 
 
@@ -947,13 +955,13 @@ def save__gamma_density(_edges, a, x, result):
 def backward__gamma_density(grad, _edges, _saved):
     a, x, result = _saved
     _a_edge, _x_edge = _edges
-    # ops/gamma/derivatives.yaml:24: result * (log(x) - digamma(a))
+    # ops/pointwise/gamma/derivatives.yaml:24: result * (log(x) - digamma(a))
     _a_grad = (
         grad * (result * (topic_elementary.op_log(x) - op_digamma(a)))
         if _a_edge is not None
         else None
     )
-    # ops/gamma/derivatives.yaml:25: result * (a - 1 - x) / x
+    # ops/pointwise/gamma/derivatives.yaml:25: result * (a - 1 - x) / x
     _x_grad = grad * (result * (a - 1 - x) / x) if _x_edge is not None else None
     return (_a_grad, _x_grad)
 
@@ -961,11 +969,11 @@ def backward__gamma_density(grad, _edges, _saved):
 def array_backward__gamma_density(grad, _edges, _saved):
     a, x, result = _saved
     _a_edge, _x_edge = _edges
-    # ops/gamma/derivatives.yaml:24: result * (log(x) - digamma(a))
+    # ops/pointwise/gamma/derivatives.yaml:24: result * (log(x) - digamma(a))
     _a_grad = (
         grad * (result * (np.log(x) - scipy.special.digamma(a))) if _a_edge is not None else None
     )
-    # ops/gamma/derivatives.yaml:25: result * (a - 1 - x) / x
+    # ops/pointwise/gamma/derivatives.yaml:25: result * (a - 1 - x) / x
     _x_grad = (
         grad * (result * (a - LITERALS[grad.dtype, 1] - x) / x) if _x_edge is not None else None
     )
@@ -974,10 +982,10 @@ def array_backward__gamma_density(grad, _edges, _saved):
 
 def tangent__gamma_density(a, x, result, a_t, x_t):
     _total = None
-    # ops/gamma/derivatives.yaml:24: result * (log(x) - digamma(a))
+    # ops/pointwise/gamma/derivatives.yaml:24: result * (log(x) - digamma(a))
     if a_t is not None:
         _total = a_t * (result * (topic_elementary.op_log(x) - op_digamma(a)))
-    # ops/gamma/derivatives.yaml:25: result * (a - 1 - x) / x
+    # ops/pointwise/gamma/derivatives.yaml:25: result * (a - 1 - x) / x
     if x_t is not None:
         _term = x_t * (result * (a - 1 - x) / x)
         _total = _term if _total is None else _total + _term
@@ -987,10 +995,10 @@ def tangent__gamma_density(a, x, result, a_t, x_t):
 def array_dual__gamma_density(a, a_t, x, x_t):
     result = kernel__gamma_density(np, a, x)
     _total = None
-    # ops/gamma/derivatives.yaml:24: result * (log(x) - digamma(a))
+    # ops/pointwise/gamma/derivatives.yaml:24: result * (log(x) - digamma(a))
     if a_t is not None:
         _total = a_t * (result * (np.log(x) - scipy.special.digamma(a)))
-    # ops/gamma/derivatives.yaml:25: result * (a - 1 - x) / x
+    # ops/pointwise/gamma/derivatives.yaml:25: result * (a - 1 - x) / x
     if x_t is not None:
         _term = x_t * (result * (a - LITERALS[result.dtype, 1] - x) / x)
         _total = _term if _total is None else _total + _term
@@ -998,20 +1006,23 @@ def array_dual__gamma_density(a, a_t, x, x_t):
 
 
 DERIVATIVE__gamma_density = Derivative(
-    "ops/gamma/derivatives.yaml:22",
-    {"a": "ops/gamma/derivatives.yaml:24", "x": "ops/gamma/derivatives.yaml:25"},
+    "ops/pointwise/gamma/derivatives.yaml:22",
+    {
+        "a": "ops/pointwise/gamma/derivatives.yaml:24",
+        "x": "ops/pointwise/gamma/derivatives.yaml:25"
+    },
     saved=SavedValues(("a", "x", "result"), save__gamma_density, holds_values=True),
     reverse=ReverseMode(backward__gamma_density, on_arrays=array_backward__gamma_density),
     forward=ForwardMode(
         tangent__gamma_density,
-        ("ops/gamma/derivatives.yaml:24",),
+        ("ops/pointwise/gamma/derivatives.yaml:24",),
         array_dual=array_dual__gamma_density,
     ),
 )
 OP__gamma_density = Operator(
     "opgrad",
     "_gamma_density(Tensor a, Tensor x) -> Tensor",
-    "ops/gamma/ops.yaml:90",
+    "ops/pointwise/gamma/ops.yaml:90",
     op__gamma_density,
     family="pointwise",
     derivative=DERIVATIVE__gamma_density,
@@ -1019,13 +1030,13 @@ OP__gamma_density = Operator(
     promoted=("a", "x"),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__gamma_density, "ops/gamma/ops.yaml:92", on_payloads=True),
-        "Meta": Kernel(None, "ops/gamma/ops.yaml:90"),
+        "CPU": Kernel(kernel__gamma_density, "ops/pointwise/gamma/ops.yaml:92", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:90"),
     },
 )
 
 
-# ops/gamma/ops.yaml:94, _gamma_density_at_zero
+# ops/pointwise/gamma/ops.yaml:94, _gamma_density_at_zero
 
 
 @_named("_gamma_density_at_zero", "opgrad_ops")
@@ -1077,7 +1088,7 @@ def op__gamma_density_at_zero(
 
 
 def kernel__gamma_density_at_zero(xp, a, x, power, order):
-    # ops/gamma/ops.yaml:96: kernel
+    # ops/pointwise/gamma/ops.yaml:96: kernel
     return gamma_functions.density_at_zero(np.broadcast_arrays(a, x)[0], power, order)
 
 
@@ -1088,11 +1099,11 @@ def save__gamma_density_at_zero(_edges, a, x, power, order, result):
 def backward__gamma_density_at_zero(grad, _edges, _saved):
     a, x, power, order = _saved
     _a_edge, _x_edge = _edges
-    # ops/gamma/derivatives.yaml:29: _gamma_density_at_zero(a, x, power + 1, order)
+    # ops/pointwise/gamma/derivatives.yaml:29: _gamma_density_at_zero(a, x, power + 1, order)
     _a_grad = (
         grad * op__gamma_density_at_zero(a, x, power + 1, order) if _a_edge is not None else None
     )
-    # ops/gamma/derivatives.yaml:30: _gamma_density_at_zero(a, x, power, order + 1)
+    # ops/pointwise/gamma/derivatives.yaml:30: _gamma_density_at_zero(a, x, power, order + 1)
     _x_grad = (
         grad * op__gamma_density_at_zero(a, x, power, order + 1) if _x_edge is not None else None
     )
@@ -1102,13 +1113,13 @@ def backward__gamma_density_at_zero(grad, _edges, _saved):
 def array_backward__gamma_density_at_zero(grad, _edges, _saved):
     a, x, power, order = _saved
     _a_edge, _x_edge = _edges
-    # ops/gamma/derivatives.yaml:29: _gamma_density_at_zero(a, x, power + 1, order)
+    # ops/pointwise/gamma/derivatives.yaml:29: _gamma_density_at_zero(a, x, power + 1, order)
     _a_grad = (
         grad * kernel__gamma_density_at_zero(np, a, x, power + 1, order)
         if _a_edge is not None
         else None
     )
-    # ops/gamma/derivatives.yaml:30: _gamma_density_at_zero(a, x, power, order + 1)
+    # ops/pointwise/gamma/derivatives.yaml:30: _gamma_density_at_zero(a, x, power, order + 1)
     _x_grad = (
         grad * kernel__gamma_density_at_zero(np, a, x, power, order + 1)
         if _x_edge is not None
@@ -1119,10 +1130,10 @@ def array_backward__gamma_density_at_zero(grad, _edges, _saved):
 
 def tangent__gamma_density_at_zero(a, x, power, order, result, a_t, x_t):
     _total = None
-    # ops/gamma/derivatives.yaml:29: _gamma_density_at_zero(a, x, power + 1, order)
+    # ops/pointwise/gamma/derivatives.yaml:29: _gamma_density_at_zero(a, x, power + 1, order)
     if a_t is not None:
         _total = a_t * op__gamma_density_at_zero(a, x, power + 1, order)
-    # ops/gamma/derivatives.yaml:30: _gamma_density_at_zero(a, x, power, order + 1)
+    # ops/pointwise/gamma/derivatives.yaml:30: _gamma_density_at_zero(a, x, power, order + 1)
     if x_t is not None:
         _term = x_t * op__gamma_density_at_zero(a, x, power, order + 1)
         _total = _term if _total is None else _total + _term
@@ -1132,10 +1143,10 @@ def tangent__gamma_density_at_zero(a, x, power, order, result, a_t, x_t):
 def array_dual__gamma_density_at_zero(a, a_t, x, x_t, power, _power_t, order, _order_t):
     result = kernel__gamma_density_at_zero(np, a, x, power, order)
     _total = None
-    # ops/gamma/derivatives.yaml:29: _gamma_density_at_zero(a, x, power + 1, order)
+    # ops/pointwise/gamma/derivatives.yaml:29: _gamma_density_at_zero(a, x, power + 1, order)
     if a_t is not None:
         _total = a_t * kernel__gamma_density_at_zero(np, a, x, power + 1, order)
-    # ops/gamma/derivatives.yaml:30: _gamma_density_at_zero(a, x, power, order + 1)
+    # ops/pointwise/gamma/derivatives.yaml:30: _gamma_density_at_zero(a, x, power, order + 1)
     if x_t is not None:
         _term = x_t * kernel__gamma_density_at_zero(np, a, x, power, order + 1)
         _total = _term if _total is None else _total + _term
@@ -1143,8 +1154,11 @@ def array_dual__gamma_density_at_zero(a, a_t, x, x_t, power, _power_t, order, _o
 
 
 DERIVATIVE__gamma_density_at_zero = Derivative(
-    "ops/gamma/derivatives.yaml:27",
-    {"a": "ops/gamma/derivatives.yaml:29", "x": "ops/gamma/derivatives.yaml:30"},
+    "ops/pointwise/gamma/derivatives.yaml:27",
+    {
+        "a": "ops/pointwise/gamma/derivatives.yaml:29",
+        "x": "ops/pointwise/gamma/derivatives.yaml:30"
+    },
     saved=SavedValues(("a", "x", "power", "order"), save__gamma_density_at_zero, holds_values=True),
     reverse=ReverseMode(
         backward__gamma_density_at_zero,
@@ -1152,14 +1166,14 @@ DERIVATIVE__gamma_density_at_zero = Derivative(
     ),
     forward=ForwardMode(
         tangent__gamma_density_at_zero,
-        ("ops/gamma/derivatives.yaml:29",),
+        ("ops/pointwise/gamma/derivatives.yaml:29",),
         array_dual=array_dual__gamma_density_at_zero,
     ),
 )
 OP__gamma_density_at_zero = Operator(
     "opgrad",
     "_gamma_density_at_zero(Tensor a, Tensor x, int power, int order) -> Tensor",
-    "ops/gamma/ops.yaml:94",
+    "ops/pointwise/gamma/ops.yaml:94",
     op__gamma_density_at_zero,
     family="pointwise",
     derivative=DERIVATIVE__gamma_density_at_zero,
@@ -1167,13 +1181,15 @@ OP__gamma_density_at_zero = Operator(
     promoted=("a", "x"),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__gamma_density_at_zero, "ops/gamma/ops.yaml:96", on_payloads=True),
-        "Meta": Kernel(None, "ops/gamma/ops.yaml:94"),
+        "CPU": Kernel(
+            kernel__gamma_density_at_zero, "ops/pointwise/gamma/ops.yaml:96", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:94"),
     },
 )
 
 
-# ops/gamma/ops.yaml:98, _gamma_tail_moment
+# ops/pointwise/gamma/ops.yaml:98, _gamma_tail_moment
 
 
 @_named("_gamma_tail_moment", "opgrad_ops")
@@ -1216,7 +1232,7 @@ def op__gamma_tail_moment(a: Tensor | complex, x: Tensor | complex, power: int) 
 
 
 def kernel__gamma_tail_moment(xp, a, x, power):
-    # ops/gamma/ops.yaml:100: kernel
+    # ops/pointwise/gamma/ops.yaml:100: kernel
     return gamma_functions.tail_moment(a, x, power)
 
 
@@ -1227,8 +1243,8 @@ def save__gamma_tail_moment(_edges, a, x, power, result):
 def backward__gamma_tail_moment(grad, _edges, _saved):
     a, x, power = _saved
     _a_edge, _x_edge = _edges
-    # ops/gamma/derivatives.yaml:45: _gamma_tail_moment(a, x, power + 1) - (power * polygamma(1, a)
-    #   * _gamma_tail_moment(a, x, power - 1) if power else 0)
+    # ops/pointwise/gamma/derivatives.yaml:45: _gamma_tail_moment(a, x, power + 1) - (power *
+    #   polygamma(1, a) * _gamma_tail_moment(a, x, power - 1) if power else 0)
     _a_grad = (
         grad
         * (
@@ -1238,15 +1254,15 @@ def backward__gamma_tail_moment(grad, _edges, _saved):
         if _a_edge is not None
         else None
     )
-    # ops/gamma/derivatives.yaml:47: gamma_density(a, x, power)
+    # ops/pointwise/gamma/derivatives.yaml:47: gamma_density(a, x, power)
     _x_grad = grad * helper_gamma_density(a, x, power) if _x_edge is not None else None
     return (_a_grad, _x_grad)
 
 
 def tangent__gamma_tail_moment(a, x, power, result, a_t, x_t):
     _total = None
-    # ops/gamma/derivatives.yaml:45: _gamma_tail_moment(a, x, power + 1) - (power * polygamma(1, a)
-    #   * _gamma_tail_moment(a, x, power - 1) if power else 0)
+    # ops/pointwise/gamma/derivatives.yaml:45: _gamma_tail_moment(a, x, power + 1) - (power *
+    #   polygamma(1, a) * _gamma_tail_moment(a, x, power - 1) if power else 0)
     if a_t is not None:
         _total = (
             a_t
@@ -1259,7 +1275,7 @@ def tangent__gamma_tail_moment(a, x, power, result, a_t, x_t):
                 )
             )
         )
-    # ops/gamma/derivatives.yaml:47: gamma_density(a, x, power)
+    # ops/pointwise/gamma/derivatives.yaml:47: gamma_density(a, x, power)
     if x_t is not None:
         _term = x_t * helper_gamma_density(a, x, power)
         _total = _term if _total is None else _total + _term
@@ -1267,16 +1283,19 @@ def tangent__gamma_tail_moment(a, x, power, result, a_t, x_t):
 
 
 DERIVATIVE__gamma_tail_moment = Derivative(
-    "ops/gamma/derivatives.yaml:42",
-    {"a": "ops/gamma/derivatives.yaml:45", "x": "ops/gamma/derivatives.yaml:47"},
+    "ops/pointwise/gamma/derivatives.yaml:42",
+    {
+        "a": "ops/pointwise/gamma/derivatives.yaml:45",
+        "x": "ops/pointwise/gamma/derivatives.yaml:47"
+    },
     saved=SavedValues(("a", "x", "power"), save__gamma_tail_moment, holds_values=True),
     reverse=ReverseMode(backward__gamma_tail_moment),
-    forward=ForwardMode(tangent__gamma_tail_moment, ("ops/gamma/derivatives.yaml:44",)),
+    forward=ForwardMode(tangent__gamma_tail_moment, ("ops/pointwise/gamma/derivatives.yaml:44",)),
 )
 OP__gamma_tail_moment = Operator(
     "opgrad",
     "_gamma_tail_moment(Tensor a, Tensor x, int power) -> Tensor",
-    "ops/gamma/ops.yaml:98",
+    "ops/pointwise/gamma/ops.yaml:98",
     op__gamma_tail_moment,
     family="pointwise",
     derivative=DERIVATIVE__gamma_tail_moment,
@@ -1284,13 +1303,15 @@ OP__gamma_tail_moment = Operator(
     promoted=("a", "x"),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__gamma_tail_moment, "ops/gamma/ops.yaml:100", on_payloads=True),
-        "Meta": Kernel(None, "ops/gamma/ops.yaml:98"),
+        "CPU": Kernel(
+            kernel__gamma_tail_moment, "ops/pointwise/gamma/ops.yaml:100", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:98"),
     },
 )
 
 
-# ops/gamma/ops.yaml:102, special.zeta
+# ops/pointwise/gamma/ops.yaml:102, special.zeta
 
 
 @_named("special.zeta", "opgrad_ops")
@@ -1346,7 +1367,7 @@ def op_special_zeta(input: Tensor | complex, other: Tensor | complex, *, out: An
 
 
 def kernel_special_zeta(xp, input, other):
-    # ops/gamma/ops.yaml:109: kernel
+    # ops/pointwise/gamma/ops.yaml:109: kernel
     return scipy.special.zeta(input, other)
 
 
@@ -1357,13 +1378,13 @@ def save_special_zeta(_edges, input, other, result):
 def backward_special_zeta(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/gamma/derivatives.yaml:67: zeta_slope(where(input > 1, input, nan), other)
+    # ops/pointwise/gamma/derivatives.yaml:67: zeta_slope(where(input > 1, input, nan), other)
     _input_grad = (
         grad * helper_zeta_slope(topic_logic.op_where(input > 1, input, math.nan), other)
         if _input_edge is not None
         else None
     )
-    # ops/gamma/derivatives.yaml:68: -input * special.zeta(input + 1, other)
+    # ops/pointwise/gamma/derivatives.yaml:68: -input * special.zeta(input + 1, other)
     _other_grad = (
         grad * (-input * op_special_zeta(input + 1, other)) if _other_edge is not None else None
     )
@@ -1372,12 +1393,12 @@ def backward_special_zeta(grad, _edges, _saved):
 
 def tangent_special_zeta(input, other, result, input_t, other_t):
     _total = None
-    # ops/gamma/derivatives.yaml:67: zeta_slope(where(input > 1, input, nan), other)
+    # ops/pointwise/gamma/derivatives.yaml:67: zeta_slope(where(input > 1, input, nan), other)
     if input_t is not None:
         _total = (
             input_t * helper_zeta_slope(topic_logic.op_where(input > 1, input, math.nan), other)
         )
-    # ops/gamma/derivatives.yaml:68: -input * special.zeta(input + 1, other)
+    # ops/pointwise/gamma/derivatives.yaml:68: -input * special.zeta(input + 1, other)
     if other_t is not None:
         _term = other_t * (-input * op_special_zeta(input + 1, other))
         _total = _term if _total is None else _total + _term
@@ -1385,16 +1406,19 @@ def tangent_special_zeta(input, other, result, input_t, other_t):
 
 
 DERIVATIVE_special_zeta = Derivative(
-    "ops/gamma/derivatives.yaml:65",
-    {"input": "ops/gamma/derivatives.yaml:67", "other": "ops/gamma/derivatives.yaml:68"},
+    "ops/pointwise/gamma/derivatives.yaml:65",
+    {
+        "input": "ops/pointwise/gamma/derivatives.yaml:67",
+        "other": "ops/pointwise/gamma/derivatives.yaml:68"
+    },
     saved=SavedValues(("input", "other"), save_special_zeta, holds_values=True),
     reverse=ReverseMode(backward_special_zeta),
-    forward=ForwardMode(tangent_special_zeta, ("ops/gamma/derivatives.yaml:67",)),
+    forward=ForwardMode(tangent_special_zeta, ("ops/pointwise/gamma/derivatives.yaml:67",)),
 )
 OP_special_zeta = Operator(
     "opgrad",
     "special.zeta(Tensor input, Tensor other) -> Tensor",
-    "ops/gamma/ops.yaml:102",
+    "ops/pointwise/gamma/ops.yaml:102",
     op_special_zeta,
     family="pointwise",
     derivative=DERIVATIVE_special_zeta,
@@ -1404,8 +1428,8 @@ OP_special_zeta = Operator(
     numbers="not_all",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_special_zeta, "ops/gamma/ops.yaml:109", on_payloads=True),
-        "Meta": Kernel(None, "ops/gamma/ops.yaml:102"),
+        "CPU": Kernel(kernel_special_zeta, "ops/pointwise/gamma/ops.yaml:109", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:102"),
     },
 )
 

@@ -56,23 +56,23 @@ topic_scans = LazyModule(globals(), "topic_scans", ".scans")
 topic_selecting = LazyModule(globals(), "topic_selecting", ".selecting")
 topic_sorting = LazyModule(globals(), "topic_sorting", ".sorting")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-copies = LazyModule(globals(), "copies", "opgrad_runtime.compiled.copies")
-gathering = LazyModule(globals(), "gathering", "opgrad_runtime.kernels.gathering")
-patterns = LazyModule(globals(), "patterns", "opgrad_runtime.patterns")
+copies = LazyModule(globals(), "copies", "opgrad_runtime.arrays.copies")
+gathering = LazyModule(globals(), "gathering", "opgrad_runtime.kernels.indexing.gathering")
+patterns = LazyModule(globals(), "patterns", "opgrad_runtime.base.patterns")
 
 
 def helper_as_vector(input):
-    # ops/gathering/ops.yaml:10: as_vector
+    # ops/indexing/gathering/ops.yaml:10: as_vector
     return input if input.ndim else topic_views.op_reshape(input, 1)
 
 
 def array_helper_as_vector(input):
-    # ops/gathering/ops.yaml:10: as_vector
+    # ops/indexing/gathering/ops.yaml:10: as_vector
     return input if input.ndim else input.reshape(1)
 
 
 def helper_combined(input, dim, index, src, reduce, include_self):
-    # ops/gathering/ops.yaml:13: combined
+    # ops/indexing/gathering/ops.yaml:13: combined
     if reduce in ("amax", "amin"):
         how = "maximum" if reduce == "amax" else "minimum"
         return op__scatter_extreme(input, dim, index, src, how, include_self)
@@ -94,7 +94,7 @@ def helper_combined(input, dim, index, src, reduce, include_self):
 
 
 def helper_scattered(input, dim, index, src, reduce, include_self=True):
-    # ops/gathering/ops.yaml:30: scattered
+    # ops/indexing/gathering/ops.yaml:30: scattered
     if src.dtype is not input.dtype:
         raise RuntimeError(f'the tensors must have one dtype, got {input.dtype} and {src.dtype}')
     if not index.numel():
@@ -109,7 +109,7 @@ def helper_scattered(input, dim, index, src, reduce, include_self=True):
 
 
 def helper_reduction_named(reduce):
-    # ops/gathering/ops.yaml:43: reduction_named
+    # ops/indexing/gathering/ops.yaml:43: reduction_named
     names = {None: "assign", "add": "sum", "multiply": "prod"}
     if reduce not in names:
         raise RuntimeError(f'`reduce` must be "add" or "multiply", got "{reduce}"')
@@ -117,7 +117,7 @@ def helper_reduction_named(reduce):
 
 
 def helper_fellow_factors(src, dim, index):
-    # ops/gathering/derivatives.yaml:25: fellow_factors
+    # ops/indexing/gathering/derivatives.yaml:25: fellow_factors
     places, order = topic_sorting.op_sort(index, dim)
     factors = op__gather(src, dim, order)
     first, last = (
@@ -137,7 +137,7 @@ def helper_fellow_factors(src, dim, index):
 
 
 def helper_winners(input, dim, index, src, include_self, result):
-    # ops/gathering/derivatives.yaml:42: winners
+    # ops/indexing/gathering/derivatives.yaml:42: winners
     kept = (input == result) | topic_logic.op_isnan(input)
     own = (
         kept
@@ -155,7 +155,7 @@ def helper_winners(input, dim, index, src, include_self, result):
     return (own, hits, op__scatter(own.to(counter), dim, index, hits.to(counter), True))
 
 
-# ops/gathering/ops.yaml:50, _gather
+# ops/indexing/gathering/ops.yaml:50, _gather
 
 
 @_named("_gather", "opgrad_ops")
@@ -205,12 +205,12 @@ def op__gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
 
 
 def kernel__gather(xp, input, dim, index):
-    # ops/gathering/ops.yaml:53: kernel
+    # ops/indexing/gathering/ops.yaml:53: kernel
     return gathering.gather(xp, input, dim, index)
 
 
 def shape__gather(input, dim, index):
-    # ops/gathering/ops.yaml:52: index.shape
+    # ops/indexing/gathering/ops.yaml:52: index.shape
     return index.shape
 
 
@@ -220,14 +220,14 @@ def save__gather(_edges, input, dim, index, result):
 
 def backward__gather(grad, _edges, _saved):
     dim, index, _input_shape = _saved
-    # ops/gathering/derivatives.yaml:3: _scatter_sum(grad, dim, index, input.shape)
+    # ops/indexing/gathering/derivatives.yaml:3: _scatter_sum(grad, dim, index, input.shape)
     _input_grad = op__scatter_sum(grad, dim, index, _input_shape)
     return (_input_grad,)
 
 
 def array_backward__gather(grad, _edges, _saved):
     dim, index, _input_shape = _saved
-    # ops/gathering/derivatives.yaml:3: _scatter_sum(grad, dim, index, input.shape)
+    # ops/indexing/gathering/derivatives.yaml:3: _scatter_sum(grad, dim, index, input.shape)
     _input_grad = gathering.scatter(
         np, gathering.zeros(np, _input_shape, grad.dtype), dim, index, grad, "add"
     )
@@ -235,21 +235,25 @@ def array_backward__gather(grad, _edges, _saved):
 
 
 def tangent__gather(input, dim, index, result, input_t):
-    # ops/gathering/derivatives.yaml:4: linear
+    # ops/indexing/gathering/derivatives.yaml:4: linear
     return op__gather(input_t, dim, index)
 
 
 DERIVATIVE__gather = Derivative(
-    "ops/gathering/derivatives.yaml:1",
-    {"input": "ops/gathering/derivatives.yaml:3"},
+    "ops/indexing/gathering/derivatives.yaml:1",
+    {"input": "ops/indexing/gathering/derivatives.yaml:3"},
     saved=SavedValues(("dim", "index", "_input_shape"), save__gather, holds_values=True),
     reverse=ReverseMode(backward__gather, on_arrays=array_backward__gather),
-    forward=ForwardMode(tangent__gather, ("ops/gathering/derivatives.yaml:4",), linearity="linear"),
+    forward=ForwardMode(
+        tangent__gather,
+        ("ops/indexing/gathering/derivatives.yaml:4",),
+        linearity="linear",
+    ),
 )
 OP__gather = Operator(
     "opgrad",
     "_gather(Tensor input, int dim, Tensor index) -> Tensor",
-    "ops/gathering/ops.yaml:50",
+    "ops/indexing/gathering/ops.yaml:50",
     op__gather,
     family="along",
     derivative=DERIVATIVE__gather,
@@ -259,14 +263,14 @@ OP__gather = Operator(
     dtype="same",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__gather, "ops/gathering/ops.yaml:53", on_payloads=True),
-        "CUDA": Kernel(kernel__gather, "ops/gathering/ops.yaml:53", on_payloads=True),
-        "Meta": Kernel(None, "ops/gathering/ops.yaml:50"),
+        "CPU": Kernel(kernel__gather, "ops/indexing/gathering/ops.yaml:53", on_payloads=True),
+        "CUDA": Kernel(kernel__gather, "ops/indexing/gathering/ops.yaml:53", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/gathering/ops.yaml:50"),
     },
 )
 
 
-# ops/gathering/ops.yaml:56, _scatter_sum
+# ops/indexing/gathering/ops.yaml:56, _scatter_sum
 
 
 @_named("_scatter_sum", "opgrad_ops")
@@ -318,12 +322,12 @@ def op__scatter_sum(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
 
 
 def kernel__scatter_sum(xp, input, dim, index, size):
-    # ops/gathering/ops.yaml:63: kernel
+    # ops/indexing/gathering/ops.yaml:63: kernel
     return gathering.scatter(xp, gathering.zeros(xp, size, input.dtype), dim, index, input, "add")
 
 
 def shape__scatter_sum(input, dim, index, size):
-    # ops/gathering/ops.yaml:61: size
+    # ops/indexing/gathering/ops.yaml:61: size
     return size
 
 
@@ -332,7 +336,7 @@ def batch__scatter_sum(_level, _op, _args, _shape):
     batch_size = _level.size
     input = input._inner if input._gate.level is _level else _level.stacked(input)
     index = index._inner if index._gate.level is _level else _level.stacked(index)
-    # ops/gathering/ops.yaml:65: batch
+    # ops/indexing/gathering/ops.yaml:65: batch
     return op__scatter_sum(input, dim + 1, index, (batch_size, *size))
 
 
@@ -342,50 +346,50 @@ def save__scatter_sum(_edges, input, dim, index, size, result):
 
 def backward__scatter_sum(grad, _edges, _saved):
     dim, index = _saved
-    # ops/gathering/derivatives.yaml:8: _gather(grad, dim, index)
+    # ops/indexing/gathering/derivatives.yaml:8: _gather(grad, dim, index)
     _input_grad = op__gather(grad, dim, index)
     return (_input_grad,)
 
 
 def array_backward__scatter_sum(grad, _edges, _saved):
     dim, index = _saved
-    # ops/gathering/derivatives.yaml:8: _gather(grad, dim, index)
+    # ops/indexing/gathering/derivatives.yaml:8: _gather(grad, dim, index)
     _input_grad = gathering.gather(np, grad, dim, index)
     return (_input_grad,)
 
 
 def tangent__scatter_sum(input, dim, index, size, result, input_t):
-    # ops/gathering/derivatives.yaml:9: linear
+    # ops/indexing/gathering/derivatives.yaml:9: linear
     return op__scatter_sum(input_t, dim, index, size)
 
 
 DERIVATIVE__scatter_sum = Derivative(
-    "ops/gathering/derivatives.yaml:6",
-    {"input": "ops/gathering/derivatives.yaml:8"},
+    "ops/indexing/gathering/derivatives.yaml:6",
+    {"input": "ops/indexing/gathering/derivatives.yaml:8"},
     saved=SavedValues(("dim", "index"), save__scatter_sum, holds_values=True),
     reverse=ReverseMode(backward__scatter_sum, on_arrays=array_backward__scatter_sum),
     forward=ForwardMode(
         tangent__scatter_sum,
-        ("ops/gathering/derivatives.yaml:9",),
+        ("ops/indexing/gathering/derivatives.yaml:9",),
         linearity="linear",
     ),
 )
 OP__scatter_sum = Operator(
     "opgrad",
     "_scatter_sum(Tensor input, int dim, Tensor index, int[] size) -> Tensor",
-    "ops/gathering/ops.yaml:56",
+    "ops/indexing/gathering/ops.yaml:56",
     op__scatter_sum,
     derivative=DERIVATIVE__scatter_sum,
     batch=batch__scatter_sum,
     kernels={
-        "CPU": Kernel(kernel__scatter_sum, "ops/gathering/ops.yaml:63", on_payloads=True),
-        "CUDA": Kernel(kernel__scatter_sum, "ops/gathering/ops.yaml:63", on_payloads=True),
-        "Meta": Kernel(None, "ops/gathering/ops.yaml:56"),
+        "CPU": Kernel(kernel__scatter_sum, "ops/indexing/gathering/ops.yaml:63", on_payloads=True),
+        "CUDA": Kernel(kernel__scatter_sum, "ops/indexing/gathering/ops.yaml:63", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/gathering/ops.yaml:56"),
     },
 )
 
 
-# ops/gathering/ops.yaml:67, _scatter
+# ops/indexing/gathering/ops.yaml:67, _scatter
 
 
 @_named("_scatter", "opgrad_ops")
@@ -442,7 +446,7 @@ def op__scatter(input: Tensor, dim: int, index: Tensor, src: Tensor, accumulate:
 
 
 def kernel__scatter(xp, input, dim, index, src, accumulate):
-    # ops/gathering/ops.yaml:70: kernel
+    # ops/indexing/gathering/ops.yaml:70: kernel
     return gathering.scatter(
         xp, copies.row_major(xp, input), dim, index, src, "add" if accumulate else "assign"
     )
@@ -455,11 +459,11 @@ def save__scatter(_edges, input, dim, index, src, accumulate, result):
 def backward__scatter(grad, _edges, _saved):
     dim, index, accumulate = _saved
     _input_edge, _src_edge = _edges
-    # ops/gathering/derivatives.yaml:13: let
+    # ops/indexing/gathering/derivatives.yaml:13: let
     rest, taken = (grad, None) if accumulate else op__unscatter(grad, dim, index)
-    # ops/gathering/derivatives.yaml:14: rest
+    # ops/indexing/gathering/derivatives.yaml:14: rest
     _input_grad = rest if _input_edge is not None else None
-    # ops/gathering/derivatives.yaml:15: _gather(grad, dim, index) if accumulate else taken
+    # ops/indexing/gathering/derivatives.yaml:15: _gather(grad, dim, index) if accumulate else taken
     _src_grad = (
         (op__gather(grad, dim, index) if accumulate else taken) if _src_edge is not None else None
     )
@@ -469,11 +473,11 @@ def backward__scatter(grad, _edges, _saved):
 def array_backward__scatter(grad, _edges, _saved):
     dim, index, accumulate = _saved
     _input_edge, _src_edge = _edges
-    # ops/gathering/derivatives.yaml:13: let
+    # ops/indexing/gathering/derivatives.yaml:13: let
     rest, taken = (grad, None) if accumulate else gathering.unscatter(np, grad, dim, index)
-    # ops/gathering/derivatives.yaml:14: rest
+    # ops/indexing/gathering/derivatives.yaml:14: rest
     _input_grad = rest if _input_edge is not None else None
-    # ops/gathering/derivatives.yaml:15: _gather(grad, dim, index) if accumulate else taken
+    # ops/indexing/gathering/derivatives.yaml:15: _gather(grad, dim, index) if accumulate else taken
     _src_grad = (
         (gathering.gather(np, grad, dim, index) if accumulate else taken)
         if _src_edge is not None
@@ -483,27 +487,30 @@ def array_backward__scatter(grad, _edges, _saved):
 
 
 def tangent__scatter(input, dim, index, src, accumulate, result, input_t, src_t):
-    # ops/gathering/derivatives.yaml:16: linear
+    # ops/indexing/gathering/derivatives.yaml:16: linear
     input_t = _or_zeros(input_t, input)
     src_t = _or_zeros(src_t, src)
     return op__scatter(input_t, dim, index, src_t, accumulate)
 
 
 DERIVATIVE__scatter = Derivative(
-    "ops/gathering/derivatives.yaml:11",
-    {"input": "ops/gathering/derivatives.yaml:14", "src": "ops/gathering/derivatives.yaml:15"},
+    "ops/indexing/gathering/derivatives.yaml:11",
+    {
+        "input": "ops/indexing/gathering/derivatives.yaml:14",
+        "src": "ops/indexing/gathering/derivatives.yaml:15"
+    },
     saved=SavedValues(("dim", "index", "accumulate"), save__scatter, holds_values=True),
     reverse=ReverseMode(backward__scatter, on_arrays=array_backward__scatter),
     forward=ForwardMode(
         tangent__scatter,
-        ("ops/gathering/derivatives.yaml:16",),
+        ("ops/indexing/gathering/derivatives.yaml:16",),
         linearity="linear",
     ),
 )
 OP__scatter = Operator(
     "opgrad",
     "_scatter(Tensor input, int dim, Tensor index, Tensor src, bool accumulate) -> Tensor",
-    "ops/gathering/ops.yaml:67",
+    "ops/indexing/gathering/ops.yaml:67",
     op__scatter,
     family="along",
     derivative=DERIVATIVE__scatter,
@@ -513,14 +520,14 @@ OP__scatter = Operator(
     dtype="same",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__scatter, "ops/gathering/ops.yaml:70", on_payloads=True),
-        "CUDA": Kernel(kernel__scatter, "ops/gathering/ops.yaml:70", on_payloads=True),
-        "Meta": Kernel(None, "ops/gathering/ops.yaml:67"),
+        "CPU": Kernel(kernel__scatter, "ops/indexing/gathering/ops.yaml:70", on_payloads=True),
+        "CUDA": Kernel(kernel__scatter, "ops/indexing/gathering/ops.yaml:70", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/gathering/ops.yaml:67"),
     },
 )
 
 
-# ops/gathering/ops.yaml:73, _scatter_product
+# ops/indexing/gathering/ops.yaml:73, _scatter_product
 
 
 @_named("_scatter_product", "opgrad_ops")
@@ -571,7 +578,7 @@ def op__scatter_product(input: Tensor, dim: int, index: Tensor, src: Tensor) -> 
 
 
 def kernel__scatter_product(xp, input, dim, index, src):
-    # ops/gathering/ops.yaml:75: kernel
+    # ops/indexing/gathering/ops.yaml:75: kernel
     return gathering.scatter(xp, copies.row_major(xp, input), dim, index, src, "multiply")
 
 
@@ -583,13 +590,13 @@ def save__scatter_product(_edges, input, dim, index, src, result):
 def backward__scatter_product(grad, _edges, _saved):
     input, dim, index, src = _saved
     _input_edge, _src_edge = _edges
-    # ops/gathering/derivatives.yaml:35: _scatter_product(grad, dim, index, conj(src))
+    # ops/indexing/gathering/derivatives.yaml:35: _scatter_product(grad, dim, index, conj(src))
     _input_grad = (
         op__scatter_product(grad, dim, index, topic_arithmetic.op_conj(src))
         if _input_edge is not None
         else None
     )
-    # ops/gathering/derivatives.yaml:36: _gather(grad * conj(input), dim, index) *
+    # ops/indexing/gathering/derivatives.yaml:36: _gather(grad * conj(input), dim, index) *
     #   conj(fellow_factors(src, dim, index))
     _src_grad = (
         op__gather(grad * topic_arithmetic.op_conj(input), dim, index)
@@ -603,8 +610,8 @@ def backward__scatter_product(grad, _edges, _saved):
 def tangent__scatter_product(input, dim, index, src, result, input_t, src_t):
     input_t = _or_zeros(input_t, input)
     src_t = _or_zeros(src_t, src)
-    # ops/gathering/derivatives.yaml:38: _scatter_product(input_t, dim, index, src) + input *
-    #   _scatter_sum(src_t * fellow_factors(src, dim, index), dim, index, input.shape)
+    # ops/indexing/gathering/derivatives.yaml:38: _scatter_product(input_t, dim, index, src) + input
+    #   * _scatter_sum(src_t * fellow_factors(src, dim, index), dim, index, input.shape)
     _result_t = (
         op__scatter_product(input_t, dim, index, src)
         + input
@@ -616,16 +623,19 @@ def tangent__scatter_product(input, dim, index, src, result, input_t, src_t):
 
 
 DERIVATIVE__scatter_product = Derivative(
-    "ops/gathering/derivatives.yaml:33",
-    {"input": "ops/gathering/derivatives.yaml:35", "src": "ops/gathering/derivatives.yaml:36"},
+    "ops/indexing/gathering/derivatives.yaml:33",
+    {
+        "input": "ops/indexing/gathering/derivatives.yaml:35",
+        "src": "ops/indexing/gathering/derivatives.yaml:36"
+    },
     saved=SavedValues(("input", "dim", "index", "src"), save__scatter_product, holds_values=True),
     reverse=ReverseMode(backward__scatter_product),
-    forward=ForwardMode(tangent__scatter_product, ("ops/gathering/derivatives.yaml:38",)),
+    forward=ForwardMode(tangent__scatter_product, ("ops/indexing/gathering/derivatives.yaml:38",)),
 )
 OP__scatter_product = Operator(
     "opgrad",
     "_scatter_product(Tensor input, int dim, Tensor index, Tensor src) -> Tensor",
-    "ops/gathering/ops.yaml:73",
+    "ops/indexing/gathering/ops.yaml:73",
     op__scatter_product,
     family="along",
     derivative=DERIVATIVE__scatter_product,
@@ -635,14 +645,18 @@ OP__scatter_product = Operator(
     dtype="same",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__scatter_product, "ops/gathering/ops.yaml:75", on_payloads=True),
-        "CUDA": Kernel(kernel__scatter_product, "ops/gathering/ops.yaml:75", on_payloads=True),
-        "Meta": Kernel(None, "ops/gathering/ops.yaml:73"),
+        "CPU": Kernel(
+            kernel__scatter_product, "ops/indexing/gathering/ops.yaml:75", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel__scatter_product, "ops/indexing/gathering/ops.yaml:75", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/indexing/gathering/ops.yaml:73"),
     },
 )
 
 
-# ops/gathering/ops.yaml:78, _scatter_extreme
+# ops/indexing/gathering/ops.yaml:78, _scatter_extreme
 
 
 @_named("_scatter_extreme", "opgrad_ops")
@@ -710,7 +724,7 @@ def op__scatter_extreme(
 
 
 def kernel__scatter_extreme(xp, input, dim, index, src, how, include_self):
-    # ops/gathering/ops.yaml:83: kernel
+    # ops/indexing/gathering/ops.yaml:83: kernel
     start = copies.row_major(xp, input)
     if not include_self:
         gathering.scatter(xp, start, dim, index, src, "assign")
@@ -724,12 +738,12 @@ def save__scatter_extreme(_edges, input, dim, index, src, how, include_self, res
 def backward__scatter_extreme(grad, _edges, _saved):
     input, dim, index, src, include_self, result = _saved
     _input_edge, _src_edge = _edges
-    # ops/gathering/derivatives.yaml:53: let
+    # ops/indexing/gathering/derivatives.yaml:53: let
     own, hits, ties = helper_winners(input, dim, index, src, include_self, result)
     share = grad / ties
-    # ops/gathering/derivatives.yaml:55: where(own, share, 0)
+    # ops/indexing/gathering/derivatives.yaml:55: where(own, share, 0)
     _input_grad = topic_logic.op_where(own, share, 0) if _input_edge is not None else None
-    # ops/gathering/derivatives.yaml:56: where(hits, _gather(share, dim, index), 0)
+    # ops/indexing/gathering/derivatives.yaml:56: where(hits, _gather(share, dim, index), 0)
     _src_grad = (
         topic_logic.op_where(hits, op__gather(share, dim, index), 0)
         if _src_edge is not None
@@ -741,10 +755,10 @@ def backward__scatter_extreme(grad, _edges, _saved):
 def tangent__scatter_extreme(input, dim, index, src, how, include_self, result, input_t, src_t):
     input_t = _or_zeros(input_t, input)
     src_t = _or_zeros(src_t, src)
-    # ops/gathering/derivatives.yaml:58: let
+    # ops/indexing/gathering/derivatives.yaml:58: let
     own, hits, ties = helper_winners(input, dim, index, src, include_self, result)
-    # ops/gathering/derivatives.yaml:59: _scatter(where(own, input_t, 0), dim, index, where(hits,
-    #   src_t, 0), True) / ties
+    # ops/indexing/gathering/derivatives.yaml:59: _scatter(where(own, input_t, 0), dim, index,
+    #   where(hits, src_t, 0), True) / ties
     _result_t = (
         op__scatter(
             topic_logic.op_where(own, input_t, 0),
@@ -759,20 +773,23 @@ def tangent__scatter_extreme(input, dim, index, src, how, include_self, result, 
 
 
 DERIVATIVE__scatter_extreme = Derivative(
-    "ops/gathering/derivatives.yaml:50",
-    {"input": "ops/gathering/derivatives.yaml:55", "src": "ops/gathering/derivatives.yaml:56"},
+    "ops/indexing/gathering/derivatives.yaml:50",
+    {
+        "input": "ops/indexing/gathering/derivatives.yaml:55",
+        "src": "ops/indexing/gathering/derivatives.yaml:56"
+    },
     saved=SavedValues(
         ("input", "dim", "index", "src", "include_self", "result"),
         save__scatter_extreme,
         holds_values=True
     ),
     reverse=ReverseMode(backward__scatter_extreme),
-    forward=ForwardMode(tangent__scatter_extreme, ("ops/gathering/derivatives.yaml:59",)),
+    forward=ForwardMode(tangent__scatter_extreme, ("ops/indexing/gathering/derivatives.yaml:59",)),
 )
 OP__scatter_extreme = Operator(
     "opgrad",
     "_scatter_extreme(Tensor input, int dim, Tensor index, Tensor src, str how, bool include_self) -> Tensor",
-    "ops/gathering/ops.yaml:78",
+    "ops/indexing/gathering/ops.yaml:78",
     op__scatter_extreme,
     family="along",
     derivative=DERIVATIVE__scatter_extreme,
@@ -781,14 +798,18 @@ OP__scatter_extreme = Operator(
     promoted=("input", "src"),
     dtype="same",
     kernels={
-        "CPU": Kernel(kernel__scatter_extreme, "ops/gathering/ops.yaml:83", on_payloads=True),
-        "CUDA": Kernel(kernel__scatter_extreme, "ops/gathering/ops.yaml:83", on_payloads=True),
-        "Meta": Kernel(None, "ops/gathering/ops.yaml:78"),
+        "CPU": Kernel(
+            kernel__scatter_extreme, "ops/indexing/gathering/ops.yaml:83", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel__scatter_extreme, "ops/indexing/gathering/ops.yaml:83", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/indexing/gathering/ops.yaml:78"),
     },
 )
 
 
-# ops/gathering/ops.yaml:88, _unscatter
+# ops/indexing/gathering/ops.yaml:88, _unscatter
 
 
 @_named("_unscatter", "opgrad_ops")
@@ -818,12 +839,12 @@ def op__unscatter(input: Tensor, dim: int, index: Tensor) -> tuple[Tensor, Tenso
 
 
 def kernel__unscatter(xp, input, dim, index):
-    # ops/gathering/ops.yaml:92: kernel
+    # ops/indexing/gathering/ops.yaml:92: kernel
     return gathering.unscatter(xp, input, dim, index)
 
 
 def shape__unscatter(input, dim, index):
-    # ops/gathering/ops.yaml:91: (input.shape, index.shape)
+    # ops/indexing/gathering/ops.yaml:91: (input.shape, index.shape)
     return (input.shape, index.shape)
 
 
@@ -834,33 +855,36 @@ def save__unscatter(_edges, input, dim, index, rest, taken):
 def backward__unscatter(_grads, _edges, _saved):
     dim, index = _saved
     grad_rest, grad_taken = _grads
-    # ops/gathering/derivatives.yaml:20: _scatter(grad_rest, dim, index, grad_taken, False)
+    # ops/indexing/gathering/derivatives.yaml:20: _scatter(grad_rest, dim, index, grad_taken, False)
     _input_grad = op__scatter(grad_rest, dim, index, grad_taken, False)
     return (_input_grad,)
 
 
 def tangent__unscatter(input, dim, index, rest, taken, input_t):
-    # ops/gathering/derivatives.yaml:21: linear
+    # ops/indexing/gathering/derivatives.yaml:21: linear
     _results = op__unscatter(input_t, dim, index)
     return _results[0], _results[1]
 
 
 DERIVATIVE__unscatter = Derivative(
-    "ops/gathering/derivatives.yaml:18",
-    {"input": "ops/gathering/derivatives.yaml:20"},
+    "ops/indexing/gathering/derivatives.yaml:18",
+    {"input": "ops/indexing/gathering/derivatives.yaml:20"},
     results=(0, 1),
     saved=SavedValues(("dim", "index"), save__unscatter, holds_values=True),
     reverse=ReverseMode(backward__unscatter),
     forward=ForwardMode(
         tangent__unscatter,
-        ("ops/gathering/derivatives.yaml:21", "ops/gathering/derivatives.yaml:21"),
+        (
+            "ops/indexing/gathering/derivatives.yaml:21",
+            "ops/indexing/gathering/derivatives.yaml:21"
+        ),
         linearity="linear",
     ),
 )
 OP__unscatter = Operator(
     "opgrad",
     "_unscatter(Tensor input, int dim, Tensor index) -> (Tensor rest, Tensor taken)",
-    "ops/gathering/ops.yaml:88",
+    "ops/indexing/gathering/ops.yaml:88",
     op__unscatter,
     family="along",
     derivative=DERIVATIVE__unscatter,
@@ -870,14 +894,14 @@ OP__unscatter = Operator(
     dtype="same",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__unscatter, "ops/gathering/ops.yaml:92", on_payloads=True),
-        "CUDA": Kernel(kernel__unscatter, "ops/gathering/ops.yaml:92", on_payloads=True),
-        "Meta": Kernel(None, "ops/gathering/ops.yaml:88"),
+        "CPU": Kernel(kernel__unscatter, "ops/indexing/gathering/ops.yaml:92", on_payloads=True),
+        "CUDA": Kernel(kernel__unscatter, "ops/indexing/gathering/ops.yaml:92", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/gathering/ops.yaml:88"),
     },
 )
 
 
-# ops/gathering/ops.yaml:95, gather
+# ops/indexing/gathering/ops.yaml:95, gather
 
 
 @_named("gather", "opgrad_ops")
@@ -929,12 +953,12 @@ def op_gather(
 
 
 def on_arrays_gather(xp, input, dim, index, sparse_grad):
-    # ops/gathering/ops.yaml:108: on_arrays
+    # ops/indexing/gathering/ops.yaml:108: on_arrays
     return gathering.gather(xp, input, dim, index)
 
 
 def composite_gather(input, dim, index, sparse_grad):
-    # ops/gathering/ops.yaml:102: composite
+    # ops/indexing/gathering/ops.yaml:102: composite
     if not index.numel():
         return topic_views.op_reshape(
             topic_views.op_reshape(input, input.numel())[:0], index._data.shape
@@ -948,7 +972,7 @@ def composite_gather(input, dim, index, sparse_grad):
 OP_gather = Operator(
     "opgrad",
     "gather(Tensor input, int dim, Tensor index, *, bool sparse_grad=False) -> Tensor",
-    "ops/gathering/ops.yaml:95",
+    "ops/indexing/gathering/ops.yaml:95",
     op_gather,
     call=lambda input,
     dim,
@@ -956,12 +980,14 @@ OP_gather = Operator(
     sparse_grad: op_gather(input, dim, index, sparse_grad=sparse_grad),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_gather, "ops/gathering/ops.yaml:102"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_gather, "ops/indexing/gathering/ops.yaml:102"
+        ),
     },
 )
 
 
-# ops/gathering/ops.yaml:116, take_along_dim
+# ops/indexing/gathering/ops.yaml:116, take_along_dim
 
 
 @_named("take_along_dim", "opgrad_ops")
@@ -1000,10 +1026,10 @@ def op_take_along_dim(
         return OP_take_along_dim.overridden(op_take_along_dim, (input, indices, dim), out=out)
     if dim is not None and not 0 <= dim < input._data.ndim:
         dim = OP_take_along_dim.wrap_dim("dim", dim, input._data.ndim)
-    # ops/gathering/ops.yaml:121: indices.dtype is int64
+    # ops/indexing/gathering/ops.yaml:121: indices.dtype is int64
     if not indices.dtype is NAMED["int64"]:
         raise OP_take_along_dim.refusal("the indices must be int64, got {}".format(indices.dtype))
-    # ops/gathering/ops.yaml:122: dim is None or input.ndim == indices.ndim
+    # ops/indexing/gathering/ops.yaml:122: dim is None or input.ndim == indices.ndim
     if not (dim is None or input._data.ndim == indices._data.ndim):
         raise OP_take_along_dim.refusal(
             "the input has {} dimensions, but the indices have {}".format(input.ndim, indices.ndim)
@@ -1019,7 +1045,7 @@ def op_take_along_dim(
 
 
 def composite_take_along_dim(input, indices, dim):
-    # ops/gathering/ops.yaml:125: composite
+    # ops/indexing/gathering/ops.yaml:125: composite
     if dim is None:
         return topic_indexing.op_take(input, topic_views.op_flatten(indices))
     source, indices = (helper_as_vector(input), helper_as_vector(indices))
@@ -1036,16 +1062,18 @@ def composite_take_along_dim(input, indices, dim):
 OP_take_along_dim = Operator(
     "opgrad",
     "take_along_dim(Tensor input, Tensor indices, int? dim=None) -> Tensor",
-    "ops/gathering/ops.yaml:116",
+    "ops/indexing/gathering/ops.yaml:116",
     op_take_along_dim,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_take_along_dim, "ops/gathering/ops.yaml:125"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_take_along_dim, "ops/indexing/gathering/ops.yaml:125"
+        ),
     },
 )
 
 
-# ops/gathering/ops.yaml:138, scatter
+# ops/indexing/gathering/ops.yaml:138, scatter
 
 
 @_named("scatter", "opgrad_ops")
@@ -1123,24 +1151,26 @@ def in_place_scatter(
 
 
 def composite_scatter(input, dim, index, src, reduce):
-    # ops/gathering/ops.yaml:144: composite
+    # ops/indexing/gathering/ops.yaml:144: composite
     return helper_scattered(input, dim, index, src, helper_reduction_named(reduce))
 
 
 OP_scatter = Operator(
     "opgrad",
     "scatter(Tensor input, int dim, Tensor index, Tensor src, *, str? reduce=None) -> Tensor",
-    "ops/gathering/ops.yaml:138",
+    "ops/indexing/gathering/ops.yaml:138",
     op_scatter,
     call=lambda input, dim, index, src, reduce: op_scatter(input, dim, index, src, reduce=reduce),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_scatter, "ops/gathering/ops.yaml:144"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_scatter, "ops/indexing/gathering/ops.yaml:144"
+        ),
     },
 )
 
 
-# ops/gathering/ops.yaml:158, scatter.value
+# ops/indexing/gathering/ops.yaml:158, scatter.value
 
 
 @_named("scatter", "opgrad_ops")
@@ -1221,7 +1251,7 @@ def in_place_scatter_value(
 
 
 def composite_scatter_value(input, dim, index, value, reduce):
-    # ops/gathering/ops.yaml:163: composite
+    # ops/indexing/gathering/ops.yaml:163: composite
     return helper_scattered(
         input,
         dim,
@@ -1234,7 +1264,7 @@ def composite_scatter_value(input, dim, index, value, reduce):
 OP_scatter_value = Operator(
     "opgrad",
     "scatter.value(Tensor input, int dim, Tensor index, Scalar value, *, str? reduce=None) -> Tensor",
-    "ops/gathering/ops.yaml:158",
+    "ops/indexing/gathering/ops.yaml:158",
     op_scatter_value,
     call=lambda input,
     dim,
@@ -1243,12 +1273,14 @@ OP_scatter_value = Operator(
     reduce: op_scatter_value(input, dim, index, value, reduce=reduce),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_scatter_value, "ops/gathering/ops.yaml:163"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_scatter_value, "ops/indexing/gathering/ops.yaml:163"
+        ),
     },
 )
 
 
-# ops/gathering/ops.yaml:167, scatter_add
+# ops/indexing/gathering/ops.yaml:167, scatter_add
 
 
 @_named("scatter_add", "opgrad_ops")
@@ -1306,28 +1338,30 @@ def in_place_scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) ->
         and _overriding((input, index, src))
     ):
         return OP_scatter_add.overridden(in_place_scatter_add, (input, dim, index, src))
-    # ops/gathering/ops.yaml:172: in_place
+    # ops/indexing/gathering/ops.yaml:172: in_place
     return _update("scatter_add_", input, op_scatter_add(input, dim, index, src))
 
 
 def composite_scatter_add(input, dim, index, src):
-    # ops/gathering/ops.yaml:171: composite
+    # ops/indexing/gathering/ops.yaml:171: composite
     return helper_scattered(input, dim, index, src, "sum")
 
 
 OP_scatter_add = Operator(
     "opgrad",
     "scatter_add(Tensor input, int dim, Tensor index, Tensor src) -> Tensor",
-    "ops/gathering/ops.yaml:167",
+    "ops/indexing/gathering/ops.yaml:167",
     op_scatter_add,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_scatter_add, "ops/gathering/ops.yaml:171"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_scatter_add, "ops/indexing/gathering/ops.yaml:171"
+        ),
     },
 )
 
 
-# ops/gathering/ops.yaml:183, scatter_reduce
+# ops/indexing/gathering/ops.yaml:183, scatter_reduce
 
 
 @_named("scatter_reduce", "opgrad_ops")
@@ -1379,7 +1413,7 @@ def op_scatter_reduce(
         )
     if not 0 <= dim < input._data.ndim:
         dim = OP_scatter_reduce.wrap_dim("dim", dim, input._data.ndim)
-    # ops/gathering/ops.yaml:191: reduce in ("sum", "prod", "mean", "amax", "amin")
+    # ops/indexing/gathering/ops.yaml:191: reduce in ("sum", "prod", "mean", "amax", "amin")
     if not reduce in ("sum", "prod", "mean", "amax", "amin"):
         raise OP_scatter_reduce.refusal(
             "`reduce` must be sum, prod, mean, amax or amin, got {}".format(reduce)
@@ -1428,14 +1462,14 @@ def in_place_scatter_reduce(
 
 
 def composite_scatter_reduce(input, dim, index, src, reduce, include_self):
-    # ops/gathering/ops.yaml:194: composite
+    # ops/indexing/gathering/ops.yaml:194: composite
     return helper_scattered(input, dim, index, src, reduce, include_self)
 
 
 OP_scatter_reduce = Operator(
     "opgrad",
     "scatter_reduce(Tensor input, int dim, Tensor index, Tensor src, str reduce, *, bool include_self=True) -> Tensor",
-    "ops/gathering/ops.yaml:183",
+    "ops/indexing/gathering/ops.yaml:183",
     op_scatter_reduce,
     call=lambda input,
     dim,
@@ -1445,7 +1479,9 @@ OP_scatter_reduce = Operator(
     include_self: op_scatter_reduce(input, dim, index, src, reduce, include_self=include_self),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_scatter_reduce, "ops/gathering/ops.yaml:194"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_scatter_reduce, "ops/indexing/gathering/ops.yaml:194"
+        ),
     },
 )
 

@@ -47,23 +47,23 @@ topic_max_pooling = LazyModule(globals(), "topic_max_pooling", ".max_pooling")
 topic_rounding = LazyModule(globals(), "topic_rounding", ".rounding")
 topic_tiling = LazyModule(globals(), "topic_tiling", ".tiling")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-blending = LazyModule(globals(), "blending", "opgrad_runtime.kernels.blending")
+grid_sampling = LazyModule(globals(), "grid_sampling", "opgrad_runtime.kernels.spatial.grid_sampling")
 
 
 def helper_held_inside(place, length):
-    # ops/grid_sampling/ops.yaml:5: held_inside
+    # ops/spatial/grid_sampling/ops.yaml:5: held_inside
     return topic_logic.op_where(
         place <= 0, 0, topic_logic.op_where(place >= length - 1, length - 1, place)
     )
 
 
 def array_helper_held_inside(place, length):
-    # ops/grid_sampling/ops.yaml:5: held_inside
+    # ops/spatial/grid_sampling/ops.yaml:5: held_inside
     return np.where(place <= 0, 0, np.where(place >= length - 1, length - 1, place))
 
 
 def helper_padded_place(place, length, padding_mode, corners):
-    # ops/grid_sampling/ops.yaml:7: padded_place
+    # ops/spatial/grid_sampling/ops.yaml:7: padded_place
     if padding_mode == "zeros":
         return place
     if padding_mode == "reflection" and length > 1:
@@ -75,21 +75,21 @@ def helper_padded_place(place, length, padding_mode, corners):
 
 
 def helper_cubic_weights(share):
-    # ops/grid_sampling/ops.yaml:18: cubic_weights
+    # ops/spatial/grid_sampling/ops.yaml:18: cubic_weights
     rest = 1 - share
     inner = [(1.25 * each - 2.25) * each * each + 1 for each in (share, rest)]
     return [-0.75 * share * rest * rest, *inner, -0.75 * rest * share * share]
 
 
 def array_helper_cubic_weights(share):
-    # ops/grid_sampling/ops.yaml:18: cubic_weights
+    # ops/spatial/grid_sampling/ops.yaml:18: cubic_weights
     rest = 1 - share
     inner = [(1.25 * each - 2.25) * each * each + 1 for each in (share, rest)]
     return [-0.75 * share * rest * rest, *inner, -0.75 * rest * share * share]
 
 
 def helper_neighbours(coordinate, length, mode, padding_mode, corners):
-    # ops/grid_sampling/ops.yaml:25: neighbours
+    # ops/spatial/grid_sampling/ops.yaml:25: neighbours
     place = (
         (coordinate + 1) * ((length - 1) / 2) if corners else ((coordinate + 1) * length - 1) / 2
     )
@@ -110,7 +110,7 @@ def helper_neighbours(coordinate, length, mode, padding_mode, corners):
     return list(zip(places, helper_cubic_weights(share)))
 
 
-# ops/grid_sampling/ops.yaml:42, _step_positions
+# ops/spatial/grid_sampling/ops.yaml:42, _step_positions
 
 
 @_named("_step_positions", "opgrad_ops")
@@ -140,7 +140,7 @@ def op__step_positions(starts: Tensor, places: Tensor, length: int, pitch: int, 
         return _dispatch(OP__step_positions, (starts, places, length, pitch, end), _shape, _dtype)
     try:
         result = _quiet().run(
-            blending.step_positions, np, starts._data, places._data, length, pitch, end
+            grid_sampling.step_positions, np, starts._data, places._data, length, pitch, end
         )
     except Exception as _error:
         raise OP__step_positions.blame(_error) from _error.__cause__
@@ -158,13 +158,13 @@ def op__step_positions(starts: Tensor, places: Tensor, length: int, pitch: int, 
 
 
 def kernel__step_positions(xp, starts, places, length, pitch, end):
-    # ops/grid_sampling/ops.yaml:46: kernel
-    return blending.step_positions(xp, starts, places, length, pitch, end)
+    # ops/spatial/grid_sampling/ops.yaml:46: kernel
+    return grid_sampling.step_positions(xp, starts, places, length, pitch, end)
 
 
 @_cached
 def shape__step_positions(starts, places):
-    # ops/grid_sampling/ops.yaml:45: (n, k, p), (n, t, p) -> (n, k * t, p)
+    # ops/spatial/grid_sampling/ops.yaml:45: (n, k, p), (n, t, p) -> (n, k * t, p)
     _leading, _lengths = OP__step_positions.pattern.match(starts, places)
     return (_lengths["n"], _lengths["k"] * _lengths["t"], _lengths["p"])
 
@@ -173,7 +173,7 @@ def batch__step_positions(_level, _op, _args, _shape):
     (starts, places, length, pitch, end) = _args
     starts = starts._inner if starts._gate.level is _level else _level.stacked(starts)
     places = places._inner if places._gate.level is _level else _level.stacked(places)
-    # ops/grid_sampling/ops.yaml:48: batch
+    # ops/spatial/grid_sampling/ops.yaml:48: batch
     found = op__step_positions(
         topic_views.op_flatten(starts, 0, 1),
         topic_views.op_flatten(places, 0, 1),
@@ -187,20 +187,24 @@ def batch__step_positions(_level, _op, _args, _shape):
 OP__step_positions = Operator(
     "opgrad",
     "_step_positions(Tensor starts, Tensor places, int length, int pitch, int end) -> Tensor",
-    "ops/grid_sampling/ops.yaml:42",
+    "ops/spatial/grid_sampling/ops.yaml:42",
     op__step_positions,
     batch=batch__step_positions,
     pattern=Pattern({"starts": ("n", "k", "p"), "places": ("n", "t", "p")}, (None,)),
     promoted=("places",),
     kernels={
-        "CPU": Kernel(kernel__step_positions, "ops/grid_sampling/ops.yaml:46", on_payloads=True),
-        "CUDA": Kernel(kernel__step_positions, "ops/grid_sampling/ops.yaml:46", on_payloads=True),
-        "Meta": Kernel(None, "ops/grid_sampling/ops.yaml:42"),
+        "CPU": Kernel(
+            kernel__step_positions, "ops/spatial/grid_sampling/ops.yaml:46", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel__step_positions, "ops/spatial/grid_sampling/ops.yaml:46", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/spatial/grid_sampling/ops.yaml:42"),
     },
 )
 
 
-# ops/grid_sampling/ops.yaml:51, _blend_picks
+# ops/spatial/grid_sampling/ops.yaml:51, _blend_picks
 
 
 @_named("_blend_picks", "opgrad_ops")
@@ -255,13 +259,13 @@ def op__blend_picks(planes: Tensor, positions: Tensor, weights: Tensor) -> Tenso
 
 
 def kernel__blend_picks(xp, planes, positions, weights):
-    # ops/grid_sampling/ops.yaml:54: kernel
-    return blending.blend(xp, planes, positions, weights)
+    # ops/spatial/grid_sampling/ops.yaml:54: kernel
+    return grid_sampling.blend(xp, planes, positions, weights)
 
 
 @_cached
 def shape__blend_picks(planes, positions, weights):
-    # ops/grid_sampling/ops.yaml:53: (..., c, n), (..., k, p), (..., k, p) -> (..., c, p)
+    # ops/spatial/grid_sampling/ops.yaml:53: (..., c, n), (..., k, p), (..., k, p) -> (..., c, p)
     _leading, _lengths = OP__blend_picks.pattern.match(planes, positions, weights)
     return (*_leading, _lengths["c"], _lengths["p"])
 
@@ -279,19 +283,20 @@ def save__blend_picks(_edges, planes, positions, weights, result):
 def backward__blend_picks(grad, _edges, _saved):
     planes, positions, weights, _planes_shape = _saved
     _planes_edge, _weights_edge = _edges
-    # ops/grid_sampling/derivatives.yaml:3: _unblend(grad, positions, weights, planes.shape[-1])
+    # ops/spatial/grid_sampling/derivatives.yaml:3: _unblend(grad, positions, weights,
+    #   planes.shape[-1])
     _planes_grad = (
         op__unblend(grad, positions, weights, _planes_shape[-1])
         if _planes_edge is not None
         else None
     )
-    # ops/grid_sampling/derivatives.yaml:4: _unweigh(planes, positions, grad)
+    # ops/spatial/grid_sampling/derivatives.yaml:4: _unweigh(planes, positions, grad)
     _weights_grad = op__unweigh(planes, positions, grad) if _weights_edge is not None else None
     return (_planes_grad, _weights_grad)
 
 
 def tangent__blend_picks(planes, positions, weights, result, planes_t, weights_t):
-    # ops/grid_sampling/derivatives.yaml:5: multilinear
+    # ops/spatial/grid_sampling/derivatives.yaml:5: multilinear
     _total = None
     if planes_t is not None:
         _total = op__blend_picks(planes_t, positions, weights)
@@ -302,10 +307,10 @@ def tangent__blend_picks(planes, positions, weights, result, planes_t, weights_t
 
 
 DERIVATIVE__blend_picks = Derivative(
-    "ops/grid_sampling/derivatives.yaml:1",
+    "ops/spatial/grid_sampling/derivatives.yaml:1",
     {
-        "planes": "ops/grid_sampling/derivatives.yaml:3",
-        "weights": "ops/grid_sampling/derivatives.yaml:4"
+        "planes": "ops/spatial/grid_sampling/derivatives.yaml:3",
+        "weights": "ops/spatial/grid_sampling/derivatives.yaml:4"
     },
     saved=SavedValues(
         ("planes", "positions", "weights", "_planes_shape"), save__blend_picks, holds_values=True
@@ -313,14 +318,14 @@ DERIVATIVE__blend_picks = Derivative(
     reverse=ReverseMode(backward__blend_picks),
     forward=ForwardMode(
         tangent__blend_picks,
-        ("ops/grid_sampling/derivatives.yaml:5",),
+        ("ops/spatial/grid_sampling/derivatives.yaml:5",),
         linearity="multilinear",
     ),
 )
 OP__blend_picks = Operator(
     "opgrad",
     "_blend_picks(Tensor planes, Tensor positions, Tensor weights) -> Tensor",
-    "ops/grid_sampling/ops.yaml:51",
+    "ops/spatial/grid_sampling/ops.yaml:51",
     op__blend_picks,
     derivative=DERIVATIVE__blend_picks,
     batch=_batching.leading,
@@ -331,14 +336,18 @@ OP__blend_picks = Operator(
     promoted=("planes", "weights"),
     dtype="same",
     kernels={
-        "CPU": Kernel(kernel__blend_picks, "ops/grid_sampling/ops.yaml:54", on_payloads=True),
-        "CUDA": Kernel(kernel__blend_picks, "ops/grid_sampling/ops.yaml:54", on_payloads=True),
-        "Meta": Kernel(None, "ops/grid_sampling/ops.yaml:51"),
+        "CPU": Kernel(
+            kernel__blend_picks, "ops/spatial/grid_sampling/ops.yaml:54", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel__blend_picks, "ops/spatial/grid_sampling/ops.yaml:54", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/spatial/grid_sampling/ops.yaml:51"),
     },
 )
 
 
-# ops/grid_sampling/ops.yaml:56, _unblend
+# ops/spatial/grid_sampling/ops.yaml:56, _unblend
 
 
 @_named("_unblend", "opgrad_ops")
@@ -396,13 +405,14 @@ def op__unblend(values: Tensor, positions: Tensor, weights: Tensor, length: int)
 
 
 def kernel__unblend(xp, values, positions, weights, length):
-    # ops/grid_sampling/ops.yaml:59: kernel
-    return blending.unblend(xp, values, positions, weights, length)
+    # ops/spatial/grid_sampling/ops.yaml:59: kernel
+    return grid_sampling.unblend(xp, values, positions, weights, length)
 
 
 @_cached
 def shape__unblend(values, positions, weights, length):
-    # ops/grid_sampling/ops.yaml:58: (..., c, p), (..., k, p), (..., k, p) -> (..., c, length)
+    # ops/spatial/grid_sampling/ops.yaml:58: (..., c, p), (..., k, p), (..., k, p) -> (..., c,
+    #   length)
     _leading, _lengths = OP__unblend.pattern.match(values, positions, weights)
     return (*_leading, _lengths["c"], length)
 
@@ -419,15 +429,15 @@ def save__unblend(_edges, values, positions, weights, length, result):
 def backward__unblend(grad, _edges, _saved):
     values, positions, weights = _saved
     _values_edge, _weights_edge = _edges
-    # ops/grid_sampling/derivatives.yaml:9: _blend_picks(grad, positions, weights)
+    # ops/spatial/grid_sampling/derivatives.yaml:9: _blend_picks(grad, positions, weights)
     _values_grad = op__blend_picks(grad, positions, weights) if _values_edge is not None else None
-    # ops/grid_sampling/derivatives.yaml:10: _unweigh(grad, positions, values)
+    # ops/spatial/grid_sampling/derivatives.yaml:10: _unweigh(grad, positions, values)
     _weights_grad = op__unweigh(grad, positions, values) if _weights_edge is not None else None
     return (_values_grad, _weights_grad)
 
 
 def tangent__unblend(values, positions, weights, length, result, values_t, weights_t):
-    # ops/grid_sampling/derivatives.yaml:11: multilinear
+    # ops/spatial/grid_sampling/derivatives.yaml:11: multilinear
     _total = None
     if values_t is not None:
         _total = op__unblend(values_t, positions, weights, length)
@@ -438,23 +448,23 @@ def tangent__unblend(values, positions, weights, length, result, values_t, weigh
 
 
 DERIVATIVE__unblend = Derivative(
-    "ops/grid_sampling/derivatives.yaml:7",
+    "ops/spatial/grid_sampling/derivatives.yaml:7",
     {
-        "values": "ops/grid_sampling/derivatives.yaml:9",
-        "weights": "ops/grid_sampling/derivatives.yaml:10"
+        "values": "ops/spatial/grid_sampling/derivatives.yaml:9",
+        "weights": "ops/spatial/grid_sampling/derivatives.yaml:10"
     },
     saved=SavedValues(("values", "positions", "weights"), save__unblend, holds_values=True),
     reverse=ReverseMode(backward__unblend),
     forward=ForwardMode(
         tangent__unblend,
-        ("ops/grid_sampling/derivatives.yaml:11",),
+        ("ops/spatial/grid_sampling/derivatives.yaml:11",),
         linearity="multilinear",
     ),
 )
 OP__unblend = Operator(
     "opgrad",
     "_unblend(Tensor values, Tensor positions, Tensor weights, int length) -> Tensor",
-    "ops/grid_sampling/ops.yaml:56",
+    "ops/spatial/grid_sampling/ops.yaml:56",
     op__unblend,
     derivative=DERIVATIVE__unblend,
     batch=_batching.leading,
@@ -465,14 +475,14 @@ OP__unblend = Operator(
     promoted=("values", "weights"),
     dtype="same",
     kernels={
-        "CPU": Kernel(kernel__unblend, "ops/grid_sampling/ops.yaml:59", on_payloads=True),
-        "CUDA": Kernel(kernel__unblend, "ops/grid_sampling/ops.yaml:59", on_payloads=True),
-        "Meta": Kernel(None, "ops/grid_sampling/ops.yaml:56"),
+        "CPU": Kernel(kernel__unblend, "ops/spatial/grid_sampling/ops.yaml:59", on_payloads=True),
+        "CUDA": Kernel(kernel__unblend, "ops/spatial/grid_sampling/ops.yaml:59", on_payloads=True),
+        "Meta": Kernel(None, "ops/spatial/grid_sampling/ops.yaml:56"),
     },
 )
 
 
-# ops/grid_sampling/ops.yaml:61, _unweigh
+# ops/spatial/grid_sampling/ops.yaml:61, _unweigh
 
 
 @_named("_unweigh", "opgrad_ops")
@@ -527,13 +537,13 @@ def op__unweigh(planes: Tensor, positions: Tensor, values: Tensor) -> Tensor:
 
 
 def kernel__unweigh(xp, planes, positions, values):
-    # ops/grid_sampling/ops.yaml:64: kernel
-    return blending.unweigh(xp, planes, positions, values)
+    # ops/spatial/grid_sampling/ops.yaml:64: kernel
+    return grid_sampling.unweigh(xp, planes, positions, values)
 
 
 @_cached
 def shape__unweigh(planes, positions, values):
-    # ops/grid_sampling/ops.yaml:63: (..., c, n), (..., k, p), (..., c, p) -> (..., k, p)
+    # ops/spatial/grid_sampling/ops.yaml:63: (..., c, n), (..., k, p), (..., c, p) -> (..., k, p)
     _leading, _lengths = OP__unweigh.pattern.match(planes, positions, values)
     return (*_leading, _lengths["k"], _lengths["p"])
 
@@ -551,19 +561,20 @@ def save__unweigh(_edges, planes, positions, values, result):
 def backward__unweigh(grad, _edges, _saved):
     planes, positions, values, _planes_shape = _saved
     _planes_edge, _values_edge = _edges
-    # ops/grid_sampling/derivatives.yaml:15: _unblend(values, positions, grad, planes.shape[-1])
+    # ops/spatial/grid_sampling/derivatives.yaml:15: _unblend(values, positions, grad,
+    #   planes.shape[-1])
     _planes_grad = (
         op__unblend(values, positions, grad, _planes_shape[-1])
         if _planes_edge is not None
         else None
     )
-    # ops/grid_sampling/derivatives.yaml:16: _blend_picks(planes, positions, grad)
+    # ops/spatial/grid_sampling/derivatives.yaml:16: _blend_picks(planes, positions, grad)
     _values_grad = op__blend_picks(planes, positions, grad) if _values_edge is not None else None
     return (_planes_grad, _values_grad)
 
 
 def tangent__unweigh(planes, positions, values, result, planes_t, values_t):
-    # ops/grid_sampling/derivatives.yaml:17: multilinear
+    # ops/spatial/grid_sampling/derivatives.yaml:17: multilinear
     _total = None
     if planes_t is not None:
         _total = op__unweigh(planes_t, positions, values)
@@ -574,10 +585,10 @@ def tangent__unweigh(planes, positions, values, result, planes_t, values_t):
 
 
 DERIVATIVE__unweigh = Derivative(
-    "ops/grid_sampling/derivatives.yaml:13",
+    "ops/spatial/grid_sampling/derivatives.yaml:13",
     {
-        "planes": "ops/grid_sampling/derivatives.yaml:15",
-        "values": "ops/grid_sampling/derivatives.yaml:16"
+        "planes": "ops/spatial/grid_sampling/derivatives.yaml:15",
+        "values": "ops/spatial/grid_sampling/derivatives.yaml:16"
     },
     saved=SavedValues(
         ("planes", "positions", "values", "_planes_shape"), save__unweigh, holds_values=True
@@ -585,14 +596,14 @@ DERIVATIVE__unweigh = Derivative(
     reverse=ReverseMode(backward__unweigh),
     forward=ForwardMode(
         tangent__unweigh,
-        ("ops/grid_sampling/derivatives.yaml:17",),
+        ("ops/spatial/grid_sampling/derivatives.yaml:17",),
         linearity="multilinear",
     ),
 )
 OP__unweigh = Operator(
     "opgrad",
     "_unweigh(Tensor planes, Tensor positions, Tensor values) -> Tensor",
-    "ops/grid_sampling/ops.yaml:61",
+    "ops/spatial/grid_sampling/ops.yaml:61",
     op__unweigh,
     derivative=DERIVATIVE__unweigh,
     batch=_batching.leading,
@@ -603,14 +614,14 @@ OP__unweigh = Operator(
     promoted=("planes", "values"),
     dtype="same",
     kernels={
-        "CPU": Kernel(kernel__unweigh, "ops/grid_sampling/ops.yaml:64", on_payloads=True),
-        "CUDA": Kernel(kernel__unweigh, "ops/grid_sampling/ops.yaml:64", on_payloads=True),
-        "Meta": Kernel(None, "ops/grid_sampling/ops.yaml:61"),
+        "CPU": Kernel(kernel__unweigh, "ops/spatial/grid_sampling/ops.yaml:64", on_payloads=True),
+        "CUDA": Kernel(kernel__unweigh, "ops/spatial/grid_sampling/ops.yaml:64", on_payloads=True),
+        "Meta": Kernel(None, "ops/spatial/grid_sampling/ops.yaml:61"),
     },
 )
 
 
-# ops/grid_sampling/ops.yaml:67, nn.functional.grid_sample
+# ops/spatial/grid_sampling/ops.yaml:67, nn.functional.grid_sample
 
 
 @_named("nn.functional.grid_sample", "opgrad_ops")
@@ -639,26 +650,26 @@ def op_nn_functional_grid_sample(
         return OP_nn_functional_grid_sample.overridden(
             op_nn_functional_grid_sample, (input, grid, mode, padding_mode, align_corners)
         )
-    # ops/grid_sampling/ops.yaml:76: mode in ("bilinear", "nearest", "bicubic")
+    # ops/spatial/grid_sampling/ops.yaml:76: mode in ("bilinear", "nearest", "bicubic")
     if not mode in ("bilinear", "nearest", "bicubic"):
         raise OP_nn_functional_grid_sample.refusal(
             "`mode` must be 'bilinear', 'nearest' or 'bicubic', got {}".format(mode), ValueError
         )
-    # ops/grid_sampling/ops.yaml:78: padding_mode in ("zeros", "border", "reflection")
+    # ops/spatial/grid_sampling/ops.yaml:78: padding_mode in ("zeros", "border", "reflection")
     if not padding_mode in ("zeros", "border", "reflection"):
         raise OP_nn_functional_grid_sample.refusal(
             "`padding_mode` must be 'zeros', 'border' or 'reflection', got {}".format(padding_mode),
             ValueError
         )
-    # ops/grid_sampling/ops.yaml:80: input.ndim in (4, 5) and 0 not in input.shape[2:]
+    # ops/spatial/grid_sampling/ops.yaml:80: input.ndim in (4, 5) and 0 not in input.shape[2:]
     if not (input._data.ndim in (4, 5) and 0 not in input._data.shape[2:]):
         raise OP_nn_functional_grid_sample.refusal(
             "expected 4 or 5 dimensions, none empty after the channels, got shape {}".format(
                 tuple(input.shape)
             )
         )
-    # ops/grid_sampling/ops.yaml:82: grid.ndim == input.ndim and (len(grid), grid.shape[-1]) ==
-    #   (len(input), input.ndim - 2)
+    # ops/spatial/grid_sampling/ops.yaml:82: grid.ndim == input.ndim and (len(grid), grid.shape[-1])
+    #   == (len(input), input.ndim - 2)
     if not (
         grid._data.ndim == input._data.ndim
         and (len(grid), grid._data.shape[-1]) == (len(input), input._data.ndim - 2)
@@ -682,7 +693,7 @@ def op_nn_functional_grid_sample(
 
 
 def composite_nn_functional_grid_sample(input, grid, mode, padding_mode, align_corners):
-    # ops/grid_sampling/ops.yaml:85: composite
+    # ops/spatial/grid_sampling/ops.yaml:85: composite
     size, samples = (input._data.shape[2:], len(input))
     points = topic_views.op_reshape(
         grid, (samples, 1, math.prod(grid._data.shape[1:-1]), len(size))
@@ -719,20 +730,20 @@ def composite_nn_functional_grid_sample(input, grid, mode, padding_mode, align_c
 OP_nn_functional_grid_sample = Operator(
     "opgrad",
     'nn.functional.grid_sample(Tensor input, Tensor grid, str mode="bilinear", str padding_mode="zeros", bool? align_corners=None) -> Tensor',
-    "ops/grid_sampling/ops.yaml:67",
+    "ops/spatial/grid_sampling/ops.yaml:67",
     op_nn_functional_grid_sample,
     promoted=("input", "grid"),
     dtype="inexact",
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_grid_sample, "ops/grid_sampling/ops.yaml:85"
+            composite_nn_functional_grid_sample, "ops/spatial/grid_sampling/ops.yaml:85"
         ),
     },
 )
 
 
-# ops/grid_sampling/ops.yaml:111, nn.functional.affine_grid
+# ops/spatial/grid_sampling/ops.yaml:111, nn.functional.affine_grid
 
 
 @_named("nn.functional.affine_grid", "opgrad_ops")
@@ -752,22 +763,22 @@ def op_nn_functional_affine_grid(
         return OP_nn_functional_affine_grid.overridden(
             op_nn_functional_affine_grid, (theta, size, align_corners)
         )
-    # ops/grid_sampling/ops.yaml:116: theta.is_floating_point()
+    # ops/spatial/grid_sampling/ops.yaml:116: theta.is_floating_point()
     if not theta.is_floating_point():
         raise OP_nn_functional_affine_grid.refusal(
             "`theta` must be floating, got {}".format(theta.dtype), ValueError
         )
-    # ops/grid_sampling/ops.yaml:117: len(size) in (4, 5)
+    # ops/spatial/grid_sampling/ops.yaml:117: len(size) in (4, 5)
     if not len(size) in (4, 5):
         raise OP_nn_functional_affine_grid.refusal(
             "`size` must have 4 or 5 lengths, got {}".format(size), NotImplementedError
         )
-    # ops/grid_sampling/ops.yaml:118: builtins.min(size) > 0
+    # ops/spatial/grid_sampling/ops.yaml:118: builtins.min(size) > 0
     if not builtins.min(size) > 0:
         raise OP_nn_functional_affine_grid.refusal(
             "`size` must be positive, got {}".format(size), ValueError
         )
-    # ops/grid_sampling/ops.yaml:119: theta.shape == (size[0], len(size) - 2, len(size) - 1)
+    # ops/spatial/grid_sampling/ops.yaml:119: theta.shape == (size[0], len(size) - 2, len(size) - 1)
     if not theta._data.shape == (size[0], len(size) - 2, len(size) - 1):
         raise OP_nn_functional_affine_grid.refusal(
             "a `theta` of shape {} does not suit a size of {}".format(tuple(theta.shape), size),
@@ -782,7 +793,7 @@ def op_nn_functional_affine_grid(
 
 
 def composite_nn_functional_affine_grid(theta, size, align_corners):
-    # ops/grid_sampling/ops.yaml:122: composite
+    # ops/spatial/grid_sampling/ops.yaml:122: composite
     rank = len(size) - 2
     maps = topic_views.op_reshape(theta, (size[0], *(1,) * rank, rank, rank + 1))
     points = maps[..., rank]
@@ -800,12 +811,12 @@ def composite_nn_functional_affine_grid(theta, size, align_corners):
 OP_nn_functional_affine_grid = Operator(
     "opgrad",
     "nn.functional.affine_grid(Tensor theta, int[] size, bool? align_corners=None) -> Tensor",
-    "ops/grid_sampling/ops.yaml:111",
+    "ops/spatial/grid_sampling/ops.yaml:111",
     op_nn_functional_affine_grid,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_affine_grid, "ops/grid_sampling/ops.yaml:122"
+            composite_nn_functional_affine_grid, "ops/spatial/grid_sampling/ops.yaml:122"
         ),
     },
 )

@@ -37,16 +37,16 @@ topic_calculus = LazyModule(globals(), "topic_calculus", ".calculus")
 topic_core = LazyModule(globals(), "topic_core", ".core")
 topic_joining = LazyModule(globals(), "topic_joining", ".joining")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
-topic_ranks = LazyModule(globals(), "topic_ranks", ".ranks")
+topic_order_statistics = LazyModule(globals(), "topic_order_statistics", ".order_statistics")
 topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
 topic_searching = LazyModule(globals(), "topic_searching", ".searching")
 topic_selecting = LazyModule(globals(), "topic_selecting", ".selecting")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-binning = LazyModule(globals(), "binning", "opgrad_runtime.kernels.binning")
+histograms = LazyModule(globals(), "histograms", "opgrad_runtime.kernels.reductions.histograms")
 
 
 def helper_binned(points, edges, weight, density):
-    # ops/histograms/ops.yaml:5: binned
+    # ops/reductions/histograms/ops.yaml:5: binned
     if not points.is_floating_point():
         raise RuntimeError(f'the input must be floating, got {points.dtype}')
     if len(edges) != points.shape[-1]:
@@ -60,7 +60,7 @@ def helper_binned(points, edges, weight, density):
     for column, marks in zip(topic_joining.op_unbind(points, -1), edges):
         if marks.ndim != 1 or len(marks) < 2 or marks.dtype is not points.dtype:
             raise RuntimeError(f'bin edges must be a vector of at least two of {points.dtype}')
-        topic_ranks.op__ensure(marks[:-1] <= marks[1:], "bin edges cannot fall")
+        topic_order_statistics.op__ensure(marks[:-1] <= marks[1:], "bin edges cannot fall")
         cells = cells * (len(marks) - 1) + topic_searching.op__search(marks[1:-1], column, True)
         inside = (column >= marks[0]) & (column <= marks[-1]) & inside
     size = [len(marks) - 1 for marks in edges]
@@ -85,7 +85,7 @@ def helper_binned(points, edges, weight, density):
     return hist
 
 
-# ops/histograms/ops.yaml:30, _bincount
+# ops/reductions/histograms/ops.yaml:30, _bincount
 
 
 @_named("_bincount", "opgrad_ops")
@@ -101,7 +101,7 @@ def op__bincount(input: Tensor, minlength: int) -> Tensor:
     if input._gate.key or OP__bincount.detour:
         return _dispatch(OP__bincount, (input, minlength), None, _dtype)
     try:
-        result = _quiet().run(binning.count_values, np, input._data, minlength)
+        result = _quiet().run(histograms.count_values, np, input._data, minlength)
     except Exception as _error:
         raise OP__bincount.blame(_error) from _error.__cause__
     _out = _wrap_payload(OP__bincount.conform(result, None, _dtype, (input, minlength)))
@@ -109,25 +109,25 @@ def op__bincount(input: Tensor, minlength: int) -> Tensor:
 
 
 def kernel__bincount(xp, input, minlength):
-    # ops/histograms/ops.yaml:33: kernel
-    return binning.count_values(xp, input, minlength)
+    # ops/reductions/histograms/ops.yaml:33: kernel
+    return histograms.count_values(xp, input, minlength)
 
 
 OP__bincount = Operator(
     "opgrad",
     "_bincount(Tensor input, int minlength) -> Tensor",
-    "ops/histograms/ops.yaml:30",
+    "ops/reductions/histograms/ops.yaml:30",
     op__bincount,
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__bincount, "ops/histograms/ops.yaml:33", on_payloads=True),
-        "CUDA": Kernel(kernel__bincount, "ops/histograms/ops.yaml:33", on_payloads=True),
+        "CPU": Kernel(kernel__bincount, "ops/reductions/histograms/ops.yaml:33", on_payloads=True),
+        "CUDA": Kernel(kernel__bincount, "ops/reductions/histograms/ops.yaml:33", on_payloads=True),
     },
 )
 
 
-# ops/histograms/ops.yaml:35, bincount
+# ops/reductions/histograms/ops.yaml:35, bincount
 
 
 @_named("bincount", "opgrad_ops")
@@ -142,8 +142,8 @@ def op_bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0
             minlength = OP_bincount.convert("minlength", minlength)
     except Overridden:
         return OP_bincount.overridden(op_bincount, (input, weights, minlength))
-    # ops/histograms/ops.yaml:39: input.ndim == 1 and input.dtype in (uint8, int8, int16, int32,
-    #   int64)
+    # ops/reductions/histograms/ops.yaml:39: input.ndim == 1 and input.dtype in (uint8, int8, int16,
+    #   int32, int64)
     if not (
         input._data.ndim == 1
         and input.dtype in (
@@ -155,10 +155,10 @@ def op_bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0
                 input.dtype, tuple(input.shape)
             )
         )
-    # ops/histograms/ops.yaml:41: weights is None or weights.shape == input.shape
+    # ops/reductions/histograms/ops.yaml:41: weights is None or weights.shape == input.shape
     if not (weights is None or weights._data.shape == input._data.shape):
         raise OP_bincount.refusal("the weights must have the shape {}".format(tuple(input.shape)))
-    # ops/histograms/ops.yaml:42: minlength >= 0
+    # ops/reductions/histograms/ops.yaml:42: minlength >= 0
     if not minlength >= 0:
         raise OP_bincount.refusal("`minlength` cannot be negative, got {}".format(minlength))
     if OP_bincount.detour:
@@ -170,7 +170,7 @@ def op_bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0
 
 
 def composite_bincount(input, weights, minlength):
-    # ops/histograms/ops.yaml:44: composite
+    # ops/reductions/histograms/ops.yaml:44: composite
     counts = op__bincount(input.long(), minlength)
     if weights is None or not len(input):
         return counts
@@ -181,16 +181,18 @@ def composite_bincount(input, weights, minlength):
 OP_bincount = Operator(
     "opgrad",
     "bincount(Tensor input, Tensor? weights=None, int minlength=0) -> Tensor",
-    "ops/histograms/ops.yaml:35",
+    "ops/reductions/histograms/ops.yaml:35",
     op_bincount,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_bincount, "ops/histograms/ops.yaml:44"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_bincount, "ops/reductions/histograms/ops.yaml:44"
+        ),
     },
 )
 
 
-# ops/histograms/ops.yaml:53, histc
+# ops/reductions/histograms/ops.yaml:53, histc
 
 
 @_named("histc", "opgrad_ops")
@@ -224,7 +226,7 @@ def op_histc(
             _dtype, input = OP_histc.promote(input)
     except Overridden:
         return OP_histc.overridden(op_histc, (input, bins, min, max), out=out)
-    # ops/histograms/ops.yaml:58: bins > 0
+    # ops/reductions/histograms/ops.yaml:58: bins > 0
     if not bins > 0:
         raise OP_histc.refusal("`bins` must be positive, got {}".format(bins))
     try:
@@ -234,7 +236,7 @@ def op_histc(
     if input._gate.key or OP_histc.detour:
         return _dispatch(OP_histc, (input, bins, min, max), _shape, _dtype)
     try:
-        result = _quiet().run(binning.count_evenly, np, input._data, bins, min, max)
+        result = _quiet().run(histograms.count_evenly, np, input._data, bins, min, max)
     except Exception as _error:
         raise OP_histc.blame(_error) from _error.__cause__
     if (
@@ -249,32 +251,32 @@ def op_histc(
 
 
 def kernel_histc(xp, input, bins, min, max):
-    # ops/histograms/ops.yaml:60: kernel
-    return binning.count_evenly(xp, input, bins, min, max)
+    # ops/reductions/histograms/ops.yaml:60: kernel
+    return histograms.count_evenly(xp, input, bins, min, max)
 
 
 def shape_histc(input, bins, min, max):
-    # ops/histograms/ops.yaml:59: (bins,)
+    # ops/reductions/histograms/ops.yaml:59: (bins,)
     return (bins,)
 
 
 OP_histc = Operator(
     "opgrad",
     "histc(Tensor input, int bins=100, Scalar min=0, Scalar max=0) -> Tensor",
-    "ops/histograms/ops.yaml:53",
+    "ops/reductions/histograms/ops.yaml:53",
     op_histc,
     promoted=("input",),
     dtype="inexact",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_histc, "ops/histograms/ops.yaml:60", on_payloads=True),
-        "CUDA": Kernel(kernel_histc, "ops/histograms/ops.yaml:60", on_payloads=True),
-        "Meta": Kernel(None, "ops/histograms/ops.yaml:53"),
+        "CPU": Kernel(kernel_histc, "ops/reductions/histograms/ops.yaml:60", on_payloads=True),
+        "CUDA": Kernel(kernel_histc, "ops/reductions/histograms/ops.yaml:60", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/histograms/ops.yaml:53"),
     },
 )
 
 
-# ops/histograms/ops.yaml:65, _even_edges
+# ops/reductions/histograms/ops.yaml:65, _even_edges
 
 
 @_named("_even_edges", "opgrad_ops")
@@ -288,10 +290,10 @@ def op__even_edges(input: Tensor, bins: int, limits: Sequence[float] | None) -> 
         and (_dtype := input._data.dtype) in OP__even_edges.dtypes
     ):
         _dtype, input = OP__even_edges.promote(input)
-    # ops/histograms/ops.yaml:68: bins > 0
+    # ops/reductions/histograms/ops.yaml:68: bins > 0
     if not bins > 0:
         raise OP__even_edges.refusal("the number of bins must be positive, got {}".format(bins))
-    # ops/histograms/ops.yaml:69: limits is None or len(limits) == 2
+    # ops/reductions/histograms/ops.yaml:69: limits is None or len(limits) == 2
     if not (limits is None or len(limits) == 2):
         raise OP__even_edges.refusal("`range` must hold two numbers for each coordinate")
     try:
@@ -301,7 +303,7 @@ def op__even_edges(input: Tensor, bins: int, limits: Sequence[float] | None) -> 
     if input._gate.key or OP__even_edges.detour:
         return _dispatch(OP__even_edges, (input, bins, limits), _shape, _dtype)
     try:
-        result = _quiet().run(binning.even_edges, np, input._data, bins, limits)
+        result = _quiet().run(histograms.even_edges, np, input._data, bins, limits)
     except Exception as _error:
         raise OP__even_edges.blame(_error) from _error.__cause__
     if (
@@ -316,31 +318,35 @@ def op__even_edges(input: Tensor, bins: int, limits: Sequence[float] | None) -> 
 
 
 def kernel__even_edges(xp, input, bins, limits):
-    # ops/histograms/ops.yaml:71: kernel
-    return binning.even_edges(xp, input, bins, limits)
+    # ops/reductions/histograms/ops.yaml:71: kernel
+    return histograms.even_edges(xp, input, bins, limits)
 
 
 def shape__even_edges(input, bins, limits):
-    # ops/histograms/ops.yaml:70: (bins + 1,)
+    # ops/reductions/histograms/ops.yaml:70: (bins + 1,)
     return (bins + 1,)
 
 
 OP__even_edges = Operator(
     "opgrad",
     "_even_edges(Tensor input, int bins, float[]? limits) -> Tensor",
-    "ops/histograms/ops.yaml:65",
+    "ops/reductions/histograms/ops.yaml:65",
     op__even_edges,
     promoted=("input",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__even_edges, "ops/histograms/ops.yaml:71", on_payloads=True),
-        "CUDA": Kernel(kernel__even_edges, "ops/histograms/ops.yaml:71", on_payloads=True),
-        "Meta": Kernel(None, "ops/histograms/ops.yaml:65"),
+        "CPU": Kernel(
+            kernel__even_edges, "ops/reductions/histograms/ops.yaml:71", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel__even_edges, "ops/reductions/histograms/ops.yaml:71", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/reductions/histograms/ops.yaml:65"),
     },
 )
 
 
-# ops/histograms/ops.yaml:74, histogram
+# ops/reductions/histograms/ops.yaml:74, histogram
 
 
 @_named("histogram", "opgrad_ops")
@@ -395,7 +401,7 @@ def op_histogram(
 
 
 def composite_histogram(input, bins, range, weight, density):
-    # ops/histograms/ops.yaml:80: composite
+    # ops/reductions/histograms/ops.yaml:80: composite
     return overloads_histogram(
         input, op__even_edges(input, bins, range), weight=weight, density=density
     )
@@ -404,7 +410,7 @@ def composite_histogram(input, bins, range, weight, density):
 OP_histogram = Operator(
     "opgrad",
     "histogram(Tensor input, int bins=100, *, float[]? range=None, Tensor? weight=None, bool density=False) -> (Tensor hist, Tensor bin_edges)",
-    "ops/histograms/ops.yaml:74",
+    "ops/reductions/histograms/ops.yaml:74",
     op_histogram,
     call=lambda input,
     bins,
@@ -413,12 +419,14 @@ OP_histogram = Operator(
     density: op_histogram(input, bins, range=range, weight=weight, density=density),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_histogram, "ops/histograms/ops.yaml:80"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_histogram, "ops/reductions/histograms/ops.yaml:80"
+        ),
     },
 )
 
 
-# ops/histograms/ops.yaml:88, histogram.edges
+# ops/reductions/histograms/ops.yaml:88, histogram.edges
 
 
 @_named("histogram", "opgrad_ops")
@@ -471,7 +479,7 @@ def op_histogram_edges(
 
 
 def composite_histogram_edges(input, bins, weight, density):
-    # ops/histograms/ops.yaml:92: composite
+    # ops/reductions/histograms/ops.yaml:92: composite
     return (
         helper_binned(topic_views.op_unsqueeze(input, -1), [bins], weight, density),
         topic_core.op_clone(bins)
@@ -481,7 +489,7 @@ def composite_histogram_edges(input, bins, weight, density):
 OP_histogram_edges = Operator(
     "opgrad",
     "histogram.edges(Tensor input, Tensor bins, *, Tensor? weight=None, bool density=False) -> (Tensor hist, Tensor bin_edges)",
-    "ops/histograms/ops.yaml:88",
+    "ops/reductions/histograms/ops.yaml:88",
     op_histogram_edges,
     call=lambda input,
     bins,
@@ -490,13 +498,13 @@ OP_histogram_edges = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_histogram_edges, "ops/histograms/ops.yaml:92"
+            composite_histogram_edges, "ops/reductions/histograms/ops.yaml:92"
         ),
     },
 )
 
 
-# ops/histograms/ops.yaml:97, histogramdd
+# ops/reductions/histograms/ops.yaml:97, histogramdd
 
 
 @_named("histogramdd", "opgrad_ops")
@@ -522,15 +530,15 @@ def op_histogramdd(
         return OP_histogramdd.overridden(
             overloads_histogramdd, (input, bins, range, weight, density)
         )
-    # ops/histograms/ops.yaml:103: input.ndim >= 2
+    # ops/reductions/histograms/ops.yaml:103: input.ndim >= 2
     if not input._data.ndim >= 2:
         raise OP_histogramdd.refusal(
             "the points need at least 2 dimensions, got {}".format(input.ndim)
         )
-    # ops/histograms/ops.yaml:104: len(bins) in (1, input.shape[-1])
+    # ops/reductions/histograms/ops.yaml:104: len(bins) in (1, input.shape[-1])
     if not len(bins) in (1, input._data.shape[-1]):
         raise OP_histogramdd.refusal("{} does not fit {} coordinates".format(bins, input.shape[-1]))
-    # ops/histograms/ops.yaml:105: range is None or len(range) == 2 * input.shape[-1]
+    # ops/reductions/histograms/ops.yaml:105: range is None or len(range) == 2 * input.shape[-1]
     if not (range is None or len(range) == 2 * input._data.shape[-1]):
         raise OP_histogramdd.refusal("`range` must hold two numbers for each coordinate")
     if OP_histogramdd.detour:
@@ -542,7 +550,7 @@ def op_histogramdd(
 
 
 def composite_histogramdd(input, bins, range, weight, density):
-    # ops/histograms/ops.yaml:107: composite
+    # ops/reductions/histograms/ops.yaml:107: composite
     columns = zip(topic_joining.op_unbind(input, -1), bins * input._data.shape[-1])
     edges = [
         op__even_edges(x, n, range and range[2 * at:2 * at + 2])
@@ -554,16 +562,18 @@ def composite_histogramdd(input, bins, range, weight, density):
 OP_histogramdd = Operator(
     "opgrad",
     "histogramdd(Tensor input, int[1] bins, float[]? range=None, Tensor? weight=None, bool density=False) -> (Tensor hist, Tensor[] bin_edges)",
-    "ops/histograms/ops.yaml:97",
+    "ops/reductions/histograms/ops.yaml:97",
     op_histogramdd,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_histogramdd, "ops/histograms/ops.yaml:107"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_histogramdd, "ops/reductions/histograms/ops.yaml:107"
+        ),
     },
 )
 
 
-# ops/histograms/ops.yaml:114, histogramdd.edges
+# ops/reductions/histograms/ops.yaml:114, histogramdd.edges
 
 
 @_named("histogramdd", "opgrad_ops")
@@ -589,7 +599,7 @@ def op_histogramdd_edges(
         return OP_histogramdd_edges.overridden(
             overloads_histogramdd, (input, bins, range, weight, density)
         )
-    # ops/histograms/ops.yaml:118: input.ndim >= 2
+    # ops/reductions/histograms/ops.yaml:118: input.ndim >= 2
     if not input._data.ndim >= 2:
         raise OP_histogramdd_edges.refusal(
             "the points need at least 2 dimensions, got {}".format(input.ndim)
@@ -605,7 +615,7 @@ def op_histogramdd_edges(
 
 
 def composite_histogramdd_edges(input, bins, range, weight, density):
-    # ops/histograms/ops.yaml:119: composite
+    # ops/reductions/histograms/ops.yaml:119: composite
     return (
         helper_binned(input, bins, weight, density),
         tuple([topic_core.op_clone(each) for each in bins])
@@ -615,12 +625,12 @@ def composite_histogramdd_edges(input, bins, range, weight, density):
 OP_histogramdd_edges = Operator(
     "opgrad",
     "histogramdd.edges(Tensor input, Tensor[] bins, float[]? range=None, Tensor? weight=None, bool density=False) -> (Tensor hist, Tensor[] bin_edges)",
-    "ops/histograms/ops.yaml:114",
+    "ops/reductions/histograms/ops.yaml:114",
     op_histogramdd_edges,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_histogramdd_edges, "ops/histograms/ops.yaml:119"
+            composite_histogramdd_edges, "ops/reductions/histograms/ops.yaml:119"
         ),
     },
 )

@@ -52,14 +52,14 @@ topic_factories = LazyModule(globals(), "topic_factories", ".factories")
 topic_joining = LazyModule(globals(), "topic_joining", ".joining")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
-gathering = LazyModule(globals(), "gathering", "opgrad_runtime.kernels.gathering")
-indexing = LazyModule(globals(), "indexing", "opgrad_runtime.kernels.indexing")
-keys = LazyModule(globals(), "keys", "opgrad_runtime.kernels.keys")
+shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shape.shapes")
+gathering = LazyModule(globals(), "gathering", "opgrad_runtime.kernels.indexing.gathering")
+indexing = LazyModule(globals(), "indexing", "opgrad_runtime.kernels.indexing.indexing")
+indexing_keys = LazyModule(globals(), "indexing_keys", "opgrad_runtime.kernels.indexing.indexing_keys")
 
 
 def helper_positions_of(input, indices):
-    # ops/indexing/ops.yaml:8: positions_of
+    # ops/indexing/indexing/ops.yaml:8: positions_of
     found, dim = ({}, 0)
     for index in indices:
         if index is not None and index.dtype in (NAMED["bool"], NAMED["uint8"]):
@@ -79,13 +79,13 @@ def helper_positions_of(input, indices):
 
 
 def helper_landing(dims, rank):
-    # ops/indexing/ops.yaml:27: landing
+    # ops/indexing/indexing/ops.yaml:27: landing
     start = dims[0] if dims[-1] - dims[0] + 1 == len(dims) else 0
     return (range(rank), range(start, start + rank))
 
 
 def helper_to_front(input, dims):
-    # ops/indexing/ops.yaml:31: to_front
+    # ops/indexing/indexing/ops.yaml:31: to_front
     return (
         input
         if dims[-1] == len(dims) - 1
@@ -94,14 +94,14 @@ def helper_to_front(input, dims):
 
 
 def helper_aligned(indices, rank):
-    # ops/indexing/ops.yaml:34: aligned
+    # ops/indexing/indexing/ops.yaml:34: aligned
     return [
         each.reshape(each.shape[0], *(1,) * (rank - each.ndim), *each.shape[1:]) for each in indices
     ]
 
 
 def helper_with_sample_index(indices):
-    # ops/indexing/ops.yaml:37: with_sample_index
+    # ops/indexing/indexing/ops.yaml:37: with_sample_index
     rank = builtins.max((each.ndim for each in indices))
     return helper_aligned(
         [topic_factories.op_arange(len(indices[0]), device=indices[0].device), *indices], rank
@@ -109,7 +109,7 @@ def helper_with_sample_index(indices):
 
 
 def helper_trimmed(value, rank):
-    # ops/indexing/ops.yaml:42: trimmed
+    # ops/indexing/indexing/ops.yaml:42: trimmed
     extra = value.ndim - rank
     return (
         value.reshape(value.shape[extra:])
@@ -118,7 +118,7 @@ def helper_trimmed(value, rank):
     )
 
 
-# ops/indexing/ops.yaml:47, Tensor.__getitem__
+# ops/indexing/indexing/ops.yaml:47, Tensor.__getitem__
 
 
 @_named("Tensor.__getitem__", "opgrad_ops")
@@ -142,10 +142,10 @@ def op_Tensor___getitem__(input: Tensor, key: Any) -> Tensor:
 
 
 def composite_Tensor___getitem__(input, key):
-    # ops/indexing/ops.yaml:50: composite
+    # ops/indexing/indexing/ops.yaml:50: composite
     if type(key) is int:
         return topic_views.op__slice(input, (key, ...))
-    basic, indices = keys.split(key, input._data.ndim)
+    basic, indices = indexing_keys.split(key, input._data.ndim)
     view = topic_views.op__slice(input, basic)
     if not indices:
         return view
@@ -158,18 +158,18 @@ def composite_Tensor___getitem__(input, key):
 OP_Tensor___getitem__ = Operator(
     "opgrad",
     "Tensor.__getitem__(Tensor input, Any key) -> Tensor",
-    "ops/indexing/ops.yaml:47",
+    "ops/indexing/indexing/ops.yaml:47",
     op_Tensor___getitem__,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor___getitem__, "ops/indexing/ops.yaml:50"
+            composite_Tensor___getitem__, "ops/indexing/indexing/ops.yaml:50"
         ),
     },
 )
 
 
-# ops/indexing/ops.yaml:71, Tensor.__setitem__
+# ops/indexing/indexing/ops.yaml:71, Tensor.__setitem__
 
 
 @_named("Tensor.__setitem__", "opgrad_ops")
@@ -193,8 +193,8 @@ def op_Tensor___setitem__(input: Tensor, key: Any, value: Tensor | complex) -> T
 
 
 def composite_Tensor___setitem__(input, key, value):
-    # ops/indexing/ops.yaml:76: composite
-    basic, indices = keys.split(key, input._data.ndim)
+    # ops/indexing/indexing/ops.yaml:76: composite
+    basic, indices = indexing_keys.split(key, input._data.ndim)
     view = topic_views.op__slice(input, basic)
     if not indices:
         view.copy_(helper_trimmed(value, view.ndim))
@@ -213,18 +213,18 @@ def composite_Tensor___setitem__(input, key, value):
 OP_Tensor___setitem__ = Operator(
     "opgrad",
     "Tensor.__setitem__(Tensor input, Any key, Tensor value) -> Tensor",
-    "ops/indexing/ops.yaml:71",
+    "ops/indexing/indexing/ops.yaml:71",
     op_Tensor___setitem__,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor___setitem__, "ops/indexing/ops.yaml:76"
+            composite_Tensor___setitem__, "ops/indexing/indexing/ops.yaml:76"
         ),
     },
 )
 
 
-# ops/indexing/ops.yaml:95, index_put
+# ops/indexing/indexing/ops.yaml:95, index_put
 
 
 @_named("index_put", "opgrad_ops")
@@ -272,12 +272,12 @@ def in_place_index_put(
         and _overriding((input, indices, values))
     ):
         return OP_index_put.overridden(in_place_index_put, (input, indices, values, accumulate))
-    # ops/indexing/ops.yaml:102: in_place
+    # ops/indexing/indexing/ops.yaml:102: in_place
     return _update("index_put_", input, op_index_put(input, indices, values, accumulate))
 
 
 def composite_index_put(input, indices, values, accumulate):
-    # ops/indexing/ops.yaml:104: composite
+    # ops/indexing/indexing/ops.yaml:104: composite
     mask = indices[0] if len(indices) == 1 else None
     if (
         mask is not None
@@ -307,19 +307,21 @@ def composite_index_put(input, indices, values, accumulate):
 OP_index_put = Operator(
     "opgrad",
     "index_put(Tensor input, Tensor?[] indices, Tensor values, bool accumulate=False) -> Tensor",
-    "ops/indexing/ops.yaml:95",
+    "ops/indexing/indexing/ops.yaml:95",
     op_index_put,
     promoted=("input", "values"),
     dtype="same",
     complex=True,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_index_put, "ops/indexing/ops.yaml:104"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_index_put, "ops/indexing/indexing/ops.yaml:104"
+        ),
     },
 )
 
 
-# ops/indexing/ops.yaml:136, _index
+# ops/indexing/indexing/ops.yaml:136, _index
 
 
 @_named("_index", "opgrad_ops")
@@ -364,12 +366,13 @@ def op__index(input: Tensor, indices: Sequence[Tensor], name: str = "index") -> 
 
 
 def kernel__index(xp, input, indices, name):
-    # ops/indexing/ops.yaml:141: kernel
+    # ops/indexing/indexing/ops.yaml:141: kernel
     return indexing.pick(xp, input, indices, name)
 
 
 def shape__index(input, indices, name):
-    # ops/indexing/ops.yaml:140: shapes.picked(input.shape, [each.shape for each in indices])
+    # ops/indexing/indexing/ops.yaml:140: shapes.picked(input.shape, [each.shape for each in
+    #   indices])
     return shapes.picked(input.shape, [each.shape for each in indices])
 
 
@@ -378,7 +381,7 @@ def batch__index(_level, _op, _args, _shape):
     input_batched = input._gate.level is _level
     input = input._inner if input_batched else input
     indices = _level.stacked(indices)
-    # ops/indexing/ops.yaml:144: batch
+    # ops/indexing/indexing/ops.yaml:144: batch
     if input_batched:
         return op__index(input, helper_with_sample_index(indices), name)
     return op__index(
@@ -392,14 +395,14 @@ def save__index(_edges, input, indices, name, result):
 
 def backward__index(grad, _edges, _saved):
     indices, _input_shape = _saved
-    # ops/indexing/derivatives.yaml:3: _index_sum(grad, indices, input.shape)
+    # ops/indexing/indexing/derivatives.yaml:3: _index_sum(grad, indices, input.shape)
     _input_grad = op__index_sum(grad, indices, _input_shape)
     return (_input_grad,)
 
 
 def array_backward__index(grad, _edges, _saved):
     indices, _input_shape = _saved
-    # ops/indexing/derivatives.yaml:3: _index_sum(grad, indices, input.shape)
+    # ops/indexing/indexing/derivatives.yaml:3: _index_sum(grad, indices, input.shape)
     _input_grad = indexing.put(
         np, gathering.zeros(np, _input_shape, grad.dtype), indices, grad, True, "index"
     )
@@ -407,33 +410,37 @@ def array_backward__index(grad, _edges, _saved):
 
 
 def tangent__index(input, indices, name, result, input_t):
-    # ops/indexing/derivatives.yaml:4: linear
+    # ops/indexing/indexing/derivatives.yaml:4: linear
     return op__index(input_t, indices, name)
 
 
 DERIVATIVE__index = Derivative(
-    "ops/indexing/derivatives.yaml:1",
-    {"input": "ops/indexing/derivatives.yaml:3"},
+    "ops/indexing/indexing/derivatives.yaml:1",
+    {"input": "ops/indexing/indexing/derivatives.yaml:3"},
     saved=SavedValues(("indices", "_input_shape"), save__index, holds_values=True),
     reverse=ReverseMode(backward__index, on_arrays=array_backward__index),
-    forward=ForwardMode(tangent__index, ("ops/indexing/derivatives.yaml:4",), linearity="linear"),
+    forward=ForwardMode(
+        tangent__index,
+        ("ops/indexing/indexing/derivatives.yaml:4",),
+        linearity="linear",
+    ),
 )
 OP__index = Operator(
     "opgrad",
     '_index(Tensor input, Tensor[] indices, str name="index") -> Tensor',
-    "ops/indexing/ops.yaml:136",
+    "ops/indexing/indexing/ops.yaml:136",
     op__index,
     derivative=DERIVATIVE__index,
     batch=batch__index,
     kernels={
-        "CPU": Kernel(kernel__index, "ops/indexing/ops.yaml:141", on_payloads=True),
-        "CUDA": Kernel(kernel__index, "ops/indexing/ops.yaml:141", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/ops.yaml:136"),
+        "CPU": Kernel(kernel__index, "ops/indexing/indexing/ops.yaml:141", on_payloads=True),
+        "CUDA": Kernel(kernel__index, "ops/indexing/indexing/ops.yaml:141", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:136"),
     },
 )
 
 
-# ops/indexing/ops.yaml:149, _index_put
+# ops/indexing/indexing/ops.yaml:149, _index_put
 
 
 @_named("_index_put", "opgrad_ops")
@@ -504,12 +511,12 @@ def op__index_put(
 
 
 def kernel__index_put(xp, input, indices, values, accumulate, name):
-    # ops/indexing/ops.yaml:156: kernel
+    # ops/indexing/indexing/ops.yaml:156: kernel
     return indexing.put(xp, input.copy("K"), indices, values, accumulate, name)
 
 
 def shape__index_put(input, indices, values, accumulate, name):
-    # ops/indexing/ops.yaml:154: input.shape
+    # ops/indexing/indexing/ops.yaml:154: input.shape
     return input.shape
 
 
@@ -518,7 +525,7 @@ def batch__index_put(_level, _op, _args, _shape):
     input = input._inner if input._gate.level is _level else _level.stacked(input)
     indices = _level.stacked(indices)
     values = values._inner if values._gate.level is _level else _level.stacked(values)
-    # ops/indexing/ops.yaml:157: batch
+    # ops/indexing/indexing/ops.yaml:157: batch
     return op__index_put(input, helper_with_sample_index(indices), values, accumulate, name)
 
 
@@ -529,11 +536,11 @@ def save__index_put(_edges, input, indices, values, accumulate, name, result):
 def backward__index_put(grad, _edges, _saved):
     indices, accumulate = _saved
     _input_edge, _values_edge = _edges
-    # ops/indexing/derivatives.yaml:13: let
+    # ops/indexing/indexing/derivatives.yaml:13: let
     rest, taken = (grad, None) if accumulate else op__index_unput(grad, indices)
-    # ops/indexing/derivatives.yaml:14: rest
+    # ops/indexing/indexing/derivatives.yaml:14: rest
     _input_grad = rest if _input_edge is not None else None
-    # ops/indexing/derivatives.yaml:15: _index(grad, indices) if accumulate else taken
+    # ops/indexing/indexing/derivatives.yaml:15: _index(grad, indices) if accumulate else taken
     _values_grad = (
         (op__index(grad, indices) if accumulate else taken) if _values_edge is not None else None
     )
@@ -543,11 +550,11 @@ def backward__index_put(grad, _edges, _saved):
 def array_backward__index_put(grad, _edges, _saved):
     indices, accumulate = _saved
     _input_edge, _values_edge = _edges
-    # ops/indexing/derivatives.yaml:13: let
+    # ops/indexing/indexing/derivatives.yaml:13: let
     rest, taken = (grad, None) if accumulate else indexing.unput(np, grad, indices)
-    # ops/indexing/derivatives.yaml:14: rest
+    # ops/indexing/indexing/derivatives.yaml:14: rest
     _input_grad = rest if _input_edge is not None else None
-    # ops/indexing/derivatives.yaml:15: _index(grad, indices) if accumulate else taken
+    # ops/indexing/indexing/derivatives.yaml:15: _index(grad, indices) if accumulate else taken
     _values_grad = (
         (indexing.pick(np, grad, indices, "index") if accumulate else taken)
         if _values_edge is not None
@@ -557,27 +564,30 @@ def array_backward__index_put(grad, _edges, _saved):
 
 
 def tangent__index_put(input, indices, values, accumulate, name, result, input_t, values_t):
-    # ops/indexing/derivatives.yaml:16: linear
+    # ops/indexing/indexing/derivatives.yaml:16: linear
     input_t = _or_zeros(input_t, input)
     values_t = _or_zeros(values_t, values)
     return op__index_put(input_t, indices, values_t, accumulate, name)
 
 
 DERIVATIVE__index_put = Derivative(
-    "ops/indexing/derivatives.yaml:11",
-    {"input": "ops/indexing/derivatives.yaml:14", "values": "ops/indexing/derivatives.yaml:15"},
+    "ops/indexing/indexing/derivatives.yaml:11",
+    {
+        "input": "ops/indexing/indexing/derivatives.yaml:14",
+        "values": "ops/indexing/indexing/derivatives.yaml:15"
+    },
     saved=SavedValues(("indices", "accumulate"), save__index_put, holds_values=True),
     reverse=ReverseMode(backward__index_put, on_arrays=array_backward__index_put),
     forward=ForwardMode(
         tangent__index_put,
-        ("ops/indexing/derivatives.yaml:16",),
+        ("ops/indexing/indexing/derivatives.yaml:16",),
         linearity="linear",
     ),
 )
 OP__index_put = Operator(
     "opgrad",
     '_index_put(Tensor input, Tensor[] indices, Tensor values, bool accumulate, str name="index") -> Tensor',
-    "ops/indexing/ops.yaml:149",
+    "ops/indexing/indexing/ops.yaml:149",
     op__index_put,
     derivative=DERIVATIVE__index_put,
     batch=batch__index_put,
@@ -585,14 +595,14 @@ OP__index_put = Operator(
     dtype="same",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__index_put, "ops/indexing/ops.yaml:156", on_payloads=True),
-        "CUDA": Kernel(kernel__index_put, "ops/indexing/ops.yaml:156", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/ops.yaml:149"),
+        "CPU": Kernel(kernel__index_put, "ops/indexing/indexing/ops.yaml:156", on_payloads=True),
+        "CUDA": Kernel(kernel__index_put, "ops/indexing/indexing/ops.yaml:156", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:149"),
     },
 )
 
 
-# ops/indexing/ops.yaml:159, _index_unput
+# ops/indexing/indexing/ops.yaml:159, _index_unput
 
 
 @_named("_index_unput", "opgrad_ops")
@@ -612,13 +622,13 @@ def op__index_unput(input: Tensor, indices: Sequence[Tensor]) -> tuple[Tensor, T
 
 
 def kernel__index_unput(xp, input, indices):
-    # ops/indexing/ops.yaml:164: kernel
+    # ops/indexing/indexing/ops.yaml:164: kernel
     return indexing.unput(xp, input, indices)
 
 
 def shape__index_unput(input, indices):
-    # ops/indexing/ops.yaml:163: (input.shape, shapes.picked(input.shape, [each.shape for each in
-    #   indices]))
+    # ops/indexing/indexing/ops.yaml:163: (input.shape, shapes.picked(input.shape, [each.shape for
+    #   each in indices]))
     return (input.shape, shapes.picked(input.shape, [each.shape for each in indices]))
 
 
@@ -626,7 +636,7 @@ def batch__index_unput(_level, _op, _args, _shape):
     (input, indices) = _args
     input = input._inner if input._gate.level is _level else _level.stacked(input)
     indices = _level.stacked(indices)
-    # ops/indexing/ops.yaml:166: batch
+    # ops/indexing/indexing/ops.yaml:166: batch
     return op__index_unput(input, helper_with_sample_index(indices))
 
 
@@ -637,45 +647,45 @@ def save__index_unput(_edges, input, indices, rest, taken):
 def backward__index_unput(_grads, _edges, _saved):
     indices, = _saved
     grad_rest, grad_taken = _grads
-    # ops/indexing/derivatives.yaml:20: _index_put(grad_rest, indices, grad_taken, False)
+    # ops/indexing/indexing/derivatives.yaml:20: _index_put(grad_rest, indices, grad_taken, False)
     _input_grad = op__index_put(grad_rest, indices, grad_taken, False)
     return (_input_grad,)
 
 
 def tangent__index_unput(input, indices, rest, taken, input_t):
-    # ops/indexing/derivatives.yaml:21: linear
+    # ops/indexing/indexing/derivatives.yaml:21: linear
     _results = op__index_unput(input_t, indices)
     return _results[0], _results[1]
 
 
 DERIVATIVE__index_unput = Derivative(
-    "ops/indexing/derivatives.yaml:18",
-    {"input": "ops/indexing/derivatives.yaml:20"},
+    "ops/indexing/indexing/derivatives.yaml:18",
+    {"input": "ops/indexing/indexing/derivatives.yaml:20"},
     results=(0, 1),
     saved=SavedValues(("indices",), save__index_unput, holds_values=True),
     reverse=ReverseMode(backward__index_unput),
     forward=ForwardMode(
         tangent__index_unput,
-        ("ops/indexing/derivatives.yaml:21", "ops/indexing/derivatives.yaml:21"),
+        ("ops/indexing/indexing/derivatives.yaml:21", "ops/indexing/indexing/derivatives.yaml:21"),
         linearity="linear",
     ),
 )
 OP__index_unput = Operator(
     "opgrad",
     "_index_unput(Tensor input, Tensor[] indices) -> (Tensor rest, Tensor taken)",
-    "ops/indexing/ops.yaml:159",
+    "ops/indexing/indexing/ops.yaml:159",
     op__index_unput,
     derivative=DERIVATIVE__index_unput,
     batch=batch__index_unput,
     kernels={
-        "CPU": Kernel(kernel__index_unput, "ops/indexing/ops.yaml:164", on_payloads=True),
-        "CUDA": Kernel(kernel__index_unput, "ops/indexing/ops.yaml:164", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/ops.yaml:159"),
+        "CPU": Kernel(kernel__index_unput, "ops/indexing/indexing/ops.yaml:164", on_payloads=True),
+        "CUDA": Kernel(kernel__index_unput, "ops/indexing/indexing/ops.yaml:164", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:159"),
     },
 )
 
 
-# ops/indexing/ops.yaml:168, _index_sum
+# ops/indexing/indexing/ops.yaml:168, _index_sum
 
 
 @_named("_index_sum", "opgrad_ops")
@@ -721,12 +731,12 @@ def op__index_sum(input: Tensor, indices: Sequence[Tensor], size: Sequence[int])
 
 
 def kernel__index_sum(xp, input, indices, size):
-    # ops/indexing/ops.yaml:174: kernel
+    # ops/indexing/indexing/ops.yaml:174: kernel
     return indexing.put(xp, gathering.zeros(xp, size, input.dtype), indices, input, True, "index")
 
 
 def shape__index_sum(input, indices, size):
-    # ops/indexing/ops.yaml:172: size
+    # ops/indexing/indexing/ops.yaml:172: size
     return size
 
 
@@ -735,7 +745,7 @@ def batch__index_sum(_level, _op, _args, _shape):
     batch_size = _level.size
     input = input._inner if input._gate.level is _level else _level.stacked(input)
     indices = _level.stacked(indices)
-    # ops/indexing/ops.yaml:176: batch
+    # ops/indexing/indexing/ops.yaml:176: batch
     return op__index_sum(input, helper_with_sample_index(indices), (batch_size, *size))
 
 
@@ -745,50 +755,50 @@ def save__index_sum(_edges, input, indices, size, result):
 
 def backward__index_sum(grad, _edges, _saved):
     indices, = _saved
-    # ops/indexing/derivatives.yaml:8: _index(grad, indices)
+    # ops/indexing/indexing/derivatives.yaml:8: _index(grad, indices)
     _input_grad = op__index(grad, indices)
     return (_input_grad,)
 
 
 def array_backward__index_sum(grad, _edges, _saved):
     indices, = _saved
-    # ops/indexing/derivatives.yaml:8: _index(grad, indices)
+    # ops/indexing/indexing/derivatives.yaml:8: _index(grad, indices)
     _input_grad = indexing.pick(np, grad, indices, "index")
     return (_input_grad,)
 
 
 def tangent__index_sum(input, indices, size, result, input_t):
-    # ops/indexing/derivatives.yaml:9: linear
+    # ops/indexing/indexing/derivatives.yaml:9: linear
     return op__index_sum(input_t, indices, size)
 
 
 DERIVATIVE__index_sum = Derivative(
-    "ops/indexing/derivatives.yaml:6",
-    {"input": "ops/indexing/derivatives.yaml:8"},
+    "ops/indexing/indexing/derivatives.yaml:6",
+    {"input": "ops/indexing/indexing/derivatives.yaml:8"},
     saved=SavedValues(("indices",), save__index_sum, holds_values=True),
     reverse=ReverseMode(backward__index_sum, on_arrays=array_backward__index_sum),
     forward=ForwardMode(
         tangent__index_sum,
-        ("ops/indexing/derivatives.yaml:9",),
+        ("ops/indexing/indexing/derivatives.yaml:9",),
         linearity="linear",
     ),
 )
 OP__index_sum = Operator(
     "opgrad",
     "_index_sum(Tensor input, Tensor[] indices, int[] size) -> Tensor",
-    "ops/indexing/ops.yaml:168",
+    "ops/indexing/indexing/ops.yaml:168",
     op__index_sum,
     derivative=DERIVATIVE__index_sum,
     batch=batch__index_sum,
     kernels={
-        "CPU": Kernel(kernel__index_sum, "ops/indexing/ops.yaml:174", on_payloads=True),
-        "CUDA": Kernel(kernel__index_sum, "ops/indexing/ops.yaml:174", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/ops.yaml:168"),
+        "CPU": Kernel(kernel__index_sum, "ops/indexing/indexing/ops.yaml:174", on_payloads=True),
+        "CUDA": Kernel(kernel__index_sum, "ops/indexing/indexing/ops.yaml:174", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:168"),
     },
 )
 
 
-# ops/indexing/ops.yaml:178, _nonzero
+# ops/indexing/indexing/ops.yaml:178, _nonzero
 
 
 @_named("_nonzero", "opgrad_ops")
@@ -810,26 +820,26 @@ def op__nonzero(input: Tensor) -> Tensor:
 
 
 def kernel__nonzero(xp, input):
-    # ops/indexing/ops.yaml:182: kernel
+    # ops/indexing/indexing/ops.yaml:182: kernel
     return xp.argwhere(input)
 
 
 OP__nonzero = Operator(
     "opgrad",
     "_nonzero(Tensor input) -> Tensor",
-    "ops/indexing/ops.yaml:178",
+    "ops/indexing/indexing/ops.yaml:178",
     op__nonzero,
     promoted=("input",),
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__nonzero, "ops/indexing/ops.yaml:182", on_payloads=True),
-        "CUDA": Kernel(kernel__nonzero, "ops/indexing/ops.yaml:182", on_payloads=True),
+        "CPU": Kernel(kernel__nonzero, "ops/indexing/indexing/ops.yaml:182", on_payloads=True),
+        "CUDA": Kernel(kernel__nonzero, "ops/indexing/indexing/ops.yaml:182", on_payloads=True),
     },
 )
 
 
-# ops/indexing/ops.yaml:184, take
+# ops/indexing/indexing/ops.yaml:184, take
 
 
 @_named("take", "opgrad_ops")
@@ -853,7 +863,7 @@ def op_take(input: Tensor, index: Tensor, *, out: Any = None) -> Tensor:
             return _write_out(OP_take.name, out, op_take(input, index))
     except Overridden:
         return OP_take.overridden(op_take, (input, index), out=out)
-    # ops/indexing/ops.yaml:189: index.dtype is int64
+    # ops/indexing/indexing/ops.yaml:189: index.dtype is int64
     if not index.dtype is NAMED["int64"]:
         raise OP_take.refusal("the index must be int64, got {}".format(index.dtype))
     if OP_take.detour:
@@ -865,24 +875,24 @@ def op_take(input: Tensor, index: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_take(input, index):
-    # ops/indexing/ops.yaml:190: composite
+    # ops/indexing/indexing/ops.yaml:190: composite
     return op__index(topic_views.op_reshape(input, input.numel()), [index])
 
 
 OP_take = Operator(
     "opgrad",
     "take(Tensor input, Tensor index) -> Tensor",
-    "ops/indexing/ops.yaml:184",
+    "ops/indexing/indexing/ops.yaml:184",
     op_take,
     overridable=True,
     role="take",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_take, "ops/indexing/ops.yaml:190"),
+        "CompositeImplicitAutograd": Kernel(composite_take, "ops/indexing/indexing/ops.yaml:190"),
     },
 )
 
 
-# ops/indexing/ops.yaml:195, put
+# ops/indexing/indexing/ops.yaml:195, put
 
 
 @_named("put", "opgrad_ops")
@@ -899,10 +909,10 @@ def op_put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = Fals
             accumulate = OP_put.convert("accumulate", accumulate)
     except Overridden:
         return OP_put.overridden(op_put, (input, index, source, accumulate))
-    # ops/indexing/ops.yaml:201: index.dtype is int64
+    # ops/indexing/indexing/ops.yaml:201: index.dtype is int64
     if not index.dtype is NAMED["int64"]:
         raise OP_put.refusal("the index must be int64, got {}".format(index.dtype))
-    # ops/indexing/ops.yaml:202: index.numel() == source.numel()
+    # ops/indexing/indexing/ops.yaml:202: index.numel() == source.numel()
     if not index.numel() == source.numel():
         raise OP_put.refusal(
             "there are {} indices for {} values".format(index.numel(), source.numel()), IndexError
@@ -927,12 +937,12 @@ def in_place_put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool 
         and _overriding((input, index, source))
     ):
         return OP_put.overridden(in_place_put, (input, index, source, accumulate))
-    # ops/indexing/ops.yaml:199: in_place
+    # ops/indexing/indexing/ops.yaml:199: in_place
     return _update("put_", input, op_put(input, index, source, accumulate))
 
 
 def composite_put(input, index, source, accumulate):
-    # ops/indexing/ops.yaml:205: composite
+    # ops/indexing/indexing/ops.yaml:205: composite
     flat, count = (topic_views.op_reshape(input, input.numel()), index.numel())
     written = op__index_put(
         flat,
@@ -946,11 +956,11 @@ def composite_put(input, index, source, accumulate):
 OP_put = Operator(
     "opgrad",
     "put(Tensor input, Tensor index, Tensor source, bool accumulate=False) -> Tensor",
-    "ops/indexing/ops.yaml:195",
+    "ops/indexing/indexing/ops.yaml:195",
     op_put,
     overridable=True,
     role="put",
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_put, "ops/indexing/ops.yaml:205"),
+        "CompositeImplicitAutograd": Kernel(composite_put, "ops/indexing/indexing/ops.yaml:205"),
     },
 )

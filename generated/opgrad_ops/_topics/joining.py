@@ -42,11 +42,11 @@ from opgrad_runtime.support import (
 )
 
 topic_views = LazyModule(globals(), "topic_views", ".views")
-copies = LazyModule(globals(), "copies", "opgrad_runtime.compiled.copies")
-shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
+copies = LazyModule(globals(), "copies", "opgrad_runtime.arrays.copies")
+shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shape.shapes")
 
 
-# ops/joining/ops.yaml:4, cat
+# ops/shape/joining/ops.yaml:4, cat
 
 
 @_named("cat", "opgrad_ops")
@@ -73,7 +73,7 @@ def op_cat(tensors: Sequence[Tensor], dim: int = 0, *, out: Any = None, axis: An
             _dtype, tensors = OP_cat.promote(tensors)
     except Overridden:
         return OP_cat.overridden(op_cat, (tensors, dim), out=out)
-    # ops/joining/ops.yaml:11: len(tensors) > 0
+    # ops/shape/joining/ops.yaml:11: len(tensors) > 0
     if not len(tensors) > 0:
         raise OP_cat.refusal("there are no tensors to join", ValueError)
     if OP_cat.detour:
@@ -85,7 +85,7 @@ def op_cat(tensors: Sequence[Tensor], dim: int = 0, *, out: Any = None, axis: An
 
 
 def composite_cat(tensors, dim):
-    # ops/joining/ops.yaml:13: composite
+    # ops/shape/joining/ops.yaml:13: composite
     kept = [each for each in tensors if each.shape != (0,)]
     if not kept or len(kept) == len(tensors) or (not -kept[0].ndim <= dim < kept[0].ndim):
         return op__cat(kept, dim) if kept else op__cat(tensors, 0)
@@ -96,19 +96,19 @@ def composite_cat(tensors, dim):
 OP_cat = Operator(
     "opgrad",
     "cat(Tensor[] tensors, int dim=0) -> Tensor",
-    "ops/joining/ops.yaml:4",
+    "ops/shape/joining/ops.yaml:4",
     op_cat,
     promoted=("tensors",),
     dtype="promote",
     complex=True,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_cat, "ops/joining/ops.yaml:13"),
+        "CompositeImplicitAutograd": Kernel(composite_cat, "ops/shape/joining/ops.yaml:13"),
     },
 )
 
 
-# ops/joining/ops.yaml:23, _cat
+# ops/shape/joining/ops.yaml:23, _cat
 
 
 @_named("_cat", "opgrad_ops")
@@ -154,12 +154,12 @@ def op__cat(tensors: Sequence[Tensor], dim: int) -> Tensor:
 
 
 def kernel__cat(xp, tensors, dim):
-    # ops/joining/ops.yaml:27: kernel
+    # ops/shape/joining/ops.yaml:27: kernel
     return copies.joined(xp, tensors, dim)
 
 
 def shape__cat(tensors, dim):
-    # ops/joining/ops.yaml:26: shapes.joined([each.shape for each in tensors], dim)
+    # ops/shape/joining/ops.yaml:26: shapes.joined([each.shape for each in tensors], dim)
     return shapes.joined([each.shape for each in tensors], dim)
 
 
@@ -169,37 +169,41 @@ def save__cat(_edges, tensors, dim, result):
 
 def backward__cat(grad, _edges, _saved):
     dim, _tensors_shape = _saved
-    # ops/joining/derivatives.yaml:3: [_slice(grad, key) for key in shapes.pieces(tensors.shape,
-    #   dim)]
+    # ops/shape/joining/derivatives.yaml:3: [_slice(grad, key) for key in
+    #   shapes.pieces(tensors.shape, dim)]
     _tensors_grad = [topic_views.op__slice(grad, key) for key in shapes.pieces(_tensors_shape, dim)]
     return (*_tensors_grad,)
 
 
 def array_backward__cat(grad, _edges, _saved):
     dim, _tensors_shape = _saved
-    # ops/joining/derivatives.yaml:3: [_slice(grad, key) for key in shapes.pieces(tensors.shape,
-    #   dim)]
+    # ops/shape/joining/derivatives.yaml:3: [_slice(grad, key) for key in
+    #   shapes.pieces(tensors.shape, dim)]
     _tensors_grad = [grad[key] for key in shapes.pieces(_tensors_shape, dim)]
     return (*_tensors_grad,)
 
 
 def tangent__cat(tensors, dim, result, tensors_t):
-    # ops/joining/derivatives.yaml:4: linear
+    # ops/shape/joining/derivatives.yaml:4: linear
     tensors_t = _or_zeros(tensors_t, tensors)
     return op__cat(tensors_t, dim)
 
 
 DERIVATIVE__cat = Derivative(
-    "ops/joining/derivatives.yaml:1",
-    {"tensors": "ops/joining/derivatives.yaml:3"},
+    "ops/shape/joining/derivatives.yaml:1",
+    {"tensors": "ops/shape/joining/derivatives.yaml:3"},
     saved=SavedValues(("dim", "_tensors_shape"), save__cat),
     reverse=ReverseMode(backward__cat, on_arrays=array_backward__cat),
-    forward=ForwardMode(tangent__cat, ("ops/joining/derivatives.yaml:4",), linearity="linear"),
+    forward=ForwardMode(
+        tangent__cat,
+        ("ops/shape/joining/derivatives.yaml:4",),
+        linearity="linear",
+    ),
 )
 OP__cat = Operator(
     "opgrad",
     "_cat(Tensor[] tensors, int dim) -> Tensor",
-    "ops/joining/ops.yaml:23",
+    "ops/shape/joining/ops.yaml:23",
     op__cat,
     derivative=DERIVATIVE__cat,
     batch=_batching.along,
@@ -208,14 +212,14 @@ OP__cat = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__cat, "ops/joining/ops.yaml:27", on_payloads=True),
-        "CUDA": Kernel(kernel__cat, "ops/joining/ops.yaml:27", on_payloads=True),
-        "Meta": Kernel(None, "ops/joining/ops.yaml:23"),
+        "CPU": Kernel(kernel__cat, "ops/shape/joining/ops.yaml:27", on_payloads=True),
+        "CUDA": Kernel(kernel__cat, "ops/shape/joining/ops.yaml:27", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/joining/ops.yaml:23"),
     },
 )
 
 
-# ops/joining/ops.yaml:30, stack
+# ops/shape/joining/ops.yaml:30, stack
 
 
 @_named("stack", "opgrad_ops")
@@ -280,7 +284,7 @@ def op_stack(
 
 
 def kernel_stack(xp, tensors, dim):
-    # ops/joining/ops.yaml:39: CPU kernel
+    # ops/shape/joining/ops.yaml:39: CPU kernel
     if not dim and tensors[0].ndim <= 1:
         return xp.array(tensors)
     key = shapes.key_along(dim, None)
@@ -288,12 +292,12 @@ def kernel_stack(xp, tensors, dim):
 
 
 def CUDA_kernel_stack(xp, tensors, dim):
-    # ops/joining/ops.yaml:43: CUDA kernel
+    # ops/shape/joining/ops.yaml:43: CUDA kernel
     return xp.stack(tensors, dim)
 
 
 def shape_stack(tensors, dim):
-    # ops/joining/ops.yaml:36: shapes.stacked(tensors, dim)
+    # ops/shape/joining/ops.yaml:36: shapes.stacked(tensors, dim)
     return shapes.stacked(tensors, dim)
 
 
@@ -303,35 +307,39 @@ def save_stack(_edges, tensors, dim, result):
 
 def backward_stack(grad, _edges, _saved):
     dim, = _saved
-    # ops/joining/derivatives.yaml:8: unbind(grad, dim)
+    # ops/shape/joining/derivatives.yaml:8: unbind(grad, dim)
     _tensors_grad = op_unbind(grad, dim)
     return (*_tensors_grad,)
 
 
 def array_backward_stack(grad, _edges, _saved):
     dim, = _saved
-    # ops/joining/derivatives.yaml:8: unbind(grad, dim)
+    # ops/shape/joining/derivatives.yaml:8: unbind(grad, dim)
     _tensors_grad = on_arrays_unbind(np, grad, dim)
     return (*_tensors_grad,)
 
 
 def tangent_stack(tensors, dim, result, tensors_t):
-    # ops/joining/derivatives.yaml:9: linear
+    # ops/shape/joining/derivatives.yaml:9: linear
     tensors_t = _or_zeros(tensors_t, tensors)
     return op_stack(tensors_t, dim)
 
 
 DERIVATIVE_stack = Derivative(
-    "ops/joining/derivatives.yaml:6",
-    {"tensors": "ops/joining/derivatives.yaml:8"},
+    "ops/shape/joining/derivatives.yaml:6",
+    {"tensors": "ops/shape/joining/derivatives.yaml:8"},
     saved=SavedValues(("dim",), save_stack),
     reverse=ReverseMode(backward_stack, on_arrays=array_backward_stack),
-    forward=ForwardMode(tangent_stack, ("ops/joining/derivatives.yaml:9",), linearity="linear"),
+    forward=ForwardMode(
+        tangent_stack,
+        ("ops/shape/joining/derivatives.yaml:9",),
+        linearity="linear",
+    ),
 )
 OP_stack = Operator(
     "opgrad",
     "stack(Tensor[] tensors, int dim=0) -> Tensor",
-    "ops/joining/ops.yaml:30",
+    "ops/shape/joining/ops.yaml:30",
     op_stack,
     derivative=DERIVATIVE_stack,
     batch=_batching.along,
@@ -342,14 +350,14 @@ OP_stack = Operator(
     overridable=True,
     role="stack",
     kernels={
-        "CPU": Kernel(kernel_stack, "ops/joining/ops.yaml:39", on_payloads=True),
-        "CUDA": Kernel(CUDA_kernel_stack, "ops/joining/ops.yaml:43", on_payloads=True),
-        "Meta": Kernel(None, "ops/joining/ops.yaml:30"),
+        "CPU": Kernel(kernel_stack, "ops/shape/joining/ops.yaml:39", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel_stack, "ops/shape/joining/ops.yaml:43", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/joining/ops.yaml:30"),
     },
 )
 
 
-# ops/joining/ops.yaml:49, unbind
+# ops/shape/joining/ops.yaml:49, unbind
 
 
 @_named("unbind", "opgrad_ops")
@@ -366,7 +374,7 @@ def op_unbind(input: Tensor, dim: int = 0, *, axis: Any = None) -> tuple[Tensor,
         return OP_unbind.overridden(op_unbind, (input, dim))
     if not 0 <= dim < input._data.ndim:
         dim = OP_unbind.wrap_dim("dim", dim, input._data.ndim)
-    # ops/joining/ops.yaml:54: input.ndim > 0
+    # ops/shape/joining/ops.yaml:54: input.ndim > 0
     if not input._data.ndim > 0:
         raise OP_unbind.refusal("a 0-d tensor has no dimension to unbind", IndexError)
     if OP_unbind.detour:
@@ -378,12 +386,12 @@ def op_unbind(input: Tensor, dim: int = 0, *, axis: Any = None) -> tuple[Tensor,
 
 
 def on_arrays_unbind(xp, input, dim):
-    # ops/joining/ops.yaml:57: on_arrays
+    # ops/shape/joining/ops.yaml:57: on_arrays
     return xp.unstack(input, axis=dim) if dim else tuple([input[at] for at in range(len(input))])
 
 
 def composite_unbind(input, dim):
-    # ops/joining/ops.yaml:55: composite
+    # ops/shape/joining/ops.yaml:55: composite
     return tuple(
         [
             topic_views.op__slice(input, shapes.key_along(dim, at))
@@ -395,16 +403,16 @@ def composite_unbind(input, dim):
 OP_unbind = Operator(
     "opgrad",
     "unbind(Tensor input, int dim=0) -> Tensor[]",
-    "ops/joining/ops.yaml:49",
+    "ops/shape/joining/ops.yaml:49",
     op_unbind,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_unbind, "ops/joining/ops.yaml:55"),
+        "CompositeImplicitAutograd": Kernel(composite_unbind, "ops/shape/joining/ops.yaml:55"),
     },
 )
 
 
-# ops/joining/ops.yaml:62, flip
+# ops/shape/joining/ops.yaml:62, flip
 
 
 @_named("flip", "opgrad_ops")
@@ -450,19 +458,19 @@ def op_flip(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
 
 
 def kernel_flip(xp, input, dims):
-    # ops/joining/ops.yaml:69: kernel
+    # ops/shape/joining/ops.yaml:69: kernel
     return copies.flipped(xp, input, dims)
 
 
 def shape_flip(input, dims):
-    # ops/joining/ops.yaml:68: input.shape
+    # ops/shape/joining/ops.yaml:68: input.shape
     return input.shape
 
 
 def batch_flip(_level, _op, _args, _shape):
     (input, dims) = _args
     input = input._inner if input._gate.level is _level else _level.stacked(input)
-    # ops/joining/ops.yaml:70: batch
+    # ops/shape/joining/ops.yaml:70: batch
     return op_flip(input, [dim + 1 for dim in dims if input._data.ndim > 1])
 
 
@@ -472,27 +480,31 @@ def save_flip(_edges, input, dims, result):
 
 def backward_flip(grad, _edges, _saved):
     dims, = _saved
-    # ops/joining/derivatives.yaml:13: flip(grad, dims)
+    # ops/shape/joining/derivatives.yaml:13: flip(grad, dims)
     _input_grad = op_flip(grad, dims)
     return (_input_grad,)
 
 
 def tangent_flip(input, dims, result, input_t):
-    # ops/joining/derivatives.yaml:14: linear
+    # ops/shape/joining/derivatives.yaml:14: linear
     return op_flip(input_t, dims)
 
 
 DERIVATIVE_flip = Derivative(
-    "ops/joining/derivatives.yaml:11",
-    {"input": "ops/joining/derivatives.yaml:13"},
+    "ops/shape/joining/derivatives.yaml:11",
+    {"input": "ops/shape/joining/derivatives.yaml:13"},
     saved=SavedValues(("dims",), save_flip),
     reverse=ReverseMode(backward_flip),
-    forward=ForwardMode(tangent_flip, ("ops/joining/derivatives.yaml:14",), linearity="linear"),
+    forward=ForwardMode(
+        tangent_flip,
+        ("ops/shape/joining/derivatives.yaml:14",),
+        linearity="linear",
+    ),
 )
 OP_flip = Operator(
     "opgrad",
     "flip(Tensor input, int[] dims) -> Tensor",
-    "ops/joining/ops.yaml:62",
+    "ops/shape/joining/ops.yaml:62",
     op_flip,
     derivative=DERIVATIVE_flip,
     batch=batch_flip,
@@ -501,8 +513,8 @@ OP_flip = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_flip, "ops/joining/ops.yaml:69", on_payloads=True),
-        "CUDA": Kernel(kernel_flip, "ops/joining/ops.yaml:69", on_payloads=True),
-        "Meta": Kernel(None, "ops/joining/ops.yaml:62"),
+        "CPU": Kernel(kernel_flip, "ops/shape/joining/ops.yaml:69", on_payloads=True),
+        "CUDA": Kernel(kernel_flip, "ops/shape/joining/ops.yaml:69", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/joining/ops.yaml:62"),
     },
 )

@@ -49,11 +49,11 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
+topic_coo = LazyModule(globals(), "topic_coo", ".coo")
 topic_sorting = LazyModule(globals(), "topic_sorting", ".sorting")
-topic_sparse = LazyModule(globals(), "topic_sparse", ".sparse")
 
 
-# ops/logic/ops.yaml:8, eq
+# ops/pointwise/logic/ops.yaml:8, eq
 
 
 @_named("eq", "opgrad_ops")
@@ -146,7 +146,7 @@ def in_place_eq(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_eq(xp, input, other):
-    # ops/logic/ops.yaml:13: kernel
+    # ops/pointwise/logic/ops.yaml:13: kernel
     return xp.equal(input, other)
 
 
@@ -154,7 +154,7 @@ LOOP_eq = Program({"input": "real", "other": "real"}, ("result",), "result = inp
 OP_eq = Operator(
     "opgrad",
     "eq(Tensor input, Tensor other) -> Tensor",
-    "ops/logic/ops.yaml:8",
+    "ops/pointwise/logic/ops.yaml:8",
     op_eq,
     family="pointwise",
     loop=LOOP_eq,
@@ -166,14 +166,14 @@ OP_eq = Operator(
     numbers="last",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_eq, "ops/logic/ops.yaml:13", on_payloads=True),
-        "CUDA": Kernel(kernel_eq, "ops/logic/ops.yaml:13", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:8"),
+        "CPU": Kernel(kernel_eq, "ops/pointwise/logic/ops.yaml:13", on_payloads=True),
+        "CUDA": Kernel(kernel_eq, "ops/pointwise/logic/ops.yaml:13", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/logic/ops.yaml:8"),
     },
 )
 
 
-# ops/logic/ops.yaml:18, ne
+# ops/pointwise/logic/ops.yaml:18, ne
 
 
 @_named("ne", "opgrad_ops")
@@ -266,7 +266,7 @@ def in_place_ne(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_ne(xp, input, other):
-    # ops/logic/ops.yaml:24: kernel
+    # ops/pointwise/logic/ops.yaml:24: kernel
     return xp.not_equal(input, other)
 
 
@@ -274,7 +274,7 @@ LOOP_ne = Program({"input": "real", "other": "real"}, ("result",), "result = inp
 OP_ne = Operator(
     "opgrad",
     "ne(Tensor input, Tensor other) -> Tensor",
-    "ops/logic/ops.yaml:18",
+    "ops/pointwise/logic/ops.yaml:18",
     op_ne,
     family="pointwise",
     loop=LOOP_ne,
@@ -286,14 +286,14 @@ OP_ne = Operator(
     numbers="last",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_ne, "ops/logic/ops.yaml:24", on_payloads=True),
-        "CUDA": Kernel(kernel_ne, "ops/logic/ops.yaml:24", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:18"),
+        "CPU": Kernel(kernel_ne, "ops/pointwise/logic/ops.yaml:24", on_payloads=True),
+        "CUDA": Kernel(kernel_ne, "ops/pointwise/logic/ops.yaml:24", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/logic/ops.yaml:18"),
     },
 )
 
 
-# ops/logic/ops.yaml:29, lt
+# ops/pointwise/logic/ops.yaml:29, lt
 
 
 @_named("lt", "opgrad_ops")
@@ -386,7 +386,7 @@ def in_place_lt(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_lt(xp, input, other):
-    # ops/logic/ops.yaml:35: kernel
+    # ops/pointwise/logic/ops.yaml:35: kernel
     return xp.less(input, other)
 
 
@@ -394,7 +394,7 @@ LOOP_lt = Program({"input": "real", "other": "real"}, ("result",), "result = inp
 OP_lt = Operator(
     "opgrad",
     "lt(Tensor input, Tensor other) -> Tensor",
-    "ops/logic/ops.yaml:29",
+    "ops/pointwise/logic/ops.yaml:29",
     op_lt,
     family="pointwise",
     loop=LOOP_lt,
@@ -405,14 +405,14 @@ OP_lt = Operator(
     numbers="last",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_lt, "ops/logic/ops.yaml:35", on_payloads=True),
-        "CUDA": Kernel(kernel_lt, "ops/logic/ops.yaml:35", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:29"),
+        "CPU": Kernel(kernel_lt, "ops/pointwise/logic/ops.yaml:35", on_payloads=True),
+        "CUDA": Kernel(kernel_lt, "ops/pointwise/logic/ops.yaml:35", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/logic/ops.yaml:29"),
     },
 )
 
 
-# ops/logic/ops.yaml:40, le
+# ops/pointwise/logic/ops.yaml:40, le
 
 
 @_named("le", "opgrad_ops")
@@ -505,7 +505,7 @@ def in_place_le(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_le(xp, input, other):
-    # ops/logic/ops.yaml:46: kernel
+    # ops/pointwise/logic/ops.yaml:46: kernel
     return xp.less_equal(input, other)
 
 
@@ -513,7 +513,7 @@ LOOP_le = Program({"input": "real", "other": "real"}, ("result",), "result = inp
 OP_le = Operator(
     "opgrad",
     "le(Tensor input, Tensor other) -> Tensor",
-    "ops/logic/ops.yaml:40",
+    "ops/pointwise/logic/ops.yaml:40",
     op_le,
     family="pointwise",
     loop=LOOP_le,
@@ -524,14 +524,14 @@ OP_le = Operator(
     numbers="last",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_le, "ops/logic/ops.yaml:46", on_payloads=True),
-        "CUDA": Kernel(kernel_le, "ops/logic/ops.yaml:46", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:40"),
+        "CPU": Kernel(kernel_le, "ops/pointwise/logic/ops.yaml:46", on_payloads=True),
+        "CUDA": Kernel(kernel_le, "ops/pointwise/logic/ops.yaml:46", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/logic/ops.yaml:40"),
     },
 )
 
 
-# ops/logic/ops.yaml:51, gt
+# ops/pointwise/logic/ops.yaml:51, gt
 
 
 @_named("gt", "opgrad_ops")
@@ -624,7 +624,7 @@ def in_place_gt(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_gt(xp, input, other):
-    # ops/logic/ops.yaml:57: kernel
+    # ops/pointwise/logic/ops.yaml:57: kernel
     return xp.greater(input, other)
 
 
@@ -632,7 +632,7 @@ LOOP_gt = Program({"input": "real", "other": "real"}, ("result",), "result = inp
 OP_gt = Operator(
     "opgrad",
     "gt(Tensor input, Tensor other) -> Tensor",
-    "ops/logic/ops.yaml:51",
+    "ops/pointwise/logic/ops.yaml:51",
     op_gt,
     family="pointwise",
     loop=LOOP_gt,
@@ -643,14 +643,14 @@ OP_gt = Operator(
     numbers="last",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_gt, "ops/logic/ops.yaml:57", on_payloads=True),
-        "CUDA": Kernel(kernel_gt, "ops/logic/ops.yaml:57", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:51"),
+        "CPU": Kernel(kernel_gt, "ops/pointwise/logic/ops.yaml:57", on_payloads=True),
+        "CUDA": Kernel(kernel_gt, "ops/pointwise/logic/ops.yaml:57", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/logic/ops.yaml:51"),
     },
 )
 
 
-# ops/logic/ops.yaml:62, ge
+# ops/pointwise/logic/ops.yaml:62, ge
 
 
 @_named("ge", "opgrad_ops")
@@ -743,7 +743,7 @@ def in_place_ge(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_ge(xp, input, other):
-    # ops/logic/ops.yaml:68: kernel
+    # ops/pointwise/logic/ops.yaml:68: kernel
     return xp.greater_equal(input, other)
 
 
@@ -751,7 +751,7 @@ LOOP_ge = Program({"input": "real", "other": "real"}, ("result",), "result = inp
 OP_ge = Operator(
     "opgrad",
     "ge(Tensor input, Tensor other) -> Tensor",
-    "ops/logic/ops.yaml:62",
+    "ops/pointwise/logic/ops.yaml:62",
     op_ge,
     family="pointwise",
     loop=LOOP_ge,
@@ -762,14 +762,14 @@ OP_ge = Operator(
     numbers="last",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_ge, "ops/logic/ops.yaml:68", on_payloads=True),
-        "CUDA": Kernel(kernel_ge, "ops/logic/ops.yaml:68", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:62"),
+        "CPU": Kernel(kernel_ge, "ops/pointwise/logic/ops.yaml:68", on_payloads=True),
+        "CUDA": Kernel(kernel_ge, "ops/pointwise/logic/ops.yaml:68", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/logic/ops.yaml:62"),
     },
 )
 
 
-# ops/logic/ops.yaml:73, logical_and
+# ops/pointwise/logic/ops.yaml:73, logical_and
 
 
 @_named("logical_and", "opgrad_ops")
@@ -831,7 +831,7 @@ def in_place_logical_and(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_logical_and(xp, input, other):
-    # ops/logic/ops.yaml:77: kernel
+    # ops/pointwise/logic/ops.yaml:77: kernel
     return xp.logical_and(input, other)
 
 
@@ -843,7 +843,7 @@ LOOP_logical_and = Program(
 OP_logical_and = Operator(
     "opgrad",
     "logical_and(Tensor input, Tensor other) -> Tensor",
-    "ops/logic/ops.yaml:73",
+    "ops/pointwise/logic/ops.yaml:73",
     op_logical_and,
     family="pointwise",
     loop=LOOP_logical_and,
@@ -855,14 +855,14 @@ OP_logical_and = Operator(
     numbers="none",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_logical_and, "ops/logic/ops.yaml:77", on_payloads=True),
-        "CUDA": Kernel(kernel_logical_and, "ops/logic/ops.yaml:77", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:73"),
+        "CPU": Kernel(kernel_logical_and, "ops/pointwise/logic/ops.yaml:77", on_payloads=True),
+        "CUDA": Kernel(kernel_logical_and, "ops/pointwise/logic/ops.yaml:77", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/logic/ops.yaml:73"),
     },
 )
 
 
-# ops/logic/ops.yaml:81, logical_or
+# ops/pointwise/logic/ops.yaml:81, logical_or
 
 
 @_named("logical_or", "opgrad_ops")
@@ -924,7 +924,7 @@ def in_place_logical_or(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_logical_or(xp, input, other):
-    # ops/logic/ops.yaml:85: kernel
+    # ops/pointwise/logic/ops.yaml:85: kernel
     return xp.logical_or(input, other)
 
 
@@ -936,7 +936,7 @@ LOOP_logical_or = Program(
 OP_logical_or = Operator(
     "opgrad",
     "logical_or(Tensor input, Tensor other) -> Tensor",
-    "ops/logic/ops.yaml:81",
+    "ops/pointwise/logic/ops.yaml:81",
     op_logical_or,
     family="pointwise",
     loop=LOOP_logical_or,
@@ -948,14 +948,14 @@ OP_logical_or = Operator(
     numbers="none",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_logical_or, "ops/logic/ops.yaml:85", on_payloads=True),
-        "CUDA": Kernel(kernel_logical_or, "ops/logic/ops.yaml:85", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:81"),
+        "CPU": Kernel(kernel_logical_or, "ops/pointwise/logic/ops.yaml:85", on_payloads=True),
+        "CUDA": Kernel(kernel_logical_or, "ops/pointwise/logic/ops.yaml:85", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/logic/ops.yaml:81"),
     },
 )
 
 
-# ops/logic/ops.yaml:89, logical_xor
+# ops/pointwise/logic/ops.yaml:89, logical_xor
 
 
 @_named("logical_xor", "opgrad_ops")
@@ -1017,7 +1017,7 @@ def in_place_logical_xor(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_logical_xor(xp, input, other):
-    # ops/logic/ops.yaml:93: kernel
+    # ops/pointwise/logic/ops.yaml:93: kernel
     return xp.logical_xor(input, other)
 
 
@@ -1029,7 +1029,7 @@ LOOP_logical_xor = Program(
 OP_logical_xor = Operator(
     "opgrad",
     "logical_xor(Tensor input, Tensor other) -> Tensor",
-    "ops/logic/ops.yaml:89",
+    "ops/pointwise/logic/ops.yaml:89",
     op_logical_xor,
     family="pointwise",
     loop=LOOP_logical_xor,
@@ -1041,14 +1041,14 @@ OP_logical_xor = Operator(
     numbers="none",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_logical_xor, "ops/logic/ops.yaml:93", on_payloads=True),
-        "CUDA": Kernel(kernel_logical_xor, "ops/logic/ops.yaml:93", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:89"),
+        "CPU": Kernel(kernel_logical_xor, "ops/pointwise/logic/ops.yaml:93", on_payloads=True),
+        "CUDA": Kernel(kernel_logical_xor, "ops/pointwise/logic/ops.yaml:93", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/logic/ops.yaml:89"),
     },
 )
 
 
-# ops/logic/ops.yaml:97, logical_not
+# ops/pointwise/logic/ops.yaml:97, logical_not
 
 
 @_named("logical_not", "opgrad_ops")
@@ -1098,7 +1098,7 @@ def in_place_logical_not(input: Tensor) -> Tensor:
 
 
 def kernel_logical_not(xp, input):
-    # ops/logic/ops.yaml:100: kernel
+    # ops/pointwise/logic/ops.yaml:100: kernel
     return xp.logical_not(input)
 
 
@@ -1106,7 +1106,7 @@ LOOP_logical_not = Program({"input": "real"}, ("result",), "result = logical_not
 OP_logical_not = Operator(
     "opgrad",
     "logical_not(Tensor input) -> Tensor",
-    "ops/logic/ops.yaml:97",
+    "ops/pointwise/logic/ops.yaml:97",
     op_logical_not,
     family="pointwise",
     loop=LOOP_logical_not,
@@ -1117,14 +1117,14 @@ OP_logical_not = Operator(
     compares=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_logical_not, "ops/logic/ops.yaml:100", on_payloads=True),
-        "CUDA": Kernel(kernel_logical_not, "ops/logic/ops.yaml:100", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:97"),
+        "CPU": Kernel(kernel_logical_not, "ops/pointwise/logic/ops.yaml:100", on_payloads=True),
+        "CUDA": Kernel(kernel_logical_not, "ops/pointwise/logic/ops.yaml:100", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/logic/ops.yaml:97"),
     },
 )
 
 
-# ops/logic/ops.yaml:104, bitwise_and
+# ops/pointwise/logic/ops.yaml:104, bitwise_and
 
 
 @_named("bitwise_and", "opgrad_ops")
@@ -1211,14 +1211,14 @@ def in_place_bitwise_and(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_bitwise_and(xp, input, other):
-    # ops/logic/ops.yaml:109: kernel
+    # ops/pointwise/logic/ops.yaml:109: kernel
     return xp.bitwise_and(input, other)
 
 
 OP_bitwise_and = Operator(
     "opgrad",
     "bitwise_and(Tensor input, Tensor other) -> Tensor",
-    "ops/logic/ops.yaml:104",
+    "ops/pointwise/logic/ops.yaml:104",
     op_bitwise_and,
     family="pointwise",
     batch=_batching.pointwise,
@@ -1228,14 +1228,14 @@ OP_bitwise_and = Operator(
     numbers="not_all",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_bitwise_and, "ops/logic/ops.yaml:109", on_payloads=True),
-        "CUDA": Kernel(kernel_bitwise_and, "ops/logic/ops.yaml:109", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:104"),
+        "CPU": Kernel(kernel_bitwise_and, "ops/pointwise/logic/ops.yaml:109", on_payloads=True),
+        "CUDA": Kernel(kernel_bitwise_and, "ops/pointwise/logic/ops.yaml:109", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/logic/ops.yaml:104"),
     },
 )
 
 
-# ops/logic/ops.yaml:113, bitwise_or
+# ops/pointwise/logic/ops.yaml:113, bitwise_or
 
 
 @_named("bitwise_or", "opgrad_ops")
@@ -1322,14 +1322,14 @@ def in_place_bitwise_or(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_bitwise_or(xp, input, other):
-    # ops/logic/ops.yaml:118: kernel
+    # ops/pointwise/logic/ops.yaml:118: kernel
     return xp.bitwise_or(input, other)
 
 
 OP_bitwise_or = Operator(
     "opgrad",
     "bitwise_or(Tensor input, Tensor other) -> Tensor",
-    "ops/logic/ops.yaml:113",
+    "ops/pointwise/logic/ops.yaml:113",
     op_bitwise_or,
     family="pointwise",
     batch=_batching.pointwise,
@@ -1339,14 +1339,14 @@ OP_bitwise_or = Operator(
     numbers="not_all",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_bitwise_or, "ops/logic/ops.yaml:118", on_payloads=True),
-        "CUDA": Kernel(kernel_bitwise_or, "ops/logic/ops.yaml:118", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:113"),
+        "CPU": Kernel(kernel_bitwise_or, "ops/pointwise/logic/ops.yaml:118", on_payloads=True),
+        "CUDA": Kernel(kernel_bitwise_or, "ops/pointwise/logic/ops.yaml:118", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/logic/ops.yaml:113"),
     },
 )
 
 
-# ops/logic/ops.yaml:122, bitwise_xor
+# ops/pointwise/logic/ops.yaml:122, bitwise_xor
 
 
 @_named("bitwise_xor", "opgrad_ops")
@@ -1433,14 +1433,14 @@ def in_place_bitwise_xor(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_bitwise_xor(xp, input, other):
-    # ops/logic/ops.yaml:127: kernel
+    # ops/pointwise/logic/ops.yaml:127: kernel
     return xp.bitwise_xor(input, other)
 
 
 OP_bitwise_xor = Operator(
     "opgrad",
     "bitwise_xor(Tensor input, Tensor other) -> Tensor",
-    "ops/logic/ops.yaml:122",
+    "ops/pointwise/logic/ops.yaml:122",
     op_bitwise_xor,
     family="pointwise",
     batch=_batching.pointwise,
@@ -1450,14 +1450,14 @@ OP_bitwise_xor = Operator(
     numbers="not_all",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_bitwise_xor, "ops/logic/ops.yaml:127", on_payloads=True),
-        "CUDA": Kernel(kernel_bitwise_xor, "ops/logic/ops.yaml:127", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:122"),
+        "CPU": Kernel(kernel_bitwise_xor, "ops/pointwise/logic/ops.yaml:127", on_payloads=True),
+        "CUDA": Kernel(kernel_bitwise_xor, "ops/pointwise/logic/ops.yaml:127", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/logic/ops.yaml:122"),
     },
 )
 
 
-# ops/logic/ops.yaml:131, bitwise_not
+# ops/pointwise/logic/ops.yaml:131, bitwise_not
 
 
 @_named("bitwise_not", "opgrad_ops")
@@ -1504,14 +1504,14 @@ def in_place_bitwise_not(input: Tensor) -> Tensor:
 
 
 def kernel_bitwise_not(xp, input):
-    # ops/logic/ops.yaml:135: kernel
+    # ops/pointwise/logic/ops.yaml:135: kernel
     return xp.invert(input)
 
 
 OP_bitwise_not = Operator(
     "opgrad",
     "bitwise_not(Tensor input) -> Tensor",
-    "ops/logic/ops.yaml:131",
+    "ops/pointwise/logic/ops.yaml:131",
     op_bitwise_not,
     family="pointwise",
     batch=_batching.pointwise,
@@ -1520,14 +1520,14 @@ OP_bitwise_not = Operator(
     wraps=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_bitwise_not, "ops/logic/ops.yaml:135", on_payloads=True),
-        "CUDA": Kernel(kernel_bitwise_not, "ops/logic/ops.yaml:135", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:131"),
+        "CPU": Kernel(kernel_bitwise_not, "ops/pointwise/logic/ops.yaml:135", on_payloads=True),
+        "CUDA": Kernel(kernel_bitwise_not, "ops/pointwise/logic/ops.yaml:135", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/logic/ops.yaml:131"),
     },
 )
 
 
-# ops/logic/ops.yaml:139, isnan
+# ops/pointwise/logic/ops.yaml:139, isnan
 
 
 @_named("isnan", "opgrad_ops")
@@ -1562,20 +1562,20 @@ def op_isnan(input: Tensor | complex) -> Tensor:
 
 
 def kernel_isnan(xp, input):
-    # ops/logic/ops.yaml:143: kernel
+    # ops/pointwise/logic/ops.yaml:143: kernel
     return xp.isnan(input)
 
 
 def sparse_isnan(input):
-    # ops/logic/ops.yaml:142: sparse
-    return topic_sparse.helper_with_values(input, lambda input: op_isnan(input))
+    # ops/pointwise/logic/ops.yaml:142: sparse
+    return topic_coo.helper_with_values(input, lambda input: op_isnan(input))
 
 
 LOOP_isnan = Program({"input": "real"}, ("result",), "result = isnan(input)")
 OP_isnan = Operator(
     "opgrad",
     "isnan(Tensor input) -> Tensor",
-    "ops/logic/ops.yaml:139",
+    "ops/pointwise/logic/ops.yaml:139",
     op_isnan,
     family="pointwise",
     loop=LOOP_isnan,
@@ -1586,15 +1586,15 @@ OP_isnan = Operator(
     compares=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_isnan, "ops/logic/ops.yaml:143", on_payloads=True),
-        "CUDA": Kernel(kernel_isnan, "ops/logic/ops.yaml:143", on_payloads=True),
-        "SparseCPU": Kernel(sparse_isnan, "ops/logic/ops.yaml:142", is_composite=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:139"),
+        "CPU": Kernel(kernel_isnan, "ops/pointwise/logic/ops.yaml:143", on_payloads=True),
+        "CUDA": Kernel(kernel_isnan, "ops/pointwise/logic/ops.yaml:143", on_payloads=True),
+        "SparseCPU": Kernel(sparse_isnan, "ops/pointwise/logic/ops.yaml:142", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/logic/ops.yaml:139"),
     },
 )
 
 
-# ops/logic/ops.yaml:147, isinf
+# ops/pointwise/logic/ops.yaml:147, isinf
 
 
 @_named("isinf", "opgrad_ops")
@@ -1629,20 +1629,20 @@ def op_isinf(input: Tensor | complex) -> Tensor:
 
 
 def kernel_isinf(xp, input):
-    # ops/logic/ops.yaml:151: kernel
+    # ops/pointwise/logic/ops.yaml:151: kernel
     return xp.isinf(input)
 
 
 def sparse_isinf(input):
-    # ops/logic/ops.yaml:150: sparse
-    return topic_sparse.helper_with_values(input, lambda input: op_isinf(input))
+    # ops/pointwise/logic/ops.yaml:150: sparse
+    return topic_coo.helper_with_values(input, lambda input: op_isinf(input))
 
 
 LOOP_isinf = Program({"input": "real"}, ("result",), "result = isinf(input)")
 OP_isinf = Operator(
     "opgrad",
     "isinf(Tensor input) -> Tensor",
-    "ops/logic/ops.yaml:147",
+    "ops/pointwise/logic/ops.yaml:147",
     op_isinf,
     family="pointwise",
     loop=LOOP_isinf,
@@ -1653,15 +1653,15 @@ OP_isinf = Operator(
     compares=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_isinf, "ops/logic/ops.yaml:151", on_payloads=True),
-        "CUDA": Kernel(kernel_isinf, "ops/logic/ops.yaml:151", on_payloads=True),
-        "SparseCPU": Kernel(sparse_isinf, "ops/logic/ops.yaml:150", is_composite=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:147"),
+        "CPU": Kernel(kernel_isinf, "ops/pointwise/logic/ops.yaml:151", on_payloads=True),
+        "CUDA": Kernel(kernel_isinf, "ops/pointwise/logic/ops.yaml:151", on_payloads=True),
+        "SparseCPU": Kernel(sparse_isinf, "ops/pointwise/logic/ops.yaml:150", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/logic/ops.yaml:147"),
     },
 )
 
 
-# ops/logic/ops.yaml:155, isfinite
+# ops/pointwise/logic/ops.yaml:155, isfinite
 
 
 @_named("isfinite", "opgrad_ops")
@@ -1696,7 +1696,7 @@ def op_isfinite(input: Tensor | complex) -> Tensor:
 
 
 def kernel_isfinite(xp, input):
-    # ops/logic/ops.yaml:158: kernel
+    # ops/pointwise/logic/ops.yaml:158: kernel
     return xp.isfinite(input)
 
 
@@ -1704,7 +1704,7 @@ LOOP_isfinite = Program({"input": "real"}, ("result",), "result = isfinite(input
 OP_isfinite = Operator(
     "opgrad",
     "isfinite(Tensor input) -> Tensor",
-    "ops/logic/ops.yaml:155",
+    "ops/pointwise/logic/ops.yaml:155",
     op_isfinite,
     family="pointwise",
     loop=LOOP_isfinite,
@@ -1715,14 +1715,14 @@ OP_isfinite = Operator(
     compares=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_isfinite, "ops/logic/ops.yaml:158", on_payloads=True),
-        "CUDA": Kernel(kernel_isfinite, "ops/logic/ops.yaml:158", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:155"),
+        "CPU": Kernel(kernel_isfinite, "ops/pointwise/logic/ops.yaml:158", on_payloads=True),
+        "CUDA": Kernel(kernel_isfinite, "ops/pointwise/logic/ops.yaml:158", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/logic/ops.yaml:155"),
     },
 )
 
 
-# ops/logic/ops.yaml:162, where
+# ops/pointwise/logic/ops.yaml:162, where
 
 
 @_named("where", "opgrad_ops")
@@ -1797,7 +1797,7 @@ def op_where(
 
 
 def kernel_where(xp, condition, input, other):
-    # ops/logic/ops.yaml:168: kernel
+    # ops/pointwise/logic/ops.yaml:168: kernel
     return xp.where(condition, input, other)
 
 
@@ -1808,9 +1808,9 @@ def save_where(_edges, condition, input, other, result):
 def backward_where(grad, _edges, _saved):
     condition, = _saved
     _input_edge, _other_edge = _edges
-    # ops/logic/derivatives.yaml:3: where(condition, grad, 0)
+    # ops/pointwise/logic/derivatives.yaml:3: where(condition, grad, 0)
     _input_grad = op_where(condition, grad, 0) if _input_edge is not None else None
-    # ops/logic/derivatives.yaml:4: where(condition, 0, grad)
+    # ops/pointwise/logic/derivatives.yaml:4: where(condition, 0, grad)
     _other_grad = op_where(condition, 0, grad) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
@@ -1820,15 +1820,15 @@ def array_backward_where(grad, _edges, _saved):
         return _grads
     condition, = _saved
     _input_edge, _other_edge = _edges
-    # ops/logic/derivatives.yaml:3: where(condition, grad, 0)
+    # ops/pointwise/logic/derivatives.yaml:3: where(condition, grad, 0)
     _input_grad = np.where(condition, grad, 0) if _input_edge is not None else None
-    # ops/logic/derivatives.yaml:4: where(condition, 0, grad)
+    # ops/pointwise/logic/derivatives.yaml:4: where(condition, 0, grad)
     _other_grad = np.where(condition, 0, grad) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
 def tangent_where(condition, input, other, result, input_t, other_t):
-    # ops/logic/derivatives.yaml:5: linear
+    # ops/pointwise/logic/derivatives.yaml:5: linear
     input_t = _or_zeros(input_t, input)
     other_t = _or_zeros(other_t, other)
     return op_where(condition, input_t, other_t)
@@ -1846,16 +1846,23 @@ BACKWARD_LOOP_where = Program(
     "_other_grad = where(condition, 0, grad)",
 )
 DERIVATIVE_where = Derivative(
-    "ops/logic/derivatives.yaml:1",
-    {"input": "ops/logic/derivatives.yaml:3", "other": "ops/logic/derivatives.yaml:4"},
+    "ops/pointwise/logic/derivatives.yaml:1",
+    {
+        "input": "ops/pointwise/logic/derivatives.yaml:3",
+        "other": "ops/pointwise/logic/derivatives.yaml:4"
+    },
     saved=SavedValues(("condition",), save_where, holds_values=True),
     reverse=ReverseMode(backward_where, on_arrays=array_backward_where, loop=BACKWARD_LOOP_where),
-    forward=ForwardMode(tangent_where, ("ops/logic/derivatives.yaml:5",), linearity="linear"),
+    forward=ForwardMode(
+        tangent_where,
+        ("ops/pointwise/logic/derivatives.yaml:5",),
+        linearity="linear",
+    ),
 )
 OP_where = Operator(
     "opgrad",
     "where(Tensor condition, Tensor input, Tensor other) -> Tensor",
-    "ops/logic/ops.yaml:162",
+    "ops/pointwise/logic/ops.yaml:162",
     op_where,
     family="pointwise",
     derivative=DERIVATIVE_where,
@@ -1866,14 +1873,14 @@ OP_where = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_where, "ops/logic/ops.yaml:168", on_payloads=True),
-        "CUDA": Kernel(kernel_where, "ops/logic/ops.yaml:168", on_payloads=True),
-        "Meta": Kernel(None, "ops/logic/ops.yaml:162"),
+        "CPU": Kernel(kernel_where, "ops/pointwise/logic/ops.yaml:168", on_payloads=True),
+        "CUDA": Kernel(kernel_where, "ops/pointwise/logic/ops.yaml:168", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/logic/ops.yaml:162"),
     },
 )
 
 
-# ops/logic/ops.yaml:173, where.positions
+# ops/pointwise/logic/ops.yaml:173, where.positions
 
 
 @_named("where", "opgrad_ops")
@@ -1893,23 +1900,25 @@ def op_where_positions(condition: Tensor) -> tuple[Tensor, ...]:
 
 
 def composite_where_positions(condition):
-    # ops/logic/ops.yaml:175: composite
+    # ops/pointwise/logic/ops.yaml:175: composite
     return topic_sorting.op_nonzero(condition, as_tuple=True)
 
 
 OP_where_positions = Operator(
     "opgrad",
     "where.positions(Tensor condition) -> Tensor[]",
-    "ops/logic/ops.yaml:173",
+    "ops/pointwise/logic/ops.yaml:173",
     op_where_positions,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_where_positions, "ops/logic/ops.yaml:175"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_where_positions, "ops/pointwise/logic/ops.yaml:175"
+        ),
     },
 )
 
 
-# ops/logic/ops.yaml:179, Tensor.where
+# ops/pointwise/logic/ops.yaml:179, Tensor.where
 
 
 @_named("Tensor.where", "opgrad_ops")
@@ -1933,23 +1942,25 @@ def op_Tensor_where(input: Tensor, condition: Tensor, other: Any) -> Tensor:
 
 
 def composite_Tensor_where(input, condition, other):
-    # ops/logic/ops.yaml:181: composite
+    # ops/pointwise/logic/ops.yaml:181: composite
     return op_where(condition, input, other)
 
 
 OP_Tensor_where = Operator(
     "opgrad",
     "Tensor.where(Tensor input, Tensor condition, Any other) -> Tensor",
-    "ops/logic/ops.yaml:179",
+    "ops/pointwise/logic/ops.yaml:179",
     op_Tensor_where,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_where, "ops/logic/ops.yaml:181"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_Tensor_where, "ops/pointwise/logic/ops.yaml:181"
+        ),
     },
 )
 
 
-# ops/logic/ops.yaml:185, masked_fill
+# ops/pointwise/logic/ops.yaml:185, masked_fill
 
 
 @_named("masked_fill", "opgrad_ops")
@@ -1966,7 +1977,7 @@ def op_masked_fill(input: Tensor, mask: Tensor, value: Tensor | complex) -> Tens
         value = OP_masked_fill.follow("value", value, _dtype)
     except Overridden:
         return OP_masked_fill.overridden(op_masked_fill, (input, mask, value))
-    # ops/logic/ops.yaml:191: value.ndim == 0
+    # ops/pointwise/logic/ops.yaml:191: value.ndim == 0
     if not value._data.ndim == 0:
         raise OP_masked_fill.refusal(
             "the value must be a number or 0-d, got shape {}".format(tuple(value.shape))
@@ -1997,23 +2008,25 @@ def in_place_masked_fill(input: Tensor, mask: Tensor, value: Tensor | complex) -
 
 
 def on_arrays_masked_fill(xp, input, mask, value):
-    # ops/logic/ops.yaml:193: on_arrays
+    # ops/pointwise/logic/ops.yaml:193: on_arrays
     return xp.where(mask, value, input)
 
 
 def composite_masked_fill(input, mask, value):
-    # ops/logic/ops.yaml:192: composite
+    # ops/pointwise/logic/ops.yaml:192: composite
     return op_where(mask, value, input)
 
 
 OP_masked_fill = Operator(
     "opgrad",
     "masked_fill(Tensor input, Tensor mask, Tensor value) -> Tensor",
-    "ops/logic/ops.yaml:185",
+    "ops/pointwise/logic/ops.yaml:185",
     op_masked_fill,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_masked_fill, "ops/logic/ops.yaml:192"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_masked_fill, "ops/pointwise/logic/ops.yaml:192"
+        ),
     },
 )
 

@@ -40,12 +40,12 @@ topic_norms = LazyModule(globals(), "topic_norms", ".norms")
 topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
 topic_trigonometry = LazyModule(globals(), "topic_trigonometry", ".trigonometry")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
-loss_kernels = LazyModule(globals(), "loss_kernels", "opgrad_runtime.kernels.losses")
+shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shape.shapes")
+loss_kernels = LazyModule(globals(), "loss_kernels", "opgrad_runtime.kernels.nn.losses")
 
 
 def helper_score_rows(input, target):
-    # ops/margin_losses/ops.yaml:6: score_rows
+    # ops/nn/margin_losses/ops.yaml:6: score_rows
     if input.ndim > 2 or input.shape[-1:] == (0,):
         raise RuntimeError(f'the input must be (C) or (N, C) with C above 0, got {tuple(input.shape)}')
     if target.dtype is not NAMED["int64"]:
@@ -53,7 +53,7 @@ def helper_score_rows(input, target):
     return topic_views.op_reshape(input, (math.prod(input.shape[:-1]), math.prod(input.shape[-1:])))
 
 
-# ops/margin_losses/ops.yaml:14, _margin_violations
+# ops/nn/margin_losses/ops.yaml:14, _margin_violations
 
 
 @_named("_margin_violations", "opgrad_ops")
@@ -95,13 +95,13 @@ def op__margin_violations(scores: Tensor, target: Tensor) -> Tensor:
 
 
 def kernel__margin_violations(xp, scores, target):
-    # ops/margin_losses/ops.yaml:18: kernel
+    # ops/nn/margin_losses/ops.yaml:18: kernel
     return loss_kernels.margin_violations(xp, scores, target)
 
 
 @_cached
 def shape__margin_violations(scores, target):
-    # ops/margin_losses/ops.yaml:16: (..., c), (..., c) -> (..., c)
+    # ops/nn/margin_losses/ops.yaml:16: (..., c), (..., c) -> (..., c)
     _leading, _lengths = OP__margin_violations.pattern.match(scores, target)
     return (*_leading, _lengths["c"])
 
@@ -109,23 +109,25 @@ def shape__margin_violations(scores, target):
 OP__margin_violations = Operator(
     "opgrad",
     "_margin_violations(Tensor scores, Tensor target) -> Tensor",
-    "ops/margin_losses/ops.yaml:14",
+    "ops/nn/margin_losses/ops.yaml:14",
     op__margin_violations,
     batch=_batching.leading,
     pattern=Pattern({"scores": ("...", "c"), "target": ("...", "c")}, (1,)),
     promoted=("scores",),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__margin_violations, "ops/margin_losses/ops.yaml:18", on_payloads=True),
-        "CUDA": Kernel(
-            kernel__margin_violations, "ops/margin_losses/ops.yaml:18", on_payloads=True
+        "CPU": Kernel(
+            kernel__margin_violations, "ops/nn/margin_losses/ops.yaml:18", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/margin_losses/ops.yaml:14"),
+        "CUDA": Kernel(
+            kernel__margin_violations, "ops/nn/margin_losses/ops.yaml:18", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/nn/margin_losses/ops.yaml:14"),
     },
 )
 
 
-# ops/margin_losses/ops.yaml:21, nn.functional.hinge_embedding_loss
+# ops/nn/margin_losses/ops.yaml:21, nn.functional.hinge_embedding_loss
 
 
 @_named("nn.functional.hinge_embedding_loss", "opgrad_ops")
@@ -181,7 +183,7 @@ def composite_nn_functional_hinge_embedding_loss(
     reduce,
     reduction,
 ):
-    # ops/margin_losses/ops.yaml:26: composite
+    # ops/nn/margin_losses/ops.yaml:26: composite
     losses = (
         topic_logic.op_where(target != 1, topic_arithmetic.op_clamp(margin - input, 0), 0)
         + topic_logic.op_where(target != -1, input, 0)
@@ -192,18 +194,18 @@ def composite_nn_functional_hinge_embedding_loss(
 OP_nn_functional_hinge_embedding_loss = Operator(
     "opgrad",
     'nn.functional.hinge_embedding_loss(Tensor input, Tensor target, float margin=1.0, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
-    "ops/margin_losses/ops.yaml:21",
+    "ops/nn/margin_losses/ops.yaml:21",
     op_nn_functional_hinge_embedding_loss,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_hinge_embedding_loss, "ops/margin_losses/ops.yaml:26"
+            composite_nn_functional_hinge_embedding_loss, "ops/nn/margin_losses/ops.yaml:26"
         ),
     },
 )
 
 
-# ops/margin_losses/ops.yaml:35, nn.functional.margin_ranking_loss
+# ops/nn/margin_losses/ops.yaml:35, nn.functional.margin_ranking_loss
 
 
 @_named("nn.functional.margin_ranking_loss", "opgrad_ops")
@@ -239,7 +241,7 @@ def op_nn_functional_margin_ranking_loss(
             op_nn_functional_margin_ranking_loss,
             (input1, input2, target, margin, size_average, reduce, reduction)
         )
-    # ops/margin_losses/ops.yaml:40: input1.ndim == input2.ndim == target.ndim
+    # ops/nn/margin_losses/ops.yaml:40: input1.ndim == input2.ndim == target.ndim
     if not input1._data.ndim == input2._data.ndim == target._data.ndim:
         raise OP_nn_functional_margin_ranking_loss.refusal(
             "the tensors must have one rank, got shapes {}, {} and {}".format(
@@ -270,7 +272,7 @@ def composite_nn_functional_margin_ranking_loss(
     reduce,
     reduction,
 ):
-    # ops/margin_losses/ops.yaml:43: composite
+    # ops/nn/margin_losses/ops.yaml:43: composite
     return topic_class_losses.helper_reduced_loss(
         topic_arithmetic.op_clamp(margin - target * (input1 - input2), 0),
         reduction,
@@ -282,18 +284,18 @@ def composite_nn_functional_margin_ranking_loss(
 OP_nn_functional_margin_ranking_loss = Operator(
     "opgrad",
     'nn.functional.margin_ranking_loss(Tensor input1, Tensor input2, Tensor target, float margin=0.0, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
-    "ops/margin_losses/ops.yaml:35",
+    "ops/nn/margin_losses/ops.yaml:35",
     op_nn_functional_margin_ranking_loss,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_margin_ranking_loss, "ops/margin_losses/ops.yaml:43"
+            composite_nn_functional_margin_ranking_loss, "ops/nn/margin_losses/ops.yaml:43"
         ),
     },
 )
 
 
-# ops/margin_losses/ops.yaml:51, nn.functional.cosine_embedding_loss
+# ops/nn/margin_losses/ops.yaml:51, nn.functional.cosine_embedding_loss
 
 
 @_named("nn.functional.cosine_embedding_loss", "opgrad_ops")
@@ -331,8 +333,8 @@ def op_nn_functional_cosine_embedding_loss(
             op_nn_functional_cosine_embedding_loss,
             (input1, input2, target, margin, size_average, reduce, reduction)
         )
-    # ops/margin_losses/ops.yaml:59: target.ndim < 2 and input1.ndim == input2.ndim == target.ndim +
-    #   1
+    # ops/nn/margin_losses/ops.yaml:59: target.ndim < 2 and input1.ndim == input2.ndim ==
+    #   target.ndim + 1
     if not (
         target._data.ndim < 2 and input1._data.ndim == input2._data.ndim == target._data.ndim + 1
     ):
@@ -365,7 +367,7 @@ def composite_nn_functional_cosine_embedding_loss(
     reduce,
     reduction,
 ):
-    # ops/margin_losses/ops.yaml:63: composite
+    # ops/nn/margin_losses/ops.yaml:63: composite
     first, second = (
         each
         / topic_trigonometry.op_hypot(
@@ -385,20 +387,20 @@ def composite_nn_functional_cosine_embedding_loss(
 OP_nn_functional_cosine_embedding_loss = Operator(
     "opgrad",
     'nn.functional.cosine_embedding_loss(Tensor input1, Tensor input2, Tensor target, float margin=0.0, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
-    "ops/margin_losses/ops.yaml:51",
+    "ops/nn/margin_losses/ops.yaml:51",
     op_nn_functional_cosine_embedding_loss,
     promoted=("input1", "input2"),
     dtype="float",
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_cosine_embedding_loss, "ops/margin_losses/ops.yaml:63"
+            composite_nn_functional_cosine_embedding_loss, "ops/nn/margin_losses/ops.yaml:63"
         ),
     },
 )
 
 
-# ops/margin_losses/ops.yaml:78, nn.functional.multi_margin_loss
+# ops/nn/margin_losses/ops.yaml:78, nn.functional.multi_margin_loss
 
 
 @_named("nn.functional.multi_margin_loss", "opgrad_ops")
@@ -437,12 +439,12 @@ def op_nn_functional_multi_margin_loss(
             op_nn_functional_multi_margin_loss,
             (input, target, p, margin, weight, size_average, reduce, reduction)
         )
-    # ops/margin_losses/ops.yaml:87: p in (1, 2)
+    # ops/nn/margin_losses/ops.yaml:87: p in (1, 2)
     if not p in (1, 2):
         raise OP_nn_functional_multi_margin_loss.refusal(
             "p must be 1 or 2, got {}".format(p), ValueError
         )
-    # ops/margin_losses/ops.yaml:88: weight is None or weight.ndim == 1
+    # ops/nn/margin_losses/ops.yaml:88: weight is None or weight.ndim == 1
     if not (weight is None or weight._data.ndim == 1):
         raise OP_nn_functional_multi_margin_loss.refusal(
             "the weight must be a vector, got {}".format(tuple(weight.shape)), ValueError
@@ -472,7 +474,7 @@ def composite_nn_functional_multi_margin_loss(
     reduce,
     reduction,
 ):
-    # ops/margin_losses/ops.yaml:91: composite
+    # ops/nn/margin_losses/ops.yaml:91: composite
     rows = helper_score_rows(input, target)
     classes, right = (
         topic_class_losses.helper_class_count(rows, weight), topic_views.op_flatten(target)
@@ -497,20 +499,20 @@ def composite_nn_functional_multi_margin_loss(
 OP_nn_functional_multi_margin_loss = Operator(
     "opgrad",
     'nn.functional.multi_margin_loss(Tensor input, Tensor target, int p=1, float margin=1.0, Tensor? weight=None, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
-    "ops/margin_losses/ops.yaml:78",
+    "ops/nn/margin_losses/ops.yaml:78",
     op_nn_functional_multi_margin_loss,
     promoted=("input",),
     dtype="inexact",
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_multi_margin_loss, "ops/margin_losses/ops.yaml:91"
+            composite_nn_functional_multi_margin_loss, "ops/nn/margin_losses/ops.yaml:91"
         ),
     },
 )
 
 
-# ops/margin_losses/ops.yaml:114, nn.functional.multilabel_margin_loss
+# ops/nn/margin_losses/ops.yaml:114, nn.functional.multilabel_margin_loss
 
 
 @_named("nn.functional.multilabel_margin_loss", "opgrad_ops")
@@ -559,7 +561,7 @@ def op_nn_functional_multilabel_margin_loss(
 
 
 def composite_nn_functional_multilabel_margin_loss(input, target, size_average, reduce, reduction):
-    # ops/margin_losses/ops.yaml:122: composite
+    # ops/nn/margin_losses/ops.yaml:122: composite
     rows = helper_score_rows(input, target)
     if (
         target._data.shape != input._data.shape
@@ -579,20 +581,20 @@ def composite_nn_functional_multilabel_margin_loss(input, target, size_average, 
 OP_nn_functional_multilabel_margin_loss = Operator(
     "opgrad",
     'nn.functional.multilabel_margin_loss(Tensor input, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
-    "ops/margin_losses/ops.yaml:114",
+    "ops/nn/margin_losses/ops.yaml:114",
     op_nn_functional_multilabel_margin_loss,
     promoted=("input",),
     dtype="inexact",
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_multilabel_margin_loss, "ops/margin_losses/ops.yaml:122"
+            composite_nn_functional_multilabel_margin_loss, "ops/nn/margin_losses/ops.yaml:122"
         ),
     },
 )
 
 
-# ops/margin_losses/ops.yaml:143, nn.functional.triplet_margin_with_distance_loss
+# ops/nn/margin_losses/ops.yaml:143, nn.functional.triplet_margin_with_distance_loss
 
 
 @_named("nn.functional.triplet_margin_with_distance_loss", "opgrad_ops")
@@ -631,12 +633,12 @@ def op_nn_functional_triplet_margin_with_distance_loss(
             op_nn_functional_triplet_margin_with_distance_loss,
             (anchor, positive, negative, distance_function, margin, swap, reduction)
         )
-    # ops/margin_losses/ops.yaml:151: margin > 0
+    # ops/nn/margin_losses/ops.yaml:151: margin > 0
     if not margin > 0:
         raise OP_nn_functional_triplet_margin_with_distance_loss.refusal(
             "the margin must be positive, got {}".format(margin), ValueError
         )
-    # ops/margin_losses/ops.yaml:152: anchor.ndim == positive.ndim == negative.ndim
+    # ops/nn/margin_losses/ops.yaml:152: anchor.ndim == positive.ndim == negative.ndim
     if not anchor._data.ndim == positive._data.ndim == negative._data.ndim:
         raise OP_nn_functional_triplet_margin_with_distance_loss.refusal(
             "the tensors must have one rank, got shapes {}, {} and {}".format(
@@ -667,7 +669,7 @@ def composite_nn_functional_triplet_margin_with_distance_loss(
     swap,
     reduction,
 ):
-    # ops/margin_losses/ops.yaml:156: composite
+    # ops/nn/margin_losses/ops.yaml:156: composite
     distance = distance_function or topic_norms.op_nn_functional_pairwise_distance
     near, far = (distance(anchor, positive), distance(anchor, negative))
     if swap:
@@ -680,7 +682,7 @@ def composite_nn_functional_triplet_margin_with_distance_loss(
 OP_nn_functional_triplet_margin_with_distance_loss = Operator(
     "opgrad",
     'nn.functional.triplet_margin_with_distance_loss(Tensor anchor, Tensor positive, Tensor negative, *, Any distance_function=None, float margin=1.0, bool swap=False, str reduction="mean") -> Tensor',
-    "ops/margin_losses/ops.yaml:143",
+    "ops/nn/margin_losses/ops.yaml:143",
     op_nn_functional_triplet_margin_with_distance_loss,
     call=lambda anchor,
     positive,
@@ -701,13 +703,13 @@ OP_nn_functional_triplet_margin_with_distance_loss = Operator(
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_triplet_margin_with_distance_loss,
-            "ops/margin_losses/ops.yaml:156"
+            "ops/nn/margin_losses/ops.yaml:156"
         ),
     },
 )
 
 
-# ops/margin_losses/ops.yaml:170, nn.functional.triplet_margin_loss
+# ops/nn/margin_losses/ops.yaml:170, nn.functional.triplet_margin_loss
 
 
 @_named("nn.functional.triplet_margin_loss", "opgrad_ops")
@@ -779,7 +781,7 @@ def composite_nn_functional_triplet_margin_loss(
     reduce,
     reduction,
 ):
-    # ops/margin_losses/ops.yaml:178: composite
+    # ops/nn/margin_losses/ops.yaml:178: composite
     return op_nn_functional_triplet_margin_with_distance_loss(
         anchor,
         positive,
@@ -795,12 +797,12 @@ def composite_nn_functional_triplet_margin_loss(
 OP_nn_functional_triplet_margin_loss = Operator(
     "opgrad",
     'nn.functional.triplet_margin_loss(Tensor anchor, Tensor positive, Tensor negative, float margin=1.0, float p=2.0, float eps=1e-06, bool swap=False, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
-    "ops/margin_losses/ops.yaml:170",
+    "ops/nn/margin_losses/ops.yaml:170",
     op_nn_functional_triplet_margin_loss,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_triplet_margin_loss, "ops/margin_losses/ops.yaml:178"
+            composite_nn_functional_triplet_margin_loss, "ops/nn/margin_losses/ops.yaml:178"
         ),
     },
 )

@@ -55,13 +55,13 @@ topic_scans = LazyModule(globals(), "topic_scans", ".scans")
 topic_solvers = LazyModule(globals(), "topic_solvers", ".solvers")
 topic_spectra = LazyModule(globals(), "topic_spectra", ".spectra")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
-matrix_exponential = LazyModule(globals(), "matrix_exponential", "opgrad_runtime.kernels.matrix_exponential")
-spectra = LazyModule(globals(), "spectra", "opgrad_runtime.kernels.spectra")
+shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shape.shapes")
+matrix_functions = LazyModule(globals(), "matrix_functions", "opgrad_runtime.kernels.linalg.matrix_functions")
+spectra = LazyModule(globals(), "spectra", "opgrad_runtime.kernels.linalg.spectra")
 
 
 def helper_tolerances(A, atol, rtol):
-    # ops/matrix_functions/ops.yaml:11: tolerances
+    # ops/linalg/matrix_functions/ops.yaml:11: tolerances
     zero = topic_factories.op_zeros((), dtype=A.dtype.to_real(), device=A.device)
     if not A.numel():
         return (zero, zero)
@@ -74,7 +74,7 @@ def helper_tolerances(A, atol, rtol):
 
 
 def helper_exponential_change(A, change):
-    # ops/matrix_functions/derivatives.yaml:3: exponential_change
+    # ops/linalg/matrix_functions/derivatives.yaml:3: exponential_change
     size = A.shape[-1]
     scale = topic_arithmetic.op_clamp(
         topic_reductions.op_sum(topic_arithmetic.op_abs(change.detach()), (-2, -1), True), 1
@@ -90,7 +90,7 @@ def helper_exponential_change(A, change):
 
 
 def helper_pseudoinverse_change(A, P, change, exact):
-    # ops/matrix_functions/derivatives.yaml:17: pseudoinverse_change
+    # ops/linalg/matrix_functions/derivatives.yaml:17: pseudoinverse_change
     if A.shape[-2] < A.shape[-1]:
         return helper_pseudoinverse_change(A.mH, P.mH, change.mH, exact).mH
     inner = P @ change
@@ -99,7 +99,7 @@ def helper_pseudoinverse_change(A, P, change, exact):
     return total * topic_logic.op_where(exact, 1, math.nan)[..., None, None]
 
 
-# ops/matrix_functions/ops.yaml:23, linalg.matrix_exp
+# ops/linalg/matrix_functions/ops.yaml:23, linalg.matrix_exp
 
 
 @_named("linalg.matrix_exp", "opgrad_ops")
@@ -145,13 +145,13 @@ def op_linalg_matrix_exp(A: Tensor) -> Tensor:
 
 
 def kernel_linalg_matrix_exp(xp, A):
-    # ops/matrix_functions/ops.yaml:28: kernel
-    return matrix_exponential.exponential(xp, A)
+    # ops/linalg/matrix_functions/ops.yaml:28: kernel
+    return matrix_functions.exponential(xp, A)
 
 
 @_cached
 def shape_linalg_matrix_exp(A):
-    # ops/matrix_functions/ops.yaml:27: (..., n, n) -> (..., n, n)
+    # ops/linalg/matrix_functions/ops.yaml:27: (..., n, n) -> (..., n, n)
     _leading, _lengths = OP_linalg_matrix_exp.pattern.match(A)
     return (*_leading, _lengths["n"], _lengths["n"])
 
@@ -162,28 +162,31 @@ def save_linalg_matrix_exp(_edges, A, result):
 
 def backward_linalg_matrix_exp(grad, _edges, _saved):
     A, = _saved
-    # ops/matrix_functions/derivatives.yaml:11: exponential_change(A.mH, grad)
+    # ops/linalg/matrix_functions/derivatives.yaml:11: exponential_change(A.mH, grad)
     _A_grad = helper_exponential_change(A.mH, grad)
     return (_A_grad,)
 
 
 def tangent_linalg_matrix_exp(A, result, A_t):
-    # ops/matrix_functions/derivatives.yaml:12: exponential_change(A, A_t)
+    # ops/linalg/matrix_functions/derivatives.yaml:12: exponential_change(A, A_t)
     _result_t = helper_exponential_change(A, A_t)
     return _result_t
 
 
 DERIVATIVE_linalg_matrix_exp = Derivative(
-    "ops/matrix_functions/derivatives.yaml:9",
-    {"A": "ops/matrix_functions/derivatives.yaml:11"},
+    "ops/linalg/matrix_functions/derivatives.yaml:9",
+    {"A": "ops/linalg/matrix_functions/derivatives.yaml:11"},
     saved=SavedValues(("A",), save_linalg_matrix_exp, holds_values=True),
     reverse=ReverseMode(backward_linalg_matrix_exp),
-    forward=ForwardMode(tangent_linalg_matrix_exp, ("ops/matrix_functions/derivatives.yaml:12",)),
+    forward=ForwardMode(
+        tangent_linalg_matrix_exp,
+        ("ops/linalg/matrix_functions/derivatives.yaml:12",),
+    ),
 )
 OP_linalg_matrix_exp = Operator(
     "opgrad",
     "linalg.matrix_exp(Tensor A) -> Tensor",
-    "ops/matrix_functions/ops.yaml:23",
+    "ops/linalg/matrix_functions/ops.yaml:23",
     op_linalg_matrix_exp,
     derivative=DERIVATIVE_linalg_matrix_exp,
     batch=_batching.leading,
@@ -195,17 +198,17 @@ OP_linalg_matrix_exp = Operator(
     overridable=True,
     kernels={
         "CPU": Kernel(
-            kernel_linalg_matrix_exp, "ops/matrix_functions/ops.yaml:28", on_payloads=True
+            kernel_linalg_matrix_exp, "ops/linalg/matrix_functions/ops.yaml:28", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel_linalg_matrix_exp, "ops/matrix_functions/ops.yaml:28", on_payloads=True
+            kernel_linalg_matrix_exp, "ops/linalg/matrix_functions/ops.yaml:28", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/matrix_functions/ops.yaml:23"),
+        "Meta": Kernel(None, "ops/linalg/matrix_functions/ops.yaml:23"),
     },
 )
 
 
-# ops/matrix_functions/ops.yaml:33, matrix_exp
+# ops/linalg/matrix_functions/ops.yaml:33, matrix_exp
 
 
 @_named("matrix_exp", "opgrad_ops")
@@ -225,25 +228,25 @@ def op_matrix_exp(input: Tensor) -> Tensor:
 
 
 def composite_matrix_exp(input):
-    # ops/matrix_functions/ops.yaml:36: composite
+    # ops/linalg/matrix_functions/ops.yaml:36: composite
     return op_linalg_matrix_exp(input)
 
 
 OP_matrix_exp = Operator(
     "opgrad",
     "matrix_exp(Tensor input) -> Tensor",
-    "ops/matrix_functions/ops.yaml:33",
+    "ops/linalg/matrix_functions/ops.yaml:33",
     op_matrix_exp,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_matrix_exp, "ops/matrix_functions/ops.yaml:36"
+            composite_matrix_exp, "ops/linalg/matrix_functions/ops.yaml:36"
         ),
     },
 )
 
 
-# ops/matrix_functions/ops.yaml:40, linalg.matrix_power
+# ops/linalg/matrix_functions/ops.yaml:40, linalg.matrix_power
 
 
 @_named("linalg.matrix_power", "opgrad_ops")
@@ -263,7 +266,7 @@ def op_linalg_matrix_power(A: Tensor, n: int, *, out: Any = None) -> Tensor:
             return _write_out(OP_linalg_matrix_power.name, out, op_linalg_matrix_power(A, n))
     except Overridden:
         return OP_linalg_matrix_power.overridden(op_linalg_matrix_power, (A, n), out=out)
-    # ops/matrix_functions/ops.yaml:44: A.ndim >= 2 and A.shape[-2] == A.shape[-1]
+    # ops/linalg/matrix_functions/ops.yaml:44: A.ndim >= 2 and A.shape[-2] == A.shape[-1]
     if not (A._data.ndim >= 2 and A._data.shape[-2] == A._data.shape[-1]):
         raise OP_linalg_matrix_power.refusal(
             "expected square matrices, got shape {}".format(tuple(A.shape))
@@ -283,7 +286,7 @@ def op_linalg_matrix_power(A: Tensor, n: int, *, out: Any = None) -> Tensor:
 
 
 def composite_linalg_matrix_power(A, n):
-    # ops/matrix_functions/ops.yaml:46: composite
+    # ops/linalg/matrix_functions/ops.yaml:46: composite
     if n == 0:
         return topic_logic.op_where(
             topic_factories.op_ones((), dtype=NAMED["bool"], device=A.device),
@@ -300,18 +303,18 @@ def composite_linalg_matrix_power(A, n):
 OP_linalg_matrix_power = Operator(
     "opgrad",
     "linalg.matrix_power(Tensor A, int n) -> Tensor",
-    "ops/matrix_functions/ops.yaml:40",
+    "ops/linalg/matrix_functions/ops.yaml:40",
     op_linalg_matrix_power,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_matrix_power, "ops/matrix_functions/ops.yaml:46"
+            composite_linalg_matrix_power, "ops/linalg/matrix_functions/ops.yaml:46"
         ),
     },
 )
 
 
-# ops/matrix_functions/ops.yaml:57, matrix_power
+# ops/linalg/matrix_functions/ops.yaml:57, matrix_power
 
 
 @_named("matrix_power", "opgrad_ops")
@@ -340,25 +343,25 @@ def op_matrix_power(input: Tensor, n: int, *, out: Any = None) -> Tensor:
 
 
 def composite_matrix_power(input, n):
-    # ops/matrix_functions/ops.yaml:60: composite
+    # ops/linalg/matrix_functions/ops.yaml:60: composite
     return op_linalg_matrix_power(input, n)
 
 
 OP_matrix_power = Operator(
     "opgrad",
     "matrix_power(Tensor input, int n) -> Tensor",
-    "ops/matrix_functions/ops.yaml:57",
+    "ops/linalg/matrix_functions/ops.yaml:57",
     op_matrix_power,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_matrix_power, "ops/matrix_functions/ops.yaml:60"
+            composite_matrix_power, "ops/linalg/matrix_functions/ops.yaml:60"
         ),
     },
 )
 
 
-# ops/matrix_functions/ops.yaml:64, _pinv
+# ops/linalg/matrix_functions/ops.yaml:64, _pinv
 
 
 @_named("_pinv", "opgrad_ops")
@@ -388,13 +391,14 @@ def op__pinv(
 
 
 def kernel__pinv(xp, A, atol, rtol, hermitian):
-    # ops/matrix_functions/ops.yaml:68: kernel
+    # ops/linalg/matrix_functions/ops.yaml:68: kernel
     return spectra.pseudoinverse(xp, A, atol, rtol, hermitian)
 
 
 @_cached
 def shape__pinv(A, atol, rtol):
-    # ops/matrix_functions/ops.yaml:67: (..., m, n), (...), (...) -> (..., n, m), (...), (...)
+    # ops/linalg/matrix_functions/ops.yaml:67: (..., m, n), (...), (...) -> (..., n, m), (...),
+    #   (...)
     _leading, _lengths = OP__pinv.pattern.match(A, atol, rtol)
     return (*_leading, _lengths["n"], _lengths["m"]), (*_leading,), (*_leading,)
 
@@ -405,28 +409,29 @@ def save__pinv(_edges, A, atol, rtol, hermitian, P, rank, exact):
 
 def backward__pinv(grad_P, _edges, _saved):
     A, P, exact = _saved
-    # ops/matrix_functions/derivatives.yaml:27: pseudoinverse_change(A.mH, P.mH, grad_P, exact)
+    # ops/linalg/matrix_functions/derivatives.yaml:27: pseudoinverse_change(A.mH, P.mH, grad_P,
+    #   exact)
     _A_grad = helper_pseudoinverse_change(A.mH, P.mH, grad_P, exact)
     return (_A_grad,)
 
 
 def tangent__pinv(A, atol, rtol, hermitian, P, rank, exact, A_t):
-    # ops/matrix_functions/derivatives.yaml:31: pseudoinverse_change(A, P, A_t, exact)
+    # ops/linalg/matrix_functions/derivatives.yaml:31: pseudoinverse_change(A, P, A_t, exact)
     _P_t = helper_pseudoinverse_change(A, P, A_t, exact)
     return _P_t
 
 
 DERIVATIVE__pinv = Derivative(
-    "ops/matrix_functions/derivatives.yaml:25",
-    {"A": "ops/matrix_functions/derivatives.yaml:27"},
+    "ops/linalg/matrix_functions/derivatives.yaml:25",
+    {"A": "ops/linalg/matrix_functions/derivatives.yaml:27"},
     saved=SavedValues(("A", "P", "exact"), save__pinv, holds_values=True),
     reverse=ReverseMode(backward__pinv),
-    forward=ForwardMode(tangent__pinv, ("ops/matrix_functions/derivatives.yaml:31",)),
+    forward=ForwardMode(tangent__pinv, ("ops/linalg/matrix_functions/derivatives.yaml:31",)),
 )
 OP__pinv = Operator(
     "opgrad",
     "_pinv(Tensor A, Tensor atol, Tensor rtol, bool hermitian) -> (Tensor P, Tensor rank, Tensor exact)",
-    "ops/matrix_functions/ops.yaml:64",
+    "ops/linalg/matrix_functions/ops.yaml:64",
     op__pinv,
     derivative=DERIVATIVE__pinv,
     batch=_batching.leading,
@@ -436,14 +441,14 @@ OP__pinv = Operator(
     complex=True,
     refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel__pinv, "ops/matrix_functions/ops.yaml:68", on_payloads=True),
-        "CUDA": Kernel(kernel__pinv, "ops/matrix_functions/ops.yaml:68", on_payloads=True),
-        "Meta": Kernel(None, "ops/matrix_functions/ops.yaml:64"),
+        "CPU": Kernel(kernel__pinv, "ops/linalg/matrix_functions/ops.yaml:68", on_payloads=True),
+        "CUDA": Kernel(kernel__pinv, "ops/linalg/matrix_functions/ops.yaml:68", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/matrix_functions/ops.yaml:64"),
     },
 )
 
 
-# ops/matrix_functions/ops.yaml:70, linalg.pinv
+# ops/linalg/matrix_functions/ops.yaml:70, linalg.pinv
 
 
 @_named("linalg.pinv", "opgrad_ops")
@@ -475,18 +480,18 @@ def op_linalg_pinv(
             )
     except Overridden:
         return OP_linalg_pinv.overridden(op_linalg_pinv, (A, rcond, hermitian, atol, rtol), out=out)
-    # ops/matrix_functions/ops.yaml:76: A.ndim >= 2
+    # ops/linalg/matrix_functions/ops.yaml:76: A.ndim >= 2
     if not A._data.ndim >= 2:
         raise OP_linalg_pinv.refusal(
             "expected at least 2 dimensions, got shape {}".format(tuple(A.shape))
         )
-    # ops/matrix_functions/ops.yaml:77: A.is_floating_point() or A.is_complex()
+    # ops/linalg/matrix_functions/ops.yaml:77: A.is_floating_point() or A.is_complex()
     if not (A.is_floating_point() or A.is_complex()):
         raise OP_linalg_pinv.refusal("expected floating or complex input, got {}".format(A.dtype))
-    # ops/matrix_functions/ops.yaml:78: rcond is None or rtol is None
+    # ops/linalg/matrix_functions/ops.yaml:78: rcond is None or rtol is None
     if not (rcond is None or rtol is None):
         raise OP_linalg_pinv.refusal("give `rcond` or `rtol`, not both")
-    # ops/matrix_functions/ops.yaml:79: not hermitian or A.shape[-2] == A.shape[-1]
+    # ops/linalg/matrix_functions/ops.yaml:79: not hermitian or A.shape[-2] == A.shape[-1]
     if not (not hermitian or A._data.shape[-2] == A._data.shape[-1]):
         raise OP_linalg_pinv.refusal(
             "a Hermitian matrix is square, got shape {}".format(tuple(A.shape))
@@ -500,14 +505,14 @@ def op_linalg_pinv(
 
 
 def composite_linalg_pinv(A, rcond, hermitian, atol, rtol):
-    # ops/matrix_functions/ops.yaml:80: composite
+    # ops/linalg/matrix_functions/ops.yaml:80: composite
     return op__pinv(A, *helper_tolerances(A, atol, rcond if rtol is None else rtol), hermitian)[0]
 
 
 OP_linalg_pinv = Operator(
     "opgrad",
     "linalg.pinv(Tensor A, Any rcond=None, bool hermitian=False, *, Any atol=None, Any rtol=None) -> Tensor",
-    "ops/matrix_functions/ops.yaml:70",
+    "ops/linalg/matrix_functions/ops.yaml:70",
     op_linalg_pinv,
     call=lambda A,
     rcond,
@@ -517,13 +522,13 @@ OP_linalg_pinv = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_pinv, "ops/matrix_functions/ops.yaml:80"
+            composite_linalg_pinv, "ops/linalg/matrix_functions/ops.yaml:80"
         ),
     },
 )
 
 
-# ops/matrix_functions/ops.yaml:85, pinverse
+# ops/linalg/matrix_functions/ops.yaml:85, pinverse
 
 
 @_named("pinverse", "opgrad_ops")
@@ -545,23 +550,25 @@ def op_pinverse(input: Tensor, rcond: float = 1e-15) -> Tensor:
 
 
 def composite_pinverse(input, rcond):
-    # ops/matrix_functions/ops.yaml:88: composite
+    # ops/linalg/matrix_functions/ops.yaml:88: composite
     return op_linalg_pinv(input, rcond)
 
 
 OP_pinverse = Operator(
     "opgrad",
     "pinverse(Tensor input, float rcond=1e-15) -> Tensor",
-    "ops/matrix_functions/ops.yaml:85",
+    "ops/linalg/matrix_functions/ops.yaml:85",
     op_pinverse,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_pinverse, "ops/matrix_functions/ops.yaml:88"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_pinverse, "ops/linalg/matrix_functions/ops.yaml:88"
+        ),
     },
 )
 
 
-# ops/matrix_functions/ops.yaml:93, linalg.matrix_rank
+# ops/linalg/matrix_functions/ops.yaml:93, linalg.matrix_rank
 
 
 @_named("linalg.matrix_rank", "opgrad_ops")
@@ -597,12 +604,12 @@ def op_linalg_matrix_rank(
         return OP_linalg_matrix_rank.overridden(
             op_linalg_matrix_rank, (A, tol, hermitian, atol, rtol), out=out
         )
-    # ops/matrix_functions/ops.yaml:98: A.ndim >= 2
+    # ops/linalg/matrix_functions/ops.yaml:98: A.ndim >= 2
     if not A._data.ndim >= 2:
         raise OP_linalg_matrix_rank.refusal(
             "expected at least 2 dimensions, got shape {}".format(tuple(A.shape))
         )
-    # ops/matrix_functions/ops.yaml:99: tol is None or (atol is None and rtol is None)
+    # ops/linalg/matrix_functions/ops.yaml:99: tol is None or (atol is None and rtol is None)
     if not (tol is None or (atol is None and rtol is None)):
         raise OP_linalg_matrix_rank.refusal("give `tol`, or `atol` and `rtol`")
     if OP_linalg_matrix_rank.detour:
@@ -614,7 +621,7 @@ def op_linalg_matrix_rank(
 
 
 def composite_linalg_matrix_rank(A, tol, hermitian, atol, rtol):
-    # ops/matrix_functions/ops.yaml:101: composite
+    # ops/linalg/matrix_functions/ops.yaml:101: composite
     sizes = (
         topic_arithmetic.op_abs(topic_spectra.op_linalg_eigvalsh(A.detach()))
         if hermitian
@@ -632,7 +639,7 @@ def composite_linalg_matrix_rank(A, tol, hermitian, atol, rtol):
 OP_linalg_matrix_rank = Operator(
     "opgrad",
     "linalg.matrix_rank(Tensor A, Any tol=None, bool hermitian=False, *, Any atol=None, Any rtol=None) -> Tensor",
-    "ops/matrix_functions/ops.yaml:93",
+    "ops/linalg/matrix_functions/ops.yaml:93",
     op_linalg_matrix_rank,
     call=lambda A,
     tol,
@@ -642,13 +649,13 @@ OP_linalg_matrix_rank = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_matrix_rank, "ops/matrix_functions/ops.yaml:101"
+            composite_linalg_matrix_rank, "ops/linalg/matrix_functions/ops.yaml:101"
         ),
     },
 )
 
 
-# ops/matrix_functions/ops.yaml:109, linalg.lstsq
+# ops/linalg/matrix_functions/ops.yaml:109, linalg.lstsq
 
 
 @_named("linalg.lstsq", "opgrad_ops")
@@ -673,12 +680,12 @@ def op_linalg_lstsq(
             _dtype, A, B = OP_linalg_lstsq.promote(A, B)
     except Overridden:
         return OP_linalg_lstsq.overridden(op_linalg_lstsq, (A, B, rcond, driver))
-    # ops/matrix_functions/ops.yaml:118: A.ndim >= 2 and A.ndim - B.ndim in (0, 1)
+    # ops/linalg/matrix_functions/ops.yaml:118: A.ndim >= 2 and A.ndim - B.ndim in (0, 1)
     if not (A._data.ndim >= 2 and A._data.ndim - B._data.ndim in (0, 1)):
         raise OP_linalg_lstsq.refusal(
             "the shapes {} and {} do not form a system".format(tuple(A.shape), tuple(B.shape))
         )
-    # ops/matrix_functions/ops.yaml:119: driver in (None, "gels", "gelsy", "gelsd", "gelss")
+    # ops/linalg/matrix_functions/ops.yaml:119: driver in (None, "gels", "gelsy", "gelsd", "gelss")
     if not driver in (None, "gels", "gelsy", "gelsd", "gelss"):
         raise OP_linalg_lstsq.refusal("there is no driver {}".format(driver))
     if OP_linalg_lstsq.detour:
@@ -690,7 +697,7 @@ def op_linalg_lstsq(
 
 
 def composite_linalg_lstsq(A, B, rcond, driver):
-    # ops/matrix_functions/ops.yaml:121: composite
+    # ops/linalg/matrix_functions/ops.yaml:121: composite
     vectors = B._data.ndim == 1 or B._data.shape == A._data.shape[:-1]
     sides = B[..., None] if vectors else B
     inverted, count, _ = op__pinv(
@@ -716,7 +723,7 @@ def composite_linalg_lstsq(A, B, rcond, driver):
 OP_linalg_lstsq = Operator(
     "opgrad",
     "linalg.lstsq(Tensor A, Tensor B, float? rcond=None, *, str? driver=None) -> (Tensor solution, Tensor residuals, Tensor rank, Tensor singular_values)",
-    "ops/matrix_functions/ops.yaml:109",
+    "ops/linalg/matrix_functions/ops.yaml:109",
     op_linalg_lstsq,
     call=lambda A, B, rcond, driver: op_linalg_lstsq(A, B, rcond, driver=driver),
     promoted=("A", "B"),
@@ -726,13 +733,13 @@ OP_linalg_lstsq = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_lstsq, "ops/matrix_functions/ops.yaml:121"
+            composite_linalg_lstsq, "ops/linalg/matrix_functions/ops.yaml:121"
         ),
     },
 )
 
 
-# ops/matrix_functions/ops.yaml:138, linalg.cond
+# ops/linalg/matrix_functions/ops.yaml:138, linalg.cond
 
 
 @_named("linalg.cond", "opgrad_ops")
@@ -750,7 +757,7 @@ def op_linalg_cond(A: Tensor, p: Any = None, *, out: Any = None) -> Tensor:
             return _write_out(OP_linalg_cond.name, out, op_linalg_cond(A, p))
     except Overridden:
         return OP_linalg_cond.overridden(op_linalg_cond, (A, p), out=out)
-    # ops/matrix_functions/ops.yaml:7: A.ndim >= 2
+    # ops/linalg/matrix_functions/ops.yaml:7: A.ndim >= 2
     if not A._data.ndim >= 2:
         raise OP_linalg_cond.refusal(
             "expected at least 2 dimensions, got shape {}".format(tuple(A.shape))
@@ -764,7 +771,7 @@ def op_linalg_cond(A: Tensor, p: Any = None, *, out: Any = None) -> Tensor:
 
 
 def composite_linalg_cond(A, p):
-    # ops/matrix_functions/ops.yaml:143: composite
+    # ops/linalg/matrix_functions/ops.yaml:143: composite
     if p not in (None, 2, -2):
         inverted = (
             topic_norms.op_linalg_matrix_norm(topic_solvers.op__inverse(A, False), p)
@@ -788,18 +795,18 @@ def composite_linalg_cond(A, p):
 OP_linalg_cond = Operator(
     "opgrad",
     "linalg.cond(Tensor A, Any p=None) -> Tensor",
-    "ops/matrix_functions/ops.yaml:138",
+    "ops/linalg/matrix_functions/ops.yaml:138",
     op_linalg_cond,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_cond, "ops/matrix_functions/ops.yaml:143"
+            composite_linalg_cond, "ops/linalg/matrix_functions/ops.yaml:143"
         ),
     },
 )
 
 
-# ops/matrix_functions/ops.yaml:157, linalg.vander
+# ops/linalg/matrix_functions/ops.yaml:157, linalg.vander
 
 
 @_named("linalg.vander", "opgrad_ops")
@@ -824,7 +831,7 @@ def op_linalg_vander(x: Tensor, *, N: int | None = None) -> Tensor:
 
 
 def composite_linalg_vander(x, N):
-    # ops/matrix_functions/ops.yaml:162: composite
+    # ops/linalg/matrix_functions/ops.yaml:162: composite
     column = x[..., None] if x._data.ndim else topic_views.op_reshape(x, (1, 1))
     count = column.shape[-2] if N is None else N
     if count < 2:
@@ -841,7 +848,7 @@ def composite_linalg_vander(x, N):
 OP_linalg_vander = Operator(
     "opgrad",
     "linalg.vander(Tensor x, *, int? N=None) -> Tensor",
-    "ops/matrix_functions/ops.yaml:157",
+    "ops/linalg/matrix_functions/ops.yaml:157",
     op_linalg_vander,
     call=lambda x, N: op_linalg_vander(x, N=N),
     promoted=("x",),
@@ -850,13 +857,13 @@ OP_linalg_vander = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_vander, "ops/matrix_functions/ops.yaml:162"
+            composite_linalg_vander, "ops/linalg/matrix_functions/ops.yaml:162"
         ),
     },
 )
 
 
-# ops/matrix_functions/ops.yaml:171, linalg.diagonal
+# ops/linalg/matrix_functions/ops.yaml:171, linalg.diagonal
 
 
 @_named("linalg.diagonal", "opgrad_ops")
@@ -882,20 +889,20 @@ def op_linalg_diagonal(A: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int 
 
 
 def composite_linalg_diagonal(A, offset, dim1, dim2):
-    # ops/matrix_functions/ops.yaml:173: composite
+    # ops/linalg/matrix_functions/ops.yaml:173: composite
     return topic_views.op_diagonal(A, offset, dim1, dim2)
 
 
 OP_linalg_diagonal = Operator(
     "opgrad",
     "linalg.diagonal(Tensor A, *, int offset=0, int dim1=-2, int dim2=-1) -> Tensor",
-    "ops/matrix_functions/ops.yaml:171",
+    "ops/linalg/matrix_functions/ops.yaml:171",
     op_linalg_diagonal,
     call=lambda A, offset, dim1, dim2: op_linalg_diagonal(A, offset=offset, dim1=dim1, dim2=dim2),
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_diagonal, "ops/matrix_functions/ops.yaml:173"
+            composite_linalg_diagonal, "ops/linalg/matrix_functions/ops.yaml:173"
         ),
     },
 )

@@ -54,15 +54,15 @@ topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_products = LazyModule(globals(), "topic_products", ".products")
 topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
-policy = LazyModule(globals(), "policy", "opgrad_runtime.compiled.policy")
-contractions = LazyModule(globals(), "contractions", "opgrad_runtime.kernels.contractions")
-products = LazyModule(globals(), "products", "opgrad_runtime.kernels.products")
-patterns = LazyModule(globals(), "patterns", "opgrad_runtime.patterns")
+shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shape.shapes")
+policy = LazyModule(globals(), "policy", "opgrad_runtime.arrays.policy")
+contractions = LazyModule(globals(), "contractions", "opgrad_runtime.kernels.linalg.contractions")
+products = LazyModule(globals(), "products", "opgrad_runtime.kernels.linalg.products")
+patterns = LazyModule(globals(), "patterns", "opgrad_runtime.base.patterns")
 
 
 def helper_blended(input, product, beta, alpha):
-    # ops/matrix_products/ops.yaml:13: blended
+    # ops/linalg/matrix_products/ops.yaml:13: blended
     if not patterns.broadcasts_to(input.shape, product.shape):
         raise RuntimeError(f'the shape {tuple(input.shape)} does not broadcast to {tuple(product.shape)}')
     exact = not (product.is_floating_point() or product.is_complex())
@@ -78,7 +78,7 @@ def helper_blended(input, product, beta, alpha):
     return term + (input if kept == 1 else input * kept)
 
 
-# ops/matrix_products/ops.yaml:24, mm
+# ops/linalg/matrix_products/ops.yaml:24, mm
 
 
 @_named("mm", "opgrad_ops")
@@ -102,7 +102,7 @@ def op_mm(input: Tensor, mat2: Tensor, *, out: Any = None) -> Tensor:
             return _write_out(OP_mm.name, out, op_mm(input, mat2))
     except Overridden:
         return OP_mm.overridden(op_mm, (input, mat2), out=out)
-    # ops/matrix_products/ops.yaml:28: input.ndim == mat2.ndim == 2
+    # ops/linalg/matrix_products/ops.yaml:28: input.ndim == mat2.ndim == 2
     if not input._data.ndim == mat2._data.ndim == 2:
         raise OP_mm.refusal(
             "expected two matrices, got shapes {} and {}".format(
@@ -118,7 +118,7 @@ def op_mm(input: Tensor, mat2: Tensor, *, out: Any = None) -> Tensor:
 
 
 def on_arrays_mm(xp, input, mat2):
-    # ops/matrix_products/ops.yaml:31: on_arrays
+    # ops/linalg/matrix_products/ops.yaml:31: on_arrays
     return (
         input.dot(mat2)
         if input.size + mat2.size < policy.limits.large_operands
@@ -127,23 +127,23 @@ def on_arrays_mm(xp, input, mat2):
 
 
 def composite_mm(input, mat2):
-    # ops/matrix_products/ops.yaml:29: composite
+    # ops/linalg/matrix_products/ops.yaml:29: composite
     return topic_products.op__mm(input, mat2)
 
 
 OP_mm = Operator(
     "opgrad",
     "mm(Tensor input, Tensor mat2) -> Tensor",
-    "ops/matrix_products/ops.yaml:24",
+    "ops/linalg/matrix_products/ops.yaml:24",
     op_mm,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_mm, "ops/matrix_products/ops.yaml:29"),
+        "CompositeImplicitAutograd": Kernel(composite_mm, "ops/linalg/matrix_products/ops.yaml:29"),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:37, bmm
+# ops/linalg/matrix_products/ops.yaml:37, bmm
 
 
 @_named("bmm", "opgrad_ops")
@@ -167,7 +167,7 @@ def op_bmm(input: Tensor, mat2: Tensor, *, out: Any = None) -> Tensor:
             return _write_out(OP_bmm.name, out, op_bmm(input, mat2))
     except Overridden:
         return OP_bmm.overridden(op_bmm, (input, mat2), out=out)
-    # ops/matrix_products/ops.yaml:41: input.ndim == mat2.ndim == 3 and input.shape[0] ==
+    # ops/linalg/matrix_products/ops.yaml:41: input.ndim == mat2.ndim == 3 and input.shape[0] ==
     #   mat2.shape[0]
     if not (
         input._data.ndim == mat2._data.ndim == 3 and input._data.shape[0] == mat2._data.shape[0]
@@ -186,7 +186,7 @@ def op_bmm(input: Tensor, mat2: Tensor, *, out: Any = None) -> Tensor:
 
 
 def on_arrays_bmm(xp, input, mat2):
-    # ops/matrix_products/ops.yaml:45: on_arrays
+    # ops/linalg/matrix_products/ops.yaml:45: on_arrays
     return (
         input @ mat2
         if input.size + mat2.size < policy.limits.large_operands
@@ -195,23 +195,25 @@ def on_arrays_bmm(xp, input, mat2):
 
 
 def composite_bmm(input, mat2):
-    # ops/matrix_products/ops.yaml:43: composite
+    # ops/linalg/matrix_products/ops.yaml:43: composite
     return topic_products.op__matmul(input, mat2)
 
 
 OP_bmm = Operator(
     "opgrad",
     "bmm(Tensor input, Tensor mat2) -> Tensor",
-    "ops/matrix_products/ops.yaml:37",
+    "ops/linalg/matrix_products/ops.yaml:37",
     op_bmm,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_bmm, "ops/matrix_products/ops.yaml:43"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_bmm, "ops/linalg/matrix_products/ops.yaml:43"
+        ),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:51, mv
+# ops/linalg/matrix_products/ops.yaml:51, mv
 
 
 @_named("mv", "opgrad_ops")
@@ -235,7 +237,7 @@ def op_mv(input: Tensor, vec: Tensor, *, out: Any = None) -> Tensor:
             return _write_out(OP_mv.name, out, op_mv(input, vec))
     except Overridden:
         return OP_mv.overridden(op_mv, (input, vec), out=out)
-    # ops/matrix_products/ops.yaml:55: input.ndim == 2 and vec.shape == input.shape[1:]
+    # ops/linalg/matrix_products/ops.yaml:55: input.ndim == 2 and vec.shape == input.shape[1:]
     if not (input._data.ndim == 2 and vec._data.shape == input._data.shape[1:]):
         raise OP_mv.refusal(
             "expected shapes (m, n) and (n,), got {} and {}".format(
@@ -251,23 +253,23 @@ def op_mv(input: Tensor, vec: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_mv(input, vec):
-    # ops/matrix_products/ops.yaml:57: composite
+    # ops/linalg/matrix_products/ops.yaml:57: composite
     return topic_products.op_matmul(input, vec)
 
 
 OP_mv = Operator(
     "opgrad",
     "mv(Tensor input, Tensor vec) -> Tensor",
-    "ops/matrix_products/ops.yaml:51",
+    "ops/linalg/matrix_products/ops.yaml:51",
     op_mv,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_mv, "ops/matrix_products/ops.yaml:57"),
+        "CompositeImplicitAutograd": Kernel(composite_mv, "ops/linalg/matrix_products/ops.yaml:57"),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:62, dot
+# ops/linalg/matrix_products/ops.yaml:62, dot
 
 
 @_named("dot", "opgrad_ops")
@@ -325,13 +327,13 @@ def op_dot(input: Tensor, tensor: Tensor, *, out: Any = None) -> Tensor:
 
 
 def kernel_dot(xp, input, tensor):
-    # ops/matrix_products/ops.yaml:67: kernel
+    # ops/linalg/matrix_products/ops.yaml:67: kernel
     return xp.dot(input, tensor)
 
 
 @_cached
 def shape_dot(input, tensor):
-    # ops/matrix_products/ops.yaml:66: (n), (n) -> ()
+    # ops/linalg/matrix_products/ops.yaml:66: (n), (n) -> ()
     _leading, _lengths = OP_dot.pattern.match(input, tensor)
     return ()
 
@@ -342,7 +344,7 @@ def batch_dot(_level, _op, _args, _shape):
     input = input._inner if input_batched else input
     tensor_batched = tensor._gate.level is _level
     tensor = tensor._inner if tensor_batched else tensor
-    # ops/matrix_products/ops.yaml:69: batch
+    # ops/linalg/matrix_products/ops.yaml:69: batch
     if input_batched and tensor_batched:
         return topic_products.op__matmul(input[:, None], tensor[..., None])[:, 0, 0]
     return (
@@ -362,9 +364,9 @@ def save_dot(_edges, input, tensor, result):
 def backward_dot(grad, _edges, _saved):
     input, tensor = _saved
     _input_edge, _tensor_edge = _edges
-    # ops/matrix_products/derivatives.yaml:3: grad * conj(tensor)
+    # ops/linalg/matrix_products/derivatives.yaml:3: grad * conj(tensor)
     _input_grad = grad * topic_arithmetic.op_conj(tensor) if _input_edge is not None else None
-    # ops/matrix_products/derivatives.yaml:4: grad * conj(input)
+    # ops/linalg/matrix_products/derivatives.yaml:4: grad * conj(input)
     _tensor_grad = grad * topic_arithmetic.op_conj(input) if _tensor_edge is not None else None
     return (_input_grad, _tensor_grad)
 
@@ -372,15 +374,15 @@ def backward_dot(grad, _edges, _saved):
 def array_backward_dot(grad, _edges, _saved):
     input, tensor = _saved
     _input_edge, _tensor_edge = _edges
-    # ops/matrix_products/derivatives.yaml:3: grad * conj(tensor)
+    # ops/linalg/matrix_products/derivatives.yaml:3: grad * conj(tensor)
     _input_grad = grad * tensor.conjugate() if _input_edge is not None else None
-    # ops/matrix_products/derivatives.yaml:4: grad * conj(input)
+    # ops/linalg/matrix_products/derivatives.yaml:4: grad * conj(input)
     _tensor_grad = grad * input.conjugate() if _tensor_edge is not None else None
     return (_input_grad, _tensor_grad)
 
 
 def tangent_dot(input, tensor, result, input_t, tensor_t):
-    # ops/matrix_products/derivatives.yaml:5: multilinear
+    # ops/linalg/matrix_products/derivatives.yaml:5: multilinear
     _total = None
     if input_t is not None:
         _total = op_dot(input_t, tensor)
@@ -391,23 +393,23 @@ def tangent_dot(input, tensor, result, input_t, tensor_t):
 
 
 DERIVATIVE_dot = Derivative(
-    "ops/matrix_products/derivatives.yaml:1",
+    "ops/linalg/matrix_products/derivatives.yaml:1",
     {
-        "input": "ops/matrix_products/derivatives.yaml:3",
-        "tensor": "ops/matrix_products/derivatives.yaml:4"
+        "input": "ops/linalg/matrix_products/derivatives.yaml:3",
+        "tensor": "ops/linalg/matrix_products/derivatives.yaml:4"
     },
     saved=SavedValues(("input", "tensor"), save_dot, holds_values=True),
     reverse=ReverseMode(backward_dot, on_arrays=array_backward_dot),
     forward=ForwardMode(
         tangent_dot,
-        ("ops/matrix_products/derivatives.yaml:5",),
+        ("ops/linalg/matrix_products/derivatives.yaml:5",),
         linearity="multilinear",
     ),
 )
 OP_dot = Operator(
     "opgrad",
     "dot(Tensor input, Tensor tensor) -> Tensor",
-    "ops/matrix_products/ops.yaml:62",
+    "ops/linalg/matrix_products/ops.yaml:62",
     op_dot,
     derivative=DERIVATIVE_dot,
     batch=batch_dot,
@@ -418,14 +420,14 @@ OP_dot = Operator(
     refuse=("bool",),
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_dot, "ops/matrix_products/ops.yaml:67", on_payloads=True),
-        "CUDA": Kernel(kernel_dot, "ops/matrix_products/ops.yaml:67", on_payloads=True),
-        "Meta": Kernel(None, "ops/matrix_products/ops.yaml:62"),
+        "CPU": Kernel(kernel_dot, "ops/linalg/matrix_products/ops.yaml:67", on_payloads=True),
+        "CUDA": Kernel(kernel_dot, "ops/linalg/matrix_products/ops.yaml:67", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/matrix_products/ops.yaml:62"),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:76, vdot
+# ops/linalg/matrix_products/ops.yaml:76, vdot
 
 
 @_named("vdot", "opgrad_ops")
@@ -458,23 +460,25 @@ def op_vdot(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_vdot(input, other):
-    # ops/matrix_products/ops.yaml:79: composite
+    # ops/linalg/matrix_products/ops.yaml:79: composite
     return op_dot(topic_arithmetic.op_conj(input), other)
 
 
 OP_vdot = Operator(
     "opgrad",
     "vdot(Tensor input, Tensor other) -> Tensor",
-    "ops/matrix_products/ops.yaml:76",
+    "ops/linalg/matrix_products/ops.yaml:76",
     op_vdot,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_vdot, "ops/matrix_products/ops.yaml:79"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_vdot, "ops/linalg/matrix_products/ops.yaml:79"
+        ),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:84, outer
+# ops/linalg/matrix_products/ops.yaml:84, outer
 
 
 @_named("outer", "opgrad_ops")
@@ -498,7 +502,7 @@ def op_outer(input: Tensor, vec2: Tensor, *, out: Any = None) -> Tensor:
             return _write_out(OP_outer.name, out, op_outer(input, vec2))
     except Overridden:
         return OP_outer.overridden(op_outer, (input, vec2), out=out)
-    # ops/matrix_products/ops.yaml:89: input.ndim == vec2.ndim == 1
+    # ops/linalg/matrix_products/ops.yaml:89: input.ndim == vec2.ndim == 1
     if not input._data.ndim == vec2._data.ndim == 1:
         raise OP_outer.refusal(
             "expected two vectors, got shapes {} and {}".format(
@@ -514,23 +518,25 @@ def op_outer(input: Tensor, vec2: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_outer(input, vec2):
-    # ops/matrix_products/ops.yaml:90: composite
+    # ops/linalg/matrix_products/ops.yaml:90: composite
     return input[:, None] * vec2
 
 
 OP_outer = Operator(
     "opgrad",
     "outer(Tensor input, Tensor vec2) -> Tensor",
-    "ops/matrix_products/ops.yaml:84",
+    "ops/linalg/matrix_products/ops.yaml:84",
     op_outer,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_outer, "ops/matrix_products/ops.yaml:90"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_outer, "ops/linalg/matrix_products/ops.yaml:90"
+        ),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:95, addmm
+# ops/linalg/matrix_products/ops.yaml:95, addmm
 
 
 @_named("addmm", "opgrad_ops")
@@ -605,14 +611,14 @@ def in_place_addmm(
 
 
 def composite_addmm(input, mat1, mat2, beta, alpha):
-    # ops/matrix_products/ops.yaml:98: composite
+    # ops/linalg/matrix_products/ops.yaml:98: composite
     return helper_blended(input, op_mm(mat1, mat2), beta, alpha)
 
 
 OP_addmm = Operator(
     "opgrad",
     "addmm(Tensor input, Tensor mat1, Tensor mat2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
-    "ops/matrix_products/ops.yaml:95",
+    "ops/linalg/matrix_products/ops.yaml:95",
     op_addmm,
     call=lambda input, mat1, mat2, beta, alpha: op_addmm(input, mat1, mat2, beta=beta, alpha=alpha),
     promoted=("input", "mat1", "mat2"),
@@ -620,12 +626,14 @@ OP_addmm = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_addmm, "ops/matrix_products/ops.yaml:98"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_addmm, "ops/linalg/matrix_products/ops.yaml:98"
+        ),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:103, addmv
+# ops/linalg/matrix_products/ops.yaml:103, addmv
 
 
 @_named("addmv", "opgrad_ops")
@@ -698,14 +706,14 @@ def in_place_addmv(
 
 
 def composite_addmv(input, mat, vec, beta, alpha):
-    # ops/matrix_products/ops.yaml:106: composite
+    # ops/linalg/matrix_products/ops.yaml:106: composite
     return helper_blended(input, op_mv(mat, vec), beta, alpha)
 
 
 OP_addmv = Operator(
     "opgrad",
     "addmv(Tensor input, Tensor mat, Tensor vec, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
-    "ops/matrix_products/ops.yaml:103",
+    "ops/linalg/matrix_products/ops.yaml:103",
     op_addmv,
     call=lambda input, mat, vec, beta, alpha: op_addmv(input, mat, vec, beta=beta, alpha=alpha),
     promoted=("input", "mat", "vec"),
@@ -713,12 +721,14 @@ OP_addmv = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_addmv, "ops/matrix_products/ops.yaml:106"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_addmv, "ops/linalg/matrix_products/ops.yaml:106"
+        ),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:110, _add_product
+# ops/linalg/matrix_products/ops.yaml:110, _add_product
 
 
 @_named("_add_product", "opgrad_ops")
@@ -790,12 +800,12 @@ def op__add_product(
 
 
 def composite__add_product(input, left, right):
-    # ops/matrix_products/ops.yaml:112: composite
+    # ops/linalg/matrix_products/ops.yaml:112: composite
     return input + left * right
 
 
 def kernel__add_product(xp, input, left, right):
-    # ops/matrix_products/ops.yaml:112: composite, on arrays
+    # ops/linalg/matrix_products/ops.yaml:112: composite, on arrays
     return input + left * right
 
 
@@ -807,11 +817,11 @@ def save__add_product(_edges, input, left, right, result):
 def backward__add_product(grad, _edges, _saved):
     left, right = _saved
     _input_edge, _left_edge, _right_edge = _edges
-    # ops/matrix_products/ops.yaml:112: grad
+    # ops/linalg/matrix_products/ops.yaml:112: grad
     _input_grad = grad if _input_edge is not None else None
-    # ops/matrix_products/ops.yaml:112: grad * right
+    # ops/linalg/matrix_products/ops.yaml:112: grad * right
     _left_grad = grad * right if _left_edge is not None else None
-    # ops/matrix_products/ops.yaml:112: grad * left
+    # ops/linalg/matrix_products/ops.yaml:112: grad * left
     _right_grad = grad * left if _right_edge is not None else None
     return (_input_grad, _left_grad, _right_grad)
 
@@ -824,11 +834,11 @@ def array_backward__add_product(grad, _edges, _saved):
         return _grads
     left, right = _saved
     _input_edge, _left_edge, _right_edge = _edges
-    # ops/matrix_products/ops.yaml:112: grad
+    # ops/linalg/matrix_products/ops.yaml:112: grad
     _input_grad = grad if _input_edge is not None else None
-    # ops/matrix_products/ops.yaml:112: grad * right
+    # ops/linalg/matrix_products/ops.yaml:112: grad * right
     _left_grad = grad * right if _left_edge is not None else None
-    # ops/matrix_products/ops.yaml:112: grad * left
+    # ops/linalg/matrix_products/ops.yaml:112: grad * left
     _right_grad = grad * left if _right_edge is not None else None
     return (_input_grad, _left_grad, _right_grad)
 
@@ -846,11 +856,11 @@ BACKWARD_LOOP__add_product = Program(
     "_right_grad = grad * left",
 )
 DERIVATIVE__add_product = Derivative(
-    "ops/matrix_products/ops.yaml:112",
+    "ops/linalg/matrix_products/ops.yaml:112",
     {
-        "input": "ops/matrix_products/ops.yaml:112",
-        "left": "ops/matrix_products/ops.yaml:112",
-        "right": "ops/matrix_products/ops.yaml:112"
+        "input": "ops/linalg/matrix_products/ops.yaml:112",
+        "left": "ops/linalg/matrix_products/ops.yaml:112",
+        "right": "ops/linalg/matrix_products/ops.yaml:112"
     },
     saved=SavedValues(("left", "right"), save__add_product, holds_values=True),
     reverse=ReverseMode(
@@ -862,7 +872,7 @@ DERIVATIVE__add_product = Derivative(
 OP__add_product = Operator(
     "opgrad",
     "_add_product(Tensor input, Tensor left, Tensor right) -> Tensor",
-    "ops/matrix_products/ops.yaml:110",
+    "ops/linalg/matrix_products/ops.yaml:110",
     op__add_product,
     family="pointwise",
     chained=DERIVATIVE__add_product,
@@ -871,13 +881,13 @@ OP__add_product = Operator(
     dtype="promote",
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite__add_product, "ops/matrix_products/ops.yaml:112"
+            composite__add_product, "ops/linalg/matrix_products/ops.yaml:112"
         ),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:114, addr
+# ops/linalg/matrix_products/ops.yaml:114, addr
 
 
 @_named("addr", "opgrad_ops")
@@ -917,11 +927,11 @@ def op_addr(
             _dtype, input, vec1, vec2 = OP_addr.promote(input, vec1, vec2)
     except Overridden:
         return OP_addr.overridden(op_addr, (input, vec1, vec2, beta, alpha), out=out)
-    # ops/matrix_products/ops.yaml:119: input.dtype is bool_ or bool not in (type(beta),
+    # ops/linalg/matrix_products/ops.yaml:119: input.dtype is bool_ or bool not in (type(beta),
     #   type(alpha))
     if not (input.dtype is NAMED["bool"] or bool not in (type(beta), type(alpha))):
         raise OP_addr.refusal("a bool beta or alpha needs bool tensors")
-    # ops/matrix_products/ops.yaml:121: input.is_complex() or input.is_floating_point() or
+    # ops/linalg/matrix_products/ops.yaml:121: input.is_complex() or input.is_floating_point() or
     #   isinstance(beta + alpha, int)
     if not (input.is_complex() or input.is_floating_point() or isinstance(beta + alpha, int)):
         raise OP_addr.refusal("beta and alpha must be whole for {}".format(input.dtype))
@@ -958,7 +968,7 @@ def in_place_addr(
 
 
 def composite_addr(input, vec1, vec2, beta, alpha):
-    # ops/matrix_products/ops.yaml:124: composite
+    # ops/linalg/matrix_products/ops.yaml:124: composite
     size = (*vec1._data.shape, *vec2._data.shape)
     if (
         beta == alpha == 1
@@ -973,7 +983,7 @@ def composite_addr(input, vec1, vec2, beta, alpha):
 OP_addr = Operator(
     "opgrad",
     "addr(Tensor input, Tensor vec1, Tensor vec2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
-    "ops/matrix_products/ops.yaml:114",
+    "ops/linalg/matrix_products/ops.yaml:114",
     op_addr,
     call=lambda input, vec1, vec2, beta, alpha: op_addr(input, vec1, vec2, beta=beta, alpha=alpha),
     promoted=("input", "vec1", "vec2"),
@@ -981,12 +991,14 @@ OP_addr = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_addr, "ops/matrix_products/ops.yaml:124"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_addr, "ops/linalg/matrix_products/ops.yaml:124"
+        ),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:131, baddbmm
+# ops/linalg/matrix_products/ops.yaml:131, baddbmm
 
 
 @_named("baddbmm", "opgrad_ops")
@@ -1065,14 +1077,14 @@ def in_place_baddbmm(
 
 
 def composite_baddbmm(input, batch1, batch2, beta, alpha):
-    # ops/matrix_products/ops.yaml:134: composite
+    # ops/linalg/matrix_products/ops.yaml:134: composite
     return helper_blended(input, op_bmm(batch1, batch2), beta, alpha)
 
 
 OP_baddbmm = Operator(
     "opgrad",
     "baddbmm(Tensor input, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
-    "ops/matrix_products/ops.yaml:131",
+    "ops/linalg/matrix_products/ops.yaml:131",
     op_baddbmm,
     call=lambda input,
     batch1,
@@ -1084,12 +1096,14 @@ OP_baddbmm = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_baddbmm, "ops/matrix_products/ops.yaml:134"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_baddbmm, "ops/linalg/matrix_products/ops.yaml:134"
+        ),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:138, addbmm
+# ops/linalg/matrix_products/ops.yaml:138, addbmm
 
 
 @_named("addbmm", "opgrad_ops")
@@ -1133,8 +1147,8 @@ def op_addbmm(
             _dtype, input, batch1, batch2 = OP_addbmm.promote(input, batch1, batch2)
     except Overridden:
         return OP_addbmm.overridden(op_addbmm, (input, batch1, batch2, beta, alpha), out=out)
-    # ops/matrix_products/ops.yaml:142: batch1.ndim == batch2.ndim == 3 and batch1.shape[::2] ==
-    #   batch2.shape[:2]
+    # ops/linalg/matrix_products/ops.yaml:142: batch1.ndim == batch2.ndim == 3 and batch1.shape[::2]
+    #   == batch2.shape[:2]
     if not (
         batch1._data.ndim == batch2._data.ndim == 3
         and batch1._data.shape[::2] == batch2._data.shape[:2]
@@ -1179,7 +1193,7 @@ def in_place_addbmm(
 
 
 def composite_addbmm(input, batch1, batch2, beta, alpha):
-    # ops/matrix_products/ops.yaml:144: composite
+    # ops/linalg/matrix_products/ops.yaml:144: composite
     return helper_blended(
         input,
         topic_views.op_flatten(topic_views.op_transpose(batch1, 0, 1), 1)
@@ -1192,7 +1206,7 @@ def composite_addbmm(input, batch1, batch2, beta, alpha):
 OP_addbmm = Operator(
     "opgrad",
     "addbmm(Tensor input, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
-    "ops/matrix_products/ops.yaml:138",
+    "ops/linalg/matrix_products/ops.yaml:138",
     op_addbmm,
     call=lambda input,
     batch1,
@@ -1204,12 +1218,14 @@ OP_addbmm = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_addbmm, "ops/matrix_products/ops.yaml:144"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_addbmm, "ops/linalg/matrix_products/ops.yaml:144"
+        ),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:149, linalg.multi_dot
+# ops/linalg/matrix_products/ops.yaml:149, linalg.multi_dot
 
 
 @_named("linalg.multi_dot", "opgrad_ops")
@@ -1235,7 +1251,7 @@ def op_linalg_multi_dot(tensors: Sequence[Tensor], *, out: Any = None) -> Tensor
 
 
 def composite_linalg_multi_dot(tensors):
-    # ops/matrix_products/ops.yaml:153: composite
+    # ops/linalg/matrix_products/ops.yaml:153: composite
     factors = list(tensors)
     for at in contractions.chain_order(tuple([each.shape for each in tensors])):
         factors[at:at + 2] = [topic_products.op_matmul(factors[at], factors[at + 1])]
@@ -1245,18 +1261,18 @@ def composite_linalg_multi_dot(tensors):
 OP_linalg_multi_dot = Operator(
     "opgrad",
     "linalg.multi_dot(Tensor[] tensors) -> Tensor",
-    "ops/matrix_products/ops.yaml:149",
+    "ops/linalg/matrix_products/ops.yaml:149",
     op_linalg_multi_dot,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_multi_dot, "ops/matrix_products/ops.yaml:153"
+            composite_linalg_multi_dot, "ops/linalg/matrix_products/ops.yaml:153"
         ),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:161, nn.functional.linear
+# ops/linalg/matrix_products/ops.yaml:161, nn.functional.linear
 
 
 @_named("nn.functional.linear", "opgrad_ops")
@@ -1285,7 +1301,7 @@ def op_nn_functional_linear(input: Tensor, weight: Tensor, bias: Tensor | None =
 
 
 def composite_nn_functional_linear(input, weight, bias):
-    # ops/matrix_products/ops.yaml:164: composite
+    # ops/linalg/matrix_products/ops.yaml:164: composite
     if (
         input._data.ndim == weight._data.ndim == 2
         and (bias is None or bias._data.shape == weight._data.shape[:1])
@@ -1308,18 +1324,18 @@ def composite_nn_functional_linear(input, weight, bias):
 OP_nn_functional_linear = Operator(
     "opgrad",
     "nn.functional.linear(Tensor input, Tensor weight, Tensor? bias=None) -> Tensor",
-    "ops/matrix_products/ops.yaml:161",
+    "ops/linalg/matrix_products/ops.yaml:161",
     op_nn_functional_linear,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_linear, "ops/matrix_products/ops.yaml:164"
+            composite_nn_functional_linear, "ops/linalg/matrix_products/ops.yaml:164"
         ),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:180, _linear
+# ops/linalg/matrix_products/ops.yaml:180, _linear
 
 
 @_named("_linear", "opgrad_ops")
@@ -1389,7 +1405,7 @@ def op__linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
 
 
 def kernel__linear(xp, input, weight, bias):
-    # ops/matrix_products/ops.yaml:186: kernel
+    # ops/linalg/matrix_products/ops.yaml:186: kernel
     product = input.dot(weight.T)
     if bias is not None:
         product += bias
@@ -1397,19 +1413,19 @@ def kernel__linear(xp, input, weight, bias):
 
 
 def large_kernel__linear(xp, input, weight, bias):
-    # ops/matrix_products/ops.yaml:190: large
+    # ops/linalg/matrix_products/ops.yaml:190: large
     return products.matmul(xp, input, weight.T, bias)
 
 
 def sparse__linear(input, weight, bias):
-    # ops/matrix_products/ops.yaml:184: sparse
+    # ops/linalg/matrix_products/ops.yaml:184: sparse
     return op_mm(input, weight.mT) if bias is None else op_mm(input, weight.mT) + bias
 
 
 @_cached
 def shape__linear(input, weight, bias):
-    # ops/matrix_products/ops.yaml:181: (rows, features), (outputs, features), (outputs) -> (rows,
-    #   outputs)
+    # ops/linalg/matrix_products/ops.yaml:181: (rows, features), (outputs, features), (outputs) ->
+    #   (rows, outputs)
     _leading, _lengths = OP__linear.pattern.match(input, weight, bias)
     return (_lengths["rows"], _lengths["outputs"])
 
@@ -1421,7 +1437,7 @@ def batch__linear(_level, _op, _args, _shape):
     weight = weight._inner if weight_batched else weight
     bias_batched = bias is not None and bias._gate.level is _level
     bias = bias._inner if bias_batched else bias
-    # ops/matrix_products/ops.yaml:192: batch
+    # ops/linalg/matrix_products/ops.yaml:192: batch
     if not weight_batched and (not bias_batched):
         return op_nn_functional_linear(input, weight, bias)
     product = topic_products.op_matmul(input, weight.mT)
@@ -1438,13 +1454,13 @@ def save__linear(_edges, input, weight, bias, result):
 def backward__linear(grad, _edges, _saved):
     input, weight = _saved
     _input_edge, _weight_edge, _bias_edge = _edges
-    # ops/matrix_products/derivatives.yaml:9: mm(grad, conj(weight))
+    # ops/linalg/matrix_products/derivatives.yaml:9: mm(grad, conj(weight))
     _input_grad = op_mm(grad, topic_arithmetic.op_conj(weight)) if _input_edge is not None else None
-    # ops/matrix_products/derivatives.yaml:10: mm(grad.T, conj(input))
+    # ops/linalg/matrix_products/derivatives.yaml:10: mm(grad.T, conj(input))
     _weight_grad = (
         op_mm(grad.T, topic_arithmetic.op_conj(input)) if _weight_edge is not None else None
     )
-    # ops/matrix_products/derivatives.yaml:11: sum(grad, 0)
+    # ops/linalg/matrix_products/derivatives.yaml:11: sum(grad, 0)
     _bias_grad = topic_reductions.op_sum(grad, 0) if _bias_edge is not None else None
     return (_input_grad, _weight_grad, _bias_grad)
 
@@ -1452,11 +1468,11 @@ def backward__linear(grad, _edges, _saved):
 def array_backward__linear(grad, _edges, _saved):
     input, weight = _saved
     _input_edge, _weight_edge, _bias_edge = _edges
-    # ops/matrix_products/derivatives.yaml:9: mm(grad, conj(weight))
+    # ops/linalg/matrix_products/derivatives.yaml:9: mm(grad, conj(weight))
     _input_grad = on_arrays_mm(np, grad, weight.conjugate()) if _input_edge is not None else None
-    # ops/matrix_products/derivatives.yaml:10: mm(grad.T, conj(input))
+    # ops/linalg/matrix_products/derivatives.yaml:10: mm(grad.T, conj(input))
     _weight_grad = on_arrays_mm(np, grad.T, input.conjugate()) if _weight_edge is not None else None
-    # ops/matrix_products/derivatives.yaml:11: sum(grad, 0)
+    # ops/linalg/matrix_products/derivatives.yaml:11: sum(grad, 0)
     _bias_grad = (
         topic_reductions.on_arrays_sum(np, grad, 0, False, None) if _bias_edge is not None else None
     )
@@ -1464,9 +1480,9 @@ def array_backward__linear(grad, _edges, _saved):
 
 
 def tangent__linear(input, weight, bias, result, input_t, weight_t, bias_t):
-    # ops/matrix_products/derivatives.yaml:13: (0 if input_t is None else _linear(input_t, weight,
-    #   None)) + (0 if weight_t is None else _linear(input, weight_t, None)) + (0 if bias_t is None
-    #   else bias_t.expand(result.shape))
+    # ops/linalg/matrix_products/derivatives.yaml:13: (0 if input_t is None else _linear(input_t,
+    #   weight, None)) + (0 if weight_t is None else _linear(input, weight_t, None)) + (0 if bias_t
+    #   is None else bias_t.expand(result.shape))
     _result_t = (
         (0 if input_t is None else op__linear(input_t, weight, None))
         + (0 if weight_t is None else op__linear(input, weight_t, None))
@@ -1476,20 +1492,20 @@ def tangent__linear(input, weight, bias, result, input_t, weight_t, bias_t):
 
 
 DERIVATIVE__linear = Derivative(
-    "ops/matrix_products/derivatives.yaml:7",
+    "ops/linalg/matrix_products/derivatives.yaml:7",
     {
-        "input": "ops/matrix_products/derivatives.yaml:9",
-        "weight": "ops/matrix_products/derivatives.yaml:10",
-        "bias": "ops/matrix_products/derivatives.yaml:11"
+        "input": "ops/linalg/matrix_products/derivatives.yaml:9",
+        "weight": "ops/linalg/matrix_products/derivatives.yaml:10",
+        "bias": "ops/linalg/matrix_products/derivatives.yaml:11"
     },
     saved=SavedValues(("input", "weight"), save__linear, holds_values=True),
     reverse=ReverseMode(backward__linear, on_arrays=array_backward__linear),
-    forward=ForwardMode(tangent__linear, ("ops/matrix_products/derivatives.yaml:13",)),
+    forward=ForwardMode(tangent__linear, ("ops/linalg/matrix_products/derivatives.yaml:13",)),
 )
 OP__linear = Operator(
     "opgrad",
     "_linear(Tensor input, Tensor weight, Tensor? bias) -> Tensor",
-    "ops/matrix_products/ops.yaml:180",
+    "ops/linalg/matrix_products/ops.yaml:180",
     op__linear,
     derivative=DERIVATIVE__linear,
     batch=batch__linear,
@@ -1502,15 +1518,17 @@ OP__linear = Operator(
     complex=True,
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel__linear, "ops/matrix_products/ops.yaml:186", on_payloads=True),
-        "CUDA": Kernel(kernel__linear, "ops/matrix_products/ops.yaml:186", on_payloads=True),
-        "SparseCPU": Kernel(sparse__linear, "ops/matrix_products/ops.yaml:184", is_composite=True),
-        "Meta": Kernel(None, "ops/matrix_products/ops.yaml:180"),
+        "CPU": Kernel(kernel__linear, "ops/linalg/matrix_products/ops.yaml:186", on_payloads=True),
+        "CUDA": Kernel(kernel__linear, "ops/linalg/matrix_products/ops.yaml:186", on_payloads=True),
+        "SparseCPU": Kernel(
+            sparse__linear, "ops/linalg/matrix_products/ops.yaml:184", is_composite=True
+        ),
+        "Meta": Kernel(None, "ops/linalg/matrix_products/ops.yaml:180"),
     },
 )
 
 
-# ops/matrix_products/ops.yaml:197, nn.functional.bilinear
+# ops/linalg/matrix_products/ops.yaml:197, nn.functional.bilinear
 
 
 @_named("nn.functional.bilinear", "opgrad_ops")
@@ -1534,14 +1552,14 @@ def op_nn_functional_bilinear(
         return OP_nn_functional_bilinear.overridden(
             op_nn_functional_bilinear, (input1, input2, weight, bias)
         )
-    # ops/matrix_products/ops.yaml:200: input1.shape[:-1] == input2.shape[:-1]
+    # ops/linalg/matrix_products/ops.yaml:200: input1.shape[:-1] == input2.shape[:-1]
     if not input1._data.shape[:-1] == input2._data.shape[:-1]:
         raise OP_nn_functional_bilinear.refusal(
             "the inputs' shapes {} and {} differ before the last dimension".format(
                 tuple(input1.shape), tuple(input2.shape)
             )
         )
-    # ops/matrix_products/ops.yaml:202: weight.ndim == 3 and weight.shape[1:] ==
+    # ops/linalg/matrix_products/ops.yaml:202: weight.ndim == 3 and weight.shape[1:] ==
     #   (*input1.shape[-1:], *input2.shape[-1:])
     if not (
         weight._data.ndim == 3
@@ -1552,7 +1570,7 @@ def op_nn_functional_bilinear(
                 tuple(weight.shape), tuple(input1.shape), tuple(input2.shape)
             )
         )
-    # ops/matrix_products/ops.yaml:204: bias is None or bias.shape == weight.shape[:1]
+    # ops/linalg/matrix_products/ops.yaml:204: bias is None or bias.shape == weight.shape[:1]
     if not (bias is None or bias._data.shape == weight._data.shape[:1]):
         raise OP_nn_functional_bilinear.refusal("the bias must have one element per output")
     if OP_nn_functional_bilinear.detour:
@@ -1564,7 +1582,7 @@ def op_nn_functional_bilinear(
 
 
 def composite_nn_functional_bilinear(input1, input2, weight, bias):
-    # ops/matrix_products/ops.yaml:206: composite
+    # ops/linalg/matrix_products/ops.yaml:206: composite
     product = topic_contractions.op_einsum("...i,kij,...j->...k", input1, weight, input2)
     return product if bias is None else product + bias
 
@@ -1572,12 +1590,12 @@ def composite_nn_functional_bilinear(input1, input2, weight, bias):
 OP_nn_functional_bilinear = Operator(
     "opgrad",
     "nn.functional.bilinear(Tensor input1, Tensor input2, Tensor weight, Tensor? bias=None) -> Tensor",
-    "ops/matrix_products/ops.yaml:197",
+    "ops/linalg/matrix_products/ops.yaml:197",
     op_nn_functional_bilinear,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_bilinear, "ops/matrix_products/ops.yaml:206"
+            composite_nn_functional_bilinear, "ops/linalg/matrix_products/ops.yaml:206"
         ),
     },
 )

@@ -49,20 +49,20 @@ topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_random = LazyModule(globals(), "topic_random", ".random")
 topic_selecting = LazyModule(globals(), "topic_selecting", ".selecting")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-picking = LazyModule(globals(), "picking", "opgrad_runtime.kernels.picking")
-pooling = LazyModule(globals(), "pooling", "opgrad_runtime.kernels.pooling")
-sliding = LazyModule(globals(), "sliding", "opgrad_runtime.kernels.sliding")
+max_pooling = LazyModule(globals(), "max_pooling", "opgrad_runtime.kernels.spatial.max_pooling")
+pooling = LazyModule(globals(), "pooling", "opgrad_runtime.kernels.spatial.pooling")
+sliding = LazyModule(globals(), "sliding", "opgrad_runtime.kernels.spatial.sliding")
 
 
 def helper_max_pooled(rank, input, kernel, stride, padding, dilation, ceil_mode, return_indices):
-    # ops/max_pooling/ops.yaml:7: max_pooled
+    # ops/spatial/max_pooling/ops.yaml:7: max_pooled
     window = pooling.window(rank, input.shape, kernel, stride, padding, dilation, ceil_mode)
     values, indices = op__window_maxima(input, pooling.candidates(window))
     return (values, indices) if return_indices else values
 
 
 def helper_adaptive_max_pooled(rank, input, size, return_indices):
-    # ops/max_pooling/ops.yaml:12: adaptive_max_pooled
+    # ops/spatial/max_pooling/ops.yaml:12: adaptive_max_pooled
     target = pooling.adaptive_size(rank, input.shape, tuple(size) if type(size) is list else size)
     tables = pooling.adaptive_candidates(tuple(input.shape[-rank:]), target)
     values, indices = op__window_maxima(input, tables)
@@ -70,7 +70,7 @@ def helper_adaptive_max_pooled(rank, input, size, return_indices):
 
 
 def helper_fractional_max_pooled(rank, input, kernel, size, ratio, return_indices, offsets):
-    # ops/max_pooling/ops.yaml:19: fractional_max_pooled
+    # ops/spatial/max_pooling/ops.yaml:19: fractional_max_pooled
     source, planes = (sliding.filled(input.shape, rank), input.shape[:-rank])
     kernel = sliding.per_dimension("kernel_size", kernel, rank, 1)
     size = pooling.fractional_size(source, kernel, size, ratio)
@@ -98,7 +98,7 @@ def helper_fractional_max_pooled(rank, input, kernel, size, ratio, return_indice
 
 
 def helper_unpooled(rank, input, indices, kernel, stride, padding, size):
-    # ops/max_pooling/ops.yaml:40: unpooled
+    # ops/spatial/max_pooling/ops.yaml:40: unpooled
     size = pooling.unpooled_size(rank, input.shape, kernel, stride, padding, size)
     if indices.shape != input.shape or indices.dtype is not NAMED["int64"]:
         raise RuntimeError(f'the indices must be int64 of shape {tuple(input.shape)}, got {indices.dtype} of shape {tuple(indices.shape)}')
@@ -116,11 +116,11 @@ def helper_unpooled(rank, input, indices, kernel, stride, padding, size):
 
 
 def helper_in_rows(array, rank):
-    # ops/max_pooling/derivatives.yaml:1: in_rows
+    # ops/spatial/max_pooling/derivatives.yaml:1: in_rows
     return topic_views.op_reshape(array, (*array.shape[:-rank], math.prod(array.shape[-rank:])))
 
 
-# ops/max_pooling/ops.yaml:55, _window_maxima
+# ops/spatial/max_pooling/ops.yaml:55, _window_maxima
 
 
 @_named("_window_maxima", "opgrad_ops")
@@ -139,19 +139,19 @@ def op__window_maxima(input: Tensor, tables: Any) -> tuple[Tensor, Tensor]:
 
 
 def kernel__window_maxima(xp, input, tables):
-    # ops/max_pooling/ops.yaml:58: kernel
+    # ops/spatial/max_pooling/ops.yaml:58: kernel
     return pooling.maxima(xp, input, tables)
 
 
 def shape__window_maxima(input, tables):
-    # ops/max_pooling/ops.yaml:57: (pooling.shape_after(input.shape, tables),) * 2
+    # ops/spatial/max_pooling/ops.yaml:57: (pooling.shape_after(input.shape, tables),) * 2
     return (pooling.shape_after(input.shape, tables),) * 2
 
 
 def batch__window_maxima(_level, _op, _args, _shape):
     (input, tables) = _args
     input = input._inner if input._gate.level is _level else _level.stacked(input)
-    # ops/max_pooling/ops.yaml:59: batch
+    # ops/spatial/max_pooling/ops.yaml:59: batch
     return op__window_maxima(input, tables)
 
 
@@ -161,10 +161,10 @@ def save__window_maxima(_edges, input, tables, values, indices):
 
 def backward__window_maxima(grad_values, _edges, _saved):
     tables, indices, _input_shape = _saved
-    # ops/max_pooling/derivatives.yaml:7: let
+    # ops/spatial/max_pooling/derivatives.yaml:7: let
     rank = len(tables)
     length = math.prod(_input_shape[-rank:])
-    # ops/max_pooling/derivatives.yaml:9: reshape(_unpick(in_rows(grad_values, rank),
+    # ops/spatial/max_pooling/derivatives.yaml:9: reshape(_unpick(in_rows(grad_values, rank),
     #   in_rows(indices, rank), length), input.shape)
     _input_grad = topic_views.op_reshape(
         op__unpick(helper_in_rows(grad_values, rank), helper_in_rows(indices, rank), length),
@@ -174,8 +174,8 @@ def backward__window_maxima(grad_values, _edges, _saved):
 
 
 def tangent__window_maxima(input, tables, values, indices, input_t):
-    # ops/max_pooling/derivatives.yaml:11: _pick(in_rows(input_t, len(tables)), in_rows(indices,
-    #   len(tables))).reshape(values.shape)
+    # ops/spatial/max_pooling/derivatives.yaml:11: _pick(in_rows(input_t, len(tables)),
+    #   in_rows(indices, len(tables))).reshape(values.shape)
     _values_t = op__pick(
         helper_in_rows(input_t, len(tables)), helper_in_rows(indices, len(tables))
     ).reshape(values.shape)
@@ -183,32 +183,36 @@ def tangent__window_maxima(input, tables, values, indices, input_t):
 
 
 DERIVATIVE__window_maxima = Derivative(
-    "ops/max_pooling/derivatives.yaml:4",
-    {"input": "ops/max_pooling/derivatives.yaml:9"},
+    "ops/spatial/max_pooling/derivatives.yaml:4",
+    {"input": "ops/spatial/max_pooling/derivatives.yaml:9"},
     saved=SavedValues(
         ("tables", "indices", "_input_shape"), save__window_maxima, holds_values=True
     ),
     reverse=ReverseMode(backward__window_maxima),
-    forward=ForwardMode(tangent__window_maxima, ("ops/max_pooling/derivatives.yaml:11",)),
+    forward=ForwardMode(tangent__window_maxima, ("ops/spatial/max_pooling/derivatives.yaml:11",)),
 )
 OP__window_maxima = Operator(
     "opgrad",
     "_window_maxima(Tensor input, Any tables) -> (Tensor values, Tensor indices)",
-    "ops/max_pooling/ops.yaml:55",
+    "ops/spatial/max_pooling/ops.yaml:55",
     op__window_maxima,
     derivative=DERIVATIVE__window_maxima,
     batch=batch__window_maxima,
     promoted=("input",),
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel__window_maxima, "ops/max_pooling/ops.yaml:58", on_payloads=True),
-        "CUDA": Kernel(kernel__window_maxima, "ops/max_pooling/ops.yaml:58", on_payloads=True),
-        "Meta": Kernel(None, "ops/max_pooling/ops.yaml:55"),
+        "CPU": Kernel(
+            kernel__window_maxima, "ops/spatial/max_pooling/ops.yaml:58", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel__window_maxima, "ops/spatial/max_pooling/ops.yaml:58", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/spatial/max_pooling/ops.yaml:55"),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:62, _best_taps
+# ops/spatial/max_pooling/ops.yaml:62, _best_taps
 
 
 @_named("_best_taps", "opgrad_ops")
@@ -248,13 +252,13 @@ def op__best_taps(input: Tensor, corners: Tensor, taps: Sequence[int]) -> Tensor
 
 
 def kernel__best_taps(xp, input, corners, taps):
-    # ops/max_pooling/ops.yaml:65: kernel
-    return picking.best_taps(xp, input, corners, taps)
+    # ops/spatial/max_pooling/ops.yaml:65: kernel
+    return max_pooling.best_taps(xp, input, corners, taps)
 
 
 @_cached
 def shape__best_taps(input, corners):
-    # ops/max_pooling/ops.yaml:64: (..., n), (..., p) -> (..., p)
+    # ops/spatial/max_pooling/ops.yaml:64: (..., n), (..., p) -> (..., p)
     _leading, _lengths = OP__best_taps.pattern.match(input, corners)
     return (*_leading, _lengths["p"])
 
@@ -262,20 +266,20 @@ def shape__best_taps(input, corners):
 OP__best_taps = Operator(
     "opgrad",
     "_best_taps(Tensor input, Tensor corners, int[] taps) -> Tensor",
-    "ops/max_pooling/ops.yaml:62",
+    "ops/spatial/max_pooling/ops.yaml:62",
     op__best_taps,
     batch=_batching.leading,
     pattern=Pattern({"input": ("...", "n"), "corners": ("...", "p")}, (1,)),
     promoted=("input",),
     kernels={
-        "CPU": Kernel(kernel__best_taps, "ops/max_pooling/ops.yaml:65", on_payloads=True),
-        "CUDA": Kernel(kernel__best_taps, "ops/max_pooling/ops.yaml:65", on_payloads=True),
-        "Meta": Kernel(None, "ops/max_pooling/ops.yaml:62"),
+        "CPU": Kernel(kernel__best_taps, "ops/spatial/max_pooling/ops.yaml:65", on_payloads=True),
+        "CUDA": Kernel(kernel__best_taps, "ops/spatial/max_pooling/ops.yaml:65", on_payloads=True),
+        "Meta": Kernel(None, "ops/spatial/max_pooling/ops.yaml:62"),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:67, _pick
+# ops/spatial/max_pooling/ops.yaml:67, _pick
 
 
 @_named("_pick", "opgrad_ops")
@@ -319,13 +323,13 @@ def op__pick(input: Tensor, positions: Tensor) -> Tensor:
 
 
 def kernel__pick(xp, input, positions):
-    # ops/max_pooling/ops.yaml:70: kernel
-    return picking.pick(xp, input, positions)
+    # ops/spatial/max_pooling/ops.yaml:70: kernel
+    return max_pooling.pick(xp, input, positions)
 
 
 @_cached
 def shape__pick(input, positions):
-    # ops/max_pooling/ops.yaml:69: (..., n), (..., p) -> (..., p)
+    # ops/spatial/max_pooling/ops.yaml:69: (..., n), (..., p) -> (..., p)
     _leading, _lengths = OP__pick.pattern.match(input, positions)
     return (*_leading, _lengths["p"])
 
@@ -336,52 +340,52 @@ def save__pick(_edges, input, positions, result):
 
 def backward__pick(grad, _edges, _saved):
     positions, _input_shape = _saved
-    # ops/max_pooling/derivatives.yaml:15: _unpick(grad, positions, input.shape[-1])
+    # ops/spatial/max_pooling/derivatives.yaml:15: _unpick(grad, positions, input.shape[-1])
     _input_grad = op__unpick(grad, positions, _input_shape[-1])
     return (_input_grad,)
 
 
 def array_backward__pick(grad, _edges, _saved):
     positions, _input_shape = _saved
-    # ops/max_pooling/derivatives.yaml:15: _unpick(grad, positions, input.shape[-1])
-    _input_grad = picking.unpick(np, grad, positions, _input_shape[-1])
+    # ops/spatial/max_pooling/derivatives.yaml:15: _unpick(grad, positions, input.shape[-1])
+    _input_grad = max_pooling.unpick(np, grad, positions, _input_shape[-1])
     return (_input_grad,)
 
 
 def tangent__pick(input, positions, result, input_t):
-    # ops/max_pooling/derivatives.yaml:16: linear
+    # ops/spatial/max_pooling/derivatives.yaml:16: linear
     return op__pick(input_t, positions)
 
 
 DERIVATIVE__pick = Derivative(
-    "ops/max_pooling/derivatives.yaml:13",
-    {"input": "ops/max_pooling/derivatives.yaml:15"},
+    "ops/spatial/max_pooling/derivatives.yaml:13",
+    {"input": "ops/spatial/max_pooling/derivatives.yaml:15"},
     saved=SavedValues(("positions", "_input_shape"), save__pick, holds_values=True),
     reverse=ReverseMode(backward__pick, on_arrays=array_backward__pick),
     forward=ForwardMode(
         tangent__pick,
-        ("ops/max_pooling/derivatives.yaml:16",),
+        ("ops/spatial/max_pooling/derivatives.yaml:16",),
         linearity="linear",
     ),
 )
 OP__pick = Operator(
     "opgrad",
     "_pick(Tensor input, Tensor positions) -> Tensor",
-    "ops/max_pooling/ops.yaml:67",
+    "ops/spatial/max_pooling/ops.yaml:67",
     op__pick,
     derivative=DERIVATIVE__pick,
     batch=_batching.leading,
     pattern=Pattern({"input": ("...", "n"), "positions": ("...", "p")}, (1,)),
     promoted=("input",),
     kernels={
-        "CPU": Kernel(kernel__pick, "ops/max_pooling/ops.yaml:70", on_payloads=True),
-        "CUDA": Kernel(kernel__pick, "ops/max_pooling/ops.yaml:70", on_payloads=True),
-        "Meta": Kernel(None, "ops/max_pooling/ops.yaml:67"),
+        "CPU": Kernel(kernel__pick, "ops/spatial/max_pooling/ops.yaml:70", on_payloads=True),
+        "CUDA": Kernel(kernel__pick, "ops/spatial/max_pooling/ops.yaml:70", on_payloads=True),
+        "Meta": Kernel(None, "ops/spatial/max_pooling/ops.yaml:67"),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:73, _unpick
+# ops/spatial/max_pooling/ops.yaml:73, _unpick
 
 
 @_named("_unpick", "opgrad_ops")
@@ -429,13 +433,13 @@ def op__unpick(input: Tensor, positions: Tensor, length: int) -> Tensor:
 
 
 def kernel__unpick(xp, input, positions, length):
-    # ops/max_pooling/ops.yaml:76: kernel
-    return picking.unpick(xp, input, positions, length)
+    # ops/spatial/max_pooling/ops.yaml:76: kernel
+    return max_pooling.unpick(xp, input, positions, length)
 
 
 @_cached
 def shape__unpick(input, positions, length):
-    # ops/max_pooling/ops.yaml:75: (..., p), (..., p) -> (..., length)
+    # ops/spatial/max_pooling/ops.yaml:75: (..., p), (..., p) -> (..., length)
     _leading, _lengths = OP__unpick.pattern.match(input, positions)
     return (*_leading, length)
 
@@ -446,52 +450,52 @@ def save__unpick(_edges, input, positions, length, result):
 
 def backward__unpick(grad, _edges, _saved):
     positions, = _saved
-    # ops/max_pooling/derivatives.yaml:20: _pick(grad, positions)
+    # ops/spatial/max_pooling/derivatives.yaml:20: _pick(grad, positions)
     _input_grad = op__pick(grad, positions)
     return (_input_grad,)
 
 
 def array_backward__unpick(grad, _edges, _saved):
     positions, = _saved
-    # ops/max_pooling/derivatives.yaml:20: _pick(grad, positions)
-    _input_grad = picking.pick(np, grad, positions)
+    # ops/spatial/max_pooling/derivatives.yaml:20: _pick(grad, positions)
+    _input_grad = max_pooling.pick(np, grad, positions)
     return (_input_grad,)
 
 
 def tangent__unpick(input, positions, length, result, input_t):
-    # ops/max_pooling/derivatives.yaml:21: linear
+    # ops/spatial/max_pooling/derivatives.yaml:21: linear
     return op__unpick(input_t, positions, length)
 
 
 DERIVATIVE__unpick = Derivative(
-    "ops/max_pooling/derivatives.yaml:18",
-    {"input": "ops/max_pooling/derivatives.yaml:20"},
+    "ops/spatial/max_pooling/derivatives.yaml:18",
+    {"input": "ops/spatial/max_pooling/derivatives.yaml:20"},
     saved=SavedValues(("positions",), save__unpick, holds_values=True),
     reverse=ReverseMode(backward__unpick, on_arrays=array_backward__unpick),
     forward=ForwardMode(
         tangent__unpick,
-        ("ops/max_pooling/derivatives.yaml:21",),
+        ("ops/spatial/max_pooling/derivatives.yaml:21",),
         linearity="linear",
     ),
 )
 OP__unpick = Operator(
     "opgrad",
     "_unpick(Tensor input, Tensor positions, int length) -> Tensor",
-    "ops/max_pooling/ops.yaml:73",
+    "ops/spatial/max_pooling/ops.yaml:73",
     op__unpick,
     derivative=DERIVATIVE__unpick,
     batch=_batching.leading,
     pattern=Pattern({"input": ("...", "p"), "positions": ("...", "p")}, (1,)),
     promoted=("input",),
     kernels={
-        "CPU": Kernel(kernel__unpick, "ops/max_pooling/ops.yaml:76", on_payloads=True),
-        "CUDA": Kernel(kernel__unpick, "ops/max_pooling/ops.yaml:76", on_payloads=True),
-        "Meta": Kernel(None, "ops/max_pooling/ops.yaml:73"),
+        "CPU": Kernel(kernel__unpick, "ops/spatial/max_pooling/ops.yaml:76", on_payloads=True),
+        "CUDA": Kernel(kernel__unpick, "ops/spatial/max_pooling/ops.yaml:76", on_payloads=True),
+        "Meta": Kernel(None, "ops/spatial/max_pooling/ops.yaml:73"),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:80, nn.functional.max_pool1d
+# ops/spatial/max_pooling/ops.yaml:80, nn.functional.max_pool1d
 
 
 @_named("nn.functional.max_pool1d", "opgrad_ops")
@@ -562,7 +566,7 @@ def composite_nn_functional_max_pool1d(
     ceil_mode,
     return_indices,
 ):
-    # ops/max_pooling/ops.yaml:88: composite
+    # ops/spatial/max_pooling/ops.yaml:88: composite
     return helper_max_pooled(
         1, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices
     )
@@ -571,18 +575,18 @@ def composite_nn_functional_max_pool1d(
 OP_nn_functional_max_pool1d = Operator(
     "opgrad",
     "nn.functional.max_pool1d(Tensor input, int[1] kernel_size, int[1]? stride=None, int[1] padding=0, int[1] dilation=1, bool ceil_mode=False, bool return_indices=False) -> Tensor",
-    "ops/max_pooling/ops.yaml:80",
+    "ops/spatial/max_pooling/ops.yaml:80",
     op_nn_functional_max_pool1d,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_max_pool1d, "ops/max_pooling/ops.yaml:88"
+            composite_nn_functional_max_pool1d, "ops/spatial/max_pooling/ops.yaml:88"
         ),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:93, nn.functional.max_pool2d
+# ops/spatial/max_pooling/ops.yaml:93, nn.functional.max_pool2d
 
 
 @_named("nn.functional.max_pool2d", "opgrad_ops")
@@ -637,7 +641,7 @@ def composite_nn_functional_max_pool2d(
     ceil_mode,
     return_indices,
 ):
-    # ops/max_pooling/ops.yaml:101: composite
+    # ops/spatial/max_pooling/ops.yaml:101: composite
     return helper_max_pooled(
         2, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices
     )
@@ -646,18 +650,18 @@ def composite_nn_functional_max_pool2d(
 OP_nn_functional_max_pool2d = Operator(
     "opgrad",
     "nn.functional.max_pool2d(Tensor input, int[2] kernel_size, int[2]? stride=None, int[2] padding=0, int[2] dilation=1, bool ceil_mode=False, bool return_indices=False) -> Tensor",
-    "ops/max_pooling/ops.yaml:93",
+    "ops/spatial/max_pooling/ops.yaml:93",
     op_nn_functional_max_pool2d,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_max_pool2d, "ops/max_pooling/ops.yaml:101"
+            composite_nn_functional_max_pool2d, "ops/spatial/max_pooling/ops.yaml:101"
         ),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:106, nn.functional.max_pool3d
+# ops/spatial/max_pooling/ops.yaml:106, nn.functional.max_pool3d
 
 
 @_named("nn.functional.max_pool3d", "opgrad_ops")
@@ -712,7 +716,7 @@ def composite_nn_functional_max_pool3d(
     ceil_mode,
     return_indices,
 ):
-    # ops/max_pooling/ops.yaml:114: composite
+    # ops/spatial/max_pooling/ops.yaml:114: composite
     return helper_max_pooled(
         3, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices
     )
@@ -721,18 +725,18 @@ def composite_nn_functional_max_pool3d(
 OP_nn_functional_max_pool3d = Operator(
     "opgrad",
     "nn.functional.max_pool3d(Tensor input, int[3] kernel_size, int[3]? stride=None, int[3] padding=0, int[3] dilation=1, bool ceil_mode=False, bool return_indices=False) -> Tensor",
-    "ops/max_pooling/ops.yaml:106",
+    "ops/spatial/max_pooling/ops.yaml:106",
     op_nn_functional_max_pool3d,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_max_pool3d, "ops/max_pooling/ops.yaml:114"
+            composite_nn_functional_max_pool3d, "ops/spatial/max_pooling/ops.yaml:114"
         ),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:122, nn.functional.adaptive_max_pool1d
+# ops/spatial/max_pooling/ops.yaml:122, nn.functional.adaptive_max_pool1d
 
 
 @_named("nn.functional.adaptive_max_pool1d", "opgrad_ops")
@@ -768,25 +772,25 @@ def op_nn_functional_adaptive_max_pool1d(
 
 
 def composite_nn_functional_adaptive_max_pool1d(input, output_size, return_indices):
-    # ops/max_pooling/ops.yaml:128: composite
+    # ops/spatial/max_pooling/ops.yaml:128: composite
     return helper_adaptive_max_pooled(1, input, output_size, return_indices)
 
 
 OP_nn_functional_adaptive_max_pool1d = Operator(
     "opgrad",
     "nn.functional.adaptive_max_pool1d(Tensor input, Any output_size, bool return_indices=False) -> Tensor",
-    "ops/max_pooling/ops.yaml:122",
+    "ops/spatial/max_pooling/ops.yaml:122",
     op_nn_functional_adaptive_max_pool1d,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_adaptive_max_pool1d, "ops/max_pooling/ops.yaml:128"
+            composite_nn_functional_adaptive_max_pool1d, "ops/spatial/max_pooling/ops.yaml:128"
         ),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:133, nn.functional.adaptive_max_pool2d
+# ops/spatial/max_pooling/ops.yaml:133, nn.functional.adaptive_max_pool2d
 
 
 @_named("nn.functional.adaptive_max_pool2d", "opgrad_ops")
@@ -822,25 +826,25 @@ def op_nn_functional_adaptive_max_pool2d(
 
 
 def composite_nn_functional_adaptive_max_pool2d(input, output_size, return_indices):
-    # ops/max_pooling/ops.yaml:139: composite
+    # ops/spatial/max_pooling/ops.yaml:139: composite
     return helper_adaptive_max_pooled(2, input, output_size, return_indices)
 
 
 OP_nn_functional_adaptive_max_pool2d = Operator(
     "opgrad",
     "nn.functional.adaptive_max_pool2d(Tensor input, Any output_size, bool return_indices=False) -> Tensor",
-    "ops/max_pooling/ops.yaml:133",
+    "ops/spatial/max_pooling/ops.yaml:133",
     op_nn_functional_adaptive_max_pool2d,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_adaptive_max_pool2d, "ops/max_pooling/ops.yaml:139"
+            composite_nn_functional_adaptive_max_pool2d, "ops/spatial/max_pooling/ops.yaml:139"
         ),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:144, nn.functional.adaptive_max_pool3d
+# ops/spatial/max_pooling/ops.yaml:144, nn.functional.adaptive_max_pool3d
 
 
 @_named("nn.functional.adaptive_max_pool3d", "opgrad_ops")
@@ -876,25 +880,25 @@ def op_nn_functional_adaptive_max_pool3d(
 
 
 def composite_nn_functional_adaptive_max_pool3d(input, output_size, return_indices):
-    # ops/max_pooling/ops.yaml:150: composite
+    # ops/spatial/max_pooling/ops.yaml:150: composite
     return helper_adaptive_max_pooled(3, input, output_size, return_indices)
 
 
 OP_nn_functional_adaptive_max_pool3d = Operator(
     "opgrad",
     "nn.functional.adaptive_max_pool3d(Tensor input, Any output_size, bool return_indices=False) -> Tensor",
-    "ops/max_pooling/ops.yaml:144",
+    "ops/spatial/max_pooling/ops.yaml:144",
     op_nn_functional_adaptive_max_pool3d,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_adaptive_max_pool3d, "ops/max_pooling/ops.yaml:150"
+            composite_nn_functional_adaptive_max_pool3d, "ops/spatial/max_pooling/ops.yaml:150"
         ),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:155, nn.functional.fractional_max_pool2d
+# ops/spatial/max_pooling/ops.yaml:155, nn.functional.fractional_max_pool2d
 
 
 @_named("nn.functional.fractional_max_pool2d", "opgrad_ops")
@@ -953,7 +957,7 @@ def composite_nn_functional_fractional_max_pool2d(
     return_indices,
     random_samples,
 ):
-    # ops/max_pooling/ops.yaml:165: composite
+    # ops/spatial/max_pooling/ops.yaml:165: composite
     return helper_fractional_max_pooled(
         2, input, kernel_size, output_size, output_ratio, return_indices, random_samples
     )
@@ -962,18 +966,18 @@ def composite_nn_functional_fractional_max_pool2d(
 OP_nn_functional_fractional_max_pool2d = Operator(
     "opgrad",
     "nn.functional.fractional_max_pool2d(Tensor input, int[2] kernel_size, int[2]? output_size=None, float[2]? output_ratio=None, bool return_indices=False, Tensor? random_samples=None) -> Tensor",
-    "ops/max_pooling/ops.yaml:155",
+    "ops/spatial/max_pooling/ops.yaml:155",
     op_nn_functional_fractional_max_pool2d,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_fractional_max_pool2d, "ops/max_pooling/ops.yaml:165"
+            composite_nn_functional_fractional_max_pool2d, "ops/spatial/max_pooling/ops.yaml:165"
         ),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:172, nn.functional.fractional_max_pool3d
+# ops/spatial/max_pooling/ops.yaml:172, nn.functional.fractional_max_pool3d
 
 
 @_named("nn.functional.fractional_max_pool3d", "opgrad_ops")
@@ -1032,7 +1036,7 @@ def composite_nn_functional_fractional_max_pool3d(
     return_indices,
     random_samples,
 ):
-    # ops/max_pooling/ops.yaml:182: composite
+    # ops/spatial/max_pooling/ops.yaml:182: composite
     return helper_fractional_max_pooled(
         3, input, kernel_size, output_size, output_ratio, return_indices, random_samples
     )
@@ -1041,18 +1045,18 @@ def composite_nn_functional_fractional_max_pool3d(
 OP_nn_functional_fractional_max_pool3d = Operator(
     "opgrad",
     "nn.functional.fractional_max_pool3d(Tensor input, int[3] kernel_size, int[3]? output_size=None, float[3]? output_ratio=None, bool return_indices=False, Tensor? random_samples=None) -> Tensor",
-    "ops/max_pooling/ops.yaml:172",
+    "ops/spatial/max_pooling/ops.yaml:172",
     op_nn_functional_fractional_max_pool3d,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_fractional_max_pool3d, "ops/max_pooling/ops.yaml:182"
+            composite_nn_functional_fractional_max_pool3d, "ops/spatial/max_pooling/ops.yaml:182"
         ),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:189, nn.functional.max_unpool1d
+# ops/spatial/max_pooling/ops.yaml:189, nn.functional.max_unpool1d
 
 
 @_named("nn.functional.max_unpool1d", "opgrad_ops")
@@ -1109,25 +1113,25 @@ def op_nn_functional_max_unpool1d(
 
 
 def composite_nn_functional_max_unpool1d(input, indices, kernel_size, stride, padding, output_size):
-    # ops/max_pooling/ops.yaml:195: composite
+    # ops/spatial/max_pooling/ops.yaml:195: composite
     return helper_unpooled(1, input, indices, kernel_size, stride, padding, output_size)
 
 
 OP_nn_functional_max_unpool1d = Operator(
     "opgrad",
     "nn.functional.max_unpool1d(Tensor input, Tensor indices, int[1] kernel_size, int[1]? stride=None, int[1] padding=0, int[]? output_size=None) -> Tensor",
-    "ops/max_pooling/ops.yaml:189",
+    "ops/spatial/max_pooling/ops.yaml:189",
     op_nn_functional_max_unpool1d,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_max_unpool1d, "ops/max_pooling/ops.yaml:195"
+            composite_nn_functional_max_unpool1d, "ops/spatial/max_pooling/ops.yaml:195"
         ),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:200, nn.functional.max_unpool2d
+# ops/spatial/max_pooling/ops.yaml:200, nn.functional.max_unpool2d
 
 
 @_named("nn.functional.max_unpool2d", "opgrad_ops")
@@ -1172,25 +1176,25 @@ def op_nn_functional_max_unpool2d(
 
 
 def composite_nn_functional_max_unpool2d(input, indices, kernel_size, stride, padding, output_size):
-    # ops/max_pooling/ops.yaml:206: composite
+    # ops/spatial/max_pooling/ops.yaml:206: composite
     return helper_unpooled(2, input, indices, kernel_size, stride, padding, output_size)
 
 
 OP_nn_functional_max_unpool2d = Operator(
     "opgrad",
     "nn.functional.max_unpool2d(Tensor input, Tensor indices, int[2] kernel_size, int[2]? stride=None, int[2] padding=0, int[]? output_size=None) -> Tensor",
-    "ops/max_pooling/ops.yaml:200",
+    "ops/spatial/max_pooling/ops.yaml:200",
     op_nn_functional_max_unpool2d,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_max_unpool2d, "ops/max_pooling/ops.yaml:206"
+            composite_nn_functional_max_unpool2d, "ops/spatial/max_pooling/ops.yaml:206"
         ),
     },
 )
 
 
-# ops/max_pooling/ops.yaml:211, nn.functional.max_unpool3d
+# ops/spatial/max_pooling/ops.yaml:211, nn.functional.max_unpool3d
 
 
 @_named("nn.functional.max_unpool3d", "opgrad_ops")
@@ -1235,19 +1239,19 @@ def op_nn_functional_max_unpool3d(
 
 
 def composite_nn_functional_max_unpool3d(input, indices, kernel_size, stride, padding, output_size):
-    # ops/max_pooling/ops.yaml:217: composite
+    # ops/spatial/max_pooling/ops.yaml:217: composite
     return helper_unpooled(3, input, indices, kernel_size, stride, padding, output_size)
 
 
 OP_nn_functional_max_unpool3d = Operator(
     "opgrad",
     "nn.functional.max_unpool3d(Tensor input, Tensor indices, int[3] kernel_size, int[3]? stride=None, int[3] padding=0, int[]? output_size=None) -> Tensor",
-    "ops/max_pooling/ops.yaml:211",
+    "ops/spatial/max_pooling/ops.yaml:211",
     op_nn_functional_max_unpool3d,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_max_unpool3d, "ops/max_pooling/ops.yaml:217"
+            composite_nn_functional_max_unpool3d, "ops/spatial/max_pooling/ops.yaml:217"
         ),
     },
 )

@@ -55,7 +55,7 @@ topic_factories = LazyModule(globals(), "topic_factories", ".factories")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 
 
-# ops/mixing/ops.yaml:7, positive
+# ops/pointwise/mixing/ops.yaml:7, positive
 
 
 @_named("positive", "opgrad_ops")
@@ -78,26 +78,26 @@ def op_positive(input: Tensor) -> Tensor:
 
 
 def composite_positive(input):
-    # ops/mixing/ops.yaml:13: composite
+    # ops/pointwise/mixing/ops.yaml:13: composite
     return input
 
 
 OP_positive = Operator(
     "opgrad",
     "positive(Tensor input) -> Tensor",
-    "ops/mixing/ops.yaml:7",
+    "ops/pointwise/mixing/ops.yaml:7",
     op_positive,
     promoted=("input",),
     complex=True,
     refuse=("bool",),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_positive, "ops/mixing/ops.yaml:13"),
+        "CompositeImplicitAutograd": Kernel(composite_positive, "ops/pointwise/mixing/ops.yaml:13"),
     },
 )
 
 
-# ops/mixing/ops.yaml:18, rsub
+# ops/pointwise/mixing/ops.yaml:18, rsub
 
 
 @_named("rsub", "opgrad_ops")
@@ -126,14 +126,14 @@ def op_rsub(input: Tensor | complex, other: Tensor | complex, alpha: complex = 1
 
 
 def composite_rsub(input, other, alpha):
-    # ops/mixing/ops.yaml:24: composite
+    # ops/pointwise/mixing/ops.yaml:24: composite
     return topic_arithmetic.op_sub(other, input, alpha=alpha)
 
 
 OP_rsub = Operator(
     "opgrad",
     "rsub(Tensor input, Tensor other, Scalar alpha=1) -> Tensor",
-    "ops/mixing/ops.yaml:18",
+    "ops/pointwise/mixing/ops.yaml:18",
     op_rsub,
     family="pointwise",
     promoted=("input", "other"),
@@ -143,12 +143,12 @@ OP_rsub = Operator(
     numbers="last",
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_rsub, "ops/mixing/ops.yaml:24"),
+        "CompositeImplicitAutograd": Kernel(composite_rsub, "ops/pointwise/mixing/ops.yaml:24"),
     },
 )
 
 
-# ops/mixing/ops.yaml:28, addcmul
+# ops/pointwise/mixing/ops.yaml:28, addcmul
 
 
 @_named("addcmul", "opgrad_ops")
@@ -227,7 +227,7 @@ def in_place_addcmul(
 
 
 def composite_addcmul(input, tensor1, tensor2, value):
-    # ops/mixing/ops.yaml:33: composite
+    # ops/pointwise/mixing/ops.yaml:33: composite
     factor = value if input.is_floating_point() or input.is_complex() else int(value)
     return input + (tensor1 if factor == 1 else tensor1 * factor) * tensor2
 
@@ -235,7 +235,7 @@ def composite_addcmul(input, tensor1, tensor2, value):
 OP_addcmul = Operator(
     "opgrad",
     "addcmul(Tensor input, Tensor tensor1, Tensor tensor2, *, Scalar value=1) -> Tensor",
-    "ops/mixing/ops.yaml:28",
+    "ops/pointwise/mixing/ops.yaml:28",
     op_addcmul,
     call=lambda input, tensor1, tensor2, value: op_addcmul(input, tensor1, tensor2, value=value),
     family="pointwise",
@@ -245,12 +245,12 @@ OP_addcmul = Operator(
     refuse=("bool",),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_addcmul, "ops/mixing/ops.yaml:33"),
+        "CompositeImplicitAutograd": Kernel(composite_addcmul, "ops/pointwise/mixing/ops.yaml:33"),
     },
 )
 
 
-# ops/mixing/ops.yaml:38, addcdiv
+# ops/pointwise/mixing/ops.yaml:38, addcdiv
 
 
 @_named("addcdiv", "opgrad_ops")
@@ -289,7 +289,7 @@ def op_addcdiv(
             _dtype, input, tensor1, tensor2 = OP_addcdiv.promote(input, tensor1, tensor2)
     except Overridden:
         return OP_addcdiv.overridden(op_addcdiv, (input, tensor1, tensor2, value), out=out)
-    # ops/mixing/ops.yaml:43: input.is_floating_point() or input.is_complex()
+    # ops/pointwise/mixing/ops.yaml:43: input.is_floating_point() or input.is_complex()
     if not (input.is_floating_point() or input.is_complex()):
         raise OP_addcdiv.refusal("integers would lose the quotient's fraction")
     _shape = input._data.shape
@@ -332,14 +332,14 @@ def in_place_addcdiv(
 
 
 def composite_addcdiv(input, tensor1, tensor2, value):
-    # ops/mixing/ops.yaml:44: composite
+    # ops/pointwise/mixing/ops.yaml:44: composite
     return input + (tensor1 if value == 1 else tensor1 * value) / tensor2
 
 
 OP_addcdiv = Operator(
     "opgrad",
     "addcdiv(Tensor input, Tensor tensor1, Tensor tensor2, *, Scalar value=1) -> Tensor",
-    "ops/mixing/ops.yaml:38",
+    "ops/pointwise/mixing/ops.yaml:38",
     op_addcdiv,
     call=lambda input, tensor1, tensor2, value: op_addcdiv(input, tensor1, tensor2, value=value),
     family="pointwise",
@@ -348,12 +348,12 @@ OP_addcdiv = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_addcdiv, "ops/mixing/ops.yaml:44"),
+        "CompositeImplicitAutograd": Kernel(composite_addcdiv, "ops/pointwise/mixing/ops.yaml:44"),
     },
 )
 
 
-# ops/mixing/ops.yaml:48, lerp
+# ops/pointwise/mixing/ops.yaml:48, lerp
 
 
 @_named("lerp", "opgrad_ops")
@@ -453,7 +453,7 @@ def in_place_lerp(input: Tensor, end: Tensor | complex, weight: Tensor | complex
 
 
 def kernel_lerp(xp, input, end, weight):
-    # ops/mixing/ops.yaml:53: kernel
+    # ops/pointwise/mixing/ops.yaml:53: kernel
     return (
         xp.where(xp.absolute(weight) < 0.5, input, end)
         + xp.where(xp.absolute(weight) < 0.5, weight, weight - 1) * (end - input)
@@ -472,11 +472,11 @@ def save_lerp(_edges, input, end, weight, result):
 def backward_lerp(grad, _edges, _saved):
     input, end, weight = _saved
     _input_edge, _end_edge, _weight_edge = _edges
-    # ops/mixing/derivatives.yaml:3: 1 - weight
+    # ops/pointwise/mixing/derivatives.yaml:3: 1 - weight
     _input_grad = grad * _conjugate(1 - weight) if _input_edge is not None else None
-    # ops/mixing/derivatives.yaml:4: weight
+    # ops/pointwise/mixing/derivatives.yaml:4: weight
     _end_grad = grad * _conjugate(weight) if _end_edge is not None else None
-    # ops/mixing/derivatives.yaml:5: end - input
+    # ops/pointwise/mixing/derivatives.yaml:5: end - input
     _weight_grad = grad * _conjugate(end - input) if _weight_edge is not None else None
     return (_input_grad, _end_grad, _weight_grad)
 
@@ -486,13 +486,13 @@ def array_backward_lerp(grad, _edges, _saved):
         return _grads
     input, end, weight = _saved
     _input_edge, _end_edge, _weight_edge = _edges
-    # ops/mixing/derivatives.yaml:3: 1 - weight
+    # ops/pointwise/mixing/derivatives.yaml:3: 1 - weight
     _input_grad = (
         grad * (LITERALS[grad.dtype, 1] - weight).conjugate() if _input_edge is not None else None
     )
-    # ops/mixing/derivatives.yaml:4: weight
+    # ops/pointwise/mixing/derivatives.yaml:4: weight
     _end_grad = grad * weight.conjugate() if _end_edge is not None else None
-    # ops/mixing/derivatives.yaml:5: end - input
+    # ops/pointwise/mixing/derivatives.yaml:5: end - input
     _weight_grad = grad * (end - input).conjugate() if _weight_edge is not None else None
     return (_input_grad, _end_grad, _weight_grad)
 
@@ -505,21 +505,21 @@ def quick_backward_lerp(grad, _node, _pending):
         end = None if end is None else end[()]
         weight = None if weight is None else weight[()]
     if _input_edge is not None:
-        # ops/mixing/derivatives.yaml:3: 1 - weight
+        # ops/pointwise/mixing/derivatives.yaml:3: 1 - weight
         _sent = grad * (LITERALS[grad.dtype, 1] - weight)
         if _input_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _input_edge.shape)
         _earlier = _pending[_input_edge]
         _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
     if _end_edge is not None:
-        # ops/mixing/derivatives.yaml:4: weight
+        # ops/pointwise/mixing/derivatives.yaml:4: weight
         _sent = grad * weight
         if _end_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _end_edge.shape)
         _earlier = _pending[_end_edge]
         _pending[_end_edge] = _sent if _earlier is None else _earlier + _sent
     if _weight_edge is not None:
-        # ops/mixing/derivatives.yaml:5: end - input
+        # ops/pointwise/mixing/derivatives.yaml:5: end - input
         _sent = grad * (end - input)
         if _weight_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _weight_edge.shape)
@@ -529,14 +529,14 @@ def quick_backward_lerp(grad, _node, _pending):
 
 def tangent_lerp(input, end, weight, result, input_t, end_t, weight_t):
     _total = None
-    # ops/mixing/derivatives.yaml:3: 1 - weight
+    # ops/pointwise/mixing/derivatives.yaml:3: 1 - weight
     if input_t is not None:
         _total = input_t * (1 - weight)
-    # ops/mixing/derivatives.yaml:4: weight
+    # ops/pointwise/mixing/derivatives.yaml:4: weight
     if end_t is not None:
         _term = end_t * weight
         _total = _term if _total is None else _total + _term
-    # ops/mixing/derivatives.yaml:5: end - input
+    # ops/pointwise/mixing/derivatives.yaml:5: end - input
     if weight_t is not None:
         _term = weight_t * (end - input)
         _total = _term if _total is None else _total + _term
@@ -546,14 +546,14 @@ def tangent_lerp(input, end, weight, result, input_t, end_t, weight_t):
 def array_dual_lerp(input, input_t, end, end_t, weight, weight_t):
     result = kernel_lerp(np, input, end, weight)
     _total = None
-    # ops/mixing/derivatives.yaml:3: 1 - weight
+    # ops/pointwise/mixing/derivatives.yaml:3: 1 - weight
     if input_t is not None:
         _total = input_t * (LITERALS[result.dtype, 1] - weight)
-    # ops/mixing/derivatives.yaml:4: weight
+    # ops/pointwise/mixing/derivatives.yaml:4: weight
     if end_t is not None:
         _term = end_t * weight
         _total = _term if _total is None else _total + _term
-    # ops/mixing/derivatives.yaml:5: end - input
+    # ops/pointwise/mixing/derivatives.yaml:5: end - input
     if weight_t is not None:
         _term = weight_t * (end - input)
         _total = _term if _total is None else _total + _term
@@ -574,11 +574,11 @@ BACKWARD_LOOP_lerp = Program(
     "_weight_grad = grad * (end - input)",
 )
 DERIVATIVE_lerp = Derivative(
-    "ops/mixing/derivatives.yaml:1",
+    "ops/pointwise/mixing/derivatives.yaml:1",
     {
-        "input": "ops/mixing/derivatives.yaml:3",
-        "end": "ops/mixing/derivatives.yaml:4",
-        "weight": "ops/mixing/derivatives.yaml:5"
+        "input": "ops/pointwise/mixing/derivatives.yaml:3",
+        "end": "ops/pointwise/mixing/derivatives.yaml:4",
+        "weight": "ops/pointwise/mixing/derivatives.yaml:5"
     },
     saved=SavedValues(("input", "end", "weight"), save_lerp, holds_values=True),
     reverse=ReverseMode(
@@ -589,14 +589,14 @@ DERIVATIVE_lerp = Derivative(
     ),
     forward=ForwardMode(
         tangent_lerp,
-        ("ops/mixing/derivatives.yaml:3",),
+        ("ops/pointwise/mixing/derivatives.yaml:3",),
         array_dual=array_dual_lerp,
     ),
 )
 OP_lerp = Operator(
     "opgrad",
     "lerp(Tensor input, Tensor end, Tensor weight) -> Tensor",
-    "ops/mixing/ops.yaml:48",
+    "ops/pointwise/mixing/ops.yaml:48",
     op_lerp,
     family="pointwise",
     derivative=DERIVATIVE_lerp,
@@ -608,14 +608,14 @@ OP_lerp = Operator(
     refuse=("bool", "uint8", "int8", "int16", "int32", "int64"),
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_lerp, "ops/mixing/ops.yaml:53", on_payloads=True),
-        "CUDA": Kernel(kernel_lerp, "ops/mixing/ops.yaml:53", on_payloads=True),
-        "Meta": Kernel(None, "ops/mixing/ops.yaml:48"),
+        "CPU": Kernel(kernel_lerp, "ops/pointwise/mixing/ops.yaml:53", on_payloads=True),
+        "CUDA": Kernel(kernel_lerp, "ops/pointwise/mixing/ops.yaml:53", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/mixing/ops.yaml:48"),
     },
 )
 
 
-# ops/mixing/ops.yaml:58, clamp_min
+# ops/pointwise/mixing/ops.yaml:58, clamp_min
 
 
 @_named("clamp_min", "opgrad_ops")
@@ -715,7 +715,7 @@ def in_place_clamp_min(input: Tensor, min: Tensor | complex) -> Tensor:
 
 
 def kernel_clamp_min(xp, input, min):
-    # ops/mixing/ops.yaml:62: kernel
+    # ops/pointwise/mixing/ops.yaml:62: kernel
     return xp.maximum(input, min)
 
 
@@ -726,9 +726,9 @@ def save_clamp_min(_edges, input, min, result):
 def backward_clamp_min(grad, _edges, _saved):
     input, min = _saved
     _input_edge, _min_edge = _edges
-    # ops/mixing/derivatives.yaml:10: where(input >= min, 1, 0)
+    # ops/pointwise/mixing/derivatives.yaml:10: where(input >= min, 1, 0)
     _input_grad = topic_logic.op_where(input >= min, grad, 0) if _input_edge is not None else None
-    # ops/mixing/derivatives.yaml:11: where(input < min, 1, 0)
+    # ops/pointwise/mixing/derivatives.yaml:11: where(input < min, 1, 0)
     _min_grad = topic_logic.op_where(input < min, grad, 0) if _min_edge is not None else None
     return (_input_grad, _min_grad)
 
@@ -741,9 +741,9 @@ def array_backward_clamp_min(grad, _edges, _saved):
         return _grads
     input, min = _saved
     _input_edge, _min_edge = _edges
-    # ops/mixing/derivatives.yaml:10: where(input >= min, 1, 0)
+    # ops/pointwise/mixing/derivatives.yaml:10: where(input >= min, 1, 0)
     _input_grad = np.where(input >= min, grad, 0) if _input_edge is not None else None
-    # ops/mixing/derivatives.yaml:11: where(input < min, 1, 0)
+    # ops/pointwise/mixing/derivatives.yaml:11: where(input < min, 1, 0)
     _min_grad = np.where(input < min, grad, 0) if _min_edge is not None else None
     return (_input_grad, _min_grad)
 
@@ -755,14 +755,14 @@ def quick_backward_clamp_min(grad, _node, _pending):
         input = None if input is None else input[()]
         min = None if min is None else min[()]
     if _input_edge is not None:
-        # ops/mixing/derivatives.yaml:10: where(input >= min, 1, 0)
+        # ops/pointwise/mixing/derivatives.yaml:10: where(input >= min, 1, 0)
         _sent = np.where(input >= min, grad, 0)
         if _input_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _input_edge.shape)
         _earlier = _pending[_input_edge]
         _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
     if _min_edge is not None:
-        # ops/mixing/derivatives.yaml:11: where(input < min, 1, 0)
+        # ops/pointwise/mixing/derivatives.yaml:11: where(input < min, 1, 0)
         _sent = np.where(input < min, grad, 0)
         if _min_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _min_edge.shape)
@@ -772,10 +772,10 @@ def quick_backward_clamp_min(grad, _node, _pending):
 
 def tangent_clamp_min(input, min, result, input_t, min_t):
     _total = None
-    # ops/mixing/derivatives.yaml:10: where(input >= min, 1, 0)
+    # ops/pointwise/mixing/derivatives.yaml:10: where(input >= min, 1, 0)
     if input_t is not None:
         _total = topic_logic.op_where(input >= min, input_t, 0)
-    # ops/mixing/derivatives.yaml:11: where(input < min, 1, 0)
+    # ops/pointwise/mixing/derivatives.yaml:11: where(input < min, 1, 0)
     if min_t is not None:
         _term = topic_logic.op_where(input < min, min_t, 0)
         _total = _term if _total is None else _total + _term
@@ -785,10 +785,10 @@ def tangent_clamp_min(input, min, result, input_t, min_t):
 def array_dual_clamp_min(input, input_t, min, min_t):
     result = NUMPY.maximum(input, min)
     _total = None
-    # ops/mixing/derivatives.yaml:10: where(input >= min, 1, 0)
+    # ops/pointwise/mixing/derivatives.yaml:10: where(input >= min, 1, 0)
     if input_t is not None:
         _total = np.where(input >= min, input_t, 0)
-    # ops/mixing/derivatives.yaml:11: where(input < min, 1, 0)
+    # ops/pointwise/mixing/derivatives.yaml:11: where(input < min, 1, 0)
     if min_t is not None:
         _term = np.where(input < min, min_t, 0)
         _total = _term if _total is None else _total + _term
@@ -807,8 +807,11 @@ BACKWARD_LOOP_clamp_min = Program(
     "_min_grad = where(input < min, grad, 0)",
 )
 DERIVATIVE_clamp_min = Derivative(
-    "ops/mixing/derivatives.yaml:8",
-    {"input": "ops/mixing/derivatives.yaml:10", "min": "ops/mixing/derivatives.yaml:11"},
+    "ops/pointwise/mixing/derivatives.yaml:8",
+    {
+        "input": "ops/pointwise/mixing/derivatives.yaml:10",
+        "min": "ops/pointwise/mixing/derivatives.yaml:11"
+    },
     saved=SavedValues(("input", "min"), save_clamp_min, holds_values=True),
     reverse=ReverseMode(
         backward_clamp_min,
@@ -818,14 +821,14 @@ DERIVATIVE_clamp_min = Derivative(
     ),
     forward=ForwardMode(
         tangent_clamp_min,
-        ("ops/mixing/derivatives.yaml:10",),
+        ("ops/pointwise/mixing/derivatives.yaml:10",),
         array_dual=array_dual_clamp_min,
     ),
 )
 OP_clamp_min = Operator(
     "opgrad",
     "clamp_min(Tensor input, Tensor min) -> Tensor",
-    "ops/mixing/ops.yaml:58",
+    "ops/pointwise/mixing/ops.yaml:58",
     op_clamp_min,
     family="pointwise",
     derivative=DERIVATIVE_clamp_min,
@@ -836,14 +839,14 @@ OP_clamp_min = Operator(
     numbers="last",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_clamp_min, "ops/mixing/ops.yaml:62", on_payloads=True),
-        "CUDA": Kernel(kernel_clamp_min, "ops/mixing/ops.yaml:62", on_payloads=True),
-        "Meta": Kernel(None, "ops/mixing/ops.yaml:58"),
+        "CPU": Kernel(kernel_clamp_min, "ops/pointwise/mixing/ops.yaml:62", on_payloads=True),
+        "CUDA": Kernel(kernel_clamp_min, "ops/pointwise/mixing/ops.yaml:62", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/mixing/ops.yaml:58"),
     },
 )
 
 
-# ops/mixing/ops.yaml:65, clamp_max
+# ops/pointwise/mixing/ops.yaml:65, clamp_max
 
 
 @_named("clamp_max", "opgrad_ops")
@@ -943,7 +946,7 @@ def in_place_clamp_max(input: Tensor, max: Tensor | complex) -> Tensor:
 
 
 def kernel_clamp_max(xp, input, max):
-    # ops/mixing/ops.yaml:69: kernel
+    # ops/pointwise/mixing/ops.yaml:69: kernel
     return xp.minimum(input, max)
 
 
@@ -954,9 +957,9 @@ def save_clamp_max(_edges, input, max, result):
 def backward_clamp_max(grad, _edges, _saved):
     input, max = _saved
     _input_edge, _max_edge = _edges
-    # ops/mixing/derivatives.yaml:15: where(input <= max, 1, 0)
+    # ops/pointwise/mixing/derivatives.yaml:15: where(input <= max, 1, 0)
     _input_grad = topic_logic.op_where(input <= max, grad, 0) if _input_edge is not None else None
-    # ops/mixing/derivatives.yaml:16: where(input > max, 1, 0)
+    # ops/pointwise/mixing/derivatives.yaml:16: where(input > max, 1, 0)
     _max_grad = topic_logic.op_where(input > max, grad, 0) if _max_edge is not None else None
     return (_input_grad, _max_grad)
 
@@ -969,9 +972,9 @@ def array_backward_clamp_max(grad, _edges, _saved):
         return _grads
     input, max = _saved
     _input_edge, _max_edge = _edges
-    # ops/mixing/derivatives.yaml:15: where(input <= max, 1, 0)
+    # ops/pointwise/mixing/derivatives.yaml:15: where(input <= max, 1, 0)
     _input_grad = np.where(input <= max, grad, 0) if _input_edge is not None else None
-    # ops/mixing/derivatives.yaml:16: where(input > max, 1, 0)
+    # ops/pointwise/mixing/derivatives.yaml:16: where(input > max, 1, 0)
     _max_grad = np.where(input > max, grad, 0) if _max_edge is not None else None
     return (_input_grad, _max_grad)
 
@@ -983,14 +986,14 @@ def quick_backward_clamp_max(grad, _node, _pending):
         input = None if input is None else input[()]
         max = None if max is None else max[()]
     if _input_edge is not None:
-        # ops/mixing/derivatives.yaml:15: where(input <= max, 1, 0)
+        # ops/pointwise/mixing/derivatives.yaml:15: where(input <= max, 1, 0)
         _sent = np.where(input <= max, grad, 0)
         if _input_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _input_edge.shape)
         _earlier = _pending[_input_edge]
         _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
     if _max_edge is not None:
-        # ops/mixing/derivatives.yaml:16: where(input > max, 1, 0)
+        # ops/pointwise/mixing/derivatives.yaml:16: where(input > max, 1, 0)
         _sent = np.where(input > max, grad, 0)
         if _max_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _max_edge.shape)
@@ -1000,10 +1003,10 @@ def quick_backward_clamp_max(grad, _node, _pending):
 
 def tangent_clamp_max(input, max, result, input_t, max_t):
     _total = None
-    # ops/mixing/derivatives.yaml:15: where(input <= max, 1, 0)
+    # ops/pointwise/mixing/derivatives.yaml:15: where(input <= max, 1, 0)
     if input_t is not None:
         _total = topic_logic.op_where(input <= max, input_t, 0)
-    # ops/mixing/derivatives.yaml:16: where(input > max, 1, 0)
+    # ops/pointwise/mixing/derivatives.yaml:16: where(input > max, 1, 0)
     if max_t is not None:
         _term = topic_logic.op_where(input > max, max_t, 0)
         _total = _term if _total is None else _total + _term
@@ -1013,10 +1016,10 @@ def tangent_clamp_max(input, max, result, input_t, max_t):
 def array_dual_clamp_max(input, input_t, max, max_t):
     result = NUMPY.minimum(input, max)
     _total = None
-    # ops/mixing/derivatives.yaml:15: where(input <= max, 1, 0)
+    # ops/pointwise/mixing/derivatives.yaml:15: where(input <= max, 1, 0)
     if input_t is not None:
         _total = np.where(input <= max, input_t, 0)
-    # ops/mixing/derivatives.yaml:16: where(input > max, 1, 0)
+    # ops/pointwise/mixing/derivatives.yaml:16: where(input > max, 1, 0)
     if max_t is not None:
         _term = np.where(input > max, max_t, 0)
         _total = _term if _total is None else _total + _term
@@ -1035,8 +1038,11 @@ BACKWARD_LOOP_clamp_max = Program(
     "_max_grad = where(input > max, grad, 0)",
 )
 DERIVATIVE_clamp_max = Derivative(
-    "ops/mixing/derivatives.yaml:13",
-    {"input": "ops/mixing/derivatives.yaml:15", "max": "ops/mixing/derivatives.yaml:16"},
+    "ops/pointwise/mixing/derivatives.yaml:13",
+    {
+        "input": "ops/pointwise/mixing/derivatives.yaml:15",
+        "max": "ops/pointwise/mixing/derivatives.yaml:16"
+    },
     saved=SavedValues(("input", "max"), save_clamp_max, holds_values=True),
     reverse=ReverseMode(
         backward_clamp_max,
@@ -1046,14 +1052,14 @@ DERIVATIVE_clamp_max = Derivative(
     ),
     forward=ForwardMode(
         tangent_clamp_max,
-        ("ops/mixing/derivatives.yaml:15",),
+        ("ops/pointwise/mixing/derivatives.yaml:15",),
         array_dual=array_dual_clamp_max,
     ),
 )
 OP_clamp_max = Operator(
     "opgrad",
     "clamp_max(Tensor input, Tensor max) -> Tensor",
-    "ops/mixing/ops.yaml:65",
+    "ops/pointwise/mixing/ops.yaml:65",
     op_clamp_max,
     family="pointwise",
     derivative=DERIVATIVE_clamp_max,
@@ -1064,14 +1070,14 @@ OP_clamp_max = Operator(
     numbers="last",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_clamp_max, "ops/mixing/ops.yaml:69", on_payloads=True),
-        "CUDA": Kernel(kernel_clamp_max, "ops/mixing/ops.yaml:69", on_payloads=True),
-        "Meta": Kernel(None, "ops/mixing/ops.yaml:65"),
+        "CPU": Kernel(kernel_clamp_max, "ops/pointwise/mixing/ops.yaml:69", on_payloads=True),
+        "CUDA": Kernel(kernel_clamp_max, "ops/pointwise/mixing/ops.yaml:69", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/mixing/ops.yaml:65"),
     },
 )
 
 
-# ops/mixing/ops.yaml:72, fmax
+# ops/pointwise/mixing/ops.yaml:72, fmax
 
 
 @_named("fmax", "opgrad_ops")
@@ -1128,7 +1134,7 @@ def op_fmax(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
 
 
 def kernel_fmax(xp, input, other):
-    # ops/mixing/ops.yaml:77: kernel
+    # ops/pointwise/mixing/ops.yaml:77: kernel
     return xp.fmax(input, other)
 
 
@@ -1139,11 +1145,11 @@ def save_fmax(_edges, input, other, result):
 def backward_fmax(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/mixing/derivatives.yaml:21: let
+    # ops/pointwise/mixing/derivatives.yaml:21: let
     first_wins = (input >= other) | topic_logic.op_isnan(other)
-    # ops/mixing/derivatives.yaml:22: where(first_wins, 1, 0)
+    # ops/pointwise/mixing/derivatives.yaml:22: where(first_wins, 1, 0)
     _input_grad = topic_logic.op_where(first_wins, grad, 0) if _input_edge is not None else None
-    # ops/mixing/derivatives.yaml:23: where(first_wins, 0, 1)
+    # ops/pointwise/mixing/derivatives.yaml:23: where(first_wins, 0, 1)
     _other_grad = topic_logic.op_where(first_wins, 0, grad) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
@@ -1153,23 +1159,23 @@ def array_backward_fmax(grad, _edges, _saved):
         return _grads
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/mixing/derivatives.yaml:21: let
+    # ops/pointwise/mixing/derivatives.yaml:21: let
     first_wins = (input >= other) | np.isnan(other)
-    # ops/mixing/derivatives.yaml:22: where(first_wins, 1, 0)
+    # ops/pointwise/mixing/derivatives.yaml:22: where(first_wins, 1, 0)
     _input_grad = np.where(first_wins, grad, 0) if _input_edge is not None else None
-    # ops/mixing/derivatives.yaml:23: where(first_wins, 0, 1)
+    # ops/pointwise/mixing/derivatives.yaml:23: where(first_wins, 0, 1)
     _other_grad = np.where(first_wins, 0, grad) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
 def tangent_fmax(input, other, result, input_t, other_t):
-    # ops/mixing/derivatives.yaml:21: let
+    # ops/pointwise/mixing/derivatives.yaml:21: let
     first_wins = (input >= other) | topic_logic.op_isnan(other)
     _total = None
-    # ops/mixing/derivatives.yaml:22: where(first_wins, 1, 0)
+    # ops/pointwise/mixing/derivatives.yaml:22: where(first_wins, 1, 0)
     if input_t is not None:
         _total = topic_logic.op_where(first_wins, input_t, 0)
-    # ops/mixing/derivatives.yaml:23: where(first_wins, 0, 1)
+    # ops/pointwise/mixing/derivatives.yaml:23: where(first_wins, 0, 1)
     if other_t is not None:
         _term = topic_logic.op_where(first_wins, 0, other_t)
         _total = _term if _total is None else _total + _term
@@ -1178,13 +1184,13 @@ def tangent_fmax(input, other, result, input_t, other_t):
 
 def array_dual_fmax(input, input_t, other, other_t):
     result = NUMPY.fmax(input, other)
-    # ops/mixing/derivatives.yaml:21: let
+    # ops/pointwise/mixing/derivatives.yaml:21: let
     first_wins = (input >= other) | np.isnan(other)
     _total = None
-    # ops/mixing/derivatives.yaml:22: where(first_wins, 1, 0)
+    # ops/pointwise/mixing/derivatives.yaml:22: where(first_wins, 1, 0)
     if input_t is not None:
         _total = np.where(first_wins, input_t, 0)
-    # ops/mixing/derivatives.yaml:23: where(first_wins, 0, 1)
+    # ops/pointwise/mixing/derivatives.yaml:23: where(first_wins, 0, 1)
     if other_t is not None:
         _term = np.where(first_wins, 0, other_t)
         _total = _term if _total is None else _total + _term
@@ -1200,20 +1206,23 @@ BACKWARD_LOOP_fmax = Program(
     "_other_grad = where(v1, 0, grad)",
 )
 DERIVATIVE_fmax = Derivative(
-    "ops/mixing/derivatives.yaml:19",
-    {"input": "ops/mixing/derivatives.yaml:22", "other": "ops/mixing/derivatives.yaml:23"},
+    "ops/pointwise/mixing/derivatives.yaml:19",
+    {
+        "input": "ops/pointwise/mixing/derivatives.yaml:22",
+        "other": "ops/pointwise/mixing/derivatives.yaml:23"
+    },
     saved=SavedValues(("input", "other"), save_fmax, holds_values=True),
     reverse=ReverseMode(backward_fmax, on_arrays=array_backward_fmax, loop=BACKWARD_LOOP_fmax),
     forward=ForwardMode(
         tangent_fmax,
-        ("ops/mixing/derivatives.yaml:21",),
+        ("ops/pointwise/mixing/derivatives.yaml:21",),
         array_dual=array_dual_fmax,
     ),
 )
 OP_fmax = Operator(
     "opgrad",
     "fmax(Tensor input, Tensor other) -> Tensor",
-    "ops/mixing/ops.yaml:72",
+    "ops/pointwise/mixing/ops.yaml:72",
     op_fmax,
     family="pointwise",
     derivative=DERIVATIVE_fmax,
@@ -1224,14 +1233,14 @@ OP_fmax = Operator(
     numbers="none",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_fmax, "ops/mixing/ops.yaml:77", on_payloads=True),
-        "CUDA": Kernel(kernel_fmax, "ops/mixing/ops.yaml:77", on_payloads=True),
-        "Meta": Kernel(None, "ops/mixing/ops.yaml:72"),
+        "CPU": Kernel(kernel_fmax, "ops/pointwise/mixing/ops.yaml:77", on_payloads=True),
+        "CUDA": Kernel(kernel_fmax, "ops/pointwise/mixing/ops.yaml:77", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/mixing/ops.yaml:72"),
     },
 )
 
 
-# ops/mixing/ops.yaml:80, fmin
+# ops/pointwise/mixing/ops.yaml:80, fmin
 
 
 @_named("fmin", "opgrad_ops")
@@ -1288,7 +1297,7 @@ def op_fmin(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
 
 
 def kernel_fmin(xp, input, other):
-    # ops/mixing/ops.yaml:85: kernel
+    # ops/pointwise/mixing/ops.yaml:85: kernel
     return xp.fmin(input, other)
 
 
@@ -1299,11 +1308,11 @@ def save_fmin(_edges, input, other, result):
 def backward_fmin(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/mixing/derivatives.yaml:27: let
+    # ops/pointwise/mixing/derivatives.yaml:27: let
     first_wins = (input <= other) | topic_logic.op_isnan(other)
-    # ops/mixing/derivatives.yaml:28: where(first_wins, 1, 0)
+    # ops/pointwise/mixing/derivatives.yaml:28: where(first_wins, 1, 0)
     _input_grad = topic_logic.op_where(first_wins, grad, 0) if _input_edge is not None else None
-    # ops/mixing/derivatives.yaml:29: where(first_wins, 0, 1)
+    # ops/pointwise/mixing/derivatives.yaml:29: where(first_wins, 0, 1)
     _other_grad = topic_logic.op_where(first_wins, 0, grad) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
@@ -1313,23 +1322,23 @@ def array_backward_fmin(grad, _edges, _saved):
         return _grads
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/mixing/derivatives.yaml:27: let
+    # ops/pointwise/mixing/derivatives.yaml:27: let
     first_wins = (input <= other) | np.isnan(other)
-    # ops/mixing/derivatives.yaml:28: where(first_wins, 1, 0)
+    # ops/pointwise/mixing/derivatives.yaml:28: where(first_wins, 1, 0)
     _input_grad = np.where(first_wins, grad, 0) if _input_edge is not None else None
-    # ops/mixing/derivatives.yaml:29: where(first_wins, 0, 1)
+    # ops/pointwise/mixing/derivatives.yaml:29: where(first_wins, 0, 1)
     _other_grad = np.where(first_wins, 0, grad) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
 def tangent_fmin(input, other, result, input_t, other_t):
-    # ops/mixing/derivatives.yaml:27: let
+    # ops/pointwise/mixing/derivatives.yaml:27: let
     first_wins = (input <= other) | topic_logic.op_isnan(other)
     _total = None
-    # ops/mixing/derivatives.yaml:28: where(first_wins, 1, 0)
+    # ops/pointwise/mixing/derivatives.yaml:28: where(first_wins, 1, 0)
     if input_t is not None:
         _total = topic_logic.op_where(first_wins, input_t, 0)
-    # ops/mixing/derivatives.yaml:29: where(first_wins, 0, 1)
+    # ops/pointwise/mixing/derivatives.yaml:29: where(first_wins, 0, 1)
     if other_t is not None:
         _term = topic_logic.op_where(first_wins, 0, other_t)
         _total = _term if _total is None else _total + _term
@@ -1338,13 +1347,13 @@ def tangent_fmin(input, other, result, input_t, other_t):
 
 def array_dual_fmin(input, input_t, other, other_t):
     result = NUMPY.fmin(input, other)
-    # ops/mixing/derivatives.yaml:27: let
+    # ops/pointwise/mixing/derivatives.yaml:27: let
     first_wins = (input <= other) | np.isnan(other)
     _total = None
-    # ops/mixing/derivatives.yaml:28: where(first_wins, 1, 0)
+    # ops/pointwise/mixing/derivatives.yaml:28: where(first_wins, 1, 0)
     if input_t is not None:
         _total = np.where(first_wins, input_t, 0)
-    # ops/mixing/derivatives.yaml:29: where(first_wins, 0, 1)
+    # ops/pointwise/mixing/derivatives.yaml:29: where(first_wins, 0, 1)
     if other_t is not None:
         _term = np.where(first_wins, 0, other_t)
         _total = _term if _total is None else _total + _term
@@ -1360,20 +1369,23 @@ BACKWARD_LOOP_fmin = Program(
     "_other_grad = where(v1, 0, grad)",
 )
 DERIVATIVE_fmin = Derivative(
-    "ops/mixing/derivatives.yaml:25",
-    {"input": "ops/mixing/derivatives.yaml:28", "other": "ops/mixing/derivatives.yaml:29"},
+    "ops/pointwise/mixing/derivatives.yaml:25",
+    {
+        "input": "ops/pointwise/mixing/derivatives.yaml:28",
+        "other": "ops/pointwise/mixing/derivatives.yaml:29"
+    },
     saved=SavedValues(("input", "other"), save_fmin, holds_values=True),
     reverse=ReverseMode(backward_fmin, on_arrays=array_backward_fmin, loop=BACKWARD_LOOP_fmin),
     forward=ForwardMode(
         tangent_fmin,
-        ("ops/mixing/derivatives.yaml:27",),
+        ("ops/pointwise/mixing/derivatives.yaml:27",),
         array_dual=array_dual_fmin,
     ),
 )
 OP_fmin = Operator(
     "opgrad",
     "fmin(Tensor input, Tensor other) -> Tensor",
-    "ops/mixing/ops.yaml:80",
+    "ops/pointwise/mixing/ops.yaml:80",
     op_fmin,
     family="pointwise",
     derivative=DERIVATIVE_fmin,
@@ -1384,14 +1396,14 @@ OP_fmin = Operator(
     numbers="none",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_fmin, "ops/mixing/ops.yaml:85", on_payloads=True),
-        "CUDA": Kernel(kernel_fmin, "ops/mixing/ops.yaml:85", on_payloads=True),
-        "Meta": Kernel(None, "ops/mixing/ops.yaml:80"),
+        "CPU": Kernel(kernel_fmin, "ops/pointwise/mixing/ops.yaml:85", on_payloads=True),
+        "CUDA": Kernel(kernel_fmin, "ops/pointwise/mixing/ops.yaml:85", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/mixing/ops.yaml:80"),
     },
 )
 
 
-# ops/mixing/ops.yaml:88, heaviside
+# ops/pointwise/mixing/ops.yaml:88, heaviside
 
 
 @_named("heaviside", "opgrad_ops")
@@ -1463,7 +1475,7 @@ def in_place_heaviside(input: Tensor, values: Tensor | complex) -> Tensor:
 
 
 def kernel_heaviside(xp, input, values):
-    # ops/mixing/ops.yaml:93: kernel
+    # ops/pointwise/mixing/ops.yaml:93: kernel
     return xp.where(input == 0, values, input > 0)
 
 
@@ -1475,9 +1487,9 @@ def save_heaviside(_edges, input, values, result):
 def backward_heaviside(grad, _edges, _saved):
     input, = _saved
     _input_edge, _values_edge = _edges
-    # ops/mixing/derivatives.yaml:34: 0
+    # ops/pointwise/mixing/derivatives.yaml:34: 0
     _input_grad = topic_factories.op_zeros_like(grad) if _input_edge is not None else None
-    # ops/mixing/derivatives.yaml:35: where(input == 0, 1, 0)
+    # ops/pointwise/mixing/derivatives.yaml:35: where(input == 0, 1, 0)
     _values_grad = topic_logic.op_where(input == 0, grad, 0) if _values_edge is not None else None
     return (_input_grad, _values_grad)
 
@@ -1490,19 +1502,19 @@ def array_backward_heaviside(grad, _edges, _saved):
         return _grads
     input, = _saved
     _input_edge, _values_edge = _edges
-    # ops/mixing/derivatives.yaml:34: 0
+    # ops/pointwise/mixing/derivatives.yaml:34: 0
     _input_grad = np.zeros_like(grad, None) if _input_edge is not None else None
-    # ops/mixing/derivatives.yaml:35: where(input == 0, 1, 0)
+    # ops/pointwise/mixing/derivatives.yaml:35: where(input == 0, 1, 0)
     _values_grad = np.where(input == 0, grad, 0) if _values_edge is not None else None
     return (_input_grad, _values_grad)
 
 
 def tangent_heaviside(input, values, result, input_t, values_t):
     _total = None
-    # ops/mixing/derivatives.yaml:34: 0
+    # ops/pointwise/mixing/derivatives.yaml:34: 0
     if input_t is not None:
         _total = topic_factories.op_zeros_like(input_t)
-    # ops/mixing/derivatives.yaml:35: where(input == 0, 1, 0)
+    # ops/pointwise/mixing/derivatives.yaml:35: where(input == 0, 1, 0)
     if values_t is not None:
         _term = topic_logic.op_where(input == 0, values_t, 0)
         _total = _term if _total is None else _total + _term
@@ -1512,10 +1524,10 @@ def tangent_heaviside(input, values, result, input_t, values_t):
 def array_dual_heaviside(input, input_t, values, values_t):
     result = kernel_heaviside(np, input, values)
     _total = None
-    # ops/mixing/derivatives.yaml:34: 0
+    # ops/pointwise/mixing/derivatives.yaml:34: 0
     if input_t is not None:
         _total = np.zeros_like(input_t, None)
-    # ops/mixing/derivatives.yaml:35: where(input == 0, 1, 0)
+    # ops/pointwise/mixing/derivatives.yaml:35: where(input == 0, 1, 0)
     if values_t is not None:
         _term = np.where(input == 0, values_t, 0)
         _total = _term if _total is None else _total + _term
@@ -1534,8 +1546,11 @@ BACKWARD_LOOP_heaviside = Program(
     "_values_grad = where(input == 0, grad, 0)",
 )
 DERIVATIVE_heaviside = Derivative(
-    "ops/mixing/derivatives.yaml:32",
-    {"input": "ops/mixing/derivatives.yaml:34", "values": "ops/mixing/derivatives.yaml:35"},
+    "ops/pointwise/mixing/derivatives.yaml:32",
+    {
+        "input": "ops/pointwise/mixing/derivatives.yaml:34",
+        "values": "ops/pointwise/mixing/derivatives.yaml:35"
+    },
     saved=SavedValues(("input",), save_heaviside, holds_values=True),
     reverse=ReverseMode(
         backward_heaviside,
@@ -1544,14 +1559,14 @@ DERIVATIVE_heaviside = Derivative(
     ),
     forward=ForwardMode(
         tangent_heaviside,
-        ("ops/mixing/derivatives.yaml:34",),
+        ("ops/pointwise/mixing/derivatives.yaml:34",),
         array_dual=array_dual_heaviside,
     ),
 )
 OP_heaviside = Operator(
     "opgrad",
     "heaviside(Tensor input, Tensor values) -> Tensor",
-    "ops/mixing/ops.yaml:88",
+    "ops/pointwise/mixing/ops.yaml:88",
     op_heaviside,
     family="pointwise",
     derivative=DERIVATIVE_heaviside,
@@ -1562,9 +1577,9 @@ OP_heaviside = Operator(
     numbers="none",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_heaviside, "ops/mixing/ops.yaml:93", on_payloads=True),
-        "CUDA": Kernel(kernel_heaviside, "ops/mixing/ops.yaml:93", on_payloads=True),
-        "Meta": Kernel(None, "ops/mixing/ops.yaml:88"),
+        "CPU": Kernel(kernel_heaviside, "ops/pointwise/mixing/ops.yaml:93", on_payloads=True),
+        "CUDA": Kernel(kernel_heaviside, "ops/pointwise/mixing/ops.yaml:93", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/mixing/ops.yaml:88"),
     },
 )
 

@@ -48,30 +48,30 @@ from opgrad_runtime.support import (
 
 topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
 topic_elementary = LazyModule(globals(), "topic_elementary", ".elementary")
-topic_ranks = LazyModule(globals(), "topic_ranks", ".ranks")
+topic_order_statistics = LazyModule(globals(), "topic_order_statistics", ".order_statistics")
 topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
 topic_stacking = LazyModule(globals(), "topic_stacking", ".stacking")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
-sums = LazyModule(globals(), "sums", "opgrad_runtime.compiled.sums")
-reducing = LazyModule(globals(), "reducing", "opgrad_runtime.kernels.reducing")
+shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shape.shapes")
+sums = LazyModule(globals(), "sums", "opgrad_runtime.arrays.sums")
+reductions = LazyModule(globals(), "reductions", "opgrad_runtime.kernels.reductions.reductions")
 
 
 def helper_correction_from(unbiased, correction):
-    # ops/moments/ops.yaml:15: correction_from
+    # ops/reductions/moments/ops.yaml:15: correction_from
     if unbiased is not None and correction is not None:
         raise TypeError("give `unbiased` or `correction`, not both")
     return correction if correction is not None else 0 if unbiased is False else 1
 
 
 def array_helper_correction_from(unbiased, correction):
-    # ops/moments/ops.yaml:15: correction_from
+    # ops/reductions/moments/ops.yaml:15: correction_from
     if unbiased is not None and correction is not None:
         raise TypeError("give `unbiased` or `correction`, not both")
     return correction if correction is not None else 0 if unbiased is False else 1
 
 
-# ops/moments/ops.yaml:21, _centre
+# ops/reductions/moments/ops.yaml:21, _centre
 
 
 @_named("_centre", "opgrad_ops")
@@ -89,27 +89,29 @@ def op__centre(input: Tensor, dim: Sequence[int]) -> Tensor:
 
 
 def on_arrays__centre(xp, input, dim):
-    # ops/moments/ops.yaml:24: on_arrays
-    return sums.along(reducing.widened(input), dim, True, None) / shapes.count(input.shape, dim)
+    # ops/reductions/moments/ops.yaml:24: on_arrays
+    return sums.along(reductions.widened(input), dim, True, None) / shapes.count(input.shape, dim)
 
 
 def composite__centre(input, dim):
-    # ops/moments/ops.yaml:23: composite
+    # ops/reductions/moments/ops.yaml:23: composite
     return topic_reductions.op_mean(input, dim, True)
 
 
 OP__centre = Operator(
     "opgrad",
     "_centre(Tensor input, int[] dim) -> Tensor",
-    "ops/moments/ops.yaml:21",
+    "ops/reductions/moments/ops.yaml:21",
     op__centre,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite__centre, "ops/moments/ops.yaml:23"),
+        "CompositeImplicitAutograd": Kernel(
+            composite__centre, "ops/reductions/moments/ops.yaml:23"
+        ),
     },
 )
 
 
-# ops/moments/ops.yaml:26, _var
+# ops/reductions/moments/ops.yaml:26, _var
 
 
 @_named("_var", "opgrad_ops")
@@ -140,7 +142,7 @@ def op__var(
     if input._gate.key or OP__var.detour:
         return _dispatch(OP__var, (input, dim, keepdim, correction), _shape, _dtype)
     try:
-        result = _quiet().run(reducing.variance, np, input._data, dim, keepdim, correction)
+        result = _quiet().run(reductions.variance, np, input._data, dim, keepdim, correction)
     except Exception as _error:
         raise OP__var.blame(_error) from _error.__cause__
     if (
@@ -167,8 +169,8 @@ def op__var(
 
 
 def kernel__var(xp, input, dim, keepdim, correction):
-    # ops/moments/ops.yaml:29: kernel
-    return reducing.variance(xp, input, dim, keepdim, correction)
+    # ops/reductions/moments/ops.yaml:29: kernel
+    return reductions.variance(xp, input, dim, keepdim, correction)
 
 
 def save__var(_edges, input, dim, keepdim, correction, result):
@@ -177,23 +179,25 @@ def save__var(_edges, input, dim, keepdim, correction, result):
 
 def backward__var(grad, _edges, _saved):
     input, dim, correction, _input_shape = _saved
-    # ops/moments/derivatives.yaml:4: let
+    # ops/reductions/moments/derivatives.yaml:4: let
     centred = input - op__centre(input, dim)
-    freedom = reducing.degrees_of_freedom(_input_shape, dim, correction)
-    # ops/moments/derivatives.yaml:6: (_keep(grad, input.shape, dim) * 2 / freedom) * centred
+    freedom = reductions.degrees_of_freedom(_input_shape, dim, correction)
+    # ops/reductions/moments/derivatives.yaml:6: (_keep(grad, input.shape, dim) * 2 / freedom) *
+    #   centred
     _input_grad = topic_reductions.op__keep(grad, _input_shape, dim) * 2 / freedom * centred
     return (_input_grad,)
 
 
 def array_backward__var(grad, _edges, _saved):
     input, dim, correction, _input_shape = _saved
-    # ops/moments/derivatives.yaml:4: let
+    # ops/reductions/moments/derivatives.yaml:4: let
     centred = (
         input
-        - sums.along(reducing.widened(input), dim, True, None) / shapes.count(input.shape, dim)
+        - sums.along(reductions.widened(input), dim, True, None) / shapes.count(input.shape, dim)
     )
-    freedom = reducing.degrees_of_freedom(_input_shape, dim, correction)
-    # ops/moments/derivatives.yaml:6: (_keep(grad, input.shape, dim) * 2 / freedom) * centred
+    freedom = reductions.degrees_of_freedom(_input_shape, dim, correction)
+    # ops/reductions/moments/derivatives.yaml:6: (_keep(grad, input.shape, dim) * 2 / freedom) *
+    #   centred
     _input_grad = (
         topic_reductions.on_arrays__keep(np, grad, _input_shape, dim) * 2 / freedom * centred
     )
@@ -201,10 +205,11 @@ def array_backward__var(grad, _edges, _saved):
 
 
 def tangent__var(input, dim, keepdim, correction, result, input_t):
-    # ops/moments/derivatives.yaml:4: let
+    # ops/reductions/moments/derivatives.yaml:4: let
     centred = input - op__centre(input, dim)
-    freedom = reducing.degrees_of_freedom(input._data.shape, dim, correction)
-    # ops/moments/derivatives.yaml:9: sum(real(input_t * conj(centred)), dim, keepdim) * 2 / freedom
+    freedom = reductions.degrees_of_freedom(input._data.shape, dim, correction)
+    # ops/reductions/moments/derivatives.yaml:9: sum(real(input_t * conj(centred)), dim, keepdim) *
+    #   2 / freedom
     _result_t = (
         topic_reductions.op_sum(
             topic_views.op_real(input_t * topic_arithmetic.op_conj(centred)), dim, keepdim
@@ -216,16 +221,16 @@ def tangent__var(input, dim, keepdim, correction, result, input_t):
 
 
 DERIVATIVE__var = Derivative(
-    "ops/moments/derivatives.yaml:1",
-    {"input": "ops/moments/derivatives.yaml:6"},
+    "ops/reductions/moments/derivatives.yaml:1",
+    {"input": "ops/reductions/moments/derivatives.yaml:6"},
     saved=SavedValues(("input", "dim", "correction", "_input_shape"), save__var, holds_values=True),
     reverse=ReverseMode(backward__var, on_arrays=array_backward__var),
-    forward=ForwardMode(tangent__var, ("ops/moments/derivatives.yaml:9",)),
+    forward=ForwardMode(tangent__var, ("ops/reductions/moments/derivatives.yaml:9",)),
 )
 OP__var = Operator(
     "opgrad",
     "_var(Tensor input, int[1]? dim, bool keepdim, float correction) -> Tensor",
-    "ops/moments/ops.yaml:26",
+    "ops/reductions/moments/ops.yaml:26",
     op__var,
     family="reduction",
     derivative=DERIVATIVE__var,
@@ -235,14 +240,14 @@ OP__var = Operator(
     dtype="inexact",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__var, "ops/moments/ops.yaml:29", on_payloads=True),
-        "CUDA": Kernel(kernel__var, "ops/moments/ops.yaml:29", on_payloads=True),
-        "Meta": Kernel(None, "ops/moments/ops.yaml:26"),
+        "CPU": Kernel(kernel__var, "ops/reductions/moments/ops.yaml:29", on_payloads=True),
+        "CUDA": Kernel(kernel__var, "ops/reductions/moments/ops.yaml:29", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/moments/ops.yaml:26"),
     },
 )
 
 
-# ops/moments/ops.yaml:31, _std
+# ops/reductions/moments/ops.yaml:31, _std
 
 
 @_named("_std", "opgrad_ops")
@@ -273,7 +278,7 @@ def op__std(
     if input._gate.key or OP__std.detour:
         return _dispatch(OP__std, (input, dim, keepdim, correction), _shape, _dtype)
     try:
-        result = _quiet().run(reducing.deviation, np, input._data, dim, keepdim, correction)
+        result = _quiet().run(reductions.deviation, np, input._data, dim, keepdim, correction)
     except Exception as _error:
         raise OP__std.blame(_error) from _error.__cause__
     if (
@@ -300,8 +305,8 @@ def op__std(
 
 
 def kernel__std(xp, input, dim, keepdim, correction):
-    # ops/moments/ops.yaml:34: kernel
-    return reducing.deviation(xp, input, dim, keepdim, correction)
+    # ops/reductions/moments/ops.yaml:34: kernel
+    return reductions.deviation(xp, input, dim, keepdim, correction)
 
 
 def save__std(_edges, input, dim, keepdim, correction, result):
@@ -310,11 +315,11 @@ def save__std(_edges, input, dim, keepdim, correction, result):
 
 def backward__std(grad, _edges, _saved):
     input, dim, correction, result, _input_shape = _saved
-    # ops/moments/derivatives.yaml:4: let
+    # ops/reductions/moments/derivatives.yaml:4: let
     centred = input - op__centre(input, dim)
-    freedom = reducing.degrees_of_freedom(_input_shape, dim, correction)
-    # ops/moments/derivatives.yaml:15: _keep(over_nonzero(grad, result) / freedom, input.shape, dim)
-    #   * centred
+    freedom = reductions.degrees_of_freedom(_input_shape, dim, correction)
+    # ops/reductions/moments/derivatives.yaml:15: _keep(over_nonzero(grad, result) / freedom,
+    #   input.shape, dim) * centred
     _input_grad = (
         topic_reductions.op__keep(
             topic_arithmetic.helper_over_nonzero(grad, result) / freedom, _input_shape, dim
@@ -326,14 +331,14 @@ def backward__std(grad, _edges, _saved):
 
 def array_backward__std(grad, _edges, _saved):
     input, dim, correction, result, _input_shape = _saved
-    # ops/moments/derivatives.yaml:4: let
+    # ops/reductions/moments/derivatives.yaml:4: let
     centred = (
         input
-        - sums.along(reducing.widened(input), dim, True, None) / shapes.count(input.shape, dim)
+        - sums.along(reductions.widened(input), dim, True, None) / shapes.count(input.shape, dim)
     )
-    freedom = reducing.degrees_of_freedom(_input_shape, dim, correction)
-    # ops/moments/derivatives.yaml:15: _keep(over_nonzero(grad, result) / freedom, input.shape, dim)
-    #   * centred
+    freedom = reductions.degrees_of_freedom(_input_shape, dim, correction)
+    # ops/reductions/moments/derivatives.yaml:15: _keep(over_nonzero(grad, result) / freedom,
+    #   input.shape, dim) * centred
     _input_grad = (
         topic_reductions.on_arrays__keep(
             np,
@@ -347,11 +352,11 @@ def array_backward__std(grad, _edges, _saved):
 
 
 def tangent__std(input, dim, keepdim, correction, result, input_t):
-    # ops/moments/derivatives.yaml:4: let
+    # ops/reductions/moments/derivatives.yaml:4: let
     centred = input - op__centre(input, dim)
-    freedom = reducing.degrees_of_freedom(input._data.shape, dim, correction)
-    # ops/moments/derivatives.yaml:18: over_nonzero(sum(real(input_t * conj(centred)), dim,
-    #   keepdim), result) / freedom
+    freedom = reductions.degrees_of_freedom(input._data.shape, dim, correction)
+    # ops/reductions/moments/derivatives.yaml:18: over_nonzero(sum(real(input_t * conj(centred)),
+    #   dim, keepdim), result) / freedom
     _result_t = (
         topic_arithmetic.helper_over_nonzero(
             topic_reductions.op_sum(
@@ -365,18 +370,18 @@ def tangent__std(input, dim, keepdim, correction, result, input_t):
 
 
 DERIVATIVE__std = Derivative(
-    "ops/moments/derivatives.yaml:12",
-    {"input": "ops/moments/derivatives.yaml:15"},
+    "ops/reductions/moments/derivatives.yaml:12",
+    {"input": "ops/reductions/moments/derivatives.yaml:15"},
     saved=SavedValues(
         ("input", "dim", "correction", "result", "_input_shape"), save__std, holds_values=True
     ),
     reverse=ReverseMode(backward__std, on_arrays=array_backward__std),
-    forward=ForwardMode(tangent__std, ("ops/moments/derivatives.yaml:18",)),
+    forward=ForwardMode(tangent__std, ("ops/reductions/moments/derivatives.yaml:18",)),
 )
 OP__std = Operator(
     "opgrad",
     "_std(Tensor input, int[1]? dim, bool keepdim, float correction) -> Tensor",
-    "ops/moments/ops.yaml:31",
+    "ops/reductions/moments/ops.yaml:31",
     op__std,
     family="reduction",
     derivative=DERIVATIVE__std,
@@ -386,14 +391,14 @@ OP__std = Operator(
     dtype="inexact",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__std, "ops/moments/ops.yaml:34", on_payloads=True),
-        "CUDA": Kernel(kernel__std, "ops/moments/ops.yaml:34", on_payloads=True),
-        "Meta": Kernel(None, "ops/moments/ops.yaml:31"),
+        "CPU": Kernel(kernel__std, "ops/reductions/moments/ops.yaml:34", on_payloads=True),
+        "CUDA": Kernel(kernel__std, "ops/reductions/moments/ops.yaml:34", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/moments/ops.yaml:31"),
     },
 )
 
 
-# ops/moments/ops.yaml:37, var
+# ops/reductions/moments/ops.yaml:37, var
 
 
 @_named("var", "opgrad_ops")
@@ -448,14 +453,14 @@ def op_var(
 
 
 def composite_var(input, dim, unbiased, keepdim, correction):
-    # ops/moments/ops.yaml:44: composite
+    # ops/reductions/moments/ops.yaml:44: composite
     return op__var(input, dim, keepdim, helper_correction_from(unbiased, correction))
 
 
 OP_var = Operator(
     "opgrad",
     "var(Tensor input, int[1]? dim=None, bool? unbiased=None, bool keepdim=False, *, float? correction=None) -> Tensor",
-    "ops/moments/ops.yaml:37",
+    "ops/reductions/moments/ops.yaml:37",
     op_var,
     call=lambda input,
     dim,
@@ -464,12 +469,12 @@ OP_var = Operator(
     correction: op_var(input, dim, unbiased, keepdim, correction=correction),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_var, "ops/moments/ops.yaml:44"),
+        "CompositeImplicitAutograd": Kernel(composite_var, "ops/reductions/moments/ops.yaml:44"),
     },
 )
 
 
-# ops/moments/ops.yaml:47, var.all
+# ops/reductions/moments/ops.yaml:47, var.all
 
 
 @_named("var", "opgrad_ops")
@@ -491,23 +496,25 @@ def op_var_all(input: Tensor, unbiased: bool) -> Tensor:
 
 
 def composite_var_all(input, unbiased):
-    # ops/moments/ops.yaml:51: composite
+    # ops/reductions/moments/ops.yaml:51: composite
     return op_var(input, None, unbiased)
 
 
 OP_var_all = Operator(
     "opgrad",
     "var.all(Tensor input, bool unbiased) -> Tensor",
-    "ops/moments/ops.yaml:47",
+    "ops/reductions/moments/ops.yaml:47",
     op_var_all,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_var_all, "ops/moments/ops.yaml:51"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_var_all, "ops/reductions/moments/ops.yaml:51"
+        ),
     },
 )
 
 
-# ops/moments/ops.yaml:55, std
+# ops/reductions/moments/ops.yaml:55, std
 
 
 @_named("std", "opgrad_ops")
@@ -562,14 +569,14 @@ def op_std(
 
 
 def composite_std(input, dim, unbiased, keepdim, correction):
-    # ops/moments/ops.yaml:60: composite
+    # ops/reductions/moments/ops.yaml:60: composite
     return op__std(input, dim, keepdim, helper_correction_from(unbiased, correction))
 
 
 OP_std = Operator(
     "opgrad",
     "std(Tensor input, int[1]? dim=None, bool? unbiased=None, bool keepdim=False, *, float? correction=None) -> Tensor",
-    "ops/moments/ops.yaml:55",
+    "ops/reductions/moments/ops.yaml:55",
     op_std,
     call=lambda input,
     dim,
@@ -578,12 +585,12 @@ OP_std = Operator(
     correction: op_std(input, dim, unbiased, keepdim, correction=correction),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_std, "ops/moments/ops.yaml:60"),
+        "CompositeImplicitAutograd": Kernel(composite_std, "ops/reductions/moments/ops.yaml:60"),
     },
 )
 
 
-# ops/moments/ops.yaml:63, std.all
+# ops/reductions/moments/ops.yaml:63, std.all
 
 
 @_named("std", "opgrad_ops")
@@ -605,23 +612,25 @@ def op_std_all(input: Tensor, unbiased: bool) -> Tensor:
 
 
 def composite_std_all(input, unbiased):
-    # ops/moments/ops.yaml:67: composite
+    # ops/reductions/moments/ops.yaml:67: composite
     return op_std(input, None, unbiased)
 
 
 OP_std_all = Operator(
     "opgrad",
     "std.all(Tensor input, bool unbiased) -> Tensor",
-    "ops/moments/ops.yaml:63",
+    "ops/reductions/moments/ops.yaml:63",
     op_std_all,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_std_all, "ops/moments/ops.yaml:67"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_std_all, "ops/reductions/moments/ops.yaml:67"
+        ),
     },
 )
 
 
-# ops/moments/ops.yaml:71, var_mean
+# ops/reductions/moments/ops.yaml:71, var_mean
 
 
 @_named("var_mean", "opgrad_ops")
@@ -664,7 +673,7 @@ def op_var_mean(
 
 
 def composite_var_mean(input, dim, unbiased, keepdim, correction):
-    # ops/moments/ops.yaml:75: composite
+    # ops/reductions/moments/ops.yaml:75: composite
     return (
         op_var(input, dim, unbiased, keepdim, correction=correction),
         topic_reductions.op_mean(input, dim, keepdim)
@@ -674,7 +683,7 @@ def composite_var_mean(input, dim, unbiased, keepdim, correction):
 OP_var_mean = Operator(
     "opgrad",
     "var_mean(Tensor input, int[1]? dim=None, bool? unbiased=None, bool keepdim=False, *, float? correction=None) -> (Tensor, Tensor)",
-    "ops/moments/ops.yaml:71",
+    "ops/reductions/moments/ops.yaml:71",
     op_var_mean,
     call=lambda input,
     dim,
@@ -683,12 +692,14 @@ OP_var_mean = Operator(
     correction: op_var_mean(input, dim, unbiased, keepdim, correction=correction),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_var_mean, "ops/moments/ops.yaml:75"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_var_mean, "ops/reductions/moments/ops.yaml:75"
+        ),
     },
 )
 
 
-# ops/moments/ops.yaml:77, var_mean.all
+# ops/reductions/moments/ops.yaml:77, var_mean.all
 
 
 @_named("var_mean", "opgrad_ops")
@@ -710,23 +721,25 @@ def op_var_mean_all(input: Tensor, unbiased: bool) -> tuple[Tensor, Tensor]:
 
 
 def composite_var_mean_all(input, unbiased):
-    # ops/moments/ops.yaml:80: composite
+    # ops/reductions/moments/ops.yaml:80: composite
     return op_var_mean(input, None, unbiased)
 
 
 OP_var_mean_all = Operator(
     "opgrad",
     "var_mean.all(Tensor input, bool unbiased) -> (Tensor, Tensor)",
-    "ops/moments/ops.yaml:77",
+    "ops/reductions/moments/ops.yaml:77",
     op_var_mean_all,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_var_mean_all, "ops/moments/ops.yaml:80"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_var_mean_all, "ops/reductions/moments/ops.yaml:80"
+        ),
     },
 )
 
 
-# ops/moments/ops.yaml:84, std_mean
+# ops/reductions/moments/ops.yaml:84, std_mean
 
 
 @_named("std_mean", "opgrad_ops")
@@ -769,7 +782,7 @@ def op_std_mean(
 
 
 def composite_std_mean(input, dim, unbiased, keepdim, correction):
-    # ops/moments/ops.yaml:88: composite
+    # ops/reductions/moments/ops.yaml:88: composite
     return (
         op_std(input, dim, unbiased, keepdim, correction=correction),
         topic_reductions.op_mean(input, dim, keepdim)
@@ -779,7 +792,7 @@ def composite_std_mean(input, dim, unbiased, keepdim, correction):
 OP_std_mean = Operator(
     "opgrad",
     "std_mean(Tensor input, int[1]? dim=None, bool? unbiased=None, bool keepdim=False, *, float? correction=None) -> (Tensor, Tensor)",
-    "ops/moments/ops.yaml:84",
+    "ops/reductions/moments/ops.yaml:84",
     op_std_mean,
     call=lambda input,
     dim,
@@ -788,12 +801,14 @@ OP_std_mean = Operator(
     correction: op_std_mean(input, dim, unbiased, keepdim, correction=correction),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_std_mean, "ops/moments/ops.yaml:88"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_std_mean, "ops/reductions/moments/ops.yaml:88"
+        ),
     },
 )
 
 
-# ops/moments/ops.yaml:90, std_mean.all
+# ops/reductions/moments/ops.yaml:90, std_mean.all
 
 
 @_named("std_mean", "opgrad_ops")
@@ -815,23 +830,25 @@ def op_std_mean_all(input: Tensor, unbiased: bool) -> tuple[Tensor, Tensor]:
 
 
 def composite_std_mean_all(input, unbiased):
-    # ops/moments/ops.yaml:93: composite
+    # ops/reductions/moments/ops.yaml:93: composite
     return op_std_mean(input, None, unbiased)
 
 
 OP_std_mean_all = Operator(
     "opgrad",
     "std_mean.all(Tensor input, bool unbiased) -> (Tensor, Tensor)",
-    "ops/moments/ops.yaml:90",
+    "ops/reductions/moments/ops.yaml:90",
     op_std_mean_all,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_std_mean_all, "ops/moments/ops.yaml:93"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_std_mean_all, "ops/reductions/moments/ops.yaml:93"
+        ),
     },
 )
 
 
-# ops/moments/ops.yaml:96, cov
+# ops/reductions/moments/ops.yaml:96, cov
 
 
 @_named("cov", "opgrad_ops")
@@ -854,14 +871,14 @@ def op_cov(
             aweights = OP_cov.convert("aweights", aweights)
     except Overridden:
         return OP_cov.overridden(op_cov, (input, correction, fweights, aweights))
-    # ops/moments/ops.yaml:102: input.ndim <= 2
+    # ops/reductions/moments/ops.yaml:102: input.ndim <= 2
     if not input._data.ndim <= 2:
         raise OP_cov.refusal("expected at most 2 dimensions, got {}".format(input.ndim))
-    # ops/moments/ops.yaml:103: input.dtype is not bool_
+    # ops/reductions/moments/ops.yaml:103: input.dtype is not bool_
     if not input.dtype is not NAMED["bool"]:
         raise OP_cov.refusal("bool input is not supported")
-    # ops/moments/ops.yaml:104: fweights is None or fweights.dtype in (uint8, int8, int16, int32,
-    #   int64)
+    # ops/reductions/moments/ops.yaml:104: fweights is None or fweights.dtype in (uint8, int8,
+    #   int16, int32, int64)
     if not (
         fweights is None
         or fweights.dtype in (
@@ -869,7 +886,7 @@ def op_cov(
         )
     ):
         raise OP_cov.refusal("`fweights` must be integers")
-    # ops/moments/ops.yaml:105: aweights is None or aweights.is_floating_point()
+    # ops/reductions/moments/ops.yaml:105: aweights is None or aweights.is_floating_point()
     if not (aweights is None or aweights.is_floating_point()):
         raise OP_cov.refusal("`aweights` must be floating")
     if input._data.dtype is FLOAT16 and _all_half((input, correction, fweights, aweights)):
@@ -883,13 +900,13 @@ def op_cov(
 
 
 def composite_cov(input, correction, fweights, aweights):
-    # ops/moments/ops.yaml:108: composite
+    # ops/reductions/moments/ops.yaml:108: composite
     rows, weights = (topic_stacking.overloads_atleast_2d(input), None)
     for each in (fweights, aweights):
         if each is not None:
             if each.ndim > 1 or each.numel() != rows.shape[1]:
                 raise RuntimeError(f'weights of shape {tuple(each.shape)} do not fit {rows.shape[1]} observations')
-            topic_ranks.op__ensure(~(each < 0), "weights cannot be negative")
+            topic_order_statistics.op__ensure(~(each < 0), "weights cannot be negative")
             weights = each if weights is None else weights * each
     if weights is None:
         centred = rows - topic_reductions.op_sum(rows, 1, True) / rows.shape[1]
@@ -897,7 +914,9 @@ def composite_cov(input, correction, fweights, aweights):
             centred @ centred.mH / builtins.max(rows.shape[1] - correction, 0)
         )
     total = topic_reductions.op_sum(weights)
-    topic_ranks.op__ensure((total != 0) | (rows.shape[1] == 0), "the weights add up to zero")
+    topic_order_statistics.op__ensure(
+        (total != 0) | (rows.shape[1] == 0), "the weights add up to zero"
+    )
     centred = rows - topic_reductions.op_sum(rows * weights, 1, True) / total
     lost = (
         correction
@@ -912,7 +931,7 @@ def composite_cov(input, correction, fweights, aweights):
 OP_cov = Operator(
     "opgrad",
     "cov(Tensor input, *, int correction=1, Tensor? fweights=None, Tensor? aweights=None) -> Tensor",
-    "ops/moments/ops.yaml:96",
+    "ops/reductions/moments/ops.yaml:96",
     op_cov,
     call=lambda input,
     correction,
@@ -920,12 +939,12 @@ OP_cov = Operator(
     aweights: op_cov(input, correction=correction, fweights=fweights, aweights=aweights),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_cov, "ops/moments/ops.yaml:108"),
+        "CompositeImplicitAutograd": Kernel(composite_cov, "ops/reductions/moments/ops.yaml:108"),
     },
 )
 
 
-# ops/moments/ops.yaml:132, corrcoef
+# ops/reductions/moments/ops.yaml:132, corrcoef
 
 
 @_named("corrcoef", "opgrad_ops")
@@ -947,7 +966,7 @@ def op_corrcoef(input: Tensor) -> Tensor:
 
 
 def composite_corrcoef(input):
-    # ops/moments/ops.yaml:137: composite
+    # ops/reductions/moments/ops.yaml:137: composite
     covariance = op_cov(input)
     if not covariance.ndim:
         return covariance / covariance
@@ -961,11 +980,13 @@ def composite_corrcoef(input):
 OP_corrcoef = Operator(
     "opgrad",
     "corrcoef(Tensor input) -> Tensor",
-    "ops/moments/ops.yaml:132",
+    "ops/reductions/moments/ops.yaml:132",
     op_corrcoef,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_corrcoef, "ops/moments/ops.yaml:137"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_corrcoef, "ops/reductions/moments/ops.yaml:137"
+        ),
     },
 )
 

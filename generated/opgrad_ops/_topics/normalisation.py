@@ -37,7 +37,7 @@ topic_views = LazyModule(globals(), "topic_views", ".views")
 
 
 def helper_check_channels(input, weight, bias, running_mean=None, running_var=None):
-    # ops/normalisation/ops.yaml:2: check_channels
+    # ops/nn/normalisation/ops.yaml:2: check_channels
     if input.ndim < 2:
         raise RuntimeError(f'the input must have shape (N, C, ...), got {tuple(input.shape)}')
     given = dict(weight=weight, bias=bias, running_mean=running_mean, running_var=running_var)
@@ -48,7 +48,7 @@ def helper_check_channels(input, weight, bias, running_mean=None, running_var=No
 
 
 def helper_move_towards(running, value, momentum, correction=1.0):
-    # ops/normalisation/ops.yaml:14: move_towards
+    # ops/nn/normalisation/ops.yaml:14: move_towards
     return (
         None
         if running is None
@@ -57,7 +57,7 @@ def helper_move_towards(running, value, momentum, correction=1.0):
 
 
 def helper_by_running_statistics(input, running_mean, running_var, weight, bias, eps):
-    # ops/normalisation/ops.yaml:18: by_running_statistics
+    # ops/nn/normalisation/ops.yaml:18: by_running_statistics
     if running_mean is None or running_var is None:
         raise RuntimeError("evaluation needs both running_mean and running_var")
     scale = topic_normalisation_primitives.helper_scaled_and_shifted(
@@ -69,7 +69,7 @@ def helper_by_running_statistics(input, running_mean, running_var, weight, bias,
 
 
 def helper_over_trailing(input, size, weight, bias, eps, centre):
-    # ops/normalisation/ops.yaml:26: over_trailing
+    # ops/nn/normalisation/ops.yaml:26: over_trailing
     if not size or input.shape[-len(size):] != size:
         raise RuntimeError(f'normalized_shape must be the end of the shape {tuple(input.shape)}, got {size}')
     if len(size) == 1:
@@ -88,7 +88,7 @@ def helper_over_trailing(input, size, weight, bias, eps, centre):
 
 
 def helper_with_channel_weights(input, weight, bias):
-    # ops/normalisation/ops.yaml:40: with_channel_weights
+    # ops/nn/normalisation/ops.yaml:40: with_channel_weights
     if weight is None:
         return (
             input
@@ -101,7 +101,7 @@ def helper_with_channel_weights(input, weight, bias):
     )
 
 
-# ops/normalisation/ops.yaml:46, _blend
+# ops/nn/normalisation/ops.yaml:46, _blend
 
 
 @_named("_blend", "opgrad_ops")
@@ -148,27 +148,27 @@ def op__blend(
 
 
 def kernel__blend(xp, first, first_share, second, second_share):
-    # ops/normalisation/ops.yaml:50: kernel
+    # ops/nn/normalisation/ops.yaml:50: kernel
     return first * first_share + second * second_share
 
 
 OP__blend = Operator(
     "opgrad",
     "_blend(Tensor first, float first_share, Tensor second, float second_share) -> Tensor",
-    "ops/normalisation/ops.yaml:46",
+    "ops/nn/normalisation/ops.yaml:46",
     op__blend,
     family="pointwise",
     batch=_batching.pointwise,
     promoted=("first", "second"),
     kernels={
-        "CPU": Kernel(kernel__blend, "ops/normalisation/ops.yaml:50", on_payloads=True),
-        "CUDA": Kernel(kernel__blend, "ops/normalisation/ops.yaml:50", on_payloads=True),
-        "Meta": Kernel(None, "ops/normalisation/ops.yaml:46"),
+        "CPU": Kernel(kernel__blend, "ops/nn/normalisation/ops.yaml:50", on_payloads=True),
+        "CUDA": Kernel(kernel__blend, "ops/nn/normalisation/ops.yaml:50", on_payloads=True),
+        "Meta": Kernel(None, "ops/nn/normalisation/ops.yaml:46"),
     },
 )
 
 
-# ops/normalisation/ops.yaml:53, nn.functional.batch_norm
+# ops/nn/normalisation/ops.yaml:53, nn.functional.batch_norm
 
 
 @_named("nn.functional.batch_norm", "opgrad_ops")
@@ -205,7 +205,7 @@ def op_nn_functional_batch_norm(
             op_nn_functional_batch_norm,
             (input, running_mean, running_var, weight, bias, training, momentum, eps)
         )
-    # ops/normalisation/ops.yaml:61: eps > 0 or not training and eps == 0
+    # ops/nn/normalisation/ops.yaml:61: eps > 0 or not training and eps == 0
     if not (eps > 0 or (not training and eps == 0)):
         raise OP_nn_functional_batch_norm.refusal(
             "eps must be positive, got {}".format(eps), ValueError
@@ -237,7 +237,7 @@ def composite_nn_functional_batch_norm(
     momentum,
     eps,
 ):
-    # ops/normalisation/ops.yaml:63: composite
+    # ops/nn/normalisation/ops.yaml:63: composite
     if input._data.shape == (0,):
         return topic_core.op_clone(input)
     helper_check_channels(input, weight, bias, running_mean, running_var)
@@ -259,18 +259,18 @@ def composite_nn_functional_batch_norm(
 OP_nn_functional_batch_norm = Operator(
     "opgrad",
     "nn.functional.batch_norm(Tensor input, Tensor? running_mean, Tensor? running_var, Tensor? weight=None, Tensor? bias=None, bool training=False, float momentum=0.1, float eps=1e-05) -> Tensor",
-    "ops/normalisation/ops.yaml:53",
+    "ops/nn/normalisation/ops.yaml:53",
     op_nn_functional_batch_norm,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_batch_norm, "ops/normalisation/ops.yaml:63"
+            composite_nn_functional_batch_norm, "ops/nn/normalisation/ops.yaml:63"
         ),
     },
 )
 
 
-# ops/normalisation/ops.yaml:96, nn.functional.instance_norm
+# ops/nn/normalisation/ops.yaml:96, nn.functional.instance_norm
 
 
 @_named("nn.functional.instance_norm", "opgrad_ops")
@@ -334,7 +334,7 @@ def composite_nn_functional_instance_norm(
     momentum,
     eps,
 ):
-    # ops/normalisation/ops.yaml:103: composite
+    # ops/nn/normalisation/ops.yaml:103: composite
     helper_check_channels(input, weight, bias, running_mean, running_var)
     if not use_input_stats:
         return helper_by_running_statistics(input, running_mean, running_var, weight, bias, eps)
@@ -368,18 +368,18 @@ def composite_nn_functional_instance_norm(
 OP_nn_functional_instance_norm = Operator(
     "opgrad",
     "nn.functional.instance_norm(Tensor input, Tensor? running_mean=None, Tensor? running_var=None, Tensor? weight=None, Tensor? bias=None, bool use_input_stats=True, float momentum=0.1, float eps=1e-05) -> Tensor",
-    "ops/normalisation/ops.yaml:96",
+    "ops/nn/normalisation/ops.yaml:96",
     op_nn_functional_instance_norm,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_instance_norm, "ops/normalisation/ops.yaml:103"
+            composite_nn_functional_instance_norm, "ops/nn/normalisation/ops.yaml:103"
         ),
     },
 )
 
 
-# ops/normalisation/ops.yaml:131, nn.functional.layer_norm
+# ops/nn/normalisation/ops.yaml:131, nn.functional.layer_norm
 
 
 @_named("nn.functional.layer_norm", "opgrad_ops")
@@ -416,25 +416,25 @@ def op_nn_functional_layer_norm(
 
 
 def composite_nn_functional_layer_norm(input, normalized_shape, weight, bias, eps):
-    # ops/normalisation/ops.yaml:137: composite
+    # ops/nn/normalisation/ops.yaml:137: composite
     return helper_over_trailing(input, normalized_shape, weight, bias, eps, True)
 
 
 OP_nn_functional_layer_norm = Operator(
     "opgrad",
     "nn.functional.layer_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, Tensor? bias=None, float eps=1e-05) -> Tensor",
-    "ops/normalisation/ops.yaml:131",
+    "ops/nn/normalisation/ops.yaml:131",
     op_nn_functional_layer_norm,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_layer_norm, "ops/normalisation/ops.yaml:137"
+            composite_nn_functional_layer_norm, "ops/nn/normalisation/ops.yaml:137"
         ),
     },
 )
 
 
-# ops/normalisation/ops.yaml:151, nn.functional.rms_norm
+# ops/nn/normalisation/ops.yaml:151, nn.functional.rms_norm
 
 
 @_named("nn.functional.rms_norm", "opgrad_ops")
@@ -468,7 +468,7 @@ def op_nn_functional_rms_norm(
 
 
 def composite_nn_functional_rms_norm(input, normalized_shape, weight, eps):
-    # ops/normalisation/ops.yaml:158: composite
+    # ops/nn/normalisation/ops.yaml:158: composite
     if eps is None:
         eps = (
             2.0 ** (-52) if input.dtype in (NAMED["float64"], NAMED["complex128"]) else 2.0 ** (-23)
@@ -486,18 +486,18 @@ def composite_nn_functional_rms_norm(input, normalized_shape, weight, eps):
 OP_nn_functional_rms_norm = Operator(
     "opgrad",
     "nn.functional.rms_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, float? eps=None) -> Tensor",
-    "ops/normalisation/ops.yaml:151",
+    "ops/nn/normalisation/ops.yaml:151",
     op_nn_functional_rms_norm,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_rms_norm, "ops/normalisation/ops.yaml:158"
+            composite_nn_functional_rms_norm, "ops/nn/normalisation/ops.yaml:158"
         ),
     },
 )
 
 
-# ops/normalisation/ops.yaml:173, nn.functional.group_norm
+# ops/nn/normalisation/ops.yaml:173, nn.functional.group_norm
 
 
 @_named("nn.functional.group_norm", "opgrad_ops")
@@ -535,7 +535,7 @@ def op_nn_functional_group_norm(
 
 
 def composite_nn_functional_group_norm(input, num_groups, weight, bias, eps):
-    # ops/normalisation/ops.yaml:180: composite
+    # ops/nn/normalisation/ops.yaml:180: composite
     helper_check_channels(input, weight, bias)
     if num_groups < 1 or input._data.shape[1] % num_groups:
         raise RuntimeError(f'{input._data.shape[1]} channels do not split into {num_groups} groups')
@@ -552,18 +552,18 @@ def composite_nn_functional_group_norm(input, num_groups, weight, bias, eps):
 OP_nn_functional_group_norm = Operator(
     "opgrad",
     "nn.functional.group_norm(Tensor input, int num_groups, Tensor? weight=None, Tensor? bias=None, float eps=1e-05) -> Tensor",
-    "ops/normalisation/ops.yaml:173",
+    "ops/nn/normalisation/ops.yaml:173",
     op_nn_functional_group_norm,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_group_norm, "ops/normalisation/ops.yaml:180"
+            composite_nn_functional_group_norm, "ops/nn/normalisation/ops.yaml:180"
         ),
     },
 )
 
 
-# ops/normalisation/ops.yaml:195, nn.functional.local_response_norm
+# ops/nn/normalisation/ops.yaml:195, nn.functional.local_response_norm
 
 
 @_named("nn.functional.local_response_norm", "opgrad_ops")
@@ -590,12 +590,12 @@ def op_nn_functional_local_response_norm(
         return OP_nn_functional_local_response_norm.overridden(
             op_nn_functional_local_response_norm, (input, size, alpha, beta, k)
         )
-    # ops/normalisation/ops.yaml:202: input.ndim >= 3
+    # ops/nn/normalisation/ops.yaml:202: input.ndim >= 3
     if not input._data.ndim >= 3:
         raise OP_nn_functional_local_response_norm.refusal(
             "the input needs at least 3 dimensions, got {}".format(input.ndim), ValueError
         )
-    # ops/normalisation/ops.yaml:203: size > 0
+    # ops/nn/normalisation/ops.yaml:203: size > 0
     if not size > 0:
         raise OP_nn_functional_local_response_norm.refusal(
             "size must be positive, got {}".format(size)
@@ -613,7 +613,7 @@ def op_nn_functional_local_response_norm(
 
 
 def composite_nn_functional_local_response_norm(input, size, alpha, beta, k):
-    # ops/normalisation/ops.yaml:205: composite
+    # ops/nn/normalisation/ops.yaml:205: composite
     if not input.numel():
         return topic_core.op_clone(input)
     margin = input.new_zeros((len(input), size // 2, *input._data.shape[2:]))
@@ -629,12 +629,12 @@ def composite_nn_functional_local_response_norm(input, size, alpha, beta, k):
 OP_nn_functional_local_response_norm = Operator(
     "opgrad",
     "nn.functional.local_response_norm(Tensor input, int size, float alpha=0.0001, float beta=0.75, float k=1.0) -> Tensor",
-    "ops/normalisation/ops.yaml:195",
+    "ops/nn/normalisation/ops.yaml:195",
     op_nn_functional_local_response_norm,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_local_response_norm, "ops/normalisation/ops.yaml:205"
+            composite_nn_functional_local_response_norm, "ops/nn/normalisation/ops.yaml:205"
         ),
     },
 )

@@ -37,23 +37,23 @@ from opgrad_runtime.support import (
 topic_convolution = LazyModule(globals(), "topic_convolution", ".convolution")
 topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-normalisation = LazyModule(globals(), "normalisation", "opgrad_runtime.kernels.normalisation")
+normalisation = LazyModule(globals(), "normalisation", "opgrad_runtime.kernels.nn.normalisation")
 
 
 def helper_scaled_and_shifted(input, weight, bias):
-    # ops/normalisation_primitives/ops.yaml:5: scaled_and_shifted
+    # ops/nn/normalisation_primitives/ops.yaml:5: scaled_and_shifted
     scaled = input if weight is None else input * weight
     return scaled if bias is None else scaled + bias
 
 
 def array_helper_scaled_and_shifted(input, weight, bias):
-    # ops/normalisation_primitives/ops.yaml:5: scaled_and_shifted
+    # ops/nn/normalisation_primitives/ops.yaml:5: scaled_and_shifted
     scaled = input if weight is None else input * weight
     return scaled if bias is None else scaled + bias
 
 
 def helper_by_channel(values, rank):
-    # ops/normalisation_primitives/ops.yaml:9: by_channel
+    # ops/nn/normalisation_primitives/ops.yaml:9: by_channel
     return (
         None
         if values is None
@@ -62,7 +62,7 @@ def helper_by_channel(values, rank):
 
 
 def helper_standardised(input, dims, eps, centre):
-    # ops/normalisation_primitives/ops.yaml:13: standardised
+    # ops/nn/normalisation_primitives/ops.yaml:13: standardised
     wide = input.float() if input.dtype is NAMED["float16"] else input
     if centre:
         wide = wide - topic_reductions.op_mean(wide, dims, True)
@@ -72,17 +72,17 @@ def helper_standardised(input, dims, eps, centre):
 
 
 def helper_through_standardising(change, unit, factor, dims, centre):
-    # ops/normalisation_primitives/ops.yaml:22: through_standardising
+    # ops/nn/normalisation_primitives/ops.yaml:22: through_standardising
     across = change - unit * topic_reductions.op_mean(change * unit, dims, True)
     return (across - topic_reductions.op_mean(change, dims, True) if centre else across) * factor
 
 
 def helper_flat_or_none(values):
-    # ops/normalisation_primitives/ops.yaml:26: flat_or_none
+    # ops/nn/normalisation_primitives/ops.yaml:26: flat_or_none
     return None if values is None else topic_views.op_flatten(values)
 
 
-# ops/normalisation_primitives/ops.yaml:29, _layer_norm
+# ops/nn/normalisation_primitives/ops.yaml:29, _layer_norm
 
 
 @_named("_layer_norm", "opgrad_ops")
@@ -155,13 +155,13 @@ def op__layer_norm(
 
 
 def kernel__layer_norm(xp, input, weight, bias, eps, centre):
-    # ops/normalisation_primitives/ops.yaml:33: kernel
+    # ops/nn/normalisation_primitives/ops.yaml:33: kernel
     return normalisation.layer_norm(xp, input, weight, bias, eps, centre)
 
 
 @_cached
 def shape__layer_norm(input, weight, bias):
-    # ops/normalisation_primitives/ops.yaml:31: (..., n), (n), (n) -> (..., n)
+    # ops/nn/normalisation_primitives/ops.yaml:31: (..., n), (n), (n) -> (..., n)
     _leading, _lengths = OP__layer_norm.pattern.match(input, weight, bias)
     return (*_leading, _lengths["n"])
 
@@ -175,7 +175,7 @@ def batch__layer_norm(_level, _op, _args, _shape):
     weight = weight._inner if weight_batched else weight
     bias_batched = bias is not None and bias._gate.level is _level
     bias = bias._inner if bias_batched else bias
-    # ops/normalisation_primitives/ops.yaml:35: batch
+    # ops/nn/normalisation_primitives/ops.yaml:35: batch
     if not (weight_batched or bias_batched):
         return op__layer_norm(input, weight, bias, eps, centre)
     spread = (batch_size, *(1,) * (input._data.ndim - 1 - input_batched), input._data.shape[-1])
@@ -193,13 +193,13 @@ def save__layer_norm(_edges, input, weight, bias, eps, centre, result):
 def backward__layer_norm(grad, _edges, _saved):
     input, weight, eps, centre = _saved
     _input_edge, _weight_edge, _bias_edge = _edges
-    # ops/normalisation_primitives/derivatives.yaml:5: let
+    # ops/nn/normalisation_primitives/derivatives.yaml:5: let
     by_input, by_weight, by_bias = op__layer_norm_backward(grad, input, weight, eps, centre)
-    # ops/normalisation_primitives/derivatives.yaml:6: by_input
+    # ops/nn/normalisation_primitives/derivatives.yaml:6: by_input
     _input_grad = by_input if _input_edge is not None else None
-    # ops/normalisation_primitives/derivatives.yaml:7: by_weight
+    # ops/nn/normalisation_primitives/derivatives.yaml:7: by_weight
     _weight_grad = by_weight if _weight_edge is not None else None
-    # ops/normalisation_primitives/derivatives.yaml:8: by_bias
+    # ops/nn/normalisation_primitives/derivatives.yaml:8: by_bias
     _bias_grad = by_bias if _bias_edge is not None else None
     return (_input_grad, _weight_grad, _bias_grad)
 
@@ -207,15 +207,15 @@ def backward__layer_norm(grad, _edges, _saved):
 def array_backward__layer_norm(grad, _edges, _saved):
     input, weight, eps, centre = _saved
     _input_edge, _weight_edge, _bias_edge = _edges
-    # ops/normalisation_primitives/derivatives.yaml:5: let
+    # ops/nn/normalisation_primitives/derivatives.yaml:5: let
     by_input, by_weight, by_bias = normalisation.layer_norm_backward(
         np, grad, input, weight, eps, centre
     )
-    # ops/normalisation_primitives/derivatives.yaml:6: by_input
+    # ops/nn/normalisation_primitives/derivatives.yaml:6: by_input
     _input_grad = by_input if _input_edge is not None else None
-    # ops/normalisation_primitives/derivatives.yaml:7: by_weight
+    # ops/nn/normalisation_primitives/derivatives.yaml:7: by_weight
     _weight_grad = by_weight if _weight_edge is not None else None
-    # ops/normalisation_primitives/derivatives.yaml:8: by_bias
+    # ops/nn/normalisation_primitives/derivatives.yaml:8: by_bias
     _bias_grad = by_bias if _bias_edge is not None else None
     return (_input_grad, _weight_grad, _bias_grad)
 
@@ -223,31 +223,34 @@ def array_backward__layer_norm(grad, _edges, _saved):
 def tangent__layer_norm(input, weight, bias, eps, centre, result, input_t, weight_t, bias_t):
     input_t = _or_zeros(input_t, input)
     bias_t = _or_zeros(bias_t, bias)
-    # ops/normalisation_primitives/derivatives.yaml:11: let
+    # ops/nn/normalisation_primitives/derivatives.yaml:11: let
     unit, factor = helper_standardised(input, -1, eps, centre)
     through = helper_through_standardising(input_t, unit, factor, -1, centre)
     total = helper_scaled_and_shifted(through, weight, bias_t)
-    # ops/normalisation_primitives/derivatives.yaml:14: total if weight_t is None else total + unit
-    #   * weight_t
+    # ops/nn/normalisation_primitives/derivatives.yaml:14: total if weight_t is None else total +
+    #   unit * weight_t
     _result_t = total if weight_t is None else total + unit * weight_t
     return _result_t
 
 
 DERIVATIVE__layer_norm = Derivative(
-    "ops/normalisation_primitives/derivatives.yaml:3",
+    "ops/nn/normalisation_primitives/derivatives.yaml:3",
     {
-        "input": "ops/normalisation_primitives/derivatives.yaml:6",
-        "weight": "ops/normalisation_primitives/derivatives.yaml:7",
-        "bias": "ops/normalisation_primitives/derivatives.yaml:8"
+        "input": "ops/nn/normalisation_primitives/derivatives.yaml:6",
+        "weight": "ops/nn/normalisation_primitives/derivatives.yaml:7",
+        "bias": "ops/nn/normalisation_primitives/derivatives.yaml:8"
     },
     saved=SavedValues(("input", "weight", "eps", "centre"), save__layer_norm, holds_values=True),
     reverse=ReverseMode(backward__layer_norm, on_arrays=array_backward__layer_norm),
-    forward=ForwardMode(tangent__layer_norm, ("ops/normalisation_primitives/derivatives.yaml:14",)),
+    forward=ForwardMode(
+        tangent__layer_norm,
+        ("ops/nn/normalisation_primitives/derivatives.yaml:14",),
+    ),
 )
 OP__layer_norm = Operator(
     "opgrad",
     "_layer_norm(Tensor input, Tensor? weight, Tensor? bias, float eps, bool centre) -> Tensor",
-    "ops/normalisation_primitives/ops.yaml:29",
+    "ops/nn/normalisation_primitives/ops.yaml:29",
     op__layer_norm,
     derivative=DERIVATIVE__layer_norm,
     batch=batch__layer_norm,
@@ -256,17 +259,17 @@ OP__layer_norm = Operator(
     dtype="inexact",
     kernels={
         "CPU": Kernel(
-            kernel__layer_norm, "ops/normalisation_primitives/ops.yaml:33", on_payloads=True
+            kernel__layer_norm, "ops/nn/normalisation_primitives/ops.yaml:33", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__layer_norm, "ops/normalisation_primitives/ops.yaml:33", on_payloads=True
+            kernel__layer_norm, "ops/nn/normalisation_primitives/ops.yaml:33", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/normalisation_primitives/ops.yaml:29"),
+        "Meta": Kernel(None, "ops/nn/normalisation_primitives/ops.yaml:29"),
     },
 )
 
 
-# ops/normalisation_primitives/ops.yaml:45, _layer_norm_backward
+# ops/nn/normalisation_primitives/ops.yaml:45, _layer_norm_backward
 
 
 @_named("_layer_norm_backward", "opgrad_ops")
@@ -297,12 +300,12 @@ def op__layer_norm_backward(
 
 
 def kernel__layer_norm_backward(xp, change, input, weight, eps, centre):
-    # ops/normalisation_primitives/ops.yaml:49: kernel
+    # ops/nn/normalisation_primitives/ops.yaml:49: kernel
     return normalisation.layer_norm_backward(xp, change, input, weight, eps, centre)
 
 
 def composite__layer_norm_backward(change, input, weight, eps, centre):
-    # ops/normalisation_primitives/ops.yaml:52: composite
+    # ops/nn/normalisation_primitives/ops.yaml:52: composite
     unit, factor = helper_standardised(input, -1, eps, centre)
     weighted, row = (helper_scaled_and_shifted(change, weight, None), input._data.shape[-1:])
     through = helper_through_standardising(weighted, unit, factor, -1, centre)
@@ -310,14 +313,14 @@ def composite__layer_norm_backward(change, input, weight, eps, centre):
 
 
 def shape__layer_norm_backward(change, input, weight, eps, centre):
-    # ops/normalisation_primitives/ops.yaml:47: input.shape, input.shape[-1:], input.shape[-1:]
+    # ops/nn/normalisation_primitives/ops.yaml:47: input.shape, input.shape[-1:], input.shape[-1:]
     return (input.shape, input.shape[-1:], input.shape[-1:])
 
 
 OP__layer_norm_backward = Operator(
     "opgrad",
     "_layer_norm_backward(Tensor change, Tensor input, Tensor? weight, float eps, bool centre) -> (Tensor, Tensor, Tensor)",
-    "ops/normalisation_primitives/ops.yaml:45",
+    "ops/nn/normalisation_primitives/ops.yaml:45",
     op__layer_norm_backward,
     fused=True,
     promoted=("change", "input", "weight"),
@@ -325,23 +328,23 @@ OP__layer_norm_backward = Operator(
     kernels={
         "CPU": Kernel(
             kernel__layer_norm_backward,
-            "ops/normalisation_primitives/ops.yaml:49",
+            "ops/nn/normalisation_primitives/ops.yaml:49",
             on_payloads=True
         ),
         "CUDA": Kernel(
             kernel__layer_norm_backward,
-            "ops/normalisation_primitives/ops.yaml:49",
+            "ops/nn/normalisation_primitives/ops.yaml:49",
             on_payloads=True
         ),
         "CompositeImplicitAutograd": Kernel(
-            composite__layer_norm_backward, "ops/normalisation_primitives/ops.yaml:52"
+            composite__layer_norm_backward, "ops/nn/normalisation_primitives/ops.yaml:52"
         ),
-        "Meta": Kernel(None, "ops/normalisation_primitives/ops.yaml:45"),
+        "Meta": Kernel(None, "ops/nn/normalisation_primitives/ops.yaml:45"),
     },
 )
 
 
-# ops/normalisation_primitives/ops.yaml:58, _batch_norm
+# ops/nn/normalisation_primitives/ops.yaml:58, _batch_norm
 
 
 @_named("_batch_norm", "opgrad_ops")
@@ -370,12 +373,12 @@ def op__batch_norm(
 
 
 def kernel__batch_norm(xp, input, weight, bias, eps):
-    # ops/normalisation_primitives/ops.yaml:63: kernel
+    # ops/nn/normalisation_primitives/ops.yaml:63: kernel
     return normalisation.batch_norm(xp, input, weight, bias, eps)
 
 
 def shape__batch_norm(input, weight, bias, eps):
-    # ops/normalisation_primitives/ops.yaml:61: input.shape, input.shape[1:2], input.shape[1:2]
+    # ops/nn/normalisation_primitives/ops.yaml:61: input.shape, input.shape[1:2], input.shape[1:2]
     return (input.shape, input.shape[1:2], input.shape[1:2])
 
 
@@ -389,7 +392,7 @@ def batch__batch_norm(_level, _op, _args, _shape):
         else _level.stacked(weight)
     )
     bias = bias._inner if bias is not None and bias._gate.level is _level else _level.stacked(bias)
-    # ops/normalisation_primitives/ops.yaml:65: batch
+    # ops/nn/normalisation_primitives/ops.yaml:65: batch
     joined = topic_convolution.helper_into_channels(input)
     output, *statistics = op__batch_norm(
         joined, helper_flat_or_none(weight), helper_flat_or_none(bias), eps
@@ -410,13 +413,13 @@ def save__batch_norm(_edges, input, weight, bias, eps, output, average, variance
 def backward__batch_norm(grad_output, _edges, _saved):
     input, weight, eps = _saved
     _input_edge, _weight_edge, _bias_edge = _edges
-    # ops/normalisation_primitives/derivatives.yaml:19: let
+    # ops/nn/normalisation_primitives/derivatives.yaml:19: let
     by_input, by_weight, by_bias = op__batch_norm_backward(grad_output, input, weight, eps)
-    # ops/normalisation_primitives/derivatives.yaml:20: by_input
+    # ops/nn/normalisation_primitives/derivatives.yaml:20: by_input
     _input_grad = by_input if _input_edge is not None else None
-    # ops/normalisation_primitives/derivatives.yaml:21: by_weight
+    # ops/nn/normalisation_primitives/derivatives.yaml:21: by_weight
     _weight_grad = by_weight if _weight_edge is not None else None
-    # ops/normalisation_primitives/derivatives.yaml:22: by_bias
+    # ops/nn/normalisation_primitives/derivatives.yaml:22: by_bias
     _bias_grad = by_bias if _bias_edge is not None else None
     return (_input_grad, _weight_grad, _bias_grad)
 
@@ -424,15 +427,15 @@ def backward__batch_norm(grad_output, _edges, _saved):
 def array_backward__batch_norm(grad_output, _edges, _saved):
     input, weight, eps = _saved
     _input_edge, _weight_edge, _bias_edge = _edges
-    # ops/normalisation_primitives/derivatives.yaml:19: let
+    # ops/nn/normalisation_primitives/derivatives.yaml:19: let
     by_input, by_weight, by_bias = normalisation.batch_norm_backward(
         np, grad_output, input, weight, eps
     )
-    # ops/normalisation_primitives/derivatives.yaml:20: by_input
+    # ops/nn/normalisation_primitives/derivatives.yaml:20: by_input
     _input_grad = by_input if _input_edge is not None else None
-    # ops/normalisation_primitives/derivatives.yaml:21: by_weight
+    # ops/nn/normalisation_primitives/derivatives.yaml:21: by_weight
     _weight_grad = by_weight if _weight_edge is not None else None
-    # ops/normalisation_primitives/derivatives.yaml:22: by_bias
+    # ops/nn/normalisation_primitives/derivatives.yaml:22: by_bias
     _bias_grad = by_bias if _bias_edge is not None else None
     return (_input_grad, _weight_grad, _bias_grad)
 
@@ -451,34 +454,37 @@ def tangent__batch_norm(
 ):
     input_t = _or_zeros(input_t, input)
     bias_t = _or_zeros(bias_t, bias)
-    # ops/normalisation_primitives/derivatives.yaml:25: let
+    # ops/nn/normalisation_primitives/derivatives.yaml:25: let
     rank, dims = (input._data.ndim, normalisation.outside_channels(input._data.ndim))
     unit, factor = helper_standardised(input, dims, eps, True)
     through = helper_through_standardising(input_t, unit, factor, dims, True)
     total = helper_scaled_and_shifted(
         through, helper_by_channel(weight, rank), helper_by_channel(bias_t, rank)
     )
-    # ops/normalisation_primitives/derivatives.yaml:29: total if weight_t is None else total + unit
-    #   * by_channel(weight_t, rank)
+    # ops/nn/normalisation_primitives/derivatives.yaml:29: total if weight_t is None else total +
+    #   unit * by_channel(weight_t, rank)
     _output_t = total if weight_t is None else total + unit * helper_by_channel(weight_t, rank)
     return _output_t
 
 
 DERIVATIVE__batch_norm = Derivative(
-    "ops/normalisation_primitives/derivatives.yaml:16",
+    "ops/nn/normalisation_primitives/derivatives.yaml:16",
     {
-        "input": "ops/normalisation_primitives/derivatives.yaml:20",
-        "weight": "ops/normalisation_primitives/derivatives.yaml:21",
-        "bias": "ops/normalisation_primitives/derivatives.yaml:22"
+        "input": "ops/nn/normalisation_primitives/derivatives.yaml:20",
+        "weight": "ops/nn/normalisation_primitives/derivatives.yaml:21",
+        "bias": "ops/nn/normalisation_primitives/derivatives.yaml:22"
     },
     saved=SavedValues(("input", "weight", "eps"), save__batch_norm, holds_values=True),
     reverse=ReverseMode(backward__batch_norm, on_arrays=array_backward__batch_norm),
-    forward=ForwardMode(tangent__batch_norm, ("ops/normalisation_primitives/derivatives.yaml:29",)),
+    forward=ForwardMode(
+        tangent__batch_norm,
+        ("ops/nn/normalisation_primitives/derivatives.yaml:29",),
+    ),
 )
 OP__batch_norm = Operator(
     "opgrad",
     "_batch_norm(Tensor input, Tensor? weight, Tensor? bias, float eps) -> (Tensor output, Tensor average, Tensor variance)",
-    "ops/normalisation_primitives/ops.yaml:58",
+    "ops/nn/normalisation_primitives/ops.yaml:58",
     op__batch_norm,
     derivative=DERIVATIVE__batch_norm,
     batch=batch__batch_norm,
@@ -486,17 +492,17 @@ OP__batch_norm = Operator(
     dtype="inexact",
     kernels={
         "CPU": Kernel(
-            kernel__batch_norm, "ops/normalisation_primitives/ops.yaml:63", on_payloads=True
+            kernel__batch_norm, "ops/nn/normalisation_primitives/ops.yaml:63", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__batch_norm, "ops/normalisation_primitives/ops.yaml:63", on_payloads=True
+            kernel__batch_norm, "ops/nn/normalisation_primitives/ops.yaml:63", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/normalisation_primitives/ops.yaml:58"),
+        "Meta": Kernel(None, "ops/nn/normalisation_primitives/ops.yaml:58"),
     },
 )
 
 
-# ops/normalisation_primitives/ops.yaml:71, _batch_norm_backward
+# ops/nn/normalisation_primitives/ops.yaml:71, _batch_norm_backward
 
 
 @_named("_batch_norm_backward", "opgrad_ops")
@@ -524,12 +530,12 @@ def op__batch_norm_backward(
 
 
 def kernel__batch_norm_backward(xp, change, input, weight, eps):
-    # ops/normalisation_primitives/ops.yaml:75: kernel
+    # ops/nn/normalisation_primitives/ops.yaml:75: kernel
     return normalisation.batch_norm_backward(xp, change, input, weight, eps)
 
 
 def composite__batch_norm_backward(change, input, weight, eps):
-    # ops/normalisation_primitives/ops.yaml:78: composite
+    # ops/nn/normalisation_primitives/ops.yaml:78: composite
     dims = normalisation.outside_channels(input._data.ndim)
     unit, factor = helper_standardised(input, dims, eps, True)
     scale = helper_scaled_and_shifted(factor, helper_by_channel(weight, input._data.ndim), None)
@@ -540,14 +546,14 @@ def composite__batch_norm_backward(change, input, weight, eps):
 
 
 def shape__batch_norm_backward(change, input, weight, eps):
-    # ops/normalisation_primitives/ops.yaml:73: input.shape, input.shape[1:2], input.shape[1:2]
+    # ops/nn/normalisation_primitives/ops.yaml:73: input.shape, input.shape[1:2], input.shape[1:2]
     return (input.shape, input.shape[1:2], input.shape[1:2])
 
 
 OP__batch_norm_backward = Operator(
     "opgrad",
     "_batch_norm_backward(Tensor change, Tensor input, Tensor? weight, float eps) -> (Tensor, Tensor, Tensor)",
-    "ops/normalisation_primitives/ops.yaml:71",
+    "ops/nn/normalisation_primitives/ops.yaml:71",
     op__batch_norm_backward,
     fused=True,
     promoted=("change", "input", "weight"),
@@ -555,23 +561,23 @@ OP__batch_norm_backward = Operator(
     kernels={
         "CPU": Kernel(
             kernel__batch_norm_backward,
-            "ops/normalisation_primitives/ops.yaml:75",
+            "ops/nn/normalisation_primitives/ops.yaml:75",
             on_payloads=True
         ),
         "CUDA": Kernel(
             kernel__batch_norm_backward,
-            "ops/normalisation_primitives/ops.yaml:75",
+            "ops/nn/normalisation_primitives/ops.yaml:75",
             on_payloads=True
         ),
         "CompositeImplicitAutograd": Kernel(
-            composite__batch_norm_backward, "ops/normalisation_primitives/ops.yaml:78"
+            composite__batch_norm_backward, "ops/nn/normalisation_primitives/ops.yaml:78"
         ),
-        "Meta": Kernel(None, "ops/normalisation_primitives/ops.yaml:71"),
+        "Meta": Kernel(None, "ops/nn/normalisation_primitives/ops.yaml:71"),
     },
 )
 
 
-# ops/normalisation_primitives/ops.yaml:84, _channel_affine
+# ops/nn/normalisation_primitives/ops.yaml:84, _channel_affine
 
 
 @_named("_channel_affine", "opgrad_ops")
@@ -648,12 +654,12 @@ def op__channel_affine(
 
 
 def kernel__channel_affine(xp, input, centre, scale, shift):
-    # ops/normalisation_primitives/ops.yaml:88: kernel
+    # ops/nn/normalisation_primitives/ops.yaml:88: kernel
     return normalisation.channel_affine(xp, input, centre, scale, shift)
 
 
 def shape__channel_affine(input, centre, scale, shift):
-    # ops/normalisation_primitives/ops.yaml:86: input.shape
+    # ops/nn/normalisation_primitives/ops.yaml:86: input.shape
     return input.shape
 
 
@@ -666,7 +672,7 @@ def batch__channel_affine(_level, _op, _args, _shape):
     shift = (
         shift._inner if shift is not None and shift._gate.level is _level else _level.stacked(shift)
     )
-    # ops/normalisation_primitives/ops.yaml:90: batch
+    # ops/nn/normalisation_primitives/ops.yaml:90: batch
     joined = topic_convolution.helper_into_channels(input)
     result = op__channel_affine(
         joined,
@@ -684,15 +690,15 @@ def save__channel_affine(_edges, input, centre, scale, shift, result):
 def backward__channel_affine(grad, _edges, _saved):
     input, centre, scale = _saved
     _input_edge, _centre_edge, _scale_edge, _shift_edge = _edges
-    # ops/normalisation_primitives/derivatives.yaml:33: let
+    # ops/nn/normalisation_primitives/derivatives.yaml:33: let
     by_input, by_scale, by_shift = op__channel_affine_backward(grad, input, centre, scale)
-    # ops/normalisation_primitives/derivatives.yaml:34: by_input
+    # ops/nn/normalisation_primitives/derivatives.yaml:34: by_input
     _input_grad = by_input if _input_edge is not None else None
-    # ops/normalisation_primitives/derivatives.yaml:35: -(by_shift * scale)
+    # ops/nn/normalisation_primitives/derivatives.yaml:35: -(by_shift * scale)
     _centre_grad = -(by_shift * scale) if _centre_edge is not None else None
-    # ops/normalisation_primitives/derivatives.yaml:36: by_scale
+    # ops/nn/normalisation_primitives/derivatives.yaml:36: by_scale
     _scale_grad = by_scale if _scale_edge is not None else None
-    # ops/normalisation_primitives/derivatives.yaml:37: by_shift
+    # ops/nn/normalisation_primitives/derivatives.yaml:37: by_shift
     _shift_grad = by_shift if _shift_edge is not None else None
     return (_input_grad, _centre_grad, _scale_grad, _shift_grad)
 
@@ -700,17 +706,17 @@ def backward__channel_affine(grad, _edges, _saved):
 def array_backward__channel_affine(grad, _edges, _saved):
     input, centre, scale = _saved
     _input_edge, _centre_edge, _scale_edge, _shift_edge = _edges
-    # ops/normalisation_primitives/derivatives.yaml:33: let
+    # ops/nn/normalisation_primitives/derivatives.yaml:33: let
     by_input, by_scale, by_shift = normalisation.channel_affine_backward(
         np, grad, input, centre, scale
     )
-    # ops/normalisation_primitives/derivatives.yaml:34: by_input
+    # ops/nn/normalisation_primitives/derivatives.yaml:34: by_input
     _input_grad = by_input if _input_edge is not None else None
-    # ops/normalisation_primitives/derivatives.yaml:35: -(by_shift * scale)
+    # ops/nn/normalisation_primitives/derivatives.yaml:35: -(by_shift * scale)
     _centre_grad = -(by_shift * scale) if _centre_edge is not None else None
-    # ops/normalisation_primitives/derivatives.yaml:36: by_scale
+    # ops/nn/normalisation_primitives/derivatives.yaml:36: by_scale
     _scale_grad = by_scale if _scale_edge is not None else None
-    # ops/normalisation_primitives/derivatives.yaml:37: by_shift
+    # ops/nn/normalisation_primitives/derivatives.yaml:37: by_shift
     _shift_grad = by_shift if _shift_edge is not None else None
     return (_input_grad, _centre_grad, _scale_grad, _shift_grad)
 
@@ -729,9 +735,9 @@ def tangent__channel_affine(
     input_t = _or_zeros(input_t, input)
     centre_t = _or_zeros(centre_t, centre)
     shift_t = _or_zeros(shift_t, shift)
-    # ops/normalisation_primitives/derivatives.yaml:39: let
+    # ops/nn/normalisation_primitives/derivatives.yaml:39: let
     total = op__channel_affine(input_t, centre_t, scale, shift_t)
-    # ops/normalisation_primitives/derivatives.yaml:40: total if scale_t is None else total +
+    # ops/nn/normalisation_primitives/derivatives.yaml:40: total if scale_t is None else total +
     #   _channel_affine(input, centre, scale_t, None)
     _result_t = (
         total if scale_t is None else total + op__channel_affine(input, centre, scale_t, None)
@@ -740,24 +746,24 @@ def tangent__channel_affine(
 
 
 DERIVATIVE__channel_affine = Derivative(
-    "ops/normalisation_primitives/derivatives.yaml:31",
+    "ops/nn/normalisation_primitives/derivatives.yaml:31",
     {
-        "input": "ops/normalisation_primitives/derivatives.yaml:34",
-        "centre": "ops/normalisation_primitives/derivatives.yaml:35",
-        "scale": "ops/normalisation_primitives/derivatives.yaml:36",
-        "shift": "ops/normalisation_primitives/derivatives.yaml:37"
+        "input": "ops/nn/normalisation_primitives/derivatives.yaml:34",
+        "centre": "ops/nn/normalisation_primitives/derivatives.yaml:35",
+        "scale": "ops/nn/normalisation_primitives/derivatives.yaml:36",
+        "shift": "ops/nn/normalisation_primitives/derivatives.yaml:37"
     },
     saved=SavedValues(("input", "centre", "scale"), save__channel_affine, holds_values=True),
     reverse=ReverseMode(backward__channel_affine, on_arrays=array_backward__channel_affine),
     forward=ForwardMode(
         tangent__channel_affine,
-        ("ops/normalisation_primitives/derivatives.yaml:40",),
+        ("ops/nn/normalisation_primitives/derivatives.yaml:40",),
     ),
 )
 OP__channel_affine = Operator(
     "opgrad",
     "_channel_affine(Tensor input, Tensor centre, Tensor scale, Tensor? shift) -> Tensor",
-    "ops/normalisation_primitives/ops.yaml:84",
+    "ops/nn/normalisation_primitives/ops.yaml:84",
     op__channel_affine,
     derivative=DERIVATIVE__channel_affine,
     batch=batch__channel_affine,
@@ -765,17 +771,17 @@ OP__channel_affine = Operator(
     dtype="inexact",
     kernels={
         "CPU": Kernel(
-            kernel__channel_affine, "ops/normalisation_primitives/ops.yaml:88", on_payloads=True
+            kernel__channel_affine, "ops/nn/normalisation_primitives/ops.yaml:88", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__channel_affine, "ops/normalisation_primitives/ops.yaml:88", on_payloads=True
+            kernel__channel_affine, "ops/nn/normalisation_primitives/ops.yaml:88", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/normalisation_primitives/ops.yaml:84"),
+        "Meta": Kernel(None, "ops/nn/normalisation_primitives/ops.yaml:84"),
     },
 )
 
 
-# ops/normalisation_primitives/ops.yaml:95, _channel_affine_backward
+# ops/nn/normalisation_primitives/ops.yaml:95, _channel_affine_backward
 
 
 @_named("_channel_affine_backward", "opgrad_ops")
@@ -804,12 +810,12 @@ def op__channel_affine_backward(
 
 
 def kernel__channel_affine_backward(xp, change, input, centre, scale):
-    # ops/normalisation_primitives/ops.yaml:99: kernel
+    # ops/nn/normalisation_primitives/ops.yaml:99: kernel
     return normalisation.channel_affine_backward(xp, change, input, centre, scale)
 
 
 def composite__channel_affine_backward(change, input, centre, scale):
-    # ops/normalisation_primitives/ops.yaml:102: composite
+    # ops/nn/normalisation_primitives/ops.yaml:102: composite
     dims = normalisation.outside_channels(input._data.ndim)
     product = change * (input - helper_by_channel(centre, input._data.ndim))
     return (
@@ -820,14 +826,14 @@ def composite__channel_affine_backward(change, input, centre, scale):
 
 
 def shape__channel_affine_backward(change, input, centre, scale):
-    # ops/normalisation_primitives/ops.yaml:97: input.shape, input.shape[1:2], input.shape[1:2]
+    # ops/nn/normalisation_primitives/ops.yaml:97: input.shape, input.shape[1:2], input.shape[1:2]
     return (input.shape, input.shape[1:2], input.shape[1:2])
 
 
 OP__channel_affine_backward = Operator(
     "opgrad",
     "_channel_affine_backward(Tensor change, Tensor input, Tensor centre, Tensor scale) -> (Tensor, Tensor, Tensor)",
-    "ops/normalisation_primitives/ops.yaml:95",
+    "ops/nn/normalisation_primitives/ops.yaml:95",
     op__channel_affine_backward,
     fused=True,
     promoted=("change", "input", "centre", "scale"),
@@ -835,17 +841,17 @@ OP__channel_affine_backward = Operator(
     kernels={
         "CPU": Kernel(
             kernel__channel_affine_backward,
-            "ops/normalisation_primitives/ops.yaml:99",
+            "ops/nn/normalisation_primitives/ops.yaml:99",
             on_payloads=True
         ),
         "CUDA": Kernel(
             kernel__channel_affine_backward,
-            "ops/normalisation_primitives/ops.yaml:99",
+            "ops/nn/normalisation_primitives/ops.yaml:99",
             on_payloads=True
         ),
         "CompositeImplicitAutograd": Kernel(
-            composite__channel_affine_backward, "ops/normalisation_primitives/ops.yaml:102"
+            composite__channel_affine_backward, "ops/nn/normalisation_primitives/ops.yaml:102"
         ),
-        "Meta": Kernel(None, "ops/normalisation_primitives/ops.yaml:95"),
+        "Meta": Kernel(None, "ops/nn/normalisation_primitives/ops.yaml:95"),
     },
 )

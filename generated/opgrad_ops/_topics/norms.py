@@ -54,13 +54,13 @@ topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
 topic_spectra = LazyModule(globals(), "topic_spectra", ".spectra")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
-norms = LazyModule(globals(), "norms", "opgrad_runtime.kernels.norms")
-patterns = LazyModule(globals(), "patterns", "opgrad_runtime.patterns")
+shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shape.shapes")
+norms = LazyModule(globals(), "norms", "opgrad_runtime.kernels.reductions.norms")
+patterns = LazyModule(globals(), "patterns", "opgrad_runtime.base.patterns")
 
 
 def helper_widened(input, dtype):
-    # ops/norms/ops.yaml:7: widened
+    # ops/reductions/norms/ops.yaml:7: widened
     if not (input.is_floating_point() or input.is_complex()):
         raise RuntimeError(f'expected floating or complex input, got {input.dtype}')
     if dtype is None:
@@ -76,7 +76,7 @@ def helper_widened(input, dtype):
 
 
 def helper_extreme_size(sizes, dim, largest, keepdim):
-    # ops/norms/ops.yaml:18: extreme_size
+    # ops/reductions/norms/ops.yaml:18: extreme_size
     if not largest:
         return topic_reductions.op_amin(sizes, dim, keepdim)
     return (
@@ -87,7 +87,7 @@ def helper_extreme_size(sizes, dim, largest, keepdim):
 
 
 def helper_norm_slope(input, result, dim, ord):
-    # ops/norms/derivatives.yaml:3: norm_slope
+    # ops/reductions/norms/derivatives.yaml:3: norm_slope
     size = topic_reductions.op__keep(result, input.shape, dim)
     if ord == 2:
         return input / topic_logic.op_where(size == 0, math.inf, size)
@@ -102,7 +102,7 @@ def helper_norm_slope(input, result, dim, ord):
 
 
 def array_helper_norm_slope(input, result, dim, ord):
-    # ops/norms/derivatives.yaml:3: norm_slope
+    # ops/reductions/norms/derivatives.yaml:3: norm_slope
     size = topic_reductions.on_arrays__keep(np, result, input.shape, dim)
     if ord == 2:
         return input / np.where(size == 0, math.inf, size)
@@ -111,7 +111,7 @@ def array_helper_norm_slope(input, result, dim, ord):
     return np.where(flat, 0, np.sign(input) * np.where(flat, 1, ratio) ** (ord - 1))
 
 
-# ops/norms/ops.yaml:24, _vector_norm
+# ops/reductions/norms/ops.yaml:24, _vector_norm
 
 
 @_named("_vector_norm", "opgrad_ops")
@@ -167,7 +167,7 @@ def op__vector_norm(input: Tensor, dim: int | Sequence[int], keepdim: bool, ord:
 
 
 def kernel__vector_norm(xp, input, dim, keepdim, ord):
-    # ops/norms/ops.yaml:28: kernel
+    # ops/reductions/norms/ops.yaml:28: kernel
     return norms.vector_norm(xp, input, ord, dim, keepdim)
 
 
@@ -177,8 +177,8 @@ def save__vector_norm(_edges, input, dim, keepdim, ord, result):
 
 def backward__vector_norm(grad, _edges, _saved):
     input, dim, ord, result, _input_shape = _saved
-    # ops/norms/derivatives.yaml:13: _keep(grad, input.shape, dim) * norm_slope(input, result, dim,
-    #   ord)
+    # ops/reductions/norms/derivatives.yaml:13: _keep(grad, input.shape, dim) * norm_slope(input,
+    #   result, dim, ord)
     _input_grad = (
         topic_reductions.op__keep(grad, _input_shape, dim)
         * helper_norm_slope(input, result, dim, ord)
@@ -188,8 +188,8 @@ def backward__vector_norm(grad, _edges, _saved):
 
 def array_backward__vector_norm(grad, _edges, _saved):
     input, dim, ord, result, _input_shape = _saved
-    # ops/norms/derivatives.yaml:13: _keep(grad, input.shape, dim) * norm_slope(input, result, dim,
-    #   ord)
+    # ops/reductions/norms/derivatives.yaml:13: _keep(grad, input.shape, dim) * norm_slope(input,
+    #   result, dim, ord)
     _input_grad = (
         topic_reductions.on_arrays__keep(np, grad, _input_shape, dim)
         * array_helper_norm_slope(input, result, dim, ord)
@@ -198,8 +198,8 @@ def array_backward__vector_norm(grad, _edges, _saved):
 
 
 def tangent__vector_norm(input, dim, keepdim, ord, result, input_t):
-    # ops/norms/derivatives.yaml:14: sum(real(input_t * conj(norm_slope(input, result, dim, ord))),
-    #   dim, keepdim)
+    # ops/reductions/norms/derivatives.yaml:14: sum(real(input_t * conj(norm_slope(input, result,
+    #   dim, ord))), dim, keepdim)
     _result_t = topic_reductions.op_sum(
         topic_views.op_real(
             input_t * topic_arithmetic.op_conj(helper_norm_slope(input, result, dim, ord))
@@ -211,18 +211,18 @@ def tangent__vector_norm(input, dim, keepdim, ord, result, input_t):
 
 
 DERIVATIVE__vector_norm = Derivative(
-    "ops/norms/derivatives.yaml:11",
-    {"input": "ops/norms/derivatives.yaml:13"},
+    "ops/reductions/norms/derivatives.yaml:11",
+    {"input": "ops/reductions/norms/derivatives.yaml:13"},
     saved=SavedValues(
         ("input", "dim", "ord", "result", "_input_shape"), save__vector_norm, holds_values=True
     ),
     reverse=ReverseMode(backward__vector_norm, on_arrays=array_backward__vector_norm),
-    forward=ForwardMode(tangent__vector_norm, ("ops/norms/derivatives.yaml:14",)),
+    forward=ForwardMode(tangent__vector_norm, ("ops/reductions/norms/derivatives.yaml:14",)),
 )
 OP__vector_norm = Operator(
     "opgrad",
     "_vector_norm(Tensor input, int[1] dim, bool keepdim, float ord) -> Tensor",
-    "ops/norms/ops.yaml:24",
+    "ops/reductions/norms/ops.yaml:24",
     op__vector_norm,
     family="reduction",
     derivative=DERIVATIVE__vector_norm,
@@ -232,14 +232,14 @@ OP__vector_norm = Operator(
     dtype="inexact",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__vector_norm, "ops/norms/ops.yaml:28", on_payloads=True),
-        "CUDA": Kernel(kernel__vector_norm, "ops/norms/ops.yaml:28", on_payloads=True),
-        "Meta": Kernel(None, "ops/norms/ops.yaml:24"),
+        "CPU": Kernel(kernel__vector_norm, "ops/reductions/norms/ops.yaml:28", on_payloads=True),
+        "CUDA": Kernel(kernel__vector_norm, "ops/reductions/norms/ops.yaml:28", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/norms/ops.yaml:24"),
     },
 )
 
 
-# ops/norms/ops.yaml:31, linalg.vector_norm
+# ops/reductions/norms/ops.yaml:31, linalg.vector_norm
 
 
 @_named("linalg.vector_norm", "opgrad_ops")
@@ -289,10 +289,11 @@ def op_linalg_vector_norm(
         )
     if dim is not None:
         dim = OP_linalg_vector_norm.wrap_dim("dim", dim, x._data.ndim)
-    # ops/norms/ops.yaml:39: not isinstance(ord, builtins.complex)
+    # ops/reductions/norms/ops.yaml:39: not isinstance(ord, builtins.complex)
     if not not isinstance(ord, builtins.complex):
         raise OP_linalg_vector_norm.refusal("the order must be real, got {}".format(ord))
-    # ops/norms/ops.yaml:40: 0 <= ord < inf or shapes.count(x.shape, dim or range(x.ndim)) > 0
+    # ops/reductions/norms/ops.yaml:40: 0 <= ord < inf or shapes.count(x.shape, dim or
+    #   range(x.ndim)) > 0
     if not (0 <= ord < math.inf or shapes.count(x._data.shape, dim or range(x._data.ndim)) > 0):
         raise OP_linalg_vector_norm.refusal(
             "a norm of order {} needs elements, but the shape is {}".format(ord, tuple(x.shape))
@@ -306,7 +307,7 @@ def op_linalg_vector_norm(
 
 
 def composite_linalg_vector_norm(x, ord, dim, keepdim, dtype):
-    # ops/norms/ops.yaml:43: composite
+    # ops/reductions/norms/ops.yaml:43: composite
     values, dims = (helper_widened(x, dtype), dim or ())
     if ord == 1:
         return topic_reductions.op_sum(topic_arithmetic.op_abs(values), dims, keepdim)
@@ -320,7 +321,7 @@ def composite_linalg_vector_norm(x, ord, dim, keepdim, dtype):
 OP_linalg_vector_norm = Operator(
     "opgrad",
     "linalg.vector_norm(Tensor x, Scalar ord=2, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
-    "ops/norms/ops.yaml:31",
+    "ops/reductions/norms/ops.yaml:31",
     op_linalg_vector_norm,
     call=lambda x,
     ord,
@@ -329,12 +330,14 @@ OP_linalg_vector_norm = Operator(
     dtype: op_linalg_vector_norm(x, ord, dim, keepdim, dtype=dtype),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_vector_norm, "ops/norms/ops.yaml:43"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_linalg_vector_norm, "ops/reductions/norms/ops.yaml:43"
+        ),
     },
 )
 
 
-# ops/norms/ops.yaml:61, linalg.matrix_norm
+# ops/reductions/norms/ops.yaml:61, linalg.matrix_norm
 
 
 @_named("linalg.matrix_norm", "opgrad_ops")
@@ -380,15 +383,15 @@ def op_linalg_matrix_norm(
             op_linalg_matrix_norm, (A, ord, dim, keepdim, dtype), out=out
         )
     dim = OP_linalg_matrix_norm.wrap_dim("dim", dim, A._data.ndim)
-    # ops/norms/ops.yaml:69: A.ndim >= 2
+    # ops/reductions/norms/ops.yaml:69: A.ndim >= 2
     if not A._data.ndim >= 2:
         raise OP_linalg_matrix_norm.refusal(
             "expected at least 2 dimensions, got shape {}".format(tuple(A.shape))
         )
-    # ops/norms/ops.yaml:70: len(dim) == 2
+    # ops/reductions/norms/ops.yaml:70: len(dim) == 2
     if not len(dim) == 2:
         raise OP_linalg_matrix_norm.refusal("`dim` must name 2 dimensions, got {}".format(dim))
-    # ops/norms/ops.yaml:71: ord in ("fro", "nuc", 1, -1, 2, -2, inf, -inf)
+    # ops/reductions/norms/ops.yaml:71: ord in ("fro", "nuc", 1, -1, 2, -2, inf, -inf)
     if not ord in ("fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf):
         raise OP_linalg_matrix_norm.refusal("there is no matrix norm of order {}".format(ord))
     if OP_linalg_matrix_norm.detour:
@@ -400,7 +403,7 @@ def op_linalg_matrix_norm(
 
 
 def composite_linalg_matrix_norm(A, ord, dim, keepdim, dtype):
-    # ops/norms/ops.yaml:73: composite
+    # ops/reductions/norms/ops.yaml:73: composite
     values = helper_widened(A, dtype)
     if ord == "fro":
         return op__vector_norm(values, dim, keepdim, 2)
@@ -422,7 +425,7 @@ def composite_linalg_matrix_norm(A, ord, dim, keepdim, dtype):
 OP_linalg_matrix_norm = Operator(
     "opgrad",
     'linalg.matrix_norm(Tensor A, Any ord="fro", int[] dim=[-2, -1], bool keepdim=False, *, ScalarType? dtype=None) -> Tensor',
-    "ops/norms/ops.yaml:61",
+    "ops/reductions/norms/ops.yaml:61",
     op_linalg_matrix_norm,
     call=lambda A,
     ord,
@@ -431,12 +434,14 @@ OP_linalg_matrix_norm = Operator(
     dtype: op_linalg_matrix_norm(A, ord, dim, keepdim, dtype=dtype),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_matrix_norm, "ops/norms/ops.yaml:73"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_linalg_matrix_norm, "ops/reductions/norms/ops.yaml:73"
+        ),
     },
 )
 
 
-# ops/norms/ops.yaml:94, linalg.norm
+# ops/reductions/norms/ops.yaml:94, linalg.norm
 
 
 @_named("linalg.norm", "opgrad_ops")
@@ -478,10 +483,10 @@ def op_linalg_norm(
             )
     except Overridden:
         return OP_linalg_norm.overridden(op_linalg_norm, (input, ord, dim, keepdim, dtype), out=out)
-    # ops/norms/ops.yaml:101: dim is None or len(dim) in (1, 2)
+    # ops/reductions/norms/ops.yaml:101: dim is None or len(dim) in (1, 2)
     if not (dim is None or len(dim) in (1, 2)):
         raise OP_linalg_norm.refusal("`dim` must name 1 or 2 dimensions, got {}".format(dim))
-    # ops/norms/ops.yaml:102: ord is None or dim is not None or input.ndim in (1, 2)
+    # ops/reductions/norms/ops.yaml:102: ord is None or dim is not None or input.ndim in (1, 2)
     if not (ord is None or dim is not None or input._data.ndim in (1, 2)):
         raise OP_linalg_norm.refusal(
             "with `ord` and no `dim` the input must be a vector or a matrix, got shape {}".format(
@@ -499,7 +504,7 @@ def op_linalg_norm(
 
 
 def composite_linalg_norm(input, ord, dim, keepdim, dtype):
-    # ops/norms/ops.yaml:105: composite
+    # ops/reductions/norms/ops.yaml:105: composite
     if isinstance(ord, str) or (ord is not None and len(dim or input._data.shape) == 2):
         return op_linalg_matrix_norm(input, ord, dim or (0, 1), keepdim, dtype=dtype)
     return op_linalg_vector_norm(input, 2 if ord is None else ord, dim, keepdim, dtype=dtype)
@@ -508,7 +513,7 @@ def composite_linalg_norm(input, ord, dim, keepdim, dtype):
 OP_linalg_norm = Operator(
     "opgrad",
     "linalg.norm(Tensor input, Any ord=None, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
-    "ops/norms/ops.yaml:94",
+    "ops/reductions/norms/ops.yaml:94",
     op_linalg_norm,
     call=lambda input,
     ord,
@@ -517,12 +522,14 @@ OP_linalg_norm = Operator(
     dtype: op_linalg_norm(input, ord, dim, keepdim, dtype=dtype),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_norm, "ops/norms/ops.yaml:105"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_linalg_norm, "ops/reductions/norms/ops.yaml:105"
+        ),
     },
 )
 
 
-# ops/norms/ops.yaml:113, norm
+# ops/reductions/norms/ops.yaml:113, norm
 
 
 @_named("norm", "opgrad_ops")
@@ -560,10 +567,10 @@ def op_norm(
             return _write_out(OP_norm.name, out, op_norm(input, p, dim, keepdim, dtype=dtype))
     except Overridden:
         return OP_norm.overridden(op_norm, (input, p, dim, keepdim, dtype), out=out)
-    # ops/norms/ops.yaml:118: p in ("fro", "nuc") or not isinstance(p, str)
+    # ops/reductions/norms/ops.yaml:118: p in ("fro", "nuc") or not isinstance(p, str)
     if not (p in ("fro", "nuc") or not isinstance(p, str)):
         raise OP_norm.refusal("there is no norm of order {}".format(p))
-    # ops/norms/ops.yaml:119: p != "nuc" or len(dim or input.shape) == 2
+    # ops/reductions/norms/ops.yaml:119: p != "nuc" or len(dim or input.shape) == 2
     if not (p != "nuc" or len(dim or input._data.shape) == 2):
         raise OP_norm.refusal("the nuclear norm needs 2 dimensions")
     if OP_norm.detour:
@@ -577,7 +584,7 @@ def op_norm(
 
 
 def composite_norm(input, p, dim, keepdim, dtype):
-    # ops/norms/ops.yaml:121: composite
+    # ops/reductions/norms/ops.yaml:121: composite
     if p == "nuc":
         return op_linalg_matrix_norm(input, p, dim or (0, 1), keepdim, dtype=dtype)
     return op_linalg_vector_norm(input, 2 if p in ("fro", None) else p, dim, keepdim, dtype=dtype)
@@ -586,17 +593,17 @@ def composite_norm(input, p, dim, keepdim, dtype):
 OP_norm = Operator(
     "opgrad",
     'norm(Tensor input, Any p="fro", int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor',
-    "ops/norms/ops.yaml:113",
+    "ops/reductions/norms/ops.yaml:113",
     op_norm,
     call=lambda input, p, dim, keepdim, dtype: op_norm(input, p, dim, keepdim, dtype=dtype),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_norm, "ops/norms/ops.yaml:121"),
+        "CompositeImplicitAutograd": Kernel(composite_norm, "ops/reductions/norms/ops.yaml:121"),
     },
 )
 
 
-# ops/norms/ops.yaml:128, dist
+# ops/reductions/norms/ops.yaml:128, dist
 
 
 @_named("dist", "opgrad_ops")
@@ -620,23 +627,23 @@ def op_dist(input: Tensor, other: Tensor, p: complex = 2) -> Tensor:
 
 
 def composite_dist(input, other, p):
-    # ops/norms/ops.yaml:131: composite
+    # ops/reductions/norms/ops.yaml:131: composite
     return op_linalg_vector_norm(input - other, p)
 
 
 OP_dist = Operator(
     "opgrad",
     "dist(Tensor input, Tensor other, Scalar p=2) -> Tensor",
-    "ops/norms/ops.yaml:128",
+    "ops/reductions/norms/ops.yaml:128",
     op_dist,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_dist, "ops/norms/ops.yaml:131"),
+        "CompositeImplicitAutograd": Kernel(composite_dist, "ops/reductions/norms/ops.yaml:131"),
     },
 )
 
 
-# ops/norms/ops.yaml:135, renorm
+# ops/reductions/norms/ops.yaml:135, renorm
 
 
 @_named("renorm", "opgrad_ops")
@@ -662,13 +669,13 @@ def op_renorm(input: Tensor, p: complex, dim: int, maxnorm: complex, *, out: Any
         return OP_renorm.overridden(op_renorm, (input, p, dim, maxnorm), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_renorm.wrap_dim("dim", dim, input._data.ndim)
-    # ops/norms/ops.yaml:140: input.ndim >= 2
+    # ops/reductions/norms/ops.yaml:140: input.ndim >= 2
     if not input._data.ndim >= 2:
         raise OP_renorm.refusal(
             "expected at least 2 dimensions, got shape {}".format(tuple(input.shape))
         )
-    # ops/norms/ops.yaml:141: not isinstance(p + maxnorm, builtins.complex) and p > 0 and maxnorm >=
-    #   0
+    # ops/reductions/norms/ops.yaml:141: not isinstance(p + maxnorm, builtins.complex) and p > 0 and
+    #   maxnorm >= 0
     if not (not isinstance(p + maxnorm, builtins.complex) and p > 0 and (maxnorm >= 0)):
         raise OP_renorm.refusal(
             "`p` must be positive and `maxnorm` at least 0, got {} and {}".format(p, maxnorm)
@@ -690,7 +697,7 @@ def in_place_renorm(input: Tensor, p: complex, dim: int, maxnorm: complex) -> Te
 
 
 def composite_renorm(input, p, dim, maxnorm):
-    # ops/norms/ops.yaml:144: composite
+    # ops/reductions/norms/ops.yaml:144: composite
     sizes = op_linalg_vector_norm(
         input, p, [axis for axis in range(input._data.ndim) if axis != dim], True
     )
@@ -703,16 +710,16 @@ def composite_renorm(input, p, dim, maxnorm):
 OP_renorm = Operator(
     "opgrad",
     "renorm(Tensor input, Scalar p, int dim, Scalar maxnorm) -> Tensor",
-    "ops/norms/ops.yaml:135",
+    "ops/reductions/norms/ops.yaml:135",
     op_renorm,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_renorm, "ops/norms/ops.yaml:144"),
+        "CompositeImplicitAutograd": Kernel(composite_renorm, "ops/reductions/norms/ops.yaml:144"),
     },
 )
 
 
-# ops/norms/ops.yaml:151, nn.functional.normalize
+# ops/reductions/norms/ops.yaml:151, nn.functional.normalize
 
 
 @_named("nn.functional.normalize", "opgrad_ops")
@@ -763,25 +770,25 @@ def op_nn_functional_normalize(
 
 
 def composite_nn_functional_normalize(input, p, dim, eps):
-    # ops/norms/ops.yaml:155: composite
+    # ops/reductions/norms/ops.yaml:155: composite
     return input / topic_arithmetic.op_clamp(op_linalg_vector_norm(input, p, dim, True), eps)
 
 
 OP_nn_functional_normalize = Operator(
     "opgrad",
     "nn.functional.normalize(Tensor input, float p=2.0, int[1]? dim=1, float eps=1e-12) -> Tensor",
-    "ops/norms/ops.yaml:151",
+    "ops/reductions/norms/ops.yaml:151",
     op_nn_functional_normalize,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_normalize, "ops/norms/ops.yaml:155"
+            composite_nn_functional_normalize, "ops/reductions/norms/ops.yaml:155"
         ),
     },
 )
 
 
-# ops/norms/ops.yaml:159, nn.functional.cosine_similarity
+# ops/reductions/norms/ops.yaml:159, nn.functional.cosine_similarity
 
 
 @_named("nn.functional.cosine_similarity", "opgrad_ops")
@@ -811,7 +818,7 @@ def op_nn_functional_cosine_similarity(
         return OP_nn_functional_cosine_similarity.overridden(
             op_nn_functional_cosine_similarity, (x1, x2, dim, eps)
         )
-    # ops/norms/ops.yaml:165: eps >= 0
+    # ops/reductions/norms/ops.yaml:165: eps >= 0
     if not eps >= 0:
         raise OP_nn_functional_cosine_similarity.refusal(
             "`eps` must be at least 0, got {}".format(eps)
@@ -827,7 +834,7 @@ def op_nn_functional_cosine_similarity(
 
 
 def composite_nn_functional_cosine_similarity(x1, x2, dim, eps):
-    # ops/norms/ops.yaml:168: composite
+    # ops/reductions/norms/ops.yaml:168: composite
     size = patterns.broadcast_shapes(x1._data.shape, x2._data.shape)
     first, second = [
         op_nn_functional_normalize(each.expand(size), 2, dim, eps) for each in (x1, x2)
@@ -838,20 +845,20 @@ def composite_nn_functional_cosine_similarity(x1, x2, dim, eps):
 OP_nn_functional_cosine_similarity = Operator(
     "opgrad",
     "nn.functional.cosine_similarity(Tensor x1, Tensor x2, int dim=1, float eps=1e-8) -> Tensor",
-    "ops/norms/ops.yaml:159",
+    "ops/reductions/norms/ops.yaml:159",
     op_nn_functional_cosine_similarity,
     promoted=("x1", "x2"),
     dtype="promote",
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_cosine_similarity, "ops/norms/ops.yaml:168"
+            composite_nn_functional_cosine_similarity, "ops/reductions/norms/ops.yaml:168"
         ),
     },
 )
 
 
-# ops/norms/ops.yaml:175, nn.functional.pairwise_distance
+# ops/reductions/norms/ops.yaml:175, nn.functional.pairwise_distance
 
 
 @_named("nn.functional.pairwise_distance", "opgrad_ops")
@@ -891,19 +898,19 @@ def op_nn_functional_pairwise_distance(
 
 
 def composite_nn_functional_pairwise_distance(x1, x2, p, eps, keepdim):
-    # ops/norms/ops.yaml:180: composite
+    # ops/reductions/norms/ops.yaml:180: composite
     return op_linalg_vector_norm(x1 - x2 + eps, p, -1, keepdim)
 
 
 OP_nn_functional_pairwise_distance = Operator(
     "opgrad",
     "nn.functional.pairwise_distance(Tensor x1, Tensor x2, float p=2.0, float eps=1e-6, bool keepdim=False) -> Tensor",
-    "ops/norms/ops.yaml:175",
+    "ops/reductions/norms/ops.yaml:175",
     op_nn_functional_pairwise_distance,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_pairwise_distance, "ops/norms/ops.yaml:180"
+            composite_nn_functional_pairwise_distance, "ops/reductions/norms/ops.yaml:180"
         ),
     },
 )

@@ -51,30 +51,30 @@ topic_elementary = LazyModule(globals(), "topic_elementary", ".elementary")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-loss_kernels = LazyModule(globals(), "loss_kernels", "opgrad_runtime.kernels.losses")
+loss_kernels = LazyModule(globals(), "loss_kernels", "opgrad_runtime.kernels.nn.losses")
 
 
 def helper_paired_target(input, target):
-    # ops/pointwise_losses/ops.yaml:8: paired_target
+    # ops/nn/pointwise_losses/ops.yaml:8: paired_target
     if input.shape != target.shape:
         loss_kernels.warn_of_broadcast(input.shape, target.shape)
     return target
 
 
 def array_helper_paired_target(input, target):
-    # ops/pointwise_losses/ops.yaml:8: paired_target
+    # ops/nn/pointwise_losses/ops.yaml:8: paired_target
     if input.shape != target.shape:
         loss_kernels.warn_of_broadcast(input.shape, target.shape)
     return target
 
 
 def helper_weighted_losses(losses, weight):
-    # ops/pointwise_losses/ops.yaml:13: weighted_losses
+    # ops/nn/pointwise_losses/ops.yaml:13: weighted_losses
     return losses if weight is None else losses * weight.expand(losses.shape)
 
 
 def array_helper_weighted_losses(losses, weight):
-    # ops/pointwise_losses/ops.yaml:13: weighted_losses
+    # ops/nn/pointwise_losses/ops.yaml:13: weighted_losses
     return (
         losses
         if weight is None
@@ -83,7 +83,7 @@ def array_helper_weighted_losses(losses, weight):
 
 
 def helper_reduced_by_weight(losses, weight, how):
-    # ops/pointwise_losses/ops.yaml:16: reduced_by_weight
+    # ops/nn/pointwise_losses/ops.yaml:16: reduced_by_weight
     if weight is None:
         return topic_class_losses.helper_reduced_loss(losses, how)
     if weight.shape != losses.shape:
@@ -96,17 +96,17 @@ def helper_reduced_by_weight(losses, weight, how):
 
 
 def helper_nonzero_probability(probability):
-    # ops/pointwise_losses/derivatives.yaml:15: nonzero_probability
+    # ops/nn/pointwise_losses/derivatives.yaml:15: nonzero_probability
     return topic_logic.op_where(probability < 1e-37, 1e-12, probability)
 
 
 def array_helper_nonzero_probability(probability):
-    # ops/pointwise_losses/derivatives.yaml:15: nonzero_probability
+    # ops/nn/pointwise_losses/derivatives.yaml:15: nonzero_probability
     return np.where(probability < 1e-37, 1e-12, probability)
 
 
 def helper_floored_log(probability):
-    # ops/pointwise_losses/derivatives.yaml:16: floored_log
+    # ops/nn/pointwise_losses/derivatives.yaml:16: floored_log
     return topic_logic.op_where(
         probability == 0,
         -100,
@@ -115,11 +115,11 @@ def helper_floored_log(probability):
 
 
 def array_helper_floored_log(probability):
-    # ops/pointwise_losses/derivatives.yaml:16: floored_log
+    # ops/nn/pointwise_losses/derivatives.yaml:16: floored_log
     return np.where(probability == 0, -100, np.log(np.where(probability == 0, 1, probability)))
 
 
-# ops/pointwise_losses/ops.yaml:24, _squared_error
+# ops/nn/pointwise_losses/ops.yaml:24, _squared_error
 
 
 @_named("_squared_error", "opgrad_ops")
@@ -174,7 +174,7 @@ def op__squared_error(input: Tensor | complex, target: Tensor | complex) -> Tens
 
 
 def kernel__squared_error(xp, input, target):
-    # ops/pointwise_losses/ops.yaml:26: kernel
+    # ops/nn/pointwise_losses/ops.yaml:26: kernel
     return xp.square(input - target)
 
 
@@ -185,11 +185,11 @@ def save__squared_error(_edges, input, target, result):
 def backward__squared_error(grad, _edges, _saved):
     input, target = _saved
     _input_edge, _target_edge = _edges
-    # ops/pointwise_losses/derivatives.yaml:3: let
+    # ops/nn/pointwise_losses/derivatives.yaml:3: let
     slope = 2 * (input - target)
-    # ops/pointwise_losses/derivatives.yaml:4: slope
+    # ops/nn/pointwise_losses/derivatives.yaml:4: slope
     _input_grad = grad * slope if _input_edge is not None else None
-    # ops/pointwise_losses/derivatives.yaml:5: -slope
+    # ops/nn/pointwise_losses/derivatives.yaml:5: -slope
     _target_grad = -(grad * slope) if _target_edge is not None else None
     return (_input_grad, _target_grad)
 
@@ -202,11 +202,11 @@ def array_backward__squared_error(grad, _edges, _saved):
         return _grads
     input, target = _saved
     _input_edge, _target_edge = _edges
-    # ops/pointwise_losses/derivatives.yaml:3: let
+    # ops/nn/pointwise_losses/derivatives.yaml:3: let
     slope = 2 * (input - target)
-    # ops/pointwise_losses/derivatives.yaml:4: slope
+    # ops/nn/pointwise_losses/derivatives.yaml:4: slope
     _input_grad = grad * slope if _input_edge is not None else None
-    # ops/pointwise_losses/derivatives.yaml:5: -slope
+    # ops/nn/pointwise_losses/derivatives.yaml:5: -slope
     _target_grad = -(grad * slope) if _target_edge is not None else None
     return (_input_grad, _target_grad)
 
@@ -217,17 +217,17 @@ def quick_backward__squared_error(grad, _node, _pending):
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
         target = None if target is None else target[()]
-    # ops/pointwise_losses/derivatives.yaml:3: let
+    # ops/nn/pointwise_losses/derivatives.yaml:3: let
     slope = 2 * (input - target)
     if _input_edge is not None:
-        # ops/pointwise_losses/derivatives.yaml:4: slope
+        # ops/nn/pointwise_losses/derivatives.yaml:4: slope
         _sent = grad * slope
         if _input_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _input_edge.shape)
         _earlier = _pending[_input_edge]
         _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
     if _target_edge is not None:
-        # ops/pointwise_losses/derivatives.yaml:5: -slope
+        # ops/nn/pointwise_losses/derivatives.yaml:5: -slope
         _sent = -(grad * slope)
         if _target_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _target_edge.shape)
@@ -236,13 +236,13 @@ def quick_backward__squared_error(grad, _node, _pending):
 
 
 def tangent__squared_error(input, target, result, input_t, target_t):
-    # ops/pointwise_losses/derivatives.yaml:3: let
+    # ops/nn/pointwise_losses/derivatives.yaml:3: let
     slope = 2 * (input - target)
     _total = None
-    # ops/pointwise_losses/derivatives.yaml:4: slope
+    # ops/nn/pointwise_losses/derivatives.yaml:4: slope
     if input_t is not None:
         _total = input_t * slope
-    # ops/pointwise_losses/derivatives.yaml:5: -slope
+    # ops/nn/pointwise_losses/derivatives.yaml:5: -slope
     if target_t is not None:
         _term = -(target_t * slope)
         _total = _term if _total is None else _total + _term
@@ -251,13 +251,13 @@ def tangent__squared_error(input, target, result, input_t, target_t):
 
 def array_dual__squared_error(input, input_t, target, target_t):
     result = kernel__squared_error(np, input, target)
-    # ops/pointwise_losses/derivatives.yaml:3: let
+    # ops/nn/pointwise_losses/derivatives.yaml:3: let
     slope = 2 * (input - target)
     _total = None
-    # ops/pointwise_losses/derivatives.yaml:4: slope
+    # ops/nn/pointwise_losses/derivatives.yaml:4: slope
     if input_t is not None:
         _total = input_t * slope
-    # ops/pointwise_losses/derivatives.yaml:5: -slope
+    # ops/nn/pointwise_losses/derivatives.yaml:5: -slope
     if target_t is not None:
         _term = -(target_t * slope)
         _total = _term if _total is None else _total + _term
@@ -278,10 +278,10 @@ BACKWARD_LOOP__squared_error = Program(
     "_target_grad = -v1",
 )
 DERIVATIVE__squared_error = Derivative(
-    "ops/pointwise_losses/derivatives.yaml:1",
+    "ops/nn/pointwise_losses/derivatives.yaml:1",
     {
-        "input": "ops/pointwise_losses/derivatives.yaml:4",
-        "target": "ops/pointwise_losses/derivatives.yaml:5"
+        "input": "ops/nn/pointwise_losses/derivatives.yaml:4",
+        "target": "ops/nn/pointwise_losses/derivatives.yaml:5"
     },
     saved=SavedValues(("input", "target"), save__squared_error, holds_values=True),
     reverse=ReverseMode(
@@ -292,14 +292,14 @@ DERIVATIVE__squared_error = Derivative(
     ),
     forward=ForwardMode(
         tangent__squared_error,
-        ("ops/pointwise_losses/derivatives.yaml:3",),
+        ("ops/nn/pointwise_losses/derivatives.yaml:3",),
         array_dual=array_dual__squared_error,
     ),
 )
 OP__squared_error = Operator(
     "opgrad",
     "_squared_error(Tensor input, Tensor target) -> Tensor",
-    "ops/pointwise_losses/ops.yaml:24",
+    "ops/nn/pointwise_losses/ops.yaml:24",
     op__squared_error,
     family="pointwise",
     derivative=DERIVATIVE__squared_error,
@@ -308,14 +308,18 @@ OP__squared_error = Operator(
     promoted=("input", "target"),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel__squared_error, "ops/pointwise_losses/ops.yaml:26", on_payloads=True),
-        "CUDA": Kernel(kernel__squared_error, "ops/pointwise_losses/ops.yaml:26", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise_losses/ops.yaml:24"),
+        "CPU": Kernel(
+            kernel__squared_error, "ops/nn/pointwise_losses/ops.yaml:26", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel__squared_error, "ops/nn/pointwise_losses/ops.yaml:26", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/nn/pointwise_losses/ops.yaml:24"),
     },
 )
 
 
-# ops/pointwise_losses/ops.yaml:28, _huber
+# ops/nn/pointwise_losses/ops.yaml:28, _huber
 
 
 @_named("_huber", "opgrad_ops")
@@ -363,7 +367,7 @@ def op__huber(input: Tensor | complex, target: Tensor | complex, delta: float) -
 
 
 def kernel__huber(xp, input, target, delta):
-    # ops/pointwise_losses/ops.yaml:31: kernel
+    # ops/nn/pointwise_losses/ops.yaml:31: kernel
     gap = xp.abs(input - target)
     inner = xp.minimum(gap, delta)
     return inner * (gap - 0.5 * inner)
@@ -376,23 +380,23 @@ def save__huber(_edges, input, target, delta, result):
 def backward__huber(grad, _edges, _saved):
     input, target, delta = _saved
     _input_edge, _target_edge = _edges
-    # ops/pointwise_losses/derivatives.yaml:10: let
+    # ops/nn/pointwise_losses/derivatives.yaml:10: let
     slope = topic_arithmetic.op_clamp(input - target, -delta, delta)
-    # ops/pointwise_losses/derivatives.yaml:11: slope
+    # ops/nn/pointwise_losses/derivatives.yaml:11: slope
     _input_grad = grad * slope if _input_edge is not None else None
-    # ops/pointwise_losses/derivatives.yaml:12: -slope
+    # ops/nn/pointwise_losses/derivatives.yaml:12: -slope
     _target_grad = -(grad * slope) if _target_edge is not None else None
     return (_input_grad, _target_grad)
 
 
 def tangent__huber(input, target, delta, result, input_t, target_t):
-    # ops/pointwise_losses/derivatives.yaml:10: let
+    # ops/nn/pointwise_losses/derivatives.yaml:10: let
     slope = topic_arithmetic.op_clamp(input - target, -delta, delta)
     _total = None
-    # ops/pointwise_losses/derivatives.yaml:11: slope
+    # ops/nn/pointwise_losses/derivatives.yaml:11: slope
     if input_t is not None:
         _total = input_t * slope
-    # ops/pointwise_losses/derivatives.yaml:12: -slope
+    # ops/nn/pointwise_losses/derivatives.yaml:12: -slope
     if target_t is not None:
         _term = -(target_t * slope)
         _total = _term if _total is None else _total + _term
@@ -414,19 +418,19 @@ BACKWARD_LOOP__huber = Program(
     "_target_grad = -v1",
 )
 DERIVATIVE__huber = Derivative(
-    "ops/pointwise_losses/derivatives.yaml:8",
+    "ops/nn/pointwise_losses/derivatives.yaml:8",
     {
-        "input": "ops/pointwise_losses/derivatives.yaml:11",
-        "target": "ops/pointwise_losses/derivatives.yaml:12"
+        "input": "ops/nn/pointwise_losses/derivatives.yaml:11",
+        "target": "ops/nn/pointwise_losses/derivatives.yaml:12"
     },
     saved=SavedValues(("input", "target", "delta"), save__huber, holds_values=True),
     reverse=ReverseMode(backward__huber, loop=BACKWARD_LOOP__huber),
-    forward=ForwardMode(tangent__huber, ("ops/pointwise_losses/derivatives.yaml:10",)),
+    forward=ForwardMode(tangent__huber, ("ops/nn/pointwise_losses/derivatives.yaml:10",)),
 )
 OP__huber = Operator(
     "opgrad",
     "_huber(Tensor input, Tensor target, float delta) -> Tensor",
-    "ops/pointwise_losses/ops.yaml:28",
+    "ops/nn/pointwise_losses/ops.yaml:28",
     op__huber,
     family="pointwise",
     derivative=DERIVATIVE__huber,
@@ -435,14 +439,14 @@ OP__huber = Operator(
     promoted=("input", "target"),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel__huber, "ops/pointwise_losses/ops.yaml:31", on_payloads=True),
-        "CUDA": Kernel(kernel__huber, "ops/pointwise_losses/ops.yaml:31", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise_losses/ops.yaml:28"),
+        "CPU": Kernel(kernel__huber, "ops/nn/pointwise_losses/ops.yaml:31", on_payloads=True),
+        "CUDA": Kernel(kernel__huber, "ops/nn/pointwise_losses/ops.yaml:31", on_payloads=True),
+        "Meta": Kernel(None, "ops/nn/pointwise_losses/ops.yaml:28"),
     },
 )
 
 
-# ops/pointwise_losses/ops.yaml:35, _log_loss
+# ops/nn/pointwise_losses/ops.yaml:35, _log_loss
 
 
 @_named("_log_loss", "opgrad_ops")
@@ -483,7 +487,7 @@ def op__log_loss(input: Tensor | complex, target: Tensor | complex) -> Tensor:
 
 
 def kernel__log_loss(xp, input, target):
-    # ops/pointwise_losses/ops.yaml:38: kernel
+    # ops/nn/pointwise_losses/ops.yaml:38: kernel
     loss_kernels.check_probabilities(xp, "input", input)
     loss_kernels.check_probabilities(xp, "target", target)
     no, yes = (xp.maximum(xp.log1p(-input), -100), xp.maximum(xp.log(input), -100))
@@ -498,7 +502,7 @@ def save__log_loss(_edges, input, target, result):
 def backward__log_loss(grad, _edges, _saved):
     input, target = _saved
     _input_edge, _target_edge = _edges
-    # ops/pointwise_losses/derivatives.yaml:20: (1 - target) / nonzero_probability(1 - input) -
+    # ops/nn/pointwise_losses/derivatives.yaml:20: (1 - target) / nonzero_probability(1 - input) -
     #   target / nonzero_probability(input)
     _input_grad = (
         grad
@@ -509,7 +513,7 @@ def backward__log_loss(grad, _edges, _saved):
         if _input_edge is not None
         else None
     )
-    # ops/pointwise_losses/derivatives.yaml:21: clamp(floored_log(1 - input), -100) -
+    # ops/nn/pointwise_losses/derivatives.yaml:21: clamp(floored_log(1 - input), -100) -
     #   clamp(floored_log(input), -100)
     _target_grad = (
         grad
@@ -525,7 +529,7 @@ def backward__log_loss(grad, _edges, _saved):
 
 def tangent__log_loss(input, target, result, input_t, target_t):
     _total = None
-    # ops/pointwise_losses/derivatives.yaml:20: (1 - target) / nonzero_probability(1 - input) -
+    # ops/nn/pointwise_losses/derivatives.yaml:20: (1 - target) / nonzero_probability(1 - input) -
     #   target / nonzero_probability(input)
     if input_t is not None:
         _total = (
@@ -535,7 +539,7 @@ def tangent__log_loss(input, target, result, input_t, target_t):
                 - target / helper_nonzero_probability(input)
             )
         )
-    # ops/pointwise_losses/derivatives.yaml:21: clamp(floored_log(1 - input), -100) -
+    # ops/nn/pointwise_losses/derivatives.yaml:21: clamp(floored_log(1 - input), -100) -
     #   clamp(floored_log(input), -100)
     if target_t is not None:
         _term = (
@@ -559,19 +563,19 @@ BACKWARD_LOOP__log_loss = Program(
     "_target_grad = grad * (maximum(where(v2, -100, log(where(v2, 1, v1))), -100) - maximum(where(v3, -100, log(where(v3, 1, input))), -100))",
 )
 DERIVATIVE__log_loss = Derivative(
-    "ops/pointwise_losses/derivatives.yaml:18",
+    "ops/nn/pointwise_losses/derivatives.yaml:18",
     {
-        "input": "ops/pointwise_losses/derivatives.yaml:20",
-        "target": "ops/pointwise_losses/derivatives.yaml:21"
+        "input": "ops/nn/pointwise_losses/derivatives.yaml:20",
+        "target": "ops/nn/pointwise_losses/derivatives.yaml:21"
     },
     saved=SavedValues(("input", "target"), save__log_loss, holds_values=True),
     reverse=ReverseMode(backward__log_loss, loop=BACKWARD_LOOP__log_loss),
-    forward=ForwardMode(tangent__log_loss, ("ops/pointwise_losses/derivatives.yaml:20",)),
+    forward=ForwardMode(tangent__log_loss, ("ops/nn/pointwise_losses/derivatives.yaml:20",)),
 )
 OP__log_loss = Operator(
     "opgrad",
     "_log_loss(Tensor input, Tensor target) -> Tensor",
-    "ops/pointwise_losses/ops.yaml:35",
+    "ops/nn/pointwise_losses/ops.yaml:35",
     op__log_loss,
     family="pointwise",
     derivative=DERIVATIVE__log_loss,
@@ -579,14 +583,14 @@ OP__log_loss = Operator(
     promoted=("input", "target"),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel__log_loss, "ops/pointwise_losses/ops.yaml:38", on_payloads=True),
-        "CUDA": Kernel(kernel__log_loss, "ops/pointwise_losses/ops.yaml:38", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise_losses/ops.yaml:35"),
+        "CPU": Kernel(kernel__log_loss, "ops/nn/pointwise_losses/ops.yaml:38", on_payloads=True),
+        "CUDA": Kernel(kernel__log_loss, "ops/nn/pointwise_losses/ops.yaml:38", on_payloads=True),
+        "Meta": Kernel(None, "ops/nn/pointwise_losses/ops.yaml:35"),
     },
 )
 
 
-# ops/pointwise_losses/ops.yaml:43, _logistic_loss
+# ops/nn/pointwise_losses/ops.yaml:43, _logistic_loss
 
 
 @_named("_logistic_loss", "opgrad_ops")
@@ -641,7 +645,7 @@ def op__logistic_loss(input: Tensor | complex, target: Tensor | complex) -> Tens
 
 
 def kernel__logistic_loss(xp, input, target):
-    # ops/pointwise_losses/ops.yaml:46: kernel
+    # ops/nn/pointwise_losses/ops.yaml:46: kernel
     share = xp.where(input > 0, 1 - target, -target)
     return xp.where(share == 0, 0, share * input) + xp.log1p(xp.exp(-xp.abs(input)))
 
@@ -654,7 +658,7 @@ def save__logistic_loss(_edges, input, target, result):
 def backward__logistic_loss(grad, _edges, _saved):
     input, target = _saved
     _input_edge, _target_edge = _edges
-    # ops/pointwise_losses/derivatives.yaml:26: (1 - target) * sigmoid(input) - target *
+    # ops/nn/pointwise_losses/derivatives.yaml:26: (1 - target) * sigmoid(input) - target *
     #   sigmoid(-input)
     _input_grad = (
         grad
@@ -665,7 +669,7 @@ def backward__logistic_loss(grad, _edges, _saved):
         if _input_edge is not None
         else None
     )
-    # ops/pointwise_losses/derivatives.yaml:27: -input
+    # ops/nn/pointwise_losses/derivatives.yaml:27: -input
     _target_grad = -(grad * input) if _target_edge is not None else None
     return (_input_grad, _target_grad)
 
@@ -678,7 +682,7 @@ def array_backward__logistic_loss(grad, _edges, _saved):
         return _grads
     input, target = _saved
     _input_edge, _target_edge = _edges
-    # ops/pointwise_losses/derivatives.yaml:26: (1 - target) * sigmoid(input) - target *
+    # ops/nn/pointwise_losses/derivatives.yaml:26: (1 - target) * sigmoid(input) - target *
     #   sigmoid(-input)
     _input_grad = (
         grad
@@ -689,7 +693,7 @@ def array_backward__logistic_loss(grad, _edges, _saved):
         if _input_edge is not None
         else None
     )
-    # ops/pointwise_losses/derivatives.yaml:27: -input
+    # ops/nn/pointwise_losses/derivatives.yaml:27: -input
     _target_grad = -(grad * input) if _target_edge is not None else None
     return (_input_grad, _target_grad)
 
@@ -701,7 +705,7 @@ def quick_backward__logistic_loss(grad, _node, _pending):
         input = None if input is None else input[()]
         target = None if target is None else target[()]
     if _input_edge is not None:
-        # ops/pointwise_losses/derivatives.yaml:26: (1 - target) * sigmoid(input) - target *
+        # ops/nn/pointwise_losses/derivatives.yaml:26: (1 - target) * sigmoid(input) - target *
         #   sigmoid(-input)
         _sent = (
             grad
@@ -715,7 +719,7 @@ def quick_backward__logistic_loss(grad, _node, _pending):
         _earlier = _pending[_input_edge]
         _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
     if _target_edge is not None:
-        # ops/pointwise_losses/derivatives.yaml:27: -input
+        # ops/nn/pointwise_losses/derivatives.yaml:27: -input
         _sent = -(grad * input)
         if _target_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _target_edge.shape)
@@ -725,7 +729,7 @@ def quick_backward__logistic_loss(grad, _node, _pending):
 
 def tangent__logistic_loss(input, target, result, input_t, target_t):
     _total = None
-    # ops/pointwise_losses/derivatives.yaml:26: (1 - target) * sigmoid(input) - target *
+    # ops/nn/pointwise_losses/derivatives.yaml:26: (1 - target) * sigmoid(input) - target *
     #   sigmoid(-input)
     if input_t is not None:
         _total = (
@@ -735,7 +739,7 @@ def tangent__logistic_loss(input, target, result, input_t, target_t):
                 - target * topic_elementary.op_sigmoid(-input)
             )
         )
-    # ops/pointwise_losses/derivatives.yaml:27: -input
+    # ops/nn/pointwise_losses/derivatives.yaml:27: -input
     if target_t is not None:
         _term = -(target_t * input)
         _total = _term if _total is None else _total + _term
@@ -745,7 +749,7 @@ def tangent__logistic_loss(input, target, result, input_t, target_t):
 def array_dual__logistic_loss(input, input_t, target, target_t):
     result = kernel__logistic_loss(np, input, target)
     _total = None
-    # ops/pointwise_losses/derivatives.yaml:26: (1 - target) * sigmoid(input) - target *
+    # ops/nn/pointwise_losses/derivatives.yaml:26: (1 - target) * sigmoid(input) - target *
     #   sigmoid(-input)
     if input_t is not None:
         _total = (
@@ -755,7 +759,7 @@ def array_dual__logistic_loss(input, input_t, target, target_t):
                 - target * (1 / (1 + np.exp(--input)))
             )
         )
-    # ops/pointwise_losses/derivatives.yaml:27: -input
+    # ops/nn/pointwise_losses/derivatives.yaml:27: -input
     if target_t is not None:
         _term = -(target_t * input)
         _total = _term if _total is None else _total + _term
@@ -776,10 +780,10 @@ BACKWARD_LOOP__logistic_loss = Program(
     "_target_grad = -(grad * input)",
 )
 DERIVATIVE__logistic_loss = Derivative(
-    "ops/pointwise_losses/derivatives.yaml:24",
+    "ops/nn/pointwise_losses/derivatives.yaml:24",
     {
-        "input": "ops/pointwise_losses/derivatives.yaml:26",
-        "target": "ops/pointwise_losses/derivatives.yaml:27"
+        "input": "ops/nn/pointwise_losses/derivatives.yaml:26",
+        "target": "ops/nn/pointwise_losses/derivatives.yaml:27"
     },
     saved=SavedValues(("input", "target"), save__logistic_loss, holds_values=True),
     reverse=ReverseMode(
@@ -790,14 +794,14 @@ DERIVATIVE__logistic_loss = Derivative(
     ),
     forward=ForwardMode(
         tangent__logistic_loss,
-        ("ops/pointwise_losses/derivatives.yaml:26",),
+        ("ops/nn/pointwise_losses/derivatives.yaml:26",),
         array_dual=array_dual__logistic_loss,
     ),
 )
 OP__logistic_loss = Operator(
     "opgrad",
     "_logistic_loss(Tensor input, Tensor target) -> Tensor",
-    "ops/pointwise_losses/ops.yaml:43",
+    "ops/nn/pointwise_losses/ops.yaml:43",
     op__logistic_loss,
     family="pointwise",
     derivative=DERIVATIVE__logistic_loss,
@@ -806,14 +810,18 @@ OP__logistic_loss = Operator(
     promoted=("input", "target"),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel__logistic_loss, "ops/pointwise_losses/ops.yaml:46", on_payloads=True),
-        "CUDA": Kernel(kernel__logistic_loss, "ops/pointwise_losses/ops.yaml:46", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise_losses/ops.yaml:43"),
+        "CPU": Kernel(
+            kernel__logistic_loss, "ops/nn/pointwise_losses/ops.yaml:46", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel__logistic_loss, "ops/nn/pointwise_losses/ops.yaml:46", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/nn/pointwise_losses/ops.yaml:43"),
     },
 )
 
 
-# ops/pointwise_losses/ops.yaml:49, _kept_nonnegative
+# ops/nn/pointwise_losses/ops.yaml:49, _kept_nonnegative
 
 
 @_named("_kept_nonnegative", "opgrad_ops")
@@ -856,46 +864,46 @@ def op__kept_nonnegative(input: Tensor | complex) -> Tensor:
 
 
 def kernel__kept_nonnegative(xp, input):
-    # ops/pointwise_losses/ops.yaml:53: kernel
+    # ops/nn/pointwise_losses/ops.yaml:53: kernel
     if (input < 0).any():
         raise ValueError(f'a variance must not be negative, got {input.min()}')
     return input
 
 
 def backward__kept_nonnegative(grad, _edges, _saved):
-    # ops/pointwise_losses/derivatives.yaml:30: 1
+    # ops/nn/pointwise_losses/derivatives.yaml:30: 1
     _input_grad = grad
     return (_input_grad,)
 
 
 def array_backward__kept_nonnegative(grad, _edges, _saved):
-    # ops/pointwise_losses/derivatives.yaml:30: 1
+    # ops/nn/pointwise_losses/derivatives.yaml:30: 1
     _input_grad = grad
     return (_input_grad,)
 
 
 def quick_backward__kept_nonnegative(grad, _node, _pending):
     _input_edge, = _node.edges
-    # ops/pointwise_losses/derivatives.yaml:30: 1
+    # ops/nn/pointwise_losses/derivatives.yaml:30: 1
     _sent = grad
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent__kept_nonnegative(input, result, input_t):
-    # ops/pointwise_losses/derivatives.yaml:30: 1
+    # ops/nn/pointwise_losses/derivatives.yaml:30: 1
     return input_t
 
 
 def array_dual__kept_nonnegative(input, input_t):
     result = kernel__kept_nonnegative(np, input)
-    # ops/pointwise_losses/derivatives.yaml:30: 1
+    # ops/nn/pointwise_losses/derivatives.yaml:30: 1
     return result, input_t
 
 
 DERIVATIVE__kept_nonnegative = Derivative(
-    "ops/pointwise_losses/derivatives.yaml:29",
-    {"input": "ops/pointwise_losses/derivatives.yaml:30"},
+    "ops/nn/pointwise_losses/derivatives.yaml:29",
+    {"input": "ops/nn/pointwise_losses/derivatives.yaml:30"},
     reverse=ReverseMode(
         backward__kept_nonnegative,
         on_arrays=array_backward__kept_nonnegative,
@@ -903,14 +911,14 @@ DERIVATIVE__kept_nonnegative = Derivative(
     ),
     forward=ForwardMode(
         tangent__kept_nonnegative,
-        ("ops/pointwise_losses/derivatives.yaml:30",),
+        ("ops/nn/pointwise_losses/derivatives.yaml:30",),
         array_dual=array_dual__kept_nonnegative,
     ),
 )
 OP__kept_nonnegative = Operator(
     "opgrad",
     "_kept_nonnegative(Tensor input) -> Tensor",
-    "ops/pointwise_losses/ops.yaml:49",
+    "ops/nn/pointwise_losses/ops.yaml:49",
     op__kept_nonnegative,
     family="pointwise",
     derivative=DERIVATIVE__kept_nonnegative,
@@ -919,17 +927,17 @@ OP__kept_nonnegative = Operator(
     dtype="float",
     kernels={
         "CPU": Kernel(
-            kernel__kept_nonnegative, "ops/pointwise_losses/ops.yaml:53", on_payloads=True
+            kernel__kept_nonnegative, "ops/nn/pointwise_losses/ops.yaml:53", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__kept_nonnegative, "ops/pointwise_losses/ops.yaml:53", on_payloads=True
+            kernel__kept_nonnegative, "ops/nn/pointwise_losses/ops.yaml:53", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/pointwise_losses/ops.yaml:49"),
+        "Meta": Kernel(None, "ops/nn/pointwise_losses/ops.yaml:49"),
     },
 )
 
 
-# ops/pointwise_losses/ops.yaml:58, nn.functional.mse_loss
+# ops/nn/pointwise_losses/ops.yaml:58, nn.functional.mse_loss
 
 
 @_named("nn.functional.mse_loss", "opgrad_ops")
@@ -975,7 +983,7 @@ def op_nn_functional_mse_loss(
 
 
 def composite_nn_functional_mse_loss(input, target, size_average, reduce, reduction, weight):
-    # ops/pointwise_losses/ops.yaml:63: composite
+    # ops/nn/pointwise_losses/ops.yaml:63: composite
     how = topic_class_losses.helper_chosen_reduction(reduction, size_average, reduce)
     return helper_reduced_by_weight(
         op__squared_error(input, helper_paired_target(input, target)), weight, how
@@ -985,18 +993,18 @@ def composite_nn_functional_mse_loss(input, target, size_average, reduce, reduct
 OP_nn_functional_mse_loss = Operator(
     "opgrad",
     'nn.functional.mse_loss(Tensor input, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean", Tensor? weight=None) -> Tensor',
-    "ops/pointwise_losses/ops.yaml:58",
+    "ops/nn/pointwise_losses/ops.yaml:58",
     op_nn_functional_mse_loss,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_mse_loss, "ops/pointwise_losses/ops.yaml:63"
+            composite_nn_functional_mse_loss, "ops/nn/pointwise_losses/ops.yaml:63"
         ),
     },
 )
 
 
-# ops/pointwise_losses/ops.yaml:76, nn.functional.l1_loss
+# ops/nn/pointwise_losses/ops.yaml:76, nn.functional.l1_loss
 
 
 @_named("nn.functional.l1_loss", "opgrad_ops")
@@ -1042,7 +1050,7 @@ def op_nn_functional_l1_loss(
 
 
 def composite_nn_functional_l1_loss(input, target, size_average, reduce, reduction, weight):
-    # ops/pointwise_losses/ops.yaml:81: composite
+    # ops/nn/pointwise_losses/ops.yaml:81: composite
     how = topic_class_losses.helper_chosen_reduction(reduction, size_average, reduce)
     return helper_reduced_by_weight(
         topic_arithmetic.op_abs(input - helper_paired_target(input, target)), weight, how
@@ -1052,18 +1060,18 @@ def composite_nn_functional_l1_loss(input, target, size_average, reduce, reducti
 OP_nn_functional_l1_loss = Operator(
     "opgrad",
     'nn.functional.l1_loss(Tensor input, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean", Tensor? weight=None) -> Tensor',
-    "ops/pointwise_losses/ops.yaml:76",
+    "ops/nn/pointwise_losses/ops.yaml:76",
     op_nn_functional_l1_loss,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_l1_loss, "ops/pointwise_losses/ops.yaml:81"
+            composite_nn_functional_l1_loss, "ops/nn/pointwise_losses/ops.yaml:81"
         ),
     },
 )
 
 
-# ops/pointwise_losses/ops.yaml:90, nn.functional.huber_loss
+# ops/nn/pointwise_losses/ops.yaml:90, nn.functional.huber_loss
 
 
 @_named("nn.functional.huber_loss", "opgrad_ops")
@@ -1090,10 +1098,10 @@ def op_nn_functional_huber_loss(
         return OP_nn_functional_huber_loss.overridden(
             op_nn_functional_huber_loss, (input, target, reduction, delta, weight)
         )
-    # ops/pointwise_losses/ops.yaml:95: delta > 0
+    # ops/nn/pointwise_losses/ops.yaml:95: delta > 0
     if not delta > 0:
         raise OP_nn_functional_huber_loss.refusal("delta must be positive, got {}".format(delta))
-    # ops/pointwise_losses/ops.yaml:96: weight is None or weight.shape == input.shape
+    # ops/nn/pointwise_losses/ops.yaml:96: weight is None or weight.shape == input.shape
     if not (weight is None or weight._data.shape == input._data.shape):
         raise OP_nn_functional_huber_loss.refusal(
             "the weight must have shape {}, got {}".format(tuple(input.shape), tuple(weight.shape)),
@@ -1110,7 +1118,7 @@ def op_nn_functional_huber_loss(
 
 
 def composite_nn_functional_huber_loss(input, target, reduction, delta, weight):
-    # ops/pointwise_losses/ops.yaml:99: composite
+    # ops/nn/pointwise_losses/ops.yaml:99: composite
     losses = op__huber(input, helper_paired_target(input, target), delta)
     return topic_class_losses.helper_reduced_loss(helper_weighted_losses(losses, weight), reduction)
 
@@ -1118,18 +1126,18 @@ def composite_nn_functional_huber_loss(input, target, reduction, delta, weight):
 OP_nn_functional_huber_loss = Operator(
     "opgrad",
     'nn.functional.huber_loss(Tensor input, Tensor target, str reduction="mean", float delta=1.0, Tensor? weight=None) -> Tensor',
-    "ops/pointwise_losses/ops.yaml:90",
+    "ops/nn/pointwise_losses/ops.yaml:90",
     op_nn_functional_huber_loss,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_huber_loss, "ops/pointwise_losses/ops.yaml:99"
+            composite_nn_functional_huber_loss, "ops/nn/pointwise_losses/ops.yaml:99"
         ),
     },
 )
 
 
-# ops/pointwise_losses/ops.yaml:108, nn.functional.smooth_l1_loss
+# ops/nn/pointwise_losses/ops.yaml:108, nn.functional.smooth_l1_loss
 
 
 @_named("nn.functional.smooth_l1_loss", "opgrad_ops")
@@ -1159,7 +1167,7 @@ def op_nn_functional_smooth_l1_loss(
         return OP_nn_functional_smooth_l1_loss.overridden(
             op_nn_functional_smooth_l1_loss, (input, target, size_average, reduce, reduction, beta)
         )
-    # ops/pointwise_losses/ops.yaml:113: beta >= 0
+    # ops/nn/pointwise_losses/ops.yaml:113: beta >= 0
     if not beta >= 0:
         raise OP_nn_functional_smooth_l1_loss.refusal(
             "beta must not be negative, got {}".format(beta)
@@ -1182,7 +1190,7 @@ def op_nn_functional_smooth_l1_loss(
 
 
 def composite_nn_functional_smooth_l1_loss(input, target, size_average, reduce, reduction, beta):
-    # ops/pointwise_losses/ops.yaml:115: composite
+    # ops/nn/pointwise_losses/ops.yaml:115: composite
     if not beta:
         return op_nn_functional_l1_loss(input, target, size_average, reduce, reduction)
     losses = op__huber(input, helper_paired_target(input, target), beta)
@@ -1194,18 +1202,18 @@ def composite_nn_functional_smooth_l1_loss(input, target, size_average, reduce, 
 OP_nn_functional_smooth_l1_loss = Operator(
     "opgrad",
     'nn.functional.smooth_l1_loss(Tensor input, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean", float beta=1.0) -> Tensor',
-    "ops/pointwise_losses/ops.yaml:108",
+    "ops/nn/pointwise_losses/ops.yaml:108",
     op_nn_functional_smooth_l1_loss,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_smooth_l1_loss, "ops/pointwise_losses/ops.yaml:115"
+            composite_nn_functional_smooth_l1_loss, "ops/nn/pointwise_losses/ops.yaml:115"
         ),
     },
 )
 
 
-# ops/pointwise_losses/ops.yaml:126, nn.functional.binary_cross_entropy
+# ops/nn/pointwise_losses/ops.yaml:126, nn.functional.binary_cross_entropy
 
 
 @_named("nn.functional.binary_cross_entropy", "opgrad_ops")
@@ -1238,7 +1246,7 @@ def op_nn_functional_binary_cross_entropy(
             op_nn_functional_binary_cross_entropy,
             (input, target, weight, size_average, reduce, reduction)
         )
-    # ops/pointwise_losses/ops.yaml:133: input.shape == target.shape
+    # ops/nn/pointwise_losses/ops.yaml:133: input.shape == target.shape
     if not input._data.shape == target._data.shape:
         raise OP_nn_functional_binary_cross_entropy.refusal(
             "the target must have the input's shape {}, got {}".format(
@@ -1269,7 +1277,7 @@ def composite_nn_functional_binary_cross_entropy(
     reduce,
     reduction,
 ):
-    # ops/pointwise_losses/ops.yaml:136: composite
+    # ops/nn/pointwise_losses/ops.yaml:136: composite
     return topic_class_losses.helper_reduced_loss(
         helper_weighted_losses(op__log_loss(input, target), weight), reduction, size_average, reduce
     )
@@ -1278,18 +1286,18 @@ def composite_nn_functional_binary_cross_entropy(
 OP_nn_functional_binary_cross_entropy = Operator(
     "opgrad",
     'nn.functional.binary_cross_entropy(Tensor input, Tensor target, Tensor? weight=None, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
-    "ops/pointwise_losses/ops.yaml:126",
+    "ops/nn/pointwise_losses/ops.yaml:126",
     op_nn_functional_binary_cross_entropy,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_binary_cross_entropy, "ops/pointwise_losses/ops.yaml:136"
+            composite_nn_functional_binary_cross_entropy, "ops/nn/pointwise_losses/ops.yaml:136"
         ),
     },
 )
 
 
-# ops/pointwise_losses/ops.yaml:146, nn.functional.binary_cross_entropy_with_logits
+# ops/nn/pointwise_losses/ops.yaml:146, nn.functional.binary_cross_entropy_with_logits
 
 
 @_named("nn.functional.binary_cross_entropy_with_logits", "opgrad_ops")
@@ -1329,7 +1337,7 @@ def op_nn_functional_binary_cross_entropy_with_logits(
             op_nn_functional_binary_cross_entropy_with_logits,
             (input, target, weight, size_average, reduce, reduction, pos_weight)
         )
-    # ops/pointwise_losses/ops.yaml:133: input.shape == target.shape
+    # ops/nn/pointwise_losses/ops.yaml:133: input.shape == target.shape
     if not input._data.shape == target._data.shape:
         raise OP_nn_functional_binary_cross_entropy_with_logits.refusal(
             "the target must have the input's shape {}, got {}".format(
@@ -1361,7 +1369,7 @@ def composite_nn_functional_binary_cross_entropy_with_logits(
     reduction,
     pos_weight,
 ):
-    # ops/pointwise_losses/ops.yaml:155: composite
+    # ops/nn/pointwise_losses/ops.yaml:155: composite
     if pos_weight is None:
         losses = op__logistic_loss(input, target)
     else:
@@ -1375,19 +1383,19 @@ def composite_nn_functional_binary_cross_entropy_with_logits(
 OP_nn_functional_binary_cross_entropy_with_logits = Operator(
     "opgrad",
     'nn.functional.binary_cross_entropy_with_logits(Tensor input, Tensor target, Tensor? weight=None, bool? size_average=None, bool? reduce=None, str reduction="mean", Tensor? pos_weight=None) -> Tensor',
-    "ops/pointwise_losses/ops.yaml:146",
+    "ops/nn/pointwise_losses/ops.yaml:146",
     op_nn_functional_binary_cross_entropy_with_logits,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_binary_cross_entropy_with_logits,
-            "ops/pointwise_losses/ops.yaml:155"
+            "ops/nn/pointwise_losses/ops.yaml:155"
         ),
     },
 )
 
 
-# ops/pointwise_losses/ops.yaml:170, nn.functional.soft_margin_loss
+# ops/nn/pointwise_losses/ops.yaml:170, nn.functional.soft_margin_loss
 
 
 @_named("nn.functional.soft_margin_loss", "opgrad_ops")
@@ -1430,7 +1438,7 @@ def op_nn_functional_soft_margin_loss(
 
 
 def composite_nn_functional_soft_margin_loss(input, target, size_average, reduce, reduction):
-    # ops/pointwise_losses/ops.yaml:175: composite
+    # ops/nn/pointwise_losses/ops.yaml:175: composite
     losses = op__logistic_loss(input * target.expand(input._data.shape), 1)
     return topic_class_losses.helper_reduced_loss(losses, reduction, size_average, reduce)
 
@@ -1438,18 +1446,18 @@ def composite_nn_functional_soft_margin_loss(input, target, size_average, reduce
 OP_nn_functional_soft_margin_loss = Operator(
     "opgrad",
     'nn.functional.soft_margin_loss(Tensor input, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
-    "ops/pointwise_losses/ops.yaml:170",
+    "ops/nn/pointwise_losses/ops.yaml:170",
     op_nn_functional_soft_margin_loss,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_soft_margin_loss, "ops/pointwise_losses/ops.yaml:175"
+            composite_nn_functional_soft_margin_loss, "ops/nn/pointwise_losses/ops.yaml:175"
         ),
     },
 )
 
 
-# ops/pointwise_losses/ops.yaml:184, nn.functional.multilabel_soft_margin_loss
+# ops/nn/pointwise_losses/ops.yaml:184, nn.functional.multilabel_soft_margin_loss
 
 
 @_named("nn.functional.multilabel_soft_margin_loss", "opgrad_ops")
@@ -1505,7 +1513,7 @@ def composite_nn_functional_multilabel_soft_margin_loss(
     reduce,
     reduction,
 ):
-    # ops/pointwise_losses/ops.yaml:189: composite
+    # ops/nn/pointwise_losses/ops.yaml:189: composite
     losses = op__logistic_loss(input, target)
     losses = topic_reductions.op_mean(
         losses if weight is None else losses * weight, input._data.ndim - 1
@@ -1516,18 +1524,19 @@ def composite_nn_functional_multilabel_soft_margin_loss(
 OP_nn_functional_multilabel_soft_margin_loss = Operator(
     "opgrad",
     'nn.functional.multilabel_soft_margin_loss(Tensor input, Tensor target, Tensor? weight=None, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
-    "ops/pointwise_losses/ops.yaml:184",
+    "ops/nn/pointwise_losses/ops.yaml:184",
     op_nn_functional_multilabel_soft_margin_loss,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_multilabel_soft_margin_loss, "ops/pointwise_losses/ops.yaml:189"
+            composite_nn_functional_multilabel_soft_margin_loss,
+            "ops/nn/pointwise_losses/ops.yaml:189"
         ),
     },
 )
 
 
-# ops/pointwise_losses/ops.yaml:200, nn.functional.kl_div
+# ops/nn/pointwise_losses/ops.yaml:200, nn.functional.kl_div
 
 
 @_named("nn.functional.kl_div", "opgrad_ops")
@@ -1580,7 +1589,7 @@ def op_nn_functional_kl_div(
 
 
 def composite_nn_functional_kl_div(input, target, size_average, reduce, reduction, log_target):
-    # ops/pointwise_losses/ops.yaml:209: composite
+    # ops/nn/pointwise_losses/ops.yaml:209: composite
     if log_target:
         losses = (
             topic_elementary.op_exp(target)
@@ -1607,18 +1616,18 @@ def composite_nn_functional_kl_div(input, target, size_average, reduce, reductio
 OP_nn_functional_kl_div = Operator(
     "opgrad",
     'nn.functional.kl_div(Tensor input, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean", bool log_target=False) -> Tensor',
-    "ops/pointwise_losses/ops.yaml:200",
+    "ops/nn/pointwise_losses/ops.yaml:200",
     op_nn_functional_kl_div,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_kl_div, "ops/pointwise_losses/ops.yaml:209"
+            composite_nn_functional_kl_div, "ops/nn/pointwise_losses/ops.yaml:209"
         ),
     },
 )
 
 
-# ops/pointwise_losses/ops.yaml:227, nn.functional.poisson_nll_loss
+# ops/nn/pointwise_losses/ops.yaml:227, nn.functional.poisson_nll_loss
 
 
 @_named("nn.functional.poisson_nll_loss", "opgrad_ops")
@@ -1682,7 +1691,7 @@ def composite_nn_functional_poisson_nll_loss(
     reduce,
     reduction,
 ):
-    # ops/pointwise_losses/ops.yaml:236: composite
+    # ops/nn/pointwise_losses/ops.yaml:236: composite
     losses = (
         topic_elementary.op_exp(input) - target * input
         if log_input
@@ -1702,20 +1711,20 @@ def composite_nn_functional_poisson_nll_loss(
 OP_nn_functional_poisson_nll_loss = Operator(
     "opgrad",
     'nn.functional.poisson_nll_loss(Tensor input, Tensor target, bool log_input=True, bool full=False, bool? size_average=None, float eps=1e-08, bool? reduce=None, str reduction="mean") -> Tensor',
-    "ops/pointwise_losses/ops.yaml:227",
+    "ops/nn/pointwise_losses/ops.yaml:227",
     op_nn_functional_poisson_nll_loss,
     promoted=("input", "target"),
     dtype="float",
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_poisson_nll_loss, "ops/pointwise_losses/ops.yaml:236"
+            composite_nn_functional_poisson_nll_loss, "ops/nn/pointwise_losses/ops.yaml:236"
         ),
     },
 )
 
 
-# ops/pointwise_losses/ops.yaml:251, nn.functional.gaussian_nll_loss
+# ops/nn/pointwise_losses/ops.yaml:251, nn.functional.gaussian_nll_loss
 
 
 @_named("nn.functional.gaussian_nll_loss", "opgrad_ops")
@@ -1761,7 +1770,7 @@ def op_nn_functional_gaussian_nll_loss(
 
 
 def composite_nn_functional_gaussian_nll_loss(input, target, var, full, eps, reduction):
-    # ops/pointwise_losses/ops.yaml:260: composite
+    # ops/nn/pointwise_losses/ops.yaml:260: composite
     if not isinstance(var, Tensor):
         if not hasattr(var, "real"):
             raise TypeError(f'`var` must be Tensor or a number, got {var!r}')
@@ -1785,12 +1794,12 @@ def composite_nn_functional_gaussian_nll_loss(input, target, var, full, eps, red
 OP_nn_functional_gaussian_nll_loss = Operator(
     "opgrad",
     'nn.functional.gaussian_nll_loss(Tensor input, Tensor target, Any var, bool full=False, float eps=1e-06, str reduction="mean") -> Tensor',
-    "ops/pointwise_losses/ops.yaml:251",
+    "ops/nn/pointwise_losses/ops.yaml:251",
     op_nn_functional_gaussian_nll_loss,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_gaussian_nll_loss, "ops/pointwise_losses/ops.yaml:260"
+            composite_nn_functional_gaussian_nll_loss, "ops/nn/pointwise_losses/ops.yaml:260"
         ),
     },
 )

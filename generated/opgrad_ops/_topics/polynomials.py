@@ -39,11 +39,11 @@ from opgrad_runtime.support import (
 )
 
 topic_factories = LazyModule(globals(), "topic_factories", ".factories")
-polynomials = LazyModule(globals(), "polynomials", "opgrad_runtime.kernels.polynomials")
-special_loops = LazyModule(globals(), "special_loops", "opgrad_runtime.kernels.special_loops")
+polynomials = LazyModule(globals(), "polynomials", "opgrad_runtime.kernels.pointwise.polynomials")
+special_loops = LazyModule(globals(), "special_loops", "opgrad_runtime.kernels.pointwise.special_loops")
 
 
-# ops/polynomials/ops.yaml:15, _polynomial
+# ops/pointwise/polynomials/ops.yaml:15, _polynomial
 
 
 @_named("_polynomial", "opgrad_ops")
@@ -96,12 +96,12 @@ def op__polynomial(x: Tensor | complex, n: Tensor | complex, kind: str, order: i
 
 
 def kernel__polynomial(xp, x, n, kind, order):
-    # ops/polynomials/ops.yaml:18: kernel
+    # ops/pointwise/polynomials/ops.yaml:18: kernel
     return polynomials.derivative(x, n, kind, order)
 
 
 def large_kernel__polynomial(xp, x, n, kind, order):
-    # ops/polynomials/ops.yaml:17: large
+    # ops/pointwise/polynomials/ops.yaml:17: large
     return special_loops.polynomial(x, n, kind, order)
 
 
@@ -113,9 +113,9 @@ def save__polynomial(_edges, x, n, kind, order, result):
 def backward__polynomial(grad, _edges, _saved):
     x, n, kind, order = _saved
     _x_edge, _n_edge = _edges
-    # ops/polynomials/derivatives.yaml:3: _polynomial(x, n, kind, order + 1)
+    # ops/pointwise/polynomials/derivatives.yaml:3: _polynomial(x, n, kind, order + 1)
     _x_grad = grad * op__polynomial(x, n, kind, order + 1) if _x_edge is not None else None
-    # ops/polynomials/derivatives.yaml:4: 0
+    # ops/pointwise/polynomials/derivatives.yaml:4: 0
     _n_grad = topic_factories.op_zeros_like(grad) if _n_edge is not None else None
     return (_x_grad, _n_grad)
 
@@ -123,19 +123,19 @@ def backward__polynomial(grad, _edges, _saved):
 def array_backward__polynomial(grad, _edges, _saved):
     x, n, kind, order = _saved
     _x_edge, _n_edge = _edges
-    # ops/polynomials/derivatives.yaml:3: _polynomial(x, n, kind, order + 1)
+    # ops/pointwise/polynomials/derivatives.yaml:3: _polynomial(x, n, kind, order + 1)
     _x_grad = grad * polynomials.derivative(x, n, kind, order + 1) if _x_edge is not None else None
-    # ops/polynomials/derivatives.yaml:4: 0
+    # ops/pointwise/polynomials/derivatives.yaml:4: 0
     _n_grad = np.zeros_like(grad, None) if _n_edge is not None else None
     return (_x_grad, _n_grad)
 
 
 def tangent__polynomial(x, n, kind, order, result, x_t, n_t):
     _total = None
-    # ops/polynomials/derivatives.yaml:3: _polynomial(x, n, kind, order + 1)
+    # ops/pointwise/polynomials/derivatives.yaml:3: _polynomial(x, n, kind, order + 1)
     if x_t is not None:
         _total = x_t * op__polynomial(x, n, kind, order + 1)
-    # ops/polynomials/derivatives.yaml:4: 0
+    # ops/pointwise/polynomials/derivatives.yaml:4: 0
     if n_t is not None:
         _term = topic_factories.op_zeros_like(n_t)
         _total = _term if _total is None else _total + _term
@@ -145,10 +145,10 @@ def tangent__polynomial(x, n, kind, order, result, x_t, n_t):
 def array_dual__polynomial(x, x_t, n, n_t, kind, _kind_t, order, _order_t):
     result = kernel__polynomial(np, x, n, kind, order)
     _total = None
-    # ops/polynomials/derivatives.yaml:3: _polynomial(x, n, kind, order + 1)
+    # ops/pointwise/polynomials/derivatives.yaml:3: _polynomial(x, n, kind, order + 1)
     if x_t is not None:
         _total = x_t * polynomials.derivative(x, n, kind, order + 1)
-    # ops/polynomials/derivatives.yaml:4: 0
+    # ops/pointwise/polynomials/derivatives.yaml:4: 0
     if n_t is not None:
         _term = np.zeros_like(n_t, None)
         _total = _term if _total is None else _total + _term
@@ -156,20 +156,23 @@ def array_dual__polynomial(x, x_t, n, n_t, kind, _kind_t, order, _order_t):
 
 
 DERIVATIVE__polynomial = Derivative(
-    "ops/polynomials/derivatives.yaml:1",
-    {"x": "ops/polynomials/derivatives.yaml:3", "n": "ops/polynomials/derivatives.yaml:4"},
+    "ops/pointwise/polynomials/derivatives.yaml:1",
+    {
+        "x": "ops/pointwise/polynomials/derivatives.yaml:3",
+        "n": "ops/pointwise/polynomials/derivatives.yaml:4"
+    },
     saved=SavedValues(("x", "n", "kind", "order"), save__polynomial, holds_values=True),
     reverse=ReverseMode(backward__polynomial, on_arrays=array_backward__polynomial),
     forward=ForwardMode(
         tangent__polynomial,
-        ("ops/polynomials/derivatives.yaml:3",),
+        ("ops/pointwise/polynomials/derivatives.yaml:3",),
         array_dual=array_dual__polynomial,
     ),
 )
 OP__polynomial = Operator(
     "opgrad",
     "_polynomial(Tensor x, Tensor n, str kind, int order) -> Tensor",
-    "ops/polynomials/ops.yaml:15",
+    "ops/pointwise/polynomials/ops.yaml:15",
     op__polynomial,
     family="pointwise",
     derivative=DERIVATIVE__polynomial,
@@ -177,13 +180,15 @@ OP__polynomial = Operator(
     promoted=("x", "n"),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__polynomial, "ops/polynomials/ops.yaml:18", on_payloads=True),
-        "Meta": Kernel(None, "ops/polynomials/ops.yaml:15"),
+        "CPU": Kernel(
+            kernel__polynomial, "ops/pointwise/polynomials/ops.yaml:18", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/pointwise/polynomials/ops.yaml:15"),
     },
 )
 
 
-# ops/polynomials/ops.yaml:20, special.chebyshev_polynomial_t
+# ops/pointwise/polynomials/ops.yaml:20, special.chebyshev_polynomial_t
 
 
 @_named("special.chebyshev_polynomial_t", "opgrad_ops")
@@ -232,14 +237,14 @@ def op_special_chebyshev_polynomial_t(
 
 
 def composite_special_chebyshev_polynomial_t(x, n):
-    # ops/polynomials/ops.yaml:24: composite
+    # ops/pointwise/polynomials/ops.yaml:24: composite
     return op__polynomial(x, n, "T", 0)
 
 
 OP_special_chebyshev_polynomial_t = Operator(
     "opgrad",
     "special.chebyshev_polynomial_t(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:20",
+    "ops/pointwise/polynomials/ops.yaml:20",
     op_special_chebyshev_polynomial_t,
     family="pointwise",
     promoted=("x", "n"),
@@ -248,13 +253,13 @@ OP_special_chebyshev_polynomial_t = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_chebyshev_polynomial_t, "ops/polynomials/ops.yaml:24"
+            composite_special_chebyshev_polynomial_t, "ops/pointwise/polynomials/ops.yaml:24"
         ),
     },
 )
 
 
-# ops/polynomials/ops.yaml:27, special.chebyshev_polynomial_u
+# ops/pointwise/polynomials/ops.yaml:27, special.chebyshev_polynomial_u
 
 
 @_named("special.chebyshev_polynomial_u", "opgrad_ops")
@@ -303,14 +308,14 @@ def op_special_chebyshev_polynomial_u(
 
 
 def composite_special_chebyshev_polynomial_u(x, n):
-    # ops/polynomials/ops.yaml:31: composite
+    # ops/pointwise/polynomials/ops.yaml:31: composite
     return op__polynomial(x, n, "U", 0)
 
 
 OP_special_chebyshev_polynomial_u = Operator(
     "opgrad",
     "special.chebyshev_polynomial_u(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:27",
+    "ops/pointwise/polynomials/ops.yaml:27",
     op_special_chebyshev_polynomial_u,
     family="pointwise",
     promoted=("x", "n"),
@@ -319,13 +324,13 @@ OP_special_chebyshev_polynomial_u = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_chebyshev_polynomial_u, "ops/polynomials/ops.yaml:31"
+            composite_special_chebyshev_polynomial_u, "ops/pointwise/polynomials/ops.yaml:31"
         ),
     },
 )
 
 
-# ops/polynomials/ops.yaml:34, special.chebyshev_polynomial_v
+# ops/pointwise/polynomials/ops.yaml:34, special.chebyshev_polynomial_v
 
 
 @_named("special.chebyshev_polynomial_v", "opgrad_ops")
@@ -374,14 +379,14 @@ def op_special_chebyshev_polynomial_v(
 
 
 def composite_special_chebyshev_polynomial_v(x, n):
-    # ops/polynomials/ops.yaml:38: composite
+    # ops/pointwise/polynomials/ops.yaml:38: composite
     return op__polynomial(x, n, "V", 0)
 
 
 OP_special_chebyshev_polynomial_v = Operator(
     "opgrad",
     "special.chebyshev_polynomial_v(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:34",
+    "ops/pointwise/polynomials/ops.yaml:34",
     op_special_chebyshev_polynomial_v,
     family="pointwise",
     promoted=("x", "n"),
@@ -390,13 +395,13 @@ OP_special_chebyshev_polynomial_v = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_chebyshev_polynomial_v, "ops/polynomials/ops.yaml:38"
+            composite_special_chebyshev_polynomial_v, "ops/pointwise/polynomials/ops.yaml:38"
         ),
     },
 )
 
 
-# ops/polynomials/ops.yaml:42, special.chebyshev_polynomial_w
+# ops/pointwise/polynomials/ops.yaml:42, special.chebyshev_polynomial_w
 
 
 @_named("special.chebyshev_polynomial_w", "opgrad_ops")
@@ -445,14 +450,14 @@ def op_special_chebyshev_polynomial_w(
 
 
 def composite_special_chebyshev_polynomial_w(x, n):
-    # ops/polynomials/ops.yaml:46: composite
+    # ops/pointwise/polynomials/ops.yaml:46: composite
     return op__polynomial(x, n, "W", 0)
 
 
 OP_special_chebyshev_polynomial_w = Operator(
     "opgrad",
     "special.chebyshev_polynomial_w(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:42",
+    "ops/pointwise/polynomials/ops.yaml:42",
     op_special_chebyshev_polynomial_w,
     family="pointwise",
     promoted=("x", "n"),
@@ -461,13 +466,13 @@ OP_special_chebyshev_polynomial_w = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_chebyshev_polynomial_w, "ops/polynomials/ops.yaml:46"
+            composite_special_chebyshev_polynomial_w, "ops/pointwise/polynomials/ops.yaml:46"
         ),
     },
 )
 
 
-# ops/polynomials/ops.yaml:50, special.shifted_chebyshev_polynomial_t
+# ops/pointwise/polynomials/ops.yaml:50, special.shifted_chebyshev_polynomial_t
 
 
 @_named("special.shifted_chebyshev_polynomial_t", "opgrad_ops")
@@ -522,14 +527,14 @@ def op_special_shifted_chebyshev_polynomial_t(
 
 
 def composite_special_shifted_chebyshev_polynomial_t(x, n):
-    # ops/polynomials/ops.yaml:54: composite
+    # ops/pointwise/polynomials/ops.yaml:54: composite
     return op__polynomial(2 * x - 1, n, "T", 0)
 
 
 OP_special_shifted_chebyshev_polynomial_t = Operator(
     "opgrad",
     "special.shifted_chebyshev_polynomial_t(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:50",
+    "ops/pointwise/polynomials/ops.yaml:50",
     op_special_shifted_chebyshev_polynomial_t,
     family="pointwise",
     promoted=("x", "n"),
@@ -538,13 +543,14 @@ OP_special_shifted_chebyshev_polynomial_t = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_shifted_chebyshev_polynomial_t, "ops/polynomials/ops.yaml:54"
+            composite_special_shifted_chebyshev_polynomial_t,
+            "ops/pointwise/polynomials/ops.yaml:54"
         ),
     },
 )
 
 
-# ops/polynomials/ops.yaml:57, special.shifted_chebyshev_polynomial_u
+# ops/pointwise/polynomials/ops.yaml:57, special.shifted_chebyshev_polynomial_u
 
 
 @_named("special.shifted_chebyshev_polynomial_u", "opgrad_ops")
@@ -599,14 +605,14 @@ def op_special_shifted_chebyshev_polynomial_u(
 
 
 def composite_special_shifted_chebyshev_polynomial_u(x, n):
-    # ops/polynomials/ops.yaml:61: composite
+    # ops/pointwise/polynomials/ops.yaml:61: composite
     return op__polynomial(2 * x - 1, n, "U", 0)
 
 
 OP_special_shifted_chebyshev_polynomial_u = Operator(
     "opgrad",
     "special.shifted_chebyshev_polynomial_u(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:57",
+    "ops/pointwise/polynomials/ops.yaml:57",
     op_special_shifted_chebyshev_polynomial_u,
     family="pointwise",
     promoted=("x", "n"),
@@ -615,13 +621,14 @@ OP_special_shifted_chebyshev_polynomial_u = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_shifted_chebyshev_polynomial_u, "ops/polynomials/ops.yaml:61"
+            composite_special_shifted_chebyshev_polynomial_u,
+            "ops/pointwise/polynomials/ops.yaml:61"
         ),
     },
 )
 
 
-# ops/polynomials/ops.yaml:64, special.shifted_chebyshev_polynomial_v
+# ops/pointwise/polynomials/ops.yaml:64, special.shifted_chebyshev_polynomial_v
 
 
 @_named("special.shifted_chebyshev_polynomial_v", "opgrad_ops")
@@ -676,14 +683,14 @@ def op_special_shifted_chebyshev_polynomial_v(
 
 
 def composite_special_shifted_chebyshev_polynomial_v(x, n):
-    # ops/polynomials/ops.yaml:68: composite
+    # ops/pointwise/polynomials/ops.yaml:68: composite
     return op__polynomial(2 * x - 1, n, "V", 0)
 
 
 OP_special_shifted_chebyshev_polynomial_v = Operator(
     "opgrad",
     "special.shifted_chebyshev_polynomial_v(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:64",
+    "ops/pointwise/polynomials/ops.yaml:64",
     op_special_shifted_chebyshev_polynomial_v,
     family="pointwise",
     promoted=("x", "n"),
@@ -692,13 +699,14 @@ OP_special_shifted_chebyshev_polynomial_v = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_shifted_chebyshev_polynomial_v, "ops/polynomials/ops.yaml:68"
+            composite_special_shifted_chebyshev_polynomial_v,
+            "ops/pointwise/polynomials/ops.yaml:68"
         ),
     },
 )
 
 
-# ops/polynomials/ops.yaml:72, special.shifted_chebyshev_polynomial_w
+# ops/pointwise/polynomials/ops.yaml:72, special.shifted_chebyshev_polynomial_w
 
 
 @_named("special.shifted_chebyshev_polynomial_w", "opgrad_ops")
@@ -753,14 +761,14 @@ def op_special_shifted_chebyshev_polynomial_w(
 
 
 def composite_special_shifted_chebyshev_polynomial_w(x, n):
-    # ops/polynomials/ops.yaml:76: composite
+    # ops/pointwise/polynomials/ops.yaml:76: composite
     return op__polynomial(2 * x - 1, n, "W", 0)
 
 
 OP_special_shifted_chebyshev_polynomial_w = Operator(
     "opgrad",
     "special.shifted_chebyshev_polynomial_w(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:72",
+    "ops/pointwise/polynomials/ops.yaml:72",
     op_special_shifted_chebyshev_polynomial_w,
     family="pointwise",
     promoted=("x", "n"),
@@ -769,13 +777,14 @@ OP_special_shifted_chebyshev_polynomial_w = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_shifted_chebyshev_polynomial_w, "ops/polynomials/ops.yaml:76"
+            composite_special_shifted_chebyshev_polynomial_w,
+            "ops/pointwise/polynomials/ops.yaml:76"
         ),
     },
 )
 
 
-# ops/polynomials/ops.yaml:80, special.hermite_polynomial_h
+# ops/pointwise/polynomials/ops.yaml:80, special.hermite_polynomial_h
 
 
 @_named("special.hermite_polynomial_h", "opgrad_ops")
@@ -824,14 +833,14 @@ def op_special_hermite_polynomial_h(
 
 
 def composite_special_hermite_polynomial_h(x, n):
-    # ops/polynomials/ops.yaml:84: composite
+    # ops/pointwise/polynomials/ops.yaml:84: composite
     return op__polynomial(x, n, "H", 0)
 
 
 OP_special_hermite_polynomial_h = Operator(
     "opgrad",
     "special.hermite_polynomial_h(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:80",
+    "ops/pointwise/polynomials/ops.yaml:80",
     op_special_hermite_polynomial_h,
     family="pointwise",
     promoted=("x", "n"),
@@ -840,13 +849,13 @@ OP_special_hermite_polynomial_h = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_hermite_polynomial_h, "ops/polynomials/ops.yaml:84"
+            composite_special_hermite_polynomial_h, "ops/pointwise/polynomials/ops.yaml:84"
         ),
     },
 )
 
 
-# ops/polynomials/ops.yaml:88, special.hermite_polynomial_he
+# ops/pointwise/polynomials/ops.yaml:88, special.hermite_polynomial_he
 
 
 @_named("special.hermite_polynomial_he", "opgrad_ops")
@@ -895,14 +904,14 @@ def op_special_hermite_polynomial_he(
 
 
 def composite_special_hermite_polynomial_he(x, n):
-    # ops/polynomials/ops.yaml:92: composite
+    # ops/pointwise/polynomials/ops.yaml:92: composite
     return op__polynomial(x, n, "He", 0)
 
 
 OP_special_hermite_polynomial_he = Operator(
     "opgrad",
     "special.hermite_polynomial_he(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:88",
+    "ops/pointwise/polynomials/ops.yaml:88",
     op_special_hermite_polynomial_he,
     family="pointwise",
     promoted=("x", "n"),
@@ -911,13 +920,13 @@ OP_special_hermite_polynomial_he = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_hermite_polynomial_he, "ops/polynomials/ops.yaml:92"
+            composite_special_hermite_polynomial_he, "ops/pointwise/polynomials/ops.yaml:92"
         ),
     },
 )
 
 
-# ops/polynomials/ops.yaml:96, special.laguerre_polynomial_l
+# ops/pointwise/polynomials/ops.yaml:96, special.laguerre_polynomial_l
 
 
 @_named("special.laguerre_polynomial_l", "opgrad_ops")
@@ -966,14 +975,14 @@ def op_special_laguerre_polynomial_l(
 
 
 def composite_special_laguerre_polynomial_l(x, n):
-    # ops/polynomials/ops.yaml:100: composite
+    # ops/pointwise/polynomials/ops.yaml:100: composite
     return op__polynomial(x, n, "L", 0)
 
 
 OP_special_laguerre_polynomial_l = Operator(
     "opgrad",
     "special.laguerre_polynomial_l(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:96",
+    "ops/pointwise/polynomials/ops.yaml:96",
     op_special_laguerre_polynomial_l,
     family="pointwise",
     promoted=("x", "n"),
@@ -982,13 +991,13 @@ OP_special_laguerre_polynomial_l = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_laguerre_polynomial_l, "ops/polynomials/ops.yaml:100"
+            composite_special_laguerre_polynomial_l, "ops/pointwise/polynomials/ops.yaml:100"
         ),
     },
 )
 
 
-# ops/polynomials/ops.yaml:104, special.legendre_polynomial_p
+# ops/pointwise/polynomials/ops.yaml:104, special.legendre_polynomial_p
 
 
 @_named("special.legendre_polynomial_p", "opgrad_ops")
@@ -1037,14 +1046,14 @@ def op_special_legendre_polynomial_p(
 
 
 def composite_special_legendre_polynomial_p(x, n):
-    # ops/polynomials/ops.yaml:108: composite
+    # ops/pointwise/polynomials/ops.yaml:108: composite
     return op__polynomial(x, n, "P", 0)
 
 
 OP_special_legendre_polynomial_p = Operator(
     "opgrad",
     "special.legendre_polynomial_p(Tensor x, Tensor n) -> Tensor",
-    "ops/polynomials/ops.yaml:104",
+    "ops/pointwise/polynomials/ops.yaml:104",
     op_special_legendre_polynomial_p,
     family="pointwise",
     promoted=("x", "n"),
@@ -1053,7 +1062,7 @@ OP_special_legendre_polynomial_p = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_legendre_polynomial_p, "ops/polynomials/ops.yaml:108"
+            composite_special_legendre_polynomial_p, "ops/pointwise/polynomials/ops.yaml:108"
         ),
     },
 )

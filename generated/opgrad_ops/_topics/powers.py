@@ -53,24 +53,24 @@ from opgrad_runtime.support import (
 )
 
 topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_coo = LazyModule(globals(), "topic_coo", ".coo")
 topic_elementary = LazyModule(globals(), "topic_elementary", ".elementary")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_mixing = LazyModule(globals(), "topic_mixing", ".mixing")
-topic_sparse = LazyModule(globals(), "topic_sparse", ".sparse")
 topic_views = LazyModule(globals(), "topic_views", ".views")
 
 
 def helper_log_odds(first, second):
-    # ops/powers/ops.yaml:8: log_odds
+    # ops/pointwise/powers/ops.yaml:8: log_odds
     return topic_logic.op_where((first == second) & topic_logic.op_isinf(first), 0, first - second)
 
 
 def array_helper_log_odds(first, second):
-    # ops/powers/ops.yaml:8: log_odds
+    # ops/pointwise/powers/ops.yaml:8: log_odds
     return np.where((first == second) & np.isinf(first), 0, first - second)
 
 
-# ops/powers/ops.yaml:11, reciprocal
+# ops/pointwise/powers/ops.yaml:11, reciprocal
 
 
 @_named("reciprocal", "opgrad_ops")
@@ -151,7 +151,7 @@ def in_place_reciprocal(input: Tensor) -> Tensor:
 
 
 def kernel_reciprocal(xp, input):
-    # ops/powers/ops.yaml:15: kernel
+    # ops/pointwise/powers/ops.yaml:15: kernel
     return xp.reciprocal(input)
 
 
@@ -161,7 +161,7 @@ def save_reciprocal(_edges, input, result):
 
 def backward_reciprocal(grad, _edges, _saved):
     result, = _saved
-    # ops/powers/derivatives.yaml:3: -(result * result)
+    # ops/pointwise/powers/derivatives.yaml:3: -(result * result)
     _input_grad = -(grad * _conjugate(result * result))
     return (_input_grad,)
 
@@ -173,7 +173,7 @@ def array_backward_reciprocal(grad, _edges, _saved):
     ):
         return _grads
     result, = _saved
-    # ops/powers/derivatives.yaml:3: -(result * result)
+    # ops/pointwise/powers/derivatives.yaml:3: -(result * result)
     _input_grad = -(grad * (result * result).conjugate())
     return (_input_grad,)
 
@@ -183,20 +183,20 @@ def quick_backward_reciprocal(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         result = None if result is None else result[()]
-    # ops/powers/derivatives.yaml:3: -(result * result)
+    # ops/pointwise/powers/derivatives.yaml:3: -(result * result)
     _sent = -(grad * (result * result))
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_reciprocal(input, result, input_t):
-    # ops/powers/derivatives.yaml:3: -(result * result)
+    # ops/pointwise/powers/derivatives.yaml:3: -(result * result)
     return -(input_t * (result * result))
 
 
 def array_dual_reciprocal(input, input_t):
     result = NUMPY.reciprocal(input)
-    # ops/powers/derivatives.yaml:3: -(result * result)
+    # ops/pointwise/powers/derivatives.yaml:3: -(result * result)
     return result, -(input_t * (result * result))
 
 
@@ -207,8 +207,8 @@ BACKWARD_LOOP_reciprocal = Program(
     "_input_grad = -(grad * (result * result))",
 )
 DERIVATIVE_reciprocal = Derivative(
-    "ops/powers/derivatives.yaml:1",
-    {"input": "ops/powers/derivatives.yaml:3"},
+    "ops/pointwise/powers/derivatives.yaml:1",
+    {"input": "ops/pointwise/powers/derivatives.yaml:3"},
     saved=SavedValues(("result",), save_reciprocal, holds_values=True),
     reverse=ReverseMode(
         backward_reciprocal,
@@ -218,14 +218,14 @@ DERIVATIVE_reciprocal = Derivative(
     ),
     forward=ForwardMode(
         tangent_reciprocal,
-        ("ops/powers/derivatives.yaml:3",),
+        ("ops/pointwise/powers/derivatives.yaml:3",),
         array_dual=array_dual_reciprocal,
     ),
 )
 OP_reciprocal = Operator(
     "opgrad",
     "reciprocal(Tensor input) -> Tensor",
-    "ops/powers/ops.yaml:11",
+    "ops/pointwise/powers/ops.yaml:11",
     op_reciprocal,
     family="pointwise",
     derivative=DERIVATIVE_reciprocal,
@@ -236,14 +236,14 @@ OP_reciprocal = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_reciprocal, "ops/powers/ops.yaml:15", on_payloads=True),
-        "CUDA": Kernel(kernel_reciprocal, "ops/powers/ops.yaml:15", on_payloads=True),
-        "Meta": Kernel(None, "ops/powers/ops.yaml:11"),
+        "CPU": Kernel(kernel_reciprocal, "ops/pointwise/powers/ops.yaml:15", on_payloads=True),
+        "CUDA": Kernel(kernel_reciprocal, "ops/pointwise/powers/ops.yaml:15", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/powers/ops.yaml:11"),
     },
 )
 
 
-# ops/powers/ops.yaml:18, square
+# ops/pointwise/powers/ops.yaml:18, square
 
 
 @_named("square", "opgrad_ops")
@@ -282,12 +282,12 @@ def in_place_square(input: Tensor) -> Tensor:
 
 
 def on_arrays_square(xp, input):
-    # ops/powers/ops.yaml:23: on_arrays
+    # ops/pointwise/powers/ops.yaml:23: on_arrays
     return input * input
 
 
 def composite_square(input):
-    # ops/powers/ops.yaml:22: composite
+    # ops/pointwise/powers/ops.yaml:22: composite
     return topic_arithmetic.op__pow_by_number(
         input.long() if input.dtype is NAMED["bool"] else input, 2
     )
@@ -296,7 +296,7 @@ def composite_square(input):
 OP_square = Operator(
     "opgrad",
     "square(Tensor input) -> Tensor",
-    "ops/powers/ops.yaml:18",
+    "ops/pointwise/powers/ops.yaml:18",
     op_square,
     family="pointwise",
     promoted=("input",),
@@ -304,12 +304,12 @@ OP_square = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_square, "ops/powers/ops.yaml:22"),
+        "CompositeImplicitAutograd": Kernel(composite_square, "ops/pointwise/powers/ops.yaml:22"),
     },
 )
 
 
-# ops/powers/ops.yaml:26, rsqrt
+# ops/pointwise/powers/ops.yaml:26, rsqrt
 
 
 @_named("rsqrt", "opgrad_ops")
@@ -373,7 +373,7 @@ def in_place_rsqrt(input: Tensor) -> Tensor:
 
 
 def kernel_rsqrt(xp, input):
-    # ops/powers/ops.yaml:30: kernel
+    # ops/pointwise/powers/ops.yaml:30: kernel
     return 1 / xp.sqrt(input)
 
 
@@ -383,7 +383,7 @@ def save_rsqrt(_edges, input, result):
 
 def backward_rsqrt(grad, _edges, _saved):
     result, = _saved
-    # ops/powers/derivatives.yaml:7: -0.5 * result * result * result
+    # ops/pointwise/powers/derivatives.yaml:7: -0.5 * result * result * result
     _input_grad = grad * _conjugate(-0.5 * result * result * result)
     return (_input_grad,)
 
@@ -392,7 +392,7 @@ def array_backward_rsqrt(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_rsqrt.run_large(grad, _edges, _saved)):
         return _grads
     result, = _saved
-    # ops/powers/derivatives.yaml:7: -0.5 * result * result * result
+    # ops/pointwise/powers/derivatives.yaml:7: -0.5 * result * result * result
     _input_grad = grad * (-0.5 * result * result * result).conjugate()
     return (_input_grad,)
 
@@ -402,20 +402,20 @@ def quick_backward_rsqrt(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         result = None if result is None else result[()]
-    # ops/powers/derivatives.yaml:7: -0.5 * result * result * result
+    # ops/pointwise/powers/derivatives.yaml:7: -0.5 * result * result * result
     _sent = grad * (-0.5 * result * result * result)
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_rsqrt(input, result, input_t):
-    # ops/powers/derivatives.yaml:7: -0.5 * result * result * result
+    # ops/pointwise/powers/derivatives.yaml:7: -0.5 * result * result * result
     return input_t * (-0.5 * result * result * result)
 
 
 def array_dual_rsqrt(input, input_t):
     result = kernel_rsqrt(np, input)
-    # ops/powers/derivatives.yaml:7: -0.5 * result * result * result
+    # ops/pointwise/powers/derivatives.yaml:7: -0.5 * result * result * result
     return result, input_t * (-0.5 * result * result * result)
 
 
@@ -426,8 +426,8 @@ BACKWARD_LOOP_rsqrt = Program(
     "_input_grad = grad * (-0.5 * result * result * result)",
 )
 DERIVATIVE_rsqrt = Derivative(
-    "ops/powers/derivatives.yaml:5",
-    {"input": "ops/powers/derivatives.yaml:7"},
+    "ops/pointwise/powers/derivatives.yaml:5",
+    {"input": "ops/pointwise/powers/derivatives.yaml:7"},
     saved=SavedValues(("result",), save_rsqrt, holds_values=True),
     reverse=ReverseMode(
         backward_rsqrt,
@@ -437,14 +437,14 @@ DERIVATIVE_rsqrt = Derivative(
     ),
     forward=ForwardMode(
         tangent_rsqrt,
-        ("ops/powers/derivatives.yaml:7",),
+        ("ops/pointwise/powers/derivatives.yaml:7",),
         array_dual=array_dual_rsqrt,
     ),
 )
 OP_rsqrt = Operator(
     "opgrad",
     "rsqrt(Tensor input) -> Tensor",
-    "ops/powers/ops.yaml:26",
+    "ops/pointwise/powers/ops.yaml:26",
     op_rsqrt,
     family="pointwise",
     derivative=DERIVATIVE_rsqrt,
@@ -455,14 +455,14 @@ OP_rsqrt = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_rsqrt, "ops/powers/ops.yaml:30", on_payloads=True),
-        "CUDA": Kernel(kernel_rsqrt, "ops/powers/ops.yaml:30", on_payloads=True),
-        "Meta": Kernel(None, "ops/powers/ops.yaml:26"),
+        "CPU": Kernel(kernel_rsqrt, "ops/pointwise/powers/ops.yaml:30", on_payloads=True),
+        "CUDA": Kernel(kernel_rsqrt, "ops/pointwise/powers/ops.yaml:30", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/powers/ops.yaml:26"),
     },
 )
 
 
-# ops/powers/ops.yaml:33, float_power
+# ops/pointwise/powers/ops.yaml:33, float_power
 
 
 @_named("float_power", "opgrad_ops")
@@ -506,7 +506,7 @@ def in_place_float_power(input: Tensor, exponent: Tensor) -> Tensor:
 
 
 def composite_float_power(input, exponent):
-    # ops/powers/ops.yaml:37: composite
+    # ops/pointwise/powers/ops.yaml:37: composite
     wide = NAMED["complex128"] if input.is_complex() or exponent.is_complex() else NAMED["float64"]
     return topic_arithmetic.op_pow(input.to(wide), exponent.to(wide))
 
@@ -514,16 +514,18 @@ def composite_float_power(input, exponent):
 OP_float_power = Operator(
     "opgrad",
     "float_power(Tensor input, Tensor exponent) -> Tensor",
-    "ops/powers/ops.yaml:33",
+    "ops/pointwise/powers/ops.yaml:33",
     op_float_power,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_float_power, "ops/powers/ops.yaml:37"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_float_power, "ops/pointwise/powers/ops.yaml:37"
+        ),
     },
 )
 
 
-# ops/powers/ops.yaml:42, float_power.number
+# ops/pointwise/powers/ops.yaml:42, float_power.number
 
 
 @_named("float_power", "opgrad_ops")
@@ -564,7 +566,7 @@ def in_place_float_power_number(input: Tensor, exponent: complex) -> Tensor:
 
 
 def composite_float_power_number(input, exponent):
-    # ops/powers/ops.yaml:45: composite
+    # ops/pointwise/powers/ops.yaml:45: composite
     return topic_arithmetic.op_pow(
         input.to(NAMED["complex128"] if input.is_complex() else NAMED["float64"]), exponent
     )
@@ -573,16 +575,18 @@ def composite_float_power_number(input, exponent):
 OP_float_power_number = Operator(
     "opgrad",
     "float_power.number(Tensor input, Scalar exponent) -> Tensor",
-    "ops/powers/ops.yaml:42",
+    "ops/pointwise/powers/ops.yaml:42",
     op_float_power_number,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_float_power_number, "ops/powers/ops.yaml:45"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_float_power_number, "ops/pointwise/powers/ops.yaml:45"
+        ),
     },
 )
 
 
-# ops/powers/ops.yaml:49, float_power.of_number
+# ops/pointwise/powers/ops.yaml:49, float_power.of_number
 
 
 @_named("float_power", "opgrad_ops")
@@ -617,7 +621,7 @@ def op_float_power_of_number(input: complex, exponent: Tensor, *, out: Any = Non
 
 
 def composite_float_power_of_number(input, exponent):
-    # ops/powers/ops.yaml:52: composite
+    # ops/pointwise/powers/ops.yaml:52: composite
     return topic_arithmetic.op_pow(
         input, exponent.to(NAMED["complex128"] if exponent.is_complex() else NAMED["float64"])
     )
@@ -626,18 +630,18 @@ def composite_float_power_of_number(input, exponent):
 OP_float_power_of_number = Operator(
     "opgrad",
     "float_power.of_number(Scalar input, Tensor exponent) -> Tensor",
-    "ops/powers/ops.yaml:49",
+    "ops/pointwise/powers/ops.yaml:49",
     op_float_power_of_number,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_float_power_of_number, "ops/powers/ops.yaml:52"
+            composite_float_power_of_number, "ops/pointwise/powers/ops.yaml:52"
         ),
     },
 )
 
 
-# ops/powers/ops.yaml:56, exp2
+# ops/pointwise/powers/ops.yaml:56, exp2
 
 
 @_named("exp2", "opgrad_ops")
@@ -694,7 +698,7 @@ def in_place_exp2(input: Tensor) -> Tensor:
 
 
 def kernel_exp2(xp, input):
-    # ops/powers/ops.yaml:60: kernel
+    # ops/pointwise/powers/ops.yaml:60: kernel
     return xp.exp2(input)
 
 
@@ -704,7 +708,7 @@ def save_exp2(_edges, input, result):
 
 def backward_exp2(grad, _edges, _saved):
     result, = _saved
-    # ops/powers/derivatives.yaml:11: result * math.log(2)
+    # ops/pointwise/powers/derivatives.yaml:11: result * math.log(2)
     _input_grad = grad * _conjugate(result * math.log(2))
     return (_input_grad,)
 
@@ -713,19 +717,19 @@ def array_backward_exp2(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_exp2.run_large(grad, _edges, _saved)):
         return _grads
     result, = _saved
-    # ops/powers/derivatives.yaml:11: result * math.log(2)
+    # ops/pointwise/powers/derivatives.yaml:11: result * math.log(2)
     _input_grad = grad * (result * math.log(2)).conjugate()
     return (_input_grad,)
 
 
 def tangent_exp2(input, result, input_t):
-    # ops/powers/derivatives.yaml:11: result * math.log(2)
+    # ops/pointwise/powers/derivatives.yaml:11: result * math.log(2)
     return input_t * (result * math.log(2))
 
 
 def array_dual_exp2(input, input_t):
     result = NUMPY.exp2(input)
-    # ops/powers/derivatives.yaml:11: result * math.log(2)
+    # ops/pointwise/powers/derivatives.yaml:11: result * math.log(2)
     return result, input_t * (result * math.log(2))
 
 
@@ -736,20 +740,20 @@ BACKWARD_LOOP_exp2 = Program(
     "_input_grad = grad * (result * 0.6931471805599453)",
 )
 DERIVATIVE_exp2 = Derivative(
-    "ops/powers/derivatives.yaml:9",
-    {"input": "ops/powers/derivatives.yaml:11"},
+    "ops/pointwise/powers/derivatives.yaml:9",
+    {"input": "ops/pointwise/powers/derivatives.yaml:11"},
     saved=SavedValues(("result",), save_exp2, holds_values=True),
     reverse=ReverseMode(backward_exp2, on_arrays=array_backward_exp2, loop=BACKWARD_LOOP_exp2),
     forward=ForwardMode(
         tangent_exp2,
-        ("ops/powers/derivatives.yaml:11",),
+        ("ops/pointwise/powers/derivatives.yaml:11",),
         array_dual=array_dual_exp2,
     ),
 )
 OP_exp2 = Operator(
     "opgrad",
     "exp2(Tensor input) -> Tensor",
-    "ops/powers/ops.yaml:56",
+    "ops/pointwise/powers/ops.yaml:56",
     op_exp2,
     family="pointwise",
     derivative=DERIVATIVE_exp2,
@@ -760,14 +764,14 @@ OP_exp2 = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_exp2, "ops/powers/ops.yaml:60", on_payloads=True),
-        "CUDA": Kernel(kernel_exp2, "ops/powers/ops.yaml:60", on_payloads=True),
-        "Meta": Kernel(None, "ops/powers/ops.yaml:56"),
+        "CPU": Kernel(kernel_exp2, "ops/pointwise/powers/ops.yaml:60", on_payloads=True),
+        "CUDA": Kernel(kernel_exp2, "ops/pointwise/powers/ops.yaml:60", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/powers/ops.yaml:56"),
     },
 )
 
 
-# ops/powers/ops.yaml:63, expm1
+# ops/pointwise/powers/ops.yaml:63, expm1
 
 
 @_named("expm1", "opgrad_ops")
@@ -848,13 +852,13 @@ def in_place_expm1(input: Tensor) -> Tensor:
 
 
 def kernel_expm1(xp, input):
-    # ops/powers/ops.yaml:68: kernel
+    # ops/pointwise/powers/ops.yaml:68: kernel
     return xp.expm1(input)
 
 
 def sparse_expm1(input):
-    # ops/powers/ops.yaml:67: sparse
-    return topic_sparse.helper_with_values(input, lambda input: op_expm1(input))
+    # ops/pointwise/powers/ops.yaml:67: sparse
+    return topic_coo.helper_with_values(input, lambda input: op_expm1(input))
 
 
 def save_expm1(_edges, input, result):
@@ -863,7 +867,7 @@ def save_expm1(_edges, input, result):
 
 def backward_expm1(grad, _edges, _saved):
     input, = _saved
-    # ops/powers/derivatives.yaml:16: exp(input)
+    # ops/pointwise/powers/derivatives.yaml:16: exp(input)
     _input_grad = grad * _conjugate(topic_elementary.op_exp(input))
     return (_input_grad,)
 
@@ -872,7 +876,7 @@ def array_backward_expm1(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_expm1.run_large(grad, _edges, _saved)):
         return _grads
     input, = _saved
-    # ops/powers/derivatives.yaml:16: exp(input)
+    # ops/pointwise/powers/derivatives.yaml:16: exp(input)
     _input_grad = grad * np.exp(input).conjugate()
     return (_input_grad,)
 
@@ -882,20 +886,20 @@ def quick_backward_expm1(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
-    # ops/powers/derivatives.yaml:16: exp(input)
+    # ops/pointwise/powers/derivatives.yaml:16: exp(input)
     _sent = grad * np.exp(input)
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_expm1(input, result, input_t):
-    # ops/powers/derivatives.yaml:16: exp(input)
+    # ops/pointwise/powers/derivatives.yaml:16: exp(input)
     return input_t * topic_elementary.op_exp(input)
 
 
 def array_dual_expm1(input, input_t):
     result = NUMPY.expm1(input)
-    # ops/powers/derivatives.yaml:16: exp(input)
+    # ops/pointwise/powers/derivatives.yaml:16: exp(input)
     return result, input_t * np.exp(input)
 
 
@@ -906,8 +910,8 @@ BACKWARD_LOOP_expm1 = Program(
     "_input_grad = grad * exp(input)",
 )
 DERIVATIVE_expm1 = Derivative(
-    "ops/powers/derivatives.yaml:14",
-    {"input": "ops/powers/derivatives.yaml:16"},
+    "ops/pointwise/powers/derivatives.yaml:14",
+    {"input": "ops/pointwise/powers/derivatives.yaml:16"},
     saved=SavedValues(("input",), save_expm1, holds_values=True),
     reverse=ReverseMode(
         backward_expm1,
@@ -917,14 +921,14 @@ DERIVATIVE_expm1 = Derivative(
     ),
     forward=ForwardMode(
         tangent_expm1,
-        ("ops/powers/derivatives.yaml:16",),
+        ("ops/pointwise/powers/derivatives.yaml:16",),
         array_dual=array_dual_expm1,
     ),
 )
 OP_expm1 = Operator(
     "opgrad",
     "expm1(Tensor input) -> Tensor",
-    "ops/powers/ops.yaml:63",
+    "ops/pointwise/powers/ops.yaml:63",
     op_expm1,
     family="pointwise",
     derivative=DERIVATIVE_expm1,
@@ -935,15 +939,15 @@ OP_expm1 = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_expm1, "ops/powers/ops.yaml:68", on_payloads=True),
-        "CUDA": Kernel(kernel_expm1, "ops/powers/ops.yaml:68", on_payloads=True),
-        "SparseCPU": Kernel(sparse_expm1, "ops/powers/ops.yaml:67", is_composite=True),
-        "Meta": Kernel(None, "ops/powers/ops.yaml:63"),
+        "CPU": Kernel(kernel_expm1, "ops/pointwise/powers/ops.yaml:68", on_payloads=True),
+        "CUDA": Kernel(kernel_expm1, "ops/pointwise/powers/ops.yaml:68", on_payloads=True),
+        "SparseCPU": Kernel(sparse_expm1, "ops/pointwise/powers/ops.yaml:67", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/powers/ops.yaml:63"),
     },
 )
 
 
-# ops/powers/ops.yaml:71, log2
+# ops/pointwise/powers/ops.yaml:71, log2
 
 
 @_named("log2", "opgrad_ops")
@@ -1000,7 +1004,7 @@ def in_place_log2(input: Tensor) -> Tensor:
 
 
 def kernel_log2(xp, input):
-    # ops/powers/ops.yaml:75: kernel
+    # ops/pointwise/powers/ops.yaml:75: kernel
     return xp.log2(input)
 
 
@@ -1010,7 +1014,7 @@ def save_log2(_edges, input, result):
 
 def backward_log2(grad, _edges, _saved):
     input, = _saved
-    # ops/powers/derivatives.yaml:20: 1 / (input * math.log(2))
+    # ops/pointwise/powers/derivatives.yaml:20: 1 / (input * math.log(2))
     _input_grad = grad / _conjugate(input * math.log(2))
     return (_input_grad,)
 
@@ -1019,19 +1023,19 @@ def array_backward_log2(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_log2.run_large(grad, _edges, _saved)):
         return _grads
     input, = _saved
-    # ops/powers/derivatives.yaml:20: 1 / (input * math.log(2))
+    # ops/pointwise/powers/derivatives.yaml:20: 1 / (input * math.log(2))
     _input_grad = grad / (input * math.log(2)).conjugate()
     return (_input_grad,)
 
 
 def tangent_log2(input, result, input_t):
-    # ops/powers/derivatives.yaml:20: 1 / (input * math.log(2))
+    # ops/pointwise/powers/derivatives.yaml:20: 1 / (input * math.log(2))
     return input_t / (input * math.log(2))
 
 
 def array_dual_log2(input, input_t):
     result = NUMPY.log2(input)
-    # ops/powers/derivatives.yaml:20: 1 / (input * math.log(2))
+    # ops/pointwise/powers/derivatives.yaml:20: 1 / (input * math.log(2))
     return result, input_t / (input * math.log(2))
 
 
@@ -1042,20 +1046,20 @@ BACKWARD_LOOP_log2 = Program(
     "_input_grad = grad / (input * 0.6931471805599453)",
 )
 DERIVATIVE_log2 = Derivative(
-    "ops/powers/derivatives.yaml:18",
-    {"input": "ops/powers/derivatives.yaml:20"},
+    "ops/pointwise/powers/derivatives.yaml:18",
+    {"input": "ops/pointwise/powers/derivatives.yaml:20"},
     saved=SavedValues(("input",), save_log2, holds_values=True),
     reverse=ReverseMode(backward_log2, on_arrays=array_backward_log2, loop=BACKWARD_LOOP_log2),
     forward=ForwardMode(
         tangent_log2,
-        ("ops/powers/derivatives.yaml:20",),
+        ("ops/pointwise/powers/derivatives.yaml:20",),
         array_dual=array_dual_log2,
     ),
 )
 OP_log2 = Operator(
     "opgrad",
     "log2(Tensor input) -> Tensor",
-    "ops/powers/ops.yaml:71",
+    "ops/pointwise/powers/ops.yaml:71",
     op_log2,
     family="pointwise",
     derivative=DERIVATIVE_log2,
@@ -1066,14 +1070,14 @@ OP_log2 = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_log2, "ops/powers/ops.yaml:75", on_payloads=True),
-        "CUDA": Kernel(kernel_log2, "ops/powers/ops.yaml:75", on_payloads=True),
-        "Meta": Kernel(None, "ops/powers/ops.yaml:71"),
+        "CPU": Kernel(kernel_log2, "ops/pointwise/powers/ops.yaml:75", on_payloads=True),
+        "CUDA": Kernel(kernel_log2, "ops/pointwise/powers/ops.yaml:75", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/powers/ops.yaml:71"),
     },
 )
 
 
-# ops/powers/ops.yaml:78, log10
+# ops/pointwise/powers/ops.yaml:78, log10
 
 
 @_named("log10", "opgrad_ops")
@@ -1130,7 +1134,7 @@ def in_place_log10(input: Tensor) -> Tensor:
 
 
 def kernel_log10(xp, input):
-    # ops/powers/ops.yaml:82: kernel
+    # ops/pointwise/powers/ops.yaml:82: kernel
     return xp.log10(input)
 
 
@@ -1140,7 +1144,7 @@ def save_log10(_edges, input, result):
 
 def backward_log10(grad, _edges, _saved):
     input, = _saved
-    # ops/powers/derivatives.yaml:24: 1 / (input * math.log(10))
+    # ops/pointwise/powers/derivatives.yaml:24: 1 / (input * math.log(10))
     _input_grad = grad / _conjugate(input * math.log(10))
     return (_input_grad,)
 
@@ -1149,19 +1153,19 @@ def array_backward_log10(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_log10.run_large(grad, _edges, _saved)):
         return _grads
     input, = _saved
-    # ops/powers/derivatives.yaml:24: 1 / (input * math.log(10))
+    # ops/pointwise/powers/derivatives.yaml:24: 1 / (input * math.log(10))
     _input_grad = grad / (input * math.log(10)).conjugate()
     return (_input_grad,)
 
 
 def tangent_log10(input, result, input_t):
-    # ops/powers/derivatives.yaml:24: 1 / (input * math.log(10))
+    # ops/pointwise/powers/derivatives.yaml:24: 1 / (input * math.log(10))
     return input_t / (input * math.log(10))
 
 
 def array_dual_log10(input, input_t):
     result = NUMPY.log10(input)
-    # ops/powers/derivatives.yaml:24: 1 / (input * math.log(10))
+    # ops/pointwise/powers/derivatives.yaml:24: 1 / (input * math.log(10))
     return result, input_t / (input * math.log(10))
 
 
@@ -1172,20 +1176,20 @@ BACKWARD_LOOP_log10 = Program(
     "_input_grad = grad / (input * 2.302585092994046)",
 )
 DERIVATIVE_log10 = Derivative(
-    "ops/powers/derivatives.yaml:22",
-    {"input": "ops/powers/derivatives.yaml:24"},
+    "ops/pointwise/powers/derivatives.yaml:22",
+    {"input": "ops/pointwise/powers/derivatives.yaml:24"},
     saved=SavedValues(("input",), save_log10, holds_values=True),
     reverse=ReverseMode(backward_log10, on_arrays=array_backward_log10, loop=BACKWARD_LOOP_log10),
     forward=ForwardMode(
         tangent_log10,
-        ("ops/powers/derivatives.yaml:24",),
+        ("ops/pointwise/powers/derivatives.yaml:24",),
         array_dual=array_dual_log10,
     ),
 )
 OP_log10 = Operator(
     "opgrad",
     "log10(Tensor input) -> Tensor",
-    "ops/powers/ops.yaml:78",
+    "ops/pointwise/powers/ops.yaml:78",
     op_log10,
     family="pointwise",
     derivative=DERIVATIVE_log10,
@@ -1196,14 +1200,14 @@ OP_log10 = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_log10, "ops/powers/ops.yaml:82", on_payloads=True),
-        "CUDA": Kernel(kernel_log10, "ops/powers/ops.yaml:82", on_payloads=True),
-        "Meta": Kernel(None, "ops/powers/ops.yaml:78"),
+        "CPU": Kernel(kernel_log10, "ops/pointwise/powers/ops.yaml:82", on_payloads=True),
+        "CUDA": Kernel(kernel_log10, "ops/pointwise/powers/ops.yaml:82", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/powers/ops.yaml:78"),
     },
 )
 
 
-# ops/powers/ops.yaml:85, log1p
+# ops/pointwise/powers/ops.yaml:85, log1p
 
 
 @_named("log1p", "opgrad_ops")
@@ -1284,13 +1288,13 @@ def in_place_log1p(input: Tensor) -> Tensor:
 
 
 def kernel_log1p(xp, input):
-    # ops/powers/ops.yaml:91: kernel
+    # ops/pointwise/powers/ops.yaml:91: kernel
     return xp.log1p(input)
 
 
 def sparse_log1p(input):
-    # ops/powers/ops.yaml:90: sparse
-    return topic_sparse.helper_with_values(input, lambda input: op_log1p(input))
+    # ops/pointwise/powers/ops.yaml:90: sparse
+    return topic_coo.helper_with_values(input, lambda input: op_log1p(input))
 
 
 def save_log1p(_edges, input, result):
@@ -1299,7 +1303,7 @@ def save_log1p(_edges, input, result):
 
 def backward_log1p(grad, _edges, _saved):
     input, = _saved
-    # ops/powers/derivatives.yaml:28: 1 / (1 + input)
+    # ops/pointwise/powers/derivatives.yaml:28: 1 / (1 + input)
     _input_grad = grad / _conjugate(1 + input)
     return (_input_grad,)
 
@@ -1308,7 +1312,7 @@ def array_backward_log1p(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_log1p.run_large(grad, _edges, _saved)):
         return _grads
     input, = _saved
-    # ops/powers/derivatives.yaml:28: 1 / (1 + input)
+    # ops/pointwise/powers/derivatives.yaml:28: 1 / (1 + input)
     _input_grad = grad / (LITERALS[grad.dtype, 1] + input).conjugate()
     return (_input_grad,)
 
@@ -1318,20 +1322,20 @@ def quick_backward_log1p(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
-    # ops/powers/derivatives.yaml:28: 1 / (1 + input)
+    # ops/pointwise/powers/derivatives.yaml:28: 1 / (1 + input)
     _sent = grad / (LITERALS[grad.dtype, 1] + input)
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_log1p(input, result, input_t):
-    # ops/powers/derivatives.yaml:28: 1 / (1 + input)
+    # ops/pointwise/powers/derivatives.yaml:28: 1 / (1 + input)
     return input_t / (1 + input)
 
 
 def array_dual_log1p(input, input_t):
     result = NUMPY.log1p(input)
-    # ops/powers/derivatives.yaml:28: 1 / (1 + input)
+    # ops/pointwise/powers/derivatives.yaml:28: 1 / (1 + input)
     return result, input_t / (LITERALS[result.dtype, 1] + input)
 
 
@@ -1342,8 +1346,8 @@ BACKWARD_LOOP_log1p = Program(
     "_input_grad = grad / (1 + input)",
 )
 DERIVATIVE_log1p = Derivative(
-    "ops/powers/derivatives.yaml:26",
-    {"input": "ops/powers/derivatives.yaml:28"},
+    "ops/pointwise/powers/derivatives.yaml:26",
+    {"input": "ops/pointwise/powers/derivatives.yaml:28"},
     saved=SavedValues(("input",), save_log1p, holds_values=True),
     reverse=ReverseMode(
         backward_log1p,
@@ -1353,14 +1357,14 @@ DERIVATIVE_log1p = Derivative(
     ),
     forward=ForwardMode(
         tangent_log1p,
-        ("ops/powers/derivatives.yaml:28",),
+        ("ops/pointwise/powers/derivatives.yaml:28",),
         array_dual=array_dual_log1p,
     ),
 )
 OP_log1p = Operator(
     "opgrad",
     "log1p(Tensor input) -> Tensor",
-    "ops/powers/ops.yaml:85",
+    "ops/pointwise/powers/ops.yaml:85",
     op_log1p,
     family="pointwise",
     derivative=DERIVATIVE_log1p,
@@ -1371,15 +1375,15 @@ OP_log1p = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_log1p, "ops/powers/ops.yaml:91", on_payloads=True),
-        "CUDA": Kernel(kernel_log1p, "ops/powers/ops.yaml:91", on_payloads=True),
-        "SparseCPU": Kernel(sparse_log1p, "ops/powers/ops.yaml:90", is_composite=True),
-        "Meta": Kernel(None, "ops/powers/ops.yaml:85"),
+        "CPU": Kernel(kernel_log1p, "ops/pointwise/powers/ops.yaml:91", on_payloads=True),
+        "CUDA": Kernel(kernel_log1p, "ops/pointwise/powers/ops.yaml:91", on_payloads=True),
+        "SparseCPU": Kernel(sparse_log1p, "ops/pointwise/powers/ops.yaml:90", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/powers/ops.yaml:85"),
     },
 )
 
 
-# ops/powers/ops.yaml:94, special.expit
+# ops/pointwise/powers/ops.yaml:94, special.expit
 
 
 @_named("special.expit", "opgrad_ops")
@@ -1437,7 +1441,7 @@ def op_special_expit(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_special_expit(xp, input):
-    # ops/powers/ops.yaml:100: kernel
+    # ops/pointwise/powers/ops.yaml:100: kernel
     return 1 / (1 + xp.exp(-input))
 
 
@@ -1447,7 +1451,7 @@ def save_special_expit(_edges, input, result):
 
 def backward_special_expit(grad, _edges, _saved):
     input, result = _saved
-    # ops/powers/derivatives.yaml:32: result * special.expit(-input)
+    # ops/pointwise/powers/derivatives.yaml:32: result * special.expit(-input)
     _input_grad = grad * _conjugate(result * op_special_expit(-input))
     return (_input_grad,)
 
@@ -1459,7 +1463,7 @@ def array_backward_special_expit(grad, _edges, _saved):
     ):
         return _grads
     input, result = _saved
-    # ops/powers/derivatives.yaml:32: result * special.expit(-input)
+    # ops/pointwise/powers/derivatives.yaml:32: result * special.expit(-input)
     _input_grad = grad * (result * (1 / (1 + np.exp(--input)))).conjugate()
     return (_input_grad,)
 
@@ -1470,20 +1474,20 @@ def quick_backward_special_expit(grad, _node, _pending):
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
         result = None if result is None else result[()]
-    # ops/powers/derivatives.yaml:32: result * special.expit(-input)
+    # ops/pointwise/powers/derivatives.yaml:32: result * special.expit(-input)
     _sent = grad * (result * (1 / (1 + np.exp(--input))))
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_special_expit(input, result, input_t):
-    # ops/powers/derivatives.yaml:32: result * special.expit(-input)
+    # ops/pointwise/powers/derivatives.yaml:32: result * special.expit(-input)
     return input_t * (result * op_special_expit(-input))
 
 
 def array_dual_special_expit(input, input_t):
     result = kernel_special_expit(np, input)
-    # ops/powers/derivatives.yaml:32: result * special.expit(-input)
+    # ops/pointwise/powers/derivatives.yaml:32: result * special.expit(-input)
     return result, input_t * (result * (1 / (1 + np.exp(--input))))
 
 
@@ -1494,8 +1498,8 @@ BACKWARD_LOOP_special_expit = Program(
     "_input_grad = grad * (result * (1 / (1 + exp(--input))))",
 )
 DERIVATIVE_special_expit = Derivative(
-    "ops/powers/derivatives.yaml:30",
-    {"input": "ops/powers/derivatives.yaml:32"},
+    "ops/pointwise/powers/derivatives.yaml:30",
+    {"input": "ops/pointwise/powers/derivatives.yaml:32"},
     saved=SavedValues(("input", "result"), save_special_expit, holds_values=True),
     reverse=ReverseMode(
         backward_special_expit,
@@ -1505,14 +1509,14 @@ DERIVATIVE_special_expit = Derivative(
     ),
     forward=ForwardMode(
         tangent_special_expit,
-        ("ops/powers/derivatives.yaml:32",),
+        ("ops/pointwise/powers/derivatives.yaml:32",),
         array_dual=array_dual_special_expit,
     ),
 )
 OP_special_expit = Operator(
     "opgrad",
     "special.expit(Tensor input) -> Tensor",
-    "ops/powers/ops.yaml:94",
+    "ops/pointwise/powers/ops.yaml:94",
     op_special_expit,
     family="pointwise",
     derivative=DERIVATIVE_special_expit,
@@ -1523,14 +1527,14 @@ OP_special_expit = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_special_expit, "ops/powers/ops.yaml:100", on_payloads=True),
-        "CUDA": Kernel(kernel_special_expit, "ops/powers/ops.yaml:100", on_payloads=True),
-        "Meta": Kernel(None, "ops/powers/ops.yaml:94"),
+        "CPU": Kernel(kernel_special_expit, "ops/pointwise/powers/ops.yaml:100", on_payloads=True),
+        "CUDA": Kernel(kernel_special_expit, "ops/pointwise/powers/ops.yaml:100", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/powers/ops.yaml:94"),
     },
 )
 
 
-# ops/powers/ops.yaml:103, logit
+# ops/pointwise/powers/ops.yaml:103, logit
 
 
 @_named("logit", "opgrad_ops")
@@ -1591,7 +1595,7 @@ def in_place_logit(input: Tensor, eps: float | None = None) -> Tensor:
 
 
 def composite_logit(input, eps):
-    # ops/powers/ops.yaml:110: composite
+    # ops/pointwise/powers/ops.yaml:110: composite
     if eps is None or eps < 0:
         return op__logit(input)
     return op__logit(
@@ -1600,7 +1604,7 @@ def composite_logit(input, eps):
 
 
 def kernel_logit(xp, input, eps):
-    # ops/powers/ops.yaml:110: composite, on arrays
+    # ops/pointwise/powers/ops.yaml:110: composite, on arrays
     return (
         np.where(input < 0.25, np.log(input / (1 - input)), np.log1p((2 * input - 1) / (1 - input)))
         if (eps is None if eps is None else eps < 0)
@@ -1614,16 +1618,16 @@ def save_logit(_edges, input, eps, result):
 
 def backward_logit(grad, _edges, _saved):
     input, eps = _saved
-    # ops/powers/ops.yaml:110: let
+    # ops/pointwise/powers/ops.yaml:110: let
     v1 = input < eps if not (eps is None if eps is None else eps < 0) else None
     v2 = (
         topic_logic.op_where(v1, eps, topic_mixing.op_clamp_max(input, 1 - eps))
         if not (eps is None if eps is None else eps < 0)
         else None
     )
-    # ops/powers/ops.yaml:110: grad / where((input < 0) | (input > 1), math.nan, input * (1 -
-    #   input)) if (eps is None if eps is None else eps < 0) else where(input <= 1 - eps, where(v1,
-    #   0, grad / where((v2 < 0) | (v2 > 1), math.nan, v2 * (1 - v2))), 0)
+    # ops/pointwise/powers/ops.yaml:110: grad / where((input < 0) | (input > 1), math.nan, input *
+    #   (1 - input)) if (eps is None if eps is None else eps < 0) else where(input <= 1 - eps,
+    #   where(v1, 0, grad / where((v2 < 0) | (v2 > 1), math.nan, v2 * (1 - v2))), 0)
     _input_grad = (
         grad / topic_logic.op_where((input < 0) | (input > 1), math.nan, input * (1 - input))
         if (eps is None if eps is None else eps < 0)
@@ -1642,16 +1646,16 @@ def array_backward_logit(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_logit.run_large(grad, _edges, _saved)):
         return _grads
     input, eps = _saved
-    # ops/powers/ops.yaml:110: let
+    # ops/pointwise/powers/ops.yaml:110: let
     v1 = input < eps if not (eps is None if eps is None else eps < 0) else None
     v2 = (
         np.where(v1, eps, np.minimum(input, 1 - eps))
         if not (eps is None if eps is None else eps < 0)
         else None
     )
-    # ops/powers/ops.yaml:110: grad / where((input < 0) | (input > 1), math.nan, input * (1 -
-    #   input)) if (eps is None if eps is None else eps < 0) else where(input <= 1 - eps, where(v1,
-    #   0, grad / where((v2 < 0) | (v2 > 1), math.nan, v2 * (1 - v2))), 0)
+    # ops/pointwise/powers/ops.yaml:110: grad / where((input < 0) | (input > 1), math.nan, input *
+    #   (1 - input)) if (eps is None if eps is None else eps < 0) else where(input <= 1 - eps,
+    #   where(v1, 0, grad / where((v2 < 0) | (v2 > 1), math.nan, v2 * (1 - v2))), 0)
     _input_grad = (
         grad
         / np.where((input < 0) | (input > 1), math.nan, input * (LITERALS[grad.dtype, 1] - input))
@@ -1681,15 +1685,15 @@ BACKWARD_LOOP_logit = Program(
     "_input_grad = grad / where((input < 0) | (input > 1), math.nan, input * (1 - input)) if (eps is None if eps is None else eps < 0) else where(input <= 1 - eps, where(v1, 0, grad / where((v2 < 0) | (v2 > 1), math.nan, v2 * (1 - v2))), 0)",
 )
 DERIVATIVE_logit = Derivative(
-    "ops/powers/ops.yaml:110",
-    {"input": "ops/powers/ops.yaml:110"},
+    "ops/pointwise/powers/ops.yaml:110",
+    {"input": "ops/pointwise/powers/ops.yaml:110"},
     saved=SavedValues(("input", "eps"), save_logit, holds_values=True),
     reverse=ReverseMode(backward_logit, on_arrays=array_backward_logit, loop=BACKWARD_LOOP_logit),
 )
 OP_logit = Operator(
     "opgrad",
     "logit(Tensor input, float? eps=None) -> Tensor",
-    "ops/powers/ops.yaml:103",
+    "ops/pointwise/powers/ops.yaml:103",
     op_logit,
     family="pointwise",
     chained=DERIVATIVE_logit,
@@ -1698,12 +1702,12 @@ OP_logit = Operator(
     dtype="float",
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_logit, "ops/powers/ops.yaml:110"),
+        "CompositeImplicitAutograd": Kernel(composite_logit, "ops/pointwise/powers/ops.yaml:110"),
     },
 )
 
 
-# ops/powers/ops.yaml:116, _logit
+# ops/pointwise/powers/ops.yaml:116, _logit
 
 
 @_named("_logit", "opgrad_ops")
@@ -1748,7 +1752,7 @@ def op__logit(input: Tensor | complex) -> Tensor:
 
 
 def kernel__logit(xp, input):
-    # ops/powers/ops.yaml:118: kernel
+    # ops/pointwise/powers/ops.yaml:118: kernel
     return xp.where(
         input < 0.25, xp.log(input / (1 - input)), xp.log1p((2 * input - 1) / (1 - input))
     )
@@ -1760,7 +1764,8 @@ def save__logit(_edges, input, result):
 
 def backward__logit(grad, _edges, _saved):
     input, = _saved
-    # ops/powers/derivatives.yaml:36: 1 / where((input < 0) | (input > 1), nan, input * (1 - input))
+    # ops/pointwise/powers/derivatives.yaml:36: 1 / where((input < 0) | (input > 1), nan, input * (1
+    #   - input))
     _input_grad = (
         grad / topic_logic.op_where((input < 0) | (input > 1), math.nan, input * (1 - input))
     )
@@ -1771,7 +1776,8 @@ def array_backward__logit(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE__logit.run_large(grad, _edges, _saved)):
         return _grads
     input, = _saved
-    # ops/powers/derivatives.yaml:36: 1 / where((input < 0) | (input > 1), nan, input * (1 - input))
+    # ops/pointwise/powers/derivatives.yaml:36: 1 / where((input < 0) | (input > 1), nan, input * (1
+    #   - input))
     _input_grad = (
         grad
         / np.where((input < 0) | (input > 1), math.nan, input * (LITERALS[grad.dtype, 1] - input))
@@ -1784,7 +1790,8 @@ def quick_backward__logit(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
-    # ops/powers/derivatives.yaml:36: 1 / where((input < 0) | (input > 1), nan, input * (1 - input))
+    # ops/pointwise/powers/derivatives.yaml:36: 1 / where((input < 0) | (input > 1), nan, input * (1
+    #   - input))
     _sent = (
         grad
         / np.where((input < 0) | (input > 1), math.nan, input * (LITERALS[grad.dtype, 1] - input))
@@ -1794,13 +1801,15 @@ def quick_backward__logit(grad, _node, _pending):
 
 
 def tangent__logit(input, result, input_t):
-    # ops/powers/derivatives.yaml:36: 1 / where((input < 0) | (input > 1), nan, input * (1 - input))
+    # ops/pointwise/powers/derivatives.yaml:36: 1 / where((input < 0) | (input > 1), nan, input * (1
+    #   - input))
     return input_t / topic_logic.op_where((input < 0) | (input > 1), math.nan, input * (1 - input))
 
 
 def array_dual__logit(input, input_t):
     result = kernel__logit(np, input)
-    # ops/powers/derivatives.yaml:36: 1 / where((input < 0) | (input > 1), nan, input * (1 - input))
+    # ops/pointwise/powers/derivatives.yaml:36: 1 / where((input < 0) | (input > 1), nan, input * (1
+    #   - input))
     return (
         result,
         input_t
@@ -1820,8 +1829,8 @@ BACKWARD_LOOP__logit = Program(
     "_input_grad = grad / where((input < 0) | (input > 1), math.nan, input * (1 - input))",
 )
 DERIVATIVE__logit = Derivative(
-    "ops/powers/derivatives.yaml:34",
-    {"input": "ops/powers/derivatives.yaml:36"},
+    "ops/pointwise/powers/derivatives.yaml:34",
+    {"input": "ops/pointwise/powers/derivatives.yaml:36"},
     saved=SavedValues(("input",), save__logit, holds_values=True),
     reverse=ReverseMode(
         backward__logit,
@@ -1831,14 +1840,14 @@ DERIVATIVE__logit = Derivative(
     ),
     forward=ForwardMode(
         tangent__logit,
-        ("ops/powers/derivatives.yaml:36",),
+        ("ops/pointwise/powers/derivatives.yaml:36",),
         array_dual=array_dual__logit,
     ),
 )
 OP__logit = Operator(
     "opgrad",
     "_logit(Tensor input) -> Tensor",
-    "ops/powers/ops.yaml:116",
+    "ops/pointwise/powers/ops.yaml:116",
     op__logit,
     family="pointwise",
     derivative=DERIVATIVE__logit,
@@ -1847,14 +1856,14 @@ OP__logit = Operator(
     promoted=("input",),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel__logit, "ops/powers/ops.yaml:118", on_payloads=True),
-        "CUDA": Kernel(kernel__logit, "ops/powers/ops.yaml:118", on_payloads=True),
-        "Meta": Kernel(None, "ops/powers/ops.yaml:116"),
+        "CPU": Kernel(kernel__logit, "ops/pointwise/powers/ops.yaml:118", on_payloads=True),
+        "CUDA": Kernel(kernel__logit, "ops/pointwise/powers/ops.yaml:118", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/powers/ops.yaml:116"),
     },
 )
 
 
-# ops/powers/ops.yaml:120, logaddexp
+# ops/pointwise/powers/ops.yaml:120, logaddexp
 
 
 @_named("logaddexp", "opgrad_ops")
@@ -1894,12 +1903,12 @@ def op_logaddexp(input: Tensor | complex, other: Tensor | complex, *, out: Any =
 
 
 def on_arrays_logaddexp(xp, input, other):
-    # ops/powers/ops.yaml:131: on_arrays
+    # ops/pointwise/powers/ops.yaml:131: on_arrays
     return xp.logaddexp(input, other)
 
 
 def composite_logaddexp(input, other):
-    # ops/powers/ops.yaml:126: composite
+    # ops/pointwise/powers/ops.yaml:126: composite
     if not input.is_complex():
         return op__logaddexp(input, other)
     first_leads = topic_views.op_real(input) >= topic_views.op_real(other)
@@ -1913,7 +1922,7 @@ def composite_logaddexp(input, other):
 OP_logaddexp = Operator(
     "opgrad",
     "logaddexp(Tensor input, Tensor other) -> Tensor",
-    "ops/powers/ops.yaml:120",
+    "ops/pointwise/powers/ops.yaml:120",
     op_logaddexp,
     family="pointwise",
     promoted=("input", "other"),
@@ -1922,12 +1931,14 @@ OP_logaddexp = Operator(
     numbers="none",
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_logaddexp, "ops/powers/ops.yaml:126"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_logaddexp, "ops/pointwise/powers/ops.yaml:126"
+        ),
     },
 )
 
 
-# ops/powers/ops.yaml:135, _logaddexp
+# ops/pointwise/powers/ops.yaml:135, _logaddexp
 
 
 @_named("_logaddexp", "opgrad_ops")
@@ -1973,7 +1984,7 @@ def op__logaddexp(input: Tensor | complex, other: Tensor | complex) -> Tensor:
 
 
 def kernel__logaddexp(xp, input, other):
-    # ops/powers/ops.yaml:138: kernel
+    # ops/pointwise/powers/ops.yaml:138: kernel
     return (
         xp.maximum(input, other)
         + xp.log1p(xp.exp(-xp.absolute(xp.where(input == other, 0, input - other))))
@@ -1987,11 +1998,11 @@ def save__logaddexp(_edges, input, other, result):
 def backward__logaddexp(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/powers/derivatives.yaml:40: special.expit(log_odds(input, other))
+    # ops/pointwise/powers/derivatives.yaml:40: special.expit(log_odds(input, other))
     _input_grad = (
         grad * op_special_expit(helper_log_odds(input, other)) if _input_edge is not None else None
     )
-    # ops/powers/derivatives.yaml:41: special.expit(log_odds(other, input))
+    # ops/pointwise/powers/derivatives.yaml:41: special.expit(log_odds(other, input))
     _other_grad = (
         grad * op_special_expit(helper_log_odds(other, input)) if _other_edge is not None else None
     )
@@ -2006,13 +2017,13 @@ def array_backward__logaddexp(grad, _edges, _saved):
         return _grads
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/powers/derivatives.yaml:40: special.expit(log_odds(input, other))
+    # ops/pointwise/powers/derivatives.yaml:40: special.expit(log_odds(input, other))
     _input_grad = (
         grad * (1 / (1 + np.exp(-array_helper_log_odds(input, other))))
         if _input_edge is not None
         else None
     )
-    # ops/powers/derivatives.yaml:41: special.expit(log_odds(other, input))
+    # ops/pointwise/powers/derivatives.yaml:41: special.expit(log_odds(other, input))
     _other_grad = (
         grad * (1 / (1 + np.exp(-array_helper_log_odds(other, input))))
         if _other_edge is not None
@@ -2023,10 +2034,10 @@ def array_backward__logaddexp(grad, _edges, _saved):
 
 def tangent__logaddexp(input, other, result, input_t, other_t):
     _total = None
-    # ops/powers/derivatives.yaml:40: special.expit(log_odds(input, other))
+    # ops/pointwise/powers/derivatives.yaml:40: special.expit(log_odds(input, other))
     if input_t is not None:
         _total = input_t * op_special_expit(helper_log_odds(input, other))
-    # ops/powers/derivatives.yaml:41: special.expit(log_odds(other, input))
+    # ops/pointwise/powers/derivatives.yaml:41: special.expit(log_odds(other, input))
     if other_t is not None:
         _term = other_t * op_special_expit(helper_log_odds(other, input))
         _total = _term if _total is None else _total + _term
@@ -2036,10 +2047,10 @@ def tangent__logaddexp(input, other, result, input_t, other_t):
 def array_dual__logaddexp(input, input_t, other, other_t):
     result = kernel__logaddexp(np, input, other)
     _total = None
-    # ops/powers/derivatives.yaml:40: special.expit(log_odds(input, other))
+    # ops/pointwise/powers/derivatives.yaml:40: special.expit(log_odds(input, other))
     if input_t is not None:
         _total = input_t * (1 / (1 + np.exp(-array_helper_log_odds(input, other))))
-    # ops/powers/derivatives.yaml:41: special.expit(log_odds(other, input))
+    # ops/pointwise/powers/derivatives.yaml:41: special.expit(log_odds(other, input))
     if other_t is not None:
         _term = other_t * (1 / (1 + np.exp(-array_helper_log_odds(other, input))))
         _total = _term if _total is None else _total + _term
@@ -2058,8 +2069,11 @@ BACKWARD_LOOP__logaddexp = Program(
     "_other_grad = grad * (1 / (1 + exp(-where((other == input) & isinf(other), 0, other - input))))",
 )
 DERIVATIVE__logaddexp = Derivative(
-    "ops/powers/derivatives.yaml:38",
-    {"input": "ops/powers/derivatives.yaml:40", "other": "ops/powers/derivatives.yaml:41"},
+    "ops/pointwise/powers/derivatives.yaml:38",
+    {
+        "input": "ops/pointwise/powers/derivatives.yaml:40",
+        "other": "ops/pointwise/powers/derivatives.yaml:41"
+    },
     saved=SavedValues(("input", "other"), save__logaddexp, holds_values=True),
     reverse=ReverseMode(
         backward__logaddexp,
@@ -2068,14 +2082,14 @@ DERIVATIVE__logaddexp = Derivative(
     ),
     forward=ForwardMode(
         tangent__logaddexp,
-        ("ops/powers/derivatives.yaml:40",),
+        ("ops/pointwise/powers/derivatives.yaml:40",),
         array_dual=array_dual__logaddexp,
     ),
 )
 OP__logaddexp = Operator(
     "opgrad",
     "_logaddexp(Tensor input, Tensor other) -> Tensor",
-    "ops/powers/ops.yaml:135",
+    "ops/pointwise/powers/ops.yaml:135",
     op__logaddexp,
     family="pointwise",
     derivative=DERIVATIVE__logaddexp,
@@ -2084,14 +2098,14 @@ OP__logaddexp = Operator(
     promoted=("input", "other"),
     dtype="float",
     kernels={
-        "CPU": Kernel(kernel__logaddexp, "ops/powers/ops.yaml:138", on_payloads=True),
-        "CUDA": Kernel(kernel__logaddexp, "ops/powers/ops.yaml:138", on_payloads=True),
-        "Meta": Kernel(None, "ops/powers/ops.yaml:135"),
+        "CPU": Kernel(kernel__logaddexp, "ops/pointwise/powers/ops.yaml:138", on_payloads=True),
+        "CUDA": Kernel(kernel__logaddexp, "ops/pointwise/powers/ops.yaml:138", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/powers/ops.yaml:135"),
     },
 )
 
 
-# ops/powers/ops.yaml:141, logaddexp2
+# ops/pointwise/powers/ops.yaml:141, logaddexp2
 
 
 @_named("logaddexp2", "opgrad_ops")
@@ -2150,7 +2164,7 @@ def op_logaddexp2(input: Tensor | complex, other: Tensor | complex, *, out: Any 
 
 
 def kernel_logaddexp2(xp, input, other):
-    # ops/powers/ops.yaml:146: kernel
+    # ops/pointwise/powers/ops.yaml:146: kernel
     return xp.logaddexp2(input, other)
 
 
@@ -2161,13 +2175,13 @@ def save_logaddexp2(_edges, input, other, result):
 def backward_logaddexp2(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/powers/derivatives.yaml:45: special.expit(log_odds(input, other) * math.log(2))
+    # ops/pointwise/powers/derivatives.yaml:45: special.expit(log_odds(input, other) * math.log(2))
     _input_grad = (
         grad * op_special_expit(helper_log_odds(input, other) * math.log(2))
         if _input_edge is not None
         else None
     )
-    # ops/powers/derivatives.yaml:46: special.expit(log_odds(other, input) * math.log(2))
+    # ops/pointwise/powers/derivatives.yaml:46: special.expit(log_odds(other, input) * math.log(2))
     _other_grad = (
         grad * op_special_expit(helper_log_odds(other, input) * math.log(2))
         if _other_edge is not None
@@ -2184,13 +2198,13 @@ def array_backward_logaddexp2(grad, _edges, _saved):
         return _grads
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/powers/derivatives.yaml:45: special.expit(log_odds(input, other) * math.log(2))
+    # ops/pointwise/powers/derivatives.yaml:45: special.expit(log_odds(input, other) * math.log(2))
     _input_grad = (
         grad * (1 / (1 + np.exp(-(array_helper_log_odds(input, other) * math.log(2)))))
         if _input_edge is not None
         else None
     )
-    # ops/powers/derivatives.yaml:46: special.expit(log_odds(other, input) * math.log(2))
+    # ops/pointwise/powers/derivatives.yaml:46: special.expit(log_odds(other, input) * math.log(2))
     _other_grad = (
         grad * (1 / (1 + np.exp(-(array_helper_log_odds(other, input) * math.log(2)))))
         if _other_edge is not None
@@ -2201,10 +2215,10 @@ def array_backward_logaddexp2(grad, _edges, _saved):
 
 def tangent_logaddexp2(input, other, result, input_t, other_t):
     _total = None
-    # ops/powers/derivatives.yaml:45: special.expit(log_odds(input, other) * math.log(2))
+    # ops/pointwise/powers/derivatives.yaml:45: special.expit(log_odds(input, other) * math.log(2))
     if input_t is not None:
         _total = input_t * op_special_expit(helper_log_odds(input, other) * math.log(2))
-    # ops/powers/derivatives.yaml:46: special.expit(log_odds(other, input) * math.log(2))
+    # ops/pointwise/powers/derivatives.yaml:46: special.expit(log_odds(other, input) * math.log(2))
     if other_t is not None:
         _term = other_t * op_special_expit(helper_log_odds(other, input) * math.log(2))
         _total = _term if _total is None else _total + _term
@@ -2214,10 +2228,10 @@ def tangent_logaddexp2(input, other, result, input_t, other_t):
 def array_dual_logaddexp2(input, input_t, other, other_t):
     result = NUMPY.logaddexp2(input, other)
     _total = None
-    # ops/powers/derivatives.yaml:45: special.expit(log_odds(input, other) * math.log(2))
+    # ops/pointwise/powers/derivatives.yaml:45: special.expit(log_odds(input, other) * math.log(2))
     if input_t is not None:
         _total = input_t * (1 / (1 + np.exp(-(array_helper_log_odds(input, other) * math.log(2)))))
-    # ops/powers/derivatives.yaml:46: special.expit(log_odds(other, input) * math.log(2))
+    # ops/pointwise/powers/derivatives.yaml:46: special.expit(log_odds(other, input) * math.log(2))
     if other_t is not None:
         _term = other_t * (1 / (1 + np.exp(-(array_helper_log_odds(other, input) * math.log(2)))))
         _total = _term if _total is None else _total + _term
@@ -2236,8 +2250,11 @@ BACKWARD_LOOP_logaddexp2 = Program(
     "_other_grad = grad * (1 / (1 + exp(-(where((other == input) & isinf(other), 0, other - input) * 0.6931471805599453))))",
 )
 DERIVATIVE_logaddexp2 = Derivative(
-    "ops/powers/derivatives.yaml:43",
-    {"input": "ops/powers/derivatives.yaml:45", "other": "ops/powers/derivatives.yaml:46"},
+    "ops/pointwise/powers/derivatives.yaml:43",
+    {
+        "input": "ops/pointwise/powers/derivatives.yaml:45",
+        "other": "ops/pointwise/powers/derivatives.yaml:46"
+    },
     saved=SavedValues(("input", "other"), save_logaddexp2, holds_values=True),
     reverse=ReverseMode(
         backward_logaddexp2,
@@ -2246,14 +2263,14 @@ DERIVATIVE_logaddexp2 = Derivative(
     ),
     forward=ForwardMode(
         tangent_logaddexp2,
-        ("ops/powers/derivatives.yaml:45",),
+        ("ops/pointwise/powers/derivatives.yaml:45",),
         array_dual=array_dual_logaddexp2,
     ),
 )
 OP_logaddexp2 = Operator(
     "opgrad",
     "logaddexp2(Tensor input, Tensor other) -> Tensor",
-    "ops/powers/ops.yaml:141",
+    "ops/pointwise/powers/ops.yaml:141",
     op_logaddexp2,
     family="pointwise",
     derivative=DERIVATIVE_logaddexp2,
@@ -2264,14 +2281,14 @@ OP_logaddexp2 = Operator(
     numbers="none",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_logaddexp2, "ops/powers/ops.yaml:146", on_payloads=True),
-        "CUDA": Kernel(kernel_logaddexp2, "ops/powers/ops.yaml:146", on_payloads=True),
-        "Meta": Kernel(None, "ops/powers/ops.yaml:141"),
+        "CPU": Kernel(kernel_logaddexp2, "ops/pointwise/powers/ops.yaml:146", on_payloads=True),
+        "CUDA": Kernel(kernel_logaddexp2, "ops/pointwise/powers/ops.yaml:146", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/powers/ops.yaml:141"),
     },
 )
 
 
-# ops/powers/ops.yaml:149, xlogy
+# ops/pointwise/powers/ops.yaml:149, xlogy
 
 
 @_named("xlogy", "opgrad_ops")
@@ -2348,7 +2365,7 @@ def in_place_xlogy(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_xlogy(xp, input, other):
-    # ops/powers/ops.yaml:156: kernel
+    # ops/pointwise/powers/ops.yaml:156: kernel
     return xp.where((input == 0) & (other == other), 0, input * xp.log(other))
 
 
@@ -2359,11 +2376,11 @@ def save_xlogy(_edges, input, other, result):
 def backward_xlogy(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/powers/derivatives.yaml:51: let
+    # ops/pointwise/powers/derivatives.yaml:51: let
     argument = topic_logic.op_where((input == 0) & (other <= 0), 1, other)
-    # ops/powers/derivatives.yaml:52: log(argument)
+    # ops/pointwise/powers/derivatives.yaml:52: log(argument)
     _input_grad = grad * topic_elementary.op_log(argument) if _input_edge is not None else None
-    # ops/powers/derivatives.yaml:53: input / argument
+    # ops/pointwise/powers/derivatives.yaml:53: input / argument
     _other_grad = grad * (input / argument) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
@@ -2373,11 +2390,11 @@ def array_backward_xlogy(grad, _edges, _saved):
         return _grads
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/powers/derivatives.yaml:51: let
+    # ops/pointwise/powers/derivatives.yaml:51: let
     argument = np.where((input == 0) & (other <= 0), 1, other)
-    # ops/powers/derivatives.yaml:52: log(argument)
+    # ops/pointwise/powers/derivatives.yaml:52: log(argument)
     _input_grad = grad * np.log(argument) if _input_edge is not None else None
-    # ops/powers/derivatives.yaml:53: input / argument
+    # ops/pointwise/powers/derivatives.yaml:53: input / argument
     _other_grad = grad * (input / argument) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
@@ -2388,17 +2405,17 @@ def quick_backward_xlogy(grad, _node, _pending):
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
         other = None if other is None else other[()]
-    # ops/powers/derivatives.yaml:51: let
+    # ops/pointwise/powers/derivatives.yaml:51: let
     argument = np.where((input == 0) & (other <= 0), 1, other)
     if _input_edge is not None:
-        # ops/powers/derivatives.yaml:52: log(argument)
+        # ops/pointwise/powers/derivatives.yaml:52: log(argument)
         _sent = grad * np.log(argument)
         if _input_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _input_edge.shape)
         _earlier = _pending[_input_edge]
         _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
     if _other_edge is not None:
-        # ops/powers/derivatives.yaml:53: input / argument
+        # ops/pointwise/powers/derivatives.yaml:53: input / argument
         _sent = grad * (input / argument)
         if _other_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _other_edge.shape)
@@ -2407,13 +2424,13 @@ def quick_backward_xlogy(grad, _node, _pending):
 
 
 def tangent_xlogy(input, other, result, input_t, other_t):
-    # ops/powers/derivatives.yaml:51: let
+    # ops/pointwise/powers/derivatives.yaml:51: let
     argument = topic_logic.op_where((input == 0) & (other <= 0), 1, other)
     _total = None
-    # ops/powers/derivatives.yaml:52: log(argument)
+    # ops/pointwise/powers/derivatives.yaml:52: log(argument)
     if input_t is not None:
         _total = input_t * topic_elementary.op_log(argument)
-    # ops/powers/derivatives.yaml:53: input / argument
+    # ops/pointwise/powers/derivatives.yaml:53: input / argument
     if other_t is not None:
         _term = other_t * (input / argument)
         _total = _term if _total is None else _total + _term
@@ -2422,13 +2439,13 @@ def tangent_xlogy(input, other, result, input_t, other_t):
 
 def array_dual_xlogy(input, input_t, other, other_t):
     result = kernel_xlogy(np, input, other)
-    # ops/powers/derivatives.yaml:51: let
+    # ops/pointwise/powers/derivatives.yaml:51: let
     argument = np.where((input == 0) & (other <= 0), 1, other)
     _total = None
-    # ops/powers/derivatives.yaml:52: log(argument)
+    # ops/pointwise/powers/derivatives.yaml:52: log(argument)
     if input_t is not None:
         _total = input_t * np.log(argument)
-    # ops/powers/derivatives.yaml:53: input / argument
+    # ops/pointwise/powers/derivatives.yaml:53: input / argument
     if other_t is not None:
         _term = other_t * (input / argument)
         _total = _term if _total is None else _total + _term
@@ -2448,8 +2465,11 @@ BACKWARD_LOOP_xlogy = Program(
     "_other_grad = grad * (input / v1)",
 )
 DERIVATIVE_xlogy = Derivative(
-    "ops/powers/derivatives.yaml:49",
-    {"input": "ops/powers/derivatives.yaml:52", "other": "ops/powers/derivatives.yaml:53"},
+    "ops/pointwise/powers/derivatives.yaml:49",
+    {
+        "input": "ops/pointwise/powers/derivatives.yaml:52",
+        "other": "ops/pointwise/powers/derivatives.yaml:53"
+    },
     saved=SavedValues(("input", "other"), save_xlogy, holds_values=True),
     reverse=ReverseMode(
         backward_xlogy,
@@ -2459,14 +2479,14 @@ DERIVATIVE_xlogy = Derivative(
     ),
     forward=ForwardMode(
         tangent_xlogy,
-        ("ops/powers/derivatives.yaml:51",),
+        ("ops/pointwise/powers/derivatives.yaml:51",),
         array_dual=array_dual_xlogy,
     ),
 )
 OP_xlogy = Operator(
     "opgrad",
     "xlogy(Tensor input, Tensor other) -> Tensor",
-    "ops/powers/ops.yaml:149",
+    "ops/pointwise/powers/ops.yaml:149",
     op_xlogy,
     family="pointwise",
     derivative=DERIVATIVE_xlogy,
@@ -2477,14 +2497,14 @@ OP_xlogy = Operator(
     numbers="not_all",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_xlogy, "ops/powers/ops.yaml:156", on_payloads=True),
-        "CUDA": Kernel(kernel_xlogy, "ops/powers/ops.yaml:156", on_payloads=True),
-        "Meta": Kernel(None, "ops/powers/ops.yaml:149"),
+        "CPU": Kernel(kernel_xlogy, "ops/pointwise/powers/ops.yaml:156", on_payloads=True),
+        "CUDA": Kernel(kernel_xlogy, "ops/pointwise/powers/ops.yaml:156", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/powers/ops.yaml:149"),
     },
 )
 
 
-# ops/powers/ops.yaml:159, special.xlog1py
+# ops/pointwise/powers/ops.yaml:159, special.xlog1py
 
 
 @_named("special.xlog1py", "opgrad_ops")
@@ -2561,7 +2581,7 @@ def op_special_xlog1py(
 
 
 def kernel_special_xlog1py(xp, input, other):
-    # ops/powers/ops.yaml:165: kernel
+    # ops/pointwise/powers/ops.yaml:165: kernel
     return xp.where((input == 0) & (other == other), 0, input * xp.log1p(other))
 
 
@@ -2572,11 +2592,11 @@ def save_special_xlog1py(_edges, input, other, result):
 def backward_special_xlog1py(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/powers/derivatives.yaml:57: let
+    # ops/pointwise/powers/derivatives.yaml:57: let
     argument = topic_logic.op_where((input == 0) & (other <= -1), 0, other)
-    # ops/powers/derivatives.yaml:58: log1p(argument)
+    # ops/pointwise/powers/derivatives.yaml:58: log1p(argument)
     _input_grad = grad * op_log1p(argument) if _input_edge is not None else None
-    # ops/powers/derivatives.yaml:59: input / (1 + argument)
+    # ops/pointwise/powers/derivatives.yaml:59: input / (1 + argument)
     _other_grad = grad * (input / (1 + argument)) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
@@ -2589,11 +2609,11 @@ def array_backward_special_xlog1py(grad, _edges, _saved):
         return _grads
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/powers/derivatives.yaml:57: let
+    # ops/pointwise/powers/derivatives.yaml:57: let
     argument = np.where((input == 0) & (other <= -1), 0, other)
-    # ops/powers/derivatives.yaml:58: log1p(argument)
+    # ops/pointwise/powers/derivatives.yaml:58: log1p(argument)
     _input_grad = grad * np.log1p(argument) if _input_edge is not None else None
-    # ops/powers/derivatives.yaml:59: input / (1 + argument)
+    # ops/pointwise/powers/derivatives.yaml:59: input / (1 + argument)
     _other_grad = grad * (input / (1 + argument)) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
@@ -2604,17 +2624,17 @@ def quick_backward_special_xlog1py(grad, _node, _pending):
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
         other = None if other is None else other[()]
-    # ops/powers/derivatives.yaml:57: let
+    # ops/pointwise/powers/derivatives.yaml:57: let
     argument = np.where((input == 0) & (other <= -1), 0, other)
     if _input_edge is not None:
-        # ops/powers/derivatives.yaml:58: log1p(argument)
+        # ops/pointwise/powers/derivatives.yaml:58: log1p(argument)
         _sent = grad * np.log1p(argument)
         if _input_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _input_edge.shape)
         _earlier = _pending[_input_edge]
         _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
     if _other_edge is not None:
-        # ops/powers/derivatives.yaml:59: input / (1 + argument)
+        # ops/pointwise/powers/derivatives.yaml:59: input / (1 + argument)
         _sent = grad * (input / (1 + argument))
         if _other_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _other_edge.shape)
@@ -2623,13 +2643,13 @@ def quick_backward_special_xlog1py(grad, _node, _pending):
 
 
 def tangent_special_xlog1py(input, other, result, input_t, other_t):
-    # ops/powers/derivatives.yaml:57: let
+    # ops/pointwise/powers/derivatives.yaml:57: let
     argument = topic_logic.op_where((input == 0) & (other <= -1), 0, other)
     _total = None
-    # ops/powers/derivatives.yaml:58: log1p(argument)
+    # ops/pointwise/powers/derivatives.yaml:58: log1p(argument)
     if input_t is not None:
         _total = input_t * op_log1p(argument)
-    # ops/powers/derivatives.yaml:59: input / (1 + argument)
+    # ops/pointwise/powers/derivatives.yaml:59: input / (1 + argument)
     if other_t is not None:
         _term = other_t * (input / (1 + argument))
         _total = _term if _total is None else _total + _term
@@ -2638,13 +2658,13 @@ def tangent_special_xlog1py(input, other, result, input_t, other_t):
 
 def array_dual_special_xlog1py(input, input_t, other, other_t):
     result = kernel_special_xlog1py(np, input, other)
-    # ops/powers/derivatives.yaml:57: let
+    # ops/pointwise/powers/derivatives.yaml:57: let
     argument = np.where((input == 0) & (other <= -1), 0, other)
     _total = None
-    # ops/powers/derivatives.yaml:58: log1p(argument)
+    # ops/pointwise/powers/derivatives.yaml:58: log1p(argument)
     if input_t is not None:
         _total = input_t * np.log1p(argument)
-    # ops/powers/derivatives.yaml:59: input / (1 + argument)
+    # ops/pointwise/powers/derivatives.yaml:59: input / (1 + argument)
     if other_t is not None:
         _term = other_t * (input / (1 + argument))
         _total = _term if _total is None else _total + _term
@@ -2664,8 +2684,11 @@ BACKWARD_LOOP_special_xlog1py = Program(
     "_other_grad = grad * (input / (1 + v1))",
 )
 DERIVATIVE_special_xlog1py = Derivative(
-    "ops/powers/derivatives.yaml:55",
-    {"input": "ops/powers/derivatives.yaml:58", "other": "ops/powers/derivatives.yaml:59"},
+    "ops/pointwise/powers/derivatives.yaml:55",
+    {
+        "input": "ops/pointwise/powers/derivatives.yaml:58",
+        "other": "ops/pointwise/powers/derivatives.yaml:59"
+    },
     saved=SavedValues(("input", "other"), save_special_xlog1py, holds_values=True),
     reverse=ReverseMode(
         backward_special_xlog1py,
@@ -2675,14 +2698,14 @@ DERIVATIVE_special_xlog1py = Derivative(
     ),
     forward=ForwardMode(
         tangent_special_xlog1py,
-        ("ops/powers/derivatives.yaml:57",),
+        ("ops/pointwise/powers/derivatives.yaml:57",),
         array_dual=array_dual_special_xlog1py,
     ),
 )
 OP_special_xlog1py = Operator(
     "opgrad",
     "special.xlog1py(Tensor input, Tensor other) -> Tensor",
-    "ops/powers/ops.yaml:159",
+    "ops/pointwise/powers/ops.yaml:159",
     op_special_xlog1py,
     family="pointwise",
     derivative=DERIVATIVE_special_xlog1py,
@@ -2693,14 +2716,18 @@ OP_special_xlog1py = Operator(
     numbers="not_all",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_special_xlog1py, "ops/powers/ops.yaml:165", on_payloads=True),
-        "CUDA": Kernel(kernel_special_xlog1py, "ops/powers/ops.yaml:165", on_payloads=True),
-        "Meta": Kernel(None, "ops/powers/ops.yaml:159"),
+        "CPU": Kernel(
+            kernel_special_xlog1py, "ops/pointwise/powers/ops.yaml:165", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel_special_xlog1py, "ops/pointwise/powers/ops.yaml:165", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/pointwise/powers/ops.yaml:159"),
     },
 )
 
 
-# ops/powers/ops.yaml:168, special.entr
+# ops/pointwise/powers/ops.yaml:168, special.entr
 
 
 @_named("special.entr", "opgrad_ops")
@@ -2758,7 +2785,7 @@ def op_special_entr(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_special_entr(xp, input):
-    # ops/powers/ops.yaml:173: kernel
+    # ops/pointwise/powers/ops.yaml:173: kernel
     return xp.where(input <= 0, xp.where(input == 0, input, -math.inf), -input * xp.log(input))
 
 
@@ -2768,7 +2795,7 @@ def save_special_entr(_edges, input, result):
 
 def backward_special_entr(grad, _edges, _saved):
     input, = _saved
-    # ops/powers/derivatives.yaml:63: -(1 + log(input))
+    # ops/pointwise/powers/derivatives.yaml:63: -(1 + log(input))
     _input_grad = -(grad * (1 + topic_elementary.op_log(input)))
     return (_input_grad,)
 
@@ -2780,7 +2807,7 @@ def array_backward_special_entr(grad, _edges, _saved):
     ):
         return _grads
     input, = _saved
-    # ops/powers/derivatives.yaml:63: -(1 + log(input))
+    # ops/pointwise/powers/derivatives.yaml:63: -(1 + log(input))
     _input_grad = -(grad * (1 + np.log(input)))
     return (_input_grad,)
 
@@ -2790,20 +2817,20 @@ def quick_backward_special_entr(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
-    # ops/powers/derivatives.yaml:63: -(1 + log(input))
+    # ops/pointwise/powers/derivatives.yaml:63: -(1 + log(input))
     _sent = -(grad * (1 + np.log(input)))
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_special_entr(input, result, input_t):
-    # ops/powers/derivatives.yaml:63: -(1 + log(input))
+    # ops/pointwise/powers/derivatives.yaml:63: -(1 + log(input))
     return -(input_t * (1 + topic_elementary.op_log(input)))
 
 
 def array_dual_special_entr(input, input_t):
     result = kernel_special_entr(np, input)
-    # ops/powers/derivatives.yaml:63: -(1 + log(input))
+    # ops/pointwise/powers/derivatives.yaml:63: -(1 + log(input))
     return result, -(input_t * (1 + np.log(input)))
 
 
@@ -2818,8 +2845,8 @@ BACKWARD_LOOP_special_entr = Program(
     "_input_grad = -(grad * (1 + log(input)))",
 )
 DERIVATIVE_special_entr = Derivative(
-    "ops/powers/derivatives.yaml:61",
-    {"input": "ops/powers/derivatives.yaml:63"},
+    "ops/pointwise/powers/derivatives.yaml:61",
+    {"input": "ops/pointwise/powers/derivatives.yaml:63"},
     saved=SavedValues(("input",), save_special_entr, holds_values=True),
     reverse=ReverseMode(
         backward_special_entr,
@@ -2829,14 +2856,14 @@ DERIVATIVE_special_entr = Derivative(
     ),
     forward=ForwardMode(
         tangent_special_entr,
-        ("ops/powers/derivatives.yaml:63",),
+        ("ops/pointwise/powers/derivatives.yaml:63",),
         array_dual=array_dual_special_entr,
     ),
 )
 OP_special_entr = Operator(
     "opgrad",
     "special.entr(Tensor input) -> Tensor",
-    "ops/powers/ops.yaml:168",
+    "ops/pointwise/powers/ops.yaml:168",
     op_special_entr,
     family="pointwise",
     derivative=DERIVATIVE_special_entr,
@@ -2846,9 +2873,9 @@ OP_special_entr = Operator(
     dtype="float",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_special_entr, "ops/powers/ops.yaml:173", on_payloads=True),
-        "CUDA": Kernel(kernel_special_entr, "ops/powers/ops.yaml:173", on_payloads=True),
-        "Meta": Kernel(None, "ops/powers/ops.yaml:168"),
+        "CPU": Kernel(kernel_special_entr, "ops/pointwise/powers/ops.yaml:173", on_payloads=True),
+        "CUDA": Kernel(kernel_special_entr, "ops/pointwise/powers/ops.yaml:173", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/powers/ops.yaml:168"),
     },
 )
 

@@ -45,15 +45,15 @@ from opgrad_runtime.support import (
 )
 
 topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_coo = LazyModule(globals(), "topic_coo", ".coo")
 topic_matrix_products = LazyModule(globals(), "topic_matrix_products", ".matrix_products")
-topic_sparse = LazyModule(globals(), "topic_sparse", ".sparse")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
-policy = LazyModule(globals(), "policy", "opgrad_runtime.compiled.policy")
-products = LazyModule(globals(), "products", "opgrad_runtime.kernels.products")
+shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shape.shapes")
+policy = LazyModule(globals(), "policy", "opgrad_runtime.arrays.policy")
+products = LazyModule(globals(), "products", "opgrad_runtime.kernels.linalg.products")
 
 
-# ops/products/ops.yaml:6, _matmul
+# ops/linalg/products/ops.yaml:6, _matmul
 
 
 @_named("_matmul", "opgrad_ops")
@@ -99,12 +99,12 @@ def op__matmul(input: Tensor, other: Tensor) -> Tensor:
 
 
 def kernel__matmul(xp, input, other):
-    # ops/products/ops.yaml:11: kernel
+    # ops/linalg/products/ops.yaml:11: kernel
     return xp.matmul(input, other)
 
 
 def on_arrays__matmul(xp, input, other):
-    # ops/products/ops.yaml:14: on_arrays
+    # ops/linalg/products/ops.yaml:14: on_arrays
     return (
         input @ other
         if input.size + other.size < policy.limits.large_operands
@@ -113,18 +113,18 @@ def on_arrays__matmul(xp, input, other):
 
 
 def large_kernel__matmul(xp, input, other):
-    # ops/products/ops.yaml:12: large
+    # ops/linalg/products/ops.yaml:12: large
     return products.matmul(xp, input, other)
 
 
 def sparse__matmul(input, other):
-    # ops/products/ops.yaml:10: sparse
-    return topic_sparse.helper_sparse_matmul(input, other)
+    # ops/linalg/products/ops.yaml:10: sparse
+    return topic_coo.helper_sparse_matmul(input, other)
 
 
 @_cached
 def shape__matmul(input, other):
-    # ops/products/ops.yaml:7: (..., m, k), (..., k, n) -> (..., m, n)
+    # ops/linalg/products/ops.yaml:7: (..., m, k), (..., k, n) -> (..., m, n)
     _leading, _lengths = OP__matmul.pattern.match(input, other)
     return (*_leading, _lengths["m"], _lengths["n"])
 
@@ -137,9 +137,9 @@ def save__matmul(_edges, input, other, result):
 def backward__matmul(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/products/derivatives.yaml:3: _matmul(grad, other.mH)
+    # ops/linalg/products/derivatives.yaml:3: _matmul(grad, other.mH)
     _input_grad = op__matmul(grad, other.mH) if _input_edge is not None else None
-    # ops/products/derivatives.yaml:4: _matmul(input.mH, grad)
+    # ops/linalg/products/derivatives.yaml:4: _matmul(input.mH, grad)
     _other_grad = op__matmul(input.mH, grad) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
@@ -147,11 +147,11 @@ def backward__matmul(grad, _edges, _saved):
 def array_backward__matmul(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/products/derivatives.yaml:3: _matmul(grad, other.mH)
+    # ops/linalg/products/derivatives.yaml:3: _matmul(grad, other.mH)
     _input_grad = (
         on_arrays__matmul(np, grad, other.mT.conjugate()) if _input_edge is not None else None
     )
-    # ops/products/derivatives.yaml:4: _matmul(input.mH, grad)
+    # ops/linalg/products/derivatives.yaml:4: _matmul(input.mH, grad)
     _other_grad = (
         on_arrays__matmul(np, input.mT.conjugate(), grad) if _other_edge is not None else None
     )
@@ -159,7 +159,7 @@ def array_backward__matmul(grad, _edges, _saved):
 
 
 def tangent__matmul(input, other, result, input_t, other_t):
-    # ops/products/derivatives.yaml:5: multilinear
+    # ops/linalg/products/derivatives.yaml:5: multilinear
     _total = None
     if input_t is not None:
         _total = op__matmul(input_t, other)
@@ -170,20 +170,23 @@ def tangent__matmul(input, other, result, input_t, other_t):
 
 
 DERIVATIVE__matmul = Derivative(
-    "ops/products/derivatives.yaml:1",
-    {"input": "ops/products/derivatives.yaml:3", "other": "ops/products/derivatives.yaml:4"},
+    "ops/linalg/products/derivatives.yaml:1",
+    {
+        "input": "ops/linalg/products/derivatives.yaml:3",
+        "other": "ops/linalg/products/derivatives.yaml:4"
+    },
     saved=SavedValues(("input", "other"), save__matmul, holds_values=True),
     reverse=ReverseMode(backward__matmul, on_arrays=array_backward__matmul),
     forward=ForwardMode(
         tangent__matmul,
-        ("ops/products/derivatives.yaml:5",),
+        ("ops/linalg/products/derivatives.yaml:5",),
         linearity="multilinear",
     ),
 )
 OP__matmul = Operator(
     "opgrad",
     "_matmul(Tensor input, Tensor other) -> Tensor",
-    "ops/products/ops.yaml:6",
+    "ops/linalg/products/ops.yaml:6",
     op__matmul,
     derivative=DERIVATIVE__matmul,
     batch=_batching.leading,
@@ -193,15 +196,15 @@ OP__matmul = Operator(
     complex=True,
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel__matmul, "ops/products/ops.yaml:11", on_payloads=True),
-        "CUDA": Kernel(kernel__matmul, "ops/products/ops.yaml:11", on_payloads=True),
-        "SparseCPU": Kernel(sparse__matmul, "ops/products/ops.yaml:10", is_composite=True),
-        "Meta": Kernel(None, "ops/products/ops.yaml:6"),
+        "CPU": Kernel(kernel__matmul, "ops/linalg/products/ops.yaml:11", on_payloads=True),
+        "CUDA": Kernel(kernel__matmul, "ops/linalg/products/ops.yaml:11", on_payloads=True),
+        "SparseCPU": Kernel(sparse__matmul, "ops/linalg/products/ops.yaml:10", is_composite=True),
+        "Meta": Kernel(None, "ops/linalg/products/ops.yaml:6"),
     },
 )
 
 
-# ops/products/ops.yaml:19, _mm
+# ops/linalg/products/ops.yaml:19, _mm
 
 
 @_named("_mm", "opgrad_ops")
@@ -247,12 +250,12 @@ def op__mm(input: Tensor, other: Tensor) -> Tensor:
 
 
 def kernel__mm(xp, input, other):
-    # ops/products/ops.yaml:24: kernel
+    # ops/linalg/products/ops.yaml:24: kernel
     return input.dot(other)
 
 
 def on_arrays__mm(xp, input, other):
-    # ops/products/ops.yaml:27: on_arrays
+    # ops/linalg/products/ops.yaml:27: on_arrays
     return (
         input.dot(other)
         if input.size + other.size < policy.limits.large_operands
@@ -261,18 +264,18 @@ def on_arrays__mm(xp, input, other):
 
 
 def large_kernel__mm(xp, input, other):
-    # ops/products/ops.yaml:25: large
+    # ops/linalg/products/ops.yaml:25: large
     return products.matmul(xp, input, other)
 
 
 def sparse__mm(input, other):
-    # ops/products/ops.yaml:23: sparse
-    return topic_sparse.helper_sparse_matmul(input, other)
+    # ops/linalg/products/ops.yaml:23: sparse
+    return topic_coo.helper_sparse_matmul(input, other)
 
 
 @_cached
 def shape__mm(input, other):
-    # ops/products/ops.yaml:20: (m, k), (k, n) -> (m, n)
+    # ops/linalg/products/ops.yaml:20: (m, k), (k, n) -> (m, n)
     _leading, _lengths = OP__mm.pattern.match(input, other)
     return (_lengths["m"], _lengths["n"])
 
@@ -283,7 +286,7 @@ def batch__mm(_level, _op, _args, _shape):
     input = input._inner if input_batched else input
     other_batched = other._gate.level is _level
     other = other._inner if other_batched else other
-    # ops/products/ops.yaml:29: batch
+    # ops/linalg/products/ops.yaml:29: batch
     return (
         op_matmul(input, other)
         if input_batched and (not other_batched)
@@ -299,9 +302,9 @@ def save__mm(_edges, input, other, result):
 def backward__mm(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/products/derivatives.yaml:9: _mm(grad, other.mH)
+    # ops/linalg/products/derivatives.yaml:9: _mm(grad, other.mH)
     _input_grad = op__mm(grad, other.mH) if _input_edge is not None else None
-    # ops/products/derivatives.yaml:10: _mm(input.mH, grad)
+    # ops/linalg/products/derivatives.yaml:10: _mm(input.mH, grad)
     _other_grad = op__mm(input.mH, grad) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
@@ -309,15 +312,15 @@ def backward__mm(grad, _edges, _saved):
 def array_backward__mm(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/products/derivatives.yaml:9: _mm(grad, other.mH)
+    # ops/linalg/products/derivatives.yaml:9: _mm(grad, other.mH)
     _input_grad = on_arrays__mm(np, grad, other.mT.conjugate()) if _input_edge is not None else None
-    # ops/products/derivatives.yaml:10: _mm(input.mH, grad)
+    # ops/linalg/products/derivatives.yaml:10: _mm(input.mH, grad)
     _other_grad = on_arrays__mm(np, input.mT.conjugate(), grad) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
 def tangent__mm(input, other, result, input_t, other_t):
-    # ops/products/derivatives.yaml:11: multilinear
+    # ops/linalg/products/derivatives.yaml:11: multilinear
     _total = None
     if input_t is not None:
         _total = op__mm(input_t, other)
@@ -328,20 +331,23 @@ def tangent__mm(input, other, result, input_t, other_t):
 
 
 DERIVATIVE__mm = Derivative(
-    "ops/products/derivatives.yaml:7",
-    {"input": "ops/products/derivatives.yaml:9", "other": "ops/products/derivatives.yaml:10"},
+    "ops/linalg/products/derivatives.yaml:7",
+    {
+        "input": "ops/linalg/products/derivatives.yaml:9",
+        "other": "ops/linalg/products/derivatives.yaml:10"
+    },
     saved=SavedValues(("input", "other"), save__mm, holds_values=True),
     reverse=ReverseMode(backward__mm, on_arrays=array_backward__mm),
     forward=ForwardMode(
         tangent__mm,
-        ("ops/products/derivatives.yaml:11",),
+        ("ops/linalg/products/derivatives.yaml:11",),
         linearity="multilinear",
     ),
 )
 OP__mm = Operator(
     "opgrad",
     "_mm(Tensor input, Tensor other) -> Tensor",
-    "ops/products/ops.yaml:19",
+    "ops/linalg/products/ops.yaml:19",
     op__mm,
     derivative=DERIVATIVE__mm,
     batch=batch__mm,
@@ -351,15 +357,15 @@ OP__mm = Operator(
     complex=True,
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel__mm, "ops/products/ops.yaml:24", on_payloads=True),
-        "CUDA": Kernel(kernel__mm, "ops/products/ops.yaml:24", on_payloads=True),
-        "SparseCPU": Kernel(sparse__mm, "ops/products/ops.yaml:23", is_composite=True),
-        "Meta": Kernel(None, "ops/products/ops.yaml:19"),
+        "CPU": Kernel(kernel__mm, "ops/linalg/products/ops.yaml:24", on_payloads=True),
+        "CUDA": Kernel(kernel__mm, "ops/linalg/products/ops.yaml:24", on_payloads=True),
+        "SparseCPU": Kernel(sparse__mm, "ops/linalg/products/ops.yaml:23", is_composite=True),
+        "Meta": Kernel(None, "ops/linalg/products/ops.yaml:19"),
     },
 )
 
 
-# ops/products/ops.yaml:31, _vecmat
+# ops/linalg/products/ops.yaml:31, _vecmat
 
 
 @_named("_vecmat", "opgrad_ops")
@@ -402,18 +408,18 @@ def op__vecmat(input: Tensor, other: Tensor) -> Tensor:
 
 
 def kernel__vecmat(xp, input, other):
-    # ops/products/ops.yaml:36: kernel
+    # ops/linalg/products/ops.yaml:36: kernel
     return input @ other
 
 
 def sparse__vecmat(input, other):
-    # ops/products/ops.yaml:35: sparse
-    return topic_sparse.helper_sparse_matmul(input[None], other)[0]
+    # ops/linalg/products/ops.yaml:35: sparse
+    return topic_coo.helper_sparse_matmul(input[None], other)[0]
 
 
 @_cached
 def shape__vecmat(input, other):
-    # ops/products/ops.yaml:32: (k), (k, n) -> (n)
+    # ops/linalg/products/ops.yaml:32: (k), (k, n) -> (n)
     _leading, _lengths = OP__vecmat.pattern.match(input, other)
     return (_lengths["n"],)
 
@@ -424,7 +430,7 @@ def batch__vecmat(_level, _op, _args, _shape):
     input = input._inner if input_batched else input
     other_batched = other._gate.level is _level
     other = other._inner if other_batched else other
-    # ops/products/ops.yaml:39: batch
+    # ops/linalg/products/ops.yaml:39: batch
     if input_batched and (not other_batched):
         return op__mm(input, other)
     return op__matmul(input[..., None, :], other)[:, 0]
@@ -438,9 +444,9 @@ def save__vecmat(_edges, input, other, result):
 def backward__vecmat(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/products/derivatives.yaml:15: _vecmat(grad, other.mH)
+    # ops/linalg/products/derivatives.yaml:15: _vecmat(grad, other.mH)
     _input_grad = op__vecmat(grad, other.mH) if _input_edge is not None else None
-    # ops/products/derivatives.yaml:16: _outer(conj(input), grad)
+    # ops/linalg/products/derivatives.yaml:16: _outer(conj(input), grad)
     _other_grad = (
         op__outer(topic_arithmetic.op_conj(input), grad) if _other_edge is not None else None
     )
@@ -450,15 +456,15 @@ def backward__vecmat(grad, _edges, _saved):
 def array_backward__vecmat(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/products/derivatives.yaml:15: _vecmat(grad, other.mH)
+    # ops/linalg/products/derivatives.yaml:15: _vecmat(grad, other.mH)
     _input_grad = grad @ other.mT.conjugate() if _input_edge is not None else None
-    # ops/products/derivatives.yaml:16: _outer(conj(input), grad)
+    # ops/linalg/products/derivatives.yaml:16: _outer(conj(input), grad)
     _other_grad = products.outer(np, input.conjugate(), grad) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
 def tangent__vecmat(input, other, result, input_t, other_t):
-    # ops/products/derivatives.yaml:17: multilinear
+    # ops/linalg/products/derivatives.yaml:17: multilinear
     _total = None
     if input_t is not None:
         _total = op__vecmat(input_t, other)
@@ -469,20 +475,23 @@ def tangent__vecmat(input, other, result, input_t, other_t):
 
 
 DERIVATIVE__vecmat = Derivative(
-    "ops/products/derivatives.yaml:13",
-    {"input": "ops/products/derivatives.yaml:15", "other": "ops/products/derivatives.yaml:16"},
+    "ops/linalg/products/derivatives.yaml:13",
+    {
+        "input": "ops/linalg/products/derivatives.yaml:15",
+        "other": "ops/linalg/products/derivatives.yaml:16"
+    },
     saved=SavedValues(("input", "other"), save__vecmat, holds_values=True),
     reverse=ReverseMode(backward__vecmat, on_arrays=array_backward__vecmat),
     forward=ForwardMode(
         tangent__vecmat,
-        ("ops/products/derivatives.yaml:17",),
+        ("ops/linalg/products/derivatives.yaml:17",),
         linearity="multilinear",
     ),
 )
 OP__vecmat = Operator(
     "opgrad",
     "_vecmat(Tensor input, Tensor other) -> Tensor",
-    "ops/products/ops.yaml:31",
+    "ops/linalg/products/ops.yaml:31",
     op__vecmat,
     derivative=DERIVATIVE__vecmat,
     batch=batch__vecmat,
@@ -492,15 +501,15 @@ OP__vecmat = Operator(
     complex=True,
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel__vecmat, "ops/products/ops.yaml:36", on_payloads=True),
-        "CUDA": Kernel(kernel__vecmat, "ops/products/ops.yaml:36", on_payloads=True),
-        "SparseCPU": Kernel(sparse__vecmat, "ops/products/ops.yaml:35", is_composite=True),
-        "Meta": Kernel(None, "ops/products/ops.yaml:31"),
+        "CPU": Kernel(kernel__vecmat, "ops/linalg/products/ops.yaml:36", on_payloads=True),
+        "CUDA": Kernel(kernel__vecmat, "ops/linalg/products/ops.yaml:36", on_payloads=True),
+        "SparseCPU": Kernel(sparse__vecmat, "ops/linalg/products/ops.yaml:35", is_composite=True),
+        "Meta": Kernel(None, "ops/linalg/products/ops.yaml:31"),
     },
 )
 
 
-# ops/products/ops.yaml:43, _matvec
+# ops/linalg/products/ops.yaml:43, _matvec
 
 
 @_named("_matvec", "opgrad_ops")
@@ -543,18 +552,18 @@ def op__matvec(input: Tensor, other: Tensor) -> Tensor:
 
 
 def kernel__matvec(xp, input, other):
-    # ops/products/ops.yaml:48: kernel
+    # ops/linalg/products/ops.yaml:48: kernel
     return input @ other
 
 
 def sparse__matvec(input, other):
-    # ops/products/ops.yaml:47: sparse
-    return topic_sparse.helper_sparse_matmul(input, other[:, None])[:, 0]
+    # ops/linalg/products/ops.yaml:47: sparse
+    return topic_coo.helper_sparse_matmul(input, other[:, None])[:, 0]
 
 
 @_cached
 def shape__matvec(input, other):
-    # ops/products/ops.yaml:44: (m, k), (k) -> (m)
+    # ops/linalg/products/ops.yaml:44: (m, k), (k) -> (m)
     _leading, _lengths = OP__matvec.pattern.match(input, other)
     return (_lengths["m"],)
 
@@ -565,7 +574,7 @@ def batch__matvec(_level, _op, _args, _shape):
     input = input._inner if input_batched else input
     other_batched = other._gate.level is _level
     other = other._inner if other_batched else other
-    # ops/products/ops.yaml:51: batch
+    # ops/linalg/products/ops.yaml:51: batch
     if other_batched and (not input_batched):
         return op__mm(other, topic_views.op_transpose(input, 0, 1))
     return op__matmul(input, other[..., None])[..., 0]
@@ -579,11 +588,11 @@ def save__matvec(_edges, input, other, result):
 def backward__matvec(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/products/derivatives.yaml:21: _outer(grad, conj(other))
+    # ops/linalg/products/derivatives.yaml:21: _outer(grad, conj(other))
     _input_grad = (
         op__outer(grad, topic_arithmetic.op_conj(other)) if _input_edge is not None else None
     )
-    # ops/products/derivatives.yaml:22: _vecmat(grad, conj(input))
+    # ops/linalg/products/derivatives.yaml:22: _vecmat(grad, conj(input))
     _other_grad = (
         op__vecmat(grad, topic_arithmetic.op_conj(input)) if _other_edge is not None else None
     )
@@ -593,15 +602,15 @@ def backward__matvec(grad, _edges, _saved):
 def array_backward__matvec(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/products/derivatives.yaml:21: _outer(grad, conj(other))
+    # ops/linalg/products/derivatives.yaml:21: _outer(grad, conj(other))
     _input_grad = products.outer(np, grad, other.conjugate()) if _input_edge is not None else None
-    # ops/products/derivatives.yaml:22: _vecmat(grad, conj(input))
+    # ops/linalg/products/derivatives.yaml:22: _vecmat(grad, conj(input))
     _other_grad = grad @ input.conjugate() if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
 def tangent__matvec(input, other, result, input_t, other_t):
-    # ops/products/derivatives.yaml:23: multilinear
+    # ops/linalg/products/derivatives.yaml:23: multilinear
     _total = None
     if input_t is not None:
         _total = op__matvec(input_t, other)
@@ -612,20 +621,23 @@ def tangent__matvec(input, other, result, input_t, other_t):
 
 
 DERIVATIVE__matvec = Derivative(
-    "ops/products/derivatives.yaml:19",
-    {"input": "ops/products/derivatives.yaml:21", "other": "ops/products/derivatives.yaml:22"},
+    "ops/linalg/products/derivatives.yaml:19",
+    {
+        "input": "ops/linalg/products/derivatives.yaml:21",
+        "other": "ops/linalg/products/derivatives.yaml:22"
+    },
     saved=SavedValues(("input", "other"), save__matvec, holds_values=True),
     reverse=ReverseMode(backward__matvec, on_arrays=array_backward__matvec),
     forward=ForwardMode(
         tangent__matvec,
-        ("ops/products/derivatives.yaml:23",),
+        ("ops/linalg/products/derivatives.yaml:23",),
         linearity="multilinear",
     ),
 )
 OP__matvec = Operator(
     "opgrad",
     "_matvec(Tensor input, Tensor other) -> Tensor",
-    "ops/products/ops.yaml:43",
+    "ops/linalg/products/ops.yaml:43",
     op__matvec,
     derivative=DERIVATIVE__matvec,
     batch=batch__matvec,
@@ -635,15 +647,15 @@ OP__matvec = Operator(
     complex=True,
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel__matvec, "ops/products/ops.yaml:48", on_payloads=True),
-        "CUDA": Kernel(kernel__matvec, "ops/products/ops.yaml:48", on_payloads=True),
-        "SparseCPU": Kernel(sparse__matvec, "ops/products/ops.yaml:47", is_composite=True),
-        "Meta": Kernel(None, "ops/products/ops.yaml:43"),
+        "CPU": Kernel(kernel__matvec, "ops/linalg/products/ops.yaml:48", on_payloads=True),
+        "CUDA": Kernel(kernel__matvec, "ops/linalg/products/ops.yaml:48", on_payloads=True),
+        "SparseCPU": Kernel(sparse__matvec, "ops/linalg/products/ops.yaml:47", is_composite=True),
+        "Meta": Kernel(None, "ops/linalg/products/ops.yaml:43"),
     },
 )
 
 
-# ops/products/ops.yaml:55, _outer
+# ops/linalg/products/ops.yaml:55, _outer
 
 
 @_named("_outer", "opgrad_ops")
@@ -688,13 +700,13 @@ def op__outer(input: Tensor, other: Tensor) -> Tensor:
 
 
 def kernel__outer(xp, input, other):
-    # ops/products/ops.yaml:58: kernel
+    # ops/linalg/products/ops.yaml:58: kernel
     return products.outer(xp, input, other)
 
 
 @_cached
 def shape__outer(input, other):
-    # ops/products/ops.yaml:56: (m), (n) -> (m, n)
+    # ops/linalg/products/ops.yaml:56: (m), (n) -> (m, n)
     _leading, _lengths = OP__outer.pattern.match(input, other)
     return (_lengths["m"], _lengths["n"])
 
@@ -703,7 +715,7 @@ def batch__outer(_level, _op, _args, _shape):
     (input, other) = _args
     input = input._inner if input._gate.level is _level else _level.stacked(input)
     other = other._inner if other._gate.level is _level else _level.stacked(other)
-    # ops/products/ops.yaml:60: batch
+    # ops/linalg/products/ops.yaml:60: batch
     return (
         topic_views.op__slice(input, (..., None))
         * topic_views.op__slice(other, shapes.key_along(1, None))
@@ -718,13 +730,13 @@ def save__outer(_edges, input, other, result):
 def backward__outer(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/products/derivatives.yaml:27: _vecmat(conj(other), transpose(grad, 0, 1))
+    # ops/linalg/products/derivatives.yaml:27: _vecmat(conj(other), transpose(grad, 0, 1))
     _input_grad = (
         op__vecmat(topic_arithmetic.op_conj(other), topic_views.op_transpose(grad, 0, 1))
         if _input_edge is not None
         else None
     )
-    # ops/products/derivatives.yaml:28: _vecmat(conj(input), grad)
+    # ops/linalg/products/derivatives.yaml:28: _vecmat(conj(input), grad)
     _other_grad = (
         op__vecmat(topic_arithmetic.op_conj(input), grad) if _other_edge is not None else None
     )
@@ -734,19 +746,19 @@ def backward__outer(grad, _edges, _saved):
 def array_backward__outer(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/products/derivatives.yaml:27: _vecmat(conj(other), transpose(grad, 0, 1))
+    # ops/linalg/products/derivatives.yaml:27: _vecmat(conj(other), transpose(grad, 0, 1))
     _input_grad = (
         other.conjugate() @ (grad.swapaxes(0, 1) if grad.ndim else grad)
         if _input_edge is not None
         else None
     )
-    # ops/products/derivatives.yaml:28: _vecmat(conj(input), grad)
+    # ops/linalg/products/derivatives.yaml:28: _vecmat(conj(input), grad)
     _other_grad = input.conjugate() @ grad if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
 def tangent__outer(input, other, result, input_t, other_t):
-    # ops/products/derivatives.yaml:29: multilinear
+    # ops/linalg/products/derivatives.yaml:29: multilinear
     _total = None
     if input_t is not None:
         _total = op__outer(input_t, other)
@@ -757,20 +769,23 @@ def tangent__outer(input, other, result, input_t, other_t):
 
 
 DERIVATIVE__outer = Derivative(
-    "ops/products/derivatives.yaml:25",
-    {"input": "ops/products/derivatives.yaml:27", "other": "ops/products/derivatives.yaml:28"},
+    "ops/linalg/products/derivatives.yaml:25",
+    {
+        "input": "ops/linalg/products/derivatives.yaml:27",
+        "other": "ops/linalg/products/derivatives.yaml:28"
+    },
     saved=SavedValues(("input", "other"), save__outer, holds_values=True),
     reverse=ReverseMode(backward__outer, on_arrays=array_backward__outer),
     forward=ForwardMode(
         tangent__outer,
-        ("ops/products/derivatives.yaml:29",),
+        ("ops/linalg/products/derivatives.yaml:29",),
         linearity="multilinear",
     ),
 )
 OP__outer = Operator(
     "opgrad",
     "_outer(Tensor input, Tensor other) -> Tensor",
-    "ops/products/ops.yaml:55",
+    "ops/linalg/products/ops.yaml:55",
     op__outer,
     derivative=DERIVATIVE__outer,
     batch=batch__outer,
@@ -779,14 +794,14 @@ OP__outer = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__outer, "ops/products/ops.yaml:58", on_payloads=True),
-        "CUDA": Kernel(kernel__outer, "ops/products/ops.yaml:58", on_payloads=True),
-        "Meta": Kernel(None, "ops/products/ops.yaml:55"),
+        "CPU": Kernel(kernel__outer, "ops/linalg/products/ops.yaml:58", on_payloads=True),
+        "CUDA": Kernel(kernel__outer, "ops/linalg/products/ops.yaml:58", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/products/ops.yaml:55"),
     },
 )
 
 
-# ops/products/ops.yaml:62, matmul
+# ops/linalg/products/ops.yaml:62, matmul
 
 
 @_named("matmul", "opgrad_ops")
@@ -839,7 +854,7 @@ def operator_matmul(input, other):
 
 
 def on_arrays_matmul(xp, input, other):
-    # ops/products/ops.yaml:86: on_arrays
+    # ops/linalg/products/ops.yaml:86: on_arrays
     return (
         input @ other
         if input.size + other.size < policy.limits.large_operands
@@ -850,7 +865,7 @@ def on_arrays_matmul(xp, input, other):
 
 
 def composite_matmul(input, other):
-    # ops/products/ops.yaml:68: composite
+    # ops/linalg/products/ops.yaml:68: composite
     if input._data.ndim == 2 and other._data.ndim == 2:
         return op__mm(input, other)
     left, right = (input._data.ndim, other._data.ndim)
@@ -877,10 +892,10 @@ def composite_matmul(input, other):
 OP_matmul = Operator(
     "opgrad",
     "matmul(Tensor input, Tensor other) -> Tensor",
-    "ops/products/ops.yaml:62",
+    "ops/linalg/products/ops.yaml:62",
     op_matmul,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_matmul, "ops/products/ops.yaml:68"),
+        "CompositeImplicitAutograd": Kernel(composite_matmul, "ops/linalg/products/ops.yaml:68"),
     },
 )

@@ -54,28 +54,28 @@ topic_elementary = LazyModule(globals(), "topic_elementary", ".elementary")
 topic_factories = LazyModule(globals(), "topic_factories", ".factories")
 topic_rounding = LazyModule(globals(), "topic_rounding", ".rounding")
 topic_trigonometry = LazyModule(globals(), "topic_trigonometry", ".trigonometry")
-shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
-writes = LazyModule(globals(), "writes", "opgrad_runtime.writes")
+shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shape.shapes")
+writes = LazyModule(globals(), "writes", "opgrad_runtime.autograd.writes")
 numpy = LazyModule(globals(), "numpy", "numpy")
-sampling = LazyModule(globals(), "sampling", "opgrad_runtime.kernels.sampling")
+random_kernels = LazyModule(globals(), "random_kernels", "opgrad_runtime.kernels.creation.random")
 
 
 def helper_at_least_single(dtype):
-    # ops/random/ops.yaml:15: at_least_single
+    # ops/creation/random/ops.yaml:15: at_least_single
     return NAMED["float64"] if dtype is NAMED["float64"] else NAMED["float32"]
 
 
 def array_helper_at_least_single(dtype):
-    # ops/random/ops.yaml:15: at_least_single
+    # ops/creation/random/ops.yaml:15: at_least_single
     return NAMED["float64"] if dtype is NAMED["float64"] else NAMED["float32"]
 
 
 def helper_refilled(tensor, draws):
-    # ops/random/ops.yaml:16: refilled
+    # ops/creation/random/ops.yaml:16: refilled
     return writes.assign(tensor, draws.to(tensor.dtype))
 
 
-# ops/random/ops.yaml:20, _uniform
+# ops/creation/random/ops.yaml:20, _uniform
 
 
 @_named("_uniform", "opgrad_ops")
@@ -99,7 +99,7 @@ def op__uniform(
     if generator is not None:
         generator = OP__uniform.convert("generator", generator)
     _dtype = _default_float() if dtype is None else dtype.dtype
-    # ops/random/ops.yaml:9: dtype is None or dtype.is_floating_point or dtype.is_complex
+    # ops/creation/random/ops.yaml:9: dtype is None or dtype.is_floating_point or dtype.is_complex
     if not (dtype is None or dtype.is_floating_point or dtype.is_complex):
         raise OP__uniform.refusal("needs a floating or complex dtype, got {}".format(dtype))
     try:
@@ -110,39 +110,39 @@ def op__uniform(
 
 
 def kernel__uniform(xp, size, low, high, dtype, device, generator):
-    # ops/random/ops.yaml:24: kernel
-    return sampling.uniform(xp, size, low, high, dtype, generator)
+    # ops/creation/random/ops.yaml:24: kernel
+    return random_kernels.uniform(xp, size, low, high, dtype, generator)
 
 
 def shape__uniform(size, low, high, dtype, device, generator):
-    # ops/random/ops.yaml:5: shapes.checked(size)
+    # ops/creation/random/ops.yaml:5: shapes.checked(size)
     return shapes.checked(size)
 
 
 def batch__uniform(_level, _op, _args, _shape):
     (size, low, high, dtype, device, generator) = _args
     batch_size = _level.size
-    # ops/random/ops.yaml:25: batch
+    # ops/creation/random/ops.yaml:25: batch
     return op__uniform((batch_size, *size), low, high, dtype, device, generator)
 
 
 OP__uniform = Operator(
     "opgrad",
     "_uniform(int[] size, float low, float high, ScalarType? dtype, Device? device, Generator? generator) -> Tensor",
-    "ops/random/ops.yaml:20",
+    "ops/creation/random/ops.yaml:20",
     op__uniform,
     batch=batch__uniform,
     dtype="promote",
     random=True,
     kernels={
-        "CPU": Kernel(kernel__uniform, "ops/random/ops.yaml:24", on_payloads=True),
-        "CUDA": Kernel(kernel__uniform, "ops/random/ops.yaml:24", on_payloads=True),
-        "Meta": Kernel(None, "ops/random/ops.yaml:20"),
+        "CPU": Kernel(kernel__uniform, "ops/creation/random/ops.yaml:24", on_payloads=True),
+        "CUDA": Kernel(kernel__uniform, "ops/creation/random/ops.yaml:24", on_payloads=True),
+        "Meta": Kernel(None, "ops/creation/random/ops.yaml:20"),
     },
 )
 
 
-# ops/random/ops.yaml:27, _normal
+# ops/creation/random/ops.yaml:27, _normal
 
 
 @_named("_normal", "opgrad_ops")
@@ -160,7 +160,7 @@ def op__normal(
     if generator is not None:
         generator = OP__normal.convert("generator", generator)
     _dtype = _default_float() if dtype is None else dtype.dtype
-    # ops/random/ops.yaml:9: dtype is None or dtype.is_floating_point or dtype.is_complex
+    # ops/creation/random/ops.yaml:9: dtype is None or dtype.is_floating_point or dtype.is_complex
     if not (dtype is None or dtype.is_floating_point or dtype.is_complex):
         raise OP__normal.refusal("needs a floating or complex dtype, got {}".format(dtype))
     try:
@@ -171,39 +171,39 @@ def op__normal(
 
 
 def kernel__normal(xp, size, dtype, device, generator):
-    # ops/random/ops.yaml:30: kernel
-    return sampling.normal(xp, size, dtype, generator)
+    # ops/creation/random/ops.yaml:30: kernel
+    return random_kernels.normal(xp, size, dtype, generator)
 
 
 def shape__normal(size, dtype, device, generator):
-    # ops/random/ops.yaml:5: shapes.checked(size)
+    # ops/creation/random/ops.yaml:5: shapes.checked(size)
     return shapes.checked(size)
 
 
 def batch__normal(_level, _op, _args, _shape):
     (size, dtype, device, generator) = _args
     batch_size = _level.size
-    # ops/random/ops.yaml:31: batch
+    # ops/creation/random/ops.yaml:31: batch
     return op__normal((batch_size, *size), dtype, device, generator)
 
 
 OP__normal = Operator(
     "opgrad",
     "_normal(int[] size, ScalarType? dtype, Device? device, Generator? generator) -> Tensor",
-    "ops/random/ops.yaml:27",
+    "ops/creation/random/ops.yaml:27",
     op__normal,
     batch=batch__normal,
     dtype="promote",
     random=True,
     kernels={
-        "CPU": Kernel(kernel__normal, "ops/random/ops.yaml:30", on_payloads=True),
-        "CUDA": Kernel(kernel__normal, "ops/random/ops.yaml:30", on_payloads=True),
-        "Meta": Kernel(None, "ops/random/ops.yaml:27"),
+        "CPU": Kernel(kernel__normal, "ops/creation/random/ops.yaml:30", on_payloads=True),
+        "CUDA": Kernel(kernel__normal, "ops/creation/random/ops.yaml:30", on_payloads=True),
+        "Meta": Kernel(None, "ops/creation/random/ops.yaml:27"),
     },
 )
 
 
-# ops/random/ops.yaml:33, _exponential
+# ops/creation/random/ops.yaml:33, _exponential
 
 
 @_named("_exponential", "opgrad_ops")
@@ -229,39 +229,39 @@ def op__exponential(
 
 
 def kernel__exponential(xp, size, dtype, device, generator):
-    # ops/random/ops.yaml:35: kernel
-    return sampling.exponential(xp, size, dtype, generator)
+    # ops/creation/random/ops.yaml:35: kernel
+    return random_kernels.exponential(xp, size, dtype, generator)
 
 
 def shape__exponential(size, dtype, device, generator):
-    # ops/random/ops.yaml:5: shapes.checked(size)
+    # ops/creation/random/ops.yaml:5: shapes.checked(size)
     return shapes.checked(size)
 
 
 def batch__exponential(_level, _op, _args, _shape):
     (size, dtype, device, generator) = _args
     batch_size = _level.size
-    # ops/random/ops.yaml:36: batch
+    # ops/creation/random/ops.yaml:36: batch
     return op__exponential((batch_size, *size), dtype, device, generator)
 
 
 OP__exponential = Operator(
     "opgrad",
     "_exponential(int[] size, ScalarType? dtype, Device? device, Generator? generator) -> Tensor",
-    "ops/random/ops.yaml:33",
+    "ops/creation/random/ops.yaml:33",
     op__exponential,
     batch=batch__exponential,
     dtype="promote",
     random=True,
     kernels={
-        "CPU": Kernel(kernel__exponential, "ops/random/ops.yaml:35", on_payloads=True),
-        "CUDA": Kernel(kernel__exponential, "ops/random/ops.yaml:35", on_payloads=True),
-        "Meta": Kernel(None, "ops/random/ops.yaml:33"),
+        "CPU": Kernel(kernel__exponential, "ops/creation/random/ops.yaml:35", on_payloads=True),
+        "CUDA": Kernel(kernel__exponential, "ops/creation/random/ops.yaml:35", on_payloads=True),
+        "Meta": Kernel(None, "ops/creation/random/ops.yaml:33"),
     },
 )
 
 
-# ops/random/ops.yaml:39, _integers
+# ops/creation/random/ops.yaml:39, _integers
 
 
 @_named("_integers", "opgrad_ops")
@@ -285,14 +285,16 @@ def op__integers(
     if generator is not None:
         generator = OP__integers.convert("generator", generator)
     _dtype = _default_float() if dtype is None else dtype.dtype
-    # ops/random/ops.yaml:43: low < high
+    # ops/creation/random/ops.yaml:43: low < high
     if not low < high:
         raise OP__integers.refusal(
             "there is no whole number from {} up to but without {}".format(low, high)
         )
-    # ops/random/ops.yaml:44: sampling.whole_range(dtype)[0] <= low and high <=
-    #   sampling.whole_range(dtype)[1]
-    if not (sampling.whole_range(dtype)[0] <= low and high <= sampling.whole_range(dtype)[1]):
+    # ops/creation/random/ops.yaml:44: random_kernels.whole_range(dtype)[0] <= low and high <=
+    #   random_kernels.whole_range(dtype)[1]
+    if not (
+        random_kernels.whole_range(dtype)[0] <= low and high <= random_kernels.whole_range(dtype)[1]
+    ):
         raise OP__integers.refusal(
             "{} cannot hold every whole number from {} to {}".format(dtype, low, high - 1)
         )
@@ -304,39 +306,39 @@ def op__integers(
 
 
 def kernel__integers(xp, size, low, high, dtype, device, generator):
-    # ops/random/ops.yaml:46: kernel
-    return sampling.integers(xp, size, low, high, dtype, generator)
+    # ops/creation/random/ops.yaml:46: kernel
+    return random_kernels.integers(xp, size, low, high, dtype, generator)
 
 
 def shape__integers(size, low, high, dtype, device, generator):
-    # ops/random/ops.yaml:5: shapes.checked(size)
+    # ops/creation/random/ops.yaml:5: shapes.checked(size)
     return shapes.checked(size)
 
 
 def batch__integers(_level, _op, _args, _shape):
     (size, low, high, dtype, device, generator) = _args
     batch_size = _level.size
-    # ops/random/ops.yaml:47: batch
+    # ops/creation/random/ops.yaml:47: batch
     return op__integers((batch_size, *size), low, high, dtype, device, generator)
 
 
 OP__integers = Operator(
     "opgrad",
     "_integers(int[] size, int low, int high, ScalarType? dtype, Device? device, Generator? generator) -> Tensor",
-    "ops/random/ops.yaml:39",
+    "ops/creation/random/ops.yaml:39",
     op__integers,
     batch=batch__integers,
     dtype="promote",
     random=True,
     kernels={
-        "CPU": Kernel(kernel__integers, "ops/random/ops.yaml:46", on_payloads=True),
-        "CUDA": Kernel(kernel__integers, "ops/random/ops.yaml:46", on_payloads=True),
-        "Meta": Kernel(None, "ops/random/ops.yaml:39"),
+        "CPU": Kernel(kernel__integers, "ops/creation/random/ops.yaml:46", on_payloads=True),
+        "CUDA": Kernel(kernel__integers, "ops/creation/random/ops.yaml:46", on_payloads=True),
+        "Meta": Kernel(None, "ops/creation/random/ops.yaml:39"),
     },
 )
 
 
-# ops/random/ops.yaml:49, _permutations
+# ops/creation/random/ops.yaml:49, _permutations
 
 
 @_named("_permutations", "opgrad_ops")
@@ -354,8 +356,8 @@ def op__permutations(
     if generator is not None:
         generator = OP__permutations.convert("generator", generator)
     _dtype = _default_float() if dtype is None else dtype.dtype
-    # ops/random/ops.yaml:52: size[-1] <= sampling.whole_range(dtype)[1]
-    if not size[-1] <= sampling.whole_range(dtype)[1]:
+    # ops/creation/random/ops.yaml:52: size[-1] <= random_kernels.whole_range(dtype)[1]
+    if not size[-1] <= random_kernels.whole_range(dtype)[1]:
         raise OP__permutations.refusal("{} cannot count to {}".format(dtype, size[-1] - 1))
     try:
         _shape = shape__permutations(size, dtype, device, generator)
@@ -365,39 +367,39 @@ def op__permutations(
 
 
 def kernel__permutations(xp, size, dtype, device, generator):
-    # ops/random/ops.yaml:53: kernel
-    return sampling.permutations(xp, size, dtype, generator)
+    # ops/creation/random/ops.yaml:53: kernel
+    return random_kernels.permutations(xp, size, dtype, generator)
 
 
 def shape__permutations(size, dtype, device, generator):
-    # ops/random/ops.yaml:5: shapes.checked(size)
+    # ops/creation/random/ops.yaml:5: shapes.checked(size)
     return shapes.checked(size)
 
 
 def batch__permutations(_level, _op, _args, _shape):
     (size, dtype, device, generator) = _args
     batch_size = _level.size
-    # ops/random/ops.yaml:54: batch
+    # ops/creation/random/ops.yaml:54: batch
     return op__permutations((batch_size, *size), dtype, device, generator)
 
 
 OP__permutations = Operator(
     "opgrad",
     "_permutations(int[] size, ScalarType? dtype, Device? device, Generator? generator) -> Tensor",
-    "ops/random/ops.yaml:49",
+    "ops/creation/random/ops.yaml:49",
     op__permutations,
     batch=batch__permutations,
     dtype="promote",
     random=True,
     kernels={
-        "CPU": Kernel(kernel__permutations, "ops/random/ops.yaml:53", on_payloads=True),
-        "CUDA": Kernel(kernel__permutations, "ops/random/ops.yaml:53", on_payloads=True),
-        "Meta": Kernel(None, "ops/random/ops.yaml:49"),
+        "CPU": Kernel(kernel__permutations, "ops/creation/random/ops.yaml:53", on_payloads=True),
+        "CUDA": Kernel(kernel__permutations, "ops/creation/random/ops.yaml:53", on_payloads=True),
+        "Meta": Kernel(None, "ops/creation/random/ops.yaml:49"),
     },
 )
 
 
-# ops/random/ops.yaml:56, poisson
+# ops/creation/random/ops.yaml:56, poisson
 
 
 @_named("poisson", "opgrad_ops")
@@ -418,14 +420,14 @@ def op_poisson(input: Tensor | complex, generator: Generator | None = None) -> T
 
 
 def kernel_poisson(xp, input, generator):
-    # ops/random/ops.yaml:62: kernel
-    return sampling.poisson(input, generator)
+    # ops/creation/random/ops.yaml:62: kernel
+    return random_kernels.poisson(input, generator)
 
 
 OP_poisson = Operator(
     "opgrad",
     "poisson(Tensor input, Generator? generator=None) -> Tensor",
-    "ops/random/ops.yaml:56",
+    "ops/creation/random/ops.yaml:56",
     op_poisson,
     family="pointwise",
     batch=_batching.pointwise,
@@ -434,13 +436,13 @@ OP_poisson = Operator(
     random=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_poisson, "ops/random/ops.yaml:62", on_payloads=True),
-        "Meta": Kernel(None, "ops/random/ops.yaml:56"),
+        "CPU": Kernel(kernel_poisson, "ops/creation/random/ops.yaml:62", on_payloads=True),
+        "Meta": Kernel(None, "ops/creation/random/ops.yaml:56"),
     },
 )
 
 
-# ops/random/ops.yaml:65, binomial
+# ops/creation/random/ops.yaml:65, binomial
 
 
 @_named("binomial", "opgrad_ops")
@@ -468,14 +470,14 @@ def op_binomial(
 
 
 def kernel_binomial(xp, count, prob, generator):
-    # ops/random/ops.yaml:70: kernel
-    return sampling.binomial(count, prob, generator)
+    # ops/creation/random/ops.yaml:70: kernel
+    return random_kernels.binomial(count, prob, generator)
 
 
 OP_binomial = Operator(
     "opgrad",
     "binomial(Tensor count, Tensor prob, Generator? generator=None) -> Tensor",
-    "ops/random/ops.yaml:65",
+    "ops/creation/random/ops.yaml:65",
     op_binomial,
     family="pointwise",
     batch=_batching.pointwise,
@@ -484,13 +486,13 @@ OP_binomial = Operator(
     random=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_binomial, "ops/random/ops.yaml:70", on_payloads=True),
-        "Meta": Kernel(None, "ops/random/ops.yaml:65"),
+        "CPU": Kernel(kernel_binomial, "ops/creation/random/ops.yaml:70", on_payloads=True),
+        "Meta": Kernel(None, "ops/creation/random/ops.yaml:65"),
     },
 )
 
 
-# ops/random/ops.yaml:75, rand
+# ops/creation/random/ops.yaml:75, rand
 
 
 @_named("rand", "opgrad_ops")
@@ -540,14 +542,14 @@ def op_rand(
 
 
 def composite_rand(size, generator, dtype, device):
-    # ops/random/ops.yaml:80: composite
+    # ops/creation/random/ops.yaml:80: composite
     return op__uniform(size, 0.0, 1.0, dtype, device, generator)
 
 
 OP_rand = Operator(
     "opgrad",
     "rand(int[] size, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/random/ops.yaml:75",
+    "ops/creation/random/ops.yaml:75",
     op_rand,
     call=lambda size,
     generator,
@@ -556,12 +558,12 @@ OP_rand = Operator(
     random=True,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_rand, "ops/random/ops.yaml:80"),
+        "CompositeImplicitAutograd": Kernel(composite_rand, "ops/creation/random/ops.yaml:80"),
     },
 )
 
 
-# ops/random/ops.yaml:85, rand_like
+# ops/creation/random/ops.yaml:85, rand_like
 
 
 @_named("rand_like", "opgrad_ops")
@@ -603,7 +605,7 @@ def op_rand_like(
 
 
 def composite_rand_like(input, generator, dtype, device, memory_format):
-    # ops/random/ops.yaml:89: composite
+    # ops/creation/random/ops.yaml:89: composite
     return op__uniform(
         input._data.shape, 0.0, 1.0, dtype or input.dtype, device or input.device, generator
     )
@@ -612,7 +614,7 @@ def composite_rand_like(input, generator, dtype, device, memory_format):
 OP_rand_like = Operator(
     "opgrad",
     "rand_like(Tensor input, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/random/ops.yaml:85",
+    "ops/creation/random/ops.yaml:85",
     op_rand_like,
     call=lambda input,
     generator,
@@ -624,12 +626,12 @@ OP_rand_like = Operator(
     random=True,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_rand_like, "ops/random/ops.yaml:89"),
+        "CompositeImplicitAutograd": Kernel(composite_rand_like, "ops/creation/random/ops.yaml:89"),
     },
 )
 
 
-# ops/random/ops.yaml:93, randn
+# ops/creation/random/ops.yaml:93, randn
 
 
 @_named("randn", "opgrad_ops")
@@ -679,14 +681,14 @@ def op_randn(
 
 
 def composite_randn(size, generator, dtype, device):
-    # ops/random/ops.yaml:98: composite
+    # ops/creation/random/ops.yaml:98: composite
     return op__normal(size, dtype, device, generator)
 
 
 OP_randn = Operator(
     "opgrad",
     "randn(int[] size, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/random/ops.yaml:93",
+    "ops/creation/random/ops.yaml:93",
     op_randn,
     call=lambda size,
     generator,
@@ -695,12 +697,12 @@ OP_randn = Operator(
     random=True,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_randn, "ops/random/ops.yaml:98"),
+        "CompositeImplicitAutograd": Kernel(composite_randn, "ops/creation/random/ops.yaml:98"),
     },
 )
 
 
-# ops/random/ops.yaml:103, randn_like
+# ops/creation/random/ops.yaml:103, randn_like
 
 
 @_named("randn_like", "opgrad_ops")
@@ -744,14 +746,14 @@ def op_randn_like(
 
 
 def composite_randn_like(input, generator, dtype, device, memory_format):
-    # ops/random/ops.yaml:107: composite
+    # ops/creation/random/ops.yaml:107: composite
     return op__normal(input._data.shape, dtype or input.dtype, device or input.device, generator)
 
 
 OP_randn_like = Operator(
     "opgrad",
     "randn_like(Tensor input, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/random/ops.yaml:103",
+    "ops/creation/random/ops.yaml:103",
     op_randn_like,
     call=lambda input,
     generator,
@@ -763,12 +765,14 @@ OP_randn_like = Operator(
     random=True,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_randn_like, "ops/random/ops.yaml:107"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_randn_like, "ops/creation/random/ops.yaml:107"
+        ),
     },
 )
 
 
-# ops/random/ops.yaml:111, randint
+# ops/creation/random/ops.yaml:111, randint
 
 
 @_named("randint", "opgrad_ops")
@@ -827,14 +831,14 @@ def op_randint(
 
 
 def composite_randint(high, size, generator, dtype, device):
-    # ops/random/ops.yaml:115: composite
+    # ops/creation/random/ops.yaml:115: composite
     return op__integers(size, 0, high, dtype or NAMED["int64"], device, generator)
 
 
 OP_randint = Operator(
     "opgrad",
     "randint(int high, int[] size, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/random/ops.yaml:111",
+    "ops/creation/random/ops.yaml:111",
     op_randint,
     call=lambda high,
     size,
@@ -844,12 +848,12 @@ OP_randint = Operator(
     random=True,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_randint, "ops/random/ops.yaml:115"),
+        "CompositeImplicitAutograd": Kernel(composite_randint, "ops/creation/random/ops.yaml:115"),
     },
 )
 
 
-# ops/random/ops.yaml:120, randint.low
+# ops/creation/random/ops.yaml:120, randint.low
 
 
 @_named("randint", "opgrad_ops")
@@ -911,14 +915,14 @@ def op_randint_low(
 
 
 def composite_randint_low(low, high, size, generator, dtype, device):
-    # ops/random/ops.yaml:124: composite
+    # ops/creation/random/ops.yaml:124: composite
     return op__integers(size, low, high, dtype or NAMED["int64"], device, generator)
 
 
 OP_randint_low = Operator(
     "opgrad",
     "randint.low(int low, int high, int[] size, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/random/ops.yaml:120",
+    "ops/creation/random/ops.yaml:120",
     op_randint_low,
     call=lambda low,
     high,
@@ -929,12 +933,14 @@ OP_randint_low = Operator(
     random=True,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_randint_low, "ops/random/ops.yaml:124"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_randint_low, "ops/creation/random/ops.yaml:124"
+        ),
     },
 )
 
 
-# ops/random/ops.yaml:128, randint_like
+# ops/creation/random/ops.yaml:128, randint_like
 
 
 @_named("randint_like", "opgrad_ops")
@@ -986,7 +992,7 @@ def op_randint_like(
 
 
 def composite_randint_like(input, high, generator, dtype, device, memory_format):
-    # ops/random/ops.yaml:132: composite
+    # ops/creation/random/ops.yaml:132: composite
     return op__integers(
         input._data.shape, 0, high, dtype or input.dtype, device or input.device, generator
     )
@@ -995,7 +1001,7 @@ def composite_randint_like(input, high, generator, dtype, device, memory_format)
 OP_randint_like = Operator(
     "opgrad",
     "randint_like(Tensor input, int high, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/random/ops.yaml:128",
+    "ops/creation/random/ops.yaml:128",
     op_randint_like,
     call=lambda input,
     high,
@@ -1008,12 +1014,14 @@ OP_randint_like = Operator(
     random=True,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_randint_like, "ops/random/ops.yaml:132"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_randint_like, "ops/creation/random/ops.yaml:132"
+        ),
     },
 )
 
 
-# ops/random/ops.yaml:136, randint_like.low
+# ops/creation/random/ops.yaml:136, randint_like.low
 
 
 @_named("randint_like", "opgrad_ops")
@@ -1072,7 +1080,7 @@ def op_randint_like_low(
 
 
 def composite_randint_like_low(input, low, high, generator, dtype, device, memory_format):
-    # ops/random/ops.yaml:140: composite
+    # ops/creation/random/ops.yaml:140: composite
     return op__integers(
         input._data.shape, low, high, dtype or input.dtype, device or input.device, generator
     )
@@ -1081,7 +1089,7 @@ def composite_randint_like_low(input, low, high, generator, dtype, device, memor
 OP_randint_like_low = Operator(
     "opgrad",
     "randint_like.low(Tensor input, int low, int high, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/random/ops.yaml:136",
+    "ops/creation/random/ops.yaml:136",
     op_randint_like_low,
     call=lambda input,
     low,
@@ -1101,12 +1109,14 @@ OP_randint_like_low = Operator(
     random=True,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_randint_like_low, "ops/random/ops.yaml:140"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_randint_like_low, "ops/creation/random/ops.yaml:140"
+        ),
     },
 )
 
 
-# ops/random/ops.yaml:144, randperm
+# ops/creation/random/ops.yaml:144, randperm
 
 
 @_named("randperm", "opgrad_ops")
@@ -1155,14 +1165,14 @@ def op_randperm(
 
 
 def composite_randperm(n, generator, dtype, device):
-    # ops/random/ops.yaml:148: composite
+    # ops/creation/random/ops.yaml:148: composite
     return op__permutations((n,), dtype or NAMED["int64"], device, generator)
 
 
 OP_randperm = Operator(
     "opgrad",
     "randperm(int n, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/random/ops.yaml:144",
+    "ops/creation/random/ops.yaml:144",
     op_randperm,
     call=lambda n,
     generator,
@@ -1171,12 +1181,12 @@ OP_randperm = Operator(
     random=True,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_randperm, "ops/random/ops.yaml:148"),
+        "CompositeImplicitAutograd": Kernel(composite_randperm, "ops/creation/random/ops.yaml:148"),
     },
 )
 
 
-# ops/random/ops.yaml:152, normal
+# ops/creation/random/ops.yaml:152, normal
 
 
 @_named("normal", "opgrad_ops")
@@ -1222,7 +1232,7 @@ def op_normal(
 
 
 def composite_normal(mean, std, generator):
-    # ops/random/ops.yaml:161: composite
+    # ops/creation/random/ops.yaml:161: composite
     size = numpy.broadcast_shapes(mean._data.shape, std._data.shape)
     device = (mean if mean._data.ndim else std).device
     return mean + op__spread(std) * op__normal(size, mean.dtype, device, generator)
@@ -1231,7 +1241,7 @@ def composite_normal(mean, std, generator):
 OP_normal = Operator(
     "opgrad",
     "normal(Tensor mean, Tensor std=1.0, *, Generator? generator=None) -> Tensor",
-    "ops/random/ops.yaml:152",
+    "ops/creation/random/ops.yaml:152",
     op_normal,
     call=lambda mean, std, generator: op_normal(mean, std, generator=generator),
     family="pointwise",
@@ -1241,12 +1251,12 @@ OP_normal = Operator(
     random=True,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_normal, "ops/random/ops.yaml:161"),
+        "CompositeImplicitAutograd": Kernel(composite_normal, "ops/creation/random/ops.yaml:161"),
     },
 )
 
 
-# ops/random/ops.yaml:167, _spread
+# ops/creation/random/ops.yaml:167, _spread
 
 
 @_named("_spread", "opgrad_ops")
@@ -1288,45 +1298,47 @@ def op__spread(std: Tensor | complex) -> Tensor:
 
 
 def kernel__spread(xp, std):
-    # ops/random/ops.yaml:171: kernel
-    sampling.require(xp, (std.real >= 0) & (std.imag == 0), "std must be real and not negative")
+    # ops/creation/random/ops.yaml:171: kernel
+    random_kernels.require(
+        xp, (std.real >= 0) & (std.imag == 0), "std must be real and not negative"
+    )
     return std
 
 
 def backward__spread(grad, _edges, _saved):
-    # ops/random/derivatives.yaml:12: 1
+    # ops/creation/random/derivatives.yaml:12: 1
     _std_grad = grad
     return (_std_grad,)
 
 
 def array_backward__spread(grad, _edges, _saved):
-    # ops/random/derivatives.yaml:12: 1
+    # ops/creation/random/derivatives.yaml:12: 1
     _std_grad = grad
     return (_std_grad,)
 
 
 def quick_backward__spread(grad, _node, _pending):
     _std_edge, = _node.edges
-    # ops/random/derivatives.yaml:12: 1
+    # ops/creation/random/derivatives.yaml:12: 1
     _sent = grad
     _earlier = _pending[_std_edge]
     _pending[_std_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent__spread(std, result, std_t):
-    # ops/random/derivatives.yaml:12: 1
+    # ops/creation/random/derivatives.yaml:12: 1
     return std_t
 
 
 def array_dual__spread(std, std_t):
     result = kernel__spread(np, std)
-    # ops/random/derivatives.yaml:12: 1
+    # ops/creation/random/derivatives.yaml:12: 1
     return result, std_t
 
 
 DERIVATIVE__spread = Derivative(
-    "ops/random/derivatives.yaml:11",
-    {"std": "ops/random/derivatives.yaml:12"},
+    "ops/creation/random/derivatives.yaml:11",
+    {"std": "ops/creation/random/derivatives.yaml:12"},
     reverse=ReverseMode(
         backward__spread,
         on_arrays=array_backward__spread,
@@ -1334,14 +1346,14 @@ DERIVATIVE__spread = Derivative(
     ),
     forward=ForwardMode(
         tangent__spread,
-        ("ops/random/derivatives.yaml:12",),
+        ("ops/creation/random/derivatives.yaml:12",),
         array_dual=array_dual__spread,
     ),
 )
 OP__spread = Operator(
     "opgrad",
     "_spread(Tensor std) -> Tensor",
-    "ops/random/ops.yaml:167",
+    "ops/creation/random/ops.yaml:167",
     op__spread,
     family="pointwise",
     derivative=DERIVATIVE__spread,
@@ -1350,14 +1362,14 @@ OP__spread = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__spread, "ops/random/ops.yaml:171", on_payloads=True),
-        "CUDA": Kernel(kernel__spread, "ops/random/ops.yaml:171", on_payloads=True),
-        "Meta": Kernel(None, "ops/random/ops.yaml:167"),
+        "CPU": Kernel(kernel__spread, "ops/creation/random/ops.yaml:171", on_payloads=True),
+        "CUDA": Kernel(kernel__spread, "ops/creation/random/ops.yaml:171", on_payloads=True),
+        "Meta": Kernel(None, "ops/creation/random/ops.yaml:167"),
     },
 )
 
 
-# ops/random/ops.yaml:175, normal.size
+# ops/creation/random/ops.yaml:175, normal.size
 
 
 @_named("normal", "opgrad_ops")
@@ -1410,7 +1422,7 @@ def op_normal_size(
             out=out,
             requires_grad=requires_grad
         )
-    # ops/random/ops.yaml:180: std >= 0
+    # ops/creation/random/ops.yaml:180: std >= 0
     if not std >= 0:
         raise OP_normal_size.refusal("std must not be negative, got {}".format(std))
     if OP_normal_size.detour:
@@ -1422,14 +1434,14 @@ def op_normal_size(
 
 
 def composite_normal_size(mean, std, size, generator, dtype, device):
-    # ops/random/ops.yaml:181: composite
+    # ops/creation/random/ops.yaml:181: composite
     return op__normal(size, dtype, device, generator) * std + mean
 
 
 OP_normal_size = Operator(
     "opgrad",
     "normal.size(float mean, float std, int[] size, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/random/ops.yaml:175",
+    "ops/creation/random/ops.yaml:175",
     op_normal_size,
     call=lambda mean,
     std,
@@ -1440,12 +1452,14 @@ OP_normal_size = Operator(
     random=True,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_normal_size, "ops/random/ops.yaml:181"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_normal_size, "ops/creation/random/ops.yaml:181"
+        ),
     },
 )
 
 
-# ops/random/ops.yaml:184, bernoulli
+# ops/creation/random/ops.yaml:184, bernoulli
 
 
 @_named("bernoulli", "opgrad_ops")
@@ -1473,7 +1487,7 @@ def op_bernoulli(
             return _write_out(OP_bernoulli.name, out, op_bernoulli(input, p, generator=generator))
     except Overridden:
         return OP_bernoulli.overridden(op_bernoulli, (input, p, generator), out=out)
-    # ops/random/ops.yaml:190: p is not None or input.is_floating_point()
+    # ops/creation/random/ops.yaml:190: p is not None or input.is_floating_point()
     if not (p is not None or input.is_floating_point()):
         raise OP_bernoulli.refusal("probabilities must be floating, got {}".format(input.dtype))
     if OP_bernoulli.detour:
@@ -1485,7 +1499,7 @@ def op_bernoulli(
 
 
 def composite_bernoulli(input, p, generator):
-    # ops/random/ops.yaml:192: composite
+    # ops/creation/random/ops.yaml:192: composite
     chances = input if p is None else topic_factories.op_full((), p, dtype=NAMED["float64"])
     draws = op__uniform(input._data.shape, 0.0, 1.0, NAMED["float64"], input.device, generator)
     return op__successes(draws, chances).to(input.dtype)
@@ -1494,18 +1508,20 @@ def composite_bernoulli(input, p, generator):
 OP_bernoulli = Operator(
     "opgrad",
     "bernoulli(Tensor input, float? p=None, *, Generator? generator=None) -> Tensor",
-    "ops/random/ops.yaml:184",
+    "ops/creation/random/ops.yaml:184",
     op_bernoulli,
     call=lambda input, p, generator: op_bernoulli(input, p, generator=generator),
     random=True,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_bernoulli, "ops/random/ops.yaml:192"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_bernoulli, "ops/creation/random/ops.yaml:192"
+        ),
     },
 )
 
 
-# ops/random/ops.yaml:198, _successes
+# ops/creation/random/ops.yaml:198, _successes
 
 
 @_named("_successes", "opgrad_ops")
@@ -1538,15 +1554,17 @@ def op__successes(draws: Tensor | complex, chances: Tensor | complex) -> Tensor:
 
 
 def kernel__successes(xp, draws, chances):
-    # ops/random/ops.yaml:202: kernel
-    sampling.require(xp, (chances >= 0) & (chances <= 1), "probabilities must lie between 0 and 1")
+    # ops/creation/random/ops.yaml:202: kernel
+    random_kernels.require(
+        xp, (chances >= 0) & (chances <= 1), "probabilities must lie between 0 and 1"
+    )
     return draws < chances
 
 
 OP__successes = Operator(
     "opgrad",
     "_successes(Tensor draws, Tensor chances) -> Tensor",
-    "ops/random/ops.yaml:198",
+    "ops/creation/random/ops.yaml:198",
     op__successes,
     family="pointwise",
     batch=_batching.pointwise,
@@ -1554,14 +1572,14 @@ OP__successes = Operator(
     dtype="promote",
     compares=True,
     kernels={
-        "CPU": Kernel(kernel__successes, "ops/random/ops.yaml:202", on_payloads=True),
-        "CUDA": Kernel(kernel__successes, "ops/random/ops.yaml:202", on_payloads=True),
-        "Meta": Kernel(None, "ops/random/ops.yaml:198"),
+        "CPU": Kernel(kernel__successes, "ops/creation/random/ops.yaml:202", on_payloads=True),
+        "CUDA": Kernel(kernel__successes, "ops/creation/random/ops.yaml:202", on_payloads=True),
+        "Meta": Kernel(None, "ops/creation/random/ops.yaml:198"),
     },
 )
 
 
-# ops/random/ops.yaml:206, multinomial
+# ops/creation/random/ops.yaml:206, multinomial
 
 
 @_named("multinomial", "opgrad_ops")
@@ -1600,20 +1618,20 @@ def op_multinomial(
         return OP_multinomial.overridden(
             op_multinomial, (input, num_samples, replacement, generator), out=out
         )
-    # ops/random/ops.yaml:212: input.is_floating_point()
+    # ops/creation/random/ops.yaml:212: input.is_floating_point()
     if not input.is_floating_point():
         raise OP_multinomial.refusal("the weights must be floating, got {}".format(input.dtype))
-    # ops/random/ops.yaml:213: input.ndim in (1, 2) and input.shape[-1]
+    # ops/creation/random/ops.yaml:213: input.ndim in (1, 2) and input.shape[-1]
     if not (input._data.ndim in (1, 2) and input._data.shape[-1]):
         raise OP_multinomial.refusal(
             "the weights must be a vector or a matrix with some columns, got shape {}".format(
                 tuple(input.shape)
             )
         )
-    # ops/random/ops.yaml:215: num_samples > 0
+    # ops/creation/random/ops.yaml:215: num_samples > 0
     if not num_samples > 0:
         raise OP_multinomial.refusal("num_samples must be positive, got {}".format(num_samples))
-    # ops/random/ops.yaml:216: replacement or num_samples <= input.shape[-1]
+    # ops/creation/random/ops.yaml:216: replacement or num_samples <= input.shape[-1]
     if not (replacement or num_samples <= input._data.shape[-1]):
         raise OP_multinomial.refusal(
             "cannot draw {} of {} without replacement".format(num_samples, input.shape[-1])
@@ -1627,7 +1645,7 @@ def op_multinomial(
 
 
 def composite_multinomial(input, num_samples, replacement, generator):
-    # ops/random/ops.yaml:219: composite
+    # ops/creation/random/ops.yaml:219: composite
     if replacement or num_samples == 1:
         size = (*input._data.shape[:-1], num_samples)
         return op__categories(
@@ -1643,7 +1661,7 @@ def composite_multinomial(input, num_samples, replacement, generator):
 OP_multinomial = Operator(
     "opgrad",
     "multinomial(Tensor input, int num_samples, bool replacement=False, *, Generator? generator=None) -> Tensor",
-    "ops/random/ops.yaml:206",
+    "ops/creation/random/ops.yaml:206",
     op_multinomial,
     call=lambda input,
     num_samples,
@@ -1652,12 +1670,14 @@ OP_multinomial = Operator(
     random=True,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_multinomial, "ops/random/ops.yaml:219"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_multinomial, "ops/creation/random/ops.yaml:219"
+        ),
     },
 )
 
 
-# ops/random/ops.yaml:226, _categories
+# ops/creation/random/ops.yaml:226, _categories
 
 
 @_named("_categories", "opgrad_ops")
@@ -1694,13 +1714,13 @@ def op__categories(weights: Tensor, uniforms: Tensor) -> Tensor:
 
 
 def kernel__categories(xp, weights, uniforms):
-    # ops/random/ops.yaml:229: kernel
-    return sampling.categories(xp, weights, uniforms)
+    # ops/creation/random/ops.yaml:229: kernel
+    return random_kernels.categories(xp, weights, uniforms)
 
 
 @_cached
 def shape__categories(weights, uniforms):
-    # ops/random/ops.yaml:227: (..., n), (..., k) -> (..., k)
+    # ops/creation/random/ops.yaml:227: (..., n), (..., k) -> (..., k)
     _leading, _lengths = OP__categories.pattern.match(weights, uniforms)
     return (*_leading, _lengths["k"])
 
@@ -1708,21 +1728,21 @@ def shape__categories(weights, uniforms):
 OP__categories = Operator(
     "opgrad",
     "_categories(Tensor weights, Tensor uniforms) -> Tensor",
-    "ops/random/ops.yaml:226",
+    "ops/creation/random/ops.yaml:226",
     op__categories,
     batch=_batching.leading,
     pattern=Pattern({"weights": ("...", "n"), "uniforms": ("...", "k")}, (1,)),
     promoted=("weights",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__categories, "ops/random/ops.yaml:229", on_payloads=True),
-        "CUDA": Kernel(kernel__categories, "ops/random/ops.yaml:229", on_payloads=True),
-        "Meta": Kernel(None, "ops/random/ops.yaml:226"),
+        "CPU": Kernel(kernel__categories, "ops/creation/random/ops.yaml:229", on_payloads=True),
+        "CUDA": Kernel(kernel__categories, "ops/creation/random/ops.yaml:229", on_payloads=True),
+        "Meta": Kernel(None, "ops/creation/random/ops.yaml:226"),
     },
 )
 
 
-# ops/random/ops.yaml:231, _earliest
+# ops/creation/random/ops.yaml:231, _earliest
 
 
 @_named("_earliest", "opgrad_ops")
@@ -1761,13 +1781,13 @@ def op__earliest(weights: Tensor, waits: Tensor, count: int) -> Tensor:
 
 
 def kernel__earliest(xp, weights, waits, count):
-    # ops/random/ops.yaml:234: kernel
-    return sampling.earliest(xp, weights, waits, count)
+    # ops/creation/random/ops.yaml:234: kernel
+    return random_kernels.earliest(xp, weights, waits, count)
 
 
 @_cached
 def shape__earliest(weights, waits, count):
-    # ops/random/ops.yaml:232: (..., n), (..., n) -> (..., count)
+    # ops/creation/random/ops.yaml:232: (..., n), (..., n) -> (..., count)
     _leading, _lengths = OP__earliest.pattern.match(weights, waits)
     return (*_leading, count)
 
@@ -1775,21 +1795,21 @@ def shape__earliest(weights, waits, count):
 OP__earliest = Operator(
     "opgrad",
     "_earliest(Tensor weights, Tensor waits, int count) -> Tensor",
-    "ops/random/ops.yaml:231",
+    "ops/creation/random/ops.yaml:231",
     op__earliest,
     batch=_batching.leading,
     pattern=Pattern({"weights": ("...", "n"), "waits": ("...", "n")}, (1,)),
     promoted=("weights",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__earliest, "ops/random/ops.yaml:234", on_payloads=True),
-        "CUDA": Kernel(kernel__earliest, "ops/random/ops.yaml:234", on_payloads=True),
-        "Meta": Kernel(None, "ops/random/ops.yaml:231"),
+        "CPU": Kernel(kernel__earliest, "ops/creation/random/ops.yaml:234", on_payloads=True),
+        "CUDA": Kernel(kernel__earliest, "ops/creation/random/ops.yaml:234", on_payloads=True),
+        "Meta": Kernel(None, "ops/creation/random/ops.yaml:231"),
     },
 )
 
 
-# ops/random/ops.yaml:237, Tensor.uniform_
+# ops/creation/random/ops.yaml:237, Tensor.uniform_
 
 
 @_named("Tensor.uniform_", "opgrad_ops")
@@ -1812,7 +1832,7 @@ def op_Tensor_uniform_(
             generator = OP_Tensor_uniform_.convert("generator", generator)
     except Overridden:
         return OP_Tensor_uniform_.overridden(op_Tensor_uniform_, (input, from_, to, generator))
-    # ops/random/ops.yaml:242: from_ <= to
+    # ops/creation/random/ops.yaml:242: from_ <= to
     if not from_ <= to:
         raise OP_Tensor_uniform_.refusal("the range from {} to {} is empty".format(from_, to))
     if OP_Tensor_uniform_.detour:
@@ -1824,7 +1844,7 @@ def op_Tensor_uniform_(
 
 
 def composite_Tensor_uniform_(input, from_, to, generator):
-    # ops/random/ops.yaml:243: composite
+    # ops/creation/random/ops.yaml:243: composite
     return helper_refilled(
         input, op__uniform(input._data.shape, from_, to, input.dtype, input.device, generator)
     )
@@ -1833,7 +1853,7 @@ def composite_Tensor_uniform_(input, from_, to, generator):
 OP_Tensor_uniform_ = Operator(
     "opgrad",
     "Tensor.uniform_(Tensor input, float from_=0.0, float to=1.0, *, Generator? generator=None) -> Tensor",
-    "ops/random/ops.yaml:237",
+    "ops/creation/random/ops.yaml:237",
     op_Tensor_uniform_,
     call=lambda input,
     from_,
@@ -1842,12 +1862,14 @@ OP_Tensor_uniform_ = Operator(
     random=True,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_uniform_, "ops/random/ops.yaml:243"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_Tensor_uniform_, "ops/creation/random/ops.yaml:243"
+        ),
     },
 )
 
 
-# ops/random/ops.yaml:248, Tensor.normal_
+# ops/creation/random/ops.yaml:248, Tensor.normal_
 
 
 @_named("Tensor.normal_", "opgrad_ops")
@@ -1870,7 +1892,7 @@ def op_Tensor_normal_(
             generator = OP_Tensor_normal_.convert("generator", generator)
     except Overridden:
         return OP_Tensor_normal_.overridden(op_Tensor_normal_, (input, mean, std, generator))
-    # ops/random/ops.yaml:180: std >= 0
+    # ops/creation/random/ops.yaml:180: std >= 0
     if not std >= 0:
         raise OP_Tensor_normal_.refusal("std must not be negative, got {}".format(std))
     if OP_Tensor_normal_.detour:
@@ -1882,7 +1904,7 @@ def op_Tensor_normal_(
 
 
 def composite_Tensor_normal_(input, mean, std, generator):
-    # ops/random/ops.yaml:253: composite
+    # ops/creation/random/ops.yaml:253: composite
     return helper_refilled(
         input, op__normal(input._data.shape, input.dtype, input.device, generator) * std + mean
     )
@@ -1891,7 +1913,7 @@ def composite_Tensor_normal_(input, mean, std, generator):
 OP_Tensor_normal_ = Operator(
     "opgrad",
     "Tensor.normal_(Tensor input, float mean=0.0, float std=1.0, *, Generator? generator=None) -> Tensor",
-    "ops/random/ops.yaml:248",
+    "ops/creation/random/ops.yaml:248",
     op_Tensor_normal_,
     call=lambda input,
     mean,
@@ -1900,12 +1922,14 @@ OP_Tensor_normal_ = Operator(
     random=True,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_normal_, "ops/random/ops.yaml:253"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_Tensor_normal_, "ops/creation/random/ops.yaml:253"
+        ),
     },
 )
 
 
-# ops/random/ops.yaml:258, Tensor.log_normal_
+# ops/creation/random/ops.yaml:258, Tensor.log_normal_
 
 
 @_named("Tensor.log_normal_", "opgrad_ops")
@@ -1930,10 +1954,10 @@ def op_Tensor_log_normal_(
         return OP_Tensor_log_normal_.overridden(
             op_Tensor_log_normal_, (input, mean, std, generator)
         )
-    # ops/random/ops.yaml:264: std > 0
+    # ops/creation/random/ops.yaml:264: std > 0
     if not std > 0:
         raise OP_Tensor_log_normal_.refusal("std must be positive, got {}".format(std))
-    # ops/random/ops.yaml:12: input.is_floating_point()
+    # ops/creation/random/ops.yaml:12: input.is_floating_point()
     if not input.is_floating_point():
         raise OP_Tensor_log_normal_.refusal("needs a floating tensor, got {}".format(input.dtype))
     if OP_Tensor_log_normal_.detour:
@@ -1945,7 +1969,7 @@ def op_Tensor_log_normal_(
 
 
 def composite_Tensor_log_normal_(input, mean, std, generator):
-    # ops/random/ops.yaml:266: composite
+    # ops/creation/random/ops.yaml:266: composite
     draws = op__normal(
         input._data.shape, helper_at_least_single(input.dtype), input.device, generator
     )
@@ -1955,7 +1979,7 @@ def composite_Tensor_log_normal_(input, mean, std, generator):
 OP_Tensor_log_normal_ = Operator(
     "opgrad",
     "Tensor.log_normal_(Tensor input, float mean=1.0, float std=2.0, *, Generator? generator=None) -> Tensor",
-    "ops/random/ops.yaml:258",
+    "ops/creation/random/ops.yaml:258",
     op_Tensor_log_normal_,
     call=lambda input,
     mean,
@@ -1965,13 +1989,13 @@ OP_Tensor_log_normal_ = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_log_normal_, "ops/random/ops.yaml:266"
+            composite_Tensor_log_normal_, "ops/creation/random/ops.yaml:266"
         ),
     },
 )
 
 
-# ops/random/ops.yaml:271, Tensor.exponential_
+# ops/creation/random/ops.yaml:271, Tensor.exponential_
 
 
 @_named("Tensor.exponential_", "opgrad_ops")
@@ -1991,10 +2015,10 @@ def op_Tensor_exponential_(
             generator = OP_Tensor_exponential_.convert("generator", generator)
     except Overridden:
         return OP_Tensor_exponential_.overridden(op_Tensor_exponential_, (input, lambd, generator))
-    # ops/random/ops.yaml:276: lambd > 0
+    # ops/creation/random/ops.yaml:276: lambd > 0
     if not lambd > 0:
         raise OP_Tensor_exponential_.refusal("the rate must be positive, got {}".format(lambd))
-    # ops/random/ops.yaml:12: input.is_floating_point()
+    # ops/creation/random/ops.yaml:12: input.is_floating_point()
     if not input.is_floating_point():
         raise OP_Tensor_exponential_.refusal("needs a floating tensor, got {}".format(input.dtype))
     if OP_Tensor_exponential_.detour:
@@ -2006,7 +2030,7 @@ def op_Tensor_exponential_(
 
 
 def composite_Tensor_exponential_(input, lambd, generator):
-    # ops/random/ops.yaml:277: composite
+    # ops/creation/random/ops.yaml:277: composite
     return helper_refilled(
         input, op__exponential(input._data.shape, input.dtype, input.device, generator) / lambd
     )
@@ -2015,20 +2039,20 @@ def composite_Tensor_exponential_(input, lambd, generator):
 OP_Tensor_exponential_ = Operator(
     "opgrad",
     "Tensor.exponential_(Tensor input, float lambd=1.0, *, Generator? generator=None) -> Tensor",
-    "ops/random/ops.yaml:271",
+    "ops/creation/random/ops.yaml:271",
     op_Tensor_exponential_,
     call=lambda input, lambd, generator: op_Tensor_exponential_(input, lambd, generator=generator),
     random=True,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_exponential_, "ops/random/ops.yaml:277"
+            composite_Tensor_exponential_, "ops/creation/random/ops.yaml:277"
         ),
     },
 )
 
 
-# ops/random/ops.yaml:282, Tensor.cauchy_
+# ops/creation/random/ops.yaml:282, Tensor.cauchy_
 
 
 @_named("Tensor.cauchy_", "opgrad_ops")
@@ -2051,10 +2075,10 @@ def op_Tensor_cauchy_(
             generator = OP_Tensor_cauchy_.convert("generator", generator)
     except Overridden:
         return OP_Tensor_cauchy_.overridden(op_Tensor_cauchy_, (input, median, sigma, generator))
-    # ops/random/ops.yaml:288: sigma > 0
+    # ops/creation/random/ops.yaml:288: sigma > 0
     if not sigma > 0:
         raise OP_Tensor_cauchy_.refusal("sigma must be positive, got {}".format(sigma))
-    # ops/random/ops.yaml:12: input.is_floating_point()
+    # ops/creation/random/ops.yaml:12: input.is_floating_point()
     if not input.is_floating_point():
         raise OP_Tensor_cauchy_.refusal("needs a floating tensor, got {}".format(input.dtype))
     if OP_Tensor_cauchy_.detour:
@@ -2066,7 +2090,7 @@ def op_Tensor_cauchy_(
 
 
 def composite_Tensor_cauchy_(input, median, sigma, generator):
-    # ops/random/ops.yaml:290: composite
+    # ops/creation/random/ops.yaml:290: composite
     angles = op__uniform(
         input._data.shape, -math.pi / 2, math.pi / 2, NAMED["float64"], input.device, generator
     )
@@ -2076,7 +2100,7 @@ def composite_Tensor_cauchy_(input, median, sigma, generator):
 OP_Tensor_cauchy_ = Operator(
     "opgrad",
     "Tensor.cauchy_(Tensor input, float median=0.0, float sigma=1.0, *, Generator? generator=None) -> Tensor",
-    "ops/random/ops.yaml:282",
+    "ops/creation/random/ops.yaml:282",
     op_Tensor_cauchy_,
     call=lambda input,
     median,
@@ -2085,12 +2109,14 @@ OP_Tensor_cauchy_ = Operator(
     random=True,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_cauchy_, "ops/random/ops.yaml:290"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_Tensor_cauchy_, "ops/creation/random/ops.yaml:290"
+        ),
     },
 )
 
 
-# ops/random/ops.yaml:295, Tensor.geometric_
+# ops/creation/random/ops.yaml:295, Tensor.geometric_
 
 
 @_named("Tensor.geometric_", "opgrad_ops")
@@ -2108,7 +2134,7 @@ def op_Tensor_geometric_(input: Tensor, p: float, *, generator: Generator | None
             _dtype, input = OP_Tensor_geometric_.promote(input)
     except Overridden:
         return OP_Tensor_geometric_.overridden(op_Tensor_geometric_, (input, p, generator))
-    # ops/random/ops.yaml:300: 0 < p < 1
+    # ops/creation/random/ops.yaml:300: 0 < p < 1
     if not 0 < p < 1:
         raise OP_Tensor_geometric_.refusal("p must lie strictly between 0 and 1, got {}".format(p))
     if OP_Tensor_geometric_.detour:
@@ -2120,7 +2146,7 @@ def op_Tensor_geometric_(input: Tensor, p: float, *, generator: Generator | None
 
 
 def composite_Tensor_geometric_(input, p, generator):
-    # ops/random/ops.yaml:302: composite
+    # ops/creation/random/ops.yaml:302: composite
     waits = op__exponential(input._data.shape, NAMED["float64"], input.device, generator)
     return helper_refilled(input, topic_rounding.op_floor(waits / -math.log1p(-p)) + 1)
 
@@ -2128,7 +2154,7 @@ def composite_Tensor_geometric_(input, p, generator):
 OP_Tensor_geometric_ = Operator(
     "opgrad",
     "Tensor.geometric_(Tensor input, float p, *, Generator? generator=None) -> Tensor",
-    "ops/random/ops.yaml:295",
+    "ops/creation/random/ops.yaml:295",
     op_Tensor_geometric_,
     call=lambda input, p, generator: op_Tensor_geometric_(input, p, generator=generator),
     promoted=("input",),
@@ -2136,12 +2162,14 @@ OP_Tensor_geometric_ = Operator(
     random=True,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_geometric_, "ops/random/ops.yaml:302"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_Tensor_geometric_, "ops/creation/random/ops.yaml:302"
+        ),
     },
 )
 
 
-# ops/random/ops.yaml:307, Tensor.random_
+# ops/creation/random/ops.yaml:307, Tensor.random_
 
 
 @_named("Tensor.random_", "opgrad_ops")
@@ -2170,25 +2198,27 @@ def op_Tensor_random_(
 
 
 def composite_Tensor_random_(input, to, generator):
-    # ops/random/ops.yaml:310: composite
+    # ops/creation/random/ops.yaml:310: composite
     return input.random_(0, to, generator=generator)
 
 
 OP_Tensor_random_ = Operator(
     "opgrad",
     "Tensor.random_(Tensor input, int? to=None, *, Generator? generator=None) -> Tensor",
-    "ops/random/ops.yaml:307",
+    "ops/creation/random/ops.yaml:307",
     op_Tensor_random_,
     call=lambda input, to, generator: op_Tensor_random_(input, to, generator=generator),
     random=True,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_random_, "ops/random/ops.yaml:310"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_Tensor_random_, "ops/creation/random/ops.yaml:310"
+        ),
     },
 )
 
 
-# ops/random/ops.yaml:313, Tensor.random_.low
+# ops/creation/random/ops.yaml:313, Tensor.random_.low
 
 
 @_named("Tensor.random_", "opgrad_ops")
@@ -2222,8 +2252,8 @@ def op_Tensor_random__low(
 
 
 def composite_Tensor_random__low(input, from_, to, generator):
-    # ops/random/ops.yaml:317: composite
-    high = sampling.whole_range(input.dtype)[1] if to is None else to
+    # ops/creation/random/ops.yaml:317: composite
+    high = random_kernels.whole_range(input.dtype)[1] if to is None else to
     return helper_refilled(
         input, op__integers(input._data.shape, from_, high, input.dtype, input.device, generator)
     )
@@ -2232,7 +2262,7 @@ def composite_Tensor_random__low(input, from_, to, generator):
 OP_Tensor_random__low = Operator(
     "opgrad",
     "Tensor.random_.low(Tensor input, int from_, int? to, *, Generator? generator=None) -> Tensor",
-    "ops/random/ops.yaml:313",
+    "ops/creation/random/ops.yaml:313",
     op_Tensor_random__low,
     call=lambda input,
     from_,
@@ -2242,13 +2272,13 @@ OP_Tensor_random__low = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_random__low, "ops/random/ops.yaml:317"
+            composite_Tensor_random__low, "ops/creation/random/ops.yaml:317"
         ),
     },
 )
 
 
-# ops/random/ops.yaml:322, Tensor.bernoulli_
+# ops/creation/random/ops.yaml:322, Tensor.bernoulli_
 
 
 @_named("Tensor.bernoulli_", "opgrad_ops")
@@ -2277,25 +2307,27 @@ def op_Tensor_bernoulli_(
 
 
 def composite_Tensor_bernoulli_(input, p, generator):
-    # ops/random/ops.yaml:325: composite
+    # ops/creation/random/ops.yaml:325: composite
     return helper_refilled(input, op_bernoulli(input, p, generator=generator))
 
 
 OP_Tensor_bernoulli_ = Operator(
     "opgrad",
     "Tensor.bernoulli_(Tensor input, float p=0.5, *, Generator? generator=None) -> Tensor",
-    "ops/random/ops.yaml:322",
+    "ops/creation/random/ops.yaml:322",
     op_Tensor_bernoulli_,
     call=lambda input, p, generator: op_Tensor_bernoulli_(input, p, generator=generator),
     random=True,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_bernoulli_, "ops/random/ops.yaml:325"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_Tensor_bernoulli_, "ops/creation/random/ops.yaml:325"
+        ),
     },
 )
 
 
-# ops/random/ops.yaml:328, Tensor.bernoulli_.each
+# ops/creation/random/ops.yaml:328, Tensor.bernoulli_.each
 
 
 @_named("Tensor.bernoulli_", "opgrad_ops")
@@ -2326,21 +2358,21 @@ def op_Tensor_bernoulli__each(
 
 
 def composite_Tensor_bernoulli__each(input, p, generator):
-    # ops/random/ops.yaml:331: composite
+    # ops/creation/random/ops.yaml:331: composite
     return helper_refilled(input, op_bernoulli(p.expand(input._data.shape), generator=generator))
 
 
 OP_Tensor_bernoulli__each = Operator(
     "opgrad",
     "Tensor.bernoulli_.each(Tensor input, Tensor p, *, Generator? generator=None) -> Tensor",
-    "ops/random/ops.yaml:328",
+    "ops/creation/random/ops.yaml:328",
     op_Tensor_bernoulli__each,
     call=lambda input, p, generator: op_Tensor_bernoulli__each(input, p, generator=generator),
     random=True,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_bernoulli__each, "ops/random/ops.yaml:331"
+            composite_Tensor_bernoulli__each, "ops/creation/random/ops.yaml:331"
         ),
     },
 )

@@ -39,11 +39,11 @@ topic_core = LazyModule(globals(), "topic_core", ".core")
 topic_factories = LazyModule(globals(), "topic_factories", ".factories")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_rounding = LazyModule(globals(), "topic_rounding", ".rounding")
-ranges = LazyModule(globals(), "ranges", "opgrad_runtime.kernels.ranges")
+ranges = LazyModule(globals(), "ranges", "opgrad_runtime.kernels.creation.ranges")
 
 
 def helper_range_in(values, dtype):
-    # ops/ranges/ops.yaml:7: range_in
+    # ops/creation/ranges/ops.yaml:7: range_in
     return (
         values.to(dtype)
         if dtype.is_floating_point or dtype.is_complex
@@ -52,7 +52,7 @@ def helper_range_in(values, dtype):
 
 
 def helper_range_end(end, dtype):
-    # ops/ranges/ops.yaml:8: range_end
+    # ops/creation/ranges/ops.yaml:8: range_end
     if isinstance(end, (int, float, builtins.complex)):
         return op__range_end(
             topic_factories.op_full(
@@ -64,7 +64,7 @@ def helper_range_end(end, dtype):
 
 
 def helper_evenly_between(start, end, steps, dtype, device):
-    # ops/ranges/ops.yaml:12: evenly_between
+    # ops/creation/ranges/ops.yaml:12: evenly_between
     first, last = (helper_range_end(start, dtype), helper_range_end(end, dtype))
     own = (last if first.device.type == "cpu" else first).device
     place = own if device is None or own.type == "meta" else device
@@ -77,7 +77,7 @@ def helper_evenly_between(start, end, steps, dtype, device):
     )
 
 
-# ops/ranges/ops.yaml:24, _spaced
+# ops/creation/ranges/ops.yaml:24, _spaced
 
 
 @_named("_spaced", "opgrad_ops")
@@ -102,7 +102,7 @@ def op__spaced(
     if device is not None and _type(device) is not Device:
         device = OP__spaced.convert("device", device)
     _dtype = _default_float() if dtype is None else dtype.dtype
-    # ops/ranges/ops.yaml:27: steps >= 0
+    # ops/creation/ranges/ops.yaml:27: steps >= 0
     if not steps >= 0:
         raise OP__spaced.refusal("the number of steps must not be negative, got {}".format(steps))
     try:
@@ -129,30 +129,30 @@ def op__spaced(
 
 
 def kernel__spaced(xp, start, end, steps, base, dtype, device):
-    # ops/ranges/ops.yaml:29: kernel
+    # ops/creation/ranges/ops.yaml:29: kernel
     return ranges.spaced(xp, start, end, steps, base, dtype.dtype)
 
 
 def shape__spaced(start, end, steps, base, dtype, device):
-    # ops/ranges/ops.yaml:28: (steps,)
+    # ops/creation/ranges/ops.yaml:28: (steps,)
     return (steps,)
 
 
 OP__spaced = Operator(
     "opgrad",
     "_spaced(Scalar start, Scalar end, int steps, float? base, ScalarType? dtype, Device? device) -> Tensor",
-    "ops/ranges/ops.yaml:24",
+    "ops/creation/ranges/ops.yaml:24",
     op__spaced,
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__spaced, "ops/ranges/ops.yaml:29", on_payloads=True),
-        "CUDA": Kernel(kernel__spaced, "ops/ranges/ops.yaml:29", on_payloads=True),
-        "Meta": Kernel(None, "ops/ranges/ops.yaml:24"),
+        "CPU": Kernel(kernel__spaced, "ops/creation/ranges/ops.yaml:29", on_payloads=True),
+        "CUDA": Kernel(kernel__spaced, "ops/creation/ranges/ops.yaml:29", on_payloads=True),
+        "Meta": Kernel(None, "ops/creation/ranges/ops.yaml:24"),
     },
 )
 
 
-# ops/ranges/ops.yaml:32, linspace
+# ops/creation/ranges/ops.yaml:32, linspace
 
 
 @_named("linspace", "opgrad_ops")
@@ -208,14 +208,14 @@ def op_linspace(
 
 
 def composite_linspace(start, end, steps, dtype, device):
-    # ops/ranges/ops.yaml:36: composite
+    # ops/creation/ranges/ops.yaml:36: composite
     return op__spaced(start, end, steps, None, ranges.dtype_between(start, end, dtype), device)
 
 
 OP_linspace = Operator(
     "opgrad",
     "linspace(Scalar start, Scalar end, int steps, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/ranges/ops.yaml:32",
+    "ops/creation/ranges/ops.yaml:32",
     op_linspace,
     call=lambda start,
     end,
@@ -224,12 +224,12 @@ OP_linspace = Operator(
     device: op_linspace(start, end, steps, dtype=dtype, device=device),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linspace, "ops/ranges/ops.yaml:36"),
+        "CompositeImplicitAutograd": Kernel(composite_linspace, "ops/creation/ranges/ops.yaml:36"),
     },
 )
 
 
-# ops/ranges/ops.yaml:42, logspace
+# ops/creation/ranges/ops.yaml:42, logspace
 
 
 @_named("logspace", "opgrad_ops")
@@ -290,14 +290,14 @@ def op_logspace(
 
 
 def composite_logspace(start, end, steps, base, dtype, device):
-    # ops/ranges/ops.yaml:46: composite
+    # ops/creation/ranges/ops.yaml:46: composite
     return op__spaced(start, end, steps, base, ranges.dtype_between(start, end, dtype), device)
 
 
 OP_logspace = Operator(
     "opgrad",
     "logspace(Scalar start, Scalar end, int steps, float base=10.0, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/ranges/ops.yaml:42",
+    "ops/creation/ranges/ops.yaml:42",
     op_logspace,
     call=lambda start,
     end,
@@ -307,12 +307,12 @@ OP_logspace = Operator(
     device: op_logspace(start, end, steps, base, dtype=dtype, device=device),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_logspace, "ops/ranges/ops.yaml:46"),
+        "CompositeImplicitAutograd": Kernel(composite_logspace, "ops/creation/ranges/ops.yaml:46"),
     },
 )
 
 
-# ops/ranges/ops.yaml:52, linspace.tensors
+# ops/creation/ranges/ops.yaml:52, linspace.tensors
 
 
 @_named("linspace", "opgrad_ops")
@@ -378,7 +378,7 @@ def op_linspace_tensors(
 
 
 def composite_linspace_tensors(start, end, steps, dtype, device):
-    # ops/ranges/ops.yaml:57: composite
+    # ops/creation/ranges/ops.yaml:57: composite
     target = ranges.dtype_between(start, end, dtype)
     return helper_range_in(helper_evenly_between(start, end, steps, target, device), target)
 
@@ -386,7 +386,7 @@ def composite_linspace_tensors(start, end, steps, dtype, device):
 OP_linspace_tensors = Operator(
     "opgrad",
     "linspace.tensors(Any start, Any end, int steps, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/ranges/ops.yaml:52",
+    "ops/creation/ranges/ops.yaml:52",
     op_linspace_tensors,
     call=lambda start,
     end,
@@ -395,12 +395,14 @@ OP_linspace_tensors = Operator(
     device: op_linspace_tensors(start, end, steps, dtype=dtype, device=device),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linspace_tensors, "ops/ranges/ops.yaml:57"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_linspace_tensors, "ops/creation/ranges/ops.yaml:57"
+        ),
     },
 )
 
 
-# ops/ranges/ops.yaml:63, logspace.tensors
+# ops/creation/ranges/ops.yaml:63, logspace.tensors
 
 
 @_named("logspace", "opgrad_ops")
@@ -469,7 +471,7 @@ def op_logspace_tensors(
 
 
 def composite_logspace_tensors(start, end, steps, base, dtype, device):
-    # ops/ranges/ops.yaml:68: composite
+    # ops/creation/ranges/ops.yaml:68: composite
     target = ranges.dtype_between(start, end, dtype)
     return helper_range_in(
         topic_arithmetic.op_pow(base, helper_evenly_between(start, end, steps, target, device)),
@@ -480,7 +482,7 @@ def composite_logspace_tensors(start, end, steps, base, dtype, device):
 OP_logspace_tensors = Operator(
     "opgrad",
     "logspace.tensors(Any start, Any end, int steps, float base=10.0, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/ranges/ops.yaml:63",
+    "ops/creation/ranges/ops.yaml:63",
     op_logspace_tensors,
     call=lambda start,
     end,
@@ -490,12 +492,14 @@ OP_logspace_tensors = Operator(
     device: op_logspace_tensors(start, end, steps, base, dtype=dtype, device=device),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_logspace_tensors, "ops/ranges/ops.yaml:68"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_logspace_tensors, "ops/creation/ranges/ops.yaml:68"
+        ),
     },
 )
 
 
-# ops/ranges/ops.yaml:72, _range_end
+# ops/creation/ranges/ops.yaml:72, _range_end
 
 
 @_named("_range_end", "opgrad_ops")
@@ -504,7 +508,7 @@ def op__range_end(end: Tensor, dtype: DType) -> Tensor:
         end = OP__range_end.convert("end", end)
     if _type(dtype) is not DType:
         dtype = OP__range_end.convert("dtype", dtype)
-    # ops/ranges/ops.yaml:74: end.ndim == 0
+    # ops/creation/ranges/ops.yaml:74: end.ndim == 0
     if not end._data.ndim == 0:
         raise OP__range_end.refusal(
             "an end must be a number or 0-d, got shape {}".format(tuple(end.shape))
@@ -520,7 +524,7 @@ def op__range_end(end: Tensor, dtype: DType) -> Tensor:
 
 
 def composite__range_end(end, dtype):
-    # ops/ranges/ops.yaml:76: composite
+    # ops/creation/ranges/ops.yaml:76: composite
     if dtype.is_complex:
         return end.to(NAMED["complex128"])
     return (
@@ -533,15 +537,17 @@ def composite__range_end(end, dtype):
 OP__range_end = Operator(
     "opgrad",
     "_range_end(Tensor end, ScalarType dtype) -> Tensor",
-    "ops/ranges/ops.yaml:72",
+    "ops/creation/ranges/ops.yaml:72",
     op__range_end,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite__range_end, "ops/ranges/ops.yaml:76"),
+        "CompositeImplicitAutograd": Kernel(
+            composite__range_end, "ops/creation/ranges/ops.yaml:76"
+        ),
     },
 )
 
 
-# ops/ranges/ops.yaml:80, scalar_tensor
+# ops/creation/ranges/ops.yaml:80, scalar_tensor
 
 
 @_named("scalar_tensor", "opgrad_ops")
@@ -575,19 +581,21 @@ def op_scalar_tensor(
 
 
 def composite_scalar_tensor(s, dtype, device):
-    # ops/ranges/ops.yaml:83: composite
+    # ops/creation/ranges/ops.yaml:83: composite
     return topic_factories.op__full((), s, dtype, device)
 
 
 OP_scalar_tensor = Operator(
     "opgrad",
     "scalar_tensor(Scalar s, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/ranges/ops.yaml:80",
+    "ops/creation/ranges/ops.yaml:80",
     op_scalar_tensor,
     call=lambda s, dtype, device: op_scalar_tensor(s, dtype=dtype, device=device),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_scalar_tensor, "ops/ranges/ops.yaml:83"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_scalar_tensor, "ops/creation/ranges/ops.yaml:83"
+        ),
     },
 )
 

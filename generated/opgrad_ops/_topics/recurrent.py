@@ -26,16 +26,16 @@ topic_joining = LazyModule(globals(), "topic_joining", ".joining")
 topic_products = LazyModule(globals(), "topic_products", ".products")
 topic_reshaping = LazyModule(globals(), "topic_reshaping", ".reshaping")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-recurrent = LazyModule(globals(), "recurrent", "opgrad_runtime.kernels.recurrent")
+recurrent = LazyModule(globals(), "recurrent", "opgrad_runtime.kernels.nn.recurrent")
 
 
 def helper_preceding(first, states):
-    # ops/recurrent/ops.yaml:5: preceding
+    # ops/nn/recurrent/ops.yaml:5: preceding
     return topic_joining.op_cat([first[None], states[:-1]])
 
 
 def helper_lstm_gates(total):
-    # ops/recurrent/ops.yaml:7: lstm_gates
+    # ops/nn/recurrent/ops.yaml:7: lstm_gates
     admit, keep, candidate, emit = topic_joining.op_unbind(
         topic_reshaping.op_unflatten(total, -1, (4, total.shape[-1] // 4)), -2
     )
@@ -47,7 +47,7 @@ def helper_lstm_gates(total):
     )
 
 
-# ops/recurrent/ops.yaml:13, _lstm
+# ops/nn/recurrent/ops.yaml:13, _lstm
 
 
 @_named("_lstm", "opgrad_ops")
@@ -66,7 +66,7 @@ def op__lstm(
         and _type(weight) in _plain_types and weight._data.dtype is _dtype
     ):
         _dtype, inputs, hidden, cell, weight = OP__lstm.promote(inputs, hidden, cell, weight)
-    # ops/recurrent/ops.yaml:19: inputs.shape[-1] == 4 * cell.shape[-1]
+    # ops/nn/recurrent/ops.yaml:19: inputs.shape[-1] == 4 * cell.shape[-1]
     if not inputs._data.shape[-1] == 4 * cell._data.shape[-1]:
         raise OP__lstm.refusal("an LSTM needs four gates for each hidden feature")
     try:
@@ -80,14 +80,14 @@ def op__lstm(
 
 
 def kernel__lstm(xp, inputs, hidden, cell, weight):
-    # ops/recurrent/ops.yaml:20: kernel
+    # ops/nn/recurrent/ops.yaml:20: kernel
     return recurrent.lstm(xp, inputs, hidden, cell, weight)
 
 
 @_cached
 def shape__lstm(inputs, hidden, cell, weight):
-    # ops/recurrent/ops.yaml:17: (t, b, g), (b, h), (b, h), (g, h) -> (t, b, h), (t, b, h), (t, b,
-    #   g)
+    # ops/nn/recurrent/ops.yaml:17: (t, b, g), (b, h), (b, h), (g, h) -> (t, b, h), (t, b, h), (t,
+    #   b, g)
     _leading, _lengths = OP__lstm.pattern.match(inputs, hidden, cell, weight)
     return (
         (_lengths["t"], _lengths["b"], _lengths["h"]),
@@ -102,7 +102,7 @@ def batch__lstm(_level, _op, _args, _shape):
     hidden = hidden._inner if hidden._gate.level is _level else _level.stacked(hidden)
     cell = cell._inner if cell._gate.level is _level else _level.stacked(cell)
     weight = weight._inner if weight._gate.level is _level else _level.stacked(weight)
-    # ops/recurrent/ops.yaml:22: batch
+    # ops/nn/recurrent/ops.yaml:22: batch
     steps, state = ([], (hidden, cell))
     for projected in topic_joining.op_unbind(inputs, 1):
         admit, keep, candidate, emit = helper_lstm_gates(
@@ -122,18 +122,18 @@ def backward__lstm(_grads, _edges, _saved):
     inputs, hidden, cell, weight, hiddens, cells, gates = _saved
     grad_hiddens, grad_cells = _grads
     _inputs_edge, _hidden_edge, _cell_edge, _weight_edge = _edges
-    # ops/recurrent/derivatives.yaml:5: let
+    # ops/nn/recurrent/derivatives.yaml:5: let
     earlier = helper_preceding(hidden, hiddens)
     by_inputs, by_hidden, by_cell = op__lstm_backward(
         grad_hiddens, grad_cells, inputs, earlier, cell, weight, cells, gates
     )
-    # ops/recurrent/derivatives.yaml:8: by_inputs
+    # ops/nn/recurrent/derivatives.yaml:8: by_inputs
     _inputs_grad = by_inputs if _inputs_edge is not None else None
-    # ops/recurrent/derivatives.yaml:9: by_hidden
+    # ops/nn/recurrent/derivatives.yaml:9: by_hidden
     _hidden_grad = by_hidden if _hidden_edge is not None else None
-    # ops/recurrent/derivatives.yaml:10: by_cell
+    # ops/nn/recurrent/derivatives.yaml:10: by_cell
     _cell_grad = by_cell if _cell_edge is not None else None
-    # ops/recurrent/derivatives.yaml:11: _mm(flatten(by_inputs, 0, 1).mT, flatten(earlier, 0, 1))
+    # ops/nn/recurrent/derivatives.yaml:11: _mm(flatten(by_inputs, 0, 1).mT, flatten(earlier, 0, 1))
     _weight_grad = (
         topic_products.op__mm(
             topic_views.op_flatten(by_inputs, 0, 1).mT, topic_views.op_flatten(earlier, 0, 1)
@@ -145,12 +145,12 @@ def backward__lstm(_grads, _edges, _saved):
 
 
 DERIVATIVE__lstm = Derivative(
-    "ops/recurrent/derivatives.yaml:1",
+    "ops/nn/recurrent/derivatives.yaml:1",
     {
-        "inputs": "ops/recurrent/derivatives.yaml:8",
-        "hidden": "ops/recurrent/derivatives.yaml:9",
-        "cell": "ops/recurrent/derivatives.yaml:10",
-        "weight": "ops/recurrent/derivatives.yaml:11"
+        "inputs": "ops/nn/recurrent/derivatives.yaml:8",
+        "hidden": "ops/nn/recurrent/derivatives.yaml:9",
+        "cell": "ops/nn/recurrent/derivatives.yaml:10",
+        "weight": "ops/nn/recurrent/derivatives.yaml:11"
     },
     results=(0, 1),
     saved=SavedValues(
@@ -163,7 +163,7 @@ DERIVATIVE__lstm = Derivative(
 OP__lstm = Operator(
     "opgrad",
     "_lstm(Tensor inputs, Tensor hidden, Tensor cell, Tensor weight) -> (Tensor hiddens, Tensor cells, Tensor gates)",
-    "ops/recurrent/ops.yaml:13",
+    "ops/nn/recurrent/ops.yaml:13",
     op__lstm,
     derivative=DERIVATIVE__lstm,
     batch=batch__lstm,
@@ -174,14 +174,14 @@ OP__lstm = Operator(
     promoted=("inputs", "hidden", "cell", "weight"),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__lstm, "ops/recurrent/ops.yaml:20", on_payloads=True),
-        "CUDA": Kernel(kernel__lstm, "ops/recurrent/ops.yaml:20", on_payloads=True),
-        "Meta": Kernel(None, "ops/recurrent/ops.yaml:13"),
+        "CPU": Kernel(kernel__lstm, "ops/nn/recurrent/ops.yaml:20", on_payloads=True),
+        "CUDA": Kernel(kernel__lstm, "ops/nn/recurrent/ops.yaml:20", on_payloads=True),
+        "Meta": Kernel(None, "ops/nn/recurrent/ops.yaml:13"),
     },
 )
 
 
-# ops/recurrent/ops.yaml:31, _lstm_backward
+# ops/nn/recurrent/ops.yaml:31, _lstm_backward
 
 
 @_named("_lstm_backward", "opgrad_ops")
@@ -226,12 +226,12 @@ def op__lstm_backward(
 
 
 def kernel__lstm_backward(xp, to_hiddens, to_cells, inputs, earlier, cell, weight, cells, gates):
-    # ops/recurrent/ops.yaml:36: kernel
+    # ops/nn/recurrent/ops.yaml:36: kernel
     return recurrent.lstm_backward(xp, to_hiddens, to_cells, cell, weight, cells, gates)
 
 
 def composite__lstm_backward(to_hiddens, to_cells, inputs, earlier, cell, weight, cells, gates):
-    # ops/recurrent/ops.yaml:38: composite
+    # ops/nn/recurrent/ops.yaml:38: composite
     totals = inputs + topic_products.op_matmul(earlier, weight.mT)
     sequences = (
         to_hiddens, to_cells, totals, helper_preceding(cell, cells), topic_elementary.op_tanh(cells)
@@ -254,22 +254,24 @@ def composite__lstm_backward(to_hiddens, to_cells, inputs, earlier, cell, weight
 
 
 def shape__lstm_backward(to_hiddens, to_cells, inputs, earlier, cell, weight, cells, gates):
-    # ops/recurrent/ops.yaml:35: (inputs.shape, cell.shape, cell.shape)
+    # ops/nn/recurrent/ops.yaml:35: (inputs.shape, cell.shape, cell.shape)
     return (inputs.shape, cell.shape, cell.shape)
 
 
 OP__lstm_backward = Operator(
     "opgrad",
     "_lstm_backward(Tensor to_hiddens, Tensor to_cells, Tensor inputs, Tensor earlier, Tensor cell, Tensor weight, Tensor cells, Tensor gates) -> (Tensor by_inputs, Tensor by_hidden, Tensor by_cell)",
-    "ops/recurrent/ops.yaml:31",
+    "ops/nn/recurrent/ops.yaml:31",
     op__lstm_backward,
     fused=True,
     promoted=("to_hiddens", "to_cells", "inputs", "earlier", "cell", "weight", "cells", "gates"),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__lstm_backward, "ops/recurrent/ops.yaml:36", on_payloads=True),
-        "CUDA": Kernel(kernel__lstm_backward, "ops/recurrent/ops.yaml:36", on_payloads=True),
-        "CompositeImplicitAutograd": Kernel(composite__lstm_backward, "ops/recurrent/ops.yaml:38"),
-        "Meta": Kernel(None, "ops/recurrent/ops.yaml:31"),
+        "CPU": Kernel(kernel__lstm_backward, "ops/nn/recurrent/ops.yaml:36", on_payloads=True),
+        "CUDA": Kernel(kernel__lstm_backward, "ops/nn/recurrent/ops.yaml:36", on_payloads=True),
+        "CompositeImplicitAutograd": Kernel(
+            composite__lstm_backward, "ops/nn/recurrent/ops.yaml:38"
+        ),
+        "Meta": Kernel(None, "ops/nn/recurrent/ops.yaml:31"),
     },
 )

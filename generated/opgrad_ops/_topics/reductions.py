@@ -44,32 +44,32 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
+topic_coo = LazyModule(globals(), "topic_coo", ".coo")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
-topic_sparse = LazyModule(globals(), "topic_sparse", ".sparse")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
-blocks = LazyModule(globals(), "blocks", "opgrad_runtime.compiled.blocks")
-sums = LazyModule(globals(), "sums", "opgrad_runtime.compiled.sums")
-layout = LazyModule(globals(), "layout", "opgrad_runtime.kernels.layout")
-reducing = LazyModule(globals(), "reducing", "opgrad_runtime.kernels.reducing")
-patterns = LazyModule(globals(), "patterns", "opgrad_runtime.patterns")
+shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shape.shapes")
+blocks = LazyModule(globals(), "blocks", "opgrad_runtime.arrays.blocks")
+sums = LazyModule(globals(), "sums", "opgrad_runtime.arrays.sums")
+views = LazyModule(globals(), "views", "opgrad_runtime.kernels.shape.views")
+reductions = LazyModule(globals(), "reductions", "opgrad_runtime.kernels.reductions.reductions")
+patterns = LazyModule(globals(), "patterns", "opgrad_runtime.base.patterns")
 
 
 def helper_share_of_extreme(input, result, dim):
-    # ops/reductions/derivatives.yaml:12: share_of_extreme
+    # ops/reductions/reductions/derivatives.yaml:12: share_of_extreme
     extreme = op__keep(result, input.shape, dim)
     hits = (input == extreme) | topic_logic.op_isnan(input)
     return hits / op_sum(hits, dim, True, dtype=input.dtype)
 
 
 def array_helper_share_of_extreme(input, result, dim):
-    # ops/reductions/derivatives.yaml:12: share_of_extreme
+    # ops/reductions/reductions/derivatives.yaml:12: share_of_extreme
     extreme = result.reshape(patterns.reduced_shape(input.shape, dim, True))
     hits = (input == extreme) | np.isnan(input)
     return hits / sums.along(hits, dim, True, DTYPES[input.dtype])
 
 
-# ops/reductions/ops.yaml:12, _keep
+# ops/reductions/reductions/ops.yaml:12, _keep
 
 
 @_named("_keep", "opgrad_ops")
@@ -88,27 +88,29 @@ def op__keep(input: Tensor, size: Sequence[int], dim: int | Sequence[int]) -> Te
 
 
 def on_arrays__keep(xp, input, size, dim):
-    # ops/reductions/ops.yaml:15: on_arrays
+    # ops/reductions/reductions/ops.yaml:15: on_arrays
     return input.reshape(patterns.reduced_shape(size, dim, True))
 
 
 def composite__keep(input, size, dim):
-    # ops/reductions/ops.yaml:14: composite
+    # ops/reductions/reductions/ops.yaml:14: composite
     return topic_views.op_reshape(input, patterns.reduced_shape(size, dim, True))
 
 
 OP__keep = Operator(
     "opgrad",
     "_keep(Tensor input, int[] size, int[1] dim) -> Tensor",
-    "ops/reductions/ops.yaml:12",
+    "ops/reductions/reductions/ops.yaml:12",
     op__keep,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite__keep, "ops/reductions/ops.yaml:14"),
+        "CompositeImplicitAutograd": Kernel(
+            composite__keep, "ops/reductions/reductions/ops.yaml:14"
+        ),
     },
 )
 
 
-# ops/reductions/ops.yaml:17, _unreduce
+# ops/reductions/reductions/ops.yaml:17, _unreduce
 
 
 @_named("_unreduce", "opgrad_ops")
@@ -127,27 +129,29 @@ def op__unreduce(input: Tensor, size: Sequence[int], dim: int | Sequence[int]) -
 
 
 def on_arrays__unreduce(xp, input, size, dim):
-    # ops/reductions/ops.yaml:20: on_arrays
-    return layout.spread(input, size, dim)
+    # ops/reductions/reductions/ops.yaml:20: on_arrays
+    return views.spread(input, size, dim)
 
 
 def composite__unreduce(input, size, dim):
-    # ops/reductions/ops.yaml:19: composite
+    # ops/reductions/reductions/ops.yaml:19: composite
     return op__keep(input, size, dim).expand(size)
 
 
 OP__unreduce = Operator(
     "opgrad",
     "_unreduce(Tensor input, int[] size, int[1] dim) -> Tensor",
-    "ops/reductions/ops.yaml:17",
+    "ops/reductions/reductions/ops.yaml:17",
     op__unreduce,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite__unreduce, "ops/reductions/ops.yaml:19"),
+        "CompositeImplicitAutograd": Kernel(
+            composite__unreduce, "ops/reductions/reductions/ops.yaml:19"
+        ),
     },
 )
 
 
-# ops/reductions/ops.yaml:22, sum
+# ops/reductions/reductions/ops.yaml:22, sum
 
 
 @_named("sum", "opgrad_ops")
@@ -219,18 +223,18 @@ def op_sum(
 
 
 def kernel_sum(xp, input, dim, keepdim, dtype):
-    # ops/reductions/ops.yaml:29: kernel
+    # ops/reductions/reductions/ops.yaml:29: kernel
     return sums.total(xp, input, dim, keepdim)
 
 
 def on_arrays_sum(xp, input, dim, keepdim, dtype):
-    # ops/reductions/ops.yaml:30: on_arrays
+    # ops/reductions/reductions/ops.yaml:30: on_arrays
     return sums.along(input, dim, keepdim, dtype)
 
 
 def sparse_sum(input, dim, keepdim, dtype):
-    # ops/reductions/ops.yaml:28: sparse
-    return topic_sparse.helper_sparse_sum(input, dim, keepdim)
+    # ops/reductions/reductions/ops.yaml:28: sparse
+    return topic_coo.helper_sparse_sum(input, dim, keepdim)
 
 
 def save_sum(_edges, input, dim, keepdim, dtype, result):
@@ -239,34 +243,38 @@ def save_sum(_edges, input, dim, keepdim, dtype, result):
 
 def backward_sum(grad, _edges, _saved):
     dim, _input_shape = _saved
-    # ops/reductions/derivatives.yaml:3: _unreduce(grad, input.shape, dim)
+    # ops/reductions/reductions/derivatives.yaml:3: _unreduce(grad, input.shape, dim)
     _input_grad = op__unreduce(grad, _input_shape, dim)
     return (_input_grad,)
 
 
 def array_backward_sum(grad, _edges, _saved):
     dim, _input_shape = _saved
-    # ops/reductions/derivatives.yaml:3: _unreduce(grad, input.shape, dim)
-    _input_grad = layout.spread(grad, _input_shape, dim)
+    # ops/reductions/reductions/derivatives.yaml:3: _unreduce(grad, input.shape, dim)
+    _input_grad = views.spread(grad, _input_shape, dim)
     return (_input_grad,)
 
 
 def tangent_sum(input, dim, keepdim, dtype, result, input_t):
-    # ops/reductions/derivatives.yaml:4: linear
+    # ops/reductions/reductions/derivatives.yaml:4: linear
     return op_sum(input_t, dim, keepdim, dtype=dtype)
 
 
 DERIVATIVE_sum = Derivative(
-    "ops/reductions/derivatives.yaml:1",
-    {"input": "ops/reductions/derivatives.yaml:3"},
+    "ops/reductions/reductions/derivatives.yaml:1",
+    {"input": "ops/reductions/reductions/derivatives.yaml:3"},
     saved=SavedValues(("dim", "_input_shape"), save_sum),
     reverse=ReverseMode(backward_sum, on_arrays=array_backward_sum),
-    forward=ForwardMode(tangent_sum, ("ops/reductions/derivatives.yaml:4",), linearity="linear"),
+    forward=ForwardMode(
+        tangent_sum,
+        ("ops/reductions/reductions/derivatives.yaml:4",),
+        linearity="linear",
+    ),
 )
 OP_sum = Operator(
     "opgrad",
     "sum(Tensor input, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
-    "ops/reductions/ops.yaml:22",
+    "ops/reductions/reductions/ops.yaml:22",
     op_sum,
     call=lambda input, dim, keepdim, dtype: op_sum(input, dim, keepdim, dtype=dtype),
     family="reduction",
@@ -279,15 +287,15 @@ OP_sum = Operator(
     overridable=True,
     role="sum",
     kernels={
-        "CPU": Kernel(kernel_sum, "ops/reductions/ops.yaml:29", on_payloads=True),
-        "CUDA": Kernel(kernel_sum, "ops/reductions/ops.yaml:29", on_payloads=True),
-        "SparseCPU": Kernel(sparse_sum, "ops/reductions/ops.yaml:28", is_composite=True),
-        "Meta": Kernel(None, "ops/reductions/ops.yaml:22"),
+        "CPU": Kernel(kernel_sum, "ops/reductions/reductions/ops.yaml:29", on_payloads=True),
+        "CUDA": Kernel(kernel_sum, "ops/reductions/reductions/ops.yaml:29", on_payloads=True),
+        "SparseCPU": Kernel(sparse_sum, "ops/reductions/reductions/ops.yaml:28", is_composite=True),
+        "Meta": Kernel(None, "ops/reductions/reductions/ops.yaml:22"),
     },
 )
 
 
-# ops/reductions/ops.yaml:35, mean
+# ops/reductions/reductions/ops.yaml:35, mean
 
 
 @_named("mean", "opgrad_ops")
@@ -335,7 +343,7 @@ def op_mean(
     if input._gate.key or OP_mean.detour:
         return _dispatch(OP_mean, (input, dim, keepdim, dtype), _shape, _dtype)
     try:
-        result = _quiet().run(reducing.mean, np, input._data, dim, keepdim)
+        result = _quiet().run(reductions.mean, np, input._data, dim, keepdim)
     except Exception as _error:
         raise OP_mean.blame(_error) from _error.__cause__
     if (
@@ -358,8 +366,8 @@ def op_mean(
 
 
 def kernel_mean(xp, input, dim, keepdim, dtype):
-    # ops/reductions/ops.yaml:40: kernel
-    return reducing.mean(xp, input, dim, keepdim)
+    # ops/reductions/reductions/ops.yaml:40: kernel
+    return reductions.mean(xp, input, dim, keepdim)
 
 
 def save_mean(_edges, input, dim, keepdim, dtype, result):
@@ -368,7 +376,7 @@ def save_mean(_edges, input, dim, keepdim, dtype, result):
 
 def backward_mean(grad, _edges, _saved):
     dim, _input_shape = _saved
-    # ops/reductions/derivatives.yaml:8: _unreduce(grad / shapes.count(input.shape, dim),
+    # ops/reductions/reductions/derivatives.yaml:8: _unreduce(grad / shapes.count(input.shape, dim),
     #   input.shape, dim)
     _input_grad = op__unreduce(grad / shapes.count(_input_shape, dim), _input_shape, dim)
     return (_input_grad,)
@@ -376,28 +384,32 @@ def backward_mean(grad, _edges, _saved):
 
 def array_backward_mean(grad, _edges, _saved):
     dim, _input_shape = _saved
-    # ops/reductions/derivatives.yaml:8: _unreduce(grad / shapes.count(input.shape, dim),
+    # ops/reductions/reductions/derivatives.yaml:8: _unreduce(grad / shapes.count(input.shape, dim),
     #   input.shape, dim)
-    _input_grad = layout.spread(grad / shapes.count(_input_shape, dim), _input_shape, dim)
+    _input_grad = views.spread(grad / shapes.count(_input_shape, dim), _input_shape, dim)
     return (_input_grad,)
 
 
 def tangent_mean(input, dim, keepdim, dtype, result, input_t):
-    # ops/reductions/derivatives.yaml:9: linear
+    # ops/reductions/reductions/derivatives.yaml:9: linear
     return op_mean(input_t, dim, keepdim, dtype=dtype)
 
 
 DERIVATIVE_mean = Derivative(
-    "ops/reductions/derivatives.yaml:6",
-    {"input": "ops/reductions/derivatives.yaml:8"},
+    "ops/reductions/reductions/derivatives.yaml:6",
+    {"input": "ops/reductions/reductions/derivatives.yaml:8"},
     saved=SavedValues(("dim", "_input_shape"), save_mean),
     reverse=ReverseMode(backward_mean, on_arrays=array_backward_mean),
-    forward=ForwardMode(tangent_mean, ("ops/reductions/derivatives.yaml:9",), linearity="linear"),
+    forward=ForwardMode(
+        tangent_mean,
+        ("ops/reductions/reductions/derivatives.yaml:9",),
+        linearity="linear",
+    ),
 )
 OP_mean = Operator(
     "opgrad",
     "mean(Tensor input, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
-    "ops/reductions/ops.yaml:35",
+    "ops/reductions/reductions/ops.yaml:35",
     op_mean,
     call=lambda input, dim, keepdim, dtype: op_mean(input, dim, keepdim, dtype=dtype),
     family="reduction",
@@ -409,14 +421,14 @@ OP_mean = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_mean, "ops/reductions/ops.yaml:40", on_payloads=True),
-        "CUDA": Kernel(kernel_mean, "ops/reductions/ops.yaml:40", on_payloads=True),
-        "Meta": Kernel(None, "ops/reductions/ops.yaml:35"),
+        "CPU": Kernel(kernel_mean, "ops/reductions/reductions/ops.yaml:40", on_payloads=True),
+        "CUDA": Kernel(kernel_mean, "ops/reductions/reductions/ops.yaml:40", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/reductions/ops.yaml:35"),
     },
 )
 
 
-# ops/reductions/ops.yaml:44, Tensor.sum_to_size
+# ops/reductions/reductions/ops.yaml:44, Tensor.sum_to_size
 
 
 @_named("Tensor.sum_to_size", "opgrad_ops")
@@ -437,12 +449,12 @@ def op_Tensor_sum_to_size(input: Tensor, size: int | Sequence[int], *_more: int)
 
 
 def on_arrays_Tensor_sum_to_size(xp, input, size):
-    # ops/reductions/ops.yaml:50: on_arrays
+    # ops/reductions/reductions/ops.yaml:50: on_arrays
     return sums.total(xp, input, tuple(shapes.stretched(size, input.shape))).reshape(size)
 
 
 def composite_Tensor_sum_to_size(input, size):
-    # ops/reductions/ops.yaml:48: composite
+    # ops/reductions/reductions/ops.yaml:48: composite
     dims = shapes.stretched(size, input._data.shape)
     return topic_views.op_reshape(op_sum(input, dims), size) if dims else input
 
@@ -450,18 +462,18 @@ def composite_Tensor_sum_to_size(input, size):
 OP_Tensor_sum_to_size = Operator(
     "opgrad",
     "Tensor.sum_to_size(Tensor input, int[] size) -> Tensor",
-    "ops/reductions/ops.yaml:44",
+    "ops/reductions/reductions/ops.yaml:44",
     op_Tensor_sum_to_size,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_sum_to_size, "ops/reductions/ops.yaml:48"
+            composite_Tensor_sum_to_size, "ops/reductions/reductions/ops.yaml:48"
         ),
     },
 )
 
 
-# ops/reductions/ops.yaml:57, amax
+# ops/reductions/reductions/ops.yaml:57, amax
 
 
 @_named("amax", "opgrad_ops")
@@ -498,7 +510,7 @@ def op_amax(
     except Overridden:
         return OP_amax.overridden(op_amax, (input, dim, keepdim), out=out)
     dim = OP_amax.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(_range(input._data.ndim))
-    # ops/reductions/ops.yaml:61: shapes.count(input.shape, dim) > 0
+    # ops/reductions/reductions/ops.yaml:61: shapes.count(input.shape, dim) > 0
     if not shapes.count(input._data.shape, dim) > 0:
         raise OP_amax.refusal(
             "dimensions {} of shape {} hold no elements".format(dim, tuple(input.shape)), IndexError
@@ -539,12 +551,12 @@ def op_amax(
 
 
 def kernel_amax(xp, input, dim, keepdim):
-    # ops/reductions/ops.yaml:64: kernel
+    # ops/reductions/reductions/ops.yaml:64: kernel
     return input.max(dim, None, keepdim)
 
 
 def large_kernel_amax(xp, input, dim, keepdim):
-    # ops/reductions/ops.yaml:65: large
+    # ops/reductions/reductions/ops.yaml:65: large
     return blocks.reduce(np.maximum, input, dim, keepdim)
 
 
@@ -554,16 +566,16 @@ def save_amax(_edges, input, dim, keepdim, result):
 
 def backward_amax(grad, _edges, _saved):
     input, dim, result, _input_shape = _saved
-    # ops/reductions/derivatives.yaml:19: _keep(grad, input.shape, dim) * share_of_extreme(input,
-    #   result, dim)
+    # ops/reductions/reductions/derivatives.yaml:19: _keep(grad, input.shape, dim) *
+    #   share_of_extreme(input, result, dim)
     _input_grad = op__keep(grad, _input_shape, dim) * helper_share_of_extreme(input, result, dim)
     return (_input_grad,)
 
 
 def array_backward_amax(grad, _edges, _saved):
     input, dim, result, _input_shape = _saved
-    # ops/reductions/derivatives.yaml:19: _keep(grad, input.shape, dim) * share_of_extreme(input,
-    #   result, dim)
+    # ops/reductions/reductions/derivatives.yaml:19: _keep(grad, input.shape, dim) *
+    #   share_of_extreme(input, result, dim)
     _input_grad = (
         grad.reshape(patterns.reduced_shape(_input_shape, dim, True))
         * array_helper_share_of_extreme(input, result, dim)
@@ -572,23 +584,23 @@ def array_backward_amax(grad, _edges, _saved):
 
 
 def tangent_amax(input, dim, keepdim, result, input_t):
-    # ops/reductions/derivatives.yaml:20: sum(input_t * share_of_extreme(input, result, dim), dim,
-    #   keepdim)
+    # ops/reductions/reductions/derivatives.yaml:20: sum(input_t * share_of_extreme(input, result,
+    #   dim), dim, keepdim)
     _result_t = op_sum(input_t * helper_share_of_extreme(input, result, dim), dim, keepdim)
     return _result_t
 
 
 DERIVATIVE_amax = Derivative(
-    "ops/reductions/derivatives.yaml:17",
-    {"input": "ops/reductions/derivatives.yaml:19"},
+    "ops/reductions/reductions/derivatives.yaml:17",
+    {"input": "ops/reductions/reductions/derivatives.yaml:19"},
     saved=SavedValues(("input", "dim", "result", "_input_shape"), save_amax, holds_values=True),
     reverse=ReverseMode(backward_amax, on_arrays=array_backward_amax),
-    forward=ForwardMode(tangent_amax, ("ops/reductions/derivatives.yaml:20",)),
+    forward=ForwardMode(tangent_amax, ("ops/reductions/reductions/derivatives.yaml:20",)),
 )
 OP_amax = Operator(
     "opgrad",
     "amax(Tensor input, int[1] dim=[], bool keepdim=False) -> Tensor",
-    "ops/reductions/ops.yaml:57",
+    "ops/reductions/reductions/ops.yaml:57",
     op_amax,
     family="reduction",
     derivative=DERIVATIVE_amax,
@@ -598,14 +610,14 @@ OP_amax = Operator(
     dtype="promote",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_amax, "ops/reductions/ops.yaml:64", on_payloads=True),
-        "CUDA": Kernel(kernel_amax, "ops/reductions/ops.yaml:64", on_payloads=True),
-        "Meta": Kernel(None, "ops/reductions/ops.yaml:57"),
+        "CPU": Kernel(kernel_amax, "ops/reductions/reductions/ops.yaml:64", on_payloads=True),
+        "CUDA": Kernel(kernel_amax, "ops/reductions/reductions/ops.yaml:64", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/reductions/ops.yaml:57"),
     },
 )
 
 
-# ops/reductions/ops.yaml:70, amin
+# ops/reductions/reductions/ops.yaml:70, amin
 
 
 @_named("amin", "opgrad_ops")
@@ -642,7 +654,7 @@ def op_amin(
     except Overridden:
         return OP_amin.overridden(op_amin, (input, dim, keepdim), out=out)
     dim = OP_amin.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(_range(input._data.ndim))
-    # ops/reductions/ops.yaml:61: shapes.count(input.shape, dim) > 0
+    # ops/reductions/reductions/ops.yaml:61: shapes.count(input.shape, dim) > 0
     if not shapes.count(input._data.shape, dim) > 0:
         raise OP_amin.refusal(
             "dimensions {} of shape {} hold no elements".format(dim, tuple(input.shape)), IndexError
@@ -683,12 +695,12 @@ def op_amin(
 
 
 def kernel_amin(xp, input, dim, keepdim):
-    # ops/reductions/ops.yaml:75: kernel
+    # ops/reductions/reductions/ops.yaml:75: kernel
     return input.min(dim, None, keepdim)
 
 
 def large_kernel_amin(xp, input, dim, keepdim):
-    # ops/reductions/ops.yaml:76: large
+    # ops/reductions/reductions/ops.yaml:76: large
     return blocks.reduce(np.minimum, input, dim, keepdim)
 
 
@@ -698,16 +710,16 @@ def save_amin(_edges, input, dim, keepdim, result):
 
 def backward_amin(grad, _edges, _saved):
     input, dim, result, _input_shape = _saved
-    # ops/reductions/derivatives.yaml:19: _keep(grad, input.shape, dim) * share_of_extreme(input,
-    #   result, dim)
+    # ops/reductions/reductions/derivatives.yaml:19: _keep(grad, input.shape, dim) *
+    #   share_of_extreme(input, result, dim)
     _input_grad = op__keep(grad, _input_shape, dim) * helper_share_of_extreme(input, result, dim)
     return (_input_grad,)
 
 
 def array_backward_amin(grad, _edges, _saved):
     input, dim, result, _input_shape = _saved
-    # ops/reductions/derivatives.yaml:19: _keep(grad, input.shape, dim) * share_of_extreme(input,
-    #   result, dim)
+    # ops/reductions/reductions/derivatives.yaml:19: _keep(grad, input.shape, dim) *
+    #   share_of_extreme(input, result, dim)
     _input_grad = (
         grad.reshape(patterns.reduced_shape(_input_shape, dim, True))
         * array_helper_share_of_extreme(input, result, dim)
@@ -716,23 +728,23 @@ def array_backward_amin(grad, _edges, _saved):
 
 
 def tangent_amin(input, dim, keepdim, result, input_t):
-    # ops/reductions/derivatives.yaml:20: sum(input_t * share_of_extreme(input, result, dim), dim,
-    #   keepdim)
+    # ops/reductions/reductions/derivatives.yaml:20: sum(input_t * share_of_extreme(input, result,
+    #   dim), dim, keepdim)
     _result_t = op_sum(input_t * helper_share_of_extreme(input, result, dim), dim, keepdim)
     return _result_t
 
 
 DERIVATIVE_amin = Derivative(
-    "ops/reductions/derivatives.yaml:22",
-    {"input": "ops/reductions/derivatives.yaml:19"},
+    "ops/reductions/reductions/derivatives.yaml:22",
+    {"input": "ops/reductions/reductions/derivatives.yaml:19"},
     saved=SavedValues(("input", "dim", "result", "_input_shape"), save_amin, holds_values=True),
     reverse=ReverseMode(backward_amin, on_arrays=array_backward_amin),
-    forward=ForwardMode(tangent_amin, ("ops/reductions/derivatives.yaml:20",)),
+    forward=ForwardMode(tangent_amin, ("ops/reductions/reductions/derivatives.yaml:20",)),
 )
 OP_amin = Operator(
     "opgrad",
     "amin(Tensor input, int[1] dim=[], bool keepdim=False) -> Tensor",
-    "ops/reductions/ops.yaml:70",
+    "ops/reductions/reductions/ops.yaml:70",
     op_amin,
     family="reduction",
     derivative=DERIVATIVE_amin,
@@ -742,8 +754,8 @@ OP_amin = Operator(
     dtype="promote",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_amin, "ops/reductions/ops.yaml:75", on_payloads=True),
-        "CUDA": Kernel(kernel_amin, "ops/reductions/ops.yaml:75", on_payloads=True),
-        "Meta": Kernel(None, "ops/reductions/ops.yaml:70"),
+        "CPU": Kernel(kernel_amin, "ops/reductions/reductions/ops.yaml:75", on_payloads=True),
+        "CUDA": Kernel(kernel_amin, "ops/reductions/reductions/ops.yaml:75", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/reductions/ops.yaml:70"),
     },
 )

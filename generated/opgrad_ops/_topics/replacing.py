@@ -43,37 +43,37 @@ topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
 topic_core = LazyModule(globals(), "topic_core", ".core")
 topic_factories = LazyModule(globals(), "topic_factories", ".factories")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
-topic_ranks = LazyModule(globals(), "topic_ranks", ".ranks")
+topic_order_statistics = LazyModule(globals(), "topic_order_statistics", ".order_statistics")
 topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
 topic_reshaping = LazyModule(globals(), "topic_reshaping", ".reshaping")
 topic_scans = LazyModule(globals(), "topic_scans", ".scans")
 topic_selecting = LazyModule(globals(), "topic_selecting", ".selecting")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-copies = LazyModule(globals(), "copies", "opgrad_runtime.compiled.copies")
-shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
+copies = LazyModule(globals(), "copies", "opgrad_runtime.arrays.copies")
+shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shape.shapes")
 
 
 def helper_fitted(src, part):
-    # ops/replacing/ops.yaml:5: fitted
+    # ops/indexing/replacing/ops.yaml:5: fitted
     if src.shape != part.shape:
         raise RuntimeError(f'`src` must have shape {tuple(part.shape)}, got {tuple(src.shape)}')
     return src
 
 
 def array_helper_fitted(src, part):
-    # ops/replacing/ops.yaml:5: fitted
+    # ops/indexing/replacing/ops.yaml:5: fitted
     if src.shape != part.shape:
         raise RuntimeError(f'`src` must have shape {tuple(part.shape)}, got {tuple(src.shape)}')
     return src
 
 
 def helper_overwritten(copy, part, src):
-    # ops/replacing/ops.yaml:11: overwritten
+    # ops/indexing/replacing/ops.yaml:11: overwritten
     part.copy_(helper_fitted(src, part))
     return copy
 
 
-# ops/replacing/ops.yaml:16, _with_slice
+# ops/indexing/replacing/ops.yaml:16, _with_slice
 
 
 @_named("_with_slice", "opgrad_ops")
@@ -115,14 +115,14 @@ def op__with_slice(input: Tensor, src: Tensor, key: Any) -> Tensor:
 
 
 def kernel__with_slice(xp, input, src, key):
-    # ops/replacing/ops.yaml:21: kernel
+    # ops/indexing/replacing/ops.yaml:21: kernel
     result = copies.row_major(xp, input)
     result[key] = src
     return result
 
 
 def shape__with_slice(input, src, key):
-    # ops/replacing/ops.yaml:19: input.shape
+    # ops/indexing/replacing/ops.yaml:19: input.shape
     return input.shape
 
 
@@ -130,7 +130,7 @@ def batch__with_slice(_level, _op, _args, _shape):
     (input, src, key) = _args
     input = input._inner if input._gate.level is _level else _level.stacked(input)
     src = src._inner if src._gate.level is _level else _level.stacked(src)
-    # ops/replacing/ops.yaml:24: batch
+    # ops/indexing/replacing/ops.yaml:24: batch
     return op__with_slice(input, src, (builtins.slice(None), *key))
 
 
@@ -141,7 +141,7 @@ def save__with_slice(_edges, input, src, key, result):
 def backward__with_slice(grad, _edges, _saved):
     key, _src_shape = _saved
     _input_edge, _src_edge = _edges
-    # ops/replacing/derivatives.yaml:3: _with_slice(grad, zeros((), dtype=grad.dtype,
+    # ops/indexing/replacing/derivatives.yaml:3: _with_slice(grad, zeros((), dtype=grad.dtype,
     #   device=grad.device).expand(src.shape), key)
     _input_grad = (
         op__with_slice(
@@ -152,33 +152,36 @@ def backward__with_slice(grad, _edges, _saved):
         if _input_edge is not None
         else None
     )
-    # ops/replacing/derivatives.yaml:4: _slice(grad, key)
+    # ops/indexing/replacing/derivatives.yaml:4: _slice(grad, key)
     _src_grad = topic_views.op__slice(grad, key) if _src_edge is not None else None
     return (_input_grad, _src_grad)
 
 
 def tangent__with_slice(input, src, key, result, input_t, src_t):
-    # ops/replacing/derivatives.yaml:5: linear
+    # ops/indexing/replacing/derivatives.yaml:5: linear
     input_t = _or_zeros(input_t, input)
     src_t = _or_zeros(src_t, src)
     return op__with_slice(input_t, src_t, key)
 
 
 DERIVATIVE__with_slice = Derivative(
-    "ops/replacing/derivatives.yaml:1",
-    {"input": "ops/replacing/derivatives.yaml:3", "src": "ops/replacing/derivatives.yaml:4"},
+    "ops/indexing/replacing/derivatives.yaml:1",
+    {
+        "input": "ops/indexing/replacing/derivatives.yaml:3",
+        "src": "ops/indexing/replacing/derivatives.yaml:4"
+    },
     saved=SavedValues(("key", "_src_shape"), save__with_slice),
     reverse=ReverseMode(backward__with_slice),
     forward=ForwardMode(
         tangent__with_slice,
-        ("ops/replacing/derivatives.yaml:5",),
+        ("ops/indexing/replacing/derivatives.yaml:5",),
         linearity="linear",
     ),
 )
 OP__with_slice = Operator(
     "opgrad",
     "_with_slice(Tensor input, Tensor src, Any key) -> Tensor",
-    "ops/replacing/ops.yaml:16",
+    "ops/indexing/replacing/ops.yaml:16",
     op__with_slice,
     derivative=DERIVATIVE__with_slice,
     batch=batch__with_slice,
@@ -186,14 +189,14 @@ OP__with_slice = Operator(
     dtype="same",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__with_slice, "ops/replacing/ops.yaml:21", on_payloads=True),
-        "CUDA": Kernel(kernel__with_slice, "ops/replacing/ops.yaml:21", on_payloads=True),
-        "Meta": Kernel(None, "ops/replacing/ops.yaml:16"),
+        "CPU": Kernel(kernel__with_slice, "ops/indexing/replacing/ops.yaml:21", on_payloads=True),
+        "CUDA": Kernel(kernel__with_slice, "ops/indexing/replacing/ops.yaml:21", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/replacing/ops.yaml:16"),
     },
 )
 
 
-# ops/replacing/ops.yaml:26, select_scatter
+# ops/indexing/replacing/ops.yaml:26, select_scatter
 
 
 @_named("select_scatter", "opgrad_ops")
@@ -219,7 +222,7 @@ def op_select_scatter(input: Tensor, src: Tensor, dim: int, index: int) -> Tenso
 
 
 def composite_select_scatter(input, src, dim, index):
-    # ops/replacing/ops.yaml:30: composite
+    # ops/indexing/replacing/ops.yaml:30: composite
     copy = topic_core.op_clone(input)
     return helper_overwritten(copy, topic_views.op_select(copy, dim, index), src)
 
@@ -227,16 +230,18 @@ def composite_select_scatter(input, src, dim, index):
 OP_select_scatter = Operator(
     "opgrad",
     "select_scatter(Tensor input, Tensor src, int dim, int index) -> Tensor",
-    "ops/replacing/ops.yaml:26",
+    "ops/indexing/replacing/ops.yaml:26",
     op_select_scatter,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_select_scatter, "ops/replacing/ops.yaml:30"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_select_scatter, "ops/indexing/replacing/ops.yaml:30"
+        ),
     },
 )
 
 
-# ops/replacing/ops.yaml:40, slice_scatter
+# ops/indexing/replacing/ops.yaml:40, slice_scatter
 
 
 @_named("slice_scatter", "opgrad_ops")
@@ -270,7 +275,7 @@ def op_slice_scatter(
         return OP_slice_scatter.overridden(op_slice_scatter, (input, src, dim, start, end, step))
     if not 0 <= dim < input._data.ndim:
         dim = OP_slice_scatter.wrap_dim("dim", dim, input._data.ndim)
-    # ops/replacing/ops.yaml:46: step > 0
+    # ops/indexing/replacing/ops.yaml:46: step > 0
     if not step > 0:
         raise OP_slice_scatter.refusal("`step` must be positive, got {}".format(step))
     if OP_slice_scatter.detour:
@@ -282,7 +287,7 @@ def op_slice_scatter(
 
 
 def composite_slice_scatter(input, src, dim, start, end, step):
-    # ops/replacing/ops.yaml:48: composite
+    # ops/indexing/replacing/ops.yaml:48: composite
     key = shapes.key_along(dim, builtins.slice(start, end, step))
     return op__with_slice(
         input,
@@ -294,16 +299,18 @@ def composite_slice_scatter(input, src, dim, start, end, step):
 OP_slice_scatter = Operator(
     "opgrad",
     "slice_scatter(Tensor input, Tensor src, int dim=0, int? start=None, int? end=None, int step=1) -> Tensor",
-    "ops/replacing/ops.yaml:40",
+    "ops/indexing/replacing/ops.yaml:40",
     op_slice_scatter,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_slice_scatter, "ops/replacing/ops.yaml:48"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_slice_scatter, "ops/indexing/replacing/ops.yaml:48"
+        ),
     },
 )
 
 
-# ops/replacing/ops.yaml:57, diagonal_scatter
+# ops/indexing/replacing/ops.yaml:57, diagonal_scatter
 
 
 @_named("diagonal_scatter", "opgrad_ops")
@@ -337,7 +344,7 @@ def op_diagonal_scatter(
 
 
 def composite_diagonal_scatter(input, src, offset, dim1, dim2):
-    # ops/replacing/ops.yaml:61: composite
+    # ops/indexing/replacing/ops.yaml:61: composite
     copy = topic_core.op_clone(input)
     return helper_overwritten(copy, topic_views.op_diagonal(copy, offset, dim1, dim2), src)
 
@@ -345,18 +352,18 @@ def composite_diagonal_scatter(input, src, offset, dim1, dim2):
 OP_diagonal_scatter = Operator(
     "opgrad",
     "diagonal_scatter(Tensor input, Tensor src, int offset=0, int dim1=0, int dim2=1) -> Tensor",
-    "ops/replacing/ops.yaml:57",
+    "ops/indexing/replacing/ops.yaml:57",
     op_diagonal_scatter,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_diagonal_scatter, "ops/replacing/ops.yaml:61"
+            composite_diagonal_scatter, "ops/indexing/replacing/ops.yaml:61"
         ),
     },
 )
 
 
-# ops/replacing/ops.yaml:70, Tensor.fill_diagonal_
+# ops/indexing/replacing/ops.yaml:70, Tensor.fill_diagonal_
 
 
 @_named("Tensor.fill_diagonal_", "opgrad_ops")
@@ -373,7 +380,8 @@ def op_Tensor_fill_diagonal_(input: Tensor, fill_value: complex, wrap: bool = Fa
         return OP_Tensor_fill_diagonal_.overridden(
             op_Tensor_fill_diagonal_, (input, fill_value, wrap)
         )
-    # ops/replacing/ops.yaml:75: input.ndim == 2 or (input.ndim > 2 and len(set(input.shape)) == 1)
+    # ops/indexing/replacing/ops.yaml:75: input.ndim == 2 or (input.ndim > 2 and
+    #   len(set(input.shape)) == 1)
     if not (input._data.ndim == 2 or (input._data.ndim > 2 and len(set(input._data.shape)) == 1)):
         raise OP_Tensor_fill_diagonal_.refusal(
             "expected a matrix, or more dimensions all of one length, got shape {}".format(
@@ -389,7 +397,7 @@ def op_Tensor_fill_diagonal_(input: Tensor, fill_value: complex, wrap: bool = Fa
 
 
 def composite_Tensor_fill_diagonal_(input, fill_value, wrap):
-    # ops/replacing/ops.yaml:78: composite
+    # ops/indexing/replacing/ops.yaml:78: composite
     starts = range(0, len(input), input._data.shape[1] + 1) if wrap else [0]
     for start in starts:
         line = input[start:]
@@ -402,18 +410,18 @@ def composite_Tensor_fill_diagonal_(input, fill_value, wrap):
 OP_Tensor_fill_diagonal_ = Operator(
     "opgrad",
     "Tensor.fill_diagonal_(Tensor input, Scalar fill_value, bool wrap=False) -> Tensor",
-    "ops/replacing/ops.yaml:70",
+    "ops/indexing/replacing/ops.yaml:70",
     op_Tensor_fill_diagonal_,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_fill_diagonal_, "ops/replacing/ops.yaml:78"
+            composite_Tensor_fill_diagonal_, "ops/indexing/replacing/ops.yaml:78"
         ),
     },
 )
 
 
-# ops/replacing/ops.yaml:92, masked_scatter
+# ops/indexing/replacing/ops.yaml:92, masked_scatter
 
 
 @_named("masked_scatter", "opgrad_ops")
@@ -458,9 +466,9 @@ def in_place_masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tens
 
 
 def composite_masked_scatter(input, mask, source):
-    # ops/replacing/ops.yaml:98: composite
+    # ops/indexing/replacing/ops.yaml:98: composite
     input, mask = topic_reshaping.op_broadcast_tensors(input, mask)
-    topic_ranks.op__ensure(
+    topic_order_statistics.op__ensure(
         topic_reductions.op_sum(mask) <= source.numel(),
         "`source` has fewer elements than the mask selects"
     )
@@ -479,13 +487,15 @@ def composite_masked_scatter(input, mask, source):
 OP_masked_scatter = Operator(
     "opgrad",
     "masked_scatter(Tensor input, Tensor mask, Tensor source) -> Tensor",
-    "ops/replacing/ops.yaml:92",
+    "ops/indexing/replacing/ops.yaml:92",
     op_masked_scatter,
     promoted=("input", "source"),
     dtype="same",
     complex=True,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_masked_scatter, "ops/replacing/ops.yaml:98"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_masked_scatter, "ops/indexing/replacing/ops.yaml:98"
+        ),
     },
 )

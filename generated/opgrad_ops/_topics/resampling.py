@@ -43,13 +43,13 @@ topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
 topic_core = LazyModule(globals(), "topic_core", ".core")
 topic_tiling = LazyModule(globals(), "topic_tiling", ".tiling")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-borders = LazyModule(globals(), "borders", "opgrad_runtime.kernels.borders")
-interpolation = LazyModule(globals(), "interpolation", "opgrad_runtime.kernels.interpolation")
-resampling = LazyModule(globals(), "resampling", "opgrad_runtime.kernels.resampling")
-tiling = LazyModule(globals(), "tiling", "opgrad_runtime.kernels.tiling")
+resampling_padding = LazyModule(globals(), "resampling_padding", "opgrad_runtime.kernels.spatial.resampling_padding")
+resampling_weights = LazyModule(globals(), "resampling_weights", "opgrad_runtime.kernels.spatial.resampling_weights")
+resampling = LazyModule(globals(), "resampling", "opgrad_runtime.kernels.spatial.resampling")
+tiling = LazyModule(globals(), "tiling", "opgrad_runtime.kernels.shape.tiling")
 
 
-# ops/resampling/ops.yaml:8, _resample
+# ops/spatial/resampling/ops.yaml:8, _resample
 
 
 @_named("_resample", "opgrad_ops")
@@ -90,19 +90,19 @@ def op__resample(input: Tensor, maps: Any) -> Tensor:
 
 
 def kernel__resample(xp, input, maps):
-    # ops/resampling/ops.yaml:12: kernel
+    # ops/spatial/resampling/ops.yaml:12: kernel
     return resampling.resample(xp, input, maps)
 
 
 def shape__resample(input, maps):
-    # ops/resampling/ops.yaml:11: resampling.shape_after(input.shape, maps)
+    # ops/spatial/resampling/ops.yaml:11: resampling.shape_after(input.shape, maps)
     return resampling.shape_after(input.shape, maps)
 
 
 def batch__resample(_level, _op, _args, _shape):
     (input, maps) = _args
     input = input._inner if input._gate.level is _level else _level.stacked(input)
-    # ops/resampling/ops.yaml:14: batch
+    # ops/spatial/resampling/ops.yaml:14: batch
     return op__resample(input, maps)
 
 
@@ -112,44 +112,44 @@ def save__resample(_edges, input, maps, result):
 
 def backward__resample(grad, _edges, _saved):
     maps, = _saved
-    # ops/resampling/derivatives.yaml:3: _resample(grad, resampling.transposed(maps))
+    # ops/spatial/resampling/derivatives.yaml:3: _resample(grad, resampling.transposed(maps))
     _input_grad = op__resample(grad, resampling.transposed(maps))
     return (_input_grad,)
 
 
 def tangent__resample(input, maps, result, input_t):
-    # ops/resampling/derivatives.yaml:4: linear
+    # ops/spatial/resampling/derivatives.yaml:4: linear
     return op__resample(input_t, maps)
 
 
 DERIVATIVE__resample = Derivative(
-    "ops/resampling/derivatives.yaml:1",
-    {"input": "ops/resampling/derivatives.yaml:3"},
+    "ops/spatial/resampling/derivatives.yaml:1",
+    {"input": "ops/spatial/resampling/derivatives.yaml:3"},
     saved=SavedValues(("maps",), save__resample),
     reverse=ReverseMode(backward__resample),
     forward=ForwardMode(
         tangent__resample,
-        ("ops/resampling/derivatives.yaml:4",),
+        ("ops/spatial/resampling/derivatives.yaml:4",),
         linearity="linear",
     ),
 )
 OP__resample = Operator(
     "opgrad",
     "_resample(Tensor input, Any maps) -> Tensor",
-    "ops/resampling/ops.yaml:8",
+    "ops/spatial/resampling/ops.yaml:8",
     op__resample,
     derivative=DERIVATIVE__resample,
     batch=batch__resample,
     promoted=("input",),
     kernels={
-        "CPU": Kernel(kernel__resample, "ops/resampling/ops.yaml:12", on_payloads=True),
-        "CUDA": Kernel(kernel__resample, "ops/resampling/ops.yaml:12", on_payloads=True),
-        "Meta": Kernel(None, "ops/resampling/ops.yaml:8"),
+        "CPU": Kernel(kernel__resample, "ops/spatial/resampling/ops.yaml:12", on_payloads=True),
+        "CUDA": Kernel(kernel__resample, "ops/spatial/resampling/ops.yaml:12", on_payloads=True),
+        "Meta": Kernel(None, "ops/spatial/resampling/ops.yaml:8"),
     },
 )
 
 
-# ops/resampling/ops.yaml:16, _extend_borders
+# ops/spatial/resampling/ops.yaml:16, _extend_borders
 
 
 @_named("_extend_borders", "opgrad_ops")
@@ -169,7 +169,7 @@ def op__extend_borders(input: Tensor, pad: Sequence[int], mode: str) -> Tensor:
     if input._gate.key or OP__extend_borders.detour:
         return _dispatch(OP__extend_borders, (input, pad, mode), _shape, _dtype)
     try:
-        result = _quiet().run(borders.extend, np, input._data, pad, mode)
+        result = _quiet().run(resampling_padding.extend, np, input._data, pad, mode)
     except Exception as _error:
         raise OP__extend_borders.blame(_error) from _error.__cause__
     if (
@@ -192,19 +192,19 @@ def op__extend_borders(input: Tensor, pad: Sequence[int], mode: str) -> Tensor:
 
 
 def kernel__extend_borders(xp, input, pad, mode):
-    # ops/resampling/ops.yaml:19: kernel
-    return borders.extend(xp, input, pad, mode)
+    # ops/spatial/resampling/ops.yaml:19: kernel
+    return resampling_padding.extend(xp, input, pad, mode)
 
 
 def shape__extend_borders(input, pad, mode):
-    # ops/resampling/ops.yaml:18: tiling.padded_shape(input.shape, pad)
+    # ops/spatial/resampling/ops.yaml:18: tiling.padded_shape(input.shape, pad)
     return tiling.padded_shape(input.shape, pad)
 
 
 def batch__extend_borders(_level, _op, _args, _shape):
     (input, pad, mode) = _args
     input = input._inner if input._gate.level is _level else _level.stacked(input)
-    # ops/resampling/ops.yaml:20: batch
+    # ops/spatial/resampling/ops.yaml:20: batch
     return op__extend_borders(input, pad, mode)
 
 
@@ -214,38 +214,38 @@ def save__extend_borders(_edges, input, pad, mode, result):
 
 def backward__extend_borders(grad, _edges, _saved):
     pad, mode = _saved
-    # ops/resampling/derivatives.yaml:8: _fold_borders(grad, pad, mode)
+    # ops/spatial/resampling/derivatives.yaml:8: _fold_borders(grad, pad, mode)
     _input_grad = op__fold_borders(grad, pad, mode)
     return (_input_grad,)
 
 
 def array_backward__extend_borders(grad, _edges, _saved):
     pad, mode = _saved
-    # ops/resampling/derivatives.yaml:8: _fold_borders(grad, pad, mode)
-    _input_grad = borders.fold(np, grad, pad, mode)
+    # ops/spatial/resampling/derivatives.yaml:8: _fold_borders(grad, pad, mode)
+    _input_grad = resampling_padding.fold(np, grad, pad, mode)
     return (_input_grad,)
 
 
 def tangent__extend_borders(input, pad, mode, result, input_t):
-    # ops/resampling/derivatives.yaml:9: linear
+    # ops/spatial/resampling/derivatives.yaml:9: linear
     return op__extend_borders(input_t, pad, mode)
 
 
 DERIVATIVE__extend_borders = Derivative(
-    "ops/resampling/derivatives.yaml:6",
-    {"input": "ops/resampling/derivatives.yaml:8"},
+    "ops/spatial/resampling/derivatives.yaml:6",
+    {"input": "ops/spatial/resampling/derivatives.yaml:8"},
     saved=SavedValues(("pad", "mode"), save__extend_borders),
     reverse=ReverseMode(backward__extend_borders, on_arrays=array_backward__extend_borders),
     forward=ForwardMode(
         tangent__extend_borders,
-        ("ops/resampling/derivatives.yaml:9",),
+        ("ops/spatial/resampling/derivatives.yaml:9",),
         linearity="linear",
     ),
 )
 OP__extend_borders = Operator(
     "opgrad",
     "_extend_borders(Tensor input, int[] pad, str mode) -> Tensor",
-    "ops/resampling/ops.yaml:16",
+    "ops/spatial/resampling/ops.yaml:16",
     op__extend_borders,
     derivative=DERIVATIVE__extend_borders,
     batch=batch__extend_borders,
@@ -253,14 +253,18 @@ OP__extend_borders = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__extend_borders, "ops/resampling/ops.yaml:19", on_payloads=True),
-        "CUDA": Kernel(kernel__extend_borders, "ops/resampling/ops.yaml:19", on_payloads=True),
-        "Meta": Kernel(None, "ops/resampling/ops.yaml:16"),
+        "CPU": Kernel(
+            kernel__extend_borders, "ops/spatial/resampling/ops.yaml:19", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel__extend_borders, "ops/spatial/resampling/ops.yaml:19", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/spatial/resampling/ops.yaml:16"),
     },
 )
 
 
-# ops/resampling/ops.yaml:22, _fold_borders
+# ops/spatial/resampling/ops.yaml:22, _fold_borders
 
 
 @_named("_fold_borders", "opgrad_ops")
@@ -282,7 +286,7 @@ def op__fold_borders(input: Tensor, pad: Sequence[int], mode: str) -> Tensor:
     if input._gate.key or OP__fold_borders.detour:
         return _dispatch(OP__fold_borders, (input, pad, mode), _shape, _dtype)
     try:
-        result = _quiet().run(borders.fold, np, input._data, pad, mode)
+        result = _quiet().run(resampling_padding.fold, np, input._data, pad, mode)
     except Exception as _error:
         raise OP__fold_borders.blame(_error) from _error.__cause__
     if (
@@ -305,19 +309,19 @@ def op__fold_borders(input: Tensor, pad: Sequence[int], mode: str) -> Tensor:
 
 
 def kernel__fold_borders(xp, input, pad, mode):
-    # ops/resampling/ops.yaml:26: kernel
-    return borders.fold(xp, input, pad, mode)
+    # ops/spatial/resampling/ops.yaml:26: kernel
+    return resampling_padding.fold(xp, input, pad, mode)
 
 
 def shape__fold_borders(input, pad, mode):
-    # ops/resampling/ops.yaml:24: tiling.padded_shape(input.shape, tiling.negated(pad))
+    # ops/spatial/resampling/ops.yaml:24: tiling.padded_shape(input.shape, tiling.negated(pad))
     return tiling.padded_shape(input.shape, tiling.negated(pad))
 
 
 def batch__fold_borders(_level, _op, _args, _shape):
     (input, pad, mode) = _args
     input = input._inner if input._gate.level is _level else _level.stacked(input)
-    # ops/resampling/ops.yaml:28: batch
+    # ops/spatial/resampling/ops.yaml:28: batch
     return op__fold_borders(input, pad, mode)
 
 
@@ -327,31 +331,31 @@ def save__fold_borders(_edges, input, pad, mode, result):
 
 def backward__fold_borders(grad, _edges, _saved):
     pad, mode = _saved
-    # ops/resampling/derivatives.yaml:13: _extend_borders(grad, pad, mode)
+    # ops/spatial/resampling/derivatives.yaml:13: _extend_borders(grad, pad, mode)
     _input_grad = op__extend_borders(grad, pad, mode)
     return (_input_grad,)
 
 
 def tangent__fold_borders(input, pad, mode, result, input_t):
-    # ops/resampling/derivatives.yaml:14: linear
+    # ops/spatial/resampling/derivatives.yaml:14: linear
     return op__fold_borders(input_t, pad, mode)
 
 
 DERIVATIVE__fold_borders = Derivative(
-    "ops/resampling/derivatives.yaml:11",
-    {"input": "ops/resampling/derivatives.yaml:13"},
+    "ops/spatial/resampling/derivatives.yaml:11",
+    {"input": "ops/spatial/resampling/derivatives.yaml:13"},
     saved=SavedValues(("pad", "mode"), save__fold_borders),
     reverse=ReverseMode(backward__fold_borders),
     forward=ForwardMode(
         tangent__fold_borders,
-        ("ops/resampling/derivatives.yaml:14",),
+        ("ops/spatial/resampling/derivatives.yaml:14",),
         linearity="linear",
     ),
 )
 OP__fold_borders = Operator(
     "opgrad",
     "_fold_borders(Tensor input, int[] pad, str mode) -> Tensor",
-    "ops/resampling/ops.yaml:22",
+    "ops/spatial/resampling/ops.yaml:22",
     op__fold_borders,
     derivative=DERIVATIVE__fold_borders,
     batch=batch__fold_borders,
@@ -359,14 +363,16 @@ OP__fold_borders = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__fold_borders, "ops/resampling/ops.yaml:26", on_payloads=True),
-        "CUDA": Kernel(kernel__fold_borders, "ops/resampling/ops.yaml:26", on_payloads=True),
-        "Meta": Kernel(None, "ops/resampling/ops.yaml:22"),
+        "CPU": Kernel(kernel__fold_borders, "ops/spatial/resampling/ops.yaml:26", on_payloads=True),
+        "CUDA": Kernel(
+            kernel__fold_borders, "ops/spatial/resampling/ops.yaml:26", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/spatial/resampling/ops.yaml:22"),
     },
 )
 
 
-# ops/resampling/ops.yaml:30, nn.functional.pad
+# ops/spatial/resampling/ops.yaml:30, nn.functional.pad
 
 
 @_named("nn.functional.pad", "opgrad_ops")
@@ -387,14 +393,14 @@ def op_nn_functional_pad(
             value = OP_nn_functional_pad.convert("value", value)
     except Overridden:
         return OP_nn_functional_pad.overridden(op_nn_functional_pad, (input, pad, mode, value))
-    # ops/resampling/ops.yaml:52: len(pad) % 2 == 0 and len(pad) <= 2 * input.ndim
+    # ops/spatial/resampling/ops.yaml:52: len(pad) % 2 == 0 and len(pad) <= 2 * input.ndim
     if not (len(pad) % 2 == 0 and len(pad) <= 2 * input._data.ndim):
         raise OP_nn_functional_pad.refusal(
             "expected a pair of amounts for each of at most {} dimensions, got {}".format(
                 input.ndim, pad
             )
         )
-    # ops/resampling/ops.yaml:54: mode == "constant" or not value
+    # ops/spatial/resampling/ops.yaml:54: mode == "constant" or not value
     if not (mode == "constant" or not value):
         raise OP_nn_functional_pad.refusal("mode {} takes no value".format(mode))
     if OP_nn_functional_pad.detour:
@@ -408,10 +414,10 @@ def op_nn_functional_pad(
 
 
 def composite_nn_functional_pad(input, pad, mode, value):
-    # ops/resampling/ops.yaml:56: composite
+    # ops/spatial/resampling/ops.yaml:56: composite
     if mode == "constant":
         return topic_tiling.op_constant_pad_nd(input, pad, 0 if value is None else value)
-    borders.check(input._data.shape, pad, mode)
+    resampling_padding.check(input._data.shape, pad, mode)
     if builtins.min(pad) >= 0:
         return op__extend_borders(input, pad, mode)
     added, cut = ([builtins.max(n, 0) for n in pad], [builtins.min(n, 0) for n in pad])
@@ -423,18 +429,18 @@ def composite_nn_functional_pad(input, pad, mode, value):
 OP_nn_functional_pad = Operator(
     "opgrad",
     'nn.functional.pad(Tensor input, int[] pad, str mode="constant", Scalar? value=None) -> Tensor',
-    "ops/resampling/ops.yaml:30",
+    "ops/spatial/resampling/ops.yaml:30",
     op_nn_functional_pad,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_pad, "ops/resampling/ops.yaml:56"
+            composite_nn_functional_pad, "ops/spatial/resampling/ops.yaml:56"
         ),
     },
 )
 
 
-# ops/resampling/ops.yaml:79, nn.functional.interpolate
+# ops/spatial/resampling/ops.yaml:79, nn.functional.interpolate
 
 
 @_named("nn.functional.interpolate", "opgrad_ops")
@@ -490,13 +496,13 @@ def composite_nn_functional_interpolate(
     recompute_scale_factor,
     antialias,
 ):
-    # ops/resampling/ops.yaml:93: composite
+    # ops/spatial/resampling/ops.yaml:93: composite
     picks = mode.startswith("nearest")
     if not (input.is_floating_point() or input.dtype is NAMED["uint8"]):
         raise NotImplementedError(f'expected a floating or uint8 tensor, got {input.dtype}')
     if isinstance(size, str) or isinstance(scale_factor, str):
         raise TypeError(f'`size` and `scale_factor` must be numbers, got {size!r} and {scale_factor!r}')
-    maps = interpolation.maps(
+    maps = resampling_weights.maps(
         input._data.shape,
         size,
         scale_factor,
@@ -515,18 +521,18 @@ def composite_nn_functional_interpolate(
 OP_nn_functional_interpolate = Operator(
     "opgrad",
     'nn.functional.interpolate(Tensor input, Any size=None, Any scale_factor=None, str mode="nearest", bool? align_corners=None, bool? recompute_scale_factor=None, bool antialias=False) -> Tensor',
-    "ops/resampling/ops.yaml:79",
+    "ops/spatial/resampling/ops.yaml:79",
     op_nn_functional_interpolate,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_interpolate, "ops/resampling/ops.yaml:93"
+            composite_nn_functional_interpolate, "ops/spatial/resampling/ops.yaml:93"
         ),
     },
 )
 
 
-# ops/resampling/ops.yaml:119, nn.functional.pixel_shuffle
+# ops/spatial/resampling/ops.yaml:119, nn.functional.pixel_shuffle
 
 
 @_named("nn.functional.pixel_shuffle", "opgrad_ops")
@@ -543,12 +549,13 @@ def op_nn_functional_pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor
         return OP_nn_functional_pixel_shuffle.overridden(
             op_nn_functional_pixel_shuffle, (input, upscale_factor)
         )
-    # ops/resampling/ops.yaml:124: input.ndim >= 3
+    # ops/spatial/resampling/ops.yaml:124: input.ndim >= 3
     if not input._data.ndim >= 3:
         raise OP_nn_functional_pixel_shuffle.refusal(
             "expected at least 3 dimensions, got shape {}".format(tuple(input.shape))
         )
-    # ops/resampling/ops.yaml:125: upscale_factor > 0 and input.shape[-3] % upscale_factor**2 == 0
+    # ops/spatial/resampling/ops.yaml:125: upscale_factor > 0 and input.shape[-3] %
+    #   upscale_factor**2 == 0
     if not (upscale_factor > 0 and input._data.shape[-3] % upscale_factor ** 2 == 0):
         raise OP_nn_functional_pixel_shuffle.refusal(
             "{} channels cannot form blocks with a side of {}".format(
@@ -564,7 +571,7 @@ def op_nn_functional_pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor
 
 
 def composite_nn_functional_pixel_shuffle(input, upscale_factor):
-    # ops/resampling/ops.yaml:128: composite
+    # ops/spatial/resampling/ops.yaml:128: composite
     *batch, channels, height, width = input._data.shape
     side = upscale_factor
     blocks = topic_views.op_reshape(
@@ -579,18 +586,18 @@ def composite_nn_functional_pixel_shuffle(input, upscale_factor):
 OP_nn_functional_pixel_shuffle = Operator(
     "opgrad",
     "nn.functional.pixel_shuffle(Tensor input, int upscale_factor) -> Tensor",
-    "ops/resampling/ops.yaml:119",
+    "ops/spatial/resampling/ops.yaml:119",
     op_nn_functional_pixel_shuffle,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_pixel_shuffle, "ops/resampling/ops.yaml:128"
+            composite_nn_functional_pixel_shuffle, "ops/spatial/resampling/ops.yaml:128"
         ),
     },
 )
 
 
-# ops/resampling/ops.yaml:140, nn.functional.pixel_unshuffle
+# ops/spatial/resampling/ops.yaml:140, nn.functional.pixel_unshuffle
 
 
 @_named("nn.functional.pixel_unshuffle", "opgrad_ops")
@@ -607,12 +614,12 @@ def op_nn_functional_pixel_unshuffle(input: Tensor, downscale_factor: int) -> Te
         return OP_nn_functional_pixel_unshuffle.overridden(
             op_nn_functional_pixel_unshuffle, (input, downscale_factor)
         )
-    # ops/resampling/ops.yaml:145: input.ndim >= 3
+    # ops/spatial/resampling/ops.yaml:145: input.ndim >= 3
     if not input._data.ndim >= 3:
         raise OP_nn_functional_pixel_unshuffle.refusal(
             "expected at least 3 dimensions, got shape {}".format(tuple(input.shape))
         )
-    # ops/resampling/ops.yaml:146: downscale_factor > 0 and math.gcd(*input.shape[-2:]) %
+    # ops/spatial/resampling/ops.yaml:146: downscale_factor > 0 and math.gcd(*input.shape[-2:]) %
     #   downscale_factor == 0
     if not (downscale_factor > 0 and math.gcd(*input._data.shape[-2:]) % downscale_factor == 0):
         raise OP_nn_functional_pixel_unshuffle.refusal(
@@ -629,7 +636,7 @@ def op_nn_functional_pixel_unshuffle(input: Tensor, downscale_factor: int) -> Te
 
 
 def composite_nn_functional_pixel_unshuffle(input, downscale_factor):
-    # ops/resampling/ops.yaml:149: composite
+    # ops/spatial/resampling/ops.yaml:149: composite
     *batch, channels, height, width = input._data.shape
     side = downscale_factor
     pixels = topic_views.op_reshape(
@@ -644,18 +651,18 @@ def composite_nn_functional_pixel_unshuffle(input, downscale_factor):
 OP_nn_functional_pixel_unshuffle = Operator(
     "opgrad",
     "nn.functional.pixel_unshuffle(Tensor input, int downscale_factor) -> Tensor",
-    "ops/resampling/ops.yaml:140",
+    "ops/spatial/resampling/ops.yaml:140",
     op_nn_functional_pixel_unshuffle,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_pixel_unshuffle, "ops/resampling/ops.yaml:149"
+            composite_nn_functional_pixel_unshuffle, "ops/spatial/resampling/ops.yaml:149"
         ),
     },
 )
 
 
-# ops/resampling/ops.yaml:161, nn.functional.channel_shuffle
+# ops/spatial/resampling/ops.yaml:161, nn.functional.channel_shuffle
 
 
 @_named("nn.functional.channel_shuffle", "opgrad_ops")
@@ -670,12 +677,12 @@ def op_nn_functional_channel_shuffle(input: Tensor, groups: int) -> Tensor:
         return OP_nn_functional_channel_shuffle.overridden(
             op_nn_functional_channel_shuffle, (input, groups)
         )
-    # ops/resampling/ops.yaml:166: input.ndim >= 3
+    # ops/spatial/resampling/ops.yaml:166: input.ndim >= 3
     if not input._data.ndim >= 3:
         raise OP_nn_functional_channel_shuffle.refusal(
             "expected at least 3 dimensions, got shape {}".format(tuple(input.shape))
         )
-    # ops/resampling/ops.yaml:167: groups > 0 and input.shape[1] % groups == 0
+    # ops/spatial/resampling/ops.yaml:167: groups > 0 and input.shape[1] % groups == 0
     if not (groups > 0 and input._data.shape[1] % groups == 0):
         raise OP_nn_functional_channel_shuffle.refusal(
             "{} channels cannot be split into {} groups".format(input.shape[1], groups)
@@ -689,7 +696,7 @@ def op_nn_functional_channel_shuffle(input: Tensor, groups: int) -> Tensor:
 
 
 def composite_nn_functional_channel_shuffle(input, groups):
-    # ops/resampling/ops.yaml:170: composite
+    # ops/spatial/resampling/ops.yaml:170: composite
     split = topic_views.op_reshape(
         input,
         (input._data.shape[0], groups, input._data.shape[1] // groups, *input._data.shape[2:])
@@ -702,12 +709,12 @@ def composite_nn_functional_channel_shuffle(input, groups):
 OP_nn_functional_channel_shuffle = Operator(
     "opgrad",
     "nn.functional.channel_shuffle(Tensor input, int groups) -> Tensor",
-    "ops/resampling/ops.yaml:161",
+    "ops/spatial/resampling/ops.yaml:161",
     op_nn_functional_channel_shuffle,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_channel_shuffle, "ops/resampling/ops.yaml:170"
+            composite_nn_functional_channel_shuffle, "ops/spatial/resampling/ops.yaml:170"
         ),
     },
 )

@@ -23,11 +23,11 @@ from opgrad_runtime.support import (
 
 topic_joining = LazyModule(globals(), "topic_joining", ".joining")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
-patterns = LazyModule(globals(), "patterns", "opgrad_runtime.patterns")
+shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shape.shapes")
+patterns = LazyModule(globals(), "patterns", "opgrad_runtime.base.patterns")
 
 
-# ops/reshaping/ops.yaml:5, unflatten
+# ops/shape/reshaping/ops.yaml:5, unflatten
 
 
 @_named("unflatten", "opgrad_ops")
@@ -43,10 +43,10 @@ def op_unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
         return OP_unflatten.overridden(op_unflatten, (input, dim, sizes))
     if not 0 <= dim < input._data.ndim:
         dim = OP_unflatten.wrap_dim("dim", dim, input._data.ndim)
-    # ops/reshaping/ops.yaml:12: input.ndim > 0
+    # ops/shape/reshaping/ops.yaml:12: input.ndim > 0
     if not input._data.ndim > 0:
         raise OP_unflatten.refusal("a 0-d tensor has no dimension to split")
-    # ops/reshaping/ops.yaml:13: len(sizes) > 0
+    # ops/shape/reshaping/ops.yaml:13: len(sizes) > 0
     if not len(sizes) > 0:
         raise OP_unflatten.refusal("`sizes` is empty")
     if OP_unflatten.detour:
@@ -58,7 +58,7 @@ def op_unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
 
 
 def composite_unflatten(input, dim, sizes):
-    # ops/reshaping/ops.yaml:15: composite
+    # ops/shape/reshaping/ops.yaml:15: composite
     shape = input._data.shape
     return topic_views.op_reshape(
         input, (*shape[:dim], *shapes.resolved(sizes, (shape[dim],)), *shape[dim + 1:])
@@ -68,16 +68,16 @@ def composite_unflatten(input, dim, sizes):
 OP_unflatten = Operator(
     "opgrad",
     "unflatten(Tensor input, int dim, int[] sizes) -> Tensor",
-    "ops/reshaping/ops.yaml:5",
+    "ops/shape/reshaping/ops.yaml:5",
     op_unflatten,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_unflatten, "ops/reshaping/ops.yaml:15"),
+        "CompositeImplicitAutograd": Kernel(composite_unflatten, "ops/shape/reshaping/ops.yaml:15"),
     },
 )
 
 
-# ops/reshaping/ops.yaml:21, Tensor.expand_as
+# ops/shape/reshaping/ops.yaml:21, Tensor.expand_as
 
 
 @_named("Tensor.expand_as", "opgrad_ops")
@@ -99,25 +99,25 @@ def op_Tensor_expand_as(input: Tensor, other: Tensor) -> Tensor:
 
 
 def composite_Tensor_expand_as(input, other):
-    # ops/reshaping/ops.yaml:23: composite
+    # ops/shape/reshaping/ops.yaml:23: composite
     return input.expand(other._data.shape)
 
 
 OP_Tensor_expand_as = Operator(
     "opgrad",
     "Tensor.expand_as(Tensor input, Tensor other) -> Tensor",
-    "ops/reshaping/ops.yaml:21",
+    "ops/shape/reshaping/ops.yaml:21",
     op_Tensor_expand_as,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_expand_as, "ops/reshaping/ops.yaml:23"
+            composite_Tensor_expand_as, "ops/shape/reshaping/ops.yaml:23"
         ),
     },
 )
 
 
-# ops/reshaping/ops.yaml:28, Tensor.reshape_as
+# ops/shape/reshaping/ops.yaml:28, Tensor.reshape_as
 
 
 @_named("Tensor.reshape_as", "opgrad_ops")
@@ -139,25 +139,25 @@ def op_Tensor_reshape_as(input: Tensor, other: Tensor) -> Tensor:
 
 
 def composite_Tensor_reshape_as(input, other):
-    # ops/reshaping/ops.yaml:30: composite
+    # ops/shape/reshaping/ops.yaml:30: composite
     return topic_views.op_reshape(input, other._data.shape)
 
 
 OP_Tensor_reshape_as = Operator(
     "opgrad",
     "Tensor.reshape_as(Tensor input, Tensor other) -> Tensor",
-    "ops/reshaping/ops.yaml:28",
+    "ops/shape/reshaping/ops.yaml:28",
     op_Tensor_reshape_as,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_reshape_as, "ops/reshaping/ops.yaml:30"
+            composite_Tensor_reshape_as, "ops/shape/reshaping/ops.yaml:30"
         ),
     },
 )
 
 
-# ops/reshaping/ops.yaml:34, Tensor.view_as
+# ops/shape/reshaping/ops.yaml:34, Tensor.view_as
 
 
 @_named("Tensor.view_as", "opgrad_ops")
@@ -179,23 +179,25 @@ def op_Tensor_view_as(input: Tensor, other: Tensor) -> Tensor:
 
 
 def composite_Tensor_view_as(input, other):
-    # ops/reshaping/ops.yaml:36: composite
+    # ops/shape/reshaping/ops.yaml:36: composite
     return input.view(other._data.shape)
 
 
 OP_Tensor_view_as = Operator(
     "opgrad",
     "Tensor.view_as(Tensor input, Tensor other) -> Tensor",
-    "ops/reshaping/ops.yaml:34",
+    "ops/shape/reshaping/ops.yaml:34",
     op_Tensor_view_as,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_view_as, "ops/reshaping/ops.yaml:36"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_Tensor_view_as, "ops/shape/reshaping/ops.yaml:36"
+        ),
     },
 )
 
 
-# ops/reshaping/ops.yaml:40, broadcast_tensors
+# ops/shape/reshaping/ops.yaml:40, broadcast_tensors
 
 
 @_named("broadcast_tensors", "opgrad_ops")
@@ -217,7 +219,7 @@ def op_broadcast_tensors(
 
 
 def composite_broadcast_tensors(tensors):
-    # ops/reshaping/ops.yaml:44: composite
+    # ops/shape/reshaping/ops.yaml:44: composite
     shape = patterns.broadcast_shapes(*[each.shape for each in tensors])
     return tuple([each if each.shape == shape else each.expand(shape) for each in tensors])
 
@@ -225,18 +227,18 @@ def composite_broadcast_tensors(tensors):
 OP_broadcast_tensors = Operator(
     "opgrad",
     "broadcast_tensors(Tensor[] tensors=[]) -> Tensor[]",
-    "ops/reshaping/ops.yaml:40",
+    "ops/shape/reshaping/ops.yaml:40",
     op_broadcast_tensors,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_broadcast_tensors, "ops/reshaping/ops.yaml:44"
+            composite_broadcast_tensors, "ops/shape/reshaping/ops.yaml:44"
         ),
     },
 )
 
 
-# ops/reshaping/ops.yaml:50, numel
+# ops/shape/reshaping/ops.yaml:50, numel
 
 
 @_named("numel", "opgrad_ops")
@@ -256,23 +258,23 @@ def op_numel(input: Tensor) -> int:
 
 
 def composite_numel(input):
-    # ops/reshaping/ops.yaml:52: composite
+    # ops/shape/reshaping/ops.yaml:52: composite
     return input.numel()
 
 
 OP_numel = Operator(
     "opgrad",
     "numel(Tensor input) -> int",
-    "ops/reshaping/ops.yaml:50",
+    "ops/shape/reshaping/ops.yaml:50",
     op_numel,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_numel, "ops/reshaping/ops.yaml:52"),
+        "CompositeImplicitAutograd": Kernel(composite_numel, "ops/shape/reshaping/ops.yaml:52"),
     },
 )
 
 
-# ops/reshaping/ops.yaml:56, ravel
+# ops/shape/reshaping/ops.yaml:56, ravel
 
 
 @_named("ravel", "opgrad_ops")
@@ -292,23 +294,23 @@ def op_ravel(input: Tensor) -> Tensor:
 
 
 def composite_ravel(input):
-    # ops/reshaping/ops.yaml:59: composite
+    # ops/shape/reshaping/ops.yaml:59: composite
     return topic_views.op_flatten(input).contiguous()
 
 
 OP_ravel = Operator(
     "opgrad",
     "ravel(Tensor input) -> Tensor",
-    "ops/reshaping/ops.yaml:56",
+    "ops/shape/reshaping/ops.yaml:56",
     op_ravel,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_ravel, "ops/reshaping/ops.yaml:59"),
+        "CompositeImplicitAutograd": Kernel(composite_ravel, "ops/shape/reshaping/ops.yaml:59"),
     },
 )
 
 
-# ops/reshaping/ops.yaml:63, Tensor.H
+# ops/shape/reshaping/ops.yaml:63, Tensor.H
 
 
 @_named("Tensor.H", "opgrad_ops")
@@ -319,7 +321,7 @@ def op_Tensor_H(input: Tensor) -> Tensor:
             input = OP_Tensor_H.convert("input", input)
     except Overridden:
         return OP_Tensor_H.overridden(op_Tensor_H, (input,))
-    # ops/reshaping/ops.yaml:67: input.ndim in (0, 2)
+    # ops/shape/reshaping/ops.yaml:67: input.ndim in (0, 2)
     if not input._data.ndim in (0, 2):
         raise OP_Tensor_H.refusal(
             "expected a matrix, got shape {}; `mH` takes batches".format(tuple(input.shape))
@@ -333,23 +335,23 @@ def op_Tensor_H(input: Tensor) -> Tensor:
 
 
 def composite_Tensor_H(input):
-    # ops/reshaping/ops.yaml:68: composite
+    # ops/shape/reshaping/ops.yaml:68: composite
     return input.mH
 
 
 OP_Tensor_H = Operator(
     "opgrad",
     "Tensor.H(Tensor input) -> Tensor",
-    "ops/reshaping/ops.yaml:63",
+    "ops/shape/reshaping/ops.yaml:63",
     op_Tensor_H,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_H, "ops/reshaping/ops.yaml:68"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_H, "ops/shape/reshaping/ops.yaml:68"),
     },
 )
 
 
-# ops/reshaping/ops.yaml:73, adjoint
+# ops/shape/reshaping/ops.yaml:73, adjoint
 
 
 @_named("adjoint", "opgrad_ops")
@@ -369,23 +371,23 @@ def op_adjoint(input: Tensor) -> Tensor:
 
 
 def composite_adjoint(input):
-    # ops/reshaping/ops.yaml:76: composite
+    # ops/shape/reshaping/ops.yaml:76: composite
     return input.mH
 
 
 OP_adjoint = Operator(
     "opgrad",
     "adjoint(Tensor input) -> Tensor",
-    "ops/reshaping/ops.yaml:73",
+    "ops/shape/reshaping/ops.yaml:73",
     op_adjoint,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_adjoint, "ops/reshaping/ops.yaml:76"),
+        "CompositeImplicitAutograd": Kernel(composite_adjoint, "ops/shape/reshaping/ops.yaml:76"),
     },
 )
 
 
-# ops/reshaping/ops.yaml:81, fliplr
+# ops/shape/reshaping/ops.yaml:81, fliplr
 
 
 @_named("fliplr", "opgrad_ops")
@@ -396,7 +398,7 @@ def op_fliplr(input: Tensor) -> Tensor:
             input = OP_fliplr.convert("input", input)
     except Overridden:
         return OP_fliplr.overridden(op_fliplr, (input,))
-    # ops/reshaping/ops.yaml:85: input.ndim >= 2
+    # ops/shape/reshaping/ops.yaml:85: input.ndim >= 2
     if not input._data.ndim >= 2:
         raise OP_fliplr.refusal("expected at least 2 dimensions, got {}".format(input.ndim))
     if OP_fliplr.detour:
@@ -408,23 +410,23 @@ def op_fliplr(input: Tensor) -> Tensor:
 
 
 def composite_fliplr(input):
-    # ops/reshaping/ops.yaml:86: composite
+    # ops/shape/reshaping/ops.yaml:86: composite
     return topic_joining.op_flip(input, 1)
 
 
 OP_fliplr = Operator(
     "opgrad",
     "fliplr(Tensor input) -> Tensor",
-    "ops/reshaping/ops.yaml:81",
+    "ops/shape/reshaping/ops.yaml:81",
     op_fliplr,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fliplr, "ops/reshaping/ops.yaml:86"),
+        "CompositeImplicitAutograd": Kernel(composite_fliplr, "ops/shape/reshaping/ops.yaml:86"),
     },
 )
 
 
-# ops/reshaping/ops.yaml:91, flipud
+# ops/shape/reshaping/ops.yaml:91, flipud
 
 
 @_named("flipud", "opgrad_ops")
@@ -435,7 +437,7 @@ def op_flipud(input: Tensor) -> Tensor:
             input = OP_flipud.convert("input", input)
     except Overridden:
         return OP_flipud.overridden(op_flipud, (input,))
-    # ops/reshaping/ops.yaml:95: input.ndim >= 1
+    # ops/shape/reshaping/ops.yaml:95: input.ndim >= 1
     if not input._data.ndim >= 1:
         raise OP_flipud.refusal("a 0-d tensor has no dimension to reverse")
     if OP_flipud.detour:
@@ -447,23 +449,23 @@ def op_flipud(input: Tensor) -> Tensor:
 
 
 def composite_flipud(input):
-    # ops/reshaping/ops.yaml:96: composite
+    # ops/shape/reshaping/ops.yaml:96: composite
     return topic_joining.op_flip(input, 0)
 
 
 OP_flipud = Operator(
     "opgrad",
     "flipud(Tensor input) -> Tensor",
-    "ops/reshaping/ops.yaml:91",
+    "ops/shape/reshaping/ops.yaml:91",
     op_flipud,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_flipud, "ops/reshaping/ops.yaml:96"),
+        "CompositeImplicitAutograd": Kernel(composite_flipud, "ops/shape/reshaping/ops.yaml:96"),
     },
 )
 
 
-# ops/reshaping/ops.yaml:101, rot90
+# ops/shape/reshaping/ops.yaml:101, rot90
 
 
 @_named("rot90", "opgrad_ops")
@@ -478,7 +480,7 @@ def op_rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
     except Overridden:
         return OP_rot90.overridden(op_rot90, (input, k, dims))
     dims = OP_rot90.wrap_dim("dims", dims, input._data.ndim)
-    # ops/reshaping/ops.yaml:106: len(dims) == 2
+    # ops/shape/reshaping/ops.yaml:106: len(dims) == 2
     if not len(dims) == 2:
         raise OP_rot90.refusal("a turn takes two dimensions, got {}".format(dims))
     if OP_rot90.detour:
@@ -490,7 +492,7 @@ def op_rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
 
 
 def composite_rot90(input, k, dims):
-    # ops/reshaping/ops.yaml:108: composite
+    # ops/shape/reshaping/ops.yaml:108: composite
     turned = topic_joining.op_flip(input, [(), dims[1:], dims, dims[:1]][k % 4])
     return topic_views.op_transpose(turned, *dims) if k % 2 else turned
 
@@ -498,16 +500,16 @@ def composite_rot90(input, k, dims):
 OP_rot90 = Operator(
     "opgrad",
     "rot90(Tensor input, int k=1, int[] dims=[0, 1]) -> Tensor",
-    "ops/reshaping/ops.yaml:101",
+    "ops/shape/reshaping/ops.yaml:101",
     op_rot90,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_rot90, "ops/reshaping/ops.yaml:108"),
+        "CompositeImplicitAutograd": Kernel(composite_rot90, "ops/shape/reshaping/ops.yaml:108"),
     },
 )
 
 
-# ops/reshaping/ops.yaml:114, unravel_index
+# ops/shape/reshaping/ops.yaml:114, unravel_index
 
 
 @_named("unravel_index", "opgrad_ops")
@@ -519,14 +521,14 @@ def op_unravel_index(indices: Tensor, shape: int | Sequence[int]) -> tuple[Tenso
         shape = (shape,) if _type(shape) is int else OP_unravel_index.convert("shape", shape)
     except Overridden:
         return OP_unravel_index.overridden(op_unravel_index, (indices, shape))
-    # ops/reshaping/ops.yaml:117: indices.dtype in (uint8, int8, int16, int32, int64)
+    # ops/shape/reshaping/ops.yaml:117: indices.dtype in (uint8, int8, int16, int32, int64)
     if not indices.dtype in (
         NAMED["uint8"], NAMED["int8"], NAMED["int16"], NAMED["int32"], NAMED["int64"]
     ):
         raise OP_unravel_index.refusal(
             "the indices must be integers, got {}".format(indices.dtype), TypeError
         )
-    # ops/reshaping/ops.yaml:119: builtins.min(shape, default=0) >= 0
+    # ops/shape/reshaping/ops.yaml:119: builtins.min(shape, default=0) >= 0
     if not builtins.min(shape, default=0) >= 0:
         raise OP_unravel_index.refusal(
             "the shape {} has a negative length".format(shape), ValueError
@@ -540,7 +542,7 @@ def op_unravel_index(indices: Tensor, shape: int | Sequence[int]) -> tuple[Tenso
 
 
 def composite_unravel_index(indices, shape):
-    # ops/reshaping/ops.yaml:121: composite
+    # ops/shape/reshaping/ops.yaml:121: composite
     wide = indices.long()
     return tuple([wide // math.prod(shape[dim + 1:]) % length for dim, length in enumerate(shape)])
 
@@ -548,10 +550,12 @@ def composite_unravel_index(indices, shape):
 OP_unravel_index = Operator(
     "opgrad",
     "unravel_index(Tensor indices, int[1] shape) -> Tensor[]",
-    "ops/reshaping/ops.yaml:114",
+    "ops/shape/reshaping/ops.yaml:114",
     op_unravel_index,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_unravel_index, "ops/reshaping/ops.yaml:121"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_unravel_index, "ops/shape/reshaping/ops.yaml:121"
+        ),
     },
 )

@@ -49,12 +49,12 @@ from opgrad_runtime.support import (
 )
 
 topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_coo = LazyModule(globals(), "topic_coo", ".coo")
 topic_factories = LazyModule(globals(), "topic_factories", ".factories")
-topic_sparse = LazyModule(globals(), "topic_sparse", ".sparse")
-division = LazyModule(globals(), "division", "opgrad_runtime.kernels.division")
+rounding = LazyModule(globals(), "rounding", "opgrad_runtime.kernels.pointwise.rounding")
 
 
-# ops/rounding/ops.yaml:17, sign
+# ops/pointwise/rounding/ops.yaml:17, sign
 
 
 @_named("sign", "opgrad_ops")
@@ -113,17 +113,17 @@ def in_place_sign(input: Tensor) -> Tensor:
 
 
 def kernel_sign(xp, input):
-    # ops/rounding/ops.yaml:21: kernel
+    # ops/pointwise/rounding/ops.yaml:21: kernel
     return input if input.dtype == bool else xp.sign(input)
 
 
 def sparse_sign(input):
-    # ops/rounding/ops.yaml:20: sparse
-    return topic_sparse.helper_with_values(input, lambda input: op_sign(input))
+    # ops/pointwise/rounding/ops.yaml:20: sparse
+    return topic_coo.helper_with_values(input, lambda input: op_sign(input))
 
 
 def backward_sign(grad, _edges, _saved):
-    # ops/rounding/derivatives.yaml:3: 0
+    # ops/pointwise/rounding/derivatives.yaml:3: 0
     _input_grad = topic_factories.op_zeros_like(grad)
     return (_input_grad,)
 
@@ -131,38 +131,38 @@ def backward_sign(grad, _edges, _saved):
 def array_backward_sign(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_sign.run_large(grad, _edges, _saved)):
         return _grads
-    # ops/rounding/derivatives.yaml:3: 0
+    # ops/pointwise/rounding/derivatives.yaml:3: 0
     _input_grad = np.zeros_like(grad, None)
     return (_input_grad,)
 
 
 def tangent_sign(input, result, input_t):
-    # ops/rounding/derivatives.yaml:3: 0
+    # ops/pointwise/rounding/derivatives.yaml:3: 0
     return topic_factories.op_zeros_like(input_t)
 
 
 def array_dual_sign(input, input_t):
     result = kernel_sign(np, input)
-    # ops/rounding/derivatives.yaml:3: 0
+    # ops/pointwise/rounding/derivatives.yaml:3: 0
     return result, np.zeros_like(input_t, None)
 
 
 LOOP_sign = Program({"input": "real"}, ("result",), "result = sign(input)")
 BACKWARD_LOOP_sign = Program({}, ("_input_grad",), "_input_grad = 0")
 DERIVATIVE_sign = Derivative(
-    "ops/rounding/derivatives.yaml:2",
-    {"input": "ops/rounding/derivatives.yaml:3"},
+    "ops/pointwise/rounding/derivatives.yaml:2",
+    {"input": "ops/pointwise/rounding/derivatives.yaml:3"},
     reverse=ReverseMode(backward_sign, on_arrays=array_backward_sign, loop=BACKWARD_LOOP_sign),
     forward=ForwardMode(
         tangent_sign,
-        ("ops/rounding/derivatives.yaml:3",),
+        ("ops/pointwise/rounding/derivatives.yaml:3",),
         array_dual=array_dual_sign,
     ),
 )
 OP_sign = Operator(
     "opgrad",
     "sign(Tensor input) -> Tensor",
-    "ops/rounding/ops.yaml:17",
+    "ops/pointwise/rounding/ops.yaml:17",
     op_sign,
     family="pointwise",
     derivative=DERIVATIVE_sign,
@@ -172,15 +172,15 @@ OP_sign = Operator(
     dtype="promote",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_sign, "ops/rounding/ops.yaml:21", on_payloads=True),
-        "CUDA": Kernel(kernel_sign, "ops/rounding/ops.yaml:21", on_payloads=True),
-        "SparseCPU": Kernel(sparse_sign, "ops/rounding/ops.yaml:20", is_composite=True),
-        "Meta": Kernel(None, "ops/rounding/ops.yaml:17"),
+        "CPU": Kernel(kernel_sign, "ops/pointwise/rounding/ops.yaml:21", on_payloads=True),
+        "CUDA": Kernel(kernel_sign, "ops/pointwise/rounding/ops.yaml:21", on_payloads=True),
+        "SparseCPU": Kernel(sparse_sign, "ops/pointwise/rounding/ops.yaml:20", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:17"),
     },
 )
 
 
-# ops/rounding/ops.yaml:24, floor
+# ops/pointwise/rounding/ops.yaml:24, floor
 
 
 @_named("floor", "opgrad_ops")
@@ -239,17 +239,17 @@ def in_place_floor(input: Tensor) -> Tensor:
 
 
 def kernel_floor(xp, input):
-    # ops/rounding/ops.yaml:28: kernel
+    # ops/pointwise/rounding/ops.yaml:28: kernel
     return xp.floor(input) if input.dtype.kind == 'f' else input
 
 
 def sparse_floor(input):
-    # ops/rounding/ops.yaml:27: sparse
-    return topic_sparse.helper_with_values(input, lambda input: op_floor(input))
+    # ops/pointwise/rounding/ops.yaml:27: sparse
+    return topic_coo.helper_with_values(input, lambda input: op_floor(input))
 
 
 def backward_floor(grad, _edges, _saved):
-    # ops/rounding/derivatives.yaml:6: 0
+    # ops/pointwise/rounding/derivatives.yaml:6: 0
     _input_grad = topic_factories.op_zeros_like(grad)
     return (_input_grad,)
 
@@ -257,38 +257,38 @@ def backward_floor(grad, _edges, _saved):
 def array_backward_floor(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_floor.run_large(grad, _edges, _saved)):
         return _grads
-    # ops/rounding/derivatives.yaml:6: 0
+    # ops/pointwise/rounding/derivatives.yaml:6: 0
     _input_grad = np.zeros_like(grad, None)
     return (_input_grad,)
 
 
 def tangent_floor(input, result, input_t):
-    # ops/rounding/derivatives.yaml:6: 0
+    # ops/pointwise/rounding/derivatives.yaml:6: 0
     return topic_factories.op_zeros_like(input_t)
 
 
 def array_dual_floor(input, input_t):
     result = kernel_floor(np, input)
-    # ops/rounding/derivatives.yaml:6: 0
+    # ops/pointwise/rounding/derivatives.yaml:6: 0
     return result, np.zeros_like(input_t, None)
 
 
 LOOP_floor = Program({"input": "real"}, ("result",), "result = floor(input)")
 BACKWARD_LOOP_floor = Program({}, ("_input_grad",), "_input_grad = 0")
 DERIVATIVE_floor = Derivative(
-    "ops/rounding/derivatives.yaml:5",
-    {"input": "ops/rounding/derivatives.yaml:6"},
+    "ops/pointwise/rounding/derivatives.yaml:5",
+    {"input": "ops/pointwise/rounding/derivatives.yaml:6"},
     reverse=ReverseMode(backward_floor, on_arrays=array_backward_floor, loop=BACKWARD_LOOP_floor),
     forward=ForwardMode(
         tangent_floor,
-        ("ops/rounding/derivatives.yaml:6",),
+        ("ops/pointwise/rounding/derivatives.yaml:6",),
         array_dual=array_dual_floor,
     ),
 )
 OP_floor = Operator(
     "opgrad",
     "floor(Tensor input) -> Tensor",
-    "ops/rounding/ops.yaml:24",
+    "ops/pointwise/rounding/ops.yaml:24",
     op_floor,
     family="pointwise",
     derivative=DERIVATIVE_floor,
@@ -299,15 +299,15 @@ OP_floor = Operator(
     refuse=("bool",),
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_floor, "ops/rounding/ops.yaml:28", on_payloads=True),
-        "CUDA": Kernel(kernel_floor, "ops/rounding/ops.yaml:28", on_payloads=True),
-        "SparseCPU": Kernel(sparse_floor, "ops/rounding/ops.yaml:27", is_composite=True),
-        "Meta": Kernel(None, "ops/rounding/ops.yaml:24"),
+        "CPU": Kernel(kernel_floor, "ops/pointwise/rounding/ops.yaml:28", on_payloads=True),
+        "CUDA": Kernel(kernel_floor, "ops/pointwise/rounding/ops.yaml:28", on_payloads=True),
+        "SparseCPU": Kernel(sparse_floor, "ops/pointwise/rounding/ops.yaml:27", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:24"),
     },
 )
 
 
-# ops/rounding/ops.yaml:31, ceil
+# ops/pointwise/rounding/ops.yaml:31, ceil
 
 
 @_named("ceil", "opgrad_ops")
@@ -366,17 +366,17 @@ def in_place_ceil(input: Tensor) -> Tensor:
 
 
 def kernel_ceil(xp, input):
-    # ops/rounding/ops.yaml:35: kernel
+    # ops/pointwise/rounding/ops.yaml:35: kernel
     return xp.ceil(input) if input.dtype.kind == 'f' else input
 
 
 def sparse_ceil(input):
-    # ops/rounding/ops.yaml:34: sparse
-    return topic_sparse.helper_with_values(input, lambda input: op_ceil(input))
+    # ops/pointwise/rounding/ops.yaml:34: sparse
+    return topic_coo.helper_with_values(input, lambda input: op_ceil(input))
 
 
 def backward_ceil(grad, _edges, _saved):
-    # ops/rounding/derivatives.yaml:9: 0
+    # ops/pointwise/rounding/derivatives.yaml:9: 0
     _input_grad = topic_factories.op_zeros_like(grad)
     return (_input_grad,)
 
@@ -384,38 +384,38 @@ def backward_ceil(grad, _edges, _saved):
 def array_backward_ceil(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_ceil.run_large(grad, _edges, _saved)):
         return _grads
-    # ops/rounding/derivatives.yaml:9: 0
+    # ops/pointwise/rounding/derivatives.yaml:9: 0
     _input_grad = np.zeros_like(grad, None)
     return (_input_grad,)
 
 
 def tangent_ceil(input, result, input_t):
-    # ops/rounding/derivatives.yaml:9: 0
+    # ops/pointwise/rounding/derivatives.yaml:9: 0
     return topic_factories.op_zeros_like(input_t)
 
 
 def array_dual_ceil(input, input_t):
     result = kernel_ceil(np, input)
-    # ops/rounding/derivatives.yaml:9: 0
+    # ops/pointwise/rounding/derivatives.yaml:9: 0
     return result, np.zeros_like(input_t, None)
 
 
 LOOP_ceil = Program({"input": "real"}, ("result",), "result = ceil(input)")
 BACKWARD_LOOP_ceil = Program({}, ("_input_grad",), "_input_grad = 0")
 DERIVATIVE_ceil = Derivative(
-    "ops/rounding/derivatives.yaml:8",
-    {"input": "ops/rounding/derivatives.yaml:9"},
+    "ops/pointwise/rounding/derivatives.yaml:8",
+    {"input": "ops/pointwise/rounding/derivatives.yaml:9"},
     reverse=ReverseMode(backward_ceil, on_arrays=array_backward_ceil, loop=BACKWARD_LOOP_ceil),
     forward=ForwardMode(
         tangent_ceil,
-        ("ops/rounding/derivatives.yaml:9",),
+        ("ops/pointwise/rounding/derivatives.yaml:9",),
         array_dual=array_dual_ceil,
     ),
 )
 OP_ceil = Operator(
     "opgrad",
     "ceil(Tensor input) -> Tensor",
-    "ops/rounding/ops.yaml:31",
+    "ops/pointwise/rounding/ops.yaml:31",
     op_ceil,
     family="pointwise",
     derivative=DERIVATIVE_ceil,
@@ -426,15 +426,15 @@ OP_ceil = Operator(
     refuse=("bool",),
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_ceil, "ops/rounding/ops.yaml:35", on_payloads=True),
-        "CUDA": Kernel(kernel_ceil, "ops/rounding/ops.yaml:35", on_payloads=True),
-        "SparseCPU": Kernel(sparse_ceil, "ops/rounding/ops.yaml:34", is_composite=True),
-        "Meta": Kernel(None, "ops/rounding/ops.yaml:31"),
+        "CPU": Kernel(kernel_ceil, "ops/pointwise/rounding/ops.yaml:35", on_payloads=True),
+        "CUDA": Kernel(kernel_ceil, "ops/pointwise/rounding/ops.yaml:35", on_payloads=True),
+        "SparseCPU": Kernel(sparse_ceil, "ops/pointwise/rounding/ops.yaml:34", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:31"),
     },
 )
 
 
-# ops/rounding/ops.yaml:38, trunc
+# ops/pointwise/rounding/ops.yaml:38, trunc
 
 
 @_named("trunc", "opgrad_ops")
@@ -493,17 +493,17 @@ def in_place_trunc(input: Tensor) -> Tensor:
 
 
 def kernel_trunc(xp, input):
-    # ops/rounding/ops.yaml:43: kernel
+    # ops/pointwise/rounding/ops.yaml:43: kernel
     return xp.trunc(input) if input.dtype.kind == 'f' else input
 
 
 def sparse_trunc(input):
-    # ops/rounding/ops.yaml:42: sparse
-    return topic_sparse.helper_with_values(input, lambda input: op_trunc(input))
+    # ops/pointwise/rounding/ops.yaml:42: sparse
+    return topic_coo.helper_with_values(input, lambda input: op_trunc(input))
 
 
 def backward_trunc(grad, _edges, _saved):
-    # ops/rounding/derivatives.yaml:12: 0
+    # ops/pointwise/rounding/derivatives.yaml:12: 0
     _input_grad = topic_factories.op_zeros_like(grad)
     return (_input_grad,)
 
@@ -511,38 +511,38 @@ def backward_trunc(grad, _edges, _saved):
 def array_backward_trunc(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_trunc.run_large(grad, _edges, _saved)):
         return _grads
-    # ops/rounding/derivatives.yaml:12: 0
+    # ops/pointwise/rounding/derivatives.yaml:12: 0
     _input_grad = np.zeros_like(grad, None)
     return (_input_grad,)
 
 
 def tangent_trunc(input, result, input_t):
-    # ops/rounding/derivatives.yaml:12: 0
+    # ops/pointwise/rounding/derivatives.yaml:12: 0
     return topic_factories.op_zeros_like(input_t)
 
 
 def array_dual_trunc(input, input_t):
     result = kernel_trunc(np, input)
-    # ops/rounding/derivatives.yaml:12: 0
+    # ops/pointwise/rounding/derivatives.yaml:12: 0
     return result, np.zeros_like(input_t, None)
 
 
 LOOP_trunc = Program({"input": "real"}, ("result",), "result = trunc(input)")
 BACKWARD_LOOP_trunc = Program({}, ("_input_grad",), "_input_grad = 0")
 DERIVATIVE_trunc = Derivative(
-    "ops/rounding/derivatives.yaml:11",
-    {"input": "ops/rounding/derivatives.yaml:12"},
+    "ops/pointwise/rounding/derivatives.yaml:11",
+    {"input": "ops/pointwise/rounding/derivatives.yaml:12"},
     reverse=ReverseMode(backward_trunc, on_arrays=array_backward_trunc, loop=BACKWARD_LOOP_trunc),
     forward=ForwardMode(
         tangent_trunc,
-        ("ops/rounding/derivatives.yaml:12",),
+        ("ops/pointwise/rounding/derivatives.yaml:12",),
         array_dual=array_dual_trunc,
     ),
 )
 OP_trunc = Operator(
     "opgrad",
     "trunc(Tensor input) -> Tensor",
-    "ops/rounding/ops.yaml:38",
+    "ops/pointwise/rounding/ops.yaml:38",
     op_trunc,
     family="pointwise",
     derivative=DERIVATIVE_trunc,
@@ -553,15 +553,15 @@ OP_trunc = Operator(
     refuse=("bool",),
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_trunc, "ops/rounding/ops.yaml:43", on_payloads=True),
-        "CUDA": Kernel(kernel_trunc, "ops/rounding/ops.yaml:43", on_payloads=True),
-        "SparseCPU": Kernel(sparse_trunc, "ops/rounding/ops.yaml:42", is_composite=True),
-        "Meta": Kernel(None, "ops/rounding/ops.yaml:38"),
+        "CPU": Kernel(kernel_trunc, "ops/pointwise/rounding/ops.yaml:43", on_payloads=True),
+        "CUDA": Kernel(kernel_trunc, "ops/pointwise/rounding/ops.yaml:43", on_payloads=True),
+        "SparseCPU": Kernel(sparse_trunc, "ops/pointwise/rounding/ops.yaml:42", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:38"),
     },
 )
 
 
-# ops/rounding/ops.yaml:46, round
+# ops/pointwise/rounding/ops.yaml:46, round
 
 
 @_named("round", "opgrad_ops")
@@ -588,7 +588,7 @@ def op_round(input: Tensor | complex, *, decimals: int = 0, out: Any = None) -> 
     if input._gate.key or OP_round.detour:
         return _dispatch(OP_round, (input, decimals), _shape, _dtype)
     try:
-        result = _quiet().run(division.rounded, np, input._data, decimals)
+        result = _quiet().run(rounding.rounded, np, input._data, decimals)
     except Exception as _error:
         raise OP_round.blame(_error) from _error.__cause__
     if (
@@ -619,17 +619,17 @@ def in_place_round(input: Tensor, *, decimals: int = 0) -> Tensor:
 
 
 def kernel_round(xp, input, decimals):
-    # ops/rounding/ops.yaml:51: kernel
-    return division.rounded(xp, input, decimals)
+    # ops/pointwise/rounding/ops.yaml:51: kernel
+    return rounding.rounded(xp, input, decimals)
 
 
 def sparse_round(input, decimals):
-    # ops/rounding/ops.yaml:50: sparse
-    return topic_sparse.helper_with_values(input, lambda input: op_round(input, decimals=decimals))
+    # ops/pointwise/rounding/ops.yaml:50: sparse
+    return topic_coo.helper_with_values(input, lambda input: op_round(input, decimals=decimals))
 
 
 def backward_round(grad, _edges, _saved):
-    # ops/rounding/derivatives.yaml:15: 0
+    # ops/pointwise/rounding/derivatives.yaml:15: 0
     _input_grad = topic_factories.op_zeros_like(grad)
     return (_input_grad,)
 
@@ -637,37 +637,37 @@ def backward_round(grad, _edges, _saved):
 def array_backward_round(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_round.run_large(grad, _edges, _saved)):
         return _grads
-    # ops/rounding/derivatives.yaml:15: 0
+    # ops/pointwise/rounding/derivatives.yaml:15: 0
     _input_grad = np.zeros_like(grad, None)
     return (_input_grad,)
 
 
 def tangent_round(input, decimals, result, input_t):
-    # ops/rounding/derivatives.yaml:15: 0
+    # ops/pointwise/rounding/derivatives.yaml:15: 0
     return topic_factories.op_zeros_like(input_t)
 
 
 def array_dual_round(input, input_t, decimals, _decimals_t):
-    result = division.rounded(np, input, decimals)
-    # ops/rounding/derivatives.yaml:15: 0
+    result = rounding.rounded(np, input, decimals)
+    # ops/pointwise/rounding/derivatives.yaml:15: 0
     return result, np.zeros_like(input_t, None)
 
 
 BACKWARD_LOOP_round = Program({}, ("_input_grad",), "_input_grad = 0")
 DERIVATIVE_round = Derivative(
-    "ops/rounding/derivatives.yaml:14",
-    {"input": "ops/rounding/derivatives.yaml:15"},
+    "ops/pointwise/rounding/derivatives.yaml:14",
+    {"input": "ops/pointwise/rounding/derivatives.yaml:15"},
     reverse=ReverseMode(backward_round, on_arrays=array_backward_round, loop=BACKWARD_LOOP_round),
     forward=ForwardMode(
         tangent_round,
-        ("ops/rounding/derivatives.yaml:15",),
+        ("ops/pointwise/rounding/derivatives.yaml:15",),
         array_dual=array_dual_round,
     ),
 )
 OP_round = Operator(
     "opgrad",
     "round(Tensor input, *, int decimals=0) -> Tensor",
-    "ops/rounding/ops.yaml:46",
+    "ops/pointwise/rounding/ops.yaml:46",
     op_round,
     call=lambda input, decimals: op_round(input, decimals=decimals),
     family="pointwise",
@@ -678,15 +678,15 @@ OP_round = Operator(
     refuse=("bool",),
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_round, "ops/rounding/ops.yaml:51", on_payloads=True),
-        "CUDA": Kernel(kernel_round, "ops/rounding/ops.yaml:51", on_payloads=True),
-        "SparseCPU": Kernel(sparse_round, "ops/rounding/ops.yaml:50", is_composite=True),
-        "Meta": Kernel(None, "ops/rounding/ops.yaml:46"),
+        "CPU": Kernel(kernel_round, "ops/pointwise/rounding/ops.yaml:51", on_payloads=True),
+        "CUDA": Kernel(kernel_round, "ops/pointwise/rounding/ops.yaml:51", on_payloads=True),
+        "SparseCPU": Kernel(sparse_round, "ops/pointwise/rounding/ops.yaml:50", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:46"),
     },
 )
 
 
-# ops/rounding/ops.yaml:55, frac
+# ops/pointwise/rounding/ops.yaml:55, frac
 
 
 @_named("frac", "opgrad_ops")
@@ -750,61 +750,61 @@ def in_place_frac(input: Tensor) -> Tensor:
 
 
 def kernel_frac(xp, input):
-    # ops/rounding/ops.yaml:60: kernel
+    # ops/pointwise/rounding/ops.yaml:60: kernel
     return input - xp.trunc(input)
 
 
 def sparse_frac(input):
-    # ops/rounding/ops.yaml:59: sparse
-    return topic_sparse.helper_with_values(input, lambda input: op_frac(input))
+    # ops/pointwise/rounding/ops.yaml:59: sparse
+    return topic_coo.helper_with_values(input, lambda input: op_frac(input))
 
 
 def backward_frac(grad, _edges, _saved):
-    # ops/rounding/derivatives.yaml:24: 1
+    # ops/pointwise/rounding/derivatives.yaml:24: 1
     _input_grad = grad
     return (_input_grad,)
 
 
 def array_backward_frac(grad, _edges, _saved):
-    # ops/rounding/derivatives.yaml:24: 1
+    # ops/pointwise/rounding/derivatives.yaml:24: 1
     _input_grad = grad
     return (_input_grad,)
 
 
 def quick_backward_frac(grad, _node, _pending):
     _input_edge, = _node.edges
-    # ops/rounding/derivatives.yaml:24: 1
+    # ops/pointwise/rounding/derivatives.yaml:24: 1
     _sent = grad
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_frac(input, result, input_t):
-    # ops/rounding/derivatives.yaml:24: 1
+    # ops/pointwise/rounding/derivatives.yaml:24: 1
     return input_t
 
 
 def array_dual_frac(input, input_t):
     result = kernel_frac(np, input)
-    # ops/rounding/derivatives.yaml:24: 1
+    # ops/pointwise/rounding/derivatives.yaml:24: 1
     return result, input_t
 
 
 LOOP_frac = Program({"input": "real"}, ("result",), "result = input - trunc(input)")
 DERIVATIVE_frac = Derivative(
-    "ops/rounding/derivatives.yaml:23",
-    {"input": "ops/rounding/derivatives.yaml:24"},
+    "ops/pointwise/rounding/derivatives.yaml:23",
+    {"input": "ops/pointwise/rounding/derivatives.yaml:24"},
     reverse=ReverseMode(backward_frac, on_arrays=array_backward_frac, quick=quick_backward_frac),
     forward=ForwardMode(
         tangent_frac,
-        ("ops/rounding/derivatives.yaml:24",),
+        ("ops/pointwise/rounding/derivatives.yaml:24",),
         array_dual=array_dual_frac,
     ),
 )
 OP_frac = Operator(
     "opgrad",
     "frac(Tensor input) -> Tensor",
-    "ops/rounding/ops.yaml:55",
+    "ops/pointwise/rounding/ops.yaml:55",
     op_frac,
     family="pointwise",
     derivative=DERIVATIVE_frac,
@@ -814,15 +814,15 @@ OP_frac = Operator(
     dtype="inexact",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_frac, "ops/rounding/ops.yaml:60", on_payloads=True),
-        "CUDA": Kernel(kernel_frac, "ops/rounding/ops.yaml:60", on_payloads=True),
-        "SparseCPU": Kernel(sparse_frac, "ops/rounding/ops.yaml:59", is_composite=True),
-        "Meta": Kernel(None, "ops/rounding/ops.yaml:55"),
+        "CPU": Kernel(kernel_frac, "ops/pointwise/rounding/ops.yaml:60", on_payloads=True),
+        "CUDA": Kernel(kernel_frac, "ops/pointwise/rounding/ops.yaml:60", on_payloads=True),
+        "SparseCPU": Kernel(sparse_frac, "ops/pointwise/rounding/ops.yaml:59", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:55"),
     },
 )
 
 
-# ops/rounding/ops.yaml:63, div
+# ops/pointwise/rounding/ops.yaml:63, div
 
 
 @_named("div", "opgrad_ops")
@@ -856,7 +856,7 @@ def op_div(
             _dtype, input, other = OP_div.promote_pair(input, other)
     except Overridden:
         return OP_div.overridden(op_div, (input, other, rounding_mode), out=out)
-    # ops/rounding/ops.yaml:69: rounding_mode in (None, "trunc", "floor")
+    # ops/pointwise/rounding/ops.yaml:69: rounding_mode in (None, "trunc", "floor")
     if not rounding_mode in (None, "trunc", "floor"):
         raise OP_div.refusal(
             "rounding_mode must be None, 'trunc' or 'floor', got {}".format(repr(rounding_mode))
@@ -893,7 +893,7 @@ def in_place_div(
 
 
 def composite_div(input, other, rounding_mode):
-    # ops/rounding/ops.yaml:72: composite
+    # ops/pointwise/rounding/ops.yaml:72: composite
     if rounding_mode is None:
         return topic_arithmetic.op_true_divide(input, other)
     return (op_floor_divide if rounding_mode == "floor" else op__trunc_divide)(input, other)
@@ -902,7 +902,7 @@ def composite_div(input, other, rounding_mode):
 OP_div = Operator(
     "opgrad",
     "div(Tensor input, Tensor other, *, str? rounding_mode=None) -> Tensor",
-    "ops/rounding/ops.yaml:63",
+    "ops/pointwise/rounding/ops.yaml:63",
     op_div,
     call=lambda input, other, rounding_mode: op_div(input, other, rounding_mode=rounding_mode),
     family="pointwise",
@@ -911,12 +911,12 @@ OP_div = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_div, "ops/rounding/ops.yaml:72"),
+        "CompositeImplicitAutograd": Kernel(composite_div, "ops/pointwise/rounding/ops.yaml:72"),
     },
 )
 
 
-# ops/rounding/ops.yaml:83, _trunc_divide
+# ops/pointwise/rounding/ops.yaml:83, _trunc_divide
 
 
 @_named("_trunc_divide", "opgrad_ops")
@@ -957,20 +957,20 @@ def op__trunc_divide(input: Tensor | complex, other: Tensor | complex) -> Tensor
 
 
 def kernel__trunc_divide(xp, input, other):
-    # ops/rounding/ops.yaml:87: kernel
-    return division.truncated(xp, input, other) if input.dtype.kind == 'f' or input.size else input // other
+    # ops/pointwise/rounding/ops.yaml:87: kernel
+    return rounding.truncated(xp, input, other) if input.dtype.kind == 'f' or input.size else input // other
 
 
 def sparse__trunc_divide(input, other):
-    # ops/rounding/ops.yaml:86: sparse
-    return topic_sparse.helper_sparse_divide(input, other, op__trunc_divide)
+    # ops/pointwise/rounding/ops.yaml:86: sparse
+    return topic_coo.helper_sparse_divide(input, other, op__trunc_divide)
 
 
 def backward__trunc_divide(grad, _edges, _saved):
     _input_edge, _other_edge = _edges
-    # ops/rounding/derivatives.yaml:18: 0
+    # ops/pointwise/rounding/derivatives.yaml:18: 0
     _input_grad = topic_factories.op_zeros_like(grad) if _input_edge is not None else None
-    # ops/rounding/derivatives.yaml:18: 0
+    # ops/pointwise/rounding/derivatives.yaml:18: 0
     _other_grad = topic_factories.op_zeros_like(grad) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
@@ -982,19 +982,19 @@ def array_backward__trunc_divide(grad, _edges, _saved):
     ):
         return _grads
     _input_edge, _other_edge = _edges
-    # ops/rounding/derivatives.yaml:18: 0
+    # ops/pointwise/rounding/derivatives.yaml:18: 0
     _input_grad = np.zeros_like(grad, None) if _input_edge is not None else None
-    # ops/rounding/derivatives.yaml:18: 0
+    # ops/pointwise/rounding/derivatives.yaml:18: 0
     _other_grad = np.zeros_like(grad, None) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
 def tangent__trunc_divide(input, other, result, input_t, other_t):
     _total = None
-    # ops/rounding/derivatives.yaml:18: 0
+    # ops/pointwise/rounding/derivatives.yaml:18: 0
     if input_t is not None:
         _total = topic_factories.op_zeros_like(input_t)
-    # ops/rounding/derivatives.yaml:18: 0
+    # ops/pointwise/rounding/derivatives.yaml:18: 0
     if other_t is not None:
         _term = topic_factories.op_zeros_like(other_t)
         _total = _term if _total is None else _total + _term
@@ -1004,10 +1004,10 @@ def tangent__trunc_divide(input, other, result, input_t, other_t):
 def array_dual__trunc_divide(input, input_t, other, other_t):
     result = kernel__trunc_divide(np, input, other)
     _total = None
-    # ops/rounding/derivatives.yaml:18: 0
+    # ops/pointwise/rounding/derivatives.yaml:18: 0
     if input_t is not None:
         _total = np.zeros_like(input_t, None)
-    # ops/rounding/derivatives.yaml:18: 0
+    # ops/pointwise/rounding/derivatives.yaml:18: 0
     if other_t is not None:
         _term = np.zeros_like(other_t, None)
         _total = _term if _total is None else _total + _term
@@ -1021,8 +1021,11 @@ BACKWARD_LOOP__trunc_divide = Program(
     "_other_grad = 0",
 )
 DERIVATIVE__trunc_divide = Derivative(
-    "ops/rounding/derivatives.yaml:17",
-    {"input": "ops/rounding/derivatives.yaml:18", "other": "ops/rounding/derivatives.yaml:18"},
+    "ops/pointwise/rounding/derivatives.yaml:17",
+    {
+        "input": "ops/pointwise/rounding/derivatives.yaml:18",
+        "other": "ops/pointwise/rounding/derivatives.yaml:18"
+    },
     reverse=ReverseMode(
         backward__trunc_divide,
         on_arrays=array_backward__trunc_divide,
@@ -1030,14 +1033,14 @@ DERIVATIVE__trunc_divide = Derivative(
     ),
     forward=ForwardMode(
         tangent__trunc_divide,
-        ("ops/rounding/derivatives.yaml:18",),
+        ("ops/pointwise/rounding/derivatives.yaml:18",),
         array_dual=array_dual__trunc_divide,
     ),
 )
 OP__trunc_divide = Operator(
     "opgrad",
     "_trunc_divide(Tensor input, Tensor other) -> Tensor",
-    "ops/rounding/ops.yaml:83",
+    "ops/pointwise/rounding/ops.yaml:83",
     op__trunc_divide,
     family="pointwise",
     derivative=DERIVATIVE__trunc_divide,
@@ -1046,15 +1049,19 @@ OP__trunc_divide = Operator(
     dtype="promote",
     refuse=("bool",),
     kernels={
-        "CPU": Kernel(kernel__trunc_divide, "ops/rounding/ops.yaml:87", on_payloads=True),
-        "CUDA": Kernel(kernel__trunc_divide, "ops/rounding/ops.yaml:87", on_payloads=True),
-        "SparseCPU": Kernel(sparse__trunc_divide, "ops/rounding/ops.yaml:86", is_composite=True),
-        "Meta": Kernel(None, "ops/rounding/ops.yaml:83"),
+        "CPU": Kernel(kernel__trunc_divide, "ops/pointwise/rounding/ops.yaml:87", on_payloads=True),
+        "CUDA": Kernel(
+            kernel__trunc_divide, "ops/pointwise/rounding/ops.yaml:87", on_payloads=True
+        ),
+        "SparseCPU": Kernel(
+            sparse__trunc_divide, "ops/pointwise/rounding/ops.yaml:86", is_composite=True
+        ),
+        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:83"),
     },
 )
 
 
-# ops/rounding/ops.yaml:89, floor_divide
+# ops/pointwise/rounding/ops.yaml:89, floor_divide
 
 
 @_named("floor_divide", "opgrad_ops")
@@ -1171,20 +1178,20 @@ def in_place_floor_divide(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_floor_divide(xp, input, other):
-    # ops/rounding/ops.yaml:94: kernel
-    return xp.floor_divide(input, other if input.dtype.kind == 'f' or not input.size else division.divisor(xp, other))
+    # ops/pointwise/rounding/ops.yaml:94: kernel
+    return xp.floor_divide(input, other if input.dtype.kind == 'f' or not input.size else rounding.divisor(xp, other))
 
 
 def sparse_floor_divide(input, other):
-    # ops/rounding/ops.yaml:93: sparse
-    return topic_sparse.helper_sparse_divide(input, other, op_floor_divide)
+    # ops/pointwise/rounding/ops.yaml:93: sparse
+    return topic_coo.helper_sparse_divide(input, other, op_floor_divide)
 
 
 def backward_floor_divide(grad, _edges, _saved):
     _input_edge, _other_edge = _edges
-    # ops/rounding/derivatives.yaml:21: 0
+    # ops/pointwise/rounding/derivatives.yaml:21: 0
     _input_grad = topic_factories.op_zeros_like(grad) if _input_edge is not None else None
-    # ops/rounding/derivatives.yaml:21: 0
+    # ops/pointwise/rounding/derivatives.yaml:21: 0
     _other_grad = topic_factories.op_zeros_like(grad) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
@@ -1196,19 +1203,19 @@ def array_backward_floor_divide(grad, _edges, _saved):
     ):
         return _grads
     _input_edge, _other_edge = _edges
-    # ops/rounding/derivatives.yaml:21: 0
+    # ops/pointwise/rounding/derivatives.yaml:21: 0
     _input_grad = np.zeros_like(grad, None) if _input_edge is not None else None
-    # ops/rounding/derivatives.yaml:21: 0
+    # ops/pointwise/rounding/derivatives.yaml:21: 0
     _other_grad = np.zeros_like(grad, None) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
 def tangent_floor_divide(input, other, result, input_t, other_t):
     _total = None
-    # ops/rounding/derivatives.yaml:21: 0
+    # ops/pointwise/rounding/derivatives.yaml:21: 0
     if input_t is not None:
         _total = topic_factories.op_zeros_like(input_t)
-    # ops/rounding/derivatives.yaml:21: 0
+    # ops/pointwise/rounding/derivatives.yaml:21: 0
     if other_t is not None:
         _term = topic_factories.op_zeros_like(other_t)
         _total = _term if _total is None else _total + _term
@@ -1218,10 +1225,10 @@ def tangent_floor_divide(input, other, result, input_t, other_t):
 def array_dual_floor_divide(input, input_t, other, other_t):
     result = kernel_floor_divide(np, input, other)
     _total = None
-    # ops/rounding/derivatives.yaml:21: 0
+    # ops/pointwise/rounding/derivatives.yaml:21: 0
     if input_t is not None:
         _total = np.zeros_like(input_t, None)
-    # ops/rounding/derivatives.yaml:21: 0
+    # ops/pointwise/rounding/derivatives.yaml:21: 0
     if other_t is not None:
         _term = np.zeros_like(other_t, None)
         _total = _term if _total is None else _total + _term
@@ -1245,8 +1252,11 @@ BACKWARD_LOOP_floor_divide = Program(
     "_other_grad = 0",
 )
 DERIVATIVE_floor_divide = Derivative(
-    "ops/rounding/derivatives.yaml:20",
-    {"input": "ops/rounding/derivatives.yaml:21", "other": "ops/rounding/derivatives.yaml:21"},
+    "ops/pointwise/rounding/derivatives.yaml:20",
+    {
+        "input": "ops/pointwise/rounding/derivatives.yaml:21",
+        "other": "ops/pointwise/rounding/derivatives.yaml:21"
+    },
     reverse=ReverseMode(
         backward_floor_divide,
         on_arrays=array_backward_floor_divide,
@@ -1254,14 +1264,14 @@ DERIVATIVE_floor_divide = Derivative(
     ),
     forward=ForwardMode(
         tangent_floor_divide,
-        ("ops/rounding/derivatives.yaml:21",),
+        ("ops/pointwise/rounding/derivatives.yaml:21",),
         array_dual=array_dual_floor_divide,
     ),
 )
 OP_floor_divide = Operator(
     "opgrad",
     "floor_divide(Tensor input, Tensor other) -> Tensor",
-    "ops/rounding/ops.yaml:89",
+    "ops/pointwise/rounding/ops.yaml:89",
     op_floor_divide,
     family="pointwise",
     derivative=DERIVATIVE_floor_divide,
@@ -1272,15 +1282,17 @@ OP_floor_divide = Operator(
     refuse=("bool",),
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_floor_divide, "ops/rounding/ops.yaml:94", on_payloads=True),
-        "CUDA": Kernel(kernel_floor_divide, "ops/rounding/ops.yaml:94", on_payloads=True),
-        "SparseCPU": Kernel(sparse_floor_divide, "ops/rounding/ops.yaml:93", is_composite=True),
-        "Meta": Kernel(None, "ops/rounding/ops.yaml:89"),
+        "CPU": Kernel(kernel_floor_divide, "ops/pointwise/rounding/ops.yaml:94", on_payloads=True),
+        "CUDA": Kernel(kernel_floor_divide, "ops/pointwise/rounding/ops.yaml:94", on_payloads=True),
+        "SparseCPU": Kernel(
+            sparse_floor_divide, "ops/pointwise/rounding/ops.yaml:93", is_composite=True
+        ),
+        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:89"),
     },
 )
 
 
-# ops/rounding/ops.yaml:99, remainder
+# ops/pointwise/rounding/ops.yaml:99, remainder
 
 
 @_named("remainder", "opgrad_ops")
@@ -1403,8 +1415,8 @@ def in_place_remainder(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_remainder(xp, input, other):
-    # ops/rounding/ops.yaml:104: kernel
-    return xp.remainder(input, other if input.dtype.kind == 'f' or not input.size else division.divisor(xp, other))
+    # ops/pointwise/rounding/ops.yaml:104: kernel
+    return xp.remainder(input, other if input.dtype.kind == 'f' or not input.size else rounding.divisor(xp, other))
 
 
 def save_remainder(_edges, input, other, result):
@@ -1415,19 +1427,19 @@ def save_remainder(_edges, input, other, result):
 def backward_remainder(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/rounding/derivatives.yaml:28: 1
+    # ops/pointwise/rounding/derivatives.yaml:28: 1
     _input_grad = grad if _input_edge is not None else None
-    # ops/rounding/derivatives.yaml:29: -floor_divide(input, other)
+    # ops/pointwise/rounding/derivatives.yaml:29: -floor_divide(input, other)
     _other_grad = -(grad * op_floor_divide(input, other)) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
 def tangent_remainder(input, other, result, input_t, other_t):
     _total = None
-    # ops/rounding/derivatives.yaml:28: 1
+    # ops/pointwise/rounding/derivatives.yaml:28: 1
     if input_t is not None:
         _total = input_t
-    # ops/rounding/derivatives.yaml:29: -floor_divide(input, other)
+    # ops/pointwise/rounding/derivatives.yaml:29: -floor_divide(input, other)
     if other_t is not None:
         _term = -(other_t * op_floor_divide(input, other))
         _total = _term if _total is None else _total + _term
@@ -1452,16 +1464,19 @@ BACKWARD_LOOP_remainder = Program(
     "_other_grad = -(grad * where(other == 0, v1, copysign(where(v4 - v5 > 0.5, v5 + 1, v5), v1)))",
 )
 DERIVATIVE_remainder = Derivative(
-    "ops/rounding/derivatives.yaml:26",
-    {"input": "ops/rounding/derivatives.yaml:28", "other": "ops/rounding/derivatives.yaml:29"},
+    "ops/pointwise/rounding/derivatives.yaml:26",
+    {
+        "input": "ops/pointwise/rounding/derivatives.yaml:28",
+        "other": "ops/pointwise/rounding/derivatives.yaml:29"
+    },
     saved=SavedValues(("input", "other"), save_remainder, holds_values=True),
     reverse=ReverseMode(backward_remainder, loop=BACKWARD_LOOP_remainder),
-    forward=ForwardMode(tangent_remainder, ("ops/rounding/derivatives.yaml:28",)),
+    forward=ForwardMode(tangent_remainder, ("ops/pointwise/rounding/derivatives.yaml:28",)),
 )
 OP_remainder = Operator(
     "opgrad",
     "remainder(Tensor input, Tensor other) -> Tensor",
-    "ops/rounding/ops.yaml:99",
+    "ops/pointwise/rounding/ops.yaml:99",
     op_remainder,
     family="pointwise",
     derivative=DERIVATIVE_remainder,
@@ -1473,14 +1488,14 @@ OP_remainder = Operator(
     numbers="not_all",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_remainder, "ops/rounding/ops.yaml:104", on_payloads=True),
-        "CUDA": Kernel(kernel_remainder, "ops/rounding/ops.yaml:104", on_payloads=True),
-        "Meta": Kernel(None, "ops/rounding/ops.yaml:99"),
+        "CPU": Kernel(kernel_remainder, "ops/pointwise/rounding/ops.yaml:104", on_payloads=True),
+        "CUDA": Kernel(kernel_remainder, "ops/pointwise/rounding/ops.yaml:104", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:99"),
     },
 )
 
 
-# ops/rounding/ops.yaml:109, fmod
+# ops/pointwise/rounding/ops.yaml:109, fmod
 
 
 @_named("fmod", "opgrad_ops")
@@ -1553,8 +1568,8 @@ def in_place_fmod(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_fmod(xp, input, other):
-    # ops/rounding/ops.yaml:113: kernel
-    return xp.fmod(input, other if input.dtype.kind == 'f' or not input.size else division.divisor(xp, other))
+    # ops/pointwise/rounding/ops.yaml:113: kernel
+    return xp.fmod(input, other if input.dtype.kind == 'f' or not input.size else rounding.divisor(xp, other))
 
 
 def save_fmod(_edges, input, other, result):
@@ -1565,9 +1580,9 @@ def save_fmod(_edges, input, other, result):
 def backward_fmod(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/rounding/derivatives.yaml:34: 1
+    # ops/pointwise/rounding/derivatives.yaml:34: 1
     _input_grad = grad if _input_edge is not None else None
-    # ops/rounding/derivatives.yaml:35: -floor((input - fmod(input, other)) / other + 0.5)
+    # ops/pointwise/rounding/derivatives.yaml:35: -floor((input - fmod(input, other)) / other + 0.5)
     _other_grad = (
         -(grad * op_floor((input - op_fmod(input, other)) / other + 0.5))
         if _other_edge is not None
@@ -1578,10 +1593,10 @@ def backward_fmod(grad, _edges, _saved):
 
 def tangent_fmod(input, other, result, input_t, other_t):
     _total = None
-    # ops/rounding/derivatives.yaml:34: 1
+    # ops/pointwise/rounding/derivatives.yaml:34: 1
     if input_t is not None:
         _total = input_t
-    # ops/rounding/derivatives.yaml:35: -floor((input - fmod(input, other)) / other + 0.5)
+    # ops/pointwise/rounding/derivatives.yaml:35: -floor((input - fmod(input, other)) / other + 0.5)
     if other_t is not None:
         _term = -(other_t * op_floor((input - op_fmod(input, other)) / other + 0.5))
         _total = _term if _total is None else _total + _term
@@ -1596,16 +1611,19 @@ BACKWARD_LOOP_fmod = Program(
     "_other_grad = -(grad * floor((input - fmod(input, other)) / other + 0.5))",
 )
 DERIVATIVE_fmod = Derivative(
-    "ops/rounding/derivatives.yaml:32",
-    {"input": "ops/rounding/derivatives.yaml:34", "other": "ops/rounding/derivatives.yaml:35"},
+    "ops/pointwise/rounding/derivatives.yaml:32",
+    {
+        "input": "ops/pointwise/rounding/derivatives.yaml:34",
+        "other": "ops/pointwise/rounding/derivatives.yaml:35"
+    },
     saved=SavedValues(("input", "other"), save_fmod, holds_values=True),
     reverse=ReverseMode(backward_fmod, loop=BACKWARD_LOOP_fmod),
-    forward=ForwardMode(tangent_fmod, ("ops/rounding/derivatives.yaml:34",)),
+    forward=ForwardMode(tangent_fmod, ("ops/pointwise/rounding/derivatives.yaml:34",)),
 )
 OP_fmod = Operator(
     "opgrad",
     "fmod(Tensor input, Tensor other) -> Tensor",
-    "ops/rounding/ops.yaml:109",
+    "ops/pointwise/rounding/ops.yaml:109",
     op_fmod,
     family="pointwise",
     derivative=DERIVATIVE_fmod,
@@ -1617,14 +1635,14 @@ OP_fmod = Operator(
     numbers="last",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_fmod, "ops/rounding/ops.yaml:113", on_payloads=True),
-        "CUDA": Kernel(kernel_fmod, "ops/rounding/ops.yaml:113", on_payloads=True),
-        "Meta": Kernel(None, "ops/rounding/ops.yaml:109"),
+        "CPU": Kernel(kernel_fmod, "ops/pointwise/rounding/ops.yaml:113", on_payloads=True),
+        "CUDA": Kernel(kernel_fmod, "ops/pointwise/rounding/ops.yaml:113", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:109"),
     },
 )
 
 
-# ops/rounding/ops.yaml:118, gcd
+# ops/pointwise/rounding/ops.yaml:118, gcd
 
 
 @_named("gcd", "opgrad_ops")
@@ -1681,14 +1699,14 @@ def in_place_gcd(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_gcd(xp, input, other):
-    # ops/rounding/ops.yaml:122: kernel
+    # ops/pointwise/rounding/ops.yaml:122: kernel
     return xp.gcd(input, other)
 
 
 OP_gcd = Operator(
     "opgrad",
     "gcd(Tensor input, Tensor other) -> Tensor",
-    "ops/rounding/ops.yaml:118",
+    "ops/pointwise/rounding/ops.yaml:118",
     op_gcd,
     family="pointwise",
     batch=_batching.pointwise,
@@ -1698,14 +1716,14 @@ OP_gcd = Operator(
     numbers="none",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_gcd, "ops/rounding/ops.yaml:122", on_payloads=True),
-        "CUDA": Kernel(kernel_gcd, "ops/rounding/ops.yaml:122", on_payloads=True),
-        "Meta": Kernel(None, "ops/rounding/ops.yaml:118"),
+        "CPU": Kernel(kernel_gcd, "ops/pointwise/rounding/ops.yaml:122", on_payloads=True),
+        "CUDA": Kernel(kernel_gcd, "ops/pointwise/rounding/ops.yaml:122", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:118"),
     },
 )
 
 
-# ops/rounding/ops.yaml:126, lcm
+# ops/pointwise/rounding/ops.yaml:126, lcm
 
 
 @_named("lcm", "opgrad_ops")
@@ -1762,14 +1780,14 @@ def in_place_lcm(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_lcm(xp, input, other):
-    # ops/rounding/ops.yaml:130: kernel
+    # ops/pointwise/rounding/ops.yaml:130: kernel
     return xp.lcm(input, other)
 
 
 OP_lcm = Operator(
     "opgrad",
     "lcm(Tensor input, Tensor other) -> Tensor",
-    "ops/rounding/ops.yaml:126",
+    "ops/pointwise/rounding/ops.yaml:126",
     op_lcm,
     family="pointwise",
     batch=_batching.pointwise,
@@ -1779,14 +1797,14 @@ OP_lcm = Operator(
     numbers="none",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_lcm, "ops/rounding/ops.yaml:130", on_payloads=True),
-        "CUDA": Kernel(kernel_lcm, "ops/rounding/ops.yaml:130", on_payloads=True),
-        "Meta": Kernel(None, "ops/rounding/ops.yaml:126"),
+        "CPU": Kernel(kernel_lcm, "ops/pointwise/rounding/ops.yaml:130", on_payloads=True),
+        "CUDA": Kernel(kernel_lcm, "ops/pointwise/rounding/ops.yaml:130", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:126"),
     },
 )
 
 
-# ops/rounding/ops.yaml:134, bitwise_left_shift
+# ops/pointwise/rounding/ops.yaml:134, bitwise_left_shift
 
 
 @_named("bitwise_left_shift", "opgrad_ops")
@@ -1882,14 +1900,14 @@ def in_place_bitwise_left_shift(input: Tensor, other: Tensor | complex) -> Tenso
 
 
 def kernel_bitwise_left_shift(xp, input, other):
-    # ops/rounding/ops.yaml:139: kernel
+    # ops/pointwise/rounding/ops.yaml:139: kernel
     return xp.left_shift(input, other)
 
 
 OP_bitwise_left_shift = Operator(
     "opgrad",
     "bitwise_left_shift(Tensor input, Tensor other) -> Tensor",
-    "ops/rounding/ops.yaml:134",
+    "ops/pointwise/rounding/ops.yaml:134",
     op_bitwise_left_shift,
     family="pointwise",
     batch=_batching.pointwise,
@@ -1899,14 +1917,18 @@ OP_bitwise_left_shift = Operator(
     numbers="not_all",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_bitwise_left_shift, "ops/rounding/ops.yaml:139", on_payloads=True),
-        "CUDA": Kernel(kernel_bitwise_left_shift, "ops/rounding/ops.yaml:139", on_payloads=True),
-        "Meta": Kernel(None, "ops/rounding/ops.yaml:134"),
+        "CPU": Kernel(
+            kernel_bitwise_left_shift, "ops/pointwise/rounding/ops.yaml:139", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel_bitwise_left_shift, "ops/pointwise/rounding/ops.yaml:139", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:134"),
     },
 )
 
 
-# ops/rounding/ops.yaml:143, bitwise_right_shift
+# ops/pointwise/rounding/ops.yaml:143, bitwise_right_shift
 
 
 @_named("bitwise_right_shift", "opgrad_ops")
@@ -2006,14 +2028,14 @@ def in_place_bitwise_right_shift(input: Tensor, other: Tensor | complex) -> Tens
 
 
 def kernel_bitwise_right_shift(xp, input, other):
-    # ops/rounding/ops.yaml:148: kernel
+    # ops/pointwise/rounding/ops.yaml:148: kernel
     return xp.right_shift(input, other)
 
 
 OP_bitwise_right_shift = Operator(
     "opgrad",
     "bitwise_right_shift(Tensor input, Tensor other) -> Tensor",
-    "ops/rounding/ops.yaml:143",
+    "ops/pointwise/rounding/ops.yaml:143",
     op_bitwise_right_shift,
     family="pointwise",
     batch=_batching.pointwise,
@@ -2023,9 +2045,13 @@ OP_bitwise_right_shift = Operator(
     numbers="not_all",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_bitwise_right_shift, "ops/rounding/ops.yaml:148", on_payloads=True),
-        "CUDA": Kernel(kernel_bitwise_right_shift, "ops/rounding/ops.yaml:148", on_payloads=True),
-        "Meta": Kernel(None, "ops/rounding/ops.yaml:143"),
+        "CPU": Kernel(
+            kernel_bitwise_right_shift, "ops/pointwise/rounding/ops.yaml:148", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel_bitwise_right_shift, "ops/pointwise/rounding/ops.yaml:148", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:143"),
     },
 )
 

@@ -50,24 +50,24 @@ topic_elementary = LazyModule(globals(), "topic_elementary", ".elementary")
 topic_gathering = LazyModule(globals(), "topic_gathering", ".gathering")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_tiling = LazyModule(globals(), "topic_tiling", ".tiling")
-scanning = LazyModule(globals(), "scanning", "opgrad_runtime.kernels.scanning")
+scans = LazyModule(globals(), "scans", "opgrad_runtime.kernels.reductions.scans")
 
 
 def helper_stepped(input, dim, step, value):
-    # ops/scans/derivatives.yaml:12: stepped
+    # ops/reductions/scans/derivatives.yaml:12: stepped
     return topic_tiling.op_constant_pad_nd(
         input, (0, 0) * (input.ndim - 1 - dim) + (step, -step), value
     )
 
 
 def array_helper_stepped(input, dim, step, value):
-    # ops/scans/derivatives.yaml:12: stepped
+    # ops/reductions/scans/derivatives.yaml:12: stepped
     return topic_tiling.kernel_constant_pad_nd(
         np, input, (0, 0) * (input.ndim - 1 - dim) + (step, -step), value
     )
 
 
-# ops/scans/ops.yaml:17, cumsum
+# ops/reductions/scans/ops.yaml:17, cumsum
 
 
 @_named("cumsum", "opgrad_ops")
@@ -133,12 +133,12 @@ def in_place_cumsum(input: Tensor, dim: int, *, dtype: DType | None = None) -> T
 
 
 def kernel_cumsum(xp, input, dim, dtype):
-    # ops/scans/ops.yaml:20: kernel
-    return scanning.accumulate(xp, input, dim, "add")
+    # ops/reductions/scans/ops.yaml:20: kernel
+    return scans.accumulate(xp, input, dim, "add")
 
 
 def on_arrays_cumsum(xp, input, dim, dtype):
-    # ops/scans/ops.yaml:21: on_arrays
+    # ops/reductions/scans/ops.yaml:21: on_arrays
     return xp.cumsum(input, dim, dtype)
 
 
@@ -148,34 +148,38 @@ def save_cumsum(_edges, input, dim, dtype, result):
 
 def backward_cumsum(grad, _edges, _saved):
     dim, = _saved
-    # ops/scans/derivatives.yaml:3: _cumsum_from_end(grad, dim)
+    # ops/reductions/scans/derivatives.yaml:3: _cumsum_from_end(grad, dim)
     _input_grad = op__cumsum_from_end(grad, dim)
     return (_input_grad,)
 
 
 def array_backward_cumsum(grad, _edges, _saved):
     dim, = _saved
-    # ops/scans/derivatives.yaml:3: _cumsum_from_end(grad, dim)
-    _input_grad = scanning.accumulate(np, grad, dim, "add", True)
+    # ops/reductions/scans/derivatives.yaml:3: _cumsum_from_end(grad, dim)
+    _input_grad = scans.accumulate(np, grad, dim, "add", True)
     return (_input_grad,)
 
 
 def tangent_cumsum(input, dim, dtype, result, input_t):
-    # ops/scans/derivatives.yaml:4: linear
+    # ops/reductions/scans/derivatives.yaml:4: linear
     return op_cumsum(input_t, dim, dtype=dtype)
 
 
 DERIVATIVE_cumsum = Derivative(
-    "ops/scans/derivatives.yaml:1",
-    {"input": "ops/scans/derivatives.yaml:3"},
+    "ops/reductions/scans/derivatives.yaml:1",
+    {"input": "ops/reductions/scans/derivatives.yaml:3"},
     saved=SavedValues(("dim",), save_cumsum),
     reverse=ReverseMode(backward_cumsum, on_arrays=array_backward_cumsum),
-    forward=ForwardMode(tangent_cumsum, ("ops/scans/derivatives.yaml:4",), linearity="linear"),
+    forward=ForwardMode(
+        tangent_cumsum,
+        ("ops/reductions/scans/derivatives.yaml:4",),
+        linearity="linear",
+    ),
 )
 OP_cumsum = Operator(
     "opgrad",
     "cumsum(Tensor input, int dim, *, ScalarType? dtype=None) -> Tensor",
-    "ops/scans/ops.yaml:17",
+    "ops/reductions/scans/ops.yaml:17",
     op_cumsum,
     call=lambda input, dim, dtype: op_cumsum(input, dim, dtype=dtype),
     family="along",
@@ -187,14 +191,14 @@ OP_cumsum = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_cumsum, "ops/scans/ops.yaml:20", on_payloads=True),
-        "CUDA": Kernel(kernel_cumsum, "ops/scans/ops.yaml:20", on_payloads=True),
-        "Meta": Kernel(None, "ops/scans/ops.yaml:17"),
+        "CPU": Kernel(kernel_cumsum, "ops/reductions/scans/ops.yaml:20", on_payloads=True),
+        "CUDA": Kernel(kernel_cumsum, "ops/reductions/scans/ops.yaml:20", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/scans/ops.yaml:17"),
     },
 )
 
 
-# ops/scans/ops.yaml:24, _cumsum_from_end
+# ops/reductions/scans/ops.yaml:24, _cumsum_from_end
 
 
 @_named("_cumsum_from_end", "opgrad_ops")
@@ -237,8 +241,8 @@ def op__cumsum_from_end(input: Tensor, dim: int) -> Tensor:
 
 
 def kernel__cumsum_from_end(xp, input, dim):
-    # ops/scans/ops.yaml:27: kernel
-    return scanning.accumulate(xp, input, dim, "add", True)
+    # ops/reductions/scans/ops.yaml:27: kernel
+    return scans.accumulate(xp, input, dim, "add", True)
 
 
 def save__cumsum_from_end(_edges, input, dim, result):
@@ -247,38 +251,38 @@ def save__cumsum_from_end(_edges, input, dim, result):
 
 def backward__cumsum_from_end(grad, _edges, _saved):
     dim, = _saved
-    # ops/scans/derivatives.yaml:8: cumsum(grad, dim)
+    # ops/reductions/scans/derivatives.yaml:8: cumsum(grad, dim)
     _input_grad = op_cumsum(grad, dim)
     return (_input_grad,)
 
 
 def array_backward__cumsum_from_end(grad, _edges, _saved):
     dim, = _saved
-    # ops/scans/derivatives.yaml:8: cumsum(grad, dim)
+    # ops/reductions/scans/derivatives.yaml:8: cumsum(grad, dim)
     _input_grad = np.cumsum(grad, dim, None)
     return (_input_grad,)
 
 
 def tangent__cumsum_from_end(input, dim, result, input_t):
-    # ops/scans/derivatives.yaml:9: linear
+    # ops/reductions/scans/derivatives.yaml:9: linear
     return op__cumsum_from_end(input_t, dim)
 
 
 DERIVATIVE__cumsum_from_end = Derivative(
-    "ops/scans/derivatives.yaml:6",
-    {"input": "ops/scans/derivatives.yaml:8"},
+    "ops/reductions/scans/derivatives.yaml:6",
+    {"input": "ops/reductions/scans/derivatives.yaml:8"},
     saved=SavedValues(("dim",), save__cumsum_from_end),
     reverse=ReverseMode(backward__cumsum_from_end, on_arrays=array_backward__cumsum_from_end),
     forward=ForwardMode(
         tangent__cumsum_from_end,
-        ("ops/scans/derivatives.yaml:9",),
+        ("ops/reductions/scans/derivatives.yaml:9",),
         linearity="linear",
     ),
 )
 OP__cumsum_from_end = Operator(
     "opgrad",
     "_cumsum_from_end(Tensor input, int dim) -> Tensor",
-    "ops/scans/ops.yaml:24",
+    "ops/reductions/scans/ops.yaml:24",
     op__cumsum_from_end,
     family="along",
     derivative=DERIVATIVE__cumsum_from_end,
@@ -288,14 +292,18 @@ OP__cumsum_from_end = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__cumsum_from_end, "ops/scans/ops.yaml:27", on_payloads=True),
-        "CUDA": Kernel(kernel__cumsum_from_end, "ops/scans/ops.yaml:27", on_payloads=True),
-        "Meta": Kernel(None, "ops/scans/ops.yaml:24"),
+        "CPU": Kernel(
+            kernel__cumsum_from_end, "ops/reductions/scans/ops.yaml:27", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel__cumsum_from_end, "ops/reductions/scans/ops.yaml:27", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/reductions/scans/ops.yaml:24"),
     },
 )
 
 
-# ops/scans/ops.yaml:30, cumprod
+# ops/reductions/scans/ops.yaml:30, cumprod
 
 
 @_named("cumprod", "opgrad_ops")
@@ -361,8 +369,8 @@ def in_place_cumprod(input: Tensor, dim: int, *, dtype: DType | None = None) -> 
 
 
 def kernel_cumprod(xp, input, dim, dtype):
-    # ops/scans/ops.yaml:33: kernel
-    return scanning.accumulate(xp, input, dim, "multiply")
+    # ops/reductions/scans/ops.yaml:33: kernel
+    return scans.accumulate(xp, input, dim, "multiply")
 
 
 def save_cumprod(_edges, input, dim, dtype, result):
@@ -371,8 +379,8 @@ def save_cumprod(_edges, input, dim, dtype, result):
 
 def backward_cumprod(grad, _edges, _saved):
     input, dim, result = _saved
-    # ops/scans/derivatives.yaml:18: conj(stepped(result, dim, 1, 1)) * _recurrence(conj(input),
-    #   grad, dim, True)
+    # ops/reductions/scans/derivatives.yaml:18: conj(stepped(result, dim, 1, 1)) *
+    #   _recurrence(conj(input), grad, dim, True)
     _input_grad = (
         topic_arithmetic.op_conj(helper_stepped(result, dim, 1, 1))
         * op__recurrence(topic_arithmetic.op_conj(input), grad, dim, True)
@@ -382,33 +390,33 @@ def backward_cumprod(grad, _edges, _saved):
 
 def array_backward_cumprod(grad, _edges, _saved):
     input, dim, result = _saved
-    # ops/scans/derivatives.yaml:18: conj(stepped(result, dim, 1, 1)) * _recurrence(conj(input),
-    #   grad, dim, True)
+    # ops/reductions/scans/derivatives.yaml:18: conj(stepped(result, dim, 1, 1)) *
+    #   _recurrence(conj(input), grad, dim, True)
     _input_grad = (
         array_helper_stepped(result, dim, 1, 1).conjugate()
-        * scanning.recurrence(np, input.conjugate(), grad, dim, True)
+        * scans.recurrence(np, input.conjugate(), grad, dim, True)
     )
     return (_input_grad,)
 
 
 def tangent_cumprod(input, dim, dtype, result, input_t):
-    # ops/scans/derivatives.yaml:19: _recurrence(input, stepped(result, dim, 1, 1) * input_t, dim,
-    #   False)
+    # ops/reductions/scans/derivatives.yaml:19: _recurrence(input, stepped(result, dim, 1, 1) *
+    #   input_t, dim, False)
     _result_t = op__recurrence(input, helper_stepped(result, dim, 1, 1) * input_t, dim, False)
     return _result_t
 
 
 DERIVATIVE_cumprod = Derivative(
-    "ops/scans/derivatives.yaml:16",
-    {"input": "ops/scans/derivatives.yaml:18"},
+    "ops/reductions/scans/derivatives.yaml:16",
+    {"input": "ops/reductions/scans/derivatives.yaml:18"},
     saved=SavedValues(("input", "dim", "result"), save_cumprod, holds_values=True),
     reverse=ReverseMode(backward_cumprod, on_arrays=array_backward_cumprod),
-    forward=ForwardMode(tangent_cumprod, ("ops/scans/derivatives.yaml:19",)),
+    forward=ForwardMode(tangent_cumprod, ("ops/reductions/scans/derivatives.yaml:19",)),
 )
 OP_cumprod = Operator(
     "opgrad",
     "cumprod(Tensor input, int dim, *, ScalarType? dtype=None) -> Tensor",
-    "ops/scans/ops.yaml:30",
+    "ops/reductions/scans/ops.yaml:30",
     op_cumprod,
     call=lambda input, dim, dtype: op_cumprod(input, dim, dtype=dtype),
     family="along",
@@ -420,14 +428,14 @@ OP_cumprod = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_cumprod, "ops/scans/ops.yaml:33", on_payloads=True),
-        "CUDA": Kernel(kernel_cumprod, "ops/scans/ops.yaml:33", on_payloads=True),
-        "Meta": Kernel(None, "ops/scans/ops.yaml:30"),
+        "CPU": Kernel(kernel_cumprod, "ops/reductions/scans/ops.yaml:33", on_payloads=True),
+        "CUDA": Kernel(kernel_cumprod, "ops/reductions/scans/ops.yaml:33", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/scans/ops.yaml:30"),
     },
 )
 
 
-# ops/scans/ops.yaml:37, _recurrence
+# ops/reductions/scans/ops.yaml:37, _recurrence
 
 
 @_named("_recurrence", "opgrad_ops")
@@ -451,7 +459,7 @@ def op__recurrence(factors: Tensor, terms: Tensor, dim: int, reverse: bool) -> T
     if factors._gate.key or terms._gate.key or OP__recurrence.detour:
         return _dispatch(OP__recurrence, (factors, terms, dim, reverse), _shape, _dtype)
     try:
-        result = _quiet().run(scanning.recurrence, np, factors._data, terms._data, dim, reverse)
+        result = _quiet().run(scans.recurrence, np, factors._data, terms._data, dim, reverse)
     except Exception as _error:
         raise OP__recurrence.blame(_error) from _error.__cause__
     if (
@@ -479,8 +487,8 @@ def op__recurrence(factors: Tensor, terms: Tensor, dim: int, reverse: bool) -> T
 
 
 def kernel__recurrence(xp, factors, terms, dim, reverse):
-    # ops/scans/ops.yaml:43: kernel
-    return scanning.recurrence(xp, factors, terms, dim, reverse)
+    # ops/reductions/scans/ops.yaml:43: kernel
+    return scans.recurrence(xp, factors, terms, dim, reverse)
 
 
 def save__recurrence(_edges, factors, terms, dim, reverse, result):
@@ -491,10 +499,10 @@ def save__recurrence(_edges, factors, terms, dim, reverse, result):
 def backward__recurrence(grad, _edges, _saved):
     factors, dim, reverse, result = _saved
     _factors_edge, _terms_edge = _edges
-    # ops/scans/derivatives.yaml:23: let
+    # ops/reductions/scans/derivatives.yaml:23: let
     adjoint = op__recurrence(topic_arithmetic.op_conj(factors), grad, dim, not reverse)
-    # ops/scans/derivatives.yaml:25: stepped(adjoint, dim, 1, 0) * conj(result) if reverse else
-    #   adjoint * conj(stepped(result, dim, 1, 0))
+    # ops/reductions/scans/derivatives.yaml:25: stepped(adjoint, dim, 1, 0) * conj(result) if
+    #   reverse else adjoint * conj(stepped(result, dim, 1, 0))
     _factors_grad = (
         (
             helper_stepped(adjoint, dim, 1, 0) * topic_arithmetic.op_conj(result)
@@ -504,7 +512,7 @@ def backward__recurrence(grad, _edges, _saved):
         if _factors_edge is not None
         else None
     )
-    # ops/scans/derivatives.yaml:27: adjoint
+    # ops/reductions/scans/derivatives.yaml:27: adjoint
     _terms_grad = adjoint if _terms_edge is not None else None
     return (_factors_grad, _terms_grad)
 
@@ -512,10 +520,10 @@ def backward__recurrence(grad, _edges, _saved):
 def array_backward__recurrence(grad, _edges, _saved):
     factors, dim, reverse, result = _saved
     _factors_edge, _terms_edge = _edges
-    # ops/scans/derivatives.yaml:23: let
-    adjoint = scanning.recurrence(np, factors.conjugate(), grad, dim, not reverse)
-    # ops/scans/derivatives.yaml:25: stepped(adjoint, dim, 1, 0) * conj(result) if reverse else
-    #   adjoint * conj(stepped(result, dim, 1, 0))
+    # ops/reductions/scans/derivatives.yaml:23: let
+    adjoint = scans.recurrence(np, factors.conjugate(), grad, dim, not reverse)
+    # ops/reductions/scans/derivatives.yaml:25: stepped(adjoint, dim, 1, 0) * conj(result) if
+    #   reverse else adjoint * conj(stepped(result, dim, 1, 0))
     _factors_grad = (
         (
             array_helper_stepped(adjoint, dim, 1, 0) * result.conjugate()
@@ -525,7 +533,7 @@ def array_backward__recurrence(grad, _edges, _saved):
         if _factors_edge is not None
         else None
     )
-    # ops/scans/derivatives.yaml:27: adjoint
+    # ops/reductions/scans/derivatives.yaml:27: adjoint
     _terms_grad = adjoint if _terms_edge is not None else None
     return (_factors_grad, _terms_grad)
 
@@ -533,28 +541,31 @@ def array_backward__recurrence(grad, _edges, _saved):
 def tangent__recurrence(factors, terms, dim, reverse, result, factors_t, terms_t):
     factors_t = _or_zeros(factors_t, factors)
     terms_t = _or_zeros(terms_t, terms)
-    # ops/scans/derivatives.yaml:30: let
+    # ops/reductions/scans/derivatives.yaml:30: let
     pushed = (
         helper_stepped(factors_t * result, dim, -1, 0)
         if reverse
         else factors_t * helper_stepped(result, dim, 1, 0)
     )
-    # ops/scans/derivatives.yaml:32: _recurrence(factors, terms_t + pushed, dim, reverse)
+    # ops/reductions/scans/derivatives.yaml:32: _recurrence(factors, terms_t + pushed, dim, reverse)
     _result_t = op__recurrence(factors, terms_t + pushed, dim, reverse)
     return _result_t
 
 
 DERIVATIVE__recurrence = Derivative(
-    "ops/scans/derivatives.yaml:21",
-    {"factors": "ops/scans/derivatives.yaml:25", "terms": "ops/scans/derivatives.yaml:27"},
+    "ops/reductions/scans/derivatives.yaml:21",
+    {
+        "factors": "ops/reductions/scans/derivatives.yaml:25",
+        "terms": "ops/reductions/scans/derivatives.yaml:27"
+    },
     saved=SavedValues(("factors", "dim", "reverse", "result"), save__recurrence, holds_values=True),
     reverse=ReverseMode(backward__recurrence, on_arrays=array_backward__recurrence),
-    forward=ForwardMode(tangent__recurrence, ("ops/scans/derivatives.yaml:32",)),
+    forward=ForwardMode(tangent__recurrence, ("ops/reductions/scans/derivatives.yaml:32",)),
 )
 OP__recurrence = Operator(
     "opgrad",
     "_recurrence(Tensor factors, Tensor terms, int dim, bool reverse) -> Tensor",
-    "ops/scans/ops.yaml:37",
+    "ops/reductions/scans/ops.yaml:37",
     op__recurrence,
     family="along",
     derivative=DERIVATIVE__recurrence,
@@ -564,14 +575,14 @@ OP__recurrence = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__recurrence, "ops/scans/ops.yaml:43", on_payloads=True),
-        "CUDA": Kernel(kernel__recurrence, "ops/scans/ops.yaml:43", on_payloads=True),
-        "Meta": Kernel(None, "ops/scans/ops.yaml:37"),
+        "CPU": Kernel(kernel__recurrence, "ops/reductions/scans/ops.yaml:43", on_payloads=True),
+        "CUDA": Kernel(kernel__recurrence, "ops/reductions/scans/ops.yaml:43", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/scans/ops.yaml:37"),
     },
 )
 
 
-# ops/scans/ops.yaml:46, logcumsumexp
+# ops/reductions/scans/ops.yaml:46, logcumsumexp
 
 
 @_named("logcumsumexp", "opgrad_ops")
@@ -604,7 +615,7 @@ def op_logcumsumexp(input: Tensor, dim: int, *, out: Any = None) -> Tensor:
     if input._gate.key or OP_logcumsumexp.detour:
         return _dispatch(OP_logcumsumexp, (input, dim), _shape, _dtype)
     try:
-        result = _quiet().run(scanning.logcumsumexp, np, input._data, dim)
+        result = _quiet().run(scans.logcumsumexp, np, input._data, dim)
     except Exception as _error:
         raise OP_logcumsumexp.blame(_error) from _error.__cause__
     if (
@@ -627,8 +638,8 @@ def op_logcumsumexp(input: Tensor, dim: int, *, out: Any = None) -> Tensor:
 
 
 def kernel_logcumsumexp(xp, input, dim):
-    # ops/scans/ops.yaml:52: kernel
-    return scanning.logcumsumexp(xp, input, dim)
+    # ops/reductions/scans/ops.yaml:52: kernel
+    return scans.logcumsumexp(xp, input, dim)
 
 
 def save_logcumsumexp(_edges, input, dim, result):
@@ -637,7 +648,7 @@ def save_logcumsumexp(_edges, input, dim, result):
 
 def backward_logcumsumexp(grad, _edges, _saved):
     input, dim, result = _saved
-    # ops/scans/derivatives.yaml:39: let
+    # ops/reductions/scans/derivatives.yaml:39: let
     empty = result == -math.inf
     level = topic_logic.op_where(empty, 0, result)
     old, new = (
@@ -645,8 +656,8 @@ def backward_logcumsumexp(grad, _edges, _saved):
         topic_elementary.op_exp(input - level)
     )
     total = old + new + empty
-    # ops/scans/derivatives.yaml:43: conj(new / total) * _recurrence(conj(old / total), grad, dim,
-    #   True)
+    # ops/reductions/scans/derivatives.yaml:43: conj(new / total) * _recurrence(conj(old / total),
+    #   grad, dim, True)
     _input_grad = (
         topic_arithmetic.op_conj(new / total)
         * op__recurrence(topic_arithmetic.op_conj(old / total), grad, dim, True)
@@ -656,24 +667,23 @@ def backward_logcumsumexp(grad, _edges, _saved):
 
 def array_backward_logcumsumexp(grad, _edges, _saved):
     input, dim, result = _saved
-    # ops/scans/derivatives.yaml:39: let
+    # ops/reductions/scans/derivatives.yaml:39: let
     empty = result == -math.inf
     level = np.where(empty, 0, result)
     old, new = (
         np.exp(array_helper_stepped(result, dim, 1, -math.inf) - level), np.exp(input - level)
     )
     total = old + new + empty
-    # ops/scans/derivatives.yaml:43: conj(new / total) * _recurrence(conj(old / total), grad, dim,
-    #   True)
+    # ops/reductions/scans/derivatives.yaml:43: conj(new / total) * _recurrence(conj(old / total),
+    #   grad, dim, True)
     _input_grad = (
-        (new / total).conjugate()
-        * scanning.recurrence(np, (old / total).conjugate(), grad, dim, True)
+        (new / total).conjugate() * scans.recurrence(np, (old / total).conjugate(), grad, dim, True)
     )
     return (_input_grad,)
 
 
 def tangent_logcumsumexp(input, dim, result, input_t):
-    # ops/scans/derivatives.yaml:39: let
+    # ops/reductions/scans/derivatives.yaml:39: let
     empty = result == -math.inf
     level = topic_logic.op_where(empty, 0, result)
     old, new = (
@@ -681,22 +691,23 @@ def tangent_logcumsumexp(input, dim, result, input_t):
         topic_elementary.op_exp(input - level)
     )
     total = old + new + empty
-    # ops/scans/derivatives.yaml:46: _recurrence(old / total, input_t * (new / total), dim, False)
+    # ops/reductions/scans/derivatives.yaml:46: _recurrence(old / total, input_t * (new / total),
+    #   dim, False)
     _result_t = op__recurrence(old / total, input_t * (new / total), dim, False)
     return _result_t
 
 
 DERIVATIVE_logcumsumexp = Derivative(
-    "ops/scans/derivatives.yaml:36",
-    {"input": "ops/scans/derivatives.yaml:43"},
+    "ops/reductions/scans/derivatives.yaml:36",
+    {"input": "ops/reductions/scans/derivatives.yaml:43"},
     saved=SavedValues(("input", "dim", "result"), save_logcumsumexp, holds_values=True),
     reverse=ReverseMode(backward_logcumsumexp, on_arrays=array_backward_logcumsumexp),
-    forward=ForwardMode(tangent_logcumsumexp, ("ops/scans/derivatives.yaml:46",)),
+    forward=ForwardMode(tangent_logcumsumexp, ("ops/reductions/scans/derivatives.yaml:46",)),
 )
 OP_logcumsumexp = Operator(
     "opgrad",
     "logcumsumexp(Tensor input, int dim) -> Tensor",
-    "ops/scans/ops.yaml:46",
+    "ops/reductions/scans/ops.yaml:46",
     op_logcumsumexp,
     family="along",
     derivative=DERIVATIVE_logcumsumexp,
@@ -707,14 +718,14 @@ OP_logcumsumexp = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_logcumsumexp, "ops/scans/ops.yaml:52", on_payloads=True),
-        "CUDA": Kernel(kernel_logcumsumexp, "ops/scans/ops.yaml:52", on_payloads=True),
-        "Meta": Kernel(None, "ops/scans/ops.yaml:46"),
+        "CPU": Kernel(kernel_logcumsumexp, "ops/reductions/scans/ops.yaml:52", on_payloads=True),
+        "CUDA": Kernel(kernel_logcumsumexp, "ops/reductions/scans/ops.yaml:52", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/scans/ops.yaml:46"),
     },
 )
 
 
-# ops/scans/ops.yaml:56, _running_extreme
+# ops/reductions/scans/ops.yaml:56, _running_extreme
 
 
 @_named("_running_extreme", "opgrad_ops")
@@ -741,12 +752,12 @@ def op__running_extreme(input: Tensor, dim: int, largest: bool) -> tuple[Tensor,
 
 
 def kernel__running_extreme(xp, input, dim, largest):
-    # ops/scans/ops.yaml:60: kernel
-    return scanning.running_extreme(xp, input, dim, largest)
+    # ops/reductions/scans/ops.yaml:60: kernel
+    return scans.running_extreme(xp, input, dim, largest)
 
 
 def shape__running_extreme(input, dim, largest):
-    # ops/scans/ops.yaml:59: (input.shape, input.shape)
+    # ops/reductions/scans/ops.yaml:59: (input.shape, input.shape)
     return (input.shape, input.shape)
 
 
@@ -756,8 +767,8 @@ def save__running_extreme(_edges, input, dim, largest, values, indices):
 
 def backward__running_extreme(grad_values, _edges, _saved):
     dim, indices, _input_ndim, _input_shape = _saved
-    # ops/scans/derivatives.yaml:50: _scatter_sum(grad_values, dim, indices, input.shape) if
-    #   input.ndim else grad_values
+    # ops/reductions/scans/derivatives.yaml:50: _scatter_sum(grad_values, dim, indices, input.shape)
+    #   if input.ndim else grad_values
     _input_grad = (
         topic_gathering.op__scatter_sum(grad_values, dim, indices, _input_shape)
         if _input_ndim
@@ -768,8 +779,8 @@ def backward__running_extreme(grad_values, _edges, _saved):
 
 def array_backward__running_extreme(grad_values, _edges, _saved):
     dim, indices, _input_ndim, _input_shape = _saved
-    # ops/scans/derivatives.yaml:50: _scatter_sum(grad_values, dim, indices, input.shape) if
-    #   input.ndim else grad_values
+    # ops/reductions/scans/derivatives.yaml:50: _scatter_sum(grad_values, dim, indices, input.shape)
+    #   if input.ndim else grad_values
     _input_grad = (
         topic_gathering.kernel__scatter_sum(np, grad_values, dim, indices, _input_shape)
         if _input_ndim
@@ -779,24 +790,24 @@ def array_backward__running_extreme(grad_values, _edges, _saved):
 
 
 def tangent__running_extreme(input, dim, largest, values, indices, input_t):
-    # ops/scans/derivatives.yaml:52: _gather(input_t, dim, indices)
+    # ops/reductions/scans/derivatives.yaml:52: _gather(input_t, dim, indices)
     _values_t = topic_gathering.op__gather(input_t, dim, indices)
     return _values_t
 
 
 DERIVATIVE__running_extreme = Derivative(
-    "ops/scans/derivatives.yaml:48",
-    {"input": "ops/scans/derivatives.yaml:50"},
+    "ops/reductions/scans/derivatives.yaml:48",
+    {"input": "ops/reductions/scans/derivatives.yaml:50"},
     saved=SavedValues(
         ("dim", "indices", "_input_ndim", "_input_shape"), save__running_extreme, holds_values=True
     ),
     reverse=ReverseMode(backward__running_extreme, on_arrays=array_backward__running_extreme),
-    forward=ForwardMode(tangent__running_extreme, ("ops/scans/derivatives.yaml:52",)),
+    forward=ForwardMode(tangent__running_extreme, ("ops/reductions/scans/derivatives.yaml:52",)),
 )
 OP__running_extreme = Operator(
     "opgrad",
     "_running_extreme(Tensor input, int dim, bool largest) -> (Tensor values, Tensor indices)",
-    "ops/scans/ops.yaml:56",
+    "ops/reductions/scans/ops.yaml:56",
     op__running_extreme,
     family="along",
     derivative=DERIVATIVE__running_extreme,
@@ -805,14 +816,18 @@ OP__running_extreme = Operator(
     promoted=("input",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__running_extreme, "ops/scans/ops.yaml:60", on_payloads=True),
-        "CUDA": Kernel(kernel__running_extreme, "ops/scans/ops.yaml:60", on_payloads=True),
-        "Meta": Kernel(None, "ops/scans/ops.yaml:56"),
+        "CPU": Kernel(
+            kernel__running_extreme, "ops/reductions/scans/ops.yaml:60", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel__running_extreme, "ops/reductions/scans/ops.yaml:60", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/reductions/scans/ops.yaml:56"),
     },
 )
 
 
-# ops/scans/ops.yaml:62, cummax
+# ops/reductions/scans/ops.yaml:62, cummax
 
 
 @_named("cummax", "opgrad_ops")
@@ -841,23 +856,23 @@ def op_cummax(input: Tensor, dim: int, *, out: Any = None) -> tuple[Tensor, Tens
 
 
 def composite_cummax(input, dim):
-    # ops/scans/ops.yaml:65: composite
+    # ops/reductions/scans/ops.yaml:65: composite
     return op__running_extreme(input, dim, True)
 
 
 OP_cummax = Operator(
     "opgrad",
     "cummax(Tensor input, int dim) -> (Tensor values, Tensor indices)",
-    "ops/scans/ops.yaml:62",
+    "ops/reductions/scans/ops.yaml:62",
     op_cummax,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_cummax, "ops/scans/ops.yaml:65"),
+        "CompositeImplicitAutograd": Kernel(composite_cummax, "ops/reductions/scans/ops.yaml:65"),
     },
 )
 
 
-# ops/scans/ops.yaml:67, cummin
+# ops/reductions/scans/ops.yaml:67, cummin
 
 
 @_named("cummin", "opgrad_ops")
@@ -886,17 +901,17 @@ def op_cummin(input: Tensor, dim: int, *, out: Any = None) -> tuple[Tensor, Tens
 
 
 def composite_cummin(input, dim):
-    # ops/scans/ops.yaml:70: composite
+    # ops/reductions/scans/ops.yaml:70: composite
     return op__running_extreme(input, dim, False)
 
 
 OP_cummin = Operator(
     "opgrad",
     "cummin(Tensor input, int dim) -> (Tensor values, Tensor indices)",
-    "ops/scans/ops.yaml:67",
+    "ops/reductions/scans/ops.yaml:67",
     op_cummin,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_cummin, "ops/scans/ops.yaml:70"),
+        "CompositeImplicitAutograd": Kernel(composite_cummin, "ops/reductions/scans/ops.yaml:70"),
     },
 )

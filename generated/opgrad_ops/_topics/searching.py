@@ -36,18 +36,18 @@ from opgrad_runtime.support import (
 topic_gathering = LazyModule(globals(), "topic_gathering", ".gathering")
 topic_selecting = LazyModule(globals(), "topic_selecting", ".selecting")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-promotion = LazyModule(globals(), "promotion", "opgrad_runtime.promotion")
-shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
-searching = LazyModule(globals(), "searching", "opgrad_runtime.kernels.searching")
+promotion = LazyModule(globals(), "promotion", "opgrad_runtime.tensor.promotion")
+shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shape.shapes")
+searching = LazyModule(globals(), "searching", "opgrad_runtime.kernels.reductions.searching")
 
 
 def helper_compared_with(number, other):
-    # ops/searching/ops.yaml:7: compared_with
+    # ops/reductions/searching/ops.yaml:7: compared_with
     return other.new_full((), number, dtype=promotion.dtype_to_compare(other, number))
 
 
 def helper_distinct_of(input, dim, consecutive, return_inverse, return_counts):
-    # ops/searching/ops.yaml:10: distinct_of
+    # ops/reductions/searching/ops.yaml:10: distinct_of
     if dim is not None and (not input.ndim):
         raise IndexError("a 0-d tensor has no dimension to compare along")
     items, along = (topic_views.op_flatten(input), 0) if dim is None else (input, dim)
@@ -62,7 +62,7 @@ def helper_distinct_of(input, dim, consecutive, return_inverse, return_counts):
     return (values, *extras) if extras else values
 
 
-# ops/searching/ops.yaml:23, _search
+# ops/reductions/searching/ops.yaml:23, _search
 
 
 @_named("_search", "opgrad_ops")
@@ -98,12 +98,12 @@ def op__search(rows: Tensor, values: Tensor, right: bool) -> Tensor:
 
 
 def kernel__search(xp, rows, values, right):
-    # ops/searching/ops.yaml:26: kernel
+    # ops/reductions/searching/ops.yaml:26: kernel
     return searching.search(xp, rows, values, right)
 
 
 def shape__search(rows, values, right):
-    # ops/searching/ops.yaml:25: values.shape
+    # ops/reductions/searching/ops.yaml:25: values.shape
     return values.shape
 
 
@@ -113,7 +113,7 @@ def batch__search(_level, _op, _args, _shape):
     rows_batched = rows._gate.level is _level
     rows = rows._inner if rows_batched else rows
     values = values._inner if values._gate.level is _level else _level.stacked(values)
-    # ops/searching/ops.yaml:28: batch
+    # ops/reductions/searching/ops.yaml:28: batch
     if not rows_batched and rows._data.ndim == 1:
         return op__search(rows, values, right)
     if rows_batched and rows._data.ndim == 2:
@@ -125,20 +125,20 @@ def batch__search(_level, _op, _args, _shape):
 OP__search = Operator(
     "opgrad",
     "_search(Tensor rows, Tensor values, bool right) -> Tensor",
-    "ops/searching/ops.yaml:23",
+    "ops/reductions/searching/ops.yaml:23",
     op__search,
     batch=batch__search,
     promoted=("rows", "values"),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__search, "ops/searching/ops.yaml:26", on_payloads=True),
-        "CUDA": Kernel(kernel__search, "ops/searching/ops.yaml:26", on_payloads=True),
-        "Meta": Kernel(None, "ops/searching/ops.yaml:23"),
+        "CPU": Kernel(kernel__search, "ops/reductions/searching/ops.yaml:26", on_payloads=True),
+        "CUDA": Kernel(kernel__search, "ops/reductions/searching/ops.yaml:26", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/searching/ops.yaml:23"),
     },
 )
 
 
-# ops/searching/ops.yaml:36, searchsorted
+# ops/reductions/searching/ops.yaml:36, searchsorted
 
 
 @_named("searchsorted", "opgrad_ops")
@@ -199,17 +199,17 @@ def op_searchsorted(
             (sorted_sequence, input, out_int32, right, side, sorter),
             out=out
         )
-    # ops/searching/ops.yaml:43: side in (None, "left", "right")
+    # ops/reductions/searching/ops.yaml:43: side in (None, "left", "right")
     if not side in (None, "left", "right"):
         raise OP_searchsorted.refusal("`side` must be left or right, got {}".format(side))
-    # ops/searching/ops.yaml:44: not (right and side == "left")
+    # ops/reductions/searching/ops.yaml:44: not (right and side == "left")
     if not not (right and side == "left"):
         raise OP_searchsorted.refusal("`right` contradicts side='left'")
-    # ops/searching/ops.yaml:45: sorted_sequence.ndim > 0
+    # ops/reductions/searching/ops.yaml:45: sorted_sequence.ndim > 0
     if not sorted_sequence._data.ndim > 0:
         raise OP_searchsorted.refusal("the sorted sequence needs a dimension")
-    # ops/searching/ops.yaml:46: sorted_sequence.ndim == 1 or sorted_sequence.shape[:-1] ==
-    #   input.shape[:-1]
+    # ops/reductions/searching/ops.yaml:46: sorted_sequence.ndim == 1 or sorted_sequence.shape[:-1]
+    #   == input.shape[:-1]
     if not (
         sorted_sequence._data.ndim == 1
         or sorted_sequence._data.shape[:-1] == input._data.shape[:-1]
@@ -219,8 +219,8 @@ def op_searchsorted(
                 tuple(sorted_sequence.shape), tuple(input.shape)
             )
         )
-    # ops/searching/ops.yaml:48: sorter is None or (sorter.shape == sorted_sequence.shape and
-    #   sorter.dtype is int64)
+    # ops/reductions/searching/ops.yaml:48: sorter is None or (sorter.shape == sorted_sequence.shape
+    #   and sorter.dtype is int64)
     if not (
         sorter is None
         or (sorter._data.shape == sorted_sequence._data.shape and sorter.dtype is NAMED["int64"])
@@ -239,7 +239,7 @@ def op_searchsorted(
 
 
 def composite_searchsorted(sorted_sequence, input, out_int32, right, side, sorter):
-    # ops/searching/ops.yaml:51: composite
+    # ops/reductions/searching/ops.yaml:51: composite
     rows = sorted_sequence
     if sorter is not None:
         rows = topic_gathering.op__gather(
@@ -253,7 +253,7 @@ def composite_searchsorted(sorted_sequence, input, out_int32, right, side, sorte
 OP_searchsorted = Operator(
     "opgrad",
     "searchsorted(Tensor sorted_sequence, Tensor input, *, bool out_int32=False, bool right=False, str? side=None, Tensor? sorter=None) -> Tensor",
-    "ops/searching/ops.yaml:36",
+    "ops/reductions/searching/ops.yaml:36",
     op_searchsorted,
     call=lambda sorted_sequence,
     input,
@@ -265,12 +265,14 @@ OP_searchsorted = Operator(
     ),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_searchsorted, "ops/searching/ops.yaml:51"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_searchsorted, "ops/reductions/searching/ops.yaml:51"
+        ),
     },
 )
 
 
-# ops/searching/ops.yaml:64, searchsorted.scalar
+# ops/reductions/searching/ops.yaml:64, searchsorted.scalar
 
 
 @_named("searchsorted", "opgrad_ops")
@@ -344,7 +346,7 @@ def op_searchsorted_scalar(
 
 
 def composite_searchsorted_scalar(sorted_sequence, input, out_int32, right, side, sorter):
-    # ops/searching/ops.yaml:69: composite
+    # ops/reductions/searching/ops.yaml:69: composite
     value = helper_compared_with(input, sorted_sequence)
     return overloads_searchsorted(
         sorted_sequence, value, out_int32=out_int32, right=right, side=side, sorter=sorter
@@ -354,7 +356,7 @@ def composite_searchsorted_scalar(sorted_sequence, input, out_int32, right, side
 OP_searchsorted_scalar = Operator(
     "opgrad",
     "searchsorted.scalar(Tensor sorted_sequence, Scalar input, *, bool out_int32=False, bool right=False, str? side=None, Tensor? sorter=None) -> Tensor",
-    "ops/searching/ops.yaml:64",
+    "ops/reductions/searching/ops.yaml:64",
     op_searchsorted_scalar,
     call=lambda sorted_sequence,
     input,
@@ -367,13 +369,13 @@ OP_searchsorted_scalar = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_searchsorted_scalar, "ops/searching/ops.yaml:69"
+            composite_searchsorted_scalar, "ops/reductions/searching/ops.yaml:69"
         ),
     },
 )
 
 
-# ops/searching/ops.yaml:74, bucketize
+# ops/reductions/searching/ops.yaml:74, bucketize
 
 
 @_named("bucketize", "opgrad_ops")
@@ -416,7 +418,7 @@ def op_bucketize(
         return OP_bucketize.overridden(
             overloads_bucketize, (input, boundaries, out_int32, right), out=out
         )
-    # ops/searching/ops.yaml:78: boundaries.ndim == 1
+    # ops/reductions/searching/ops.yaml:78: boundaries.ndim == 1
     if not boundaries._data.ndim == 1:
         raise OP_bucketize.refusal(
             "the boundaries must be a vector, got shape {}".format(tuple(boundaries.shape))
@@ -430,14 +432,14 @@ def op_bucketize(
 
 
 def composite_bucketize(input, boundaries, out_int32, right):
-    # ops/searching/ops.yaml:79: composite
+    # ops/reductions/searching/ops.yaml:79: composite
     return overloads_searchsorted(boundaries, input, out_int32=out_int32, right=right)
 
 
 OP_bucketize = Operator(
     "opgrad",
     "bucketize(Tensor input, Tensor boundaries, *, bool out_int32=False, bool right=False) -> Tensor",
-    "ops/searching/ops.yaml:74",
+    "ops/reductions/searching/ops.yaml:74",
     op_bucketize,
     call=lambda input,
     boundaries,
@@ -445,12 +447,14 @@ OP_bucketize = Operator(
     right: op_bucketize(input, boundaries, out_int32=out_int32, right=right),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_bucketize, "ops/searching/ops.yaml:79"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_bucketize, "ops/reductions/searching/ops.yaml:79"
+        ),
     },
 )
 
 
-# ops/searching/ops.yaml:85, bucketize.scalar
+# ops/reductions/searching/ops.yaml:85, bucketize.scalar
 
 
 @_named("bucketize", "opgrad_ops")
@@ -475,7 +479,7 @@ def op_bucketize_scalar(
         return OP_bucketize_scalar.overridden(
             overloads_bucketize, (input, boundaries, out_int32, right)
         )
-    # ops/searching/ops.yaml:78: boundaries.ndim == 1
+    # ops/reductions/searching/ops.yaml:78: boundaries.ndim == 1
     if not boundaries._data.ndim == 1:
         raise OP_bucketize_scalar.refusal(
             "the boundaries must be a vector, got shape {}".format(tuple(boundaries.shape))
@@ -489,14 +493,14 @@ def op_bucketize_scalar(
 
 
 def composite_bucketize_scalar(input, boundaries, out_int32, right):
-    # ops/searching/ops.yaml:79: composite
+    # ops/reductions/searching/ops.yaml:79: composite
     return overloads_searchsorted(boundaries, input, out_int32=out_int32, right=right)
 
 
 OP_bucketize_scalar = Operator(
     "opgrad",
     "bucketize.scalar(Scalar input, Tensor boundaries, *, bool out_int32=False, bool right=False) -> Tensor",
-    "ops/searching/ops.yaml:85",
+    "ops/reductions/searching/ops.yaml:85",
     op_bucketize_scalar,
     call=lambda input,
     boundaries,
@@ -505,13 +509,13 @@ OP_bucketize_scalar = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_bucketize_scalar, "ops/searching/ops.yaml:79"
+            composite_bucketize_scalar, "ops/reductions/searching/ops.yaml:79"
         ),
     },
 )
 
 
-# ops/searching/ops.yaml:94, isin
+# ops/reductions/searching/ops.yaml:94, isin
 
 
 @_named("isin", "opgrad_ops")
@@ -585,12 +589,12 @@ def op_isin(
 
 
 def kernel_isin(xp, elements, test_elements, assume_unique, invert):
-    # ops/searching/ops.yaml:100: kernel
+    # ops/reductions/searching/ops.yaml:100: kernel
     return xp.isin(elements, test_elements, invert=invert)
 
 
 def shape_isin(elements, test_elements, assume_unique, invert):
-    # ops/searching/ops.yaml:99: elements.shape
+    # ops/reductions/searching/ops.yaml:99: elements.shape
     return elements.shape
 
 
@@ -599,7 +603,7 @@ def batch_isin(_level, _op, _args, _shape):
     elements = elements._inner if elements._gate.level is _level else _level.stacked(elements)
     test_elements_batched = test_elements._gate.level is _level
     test_elements = test_elements._inner if test_elements_batched else test_elements
-    # ops/searching/ops.yaml:101: batch
+    # ops/reductions/searching/ops.yaml:101: batch
     return (
         NotImplemented
         if test_elements_batched
@@ -610,7 +614,7 @@ def batch_isin(_level, _op, _args, _shape):
 OP_isin = Operator(
     "opgrad",
     "isin(Tensor elements, Tensor test_elements, *, bool assume_unique=False, bool invert=False) -> Tensor",
-    "ops/searching/ops.yaml:94",
+    "ops/reductions/searching/ops.yaml:94",
     op_isin,
     call=lambda elements,
     test_elements,
@@ -623,14 +627,14 @@ OP_isin = Operator(
     compares=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_isin, "ops/searching/ops.yaml:100", on_payloads=True),
-        "CUDA": Kernel(kernel_isin, "ops/searching/ops.yaml:100", on_payloads=True),
-        "Meta": Kernel(None, "ops/searching/ops.yaml:94"),
+        "CPU": Kernel(kernel_isin, "ops/reductions/searching/ops.yaml:100", on_payloads=True),
+        "CUDA": Kernel(kernel_isin, "ops/reductions/searching/ops.yaml:100", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/searching/ops.yaml:94"),
     },
 )
 
 
-# ops/searching/ops.yaml:106, isin.scalar
+# ops/reductions/searching/ops.yaml:106, isin.scalar
 
 
 @_named("isin", "opgrad_ops")
@@ -666,7 +670,7 @@ def op_isin_scalar(
 
 
 def composite_isin_scalar(element, test_elements, assume_unique, invert):
-    # ops/searching/ops.yaml:109: composite
+    # ops/reductions/searching/ops.yaml:109: composite
     return overloads_isin(
         helper_compared_with(element, test_elements), test_elements, invert=invert
     )
@@ -675,7 +679,7 @@ def composite_isin_scalar(element, test_elements, assume_unique, invert):
 OP_isin_scalar = Operator(
     "opgrad",
     "isin.scalar(Scalar element, Tensor test_elements, *, bool assume_unique=False, bool invert=False) -> Tensor",
-    "ops/searching/ops.yaml:106",
+    "ops/reductions/searching/ops.yaml:106",
     op_isin_scalar,
     call=lambda element,
     test_elements,
@@ -683,12 +687,14 @@ OP_isin_scalar = Operator(
     invert: op_isin_scalar(element, test_elements, assume_unique=assume_unique, invert=invert),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_isin_scalar, "ops/searching/ops.yaml:109"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_isin_scalar, "ops/reductions/searching/ops.yaml:109"
+        ),
     },
 )
 
 
-# ops/searching/ops.yaml:114, isin.test_scalar
+# ops/reductions/searching/ops.yaml:114, isin.test_scalar
 
 
 @_named("isin", "opgrad_ops")
@@ -724,14 +730,14 @@ def op_isin_test_scalar(
 
 
 def composite_isin_test_scalar(elements, test_element, assume_unique, invert):
-    # ops/searching/ops.yaml:117: composite
+    # ops/reductions/searching/ops.yaml:117: composite
     return elements != test_element if invert else elements == test_element
 
 
 OP_isin_test_scalar = Operator(
     "opgrad",
     "isin.test_scalar(Tensor elements, Scalar test_element, *, bool assume_unique=False, bool invert=False) -> Tensor",
-    "ops/searching/ops.yaml:114",
+    "ops/reductions/searching/ops.yaml:114",
     op_isin_test_scalar,
     call=lambda elements,
     test_element,
@@ -740,13 +746,13 @@ OP_isin_test_scalar = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_isin_test_scalar, "ops/searching/ops.yaml:117"
+            composite_isin_test_scalar, "ops/reductions/searching/ops.yaml:117"
         ),
     },
 )
 
 
-# ops/searching/ops.yaml:122, _distinct
+# ops/reductions/searching/ops.yaml:122, _distinct
 
 
 @_named("_distinct", "opgrad_ops")
@@ -772,25 +778,25 @@ def op__distinct(
 
 
 def kernel__distinct(xp, rows, consecutive, grouped, counted):
-    # ops/searching/ops.yaml:126: kernel
+    # ops/reductions/searching/ops.yaml:126: kernel
     return searching.distinct(xp, rows, consecutive, grouped, counted)
 
 
 OP__distinct = Operator(
     "opgrad",
     "_distinct(Tensor rows, bool consecutive, bool grouped, bool counted) -> (Tensor members, Tensor groups, Tensor counts)",
-    "ops/searching/ops.yaml:122",
+    "ops/reductions/searching/ops.yaml:122",
     op__distinct,
     promoted=("rows",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__distinct, "ops/searching/ops.yaml:126", on_payloads=True),
-        "CUDA": Kernel(kernel__distinct, "ops/searching/ops.yaml:126", on_payloads=True),
+        "CPU": Kernel(kernel__distinct, "ops/reductions/searching/ops.yaml:126", on_payloads=True),
+        "CUDA": Kernel(kernel__distinct, "ops/reductions/searching/ops.yaml:126", on_payloads=True),
     },
 )
 
 
-# ops/searching/ops.yaml:129, unique
+# ops/reductions/searching/ops.yaml:129, unique
 
 
 @_named("unique", "opgrad_ops")
@@ -830,23 +836,25 @@ def op_unique(
 
 
 def composite_unique(input, sorted, return_inverse, return_counts, dim):
-    # ops/searching/ops.yaml:136: composite
+    # ops/reductions/searching/ops.yaml:136: composite
     return helper_distinct_of(input, dim, False, return_inverse, return_counts)
 
 
 OP_unique = Operator(
     "opgrad",
     "unique(Tensor input, bool sorted=True, bool return_inverse=False, bool return_counts=False, int? dim=None) -> Tensor",
-    "ops/searching/ops.yaml:129",
+    "ops/reductions/searching/ops.yaml:129",
     op_unique,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_unique, "ops/searching/ops.yaml:136"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_unique, "ops/reductions/searching/ops.yaml:136"
+        ),
     },
 )
 
 
-# ops/searching/ops.yaml:144, unique_consecutive
+# ops/reductions/searching/ops.yaml:144, unique_consecutive
 
 
 @_named("unique_consecutive", "opgrad_ops")
@@ -887,19 +895,19 @@ def op_unique_consecutive(
 
 
 def composite_unique_consecutive(input, return_inverse, return_counts, dim):
-    # ops/searching/ops.yaml:149: composite
+    # ops/reductions/searching/ops.yaml:149: composite
     return helper_distinct_of(input, dim, True, return_inverse, return_counts)
 
 
 OP_unique_consecutive = Operator(
     "opgrad",
     "unique_consecutive(Tensor input, bool return_inverse=False, bool return_counts=False, int? dim=None) -> Tensor",
-    "ops/searching/ops.yaml:144",
+    "ops/reductions/searching/ops.yaml:144",
     op_unique_consecutive,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_unique_consecutive, "ops/searching/ops.yaml:149"
+            composite_unique_consecutive, "ops/reductions/searching/ops.yaml:149"
         ),
     },
 )

@@ -54,19 +54,19 @@ topic_indexing = LazyModule(globals(), "topic_indexing", ".indexing")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_reshaping = LazyModule(globals(), "topic_reshaping", ".reshaping")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-copies = LazyModule(globals(), "copies", "opgrad_runtime.compiled.copies")
-bounds = LazyModule(globals(), "bounds", "opgrad_runtime.kernels.bounds")
-gathering = LazyModule(globals(), "gathering", "opgrad_runtime.kernels.gathering")
+copies = LazyModule(globals(), "copies", "opgrad_runtime.arrays.copies")
+bounds = LazyModule(globals(), "bounds", "opgrad_runtime.kernels.indexing.bounds")
+gathering = LazyModule(globals(), "gathering", "opgrad_runtime.kernels.indexing.gathering")
 
 
 def helper_spread_along(index, dim, shape):
-    # ops/selecting/ops.yaml:8: spread_along
+    # ops/indexing/selecting/ops.yaml:8: spread_along
     lengths = (*index.shape[:-1], *(1,) * (dim + 1 - index.ndim), index.shape[-1])
     return topic_views.op_reshape(index, (*lengths, *(1,) * (len(shape) - 1 - dim))).expand(shape)
 
 
 def helper_matched_slices(input, dim, index, source):
-    # ops/selecting/ops.yaml:13: matched_slices
+    # ops/indexing/selecting/ops.yaml:13: matched_slices
     if index.ndim > 1:
         raise IndexError(f'the index must be a vector, got shape {tuple(index.shape)}')
     target, index, slices = (
@@ -80,7 +80,7 @@ def helper_matched_slices(input, dim, index, source):
     return (target, index, slices)
 
 
-# ops/selecting/ops.yaml:26, _index_select
+# ops/indexing/selecting/ops.yaml:26, _index_select
 
 
 @_named("_index_select", "opgrad_ops")
@@ -130,12 +130,13 @@ def op__index_select(input: Tensor, dim: int, index: Tensor, name: str = "index"
 
 
 def kernel__index_select(xp, input, dim, index, name):
-    # ops/selecting/ops.yaml:31: kernel
+    # ops/indexing/selecting/ops.yaml:31: kernel
     return gathering.select_slices(xp, input, dim, index, name)
 
 
 def shape__index_select(input, dim, index, name):
-    # ops/selecting/ops.yaml:30: gathering.with_length(input._data.shape, dim, index._data.size)
+    # ops/indexing/selecting/ops.yaml:30: gathering.with_length(input._data.shape, dim,
+    #   index._data.size)
     return gathering.with_length(input._data.shape, dim, index._data.size)
 
 
@@ -144,7 +145,7 @@ def batch__index_select(_level, _op, _args, _shape):
     input = input._inner if input._gate.level is _level else _level.stacked(input)
     index_batched = index._gate.level is _level
     index = index._inner if index_batched else index
-    # ops/selecting/ops.yaml:34: batch
+    # ops/indexing/selecting/ops.yaml:34: batch
     if not index_batched:
         return op__index_select(input, dim + 1, index, name)
     shape = gathering.with_length(input._data.shape, dim + 1, index._data.shape[1])
@@ -157,14 +158,14 @@ def save__index_select(_edges, input, dim, index, name, result):
 
 def backward__index_select(grad, _edges, _saved):
     dim, index, _input_shape = _saved
-    # ops/selecting/derivatives.yaml:3: _index_total(grad, dim, index, input.shape)
+    # ops/indexing/selecting/derivatives.yaml:3: _index_total(grad, dim, index, input.shape)
     _input_grad = op__index_total(grad, dim, index, _input_shape)
     return (_input_grad,)
 
 
 def array_backward__index_select(grad, _edges, _saved):
     dim, index, _input_shape = _saved
-    # ops/selecting/derivatives.yaml:3: _index_total(grad, dim, index, input.shape)
+    # ops/indexing/selecting/derivatives.yaml:3: _index_total(grad, dim, index, input.shape)
     _input_grad = gathering.add_slices(
         np, gathering.zeros(np, _input_shape, grad.dtype), dim, index, grad
     )
@@ -172,37 +173,39 @@ def array_backward__index_select(grad, _edges, _saved):
 
 
 def tangent__index_select(input, dim, index, name, result, input_t):
-    # ops/selecting/derivatives.yaml:4: linear
+    # ops/indexing/selecting/derivatives.yaml:4: linear
     return op__index_select(input_t, dim, index, name)
 
 
 DERIVATIVE__index_select = Derivative(
-    "ops/selecting/derivatives.yaml:1",
-    {"input": "ops/selecting/derivatives.yaml:3"},
+    "ops/indexing/selecting/derivatives.yaml:1",
+    {"input": "ops/indexing/selecting/derivatives.yaml:3"},
     saved=SavedValues(("dim", "index", "_input_shape"), save__index_select, holds_values=True),
     reverse=ReverseMode(backward__index_select, on_arrays=array_backward__index_select),
     forward=ForwardMode(
         tangent__index_select,
-        ("ops/selecting/derivatives.yaml:4",),
+        ("ops/indexing/selecting/derivatives.yaml:4",),
         linearity="linear",
     ),
 )
 OP__index_select = Operator(
     "opgrad",
     '_index_select(Tensor input, int dim, Tensor index, str name="index") -> Tensor',
-    "ops/selecting/ops.yaml:26",
+    "ops/indexing/selecting/ops.yaml:26",
     op__index_select,
     derivative=DERIVATIVE__index_select,
     batch=batch__index_select,
     kernels={
-        "CPU": Kernel(kernel__index_select, "ops/selecting/ops.yaml:31", on_payloads=True),
-        "CUDA": Kernel(kernel__index_select, "ops/selecting/ops.yaml:31", on_payloads=True),
-        "Meta": Kernel(None, "ops/selecting/ops.yaml:26"),
+        "CPU": Kernel(kernel__index_select, "ops/indexing/selecting/ops.yaml:31", on_payloads=True),
+        "CUDA": Kernel(
+            kernel__index_select, "ops/indexing/selecting/ops.yaml:31", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/indexing/selecting/ops.yaml:26"),
     },
 )
 
 
-# ops/selecting/ops.yaml:39, _index_total
+# ops/indexing/selecting/ops.yaml:39, _index_total
 
 
 @_named("_index_total", "opgrad_ops")
@@ -254,12 +257,12 @@ def op__index_total(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
 
 
 def kernel__index_total(xp, input, dim, index, size):
-    # ops/selecting/ops.yaml:46: kernel
+    # ops/indexing/selecting/ops.yaml:46: kernel
     return gathering.add_slices(xp, gathering.zeros(xp, size, input.dtype), dim, index, input)
 
 
 def shape__index_total(input, dim, index, size):
-    # ops/selecting/ops.yaml:44: size
+    # ops/indexing/selecting/ops.yaml:44: size
     return size
 
 
@@ -269,7 +272,7 @@ def batch__index_total(_level, _op, _args, _shape):
     input = input._inner if input._gate.level is _level else _level.stacked(input)
     index_batched = index._gate.level is _level
     index = index._inner if index_batched else index
-    # ops/selecting/ops.yaml:49: batch
+    # ops/indexing/selecting/ops.yaml:49: batch
     if not index_batched:
         return op__index_total(input, dim + 1, index, (batch_size, *size))
     return topic_gathering.op__scatter_sum(
@@ -283,50 +286,50 @@ def save__index_total(_edges, input, dim, index, size, result):
 
 def backward__index_total(grad, _edges, _saved):
     dim, index = _saved
-    # ops/selecting/derivatives.yaml:8: _index_select(grad, dim, index)
+    # ops/indexing/selecting/derivatives.yaml:8: _index_select(grad, dim, index)
     _input_grad = op__index_select(grad, dim, index)
     return (_input_grad,)
 
 
 def array_backward__index_total(grad, _edges, _saved):
     dim, index = _saved
-    # ops/selecting/derivatives.yaml:8: _index_select(grad, dim, index)
+    # ops/indexing/selecting/derivatives.yaml:8: _index_select(grad, dim, index)
     _input_grad = gathering.select_slices(np, grad, dim, index, "index")
     return (_input_grad,)
 
 
 def tangent__index_total(input, dim, index, size, result, input_t):
-    # ops/selecting/derivatives.yaml:9: linear
+    # ops/indexing/selecting/derivatives.yaml:9: linear
     return op__index_total(input_t, dim, index, size)
 
 
 DERIVATIVE__index_total = Derivative(
-    "ops/selecting/derivatives.yaml:6",
-    {"input": "ops/selecting/derivatives.yaml:8"},
+    "ops/indexing/selecting/derivatives.yaml:6",
+    {"input": "ops/indexing/selecting/derivatives.yaml:8"},
     saved=SavedValues(("dim", "index"), save__index_total, holds_values=True),
     reverse=ReverseMode(backward__index_total, on_arrays=array_backward__index_total),
     forward=ForwardMode(
         tangent__index_total,
-        ("ops/selecting/derivatives.yaml:9",),
+        ("ops/indexing/selecting/derivatives.yaml:9",),
         linearity="linear",
     ),
 )
 OP__index_total = Operator(
     "opgrad",
     "_index_total(Tensor input, int dim, Tensor index, int[] size) -> Tensor",
-    "ops/selecting/ops.yaml:39",
+    "ops/indexing/selecting/ops.yaml:39",
     op__index_total,
     derivative=DERIVATIVE__index_total,
     batch=batch__index_total,
     kernels={
-        "CPU": Kernel(kernel__index_total, "ops/selecting/ops.yaml:46", on_payloads=True),
-        "CUDA": Kernel(kernel__index_total, "ops/selecting/ops.yaml:46", on_payloads=True),
-        "Meta": Kernel(None, "ops/selecting/ops.yaml:39"),
+        "CPU": Kernel(kernel__index_total, "ops/indexing/selecting/ops.yaml:46", on_payloads=True),
+        "CUDA": Kernel(kernel__index_total, "ops/indexing/selecting/ops.yaml:46", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/selecting/ops.yaml:39"),
     },
 )
 
 
-# ops/selecting/ops.yaml:53, _index_add
+# ops/indexing/selecting/ops.yaml:53, _index_add
 
 
 @_named("_index_add", "opgrad_ops")
@@ -380,12 +383,12 @@ def op__index_add(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Ten
 
 
 def kernel__index_add(xp, input, dim, index, source):
-    # ops/selecting/ops.yaml:59: kernel
+    # ops/indexing/selecting/ops.yaml:59: kernel
     return gathering.add_slices(xp, copies.row_major(xp, input), dim, index, source)
 
 
 def shape__index_add(input, dim, index, source):
-    # ops/selecting/ops.yaml:57: input._data.shape
+    # ops/indexing/selecting/ops.yaml:57: input._data.shape
     return input._data.shape
 
 
@@ -395,7 +398,7 @@ def batch__index_add(_level, _op, _args, _shape):
     index_batched = index._gate.level is _level
     index = index._inner if index_batched else index
     source = source._inner if source._gate.level is _level else _level.stacked(source)
-    # ops/selecting/ops.yaml:61: batch
+    # ops/indexing/selecting/ops.yaml:61: batch
     if not index_batched:
         return op__index_add(input, dim + 1, index, source)
     return topic_gathering.op__scatter(
@@ -411,9 +414,9 @@ def save__index_add(_edges, input, dim, index, source, result):
 def backward__index_add(grad, _edges, _saved):
     dim, index = _saved
     _input_edge, _source_edge = _edges
-    # ops/selecting/derivatives.yaml:13: grad
+    # ops/indexing/selecting/derivatives.yaml:13: grad
     _input_grad = grad if _input_edge is not None else None
-    # ops/selecting/derivatives.yaml:14: _index_select(grad, dim, index)
+    # ops/indexing/selecting/derivatives.yaml:14: _index_select(grad, dim, index)
     _source_grad = op__index_select(grad, dim, index) if _source_edge is not None else None
     return (_input_grad, _source_grad)
 
@@ -421,9 +424,9 @@ def backward__index_add(grad, _edges, _saved):
 def array_backward__index_add(grad, _edges, _saved):
     dim, index = _saved
     _input_edge, _source_edge = _edges
-    # ops/selecting/derivatives.yaml:13: grad
+    # ops/indexing/selecting/derivatives.yaml:13: grad
     _input_grad = grad if _input_edge is not None else None
-    # ops/selecting/derivatives.yaml:14: _index_select(grad, dim, index)
+    # ops/indexing/selecting/derivatives.yaml:14: _index_select(grad, dim, index)
     _source_grad = (
         gathering.select_slices(np, grad, dim, index, "index") if _source_edge is not None else None
     )
@@ -431,27 +434,30 @@ def array_backward__index_add(grad, _edges, _saved):
 
 
 def tangent__index_add(input, dim, index, source, result, input_t, source_t):
-    # ops/selecting/derivatives.yaml:15: linear
+    # ops/indexing/selecting/derivatives.yaml:15: linear
     input_t = _or_zeros(input_t, input)
     source_t = _or_zeros(source_t, source)
     return op__index_add(input_t, dim, index, source_t)
 
 
 DERIVATIVE__index_add = Derivative(
-    "ops/selecting/derivatives.yaml:11",
-    {"input": "ops/selecting/derivatives.yaml:13", "source": "ops/selecting/derivatives.yaml:14"},
+    "ops/indexing/selecting/derivatives.yaml:11",
+    {
+        "input": "ops/indexing/selecting/derivatives.yaml:13",
+        "source": "ops/indexing/selecting/derivatives.yaml:14"
+    },
     saved=SavedValues(("dim", "index"), save__index_add, holds_values=True),
     reverse=ReverseMode(backward__index_add, on_arrays=array_backward__index_add),
     forward=ForwardMode(
         tangent__index_add,
-        ("ops/selecting/derivatives.yaml:15",),
+        ("ops/indexing/selecting/derivatives.yaml:15",),
         linearity="linear",
     ),
 )
 OP__index_add = Operator(
     "opgrad",
     "_index_add(Tensor input, int dim, Tensor index, Tensor source) -> Tensor",
-    "ops/selecting/ops.yaml:53",
+    "ops/indexing/selecting/ops.yaml:53",
     op__index_add,
     derivative=DERIVATIVE__index_add,
     batch=batch__index_add,
@@ -459,14 +465,14 @@ OP__index_add = Operator(
     dtype="same",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__index_add, "ops/selecting/ops.yaml:59", on_payloads=True),
-        "CUDA": Kernel(kernel__index_add, "ops/selecting/ops.yaml:59", on_payloads=True),
-        "Meta": Kernel(None, "ops/selecting/ops.yaml:53"),
+        "CPU": Kernel(kernel__index_add, "ops/indexing/selecting/ops.yaml:59", on_payloads=True),
+        "CUDA": Kernel(kernel__index_add, "ops/indexing/selecting/ops.yaml:59", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/selecting/ops.yaml:53"),
     },
 )
 
 
-# ops/selecting/ops.yaml:65, index_select
+# ops/indexing/selecting/ops.yaml:65, index_select
 
 
 @_named("index_select", "opgrad_ops")
@@ -494,12 +500,12 @@ def op_index_select(input: Tensor, dim: int, index: Tensor, *, out: Any = None) 
         return OP_index_select.overridden(op_index_select, (input, dim, index), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_index_select.wrap_dim("dim", dim, input._data.ndim)
-    # ops/selecting/ops.yaml:70: index.ndim <= 1
+    # ops/indexing/selecting/ops.yaml:70: index.ndim <= 1
     if not index._data.ndim <= 1:
         raise OP_index_select.refusal(
             "the index must be a vector, got shape {}".format(tuple(index.shape)), IndexError
         )
-    # ops/selecting/ops.yaml:71: input.ndim or index.numel() == 1
+    # ops/indexing/selecting/ops.yaml:71: input.ndim or index.numel() == 1
     if not (input._data.ndim or index.numel() == 1):
         raise OP_index_select.refusal("a 0-d tensor takes one index, got {}".format(index.numel()))
     if OP_index_select.detour:
@@ -511,12 +517,12 @@ def op_index_select(input: Tensor, dim: int, index: Tensor, *, out: Any = None) 
 
 
 def on_arrays_index_select(xp, input, dim, index):
-    # ops/selecting/ops.yaml:75: on_arrays
+    # ops/indexing/selecting/ops.yaml:75: on_arrays
     return gathering.select_slices(xp, input, dim, index.reshape(-1))
 
 
 def composite_index_select(input, dim, index):
-    # ops/selecting/ops.yaml:73: composite
+    # ops/indexing/selecting/ops.yaml:73: composite
     picked = op__index_select(
         topic_gathering.helper_as_vector(input), dim, topic_gathering.helper_as_vector(index)
     )
@@ -526,16 +532,18 @@ def composite_index_select(input, dim, index):
 OP_index_select = Operator(
     "opgrad",
     "index_select(Tensor input, int dim, Tensor index) -> Tensor",
-    "ops/selecting/ops.yaml:65",
+    "ops/indexing/selecting/ops.yaml:65",
     op_index_select,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_index_select, "ops/selecting/ops.yaml:73"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_index_select, "ops/indexing/selecting/ops.yaml:73"
+        ),
     },
 )
 
 
-# ops/selecting/ops.yaml:80, index_add
+# ops/indexing/selecting/ops.yaml:80, index_add
 
 
 @_named("index_add", "opgrad_ops")
@@ -607,12 +615,12 @@ def in_place_index_add(
         and _overriding((input, index, source))
     ):
         return OP_index_add.overridden(in_place_index_add, (input, dim, index, source, alpha))
-    # ops/selecting/ops.yaml:84: in_place
+    # ops/indexing/selecting/ops.yaml:84: in_place
     return _update("index_add_", input, op_index_add(input, dim, index, source, alpha=alpha))
 
 
 def composite_index_add(input, dim, index, source, alpha):
-    # ops/selecting/ops.yaml:86: composite
+    # ops/indexing/selecting/ops.yaml:86: composite
     target, index, slices = helper_matched_slices(input, dim, index, source)
     scaled = slices if alpha == 1 else slices * slices.new_full((), alpha)
     result = op__index_add(target, dim, index, scaled)
@@ -622,7 +630,7 @@ def composite_index_add(input, dim, index, source, alpha):
 OP_index_add = Operator(
     "opgrad",
     "index_add(Tensor input, int dim, Tensor index, Tensor source, *, Scalar alpha=1) -> Tensor",
-    "ops/selecting/ops.yaml:80",
+    "ops/indexing/selecting/ops.yaml:80",
     op_index_add,
     call=lambda input,
     dim,
@@ -631,12 +639,14 @@ OP_index_add = Operator(
     alpha: op_index_add(input, dim, index, source, alpha=alpha),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_index_add, "ops/selecting/ops.yaml:86"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_index_add, "ops/indexing/selecting/ops.yaml:86"
+        ),
     },
 )
 
 
-# ops/selecting/ops.yaml:97, _in_range
+# ops/indexing/selecting/ops.yaml:97, _in_range
 
 
 @_named("_in_range", "opgrad_ops")
@@ -678,41 +688,41 @@ def op__in_range(index: Tensor, length: int, name: str = "index", wraps: bool = 
 
 
 def kernel__in_range(xp, index, length, name, wraps):
-    # ops/selecting/ops.yaml:104: kernel
+    # ops/indexing/selecting/ops.yaml:104: kernel
     from_end = bounds.check(xp, index, length, name, wraps)
     return xp.where(index < 0, index + length, index) if from_end else index
 
 
 def shape__in_range(index, length, name, wraps):
-    # ops/selecting/ops.yaml:102: index.shape
+    # ops/indexing/selecting/ops.yaml:102: index.shape
     return index.shape
 
 
 def batch__in_range(_level, _op, _args, _shape):
     (index, length, name, wraps) = _args
     index = index._inner if index._gate.level is _level else _level.stacked(index)
-    # ops/selecting/ops.yaml:106: batch
+    # ops/indexing/selecting/ops.yaml:106: batch
     return op__in_range(index, length, name, wraps)
 
 
 OP__in_range = Operator(
     "opgrad",
     '_in_range(Tensor index, int length, str name="index", bool wraps=False) -> Tensor',
-    "ops/selecting/ops.yaml:97",
+    "ops/indexing/selecting/ops.yaml:97",
     op__in_range,
     batch=batch__in_range,
     promoted=("index",),
     dtype="integral",
     refuse=("bool", "uint8", "int8", "int16"),
     kernels={
-        "CPU": Kernel(kernel__in_range, "ops/selecting/ops.yaml:104", on_payloads=True),
-        "CUDA": Kernel(kernel__in_range, "ops/selecting/ops.yaml:104", on_payloads=True),
-        "Meta": Kernel(None, "ops/selecting/ops.yaml:97"),
+        "CPU": Kernel(kernel__in_range, "ops/indexing/selecting/ops.yaml:104", on_payloads=True),
+        "CUDA": Kernel(kernel__in_range, "ops/indexing/selecting/ops.yaml:104", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/selecting/ops.yaml:97"),
     },
 )
 
 
-# ops/selecting/ops.yaml:108, index_copy
+# ops/indexing/selecting/ops.yaml:108, index_copy
 
 
 @_named("index_copy", "opgrad_ops")
@@ -770,12 +780,12 @@ def in_place_index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) 
         and _overriding((input, index, source))
     ):
         return OP_index_copy.overridden(in_place_index_copy, (input, dim, index, source))
-    # ops/selecting/ops.yaml:112: in_place
+    # ops/indexing/selecting/ops.yaml:112: in_place
     return _update("index_copy_", input, op_index_copy(input, dim, index, source))
 
 
 def composite_index_copy(input, dim, index, source):
-    # ops/selecting/ops.yaml:114: composite
+    # ops/indexing/selecting/ops.yaml:114: composite
     target, index, slices = helper_matched_slices(input, dim, index, source)
     positions = [op__in_range(index, target.shape[dim])]
     result = topic_indexing.op__index_put(
@@ -790,16 +800,18 @@ def composite_index_copy(input, dim, index, source):
 OP_index_copy = Operator(
     "opgrad",
     "index_copy(Tensor input, int dim, Tensor index, Tensor source) -> Tensor",
-    "ops/selecting/ops.yaml:108",
+    "ops/indexing/selecting/ops.yaml:108",
     op_index_copy,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_index_copy, "ops/selecting/ops.yaml:114"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_index_copy, "ops/indexing/selecting/ops.yaml:114"
+        ),
     },
 )
 
 
-# ops/selecting/ops.yaml:125, index_fill
+# ops/indexing/selecting/ops.yaml:125, index_fill
 
 
 @_named("index_fill", "opgrad_ops")
@@ -820,7 +832,7 @@ def op_index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | comple
         return OP_index_fill.overridden(op_index_fill, (input, dim, index, value))
     if not 0 <= dim < input._data.ndim:
         dim = OP_index_fill.wrap_dim("dim", dim, input._data.ndim)
-    # ops/selecting/ops.yaml:132: index.ndim <= 1
+    # ops/indexing/selecting/ops.yaml:132: index.ndim <= 1
     if not index._data.ndim <= 1:
         raise OP_index_fill.refusal(
             "the index must be a vector, got shape {}".format(tuple(index.shape)), IndexError
@@ -851,7 +863,7 @@ def in_place_index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | 
 
 
 def composite_index_fill(input, dim, index, value):
-    # ops/selecting/ops.yaml:134: composite
+    # ops/indexing/selecting/ops.yaml:134: composite
     untouched = input.new_zeros(
         topic_gathering.helper_as_vector(input).shape[dim], dtype=NAMED["bool"]
     )
@@ -870,16 +882,18 @@ def composite_index_fill(input, dim, index, value):
 OP_index_fill = Operator(
     "opgrad",
     "index_fill(Tensor input, int dim, Tensor index, Tensor value) -> Tensor",
-    "ops/selecting/ops.yaml:125",
+    "ops/indexing/selecting/ops.yaml:125",
     op_index_fill,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_index_fill, "ops/selecting/ops.yaml:134"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_index_fill, "ops/indexing/selecting/ops.yaml:134"
+        ),
     },
 )
 
 
-# ops/selecting/ops.yaml:145, index_reduce
+# ops/indexing/selecting/ops.yaml:145, index_reduce
 
 
 @_named("index_reduce", "opgrad_ops")
@@ -931,7 +945,7 @@ def op_index_reduce(
         )
     if not 0 <= dim < input._data.ndim:
         dim = OP_index_reduce.wrap_dim("dim", dim, input._data.ndim)
-    # ops/selecting/ops.yaml:153: reduce in ("prod", "mean", "amax", "amin")
+    # ops/indexing/selecting/ops.yaml:153: reduce in ("prod", "mean", "amax", "amin")
     if not reduce in ("prod", "mean", "amax", "amin"):
         raise OP_index_reduce.refusal(
             "`reduce` must be prod, mean, amax or amin, got {}".format(reduce)
@@ -983,7 +997,7 @@ def in_place_index_reduce(
 
 
 def composite_index_reduce(input, dim, index, source, reduce, include_self):
-    # ops/selecting/ops.yaml:156: composite
+    # ops/indexing/selecting/ops.yaml:156: composite
     target, index, slices = helper_matched_slices(input, dim, index, source)
     places = helper_spread_along(op__in_range(index, target.shape[dim]), dim, slices.shape)
     return topic_views.op_reshape(
@@ -995,7 +1009,7 @@ def composite_index_reduce(input, dim, index, source, reduce, include_self):
 OP_index_reduce = Operator(
     "opgrad",
     "index_reduce(Tensor input, int dim, Tensor index, Tensor source, str reduce, *, bool include_self=True) -> Tensor",
-    "ops/selecting/ops.yaml:145",
+    "ops/indexing/selecting/ops.yaml:145",
     op_index_reduce,
     call=lambda input,
     dim,
@@ -1005,12 +1019,14 @@ OP_index_reduce = Operator(
     include_self: op_index_reduce(input, dim, index, source, reduce, include_self=include_self),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_index_reduce, "ops/selecting/ops.yaml:156"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_index_reduce, "ops/indexing/selecting/ops.yaml:156"
+        ),
     },
 )
 
 
-# ops/selecting/ops.yaml:169, masked_select
+# ops/indexing/selecting/ops.yaml:169, masked_select
 
 
 @_named("masked_select", "opgrad_ops")
@@ -1045,7 +1061,7 @@ def op_masked_select(input: Tensor, mask: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_masked_select(input, mask):
-    # ops/selecting/ops.yaml:175: composite
+    # ops/indexing/selecting/ops.yaml:175: composite
     input, mask = topic_reshaping.op_broadcast_tensors(input, mask)
     return op__index_select(
         topic_views.op_flatten(input),
@@ -1057,16 +1073,18 @@ def composite_masked_select(input, mask):
 OP_masked_select = Operator(
     "opgrad",
     "masked_select(Tensor input, Tensor mask) -> Tensor",
-    "ops/selecting/ops.yaml:169",
+    "ops/indexing/selecting/ops.yaml:169",
     op_masked_select,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_masked_select, "ops/selecting/ops.yaml:175"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_masked_select, "ops/indexing/selecting/ops.yaml:175"
+        ),
     },
 )
 
 
-# ops/selecting/ops.yaml:181, _repeated_positions
+# ops/indexing/selecting/ops.yaml:181, _repeated_positions
 
 
 @_named("_repeated_positions", "opgrad_ops")
@@ -1078,7 +1096,7 @@ def op__repeated_positions(repeats: Tensor, total: int | None) -> Tensor:
         and (_dtype := repeats._data.dtype) in OP__repeated_positions.dtypes
     ):
         _dtype, repeats = OP__repeated_positions.promote(repeats)
-    # ops/selecting/ops.yaml:184: repeats.ndim == 1
+    # ops/indexing/selecting/ops.yaml:184: repeats.ndim == 1
     if not repeats._data.ndim == 1:
         raise OP__repeated_positions.refusal(
             "the repeats must be a vector, got shape {}".format(tuple(repeats.shape))
@@ -1107,32 +1125,36 @@ def op__repeated_positions(repeats: Tensor, total: int | None) -> Tensor:
 
 
 def kernel__repeated_positions(xp, repeats, total):
-    # ops/selecting/ops.yaml:186: kernel
+    # ops/indexing/selecting/ops.yaml:186: kernel
     return gathering.repeated_positions(xp, repeats, total)
 
 
 def shape__repeated_positions(repeats, total):
-    # ops/selecting/ops.yaml:185: None if total is None else (total,)
+    # ops/indexing/selecting/ops.yaml:185: None if total is None else (total,)
     return None if total is None else (total,)
 
 
 OP__repeated_positions = Operator(
     "opgrad",
     "_repeated_positions(Tensor repeats, int? total) -> Tensor",
-    "ops/selecting/ops.yaml:181",
+    "ops/indexing/selecting/ops.yaml:181",
     op__repeated_positions,
     promoted=("repeats",),
     dtype="integral",
     refuse=("bool", "uint8", "int8", "int16"),
     kernels={
-        "CPU": Kernel(kernel__repeated_positions, "ops/selecting/ops.yaml:186", on_payloads=True),
-        "CUDA": Kernel(kernel__repeated_positions, "ops/selecting/ops.yaml:186", on_payloads=True),
-        "Meta": Kernel(None, "ops/selecting/ops.yaml:181"),
+        "CPU": Kernel(
+            kernel__repeated_positions, "ops/indexing/selecting/ops.yaml:186", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel__repeated_positions, "ops/indexing/selecting/ops.yaml:186", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/indexing/selecting/ops.yaml:181"),
     },
 )
 
 
-# ops/selecting/ops.yaml:188, repeat_interleave
+# ops/indexing/selecting/ops.yaml:188, repeat_interleave
 
 
 @_named("repeat_interleave", "opgrad_ops")
@@ -1162,7 +1184,7 @@ def op_repeat_interleave(
         )
     if dim is not None and not 0 <= dim < input._data.ndim:
         dim = OP_repeat_interleave.wrap_dim("dim", dim, input._data.ndim)
-    # ops/selecting/ops.yaml:193: repeats >= 0
+    # ops/indexing/selecting/ops.yaml:193: repeats >= 0
     if not repeats >= 0:
         raise OP_repeat_interleave.refusal("`repeats` cannot be negative, got {}".format(repeats))
     if OP_repeat_interleave.detour:
@@ -1174,7 +1196,7 @@ def op_repeat_interleave(
 
 
 def composite_repeat_interleave(input, repeats, dim, output_size):
-    # ops/selecting/ops.yaml:195: composite
+    # ops/indexing/selecting/ops.yaml:195: composite
     items, along = (
         (topic_views.op_flatten(input), 0) if dim is None or not input._data.ndim else (input, dim)
     )
@@ -1191,7 +1213,7 @@ def composite_repeat_interleave(input, repeats, dim, output_size):
 OP_repeat_interleave = Operator(
     "opgrad",
     "repeat_interleave(Tensor input, int repeats, int? dim=None, *, int? output_size=None) -> Tensor",
-    "ops/selecting/ops.yaml:188",
+    "ops/indexing/selecting/ops.yaml:188",
     op_repeat_interleave,
     call=lambda input,
     repeats,
@@ -1200,13 +1222,13 @@ OP_repeat_interleave = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_repeat_interleave, "ops/selecting/ops.yaml:195"
+            composite_repeat_interleave, "ops/indexing/selecting/ops.yaml:195"
         ),
     },
 )
 
 
-# ops/selecting/ops.yaml:207, repeat_interleave.each
+# ops/indexing/selecting/ops.yaml:207, repeat_interleave.each
 
 
 @_named("repeat_interleave", "opgrad_ops")
@@ -1245,7 +1267,7 @@ def op_repeat_interleave_each(
 
 
 def composite_repeat_interleave_each(input, repeats, dim, output_size):
-    # ops/selecting/ops.yaml:213: composite
+    # ops/indexing/selecting/ops.yaml:213: composite
     items, along = (
         (topic_views.op_flatten(input), 0) if dim is None or not input._data.ndim else (input, dim)
     )
@@ -1259,7 +1281,7 @@ def composite_repeat_interleave_each(input, repeats, dim, output_size):
 OP_repeat_interleave_each = Operator(
     "opgrad",
     "repeat_interleave.each(Tensor input, Tensor repeats, int? dim=None, *, int? output_size=None) -> Tensor",
-    "ops/selecting/ops.yaml:207",
+    "ops/indexing/selecting/ops.yaml:207",
     op_repeat_interleave_each,
     call=lambda input,
     repeats,
@@ -1268,13 +1290,13 @@ OP_repeat_interleave_each = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_repeat_interleave_each, "ops/selecting/ops.yaml:213"
+            composite_repeat_interleave_each, "ops/indexing/selecting/ops.yaml:213"
         ),
     },
 )
 
 
-# ops/selecting/ops.yaml:223, repeat_interleave.positions
+# ops/indexing/selecting/ops.yaml:223, repeat_interleave.positions
 
 
 @_named("repeat_interleave", "opgrad_ops")
@@ -1298,21 +1320,21 @@ def op_repeat_interleave_positions(repeats: Tensor, *, output_size: int | None =
 
 
 def composite_repeat_interleave_positions(repeats, output_size):
-    # ops/selecting/ops.yaml:225: composite
+    # ops/indexing/selecting/ops.yaml:225: composite
     return op__repeated_positions(repeats, output_size)
 
 
 OP_repeat_interleave_positions = Operator(
     "opgrad",
     "repeat_interleave.positions(Tensor repeats, *, int? output_size=None) -> Tensor",
-    "ops/selecting/ops.yaml:223",
+    "ops/indexing/selecting/ops.yaml:223",
     op_repeat_interleave_positions,
     call=lambda repeats,
     output_size: op_repeat_interleave_positions(repeats, output_size=output_size),
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_repeat_interleave_positions, "ops/selecting/ops.yaml:225"
+            composite_repeat_interleave_positions, "ops/indexing/selecting/ops.yaml:225"
         ),
     },
 )

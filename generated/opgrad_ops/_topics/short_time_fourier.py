@@ -42,11 +42,11 @@ topic_factories = LazyModule(globals(), "topic_factories", ".factories")
 topic_fourier = LazyModule(globals(), "topic_fourier", ".fourier")
 topic_resampling = LazyModule(globals(), "topic_resampling", ".resampling")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-tiling = LazyModule(globals(), "tiling", "opgrad_runtime.kernels.tiling")
+tiling = LazyModule(globals(), "tiling", "opgrad_runtime.kernels.shape.tiling")
 
 
 def helper_frame_window(input, window, n_fft, win_length):
-    # ops/short_time_fourier/ops.yaml:5: frame_window
+    # ops/signal/short_time_fourier/ops.yaml:5: frame_window
     width = n_fft if win_length is None else win_length
     if not 0 < width <= n_fft:
         raise RuntimeError(f'`win_length` must lie in [1, n_fft], got {width} with n_fft={n_fft}')
@@ -62,14 +62,14 @@ def helper_frame_window(input, window, n_fft, win_length):
 
 
 def helper_frame_step(n_fft, hop_length):
-    # ops/short_time_fourier/ops.yaml:15: frame_step
+    # ops/signal/short_time_fourier/ops.yaml:15: frame_step
     hop = n_fft // 4 if hop_length is None else hop_length
     if hop < 1:
         raise RuntimeError(f'`hop_length` must be positive, got {hop}')
     return hop
 
 
-# ops/short_time_fourier/ops.yaml:23, stft
+# ops/signal/short_time_fourier/ops.yaml:23, stft
 
 
 @_named("stft", "opgrad_ops")
@@ -123,15 +123,16 @@ def op_stft(
                 return_complex
             )
         )
-    # ops/short_time_fourier/ops.yaml:32: input.ndim in (1, 2)
+    # ops/signal/short_time_fourier/ops.yaml:32: input.ndim in (1, 2)
     if not input._data.ndim in (1, 2):
         raise OP_stft.refusal(
             "expected a signal or a batch of them, got shape {}".format(tuple(input.shape))
         )
-    # ops/short_time_fourier/ops.yaml:33: input.is_floating_point() or input.is_complex()
+    # ops/signal/short_time_fourier/ops.yaml:33: input.is_floating_point() or input.is_complex()
     if not (input.is_floating_point() or input.is_complex()):
         raise OP_stft.refusal("expected floating or complex input, got {}".format(input.dtype))
-    # ops/short_time_fourier/ops.yaml:34: 0 < n_fft <= input.shape[-1] + n_fft // 2 * 2 * center
+    # ops/signal/short_time_fourier/ops.yaml:34: 0 < n_fft <= input.shape[-1] + n_fft // 2 * 2 *
+    #   center
     if not 0 < n_fft <= input._data.shape[-1] + n_fft // 2 * 2 * center:
         raise OP_stft.refusal(
             "frames of length {} do not fit a signal of length {}".format(n_fft, input.shape[-1])
@@ -183,7 +184,7 @@ def composite_stft(
     onesided,
     return_complex,
 ):
-    # ops/short_time_fourier/ops.yaml:37: composite
+    # ops/signal/short_time_fourier/ops.yaml:37: composite
     weights = helper_frame_window(input, window, n_fft, win_length)
     is_complex = input.is_complex() or weights.is_complex()
     if return_complex is None and (not is_complex):
@@ -206,16 +207,18 @@ def composite_stft(
 OP_stft = Operator(
     "opgrad",
     'stft(Tensor input, int n_fft, int? hop_length=None, int? win_length=None, Tensor? window=None, bool center=True, str pad_mode="reflect", bool normalized=False, bool? onesided=None, bool? return_complex=None) -> Tensor',
-    "ops/short_time_fourier/ops.yaml:23",
+    "ops/signal/short_time_fourier/ops.yaml:23",
     op_stft,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_stft, "ops/short_time_fourier/ops.yaml:37"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_stft, "ops/signal/short_time_fourier/ops.yaml:37"
+        ),
     },
 )
 
 
-# ops/short_time_fourier/ops.yaml:60, _join_frames
+# ops/signal/short_time_fourier/ops.yaml:60, _join_frames
 
 
 @_named("_join_frames", "opgrad_ops")
@@ -257,14 +260,15 @@ def op__join_frames(frames: Tensor, hop: int) -> Tensor:
 
 
 def kernel__join_frames(xp, frames, hop):
-    # ops/short_time_fourier/ops.yaml:64: kernel
+    # ops/signal/short_time_fourier/ops.yaml:64: kernel
     *batch, count, width = frames.shape
     return tiling.sum_windows(xp, frames, (*batch, width + hop * (count - 1)), len(batch), hop)
 
 
 @_cached
 def shape__join_frames(frames, hop):
-    # ops/short_time_fourier/ops.yaml:62: (..., count, width) -> (..., width + hop * (count - 1))
+    # ops/signal/short_time_fourier/ops.yaml:62: (..., count, width) -> (..., width + hop * (count -
+    #   1))
     _leading, _lengths = OP__join_frames.pattern.match(frames)
     return (*_leading, _lengths["width"] + hop * (_lengths["count"] - 1))
 
@@ -275,31 +279,31 @@ def save__join_frames(_edges, frames, hop, result):
 
 def backward__join_frames(grad, _edges, _saved):
     hop, _frames_shape = _saved
-    # ops/short_time_fourier/derivatives.yaml:3: grad.unfold(-1, frames.shape[-1], hop)
+    # ops/signal/short_time_fourier/derivatives.yaml:3: grad.unfold(-1, frames.shape[-1], hop)
     _frames_grad = grad.unfold(-1, _frames_shape[-1], hop)
     return (_frames_grad,)
 
 
 def tangent__join_frames(frames, hop, result, frames_t):
-    # ops/short_time_fourier/derivatives.yaml:4: linear
+    # ops/signal/short_time_fourier/derivatives.yaml:4: linear
     return op__join_frames(frames_t, hop)
 
 
 DERIVATIVE__join_frames = Derivative(
-    "ops/short_time_fourier/derivatives.yaml:1",
-    {"frames": "ops/short_time_fourier/derivatives.yaml:3"},
+    "ops/signal/short_time_fourier/derivatives.yaml:1",
+    {"frames": "ops/signal/short_time_fourier/derivatives.yaml:3"},
     saved=SavedValues(("hop", "_frames_shape"), save__join_frames),
     reverse=ReverseMode(backward__join_frames),
     forward=ForwardMode(
         tangent__join_frames,
-        ("ops/short_time_fourier/derivatives.yaml:4",),
+        ("ops/signal/short_time_fourier/derivatives.yaml:4",),
         linearity="linear",
     ),
 )
 OP__join_frames = Operator(
     "opgrad",
     "_join_frames(Tensor frames, int hop) -> Tensor",
-    "ops/short_time_fourier/ops.yaml:60",
+    "ops/signal/short_time_fourier/ops.yaml:60",
     op__join_frames,
     derivative=DERIVATIVE__join_frames,
     batch=_batching.leading,
@@ -308,14 +312,18 @@ OP__join_frames = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__join_frames, "ops/short_time_fourier/ops.yaml:64", on_payloads=True),
-        "CUDA": Kernel(kernel__join_frames, "ops/short_time_fourier/ops.yaml:64", on_payloads=True),
-        "Meta": Kernel(None, "ops/short_time_fourier/ops.yaml:60"),
+        "CPU": Kernel(
+            kernel__join_frames, "ops/signal/short_time_fourier/ops.yaml:64", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel__join_frames, "ops/signal/short_time_fourier/ops.yaml:64", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/signal/short_time_fourier/ops.yaml:60"),
     },
 )
 
 
-# ops/short_time_fourier/ops.yaml:67, _covering
+# ops/signal/short_time_fourier/ops.yaml:67, _covering
 
 
 @_named("_covering", "opgrad_ops")
@@ -358,46 +366,46 @@ def op__covering(envelope: Tensor | complex) -> Tensor:
 
 
 def kernel__covering(xp, envelope):
-    # ops/short_time_fourier/ops.yaml:72: kernel
+    # ops/signal/short_time_fourier/ops.yaml:72: kernel
     if (abs(envelope) < 1e-11).any():
         raise RuntimeError("the windows leave some samples with no weight, so those are lost")
     return envelope.copy()
 
 
 def backward__covering(grad, _edges, _saved):
-    # ops/short_time_fourier/derivatives.yaml:7: 1
+    # ops/signal/short_time_fourier/derivatives.yaml:7: 1
     _envelope_grad = grad
     return (_envelope_grad,)
 
 
 def array_backward__covering(grad, _edges, _saved):
-    # ops/short_time_fourier/derivatives.yaml:7: 1
+    # ops/signal/short_time_fourier/derivatives.yaml:7: 1
     _envelope_grad = grad
     return (_envelope_grad,)
 
 
 def quick_backward__covering(grad, _node, _pending):
     _envelope_edge, = _node.edges
-    # ops/short_time_fourier/derivatives.yaml:7: 1
+    # ops/signal/short_time_fourier/derivatives.yaml:7: 1
     _sent = grad
     _earlier = _pending[_envelope_edge]
     _pending[_envelope_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent__covering(envelope, result, envelope_t):
-    # ops/short_time_fourier/derivatives.yaml:7: 1
+    # ops/signal/short_time_fourier/derivatives.yaml:7: 1
     return envelope_t
 
 
 def array_dual__covering(envelope, envelope_t):
     result = kernel__covering(np, envelope)
-    # ops/short_time_fourier/derivatives.yaml:7: 1
+    # ops/signal/short_time_fourier/derivatives.yaml:7: 1
     return result, envelope_t
 
 
 DERIVATIVE__covering = Derivative(
-    "ops/short_time_fourier/derivatives.yaml:6",
-    {"envelope": "ops/short_time_fourier/derivatives.yaml:7"},
+    "ops/signal/short_time_fourier/derivatives.yaml:6",
+    {"envelope": "ops/signal/short_time_fourier/derivatives.yaml:7"},
     reverse=ReverseMode(
         backward__covering,
         on_arrays=array_backward__covering,
@@ -405,14 +413,14 @@ DERIVATIVE__covering = Derivative(
     ),
     forward=ForwardMode(
         tangent__covering,
-        ("ops/short_time_fourier/derivatives.yaml:7",),
+        ("ops/signal/short_time_fourier/derivatives.yaml:7",),
         array_dual=array_dual__covering,
     ),
 )
 OP__covering = Operator(
     "opgrad",
     "_covering(Tensor envelope) -> Tensor",
-    "ops/short_time_fourier/ops.yaml:67",
+    "ops/signal/short_time_fourier/ops.yaml:67",
     op__covering,
     family="pointwise",
     derivative=DERIVATIVE__covering,
@@ -421,14 +429,18 @@ OP__covering = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__covering, "ops/short_time_fourier/ops.yaml:72", on_payloads=True),
-        "CUDA": Kernel(kernel__covering, "ops/short_time_fourier/ops.yaml:72", on_payloads=True),
-        "Meta": Kernel(None, "ops/short_time_fourier/ops.yaml:67"),
+        "CPU": Kernel(
+            kernel__covering, "ops/signal/short_time_fourier/ops.yaml:72", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel__covering, "ops/signal/short_time_fourier/ops.yaml:72", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/signal/short_time_fourier/ops.yaml:67"),
     },
 )
 
 
-# ops/short_time_fourier/ops.yaml:77, istft
+# ops/signal/short_time_fourier/ops.yaml:77, istft
 
 
 @_named("istft", "opgrad_ops")
@@ -482,15 +494,15 @@ def op_istft(
                 return_complex
             )
         )
-    # ops/short_time_fourier/ops.yaml:85: input.is_complex()
+    # ops/signal/short_time_fourier/ops.yaml:85: input.is_complex()
     if not input.is_complex():
         raise OP_istft.refusal("expected a complex spectrogram, got {}".format(input.dtype))
-    # ops/short_time_fourier/ops.yaml:86: input.ndim in (2, 3) and input.numel() > 0
+    # ops/signal/short_time_fourier/ops.yaml:86: input.ndim in (2, 3) and input.numel() > 0
     if not (input._data.ndim in (2, 3) and input.numel() > 0):
         raise OP_istft.refusal(
             "expected a spectrogram or a batch of them, got shape {}".format(tuple(input.shape))
         )
-    # ops/short_time_fourier/ops.yaml:88: length is None or length > 0
+    # ops/signal/short_time_fourier/ops.yaml:88: length is None or length > 0
     if not (length is None or length > 0):
         raise OP_istft.refusal("`length` must be positive, got {}".format(length))
     if OP_istft.detour:
@@ -540,7 +552,7 @@ def composite_istft(
     length,
     return_complex,
 ):
-    # ops/short_time_fourier/ops.yaml:90: composite
+    # ops/signal/short_time_fourier/ops.yaml:90: composite
     weights, hop = (
         helper_frame_window(input, window, n_fft, win_length), helper_frame_step(n_fft, hop_length)
     )
@@ -566,10 +578,12 @@ def composite_istft(
 OP_istft = Operator(
     "opgrad",
     "istft(Tensor input, int n_fft, int? hop_length=None, int? win_length=None, Tensor? window=None, bool center=True, bool normalized=False, bool? onesided=None, int? length=None, bool return_complex=False) -> Tensor",
-    "ops/short_time_fourier/ops.yaml:77",
+    "ops/signal/short_time_fourier/ops.yaml:77",
     op_istft,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_istft, "ops/short_time_fourier/ops.yaml:90"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_istft, "ops/signal/short_time_fourier/ops.yaml:90"
+        ),
     },
 )

@@ -42,10 +42,10 @@ from opgrad_runtime.support import (
 
 topic_elementary = LazyModule(globals(), "topic_elementary", ".elementary")
 topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
-softmaxes = LazyModule(globals(), "softmaxes", "opgrad_runtime.kernels.softmax")
+softmaxes = LazyModule(globals(), "softmaxes", "opgrad_runtime.kernels.nn.softmax")
 
 
-# ops/softmax/ops.yaml:13, softmax
+# ops/nn/softmax/ops.yaml:13, softmax
 
 
 @_named("softmax", "opgrad_ops")
@@ -104,7 +104,7 @@ def op_softmax(input: Tensor, dim: int, dtype: DType | None = None, *, out: Any 
 
 
 def kernel_softmax(xp, input, dim, dtype):
-    # ops/softmax/ops.yaml:19: kernel
+    # ops/nn/softmax/ops.yaml:19: kernel
     return softmaxes.softmax(xp, input, dim)
 
 
@@ -114,35 +114,35 @@ def save_softmax(_edges, input, dim, dtype, result):
 
 def backward_softmax(grad, _edges, _saved):
     dim, result = _saved
-    # ops/softmax/derivatives.yaml:4: _softmax_backward(grad, result, dim, 1.0)
+    # ops/nn/softmax/derivatives.yaml:4: _softmax_backward(grad, result, dim, 1.0)
     _input_grad = op__softmax_backward(grad, result, dim, 1.0)
     return (_input_grad,)
 
 
 def array_backward_softmax(grad, _edges, _saved):
     dim, result = _saved
-    # ops/softmax/derivatives.yaml:4: _softmax_backward(grad, result, dim, 1.0)
+    # ops/nn/softmax/derivatives.yaml:4: _softmax_backward(grad, result, dim, 1.0)
     _input_grad = softmaxes.softmax_backward(np, grad, result, dim, 1.0)
     return (_input_grad,)
 
 
 def tangent_softmax(input, dim, dtype, result, input_t):
-    # ops/softmax/derivatives.yaml:5: _softmax_backward(input_t, result, dim, 1.0)
+    # ops/nn/softmax/derivatives.yaml:5: _softmax_backward(input_t, result, dim, 1.0)
     _result_t = op__softmax_backward(input_t, result, dim, 1.0)
     return _result_t
 
 
 DERIVATIVE_softmax = Derivative(
-    "ops/softmax/derivatives.yaml:2",
-    {"input": "ops/softmax/derivatives.yaml:4"},
+    "ops/nn/softmax/derivatives.yaml:2",
+    {"input": "ops/nn/softmax/derivatives.yaml:4"},
     saved=SavedValues(("dim", "result"), save_softmax, holds_values=True),
     reverse=ReverseMode(backward_softmax, on_arrays=array_backward_softmax),
-    forward=ForwardMode(tangent_softmax, ("ops/softmax/derivatives.yaml:5",)),
+    forward=ForwardMode(tangent_softmax, ("ops/nn/softmax/derivatives.yaml:5",)),
 )
 OP_softmax = Operator(
     "opgrad",
     "softmax(Tensor input, int dim, ScalarType? dtype=None) -> Tensor",
-    "ops/softmax/ops.yaml:13",
+    "ops/nn/softmax/ops.yaml:13",
     op_softmax,
     family="along",
     derivative=DERIVATIVE_softmax,
@@ -152,14 +152,14 @@ OP_softmax = Operator(
     dtype="inexact",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_softmax, "ops/softmax/ops.yaml:19", on_payloads=True),
-        "CUDA": Kernel(kernel_softmax, "ops/softmax/ops.yaml:19", on_payloads=True),
-        "Meta": Kernel(None, "ops/softmax/ops.yaml:13"),
+        "CPU": Kernel(kernel_softmax, "ops/nn/softmax/ops.yaml:19", on_payloads=True),
+        "CUDA": Kernel(kernel_softmax, "ops/nn/softmax/ops.yaml:19", on_payloads=True),
+        "Meta": Kernel(None, "ops/nn/softmax/ops.yaml:13"),
     },
 )
 
 
-# ops/softmax/ops.yaml:22, log_softmax
+# ops/nn/softmax/ops.yaml:22, log_softmax
 
 
 @_named("log_softmax", "opgrad_ops")
@@ -224,7 +224,7 @@ def op_log_softmax(
 
 
 def kernel_log_softmax(xp, input, dim, dtype):
-    # ops/softmax/ops.yaml:28: kernel
+    # ops/nn/softmax/ops.yaml:28: kernel
     return softmaxes.log_softmax(xp, input, dim)
 
 
@@ -234,20 +234,20 @@ def save_log_softmax(_edges, input, dim, dtype, result):
 
 def backward_log_softmax(grad, _edges, _saved):
     dim, result = _saved
-    # ops/softmax/derivatives.yaml:9: _log_softmax_backward(grad, result, dim)
+    # ops/nn/softmax/derivatives.yaml:9: _log_softmax_backward(grad, result, dim)
     _input_grad = op__log_softmax_backward(grad, result, dim)
     return (_input_grad,)
 
 
 def array_backward_log_softmax(grad, _edges, _saved):
     dim, result = _saved
-    # ops/softmax/derivatives.yaml:9: _log_softmax_backward(grad, result, dim)
+    # ops/nn/softmax/derivatives.yaml:9: _log_softmax_backward(grad, result, dim)
     _input_grad = softmaxes.log_softmax_backward(np, grad, result, dim)
     return (_input_grad,)
 
 
 def tangent_log_softmax(input, dim, dtype, result, input_t):
-    # ops/softmax/derivatives.yaml:10: input_t - sum(input_t * exp(result), dim, True)
+    # ops/nn/softmax/derivatives.yaml:10: input_t - sum(input_t * exp(result), dim, True)
     _result_t = (
         input_t - topic_reductions.op_sum(input_t * topic_elementary.op_exp(result), dim, True)
     )
@@ -255,16 +255,16 @@ def tangent_log_softmax(input, dim, dtype, result, input_t):
 
 
 DERIVATIVE_log_softmax = Derivative(
-    "ops/softmax/derivatives.yaml:7",
-    {"input": "ops/softmax/derivatives.yaml:9"},
+    "ops/nn/softmax/derivatives.yaml:7",
+    {"input": "ops/nn/softmax/derivatives.yaml:9"},
     saved=SavedValues(("dim", "result"), save_log_softmax, holds_values=True),
     reverse=ReverseMode(backward_log_softmax, on_arrays=array_backward_log_softmax),
-    forward=ForwardMode(tangent_log_softmax, ("ops/softmax/derivatives.yaml:10",)),
+    forward=ForwardMode(tangent_log_softmax, ("ops/nn/softmax/derivatives.yaml:10",)),
 )
 OP_log_softmax = Operator(
     "opgrad",
     "log_softmax(Tensor input, int dim, ScalarType? dtype=None) -> Tensor",
-    "ops/softmax/ops.yaml:22",
+    "ops/nn/softmax/ops.yaml:22",
     op_log_softmax,
     family="along",
     derivative=DERIVATIVE_log_softmax,
@@ -274,14 +274,14 @@ OP_log_softmax = Operator(
     dtype="inexact",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_log_softmax, "ops/softmax/ops.yaml:28", on_payloads=True),
-        "CUDA": Kernel(kernel_log_softmax, "ops/softmax/ops.yaml:28", on_payloads=True),
-        "Meta": Kernel(None, "ops/softmax/ops.yaml:22"),
+        "CPU": Kernel(kernel_log_softmax, "ops/nn/softmax/ops.yaml:28", on_payloads=True),
+        "CUDA": Kernel(kernel_log_softmax, "ops/nn/softmax/ops.yaml:28", on_payloads=True),
+        "Meta": Kernel(None, "ops/nn/softmax/ops.yaml:22"),
     },
 )
 
 
-# ops/softmax/ops.yaml:31, _softmax_backward
+# ops/nn/softmax/ops.yaml:31, _softmax_backward
 
 
 @_named("_softmax_backward", "opgrad_ops")
@@ -328,12 +328,12 @@ def op__softmax_backward(change: Tensor, output: Tensor, dim: int, scale: float)
 
 
 def kernel__softmax_backward(xp, change, output, dim, scale):
-    # ops/softmax/ops.yaml:33: kernel
+    # ops/nn/softmax/ops.yaml:33: kernel
     return softmaxes.softmax_backward(xp, change, output, dim, scale)
 
 
 def composite__softmax_backward(change, output, dim, scale):
-    # ops/softmax/ops.yaml:36: composite
+    # ops/nn/softmax/ops.yaml:36: composite
     result = output * (change - topic_reductions.op_sum(change * output, dim, True))
     return result if scale == 1 else result * scale
 
@@ -341,7 +341,7 @@ def composite__softmax_backward(change, output, dim, scale):
 OP__softmax_backward = Operator(
     "opgrad",
     "_softmax_backward(Tensor change, Tensor output, int dim, float scale) -> Tensor",
-    "ops/softmax/ops.yaml:31",
+    "ops/nn/softmax/ops.yaml:31",
     op__softmax_backward,
     family="along",
     fused=True,
@@ -350,15 +350,17 @@ OP__softmax_backward = Operator(
     promoted=("change", "output"),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__softmax_backward, "ops/softmax/ops.yaml:33", on_payloads=True),
-        "CUDA": Kernel(kernel__softmax_backward, "ops/softmax/ops.yaml:33", on_payloads=True),
-        "CompositeImplicitAutograd": Kernel(composite__softmax_backward, "ops/softmax/ops.yaml:36"),
-        "Meta": Kernel(None, "ops/softmax/ops.yaml:31"),
+        "CPU": Kernel(kernel__softmax_backward, "ops/nn/softmax/ops.yaml:33", on_payloads=True),
+        "CUDA": Kernel(kernel__softmax_backward, "ops/nn/softmax/ops.yaml:33", on_payloads=True),
+        "CompositeImplicitAutograd": Kernel(
+            composite__softmax_backward, "ops/nn/softmax/ops.yaml:36"
+        ),
+        "Meta": Kernel(None, "ops/nn/softmax/ops.yaml:31"),
     },
 )
 
 
-# ops/softmax/ops.yaml:39, _log_softmax_backward
+# ops/nn/softmax/ops.yaml:39, _log_softmax_backward
 
 
 @_named("_log_softmax_backward", "opgrad_ops")
@@ -401,19 +403,19 @@ def op__log_softmax_backward(change: Tensor, output: Tensor, dim: int) -> Tensor
 
 
 def kernel__log_softmax_backward(xp, change, output, dim):
-    # ops/softmax/ops.yaml:41: kernel
+    # ops/nn/softmax/ops.yaml:41: kernel
     return softmaxes.log_softmax_backward(xp, change, output, dim)
 
 
 def composite__log_softmax_backward(change, output, dim):
-    # ops/softmax/ops.yaml:43: composite
+    # ops/nn/softmax/ops.yaml:43: composite
     return change - topic_elementary.op_exp(output) * topic_reductions.op_sum(change, dim, True)
 
 
 OP__log_softmax_backward = Operator(
     "opgrad",
     "_log_softmax_backward(Tensor change, Tensor output, int dim) -> Tensor",
-    "ops/softmax/ops.yaml:39",
+    "ops/nn/softmax/ops.yaml:39",
     op__log_softmax_backward,
     family="along",
     fused=True,
@@ -422,17 +424,19 @@ OP__log_softmax_backward = Operator(
     promoted=("change", "output"),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__log_softmax_backward, "ops/softmax/ops.yaml:41", on_payloads=True),
-        "CUDA": Kernel(kernel__log_softmax_backward, "ops/softmax/ops.yaml:41", on_payloads=True),
-        "CompositeImplicitAutograd": Kernel(
-            composite__log_softmax_backward, "ops/softmax/ops.yaml:43"
+        "CPU": Kernel(kernel__log_softmax_backward, "ops/nn/softmax/ops.yaml:41", on_payloads=True),
+        "CUDA": Kernel(
+            kernel__log_softmax_backward, "ops/nn/softmax/ops.yaml:41", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/softmax/ops.yaml:39"),
+        "CompositeImplicitAutograd": Kernel(
+            composite__log_softmax_backward, "ops/nn/softmax/ops.yaml:43"
+        ),
+        "Meta": Kernel(None, "ops/nn/softmax/ops.yaml:39"),
     },
 )
 
 
-# ops/softmax/ops.yaml:46, nn.functional.softmax
+# ops/nn/softmax/ops.yaml:46, nn.functional.softmax
 
 
 @_named("nn.functional.softmax", "opgrad_ops")
@@ -469,7 +473,7 @@ def op_nn_functional_softmax(
 
 
 def composite_nn_functional_softmax(input, dim, _stacklevel, dtype):
-    # ops/softmax/ops.yaml:53: composite
+    # ops/nn/softmax/ops.yaml:53: composite
     return op_softmax(
         input, softmaxes.implicit_dim(input._data.ndim) if dim is None else dim, dtype
     )
@@ -478,18 +482,18 @@ def composite_nn_functional_softmax(input, dim, _stacklevel, dtype):
 OP_nn_functional_softmax = Operator(
     "opgrad",
     "nn.functional.softmax(Tensor input, int? dim=None, int _stacklevel=3, ScalarType? dtype=None) -> Tensor",
-    "ops/softmax/ops.yaml:46",
+    "ops/nn/softmax/ops.yaml:46",
     op_nn_functional_softmax,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_softmax, "ops/softmax/ops.yaml:53"
+            composite_nn_functional_softmax, "ops/nn/softmax/ops.yaml:53"
         ),
     },
 )
 
 
-# ops/softmax/ops.yaml:57, nn.functional.log_softmax
+# ops/nn/softmax/ops.yaml:57, nn.functional.log_softmax
 
 
 @_named("nn.functional.log_softmax", "opgrad_ops")
@@ -526,7 +530,7 @@ def op_nn_functional_log_softmax(
 
 
 def composite_nn_functional_log_softmax(input, dim, _stacklevel, dtype):
-    # ops/softmax/ops.yaml:62: composite
+    # ops/nn/softmax/ops.yaml:62: composite
     return op_log_softmax(
         input, softmaxes.implicit_dim(input._data.ndim) if dim is None else dim, dtype
     )
@@ -535,18 +539,18 @@ def composite_nn_functional_log_softmax(input, dim, _stacklevel, dtype):
 OP_nn_functional_log_softmax = Operator(
     "opgrad",
     "nn.functional.log_softmax(Tensor input, int? dim=None, int _stacklevel=3, ScalarType? dtype=None) -> Tensor",
-    "ops/softmax/ops.yaml:57",
+    "ops/nn/softmax/ops.yaml:57",
     op_nn_functional_log_softmax,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_log_softmax, "ops/softmax/ops.yaml:62"
+            composite_nn_functional_log_softmax, "ops/nn/softmax/ops.yaml:62"
         ),
     },
 )
 
 
-# ops/softmax/ops.yaml:66, nn.functional.softmin
+# ops/nn/softmax/ops.yaml:66, nn.functional.softmin
 
 
 @_named("nn.functional.softmin", "opgrad_ops")
@@ -583,19 +587,19 @@ def op_nn_functional_softmin(
 
 
 def composite_nn_functional_softmin(input, dim, _stacklevel, dtype):
-    # ops/softmax/ops.yaml:71: composite
+    # ops/nn/softmax/ops.yaml:71: composite
     return op_nn_functional_softmax(-(input if dtype is None else input.to(dtype)), dim)
 
 
 OP_nn_functional_softmin = Operator(
     "opgrad",
     "nn.functional.softmin(Tensor input, int? dim=None, int _stacklevel=3, ScalarType? dtype=None) -> Tensor",
-    "ops/softmax/ops.yaml:66",
+    "ops/nn/softmax/ops.yaml:66",
     op_nn_functional_softmin,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_softmin, "ops/softmax/ops.yaml:71"
+            composite_nn_functional_softmin, "ops/nn/softmax/ops.yaml:71"
         ),
     },
 )

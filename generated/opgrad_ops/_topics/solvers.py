@@ -49,12 +49,12 @@ topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_products = LazyModule(globals(), "topic_products", ".products")
 topic_triangles = LazyModule(globals(), "topic_triangles", ".triangles")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
-solvers = LazyModule(globals(), "solvers", "opgrad_runtime.kernels.solvers")
+shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shape.shapes")
+solvers = LazyModule(globals(), "solvers", "opgrad_runtime.kernels.linalg.solvers")
 
 
 def helper_triangle(matrix, upper, strict):
-    # ops/solvers/ops.yaml:7: triangle
+    # ops/linalg/solvers/ops.yaml:7: triangle
     return (
         topic_triangles.op_triu(matrix, int(strict))
         if upper
@@ -63,12 +63,12 @@ def helper_triangle(matrix, upper, strict):
 
 
 def helper_identity_like(matrix, rows, columns):
-    # ops/solvers/ops.yaml:8: identity_like
+    # ops/linalg/solvers/ops.yaml:8: identity_like
     return topic_factories.op_eye(rows, columns, dtype=matrix.dtype, device=matrix.device)
 
 
 def helper_solution(A, B):
-    # ops/solvers/ops.yaml:10: solution
+    # ops/linalg/solvers/ops.yaml:10: solution
     if (
         A.ndim == B.ndim == 2
         and A.shape[0] >= 64
@@ -79,7 +79,7 @@ def helper_solution(A, B):
     return op__solve(A, B)
 
 
-# ops/solvers/ops.yaml:16, _solve
+# ops/linalg/solvers/ops.yaml:16, _solve
 
 
 @_named("_solve", "opgrad_ops")
@@ -121,13 +121,13 @@ def op__solve(A: Tensor, B: Tensor) -> Tensor:
 
 
 def kernel__solve(xp, A, B):
-    # ops/solvers/ops.yaml:19: kernel
+    # ops/linalg/solvers/ops.yaml:19: kernel
     return solvers.solve(xp, A, B)
 
 
 @_cached
 def shape__solve(A, B):
-    # ops/solvers/ops.yaml:18: (..., n, n), (..., n, k) -> (..., n, k)
+    # ops/linalg/solvers/ops.yaml:18: (..., n, n), (..., n, k) -> (..., n, k)
     _leading, _lengths = OP__solve.pattern.match(A, B)
     return (*_leading, _lengths["n"], _lengths["k"])
 
@@ -140,18 +140,18 @@ def save__solve(_edges, A, B, result):
 def backward__solve(grad, _edges, _saved):
     A, result = _saved
     _A_edge, _B_edge = _edges
-    # ops/solvers/derivatives.yaml:3: let
+    # ops/linalg/solvers/derivatives.yaml:3: let
     pulled = op__solve(A.mH, grad)
-    # ops/solvers/derivatives.yaml:4: _matmul(-pulled, result.mH)
+    # ops/linalg/solvers/derivatives.yaml:4: _matmul(-pulled, result.mH)
     _A_grad = topic_products.op__matmul(-pulled, result.mH) if _A_edge is not None else None
-    # ops/solvers/derivatives.yaml:5: pulled
+    # ops/linalg/solvers/derivatives.yaml:5: pulled
     _B_grad = pulled if _B_edge is not None else None
     return (_A_grad, _B_grad)
 
 
 def tangent__solve(A, B, result, A_t, B_t):
-    # ops/solvers/derivatives.yaml:6: _solve(A, B_t if A_t is None else (0 if B_t is None else B_t)
-    #   - _matmul(A_t, result))
+    # ops/linalg/solvers/derivatives.yaml:6: _solve(A, B_t if A_t is None else (0 if B_t is None
+    #   else B_t) - _matmul(A_t, result))
     _result_t = op__solve(
         A,
         B_t if A_t is None else (0 if B_t is None else B_t) - topic_products.op__matmul(A_t, result)
@@ -160,16 +160,16 @@ def tangent__solve(A, B, result, A_t, B_t):
 
 
 DERIVATIVE__solve = Derivative(
-    "ops/solvers/derivatives.yaml:1",
-    {"A": "ops/solvers/derivatives.yaml:4", "B": "ops/solvers/derivatives.yaml:5"},
+    "ops/linalg/solvers/derivatives.yaml:1",
+    {"A": "ops/linalg/solvers/derivatives.yaml:4", "B": "ops/linalg/solvers/derivatives.yaml:5"},
     saved=SavedValues(("A", "result"), save__solve, holds_values=True),
     reverse=ReverseMode(backward__solve),
-    forward=ForwardMode(tangent__solve, ("ops/solvers/derivatives.yaml:6",)),
+    forward=ForwardMode(tangent__solve, ("ops/linalg/solvers/derivatives.yaml:6",)),
 )
 OP__solve = Operator(
     "opgrad",
     "_solve(Tensor A, Tensor B) -> Tensor",
-    "ops/solvers/ops.yaml:16",
+    "ops/linalg/solvers/ops.yaml:16",
     op__solve,
     derivative=DERIVATIVE__solve,
     batch=_batching.leading,
@@ -179,14 +179,14 @@ OP__solve = Operator(
     complex=True,
     refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel__solve, "ops/solvers/ops.yaml:19", on_payloads=True),
-        "CUDA": Kernel(kernel__solve, "ops/solvers/ops.yaml:19", on_payloads=True),
-        "Meta": Kernel(None, "ops/solvers/ops.yaml:16"),
+        "CPU": Kernel(kernel__solve, "ops/linalg/solvers/ops.yaml:19", on_payloads=True),
+        "CUDA": Kernel(kernel__solve, "ops/linalg/solvers/ops.yaml:19", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/solvers/ops.yaml:16"),
     },
 )
 
 
-# ops/solvers/ops.yaml:21, _factor_and_solve
+# ops/linalg/solvers/ops.yaml:21, _factor_and_solve
 
 
 @_named("_factor_and_solve", "opgrad_ops")
@@ -206,13 +206,13 @@ def op__factor_and_solve(A: Tensor, B: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def kernel__factor_and_solve(xp, A, B):
-    # ops/solvers/ops.yaml:24: kernel
+    # ops/linalg/solvers/ops.yaml:24: kernel
     return solvers.factor_and_solve(A, B)
 
 
 @_cached
 def shape__factor_and_solve(A, B):
-    # ops/solvers/ops.yaml:23: (..., n, n), (..., n, k) -> (..., n, k), (..., n, n), (..., n)
+    # ops/linalg/solvers/ops.yaml:23: (..., n, n), (..., n, k) -> (..., n, k), (..., n, n), (..., n)
     _leading, _lengths = OP__factor_and_solve.pattern.match(A, B)
     return (
         (*_leading, _lengths["n"], _lengths["k"]),
@@ -229,18 +229,18 @@ def save__factor_and_solve(_edges, A, B, X, LU, pivots):
 def backward__factor_and_solve(grad_X, _edges, _saved):
     A, X, LU, pivots = _saved
     _A_edge, _B_edge = _edges
-    # ops/solvers/derivatives.yaml:11: let
+    # ops/linalg/solvers/derivatives.yaml:11: let
     pulled = op__solve_transposed(A, grad_X, LU, pivots)
-    # ops/solvers/derivatives.yaml:12: _matmul(-pulled, X.mT)
+    # ops/linalg/solvers/derivatives.yaml:12: _matmul(-pulled, X.mT)
     _A_grad = topic_products.op__matmul(-pulled, X.mT) if _A_edge is not None else None
-    # ops/solvers/derivatives.yaml:13: pulled
+    # ops/linalg/solvers/derivatives.yaml:13: pulled
     _B_grad = pulled if _B_edge is not None else None
     return (_A_grad, _B_grad)
 
 
 def tangent__factor_and_solve(A, B, X, LU, pivots, A_t, B_t):
-    # ops/solvers/derivatives.yaml:15: _solve(A, B_t if A_t is None else (0 if B_t is None else B_t)
-    #   - _matmul(A_t, X))
+    # ops/linalg/solvers/derivatives.yaml:15: _solve(A, B_t if A_t is None else (0 if B_t is None
+    #   else B_t) - _matmul(A_t, X))
     _X_t = op__solve(
         A, B_t if A_t is None else (0 if B_t is None else B_t) - topic_products.op__matmul(A_t, X)
     )
@@ -248,16 +248,16 @@ def tangent__factor_and_solve(A, B, X, LU, pivots, A_t, B_t):
 
 
 DERIVATIVE__factor_and_solve = Derivative(
-    "ops/solvers/derivatives.yaml:8",
-    {"A": "ops/solvers/derivatives.yaml:12", "B": "ops/solvers/derivatives.yaml:13"},
+    "ops/linalg/solvers/derivatives.yaml:8",
+    {"A": "ops/linalg/solvers/derivatives.yaml:12", "B": "ops/linalg/solvers/derivatives.yaml:13"},
     saved=SavedValues(("A", "X", "LU", "pivots"), save__factor_and_solve, holds_values=True),
     reverse=ReverseMode(backward__factor_and_solve),
-    forward=ForwardMode(tangent__factor_and_solve, ("ops/solvers/derivatives.yaml:15",)),
+    forward=ForwardMode(tangent__factor_and_solve, ("ops/linalg/solvers/derivatives.yaml:15",)),
 )
 OP__factor_and_solve = Operator(
     "opgrad",
     "_factor_and_solve(Tensor A, Tensor B) -> (Tensor X, Tensor LU, Tensor pivots)",
-    "ops/solvers/ops.yaml:21",
+    "ops/linalg/solvers/ops.yaml:21",
     op__factor_and_solve,
     derivative=DERIVATIVE__factor_and_solve,
     batch=_batching.leading,
@@ -266,13 +266,13 @@ OP__factor_and_solve = Operator(
     dtype="inexact",
     refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel__factor_and_solve, "ops/solvers/ops.yaml:24", on_payloads=True),
-        "Meta": Kernel(None, "ops/solvers/ops.yaml:21"),
+        "CPU": Kernel(kernel__factor_and_solve, "ops/linalg/solvers/ops.yaml:24", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/solvers/ops.yaml:21"),
     },
 )
 
 
-# ops/solvers/ops.yaml:26, _solve_transposed
+# ops/linalg/solvers/ops.yaml:26, _solve_transposed
 
 
 @_named("_solve_transposed", "opgrad_ops")
@@ -324,18 +324,18 @@ def op__solve_transposed(A: Tensor, B: Tensor, LU: Tensor, pivots: Tensor) -> Te
 
 
 def kernel__solve_transposed(xp, A, B, LU, pivots):
-    # ops/solvers/ops.yaml:29: kernel
+    # ops/linalg/solvers/ops.yaml:29: kernel
     return solvers.solve_factored(LU, pivots, B, True)
 
 
 def composite__solve_transposed(A, B, LU, pivots):
-    # ops/solvers/ops.yaml:30: composite
+    # ops/linalg/solvers/ops.yaml:30: composite
     return op__solve(A.mT, B)
 
 
 @_cached
 def shape__solve_transposed(A, B, LU, pivots):
-    # ops/solvers/ops.yaml:28: (..., n, n), (..., n, k), (..., n, n), (..., n) -> (..., n, k)
+    # ops/linalg/solvers/ops.yaml:28: (..., n, n), (..., n, k), (..., n, n), (..., n) -> (..., n, k)
     _leading, _lengths = OP__solve_transposed.pattern.match(A, B, LU, pivots)
     return (*_leading, _lengths["n"], _lengths["k"])
 
@@ -343,7 +343,7 @@ def shape__solve_transposed(A, B, LU, pivots):
 OP__solve_transposed = Operator(
     "opgrad",
     "_solve_transposed(Tensor A, Tensor B, Tensor LU, Tensor pivots) -> Tensor",
-    "ops/solvers/ops.yaml:26",
+    "ops/linalg/solvers/ops.yaml:26",
     op__solve_transposed,
     fused=True,
     batch=_batching.leading,
@@ -359,14 +359,16 @@ OP__solve_transposed = Operator(
     promoted=("A", "B"),
     dtype="inexact",
     kernels={
-        "CPU": Kernel(kernel__solve_transposed, "ops/solvers/ops.yaml:29", on_payloads=True),
-        "CompositeImplicitAutograd": Kernel(composite__solve_transposed, "ops/solvers/ops.yaml:30"),
-        "Meta": Kernel(None, "ops/solvers/ops.yaml:26"),
+        "CPU": Kernel(kernel__solve_transposed, "ops/linalg/solvers/ops.yaml:29", on_payloads=True),
+        "CompositeImplicitAutograd": Kernel(
+            composite__solve_transposed, "ops/linalg/solvers/ops.yaml:30"
+        ),
+        "Meta": Kernel(None, "ops/linalg/solvers/ops.yaml:26"),
     },
 )
 
 
-# ops/solvers/ops.yaml:32, linalg.solve
+# ops/linalg/solvers/ops.yaml:32, linalg.solve
 
 
 @_named("linalg.solve", "opgrad_ops")
@@ -403,7 +405,7 @@ def op_linalg_solve(A: Tensor, B: Tensor, *, left: bool = True, out: Any = None)
 
 
 def composite_linalg_solve(A, B, left):
-    # ops/solvers/ops.yaml:38: composite
+    # ops/linalg/solvers/ops.yaml:38: composite
     if B._data.ndim != 1 and B._data.shape != A._data.shape[:-1]:
         return helper_solution(A, B) if left else helper_solution(A.mT, B.mT).mT
     if not left:
@@ -414,17 +416,19 @@ def composite_linalg_solve(A, B, left):
 OP_linalg_solve = Operator(
     "opgrad",
     "linalg.solve(Tensor A, Tensor B, *, bool left=True) -> Tensor",
-    "ops/solvers/ops.yaml:32",
+    "ops/linalg/solvers/ops.yaml:32",
     op_linalg_solve,
     call=lambda A, B, left: op_linalg_solve(A, B, left=left),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_solve, "ops/solvers/ops.yaml:38"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_linalg_solve, "ops/linalg/solvers/ops.yaml:38"
+        ),
     },
 )
 
 
-# ops/solvers/ops.yaml:50, _inverse
+# ops/linalg/solvers/ops.yaml:50, _inverse
 
 
 @_named("_inverse", "opgrad_ops")
@@ -467,13 +471,13 @@ def op__inverse(A: Tensor, strict: bool) -> Tensor:
 
 
 def kernel__inverse(xp, A, strict):
-    # ops/solvers/ops.yaml:54: kernel
+    # ops/linalg/solvers/ops.yaml:54: kernel
     return solvers.inverse(xp, A, strict)
 
 
 @_cached
 def shape__inverse(A):
-    # ops/solvers/ops.yaml:53: (..., n, n) -> (..., n, n)
+    # ops/linalg/solvers/ops.yaml:53: (..., n, n) -> (..., n, n)
     _leading, _lengths = OP__inverse.pattern.match(A)
     return (*_leading, _lengths["n"], _lengths["n"])
 
@@ -484,14 +488,14 @@ def save__inverse(_edges, A, strict, result):
 
 def backward__inverse(grad, _edges, _saved):
     result, = _saved
-    # ops/solvers/derivatives.yaml:21: -_matmul(result.mH, _matmul(grad, result.mH))
+    # ops/linalg/solvers/derivatives.yaml:21: -_matmul(result.mH, _matmul(grad, result.mH))
     _A_grad = -topic_products.op__matmul(result.mH, topic_products.op__matmul(grad, result.mH))
     return (_A_grad,)
 
 
 def array_backward__inverse(grad, _edges, _saved):
     result, = _saved
-    # ops/solvers/derivatives.yaml:21: -_matmul(result.mH, _matmul(grad, result.mH))
+    # ops/linalg/solvers/derivatives.yaml:21: -_matmul(result.mH, _matmul(grad, result.mH))
     _A_grad = -topic_products.on_arrays__matmul(
         np, result.mT.conjugate(), topic_products.on_arrays__matmul(np, grad, result.mT.conjugate())
     )
@@ -499,22 +503,22 @@ def array_backward__inverse(grad, _edges, _saved):
 
 
 def tangent__inverse(A, strict, result, A_t):
-    # ops/solvers/derivatives.yaml:22: -_matmul(result, _matmul(A_t, result))
+    # ops/linalg/solvers/derivatives.yaml:22: -_matmul(result, _matmul(A_t, result))
     _result_t = -topic_products.op__matmul(result, topic_products.op__matmul(A_t, result))
     return _result_t
 
 
 DERIVATIVE__inverse = Derivative(
-    "ops/solvers/derivatives.yaml:19",
-    {"A": "ops/solvers/derivatives.yaml:21"},
+    "ops/linalg/solvers/derivatives.yaml:19",
+    {"A": "ops/linalg/solvers/derivatives.yaml:21"},
     saved=SavedValues(("result",), save__inverse, holds_values=True),
     reverse=ReverseMode(backward__inverse, on_arrays=array_backward__inverse),
-    forward=ForwardMode(tangent__inverse, ("ops/solvers/derivatives.yaml:22",)),
+    forward=ForwardMode(tangent__inverse, ("ops/linalg/solvers/derivatives.yaml:22",)),
 )
 OP__inverse = Operator(
     "opgrad",
     "_inverse(Tensor A, bool strict) -> Tensor",
-    "ops/solvers/ops.yaml:50",
+    "ops/linalg/solvers/ops.yaml:50",
     op__inverse,
     derivative=DERIVATIVE__inverse,
     batch=_batching.leading,
@@ -524,14 +528,14 @@ OP__inverse = Operator(
     complex=True,
     refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel__inverse, "ops/solvers/ops.yaml:54", on_payloads=True),
-        "CUDA": Kernel(kernel__inverse, "ops/solvers/ops.yaml:54", on_payloads=True),
-        "Meta": Kernel(None, "ops/solvers/ops.yaml:50"),
+        "CPU": Kernel(kernel__inverse, "ops/linalg/solvers/ops.yaml:54", on_payloads=True),
+        "CUDA": Kernel(kernel__inverse, "ops/linalg/solvers/ops.yaml:54", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/solvers/ops.yaml:50"),
     },
 )
 
 
-# ops/solvers/ops.yaml:56, linalg.inv
+# ops/linalg/solvers/ops.yaml:56, linalg.inv
 
 
 @_named("linalg.inv", "opgrad_ops")
@@ -558,23 +562,23 @@ def op_linalg_inv(A: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_linalg_inv(A):
-    # ops/solvers/ops.yaml:59: composite
+    # ops/linalg/solvers/ops.yaml:59: composite
     return op__inverse(A, True)
 
 
 OP_linalg_inv = Operator(
     "opgrad",
     "linalg.inv(Tensor A) -> Tensor",
-    "ops/solvers/ops.yaml:56",
+    "ops/linalg/solvers/ops.yaml:56",
     op_linalg_inv,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_inv, "ops/solvers/ops.yaml:59"),
+        "CompositeImplicitAutograd": Kernel(composite_linalg_inv, "ops/linalg/solvers/ops.yaml:59"),
     },
 )
 
 
-# ops/solvers/ops.yaml:64, _vanishing_pivot
+# ops/linalg/solvers/ops.yaml:64, _vanishing_pivot
 
 
 @_named("_vanishing_pivot", "opgrad_ops")
@@ -614,13 +618,13 @@ def op__vanishing_pivot(A: Tensor, singular: Tensor) -> Tensor:
 
 
 def kernel__vanishing_pivot(xp, A, singular):
-    # ops/solvers/ops.yaml:69: kernel
+    # ops/linalg/solvers/ops.yaml:69: kernel
     return solvers.vanishing_pivot(xp, A, singular)
 
 
 @_cached
 def shape__vanishing_pivot(A, singular):
-    # ops/solvers/ops.yaml:68: (..., n, n), (...) -> (...)
+    # ops/linalg/solvers/ops.yaml:68: (..., n, n), (...) -> (...)
     _leading, _lengths = OP__vanishing_pivot.pattern.match(A, singular)
     return (*_leading,)
 
@@ -628,7 +632,7 @@ def shape__vanishing_pivot(A, singular):
 OP__vanishing_pivot = Operator(
     "opgrad",
     "_vanishing_pivot(Tensor A, Tensor singular) -> Tensor",
-    "ops/solvers/ops.yaml:64",
+    "ops/linalg/solvers/ops.yaml:64",
     op__vanishing_pivot,
     batch=_batching.leading,
     pattern=Pattern({"A": ("...", "n", "n"), "singular": ("...",)}, (0,)),
@@ -637,14 +641,14 @@ OP__vanishing_pivot = Operator(
     complex=True,
     refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel__vanishing_pivot, "ops/solvers/ops.yaml:69", on_payloads=True),
-        "CUDA": Kernel(kernel__vanishing_pivot, "ops/solvers/ops.yaml:69", on_payloads=True),
-        "Meta": Kernel(None, "ops/solvers/ops.yaml:64"),
+        "CPU": Kernel(kernel__vanishing_pivot, "ops/linalg/solvers/ops.yaml:69", on_payloads=True),
+        "CUDA": Kernel(kernel__vanishing_pivot, "ops/linalg/solvers/ops.yaml:69", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/solvers/ops.yaml:64"),
     },
 )
 
 
-# ops/solvers/ops.yaml:71, linalg.inv_ex
+# ops/linalg/solvers/ops.yaml:71, linalg.inv_ex
 
 
 @_named("linalg.inv_ex", "opgrad_ops")
@@ -680,7 +684,7 @@ def op_linalg_inv_ex(
 
 
 def composite_linalg_inv_ex(A, check_errors):
-    # ops/solvers/ops.yaml:77: composite
+    # ops/linalg/solvers/ops.yaml:77: composite
     inverted = op__inverse(A, check_errors)
     return (
         inverted,
@@ -691,17 +695,19 @@ def composite_linalg_inv_ex(A, check_errors):
 OP_linalg_inv_ex = Operator(
     "opgrad",
     "linalg.inv_ex(Tensor A, *, bool check_errors=False) -> (Tensor inverse, Tensor info)",
-    "ops/solvers/ops.yaml:71",
+    "ops/linalg/solvers/ops.yaml:71",
     op_linalg_inv_ex,
     call=lambda A, check_errors: op_linalg_inv_ex(A, check_errors=check_errors),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_inv_ex, "ops/solvers/ops.yaml:77"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_linalg_inv_ex, "ops/linalg/solvers/ops.yaml:77"
+        ),
     },
 )
 
 
-# ops/solvers/ops.yaml:85, linalg.solve_ex
+# ops/linalg/solvers/ops.yaml:85, linalg.solve_ex
 
 
 @_named("linalg.solve_ex", "opgrad_ops")
@@ -753,7 +759,7 @@ def op_linalg_solve_ex(
 
 
 def composite_linalg_solve_ex(A, B, left, check_errors):
-    # ops/solvers/ops.yaml:90: composite
+    # ops/linalg/solvers/ops.yaml:90: composite
     system = A.detach() if left else A.detach().mT
     info = op__vanishing_pivot(system, topic_determinants.op_linalg_slogdet(system)[0] == 0)
     if check_errors:
@@ -774,7 +780,7 @@ def composite_linalg_solve_ex(A, B, left, check_errors):
 OP_linalg_solve_ex = Operator(
     "opgrad",
     "linalg.solve_ex(Tensor A, Tensor B, *, bool left=True, bool check_errors=False) -> (Tensor result, Tensor info)",
-    "ops/solvers/ops.yaml:85",
+    "ops/linalg/solvers/ops.yaml:85",
     op_linalg_solve_ex,
     call=lambda A,
     B,
@@ -782,12 +788,14 @@ OP_linalg_solve_ex = Operator(
     check_errors: op_linalg_solve_ex(A, B, left=left, check_errors=check_errors),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_solve_ex, "ops/solvers/ops.yaml:90"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_linalg_solve_ex, "ops/linalg/solvers/ops.yaml:90"
+        ),
     },
 )
 
 
-# ops/solvers/ops.yaml:107, inverse
+# ops/linalg/solvers/ops.yaml:107, inverse
 
 
 @_named("inverse", "opgrad_ops")
@@ -814,23 +822,23 @@ def op_inverse(input: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_inverse(input):
-    # ops/solvers/ops.yaml:110: composite
+    # ops/linalg/solvers/ops.yaml:110: composite
     return op__inverse(input, True)
 
 
 OP_inverse = Operator(
     "opgrad",
     "inverse(Tensor input) -> Tensor",
-    "ops/solvers/ops.yaml:107",
+    "ops/linalg/solvers/ops.yaml:107",
     op_inverse,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_inverse, "ops/solvers/ops.yaml:110"),
+        "CompositeImplicitAutograd": Kernel(composite_inverse, "ops/linalg/solvers/ops.yaml:110"),
     },
 )
 
 
-# ops/solvers/ops.yaml:114, _solve_triangular
+# ops/linalg/solvers/ops.yaml:114, _solve_triangular
 
 
 @_named("_solve_triangular", "opgrad_ops")
@@ -880,13 +888,13 @@ def op__solve_triangular(A: Tensor, B: Tensor, upper: bool, unit: bool) -> Tenso
 
 
 def kernel__solve_triangular(xp, A, B, upper, unit):
-    # ops/solvers/ops.yaml:117: kernel
+    # ops/linalg/solvers/ops.yaml:117: kernel
     return solvers.solve_triangular(xp, A, B, upper, unit)
 
 
 @_cached
 def shape__solve_triangular(A, B):
-    # ops/solvers/ops.yaml:116: (..., n, n), (..., n, k) -> (..., n, k)
+    # ops/linalg/solvers/ops.yaml:116: (..., n, n), (..., n, k) -> (..., n, k)
     _leading, _lengths = OP__solve_triangular.pattern.match(A, B)
     return (*_leading, _lengths["n"], _lengths["k"])
 
@@ -899,41 +907,41 @@ def save__solve_triangular(_edges, A, B, upper, unit, result):
 def backward__solve_triangular(grad, _edges, _saved):
     A, upper, unit, result = _saved
     _A_edge, _B_edge = _edges
-    # ops/solvers/derivatives.yaml:26: let
+    # ops/linalg/solvers/derivatives.yaml:26: let
     pulled = op__solve_triangular(A.mH, grad, not upper, unit)
-    # ops/solvers/derivatives.yaml:27: triangle(_matmul(-pulled, result.mH), upper, unit)
+    # ops/linalg/solvers/derivatives.yaml:27: triangle(_matmul(-pulled, result.mH), upper, unit)
     _A_grad = (
         helper_triangle(topic_products.op__matmul(-pulled, result.mH), upper, unit)
         if _A_edge is not None
         else None
     )
-    # ops/solvers/derivatives.yaml:28: pulled
+    # ops/linalg/solvers/derivatives.yaml:28: pulled
     _B_grad = pulled if _B_edge is not None else None
     return (_A_grad, _B_grad)
 
 
 def tangent__solve_triangular(A, B, upper, unit, result, A_t, B_t):
-    # ops/solvers/derivatives.yaml:30: let
+    # ops/linalg/solvers/derivatives.yaml:30: let
     moved = (
         0 if A_t is None else topic_products.op__matmul(helper_triangle(A_t, upper, unit), result)
     )
-    # ops/solvers/derivatives.yaml:31: _solve_triangular(A, (0 if B_t is None else B_t) - moved,
-    #   upper, unit)
+    # ops/linalg/solvers/derivatives.yaml:31: _solve_triangular(A, (0 if B_t is None else B_t) -
+    #   moved, upper, unit)
     _result_t = op__solve_triangular(A, (0 if B_t is None else B_t) - moved, upper, unit)
     return _result_t
 
 
 DERIVATIVE__solve_triangular = Derivative(
-    "ops/solvers/derivatives.yaml:24",
-    {"A": "ops/solvers/derivatives.yaml:27", "B": "ops/solvers/derivatives.yaml:28"},
+    "ops/linalg/solvers/derivatives.yaml:24",
+    {"A": "ops/linalg/solvers/derivatives.yaml:27", "B": "ops/linalg/solvers/derivatives.yaml:28"},
     saved=SavedValues(("A", "upper", "unit", "result"), save__solve_triangular, holds_values=True),
     reverse=ReverseMode(backward__solve_triangular),
-    forward=ForwardMode(tangent__solve_triangular, ("ops/solvers/derivatives.yaml:31",)),
+    forward=ForwardMode(tangent__solve_triangular, ("ops/linalg/solvers/derivatives.yaml:31",)),
 )
 OP__solve_triangular = Operator(
     "opgrad",
     "_solve_triangular(Tensor A, Tensor B, bool upper, bool unit) -> Tensor",
-    "ops/solvers/ops.yaml:114",
+    "ops/linalg/solvers/ops.yaml:114",
     op__solve_triangular,
     derivative=DERIVATIVE__solve_triangular,
     batch=_batching.leading,
@@ -943,14 +951,18 @@ OP__solve_triangular = Operator(
     complex=True,
     refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel__solve_triangular, "ops/solvers/ops.yaml:117", on_payloads=True),
-        "CUDA": Kernel(kernel__solve_triangular, "ops/solvers/ops.yaml:117", on_payloads=True),
-        "Meta": Kernel(None, "ops/solvers/ops.yaml:114"),
+        "CPU": Kernel(
+            kernel__solve_triangular, "ops/linalg/solvers/ops.yaml:117", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel__solve_triangular, "ops/linalg/solvers/ops.yaml:117", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/linalg/solvers/ops.yaml:114"),
     },
 )
 
 
-# ops/solvers/ops.yaml:120, linalg.solve_triangular
+# ops/linalg/solvers/ops.yaml:120, linalg.solve_triangular
 
 
 @_named("linalg.solve_triangular", "opgrad_ops")
@@ -1009,7 +1021,7 @@ def op_linalg_solve_triangular(
 
 
 def composite_linalg_solve_triangular(A, B, upper, left, unitriangular):
-    # ops/solvers/ops.yaml:127: composite
+    # ops/linalg/solvers/ops.yaml:127: composite
     if left:
         return op__solve_triangular(A, B, upper, unitriangular)
     return op__solve_triangular(A.mT, B.mT, not upper, unitriangular).mT
@@ -1018,7 +1030,7 @@ def composite_linalg_solve_triangular(A, B, upper, left, unitriangular):
 OP_linalg_solve_triangular = Operator(
     "opgrad",
     "linalg.solve_triangular(Tensor A, Tensor B, *, bool upper, bool left=True, bool unitriangular=False) -> Tensor",
-    "ops/solvers/ops.yaml:120",
+    "ops/linalg/solvers/ops.yaml:120",
     op_linalg_solve_triangular,
     call=lambda A,
     B,
@@ -1030,13 +1042,13 @@ OP_linalg_solve_triangular = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_solve_triangular, "ops/solvers/ops.yaml:127"
+            composite_linalg_solve_triangular, "ops/linalg/solvers/ops.yaml:127"
         ),
     },
 )
 
 
-# ops/solvers/ops.yaml:141, cholesky_solve
+# ops/linalg/solvers/ops.yaml:141, cholesky_solve
 
 
 @_named("cholesky_solve", "opgrad_ops")
@@ -1079,7 +1091,7 @@ def op_cholesky_solve(
 
 
 def composite_cholesky_solve(input, input2, upper):
-    # ops/solvers/ops.yaml:145: composite
+    # ops/linalg/solvers/ops.yaml:145: composite
     lower = input2.mH if upper else input2
     return op__solve_triangular(
         lower.mH, op__solve_triangular(lower, input, False, False), True, False
@@ -1089,16 +1101,18 @@ def composite_cholesky_solve(input, input2, upper):
 OP_cholesky_solve = Operator(
     "opgrad",
     "cholesky_solve(Tensor input, Tensor input2, bool upper=False) -> Tensor",
-    "ops/solvers/ops.yaml:141",
+    "ops/linalg/solvers/ops.yaml:141",
     op_cholesky_solve,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_cholesky_solve, "ops/solvers/ops.yaml:145"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_cholesky_solve, "ops/linalg/solvers/ops.yaml:145"
+        ),
     },
 )
 
 
-# ops/solvers/ops.yaml:152, cholesky_inverse
+# ops/linalg/solvers/ops.yaml:152, cholesky_inverse
 
 
 @_named("cholesky_inverse", "opgrad_ops")
@@ -1118,7 +1132,7 @@ def op_cholesky_inverse(input: Tensor, upper: bool = False, *, out: Any = None) 
             return _write_out(OP_cholesky_inverse.name, out, op_cholesky_inverse(input, upper))
     except Overridden:
         return OP_cholesky_inverse.overridden(op_cholesky_inverse, (input, upper), out=out)
-    # ops/solvers/ops.yaml:156: input.ndim >= 2
+    # ops/linalg/solvers/ops.yaml:156: input.ndim >= 2
     if not input._data.ndim >= 2:
         raise OP_cholesky_inverse.refusal(
             "expected at least 2 dimensions, got shape {}".format(tuple(input.shape))
@@ -1132,7 +1146,7 @@ def op_cholesky_inverse(input: Tensor, upper: bool = False, *, out: Any = None) 
 
 
 def composite_cholesky_inverse(input, upper):
-    # ops/solvers/ops.yaml:158: composite
+    # ops/linalg/solvers/ops.yaml:158: composite
     lower = input.mH if upper else input
     half = op__solve_triangular(
         lower, helper_identity_like(input, *input._data.shape[-2:]), False, False
@@ -1143,16 +1157,18 @@ def composite_cholesky_inverse(input, upper):
 OP_cholesky_inverse = Operator(
     "opgrad",
     "cholesky_inverse(Tensor input, bool upper=False) -> Tensor",
-    "ops/solvers/ops.yaml:152",
+    "ops/linalg/solvers/ops.yaml:152",
     op_cholesky_inverse,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_cholesky_inverse, "ops/solvers/ops.yaml:158"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_cholesky_inverse, "ops/linalg/solvers/ops.yaml:158"
+        ),
     },
 )
 
 
-# ops/solvers/ops.yaml:166, linalg.tensorinv
+# ops/linalg/solvers/ops.yaml:166, linalg.tensorinv
 
 
 @_named("linalg.tensorinv", "opgrad_ops")
@@ -1172,10 +1188,10 @@ def op_linalg_tensorinv(A: Tensor, ind: int = 2, *, out: Any = None) -> Tensor:
             return _write_out(OP_linalg_tensorinv.name, out, op_linalg_tensorinv(A, ind))
     except Overridden:
         return OP_linalg_tensorinv.overridden(op_linalg_tensorinv, (A, ind), out=out)
-    # ops/solvers/ops.yaml:170: ind > 0
+    # ops/linalg/solvers/ops.yaml:170: ind > 0
     if not ind > 0:
         raise OP_linalg_tensorinv.refusal("`ind` must be positive, got {}".format(ind))
-    # ops/solvers/ops.yaml:171: math.prod(A.shape[:ind]) == math.prod(A.shape[ind:])
+    # ops/linalg/solvers/ops.yaml:171: math.prod(A.shape[:ind]) == math.prod(A.shape[ind:])
     if not math.prod(A._data.shape[:ind]) == math.prod(A._data.shape[ind:]):
         raise OP_linalg_tensorinv.refusal(
             "the shape {} must hold as many elements before dimension {} as from there on".format(
@@ -1191,7 +1207,7 @@ def op_linalg_tensorinv(A: Tensor, ind: int = 2, *, out: Any = None) -> Tensor:
 
 
 def composite_linalg_tensorinv(A, ind):
-    # ops/solvers/ops.yaml:174: composite
+    # ops/linalg/solvers/ops.yaml:174: composite
     size = math.prod(A._data.shape[:ind])
     return topic_views.op_reshape(
         op__inverse(topic_views.op_reshape(A, (size, size)), True),
@@ -1202,16 +1218,18 @@ def composite_linalg_tensorinv(A, ind):
 OP_linalg_tensorinv = Operator(
     "opgrad",
     "linalg.tensorinv(Tensor A, int ind=2) -> Tensor",
-    "ops/solvers/ops.yaml:166",
+    "ops/linalg/solvers/ops.yaml:166",
     op_linalg_tensorinv,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_tensorinv, "ops/solvers/ops.yaml:174"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_linalg_tensorinv, "ops/linalg/solvers/ops.yaml:174"
+        ),
     },
 )
 
 
-# ops/solvers/ops.yaml:180, linalg.tensorsolve
+# ops/linalg/solvers/ops.yaml:180, linalg.tensorsolve
 
 
 @_named("linalg.tensorsolve", "opgrad_ops")
@@ -1254,7 +1272,7 @@ def op_linalg_tensorsolve(
 
 
 def composite_linalg_tensorsolve(A, B, dims):
-    # ops/solvers/ops.yaml:184: composite
+    # ops/linalg/solvers/ops.yaml:184: composite
     moved = (
         topic_views.op_movedim(A, dims, range(A._data.ndim - len(dims), A._data.ndim))
         if dims
@@ -1274,12 +1292,12 @@ def composite_linalg_tensorsolve(A, B, dims):
 OP_linalg_tensorsolve = Operator(
     "opgrad",
     "linalg.tensorsolve(Tensor A, Tensor B, int[]? dims=None) -> Tensor",
-    "ops/solvers/ops.yaml:180",
+    "ops/linalg/solvers/ops.yaml:180",
     op_linalg_tensorsolve,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_tensorsolve, "ops/solvers/ops.yaml:184"
+            composite_linalg_tensorsolve, "ops/linalg/solvers/ops.yaml:184"
         ),
     },
 )

@@ -33,10 +33,10 @@ from opgrad_runtime.support import (
 topic_gathering = LazyModule(globals(), "topic_gathering", ".gathering")
 topic_indexing = LazyModule(globals(), "topic_indexing", ".indexing")
 topic_joining = LazyModule(globals(), "topic_joining", ".joining")
-ordering = LazyModule(globals(), "ordering", "opgrad_runtime.kernels.ordering")
+sorting = LazyModule(globals(), "sorting", "opgrad_runtime.kernels.reductions.sorting")
 
 
-# ops/sorting/ops.yaml:4, argsort
+# ops/reductions/sorting/ops.yaml:4, argsort
 
 
 @_named("argsort", "opgrad_ops")
@@ -84,7 +84,7 @@ def op_argsort(
     if input._gate.key or OP_argsort.detour:
         return _dispatch(OP_argsort, (input, dim, descending, stable), _shape, _dtype)
     try:
-        result = _quiet().run(ordering.argsort, np, input._data, dim, descending)
+        result = _quiet().run(sorting.argsort, np, input._data, dim, descending)
     except Exception as _error:
         raise OP_argsort.blame(_error) from _error.__cause__
     if (
@@ -101,14 +101,14 @@ def op_argsort(
 
 
 def kernel_argsort(xp, input, dim, descending, stable):
-    # ops/sorting/ops.yaml:11: kernel
-    return ordering.argsort(xp, input, dim, descending)
+    # ops/reductions/sorting/ops.yaml:11: kernel
+    return sorting.argsort(xp, input, dim, descending)
 
 
 OP_argsort = Operator(
     "opgrad",
     "argsort(Tensor input, int dim=-1, bool descending=False, *, bool? stable=False) -> Tensor",
-    "ops/sorting/ops.yaml:4",
+    "ops/reductions/sorting/ops.yaml:4",
     op_argsort,
     call=lambda input, dim, descending, stable: op_argsort(input, dim, descending, stable=stable),
     family="along",
@@ -118,14 +118,14 @@ OP_argsort = Operator(
     dtype="promote",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_argsort, "ops/sorting/ops.yaml:11", on_payloads=True),
-        "CUDA": Kernel(kernel_argsort, "ops/sorting/ops.yaml:11", on_payloads=True),
-        "Meta": Kernel(None, "ops/sorting/ops.yaml:4"),
+        "CPU": Kernel(kernel_argsort, "ops/reductions/sorting/ops.yaml:11", on_payloads=True),
+        "CUDA": Kernel(kernel_argsort, "ops/reductions/sorting/ops.yaml:11", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/sorting/ops.yaml:4"),
     },
 )
 
 
-# ops/sorting/ops.yaml:16, sort
+# ops/reductions/sorting/ops.yaml:16, sort
 
 
 @_named("sort", "opgrad_ops")
@@ -168,7 +168,7 @@ def op_sort(
 
 
 def composite_sort(input, dim, descending, stable):
-    # ops/sorting/ops.yaml:21: composite
+    # ops/reductions/sorting/ops.yaml:21: composite
     indices = op_argsort(input, dim, descending)
     return (topic_gathering.op__gather(input, dim, indices), indices)
 
@@ -176,17 +176,17 @@ def composite_sort(input, dim, descending, stable):
 OP_sort = Operator(
     "opgrad",
     "sort(Tensor input, int dim=-1, bool descending=False, *, bool? stable=False) -> (Tensor values, Tensor indices)",
-    "ops/sorting/ops.yaml:16",
+    "ops/reductions/sorting/ops.yaml:16",
     op_sort,
     call=lambda input, dim, descending, stable: op_sort(input, dim, descending, stable=stable),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_sort, "ops/sorting/ops.yaml:21"),
+        "CompositeImplicitAutograd": Kernel(composite_sort, "ops/reductions/sorting/ops.yaml:21"),
     },
 )
 
 
-# ops/sorting/ops.yaml:29, msort
+# ops/reductions/sorting/ops.yaml:29, msort
 
 
 @_named("msort", "opgrad_ops")
@@ -213,23 +213,23 @@ def op_msort(input: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_msort(input):
-    # ops/sorting/ops.yaml:32: composite
+    # ops/reductions/sorting/ops.yaml:32: composite
     return topic_gathering.op__gather(input, 0, op_argsort(input, 0))
 
 
 OP_msort = Operator(
     "opgrad",
     "msort(Tensor input) -> Tensor",
-    "ops/sorting/ops.yaml:29",
+    "ops/reductions/sorting/ops.yaml:29",
     op_msort,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_msort, "ops/sorting/ops.yaml:32"),
+        "CompositeImplicitAutograd": Kernel(composite_msort, "ops/reductions/sorting/ops.yaml:32"),
     },
 )
 
 
-# ops/sorting/ops.yaml:36, nonzero
+# ops/reductions/sorting/ops.yaml:36, nonzero
 
 
 @_named("nonzero", "opgrad_ops")
@@ -258,7 +258,7 @@ def op_nonzero(input: Tensor, *, as_tuple: bool = False, out: Any = None) -> Ten
 
 
 def composite_nonzero(input, as_tuple):
-    # ops/sorting/ops.yaml:40: composite
+    # ops/reductions/sorting/ops.yaml:40: composite
     return (
         topic_joining.op_unbind(
             topic_indexing.op__nonzero(input if input._data.ndim else input[None]), 1
@@ -271,17 +271,19 @@ def composite_nonzero(input, as_tuple):
 OP_nonzero = Operator(
     "opgrad",
     "nonzero(Tensor input, *, bool as_tuple=False) -> Tensor",
-    "ops/sorting/ops.yaml:36",
+    "ops/reductions/sorting/ops.yaml:36",
     op_nonzero,
     call=lambda input, as_tuple: op_nonzero(input, as_tuple=as_tuple),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_nonzero, "ops/sorting/ops.yaml:40"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_nonzero, "ops/reductions/sorting/ops.yaml:40"
+        ),
     },
 )
 
 
-# ops/sorting/ops.yaml:44, argwhere
+# ops/reductions/sorting/ops.yaml:44, argwhere
 
 
 @_named("argwhere", "opgrad_ops")
@@ -301,17 +303,19 @@ def op_argwhere(input: Tensor) -> Tensor:
 
 
 def composite_argwhere(input):
-    # ops/sorting/ops.yaml:47: composite
+    # ops/reductions/sorting/ops.yaml:47: composite
     return topic_indexing.op__nonzero(input)
 
 
 OP_argwhere = Operator(
     "opgrad",
     "argwhere(Tensor input) -> Tensor",
-    "ops/sorting/ops.yaml:44",
+    "ops/reductions/sorting/ops.yaml:44",
     op_argwhere,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_argwhere, "ops/sorting/ops.yaml:47"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_argwhere, "ops/reductions/sorting/ops.yaml:47"
+        ),
     },
 )

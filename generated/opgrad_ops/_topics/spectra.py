@@ -51,12 +51,12 @@ topic_joining = LazyModule(globals(), "topic_joining", ".joining")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-perturbation = LazyModule(globals(), "perturbation", "opgrad_runtime.kernels.perturbation")
-spectra = LazyModule(globals(), "spectra", "opgrad_runtime.kernels.spectra")
+spectra_perturbation = LazyModule(globals(), "spectra_perturbation", "opgrad_runtime.kernels.linalg.spectra_perturbation")
+spectra = LazyModule(globals(), "spectra", "opgrad_runtime.kernels.linalg.spectra")
 
 
 def helper_phase_fix(vectors):
-    # ops/spectra/ops.yaml:14: phase_fix
+    # ops/linalg/spectra/ops.yaml:14: phase_fix
     return topic_arithmetic.op_conj(
         topic_arithmetic.op_sgn(
             topic_reductions.op_sum(
@@ -67,7 +67,7 @@ def helper_phase_fix(vectors):
 
 
 def helper_loose_singular_vectors(values, vectors):
-    # ops/spectra/ops.yaml:17: loose_singular_vectors
+    # ops/linalg/spectra/ops.yaml:17: loose_singular_vectors
     loose = op__repeated(values)
     if vectors.shape[-2] > vectors.shape[-1] or vectors.is_complex():
         loose = loose | op__negligible(values)
@@ -75,7 +75,7 @@ def helper_loose_singular_vectors(values, vectors):
 
 
 def helper_completed(basis, rest, values):
-    # ops/spectra/ops.yaml:23: completed
+    # ops/linalg/spectra/ops.yaml:23: completed
     if not rest.shape[-1]:
         return basis
     loose, determined = (helper_loose_singular_vectors(values, basis), rest.shape[-1] == 1)
@@ -95,17 +95,17 @@ def helper_completed(basis, rest, values):
 
 
 def helper_column_products(first, second):
-    # ops/spectra/derivatives.yaml:13: column_products
+    # ops/linalg/spectra/derivatives.yaml:13: column_products
     return topic_reductions.op_sum(topic_arithmetic.op_conj(first) * second, -2, True)
 
 
 def array_helper_column_products(first, second):
-    # ops/spectra/derivatives.yaml:13: column_products
+    # ops/linalg/spectra/derivatives.yaml:13: column_products
     return topic_reductions.on_arrays_sum(np, first.conjugate() * second, -2, True, None)
 
 
 def helper_eigen_solved(A, values, right, left, sides, loose, idle):
-    # ops/spectra/derivatives.yaml:15: eigen_solved
+    # ops/linalg/spectra/derivatives.yaml:15: eigen_solved
     checked = topic_factorisations.op__only_zeros(sides, loose)
     return topic_logic.op_where(
         idle, checked, op__eigen_solve(A, values.to(A.dtype), right, left, checked)
@@ -113,7 +113,7 @@ def helper_eigen_solved(A, values, right, left, sides, loose, idle):
 
 
 def helper_loose_eigenvectors(values, right, left):
-    # ops/spectra/derivatives.yaml:19: loose_eigenvectors
+    # ops/linalg/spectra/derivatives.yaml:19: loose_eigenvectors
     return (
         op__repeated(values)[..., None, :]
         | ~topic_factorisations.helper_touched(right)
@@ -122,7 +122,7 @@ def helper_loose_eigenvectors(values, right, left):
 
 
 def helper_eigh_gradient(A, values, vectors, grad_values, grad_vectors):
-    # ops/spectra/derivatives.yaml:40: eigh_gradient
+    # ops/linalg/spectra/derivatives.yaml:40: eigh_gradient
     loose, weights = (op__repeated(values)[..., None, :], grad_values[..., None, :])
     idle = loose & (weights == 0)
     if grad_vectors is None:
@@ -145,7 +145,7 @@ def helper_eigh_gradient(A, values, vectors, grad_values, grad_vectors):
 
 
 def helper_eig_gradient(A, values, right, left, grad_values, grad_right, grad_left):
-    # ops/spectra/derivatives.yaml:62: eig_gradient
+    # ops/linalg/spectra/derivatives.yaml:62: eig_gradient
     loose, weights = (helper_loose_eigenvectors(values, right, left), grad_values[..., None, :])
     idle = loose & (weights == 0)
     for grad in (grad_right, grad_left):
@@ -176,27 +176,27 @@ def helper_eig_gradient(A, values, right, left, grad_values, grad_right, grad_le
 
 
 def helper_along_vectors(U, V, upper, lower):
-    # ops/spectra/derivatives.yaml:89: along_vectors
+    # ops/linalg/spectra/derivatives.yaml:89: along_vectors
     a, b = (helper_column_products(U, upper), helper_column_products(V, lower))
     phase = (a - topic_views.op_real(a) + b - topic_views.op_real(b)) / 2
     return (topic_views.op_real(a) + phase, topic_views.op_real(b) + phase)
 
 
 def array_helper_along_vectors(U, V, upper, lower):
-    # ops/spectra/derivatives.yaml:89: along_vectors
+    # ops/linalg/spectra/derivatives.yaml:89: along_vectors
     a, b = (array_helper_column_products(U, upper), array_helper_column_products(V, lower))
     phase = (a - a.real + b - b.real) / 2
     return (a.real + phase, b.real + phase)
 
 
 def helper_singular_solved(A, U, S, V, upper, lower, idle):
-    # ops/spectra/derivatives.yaml:94: singular_solved
+    # ops/linalg/spectra/derivatives.yaml:94: singular_solved
     x, y = op__singular_solve(A, U, S, V, upper, lower)
     return (topic_logic.op_where(idle, upper, x), topic_logic.op_where(idle, lower, y))
 
 
 def helper_svd_gradient(A, U, S, V, grad_U, grad_S, grad_Vh):
-    # ops/spectra/derivatives.yaml:125: svd_gradient
+    # ops/linalg/spectra/derivatives.yaml:125: svd_gradient
     loose_U, loose_V = (helper_loose_singular_vectors(S, U), helper_loose_singular_vectors(S, V))
     weights = grad_S[..., None, :]
     idle = (loose_U | loose_V) & (weights == 0)
@@ -228,7 +228,7 @@ def helper_svd_gradient(A, U, S, V, grad_U, grad_S, grad_Vh):
     return (x + left * topic_factorisations.op__only_zeros(weights, idle)) @ right.mH + left @ y.mH
 
 
-# ops/spectra/ops.yaml:33, _anchors
+# ops/linalg/spectra/ops.yaml:33, _anchors
 
 
 @_named("_anchors", "opgrad_ops")
@@ -261,13 +261,13 @@ def op__anchors(vectors: Tensor) -> Tensor:
 
 
 def kernel__anchors(xp, vectors):
-    # ops/spectra/ops.yaml:37: kernel
+    # ops/linalg/spectra/ops.yaml:37: kernel
     return spectra.anchors(xp, vectors)
 
 
 @_cached
 def shape__anchors(vectors):
-    # ops/spectra/ops.yaml:36: (..., m, n) -> (..., m, n)
+    # ops/linalg/spectra/ops.yaml:36: (..., m, n) -> (..., m, n)
     _leading, _lengths = OP__anchors.pattern.match(vectors)
     return (*_leading, _lengths["m"], _lengths["n"])
 
@@ -275,7 +275,7 @@ def shape__anchors(vectors):
 OP__anchors = Operator(
     "opgrad",
     "_anchors(Tensor vectors) -> Tensor",
-    "ops/spectra/ops.yaml:33",
+    "ops/linalg/spectra/ops.yaml:33",
     op__anchors,
     batch=_batching.leading,
     pattern=Pattern({"vectors": ("...", "m", "n")}, (2,)),
@@ -284,14 +284,14 @@ OP__anchors = Operator(
     complex=True,
     compares=True,
     kernels={
-        "CPU": Kernel(kernel__anchors, "ops/spectra/ops.yaml:37", on_payloads=True),
-        "CUDA": Kernel(kernel__anchors, "ops/spectra/ops.yaml:37", on_payloads=True),
-        "Meta": Kernel(None, "ops/spectra/ops.yaml:33"),
+        "CPU": Kernel(kernel__anchors, "ops/linalg/spectra/ops.yaml:37", on_payloads=True),
+        "CUDA": Kernel(kernel__anchors, "ops/linalg/spectra/ops.yaml:37", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:33"),
     },
 )
 
 
-# ops/spectra/ops.yaml:39, _repeated
+# ops/linalg/spectra/ops.yaml:39, _repeated
 
 
 @_named("_repeated", "opgrad_ops")
@@ -325,13 +325,13 @@ def op__repeated(values: Tensor) -> Tensor:
 
 
 def kernel__repeated(xp, values):
-    # ops/spectra/ops.yaml:44: kernel
-    return perturbation.repeated(xp, values)
+    # ops/linalg/spectra/ops.yaml:44: kernel
+    return spectra_perturbation.repeated(xp, values)
 
 
 @_cached
 def shape__repeated(values):
-    # ops/spectra/ops.yaml:43: (..., n) -> (..., n)
+    # ops/linalg/spectra/ops.yaml:43: (..., n) -> (..., n)
     _leading, _lengths = OP__repeated.pattern.match(values)
     return (*_leading, _lengths["n"])
 
@@ -339,7 +339,7 @@ def shape__repeated(values):
 OP__repeated = Operator(
     "opgrad",
     "_repeated(Tensor values) -> Tensor",
-    "ops/spectra/ops.yaml:39",
+    "ops/linalg/spectra/ops.yaml:39",
     op__repeated,
     batch=_batching.leading,
     pattern=Pattern({"values": ("...", "n")}, (1,)),
@@ -348,14 +348,14 @@ OP__repeated = Operator(
     complex=True,
     compares=True,
     kernels={
-        "CPU": Kernel(kernel__repeated, "ops/spectra/ops.yaml:44", on_payloads=True),
-        "CUDA": Kernel(kernel__repeated, "ops/spectra/ops.yaml:44", on_payloads=True),
-        "Meta": Kernel(None, "ops/spectra/ops.yaml:39"),
+        "CPU": Kernel(kernel__repeated, "ops/linalg/spectra/ops.yaml:44", on_payloads=True),
+        "CUDA": Kernel(kernel__repeated, "ops/linalg/spectra/ops.yaml:44", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:39"),
     },
 )
 
 
-# ops/spectra/ops.yaml:46, _negligible
+# ops/linalg/spectra/ops.yaml:46, _negligible
 
 
 @_named("_negligible", "opgrad_ops")
@@ -388,13 +388,13 @@ def op__negligible(values: Tensor) -> Tensor:
 
 
 def kernel__negligible(xp, values):
-    # ops/spectra/ops.yaml:49: kernel
-    return perturbation.negligible(xp, values)
+    # ops/linalg/spectra/ops.yaml:49: kernel
+    return spectra_perturbation.negligible(xp, values)
 
 
 @_cached
 def shape__negligible(values):
-    # ops/spectra/ops.yaml:48: (..., n) -> (..., n)
+    # ops/linalg/spectra/ops.yaml:48: (..., n) -> (..., n)
     _leading, _lengths = OP__negligible.pattern.match(values)
     return (*_leading, _lengths["n"])
 
@@ -402,7 +402,7 @@ def shape__negligible(values):
 OP__negligible = Operator(
     "opgrad",
     "_negligible(Tensor values) -> Tensor",
-    "ops/spectra/ops.yaml:46",
+    "ops/linalg/spectra/ops.yaml:46",
     op__negligible,
     batch=_batching.leading,
     pattern=Pattern({"values": ("...", "n")}, (1,)),
@@ -410,14 +410,14 @@ OP__negligible = Operator(
     dtype="promote",
     compares=True,
     kernels={
-        "CPU": Kernel(kernel__negligible, "ops/spectra/ops.yaml:49", on_payloads=True),
-        "CUDA": Kernel(kernel__negligible, "ops/spectra/ops.yaml:49", on_payloads=True),
-        "Meta": Kernel(None, "ops/spectra/ops.yaml:46"),
+        "CPU": Kernel(kernel__negligible, "ops/linalg/spectra/ops.yaml:49", on_payloads=True),
+        "CUDA": Kernel(kernel__negligible, "ops/linalg/spectra/ops.yaml:49", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:46"),
     },
 )
 
 
-# ops/spectra/ops.yaml:51, _eigen_solve
+# ops/linalg/spectra/ops.yaml:51, _eigen_solve
 
 
 @_named("_eigen_solve", "opgrad_ops")
@@ -511,14 +511,14 @@ def op__eigen_solve(
 
 
 def kernel__eigen_solve(xp, A, values, right, left, sides):
-    # ops/spectra/ops.yaml:55: kernel
-    return perturbation.eigen_solve(xp, A, values, right, left, sides)
+    # ops/linalg/spectra/ops.yaml:55: kernel
+    return spectra_perturbation.eigen_solve(xp, A, values, right, left, sides)
 
 
 @_cached
 def shape__eigen_solve(A, values, right, left, sides):
-    # ops/spectra/ops.yaml:54: (..., n, n), (..., n), (..., n, n), (..., n, n), (..., n, n) -> (...,
-    #   n, n)
+    # ops/linalg/spectra/ops.yaml:54: (..., n, n), (..., n), (..., n, n), (..., n, n), (..., n, n)
+    #   -> (..., n, n)
     _leading, _lengths = OP__eigen_solve.pattern.match(A, values, right, left, sides)
     return (*_leading, _lengths["n"], _lengths["n"])
 
@@ -543,7 +543,7 @@ def save__eigen_solve(_edges, A, values, right, left, sides, result):
 def backward__eigen_solve(grad, _edges, _saved):
     A, values, right, left, sides, result = _saved
     _A_edge, _values_edge, _right_edge, _left_edge, _sides_edge = _edges
-    # ops/spectra/derivatives.yaml:24: let
+    # ops/linalg/spectra/derivatives.yaml:24: let
     loose = helper_loose_eigenvectors(values, right, left)
     idle = loose & ~topic_factorisations.helper_touched(grad)
     pulled = helper_eigen_solved(
@@ -556,23 +556,23 @@ def backward__eigen_solve(grad, _edges, _saved):
         or _left_edge is not None
     ):
         y, x = (topic_logic.op_where(idle, 0, pulled), topic_logic.op_where(idle, 0, result))
-    # ops/spectra/derivatives.yaml:28: y @ x.mH
+    # ops/linalg/spectra/derivatives.yaml:28: y @ x.mH
     _A_grad = y @ x.mH if _A_edge is not None else None
-    # ops/spectra/derivatives.yaml:29: -column_products(x, y)[..., 0, :]
+    # ops/linalg/spectra/derivatives.yaml:29: -column_products(x, y)[..., 0, :]
     _values_grad = -helper_column_products(x, y)[..., 0, :] if _values_edge is not None else None
-    # ops/spectra/derivatives.yaml:30: where(idle, 0, -y * column_products(sides, left))
+    # ops/linalg/spectra/derivatives.yaml:30: where(idle, 0, -y * column_products(sides, left))
     _right_grad = (
         topic_logic.op_where(idle, 0, -y * helper_column_products(sides, left))
         if _right_edge is not None
         else None
     )
-    # ops/spectra/derivatives.yaml:31: where(idle, 0, -x * column_products(grad, right))
+    # ops/linalg/spectra/derivatives.yaml:31: where(idle, 0, -x * column_products(grad, right))
     _left_grad = (
         topic_logic.op_where(idle, 0, -x * helper_column_products(grad, right))
         if _left_edge is not None
         else None
     )
-    # ops/spectra/derivatives.yaml:32: pulled
+    # ops/linalg/spectra/derivatives.yaml:32: pulled
     _sides_grad = pulled if _sides_edge is not None else None
     return (_A_grad, _values_grad, _right_grad, _left_grad, _sides_grad)
 
@@ -595,7 +595,7 @@ def tangent__eigen_solve(
     right_t = _or_zeros(right_t, right)
     left_t = _or_zeros(left_t, left)
     sides_t = _or_zeros(sides_t, sides)
-    # ops/spectra/derivatives.yaml:35: let
+    # ops/linalg/spectra/derivatives.yaml:35: let
     moved = (
         sides_t
         + A_t @ result
@@ -606,8 +606,8 @@ def tangent__eigen_solve(
         op__eigen_solve(A, values, right, left, moved)
         - right * helper_column_products(left_t, result)
     )
-    # ops/spectra/derivatives.yaml:37: undefined_where(loose_eigenvectors(values, right, left),
-    #   change)
+    # ops/linalg/spectra/derivatives.yaml:37: undefined_where(loose_eigenvectors(values, right,
+    #   left), change)
     _result_t = topic_factorisations.helper_undefined_where(
         helper_loose_eigenvectors(values, right, left), change
     )
@@ -615,24 +615,24 @@ def tangent__eigen_solve(
 
 
 DERIVATIVE__eigen_solve = Derivative(
-    "ops/spectra/derivatives.yaml:21",
+    "ops/linalg/spectra/derivatives.yaml:21",
     {
-        "A": "ops/spectra/derivatives.yaml:28",
-        "values": "ops/spectra/derivatives.yaml:29",
-        "right": "ops/spectra/derivatives.yaml:30",
-        "left": "ops/spectra/derivatives.yaml:31",
-        "sides": "ops/spectra/derivatives.yaml:32"
+        "A": "ops/linalg/spectra/derivatives.yaml:28",
+        "values": "ops/linalg/spectra/derivatives.yaml:29",
+        "right": "ops/linalg/spectra/derivatives.yaml:30",
+        "left": "ops/linalg/spectra/derivatives.yaml:31",
+        "sides": "ops/linalg/spectra/derivatives.yaml:32"
     },
     saved=SavedValues(
         ("A", "values", "right", "left", "sides", "result"), save__eigen_solve, holds_values=True
     ),
     reverse=ReverseMode(backward__eigen_solve),
-    forward=ForwardMode(tangent__eigen_solve, ("ops/spectra/derivatives.yaml:37",)),
+    forward=ForwardMode(tangent__eigen_solve, ("ops/linalg/spectra/derivatives.yaml:37",)),
 )
 OP__eigen_solve = Operator(
     "opgrad",
     "_eigen_solve(Tensor A, Tensor values, Tensor right, Tensor left, Tensor sides) -> Tensor",
-    "ops/spectra/ops.yaml:51",
+    "ops/linalg/spectra/ops.yaml:51",
     op__eigen_solve,
     derivative=DERIVATIVE__eigen_solve,
     batch=_batching.leading,
@@ -650,14 +650,14 @@ OP__eigen_solve = Operator(
     dtype="inexact",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__eigen_solve, "ops/spectra/ops.yaml:55", on_payloads=True),
-        "CUDA": Kernel(kernel__eigen_solve, "ops/spectra/ops.yaml:55", on_payloads=True),
-        "Meta": Kernel(None, "ops/spectra/ops.yaml:51"),
+        "CPU": Kernel(kernel__eigen_solve, "ops/linalg/spectra/ops.yaml:55", on_payloads=True),
+        "CUDA": Kernel(kernel__eigen_solve, "ops/linalg/spectra/ops.yaml:55", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:51"),
     },
 )
 
 
-# ops/spectra/ops.yaml:58, _singular_solve
+# ops/linalg/spectra/ops.yaml:58, _singular_solve
 
 
 @_named("_singular_solve", "opgrad_ops")
@@ -696,14 +696,14 @@ def op__singular_solve(
 
 
 def kernel__singular_solve(xp, A, U, S, V, upper, lower):
-    # ops/spectra/ops.yaml:65: kernel
-    return perturbation.singular_solve(xp, S, U, V, upper, lower)
+    # ops/linalg/spectra/ops.yaml:65: kernel
+    return spectra_perturbation.singular_solve(xp, S, U, V, upper, lower)
 
 
 @_cached
 def shape__singular_solve(A, U, S, V, upper, lower):
-    # ops/spectra/ops.yaml:63: (..., m, n), (..., m, k), (..., k), (..., n, k), (..., m, k), (...,
-    #   n, k) -> (..., m, k), (..., n, k)
+    # ops/linalg/spectra/ops.yaml:63: (..., m, n), (..., m, k), (..., k), (..., n, k), (..., m, k),
+    #   (..., n, k) -> (..., m, k), (..., n, k)
     _leading, _lengths = OP__singular_solve.pattern.match(A, U, S, V, upper, lower)
     return (*_leading, _lengths["m"], _lengths["k"]), (*_leading, _lengths["n"], _lengths["k"])
 
@@ -730,7 +730,7 @@ def backward__singular_solve(_grads, _edges, _saved):
     A, U, S, V, upper, lower, X, Y = _saved
     grad_X, grad_Y = _grads
     _A_edge, _U_edge, _S_edge, _V_edge, _upper_edge, _lower_edge = _edges
-    # ops/spectra/derivatives.yaml:101: let
+    # ops/linalg/spectra/derivatives.yaml:101: let
     loose = helper_loose_singular_vectors(S, U) | helper_loose_singular_vectors(S, V)
     idle = (
         loose
@@ -753,9 +753,10 @@ def backward__singular_solve(_grads, _edges, _saved):
         given, asked = (
             helper_along_vectors(U, V, upper, lower), helper_along_vectors(U, V, grad_X, grad_Y)
         )
-    # ops/spectra/derivatives.yaml:107: p @ y.mH + x @ q.mH
+    # ops/linalg/spectra/derivatives.yaml:107: p @ y.mH + x @ q.mH
     _A_grad = p @ y.mH + x @ q.mH if _A_edge is not None else None
-    # ops/spectra/derivatives.yaml:108: where(idle, 0, -p * conj(given[0]) - x * conj(asked[0]))
+    # ops/linalg/spectra/derivatives.yaml:108: where(idle, 0, -p * conj(given[0]) - x *
+    #   conj(asked[0]))
     _U_grad = (
         topic_logic.op_where(
             idle,
@@ -765,14 +766,15 @@ def backward__singular_solve(_grads, _edges, _saved):
         if _U_edge is not None
         else None
     )
-    # ops/spectra/derivatives.yaml:109: -real(column_products(x, p) + column_products(y, q))[..., 0,
-    #   :]
+    # ops/linalg/spectra/derivatives.yaml:109: -real(column_products(x, p) + column_products(y,
+    #   q))[..., 0, :]
     _S_grad = (
         -topic_views.op_real(helper_column_products(x, p) + helper_column_products(y, q))[..., 0, :]
         if _S_edge is not None
         else None
     )
-    # ops/spectra/derivatives.yaml:110: where(idle, 0, -q * conj(given[1]) - y * conj(asked[1]))
+    # ops/linalg/spectra/derivatives.yaml:110: where(idle, 0, -q * conj(given[1]) - y *
+    #   conj(asked[1]))
     _V_grad = (
         topic_logic.op_where(
             idle,
@@ -782,9 +784,9 @@ def backward__singular_solve(_grads, _edges, _saved):
         if _V_edge is not None
         else None
     )
-    # ops/spectra/derivatives.yaml:111: pulled[0]
+    # ops/linalg/spectra/derivatives.yaml:111: pulled[0]
     _upper_grad = pulled[0] if _upper_edge is not None else None
-    # ops/spectra/derivatives.yaml:112: pulled[1]
+    # ops/linalg/spectra/derivatives.yaml:112: pulled[1]
     _lower_grad = pulled[1] if _lower_edge is not None else None
     return (_A_grad, _U_grad, _S_grad, _V_grad, _upper_grad, _lower_grad)
 
@@ -796,7 +798,7 @@ def tangent__singular_solve(A, U, S, V, upper, lower, X, Y, A_t, U_t, S_t, V_t, 
     V_t = _or_zeros(V_t, V)
     upper_t = _or_zeros(upper_t, upper)
     lower_t = _or_zeros(lower_t, lower)
-    # ops/spectra/derivatives.yaml:115: let
+    # ops/linalg/spectra/derivatives.yaml:115: let
     loose = helper_loose_singular_vectors(S, U) | helper_loose_singular_vectors(S, V)
     given, turned = (helper_along_vectors(U, V, upper, lower), helper_along_vectors(U_t, V_t, X, Y))
     change = op__singular_solve(
@@ -807,22 +809,22 @@ def tangent__singular_solve(A, U, S, V, upper, lower, X, Y, A_t, U_t, S_t, V_t, 
         upper_t + A_t @ Y - S_t[..., None, :] * X - U_t * given[0],
         lower_t + A_t.mH @ X - S_t[..., None, :] * Y - V_t * given[1]
     )
-    # ops/spectra/derivatives.yaml:122: undefined_where(loose, change[0] - U * turned[0])
+    # ops/linalg/spectra/derivatives.yaml:122: undefined_where(loose, change[0] - U * turned[0])
     _X_t = topic_factorisations.helper_undefined_where(loose, change[0] - U * turned[0])
-    # ops/spectra/derivatives.yaml:123: undefined_where(loose, change[1] - V * turned[1])
+    # ops/linalg/spectra/derivatives.yaml:123: undefined_where(loose, change[1] - V * turned[1])
     _Y_t = topic_factorisations.helper_undefined_where(loose, change[1] - V * turned[1])
     return _X_t, _Y_t
 
 
 DERIVATIVE__singular_solve = Derivative(
-    "ops/spectra/derivatives.yaml:98",
+    "ops/linalg/spectra/derivatives.yaml:98",
     {
-        "A": "ops/spectra/derivatives.yaml:107",
-        "U": "ops/spectra/derivatives.yaml:108",
-        "S": "ops/spectra/derivatives.yaml:109",
-        "V": "ops/spectra/derivatives.yaml:110",
-        "upper": "ops/spectra/derivatives.yaml:111",
-        "lower": "ops/spectra/derivatives.yaml:112"
+        "A": "ops/linalg/spectra/derivatives.yaml:107",
+        "U": "ops/linalg/spectra/derivatives.yaml:108",
+        "S": "ops/linalg/spectra/derivatives.yaml:109",
+        "V": "ops/linalg/spectra/derivatives.yaml:110",
+        "upper": "ops/linalg/spectra/derivatives.yaml:111",
+        "lower": "ops/linalg/spectra/derivatives.yaml:112"
     },
     results=(0, 1),
     saved=SavedValues(
@@ -831,13 +833,13 @@ DERIVATIVE__singular_solve = Derivative(
     reverse=ReverseMode(backward__singular_solve),
     forward=ForwardMode(
         tangent__singular_solve,
-        ("ops/spectra/derivatives.yaml:122", "ops/spectra/derivatives.yaml:123"),
+        ("ops/linalg/spectra/derivatives.yaml:122", "ops/linalg/spectra/derivatives.yaml:123"),
     ),
 )
 OP__singular_solve = Operator(
     "opgrad",
     "_singular_solve(Tensor A, Tensor U, Tensor S, Tensor V, Tensor upper, Tensor lower) -> (Tensor X, Tensor Y)",
-    "ops/spectra/ops.yaml:58",
+    "ops/linalg/spectra/ops.yaml:58",
     op__singular_solve,
     derivative=DERIVATIVE__singular_solve,
     batch=_batching.leading,
@@ -856,14 +858,14 @@ OP__singular_solve = Operator(
     dtype="inexact",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__singular_solve, "ops/spectra/ops.yaml:65", on_payloads=True),
-        "CUDA": Kernel(kernel__singular_solve, "ops/spectra/ops.yaml:65", on_payloads=True),
-        "Meta": Kernel(None, "ops/spectra/ops.yaml:58"),
+        "CPU": Kernel(kernel__singular_solve, "ops/linalg/spectra/ops.yaml:65", on_payloads=True),
+        "CUDA": Kernel(kernel__singular_solve, "ops/linalg/spectra/ops.yaml:65", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:58"),
     },
 )
 
 
-# ops/spectra/ops.yaml:68, _eigh
+# ops/linalg/spectra/ops.yaml:68, _eigh
 
 
 @_named("_eigh", "opgrad_ops")
@@ -884,13 +886,13 @@ def op__eigh(A: Tensor, upper: bool) -> tuple[Tensor, Tensor]:
 
 
 def kernel__eigh(xp, A, upper):
-    # ops/spectra/ops.yaml:72: kernel
+    # ops/linalg/spectra/ops.yaml:72: kernel
     return spectra.decompose(xp, "eigh", (xp.triu if upper else xp.tril)(A), UPLO="LU"[upper])
 
 
 @_cached
 def shape__eigh(A):
-    # ops/spectra/ops.yaml:71: (..., n, n) -> (..., n), (..., n, n)
+    # ops/linalg/spectra/ops.yaml:71: (..., n, n) -> (..., n), (..., n, n)
     _leading, _lengths = OP__eigh.pattern.match(A)
     return (*_leading, _lengths["n"]), (*_leading, _lengths["n"], _lengths["n"])
 
@@ -902,7 +904,7 @@ def save__eigh(_edges, A, upper, values, vectors):
 def backward__eigh(_grads, _edges, _saved):
     A, values, vectors = _saved
     grad_values, grad_vectors = _grads
-    # ops/spectra/derivatives.yaml:53: eigh_gradient(A, values, vectors, grad_values, None if
+    # ops/linalg/spectra/derivatives.yaml:53: eigh_gradient(A, values, vectors, grad_values, None if
     #   grad_vectors is None else grad_vectors)
     _A_grad = helper_eigh_gradient(
         A, values, vectors, grad_values, None if grad_vectors is None else grad_vectors
@@ -911,14 +913,14 @@ def backward__eigh(_grads, _edges, _saved):
 
 
 def tangent__eigh(A, upper, values, vectors, A_t):
-    # ops/spectra/derivatives.yaml:56: let
+    # ops/linalg/spectra/derivatives.yaml:56: let
     moved = topic_factorisations.helper_hermitian_part(A_t) @ vectors
     turn = op__eigen_solve(
         topic_factorisations.helper_hermitian_part(A), values.to(A.dtype), vectors, vectors, moved
     )
-    # ops/spectra/derivatives.yaml:58: real(column_products(vectors, moved))[..., 0, :]
+    # ops/linalg/spectra/derivatives.yaml:58: real(column_products(vectors, moved))[..., 0, :]
     _values_t = topic_views.op_real(helper_column_products(vectors, moved))[..., 0, :]
-    # ops/spectra/derivatives.yaml:59: undefined_where(_repeated(values)[..., None, :], turn)
+    # ops/linalg/spectra/derivatives.yaml:59: undefined_where(_repeated(values)[..., None, :], turn)
     _vectors_t = topic_factorisations.helper_undefined_where(
         op__repeated(values)[..., None, :], turn
     )
@@ -926,20 +928,20 @@ def tangent__eigh(A, upper, values, vectors, A_t):
 
 
 DERIVATIVE__eigh = Derivative(
-    "ops/spectra/derivatives.yaml:51",
-    {"A": "ops/spectra/derivatives.yaml:53"},
+    "ops/linalg/spectra/derivatives.yaml:51",
+    {"A": "ops/linalg/spectra/derivatives.yaml:53"},
     results=(0, 1),
     saved=SavedValues(("A", "values", "vectors"), save__eigh, holds_values=True),
     reverse=ReverseMode(backward__eigh, absent_grads=(1,)),
     forward=ForwardMode(
         tangent__eigh,
-        ("ops/spectra/derivatives.yaml:58", "ops/spectra/derivatives.yaml:59"),
+        ("ops/linalg/spectra/derivatives.yaml:58", "ops/linalg/spectra/derivatives.yaml:59"),
     ),
 )
 OP__eigh = Operator(
     "opgrad",
     "_eigh(Tensor A, bool upper) -> (Tensor values, Tensor vectors)",
-    "ops/spectra/ops.yaml:68",
+    "ops/linalg/spectra/ops.yaml:68",
     op__eigh,
     derivative=DERIVATIVE__eigh,
     batch=_batching.leading,
@@ -949,14 +951,14 @@ OP__eigh = Operator(
     complex=True,
     refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel__eigh, "ops/spectra/ops.yaml:72", on_payloads=True),
-        "CUDA": Kernel(kernel__eigh, "ops/spectra/ops.yaml:72", on_payloads=True),
-        "Meta": Kernel(None, "ops/spectra/ops.yaml:68"),
+        "CPU": Kernel(kernel__eigh, "ops/linalg/spectra/ops.yaml:72", on_payloads=True),
+        "CUDA": Kernel(kernel__eigh, "ops/linalg/spectra/ops.yaml:72", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:68"),
     },
 )
 
 
-# ops/spectra/ops.yaml:74, linalg.eigh
+# ops/linalg/spectra/ops.yaml:74, linalg.eigh
 
 
 @_named("linalg.eigh", "opgrad_ops")
@@ -976,7 +978,7 @@ def op_linalg_eigh(A: Tensor, UPLO: str = "L", *, out: Any = None) -> tuple[Tens
             return _write_out(OP_linalg_eigh.name, out, op_linalg_eigh(A, UPLO))
     except Overridden:
         return OP_linalg_eigh.overridden(op_linalg_eigh, (A, UPLO), out=out)
-    # ops/spectra/ops.yaml:9: UPLO in ("L", "U", "l", "u")
+    # ops/linalg/spectra/ops.yaml:9: UPLO in ("L", "U", "l", "u")
     if not UPLO in ("L", "U", "l", "u"):
         raise OP_linalg_eigh.refusal('UPLO must be "L" or "U", got {}'.format(UPLO))
     if OP_linalg_eigh.detour:
@@ -988,7 +990,7 @@ def op_linalg_eigh(A: Tensor, UPLO: str = "L", *, out: Any = None) -> tuple[Tens
 
 
 def composite_linalg_eigh(A, UPLO):
-    # ops/spectra/ops.yaml:81: composite
+    # ops/linalg/spectra/ops.yaml:81: composite
     values, vectors = op__eigh(topic_core.op_clone(A), UPLO in "Uu")
     if A.is_complex():
         vectors = (
@@ -1003,16 +1005,18 @@ def composite_linalg_eigh(A, UPLO):
 OP_linalg_eigh = Operator(
     "opgrad",
     'linalg.eigh(Tensor A, str UPLO="L") -> (Tensor eigenvalues, Tensor eigenvectors)',
-    "ops/spectra/ops.yaml:74",
+    "ops/linalg/spectra/ops.yaml:74",
     op_linalg_eigh,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_eigh, "ops/spectra/ops.yaml:81"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_linalg_eigh, "ops/linalg/spectra/ops.yaml:81"
+        ),
     },
 )
 
 
-# ops/spectra/ops.yaml:90, linalg.eigvalsh
+# ops/linalg/spectra/ops.yaml:90, linalg.eigvalsh
 
 
 @_named("linalg.eigvalsh", "opgrad_ops")
@@ -1035,7 +1039,7 @@ def op_linalg_eigvalsh(A: Tensor, UPLO: str = "L", *, out: Any = None) -> Tensor
             _dtype, A = OP_linalg_eigvalsh.promote(A)
     except Overridden:
         return OP_linalg_eigvalsh.overridden(op_linalg_eigvalsh, (A, UPLO), out=out)
-    # ops/spectra/ops.yaml:9: UPLO in ("L", "U", "l", "u")
+    # ops/linalg/spectra/ops.yaml:9: UPLO in ("L", "U", "l", "u")
     if not UPLO in ("L", "U", "l", "u"):
         raise OP_linalg_eigvalsh.refusal('UPLO must be "L" or "U", got {}'.format(UPLO))
     try:
@@ -1063,18 +1067,18 @@ def op_linalg_eigvalsh(A: Tensor, UPLO: str = "L", *, out: Any = None) -> Tensor
 
 
 def kernel_linalg_eigvalsh(xp, A, UPLO):
-    # ops/spectra/ops.yaml:97: kernel
+    # ops/linalg/spectra/ops.yaml:97: kernel
     return spectra.decompose(xp, "eigvalsh", (xp.triu if UPLO in "Uu" else xp.tril)(A), UPLO=UPLO)
 
 
 def composite_linalg_eigvalsh(A, UPLO):
-    # ops/spectra/ops.yaml:98: composite
+    # ops/linalg/spectra/ops.yaml:98: composite
     return op__eigh(topic_core.op_clone(A), UPLO in "Uu")[0]
 
 
 @_cached
 def shape_linalg_eigvalsh(A):
-    # ops/spectra/ops.yaml:94: (..., n, n) -> (..., n)
+    # ops/linalg/spectra/ops.yaml:94: (..., n, n) -> (..., n)
     _leading, _lengths = OP_linalg_eigvalsh.pattern.match(A)
     return (*_leading, _lengths["n"])
 
@@ -1082,7 +1086,7 @@ def shape_linalg_eigvalsh(A):
 OP_linalg_eigvalsh = Operator(
     "opgrad",
     'linalg.eigvalsh(Tensor A, str UPLO="L") -> Tensor',
-    "ops/spectra/ops.yaml:90",
+    "ops/linalg/spectra/ops.yaml:90",
     op_linalg_eigvalsh,
     fused=True,
     batch=_batching.leading,
@@ -1093,15 +1097,17 @@ OP_linalg_eigvalsh = Operator(
     refuse=("float16",),
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_linalg_eigvalsh, "ops/spectra/ops.yaml:97", on_payloads=True),
-        "CUDA": Kernel(kernel_linalg_eigvalsh, "ops/spectra/ops.yaml:97", on_payloads=True),
-        "CompositeImplicitAutograd": Kernel(composite_linalg_eigvalsh, "ops/spectra/ops.yaml:98"),
-        "Meta": Kernel(None, "ops/spectra/ops.yaml:90"),
+        "CPU": Kernel(kernel_linalg_eigvalsh, "ops/linalg/spectra/ops.yaml:97", on_payloads=True),
+        "CUDA": Kernel(kernel_linalg_eigvalsh, "ops/linalg/spectra/ops.yaml:97", on_payloads=True),
+        "CompositeImplicitAutograd": Kernel(
+            composite_linalg_eigvalsh, "ops/linalg/spectra/ops.yaml:98"
+        ),
+        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:90"),
     },
 )
 
 
-# ops/spectra/ops.yaml:102, _eig
+# ops/linalg/spectra/ops.yaml:102, _eig
 
 
 @_named("_eig", "opgrad_ops")
@@ -1121,14 +1127,14 @@ def op__eig(A: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def kernel__eig(xp, A):
-    # ops/spectra/ops.yaml:108: kernel
+    # ops/linalg/spectra/ops.yaml:108: kernel
     values, right = spectra.decompose(xp, "eig", A)
-    return (values, right, perturbation.left_vectors(xp, A, values, right))
+    return (values, right, spectra_perturbation.left_vectors(xp, A, values, right))
 
 
 @_cached
 def shape__eig(A):
-    # ops/spectra/ops.yaml:106: (..., n, n) -> (..., n), (..., n, n), (..., n, n)
+    # ops/linalg/spectra/ops.yaml:106: (..., n, n) -> (..., n), (..., n, n), (..., n, n)
     _leading, _lengths = OP__eig.pattern.match(A)
     return (
         (*_leading, _lengths["n"]),
@@ -1144,7 +1150,7 @@ def save__eig(_edges, A, values, right, left):
 def backward__eig(_grads, _edges, _saved):
     A, values, right, left, _right_dtype = _saved
     grad_values, grad_right, grad_left = _grads
-    # ops/spectra/derivatives.yaml:78: eig_gradient(A.to(right.dtype), values, right, left,
+    # ops/linalg/spectra/derivatives.yaml:78: eig_gradient(A.to(right.dtype), values, right, left,
     #   grad_values, None if grad_right is None else grad_right, None if grad_left is None else
     #   grad_left)
     _A_grad = helper_eig_gradient(
@@ -1160,21 +1166,21 @@ def backward__eig(_grads, _edges, _saved):
 
 
 def tangent__eig(A, values, right, left, A_t):
-    # ops/spectra/derivatives.yaml:82: let
+    # ops/linalg/spectra/derivatives.yaml:82: let
     matrix, change = (A.to(right.dtype), A_t.to(right.dtype))
     loose, moved = (helper_loose_eigenvectors(values, right, left), change @ right)
-    # ops/spectra/derivatives.yaml:84: undefined_where(~touched(left), column_products(left,
+    # ops/linalg/spectra/derivatives.yaml:84: undefined_where(~touched(left), column_products(left,
     #   moved))[..., 0, :]
     _values_t = topic_factorisations.helper_undefined_where(
         ~topic_factorisations.helper_touched(left), helper_column_products(left, moved)
     )[..., 0, :]
-    # ops/spectra/derivatives.yaml:85: undefined_where(loose, _eigen_solve(matrix, values, right,
-    #   left, moved))
+    # ops/linalg/spectra/derivatives.yaml:85: undefined_where(loose, _eigen_solve(matrix, values,
+    #   right, left, moved))
     _right_t = topic_factorisations.helper_undefined_where(
         loose, op__eigen_solve(matrix, values, right, left, moved)
     )
-    # ops/spectra/derivatives.yaml:86: undefined_where(loose, _eigen_solve(matrix.mH, conj(values),
-    #   left, right, change.mH @ left))
+    # ops/linalg/spectra/derivatives.yaml:86: undefined_where(loose, _eigen_solve(matrix.mH,
+    #   conj(values), left, right, change.mH @ left))
     _left_t = topic_factorisations.helper_undefined_where(
         loose,
         op__eigen_solve(matrix.mH, topic_arithmetic.op_conj(values), left, right, change.mH @ left)
@@ -1183,8 +1189,8 @@ def tangent__eig(A, values, right, left, A_t):
 
 
 DERIVATIVE__eig = Derivative(
-    "ops/spectra/derivatives.yaml:75",
-    {"A": "ops/spectra/derivatives.yaml:78"},
+    "ops/linalg/spectra/derivatives.yaml:75",
+    {"A": "ops/linalg/spectra/derivatives.yaml:78"},
     results=(0, 1, 2),
     saved=SavedValues(
         ("A", "values", "right", "left", "_right_dtype"), save__eig, holds_values=True
@@ -1193,16 +1199,16 @@ DERIVATIVE__eig = Derivative(
     forward=ForwardMode(
         tangent__eig,
         (
-            "ops/spectra/derivatives.yaml:84",
-            "ops/spectra/derivatives.yaml:85",
-            "ops/spectra/derivatives.yaml:86"
+            "ops/linalg/spectra/derivatives.yaml:84",
+            "ops/linalg/spectra/derivatives.yaml:85",
+            "ops/linalg/spectra/derivatives.yaml:86"
         ),
     ),
 )
 OP__eig = Operator(
     "opgrad",
     "_eig(Tensor A) -> (Tensor values, Tensor right, Tensor left)",
-    "ops/spectra/ops.yaml:102",
+    "ops/linalg/spectra/ops.yaml:102",
     op__eig,
     derivative=DERIVATIVE__eig,
     batch=_batching.leading,
@@ -1212,14 +1218,14 @@ OP__eig = Operator(
     complex=True,
     refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel__eig, "ops/spectra/ops.yaml:108", on_payloads=True),
-        "CUDA": Kernel(kernel__eig, "ops/spectra/ops.yaml:108", on_payloads=True),
-        "Meta": Kernel(None, "ops/spectra/ops.yaml:102"),
+        "CPU": Kernel(kernel__eig, "ops/linalg/spectra/ops.yaml:108", on_payloads=True),
+        "CUDA": Kernel(kernel__eig, "ops/linalg/spectra/ops.yaml:108", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:102"),
     },
 )
 
 
-# ops/spectra/ops.yaml:111, linalg.eig
+# ops/linalg/spectra/ops.yaml:111, linalg.eig
 
 
 @_named("linalg.eig", "opgrad_ops")
@@ -1246,7 +1252,7 @@ def op_linalg_eig(A: Tensor, *, out: Any = None) -> tuple[Tensor, Tensor]:
 
 
 def composite_linalg_eig(A):
-    # ops/spectra/ops.yaml:117: composite
+    # ops/linalg/spectra/ops.yaml:117: composite
     values, right, left = op__eig(topic_core.op_clone(A))
     sound = topic_factorisations.helper_frozen(
         op__repeated(values)[..., None, :] | ~topic_factorisations.helper_touched(left), right
@@ -1268,16 +1274,18 @@ def composite_linalg_eig(A):
 OP_linalg_eig = Operator(
     "opgrad",
     "linalg.eig(Tensor A) -> (Tensor eigenvalues, Tensor eigenvectors)",
-    "ops/spectra/ops.yaml:111",
+    "ops/linalg/spectra/ops.yaml:111",
     op_linalg_eig,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_eig, "ops/spectra/ops.yaml:117"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_linalg_eig, "ops/linalg/spectra/ops.yaml:117"
+        ),
     },
 )
 
 
-# ops/spectra/ops.yaml:125, linalg.eigvals
+# ops/linalg/spectra/ops.yaml:125, linalg.eigvals
 
 
 @_named("linalg.eigvals", "opgrad_ops")
@@ -1321,18 +1329,18 @@ def op_linalg_eigvals(A: Tensor, *, out: Any = None) -> Tensor:
 
 
 def kernel_linalg_eigvals(xp, A):
-    # ops/spectra/ops.yaml:131: kernel
+    # ops/linalg/spectra/ops.yaml:131: kernel
     return spectra.decompose(xp, "eigvals", A)
 
 
 def composite_linalg_eigvals(A):
-    # ops/spectra/ops.yaml:132: composite
+    # ops/linalg/spectra/ops.yaml:132: composite
     return op__eig(topic_core.op_clone(A))[0]
 
 
 @_cached
 def shape_linalg_eigvals(A):
-    # ops/spectra/ops.yaml:129: (..., n, n) -> (..., n)
+    # ops/linalg/spectra/ops.yaml:129: (..., n, n) -> (..., n)
     _leading, _lengths = OP_linalg_eigvals.pattern.match(A)
     return (*_leading, _lengths["n"])
 
@@ -1340,7 +1348,7 @@ def shape_linalg_eigvals(A):
 OP_linalg_eigvals = Operator(
     "opgrad",
     "linalg.eigvals(Tensor A) -> Tensor",
-    "ops/spectra/ops.yaml:125",
+    "ops/linalg/spectra/ops.yaml:125",
     op_linalg_eigvals,
     fused=True,
     batch=_batching.leading,
@@ -1351,15 +1359,17 @@ OP_linalg_eigvals = Operator(
     refuse=("float16",),
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_linalg_eigvals, "ops/spectra/ops.yaml:131", on_payloads=True),
-        "CUDA": Kernel(kernel_linalg_eigvals, "ops/spectra/ops.yaml:131", on_payloads=True),
-        "CompositeImplicitAutograd": Kernel(composite_linalg_eigvals, "ops/spectra/ops.yaml:132"),
-        "Meta": Kernel(None, "ops/spectra/ops.yaml:125"),
+        "CPU": Kernel(kernel_linalg_eigvals, "ops/linalg/spectra/ops.yaml:131", on_payloads=True),
+        "CUDA": Kernel(kernel_linalg_eigvals, "ops/linalg/spectra/ops.yaml:131", on_payloads=True),
+        "CompositeImplicitAutograd": Kernel(
+            composite_linalg_eigvals, "ops/linalg/spectra/ops.yaml:132"
+        ),
+        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:125"),
     },
 )
 
 
-# ops/spectra/ops.yaml:136, _svd
+# ops/linalg/spectra/ops.yaml:136, _svd
 
 
 @_named("_svd", "opgrad_ops")
@@ -1380,14 +1390,14 @@ def op__svd(A: Tensor, full: bool) -> tuple[Tensor, Tensor, Tensor, Tensor, Tens
 
 
 def kernel__svd(xp, A, full):
-    # ops/spectra/ops.yaml:142: kernel
+    # ops/linalg/spectra/ops.yaml:142: kernel
     return spectra.svd(xp, A, full)
 
 
 @_cached
 def shape__svd(A, full):
-    # ops/spectra/ops.yaml:140: (..., m, n) -> (..., m, min(m, n)), (..., min(m, n)), (..., min(m,
-    #   n), n), (..., m, max(m - n, 0) * full), (..., max(n - m, 0) * full, n)
+    # ops/linalg/spectra/ops.yaml:140: (..., m, n) -> (..., m, min(m, n)), (..., min(m, n)), (...,
+    #   min(m, n), n), (..., m, max(m - n, 0) * full), (..., max(n - m, 0) * full, n)
     _leading, _lengths = OP__svd.pattern.match(A)
     return (
         (*_leading, _lengths["m"], min(_lengths["m"], _lengths["n"])),
@@ -1405,8 +1415,8 @@ def save__svd(_edges, A, full, U, S, Vh, more_U, more_Vh):
 def backward__svd(_grads, _edges, _saved):
     A, U, S, Vh = _saved
     grad_U, grad_S, grad_Vh = _grads
-    # ops/spectra/derivatives.yaml:142: svd_gradient(A, U, S, Vh.mH, None if grad_U is None else
-    #   grad_U, grad_S, None if grad_Vh is None else grad_Vh)
+    # ops/linalg/spectra/derivatives.yaml:142: svd_gradient(A, U, S, Vh.mH, None if grad_U is None
+    #   else grad_U, grad_S, None if grad_Vh is None else grad_Vh)
     _A_grad = helper_svd_gradient(
         A,
         U,
@@ -1420,14 +1430,15 @@ def backward__svd(_grads, _edges, _saved):
 
 
 def tangent__svd(A, full, U, S, Vh, more_U, more_Vh, A_t):
-    # ops/spectra/derivatives.yaml:146: let
+    # ops/linalg/spectra/derivatives.yaml:146: let
     moved = A_t @ Vh.mH
     turn = op__singular_solve(A, U, S, Vh.mH, moved, A_t.mH @ U)
-    # ops/spectra/derivatives.yaml:148: undefined_where(loose_singular_vectors(S, U), turn[0])
+    # ops/linalg/spectra/derivatives.yaml:148: undefined_where(loose_singular_vectors(S, U),
+    #   turn[0])
     _U_t = topic_factorisations.helper_undefined_where(helper_loose_singular_vectors(S, U), turn[0])
-    # ops/spectra/derivatives.yaml:149: real(column_products(U, moved))[..., 0, :]
+    # ops/linalg/spectra/derivatives.yaml:149: real(column_products(U, moved))[..., 0, :]
     _S_t = topic_views.op_real(helper_column_products(U, moved))[..., 0, :]
-    # ops/spectra/derivatives.yaml:150: undefined_where(loose_singular_vectors(S, Vh.mH),
+    # ops/linalg/spectra/derivatives.yaml:150: undefined_where(loose_singular_vectors(S, Vh.mH),
     #   turn[1]).mH
     _Vh_t = topic_factorisations.helper_undefined_where(
         helper_loose_singular_vectors(S, Vh.mH), turn[1]
@@ -1436,24 +1447,24 @@ def tangent__svd(A, full, U, S, Vh, more_U, more_Vh, A_t):
 
 
 DERIVATIVE__svd = Derivative(
-    "ops/spectra/derivatives.yaml:138",
-    {"A": "ops/spectra/derivatives.yaml:142"},
+    "ops/linalg/spectra/derivatives.yaml:138",
+    {"A": "ops/linalg/spectra/derivatives.yaml:142"},
     results=(0, 1, 2),
     saved=SavedValues(("A", "U", "S", "Vh"), save__svd, holds_values=True),
     reverse=ReverseMode(backward__svd, absent_grads=(0, 2)),
     forward=ForwardMode(
         tangent__svd,
         (
-            "ops/spectra/derivatives.yaml:148",
-            "ops/spectra/derivatives.yaml:149",
-            "ops/spectra/derivatives.yaml:150"
+            "ops/linalg/spectra/derivatives.yaml:148",
+            "ops/linalg/spectra/derivatives.yaml:149",
+            "ops/linalg/spectra/derivatives.yaml:150"
         ),
     ),
 )
 OP__svd = Operator(
     "opgrad",
     "_svd(Tensor A, bool full) -> (Tensor U, Tensor S, Tensor Vh, Tensor more_U, Tensor more_Vh)",
-    "ops/spectra/ops.yaml:136",
+    "ops/linalg/spectra/ops.yaml:136",
     op__svd,
     derivative=DERIVATIVE__svd,
     batch=_batching.leading,
@@ -1463,14 +1474,14 @@ OP__svd = Operator(
     complex=True,
     refuse=("float16",),
     kernels={
-        "CPU": Kernel(kernel__svd, "ops/spectra/ops.yaml:142", on_payloads=True),
-        "CUDA": Kernel(kernel__svd, "ops/spectra/ops.yaml:142", on_payloads=True),
-        "Meta": Kernel(None, "ops/spectra/ops.yaml:136"),
+        "CPU": Kernel(kernel__svd, "ops/linalg/spectra/ops.yaml:142", on_payloads=True),
+        "CUDA": Kernel(kernel__svd, "ops/linalg/spectra/ops.yaml:142", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:136"),
     },
 )
 
 
-# ops/spectra/ops.yaml:144, linalg.svd
+# ops/linalg/spectra/ops.yaml:144, linalg.svd
 
 
 @_named("linalg.svd", "opgrad_ops")
@@ -1509,7 +1520,7 @@ def op_linalg_svd(
 
 
 def composite_linalg_svd(A, full_matrices, driver):
-    # ops/spectra/ops.yaml:150: composite
+    # ops/linalg/spectra/ops.yaml:150: composite
     left, values, right, more_left, more_right = op__svd(topic_core.op_clone(A), full_matrices)
     if A.is_complex():
         turn = helper_phase_fix(
@@ -1526,17 +1537,19 @@ def composite_linalg_svd(A, full_matrices, driver):
 OP_linalg_svd = Operator(
     "opgrad",
     "linalg.svd(Tensor A, bool full_matrices=True, *, str? driver=None) -> (Tensor U, Tensor S, Tensor Vh)",
-    "ops/spectra/ops.yaml:144",
+    "ops/linalg/spectra/ops.yaml:144",
     op_linalg_svd,
     call=lambda A, full_matrices, driver: op_linalg_svd(A, full_matrices, driver=driver),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_svd, "ops/spectra/ops.yaml:150"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_linalg_svd, "ops/linalg/spectra/ops.yaml:150"
+        ),
     },
 )
 
 
-# ops/spectra/ops.yaml:160, svd
+# ops/linalg/spectra/ops.yaml:160, svd
 
 
 @_named("svd", "opgrad_ops")
@@ -1573,7 +1586,7 @@ def op_svd(
 
 
 def composite_svd(input, some, compute_uv):
-    # ops/spectra/ops.yaml:164: composite
+    # ops/linalg/spectra/ops.yaml:164: composite
     if compute_uv:
         left, values, right = op_linalg_svd(input, not some)
         return (left, values, right.mH)
@@ -1585,16 +1598,16 @@ def composite_svd(input, some, compute_uv):
 OP_svd = Operator(
     "opgrad",
     "svd(Tensor input, bool some=True, bool compute_uv=True) -> (Tensor U, Tensor S, Tensor V)",
-    "ops/spectra/ops.yaml:160",
+    "ops/linalg/spectra/ops.yaml:160",
     op_svd,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_svd, "ops/spectra/ops.yaml:164"),
+        "CompositeImplicitAutograd": Kernel(composite_svd, "ops/linalg/spectra/ops.yaml:164"),
     },
 )
 
 
-# ops/spectra/ops.yaml:173, linalg.svdvals
+# ops/linalg/spectra/ops.yaml:173, linalg.svdvals
 
 
 @_named("linalg.svdvals", "opgrad_ops")
@@ -1642,18 +1655,18 @@ def op_linalg_svdvals(A: Tensor, *, driver: str | None = None, out: Any = None) 
 
 
 def kernel_linalg_svdvals(xp, A, driver):
-    # ops/spectra/ops.yaml:179: kernel
+    # ops/linalg/spectra/ops.yaml:179: kernel
     return spectra.decompose(xp, "svd", A, compute_uv=False)
 
 
 def composite_linalg_svdvals(A, driver):
-    # ops/spectra/ops.yaml:180: composite
+    # ops/linalg/spectra/ops.yaml:180: composite
     return op__svd(topic_core.op_clone(A), False)[1]
 
 
 @_cached
 def shape_linalg_svdvals(A):
-    # ops/spectra/ops.yaml:177: (..., m, n) -> (..., min(m, n))
+    # ops/linalg/spectra/ops.yaml:177: (..., m, n) -> (..., min(m, n))
     _leading, _lengths = OP_linalg_svdvals.pattern.match(A)
     return (*_leading, min(_lengths["m"], _lengths["n"]))
 
@@ -1661,7 +1674,7 @@ def shape_linalg_svdvals(A):
 OP_linalg_svdvals = Operator(
     "opgrad",
     "linalg.svdvals(Tensor A, *, str? driver=None) -> Tensor",
-    "ops/spectra/ops.yaml:173",
+    "ops/linalg/spectra/ops.yaml:173",
     op_linalg_svdvals,
     call=lambda A, driver: op_linalg_svdvals(A, driver=driver),
     fused=True,
@@ -1673,9 +1686,11 @@ OP_linalg_svdvals = Operator(
     refuse=("float16",),
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_linalg_svdvals, "ops/spectra/ops.yaml:179", on_payloads=True),
-        "CUDA": Kernel(kernel_linalg_svdvals, "ops/spectra/ops.yaml:179", on_payloads=True),
-        "CompositeImplicitAutograd": Kernel(composite_linalg_svdvals, "ops/spectra/ops.yaml:180"),
-        "Meta": Kernel(None, "ops/spectra/ops.yaml:173"),
+        "CPU": Kernel(kernel_linalg_svdvals, "ops/linalg/spectra/ops.yaml:179", on_payloads=True),
+        "CUDA": Kernel(kernel_linalg_svdvals, "ops/linalg/spectra/ops.yaml:179", on_payloads=True),
+        "CompositeImplicitAutograd": Kernel(
+            composite_linalg_svdvals, "ops/linalg/spectra/ops.yaml:180"
+        ),
+        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:173"),
     },
 )

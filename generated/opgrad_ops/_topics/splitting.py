@@ -42,31 +42,31 @@ from opgrad_runtime.support import (
 )
 
 topic_views = LazyModule(globals(), "topic_views", ".views")
-tiling = LazyModule(globals(), "tiling", "opgrad_runtime.kernels.tiling")
+tiling = LazyModule(globals(), "tiling", "opgrad_runtime.kernels.shape.tiling")
 
 
 def helper_pieces_at(input, keys):
-    # ops/splitting/ops.yaml:9: pieces_at
+    # ops/shape/splitting/ops.yaml:9: pieces_at
     helper_length_to_split(input, 0)
     return tuple([topic_views.op__slice(input, key) for key in keys])
 
 
 def helper_length_to_split(input, dim):
-    # ops/splitting/ops.yaml:13: length_to_split
+    # ops/shape/splitting/ops.yaml:13: length_to_split
     if not input.ndim:
         raise RuntimeError("a 0-d tensor cannot be split")
     return input.shape[dim]
 
 
 def array_helper_length_to_split(input, dim):
-    # ops/splitting/ops.yaml:13: length_to_split
+    # ops/shape/splitting/ops.yaml:13: length_to_split
     if not input.ndim:
         raise RuntimeError("a 0-d tensor cannot be split")
     return input.shape[dim]
 
 
 def helper_split_evenly(input, indices_or_sections, dim, least_rank):
-    # ops/splitting/ops.yaml:18: split_evenly
+    # ops/shape/splitting/ops.yaml:18: split_evenly
     if input.ndim < least_rank:
         raise RuntimeError(f'expected at least {least_rank} dimensions, got {input.ndim}')
     pieces = overloads_tensor_split(input, indices_or_sections, dim)
@@ -75,7 +75,7 @@ def helper_split_evenly(input, indices_or_sections, dim, least_rank):
     return pieces
 
 
-# ops/splitting/ops.yaml:27, split
+# ops/shape/splitting/ops.yaml:27, split
 
 
 @_named("split", "opgrad_ops")
@@ -111,7 +111,7 @@ def op_split(
 
 
 def composite_split(tensor, split_size_or_sections, dim):
-    # ops/splitting/ops.yaml:31: composite
+    # ops/shape/splitting/ops.yaml:31: composite
     length, size = (helper_length_to_split(tensor, dim), split_size_or_sections)
     if size < 0 or (length and (not size)):
         raise RuntimeError(f'pieces of length {size} cannot cover a length of {length}')
@@ -123,16 +123,16 @@ def composite_split(tensor, split_size_or_sections, dim):
 OP_split = Operator(
     "opgrad",
     "split(Tensor tensor, int split_size_or_sections, int dim=0) -> Tensor[]",
-    "ops/splitting/ops.yaml:27",
+    "ops/shape/splitting/ops.yaml:27",
     op_split,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_split, "ops/splitting/ops.yaml:31"),
+        "CompositeImplicitAutograd": Kernel(composite_split, "ops/shape/splitting/ops.yaml:31"),
     },
 )
 
 
-# ops/splitting/ops.yaml:41, split.sizes
+# ops/shape/splitting/ops.yaml:41, split.sizes
 
 
 @_named("split", "opgrad_ops")
@@ -165,23 +165,25 @@ def op_split_sizes(
 
 
 def composite_split_sizes(tensor, split_size_or_sections, dim):
-    # ops/splitting/ops.yaml:43: composite
+    # ops/shape/splitting/ops.yaml:43: composite
     return op_split_with_sizes(tensor, split_size_or_sections, dim)
 
 
 OP_split_sizes = Operator(
     "opgrad",
     "split.sizes(Tensor tensor, int[] split_size_or_sections, int dim=0) -> Tensor[]",
-    "ops/splitting/ops.yaml:41",
+    "ops/shape/splitting/ops.yaml:41",
     op_split_sizes,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_split_sizes, "ops/splitting/ops.yaml:43"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_split_sizes, "ops/shape/splitting/ops.yaml:43"
+        ),
     },
 )
 
 
-# ops/splitting/ops.yaml:46, Tensor.split
+# ops/shape/splitting/ops.yaml:46, Tensor.split
 
 
 @_named("Tensor.split", "opgrad_ops")
@@ -213,23 +215,25 @@ def op_Tensor_split(
 
 
 def composite_Tensor_split(input, split_size, dim):
-    # ops/splitting/ops.yaml:48: composite
+    # ops/shape/splitting/ops.yaml:48: composite
     return overloads_split(input, split_size, dim)
 
 
 OP_Tensor_split = Operator(
     "opgrad",
     "Tensor.split(Tensor input, Any split_size, int dim=0) -> Tensor[]",
-    "ops/splitting/ops.yaml:46",
+    "ops/shape/splitting/ops.yaml:46",
     op_Tensor_split,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_split, "ops/splitting/ops.yaml:48"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_Tensor_split, "ops/shape/splitting/ops.yaml:48"
+        ),
     },
 )
 
 
-# ops/splitting/ops.yaml:51, split_with_sizes
+# ops/shape/splitting/ops.yaml:51, split_with_sizes
 
 
 @_named("split_with_sizes", "opgrad_ops")
@@ -262,7 +266,7 @@ def op_split_with_sizes(
 
 
 def composite_split_with_sizes(input, split_sizes, dim):
-    # ops/splitting/ops.yaml:55: composite
+    # ops/shape/splitting/ops.yaml:55: composite
     length = helper_length_to_split(input, dim)
     if builtins.sum(split_sizes) != length or builtins.min(split_sizes, default=0) < 0:
         raise RuntimeError(f'the lengths {split_sizes} do not divide up a length of {length}')
@@ -272,18 +276,18 @@ def composite_split_with_sizes(input, split_sizes, dim):
 OP_split_with_sizes = Operator(
     "opgrad",
     "split_with_sizes(Tensor input, int[] split_sizes, int dim=0) -> Tensor[]",
-    "ops/splitting/ops.yaml:51",
+    "ops/shape/splitting/ops.yaml:51",
     op_split_with_sizes,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_split_with_sizes, "ops/splitting/ops.yaml:55"
+            composite_split_with_sizes, "ops/shape/splitting/ops.yaml:55"
         ),
     },
 )
 
 
-# ops/splitting/ops.yaml:63, chunk
+# ops/shape/splitting/ops.yaml:63, chunk
 
 
 @_named("chunk", "opgrad_ops")
@@ -302,7 +306,7 @@ def op_chunk(input: Tensor, chunks: int, dim: int = 0, *, axis: Any = None) -> t
         return OP_chunk.overridden(op_chunk, (input, chunks, dim))
     if not 0 <= dim < input._data.ndim:
         dim = OP_chunk.wrap_dim("dim", dim, input._data.ndim)
-    # ops/splitting/ops.yaml:67: chunks > 0
+    # ops/shape/splitting/ops.yaml:67: chunks > 0
     if not chunks > 0:
         raise OP_chunk.refusal("`chunks` must be positive, got {}".format(chunks))
     if OP_chunk.detour:
@@ -314,7 +318,7 @@ def op_chunk(input: Tensor, chunks: int, dim: int = 0, *, axis: Any = None) -> t
 
 
 def composite_chunk(input, chunks, dim):
-    # ops/splitting/ops.yaml:69: composite
+    # ops/shape/splitting/ops.yaml:69: composite
     length = helper_length_to_split(input, dim)
     return (
         overloads_split(input, -(-length // chunks), dim)
@@ -326,16 +330,16 @@ def composite_chunk(input, chunks, dim):
 OP_chunk = Operator(
     "opgrad",
     "chunk(Tensor input, int chunks, int dim=0) -> Tensor[]",
-    "ops/splitting/ops.yaml:63",
+    "ops/shape/splitting/ops.yaml:63",
     op_chunk,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_chunk, "ops/splitting/ops.yaml:69"),
+        "CompositeImplicitAutograd": Kernel(composite_chunk, "ops/shape/splitting/ops.yaml:69"),
     },
 )
 
 
-# ops/splitting/ops.yaml:77, tensor_split
+# ops/shape/splitting/ops.yaml:77, tensor_split
 
 
 @_named("tensor_split", "opgrad_ops")
@@ -360,7 +364,7 @@ def op_tensor_split(
         return OP_tensor_split.overridden(overloads_tensor_split, (input, sections, dim))
     if not 0 <= dim < input._data.ndim:
         dim = OP_tensor_split.wrap_dim("dim", dim, input._data.ndim)
-    # ops/splitting/ops.yaml:81: sections > 0
+    # ops/shape/splitting/ops.yaml:81: sections > 0
     if not sections > 0:
         raise OP_tensor_split.refusal(
             "the number of sections must be positive, got {}".format(sections)
@@ -374,7 +378,7 @@ def op_tensor_split(
 
 
 def composite_tensor_split(input, sections, dim):
-    # ops/splitting/ops.yaml:83: composite
+    # ops/shape/splitting/ops.yaml:83: composite
     size, longer = divmod(helper_length_to_split(input, dim), sections)
     return op_split_with_sizes(input, [size + (at < longer) for at in range(sections)], dim)
 
@@ -382,16 +386,18 @@ def composite_tensor_split(input, sections, dim):
 OP_tensor_split = Operator(
     "opgrad",
     "tensor_split(Tensor input, int sections, int dim=0) -> Tensor[]",
-    "ops/splitting/ops.yaml:77",
+    "ops/shape/splitting/ops.yaml:77",
     op_tensor_split,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_tensor_split, "ops/splitting/ops.yaml:83"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_tensor_split, "ops/shape/splitting/ops.yaml:83"
+        ),
     },
 )
 
 
-# ops/splitting/ops.yaml:89, tensor_split.indices
+# ops/shape/splitting/ops.yaml:89, tensor_split.indices
 
 
 @_named("tensor_split", "opgrad_ops")
@@ -424,25 +430,25 @@ def op_tensor_split_indices(
 
 
 def composite_tensor_split_indices(input, indices, dim):
-    # ops/splitting/ops.yaml:92: composite
+    # ops/shape/splitting/ops.yaml:92: composite
     return helper_pieces_at(input, tiling.spans(dim, [None, *indices, None]))
 
 
 OP_tensor_split_indices = Operator(
     "opgrad",
     "tensor_split.indices(Tensor input, int[] indices, int dim=0) -> Tensor[]",
-    "ops/splitting/ops.yaml:89",
+    "ops/shape/splitting/ops.yaml:89",
     op_tensor_split_indices,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_tensor_split_indices, "ops/splitting/ops.yaml:92"
+            composite_tensor_split_indices, "ops/shape/splitting/ops.yaml:92"
         ),
     },
 )
 
 
-# ops/splitting/ops.yaml:96, tensor_split.tensor
+# ops/shape/splitting/ops.yaml:96, tensor_split.tensor
 
 
 @_named("tensor_split", "opgrad_ops")
@@ -471,7 +477,7 @@ def op_tensor_split_tensor(
         )
     if not 0 <= dim < input._data.ndim:
         dim = OP_tensor_split_tensor.wrap_dim("dim", dim, input._data.ndim)
-    # ops/splitting/ops.yaml:100: tensor_indices_or_sections.dtype is int64 and
+    # ops/shape/splitting/ops.yaml:100: tensor_indices_or_sections.dtype is int64 and
     #   tensor_indices_or_sections.ndim <= 1
     if not (
         tensor_indices_or_sections.dtype is NAMED["int64"]
@@ -491,25 +497,25 @@ def op_tensor_split_tensor(
 
 
 def composite_tensor_split_tensor(input, tensor_indices_or_sections, dim):
-    # ops/splitting/ops.yaml:102: composite
+    # ops/shape/splitting/ops.yaml:102: composite
     return overloads_tensor_split(input, tensor_indices_or_sections.tolist(), dim)
 
 
 OP_tensor_split_tensor = Operator(
     "opgrad",
     "tensor_split.tensor(Tensor input, Tensor tensor_indices_or_sections, int dim=0) -> Tensor[]",
-    "ops/splitting/ops.yaml:96",
+    "ops/shape/splitting/ops.yaml:96",
     op_tensor_split_tensor,
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_tensor_split_tensor, "ops/splitting/ops.yaml:102"
+            composite_tensor_split_tensor, "ops/shape/splitting/ops.yaml:102"
         ),
     },
 )
 
 
-# ops/splitting/ops.yaml:106, hsplit
+# ops/shape/splitting/ops.yaml:106, hsplit
 
 
 @_named("hsplit", "opgrad_ops")
@@ -531,23 +537,23 @@ def op_hsplit(input: Tensor, indices_or_sections: Any) -> tuple[Tensor, ...]:
 
 
 def composite_hsplit(input, indices_or_sections):
-    # ops/splitting/ops.yaml:111: composite
+    # ops/shape/splitting/ops.yaml:111: composite
     return helper_split_evenly(input, indices_or_sections, 1 if input._data.ndim > 1 else 0, 1)
 
 
 OP_hsplit = Operator(
     "opgrad",
     "hsplit(Tensor input, Any indices_or_sections) -> Tensor[]",
-    "ops/splitting/ops.yaml:106",
+    "ops/shape/splitting/ops.yaml:106",
     op_hsplit,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_hsplit, "ops/splitting/ops.yaml:111"),
+        "CompositeImplicitAutograd": Kernel(composite_hsplit, "ops/shape/splitting/ops.yaml:111"),
     },
 )
 
 
-# ops/splitting/ops.yaml:116, vsplit
+# ops/shape/splitting/ops.yaml:116, vsplit
 
 
 @_named("vsplit", "opgrad_ops")
@@ -569,23 +575,23 @@ def op_vsplit(input: Tensor, indices_or_sections: Any) -> tuple[Tensor, ...]:
 
 
 def composite_vsplit(input, indices_or_sections):
-    # ops/splitting/ops.yaml:119: composite
+    # ops/shape/splitting/ops.yaml:119: composite
     return helper_split_evenly(input, indices_or_sections, 0, 2)
 
 
 OP_vsplit = Operator(
     "opgrad",
     "vsplit(Tensor input, Any indices_or_sections) -> Tensor[]",
-    "ops/splitting/ops.yaml:116",
+    "ops/shape/splitting/ops.yaml:116",
     op_vsplit,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_vsplit, "ops/splitting/ops.yaml:119"),
+        "CompositeImplicitAutograd": Kernel(composite_vsplit, "ops/shape/splitting/ops.yaml:119"),
     },
 )
 
 
-# ops/splitting/ops.yaml:124, dsplit
+# ops/shape/splitting/ops.yaml:124, dsplit
 
 
 @_named("dsplit", "opgrad_ops")
@@ -607,23 +613,23 @@ def op_dsplit(input: Tensor, indices_or_sections: Any) -> tuple[Tensor, ...]:
 
 
 def composite_dsplit(input, indices_or_sections):
-    # ops/splitting/ops.yaml:127: composite
+    # ops/shape/splitting/ops.yaml:127: composite
     return helper_split_evenly(input, indices_or_sections, 2, 3)
 
 
 OP_dsplit = Operator(
     "opgrad",
     "dsplit(Tensor input, Any indices_or_sections) -> Tensor[]",
-    "ops/splitting/ops.yaml:124",
+    "ops/shape/splitting/ops.yaml:124",
     op_dsplit,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_dsplit, "ops/splitting/ops.yaml:127"),
+        "CompositeImplicitAutograd": Kernel(composite_dsplit, "ops/shape/splitting/ops.yaml:127"),
     },
 )
 
 
-# ops/splitting/ops.yaml:132, Tensor.unfold
+# ops/shape/splitting/ops.yaml:132, Tensor.unfold
 
 
 @_named("Tensor.unfold", "opgrad_ops")
@@ -642,14 +648,14 @@ def op_Tensor_unfold(input: Tensor, dimension: int, size: int, step: int) -> Ten
         return OP_Tensor_unfold.overridden(op_Tensor_unfold, (input, dimension, size, step))
     if not 0 <= dimension < input._data.ndim:
         dimension = OP_Tensor_unfold.wrap_dim("dimension", dimension, input._data.ndim)
-    # ops/splitting/ops.yaml:138: 0 <= size <= (input.shape[dimension] if input.ndim else 1)
+    # ops/shape/splitting/ops.yaml:138: 0 <= size <= (input.shape[dimension] if input.ndim else 1)
     if not 0 <= size <= (input._data.shape[dimension] if input._data.ndim else 1):
         raise OP_Tensor_unfold.refusal(
             "a window of {} does not fit dimension {} of shape {}".format(
                 size, dimension, tuple(input.shape)
             )
         )
-    # ops/splitting/ops.yaml:140: step > 0
+    # ops/shape/splitting/ops.yaml:140: step > 0
     if not step > 0:
         raise OP_Tensor_unfold.refusal("`step` must be positive, got {}".format(step))
     if OP_Tensor_unfold.detour:
@@ -661,23 +667,25 @@ def op_Tensor_unfold(input: Tensor, dimension: int, size: int, step: int) -> Ten
 
 
 def composite_Tensor_unfold(input, dimension, size, step):
-    # ops/splitting/ops.yaml:141: composite
+    # ops/shape/splitting/ops.yaml:141: composite
     return op__windows(input, dimension, size, step) if input._data.ndim else input[None][:size]
 
 
 OP_Tensor_unfold = Operator(
     "opgrad",
     "Tensor.unfold(Tensor input, int dimension, int size, int step) -> Tensor",
-    "ops/splitting/ops.yaml:132",
+    "ops/shape/splitting/ops.yaml:132",
     op_Tensor_unfold,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_unfold, "ops/splitting/ops.yaml:141"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_Tensor_unfold, "ops/shape/splitting/ops.yaml:141"
+        ),
     },
 )
 
 
-# ops/splitting/ops.yaml:149, _windows
+# ops/shape/splitting/ops.yaml:149, _windows
 
 
 @_named("_windows", "opgrad_ops")
@@ -717,14 +725,14 @@ def op__windows(input: Tensor, dim: int, size: int, step: int) -> Tensor:
 
 
 def kernel__windows(xp, input, dim, size, step):
-    # ops/splitting/ops.yaml:151: kernel
+    # ops/shape/splitting/ops.yaml:151: kernel
     return tiling.windows(xp, input, dim, size, step)
 
 
 def batch__windows(_level, _op, _args, _shape):
     (input, dim, size, step) = _args
     input = input._inner if input._gate.level is _level else _level.stacked(input)
-    # ops/splitting/ops.yaml:153: batch
+    # ops/shape/splitting/ops.yaml:153: batch
     return op__windows(input, dim + 1, size, step)
 
 
@@ -734,51 +742,51 @@ def save__windows(_edges, input, dim, size, step, result):
 
 def backward__windows(grad, _edges, _saved):
     dim, step, _input_shape = _saved
-    # ops/splitting/derivatives.yaml:3: _sum_windows(grad, input.shape, dim, step)
+    # ops/shape/splitting/derivatives.yaml:3: _sum_windows(grad, input.shape, dim, step)
     _input_grad = op__sum_windows(grad, _input_shape, dim, step)
     return (_input_grad,)
 
 
 def array_backward__windows(grad, _edges, _saved):
     dim, step, _input_shape = _saved
-    # ops/splitting/derivatives.yaml:3: _sum_windows(grad, input.shape, dim, step)
+    # ops/shape/splitting/derivatives.yaml:3: _sum_windows(grad, input.shape, dim, step)
     _input_grad = tiling.sum_windows(np, grad, _input_shape, dim, step)
     return (_input_grad,)
 
 
 def tangent__windows(input, dim, size, step, result, input_t):
-    # ops/splitting/derivatives.yaml:4: linear
+    # ops/shape/splitting/derivatives.yaml:4: linear
     return op__windows(input_t, dim, size, step)
 
 
 DERIVATIVE__windows = Derivative(
-    "ops/splitting/derivatives.yaml:1",
-    {"input": "ops/splitting/derivatives.yaml:3"},
+    "ops/shape/splitting/derivatives.yaml:1",
+    {"input": "ops/shape/splitting/derivatives.yaml:3"},
     saved=SavedValues(("dim", "step", "_input_shape"), save__windows),
     reverse=ReverseMode(backward__windows, on_arrays=array_backward__windows),
     forward=ForwardMode(
         tangent__windows,
-        ("ops/splitting/derivatives.yaml:4",),
+        ("ops/shape/splitting/derivatives.yaml:4",),
         linearity="linear",
     ),
 )
 OP__windows = Operator(
     "opgrad",
     "_windows(Tensor input, int dim, int size, int step) -> Tensor",
-    "ops/splitting/ops.yaml:149",
+    "ops/shape/splitting/ops.yaml:149",
     op__windows,
     family="view",
     derivative=DERIVATIVE__windows,
     batch=batch__windows,
     kernels={
-        "CPU": Kernel(kernel__windows, "ops/splitting/ops.yaml:151", on_payloads=True),
-        "CUDA": Kernel(kernel__windows, "ops/splitting/ops.yaml:151", on_payloads=True),
-        "Meta": Kernel(None, "ops/splitting/ops.yaml:149"),
+        "CPU": Kernel(kernel__windows, "ops/shape/splitting/ops.yaml:151", on_payloads=True),
+        "CUDA": Kernel(kernel__windows, "ops/shape/splitting/ops.yaml:151", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/splitting/ops.yaml:149"),
     },
 )
 
 
-# ops/splitting/ops.yaml:155, _sum_windows
+# ops/shape/splitting/ops.yaml:155, _sum_windows
 
 
 @_named("_sum_windows", "opgrad_ops")
@@ -825,12 +833,12 @@ def op__sum_windows(input: Tensor, size: Sequence[int], dim: int, step: int) -> 
 
 
 def kernel__sum_windows(xp, input, size, dim, step):
-    # ops/splitting/ops.yaml:158: kernel
+    # ops/shape/splitting/ops.yaml:158: kernel
     return tiling.sum_windows(xp, input, size, dim, step)
 
 
 def shape__sum_windows(input, size, dim, step):
-    # ops/splitting/ops.yaml:157: size
+    # ops/shape/splitting/ops.yaml:157: size
     return size
 
 
@@ -838,7 +846,7 @@ def batch__sum_windows(_level, _op, _args, _shape):
     (input, size, dim, step) = _args
     batch_size = _level.size
     input = input._inner if input._gate.level is _level else _level.stacked(input)
-    # ops/splitting/ops.yaml:160: batch
+    # ops/shape/splitting/ops.yaml:160: batch
     return op__sum_windows(input, (batch_size, *size), dim + 1, step)
 
 
@@ -848,38 +856,38 @@ def save__sum_windows(_edges, input, size, dim, step, result):
 
 def backward__sum_windows(grad, _edges, _saved):
     dim, step, _input_shape = _saved
-    # ops/splitting/derivatives.yaml:8: _windows(grad, dim, input.shape[-1], step)
+    # ops/shape/splitting/derivatives.yaml:8: _windows(grad, dim, input.shape[-1], step)
     _input_grad = op__windows(grad, dim, _input_shape[-1], step)
     return (_input_grad,)
 
 
 def array_backward__sum_windows(grad, _edges, _saved):
     dim, step, _input_shape = _saved
-    # ops/splitting/derivatives.yaml:8: _windows(grad, dim, input.shape[-1], step)
+    # ops/shape/splitting/derivatives.yaml:8: _windows(grad, dim, input.shape[-1], step)
     _input_grad = tiling.windows(np, grad, dim, _input_shape[-1], step)
     return (_input_grad,)
 
 
 def tangent__sum_windows(input, size, dim, step, result, input_t):
-    # ops/splitting/derivatives.yaml:9: linear
+    # ops/shape/splitting/derivatives.yaml:9: linear
     return op__sum_windows(input_t, size, dim, step)
 
 
 DERIVATIVE__sum_windows = Derivative(
-    "ops/splitting/derivatives.yaml:6",
-    {"input": "ops/splitting/derivatives.yaml:8"},
+    "ops/shape/splitting/derivatives.yaml:6",
+    {"input": "ops/shape/splitting/derivatives.yaml:8"},
     saved=SavedValues(("dim", "step", "_input_shape"), save__sum_windows),
     reverse=ReverseMode(backward__sum_windows, on_arrays=array_backward__sum_windows),
     forward=ForwardMode(
         tangent__sum_windows,
-        ("ops/splitting/derivatives.yaml:9",),
+        ("ops/shape/splitting/derivatives.yaml:9",),
         linearity="linear",
     ),
 )
 OP__sum_windows = Operator(
     "opgrad",
     "_sum_windows(Tensor input, int[] size, int dim, int step) -> Tensor",
-    "ops/splitting/ops.yaml:155",
+    "ops/shape/splitting/ops.yaml:155",
     op__sum_windows,
     derivative=DERIVATIVE__sum_windows,
     batch=batch__sum_windows,
@@ -887,9 +895,9 @@ OP__sum_windows = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__sum_windows, "ops/splitting/ops.yaml:158", on_payloads=True),
-        "CUDA": Kernel(kernel__sum_windows, "ops/splitting/ops.yaml:158", on_payloads=True),
-        "Meta": Kernel(None, "ops/splitting/ops.yaml:155"),
+        "CPU": Kernel(kernel__sum_windows, "ops/shape/splitting/ops.yaml:158", on_payloads=True),
+        "CUDA": Kernel(kernel__sum_windows, "ops/shape/splitting/ops.yaml:158", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/splitting/ops.yaml:155"),
     },
 )
 

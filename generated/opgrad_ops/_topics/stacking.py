@@ -53,10 +53,10 @@ topic_factories = LazyModule(globals(), "topic_factories", ".factories")
 topic_indexing = LazyModule(globals(), "topic_indexing", ".indexing")
 topic_joining = LazyModule(globals(), "topic_joining", ".joining")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-tiling = LazyModule(globals(), "tiling", "opgrad_runtime.kernels.tiling")
+tiling = LazyModule(globals(), "tiling", "opgrad_runtime.kernels.shape.tiling")
 
 
-# ops/stacking/ops.yaml:12, atleast_1d
+# ops/shape/stacking/ops.yaml:12, atleast_1d
 
 
 @_named("atleast_1d", "opgrad_ops")
@@ -76,23 +76,23 @@ def op_atleast_1d(input: Tensor) -> Tensor:
 
 
 def composite_atleast_1d(input):
-    # ops/stacking/ops.yaml:14: composite
+    # ops/shape/stacking/ops.yaml:14: composite
     return input if input._data.ndim else input[None]
 
 
 OP_atleast_1d = Operator(
     "opgrad",
     "atleast_1d(Tensor input) -> Tensor",
-    "ops/stacking/ops.yaml:12",
+    "ops/shape/stacking/ops.yaml:12",
     op_atleast_1d,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_atleast_1d, "ops/stacking/ops.yaml:14"),
+        "CompositeImplicitAutograd": Kernel(composite_atleast_1d, "ops/shape/stacking/ops.yaml:14"),
     },
 )
 
 
-# ops/stacking/ops.yaml:18, atleast_1d.each
+# ops/shape/stacking/ops.yaml:18, atleast_1d.each
 
 
 @_named("atleast_1d", "opgrad_ops")
@@ -114,23 +114,25 @@ def op_atleast_1d_each(
 
 
 def composite_atleast_1d_each(tensors):
-    # ops/stacking/ops.yaml:21: composite
+    # ops/shape/stacking/ops.yaml:21: composite
     return tuple([overloads_atleast_1d(each) for each in tensors])
 
 
 OP_atleast_1d_each = Operator(
     "opgrad",
     "atleast_1d.each(Tensor[] tensors=[]) -> Tensor[]",
-    "ops/stacking/ops.yaml:18",
+    "ops/shape/stacking/ops.yaml:18",
     op_atleast_1d_each,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_atleast_1d_each, "ops/stacking/ops.yaml:21"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_atleast_1d_each, "ops/shape/stacking/ops.yaml:21"
+        ),
     },
 )
 
 
-# ops/stacking/ops.yaml:25, atleast_2d
+# ops/shape/stacking/ops.yaml:25, atleast_2d
 
 
 @_named("atleast_2d", "opgrad_ops")
@@ -150,23 +152,23 @@ def op_atleast_2d(input: Tensor) -> Tensor:
 
 
 def composite_atleast_2d(input):
-    # ops/stacking/ops.yaml:27: composite
+    # ops/shape/stacking/ops.yaml:27: composite
     return input if input._data.ndim > 1 else topic_views.op_reshape(input, (1, input.numel()))
 
 
 OP_atleast_2d = Operator(
     "opgrad",
     "atleast_2d(Tensor input) -> Tensor",
-    "ops/stacking/ops.yaml:25",
+    "ops/shape/stacking/ops.yaml:25",
     op_atleast_2d,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_atleast_2d, "ops/stacking/ops.yaml:27"),
+        "CompositeImplicitAutograd": Kernel(composite_atleast_2d, "ops/shape/stacking/ops.yaml:27"),
     },
 )
 
 
-# ops/stacking/ops.yaml:31, atleast_2d.each
+# ops/shape/stacking/ops.yaml:31, atleast_2d.each
 
 
 @_named("atleast_2d", "opgrad_ops")
@@ -188,23 +190,25 @@ def op_atleast_2d_each(
 
 
 def composite_atleast_2d_each(tensors):
-    # ops/stacking/ops.yaml:34: composite
+    # ops/shape/stacking/ops.yaml:34: composite
     return tuple([overloads_atleast_2d(each) for each in tensors])
 
 
 OP_atleast_2d_each = Operator(
     "opgrad",
     "atleast_2d.each(Tensor[] tensors=[]) -> Tensor[]",
-    "ops/stacking/ops.yaml:31",
+    "ops/shape/stacking/ops.yaml:31",
     op_atleast_2d_each,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_atleast_2d_each, "ops/stacking/ops.yaml:34"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_atleast_2d_each, "ops/shape/stacking/ops.yaml:34"
+        ),
     },
 )
 
 
-# ops/stacking/ops.yaml:38, atleast_3d
+# ops/shape/stacking/ops.yaml:38, atleast_3d
 
 
 @_named("atleast_3d", "opgrad_ops")
@@ -224,7 +228,7 @@ def op_atleast_3d(input: Tensor) -> Tensor:
 
 
 def composite_atleast_3d(input):
-    # ops/stacking/ops.yaml:40: composite
+    # ops/shape/stacking/ops.yaml:40: composite
     return (
         input
         if input._data.ndim > 2
@@ -235,16 +239,16 @@ def composite_atleast_3d(input):
 OP_atleast_3d = Operator(
     "opgrad",
     "atleast_3d(Tensor input) -> Tensor",
-    "ops/stacking/ops.yaml:38",
+    "ops/shape/stacking/ops.yaml:38",
     op_atleast_3d,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_atleast_3d, "ops/stacking/ops.yaml:40"),
+        "CompositeImplicitAutograd": Kernel(composite_atleast_3d, "ops/shape/stacking/ops.yaml:40"),
     },
 )
 
 
-# ops/stacking/ops.yaml:44, atleast_3d.each
+# ops/shape/stacking/ops.yaml:44, atleast_3d.each
 
 
 @_named("atleast_3d", "opgrad_ops")
@@ -266,23 +270,25 @@ def op_atleast_3d_each(
 
 
 def composite_atleast_3d_each(tensors):
-    # ops/stacking/ops.yaml:47: composite
+    # ops/shape/stacking/ops.yaml:47: composite
     return tuple([overloads_atleast_3d(each) for each in tensors])
 
 
 OP_atleast_3d_each = Operator(
     "opgrad",
     "atleast_3d.each(Tensor[] tensors=[]) -> Tensor[]",
-    "ops/stacking/ops.yaml:44",
+    "ops/shape/stacking/ops.yaml:44",
     op_atleast_3d_each,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_atleast_3d_each, "ops/stacking/ops.yaml:47"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_atleast_3d_each, "ops/shape/stacking/ops.yaml:47"
+        ),
     },
 )
 
 
-# ops/stacking/ops.yaml:51, hstack
+# ops/shape/stacking/ops.yaml:51, hstack
 
 
 @_named("hstack", "opgrad_ops")
@@ -299,7 +305,7 @@ def op_hstack(tensors: Sequence[Tensor], *, out: Any = None) -> Tensor:
             return _write_out(OP_hstack.name, out, op_hstack(tensors))
     except Overridden:
         return OP_hstack.overridden(op_hstack, (tensors,), out=out)
-    # ops/stacking/ops.yaml:7: len(tensors) > 0
+    # ops/shape/stacking/ops.yaml:7: len(tensors) > 0
     if not len(tensors) > 0:
         raise OP_hstack.refusal("there are no tensors to stack")
     if OP_hstack.detour:
@@ -311,23 +317,23 @@ def op_hstack(tensors: Sequence[Tensor], *, out: Any = None) -> Tensor:
 
 
 def composite_hstack(tensors):
-    # ops/stacking/ops.yaml:54: composite
+    # ops/shape/stacking/ops.yaml:54: composite
     return topic_joining.op_cat(overloads_atleast_1d(tensors), 1 if tensors[0].ndim > 1 else 0)
 
 
 OP_hstack = Operator(
     "opgrad",
     "hstack(Tensor[] tensors) -> Tensor",
-    "ops/stacking/ops.yaml:51",
+    "ops/shape/stacking/ops.yaml:51",
     op_hstack,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_hstack, "ops/stacking/ops.yaml:54"),
+        "CompositeImplicitAutograd": Kernel(composite_hstack, "ops/shape/stacking/ops.yaml:54"),
     },
 )
 
 
-# ops/stacking/ops.yaml:57, vstack
+# ops/shape/stacking/ops.yaml:57, vstack
 
 
 @_named("vstack", "opgrad_ops")
@@ -344,7 +350,7 @@ def op_vstack(tensors: Sequence[Tensor], *, out: Any = None) -> Tensor:
             return _write_out(OP_vstack.name, out, op_vstack(tensors))
     except Overridden:
         return OP_vstack.overridden(op_vstack, (tensors,), out=out)
-    # ops/stacking/ops.yaml:7: len(tensors) > 0
+    # ops/shape/stacking/ops.yaml:7: len(tensors) > 0
     if not len(tensors) > 0:
         raise OP_vstack.refusal("there are no tensors to stack")
     if OP_vstack.detour:
@@ -356,23 +362,23 @@ def op_vstack(tensors: Sequence[Tensor], *, out: Any = None) -> Tensor:
 
 
 def composite_vstack(tensors):
-    # ops/stacking/ops.yaml:61: composite
+    # ops/shape/stacking/ops.yaml:61: composite
     return topic_joining.op_cat(overloads_atleast_2d(tensors), 0)
 
 
 OP_vstack = Operator(
     "opgrad",
     "vstack(Tensor[] tensors) -> Tensor",
-    "ops/stacking/ops.yaml:57",
+    "ops/shape/stacking/ops.yaml:57",
     op_vstack,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_vstack, "ops/stacking/ops.yaml:61"),
+        "CompositeImplicitAutograd": Kernel(composite_vstack, "ops/shape/stacking/ops.yaml:61"),
     },
 )
 
 
-# ops/stacking/ops.yaml:64, dstack
+# ops/shape/stacking/ops.yaml:64, dstack
 
 
 @_named("dstack", "opgrad_ops")
@@ -389,7 +395,7 @@ def op_dstack(tensors: Sequence[Tensor], *, out: Any = None) -> Tensor:
             return _write_out(OP_dstack.name, out, op_dstack(tensors))
     except Overridden:
         return OP_dstack.overridden(op_dstack, (tensors,), out=out)
-    # ops/stacking/ops.yaml:7: len(tensors) > 0
+    # ops/shape/stacking/ops.yaml:7: len(tensors) > 0
     if not len(tensors) > 0:
         raise OP_dstack.refusal("there are no tensors to stack")
     if OP_dstack.detour:
@@ -401,23 +407,23 @@ def op_dstack(tensors: Sequence[Tensor], *, out: Any = None) -> Tensor:
 
 
 def composite_dstack(tensors):
-    # ops/stacking/ops.yaml:67: composite
+    # ops/shape/stacking/ops.yaml:67: composite
     return topic_joining.op_cat(overloads_atleast_3d(tensors), 2)
 
 
 OP_dstack = Operator(
     "opgrad",
     "dstack(Tensor[] tensors) -> Tensor",
-    "ops/stacking/ops.yaml:64",
+    "ops/shape/stacking/ops.yaml:64",
     op_dstack,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_dstack, "ops/stacking/ops.yaml:67"),
+        "CompositeImplicitAutograd": Kernel(composite_dstack, "ops/shape/stacking/ops.yaml:67"),
     },
 )
 
 
-# ops/stacking/ops.yaml:70, column_stack
+# ops/shape/stacking/ops.yaml:70, column_stack
 
 
 @_named("column_stack", "opgrad_ops")
@@ -434,7 +440,7 @@ def op_column_stack(tensors: Sequence[Tensor], *, out: Any = None) -> Tensor:
             return _write_out(OP_column_stack.name, out, op_column_stack(tensors))
     except Overridden:
         return OP_column_stack.overridden(op_column_stack, (tensors,), out=out)
-    # ops/stacking/ops.yaml:7: len(tensors) > 0
+    # ops/shape/stacking/ops.yaml:7: len(tensors) > 0
     if not len(tensors) > 0:
         raise OP_column_stack.refusal("there are no tensors to stack")
     if OP_column_stack.detour:
@@ -446,7 +452,7 @@ def op_column_stack(tensors: Sequence[Tensor], *, out: Any = None) -> Tensor:
 
 
 def composite_column_stack(tensors):
-    # ops/stacking/ops.yaml:73: composite
+    # ops/shape/stacking/ops.yaml:73: composite
     return topic_joining.op_cat(
         [
             each if each.ndim > 1 else topic_views.op_reshape(each, (each.numel(), 1))
@@ -459,16 +465,18 @@ def composite_column_stack(tensors):
 OP_column_stack = Operator(
     "opgrad",
     "column_stack(Tensor[] tensors) -> Tensor",
-    "ops/stacking/ops.yaml:70",
+    "ops/shape/stacking/ops.yaml:70",
     op_column_stack,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_column_stack, "ops/stacking/ops.yaml:73"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_column_stack, "ops/shape/stacking/ops.yaml:73"
+        ),
     },
 )
 
 
-# ops/stacking/ops.yaml:76, _block_diag
+# ops/shape/stacking/ops.yaml:76, _block_diag
 
 
 @_named("_block_diag", "opgrad_ops")
@@ -511,19 +519,19 @@ def op__block_diag(blocks: Sequence[Tensor]) -> Tensor:
 
 
 def kernel__block_diag(xp, blocks):
-    # ops/stacking/ops.yaml:80: kernel
+    # ops/shape/stacking/ops.yaml:80: kernel
     return tiling.block_diagonal(xp, blocks)
 
 
 def shape__block_diag(blocks):
-    # ops/stacking/ops.yaml:79: tiling.diagonal_extent([each.shape for each in blocks])
+    # ops/shape/stacking/ops.yaml:79: tiling.diagonal_extent([each.shape for each in blocks])
     return tiling.diagonal_extent([each.shape for each in blocks])
 
 
 def batch__block_diag(_level, _op, _args, _shape):
     (blocks,) = _args
     blocks = _level.stacked(blocks)
-    # ops/stacking/ops.yaml:81: batch
+    # ops/shape/stacking/ops.yaml:81: batch
     return op__block_diag(blocks)
 
 
@@ -533,7 +541,7 @@ def save__block_diag(_edges, blocks, result):
 
 def backward__block_diag(grad, _edges, _saved):
     _blocks_shape, = _saved
-    # ops/stacking/derivatives.yaml:3: [_slice(grad, key) for key in
+    # ops/shape/stacking/derivatives.yaml:3: [_slice(grad, key) for key in
     #   tiling.diagonal_keys(blocks.shape)]
     _blocks_grad = [topic_views.op__slice(grad, key) for key in tiling.diagonal_keys(_blocks_shape)]
     return (*_blocks_grad,)
@@ -541,33 +549,33 @@ def backward__block_diag(grad, _edges, _saved):
 
 def array_backward__block_diag(grad, _edges, _saved):
     _blocks_shape, = _saved
-    # ops/stacking/derivatives.yaml:3: [_slice(grad, key) for key in
+    # ops/shape/stacking/derivatives.yaml:3: [_slice(grad, key) for key in
     #   tiling.diagonal_keys(blocks.shape)]
     _blocks_grad = [grad[key] for key in tiling.diagonal_keys(_blocks_shape)]
     return (*_blocks_grad,)
 
 
 def tangent__block_diag(blocks, result, blocks_t):
-    # ops/stacking/derivatives.yaml:4: linear
+    # ops/shape/stacking/derivatives.yaml:4: linear
     blocks_t = _or_zeros(blocks_t, blocks)
     return op__block_diag(blocks_t)
 
 
 DERIVATIVE__block_diag = Derivative(
-    "ops/stacking/derivatives.yaml:1",
-    {"blocks": "ops/stacking/derivatives.yaml:3"},
+    "ops/shape/stacking/derivatives.yaml:1",
+    {"blocks": "ops/shape/stacking/derivatives.yaml:3"},
     saved=SavedValues(("_blocks_shape",), save__block_diag),
     reverse=ReverseMode(backward__block_diag, on_arrays=array_backward__block_diag),
     forward=ForwardMode(
         tangent__block_diag,
-        ("ops/stacking/derivatives.yaml:4",),
+        ("ops/shape/stacking/derivatives.yaml:4",),
         linearity="linear",
     ),
 )
 OP__block_diag = Operator(
     "opgrad",
     "_block_diag(Tensor[] blocks) -> Tensor",
-    "ops/stacking/ops.yaml:76",
+    "ops/shape/stacking/ops.yaml:76",
     op__block_diag,
     derivative=DERIVATIVE__block_diag,
     batch=batch__block_diag,
@@ -575,14 +583,14 @@ OP__block_diag = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__block_diag, "ops/stacking/ops.yaml:80", on_payloads=True),
-        "CUDA": Kernel(kernel__block_diag, "ops/stacking/ops.yaml:80", on_payloads=True),
-        "Meta": Kernel(None, "ops/stacking/ops.yaml:76"),
+        "CPU": Kernel(kernel__block_diag, "ops/shape/stacking/ops.yaml:80", on_payloads=True),
+        "CUDA": Kernel(kernel__block_diag, "ops/shape/stacking/ops.yaml:80", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/stacking/ops.yaml:76"),
     },
 )
 
 
-# ops/stacking/ops.yaml:83, block_diag
+# ops/shape/stacking/ops.yaml:83, block_diag
 
 
 @_named("block_diag", "opgrad_ops")
@@ -592,7 +600,7 @@ def op_block_diag(tensors: Tensor | Sequence[Tensor] = (), *_more: Tensor) -> Te
         tensors = OP_block_diag.convert("tensors", tensors, _more)
     except Overridden:
         return OP_block_diag.overridden(op_block_diag, (tensors,), _more)
-    # ops/stacking/ops.yaml:87: builtins.all(each.ndim <= 2 for each in tensors)
+    # ops/shape/stacking/ops.yaml:87: builtins.all(each.ndim <= 2 for each in tensors)
     if not builtins.all((each.ndim <= 2 for each in tensors)):
         raise OP_block_diag.refusal("each block can have at most 2 dimensions")
     if OP_block_diag.detour:
@@ -604,7 +612,7 @@ def op_block_diag(tensors: Tensor | Sequence[Tensor] = (), *_more: Tensor) -> Te
 
 
 def composite_block_diag(tensors):
-    # ops/stacking/ops.yaml:88: composite
+    # ops/shape/stacking/ops.yaml:88: composite
     return (
         op__block_diag(list(overloads_atleast_2d(tensors)))
         if tensors
@@ -615,16 +623,16 @@ def composite_block_diag(tensors):
 OP_block_diag = Operator(
     "opgrad",
     "block_diag(Tensor[] tensors=[]) -> Tensor",
-    "ops/stacking/ops.yaml:83",
+    "ops/shape/stacking/ops.yaml:83",
     op_block_diag,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_block_diag, "ops/stacking/ops.yaml:88"),
+        "CompositeImplicitAutograd": Kernel(composite_block_diag, "ops/shape/stacking/ops.yaml:88"),
     },
 )
 
 
-# ops/stacking/ops.yaml:93, meshgrid
+# ops/shape/stacking/ops.yaml:93, meshgrid
 
 
 @_named("meshgrid", "opgrad_ops")
@@ -646,11 +654,11 @@ def op_meshgrid(
             _dtype, tensors = OP_meshgrid.promote(tensors)
     except Overridden:
         return OP_meshgrid.overridden(op_meshgrid, (tensors, indexing), _more)
-    # ops/stacking/ops.yaml:101: len(tensors) > 0 and builtins.all(each.ndim <= 1 for each in
+    # ops/shape/stacking/ops.yaml:101: len(tensors) > 0 and builtins.all(each.ndim <= 1 for each in
     #   tensors)
     if not (len(tensors) > 0 and builtins.all((each.ndim <= 1 for each in tensors))):
         raise OP_meshgrid.refusal("expected one or more vectors")
-    # ops/stacking/ops.yaml:102: indexing in (None, "ij", "xy")
+    # ops/shape/stacking/ops.yaml:102: indexing in (None, "ij", "xy")
     if not indexing in (None, "ij", "xy"):
         raise OP_meshgrid.refusal("`indexing` must be ij or xy, got {}".format(indexing))
     if OP_meshgrid.detour:
@@ -662,7 +670,7 @@ def op_meshgrid(
 
 
 def composite_meshgrid(tensors, indexing):
-    # ops/stacking/ops.yaml:104: composite
+    # ops/shape/stacking/ops.yaml:104: composite
     size = [each.numel() for each in tensors]
     grids = [
         topic_calculus.helper_lying_along(topic_views.op_flatten(each), dim, len(size)).expand(size)
@@ -675,7 +683,7 @@ def composite_meshgrid(tensors, indexing):
 OP_meshgrid = Operator(
     "opgrad",
     "meshgrid(Tensor[] tensors, *, str? indexing=None) -> Tensor[]",
-    "ops/stacking/ops.yaml:93",
+    "ops/shape/stacking/ops.yaml:93",
     op_meshgrid,
     call=lambda tensors, indexing: op_meshgrid(tensors, indexing=indexing),
     promoted=("tensors",),
@@ -683,12 +691,12 @@ OP_meshgrid = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_meshgrid, "ops/stacking/ops.yaml:104"),
+        "CompositeImplicitAutograd": Kernel(composite_meshgrid, "ops/shape/stacking/ops.yaml:104"),
     },
 )
 
 
-# ops/stacking/ops.yaml:112, cartesian_prod
+# ops/shape/stacking/ops.yaml:112, cartesian_prod
 
 
 @_named("cartesian_prod", "opgrad_ops")
@@ -698,7 +706,7 @@ def op_cartesian_prod(tensors: Tensor | Sequence[Tensor], *_more: Tensor) -> Ten
         tensors = OP_cartesian_prod.convert("tensors", tensors, _more)
     except Overridden:
         return OP_cartesian_prod.overridden(op_cartesian_prod, (tensors,), _more)
-    # ops/stacking/ops.yaml:116: builtins.all(each.ndim == 1 for each in tensors)
+    # ops/shape/stacking/ops.yaml:116: builtins.all(each.ndim == 1 for each in tensors)
     if not builtins.all((each.ndim == 1 for each in tensors)):
         raise OP_cartesian_prod.refusal("each tensor must be a vector")
     if OP_cartesian_prod.detour:
@@ -710,7 +718,7 @@ def op_cartesian_prod(tensors: Tensor | Sequence[Tensor], *_more: Tensor) -> Ten
 
 
 def composite_cartesian_prod(tensors):
-    # ops/stacking/ops.yaml:117: composite
+    # ops/shape/stacking/ops.yaml:117: composite
     return (
         tensors[0]
         if len(tensors) == 1
@@ -721,16 +729,18 @@ def composite_cartesian_prod(tensors):
 OP_cartesian_prod = Operator(
     "opgrad",
     "cartesian_prod(Tensor[] tensors) -> Tensor",
-    "ops/stacking/ops.yaml:112",
+    "ops/shape/stacking/ops.yaml:112",
     op_cartesian_prod,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_cartesian_prod, "ops/stacking/ops.yaml:117"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_cartesian_prod, "ops/shape/stacking/ops.yaml:117"
+        ),
     },
 )
 
 
-# ops/stacking/ops.yaml:123, _combinations
+# ops/shape/stacking/ops.yaml:123, _combinations
 
 
 @_named("_combinations", "opgrad_ops")
@@ -780,30 +790,30 @@ def op__combinations(
 
 
 def kernel__combinations(xp, count, r, with_replacement, dtype, device):
-    # ops/stacking/ops.yaml:126: kernel
+    # ops/shape/stacking/ops.yaml:126: kernel
     return tiling.combinations(xp, count, r, with_replacement)
 
 
 def shape__combinations(count, r, with_replacement, dtype, device):
-    # ops/stacking/ops.yaml:125: (math.comb(count + (r - 1) * with_replacement, r), r)
+    # ops/shape/stacking/ops.yaml:125: (math.comb(count + (r - 1) * with_replacement, r), r)
     return (math.comb(count + (r - 1) * with_replacement, r), r)
 
 
 OP__combinations = Operator(
     "opgrad",
     "_combinations(int count, int r, bool with_replacement, ScalarType? dtype, Device? device) -> Tensor",
-    "ops/stacking/ops.yaml:123",
+    "ops/shape/stacking/ops.yaml:123",
     op__combinations,
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__combinations, "ops/stacking/ops.yaml:126", on_payloads=True),
-        "CUDA": Kernel(kernel__combinations, "ops/stacking/ops.yaml:126", on_payloads=True),
-        "Meta": Kernel(None, "ops/stacking/ops.yaml:123"),
+        "CPU": Kernel(kernel__combinations, "ops/shape/stacking/ops.yaml:126", on_payloads=True),
+        "CUDA": Kernel(kernel__combinations, "ops/shape/stacking/ops.yaml:126", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/stacking/ops.yaml:123"),
     },
 )
 
 
-# ops/stacking/ops.yaml:128, combinations
+# ops/shape/stacking/ops.yaml:128, combinations
 
 
 @_named("combinations", "opgrad_ops")
@@ -818,12 +828,12 @@ def op_combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -
             with_replacement = OP_combinations.convert("with_replacement", with_replacement)
     except Overridden:
         return OP_combinations.overridden(op_combinations, (input, r, with_replacement))
-    # ops/stacking/ops.yaml:131: input.ndim == 1
+    # ops/shape/stacking/ops.yaml:131: input.ndim == 1
     if not input._data.ndim == 1:
         raise OP_combinations.refusal(
             "the input must be a vector, got shape {}".format(tuple(input.shape))
         )
-    # ops/stacking/ops.yaml:132: r >= 0
+    # ops/shape/stacking/ops.yaml:132: r >= 0
     if not r >= 0:
         raise OP_combinations.refusal("`r` cannot be negative, got {}".format(r))
     if OP_combinations.detour:
@@ -837,7 +847,7 @@ def op_combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -
 
 
 def composite_combinations(input, r, with_replacement):
-    # ops/stacking/ops.yaml:134: composite
+    # ops/shape/stacking/ops.yaml:134: composite
     if not r:
         return topic_core.op_clone(input[:0])
     return topic_indexing.op__index(
@@ -848,11 +858,13 @@ def composite_combinations(input, r, with_replacement):
 OP_combinations = Operator(
     "opgrad",
     "combinations(Tensor input, int r=2, bool with_replacement=False) -> Tensor",
-    "ops/stacking/ops.yaml:128",
+    "ops/shape/stacking/ops.yaml:128",
     op_combinations,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_combinations, "ops/stacking/ops.yaml:134"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_combinations, "ops/shape/stacking/ops.yaml:134"
+        ),
     },
 )
 

@@ -37,11 +37,11 @@ from opgrad_runtime.support import (
 
 topic_core = LazyModule(globals(), "topic_core", ".core")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-copies = LazyModule(globals(), "copies", "opgrad_runtime.compiled.copies")
-tiling = LazyModule(globals(), "tiling", "opgrad_runtime.kernels.tiling")
+copies = LazyModule(globals(), "copies", "opgrad_runtime.arrays.copies")
+tiling = LazyModule(globals(), "tiling", "opgrad_runtime.kernels.shape.tiling")
 
 
-# ops/tiling/ops.yaml:5, Tensor.repeat
+# ops/shape/tiling/ops.yaml:5, Tensor.repeat
 
 
 @_named("Tensor.repeat", "opgrad_ops")
@@ -53,12 +53,12 @@ def op_Tensor_repeat(input: Tensor, repeats: int | Sequence[int], *_more: int) -
         repeats = OP_Tensor_repeat.convert("repeats", repeats, _more)
     except Overridden:
         return OP_Tensor_repeat.overridden(op_Tensor_repeat, (input, repeats), _more)
-    # ops/tiling/ops.yaml:9: len(repeats) >= input.ndim
+    # ops/shape/tiling/ops.yaml:9: len(repeats) >= input.ndim
     if not len(repeats) >= input._data.ndim:
         raise OP_Tensor_repeat.refusal(
             "{} has fewer entries than the {} dimensions".format(repeats, input.ndim)
         )
-    # ops/tiling/ops.yaml:10: builtins.min(repeats, default=0) >= 0
+    # ops/shape/tiling/ops.yaml:10: builtins.min(repeats, default=0) >= 0
     if not builtins.min(repeats, default=0) >= 0:
         raise OP_Tensor_repeat.refusal("{} has a negative entry".format(repeats))
     if OP_Tensor_repeat.detour:
@@ -70,7 +70,7 @@ def op_Tensor_repeat(input: Tensor, repeats: int | Sequence[int], *_more: int) -
 
 
 def composite_Tensor_repeat(input, repeats):
-    # ops/tiling/ops.yaml:12: composite
+    # ops/shape/tiling/ops.yaml:12: composite
     pairs = list(zip(repeats, (1,) * (len(repeats) - input._data.ndim) + tuple(input._data.shape)))
     spaced = topic_views.op_reshape(input, [n for _, length in pairs for n in (1, length)])
     copies = topic_core.op__row_major(spaced.expand([n for pair in pairs for n in pair]))
@@ -80,16 +80,18 @@ def composite_Tensor_repeat(input, repeats):
 OP_Tensor_repeat = Operator(
     "opgrad",
     "Tensor.repeat(Tensor input, int[] repeats) -> Tensor",
-    "ops/tiling/ops.yaml:5",
+    "ops/shape/tiling/ops.yaml:5",
     op_Tensor_repeat,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_repeat, "ops/tiling/ops.yaml:12"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_Tensor_repeat, "ops/shape/tiling/ops.yaml:12"
+        ),
     },
 )
 
 
-# ops/tiling/ops.yaml:20, tile
+# ops/shape/tiling/ops.yaml:20, tile
 
 
 @_named("tile", "opgrad_ops")
@@ -110,23 +112,23 @@ def op_tile(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
 
 
 def composite_tile(input, dims):
-    # ops/tiling/ops.yaml:24: composite
+    # ops/shape/tiling/ops.yaml:24: composite
     return input.repeat((1,) * (input._data.ndim - len(dims)) + dims)
 
 
 OP_tile = Operator(
     "opgrad",
     "tile(Tensor input, int[] dims) -> Tensor",
-    "ops/tiling/ops.yaml:20",
+    "ops/shape/tiling/ops.yaml:20",
     op_tile,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_tile, "ops/tiling/ops.yaml:24"),
+        "CompositeImplicitAutograd": Kernel(composite_tile, "ops/shape/tiling/ops.yaml:24"),
     },
 )
 
 
-# ops/tiling/ops.yaml:28, roll
+# ops/shape/tiling/ops.yaml:28, roll
 
 
 @_named("roll", "opgrad_ops")
@@ -139,10 +141,10 @@ def op_roll(input: Tensor, shifts: int | Sequence[int], dims: int | Sequence[int
         dims = (dims,) if _type(dims) is int else OP_roll.convert("dims", dims)
     except Overridden:
         return OP_roll.overridden(op_roll, (input, shifts, dims))
-    # ops/tiling/ops.yaml:32: len(shifts) == (len(dims) or 1)
+    # ops/shape/tiling/ops.yaml:32: len(shifts) == (len(dims) or 1)
     if not len(shifts) == (len(dims) or 1):
         raise OP_roll.refusal("the shifts {} do not match the dimensions {}".format(shifts, dims))
-    # ops/tiling/ops.yaml:33: input.ndim or not dims
+    # ops/shape/tiling/ops.yaml:33: input.ndim or not dims
     if not (input._data.ndim or not dims):
         raise OP_roll.refusal("a 0-d tensor has no dimension to roll along", IndexError)
     if OP_roll.detour:
@@ -159,7 +161,7 @@ def op_roll(input: Tensor, shifts: int | Sequence[int], dims: int | Sequence[int
 
 
 def composite_roll(input, shifts, dims):
-    # ops/tiling/ops.yaml:35: composite
+    # ops/shape/tiling/ops.yaml:35: composite
     if not dims:
         return topic_views.op_reshape(
             op__roll(topic_views.op_reshape(input, input.numel()), shifts[0], 0), input.shape
@@ -172,16 +174,16 @@ def composite_roll(input, shifts, dims):
 OP_roll = Operator(
     "opgrad",
     "roll(Tensor input, int[1] shifts, int[1] dims=[]) -> Tensor",
-    "ops/tiling/ops.yaml:28",
+    "ops/shape/tiling/ops.yaml:28",
     op_roll,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_roll, "ops/tiling/ops.yaml:35"),
+        "CompositeImplicitAutograd": Kernel(composite_roll, "ops/shape/tiling/ops.yaml:35"),
     },
 )
 
 
-# ops/tiling/ops.yaml:44, _roll
+# ops/shape/tiling/ops.yaml:44, _roll
 
 
 @_named("_roll", "opgrad_ops")
@@ -226,7 +228,7 @@ def op__roll(input: Tensor, shift: int, dim: int) -> Tensor:
 
 
 def kernel__roll(xp, input, shift, dim):
-    # ops/tiling/ops.yaml:47: kernel
+    # ops/shape/tiling/ops.yaml:47: kernel
     return xp.roll(input, shift, dim)
 
 
@@ -236,34 +238,38 @@ def save__roll(_edges, input, shift, dim, result):
 
 def backward__roll(grad, _edges, _saved):
     shift, dim = _saved
-    # ops/tiling/derivatives.yaml:3: _roll(grad, -shift, dim)
+    # ops/shape/tiling/derivatives.yaml:3: _roll(grad, -shift, dim)
     _input_grad = op__roll(grad, -shift, dim)
     return (_input_grad,)
 
 
 def array_backward__roll(grad, _edges, _saved):
     shift, dim = _saved
-    # ops/tiling/derivatives.yaml:3: _roll(grad, -shift, dim)
+    # ops/shape/tiling/derivatives.yaml:3: _roll(grad, -shift, dim)
     _input_grad = np.roll(grad, -shift, dim)
     return (_input_grad,)
 
 
 def tangent__roll(input, shift, dim, result, input_t):
-    # ops/tiling/derivatives.yaml:4: linear
+    # ops/shape/tiling/derivatives.yaml:4: linear
     return op__roll(input_t, shift, dim)
 
 
 DERIVATIVE__roll = Derivative(
-    "ops/tiling/derivatives.yaml:1",
-    {"input": "ops/tiling/derivatives.yaml:3"},
+    "ops/shape/tiling/derivatives.yaml:1",
+    {"input": "ops/shape/tiling/derivatives.yaml:3"},
     saved=SavedValues(("shift", "dim"), save__roll),
     reverse=ReverseMode(backward__roll, on_arrays=array_backward__roll),
-    forward=ForwardMode(tangent__roll, ("ops/tiling/derivatives.yaml:4",), linearity="linear"),
+    forward=ForwardMode(
+        tangent__roll,
+        ("ops/shape/tiling/derivatives.yaml:4",),
+        linearity="linear",
+    ),
 )
 OP__roll = Operator(
     "opgrad",
     "_roll(Tensor input, int shift, int dim) -> Tensor",
-    "ops/tiling/ops.yaml:44",
+    "ops/shape/tiling/ops.yaml:44",
     op__roll,
     family="along",
     derivative=DERIVATIVE__roll,
@@ -273,14 +279,14 @@ OP__roll = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__roll, "ops/tiling/ops.yaml:47", on_payloads=True),
-        "CUDA": Kernel(kernel__roll, "ops/tiling/ops.yaml:47", on_payloads=True),
-        "Meta": Kernel(None, "ops/tiling/ops.yaml:44"),
+        "CPU": Kernel(kernel__roll, "ops/shape/tiling/ops.yaml:47", on_payloads=True),
+        "CUDA": Kernel(kernel__roll, "ops/shape/tiling/ops.yaml:47", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/tiling/ops.yaml:44"),
     },
 )
 
 
-# ops/tiling/ops.yaml:50, constant_pad_nd
+# ops/shape/tiling/ops.yaml:50, constant_pad_nd
 
 
 @_named("constant_pad_nd", "opgrad_ops")
@@ -329,19 +335,19 @@ def op_constant_pad_nd(input: Tensor, pad: Sequence[int], value: complex = 0) ->
 
 
 def kernel_constant_pad_nd(xp, input, pad, value):
-    # ops/tiling/ops.yaml:56: kernel
+    # ops/shape/tiling/ops.yaml:56: kernel
     return tiling.pad_constant(xp, input, pad, value)
 
 
 def shape_constant_pad_nd(input, pad, value):
-    # ops/tiling/ops.yaml:55: tiling.padded_shape(input._data.shape, pad)
+    # ops/shape/tiling/ops.yaml:55: tiling.padded_shape(input._data.shape, pad)
     return tiling.padded_shape(input._data.shape, pad)
 
 
 def batch_constant_pad_nd(_level, _op, _args, _shape):
     (input, pad, value) = _args
     input = input._inner if input._gate.level is _level else _level.stacked(input)
-    # ops/tiling/ops.yaml:58: batch
+    # ops/shape/tiling/ops.yaml:58: batch
     return op_constant_pad_nd(input, pad, value)
 
 
@@ -351,35 +357,35 @@ def save_constant_pad_nd(_edges, input, pad, value, result):
 
 def backward_constant_pad_nd(grad, _edges, _saved):
     pad, = _saved
-    # ops/tiling/derivatives.yaml:8: constant_pad_nd(grad, tiling.negated(pad))
+    # ops/shape/tiling/derivatives.yaml:8: constant_pad_nd(grad, tiling.negated(pad))
     _input_grad = op_constant_pad_nd(grad, tiling.negated(pad))
     return (_input_grad,)
 
 
 def array_backward_constant_pad_nd(grad, _edges, _saved):
     pad, = _saved
-    # ops/tiling/derivatives.yaml:8: constant_pad_nd(grad, tiling.negated(pad))
+    # ops/shape/tiling/derivatives.yaml:8: constant_pad_nd(grad, tiling.negated(pad))
     _input_grad = tiling.pad_constant(np, grad, tiling.negated(pad), 0)
     return (_input_grad,)
 
 
 def tangent_constant_pad_nd(input, pad, value, result, input_t):
-    # ops/tiling/derivatives.yaml:9: constant_pad_nd(input_t, pad)
+    # ops/shape/tiling/derivatives.yaml:9: constant_pad_nd(input_t, pad)
     _result_t = op_constant_pad_nd(input_t, pad)
     return _result_t
 
 
 DERIVATIVE_constant_pad_nd = Derivative(
-    "ops/tiling/derivatives.yaml:6",
-    {"input": "ops/tiling/derivatives.yaml:8"},
+    "ops/shape/tiling/derivatives.yaml:6",
+    {"input": "ops/shape/tiling/derivatives.yaml:8"},
     saved=SavedValues(("pad",), save_constant_pad_nd),
     reverse=ReverseMode(backward_constant_pad_nd, on_arrays=array_backward_constant_pad_nd),
-    forward=ForwardMode(tangent_constant_pad_nd, ("ops/tiling/derivatives.yaml:9",)),
+    forward=ForwardMode(tangent_constant_pad_nd, ("ops/shape/tiling/derivatives.yaml:9",)),
 )
 OP_constant_pad_nd = Operator(
     "opgrad",
     "constant_pad_nd(Tensor input, int[] pad, Scalar value=0) -> Tensor",
-    "ops/tiling/ops.yaml:50",
+    "ops/shape/tiling/ops.yaml:50",
     op_constant_pad_nd,
     derivative=DERIVATIVE_constant_pad_nd,
     batch=batch_constant_pad_nd,
@@ -388,8 +394,8 @@ OP_constant_pad_nd = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_constant_pad_nd, "ops/tiling/ops.yaml:56", on_payloads=True),
-        "CUDA": Kernel(kernel_constant_pad_nd, "ops/tiling/ops.yaml:56", on_payloads=True),
-        "Meta": Kernel(None, "ops/tiling/ops.yaml:50"),
+        "CPU": Kernel(kernel_constant_pad_nd, "ops/shape/tiling/ops.yaml:56", on_payloads=True),
+        "CUDA": Kernel(kernel_constant_pad_nd, "ops/shape/tiling/ops.yaml:56", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/tiling/ops.yaml:50"),
     },
 )

@@ -47,10 +47,10 @@ from opgrad_runtime.support import (
 topic_core = LazyModule(globals(), "topic_core", ".core")
 topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
 topic_views = LazyModule(globals(), "topic_views", ".views")
-triangles = LazyModule(globals(), "triangles", "opgrad_runtime.kernels.triangles")
+triangles = LazyModule(globals(), "triangles", "opgrad_runtime.kernels.shape.triangles")
 
 
-# ops/triangles/ops.yaml:13, tril
+# ops/shape/triangles/ops.yaml:13, tril
 
 
 @_named("tril", "opgrad_ops")
@@ -111,13 +111,13 @@ def in_place_tril(input: Tensor, diagonal: int = 0) -> Tensor:
 
 
 def kernel_tril(xp, input, diagonal):
-    # ops/triangles/ops.yaml:16: kernel
+    # ops/shape/triangles/ops.yaml:16: kernel
     return triangles.triangle(xp, input, diagonal, True)
 
 
 @_cached
 def shape_tril(input):
-    # ops/triangles/ops.yaml:5: (..., m, n) -> (..., m, n)
+    # ops/shape/triangles/ops.yaml:5: (..., m, n) -> (..., m, n)
     _leading, _lengths = OP_tril.pattern.match(input)
     return (*_leading, _lengths["m"], _lengths["n"])
 
@@ -128,34 +128,38 @@ def save_tril(_edges, input, diagonal, result):
 
 def backward_tril(grad, _edges, _saved):
     diagonal, = _saved
-    # ops/triangles/derivatives.yaml:3: tril(grad, diagonal)
+    # ops/shape/triangles/derivatives.yaml:3: tril(grad, diagonal)
     _input_grad = op_tril(grad, diagonal)
     return (_input_grad,)
 
 
 def array_backward_tril(grad, _edges, _saved):
     diagonal, = _saved
-    # ops/triangles/derivatives.yaml:3: tril(grad, diagonal)
+    # ops/shape/triangles/derivatives.yaml:3: tril(grad, diagonal)
     _input_grad = triangles.triangle(np, grad, diagonal, True)
     return (_input_grad,)
 
 
 def tangent_tril(input, diagonal, result, input_t):
-    # ops/triangles/derivatives.yaml:4: linear
+    # ops/shape/triangles/derivatives.yaml:4: linear
     return op_tril(input_t, diagonal)
 
 
 DERIVATIVE_tril = Derivative(
-    "ops/triangles/derivatives.yaml:1",
-    {"input": "ops/triangles/derivatives.yaml:3"},
+    "ops/shape/triangles/derivatives.yaml:1",
+    {"input": "ops/shape/triangles/derivatives.yaml:3"},
     saved=SavedValues(("diagonal",), save_tril),
     reverse=ReverseMode(backward_tril, on_arrays=array_backward_tril),
-    forward=ForwardMode(tangent_tril, ("ops/triangles/derivatives.yaml:4",), linearity="linear"),
+    forward=ForwardMode(
+        tangent_tril,
+        ("ops/shape/triangles/derivatives.yaml:4",),
+        linearity="linear",
+    ),
 )
 OP_tril = Operator(
     "opgrad",
     "tril(Tensor input, int diagonal=0) -> Tensor",
-    "ops/triangles/ops.yaml:13",
+    "ops/shape/triangles/ops.yaml:13",
     op_tril,
     derivative=DERIVATIVE_tril,
     batch=_batching.leading,
@@ -165,14 +169,14 @@ OP_tril = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_tril, "ops/triangles/ops.yaml:16", on_payloads=True),
-        "CUDA": Kernel(kernel_tril, "ops/triangles/ops.yaml:16", on_payloads=True),
-        "Meta": Kernel(None, "ops/triangles/ops.yaml:13"),
+        "CPU": Kernel(kernel_tril, "ops/shape/triangles/ops.yaml:16", on_payloads=True),
+        "CUDA": Kernel(kernel_tril, "ops/shape/triangles/ops.yaml:16", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/triangles/ops.yaml:13"),
     },
 )
 
 
-# ops/triangles/ops.yaml:19, triu
+# ops/shape/triangles/ops.yaml:19, triu
 
 
 @_named("triu", "opgrad_ops")
@@ -233,13 +237,13 @@ def in_place_triu(input: Tensor, diagonal: int = 0) -> Tensor:
 
 
 def kernel_triu(xp, input, diagonal):
-    # ops/triangles/ops.yaml:22: kernel
+    # ops/shape/triangles/ops.yaml:22: kernel
     return triangles.triangle(xp, input, diagonal, False)
 
 
 @_cached
 def shape_triu(input):
-    # ops/triangles/ops.yaml:5: (..., m, n) -> (..., m, n)
+    # ops/shape/triangles/ops.yaml:5: (..., m, n) -> (..., m, n)
     _leading, _lengths = OP_triu.pattern.match(input)
     return (*_leading, _lengths["m"], _lengths["n"])
 
@@ -250,34 +254,38 @@ def save_triu(_edges, input, diagonal, result):
 
 def backward_triu(grad, _edges, _saved):
     diagonal, = _saved
-    # ops/triangles/derivatives.yaml:8: triu(grad, diagonal)
+    # ops/shape/triangles/derivatives.yaml:8: triu(grad, diagonal)
     _input_grad = op_triu(grad, diagonal)
     return (_input_grad,)
 
 
 def array_backward_triu(grad, _edges, _saved):
     diagonal, = _saved
-    # ops/triangles/derivatives.yaml:8: triu(grad, diagonal)
+    # ops/shape/triangles/derivatives.yaml:8: triu(grad, diagonal)
     _input_grad = triangles.triangle(np, grad, diagonal, False)
     return (_input_grad,)
 
 
 def tangent_triu(input, diagonal, result, input_t):
-    # ops/triangles/derivatives.yaml:9: linear
+    # ops/shape/triangles/derivatives.yaml:9: linear
     return op_triu(input_t, diagonal)
 
 
 DERIVATIVE_triu = Derivative(
-    "ops/triangles/derivatives.yaml:6",
-    {"input": "ops/triangles/derivatives.yaml:8"},
+    "ops/shape/triangles/derivatives.yaml:6",
+    {"input": "ops/shape/triangles/derivatives.yaml:8"},
     saved=SavedValues(("diagonal",), save_triu),
     reverse=ReverseMode(backward_triu, on_arrays=array_backward_triu),
-    forward=ForwardMode(tangent_triu, ("ops/triangles/derivatives.yaml:9",), linearity="linear"),
+    forward=ForwardMode(
+        tangent_triu,
+        ("ops/shape/triangles/derivatives.yaml:9",),
+        linearity="linear",
+    ),
 )
 OP_triu = Operator(
     "opgrad",
     "triu(Tensor input, int diagonal=0) -> Tensor",
-    "ops/triangles/ops.yaml:19",
+    "ops/shape/triangles/ops.yaml:19",
     op_triu,
     derivative=DERIVATIVE_triu,
     batch=_batching.leading,
@@ -287,14 +295,14 @@ OP_triu = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_triu, "ops/triangles/ops.yaml:22", on_payloads=True),
-        "CUDA": Kernel(kernel_triu, "ops/triangles/ops.yaml:22", on_payloads=True),
-        "Meta": Kernel(None, "ops/triangles/ops.yaml:19"),
+        "CPU": Kernel(kernel_triu, "ops/shape/triangles/ops.yaml:22", on_payloads=True),
+        "CUDA": Kernel(kernel_triu, "ops/shape/triangles/ops.yaml:22", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/triangles/ops.yaml:19"),
     },
 )
 
 
-# ops/triangles/ops.yaml:25, diag_embed
+# ops/shape/triangles/ops.yaml:25, diag_embed
 
 
 @_named("diag_embed", "opgrad_ops")
@@ -315,12 +323,12 @@ def op_diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1
         dim1 = OP_diag_embed.wrap_dim("dim1", dim1, input._data.ndim + 1)
     if not 0 <= dim2 < input._data.ndim + 1:
         dim2 = OP_diag_embed.wrap_dim("dim2", dim2, input._data.ndim + 1)
-    # ops/triangles/ops.yaml:30: input.ndim > 0
+    # ops/shape/triangles/ops.yaml:30: input.ndim > 0
     if not input._data.ndim > 0:
         raise OP_diag_embed.refusal(
             "a 0-d tensor has no dimension to put on a diagonal", IndexError
         )
-    # ops/triangles/ops.yaml:31: dim1 != dim2
+    # ops/shape/triangles/ops.yaml:31: dim1 != dim2
     if not dim1 != dim2:
         raise OP_diag_embed.refusal("dim1 and dim2 are both {}".format(dim1))
     if OP_diag_embed.detour:
@@ -332,7 +340,7 @@ def op_diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1
 
 
 def composite_diag_embed(input, offset, dim1, dim2):
-    # ops/triangles/ops.yaml:33: composite
+    # ops/shape/triangles/ops.yaml:33: composite
     size = list(input._data.shape[:-1])
     for dim in sorted((dim1, dim2)):
         size.insert(dim, input._data.shape[-1] + builtins.abs(offset))
@@ -342,16 +350,18 @@ def composite_diag_embed(input, offset, dim1, dim2):
 OP_diag_embed = Operator(
     "opgrad",
     "diag_embed(Tensor input, int offset=0, int dim1=-2, int dim2=-1) -> Tensor",
-    "ops/triangles/ops.yaml:25",
+    "ops/shape/triangles/ops.yaml:25",
     op_diag_embed,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_diag_embed, "ops/triangles/ops.yaml:33"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_diag_embed, "ops/shape/triangles/ops.yaml:33"
+        ),
     },
 )
 
 
-# ops/triangles/ops.yaml:43, diag
+# ops/shape/triangles/ops.yaml:43, diag
 
 
 @_named("diag", "opgrad_ops")
@@ -371,7 +381,7 @@ def op_diag(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor:
             return _write_out(OP_diag.name, out, op_diag(input, diagonal))
     except Overridden:
         return OP_diag.overridden(op_diag, (input, diagonal), out=out)
-    # ops/triangles/ops.yaml:47: input.ndim in (1, 2)
+    # ops/shape/triangles/ops.yaml:47: input.ndim in (1, 2)
     if not input._data.ndim in (1, 2):
         raise OP_diag.refusal(
             "expected a vector or a matrix, got shape {}".format(tuple(input.shape))
@@ -385,7 +395,7 @@ def op_diag(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor:
 
 
 def composite_diag(input, diagonal):
-    # ops/triangles/ops.yaml:48: composite
+    # ops/shape/triangles/ops.yaml:48: composite
     return (
         op_diag_embed(input, diagonal)
         if input._data.ndim == 1
@@ -396,16 +406,16 @@ def composite_diag(input, diagonal):
 OP_diag = Operator(
     "opgrad",
     "diag(Tensor input, int diagonal=0) -> Tensor",
-    "ops/triangles/ops.yaml:43",
+    "ops/shape/triangles/ops.yaml:43",
     op_diag,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_diag, "ops/triangles/ops.yaml:48"),
+        "CompositeImplicitAutograd": Kernel(composite_diag, "ops/shape/triangles/ops.yaml:48"),
     },
 )
 
 
-# ops/triangles/ops.yaml:53, diagflat
+# ops/shape/triangles/ops.yaml:53, diagflat
 
 
 @_named("diagflat", "opgrad_ops")
@@ -427,23 +437,23 @@ def op_diagflat(input: Tensor, offset: int = 0) -> Tensor:
 
 
 def composite_diagflat(input, offset):
-    # ops/triangles/ops.yaml:56: composite
+    # ops/shape/triangles/ops.yaml:56: composite
     return op_diag_embed(topic_views.op_flatten(input), offset)
 
 
 OP_diagflat = Operator(
     "opgrad",
     "diagflat(Tensor input, int offset=0) -> Tensor",
-    "ops/triangles/ops.yaml:53",
+    "ops/shape/triangles/ops.yaml:53",
     op_diagflat,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_diagflat, "ops/triangles/ops.yaml:56"),
+        "CompositeImplicitAutograd": Kernel(composite_diagflat, "ops/shape/triangles/ops.yaml:56"),
     },
 )
 
 
-# ops/triangles/ops.yaml:60, trace
+# ops/shape/triangles/ops.yaml:60, trace
 
 
 @_named("trace", "opgrad_ops")
@@ -454,7 +464,7 @@ def op_trace(input: Tensor) -> Tensor:
             input = OP_trace.convert("input", input)
     except Overridden:
         return OP_trace.overridden(op_trace, (input,))
-    # ops/triangles/ops.yaml:64: input.ndim == 2
+    # ops/shape/triangles/ops.yaml:64: input.ndim == 2
     if not input._data.ndim == 2:
         raise OP_trace.refusal("expected a matrix, got shape {}".format(tuple(input.shape)))
     if OP_trace.detour:
@@ -466,23 +476,23 @@ def op_trace(input: Tensor) -> Tensor:
 
 
 def composite_trace(input):
-    # ops/triangles/ops.yaml:65: composite
+    # ops/shape/triangles/ops.yaml:65: composite
     return topic_reductions.op_sum(topic_views.op_diagonal(input))
 
 
 OP_trace = Operator(
     "opgrad",
     "trace(Tensor input) -> Tensor",
-    "ops/triangles/ops.yaml:60",
+    "ops/shape/triangles/ops.yaml:60",
     op_trace,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_trace, "ops/triangles/ops.yaml:65"),
+        "CompositeImplicitAutograd": Kernel(composite_trace, "ops/shape/triangles/ops.yaml:65"),
     },
 )
 
 
-# ops/triangles/ops.yaml:71, _triangle_indices
+# ops/shape/triangles/ops.yaml:71, _triangle_indices
 
 
 @_named("_triangle_indices", "opgrad_ops")
@@ -507,7 +517,7 @@ def op__triangle_indices(
     if device is not None and _type(device) is not Device:
         device = OP__triangle_indices.convert("device", device)
     _dtype = _default_float() if dtype is None else dtype.dtype
-    # ops/triangles/ops.yaml:74: row >= 0 and col >= 0
+    # ops/shape/triangles/ops.yaml:74: row >= 0 and col >= 0
     if not (row >= 0 and col >= 0):
         raise OP__triangle_indices.refusal(
             "a matrix cannot have {} rows and {} columns".format(row, col)
@@ -540,30 +550,34 @@ def op__triangle_indices(
 
 
 def kernel__triangle_indices(xp, row, col, offset, lower, dtype, device):
-    # ops/triangles/ops.yaml:76: kernel
+    # ops/shape/triangles/ops.yaml:76: kernel
     return triangles.indices(xp, row, col, offset, lower)
 
 
 def shape__triangle_indices(row, col, offset, lower, dtype, device):
-    # ops/triangles/ops.yaml:75: (2, triangles.size(row, col, offset, lower))
+    # ops/shape/triangles/ops.yaml:75: (2, triangles.size(row, col, offset, lower))
     return (2, triangles.size(row, col, offset, lower))
 
 
 OP__triangle_indices = Operator(
     "opgrad",
     "_triangle_indices(int row, int col, int offset, bool lower, ScalarType? dtype, Device? device) -> Tensor",
-    "ops/triangles/ops.yaml:71",
+    "ops/shape/triangles/ops.yaml:71",
     op__triangle_indices,
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__triangle_indices, "ops/triangles/ops.yaml:76", on_payloads=True),
-        "CUDA": Kernel(kernel__triangle_indices, "ops/triangles/ops.yaml:76", on_payloads=True),
-        "Meta": Kernel(None, "ops/triangles/ops.yaml:71"),
+        "CPU": Kernel(
+            kernel__triangle_indices, "ops/shape/triangles/ops.yaml:76", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel__triangle_indices, "ops/shape/triangles/ops.yaml:76", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/shape/triangles/ops.yaml:71"),
     },
 )
 
 
-# ops/triangles/ops.yaml:79, tril_indices
+# ops/shape/triangles/ops.yaml:79, tril_indices
 
 
 @_named("tril_indices", "opgrad_ops")
@@ -598,14 +612,14 @@ def op_tril_indices(
 
 
 def composite_tril_indices(row, col, offset, dtype, device):
-    # ops/triangles/ops.yaml:82: composite
+    # ops/shape/triangles/ops.yaml:82: composite
     return op__triangle_indices(row, col, offset, True, dtype or NAMED["int64"], device)
 
 
 OP_tril_indices = Operator(
     "opgrad",
     "tril_indices(int row, int col, int offset=0, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/triangles/ops.yaml:79",
+    "ops/shape/triangles/ops.yaml:79",
     op_tril_indices,
     call=lambda row,
     col,
@@ -614,12 +628,14 @@ OP_tril_indices = Operator(
     device: op_tril_indices(row, col, offset, dtype=dtype, device=device),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_tril_indices, "ops/triangles/ops.yaml:82"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_tril_indices, "ops/shape/triangles/ops.yaml:82"
+        ),
     },
 )
 
 
-# ops/triangles/ops.yaml:88, triu_indices
+# ops/shape/triangles/ops.yaml:88, triu_indices
 
 
 @_named("triu_indices", "opgrad_ops")
@@ -654,14 +670,14 @@ def op_triu_indices(
 
 
 def composite_triu_indices(row, col, offset, dtype, device):
-    # ops/triangles/ops.yaml:91: composite
+    # ops/shape/triangles/ops.yaml:91: composite
     return op__triangle_indices(row, col, offset, False, dtype or NAMED["int64"], device)
 
 
 OP_triu_indices = Operator(
     "opgrad",
     "triu_indices(int row, int col, int offset=0, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/triangles/ops.yaml:88",
+    "ops/shape/triangles/ops.yaml:88",
     op_triu_indices,
     call=lambda row,
     col,
@@ -670,6 +686,8 @@ OP_triu_indices = Operator(
     device: op_triu_indices(row, col, offset, dtype=dtype, device=device),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_triu_indices, "ops/triangles/ops.yaml:91"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_triu_indices, "ops/shape/triangles/ops.yaml:91"
+        ),
     },
 )

@@ -50,13 +50,13 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
+topic_coo = LazyModule(globals(), "topic_coo", ".coo")
 topic_elementary = LazyModule(globals(), "topic_elementary", ".elementary")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
-topic_sparse = LazyModule(globals(), "topic_sparse", ".sparse")
-cardinal_sine = LazyModule(globals(), "cardinal_sine", "opgrad_runtime.kernels.cardinal_sine")
+trigonometry = LazyModule(globals(), "trigonometry", "opgrad_runtime.kernels.pointwise.trigonometry")
 
 
-# ops/trigonometry/ops.yaml:8, tan
+# ops/pointwise/trigonometry/ops.yaml:8, tan
 
 
 @_named("tan", "opgrad_ops")
@@ -137,13 +137,13 @@ def in_place_tan(input: Tensor) -> Tensor:
 
 
 def kernel_tan(xp, input):
-    # ops/trigonometry/ops.yaml:13: kernel
+    # ops/pointwise/trigonometry/ops.yaml:13: kernel
     return xp.tan(input)
 
 
 def sparse_tan(input):
-    # ops/trigonometry/ops.yaml:12: sparse
-    return topic_sparse.helper_with_values(input, lambda input: op_tan(input))
+    # ops/pointwise/trigonometry/ops.yaml:12: sparse
+    return topic_coo.helper_with_values(input, lambda input: op_tan(input))
 
 
 def save_tan(_edges, input, result):
@@ -152,7 +152,7 @@ def save_tan(_edges, input, result):
 
 def backward_tan(grad, _edges, _saved):
     result, = _saved
-    # ops/trigonometry/derivatives.yaml:3: 1 + result * result
+    # ops/pointwise/trigonometry/derivatives.yaml:3: 1 + result * result
     _input_grad = grad * _conjugate(1 + result * result)
     return (_input_grad,)
 
@@ -161,7 +161,7 @@ def array_backward_tan(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_tan.run_large(grad, _edges, _saved)):
         return _grads
     result, = _saved
-    # ops/trigonometry/derivatives.yaml:3: 1 + result * result
+    # ops/pointwise/trigonometry/derivatives.yaml:3: 1 + result * result
     _input_grad = grad * (LITERALS[grad.dtype, 1] + result * result).conjugate()
     return (_input_grad,)
 
@@ -171,20 +171,20 @@ def quick_backward_tan(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         result = None if result is None else result[()]
-    # ops/trigonometry/derivatives.yaml:3: 1 + result * result
+    # ops/pointwise/trigonometry/derivatives.yaml:3: 1 + result * result
     _sent = grad * (LITERALS[grad.dtype, 1] + result * result)
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_tan(input, result, input_t):
-    # ops/trigonometry/derivatives.yaml:3: 1 + result * result
+    # ops/pointwise/trigonometry/derivatives.yaml:3: 1 + result * result
     return input_t * (1 + result * result)
 
 
 def array_dual_tan(input, input_t):
     result = NUMPY.tan(input)
-    # ops/trigonometry/derivatives.yaml:3: 1 + result * result
+    # ops/pointwise/trigonometry/derivatives.yaml:3: 1 + result * result
     return result, input_t * (LITERALS[result.dtype, 1] + result * result)
 
 
@@ -195,8 +195,8 @@ BACKWARD_LOOP_tan = Program(
     "_input_grad = grad * (1 + result * result)",
 )
 DERIVATIVE_tan = Derivative(
-    "ops/trigonometry/derivatives.yaml:1",
-    {"input": "ops/trigonometry/derivatives.yaml:3"},
+    "ops/pointwise/trigonometry/derivatives.yaml:1",
+    {"input": "ops/pointwise/trigonometry/derivatives.yaml:3"},
     saved=SavedValues(("result",), save_tan, holds_values=True),
     reverse=ReverseMode(
         backward_tan,
@@ -206,14 +206,14 @@ DERIVATIVE_tan = Derivative(
     ),
     forward=ForwardMode(
         tangent_tan,
-        ("ops/trigonometry/derivatives.yaml:3",),
+        ("ops/pointwise/trigonometry/derivatives.yaml:3",),
         array_dual=array_dual_tan,
     ),
 )
 OP_tan = Operator(
     "opgrad",
     "tan(Tensor input) -> Tensor",
-    "ops/trigonometry/ops.yaml:8",
+    "ops/pointwise/trigonometry/ops.yaml:8",
     op_tan,
     family="pointwise",
     derivative=DERIVATIVE_tan,
@@ -224,15 +224,17 @@ OP_tan = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_tan, "ops/trigonometry/ops.yaml:13", on_payloads=True),
-        "CUDA": Kernel(kernel_tan, "ops/trigonometry/ops.yaml:13", on_payloads=True),
-        "SparseCPU": Kernel(sparse_tan, "ops/trigonometry/ops.yaml:12", is_composite=True),
-        "Meta": Kernel(None, "ops/trigonometry/ops.yaml:8"),
+        "CPU": Kernel(kernel_tan, "ops/pointwise/trigonometry/ops.yaml:13", on_payloads=True),
+        "CUDA": Kernel(kernel_tan, "ops/pointwise/trigonometry/ops.yaml:13", on_payloads=True),
+        "SparseCPU": Kernel(
+            sparse_tan, "ops/pointwise/trigonometry/ops.yaml:12", is_composite=True
+        ),
+        "Meta": Kernel(None, "ops/pointwise/trigonometry/ops.yaml:8"),
     },
 )
 
 
-# ops/trigonometry/ops.yaml:16, asin
+# ops/pointwise/trigonometry/ops.yaml:16, asin
 
 
 @_named("asin", "opgrad_ops")
@@ -313,13 +315,13 @@ def in_place_asin(input: Tensor) -> Tensor:
 
 
 def kernel_asin(xp, input):
-    # ops/trigonometry/ops.yaml:22: kernel
+    # ops/pointwise/trigonometry/ops.yaml:22: kernel
     return xp.arcsin(input)
 
 
 def sparse_asin(input):
-    # ops/trigonometry/ops.yaml:21: sparse
-    return topic_sparse.helper_with_values(input, lambda input: op_asin(input))
+    # ops/pointwise/trigonometry/ops.yaml:21: sparse
+    return topic_coo.helper_with_values(input, lambda input: op_asin(input))
 
 
 def save_asin(_edges, input, result):
@@ -328,7 +330,7 @@ def save_asin(_edges, input, result):
 
 def backward_asin(grad, _edges, _saved):
     input, = _saved
-    # ops/trigonometry/derivatives.yaml:8: 1 / sqrt((1 - input) * (1 + input))
+    # ops/pointwise/trigonometry/derivatives.yaml:8: 1 / sqrt((1 - input) * (1 + input))
     _input_grad = grad / _conjugate(topic_elementary.op_sqrt((1 - input) * (1 + input)))
     return (_input_grad,)
 
@@ -337,7 +339,7 @@ def array_backward_asin(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_asin.run_large(grad, _edges, _saved)):
         return _grads
     input, = _saved
-    # ops/trigonometry/derivatives.yaml:8: 1 / sqrt((1 - input) * (1 + input))
+    # ops/pointwise/trigonometry/derivatives.yaml:8: 1 / sqrt((1 - input) * (1 + input))
     _input_grad = (
         grad
         / np.sqrt((LITERALS[grad.dtype, 1] - input) * (LITERALS[grad.dtype, 1] + input)).conjugate()
@@ -350,20 +352,20 @@ def quick_backward_asin(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
-    # ops/trigonometry/derivatives.yaml:8: 1 / sqrt((1 - input) * (1 + input))
+    # ops/pointwise/trigonometry/derivatives.yaml:8: 1 / sqrt((1 - input) * (1 + input))
     _sent = grad / np.sqrt((LITERALS[grad.dtype, 1] - input) * (LITERALS[grad.dtype, 1] + input))
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_asin(input, result, input_t):
-    # ops/trigonometry/derivatives.yaml:8: 1 / sqrt((1 - input) * (1 + input))
+    # ops/pointwise/trigonometry/derivatives.yaml:8: 1 / sqrt((1 - input) * (1 + input))
     return input_t / topic_elementary.op_sqrt((1 - input) * (1 + input))
 
 
 def array_dual_asin(input, input_t):
     result = NUMPY.arcsin(input)
-    # ops/trigonometry/derivatives.yaml:8: 1 / sqrt((1 - input) * (1 + input))
+    # ops/pointwise/trigonometry/derivatives.yaml:8: 1 / sqrt((1 - input) * (1 + input))
     return (
         result,
         input_t / np.sqrt((LITERALS[result.dtype, 1] - input) * (LITERALS[result.dtype, 1] + input))
@@ -377,8 +379,8 @@ BACKWARD_LOOP_asin = Program(
     "_input_grad = grad / sqrt((1 - input) * (1 + input))",
 )
 DERIVATIVE_asin = Derivative(
-    "ops/trigonometry/derivatives.yaml:6",
-    {"input": "ops/trigonometry/derivatives.yaml:8"},
+    "ops/pointwise/trigonometry/derivatives.yaml:6",
+    {"input": "ops/pointwise/trigonometry/derivatives.yaml:8"},
     saved=SavedValues(("input",), save_asin, holds_values=True),
     reverse=ReverseMode(
         backward_asin,
@@ -388,14 +390,14 @@ DERIVATIVE_asin = Derivative(
     ),
     forward=ForwardMode(
         tangent_asin,
-        ("ops/trigonometry/derivatives.yaml:8",),
+        ("ops/pointwise/trigonometry/derivatives.yaml:8",),
         array_dual=array_dual_asin,
     ),
 )
 OP_asin = Operator(
     "opgrad",
     "asin(Tensor input) -> Tensor",
-    "ops/trigonometry/ops.yaml:16",
+    "ops/pointwise/trigonometry/ops.yaml:16",
     op_asin,
     family="pointwise",
     derivative=DERIVATIVE_asin,
@@ -406,15 +408,17 @@ OP_asin = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_asin, "ops/trigonometry/ops.yaml:22", on_payloads=True),
-        "CUDA": Kernel(kernel_asin, "ops/trigonometry/ops.yaml:22", on_payloads=True),
-        "SparseCPU": Kernel(sparse_asin, "ops/trigonometry/ops.yaml:21", is_composite=True),
-        "Meta": Kernel(None, "ops/trigonometry/ops.yaml:16"),
+        "CPU": Kernel(kernel_asin, "ops/pointwise/trigonometry/ops.yaml:22", on_payloads=True),
+        "CUDA": Kernel(kernel_asin, "ops/pointwise/trigonometry/ops.yaml:22", on_payloads=True),
+        "SparseCPU": Kernel(
+            sparse_asin, "ops/pointwise/trigonometry/ops.yaml:21", is_composite=True
+        ),
+        "Meta": Kernel(None, "ops/pointwise/trigonometry/ops.yaml:16"),
     },
 )
 
 
-# ops/trigonometry/ops.yaml:25, acos
+# ops/pointwise/trigonometry/ops.yaml:25, acos
 
 
 @_named("acos", "opgrad_ops")
@@ -495,7 +499,7 @@ def in_place_acos(input: Tensor) -> Tensor:
 
 
 def kernel_acos(xp, input):
-    # ops/trigonometry/ops.yaml:30: kernel
+    # ops/pointwise/trigonometry/ops.yaml:30: kernel
     return xp.arccos(input)
 
 
@@ -505,7 +509,7 @@ def save_acos(_edges, input, result):
 
 def backward_acos(grad, _edges, _saved):
     input, = _saved
-    # ops/trigonometry/derivatives.yaml:12: -(1 / sqrt((1 - input) * (1 + input)))
+    # ops/pointwise/trigonometry/derivatives.yaml:12: -(1 / sqrt((1 - input) * (1 + input)))
     _input_grad = -(grad / _conjugate(topic_elementary.op_sqrt((1 - input) * (1 + input))))
     return (_input_grad,)
 
@@ -514,7 +518,7 @@ def array_backward_acos(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_acos.run_large(grad, _edges, _saved)):
         return _grads
     input, = _saved
-    # ops/trigonometry/derivatives.yaml:12: -(1 / sqrt((1 - input) * (1 + input)))
+    # ops/pointwise/trigonometry/derivatives.yaml:12: -(1 / sqrt((1 - input) * (1 + input)))
     _input_grad = -(
         grad
         / np.sqrt((LITERALS[grad.dtype, 1] - input) * (LITERALS[grad.dtype, 1] + input)).conjugate()
@@ -527,20 +531,20 @@ def quick_backward_acos(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
-    # ops/trigonometry/derivatives.yaml:12: -(1 / sqrt((1 - input) * (1 + input)))
+    # ops/pointwise/trigonometry/derivatives.yaml:12: -(1 / sqrt((1 - input) * (1 + input)))
     _sent = -(grad / np.sqrt((LITERALS[grad.dtype, 1] - input) * (LITERALS[grad.dtype, 1] + input)))
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_acos(input, result, input_t):
-    # ops/trigonometry/derivatives.yaml:12: -(1 / sqrt((1 - input) * (1 + input)))
+    # ops/pointwise/trigonometry/derivatives.yaml:12: -(1 / sqrt((1 - input) * (1 + input)))
     return -(input_t / topic_elementary.op_sqrt((1 - input) * (1 + input)))
 
 
 def array_dual_acos(input, input_t):
     result = NUMPY.arccos(input)
-    # ops/trigonometry/derivatives.yaml:12: -(1 / sqrt((1 - input) * (1 + input)))
+    # ops/pointwise/trigonometry/derivatives.yaml:12: -(1 / sqrt((1 - input) * (1 + input)))
     return (
         result,
         -(
@@ -557,8 +561,8 @@ BACKWARD_LOOP_acos = Program(
     "_input_grad = -(grad / sqrt((1 - input) * (1 + input)))",
 )
 DERIVATIVE_acos = Derivative(
-    "ops/trigonometry/derivatives.yaml:10",
-    {"input": "ops/trigonometry/derivatives.yaml:12"},
+    "ops/pointwise/trigonometry/derivatives.yaml:10",
+    {"input": "ops/pointwise/trigonometry/derivatives.yaml:12"},
     saved=SavedValues(("input",), save_acos, holds_values=True),
     reverse=ReverseMode(
         backward_acos,
@@ -568,14 +572,14 @@ DERIVATIVE_acos = Derivative(
     ),
     forward=ForwardMode(
         tangent_acos,
-        ("ops/trigonometry/derivatives.yaml:12",),
+        ("ops/pointwise/trigonometry/derivatives.yaml:12",),
         array_dual=array_dual_acos,
     ),
 )
 OP_acos = Operator(
     "opgrad",
     "acos(Tensor input) -> Tensor",
-    "ops/trigonometry/ops.yaml:25",
+    "ops/pointwise/trigonometry/ops.yaml:25",
     op_acos,
     family="pointwise",
     derivative=DERIVATIVE_acos,
@@ -586,14 +590,14 @@ OP_acos = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_acos, "ops/trigonometry/ops.yaml:30", on_payloads=True),
-        "CUDA": Kernel(kernel_acos, "ops/trigonometry/ops.yaml:30", on_payloads=True),
-        "Meta": Kernel(None, "ops/trigonometry/ops.yaml:25"),
+        "CPU": Kernel(kernel_acos, "ops/pointwise/trigonometry/ops.yaml:30", on_payloads=True),
+        "CUDA": Kernel(kernel_acos, "ops/pointwise/trigonometry/ops.yaml:30", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/trigonometry/ops.yaml:25"),
     },
 )
 
 
-# ops/trigonometry/ops.yaml:33, atan
+# ops/pointwise/trigonometry/ops.yaml:33, atan
 
 
 @_named("atan", "opgrad_ops")
@@ -674,13 +678,13 @@ def in_place_atan(input: Tensor) -> Tensor:
 
 
 def kernel_atan(xp, input):
-    # ops/trigonometry/ops.yaml:39: kernel
+    # ops/pointwise/trigonometry/ops.yaml:39: kernel
     return xp.arctan(input)
 
 
 def sparse_atan(input):
-    # ops/trigonometry/ops.yaml:38: sparse
-    return topic_sparse.helper_with_values(input, lambda input: op_atan(input))
+    # ops/pointwise/trigonometry/ops.yaml:38: sparse
+    return topic_coo.helper_with_values(input, lambda input: op_atan(input))
 
 
 def save_atan(_edges, input, result):
@@ -689,7 +693,7 @@ def save_atan(_edges, input, result):
 
 def backward_atan(grad, _edges, _saved):
     input, = _saved
-    # ops/trigonometry/derivatives.yaml:16: 1 / (1 + input * input)
+    # ops/pointwise/trigonometry/derivatives.yaml:16: 1 / (1 + input * input)
     _input_grad = grad / _conjugate(1 + input * input)
     return (_input_grad,)
 
@@ -698,7 +702,7 @@ def array_backward_atan(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_atan.run_large(grad, _edges, _saved)):
         return _grads
     input, = _saved
-    # ops/trigonometry/derivatives.yaml:16: 1 / (1 + input * input)
+    # ops/pointwise/trigonometry/derivatives.yaml:16: 1 / (1 + input * input)
     _input_grad = grad / (LITERALS[grad.dtype, 1] + input * input).conjugate()
     return (_input_grad,)
 
@@ -708,20 +712,20 @@ def quick_backward_atan(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
-    # ops/trigonometry/derivatives.yaml:16: 1 / (1 + input * input)
+    # ops/pointwise/trigonometry/derivatives.yaml:16: 1 / (1 + input * input)
     _sent = grad / (LITERALS[grad.dtype, 1] + input * input)
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_atan(input, result, input_t):
-    # ops/trigonometry/derivatives.yaml:16: 1 / (1 + input * input)
+    # ops/pointwise/trigonometry/derivatives.yaml:16: 1 / (1 + input * input)
     return input_t / (1 + input * input)
 
 
 def array_dual_atan(input, input_t):
     result = NUMPY.arctan(input)
-    # ops/trigonometry/derivatives.yaml:16: 1 / (1 + input * input)
+    # ops/pointwise/trigonometry/derivatives.yaml:16: 1 / (1 + input * input)
     return result, input_t / (LITERALS[result.dtype, 1] + input * input)
 
 
@@ -732,8 +736,8 @@ BACKWARD_LOOP_atan = Program(
     "_input_grad = grad / (1 + input * input)",
 )
 DERIVATIVE_atan = Derivative(
-    "ops/trigonometry/derivatives.yaml:14",
-    {"input": "ops/trigonometry/derivatives.yaml:16"},
+    "ops/pointwise/trigonometry/derivatives.yaml:14",
+    {"input": "ops/pointwise/trigonometry/derivatives.yaml:16"},
     saved=SavedValues(("input",), save_atan, holds_values=True),
     reverse=ReverseMode(
         backward_atan,
@@ -743,14 +747,14 @@ DERIVATIVE_atan = Derivative(
     ),
     forward=ForwardMode(
         tangent_atan,
-        ("ops/trigonometry/derivatives.yaml:16",),
+        ("ops/pointwise/trigonometry/derivatives.yaml:16",),
         array_dual=array_dual_atan,
     ),
 )
 OP_atan = Operator(
     "opgrad",
     "atan(Tensor input) -> Tensor",
-    "ops/trigonometry/ops.yaml:33",
+    "ops/pointwise/trigonometry/ops.yaml:33",
     op_atan,
     family="pointwise",
     derivative=DERIVATIVE_atan,
@@ -761,15 +765,17 @@ OP_atan = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_atan, "ops/trigonometry/ops.yaml:39", on_payloads=True),
-        "CUDA": Kernel(kernel_atan, "ops/trigonometry/ops.yaml:39", on_payloads=True),
-        "SparseCPU": Kernel(sparse_atan, "ops/trigonometry/ops.yaml:38", is_composite=True),
-        "Meta": Kernel(None, "ops/trigonometry/ops.yaml:33"),
+        "CPU": Kernel(kernel_atan, "ops/pointwise/trigonometry/ops.yaml:39", on_payloads=True),
+        "CUDA": Kernel(kernel_atan, "ops/pointwise/trigonometry/ops.yaml:39", on_payloads=True),
+        "SparseCPU": Kernel(
+            sparse_atan, "ops/pointwise/trigonometry/ops.yaml:38", is_composite=True
+        ),
+        "Meta": Kernel(None, "ops/pointwise/trigonometry/ops.yaml:33"),
     },
 )
 
 
-# ops/trigonometry/ops.yaml:42, sinh
+# ops/pointwise/trigonometry/ops.yaml:42, sinh
 
 
 @_named("sinh", "opgrad_ops")
@@ -850,13 +856,13 @@ def in_place_sinh(input: Tensor) -> Tensor:
 
 
 def kernel_sinh(xp, input):
-    # ops/trigonometry/ops.yaml:46: kernel
+    # ops/pointwise/trigonometry/ops.yaml:46: kernel
     return xp.sinh(input)
 
 
 def sparse_sinh(input):
-    # ops/trigonometry/ops.yaml:45: sparse
-    return topic_sparse.helper_with_values(input, lambda input: op_sinh(input))
+    # ops/pointwise/trigonometry/ops.yaml:45: sparse
+    return topic_coo.helper_with_values(input, lambda input: op_sinh(input))
 
 
 def save_sinh(_edges, input, result):
@@ -865,7 +871,7 @@ def save_sinh(_edges, input, result):
 
 def backward_sinh(grad, _edges, _saved):
     input, = _saved
-    # ops/trigonometry/derivatives.yaml:20: cosh(input)
+    # ops/pointwise/trigonometry/derivatives.yaml:20: cosh(input)
     _input_grad = grad * _conjugate(op_cosh(input))
     return (_input_grad,)
 
@@ -874,7 +880,7 @@ def array_backward_sinh(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_sinh.run_large(grad, _edges, _saved)):
         return _grads
     input, = _saved
-    # ops/trigonometry/derivatives.yaml:20: cosh(input)
+    # ops/pointwise/trigonometry/derivatives.yaml:20: cosh(input)
     _input_grad = grad * np.cosh(input).conjugate()
     return (_input_grad,)
 
@@ -884,20 +890,20 @@ def quick_backward_sinh(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
-    # ops/trigonometry/derivatives.yaml:20: cosh(input)
+    # ops/pointwise/trigonometry/derivatives.yaml:20: cosh(input)
     _sent = grad * np.cosh(input)
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_sinh(input, result, input_t):
-    # ops/trigonometry/derivatives.yaml:20: cosh(input)
+    # ops/pointwise/trigonometry/derivatives.yaml:20: cosh(input)
     return input_t * op_cosh(input)
 
 
 def array_dual_sinh(input, input_t):
     result = NUMPY.sinh(input)
-    # ops/trigonometry/derivatives.yaml:20: cosh(input)
+    # ops/pointwise/trigonometry/derivatives.yaml:20: cosh(input)
     return result, input_t * np.cosh(input)
 
 
@@ -908,8 +914,8 @@ BACKWARD_LOOP_sinh = Program(
     "_input_grad = grad * cosh(input)",
 )
 DERIVATIVE_sinh = Derivative(
-    "ops/trigonometry/derivatives.yaml:18",
-    {"input": "ops/trigonometry/derivatives.yaml:20"},
+    "ops/pointwise/trigonometry/derivatives.yaml:18",
+    {"input": "ops/pointwise/trigonometry/derivatives.yaml:20"},
     saved=SavedValues(("input",), save_sinh, holds_values=True),
     reverse=ReverseMode(
         backward_sinh,
@@ -919,14 +925,14 @@ DERIVATIVE_sinh = Derivative(
     ),
     forward=ForwardMode(
         tangent_sinh,
-        ("ops/trigonometry/derivatives.yaml:20",),
+        ("ops/pointwise/trigonometry/derivatives.yaml:20",),
         array_dual=array_dual_sinh,
     ),
 )
 OP_sinh = Operator(
     "opgrad",
     "sinh(Tensor input) -> Tensor",
-    "ops/trigonometry/ops.yaml:42",
+    "ops/pointwise/trigonometry/ops.yaml:42",
     op_sinh,
     family="pointwise",
     derivative=DERIVATIVE_sinh,
@@ -937,15 +943,17 @@ OP_sinh = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_sinh, "ops/trigonometry/ops.yaml:46", on_payloads=True),
-        "CUDA": Kernel(kernel_sinh, "ops/trigonometry/ops.yaml:46", on_payloads=True),
-        "SparseCPU": Kernel(sparse_sinh, "ops/trigonometry/ops.yaml:45", is_composite=True),
-        "Meta": Kernel(None, "ops/trigonometry/ops.yaml:42"),
+        "CPU": Kernel(kernel_sinh, "ops/pointwise/trigonometry/ops.yaml:46", on_payloads=True),
+        "CUDA": Kernel(kernel_sinh, "ops/pointwise/trigonometry/ops.yaml:46", on_payloads=True),
+        "SparseCPU": Kernel(
+            sparse_sinh, "ops/pointwise/trigonometry/ops.yaml:45", is_composite=True
+        ),
+        "Meta": Kernel(None, "ops/pointwise/trigonometry/ops.yaml:42"),
     },
 )
 
 
-# ops/trigonometry/ops.yaml:49, cosh
+# ops/pointwise/trigonometry/ops.yaml:49, cosh
 
 
 @_named("cosh", "opgrad_ops")
@@ -1026,7 +1034,7 @@ def in_place_cosh(input: Tensor) -> Tensor:
 
 
 def kernel_cosh(xp, input):
-    # ops/trigonometry/ops.yaml:52: kernel
+    # ops/pointwise/trigonometry/ops.yaml:52: kernel
     return xp.cosh(input)
 
 
@@ -1036,7 +1044,7 @@ def save_cosh(_edges, input, result):
 
 def backward_cosh(grad, _edges, _saved):
     input, = _saved
-    # ops/trigonometry/derivatives.yaml:24: sinh(input)
+    # ops/pointwise/trigonometry/derivatives.yaml:24: sinh(input)
     _input_grad = grad * _conjugate(op_sinh(input))
     return (_input_grad,)
 
@@ -1045,7 +1053,7 @@ def array_backward_cosh(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_cosh.run_large(grad, _edges, _saved)):
         return _grads
     input, = _saved
-    # ops/trigonometry/derivatives.yaml:24: sinh(input)
+    # ops/pointwise/trigonometry/derivatives.yaml:24: sinh(input)
     _input_grad = grad * np.sinh(input).conjugate()
     return (_input_grad,)
 
@@ -1055,20 +1063,20 @@ def quick_backward_cosh(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
-    # ops/trigonometry/derivatives.yaml:24: sinh(input)
+    # ops/pointwise/trigonometry/derivatives.yaml:24: sinh(input)
     _sent = grad * np.sinh(input)
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_cosh(input, result, input_t):
-    # ops/trigonometry/derivatives.yaml:24: sinh(input)
+    # ops/pointwise/trigonometry/derivatives.yaml:24: sinh(input)
     return input_t * op_sinh(input)
 
 
 def array_dual_cosh(input, input_t):
     result = NUMPY.cosh(input)
-    # ops/trigonometry/derivatives.yaml:24: sinh(input)
+    # ops/pointwise/trigonometry/derivatives.yaml:24: sinh(input)
     return result, input_t * np.sinh(input)
 
 
@@ -1079,8 +1087,8 @@ BACKWARD_LOOP_cosh = Program(
     "_input_grad = grad * sinh(input)",
 )
 DERIVATIVE_cosh = Derivative(
-    "ops/trigonometry/derivatives.yaml:22",
-    {"input": "ops/trigonometry/derivatives.yaml:24"},
+    "ops/pointwise/trigonometry/derivatives.yaml:22",
+    {"input": "ops/pointwise/trigonometry/derivatives.yaml:24"},
     saved=SavedValues(("input",), save_cosh, holds_values=True),
     reverse=ReverseMode(
         backward_cosh,
@@ -1090,14 +1098,14 @@ DERIVATIVE_cosh = Derivative(
     ),
     forward=ForwardMode(
         tangent_cosh,
-        ("ops/trigonometry/derivatives.yaml:24",),
+        ("ops/pointwise/trigonometry/derivatives.yaml:24",),
         array_dual=array_dual_cosh,
     ),
 )
 OP_cosh = Operator(
     "opgrad",
     "cosh(Tensor input) -> Tensor",
-    "ops/trigonometry/ops.yaml:49",
+    "ops/pointwise/trigonometry/ops.yaml:49",
     op_cosh,
     family="pointwise",
     derivative=DERIVATIVE_cosh,
@@ -1108,14 +1116,14 @@ OP_cosh = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_cosh, "ops/trigonometry/ops.yaml:52", on_payloads=True),
-        "CUDA": Kernel(kernel_cosh, "ops/trigonometry/ops.yaml:52", on_payloads=True),
-        "Meta": Kernel(None, "ops/trigonometry/ops.yaml:49"),
+        "CPU": Kernel(kernel_cosh, "ops/pointwise/trigonometry/ops.yaml:52", on_payloads=True),
+        "CUDA": Kernel(kernel_cosh, "ops/pointwise/trigonometry/ops.yaml:52", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/trigonometry/ops.yaml:49"),
     },
 )
 
 
-# ops/trigonometry/ops.yaml:55, asinh
+# ops/pointwise/trigonometry/ops.yaml:55, asinh
 
 
 @_named("asinh", "opgrad_ops")
@@ -1177,13 +1185,13 @@ def in_place_asinh(input: Tensor) -> Tensor:
 
 
 def kernel_asinh(xp, input):
-    # ops/trigonometry/ops.yaml:60: kernel
+    # ops/pointwise/trigonometry/ops.yaml:60: kernel
     return xp.arcsinh(input)
 
 
 def sparse_asinh(input):
-    # ops/trigonometry/ops.yaml:59: sparse
-    return topic_sparse.helper_with_values(input, lambda input: op_asinh(input))
+    # ops/pointwise/trigonometry/ops.yaml:59: sparse
+    return topic_coo.helper_with_values(input, lambda input: op_asinh(input))
 
 
 def save_asinh(_edges, input, result):
@@ -1192,8 +1200,8 @@ def save_asinh(_edges, input, result):
 
 def backward_asinh(grad, _edges, _saved):
     input, _input_dtype = _saved
-    # ops/trigonometry/derivatives.yaml:28: 1 / (sqrt(1 + input * input) if input.dtype.is_complex
-    #   else hypot(input, 1))
+    # ops/pointwise/trigonometry/derivatives.yaml:28: 1 / (sqrt(1 + input * input) if
+    #   input.dtype.is_complex else hypot(input, 1))
     _input_grad = (
         grad
         / _conjugate(
@@ -1209,8 +1217,8 @@ def array_backward_asinh(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_asinh.run_large(grad, _edges, _saved)):
         return _grads
     input, _input_dtype = _saved
-    # ops/trigonometry/derivatives.yaml:28: 1 / (sqrt(1 + input * input) if input.dtype.is_complex
-    #   else hypot(input, 1))
+    # ops/pointwise/trigonometry/derivatives.yaml:28: 1 / (sqrt(1 + input * input) if
+    #   input.dtype.is_complex else hypot(input, 1))
     _input_grad = (
         grad
         / (
@@ -1227,8 +1235,8 @@ def quick_backward_asinh(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
-    # ops/trigonometry/derivatives.yaml:28: 1 / (sqrt(1 + input * input) if input.dtype.is_complex
-    #   else hypot(input, 1))
+    # ops/pointwise/trigonometry/derivatives.yaml:28: 1 / (sqrt(1 + input * input) if
+    #   input.dtype.is_complex else hypot(input, 1))
     _sent = (
         grad
         / (
@@ -1242,8 +1250,8 @@ def quick_backward_asinh(grad, _node, _pending):
 
 
 def tangent_asinh(input, result, input_t):
-    # ops/trigonometry/derivatives.yaml:28: 1 / (sqrt(1 + input * input) if input.dtype.is_complex
-    #   else hypot(input, 1))
+    # ops/pointwise/trigonometry/derivatives.yaml:28: 1 / (sqrt(1 + input * input) if
+    #   input.dtype.is_complex else hypot(input, 1))
     return (
         input_t
         / (
@@ -1261,8 +1269,8 @@ BACKWARD_LOOP_asinh = Program(
     "_input_grad = grad / hypot(input, 1)",
 )
 DERIVATIVE_asinh = Derivative(
-    "ops/trigonometry/derivatives.yaml:26",
-    {"input": "ops/trigonometry/derivatives.yaml:28"},
+    "ops/pointwise/trigonometry/derivatives.yaml:26",
+    {"input": "ops/pointwise/trigonometry/derivatives.yaml:28"},
     saved=SavedValues(("input", "_input_dtype"), save_asinh, holds_values=True),
     reverse=ReverseMode(
         backward_asinh,
@@ -1270,12 +1278,12 @@ DERIVATIVE_asinh = Derivative(
         quick=quick_backward_asinh,
         loop=BACKWARD_LOOP_asinh,
     ),
-    forward=ForwardMode(tangent_asinh, ("ops/trigonometry/derivatives.yaml:28",)),
+    forward=ForwardMode(tangent_asinh, ("ops/pointwise/trigonometry/derivatives.yaml:28",)),
 )
 OP_asinh = Operator(
     "opgrad",
     "asinh(Tensor input) -> Tensor",
-    "ops/trigonometry/ops.yaml:55",
+    "ops/pointwise/trigonometry/ops.yaml:55",
     op_asinh,
     family="pointwise",
     derivative=DERIVATIVE_asinh,
@@ -1286,15 +1294,17 @@ OP_asinh = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_asinh, "ops/trigonometry/ops.yaml:60", on_payloads=True),
-        "CUDA": Kernel(kernel_asinh, "ops/trigonometry/ops.yaml:60", on_payloads=True),
-        "SparseCPU": Kernel(sparse_asinh, "ops/trigonometry/ops.yaml:59", is_composite=True),
-        "Meta": Kernel(None, "ops/trigonometry/ops.yaml:55"),
+        "CPU": Kernel(kernel_asinh, "ops/pointwise/trigonometry/ops.yaml:60", on_payloads=True),
+        "CUDA": Kernel(kernel_asinh, "ops/pointwise/trigonometry/ops.yaml:60", on_payloads=True),
+        "SparseCPU": Kernel(
+            sparse_asinh, "ops/pointwise/trigonometry/ops.yaml:59", is_composite=True
+        ),
+        "Meta": Kernel(None, "ops/pointwise/trigonometry/ops.yaml:55"),
     },
 )
 
 
-# ops/trigonometry/ops.yaml:63, acosh
+# ops/pointwise/trigonometry/ops.yaml:63, acosh
 
 
 @_named("acosh", "opgrad_ops")
@@ -1375,7 +1385,7 @@ def in_place_acosh(input: Tensor) -> Tensor:
 
 
 def kernel_acosh(xp, input):
-    # ops/trigonometry/ops.yaml:68: kernel
+    # ops/pointwise/trigonometry/ops.yaml:68: kernel
     return xp.arccosh(input)
 
 
@@ -1385,7 +1395,7 @@ def save_acosh(_edges, input, result):
 
 def backward_acosh(grad, _edges, _saved):
     input, = _saved
-    # ops/trigonometry/derivatives.yaml:32: 1 / (sqrt(input - 1) * sqrt(input + 1))
+    # ops/pointwise/trigonometry/derivatives.yaml:32: 1 / (sqrt(input - 1) * sqrt(input + 1))
     _input_grad = (
         grad / _conjugate(topic_elementary.op_sqrt(input - 1) * topic_elementary.op_sqrt(input + 1))
     )
@@ -1396,7 +1406,7 @@ def array_backward_acosh(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_acosh.run_large(grad, _edges, _saved)):
         return _grads
     input, = _saved
-    # ops/trigonometry/derivatives.yaml:32: 1 / (sqrt(input - 1) * sqrt(input + 1))
+    # ops/pointwise/trigonometry/derivatives.yaml:32: 1 / (sqrt(input - 1) * sqrt(input + 1))
     _input_grad = (
         grad
         / (
@@ -1411,7 +1421,7 @@ def quick_backward_acosh(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
-    # ops/trigonometry/derivatives.yaml:32: 1 / (sqrt(input - 1) * sqrt(input + 1))
+    # ops/pointwise/trigonometry/derivatives.yaml:32: 1 / (sqrt(input - 1) * sqrt(input + 1))
     _sent = (
         grad / (np.sqrt(input - LITERALS[grad.dtype, 1]) * np.sqrt(input + LITERALS[grad.dtype, 1]))
     )
@@ -1420,13 +1430,13 @@ def quick_backward_acosh(grad, _node, _pending):
 
 
 def tangent_acosh(input, result, input_t):
-    # ops/trigonometry/derivatives.yaml:32: 1 / (sqrt(input - 1) * sqrt(input + 1))
+    # ops/pointwise/trigonometry/derivatives.yaml:32: 1 / (sqrt(input - 1) * sqrt(input + 1))
     return input_t / (topic_elementary.op_sqrt(input - 1) * topic_elementary.op_sqrt(input + 1))
 
 
 def array_dual_acosh(input, input_t):
     result = NUMPY.arccosh(input)
-    # ops/trigonometry/derivatives.yaml:32: 1 / (sqrt(input - 1) * sqrt(input + 1))
+    # ops/pointwise/trigonometry/derivatives.yaml:32: 1 / (sqrt(input - 1) * sqrt(input + 1))
     return (
         result,
         input_t
@@ -1441,8 +1451,8 @@ BACKWARD_LOOP_acosh = Program(
     "_input_grad = grad / (sqrt(input - 1) * sqrt(input + 1))",
 )
 DERIVATIVE_acosh = Derivative(
-    "ops/trigonometry/derivatives.yaml:30",
-    {"input": "ops/trigonometry/derivatives.yaml:32"},
+    "ops/pointwise/trigonometry/derivatives.yaml:30",
+    {"input": "ops/pointwise/trigonometry/derivatives.yaml:32"},
     saved=SavedValues(("input",), save_acosh, holds_values=True),
     reverse=ReverseMode(
         backward_acosh,
@@ -1452,14 +1462,14 @@ DERIVATIVE_acosh = Derivative(
     ),
     forward=ForwardMode(
         tangent_acosh,
-        ("ops/trigonometry/derivatives.yaml:32",),
+        ("ops/pointwise/trigonometry/derivatives.yaml:32",),
         array_dual=array_dual_acosh,
     ),
 )
 OP_acosh = Operator(
     "opgrad",
     "acosh(Tensor input) -> Tensor",
-    "ops/trigonometry/ops.yaml:63",
+    "ops/pointwise/trigonometry/ops.yaml:63",
     op_acosh,
     family="pointwise",
     derivative=DERIVATIVE_acosh,
@@ -1470,14 +1480,14 @@ OP_acosh = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_acosh, "ops/trigonometry/ops.yaml:68", on_payloads=True),
-        "CUDA": Kernel(kernel_acosh, "ops/trigonometry/ops.yaml:68", on_payloads=True),
-        "Meta": Kernel(None, "ops/trigonometry/ops.yaml:63"),
+        "CPU": Kernel(kernel_acosh, "ops/pointwise/trigonometry/ops.yaml:68", on_payloads=True),
+        "CUDA": Kernel(kernel_acosh, "ops/pointwise/trigonometry/ops.yaml:68", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/trigonometry/ops.yaml:63"),
     },
 )
 
 
-# ops/trigonometry/ops.yaml:71, atanh
+# ops/pointwise/trigonometry/ops.yaml:71, atanh
 
 
 @_named("atanh", "opgrad_ops")
@@ -1558,13 +1568,13 @@ def in_place_atanh(input: Tensor) -> Tensor:
 
 
 def kernel_atanh(xp, input):
-    # ops/trigonometry/ops.yaml:77: kernel
+    # ops/pointwise/trigonometry/ops.yaml:77: kernel
     return xp.arctanh(input)
 
 
 def sparse_atanh(input):
-    # ops/trigonometry/ops.yaml:76: sparse
-    return topic_sparse.helper_with_values(input, lambda input: op_atanh(input))
+    # ops/pointwise/trigonometry/ops.yaml:76: sparse
+    return topic_coo.helper_with_values(input, lambda input: op_atanh(input))
 
 
 def save_atanh(_edges, input, result):
@@ -1573,7 +1583,7 @@ def save_atanh(_edges, input, result):
 
 def backward_atanh(grad, _edges, _saved):
     input, = _saved
-    # ops/trigonometry/derivatives.yaml:36: 1 / ((1 - input) * (1 + input))
+    # ops/pointwise/trigonometry/derivatives.yaml:36: 1 / ((1 - input) * (1 + input))
     _input_grad = grad / _conjugate((1 - input) * (1 + input))
     return (_input_grad,)
 
@@ -1582,7 +1592,7 @@ def array_backward_atanh(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_atanh.run_large(grad, _edges, _saved)):
         return _grads
     input, = _saved
-    # ops/trigonometry/derivatives.yaml:36: 1 / ((1 - input) * (1 + input))
+    # ops/pointwise/trigonometry/derivatives.yaml:36: 1 / ((1 - input) * (1 + input))
     _input_grad = (
         grad / ((LITERALS[grad.dtype, 1] - input) * (LITERALS[grad.dtype, 1] + input)).conjugate()
     )
@@ -1594,20 +1604,20 @@ def quick_backward_atanh(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
-    # ops/trigonometry/derivatives.yaml:36: 1 / ((1 - input) * (1 + input))
+    # ops/pointwise/trigonometry/derivatives.yaml:36: 1 / ((1 - input) * (1 + input))
     _sent = grad / ((LITERALS[grad.dtype, 1] - input) * (LITERALS[grad.dtype, 1] + input))
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_atanh(input, result, input_t):
-    # ops/trigonometry/derivatives.yaml:36: 1 / ((1 - input) * (1 + input))
+    # ops/pointwise/trigonometry/derivatives.yaml:36: 1 / ((1 - input) * (1 + input))
     return input_t / ((1 - input) * (1 + input))
 
 
 def array_dual_atanh(input, input_t):
     result = NUMPY.arctanh(input)
-    # ops/trigonometry/derivatives.yaml:36: 1 / ((1 - input) * (1 + input))
+    # ops/pointwise/trigonometry/derivatives.yaml:36: 1 / ((1 - input) * (1 + input))
     return (
         result,
         input_t / ((LITERALS[result.dtype, 1] - input) * (LITERALS[result.dtype, 1] + input))
@@ -1621,8 +1631,8 @@ BACKWARD_LOOP_atanh = Program(
     "_input_grad = grad / ((1 - input) * (1 + input))",
 )
 DERIVATIVE_atanh = Derivative(
-    "ops/trigonometry/derivatives.yaml:34",
-    {"input": "ops/trigonometry/derivatives.yaml:36"},
+    "ops/pointwise/trigonometry/derivatives.yaml:34",
+    {"input": "ops/pointwise/trigonometry/derivatives.yaml:36"},
     saved=SavedValues(("input",), save_atanh, holds_values=True),
     reverse=ReverseMode(
         backward_atanh,
@@ -1632,14 +1642,14 @@ DERIVATIVE_atanh = Derivative(
     ),
     forward=ForwardMode(
         tangent_atanh,
-        ("ops/trigonometry/derivatives.yaml:36",),
+        ("ops/pointwise/trigonometry/derivatives.yaml:36",),
         array_dual=array_dual_atanh,
     ),
 )
 OP_atanh = Operator(
     "opgrad",
     "atanh(Tensor input) -> Tensor",
-    "ops/trigonometry/ops.yaml:71",
+    "ops/pointwise/trigonometry/ops.yaml:71",
     op_atanh,
     family="pointwise",
     derivative=DERIVATIVE_atanh,
@@ -1650,15 +1660,17 @@ OP_atanh = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_atanh, "ops/trigonometry/ops.yaml:77", on_payloads=True),
-        "CUDA": Kernel(kernel_atanh, "ops/trigonometry/ops.yaml:77", on_payloads=True),
-        "SparseCPU": Kernel(sparse_atanh, "ops/trigonometry/ops.yaml:76", is_composite=True),
-        "Meta": Kernel(None, "ops/trigonometry/ops.yaml:71"),
+        "CPU": Kernel(kernel_atanh, "ops/pointwise/trigonometry/ops.yaml:77", on_payloads=True),
+        "CUDA": Kernel(kernel_atanh, "ops/pointwise/trigonometry/ops.yaml:77", on_payloads=True),
+        "SparseCPU": Kernel(
+            sparse_atanh, "ops/pointwise/trigonometry/ops.yaml:76", is_composite=True
+        ),
+        "Meta": Kernel(None, "ops/pointwise/trigonometry/ops.yaml:71"),
     },
 )
 
 
-# ops/trigonometry/ops.yaml:80, atan2
+# ops/pointwise/trigonometry/ops.yaml:80, atan2
 
 
 @_named("atan2", "opgrad_ops")
@@ -1758,7 +1770,7 @@ def in_place_atan2(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_atan2(xp, input, other):
-    # ops/trigonometry/ops.yaml:85: kernel
+    # ops/pointwise/trigonometry/ops.yaml:85: kernel
     return xp.arctan2(input, other)
 
 
@@ -1769,11 +1781,11 @@ def save_atan2(_edges, input, other, result):
 def backward_atan2(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/trigonometry/derivatives.yaml:41: let
+    # ops/pointwise/trigonometry/derivatives.yaml:41: let
     radius = op_hypot(input, topic_logic.op_where((input == 0) & (other == 0), 1, other))
-    # ops/trigonometry/derivatives.yaml:42: other / radius / radius
+    # ops/pointwise/trigonometry/derivatives.yaml:42: other / radius / radius
     _input_grad = grad * (other / radius / radius) if _input_edge is not None else None
-    # ops/trigonometry/derivatives.yaml:43: -(input / radius / radius)
+    # ops/pointwise/trigonometry/derivatives.yaml:43: -(input / radius / radius)
     _other_grad = -(grad * (input / radius / radius)) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
@@ -1783,11 +1795,11 @@ def array_backward_atan2(grad, _edges, _saved):
         return _grads
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/trigonometry/derivatives.yaml:41: let
+    # ops/pointwise/trigonometry/derivatives.yaml:41: let
     radius = np.hypot(input, np.where((input == 0) & (other == 0), 1, other))
-    # ops/trigonometry/derivatives.yaml:42: other / radius / radius
+    # ops/pointwise/trigonometry/derivatives.yaml:42: other / radius / radius
     _input_grad = grad * (other / radius / radius) if _input_edge is not None else None
-    # ops/trigonometry/derivatives.yaml:43: -(input / radius / radius)
+    # ops/pointwise/trigonometry/derivatives.yaml:43: -(input / radius / radius)
     _other_grad = -(grad * (input / radius / radius)) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
@@ -1798,17 +1810,17 @@ def quick_backward_atan2(grad, _node, _pending):
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
         other = None if other is None else other[()]
-    # ops/trigonometry/derivatives.yaml:41: let
+    # ops/pointwise/trigonometry/derivatives.yaml:41: let
     radius = np.hypot(input, np.where((input == 0) & (other == 0), 1, other))
     if _input_edge is not None:
-        # ops/trigonometry/derivatives.yaml:42: other / radius / radius
+        # ops/pointwise/trigonometry/derivatives.yaml:42: other / radius / radius
         _sent = grad * (other / radius / radius)
         if _input_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _input_edge.shape)
         _earlier = _pending[_input_edge]
         _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
     if _other_edge is not None:
-        # ops/trigonometry/derivatives.yaml:43: -(input / radius / radius)
+        # ops/pointwise/trigonometry/derivatives.yaml:43: -(input / radius / radius)
         _sent = -(grad * (input / radius / radius))
         if _other_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _other_edge.shape)
@@ -1817,13 +1829,13 @@ def quick_backward_atan2(grad, _node, _pending):
 
 
 def tangent_atan2(input, other, result, input_t, other_t):
-    # ops/trigonometry/derivatives.yaml:41: let
+    # ops/pointwise/trigonometry/derivatives.yaml:41: let
     radius = op_hypot(input, topic_logic.op_where((input == 0) & (other == 0), 1, other))
     _total = None
-    # ops/trigonometry/derivatives.yaml:42: other / radius / radius
+    # ops/pointwise/trigonometry/derivatives.yaml:42: other / radius / radius
     if input_t is not None:
         _total = input_t * (other / radius / radius)
-    # ops/trigonometry/derivatives.yaml:43: -(input / radius / radius)
+    # ops/pointwise/trigonometry/derivatives.yaml:43: -(input / radius / radius)
     if other_t is not None:
         _term = -(other_t * (input / radius / radius))
         _total = _term if _total is None else _total + _term
@@ -1832,13 +1844,13 @@ def tangent_atan2(input, other, result, input_t, other_t):
 
 def array_dual_atan2(input, input_t, other, other_t):
     result = NUMPY.arctan2(input, other)
-    # ops/trigonometry/derivatives.yaml:41: let
+    # ops/pointwise/trigonometry/derivatives.yaml:41: let
     radius = np.hypot(input, np.where((input == 0) & (other == 0), 1, other))
     _total = None
-    # ops/trigonometry/derivatives.yaml:42: other / radius / radius
+    # ops/pointwise/trigonometry/derivatives.yaml:42: other / radius / radius
     if input_t is not None:
         _total = input_t * (other / radius / radius)
-    # ops/trigonometry/derivatives.yaml:43: -(input / radius / radius)
+    # ops/pointwise/trigonometry/derivatives.yaml:43: -(input / radius / radius)
     if other_t is not None:
         _term = -(other_t * (input / radius / radius))
         _total = _term if _total is None else _total + _term
@@ -1858,10 +1870,10 @@ BACKWARD_LOOP_atan2 = Program(
     "_other_grad = -(grad * (input / v1 / v1))",
 )
 DERIVATIVE_atan2 = Derivative(
-    "ops/trigonometry/derivatives.yaml:39",
+    "ops/pointwise/trigonometry/derivatives.yaml:39",
     {
-        "input": "ops/trigonometry/derivatives.yaml:42",
-        "other": "ops/trigonometry/derivatives.yaml:43"
+        "input": "ops/pointwise/trigonometry/derivatives.yaml:42",
+        "other": "ops/pointwise/trigonometry/derivatives.yaml:43"
     },
     saved=SavedValues(("input", "other"), save_atan2, holds_values=True),
     reverse=ReverseMode(
@@ -1872,14 +1884,14 @@ DERIVATIVE_atan2 = Derivative(
     ),
     forward=ForwardMode(
         tangent_atan2,
-        ("ops/trigonometry/derivatives.yaml:41",),
+        ("ops/pointwise/trigonometry/derivatives.yaml:41",),
         array_dual=array_dual_atan2,
     ),
 )
 OP_atan2 = Operator(
     "opgrad",
     "atan2(Tensor input, Tensor other) -> Tensor",
-    "ops/trigonometry/ops.yaml:80",
+    "ops/pointwise/trigonometry/ops.yaml:80",
     op_atan2,
     family="pointwise",
     derivative=DERIVATIVE_atan2,
@@ -1890,14 +1902,14 @@ OP_atan2 = Operator(
     numbers="none",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_atan2, "ops/trigonometry/ops.yaml:85", on_payloads=True),
-        "CUDA": Kernel(kernel_atan2, "ops/trigonometry/ops.yaml:85", on_payloads=True),
-        "Meta": Kernel(None, "ops/trigonometry/ops.yaml:80"),
+        "CPU": Kernel(kernel_atan2, "ops/pointwise/trigonometry/ops.yaml:85", on_payloads=True),
+        "CUDA": Kernel(kernel_atan2, "ops/pointwise/trigonometry/ops.yaml:85", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/trigonometry/ops.yaml:80"),
     },
 )
 
 
-# ops/trigonometry/ops.yaml:88, hypot
+# ops/pointwise/trigonometry/ops.yaml:88, hypot
 
 
 @_named("hypot", "opgrad_ops")
@@ -2001,7 +2013,7 @@ def in_place_hypot(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_hypot(xp, input, other):
-    # ops/trigonometry/ops.yaml:92: kernel
+    # ops/pointwise/trigonometry/ops.yaml:92: kernel
     return xp.hypot(input, other)
 
 
@@ -2017,11 +2029,11 @@ def save_hypot(_edges, input, other, result):
 def backward_hypot(grad, _edges, _saved):
     input, other, result = _saved
     _input_edge, _other_edge = _edges
-    # ops/trigonometry/derivatives.yaml:47: let
+    # ops/pointwise/trigonometry/derivatives.yaml:47: let
     radius = topic_logic.op_where(result == 0, 1, result)
-    # ops/trigonometry/derivatives.yaml:48: input / radius
+    # ops/pointwise/trigonometry/derivatives.yaml:48: input / radius
     _input_grad = grad * (input / radius) if _input_edge is not None else None
-    # ops/trigonometry/derivatives.yaml:49: other / radius
+    # ops/pointwise/trigonometry/derivatives.yaml:49: other / radius
     _other_grad = grad * (other / radius) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
@@ -2031,11 +2043,11 @@ def array_backward_hypot(grad, _edges, _saved):
         return _grads
     input, other, result = _saved
     _input_edge, _other_edge = _edges
-    # ops/trigonometry/derivatives.yaml:47: let
+    # ops/pointwise/trigonometry/derivatives.yaml:47: let
     radius = np.where(result == 0, 1, result)
-    # ops/trigonometry/derivatives.yaml:48: input / radius
+    # ops/pointwise/trigonometry/derivatives.yaml:48: input / radius
     _input_grad = grad * (input / radius) if _input_edge is not None else None
-    # ops/trigonometry/derivatives.yaml:49: other / radius
+    # ops/pointwise/trigonometry/derivatives.yaml:49: other / radius
     _other_grad = grad * (other / radius) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
@@ -2047,17 +2059,17 @@ def quick_backward_hypot(grad, _node, _pending):
         input = None if input is None else input[()]
         other = None if other is None else other[()]
         result = None if result is None else result[()]
-    # ops/trigonometry/derivatives.yaml:47: let
+    # ops/pointwise/trigonometry/derivatives.yaml:47: let
     radius = np.where(result == 0, 1, result)
     if _input_edge is not None:
-        # ops/trigonometry/derivatives.yaml:48: input / radius
+        # ops/pointwise/trigonometry/derivatives.yaml:48: input / radius
         _sent = grad * (input / radius)
         if _input_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _input_edge.shape)
         _earlier = _pending[_input_edge]
         _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
     if _other_edge is not None:
-        # ops/trigonometry/derivatives.yaml:49: other / radius
+        # ops/pointwise/trigonometry/derivatives.yaml:49: other / radius
         _sent = grad * (other / radius)
         if _other_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _other_edge.shape)
@@ -2066,13 +2078,13 @@ def quick_backward_hypot(grad, _node, _pending):
 
 
 def tangent_hypot(input, other, result, input_t, other_t):
-    # ops/trigonometry/derivatives.yaml:47: let
+    # ops/pointwise/trigonometry/derivatives.yaml:47: let
     radius = topic_logic.op_where(result == 0, 1, result)
     _total = None
-    # ops/trigonometry/derivatives.yaml:48: input / radius
+    # ops/pointwise/trigonometry/derivatives.yaml:48: input / radius
     if input_t is not None:
         _total = input_t * (input / radius)
-    # ops/trigonometry/derivatives.yaml:49: other / radius
+    # ops/pointwise/trigonometry/derivatives.yaml:49: other / radius
     if other_t is not None:
         _term = other_t * (other / radius)
         _total = _term if _total is None else _total + _term
@@ -2081,13 +2093,13 @@ def tangent_hypot(input, other, result, input_t, other_t):
 
 def array_dual_hypot(input, input_t, other, other_t):
     result = NUMPY.hypot(input, other)
-    # ops/trigonometry/derivatives.yaml:47: let
+    # ops/pointwise/trigonometry/derivatives.yaml:47: let
     radius = np.where(result == 0, 1, result)
     _total = None
-    # ops/trigonometry/derivatives.yaml:48: input / radius
+    # ops/pointwise/trigonometry/derivatives.yaml:48: input / radius
     if input_t is not None:
         _total = input_t * (input / radius)
-    # ops/trigonometry/derivatives.yaml:49: other / radius
+    # ops/pointwise/trigonometry/derivatives.yaml:49: other / radius
     if other_t is not None:
         _term = other_t * (other / radius)
         _total = _term if _total is None else _total + _term
@@ -2107,10 +2119,10 @@ BACKWARD_LOOP_hypot = Program(
     "_other_grad = grad * (other / v1)",
 )
 DERIVATIVE_hypot = Derivative(
-    "ops/trigonometry/derivatives.yaml:45",
+    "ops/pointwise/trigonometry/derivatives.yaml:45",
     {
-        "input": "ops/trigonometry/derivatives.yaml:48",
-        "other": "ops/trigonometry/derivatives.yaml:49"
+        "input": "ops/pointwise/trigonometry/derivatives.yaml:48",
+        "other": "ops/pointwise/trigonometry/derivatives.yaml:49"
     },
     saved=SavedValues(("input", "other", "result"), save_hypot, holds_values=True),
     reverse=ReverseMode(
@@ -2121,14 +2133,14 @@ DERIVATIVE_hypot = Derivative(
     ),
     forward=ForwardMode(
         tangent_hypot,
-        ("ops/trigonometry/derivatives.yaml:47",),
+        ("ops/pointwise/trigonometry/derivatives.yaml:47",),
         array_dual=array_dual_hypot,
     ),
 )
 OP_hypot = Operator(
     "opgrad",
     "hypot(Tensor input, Tensor other) -> Tensor",
-    "ops/trigonometry/ops.yaml:88",
+    "ops/pointwise/trigonometry/ops.yaml:88",
     op_hypot,
     family="pointwise",
     derivative=DERIVATIVE_hypot,
@@ -2139,14 +2151,14 @@ OP_hypot = Operator(
     numbers="none",
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_hypot, "ops/trigonometry/ops.yaml:92", on_payloads=True),
-        "CUDA": Kernel(kernel_hypot, "ops/trigonometry/ops.yaml:92", on_payloads=True),
-        "Meta": Kernel(None, "ops/trigonometry/ops.yaml:88"),
+        "CPU": Kernel(kernel_hypot, "ops/pointwise/trigonometry/ops.yaml:92", on_payloads=True),
+        "CUDA": Kernel(kernel_hypot, "ops/pointwise/trigonometry/ops.yaml:92", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/trigonometry/ops.yaml:88"),
     },
 )
 
 
-# ops/trigonometry/ops.yaml:95, deg2rad
+# ops/pointwise/trigonometry/ops.yaml:95, deg2rad
 
 
 @_named("deg2rad", "opgrad_ops")
@@ -2185,26 +2197,28 @@ def in_place_deg2rad(input: Tensor) -> Tensor:
 
 
 def composite_deg2rad(input):
-    # ops/trigonometry/ops.yaml:98: composite
+    # ops/pointwise/trigonometry/ops.yaml:98: composite
     return input * (math.pi / 180)
 
 
 OP_deg2rad = Operator(
     "opgrad",
     "deg2rad(Tensor input) -> Tensor",
-    "ops/trigonometry/ops.yaml:95",
+    "ops/pointwise/trigonometry/ops.yaml:95",
     op_deg2rad,
     family="pointwise",
     promoted=("input",),
     dtype="float",
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_deg2rad, "ops/trigonometry/ops.yaml:98"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_deg2rad, "ops/pointwise/trigonometry/ops.yaml:98"
+        ),
     },
 )
 
 
-# ops/trigonometry/ops.yaml:101, rad2deg
+# ops/pointwise/trigonometry/ops.yaml:101, rad2deg
 
 
 @_named("rad2deg", "opgrad_ops")
@@ -2243,26 +2257,28 @@ def in_place_rad2deg(input: Tensor) -> Tensor:
 
 
 def composite_rad2deg(input):
-    # ops/trigonometry/ops.yaml:104: composite
+    # ops/pointwise/trigonometry/ops.yaml:104: composite
     return input * (180 / math.pi)
 
 
 OP_rad2deg = Operator(
     "opgrad",
     "rad2deg(Tensor input) -> Tensor",
-    "ops/trigonometry/ops.yaml:101",
+    "ops/pointwise/trigonometry/ops.yaml:101",
     op_rad2deg,
     family="pointwise",
     promoted=("input",),
     dtype="float",
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_rad2deg, "ops/trigonometry/ops.yaml:104"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_rad2deg, "ops/pointwise/trigonometry/ops.yaml:104"
+        ),
     },
 )
 
 
-# ops/trigonometry/ops.yaml:107, sinc
+# ops/pointwise/trigonometry/ops.yaml:107, sinc
 
 
 @_named("sinc", "opgrad_ops")
@@ -2301,14 +2317,14 @@ def in_place_sinc(input: Tensor) -> Tensor:
 
 
 def composite_sinc(input):
-    # ops/trigonometry/ops.yaml:111: composite
+    # ops/pointwise/trigonometry/ops.yaml:111: composite
     return op__sine_ratio(input * math.pi, 0)
 
 
 OP_sinc = Operator(
     "opgrad",
     "sinc(Tensor input) -> Tensor",
-    "ops/trigonometry/ops.yaml:107",
+    "ops/pointwise/trigonometry/ops.yaml:107",
     op_sinc,
     family="pointwise",
     promoted=("input",),
@@ -2316,12 +2332,14 @@ OP_sinc = Operator(
     complex=True,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_sinc, "ops/trigonometry/ops.yaml:111"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_sinc, "ops/pointwise/trigonometry/ops.yaml:111"
+        ),
     },
 )
 
 
-# ops/trigonometry/ops.yaml:114, special.spherical_bessel_j0
+# ops/pointwise/trigonometry/ops.yaml:114, special.spherical_bessel_j0
 
 
 @_named("special.spherical_bessel_j0", "opgrad_ops")
@@ -2358,14 +2376,14 @@ def op_special_spherical_bessel_j0(input: Tensor | complex, *, out: Any = None) 
 
 
 def composite_special_spherical_bessel_j0(input):
-    # ops/trigonometry/ops.yaml:118: composite
+    # ops/pointwise/trigonometry/ops.yaml:118: composite
     return op__sine_ratio(input, 0)
 
 
 OP_special_spherical_bessel_j0 = Operator(
     "opgrad",
     "special.spherical_bessel_j0(Tensor input) -> Tensor",
-    "ops/trigonometry/ops.yaml:114",
+    "ops/pointwise/trigonometry/ops.yaml:114",
     op_special_spherical_bessel_j0,
     family="pointwise",
     promoted=("input",),
@@ -2373,13 +2391,13 @@ OP_special_spherical_bessel_j0 = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_spherical_bessel_j0, "ops/trigonometry/ops.yaml:118"
+            composite_special_spherical_bessel_j0, "ops/pointwise/trigonometry/ops.yaml:118"
         ),
     },
 )
 
 
-# ops/trigonometry/ops.yaml:122, _sine_ratio
+# ops/pointwise/trigonometry/ops.yaml:122, _sine_ratio
 
 
 @_named("_sine_ratio", "opgrad_ops")
@@ -2395,7 +2413,7 @@ def op__sine_ratio(input: Tensor | complex, order: int) -> Tensor:
     if input._gate.key or OP__sine_ratio.detour:
         return _dispatch(OP__sine_ratio, (input, order), _shape, _dtype)
     try:
-        result = _quiet().run(cardinal_sine.derivative, np, input._data, order)
+        result = _quiet().run(trigonometry.derivative, np, input._data, order)
     except Exception as _error:
         raise OP__sine_ratio.blame(_error) from _error.__cause__
     if (
@@ -2418,8 +2436,8 @@ def op__sine_ratio(input: Tensor | complex, order: int) -> Tensor:
 
 
 def kernel__sine_ratio(xp, input, order):
-    # ops/trigonometry/ops.yaml:125: kernel
-    return cardinal_sine.derivative(xp, input, order)
+    # ops/pointwise/trigonometry/ops.yaml:125: kernel
+    return trigonometry.derivative(xp, input, order)
 
 
 def save__sine_ratio(_edges, input, order, result):
@@ -2428,44 +2446,44 @@ def save__sine_ratio(_edges, input, order, result):
 
 def backward__sine_ratio(grad, _edges, _saved):
     input, order = _saved
-    # ops/trigonometry/derivatives.yaml:53: _sine_ratio(input, order + 1)
+    # ops/pointwise/trigonometry/derivatives.yaml:53: _sine_ratio(input, order + 1)
     _input_grad = grad * _conjugate(op__sine_ratio(input, order + 1))
     return (_input_grad,)
 
 
 def array_backward__sine_ratio(grad, _edges, _saved):
     input, order = _saved
-    # ops/trigonometry/derivatives.yaml:53: _sine_ratio(input, order + 1)
-    _input_grad = grad * cardinal_sine.derivative(np, input, order + 1).conjugate()
+    # ops/pointwise/trigonometry/derivatives.yaml:53: _sine_ratio(input, order + 1)
+    _input_grad = grad * trigonometry.derivative(np, input, order + 1).conjugate()
     return (_input_grad,)
 
 
 def tangent__sine_ratio(input, order, result, input_t):
-    # ops/trigonometry/derivatives.yaml:53: _sine_ratio(input, order + 1)
+    # ops/pointwise/trigonometry/derivatives.yaml:53: _sine_ratio(input, order + 1)
     return input_t * op__sine_ratio(input, order + 1)
 
 
 def array_dual__sine_ratio(input, input_t, order, _order_t):
-    result = cardinal_sine.derivative(np, input, order)
-    # ops/trigonometry/derivatives.yaml:53: _sine_ratio(input, order + 1)
-    return result, input_t * cardinal_sine.derivative(np, input, order + 1)
+    result = trigonometry.derivative(np, input, order)
+    # ops/pointwise/trigonometry/derivatives.yaml:53: _sine_ratio(input, order + 1)
+    return result, input_t * trigonometry.derivative(np, input, order + 1)
 
 
 DERIVATIVE__sine_ratio = Derivative(
-    "ops/trigonometry/derivatives.yaml:51",
-    {"input": "ops/trigonometry/derivatives.yaml:53"},
+    "ops/pointwise/trigonometry/derivatives.yaml:51",
+    {"input": "ops/pointwise/trigonometry/derivatives.yaml:53"},
     saved=SavedValues(("input", "order"), save__sine_ratio, holds_values=True),
     reverse=ReverseMode(backward__sine_ratio, on_arrays=array_backward__sine_ratio),
     forward=ForwardMode(
         tangent__sine_ratio,
-        ("ops/trigonometry/derivatives.yaml:53",),
+        ("ops/pointwise/trigonometry/derivatives.yaml:53",),
         array_dual=array_dual__sine_ratio,
     ),
 )
 OP__sine_ratio = Operator(
     "opgrad",
     "_sine_ratio(Tensor input, int order) -> Tensor",
-    "ops/trigonometry/ops.yaml:122",
+    "ops/pointwise/trigonometry/ops.yaml:122",
     op__sine_ratio,
     family="pointwise",
     derivative=DERIVATIVE__sine_ratio,
@@ -2474,9 +2492,13 @@ OP__sine_ratio = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__sine_ratio, "ops/trigonometry/ops.yaml:125", on_payloads=True),
-        "CUDA": Kernel(kernel__sine_ratio, "ops/trigonometry/ops.yaml:125", on_payloads=True),
-        "Meta": Kernel(None, "ops/trigonometry/ops.yaml:122"),
+        "CPU": Kernel(
+            kernel__sine_ratio, "ops/pointwise/trigonometry/ops.yaml:125", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel__sine_ratio, "ops/pointwise/trigonometry/ops.yaml:125", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/pointwise/trigonometry/ops.yaml:122"),
     },
 )
 

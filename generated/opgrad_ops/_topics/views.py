@@ -48,15 +48,15 @@ from opgrad_runtime.support import (
 )
 
 topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
+topic_coo = LazyModule(globals(), "topic_coo", ".coo")
 topic_core = LazyModule(globals(), "topic_core", ".core")
 topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
-topic_sparse = LazyModule(globals(), "topic_sparse", ".sparse")
-shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shapes")
-layout = LazyModule(globals(), "layout", "opgrad_runtime.kernels.layout")
-views = LazyModule(globals(), "views", "opgrad_runtime.views")
+shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shape.shapes")
+views_kernels = LazyModule(globals(), "views_kernels", "opgrad_runtime.kernels.shape.views")
+views = LazyModule(globals(), "views", "opgrad_runtime.tensor.views")
 
 
-# ops/views/ops.yaml:6, _alias
+# ops/shape/views/ops.yaml:6, _alias
 
 
 @_named("_alias", "opgrad_ops")
@@ -90,64 +90,68 @@ def op__alias(input: Tensor) -> Tensor:
 
 
 def kernel__alias(xp, input):
-    # ops/views/ops.yaml:10: kernel
+    # ops/shape/views/ops.yaml:10: kernel
     return input.view()
 
 
 def sparse__alias(input):
-    # ops/views/ops.yaml:9: sparse
+    # ops/shape/views/ops.yaml:9: sparse
     return topic_core.op_clone(input)
 
 
 def batch__alias(_level, _op, _args, _shape):
     (input,) = _args
     input = input._inner if input._gate.level is _level else _level.stacked(input)
-    # ops/views/ops.yaml:11: batch
+    # ops/shape/views/ops.yaml:11: batch
     return op__alias(input)
 
 
 def backward__alias(grad, _edges, _saved):
-    # ops/views/derivatives.yaml:2: grad
+    # ops/shape/views/derivatives.yaml:2: grad
     _input_grad = grad
     return (_input_grad,)
 
 
 def array_backward__alias(grad, _edges, _saved):
-    # ops/views/derivatives.yaml:2: grad
+    # ops/shape/views/derivatives.yaml:2: grad
     _input_grad = grad
     return (_input_grad,)
 
 
 def tangent__alias(input, result, input_t):
-    # ops/views/derivatives.yaml:3: linear
+    # ops/shape/views/derivatives.yaml:3: linear
     return op__alias(input_t)
 
 
 DERIVATIVE__alias = Derivative(
-    "ops/views/derivatives.yaml:1",
-    {"input": "ops/views/derivatives.yaml:2"},
+    "ops/shape/views/derivatives.yaml:1",
+    {"input": "ops/shape/views/derivatives.yaml:2"},
     reverse=ReverseMode(backward__alias, on_arrays=array_backward__alias),
-    forward=ForwardMode(tangent__alias, ("ops/views/derivatives.yaml:3",), linearity="linear"),
+    forward=ForwardMode(
+        tangent__alias,
+        ("ops/shape/views/derivatives.yaml:3",),
+        linearity="linear",
+    ),
 )
 OP__alias = Operator(
     "opgrad",
     "_alias(Tensor input) -> Tensor",
-    "ops/views/ops.yaml:6",
+    "ops/shape/views/ops.yaml:6",
     op__alias,
     family="view",
     derivative=DERIVATIVE__alias,
     batch=batch__alias,
     role="alias",
     kernels={
-        "CPU": Kernel(kernel__alias, "ops/views/ops.yaml:10", on_payloads=True),
-        "CUDA": Kernel(kernel__alias, "ops/views/ops.yaml:10", on_payloads=True),
-        "SparseCPU": Kernel(sparse__alias, "ops/views/ops.yaml:9", is_composite=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:6"),
+        "CPU": Kernel(kernel__alias, "ops/shape/views/ops.yaml:10", on_payloads=True),
+        "CUDA": Kernel(kernel__alias, "ops/shape/views/ops.yaml:10", on_payloads=True),
+        "SparseCPU": Kernel(sparse__alias, "ops/shape/views/ops.yaml:9", is_composite=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:6"),
     },
 )
 
 
-# ops/views/ops.yaml:14, _slice
+# ops/shape/views/ops.yaml:14, _slice
 
 
 @_named("_slice", "opgrad_ops")
@@ -181,14 +185,14 @@ def op__slice(input: Tensor, key: Any) -> Tensor:
 
 
 def kernel__slice(xp, input, key):
-    # ops/views/ops.yaml:17: kernel
+    # ops/shape/views/ops.yaml:17: kernel
     return input[key]
 
 
 def batch__slice(_level, _op, _args, _shape):
     (input, key) = _args
     input = input._inner if input._gate.level is _level else _level.stacked(input)
-    # ops/views/ops.yaml:19: batch
+    # ops/shape/views/ops.yaml:19: batch
     return op__slice(input, (builtins.slice(None), *key))
 
 
@@ -198,54 +202,58 @@ def save__slice(_edges, input, key, result):
 
 def backward__slice(grad, _edges, _saved):
     key, _input_shape = _saved
-    # ops/views/derivatives.yaml:7: _unslice(grad, input.shape, key)
+    # ops/shape/views/derivatives.yaml:7: _unslice(grad, input.shape, key)
     _input_grad = op__unslice(grad, _input_shape, key)
     return (_input_grad,)
 
 
 def array_backward__slice(grad, _edges, _saved):
     key, _input_shape = _saved
-    # ops/views/derivatives.yaml:7: _unslice(grad, input.shape, key)
+    # ops/shape/views/derivatives.yaml:7: _unslice(grad, input.shape, key)
     _input_grad = on_arrays__unslice(np, grad, _input_shape, key)
     return (_input_grad,)
 
 
 def add_into__slice(total, grad, _saved):
     key, _input_shape = _saved
-    # ops/views/derivatives.yaml:9: add_into
+    # ops/shape/views/derivatives.yaml:9: add_into
     total[key[:-1] if key[-1] is ... else key] += grad
 
 
 def tangent__slice(input, key, result, input_t):
-    # ops/views/derivatives.yaml:10: linear
+    # ops/shape/views/derivatives.yaml:10: linear
     return op__slice(input_t, key)
 
 
 DERIVATIVE__slice = Derivative(
-    "ops/views/derivatives.yaml:5",
-    {"input": "ops/views/derivatives.yaml:7"},
+    "ops/shape/views/derivatives.yaml:5",
+    {"input": "ops/shape/views/derivatives.yaml:7"},
     saved=SavedValues(("key", "_input_shape"), save__slice),
     reverse=ReverseMode(backward__slice, on_arrays=array_backward__slice, add_into=add_into__slice),
-    forward=ForwardMode(tangent__slice, ("ops/views/derivatives.yaml:10",), linearity="linear"),
+    forward=ForwardMode(
+        tangent__slice,
+        ("ops/shape/views/derivatives.yaml:10",),
+        linearity="linear",
+    ),
 )
 OP__slice = Operator(
     "opgrad",
     "_slice(Tensor input, Any key) -> Tensor",
-    "ops/views/ops.yaml:14",
+    "ops/shape/views/ops.yaml:14",
     op__slice,
     family="view",
     derivative=DERIVATIVE__slice,
     batch=batch__slice,
     role="slice",
     kernels={
-        "CPU": Kernel(kernel__slice, "ops/views/ops.yaml:17", on_payloads=True),
-        "CUDA": Kernel(kernel__slice, "ops/views/ops.yaml:17", on_payloads=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:14"),
+        "CPU": Kernel(kernel__slice, "ops/shape/views/ops.yaml:17", on_payloads=True),
+        "CUDA": Kernel(kernel__slice, "ops/shape/views/ops.yaml:17", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:14"),
     },
 )
 
 
-# ops/views/ops.yaml:21, _unslice
+# ops/shape/views/ops.yaml:21, _unslice
 
 
 @_named("_unslice", "opgrad_ops")
@@ -287,14 +295,14 @@ def op__unslice(input: Tensor, size: Sequence[int], key: Any) -> Tensor:
 
 
 def kernel__unslice(xp, input, size, key):
-    # ops/views/ops.yaml:26: kernel
+    # ops/shape/views/ops.yaml:26: kernel
     whole = xp.zeros(size, input.dtype)
     whole[key] = input
     return whole
 
 
 def on_arrays__unslice(xp, input, size, key):
-    # ops/views/ops.yaml:30: on_arrays
+    # ops/shape/views/ops.yaml:30: on_arrays
     if input.size == math.prod(size):
         return input.reshape(size)
     whole = xp.zeros(size, input.dtype)
@@ -303,7 +311,7 @@ def on_arrays__unslice(xp, input, size, key):
 
 
 def shape__unslice(input, size, key):
-    # ops/views/ops.yaml:24: size
+    # ops/shape/views/ops.yaml:24: size
     return size
 
 
@@ -311,7 +319,7 @@ def batch__unslice(_level, _op, _args, _shape):
     (input, size, key) = _args
     batch_size = _level.size
     input = input._inner if input._gate.level is _level else _level.stacked(input)
-    # ops/views/ops.yaml:35: batch
+    # ops/shape/views/ops.yaml:35: batch
     return op__unslice(input, (batch_size, *size), (builtins.slice(None), *key))
 
 
@@ -321,34 +329,38 @@ def save__unslice(_edges, input, size, key, result):
 
 def backward__unslice(grad, _edges, _saved):
     key, = _saved
-    # ops/views/derivatives.yaml:14: _slice(grad, key)
+    # ops/shape/views/derivatives.yaml:14: _slice(grad, key)
     _input_grad = op__slice(grad, key)
     return (_input_grad,)
 
 
 def array_backward__unslice(grad, _edges, _saved):
     key, = _saved
-    # ops/views/derivatives.yaml:14: _slice(grad, key)
+    # ops/shape/views/derivatives.yaml:14: _slice(grad, key)
     _input_grad = grad[key]
     return (_input_grad,)
 
 
 def tangent__unslice(input, size, key, result, input_t):
-    # ops/views/derivatives.yaml:15: linear
+    # ops/shape/views/derivatives.yaml:15: linear
     return op__unslice(input_t, size, key)
 
 
 DERIVATIVE__unslice = Derivative(
-    "ops/views/derivatives.yaml:12",
-    {"input": "ops/views/derivatives.yaml:14"},
+    "ops/shape/views/derivatives.yaml:12",
+    {"input": "ops/shape/views/derivatives.yaml:14"},
     saved=SavedValues(("key",), save__unslice),
     reverse=ReverseMode(backward__unslice, on_arrays=array_backward__unslice),
-    forward=ForwardMode(tangent__unslice, ("ops/views/derivatives.yaml:15",), linearity="linear"),
+    forward=ForwardMode(
+        tangent__unslice,
+        ("ops/shape/views/derivatives.yaml:15",),
+        linearity="linear",
+    ),
 )
 OP__unslice = Operator(
     "opgrad",
     "_unslice(Tensor input, int[] size, Any key) -> Tensor",
-    "ops/views/ops.yaml:21",
+    "ops/shape/views/ops.yaml:21",
     op__unslice,
     derivative=DERIVATIVE__unslice,
     batch=batch__unslice,
@@ -356,14 +368,14 @@ OP__unslice = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__unslice, "ops/views/ops.yaml:26", on_payloads=True),
-        "CUDA": Kernel(kernel__unslice, "ops/views/ops.yaml:26", on_payloads=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:21"),
+        "CPU": Kernel(kernel__unslice, "ops/shape/views/ops.yaml:26", on_payloads=True),
+        "CUDA": Kernel(kernel__unslice, "ops/shape/views/ops.yaml:26", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:21"),
     },
 )
 
 
-# ops/views/ops.yaml:37, reshape
+# ops/shape/views/ops.yaml:37, reshape
 
 
 @_named("reshape", "opgrad_ops")
@@ -379,7 +391,7 @@ def op_reshape(input: Tensor, shape: int | Sequence[int], *_more: int) -> Tensor
     if input._gate.key or OP_reshape.detour:
         return _dispatch(OP_reshape, (input, shape), None, _dtype)
     try:
-        result = layout.reshape(np, input._data, shape)
+        result = views_kernels.reshape(np, input._data, shape)
     except Exception as _error:
         raise OP_reshape.blame(_error) from _error.__cause__
     if _type(result) is not _ndarray:
@@ -402,12 +414,12 @@ def op_reshape(input: Tensor, shape: int | Sequence[int], *_more: int) -> Tensor
 
 
 def kernel_reshape(xp, input, shape):
-    # ops/views/ops.yaml:43: kernel
-    return layout.reshape(xp, input, shape)
+    # ops/shape/views/ops.yaml:43: kernel
+    return views_kernels.reshape(xp, input, shape)
 
 
 def on_arrays_reshape(xp, input, shape):
-    # ops/views/ops.yaml:44: on_arrays
+    # ops/shape/views/ops.yaml:44: on_arrays
     return input.reshape(shape)
 
 
@@ -415,7 +427,7 @@ def batch_reshape(_level, _op, _args, _shape):
     (input, shape) = _args
     batch_size = _level.size
     input = input._inner if input._gate.level is _level else _level.stacked(input)
-    # ops/views/ops.yaml:45: batch
+    # ops/shape/views/ops.yaml:45: batch
     return op_reshape(input, (batch_size, *shapes.resolved(shape, input._data.shape[1:])))
 
 
@@ -425,34 +437,38 @@ def save_reshape(_edges, input, shape, result):
 
 def backward_reshape(grad, _edges, _saved):
     _input_shape, = _saved
-    # ops/views/derivatives.yaml:19: reshape(grad, input.shape)
+    # ops/shape/views/derivatives.yaml:19: reshape(grad, input.shape)
     _input_grad = op_reshape(grad, _input_shape)
     return (_input_grad,)
 
 
 def array_backward_reshape(grad, _edges, _saved):
     _input_shape, = _saved
-    # ops/views/derivatives.yaml:19: reshape(grad, input.shape)
+    # ops/shape/views/derivatives.yaml:19: reshape(grad, input.shape)
     _input_grad = grad.reshape(_input_shape)
     return (_input_grad,)
 
 
 def tangent_reshape(input, shape, result, input_t):
-    # ops/views/derivatives.yaml:20: linear
+    # ops/shape/views/derivatives.yaml:20: linear
     return op_reshape(input_t, shape)
 
 
 DERIVATIVE_reshape = Derivative(
-    "ops/views/derivatives.yaml:17",
-    {"input": "ops/views/derivatives.yaml:19"},
+    "ops/shape/views/derivatives.yaml:17",
+    {"input": "ops/shape/views/derivatives.yaml:19"},
     saved=SavedValues(("_input_shape",), save_reshape),
     reverse=ReverseMode(backward_reshape, on_arrays=array_backward_reshape),
-    forward=ForwardMode(tangent_reshape, ("ops/views/derivatives.yaml:20",), linearity="linear"),
+    forward=ForwardMode(
+        tangent_reshape,
+        ("ops/shape/views/derivatives.yaml:20",),
+        linearity="linear",
+    ),
 )
 OP_reshape = Operator(
     "opgrad",
     "reshape(Tensor input, int[] shape) -> Tensor",
-    "ops/views/ops.yaml:37",
+    "ops/shape/views/ops.yaml:37",
     op_reshape,
     family="view",
     derivative=DERIVATIVE_reshape,
@@ -460,14 +476,14 @@ OP_reshape = Operator(
     overridable=True,
     role="reshape",
     kernels={
-        "CPU": Kernel(kernel_reshape, "ops/views/ops.yaml:43", on_payloads=True),
-        "CUDA": Kernel(kernel_reshape, "ops/views/ops.yaml:43", on_payloads=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:37"),
+        "CPU": Kernel(kernel_reshape, "ops/shape/views/ops.yaml:43", on_payloads=True),
+        "CUDA": Kernel(kernel_reshape, "ops/shape/views/ops.yaml:43", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:37"),
     },
 )
 
 
-# ops/views/ops.yaml:50, Tensor.view
+# ops/shape/views/ops.yaml:50, Tensor.view
 
 
 @_named("Tensor.view", "opgrad_ops")
@@ -488,12 +504,12 @@ def op_Tensor_view(input: Tensor, size: int | Sequence[int], *_more: int) -> Ten
 
 
 def on_arrays_Tensor_view(xp, input, size):
-    # ops/views/ops.yaml:58: on_arrays
+    # ops/shape/views/ops.yaml:58: on_arrays
     return input.reshape(size)
 
 
 def composite_Tensor_view(input, size):
-    # ops/views/ops.yaml:54: composite
+    # ops/shape/views/ops.yaml:54: composite
     viewed = op_reshape(input, size)
     if not views.shares_memory(viewed, input):
         raise RuntimeError(f'the strides do not allow a view of shape {size}; use reshape')
@@ -503,16 +519,16 @@ def composite_Tensor_view(input, size):
 OP_Tensor_view = Operator(
     "opgrad",
     "Tensor.view(Tensor input, int[] size) -> Tensor",
-    "ops/views/ops.yaml:50",
+    "ops/shape/views/ops.yaml:50",
     op_Tensor_view,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_view, "ops/views/ops.yaml:54"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_view, "ops/shape/views/ops.yaml:54"),
     },
 )
 
 
-# ops/views/ops.yaml:63, Tensor.view.dtype
+# ops/shape/views/ops.yaml:63, Tensor.view.dtype
 
 
 @_named("Tensor.view", "opgrad_ops")
@@ -534,23 +550,25 @@ def op_Tensor_view_dtype(input: Tensor, dtype: DType) -> Tensor:
 
 
 def composite_Tensor_view_dtype(input, dtype):
-    # ops/views/ops.yaml:68: composite
+    # ops/shape/views/ops.yaml:68: composite
     return op__reinterpret(input.detach(), dtype).detach()
 
 
 OP_Tensor_view_dtype = Operator(
     "opgrad",
     "Tensor.view.dtype(Tensor input, ScalarType dtype) -> Tensor",
-    "ops/views/ops.yaml:63",
+    "ops/shape/views/ops.yaml:63",
     op_Tensor_view_dtype,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_view_dtype, "ops/views/ops.yaml:68"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_Tensor_view_dtype, "ops/shape/views/ops.yaml:68"
+        ),
     },
 )
 
 
-# ops/views/ops.yaml:73, _reinterpret
+# ops/shape/views/ops.yaml:73, _reinterpret
 
 
 @_named("_reinterpret", "opgrad_ops")
@@ -580,40 +598,42 @@ def op__reinterpret(input: Tensor, dtype: DType) -> Tensor:
 
 
 def kernel__reinterpret(xp, input, dtype):
-    # ops/views/ops.yaml:77: kernel
+    # ops/shape/views/ops.yaml:77: kernel
     return input.view(dtype.dtype)
 
 
 def shape__reinterpret(input, dtype):
-    # ops/views/ops.yaml:76: layout.reinterpreted(input._data.shape, input._data.dtype.itemsize,
-    #   dtype.dtype.itemsize)
-    return layout.reinterpreted(input._data.shape, input._data.dtype.itemsize, dtype.dtype.itemsize)
+    # ops/shape/views/ops.yaml:76: views_kernels.reinterpreted(input._data.shape,
+    #   input._data.dtype.itemsize, dtype.dtype.itemsize)
+    return views_kernels.reinterpreted(
+        input._data.shape, input._data.dtype.itemsize, dtype.dtype.itemsize
+    )
 
 
 def batch__reinterpret(_level, _op, _args, _shape):
     (input, dtype) = _args
     input = input._inner if input._gate.level is _level else _level.stacked(input)
-    # ops/views/ops.yaml:78: batch
+    # ops/shape/views/ops.yaml:78: batch
     return op__reinterpret(input, dtype)
 
 
 OP__reinterpret = Operator(
     "opgrad",
     "_reinterpret(Tensor input, ScalarType dtype) -> Tensor",
-    "ops/views/ops.yaml:73",
+    "ops/shape/views/ops.yaml:73",
     op__reinterpret,
     family="view",
     batch=batch__reinterpret,
     promoted=("input",),
     kernels={
-        "CPU": Kernel(kernel__reinterpret, "ops/views/ops.yaml:77", on_payloads=True),
-        "CUDA": Kernel(kernel__reinterpret, "ops/views/ops.yaml:77", on_payloads=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:73"),
+        "CPU": Kernel(kernel__reinterpret, "ops/shape/views/ops.yaml:77", on_payloads=True),
+        "CUDA": Kernel(kernel__reinterpret, "ops/shape/views/ops.yaml:77", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:73"),
     },
 )
 
 
-# ops/views/ops.yaml:80, Tensor.expand
+# ops/shape/views/ops.yaml:80, Tensor.expand
 
 
 @_named("Tensor.expand", "opgrad_ops")
@@ -629,7 +649,7 @@ def op_Tensor_expand(input: Tensor, size: int | Sequence[int], *_more: int) -> T
     if input._gate.key or OP_Tensor_expand.detour:
         return _dispatch(OP_Tensor_expand, (input, size), None, _dtype)
     try:
-        result = layout.expand(np, input._data, size)
+        result = views_kernels.expand(np, input._data, size)
     except Exception as _error:
         raise OP_Tensor_expand.blame(_error) from _error.__cause__
     if _type(result) is not _ndarray:
@@ -652,25 +672,25 @@ def op_Tensor_expand(input: Tensor, size: int | Sequence[int], *_more: int) -> T
 
 
 def kernel_Tensor_expand(xp, input, size):
-    # ops/views/ops.yaml:87: kernel
-    return layout.expand(xp, input, size)
+    # ops/shape/views/ops.yaml:87: kernel
+    return views_kernels.expand(xp, input, size)
 
 
 def on_arrays_Tensor_expand(xp, input, size):
-    # ops/views/ops.yaml:88: on_arrays
-    return layout.expand(xp, xp.asarray(input), tuple(size))
+    # ops/shape/views/ops.yaml:88: on_arrays
+    return views_kernels.expand(xp, xp.asarray(input), tuple(size))
 
 
 def sparse_Tensor_expand(input, size):
-    # ops/views/ops.yaml:86: sparse
-    return topic_sparse.helper_sparse_expand(input, size)
+    # ops/shape/views/ops.yaml:86: sparse
+    return topic_coo.helper_sparse_expand(input, size)
 
 
 def batch_Tensor_expand(_level, _op, _args, _shape):
     (input, size) = _args
     batch_size = _level.size
     input = input._inner if input._gate.level is _level else _level.stacked(input)
-    # ops/views/ops.yaml:90: batch
+    # ops/shape/views/ops.yaml:90: batch
     padding = (1,) * (len(size) + 1 - input._data.ndim)
     target = shapes.expanded(input._data.shape[1:], size)
     return input.reshape(batch_size, *padding, *input._data.shape[1:]).expand(batch_size, *target)
@@ -682,38 +702,38 @@ def save_Tensor_expand(_edges, input, size, result):
 
 def backward_Tensor_expand(grad, _edges, _saved):
     _input_shape, = _saved
-    # ops/views/derivatives.yaml:24: grad.sum_to_size(input.shape)
+    # ops/shape/views/derivatives.yaml:24: grad.sum_to_size(input.shape)
     _input_grad = grad.sum_to_size(_input_shape)
     return (_input_grad,)
 
 
 def array_backward_Tensor_expand(grad, _edges, _saved):
     _input_shape, = _saved
-    # ops/views/derivatives.yaml:24: grad.sum_to_size(input.shape)
+    # ops/shape/views/derivatives.yaml:24: grad.sum_to_size(input.shape)
     _input_grad = topic_reductions.on_arrays_Tensor_sum_to_size(np, grad, _input_shape)
     return (_input_grad,)
 
 
 def tangent_Tensor_expand(input, size, result, input_t):
-    # ops/views/derivatives.yaml:25: linear
+    # ops/shape/views/derivatives.yaml:25: linear
     return op_Tensor_expand(input_t, size)
 
 
 DERIVATIVE_Tensor_expand = Derivative(
-    "ops/views/derivatives.yaml:22",
-    {"input": "ops/views/derivatives.yaml:24"},
+    "ops/shape/views/derivatives.yaml:22",
+    {"input": "ops/shape/views/derivatives.yaml:24"},
     saved=SavedValues(("_input_shape",), save_Tensor_expand),
     reverse=ReverseMode(backward_Tensor_expand, on_arrays=array_backward_Tensor_expand),
     forward=ForwardMode(
         tangent_Tensor_expand,
-        ("ops/views/derivatives.yaml:25",),
+        ("ops/shape/views/derivatives.yaml:25",),
         linearity="linear",
     ),
 )
 OP_Tensor_expand = Operator(
     "opgrad",
     "Tensor.expand(Tensor input, int[] size) -> Tensor",
-    "ops/views/ops.yaml:80",
+    "ops/shape/views/ops.yaml:80",
     op_Tensor_expand,
     family="view",
     derivative=DERIVATIVE_Tensor_expand,
@@ -721,15 +741,15 @@ OP_Tensor_expand = Operator(
     overridable=True,
     role="expand",
     kernels={
-        "CPU": Kernel(kernel_Tensor_expand, "ops/views/ops.yaml:87", on_payloads=True),
-        "CUDA": Kernel(kernel_Tensor_expand, "ops/views/ops.yaml:87", on_payloads=True),
-        "SparseCPU": Kernel(sparse_Tensor_expand, "ops/views/ops.yaml:86", is_composite=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:80"),
+        "CPU": Kernel(kernel_Tensor_expand, "ops/shape/views/ops.yaml:87", on_payloads=True),
+        "CUDA": Kernel(kernel_Tensor_expand, "ops/shape/views/ops.yaml:87", on_payloads=True),
+        "SparseCPU": Kernel(sparse_Tensor_expand, "ops/shape/views/ops.yaml:86", is_composite=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:80"),
     },
 )
 
 
-# ops/views/ops.yaml:97, permute
+# ops/shape/views/ops.yaml:97, permute
 
 
 @_named("permute", "opgrad_ops")
@@ -743,7 +763,7 @@ def op_permute(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
     except Overridden:
         return OP_permute.overridden(op_permute, (input, dims), _more)
     dims = OP_permute.wrap_dim("dims", dims, input._data.ndim)
-    # ops/views/ops.yaml:104: len(dims) == input.ndim
+    # ops/shape/views/ops.yaml:104: len(dims) == input.ndim
     if not len(dims) == input._data.ndim:
         raise OP_permute.refusal("{} is not an order of {} dimensions".format(dims, input.ndim))
     if input._gate.key or OP_permute.detour:
@@ -772,19 +792,19 @@ def op_permute(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
 
 
 def kernel_permute(xp, input, dims):
-    # ops/views/ops.yaml:106: kernel
+    # ops/shape/views/ops.yaml:106: kernel
     return input.transpose(dims)
 
 
 def sparse_permute(input, dims):
-    # ops/views/ops.yaml:105: sparse
-    return topic_sparse.helper_sparse_permute(input, dims)
+    # ops/shape/views/ops.yaml:105: sparse
+    return topic_coo.helper_sparse_permute(input, dims)
 
 
 def batch_permute(_level, _op, _args, _shape):
     (input, dims) = _args
     input = input._inner if input._gate.level is _level else _level.stacked(input)
-    # ops/views/ops.yaml:108: batch
+    # ops/shape/views/ops.yaml:108: batch
     return op_permute(input, (0, *[dim + 1 for dim in dims]))
 
 
@@ -794,49 +814,53 @@ def save_permute(_edges, input, dims, result):
 
 def backward_permute(grad, _edges, _saved):
     dims, = _saved
-    # ops/views/derivatives.yaml:29: permute(grad, shapes.inverse(dims))
+    # ops/shape/views/derivatives.yaml:29: permute(grad, shapes.inverse(dims))
     _input_grad = op_permute(grad, shapes.inverse(dims))
     return (_input_grad,)
 
 
 def array_backward_permute(grad, _edges, _saved):
     dims, = _saved
-    # ops/views/derivatives.yaml:29: permute(grad, shapes.inverse(dims))
+    # ops/shape/views/derivatives.yaml:29: permute(grad, shapes.inverse(dims))
     _input_grad = grad.transpose(shapes.inverse(dims))
     return (_input_grad,)
 
 
 def tangent_permute(input, dims, result, input_t):
-    # ops/views/derivatives.yaml:30: linear
+    # ops/shape/views/derivatives.yaml:30: linear
     return op_permute(input_t, dims)
 
 
 DERIVATIVE_permute = Derivative(
-    "ops/views/derivatives.yaml:27",
-    {"input": "ops/views/derivatives.yaml:29"},
+    "ops/shape/views/derivatives.yaml:27",
+    {"input": "ops/shape/views/derivatives.yaml:29"},
     saved=SavedValues(("dims",), save_permute),
     reverse=ReverseMode(backward_permute, on_arrays=array_backward_permute),
-    forward=ForwardMode(tangent_permute, ("ops/views/derivatives.yaml:30",), linearity="linear"),
+    forward=ForwardMode(
+        tangent_permute,
+        ("ops/shape/views/derivatives.yaml:30",),
+        linearity="linear",
+    ),
 )
 OP_permute = Operator(
     "opgrad",
     "permute(Tensor input, int[] dims) -> Tensor",
-    "ops/views/ops.yaml:97",
+    "ops/shape/views/ops.yaml:97",
     op_permute,
     family="view",
     derivative=DERIVATIVE_permute,
     batch=batch_permute,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_permute, "ops/views/ops.yaml:106", on_payloads=True),
-        "CUDA": Kernel(kernel_permute, "ops/views/ops.yaml:106", on_payloads=True),
-        "SparseCPU": Kernel(sparse_permute, "ops/views/ops.yaml:105", is_composite=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:97"),
+        "CPU": Kernel(kernel_permute, "ops/shape/views/ops.yaml:106", on_payloads=True),
+        "CUDA": Kernel(kernel_permute, "ops/shape/views/ops.yaml:106", on_payloads=True),
+        "SparseCPU": Kernel(sparse_permute, "ops/shape/views/ops.yaml:105", is_composite=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:97"),
     },
 )
 
 
-# ops/views/ops.yaml:113, transpose
+# ops/shape/views/ops.yaml:113, transpose
 
 
 @_named("transpose", "opgrad_ops")
@@ -890,24 +914,24 @@ def in_place_transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
 
 
 def kernel_transpose(xp, input, dim0, dim1):
-    # ops/views/ops.yaml:120: kernel
+    # ops/shape/views/ops.yaml:120: kernel
     return input.swapaxes(dim0, dim1) if input.ndim else input.view()
 
 
 def on_arrays_transpose(xp, input, dim0, dim1):
-    # ops/views/ops.yaml:121: on_arrays
+    # ops/shape/views/ops.yaml:121: on_arrays
     return input.swapaxes(dim0, dim1) if input.ndim else input
 
 
 def sparse_transpose(input, dim0, dim1):
-    # ops/views/ops.yaml:119: sparse
-    return topic_sparse.helper_sparse_transpose(input, dim0, dim1)
+    # ops/shape/views/ops.yaml:119: sparse
+    return topic_coo.helper_sparse_transpose(input, dim0, dim1)
 
 
 def batch_transpose(_level, _op, _args, _shape):
     (input, dim0, dim1) = _args
     input = input._inner if input._gate.level is _level else _level.stacked(input)
-    # ops/views/ops.yaml:122: batch
+    # ops/shape/views/ops.yaml:122: batch
     return op_transpose(input, dim0 + 1, dim1 + 1) if input._data.ndim > 1 else op__alias(input)
 
 
@@ -917,49 +941,53 @@ def save_transpose(_edges, input, dim0, dim1, result):
 
 def backward_transpose(grad, _edges, _saved):
     dim0, dim1 = _saved
-    # ops/views/derivatives.yaml:34: transpose(grad, dim0, dim1)
+    # ops/shape/views/derivatives.yaml:34: transpose(grad, dim0, dim1)
     _input_grad = op_transpose(grad, dim0, dim1)
     return (_input_grad,)
 
 
 def array_backward_transpose(grad, _edges, _saved):
     dim0, dim1 = _saved
-    # ops/views/derivatives.yaml:34: transpose(grad, dim0, dim1)
+    # ops/shape/views/derivatives.yaml:34: transpose(grad, dim0, dim1)
     _input_grad = grad.swapaxes(dim0, dim1) if grad.ndim else grad
     return (_input_grad,)
 
 
 def tangent_transpose(input, dim0, dim1, result, input_t):
-    # ops/views/derivatives.yaml:35: linear
+    # ops/shape/views/derivatives.yaml:35: linear
     return op_transpose(input_t, dim0, dim1)
 
 
 DERIVATIVE_transpose = Derivative(
-    "ops/views/derivatives.yaml:32",
-    {"input": "ops/views/derivatives.yaml:34"},
+    "ops/shape/views/derivatives.yaml:32",
+    {"input": "ops/shape/views/derivatives.yaml:34"},
     saved=SavedValues(("dim0", "dim1"), save_transpose),
     reverse=ReverseMode(backward_transpose, on_arrays=array_backward_transpose),
-    forward=ForwardMode(tangent_transpose, ("ops/views/derivatives.yaml:35",), linearity="linear"),
+    forward=ForwardMode(
+        tangent_transpose,
+        ("ops/shape/views/derivatives.yaml:35",),
+        linearity="linear",
+    ),
 )
 OP_transpose = Operator(
     "opgrad",
     "transpose(Tensor input, int dim0, int dim1) -> Tensor",
-    "ops/views/ops.yaml:113",
+    "ops/shape/views/ops.yaml:113",
     op_transpose,
     family="view",
     derivative=DERIVATIVE_transpose,
     batch=batch_transpose,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_transpose, "ops/views/ops.yaml:120", on_payloads=True),
-        "CUDA": Kernel(kernel_transpose, "ops/views/ops.yaml:120", on_payloads=True),
-        "SparseCPU": Kernel(sparse_transpose, "ops/views/ops.yaml:119", is_composite=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:113"),
+        "CPU": Kernel(kernel_transpose, "ops/shape/views/ops.yaml:120", on_payloads=True),
+        "CUDA": Kernel(kernel_transpose, "ops/shape/views/ops.yaml:120", on_payloads=True),
+        "SparseCPU": Kernel(sparse_transpose, "ops/shape/views/ops.yaml:119", is_composite=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:113"),
     },
 )
 
 
-# ops/views/ops.yaml:127, t
+# ops/shape/views/ops.yaml:127, t
 
 
 @_named("t", "opgrad_ops")
@@ -970,7 +998,7 @@ def op_t(input: Tensor) -> Tensor:
             input = OP_t.convert("input", input)
     except Overridden:
         return OP_t.overridden(op_t, (input,))
-    # ops/views/ops.yaml:132: input.ndim <= 2
+    # ops/shape/views/ops.yaml:132: input.ndim <= 2
     if not input._data.ndim <= 2:
         raise OP_t.refusal("expected at most 2 dimensions, got {}".format(input.ndim))
     if OP_t.detour:
@@ -990,29 +1018,29 @@ def in_place_t(input: Tensor) -> Tensor:
 
 
 def on_arrays_t(xp, input):
-    # ops/views/ops.yaml:134: on_arrays
+    # ops/shape/views/ops.yaml:134: on_arrays
     return input.T
 
 
 def composite_t(input):
-    # ops/views/ops.yaml:133: composite
+    # ops/shape/views/ops.yaml:133: composite
     return op_transpose(input, 0, -1)
 
 
 OP_t = Operator(
     "opgrad",
     "t(Tensor input) -> Tensor",
-    "ops/views/ops.yaml:127",
+    "ops/shape/views/ops.yaml:127",
     op_t,
     family="view",
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_t, "ops/views/ops.yaml:133"),
+        "CompositeImplicitAutograd": Kernel(composite_t, "ops/shape/views/ops.yaml:133"),
     },
 )
 
 
-# ops/views/ops.yaml:139, Tensor.T
+# ops/shape/views/ops.yaml:139, Tensor.T
 
 
 @_named("Tensor.T", "opgrad_ops")
@@ -1032,28 +1060,28 @@ def op_Tensor_T(input: Tensor) -> Tensor:
 
 
 def on_arrays_Tensor_T(xp, input):
-    # ops/views/ops.yaml:143: on_arrays
+    # ops/shape/views/ops.yaml:143: on_arrays
     return input.T
 
 
 def composite_Tensor_T(input):
-    # ops/views/ops.yaml:142: composite
+    # ops/shape/views/ops.yaml:142: composite
     return op_permute(input, range(input._data.ndim)[::-1])
 
 
 OP_Tensor_T = Operator(
     "opgrad",
     "Tensor.T(Tensor input) -> Tensor",
-    "ops/views/ops.yaml:139",
+    "ops/shape/views/ops.yaml:139",
     op_Tensor_T,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_T, "ops/views/ops.yaml:142"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_T, "ops/shape/views/ops.yaml:142"),
     },
 )
 
 
-# ops/views/ops.yaml:147, Tensor.mT
+# ops/shape/views/ops.yaml:147, Tensor.mT
 
 
 @_named("Tensor.mT", "opgrad_ops")
@@ -1064,7 +1092,7 @@ def op_Tensor_mT(input: Tensor) -> Tensor:
             input = OP_Tensor_mT.convert("input", input)
     except Overridden:
         return OP_Tensor_mT.overridden(op_Tensor_mT, (input,))
-    # ops/views/ops.yaml:151: input.ndim != 1
+    # ops/shape/views/ops.yaml:151: input.ndim != 1
     if not input._data.ndim != 1:
         raise OP_Tensor_mT.refusal("a vector has no matrix transpose")
     if OP_Tensor_mT.detour:
@@ -1076,28 +1104,28 @@ def op_Tensor_mT(input: Tensor) -> Tensor:
 
 
 def on_arrays_Tensor_mT(xp, input):
-    # ops/views/ops.yaml:153: on_arrays
+    # ops/shape/views/ops.yaml:153: on_arrays
     return input.mT
 
 
 def composite_Tensor_mT(input):
-    # ops/views/ops.yaml:152: composite
+    # ops/shape/views/ops.yaml:152: composite
     return op_transpose(input, -2, -1) if input._data.ndim else input
 
 
 OP_Tensor_mT = Operator(
     "opgrad",
     "Tensor.mT(Tensor input) -> Tensor",
-    "ops/views/ops.yaml:147",
+    "ops/shape/views/ops.yaml:147",
     op_Tensor_mT,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_mT, "ops/views/ops.yaml:152"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_mT, "ops/shape/views/ops.yaml:152"),
     },
 )
 
 
-# ops/views/ops.yaml:158, Tensor.mH
+# ops/shape/views/ops.yaml:158, Tensor.mH
 
 
 @_named("Tensor.mH", "opgrad_ops")
@@ -1108,7 +1136,7 @@ def op_Tensor_mH(input: Tensor) -> Tensor:
             input = OP_Tensor_mH.convert("input", input)
     except Overridden:
         return OP_Tensor_mH.overridden(op_Tensor_mH, (input,))
-    # ops/views/ops.yaml:151: input.ndim != 1
+    # ops/shape/views/ops.yaml:151: input.ndim != 1
     if not input._data.ndim != 1:
         raise OP_Tensor_mH.refusal("a vector has no matrix transpose")
     if OP_Tensor_mH.detour:
@@ -1120,28 +1148,28 @@ def op_Tensor_mH(input: Tensor) -> Tensor:
 
 
 def on_arrays_Tensor_mH(xp, input):
-    # ops/views/ops.yaml:163: on_arrays
+    # ops/shape/views/ops.yaml:163: on_arrays
     return input.mT.conjugate()
 
 
 def composite_Tensor_mH(input):
-    # ops/views/ops.yaml:162: composite
+    # ops/shape/views/ops.yaml:162: composite
     return topic_arithmetic.op_conj(input.mT)
 
 
 OP_Tensor_mH = Operator(
     "opgrad",
     "Tensor.mH(Tensor input) -> Tensor",
-    "ops/views/ops.yaml:158",
+    "ops/shape/views/ops.yaml:158",
     op_Tensor_mH,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_mH, "ops/views/ops.yaml:162"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_mH, "ops/shape/views/ops.yaml:162"),
     },
 )
 
 
-# ops/views/ops.yaml:168, movedim
+# ops/shape/views/ops.yaml:168, movedim
 
 
 @_named("movedim", "opgrad_ops")
@@ -1164,7 +1192,7 @@ def op_movedim(
         return OP_movedim.overridden(op_movedim, (input, source, destination))
     source = OP_movedim.wrap_dim("source", source, input._data.ndim)
     destination = OP_movedim.wrap_dim("destination", destination, input._data.ndim)
-    # ops/views/ops.yaml:174: len(source) == len(destination)
+    # ops/shape/views/ops.yaml:174: len(source) == len(destination)
     if not len(source) == len(destination):
         raise OP_movedim.refusal("{} and {} differ in length".format(source, destination))
     if OP_movedim.detour:
@@ -1176,28 +1204,28 @@ def op_movedim(
 
 
 def on_arrays_movedim(xp, input, source, destination):
-    # ops/views/ops.yaml:176: on_arrays
+    # ops/shape/views/ops.yaml:176: on_arrays
     return xp.moveaxis(input, source, destination)
 
 
 def composite_movedim(input, source, destination):
-    # ops/views/ops.yaml:175: composite
+    # ops/shape/views/ops.yaml:175: composite
     return op_permute(input, shapes.moved(input._data.ndim, source, destination))
 
 
 OP_movedim = Operator(
     "opgrad",
     "movedim(Tensor input, int[1] source, int[1] destination) -> Tensor",
-    "ops/views/ops.yaml:168",
+    "ops/shape/views/ops.yaml:168",
     op_movedim,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_movedim, "ops/views/ops.yaml:175"),
+        "CompositeImplicitAutograd": Kernel(composite_movedim, "ops/shape/views/ops.yaml:175"),
     },
 )
 
 
-# ops/views/ops.yaml:181, unsqueeze
+# ops/shape/views/ops.yaml:181, unsqueeze
 
 
 @_named("unsqueeze", "opgrad_ops")
@@ -1229,29 +1257,29 @@ def in_place_unsqueeze(input: Tensor, dim: int) -> Tensor:
 
 
 def on_arrays_unsqueeze(xp, input, dim):
-    # ops/views/ops.yaml:187: on_arrays
+    # ops/shape/views/ops.yaml:187: on_arrays
     return input[shapes.key_along(dim % (input.ndim + 1), None)]
 
 
 def composite_unsqueeze(input, dim):
-    # ops/views/ops.yaml:186: composite
+    # ops/shape/views/ops.yaml:186: composite
     return op__slice(input, shapes.key_along(dim, None))
 
 
 OP_unsqueeze = Operator(
     "opgrad",
     "unsqueeze(Tensor input, int dim) -> Tensor",
-    "ops/views/ops.yaml:181",
+    "ops/shape/views/ops.yaml:181",
     op_unsqueeze,
     family="view",
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_unsqueeze, "ops/views/ops.yaml:186"),
+        "CompositeImplicitAutograd": Kernel(composite_unsqueeze, "ops/shape/views/ops.yaml:186"),
     },
 )
 
 
-# ops/views/ops.yaml:192, squeeze
+# ops/shape/views/ops.yaml:192, squeeze
 
 
 @_named("squeeze", "opgrad_ops")
@@ -1290,7 +1318,7 @@ def in_place_squeeze(input: Tensor, dim: int | Sequence[int] | None = None, *_mo
 
 
 def composite_squeeze(input, dim):
-    # ops/views/ops.yaml:199: composite
+    # ops/shape/views/ops.yaml:199: composite
     return op_reshape(
         input,
         [
@@ -1304,17 +1332,17 @@ def composite_squeeze(input, dim):
 OP_squeeze = Operator(
     "opgrad",
     "squeeze(Tensor input, int[1]? dim=None) -> Tensor",
-    "ops/views/ops.yaml:192",
+    "ops/shape/views/ops.yaml:192",
     op_squeeze,
     family="view",
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_squeeze, "ops/views/ops.yaml:199"),
+        "CompositeImplicitAutograd": Kernel(composite_squeeze, "ops/shape/views/ops.yaml:199"),
     },
 )
 
 
-# ops/views/ops.yaml:204, select
+# ops/shape/views/ops.yaml:204, select
 
 
 @_named("select", "opgrad_ops")
@@ -1331,7 +1359,7 @@ def op_select(input: Tensor, dim: int, index: int) -> Tensor:
         return OP_select.overridden(op_select, (input, dim, index))
     if not 0 <= dim < input._data.ndim:
         dim = OP_select.wrap_dim("dim", dim, input._data.ndim)
-    # ops/views/ops.yaml:209: input.ndim > 0
+    # ops/shape/views/ops.yaml:209: input.ndim > 0
     if not input._data.ndim > 0:
         raise OP_select.refusal("a 0-d tensor has no dimension to select from", IndexError)
     if OP_select.detour:
@@ -1343,23 +1371,23 @@ def op_select(input: Tensor, dim: int, index: int) -> Tensor:
 
 
 def composite_select(input, dim, index):
-    # ops/views/ops.yaml:210: composite
+    # ops/shape/views/ops.yaml:210: composite
     return op__slice(input, shapes.key_along(dim, index))
 
 
 OP_select = Operator(
     "opgrad",
     "select(Tensor input, int dim, int index) -> Tensor",
-    "ops/views/ops.yaml:204",
+    "ops/shape/views/ops.yaml:204",
     op_select,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_select, "ops/views/ops.yaml:210"),
+        "CompositeImplicitAutograd": Kernel(composite_select, "ops/shape/views/ops.yaml:210"),
     },
 )
 
 
-# ops/views/ops.yaml:215, narrow
+# ops/shape/views/ops.yaml:215, narrow
 
 
 @_named("narrow", "opgrad_ops")
@@ -1378,15 +1406,16 @@ def op_narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
         return OP_narrow.overridden(overloads_narrow, (input, dim, start, length))
     if not 0 <= dim < input._data.ndim:
         dim = OP_narrow.wrap_dim("dim", dim, input._data.ndim)
-    # ops/views/ops.yaml:220: input.ndim > 0
+    # ops/shape/views/ops.yaml:220: input.ndim > 0
     if not input._data.ndim > 0:
         raise OP_narrow.refusal("a 0-d tensor has no dimension to narrow")
-    # ops/views/ops.yaml:221: -input.shape[dim] <= start <= input.shape[dim]
+    # ops/shape/views/ops.yaml:221: -input.shape[dim] <= start <= input.shape[dim]
     if not -input._data.shape[dim] <= start <= input._data.shape[dim]:
         raise OP_narrow.refusal(
             "start {} is outside a length of {}".format(start, input.shape[dim]), IndexError
         )
-    # ops/views/ops.yaml:223: 0 <= length <= (-start if start < 0 else input.shape[dim] - start)
+    # ops/shape/views/ops.yaml:223: 0 <= length <= (-start if start < 0 else input.shape[dim] -
+    #   start)
     if not 0 <= length <= (-start if start < 0 else input._data.shape[dim] - start):
         raise OP_narrow.refusal(
             "{} positions from {} do not fit a length of {}".format(length, start, input.shape[dim])
@@ -1400,7 +1429,7 @@ def op_narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
 
 
 def composite_narrow(input, dim, start, length):
-    # ops/views/ops.yaml:226: composite
+    # ops/shape/views/ops.yaml:226: composite
     first = start + input._data.shape[dim] if start < 0 else start
     return op__slice(input, shapes.key_along(dim, builtins.slice(first, first + length)))
 
@@ -1408,16 +1437,16 @@ def composite_narrow(input, dim, start, length):
 OP_narrow = Operator(
     "opgrad",
     "narrow(Tensor input, int dim, int start, int length) -> Tensor",
-    "ops/views/ops.yaml:215",
+    "ops/shape/views/ops.yaml:215",
     op_narrow,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_narrow, "ops/views/ops.yaml:226"),
+        "CompositeImplicitAutograd": Kernel(composite_narrow, "ops/shape/views/ops.yaml:226"),
     },
 )
 
 
-# ops/views/ops.yaml:232, narrow.Tensor
+# ops/shape/views/ops.yaml:232, narrow.Tensor
 
 
 @_named("narrow", "opgrad_ops")
@@ -1434,7 +1463,8 @@ def op_narrow_Tensor(input: Tensor, dim: int, start: Tensor, length: int) -> Ten
             length = OP_narrow_Tensor.convert("length", length)
     except Overridden:
         return OP_narrow_Tensor.overridden(overloads_narrow, (input, dim, start, length))
-    # ops/views/ops.yaml:236: start.ndim == 0 and start.dtype in (int8, int16, int32, int64, uint8)
+    # ops/shape/views/ops.yaml:236: start.ndim == 0 and start.dtype in (int8, int16, int32, int64,
+    #   uint8)
     if not (
         start._data.ndim == 0
         and start.dtype in (
@@ -1451,23 +1481,25 @@ def op_narrow_Tensor(input: Tensor, dim: int, start: Tensor, length: int) -> Ten
 
 
 def composite_narrow_Tensor(input, dim, start, length):
-    # ops/views/ops.yaml:238: composite
+    # ops/shape/views/ops.yaml:238: composite
     return overloads_narrow(input, dim, start.item(), length)
 
 
 OP_narrow_Tensor = Operator(
     "opgrad",
     "narrow.Tensor(Tensor input, int dim, Tensor start, int length) -> Tensor",
-    "ops/views/ops.yaml:232",
+    "ops/shape/views/ops.yaml:232",
     op_narrow_Tensor,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_narrow_Tensor, "ops/views/ops.yaml:238"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_narrow_Tensor, "ops/shape/views/ops.yaml:238"
+        ),
     },
 )
 
 
-# ops/views/ops.yaml:243, flatten
+# ops/shape/views/ops.yaml:243, flatten
 
 
 @_named("flatten", "opgrad_ops")
@@ -1486,7 +1518,7 @@ def op_flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
         start_dim = OP_flatten.wrap_dim("start_dim", start_dim, input._data.ndim)
     if not 0 <= end_dim < input._data.ndim:
         end_dim = OP_flatten.wrap_dim("end_dim", end_dim, input._data.ndim)
-    # ops/views/ops.yaml:249: start_dim <= end_dim
+    # ops/shape/views/ops.yaml:249: start_dim <= end_dim
     if not start_dim <= end_dim:
         raise OP_flatten.refusal("start_dim {} comes after end_dim {}".format(start_dim, end_dim))
     if OP_flatten.detour:
@@ -1498,7 +1530,7 @@ def op_flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
 
 
 def composite_flatten(input, start_dim, end_dim):
-    # ops/views/ops.yaml:251: composite
+    # ops/shape/views/ops.yaml:251: composite
     size = input._data.shape
     return op_reshape(
         input, (*size[:start_dim], math.prod(size[start_dim:end_dim + 1]), *size[end_dim + 1:])
@@ -1508,16 +1540,16 @@ def composite_flatten(input, start_dim, end_dim):
 OP_flatten = Operator(
     "opgrad",
     "flatten(Tensor input, int start_dim=0, int end_dim=-1) -> Tensor",
-    "ops/views/ops.yaml:243",
+    "ops/shape/views/ops.yaml:243",
     op_flatten,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_flatten, "ops/views/ops.yaml:251"),
+        "CompositeImplicitAutograd": Kernel(composite_flatten, "ops/shape/views/ops.yaml:251"),
     },
 )
 
 
-# ops/views/ops.yaml:257, diagonal
+# ops/shape/views/ops.yaml:257, diagonal
 
 
 @_named("diagonal", "opgrad_ops")
@@ -1539,13 +1571,13 @@ def op_diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) ->
         dim1 = OP_diagonal.wrap_dim("dim1", dim1, input._data.ndim)
     if not 0 <= dim2 < input._data.ndim:
         dim2 = OP_diagonal.wrap_dim("dim2", dim2, input._data.ndim)
-    # ops/views/ops.yaml:263: dim1 != dim2
+    # ops/shape/views/ops.yaml:263: dim1 != dim2
     if not dim1 != dim2:
         raise OP_diagonal.refusal("dim1 and dim2 are both {}".format(dim1))
     if input._gate.key or OP_diagonal.detour:
         return _dispatch(OP_diagonal, (input, offset, dim1, dim2), None, _dtype)
     try:
-        result = layout.diagonal(np, input._data, offset, dim1, dim2)
+        result = views_kernels.diagonal(np, input._data, offset, dim1, dim2)
     except Exception as _error:
         raise OP_diagonal.blame(_error) from _error.__cause__
     if _type(result) is not _ndarray:
@@ -1568,19 +1600,19 @@ def op_diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) ->
 
 
 def kernel_diagonal(xp, input, offset, dim1, dim2):
-    # ops/views/ops.yaml:264: kernel
-    return layout.diagonal(xp, input, offset, dim1, dim2)
+    # ops/shape/views/ops.yaml:264: kernel
+    return views_kernels.diagonal(xp, input, offset, dim1, dim2)
 
 
 def on_arrays_diagonal(xp, input, offset, dim1, dim2):
-    # ops/views/ops.yaml:265: on_arrays
+    # ops/shape/views/ops.yaml:265: on_arrays
     return input.diagonal(offset, dim1, dim2)
 
 
 def batch_diagonal(_level, _op, _args, _shape):
     (input, offset, dim1, dim2) = _args
     input = input._inner if input._gate.level is _level else _level.stacked(input)
-    # ops/views/ops.yaml:266: batch
+    # ops/shape/views/ops.yaml:266: batch
     return op_diagonal(input, offset, dim1 + 1, dim2 + 1)
 
 
@@ -1590,48 +1622,52 @@ def save_diagonal(_edges, input, offset, dim1, dim2, result):
 
 def backward_diagonal(grad, _edges, _saved):
     offset, dim1, dim2, _input_shape = _saved
-    # ops/views/derivatives.yaml:39: _undiagonal(grad, input.shape, offset, dim1, dim2)
+    # ops/shape/views/derivatives.yaml:39: _undiagonal(grad, input.shape, offset, dim1, dim2)
     _input_grad = op__undiagonal(grad, _input_shape, offset, dim1, dim2)
     return (_input_grad,)
 
 
 def array_backward_diagonal(grad, _edges, _saved):
     offset, dim1, dim2, _input_shape = _saved
-    # ops/views/derivatives.yaml:39: _undiagonal(grad, input.shape, offset, dim1, dim2)
+    # ops/shape/views/derivatives.yaml:39: _undiagonal(grad, input.shape, offset, dim1, dim2)
     _input_grad = kernel__undiagonal(np, grad, _input_shape, offset, dim1, dim2)
     return (_input_grad,)
 
 
 def tangent_diagonal(input, offset, dim1, dim2, result, input_t):
-    # ops/views/derivatives.yaml:40: linear
+    # ops/shape/views/derivatives.yaml:40: linear
     return op_diagonal(input_t, offset, dim1, dim2)
 
 
 DERIVATIVE_diagonal = Derivative(
-    "ops/views/derivatives.yaml:37",
-    {"input": "ops/views/derivatives.yaml:39"},
+    "ops/shape/views/derivatives.yaml:37",
+    {"input": "ops/shape/views/derivatives.yaml:39"},
     saved=SavedValues(("offset", "dim1", "dim2", "_input_shape"), save_diagonal),
     reverse=ReverseMode(backward_diagonal, on_arrays=array_backward_diagonal),
-    forward=ForwardMode(tangent_diagonal, ("ops/views/derivatives.yaml:40",), linearity="linear"),
+    forward=ForwardMode(
+        tangent_diagonal,
+        ("ops/shape/views/derivatives.yaml:40",),
+        linearity="linear",
+    ),
 )
 OP_diagonal = Operator(
     "opgrad",
     "diagonal(Tensor input, int offset=0, int dim1=0, int dim2=1) -> Tensor",
-    "ops/views/ops.yaml:257",
+    "ops/shape/views/ops.yaml:257",
     op_diagonal,
     family="view",
     derivative=DERIVATIVE_diagonal,
     batch=batch_diagonal,
     overridable=True,
     kernels={
-        "CPU": Kernel(kernel_diagonal, "ops/views/ops.yaml:264", on_payloads=True),
-        "CUDA": Kernel(kernel_diagonal, "ops/views/ops.yaml:264", on_payloads=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:257"),
+        "CPU": Kernel(kernel_diagonal, "ops/shape/views/ops.yaml:264", on_payloads=True),
+        "CUDA": Kernel(kernel_diagonal, "ops/shape/views/ops.yaml:264", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:257"),
     },
 )
 
 
-# ops/views/ops.yaml:271, _undiagonal
+# ops/shape/views/ops.yaml:271, _undiagonal
 
 
 @_named("_undiagonal", "opgrad_ops")
@@ -1681,14 +1717,14 @@ def op__undiagonal(input: Tensor, size: Sequence[int], offset: int, dim1: int, d
 
 
 def kernel__undiagonal(xp, input, size, offset, dim1, dim2):
-    # ops/views/ops.yaml:276: kernel
+    # ops/shape/views/ops.yaml:276: kernel
     whole = xp.zeros(size, input.dtype)
-    layout.diagonal(xp, whole, offset, dim1, dim2)[...] = input
+    views_kernels.diagonal(xp, whole, offset, dim1, dim2)[...] = input
     return whole
 
 
 def shape__undiagonal(input, size, offset, dim1, dim2):
-    # ops/views/ops.yaml:274: size
+    # ops/shape/views/ops.yaml:274: size
     return size
 
 
@@ -1696,7 +1732,7 @@ def batch__undiagonal(_level, _op, _args, _shape):
     (input, size, offset, dim1, dim2) = _args
     batch_size = _level.size
     input = input._inner if input._gate.level is _level else _level.stacked(input)
-    # ops/views/ops.yaml:280: batch
+    # ops/shape/views/ops.yaml:280: batch
     return op__undiagonal(input, (batch_size, *size), offset, dim1 + 1, dim2 + 1)
 
 
@@ -1706,38 +1742,38 @@ def save__undiagonal(_edges, input, size, offset, dim1, dim2, result):
 
 def backward__undiagonal(grad, _edges, _saved):
     offset, dim1, dim2 = _saved
-    # ops/views/derivatives.yaml:44: diagonal(grad, offset, dim1, dim2)
+    # ops/shape/views/derivatives.yaml:44: diagonal(grad, offset, dim1, dim2)
     _input_grad = op_diagonal(grad, offset, dim1, dim2)
     return (_input_grad,)
 
 
 def array_backward__undiagonal(grad, _edges, _saved):
     offset, dim1, dim2 = _saved
-    # ops/views/derivatives.yaml:44: diagonal(grad, offset, dim1, dim2)
+    # ops/shape/views/derivatives.yaml:44: diagonal(grad, offset, dim1, dim2)
     _input_grad = grad.diagonal(offset, dim1, dim2)
     return (_input_grad,)
 
 
 def tangent__undiagonal(input, size, offset, dim1, dim2, result, input_t):
-    # ops/views/derivatives.yaml:45: linear
+    # ops/shape/views/derivatives.yaml:45: linear
     return op__undiagonal(input_t, size, offset, dim1, dim2)
 
 
 DERIVATIVE__undiagonal = Derivative(
-    "ops/views/derivatives.yaml:42",
-    {"input": "ops/views/derivatives.yaml:44"},
+    "ops/shape/views/derivatives.yaml:42",
+    {"input": "ops/shape/views/derivatives.yaml:44"},
     saved=SavedValues(("offset", "dim1", "dim2"), save__undiagonal),
     reverse=ReverseMode(backward__undiagonal, on_arrays=array_backward__undiagonal),
     forward=ForwardMode(
         tangent__undiagonal,
-        ("ops/views/derivatives.yaml:45",),
+        ("ops/shape/views/derivatives.yaml:45",),
         linearity="linear",
     ),
 )
 OP__undiagonal = Operator(
     "opgrad",
     "_undiagonal(Tensor input, int[] size, int offset, int dim1, int dim2) -> Tensor",
-    "ops/views/ops.yaml:271",
+    "ops/shape/views/ops.yaml:271",
     op__undiagonal,
     derivative=DERIVATIVE__undiagonal,
     batch=batch__undiagonal,
@@ -1745,14 +1781,14 @@ OP__undiagonal = Operator(
     dtype="promote",
     complex=True,
     kernels={
-        "CPU": Kernel(kernel__undiagonal, "ops/views/ops.yaml:276", on_payloads=True),
-        "CUDA": Kernel(kernel__undiagonal, "ops/views/ops.yaml:276", on_payloads=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:271"),
+        "CPU": Kernel(kernel__undiagonal, "ops/shape/views/ops.yaml:276", on_payloads=True),
+        "CUDA": Kernel(kernel__undiagonal, "ops/shape/views/ops.yaml:276", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:271"),
     },
 )
 
 
-# ops/views/ops.yaml:282, view_as_real
+# ops/shape/views/ops.yaml:282, view_as_real
 
 
 @_named("view_as_real", "opgrad_ops")
@@ -1764,7 +1800,7 @@ def op_view_as_real(input: Tensor) -> Tensor:
         _dtype = input._data.dtype
     except Overridden:
         return OP_view_as_real.overridden(op_view_as_real, (input,))
-    # ops/views/ops.yaml:289: input.is_complex()
+    # ops/shape/views/ops.yaml:289: input.is_complex()
     if not input.is_complex():
         raise OP_view_as_real.refusal("expected a complex tensor, got {}".format(input.dtype))
     _dtype = _real_of(_dtype)
@@ -1794,42 +1830,42 @@ def op_view_as_real(input: Tensor) -> Tensor:
 
 
 def kernel_view_as_real(xp, input):
-    # ops/views/ops.yaml:290: kernel
+    # ops/shape/views/ops.yaml:290: kernel
     return input[..., None].view(input.real.dtype)
 
 
 def batch_view_as_real(_level, _op, _args, _shape):
     (input,) = _args
     input = input._inner if input._gate.level is _level else _level.stacked(input)
-    # ops/views/ops.yaml:291: batch
+    # ops/shape/views/ops.yaml:291: batch
     return op_view_as_real(input)
 
 
 def backward_view_as_real(grad, _edges, _saved):
-    # ops/views/derivatives.yaml:49: view_as_complex(grad)
+    # ops/shape/views/derivatives.yaml:49: view_as_complex(grad)
     _input_grad = op_view_as_complex(grad)
     return (_input_grad,)
 
 
 def tangent_view_as_real(input, result, input_t):
-    # ops/views/derivatives.yaml:50: linear
+    # ops/shape/views/derivatives.yaml:50: linear
     return op_view_as_real(input_t)
 
 
 DERIVATIVE_view_as_real = Derivative(
-    "ops/views/derivatives.yaml:47",
-    {"input": "ops/views/derivatives.yaml:49"},
+    "ops/shape/views/derivatives.yaml:47",
+    {"input": "ops/shape/views/derivatives.yaml:49"},
     reverse=ReverseMode(backward_view_as_real),
     forward=ForwardMode(
         tangent_view_as_real,
-        ("ops/views/derivatives.yaml:50",),
+        ("ops/shape/views/derivatives.yaml:50",),
         linearity="linear",
     ),
 )
 OP_view_as_real = Operator(
     "opgrad",
     "view_as_real(Tensor input) -> Tensor",
-    "ops/views/ops.yaml:282",
+    "ops/shape/views/ops.yaml:282",
     op_view_as_real,
     family="view",
     derivative=DERIVATIVE_view_as_real,
@@ -1837,14 +1873,14 @@ OP_view_as_real = Operator(
     overridable=True,
     role="pairs_from_complex",
     kernels={
-        "CPU": Kernel(kernel_view_as_real, "ops/views/ops.yaml:290", on_payloads=True),
-        "CUDA": Kernel(kernel_view_as_real, "ops/views/ops.yaml:290", on_payloads=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:282"),
+        "CPU": Kernel(kernel_view_as_real, "ops/shape/views/ops.yaml:290", on_payloads=True),
+        "CUDA": Kernel(kernel_view_as_real, "ops/shape/views/ops.yaml:290", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:282"),
     },
 )
 
 
-# ops/views/ops.yaml:296, view_as_complex
+# ops/shape/views/ops.yaml:296, view_as_complex
 
 
 @_named("view_as_complex", "opgrad_ops")
@@ -1858,7 +1894,7 @@ def op_view_as_complex(input: Tensor) -> Tensor:
             _dtype, input = OP_view_as_complex.promote(input)
     except Overridden:
         return OP_view_as_complex.overridden(op_view_as_complex, (input,))
-    # ops/views/ops.yaml:302: input.shape[-1:] == (2,)
+    # ops/shape/views/ops.yaml:302: input.shape[-1:] == (2,)
     if not input._data.shape[-1:] == (2,):
         raise OP_view_as_complex.refusal(
             "the last dimension must have length 2, got shape {}".format(tuple(input.shape))
@@ -1867,7 +1903,7 @@ def op_view_as_complex(input: Tensor) -> Tensor:
     if input._gate.key or OP_view_as_complex.detour:
         return _dispatch(OP_view_as_complex, (input,), None, _dtype)
     try:
-        result = layout.pairs_as_complex(np, input._data)
+        result = views_kernels.pairs_as_complex(np, input._data)
     except Exception as _error:
         raise OP_view_as_complex.blame(_error) from _error.__cause__
     if _type(result) is not _ndarray:
@@ -1890,42 +1926,42 @@ def op_view_as_complex(input: Tensor) -> Tensor:
 
 
 def kernel_view_as_complex(xp, input):
-    # ops/views/ops.yaml:303: kernel
-    return layout.pairs_as_complex(xp, input)
+    # ops/shape/views/ops.yaml:303: kernel
+    return views_kernels.pairs_as_complex(xp, input)
 
 
 def batch_view_as_complex(_level, _op, _args, _shape):
     (input,) = _args
     input = input._inner if input._gate.level is _level else _level.stacked(input)
-    # ops/views/ops.yaml:304: batch
+    # ops/shape/views/ops.yaml:304: batch
     return op_view_as_complex(input)
 
 
 def backward_view_as_complex(grad, _edges, _saved):
-    # ops/views/derivatives.yaml:54: view_as_real(grad)
+    # ops/shape/views/derivatives.yaml:54: view_as_real(grad)
     _input_grad = op_view_as_real(grad)
     return (_input_grad,)
 
 
 def tangent_view_as_complex(input, result, input_t):
-    # ops/views/derivatives.yaml:55: linear
+    # ops/shape/views/derivatives.yaml:55: linear
     return op_view_as_complex(input_t)
 
 
 DERIVATIVE_view_as_complex = Derivative(
-    "ops/views/derivatives.yaml:52",
-    {"input": "ops/views/derivatives.yaml:54"},
+    "ops/shape/views/derivatives.yaml:52",
+    {"input": "ops/shape/views/derivatives.yaml:54"},
     reverse=ReverseMode(backward_view_as_complex),
     forward=ForwardMode(
         tangent_view_as_complex,
-        ("ops/views/derivatives.yaml:55",),
+        ("ops/shape/views/derivatives.yaml:55",),
         linearity="linear",
     ),
 )
 OP_view_as_complex = Operator(
     "opgrad",
     "view_as_complex(Tensor input) -> Tensor",
-    "ops/views/ops.yaml:296",
+    "ops/shape/views/ops.yaml:296",
     op_view_as_complex,
     family="view",
     derivative=DERIVATIVE_view_as_complex,
@@ -1936,14 +1972,14 @@ OP_view_as_complex = Operator(
     overridable=True,
     role="complex_from_pairs",
     kernels={
-        "CPU": Kernel(kernel_view_as_complex, "ops/views/ops.yaml:303", on_payloads=True),
-        "CUDA": Kernel(kernel_view_as_complex, "ops/views/ops.yaml:303", on_payloads=True),
-        "Meta": Kernel(None, "ops/views/ops.yaml:296"),
+        "CPU": Kernel(kernel_view_as_complex, "ops/shape/views/ops.yaml:303", on_payloads=True),
+        "CUDA": Kernel(kernel_view_as_complex, "ops/shape/views/ops.yaml:303", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:296"),
     },
 )
 
 
-# ops/views/ops.yaml:309, real
+# ops/shape/views/ops.yaml:309, real
 
 
 @_named("real", "opgrad_ops")
@@ -1963,28 +1999,28 @@ def op_real(input: Tensor) -> Tensor:
 
 
 def on_arrays_real(xp, input):
-    # ops/views/ops.yaml:313: on_arrays
+    # ops/shape/views/ops.yaml:313: on_arrays
     return input.real
 
 
 def composite_real(input):
-    # ops/views/ops.yaml:312: composite
+    # ops/shape/views/ops.yaml:312: composite
     return op__slice(op_view_as_real(input), (..., 0)) if input.is_complex() else input
 
 
 OP_real = Operator(
     "opgrad",
     "real(Tensor input) -> Tensor",
-    "ops/views/ops.yaml:309",
+    "ops/shape/views/ops.yaml:309",
     op_real,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_real, "ops/views/ops.yaml:312"),
+        "CompositeImplicitAutograd": Kernel(composite_real, "ops/shape/views/ops.yaml:312"),
     },
 )
 
 
-# ops/views/ops.yaml:317, imag
+# ops/shape/views/ops.yaml:317, imag
 
 
 @_named("imag", "opgrad_ops")
@@ -2004,23 +2040,23 @@ def op_imag(input: Tensor) -> Tensor:
 
 
 def on_arrays_imag(xp, input):
-    # ops/views/ops.yaml:321: on_arrays
+    # ops/shape/views/ops.yaml:321: on_arrays
     return input.imag
 
 
 def composite_imag(input):
-    # ops/views/ops.yaml:320: composite
+    # ops/shape/views/ops.yaml:320: composite
     return op__slice(op_view_as_real(input), (..., 1))
 
 
 OP_imag = Operator(
     "opgrad",
     "imag(Tensor input) -> Tensor",
-    "ops/views/ops.yaml:317",
+    "ops/shape/views/ops.yaml:317",
     op_imag,
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_imag, "ops/views/ops.yaml:320"),
+        "CompositeImplicitAutograd": Kernel(composite_imag, "ops/shape/views/ops.yaml:320"),
     },
 )
 

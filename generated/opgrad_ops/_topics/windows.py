@@ -41,26 +41,26 @@ topic_powers = LazyModule(globals(), "topic_powers", ".powers")
 
 
 def helper_window_span(length, symmetric):
-    # ops/windows/ops.yaml:13: window_span
+    # ops/signal/windows/ops.yaml:13: window_span
     return builtins.max(length - 1 if symmetric else length, 1)
 
 
 def helper_window_offsets(length, symmetric, device):
-    # ops/windows/ops.yaml:15: window_offsets
+    # ops/signal/windows/ops.yaml:15: window_offsets
     return op__window_points(
         length, helper_window_span(length, symmetric) / 2 * (length > 1), device
     )
 
 
 def helper_window_fractions(length, symmetric, device):
-    # ops/windows/ops.yaml:17: window_fractions
+    # ops/signal/windows/ops.yaml:17: window_fractions
     return (
         helper_window_offsets(length, symmetric, device)
         / (helper_window_span(length, symmetric) / 2)
     )
 
 
-# ops/windows/ops.yaml:21, _window_points
+# ops/signal/windows/ops.yaml:21, _window_points
 
 
 @_named("_window_points", "opgrad_ops")
@@ -71,7 +71,7 @@ def op__window_points(length: int, center: float, device: Device | str | None) -
         center = OP__window_points.convert("center", center)
     if device is not None and _type(device) is not Device:
         device = OP__window_points.convert("device", device)
-    # ops/windows/ops.yaml:23: length >= 0
+    # ops/signal/windows/ops.yaml:23: length >= 0
     if not length >= 0:
         raise OP__window_points.refusal(
             "the length must not be negative, got {}".format(length), ValueError
@@ -85,22 +85,24 @@ def op__window_points(length: int, center: float, device: Device | str | None) -
 
 
 def composite__window_points(length, center, device):
-    # ops/windows/ops.yaml:24: composite
+    # ops/signal/windows/ops.yaml:24: composite
     return topic_factories.op__steps(-center, 1, length, NAMED["float64"], device)
 
 
 OP__window_points = Operator(
     "opgrad",
     "_window_points(int length, float center, Device? device) -> Tensor",
-    "ops/windows/ops.yaml:21",
+    "ops/signal/windows/ops.yaml:21",
     op__window_points,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite__window_points, "ops/windows/ops.yaml:24"),
+        "CompositeImplicitAutograd": Kernel(
+            composite__window_points, "ops/signal/windows/ops.yaml:24"
+        ),
     },
 )
 
 
-# ops/windows/ops.yaml:27, _triangle
+# ops/signal/windows/ops.yaml:27, _triangle
 
 
 @_named("_triangle", "opgrad_ops")
@@ -136,7 +138,7 @@ def op__triangle(offsets: Tensor | complex, reach: float) -> Tensor:
 
 
 def kernel__triangle(xp, offsets, reach):
-    # ops/windows/ops.yaml:29: kernel
+    # ops/signal/windows/ops.yaml:29: kernel
     return 1 - abs(offsets / reach)
 
 
@@ -148,7 +150,7 @@ LOOP__triangle = Program(
 OP__triangle = Operator(
     "opgrad",
     "_triangle(Tensor offsets, float reach) -> Tensor",
-    "ops/windows/ops.yaml:27",
+    "ops/signal/windows/ops.yaml:27",
     op__triangle,
     family="pointwise",
     loop=LOOP__triangle,
@@ -156,14 +158,14 @@ OP__triangle = Operator(
     promoted=("offsets",),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__triangle, "ops/windows/ops.yaml:29", on_payloads=True),
-        "CUDA": Kernel(kernel__triangle, "ops/windows/ops.yaml:29", on_payloads=True),
-        "Meta": Kernel(None, "ops/windows/ops.yaml:27"),
+        "CPU": Kernel(kernel__triangle, "ops/signal/windows/ops.yaml:29", on_payloads=True),
+        "CUDA": Kernel(kernel__triangle, "ops/signal/windows/ops.yaml:29", on_payloads=True),
+        "Meta": Kernel(None, "ops/signal/windows/ops.yaml:27"),
     },
 )
 
 
-# ops/windows/ops.yaml:31, _plus_cosine
+# ops/signal/windows/ops.yaml:31, _plus_cosine
 
 
 @_named("_plus_cosine", "opgrad_ops")
@@ -223,7 +225,7 @@ def op__plus_cosine(
 
 
 def kernel__plus_cosine(xp, total, offsets, reach, k, weight):
-    # ops/windows/ops.yaml:33: kernel
+    # ops/signal/windows/ops.yaml:33: kernel
     return total + weight * xp.cos(k * (offsets / reach * math.pi))
 
 
@@ -235,7 +237,7 @@ LOOP__plus_cosine = Program(
 OP__plus_cosine = Operator(
     "opgrad",
     "_plus_cosine(Tensor total, Tensor offsets, float reach, int k, float weight) -> Tensor",
-    "ops/windows/ops.yaml:31",
+    "ops/signal/windows/ops.yaml:31",
     op__plus_cosine,
     family="pointwise",
     loop=LOOP__plus_cosine,
@@ -243,14 +245,14 @@ OP__plus_cosine = Operator(
     promoted=("total", "offsets"),
     dtype="promote",
     kernels={
-        "CPU": Kernel(kernel__plus_cosine, "ops/windows/ops.yaml:33", on_payloads=True),
-        "CUDA": Kernel(kernel__plus_cosine, "ops/windows/ops.yaml:33", on_payloads=True),
-        "Meta": Kernel(None, "ops/windows/ops.yaml:31"),
+        "CPU": Kernel(kernel__plus_cosine, "ops/signal/windows/ops.yaml:33", on_payloads=True),
+        "CUDA": Kernel(kernel__plus_cosine, "ops/signal/windows/ops.yaml:33", on_payloads=True),
+        "Meta": Kernel(None, "ops/signal/windows/ops.yaml:31"),
     },
 )
 
 
-# ops/windows/ops.yaml:35, _window
+# ops/signal/windows/ops.yaml:35, _window
 
 
 @_named("_window", "opgrad_ops")
@@ -259,7 +261,7 @@ def op__window(heights: Tensor, dtype: DType | None) -> Tensor:
         heights = OP__window.convert("heights", heights)
     if dtype is not None and _type(dtype) is not DType:
         dtype = OP__window.convert("dtype", dtype)
-    # ops/windows/ops.yaml:37: dtype in (None, float32, float64)
+    # ops/signal/windows/ops.yaml:37: dtype in (None, float32, float64)
     if not dtype in (None, NAMED["float32"], NAMED["float64"]):
         raise OP__window.refusal("needs float32 or float64, got {}".format(dtype), ValueError)
     if OP__window.detour:
@@ -271,22 +273,22 @@ def op__window(heights: Tensor, dtype: DType | None) -> Tensor:
 
 
 def composite__window(heights, dtype):
-    # ops/windows/ops.yaml:38: composite
+    # ops/signal/windows/ops.yaml:38: composite
     return heights.to(dtype or topic_factories.op_zeros(()).dtype)
 
 
 OP__window = Operator(
     "opgrad",
     "_window(Tensor heights, ScalarType? dtype) -> Tensor",
-    "ops/windows/ops.yaml:35",
+    "ops/signal/windows/ops.yaml:35",
     op__window,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite__window, "ops/windows/ops.yaml:38"),
+        "CompositeImplicitAutograd": Kernel(composite__window, "ops/signal/windows/ops.yaml:38"),
     },
 )
 
 
-# ops/windows/ops.yaml:41, signal.windows.general_cosine
+# ops/signal/windows/ops.yaml:41, signal.windows.general_cosine
 
 
 @_named("signal.windows.general_cosine", "opgrad_ops")
@@ -320,7 +322,7 @@ def op_signal_windows_general_cosine(
             (M, a, sym, dtype, device),
             requires_grad=requires_grad
         )
-    # ops/windows/ops.yaml:46: len(a) > 0
+    # ops/signal/windows/ops.yaml:46: len(a) > 0
     if not len(a) > 0:
         raise OP_signal_windows_general_cosine.refusal("`a` needs at least one weight", ValueError)
     if OP_signal_windows_general_cosine.detour:
@@ -332,7 +334,7 @@ def op_signal_windows_general_cosine(
 
 
 def composite_signal_windows_general_cosine(M, a, sym, dtype, device):
-    # ops/windows/ops.yaml:48: composite
+    # ops/signal/windows/ops.yaml:48: composite
     offsets, reach = (helper_window_offsets(M, sym, device), helper_window_span(M, sym) / 2)
     heights = topic_factories.op_full((), a[0], dtype=NAMED["float64"], device=device).expand(M)
     for k, weight in enumerate(a[1:], 1):
@@ -345,7 +347,7 @@ def composite_signal_windows_general_cosine(M, a, sym, dtype, device):
 OP_signal_windows_general_cosine = Operator(
     "opgrad",
     "signal.windows.general_cosine(int M, *, float[] a, bool sym=True, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/windows/ops.yaml:41",
+    "ops/signal/windows/ops.yaml:41",
     op_signal_windows_general_cosine,
     call=lambda M,
     a,
@@ -355,13 +357,13 @@ OP_signal_windows_general_cosine = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_signal_windows_general_cosine, "ops/windows/ops.yaml:48"
+            composite_signal_windows_general_cosine, "ops/signal/windows/ops.yaml:48"
         ),
     },
 )
 
 
-# ops/windows/ops.yaml:58, signal.windows.general_hamming
+# ops/signal/windows/ops.yaml:58, signal.windows.general_hamming
 
 
 @_named("signal.windows.general_hamming", "opgrad_ops")
@@ -407,7 +409,7 @@ def op_signal_windows_general_hamming(
 
 
 def composite_signal_windows_general_hamming(M, alpha, sym, dtype, device):
-    # ops/windows/ops.yaml:62: composite
+    # ops/signal/windows/ops.yaml:62: composite
     return op_signal_windows_general_cosine(
         M, a=(alpha, 1 - alpha), sym=sym, dtype=dtype, device=device
     )
@@ -416,7 +418,7 @@ def composite_signal_windows_general_hamming(M, alpha, sym, dtype, device):
 OP_signal_windows_general_hamming = Operator(
     "opgrad",
     "signal.windows.general_hamming(int M, *, float alpha=0.54, bool sym=True, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/windows/ops.yaml:58",
+    "ops/signal/windows/ops.yaml:58",
     op_signal_windows_general_hamming,
     call=lambda M,
     alpha,
@@ -426,13 +428,13 @@ OP_signal_windows_general_hamming = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_signal_windows_general_hamming, "ops/windows/ops.yaml:62"
+            composite_signal_windows_general_hamming, "ops/signal/windows/ops.yaml:62"
         ),
     },
 )
 
 
-# ops/windows/ops.yaml:68, signal.windows.hamming
+# ops/signal/windows/ops.yaml:68, signal.windows.hamming
 
 
 @_named("signal.windows.hamming", "opgrad_ops")
@@ -471,14 +473,14 @@ def op_signal_windows_hamming(
 
 
 def composite_signal_windows_hamming(M, sym, dtype, device):
-    # ops/windows/ops.yaml:72: composite
+    # ops/signal/windows/ops.yaml:72: composite
     return op_signal_windows_general_cosine(M, a=(0.54, 0.46), sym=sym, dtype=dtype, device=device)
 
 
 OP_signal_windows_hamming = Operator(
     "opgrad",
     "signal.windows.hamming(int M, *, bool sym=True, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/windows/ops.yaml:68",
+    "ops/signal/windows/ops.yaml:68",
     op_signal_windows_hamming,
     call=lambda M,
     sym,
@@ -487,13 +489,13 @@ OP_signal_windows_hamming = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_signal_windows_hamming, "ops/windows/ops.yaml:72"
+            composite_signal_windows_hamming, "ops/signal/windows/ops.yaml:72"
         ),
     },
 )
 
 
-# ops/windows/ops.yaml:78, signal.windows.hann
+# ops/signal/windows/ops.yaml:78, signal.windows.hann
 
 
 @_named("signal.windows.hann", "opgrad_ops")
@@ -530,14 +532,14 @@ def op_signal_windows_hann(
 
 
 def composite_signal_windows_hann(M, sym, dtype, device):
-    # ops/windows/ops.yaml:82: composite
+    # ops/signal/windows/ops.yaml:82: composite
     return op_signal_windows_general_cosine(M, a=(0.5, 0.5), sym=sym, dtype=dtype, device=device)
 
 
 OP_signal_windows_hann = Operator(
     "opgrad",
     "signal.windows.hann(int M, *, bool sym=True, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/windows/ops.yaml:78",
+    "ops/signal/windows/ops.yaml:78",
     op_signal_windows_hann,
     call=lambda M,
     sym,
@@ -546,13 +548,13 @@ OP_signal_windows_hann = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_signal_windows_hann, "ops/windows/ops.yaml:82"
+            composite_signal_windows_hann, "ops/signal/windows/ops.yaml:82"
         ),
     },
 )
 
 
-# ops/windows/ops.yaml:88, signal.windows.blackman
+# ops/signal/windows/ops.yaml:88, signal.windows.blackman
 
 
 @_named("signal.windows.blackman", "opgrad_ops")
@@ -591,7 +593,7 @@ def op_signal_windows_blackman(
 
 
 def composite_signal_windows_blackman(M, sym, dtype, device):
-    # ops/windows/ops.yaml:92: composite
+    # ops/signal/windows/ops.yaml:92: composite
     return op_signal_windows_general_cosine(
         M, a=(0.42, 0.5, 0.08), sym=sym, dtype=dtype, device=device
     )
@@ -600,7 +602,7 @@ def composite_signal_windows_blackman(M, sym, dtype, device):
 OP_signal_windows_blackman = Operator(
     "opgrad",
     "signal.windows.blackman(int M, *, bool sym=True, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/windows/ops.yaml:88",
+    "ops/signal/windows/ops.yaml:88",
     op_signal_windows_blackman,
     call=lambda M,
     sym,
@@ -609,13 +611,13 @@ OP_signal_windows_blackman = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_signal_windows_blackman, "ops/windows/ops.yaml:92"
+            composite_signal_windows_blackman, "ops/signal/windows/ops.yaml:92"
         ),
     },
 )
 
 
-# ops/windows/ops.yaml:98, signal.windows.nuttall
+# ops/signal/windows/ops.yaml:98, signal.windows.nuttall
 
 
 @_named("signal.windows.nuttall", "opgrad_ops")
@@ -654,7 +656,7 @@ def op_signal_windows_nuttall(
 
 
 def composite_signal_windows_nuttall(M, sym, dtype, device):
-    # ops/windows/ops.yaml:103: composite
+    # ops/signal/windows/ops.yaml:103: composite
     return op_signal_windows_general_cosine(
         M, a=(0.3635819, 0.4891775, 0.1365995, 0.0106411), sym=sym, dtype=dtype, device=device
     )
@@ -663,7 +665,7 @@ def composite_signal_windows_nuttall(M, sym, dtype, device):
 OP_signal_windows_nuttall = Operator(
     "opgrad",
     "signal.windows.nuttall(int M, *, bool sym=True, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/windows/ops.yaml:98",
+    "ops/signal/windows/ops.yaml:98",
     op_signal_windows_nuttall,
     call=lambda M,
     sym,
@@ -672,13 +674,13 @@ OP_signal_windows_nuttall = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_signal_windows_nuttall, "ops/windows/ops.yaml:103"
+            composite_signal_windows_nuttall, "ops/signal/windows/ops.yaml:103"
         ),
     },
 )
 
 
-# ops/windows/ops.yaml:110, signal.windows.bartlett
+# ops/signal/windows/ops.yaml:110, signal.windows.bartlett
 
 
 @_named("signal.windows.bartlett", "opgrad_ops")
@@ -717,7 +719,7 @@ def op_signal_windows_bartlett(
 
 
 def composite_signal_windows_bartlett(M, sym, dtype, device):
-    # ops/windows/ops.yaml:114: composite
+    # ops/signal/windows/ops.yaml:114: composite
     return op__window(
         op__triangle(helper_window_offsets(M, sym, device), helper_window_span(M, sym) / 2), dtype
     )
@@ -726,7 +728,7 @@ def composite_signal_windows_bartlett(M, sym, dtype, device):
 OP_signal_windows_bartlett = Operator(
     "opgrad",
     "signal.windows.bartlett(int M, *, bool sym=True, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/windows/ops.yaml:110",
+    "ops/signal/windows/ops.yaml:110",
     op_signal_windows_bartlett,
     call=lambda M,
     sym,
@@ -735,13 +737,13 @@ OP_signal_windows_bartlett = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_signal_windows_bartlett, "ops/windows/ops.yaml:114"
+            composite_signal_windows_bartlett, "ops/signal/windows/ops.yaml:114"
         ),
     },
 )
 
 
-# ops/windows/ops.yaml:120, signal.windows.cosine
+# ops/signal/windows/ops.yaml:120, signal.windows.cosine
 
 
 @_named("signal.windows.cosine", "opgrad_ops")
@@ -778,7 +780,7 @@ def op_signal_windows_cosine(
 
 
 def composite_signal_windows_cosine(M, sym, dtype, device):
-    # ops/windows/ops.yaml:124: composite
+    # ops/signal/windows/ops.yaml:124: composite
     return op__window(
         topic_elementary.op_cos(
             helper_window_offsets(M, sym, device) * (math.pi / (helper_window_span(M, sym) + 1))
@@ -790,7 +792,7 @@ def composite_signal_windows_cosine(M, sym, dtype, device):
 OP_signal_windows_cosine = Operator(
     "opgrad",
     "signal.windows.cosine(int M, *, bool sym=True, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/windows/ops.yaml:120",
+    "ops/signal/windows/ops.yaml:120",
     op_signal_windows_cosine,
     call=lambda M,
     sym,
@@ -799,13 +801,13 @@ OP_signal_windows_cosine = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_signal_windows_cosine, "ops/windows/ops.yaml:124"
+            composite_signal_windows_cosine, "ops/signal/windows/ops.yaml:124"
         ),
     },
 )
 
 
-# ops/windows/ops.yaml:130, signal.windows.gaussian
+# ops/signal/windows/ops.yaml:130, signal.windows.gaussian
 
 
 @_named("signal.windows.gaussian", "opgrad_ops")
@@ -838,7 +840,7 @@ def op_signal_windows_gaussian(
         return OP_signal_windows_gaussian.overridden(
             op_signal_windows_gaussian, (M, std, sym, dtype, device), requires_grad=requires_grad
         )
-    # ops/windows/ops.yaml:135: std > 0
+    # ops/signal/windows/ops.yaml:135: std > 0
     if not std > 0:
         raise OP_signal_windows_gaussian.refusal(
             "std must be positive, got {}".format(std), ValueError
@@ -852,7 +854,7 @@ def op_signal_windows_gaussian(
 
 
 def composite_signal_windows_gaussian(M, std, sym, dtype, device):
-    # ops/windows/ops.yaml:136: composite
+    # ops/signal/windows/ops.yaml:136: composite
     return op__window(
         topic_elementary.op_exp(
             -0.5 * topic_powers.op_square(helper_window_offsets(M, sym, device) / std)
@@ -864,7 +866,7 @@ def composite_signal_windows_gaussian(M, std, sym, dtype, device):
 OP_signal_windows_gaussian = Operator(
     "opgrad",
     "signal.windows.gaussian(int M, *, float std=1.0, bool sym=True, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/windows/ops.yaml:130",
+    "ops/signal/windows/ops.yaml:130",
     op_signal_windows_gaussian,
     call=lambda M,
     std,
@@ -874,13 +876,13 @@ OP_signal_windows_gaussian = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_signal_windows_gaussian, "ops/windows/ops.yaml:136"
+            composite_signal_windows_gaussian, "ops/signal/windows/ops.yaml:136"
         ),
     },
 )
 
 
-# ops/windows/ops.yaml:142, signal.windows.kaiser
+# ops/signal/windows/ops.yaml:142, signal.windows.kaiser
 
 
 @_named("signal.windows.kaiser", "opgrad_ops")
@@ -913,7 +915,7 @@ def op_signal_windows_kaiser(
         return OP_signal_windows_kaiser.overridden(
             op_signal_windows_kaiser, (M, beta, sym, dtype, device), requires_grad=requires_grad
         )
-    # ops/windows/ops.yaml:147: beta >= 0
+    # ops/signal/windows/ops.yaml:147: beta >= 0
     if not beta >= 0:
         raise OP_signal_windows_kaiser.refusal(
             "beta must not be negative, got {}".format(beta), ValueError
@@ -927,7 +929,7 @@ def op_signal_windows_kaiser(
 
 
 def composite_signal_windows_kaiser(M, beta, sym, dtype, device):
-    # ops/windows/ops.yaml:149: composite
+    # ops/signal/windows/ops.yaml:149: composite
     inner = (
         beta
         * topic_elementary.op_sqrt(
@@ -943,7 +945,7 @@ def composite_signal_windows_kaiser(M, beta, sym, dtype, device):
 OP_signal_windows_kaiser = Operator(
     "opgrad",
     "signal.windows.kaiser(int M, *, float beta=12.0, bool sym=True, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/windows/ops.yaml:142",
+    "ops/signal/windows/ops.yaml:142",
     op_signal_windows_kaiser,
     call=lambda M,
     beta,
@@ -953,13 +955,13 @@ OP_signal_windows_kaiser = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_signal_windows_kaiser, "ops/windows/ops.yaml:149"
+            composite_signal_windows_kaiser, "ops/signal/windows/ops.yaml:149"
         ),
     },
 )
 
 
-# ops/windows/ops.yaml:158, signal.windows.exponential
+# ops/signal/windows/ops.yaml:158, signal.windows.exponential
 
 
 @_named("signal.windows.exponential", "opgrad_ops")
@@ -997,12 +999,12 @@ def op_signal_windows_exponential(
             (M, center, tau, sym, dtype, device),
             requires_grad=requires_grad
         )
-    # ops/windows/ops.yaml:163: tau > 0
+    # ops/signal/windows/ops.yaml:163: tau > 0
     if not tau > 0:
         raise OP_signal_windows_exponential.refusal(
             "tau must be positive, got {}".format(tau), ValueError
         )
-    # ops/windows/ops.yaml:164: center is None or not sym
+    # ops/signal/windows/ops.yaml:164: center is None or not sym
     if not (center is None or not sym):
         raise OP_signal_windows_exponential.refusal(
             "a window with a `center` needs sym=False", ValueError
@@ -1018,7 +1020,7 @@ def op_signal_windows_exponential(
 
 
 def composite_signal_windows_exponential(M, center, tau, sym, dtype, device):
-    # ops/windows/ops.yaml:166: composite
+    # ops/signal/windows/ops.yaml:166: composite
     offsets = (
         helper_window_offsets(M, sym, device)
         if center is None
@@ -1030,7 +1032,7 @@ def composite_signal_windows_exponential(M, center, tau, sym, dtype, device):
 OP_signal_windows_exponential = Operator(
     "opgrad",
     "signal.windows.exponential(int M, *, float? center=None, float tau=1.0, bool sym=True, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/windows/ops.yaml:158",
+    "ops/signal/windows/ops.yaml:158",
     op_signal_windows_exponential,
     call=lambda M,
     center,
@@ -1043,13 +1045,13 @@ OP_signal_windows_exponential = Operator(
     overridable=True,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_signal_windows_exponential, "ops/windows/ops.yaml:166"
+            composite_signal_windows_exponential, "ops/signal/windows/ops.yaml:166"
         ),
     },
 )
 
 
-# ops/windows/ops.yaml:173, hann_window
+# ops/signal/windows/ops.yaml:173, hann_window
 
 
 @_named("hann_window", "opgrad_ops")
@@ -1079,7 +1081,7 @@ def op_hann_window(
         return OP_hann_window.overridden(
             op_hann_window, (window_length, periodic, dtype, device), requires_grad=requires_grad
         )
-    # ops/windows/ops.yaml:8: window_length >= 0
+    # ops/signal/windows/ops.yaml:8: window_length >= 0
     if not window_length >= 0:
         raise OP_hann_window.refusal(
             "the length must not be negative, got {}".format(window_length)
@@ -1093,14 +1095,14 @@ def op_hann_window(
 
 
 def composite_hann_window(window_length, periodic, dtype, device):
-    # ops/windows/ops.yaml:178: composite
+    # ops/signal/windows/ops.yaml:178: composite
     return op_signal_windows_hann(window_length, sym=not periodic, dtype=dtype, device=device)
 
 
 OP_hann_window = Operator(
     "opgrad",
     "hann_window(int window_length, bool periodic=True, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/windows/ops.yaml:173",
+    "ops/signal/windows/ops.yaml:173",
     op_hann_window,
     call=lambda window_length,
     periodic,
@@ -1108,12 +1110,14 @@ OP_hann_window = Operator(
     device: op_hann_window(window_length, periodic, dtype=dtype, device=device),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_hann_window, "ops/windows/ops.yaml:178"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_hann_window, "ops/signal/windows/ops.yaml:178"
+        ),
     },
 )
 
 
-# ops/windows/ops.yaml:183, bartlett_window
+# ops/signal/windows/ops.yaml:183, bartlett_window
 
 
 @_named("bartlett_window", "opgrad_ops")
@@ -1145,7 +1149,7 @@ def op_bartlett_window(
             (window_length, periodic, dtype, device),
             requires_grad=requires_grad
         )
-    # ops/windows/ops.yaml:8: window_length >= 0
+    # ops/signal/windows/ops.yaml:8: window_length >= 0
     if not window_length >= 0:
         raise OP_bartlett_window.refusal(
             "the length must not be negative, got {}".format(window_length)
@@ -1159,14 +1163,14 @@ def op_bartlett_window(
 
 
 def composite_bartlett_window(window_length, periodic, dtype, device):
-    # ops/windows/ops.yaml:188: composite
+    # ops/signal/windows/ops.yaml:188: composite
     return op_signal_windows_bartlett(window_length, sym=not periodic, dtype=dtype, device=device)
 
 
 OP_bartlett_window = Operator(
     "opgrad",
     "bartlett_window(int window_length, bool periodic=True, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/windows/ops.yaml:183",
+    "ops/signal/windows/ops.yaml:183",
     op_bartlett_window,
     call=lambda window_length,
     periodic,
@@ -1174,12 +1178,14 @@ OP_bartlett_window = Operator(
     device: op_bartlett_window(window_length, periodic, dtype=dtype, device=device),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_bartlett_window, "ops/windows/ops.yaml:188"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_bartlett_window, "ops/signal/windows/ops.yaml:188"
+        ),
     },
 )
 
 
-# ops/windows/ops.yaml:193, blackman_window
+# ops/signal/windows/ops.yaml:193, blackman_window
 
 
 @_named("blackman_window", "opgrad_ops")
@@ -1211,7 +1217,7 @@ def op_blackman_window(
             (window_length, periodic, dtype, device),
             requires_grad=requires_grad
         )
-    # ops/windows/ops.yaml:8: window_length >= 0
+    # ops/signal/windows/ops.yaml:8: window_length >= 0
     if not window_length >= 0:
         raise OP_blackman_window.refusal(
             "the length must not be negative, got {}".format(window_length)
@@ -1225,14 +1231,14 @@ def op_blackman_window(
 
 
 def composite_blackman_window(window_length, periodic, dtype, device):
-    # ops/windows/ops.yaml:198: composite
+    # ops/signal/windows/ops.yaml:198: composite
     return op_signal_windows_blackman(window_length, sym=not periodic, dtype=dtype, device=device)
 
 
 OP_blackman_window = Operator(
     "opgrad",
     "blackman_window(int window_length, bool periodic=True, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/windows/ops.yaml:193",
+    "ops/signal/windows/ops.yaml:193",
     op_blackman_window,
     call=lambda window_length,
     periodic,
@@ -1240,12 +1246,14 @@ OP_blackman_window = Operator(
     device: op_blackman_window(window_length, periodic, dtype=dtype, device=device),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_blackman_window, "ops/windows/ops.yaml:198"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_blackman_window, "ops/signal/windows/ops.yaml:198"
+        ),
     },
 )
 
 
-# ops/windows/ops.yaml:203, hamming_window
+# ops/signal/windows/ops.yaml:203, hamming_window
 
 
 @_named("hamming_window", "opgrad_ops")
@@ -1283,7 +1291,7 @@ def op_hamming_window(
             (window_length, periodic, alpha, beta, dtype, device),
             requires_grad=requires_grad
         )
-    # ops/windows/ops.yaml:8: window_length >= 0
+    # ops/signal/windows/ops.yaml:8: window_length >= 0
     if not window_length >= 0:
         raise OP_hamming_window.refusal(
             "the length must not be negative, got {}".format(window_length)
@@ -1299,7 +1307,7 @@ def op_hamming_window(
 
 
 def composite_hamming_window(window_length, periodic, alpha, beta, dtype, device):
-    # ops/windows/ops.yaml:208: composite
+    # ops/signal/windows/ops.yaml:208: composite
     return op_signal_windows_general_cosine(
         window_length, a=(alpha, beta), sym=not periodic, dtype=dtype, device=device
     )
@@ -1308,7 +1316,7 @@ def composite_hamming_window(window_length, periodic, alpha, beta, dtype, device
 OP_hamming_window = Operator(
     "opgrad",
     "hamming_window(int window_length, bool periodic=True, float alpha=0.54, float beta=0.46, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/windows/ops.yaml:203",
+    "ops/signal/windows/ops.yaml:203",
     op_hamming_window,
     call=lambda window_length,
     periodic,
@@ -1318,12 +1326,14 @@ OP_hamming_window = Operator(
     device: op_hamming_window(window_length, periodic, alpha, beta, dtype=dtype, device=device),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_hamming_window, "ops/windows/ops.yaml:208"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_hamming_window, "ops/signal/windows/ops.yaml:208"
+        ),
     },
 )
 
 
-# ops/windows/ops.yaml:213, kaiser_window
+# ops/signal/windows/ops.yaml:213, kaiser_window
 
 
 @_named("kaiser_window", "opgrad_ops")
@@ -1358,7 +1368,7 @@ def op_kaiser_window(
             (window_length, periodic, beta, dtype, device),
             requires_grad=requires_grad
         )
-    # ops/windows/ops.yaml:8: window_length >= 0
+    # ops/signal/windows/ops.yaml:8: window_length >= 0
     if not window_length >= 0:
         raise OP_kaiser_window.refusal(
             "the length must not be negative, got {}".format(window_length)
@@ -1374,7 +1384,7 @@ def op_kaiser_window(
 
 
 def composite_kaiser_window(window_length, periodic, beta, dtype, device):
-    # ops/windows/ops.yaml:218: composite
+    # ops/signal/windows/ops.yaml:218: composite
     return op_signal_windows_kaiser(
         window_length, beta=beta, sym=not periodic, dtype=dtype, device=device
     )
@@ -1383,7 +1393,7 @@ def composite_kaiser_window(window_length, periodic, beta, dtype, device):
 OP_kaiser_window = Operator(
     "opgrad",
     "kaiser_window(int window_length, bool periodic=True, float beta=12.0, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/windows/ops.yaml:213",
+    "ops/signal/windows/ops.yaml:213",
     op_kaiser_window,
     call=lambda window_length,
     periodic,
@@ -1392,6 +1402,8 @@ OP_kaiser_window = Operator(
     device: op_kaiser_window(window_length, periodic, beta, dtype=dtype, device=device),
     overridable=True,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_kaiser_window, "ops/windows/ops.yaml:218"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_kaiser_window, "ops/signal/windows/ops.yaml:218"
+        ),
     },
 )

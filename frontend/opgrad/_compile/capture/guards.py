@@ -10,10 +10,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from opgrad_runtime.backends import Device
-from opgrad_runtime.dtypes import DType
-from opgrad_runtime.layering import current
-from opgrad_runtime.tensor import Size, Tensor
+from opgrad_runtime.base.backends import Device
+from opgrad_runtime.base.dtypes import DType
+from opgrad_runtime.tensor.tensor import Size, Tensor
+from opgrad_runtime.tensor.unwrapping import current
 
 # From a call's `args`, `kwargs` and tensors to the other tensors in reach, or None if it differs.
 Check: TypeAlias = Callable[[Any, Any, Sequence[Tensor]], list[Tensor] | None]

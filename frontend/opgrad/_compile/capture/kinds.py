@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from opgrad._compile.capture import trust
-from opgrad_runtime.modules.module import Module
-from opgrad_runtime.tensor import Tensor
+from opgrad_modules.module import Module
+from opgrad_runtime.tensor.tensor import Tensor
 
 CACHE = type(functools.cache(len))
 NUMPY_FUNCTION = type(np.sum)

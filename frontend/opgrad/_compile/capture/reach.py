@@ -33,10 +33,10 @@ from opgrad._compile.capture.guards import (
     slot,
 )
 from opgrad._compile.capture.namespaces import Namespace, Namespaces, is_special
-from opgrad_runtime.modules.hooks import GLOBAL_HOOKS, Hook
-from opgrad_runtime.modules.module import Module
-from opgrad_runtime.operators import Operator
-from opgrad_runtime.tensor import Tensor
+from opgrad_modules.hooks import GLOBAL_HOOKS, Hook
+from opgrad_modules.module import Module
+from opgrad_runtime.operators.operator import Operator
+from opgrad_runtime.tensor.tensor import Tensor
 
 _MOST_OBJECTS = 50_000
 _MOST_BYTES = 1 << 24  # of arrays, which each call compares
@@ -232,7 +232,7 @@ class Reach:
             module = thing.__globals__.get("__name__")
             is_library = trust.is_trusted(module) or trust.is_generated(module)
             # The runtime's closures are operators, which hold nothing but their own tables.
-            is_runtimes = trust.package_of(module) == "opgrad_runtime"
+            is_runtimes = trust.package_of(module) in ("opgrad_modules", "opgrad_runtime")
             is_operator = is_runtimes and not hasattr(thing, "__wrapped__")
             is_closed = is_operator or (is_library and not thing.__closure__)
             return self._library_function if is_closed else None
@@ -247,7 +247,7 @@ class Reach:
         if kind is weakref.ref:
             return lambda name, each: self._queue.append((f"{name}()", each()))
         package = trust.package_of(kind.__module__)
-        is_machinery = package == "opgrad_runtime" and not issubclass(
+        is_machinery = package in ("opgrad_modules", "opgrad_runtime") and not issubclass(
             kind, (Tensor, Module, Hook, *kinds.MAPPINGS, *kinds.SEQUENCES)
         )
         is_record = kind.__module__ == "sys" and issubclass(kind, tuple)  # such as `float_info`
@@ -382,7 +382,10 @@ class Reach:
         self._items(name, thing, native[0])
         self._reach_class(kind)
         bases = [base for base in kind.__mro__ if base not in native]
-        if kind.__module__.startswith("opgrad_runtime") and native[0] is not object:
+        if (
+            kind.__module__.startswith(("opgrad_modules", "opgrad_runtime"))
+            and native[0] is not object
+        ):
             return  # a module's table of members, whose attributes lead back to the module
         for base in bases:
             for member in vars(base).values():

@@ -13,11 +13,11 @@ from opgrad._compile.capture import trust
 from opgrad._compile.capture.bytecode import Line, lines_of
 from opgrad._compile.capture.kinds import attributes_of
 from opgrad._compile.capture.reach import Reach, UnguardableError
-from opgrad._compile.recorder import Block, Recorder
-from opgrad_runtime.lazy import LazyModule
-from opgrad_runtime.operators import Operator
-from opgrad_runtime.tensor import Tensor, tensors_in
-from opgrad_runtime.tracing import Tracing
+from opgrad._compile.capture.recorder import Block, Recorder
+from opgrad_runtime.base.lazy import LazyModule
+from opgrad_runtime.base.tracing import Tracing
+from opgrad_runtime.operators.operator import Operator
+from opgrad_runtime.tensor.tensor import Tensor, tensors_in
 
 
 class Watcher(Recorder):

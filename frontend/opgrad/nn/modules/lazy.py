@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from opgrad_runtime.modules.module import Module
-from opgrad_runtime.modules.uninitialised import is_lazy
-from opgrad_runtime.state import Recording
+from opgrad_modules.module import Module
+from opgrad_modules.uninitialised import is_lazy
+from opgrad_runtime.base.state import Recording
 
 __all__ = ["LazyModuleMixin"]
 __dir__ = __all__.copy

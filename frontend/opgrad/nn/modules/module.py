@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from opgrad_runtime.graph import RemovableHandle
-from opgrad_runtime.modules.hooks import GLOBAL_HOOKS, Hook, register
-from opgrad_runtime.modules.module import Module
+from opgrad_modules.hooks import GLOBAL_HOOKS, Hook, register
+from opgrad_modules.module import Module
+from opgrad_runtime.base.graph import RemovableHandle
 
 __all__ = [
     "Module",

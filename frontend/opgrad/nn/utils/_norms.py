@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import opgrad
 from opgrad.nn._convolution import _TransposedConvolution
+from opgrad_modules.module import Module
 from opgrad_ops.linalg import vector_norm
 from opgrad_ops.nn.functional import normalize
-from opgrad_runtime.modules.module import Module
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.tensor.tensor import Tensor
 
 
 def weight_of(module: Module, name: str) -> Tensor:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import opgrad
+from opgrad_modules.module import Module
 from opgrad_ops import linalg
-from opgrad_runtime.modules.module import Module
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.tensor.tensor import Tensor
 
 MAPS = ("matrix_exp", "cayley", "householder")
 

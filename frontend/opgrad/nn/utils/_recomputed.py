@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any, ClassVar, TypeVar
 
 from opgrad.nn.utils import _norms
-from opgrad_runtime.modules.module import Module
-from opgrad_runtime.modules.parameter import Parameter
-from opgrad_runtime.tensor import Tensor
+from opgrad_modules.module import Module
+from opgrad_modules.parameter import Parameter
+from opgrad_runtime.tensor.tensor import Tensor
 
 _Module = TypeVar("_Module", bound=Module)
 

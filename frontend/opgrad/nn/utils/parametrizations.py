@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 from opgrad.nn.utils import _norms
 from opgrad.nn.utils._orthogonal import MAPS, Orthogonal
 from opgrad.nn.utils.parametrize import is_parametrized, register_parametrization
+from opgrad_modules.module import Module
 from opgrad_ops.nn import functional as F
-from opgrad_runtime.modules.module import Module
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.tensor.tensor import Tensor
 
 __all__ = ["orthogonal", "spectral_norm", "weight_norm"]
 __dir__ = __all__.copy

@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, TypeVar
 
 from opgrad.nn._containers import ModuleDict, ModuleList
-from opgrad_runtime.modules.module import Module
-from opgrad_runtime.modules.parameter import Parameter
-from opgrad_runtime.state import Recording
-from opgrad_runtime.tensor import Tensor, describe
+from opgrad_modules.module import Module
+from opgrad_modules.parameter import Parameter
+from opgrad_runtime.base.state import Recording
+from opgrad_runtime.tensor.tensor import Tensor, describe
 
 __all__ = [
     "ParametrizationList",

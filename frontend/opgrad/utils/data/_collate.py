@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import opgrad
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.tensor.tensor import Tensor
 
 
 def default_collate(batch: Sequence[Any]) -> Any:

@@ -23,9 +23,9 @@ import numpy.random
 import opgrad
 from opgrad.utils.data._fetching import Fetcher, guarded
 from opgrad.utils.data._worker_info import Process, WorkerInfo
-from opgrad_runtime.compiled.threads import use_one_thread
-from opgrad_runtime.dtypes import DType
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.arrays.threads import use_one_thread
+from opgrad_runtime.base.dtypes import DType
+from opgrad_runtime.tensor.tensor import Tensor
 
 STOP = b""  # any other request is a pickle of an epoch's number and a batch's indices
 

@@ -11,8 +11,8 @@ from opgrad.utils.data._fetching import Fetcher
 from opgrad.utils.data._worker_info import get_worker_info
 from opgrad.utils.data.dataset import Dataset, Example, IterableDataset
 from opgrad.utils.data.sampler import BatchSampler, RandomSampler, SequentialSampler
-from opgrad_runtime.generators import Generator, source_of
-from opgrad_runtime.tracing import untraceable
+from opgrad_runtime.base.tracing import untraceable
+from opgrad_runtime.tensor.generators import Generator, source_of
 
 if TYPE_CHECKING:
     from opgrad.utils.data._workers import Workers

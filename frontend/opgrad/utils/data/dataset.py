@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
 import opgrad
-from opgrad_runtime.generators import Generator
-from opgrad_runtime.tensor import Tensor
+from opgrad_runtime.tensor.generators import Generator
+from opgrad_runtime.tensor.tensor import Tensor
 
 __all__ = [
     "ChainDataset",

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence, Sized
 from typing import Any, Generic, TypeVar
 
 import opgrad
-from opgrad_runtime.generators import Generator
+from opgrad_runtime.tensor.generators import Generator
 
 __all__ = [
     "BatchSampler",

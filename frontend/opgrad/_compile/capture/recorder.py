@@ -1,0 +1,269 @@
+"""Watching an eager call, and writing down its operators as a graph."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+import traceback
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from opgrad._compile.capture import trust
+from opgrad._compile.graph.ir import Graph, Value, map_args
+from opgrad_ops import _alias
+from opgrad_runtime.base.backends import Gate, start_epoch
+from opgrad_runtime.base.dtypes import FLOAT64
+from opgrad_runtime.base.roles import roles
+from opgrad_runtime.base.state import Recording, state
+from opgrad_runtime.base.tracing import Tracing
+from opgrad_runtime.operators.operator import OPERATORS, Operator, divert_all
+from opgrad_runtime.tensor.generators import Generator
+from opgrad_runtime.tensor.tensor import Tensor, tensors_in, wrap
+from opgrad_runtime.tensor.views import as_pairs
+
+_MOST_FOLDED = 1 << 16  # a larger constant is cheaper to make again than to keep
+
+
+@dataclass(frozen=True)
+class Step:
+    """How a view is taken. Without an operator, it is `detach`."""
+
+    op: Operator | None
+    args: Sequence[Any]
+    recording: bool
+
+    def apply(self, tensor: Tensor) -> Tensor:
+        if self.op is None:
+            return tensor.detach()
+        with Recording(self.recording):
+            return self.op.call(tensor, *self.args)  # type: ignore[no-any-return]
+
+
+class Block:
+    """What the graph knows of an array: its present value, and what it is a view of."""
+
+    def __init__(self, value: Value, parent: Block | None = None, step: Step | None = None) -> None:
+        self.value, self.parent, self.step = value, parent, step
+        self.root: Block = self if parent is None else parent.root
+        self.writes: int = 0 if parent is None else self.root.writes  # that `value` includes
+        self.source: Tensor | None = None  # of an input
+        self.history: Any = None  # the node that an input came with
+        self.is_borrowed = False  # whether Python made its array during the call
+
+    def lineage(self) -> list[Block]:
+        """The views that lead from the root to this one."""
+        found, block = [], self
+        while block.parent is not None:
+            found.append(block)
+            block = block.parent
+        return found[::-1]
+
+    def steps(self) -> list[Step]:
+        return [block.step for block in self.lineage() if block.step is not None]
+
+
+class Recorder:
+    """With `rehearsal`, random operators leave their generators as they were."""
+
+    def __init__(self, rehearsal: bool = False) -> None:
+        self.graph, self.rehearsal = Graph(), rehearsal
+        self.inputs: list[Block] = []
+        self.results: list[weakref.ref[Tensor]] = []
+        self.failure: tuple[str, str, int] | None = None  # the reason, file and line
+        self.hid_a_write = False  # from the history of a tensor that requires grad
+        self._blocks: dict[int, tuple[Block, weakref.ref[Any]]] = {}
+        self._born = Gate(0).born
+
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[None]:
+        start_epoch()
+        divert_all(1)
+        try:
+            with Tracing(self):
+                yield
+        finally:
+            divert_all(-1)
+
+    def give_up(self, reason: str) -> None:
+        if self.failure is None:
+            self.failure = reason, *users_line()
+
+    # Tensors and their values
+
+    def _bind(self, tensor: Tensor, block: Block) -> Block:
+        self._blocks[id(tensor._data)] = block, weakref.ref(tensor._data)
+        return block
+
+    def known(self, tensor: Tensor) -> Block | None:
+        block, array = self._blocks.get(id(tensor._data), (None, None))
+        return block if array is not None and array() is tensor._data else None
+
+    def admit(self, tensor: Tensor) -> Block:
+        """Make `tensor` an input, to be read afresh at each call."""
+        block = Block(self.graph.add_input(tensor._data, tensor._node is not None))
+        block.source, block.history = tensor, tensor._node
+        self.inputs.append(block)
+        return self._bind(tensor, block)
+
+    def block(self, tensor: Tensor) -> Block:
+        found = self.known(tensor)
+        if found is None:
+            if type(tensor._data) is not np.ndarray:
+                self.give_up("it uses a tensor that is not dense and on the CPU")
+            elif tensor._number is not None or tensor._is_constant:
+                return self._bind(tensor, Block(self.graph.add_constant(tensor._data)))
+            elif tensor._gate.born < self._born:
+                self.give_up("it uses a tensor that no operator made")
+            return self.admit(tensor)
+        if found.source is not None and not found.writes and tensor._node is not found.history:
+            self.give_up("it uses two tensors on one array, or changes what requires grad")
+        self._refresh(found)
+        return found
+
+    def _refresh(self, block: Block) -> None:
+        """Take a view again if its base has been written since."""
+        if block.writes == block.root.writes:
+            return
+        for view in block.lineage():
+            assert view.parent is not None and view.step is not None
+            step, source = view.step, view.parent.value
+            tracked = step.recording and source.requires_grad
+            args = [source, *step.args]
+            op = step.op or _alias_operator()
+            [view.value] = self.graph.add_call(op, args, tracked, [(view.value, tracked)])
+            view.writes = block.root.writes
+
+    def value(self, tensor: Tensor) -> Value:
+        value = self.block(tensor).value
+        if value.requires_grad != (tensor._node is not None):
+            self.give_up("it records history outside operators, as autograd.Function does")
+        return value
+
+    # What the runtime reports
+
+    def call(
+        self, op: Operator, args: Sequence[Any], shape: Any, run: Callable[[Sequence[Any]], Any]
+    ) -> Any:
+        if shape is None and not op.is_view:
+            self.give_up(f"the shape that {op.name} gives depends on values, or is not declared")
+        if op.effects:
+            if self.rehearsal:  # of a backward pass, which then runs eagerly
+                raise RuntimeError(f"{op.name} has effects")
+            self.give_up(f"{op.name} has effects")
+        given = args if self.failure else map_args(self.value, Tensor, args)
+        with Tracing(None):
+            if self.rehearsal and op.random:
+                pairs = zip(op.schema.arguments, args, strict=True)
+                args = [Generator() if each.kind == "Generator" else arg for each, arg in pairs]
+            result = run(args)
+        if self.failure is None:
+            self._add(op, args, given, [result] if isinstance(result, Tensor) else result)
+        return result
+
+    def _add(
+        self, op: Operator, args: Sequence[Any], given: Sequence[Any], results: Sequence[Tensor]
+    ) -> None:
+        tracked = any(result._node is not None for result in results)
+        if any(type(result._data) is not np.ndarray for result in results):
+            self.give_up(f"{op.name} gives a tensor that is not dense and on the CPU")
+        elif op.random and tracked:
+            self.give_up(f"it differentiates the random operator {op.name}")
+        if self.failure:
+            return
+        operands = [self.block(tensor) for tensor in tensors_in(args)]
+        # A user's kernel may read Python state, which no guard watches.
+        folds = (
+            op.builtin
+            and not op.random
+            and all(block.value.constant is not None for block in operands)
+        )
+        if folds and all(result._data.size <= _MOST_FOLDED for result in results):
+            values = [self.graph.add_constant(result._data) for result in results]
+        else:
+            looks = [(result._data, result._node is not None) for result in results]
+            values = self.graph.add_call(op, given, tracked, looks)
+        for result, value in zip(results, values, strict=True):
+            block = Block(value)
+            if result._view is not None:
+                block = Block(value, operands[0], Step(op, args[1:], state.recording))
+            self._bind(result, block)
+            self.results.append(weakref.ref(result))
+
+    def detached(self, alias: Tensor, source: Tensor) -> None:
+        if self.failure is None:
+            parent = self.block(source)
+            value = parent.value
+            if value.requires_grad:
+                op = _alias_operator()
+                [value] = self.graph.add_call(op, [value], False, [(value, False)])
+            self._bind(alias, Block(value, parent, Step(None, (), False)))
+            self.results.append(weakref.ref(alias))
+
+    def made(self, tensor: Tensor, *, shares_memory: bool) -> None:
+        if shares_memory:
+            self.admit(tensor).is_borrowed = True
+        else:
+            self._bind(tensor, Block(self.graph.add_constant(tensor._data)))
+            self.results.append(weakref.ref(tensor))
+
+    def read(self, tensor: Tensor) -> None:
+        if self.failure is None and self.block(tensor).value.constant is None:
+            self.give_up("it reads a tensor's value in Python, as in a branch or with item()")
+
+    def write(self, target: Tensor, value: Tensor) -> None:
+        """The root of `target` gets a new value, which its views follow when next read."""
+        if self.failure is not None:
+            return
+        block, written = self.block(target), self.value(value)
+        root, steps = block.root, block.steps()
+        if root.is_borrowed:
+            self.give_up("it writes to a tensor from from_numpy")
+        visible = state.recording and all(step.recording for step in steps)
+        self.hid_a_write |= not visible and (root.value.requires_grad or written.requires_grad)
+        erases_history = visible and root.value.requires_grad and not written.requires_grad
+        with Recording(visible):
+            if steps or erases_history:
+                root.value = self.value(self._scatter(root.value, steps, value))
+            elif written.call and not written.call.op.is_view and written.requires_grad <= visible:
+                root.value = written
+            else:
+                root.value = self.value(roles.clone(value))
+        root.writes += 1
+
+    def _scatter(self, before: Value, steps: Sequence[Step], value: Tensor) -> Tensor:
+        # Its elements matter only if they are constant, and may be folded.
+        base = wrap(
+            np.full(before.shape, 0 if before.constant is None else before.constant, before.dtype)
+        )
+        with Tracing(None):
+            base.requires_grad_(before.requires_grad)
+            numbers = np.arange(as_pairs(base).numel(), dtype=FLOAT64)
+            places = wrap(
+                (numbers.view(complex) if base.is_complex() else numbers).reshape(base.shape)
+            )
+            for step in steps:
+                places = step.apply(places)
+            positions = wrap(as_pairs(places)._data.astype(np.int64))
+        self._bind(base, Block(before))
+        self.made(positions, shares_memory=False)
+        updated = roles.put(as_pairs(base), positions, as_pairs(value))
+        return roles.complex_from_pairs(updated) if base.is_complex() else updated
+
+
+def _alias_operator() -> Operator:
+    return next(op for op in list(OPERATORS.values()) if op.function is _alias)
+
+
+def users_line() -> tuple[str, int]:
+    """The innermost place on the stack that is in no library of Python's, and not in opgrad."""
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        module = frame.f_globals.get("__name__")
+        if not (
+            trust.is_trusted(module) or trust.is_standard(module) or trust.is_generated(module)
+        ):
+            break
+    return frame.f_code.co_filename, frame.f_lineno

@@ -1,0 +1,145 @@
+"""A function as a graph of primitive operators, without views' aliasing and without writes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from opgrad_runtime.base.backends import Device, Shape
+from opgrad_runtime.base.dtypes import ArrayDType, DType
+from opgrad_runtime.base.state import Recording
+from opgrad_runtime.operators.operator import Operator
+from opgrad_runtime.tensor.tensor import Tensor, wrap
+
+_PLAIN = (bool, int, float, complex, str, type(None), type(...), slice, DType, Device)
+
+
+@dataclass(eq=False)
+class Value:
+    number: int
+    shape: Shape
+    dtype: ArrayDType
+    requires_grad: bool = False
+    constant: Any = None  # its array, if it depends on no input
+    call: Call | None = None
+
+    @property
+    def name(self) -> str:
+        return f"v{self.number}"
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+
+@dataclass(eq=False)
+class Call:
+    op: Operator
+    args: Sequence[Any]  # with values in place of tensors
+    recording: bool
+    results: list[Value] = field(default_factory=list)
+
+    @property
+    def operands(self) -> list[Value]:
+        return values_in(self.args)
+
+
+def map_args(function: Callable[[Any], Any], kind: type, args: Iterable[Any]) -> list[Any]:
+    """An operator's arguments, with `function` applied to those of `kind`, in lists too."""
+
+    def mapped(arg: Any) -> Any:
+        if type(arg) is list:
+            return [mapped(item) for item in arg]
+        return function(arg) if isinstance(arg, kind) else arg
+
+    return [mapped(arg) for arg in args]
+
+
+def values_in(args: Iterable[Any]) -> list[Value]:
+    items = [item for arg in args for item in (arg if type(arg) is list else (arg,))]
+    return [item for item in items if type(item) is Value]
+
+
+def _key(arg: Any) -> Any:
+    if type(arg) in (list, tuple):
+        return tuple(map(_key, arg))
+    return repr(arg) if isinstance(arg, _PLAIN) else id(arg)
+
+
+class Graph:
+    def __init__(self) -> None:
+        self.inputs: list[Value] = []
+        self.calls: list[Call] = []
+        self._count = 0
+        self._known_calls: dict[Any, Call] = {}
+        self._known_constants: dict[Any, Value] = {}
+
+    def _value(self, like: Any, requires_grad: bool) -> Value:
+        self._count += 1
+        return Value(self._count - 1, like.shape, like.dtype, requires_grad)
+
+    def add_input(self, like: Any, requires_grad: bool) -> Value:
+        self.inputs.append(self._value(like, requires_grad))
+        return self.inputs[-1]
+
+    def add_constant(self, array: Any) -> Value:
+        key = array.shape, array.dtype, array.tobytes()
+        if key not in self._known_constants:
+            value = self._known_constants[key] = self._value(array, False)
+            value.constant = array.copy()
+            value.constant.flags.writeable = False
+        return self._known_constants[key]
+
+    def add_call(
+        self,
+        op: Operator,
+        args: Sequence[Any],
+        recording: bool,
+        results: Sequence[tuple[Any, bool]],
+    ) -> list[Value]:
+        """The values of a call whose results look like these, each with its `requires_grad`.
+
+        A repeated call gives the earlier one's values.
+        """
+        key = op, _key(args), recording
+        call = None if op.random else self._known_calls.get(key)
+        if call is None:
+            call = self._known_calls[key] = Call(op, args, recording)
+            call.results = [self._value(*result) for result in results]
+            for value in call.results:
+                value.call = call
+            self.calls.append(call)
+        return call.results
+
+    def needed_for(self, values: Iterable[Value], given: Callable[[Call], bool]) -> list[Call]:
+        """The calls behind `values`, in order, without going behind those that are `given`."""
+        wanted, needed = set(values), []
+        for call in reversed(self.calls):
+            if not given(call) and not wanted.isdisjoint(call.results):
+                needed.append(call)
+                wanted.update(call.operands)
+        return needed[::-1]
+
+    @property
+    def draws(self) -> list[Value]:
+        """The random results. They count as outputs, so that a generator advances as it would."""
+        return [value for call in self.calls if call.op.random for value in call.results]
+
+    def replay(self, known: Mapping[Value, Tensor], outputs: Sequence[Value]) -> list[Tensor]:
+        """Run on tensors of any kind, from those of the inputs and of any calls to be skipped."""
+        found = dict(known)
+
+        def tensor(value: Value) -> Tensor:
+            if value not in found:
+                found[value] = wrap(value.constant)
+                found[value]._is_constant = True
+            return found[value]
+
+        for call in self.needed_for(outputs, lambda call: call.results[0] in known):
+            with Recording(call.recording):
+                result = call.op.call(*map_args(tensor, Value, call.args))
+            results = [result] if isinstance(result, Tensor) else result
+            found.update(zip(call.results, results, strict=True))
+        return [tensor(value) for value in outputs]

@@ -1,0 +1,1 @@
+"""Work on bare arrays that many kernels share: threads, buffers, copies, sums."""

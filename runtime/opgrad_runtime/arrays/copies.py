@@ -1,0 +1,177 @@
+"""Copies of large arrays: on several threads, and tile by tile if they transpose."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from opgrad_runtime.arrays.buffers import empty
+from opgrad_runtime.arrays.jit.loops import loop
+from opgrad_runtime.arrays.policy import limits, worthwhile
+from opgrad_runtime.arrays.threads import split
+from opgrad_runtime.base.backends import backend_of
+
+Array: TypeAlias = np.ndarray[Any, Any]
+_TILE = 32
+_PIECE = 1024  # elements; smaller pieces cost more to share out than to copy
+
+
+def copy(array: Any) -> Any:
+    """As `array.copy("C")`, for any backend's array."""
+    if isinstance(array, np.generic):
+        return np.array(array)
+    if array.size < limits.large or type(array) is not np.ndarray or not array.ndim:
+        return array.copy("C")
+    out = empty(array.shape, array.dtype)
+    batches = _as_transposed_matrices(array)
+    if batches is not None and worthwhile(array.size, array):
+        count, columns, rows = batches.shape
+        tiles = count * -(-rows // _TILE)
+        split(_transpose, tiles, batches, out.reshape(count, rows, columns), work=2 * array.size)
+    elif _is_evenly_spaced(array) and worthwhile(array.size, array):
+        split(_copy_spaced, out.size, array.reshape(-1), out.reshape(-1), work=out.size)
+    else:
+        _copy_into(out, array)
+    return out
+
+
+def _is_evenly_spaced(array: Array) -> bool:
+    """Whether one step with a gap leads through all elements, as in `complex.real`."""
+    axes = [axis for axis in zip(array.shape, array.strides, strict=True) if axis[0] > 1]
+    joins = all(outer == n * inner for (_, outer), (n, inner) in itertools.pairwise(axes))
+    return bool(axes) and joins and axes[-1][1] > array.itemsize
+
+
+@loop
+def _copy_spaced(start: int, stop: int, source: Array, out: Array) -> None:
+    for at in range(np.uint64(start), np.uint64(stop)):
+        out[at] = source[at]
+
+
+def _memory_order(array: Any) -> list[int] | None:
+    """The axes from outermost to innermost, or None if row-major order suits the array."""
+    if array.flags.c_contiguous or 0 in array.strides:
+        return None
+    order = sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
+    return None if order == sorted(order) else order
+
+
+def cloned(array: Array) -> Any:
+    """A dense copy whose axes lie in the same order in memory."""
+    order = _memory_order(array)
+    return (
+        copy(array.transpose(order)).transpose(np.argsort(order).tolist()) if order else copy(array)
+    )
+
+
+def row_major(xp: Any, array: Any) -> Any:
+    """A row-major copy, on any device."""
+    return copy(array) if xp is np else array.copy("C")
+
+
+def contiguous(array: Any) -> Any:
+    """The array itself if it is row-major, and else a copy."""
+    return array if array.flags.c_contiguous else copy(array)
+
+
+def joined(xp: Any, arrays: Sequence[Any], dim: int) -> Any:
+    """As `concatenate`, for arrays of one dtype."""
+    size = sum([array.size for array in arrays]) if xp is np else 0
+    if size < max(limits.large, _PIECE * len(arrays)):
+        return xp.concatenate(arrays, dim)
+    shape = list(arrays[0].shape)
+    shape[dim] = sum([array.shape[dim] for array in arrays])
+    axes = [axis for axis in range(dim % len(shape)) if shape[axis] > 1]
+    if not any(array.flags.c_contiguous for array in arrays):
+        return np.concatenate(arrays, dim)
+    out = empty(tuple(shape), arrays[0].dtype)
+    if not axes:
+        return np.concatenate(arrays, dim, out)
+
+    def join_part(start: int, stop: int) -> None:
+        key = (slice(None),) * axes[0] + (slice(start, stop),)
+        np.concatenate([array[key] for array in arrays], dim, out[key])
+
+    split(join_part, shape[axes[0]], work=size // 2)
+    return out
+
+
+def flipped(xp: Any, array: Any, dims: tuple[int, ...]) -> Any:
+    """A copy with `dims` reversed, whose axes lie in the same order in memory."""
+    if order := _memory_order(array):
+        moved = tuple([order.index(dim % array.ndim) for dim in dims])
+        return flipped(xp, array.transpose(order), moved).transpose(np.argsort(order).tolist())
+    if not array.ndim or not worthwhile(array.size, array):
+        return row_major(xp, xp.flip(array, dims if array.ndim else ()))
+    array, last = contiguous(array), array.ndim - 1
+    dims = tuple([dim % array.ndim for dim in dims])
+    if last not in dims:
+        return copy(np.flip(array, dims))
+    rows, out = array.reshape(-1, array.shape[-1]), empty(array.shape, array.dtype)
+    picks = np.flip(np.arange(len(rows)).reshape(*array.shape[:-1], 1), dims).ravel()
+    split(_reverse_rows, len(rows), rows, picks, out.reshape(rows.shape), work=array.size)
+    return out
+
+
+@loop
+def _reverse_rows(start: int, stop: int, rows: Array, picks: Array, out: Array) -> None:
+    length = rows.shape[1]
+    for row in range(start, stop):
+        source, written = rows[picks[row]], out[row]
+        for at in range(length):
+            written[at] = source[np.uint64(length - 1 - at)]
+
+
+def assign(target: Any, source: Any) -> None:
+    """As `target[...] = source`, for arrays of any one backend."""
+    if type(target) is not np.ndarray:
+        backend_of(target).assign(target, source)
+    elif (
+        target.size < limits.large
+        or not (target.ndim and target.flags.c_contiguous and target.shape == source.shape)
+        or np.may_share_memory(target, source)
+    ):
+        target[...] = source
+    else:
+        _copy_into(target, source)
+
+
+def _copy_into(target: Array, source: Array) -> None:
+    axis = next((axis for axis, length in enumerate(target.shape) if length >= 8), 0)
+    views = target.swapaxes(0, axis), source.swapaxes(0, axis)
+    split(_copy_part, target.shape[axis], *views, work=target.size // 2)
+
+
+def _copy_part(start: int, stop: int, target: Array, source: Array) -> None:
+    target[start:stop] = source[start:stop]
+
+
+def _as_transposed_matrices(array: Array) -> Array | None:
+    """Contiguous matrices whose transposes, one after another, hold the array's elements."""
+    axes = list(range(array.ndim))
+    for first in axes:
+        for second in axes[first + 1 :]:
+            swapped = array.transpose(axes[:first] + axes[second:] + axes[first:second])
+            if swapped.flags.c_contiguous:
+                rows, columns = (
+                    math.prod(array.shape[first:second]),
+                    math.prod(array.shape[second:]),
+                )
+                return swapped.reshape(-1, columns, rows) if min(rows, columns) > 1 else None
+    return None
+
+
+@loop
+def _transpose(start: int, stop: int, source: Array, out: Array) -> None:
+    _, rows, columns = out.shape
+    bands = -(-rows // _TILE)
+    for band in range(start, stop):
+        matrix, transposed, top = source[band // bands], out[band // bands], band % bands * _TILE
+        for left in range(0, columns, _TILE):
+            for row in range(np.uint64(top), np.uint64(min(top + _TILE, rows))):
+                for column in range(np.uint64(left), np.uint64(min(left + _TILE, columns))):
+                    transposed[row, column] = matrix[column, row]

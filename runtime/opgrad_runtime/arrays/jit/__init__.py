@@ -1,0 +1,1 @@
+"""Compiling loops to machine code, and what such loops may call."""

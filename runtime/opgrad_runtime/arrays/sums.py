@@ -1,0 +1,105 @@
+"""Sums over dimensions. NumPy's own are slow over short rows, and drift over outer dimensions."""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from opgrad_runtime.arrays import blocks, sums_loops
+from opgrad_runtime.arrays.policy import FLOATS, limits
+from opgrad_runtime.base.backends import Shape
+from opgrad_runtime.base.dtypes import FLOAT16, FLOAT32
+from opgrad_runtime.base.patterns import reduced_shape, stretched_dims
+
+Array: TypeAlias = np.ndarray[Any, Any]
+_DRIFTS = 1024  # terms, from which adding float32s one after another loses digits
+_FEW, _SHORT_ROW = 4096, 32
+
+
+def total(xp: Any, array: Any, dims: tuple[int, ...], keepdim: bool = False) -> Any:
+    """The sum over dimensions counted from the front. That of float16 is float32."""
+    size, dtype = array.size, array.dtype
+    if size >= limits.large:
+        if (found := sums_loops.total(array, dims, keepdim)) is not None:
+            return found
+    elif xp is np and (product := _as_product(array.shape, dims, keepdim, dtype)):
+        return product(array)
+    if xp is not np or dtype not in FLOATS:
+        return array.sum(dims, FLOAT32 if dtype is FLOAT16 else dtype, None, keepdim)
+    if size > _DRIFTS and dtype is FLOAT32 and _drifts(array, dims):
+        return array.sum(dims, np.float64, None, keepdim).astype(dtype)
+    if size >= limits.large and not array.flags.c_contiguous:
+        return blocks.reduce(np.add, array, dims, keepdim)
+    return np.add.reduce(array, dims, None, None, keepdim)  # type: ignore[call-overload]
+
+
+def summed_to(array: Any, shape: Shape) -> Any:
+    """The sum of a CPU array over the dimensions along which `shape` broadcasts to it."""
+    if array.size < limits.large and (product := _product_to(array.shape, shape, array.dtype)):
+        return product(array)
+    return total(np, array, stretched_dims(shape, array.ndim)).reshape(shape)
+
+
+@functools.lru_cache(maxsize=1024)
+def _product_to(shape: Shape, target: Shape, dtype: Any) -> Callable[[Array], Any] | None:
+    dims = stretched_dims(target, len(shape))
+    for keepdim in (False, True):
+        if reduced_shape(shape, dims, keepdim) == target:
+            return _as_product(shape, dims, keepdim, dtype)
+    return None
+
+
+@functools.lru_cache(maxsize=1024)
+def _as_product(
+    shape: Shape, dims: tuple[int, ...], keepdim: bool, dtype: Any
+) -> Callable[[Array], Any] | None:
+    """A small sum as a product with ones. NumPy is slow to start a sum, and each row of one."""
+    rank, count, size = len(shape), len(dims), math.prod(shape)
+    is_leading = sorted(dims) == list(range(count))
+    if not (is_leading or sorted(dims) == list(range(rank - count, rank))):
+        return None
+    cut = count if is_leading else rank - count
+    matrix = math.prod(shape[:cut]), math.prod(shape[cut:])
+    terms, result = matrix[not is_leading], reduced_shape(shape, dims, keepdim)
+    is_quicker = size <= _FEW or matrix[1] <= _SHORT_ROW
+    if not (is_quicker and size and 1 < terms <= _DRIFTS and dtype in FLOATS):
+        return None
+    ones = np.ones(terms, dtype)
+    if count == 1 and rank <= 2 and is_leading:
+        return (ones[None] if keepdim else ones).dot
+    if count == 1 and rank == 2:
+        return operator.methodcaller("dot", ones[:, None] if keepdim else ones)
+
+    def reshaped(array: Array) -> Array:
+        rows = array.reshape(matrix)
+        found: Array = ones.dot(rows) if is_leading else rows.dot(ones)
+        found.resize(result, refcheck=False)  # unlike `reshape`, it makes no view
+        return found
+
+    return reshaped
+
+
+def along(array: Any, dim: Any, keepdim: Any, dtype: Any) -> Any:
+    """`total` for a formula on arrays, whose `dim` is as it was written."""
+    dims = (dim,) if type(dim) is int else dim
+    is_usual = dtype is None and type(array) is np.ndarray and type(dims) is tuple
+    if is_usual and dims and min(dims) >= 0 and array.ndim and array.dtype in FLOATS:
+        return total(np, array, dims, keepdim)
+    axes = None if dims is None else tuple(dims) or None
+    return np.add.reduce(array, axes, dtype, keepdims=keepdim)
+
+
+def _drifts(array: Array, dims: tuple[int, ...]) -> bool:
+    """NumPy adds pairwise only along the run of memory that its innermost loop covers."""
+    terms, step = math.prod([array.shape[axis] for axis in dims]), array.itemsize
+    if terms <= _DRIFTS:
+        return False
+    for axis in sorted(dims, key=array.strides.__getitem__):
+        if array.strides[axis] == step:
+            terms, step = terms // array.shape[axis], step * array.shape[axis]
+    return terms > _DRIFTS

@@ -1,0 +1,155 @@
+"""A small pool of threads that share out a range. They soon sleep, leaving BLAS the cores."""
+
+from __future__ import annotations
+
+import contextlib
+import operator
+import os
+import queue
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from opgrad_runtime.arrays import blas_threads
+from opgrad_runtime.arrays.cpu_quota import cpu_quota
+from opgrad_runtime.arrays.jit.loops import Loop
+from opgrad_runtime.arrays.policy import available, limits, runs
+from opgrad_runtime.base.state import quiet
+
+# A part must outlast the waking of its thread: it is at least this many times `limits.large`.
+_GRAIN = 2
+
+
+class _Part:
+    """Run by whoever claims it first, so that a busy or sleepy pool never holds a caller up."""
+
+    __slots__ = ("call", "claim", "error", "finished", "result")
+
+    def __init__(self, *call: Any) -> None:
+        self.call = call
+        self.result: Any = None
+        self.error: BaseException | None = None
+        self.claim, self.finished = threading.Lock(), threading.Lock()
+        self.finished.acquire()
+
+    def attempt(self) -> None:
+        if self.claim.acquire(blocking=False):
+            try:
+                self.result = quiet().run(*self.call)
+            except BaseException as error:  # raised again in the caller's thread
+                self.error = error
+            self.call = ()  # an idle worker must not keep arrays alive
+            self.finished.release()
+
+
+class _Pool:
+    def __init__(self) -> None:
+        self.size = _default_size()
+        self.waiting: Any = None  # that module, unless without Numba the threads can only sleep
+        self.forget_workers()
+
+    def forget_workers(self) -> None:
+        self.parts: queue.SimpleQueue[_Part] = queue.SimpleQueue()
+        self.workers = 0
+        # Waking a thread can take as long as a loop, so each side first watches a counter.
+        self.offered, self.done = np.zeros(1, np.int64), np.zeros(1, np.int64)
+
+    def hire(self, workers: int) -> None:
+        if self.workers < workers and available():
+            from opgrad_runtime.arrays import spin_wait
+
+            # They are compiled here, and never in a worker.
+            spin_wait.until_changed.native(self.done, -1)
+            spin_wait.between_parts.native(self.done, self.offered, -1)
+            self.waiting = spin_wait
+        # At exit, or at the system's limit, no thread starts. The caller then runs the parts.
+        with contextlib.suppress(RuntimeError):
+            while self.workers < workers:
+                threading.Thread(target=self._serve, name="opgrad", daemon=True).start()
+                self.workers += 1
+
+    def offer(self, parts: list[_Part]) -> None:
+        self.hire(len(parts))
+        if self.workers:
+            for part in parts:
+                self.parts.put(part)
+            self.offered[0] += 1
+
+    def wait_for(self, part: _Part) -> None:
+        seen = int(self.done[0])
+        if self.waiting and part.finished.locked():
+            self.waiting.until_changed.native(self.done, seen)
+        part.finished.acquire()
+
+    def _serve(self) -> None:
+        while True:
+            self.parts.get().attempt()
+            if self.waiting:
+                seen = int(self.offered[0]) if self.parts.empty() else -1
+                self.waiting.between_parts.native(self.done, self.offered, seen)
+
+
+def _default_size() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    size = min(cores, int(asked)) if asked.isdecimal() and int(asked) else cores
+    quota = cpu_quota()
+    if quota is None or quota >= size:
+        return size
+    if not os.environ.keys() & {"OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"}:
+        blas_threads.limit(quota)  # BLAS counts the machine's cores
+    return quota
+
+
+_pool = _Pool()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.forget_workers)
+
+
+def split(function: Callable[..., Any], count: int, *args: Any, work: int) -> list[Any]:
+    """Call `function(start, stop, *args)` on parts of `range(count)`, and list the results.
+
+    `work` is the whole job's size in elements. The parts depend on nothing but it, `count` and
+    the number of threads, so results repeat exactly.
+    """
+    if isinstance(function, Loop):
+        runs[function.name] += 1
+        function = function.native
+    shares = min(_pool.size, count, work // (_GRAIN * limits.large))
+    if shares <= 1:
+        return [function(0, count, *args)]
+    parts = [
+        _Part(function, count * share // shares, count * (share + 1) // shares, *args)
+        for share in range(shares)
+    ]
+    _pool.offer(parts[1:])
+    for part in parts:
+        part.attempt()
+    for part in parts:
+        _pool.wait_for(part)
+    for part in parts:
+        if part.error is not None:
+            raise part.error
+    return [part.result for part in parts]
+
+
+def get_num_threads() -> int:
+    """The number of threads that one operator may use on the CPU."""
+    return _pool.size
+
+
+def set_num_threads(threads: int, /) -> None:
+    """Set the number of threads that one operator may use on the CPU, BLAS's included."""
+    if operator.index(threads) < 1:
+        raise RuntimeError(f"set_num_threads: needs at least one thread, got {threads}")
+    _pool.size = int(threads)
+    blas_threads.set_count(_pool.size)
+
+
+def use_one_thread() -> None:
+    """As `set_num_threads(1)`, for a short-lived process, which importing SciPy would hold up."""
+    _pool.size = 1
+    blas_threads.limit(1)

@@ -1,0 +1,1 @@
+"""Reverse mode: recording derivatives and writes, and the backward pass."""

@@ -1,0 +1,1 @@
+"""What every layer shares: dtypes, backends, state, signatures and the graph."""

@@ -1,0 +1,191 @@
+"""Where a tensor's elements live, and the gate that sends all but plain tensors to dispatch."""
+
+from __future__ import annotations
+
+import importlib
+import math
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from opgrad_runtime.base.dtypes import ArrayDType
+from opgrad_runtime.base.state import tick
+
+if TYPE_CHECKING:
+    from opgrad_runtime.transforms.level import Level
+
+Shape: TypeAlias = tuple[int, ...]
+
+# The bits of a gate's key. With none, a tensor is dense, on the CPU, in no transform and up to
+# date. Python tests False quicker than 0.
+PLAIN, FOREIGN, WRAPPED, STALE = False, 1, 2, 4
+SHARED_AUTOGRAD_KEY = "AutogradOther"
+
+
+class Device:
+    """A place for tensors, such as `device("cpu")` or `device("meta")`."""
+
+    __slots__ = ("index", "type")
+    type: str
+    index: int | None
+
+    def __init__(self, type: str | Device, index: int | None = None) -> None:
+        name, colon, number = str(type).partition(":")
+        if name not in DEVICES or (colon and not number.isdecimal()):
+            raise RuntimeError(f"{type!r} is not a device; there are {', '.join(DEVICES)}")
+        self.type, self.index = name, int(number) if colon else index
+        if name == "cuda" and self.index not in (None, 0):
+            raise RuntimeError(
+                f"there is no device {self}: a process uses one GPU, cuda:0, "
+                "which CUDA_VISIBLE_DEVICES chooses"
+            )
+
+    def __str__(self) -> str:
+        return self.type if self.index is None else f"{self.type}:{self.index}"
+
+    def __repr__(self) -> str:
+        index = "" if self.index is None else f", index={self.index}"
+        return f"device(type={self.type!r}{index})"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Device) and str(self) == str(other)
+
+    def __hash__(self) -> int:
+        return hash(str(self))
+
+
+class Spec:
+    """A shape and a dtype without elements: the payload of meta and batched tensors."""
+
+    __slots__ = ("__weakref__", "dtype", "ndim", "shape")
+
+    def __init__(self, shape: Shape, dtype: ArrayDType) -> None:
+        self.shape, self.dtype, self.ndim = shape, dtype, len(shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+
+class Gate:
+    """Shared by many tensors, so that one store can take them all off the fast path."""
+
+    __slots__ = ("born", "key", "level")
+
+    def __init__(self, key: int, level: Level | None = None, born: int = 0) -> None:
+        self.key, self.level, self.born = key, level, born or tick()
+
+
+class Backend:
+    """A kind of payload. Every payload has `shape`, `ndim`, `size` and a NumPy `dtype`."""
+
+    def __init__(
+        self,
+        name: str,
+        device: str,
+        payload: type | None,
+        xp: ModuleType | None = None,
+        *,
+        own_autograd_key: bool = False,
+    ) -> None:
+        self.name, self.xp = name, xp
+        self.autograd_key = f"Autograd{name}" if own_autograd_key else SHARED_AUTOGRAD_KEY
+        self.gate = Gate(PLAIN if payload is np.ndarray else FOREIGN)
+        BACKENDS[name] = self
+        DEVICES.setdefault(device, self)
+        self.device = Device(device)
+        if payload is not None:
+            PAYLOADS[payload] = self
+
+    def load(self) -> Any:
+        """The array module that this backend's kernels take as `xp`."""
+        return self.xp or np
+
+    def receive(self, payload: Any) -> Any:
+        """A copy of a dense payload of any backend, in this one."""
+        if self.xp is None:
+            return Spec(payload.shape, payload.dtype)
+        return self.xp.array(backend_of(payload).to_host(payload))
+
+    def to_host(self, payload: Any) -> np.ndarray[Any, Any]:
+        if self.xp is None:
+            raise NotImplementedError(f"a {self.name} tensor has no dense elements to read")
+        return np.asarray(payload)
+
+    def assign(self, target: Any, source: Any) -> None:
+        """Copy one payload's elements into another, which it may overlap."""
+        target[...] = source
+
+
+class CudaBackend(Backend):
+    """Its `xp` is None until the first use, which loads CuPy."""
+
+    def __init__(self) -> None:
+        super().__init__("CUDA", "cuda", None, own_autograd_key=True)
+        self.device = Device("cuda", 0)
+
+    def load(self) -> Any:
+        if self.xp is None:
+            from opgrad_runtime.arrays.cuda.namespace import Arrays
+
+            cupy = _working_cupy()
+            PAYLOADS[cupy.ndarray] = self
+            self.xp = Arrays(cupy, importlib.import_module("cupyx"))
+        return self.xp
+
+    def named(self, device: Any) -> Device:
+        """The GPU, given None, its index or its name."""
+        found = Device("cuda", device) if device is None or type(device) is int else Device(device)
+        if found.type != self.device.type:
+            raise RuntimeError(f"expected a CUDA device, got {found}")
+        return found
+
+    def receive(self, payload: Any) -> Any:
+        xp, source = self.load(), backend_of(payload)
+        return payload.copy() if source is self else xp.array(source.to_host(payload), order="C")
+
+    def to_host(self, payload: Any) -> np.ndarray[Any, Any]:
+        return np.asarray(payload.get())
+
+    def assign(self, target: Any, source: Any) -> None:
+        self.load().assign(target, source)
+
+
+def _working_cupy() -> Any:
+    try:
+        cupy = importlib.import_module("cupy")
+    except Exception as error:  # a broken installation fails in many ways
+        raise RuntimeError(
+            f"the device cuda needs CuPy, which does not load ({error}); "
+            "install opgrad's extra `cuda12` or `cuda13`, whichever matches the driver"
+        ) from error
+    # `Arrays` covers where 14.3 departs from NumPy. Earlier versions depart in more places.
+    if tuple(map(int, cupy.__version__.split(".")[:2])) < (14, 3):
+        raise RuntimeError(f"the device cuda needs CuPy 14.3 or later, not {cupy.__version__}")
+    try:
+        cause = None if cupy.cuda.runtime.getDeviceCount() else "the driver lists none"
+    except Exception as error:
+        cause = str(error)
+    if cause is not None:
+        raise RuntimeError(f"the device cuda needs a GPU, and CuPy finds none: {cause}")
+    return cupy
+
+
+BACKENDS: dict[str, Backend] = {}
+DEVICES: dict[str, Backend] = {}
+PAYLOADS: dict[type, Backend] = {}
+CPU = Backend("CPU", "cpu", np.ndarray, np, own_autograd_key=True)
+CUDA = CudaBackend()
+META = Backend("Meta", "meta", Spec, own_autograd_key=True)
+SPARSE_CPU = Backend("SparseCPU", "cpu", None)
+
+
+def backend_of(payload: Any) -> Backend:
+    return PAYLOADS[type(payload)]
+
+
+def start_epoch() -> None:
+    """Give tensors made from now on a newer gate, which dates them at no cost per call."""
+    for backend in BACKENDS.values():
+        backend.gate = Gate(backend.gate.key)

@@ -1,0 +1,73 @@
+"""Version counters, kept per block of memory and only for blocks that were written.
+
+So a result needs no counter of its own, a node saves bare arrays, and every alias is covered.
+"""
+
+from __future__ import annotations
+
+import weakref
+from typing import Any
+
+import numpy as np
+
+from opgrad_runtime.base.state import tick
+
+
+class _Version(weakref.ref[Any]):
+    __slots__ = ("count", "key", "time")
+    count: int
+    key: int
+    time: int
+
+
+class _Writes:
+    latest = 0  # lets the engine skip the check for nodes newer than every write
+
+
+writes, _ndarray = _Writes(), np.ndarray
+_VERSIONS: dict[int, _Version] = {}
+
+
+def owner(payload: Any) -> Any:
+    """The array that `payload` is a view of, or else `payload`."""
+    if type(payload) is _ndarray:
+        base = payload.base
+        if base is None or (type(base) is _ndarray and base.base is None):
+            return payload if base is None else base
+    found = payload
+    while (payload := getattr(payload, "base", None)) is not None:
+        if type(payload) is type(found):
+            found = payload
+    return found
+
+
+def is_view_of(view: Any, source: Any) -> bool:
+    """Whether two arrays lie in one block. One without elements counts as doing so."""
+    base = view.base
+    if base is source or (base is not None and base is source.base):
+        return True
+    return not view.size or owner(view) is owner(source)
+
+
+def note_write(payload: Any) -> None:
+    block = payload if getattr(payload, "base", None) is None else owner(payload)
+    version = _VERSIONS.get(id(block))
+    if version is None:
+        version = _VERSIONS[id(block)] = _Version(block, _forget)
+        version.key, version.count = id(block), 0
+    version.count += 1
+    version.time = writes.latest = tick()
+
+
+def _forget(version: _Version, versions: dict[int, _Version] = _VERSIONS) -> None:
+    versions.pop(version.key, None)  # the default outlives the module's globals at exit
+
+
+def version_of(payload: Any) -> int:
+    version = _VERSIONS.get(id(owner(payload)))
+    return 0 if version is None else version.count
+
+
+def written_since(payload: Any, time: int) -> bool:
+    version = _VERSIONS.get(id(owner(payload)))
+    return version is not None and version.time < time

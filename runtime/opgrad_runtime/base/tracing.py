@@ -1,0 +1,48 @@
+"""What the runtime tells a tracer, which lies under every level and the tape.
+
+A traced call is an ordinary eager one that is being watched. So a function that turns out not to be
+traceable has still run exactly once, with all its effects.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Protocol
+
+from opgrad_runtime.base.interrupts import Setting
+from opgrad_runtime.base.state import state
+
+if TYPE_CHECKING:
+    from opgrad_runtime.operators.operator import Operator
+    from opgrad_runtime.tensor.tensor import Tensor
+
+
+class Tracer(Protocol):
+    def call(
+        self, op: Operator, args: Sequence[Any], shape: Any, run: Callable[[Sequence[Any]], Any]
+    ) -> Any:
+        """Return `run(args)`, which runs the backend's kernel."""
+
+    def write(self, target: Tensor, value: Tensor) -> None:
+        """The memory of `target` is about to be overwritten."""
+
+    def detached(self, alias: Tensor, source: Tensor) -> None: ...
+
+    def made(self, tensor: Tensor, *, shares_memory: bool) -> None:
+        """`tensor` was made from Python data, or on an array that Python holds."""
+
+    def read(self, tensor: Tensor) -> None:
+        """Python is reading the elements of `tensor`."""
+
+    def give_up(self, reason: str) -> None:
+        """The function does something that a graph of operators cannot repeat."""
+
+
+def untraceable(reason: str) -> None:
+    if state.tracer is not None:
+        state.tracer.give_up(reason)
+
+
+# `with Tracing(tracer):` sets this thread's tracer for a block.
+Tracing = functools.partial(Setting, state, "tracer")

@@ -1,0 +1,1 @@
+"""Kernels that make ranges and random numbers."""

@@ -1,0 +1,1 @@
+"""Kernels of products, factorisations and distances."""

@@ -1,0 +1,146 @@
+"""Normalisation of rows (the last dimension) and of channels (dimension 1)."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from opgrad_runtime.arrays import fast
+from opgrad_runtime.kernels.nn import normalisation_column_loops, normalisation_loops
+from opgrad_runtime.kernels.reductions import norms
+from opgrad_runtime.kernels.reductions.reductions import widened
+
+_LONG_ROW = 1024  # NumPy adds pairwise only along contiguous memory, and else drifts from here
+_SHORT_PLANE = 128  # with fewer values a sample, a channel fills too few vectors
+
+
+def _channel_loops(input: Any) -> Any:
+    return normalisation_column_loops if input[0, 0].size < _SHORT_PLANE else normalisation_loops
+
+
+def outside_channels(rank: int) -> tuple[int, ...]:
+    return (0, *range(2, rank))
+
+
+def _along_channels(values: Any, rank: int) -> Any:
+    return values.reshape(len(values), *(1,) * (rank - 2))
+
+
+def _standardised_rows(xp: Any, input: Any, eps: float, centre: bool) -> tuple[Any, Any]:
+    """The standardised rows, and the factor that each was scaled by."""
+    rows, length = widened(input), input.shape[-1]
+    if length > _LONG_ROW:
+        rows = xp.ascontiguousarray(rows)
+    if centre:
+        rows = rows - rows.sum(-1, None, None, True) / length
+        rows -= rows.sum(-1, None, None, True) / length  # what rounding left of a large mean
+    factor = ((rows * rows).sum(-1, None, None, True) / length + eps) ** -0.5
+    if xp is np and np.count_nonzero(factor) < factor.size:  # the squares overflowed
+        spread = norms.vector_norm(xp, rows, 2, (rows.ndim - 1,), True) / length**0.5
+        factor = np.where(factor == 0, 1 / spread, factor)
+    return xp.multiply(rows, factor, out=rows if centre else None), factor
+
+
+def layer_norm(xp: Any, input: Any, weight: Any, bias: Any, eps: float, centre: bool) -> Any:
+    if fast.worthwhile(input.size, input):
+        return normalisation_loops.layer_norm(input, weight, bias, eps, centre)
+    result, _ = _standardised_rows(xp, input, eps, centre)
+    if weight is not None:
+        result *= weight
+    if bias is not None:
+        result += bias
+    return result
+
+
+def layer_norm_backward(
+    xp: Any, grad: Any, input: Any, weight: Any, eps: float, centre: bool
+) -> Any:
+    """The gradients of the input, the weight and the bias."""
+    if fast.worthwhile(input.size, grad, input):
+        return normalisation_loops.layer_norm_backward(grad, input, weight, eps, centre)
+    unit, factor = _standardised_rows(xp, input, eps, centre)
+    grad, length, leading = widened(grad), input.shape[-1], tuple(range(input.ndim - 1))
+    product = grad * unit
+    weight_grad, bias_grad = product.sum(leading), grad.sum(leading)
+    if weight is not None:
+        grad = grad * weight
+        product *= weight
+    unit *= product.sum(-1, None, None, True) / length
+    if centre:
+        unit += grad.sum(-1, None, None, True) / length
+    result = xp.subtract(grad, unit, unit)
+    result *= factor
+    return result, weight_grad, bias_grad
+
+
+def _channel_means(array: Any) -> Any:
+    """In float64, because NumPy adds along outer dimensions one term after another."""
+    count = array.size // array.shape[1] if array.size else 0
+    return array.sum(outside_channels(array.ndim), "float64", None, True) / count
+
+
+def _centred_channels(input: Any) -> Any:
+    """The centred input, and each channel's mean and variance."""
+    input = widened(input)
+    rough = _channel_means(input).astype(input.dtype)
+    centred = input - rough
+    rest = _channel_means(centred)  # what rounding left of a large mean
+    centred -= rest.astype(input.dtype)
+    variance = _channel_means(centred * centred)
+    if type(input) is np.ndarray and np.count_nonzero(variance == np.inf):
+        variance = _channel_means(centred.astype("float64") ** 2)
+    return centred, rough + rest, variance
+
+
+def batch_norm(xp: Any, input: Any, weight: Any, bias: Any, eps: float) -> Any:
+    """The result, and each channel's mean and variance."""
+    if fast.worthwhile(input.size, input):
+        return _channel_loops(input).batch_norm(input, weight, bias, eps)
+    result, mean, variance = _centred_channels(input)
+    scale = (variance + eps) ** -0.5
+    if weight is not None:
+        scale *= _along_channels(weight, input.ndim)
+    result *= scale.astype(result.dtype)
+    if bias is not None:
+        result += _along_channels(bias, input.ndim)
+    return result, mean.ravel(), variance.ravel()
+
+
+def batch_norm_backward(xp: Any, grad: Any, input: Any, weight: Any, eps: float) -> Any:
+    """The gradients of the input, the weight and the bias."""
+    if fast.worthwhile(input.size, grad, input):
+        return _channel_loops(input).batch_norm_backward(grad, input, weight, eps)
+    result, _, variance = _centred_channels(input)
+    count, dtype = input.size // input.shape[1], result.dtype
+    factor = (variance + eps) ** -0.5
+    level, slope = _channel_means(grad), _channel_means(grad * result) * factor
+    result *= (slope * factor).astype(dtype)
+    result += level.astype(dtype)
+    xp.subtract(grad, result, result)
+    scale = factor if weight is None else factor * _along_channels(weight, input.ndim)
+    result *= scale.astype(dtype)
+    return result, (slope.ravel() * count).astype(dtype), (level.ravel() * count).astype(dtype)
+
+
+def channel_affine(xp: Any, input: Any, centre: Any, scale: Any, shift: Any) -> Any:
+    if fast.worthwhile(input.size, input):
+        return _channel_loops(input).channel_affine(input, centre, scale, shift)
+    result = widened(input) - _along_channels(centre, input.ndim)
+    result *= _along_channels(scale, input.ndim)
+    if shift is not None:
+        result += _along_channels(shift, input.ndim)
+    return result
+
+
+def channel_affine_backward(xp: Any, grad: Any, input: Any, centre: Any, scale: Any) -> Any:
+    """The gradients of the input, the scale and the shift."""
+    if fast.worthwhile(input.size, grad, input):
+        return _channel_loops(input).channel_affine_backward(grad, input, centre, scale)
+    product, others = (
+        widened(input) - _along_channels(centre, input.ndim),
+        outside_channels(input.ndim),
+    )
+    product *= grad
+    sums = [each.sum(others, "float64").astype(product.dtype) for each in (product, grad)]
+    return xp.multiply(grad, _along_channels(scale, input.ndim), product), sums[0], sums[1]

@@ -1,0 +1,1 @@
+"""Kernels of pointwise operators and special functions."""

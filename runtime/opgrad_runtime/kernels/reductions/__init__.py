@@ -1,0 +1,1 @@
+"""Kernels that reduce, scan, sort or search along dimensions."""

@@ -1,0 +1,1 @@
+"""Kernels that rearrange elements, and arithmetic on shapes."""

@@ -1,1 +1,0 @@
-"""The base of all modules. It lives here so that generated modules can derive from it."""

@@ -1,0 +1,1 @@
+"""The record of an operator, and the checks around its kernels."""

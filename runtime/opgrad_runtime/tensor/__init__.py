@@ -1,0 +1,1 @@
+"""The tensor, with its views, promotion, creation and printing."""

@@ -1,0 +1,386 @@
+"""The tensor: a payload, a place in the graph and a gate. Its operator methods are generated."""
+
+from __future__ import annotations
+
+import builtins
+import math
+import sys
+import weakref
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Self, overload
+
+import numpy as np
+
+from opgrad_runtime.base.backends import CPU, CUDA, PAYLOADS, SPARSE_CPU, Device, Gate
+from opgrad_runtime.base.dtypes import DTYPES, DType
+from opgrad_runtime.base.graph import Hook, Node, RemovableHandle, add_hook, make_leaf
+from opgrad_runtime.base.layouts import CHANNELS_LAST_RANKS
+from opgrad_runtime.base.lazy import LazyModule
+from opgrad_runtime.base.memory import version_of
+from opgrad_runtime.base.roles import roles
+from opgrad_runtime.base.state import state
+from opgrad_runtime.base.tracing import untraceable
+from opgrad_runtime.tensor.captures import check_reached
+from opgrad_runtime.tensor.escapes import check_number, has_derivatives
+from opgrad_runtime.tensor.mixin import Conveniences
+from opgrad_runtime.tensor.unwrapping import (
+    backend,
+    base_of,
+    bottom,
+    current,
+    elements,
+    layers,
+    leave_base,
+    outdate_views,
+    redefine,
+    taped,
+)
+
+if TYPE_CHECKING:
+    from opgrad_runtime.tensor.views import View
+
+new = object.__new__
+# `reverse` imports this module.
+reverse: Any = LazyModule(globals(), "reverse", "opgrad_runtime.autograd.reverse")
+
+
+class Size(tuple[int, ...]):
+    """A tensor's shape."""
+
+    __slots__ = ()
+
+    def numel(self) -> int:
+        return math.prod(self)
+
+    def __getitem__(self, key: Any) -> Any:
+        found = tuple.__getitem__(self, key)
+        return Size(found) if type(key) is slice else found
+
+    def __add__(self, other: Any) -> Size:
+        return Size((*self, *other)) if isinstance(other, tuple) else NotImplemented
+
+    def __radd__(self, other: Any) -> Size:
+        return Size((*other, *self)) if isinstance(other, tuple) else NotImplemented
+
+    def __mul__(self, times: Any) -> Size:
+        return Size(tuple(self) * times)
+
+    __rmul__ = __mul__
+
+    def __repr__(self) -> str:
+        return f"opgrad.Size({list(self)})"
+
+
+class Tensor(Conveniences, plain=True):
+    """A multi-dimensional array that can be differentiated."""
+
+    __slots__ = ("__dict__", "__weakref__", "_data", "_gate", "_inner", "_node")
+    # The payload. A level's tensor has one only for its shape and dtype.
+    _data: Any
+    _gate: Gate
+    _node: Node | None
+    _inner: Tensor  # only of a level's tensor: the tensor one level down
+    # Rarer fields have their default here, so that making a tensor costs three stores.
+    _tangent: Tensor | None = None
+    _view: View | None = None
+    _siblings: Gate | None = None  # of a base: the gate that its views share
+    _positions: Tensor | None = None  # of a base: its elements' flat positions
+    _aliased = False  # whether something that is not a view may share the memory
+    _redefined = 0  # when its shape or history last changed in place, which no version counts
+    _number: Any = None  # of a Python number that promotion made a tensor: its value
+    _is_constant = False  # whether a tracer may take its elements as fixed
+    _grad: Tensor | None = None
+    _retainer: RemovableHandle | None = None
+
+    @property
+    def shape(self) -> Size:
+        return Size(self._data.shape)
+
+    @property
+    def ndim(self) -> builtins.int:
+        rank: int = self._data.ndim
+        return rank
+
+    @property
+    def dtype(self) -> DType:
+        return DTYPES[self._data.dtype]
+
+    @property
+    def device(self) -> Device:
+        return backend(self).device
+
+    @property
+    def is_cuda(self) -> builtins.bool:
+        return backend(self) is CUDA
+
+    def cuda(
+        self,
+        device: Device | str | builtins.int | None = None,
+        non_blocking: builtins.bool = False,
+        memory_format: Any = None,
+    ) -> Tensor:
+        """The tensor on the GPU, which `device` may name. Derivatives flow across the copy."""
+        target = CUDA.named(device)
+        return self if self.is_cuda else roles.transfer(self, target)
+
+    @property
+    def is_sparse(self) -> builtins.bool:
+        return backend(self) is SPARSE_CPU
+
+    def sparse_dim(self) -> builtins.int:
+        """How many leading dimensions are sparse."""
+        return len(bottom(self)._data.indices) if self.is_sparse else 0
+
+    def dense_dim(self) -> builtins.int:
+        return self.ndim - self.sparse_dim()
+
+    def is_coalesced(self) -> builtins.bool:
+        """Whether a sparse tensor's entries are known to be sorted and distinct."""
+        if not self.is_sparse:
+            raise RuntimeError(f"expected a sparse tensor, got {describe(self)}")
+        return bool(bottom(self)._data.coalesced)
+
+    @overload
+    def size(self, dim: None = None) -> Size: ...
+    @overload
+    def size(self, dim: builtins.int) -> builtins.int: ...
+    def size(self, dim: builtins.int | None = None) -> Size | builtins.int:
+        """The shape, or its length along `dim`."""
+        if dim is None:
+            return self.shape
+        if not -self.ndim <= dim < self.ndim:
+            raise IndexError(f"size: dim {dim} is out of range for {self.ndim} dimensions")
+        length: int = self._data.shape[dim]
+        return length
+
+    def dim(self) -> builtins.int:
+        return self.ndim
+
+    def numel(self) -> builtins.int:
+        return math.prod(self._data.shape)
+
+    def is_floating_point(self) -> builtins.bool:
+        return self.dtype.is_floating_point
+
+    def is_complex(self) -> builtins.bool:
+        return self._data.dtype.kind == "c"  # type: ignore[no-any-return]
+
+    def is_contiguous(self, memory_format: Any = None) -> builtins.bool:
+        """Whether the rows lie one after another in memory."""
+        if memory_format in CHANNELS_LAST_RANKS:
+            rank = CHANNELS_LAST_RANKS[memory_format]
+            return self.ndim == rank and self.movedim(1, -1).is_contiguous()
+        data = bottom(self)._data
+        return not hasattr(data, "flags") or bool(data.flags.c_contiguous)
+
+    def __len__(self) -> builtins.int:
+        if not self._data.ndim:
+            raise TypeError("a 0-d tensor has no length")
+        length: int = self._data.shape[0]
+        return length
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return (roles.slice(self, (row, ...)) for row in range(len(self)))
+
+    __hash__ = object.__hash__
+
+    # Reading elements
+
+    def numpy(self, *, force: builtins.bool = False) -> np.ndarray[Any, Any]:
+        """An array on the same memory. With `force`, detach and copy to the host as needed."""
+        if not force:
+            check_reached((self,))
+            if has_derivatives(self):
+                raise RuntimeError("numpy() would lose this tensor's derivatives; detach() first")
+            if backend(self) is not CPU:
+                raise TypeError(f"numpy() needs a dense CPU tensor, not {backend(self).name}")
+        untraceable("it calls numpy()")
+        base_of(self)._aliased = True
+        return elements(self).view()
+
+    def tolist(self) -> Any:
+        """The elements as nested lists of Python numbers."""
+        return elements(self).tolist()
+
+    def item(self) -> Any:
+        """The only element, as a Python number."""
+        if self._data.size != 1:
+            raise RuntimeError(f"a tensor with {self._data.size} elements is not one number")
+        return elements(self).item()
+
+    def __bool__(self) -> builtins.bool:
+        return bool(self.item())
+
+    def __int__(self) -> builtins.int:
+        return int(self.item())
+
+    def __float__(self) -> builtins.float:
+        return float(_as_number(self))
+
+    def __complex__(self) -> complex:
+        return complex(_as_number(self))
+
+    def __index__(self) -> builtins.int:
+        if self._data.dtype.kind not in "bui" or self._data.size != 1:
+            raise TypeError("only an integer tensor of one element can be an index")
+        return int(self.item())
+
+    # Differentiation
+
+    @property
+    def requires_grad(self) -> builtins.bool:
+        return taped(self)._node is not None
+
+    @requires_grad.setter
+    def requires_grad(self, wanted: builtins.bool) -> None:
+        self.requires_grad_(wanted)
+
+    def requires_grad_(self, requires_grad: builtins.bool = True) -> Self:
+        """Start or stop recording the operators applied to this leaf."""
+        holder = taped(self)
+        if requires_grad == (holder._node is not None):
+            return self
+        if not self.is_leaf:
+            raise RuntimeError("only a leaf can stop requiring grad; use detach() for others")
+        if self._data.dtype.kind not in "fc":
+            raise RuntimeError(f"only floating and complex tensors require grad, not {self.dtype}")
+        if holder._data.shape != self._data.shape:
+            raise RuntimeError("a batched tensor cannot change requires_grad; use func.grad")
+        for layer in layers(self):
+            leave_base(layer)
+            outdate_views(layer)
+            if layer is holder:
+                break
+        holder._node = make_leaf(holder) if requires_grad else None
+        return self
+
+    @property
+    def is_leaf(self) -> builtins.bool:
+        return self.grad_fn is None
+
+    @property
+    def grad_fn(self) -> Node | None:
+        node = taped(self)._node
+        return node if node is not None and node.edges else None
+
+    @property
+    def grad(self) -> Tensor | None:
+        untraceable("it uses `grad`")
+        return taped(self)._grad if self._gate.key else self._grad
+
+    @grad.setter
+    def grad(self, grad: Tensor | None) -> None:
+        untraceable("it sets `grad`")
+        if grad is not None:
+            if not isinstance(grad, Tensor):
+                raise TypeError(f"grad must be a tensor or None, not {type(grad).__name__}")
+            if (grad.shape, grad.dtype, grad.device) != (self.shape, self.dtype, self.device):
+                raise RuntimeError(f"{describe(grad)} cannot be the grad of {describe(self)}")
+        (taped(self) if self._gate.key else self)._grad = grad
+
+    @property
+    def _version(self) -> builtins.int:
+        return version_of(bottom(self)._data)
+
+    def detach(self) -> Tensor:
+        """A tensor on the same memory that is constant to every derivative."""
+        level = current(self)._gate.level
+        if level is not None:
+            return level.detach(self)
+        alias = wrap(self._data.view() if type(self._data) is np.ndarray else self._data)
+        alias._aliased = base_of(self)._aliased = True
+        if state.tracer is not None:
+            state.tracer.detached(alias, self)
+        return alias
+
+    def detach_(self) -> Self:
+        """Cut this tensor from its history."""
+        if self._view is not None:
+            raise RuntimeError("a view cannot be detached in place; use detach()")
+        redefine(self, self.detach())
+        outdate_views(self)
+        return self
+
+    def register_hook(self, hook: Hook) -> RemovableHandle:
+        """Call `hook` with this tensor's gradient; what it returns, unless None, replaces it."""
+        node = taped(self)._node
+        if node is None:
+            raise RuntimeError("a tensor that does not require grad has no gradient to hook")
+        untraceable("it registers a hook")
+        handle = add_hook(node, hook)
+        if (retainer := taped(self)._retainer) is not None:
+            retainer._run_last()  # `grad` is what the hooks leave
+        return handle
+
+    def retain_grad(self) -> None:
+        """Fill `grad` during backward, although this is not a leaf."""
+        holder = taped(self)
+        if holder._retainer is not None or (self.is_leaf and self.requires_grad):
+            return
+        reference = weakref.ref(holder)
+
+        def keep(grad: Tensor) -> None:
+            if (tensor := reference()) is not None:
+                earlier = tensor._grad
+                tensor._grad = roles.clone(grad) if earlier is None else roles.add(earlier, grad)
+
+        holder._retainer = self.register_hook(keep)
+
+    def backward(
+        self,
+        gradient: Tensor | None = None,
+        retain_graph: builtins.bool | None = None,
+        create_graph: builtins.bool = False,
+        inputs: Tensor | Sequence[Tensor] | None = None,
+    ) -> None:
+        """Add this tensor's gradient to the `grad` of every leaf behind it, or of `inputs`."""
+        reverse.backward([self], [gradient], retain_graph, create_graph, inputs)
+
+
+# CPython reserves room in every instance for the attributes that the first ones get. Any other
+# needs a dict of its own, which would add a tenth to the cost of a view or a dual.
+_first = new(Tensor)
+_first._view = _first._siblings = _first._tangent = None
+del _first
+
+
+def _as_number(tensor: Tensor) -> Any:
+    """`item()` for `__float__` and `__complex__`, which C code calls without being asked to."""
+    number = Tensor.item(tensor)
+    if tensor._node is not None or tensor._gate.key:
+        check_reached((tensor,))
+        if has_derivatives(tensor):
+            check_number(tensor, sys._getframe(2))
+    return number
+
+
+def wrap(payload: Any, node: Node | None = None) -> Tensor:
+    """A tensor on `payload`, which may also be the scalar that NumPy gives for 0-d results."""
+    owner = PAYLOADS.get(type(payload))
+    if owner is None:
+        owner, payload = CPU, np.asarray(payload)
+    tensor = new(Tensor)
+    tensor._data, tensor._gate, tensor._node = payload, owner.gate, node
+    return tensor
+
+
+_is_tensor = Tensor.__instancecheck__
+
+
+def describe(tensor: Tensor) -> str:
+    return f"a {tensor.dtype.name} tensor of shape {tensor._data.shape} on {tensor.device}"
+
+
+def tensors_in(values: Sequence[Any]) -> list[Tensor]:
+    """The tensors among an operator's arguments. Tensors come in lists, and numbers in tuples."""
+    found = []
+    for value in values:
+        if isinstance(value, Tensor):
+            found.append(value)
+        elif type(value) is list:
+            found += filter(_is_tensor, value)
+    return found
+
+
+def zeros_like(tensor: Tensor) -> Tensor:
+    return roles.full(tensor._data.shape, 0, tensor.dtype, tensor.device)

@@ -1,0 +1,145 @@
+"""What lies behind a tensor: the layers of its levels, and the base that a view follows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from opgrad_runtime.base.backends import PAYLOADS, STALE, Backend, Gate
+from opgrad_runtime.base.graph import Node
+from opgrad_runtime.base.lazy import LazyModule
+from opgrad_runtime.base.memory import writes
+from opgrad_runtime.base.state import Recording, state, tick
+from opgrad_runtime.tensor import overrides
+
+if TYPE_CHECKING:
+    from opgrad_runtime.tensor.tensor import Tensor
+    from opgrad_runtime.tensor.views import Step, View
+
+# `copying` imports this module.
+copying: Any = LazyModule(globals(), "copying", "opgrad_runtime.tensor.copying")
+
+
+def adopt(tensor: Tensor, source: Tensor) -> None:
+    """Make `tensor` stand for the value, history and level of `source`."""
+    tensor._data, tensor._gate, tensor._tangent = source._data, source._gate, source._tangent
+    if source._gate.level is not None:
+        tensor._inner = source._inner
+    set_history(tensor, source._node)
+
+
+def redefine(tensor: Tensor, source: Tensor) -> None:
+    """`adopt` at the user's request. A level that saved `tensor` must notice."""
+    adopt(tensor, source)
+    tensor._redefined = writes.latest = tick()
+
+
+def set_history(tensor: Tensor, node: Node | None) -> None:
+    tensor._node = node
+    if tensor._retainer is not None:
+        tensor._retainer.remove()
+        tensor._retainer = None
+        if node is not None:
+            tensor.retain_grad()
+
+
+def current(tensor: Tensor) -> Tensor:
+    """`tensor`, brought up to date if it is a stale view or has outlived its level."""
+    gate = tensor._gate
+    if gate.key & STALE or (gate.level is not None and gate.level.finished):
+        if tensor._view is None:
+            assert gate.level is not None
+            inner = current(gate.level.release(tensor))
+            adopt(tensor, inner)
+            tensor._view = inner._view
+            outdate_views(tensor)
+        else:
+            base = current(base_of(tensor))
+            with Recording(tensor._view[2]), overrides.disabled_for(base):
+                if base._redefined and copying.is_left_behind(tensor, base):
+                    return tensor
+                fresh = replay(tensor._view, base)
+            tensor._view, view = None, tensor._view  # reading it meanwhile must not replay again
+            adopt(tensor, fresh)
+            tensor._view, tensor._gate = view, siblings(base)
+    return tensor
+
+
+def replay(view: View, tensor: Tensor) -> Tensor:
+    """Apply the steps that made a view to `tensor`."""
+    steps = []
+    step: Step | None = view[1]
+    while step is not None:
+        step, operator, args = step
+        if operator is not None:
+            steps.append((operator, args))
+        elif (reached := args[0].take_from(tensor)) is not None:  # a `Shortcut`
+            tensor = reached
+            break
+    for operator, args in reversed(steps):
+        tensor = operator.call(tensor, *args)
+    return tensor
+
+
+def base_of(tensor: Tensor) -> Tensor:
+    # A base is itself a view only after an in-place change of shape, such as `t_()`.
+    while tensor._view is not None:
+        tensor = tensor._view[0]
+    return tensor
+
+
+def siblings(base: Tensor) -> Gate:
+    gate = base._siblings
+    if gate is None:
+        own = base._gate
+        gate = base._siblings = Gate(own.key, own.level, own.born)
+    return gate
+
+
+def outdate_views(base: Tensor) -> None:
+    if base._siblings is not None:
+        base._siblings.key |= STALE
+        base._siblings = None
+
+
+def leave_base(tensor: Tensor) -> None:
+    if tensor._view is not None:
+        tensor._aliased = base_of(tensor)._aliased = True
+        tensor._view, tensor._gate = None, Gate(tensor._gate.key, tensor._gate.level)
+
+
+def layers(tensor: Tensor) -> Iterator[Tensor]:
+    """`tensor` and the tensors below it, one for each level."""
+    yield current(tensor)
+    while tensor._gate.level is not None:
+        tensor = current(tensor._inner)
+        yield tensor
+
+
+def bottom(tensor: Tensor) -> Tensor:
+    """The tensor under all levels, which holds the memory."""
+    while tensor._gate.key and current(tensor)._gate.level is not None:
+        tensor = tensor._inner
+    return tensor
+
+
+def taped(tensor: Tensor) -> Tensor:
+    """The topmost layer that has a node, or else the bottom one."""
+    while tensor._gate.key and current(tensor)._node is None and tensor._gate.level is not None:
+        tensor = tensor._inner
+    return tensor
+
+
+def backend(tensor: Tensor) -> Backend:
+    return PAYLOADS[type(bottom(tensor)._data)]
+
+
+def elements(tensor: Tensor) -> np.ndarray[Any, Any]:
+    """The values on the host, without their derivatives."""
+    while tensor._gate.key and (level := current(tensor)._gate.level) is not None:
+        tensor = level.read(tensor)
+    if state.tracer is not None:
+        state.tracer.read(tensor)
+    return PAYLOADS[type(tensor._data)].to_host(tensor._data)

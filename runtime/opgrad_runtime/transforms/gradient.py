@@ -1,0 +1,113 @@
+"""The level behind `func.grad` and `func.vjp`: a graph of its own, over the tensors below."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+from opgrad_runtime.autograd.accumulation import unshared
+from opgrad_runtime.autograd.engine import BackwardPass
+from opgrad_runtime.autograd.tape import Tape
+from opgrad_runtime.autograd.writes import assign
+from opgrad_runtime.base.graph import Node, make_leaf
+from opgrad_runtime.base.state import Recording, state
+from opgrad_runtime.tensor.tensor import Tensor
+from opgrad_runtime.tensor.unwrapping import current, set_history
+from opgrad_runtime.transforms.level import Level
+
+if TYPE_CHECKING:
+    from opgrad_runtime.autograd.custom import CustomCall
+    from opgrad_runtime.operators.operator import Operator
+
+
+class GradLevel(Level):
+    """It records even under an outer `no_grad`, which still holds for the levels below."""
+
+    name = "func.grad"
+
+    def __enter__(self) -> Self:
+        self.outer_recording = self._outer["recording"] = state.recording
+        state.recording = True
+        return self
+
+    def watch(self, inner: Tensor) -> Tensor:
+        """Wrap an input as a leaf of this level's graph."""
+        tensor = self.admit(inner)
+        tensor._node = make_leaf(tensor)
+        return tensor
+
+    def node_of(self, value: Any) -> Node | None:
+        return value._node if self.owns(value) else None
+
+    def apply(self, op: Operator, args: Sequence[Any], shape: Any, dtype: Any) -> Any:
+        inner = self.below(args)
+        if self.outer_recording:
+            result = op.call(*inner)
+        else:
+            with Recording(False):
+                result = op.call(*inner)
+        derivative = op.derivative
+        if derivative is not None and state.recording:
+            edges = []
+            for arg in derivative.differentiable(args):
+                edges.append(arg._node if arg is not None and arg._gate.level is self else None)
+            if any(edges):
+                several = not isinstance(result, Tensor)
+                results = result if several else (result,)
+                saved = derivative.save(edges, *inner, *results) if derivative.save else ()
+                wrapped = list(map(self.wrap, results)) if several else (self.wrap(result),)
+                derivative.record(edges, saved, wrapped)
+                return op.pack(wrapped) if several else wrapped[0]
+        return self.wrap(result) if op.is_view else result
+
+    def apply_custom(self, call: CustomCall, args: Sequence[Tensor]) -> list[Tensor]:
+        inner, edges = self.below(args), [self.node_of(arg) for arg in args]
+        with Recording(state.recording and self.outer_recording):
+            results = call.run(inner)
+        if not (state.recording and any(edges)):
+            return results
+        values, wrapped = (*inner, *results), [self.wrap(each) for each in results]
+        call.record(edges, [values[position] for position in call.kept], wrapped)
+        return wrapped
+
+    def write(self, base: Tensor, value: Tensor) -> None:
+        mine = self.owns(value)
+        with Recording(state.recording and self.outer_recording):
+            assign(base._inner, value._inner if mine else value)
+        if state.recording:
+            set_history(base, value._node if mine else None)
+
+    def tape(self, create_graph: bool) -> Tape:
+        return _LevelTape(self, create_graph)
+
+    def pull_back(
+        self,
+        roots: Sequence[Node | None],
+        cotangents: Sequence[Tensor],
+        leaves: Sequence[Node | None],
+        retain_graph: bool,
+    ) -> list[Tensor | None]:
+        """Gradients on the level below, which differentiates them in turn."""
+        starts, seeds = [], []
+        for position, root in enumerate(roots):
+            if root is not None:
+                starts.append(root)
+                seeds.append(current(cotangents[position]))
+        targets = set(filter(None, leaves))
+        found: Any = BackwardPass(_LevelTape(self, False), retain_graph, targets).run(starts, seeds)
+        return unshared([*map(found.get, leaves)], cotangents)
+
+
+class _LevelTape(Tape):
+    """Nodes of a level save the tensors below it."""
+
+    def __init__(self, level: GradLevel, create_graph: bool) -> None:
+        super().__init__(create_graph)
+        self.level, self.bare = level, False
+
+    def restore(self, saved: Any, node: Node | None) -> Tensor:
+        tensor: Tensor = saved
+        if self.create_graph and node is not None:
+            tensor = self.level.wrap(tensor)
+            tensor._node = node
+        return tensor
