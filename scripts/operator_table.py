@@ -8,7 +8,7 @@ from pathlib import Path
 
 from opgrad.testing._checking import Outcome, check_operator
 from opgrad.testing._records import Catalogue, Record, is_public
-from opgrad_codegen.model import METHODS_ONLY
+from opgrad_codegen.parse.model import METHODS_ONLY
 
 PAGE = Path(__file__).parents[1] / "docs" / "operators.md"
 INTRODUCTION = """\

@@ -5,15 +5,15 @@ from __future__ import annotations
 import functools
 from pathlib import Path
 
-from opgrad_codegen.analyse.builtin import BuiltinTable
-from opgrad_codegen.analyse.imports import declarations_of, local_module
-from opgrad_codegen.analyse.package import PackagePlan, plan_package
-from opgrad_codegen.analyse.symbols import SymbolTable
-from opgrad_codegen.diagnostics import Report
-from opgrad_codegen.model import Library
-from opgrad_codegen.output import is_current, replace_package, with_manifest
+from opgrad_codegen.package.plan import PackagePlan, plan_package
+from opgrad_codegen.parse.diagnostics import Report
 from opgrad_codegen.parse.library import BUILTIN_PACKAGE, parse_library
-from opgrad_codegen.render import render_package
+from opgrad_codegen.parse.model import Library
+from opgrad_codegen.render.files import render_package
+from opgrad_codegen.render.output import is_current, replace_package, with_manifest
+from opgrad_codegen.resolve.builtin import BuiltinTable
+from opgrad_codegen.resolve.imports import declarations_of, local_module
+from opgrad_codegen.resolve.symbols import SymbolTable
 
 
 def _symbols(folder: Path) -> SymbolTable:

@@ -70,7 +70,7 @@ def _is_current(module: ModuleType) -> bool:
 
 def _bind_libraries(package: str) -> list[ModuleType]:
     """The libraries that `package` names. It binds them now, lest a later edit change it."""
-    from opgrad_codegen.analyse.imports import declarations_of
+    from opgrad_codegen.resolve.imports import declarations_of
 
     roots = set()
     for name, module in list(sys.modules.items()):
@@ -110,7 +110,7 @@ def _import_afresh(package: Path) -> ModuleType:
 def _digest(folder: Path) -> bytes:
     import hashlib
 
-    from opgrad_codegen.output import is_cache
+    from opgrad_codegen.render.output import is_cache
 
     digest = hashlib.sha256()
     for file in sorted(folder.rglob("*")):

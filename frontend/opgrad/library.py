@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from opgrad._loading import open_generated
-from opgrad_codegen.diagnostics import DeclarationError
+from opgrad_codegen.parse.diagnostics import DeclarationError
 from opgrad_runtime.base.backends import BACKENDS, PAYLOADS, Backend
 from opgrad_runtime.base.schema import REQUIRED, Schema, did_you_mean, parse_schema
 from opgrad_runtime.base.table import IMPLICIT, DispatchTable, dispatch_keys

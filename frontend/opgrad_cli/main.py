@@ -9,8 +9,8 @@ import traceback
 from collections.abc import Sequence
 from pathlib import Path
 
-from opgrad_codegen.diagnostics import DeclarationError
-from opgrad_codegen.model import SOURCE_FOLDER
+from opgrad_codegen.parse.diagnostics import DeclarationError
+from opgrad_codegen.parse.model import SOURCE_FOLDER
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from opgrad_cli import schema
 from opgrad_codegen.generate import generate
-from opgrad_codegen.json_schema import SCHEMAS
+from opgrad_codegen.parse.json_schema import SCHEMAS
 
 
 def run(folder: Path) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from opgrad_codegen.json_schema import SCHEMAS
+from opgrad_codegen.parse.json_schema import SCHEMAS
 
 
 def text_of(file: str) -> str:

@@ -4,7 +4,7 @@ import ast
 
 import pytest
 
-from opgrad_codegen.layout import WIDTH, laid_out
+from opgrad_codegen.render.layout import WIDTH, laid_out
 
 A, B = "a" * 60, "b" * 60
 

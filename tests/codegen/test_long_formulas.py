@@ -2,8 +2,8 @@
 
 import pytest
 
-from opgrad_codegen.diagnostics import DeclarationError
 from opgrad_codegen.generate import generate
+from opgrad_codegen.parse.diagnostics import DeclarationError
 
 OPS = """
 - op: f(Tensor x, int n=1, int dim=0) -> Tensor

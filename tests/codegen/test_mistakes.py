@@ -6,8 +6,8 @@ import re
 
 import pytest
 
-from opgrad_codegen.diagnostics import DeclarationError
 from opgrad_codegen.generate import generate
+from opgrad_codegen.parse.diagnostics import DeclarationError
 
 OPS, DERIVATIVES = "ops.yaml", "derivatives.yaml"
 MISTAKES = [

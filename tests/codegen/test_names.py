@@ -4,10 +4,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 import opgrad
-from opgrad_codegen.analyse.builtin import BuiltinTable
-from opgrad_codegen.analyse.symbols import SymbolTable
-from opgrad_codegen.diagnostics import Report
+from opgrad_codegen.parse.diagnostics import Report
 from opgrad_codegen.parse.library import builtin_folder, parse_library
+from opgrad_codegen.resolve.builtin import BuiltinTable
+from opgrad_codegen.resolve.symbols import SymbolTable
 
 EVERYDAY = "state new update shape scale type dispatch tick named quiet range len plus conjugate"
 

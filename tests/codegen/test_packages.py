@@ -12,7 +12,7 @@ import yaml
 
 import opgrad
 from opgrad_codegen.generate import generate
-from opgrad_codegen.json_schema import SCHEMAS
+from opgrad_codegen.parse.json_schema import SCHEMAS
 
 ROOT = Path(__file__).parents[2]
 SCALE = "- {op: scale(Tensor x) -> Tensor, family: pointwise, kernel: 'own.scale(x)'}"

@@ -6,9 +6,9 @@ import math
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from opgrad_codegen import model
-from opgrad_codegen.diagnostics import Mistake, Report
-from opgrad_codegen.model import Check, Declaration, DTypeRule
+from opgrad_codegen.parse import model
+from opgrad_codegen.parse.diagnostics import Mistake, Report
+from opgrad_codegen.parse.model import Check, Declaration, DTypeRule
 from opgrad_codegen.parse.modules import parse_modules
 from opgrad_codegen.parse.nodes import (
     Fields,

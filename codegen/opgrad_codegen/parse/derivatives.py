@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
-from opgrad_codegen.diagnostics import Mistake, Report
-from opgrad_codegen.model import NON_DIFFERENTIABLE, NOT_IMPLEMENTED, DerivativeEntry, Formulas
+from opgrad_codegen.parse.diagnostics import Mistake, Report
+from opgrad_codegen.parse.model import (
+    NON_DIFFERENTIABLE,
+    NOT_IMPLEMENTED,
+    DerivativeEntry,
+    Formulas,
+)
 from opgrad_codegen.parse.nodes import (
     Text,
     Value,

@@ -6,10 +6,10 @@ import keyword
 import re
 from pathlib import Path, PurePosixPath
 
-from opgrad_codegen.diagnostics import Mistake, Report
-from opgrad_codegen.model import FORMAT, Helper, Import, Library, Topic
 from opgrad_codegen.parse.declarations import parse_declaration
 from opgrad_codegen.parse.derivatives import parse_derivative
+from opgrad_codegen.parse.diagnostics import Mistake, Report
+from opgrad_codegen.parse.model import FORMAT, Helper, Import, Library, Topic
 from opgrad_codegen.parse.nodes import (
     Fields,
     Text,

@@ -8,8 +8,8 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from opgrad_codegen.diagnostics import Mistake
-from opgrad_codegen.model import ModuleEntry
+from opgrad_codegen.parse.diagnostics import Mistake
+from opgrad_codegen.parse.model import ModuleEntry
 from opgrad_codegen.parse.nodes import Fields, Text, Value, as_text, as_texts
 from opgrad_runtime.base.schema import (
     REQUIRED,

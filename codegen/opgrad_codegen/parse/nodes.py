@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import TypeAlias
 
-from opgrad_codegen.diagnostics import Mistake, Origin, Report
+from opgrad_codegen.parse.diagnostics import Mistake, Origin, Report
 from opgrad_runtime.base.schema import did_you_mean
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from opgrad_codegen.diagnostics import Mistake, Origin, Report
+from opgrad_codegen.parse.diagnostics import Mistake, Origin, Report
 from opgrad_codegen.parse.nodes import (
     Fields,
     Items,

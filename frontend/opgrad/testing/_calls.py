@@ -25,7 +25,7 @@ from opgrad.testing._arrays import (
 from opgrad.testing._derived import Sample
 from opgrad.testing._drawing import Drawer
 from opgrad.testing._records import Record
-from opgrad_codegen.diagnostics import Origin
+from opgrad_codegen.parse.diagnostics import Origin
 from opgrad_runtime.base.dtypes import DType
 from opgrad_runtime.base.schema import REQUIRED
 from opgrad_runtime.tensor.tensor import Tensor

@@ -20,8 +20,8 @@ from opgrad.testing._derived import Sample
 from opgrad.testing._records import Catalogue, Record
 from opgrad.testing._twins import check_compiled
 from opgrad.testing._variants import check_variants
-from opgrad_codegen.diagnostics import Mistake
-from opgrad_codegen.model import NON_DIFFERENTIABLE
+from opgrad_codegen.parse.diagnostics import Mistake
+from opgrad_codegen.parse.model import NON_DIFFERENTIABLE
 from opgrad_runtime.arrays.fast import disabled
 from opgrad_runtime.base.dtypes import NAMED
 

@@ -15,8 +15,8 @@ from opgrad.func import jvp
 from opgrad.testing._arrays import Array, arrays, difference, is_inexact, is_sparse
 from opgrad.testing._calls import Call, Fault, described
 from opgrad.testing._differences import Line, Verdict, joined
-from opgrad_codegen.diagnostics import Origin
-from opgrad_codegen.model import NON_DIFFERENTIABLE, NOT_IMPLEMENTED
+from opgrad_codegen.parse.diagnostics import Origin
+from opgrad_codegen.parse.model import NON_DIFFERENTIABLE, NOT_IMPLEMENTED
 from opgrad_runtime.autograd.derivative import Derivative
 from opgrad_runtime.tensor.tensor import Tensor
 

@@ -6,8 +6,8 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from opgrad_codegen.diagnostics import Origin
-from opgrad_codegen.model import Declaration
+from opgrad_codegen.parse.diagnostics import Origin
+from opgrad_codegen.parse.model import Declaration
 from opgrad_runtime.base.schema import REQUIRED, Parameter
 
 Shape = tuple[int, ...]

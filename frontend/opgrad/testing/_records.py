@@ -20,12 +20,18 @@ import numpy as np
 import opgrad
 from opgrad._loading import load_ops
 from opgrad.testing._derived import Sample, derived_samples
-from opgrad_codegen.analyse import syntax
-from opgrad_codegen.analyse.symbols import SymbolTable
-from opgrad_codegen.diagnostics import Origin, Report
-from opgrad_codegen.model import METHODS_ONLY, SOURCE_FOLDER, Declaration, DerivativeEntry, Formulas
+from opgrad_codegen.parse.diagnostics import Origin, Report
 from opgrad_codegen.parse.library import BUILTIN_PACKAGE, builtin_folder, parse_library
+from opgrad_codegen.parse.model import (
+    METHODS_ONLY,
+    SOURCE_FOLDER,
+    Declaration,
+    DerivativeEntry,
+    Formulas,
+)
 from opgrad_codegen.parse.nodes import Text
+from opgrad_codegen.resolve import syntax
+from opgrad_codegen.resolve.symbols import SymbolTable
 from opgrad_runtime.base.schema import did_you_mean
 from opgrad_runtime.operators.operator import OPERATORS, Operator
 from opgrad_runtime.tensor.deferred import load_topics

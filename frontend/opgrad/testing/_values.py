@@ -11,7 +11,7 @@ import opgrad
 from opgrad.func import vmap
 from opgrad.testing._arrays import Array, is_inexact, is_sparse, to_array
 from opgrad.testing._calls import Call, Fault, described, flatten
-from opgrad_codegen.analyse.shapes import DYNAMIC
+from opgrad_codegen.calling.shapes import DYNAMIC
 from opgrad_runtime.tensor.tensor import Tensor
 
 # Which of two draws each row of a batch holds. Its length is unlike any usual dimension.

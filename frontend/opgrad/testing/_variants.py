@@ -9,7 +9,7 @@ import opgrad
 from opgrad.testing._arrays import difference, is_sparse
 from opgrad.testing._calls import Call, Fault, described, flatten
 from opgrad.testing._derivatives import gradients_of, output_weights
-from opgrad_codegen import model
+from opgrad_codegen.parse import model
 from opgrad_runtime.tensor.tensor import Tensor
 
 Variant: TypeAlias = Callable[..., Any]

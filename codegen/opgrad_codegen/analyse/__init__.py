@@ -1,1 +1,0 @@
-"""From records to every decision about the generated code."""

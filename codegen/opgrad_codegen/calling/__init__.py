@@ -1,0 +1,1 @@
+"""What a generated function does with its arguments, up to the kernel."""

@@ -1,0 +1,1 @@
+"""The code for reverse and forward mode."""

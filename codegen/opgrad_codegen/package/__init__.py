@@ -1,0 +1,1 @@
+"""Everything that is generated, by operator and by topic."""

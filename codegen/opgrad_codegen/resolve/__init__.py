@@ -1,0 +1,1 @@
+"""Formulas as syntax trees, with each name resolved."""

@@ -1,0 +1,1 @@
+"""Quicker forms of operators and formulas, for the cases that allow them."""

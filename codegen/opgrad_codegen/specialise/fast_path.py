@@ -1,0 +1,173 @@
+"""The call on plain CPU tensors, which goes past the dispatcher."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from opgrad_codegen.calling.kernel_calls import KernelCalls
+from opgrad_codegen.calling.shapes import ShapePlan
+from opgrad_codegen.derivatives.entries import DerivativePlan
+from opgrad_codegen.parse.model import Declaration
+from opgrad_codegen.resolve.access import (
+    any_has,
+    any_needs_gradient,
+    attribute_of,
+    edge_of,
+)
+from opgrad_codegen.resolve.syntax import tuple_of
+from opgrad_codegen.resolve.translate import Context
+
+
+@dataclass(frozen=True)
+class Recording:
+    """How the fast path fills a node."""
+
+    reads: Sequence[str]
+    condition: str
+    rule: str
+    edges: str
+    saved: str
+
+
+@dataclass(frozen=True)
+class Inherited:
+    """The call on small real results of one shape. Their nodes say so sooner than arrays can."""
+
+    tests: Sequence[str]  # the first only says that the first argument is a tensor
+    like: str  # the node whose shape and dtype the result has
+    on_scalars: str
+    on_arrays: str
+    saved: str
+
+
+@dataclass(frozen=True)
+class FastPath:
+    detour: str  # when the call must be dispatched after all
+    calls: Sequence[tuple[str, str]]  # each with its condition; the last has none
+    gives_array: bool  # and never one of NumPy's scalars
+    trusted: bool  # whether the result is sure to have its shape, and memory of its own or a view
+    fits: str | None  # else, a test that its memory is its own, if its shape is declared
+    recording: Recording | None
+    view_arguments: str | None
+    inherited: Inherited | None
+    size_test: str | None  # what sets `_is_small`, if that is needed twice
+
+
+def plan_fast_path(
+    context: Context,
+    declaration: Declaration,
+    shape: ShapePlan,
+    derivative: DerivativePlan | None,
+    *,
+    is_fused: bool,
+    is_chained: bool,
+    has_loop: bool,
+) -> FastPath | None:
+    """None if every call must be dispatched."""
+    schema, stem = declaration.schema, context.table.stem(declaration)
+    has_kernel = declaration.cpu_kernel is not None and len(schema.results) == 1
+    if not (is_chained or (has_kernel and not declaration.random)):
+        return None
+    if derivative is not None and derivative.backward is None:
+        return None
+    if set(declaration.kernels) & {"Autograd", "AutogradCPU"}:
+        return None
+    detours = _detours(declaration, stem, is_fused)
+    if is_chained:  # for other dtypes, the dispatcher runs the composite itself
+        detours.insert(0, "_dtype not in LOOP_DTYPES")
+    calls, is_view = KernelCalls(context, declaration, shape), declaration.family == "view"
+    if not calls.is_builtin:  # the dispatcher watches what a kernel reaches through these
+        detours += [f"_is_opaque({each.name})" for each in schema.arguments if each.kind == "Any"]
+    backward = derivative.backward if derivative else None
+    is_quick = backward is not None and backward.has_quick_form
+    return FastPath(
+        detour=" or ".join(detours),
+        calls=calls.branches(has_loop, knows_size=is_quick),
+        gives_array=calls.is_pointwise_ufunc,
+        trusted=calls.gives_fresh or (calls.is_builtin and is_view and not shape.lines),
+        fits=_is_fresh(declaration) if shape.lines and not is_view else None,
+        recording=None if derivative is None else _recording(declaration, stem, derivative),
+        view_arguments=tuple_of(list(schema.by_name)[1:]) if is_view else None,
+        inherited=_inherited(calls, derivative) if derivative and is_quick else None,
+        size_test=calls.smallness() if is_quick else None,
+    )
+
+
+def _inherited(calls: KernelCalls, derivative: DerivativePlan) -> Inherited | None:
+    """For a built-in ufunc of tensors alone, with nothing to do before it but promotion."""
+    declaration, tensors = calls.declaration, calls.schema.arguments
+    has_options = declaration.checks or declaration.variants & {"inplace_argument", "requires_grad"}
+    if has_options or not (calls.is_builtin and calls.is_pointwise_ufunc):
+        return None
+    if derivative.backward is None or len(derivative.inputs) != len(tensors):
+        return None
+    if not all(each.is_tensor for each in derivative.backward.saved):
+        return None
+    first, *others = tensors
+    like = edge_of(first)
+    tests = [f"_type({first.name}) in _plain_types"]
+    tests += [f"({like} := {first.name}._node) is not None", f"{like}.rule.quick is not None"]
+    for each in others:
+        edge = edge_of(each)
+        tests += [
+            f"_type({each.name}) in _plain_types",
+            f"({edge} := {each.name}._node) is not None",
+        ]
+        tests += [f"{edge}.shape == {like}.shape", f"{edge}.dtype is {like}.dtype"]
+    detours = " or ".join(_detours(declaration, calls.stem, is_fused=False))
+    tests += [f"not ({detours})", "_state.recording"]
+    names = [each.name for each in derivative.backward.saved]
+    saved = [f"{name if name in calls.schema.by_name else '_out'}._data" for name in names]
+    return Inherited(tests, like, calls.on_scalars(), calls.plain(), tuple_of(saved))
+
+
+def _is_fresh(declaration: Declaration) -> str:
+    tests = ["result.base is None"]
+    for each in declaration.schema.tensors:
+        if each.is_list:
+            tests.append(f"not _holds({each.name}, result)")
+        else:
+            test = f"result is not {each.name}._data"
+            tests.append(f"({each.name} is None or {test})" if each.optional else test)
+    return " and ".join(tests)
+
+
+def _detours(declaration: Declaration, stem: str, is_fused: bool) -> list[str]:
+    schema = declaration.schema
+    detours = [any_has(each, "_gate.key") for each in schema.tensors]
+    devices = [each.name for each in schema.arguments if each.kind == "Device"]
+    detours += [f'({name} is not None and {name}.type != "cpu")' for name in devices]
+    if is_fused:
+        nodes = " or ".join(any_has(each, "_node") for each in schema.tensors)
+        detours.append(f"(_state.recording and ({nodes}))")
+    return [*detours, f"OP_{stem}.detour"]
+
+
+def _recording(declaration: Declaration, stem: str, derivative: DerivativePlan) -> Recording:
+    schema, inputs, backward = declaration.schema, derivative.inputs, derivative.backward
+    assert backward is not None
+    needed = any_needs_gradient(inputs)
+    tests = [f"({needed})" if len(inputs) > 1 else needed, "_state.recording"]
+    dtype_source = declaration.dtype.results.get(schema.results[0].name)
+    if (
+        dtype_source in schema.by_name or "dtype" in schema.by_name
+    ):  # the caller may ask for integers
+        tests.append('_dtype.kind in "fc"')
+    rule = f"DERIVATIVE_{stem}"
+    if backward.has_quick_form:
+        scalars = [each.name for each in schema.arguments if each.kind == "Scalar"]
+        usual = ["_is_small", "(_dtype is FLOAT32 or _dtype is FLOAT64)"]
+        usual += [f"_type({name}) is not _complex" for name in scalars]
+        rule = f"{rule}.small if {' and '.join(usual)} else {rule}"
+    elif declaration.family == "reduction" and any(each.is_tensor for each in backward.saved):
+        # Operators share large work out among the threads, which array code does not.
+        is_small = f"{schema.tensors[0].name}._data.size < LIMITS.large"
+        rule = f"{rule} if {is_small} else {rule}.off_fast_path"
+    return Recording(
+        rule=rule,
+        reads=[f"{edge_of(each)} = {attribute_of(each, '_node')}" for each in inputs],
+        condition=" and ".join(tests),
+        edges=f"({backward.edges})",
+        saved=tuple_of([each.from_arrays for each in backward.saved]),
+    )

@@ -1,0 +1,128 @@
+"""Scalar programs for pointwise operators, forward and backward."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from opgrad_codegen.derivatives.partials import times
+from opgrad_codegen.parse.diagnostics import Mistake
+from opgrad_codegen.parse.model import Declaration, DerivativeEntry
+from opgrad_codegen.parse.nodes import Text
+from opgrad_codegen.resolve import syntax
+from opgrad_codegen.resolve.syntax import literal, parsed
+from opgrad_codegen.resolve.translate import Context, NoArrayForm
+from opgrad_codegen.specialise.terms import (
+    NAME,
+    Printer,
+    Term,
+    Untranslatable,
+    in_order,
+)
+from opgrad_codegen.specialise.tracing import (
+    Scope,
+    Tracer,
+    function_body,
+)
+from opgrad_runtime.base.programs import MASK, NUMBER, REAL
+
+
+def unless_untranslatable() -> contextlib.AbstractContextManager[None]:
+    # Fusion only ever adds speed. The other analyses report the mistakes.
+    return contextlib.suppress(Untranslatable, NoArrayForm, Mistake, RecursionError)
+
+
+def argument_terms(
+    tracer: Tracer, declaration: Declaration, saved: Sequence[str] = ()
+) -> list[Term]:
+    if declaration.family != "pointwise" or not declaration.is_pure:
+        raise Untranslatable
+    if len(declaration.schema.results) != 1 or any(a.is_list for a in declaration.schema.arguments):
+        raise Untranslatable
+    terms = []
+    for each in declaration.schema.arguments:
+        is_mask = declaration.dtype.arguments.get(each.name) == "bool"
+        kind = MASK if is_mask else REAL if each.is_tensor else NUMBER
+        # To test a tensor for None, a node saves only its shape.
+        witness = f"_{each.name}_shape" if f"_{each.name}_shape" in saved else each.name
+        may_be_none = each.optional or each.kind == "Any"
+        terms.append(tracer.name(each.name, kind, witness if may_be_none else None))
+    return terms
+
+
+def program_source(arguments: Mapping[str, str], results: Mapping[str, Term]) -> list[str]:
+    """The arguments of the runtime's `Program`."""
+    printer = Printer(results.values(), [*arguments, *results], lazy=True)
+    last = [f"{name} = {printer.source(term)}" for name, term in results.items()]
+    return [literal(dict(arguments)), literal(tuple(results)), *map(literal, printer.lines + last)]
+
+
+def kinds_of(terms: Sequence[Term]) -> dict[str, str]:
+    return {term.value[0]: term.kind for term in terms}
+
+
+def forward_program(context: Context, declaration: Declaration) -> list[str] | None:
+    with unless_untranslatable():
+        tracer, result = Tracer(), declaration.schema.results[:1]
+        args = argument_terms(tracer, declaration)
+        word = declaration.dtype.results.get(result[0].name)
+        if declaration.cpu_kernel is None or word not in (None, "real", "bool"):
+            return None
+        if declaration.dtype.inputs == "integral" or declaration.shape is not None:
+            return None
+        scope = tracer.scope_of(context.table, declaration, args, on_arrays=True)
+        term = tracer.block(function_body(declaration.cpu_kernel), scope)
+        kind = MASK if word == "bool" else REAL
+        if term.kind in (kind, MASK):
+            return program_source(kinds_of(args), {result[0].name: tracer.cast(term, kind)})
+    return None
+
+
+def backward_program(
+    context: Context,
+    declaration: Declaration,
+    entry: DerivativeEntry,
+    inputs: Sequence[str],
+    saved: Sequence[str],
+) -> list[str] | None:
+    """None also if every gradient is just `grad`, which takes no loop."""
+    with unless_untranslatable():
+        tracer = Tracer()
+        args = argument_terms(tracer, declaration, saved)
+        grad, result = (tracer.name(n, REAL) for n in ("grad", declaration.schema.results[0].name))
+        scope = tracer.scope_of(context.table, declaration, args, on_arrays=False)
+        grads = {
+            f"_{name}_grad": tracer.cast(
+                tracer.lower(gradient_term(tracer, scope, declaration, entry, name, grad, result)),
+                REAL,
+            )
+            for name in inputs
+        }
+        read = kinds_of([term for term in in_order(grads.values()) if term.head == NAME])
+        kinds = read | kinds_of([grad, *args, result])
+        if set(read) <= {"grad", *saved} and any(term is not grad for term in grads.values()):
+            return program_source(
+                {name: kinds[name] for name in ("grad", *saved) if name in read}, grads
+            )
+    return None
+
+
+def gradient_term(
+    tracer: Tracer,
+    scope: Scope,
+    declaration: Declaration,
+    entry: DerivativeEntry,
+    name: str,
+    grad: Term,
+    result: Term,
+) -> Term:
+    formulas = entry.partials or entry.backward
+    if formulas is None or name not in formulas.by_name:
+        raise Untranslatable
+    tree = syntax.expression(formulas.by_name[Text(name)])
+    shared = [] if formulas.let is None else syntax.statements(formulas.let)
+    values = {**scope.values, "grad": grad, declaration.schema.results[0].name: result}
+    returned = ast.Return(times(parsed("grad"), tree, None) if entry.partials else tree)
+    return tracer.block([*shared, returned], replace(scope, values=values))
