@@ -1,0 +1,1 @@
+"""Machine code through llvmlite, which nothing outside this package imports."""

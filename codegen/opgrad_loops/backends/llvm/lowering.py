@@ -1,0 +1,252 @@
+"""A program as an LLVM module.
+
+Its function is `int64 run(start, stop, int64 *arguments, workspace, workspace_size)`, and runs the
+program for each sample from `start` to `stop`. The arguments are the address of each buffer with
+its step from sample to sample, each number, and then the address of each foreign function. It
+returns 0, or a status with details at the start of the workspace.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from llvmlite import ir
+
+from opgrad_loops.backends.llvm.instructions import DOUBLE, I1, I8, I32, I64, applied
+from opgrad_loops.backends.llvm.memory import CELL, POINTER, Memory
+from opgrad_loops.form.program import (
+    BOOL,
+    FLOAT,
+    INT,
+    SINGLE,
+    TAPE,
+    Allocate,
+    Apply,
+    Atom,
+    Block,
+    Check,
+    Constant,
+    Foreign,
+    If,
+    Load,
+    Loop,
+    Program,
+    Region,
+    Statement,
+    Store,
+    Type,
+    Value,
+    region_of,
+    walk,
+)
+from opgrad_loops.form.sums import sum_steps
+
+NAME = "run"
+NEEDS_MEMORY, FOREIGN_FAILED = -1, -2  # a status above 0 is the number of a check
+HEADER = 256  # bytes at the start of the workspace, for details
+_SCALARS: dict[Type, Any] = {BOOL: I1, INT: I64, SINGLE: ir.FloatType(), FLOAT: DOUBLE}
+
+
+def _type(kind: Type) -> Any:
+    return _SCALARS.get(kind, POINTER)
+
+
+class Lowering:
+    def __init__(self, program: Program) -> None:
+        self.module = ir.Module()
+        self.checks: list[Check] = []
+        self.foreign = {  # each with its number of arguments
+            each.function: len(each.args)
+            for each in walk(program.body.statements)
+            if isinstance(each, Apply) and isinstance(each.function, Foreign)
+        }
+        allocations = [each for each in walk(program.body.statements) if isinstance(each, Allocate)]
+        self._on_tape = {each.results[0].type for each in allocations if each.on_tape}
+        self._values: dict[Value | Foreign, Any] = {}
+        self._tags: dict[Region, Any] = {}
+        self._loops: list[Loop] = []  # those around the present statement
+        self._sums: set[Statement] = set()
+        self._function(program)
+
+    def _function(self, program: Program) -> None:
+        signature = ir.FunctionType(I64, [I64, I64, I64.as_pointer(), POINTER, I64])
+        function = ir.Function(self.module, signature, NAME)
+        function.attributes.add("nounwind")
+        start, stop, arguments, self._workspace, size = function.args
+        entry = self._entry = ir.IRBuilder(function.append_basic_block())
+        b = self._b = ir.IRBuilder(first := function.append_basic_block())
+        ends = [entry.gep(self._workspace, [each]) for each in (I64(HEADER), size)]
+        self._memory = Memory(entry, b, *ends, self._require_memory)
+        words = (entry.load(entry.gep(arguments, [I64(n)])) for n in range(2**31))
+        buffers = {}
+        for param in (*program.inputs, *program.outputs):
+            if isinstance(param.type, Region):
+                buffers[param] = entry.inttoptr(next(words), POINTER), next(words)
+            else:
+                self._values[param] = self._from_word(entry, next(words), param.type)
+        self._values.update(zip(self.foreign, words, strict=False))
+        for sample, _ in self._repeat(b.sub(stop, start), [], [], ["unroll.disable"]):
+            for param, (address, step) in buffers.items():
+                self._values[param] = b.gep(address, [b.mul(b.add(start, sample), step)])
+            b.store(ends[0], self._memory.tape)
+            self._block(program.body)
+        b.ret(I64(0))
+        entry.branch(first)
+
+    def _value(self, atom: Atom) -> Any:
+        return _type(atom.type)(atom.value) if isinstance(atom, Constant) else self._values[atom]
+
+    def _block(self, block: Block) -> list[Any]:
+        for statement in block.statements:
+            results = self._statement(statement, [*map(self._value, statement.args)])
+            self._values.update(zip(statement.results, results, strict=True))
+        return [*map(self._value, block.yields)]
+
+    def _statement(self, statement: Statement, args: list[Any]) -> Sequence[Any]:
+        b = self._b
+        match statement:
+            case Apply(function=Foreign() as function):
+                return [self._call_foreign(function, args)]
+            case Apply(function=str(name)):
+                inline = bool(self._loops) and self._loops[-1].is_parallel
+                flags = ("reassoc", "nsz") if statement in self._sums else ()
+                return [applied(b, name, args, inline=inline, flags=flags)]
+            case Load([buffer, _], [result]):
+                return [self._load(region_of(buffer), *args, kind=result.type)]
+            case Store([buffer, _, stored], adds=adds):
+                value = args[2]
+                if adds:
+                    earlier = self._load(region_of(buffer), *args[:2], kind=stored.type)
+                    value = applied(b, "add", [earlier, value], inline=False)
+                place, cell = self._place(region_of(buffer), *args[:2], kind=stored.type)
+                value = b.zext(value, cell) if stored.type is BOOL else value
+                self._tagged(b.store(value, place), region_of(buffer))
+            case Allocate(results=[result]):
+                carried = [param for loop in self._loops for param in loop.body.params]
+                held = [self._values[each] for each in carried if each.type is result.type]
+                return [self._memory.allocate(statement, args, held)]
+            case Check():
+                self.checks.append(statement)
+                self._require(args[0], len(self.checks), args[1:])
+            case If():
+                return self._if(statement, args[0])
+            case Loop():
+                return self._loop(statement, args[0], args[1:])
+        return ()
+
+    # Memory
+
+    def _place(self, region: Region, buffer: Any, position: Any, *, kind: Type) -> tuple[Any, Any]:
+        """The address of an element, and the type that memory holds it in."""
+        cell = _type(kind) if kind is not BOOL else I8 if region.element else I64
+        start = self._b.bitcast(buffer, cell.as_pointer())
+        return self._b.gep(start, [position], inbounds=True), cell
+
+    def _load(self, region: Region, *address: Any, kind: Type) -> Any:
+        place, cell = self._place(region, *address, kind=kind)
+        found = self._tagged(self._b.load(place), region)
+        return self._b.icmp_unsigned("!=", found, cell(0)) if kind is BOOL else found
+
+    def _tagged(self, access: Any, region: Region) -> Any:
+        """To LLVM each region is a type of its own, so it knows that they never overlap."""
+        region = TAPE if region in self._on_tape else region  # whose memory is used again
+        if region not in self._tags:
+            node = self.module.add_metadata
+            kind = node([f"region {len(self._tags)}", node(["regions"]), I64(0)])
+            self._tags[region] = node([kind, kind, I64(0)])
+        access.set_metadata("tbaa", self._tags[region])
+        return access
+
+    # Leaving early
+
+    def _require(self, holds: Any, status: int, details: Sequence[Any]) -> None:
+        b = self._b
+        with b.if_then(b.not_(holds), likely=False):
+            for position, detail in enumerate(details[: HEADER // CELL]):
+                detail = b.zext(detail, I64) if detail.type == I1 else detail
+                place = b.gep(self._workspace, [I64(position * CELL)])
+                b.store(detail, b.bitcast(place, detail.type.as_pointer()))
+            b.ret(I64(status))
+
+    def _require_memory(self, fits: Any, missing: Any) -> None:
+        self._require(fits, NEEDS_MEMORY, [missing])
+
+    @staticmethod
+    def _from_word(b: Any, word: Any, kind: Type) -> Any:
+        """Floats of either width travel as float64."""
+        if kind in (BOOL, INT):
+            return b.trunc(word, _type(kind))
+        return b.fptrunc(b.bitcast(word, DOUBLE), _type(kind))
+
+    def _call_foreign(self, function: Foreign, args: Sequence[Any]) -> Any:
+        """It takes cells: a flag that it sets once it has succeeded, the result, the arguments."""
+        b, cells = self._b, self._entry.alloca(DOUBLE, 2 + len(args))
+        for position, value in enumerate((DOUBLE(0), DOUBLE(0), *args)):
+            b.store(value, b.gep(cells, [I64(position)]))
+        kind = ir.FunctionType(ir.VoidType(), [cells.type])
+        b.call(b.inttoptr(self._values[function], kind.as_pointer()), [cells])
+        self._require(b.fcmp_ordered("==", b.load(cells), DOUBLE(1)), FOREIGN_FAILED, [])
+        return b.load(b.gep(cells, [I64(1)]))
+
+    # Control flow
+
+    def _if(self, statement: If, condition: Any) -> list[Any]:
+        b, ends = self._b, []
+        with b.if_else(condition) as sides:
+            for side, block in zip(sides, statement.blocks, strict=True):
+                with side:
+                    ends.append((self._block(block), b.block))
+        joined = [b.phi(_type(each.type)) for each in statement.results]
+        for values, end in ends:
+            for phi, value in zip(joined, values, strict=True):
+                phi.add_incoming(value, end)
+        return joined
+
+    def _loop(self, loop: Loop, limit: Any, starts: list[Any]) -> list[Any]:
+        b, following, results = self._b, list[Any](), list[Any]()
+        hints = ["unroll.disable"] + ["vectorize.width"] * loop.is_rare
+        if loop.is_parallel:
+            for position in range(len(loop.results)):
+                self._sums.update(sum_steps(loop, position) or ())
+        self._loops.append(loop)
+        for index, results in self._repeat(limit, starts, following, hints):
+            if loop.descending:
+                index = b.sub(b.sub(limit, I64(1)), index)
+            self._values.update(zip(loop.body.params, (index, *results), strict=True))
+            tape = b.load(self._memory.tape)
+            following += self._block(loop.body)
+            if loop.frees_tape:
+                b.store(tape, self._memory.tape)
+        self._loops.pop()
+        return results
+
+    def _repeat(
+        self, limit: Any, starts: Sequence[Any], following: Sequence[Any], hints: Sequence[str]
+    ) -> Iterator[tuple[Any, list[Any]]]:
+        """Yields the index and the carried values once, for the caller to fill `following`."""
+        b, before = self._b, self._b.block
+        header, body, after = (b.append_basic_block() for _ in range(3))
+        b.branch(header)
+        b.position_at_end(header)
+        is_counted = limit.type == I64
+        starts = [I64(0), *starts] + [limit] * (not is_counted)
+        index, *carried = phis = [b.phi(each.type) for each in starts]
+        b.cbranch(b.icmp_signed("<", index, limit) if is_counted else carried.pop(), body, after)
+        b.position_at_end(body)
+        yield index, carried
+        following = [b.add(index, I64(1), flags=("nsw",)), *following]
+        for phi, start, value in zip(phis, starts, following, strict=True):
+            phi.add_incoming(start, before)
+            phi.add_incoming(value, b.block)
+        b.branch(header).set_metadata("llvm.loop", self._hints(hints))
+        b.position_at_end(after)
+
+    def _hints(self, names: Sequence[str]) -> Any:
+        hints = [
+            self.module.add_metadata([f"llvm.loop.{name}"] + [I32(1)] * name.endswith("width"))
+            for name in names
+        ]
+        node = ir.MDValue(self.module, hints, str(len(self.module.metadata)))
+        node.operands = node, *hints  # a loop's metadata begins with itself
+        return node

@@ -1,0 +1,71 @@
+"""Optimising a module for this processor, and loading its machine code."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import os
+import threading
+from typing import Any
+
+import llvmlite
+from llvmlite import binding
+
+from opgrad_loops import cache
+
+_WORD, _ADDRESS = ctypes.c_int64, ctypes.c_void_p
+# ctypes releases the GIL for the call.
+_SIGNATURE = ctypes.CFUNCTYPE(_WORD, _WORD, _WORD, ctypes.c_char_p, _ADDRESS, _WORD)
+
+_lock = threading.Lock()
+# A child forked while another thread compiles would wait for that thread for ever.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
+
+
+@functools.cache
+def _host() -> tuple[str, str, str]:
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    features = binding.get_host_cpu_features().flatten()
+    return binding.get_process_triple(), binding.get_host_cpu_name(), features
+
+
+def _target() -> Any:
+    triple, cpu, features = _host()
+    return binding.Target.from_triple(triple).create_target_machine(cpu, features, opt=2, jit=True)
+
+
+def optimised(text: str, target: Any) -> Any:
+    module = binding.parse_assembly(text)
+    module.triple, module.data_layout = target.triple, str(target.target_data)
+    module.verify()
+    options = binding.create_pipeline_tuning_options(speed_level=2)
+    options.loop_vectorization = options.slp_vectorization = True
+    passes = binding.create_pass_builder(target, options)
+    passes.getModulePassManager().run(module, passes)
+    return module
+
+
+def loaded(text: str, name: str) -> Any:
+    """The function `name` of the module that `text` spells. Its code lives as long as it does."""
+    with _lock:
+        key, target = cache.digest(text, _host(), llvmlite.__version__, _own_source()), _target()
+        code = cache.read(key)
+        if code is None:
+            code = target.emit_object(optimised(text, target))
+            cache.write(key, code)
+        engine = binding.create_mcjit_compiler(binding.parse_assembly(""), target)
+        engine.add_object_file(binding.ObjectFileRef.from_data(code))
+        engine.finalize_object()
+        function: Any = _SIGNATURE(engine.get_function_address(name))
+        function.engine = engine
+        return function
+
+
+@functools.cache
+def _own_source() -> bytes:
+    with open(__file__, "rb") as file:
+        return file.read()

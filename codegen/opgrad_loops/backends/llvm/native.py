@@ -1,0 +1,85 @@
+"""Calling a program's machine code."""
+
+from __future__ import annotations
+
+import ctypes
+import struct
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from opgrad_loops.backends.llvm import machine, workspace
+from opgrad_loops.backends.llvm.lowering import FOREIGN_FAILED, NAME, NEEDS_MEMORY, Lowering
+from opgrad_loops.form.program import BOOL, INT, Atom, Foreign, Program, Region
+
+_CALLBACK = ctypes.CFUNCTYPE(None, ctypes.POINTER(ctypes.c_double))
+
+
+class _Raised(threading.local):
+    error: BaseException | None = None  # by a foreign function, which C cannot pass on
+
+
+_raised = _Raised()
+
+
+class Native:
+    def __init__(self, program: Program) -> None:
+        lowering = Lowering(program)
+        self._function = machine.loaded(str(lowering.module), NAME)
+        self._checks = lowering.checks
+        self._callbacks = [_callback(*each) for each in lowering.foreign.items()]
+        self._addresses = [ctypes.cast(each, ctypes.c_void_p).value for each in self._callbacks]
+        params = [*program.inputs, *program.outputs]
+        self._pack = struct.Struct(_format(params) + "q" * len(self._addresses)).pack
+        self._outputs = len(program.outputs)
+
+    def __call__(self, start: int, stop: int, args: Sequence[Any], batched: bool) -> None:
+        """Run these samples. An array holds one dense sample, or if `batched`, one in each row."""
+        words: list[Any] = []
+        for arg in args:
+            if type(arg) is np.ndarray:
+                words += arg.ctypes.data, arg.strides[0] if batched else 0
+            else:
+                words.append(arg)
+        packed, space = self._pack(*words, *self._addresses), workspace.take()
+        while status := self._function(start, stop, packed, space.address, space.size):
+            if status != NEEDS_MEMORY:
+                error = self._error(status, space)
+                workspace.give_back(space)
+                raise error
+            size, [missing] = space.size, struct.unpack_from("q", space.memory.data)
+            del space  # so that its memory counts as available
+            space = workspace.larger(size, missing)
+            for output in args[len(args) - self._outputs :]:
+                output[slice(start, stop) if batched else ...] = 0
+        workspace.give_back(space)
+
+    def _error(self, status: int, space: workspace.Workspace) -> BaseException:
+        if status == FOREIGN_FAILED:
+            error, _raised.error = _raised.error, None
+            return error or KeyboardInterrupt()  # nothing else can strike outside the `try`
+        check = self._checks[status - 1]
+        details = struct.unpack_from(_format(check.args[1:]), space.memory.data)
+        pairs = zip(check.args[1:], details, strict=True)
+        return check.failure.exception(*(bool(x) if arg.type is BOOL else x for arg, x in pairs))
+
+
+def _format(atoms: Sequence[Atom]) -> str:
+    return "".join(
+        "qq" if isinstance(atom.type, Region) else "q" if atom.type in (BOOL, INT) else "d"
+        for atom in atoms
+    )
+
+
+def _callback(function: Foreign, arity: int) -> Any:
+    def call(cells: Any) -> None:
+        try:
+            with np.errstate(all="ignore"):
+                cells[1] = function.evaluate(*map(np.float64, cells[2 : 2 + arity]))
+            cells[0] = 1
+        except BaseException as error:
+            _raised.error = error
+
+    return _CALLBACK(call)

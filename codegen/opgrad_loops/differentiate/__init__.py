@@ -1,0 +1,1 @@
+"""Forward and reverse mode, each from a program to a program."""

@@ -1,0 +1,1 @@
+"""The typed form that every pass reads and writes."""
