@@ -142,7 +142,9 @@ class _Printer:
             return "{1} if {0} else {2}".format(*map(self._atom, args))
         if statement.results[0].type is INT and called in ("minimum", "maximum"):
             return f"{called[:3]}({self._list(args)})"  # NumPy's integers would overflow
-        return f"-{self._atom(args[0])}" if called == "negative" else f"{called}({self._list(args)})"
+        return (
+            f"-{self._atom(args[0])}" if called == "negative" else f"{called}({self._list(args)})"
+        )
 
     def _loop(self, loop: Loop) -> None:
         index, *carried = loop.body.params

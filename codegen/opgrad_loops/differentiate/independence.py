@@ -20,6 +20,7 @@ from opgrad_loops.form.program import (
     Program,
     Region,
     Value,
+    blocks_in,
     defined_in,
     free_in,
     region_of,
@@ -45,7 +46,9 @@ class Independence:
         for each in statements:
             if isinstance(each, Allocate):
                 is_steady = all(isinstance(n, Constant) or n in steady for n in each.args)
-                self._shapes[region_of(each.results[0])].add(tuple(each.args) if is_steady else None)
+                self._shapes[region_of(each.results[0])].add(
+                    tuple(each.args) if is_steady else None
+                )
 
     def snapshots(
         self, loop: Loop, overwritten: set[Region]
@@ -63,7 +66,9 @@ class Independence:
                 return None
             if buffer.type in loaded and buffer.type in overwritten:
                 shape, *others = self._shapes[region_of(buffer)] or {None}
-                if shape is None or others or not self._outweighs(loop, shape):
+                if shape is None or others or _hands_on(loop, buffer):
+                    return None
+                if not self._outweighs(loop, shape):
                     return None
                 found[buffer] = shape
         return dict(found.items())
@@ -90,7 +95,15 @@ class Independence:
         for old, new in names.items():
             if isinstance(old, Value) and isinstance(new, Value) and old in self._definitions:
                 args = [names.get(each, each) for each in self._definitions[old].args]
-                self._definitions[new] = Apply(args, [new], function=self._definitions[old].function)
+                self._definitions[new] = Apply(
+                    args, [new], function=self._definitions[old].function
+                )
+
+
+def _hands_on(loop: Loop, buffer: Value) -> bool:
+    """Whether it gives the buffer another name, which a copy's region could not have."""
+    starts = [arg for each in walk([loop]) if each.blocks for arg in each.args]
+    return buffer in starts or any(buffer in block.yields for block in blocks_in(loop.body))
 
 
 def _outside_loops(block: Block) -> Iterator[Value]:

@@ -85,7 +85,9 @@ class _Sweep:
         self._active, self._independence = Activity(program, inputs), Independence(program)
         self._outputs = set(program.outputs)
         self.twins = Twins(self._is_active_buffer, "grad_", zeroed=True)
-        self._repeats: dict[Statement, Loop] = {}  # loops that the reverse sweep runs again, in order
+        self._repeats: dict[
+            Statement, Loop
+        ] = {}  # loops that the reverse sweep runs again, in order
 
     def _is_active_buffer(self, atom: Atom) -> bool:
         return isinstance(atom.type, Region) and atom in self._active
@@ -255,7 +257,9 @@ class _Sweep:
         self.there_and_back(again.body, seeds, inner)
         stores = {s for s in walk([again]) if isinstance(s, Store) and s.args[0].type in done}
         for each in blocks_in(again.body):
-            each.statements = [statement for statement in each.statements if statement not in stores]
+            each.statements = [
+                statement for statement in each.statements if statement not in stores
+            ]
         # The last of several stores to one element must be the first to be undone.
         replaced = [each.args[0] for each in stores if not each.adds]
         again.descending = any(each in self._active for each in replaced)

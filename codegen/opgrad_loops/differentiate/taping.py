@@ -75,7 +75,9 @@ def _is_repeatable(statement: Statement) -> bool:
     return isinstance(statement, Apply) and is_cheap(statement.function)
 
 
-def _restore(reverse: Block, first: list[Statement], again: list[Statement], names: Renaming) -> None:
+def _restore(
+    reverse: Block, first: list[Statement], again: list[Statement], names: Renaming
+) -> None:
     repeated = [cloned(each, names) for each in again]
     substitute(reverse, names)
     reverse.statements[:0] = first + repeated

@@ -42,7 +42,9 @@ class Twins:
         return atom.type
 
     def make(self, value: Value) -> Value:
-        twin = self._twins[value] = Value(self._type(value), value.name and self._prefix + value.name)
+        twin = self._twins[value] = Value(
+            self._type(value), value.name and self._prefix + value.name
+        )
         return twin
 
     def extend(self, block: Block, rule: Callable[[Statement], list[Statement]]) -> None:
@@ -53,7 +55,9 @@ class Twins:
             positions = [n for n, each in enumerate(statement.results) if self.wanted(each)]
             match statement:
                 case Allocate(lengths, [buffer]) if positions:
-                    statements.append(Allocate(lengths[:], [self.make(buffer)], zeroed=self._zeroed))
+                    statements.append(
+                        Allocate(lengths[:], [self.make(buffer)], zeroed=self._zeroed)
+                    )
                 case If():
                     for side in statement.blocks:
                         self.extend(side, rule)

@@ -52,7 +52,9 @@ def _note(block: Block, parent: Any, keeper: Any, needs: dict[Any, list[Any]]) -
             case Check():
                 needs[keeper].append(statement)
             case If(blocks=[chosen, other]):
-                for result, *sides in zip(statement.results, chosen.yields, other.yields, strict=True):
+                for result, *sides in zip(
+                    statement.results, chosen.yields, other.yields, strict=True
+                ):
                     needs[result] += sides
             case Loop():
                 needs[statement] += statement.body.yields[len(statement.results) :]

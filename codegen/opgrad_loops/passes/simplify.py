@@ -84,7 +84,9 @@ class _Simplifier:
                 return []
             case Load(results=[result]):
                 if (args[0], args[1]) not in self._elements:
-                    self._elements[args[0], args[1]] = self.builder.load(*args[:2], kind=result.type)
+                    self._elements[args[0], args[1]] = self.builder.load(
+                        *args[:2], kind=result.type
+                    )
                 return [self._elements[args[0], args[1]]]
             case Store(adds=adds):
                 self._store(*args, adds=adds)
@@ -127,7 +129,8 @@ class _Simplifier:
         chosen, other = blocks = [self._block(each, []) for each in statement.blocks]
         self._forget(written([statement]))
         pairs = list(zip(chosen.yields, other.yields, strict=True))
-        if not (chosen.statements or other.statements):
+        on_numbers = not any(isinstance(each.type, Region) for each in statement.results)
+        if on_numbers and not (chosen.statements or other.statements):
             return [self.builder.apply("where", condition, *pair) for pair in pairs]
         results = self._emit(statement, [condition], blocks)
         return [a if a == b else result for (a, b), result in zip(pairs, results, strict=True)]
@@ -135,7 +138,10 @@ class _Simplifier:
     def _loop(self, loop: Loop, limit: Atom, carried: list[Atom]) -> list[Atom]:
         if isinstance(limit, Constant) and not limit.value:
             return carried
-        if isinstance(limit, Constant) and _size_of_copies(limit, loop) <= _MOST_UNROLLED_STATEMENTS:
+        if (
+            isinstance(limit, Constant)
+            and _size_of_copies(limit, loop) <= _MOST_UNROLLED_STATEMENTS
+        ):
             for index in range(limit.value)[:: -1 if loop.descending else 1]:
                 carried = self.inline(loop.body, [constant(index), *carried])
             return carried

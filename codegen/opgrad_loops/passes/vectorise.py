@@ -115,6 +115,8 @@ def _split_off(
         with builder.inside(Block([body.params[0].fresh()])) as block:
             names: Renaming = {body.params[0]: block.params[0]}
             block.statements += [cloned(each, names) for each in indexing]
-            builder.store(buffer, names[position], builder.load(rows[value], *block.params), adds=True)
+            builder.store(
+                buffer, names[position], builder.load(rows[value], *block.params), adds=True
+            )
         followers.append(Loop([count], [], [block], is_parallel=True))
     return followers

@@ -95,7 +95,10 @@ def _divmod(b: Any, dividend: Any, divisor: Any) -> tuple[Any, Any]:
         rest = b.sub(dividend, b.mul(quotient, divisor))
         is_opposed = b.icmp_signed("<", b.xor(rest, divisor), I64(0))
         is_over = b.and_(is_opposed, b.icmp_signed("!=", rest, I64(0)))
-        divided = b.sub(quotient, b.zext(is_over, I64)), b.select(is_over, b.add(rest, divisor), rest)
+        divided = (
+            b.sub(quotient, b.zext(is_over, I64)),
+            b.select(is_over, b.add(rest, divisor), rest),
+        )
         after = b.block
     joined = b.phi(I64), b.phi(I64)
     for phi, skipped, found in zip(joined, (I64(0), dividend), divided, strict=True):

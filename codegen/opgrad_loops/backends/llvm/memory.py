@@ -67,7 +67,9 @@ class Memory:
             is_free = I1(1)
             for holder in held:
                 is_free = b.and_(is_free, b.icmp_unsigned("!=", slot, holder))
-            chosen = b.select(b.or_(is_free, b.icmp_unsigned("==", slot, POINTER(None))), choice, chosen)
+            chosen = b.select(
+                b.or_(is_free, b.icmp_unsigned("==", slot, POINTER(None))), choice, chosen
+            )
         return chosen
 
     def _grow(self, place: Any, size: Any, needed: Any, zeroed: bool) -> None:

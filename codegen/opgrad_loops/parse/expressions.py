@@ -1,0 +1,322 @@
+"""Evaluating a function's expressions, which writes the statements that compute them."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import contextlib
+import functools
+import inspect
+import math
+import types
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from opgrad_loops.form.program import BOOL, FALSE, ONE, TRUE, Atom, Constant, Line, constant
+from opgrad_loops.parse import array_calls, arrays, indexing, scalar_calls
+from opgrad_loops.parse.arithmetic import OPERATORS, operate
+from opgrad_loops.parse.arrays import ARRAYS
+from opgrad_loops.parse.context import Context
+from opgrad_loops.parse.registry import FUNCTIONS, METHODS
+from opgrad_loops.parse.sources import Function, Sources
+from opgrad_loops.parse.values import (
+    ATOMS,
+    NONE,
+    UNBOUND,
+    Conflict,
+    List,
+    Maybe,
+    Static,
+    describe,
+)
+
+_SPOKEN = {
+    "Dict": "a dictionary", "Set": "a set", "ListComp": "a comprehension",
+    "SetComp": "a comprehension", "DictComp": "a comprehension", "GeneratorExp": "a generator",
+    "JoinedStr": "an f-string", "NamedExpr": "`:=`", "Starred": "`*` here", "YieldFrom": "`yield`",
+    "ImportFrom": "`import` inside a function", "Import": "`import` inside a function",
+    "ClassDef": "a class", "Delete": "`del`",
+}  # fmt: skip
+
+
+def outside_the_language(node: ast.AST) -> str:
+    kind = type(node).__name__
+    return f"{_SPOKEN.get(kind, f'`{kind.lower()}`')} is not in the language of derived kernels"
+
+
+@dataclass(frozen=True, eq=False)
+class Closure:
+    """A function that is defined inside a kernel."""
+
+    function: Function
+    outer: Expressions
+
+
+class Expressions:
+    """One call of a function. `variables` has each local name, or is None once it has raised."""
+
+    variables: Any
+
+    def __init__(
+        self, c: Context, sources: Sources, function: Function, outer: Expressions | None
+    ) -> None:
+        self.c, self.sources, self.function, self.outer = c, sources, function, outer
+
+    def inline(self, called: Function | Closure, args: list[Any], named: dict[str, Any]) -> Any:
+        raise NotImplementedError
+
+    @contextlib.contextmanager
+    def at(self, node: ast.expr | ast.stmt) -> Iterator[None]:
+        outer, self.c.line = self.c.line, Line(self.function.file, node.lineno)
+        yield
+        self.c.line = outer
+
+    def value(self, node: ast.expr) -> Any:
+        what = f"`{node.id}`" if isinstance(node, ast.Name) else "this value"
+        return self.c.present(self.optional(node), what)
+
+    def optional(self, node: ast.expr) -> Any:
+        """The value, which may be None on some paths."""
+        with self.at(node):
+            return self._evaluate(node)
+
+    def values(self, nodes: Sequence[ast.expr], *, optional: bool = False) -> list[Any]:
+        """In order. A lazy array is computed before a later call might write to what it reads."""
+        found: list[Any] = []
+        for node in nodes:
+            if any(map(self._may_write, ast.walk(node))):
+                found = [arrays.stored(self.c, each) for each in found]
+            if isinstance(node, ast.Starred):
+                items = indexing.series(self.c, self.value(node.value))
+                if not isinstance(items.count, Constant):
+                    self.c.mistyped("`*` needs a tuple, or an array of a fixed length")
+                found += [items.item(constant(n)) for n in range(items.count.value)]
+            else:
+                found.append(self.optional(node) if optional else self.value(node))
+        return found
+
+    def _may_write(self, node: ast.AST) -> bool:
+        match node:
+            case ast.Call(ast.Attribute(ast.Name(name), _)) if name not in self.variables:
+                return not any(self.function.scope.get(name) is module for module in (np, math))
+        return isinstance(node, ast.Call)
+
+    def truth(self, node: ast.expr) -> Atom:
+        match node:
+            case ast.BoolOp(op, [first, *others]):
+                rest = (
+                    ast.copy_location(ast.BoolOp(op, others), others[0])
+                    if others[1:]
+                    else others[0]
+                )
+                sides = [lambda: self.truth(rest), lambda: constant(isinstance(op, ast.Or))]
+                return self.c.either(
+                    self.truth(first), *sides[:: -1 if isinstance(op, ast.Or) else 1]
+                )  # type: ignore[no-any-return]
+        with self.at(node):
+            return self._truth_of(self.optional(node))
+
+    def _truth_of(self, value: Any) -> Atom:
+        c = self.c
+        if isinstance(value, Maybe):
+            return c.apply("logical_and", value.flag, self._truth_of(value.value))
+        if isinstance(value, Static | tuple):
+            return constant(bool(value.object if isinstance(value, Static) else value))
+        if not isinstance(value, ATOMS):
+            c.mistyped(f"{describe(value)} is neither true nor false; use any() or all()")
+        return c.cast(value, BOOL)
+
+    def _evaluate(self, node: ast.expr) -> Any:
+        c = self.c
+        match node:
+            case ast.Constant(value) if not isinstance(value, complex | bytes):
+                return c.lifted(value)
+            case ast.Constant():
+                c.refuse("complex numbers and bytes are not in the language of derived kernels")
+            case ast.Name(name):
+                return self._look_up(name)
+            case ast.Tuple(items) | ast.List(items):
+                found = arrays.stored(c, tuple(self.values(items, optional=True)))
+                return List(found) if isinstance(node, ast.List) else found
+            case ast.Attribute(owner, name):
+                return self._attribute(self.value(owner), name)
+            case ast.Subscript(owner, key):
+                return indexing.subscript(c, arrays.stored(c, self.value(owner)), self.value(key))
+            case ast.Slice(lower, upper, step):
+                return indexing.Slice(*(self.value(x) if x else NONE for x in (lower, upper, step)))
+            case ast.UnaryOp(ast.Not(), operand):
+                return c.apply("logical_not", self.truth(operand))
+            case ast.UnaryOp(op, operand):
+                return self.operate(op, self.value(operand))
+            case ast.BinOp(left, op, right):
+                return self.operate(op, *self.values([left, right]))
+            case ast.BoolOp(op, operands):
+                return self._short_circuit(op, operands)
+            case ast.Compare(left, ops, others):
+                return self._chain(*self.values([left, others[0]], optional=True), ops, others[1:])
+            case ast.IfExp(test, chosen, other):
+                return c.either(self.truth(test), self._later(chosen), self._later(other))
+            case ast.Call():
+                return self._call(node)
+            case ast.Lambda():
+                return self.closure(node)
+        c.refuse(outside_the_language(node))
+
+    def _later(self, node: ast.expr) -> Callable[[], Any]:
+        return lambda: arrays.stored(self.c, self.optional(node))
+
+    def closure(self, node: ast.FunctionDef | ast.Lambda) -> Static:
+        if node.args.defaults or any(node.args.kw_defaults) or getattr(node, "decorator_list", ()):
+            self.c.refuse("a function inside a kernel takes neither defaults nor decorators")
+        return Static(Closure(Function(node, self.function.file, self.function.scope, {}), self))
+
+    def _look_up(self, name: str) -> Any:
+        c, frame = self.c, self
+        while name not in (frame.variables or ()) and frame.outer is not None:
+            frame = frame.outer
+        if name not in (frame.variables or ()):
+            for scope in (self.function.scope, vars(builtins)):
+                if name in scope:
+                    return c.lifted(scope[name])
+            c.refuse(f"`{name}` is not defined")
+        found = frame.variables[name]
+        if isinstance(found, Conflict):
+            c.mistyped(f"`{name}` is {found}")
+        if found is UNBOUND:
+            c.refuse(f"`{name}` is read before it is assigned")
+        if isinstance(found, Maybe) and found.absent is UNBOUND:
+            c.require(found.flag, UnboundLocalError, f"`{name}` is read before it is assigned")
+            return found.value
+        return found
+
+    def _attribute(self, owner: Any, name: str) -> Any:
+        c = self.c
+        if isinstance(owner, Static):
+            try:
+                return c.lifted(getattr(owner.object, name))
+            except AttributeError:
+                c.refuse(f"{describe(owner)} has no attribute `{name}`")
+        if isinstance(owner, (*ARRAYS, *ATOMS)):
+            source = arrays.lazy(c, owner)
+            match name:
+                case "shape":
+                    return source.shape
+                case "ndim":
+                    return constant(len(source.shape))
+                case "size":
+                    return c.total("multiply", ONE, source.shape)
+                case "dtype":
+                    return Static(np.dtype(source.element.value))
+                case "T":
+                    return array_calls.transpose(c, owner)
+                case "real":
+                    return owner
+        c.refuse(f"`.{name}` of {describe(owner)} is not in the language of derived kernels")
+
+    def operate(self, op: ast.AST, *args: Any) -> Any:
+        c, name = self.c, OPERATORS.get(type(op), "")
+        if isinstance(op, ast.MatMult):
+            return array_calls.matmul(c, *args)
+        if not any(isinstance(each, ARRAYS) for each in args):
+            match name, args:
+                case ("add", [tuple(first), tuple(second)]) if type(first) is type(second):
+                    return type(first)((*first, *second))
+                case (_, [tuple(), *_] | [_, tuple()]):
+                    c.mistyped("arithmetic on a list or a tuple needs np.array")
+        if name in ("add", "subtract", "negative") and all(
+            getattr(x, "element", 0) is BOOL for x in args
+        ):
+            c.mistyped("arithmetic on masks alone is ambiguous; use `|`, `~` or astype")
+        return arrays.elementwise(c, functools.partial(operate, c, name), *args)
+
+    def _short_circuit(self, op: ast.boolop, operands: Sequence[ast.expr]) -> Any:
+        first = self._later(operands[0])()
+        if len(operands) == 1:
+            return first
+        sides = [lambda: self._short_circuit(op, operands[1:]), lambda: first]
+        return self.c.either(self._truth_of(first), *sides[:: -1 if isinstance(op, ast.Or) else 1])
+
+    def _chain(self, left: Any, right: Any, ops: list[ast.cmpop], rest: list[ast.expr]) -> Any:
+        holds = self._compare(ops[0], left, right)
+        if not rest:
+            return holds
+        return self.c.either(
+            self._truth_of(holds),
+            lambda: self._truth_of(self._chain(right, self.optional(rest[0]), ops[1:], rest[1:])),
+            lambda: FALSE,
+        )
+
+    def _compare(self, op: ast.cmpop, left: Any, right: Any) -> Any:
+        c = self.c
+        opposite = {ast.IsNot: ast.Is, ast.NotIn: ast.In}.get(type(op))
+        is_whole = isinstance(left, Static | tuple) or isinstance(right, Static)
+        if opposite or (is_whole and isinstance(op, ast.NotEq)):
+            return c.apply("logical_not", self._compare((opposite or ast.Eq)(), left, right))
+        match op, left, right:
+            case (ast.Is(), Maybe(flag), Static(None)):
+                return c.apply("logical_not", flag)
+            case (ast.Is(), Static(first), Static(second)):
+                return constant(first is second)
+            case (ast.Is(), _, Static()):
+                return FALSE
+            case (ast.Is(), _, _):
+                c.refuse("`is` can only test for None; use `==`")
+            case (ast.In(), _, tuple(items)):
+                tests = [self._truth_of(self._compare(ast.Eq(), left, each)) for each in items]
+                return c.total("logical_or", FALSE, tests)
+            case (ast.In(), _, _):
+                c.refuse("`in` can only search a tuple")
+            case (ast.Eq(), Static(first), Static(second)):
+                return constant(bool(first == second))
+            case (ast.Eq(), tuple(), tuple()):
+                if type(left) is not type(right) or len(left) != len(right):
+                    return FALSE
+                tests = [
+                    self._truth_of(self._compare(op, a, b))
+                    for a, b in zip(left, right, strict=True)
+                ]
+                return c.total("logical_and", TRUE, tests)
+        return self.operate(op, left, right)
+
+    def _call(self, node: ast.Call) -> Any:
+        c, callee, receiver = self.c, node.func, []
+        if isinstance(callee, ast.Attribute):
+            owner = self.value(callee.value)
+            is_method = isinstance(owner, (*ARRAYS, *ATOMS)) and callee.attr in METHODS
+            called = Static(None) if is_method else self._attribute(owner, callee.attr)
+            receiver = [arrays.stored(c, owner) if node.args else owner] * is_method
+        else:
+            called = self.value(callee)
+        if any(each.arg is None for each in node.keywords):
+            c.refuse("`**` in a call is not in the language of derived kernels")
+        given = self.values([*node.args, *(each.value for each in node.keywords)], optional=True)
+        count = len(given) - len(node.keywords)
+        args, named = (
+            given[:count],
+            {str(k.arg): x for k, x in zip(node.keywords, given[count:], strict=True)},
+        )
+        if not isinstance(called, Static):
+            c.mistyped(f"{describe(called)} cannot be called")
+        target = called.object
+        if own := target if isinstance(target, Closure) else self.sources.function(target):
+            return self.inline(own, args, named)
+        handler = METHODS[callee.attr] if receiver else self._handler(target)  # type: ignore[attr-defined]
+        spelt = ast.unparse(callee)
+        if handler is None:
+            is_outside = isinstance(target, types.FunctionType) or hasattr(target, "py_func")
+            hint = "; a function of your own must be in a module beside the YAML" * is_outside
+            c.refuse(f"`{spelt}` is not in the language of derived kernels{hint}")
+        args = [*receiver, *map(c.present, args)]
+        try:
+            inspect.signature(handler).bind(c, *args, **named)
+        except TypeError as error:
+            c.refuse(f"in a derived kernel, `{spelt}` cannot be called like this: {error}")
+        return handler(c, *args, **{name: c.present(each) for name, each in named.items()})
+
+    def _handler(self, target: Any) -> Callable[..., Any] | None:
+        if not callable(target) or type(target).__hash__ is None:
+            return None
+        return FUNCTIONS.get(target) or scalar_calls.declared(self.c, target)

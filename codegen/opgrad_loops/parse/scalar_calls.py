@@ -1,0 +1,193 @@
+"""Python's builtins, and the functions of `math` and NumPy that work element by element."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from opgrad_loops.form import functions
+from opgrad_loops.form.program import BOOL, FLOAT, INT, ONE, ZERO, Atom, Constant, constant
+from opgrad_loops.parse import arrays, indexing
+from opgrad_loops.parse.arithmetic import OPERATORS, converted, integer, number, operate, selected
+from opgrad_loops.parse.context import Context
+from opgrad_loops.parse.registry import FUNCTIONS, stands_for
+from opgrad_loops.parse.values import NONE, Series
+
+_TESTS = ("isnan", "isinf", "isfinite", "signbit")
+_ON_FLOATS = (*functions.ELEMENTARY, *_TESTS, "copysign", "fmax", "fmin", "erf", "erfc")
+
+
+def on_elements(function: Callable[..., Atom], count: int) -> Callable[..., Any]:
+    """A handler for `function(context, *numbers)`, which takes `count` of them."""
+
+    def handler(c: Context, *args: Any) -> Any:
+        if len(args) != count:
+            c.refuse(f"this function takes {count} arguments here, and was given {len(args)}")
+        return arrays.elementwise(c, functools.partial(function, c), *args)
+
+    return handler
+
+
+def _on_floats(name: str) -> Callable[..., Atom]:
+    return lambda c, *args: c.apply(name, *(c.cast(each, FLOAT) for each in args))
+
+
+def _operator(name: str) -> Callable[..., Atom]:
+    return lambda c, *args: operate(c, name, *args)
+
+
+def _logical(name: str) -> Callable[..., Atom]:
+    return lambda c, *args: c.apply(name, *(c.cast(each, BOOL) for each in args))
+
+
+def _rounding(name: str, *, to_int: bool) -> Callable[..., Atom]:
+    def rounded(c: Context, x: Atom) -> Atom:
+        found = c.apply(name, c.cast(x, FLOAT)) if x.type is FLOAT or name == "sign" else x
+        return converted(c, found, INT) if to_int or x.type is INT else found
+
+    return rounded
+
+
+def _register_families() -> None:
+    for name in _ON_FLOATS:
+        count = getattr(np, name).nin if hasattr(np, name) else 1
+        in_math = "pow" if name == "power" else name.replace("arc", "a")
+        for function in filter(None, (getattr(np, name, None), getattr(math, in_math, None))):
+            FUNCTIONS[function] = on_elements(_on_floats(name), count)
+    for name in (*OPERATORS.values(), "absolute", "minimum", "maximum"):
+        FUNCTIONS[getattr(np, name)] = on_elements(_operator(name), getattr(np, name).nin)
+    for name in ("logical_and", "logical_or", "logical_xor", "logical_not"):
+        FUNCTIONS[getattr(np, name)] = on_elements(_logical(name), getattr(np, name).nin)
+    for name in functions.ROUNDINGS:
+        FUNCTIONS[getattr(np, name)] = on_elements(_rounding(name, to_int=False), 1)
+        if hasattr(math, name):
+            FUNCTIONS[getattr(math, name)] = on_elements(_rounding(name, to_int=True), 1)
+    FUNCTIONS[abs], FUNCTIONS[pow] = FUNCTIONS[np.absolute], FUNCTIONS[np.power]
+    FUNCTIONS[math.fabs] = FUNCTIONS[np.fabs] = on_elements(_on_floats("absolute"), 1)
+    FUNCTIONS[round] = on_elements(_rounding("rint", to_int=True), 1)
+    FUNCTIONS[np.round] = FUNCTIONS[np.rint]
+    FUNCTIONS[np.square] = on_elements(lambda c, x: operate(c, "multiply", x, x), 1)
+    FUNCTIONS[np.where] = on_elements(selected, 3)
+    for kinds, kind in (
+        ((bool, np.bool_), BOOL),
+        ((int, np.int32, np.int64), INT),
+        ((float, np.float32, np.float64), FLOAT),
+    ):
+        FUNCTIONS.update(
+            dict.fromkeys(kinds, on_elements(functools.partial(converted, kind=kind), 1))
+        )
+
+
+_register_families()
+
+
+def declared(c: Context, called: object) -> Callable[..., Any] | None:
+    """A handler for a function that a built-in operator stands for."""
+    formula = c.formulas.value(called)
+    if formula is None:
+        return None
+
+    def element(c: Context, *args: Atom) -> Atom:
+        found = formula(c.formula, *(c.cast(each, FLOAT) for each in args))
+        return c.formula("multiply", found, 1) if isinstance(found, int | float) else found
+
+    return on_elements(element, formula.__code__.co_argcount - 1)
+
+
+@stands_for(math.log)
+def _log(c: Context, x: Any, base: Any = NONE, /) -> Atom:
+    logs = [
+        c.apply("log", c.cast(number(c, each), FLOAT)) for each in (x, base) if each is not NONE
+    ]
+    return c.total("divide", logs[0], logs[1:])
+
+
+@stands_for(math.hypot)
+def _hypot(c: Context, first: Any, /, *others: Any) -> Atom:
+    start, *rest = (c.cast(number(c, each), FLOAT) for each in (first, *others))
+    return c.total("hypot", start if rest else c.apply("absolute", start), rest)
+
+
+@stands_for(np.clip, method="clip")
+def _clip(c: Context, a: Any, a_min: Any = NONE, a_max: Any = NONE) -> Any:
+    def clipped(bound: Any, beyond: str) -> Any:
+        def element(x: Atom, limit: Atom) -> Atom:
+            return selected(c, operate(c, beyond, x, limit), limit, x)
+
+        return a if bound is NONE else arrays.elementwise(c, element, a, bound)
+
+    a = clipped(a_min, "less")
+    return clipped(a_max, "greater")
+
+
+@stands_for(divmod)
+def _divmod(c: Context, a: Any, b: Any, /) -> tuple[Atom, ...]:
+    return tuple(operate(c, f, number(c, a), number(c, b)) for f in ("floor_divide", "remainder"))
+
+
+def _extreme(beats: str, c: Context, first: Any, /, *others: Any) -> Atom:
+    """Python's, in which the first of equals wins, and has the whole derivative."""
+
+    def better(best: Atom, item: Any) -> Atom:
+        item = number(c, item)
+        if best.type is INT and item.type is INT:
+            return operate(c, "minimum" if beats == "less" else "maximum", best, item)
+        return selected(c, operate(c, beats, item, best), item, best)
+
+    if others or (isinstance(first, tuple) and first):
+        items = (first, *others) if others else first
+        return functools.reduce(better, items[1:], number(c, items[0]))
+    series = indexing.series(c, first)
+    c.require(c.apply("greater", series.count, 0), ValueError, "there is nothing to choose from")
+    start = number(c, series.item(ZERO))
+    return c.loop(series.count, [start], lambda i, best: [better(best, series.item(i))])[0]
+
+
+FUNCTIONS.update(
+    {min: functools.partial(_extreme, "less"), max: functools.partial(_extreme, "greater")}
+)
+
+
+@stands_for(len)
+def _len(c: Context, value: Any, /) -> Atom:
+    return value.shape[0] if isinstance(value, arrays.ARRAYS) else indexing.series(c, value).count
+
+
+@stands_for(range)
+def _range(c: Context, first: Any, second: Any = NONE, step: Any = ONE, /) -> Series:
+    given = (ZERO, first, step) if second is NONE else (first, second, step)
+    start, stop, step = (integer(c, each, "an argument of range") for each in given)
+
+    def item(index: Atom) -> Atom:
+        c.bounded.add(found := c.apply("add", start, c.apply("multiply", index, step)))
+        return found
+
+    return Series(indexing.steps_between(c, start, stop, step), item)
+
+
+@stands_for(reversed)
+def _reversed(c: Context, items: Any, /) -> Series:
+    inner = indexing.series(c, items)
+    last = c.apply("subtract", inner.count, 1)
+    return Series(inner.count, lambda index: inner.item(c.apply("subtract", last, index)))
+
+
+@stands_for(enumerate)
+def _enumerate(c: Context, iterable: Any, start: Any = ZERO) -> Series:
+    inner, first = indexing.series(c, iterable), integer(c, start, "the start")
+    return Series(inner.count, lambda i: (operate(c, "add", i, first), inner.item(i)))
+
+
+@stands_for(zip)
+def _zip(c: Context, first: Any, /, *others: Any, strict: Any = constant(False)) -> Series:  # noqa: B008
+    head, *rest = inner = [indexing.series(c, each) for each in (first, *others)]
+    if not isinstance(strict, Constant):
+        c.refuse("`strict` must be True or False")
+    for each in rest if strict.value else ():
+        arrays.require_equal(c, [head.count], [each.count], "zip was given the lengths")
+    count = c.total("minimum", head.count, [each.count for each in rest])
+    return Series(count, lambda index: tuple(each.item(index) for each in inner))

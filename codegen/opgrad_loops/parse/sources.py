@@ -1,0 +1,150 @@
+"""The user's Python files: their syntax trees, and the objects that their names stand for.
+
+A file is run once, privately, so that its constants have their real values. It is given a stand-in
+for Numba whose decorators do nothing, which saves the import and works where Numba is missing.
+"""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import itertools
+import sys
+import traceback
+import types
+from collections import ChainMap
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from opgrad_loops.form.program import Line
+from opgrad_loops.parse.errors import KernelError
+
+_numbers = itertools.count()
+
+
+@dataclass(frozen=True, eq=False)
+class Function:
+    """A definition, with the Python objects for the names that it does not assign."""
+
+    tree: ast.FunctionDef | ast.Lambda
+    file: str
+    scope: Mapping[str, Any]
+    defaults: Mapping[str, Any]
+
+
+class _Ignored:
+    """Any part of Numba: as a decorator, with or without options, it returns the function."""
+
+    prange = range
+
+    def __getattr__(self, name: str) -> _Ignored:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return self
+
+    def __getitem__(self, key: object) -> _Ignored:
+        return self
+
+    def __call__(self, *args: Any, **options: Any) -> Any:
+        return args[0] if args and isinstance(args[0], types.FunctionType) else self
+
+
+class Sources:
+    """The modules under `folder`. Lines are named by their paths from there."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._prefix = folder, f"_opgrad_kernels_{next(_numbers)}"
+        self._modules: dict[Path, types.ModuleType] = {}
+        self._trees: dict[str, ast.Module] = {}
+
+    def module(self, path: Path) -> types.ModuleType:
+        """`path` is a package's folder, or a file without its suffix."""
+        if path not in self._modules:
+            file = path / "__init__.py" if path.is_dir() else path.with_name(f"{path.name}.py")
+            name = ".".join((self._prefix, *path.relative_to(self._folder).parts))
+            module = self._modules[path] = sys.modules[name] = types.ModuleType(name)
+            vars(module).update(
+                __file__=str(file), __builtins__={**vars(builtins), "__import__": self._import}
+            )
+            if file.is_file() or not path.is_dir():
+                try:
+                    self._run(file, module)
+                except BaseException:
+                    del self._modules[path], sys.modules[name]
+                    raise
+        return self._modules[path]
+
+    def imported(self, start: Path, name: str) -> types.ModuleType:
+        """The module of this dotted name in the folder `start`, bound in each package above it."""
+        found = self.module(start) if not name else None
+        for part in filter(None, name.split(".")):
+            parent, start = found, start / part
+            found = self.module(start)
+            if parent is not None:
+                vars(parent).setdefault(part, found)
+        assert found is not None
+        return found
+
+    def _run(self, file: Path, module: types.ModuleType) -> None:
+        tree = self._trees[str(file)] = ast.parse(file.read_bytes(), str(file))
+        try:
+            exec(compile(tree, str(file), "exec", dont_inherit=True), vars(module))
+        except KernelError:
+            raise
+        except Exception as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            number = [each.lineno for each in frames if each.filename == str(file)][-1:] or [1]
+            cause = f"importing this file raised {type(error).__name__}: {error}"
+            raise KernelError(Line(self._named(str(file)), number[0] or 1), cause) from error
+
+    def _import(
+        self, name: str, scope: Any = None, _: Any = None, names: Sequence[str] = (), level: int = 0
+    ) -> Any:
+        if not level:
+            is_numba = name.partition(".")[0] == "numba"
+            return _Ignored() if is_numba else builtins.__import__(name, scope, None, names)
+        start = Path(scope["__file__"]).parents[level - 1]
+        found, home = self.imported(start, name), start.joinpath(*name.split("."))
+        for each in names or ():
+            if each != "*" and not hasattr(found, each) and home.is_dir():
+                setattr(found, each, self.module(home / each))
+        return found
+
+    def _named(self, file: str) -> str:
+        return Path(file).relative_to(self._folder).as_posix()
+
+    def function(self, called: object) -> Function | None:
+        """None unless it is defined in one of these files."""
+        if not isinstance(called, types.FunctionType):
+            return None
+        code = called.__code__
+        if code.co_filename not in self._trees:
+            return None
+        tree = _definition(self._trees[code.co_filename], code)
+        cells = zip(code.co_freevars, called.__closure__ or (), strict=True)
+        scope = ChainMap({name: cell.cell_contents for name, cell in cells}, called.__globals__)
+        positional = code.co_varnames[: code.co_argcount]
+        defaults = dict(zip(positional[::-1], (called.__defaults__ or ())[::-1], strict=False))
+        defaults.update(called.__kwdefaults__ or {})
+        return Function(tree, self._named(code.co_filename), scope, defaults)
+
+
+def _definition(module: ast.Module, code: types.CodeType) -> ast.FunctionDef | ast.Lambda:
+    """Of several lambdas on a line, the smallest that holds all the code's instructions."""
+    spans = [
+        (line, column)
+        for line, _, column, end in code.co_positions()
+        if line and column is not None and end
+    ]
+    found: list[ast.FunctionDef | ast.Lambda] = []
+    for node in ast.walk(module):
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name == code.co_name:
+            if min(each.lineno for each in (node, *node.decorator_list)) == code.co_firstlineno:
+                found.append(node)  # type: ignore[arg-type]
+        elif isinstance(node, ast.Lambda) and code.co_name == "<lambda>":
+            start, end = (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
+            if node.lineno == code.co_firstlineno and all(start < each < end for each in spans):  # type: ignore[operator]
+                found.append(node)
+    return found[-1]

@@ -1,0 +1,334 @@
+"""Running a function's statements, which writes them into the program. Calls are inlined.
+
+Programs have no jumps. `break`, `continue` and `return` set flags, which are variables like any
+other, and what follows them becomes a branch on those flags.
+"""
+
+from __future__ import annotations
+
+import ast
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from opgrad_loops.form.program import FALSE, TRUE, Atom, Constant, Failure, Value
+from opgrad_loops.parse import arrays, indexing, liveness
+from opgrad_loops.parse.carrying import write_loop
+from opgrad_loops.parse.context import Context
+from opgrad_loops.parse.expressions import Closure, Expressions, outside_the_language
+from opgrad_loops.parse.sources import Function, Sources
+from opgrad_loops.parse.values import (
+    NONE,
+    UNBOUND,
+    Array,
+    Conflict,
+    List,
+    Maybe,
+    Static,
+    describe,
+)
+
+# `continue` sets the first, `break` the first two, and `return` all.
+_FLAGS = _SKIPS, _LEAVES, _RETURNED = "skips the rest", "leaves the loop", "has returned"
+_RESULT = "the result"
+_LOOPS = (ast.For, ast.While)
+
+
+class Call(Expressions):
+    def __init__(
+        self,
+        c: Context,
+        sources: Sources,
+        called: Function | Closure,
+        callers: tuple[ast.AST, ...] = (),
+    ) -> None:
+        if isinstance(called, Closure):
+            super().__init__(c, sources, called.function, called.outer)
+        else:
+            super().__init__(c, sources, called, None)
+        tree = self.function.tree
+        if tree in callers:
+            c.refuse("a derived kernel cannot call itself; use a loop")
+        if not isinstance(tree, ast.FunctionDef | ast.Lambda):
+            c.refuse("`async` is not in the language of derived kernels")
+        self._callers = (*callers, tree)
+        returned = (
+            ast.copy_location(ast.Return(tree.body), tree) if isinstance(tree, ast.Lambda) else None
+        )
+        self._body: list[ast.stmt] = [returned] if returned else tree.body  # type: ignore[assignment]
+        self._carried = liveness.carried(self._body)
+
+    def inline(self, called: Function | Closure, args: list[Any], named: dict[str, Any]) -> Any:
+        return Call(self.c, self.sources, called, self._callers).run(args, named)
+
+    def run(self, args: Sequence[Any], named: dict[str, Any]) -> Any:
+        self.variables = {
+            **dict.fromkeys(sorted(liveness.assigned(self._body)), UNBOUND),
+            **dict.fromkeys(_FLAGS, FALSE),
+            _RESULT: UNBOUND,
+        }
+        for name, value in self._bound(args, named).items():
+            self._bind(name, value)
+        self._block([*self._body, ast.copy_location(ast.Return(), self._body[-1])])
+        result = NONE if self.variables is None else self.variables[_RESULT]
+        if isinstance(result, Maybe) and result.absent is UNBOUND:  # every path has returned by now
+            result = result.value
+        if isinstance(result, Conflict):
+            self.c.mistyped(f"the function returns {result}")
+        return NONE if result is UNBOUND else result
+
+    def _bound(self, args: Sequence[Any], named: dict[str, Any]) -> dict[str, Any]:
+        given, kinds, defaults = self.function.tree.args, inspect.Parameter, self.function.defaults
+        if given.kwarg:
+            self.c.refuse("a function with `**` is not in the language of derived kernels")
+        groups = {
+            kinds.POSITIONAL_ONLY: given.posonlyargs,
+            kinds.POSITIONAL_OR_KEYWORD: given.args,
+            kinds.VAR_POSITIONAL: [given.vararg] if given.vararg else [],
+            kinds.KEYWORD_ONLY: given.kwonlyargs,
+        }
+        params = [
+            kinds(
+                x.arg,
+                kind,
+                default=self.c.lifted(defaults[x.arg]) if x.arg in defaults else kinds.empty,
+            )
+            for kind, group in groups.items()
+            for x in group
+        ]
+        try:
+            bound = inspect.Signature(params).bind(*args, **named)
+        except TypeError as error:
+            self.c.refuse(f"this call does not fit the function: {error}")
+        bound.apply_defaults()
+        return dict(bound.arguments)
+
+    def _bind(self, name: str, value: Any) -> None:
+        value = self.variables[name] = arrays.stored(self.c, value)
+        if isinstance(atom := value.buffer if isinstance(value, Array) else value, Value):
+            atom.name = atom.name or name
+
+    # Blocks and branches
+
+    def _block(self, statements: Sequence[ast.stmt]) -> None:
+        for number, node in enumerate(statements, 1):
+            rest = statements[number:]
+            with self.at(node):
+                if isinstance(node, ast.If) and _jumps(node.body) != _jumps(node.orelse):
+                    # What follows belongs to the other side, so no flag need be tested.
+                    sides = [x if _jumps(x) else [*x, *rest] for x in (node.body, node.orelse)]
+                    return self._if(node.test, *sides)
+                self._statement(node)
+            if self.variables is None:
+                return None
+            if rest and self.variables[_SKIPS] != FALSE:
+                return self._unless(_SKIPS, functools.partial(self._block, rest))
+        return None
+
+    def _if(self, test: ast.expr, *sides: Sequence[ast.stmt]) -> None:
+        self._branch(self.truth(test), *(functools.partial(self._block, each) for each in sides))
+
+    def _unless(self, flag: str, action: Callable[[], None]) -> None:
+        def going_on() -> None:
+            self.variables.update(dict.fromkeys(_FLAGS, FALSE))
+            action()
+
+        self._branch(self.variables[flag], lambda: self.variables.update({flag: TRUE}), going_on)
+
+    def _branch(self, condition: Atom, *actions: Callable[[], None]) -> None:
+        before = self.variables
+
+        def side(action: Callable[[], None]) -> dict[str, Any] | None:
+            self.variables = dict(before)
+            action()
+            if self.variables is not None and self.variables[_RETURNED] == TRUE:
+                return {name: self.variables[name] for name in (*_FLAGS, _RESULT)}
+            return self.variables  # type: ignore[no-any-return]
+
+        found = self.c.choose(condition, *(functools.partial(side, each) for each in actions))
+        self.variables = None if found is None else {**before, **found}
+
+    # Single statements
+
+    def _statement(self, node: ast.stmt) -> None:
+        c = self.c
+        match node:
+            case ast.Assign(targets, value):
+                found = self.optional(value)
+                is_direct = len(targets) == 1 and not any(
+                    map(self._may_write, ast.walk(targets[0]))
+                )
+                found = found if is_direct else arrays.stored(c, found)
+                for target in targets:
+                    self._assign(target, found)
+            case ast.AnnAssign(target, _, value):
+                if value is not None:
+                    self._assign(target, arrays.stored(c, self.optional(value)))
+            case ast.AugAssign():
+                self._update(node)
+            case ast.Expr(value):
+                arrays.stored(c, self.optional(value))
+            case ast.If(test, chosen, other):
+                self._if(test, chosen, other)
+            case ast.For() | ast.While():
+                self._loop(node)
+            case ast.Return(value):
+                self._bind(_RESULT, NONE if value is None else self.optional(value))
+                self.variables.update(dict.fromkeys(_FLAGS, TRUE))
+            case ast.Break() | ast.Continue():
+                self.variables.update(
+                    dict.fromkeys(_FLAGS[: 1 + isinstance(node, ast.Break)], TRUE)
+                )
+            case ast.Assert(test, message):
+                self._check(self.truth(test), AssertionError, message, ast.unparse(test))
+            case ast.Raise(ast.expr() as raised):
+                self._raise(raised)
+            case ast.FunctionDef(name):
+                self.variables[name] = self.closure(node)
+            case ast.Pass():
+                pass
+            case _:
+                c.refuse(outside_the_language(node))
+
+    def _place(self, node: ast.Subscript) -> indexing.Place:
+        owner = arrays.stored(self.c, self.value(node.value))
+        if not isinstance(owner, Array):
+            self.c.mistyped(f"only an array can be written to, and this is {describe(owner)}")
+        return indexing.place(self.c, owner, self.value(node.slice), to_write=True)
+
+    def _assign(self, target: ast.expr, value: Any) -> None:
+        match target:
+            case ast.Name(name):
+                self._bind(name, value)
+            case ast.Tuple(targets) | ast.List(targets):
+                items = indexing.unpacked(self.c, value, len(targets))
+                for each, item in zip(targets, items, strict=True):
+                    self._assign(each, item)
+            case ast.Subscript():
+                self._place(target).write(self.c, value)
+            case ast.Attribute():
+                self.c.refuse("a derived kernel cannot set an attribute")
+            case _:
+                self.c.refuse(outside_the_language(target))
+
+    def _update(self, node: ast.AugAssign) -> None:
+        c, target = self.c, node.target
+        place = self._place(target) if isinstance(target, ast.Subscript) else None
+        earlier = place.read(c) if place else self.value(target)
+        if isinstance(earlier, List):
+            c.refuse("a list cannot be changed in a derived kernel; use an array")
+        if any(map(self._may_write, ast.walk(node.value))):
+            earlier = arrays.stored(c, earlier)
+        found = self.operate(node.op, earlier, self.value(node.value))
+        if (
+            isinstance(earlier, arrays.ARRAYS)
+            and c.common(earlier.element, found.element) is not earlier.element
+        ):
+            c.mistyped(f"{describe(earlier)} cannot hold the result, which is {describe(found)}")
+        if place:
+            place.write(c, found)
+        elif isinstance(earlier, Array):
+            arrays.assign(c, earlier, found)
+        else:
+            self._assign(target, found)
+
+    def _raise(self, node: ast.expr) -> None:
+        called, args = (node.func, node.args) if isinstance(node, ast.Call) else (node, [])
+        kind = getattr(self.value(called), "object", None)
+        if not (isinstance(kind, type) and issubclass(kind, Exception)) or len(args) > 1:
+            self.c.refuse("`raise` takes an exception class, and at most a message")
+        self._check(FALSE, kind, args[0] if args else None, kind.__name__)
+        self.variables = None
+
+    def _check(self, holds: Atom, kind: type[Exception], message: Any, default: str) -> None:
+        """The message is evaluated only if it is needed, as it may index what was being tested."""
+
+        def fail() -> None:
+            pieces, details = [""], []
+            parts = message.values if isinstance(message, ast.JoinedStr) else [message]
+            for part in parts:
+                shown = self.value(part.value if isinstance(part, ast.FormattedValue) else part)
+                _spell(shown, pieces, details)
+            self.c.check(FALSE, Failure(kind, tuple(pieces), self.c.line), *details)
+
+        if message is None or isinstance(message, ast.Constant):
+            text = default if message is None else str(message.value)
+            self.c.check(holds, Failure(kind, (text,), self.c.line))
+        else:
+            self.c.either(holds, lambda: NONE, lambda: fail() or NONE)  # type: ignore[func-returns-value]
+
+    # Loops
+
+    def _loop(self, node: ast.For | ast.While) -> None:
+        c, before = self.c, self.variables
+        returns = any(isinstance(each, ast.Return) for each in liveness.own_nodes(node.body))
+        breaks = any(isinstance(each, ast.Break) for each in _own_level(node.body))
+        items = indexing.series(c, self.value(node.iter)) if isinstance(node, ast.For) else None
+
+        def goes_on(done: Atom) -> Atom:
+            return c.apply("less", done, items.count) if items else self.truth(node.test)  # type: ignore[union-attr]
+
+        def iteration(index: Atom, values: dict[str, Any]) -> tuple[Any, Atom | None]:
+            self.variables = {**before, **values, **dict.fromkeys(_FLAGS, FALSE)}
+            if items and isinstance(node, ast.For):
+                self._assign(node.target, items.item(index))
+            self._block(node.body)
+            if self.variables is None:
+                self.variables = {**before, **values, _LEAVES: TRUE}
+            if limit.type is not TRUE.type:
+                return self.variables, None
+            following = c.apply("add", index, 1)
+            return self.variables, c.either(
+                self.variables[_LEAVES], lambda: FALSE, lambda: goes_on(following)
+            )
+
+        limit = items.count if items and not (returns or breaks) else goes_on(c.lifted(0))
+        names = (
+            self._carried[node] + [_LEAVES] * (breaks or returns) + [_RETURNED, _RESULT] * returns
+        )
+        after = write_loop(c, limit, {name: before[name] for name in names}, iteration)
+        self.variables = {**before, **after}
+        if (
+            isinstance(node, ast.While)
+            and not breaks
+            and isinstance(node.test, ast.Constant)
+            and limit == TRUE
+        ):
+            self.variables.update(dict.fromkeys(_FLAGS, TRUE))  # it can only have returned
+            return
+        left = self.variables[_LEAVES]
+        self.variables.update(dict.fromkeys(_FLAGS, self.variables[_RETURNED]))
+        if node.orelse:
+            self._branch(left, lambda: None, lambda: self._block(node.orelse))
+
+
+def _own_level(body: Sequence[ast.stmt]) -> list[ast.AST]:
+    """The nodes whose `break` would leave this loop, which include inner loops' `else`."""
+    found = list(liveness.own_nodes(body, _LOOPS))
+    return found + [
+        n for each in found if isinstance(each, _LOOPS) for n in _own_level(each.orelse)
+    ]
+
+
+def _jumps(statements: Sequence[ast.stmt]) -> bool:
+    match statements[-1:]:
+        case [ast.If(_, chosen, other)]:
+            return _jumps(chosen) and _jumps(other)
+    return any(isinstance(each, ast.Return | ast.Break | ast.Continue) for each in statements[-1:])
+
+
+def _spell(value: Any, pieces: list[str], details: list[Atom]) -> None:
+    """Add a value to a message."""
+    if isinstance(value, Value) and len(details) < 16:
+        details.append(value)
+        pieces.append("")
+    elif isinstance(value, tuple):
+        for number, each in enumerate(value):
+            pieces[-1] += ", " if number else "("
+            _spell(each, pieces, details)
+        pieces[-1] += ",)" if len(value) == 1 else ")" if value else "()"
+    elif isinstance(value, Static | Constant):
+        pieces[-1] += str(value.object if isinstance(value, Static) else value.value)
+    else:
+        pieces[-1] += describe(value)
