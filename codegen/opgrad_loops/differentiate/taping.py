@@ -51,7 +51,8 @@ def _plan(forward: Block, reverse: Block) -> tuple[list[Value], list[Statement]]
     """Of the values that `reverse` needs: those to keep, and the statements that give the rest."""
     needed, index = set(free_in(reverse)), forward.params[:1]
     missing = {each for each in defined_in(forward) if each not in index}
-    kept = [each for each in forward.params if each in needed and each in missing]
+    wanted = needed | _sole_sources(forward, needed, missing)
+    kept = [each for each in forward.params if each in wanted and each in missing]
     missing -= set(kept)
     again = []
     for statement in forward.statements:
@@ -59,14 +60,23 @@ def _plan(forward: Block, reverse: Block) -> tuple[list[Value], list[Statement]]
             again.append(statement)
             missing -= set(statement.results)
         else:
-            kept += [each for each in statement.results if each in needed]
-            missing -= needed.intersection(statement.results)
+            kept += [each for each in statement.results if each in wanted]
+            missing -= wanted.intersection(statement.results)
     useful = []
     for statement in reversed(again):
         if not needed.isdisjoint(statement.results):
             useful.append(statement)
             needed.update(each for each in statement.args if isinstance(each, Value))
     return kept, useful[::-1]
+
+
+def _sole_sources(forward: Block, needed: set[Value], missing: set[Value]) -> set[Value]:
+    """Values from which alone a needed one follows. Keeping one instead may serve several."""
+    sources: dict[Atom, set[Value]] = {each: {each} for each in missing}
+    for statement in filter(_is_repeatable, forward.statements):
+        behind = [sources.get(arg, set()) for arg in statement.args]
+        sources[statement.results[0]] = set[Value]().union(*behind)
+    return {x for each in needed & missing if len(sources[each]) == 1 for x in sources[each]}
 
 
 def _is_repeatable(statement: Statement) -> bool:

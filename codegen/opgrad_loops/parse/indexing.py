@@ -27,7 +27,7 @@ class Slice:
 
 @dataclass(frozen=True)
 class Place:
-    """What a subscript selects: a view, or with index arrays, the positions in the view's buffer."""
+    """What a subscript selects: a view, or with index arrays, positions in the view's buffer."""
 
     view: Array
     shape: tuple[Atom, ...]

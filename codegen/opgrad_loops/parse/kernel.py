@@ -47,7 +47,7 @@ class ArrayType:
 
 @dataclass(frozen=True)
 class Signature:
-    """An argument is an `ArrayType`, a `Scalar`, a tuple of those, a string or None."""
+    """An argument is an `ArrayType`, a `Scalar`, a tuple of those, or itself if it is constant."""
 
     arguments: tuple[Any, ...]
     results: tuple[Scalar | None, ...]  # None leaves it to the kernel
@@ -55,16 +55,16 @@ class Signature:
 
 @dataclass(frozen=True)
 class Parsed:
-    """The inputs are the arguments' arrays and numbers, `tables`, `lengths` and the results' lengths.
-
-    `shapes` is a program without the last, that puts them into its one output.
+    """The inputs are the arguments' arrays and numbers, `tables`, `lengths`, and last the lengths
+    of the results. `shapes` is a program without those last, which puts them into its one output.
     """
 
     program: Program
     shapes: Program
-    tables: tuple[Any, ...]
+    arguments: int  # how many inputs they make
+    tables: tuple[Any, ...]  # the module's arrays
     lengths: tuple[str, ...]
-    results: tuple[ArrayType, ...]
+    ranks: tuple[int, ...]  # of the results
 
 
 def parse(function: Function, signature: Signature, sources: Sources, formulas: Formulas) -> Parsed:
@@ -159,21 +159,20 @@ class _Reading:
         self._settle_regions()
         program = Program(inputs + [n for each in expected for n in each], outputs, c.block)
         shapes = Program(inputs, [listed], Block([], computed + listing.statements))
-        results = tuple(ArrayType(x.element, ("?",) * len(x.shape)) for x in self._results)
         return Parsed(
-            tidied(tidied(program)),
+            tidied(program),
             shapes,
+            len(self._inputs),
             tuple(c.constants.values()),
             tuple(self._lengths),
-            results,
+            tuple(len(each.shape) for each in self._results),
         )
 
     def _output(self, result: Any, expected: Sequence[Atom]) -> Value:
         c, buffer = self._c, Value(Region(result.element), "result")
         pairs = zip(result.shape, expected, strict=True)
         fits = c.total("logical_and", TRUE, [c.apply("equal", *pair) for pair in pairs])
-        text = f"the kernel gave shape {arrays.spelt(expected)}, but {arrays.spelt(expected)} is declared"
-        c.require(fits, RuntimeError, text, *result.shape, *expected)
+        c.require(fits, RuntimeError, "the shape of a result differs from one run to the next")
         view = c.dense(buffer, result.shape)
         arrays.for_each(
             c, result.shape, lambda at: c.store(buffer, arrays.position(c, view, at), result.at(at))

@@ -23,7 +23,7 @@ _MOST_ON_STACK = 64  # elements
 
 
 class Memory:
-    """`entry` writes where the function starts. `require(fits, missing)` gives up unless it fits."""
+    """`entry` writes where the function starts. `require(fits, missing)` may give up."""
 
     def __init__(
         self, entry: Any, builder: Any, start: Any, end: Any, require: Callable[[Any, Any], None]
@@ -61,7 +61,7 @@ class Memory:
         return self._entry.bitcast(self.variable(kind(None)), POINTER)
 
     def _unheld(self, choices: Sequence[Any], slots: Sequence[Any], held: Sequence[Any]) -> Any:
-        """The choice for a slot that nobody holds. There is one more slot than there are holders."""
+        """The choice for a slot that nobody holds. There are more slots than holders."""
         b, chosen = self._builder, choices[-1]
         for choice, slot in zip(choices[:-1], slots, strict=False):
             is_free = I1(1)
