@@ -12,7 +12,7 @@ from pathlib import Path
 def internals_version() -> str:
     """A digest of the runtime and the built-in operators, so no change can be forgotten."""
     digest = hashlib.sha256()
-    for package in ("opgrad_runtime", "opgrad_modules", "opgrad_ops"):
+    for package in ("opgrad_loops", "opgrad_runtime", "opgrad_modules", "opgrad_ops"):
         spec = importlib.util.find_spec(package)
         files = Path(spec.origin).parent.rglob("*.py") if spec and spec.origin else ()
         for file in sorted(files, key=Path.as_posix):

@@ -35,7 +35,7 @@ def interpreted(program: Program) -> Runner:
 
     def run(start: int, stop: int, args: Sequence[Any], batched: bool) -> None:
         pairs = zip(kinds, args, strict=True)
-        args = [np.dtype(k.value).type(x) if k in (FLOAT, SINGLE) else x for k, x in pairs]  # type: ignore[union-attr]
+        args = [np.dtype(k.value).type(x) if k in (FLOAT, SINGLE) else x for k, x in pairs]
         for sample in range(start, stop):
             row = (sample, ...) if batched else ...
             function(*(x[row].reshape(-1) if type(x) is np.ndarray else x for x in args))

@@ -27,7 +27,7 @@ from opgrad_runtime.operators.operator import BUILTIN_LIBRARY
 
 OPS, DERIVATIVES = "ops.yaml", "derivatives.yaml"
 BUILTIN_PACKAGE = "opgrad_ops"
-_TOOLS = ("opgrad_cli", "opgrad_codegen", "opgrad_modules", "opgrad_runtime")
+_TOOLS = ("opgrad_cli", "opgrad_codegen", "opgrad_loops", "opgrad_modules", "opgrad_runtime")
 _INTERNAL_PACKAGES = (*_TOOLS, BUILTIN_PACKAGE)
 _OWN_PACKAGES = ("opgrad", *_TOOLS, "topic")
 TOPIC_FIELDS = ("format", "imports", "templates", "helpers", "ops")

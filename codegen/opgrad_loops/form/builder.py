@@ -68,7 +68,9 @@ class Builder:
         kind = next((each.type for each in typed if isinstance(each, Value | Constant)), None)
         args = [e if isinstance(e, Value | Constant) else constant(e, kind) for e in operands]
         key = function, *args
-        found = self._known.get(key) or self._folded(function, args) or self._reduced(*key)
+        found = (
+            self._known.get(key) or self._folded(function, args) or self._reduced(function, *args)
+        )
         if found is None:
             found = Value(result_type(function, [each.type for each in args]))
             self.definitions[found] = Apply(args, [found], function=function)

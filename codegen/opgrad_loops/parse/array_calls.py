@@ -160,7 +160,9 @@ def _reshape(c: Context, a: Any, *shape: Any) -> Array:
     if not given or [*given].count(unknown) > 1:
         c.refuse("a new shape needs a length, and at most one of -1")
     known = _shape(c, tuple(each for each in given if each != unknown))
-    product = functools.reduce(functools.partial(operate, c, "multiply"), known, ONE)
+    product: Atom = ONE
+    for length in known:
+        product = operate(c, "multiply", product, length)
     rest = (
         c.apply("floor_divide", size, c.apply("maximum", product, 1)) if unknown in given else ONE
     )

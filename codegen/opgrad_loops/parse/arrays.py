@@ -93,7 +93,11 @@ def require_equal(c: Context, first: Indices, second: Indices, text: str) -> Non
 
 
 def for_each(c: Context, shape: Indices, action: Callable[[Indices], None]) -> None:
-    folded(c, shape, [], lambda at: action(at) or [])
+    def step(at: Indices) -> Indices:
+        action(at)
+        return []
+
+    folded(c, shape, [], step)
 
 
 def folded(

@@ -128,7 +128,7 @@ class Context(Builder):
         if isinstance(first := self.region(kinds[0]), Region):
             self._merged_into.update({k: first for k in map(self.region, kinds) if k is not first})
             return first
-        return max(kinds, key=[BOOL, INT, FLOAT].index)
+        return FLOAT if FLOAT in kinds else INT if INT in kinds else BOOL
 
     def may_overlap(self, first: Atom, second: Atom) -> bool:
         if first == second or region_of(first).element is not region_of(second).element:
@@ -169,13 +169,13 @@ class Context(Builder):
             for side in (first, second)
         ]
         try:
-            return merged(*pair, join=join, blank=self.blank)
+            return merged(pair[0], pair[1], join, self.blank)
         except Conflict as conflict:
             return conflict
 
     def either(self, condition: Atom, *sides: Callable[[], Any]) -> Any:
         """`a if condition else b`"""
-        found = self.choose(condition, *(lambda side=side: {"": side()} for side in sides))[""]  # type: ignore[misc]
+        found = self.choose(condition, *(lambda side=side: {"": side()} for side in sides))[""]
         if isinstance(found, Conflict):
             self.mistyped(f"this expression is {found}")
         return found

@@ -105,19 +105,15 @@ class Expressions:
         return isinstance(node, ast.Call)
 
     def truth(self, node: ast.expr) -> Atom:
-        match node:
-            case ast.BoolOp(op, [first, *others]):
-                rest = (
-                    ast.copy_location(ast.BoolOp(op, others), others[0])
-                    if others[1:]
-                    else others[0]
-                )
-                sides = [lambda: self.truth(rest), lambda: constant(isinstance(op, ast.Or))]
-                return self.c.either(
-                    self.truth(first), *sides[:: -1 if isinstance(op, ast.Or) else 1]
-                )  # type: ignore[no-any-return]
+        if isinstance(node, ast.BoolOp):
+            return self._all_or_any(isinstance(node.op, ast.Or), node.values)
         with self.at(node):
             return self._truth_of(self.optional(node))
+
+    def _all_or_any(self, is_any: bool, tests: Sequence[ast.expr]) -> Atom:
+        first = self.truth(tests[0])
+        sides = [lambda: self._all_or_any(is_any, tests[1:]), lambda: constant(is_any)]
+        return self.c.either(first, *sides[:: -1 if is_any else 1]) if tests[1:] else first
 
     def _truth_of(self, value: Any) -> Atom:
         c = self.c
@@ -156,7 +152,8 @@ class Expressions:
             case ast.BoolOp(op, operands):
                 return self._short_circuit(op, operands)
             case ast.Compare(left, ops, others):
-                return self._chain(*self.values([left, others[0]], optional=True), ops, others[1:])
+                first, second = self.values([left, others[0]], optional=True)
+                return self._chain(first, second, ops, others[1:])
             case ast.IfExp(test, chosen, other):
                 return c.either(self.truth(test), self._later(chosen), self._later(other))
             case ast.Call():
@@ -169,7 +166,11 @@ class Expressions:
         return lambda: arrays.stored(self.c, self.optional(node))
 
     def closure(self, node: ast.FunctionDef | ast.Lambda) -> Static:
-        if node.args.defaults or any(node.args.kw_defaults) or getattr(node, "decorator_list", ()):
+        if (
+            node.args.defaults
+            or any(node.args.kw_defaults)
+            or getattr(node, "decorator_list", None)
+        ):
             self.c.refuse("a function inside a kernel takes neither defaults nor decorators")
         return Static(Closure(Function(node, self.function.file, self.function.scope, {}), self))
 

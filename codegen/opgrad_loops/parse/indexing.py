@@ -168,7 +168,7 @@ def _of_tuple(c: Context, items: tuple[Any, ...], key: Any) -> Any:
         parts = [
             x if x is NONE else integer(c, x, "a bound") for x in (key.start, key.stop, key.step)
         ]
-        known = [None if each is NONE else getattr(each, "value", ...) for each in parts]
+        known: list[Any] = [None if each is NONE else getattr(each, "value", ...) for each in parts]
         if ... in known or known[2] == 0:
             c.refuse("a slice of a tuple must have constant bounds, and a step that is not zero")
         return type(items)(items[slice(*known)])

@@ -145,6 +145,6 @@ def _definition(module: ast.Module, code: types.CodeType) -> ast.FunctionDef | a
                 found.append(node)  # type: ignore[arg-type]
         elif isinstance(node, ast.Lambda) and code.co_name == "<lambda>":
             start, end = (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
-            if node.lineno == code.co_firstlineno and all(start < each < end for each in spans):  # type: ignore[operator]
+            if node.lineno == code.co_firstlineno and all(start < each < end for each in spans):
                 found.append(node)
     return found[-1]

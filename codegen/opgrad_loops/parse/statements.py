@@ -245,7 +245,7 @@ class Call(Expressions):
         """The message is evaluated only if it is needed, as it may index what was being tested."""
 
         def fail() -> None:
-            pieces, details = [""], []
+            pieces, details = [""], list[Atom]()
             parts = message.values if isinstance(message, ast.JoinedStr) else [message]
             for part in parts:
                 shown = self.value(part.value if isinstance(part, ast.FormattedValue) else part)

@@ -133,7 +133,7 @@ def merged(
         (flag, a), (other, b) = _split(first, absent), _split(second, absent)
         if (flag, other) != (TRUE, TRUE):
             a, b = mapped(b, blank) if a is absent else a, mapped(a, blank) if b is absent else b
-            return Maybe(*merged((flag, a), (other, b), join, blank), absent)
+            return Maybe(merged(flag, other, join, blank), merged(a, b, join, blank), absent)
     match first, second:
         case (Value() | Constant(), Value() | Constant()):
             return join(first, second)
@@ -141,8 +141,8 @@ def merged(
             pairs = zip(first, second, strict=True)
             return type(first)([merged(a, b, join, blank) for a, b in pairs])
         case (Array(), Array()) if describe(first) == describe(second):
-            parts = [(x.buffer, x.offset, x.shape, x.strides) for x in (first, second)]
-            return Array(*merged(*parts, join=join, blank=blank))
+            one, two = ((x.buffer, x.offset, x.shape, x.strides) for x in (first, second))
+            return Array(*merged(one, two, join, blank))
         case (Static(a), Static(b)) if a is b or (isinstance(a, str) and a == b):
             return first
     raise Conflict(f"{describe(first)} on one path and {describe(second)} on another")

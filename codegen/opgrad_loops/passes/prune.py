@@ -26,7 +26,7 @@ def prune(program: Program) -> Program:
     needs: dict[Any, list[Any]] = defaultdict(list)  # of each value, statement and region
     needs[program] += [each.type for each in program.outputs]
     _note(program.body, program, program, needs)
-    live, waiting = {program}, [program]
+    live, waiting = set[Any]([program]), list[Any]([program])
     while waiting:
         new = set(needs[waiting.pop()]) - live
         live |= new

@@ -85,7 +85,7 @@ class _Simplifier:
             case Load(results=[result]):
                 if (args[0], args[1]) not in self._elements:
                     self._elements[args[0], args[1]] = self.builder.load(
-                        *args[:2], kind=result.type
+                        args[0], args[1], result.type
                     )
                 return [self._elements[args[0], args[1]]]
             case Store(adds=adds):

@@ -116,7 +116,7 @@ def _split_off(
             names: Renaming = {body.params[0]: block.params[0]}
             block.statements += [cloned(each, names) for each in indexing]
             builder.store(
-                buffer, names[position], builder.load(rows[value], *block.params), adds=True
+                buffer, names[position], builder.load(rows[value], block.params[0]), adds=True
             )
         followers.append(Loop([count], [], [block], is_parallel=True))
     return followers

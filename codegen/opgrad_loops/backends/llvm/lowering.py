@@ -77,7 +77,7 @@ class Lowering:
         entry = self._entry = ir.IRBuilder(function.append_basic_block())
         b = self._b = ir.IRBuilder(first := function.append_basic_block())
         ends = [entry.gep(self._workspace, [each]) for each in (I64(HEADER), size)]
-        self._memory = Memory(entry, b, *ends, self._require_memory)
+        self._memory = Memory(entry, b, ends[0], ends[1], self._require_memory)
         words = (entry.load(entry.gep(arguments, [I64(n)])) for n in range(2**31))
         buffers = {}
         for param in (*program.inputs, *program.outputs):

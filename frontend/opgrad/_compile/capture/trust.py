@@ -7,9 +7,11 @@ import sys
 import types
 from typing import Any
 
-OWN_PACKAGES = frozenset({"opgrad", "opgrad_ops", "opgrad_modules", "opgrad_runtime"})
+OWN_PACKAGES = frozenset(
+    {"opgrad", "opgrad_loops", "opgrad_ops", "opgrad_modules", "opgrad_runtime"}
+)
 _PURE_PACKAGE = re.compile(
-    "opgrad(_ops|_modules|_runtime)?|numpy|abc|bisect|builtins|c?math|collections|contextlib|contextvars"
+    "opgrad(_loops|_ops|_modules|_runtime)?|numpy|abc|bisect|builtins|c?math|collections|contextlib|contextvars"
     "|copy|copyreg|dataclasses|enum|fractions|functools|heapq|itertools|numbers|operator|re"
     "|statistics|string|struct|types|typing|weakref"
 )
