@@ -43,7 +43,7 @@ from opgrad_runtime.base.state import clock, default_float, quiet, state
 from opgrad_runtime.dispatcher import dispatch
 from opgrad_runtime.kernels.shape.views import crossed
 from opgrad_runtime.operators.lists import all_of_dtype, any_gated, holds
-from opgrad_runtime.operators.operator import Kernel, Operator, named
+from opgrad_runtime.operators.operator import Kernel, Operator, Promotion, ShapeRule, Traits, named
 from opgrad_runtime.operators.widening import all_half, widened
 from opgrad_runtime.tensor.arguments import OPERANDS, overloaded, refusing_numbers
 from opgrad_runtime.tensor.captures import is_opaque
@@ -88,9 +88,12 @@ __all__ = [
     "Overridden",
     "Pattern",
     "Program",
+    "Promotion",
     "ReverseMode",
     "SavedValues",
+    "ShapeRule",
     "Tensor",
+    "Traits",
     "all_half",
     "all_of_dtype",
     "any_gated",

@@ -1,4 +1,4 @@
-"""A few lines of YAML, and the scalar programs and chained derivatives that they give."""
+"""A few lines of YAML, and the scalar programs and composite derivatives that they give."""
 
 import ast
 import json
@@ -64,7 +64,7 @@ def test_backward_programs(library, entry, expected):
     assert programs(library(ops, f"twice(y): y + y\nf: {entry}"))[1] == expected
 
 
-def test_a_chained_composite_has_both_programs(library):
+def test_a_pointwise_composite_has_both_programs(library):
     forward, backward = programs(library(declared("Tensor x, Tensor y", composite="exp(x * y)")))
     assert forward == "result = exp(x * y)"
     assert backward == "v1 = grad * result; _x_grad = v1 * y; _y_grad = v1 * x"

@@ -89,14 +89,14 @@ def test_another_librarys_private_operator_is_refused(library, command):
     assert "ops.yaml:4: `shy._own` is private to shy" in printed
 
 
-def test_a_composite_is_chained_through_private_operators(library):
+def test_a_composite_is_differentiated_through_private_operators(library):
     ops = """
     - op: f(Tensor x) -> Tensor
       family: pointwise
       dtype: float
       composite: nn.functional.gelu(x) * x
     """
-    mine = opgrad.load_ops(library(ops, package="chained_gelu"))
+    mine = opgrad.load_ops(library(ops, package="composite_gelu"))
     x = opgrad.tensor([0.5, -1.0], dtype=opgrad.float64, requires_grad=True)
     assert mine.f(x).grad_fn.name() == "FBackward"  # one node, of its own
     assert opgrad.autograd.gradcheck(mine.f, x, check_forward_ad=True)

@@ -16,7 +16,7 @@ from opgrad_codegen.resolve.syntax import Function, dotted, literal, origin_comm
 from opgrad_codegen.resolve.translate import Context
 from opgrad_runtime.base import table
 from opgrad_runtime.base.backends import BACKENDS, CPU, CUDA, META, SPARSE_CPU
-from opgrad_runtime.base.schema import Parameter, did_you_mean
+from opgrad_runtime.base.schema import Argument, did_you_mean
 
 _FAMILY_RULES = {
     "pointwise": "_batching.pointwise",
@@ -190,7 +190,7 @@ def plan_batch(
     return name, Function(name, ["_level", "_op", "_args", "_shape"], [*lines, *rule.lines])
 
 
-def _unbatching(tensor: Parameter, flag: str | None) -> list[str]:
+def _unbatching(tensor: Argument, flag: str | None) -> list[str]:
     """Lines that give a rule the tensor below. Without a flag, it must look batched."""
     name = tensor.name
     if tensor.is_list:

@@ -12,7 +12,7 @@ from opgrad_codegen.resolve import syntax
 from opgrad_codegen.resolve.syntax import guarded, indented
 from opgrad_codegen.resolve.translate import Context
 from opgrad_runtime.base.dtypes import NAMED
-from opgrad_runtime.base.schema import Parameter
+from opgrad_runtime.base.schema import Argument
 
 
 class Prelude:
@@ -171,11 +171,11 @@ class Prelude:
         return lines
 
 
-def _first_dtype(each: Parameter) -> str:
+def _first_dtype(each: Argument) -> str:
     return f"{each.name}[0]._data.dtype" if each.is_list else f"{each.name}._data.dtype"
 
 
-def _has_common_dtype(each: Parameter) -> str:
+def _has_common_dtype(each: Argument) -> str:
     if each.is_list:
         return f"_all_of_dtype({each.name}, _dtype)"
     same = f"_type({each.name}) in _plain_types and {each.name}._data.dtype is _dtype"

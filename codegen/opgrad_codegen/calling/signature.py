@@ -10,7 +10,7 @@ from opgrad_codegen.parse.diagnostics import Mistake
 from opgrad_codegen.parse.model import Declaration
 from opgrad_codegen.resolve.syntax import guarded, literal
 from opgrad_runtime import support
-from opgrad_runtime.base.schema import REQUIRED, Parameter
+from opgrad_runtime.base.schema import REQUIRED, Argument
 
 _ANNOTATIONS = {
     "Scalar": "complex",
@@ -65,7 +65,7 @@ def check_names(declaration: Declaration, stems: Collection[str]) -> None:
             )
 
 
-def annotation(parameter: Parameter, takes_numbers: bool = False) -> str:
+def annotation(parameter: Argument, takes_numbers: bool = False) -> str:
     text = _ANNOTATIONS.get(parameter.kind, parameter.kind)
     if parameter.is_tensor and takes_numbers:
         text += " | complex"
@@ -75,7 +75,7 @@ def annotation(parameter: Parameter, takes_numbers: bool = False) -> str:
     return f"{text} | None" if parameter.optional else text
 
 
-def result(each: Parameter) -> str:
+def result(each: Argument) -> str:
     return f"tuple[{each.kind}, ...]" if each.is_list else _ANNOTATIONS.get(each.kind, each.kind)
 
 
@@ -84,7 +84,7 @@ def returns(declaration: Declaration) -> str:
     return "None" if not kinds else kinds[0] if len(kinds) == 1 else f"tuple[{', '.join(kinds)}]"
 
 
-def variadic_argument(declaration: Declaration) -> Parameter | None:
+def variadic_argument(declaration: Declaration) -> Argument | None:
     if not declaration.variadic:
         return None
     positional = [each for each in declaration.schema.arguments if not each.keyword_only]

@@ -18,13 +18,13 @@ from opgrad_codegen.parse.model import (
 from opgrad_codegen.resolve.translate import Context
 from opgrad_codegen.specialise.fusion import backward_program
 from opgrad_runtime.base.dtypes import NAMED
-from opgrad_runtime.base.schema import Parameter, did_you_mean
+from opgrad_runtime.base.schema import Argument, did_you_mean
 
 
 @dataclass(frozen=True)
 class DerivativePlan:
     origin: str
-    inputs: Sequence[Parameter]
+    inputs: Sequence[Argument]
     results: tuple[int, ...]  # the positions of the differentiable ones
     origins: dict[str, str] = field(default_factory=dict)  # the line of each input's formula
     backward: Backward | None = None  # None if the entry is `not_implemented`
@@ -37,7 +37,7 @@ class DerivativePlan:
         return tuple(each.name for each in self.inputs)
 
 
-def candidates(declaration: Declaration) -> tuple[list[Parameter], list[Parameter]]:
+def candidates(declaration: Declaration) -> tuple[list[Argument], list[Argument]]:
     """The arguments and results whose dtypes allow a derivative."""
     rule, schema = declaration.dtype, declaration.schema
     inputs = [t for t in schema.tensors if rule.arguments.get(t.name) not in ("bool", "index")]
@@ -98,8 +98,8 @@ def plan_derivative(
 
 
 def _differentiable(
-    context: Context, declaration: Declaration, formulas: Formulas, inputs: list[Parameter]
-) -> list[Parameter]:
+    context: Context, declaration: Declaration, formulas: Formulas, inputs: list[Argument]
+) -> list[Argument]:
     name, known = declaration.full_name, [each.name for each in inputs]
     for key in formulas.by_name:
         if key not in known:

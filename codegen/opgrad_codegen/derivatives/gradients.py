@@ -18,7 +18,7 @@ from opgrad_codegen.resolve.access import any_needs_gradient, attribute_of, edge
 from opgrad_codegen.resolve.array_forms import TypedLiterals
 from opgrad_codegen.resolve.syntax import Rewriter, origin_comment, parsed, targets
 from opgrad_codegen.resolve.translate import Context, NoArrayForm
-from opgrad_runtime.base.schema import Parameter
+from opgrad_runtime.base.schema import Argument
 
 _METADATA = ("shape", "ndim", "dtype", "device")
 
@@ -74,7 +74,7 @@ class Backward:
 class _MetadataReads(Rewriter):
     """Turns `x.shape` and the like into names, so that only that much of `x` is saved."""
 
-    def __init__(self, tensors: Collection[str], inputs: Sequence[Parameter]) -> None:
+    def __init__(self, tensors: Collection[str], inputs: Sequence[Argument]) -> None:
         self.tensors = tensors
         self.needs = {
             f"needs_{each.name}": f"bool({any_needs_gradient([each])})" for each in inputs
@@ -107,8 +107,8 @@ class BackwardPlanner:
         context: Context,
         declaration: Declaration,
         formulas: Formulas,
-        inputs: Sequence[Parameter],
-        results: Sequence[Parameter],
+        inputs: Sequence[Argument],
+        results: Sequence[Argument],
         are_partials: bool,
     ) -> None:
         schema = declaration.schema
@@ -224,7 +224,7 @@ class BackwardPlanner:
         let = self.let.block(resolve, [self._condition(each) if each else None for each in users])
         return BackwardBody(let, [self._gradient(each, on_arrays) for each in self.inputs])
 
-    def _gradient(self, input: Parameter, on_arrays: bool) -> Assignment:
+    def _gradient(self, input: Argument, on_arrays: bool) -> Assignment:
         code, formula = self.codes[input.name], self.formulas.get(input.name)
         tree = formula.resolved(on_arrays) if formula else not_implemented(input.name)
         if self.are_partials and self.declaration.complex:
@@ -237,9 +237,9 @@ class BackwardPlanner:
         return Assignment(_gradient_of(input), value, origin_comment(code.origin, code))
 
 
-def _gradient_of(input: Parameter) -> str:
+def _gradient_of(input: Argument) -> str:
     return f"_{input.name}_grad"
 
 
-def _spread(value: Parameter, variable: str) -> str:
+def _spread(value: Argument, variable: str) -> str:
     return f"*{variable}" if value.is_list else variable

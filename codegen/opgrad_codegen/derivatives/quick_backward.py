@@ -18,7 +18,7 @@ from opgrad_codegen.derivatives.partials import Conjugations
 from opgrad_codegen.parse.model import Declaration
 from opgrad_codegen.resolve import syntax
 from opgrad_codegen.resolve.access import edge_of
-from opgrad_runtime.base.schema import Parameter
+from opgrad_runtime.base.schema import Argument
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ def _promoted(kinds: set[_Kind | None]) -> _Kind | None:
     return _Kind.ARRAY if _Kind.ARRAY in kinds and None not in kinds else None
 
 
-def _is_number(argument: Parameter) -> bool:
+def _is_number(argument: Argument) -> bool:
     return argument.kind in _NUMBER_TYPES and not argument.is_list
 
 
@@ -112,7 +112,7 @@ def quick_backward(
     declaration: Declaration,
     saved: Sequence[str],
     let: LetBlock | None,
-    formulas: Mapping[Parameter, Formula],
+    formulas: Mapping[Argument, Formula],
 ) -> QuickBackward | None:
     """Each of `formulas` is `grad` times a partial derivative, and has an array form."""
     rule, kinds = declaration.dtype, _Kinds(declaration)

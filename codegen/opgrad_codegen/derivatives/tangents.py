@@ -19,7 +19,7 @@ from opgrad_codegen.resolve.array_forms import TypedLiterals
 from opgrad_codegen.resolve.direct_calls import direct_call
 from opgrad_codegen.resolve.syntax import origin_comment, parsed
 from opgrad_codegen.resolve.translate import Context, NoArrayForm
-from opgrad_runtime.base.schema import Parameter, did_you_mean
+from opgrad_runtime.base.schema import Argument, did_you_mean
 
 
 @dataclass(frozen=True)
@@ -91,8 +91,8 @@ class TangentPlanner:
         self,
         context: Context,
         declaration: Declaration,
-        inputs: Sequence[Parameter],
-        results: Sequence[Parameter],
+        inputs: Sequence[Argument],
+        results: Sequence[Argument],
     ) -> None:
         schema = declaration.schema
         self.declaration, self.results = declaration, results

@@ -13,7 +13,7 @@ from opgrad_codegen.parse.modules import Option
 from opgrad_codegen.resolve.symbols import SymbolTable
 from opgrad_codegen.resolve.syntax import docstring, literal
 from opgrad_modules.module import Module
-from opgrad_runtime.base.schema import REQUIRED, Parameter
+from opgrad_runtime.base.schema import REQUIRED, Argument
 
 SUBMODULE = "modules"
 _USED_NAMES = ("Any", "Device", "DType", "Generator", "Module", "Sequence", "Tensor", "math")
@@ -83,8 +83,8 @@ def _plan(table: SymbolTable, declaration: Declaration, entry: ModuleEntry) -> M
     )
 
 
-def _parameters(parameters: Sequence[Parameter]) -> list[str]:
-    def text(each: Parameter) -> str:
+def _parameters(parameters: Sequence[Argument]) -> list[str]:
+    def text(each: Argument) -> str:
         default = "" if each.default is REQUIRED else f" = {literal(each.default)}"
         return f"{each.name}: {signature.annotation(each)}{default}"
 
@@ -93,7 +93,7 @@ def _parameters(parameters: Sequence[Parameter]) -> list[str]:
     return ["self", *positional, *["*"] * bool(keywords), *keywords]
 
 
-def _assignment(option: Parameter) -> str:
+def _assignment(option: Argument) -> str:
     name = value = option.name
     fallback = option.fallback if isinstance(option, Option) else None
     if fallback:

@@ -77,27 +77,37 @@ def plan_operator(
     fused = entry is not None and entry.whole == "composite"
     names = ", ".join(schema.by_name)
     override = prelude.override
-    options = {
-        "call": _positional_call(declaration, stem),
-        "family": declaration.family and literal(declaration.family),
-        "chained" if chain else "derivative": derivative and f"DERIVATIVE_{stem}",
-        "loop": program and f"LOOP_{stem}",
-        "fused": fused,
-        "batch": None if served.is_implicit else batch,
-        "pattern": shape.pattern,
-        "dims": batch == "_batching.along" and literal(tuple(dims_of(declaration))),
-        "promoted": prelude.promotes and literal(tuple(each.name for each in declaration.promoted)),
-        "dtype": declaration.dtype.inputs != "keep" and literal(declaration.dtype.inputs),
-        "complex": prelude.promotes and declaration.complex,
-        "refuse": declaration.dtype.refuse and literal(declaration.dtype.refuse),
-        "compares": declaration.dtype.inputs == "promote" and dtypes == ["BOOL"],
-        "wraps": declaration.wraps,
-        "numbers": declaration.numbers and literal(declaration.numbers),
-        "random": declaration.random,
-        "effects": declaration.effects,
-        "overridable": override is not None,
-        "role": declaration.role and literal(declaration.role),
-    }
+    recorded = "composite_derivative" if chain else "derivative"
+    options = _keywords(
+        call=_positional_call(declaration, stem),
+        **{recorded: derivative and f"DERIVATIVE_{stem}"},
+        loop=program and f"LOOP_{stem}",
+        promotion=_record(
+            "Promotion",
+            promoted=prelude.promotes and literal(tuple(t.name for t in declaration.promoted)),
+            rule=declaration.dtype.inputs != "keep" and literal(declaration.dtype.inputs),
+            complex=prelude.promotes and declaration.complex,
+            refuse=declaration.dtype.refuse and literal(declaration.dtype.refuse),
+            compares=declaration.dtype.inputs == "promote" and dtypes == ["BOOL"],
+            wraps=declaration.wraps,
+        ),
+        shapes=_record(
+            "ShapeRule",
+            family=declaration.family and literal(declaration.family),
+            pattern=shape.pattern,
+            batch=None if served.is_implicit else batch,
+            dims=batch == "_batching.along" and literal(tuple(dims_of(declaration))),
+        ),
+        traits=_record(
+            "Traits",
+            random=declaration.random,
+            effects=declaration.effects,
+            fused=fused,
+            overridable=override is not None,
+            numbers=declaration.numbers and literal(declaration.numbers),
+            role=declaration.role and literal(declaration.role),
+        ),
+    )
     functions = [
         *served.functions,
         chain.kernel if chain else None,
@@ -110,7 +120,7 @@ def plan_operator(
         shape,
         derivative,
         is_fused=fused,
-        is_chained=chain is not None,
+        has_composite_derivative=chain is not None,
         has_loop=program is not None,
     )
     return OperatorPlan(
@@ -134,10 +144,20 @@ def plan_operator(
         registration=[
             *map(literal, (table.library.name, schema.text, str(declaration.origin))),
             f"op_{stem}",
-            *(f"{key}={value}" for key, value in options.items() if value),
+            *options,
         ],
         kernels={literal(key): value for key, value in served.registrations.items()},
     )
+
+
+def _keywords(**values: object) -> list[str]:
+    """Keyword arguments. A false value is left out, as the runtime's default says the same."""
+    return [f"{key}={value}" for key, value in values.items() if value]
+
+
+def _record(kind: str, **fields: object) -> str | None:
+    given = _keywords(**fields)
+    return f"{kind}({', '.join(given)})" if given else None
 
 
 def has_operator(declaration: Declaration) -> bool:

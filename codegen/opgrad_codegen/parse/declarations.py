@@ -13,7 +13,7 @@ from opgrad_codegen.parse.modules import parse_modules
 from opgrad_codegen.parse.nodes import (
     Fields,
     Text,
-    Value,
+    YamlNode,
     as_choice,
     as_fields,
     as_flag,
@@ -94,7 +94,7 @@ def parse_declaration(fields: Fields, namespaces: Collection[str], report: Repor
     )
 
 
-def _missing_signature(fields: Fields) -> Value:
+def _missing_signature(fields: Fields) -> YamlNode:
     raise Mistake(fields.origin, "an operator needs `op`, its signature")
 
 
@@ -113,7 +113,7 @@ def _choices(fields: Fields, key: str, choices: Collection[str]) -> tuple[Text, 
     return tuple(as_choice(item, what, choices) for item in as_texts(fields.find(key), what))
 
 
-def _kernels(value: Value | None) -> dict[str, Text]:
+def _kernels(value: YamlNode | None) -> dict[str, Text]:
     if value is None or isinstance(value, Text):
         return {} if value is None else {"": value}
     entries = as_fields(value, "`kernel`").items()
@@ -126,7 +126,7 @@ def _argument(key: Text, schema: Schema, known: Collection[str]) -> Text:
     return key
 
 
-def _dtype(value: Value | None, schema: Schema, default: str) -> DTypeRule:
+def _dtype(value: YamlNode | None, schema: Schema, default: str) -> DTypeRule:
     if value is None:
         return DTypeRule(default)
     results = [result.name for result in schema.results]
@@ -156,7 +156,7 @@ def _dtype(value: Value | None, schema: Schema, default: str) -> DTypeRule:
     return DTypeRule(inputs, arguments, chosen, refuse)
 
 
-def _dims(value: Value | None, schema: Schema) -> dict[Text, Text]:
+def _dims(value: YamlNode | None, schema: Schema) -> dict[Text, Text]:
     """Each dimension argument with its rank: that of the first tensor, unless a map gives it."""
     integers = [each.name for each in schema.arguments if each.kind == "int"]
     if isinstance(value, Fields):
@@ -170,11 +170,11 @@ def _dims(value: Value | None, schema: Schema) -> dict[Text, Text]:
     }
 
 
-def _entries(value: Value | None, what: str, entry: str) -> Iterable[tuple[Text, Value]]:
+def _entries(value: YamlNode | None, what: str, entry: str) -> Iterable[tuple[Text, YamlNode]]:
     return () if value is None else as_fields(value, what, entry).items()
 
 
-def _checks(value: Value | None) -> tuple[Check, ...]:
+def _checks(value: YamlNode | None) -> tuple[Check, ...]:
     checks = []
     for condition, entry in _entries(value, "`check`", "condition: message"):
         if isinstance(entry, Fields) and len(entry) == 1:
@@ -186,7 +186,7 @@ def _checks(value: Value | None) -> tuple[Check, ...]:
     return tuple(checks)
 
 
-def _domain(value: Value | None, schema: Schema) -> dict[str, tuple[float, float]]:
+def _domain(value: YamlNode | None, schema: Schema) -> dict[str, tuple[float, float]]:
     domain = {}
     for key, entry in _entries(value, "`domain`", "argument: [low, high]"):
         try:

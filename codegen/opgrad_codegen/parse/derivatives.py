@@ -11,7 +11,7 @@ from opgrad_codegen.parse.model import (
 )
 from opgrad_codegen.parse.nodes import (
     Text,
-    Value,
+    YamlNode,
     as_choice,
     as_fields,
     as_text,
@@ -23,7 +23,7 @@ FIELDS = ("partials", "backward", "forward", "add_into", "constant_results")
 WHOLE_ENTRIES = ("composite", NON_DIFFERENTIABLE, NOT_IMPLEMENTED)
 
 
-def parse_derivative(name: Text, value: Value, report: Report) -> DerivativeEntry:
+def parse_derivative(name: Text, value: YamlNode, report: Report) -> DerivativeEntry:
     if isinstance(value, Text):
         whole = as_choice(value, f"the entry of {name}, unless it has formulas,", WHOLE_ENTRIES)
         return DerivativeEntry(name.origin, whole=whole)
@@ -44,7 +44,7 @@ def parse_derivative(name: Text, value: Value, report: Report) -> DerivativeEntr
     )
 
 
-def _formulas(value: Value | None, what: str) -> Formulas | None:
+def _formulas(value: YamlNode | None, what: str) -> Formulas | None:
     if value is None:
         return None
     fields = as_fields(value, what, "name: formula")

@@ -13,7 +13,7 @@ from opgrad_codegen.parse.model import FORMAT, Helper, Import, Library, Topic
 from opgrad_codegen.parse.nodes import (
     Fields,
     Text,
-    Value,
+    YamlNode,
     as_fields,
     as_items,
     as_text,
@@ -177,7 +177,7 @@ def _included(folder: Path, pattern: Text) -> list[PurePosixPath]:
     return [PurePosixPath(place) for place in places]
 
 
-def _helper(key: Text, value: Value) -> Helper:
+def _helper(key: Text, value: YamlNode) -> Helper:
     name, opening, rest = key.partition("(")
     if not (name.strip().isidentifier() and opening and rest.endswith(")")):
         raise Mistake(key.origin, "a helper's key reads `name(first, second)`")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from opgrad_codegen.parse.diagnostics import Origin
 from opgrad_codegen.parse.nodes import Text
-from opgrad_runtime.base.schema import Parameter, Schema
+from opgrad_runtime.base.schema import Argument, Schema
 
 FORMAT = 1
 SOURCE_FOLDER = "_source"  # in a user's generated package: its declarations and local modules
@@ -41,8 +41,8 @@ class ModuleEntry:
 
     name: str
     origin: Origin
-    options: tuple[Parameter, ...]  # of the constructor
-    inputs: tuple[Parameter, ...]  # of `forward`
+    options: tuple[Argument, ...]  # of the constructor
+    inputs: tuple[Argument, ...]  # of `forward`
     values: Mapping[str, str]  # what `forward` passes for each argument that it does pass
 
 
@@ -105,7 +105,7 @@ class Declaration:
         return [code for code in (*fields, *checks, *others) if code]
 
     @property
-    def promoted(self) -> tuple[Parameter, ...]:
+    def promoted(self) -> tuple[Argument, ...]:
         return tuple(each for each in self.schema.tensors if each.name not in self.dtype.arguments)
 
     @property

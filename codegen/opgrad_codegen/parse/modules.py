@@ -10,10 +10,10 @@ from typing import Any
 
 from opgrad_codegen.parse.diagnostics import Mistake
 from opgrad_codegen.parse.model import ModuleEntry
-from opgrad_codegen.parse.nodes import Fields, Text, Value, as_text, as_texts
+from opgrad_codegen.parse.nodes import Fields, Text, YamlNode, as_text, as_texts
 from opgrad_runtime.base.schema import (
     REQUIRED,
-    Parameter,
+    Argument,
     Schema,
     SchemaError,
     did_you_mean,
@@ -27,17 +27,17 @@ _DEFAULT_BY_NAME = re.compile(r"(.*?)\s*=\s*(\w+)", re.DOTALL)
 
 
 @dataclass(frozen=True)
-class Option(Parameter):
+class Option(Argument):
     """An option that a module's heading lists."""
 
     is_typed: bool = False  # whether the heading gives its type
     fallback: str | None = None  # the earlier option whose value replaces None
 
 
-def parse_modules(value: Value | None, schema: Schema, inplace: bool) -> tuple[ModuleEntry, ...]:
+def parse_modules(value: YamlNode | None, schema: Schema, inplace: bool) -> tuple[ModuleEntry, ...]:
     arguments = {each.name: _with_short_default(each) for each in schema.arguments}
     if inplace:
-        arguments["inplace"] = Parameter("inplace", "bool", default=False)
+        arguments["inplace"] = Argument("inplace", "bool", default=False)
     if isinstance(value, Fields):
         entries = [
             (heading, as_text(each, "a module's arguments")) for heading, each in value.items()
@@ -46,12 +46,12 @@ def parse_modules(value: Value | None, schema: Schema, inplace: bool) -> tuple[M
     return tuple(_entry(heading, arguments, "") for heading in as_texts(value, "`module`"))
 
 
-def _with_short_default(argument: Parameter) -> Parameter:
+def _with_short_default(argument: Argument) -> Argument:
     repeats = argument.length and type(argument.default) is tuple and len({*argument.default}) == 1
     return replace(argument, default=argument.default[0]) if repeats else argument
 
 
-def _entry(heading: Text, arguments: dict[str, Parameter], passed: str) -> ModuleEntry:
+def _entry(heading: Text, arguments: dict[str, Argument], passed: str) -> ModuleEntry:
     match = _HEADING.fullmatch(heading)
     if match is None or not match[1].isidentifier() or keyword.iskeyword(match[1]):
         raise Mistake(heading.origin, "a module reads `Name` or `Name(option, other=1)`")
@@ -93,8 +93,8 @@ def _entry(heading: Text, arguments: dict[str, Parameter], passed: str) -> Modul
     return ModuleEntry(match[1], heading.origin, tuple(options), tuple(inputs), values)
 
 
-def _options(text: str, arguments: dict[str, Parameter]) -> list[Parameter]:
-    options: list[Parameter] = []
+def _options(text: str, arguments: dict[str, Argument]) -> list[Argument]:
+    options: list[Argument] = []
     keyword_only = False
     for piece in pieces_of(text):
         fallback, named = None, _DEFAULT_BY_NAME.fullmatch(piece)

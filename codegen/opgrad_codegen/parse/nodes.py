@@ -14,18 +14,18 @@ class Text(str):
     is_folded = False  # whether YAML joined its lines with spaces
 
 
-class Items(list["Value"]):
+class Items(list["YamlNode"]):
     origin: Origin
 
 
-class Fields(dict[Text, "Value"]):
+class Fields(dict[Text, "YamlNode"]):
     origin: Origin
 
-    def find(self, key: str) -> Value | None:
+    def find(self, key: str) -> YamlNode | None:
         return self.get(Text(key))
 
 
-Value: TypeAlias = Text | Items | Fields
+YamlNode: TypeAlias = Text | Items | Fields
 
 
 def text_at(origin: Origin, content: str) -> Text:
@@ -40,13 +40,13 @@ def fields_at(origin: Origin) -> Fields:
     return fields
 
 
-def as_text(value: Value, what: str) -> Text:
+def as_text(value: YamlNode, what: str) -> Text:
     if not isinstance(value, Text):
         raise Mistake(value.origin, f"{what} must be text; quote it if it starts with [ or {{")
     return value
 
 
-def as_fields(value: Value, what: str, entry: str = "name: value") -> Fields:
+def as_fields(value: YamlNode, what: str, entry: str = "name: value") -> Fields:
     if isinstance(value, Text) and not value:
         return fields_at(value.origin)
     if not isinstance(value, Fields):
@@ -54,18 +54,18 @@ def as_fields(value: Value, what: str, entry: str = "name: value") -> Fields:
     return value
 
 
-def as_items(value: Value | None) -> list[Value]:
+def as_items(value: YamlNode | None) -> list[YamlNode]:
     """A list, for which one bare item may stand."""
     if value is None or value == "":
         return []
     return value if isinstance(value, Items) else [value]
 
 
-def as_texts(value: Value | None, what: str) -> tuple[Text, ...]:
+def as_texts(value: YamlNode | None, what: str) -> tuple[Text, ...]:
     return tuple(as_text(item, f"each of {what}") for item in as_items(value))
 
 
-def as_choice(value: Value, what: str, choices: Collection[str]) -> Text:
+def as_choice(value: YamlNode, what: str, choices: Collection[str]) -> Text:
     text = as_text(value, what)
     if text not in choices:
         hint = did_you_mean(text, choices) or f"; it can be {', '.join(choices)}"
@@ -73,7 +73,7 @@ def as_choice(value: Value, what: str, choices: Collection[str]) -> Text:
     return text
 
 
-def as_flag(value: Value | None, what: str) -> bool:
+def as_flag(value: YamlNode | None, what: str) -> bool:
     if value is None:
         return False
     word = text_at(value.origin, as_text(value, what).lower())

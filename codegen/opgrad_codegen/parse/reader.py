@@ -15,7 +15,7 @@ from opgrad_codegen.parse.diagnostics import Mistake, Origin, Report
 from opgrad_codegen.parse.nodes import (
     Fields,
     Items,
-    Value,
+    YamlNode,
     as_fields,
     as_items,
     as_text,
@@ -82,7 +82,7 @@ class _Open:
 class _Builder:
     def __init__(self, start: Origin, report: Report) -> None:
         self.start, self.report = start, report
-        self.anchors: dict[str, tuple[Value, int, int]] = {}
+        self.anchors: dict[str, tuple[YamlNode, int, int]] = {}
         self.values = self.characters = 0
 
     def build(self, events: Any) -> Fields:
@@ -99,7 +99,7 @@ class _Builder:
             raise Mistake(documents[1].origin, "a file holds one document; remove the `---` above")
         return as_fields(documents[0], "a file") if documents else fields_at(self.start)
 
-    def _step(self, event: Any, origin: Origin, stack: list[_Open]) -> Value | None:
+    def _step(self, event: Any, origin: Origin, stack: list[_Open]) -> YamlNode | None:
         """The value that `event` completes, if any."""
         if getattr(event, "tag", None) not in (None, "tag:yaml.org,2002:str"):
             raise Mistake(origin, "YAML tags mean nothing here; quote text that starts with !")

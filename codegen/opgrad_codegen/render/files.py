@@ -25,7 +25,7 @@ from opgrad_codegen.resolve.builtin import INDEX, index_of
 from opgrad_codegen.resolve.syntax import literal, targets, tuple_of
 from opgrad_runtime.arrays.jit import cache
 
-_IDENTIFIER = re.compile(r'(?<![\w."])[^\W\d]\w*')
+_IDENTIFIER = re.compile(r'(?<![\w."])[^\W\d]\w*+(?!=)')
 _ORIGIN = re.compile(r"^ *# (\S.*?\.yaml):(\d+)", re.MULTILINE)
 _NOT_CODE = re.compile(r'^ *#.*$|^ *"""(?s:.*?)"""$', re.MULTILINE)
 _OPTIONS: dict[str, Any] = {

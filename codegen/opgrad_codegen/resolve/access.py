@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from opgrad_runtime.base.schema import Parameter
+from opgrad_runtime.base.schema import Argument
 
 
-def attribute_of(value: Parameter, path: str, name: str | None = None) -> str:
+def attribute_of(value: Argument, path: str, name: str | None = None) -> str:
     """`value.path`: for every item of a list, and None for None. An absent list is empty."""
     name = name or value.name
     if not value.is_list:
@@ -15,7 +15,7 @@ def attribute_of(value: Parameter, path: str, name: str | None = None) -> str:
     return _of_items(value, path, f"{name} or ()" if value.optional else name)
 
 
-def payload_of(value: Parameter) -> str:
+def payload_of(value: Argument) -> str:
     """The argument as a kernel takes it."""
     if not value.is_tensor:
         return value.name
@@ -24,7 +24,7 @@ def payload_of(value: Parameter) -> str:
     return _unless_none(value.name, _of_items(value, "_data", value.name), value.optional)
 
 
-def any_has(value: Parameter, path: str) -> str:
+def any_has(value: Argument, path: str) -> str:
     """A condition: `path` is true of the tensor, or of one in the list."""
     name = value.name
     if not value.is_list:
@@ -36,19 +36,19 @@ def any_has(value: Parameter, path: str) -> str:
     return f"_any([_item.{path} for _item in {items}{present}])"
 
 
-def edge_of(value: Parameter) -> str:
+def edge_of(value: Argument) -> str:
     """The variable that holds the node to which an input's gradient goes."""
     return f"_{value.name}_edge"
 
 
-def any_needs_gradient(inputs: Sequence[Parameter]) -> str:
+def any_needs_gradient(inputs: Sequence[Argument]) -> str:
     return " or ".join(
         f"_any({edge_of(each)})" if each.is_list else f"{edge_of(each)} is not None"
         for each in inputs
     )
 
 
-def _of_items(value: Parameter, path: str, items: str) -> str:
+def _of_items(value: Argument, path: str, items: str) -> str:
     return f"[{_unless_none('_item', f'_item.{path}', value.holes)} for _item in {items}]"
 
 

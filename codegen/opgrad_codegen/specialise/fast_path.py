@@ -61,20 +61,20 @@ def plan_fast_path(
     derivative: DerivativePlan | None,
     *,
     is_fused: bool,
-    is_chained: bool,
+    has_composite_derivative: bool,
     has_loop: bool,
 ) -> FastPath | None:
     """None if every call must be dispatched."""
     schema, stem = declaration.schema, context.table.stem(declaration)
     has_kernel = declaration.cpu_kernel is not None and len(schema.results) == 1
-    if not (is_chained or (has_kernel and not declaration.random)):
+    if not (has_composite_derivative or (has_kernel and not declaration.random)):
         return None
     if derivative is not None and derivative.backward is None:
         return None
     if set(declaration.kernels) & {"Autograd", "AutogradCPU"}:
         return None
     detours = _detours(declaration, stem, is_fused)
-    if is_chained:  # for other dtypes, the dispatcher runs the composite itself
+    if has_composite_derivative:  # for other dtypes, the dispatcher runs the composite itself
         detours.insert(0, "_dtype not in LOOP_DTYPES")
     calls, is_view = KernelCalls(context, declaration, shape), declaration.family == "view"
     if not calls.is_builtin:  # the dispatcher watches what a kernel reaches through these

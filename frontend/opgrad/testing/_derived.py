@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from opgrad_codegen.parse.diagnostics import Origin
 from opgrad_codegen.parse.model import Declaration
-from opgrad_runtime.base.schema import REQUIRED, Parameter
+from opgrad_runtime.base.schema import REQUIRED, Argument
 
 Shape = tuple[int, ...]
 
@@ -50,7 +50,7 @@ def derived_samples(
     ]
 
 
-def _required(declaration: Declaration) -> list[Parameter]:
+def _required(declaration: Declaration) -> list[Argument]:
     return [each for each in declaration.schema.tensors if each.default is REQUIRED]
 
 
@@ -89,7 +89,7 @@ def _pointwise(declaration: Declaration) -> Iterator[str]:
         yield _call(declaration, {**required, last: f"{low + 0.83 * (high - low):.4g}"})
 
 
-def _along(declaration: Declaration, dim: Parameter) -> Iterator[str]:
+def _along(declaration: Declaration, dim: Argument) -> Iterator[str]:
     def call(shape: Shape, **options: str) -> str:
         shapes = {each.name: shape for each in _required(declaration)}
         return _call(declaration, {**shapes, **options})

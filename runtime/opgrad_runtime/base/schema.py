@@ -44,15 +44,15 @@ class SchemaError(RuntimeError):
 
 
 @dataclass(frozen=True)
-class Parameter:
-    """An argument or a result."""
+class Argument:
+    """An entry of a signature. As in PyTorch's schemas, results have this type too."""
 
     name: str
     kind: str
     optional: bool = False
     is_list: bool = False
     length: int | None = None  # `int[2]` also takes one int, and repeats it
-    holes: bool = False  # `Tensor?[]`
+    holes: bool = False  # whether items may be None, as in `Tensor?[]`
     default: Any = REQUIRED
     keyword_only: bool = False
 
@@ -70,8 +70,8 @@ class Parameter:
 class Schema:
     text: str
     name: str
-    arguments: tuple[Parameter, ...]
-    results: tuple[Parameter, ...]
+    arguments: tuple[Argument, ...]
+    results: tuple[Argument, ...]
 
     @property
     def is_functional(self) -> bool:
@@ -80,7 +80,7 @@ class Schema:
         return plain and bool(self.results) and "!)" not in self.text
 
     @cached_property
-    def by_name(self) -> dict[str, Parameter]:
+    def by_name(self) -> dict[str, Argument]:
         return {argument.name: argument for argument in self.arguments}
 
     @cached_property
@@ -88,7 +88,7 @@ class Schema:
         return {argument.name: i for i, argument in enumerate(self.arguments)}
 
     @cached_property
-    def tensors(self) -> tuple[Parameter, ...]:
+    def tensors(self) -> tuple[Argument, ...]:
         return tuple(argument for argument in self.arguments if argument.is_tensor)
 
 
@@ -103,7 +103,7 @@ def parse_schema(text: str) -> Schema:
     if match is None or not all(part.isidentifier() for part in match[1].split(".")):
         raise SchemaError("a signature reads `name(Tensor x, float scale=1.0) -> Tensor`")
     name, inside, after = match.groups()
-    arguments: list[Parameter] = []
+    arguments: list[Argument] = []
     keyword_only = False
     for piece in pieces_of(inside):
         if piece == "*":
@@ -129,7 +129,7 @@ def pieces_of(text: str) -> list[str]:
     return [piece.strip() for piece in _PIECE.findall(text) if piece.strip()]
 
 
-def _parse_entry(text: str, unnamed: str, keyword_only: bool) -> Parameter:
+def _parse_entry(text: str, unnamed: str, keyword_only: bool) -> Argument:
     match = _ENTRY.fullmatch(text)
     if match is None or not (match["name"] or unnamed).isidentifier():
         raise SchemaError(f"`{text}` is not a type followed by a name, as in `Tensor x`")
@@ -149,7 +149,7 @@ def _parse_entry(text: str, unnamed: str, keyword_only: bool) -> Parameter:
         default = float(default)
     if length and type(default) in (int, float):
         default = (default,) * length
-    return Parameter(
+    return Argument(
         name=match["name"] or unnamed,
         kind=kind,
         optional=bool(match["optional"]),

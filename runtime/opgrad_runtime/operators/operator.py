@@ -3,30 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from opgrad_runtime.arrays import pointwise
 from opgrad_runtime.autograd.derivative import Derivative, NoDerivative
 from opgrad_runtime.base.backends import CPU, CUDA, Shape
-from opgrad_runtime.base.dtypes import (
-    FLOAT32,
-)
+from opgrad_runtime.base.dtypes import FLOAT32
 from opgrad_runtime.base.patterns import Pattern, broadcast_shapes
 from opgrad_runtime.base.programs import Program
 from opgrad_runtime.base.roles import roles
 from opgrad_runtime.base.table import AUTOGRAD, IMPLICIT, DispatchTable, compute_table
 from opgrad_runtime.operators.checks import Checks
-from opgrad_runtime.tensor import promotion
+from opgrad_runtime.tensor.promotion import accepted
 
 BUILTIN_LIBRARY = "opgrad"
 OPERATORS: dict[str, Operator] = {}  # by `library::name`
 
 
-@dataclass(frozen=True)
-class Kernel:
+class Kernel(NamedTuple):
     """A registration. It takes `xp` and payloads if `on_payloads`, and otherwise tensors."""
 
     function: Callable[..., Any] | None  # None if the declaration itself serves the key
@@ -36,12 +32,50 @@ class Kernel:
     fusable: bool = False  # whether, on the GPU, the operator's scalar program may stand in for it
 
 
+class Promotion(NamedTuple):
+    """How a call brings its tensors to one dtype, and which dtypes it takes."""
+
+    promoted: tuple[str, ...] = ()  # the arguments that take part
+    rule: str = "keep"
+    complex: bool = False
+    refuse: tuple[str, ...] = ()
+    compares: bool = False  # whether it promotes its inputs and gives bool
+    wraps: bool = False  # whether an integer operand may be reduced to the range of the dtype
+
+
+class ShapeRule(NamedTuple):
+    """How the result's dimensions follow from the arguments', the batch dimension included."""
+
+    family: str | None = None
+    pattern: Pattern | None = None
+    batch: Callable[..., Any] | None = None  # (level, op, arguments, shape) -> batched results
+    dims: tuple[str, ...] = ()  # the arguments that name a dimension, which batching shifts
+
+
+class Traits(NamedTuple):
+    """What sets an operator apart from an ordinary pure function."""
+
+    random: bool = False
+    effects: bool = False
+    fused: bool = False  # whether it has a kernel, and its composite runs only to be differentiated
+    overridable: bool = False  # whether its function hands calls to `__torch_function__`
+    numbers: str | None = None  # the limit on callers' giving numbers for tensors, if there is one
+    role: str | None = None  # the name by which the runtime calls it
+
+
+_NO_PROMOTION, _NO_SHAPE_RULE, _NO_TRAITS = Promotion(), ShapeRule(), Traits()
+
+
 class Operator(Checks):
-    """One signature with its kernels and rules."""
+    """One signature with its kernels and rules.
+
+    `composite_derivative` is what the generator derived from a pointwise composite. Only the fast
+    path records it; the dispatcher differentiates through the composite.
+    """
 
     # The part of `detour` that all operators share, even those not yet loaded.
-    diversions: int = False  # which Python tests quicker than 0
-    overrides = 0  # how often a kernel was put over another or withdrawn, which outdates traces
+    diversions: int = False  # Python tests False quicker than 0
+    overrides = 0  # counts calls of `override` and `withdraw`, each of which outdates traces
 
     def __init__(
         self,
@@ -51,26 +85,13 @@ class Operator(Checks):
         function: Callable[..., Any],
         *,
         call: Callable[..., Any] | None = None,
-        family: str | None = None,
         kernels: dict[str, Kernel] | None = None,
         derivative: Derivative | None = None,
-        chained: Derivative | None = None,
+        composite_derivative: Derivative | None = None,
         loop: Program | None = None,
-        fused: bool = False,
-        batch: Callable[..., Any] | None = None,
-        pattern: Pattern | None = None,
-        dims: tuple[str, ...] = (),
-        promoted: tuple[str, ...] = (),
-        dtype: str = "keep",
-        complex: bool = False,
-        refuse: tuple[str, ...] = (),
-        compares: bool = False,
-        wraps: bool = False,
-        numbers: str | None = None,
-        random: bool = False,
-        effects: bool = False,
-        overridable: bool = False,
-        role: str | None = None,
+        promotion: Promotion = _NO_PROMOTION,
+        shapes: ShapeRule = _NO_SHAPE_RULE,
+        traits: Traits = _NO_TRAITS,
     ) -> None:
         self.signature, self.origin, self.function = signature, origin, function
         self.full_name = signature.partition("(")[0].strip()
@@ -79,20 +100,19 @@ class Operator(Checks):
         self.private = function.__name__.startswith("_") and not function.__name__.endswith("__")
         self.name = function.__qualname__.lstrip("_") if self.private else function.__qualname__
         self.call = call or function  # takes every argument by position
-        self.family, self.is_view = family, family == "view"
         self.kernels = kernels or {}
         self.derivative = derivative
         self.loop = loop  # what it does to one real element, if it is pointwise and that is known
         if loop is not None and CPU.name in self.kernels:
             self._fuse_on_gpu()
-        self.fused = fused  # whether the composite runs only to be differentiated
-        self.batch, self.pattern, self.dims, self.random = batch, pattern, dims, random
-        self.effects, self.overridable = effects, overridable
-        self.promoted, self.dtype_rule = promoted, dtype
-        self.compares = compares  # whether it promotes its inputs and gives bool
-        self.wraps = wraps  # whether an integer operand may be reduced to the range of the dtype
-        self.numbers = numbers  # the limit on callers' giving numbers for tensors, if there is one
-        self.dtypes = promotion.accepted(dtype, complex, refuse)
+        # The records are unpacked, as calls read these often.
+        self.family, self.pattern, self.batch, self.dims = shapes
+        self.is_view = shapes.family == "view"
+        self.promoted, self.dtype_rule = promotion.promoted, promotion.rule
+        self.compares, self.wraps = promotion.compares, promotion.wraps
+        self.dtypes = accepted(promotion.rule, promotion.complex, promotion.refuse)
+        self.random, self.effects, self.fused = traits.random, traits.effects, traits.fused
+        self.overridable, self.numbers = traits.overridable, traits.numbers
         # Above 0, even calls on plain tensors go to the dispatcher.
         self.detour = Operator.diversions
         self._table: DispatchTable | None = None
@@ -102,16 +122,17 @@ class Operator(Checks):
         # A kernel that is sure to broadcast, so that levels may call it on their own arrays.
         self.bare_kernel: Any = None
         self.bare_dual: Any = derivative and derivative.array_dual
-        if self.builtin and loop is not None and CPU.name in self.kernels and not (random or fused):
+        has_plain_kernel = CPU.name in self.kernels and not (self.random or self.fused)
+        if self.builtin and loop is not None and has_plain_kernel:
             self.bare_kernel = self.kernels[CPU.name].function
-        self.is_ordinary = not (self.has_own_autograd or random)
+        self.is_ordinary = not (self.has_own_autograd or self.random)
         OPERATORS[self.qualified_name] = self
         if derivative is not None:
             derivative.attach(self)
-        if chained is not None:  # a composite's own derivative, which only its fast path records
-            chained.attach(self)
-        if role is not None:
-            setattr(roles, role, function)
+        if composite_derivative is not None:
+            composite_derivative.attach(self)
+        if traits.role is not None:
+            setattr(roles, traits.role, function)
 
     @property
     def table(self) -> DispatchTable:
@@ -155,9 +176,9 @@ class Operator(Checks):
         on_cpu = self.kernels[CPU.name]
         on_gpu = self.kernels.get(CUDA.name)
         if on_gpu is None:
-            self.kernels[CUDA.name] = replace(on_cpu, function=self._fused_only, fusable=True)
+            self.kernels[CUDA.name] = on_cpu._replace(function=self._fused_only, fusable=True)
         elif on_gpu.function is on_cpu.function:
-            self.kernels[CUDA.name] = replace(on_gpu, fusable=True)
+            self.kernels[CUDA.name] = on_gpu._replace(fusable=True)
 
     def _fused_only(self, xp: Any, *payloads: Any) -> Any:
         """The CUDA kernel of an operator whose own needs the host. float16 goes through float32."""
@@ -181,7 +202,7 @@ class Operator(Checks):
         return None if found is None else found[0]
 
     def _expect_no_derivative(self) -> None:
-        """A kernel that bypasses the composite must not pass for a constant."""
+        """Make differentiating raise: a kernel that replaces the composite records no graph."""
         results = tuple(i for i, result in enumerate(self.schema.results) if result.is_tensor)
         self.derivative = NoDerivative(self.origin, [t.name for t in self.schema.tensors], results)
         self.derivative.attach(self)

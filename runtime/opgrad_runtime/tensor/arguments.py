@@ -14,7 +14,7 @@ import numpy as np
 from opgrad_runtime.base.backends import Device
 from opgrad_runtime.base.dtypes import DTYPES, NAMED, ArrayDType, DType
 from opgrad_runtime.base.roles import roles
-from opgrad_runtime.base.schema import Parameter
+from opgrad_runtime.base.schema import Argument
 from opgrad_runtime.base.state import state
 from opgrad_runtime.tensor.captures import items_in
 from opgrad_runtime.tensor.generators import Generator
@@ -130,7 +130,7 @@ _CONVERTERS: dict[str, Callable[[Any], Any]] = {
 
 
 def convert(
-    name: str, parameter: Parameter, value: Any, more: tuple[Any, ...] | None, may_be_saved: bool
+    name: str, parameter: Argument, value: Any, more: tuple[Any, ...] | None, may_be_saved: bool
 ) -> Any:
     """`value` in its canonical form. `more` holds the further items of a variadic list."""
     if value is None and parameter.optional:
@@ -173,7 +173,7 @@ def conversion_hint(values: Iterable[Any]) -> str:
     return "; convert other libraries' arrays with opgrad.from_dlpack" * is_foreign
 
 
-def wrong_type(name: str, parameter: Parameter, value: Any, reason: str = "") -> TypeError:
+def wrong_type(name: str, parameter: Argument, value: Any, reason: str = "") -> TypeError:
     given = type_name(value)
     if isinstance(value, tuple | list):
         given += f" of {', '.join(sorted(set(map(type_name, value))))}"
@@ -208,7 +208,7 @@ _EXACT: dict[str, Any] = {
 }
 
 
-def _matches(parameter: Parameter, value: Any, exactly: bool) -> bool:
+def _matches(parameter: Argument, value: Any, exactly: bool) -> bool:
     if value is None:
         return parameter.optional or parameter.holes or parameter.kind == "Any"
     if isinstance(value, tuple | list | range) and parameter.kind != "Any":

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.base.interrupts import Setting
-from opgrad_runtime.base.schema import REQUIRED, Parameter, Schema
+from opgrad_runtime.base.schema import REQUIRED, Argument, Schema
 from opgrad_runtime.base.tracing import untraceable
 
 plain_types: set[type] = set()  # the classes of tensors that override nothing
@@ -120,7 +120,7 @@ def handle_bound(
     return handle(func, tuple(args), kwargs)
 
 
-def _is_default(parameter: Parameter, value: Any) -> bool:
+def _is_default(parameter: Argument, value: Any) -> bool:
     default = parameter.default
     if value is default:
         return True
