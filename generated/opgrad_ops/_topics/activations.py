@@ -26,9 +26,12 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Program,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     batching as _batching,
     clock as _clock,
     conjugate as _conjugate,
@@ -207,14 +210,11 @@ OP_nn_functional_relu = Operator(
     "nn.functional.relu(Tensor input) -> Tensor",
     "ops/nn/activations/ops.yaml:9",
     op_nn_functional_relu,
-    family="pointwise",
     derivative=DERIVATIVE_nn_functional_relu,
     loop=LOOP_nn_functional_relu,
-    batch=_batching.pointwise,
-    promoted=("input",),
-    dtype="promote",
-    refuse=("bool",),
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="promote", refuse=("bool",)),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(
             kernel_nn_functional_relu, "ops/nn/activations/ops.yaml:17", on_payloads=True
@@ -372,13 +372,11 @@ OP_nn_functional_leaky_relu = Operator(
     "nn.functional.leaky_relu(Tensor input, float negative_slope=0.01) -> Tensor",
     "ops/nn/activations/ops.yaml:20",
     op_nn_functional_leaky_relu,
-    family="pointwise",
     derivative=DERIVATIVE_nn_functional_leaky_relu,
     loop=LOOP_nn_functional_leaky_relu,
-    batch=_batching.pointwise,
-    promoted=("input",),
-    dtype="inexact",
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="inexact"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(
             kernel_nn_functional_leaky_relu, "ops/nn/activations/ops.yaml:24", on_payloads=True
@@ -437,9 +435,8 @@ OP_prelu = Operator(
     "prelu(Tensor input, Tensor weight) -> Tensor",
     "ops/nn/activations/ops.yaml:28",
     op_prelu,
-    promoted=("input", "weight"),
-    dtype="inexact",
-    overridable=True,
+    promotion=Promotion(promoted=("input", "weight"), rule="inexact"),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_prelu, "ops/nn/activations/ops.yaml:38"),
     },
@@ -615,12 +612,10 @@ OP__prelu = Operator(
     "_prelu(Tensor input, Tensor slope) -> Tensor",
     "ops/nn/activations/ops.yaml:46",
     op__prelu,
-    family="pointwise",
     derivative=DERIVATIVE__prelu,
     loop=LOOP__prelu,
-    batch=_batching.pointwise,
-    promoted=("input", "slope"),
-    dtype="inexact",
+    promotion=Promotion(promoted=("input", "slope"), rule="inexact"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
         "CPU": Kernel(kernel__prelu, "ops/nn/activations/ops.yaml:48", on_payloads=True),
         "CUDA": Kernel(kernel__prelu, "ops/nn/activations/ops.yaml:48", on_payloads=True),
@@ -803,14 +798,11 @@ OP_nn_functional_threshold = Operator(
     "nn.functional.threshold(Tensor input, Scalar threshold, Scalar value) -> Tensor",
     "ops/nn/activations/ops.yaml:50",
     op_nn_functional_threshold,
-    family="pointwise",
     derivative=DERIVATIVE_nn_functional_threshold,
     loop=LOOP_nn_functional_threshold,
-    batch=_batching.pointwise,
-    promoted=("input",),
-    dtype="promote",
-    refuse=("bool",),
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="promote", refuse=("bool",)),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(
             kernel_nn_functional_threshold, "ops/nn/activations/ops.yaml:58", on_payloads=True
@@ -1017,14 +1009,11 @@ OP_nn_functional_hardtanh = Operator(
     "nn.functional.hardtanh(Tensor input, Scalar min_val=-1.0, Scalar max_val=1.0) -> Tensor",
     "ops/nn/activations/ops.yaml:62",
     op_nn_functional_hardtanh,
-    family="pointwise",
     derivative=DERIVATIVE_nn_functional_hardtanh,
     loop=LOOP_nn_functional_hardtanh,
-    batch=_batching.pointwise,
-    promoted=("input",),
-    dtype="promote",
-    refuse=("bool",),
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="promote", refuse=("bool",)),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(
             kernel_nn_functional_hardtanh, "ops/nn/activations/ops.yaml:74", on_payloads=True
@@ -1082,11 +1071,9 @@ OP_nn_functional_relu6 = Operator(
     "nn.functional.relu6(Tensor input) -> Tensor",
     "ops/nn/activations/ops.yaml:79",
     op_nn_functional_relu6,
-    family="pointwise",
-    promoted=("input",),
-    dtype="promote",
-    refuse=("bool",),
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="promote", refuse=("bool",)),
+    shapes=ShapeRule(family="pointwise"),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_relu6, "ops/nn/activations/ops.yaml:85"
@@ -1243,13 +1230,11 @@ OP_nn_functional_hardsigmoid = Operator(
     "nn.functional.hardsigmoid(Tensor input) -> Tensor",
     "ops/nn/activations/ops.yaml:88",
     op_nn_functional_hardsigmoid,
-    family="pointwise",
     derivative=DERIVATIVE_nn_functional_hardsigmoid,
     loop=LOOP_nn_functional_hardsigmoid,
-    batch=_batching.pointwise,
-    promoted=("input",),
-    dtype="inexact",
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="inexact"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(
             kernel_nn_functional_hardsigmoid, "ops/nn/activations/ops.yaml:93", on_payloads=True
@@ -1437,13 +1422,11 @@ OP_nn_functional_hardswish = Operator(
     "nn.functional.hardswish(Tensor input) -> Tensor",
     "ops/nn/activations/ops.yaml:96",
     op_nn_functional_hardswish,
-    family="pointwise",
     derivative=DERIVATIVE_nn_functional_hardswish,
     loop=LOOP_nn_functional_hardswish,
-    batch=_batching.pointwise,
-    promoted=("input",),
-    dtype="inexact",
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="inexact"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(
             kernel_nn_functional_hardswish, "ops/nn/activations/ops.yaml:101", on_payloads=True
@@ -1596,13 +1579,11 @@ OP_hardshrink = Operator(
     "hardshrink(Tensor input, float lambd=0.5) -> Tensor",
     "ops/nn/activations/ops.yaml:104",
     op_hardshrink,
-    family="pointwise",
     derivative=DERIVATIVE_hardshrink,
     loop=LOOP_hardshrink,
-    batch=_batching.pointwise,
-    promoted=("input",),
-    dtype="inexact",
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="inexact"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(kernel_hardshrink, "ops/nn/activations/ops.yaml:110", on_payloads=True),
         "CUDA": Kernel(kernel_hardshrink, "ops/nn/activations/ops.yaml:110", on_payloads=True),
@@ -1755,13 +1736,11 @@ OP_nn_functional_softshrink = Operator(
     "nn.functional.softshrink(Tensor input, float lambd=0.5) -> Tensor",
     "ops/nn/activations/ops.yaml:113",
     op_nn_functional_softshrink,
-    family="pointwise",
     derivative=DERIVATIVE_nn_functional_softshrink,
     loop=LOOP_nn_functional_softshrink,
-    batch=_batching.pointwise,
-    promoted=("input",),
-    dtype="inexact",
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="inexact"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(
             kernel_nn_functional_softshrink, "ops/nn/activations/ops.yaml:119", on_payloads=True
@@ -1960,13 +1939,11 @@ OP_nn_functional_elu = Operator(
     "nn.functional.elu(Tensor input, float alpha=1.0) -> Tensor",
     "ops/nn/activations/ops.yaml:123",
     op_nn_functional_elu,
-    family="pointwise",
     derivative=DERIVATIVE_nn_functional_elu,
     loop=LOOP_nn_functional_elu,
-    batch=_batching.pointwise,
-    promoted=("input",),
-    dtype="inexact",
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="inexact"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(
             kernel_nn_functional_elu, "ops/nn/activations/ops.yaml:128", on_payloads=True
@@ -2114,12 +2091,10 @@ OP__elu_keeping_result = Operator(
     "_elu_keeping_result(Tensor input, float alpha) -> Tensor",
     "ops/nn/activations/ops.yaml:137",
     op__elu_keeping_result,
-    family="pointwise",
     derivative=DERIVATIVE__elu_keeping_result,
     loop=LOOP__elu_keeping_result,
-    batch=_batching.pointwise,
-    promoted=("input",),
-    dtype="inexact",
+    promotion=Promotion(promoted=("input",), rule="inexact"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
         "CPU": Kernel(
             kernel__elu_keeping_result, "ops/nn/activations/ops.yaml:128", on_payloads=True
@@ -2302,13 +2277,11 @@ OP_nn_functional_celu = Operator(
     "nn.functional.celu(Tensor input, float alpha=1.0) -> Tensor",
     "ops/nn/activations/ops.yaml:141",
     op_nn_functional_celu,
-    family="pointwise",
     derivative=DERIVATIVE_nn_functional_celu,
     loop=LOOP_nn_functional_celu,
-    batch=_batching.pointwise,
-    promoted=("input",),
-    dtype="inexact",
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="inexact"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(
             kernel_nn_functional_celu, "ops/nn/activations/ops.yaml:148", on_payloads=True
@@ -2498,13 +2471,11 @@ OP_nn_functional_selu = Operator(
     "nn.functional.selu(Tensor input) -> Tensor",
     "ops/nn/activations/ops.yaml:153",
     op_nn_functional_selu,
-    family="pointwise",
     derivative=DERIVATIVE_nn_functional_selu,
     loop=LOOP_nn_functional_selu,
-    batch=_batching.pointwise,
-    promoted=("input",),
-    dtype="inexact",
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="inexact"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(
             kernel_nn_functional_selu, "ops/nn/activations/ops.yaml:159", on_payloads=True
@@ -2557,10 +2528,9 @@ OP_nn_functional_gelu = Operator(
     'nn.functional.gelu(Tensor input, str approximate="none") -> Tensor',
     "ops/nn/activations/ops.yaml:162",
     op_nn_functional_gelu,
-    family="pointwise",
-    promoted=("input",),
-    dtype="inexact",
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="inexact"),
+    shapes=ShapeRule(family="pointwise"),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_gelu, "ops/nn/activations/ops.yaml:168"
@@ -2708,12 +2678,10 @@ OP__gelu = Operator(
     "_gelu(Tensor input) -> Tensor",
     "ops/nn/activations/ops.yaml:175",
     op__gelu,
-    family="pointwise",
     derivative=DERIVATIVE__gelu,
     loop=LOOP__gelu,
-    batch=_batching.pointwise,
-    promoted=("input",),
-    dtype="inexact",
+    promotion=Promotion(promoted=("input",), rule="inexact"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
         "CPU": Kernel(kernel__gelu, "ops/nn/activations/ops.yaml:177", on_payloads=True),
         "Meta": Kernel(None, "ops/nn/activations/ops.yaml:175"),
@@ -2890,12 +2858,10 @@ OP__tanh_gelu = Operator(
     "_tanh_gelu(Tensor input) -> Tensor",
     "ops/nn/activations/ops.yaml:180",
     op__tanh_gelu,
-    family="pointwise",
     derivative=DERIVATIVE__tanh_gelu,
     loop=LOOP__tanh_gelu,
-    batch=_batching.pointwise,
-    promoted=("input",),
-    dtype="inexact",
+    promotion=Promotion(promoted=("input",), rule="inexact"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
         "CPU": Kernel(kernel__tanh_gelu, "ops/nn/activations/ops.yaml:182", on_payloads=True),
         "CUDA": Kernel(kernel__tanh_gelu, "ops/nn/activations/ops.yaml:182", on_payloads=True),
@@ -3067,14 +3033,11 @@ OP_nn_functional_silu = Operator(
     "nn.functional.silu(Tensor input) -> Tensor",
     "ops/nn/activations/ops.yaml:184",
     op_nn_functional_silu,
-    family="pointwise",
     derivative=DERIVATIVE_nn_functional_silu,
     loop=LOOP_nn_functional_silu,
-    batch=_batching.pointwise,
-    promoted=("input",),
-    dtype="inexact",
-    complex=True,
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="inexact", complex=True),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(
             kernel_nn_functional_silu, "ops/nn/activations/ops.yaml:189", on_payloads=True
@@ -3233,13 +3196,11 @@ OP_nn_functional_mish = Operator(
     "nn.functional.mish(Tensor input) -> Tensor",
     "ops/nn/activations/ops.yaml:192",
     op_nn_functional_mish,
-    family="pointwise",
     derivative=DERIVATIVE_nn_functional_mish,
     loop=LOOP_nn_functional_mish,
-    batch=_batching.pointwise,
-    promoted=("input",),
-    dtype="inexact",
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="inexact"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(
             kernel_nn_functional_mish, "ops/nn/activations/ops.yaml:196", on_payloads=True
@@ -3425,13 +3386,11 @@ OP_nn_functional_softplus = Operator(
     "nn.functional.softplus(Tensor input, float beta=1.0, float threshold=20.0) -> Tensor",
     "ops/nn/activations/ops.yaml:199",
     op_nn_functional_softplus,
-    family="pointwise",
     derivative=DERIVATIVE_nn_functional_softplus,
     loop=LOOP_nn_functional_softplus,
-    batch=_batching.pointwise,
-    promoted=("input",),
-    dtype="inexact",
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="inexact"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(
             kernel_nn_functional_softplus, "ops/nn/activations/ops.yaml:204", on_payloads=True
@@ -3591,13 +3550,11 @@ OP_nn_functional_logsigmoid = Operator(
     "nn.functional.logsigmoid(Tensor input) -> Tensor",
     "ops/nn/activations/ops.yaml:209",
     op_nn_functional_logsigmoid,
-    family="pointwise",
     derivative=DERIVATIVE_nn_functional_logsigmoid,
     loop=LOOP_nn_functional_logsigmoid,
-    batch=_batching.pointwise,
-    promoted=("input",),
-    dtype="inexact",
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="inexact"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(
             kernel_nn_functional_logsigmoid, "ops/nn/activations/ops.yaml:214", on_payloads=True
@@ -3645,11 +3602,9 @@ OP_nn_functional_softsign = Operator(
     "nn.functional.softsign(Tensor input) -> Tensor",
     "ops/nn/activations/ops.yaml:217",
     op_nn_functional_softsign,
-    family="pointwise",
-    promoted=("input",),
-    dtype="float",
-    complex=True,
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="float", complex=True),
+    shapes=ShapeRule(family="pointwise"),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_softsign, "ops/nn/activations/ops.yaml:223"
@@ -3790,12 +3745,10 @@ OP__softsign = Operator(
     "_softsign(Tensor input) -> Tensor",
     "ops/nn/activations/ops.yaml:226",
     op__softsign,
-    family="pointwise",
     derivative=DERIVATIVE__softsign,
     loop=LOOP__softsign,
-    batch=_batching.pointwise,
-    promoted=("input",),
-    dtype="inexact",
+    promotion=Promotion(promoted=("input",), rule="inexact"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
         "CPU": Kernel(kernel__softsign, "ops/nn/activations/ops.yaml:228", on_payloads=True),
         "CUDA": Kernel(kernel__softsign, "ops/nn/activations/ops.yaml:228", on_payloads=True),
@@ -3949,14 +3902,11 @@ OP_nn_functional_tanhshrink = Operator(
     "nn.functional.tanhshrink(Tensor input) -> Tensor",
     "ops/nn/activations/ops.yaml:230",
     op_nn_functional_tanhshrink,
-    family="pointwise",
     derivative=DERIVATIVE_nn_functional_tanhshrink,
     loop=LOOP_nn_functional_tanhshrink,
-    batch=_batching.pointwise,
-    promoted=("input",),
-    dtype="float",
-    complex=True,
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="float", complex=True),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(
             kernel_nn_functional_tanhshrink, "ops/nn/activations/ops.yaml:236", on_payloads=True
@@ -3998,7 +3948,7 @@ OP_nn_functional_sigmoid = Operator(
     "nn.functional.sigmoid(Tensor input) -> Tensor",
     "ops/nn/activations/ops.yaml:240",
     op_nn_functional_sigmoid,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_sigmoid, "ops/nn/activations/ops.yaml:242"
@@ -4036,7 +3986,7 @@ OP_nn_functional_tanh = Operator(
     "nn.functional.tanh(Tensor input) -> Tensor",
     "ops/nn/activations/ops.yaml:246",
     op_nn_functional_tanh,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_tanh, "ops/nn/activations/ops.yaml:248"
@@ -4158,11 +4108,10 @@ OP__gated = Operator(
     "_gated(Tensor value, Tensor gate) -> Tensor",
     "ops/nn/activations/ops.yaml:252",
     op__gated,
-    family="pointwise",
-    chained=DERIVATIVE__gated,
+    composite_derivative=DERIVATIVE__gated,
     loop=LOOP__gated,
-    promoted=("value", "gate"),
-    dtype="inexact",
+    promotion=Promotion(promoted=("value", "gate"), rule="inexact"),
+    shapes=ShapeRule(family="pointwise"),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite__gated, "ops/nn/activations/ops.yaml:254"),
     },
@@ -4216,9 +4165,8 @@ OP_nn_functional_glu = Operator(
     "nn.functional.glu(Tensor input, int dim=-1) -> Tensor",
     "ops/nn/activations/ops.yaml:256",
     op_nn_functional_glu,
-    promoted=("input",),
-    dtype="inexact",
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="inexact"),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_glu, "ops/nn/activations/ops.yaml:265"

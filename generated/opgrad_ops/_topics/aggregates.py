@@ -27,9 +27,12 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     all_half as _all_half,
     batching as _batching,
     cached as _cached,
@@ -155,13 +158,8 @@ OP__truth = Operator(
     "_truth(Tensor input, int[1]? dim, bool keepdim, bool every) -> Tensor",
     "ops/reductions/aggregates/ops.yaml:25",
     op__truth,
-    family="reduction",
-    batch=_batching.along,
-    dims=("dim",),
-    promoted=("input",),
-    dtype="promote",
-    complex=True,
-    compares=True,
+    promotion=Promotion(promoted=("input",), rule="promote", complex=True, compares=True),
+    shapes=ShapeRule(family="reduction", batch=_batching.along, dims=("dim",)),
     kernels={
         "CPU": Kernel(kernel__truth, "ops/reductions/aggregates/ops.yaml:29", on_payloads=True),
         "CUDA": Kernel(kernel__truth, "ops/reductions/aggregates/ops.yaml:29", on_payloads=True),
@@ -227,7 +225,7 @@ OP_any = Operator(
     "any(Tensor input, int[1]? dim=None, bool keepdim=False) -> Tensor",
     "ops/reductions/aggregates/ops.yaml:31",
     op_any,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_any, "ops/reductions/aggregates/ops.yaml:34"),
     },
@@ -291,7 +289,7 @@ OP_all = Operator(
     "all(Tensor input, int[1]? dim=None, bool keepdim=False) -> Tensor",
     "ops/reductions/aggregates/ops.yaml:38",
     op_all,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_all, "ops/reductions/aggregates/ops.yaml:41"),
     },
@@ -344,11 +342,8 @@ OP__count = Operator(
     "_count(Tensor mask, int[1]? dim, bool keepdim) -> Tensor",
     "ops/reductions/aggregates/ops.yaml:45",
     op__count,
-    family="reduction",
-    batch=_batching.along,
-    dims=("dim",),
-    promoted=("mask",),
-    dtype="promote",
+    promotion=Promotion(promoted=("mask",), rule="promote"),
+    shapes=ShapeRule(family="reduction", batch=_batching.along, dims=("dim",)),
     kernels={
         "CPU": Kernel(kernel__count, "ops/reductions/aggregates/ops.yaml:48", on_payloads=True),
         "CUDA": Kernel(kernel__count, "ops/reductions/aggregates/ops.yaml:48", on_payloads=True),
@@ -395,7 +390,7 @@ OP_count_nonzero = Operator(
     "count_nonzero(Tensor input, int[1]? dim=None) -> Tensor",
     "ops/reductions/aggregates/ops.yaml:50",
     op_count_nonzero,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_count_nonzero, "ops/reductions/aggregates/ops.yaml:53"
@@ -551,14 +546,10 @@ OP_prod = Operator(
     "ops/reductions/aggregates/ops.yaml:57",
     op_prod,
     call=lambda input, dim, keepdim, dtype: op_prod(input, dim, keepdim, dtype=dtype),
-    family="reduction",
     derivative=DERIVATIVE_prod,
-    batch=_batching.along,
-    dims=("dim",),
-    promoted=("input",),
-    dtype="accumulate",
-    complex=True,
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="accumulate", complex=True),
+    shapes=ShapeRule(family="reduction", batch=_batching.along, dims=("dim",)),
+    traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(kernel_prod, "ops/reductions/aggregates/ops.yaml:63", on_payloads=True),
         "CUDA": Kernel(kernel_prod, "ops/reductions/aggregates/ops.yaml:63", on_payloads=True),
@@ -632,12 +623,9 @@ OP__product_of_others = Operator(
     "_product_of_others(Tensor input) -> Tensor",
     "ops/reductions/aggregates/ops.yaml:68",
     op__product_of_others,
-    fused=True,
-    batch=_batching.leading,
-    pattern=Pattern({"input": ("...", "n")}, (1,)),
-    promoted=("input",),
-    dtype="promote",
-    complex=True,
+    promotion=Promotion(promoted=("input",), rule="promote", complex=True),
+    shapes=ShapeRule(pattern=Pattern({"input": ("...", "n")}, (1,)), batch=_batching.leading),
+    traits=Traits(fused=True),
     kernels={
         "CPU": Kernel(
             kernel__product_of_others, "ops/reductions/aggregates/ops.yaml:72", on_payloads=True
@@ -767,14 +755,10 @@ OP_logsumexp = Operator(
     "logsumexp(Tensor input, int[1] dim, bool keepdim=False) -> Tensor",
     "ops/reductions/aggregates/ops.yaml:78",
     op_logsumexp,
-    family="reduction",
     derivative=DERIVATIVE_logsumexp,
-    batch=_batching.along,
-    dims=("dim",),
-    promoted=("input",),
-    dtype="float",
-    complex=True,
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="float", complex=True),
+    shapes=ShapeRule(family="reduction", batch=_batching.along, dims=("dim",)),
+    traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(kernel_logsumexp, "ops/reductions/aggregates/ops.yaml:85", on_payloads=True),
         "CUDA": Kernel(kernel_logsumexp, "ops/reductions/aggregates/ops.yaml:85", on_payloads=True),
@@ -855,10 +839,8 @@ OP__logsumexp_backward = Operator(
     "_logsumexp_backward(Tensor change, Tensor input, Tensor output, int[] dim) -> Tensor",
     "ops/reductions/aggregates/ops.yaml:90",
     op__logsumexp_backward,
-    fused=True,
-    promoted=("change", "input", "output"),
-    dtype="inexact",
-    complex=True,
+    promotion=Promotion(promoted=("change", "input", "output"), rule="inexact", complex=True),
+    traits=Traits(fused=True),
     kernels={
         "CPU": Kernel(
             kernel__logsumexp_backward, "ops/reductions/aggregates/ops.yaml:94", on_payloads=True
@@ -930,13 +912,9 @@ OP__sum_of_numbers = Operator(
     "_sum_of_numbers(Tensor input, int[1]? dim, bool keepdim) -> Tensor",
     "ops/reductions/aggregates/ops.yaml:98",
     op__sum_of_numbers,
-    family="reduction",
-    fused=True,
-    batch=_batching.along,
-    dims=("dim",),
-    promoted=("input",),
-    dtype="promote",
-    complex=True,
+    promotion=Promotion(promoted=("input",), rule="promote", complex=True),
+    shapes=ShapeRule(family="reduction", batch=_batching.along, dims=("dim",)),
+    traits=Traits(fused=True),
     kernels={
         "CPU": Kernel(
             kernel__sum_of_numbers, "ops/reductions/aggregates/ops.yaml:101", on_payloads=True
@@ -1012,7 +990,7 @@ OP_nansum = Operator(
     "ops/reductions/aggregates/ops.yaml:104",
     op_nansum,
     call=lambda input, dim, keepdim, dtype: op_nansum(input, dim, keepdim, dtype=dtype),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nansum, "ops/reductions/aggregates/ops.yaml:108"
@@ -1083,10 +1061,8 @@ OP_nanmean = Operator(
     "ops/reductions/aggregates/ops.yaml:116",
     op_nanmean,
     call=lambda input, dim, keepdim, dtype: op_nanmean(input, dim, keepdim, dtype=dtype),
-    promoted=("input",),
-    dtype="inexact",
-    complex=True,
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="inexact", complex=True),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nanmean, "ops/reductions/aggregates/ops.yaml:122"
@@ -1126,7 +1102,7 @@ OP_equal = Operator(
     "equal(Tensor input, Tensor other) -> bool",
     "ops/reductions/aggregates/ops.yaml:127",
     op_equal,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_equal, "ops/reductions/aggregates/ops.yaml:130"
@@ -1178,7 +1154,7 @@ OP_allclose = Operator(
     "allclose(Tensor input, Tensor other, float rtol=1e-05, float atol=1e-08, bool equal_nan=False) -> bool",
     "ops/reductions/aggregates/ops.yaml:135",
     op_allclose,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_allclose, "ops/reductions/aggregates/ops.yaml:139"

@@ -21,9 +21,12 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     batching as _batching,
     cached as _cached,
     clock as _clock,
@@ -195,10 +198,11 @@ OP__attention_weights = Operator(
     "ops/nn/attention/ops.yaml:17",
     op__attention_weights,
     derivative=DERIVATIVE__attention_weights,
-    batch=_batching.leading,
-    pattern=Pattern({"scores": ("...", "s"), "bias": ("...", "s")}, (1,)),
-    promoted=("scores", "bias"),
-    dtype="inexact",
+    promotion=Promotion(promoted=("scores", "bias"), rule="inexact"),
+    shapes=ShapeRule(
+        pattern=Pattern({"scores": ("...", "s"), "bias": ("...", "s")}, (1,)),
+        batch=_batching.leading
+    ),
     kernels={
         "CPU": Kernel(kernel__attention_weights, "ops/nn/attention/ops.yaml:21", on_payloads=True),
         "CUDA": Kernel(kernel__attention_weights, "ops/nn/attention/ops.yaml:21", on_payloads=True),
@@ -359,9 +363,8 @@ OP_nn_functional_scaled_dot_product_attention = Operator(
     enable_gqa: op_nn_functional_scaled_dot_product_attention(
         query, key, value, attn_mask, dropout_p, is_causal, scale=scale, enable_gqa=enable_gqa
     ),
-    promoted=("query", "key", "value"),
-    dtype="inexact",
-    overridable=True,
+    promotion=Promotion(promoted=("query", "key", "value"), rule="inexact"),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_scaled_dot_product_attention, "ops/nn/attention/ops.yaml:44"

@@ -19,7 +19,10 @@ from opgrad_runtime.support import (
     NAMED,
     Operator,
     Overridden,
+    Promotion,
+    ShapeRule,
     Tensor,
+    Traits,
     dispatch as _dispatch,
     inert_types as _inert_types,
     named as _named,
@@ -164,9 +167,8 @@ OP__truncated_averages = Operator(
     "_truncated_averages(Tensor input, Any window, bool include_padding, int? divisor) -> Tensor",
     "ops/spatial/average_pooling/ops.yaml:37",
     op__truncated_averages,
-    batch=batch__truncated_averages,
-    promoted=("input",),
-    dtype="promote",
+    promotion=Promotion(promoted=("input",), rule="promote"),
+    shapes=ShapeRule(batch=batch__truncated_averages),
     kernels={
         "CPU": Kernel(
             kernel__truncated_averages, "ops/spatial/average_pooling/ops.yaml:40", on_payloads=True
@@ -256,7 +258,7 @@ OP_nn_functional_avg_pool1d = Operator(
     "nn.functional.avg_pool1d(Tensor input, int[1] kernel_size, int[1]? stride=None, int[1] padding=0, bool ceil_mode=False, bool count_include_pad=True) -> Tensor",
     "ops/spatial/average_pooling/ops.yaml:44",
     op_nn_functional_avg_pool1d,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_avg_pool1d, "ops/spatial/average_pooling/ops.yaml:54"
@@ -336,7 +338,7 @@ OP_nn_functional_avg_pool2d = Operator(
     "nn.functional.avg_pool2d(Tensor input, int[2] kernel_size, int[2]? stride=None, int[2] padding=0, bool ceil_mode=False, bool count_include_pad=True, int? divisor_override=None) -> Tensor",
     "ops/spatial/average_pooling/ops.yaml:59",
     op_nn_functional_avg_pool2d,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_avg_pool2d, "ops/spatial/average_pooling/ops.yaml:69"
@@ -416,7 +418,7 @@ OP_nn_functional_avg_pool3d = Operator(
     "nn.functional.avg_pool3d(Tensor input, int[3] kernel_size, int[3]? stride=None, int[3] padding=0, bool ceil_mode=False, bool count_include_pad=True, int? divisor_override=None) -> Tensor",
     "ops/spatial/average_pooling/ops.yaml:77",
     op_nn_functional_avg_pool3d,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_avg_pool3d, "ops/spatial/average_pooling/ops.yaml:87"
@@ -460,7 +462,7 @@ OP_nn_functional_adaptive_avg_pool1d = Operator(
     "nn.functional.adaptive_avg_pool1d(Tensor input, Any output_size) -> Tensor",
     "ops/spatial/average_pooling/ops.yaml:94",
     op_nn_functional_adaptive_avg_pool1d,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_adaptive_avg_pool1d, "ops/spatial/average_pooling/ops.yaml:100"
@@ -504,7 +506,7 @@ OP_nn_functional_adaptive_avg_pool2d = Operator(
     "nn.functional.adaptive_avg_pool2d(Tensor input, Any output_size) -> Tensor",
     "ops/spatial/average_pooling/ops.yaml:104",
     op_nn_functional_adaptive_avg_pool2d,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_adaptive_avg_pool2d, "ops/spatial/average_pooling/ops.yaml:109"
@@ -548,7 +550,7 @@ OP_nn_functional_adaptive_avg_pool3d = Operator(
     "nn.functional.adaptive_avg_pool3d(Tensor input, Any output_size) -> Tensor",
     "ops/spatial/average_pooling/ops.yaml:113",
     op_nn_functional_adaptive_avg_pool3d,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_adaptive_avg_pool3d, "ops/spatial/average_pooling/ops.yaml:118"
@@ -614,7 +616,7 @@ OP_nn_functional_lp_pool1d = Operator(
     "nn.functional.lp_pool1d(Tensor input, float norm_type, int[1] kernel_size, int[1]? stride=None, bool ceil_mode=False) -> Tensor",
     "ops/spatial/average_pooling/ops.yaml:123",
     op_nn_functional_lp_pool1d,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_lp_pool1d, "ops/spatial/average_pooling/ops.yaml:127"
@@ -672,7 +674,7 @@ OP_nn_functional_lp_pool2d = Operator(
     "nn.functional.lp_pool2d(Tensor input, float norm_type, int[2] kernel_size, int[2]? stride=None, bool ceil_mode=False) -> Tensor",
     "ops/spatial/average_pooling/ops.yaml:132",
     op_nn_functional_lp_pool2d,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_lp_pool2d, "ops/spatial/average_pooling/ops.yaml:136"
@@ -730,7 +732,7 @@ OP_nn_functional_lp_pool3d = Operator(
     "nn.functional.lp_pool3d(Tensor input, float norm_type, int[3] kernel_size, int[3]? stride=None, bool ceil_mode=False) -> Tensor",
     "ops/spatial/average_pooling/ops.yaml:141",
     op_nn_functional_lp_pool3d,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_lp_pool3d, "ops/spatial/average_pooling/ops.yaml:145"

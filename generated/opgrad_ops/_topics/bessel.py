@@ -19,9 +19,12 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Overridden,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     batching as _batching,
     clock as _clock,
     dispatch as _dispatch,
@@ -139,11 +142,9 @@ OP__bessel = Operator(
     "_bessel(Tensor input, str kind, int order) -> Tensor",
     "ops/pointwise/bessel/ops.yaml:13",
     op__bessel,
-    family="pointwise",
     derivative=DERIVATIVE__bessel,
-    batch=_batching.pointwise,
-    promoted=("input",),
-    dtype="promote",
+    promotion=Promotion(promoted=("input",), rule="promote"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
         "CPU": Kernel(kernel__bessel, "ops/pointwise/bessel/ops.yaml:16", on_payloads=True),
         "Meta": Kernel(None, "ops/pointwise/bessel/ops.yaml:13"),
@@ -199,10 +200,9 @@ OP_i0 = Operator(
     "i0(Tensor input) -> Tensor",
     "ops/pointwise/bessel/ops.yaml:18",
     op_i0,
-    family="pointwise",
-    promoted=("input",),
-    dtype="float",
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="float"),
+    shapes=ShapeRule(family="pointwise"),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_i0, "ops/pointwise/bessel/ops.yaml:23"),
     },
@@ -249,10 +249,9 @@ OP_special_i1 = Operator(
     "special.i1(Tensor input) -> Tensor",
     "ops/pointwise/bessel/ops.yaml:26",
     op_special_i1,
-    family="pointwise",
-    promoted=("input",),
-    dtype="float",
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="float"),
+    shapes=ShapeRule(family="pointwise"),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_special_i1, "ops/pointwise/bessel/ops.yaml:30"
@@ -301,10 +300,9 @@ OP_special_i0e = Operator(
     "special.i0e(Tensor input) -> Tensor",
     "ops/pointwise/bessel/ops.yaml:33",
     op_special_i0e,
-    family="pointwise",
-    promoted=("input",),
-    dtype="float",
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="float"),
+    shapes=ShapeRule(family="pointwise"),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_special_i0e, "ops/pointwise/bessel/ops.yaml:36"
@@ -353,10 +351,9 @@ OP_special_i1e = Operator(
     "special.i1e(Tensor input) -> Tensor",
     "ops/pointwise/bessel/ops.yaml:39",
     op_special_i1e,
-    family="pointwise",
-    promoted=("input",),
-    dtype="float",
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="float"),
+    shapes=ShapeRule(family="pointwise"),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_special_i1e, "ops/pointwise/bessel/ops.yaml:42"
@@ -405,10 +402,9 @@ OP_special_bessel_j0 = Operator(
     "special.bessel_j0(Tensor input) -> Tensor",
     "ops/pointwise/bessel/ops.yaml:45",
     op_special_bessel_j0,
-    family="pointwise",
-    promoted=("input",),
-    dtype="float",
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="float"),
+    shapes=ShapeRule(family="pointwise"),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_special_bessel_j0, "ops/pointwise/bessel/ops.yaml:48"
@@ -457,10 +453,9 @@ OP_special_bessel_j1 = Operator(
     "special.bessel_j1(Tensor input) -> Tensor",
     "ops/pointwise/bessel/ops.yaml:51",
     op_special_bessel_j1,
-    family="pointwise",
-    promoted=("input",),
-    dtype="float",
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="float"),
+    shapes=ShapeRule(family="pointwise"),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_special_bessel_j1, "ops/pointwise/bessel/ops.yaml:54"
@@ -509,10 +504,9 @@ OP_special_bessel_y0 = Operator(
     "special.bessel_y0(Tensor input) -> Tensor",
     "ops/pointwise/bessel/ops.yaml:57",
     op_special_bessel_y0,
-    family="pointwise",
-    promoted=("input",),
-    dtype="float",
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="float"),
+    shapes=ShapeRule(family="pointwise"),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_special_bessel_y0, "ops/pointwise/bessel/ops.yaml:60"
@@ -561,10 +555,9 @@ OP_special_bessel_y1 = Operator(
     "special.bessel_y1(Tensor input) -> Tensor",
     "ops/pointwise/bessel/ops.yaml:63",
     op_special_bessel_y1,
-    family="pointwise",
-    promoted=("input",),
-    dtype="float",
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="float"),
+    shapes=ShapeRule(family="pointwise"),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_special_bessel_y1, "ops/pointwise/bessel/ops.yaml:66"
@@ -619,10 +612,9 @@ OP_special_modified_bessel_k0 = Operator(
     "special.modified_bessel_k0(Tensor input) -> Tensor",
     "ops/pointwise/bessel/ops.yaml:69",
     op_special_modified_bessel_k0,
-    family="pointwise",
-    promoted=("input",),
-    dtype="float",
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="float"),
+    shapes=ShapeRule(family="pointwise"),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_special_modified_bessel_k0, "ops/pointwise/bessel/ops.yaml:72"
@@ -677,10 +669,9 @@ OP_special_modified_bessel_k1 = Operator(
     "special.modified_bessel_k1(Tensor input) -> Tensor",
     "ops/pointwise/bessel/ops.yaml:75",
     op_special_modified_bessel_k1,
-    family="pointwise",
-    promoted=("input",),
-    dtype="float",
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="float"),
+    shapes=ShapeRule(family="pointwise"),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_special_modified_bessel_k1, "ops/pointwise/bessel/ops.yaml:78"
@@ -737,10 +728,9 @@ OP_special_scaled_modified_bessel_k0 = Operator(
     "special.scaled_modified_bessel_k0(Tensor input) -> Tensor",
     "ops/pointwise/bessel/ops.yaml:81",
     op_special_scaled_modified_bessel_k0,
-    family="pointwise",
-    promoted=("input",),
-    dtype="float",
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="float"),
+    shapes=ShapeRule(family="pointwise"),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_special_scaled_modified_bessel_k0, "ops/pointwise/bessel/ops.yaml:84"
@@ -797,10 +787,9 @@ OP_special_scaled_modified_bessel_k1 = Operator(
     "special.scaled_modified_bessel_k1(Tensor input) -> Tensor",
     "ops/pointwise/bessel/ops.yaml:87",
     op_special_scaled_modified_bessel_k1,
-    family="pointwise",
-    promoted=("input",),
-    dtype="float",
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="float"),
+    shapes=ShapeRule(family="pointwise"),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_special_scaled_modified_bessel_k1, "ops/pointwise/bessel/ops.yaml:90"
@@ -914,12 +903,10 @@ OP_special_airy_ai = Operator(
     "special.airy_ai(Tensor input) -> Tensor",
     "ops/pointwise/bessel/ops.yaml:93",
     op_special_airy_ai,
-    family="pointwise",
     derivative=DERIVATIVE_special_airy_ai,
-    batch=_batching.pointwise,
-    promoted=("input",),
-    dtype="float",
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="float"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(kernel_special_airy_ai, "ops/pointwise/bessel/ops.yaml:97", on_payloads=True),
         "Meta": Kernel(None, "ops/pointwise/bessel/ops.yaml:93"),
@@ -1021,11 +1008,9 @@ OP__airy_slope = Operator(
     "_airy_slope(Tensor input) -> Tensor",
     "ops/pointwise/bessel/ops.yaml:103",
     op__airy_slope,
-    family="pointwise",
     derivative=DERIVATIVE__airy_slope,
-    batch=_batching.pointwise,
-    promoted=("input",),
-    dtype="promote",
+    promotion=Promotion(promoted=("input",), rule="promote"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
         "CPU": Kernel(kernel__airy_slope, "ops/pointwise/bessel/ops.yaml:106", on_payloads=True),
         "Meta": Kernel(None, "ops/pointwise/bessel/ops.yaml:103"),

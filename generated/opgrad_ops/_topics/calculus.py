@@ -16,6 +16,7 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Tensor,
+    Traits,
     dispatch as _dispatch,
     inert_types as _inert_types,
     named as _named,
@@ -179,7 +180,7 @@ OP_diff = Operator(
     "diff(Tensor input, int n=1, int dim=-1, Tensor? prepend=None, Tensor? append=None) -> Tensor",
     "ops/reductions/calculus/ops.yaml:61",
     op_diff,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_diff, "ops/reductions/calculus/ops.yaml:69"),
     },
@@ -238,7 +239,7 @@ OP_trapezoid = Operator(
     "ops/reductions/calculus/ops.yaml:82",
     op_trapezoid,
     call=lambda y, x, dx, dim: op_trapezoid(y, x, dx=dx, dim=dim),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_trapezoid, "ops/reductions/calculus/ops.yaml:87"
@@ -294,7 +295,7 @@ OP_cumulative_trapezoid = Operator(
     "ops/reductions/calculus/ops.yaml:97",
     op_cumulative_trapezoid,
     call=lambda y, x, dx, dim: op_cumulative_trapezoid(y, x, dx=dx, dim=dim),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_cumulative_trapezoid, "ops/reductions/calculus/ops.yaml:100"
@@ -365,7 +366,7 @@ OP_gradient = Operator(
     spacing,
     dim,
     edge_order: op_gradient(input, spacing=spacing, dim=dim, edge_order=edge_order),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_gradient, "ops/reductions/calculus/ops.yaml:114"

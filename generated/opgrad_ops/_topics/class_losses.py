@@ -21,9 +21,12 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Overridden,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     all_half as _all_half,
     clock as _clock,
     dispatch as _dispatch,
@@ -255,9 +258,8 @@ OP__pick_class = Operator(
     "ops/nn/class_losses/ops.yaml:57",
     op__pick_class,
     derivative=DERIVATIVE__pick_class,
-    batch=batch__pick_class,
-    promoted=("input",),
-    dtype="inexact",
+    promotion=Promotion(promoted=("input",), rule="inexact"),
+    shapes=ShapeRule(batch=batch__pick_class),
     kernels={
         "CPU": Kernel(kernel__pick_class, "ops/nn/class_losses/ops.yaml:61", on_payloads=True),
         "CUDA": Kernel(kernel__pick_class, "ops/nn/class_losses/ops.yaml:61", on_payloads=True),
@@ -379,9 +381,8 @@ OP__place_class = Operator(
     "ops/nn/class_losses/ops.yaml:66",
     op__place_class,
     derivative=DERIVATIVE__place_class,
-    batch=batch__place_class,
-    promoted=("input",),
-    dtype="inexact",
+    promotion=Promotion(promoted=("input",), rule="inexact"),
+    shapes=ShapeRule(batch=batch__place_class),
     kernels={
         "CPU": Kernel(kernel__place_class, "ops/nn/class_losses/ops.yaml:70", on_payloads=True),
         "CUDA": Kernel(kernel__place_class, "ops/nn/class_losses/ops.yaml:70", on_payloads=True),
@@ -528,9 +529,8 @@ OP__mean_nll = Operator(
     "ops/nn/class_losses/ops.yaml:76",
     op__mean_nll,
     derivative=DERIVATIVE__mean_nll,
-    batch=batch__mean_nll,
-    promoted=("input",),
-    dtype="inexact",
+    promotion=Promotion(promoted=("input",), rule="inexact"),
+    shapes=ShapeRule(batch=batch__mean_nll),
     kernels={
         "CPU": Kernel(kernel__mean_nll, "ops/nn/class_losses/ops.yaml:80", on_payloads=True),
         "CUDA": Kernel(kernel__mean_nll, "ops/nn/class_losses/ops.yaml:80", on_payloads=True),
@@ -672,9 +672,8 @@ OP__cross_entropy = Operator(
     "ops/nn/class_losses/ops.yaml:86",
     op__cross_entropy,
     derivative=DERIVATIVE__cross_entropy,
-    batch=batch__cross_entropy,
-    promoted=("input",),
-    dtype="inexact",
+    promotion=Promotion(promoted=("input",), rule="inexact"),
+    shapes=ShapeRule(batch=batch__cross_entropy),
     kernels={
         "CPU": Kernel(kernel__cross_entropy, "ops/nn/class_losses/ops.yaml:90", on_payloads=True),
         "CUDA": Kernel(kernel__cross_entropy, "ops/nn/class_losses/ops.yaml:90", on_payloads=True),
@@ -777,9 +776,8 @@ OP__cross_entropy_backward = Operator(
     "_cross_entropy_backward(Tensor change, Tensor input, Tensor target, int ignore_index, bool average) -> Tensor",
     "ops/nn/class_losses/ops.yaml:97",
     op__cross_entropy_backward,
-    fused=True,
-    promoted=("change", "input"),
-    dtype="inexact",
+    promotion=Promotion(promoted=("change", "input"), rule="inexact"),
+    traits=Traits(fused=True),
     kernels={
         "CPU": Kernel(
             kernel__cross_entropy_backward, "ops/nn/class_losses/ops.yaml:101", on_payloads=True
@@ -882,9 +880,8 @@ OP_nn_functional_nll_loss = Operator(
     'nn.functional.nll_loss(Tensor input, Tensor target, Tensor? weight=None, bool? size_average=None, int ignore_index=-100, bool? reduce=None, str reduction="mean") -> Tensor',
     "ops/nn/class_losses/ops.yaml:108",
     op_nn_functional_nll_loss,
-    promoted=("input",),
-    dtype="inexact",
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="inexact"),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_nll_loss, "ops/nn/class_losses/ops.yaml:118"
@@ -1011,7 +1008,7 @@ OP_nn_functional_cross_entropy = Operator(
     'nn.functional.cross_entropy(Tensor input, Tensor target, Tensor? weight=None, bool? size_average=None, int ignore_index=-100, bool? reduce=None, str reduction="mean", float label_smoothing=0.0) -> Tensor',
     "ops/nn/class_losses/ops.yaml:148",
     op_nn_functional_cross_entropy,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_cross_entropy, "ops/nn/class_losses/ops.yaml:160"

@@ -18,9 +18,12 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Overridden,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     clock as _clock,
     dispatch as _dispatch,
     named as _named,
@@ -103,8 +106,7 @@ OP_distributed_functional_all_reduce = Operator(
     'distributed.functional.all_reduce(Tensor tensor, str op="sum") -> Tensor',
     "ops/distributed/collectives/ops.yaml:31",
     op_distributed_functional_all_reduce,
-    effects=True,
-    overridable=True,
+    traits=Traits(effects=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_distributed_functional_all_reduce, "ops/distributed/collectives/ops.yaml:36"
@@ -217,12 +219,9 @@ OP_distributed_functional_broadcast = Operator(
     "ops/distributed/collectives/ops.yaml:45",
     op_distributed_functional_broadcast,
     derivative=DERIVATIVE_distributed_functional_broadcast,
-    batch=batch_distributed_functional_broadcast,
-    promoted=("tensor",),
-    dtype="promote",
-    complex=True,
-    effects=True,
-    overridable=True,
+    promotion=Promotion(promoted=("tensor",), rule="promote", complex=True),
+    shapes=ShapeRule(batch=batch_distributed_functional_broadcast),
+    traits=Traits(effects=True, overridable=True),
     kernels={
         "CPU": Kernel(
             kernel_distributed_functional_broadcast,
@@ -265,8 +264,7 @@ OP_distributed_functional_all_gather = Operator(
     "distributed.functional.all_gather(Tensor tensor) -> Tensor",
     "ops/distributed/collectives/ops.yaml:58",
     op_distributed_functional_all_gather,
-    effects=True,
-    overridable=True,
+    traits=Traits(effects=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_distributed_functional_all_gather, "ops/distributed/collectives/ops.yaml:61"
@@ -326,8 +324,7 @@ OP_distributed_functional_reduce_scatter = Operator(
     'distributed.functional.reduce_scatter(Tensor tensor, str op="sum") -> Tensor',
     "ops/distributed/collectives/ops.yaml:65",
     op_distributed_functional_reduce_scatter,
-    effects=True,
-    overridable=True,
+    traits=Traits(effects=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_distributed_functional_reduce_scatter,
@@ -428,11 +425,9 @@ OP__all_gather = Operator(
     "ops/distributed/collectives/ops.yaml:83",
     op__all_gather,
     derivative=DERIVATIVE__all_gather,
-    batch=batch__all_gather,
-    promoted=("tensor",),
-    dtype="promote",
-    complex=True,
-    effects=True,
+    promotion=Promotion(promoted=("tensor",), rule="promote", complex=True),
+    shapes=ShapeRule(batch=batch__all_gather),
+    traits=Traits(effects=True),
     kernels={
         "CPU": Kernel(
             kernel__all_gather, "ops/distributed/collectives/ops.yaml:86", on_payloads=True
@@ -533,11 +528,9 @@ OP__all_sum = Operator(
     "ops/distributed/collectives/ops.yaml:89",
     op__all_sum,
     derivative=DERIVATIVE__all_sum,
-    batch=batch__all_sum,
-    promoted=("tensor",),
-    dtype="promote",
-    complex=True,
-    effects=True,
+    promotion=Promotion(promoted=("tensor",), rule="promote", complex=True),
+    shapes=ShapeRule(batch=batch__all_sum),
+    traits=Traits(effects=True),
     kernels={
         "CPU": Kernel(kernel__all_sum, "ops/distributed/collectives/ops.yaml:92", on_payloads=True),
         "Meta": Kernel(None, "ops/distributed/collectives/ops.yaml:89"),
@@ -636,11 +629,9 @@ OP__sum_to = Operator(
     "ops/distributed/collectives/ops.yaml:95",
     op__sum_to,
     derivative=DERIVATIVE__sum_to,
-    batch=batch__sum_to,
-    promoted=("tensor",),
-    dtype="promote",
-    complex=True,
-    effects=True,
+    promotion=Promotion(promoted=("tensor",), rule="promote", complex=True),
+    shapes=ShapeRule(batch=batch__sum_to),
+    traits=Traits(effects=True),
     kernels={
         "CPU": Kernel(kernel__sum_to, "ops/distributed/collectives/ops.yaml:98", on_payloads=True),
         "Meta": Kernel(None, "ops/distributed/collectives/ops.yaml:95"),
@@ -739,11 +730,9 @@ OP__sum_scatter = Operator(
     "ops/distributed/collectives/ops.yaml:103",
     op__sum_scatter,
     derivative=DERIVATIVE__sum_scatter,
-    batch=batch__sum_scatter,
-    promoted=("tensor",),
-    dtype="promote",
-    complex=True,
-    effects=True,
+    promotion=Promotion(promoted=("tensor",), rule="promote", complex=True),
+    shapes=ShapeRule(batch=batch__sum_scatter),
+    traits=Traits(effects=True),
     kernels={
         "CPU": Kernel(
             kernel__sum_scatter, "ops/distributed/collectives/ops.yaml:106", on_payloads=True

@@ -22,9 +22,12 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Program,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     batching as _batching,
     clock as _clock,
     complex_of as _complex_of,
@@ -161,14 +164,10 @@ OP_complex = Operator(
     "complex(Tensor real, Tensor imag) -> Tensor",
     "ops/pointwise/complex_numbers/ops.yaml:2",
     op_complex,
-    family="pointwise",
     derivative=DERIVATIVE_complex,
-    batch=_batching.pointwise,
-    promoted=("real", "imag"),
-    dtype="inexact",
-    refuse=("float16",),
-    numbers="none",
-    overridable=True,
+    promotion=Promotion(promoted=("real", "imag"), rule="inexact", refuse=("float16",)),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    traits=Traits(overridable=True, numbers="none"),
     kernels={
         "CPU": Kernel(
             kernel_complex, "ops/pointwise/complex_numbers/ops.yaml:10", on_payloads=True
@@ -228,12 +227,9 @@ OP_polar = Operator(
     "polar(Tensor abs, Tensor angle) -> Tensor",
     "ops/pointwise/complex_numbers/ops.yaml:17",
     op_polar,
-    family="pointwise",
-    promoted=("abs", "angle"),
-    dtype="inexact",
-    refuse=("float16",),
-    numbers="none",
-    overridable=True,
+    promotion=Promotion(promoted=("abs", "angle"), rule="inexact", refuse=("float16",)),
+    shapes=ShapeRule(family="pointwise"),
+    traits=Traits(overridable=True, numbers="none"),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_polar, "ops/pointwise/complex_numbers/ops.yaml:24"
@@ -359,14 +355,11 @@ OP_angle = Operator(
     "angle(Tensor input) -> Tensor",
     "ops/pointwise/complex_numbers/ops.yaml:27",
     op_angle,
-    family="pointwise",
     derivative=DERIVATIVE_angle,
     loop=LOOP_angle,
-    batch=_batching.pointwise,
-    promoted=("input",),
-    dtype="float",
-    complex=True,
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="float", complex=True),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(kernel_angle, "ops/pointwise/complex_numbers/ops.yaml:34", on_payloads=True),
         "CUDA": Kernel(kernel_angle, "ops/pointwise/complex_numbers/ops.yaml:34", on_payloads=True),
@@ -418,13 +411,9 @@ OP_isreal = Operator(
     "isreal(Tensor input) -> Tensor",
     "ops/pointwise/complex_numbers/ops.yaml:39",
     op_isreal,
-    family="pointwise",
-    batch=_batching.pointwise,
-    promoted=("input",),
-    dtype="promote",
-    complex=True,
-    compares=True,
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="promote", complex=True, compares=True),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(kernel_isreal, "ops/pointwise/complex_numbers/ops.yaml:45", on_payloads=True),
         "CUDA": Kernel(
@@ -464,7 +453,7 @@ OP_resolve_conj = Operator(
     "resolve_conj(Tensor input) -> Tensor",
     "ops/pointwise/complex_numbers/ops.yaml:48",
     op_resolve_conj,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_resolve_conj, "ops/pointwise/complex_numbers/ops.yaml:51"
@@ -502,7 +491,7 @@ OP_resolve_neg = Operator(
     "resolve_neg(Tensor input) -> Tensor",
     "ops/pointwise/complex_numbers/ops.yaml:55",
     op_resolve_neg,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_resolve_neg, "ops/pointwise/complex_numbers/ops.yaml:58"
@@ -540,7 +529,7 @@ OP_is_conj = Operator(
     "is_conj(Tensor input) -> bool",
     "ops/pointwise/complex_numbers/ops.yaml:62",
     op_is_conj,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_is_conj, "ops/pointwise/complex_numbers/ops.yaml:65"
@@ -578,7 +567,7 @@ OP_is_neg = Operator(
     "is_neg(Tensor input) -> bool",
     "ops/pointwise/complex_numbers/ops.yaml:68",
     op_is_neg,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_is_neg, "ops/pointwise/complex_numbers/ops.yaml:71"

@@ -20,9 +20,12 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Overridden,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     batching as _batching,
     clock as _clock,
     dispatch as _dispatch,
@@ -118,7 +121,7 @@ OP_einsum = Operator(
     "einsum(Any equation, Any[] operands) -> Tensor",
     "ops/linalg/contractions/ops.yaml:17",
     op_einsum,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_einsum, "ops/linalg/contractions/ops.yaml:24"
@@ -172,10 +175,8 @@ OP_tensordot = Operator(
     "tensordot(Tensor a, Tensor b, Any dims=2) -> Tensor",
     "ops/linalg/contractions/ops.yaml:42",
     op_tensordot,
-    promoted=("a", "b"),
-    dtype="same",
-    complex=True,
-    overridable=True,
+    promotion=Promotion(promoted=("a", "b"), rule="same", complex=True),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_tensordot, "ops/linalg/contractions/ops.yaml:50"
@@ -240,7 +241,7 @@ OP_inner = Operator(
     "inner(Tensor input, Tensor other) -> Tensor",
     "ops/linalg/contractions/ops.yaml:56",
     op_inner,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_inner, "ops/linalg/contractions/ops.yaml:62"),
     },
@@ -296,7 +297,7 @@ OP_kron = Operator(
     "kron(Tensor input, Tensor other) -> Tensor",
     "ops/linalg/contractions/ops.yaml:67",
     op_kron,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_kron, "ops/linalg/contractions/ops.yaml:71"),
     },
@@ -359,10 +360,8 @@ OP_linalg_vecdot = Operator(
     "ops/linalg/contractions/ops.yaml:83",
     op_linalg_vecdot,
     call=lambda x, y, dim: op_linalg_vecdot(x, y, dim=dim),
-    promoted=("x", "y"),
-    dtype="inexact",
-    complex=True,
-    overridable=True,
+    promotion=Promotion(promoted=("x", "y"), rule="inexact", complex=True),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_vecdot, "ops/linalg/contractions/ops.yaml:88"
@@ -493,14 +492,9 @@ OP__cross = Operator(
     "_cross(Tensor input, Tensor other, int dim) -> Tensor",
     "ops/linalg/contractions/ops.yaml:92",
     op__cross,
-    family="along",
     derivative=DERIVATIVE__cross,
-    batch=_batching.along,
-    dims=("dim",),
-    promoted=("input", "other"),
-    dtype="same",
-    complex=True,
-    refuse=("bool",),
+    promotion=Promotion(promoted=("input", "other"), rule="same", complex=True, refuse=("bool",)),
+    shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
     kernels={
         "CPU": Kernel(kernel__cross, "ops/linalg/contractions/ops.yaml:96", on_payloads=True),
         "CUDA": Kernel(kernel__cross, "ops/linalg/contractions/ops.yaml:96", on_payloads=True),
@@ -583,10 +577,8 @@ OP_linalg_cross = Operator(
     "ops/linalg/contractions/ops.yaml:99",
     op_linalg_cross,
     call=lambda input, other, dim: op_linalg_cross(input, other, dim=dim),
-    promoted=("input", "other"),
-    dtype="same",
-    complex=True,
-    overridable=True,
+    promotion=Promotion(promoted=("input", "other"), rule="same", complex=True),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_cross, "ops/linalg/contractions/ops.yaml:109"
@@ -653,7 +645,7 @@ OP_cross = Operator(
     "cross(Tensor input, Tensor other, int? dim=None) -> Tensor",
     "ops/linalg/contractions/ops.yaml:115",
     op_cross,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_cross, "ops/linalg/contractions/ops.yaml:120"

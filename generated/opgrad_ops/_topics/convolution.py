@@ -20,9 +20,12 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Overridden,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     clock as _clock,
     dispatch as _dispatch,
     named as _named,
@@ -333,11 +336,10 @@ OP__convolve = Operator(
     "ops/spatial/convolution/ops.yaml:46",
     op__convolve,
     derivative=DERIVATIVE__convolve,
-    batch=batch__convolve,
-    promoted=("input", "weight", "bias"),
-    dtype="same",
-    complex=True,
-    refuse=("bool",),
+    promotion=Promotion(
+        promoted=("input", "weight", "bias"), rule="same", complex=True, refuse=("bool",)
+    ),
+    shapes=ShapeRule(batch=batch__convolve),
     kernels={
         "CPU": Kernel(kernel__convolve, "ops/spatial/convolution/ops.yaml:49", on_payloads=True),
         "CUDA": Kernel(kernel__convolve, "ops/spatial/convolution/ops.yaml:49", on_payloads=True),
@@ -548,11 +550,10 @@ OP__deconvolve = Operator(
     "ops/spatial/convolution/ops.yaml:63",
     op__deconvolve,
     derivative=DERIVATIVE__deconvolve,
-    batch=batch__deconvolve,
-    promoted=("input", "weight", "bias"),
-    dtype="same",
-    complex=True,
-    refuse=("bool",),
+    promotion=Promotion(
+        promoted=("input", "weight", "bias"), rule="same", complex=True, refuse=("bool",)
+    ),
+    shapes=ShapeRule(batch=batch__deconvolve),
     kernels={
         "CPU": Kernel(kernel__deconvolve, "ops/spatial/convolution/ops.yaml:66", on_payloads=True),
         "CUDA": Kernel(kernel__deconvolve, "ops/spatial/convolution/ops.yaml:66", on_payloads=True),
@@ -717,11 +718,8 @@ OP__correlate = Operator(
     "ops/spatial/convolution/ops.yaml:80",
     op__correlate,
     derivative=DERIVATIVE__correlate,
-    batch=batch__correlate,
-    promoted=("input", "output"),
-    dtype="same",
-    complex=True,
-    refuse=("bool",),
+    promotion=Promotion(promoted=("input", "output"), rule="same", complex=True, refuse=("bool",)),
+    shapes=ShapeRule(batch=batch__correlate),
     kernels={
         "CPU": Kernel(kernel__correlate, "ops/spatial/convolution/ops.yaml:83", on_payloads=True),
         "CUDA": Kernel(kernel__correlate, "ops/spatial/convolution/ops.yaml:83", on_payloads=True),
@@ -790,7 +788,7 @@ OP_nn_functional_conv1d = Operator(
     "nn.functional.conv1d(Tensor input, Tensor weight, Tensor? bias=None, int[1] stride=1, Any padding=0, int[1] dilation=1, int groups=1) -> Tensor",
     "ops/spatial/convolution/ops.yaml:91",
     op_nn_functional_conv1d,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_conv1d, "ops/spatial/convolution/ops.yaml:97"
@@ -853,7 +851,7 @@ OP_nn_functional_conv2d = Operator(
     "nn.functional.conv2d(Tensor input, Tensor weight, Tensor? bias=None, int[2] stride=1, Any padding=0, int[2] dilation=1, int groups=1) -> Tensor",
     "ops/spatial/convolution/ops.yaml:108",
     op_nn_functional_conv2d,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_conv2d, "ops/spatial/convolution/ops.yaml:114"
@@ -916,7 +914,7 @@ OP_nn_functional_conv3d = Operator(
     "nn.functional.conv3d(Tensor input, Tensor weight, Tensor? bias=None, int[3] stride=1, Any padding=0, int[3] dilation=1, int groups=1) -> Tensor",
     "ops/spatial/convolution/ops.yaml:126",
     op_nn_functional_conv3d,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_conv3d, "ops/spatial/convolution/ops.yaml:132"
@@ -1010,7 +1008,7 @@ OP_nn_functional_conv_transpose1d = Operator(
     "nn.functional.conv_transpose1d(Tensor input, Tensor weight, Tensor? bias=None, int[1] stride=1, int[1] padding=0, int[1] output_padding=0, int groups=1, int[1] dilation=1) -> Tensor",
     "ops/spatial/convolution/ops.yaml:142",
     op_nn_functional_conv_transpose1d,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_conv_transpose1d, "ops/spatial/convolution/ops.yaml:149"
@@ -1088,7 +1086,7 @@ OP_nn_functional_conv_transpose2d = Operator(
     "nn.functional.conv_transpose2d(Tensor input, Tensor weight, Tensor? bias=None, int[2] stride=1, int[2] padding=0, int[2] output_padding=0, int groups=1, int[2] dilation=1) -> Tensor",
     "ops/spatial/convolution/ops.yaml:158",
     op_nn_functional_conv_transpose2d,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_conv_transpose2d, "ops/spatial/convolution/ops.yaml:165"
@@ -1166,7 +1164,7 @@ OP_nn_functional_conv_transpose3d = Operator(
     "nn.functional.conv_transpose3d(Tensor input, Tensor weight, Tensor? bias=None, int[3] stride=1, int[3] padding=0, int[3] output_padding=0, int groups=1, int[3] dilation=1) -> Tensor",
     "ops/spatial/convolution/ops.yaml:174",
     op_nn_functional_conv_transpose3d,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_conv_transpose3d, "ops/spatial/convolution/ops.yaml:181"
@@ -1272,10 +1270,8 @@ OP__patches = Operator(
     "ops/spatial/convolution/ops.yaml:189",
     op__patches,
     derivative=DERIVATIVE__patches,
-    batch=batch__patches,
-    promoted=("input",),
-    dtype="promote",
-    complex=True,
+    promotion=Promotion(promoted=("input",), rule="promote", complex=True),
+    shapes=ShapeRule(batch=batch__patches),
     kernels={
         "CPU": Kernel(kernel__patches, "ops/spatial/convolution/ops.yaml:192", on_payloads=True),
         "CUDA": Kernel(kernel__patches, "ops/spatial/convolution/ops.yaml:192", on_payloads=True),
@@ -1380,10 +1376,8 @@ OP__overlap_add = Operator(
     "ops/spatial/convolution/ops.yaml:196",
     op__overlap_add,
     derivative=DERIVATIVE__overlap_add,
-    batch=batch__overlap_add,
-    promoted=("input",),
-    dtype="promote",
-    complex=True,
+    promotion=Promotion(promoted=("input",), rule="promote", complex=True),
+    shapes=ShapeRule(batch=batch__overlap_add),
     kernels={
         "CPU": Kernel(
             kernel__overlap_add, "ops/spatial/convolution/ops.yaml:199", on_payloads=True
@@ -1442,7 +1436,7 @@ OP_nn_functional_unfold = Operator(
     "nn.functional.unfold(Tensor input, int[2] kernel_size, int[2] dilation=1, int[2] padding=0, int[2] stride=1) -> Tensor",
     "ops/spatial/convolution/ops.yaml:204",
     op_nn_functional_unfold,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_unfold, "ops/spatial/convolution/ops.yaml:210"
@@ -1505,7 +1499,7 @@ OP_nn_functional_fold = Operator(
     "nn.functional.fold(Tensor input, int[2] output_size, int[2] kernel_size, int[2] dilation=1, int[2] padding=0, int[2] stride=1) -> Tensor",
     "ops/spatial/convolution/ops.yaml:216",
     op_nn_functional_fold,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_fold, "ops/spatial/convolution/ops.yaml:221"

@@ -24,9 +24,12 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     cached as _cached,
     clock as _clock,
     dispatch as _dispatch,
@@ -297,7 +300,7 @@ OP__sparse_from = Operator(
     "ops/sparse/coo/ops.yaml:97",
     op__sparse_from,
     derivative=DERIVATIVE__sparse_from,
-    batch=batch__sparse_from,
+    shapes=ShapeRule(batch=batch__sparse_from),
     kernels={
         "CPU": Kernel(kernel__sparse_from, "ops/sparse/coo/ops.yaml:103", on_payloads=True),
         "Meta": Kernel(None, "ops/sparse/coo/ops.yaml:97"),
@@ -402,9 +405,7 @@ OP__sparse_indices = Operator(
     "_sparse_indices(Tensor input, bool coalesced) -> Tensor",
     "ops/sparse/coo/ops.yaml:112",
     op__sparse_indices,
-    promoted=("input",),
-    dtype="promote",
-    complex=True,
+    promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     kernels={
         "SparseCPU": Kernel(
             SparseCPU_kernel__sparse_indices, "ops/sparse/coo/ops.yaml:116", on_payloads=True
@@ -436,9 +437,7 @@ OP__stored_values = Operator(
     "_stored_values(Tensor input) -> Tensor",
     "ops/sparse/coo/ops.yaml:118",
     op__stored_values,
-    promoted=("input",),
-    dtype="promote",
-    complex=True,
+    promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     kernels={
         "SparseCPU": Kernel(
             SparseCPU_kernel__stored_values, "ops/sparse/coo/ops.yaml:121", on_payloads=True
@@ -532,10 +531,8 @@ OP__to_sparse = Operator(
     "ops/sparse/coo/ops.yaml:123",
     op__to_sparse,
     derivative=DERIVATIVE__to_sparse,
-    batch=batch__to_sparse,
-    promoted=("input",),
-    dtype="promote",
-    complex=True,
+    promotion=Promotion(promoted=("input",), rule="promote", complex=True),
+    shapes=ShapeRule(batch=batch__to_sparse),
     kernels={
         "CPU": Kernel(kernel__to_sparse, "ops/sparse/coo/ops.yaml:128", on_payloads=True),
         "Meta": Kernel(None, "ops/sparse/coo/ops.yaml:123"),
@@ -602,9 +599,7 @@ OP__to_dense = Operator(
     "ops/sparse/coo/ops.yaml:130",
     op__to_dense,
     derivative=DERIVATIVE__to_dense,
-    promoted=("input",),
-    dtype="promote",
-    complex=True,
+    promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     kernels={
         "SparseCPU": Kernel(
             SparseCPU_kernel__to_dense, "ops/sparse/coo/ops.yaml:134", on_payloads=True
@@ -671,9 +666,7 @@ OP__coalesce = Operator(
     "ops/sparse/coo/ops.yaml:136",
     op__coalesce,
     derivative=DERIVATIVE__coalesce,
-    promoted=("input",),
-    dtype="promote",
-    complex=True,
+    promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     kernels={
         "SparseCPU": Kernel(
             SparseCPU_kernel__coalesce, "ops/sparse/coo/ops.yaml:140", on_payloads=True
@@ -713,8 +706,7 @@ OP__stretch = Operator(
     "_stretch(Tensor indices, int[] lengths, int[] target) -> (Tensor stretched, Tensor source)",
     "ops/sparse/coo/ops.yaml:142",
     op__stretch,
-    promoted=("indices",),
-    dtype="integral",
+    promotion=Promotion(promoted=("indices",), rule="integral"),
     kernels={
         "CPU": Kernel(kernel__stretch, "ops/sparse/coo/ops.yaml:145", on_payloads=True),
     },
@@ -855,10 +847,10 @@ OP__sparse_product = Operator(
     "ops/sparse/coo/ops.yaml:147",
     op__sparse_product,
     derivative=DERIVATIVE__sparse_product,
-    pattern=Pattern({"indices": (2, "e"), "values": ("e",), "dense": ("k", "n")}, (None,)),
-    promoted=("values", "dense"),
-    dtype="same",
-    complex=True,
+    promotion=Promotion(promoted=("values", "dense"), rule="same", complex=True),
+    shapes=ShapeRule(
+        pattern=Pattern({"indices": (2, "e"), "values": ("e",), "dense": ("k", "n")}, (None,))
+    ),
     kernels={
         "CPU": Kernel(kernel__sparse_product, "ops/sparse/coo/ops.yaml:152", on_payloads=True),
         "Meta": Kernel(None, "ops/sparse/coo/ops.yaml:147"),
@@ -995,10 +987,10 @@ OP__sampled_product = Operator(
     "ops/sparse/coo/ops.yaml:154",
     op__sampled_product,
     derivative=DERIVATIVE__sampled_product,
-    pattern=Pattern({"indices": (2, "e"), "left": ("m", "n"), "right": ("k", "n")}, (None,)),
-    promoted=("left", "right"),
-    dtype="same",
-    complex=True,
+    promotion=Promotion(promoted=("left", "right"), rule="same", complex=True),
+    shapes=ShapeRule(
+        pattern=Pattern({"indices": (2, "e"), "left": ("m", "n"), "right": ("k", "n")}, (None,))
+    ),
     kernels={
         "CPU": Kernel(kernel__sampled_product, "ops/sparse/coo/ops.yaml:159", on_payloads=True),
         "Meta": Kernel(None, "ops/sparse/coo/ops.yaml:154"),
@@ -1116,7 +1108,7 @@ OP_sparse_coo_tensor = Operator(
         check_invariants=check_invariants,
         is_coalesced=is_coalesced
     ),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_sparse_coo_tensor, "ops/sparse/coo/ops.yaml:169"
@@ -1173,7 +1165,7 @@ OP_Tensor_to_sparse = Operator(
     "Tensor.to_sparse(Tensor input, int? sparse_dim=None) -> Tensor",
     "ops/sparse/coo/ops.yaml:183",
     op_Tensor_to_sparse,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_Tensor_to_sparse, "ops/sparse/coo/ops.yaml:190"
@@ -1231,7 +1223,7 @@ OP_Tensor_to_dense = Operator(
     call=lambda input,
     dtype,
     masked_grad: op_Tensor_to_dense(input, dtype, masked_grad=masked_grad),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_Tensor_to_dense, "ops/sparse/coo/ops.yaml:197"
@@ -1269,7 +1261,7 @@ OP_Tensor_coalesce = Operator(
     "Tensor.coalesce(Tensor input) -> Tensor",
     "ops/sparse/coo/ops.yaml:206",
     op_Tensor_coalesce,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_Tensor_coalesce, "ops/sparse/coo/ops.yaml:208"
@@ -1310,7 +1302,7 @@ OP_Tensor_indices = Operator(
     "Tensor.indices(Tensor input) -> Tensor",
     "ops/sparse/coo/ops.yaml:213",
     op_Tensor_indices,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_Tensor_indices, "ops/sparse/coo/ops.yaml:217"
@@ -1351,7 +1343,7 @@ OP_Tensor_values = Operator(
     "Tensor.values(Tensor input) -> Tensor",
     "ops/sparse/coo/ops.yaml:222",
     op_Tensor_values,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_values, "ops/sparse/coo/ops.yaml:225"),
     },
@@ -1492,7 +1484,7 @@ OP_Tensor_sparse_mask = Operator(
     "Tensor.sparse_mask(Tensor input, Tensor mask) -> Tensor",
     "ops/sparse/coo/ops.yaml:238",
     op_Tensor_sparse_mask,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_Tensor_sparse_mask, "ops/sparse/coo/ops.yaml:243"
@@ -1532,7 +1524,7 @@ OP_sparse_mm = Operator(
     "sparse.mm(Tensor sparse, Tensor dense) -> Tensor",
     "ops/sparse/coo/ops.yaml:248",
     op_sparse_mm,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_sparse_mm, "ops/sparse/coo/ops.yaml:250"),
     },
@@ -1581,7 +1573,7 @@ OP_sparse_sum = Operator(
     "ops/sparse/coo/ops.yaml:253",
     op_sparse_sum,
     call=lambda input, dim, dtype: op_sparse_sum(input, dim, dtype=dtype),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_sparse_sum, "ops/sparse/coo/ops.yaml:255"),
     },

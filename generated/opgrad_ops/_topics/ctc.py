@@ -26,9 +26,12 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     all_half as _all_half,
     batching as _batching,
     cached as _cached,
@@ -199,10 +202,11 @@ OP__alignment_totals = Operator(
     "ops/nn/ctc/ops.yaml:28",
     op__alignment_totals,
     derivative=DERIVATIVE__alignment_totals,
-    batch=_batching.leading,
-    pattern=Pattern({"emissions": ("...", "t", "s"), "skip": ("...", "s")}, (2,)),
-    promoted=("emissions", "skip"),
-    dtype="inexact",
+    promotion=Promotion(promoted=("emissions", "skip"), rule="inexact"),
+    shapes=ShapeRule(
+        pattern=Pattern({"emissions": ("...", "t", "s"), "skip": ("...", "s")}, (2,)),
+        batch=_batching.leading
+    ),
     kernels={
         "CPU": Kernel(kernel__alignment_totals, "ops/nn/ctc/ops.yaml:32", on_payloads=True),
         "CUDA": Kernel(kernel__alignment_totals, "ops/nn/ctc/ops.yaml:32", on_payloads=True),
@@ -321,10 +325,11 @@ OP__alignment_flow = Operator(
     "ops/nn/ctc/ops.yaml:35",
     op__alignment_flow,
     derivative=DERIVATIVE__alignment_flow,
-    batch=_batching.leading,
-    pattern=Pattern({"shares": ("...", "t", "k", "s"), "terms": ("...", "t", "s")}, (2,)),
-    promoted=("shares", "terms"),
-    dtype="inexact",
+    promotion=Promotion(promoted=("shares", "terms"), rule="inexact"),
+    shapes=ShapeRule(
+        pattern=Pattern({"shares": ("...", "t", "k", "s"), "terms": ("...", "t", "s")}, (2,)),
+        batch=_batching.leading
+    ),
     kernels={
         "CPU": Kernel(kernel__alignment_flow, "ops/nn/ctc/ops.yaml:38", on_payloads=True),
         "CUDA": Kernel(kernel__alignment_flow, "ops/nn/ctc/ops.yaml:38", on_payloads=True),
@@ -379,7 +384,7 @@ OP__length_tensor = Operator(
     "_length_tensor(int[] values, Device device) -> Tensor",
     "ops/nn/ctc/ops.yaml:40",
     op__length_tensor,
-    dtype="promote",
+    promotion=Promotion(rule="promote"),
     kernels={
         "CPU": Kernel(kernel__length_tensor, "ops/nn/ctc/ops.yaml:43", on_payloads=True),
         "CUDA": Kernel(kernel__length_tensor, "ops/nn/ctc/ops.yaml:43", on_payloads=True),
@@ -469,9 +474,8 @@ OP__alignment_states = Operator(
     "_alignment_states(Tensor targets, int[] lengths, int blank, int classes, bool concatenated) -> Tensor",
     "ops/nn/ctc/ops.yaml:46",
     op__alignment_states,
-    batch=batch__alignment_states,
-    promoted=("targets",),
-    dtype="promote",
+    promotion=Promotion(promoted=("targets",), rule="promote"),
+    shapes=ShapeRule(batch=batch__alignment_states),
     kernels={
         "CPU": Kernel(kernel__alignment_states, "ops/nn/ctc/ops.yaml:53", on_payloads=True),
         "CUDA": Kernel(kernel__alignment_states, "ops/nn/ctc/ops.yaml:53", on_payloads=True),
@@ -617,9 +621,8 @@ OP_nn_functional_ctc_loss = Operator(
     'nn.functional.ctc_loss(Tensor log_probs, Tensor targets, Any input_lengths, Any target_lengths, int blank=0, str reduction="mean", bool zero_infinity=False) -> Tensor',
     "ops/nn/ctc/ops.yaml:57",
     op_nn_functional_ctc_loss,
-    promoted=("log_probs",),
-    dtype="inexact",
-    overridable=True,
+    promotion=Promotion(promoted=("log_probs",), rule="inexact"),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_ctc_loss, "ops/nn/ctc/ops.yaml:73"

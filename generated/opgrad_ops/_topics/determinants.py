@@ -20,9 +20,12 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     batching as _batching,
     cached as _cached,
     clock as _clock,
@@ -161,13 +164,9 @@ OP_linalg_det = Operator(
     "ops/linalg/determinants/ops.yaml:7",
     op_linalg_det,
     derivative=DERIVATIVE_linalg_det,
-    batch=_batching.leading,
-    pattern=Pattern({"A": ("...", "n", "n")}, (0,)),
-    promoted=("A",),
-    dtype="inexact",
-    complex=True,
-    refuse=("float16",),
-    overridable=True,
+    promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
+    shapes=ShapeRule(pattern=Pattern({"A": ("...", "n", "n")}, (0,)), batch=_batching.leading),
+    traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(kernel_linalg_det, "ops/linalg/determinants/ops.yaml:12", on_payloads=True),
         "CUDA": Kernel(kernel_linalg_det, "ops/linalg/determinants/ops.yaml:12", on_payloads=True),
@@ -205,7 +204,7 @@ OP_det = Operator(
     "det(Tensor input) -> Tensor",
     "ops/linalg/determinants/ops.yaml:17",
     op_det,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_det, "ops/linalg/determinants/ops.yaml:20"),
     },
@@ -293,12 +292,8 @@ OP__cofactors = Operator(
     "ops/linalg/determinants/ops.yaml:24",
     op__cofactors,
     derivative=DERIVATIVE__cofactors,
-    batch=_batching.leading,
-    pattern=Pattern({"A": ("...", "n", "n")}, (2,)),
-    promoted=("A",),
-    dtype="inexact",
-    complex=True,
-    refuse=("float16",),
+    promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
+    shapes=ShapeRule(pattern=Pattern({"A": ("...", "n", "n")}, (2,)), batch=_batching.leading),
     kernels={
         "CPU": Kernel(kernel__cofactors, "ops/linalg/determinants/ops.yaml:27", on_payloads=True),
         "CUDA": Kernel(kernel__cofactors, "ops/linalg/determinants/ops.yaml:27", on_payloads=True),
@@ -413,12 +408,13 @@ OP__cofactor_change = Operator(
     "ops/linalg/determinants/ops.yaml:29",
     op__cofactor_change,
     derivative=DERIVATIVE__cofactor_change,
-    batch=_batching.leading,
-    pattern=Pattern({"A": ("...", "n", "n"), "change": ("...", "n", "n")}, (2,)),
-    promoted=("A", "change"),
-    dtype="inexact",
-    complex=True,
-    refuse=("float16",),
+    promotion=Promotion(
+        promoted=("A", "change"), rule="inexact", complex=True, refuse=("float16",)
+    ),
+    shapes=ShapeRule(
+        pattern=Pattern({"A": ("...", "n", "n"), "change": ("...", "n", "n")}, (2,)),
+        batch=_batching.leading
+    ),
     kernels={
         "CPU": Kernel(
             kernel__cofactor_change, "ops/linalg/determinants/ops.yaml:32", on_payloads=True
@@ -522,13 +518,9 @@ OP_linalg_slogdet = Operator(
     "ops/linalg/determinants/ops.yaml:34",
     op_linalg_slogdet,
     derivative=DERIVATIVE_linalg_slogdet,
-    batch=_batching.leading,
-    pattern=Pattern({"A": ("...", "n", "n")}, (0, 0)),
-    promoted=("A",),
-    dtype="inexact",
-    complex=True,
-    refuse=("float16",),
-    overridable=True,
+    promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
+    shapes=ShapeRule(pattern=Pattern({"A": ("...", "n", "n")}, (0, 0)), batch=_batching.leading),
+    traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(
             kernel_linalg_slogdet, "ops/linalg/determinants/ops.yaml:40", on_payloads=True
@@ -570,7 +562,7 @@ OP_slogdet = Operator(
     "slogdet(Tensor input) -> (Tensor sign, Tensor logabsdet)",
     "ops/linalg/determinants/ops.yaml:45",
     op_slogdet,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_slogdet, "ops/linalg/determinants/ops.yaml:48"
@@ -609,7 +601,7 @@ OP_logdet = Operator(
     "logdet(Tensor input) -> Tensor",
     "ops/linalg/determinants/ops.yaml:52",
     op_logdet,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_logdet, "ops/linalg/determinants/ops.yaml:56"

@@ -19,9 +19,12 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     batching as _batching,
     cached as _cached,
     clock as _clock,
@@ -215,11 +218,12 @@ OP_cdist = Operator(
     "ops/linalg/distances/ops.yaml:25",
     op_cdist,
     derivative=DERIVATIVE_cdist,
-    batch=_batching.leading,
-    pattern=Pattern({"x1": ("...", "i", "m"), "x2": ("...", "j", "m")}, (2,)),
-    promoted=("x1", "x2"),
-    dtype="inexact",
-    overridable=True,
+    promotion=Promotion(promoted=("x1", "x2"), rule="inexact"),
+    shapes=ShapeRule(
+        pattern=Pattern({"x1": ("...", "i", "m"), "x2": ("...", "j", "m")}, (2,)),
+        batch=_batching.leading
+    ),
+    traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(kernel_cdist, "ops/linalg/distances/ops.yaml:40", on_payloads=True),
         "CUDA": Kernel(CUDA_kernel_cdist, "ops/linalg/distances/ops.yaml:41", on_payloads=True),
@@ -288,19 +292,20 @@ OP__cdist_backward = Operator(
     "_cdist_backward(Tensor change, Tensor x1, Tensor x2, Tensor lengths, float p) -> (Tensor, Tensor)",
     "ops/linalg/distances/ops.yaml:54",
     op__cdist_backward,
-    fused=True,
-    batch=_batching.leading,
-    pattern=Pattern(
-        {
-            "change": ("...", "i", "j"),
-            "x1": ("...", "i", "m"),
-            "x2": ("...", "j", "m"),
-            "lengths": ("...", "i", "j")
-        },
-        (2, 2)
+    promotion=Promotion(promoted=("change", "x1", "x2", "lengths"), rule="inexact"),
+    shapes=ShapeRule(
+        pattern=Pattern(
+            {
+                "change": ("...", "i", "j"),
+                "x1": ("...", "i", "m"),
+                "x2": ("...", "j", "m"),
+                "lengths": ("...", "i", "j")
+            },
+            (2, 2)
+        ),
+        batch=_batching.leading
     ),
-    promoted=("change", "x1", "x2", "lengths"),
-    dtype="inexact",
+    traits=Traits(fused=True),
     kernels={
         "CPU": Kernel(kernel__cdist_backward, "ops/linalg/distances/ops.yaml:59", on_payloads=True),
         "CUDA": Kernel(
@@ -397,20 +402,21 @@ OP__cdist_tangent = Operator(
     "_cdist_tangent(Tensor x1, Tensor x2, Tensor t1, Tensor t2, Tensor lengths, float p) -> Tensor",
     "ops/linalg/distances/ops.yaml:66",
     op__cdist_tangent,
-    fused=True,
-    batch=_batching.leading,
-    pattern=Pattern(
-        {
-            "x1": ("...", "i", "m"),
-            "x2": ("...", "j", "m"),
-            "t1": ("...", "i", "m"),
-            "t2": ("...", "j", "m"),
-            "lengths": ("...", "i", "j")
-        },
-        (2,)
+    promotion=Promotion(promoted=("x1", "x2", "t1", "t2", "lengths"), rule="inexact"),
+    shapes=ShapeRule(
+        pattern=Pattern(
+            {
+                "x1": ("...", "i", "m"),
+                "x2": ("...", "j", "m"),
+                "t1": ("...", "i", "m"),
+                "t2": ("...", "j", "m"),
+                "lengths": ("...", "i", "j")
+            },
+            (2,)
+        ),
+        batch=_batching.leading
     ),
-    promoted=("x1", "x2", "t1", "t2", "lengths"),
-    dtype="inexact",
+    traits=Traits(fused=True),
     kernels={
         "CPU": Kernel(kernel__cdist_tangent, "ops/linalg/distances/ops.yaml:69", on_payloads=True),
         "CUDA": Kernel(kernel__cdist_tangent, "ops/linalg/distances/ops.yaml:69", on_payloads=True),
@@ -515,10 +521,8 @@ OP__above_diagonal = Operator(
     "ops/linalg/distances/ops.yaml:72",
     op__above_diagonal,
     derivative=DERIVATIVE__above_diagonal,
-    batch=_batching.leading,
-    pattern=Pattern({"input": ("...", "n", "n")}, (1,)),
-    promoted=("input",),
-    dtype="promote",
+    promotion=Promotion(promoted=("input",), rule="promote"),
+    shapes=ShapeRule(pattern=Pattern({"input": ("...", "n", "n")}, (1,)), batch=_batching.leading),
     kernels={
         "CPU": Kernel(kernel__above_diagonal, "ops/linalg/distances/ops.yaml:74", on_payloads=True),
         "CUDA": Kernel(
@@ -622,10 +626,8 @@ OP__place_above_diagonal = Operator(
     "ops/linalg/distances/ops.yaml:77",
     op__place_above_diagonal,
     derivative=DERIVATIVE__place_above_diagonal,
-    batch=_batching.leading,
-    pattern=Pattern({"input": ("...", "k")}, (2,)),
-    promoted=("input",),
-    dtype="promote",
+    promotion=Promotion(promoted=("input",), rule="promote"),
+    shapes=ShapeRule(pattern=Pattern({"input": ("...", "k")}, (2,)), batch=_batching.leading),
     kernels={
         "CPU": Kernel(
             kernel__place_above_diagonal, "ops/linalg/distances/ops.yaml:79", on_payloads=True
@@ -674,7 +676,7 @@ OP_pdist = Operator(
     "pdist(Tensor input, float p=2.0) -> Tensor",
     "ops/linalg/distances/ops.yaml:82",
     op_pdist,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_pdist, "ops/linalg/distances/ops.yaml:89"),
     },

@@ -25,9 +25,12 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Program,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     batching as _batching,
     clock as _clock,
     dispatch as _dispatch,
@@ -200,13 +203,10 @@ OP__keep_scaled = Operator(
     "_keep_scaled(Tensor input, Tensor keep, float scale) -> Tensor",
     "ops/nn/dropout/ops.yaml:21",
     op__keep_scaled,
-    family="pointwise",
     derivative=DERIVATIVE__keep_scaled,
     loop=LOOP__keep_scaled,
-    batch=_batching.pointwise,
-    promoted=("input",),
-    dtype="promote",
-    complex=True,
+    promotion=Promotion(promoted=("input",), rule="promote", complex=True),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
         "CPU": Kernel(kernel__keep_scaled, "ops/nn/dropout/ops.yaml:25", on_payloads=True),
         "CUDA": Kernel(kernel__keep_scaled, "ops/nn/dropout/ops.yaml:25", on_payloads=True),
@@ -281,8 +281,7 @@ OP_nn_functional_dropout = Operator(
     "nn.functional.dropout(Tensor input, float p=0.5, bool training=True) -> Tensor",
     "ops/nn/dropout/ops.yaml:27",
     op_nn_functional_dropout,
-    random=True,
-    overridable=True,
+    traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_dropout, "ops/nn/dropout/ops.yaml:31"
@@ -333,8 +332,7 @@ OP_dropout = Operator(
     "dropout(Tensor input, float p, bool train) -> Tensor",
     "ops/nn/dropout/ops.yaml:36",
     op_dropout,
-    random=True,
-    overridable=True,
+    traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_dropout, "ops/nn/dropout/ops.yaml:40"),
     },
@@ -416,8 +414,7 @@ OP_nn_functional_dropout1d = Operator(
     "nn.functional.dropout1d(Tensor input, float p=0.5, bool training=True) -> Tensor",
     "ops/nn/dropout/ops.yaml:45",
     op_nn_functional_dropout1d,
-    random=True,
-    overridable=True,
+    traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_dropout1d, "ops/nn/dropout/ops.yaml:52"
@@ -499,8 +496,7 @@ OP_nn_functional_dropout2d = Operator(
     "nn.functional.dropout2d(Tensor input, float p=0.5, bool training=True) -> Tensor",
     "ops/nn/dropout/ops.yaml:57",
     op_nn_functional_dropout2d,
-    random=True,
-    overridable=True,
+    traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_dropout2d, "ops/nn/dropout/ops.yaml:64"
@@ -585,8 +581,7 @@ OP_nn_functional_dropout3d = Operator(
     "nn.functional.dropout3d(Tensor input, float p=0.5, bool training=True) -> Tensor",
     "ops/nn/dropout/ops.yaml:69",
     op_nn_functional_dropout3d,
-    random=True,
-    overridable=True,
+    traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_dropout3d, "ops/nn/dropout/ops.yaml:73"
@@ -625,7 +620,7 @@ OP__alpha_dropout = Operator(
     "_alpha_dropout(Tensor input, int[] size, float p) -> Tensor",
     "ops/nn/dropout/ops.yaml:78",
     op__alpha_dropout,
-    random=True,
+    traits=Traits(random=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite__alpha_dropout, "ops/nn/dropout/ops.yaml:81"),
     },
@@ -704,8 +699,7 @@ OP_nn_functional_alpha_dropout = Operator(
     "nn.functional.alpha_dropout(Tensor input, float p=0.5, bool training=False) -> Tensor",
     "ops/nn/dropout/ops.yaml:85",
     op_nn_functional_alpha_dropout,
-    random=True,
-    overridable=True,
+    traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_alpha_dropout, "ops/nn/dropout/ops.yaml:89"
@@ -756,8 +750,7 @@ OP_alpha_dropout = Operator(
     "alpha_dropout(Tensor input, float p, bool train) -> Tensor",
     "ops/nn/dropout/ops.yaml:93",
     op_alpha_dropout,
-    random=True,
-    overridable=True,
+    traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_alpha_dropout, "ops/nn/dropout/ops.yaml:97"),
     },
@@ -843,8 +836,7 @@ OP_nn_functional_feature_alpha_dropout = Operator(
     "nn.functional.feature_alpha_dropout(Tensor input, float p=0.5, bool training=False) -> Tensor",
     "ops/nn/dropout/ops.yaml:101",
     op_nn_functional_feature_alpha_dropout,
-    random=True,
-    overridable=True,
+    traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_feature_alpha_dropout, "ops/nn/dropout/ops.yaml:106"
@@ -934,10 +926,8 @@ OP_nn_functional_rrelu = Operator(
     "nn.functional.rrelu(Tensor input, float lower=0.125, float upper=0.3333333333333333, bool training=False) -> Tensor",
     "ops/nn/dropout/ops.yaml:112",
     op_nn_functional_rrelu,
-    promoted=("input",),
-    dtype="inexact",
-    random=True,
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="inexact"),
+    traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_rrelu, "ops/nn/dropout/ops.yaml:123"
@@ -1011,10 +1001,8 @@ OP_nn_functional_gumbel_softmax = Operator(
     "nn.functional.gumbel_softmax(Tensor logits, float tau=1.0, bool hard=False, float eps=1e-10, int dim=-1) -> Tensor",
     "ops/nn/dropout/ops.yaml:130",
     op_nn_functional_gumbel_softmax,
-    promoted=("logits",),
-    dtype="inexact",
-    random=True,
-    overridable=True,
+    promotion=Promotion(promoted=("logits",), rule="inexact"),
+    traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_gumbel_softmax, "ops/nn/dropout/ops.yaml:139"

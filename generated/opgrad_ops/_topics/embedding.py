@@ -26,9 +26,12 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Program,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     all_half as _all_half,
     batching as _batching,
     clock as _clock,
@@ -228,12 +231,9 @@ OP__scale_derivative = Operator(
     "_scale_derivative(Tensor input, Tensor scale) -> Tensor",
     "ops/nn/embedding/ops.yaml:33",
     op__scale_derivative,
-    family="pointwise",
     derivative=DERIVATIVE__scale_derivative,
-    batch=_batching.pointwise,
-    promoted=("input", "scale"),
-    dtype="promote",
-    complex=True,
+    promotion=Promotion(promoted=("input", "scale"), rule="promote", complex=True),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
         "CPU": Kernel(kernel__scale_derivative, "ops/nn/embedding/ops.yaml:37", on_payloads=True),
         "CUDA": Kernel(kernel__scale_derivative, "ops/nn/embedding/ops.yaml:37", on_payloads=True),
@@ -368,7 +368,7 @@ OP__sum_rows = Operator(
     "ops/nn/embedding/ops.yaml:39",
     op__sum_rows,
     derivative=DERIVATIVE__sum_rows,
-    batch=batch__sum_rows,
+    shapes=ShapeRule(batch=batch__sum_rows),
     kernels={
         "CPU": Kernel(kernel__sum_rows, "ops/nn/embedding/ops.yaml:45", on_payloads=True),
         "CUDA": Kernel(kernel__sum_rows, "ops/nn/embedding/ops.yaml:45", on_payloads=True),
@@ -428,7 +428,7 @@ OP_nn_functional_one_hot = Operator(
     "nn.functional.one_hot(Tensor tensor, int num_classes=-1) -> Tensor",
     "ops/nn/embedding/ops.yaml:55",
     op_nn_functional_one_hot,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_one_hot, "ops/nn/embedding/ops.yaml:64"
@@ -524,7 +524,7 @@ OP_nn_functional_embedding = Operator(
     "nn.functional.embedding(Tensor input, Tensor weight, int? padding_idx=None, float? max_norm=None, float norm_type=2.0, bool scale_grad_by_freq=False, bool sparse=False) -> Tensor",
     "ops/nn/embedding/ops.yaml:72",
     op_nn_functional_embedding,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_embedding, "ops/nn/embedding/ops.yaml:82"
@@ -779,7 +779,7 @@ OP_nn_functional_embedding_bag = Operator(
     'nn.functional.embedding_bag(Tensor input, Tensor weight, Tensor? offsets=None, float? max_norm=None, float norm_type=2.0, bool scale_grad_by_freq=False, str mode="mean", bool sparse=False, Tensor? per_sample_weights=None, bool include_last_offset=False, int? padding_idx=None) -> Tensor',
     "ops/nn/embedding/ops.yaml:124",
     op_nn_functional_embedding_bag,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_embedding_bag, "ops/nn/embedding/ops.yaml:138"

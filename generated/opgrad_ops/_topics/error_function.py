@@ -22,9 +22,12 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Program,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     batching as _batching,
     clock as _clock,
     dispatch as _dispatch,
@@ -184,13 +187,11 @@ OP_erf = Operator(
     "erf(Tensor input) -> Tensor",
     "ops/pointwise/error_function/ops.yaml:13",
     op_erf,
-    family="pointwise",
     derivative=DERIVATIVE_erf,
     loop=LOOP_erf,
-    batch=_batching.pointwise,
-    promoted=("input",),
-    dtype="float",
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="float"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(kernel_erf, "ops/pointwise/error_function/ops.yaml:18", on_payloads=True),
         "SparseCPU": Kernel(
@@ -317,13 +318,11 @@ OP_erfc = Operator(
     "erfc(Tensor input) -> Tensor",
     "ops/pointwise/error_function/ops.yaml:21",
     op_erfc,
-    family="pointwise",
     derivative=DERIVATIVE_erfc,
     loop=LOOP_erfc,
-    batch=_batching.pointwise,
-    promoted=("input",),
-    dtype="float",
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="float"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(kernel_erfc, "ops/pointwise/error_function/ops.yaml:25", on_payloads=True),
         "Meta": Kernel(None, "ops/pointwise/error_function/ops.yaml:21"),
@@ -465,12 +464,10 @@ OP_erfinv = Operator(
     "erfinv(Tensor input) -> Tensor",
     "ops/pointwise/error_function/ops.yaml:28",
     op_erfinv,
-    family="pointwise",
     derivative=DERIVATIVE_erfinv,
-    batch=_batching.pointwise,
-    promoted=("input",),
-    dtype="float",
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="float"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(kernel_erfinv, "ops/pointwise/error_function/ops.yaml:35", on_payloads=True),
         "CUDA": Kernel(
@@ -660,12 +657,10 @@ OP_special_erfcx = Operator(
     "special.erfcx(Tensor input) -> Tensor",
     "ops/pointwise/error_function/ops.yaml:38",
     op_special_erfcx,
-    family="pointwise",
     derivative=DERIVATIVE_special_erfcx,
-    batch=_batching.pointwise,
-    promoted=("input",),
-    dtype="float",
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="float"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(
             kernel_special_erfcx, "ops/pointwise/error_function/ops.yaml:43", on_payloads=True
@@ -799,13 +794,11 @@ OP_special_ndtr = Operator(
     "special.ndtr(Tensor input) -> Tensor",
     "ops/pointwise/error_function/ops.yaml:46",
     op_special_ndtr,
-    family="pointwise",
     derivative=DERIVATIVE_special_ndtr,
     loop=LOOP_special_ndtr,
-    batch=_batching.pointwise,
-    promoted=("input",),
-    dtype="float",
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="float"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(
             kernel_special_ndtr, "ops/pointwise/error_function/ops.yaml:49", on_payloads=True
@@ -862,11 +855,9 @@ OP__log_ndtr_slope = Operator(
     "_log_ndtr_slope(Tensor input) -> Tensor",
     "ops/pointwise/error_function/ops.yaml:52",
     op__log_ndtr_slope,
-    family="pointwise",
-    fused=True,
-    batch=_batching.pointwise,
-    promoted=("input",),
-    dtype="promote",
+    promotion=Promotion(promoted=("input",), rule="promote"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    traits=Traits(fused=True),
     kernels={
         "CPU": Kernel(
             kernel__log_ndtr_slope, "ops/pointwise/error_function/ops.yaml:54", on_payloads=True
@@ -989,12 +980,10 @@ OP_special_log_ndtr = Operator(
     "special.log_ndtr(Tensor input) -> Tensor",
     "ops/pointwise/error_function/ops.yaml:60",
     op_special_log_ndtr,
-    family="pointwise",
     derivative=DERIVATIVE_special_log_ndtr,
-    batch=_batching.pointwise,
-    promoted=("input",),
-    dtype="float",
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="float"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(
             kernel_special_log_ndtr, "ops/pointwise/error_function/ops.yaml:64", on_payloads=True
@@ -1134,12 +1123,10 @@ OP_special_ndtri = Operator(
     "special.ndtri(Tensor input) -> Tensor",
     "ops/pointwise/error_function/ops.yaml:67",
     op_special_ndtri,
-    family="pointwise",
     derivative=DERIVATIVE_special_ndtri,
-    batch=_batching.pointwise,
-    promoted=("input",),
-    dtype="float",
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="float"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(
             kernel_special_ndtri, "ops/pointwise/error_function/ops.yaml:71", on_payloads=True

@@ -18,9 +18,12 @@ from opgrad_runtime.support import (
     LazyModule,
     Operator,
     Overridden,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     batching as _batching,
     dispatch as _dispatch,
     inert_types as _inert_types,
@@ -92,7 +95,7 @@ OP_max = Operator(
     "max(Tensor input) -> Tensor",
     "ops/reductions/extremes/ops.yaml:36",
     op_max,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_max, "ops/reductions/extremes/ops.yaml:39"),
     },
@@ -208,13 +211,10 @@ OP_max_dim = Operator(
     "max.dim(Tensor input, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)",
     "ops/reductions/extremes/ops.yaml:42",
     op_max_dim,
-    family="reduction",
     derivative=DERIVATIVE_max_dim,
-    batch=_batching.along,
-    dims=("dim",),
-    promoted=("input",),
-    dtype="promote",
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="promote"),
+    shapes=ShapeRule(family="reduction", batch=_batching.along, dims=("dim",)),
+    traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(kernel_max_dim, "ops/reductions/extremes/ops.yaml:45", on_payloads=True),
         "CUDA": Kernel(kernel_max_dim, "ops/reductions/extremes/ops.yaml:45", on_payloads=True),
@@ -265,7 +265,7 @@ OP_max_other = Operator(
     "max.other(Tensor input, Tensor other) -> Tensor",
     "ops/reductions/extremes/ops.yaml:48",
     op_max_other,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_max_other, "ops/reductions/extremes/ops.yaml:51"
@@ -315,7 +315,7 @@ OP_min = Operator(
     "min(Tensor input) -> Tensor",
     "ops/reductions/extremes/ops.yaml:54",
     op_min,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_min, "ops/reductions/extremes/ops.yaml:57"),
     },
@@ -431,13 +431,10 @@ OP_min_dim = Operator(
     "min.dim(Tensor input, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)",
     "ops/reductions/extremes/ops.yaml:60",
     op_min_dim,
-    family="reduction",
     derivative=DERIVATIVE_min_dim,
-    batch=_batching.along,
-    dims=("dim",),
-    promoted=("input",),
-    dtype="promote",
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="promote"),
+    shapes=ShapeRule(family="reduction", batch=_batching.along, dims=("dim",)),
+    traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(kernel_min_dim, "ops/reductions/extremes/ops.yaml:63", on_payloads=True),
         "CUDA": Kernel(kernel_min_dim, "ops/reductions/extremes/ops.yaml:63", on_payloads=True),
@@ -488,7 +485,7 @@ OP_min_other = Operator(
     "min.other(Tensor input, Tensor other) -> Tensor",
     "ops/reductions/extremes/ops.yaml:66",
     op_min_other,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_min_other, "ops/reductions/extremes/ops.yaml:69"
@@ -553,11 +550,8 @@ OP__extreme_at = Operator(
     "_extreme_at(Tensor input, int dim, bool keepdim, bool largest) -> Tensor",
     "ops/reductions/extremes/ops.yaml:72",
     op__extreme_at,
-    family="reduction",
-    batch=_batching.along,
-    dims=("dim",),
-    promoted=("input",),
-    dtype="promote",
+    promotion=Promotion(promoted=("input",), rule="promote"),
+    shapes=ShapeRule(family="reduction", batch=_batching.along, dims=("dim",)),
     kernels={
         "CPU": Kernel(kernel__extreme_at, "ops/reductions/extremes/ops.yaml:76", on_payloads=True),
         "CUDA": Kernel(kernel__extreme_at, "ops/reductions/extremes/ops.yaml:76", on_payloads=True),
@@ -621,9 +615,8 @@ OP_argmax = Operator(
     "argmax(Tensor input, int? dim=None, bool keepdim=False) -> Tensor",
     "ops/reductions/extremes/ops.yaml:78",
     op_argmax,
-    promoted=("input",),
-    refuse=("bool",),
-    overridable=True,
+    promotion=Promotion(promoted=("input",), refuse=("bool",)),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_argmax, "ops/reductions/extremes/ops.yaml:81"
@@ -687,9 +680,8 @@ OP_argmin = Operator(
     "argmin(Tensor input, int? dim=None, bool keepdim=False) -> Tensor",
     "ops/reductions/extremes/ops.yaml:84",
     op_argmin,
-    promoted=("input",),
-    refuse=("bool",),
-    overridable=True,
+    promotion=Promotion(promoted=("input",), refuse=("bool",)),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_argmin, "ops/reductions/extremes/ops.yaml:87"
@@ -755,7 +747,7 @@ OP_aminmax = Operator(
     "ops/reductions/extremes/ops.yaml:90",
     op_aminmax,
     call=lambda input, dim, keepdim: op_aminmax(input, dim=dim, keepdim=keepdim),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_aminmax, "ops/reductions/extremes/ops.yaml:94"

@@ -21,7 +21,9 @@ from opgrad_runtime.support import (
     NAMED,
     Operator,
     Overridden,
+    Promotion,
     Tensor,
+    Traits,
     default_float as _default_float,
     dispatch as _dispatch,
     inert_types as _inert_types,
@@ -114,8 +116,8 @@ OP__full = Operator(
     "_full(int[] size, Scalar value, ScalarType? dtype, Device? device) -> Tensor",
     "ops/creation/factories/ops.yaml:14",
     op__full,
-    dtype="promote",
-    role="full",
+    promotion=Promotion(rule="promote"),
+    traits=Traits(role="full"),
     kernels={
         "CPU": Kernel(kernel__full, "ops/creation/factories/ops.yaml:19", on_payloads=True),
         "CUDA": Kernel(CUDA_kernel__full, "ops/creation/factories/ops.yaml:19", on_payloads=True),
@@ -183,7 +185,7 @@ OP_full = Operator(
     fill_value,
     dtype,
     device: op_full(size, fill_value, dtype=dtype, device=device),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_full, "ops/creation/factories/ops.yaml:27"),
     },
@@ -255,7 +257,7 @@ OP_full_like = Operator(
     memory_format: op_full_like(
         input, fill_value, dtype=dtype, device=device, memory_format=memory_format
     ),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_full_like, "ops/creation/factories/ops.yaml:37"
@@ -321,7 +323,7 @@ OP_Tensor_new_full = Operator(
     fill_value,
     dtype,
     device: op_Tensor_new_full(input, size, fill_value, dtype=dtype, device=device),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_Tensor_new_full, "ops/creation/factories/ops.yaml:47"
@@ -381,7 +383,7 @@ OP_zeros = Operator(
     "ops/creation/factories/ops.yaml:52",
     op_zeros,
     call=lambda size, dtype, device: op_zeros(size, dtype=dtype, device=device),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_zeros, "ops/creation/factories/ops.yaml:56"),
     },
@@ -443,7 +445,7 @@ OP_zeros_like = Operator(
     dtype,
     device,
     memory_format: op_zeros_like(input, dtype=dtype, device=device, memory_format=memory_format),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_zeros_like, "ops/creation/factories/ops.yaml:66"
@@ -501,7 +503,7 @@ OP_Tensor_new_zeros = Operator(
     size,
     dtype,
     device: op_Tensor_new_zeros(input, size, dtype=dtype, device=device),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_Tensor_new_zeros, "ops/creation/factories/ops.yaml:75"
@@ -561,7 +563,7 @@ OP_ones = Operator(
     "ops/creation/factories/ops.yaml:80",
     op_ones,
     call=lambda size, dtype, device: op_ones(size, dtype=dtype, device=device),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_ones, "ops/creation/factories/ops.yaml:84"),
     },
@@ -623,7 +625,7 @@ OP_ones_like = Operator(
     dtype,
     device,
     memory_format: op_ones_like(input, dtype=dtype, device=device, memory_format=memory_format),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_ones_like, "ops/creation/factories/ops.yaml:94"
@@ -681,7 +683,7 @@ OP_Tensor_new_ones = Operator(
     size,
     dtype,
     device: op_Tensor_new_ones(input, size, dtype=dtype, device=device),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_Tensor_new_ones, "ops/creation/factories/ops.yaml:103"
@@ -741,7 +743,7 @@ OP_empty = Operator(
     "ops/creation/factories/ops.yaml:108",
     op_empty,
     call=lambda size, dtype, device: op_empty(size, dtype=dtype, device=device),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_empty, "ops/creation/factories/ops.yaml:112"),
     },
@@ -803,7 +805,7 @@ OP_empty_like = Operator(
     dtype,
     device,
     memory_format: op_empty_like(input, dtype=dtype, device=device, memory_format=memory_format),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_empty_like, "ops/creation/factories/ops.yaml:123"
@@ -861,7 +863,7 @@ OP_Tensor_new_empty = Operator(
     size,
     dtype,
     device: op_Tensor_new_empty(input, size, dtype=dtype, device=device),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_Tensor_new_empty, "ops/creation/factories/ops.yaml:133"
@@ -930,7 +932,7 @@ OP__steps = Operator(
     "_steps(Scalar start, Scalar step, int count, ScalarType? dtype, Device? device) -> Tensor",
     "ops/creation/factories/ops.yaml:139",
     op__steps,
-    dtype="promote",
+    promotion=Promotion(rule="promote"),
     kernels={
         "CPU": Kernel(kernel__steps, "ops/creation/factories/ops.yaml:141", on_payloads=True),
         "CUDA": Kernel(kernel__steps, "ops/creation/factories/ops.yaml:141", on_payloads=True),
@@ -1011,7 +1013,7 @@ OP_arange = Operator(
     step,
     dtype,
     device: op_arange(start, end, step, dtype=dtype, device=device),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_arange, "ops/creation/factories/ops.yaml:149"
@@ -1078,7 +1080,7 @@ OP_eye = Operator(
     "ops/creation/factories/ops.yaml:159",
     op_eye,
     call=lambda n, m, dtype, device: op_eye(n, m, dtype=dtype, device=device),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_eye, "ops/creation/factories/ops.yaml:163"),
     },

@@ -26,9 +26,12 @@ from opgrad_runtime.support import (
     Overridden,
     Pattern,
     Program,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     batching as _batching,
     cached as _cached,
     clock as _clock,
@@ -263,12 +266,8 @@ OP__cholesky = Operator(
     "ops/linalg/factorisations/ops.yaml:28",
     op__cholesky,
     derivative=DERIVATIVE__cholesky,
-    batch=_batching.leading,
-    pattern=Pattern({"A": ("...", "n", "n")}, (2,)),
-    promoted=("A",),
-    dtype="inexact",
-    complex=True,
-    refuse=("float16",),
+    promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
+    shapes=ShapeRule(pattern=Pattern({"A": ("...", "n", "n")}, (2,)), batch=_batching.leading),
     kernels={
         "CPU": Kernel(kernel__cholesky, "ops/linalg/factorisations/ops.yaml:31", on_payloads=True),
         "CUDA": Kernel(kernel__cholesky, "ops/linalg/factorisations/ops.yaml:31", on_payloads=True),
@@ -321,7 +320,7 @@ OP_linalg_cholesky = Operator(
     "ops/linalg/factorisations/ops.yaml:33",
     op_linalg_cholesky,
     call=lambda A, upper: op_linalg_cholesky(A, upper=upper),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_cholesky, "ops/linalg/factorisations/ops.yaml:39"
@@ -398,7 +397,7 @@ OP_linalg_cholesky_ex = Operator(
     call=lambda A,
     upper,
     check_errors: op_linalg_cholesky_ex(A, upper=upper, check_errors=check_errors),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_cholesky_ex, "ops/linalg/factorisations/ops.yaml:51"
@@ -445,7 +444,7 @@ OP_cholesky = Operator(
     "cholesky(Tensor input, bool upper=False) -> Tensor",
     "ops/linalg/factorisations/ops.yaml:58",
     op_cholesky,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_cholesky, "ops/linalg/factorisations/ops.yaml:61"
@@ -554,12 +553,8 @@ OP__lu_factor = Operator(
     "ops/linalg/factorisations/ops.yaml:65",
     op__lu_factor,
     derivative=DERIVATIVE__lu_factor,
-    batch=_batching.leading,
-    pattern=Pattern({"A": ("...", "m", "n")}, (2, 1)),
-    promoted=("A",),
-    dtype="inexact",
-    complex=True,
-    refuse=("float16",),
+    promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
+    shapes=ShapeRule(pattern=Pattern({"A": ("...", "m", "n")}, (2, 1)), batch=_batching.leading),
     kernels={
         "CPU": Kernel(kernel__lu_factor, "ops/linalg/factorisations/ops.yaml:69", on_payloads=True),
         "CUDA": Kernel(
@@ -662,11 +657,11 @@ OP__swap_rows = Operator(
     "ops/linalg/factorisations/ops.yaml:71",
     op__swap_rows,
     derivative=DERIVATIVE__swap_rows,
-    batch=_batching.leading,
-    pattern=Pattern({"input": ("...", "m", "n"), "pivots": ("...", "k")}, (2,)),
-    promoted=("input",),
-    dtype="same",
-    complex=True,
+    promotion=Promotion(promoted=("input",), rule="same", complex=True),
+    shapes=ShapeRule(
+        pattern=Pattern({"input": ("...", "m", "n"), "pivots": ("...", "k")}, (2,)),
+        batch=_batching.leading
+    ),
     kernels={
         "CPU": Kernel(kernel__swap_rows, "ops/linalg/factorisations/ops.yaml:75", on_payloads=True),
         "CUDA": Kernel(
@@ -716,7 +711,7 @@ OP_linalg_lu_factor = Operator(
     "ops/linalg/factorisations/ops.yaml:77",
     op_linalg_lu_factor,
     call=lambda A, pivot: op_linalg_lu_factor(A, pivot=pivot),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_lu_factor, "ops/linalg/factorisations/ops.yaml:82"
@@ -769,7 +764,7 @@ OP_linalg_lu = Operator(
     "ops/linalg/factorisations/ops.yaml:87",
     op_linalg_lu,
     call=lambda A, pivot: op_linalg_lu(A, pivot=pivot),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_lu, "ops/linalg/factorisations/ops.yaml:92"
@@ -861,7 +856,7 @@ OP_lu_unpack = Operator(
     "lu_unpack(Tensor LU_data, Tensor LU_pivots, bool unpack_data=True, bool unpack_pivots=True) -> (Tensor P, Tensor L, Tensor U)",
     "ops/linalg/factorisations/ops.yaml:98",
     op_lu_unpack,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_lu_unpack, "ops/linalg/factorisations/ops.yaml:107"
@@ -958,7 +953,7 @@ OP_linalg_lu_solve = Operator(
     B,
     left,
     adjoint: op_linalg_lu_solve(LU, pivots, B, left=left, adjoint=adjoint),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_lu_solve, "ops/linalg/factorisations/ops.yaml:123"
@@ -1061,11 +1056,8 @@ OP__undefined = Operator(
     "ops/linalg/factorisations/ops.yaml:140",
     op__undefined,
     derivative=DERIVATIVE__undefined,
-    batch=_batching.leading,
-    pattern=Pattern({"input": ("...", "m", "n")}, (2,)),
-    promoted=("input",),
-    dtype="promote",
-    complex=True,
+    promotion=Promotion(promoted=("input",), rule="promote", complex=True),
+    shapes=ShapeRule(pattern=Pattern({"input": ("...", "m", "n")}, (2,)), batch=_batching.leading),
     kernels={
         "CPU": Kernel(
             kernel__undefined, "ops/linalg/factorisations/ops.yaml:144", on_payloads=True
@@ -1186,13 +1178,10 @@ OP__only_zeros = Operator(
     "_only_zeros(Tensor input, Tensor mask) -> Tensor",
     "ops/linalg/factorisations/ops.yaml:146",
     op__only_zeros,
-    family="pointwise",
     derivative=DERIVATIVE__only_zeros,
     loop=LOOP__only_zeros,
-    batch=_batching.pointwise,
-    promoted=("input",),
-    dtype="promote",
-    complex=True,
+    promotion=Promotion(promoted=("input",), rule="promote", complex=True),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
         "CPU": Kernel(
             kernel__only_zeros, "ops/linalg/factorisations/ops.yaml:151", on_payloads=True
@@ -1256,12 +1245,8 @@ OP__dependent_columns = Operator(
     "_dependent_columns(Tensor R) -> Tensor",
     "ops/linalg/factorisations/ops.yaml:153",
     op__dependent_columns,
-    batch=_batching.leading,
-    pattern=Pattern({"R": ("...", "n", "n")}, (1,)),
-    promoted=("R",),
-    dtype="promote",
-    complex=True,
-    compares=True,
+    promotion=Promotion(promoted=("R",), rule="promote", complex=True, compares=True),
+    shapes=ShapeRule(pattern=Pattern({"R": ("...", "n", "n")}, (1,)), batch=_batching.leading),
     kernels={
         "CPU": Kernel(
             kernel__dependent_columns, "ops/linalg/factorisations/ops.yaml:157", on_payloads=True
@@ -1381,13 +1366,14 @@ OP__complement = Operator(
     "ops/linalg/factorisations/ops.yaml:159",
     op__complement,
     derivative=DERIVATIVE__complement,
-    batch=_batching.leading,
-    pattern=Pattern(
-        {"basis": ("...", "m", "k"), "rest": ("...", "m", "r"), "loose": ("...", "j", "k")}, (2,)
+    promotion=Promotion(promoted=("basis", "rest"), rule="inexact", complex=True),
+    shapes=ShapeRule(
+        pattern=Pattern(
+            {"basis": ("...", "m", "k"), "rest": ("...", "m", "r"), "loose": ("...", "j", "k")},
+            (2,)
+        ),
+        batch=_batching.leading
     ),
-    promoted=("basis", "rest"),
-    dtype="inexact",
-    complex=True,
     kernels={
         "CPU": Kernel(
             kernel__complement, "ops/linalg/factorisations/ops.yaml:166", on_payloads=True
@@ -1493,12 +1479,8 @@ OP__qr = Operator(
     "ops/linalg/factorisations/ops.yaml:168",
     op__qr,
     derivative=DERIVATIVE__qr,
-    batch=_batching.leading,
-    pattern=Pattern({"A": ("...", "m", "n")}, (2, 2, 2)),
-    promoted=("A",),
-    dtype="inexact",
-    complex=True,
-    refuse=("float16",),
+    promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
+    shapes=ShapeRule(pattern=Pattern({"A": ("...", "m", "n")}, (2, 2, 2)), batch=_batching.leading),
     kernels={
         "CPU": Kernel(kernel__qr, "ops/linalg/factorisations/ops.yaml:173", on_payloads=True),
         "CUDA": Kernel(kernel__qr, "ops/linalg/factorisations/ops.yaml:173", on_payloads=True),
@@ -1563,7 +1545,7 @@ OP_linalg_qr = Operator(
     'linalg.qr(Tensor A, str mode="reduced") -> (Tensor Q, Tensor R)',
     "ops/linalg/factorisations/ops.yaml:177",
     op_linalg_qr,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_qr, "ops/linalg/factorisations/ops.yaml:187"
@@ -1646,11 +1628,10 @@ OP_linalg_householder_product = Operator(
     "linalg.householder_product(Tensor input, Tensor tau) -> Tensor",
     "ops/linalg/factorisations/ops.yaml:198",
     op_linalg_householder_product,
-    promoted=("input", "tau"),
-    dtype="inexact",
-    complex=True,
-    refuse=("float16",),
-    overridable=True,
+    promotion=Promotion(
+        promoted=("input", "tau"), rule="inexact", complex=True, refuse=("float16",)
+    ),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_householder_product, "ops/linalg/factorisations/ops.yaml:211"

@@ -21,9 +21,12 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Overridden,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     batching as _batching,
     clock as _clock,
     complex_of as _complex_of,
@@ -185,11 +188,8 @@ OP__fft = Operator(
     "ops/signal/fourier/ops.yaml:37",
     op__fft,
     derivative=DERIVATIVE__fft,
-    batch=_batching.along,
-    dims=("dims",),
-    promoted=("input",),
-    dtype="inexact",
-    complex=True,
+    promotion=Promotion(promoted=("input",), rule="inexact", complex=True),
+    shapes=ShapeRule(batch=_batching.along, dims=("dims",)),
     kernels={
         "CPU": Kernel(kernel__fft, "ops/signal/fourier/ops.yaml:43", on_payloads=True),
         "CUDA": Kernel(kernel__fft, "ops/signal/fourier/ops.yaml:43", on_payloads=True),
@@ -294,10 +294,8 @@ OP__rfft = Operator(
     "ops/signal/fourier/ops.yaml:45",
     op__rfft,
     derivative=DERIVATIVE__rfft,
-    batch=_batching.along,
-    dims=("dims",),
-    promoted=("input",),
-    dtype="inexact",
+    promotion=Promotion(promoted=("input",), rule="inexact"),
+    shapes=ShapeRule(batch=_batching.along, dims=("dims",)),
     kernels={
         "CPU": Kernel(kernel__rfft, "ops/signal/fourier/ops.yaml:52", on_payloads=True),
         "CUDA": Kernel(kernel__rfft, "ops/signal/fourier/ops.yaml:52", on_payloads=True),
@@ -398,11 +396,8 @@ OP__irfft = Operator(
     "ops/signal/fourier/ops.yaml:54",
     op__irfft,
     derivative=DERIVATIVE__irfft,
-    batch=_batching.along,
-    dims=("dims",),
-    promoted=("input",),
-    dtype="inexact",
-    complex=True,
+    promotion=Promotion(promoted=("input",), rule="inexact", complex=True),
+    shapes=ShapeRule(batch=_batching.along, dims=("dims",)),
     kernels={
         "CPU": Kernel(kernel__irfft, "ops/signal/fourier/ops.yaml:61", on_payloads=True),
         "CUDA": Kernel(kernel__irfft, "ops/signal/fourier/ops.yaml:61", on_payloads=True),
@@ -471,11 +466,8 @@ OP_fft_fft = Operator(
     "fft.fft(Tensor input, int? n=None, int dim=-1, str? norm=None) -> Tensor",
     "ops/signal/fourier/ops.yaml:64",
     op_fft_fft,
-    promoted=("input",),
-    dtype="float",
-    complex=True,
-    refuse=("float16",),
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="float", complex=True, refuse=("float16",)),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_fft_fft, "ops/signal/fourier/ops.yaml:74"),
     },
@@ -534,7 +526,7 @@ OP_fft_fft2 = Operator(
     "fft.fft2(Tensor input, int[1]? s=None, int[1]? dim=[-2, -1], str? norm=None) -> Tensor",
     "ops/signal/fourier/ops.yaml:79",
     op_fft_fft2,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_fft_fft2, "ops/signal/fourier/ops.yaml:82"),
     },
@@ -598,11 +590,8 @@ OP_fft_fftn = Operator(
     "fft.fftn(Tensor input, int[1]? s=None, int[1]? dim=None, str? norm=None) -> Tensor",
     "ops/signal/fourier/ops.yaml:87",
     op_fft_fftn,
-    promoted=("input",),
-    dtype="float",
-    complex=True,
-    refuse=("float16",),
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="float", complex=True, refuse=("float16",)),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_fft_fftn, "ops/signal/fourier/ops.yaml:91"),
     },
@@ -669,11 +658,8 @@ OP_fft_ifft = Operator(
     "fft.ifft(Tensor input, int? n=None, int dim=-1, str? norm=None) -> Tensor",
     "ops/signal/fourier/ops.yaml:96",
     op_fft_ifft,
-    promoted=("input",),
-    dtype="float",
-    complex=True,
-    refuse=("float16",),
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="float", complex=True, refuse=("float16",)),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_fft_ifft, "ops/signal/fourier/ops.yaml:103"),
     },
@@ -732,7 +718,7 @@ OP_fft_ifft2 = Operator(
     "fft.ifft2(Tensor input, int[1]? s=None, int[1]? dim=[-2, -1], str? norm=None) -> Tensor",
     "ops/signal/fourier/ops.yaml:108",
     op_fft_ifft2,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_fft_ifft2, "ops/signal/fourier/ops.yaml:111"),
     },
@@ -796,11 +782,8 @@ OP_fft_ifftn = Operator(
     "fft.ifftn(Tensor input, int[1]? s=None, int[1]? dim=None, str? norm=None) -> Tensor",
     "ops/signal/fourier/ops.yaml:116",
     op_fft_ifftn,
-    promoted=("input",),
-    dtype="float",
-    complex=True,
-    refuse=("float16",),
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="float", complex=True, refuse=("float16",)),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_fft_ifftn, "ops/signal/fourier/ops.yaml:120"),
     },
@@ -867,10 +850,8 @@ OP_fft_rfft = Operator(
     "fft.rfft(Tensor input, int? n=None, int dim=-1, str? norm=None) -> Tensor",
     "ops/signal/fourier/ops.yaml:125",
     op_fft_rfft,
-    promoted=("input",),
-    dtype="float",
-    refuse=("float16",),
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="float", refuse=("float16",)),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_fft_rfft, "ops/signal/fourier/ops.yaml:132"),
     },
@@ -929,7 +910,7 @@ OP_fft_rfft2 = Operator(
     "fft.rfft2(Tensor input, int[1]? s=None, int[1]? dim=[-2, -1], str? norm=None) -> Tensor",
     "ops/signal/fourier/ops.yaml:137",
     op_fft_rfft2,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_fft_rfft2, "ops/signal/fourier/ops.yaml:140"),
     },
@@ -993,10 +974,8 @@ OP_fft_rfftn = Operator(
     "fft.rfftn(Tensor input, int[1]? s=None, int[1]? dim=None, str? norm=None) -> Tensor",
     "ops/signal/fourier/ops.yaml:145",
     op_fft_rfftn,
-    promoted=("input",),
-    dtype="float",
-    refuse=("float16",),
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="float", refuse=("float16",)),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_fft_rfftn, "ops/signal/fourier/ops.yaml:149"),
     },
@@ -1063,11 +1042,8 @@ OP_fft_irfft = Operator(
     "fft.irfft(Tensor input, int? n=None, int dim=-1, str? norm=None) -> Tensor",
     "ops/signal/fourier/ops.yaml:154",
     op_fft_irfft,
-    promoted=("input",),
-    dtype="float",
-    complex=True,
-    refuse=("float16",),
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="float", complex=True, refuse=("float16",)),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_fft_irfft, "ops/signal/fourier/ops.yaml:162"),
     },
@@ -1126,7 +1102,7 @@ OP_fft_irfft2 = Operator(
     "fft.irfft2(Tensor input, int[1]? s=None, int[1]? dim=[-2, -1], str? norm=None) -> Tensor",
     "ops/signal/fourier/ops.yaml:167",
     op_fft_irfft2,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_fft_irfft2, "ops/signal/fourier/ops.yaml:170"
@@ -1192,11 +1168,8 @@ OP_fft_irfftn = Operator(
     "fft.irfftn(Tensor input, int[1]? s=None, int[1]? dim=None, str? norm=None) -> Tensor",
     "ops/signal/fourier/ops.yaml:175",
     op_fft_irfftn,
-    promoted=("input",),
-    dtype="float",
-    complex=True,
-    refuse=("float16",),
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="float", complex=True, refuse=("float16",)),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_fft_irfftn, "ops/signal/fourier/ops.yaml:179"
@@ -1265,11 +1238,8 @@ OP_fft_hfft = Operator(
     "fft.hfft(Tensor input, int? n=None, int dim=-1, str? norm=None) -> Tensor",
     "ops/signal/fourier/ops.yaml:184",
     op_fft_hfft,
-    promoted=("input",),
-    dtype="float",
-    complex=True,
-    refuse=("float16",),
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="float", complex=True, refuse=("float16",)),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_fft_hfft, "ops/signal/fourier/ops.yaml:192"),
     },
@@ -1328,7 +1298,7 @@ OP_fft_hfft2 = Operator(
     "fft.hfft2(Tensor input, int[1]? s=None, int[1]? dim=[-2, -1], str? norm=None) -> Tensor",
     "ops/signal/fourier/ops.yaml:197",
     op_fft_hfft2,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_fft_hfft2, "ops/signal/fourier/ops.yaml:200"),
     },
@@ -1392,11 +1362,8 @@ OP_fft_hfftn = Operator(
     "fft.hfftn(Tensor input, int[1]? s=None, int[1]? dim=None, str? norm=None) -> Tensor",
     "ops/signal/fourier/ops.yaml:205",
     op_fft_hfftn,
-    promoted=("input",),
-    dtype="float",
-    complex=True,
-    refuse=("float16",),
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="float", complex=True, refuse=("float16",)),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_fft_hfftn, "ops/signal/fourier/ops.yaml:209"),
     },
@@ -1465,10 +1432,8 @@ OP_fft_ihfft = Operator(
     "fft.ihfft(Tensor input, int? n=None, int dim=-1, str? norm=None) -> Tensor",
     "ops/signal/fourier/ops.yaml:214",
     op_fft_ihfft,
-    promoted=("input",),
-    dtype="float",
-    refuse=("float16",),
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="float", refuse=("float16",)),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_fft_ihfft, "ops/signal/fourier/ops.yaml:221"),
     },
@@ -1527,7 +1492,7 @@ OP_fft_ihfft2 = Operator(
     "fft.ihfft2(Tensor input, int[1]? s=None, int[1]? dim=[-2, -1], str? norm=None) -> Tensor",
     "ops/signal/fourier/ops.yaml:226",
     op_fft_ihfft2,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_fft_ihfft2, "ops/signal/fourier/ops.yaml:229"
@@ -1593,10 +1558,8 @@ OP_fft_ihfftn = Operator(
     "fft.ihfftn(Tensor input, int[1]? s=None, int[1]? dim=None, str? norm=None) -> Tensor",
     "ops/signal/fourier/ops.yaml:234",
     op_fft_ihfftn,
-    promoted=("input",),
-    dtype="float",
-    refuse=("float16",),
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="float", refuse=("float16",)),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_fft_ihfftn, "ops/signal/fourier/ops.yaml:238"
@@ -1650,7 +1613,7 @@ OP_fft_fftshift = Operator(
     "fft.fftshift(Tensor input, int[1]? dim=None) -> Tensor",
     "ops/signal/fourier/ops.yaml:243",
     op_fft_fftshift,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_fft_fftshift, "ops/signal/fourier/ops.yaml:247"
@@ -1704,7 +1667,7 @@ OP_fft_ifftshift = Operator(
     "fft.ifftshift(Tensor input, int[1]? dim=None) -> Tensor",
     "ops/signal/fourier/ops.yaml:252",
     op_fft_ifftshift,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_fft_ifftshift, "ops/signal/fourier/ops.yaml:256"
@@ -1781,7 +1744,7 @@ OP_fft_fftfreq = Operator(
     "ops/signal/fourier/ops.yaml:261",
     op_fft_fftfreq,
     call=lambda n, d, dtype, device: op_fft_fftfreq(n, d, dtype=dtype, device=device),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_fft_fftfreq, "ops/signal/fourier/ops.yaml:267"
@@ -1853,7 +1816,7 @@ OP_fft_rfftfreq = Operator(
     "ops/signal/fourier/ops.yaml:272",
     op_fft_rfftfreq,
     call=lambda n, d, dtype, device: op_fft_rfftfreq(n, d, dtype=dtype, device=device),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_fft_rfftfreq, "ops/signal/fourier/ops.yaml:276"

@@ -23,9 +23,12 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Overridden,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     all_half as _all_half,
     batching as _batching,
     clock as _clock,
@@ -255,13 +258,9 @@ OP__gather = Operator(
     "_gather(Tensor input, int dim, Tensor index) -> Tensor",
     "ops/indexing/gathering/ops.yaml:50",
     op__gather,
-    family="along",
     derivative=DERIVATIVE__gather,
-    batch=_batching.along,
-    dims=("dim",),
-    promoted=("input",),
-    dtype="same",
-    complex=True,
+    promotion=Promotion(promoted=("input",), rule="same", complex=True),
+    shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
     kernels={
         "CPU": Kernel(kernel__gather, "ops/indexing/gathering/ops.yaml:53", on_payloads=True),
         "CUDA": Kernel(kernel__gather, "ops/indexing/gathering/ops.yaml:53", on_payloads=True),
@@ -380,7 +379,7 @@ OP__scatter_sum = Operator(
     "ops/indexing/gathering/ops.yaml:56",
     op__scatter_sum,
     derivative=DERIVATIVE__scatter_sum,
-    batch=batch__scatter_sum,
+    shapes=ShapeRule(batch=batch__scatter_sum),
     kernels={
         "CPU": Kernel(kernel__scatter_sum, "ops/indexing/gathering/ops.yaml:63", on_payloads=True),
         "CUDA": Kernel(kernel__scatter_sum, "ops/indexing/gathering/ops.yaml:63", on_payloads=True),
@@ -512,13 +511,9 @@ OP__scatter = Operator(
     "_scatter(Tensor input, int dim, Tensor index, Tensor src, bool accumulate) -> Tensor",
     "ops/indexing/gathering/ops.yaml:67",
     op__scatter,
-    family="along",
     derivative=DERIVATIVE__scatter,
-    batch=_batching.along,
-    dims=("dim",),
-    promoted=("input", "src"),
-    dtype="same",
-    complex=True,
+    promotion=Promotion(promoted=("input", "src"), rule="same", complex=True),
+    shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
     kernels={
         "CPU": Kernel(kernel__scatter, "ops/indexing/gathering/ops.yaml:70", on_payloads=True),
         "CUDA": Kernel(kernel__scatter, "ops/indexing/gathering/ops.yaml:70", on_payloads=True),
@@ -637,13 +632,9 @@ OP__scatter_product = Operator(
     "_scatter_product(Tensor input, int dim, Tensor index, Tensor src) -> Tensor",
     "ops/indexing/gathering/ops.yaml:73",
     op__scatter_product,
-    family="along",
     derivative=DERIVATIVE__scatter_product,
-    batch=_batching.along,
-    dims=("dim",),
-    promoted=("input", "src"),
-    dtype="same",
-    complex=True,
+    promotion=Promotion(promoted=("input", "src"), rule="same", complex=True),
+    shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
     kernels={
         "CPU": Kernel(
             kernel__scatter_product, "ops/indexing/gathering/ops.yaml:75", on_payloads=True
@@ -791,12 +782,9 @@ OP__scatter_extreme = Operator(
     "_scatter_extreme(Tensor input, int dim, Tensor index, Tensor src, str how, bool include_self) -> Tensor",
     "ops/indexing/gathering/ops.yaml:78",
     op__scatter_extreme,
-    family="along",
     derivative=DERIVATIVE__scatter_extreme,
-    batch=_batching.along,
-    dims=("dim",),
-    promoted=("input", "src"),
-    dtype="same",
+    promotion=Promotion(promoted=("input", "src"), rule="same"),
+    shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
     kernels={
         "CPU": Kernel(
             kernel__scatter_extreme, "ops/indexing/gathering/ops.yaml:83", on_payloads=True
@@ -886,13 +874,9 @@ OP__unscatter = Operator(
     "_unscatter(Tensor input, int dim, Tensor index) -> (Tensor rest, Tensor taken)",
     "ops/indexing/gathering/ops.yaml:88",
     op__unscatter,
-    family="along",
     derivative=DERIVATIVE__unscatter,
-    batch=_batching.along,
-    dims=("dim",),
-    promoted=("input",),
-    dtype="same",
-    complex=True,
+    promotion=Promotion(promoted=("input",), rule="same", complex=True),
+    shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
     kernels={
         "CPU": Kernel(kernel__unscatter, "ops/indexing/gathering/ops.yaml:92", on_payloads=True),
         "CUDA": Kernel(kernel__unscatter, "ops/indexing/gathering/ops.yaml:92", on_payloads=True),
@@ -978,7 +962,7 @@ OP_gather = Operator(
     dim,
     index,
     sparse_grad: op_gather(input, dim, index, sparse_grad=sparse_grad),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_gather, "ops/indexing/gathering/ops.yaml:102"
@@ -1064,7 +1048,7 @@ OP_take_along_dim = Operator(
     "take_along_dim(Tensor input, Tensor indices, int? dim=None) -> Tensor",
     "ops/indexing/gathering/ops.yaml:116",
     op_take_along_dim,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_take_along_dim, "ops/indexing/gathering/ops.yaml:125"
@@ -1161,7 +1145,7 @@ OP_scatter = Operator(
     "ops/indexing/gathering/ops.yaml:138",
     op_scatter,
     call=lambda input, dim, index, src, reduce: op_scatter(input, dim, index, src, reduce=reduce),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_scatter, "ops/indexing/gathering/ops.yaml:144"
@@ -1271,7 +1255,7 @@ OP_scatter_value = Operator(
     index,
     value,
     reduce: op_scatter_value(input, dim, index, value, reduce=reduce),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_scatter_value, "ops/indexing/gathering/ops.yaml:163"
@@ -1352,7 +1336,7 @@ OP_scatter_add = Operator(
     "scatter_add(Tensor input, int dim, Tensor index, Tensor src) -> Tensor",
     "ops/indexing/gathering/ops.yaml:167",
     op_scatter_add,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_scatter_add, "ops/indexing/gathering/ops.yaml:171"
@@ -1477,7 +1461,7 @@ OP_scatter_reduce = Operator(
     src,
     reduce,
     include_self: op_scatter_reduce(input, dim, index, src, reduce, include_self=include_self),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_scatter_reduce, "ops/indexing/gathering/ops.yaml:194"

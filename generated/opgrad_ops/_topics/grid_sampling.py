@@ -23,9 +23,12 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     batching as _batching,
     cached as _cached,
     clock as _clock,
@@ -189,9 +192,11 @@ OP__step_positions = Operator(
     "_step_positions(Tensor starts, Tensor places, int length, int pitch, int end) -> Tensor",
     "ops/spatial/grid_sampling/ops.yaml:42",
     op__step_positions,
-    batch=batch__step_positions,
-    pattern=Pattern({"starts": ("n", "k", "p"), "places": ("n", "t", "p")}, (None,)),
-    promoted=("places",),
+    promotion=Promotion(promoted=("places",)),
+    shapes=ShapeRule(
+        pattern=Pattern({"starts": ("n", "k", "p"), "places": ("n", "t", "p")}, (None,)),
+        batch=batch__step_positions
+    ),
     kernels={
         "CPU": Kernel(
             kernel__step_positions, "ops/spatial/grid_sampling/ops.yaml:46", on_payloads=True
@@ -328,13 +333,18 @@ OP__blend_picks = Operator(
     "ops/spatial/grid_sampling/ops.yaml:51",
     op__blend_picks,
     derivative=DERIVATIVE__blend_picks,
-    batch=_batching.leading,
-    pattern=Pattern(
-        {"planes": ("...", "c", "n"), "positions": ("...", "k", "p"), "weights": ("...", "k", "p")},
-        (2,)
+    promotion=Promotion(promoted=("planes", "weights"), rule="same"),
+    shapes=ShapeRule(
+        pattern=Pattern(
+            {
+                "planes": ("...", "c", "n"),
+                "positions": ("...", "k", "p"),
+                "weights": ("...", "k", "p")
+            },
+            (2,)
+        ),
+        batch=_batching.leading
     ),
-    promoted=("planes", "weights"),
-    dtype="same",
     kernels={
         "CPU": Kernel(
             kernel__blend_picks, "ops/spatial/grid_sampling/ops.yaml:54", on_payloads=True
@@ -467,13 +477,18 @@ OP__unblend = Operator(
     "ops/spatial/grid_sampling/ops.yaml:56",
     op__unblend,
     derivative=DERIVATIVE__unblend,
-    batch=_batching.leading,
-    pattern=Pattern(
-        {"values": ("...", "c", "p"), "positions": ("...", "k", "p"), "weights": ("...", "k", "p")},
-        (2,)
+    promotion=Promotion(promoted=("values", "weights"), rule="same"),
+    shapes=ShapeRule(
+        pattern=Pattern(
+            {
+                "values": ("...", "c", "p"),
+                "positions": ("...", "k", "p"),
+                "weights": ("...", "k", "p")
+            },
+            (2,)
+        ),
+        batch=_batching.leading
     ),
-    promoted=("values", "weights"),
-    dtype="same",
     kernels={
         "CPU": Kernel(kernel__unblend, "ops/spatial/grid_sampling/ops.yaml:59", on_payloads=True),
         "CUDA": Kernel(kernel__unblend, "ops/spatial/grid_sampling/ops.yaml:59", on_payloads=True),
@@ -606,13 +621,18 @@ OP__unweigh = Operator(
     "ops/spatial/grid_sampling/ops.yaml:61",
     op__unweigh,
     derivative=DERIVATIVE__unweigh,
-    batch=_batching.leading,
-    pattern=Pattern(
-        {"planes": ("...", "c", "n"), "positions": ("...", "k", "p"), "values": ("...", "c", "p")},
-        (2,)
+    promotion=Promotion(promoted=("planes", "values"), rule="same"),
+    shapes=ShapeRule(
+        pattern=Pattern(
+            {
+                "planes": ("...", "c", "n"),
+                "positions": ("...", "k", "p"),
+                "values": ("...", "c", "p")
+            },
+            (2,)
+        ),
+        batch=_batching.leading
     ),
-    promoted=("planes", "values"),
-    dtype="same",
     kernels={
         "CPU": Kernel(kernel__unweigh, "ops/spatial/grid_sampling/ops.yaml:64", on_payloads=True),
         "CUDA": Kernel(kernel__unweigh, "ops/spatial/grid_sampling/ops.yaml:64", on_payloads=True),
@@ -732,9 +752,8 @@ OP_nn_functional_grid_sample = Operator(
     'nn.functional.grid_sample(Tensor input, Tensor grid, str mode="bilinear", str padding_mode="zeros", bool? align_corners=None) -> Tensor',
     "ops/spatial/grid_sampling/ops.yaml:67",
     op_nn_functional_grid_sample,
-    promoted=("input", "grid"),
-    dtype="inexact",
-    overridable=True,
+    promotion=Promotion(promoted=("input", "grid"), rule="inexact"),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_grid_sample, "ops/spatial/grid_sampling/ops.yaml:85"
@@ -813,7 +832,7 @@ OP_nn_functional_affine_grid = Operator(
     "nn.functional.affine_grid(Tensor theta, int[] size, bool? align_corners=None) -> Tensor",
     "ops/spatial/grid_sampling/ops.yaml:111",
     op_nn_functional_affine_grid,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_affine_grid, "ops/spatial/grid_sampling/ops.yaml:122"

@@ -19,7 +19,9 @@ from opgrad_runtime.support import (
     NAMED,
     Operator,
     Overridden,
+    Promotion,
     Tensor,
+    Traits,
     dispatch as _dispatch,
     inert_types as _inert_types,
     named as _named,
@@ -118,8 +120,7 @@ OP__bincount = Operator(
     "_bincount(Tensor input, int minlength) -> Tensor",
     "ops/reductions/histograms/ops.yaml:30",
     op__bincount,
-    promoted=("input",),
-    dtype="promote",
+    promotion=Promotion(promoted=("input",), rule="promote"),
     kernels={
         "CPU": Kernel(kernel__bincount, "ops/reductions/histograms/ops.yaml:33", on_payloads=True),
         "CUDA": Kernel(kernel__bincount, "ops/reductions/histograms/ops.yaml:33", on_payloads=True),
@@ -183,7 +184,7 @@ OP_bincount = Operator(
     "bincount(Tensor input, Tensor? weights=None, int minlength=0) -> Tensor",
     "ops/reductions/histograms/ops.yaml:35",
     op_bincount,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_bincount, "ops/reductions/histograms/ops.yaml:44"
@@ -265,9 +266,8 @@ OP_histc = Operator(
     "histc(Tensor input, int bins=100, Scalar min=0, Scalar max=0) -> Tensor",
     "ops/reductions/histograms/ops.yaml:53",
     op_histc,
-    promoted=("input",),
-    dtype="inexact",
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="inexact"),
+    traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(kernel_histc, "ops/reductions/histograms/ops.yaml:60", on_payloads=True),
         "CUDA": Kernel(kernel_histc, "ops/reductions/histograms/ops.yaml:60", on_payloads=True),
@@ -332,8 +332,7 @@ OP__even_edges = Operator(
     "_even_edges(Tensor input, int bins, float[]? limits) -> Tensor",
     "ops/reductions/histograms/ops.yaml:65",
     op__even_edges,
-    promoted=("input",),
-    dtype="inexact",
+    promotion=Promotion(promoted=("input",), rule="inexact"),
     kernels={
         "CPU": Kernel(
             kernel__even_edges, "ops/reductions/histograms/ops.yaml:71", on_payloads=True
@@ -417,7 +416,7 @@ OP_histogram = Operator(
     range,
     weight,
     density: op_histogram(input, bins, range=range, weight=weight, density=density),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_histogram, "ops/reductions/histograms/ops.yaml:80"
@@ -495,7 +494,7 @@ OP_histogram_edges = Operator(
     bins,
     weight,
     density: op_histogram_edges(input, bins, weight=weight, density=density),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_histogram_edges, "ops/reductions/histograms/ops.yaml:92"
@@ -564,7 +563,7 @@ OP_histogramdd = Operator(
     "histogramdd(Tensor input, int[1] bins, float[]? range=None, Tensor? weight=None, bool density=False) -> (Tensor hist, Tensor[] bin_edges)",
     "ops/reductions/histograms/ops.yaml:97",
     op_histogramdd,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_histogramdd, "ops/reductions/histograms/ops.yaml:107"
@@ -627,7 +626,7 @@ OP_histogramdd_edges = Operator(
     "histogramdd.edges(Tensor input, Tensor[] bins, float[]? range=None, Tensor? weight=None, bool density=False) -> (Tensor hist, Tensor[] bin_edges)",
     "ops/reductions/histograms/ops.yaml:114",
     op_histogramdd_edges,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_histogramdd_edges, "ops/reductions/histograms/ops.yaml:119"

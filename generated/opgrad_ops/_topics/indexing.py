@@ -25,9 +25,12 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Overridden,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     all_half as _all_half,
     any_gated as _any_gated,
     clock as _clock,
@@ -160,7 +163,7 @@ OP_Tensor___getitem__ = Operator(
     "Tensor.__getitem__(Tensor input, Any key) -> Tensor",
     "ops/indexing/indexing/ops.yaml:47",
     op_Tensor___getitem__,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_Tensor___getitem__, "ops/indexing/indexing/ops.yaml:50"
@@ -215,7 +218,7 @@ OP_Tensor___setitem__ = Operator(
     "Tensor.__setitem__(Tensor input, Any key, Tensor value) -> Tensor",
     "ops/indexing/indexing/ops.yaml:71",
     op_Tensor___setitem__,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_Tensor___setitem__, "ops/indexing/indexing/ops.yaml:76"
@@ -309,10 +312,8 @@ OP_index_put = Operator(
     "index_put(Tensor input, Tensor?[] indices, Tensor values, bool accumulate=False) -> Tensor",
     "ops/indexing/indexing/ops.yaml:95",
     op_index_put,
-    promoted=("input", "values"),
-    dtype="same",
-    complex=True,
-    overridable=True,
+    promotion=Promotion(promoted=("input", "values"), rule="same", complex=True),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_index_put, "ops/indexing/indexing/ops.yaml:104"
@@ -431,7 +432,7 @@ OP__index = Operator(
     "ops/indexing/indexing/ops.yaml:136",
     op__index,
     derivative=DERIVATIVE__index,
-    batch=batch__index,
+    shapes=ShapeRule(batch=batch__index),
     kernels={
         "CPU": Kernel(kernel__index, "ops/indexing/indexing/ops.yaml:141", on_payloads=True),
         "CUDA": Kernel(kernel__index, "ops/indexing/indexing/ops.yaml:141", on_payloads=True),
@@ -590,10 +591,8 @@ OP__index_put = Operator(
     "ops/indexing/indexing/ops.yaml:149",
     op__index_put,
     derivative=DERIVATIVE__index_put,
-    batch=batch__index_put,
-    promoted=("input", "values"),
-    dtype="same",
-    complex=True,
+    promotion=Promotion(promoted=("input", "values"), rule="same", complex=True),
+    shapes=ShapeRule(batch=batch__index_put),
     kernels={
         "CPU": Kernel(kernel__index_put, "ops/indexing/indexing/ops.yaml:156", on_payloads=True),
         "CUDA": Kernel(kernel__index_put, "ops/indexing/indexing/ops.yaml:156", on_payloads=True),
@@ -676,7 +675,7 @@ OP__index_unput = Operator(
     "ops/indexing/indexing/ops.yaml:159",
     op__index_unput,
     derivative=DERIVATIVE__index_unput,
-    batch=batch__index_unput,
+    shapes=ShapeRule(batch=batch__index_unput),
     kernels={
         "CPU": Kernel(kernel__index_unput, "ops/indexing/indexing/ops.yaml:164", on_payloads=True),
         "CUDA": Kernel(kernel__index_unput, "ops/indexing/indexing/ops.yaml:164", on_payloads=True),
@@ -789,7 +788,7 @@ OP__index_sum = Operator(
     "ops/indexing/indexing/ops.yaml:168",
     op__index_sum,
     derivative=DERIVATIVE__index_sum,
-    batch=batch__index_sum,
+    shapes=ShapeRule(batch=batch__index_sum),
     kernels={
         "CPU": Kernel(kernel__index_sum, "ops/indexing/indexing/ops.yaml:174", on_payloads=True),
         "CUDA": Kernel(kernel__index_sum, "ops/indexing/indexing/ops.yaml:174", on_payloads=True),
@@ -829,9 +828,7 @@ OP__nonzero = Operator(
     "_nonzero(Tensor input) -> Tensor",
     "ops/indexing/indexing/ops.yaml:178",
     op__nonzero,
-    promoted=("input",),
-    dtype="promote",
-    complex=True,
+    promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     kernels={
         "CPU": Kernel(kernel__nonzero, "ops/indexing/indexing/ops.yaml:182", on_payloads=True),
         "CUDA": Kernel(kernel__nonzero, "ops/indexing/indexing/ops.yaml:182", on_payloads=True),
@@ -884,8 +881,7 @@ OP_take = Operator(
     "take(Tensor input, Tensor index) -> Tensor",
     "ops/indexing/indexing/ops.yaml:184",
     op_take,
-    overridable=True,
-    role="take",
+    traits=Traits(overridable=True, role="take"),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_take, "ops/indexing/indexing/ops.yaml:190"),
     },
@@ -958,8 +954,7 @@ OP_put = Operator(
     "put(Tensor input, Tensor index, Tensor source, bool accumulate=False) -> Tensor",
     "ops/indexing/indexing/ops.yaml:195",
     op_put,
-    overridable=True,
-    role="put",
+    traits=Traits(overridable=True, role="put"),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_put, "ops/indexing/indexing/ops.yaml:205"),
     },

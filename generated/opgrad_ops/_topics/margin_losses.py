@@ -19,7 +19,10 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
+    Promotion,
+    ShapeRule,
     Tensor,
+    Traits,
     batching as _batching,
     cached as _cached,
     dispatch as _dispatch,
@@ -111,10 +114,11 @@ OP__margin_violations = Operator(
     "_margin_violations(Tensor scores, Tensor target) -> Tensor",
     "ops/nn/margin_losses/ops.yaml:14",
     op__margin_violations,
-    batch=_batching.leading,
-    pattern=Pattern({"scores": ("...", "c"), "target": ("...", "c")}, (1,)),
-    promoted=("scores",),
-    dtype="inexact",
+    promotion=Promotion(promoted=("scores",), rule="inexact"),
+    shapes=ShapeRule(
+        pattern=Pattern({"scores": ("...", "c"), "target": ("...", "c")}, (1,)),
+        batch=_batching.leading
+    ),
     kernels={
         "CPU": Kernel(
             kernel__margin_violations, "ops/nn/margin_losses/ops.yaml:18", on_payloads=True
@@ -196,7 +200,7 @@ OP_nn_functional_hinge_embedding_loss = Operator(
     'nn.functional.hinge_embedding_loss(Tensor input, Tensor target, float margin=1.0, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
     "ops/nn/margin_losses/ops.yaml:21",
     op_nn_functional_hinge_embedding_loss,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_hinge_embedding_loss, "ops/nn/margin_losses/ops.yaml:26"
@@ -286,7 +290,7 @@ OP_nn_functional_margin_ranking_loss = Operator(
     'nn.functional.margin_ranking_loss(Tensor input1, Tensor input2, Tensor target, float margin=0.0, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
     "ops/nn/margin_losses/ops.yaml:35",
     op_nn_functional_margin_ranking_loss,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_margin_ranking_loss, "ops/nn/margin_losses/ops.yaml:43"
@@ -389,9 +393,8 @@ OP_nn_functional_cosine_embedding_loss = Operator(
     'nn.functional.cosine_embedding_loss(Tensor input1, Tensor input2, Tensor target, float margin=0.0, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
     "ops/nn/margin_losses/ops.yaml:51",
     op_nn_functional_cosine_embedding_loss,
-    promoted=("input1", "input2"),
-    dtype="float",
-    overridable=True,
+    promotion=Promotion(promoted=("input1", "input2"), rule="float"),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_cosine_embedding_loss, "ops/nn/margin_losses/ops.yaml:63"
@@ -501,9 +504,8 @@ OP_nn_functional_multi_margin_loss = Operator(
     'nn.functional.multi_margin_loss(Tensor input, Tensor target, int p=1, float margin=1.0, Tensor? weight=None, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
     "ops/nn/margin_losses/ops.yaml:78",
     op_nn_functional_multi_margin_loss,
-    promoted=("input",),
-    dtype="inexact",
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="inexact"),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_multi_margin_loss, "ops/nn/margin_losses/ops.yaml:91"
@@ -583,9 +585,8 @@ OP_nn_functional_multilabel_margin_loss = Operator(
     'nn.functional.multilabel_margin_loss(Tensor input, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
     "ops/nn/margin_losses/ops.yaml:114",
     op_nn_functional_multilabel_margin_loss,
-    promoted=("input",),
-    dtype="inexact",
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="inexact"),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_multilabel_margin_loss, "ops/nn/margin_losses/ops.yaml:122"
@@ -699,7 +700,7 @@ OP_nn_functional_triplet_margin_with_distance_loss = Operator(
         swap=swap,
         reduction=reduction
     ),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_triplet_margin_with_distance_loss,
@@ -799,7 +800,7 @@ OP_nn_functional_triplet_margin_loss = Operator(
     'nn.functional.triplet_margin_loss(Tensor anchor, Tensor positive, Tensor negative, float margin=1.0, float p=2.0, float eps=1e-06, bool swap=False, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
     "ops/nn/margin_losses/ops.yaml:170",
     op_nn_functional_triplet_margin_loss,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_triplet_margin_loss, "ops/nn/margin_losses/ops.yaml:178"

@@ -24,9 +24,12 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     batching as _batching,
     cached as _cached,
     clock as _clock,
@@ -189,13 +192,9 @@ OP_linalg_matrix_exp = Operator(
     "ops/linalg/matrix_functions/ops.yaml:23",
     op_linalg_matrix_exp,
     derivative=DERIVATIVE_linalg_matrix_exp,
-    batch=_batching.leading,
-    pattern=Pattern({"A": ("...", "n", "n")}, (2,)),
-    promoted=("A",),
-    dtype="inexact",
-    complex=True,
-    refuse=("float16",),
-    overridable=True,
+    promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
+    shapes=ShapeRule(pattern=Pattern({"A": ("...", "n", "n")}, (2,)), batch=_batching.leading),
+    traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(
             kernel_linalg_matrix_exp, "ops/linalg/matrix_functions/ops.yaml:28", on_payloads=True
@@ -237,7 +236,7 @@ OP_matrix_exp = Operator(
     "matrix_exp(Tensor input) -> Tensor",
     "ops/linalg/matrix_functions/ops.yaml:33",
     op_matrix_exp,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_matrix_exp, "ops/linalg/matrix_functions/ops.yaml:36"
@@ -305,7 +304,7 @@ OP_linalg_matrix_power = Operator(
     "linalg.matrix_power(Tensor A, int n) -> Tensor",
     "ops/linalg/matrix_functions/ops.yaml:40",
     op_linalg_matrix_power,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_matrix_power, "ops/linalg/matrix_functions/ops.yaml:46"
@@ -352,7 +351,7 @@ OP_matrix_power = Operator(
     "matrix_power(Tensor input, int n) -> Tensor",
     "ops/linalg/matrix_functions/ops.yaml:57",
     op_matrix_power,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_matrix_power, "ops/linalg/matrix_functions/ops.yaml:60"
@@ -434,12 +433,11 @@ OP__pinv = Operator(
     "ops/linalg/matrix_functions/ops.yaml:64",
     op__pinv,
     derivative=DERIVATIVE__pinv,
-    batch=_batching.leading,
-    pattern=Pattern({"A": ("...", "m", "n"), "atol": ("...",), "rtol": ("...",)}, (2, 0, 0)),
-    promoted=("A",),
-    dtype="inexact",
-    complex=True,
-    refuse=("float16",),
+    promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
+    shapes=ShapeRule(
+        pattern=Pattern({"A": ("...", "m", "n"), "atol": ("...",), "rtol": ("...",)}, (2, 0, 0)),
+        batch=_batching.leading
+    ),
     kernels={
         "CPU": Kernel(kernel__pinv, "ops/linalg/matrix_functions/ops.yaml:68", on_payloads=True),
         "CUDA": Kernel(kernel__pinv, "ops/linalg/matrix_functions/ops.yaml:68", on_payloads=True),
@@ -519,7 +517,7 @@ OP_linalg_pinv = Operator(
     hermitian,
     atol,
     rtol: op_linalg_pinv(A, rcond, hermitian, atol=atol, rtol=rtol),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_pinv, "ops/linalg/matrix_functions/ops.yaml:80"
@@ -559,7 +557,7 @@ OP_pinverse = Operator(
     "pinverse(Tensor input, float rcond=1e-15) -> Tensor",
     "ops/linalg/matrix_functions/ops.yaml:85",
     op_pinverse,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_pinverse, "ops/linalg/matrix_functions/ops.yaml:88"
@@ -646,7 +644,7 @@ OP_linalg_matrix_rank = Operator(
     hermitian,
     atol,
     rtol: op_linalg_matrix_rank(A, tol, hermitian, atol=atol, rtol=rtol),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_matrix_rank, "ops/linalg/matrix_functions/ops.yaml:101"
@@ -726,11 +724,8 @@ OP_linalg_lstsq = Operator(
     "ops/linalg/matrix_functions/ops.yaml:109",
     op_linalg_lstsq,
     call=lambda A, B, rcond, driver: op_linalg_lstsq(A, B, rcond, driver=driver),
-    promoted=("A", "B"),
-    dtype="inexact",
-    complex=True,
-    refuse=("float16",),
-    overridable=True,
+    promotion=Promotion(promoted=("A", "B"), rule="inexact", complex=True, refuse=("float16",)),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_lstsq, "ops/linalg/matrix_functions/ops.yaml:121"
@@ -797,7 +792,7 @@ OP_linalg_cond = Operator(
     "linalg.cond(Tensor A, Any p=None) -> Tensor",
     "ops/linalg/matrix_functions/ops.yaml:138",
     op_linalg_cond,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_cond, "ops/linalg/matrix_functions/ops.yaml:143"
@@ -851,10 +846,8 @@ OP_linalg_vander = Operator(
     "ops/linalg/matrix_functions/ops.yaml:157",
     op_linalg_vander,
     call=lambda x, N: op_linalg_vander(x, N=N),
-    promoted=("x",),
-    dtype="accumulate",
-    complex=True,
-    overridable=True,
+    promotion=Promotion(promoted=("x",), rule="accumulate", complex=True),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_vander, "ops/linalg/matrix_functions/ops.yaml:162"
@@ -899,7 +892,7 @@ OP_linalg_diagonal = Operator(
     "ops/linalg/matrix_functions/ops.yaml:171",
     op_linalg_diagonal,
     call=lambda A, offset, dim1, dim2: op_linalg_diagonal(A, offset=offset, dim1=dim1, dim2=dim2),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_diagonal, "ops/linalg/matrix_functions/ops.yaml:173"

@@ -26,9 +26,12 @@ from opgrad_runtime.support import (
     Overridden,
     Pattern,
     Program,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     asarray as _asarray,
     cached as _cached,
     clock as _clock,
@@ -136,7 +139,7 @@ OP_mm = Operator(
     "mm(Tensor input, Tensor mat2) -> Tensor",
     "ops/linalg/matrix_products/ops.yaml:24",
     op_mm,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_mm, "ops/linalg/matrix_products/ops.yaml:29"),
     },
@@ -204,7 +207,7 @@ OP_bmm = Operator(
     "bmm(Tensor input, Tensor mat2) -> Tensor",
     "ops/linalg/matrix_products/ops.yaml:37",
     op_bmm,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_bmm, "ops/linalg/matrix_products/ops.yaml:43"
@@ -262,7 +265,7 @@ OP_mv = Operator(
     "mv(Tensor input, Tensor vec) -> Tensor",
     "ops/linalg/matrix_products/ops.yaml:51",
     op_mv,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_mv, "ops/linalg/matrix_products/ops.yaml:57"),
     },
@@ -412,13 +415,11 @@ OP_dot = Operator(
     "ops/linalg/matrix_products/ops.yaml:62",
     op_dot,
     derivative=DERIVATIVE_dot,
-    batch=batch_dot,
-    pattern=Pattern({"input": ("n",), "tensor": ("n",)}, (None,)),
-    promoted=("input", "tensor"),
-    dtype="same",
-    complex=True,
-    refuse=("bool",),
-    overridable=True,
+    promotion=Promotion(promoted=("input", "tensor"), rule="same", complex=True, refuse=("bool",)),
+    shapes=ShapeRule(
+        pattern=Pattern({"input": ("n",), "tensor": ("n",)}, (None,)), batch=batch_dot
+    ),
+    traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(kernel_dot, "ops/linalg/matrix_products/ops.yaml:67", on_payloads=True),
         "CUDA": Kernel(kernel_dot, "ops/linalg/matrix_products/ops.yaml:67", on_payloads=True),
@@ -469,7 +470,7 @@ OP_vdot = Operator(
     "vdot(Tensor input, Tensor other) -> Tensor",
     "ops/linalg/matrix_products/ops.yaml:76",
     op_vdot,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_vdot, "ops/linalg/matrix_products/ops.yaml:79"
@@ -527,7 +528,7 @@ OP_outer = Operator(
     "outer(Tensor input, Tensor vec2) -> Tensor",
     "ops/linalg/matrix_products/ops.yaml:84",
     op_outer,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_outer, "ops/linalg/matrix_products/ops.yaml:90"
@@ -621,10 +622,8 @@ OP_addmm = Operator(
     "ops/linalg/matrix_products/ops.yaml:95",
     op_addmm,
     call=lambda input, mat1, mat2, beta, alpha: op_addmm(input, mat1, mat2, beta=beta, alpha=alpha),
-    promoted=("input", "mat1", "mat2"),
-    dtype="same",
-    complex=True,
-    overridable=True,
+    promotion=Promotion(promoted=("input", "mat1", "mat2"), rule="same", complex=True),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_addmm, "ops/linalg/matrix_products/ops.yaml:98"
@@ -716,10 +715,8 @@ OP_addmv = Operator(
     "ops/linalg/matrix_products/ops.yaml:103",
     op_addmv,
     call=lambda input, mat, vec, beta, alpha: op_addmv(input, mat, vec, beta=beta, alpha=alpha),
-    promoted=("input", "mat", "vec"),
-    dtype="same",
-    complex=True,
-    overridable=True,
+    promotion=Promotion(promoted=("input", "mat", "vec"), rule="same", complex=True),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_addmv, "ops/linalg/matrix_products/ops.yaml:106"
@@ -874,11 +871,10 @@ OP__add_product = Operator(
     "_add_product(Tensor input, Tensor left, Tensor right) -> Tensor",
     "ops/linalg/matrix_products/ops.yaml:110",
     op__add_product,
-    family="pointwise",
-    chained=DERIVATIVE__add_product,
+    composite_derivative=DERIVATIVE__add_product,
     loop=LOOP__add_product,
-    promoted=("input", "left", "right"),
-    dtype="promote",
+    promotion=Promotion(promoted=("input", "left", "right"), rule="promote"),
+    shapes=ShapeRule(family="pointwise"),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite__add_product, "ops/linalg/matrix_products/ops.yaml:112"
@@ -986,10 +982,8 @@ OP_addr = Operator(
     "ops/linalg/matrix_products/ops.yaml:114",
     op_addr,
     call=lambda input, vec1, vec2, beta, alpha: op_addr(input, vec1, vec2, beta=beta, alpha=alpha),
-    promoted=("input", "vec1", "vec2"),
-    dtype="promote",
-    complex=True,
-    overridable=True,
+    promotion=Promotion(promoted=("input", "vec1", "vec2"), rule="promote", complex=True),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_addr, "ops/linalg/matrix_products/ops.yaml:124"
@@ -1091,10 +1085,8 @@ OP_baddbmm = Operator(
     batch2,
     beta,
     alpha: op_baddbmm(input, batch1, batch2, beta=beta, alpha=alpha),
-    promoted=("input", "batch1", "batch2"),
-    dtype="same",
-    complex=True,
-    overridable=True,
+    promotion=Promotion(promoted=("input", "batch1", "batch2"), rule="same", complex=True),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_baddbmm, "ops/linalg/matrix_products/ops.yaml:134"
@@ -1213,10 +1205,8 @@ OP_addbmm = Operator(
     batch2,
     beta,
     alpha: op_addbmm(input, batch1, batch2, beta=beta, alpha=alpha),
-    promoted=("input", "batch1", "batch2"),
-    dtype="same",
-    complex=True,
-    overridable=True,
+    promotion=Promotion(promoted=("input", "batch1", "batch2"), rule="same", complex=True),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_addbmm, "ops/linalg/matrix_products/ops.yaml:144"
@@ -1263,7 +1253,7 @@ OP_linalg_multi_dot = Operator(
     "linalg.multi_dot(Tensor[] tensors) -> Tensor",
     "ops/linalg/matrix_products/ops.yaml:149",
     op_linalg_multi_dot,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_multi_dot, "ops/linalg/matrix_products/ops.yaml:153"
@@ -1326,7 +1316,7 @@ OP_nn_functional_linear = Operator(
     "nn.functional.linear(Tensor input, Tensor weight, Tensor? bias=None) -> Tensor",
     "ops/linalg/matrix_products/ops.yaml:161",
     op_nn_functional_linear,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_linear, "ops/linalg/matrix_products/ops.yaml:164"
@@ -1508,15 +1498,20 @@ OP__linear = Operator(
     "ops/linalg/matrix_products/ops.yaml:180",
     op__linear,
     derivative=DERIVATIVE__linear,
-    batch=batch__linear,
-    pattern=Pattern(
-        {"input": ("rows", "features"), "weight": ("outputs", "features"), "bias": ("outputs",)},
-        (None,)
+    promotion=Promotion(
+        promoted=("input", "weight", "bias"), rule="same", complex=True, refuse=("bool",)
     ),
-    promoted=("input", "weight", "bias"),
-    dtype="same",
-    complex=True,
-    refuse=("bool",),
+    shapes=ShapeRule(
+        pattern=Pattern(
+            {
+                "input": ("rows", "features"),
+                "weight": ("outputs", "features"),
+                "bias": ("outputs",)
+            },
+            (None,)
+        ),
+        batch=batch__linear
+    ),
     kernels={
         "CPU": Kernel(kernel__linear, "ops/linalg/matrix_products/ops.yaml:186", on_payloads=True),
         "CUDA": Kernel(kernel__linear, "ops/linalg/matrix_products/ops.yaml:186", on_payloads=True),
@@ -1592,7 +1587,7 @@ OP_nn_functional_bilinear = Operator(
     "nn.functional.bilinear(Tensor input1, Tensor input2, Tensor weight, Tensor? bias=None) -> Tensor",
     "ops/linalg/matrix_products/ops.yaml:197",
     op_nn_functional_bilinear,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_bilinear, "ops/linalg/matrix_products/ops.yaml:206"

@@ -24,9 +24,12 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     batching as _batching,
     cached as _cached,
     clock as _clock,
@@ -197,9 +200,8 @@ OP__window_maxima = Operator(
     "ops/spatial/max_pooling/ops.yaml:55",
     op__window_maxima,
     derivative=DERIVATIVE__window_maxima,
-    batch=batch__window_maxima,
-    promoted=("input",),
-    refuse=("bool",),
+    promotion=Promotion(promoted=("input",), refuse=("bool",)),
+    shapes=ShapeRule(batch=batch__window_maxima),
     kernels={
         "CPU": Kernel(
             kernel__window_maxima, "ops/spatial/max_pooling/ops.yaml:58", on_payloads=True
@@ -268,9 +270,11 @@ OP__best_taps = Operator(
     "_best_taps(Tensor input, Tensor corners, int[] taps) -> Tensor",
     "ops/spatial/max_pooling/ops.yaml:62",
     op__best_taps,
-    batch=_batching.leading,
-    pattern=Pattern({"input": ("...", "n"), "corners": ("...", "p")}, (1,)),
-    promoted=("input",),
+    promotion=Promotion(promoted=("input",)),
+    shapes=ShapeRule(
+        pattern=Pattern({"input": ("...", "n"), "corners": ("...", "p")}, (1,)),
+        batch=_batching.leading
+    ),
     kernels={
         "CPU": Kernel(kernel__best_taps, "ops/spatial/max_pooling/ops.yaml:65", on_payloads=True),
         "CUDA": Kernel(kernel__best_taps, "ops/spatial/max_pooling/ops.yaml:65", on_payloads=True),
@@ -374,9 +378,11 @@ OP__pick = Operator(
     "ops/spatial/max_pooling/ops.yaml:67",
     op__pick,
     derivative=DERIVATIVE__pick,
-    batch=_batching.leading,
-    pattern=Pattern({"input": ("...", "n"), "positions": ("...", "p")}, (1,)),
-    promoted=("input",),
+    promotion=Promotion(promoted=("input",)),
+    shapes=ShapeRule(
+        pattern=Pattern({"input": ("...", "n"), "positions": ("...", "p")}, (1,)),
+        batch=_batching.leading
+    ),
     kernels={
         "CPU": Kernel(kernel__pick, "ops/spatial/max_pooling/ops.yaml:70", on_payloads=True),
         "CUDA": Kernel(kernel__pick, "ops/spatial/max_pooling/ops.yaml:70", on_payloads=True),
@@ -484,9 +490,11 @@ OP__unpick = Operator(
     "ops/spatial/max_pooling/ops.yaml:73",
     op__unpick,
     derivative=DERIVATIVE__unpick,
-    batch=_batching.leading,
-    pattern=Pattern({"input": ("...", "p"), "positions": ("...", "p")}, (1,)),
-    promoted=("input",),
+    promotion=Promotion(promoted=("input",)),
+    shapes=ShapeRule(
+        pattern=Pattern({"input": ("...", "p"), "positions": ("...", "p")}, (1,)),
+        batch=_batching.leading
+    ),
     kernels={
         "CPU": Kernel(kernel__unpick, "ops/spatial/max_pooling/ops.yaml:76", on_payloads=True),
         "CUDA": Kernel(kernel__unpick, "ops/spatial/max_pooling/ops.yaml:76", on_payloads=True),
@@ -577,7 +585,7 @@ OP_nn_functional_max_pool1d = Operator(
     "nn.functional.max_pool1d(Tensor input, int[1] kernel_size, int[1]? stride=None, int[1] padding=0, int[1] dilation=1, bool ceil_mode=False, bool return_indices=False) -> Tensor",
     "ops/spatial/max_pooling/ops.yaml:80",
     op_nn_functional_max_pool1d,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_max_pool1d, "ops/spatial/max_pooling/ops.yaml:88"
@@ -652,7 +660,7 @@ OP_nn_functional_max_pool2d = Operator(
     "nn.functional.max_pool2d(Tensor input, int[2] kernel_size, int[2]? stride=None, int[2] padding=0, int[2] dilation=1, bool ceil_mode=False, bool return_indices=False) -> Tensor",
     "ops/spatial/max_pooling/ops.yaml:93",
     op_nn_functional_max_pool2d,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_max_pool2d, "ops/spatial/max_pooling/ops.yaml:101"
@@ -727,7 +735,7 @@ OP_nn_functional_max_pool3d = Operator(
     "nn.functional.max_pool3d(Tensor input, int[3] kernel_size, int[3]? stride=None, int[3] padding=0, int[3] dilation=1, bool ceil_mode=False, bool return_indices=False) -> Tensor",
     "ops/spatial/max_pooling/ops.yaml:106",
     op_nn_functional_max_pool3d,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_max_pool3d, "ops/spatial/max_pooling/ops.yaml:114"
@@ -781,7 +789,7 @@ OP_nn_functional_adaptive_max_pool1d = Operator(
     "nn.functional.adaptive_max_pool1d(Tensor input, Any output_size, bool return_indices=False) -> Tensor",
     "ops/spatial/max_pooling/ops.yaml:122",
     op_nn_functional_adaptive_max_pool1d,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_adaptive_max_pool1d, "ops/spatial/max_pooling/ops.yaml:128"
@@ -835,7 +843,7 @@ OP_nn_functional_adaptive_max_pool2d = Operator(
     "nn.functional.adaptive_max_pool2d(Tensor input, Any output_size, bool return_indices=False) -> Tensor",
     "ops/spatial/max_pooling/ops.yaml:133",
     op_nn_functional_adaptive_max_pool2d,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_adaptive_max_pool2d, "ops/spatial/max_pooling/ops.yaml:139"
@@ -889,7 +897,7 @@ OP_nn_functional_adaptive_max_pool3d = Operator(
     "nn.functional.adaptive_max_pool3d(Tensor input, Any output_size, bool return_indices=False) -> Tensor",
     "ops/spatial/max_pooling/ops.yaml:144",
     op_nn_functional_adaptive_max_pool3d,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_adaptive_max_pool3d, "ops/spatial/max_pooling/ops.yaml:150"
@@ -968,7 +976,7 @@ OP_nn_functional_fractional_max_pool2d = Operator(
     "nn.functional.fractional_max_pool2d(Tensor input, int[2] kernel_size, int[2]? output_size=None, float[2]? output_ratio=None, bool return_indices=False, Tensor? random_samples=None) -> Tensor",
     "ops/spatial/max_pooling/ops.yaml:155",
     op_nn_functional_fractional_max_pool2d,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_fractional_max_pool2d, "ops/spatial/max_pooling/ops.yaml:165"
@@ -1047,7 +1055,7 @@ OP_nn_functional_fractional_max_pool3d = Operator(
     "nn.functional.fractional_max_pool3d(Tensor input, int[3] kernel_size, int[3]? output_size=None, float[3]? output_ratio=None, bool return_indices=False, Tensor? random_samples=None) -> Tensor",
     "ops/spatial/max_pooling/ops.yaml:172",
     op_nn_functional_fractional_max_pool3d,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_fractional_max_pool3d, "ops/spatial/max_pooling/ops.yaml:182"
@@ -1122,7 +1130,7 @@ OP_nn_functional_max_unpool1d = Operator(
     "nn.functional.max_unpool1d(Tensor input, Tensor indices, int[1] kernel_size, int[1]? stride=None, int[1] padding=0, int[]? output_size=None) -> Tensor",
     "ops/spatial/max_pooling/ops.yaml:189",
     op_nn_functional_max_unpool1d,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_max_unpool1d, "ops/spatial/max_pooling/ops.yaml:195"
@@ -1185,7 +1193,7 @@ OP_nn_functional_max_unpool2d = Operator(
     "nn.functional.max_unpool2d(Tensor input, Tensor indices, int[2] kernel_size, int[2]? stride=None, int[2] padding=0, int[]? output_size=None) -> Tensor",
     "ops/spatial/max_pooling/ops.yaml:200",
     op_nn_functional_max_unpool2d,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_max_unpool2d, "ops/spatial/max_pooling/ops.yaml:206"
@@ -1248,7 +1256,7 @@ OP_nn_functional_max_unpool3d = Operator(
     "nn.functional.max_unpool3d(Tensor input, Tensor indices, int[3] kernel_size, int[3]? stride=None, int[3] padding=0, int[]? output_size=None) -> Tensor",
     "ops/spatial/max_pooling/ops.yaml:211",
     op_nn_functional_max_unpool3d,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_max_unpool3d, "ops/spatial/max_pooling/ops.yaml:217"

@@ -23,9 +23,12 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Overridden,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     all_half as _all_half,
     batching as _batching,
     clock as _clock,
@@ -232,13 +235,9 @@ OP__var = Operator(
     "_var(Tensor input, int[1]? dim, bool keepdim, float correction) -> Tensor",
     "ops/reductions/moments/ops.yaml:26",
     op__var,
-    family="reduction",
     derivative=DERIVATIVE__var,
-    batch=_batching.along,
-    dims=("dim",),
-    promoted=("input",),
-    dtype="inexact",
-    complex=True,
+    promotion=Promotion(promoted=("input",), rule="inexact", complex=True),
+    shapes=ShapeRule(family="reduction", batch=_batching.along, dims=("dim",)),
     kernels={
         "CPU": Kernel(kernel__var, "ops/reductions/moments/ops.yaml:29", on_payloads=True),
         "CUDA": Kernel(kernel__var, "ops/reductions/moments/ops.yaml:29", on_payloads=True),
@@ -383,13 +382,9 @@ OP__std = Operator(
     "_std(Tensor input, int[1]? dim, bool keepdim, float correction) -> Tensor",
     "ops/reductions/moments/ops.yaml:31",
     op__std,
-    family="reduction",
     derivative=DERIVATIVE__std,
-    batch=_batching.along,
-    dims=("dim",),
-    promoted=("input",),
-    dtype="inexact",
-    complex=True,
+    promotion=Promotion(promoted=("input",), rule="inexact", complex=True),
+    shapes=ShapeRule(family="reduction", batch=_batching.along, dims=("dim",)),
     kernels={
         "CPU": Kernel(kernel__std, "ops/reductions/moments/ops.yaml:34", on_payloads=True),
         "CUDA": Kernel(kernel__std, "ops/reductions/moments/ops.yaml:34", on_payloads=True),
@@ -467,7 +462,7 @@ OP_var = Operator(
     unbiased,
     keepdim,
     correction: op_var(input, dim, unbiased, keepdim, correction=correction),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_var, "ops/reductions/moments/ops.yaml:44"),
     },
@@ -505,7 +500,7 @@ OP_var_all = Operator(
     "var.all(Tensor input, bool unbiased) -> Tensor",
     "ops/reductions/moments/ops.yaml:47",
     op_var_all,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_var_all, "ops/reductions/moments/ops.yaml:51"
@@ -583,7 +578,7 @@ OP_std = Operator(
     unbiased,
     keepdim,
     correction: op_std(input, dim, unbiased, keepdim, correction=correction),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_std, "ops/reductions/moments/ops.yaml:60"),
     },
@@ -621,7 +616,7 @@ OP_std_all = Operator(
     "std.all(Tensor input, bool unbiased) -> Tensor",
     "ops/reductions/moments/ops.yaml:63",
     op_std_all,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_std_all, "ops/reductions/moments/ops.yaml:67"
@@ -690,7 +685,7 @@ OP_var_mean = Operator(
     unbiased,
     keepdim,
     correction: op_var_mean(input, dim, unbiased, keepdim, correction=correction),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_var_mean, "ops/reductions/moments/ops.yaml:75"
@@ -730,7 +725,7 @@ OP_var_mean_all = Operator(
     "var_mean.all(Tensor input, bool unbiased) -> (Tensor, Tensor)",
     "ops/reductions/moments/ops.yaml:77",
     op_var_mean_all,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_var_mean_all, "ops/reductions/moments/ops.yaml:80"
@@ -799,7 +794,7 @@ OP_std_mean = Operator(
     unbiased,
     keepdim,
     correction: op_std_mean(input, dim, unbiased, keepdim, correction=correction),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_std_mean, "ops/reductions/moments/ops.yaml:88"
@@ -839,7 +834,7 @@ OP_std_mean_all = Operator(
     "std_mean.all(Tensor input, bool unbiased) -> (Tensor, Tensor)",
     "ops/reductions/moments/ops.yaml:90",
     op_std_mean_all,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_std_mean_all, "ops/reductions/moments/ops.yaml:93"
@@ -937,7 +932,7 @@ OP_cov = Operator(
     correction,
     fweights,
     aweights: op_cov(input, correction=correction, fweights=fweights, aweights=aweights),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_cov, "ops/reductions/moments/ops.yaml:108"),
     },
@@ -982,7 +977,7 @@ OP_corrcoef = Operator(
     "corrcoef(Tensor input) -> Tensor",
     "ops/reductions/moments/ops.yaml:132",
     op_corrcoef,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_corrcoef, "ops/reductions/moments/ops.yaml:137"

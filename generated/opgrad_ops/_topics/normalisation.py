@@ -17,7 +17,10 @@ from opgrad_runtime.support import (
     NAMED,
     Operator,
     Overridden,
+    Promotion,
+    ShapeRule,
     Tensor,
+    Traits,
     batching as _batching,
     dispatch as _dispatch,
     named as _named,
@@ -157,9 +160,8 @@ OP__blend = Operator(
     "_blend(Tensor first, float first_share, Tensor second, float second_share) -> Tensor",
     "ops/nn/normalisation/ops.yaml:46",
     op__blend,
-    family="pointwise",
-    batch=_batching.pointwise,
-    promoted=("first", "second"),
+    promotion=Promotion(promoted=("first", "second")),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
         "CPU": Kernel(kernel__blend, "ops/nn/normalisation/ops.yaml:50", on_payloads=True),
         "CUDA": Kernel(kernel__blend, "ops/nn/normalisation/ops.yaml:50", on_payloads=True),
@@ -261,7 +263,7 @@ OP_nn_functional_batch_norm = Operator(
     "nn.functional.batch_norm(Tensor input, Tensor? running_mean, Tensor? running_var, Tensor? weight=None, Tensor? bias=None, bool training=False, float momentum=0.1, float eps=1e-05) -> Tensor",
     "ops/nn/normalisation/ops.yaml:53",
     op_nn_functional_batch_norm,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_batch_norm, "ops/nn/normalisation/ops.yaml:63"
@@ -370,7 +372,7 @@ OP_nn_functional_instance_norm = Operator(
     "nn.functional.instance_norm(Tensor input, Tensor? running_mean=None, Tensor? running_var=None, Tensor? weight=None, Tensor? bias=None, bool use_input_stats=True, float momentum=0.1, float eps=1e-05) -> Tensor",
     "ops/nn/normalisation/ops.yaml:96",
     op_nn_functional_instance_norm,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_instance_norm, "ops/nn/normalisation/ops.yaml:103"
@@ -425,7 +427,7 @@ OP_nn_functional_layer_norm = Operator(
     "nn.functional.layer_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, Tensor? bias=None, float eps=1e-05) -> Tensor",
     "ops/nn/normalisation/ops.yaml:131",
     op_nn_functional_layer_norm,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_layer_norm, "ops/nn/normalisation/ops.yaml:137"
@@ -488,7 +490,7 @@ OP_nn_functional_rms_norm = Operator(
     "nn.functional.rms_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, float? eps=None) -> Tensor",
     "ops/nn/normalisation/ops.yaml:151",
     op_nn_functional_rms_norm,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_rms_norm, "ops/nn/normalisation/ops.yaml:158"
@@ -554,7 +556,7 @@ OP_nn_functional_group_norm = Operator(
     "nn.functional.group_norm(Tensor input, int num_groups, Tensor? weight=None, Tensor? bias=None, float eps=1e-05) -> Tensor",
     "ops/nn/normalisation/ops.yaml:173",
     op_nn_functional_group_norm,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_group_norm, "ops/nn/normalisation/ops.yaml:180"
@@ -631,7 +633,7 @@ OP_nn_functional_local_response_norm = Operator(
     "nn.functional.local_response_norm(Tensor input, int size, float alpha=0.0001, float beta=0.75, float k=1.0) -> Tensor",
     "ops/nn/normalisation/ops.yaml:195",
     op_nn_functional_local_response_norm,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_local_response_norm, "ops/nn/normalisation/ops.yaml:205"

@@ -18,9 +18,12 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Pattern,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     cached as _cached,
     clock as _clock,
     dispatch as _dispatch,
@@ -253,10 +256,11 @@ OP__layer_norm = Operator(
     "ops/nn/normalisation_primitives/ops.yaml:29",
     op__layer_norm,
     derivative=DERIVATIVE__layer_norm,
-    batch=batch__layer_norm,
-    pattern=Pattern({"input": ("...", "n"), "weight": ("n",), "bias": ("n",)}, (1,)),
-    promoted=("input",),
-    dtype="inexact",
+    promotion=Promotion(promoted=("input",), rule="inexact"),
+    shapes=ShapeRule(
+        pattern=Pattern({"input": ("...", "n"), "weight": ("n",), "bias": ("n",)}, (1,)),
+        batch=batch__layer_norm
+    ),
     kernels={
         "CPU": Kernel(
             kernel__layer_norm, "ops/nn/normalisation_primitives/ops.yaml:33", on_payloads=True
@@ -322,9 +326,8 @@ OP__layer_norm_backward = Operator(
     "_layer_norm_backward(Tensor change, Tensor input, Tensor? weight, float eps, bool centre) -> (Tensor, Tensor, Tensor)",
     "ops/nn/normalisation_primitives/ops.yaml:45",
     op__layer_norm_backward,
-    fused=True,
-    promoted=("change", "input", "weight"),
-    dtype="inexact",
+    promotion=Promotion(promoted=("change", "input", "weight"), rule="inexact"),
+    traits=Traits(fused=True),
     kernels={
         "CPU": Kernel(
             kernel__layer_norm_backward,
@@ -487,9 +490,8 @@ OP__batch_norm = Operator(
     "ops/nn/normalisation_primitives/ops.yaml:58",
     op__batch_norm,
     derivative=DERIVATIVE__batch_norm,
-    batch=batch__batch_norm,
-    promoted=("input",),
-    dtype="inexact",
+    promotion=Promotion(promoted=("input",), rule="inexact"),
+    shapes=ShapeRule(batch=batch__batch_norm),
     kernels={
         "CPU": Kernel(
             kernel__batch_norm, "ops/nn/normalisation_primitives/ops.yaml:63", on_payloads=True
@@ -555,9 +557,8 @@ OP__batch_norm_backward = Operator(
     "_batch_norm_backward(Tensor change, Tensor input, Tensor? weight, float eps) -> (Tensor, Tensor, Tensor)",
     "ops/nn/normalisation_primitives/ops.yaml:71",
     op__batch_norm_backward,
-    fused=True,
-    promoted=("change", "input", "weight"),
-    dtype="inexact",
+    promotion=Promotion(promoted=("change", "input", "weight"), rule="inexact"),
+    traits=Traits(fused=True),
     kernels={
         "CPU": Kernel(
             kernel__batch_norm_backward,
@@ -766,9 +767,8 @@ OP__channel_affine = Operator(
     "ops/nn/normalisation_primitives/ops.yaml:84",
     op__channel_affine,
     derivative=DERIVATIVE__channel_affine,
-    batch=batch__channel_affine,
-    promoted=("input",),
-    dtype="inexact",
+    promotion=Promotion(promoted=("input",), rule="inexact"),
+    shapes=ShapeRule(batch=batch__channel_affine),
     kernels={
         "CPU": Kernel(
             kernel__channel_affine, "ops/nn/normalisation_primitives/ops.yaml:88", on_payloads=True
@@ -835,9 +835,8 @@ OP__channel_affine_backward = Operator(
     "_channel_affine_backward(Tensor change, Tensor input, Tensor centre, Tensor scale) -> (Tensor, Tensor, Tensor)",
     "ops/nn/normalisation_primitives/ops.yaml:95",
     op__channel_affine_backward,
-    fused=True,
-    promoted=("change", "input", "centre", "scale"),
-    dtype="inexact",
+    promotion=Promotion(promoted=("change", "input", "centre", "scale"), rule="inexact"),
+    traits=Traits(fused=True),
     kernels={
         "CPU": Kernel(
             kernel__channel_affine_backward,

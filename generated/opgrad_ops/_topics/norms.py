@@ -25,9 +25,12 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Overridden,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     all_half as _all_half,
     batching as _batching,
     clock as _clock,
@@ -224,13 +227,9 @@ OP__vector_norm = Operator(
     "_vector_norm(Tensor input, int[1] dim, bool keepdim, float ord) -> Tensor",
     "ops/reductions/norms/ops.yaml:24",
     op__vector_norm,
-    family="reduction",
     derivative=DERIVATIVE__vector_norm,
-    batch=_batching.along,
-    dims=("dim",),
-    promoted=("input",),
-    dtype="inexact",
-    complex=True,
+    promotion=Promotion(promoted=("input",), rule="inexact", complex=True),
+    shapes=ShapeRule(family="reduction", batch=_batching.along, dims=("dim",)),
     kernels={
         "CPU": Kernel(kernel__vector_norm, "ops/reductions/norms/ops.yaml:28", on_payloads=True),
         "CUDA": Kernel(kernel__vector_norm, "ops/reductions/norms/ops.yaml:28", on_payloads=True),
@@ -328,7 +327,7 @@ OP_linalg_vector_norm = Operator(
     dim,
     keepdim,
     dtype: op_linalg_vector_norm(x, ord, dim, keepdim, dtype=dtype),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_vector_norm, "ops/reductions/norms/ops.yaml:43"
@@ -432,7 +431,7 @@ OP_linalg_matrix_norm = Operator(
     dim,
     keepdim,
     dtype: op_linalg_matrix_norm(A, ord, dim, keepdim, dtype=dtype),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_matrix_norm, "ops/reductions/norms/ops.yaml:73"
@@ -520,7 +519,7 @@ OP_linalg_norm = Operator(
     dim,
     keepdim,
     dtype: op_linalg_norm(input, ord, dim, keepdim, dtype=dtype),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_norm, "ops/reductions/norms/ops.yaml:105"
@@ -596,7 +595,7 @@ OP_norm = Operator(
     "ops/reductions/norms/ops.yaml:113",
     op_norm,
     call=lambda input, p, dim, keepdim, dtype: op_norm(input, p, dim, keepdim, dtype=dtype),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_norm, "ops/reductions/norms/ops.yaml:121"),
     },
@@ -636,7 +635,7 @@ OP_dist = Operator(
     "dist(Tensor input, Tensor other, Scalar p=2) -> Tensor",
     "ops/reductions/norms/ops.yaml:128",
     op_dist,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_dist, "ops/reductions/norms/ops.yaml:131"),
     },
@@ -712,7 +711,7 @@ OP_renorm = Operator(
     "renorm(Tensor input, Scalar p, int dim, Scalar maxnorm) -> Tensor",
     "ops/reductions/norms/ops.yaml:135",
     op_renorm,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_renorm, "ops/reductions/norms/ops.yaml:144"),
     },
@@ -779,7 +778,7 @@ OP_nn_functional_normalize = Operator(
     "nn.functional.normalize(Tensor input, float p=2.0, int[1]? dim=1, float eps=1e-12) -> Tensor",
     "ops/reductions/norms/ops.yaml:151",
     op_nn_functional_normalize,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_normalize, "ops/reductions/norms/ops.yaml:155"
@@ -847,9 +846,8 @@ OP_nn_functional_cosine_similarity = Operator(
     "nn.functional.cosine_similarity(Tensor x1, Tensor x2, int dim=1, float eps=1e-8) -> Tensor",
     "ops/reductions/norms/ops.yaml:159",
     op_nn_functional_cosine_similarity,
-    promoted=("x1", "x2"),
-    dtype="promote",
-    overridable=True,
+    promotion=Promotion(promoted=("x1", "x2"), rule="promote"),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_cosine_similarity, "ops/reductions/norms/ops.yaml:168"
@@ -907,7 +905,7 @@ OP_nn_functional_pairwise_distance = Operator(
     "nn.functional.pairwise_distance(Tensor x1, Tensor x2, float p=2.0, float eps=1e-6, bool keepdim=False) -> Tensor",
     "ops/reductions/norms/ops.yaml:175",
     op_nn_functional_pairwise_distance,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_pairwise_distance, "ops/reductions/norms/ops.yaml:180"

@@ -23,9 +23,12 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     all_half as _all_half,
     batching as _batching,
     cached as _cached,
@@ -179,10 +182,8 @@ OP__ensure = Operator(
     "_ensure(Tensor holds, str message) -> Tensor",
     "ops/reductions/order_statistics/ops.yaml:62",
     op__ensure,
-    batch=batch__ensure,
-    promoted=("holds",),
-    dtype="promote",
-    compares=True,
+    promotion=Promotion(promoted=("holds",), rule="promote", compares=True),
+    shapes=ShapeRule(batch=batch__ensure),
     kernels={
         "CPU": Kernel(
             kernel__ensure, "ops/reductions/order_statistics/ops.yaml:67", on_payloads=True
@@ -252,11 +253,8 @@ OP__top_at = Operator(
     "_top_at(Tensor input, int k, int dim, bool largest) -> Tensor",
     "ops/reductions/order_statistics/ops.yaml:72",
     op__top_at,
-    family="along",
-    batch=_batching.along,
-    dims=("dim",),
-    promoted=("input",),
-    dtype="promote",
+    promotion=Promotion(promoted=("input",), rule="promote"),
+    shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
     kernels={
         "CPU": Kernel(
             kernel__top_at, "ops/reductions/order_statistics/ops.yaml:76", on_payloads=True
@@ -329,11 +327,8 @@ OP__kth_at = Operator(
     "_kth_at(Tensor input, int rank, int dim) -> Tensor",
     "ops/reductions/order_statistics/ops.yaml:78",
     op__kth_at,
-    family="along",
-    batch=_batching.along,
-    dims=("dim",),
-    promoted=("input",),
-    dtype="promote",
+    promotion=Promotion(promoted=("input",), rule="promote"),
+    shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
     kernels={
         "CPU": Kernel(
             kernel__kth_at, "ops/reductions/order_statistics/ops.yaml:80", on_payloads=True
@@ -406,11 +401,8 @@ OP__median_at = Operator(
     "_median_at(Tensor input, int dim, bool skip_nan) -> Tensor",
     "ops/reductions/order_statistics/ops.yaml:82",
     op__median_at,
-    family="along",
-    batch=_batching.along,
-    dims=("dim",),
-    promoted=("input",),
-    dtype="promote",
+    promotion=Promotion(promoted=("input",), rule="promote"),
+    shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
     kernels={
         "CPU": Kernel(
             kernel__median_at, "ops/reductions/order_statistics/ops.yaml:84", on_payloads=True
@@ -481,11 +473,8 @@ OP__mode_at = Operator(
     "_mode_at(Tensor input, int dim) -> Tensor",
     "ops/reductions/order_statistics/ops.yaml:86",
     op__mode_at,
-    family="along",
-    batch=_batching.along,
-    dims=("dim",),
-    promoted=("input",),
-    dtype="promote",
+    promotion=Promotion(promoted=("input",), rule="promote"),
+    shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
     kernels={
         "CPU": Kernel(
             kernel__mode_at, "ops/reductions/order_statistics/ops.yaml:88", on_payloads=True
@@ -602,10 +591,8 @@ OP__median = Operator(
     "ops/reductions/order_statistics/ops.yaml:90",
     op__median,
     derivative=DERIVATIVE__median,
-    batch=_batching.leading,
-    pattern=Pattern({"input": ("...", "n")}, (0,)),
-    promoted=("input",),
-    dtype="promote",
+    promotion=Promotion(promoted=("input",), rule="promote"),
+    shapes=ShapeRule(pattern=Pattern({"input": ("...", "n")}, (0,)), batch=_batching.leading),
     kernels={
         "CPU": Kernel(
             kernel__median, "ops/reductions/order_statistics/ops.yaml:93", on_payloads=True
@@ -683,7 +670,7 @@ OP_topk = Operator(
     "topk(Tensor input, int k, int dim=-1, bool largest=True, bool sorted=True) -> (Tensor values, Tensor indices)",
     "ops/reductions/order_statistics/ops.yaml:96",
     op_topk,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_topk, "ops/reductions/order_statistics/ops.yaml:103"
@@ -755,7 +742,7 @@ OP_kthvalue = Operator(
     "kthvalue(Tensor input, int k, int dim=-1, bool keepdim=False) -> (Tensor values, Tensor indices)",
     "ops/reductions/order_statistics/ops.yaml:110",
     op_kthvalue,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_kthvalue, "ops/reductions/order_statistics/ops.yaml:116"
@@ -818,7 +805,7 @@ OP_mode = Operator(
     "mode(Tensor input, int dim=-1, bool keepdim=False) -> (Tensor values, Tensor indices)",
     "ops/reductions/order_statistics/ops.yaml:121",
     op_mode,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_mode, "ops/reductions/order_statistics/ops.yaml:124"
@@ -856,7 +843,7 @@ OP_median = Operator(
     "median(Tensor input) -> Tensor",
     "ops/reductions/order_statistics/ops.yaml:128",
     op_median,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_median, "ops/reductions/order_statistics/ops.yaml:131"
@@ -916,7 +903,7 @@ OP_median_dim = Operator(
     "median.dim(Tensor input, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)",
     "ops/reductions/order_statistics/ops.yaml:135",
     op_median_dim,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_median_dim, "ops/reductions/order_statistics/ops.yaml:138"
@@ -954,7 +941,7 @@ OP_nanmedian = Operator(
     "nanmedian(Tensor input) -> Tensor",
     "ops/reductions/order_statistics/ops.yaml:145",
     op_nanmedian,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nanmedian, "ops/reductions/order_statistics/ops.yaml:148"
@@ -1016,7 +1003,7 @@ OP_nanmedian_dim = Operator(
     "nanmedian.dim(Tensor input, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)",
     "ops/reductions/order_statistics/ops.yaml:152",
     op_nanmedian_dim,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nanmedian_dim, "ops/reductions/order_statistics/ops.yaml:155"
@@ -1102,7 +1089,7 @@ OP_quantile = Operator(
     dim,
     keepdim,
     interpolation: op_quantile(input, q, dim, keepdim, interpolation=interpolation),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_quantile, "ops/reductions/order_statistics/ops.yaml:167"
@@ -1184,7 +1171,7 @@ OP_quantile_scalar = Operator(
     dim,
     keepdim,
     interpolation: op_quantile_scalar(input, q, dim, keepdim, interpolation=interpolation),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_quantile_scalar, "ops/reductions/order_statistics/ops.yaml:176"
@@ -1270,7 +1257,7 @@ OP_nanquantile = Operator(
     dim,
     keepdim,
     interpolation: op_nanquantile(input, q, dim, keepdim, interpolation=interpolation),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nanquantile, "ops/reductions/order_statistics/ops.yaml:190"
@@ -1352,7 +1339,7 @@ OP_nanquantile_scalar = Operator(
     dim,
     keepdim,
     interpolation: op_nanquantile_scalar(input, q, dim, keepdim, interpolation=interpolation),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nanquantile_scalar, "ops/reductions/order_statistics/ops.yaml:199"

@@ -25,9 +25,12 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Program,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     all_half as _all_half,
     batching as _batching,
     clock as _clock,
@@ -301,12 +304,10 @@ OP__squared_error = Operator(
     "_squared_error(Tensor input, Tensor target) -> Tensor",
     "ops/nn/pointwise_losses/ops.yaml:24",
     op__squared_error,
-    family="pointwise",
     derivative=DERIVATIVE__squared_error,
     loop=LOOP__squared_error,
-    batch=_batching.pointwise,
-    promoted=("input", "target"),
-    dtype="float",
+    promotion=Promotion(promoted=("input", "target"), rule="float"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
         "CPU": Kernel(
             kernel__squared_error, "ops/nn/pointwise_losses/ops.yaml:26", on_payloads=True
@@ -432,12 +433,10 @@ OP__huber = Operator(
     "_huber(Tensor input, Tensor target, float delta) -> Tensor",
     "ops/nn/pointwise_losses/ops.yaml:28",
     op__huber,
-    family="pointwise",
     derivative=DERIVATIVE__huber,
     loop=LOOP__huber,
-    batch=_batching.pointwise,
-    promoted=("input", "target"),
-    dtype="float",
+    promotion=Promotion(promoted=("input", "target"), rule="float"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
         "CPU": Kernel(kernel__huber, "ops/nn/pointwise_losses/ops.yaml:31", on_payloads=True),
         "CUDA": Kernel(kernel__huber, "ops/nn/pointwise_losses/ops.yaml:31", on_payloads=True),
@@ -577,11 +576,9 @@ OP__log_loss = Operator(
     "_log_loss(Tensor input, Tensor target) -> Tensor",
     "ops/nn/pointwise_losses/ops.yaml:35",
     op__log_loss,
-    family="pointwise",
     derivative=DERIVATIVE__log_loss,
-    batch=_batching.pointwise,
-    promoted=("input", "target"),
-    dtype="float",
+    promotion=Promotion(promoted=("input", "target"), rule="float"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
         "CPU": Kernel(kernel__log_loss, "ops/nn/pointwise_losses/ops.yaml:38", on_payloads=True),
         "CUDA": Kernel(kernel__log_loss, "ops/nn/pointwise_losses/ops.yaml:38", on_payloads=True),
@@ -803,12 +800,10 @@ OP__logistic_loss = Operator(
     "_logistic_loss(Tensor input, Tensor target) -> Tensor",
     "ops/nn/pointwise_losses/ops.yaml:43",
     op__logistic_loss,
-    family="pointwise",
     derivative=DERIVATIVE__logistic_loss,
     loop=LOOP__logistic_loss,
-    batch=_batching.pointwise,
-    promoted=("input", "target"),
-    dtype="float",
+    promotion=Promotion(promoted=("input", "target"), rule="float"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
         "CPU": Kernel(
             kernel__logistic_loss, "ops/nn/pointwise_losses/ops.yaml:46", on_payloads=True
@@ -920,11 +915,9 @@ OP__kept_nonnegative = Operator(
     "_kept_nonnegative(Tensor input) -> Tensor",
     "ops/nn/pointwise_losses/ops.yaml:49",
     op__kept_nonnegative,
-    family="pointwise",
     derivative=DERIVATIVE__kept_nonnegative,
-    batch=_batching.pointwise,
-    promoted=("input",),
-    dtype="float",
+    promotion=Promotion(promoted=("input",), rule="float"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
         "CPU": Kernel(
             kernel__kept_nonnegative, "ops/nn/pointwise_losses/ops.yaml:53", on_payloads=True
@@ -995,7 +988,7 @@ OP_nn_functional_mse_loss = Operator(
     'nn.functional.mse_loss(Tensor input, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean", Tensor? weight=None) -> Tensor',
     "ops/nn/pointwise_losses/ops.yaml:58",
     op_nn_functional_mse_loss,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_mse_loss, "ops/nn/pointwise_losses/ops.yaml:63"
@@ -1062,7 +1055,7 @@ OP_nn_functional_l1_loss = Operator(
     'nn.functional.l1_loss(Tensor input, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean", Tensor? weight=None) -> Tensor',
     "ops/nn/pointwise_losses/ops.yaml:76",
     op_nn_functional_l1_loss,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_l1_loss, "ops/nn/pointwise_losses/ops.yaml:81"
@@ -1128,7 +1121,7 @@ OP_nn_functional_huber_loss = Operator(
     'nn.functional.huber_loss(Tensor input, Tensor target, str reduction="mean", float delta=1.0, Tensor? weight=None) -> Tensor',
     "ops/nn/pointwise_losses/ops.yaml:90",
     op_nn_functional_huber_loss,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_huber_loss, "ops/nn/pointwise_losses/ops.yaml:99"
@@ -1204,7 +1197,7 @@ OP_nn_functional_smooth_l1_loss = Operator(
     'nn.functional.smooth_l1_loss(Tensor input, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean", float beta=1.0) -> Tensor',
     "ops/nn/pointwise_losses/ops.yaml:108",
     op_nn_functional_smooth_l1_loss,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_smooth_l1_loss, "ops/nn/pointwise_losses/ops.yaml:115"
@@ -1288,7 +1281,7 @@ OP_nn_functional_binary_cross_entropy = Operator(
     'nn.functional.binary_cross_entropy(Tensor input, Tensor target, Tensor? weight=None, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
     "ops/nn/pointwise_losses/ops.yaml:126",
     op_nn_functional_binary_cross_entropy,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_binary_cross_entropy, "ops/nn/pointwise_losses/ops.yaml:136"
@@ -1385,7 +1378,7 @@ OP_nn_functional_binary_cross_entropy_with_logits = Operator(
     'nn.functional.binary_cross_entropy_with_logits(Tensor input, Tensor target, Tensor? weight=None, bool? size_average=None, bool? reduce=None, str reduction="mean", Tensor? pos_weight=None) -> Tensor',
     "ops/nn/pointwise_losses/ops.yaml:146",
     op_nn_functional_binary_cross_entropy_with_logits,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_binary_cross_entropy_with_logits,
@@ -1448,7 +1441,7 @@ OP_nn_functional_soft_margin_loss = Operator(
     'nn.functional.soft_margin_loss(Tensor input, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
     "ops/nn/pointwise_losses/ops.yaml:170",
     op_nn_functional_soft_margin_loss,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_soft_margin_loss, "ops/nn/pointwise_losses/ops.yaml:175"
@@ -1526,7 +1519,7 @@ OP_nn_functional_multilabel_soft_margin_loss = Operator(
     'nn.functional.multilabel_soft_margin_loss(Tensor input, Tensor target, Tensor? weight=None, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
     "ops/nn/pointwise_losses/ops.yaml:184",
     op_nn_functional_multilabel_soft_margin_loss,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_multilabel_soft_margin_loss,
@@ -1618,7 +1611,7 @@ OP_nn_functional_kl_div = Operator(
     'nn.functional.kl_div(Tensor input, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean", bool log_target=False) -> Tensor',
     "ops/nn/pointwise_losses/ops.yaml:200",
     op_nn_functional_kl_div,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_kl_div, "ops/nn/pointwise_losses/ops.yaml:209"
@@ -1713,9 +1706,8 @@ OP_nn_functional_poisson_nll_loss = Operator(
     'nn.functional.poisson_nll_loss(Tensor input, Tensor target, bool log_input=True, bool full=False, bool? size_average=None, float eps=1e-08, bool? reduce=None, str reduction="mean") -> Tensor',
     "ops/nn/pointwise_losses/ops.yaml:227",
     op_nn_functional_poisson_nll_loss,
-    promoted=("input", "target"),
-    dtype="float",
-    overridable=True,
+    promotion=Promotion(promoted=("input", "target"), rule="float"),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_poisson_nll_loss, "ops/nn/pointwise_losses/ops.yaml:236"
@@ -1796,7 +1788,7 @@ OP_nn_functional_gaussian_nll_loss = Operator(
     'nn.functional.gaussian_nll_loss(Tensor input, Tensor target, Any var, bool full=False, float eps=1e-06, str reduction="mean") -> Tensor',
     "ops/nn/pointwise_losses/ops.yaml:251",
     op_nn_functional_gaussian_nll_loss,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_gaussian_nll_loss, "ops/nn/pointwise_losses/ops.yaml:260"

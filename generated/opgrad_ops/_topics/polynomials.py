@@ -19,9 +19,12 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Overridden,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     batching as _batching,
     clock as _clock,
     dispatch as _dispatch,
@@ -174,11 +177,9 @@ OP__polynomial = Operator(
     "_polynomial(Tensor x, Tensor n, str kind, int order) -> Tensor",
     "ops/pointwise/polynomials/ops.yaml:15",
     op__polynomial,
-    family="pointwise",
     derivative=DERIVATIVE__polynomial,
-    batch=_batching.pointwise,
-    promoted=("x", "n"),
-    dtype="promote",
+    promotion=Promotion(promoted=("x", "n"), rule="promote"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
         "CPU": Kernel(
             kernel__polynomial, "ops/pointwise/polynomials/ops.yaml:18", on_payloads=True
@@ -246,11 +247,9 @@ OP_special_chebyshev_polynomial_t = Operator(
     "special.chebyshev_polynomial_t(Tensor x, Tensor n) -> Tensor",
     "ops/pointwise/polynomials/ops.yaml:20",
     op_special_chebyshev_polynomial_t,
-    family="pointwise",
-    promoted=("x", "n"),
-    dtype="float",
-    numbers="not_all",
-    overridable=True,
+    promotion=Promotion(promoted=("x", "n"), rule="float"),
+    shapes=ShapeRule(family="pointwise"),
+    traits=Traits(overridable=True, numbers="not_all"),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_special_chebyshev_polynomial_t, "ops/pointwise/polynomials/ops.yaml:24"
@@ -317,11 +316,9 @@ OP_special_chebyshev_polynomial_u = Operator(
     "special.chebyshev_polynomial_u(Tensor x, Tensor n) -> Tensor",
     "ops/pointwise/polynomials/ops.yaml:27",
     op_special_chebyshev_polynomial_u,
-    family="pointwise",
-    promoted=("x", "n"),
-    dtype="float",
-    numbers="not_all",
-    overridable=True,
+    promotion=Promotion(promoted=("x", "n"), rule="float"),
+    shapes=ShapeRule(family="pointwise"),
+    traits=Traits(overridable=True, numbers="not_all"),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_special_chebyshev_polynomial_u, "ops/pointwise/polynomials/ops.yaml:31"
@@ -388,11 +385,9 @@ OP_special_chebyshev_polynomial_v = Operator(
     "special.chebyshev_polynomial_v(Tensor x, Tensor n) -> Tensor",
     "ops/pointwise/polynomials/ops.yaml:34",
     op_special_chebyshev_polynomial_v,
-    family="pointwise",
-    promoted=("x", "n"),
-    dtype="float",
-    numbers="not_all",
-    overridable=True,
+    promotion=Promotion(promoted=("x", "n"), rule="float"),
+    shapes=ShapeRule(family="pointwise"),
+    traits=Traits(overridable=True, numbers="not_all"),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_special_chebyshev_polynomial_v, "ops/pointwise/polynomials/ops.yaml:38"
@@ -459,11 +454,9 @@ OP_special_chebyshev_polynomial_w = Operator(
     "special.chebyshev_polynomial_w(Tensor x, Tensor n) -> Tensor",
     "ops/pointwise/polynomials/ops.yaml:42",
     op_special_chebyshev_polynomial_w,
-    family="pointwise",
-    promoted=("x", "n"),
-    dtype="float",
-    numbers="not_all",
-    overridable=True,
+    promotion=Promotion(promoted=("x", "n"), rule="float"),
+    shapes=ShapeRule(family="pointwise"),
+    traits=Traits(overridable=True, numbers="not_all"),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_special_chebyshev_polynomial_w, "ops/pointwise/polynomials/ops.yaml:46"
@@ -536,11 +529,9 @@ OP_special_shifted_chebyshev_polynomial_t = Operator(
     "special.shifted_chebyshev_polynomial_t(Tensor x, Tensor n) -> Tensor",
     "ops/pointwise/polynomials/ops.yaml:50",
     op_special_shifted_chebyshev_polynomial_t,
-    family="pointwise",
-    promoted=("x", "n"),
-    dtype="float",
-    numbers="not_all",
-    overridable=True,
+    promotion=Promotion(promoted=("x", "n"), rule="float"),
+    shapes=ShapeRule(family="pointwise"),
+    traits=Traits(overridable=True, numbers="not_all"),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_special_shifted_chebyshev_polynomial_t,
@@ -614,11 +605,9 @@ OP_special_shifted_chebyshev_polynomial_u = Operator(
     "special.shifted_chebyshev_polynomial_u(Tensor x, Tensor n) -> Tensor",
     "ops/pointwise/polynomials/ops.yaml:57",
     op_special_shifted_chebyshev_polynomial_u,
-    family="pointwise",
-    promoted=("x", "n"),
-    dtype="float",
-    numbers="not_all",
-    overridable=True,
+    promotion=Promotion(promoted=("x", "n"), rule="float"),
+    shapes=ShapeRule(family="pointwise"),
+    traits=Traits(overridable=True, numbers="not_all"),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_special_shifted_chebyshev_polynomial_u,
@@ -692,11 +681,9 @@ OP_special_shifted_chebyshev_polynomial_v = Operator(
     "special.shifted_chebyshev_polynomial_v(Tensor x, Tensor n) -> Tensor",
     "ops/pointwise/polynomials/ops.yaml:64",
     op_special_shifted_chebyshev_polynomial_v,
-    family="pointwise",
-    promoted=("x", "n"),
-    dtype="float",
-    numbers="not_all",
-    overridable=True,
+    promotion=Promotion(promoted=("x", "n"), rule="float"),
+    shapes=ShapeRule(family="pointwise"),
+    traits=Traits(overridable=True, numbers="not_all"),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_special_shifted_chebyshev_polynomial_v,
@@ -770,11 +757,9 @@ OP_special_shifted_chebyshev_polynomial_w = Operator(
     "special.shifted_chebyshev_polynomial_w(Tensor x, Tensor n) -> Tensor",
     "ops/pointwise/polynomials/ops.yaml:72",
     op_special_shifted_chebyshev_polynomial_w,
-    family="pointwise",
-    promoted=("x", "n"),
-    dtype="float",
-    numbers="not_all",
-    overridable=True,
+    promotion=Promotion(promoted=("x", "n"), rule="float"),
+    shapes=ShapeRule(family="pointwise"),
+    traits=Traits(overridable=True, numbers="not_all"),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_special_shifted_chebyshev_polynomial_w,
@@ -842,11 +827,9 @@ OP_special_hermite_polynomial_h = Operator(
     "special.hermite_polynomial_h(Tensor x, Tensor n) -> Tensor",
     "ops/pointwise/polynomials/ops.yaml:80",
     op_special_hermite_polynomial_h,
-    family="pointwise",
-    promoted=("x", "n"),
-    dtype="float",
-    numbers="not_all",
-    overridable=True,
+    promotion=Promotion(promoted=("x", "n"), rule="float"),
+    shapes=ShapeRule(family="pointwise"),
+    traits=Traits(overridable=True, numbers="not_all"),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_special_hermite_polynomial_h, "ops/pointwise/polynomials/ops.yaml:84"
@@ -913,11 +896,9 @@ OP_special_hermite_polynomial_he = Operator(
     "special.hermite_polynomial_he(Tensor x, Tensor n) -> Tensor",
     "ops/pointwise/polynomials/ops.yaml:88",
     op_special_hermite_polynomial_he,
-    family="pointwise",
-    promoted=("x", "n"),
-    dtype="float",
-    numbers="not_all",
-    overridable=True,
+    promotion=Promotion(promoted=("x", "n"), rule="float"),
+    shapes=ShapeRule(family="pointwise"),
+    traits=Traits(overridable=True, numbers="not_all"),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_special_hermite_polynomial_he, "ops/pointwise/polynomials/ops.yaml:92"
@@ -984,11 +965,9 @@ OP_special_laguerre_polynomial_l = Operator(
     "special.laguerre_polynomial_l(Tensor x, Tensor n) -> Tensor",
     "ops/pointwise/polynomials/ops.yaml:96",
     op_special_laguerre_polynomial_l,
-    family="pointwise",
-    promoted=("x", "n"),
-    dtype="float",
-    numbers="not_all",
-    overridable=True,
+    promotion=Promotion(promoted=("x", "n"), rule="float"),
+    shapes=ShapeRule(family="pointwise"),
+    traits=Traits(overridable=True, numbers="not_all"),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_special_laguerre_polynomial_l, "ops/pointwise/polynomials/ops.yaml:100"
@@ -1055,11 +1034,9 @@ OP_special_legendre_polynomial_p = Operator(
     "special.legendre_polynomial_p(Tensor x, Tensor n) -> Tensor",
     "ops/pointwise/polynomials/ops.yaml:104",
     op_special_legendre_polynomial_p,
-    family="pointwise",
-    promoted=("x", "n"),
-    dtype="float",
-    numbers="not_all",
-    overridable=True,
+    promotion=Promotion(promoted=("x", "n"), rule="float"),
+    shapes=ShapeRule(family="pointwise"),
+    traits=Traits(overridable=True, numbers="not_all"),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_special_legendre_polynomial_p, "ops/pointwise/polynomials/ops.yaml:108"

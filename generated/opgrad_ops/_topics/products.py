@@ -21,9 +21,12 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     asarray as _asarray,
     batching as _batching,
     cached as _cached,
@@ -189,12 +192,11 @@ OP__matmul = Operator(
     "ops/linalg/products/ops.yaml:6",
     op__matmul,
     derivative=DERIVATIVE__matmul,
-    batch=_batching.leading,
-    pattern=Pattern({"input": ("...", "m", "k"), "other": ("...", "k", "n")}, (2,)),
-    promoted=("input", "other"),
-    dtype="same",
-    complex=True,
-    refuse=("bool",),
+    promotion=Promotion(promoted=("input", "other"), rule="same", complex=True, refuse=("bool",)),
+    shapes=ShapeRule(
+        pattern=Pattern({"input": ("...", "m", "k"), "other": ("...", "k", "n")}, (2,)),
+        batch=_batching.leading
+    ),
     kernels={
         "CPU": Kernel(kernel__matmul, "ops/linalg/products/ops.yaml:11", on_payloads=True),
         "CUDA": Kernel(kernel__matmul, "ops/linalg/products/ops.yaml:11", on_payloads=True),
@@ -350,12 +352,10 @@ OP__mm = Operator(
     "ops/linalg/products/ops.yaml:19",
     op__mm,
     derivative=DERIVATIVE__mm,
-    batch=batch__mm,
-    pattern=Pattern({"input": ("m", "k"), "other": ("k", "n")}, (None,)),
-    promoted=("input", "other"),
-    dtype="same",
-    complex=True,
-    refuse=("bool",),
+    promotion=Promotion(promoted=("input", "other"), rule="same", complex=True, refuse=("bool",)),
+    shapes=ShapeRule(
+        pattern=Pattern({"input": ("m", "k"), "other": ("k", "n")}, (None,)), batch=batch__mm
+    ),
     kernels={
         "CPU": Kernel(kernel__mm, "ops/linalg/products/ops.yaml:24", on_payloads=True),
         "CUDA": Kernel(kernel__mm, "ops/linalg/products/ops.yaml:24", on_payloads=True),
@@ -494,12 +494,10 @@ OP__vecmat = Operator(
     "ops/linalg/products/ops.yaml:31",
     op__vecmat,
     derivative=DERIVATIVE__vecmat,
-    batch=batch__vecmat,
-    pattern=Pattern({"input": ("k",), "other": ("k", "n")}, (None,)),
-    promoted=("input", "other"),
-    dtype="same",
-    complex=True,
-    refuse=("bool",),
+    promotion=Promotion(promoted=("input", "other"), rule="same", complex=True, refuse=("bool",)),
+    shapes=ShapeRule(
+        pattern=Pattern({"input": ("k",), "other": ("k", "n")}, (None,)), batch=batch__vecmat
+    ),
     kernels={
         "CPU": Kernel(kernel__vecmat, "ops/linalg/products/ops.yaml:36", on_payloads=True),
         "CUDA": Kernel(kernel__vecmat, "ops/linalg/products/ops.yaml:36", on_payloads=True),
@@ -640,12 +638,10 @@ OP__matvec = Operator(
     "ops/linalg/products/ops.yaml:43",
     op__matvec,
     derivative=DERIVATIVE__matvec,
-    batch=batch__matvec,
-    pattern=Pattern({"input": ("m", "k"), "other": ("k",)}, (None,)),
-    promoted=("input", "other"),
-    dtype="same",
-    complex=True,
-    refuse=("bool",),
+    promotion=Promotion(promoted=("input", "other"), rule="same", complex=True, refuse=("bool",)),
+    shapes=ShapeRule(
+        pattern=Pattern({"input": ("m", "k"), "other": ("k",)}, (None,)), batch=batch__matvec
+    ),
     kernels={
         "CPU": Kernel(kernel__matvec, "ops/linalg/products/ops.yaml:48", on_payloads=True),
         "CUDA": Kernel(kernel__matvec, "ops/linalg/products/ops.yaml:48", on_payloads=True),
@@ -788,11 +784,10 @@ OP__outer = Operator(
     "ops/linalg/products/ops.yaml:55",
     op__outer,
     derivative=DERIVATIVE__outer,
-    batch=batch__outer,
-    pattern=Pattern({"input": ("m",), "other": ("n",)}, (None,)),
-    promoted=("input", "other"),
-    dtype="promote",
-    complex=True,
+    promotion=Promotion(promoted=("input", "other"), rule="promote", complex=True),
+    shapes=ShapeRule(
+        pattern=Pattern({"input": ("m",), "other": ("n",)}, (None,)), batch=batch__outer
+    ),
     kernels={
         "CPU": Kernel(kernel__outer, "ops/linalg/products/ops.yaml:58", on_payloads=True),
         "CUDA": Kernel(kernel__outer, "ops/linalg/products/ops.yaml:58", on_payloads=True),
@@ -894,7 +889,7 @@ OP_matmul = Operator(
     "matmul(Tensor input, Tensor other) -> Tensor",
     "ops/linalg/products/ops.yaml:62",
     op_matmul,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_matmul, "ops/linalg/products/ops.yaml:68"),
     },

@@ -30,8 +30,11 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
+    Promotion,
     ReverseMode,
+    ShapeRule,
     Tensor,
+    Traits,
     batching as _batching,
     cached as _cached,
     clock as _clock,
@@ -131,9 +134,9 @@ OP__uniform = Operator(
     "_uniform(int[] size, float low, float high, ScalarType? dtype, Device? device, Generator? generator) -> Tensor",
     "ops/creation/random/ops.yaml:20",
     op__uniform,
-    batch=batch__uniform,
-    dtype="promote",
-    random=True,
+    promotion=Promotion(rule="promote"),
+    shapes=ShapeRule(batch=batch__uniform),
+    traits=Traits(random=True),
     kernels={
         "CPU": Kernel(kernel__uniform, "ops/creation/random/ops.yaml:24", on_payloads=True),
         "CUDA": Kernel(kernel__uniform, "ops/creation/random/ops.yaml:24", on_payloads=True),
@@ -192,9 +195,9 @@ OP__normal = Operator(
     "_normal(int[] size, ScalarType? dtype, Device? device, Generator? generator) -> Tensor",
     "ops/creation/random/ops.yaml:27",
     op__normal,
-    batch=batch__normal,
-    dtype="promote",
-    random=True,
+    promotion=Promotion(rule="promote"),
+    shapes=ShapeRule(batch=batch__normal),
+    traits=Traits(random=True),
     kernels={
         "CPU": Kernel(kernel__normal, "ops/creation/random/ops.yaml:30", on_payloads=True),
         "CUDA": Kernel(kernel__normal, "ops/creation/random/ops.yaml:30", on_payloads=True),
@@ -250,9 +253,9 @@ OP__exponential = Operator(
     "_exponential(int[] size, ScalarType? dtype, Device? device, Generator? generator) -> Tensor",
     "ops/creation/random/ops.yaml:33",
     op__exponential,
-    batch=batch__exponential,
-    dtype="promote",
-    random=True,
+    promotion=Promotion(rule="promote"),
+    shapes=ShapeRule(batch=batch__exponential),
+    traits=Traits(random=True),
     kernels={
         "CPU": Kernel(kernel__exponential, "ops/creation/random/ops.yaml:35", on_payloads=True),
         "CUDA": Kernel(kernel__exponential, "ops/creation/random/ops.yaml:35", on_payloads=True),
@@ -327,9 +330,9 @@ OP__integers = Operator(
     "_integers(int[] size, int low, int high, ScalarType? dtype, Device? device, Generator? generator) -> Tensor",
     "ops/creation/random/ops.yaml:39",
     op__integers,
-    batch=batch__integers,
-    dtype="promote",
-    random=True,
+    promotion=Promotion(rule="promote"),
+    shapes=ShapeRule(batch=batch__integers),
+    traits=Traits(random=True),
     kernels={
         "CPU": Kernel(kernel__integers, "ops/creation/random/ops.yaml:46", on_payloads=True),
         "CUDA": Kernel(kernel__integers, "ops/creation/random/ops.yaml:46", on_payloads=True),
@@ -388,9 +391,9 @@ OP__permutations = Operator(
     "_permutations(int[] size, ScalarType? dtype, Device? device, Generator? generator) -> Tensor",
     "ops/creation/random/ops.yaml:49",
     op__permutations,
-    batch=batch__permutations,
-    dtype="promote",
-    random=True,
+    promotion=Promotion(rule="promote"),
+    shapes=ShapeRule(batch=batch__permutations),
+    traits=Traits(random=True),
     kernels={
         "CPU": Kernel(kernel__permutations, "ops/creation/random/ops.yaml:53", on_payloads=True),
         "CUDA": Kernel(kernel__permutations, "ops/creation/random/ops.yaml:53", on_payloads=True),
@@ -429,12 +432,9 @@ OP_poisson = Operator(
     "poisson(Tensor input, Generator? generator=None) -> Tensor",
     "ops/creation/random/ops.yaml:56",
     op_poisson,
-    family="pointwise",
-    batch=_batching.pointwise,
-    promoted=("input",),
-    dtype="inexact",
-    random=True,
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="inexact"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    traits=Traits(random=True, overridable=True),
     kernels={
         "CPU": Kernel(kernel_poisson, "ops/creation/random/ops.yaml:62", on_payloads=True),
         "Meta": Kernel(None, "ops/creation/random/ops.yaml:56"),
@@ -479,12 +479,9 @@ OP_binomial = Operator(
     "binomial(Tensor count, Tensor prob, Generator? generator=None) -> Tensor",
     "ops/creation/random/ops.yaml:65",
     op_binomial,
-    family="pointwise",
-    batch=_batching.pointwise,
-    promoted=("count", "prob"),
-    dtype="inexact",
-    random=True,
-    overridable=True,
+    promotion=Promotion(promoted=("count", "prob"), rule="inexact"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    traits=Traits(random=True, overridable=True),
     kernels={
         "CPU": Kernel(kernel_binomial, "ops/creation/random/ops.yaml:70", on_payloads=True),
         "Meta": Kernel(None, "ops/creation/random/ops.yaml:65"),
@@ -555,8 +552,7 @@ OP_rand = Operator(
     generator,
     dtype,
     device: op_rand(size, generator=generator, dtype=dtype, device=device),
-    random=True,
-    overridable=True,
+    traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_rand, "ops/creation/random/ops.yaml:80"),
     },
@@ -623,8 +619,7 @@ OP_rand_like = Operator(
     memory_format: op_rand_like(
         input, generator=generator, dtype=dtype, device=device, memory_format=memory_format
     ),
-    random=True,
-    overridable=True,
+    traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_rand_like, "ops/creation/random/ops.yaml:89"),
     },
@@ -694,8 +689,7 @@ OP_randn = Operator(
     generator,
     dtype,
     device: op_randn(size, generator=generator, dtype=dtype, device=device),
-    random=True,
-    overridable=True,
+    traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_randn, "ops/creation/random/ops.yaml:98"),
     },
@@ -762,8 +756,7 @@ OP_randn_like = Operator(
     memory_format: op_randn_like(
         input, generator=generator, dtype=dtype, device=device, memory_format=memory_format
     ),
-    random=True,
-    overridable=True,
+    traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_randn_like, "ops/creation/random/ops.yaml:107"
@@ -845,8 +838,7 @@ OP_randint = Operator(
     generator,
     dtype,
     device: op_randint(high, size, generator=generator, dtype=dtype, device=device),
-    random=True,
-    overridable=True,
+    traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_randint, "ops/creation/random/ops.yaml:115"),
     },
@@ -930,8 +922,7 @@ OP_randint_low = Operator(
     generator,
     dtype,
     device: op_randint_low(low, high, size, generator=generator, dtype=dtype, device=device),
-    random=True,
-    overridable=True,
+    traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_randint_low, "ops/creation/random/ops.yaml:124"
@@ -1011,8 +1002,7 @@ OP_randint_like = Operator(
     memory_format: op_randint_like(
         input, high, generator=generator, dtype=dtype, device=device, memory_format=memory_format
     ),
-    random=True,
-    overridable=True,
+    traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_randint_like, "ops/creation/random/ops.yaml:132"
@@ -1106,8 +1096,7 @@ OP_randint_like_low = Operator(
         device=device,
         memory_format=memory_format
     ),
-    random=True,
-    overridable=True,
+    traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_randint_like_low, "ops/creation/random/ops.yaml:140"
@@ -1178,8 +1167,7 @@ OP_randperm = Operator(
     generator,
     dtype,
     device: op_randperm(n, generator=generator, dtype=dtype, device=device),
-    random=True,
-    overridable=True,
+    traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_randperm, "ops/creation/random/ops.yaml:148"),
     },
@@ -1244,12 +1232,9 @@ OP_normal = Operator(
     "ops/creation/random/ops.yaml:152",
     op_normal,
     call=lambda mean, std, generator: op_normal(mean, std, generator=generator),
-    family="pointwise",
-    promoted=("mean", "std"),
-    dtype="float",
-    complex=True,
-    random=True,
-    overridable=True,
+    promotion=Promotion(promoted=("mean", "std"), rule="float", complex=True),
+    shapes=ShapeRule(family="pointwise"),
+    traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_normal, "ops/creation/random/ops.yaml:161"),
     },
@@ -1355,12 +1340,9 @@ OP__spread = Operator(
     "_spread(Tensor std) -> Tensor",
     "ops/creation/random/ops.yaml:167",
     op__spread,
-    family="pointwise",
     derivative=DERIVATIVE__spread,
-    batch=_batching.pointwise,
-    promoted=("std",),
-    dtype="promote",
-    complex=True,
+    promotion=Promotion(promoted=("std",), rule="promote", complex=True),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
         "CPU": Kernel(kernel__spread, "ops/creation/random/ops.yaml:171", on_payloads=True),
         "CUDA": Kernel(kernel__spread, "ops/creation/random/ops.yaml:171", on_payloads=True),
@@ -1449,8 +1431,7 @@ OP_normal_size = Operator(
     generator,
     dtype,
     device: op_normal_size(mean, std, size, generator=generator, dtype=dtype, device=device),
-    random=True,
-    overridable=True,
+    traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_normal_size, "ops/creation/random/ops.yaml:181"
@@ -1511,8 +1492,7 @@ OP_bernoulli = Operator(
     "ops/creation/random/ops.yaml:184",
     op_bernoulli,
     call=lambda input, p, generator: op_bernoulli(input, p, generator=generator),
-    random=True,
-    overridable=True,
+    traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_bernoulli, "ops/creation/random/ops.yaml:192"
@@ -1566,11 +1546,8 @@ OP__successes = Operator(
     "_successes(Tensor draws, Tensor chances) -> Tensor",
     "ops/creation/random/ops.yaml:198",
     op__successes,
-    family="pointwise",
-    batch=_batching.pointwise,
-    promoted=("draws", "chances"),
-    dtype="promote",
-    compares=True,
+    promotion=Promotion(promoted=("draws", "chances"), rule="promote", compares=True),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
         "CPU": Kernel(kernel__successes, "ops/creation/random/ops.yaml:202", on_payloads=True),
         "CUDA": Kernel(kernel__successes, "ops/creation/random/ops.yaml:202", on_payloads=True),
@@ -1667,8 +1644,7 @@ OP_multinomial = Operator(
     num_samples,
     replacement,
     generator: op_multinomial(input, num_samples, replacement, generator=generator),
-    random=True,
-    overridable=True,
+    traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_multinomial, "ops/creation/random/ops.yaml:219"
@@ -1730,10 +1706,11 @@ OP__categories = Operator(
     "_categories(Tensor weights, Tensor uniforms) -> Tensor",
     "ops/creation/random/ops.yaml:226",
     op__categories,
-    batch=_batching.leading,
-    pattern=Pattern({"weights": ("...", "n"), "uniforms": ("...", "k")}, (1,)),
-    promoted=("weights",),
-    dtype="promote",
+    promotion=Promotion(promoted=("weights",), rule="promote"),
+    shapes=ShapeRule(
+        pattern=Pattern({"weights": ("...", "n"), "uniforms": ("...", "k")}, (1,)),
+        batch=_batching.leading
+    ),
     kernels={
         "CPU": Kernel(kernel__categories, "ops/creation/random/ops.yaml:229", on_payloads=True),
         "CUDA": Kernel(kernel__categories, "ops/creation/random/ops.yaml:229", on_payloads=True),
@@ -1797,10 +1774,11 @@ OP__earliest = Operator(
     "_earliest(Tensor weights, Tensor waits, int count) -> Tensor",
     "ops/creation/random/ops.yaml:231",
     op__earliest,
-    batch=_batching.leading,
-    pattern=Pattern({"weights": ("...", "n"), "waits": ("...", "n")}, (1,)),
-    promoted=("weights",),
-    dtype="promote",
+    promotion=Promotion(promoted=("weights",), rule="promote"),
+    shapes=ShapeRule(
+        pattern=Pattern({"weights": ("...", "n"), "waits": ("...", "n")}, (1,)),
+        batch=_batching.leading
+    ),
     kernels={
         "CPU": Kernel(kernel__earliest, "ops/creation/random/ops.yaml:234", on_payloads=True),
         "CUDA": Kernel(kernel__earliest, "ops/creation/random/ops.yaml:234", on_payloads=True),
@@ -1859,8 +1837,7 @@ OP_Tensor_uniform_ = Operator(
     from_,
     to,
     generator: op_Tensor_uniform_(input, from_, to, generator=generator),
-    random=True,
-    overridable=True,
+    traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_Tensor_uniform_, "ops/creation/random/ops.yaml:243"
@@ -1919,8 +1896,7 @@ OP_Tensor_normal_ = Operator(
     mean,
     std,
     generator: op_Tensor_normal_(input, mean, std, generator=generator),
-    random=True,
-    overridable=True,
+    traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_Tensor_normal_, "ops/creation/random/ops.yaml:253"
@@ -1985,8 +1961,7 @@ OP_Tensor_log_normal_ = Operator(
     mean,
     std,
     generator: op_Tensor_log_normal_(input, mean, std, generator=generator),
-    random=True,
-    overridable=True,
+    traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_Tensor_log_normal_, "ops/creation/random/ops.yaml:266"
@@ -2042,8 +2017,7 @@ OP_Tensor_exponential_ = Operator(
     "ops/creation/random/ops.yaml:271",
     op_Tensor_exponential_,
     call=lambda input, lambd, generator: op_Tensor_exponential_(input, lambd, generator=generator),
-    random=True,
-    overridable=True,
+    traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_Tensor_exponential_, "ops/creation/random/ops.yaml:277"
@@ -2106,8 +2080,7 @@ OP_Tensor_cauchy_ = Operator(
     median,
     sigma,
     generator: op_Tensor_cauchy_(input, median, sigma, generator=generator),
-    random=True,
-    overridable=True,
+    traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_Tensor_cauchy_, "ops/creation/random/ops.yaml:290"
@@ -2157,10 +2130,8 @@ OP_Tensor_geometric_ = Operator(
     "ops/creation/random/ops.yaml:295",
     op_Tensor_geometric_,
     call=lambda input, p, generator: op_Tensor_geometric_(input, p, generator=generator),
-    promoted=("input",),
-    refuse=("bool",),
-    random=True,
-    overridable=True,
+    promotion=Promotion(promoted=("input",), refuse=("bool",)),
+    traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_Tensor_geometric_, "ops/creation/random/ops.yaml:302"
@@ -2208,8 +2179,7 @@ OP_Tensor_random_ = Operator(
     "ops/creation/random/ops.yaml:307",
     op_Tensor_random_,
     call=lambda input, to, generator: op_Tensor_random_(input, to, generator=generator),
-    random=True,
-    overridable=True,
+    traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_Tensor_random_, "ops/creation/random/ops.yaml:310"
@@ -2268,8 +2238,7 @@ OP_Tensor_random__low = Operator(
     from_,
     to,
     generator: op_Tensor_random__low(input, from_, to, generator=generator),
-    random=True,
-    overridable=True,
+    traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_Tensor_random__low, "ops/creation/random/ops.yaml:317"
@@ -2317,8 +2286,7 @@ OP_Tensor_bernoulli_ = Operator(
     "ops/creation/random/ops.yaml:322",
     op_Tensor_bernoulli_,
     call=lambda input, p, generator: op_Tensor_bernoulli_(input, p, generator=generator),
-    random=True,
-    overridable=True,
+    traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_Tensor_bernoulli_, "ops/creation/random/ops.yaml:325"
@@ -2368,8 +2336,7 @@ OP_Tensor_bernoulli__each = Operator(
     "ops/creation/random/ops.yaml:328",
     op_Tensor_bernoulli__each,
     call=lambda input, p, generator: op_Tensor_bernoulli__each(input, p, generator=generator),
-    random=True,
-    overridable=True,
+    traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_Tensor_bernoulli__each, "ops/creation/random/ops.yaml:331"

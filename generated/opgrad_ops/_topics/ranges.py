@@ -19,7 +19,9 @@ from opgrad_runtime.support import (
     NAMED,
     Operator,
     Overridden,
+    Promotion,
     Tensor,
+    Traits,
     default_float as _default_float,
     dispatch as _dispatch,
     inert_types as _inert_types,
@@ -143,7 +145,7 @@ OP__spaced = Operator(
     "_spaced(Scalar start, Scalar end, int steps, float? base, ScalarType? dtype, Device? device) -> Tensor",
     "ops/creation/ranges/ops.yaml:24",
     op__spaced,
-    dtype="promote",
+    promotion=Promotion(rule="promote"),
     kernels={
         "CPU": Kernel(kernel__spaced, "ops/creation/ranges/ops.yaml:29", on_payloads=True),
         "CUDA": Kernel(kernel__spaced, "ops/creation/ranges/ops.yaml:29", on_payloads=True),
@@ -222,7 +224,7 @@ OP_linspace = Operator(
     steps,
     dtype,
     device: op_linspace(start, end, steps, dtype=dtype, device=device),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_linspace, "ops/creation/ranges/ops.yaml:36"),
     },
@@ -305,7 +307,7 @@ OP_logspace = Operator(
     base,
     dtype,
     device: op_logspace(start, end, steps, base, dtype=dtype, device=device),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_logspace, "ops/creation/ranges/ops.yaml:46"),
     },
@@ -393,7 +395,7 @@ OP_linspace_tensors = Operator(
     steps,
     dtype,
     device: op_linspace_tensors(start, end, steps, dtype=dtype, device=device),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linspace_tensors, "ops/creation/ranges/ops.yaml:57"
@@ -490,7 +492,7 @@ OP_logspace_tensors = Operator(
     base,
     dtype,
     device: op_logspace_tensors(start, end, steps, base, dtype=dtype, device=device),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_logspace_tensors, "ops/creation/ranges/ops.yaml:68"
@@ -591,7 +593,7 @@ OP_scalar_tensor = Operator(
     "ops/creation/ranges/ops.yaml:80",
     op_scalar_tensor,
     call=lambda s, dtype, device: op_scalar_tensor(s, dtype=dtype, device=device),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_scalar_tensor, "ops/creation/ranges/ops.yaml:83"

@@ -12,9 +12,12 @@ from opgrad_runtime.support import (
     LazyModule,
     Operator,
     Pattern,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     cached as _cached,
     dispatch as _dispatch,
     named as _named,
@@ -166,13 +169,19 @@ OP__lstm = Operator(
     "ops/nn/recurrent/ops.yaml:13",
     op__lstm,
     derivative=DERIVATIVE__lstm,
-    batch=batch__lstm,
-    pattern=Pattern(
-        {"inputs": ("t", "b", "g"), "hidden": ("b", "h"), "cell": ("b", "h"), "weight": ("g", "h")},
-        (None, None, None)
+    promotion=Promotion(promoted=("inputs", "hidden", "cell", "weight"), rule="inexact"),
+    shapes=ShapeRule(
+        pattern=Pattern(
+            {
+                "inputs": ("t", "b", "g"),
+                "hidden": ("b", "h"),
+                "cell": ("b", "h"),
+                "weight": ("g", "h")
+            },
+            (None, None, None)
+        ),
+        batch=batch__lstm
     ),
-    promoted=("inputs", "hidden", "cell", "weight"),
-    dtype="inexact",
     kernels={
         "CPU": Kernel(kernel__lstm, "ops/nn/recurrent/ops.yaml:20", on_payloads=True),
         "CUDA": Kernel(kernel__lstm, "ops/nn/recurrent/ops.yaml:20", on_payloads=True),
@@ -263,9 +272,13 @@ OP__lstm_backward = Operator(
     "_lstm_backward(Tensor to_hiddens, Tensor to_cells, Tensor inputs, Tensor earlier, Tensor cell, Tensor weight, Tensor cells, Tensor gates) -> (Tensor by_inputs, Tensor by_hidden, Tensor by_cell)",
     "ops/nn/recurrent/ops.yaml:31",
     op__lstm_backward,
-    fused=True,
-    promoted=("to_hiddens", "to_cells", "inputs", "earlier", "cell", "weight", "cells", "gates"),
-    dtype="inexact",
+    promotion=Promotion(
+        promoted=(
+            "to_hiddens", "to_cells", "inputs", "earlier", "cell", "weight", "cells", "gates"
+        ),
+        rule="inexact"
+    ),
+    traits=Traits(fused=True),
     kernels={
         "CPU": Kernel(kernel__lstm_backward, "ops/nn/recurrent/ops.yaml:36", on_payloads=True),
         "CUDA": Kernel(kernel__lstm_backward, "ops/nn/recurrent/ops.yaml:36", on_payloads=True),

@@ -20,9 +20,12 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Overridden,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     clock as _clock,
     dispatch as _dispatch,
     inert_types as _inert_types,
@@ -184,10 +187,8 @@ OP__with_slice = Operator(
     "ops/indexing/replacing/ops.yaml:16",
     op__with_slice,
     derivative=DERIVATIVE__with_slice,
-    batch=batch__with_slice,
-    promoted=("input", "src"),
-    dtype="same",
-    complex=True,
+    promotion=Promotion(promoted=("input", "src"), rule="same", complex=True),
+    shapes=ShapeRule(batch=batch__with_slice),
     kernels={
         "CPU": Kernel(kernel__with_slice, "ops/indexing/replacing/ops.yaml:21", on_payloads=True),
         "CUDA": Kernel(kernel__with_slice, "ops/indexing/replacing/ops.yaml:21", on_payloads=True),
@@ -232,7 +233,7 @@ OP_select_scatter = Operator(
     "select_scatter(Tensor input, Tensor src, int dim, int index) -> Tensor",
     "ops/indexing/replacing/ops.yaml:26",
     op_select_scatter,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_select_scatter, "ops/indexing/replacing/ops.yaml:30"
@@ -301,7 +302,7 @@ OP_slice_scatter = Operator(
     "slice_scatter(Tensor input, Tensor src, int dim=0, int? start=None, int? end=None, int step=1) -> Tensor",
     "ops/indexing/replacing/ops.yaml:40",
     op_slice_scatter,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_slice_scatter, "ops/indexing/replacing/ops.yaml:48"
@@ -354,7 +355,7 @@ OP_diagonal_scatter = Operator(
     "diagonal_scatter(Tensor input, Tensor src, int offset=0, int dim1=0, int dim2=1) -> Tensor",
     "ops/indexing/replacing/ops.yaml:57",
     op_diagonal_scatter,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_diagonal_scatter, "ops/indexing/replacing/ops.yaml:61"
@@ -412,7 +413,7 @@ OP_Tensor_fill_diagonal_ = Operator(
     "Tensor.fill_diagonal_(Tensor input, Scalar fill_value, bool wrap=False) -> Tensor",
     "ops/indexing/replacing/ops.yaml:70",
     op_Tensor_fill_diagonal_,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_Tensor_fill_diagonal_, "ops/indexing/replacing/ops.yaml:78"
@@ -489,10 +490,8 @@ OP_masked_scatter = Operator(
     "masked_scatter(Tensor input, Tensor mask, Tensor source) -> Tensor",
     "ops/indexing/replacing/ops.yaml:92",
     op_masked_scatter,
-    promoted=("input", "source"),
-    dtype="same",
-    complex=True,
-    overridable=True,
+    promotion=Promotion(promoted=("input", "source"), rule="same", complex=True),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_masked_scatter, "ops/indexing/replacing/ops.yaml:98"

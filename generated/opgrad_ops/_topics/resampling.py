@@ -23,9 +23,12 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Overridden,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     all_half as _all_half,
     clock as _clock,
     dispatch as _dispatch,
@@ -139,8 +142,8 @@ OP__resample = Operator(
     "ops/spatial/resampling/ops.yaml:8",
     op__resample,
     derivative=DERIVATIVE__resample,
-    batch=batch__resample,
-    promoted=("input",),
+    promotion=Promotion(promoted=("input",)),
+    shapes=ShapeRule(batch=batch__resample),
     kernels={
         "CPU": Kernel(kernel__resample, "ops/spatial/resampling/ops.yaml:12", on_payloads=True),
         "CUDA": Kernel(kernel__resample, "ops/spatial/resampling/ops.yaml:12", on_payloads=True),
@@ -248,10 +251,8 @@ OP__extend_borders = Operator(
     "ops/spatial/resampling/ops.yaml:16",
     op__extend_borders,
     derivative=DERIVATIVE__extend_borders,
-    batch=batch__extend_borders,
-    promoted=("input",),
-    dtype="promote",
-    complex=True,
+    promotion=Promotion(promoted=("input",), rule="promote", complex=True),
+    shapes=ShapeRule(batch=batch__extend_borders),
     kernels={
         "CPU": Kernel(
             kernel__extend_borders, "ops/spatial/resampling/ops.yaml:19", on_payloads=True
@@ -358,10 +359,8 @@ OP__fold_borders = Operator(
     "ops/spatial/resampling/ops.yaml:22",
     op__fold_borders,
     derivative=DERIVATIVE__fold_borders,
-    batch=batch__fold_borders,
-    promoted=("input",),
-    dtype="promote",
-    complex=True,
+    promotion=Promotion(promoted=("input",), rule="promote", complex=True),
+    shapes=ShapeRule(batch=batch__fold_borders),
     kernels={
         "CPU": Kernel(kernel__fold_borders, "ops/spatial/resampling/ops.yaml:26", on_payloads=True),
         "CUDA": Kernel(
@@ -431,7 +430,7 @@ OP_nn_functional_pad = Operator(
     'nn.functional.pad(Tensor input, int[] pad, str mode="constant", Scalar? value=None) -> Tensor',
     "ops/spatial/resampling/ops.yaml:30",
     op_nn_functional_pad,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_pad, "ops/spatial/resampling/ops.yaml:56"
@@ -523,7 +522,7 @@ OP_nn_functional_interpolate = Operator(
     'nn.functional.interpolate(Tensor input, Any size=None, Any scale_factor=None, str mode="nearest", bool? align_corners=None, bool? recompute_scale_factor=None, bool antialias=False) -> Tensor',
     "ops/spatial/resampling/ops.yaml:79",
     op_nn_functional_interpolate,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_interpolate, "ops/spatial/resampling/ops.yaml:93"
@@ -588,7 +587,7 @@ OP_nn_functional_pixel_shuffle = Operator(
     "nn.functional.pixel_shuffle(Tensor input, int upscale_factor) -> Tensor",
     "ops/spatial/resampling/ops.yaml:119",
     op_nn_functional_pixel_shuffle,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_pixel_shuffle, "ops/spatial/resampling/ops.yaml:128"
@@ -653,7 +652,7 @@ OP_nn_functional_pixel_unshuffle = Operator(
     "nn.functional.pixel_unshuffle(Tensor input, int downscale_factor) -> Tensor",
     "ops/spatial/resampling/ops.yaml:140",
     op_nn_functional_pixel_unshuffle,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_pixel_unshuffle, "ops/spatial/resampling/ops.yaml:149"
@@ -711,7 +710,7 @@ OP_nn_functional_channel_shuffle = Operator(
     "nn.functional.channel_shuffle(Tensor input, int groups) -> Tensor",
     "ops/spatial/resampling/ops.yaml:161",
     op_nn_functional_channel_shuffle,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_channel_shuffle, "ops/spatial/resampling/ops.yaml:170"

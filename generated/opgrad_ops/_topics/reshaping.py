@@ -16,6 +16,7 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Tensor,
+    Traits,
     dispatch as _dispatch,
     named as _named,
     plain_types as _plain_types,
@@ -70,7 +71,7 @@ OP_unflatten = Operator(
     "unflatten(Tensor input, int dim, int[] sizes) -> Tensor",
     "ops/shape/reshaping/ops.yaml:5",
     op_unflatten,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_unflatten, "ops/shape/reshaping/ops.yaml:15"),
     },
@@ -108,7 +109,7 @@ OP_Tensor_expand_as = Operator(
     "Tensor.expand_as(Tensor input, Tensor other) -> Tensor",
     "ops/shape/reshaping/ops.yaml:21",
     op_Tensor_expand_as,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_Tensor_expand_as, "ops/shape/reshaping/ops.yaml:23"
@@ -148,7 +149,7 @@ OP_Tensor_reshape_as = Operator(
     "Tensor.reshape_as(Tensor input, Tensor other) -> Tensor",
     "ops/shape/reshaping/ops.yaml:28",
     op_Tensor_reshape_as,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_Tensor_reshape_as, "ops/shape/reshaping/ops.yaml:30"
@@ -188,7 +189,7 @@ OP_Tensor_view_as = Operator(
     "Tensor.view_as(Tensor input, Tensor other) -> Tensor",
     "ops/shape/reshaping/ops.yaml:34",
     op_Tensor_view_as,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_Tensor_view_as, "ops/shape/reshaping/ops.yaml:36"
@@ -229,7 +230,7 @@ OP_broadcast_tensors = Operator(
     "broadcast_tensors(Tensor[] tensors=[]) -> Tensor[]",
     "ops/shape/reshaping/ops.yaml:40",
     op_broadcast_tensors,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_broadcast_tensors, "ops/shape/reshaping/ops.yaml:44"
@@ -267,7 +268,7 @@ OP_numel = Operator(
     "numel(Tensor input) -> int",
     "ops/shape/reshaping/ops.yaml:50",
     op_numel,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_numel, "ops/shape/reshaping/ops.yaml:52"),
     },
@@ -303,7 +304,7 @@ OP_ravel = Operator(
     "ravel(Tensor input) -> Tensor",
     "ops/shape/reshaping/ops.yaml:56",
     op_ravel,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_ravel, "ops/shape/reshaping/ops.yaml:59"),
     },
@@ -344,7 +345,7 @@ OP_Tensor_H = Operator(
     "Tensor.H(Tensor input) -> Tensor",
     "ops/shape/reshaping/ops.yaml:63",
     op_Tensor_H,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_Tensor_H, "ops/shape/reshaping/ops.yaml:68"),
     },
@@ -380,7 +381,7 @@ OP_adjoint = Operator(
     "adjoint(Tensor input) -> Tensor",
     "ops/shape/reshaping/ops.yaml:73",
     op_adjoint,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_adjoint, "ops/shape/reshaping/ops.yaml:76"),
     },
@@ -419,7 +420,7 @@ OP_fliplr = Operator(
     "fliplr(Tensor input) -> Tensor",
     "ops/shape/reshaping/ops.yaml:81",
     op_fliplr,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_fliplr, "ops/shape/reshaping/ops.yaml:86"),
     },
@@ -458,7 +459,7 @@ OP_flipud = Operator(
     "flipud(Tensor input) -> Tensor",
     "ops/shape/reshaping/ops.yaml:91",
     op_flipud,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_flipud, "ops/shape/reshaping/ops.yaml:96"),
     },
@@ -502,7 +503,7 @@ OP_rot90 = Operator(
     "rot90(Tensor input, int k=1, int[] dims=[0, 1]) -> Tensor",
     "ops/shape/reshaping/ops.yaml:101",
     op_rot90,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_rot90, "ops/shape/reshaping/ops.yaml:108"),
     },
@@ -552,7 +553,7 @@ OP_unravel_index = Operator(
     "unravel_index(Tensor indices, int[1] shape) -> Tensor[]",
     "ops/shape/reshaping/ops.yaml:114",
     op_unravel_index,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_unravel_index, "ops/shape/reshaping/ops.yaml:121"

@@ -19,7 +19,10 @@ from opgrad_runtime.support import (
     NAMED,
     Operator,
     Overridden,
+    Promotion,
+    ShapeRule,
     Tensor,
+    Traits,
     dispatch as _dispatch,
     inert_types as _inert_types,
     named as _named,
@@ -127,9 +130,8 @@ OP__search = Operator(
     "_search(Tensor rows, Tensor values, bool right) -> Tensor",
     "ops/reductions/searching/ops.yaml:23",
     op__search,
-    batch=batch__search,
-    promoted=("rows", "values"),
-    dtype="promote",
+    promotion=Promotion(promoted=("rows", "values"), rule="promote"),
+    shapes=ShapeRule(batch=batch__search),
     kernels={
         "CPU": Kernel(kernel__search, "ops/reductions/searching/ops.yaml:26", on_payloads=True),
         "CUDA": Kernel(kernel__search, "ops/reductions/searching/ops.yaml:26", on_payloads=True),
@@ -263,7 +265,7 @@ OP_searchsorted = Operator(
     sorter: op_searchsorted(
         sorted_sequence, input, out_int32=out_int32, right=right, side=side, sorter=sorter
     ),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_searchsorted, "ops/reductions/searching/ops.yaml:51"
@@ -366,7 +368,7 @@ OP_searchsorted_scalar = Operator(
     sorter: op_searchsorted_scalar(
         sorted_sequence, input, out_int32=out_int32, right=right, side=side, sorter=sorter
     ),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_searchsorted_scalar, "ops/reductions/searching/ops.yaml:69"
@@ -445,7 +447,7 @@ OP_bucketize = Operator(
     boundaries,
     out_int32,
     right: op_bucketize(input, boundaries, out_int32=out_int32, right=right),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_bucketize, "ops/reductions/searching/ops.yaml:79"
@@ -506,7 +508,7 @@ OP_bucketize_scalar = Operator(
     boundaries,
     out_int32,
     right: op_bucketize_scalar(input, boundaries, out_int32=out_int32, right=right),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_bucketize_scalar, "ops/reductions/searching/ops.yaml:79"
@@ -620,12 +622,11 @@ OP_isin = Operator(
     test_elements,
     assume_unique,
     invert: op_isin(elements, test_elements, assume_unique=assume_unique, invert=invert),
-    batch=batch_isin,
-    promoted=("elements", "test_elements"),
-    dtype="promote",
-    refuse=("bool",),
-    compares=True,
-    overridable=True,
+    promotion=Promotion(
+        promoted=("elements", "test_elements"), rule="promote", refuse=("bool",), compares=True
+    ),
+    shapes=ShapeRule(batch=batch_isin),
+    traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(kernel_isin, "ops/reductions/searching/ops.yaml:100", on_payloads=True),
         "CUDA": Kernel(kernel_isin, "ops/reductions/searching/ops.yaml:100", on_payloads=True),
@@ -685,7 +686,7 @@ OP_isin_scalar = Operator(
     test_elements,
     assume_unique,
     invert: op_isin_scalar(element, test_elements, assume_unique=assume_unique, invert=invert),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_isin_scalar, "ops/reductions/searching/ops.yaml:109"
@@ -743,7 +744,7 @@ OP_isin_test_scalar = Operator(
     test_element,
     assume_unique,
     invert: op_isin_test_scalar(elements, test_element, assume_unique=assume_unique, invert=invert),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_isin_test_scalar, "ops/reductions/searching/ops.yaml:117"
@@ -787,8 +788,7 @@ OP__distinct = Operator(
     "_distinct(Tensor rows, bool consecutive, bool grouped, bool counted) -> (Tensor members, Tensor groups, Tensor counts)",
     "ops/reductions/searching/ops.yaml:122",
     op__distinct,
-    promoted=("rows",),
-    dtype="promote",
+    promotion=Promotion(promoted=("rows",), rule="promote"),
     kernels={
         "CPU": Kernel(kernel__distinct, "ops/reductions/searching/ops.yaml:126", on_payloads=True),
         "CUDA": Kernel(kernel__distinct, "ops/reductions/searching/ops.yaml:126", on_payloads=True),
@@ -845,7 +845,7 @@ OP_unique = Operator(
     "unique(Tensor input, bool sorted=True, bool return_inverse=False, bool return_counts=False, int? dim=None) -> Tensor",
     "ops/reductions/searching/ops.yaml:129",
     op_unique,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_unique, "ops/reductions/searching/ops.yaml:136"
@@ -904,7 +904,7 @@ OP_unique_consecutive = Operator(
     "unique_consecutive(Tensor input, bool return_inverse=False, bool return_counts=False, int? dim=None) -> Tensor",
     "ops/reductions/searching/ops.yaml:144",
     op_unique_consecutive,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_unique_consecutive, "ops/reductions/searching/ops.yaml:149"

@@ -23,9 +23,12 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Overridden,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     all_half as _all_half,
     clock as _clock,
     dispatch as _dispatch,
@@ -194,7 +197,7 @@ OP__index_select = Operator(
     "ops/indexing/selecting/ops.yaml:26",
     op__index_select,
     derivative=DERIVATIVE__index_select,
-    batch=batch__index_select,
+    shapes=ShapeRule(batch=batch__index_select),
     kernels={
         "CPU": Kernel(kernel__index_select, "ops/indexing/selecting/ops.yaml:31", on_payloads=True),
         "CUDA": Kernel(
@@ -320,7 +323,7 @@ OP__index_total = Operator(
     "ops/indexing/selecting/ops.yaml:39",
     op__index_total,
     derivative=DERIVATIVE__index_total,
-    batch=batch__index_total,
+    shapes=ShapeRule(batch=batch__index_total),
     kernels={
         "CPU": Kernel(kernel__index_total, "ops/indexing/selecting/ops.yaml:46", on_payloads=True),
         "CUDA": Kernel(kernel__index_total, "ops/indexing/selecting/ops.yaml:46", on_payloads=True),
@@ -460,10 +463,8 @@ OP__index_add = Operator(
     "ops/indexing/selecting/ops.yaml:53",
     op__index_add,
     derivative=DERIVATIVE__index_add,
-    batch=batch__index_add,
-    promoted=("input", "source"),
-    dtype="same",
-    complex=True,
+    promotion=Promotion(promoted=("input", "source"), rule="same", complex=True),
+    shapes=ShapeRule(batch=batch__index_add),
     kernels={
         "CPU": Kernel(kernel__index_add, "ops/indexing/selecting/ops.yaml:59", on_payloads=True),
         "CUDA": Kernel(kernel__index_add, "ops/indexing/selecting/ops.yaml:59", on_payloads=True),
@@ -534,7 +535,7 @@ OP_index_select = Operator(
     "index_select(Tensor input, int dim, Tensor index) -> Tensor",
     "ops/indexing/selecting/ops.yaml:65",
     op_index_select,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_index_select, "ops/indexing/selecting/ops.yaml:73"
@@ -637,7 +638,7 @@ OP_index_add = Operator(
     index,
     source,
     alpha: op_index_add(input, dim, index, source, alpha=alpha),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_index_add, "ops/indexing/selecting/ops.yaml:86"
@@ -710,10 +711,10 @@ OP__in_range = Operator(
     '_in_range(Tensor index, int length, str name="index", bool wraps=False) -> Tensor',
     "ops/indexing/selecting/ops.yaml:97",
     op__in_range,
-    batch=batch__in_range,
-    promoted=("index",),
-    dtype="integral",
-    refuse=("bool", "uint8", "int8", "int16"),
+    promotion=Promotion(
+        promoted=("index",), rule="integral", refuse=("bool", "uint8", "int8", "int16")
+    ),
+    shapes=ShapeRule(batch=batch__in_range),
     kernels={
         "CPU": Kernel(kernel__in_range, "ops/indexing/selecting/ops.yaml:104", on_payloads=True),
         "CUDA": Kernel(kernel__in_range, "ops/indexing/selecting/ops.yaml:104", on_payloads=True),
@@ -802,7 +803,7 @@ OP_index_copy = Operator(
     "index_copy(Tensor input, int dim, Tensor index, Tensor source) -> Tensor",
     "ops/indexing/selecting/ops.yaml:108",
     op_index_copy,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_index_copy, "ops/indexing/selecting/ops.yaml:114"
@@ -884,7 +885,7 @@ OP_index_fill = Operator(
     "index_fill(Tensor input, int dim, Tensor index, Tensor value) -> Tensor",
     "ops/indexing/selecting/ops.yaml:125",
     op_index_fill,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_index_fill, "ops/indexing/selecting/ops.yaml:134"
@@ -1017,7 +1018,7 @@ OP_index_reduce = Operator(
     source,
     reduce,
     include_self: op_index_reduce(input, dim, index, source, reduce, include_self=include_self),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_index_reduce, "ops/indexing/selecting/ops.yaml:156"
@@ -1075,7 +1076,7 @@ OP_masked_select = Operator(
     "masked_select(Tensor input, Tensor mask) -> Tensor",
     "ops/indexing/selecting/ops.yaml:169",
     op_masked_select,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_masked_select, "ops/indexing/selecting/ops.yaml:175"
@@ -1139,9 +1140,9 @@ OP__repeated_positions = Operator(
     "_repeated_positions(Tensor repeats, int? total) -> Tensor",
     "ops/indexing/selecting/ops.yaml:181",
     op__repeated_positions,
-    promoted=("repeats",),
-    dtype="integral",
-    refuse=("bool", "uint8", "int8", "int16"),
+    promotion=Promotion(
+        promoted=("repeats",), rule="integral", refuse=("bool", "uint8", "int8", "int16")
+    ),
     kernels={
         "CPU": Kernel(
             kernel__repeated_positions, "ops/indexing/selecting/ops.yaml:186", on_payloads=True
@@ -1219,7 +1220,7 @@ OP_repeat_interleave = Operator(
     repeats,
     dim,
     output_size: op_repeat_interleave(input, repeats, dim, output_size=output_size),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_repeat_interleave, "ops/indexing/selecting/ops.yaml:195"
@@ -1287,7 +1288,7 @@ OP_repeat_interleave_each = Operator(
     repeats,
     dim,
     output_size: op_repeat_interleave_each(input, repeats, dim, output_size=output_size),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_repeat_interleave_each, "ops/indexing/selecting/ops.yaml:213"
@@ -1331,7 +1332,7 @@ OP_repeat_interleave_positions = Operator(
     op_repeat_interleave_positions,
     call=lambda repeats,
     output_size: op_repeat_interleave_positions(repeats, output_size=output_size),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_repeat_interleave_positions, "ops/indexing/selecting/ops.yaml:225"

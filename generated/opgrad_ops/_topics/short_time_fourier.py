@@ -22,9 +22,12 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     batching as _batching,
     cached as _cached,
     clock as _clock,
@@ -209,7 +212,7 @@ OP_stft = Operator(
     'stft(Tensor input, int n_fft, int? hop_length=None, int? win_length=None, Tensor? window=None, bool center=True, str pad_mode="reflect", bool normalized=False, bool? onesided=None, bool? return_complex=None) -> Tensor',
     "ops/signal/short_time_fourier/ops.yaml:23",
     op_stft,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_stft, "ops/signal/short_time_fourier/ops.yaml:37"
@@ -306,11 +309,10 @@ OP__join_frames = Operator(
     "ops/signal/short_time_fourier/ops.yaml:60",
     op__join_frames,
     derivative=DERIVATIVE__join_frames,
-    batch=_batching.leading,
-    pattern=Pattern({"frames": ("...", "count", "width")}, (1,)),
-    promoted=("frames",),
-    dtype="promote",
-    complex=True,
+    promotion=Promotion(promoted=("frames",), rule="promote", complex=True),
+    shapes=ShapeRule(
+        pattern=Pattern({"frames": ("...", "count", "width")}, (1,)), batch=_batching.leading
+    ),
     kernels={
         "CPU": Kernel(
             kernel__join_frames, "ops/signal/short_time_fourier/ops.yaml:64", on_payloads=True
@@ -422,12 +424,9 @@ OP__covering = Operator(
     "_covering(Tensor envelope) -> Tensor",
     "ops/signal/short_time_fourier/ops.yaml:67",
     op__covering,
-    family="pointwise",
     derivative=DERIVATIVE__covering,
-    batch=_batching.pointwise,
-    promoted=("envelope",),
-    dtype="promote",
-    complex=True,
+    promotion=Promotion(promoted=("envelope",), rule="promote", complex=True),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
         "CPU": Kernel(
             kernel__covering, "ops/signal/short_time_fourier/ops.yaml:72", on_payloads=True
@@ -580,7 +579,7 @@ OP_istft = Operator(
     "istft(Tensor input, int n_fft, int? hop_length=None, int? win_length=None, Tensor? window=None, bool center=True, bool normalized=False, bool? onesided=None, int? length=None, bool return_complex=False) -> Tensor",
     "ops/signal/short_time_fourier/ops.yaml:77",
     op_istft,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_istft, "ops/signal/short_time_fourier/ops.yaml:90"

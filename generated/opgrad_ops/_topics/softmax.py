@@ -20,9 +20,12 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Overridden,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     all_half as _all_half,
     batching as _batching,
     clock as _clock,
@@ -144,13 +147,10 @@ OP_softmax = Operator(
     "softmax(Tensor input, int dim, ScalarType? dtype=None) -> Tensor",
     "ops/nn/softmax/ops.yaml:13",
     op_softmax,
-    family="along",
     derivative=DERIVATIVE_softmax,
-    batch=_batching.along,
-    dims=("dim",),
-    promoted=("input",),
-    dtype="inexact",
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="inexact"),
+    shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
+    traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(kernel_softmax, "ops/nn/softmax/ops.yaml:19", on_payloads=True),
         "CUDA": Kernel(kernel_softmax, "ops/nn/softmax/ops.yaml:19", on_payloads=True),
@@ -266,13 +266,10 @@ OP_log_softmax = Operator(
     "log_softmax(Tensor input, int dim, ScalarType? dtype=None) -> Tensor",
     "ops/nn/softmax/ops.yaml:22",
     op_log_softmax,
-    family="along",
     derivative=DERIVATIVE_log_softmax,
-    batch=_batching.along,
-    dims=("dim",),
-    promoted=("input",),
-    dtype="inexact",
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="inexact"),
+    shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
+    traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(kernel_log_softmax, "ops/nn/softmax/ops.yaml:28", on_payloads=True),
         "CUDA": Kernel(kernel_log_softmax, "ops/nn/softmax/ops.yaml:28", on_payloads=True),
@@ -343,12 +340,9 @@ OP__softmax_backward = Operator(
     "_softmax_backward(Tensor change, Tensor output, int dim, float scale) -> Tensor",
     "ops/nn/softmax/ops.yaml:31",
     op__softmax_backward,
-    family="along",
-    fused=True,
-    batch=_batching.along,
-    dims=("dim",),
-    promoted=("change", "output"),
-    dtype="inexact",
+    promotion=Promotion(promoted=("change", "output"), rule="inexact"),
+    shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
+    traits=Traits(fused=True),
     kernels={
         "CPU": Kernel(kernel__softmax_backward, "ops/nn/softmax/ops.yaml:33", on_payloads=True),
         "CUDA": Kernel(kernel__softmax_backward, "ops/nn/softmax/ops.yaml:33", on_payloads=True),
@@ -417,12 +411,9 @@ OP__log_softmax_backward = Operator(
     "_log_softmax_backward(Tensor change, Tensor output, int dim) -> Tensor",
     "ops/nn/softmax/ops.yaml:39",
     op__log_softmax_backward,
-    family="along",
-    fused=True,
-    batch=_batching.along,
-    dims=("dim",),
-    promoted=("change", "output"),
-    dtype="inexact",
+    promotion=Promotion(promoted=("change", "output"), rule="inexact"),
+    shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
+    traits=Traits(fused=True),
     kernels={
         "CPU": Kernel(kernel__log_softmax_backward, "ops/nn/softmax/ops.yaml:41", on_payloads=True),
         "CUDA": Kernel(
@@ -484,7 +475,7 @@ OP_nn_functional_softmax = Operator(
     "nn.functional.softmax(Tensor input, int? dim=None, int _stacklevel=3, ScalarType? dtype=None) -> Tensor",
     "ops/nn/softmax/ops.yaml:46",
     op_nn_functional_softmax,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_softmax, "ops/nn/softmax/ops.yaml:53"
@@ -541,7 +532,7 @@ OP_nn_functional_log_softmax = Operator(
     "nn.functional.log_softmax(Tensor input, int? dim=None, int _stacklevel=3, ScalarType? dtype=None) -> Tensor",
     "ops/nn/softmax/ops.yaml:57",
     op_nn_functional_log_softmax,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_log_softmax, "ops/nn/softmax/ops.yaml:62"
@@ -596,7 +587,7 @@ OP_nn_functional_softmin = Operator(
     "nn.functional.softmin(Tensor input, int? dim=None, int _stacklevel=3, ScalarType? dtype=None) -> Tensor",
     "ops/nn/softmax/ops.yaml:66",
     op_nn_functional_softmin,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_softmin, "ops/nn/softmax/ops.yaml:71"

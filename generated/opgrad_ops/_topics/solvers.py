@@ -24,9 +24,12 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     batching as _batching,
     cached as _cached,
     clock as _clock,
@@ -172,12 +175,11 @@ OP__solve = Operator(
     "ops/linalg/solvers/ops.yaml:16",
     op__solve,
     derivative=DERIVATIVE__solve,
-    batch=_batching.leading,
-    pattern=Pattern({"A": ("...", "n", "n"), "B": ("...", "n", "k")}, (2,)),
-    promoted=("A", "B"),
-    dtype="inexact",
-    complex=True,
-    refuse=("float16",),
+    promotion=Promotion(promoted=("A", "B"), rule="inexact", complex=True, refuse=("float16",)),
+    shapes=ShapeRule(
+        pattern=Pattern({"A": ("...", "n", "n"), "B": ("...", "n", "k")}, (2,)),
+        batch=_batching.leading
+    ),
     kernels={
         "CPU": Kernel(kernel__solve, "ops/linalg/solvers/ops.yaml:19", on_payloads=True),
         "CUDA": Kernel(kernel__solve, "ops/linalg/solvers/ops.yaml:19", on_payloads=True),
@@ -260,11 +262,11 @@ OP__factor_and_solve = Operator(
     "ops/linalg/solvers/ops.yaml:21",
     op__factor_and_solve,
     derivative=DERIVATIVE__factor_and_solve,
-    batch=_batching.leading,
-    pattern=Pattern({"A": ("...", "n", "n"), "B": ("...", "n", "k")}, (2, 2, 1)),
-    promoted=("A", "B"),
-    dtype="inexact",
-    refuse=("float16",),
+    promotion=Promotion(promoted=("A", "B"), rule="inexact", refuse=("float16",)),
+    shapes=ShapeRule(
+        pattern=Pattern({"A": ("...", "n", "n"), "B": ("...", "n", "k")}, (2, 2, 1)),
+        batch=_batching.leading
+    ),
     kernels={
         "CPU": Kernel(kernel__factor_and_solve, "ops/linalg/solvers/ops.yaml:24", on_payloads=True),
         "Meta": Kernel(None, "ops/linalg/solvers/ops.yaml:21"),
@@ -345,19 +347,20 @@ OP__solve_transposed = Operator(
     "_solve_transposed(Tensor A, Tensor B, Tensor LU, Tensor pivots) -> Tensor",
     "ops/linalg/solvers/ops.yaml:26",
     op__solve_transposed,
-    fused=True,
-    batch=_batching.leading,
-    pattern=Pattern(
-        {
-            "A": ("...", "n", "n"),
-            "B": ("...", "n", "k"),
-            "LU": ("...", "n", "n"),
-            "pivots": ("...", "n")
-        },
-        (2,)
+    promotion=Promotion(promoted=("A", "B"), rule="inexact"),
+    shapes=ShapeRule(
+        pattern=Pattern(
+            {
+                "A": ("...", "n", "n"),
+                "B": ("...", "n", "k"),
+                "LU": ("...", "n", "n"),
+                "pivots": ("...", "n")
+            },
+            (2,)
+        ),
+        batch=_batching.leading
     ),
-    promoted=("A", "B"),
-    dtype="inexact",
+    traits=Traits(fused=True),
     kernels={
         "CPU": Kernel(kernel__solve_transposed, "ops/linalg/solvers/ops.yaml:29", on_payloads=True),
         "CompositeImplicitAutograd": Kernel(
@@ -419,7 +422,7 @@ OP_linalg_solve = Operator(
     "ops/linalg/solvers/ops.yaml:32",
     op_linalg_solve,
     call=lambda A, B, left: op_linalg_solve(A, B, left=left),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_solve, "ops/linalg/solvers/ops.yaml:38"
@@ -521,12 +524,8 @@ OP__inverse = Operator(
     "ops/linalg/solvers/ops.yaml:50",
     op__inverse,
     derivative=DERIVATIVE__inverse,
-    batch=_batching.leading,
-    pattern=Pattern({"A": ("...", "n", "n")}, (2,)),
-    promoted=("A",),
-    dtype="inexact",
-    complex=True,
-    refuse=("float16",),
+    promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
+    shapes=ShapeRule(pattern=Pattern({"A": ("...", "n", "n")}, (2,)), batch=_batching.leading),
     kernels={
         "CPU": Kernel(kernel__inverse, "ops/linalg/solvers/ops.yaml:54", on_payloads=True),
         "CUDA": Kernel(kernel__inverse, "ops/linalg/solvers/ops.yaml:54", on_payloads=True),
@@ -571,7 +570,7 @@ OP_linalg_inv = Operator(
     "linalg.inv(Tensor A) -> Tensor",
     "ops/linalg/solvers/ops.yaml:56",
     op_linalg_inv,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_linalg_inv, "ops/linalg/solvers/ops.yaml:59"),
     },
@@ -634,12 +633,11 @@ OP__vanishing_pivot = Operator(
     "_vanishing_pivot(Tensor A, Tensor singular) -> Tensor",
     "ops/linalg/solvers/ops.yaml:64",
     op__vanishing_pivot,
-    batch=_batching.leading,
-    pattern=Pattern({"A": ("...", "n", "n"), "singular": ("...",)}, (0,)),
-    promoted=("A",),
-    dtype="inexact",
-    complex=True,
-    refuse=("float16",),
+    promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
+    shapes=ShapeRule(
+        pattern=Pattern({"A": ("...", "n", "n"), "singular": ("...",)}, (0,)),
+        batch=_batching.leading
+    ),
     kernels={
         "CPU": Kernel(kernel__vanishing_pivot, "ops/linalg/solvers/ops.yaml:69", on_payloads=True),
         "CUDA": Kernel(kernel__vanishing_pivot, "ops/linalg/solvers/ops.yaml:69", on_payloads=True),
@@ -698,7 +696,7 @@ OP_linalg_inv_ex = Operator(
     "ops/linalg/solvers/ops.yaml:71",
     op_linalg_inv_ex,
     call=lambda A, check_errors: op_linalg_inv_ex(A, check_errors=check_errors),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_inv_ex, "ops/linalg/solvers/ops.yaml:77"
@@ -786,7 +784,7 @@ OP_linalg_solve_ex = Operator(
     B,
     left,
     check_errors: op_linalg_solve_ex(A, B, left=left, check_errors=check_errors),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_solve_ex, "ops/linalg/solvers/ops.yaml:90"
@@ -831,7 +829,7 @@ OP_inverse = Operator(
     "inverse(Tensor input) -> Tensor",
     "ops/linalg/solvers/ops.yaml:107",
     op_inverse,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_inverse, "ops/linalg/solvers/ops.yaml:110"),
     },
@@ -944,12 +942,11 @@ OP__solve_triangular = Operator(
     "ops/linalg/solvers/ops.yaml:114",
     op__solve_triangular,
     derivative=DERIVATIVE__solve_triangular,
-    batch=_batching.leading,
-    pattern=Pattern({"A": ("...", "n", "n"), "B": ("...", "n", "k")}, (2,)),
-    promoted=("A", "B"),
-    dtype="inexact",
-    complex=True,
-    refuse=("float16",),
+    promotion=Promotion(promoted=("A", "B"), rule="inexact", complex=True, refuse=("float16",)),
+    shapes=ShapeRule(
+        pattern=Pattern({"A": ("...", "n", "n"), "B": ("...", "n", "k")}, (2,)),
+        batch=_batching.leading
+    ),
     kernels={
         "CPU": Kernel(
             kernel__solve_triangular, "ops/linalg/solvers/ops.yaml:117", on_payloads=True
@@ -1039,7 +1036,7 @@ OP_linalg_solve_triangular = Operator(
     unitriangular: op_linalg_solve_triangular(
         A, B, upper=upper, left=left, unitriangular=unitriangular
     ),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_solve_triangular, "ops/linalg/solvers/ops.yaml:127"
@@ -1103,7 +1100,7 @@ OP_cholesky_solve = Operator(
     "cholesky_solve(Tensor input, Tensor input2, bool upper=False) -> Tensor",
     "ops/linalg/solvers/ops.yaml:141",
     op_cholesky_solve,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_cholesky_solve, "ops/linalg/solvers/ops.yaml:145"
@@ -1159,7 +1156,7 @@ OP_cholesky_inverse = Operator(
     "cholesky_inverse(Tensor input, bool upper=False) -> Tensor",
     "ops/linalg/solvers/ops.yaml:152",
     op_cholesky_inverse,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_cholesky_inverse, "ops/linalg/solvers/ops.yaml:158"
@@ -1220,7 +1217,7 @@ OP_linalg_tensorinv = Operator(
     "linalg.tensorinv(Tensor A, int ind=2) -> Tensor",
     "ops/linalg/solvers/ops.yaml:166",
     op_linalg_tensorinv,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_tensorinv, "ops/linalg/solvers/ops.yaml:174"
@@ -1294,7 +1291,7 @@ OP_linalg_tensorsolve = Operator(
     "linalg.tensorsolve(Tensor A, Tensor B, int[]? dims=None) -> Tensor",
     "ops/linalg/solvers/ops.yaml:180",
     op_linalg_tensorsolve,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_tensorsolve, "ops/linalg/solvers/ops.yaml:184"

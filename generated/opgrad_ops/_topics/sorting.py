@@ -16,7 +16,10 @@ from opgrad_runtime.support import (
     LazyModule,
     Operator,
     Overridden,
+    Promotion,
+    ShapeRule,
     Tensor,
+    Traits,
     batching as _batching,
     dispatch as _dispatch,
     inert_types as _inert_types,
@@ -111,12 +114,9 @@ OP_argsort = Operator(
     "ops/reductions/sorting/ops.yaml:4",
     op_argsort,
     call=lambda input, dim, descending, stable: op_argsort(input, dim, descending, stable=stable),
-    family="along",
-    batch=_batching.along,
-    dims=("dim",),
-    promoted=("input",),
-    dtype="promote",
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="promote"),
+    shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
+    traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(kernel_argsort, "ops/reductions/sorting/ops.yaml:11", on_payloads=True),
         "CUDA": Kernel(kernel_argsort, "ops/reductions/sorting/ops.yaml:11", on_payloads=True),
@@ -179,7 +179,7 @@ OP_sort = Operator(
     "ops/reductions/sorting/ops.yaml:16",
     op_sort,
     call=lambda input, dim, descending, stable: op_sort(input, dim, descending, stable=stable),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_sort, "ops/reductions/sorting/ops.yaml:21"),
     },
@@ -222,7 +222,7 @@ OP_msort = Operator(
     "msort(Tensor input) -> Tensor",
     "ops/reductions/sorting/ops.yaml:29",
     op_msort,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_msort, "ops/reductions/sorting/ops.yaml:32"),
     },
@@ -274,7 +274,7 @@ OP_nonzero = Operator(
     "ops/reductions/sorting/ops.yaml:36",
     op_nonzero,
     call=lambda input, as_tuple: op_nonzero(input, as_tuple=as_tuple),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nonzero, "ops/reductions/sorting/ops.yaml:40"
@@ -312,7 +312,7 @@ OP_argwhere = Operator(
     "argwhere(Tensor input) -> Tensor",
     "ops/reductions/sorting/ops.yaml:44",
     op_argwhere,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_argwhere, "ops/reductions/sorting/ops.yaml:47"

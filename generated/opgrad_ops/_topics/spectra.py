@@ -20,9 +20,12 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     batching as _batching,
     cached as _cached,
     clock as _clock,
@@ -277,12 +280,10 @@ OP__anchors = Operator(
     "_anchors(Tensor vectors) -> Tensor",
     "ops/linalg/spectra/ops.yaml:33",
     op__anchors,
-    batch=_batching.leading,
-    pattern=Pattern({"vectors": ("...", "m", "n")}, (2,)),
-    promoted=("vectors",),
-    dtype="promote",
-    complex=True,
-    compares=True,
+    promotion=Promotion(promoted=("vectors",), rule="promote", complex=True, compares=True),
+    shapes=ShapeRule(
+        pattern=Pattern({"vectors": ("...", "m", "n")}, (2,)), batch=_batching.leading
+    ),
     kernels={
         "CPU": Kernel(kernel__anchors, "ops/linalg/spectra/ops.yaml:37", on_payloads=True),
         "CUDA": Kernel(kernel__anchors, "ops/linalg/spectra/ops.yaml:37", on_payloads=True),
@@ -341,12 +342,8 @@ OP__repeated = Operator(
     "_repeated(Tensor values) -> Tensor",
     "ops/linalg/spectra/ops.yaml:39",
     op__repeated,
-    batch=_batching.leading,
-    pattern=Pattern({"values": ("...", "n")}, (1,)),
-    promoted=("values",),
-    dtype="promote",
-    complex=True,
-    compares=True,
+    promotion=Promotion(promoted=("values",), rule="promote", complex=True, compares=True),
+    shapes=ShapeRule(pattern=Pattern({"values": ("...", "n")}, (1,)), batch=_batching.leading),
     kernels={
         "CPU": Kernel(kernel__repeated, "ops/linalg/spectra/ops.yaml:44", on_payloads=True),
         "CUDA": Kernel(kernel__repeated, "ops/linalg/spectra/ops.yaml:44", on_payloads=True),
@@ -404,11 +401,8 @@ OP__negligible = Operator(
     "_negligible(Tensor values) -> Tensor",
     "ops/linalg/spectra/ops.yaml:46",
     op__negligible,
-    batch=_batching.leading,
-    pattern=Pattern({"values": ("...", "n")}, (1,)),
-    promoted=("values",),
-    dtype="promote",
-    compares=True,
+    promotion=Promotion(promoted=("values",), rule="promote", compares=True),
+    shapes=ShapeRule(pattern=Pattern({"values": ("...", "n")}, (1,)), batch=_batching.leading),
     kernels={
         "CPU": Kernel(kernel__negligible, "ops/linalg/spectra/ops.yaml:49", on_payloads=True),
         "CUDA": Kernel(kernel__negligible, "ops/linalg/spectra/ops.yaml:49", on_payloads=True),
@@ -635,20 +629,22 @@ OP__eigen_solve = Operator(
     "ops/linalg/spectra/ops.yaml:51",
     op__eigen_solve,
     derivative=DERIVATIVE__eigen_solve,
-    batch=_batching.leading,
-    pattern=Pattern(
-        {
-            "A": ("...", "n", "n"),
-            "values": ("...", "n"),
-            "right": ("...", "n", "n"),
-            "left": ("...", "n", "n"),
-            "sides": ("...", "n", "n")
-        },
-        (2,)
+    promotion=Promotion(
+        promoted=("A", "values", "right", "left", "sides"), rule="inexact", complex=True
     ),
-    promoted=("A", "values", "right", "left", "sides"),
-    dtype="inexact",
-    complex=True,
+    shapes=ShapeRule(
+        pattern=Pattern(
+            {
+                "A": ("...", "n", "n"),
+                "values": ("...", "n"),
+                "right": ("...", "n", "n"),
+                "left": ("...", "n", "n"),
+                "sides": ("...", "n", "n")
+            },
+            (2,)
+        ),
+        batch=_batching.leading
+    ),
     kernels={
         "CPU": Kernel(kernel__eigen_solve, "ops/linalg/spectra/ops.yaml:55", on_payloads=True),
         "CUDA": Kernel(kernel__eigen_solve, "ops/linalg/spectra/ops.yaml:55", on_payloads=True),
@@ -842,21 +838,21 @@ OP__singular_solve = Operator(
     "ops/linalg/spectra/ops.yaml:58",
     op__singular_solve,
     derivative=DERIVATIVE__singular_solve,
-    batch=_batching.leading,
-    pattern=Pattern(
-        {
-            "A": ("...", "m", "n"),
-            "U": ("...", "m", "k"),
-            "S": ("...", "k"),
-            "V": ("...", "n", "k"),
-            "upper": ("...", "m", "k"),
-            "lower": ("...", "n", "k")
-        },
-        (2, 2)
+    promotion=Promotion(promoted=("A", "U", "V", "upper", "lower"), rule="inexact", complex=True),
+    shapes=ShapeRule(
+        pattern=Pattern(
+            {
+                "A": ("...", "m", "n"),
+                "U": ("...", "m", "k"),
+                "S": ("...", "k"),
+                "V": ("...", "n", "k"),
+                "upper": ("...", "m", "k"),
+                "lower": ("...", "n", "k")
+            },
+            (2, 2)
+        ),
+        batch=_batching.leading
     ),
-    promoted=("A", "U", "V", "upper", "lower"),
-    dtype="inexact",
-    complex=True,
     kernels={
         "CPU": Kernel(kernel__singular_solve, "ops/linalg/spectra/ops.yaml:65", on_payloads=True),
         "CUDA": Kernel(kernel__singular_solve, "ops/linalg/spectra/ops.yaml:65", on_payloads=True),
@@ -944,12 +940,8 @@ OP__eigh = Operator(
     "ops/linalg/spectra/ops.yaml:68",
     op__eigh,
     derivative=DERIVATIVE__eigh,
-    batch=_batching.leading,
-    pattern=Pattern({"A": ("...", "n", "n")}, (1, 2)),
-    promoted=("A",),
-    dtype="inexact",
-    complex=True,
-    refuse=("float16",),
+    promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
+    shapes=ShapeRule(pattern=Pattern({"A": ("...", "n", "n")}, (1, 2)), batch=_batching.leading),
     kernels={
         "CPU": Kernel(kernel__eigh, "ops/linalg/spectra/ops.yaml:72", on_payloads=True),
         "CUDA": Kernel(kernel__eigh, "ops/linalg/spectra/ops.yaml:72", on_payloads=True),
@@ -1007,7 +999,7 @@ OP_linalg_eigh = Operator(
     'linalg.eigh(Tensor A, str UPLO="L") -> (Tensor eigenvalues, Tensor eigenvectors)',
     "ops/linalg/spectra/ops.yaml:74",
     op_linalg_eigh,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_eigh, "ops/linalg/spectra/ops.yaml:81"
@@ -1088,14 +1080,9 @@ OP_linalg_eigvalsh = Operator(
     'linalg.eigvalsh(Tensor A, str UPLO="L") -> Tensor',
     "ops/linalg/spectra/ops.yaml:90",
     op_linalg_eigvalsh,
-    fused=True,
-    batch=_batching.leading,
-    pattern=Pattern({"A": ("...", "n", "n")}, (1,)),
-    promoted=("A",),
-    dtype="inexact",
-    complex=True,
-    refuse=("float16",),
-    overridable=True,
+    promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
+    shapes=ShapeRule(pattern=Pattern({"A": ("...", "n", "n")}, (1,)), batch=_batching.leading),
+    traits=Traits(fused=True, overridable=True),
     kernels={
         "CPU": Kernel(kernel_linalg_eigvalsh, "ops/linalg/spectra/ops.yaml:97", on_payloads=True),
         "CUDA": Kernel(kernel_linalg_eigvalsh, "ops/linalg/spectra/ops.yaml:97", on_payloads=True),
@@ -1211,12 +1198,8 @@ OP__eig = Operator(
     "ops/linalg/spectra/ops.yaml:102",
     op__eig,
     derivative=DERIVATIVE__eig,
-    batch=_batching.leading,
-    pattern=Pattern({"A": ("...", "n", "n")}, (1, 2, 2)),
-    promoted=("A",),
-    dtype="inexact",
-    complex=True,
-    refuse=("float16",),
+    promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
+    shapes=ShapeRule(pattern=Pattern({"A": ("...", "n", "n")}, (1, 2, 2)), batch=_batching.leading),
     kernels={
         "CPU": Kernel(kernel__eig, "ops/linalg/spectra/ops.yaml:108", on_payloads=True),
         "CUDA": Kernel(kernel__eig, "ops/linalg/spectra/ops.yaml:108", on_payloads=True),
@@ -1276,7 +1259,7 @@ OP_linalg_eig = Operator(
     "linalg.eig(Tensor A) -> (Tensor eigenvalues, Tensor eigenvectors)",
     "ops/linalg/spectra/ops.yaml:111",
     op_linalg_eig,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_eig, "ops/linalg/spectra/ops.yaml:117"
@@ -1350,14 +1333,9 @@ OP_linalg_eigvals = Operator(
     "linalg.eigvals(Tensor A) -> Tensor",
     "ops/linalg/spectra/ops.yaml:125",
     op_linalg_eigvals,
-    fused=True,
-    batch=_batching.leading,
-    pattern=Pattern({"A": ("...", "n", "n")}, (1,)),
-    promoted=("A",),
-    dtype="inexact",
-    complex=True,
-    refuse=("float16",),
-    overridable=True,
+    promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
+    shapes=ShapeRule(pattern=Pattern({"A": ("...", "n", "n")}, (1,)), batch=_batching.leading),
+    traits=Traits(fused=True, overridable=True),
     kernels={
         "CPU": Kernel(kernel_linalg_eigvals, "ops/linalg/spectra/ops.yaml:131", on_payloads=True),
         "CUDA": Kernel(kernel_linalg_eigvals, "ops/linalg/spectra/ops.yaml:131", on_payloads=True),
@@ -1467,12 +1445,10 @@ OP__svd = Operator(
     "ops/linalg/spectra/ops.yaml:136",
     op__svd,
     derivative=DERIVATIVE__svd,
-    batch=_batching.leading,
-    pattern=Pattern({"A": ("...", "m", "n")}, (2, 1, 2, 2, 2)),
-    promoted=("A",),
-    dtype="inexact",
-    complex=True,
-    refuse=("float16",),
+    promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
+    shapes=ShapeRule(
+        pattern=Pattern({"A": ("...", "m", "n")}, (2, 1, 2, 2, 2)), batch=_batching.leading
+    ),
     kernels={
         "CPU": Kernel(kernel__svd, "ops/linalg/spectra/ops.yaml:142", on_payloads=True),
         "CUDA": Kernel(kernel__svd, "ops/linalg/spectra/ops.yaml:142", on_payloads=True),
@@ -1540,7 +1516,7 @@ OP_linalg_svd = Operator(
     "ops/linalg/spectra/ops.yaml:144",
     op_linalg_svd,
     call=lambda A, full_matrices, driver: op_linalg_svd(A, full_matrices, driver=driver),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_linalg_svd, "ops/linalg/spectra/ops.yaml:150"
@@ -1600,7 +1576,7 @@ OP_svd = Operator(
     "svd(Tensor input, bool some=True, bool compute_uv=True) -> (Tensor U, Tensor S, Tensor V)",
     "ops/linalg/spectra/ops.yaml:160",
     op_svd,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_svd, "ops/linalg/spectra/ops.yaml:164"),
     },
@@ -1677,14 +1653,9 @@ OP_linalg_svdvals = Operator(
     "ops/linalg/spectra/ops.yaml:173",
     op_linalg_svdvals,
     call=lambda A, driver: op_linalg_svdvals(A, driver=driver),
-    fused=True,
-    batch=_batching.leading,
-    pattern=Pattern({"A": ("...", "m", "n")}, (1,)),
-    promoted=("A",),
-    dtype="inexact",
-    complex=True,
-    refuse=("float16",),
-    overridable=True,
+    promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
+    shapes=ShapeRule(pattern=Pattern({"A": ("...", "m", "n")}, (1,)), batch=_batching.leading),
+    traits=Traits(fused=True, overridable=True),
     kernels={
         "CPU": Kernel(kernel_linalg_svdvals, "ops/linalg/spectra/ops.yaml:179", on_payloads=True),
         "CUDA": Kernel(kernel_linalg_svdvals, "ops/linalg/spectra/ops.yaml:179", on_payloads=True),

@@ -21,9 +21,12 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Overridden,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     asarray as _asarray,
     clock as _clock,
     dispatch as _dispatch,
@@ -125,7 +128,7 @@ OP_split = Operator(
     "split(Tensor tensor, int split_size_or_sections, int dim=0) -> Tensor[]",
     "ops/shape/splitting/ops.yaml:27",
     op_split,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_split, "ops/shape/splitting/ops.yaml:31"),
     },
@@ -174,7 +177,7 @@ OP_split_sizes = Operator(
     "split.sizes(Tensor tensor, int[] split_size_or_sections, int dim=0) -> Tensor[]",
     "ops/shape/splitting/ops.yaml:41",
     op_split_sizes,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_split_sizes, "ops/shape/splitting/ops.yaml:43"
@@ -224,7 +227,7 @@ OP_Tensor_split = Operator(
     "Tensor.split(Tensor input, Any split_size, int dim=0) -> Tensor[]",
     "ops/shape/splitting/ops.yaml:46",
     op_Tensor_split,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_Tensor_split, "ops/shape/splitting/ops.yaml:48"
@@ -278,7 +281,7 @@ OP_split_with_sizes = Operator(
     "split_with_sizes(Tensor input, int[] split_sizes, int dim=0) -> Tensor[]",
     "ops/shape/splitting/ops.yaml:51",
     op_split_with_sizes,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_split_with_sizes, "ops/shape/splitting/ops.yaml:55"
@@ -332,7 +335,7 @@ OP_chunk = Operator(
     "chunk(Tensor input, int chunks, int dim=0) -> Tensor[]",
     "ops/shape/splitting/ops.yaml:63",
     op_chunk,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_chunk, "ops/shape/splitting/ops.yaml:69"),
     },
@@ -388,7 +391,7 @@ OP_tensor_split = Operator(
     "tensor_split(Tensor input, int sections, int dim=0) -> Tensor[]",
     "ops/shape/splitting/ops.yaml:77",
     op_tensor_split,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_tensor_split, "ops/shape/splitting/ops.yaml:83"
@@ -439,7 +442,7 @@ OP_tensor_split_indices = Operator(
     "tensor_split.indices(Tensor input, int[] indices, int dim=0) -> Tensor[]",
     "ops/shape/splitting/ops.yaml:89",
     op_tensor_split_indices,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_tensor_split_indices, "ops/shape/splitting/ops.yaml:92"
@@ -506,7 +509,7 @@ OP_tensor_split_tensor = Operator(
     "tensor_split.tensor(Tensor input, Tensor tensor_indices_or_sections, int dim=0) -> Tensor[]",
     "ops/shape/splitting/ops.yaml:96",
     op_tensor_split_tensor,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_tensor_split_tensor, "ops/shape/splitting/ops.yaml:102"
@@ -546,7 +549,7 @@ OP_hsplit = Operator(
     "hsplit(Tensor input, Any indices_or_sections) -> Tensor[]",
     "ops/shape/splitting/ops.yaml:106",
     op_hsplit,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_hsplit, "ops/shape/splitting/ops.yaml:111"),
     },
@@ -584,7 +587,7 @@ OP_vsplit = Operator(
     "vsplit(Tensor input, Any indices_or_sections) -> Tensor[]",
     "ops/shape/splitting/ops.yaml:116",
     op_vsplit,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_vsplit, "ops/shape/splitting/ops.yaml:119"),
     },
@@ -622,7 +625,7 @@ OP_dsplit = Operator(
     "dsplit(Tensor input, Any indices_or_sections) -> Tensor[]",
     "ops/shape/splitting/ops.yaml:124",
     op_dsplit,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_dsplit, "ops/shape/splitting/ops.yaml:127"),
     },
@@ -676,7 +679,7 @@ OP_Tensor_unfold = Operator(
     "Tensor.unfold(Tensor input, int dimension, int size, int step) -> Tensor",
     "ops/shape/splitting/ops.yaml:132",
     op_Tensor_unfold,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_Tensor_unfold, "ops/shape/splitting/ops.yaml:141"
@@ -775,9 +778,8 @@ OP__windows = Operator(
     "_windows(Tensor input, int dim, int size, int step) -> Tensor",
     "ops/shape/splitting/ops.yaml:149",
     op__windows,
-    family="view",
     derivative=DERIVATIVE__windows,
-    batch=batch__windows,
+    shapes=ShapeRule(family="view", batch=batch__windows),
     kernels={
         "CPU": Kernel(kernel__windows, "ops/shape/splitting/ops.yaml:151", on_payloads=True),
         "CUDA": Kernel(kernel__windows, "ops/shape/splitting/ops.yaml:151", on_payloads=True),
@@ -890,10 +892,8 @@ OP__sum_windows = Operator(
     "ops/shape/splitting/ops.yaml:155",
     op__sum_windows,
     derivative=DERIVATIVE__sum_windows,
-    batch=batch__sum_windows,
-    promoted=("input",),
-    dtype="promote",
-    complex=True,
+    promotion=Promotion(promoted=("input",), rule="promote", complex=True),
+    shapes=ShapeRule(batch=batch__sum_windows),
     kernels={
         "CPU": Kernel(kernel__sum_windows, "ops/shape/splitting/ops.yaml:158", on_payloads=True),
         "CUDA": Kernel(kernel__sum_windows, "ops/shape/splitting/ops.yaml:158", on_payloads=True),

@@ -24,9 +24,12 @@ from opgrad_runtime.support import (
     Node,
     Operator,
     Overridden,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     all_of_dtype as _all_of_dtype,
     any_gated as _any_gated,
     clock as _clock,
@@ -85,7 +88,7 @@ OP_atleast_1d = Operator(
     "atleast_1d(Tensor input) -> Tensor",
     "ops/shape/stacking/ops.yaml:12",
     op_atleast_1d,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_atleast_1d, "ops/shape/stacking/ops.yaml:14"),
     },
@@ -123,7 +126,7 @@ OP_atleast_1d_each = Operator(
     "atleast_1d.each(Tensor[] tensors=[]) -> Tensor[]",
     "ops/shape/stacking/ops.yaml:18",
     op_atleast_1d_each,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_atleast_1d_each, "ops/shape/stacking/ops.yaml:21"
@@ -161,7 +164,7 @@ OP_atleast_2d = Operator(
     "atleast_2d(Tensor input) -> Tensor",
     "ops/shape/stacking/ops.yaml:25",
     op_atleast_2d,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_atleast_2d, "ops/shape/stacking/ops.yaml:27"),
     },
@@ -199,7 +202,7 @@ OP_atleast_2d_each = Operator(
     "atleast_2d.each(Tensor[] tensors=[]) -> Tensor[]",
     "ops/shape/stacking/ops.yaml:31",
     op_atleast_2d_each,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_atleast_2d_each, "ops/shape/stacking/ops.yaml:34"
@@ -241,7 +244,7 @@ OP_atleast_3d = Operator(
     "atleast_3d(Tensor input) -> Tensor",
     "ops/shape/stacking/ops.yaml:38",
     op_atleast_3d,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_atleast_3d, "ops/shape/stacking/ops.yaml:40"),
     },
@@ -279,7 +282,7 @@ OP_atleast_3d_each = Operator(
     "atleast_3d.each(Tensor[] tensors=[]) -> Tensor[]",
     "ops/shape/stacking/ops.yaml:44",
     op_atleast_3d_each,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_atleast_3d_each, "ops/shape/stacking/ops.yaml:47"
@@ -326,7 +329,7 @@ OP_hstack = Operator(
     "hstack(Tensor[] tensors) -> Tensor",
     "ops/shape/stacking/ops.yaml:51",
     op_hstack,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_hstack, "ops/shape/stacking/ops.yaml:54"),
     },
@@ -371,7 +374,7 @@ OP_vstack = Operator(
     "vstack(Tensor[] tensors) -> Tensor",
     "ops/shape/stacking/ops.yaml:57",
     op_vstack,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_vstack, "ops/shape/stacking/ops.yaml:61"),
     },
@@ -416,7 +419,7 @@ OP_dstack = Operator(
     "dstack(Tensor[] tensors) -> Tensor",
     "ops/shape/stacking/ops.yaml:64",
     op_dstack,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_dstack, "ops/shape/stacking/ops.yaml:67"),
     },
@@ -467,7 +470,7 @@ OP_column_stack = Operator(
     "column_stack(Tensor[] tensors) -> Tensor",
     "ops/shape/stacking/ops.yaml:70",
     op_column_stack,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_column_stack, "ops/shape/stacking/ops.yaml:73"
@@ -578,10 +581,8 @@ OP__block_diag = Operator(
     "ops/shape/stacking/ops.yaml:76",
     op__block_diag,
     derivative=DERIVATIVE__block_diag,
-    batch=batch__block_diag,
-    promoted=("blocks",),
-    dtype="promote",
-    complex=True,
+    promotion=Promotion(promoted=("blocks",), rule="promote", complex=True),
+    shapes=ShapeRule(batch=batch__block_diag),
     kernels={
         "CPU": Kernel(kernel__block_diag, "ops/shape/stacking/ops.yaml:80", on_payloads=True),
         "CUDA": Kernel(kernel__block_diag, "ops/shape/stacking/ops.yaml:80", on_payloads=True),
@@ -625,7 +626,7 @@ OP_block_diag = Operator(
     "block_diag(Tensor[] tensors=[]) -> Tensor",
     "ops/shape/stacking/ops.yaml:83",
     op_block_diag,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_block_diag, "ops/shape/stacking/ops.yaml:88"),
     },
@@ -686,10 +687,8 @@ OP_meshgrid = Operator(
     "ops/shape/stacking/ops.yaml:93",
     op_meshgrid,
     call=lambda tensors, indexing: op_meshgrid(tensors, indexing=indexing),
-    promoted=("tensors",),
-    dtype="same",
-    complex=True,
-    overridable=True,
+    promotion=Promotion(promoted=("tensors",), rule="same", complex=True),
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_meshgrid, "ops/shape/stacking/ops.yaml:104"),
     },
@@ -731,7 +730,7 @@ OP_cartesian_prod = Operator(
     "cartesian_prod(Tensor[] tensors) -> Tensor",
     "ops/shape/stacking/ops.yaml:112",
     op_cartesian_prod,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_cartesian_prod, "ops/shape/stacking/ops.yaml:117"
@@ -804,7 +803,7 @@ OP__combinations = Operator(
     "_combinations(int count, int r, bool with_replacement, ScalarType? dtype, Device? device) -> Tensor",
     "ops/shape/stacking/ops.yaml:123",
     op__combinations,
-    dtype="promote",
+    promotion=Promotion(rule="promote"),
     kernels={
         "CPU": Kernel(kernel__combinations, "ops/shape/stacking/ops.yaml:126", on_payloads=True),
         "CUDA": Kernel(kernel__combinations, "ops/shape/stacking/ops.yaml:126", on_payloads=True),
@@ -860,7 +859,7 @@ OP_combinations = Operator(
     "combinations(Tensor input, int r=2, bool with_replacement=False) -> Tensor",
     "ops/shape/stacking/ops.yaml:128",
     op_combinations,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_combinations, "ops/shape/stacking/ops.yaml:134"

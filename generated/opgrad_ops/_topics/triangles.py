@@ -23,9 +23,12 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
+    Promotion,
     ReverseMode,
     SavedValues,
+    ShapeRule,
     Tensor,
+    Traits,
     batching as _batching,
     cached as _cached,
     clock as _clock,
@@ -162,12 +165,9 @@ OP_tril = Operator(
     "ops/shape/triangles/ops.yaml:13",
     op_tril,
     derivative=DERIVATIVE_tril,
-    batch=_batching.leading,
-    pattern=Pattern({"input": ("...", "m", "n")}, (2,)),
-    promoted=("input",),
-    dtype="promote",
-    complex=True,
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="promote", complex=True),
+    shapes=ShapeRule(pattern=Pattern({"input": ("...", "m", "n")}, (2,)), batch=_batching.leading),
+    traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(kernel_tril, "ops/shape/triangles/ops.yaml:16", on_payloads=True),
         "CUDA": Kernel(kernel_tril, "ops/shape/triangles/ops.yaml:16", on_payloads=True),
@@ -288,12 +288,9 @@ OP_triu = Operator(
     "ops/shape/triangles/ops.yaml:19",
     op_triu,
     derivative=DERIVATIVE_triu,
-    batch=_batching.leading,
-    pattern=Pattern({"input": ("...", "m", "n")}, (2,)),
-    promoted=("input",),
-    dtype="promote",
-    complex=True,
-    overridable=True,
+    promotion=Promotion(promoted=("input",), rule="promote", complex=True),
+    shapes=ShapeRule(pattern=Pattern({"input": ("...", "m", "n")}, (2,)), batch=_batching.leading),
+    traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(kernel_triu, "ops/shape/triangles/ops.yaml:22", on_payloads=True),
         "CUDA": Kernel(kernel_triu, "ops/shape/triangles/ops.yaml:22", on_payloads=True),
@@ -352,7 +349,7 @@ OP_diag_embed = Operator(
     "diag_embed(Tensor input, int offset=0, int dim1=-2, int dim2=-1) -> Tensor",
     "ops/shape/triangles/ops.yaml:25",
     op_diag_embed,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_diag_embed, "ops/shape/triangles/ops.yaml:33"
@@ -408,7 +405,7 @@ OP_diag = Operator(
     "diag(Tensor input, int diagonal=0) -> Tensor",
     "ops/shape/triangles/ops.yaml:43",
     op_diag,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_diag, "ops/shape/triangles/ops.yaml:48"),
     },
@@ -446,7 +443,7 @@ OP_diagflat = Operator(
     "diagflat(Tensor input, int offset=0) -> Tensor",
     "ops/shape/triangles/ops.yaml:53",
     op_diagflat,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_diagflat, "ops/shape/triangles/ops.yaml:56"),
     },
@@ -485,7 +482,7 @@ OP_trace = Operator(
     "trace(Tensor input) -> Tensor",
     "ops/shape/triangles/ops.yaml:60",
     op_trace,
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(composite_trace, "ops/shape/triangles/ops.yaml:65"),
     },
@@ -564,7 +561,7 @@ OP__triangle_indices = Operator(
     "_triangle_indices(int row, int col, int offset, bool lower, ScalarType? dtype, Device? device) -> Tensor",
     "ops/shape/triangles/ops.yaml:71",
     op__triangle_indices,
-    dtype="promote",
+    promotion=Promotion(rule="promote"),
     kernels={
         "CPU": Kernel(
             kernel__triangle_indices, "ops/shape/triangles/ops.yaml:76", on_payloads=True
@@ -626,7 +623,7 @@ OP_tril_indices = Operator(
     offset,
     dtype,
     device: op_tril_indices(row, col, offset, dtype=dtype, device=device),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_tril_indices, "ops/shape/triangles/ops.yaml:82"
@@ -684,7 +681,7 @@ OP_triu_indices = Operator(
     offset,
     dtype,
     device: op_triu_indices(row, col, offset, dtype=dtype, device=device),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_triu_indices, "ops/shape/triangles/ops.yaml:91"

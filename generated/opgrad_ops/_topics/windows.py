@@ -22,7 +22,10 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Program,
+    Promotion,
+    ShapeRule,
     Tensor,
+    Traits,
     batching as _batching,
     dispatch as _dispatch,
     named as _named,
@@ -152,11 +155,9 @@ OP__triangle = Operator(
     "_triangle(Tensor offsets, float reach) -> Tensor",
     "ops/signal/windows/ops.yaml:27",
     op__triangle,
-    family="pointwise",
     loop=LOOP__triangle,
-    batch=_batching.pointwise,
-    promoted=("offsets",),
-    dtype="promote",
+    promotion=Promotion(promoted=("offsets",), rule="promote"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
         "CPU": Kernel(kernel__triangle, "ops/signal/windows/ops.yaml:29", on_payloads=True),
         "CUDA": Kernel(kernel__triangle, "ops/signal/windows/ops.yaml:29", on_payloads=True),
@@ -239,11 +240,9 @@ OP__plus_cosine = Operator(
     "_plus_cosine(Tensor total, Tensor offsets, float reach, int k, float weight) -> Tensor",
     "ops/signal/windows/ops.yaml:31",
     op__plus_cosine,
-    family="pointwise",
     loop=LOOP__plus_cosine,
-    batch=_batching.pointwise,
-    promoted=("total", "offsets"),
-    dtype="promote",
+    promotion=Promotion(promoted=("total", "offsets"), rule="promote"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
         "CPU": Kernel(kernel__plus_cosine, "ops/signal/windows/ops.yaml:33", on_payloads=True),
         "CUDA": Kernel(kernel__plus_cosine, "ops/signal/windows/ops.yaml:33", on_payloads=True),
@@ -354,7 +353,7 @@ OP_signal_windows_general_cosine = Operator(
     sym,
     dtype,
     device: op_signal_windows_general_cosine(M, a=a, sym=sym, dtype=dtype, device=device),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_signal_windows_general_cosine, "ops/signal/windows/ops.yaml:48"
@@ -425,7 +424,7 @@ OP_signal_windows_general_hamming = Operator(
     sym,
     dtype,
     device: op_signal_windows_general_hamming(M, alpha=alpha, sym=sym, dtype=dtype, device=device),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_signal_windows_general_hamming, "ops/signal/windows/ops.yaml:62"
@@ -486,7 +485,7 @@ OP_signal_windows_hamming = Operator(
     sym,
     dtype,
     device: op_signal_windows_hamming(M, sym=sym, dtype=dtype, device=device),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_signal_windows_hamming, "ops/signal/windows/ops.yaml:72"
@@ -545,7 +544,7 @@ OP_signal_windows_hann = Operator(
     sym,
     dtype,
     device: op_signal_windows_hann(M, sym=sym, dtype=dtype, device=device),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_signal_windows_hann, "ops/signal/windows/ops.yaml:82"
@@ -608,7 +607,7 @@ OP_signal_windows_blackman = Operator(
     sym,
     dtype,
     device: op_signal_windows_blackman(M, sym=sym, dtype=dtype, device=device),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_signal_windows_blackman, "ops/signal/windows/ops.yaml:92"
@@ -671,7 +670,7 @@ OP_signal_windows_nuttall = Operator(
     sym,
     dtype,
     device: op_signal_windows_nuttall(M, sym=sym, dtype=dtype, device=device),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_signal_windows_nuttall, "ops/signal/windows/ops.yaml:103"
@@ -734,7 +733,7 @@ OP_signal_windows_bartlett = Operator(
     sym,
     dtype,
     device: op_signal_windows_bartlett(M, sym=sym, dtype=dtype, device=device),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_signal_windows_bartlett, "ops/signal/windows/ops.yaml:114"
@@ -798,7 +797,7 @@ OP_signal_windows_cosine = Operator(
     sym,
     dtype,
     device: op_signal_windows_cosine(M, sym=sym, dtype=dtype, device=device),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_signal_windows_cosine, "ops/signal/windows/ops.yaml:124"
@@ -873,7 +872,7 @@ OP_signal_windows_gaussian = Operator(
     sym,
     dtype,
     device: op_signal_windows_gaussian(M, std=std, sym=sym, dtype=dtype, device=device),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_signal_windows_gaussian, "ops/signal/windows/ops.yaml:136"
@@ -952,7 +951,7 @@ OP_signal_windows_kaiser = Operator(
     sym,
     dtype,
     device: op_signal_windows_kaiser(M, beta=beta, sym=sym, dtype=dtype, device=device),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_signal_windows_kaiser, "ops/signal/windows/ops.yaml:149"
@@ -1042,7 +1041,7 @@ OP_signal_windows_exponential = Operator(
     device: op_signal_windows_exponential(
         M, center=center, tau=tau, sym=sym, dtype=dtype, device=device
     ),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_signal_windows_exponential, "ops/signal/windows/ops.yaml:166"
@@ -1108,7 +1107,7 @@ OP_hann_window = Operator(
     periodic,
     dtype,
     device: op_hann_window(window_length, periodic, dtype=dtype, device=device),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_hann_window, "ops/signal/windows/ops.yaml:178"
@@ -1176,7 +1175,7 @@ OP_bartlett_window = Operator(
     periodic,
     dtype,
     device: op_bartlett_window(window_length, periodic, dtype=dtype, device=device),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_bartlett_window, "ops/signal/windows/ops.yaml:188"
@@ -1244,7 +1243,7 @@ OP_blackman_window = Operator(
     periodic,
     dtype,
     device: op_blackman_window(window_length, periodic, dtype=dtype, device=device),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_blackman_window, "ops/signal/windows/ops.yaml:198"
@@ -1324,7 +1323,7 @@ OP_hamming_window = Operator(
     beta,
     dtype,
     device: op_hamming_window(window_length, periodic, alpha, beta, dtype=dtype, device=device),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_hamming_window, "ops/signal/windows/ops.yaml:208"
@@ -1400,7 +1399,7 @@ OP_kaiser_window = Operator(
     beta,
     dtype,
     device: op_kaiser_window(window_length, periodic, beta, dtype=dtype, device=device),
-    overridable=True,
+    traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_kaiser_window, "ops/signal/windows/ops.yaml:218"
