@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import opgrad
+from opgrad_runtime.arrays import fast, threads
 
 
 def pytest_addoption(parser):
@@ -21,6 +22,33 @@ def rng(seed):
 @pytest.fixture(autouse=True)
 def _seeded(seed):
     opgrad.manual_seed(seed)
+
+
+@pytest.fixture(params=["float32", "float64"])
+def draw(request, rng):
+    """Draws normal arrays of a shape, in each precision."""
+    return lambda *shape: rng.normal(size=shape).astype(request.param)
+
+
+@pytest.fixture
+def three_threads(monkeypatch):
+    monkeypatch.setattr(threads._pool, "size", 3)
+
+
+@pytest.fixture
+def forced(three_threads):
+    """All work is compiled and split. Gives the loops that have run since."""
+    pytest.importorskip("numba")
+    fast.runs.clear()
+    with fast.forced():
+        yield fast.runs
+
+
+@pytest.fixture(params=[fast.disabled, fast.forced])
+def either_path(request):
+    """Runs a test on NumPy, and again in compiled loops."""
+    with request.param():
+        yield
 
 
 @pytest.hookimpl(wrapper=True)

@@ -43,3 +43,9 @@ def test_parameter_containers_turn_tensors_into_parameters():
     assert list(named.state_dict()) == ["a", "b"]
     del named["a"]
     assert list(named) == list(named.state_dict()) == ["b"]
+
+
+def test_a_parameter_dict_behaves_as_a_dict():
+    both = nn.ParameterDict({"a": opgrad.ones(1)}) | {"b": opgrad.ones(1)}
+    assert list(reversed(both)) == ["b", "a"] and both.popitem()[0] == "b"
+    assert [name for name, _ in both.named_parameters()] == ["a"]

@@ -1,3 +1,6 @@
+import copy
+import pickle
+
 import pytest
 
 import opgrad
@@ -85,3 +88,14 @@ def test_backward_hooks_are_refused_inside_a_transform():
     layer.register_full_backward_hook(lambda *_: None)
     with pytest.raises(NotImplementedError, match="inside a transform"):
         grad(layer)(opgrad.tensor(1.0))
+
+
+@pytest.mark.parametrize("twin_of", [copy.deepcopy, lambda m: pickle.loads(pickle.dumps(m))])
+def test_a_copied_handle_removes_the_copied_hook(twin_of):
+    layer = nn.Identity()
+    layer.handle = layer.register_forward_pre_hook(max)
+    twin = twin_of(layer)
+    twin.handle.remove()
+    assert twin(1) == 1
+    with pytest.raises(TypeError, match="not supported"):
+        layer(1)

@@ -167,3 +167,8 @@ def test_modules_report_the_options_that_they_use():
     assert (nn.AvgPool1d(2).stride, nn.MaxUnpool2d(2).stride) == ((2,), (2, 2))
     assert nn.FractionalMaxPool2d(2, 3).output_size == (3, 3)
     assert (nn.ZeroPad2d(1).value, nn.UpsamplingNearest2d(4).mode) == (0, "nearest")
+
+
+def test_a_table_of_integers_can_be_pretrained():
+    table = nn.Embedding.from_pretrained(opgrad.tensor([[4], [7]]))
+    assert table(opgrad.tensor(1)).tolist() == [7]

@@ -225,3 +225,16 @@ def test_repr():
 def test_importing_opgrad_loads_no_modules():
     code = "import opgrad, sys; print([name for name in sys.modules if '.modules' in name])"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def test_a_module_that_loads_itself_is_unchanged_by_a_failed_load():
+    class Growing(nn.Linear):
+        def _load_from_state_dict(self, state, prefix, *args):
+            self.bias.data = opgrad.zeros_like(state["bias"])
+            super()._load_from_state_dict(state, prefix, *args)
+
+    layer = Growing(1, 1)
+    before = copy.deepcopy(layer.state_dict())
+    with pytest.raises(RuntimeError, match=r"Unexpected keys: \['more'\]"):
+        layer.load_state_dict({"weight": opgrad.ones(1, 1), "bias": opgrad.ones(3), "more": 1})
+    opgrad.testing.assert_close(layer.state_dict(), before)

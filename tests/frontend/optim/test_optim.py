@@ -7,9 +7,7 @@ import opgrad
 from opgrad import optim
 from opgrad_runtime.arrays import fast
 
-
-def leaf(values):
-    return opgrad.tensor(values, dtype=opgrad.float64, requires_grad=True)
+from ...closed_forms import leaf
 
 
 def test_first_steps_have_their_closed_forms():
@@ -121,3 +119,32 @@ def test_warm_up_then_decay():
         rates += scheduler.get_last_lr()
         scheduler.step()
     assert rates == pytest.approx([0.5, 0.75, 1, 0.1, 0.01])
+
+
+def test_a_group_added_later_joins_a_cosine_schedule():
+    optimizer = optim.SGD([opgrad.ones(1)], 1.0)
+    scheduler = optim.lr_scheduler.CosineAnnealingLR(optimizer, 2)
+    optimizer.add_param_group({"params": [opgrad.ones(1)], "lr": 4.0})
+    scheduler.step()
+    assert scheduler.get_last_lr() == pytest.approx([0.5, 2])
+
+
+def test_step_hooks_run_once_through_super():
+    class Wrapped(optim.SGD):
+        def step(self):
+            return super().step()
+
+    optimizer, calls = Wrapped([opgrad.ones(1)]), []
+    optimizer.register_step_post_hook(lambda *_: calls.append(1))
+    optimizer.step()
+    assert calls == [1]
+
+
+def test_a_scheduler_of_ones_own_can_count_its_steps():
+    class Warmup(optim.lr_scheduler.LRScheduler):
+        def get_lr(self):
+            return [self._step_count * rate for rate in self.base_lrs]
+
+    scheduler = Warmup(optim.SGD([opgrad.ones(1)], 1.0))
+    scheduler.step()
+    assert scheduler.get_last_lr() == [2]

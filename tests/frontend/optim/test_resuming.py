@@ -84,3 +84,10 @@ def test_state_holds_tensors_and_resumes_exactly(name):
     second.step()
     opgrad.testing.assert_close(second.state_dict()["state"], first.state_dict()["state"])
     assert params[0].tolist() == params[1].tolist()
+
+
+def test_parameter_names_outlast_a_state_without_them():
+    layer = nn.Linear(1, 1)
+    optimizer = optim.SGD(layer.named_parameters())
+    optimizer.load_state_dict(optim.SGD(layer.parameters()).state_dict())
+    assert optimizer.param_groups[0]["param_names"] == ["weight", "bias"]

@@ -84,3 +84,14 @@ def test_a_stream_is_batched(drop_last, rest):
 
     loader = data.DataLoader(Stream(), 2, drop_last=drop_last)
     assert [batch[:, 0].tolist() for (batch,) in loader] == [[0, 1], *rest]
+
+
+def test_batches_of_stacked_datasets():
+    batches = iter(data.DataLoader(data.StackDataset(x=range(3), y="abc"), 2))
+    assert len(batches) == 2
+    assert [(each["x"].tolist(), each["y"]) for each in batches] == [
+        ([0, 1], ["a", "b"]),
+        ([2], ["c"]),
+    ]
+    with pytest.raises(ValueError, match="one length"):
+        data.StackDataset(range(3), range(2))

@@ -232,3 +232,9 @@ def test_hard_gumbel_softmax_has_the_gradient_of_the_soft_one(seed):
         return first(opgrad.zeros(3)).tolist()
 
     assert gradient(True) == gradient(False) != [0, 0, 0]
+
+
+def test_a_fork_leaves_the_random_stream_where_it_was():
+    with opgrad.random.fork_rng():
+        inside = opgrad.rand(3)
+    assert opgrad.rand(3).equal(inside)

@@ -1,10 +1,14 @@
 """The corners of views and writes that random programs seldom reach."""
 
+import numpy as np
 import pytest
 
 import opgrad
 from opgrad.autograd import forward_ad, gradcheck, gradgradcheck
 from opgrad.func import grad, jvp, vmap
+from opgrad.nn import functional as F
+
+from ...closed_forms import check
 
 
 def const(data):
@@ -176,3 +180,47 @@ def test_vmap_draws_as_randomness_says():
     nested = vmap(vmap(draw, randomness="different"), randomness="same")(opgrad.zeros(2, 3))
     assert nested[0].tolist() == nested[1].tolist()
     assert len(set(nested[0].tolist())) == 3
+
+
+def test_a_leaf_that_requires_grad_is_not_overwritten():
+    x = leaf([-1.0, 2.0])
+    with pytest.raises(RuntimeError, match="leaf"):
+        F.elu(x, inplace=True)
+    check(x, [-1.0, 2.0])
+
+
+def test_overwriting_a_saved_output_never_gives_a_silent_wrong_gradient():
+    """After a write to a value that backward needs, backward raises or is still right."""
+    data = np.array([0.3, -0.8, 1.1])
+    x = leaf(data)
+    y = opgrad.tanh(x)
+    y[1:].mul_(5.0)
+    try:
+        y.sum().backward()
+    except RuntimeError:
+        return
+    check(x.grad, np.array([1.0, 5.0, 5.0]) / np.cosh(data) ** 2)
+
+
+def test_in_place_writes_to_a_transposed_view_update_the_base_tangent():
+    """A view and its base share one tangent through every later in-place write."""
+    start = np.array([[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]])
+    factor = np.array([[2.0, -1.0], [0.5, 3.0], [-2.0, 1.5]])
+    direction = np.array([[1.0, 10.0], [2.0, 20.0], [3.0, 30.0]])
+    base = const(start)
+    view = base.t()
+    with forward_ad.dual_level():
+        view.mul_(forward_ad.make_dual(const(factor), const(direction)))
+        view.mul_(-3.0)
+        primal, tangent = forward_ad.unpack_dual(base)
+        check(primal, -3 * start * factor.T)
+        check(tangent, -3 * start * direction.T)
+
+
+def test_leaves_never_share_a_grad_buffer():
+    """Accumulating into one leaf's .grad leaves every other leaf's .grad unchanged."""
+    a, b = leaf([1.0, 2.0, 3.0, 4.0]), leaf([5.0, 6.0, 7.0, 8.0])
+    ((a.view(2, 2) + b.view(2, 2)) * const([[1.0, 2.0], [3.0, 4.0]])).sum().backward()
+    (a * 10).sum().backward()
+    check(a.grad, [11.0, 12.0, 13.0, 14.0])
+    check(b.grad, [1.0, 2.0, 3.0, 4.0])

@@ -384,3 +384,17 @@ def test_gradcheck_catches_each_wrong_formula():
     unconjugated = define(forward=lambda ctx, z: z * 1j, backward=lambda ctx, g: g * 1j)
     assert not gradcheck(unconjugated, x.cdouble().detach().requires_grad_(), raise_exception=False)
     check(x, [1.0, 2.0])
+
+
+def test_a_custom_jvp_of_the_wrong_size_is_refused():
+    class Wrong(opgrad.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            return x * 2
+
+        @staticmethod
+        def jvp(ctx, tangent):
+            return tangent[0] * 2
+
+    with forward_ad.dual_level(), pytest.raises(RuntimeError, match=r"size|shape"):
+        Wrong.apply(forward_ad.make_dual(opgrad.ones(2, 3), opgrad.ones(2, 3)))

@@ -1,14 +1,14 @@
 """Hooks, retained gradients, versions and grad modes."""
 
+import threading
+
 import numpy as np
 import pytest
 
 import opgrad
 from opgrad.autograd import grad
 
-
-def leaf(data):
-    return opgrad.tensor(data, dtype=opgrad.float64, requires_grad=True)
+from ...closed_forms import check, leaf
 
 
 def test_hooks_chain_in_order_on_the_whole_gradient_and_can_be_removed():
@@ -175,3 +175,23 @@ def test_grad_modes_nest_decorate_and_pause_in_generators():
     assert opgrad.is_grad_enabled()
     with pytest.raises(RuntimeError, match="detach"):
         x.numpy()
+
+
+def test_inputs_to_differentiate_may_be_named():
+    x, y = (opgrad.ones((), requires_grad=True) for _ in range(2))
+    assert opgrad.autograd.grad(2 * x + y, {"x": x}) == {"x": 2}
+    (2 * x + y).backward(inputs={"y": y})
+    assert (x.grad, y.grad) == (None, 1)
+
+
+def test_no_grad_affects_only_the_thread_that_entered_it():
+    """Grad mode belongs to one thread, and a new thread starts with it enabled."""
+    x = leaf([3.0, -1.0])
+    results = []
+    with opgrad.no_grad():
+        worker = threading.Thread(target=lambda: results.append((x * x).sum()))
+        worker.start()
+        worker.join()
+        assert not (x * x).requires_grad
+    results[0].backward()
+    check(x.grad, [6.0, -2.0])

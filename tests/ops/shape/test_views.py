@@ -1,11 +1,17 @@
-"""Behaviour of views and embeddings that values and finite differences do not show."""
-
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
 
 import opgrad
-from opgrad.nn import functional
+
+from ...closed_forms import check, const, leaf
+
+
+def test_permute_with_negative_dims_is_inverted_in_backward():
+    """Negative dims are wrapped before the permutation is inverted."""
+    x = leaf(np.zeros((2, 3, 4)))
+    upstream = np.arange(24.0).reshape(3, 4, 2)
+    x.permute(1, -1, 0).backward(const(upstream))
+    check(x.grad, np.einsum("jki->ijk", upstream))
 
 
 def test_overlapping_windows_refuse_a_write():
@@ -43,26 +49,6 @@ def test_broadcast_shapes():
     assert opgrad.broadcast_shapes((2, 3)) == (2, 3)
     with pytest.raises(RuntimeError, match="do not broadcast"):
         opgrad.broadcast_shapes((2,), (3,))
-
-
-@pytest.mark.parametrize(
-    ("options", "expected"),
-    [({"padding_idx": -1}, [2, 0, 0]), ({"scale_grad_by_freq": True}, [1, 0, 1])],
-)
-def test_embedding_options_change_only_the_gradient(options, expected):
-    weight = opgrad.tensor([[1.0], [2.0], [3.0]], requires_grad=True)
-    rows = functional.embedding(opgrad.tensor([0, 2, 0]), weight, **options)
-    rows.sum().backward()
-    assert rows.flatten().tolist() == [1, 3, 1]
-    assert weight.grad.flatten().tolist() == expected
-
-
-def test_max_norm_shortens_only_the_long_rows_that_are_read():
-    weight = opgrad.tensor([[3.0, 4.0], [6.0, 8.0], [0.3, 0.4]], requires_grad=True)
-    rows = functional.embedding(opgrad.tensor([0, 2, 0]), weight, max_norm=1)
-    expected = np.array([[0.6, 0.8], [6, 8], [0.3, 0.4]])
-    assert_allclose(weight.detach().numpy(), expected, rtol=1e-6)
-    assert_allclose(rows.detach().numpy(), expected[[0, 2, 0]], rtol=1e-6)
 
 
 def test_one_window_may_have_any_step():

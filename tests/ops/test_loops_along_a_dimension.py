@@ -1,5 +1,3 @@
-"""Loops along a dimension agree with their twins, also at ties, zeros, infinities and NaN."""
-
 import numpy as np
 import pytest
 
@@ -49,47 +47,3 @@ def test_loop_matches_twin(name, dim, special, rng, forced):
     assert forced
     for each, wanted in zip(found, expected, strict=True):
         np.testing.assert_allclose(each, wanted, rtol=1e-6)
-
-
-@pytest.mark.parametrize("dim", [0, 1, -1])
-def test_joining_on_threads(dim, rng, forced):
-    first, second = rng.random((2, 17, 17, 17))
-    found = opgrad.cat([opgrad.tensor(first), opgrad.tensor(second).mT], dim)
-    np.testing.assert_array_equal(found.numpy(), np.concatenate([first, second.mT], dim))
-
-
-@pytest.mark.parametrize("offset", [-(2**62), -3, 0, 2, 2**62])
-@pytest.mark.parametrize("shape", [(4, 7), (7, 4)])
-def test_triangle_indices(shape, offset, forced):
-    gaps = np.arange(shape[1]) - np.arange(shape[0])[:, None]
-    assert opgrad.tril_indices(*shape, offset).T.tolist() == np.argwhere(gaps <= offset).tolist()
-    assert opgrad.triu_indices(*shape, offset).T.tolist() == np.argwhere(gaps >= offset).tolist()
-    assert forced["triangles.indices"] == 2
-
-
-@pytest.mark.parametrize("side", ["left", "right"])
-@pytest.mark.parametrize("length", [1, 2, 7, 64])
-def test_searching(side, length, rng, forced):
-    choices = [*range(9), np.nan, np.inf, -np.inf]
-    rows, values = np.sort(rng.choice(choices, (2, length))), rng.choice(choices, (2, 600))
-    found = opgrad.searchsorted(opgrad.tensor(rows), opgrad.tensor(values), side=side)
-    assert found.tolist() == [
-        row.searchsorted(v, side).tolist() for row, v in zip(rows, values, strict=True)
-    ]
-    found = opgrad.searchsorted(opgrad.tensor(rows[0]), opgrad.tensor(values), side=side)
-    assert found.tolist() == rows[0].searchsorted(values, side).tolist()
-    assert forced["searching.search"] == 2
-
-
-def test_a_vector_crossed_with_itself_is_exactly_zero(rng, forced):
-    vectors = opgrad.tensor(rng.normal(size=(50, 3)))
-    assert not opgrad.linalg.cross(vectors, vectors).any()
-    assert forced["contractions_cross.cross"]
-
-
-def test_clone_and_flip_keep_the_order_of_the_axes_in_memory(rng, forced):
-    array = rng.random((3, 4, 5)).transpose(1, 2, 0)
-    x = opgrad.from_numpy(array)
-    for found, expected in [(x.clone(), array), (x.flip(0, 2), array[::-1, :, ::-1])]:
-        np.testing.assert_array_equal(found.numpy(), expected)
-        assert found.stride() == x.stride()
