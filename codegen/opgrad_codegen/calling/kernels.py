@@ -7,11 +7,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from opgrad_codegen.calling.shapes import ShapePlan
-from opgrad_codegen.calling.signature import call_with
 from opgrad_codegen.parse.diagnostics import Mistake, Origin
 from opgrad_codegen.parse.model import NOT_IMPLEMENTED, Declaration, DerivativeEntry
 from opgrad_codegen.parse.nodes import Text
 from opgrad_codegen.resolve import syntax
+from opgrad_codegen.resolve.access import call_with
 from opgrad_codegen.resolve.syntax import Function, dotted, literal, origin_comment
 from opgrad_codegen.resolve.translate import Context
 from opgrad_runtime.base import table

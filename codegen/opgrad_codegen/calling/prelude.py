@@ -9,6 +9,7 @@ from opgrad_codegen.parse.diagnostics import Mistake
 from opgrad_codegen.parse.model import Declaration
 from opgrad_codegen.parse.nodes import Text, text_at
 from opgrad_codegen.resolve import syntax
+from opgrad_codegen.resolve.access import call_with
 from opgrad_codegen.resolve.syntax import guarded, indented
 from opgrad_codegen.resolve.translate import Context
 from opgrad_runtime.base.dtypes import NAMED
@@ -82,12 +83,12 @@ class Prelude:
 
     def _variants(self) -> list[str]:
         declaration, lines = self.declaration, []
-        again = signature.call_with(f"op_{self.stem}", declaration)
+        again = call_with(f"op_{self.stem}", declaration)
         if "inplace_argument" in declaration.variants:
             lines += [
                 "if inplace:",
                 *indented(self.override.asking() if self.override else []),
-                f"    return {signature.call_with(f'in_place_{self.stem}', declaration)}",
+                f"    return {call_with(f'in_place_{self.stem}', declaration)}",
             ]
         if "out" in declaration.variants:
             requested, rule = declaration.schema.by_name.get("dtype"), declaration.dtype

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import keyword
-import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
 from opgrad_codegen.parse.diagnostics import Mistake
 from opgrad_codegen.parse.model import Declaration
 from opgrad_codegen.resolve.syntax import guarded, literal
-from opgrad_runtime import support
 from opgrad_runtime.base.schema import REQUIRED, Argument
 
 _ANNOTATIONS = {
@@ -26,43 +23,6 @@ _EXACT_TYPES = {
     "ScalarType": "DType",
     "Device": "Device",
 }
-# Generated code gives everyday words an underscore, which leaves them free for arguments.
-HIDDEN_BUILTINS = ("any", "complex", "len", "next", "range", "type")
-RUNTIME_NAMES = {f"_{name}" if name.islower() else name: name for name in support.__all__}
-_RESERVED = {
-    *RUNTIME_NAMES,
-    *("xp", "np", "math", "let", "grad", "result", "Exception", "isinstance"),
-    *("int", "float", "bool", "str", "tuple"),
-}
-_GENERATED = re.compile(
-    r"_(?!stacklevel$).*|"  # `_stacklevel` is part of some of PyTorch's signatures
-    r"(op|OP|LOOP|BACKWARD_LOOP|kernel|composite|shape|batch|save|backward|quick_backward|operator|tangent|helper|topic|overloads)_(?P<stem>.*)"
-)
-
-
-def is_reserved(name: str) -> bool:
-    """Whether a local of this name would break a generated derivative."""
-    return name in ("np", "math", "bool", "DTYPES", "NAMED") or name.startswith("_")
-
-
-def check_names(declaration: Declaration, stems: Collection[str]) -> None:
-    """Refuse arguments that would collide with a name in the generated code."""
-    schema = declaration.schema
-    derived = {f"{each.name}_t" for each in schema.tensors}
-    derived |= {f"needs_{each.name}" for each in schema.tensors}
-    derived |= {f"grad_{each.name}" for each in schema.results if len(schema.results) > 1}
-    derived |= {name for name in ("out", "requires_grad") if name in declaration.variants}
-    derived |= {"inplace"} if "inplace_argument" in declaration.variants else set()
-    for each in (*schema.arguments, *schema.results):
-        name, match = each.name, _GENERATED.fullmatch(each.name)
-        generated = match is not None and (match["stem"] is None or match["stem"] in stems)
-        own_result = name == "result" and each in schema.results
-        if keyword.iskeyword(name):
-            raise Mistake(declaration.origin, f"`{name}` is a Python keyword; rename it")
-        if (name in _RESERVED and not own_result) or name in derived or generated:
-            raise Mistake(
-                declaration.origin, f"the generated code uses the name `{name}`; rename it"
-            )
 
 
 def annotation(parameter: Argument, takes_numbers: bool = False) -> str:
@@ -130,23 +90,6 @@ def parameters(
     if variadic:
         return [*positional, f"*_more: {variadic.kind}", *keywords]
     return [*positional, "*", *keywords] if keywords else positional
-
-
-def call_with(
-    function: str,
-    declaration: Declaration,
-    replaced: Mapping[str, str] | None = None,
-    more: bool = False,
-) -> str:
-    """A call that passes on the operator's arguments, with some of them replaced."""
-    values = {
-        each: (replaced or {}).get(each.name, each.name) for each in declaration.schema.arguments
-    }
-    positional = [value for each, value in values.items() if not each.keyword_only]
-    keywords = [f"{each.name}={value}" for each, value in values.items() if each.keyword_only]
-    if more:
-        positional.append("*_more")
-    return f"{function}({', '.join([*positional, *keywords])})"
 
 
 def conversions(declaration: Declaration, operator: str, skipped: set[str]) -> list[str]:

@@ -16,7 +16,6 @@ from opgrad_codegen.parse.model import (
     Formulas,
 )
 from opgrad_codegen.resolve.translate import Context
-from opgrad_codegen.specialise.fusion import backward_program
 from opgrad_runtime.base.dtypes import NAMED
 from opgrad_runtime.base.schema import Argument, did_you_mean
 
@@ -91,9 +90,8 @@ def plan_derivative(
     has_builtin_kernel = declaration.cpu_kernel is not None and not context.table.uses
     tangent, array_dual = forward.plan(entry, with_array_dual=has_builtin_kernel)
     origins = {each.name: str(planner.codes[each.name].origin) for each in inputs}
-    program = backward_program(context, declaration, entry, list(origins), backward.saved_names)
     return DerivativePlan(
-        str(entry.origin), inputs, positions, origins, backward, tangent, array_dual, program
+        str(entry.origin), inputs, positions, origins, backward, tangent, array_dual
     )
 
 

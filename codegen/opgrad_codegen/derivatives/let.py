@@ -8,11 +8,11 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from opgrad_codegen.calling.signature import is_reserved
 from opgrad_codegen.parse.diagnostics import Mistake, Origin
 from opgrad_codegen.parse.nodes import Text
 from opgrad_codegen.resolve import syntax
-from opgrad_codegen.resolve.syntax import Rewriter, origin_comment
+from opgrad_codegen.resolve.names import is_reserved
+from opgrad_codegen.resolve.syntax import Rebinding, Rewriter, origin_comment
 
 Resolver = Callable[[Sequence[ast.AST], Origin], list[ast.stmt]]
 
@@ -90,13 +90,3 @@ def _check(code: Text, trees: list[ast.stmt], names: set[str], taken: Collection
         raise Mistake(code.origin, f"the generated code uses the name `{clash[0]}`; rename it")
     if any(isinstance(node, ast.Return) for tree in trees for node in ast.walk(tree)):
         raise Mistake(code.origin, "`let` holds assignments, and cannot `return`")
-
-
-class Rebinding(Rewriter):
-    """Turns `a += b` into `a = a + b`, as other nodes may share a gradient or a saved value."""
-
-    def on_AugAssign(self, node: ast.AugAssign) -> ast.stmt:
-        if not isinstance(node.target, ast.Name):
-            return node
-        value = ast.BinOp(ast.Name(node.target.id, ast.Load()), node.op, node.value)
-        return ast.copy_location(ast.Assign([node.target], value), node)

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from opgrad_codegen.calling.signature import call_with
 from opgrad_codegen.derivatives.formulas import Assignment, Formula, not_implemented
 from opgrad_codegen.derivatives.let import LetBlock, SharedStatements
 from opgrad_codegen.derivatives.partials import times
@@ -15,6 +14,7 @@ from opgrad_codegen.parse.diagnostics import Mistake
 from opgrad_codegen.parse.model import NOT_IMPLEMENTED, Declaration, DerivativeEntry, Formulas
 from opgrad_codegen.parse.nodes import Text, text_at
 from opgrad_codegen.resolve import syntax
+from opgrad_codegen.resolve.access import call_with
 from opgrad_codegen.resolve.array_forms import TypedLiterals
 from opgrad_codegen.resolve.direct_calls import direct_call
 from opgrad_codegen.resolve.syntax import origin_comment, parsed

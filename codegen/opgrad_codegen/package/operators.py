@@ -14,6 +14,8 @@ from opgrad_codegen.parse import model
 from opgrad_codegen.parse.diagnostics import Mistake
 from opgrad_codegen.parse.model import Declaration, DerivativeEntry
 from opgrad_codegen.resolve import syntax
+from opgrad_codegen.resolve.access import call_with
+from opgrad_codegen.resolve.names import check_names
 from opgrad_codegen.resolve.syntax import Function, literal, tuple_of
 from opgrad_codegen.resolve.translate import Context
 from opgrad_codegen.specialise import composite_derivatives, fusion
@@ -55,18 +57,18 @@ def plan_operator(
 ) -> OperatorPlan:
     schema, table = declaration.schema, context.table
     stem, aliases = table.stem(declaration), table.library.keyword_aliases
-    signature.check_names(declaration, table.stems[context.topic.name])
+    check_names(declaration, table.stems[context.topic.name])
     _check_variants(declaration)
     shape, derivative = ShapePlan(), None
     with context.report.catching():
         shape = plan_shape(context, declaration)
     with context.report.catching():
-        derivative = plan_derivative(context, declaration, entry)
+        derivative = _derivative(context, declaration, entry)
     served = kernels.plan_kernels(context, declaration, entry, shape)
     chain = composite_derivatives.differentiate(context, declaration, entry)
     program = chain.program if chain else fusion.forward_program(context, declaration)
     if chain is not None:
-        derivative = plan_derivative(replace(context, is_derived=True), declaration, chain.entry)
+        derivative = _derivative(replace(context, is_derived=True), declaration, chain.entry)
     if not served.is_implicit:
         _check_results(declaration)
     batch, batch_function = kernels.plan_batch(context, declaration, shape)
@@ -150,6 +152,18 @@ def plan_operator(
     )
 
 
+def _derivative(
+    context: Context, declaration: Declaration, entry: DerivativeEntry | None
+) -> DerivativePlan | None:
+    """The derivative, with the scalar program of its backward formulas if they have one."""
+    plan = plan_derivative(context, declaration, entry)
+    if entry is None or plan is None or plan.backward is None:
+        return plan
+    inputs, saved = plan.input_names, plan.backward.saved_names
+    program = fusion.backward_program(context, declaration, entry, inputs, saved)
+    return replace(plan, program=program)
+
+
 def _keywords(**values: object) -> list[str]:
     """Keyword arguments. A false value is left out, as the runtime's default says the same."""
     return [f"{key}={value}" for key, value in values.items() if value]
@@ -180,7 +194,7 @@ def _positional_call(declaration: Declaration, stem: str) -> str | None:
     if not any(each.keyword_only for each in declaration.schema.arguments):
         return None
     names = ", ".join(declaration.schema.by_name)
-    return f"lambda {names}: {signature.call_with(f'op_{stem}', declaration)}"
+    return f"lambda {names}: {call_with(f'op_{stem}', declaration)}"
 
 
 def _check_variants(declaration: Declaration) -> None:
@@ -217,7 +231,7 @@ def _in_place(
     if declaration.family != "view" and (is_composite or any(each.name == first for each in saved)):
         tensors = ", ".join(each.name for each in declaration.schema.tensors)
         replaced[first] = f"_preserved({tensors})"
-    value = signature.call_with(f"op_{stem}", declaration, replaced, more=declaration.variadic)
+    value = call_with(f"op_{stem}", declaration, replaced, more=declaration.variadic)
     override = plan_override(context.table, declaration, in_place=True)
     lines = override.asking() if override else []
     if declaration.in_place is not None:

@@ -13,7 +13,6 @@ from typing import Any
 import jinja2
 from jinja2.bccache import Bucket
 
-from opgrad_codegen.calling.signature import HIDDEN_BUILTINS, RUNTIME_NAMES
 from opgrad_codegen.internals import internals_version
 from opgrad_codegen.package.modules import SUBMODULE
 from opgrad_codegen.package.plan import PackagePlan, TopicPlan
@@ -22,6 +21,7 @@ from opgrad_codegen.parse.model import SOURCE_FOLDER
 from opgrad_codegen.render.layout import WIDTH, laid_out
 from opgrad_codegen.render.output import is_cache
 from opgrad_codegen.resolve.builtin import INDEX, index_of
+from opgrad_codegen.resolve.names import HIDDEN_BUILTINS, RUNTIME_NAMES
 from opgrad_codegen.resolve.syntax import literal, targets, tuple_of
 from opgrad_runtime.arrays.jit import cache
 

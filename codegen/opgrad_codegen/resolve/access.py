@@ -1,9 +1,10 @@
-"""Code that reaches into an argument, which may be optional, a list, or a list with holes."""
+"""Code that reads or passes on arguments, which may be optional, lists, or lists with holes."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from opgrad_codegen.parse.model import Declaration
 from opgrad_runtime.base.schema import Argument
 
 
@@ -46,6 +47,23 @@ def any_needs_gradient(inputs: Sequence[Argument]) -> str:
         f"_any({edge_of(each)})" if each.is_list else f"{edge_of(each)} is not None"
         for each in inputs
     )
+
+
+def call_with(
+    function: str,
+    declaration: Declaration,
+    replaced: Mapping[str, str] | None = None,
+    more: bool = False,
+) -> str:
+    """A call that passes on the operator's arguments, with some of them replaced."""
+    values = {
+        each: (replaced or {}).get(each.name, each.name) for each in declaration.schema.arguments
+    }
+    positional = [value for each, value in values.items() if not each.keyword_only]
+    keywords = [f"{each.name}={value}" for each, value in values.items() if each.keyword_only]
+    if more:
+        positional.append("*_more")
+    return f"{function}({', '.join([*positional, *keywords])})"
 
 
 def _of_items(value: Argument, path: str, items: str) -> str:

@@ -7,10 +7,10 @@ import importlib.util
 from collections.abc import Iterator
 from pathlib import Path
 
-from opgrad_codegen.calling.signature import RUNTIME_NAMES
 from opgrad_codegen.parse.diagnostics import Report
 from opgrad_codegen.parse.model import SOURCE_FOLDER, Import, Library, Topic
 from opgrad_codegen.resolve.local_modules import module_in
+from opgrad_codegen.resolve.names import RUNTIME_NAMES
 from opgrad_codegen.resolve.syntax import literal
 
 

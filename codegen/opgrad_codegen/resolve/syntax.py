@@ -141,6 +141,16 @@ class Rewriter:
         return made
 
 
+class Rebinding(Rewriter):
+    """Turns `a += b` into `a = a + b`, as other nodes may share a gradient or a saved value."""
+
+    def on_AugAssign(self, node: ast.AugAssign) -> ast.stmt:
+        if not isinstance(node.target, ast.Name):
+            return node
+        value = ast.BinOp(ast.Name(node.target.id, ast.Load()), node.op, node.value)
+        return ast.copy_location(ast.Assign([node.target], value), node)
+
+
 class _Substitution(Rewriter):
     def __init__(self, values: Mapping[str, ast.expr]) -> None:
         self.values = values

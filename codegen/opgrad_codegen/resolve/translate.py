@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from opgrad_codegen.derivatives.let import Rebinding
 from opgrad_codegen.parse.diagnostics import Mistake, Origin, Report
 from opgrad_codegen.parse.model import Declaration, Helper, Topic
 from opgrad_codegen.parse.nodes import Text
@@ -20,7 +19,7 @@ from opgrad_codegen.resolve.array_forms import array_code, inlined
 from opgrad_codegen.resolve.calls import fits_helper, fitting_overloads, helper_signature
 from opgrad_codegen.resolve.imports import is_installed
 from opgrad_codegen.resolve.symbols import TENSOR_ATTRIBUTES, Symbol, SymbolTable
-from opgrad_codegen.resolve.syntax import Function, Rewriter, Tree, dotted, parsed
+from opgrad_codegen.resolve.syntax import Function, Rebinding, Rewriter, Tree, dotted, parsed
 from opgrad_runtime.base.backends import Device
 from opgrad_runtime.base.dtypes import NAMED, DType
 from opgrad_runtime.base.schema import did_you_mean
