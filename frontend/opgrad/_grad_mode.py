@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 
 from opgrad_runtime.autograd import anomaly
 from opgrad_runtime.base.interrupts import Exit
-from opgrad_runtime.base.state import Recording, state
+from opgrad_runtime.base.state import GradMode, state
 from opgrad_runtime.tensor.tensor import Tensor
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -48,7 +48,7 @@ class _GradMode:
         enabled = self._enabled
 
         def call(*args: Any, **kwargs: Any) -> Any:
-            with Recording(enabled):
+            with GradMode(enabled):
                 return function(*args, **kwargs)
 
         def iterate(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
@@ -57,7 +57,7 @@ class _GradMode:
             resume, value = running.send, None
             while True:
                 try:
-                    with Recording(enabled):
+                    with GradMode(enabled):
                         item = resume(value)
                 except StopIteration as stop:
                     return stop.value

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from opgrad_runtime.base.graph import Edges, Node, RemovableHandle, Rule, make_shared, result_node
 from opgrad_runtime.base.roles import roles
-from opgrad_runtime.base.state import Recording, state
+from opgrad_runtime.base.state import GradMode, state
 from opgrad_runtime.tensor.tensor import Tensor, wrap
 from opgrad_runtime.tensor.unwrapping import current
 
@@ -166,7 +166,7 @@ def _watched(
         return values
     if any(current(tensor)._gate.level is not None for tensor in tensors.values()):
         raise NotImplementedError("a module's backward hooks cannot run inside a transform")
-    with Recording(False):
+    with GradMode(False):
         copies = [roles.clone(tensor)._data for tensor in tensors.values()]
     rule = _Watch(function, list(tensors), len(values))
     shared = make_shared(rule, [tensor._node for tensor in tensors.values()], (), copies)

@@ -21,7 +21,7 @@ from opgrad_modules.states import (
 from opgrad_runtime.base.backends import Device
 from opgrad_runtime.base.dtypes import NAMED, DType
 from opgrad_runtime.base.graph import RemovableHandle
-from opgrad_runtime.base.state import Recording
+from opgrad_runtime.base.state import GradMode
 from opgrad_runtime.tensor.tensor import Tensor
 
 Function: TypeAlias = Callable[..., Any]
@@ -237,7 +237,7 @@ class Module(Registry):
                 seen.add(child)
                 (custom if overrides(child, "_apply") else plain).append(child)
         # Everything is converted before anything is replaced, so a failure leaves the module whole.
-        with Recording(False):
+        with GradMode(False):
             parameters = [
                 (each, convert(each), None if each.grad is None else convert(each.grad))
                 for each in {each: None for module in plain for each in module.parameters(False)}

@@ -8,7 +8,7 @@ from typing import Any, Self, cast
 
 import numpy as np
 
-from opgrad_runtime.base.state import Recording
+from opgrad_runtime.base.state import GradMode
 from opgrad_runtime.base.tracing import untraceable
 from opgrad_runtime.tensor import copying
 from opgrad_runtime.tensor.arguments import conversion_hint, type_name
@@ -71,7 +71,7 @@ def zero_gradients(parameters: Iterable[Tensor], set_to_none: bool) -> None:
         elif (grad := parameter.grad) is not None:
             if grad.requires_grad:
                 parameter.grad = grad = grad.detach()
-            with Recording(False):
+            with GradMode(False):
                 grad.zero_()
 
 

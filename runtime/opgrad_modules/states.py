@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from opgrad_modules.hooks import hooks_for
 from opgrad_modules.parameter import Parameter
 from opgrad_modules.uninitialised import is_lazy, restore
-from opgrad_runtime.base.state import Recording
+from opgrad_runtime.base.state import GradMode
 from opgrad_runtime.tensor.tensor import Tensor
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ class Loader:
         self.undo = ExitStack()
 
     def load(self, root: Module) -> IncompatibleKeys:
-        with Recording(False), self.undo:
+        with GradMode(False), self.undo:
             self._plan(root, "")
             self.keys.unexpected_keys.extend(key for key in self.state if key not in self.expected)
             if self.errors or not self.afterwards:  # else a hook may yet excuse some keys
@@ -101,7 +101,7 @@ class Loader:
 
     def load_own(self, module: Module, prefix: str) -> None:
         """Write what fits of this module's own state, and leave the complaints to the caller."""
-        with Recording(False):
+        with GradMode(False):
             self._plan_own(module, prefix)
             self._write_all()
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.base.backends import (
+    ACCELERATORS,
     CPU,
-    CUDA,
     DEVICES,
     META,
     STALE,
@@ -21,7 +21,7 @@ from opgrad_runtime.base.backends import (
     Spec,
 )
 from opgrad_runtime.base.roles import roles
-from opgrad_runtime.base.state import Recording, quiet, state
+from opgrad_runtime.base.state import GradMode, quiet, state
 from opgrad_runtime.base.table import AMBIGUOUS, IMPLICIT, MISSING, NO_DERIVATIVE
 from opgrad_runtime.operators.operator import Kernel, Operator, divert_all
 from opgrad_runtime.tensor.captures import Watch, check_reached, is_opaque, items_in
@@ -79,7 +79,7 @@ def dispatch(op: Operator, args: Any, shape: Any, dtype: Any) -> Any:
         top = state.observers[-1]
 
     if own_autograd:
-        if CUDA.xp is not None and (joined := _joined_on_gpu(tensors, args)) is not None:
+        if ACCELERATORS and (joined := _scalars_moved(tensors, args)) is not None:
             return dispatch(op, joined, shape, dtype)
         kernel = _autograd_kernel(op, tensors, args, top is not None)
         if kernel is not None:
@@ -153,20 +153,22 @@ def _backend_for(op: Operator, tensors: list[Tensor], args: Sequence[Any]) -> Ba
     return found
 
 
-def _joined_on_gpu(tensors: list[Tensor], args: Sequence[Any]) -> list[Any] | None:
-    """The arguments after moving the 0-d CPU tensors whose derivatives must cross with them."""
-    strays = {
+def _scalars_moved(tensors: list[Tensor], args: Sequence[Any]) -> list[Any] | None:
+    """The arguments, if 0-d CPU tensors with derivatives had to move to an accelerator."""
+    scalars = {
         id(tensor)
         for tensor in tensors
         if (tensor._node or tensor._gate.key) and not tensor.ndim and backend(tensor) is CPU
     }
-    if not strays or not any(backend(tensor) is CUDA for tensor in tensors):
+    owners = ACCELERATORS.intersection(map(backend, tensors)) if scalars else None
+    if not owners:
         return None
+    device = owners.pop().device
 
     def moved(arg: Any) -> Any:
         if type(arg) is list:
             return [moved(item) for item in arg]
-        return roles.transfer(arg, CUDA.device) if id(arg) in strays else arg
+        return roles.transfer(arg, device) if id(arg) in scalars else arg
 
     return [moved(arg) for arg in args]
 
@@ -209,8 +211,7 @@ def run_backend(op: Operator, owner: Backend, args: Sequence[Any], shape: Any, d
     """Run the kernel that the table gives for `owner`. The results have no history."""
     entry = op.table.entries[owner.name]
     if entry == MISSING:
-        having = ", ".join(op.kernels) or "none"
-        having += "; move the tensors with .cpu()" * (owner is CUDA and CPU.name in op.kernels)
+        having = (", ".join(op.kernels) or "none") + owner.advice(op.kernels)
         raise NotImplementedError(
             f"{op.qualified_name} has no kernel for the {owner.name} backend; it has: {having}"
         )
@@ -219,19 +220,13 @@ def run_backend(op: Operator, owner: Backend, args: Sequence[Any], shape: Any, d
         if kernel.function is None:
             return _infer(op, args, shape, dtype)
         if not kernel.on_payloads:
-            with Recording(False):
+            with GradMode(False):
                 result = kernel.function(*args)
             if dtype is None:  # defined at run time, with nothing declared to hold it to
                 return _without_history(op, result, args)
             result = [_payload(each) for each in result] if several else _payload(result)
-        elif owner is CUDA:
-            result = _run_on_gpu(op, kernel, args, shape)
         else:
-            if owner.device.type != CPU.device.type:
-                args = [_moved(arg, owner) for arg in args]
-            result = quiet().run(
-                kernel.function, owner.xp or np, *op.payloads(owner.xp or np, args)
-            )
+            result = _run_on_payloads(op, kernel, owner, args, shape)
     except Exception as error:
         raise op.blame(error) from error.__cause__
     if not several:
@@ -244,22 +239,18 @@ def run_backend(op: Operator, owner: Backend, args: Sequence[Any], shape: Any, d
     return op.pack(results)
 
 
-def _run_on_gpu(op: Operator, kernel: Kernel, args: Sequence[Any], shape: Any) -> Any:
-    xp = CUDA.load()
-    if op.loop is not None and kernel.fusable:
-        fused = op.run_on_gpu(xp, shape, op.payloads(xp, args))
-        if fused is not None:
-            return fused
+def _run_on_payloads(
+    op: Operator, kernel: Kernel, owner: Backend, args: Sequence[Any], shape: Any
+) -> Any:
     assert kernel.function is not None
-    result = quiet().run(kernel.function, xp, *op.payloads(xp, [_moved(a, CUDA) for a in args]))
-    if any(type(arg) is Device for arg in args):  # it says itself where the result goes
-        return result
-
-    def placed(each: Any) -> Any:
-        on_host = isinstance(each, np.ndarray | np.generic | int | float | complex)
-        return xp.asarray(each) if on_host else each
-
-    return [placed(each) for each in result] if type(result) in (tuple, list) else placed(result)
+    xp = owner.load()
+    if kernel.fusable and (fused := op.run_loop(owner, shape, op.payloads(xp, args))) is not None:
+        return fused
+    if owner.device.type == CPU.device.type:
+        return quiet().run(kernel.function, xp, *op.payloads(xp, args))
+    result = quiet().run(kernel.function, xp, *op.payloads(xp, [_moved(a, owner) for a in args]))
+    names_device = any(type(arg) is Device for arg in args)  # then the kernel places its result
+    return result if names_device else owner.place(result)
 
 
 def _payload(result: Any) -> Any:

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from opgrad._compile.capture.guards import is_value, look_of
+from opgrad._compile.capture.guards import is_value, metadata_of
 from opgrad._compile.capture.recorder import users_line
 from opgrad._compile.trace import Trace
 from opgrad._trees import Structure, flatten
@@ -150,12 +150,12 @@ def _signature(args: Any, kwargs: Any) -> tuple[Any, list[Tensor]]:
             key.append((type(leaf), exact))  # the guards look into any other object
         elif id(leaf) in seen:
             key.append(seen[id(leaf)])
-        elif (look := look_of(leaf)) is None:
+        elif (metadata := metadata_of(leaf)) is None:
             return None, tensors
         else:
             seen[id(leaf)] = len(tensors)
             tensors.append(leaf)
-            key.append(look)
+            key.append(metadata)
     return tuple(key), tensors
 
 

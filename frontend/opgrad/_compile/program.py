@@ -13,7 +13,7 @@ from opgrad._compile.lower.emit import Code, emit
 from opgrad_runtime.autograd.tape import Tape
 from opgrad_runtime.base.graph import Edges, Node, Rule, make_node, make_shared, result_node
 from opgrad_runtime.base.memory import owner, written_since
-from opgrad_runtime.base.state import Recording, quiet
+from opgrad_runtime.base.state import GradMode, quiet
 from opgrad_runtime.tensor.tensor import Tensor, wrap
 from opgrad_runtime.transforms.gradient import GradLevel
 
@@ -36,7 +36,7 @@ class Program(Rule):
         wanted = self.wanted
         if wanted not in self._codes:
             outputs = [*self.outputs, *self.draws]
-            with Recording(False):
+            with GradMode(False):
                 self._codes[wanted] = (
                     self._differentiated(inputs, outputs, wanted)
                     if self.live

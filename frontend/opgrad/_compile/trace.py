@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from opgrad._compile.capture.guards import SIMPLE, Check, is_value, look_of
+from opgrad._compile.capture.guards import SIMPLE, Check, is_value, metadata_of
 from opgrad._compile.capture.reach import Reach
 from opgrad._compile.capture.recorder import Block, Recorder
 from opgrad._compile.capture.trust import package_of
@@ -20,7 +20,7 @@ from opgrad_runtime.autograd.writes import assign
 from opgrad_runtime.base.backends import Device
 from opgrad_runtime.base.dtypes import DType
 from opgrad_runtime.base.memory import owner
-from opgrad_runtime.base.state import Recording, settings, state
+from opgrad_runtime.base.state import GradMode, settings, state
 from opgrad_runtime.tensor.tensor import Size, Tensor
 from opgrad_runtime.tensor.unwrapping import base_of
 
@@ -36,7 +36,7 @@ class Trace:
     def __init__(self, function: Any, args: Any, kwargs: Any, tensors: Sequence[Tensor]) -> None:
         reach = Reach(function, args, kwargs, tensors)
         recorder = Watcher(reach)
-        modes, looks = (state.recording, settings.default_float), list(map(look_of, tensors))
+        modes, metadata = (state.recording, settings.default_float), list(map(metadata_of, tensors))
         for tensor in tensors:
             recorder.admit(tensor)
         with recorder.watching():
@@ -50,7 +50,7 @@ class Trace:
                     "it returns an object that is not a tensor, a number or a container"
                 )
             made = {i: each for i, each in enumerate(outputs) if isinstance(each, Tensor)}
-            if any(look_of(tensor) is None for tensor in made.values()):
+            if any(metadata_of(tensor) is None for tensor in made.values()):
                 recorder.give_up(
                     "it returns a tensor of a transform, or one that is not on the CPU"
                 )
@@ -65,12 +65,12 @@ class Trace:
         self._check: Check | None = check
         self.guarded_objects = reach.objects
         written = {id(block.source) for block in recorder.inputs if block.writes}
-        before = zip((*tensors, *reach.tensors), (*looks, *reach.looks), strict=True)
+        before = zip((*tensors, *reach.tensors), (*metadata, *reach.metadata), strict=True)
         found = unchanged(args, kwargs, tensors)
         self.changed_state = (
             found is None
             or list(map(id, found)) != list(map(id, reach.tensors))
-            or any(look_of(t) != look for t, look in before if id(t) not in written)
+            or any(metadata_of(t) != old for t, old in before if id(t) not in written)
             or modes != (state.recording, settings.default_float)
             or reach.filled_a_cache
             or (not recorder.failure and _escaped(recorder, list(made.values())))
@@ -86,13 +86,13 @@ class Trace:
             reach.pin(object)
         elif held or any(block.is_borrowed for block in recorder.inputs):
             reach.pin(np.ndarray)
-        self._looks = reach.looks
-        if None in self._looks:
+        self._metadata = reach.metadata
+        if None in self._metadata:
             recorder.give_up("it uses a tensor of a transform, or one that is not on the CPU")
         # Each captured input is found again by the guards, or else kept.
         positions = {id(tensor): i for i, tensor in enumerate(reach.tensors)}
         self._kept = [tensor for tensor in captured if id(tensor) not in positions]
-        positions |= {id(tensor): len(self._looks) + i for i, tensor in enumerate(self._kept)}
+        positions |= {id(tensor): len(self._metadata) + i for i, tensor in enumerate(self._kept)}
         self._captured = [positions[id(tensor)] for tensor in captured]
         borrowed = {id(block.source) for block in recorder.inputs if block.is_borrowed}
         if any(id(tensor) not in borrowed for tensor in self._kept):
@@ -125,7 +125,7 @@ class Trace:
         if self._check is None:
             return tensors
         found = self._check(args, kwargs, tensors)
-        if found is None or (found and list(map(look_of, found)) != self._looks):
+        if found is None or (found and list(map(metadata_of, found)) != self._metadata):
             return None
         if not self._captured:
             return tensors
@@ -141,7 +141,7 @@ class Trace:
     def finish(self, inputs: list[Tensor], results: list[Tensor]) -> Any:
         """Make the function's writes and its outputs from the results of `program`."""
         for position, value in zip(self._written, results, strict=False):
-            with Recording(value._node is not None):
+            with GradMode(value._node is not None):
                 assign(inputs[position], value)
         outputs, tensors = list(self._others), inputs + results
         for position, index, steps in self._places:

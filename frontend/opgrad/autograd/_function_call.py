@@ -24,7 +24,7 @@ from opgrad_runtime.autograd.writes import assign
 from opgrad_runtime.base.graph import Edges, Node
 from opgrad_runtime.base.memory import note_write, written_since
 from opgrad_runtime.base.patterns import broadcasts_to
-from opgrad_runtime.base.state import Recording, state, tick
+from opgrad_runtime.base.state import GradMode, state, tick
 from opgrad_runtime.tensor.tensor import Tensor, wrap
 from opgrad_runtime.tensor.unwrapping import bottom, layers
 from opgrad_runtime.tensor.views import shares_memory
@@ -191,7 +191,7 @@ class FunctionCall(CustomCall):
         if not bare:
             return run(values)
         # A transform gives the tensors below it, but `backward` may ask which require grad.
-        with GradLevel() as level, Recording(level.outer_recording):
+        with GradLevel() as level, GradMode(level.outer_recording):
             found = run({**values, **{each: level.watch(values[each]) for each in bare}})
             return [level.lower(each) for each in found]
 

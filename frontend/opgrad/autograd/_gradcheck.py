@@ -16,7 +16,7 @@ from opgrad._trees import extract_tensors
 from opgrad.autograd._grad import grad
 from opgrad.func import vmap
 from opgrad_ops import stack
-from opgrad_runtime.base.state import Recording
+from opgrad_runtime.base.state import GradMode
 from opgrad_runtime.tensor.creation import tensor
 from opgrad_runtime.tensor.tensor import Tensor, describe, zeros_like
 from opgrad_runtime.tensor.unwrapping import elements
@@ -57,7 +57,7 @@ def gradcheck(
     """
     if not (check_forward_ad or check_backward_ad):
         raise ValueError("gradcheck: check_forward_ad and check_backward_ad are both off")
-    with Recording(True):
+    with GradMode(True):
         problem = _Problem(func, inputs, fast_mode, check_backward_ad)
         expected = problem.by_differences(eps)
         try:
@@ -111,7 +111,7 @@ def gradgradcheck(
 
     if grad_outputs is None:
         rng, seeds = np.random.default_rng(0), []
-        with Recording(True):
+        with GradMode(True):
             for output in outputs_of(args):
                 seed = _shaped(rng.uniform(-1, 1, _length(output)), output)
                 spaced = stack([seed, seed], -1)[..., 0] if gen_non_contig_grad_outputs else seed

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from opgrad_runtime.autograd.custom import CustomCall
-from opgrad_runtime.base.state import Recording
+from opgrad_runtime.base.state import GradMode
 from opgrad_runtime.tensor.creation import tensor
 from opgrad_runtime.tensor.tensor import Tensor
 from opgrad_runtime.tensor.unwrapping import bottom, elements
@@ -62,7 +62,7 @@ def _agree(left: _Pairs, right: _Pairs) -> bool:
     if not everything or everything[0][0].device.type == "meta":
         return True
     precision = max(float(np.finfo(each._data.dtype).eps) for each, _ in everything)
-    with Recording(False):
+    with GradMode(False):
         terms = [(a.conj() * b).real for a, b in everything]
         gap = sum(term.sum() * (1 if i < len(left) else -1) for i, term in enumerate(terms))
         scale = sum(term.abs().sum() for term in terms)

@@ -9,7 +9,7 @@ from typing import Any
 
 from opgrad.autograd._context import FunctionCtx
 from opgrad.autograd._function_call import FunctionCall
-from opgrad_runtime.base.state import Recording
+from opgrad_runtime.base.state import GradMode
 
 __all__ = ["Function", "FunctionCtx", "once_differentiable"]
 __dir__ = __all__.copy
@@ -61,7 +61,7 @@ def once_differentiable(backward: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(backward)
     def unrecorded(*args: Any) -> Any:
-        with Recording(False):
+        with GradMode(False):
             return backward(*args)
 
     vars(unrecorded)["_differentiable"] = False

@@ -15,7 +15,7 @@ from opgrad.autograd._grad import grad
 from opgrad.func._derivatives import push_forward
 from opgrad.func._jacobians import blocks_by_rows
 from opgrad_runtime.autograd.reverse import seed_for
-from opgrad_runtime.base.state import Recording
+from opgrad_runtime.base.state import GradMode
 from opgrad_runtime.tensor.escapes import as_transform
 from opgrad_runtime.tensor.tensor import Tensor, describe, zeros_like
 
@@ -35,7 +35,7 @@ def vjp(
     strict: bool = False,
 ) -> tuple[Any, Any]:
     """The output of `func`, and `v` times its Jacobian. One element needs no `v`."""
-    with Recording(True):
+    with GradMode(True):
         sources = _sources("vjp", inputs, create_graph)
         output = _called("vjp", func, sources)
         outputs = _listed("vjp", "outputs", output)
@@ -51,7 +51,7 @@ def jvp(
     strict: bool = False,
 ) -> tuple[Any, Any]:
     """The output of `func`, and its Jacobian times `v`, by forward mode."""
-    with Recording(True):
+    with GradMode(True):
         sources = _sources("jvp", inputs, create_graph)
         vectors = _vectors("jvp", v, sources)
         structure, values, pushed, _ = push_forward(
@@ -75,7 +75,7 @@ def jacobian(
     """
     if strategy not in ("reverse-mode", "forward-mode"):
         raise ValueError(f"strategy must be 'reverse-mode' or 'forward-mode', not {strategy!r}")
-    with Recording(True):
+    with GradMode(True):
         sources = _sources("jacobian", inputs, create_graph)
         if strategy == "forward-mode":
             if strict:
@@ -122,7 +122,7 @@ def vhp(
     strict: bool = False,
 ) -> tuple[Any, Any]:
     """The output of the scalar `func`, and `v` times its Hessian."""
-    with Recording(True):
+    with GradMode(True):
         sources = _sources("vhp", inputs, create_graph)
         vectors = _vectors("vhp", v, sources)
         output, grads = _gradient("vhp", func, sources, strict)
@@ -138,7 +138,7 @@ def hvp(
     strict: bool = False,
 ) -> tuple[Any, Any]:
     """The output of the scalar `func`, and its Hessian times `v`. `vhp` is faster."""
-    with Recording(True):
+    with GradMode(True):
         sources = _sources("hvp", inputs, create_graph)
         vectors = _vectors("hvp", v, sources)
         output, grads = _gradient("hvp", func, sources, strict)

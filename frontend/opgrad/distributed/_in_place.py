@@ -12,7 +12,7 @@ from typing import Any
 import opgrad
 from opgrad.distributed import functional
 from opgrad.distributed._group import Work, communicator, finished, get_rank, get_world_size, meet
-from opgrad_runtime.base.state import Recording, state
+from opgrad_runtime.base.state import GradMode, state
 from opgrad_runtime.tensor.tensor import Tensor, describe
 
 
@@ -35,7 +35,7 @@ def _store(targets: Sequence[Tensor], values: Sequence[Tensor]) -> None:
         if (target.shape, target.dtype) != (value.shape, value.dtype):
             raise RuntimeError(f"the result, {describe(value)}, does not fit {describe(target)}")
     for target, value in zip(targets, values, strict=True):
-        with Recording(state.recording and not (target.is_leaf and target.requires_grad)):
+        with GradMode(state.recording and not (target.is_leaf and target.requires_grad)):
             target.copy_(value)
 
 

@@ -14,7 +14,7 @@ from opgrad.distributed._group import communicator, meet
 from opgrad_modules.module import Module
 from opgrad_runtime.autograd.reverse import after_backward
 from opgrad_runtime.base.graph import RemovableHandle
-from opgrad_runtime.base.state import Recording, state
+from opgrad_runtime.base.state import GradMode, state
 from opgrad_runtime.base.tracing import untraceable
 from opgrad_runtime.tensor.tensor import Tensor, describe
 
@@ -98,14 +98,14 @@ class DistributedDataParallel(Module):
         meet("averaging gradients", None)
         users = functional.all_reduce(opgrad.tensor([int(p.grad is not None) for p in parameters]))
         used = [each for each, count in zip(parameters, users.tolist(), strict=True) if count]
-        with Recording(True):  # for `create_graph`
+        with GradMode(True):  # for `create_graph`
             grads = [opgrad.zeros_like(each) if each.grad is None else each.grad for each in used]
             grads = [each.to_dense() if each.is_sparse else each for each in grads]
             for i, mean in self._exchanged(grads, lambda flat: functional.all_reduce(flat, "avg")):
                 used[i].grad = mean if mean.requires_grad else mean.detach()
 
     def _take_from_first(self, tensors: Sequence[Tensor]) -> None:
-        with Recording(False):
+        with GradMode(False):
             for i, value in self._exchanged(tensors, functional.broadcast):
                 if not opgrad.equal(tensors[i], value):  # a graph may have saved it
                     tensors[i].copy_(value)

@@ -9,7 +9,7 @@ from typing import Any
 from opgrad._trees import map_leaves, unflatten
 from opgrad.func._arguments import Argnums, leaves_like, select, split_aux, tensors_of
 from opgrad_runtime.autograd.reverse import seed_for
-from opgrad_runtime.base.state import Recording, state
+from opgrad_runtime.base.state import GradMode, state
 from opgrad_runtime.tensor.tensor import Tensor, describe, zeros_like
 from opgrad_runtime.transforms.gradient import GradLevel
 from opgrad_runtime.transforms.tangent import TangentLevel
@@ -120,7 +120,7 @@ def vjp(func: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple
         given = leaves_like("vjp", "the cotangents", run.output_structure, cotangents)
         if any(each is None for each in given):
             raise TypeError("vjp: a cotangent must be a tensor, not None")
-        with Recording(state.recording if create_graph is None else create_graph):
+        with GradMode(state.recording if create_graph is None else create_graph):
             seeds = [seed_for(*pair) for pair in zip(run.outputs, given, strict=True)]
             return unflatten(run.input_structure, run.pull(seeds, retain_graph))
 

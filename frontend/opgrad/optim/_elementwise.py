@@ -14,7 +14,7 @@ from opgrad_runtime.arrays import fast
 from opgrad_runtime.arrays.policy import limits
 from opgrad_runtime.base.dtypes import FLOAT32, real_of
 from opgrad_runtime.base.memory import note_write
-from opgrad_runtime.base.state import Recording, quiet
+from opgrad_runtime.base.state import GradMode, quiet
 from opgrad_runtime.base.tracing import untraceable
 from opgrad_runtime.tensor.tensor import Tensor, describe, wrap
 from opgrad_runtime.tensor.unwrapping import backend, current
@@ -66,7 +66,7 @@ class Elementwise(Optimizer):
         """Update the parameters that have a gradient, after calling `closure` for the loss."""
         loss = None
         if closure is not None:
-            with Recording(True):
+            with GradMode(True):
                 loss = closure()
         untraceable("it uses `grad`")
         work: list[tuple[Any, ...]] = []  # everything is checked before anything is written

@@ -8,7 +8,7 @@ from typing import Any
 import opgrad
 from opgrad.optim._line_search import Point, strong_wolfe
 from opgrad.optim.optimizer import Optimizer, _Params
-from opgrad_runtime.base.state import Recording
+from opgrad_runtime.base.state import GradMode
 from opgrad_runtime.tensor.tensor import Tensor
 
 
@@ -57,10 +57,10 @@ class LBFGS(Optimizer):
 
         def evaluate() -> Any:
             state["func_evals"] = state.get("func_evals", 0) + 1
-            with Recording(True):
+            with GradMode(True):
                 return closure()
 
-        with Recording(False):
+        with GradMode(False):
             loss = evaluate()
             self._descend(evaluate, float(loss), state, self.param_groups[0])
         return loss

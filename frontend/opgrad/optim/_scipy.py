@@ -9,7 +9,7 @@ import numpy as np
 
 import opgrad
 from opgrad_runtime.base.dtypes import NAMED, DType
-from opgrad_runtime.base.state import Recording
+from opgrad_runtime.base.state import GradMode
 from opgrad_runtime.tensor.escapes import as_transform
 from opgrad_runtime.tensor.tensor import Tensor
 
@@ -42,7 +42,7 @@ class _Evaluator:
 
     def _evaluate(self, point: Any, args: tuple[Any, ...]) -> tuple[Tensor, Tensor]:
         x = opgrad.tensor(point, dtype=self._dtype, requires_grad=True)
-        with Recording(True), as_transform("for_scipy"):
+        with GradMode(True), as_transform("for_scipy"):
             value = self._function(x, *args)
         if not isinstance(value, Tensor) or not value.is_floating_point():
             raise TypeError(f"for_scipy: the function must return a real tensor, got {value!r}")

@@ -13,7 +13,7 @@ from opgrad_runtime.autograd.tape import Tape, overwritten
 from opgrad_runtime.base.backends import PAYLOADS
 from opgrad_runtime.base.graph import Edges, Node
 from opgrad_runtime.base.memory import written_since
-from opgrad_runtime.base.state import Recording, observed_by, state, tick
+from opgrad_runtime.base.state import GradMode, observed_by, state, tick
 from opgrad_runtime.tensor.generators import default_generator
 from opgrad_runtime.tensor.journal import Journal
 from opgrad_runtime.tensor.tensor import Tensor
@@ -162,7 +162,7 @@ class _Segment:
         try:
             if self.random_state is not None:
                 default_generator.set_state(self.random_state)
-            with Recording(True), observed_by(()):
+            with GradMode(True), observed_by(()):
                 found, saved = self.journal.undone(collect, rewind)
         finally:
             default_generator.set_state(resumed)

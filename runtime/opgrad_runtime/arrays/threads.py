@@ -56,7 +56,7 @@ class _Pool:
         # Waking a thread can take as long as a loop, so each side first watches a counter.
         self.offered, self.done = np.zeros(1, np.int64), np.zeros(1, np.int64)
 
-    def hire(self, workers: int) -> None:
+    def grow_to(self, workers: int) -> None:
         if self.workers < workers and available():
             from opgrad_runtime.arrays import spin_wait
 
@@ -71,7 +71,7 @@ class _Pool:
                 self.workers += 1
 
     def offer(self, parts: list[_Part]) -> None:
-        self.hire(len(parts))
+        self.grow_to(len(parts))
         if self.workers:
             for part in parts:
                 self.parts.put(part)

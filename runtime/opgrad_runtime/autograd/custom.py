@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from opgrad_runtime.autograd import anomaly
 from opgrad_runtime.autograd.tape import check_saved
 from opgrad_runtime.base.graph import Edges, Node, Rule, make_shared, result_node
-from opgrad_runtime.base.state import Recording, state
+from opgrad_runtime.base.state import GradMode, state
 from opgrad_runtime.tensor.tensor import Tensor, wrap
 from opgrad_runtime.tensor.unwrapping import current
 
@@ -57,7 +57,7 @@ class CustomCall:
         if levels:
             return max(levels, key=lambda level: level.depth).apply_custom(self, args)
         edges = [arg._node for arg in args]
-        with Recording(False):
+        with GradMode(False):
             results = self.forward(args)
         for result in results:
             if (level := current(result)._gate.level) is not None:

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from opgrad_runtime.arrays import casts, pointwise, sums
+from opgrad_runtime.arrays import casts, sums
 from opgrad_runtime.arrays.policy import limits
 from opgrad_runtime.autograd import anomaly
-from opgrad_runtime.base.backends import CUDA, FOREIGN, PAYLOADS, Shape
+from opgrad_runtime.base.backends import CPU, FOREIGN, PAYLOADS, Shape
 from opgrad_runtime.base.dtypes import COMPLEX128, DTYPES, FLOAT16, FLOAT32, FLOAT64, ArrayDType
 from opgrad_runtime.base.errors import blame
 from opgrad_runtime.base.graph import Edges, Node, Rule, make_node, make_shared, result_node
@@ -189,11 +189,8 @@ class Derivative(Rule):
         values = dict(zip(self.saved, saved, strict=True), grad=grad)
         wanted = [name for name, edge in zip(self.loop.results, edges, strict=True) if edge]
         name = f"{self.op.name} backward"
-        run: Callable[..., list[Any] | None] = pointwise.run
-        if PAYLOADS.get(type(grad)) is CUDA:
-            from opgrad_runtime.arrays.cuda import elementwise
-
-            run = partial(elementwise.run, CUDA.xp)
+        run = PAYLOADS.get(type(grad), CPU).run_program
+        assert run is not None
         found = run(name, self.loop, values, wanted, grad.shape, may_alias=True)
         return found and [found.pop(0) if edge else None for edge in edges]
 
@@ -304,10 +301,10 @@ class NoDerivative(Derivative):
 
 
 def _is_fusable(grad: Tensor) -> bool:
-    """Whether it is large on the CPU, or of any size on the GPU, and in no transform."""
+    """Whether it is in no transform, and large or on a backend that always fuses."""
     if not grad._gate.key:
         return bool(grad._data.size >= limits.large)
-    return grad._gate.key == FOREIGN and PAYLOADS[type(grad._data)] is CUDA
+    return grad._gate.key == FOREIGN and PAYLOADS[type(grad._data)].always_fuses
 
 
 def run_formula(formula: Any, dtype: ArrayDType, *args: Any) -> Any:

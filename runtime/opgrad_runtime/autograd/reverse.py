@@ -65,7 +65,7 @@ def _accumulate(
     sources = None if inputs is None else listed(inputs)
     if sources is not None and not sources:
         raise RuntimeError("backward: inputs is empty")
-    outer, state.recording = state.recording, create_graph  # as `Recording`, but quicker
+    outer, state.recording = state.recording, create_graph  # as `GradMode`, but quicker
     try:
         found = _differentiate(tensors, grad_tensors, sources, retain_graph, create_graph)[0]
         if sources:  # an input that is given twice counts once

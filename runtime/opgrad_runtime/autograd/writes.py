@@ -13,7 +13,7 @@ from opgrad_runtime.base.dtypes import can_cast
 from opgrad_runtime.base.graph import Edges, Node, Rule, make_node
 from opgrad_runtime.base.memory import note_write
 from opgrad_runtime.base.roles import roles
-from opgrad_runtime.base.state import Recording, quiet, state
+from opgrad_runtime.base.state import GradMode, quiet, state
 from opgrad_runtime.tensor.journal import note_tensor
 from opgrad_runtime.tensor.tensor import Tensor, tensors_in, zeros_like
 from opgrad_runtime.tensor.unwrapping import (
@@ -169,7 +169,7 @@ def _assign_view(view: Tensor, base: Tensor, value: Tensor) -> None:
     if backend(base) is not CPU:
         positions = roles.transfer(positions, base.device)
     # Recording is on, or the tangents of the untouched elements would lose their history.
-    with Recording(state.recording or any(each._tangent is not None for each in layers(base))):
+    with GradMode(state.recording or any(each._tangent is not None for each in layers(base))):
         updated = roles.put(as_pairs(base), positions, as_pairs(value))
         if base.is_complex():
             updated = roles.complex_from_pairs(updated)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import importlib
 import math
+from collections.abc import Callable, Collection
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -80,6 +80,11 @@ class Gate:
 class Backend:
     """A kind of payload. Every payload has `shape`, `ndim`, `size` and a NumPy `dtype`."""
 
+    # Runs a scalar program as one fused loop, or gives None if it does not apply. It takes the
+    # arguments of `arrays.pointwise.run`, and is registered by `arrays.backends`.
+    run_program: Callable[..., list[Any] | None] | None = None
+    always_fuses = False  # whether such a loop replaces a pointwise kernel at every size
+
     def __init__(
         self,
         name: str,
@@ -117,9 +122,20 @@ class Backend:
         """Copy one payload's elements into another, which it may overlap."""
         target[...] = source
 
+    def place(self, result: Any) -> Any:
+        """A kernel's result, with anything that it left on the host moved to this backend."""
+        return result
+
+    def advice(self, keys: Collection[str]) -> str:
+        """What to add to the error for an operator that has kernels only for `keys`."""
+        return ""
+
 
 class CudaBackend(Backend):
     """Its `xp` is None until the first use, which loads CuPy."""
+
+    always_fuses = True
+    loader: Callable[[], Any]  # gives `xp`; registered by `arrays.backends`
 
     def __init__(self) -> None:
         super().__init__("CUDA", "cuda", None, own_autograd_key=True)
@@ -127,12 +143,19 @@ class CudaBackend(Backend):
 
     def load(self) -> Any:
         if self.xp is None:
-            from opgrad_runtime.arrays.cuda.namespace import Arrays
-
-            cupy = _working_cupy()
-            PAYLOADS[cupy.ndarray] = self
-            self.xp = Arrays(cupy, importlib.import_module("cupyx"))
+            self.xp = self.loader()
+            PAYLOADS[self.xp.ndarray] = self
+            ACCELERATORS.add(self)
         return self.xp
+
+    def place(self, result: Any) -> Any:
+        if type(result) in (tuple, list):
+            return [self.place(each) for each in result]
+        on_host = isinstance(result, np.ndarray | np.generic | int | float | complex)
+        return self.load().asarray(result) if on_host else result
+
+    def advice(self, keys: Collection[str]) -> str:
+        return "; move the tensors with .cpu()" if CPU.name in keys else ""
 
     def named(self, device: Any) -> Device:
         """The GPU, given None, its index or its name."""
@@ -152,29 +175,11 @@ class CudaBackend(Backend):
         self.load().assign(target, source)
 
 
-def _working_cupy() -> Any:
-    try:
-        cupy = importlib.import_module("cupy")
-    except Exception as error:  # a broken installation fails in many ways
-        raise RuntimeError(
-            f"the device cuda needs CuPy, which does not load ({error}); "
-            "install opgrad's extra `cuda12` or `cuda13`, whichever matches the driver"
-        ) from error
-    # `Arrays` covers where 14.3 departs from NumPy. Earlier versions depart in more places.
-    if tuple(map(int, cupy.__version__.split(".")[:2])) < (14, 3):
-        raise RuntimeError(f"the device cuda needs CuPy 14.3 or later, not {cupy.__version__}")
-    try:
-        cause = None if cupy.cuda.runtime.getDeviceCount() else "the driver lists none"
-    except Exception as error:
-        cause = str(error)
-    if cause is not None:
-        raise RuntimeError(f"the device cuda needs a GPU, and CuPy finds none: {cause}")
-    return cupy
-
-
 BACKENDS: dict[str, Backend] = {}
 DEVICES: dict[str, Backend] = {}
 PAYLOADS: dict[type, Backend] = {}
+# The devices loaded so far. A 0-d CPU tensor may be an argument beside their tensors.
+ACCELERATORS: set[Backend] = set()
 CPU = Backend("CPU", "cpu", np.ndarray, np, own_autograd_key=True)
 CUDA = CudaBackend()
 META = Backend("Meta", "meta", Spec, own_autograd_key=True)

@@ -64,5 +64,5 @@ def observed_by(observers: tuple[Level, ...]) -> Setting:
     return Setting(state, "observers", observers)
 
 
-# `with Recording(enabled):` turns this thread's recording on or off for a block.
-Recording = functools.partial(Setting, state, "recording")
+# `with GradMode(enabled):` turns this thread's recording on or off for a block.
+GradMode = functools.partial(Setting, state, "recording")

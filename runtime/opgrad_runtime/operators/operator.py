@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from opgrad_runtime.arrays import pointwise
 from opgrad_runtime.autograd.derivative import Derivative, NoDerivative
-from opgrad_runtime.base.backends import CPU, CUDA, Shape
+from opgrad_runtime.base.backends import BACKENDS, CPU, Backend, Shape
 from opgrad_runtime.base.dtypes import FLOAT32
 from opgrad_runtime.base.patterns import Pattern, broadcast_shapes
 from opgrad_runtime.base.programs import Program
@@ -29,7 +29,7 @@ class Kernel(NamedTuple):
     origin: str
     on_payloads: bool = False
     is_composite: bool = False  # a backend's kernel that is differentiated through
-    fusable: bool = False  # whether, on the GPU, the operator's scalar program may stand in for it
+    fusable: bool = False  # whether the operator's scalar program may stand in for it
 
 
 class Promotion(NamedTuple):
@@ -104,7 +104,7 @@ class Operator(Checks):
         self.derivative = derivative
         self.loop = loop  # what it does to one real element, if it is pointwise and that is known
         if loop is not None and CPU.name in self.kernels:
-            self._fuse_on_gpu()
+            self._share_loop()
         # The records are unpacked, as calls read these often.
         self.family, self.pattern, self.batch, self.dims = shapes
         self.is_view = shapes.family == "view"
@@ -171,34 +171,39 @@ class Operator(Checks):
         Operator.overrides += 1
         self.forget_table()
 
-    def _fuse_on_gpu(self) -> None:
-        """The scalar program serves CUDA, unless a kernel was written for that alone."""
+    def _share_loop(self) -> None:
+        """The scalar program serves each backend that always fuses and has no kernel of its own."""
         on_cpu = self.kernels[CPU.name]
-        on_gpu = self.kernels.get(CUDA.name)
-        if on_gpu is None:
-            self.kernels[CUDA.name] = on_cpu._replace(function=self._fused_only, fusable=True)
-        elif on_gpu.function is on_cpu.function:
-            self.kernels[CUDA.name] = on_gpu._replace(fusable=True)
+        for owner in BACKENDS.values():
+            if not owner.always_fuses:
+                continue
+            own = self.kernels.get(owner.name)
+            if own is None:
+                function = partial(self._loop_only, owner)
+                self.kernels[owner.name] = on_cpu._replace(function=function, fusable=True)
+            elif own.function is on_cpu.function:
+                self.kernels[owner.name] = own._replace(fusable=True)
 
-    def _fused_only(self, xp: Any, *payloads: Any) -> Any:
-        """The CUDA kernel of an operator whose own needs the host. float16 goes through float32."""
+    def _loop_only(self, owner: Backend, xp: Any, *payloads: Any) -> Any:
+        """Stands in for a kernel that needs the host. float16 goes through float32."""
         wide = [
             each.astype(FLOAT32) if type(each) is xp.ndarray and each.dtype.char == "e" else each
             for each in payloads
         ]
         arrays = [each for each in wide if type(each) is xp.ndarray]
-        found = self.run_on_gpu(xp, broadcast_shapes(*[each.shape for each in arrays]), wide)
+        found = self.run_loop(owner, broadcast_shapes(*[each.shape for each in arrays]), wide)
         if found is None:
-            raise NotImplementedError(f"it has no kernel for the CUDA backend in {arrays[0].dtype}")
+            raise NotImplementedError(
+                f"it has no kernel for the {owner.name} backend in {arrays[0].dtype}"
+            )
         return found
 
-    def run_on_gpu(self, xp: Any, shape: Shape, payloads: Sequence[Any]) -> Any:
-        """The result from one fused kernel, or None if the scalar program does not apply."""
-        from opgrad_runtime.arrays.cuda import elementwise
-
+    def run_loop(self, owner: Backend, shape: Shape, payloads: Sequence[Any]) -> Any:
+        """The result from one fused loop, or None if the scalar program does not apply."""
         assert self.loop is not None
+        assert owner.run_program is not None
         values = dict(zip(self.loop.arguments, payloads, strict=True))
-        found = elementwise.run(xp, self.name, self.loop, values, self.loop.results, shape)
+        found = owner.run_program(self.name, self.loop, values, self.loop.results, shape)
         return None if found is None else found[0]
 
     def _expect_no_derivative(self) -> None:
@@ -209,10 +214,8 @@ class Operator(Checks):
 
     def run_large(self, kernel: Callable[..., Any], shape: Shape, *payloads: Any) -> Any:
         """The result on large CPU arrays: from the fused loop if it applies, else the kernel."""
-        assert self.loop is not None
-        values = dict(zip(self.loop.arguments, payloads, strict=True))
-        found = pointwise.run(self.name, self.loop, values, self.loop.results, shape)
-        return kernel(np, *payloads) if found is None else found[0]
+        found = self.run_loop(CPU, shape, payloads)
+        return kernel(np, *payloads) if found is None else found
 
 
 def divert_all(change: int) -> None:

@@ -146,7 +146,7 @@ def rebuild(
     parts: dict[str, Any],
     requires_grad: bool,
 ) -> Tensor:
-    """Pickles name this function and its arguments, so both must stay as they are."""
+    """Make the tensor that `reduce` described."""
     payload: Any
     if "indices" in parts:
         indices, values = with_own_dtype(parts["indices"]), with_own_dtype(parts["values"])

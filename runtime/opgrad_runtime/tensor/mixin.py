@@ -25,7 +25,7 @@ else:
 _Kind = TypeVar("_Kind")
 
 
-class Conveniences(TensorMethods):
+class TensorMixin(TensorMethods):
     __slots__ = ()
 
     def __new__(cls, *args: Any, device: Any = None) -> Self:
@@ -34,12 +34,12 @@ class Conveniences(TensorMethods):
     def __init_subclass__(cls, plain: builtins.bool = False, **options: Any) -> None:
         """Operators ignore a `plain` class. Any but `Tensor` passes that on, as Parameter does."""
         super().__init_subclass__(**options)
-        bases = [each for each in cls.__bases__ if issubclass(each, Conveniences)]
+        bases = [each for each in cls.__bases__ if issubclass(each, TensorMixin)]
         inherits_plainness = all(
-            each in overrides.plain_types and Conveniences not in each.__bases__ for each in bases
+            each in overrides.plain_types and TensorMixin not in each.__bases__ for each in bases
         )
         has_handler = any(
-            "__torch_function__" in vars(each) for each in cls.__mro__ if each is not Conveniences
+            "__torch_function__" in vars(each) for each in cls.__mro__ if each is not TensorMixin
         )
         if plain or (inherits_plainness and not has_handler):
             overrides.declare_plain(cls)

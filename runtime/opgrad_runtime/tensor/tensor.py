@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self, overload
 
 import numpy as np
 
+import opgrad_runtime.arrays.backends  # noqa: F401 (it completes CPU and CUDA)
 from opgrad_runtime.base.backends import CPU, CUDA, PAYLOADS, SPARSE_CPU, Device, Gate
 from opgrad_runtime.base.dtypes import DTYPES, DType
 from opgrad_runtime.base.graph import Hook, Node, RemovableHandle, add_hook, make_leaf
@@ -22,7 +23,7 @@ from opgrad_runtime.base.state import state
 from opgrad_runtime.base.tracing import untraceable
 from opgrad_runtime.tensor.captures import check_reached
 from opgrad_runtime.tensor.escapes import check_number, has_derivatives
-from opgrad_runtime.tensor.mixin import Conveniences
+from opgrad_runtime.tensor.mixin import TensorMixin
 from opgrad_runtime.tensor.unwrapping import (
     backend,
     base_of,
@@ -71,7 +72,7 @@ class Size(tuple[int, ...]):
         return f"opgrad.Size({list(self)})"
 
 
-class Tensor(Conveniences, plain=True):
+class Tensor(TensorMixin, plain=True):
     """A multi-dimensional array that can be differentiated."""
 
     __slots__ = ("__dict__", "__weakref__", "_data", "_gate", "_inner", "_node")

@@ -11,7 +11,7 @@ from opgrad_runtime.base.backends import PAYLOADS, STALE, Backend, Gate
 from opgrad_runtime.base.graph import Node
 from opgrad_runtime.base.lazy import LazyModule
 from opgrad_runtime.base.memory import writes
-from opgrad_runtime.base.state import Recording, state, tick
+from opgrad_runtime.base.state import GradMode, state, tick
 from opgrad_runtime.tensor import overrides
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def current(tensor: Tensor) -> Tensor:
             outdate_views(tensor)
         else:
             base = current(base_of(tensor))
-            with Recording(tensor._view[2]), overrides.disabled_for(base):
+            with GradMode(tensor._view[2]), overrides.disabled_for(base):
                 if base._redefined and copying.is_left_behind(tensor, base):
                     return tensor
                 fresh = replay(tensor._view, base)

@@ -11,7 +11,7 @@ from opgrad_runtime.autograd.writes import assign
 from opgrad_runtime.base.backends import Shape, Spec, start_epoch
 from opgrad_runtime.base.dtypes import ArrayDType
 from opgrad_runtime.base.roles import roles
-from opgrad_runtime.base.state import Recording, observed_by, state
+from opgrad_runtime.base.state import GradMode, observed_by, state
 from opgrad_runtime.tensor.tensor import Tensor, new, tensors_in
 from opgrad_runtime.tensor.unwrapping import bottom, layers
 from opgrad_runtime.tensor.views import twin
@@ -108,7 +108,7 @@ class BatchLevel(Level):
                 "vmap: cannot write batched values into an unbatched tensor that shares its "
                 "memory, as after detach(); clone it first"
             )
-        with Recording(True):
+        with GradMode(True):
             if not self.size:
                 return roles.clone(self.stacked(twin(base)))
             return roles.stack([twin(base)] * self.size)  # this keeps the order of the strides

@@ -10,7 +10,7 @@ from opgrad_runtime.autograd.engine import BackwardPass
 from opgrad_runtime.autograd.tape import Tape
 from opgrad_runtime.autograd.writes import assign
 from opgrad_runtime.base.graph import Node, make_leaf
-from opgrad_runtime.base.state import Recording, state
+from opgrad_runtime.base.state import GradMode, state
 from opgrad_runtime.tensor.tensor import Tensor
 from opgrad_runtime.tensor.unwrapping import current, set_history
 from opgrad_runtime.transforms.level import Level
@@ -44,7 +44,7 @@ class GradLevel(Level):
         if self.outer_recording:
             result = op.call(*inner)
         else:
-            with Recording(False):
+            with GradMode(False):
                 result = op.call(*inner)
         derivative = op.derivative
         if derivative is not None and state.recording:
@@ -62,7 +62,7 @@ class GradLevel(Level):
 
     def apply_custom(self, call: CustomCall, args: Sequence[Tensor]) -> list[Tensor]:
         inner, edges = self.below(args), [self.node_of(arg) for arg in args]
-        with Recording(state.recording and self.outer_recording):
+        with GradMode(state.recording and self.outer_recording):
             results = call.run(inner)
         if not (state.recording and any(edges)):
             return results
@@ -72,7 +72,7 @@ class GradLevel(Level):
 
     def write(self, base: Tensor, value: Tensor) -> None:
         mine = self.owns(value)
-        with Recording(state.recording and self.outer_recording):
+        with GradMode(state.recording and self.outer_recording):
             assign(base._inner, value._inner if mine else value)
         if state.recording:
             set_history(base, value._node if mine else None)

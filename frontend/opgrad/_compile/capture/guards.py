@@ -23,7 +23,7 @@ SIMPLE = (bool, int, float, complex, str, NoneType)
 _VALUES = frozenset({*SIMPLE, bytes, range, EllipsisType, NotImplementedType, Size, DType, Device})
 
 
-def look_of(tensor: Tensor) -> tuple[Any, ...] | None:
+def metadata_of(tensor: Tensor) -> tuple[Any, ...] | None:
     """All that a trace depends on, or None for a tensor that compiled code cannot take."""
     if tensor._gate.key and current(tensor)._gate.key:
         return None

@@ -29,7 +29,7 @@ from opgrad._compile.capture.guards import (
     cached_by,
     contents,
     is_value,
-    look_of,
+    metadata_of,
     slot,
 )
 from opgrad._compile.capture.namespaces import Namespace, Namespaces, is_special
@@ -53,7 +53,7 @@ class Reach:
         self._roots = function, args, kwargs
         self._guards = Guards()
         self.tensors: list[Tensor] = []  # besides the arguments
-        self.looks: list[Any] = []
+        self.metadata: list[Any] = []
         self._seen: dict[int, tuple[str, Any]] = {}  # the expression for each object
         self._replaceable: list[Any] = []  # the objects for which a guard accepts another
         self._queue: deque[tuple[str, Any]] = deque()
@@ -149,7 +149,7 @@ class Reach:
     def checks(self) -> tuple[Check, Check]:
         """The guards, and stricter ones that accept no equal object in the place of another."""
         if self.objects > _MOST_OBJECTS:  # running eagerly needs no guards
-            self.tensors, self.looks = [], []
+            self.tensors, self.metadata = [], []
             return Guards().build(()), Guards().build(())
         self._names.require_no_new_names()
         names = [self._seen[id(each)][0] for each in (*self._replaceable, *self.tensors)]
@@ -203,7 +203,7 @@ class Reach:
                 if not issubclass(kind, Tensor):
                     self._replaceable.append(thing)
             if issubclass(kind, Tensor):
-                self.looks.append(look_of(thing))
+                self.metadata.append(metadata_of(thing))
                 self.tensors.append(thing)
                 self._tensor_attributes(name, thing)
             elif kind is types.FunctionType:

@@ -18,7 +18,7 @@ from opgrad_ops import _alias
 from opgrad_runtime.base.backends import Gate, start_epoch
 from opgrad_runtime.base.dtypes import FLOAT64
 from opgrad_runtime.base.roles import roles
-from opgrad_runtime.base.state import Recording, state
+from opgrad_runtime.base.state import GradMode, state
 from opgrad_runtime.base.tracing import Tracing
 from opgrad_runtime.operators.operator import OPERATORS, Operator, divert_all
 from opgrad_runtime.tensor.generators import Generator
@@ -39,7 +39,7 @@ class Step:
     def apply(self, tensor: Tensor) -> Tensor:
         if self.op is None:
             return tensor.detach()
-        with Recording(self.recording):
+        with GradMode(self.recording):
             return self.op.call(tensor, *self.args)  # type: ignore[no-any-return]
 
 
@@ -225,7 +225,7 @@ class Recorder:
         visible = state.recording and all(step.recording for step in steps)
         self.hid_a_write |= not visible and (root.value.requires_grad or written.requires_grad)
         erases_history = visible and root.value.requires_grad and not written.requires_grad
-        with Recording(visible):
+        with GradMode(visible):
             if steps or erases_history:
                 root.value = self.value(self._scatter(root.value, steps, value))
             elif written.call and not written.call.op.is_view and written.requires_grad <= visible:

@@ -9,7 +9,7 @@ from typing import Any
 
 from opgrad_runtime.base.backends import Device, Shape
 from opgrad_runtime.base.dtypes import ArrayDType, DType
-from opgrad_runtime.base.state import Recording
+from opgrad_runtime.base.state import GradMode
 from opgrad_runtime.operators.operator import Operator
 from opgrad_runtime.tensor.tensor import Tensor, wrap
 
@@ -138,7 +138,7 @@ class Graph:
             return found[value]
 
         for call in self.needed_for(outputs, lambda call: call.results[0] in known):
-            with Recording(call.recording):
+            with GradMode(call.recording):
                 result = call.op.call(*map_args(tensor, Value, call.args))
             results = [result] if isinstance(result, Tensor) else result
             found.update(zip(call.results, results, strict=True))

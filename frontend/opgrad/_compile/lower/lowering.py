@@ -10,7 +10,7 @@ import numpy as np
 from opgrad._compile.graph.ir import Call, Value, map_args, values_in
 from opgrad_runtime.base.dtypes import BOOL, FLOAT32, FLOAT64, ArrayDType
 from opgrad_runtime.base.programs import MASK, NUMBER, Straight
-from opgrad_runtime.base.state import Recording
+from opgrad_runtime.base.state import GradMode
 from opgrad_runtime.tensor.tensor import Tensor, wrap
 
 _MOST_TERMS = 1 << 16
@@ -95,7 +95,7 @@ class _Probe:
         args: list[Any] = []
         for place, arg in enumerate(self.call.args):
             args += map_args(chosen if place in self.places else fixed, Value, [arg])
-        with Recording(False):
+        with GradMode(False):
             return self.call.op.call(*args)._data.ravel()
 
     def unit(self, position: int) -> Any:

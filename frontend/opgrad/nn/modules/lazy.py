@@ -6,7 +6,7 @@ from typing import Any
 
 from opgrad_modules.module import Module
 from opgrad_modules.uninitialised import is_lazy
-from opgrad_runtime.base.state import Recording
+from opgrad_runtime.base.state import GradMode
 
 __all__ = ["LazyModuleMixin"]
 __dir__ = __all__.copy
@@ -32,7 +32,7 @@ class LazyModuleMixin(Module):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if not self._awaits_input:
             return super().__call__(*args, **kwargs)
-        with Recording(False):
+        with GradMode(False):
             self.initialize_parameters(*args, **kwargs)
         if self.has_uninitialized_params():
             raise RuntimeError(f"{type(self).__name__} left some of its tensors uninitialised")

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, TypeVar
 from opgrad.nn._containers import ModuleDict, ModuleList
 from opgrad_modules.module import Module
 from opgrad_modules.parameter import Parameter
-from opgrad_runtime.base.state import Recording
+from opgrad_runtime.base.state import GradMode
 from opgrad_runtime.tensor.tensor import Tensor, describe
 
 __all__ = [
@@ -66,7 +66,7 @@ class ParametrizationList(ModuleList):
             raise ValueError(f"right_inverse gave {len(parts)} tensors, not {len(originals)}")
         for part, original in zip(parts, originals, strict=True):
             _check_alike("right_inverse", part, original)
-        with Recording(False):
+        with GradMode(False):
             for part, original in zip(parts, originals, strict=True):
                 original.copy_(part)
 
@@ -85,7 +85,7 @@ class ParametrizationList(ModuleList):
         skipped = (NotImplementedError,) if if_possible else ()
         for function in reversed(list(self)):
             if hasattr(function, "right_inverse"):
-                with Recording(False), contextlib.suppress(*skipped):
+                with GradMode(False), contextlib.suppress(*skipped):
                     value = function.right_inverse(value)
             elif not if_possible:
                 raise RuntimeError(f"{type(function).__name__} has no right_inverse to assign by")
