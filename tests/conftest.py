@@ -1,3 +1,6 @@
+import collections
+import random
+
 import numpy as np
 import pytest
 
@@ -7,6 +10,21 @@ from opgrad_runtime.arrays import fast, threads
 
 def pytest_addoption(parser):
     parser.addoption("--seed", type=int, default=0, help="seed of every random sample")
+    parser.addoption("--sample", type=int, help="run this many tests of each file, drawn by --seed")
+
+
+def pytest_collection_modifyitems(config, items):
+    count, seed = config.getoption("--sample"), config.getoption("--seed")
+    if count is None:
+        return
+    # Each test draws its own rank, so a new test displaces at most one other.
+    taken, dropped = collections.Counter(), set()
+    for item in sorted(items, key=lambda item: random.Random(f"{seed} {item.nodeid}").random()):
+        taken[item.path] += 1
+        if taken[item.path] > count:
+            dropped.add(item)
+    config.hook.pytest_deselected(items=list(dropped))
+    items[:] = [item for item in items if item not in dropped]
 
 
 @pytest.fixture

@@ -9,7 +9,8 @@ from opgrad_runtime.arrays import fast
 def value_and_gradients(function, *arrays):
     leaves = [opgrad.tensor(array, requires_grad=True) for array in arrays]
     out = function(*leaves)
-    upstream = opgrad.arange(out.numel()).cos().reshape(out.shape).to(out.dtype)
+    # From NumPy, so that both paths get the same bits.
+    upstream = opgrad.tensor(np.cos(np.arange(out.numel())), dtype=out.dtype).reshape(out.shape)
     return [each.detach().numpy() for each in (out, *opgrad.autograd.grad(out, leaves, upstream))]
 
 

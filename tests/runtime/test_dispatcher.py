@@ -2,6 +2,7 @@
 
 import gc
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -9,6 +10,8 @@ import pytest
 import opgrad
 from opgrad.func import jvp, vmap
 from opgrad.library import Library, dispatch_table, register_backend
+from opgrad_runtime.base import backends
+from opgrad_runtime.operators.operator import OPERATORS
 
 
 @pytest.fixture
@@ -81,6 +84,16 @@ class Uniform:
         self.value, self.shape, self.ndim, self.size = value, (3,), 1, 3
 
 
+@pytest.fixture
+def _backends_restored():
+    """A registered backend would otherwise show in the dispatch tables of later tests."""
+    with mock.patch.dict(backends.BACKENDS), mock.patch.dict(backends.PAYLOADS):
+        yield
+    for operator in OPERATORS.values():
+        operator.forget_table()
+
+
+@pytest.mark.usefixtures("_backends_restored")
 @pytest.mark.parametrize("own_key", [False, True])
 def test_a_backend_with_its_own_autograd_key_is_not_ambiguous(define, own_key):
     payload = type("Payload", (Uniform,), {})
