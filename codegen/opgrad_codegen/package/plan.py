@@ -90,6 +90,8 @@ def plan_package(table: SymbolTable, report: Report) -> PackagePlan:
                 with report.catching(), blaming_the_deepest(codes):
                     if table.uses:  # the built-in operators have their tests, and are many
                         lint(declaration, entry, report)
+                        for name in declaration.stands_for[:1]:
+                            report.add(name.origin, "only a built-in operator has `stands_for`")
                     operators.append(plan_operator(context, declaration, entry))
         imports = _imports(table, topic, local_modules, report)
         topics.append(

@@ -38,7 +38,7 @@ _CODE_FIELDS = (
     "reference",
     "process",
 )
-LIST_FIELDS = ("aliases", "samples", "invalid")
+LIST_FIELDS = ("aliases", "stands_for", "samples", "invalid")
 FLAG_FIELDS = ("complex", "random", "effects", "variadic", "widen", "wraps")
 FIELDS = (
     *("op", "doc", "family", "dtype", "dims", "check", "kernel", "domain", "numbers"),

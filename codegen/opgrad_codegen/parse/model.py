@@ -75,6 +75,7 @@ class Declaration:
     variants: frozenset[str] = frozenset()
     operators: tuple[Text, ...] = ()
     aliases: tuple[Text, ...] = ()
+    stands_for: tuple[Text, ...] = ()  # functions that derived kernels may call
     modules: tuple[ModuleEntry, ...] = ()
     # For the test harness
     domain: Mapping[str, tuple[float, float]] = field(default_factory=dict)

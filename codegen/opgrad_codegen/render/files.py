@@ -23,6 +23,7 @@ from opgrad_codegen.render.output import is_cache
 from opgrad_codegen.resolve.builtin import INDEX, index_of
 from opgrad_codegen.resolve.names import HIDDEN_BUILTINS, RUNTIME_NAMES
 from opgrad_codegen.resolve.syntax import literal, targets, tuple_of
+from opgrad_codegen.specialise.formulas import ARITIES, plan_formulas
 from opgrad_runtime.arrays.jit import cache
 
 _IDENTIFIER = re.compile(r'(?<![\w."])[^\W\d]\w*+(?!=)')
@@ -107,6 +108,9 @@ def render_package(plan: PackagePlan) -> dict[str, bytes]:
     files["py.typed"] = ""
     if not plan.table.uses:  # the built-in package ships with its runtime
         files[INDEX] = index_of(plan.table)
+        formulas = plan_formulas(plan.table)
+        files["_formulas.py"] = laid_out(_render("formulas.py", plan=formulas))
+        files[ARITIES] = formulas.arities
         return {path: text.encode() for path, text in files.items()}
     for topic in plan.topics:
         _check_syntax(plan, topic, files[f"_topics/{topic.topic.name}.py"])

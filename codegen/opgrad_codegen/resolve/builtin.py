@@ -38,7 +38,7 @@ class BuiltinTable(SymbolTable):
         report = Report()
         super().__init__(parse_library(builtin_folder(), report, with_included=False), report)
         report.raise_if_any()
-        index = json.loads(_index_file().read_bytes())
+        index = json.loads(builtin_file(INDEX).read_bytes())
         self._unread = {place: set(names) for place, names in index.items()}
         self._lock = threading.Lock()  # one table serves the whole process
 
@@ -54,10 +54,11 @@ class BuiltinTable(SymbolTable):
         return self
 
 
-def _index_file() -> Path:
+def builtin_file(name: str) -> Path:
+    """A file of the built-in package, which the generator must not import."""
     spec = importlib.util.find_spec(BUILTIN_PACKAGE)
     if spec is None or spec.origin is None:
         raise ModuleNotFoundError(
             f"{BUILTIN_PACKAGE} is missing; run `opgrad gen` in opgrad's own folder"
         )
-    return Path(spec.origin).with_name(INDEX)
+    return Path(spec.origin).with_name(name)

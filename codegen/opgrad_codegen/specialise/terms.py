@@ -15,6 +15,7 @@ from opgrad_runtime.base.programs import FUNCTIONS, MASK, NUMBER, OPERATORS, REA
 # What a term can be, besides a Python operator on numbers, a scalar function or an operator's call.
 CONSTANT, NAME, CHOICE, LIFT, NUMERIC_CALL = "constant", "name", "choice", "lift", "numeric call"
 _SYMBOLS = {function: op for op, (_, function) in OPERATORS.items() if function}
+_ZERO = ast.Constant(0.0)
 
 
 class Untranslatable(Exception):
@@ -188,6 +189,39 @@ class Printer:
         if term.head in _SYMBOLS and any(arg.head != LIFT for arg in term.args):
             return operation(_SYMBOLS[term.head], args)
         return ast.Call(ast.Name(term.head), args, [])
+
+
+class BuilderPrinter(Printer):
+    """Writes terms as calls of `apply`, the loop compiler's way to add a step to a program.
+
+    A number that is not a literal goes through "to_float", so `apply` can make it an input.
+    """
+
+    def __init__(self, roots: Iterable[Term], parameters: Collection[str]) -> None:
+        super().__init__(roots, parameters, lazy=False)
+        self.apply = "apply"
+        while self.apply in parameters:
+            self.apply += "_"
+
+    def _build(self, term: Term, tests: Any) -> ast.expr:
+        if term.head != LIFT:
+            return super()._build(term, tests)
+        [number] = term.args
+        if number.head == CONSTANT and isinstance(number.value, int | float):
+            return _literal((bool if term.kind == MASK else float)(number.value))
+        tree = self.tree(number, tests)
+        if number.head == CONSTANT:
+            return tree  # None, for an absent operand
+        tree = self.applied(ast.Constant("to_float"), tree)
+        return tree if term.kind == REAL else self.applied(ast.Constant("not_equal"), tree, _ZERO)
+
+    def call(self, term: Term, args: list[ast.expr]) -> ast.expr:
+        if term.head in OPERATORS:
+            return operation(term.head, args)
+        return self.applied(ast.Constant(term.head), *args)
+
+    def applied(self, function: ast.expr, *args: ast.expr) -> ast.expr:
+        return ast.Call(ast.Name(self.apply), [function, *args], [])
 
 
 def operation(op: Any, args: list[ast.expr]) -> ast.expr:

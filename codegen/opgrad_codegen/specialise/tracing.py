@@ -37,8 +37,10 @@ SPECIAL_METHODS: dict[type[ast.AST], str] = {
     ast.NotEq: "__ne__",
 }  # fmt: skip
 _NUMERIC_BUILTINS = {"abs": abs, "float": float, "max": max, "min": min}
+_SERIES = {"range": range, "enumerate": lambda items: tuple(enumerate(items))}
 _NUMBER_IN = f"{promotion.__name__}.{promotion.number_in.__name__}"
 _MOST_STEPS = 20_000  # stops recursion, and the doubling that each `if` can cause
+_MOST_UNROLLED = 64
 
 function_body = functools.lru_cache(maxsize=4096)(syntax.function_body)
 
@@ -62,8 +64,10 @@ class Scope:
 class Tracer(Terms):
     """Formulas become calls of primitives, which `lower` turns into scalar functions."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, checks: bool = True) -> None:
+        """With `checks`, a call is followed only if its operator's `check` is sure to hold."""
         super().__init__()
+        self._checks = checks
         self._primitives: dict[int, Primitive] = {}
         self._lowered: dict[Term, Term] = {}
         self._steps = 0
@@ -78,14 +82,21 @@ class Tracer(Terms):
         if term not in self._lowered:
             args = [self.lower(arg) for arg in term.args]
             if isinstance(term.head, Primitive):
-                declaration = term.head.declaration
-                code = _element_code(declaration)
-                scope = self.scope_of(term.head.table, declaration, args, on_arrays=True)
-                lowered = self.cast(self.block(function_body(code), scope), term.kind)
+                lowered = self.lower_call(term.head, args, term.kind)
             else:
                 lowered = self.make(term.head, args, term.kind, term.value)
             self._lowered[term] = lowered
         return self._lowered[term]
+
+    def lower_call(self, primitive: Primitive, args: Sequence[Term], kind: str) -> Term:
+        return self.expand(primitive, args, kind)
+
+    def expand(self, primitive: Primitive, args: Sequence[Term], kind: str) -> Term:
+        """What a primitive's array code does to one element."""
+        scope = self.scope_of(primitive.table, primitive.declaration, args, on_arrays=True)
+        return self.cast(
+            self.block(function_body(_element_code(primitive.declaration)), scope), kind
+        )
 
     def block(self, statements: Sequence[ast.stmt], scope: Scope) -> Term:
         values = dict(scope.values)
@@ -108,6 +119,9 @@ class Tracer(Terms):
                         functools.partial(self.block, [*s, *rest], scope) for s in (body, orelse)
                     ]
                     return self.choice(self.expression(test, scope), *sides)
+                case ast.For(target, series, body, []):
+                    unrolled = _unrolled(target, self.expression(series, scope), body)
+                    return self.block([*unrolled, *statements[position:]], scope)
                 case _:
                     break
         raise Untranslatable
@@ -126,6 +140,8 @@ class Tracer(Terms):
                 return self._global(path)
             case ast.Attribute(value, attribute):
                 return self._attribute(term_of(value), attribute)
+            case ast.Tuple(items) if found := self.folded(lambda *a: a, [*map(term_of, items)]):
+                return found
             case ast.IfExp(test, body, orelse):
                 return self.choice(term_of(test), lambda: term_of(body), lambda: term_of(orelse))
             case ast.BoolOp(op, [first, *others]):
@@ -167,7 +183,7 @@ class Tracer(Terms):
         for table in scope.table.tables(method):
             if declaration := table.special_methods.get(method):
                 given = dict(zip(declaration.schema.by_name, args, strict=False))
-                return self._operator(table, declaration, given)
+                return self.call_operator(table, declaration, given)
         raise Untranslatable
 
     def _is_none(self, term: Term) -> Term:
@@ -238,6 +254,8 @@ class Tracer(Terms):
             return array_method(self, self.expression(function.value, scope), function.attr, args)
         if path == _NUMBER_IN and len(args) == 1:
             return args[0].args[0] if args[0].head == LIFT else self.constant(None)
+        if path in _SERIES and (found := self.folded(_SERIES[path], args)):
+            return found
         if found := self._numeric_call(path, args):
             return found
         if not scope.on_arrays:
@@ -280,10 +298,10 @@ class Tracer(Terms):
                 break
             given = {name: self.expression(tree, scope) for name, tree in trees.items()}
             if all(_fits(declaration.schema.by_name[name].kind, t) for name, t in given.items()):
-                return self._operator(symbol.table, declaration, given)
+                return self.call_operator(symbol.table, declaration, given)
         raise Untranslatable
 
-    def _operator(
+    def call_operator(
         self, table: SymbolTable, declaration: Declaration, given: dict[str, Term]
     ) -> Term:
         schema, rule, absent = declaration.schema, declaration.dtype, self.constant(None)
@@ -301,7 +319,7 @@ class Tracer(Terms):
             if term is not absent and (rule.inputs != "keep" or term.kind == NUMBER):
                 values[each.name] = self.cast(term, MASK if own == "bool" else common)
         scope = self.scope_of(table, declaration, list(values.values()), on_arrays=False)
-        for check in declaration.checks:
+        for check in declaration.checks if self._checks else ():
             if not _always_true(self.block(function_body(check.condition), scope)):
                 raise Untranslatable
         if declaration.composite is not None and not declaration.kernels:
@@ -323,6 +341,17 @@ class Tracer(Terms):
         return self.make(
             head, values.values(), {"real": REAL, "bool": MASK}.get(word or "", common)
         )
+
+
+def _unrolled(target: ast.expr, series: Term, body: list[ast.stmt]) -> list[ast.stmt]:
+    items = series.value
+    if series.head != CONSTANT or not isinstance(items, range | tuple) or items[_MOST_UNROLLED:]:
+        raise Untranslatable
+    return [s for item in items for s in (ast.Assign([target], _spelt(item)), *body)]
+
+
+def _spelt(value: Any) -> ast.expr:
+    return ast.Tuple([*map(_spelt, value)]) if isinstance(value, tuple) else ast.Constant(value)
 
 
 def _element_code(declaration: Declaration) -> Any:

@@ -22,6 +22,8 @@ ELEMENTARY = """
 """.split()  # noqa: SIM905
 ROUNDINGS = ("floor", "ceil", "trunc", "rint", "sign")
 _OTHERS = ("maximum", "minimum", "fmax", "fmin", "copysign")
+# Those whose partial derivatives come from `Formulas`.
+DECLARED = (*ELEMENTARY, *_OTHERS, "absolute", "erf", "erfc", "sigmoid")
 
 _GIVING_BOOL: dict[str, Callable[..., Any]] = {
     "less": operator.lt,

@@ -96,10 +96,15 @@ class Failure:
 
 @dataclass(frozen=True)
 class Foreign:
-    """A function of floats that the back ends lack, so that they call `evaluate`."""
+    """A function of floats with derivatives of its own, which `evaluate` computes in Python.
+
+    Machine code calls that back, unless there is one of the other two.
+    """
 
     name: str
     evaluate: Callable[..., float] = field(compare=False)
+    formula: Callable[..., Any] | None = field(default=None, compare=False)  # (apply, *args)
+    in_c: str | None = field(default=None, compare=False)  # a name in math or scipy.special
 
 
 @dataclass(eq=False)

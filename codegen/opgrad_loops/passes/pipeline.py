@@ -15,4 +15,4 @@ def tidied(program: Program) -> Program:
 
 def tuned(program: Program) -> Program:
     """For machine code. The result must not be differentiated."""
-    return tidied(hoist(simplify(program)))
+    return tidied(hoist(simplify(program, expands=True)))

@@ -16,6 +16,7 @@ from opgrad_loops.form.program import (
     Block,
     Check,
     Constant,
+    Foreign,
     If,
     Load,
     Loop,
@@ -36,8 +37,9 @@ from opgrad_loops.passes.prune import prune
 _MOST_UNROLLED, _MOST_UNROLLED_STATEMENTS = 16, 600
 
 
-def simplify(program: Program) -> Program:
-    simplifier = _Simplifier()
+def simplify(program: Program, *, expands: bool = False) -> Program:
+    """If it `expands` foreign functions into their formulas, their own derivatives are lost."""
+    simplifier = _Simplifier(expands)
     simplifier.inline(program.body, [])
     return prune(Program(program.inputs, program.outputs, simplifier.builder.block))
 
@@ -60,8 +62,8 @@ def _size_of_copies(limit: Atom, loop: Loop) -> float:
 
 
 class _Simplifier:
-    def __init__(self) -> None:
-        self.builder = Builder()
+    def __init__(self, expands: bool) -> None:
+        self.builder, self._expands = Builder(), expands
         self._names: Renaming = {}
         self._elements: dict[tuple[Atom, Atom], Atom] = {}  # what buffers are known to hold
 
@@ -77,6 +79,9 @@ class _Simplifier:
 
     def _statement(self, statement: Statement, args: list[Atom]) -> Sequence[Atom]:
         match statement:
+            case Apply(function=Foreign(formula=formula)) if formula and self._expands:
+                found = formula(self.builder.apply, *args)
+                return [constant(found) if isinstance(found, float) else found]
             case Apply(function=function):
                 return [self.builder.apply(function, *args)]
             case Check(failure=failure):

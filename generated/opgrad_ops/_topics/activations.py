@@ -3470,7 +3470,7 @@ def op_nn_functional_logsigmoid(input: Tensor | complex, *, out: Any = None) -> 
 
 
 def kernel_nn_functional_logsigmoid(xp, input):
-    # ops/nn/activations/ops.yaml:214: kernel
+    # ops/nn/activations/ops.yaml:215: kernel
     return xp.minimum(input, 0) - xp.log1p(xp.exp(-xp.absolute(input)))
 
 
@@ -3557,17 +3557,17 @@ OP_nn_functional_logsigmoid = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(
-            kernel_nn_functional_logsigmoid, "ops/nn/activations/ops.yaml:214", on_payloads=True
+            kernel_nn_functional_logsigmoid, "ops/nn/activations/ops.yaml:215", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel_nn_functional_logsigmoid, "ops/nn/activations/ops.yaml:214", on_payloads=True
+            kernel_nn_functional_logsigmoid, "ops/nn/activations/ops.yaml:215", on_payloads=True
         ),
         "Meta": Kernel(None, "ops/nn/activations/ops.yaml:209"),
     },
 )
 
 
-# ops/nn/activations/ops.yaml:217, nn.functional.softsign
+# ops/nn/activations/ops.yaml:218, nn.functional.softsign
 
 
 @_named("nn.functional.softsign", "opgrad_ops")
@@ -3591,7 +3591,7 @@ def op_nn_functional_softsign(input: Tensor | complex) -> Tensor:
 
 
 def composite_nn_functional_softsign(input):
-    # ops/nn/activations/ops.yaml:223: composite
+    # ops/nn/activations/ops.yaml:224: composite
     return (
         input / (1 + topic_arithmetic.op_abs(input)) if input.is_complex() else op__softsign(input)
     )
@@ -3600,20 +3600,20 @@ def composite_nn_functional_softsign(input):
 OP_nn_functional_softsign = Operator(
     "opgrad",
     "nn.functional.softsign(Tensor input) -> Tensor",
-    "ops/nn/activations/ops.yaml:217",
+    "ops/nn/activations/ops.yaml:218",
     op_nn_functional_softsign,
     promotion=Promotion(promoted=("input",), rule="float", complex=True),
     shapes=ShapeRule(family="pointwise"),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_softsign, "ops/nn/activations/ops.yaml:223"
+            composite_nn_functional_softsign, "ops/nn/activations/ops.yaml:224"
         ),
     },
 )
 
 
-# ops/nn/activations/ops.yaml:226, _softsign
+# ops/nn/activations/ops.yaml:227, _softsign
 
 
 @_named("_softsign", "opgrad_ops")
@@ -3658,7 +3658,7 @@ def op__softsign(input: Tensor | complex) -> Tensor:
 
 
 def kernel__softsign(xp, input):
-    # ops/nn/activations/ops.yaml:228: kernel
+    # ops/nn/activations/ops.yaml:229: kernel
     return input / (1 + xp.absolute(input))
 
 
@@ -3743,21 +3743,21 @@ DERIVATIVE__softsign = Derivative(
 OP__softsign = Operator(
     "opgrad",
     "_softsign(Tensor input) -> Tensor",
-    "ops/nn/activations/ops.yaml:226",
+    "ops/nn/activations/ops.yaml:227",
     op__softsign,
     derivative=DERIVATIVE__softsign,
     loop=LOOP__softsign,
     promotion=Promotion(promoted=("input",), rule="inexact"),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
-        "CPU": Kernel(kernel__softsign, "ops/nn/activations/ops.yaml:228", on_payloads=True),
-        "CUDA": Kernel(kernel__softsign, "ops/nn/activations/ops.yaml:228", on_payloads=True),
-        "Meta": Kernel(None, "ops/nn/activations/ops.yaml:226"),
+        "CPU": Kernel(kernel__softsign, "ops/nn/activations/ops.yaml:229", on_payloads=True),
+        "CUDA": Kernel(kernel__softsign, "ops/nn/activations/ops.yaml:229", on_payloads=True),
+        "Meta": Kernel(None, "ops/nn/activations/ops.yaml:227"),
     },
 )
 
 
-# ops/nn/activations/ops.yaml:230, nn.functional.tanhshrink
+# ops/nn/activations/ops.yaml:231, nn.functional.tanhshrink
 
 
 @_named("nn.functional.tanhshrink", "opgrad_ops")
@@ -3811,7 +3811,7 @@ def op_nn_functional_tanhshrink(input: Tensor | complex) -> Tensor:
 
 
 def kernel_nn_functional_tanhshrink(xp, input):
-    # ops/nn/activations/ops.yaml:236: kernel
+    # ops/nn/activations/ops.yaml:237: kernel
     return input - xp.tanh(input)
 
 
@@ -3900,7 +3900,7 @@ DERIVATIVE_nn_functional_tanhshrink = Derivative(
 OP_nn_functional_tanhshrink = Operator(
     "opgrad",
     "nn.functional.tanhshrink(Tensor input) -> Tensor",
-    "ops/nn/activations/ops.yaml:230",
+    "ops/nn/activations/ops.yaml:231",
     op_nn_functional_tanhshrink,
     derivative=DERIVATIVE_nn_functional_tanhshrink,
     loop=LOOP_nn_functional_tanhshrink,
@@ -3909,17 +3909,17 @@ OP_nn_functional_tanhshrink = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(
-            kernel_nn_functional_tanhshrink, "ops/nn/activations/ops.yaml:236", on_payloads=True
+            kernel_nn_functional_tanhshrink, "ops/nn/activations/ops.yaml:237", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel_nn_functional_tanhshrink, "ops/nn/activations/ops.yaml:236", on_payloads=True
+            kernel_nn_functional_tanhshrink, "ops/nn/activations/ops.yaml:237", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/nn/activations/ops.yaml:230"),
+        "Meta": Kernel(None, "ops/nn/activations/ops.yaml:231"),
     },
 )
 
 
-# ops/nn/activations/ops.yaml:240, nn.functional.sigmoid
+# ops/nn/activations/ops.yaml:241, nn.functional.sigmoid
 
 
 @_named("nn.functional.sigmoid", "opgrad_ops")
@@ -3939,25 +3939,25 @@ def op_nn_functional_sigmoid(input: Tensor) -> Tensor:
 
 
 def composite_nn_functional_sigmoid(input):
-    # ops/nn/activations/ops.yaml:242: composite
+    # ops/nn/activations/ops.yaml:243: composite
     return topic_elementary.op_sigmoid(input)
 
 
 OP_nn_functional_sigmoid = Operator(
     "opgrad",
     "nn.functional.sigmoid(Tensor input) -> Tensor",
-    "ops/nn/activations/ops.yaml:240",
+    "ops/nn/activations/ops.yaml:241",
     op_nn_functional_sigmoid,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_sigmoid, "ops/nn/activations/ops.yaml:242"
+            composite_nn_functional_sigmoid, "ops/nn/activations/ops.yaml:243"
         ),
     },
 )
 
 
-# ops/nn/activations/ops.yaml:246, nn.functional.tanh
+# ops/nn/activations/ops.yaml:247, nn.functional.tanh
 
 
 @_named("nn.functional.tanh", "opgrad_ops")
@@ -3977,25 +3977,25 @@ def op_nn_functional_tanh(input: Tensor) -> Tensor:
 
 
 def composite_nn_functional_tanh(input):
-    # ops/nn/activations/ops.yaml:248: composite
+    # ops/nn/activations/ops.yaml:249: composite
     return topic_elementary.op_tanh(input)
 
 
 OP_nn_functional_tanh = Operator(
     "opgrad",
     "nn.functional.tanh(Tensor input) -> Tensor",
-    "ops/nn/activations/ops.yaml:246",
+    "ops/nn/activations/ops.yaml:247",
     op_nn_functional_tanh,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_tanh, "ops/nn/activations/ops.yaml:248"
+            composite_nn_functional_tanh, "ops/nn/activations/ops.yaml:249"
         ),
     },
 )
 
 
-# ops/nn/activations/ops.yaml:252, _gated
+# ops/nn/activations/ops.yaml:253, _gated
 
 
 @_named("_gated", "opgrad_ops")
@@ -4041,12 +4041,12 @@ def op__gated(value: Tensor | complex, gate: Tensor | complex) -> Tensor:
 
 
 def composite__gated(value, gate):
-    # ops/nn/activations/ops.yaml:254: composite
+    # ops/nn/activations/ops.yaml:255: composite
     return value * topic_elementary.op_sigmoid(gate)
 
 
 def kernel__gated(xp, value, gate):
-    # ops/nn/activations/ops.yaml:254: composite, on arrays
+    # ops/nn/activations/ops.yaml:255: composite, on arrays
     return value * (1 / (1 + np.exp(-gate)))
 
 
@@ -4058,11 +4058,11 @@ def save__gated(_edges, value, gate, result):
 def backward__gated(grad, _edges, _saved):
     value, gate = _saved
     _value_edge, _gate_edge = _edges
-    # ops/nn/activations/ops.yaml:254: let
+    # ops/nn/activations/ops.yaml:255: let
     vv1 = topic_elementary.op_sigmoid(gate)
-    # ops/nn/activations/ops.yaml:254: grad * vv1
+    # ops/nn/activations/ops.yaml:255: grad * vv1
     _value_grad = grad * vv1 if _value_edge is not None else None
-    # ops/nn/activations/ops.yaml:254: grad * value * (vv1 * (1 - vv1))
+    # ops/nn/activations/ops.yaml:255: grad * value * (vv1 * (1 - vv1))
     _gate_grad = grad * value * (vv1 * (1 - vv1)) if _gate_edge is not None else None
     return (_value_grad, _gate_grad)
 
@@ -4072,11 +4072,11 @@ def array_backward__gated(grad, _edges, _saved):
         return _grads
     value, gate = _saved
     _value_edge, _gate_edge = _edges
-    # ops/nn/activations/ops.yaml:254: let
+    # ops/nn/activations/ops.yaml:255: let
     vv1 = 1 / (1 + np.exp(-gate))
-    # ops/nn/activations/ops.yaml:254: grad * vv1
+    # ops/nn/activations/ops.yaml:255: grad * vv1
     _value_grad = grad * vv1 if _value_edge is not None else None
-    # ops/nn/activations/ops.yaml:254: grad * value * (vv1 * (1 - vv1))
+    # ops/nn/activations/ops.yaml:255: grad * value * (vv1 * (1 - vv1))
     _gate_grad = grad * value * (vv1 * (1 - vv1)) if _gate_edge is not None else None
     return (_value_grad, _gate_grad)
 
@@ -4094,8 +4094,8 @@ BACKWARD_LOOP__gated = Program(
     "_gate_grad = grad * value * (vv1 * (1 - vv1))",
 )
 DERIVATIVE__gated = Derivative(
-    "ops/nn/activations/ops.yaml:254",
-    {"value": "ops/nn/activations/ops.yaml:254", "gate": "ops/nn/activations/ops.yaml:254"},
+    "ops/nn/activations/ops.yaml:255",
+    {"value": "ops/nn/activations/ops.yaml:255", "gate": "ops/nn/activations/ops.yaml:255"},
     saved=SavedValues(("value", "gate"), save__gated, holds_values=True),
     reverse=ReverseMode(
         backward__gated,
@@ -4106,19 +4106,19 @@ DERIVATIVE__gated = Derivative(
 OP__gated = Operator(
     "opgrad",
     "_gated(Tensor value, Tensor gate) -> Tensor",
-    "ops/nn/activations/ops.yaml:252",
+    "ops/nn/activations/ops.yaml:253",
     op__gated,
     composite_derivative=DERIVATIVE__gated,
     loop=LOOP__gated,
     promotion=Promotion(promoted=("value", "gate"), rule="inexact"),
     shapes=ShapeRule(family="pointwise"),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite__gated, "ops/nn/activations/ops.yaml:254"),
+        "CompositeImplicitAutograd": Kernel(composite__gated, "ops/nn/activations/ops.yaml:255"),
     },
 )
 
 
-# ops/nn/activations/ops.yaml:256, nn.functional.glu
+# ops/nn/activations/ops.yaml:257, nn.functional.glu
 
 
 @_named("nn.functional.glu", "opgrad_ops")
@@ -4138,7 +4138,7 @@ def op_nn_functional_glu(input: Tensor, dim: int = -1, *, axis: Any = None) -> T
         return OP_nn_functional_glu.overridden(op_nn_functional_glu, (input, dim))
     if not 0 <= dim < input._data.ndim:
         dim = OP_nn_functional_glu.wrap_dim("dim", dim, input._data.ndim)
-    # ops/nn/activations/ops.yaml:262: input.ndim and input.shape[dim] % 2 == 0
+    # ops/nn/activations/ops.yaml:263: input.ndim and input.shape[dim] % 2 == 0
     if not (input._data.ndim and input._data.shape[dim] % 2 == 0):
         raise OP_nn_functional_glu.refusal(
             "dimension {} of shape {} cannot be halved".format(dim, tuple(input.shape))
@@ -4152,7 +4152,7 @@ def op_nn_functional_glu(input: Tensor, dim: int = -1, *, axis: Any = None) -> T
 
 
 def composite_nn_functional_glu(input, dim):
-    # ops/nn/activations/ops.yaml:265: composite
+    # ops/nn/activations/ops.yaml:266: composite
     half = input._data.shape[dim] // 2
     return op__gated(
         topic_views.overloads_narrow(input, dim, 0, half),
@@ -4163,13 +4163,13 @@ def composite_nn_functional_glu(input, dim):
 OP_nn_functional_glu = Operator(
     "opgrad",
     "nn.functional.glu(Tensor input, int dim=-1) -> Tensor",
-    "ops/nn/activations/ops.yaml:256",
+    "ops/nn/activations/ops.yaml:257",
     op_nn_functional_glu,
     promotion=Promotion(promoted=("input",), rule="inexact"),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_glu, "ops/nn/activations/ops.yaml:265"
+            composite_nn_functional_glu, "ops/nn/activations/ops.yaml:266"
         ),
     },
 )

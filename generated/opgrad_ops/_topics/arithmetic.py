@@ -1614,7 +1614,7 @@ def op__pow(input: Tensor | complex, exponent: Tensor | complex) -> Tensor:
 
 
 def kernel__pow(xp, input, exponent):
-    # ops/pointwise/arithmetic/ops.yaml:106: kernel
+    # ops/pointwise/arithmetic/ops.yaml:107: kernel
     if input.dtype.kind != "i":
         return input ** exponent
     return xp.where((exponent < 0) & (abs(input) != 1), 0, input ** abs(exponent))
@@ -1777,14 +1777,14 @@ OP__pow = Operator(
     ),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
-        "CPU": Kernel(kernel__pow, "ops/pointwise/arithmetic/ops.yaml:106", on_payloads=True),
-        "CUDA": Kernel(kernel__pow, "ops/pointwise/arithmetic/ops.yaml:106", on_payloads=True),
+        "CPU": Kernel(kernel__pow, "ops/pointwise/arithmetic/ops.yaml:107", on_payloads=True),
+        "CUDA": Kernel(kernel__pow, "ops/pointwise/arithmetic/ops.yaml:107", on_payloads=True),
         "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:102"),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:111, _pow_by_number
+# ops/pointwise/arithmetic/ops.yaml:112, _pow_by_number
 
 
 @_named("_pow_by_number", "opgrad_ops")
@@ -1796,7 +1796,7 @@ def op__pow_by_number(input: Tensor | complex, exponent: complex) -> Tensor:
         and (_dtype := input._data.dtype) in OP__pow_by_number.dtypes
     ):
         _dtype, input = OP__pow_by_number.promote(input)
-    # ops/pointwise/arithmetic/ops.yaml:114: exponent.real >= 0 or input.is_floating_point() or
+    # ops/pointwise/arithmetic/ops.yaml:115: exponent.real >= 0 or input.is_floating_point() or
     #   input.is_complex()
     if not (exponent.real >= 0 or input.is_floating_point() or input.is_complex()):
         raise OP__pow_by_number.refusal("integers have no negative powers")
@@ -1832,12 +1832,12 @@ def op__pow_by_number(input: Tensor | complex, exponent: complex) -> Tensor:
 
 
 def kernel__pow_by_number(xp, input, exponent):
-    # ops/pointwise/arithmetic/ops.yaml:119: kernel
+    # ops/pointwise/arithmetic/ops.yaml:120: kernel
     return input * input if exponent == 2 and input.dtype.kind == 'f' else input ** exponent
 
 
 def sparse__pow_by_number(input, exponent):
-    # ops/pointwise/arithmetic/ops.yaml:116: sparse
+    # ops/pointwise/arithmetic/ops.yaml:117: sparse
     if not exponent.real > 0:
         raise RuntimeError(f"the power {exponent} does not keep a sparse tensor's zeros")
     return topic_coo.helper_with_values(input, lambda values: values ** exponent)
@@ -1934,7 +1934,7 @@ DERIVATIVE__pow_by_number = Derivative(
 OP__pow_by_number = Operator(
     "opgrad",
     "_pow_by_number(Tensor input, Scalar exponent) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:111",
+    "ops/pointwise/arithmetic/ops.yaml:112",
     op__pow_by_number,
     derivative=DERIVATIVE__pow_by_number,
     loop=LOOP__pow_by_number,
@@ -1942,20 +1942,20 @@ OP__pow_by_number = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
         "CPU": Kernel(
-            kernel__pow_by_number, "ops/pointwise/arithmetic/ops.yaml:119", on_payloads=True
+            kernel__pow_by_number, "ops/pointwise/arithmetic/ops.yaml:120", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__pow_by_number, "ops/pointwise/arithmetic/ops.yaml:119", on_payloads=True
+            kernel__pow_by_number, "ops/pointwise/arithmetic/ops.yaml:120", on_payloads=True
         ),
         "SparseCPU": Kernel(
-            sparse__pow_by_number, "ops/pointwise/arithmetic/ops.yaml:116", is_composite=True
+            sparse__pow_by_number, "ops/pointwise/arithmetic/ops.yaml:117", is_composite=True
         ),
-        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:111"),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:112"),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:122, abs
+# ops/pointwise/arithmetic/ops.yaml:123, abs
 
 
 @_named("abs", "opgrad_ops")
@@ -2013,12 +2013,12 @@ def in_place_abs(input: Tensor) -> Tensor:
 
 
 def kernel_abs(xp, input):
-    # ops/pointwise/arithmetic/ops.yaml:129: kernel
+    # ops/pointwise/arithmetic/ops.yaml:131: kernel
     return xp.absolute(input)
 
 
 def sparse_abs(input):
-    # ops/pointwise/arithmetic/ops.yaml:128: sparse
+    # ops/pointwise/arithmetic/ops.yaml:129: sparse
     return topic_coo.helper_with_values(input, lambda input: op_abs(input))
 
 
@@ -2064,7 +2064,7 @@ DERIVATIVE_abs = Derivative(
 OP_abs = Operator(
     "opgrad",
     "abs(Tensor input) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:122",
+    "ops/pointwise/arithmetic/ops.yaml:123",
     op_abs,
     derivative=DERIVATIVE_abs,
     loop=LOOP_abs,
@@ -2072,15 +2072,15 @@ OP_abs = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_abs, "ops/pointwise/arithmetic/ops.yaml:129", on_payloads=True),
-        "CUDA": Kernel(kernel_abs, "ops/pointwise/arithmetic/ops.yaml:129", on_payloads=True),
-        "SparseCPU": Kernel(sparse_abs, "ops/pointwise/arithmetic/ops.yaml:128", is_composite=True),
-        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:122"),
+        "CPU": Kernel(kernel_abs, "ops/pointwise/arithmetic/ops.yaml:131", on_payloads=True),
+        "CUDA": Kernel(kernel_abs, "ops/pointwise/arithmetic/ops.yaml:131", on_payloads=True),
+        "SparseCPU": Kernel(sparse_abs, "ops/pointwise/arithmetic/ops.yaml:129", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:123"),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:134, sgn
+# ops/pointwise/arithmetic/ops.yaml:136, sgn
 
 
 @_named("sgn", "opgrad_ops")
@@ -2139,17 +2139,17 @@ def in_place_sgn(input: Tensor) -> Tensor:
 
 
 def kernel_sgn(xp, input):
-    # ops/pointwise/arithmetic/ops.yaml:138: kernel
+    # ops/pointwise/arithmetic/ops.yaml:140: kernel
     return input if input.dtype == bool else xp.sign(input)
 
 
 def on_arrays_sgn(xp, input):
-    # ops/pointwise/arithmetic/ops.yaml:139: on_arrays
+    # ops/pointwise/arithmetic/ops.yaml:141: on_arrays
     return xp.sign(input)
 
 
 def sparse_sgn(input):
-    # ops/pointwise/arithmetic/ops.yaml:137: sparse
+    # ops/pointwise/arithmetic/ops.yaml:139: sparse
     return topic_coo.helper_with_values(input, lambda input: op_sgn(input))
 
 
@@ -2206,7 +2206,7 @@ DERIVATIVE_sgn = Derivative(
 OP_sgn = Operator(
     "opgrad",
     "sgn(Tensor input) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:134",
+    "ops/pointwise/arithmetic/ops.yaml:136",
     op_sgn,
     derivative=DERIVATIVE_sgn,
     loop=LOOP_sgn,
@@ -2214,15 +2214,15 @@ OP_sgn = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_sgn, "ops/pointwise/arithmetic/ops.yaml:138", on_payloads=True),
-        "CUDA": Kernel(kernel_sgn, "ops/pointwise/arithmetic/ops.yaml:138", on_payloads=True),
-        "SparseCPU": Kernel(sparse_sgn, "ops/pointwise/arithmetic/ops.yaml:137", is_composite=True),
-        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:134"),
+        "CPU": Kernel(kernel_sgn, "ops/pointwise/arithmetic/ops.yaml:140", on_payloads=True),
+        "CUDA": Kernel(kernel_sgn, "ops/pointwise/arithmetic/ops.yaml:140", on_payloads=True),
+        "SparseCPU": Kernel(sparse_sgn, "ops/pointwise/arithmetic/ops.yaml:139", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:136"),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:142, _conjugate
+# ops/pointwise/arithmetic/ops.yaml:144, _conjugate
 
 
 @_named("_conjugate", "opgrad_ops")
@@ -2260,12 +2260,12 @@ def op__conjugate(input: Tensor | complex) -> Tensor:
 
 
 def kernel__conjugate(xp, input):
-    # ops/pointwise/arithmetic/ops.yaml:146: kernel
+    # ops/pointwise/arithmetic/ops.yaml:148: kernel
     return xp.conjugate(input)
 
 
 def sparse__conjugate(input):
-    # ops/pointwise/arithmetic/ops.yaml:145: sparse
+    # ops/pointwise/arithmetic/ops.yaml:147: sparse
     return topic_coo.helper_with_values(input, lambda input: op__conjugate(input))
 
 
@@ -2300,7 +2300,7 @@ DERIVATIVE__conjugate = Derivative(
 OP__conjugate = Operator(
     "opgrad",
     "_conjugate(Tensor input) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:142",
+    "ops/pointwise/arithmetic/ops.yaml:144",
     op__conjugate,
     derivative=DERIVATIVE__conjugate,
     loop=LOOP__conjugate,
@@ -2308,19 +2308,19 @@ OP__conjugate = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(role="conjugate"),
     kernels={
-        "CPU": Kernel(kernel__conjugate, "ops/pointwise/arithmetic/ops.yaml:146", on_payloads=True),
+        "CPU": Kernel(kernel__conjugate, "ops/pointwise/arithmetic/ops.yaml:148", on_payloads=True),
         "CUDA": Kernel(
-            kernel__conjugate, "ops/pointwise/arithmetic/ops.yaml:146", on_payloads=True
+            kernel__conjugate, "ops/pointwise/arithmetic/ops.yaml:148", on_payloads=True
         ),
         "SparseCPU": Kernel(
-            sparse__conjugate, "ops/pointwise/arithmetic/ops.yaml:145", is_composite=True
+            sparse__conjugate, "ops/pointwise/arithmetic/ops.yaml:147", is_composite=True
         ),
-        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:142"),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:144"),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:148, conj
+# ops/pointwise/arithmetic/ops.yaml:150, conj
 
 
 @_named("conj", "opgrad_ops")
@@ -2342,12 +2342,12 @@ def op_conj(input: Tensor) -> Tensor:
 
 
 def on_arrays_conj(xp, input):
-    # ops/pointwise/arithmetic/ops.yaml:155: on_arrays
+    # ops/pointwise/arithmetic/ops.yaml:157: on_arrays
     return input.conjugate()
 
 
 def composite_conj(input):
-    # ops/pointwise/arithmetic/ops.yaml:152: composite
+    # ops/pointwise/arithmetic/ops.yaml:154: composite
     if not input.is_complex():
         return input
     return op__conjugate(input)
@@ -2356,18 +2356,18 @@ def composite_conj(input):
 OP_conj = Operator(
     "opgrad",
     "conj(Tensor input) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:148",
+    "ops/pointwise/arithmetic/ops.yaml:150",
     op_conj,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_conj, "ops/pointwise/arithmetic/ops.yaml:152"
+            composite_conj, "ops/pointwise/arithmetic/ops.yaml:154"
         ),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:159, conj_physical
+# ops/pointwise/arithmetic/ops.yaml:161, conj_physical
 
 
 @_named("conj_physical", "opgrad_ops")
@@ -2402,25 +2402,25 @@ def in_place_conj_physical(input: Tensor) -> Tensor:
 
 
 def composite_conj_physical(input):
-    # ops/pointwise/arithmetic/ops.yaml:162: composite
+    # ops/pointwise/arithmetic/ops.yaml:164: composite
     return op_conj(input)
 
 
 OP_conj_physical = Operator(
     "opgrad",
     "conj_physical(Tensor input) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:159",
+    "ops/pointwise/arithmetic/ops.yaml:161",
     op_conj_physical,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_conj_physical, "ops/pointwise/arithmetic/ops.yaml:162"
+            composite_conj_physical, "ops/pointwise/arithmetic/ops.yaml:164"
         ),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:166, maximum
+# ops/pointwise/arithmetic/ops.yaml:168, maximum
 
 
 @_named("maximum", "opgrad_ops")
@@ -2479,7 +2479,7 @@ def op_maximum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
 
 
 def kernel_maximum(xp, input, other):
-    # ops/pointwise/arithmetic/ops.yaml:171: kernel
+    # ops/pointwise/arithmetic/ops.yaml:174: kernel
     return xp.maximum(input, other)
 
 
@@ -2549,7 +2549,7 @@ DERIVATIVE_maximum = Derivative(
 OP_maximum = Operator(
     "opgrad",
     "maximum(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:166",
+    "ops/pointwise/arithmetic/ops.yaml:168",
     op_maximum,
     derivative=DERIVATIVE_maximum,
     loop=LOOP_maximum,
@@ -2557,14 +2557,14 @@ OP_maximum = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True, numbers="none"),
     kernels={
-        "CPU": Kernel(kernel_maximum, "ops/pointwise/arithmetic/ops.yaml:171", on_payloads=True),
-        "CUDA": Kernel(kernel_maximum, "ops/pointwise/arithmetic/ops.yaml:171", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:166"),
+        "CPU": Kernel(kernel_maximum, "ops/pointwise/arithmetic/ops.yaml:174", on_payloads=True),
+        "CUDA": Kernel(kernel_maximum, "ops/pointwise/arithmetic/ops.yaml:174", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:168"),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:176, minimum
+# ops/pointwise/arithmetic/ops.yaml:179, minimum
 
 
 @_named("minimum", "opgrad_ops")
@@ -2623,7 +2623,7 @@ def op_minimum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
 
 
 def kernel_minimum(xp, input, other):
-    # ops/pointwise/arithmetic/ops.yaml:181: kernel
+    # ops/pointwise/arithmetic/ops.yaml:185: kernel
     return xp.minimum(input, other)
 
 
@@ -2693,7 +2693,7 @@ DERIVATIVE_minimum = Derivative(
 OP_minimum = Operator(
     "opgrad",
     "minimum(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:176",
+    "ops/pointwise/arithmetic/ops.yaml:179",
     op_minimum,
     derivative=DERIVATIVE_minimum,
     loop=LOOP_minimum,
@@ -2701,14 +2701,14 @@ OP_minimum = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True, numbers="none"),
     kernels={
-        "CPU": Kernel(kernel_minimum, "ops/pointwise/arithmetic/ops.yaml:181", on_payloads=True),
-        "CUDA": Kernel(kernel_minimum, "ops/pointwise/arithmetic/ops.yaml:181", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:176"),
+        "CPU": Kernel(kernel_minimum, "ops/pointwise/arithmetic/ops.yaml:185", on_payloads=True),
+        "CUDA": Kernel(kernel_minimum, "ops/pointwise/arithmetic/ops.yaml:185", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:179"),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:186, clamp
+# ops/pointwise/arithmetic/ops.yaml:190, clamp
 
 
 @_named("clamp", "opgrad_ops")
@@ -2742,7 +2742,7 @@ def op_clamp(
             _dtype, input, min, max = OP_clamp.promote(input, min, max)
     except Overridden:
         return OP_clamp.overridden(op_clamp, (input, min, max), out=out)
-    # ops/pointwise/arithmetic/ops.yaml:192: min is not None or max is not None
+    # ops/pointwise/arithmetic/ops.yaml:196: min is not None or max is not None
     if not (min is not None or max is not None):
         raise OP_clamp.refusal("give `min`, `max` or both")
     _shape = OP_clamp.broadcast(
@@ -2834,7 +2834,7 @@ def in_place_clamp(
 
 
 def kernel_clamp(xp, input, min, max):
-    # ops/pointwise/arithmetic/ops.yaml:194: kernel
+    # ops/pointwise/arithmetic/ops.yaml:198: kernel
     raised = input if min is None else xp.maximum(input, min)
     return raised if max is None else xp.minimum(raised, max)
 
@@ -3079,7 +3079,7 @@ DERIVATIVE_clamp = Derivative(
 OP_clamp = Operator(
     "opgrad",
     "clamp(Tensor input, Tensor? min=None, Tensor? max=None) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:186",
+    "ops/pointwise/arithmetic/ops.yaml:190",
     op_clamp,
     derivative=DERIVATIVE_clamp,
     loop=LOOP_clamp,
@@ -3087,9 +3087,9 @@ OP_clamp = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_clamp, "ops/pointwise/arithmetic/ops.yaml:194", on_payloads=True),
-        "CUDA": Kernel(kernel_clamp, "ops/pointwise/arithmetic/ops.yaml:194", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:186"),
+        "CPU": Kernel(kernel_clamp, "ops/pointwise/arithmetic/ops.yaml:198", on_payloads=True),
+        "CUDA": Kernel(kernel_clamp, "ops/pointwise/arithmetic/ops.yaml:198", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:190"),
     },
 )
 

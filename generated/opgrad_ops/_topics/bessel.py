@@ -191,7 +191,7 @@ def in_place_i0(input: Tensor) -> Tensor:
 
 
 def composite_i0(input):
-    # ops/pointwise/bessel/ops.yaml:23: composite
+    # ops/pointwise/bessel/ops.yaml:24: composite
     return op__bessel(input, "I", 0)
 
 
@@ -204,12 +204,12 @@ OP_i0 = Operator(
     shapes=ShapeRule(family="pointwise"),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_i0, "ops/pointwise/bessel/ops.yaml:23"),
+        "CompositeImplicitAutograd": Kernel(composite_i0, "ops/pointwise/bessel/ops.yaml:24"),
     },
 )
 
 
-# ops/pointwise/bessel/ops.yaml:26, special.i1
+# ops/pointwise/bessel/ops.yaml:27, special.i1
 
 
 @_named("special.i1", "opgrad_ops")
@@ -240,27 +240,27 @@ def op_special_i1(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def composite_special_i1(input):
-    # ops/pointwise/bessel/ops.yaml:30: composite
+    # ops/pointwise/bessel/ops.yaml:32: composite
     return op__bessel(input, "I", 1)
 
 
 OP_special_i1 = Operator(
     "opgrad",
     "special.i1(Tensor input) -> Tensor",
-    "ops/pointwise/bessel/ops.yaml:26",
+    "ops/pointwise/bessel/ops.yaml:27",
     op_special_i1,
     promotion=Promotion(promoted=("input",), rule="float"),
     shapes=ShapeRule(family="pointwise"),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_i1, "ops/pointwise/bessel/ops.yaml:30"
+            composite_special_i1, "ops/pointwise/bessel/ops.yaml:32"
         ),
     },
 )
 
 
-# ops/pointwise/bessel/ops.yaml:33, special.i0e
+# ops/pointwise/bessel/ops.yaml:35, special.i0e
 
 
 @_named("special.i0e", "opgrad_ops")
@@ -291,27 +291,27 @@ def op_special_i0e(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def composite_special_i0e(input):
-    # ops/pointwise/bessel/ops.yaml:36: composite
+    # ops/pointwise/bessel/ops.yaml:39: composite
     return op__bessel(input, "Ie", 0)
 
 
 OP_special_i0e = Operator(
     "opgrad",
     "special.i0e(Tensor input) -> Tensor",
-    "ops/pointwise/bessel/ops.yaml:33",
+    "ops/pointwise/bessel/ops.yaml:35",
     op_special_i0e,
     promotion=Promotion(promoted=("input",), rule="float"),
     shapes=ShapeRule(family="pointwise"),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_i0e, "ops/pointwise/bessel/ops.yaml:36"
+            composite_special_i0e, "ops/pointwise/bessel/ops.yaml:39"
         ),
     },
 )
 
 
-# ops/pointwise/bessel/ops.yaml:39, special.i1e
+# ops/pointwise/bessel/ops.yaml:42, special.i1e
 
 
 @_named("special.i1e", "opgrad_ops")
@@ -342,27 +342,27 @@ def op_special_i1e(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def composite_special_i1e(input):
-    # ops/pointwise/bessel/ops.yaml:42: composite
+    # ops/pointwise/bessel/ops.yaml:46: composite
     return op__bessel(input, "Ie", 1)
 
 
 OP_special_i1e = Operator(
     "opgrad",
     "special.i1e(Tensor input) -> Tensor",
-    "ops/pointwise/bessel/ops.yaml:39",
+    "ops/pointwise/bessel/ops.yaml:42",
     op_special_i1e,
     promotion=Promotion(promoted=("input",), rule="float"),
     shapes=ShapeRule(family="pointwise"),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_i1e, "ops/pointwise/bessel/ops.yaml:42"
+            composite_special_i1e, "ops/pointwise/bessel/ops.yaml:46"
         ),
     },
 )
 
 
-# ops/pointwise/bessel/ops.yaml:45, special.bessel_j0
+# ops/pointwise/bessel/ops.yaml:49, special.bessel_j0
 
 
 @_named("special.bessel_j0", "opgrad_ops")
@@ -393,27 +393,27 @@ def op_special_bessel_j0(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def composite_special_bessel_j0(input):
-    # ops/pointwise/bessel/ops.yaml:48: composite
+    # ops/pointwise/bessel/ops.yaml:53: composite
     return op__bessel(input, "J", 0)
 
 
 OP_special_bessel_j0 = Operator(
     "opgrad",
     "special.bessel_j0(Tensor input) -> Tensor",
-    "ops/pointwise/bessel/ops.yaml:45",
+    "ops/pointwise/bessel/ops.yaml:49",
     op_special_bessel_j0,
     promotion=Promotion(promoted=("input",), rule="float"),
     shapes=ShapeRule(family="pointwise"),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_bessel_j0, "ops/pointwise/bessel/ops.yaml:48"
+            composite_special_bessel_j0, "ops/pointwise/bessel/ops.yaml:53"
         ),
     },
 )
 
 
-# ops/pointwise/bessel/ops.yaml:51, special.bessel_j1
+# ops/pointwise/bessel/ops.yaml:56, special.bessel_j1
 
 
 @_named("special.bessel_j1", "opgrad_ops")
@@ -444,27 +444,27 @@ def op_special_bessel_j1(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def composite_special_bessel_j1(input):
-    # ops/pointwise/bessel/ops.yaml:54: composite
+    # ops/pointwise/bessel/ops.yaml:60: composite
     return op__bessel(input, "J", 1)
 
 
 OP_special_bessel_j1 = Operator(
     "opgrad",
     "special.bessel_j1(Tensor input) -> Tensor",
-    "ops/pointwise/bessel/ops.yaml:51",
+    "ops/pointwise/bessel/ops.yaml:56",
     op_special_bessel_j1,
     promotion=Promotion(promoted=("input",), rule="float"),
     shapes=ShapeRule(family="pointwise"),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_bessel_j1, "ops/pointwise/bessel/ops.yaml:54"
+            composite_special_bessel_j1, "ops/pointwise/bessel/ops.yaml:60"
         ),
     },
 )
 
 
-# ops/pointwise/bessel/ops.yaml:57, special.bessel_y0
+# ops/pointwise/bessel/ops.yaml:63, special.bessel_y0
 
 
 @_named("special.bessel_y0", "opgrad_ops")
@@ -495,27 +495,27 @@ def op_special_bessel_y0(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def composite_special_bessel_y0(input):
-    # ops/pointwise/bessel/ops.yaml:60: composite
+    # ops/pointwise/bessel/ops.yaml:67: composite
     return op__bessel(input, "Y", 0)
 
 
 OP_special_bessel_y0 = Operator(
     "opgrad",
     "special.bessel_y0(Tensor input) -> Tensor",
-    "ops/pointwise/bessel/ops.yaml:57",
+    "ops/pointwise/bessel/ops.yaml:63",
     op_special_bessel_y0,
     promotion=Promotion(promoted=("input",), rule="float"),
     shapes=ShapeRule(family="pointwise"),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_bessel_y0, "ops/pointwise/bessel/ops.yaml:60"
+            composite_special_bessel_y0, "ops/pointwise/bessel/ops.yaml:67"
         ),
     },
 )
 
 
-# ops/pointwise/bessel/ops.yaml:63, special.bessel_y1
+# ops/pointwise/bessel/ops.yaml:70, special.bessel_y1
 
 
 @_named("special.bessel_y1", "opgrad_ops")
@@ -546,27 +546,27 @@ def op_special_bessel_y1(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def composite_special_bessel_y1(input):
-    # ops/pointwise/bessel/ops.yaml:66: composite
+    # ops/pointwise/bessel/ops.yaml:74: composite
     return op__bessel(input, "Y", 1)
 
 
 OP_special_bessel_y1 = Operator(
     "opgrad",
     "special.bessel_y1(Tensor input) -> Tensor",
-    "ops/pointwise/bessel/ops.yaml:63",
+    "ops/pointwise/bessel/ops.yaml:70",
     op_special_bessel_y1,
     promotion=Promotion(promoted=("input",), rule="float"),
     shapes=ShapeRule(family="pointwise"),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_bessel_y1, "ops/pointwise/bessel/ops.yaml:66"
+            composite_special_bessel_y1, "ops/pointwise/bessel/ops.yaml:74"
         ),
     },
 )
 
 
-# ops/pointwise/bessel/ops.yaml:69, special.modified_bessel_k0
+# ops/pointwise/bessel/ops.yaml:77, special.modified_bessel_k0
 
 
 @_named("special.modified_bessel_k0", "opgrad_ops")
@@ -603,27 +603,27 @@ def op_special_modified_bessel_k0(input: Tensor | complex, *, out: Any = None) -
 
 
 def composite_special_modified_bessel_k0(input):
-    # ops/pointwise/bessel/ops.yaml:72: composite
+    # ops/pointwise/bessel/ops.yaml:81: composite
     return op__bessel(input, "K", 0)
 
 
 OP_special_modified_bessel_k0 = Operator(
     "opgrad",
     "special.modified_bessel_k0(Tensor input) -> Tensor",
-    "ops/pointwise/bessel/ops.yaml:69",
+    "ops/pointwise/bessel/ops.yaml:77",
     op_special_modified_bessel_k0,
     promotion=Promotion(promoted=("input",), rule="float"),
     shapes=ShapeRule(family="pointwise"),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_modified_bessel_k0, "ops/pointwise/bessel/ops.yaml:72"
+            composite_special_modified_bessel_k0, "ops/pointwise/bessel/ops.yaml:81"
         ),
     },
 )
 
 
-# ops/pointwise/bessel/ops.yaml:75, special.modified_bessel_k1
+# ops/pointwise/bessel/ops.yaml:84, special.modified_bessel_k1
 
 
 @_named("special.modified_bessel_k1", "opgrad_ops")
@@ -660,27 +660,27 @@ def op_special_modified_bessel_k1(input: Tensor | complex, *, out: Any = None) -
 
 
 def composite_special_modified_bessel_k1(input):
-    # ops/pointwise/bessel/ops.yaml:78: composite
+    # ops/pointwise/bessel/ops.yaml:88: composite
     return op__bessel(input, "K", 1)
 
 
 OP_special_modified_bessel_k1 = Operator(
     "opgrad",
     "special.modified_bessel_k1(Tensor input) -> Tensor",
-    "ops/pointwise/bessel/ops.yaml:75",
+    "ops/pointwise/bessel/ops.yaml:84",
     op_special_modified_bessel_k1,
     promotion=Promotion(promoted=("input",), rule="float"),
     shapes=ShapeRule(family="pointwise"),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_modified_bessel_k1, "ops/pointwise/bessel/ops.yaml:78"
+            composite_special_modified_bessel_k1, "ops/pointwise/bessel/ops.yaml:88"
         ),
     },
 )
 
 
-# ops/pointwise/bessel/ops.yaml:81, special.scaled_modified_bessel_k0
+# ops/pointwise/bessel/ops.yaml:91, special.scaled_modified_bessel_k0
 
 
 @_named("special.scaled_modified_bessel_k0", "opgrad_ops")
@@ -719,27 +719,27 @@ def op_special_scaled_modified_bessel_k0(input: Tensor | complex, *, out: Any = 
 
 
 def composite_special_scaled_modified_bessel_k0(input):
-    # ops/pointwise/bessel/ops.yaml:84: composite
+    # ops/pointwise/bessel/ops.yaml:95: composite
     return op__bessel(input, "Ke", 0)
 
 
 OP_special_scaled_modified_bessel_k0 = Operator(
     "opgrad",
     "special.scaled_modified_bessel_k0(Tensor input) -> Tensor",
-    "ops/pointwise/bessel/ops.yaml:81",
+    "ops/pointwise/bessel/ops.yaml:91",
     op_special_scaled_modified_bessel_k0,
     promotion=Promotion(promoted=("input",), rule="float"),
     shapes=ShapeRule(family="pointwise"),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_scaled_modified_bessel_k0, "ops/pointwise/bessel/ops.yaml:84"
+            composite_special_scaled_modified_bessel_k0, "ops/pointwise/bessel/ops.yaml:95"
         ),
     },
 )
 
 
-# ops/pointwise/bessel/ops.yaml:87, special.scaled_modified_bessel_k1
+# ops/pointwise/bessel/ops.yaml:98, special.scaled_modified_bessel_k1
 
 
 @_named("special.scaled_modified_bessel_k1", "opgrad_ops")
@@ -778,27 +778,27 @@ def op_special_scaled_modified_bessel_k1(input: Tensor | complex, *, out: Any = 
 
 
 def composite_special_scaled_modified_bessel_k1(input):
-    # ops/pointwise/bessel/ops.yaml:90: composite
+    # ops/pointwise/bessel/ops.yaml:102: composite
     return op__bessel(input, "Ke", 1)
 
 
 OP_special_scaled_modified_bessel_k1 = Operator(
     "opgrad",
     "special.scaled_modified_bessel_k1(Tensor input) -> Tensor",
-    "ops/pointwise/bessel/ops.yaml:87",
+    "ops/pointwise/bessel/ops.yaml:98",
     op_special_scaled_modified_bessel_k1,
     promotion=Promotion(promoted=("input",), rule="float"),
     shapes=ShapeRule(family="pointwise"),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_scaled_modified_bessel_k1, "ops/pointwise/bessel/ops.yaml:90"
+            composite_special_scaled_modified_bessel_k1, "ops/pointwise/bessel/ops.yaml:102"
         ),
     },
 )
 
 
-# ops/pointwise/bessel/ops.yaml:93, special.airy_ai
+# ops/pointwise/bessel/ops.yaml:105, special.airy_ai
 
 
 @_named("special.airy_ai", "opgrad_ops")
@@ -849,12 +849,12 @@ def op_special_airy_ai(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_special_airy_ai(xp, input):
-    # ops/pointwise/bessel/ops.yaml:97: kernel
+    # ops/pointwise/bessel/ops.yaml:109: kernel
     return scipy.special.airy(np.minimum(input, 200))[0]
 
 
 def large_kernel_special_airy_ai(xp, input):
-    # ops/pointwise/bessel/ops.yaml:98: large
+    # ops/pointwise/bessel/ops.yaml:110: large
     return special_loops.airy(input, 0)
 
 
@@ -901,20 +901,22 @@ DERIVATIVE_special_airy_ai = Derivative(
 OP_special_airy_ai = Operator(
     "opgrad",
     "special.airy_ai(Tensor input) -> Tensor",
-    "ops/pointwise/bessel/ops.yaml:93",
+    "ops/pointwise/bessel/ops.yaml:105",
     op_special_airy_ai,
     derivative=DERIVATIVE_special_airy_ai,
     promotion=Promotion(promoted=("input",), rule="float"),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_special_airy_ai, "ops/pointwise/bessel/ops.yaml:97", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/bessel/ops.yaml:93"),
+        "CPU": Kernel(
+            kernel_special_airy_ai, "ops/pointwise/bessel/ops.yaml:109", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/pointwise/bessel/ops.yaml:105"),
     },
 )
 
 
-# ops/pointwise/bessel/ops.yaml:103, _airy_slope
+# ops/pointwise/bessel/ops.yaml:115, _airy_slope
 
 
 @_named("_airy_slope", "opgrad_ops")
@@ -954,12 +956,12 @@ def op__airy_slope(input: Tensor | complex) -> Tensor:
 
 
 def kernel__airy_slope(xp, input):
-    # ops/pointwise/bessel/ops.yaml:106: kernel
+    # ops/pointwise/bessel/ops.yaml:118: kernel
     return scipy.special.airy(np.minimum(input, 200))[1]
 
 
 def large_kernel__airy_slope(xp, input):
-    # ops/pointwise/bessel/ops.yaml:105: large
+    # ops/pointwise/bessel/ops.yaml:117: large
     return special_loops.airy(input, 1)
 
 
@@ -1006,13 +1008,13 @@ DERIVATIVE__airy_slope = Derivative(
 OP__airy_slope = Operator(
     "opgrad",
     "_airy_slope(Tensor input) -> Tensor",
-    "ops/pointwise/bessel/ops.yaml:103",
+    "ops/pointwise/bessel/ops.yaml:115",
     op__airy_slope,
     derivative=DERIVATIVE__airy_slope,
     promotion=Promotion(promoted=("input",), rule="promote"),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
-        "CPU": Kernel(kernel__airy_slope, "ops/pointwise/bessel/ops.yaml:106", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/bessel/ops.yaml:103"),
+        "CPU": Kernel(kernel__airy_slope, "ops/pointwise/bessel/ops.yaml:118", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/bessel/ops.yaml:115"),
     },
 )

@@ -133,7 +133,7 @@ def in_place_exp(input: Tensor) -> Tensor:
 
 
 def kernel_exp(xp, input):
-    # ops/pointwise/elementary/ops.yaml:8: kernel
+    # ops/pointwise/elementary/ops.yaml:9: kernel
     return xp.exp(input)
 
 
@@ -212,14 +212,14 @@ OP_exp = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_exp, "ops/pointwise/elementary/ops.yaml:8", on_payloads=True),
-        "CUDA": Kernel(kernel_exp, "ops/pointwise/elementary/ops.yaml:8", on_payloads=True),
+        "CPU": Kernel(kernel_exp, "ops/pointwise/elementary/ops.yaml:9", on_payloads=True),
+        "CUDA": Kernel(kernel_exp, "ops/pointwise/elementary/ops.yaml:9", on_payloads=True),
         "Meta": Kernel(None, "ops/pointwise/elementary/ops.yaml:5"),
     },
 )
 
 
-# ops/pointwise/elementary/ops.yaml:11, log
+# ops/pointwise/elementary/ops.yaml:12, log
 
 
 @_named("log", "opgrad_ops")
@@ -300,7 +300,7 @@ def in_place_log(input: Tensor) -> Tensor:
 
 
 def kernel_log(xp, input):
-    # ops/pointwise/elementary/ops.yaml:15: kernel
+    # ops/pointwise/elementary/ops.yaml:17: kernel
     return xp.log(input)
 
 
@@ -371,7 +371,7 @@ DERIVATIVE_log = Derivative(
 OP_log = Operator(
     "opgrad",
     "log(Tensor input) -> Tensor",
-    "ops/pointwise/elementary/ops.yaml:11",
+    "ops/pointwise/elementary/ops.yaml:12",
     op_log,
     derivative=DERIVATIVE_log,
     loop=LOOP_log,
@@ -379,14 +379,14 @@ OP_log = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_log, "ops/pointwise/elementary/ops.yaml:15", on_payloads=True),
-        "CUDA": Kernel(kernel_log, "ops/pointwise/elementary/ops.yaml:15", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/elementary/ops.yaml:11"),
+        "CPU": Kernel(kernel_log, "ops/pointwise/elementary/ops.yaml:17", on_payloads=True),
+        "CUDA": Kernel(kernel_log, "ops/pointwise/elementary/ops.yaml:17", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/elementary/ops.yaml:12"),
     },
 )
 
 
-# ops/pointwise/elementary/ops.yaml:18, sqrt
+# ops/pointwise/elementary/ops.yaml:20, sqrt
 
 
 @_named("sqrt", "opgrad_ops")
@@ -467,12 +467,12 @@ def in_place_sqrt(input: Tensor) -> Tensor:
 
 
 def kernel_sqrt(xp, input):
-    # ops/pointwise/elementary/ops.yaml:23: kernel
+    # ops/pointwise/elementary/ops.yaml:26: kernel
     return xp.sqrt(input)
 
 
 def sparse_sqrt(input):
-    # ops/pointwise/elementary/ops.yaml:22: sparse
+    # ops/pointwise/elementary/ops.yaml:24: sparse
     return topic_coo.helper_with_values(input, lambda input: op_sqrt(input))
 
 
@@ -543,7 +543,7 @@ DERIVATIVE_sqrt = Derivative(
 OP_sqrt = Operator(
     "opgrad",
     "sqrt(Tensor input) -> Tensor",
-    "ops/pointwise/elementary/ops.yaml:18",
+    "ops/pointwise/elementary/ops.yaml:20",
     op_sqrt,
     derivative=DERIVATIVE_sqrt,
     loop=LOOP_sqrt,
@@ -551,15 +551,15 @@ OP_sqrt = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_sqrt, "ops/pointwise/elementary/ops.yaml:23", on_payloads=True),
-        "CUDA": Kernel(kernel_sqrt, "ops/pointwise/elementary/ops.yaml:23", on_payloads=True),
-        "SparseCPU": Kernel(sparse_sqrt, "ops/pointwise/elementary/ops.yaml:22", is_composite=True),
-        "Meta": Kernel(None, "ops/pointwise/elementary/ops.yaml:18"),
+        "CPU": Kernel(kernel_sqrt, "ops/pointwise/elementary/ops.yaml:26", on_payloads=True),
+        "CUDA": Kernel(kernel_sqrt, "ops/pointwise/elementary/ops.yaml:26", on_payloads=True),
+        "SparseCPU": Kernel(sparse_sqrt, "ops/pointwise/elementary/ops.yaml:24", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/elementary/ops.yaml:20"),
     },
 )
 
 
-# ops/pointwise/elementary/ops.yaml:26, sin
+# ops/pointwise/elementary/ops.yaml:29, sin
 
 
 @_named("sin", "opgrad_ops")
@@ -640,12 +640,12 @@ def in_place_sin(input: Tensor) -> Tensor:
 
 
 def kernel_sin(xp, input):
-    # ops/pointwise/elementary/ops.yaml:30: kernel
+    # ops/pointwise/elementary/ops.yaml:34: kernel
     return xp.sin(input)
 
 
 def sparse_sin(input):
-    # ops/pointwise/elementary/ops.yaml:29: sparse
+    # ops/pointwise/elementary/ops.yaml:32: sparse
     return topic_coo.helper_with_values(input, lambda input: op_sin(input))
 
 
@@ -716,7 +716,7 @@ DERIVATIVE_sin = Derivative(
 OP_sin = Operator(
     "opgrad",
     "sin(Tensor input) -> Tensor",
-    "ops/pointwise/elementary/ops.yaml:26",
+    "ops/pointwise/elementary/ops.yaml:29",
     op_sin,
     derivative=DERIVATIVE_sin,
     loop=LOOP_sin,
@@ -724,15 +724,15 @@ OP_sin = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_sin, "ops/pointwise/elementary/ops.yaml:30", on_payloads=True),
-        "CUDA": Kernel(kernel_sin, "ops/pointwise/elementary/ops.yaml:30", on_payloads=True),
-        "SparseCPU": Kernel(sparse_sin, "ops/pointwise/elementary/ops.yaml:29", is_composite=True),
-        "Meta": Kernel(None, "ops/pointwise/elementary/ops.yaml:26"),
+        "CPU": Kernel(kernel_sin, "ops/pointwise/elementary/ops.yaml:34", on_payloads=True),
+        "CUDA": Kernel(kernel_sin, "ops/pointwise/elementary/ops.yaml:34", on_payloads=True),
+        "SparseCPU": Kernel(sparse_sin, "ops/pointwise/elementary/ops.yaml:32", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/elementary/ops.yaml:29"),
     },
 )
 
 
-# ops/pointwise/elementary/ops.yaml:33, cos
+# ops/pointwise/elementary/ops.yaml:37, cos
 
 
 @_named("cos", "opgrad_ops")
@@ -813,7 +813,7 @@ def in_place_cos(input: Tensor) -> Tensor:
 
 
 def kernel_cos(xp, input):
-    # ops/pointwise/elementary/ops.yaml:36: kernel
+    # ops/pointwise/elementary/ops.yaml:41: kernel
     return xp.cos(input)
 
 
@@ -884,7 +884,7 @@ DERIVATIVE_cos = Derivative(
 OP_cos = Operator(
     "opgrad",
     "cos(Tensor input) -> Tensor",
-    "ops/pointwise/elementary/ops.yaml:33",
+    "ops/pointwise/elementary/ops.yaml:37",
     op_cos,
     derivative=DERIVATIVE_cos,
     loop=LOOP_cos,
@@ -892,14 +892,14 @@ OP_cos = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_cos, "ops/pointwise/elementary/ops.yaml:36", on_payloads=True),
-        "CUDA": Kernel(kernel_cos, "ops/pointwise/elementary/ops.yaml:36", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/elementary/ops.yaml:33"),
+        "CPU": Kernel(kernel_cos, "ops/pointwise/elementary/ops.yaml:41", on_payloads=True),
+        "CUDA": Kernel(kernel_cos, "ops/pointwise/elementary/ops.yaml:41", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/elementary/ops.yaml:37"),
     },
 )
 
 
-# ops/pointwise/elementary/ops.yaml:39, tanh
+# ops/pointwise/elementary/ops.yaml:44, tanh
 
 
 @_named("tanh", "opgrad_ops")
@@ -980,12 +980,12 @@ def in_place_tanh(input: Tensor) -> Tensor:
 
 
 def kernel_tanh(xp, input):
-    # ops/pointwise/elementary/ops.yaml:44: kernel
+    # ops/pointwise/elementary/ops.yaml:50: kernel
     return xp.tanh(input)
 
 
 def sparse_tanh(input):
-    # ops/pointwise/elementary/ops.yaml:43: sparse
+    # ops/pointwise/elementary/ops.yaml:48: sparse
     return topic_coo.helper_with_values(input, lambda input: op_tanh(input))
 
 
@@ -1056,7 +1056,7 @@ DERIVATIVE_tanh = Derivative(
 OP_tanh = Operator(
     "opgrad",
     "tanh(Tensor input) -> Tensor",
-    "ops/pointwise/elementary/ops.yaml:39",
+    "ops/pointwise/elementary/ops.yaml:44",
     op_tanh,
     derivative=DERIVATIVE_tanh,
     loop=LOOP_tanh,
@@ -1064,15 +1064,15 @@ OP_tanh = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_tanh, "ops/pointwise/elementary/ops.yaml:44", on_payloads=True),
-        "CUDA": Kernel(kernel_tanh, "ops/pointwise/elementary/ops.yaml:44", on_payloads=True),
-        "SparseCPU": Kernel(sparse_tanh, "ops/pointwise/elementary/ops.yaml:43", is_composite=True),
-        "Meta": Kernel(None, "ops/pointwise/elementary/ops.yaml:39"),
+        "CPU": Kernel(kernel_tanh, "ops/pointwise/elementary/ops.yaml:50", on_payloads=True),
+        "CUDA": Kernel(kernel_tanh, "ops/pointwise/elementary/ops.yaml:50", on_payloads=True),
+        "SparseCPU": Kernel(sparse_tanh, "ops/pointwise/elementary/ops.yaml:48", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/elementary/ops.yaml:44"),
     },
 )
 
 
-# ops/pointwise/elementary/ops.yaml:47, sigmoid
+# ops/pointwise/elementary/ops.yaml:53, sigmoid
 
 
 @_named("sigmoid", "opgrad_ops")
@@ -1136,7 +1136,7 @@ def in_place_sigmoid(input: Tensor) -> Tensor:
 
 
 def kernel_sigmoid(xp, input):
-    # ops/pointwise/elementary/ops.yaml:51: kernel
+    # ops/pointwise/elementary/ops.yaml:57: kernel
     return 1 / (1 + xp.exp(-input))
 
 
@@ -1207,7 +1207,7 @@ DERIVATIVE_sigmoid = Derivative(
 OP_sigmoid = Operator(
     "opgrad",
     "sigmoid(Tensor input) -> Tensor",
-    "ops/pointwise/elementary/ops.yaml:47",
+    "ops/pointwise/elementary/ops.yaml:53",
     op_sigmoid,
     derivative=DERIVATIVE_sigmoid,
     loop=LOOP_sigmoid,
@@ -1215,8 +1215,8 @@ OP_sigmoid = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_sigmoid, "ops/pointwise/elementary/ops.yaml:51", on_payloads=True),
-        "CUDA": Kernel(kernel_sigmoid, "ops/pointwise/elementary/ops.yaml:51", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/elementary/ops.yaml:47"),
+        "CPU": Kernel(kernel_sigmoid, "ops/pointwise/elementary/ops.yaml:57", on_payloads=True),
+        "CUDA": Kernel(kernel_sigmoid, "ops/pointwise/elementary/ops.yaml:57", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/elementary/ops.yaml:53"),
     },
 )

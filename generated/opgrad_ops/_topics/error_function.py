@@ -125,7 +125,7 @@ def in_place_erf(input: Tensor) -> Tensor:
 
 
 def kernel_erf(xp, input):
-    # ops/pointwise/error_function/ops.yaml:18: kernel
+    # ops/pointwise/error_function/ops.yaml:19: kernel
     return scipy.special.erf(input)
 
 
@@ -193,7 +193,7 @@ OP_erf = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_erf, "ops/pointwise/error_function/ops.yaml:18", on_payloads=True),
+        "CPU": Kernel(kernel_erf, "ops/pointwise/error_function/ops.yaml:19", on_payloads=True),
         "SparseCPU": Kernel(
             sparse_erf, "ops/pointwise/error_function/ops.yaml:17", is_composite=True
         ),
@@ -202,7 +202,7 @@ OP_erf = Operator(
 )
 
 
-# ops/pointwise/error_function/ops.yaml:21, erfc
+# ops/pointwise/error_function/ops.yaml:22, erfc
 
 
 @_named("erfc", "opgrad_ops")
@@ -261,7 +261,7 @@ def in_place_erfc(input: Tensor) -> Tensor:
 
 
 def kernel_erfc(xp, input):
-    # ops/pointwise/error_function/ops.yaml:25: kernel
+    # ops/pointwise/error_function/ops.yaml:27: kernel
     return scipy.special.erfc(input)
 
 
@@ -316,7 +316,7 @@ DERIVATIVE_erfc = Derivative(
 OP_erfc = Operator(
     "opgrad",
     "erfc(Tensor input) -> Tensor",
-    "ops/pointwise/error_function/ops.yaml:21",
+    "ops/pointwise/error_function/ops.yaml:22",
     op_erfc,
     derivative=DERIVATIVE_erfc,
     loop=LOOP_erfc,
@@ -324,13 +324,13 @@ OP_erfc = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_erfc, "ops/pointwise/error_function/ops.yaml:25", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/error_function/ops.yaml:21"),
+        "CPU": Kernel(kernel_erfc, "ops/pointwise/error_function/ops.yaml:27", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/error_function/ops.yaml:22"),
     },
 )
 
 
-# ops/pointwise/error_function/ops.yaml:28, erfinv
+# ops/pointwise/error_function/ops.yaml:30, erfinv
 
 
 @_named("erfinv", "opgrad_ops")
@@ -389,22 +389,22 @@ def in_place_erfinv(input: Tensor) -> Tensor:
 
 
 def kernel_erfinv(xp, input):
-    # ops/pointwise/error_function/ops.yaml:35: CPU kernel
+    # ops/pointwise/error_function/ops.yaml:38: CPU kernel
     return scipy.special.erfinv(input)
 
 
 def CUDA_kernel_erfinv(xp, input):
-    # ops/pointwise/error_function/ops.yaml:35: CUDA kernel
+    # ops/pointwise/error_function/ops.yaml:38: CUDA kernel
     return cupyx.scipy.special.erfinv(input)
 
 
 def large_kernel_erfinv(xp, input):
-    # ops/pointwise/error_function/ops.yaml:34: large
+    # ops/pointwise/error_function/ops.yaml:37: large
     return special_loops.erfinv(input)
 
 
 def sparse_erfinv(input):
-    # ops/pointwise/error_function/ops.yaml:33: sparse
+    # ops/pointwise/error_function/ops.yaml:35: sparse
     return topic_coo.helper_with_values(input, lambda input: op_erfinv(input))
 
 
@@ -462,26 +462,26 @@ DERIVATIVE_erfinv = Derivative(
 OP_erfinv = Operator(
     "opgrad",
     "erfinv(Tensor input) -> Tensor",
-    "ops/pointwise/error_function/ops.yaml:28",
+    "ops/pointwise/error_function/ops.yaml:30",
     op_erfinv,
     derivative=DERIVATIVE_erfinv,
     promotion=Promotion(promoted=("input",), rule="float"),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_erfinv, "ops/pointwise/error_function/ops.yaml:35", on_payloads=True),
+        "CPU": Kernel(kernel_erfinv, "ops/pointwise/error_function/ops.yaml:38", on_payloads=True),
         "CUDA": Kernel(
-            CUDA_kernel_erfinv, "ops/pointwise/error_function/ops.yaml:35", on_payloads=True
+            CUDA_kernel_erfinv, "ops/pointwise/error_function/ops.yaml:38", on_payloads=True
         ),
         "SparseCPU": Kernel(
-            sparse_erfinv, "ops/pointwise/error_function/ops.yaml:33", is_composite=True
+            sparse_erfinv, "ops/pointwise/error_function/ops.yaml:35", is_composite=True
         ),
-        "Meta": Kernel(None, "ops/pointwise/error_function/ops.yaml:28"),
+        "Meta": Kernel(None, "ops/pointwise/error_function/ops.yaml:30"),
     },
 )
 
 
-# ops/pointwise/error_function/ops.yaml:38, special.erfcx
+# ops/pointwise/error_function/ops.yaml:41, special.erfcx
 
 
 @_named("special.erfcx", "opgrad_ops")
@@ -532,17 +532,17 @@ def op_special_erfcx(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_special_erfcx(xp, input):
-    # ops/pointwise/error_function/ops.yaml:43: CPU kernel
+    # ops/pointwise/error_function/ops.yaml:47: CPU kernel
     return scipy.special.erfcx(input)
 
 
 def CUDA_kernel_special_erfcx(xp, input):
-    # ops/pointwise/error_function/ops.yaml:43: CUDA kernel
+    # ops/pointwise/error_function/ops.yaml:47: CUDA kernel
     return cupyx.scipy.special.erfcx(input)
 
 
 def large_kernel_special_erfcx(xp, input):
-    # ops/pointwise/error_function/ops.yaml:42: large
+    # ops/pointwise/error_function/ops.yaml:46: large
     return special_loops.erfcx(input)
 
 
@@ -655,7 +655,7 @@ DERIVATIVE_special_erfcx = Derivative(
 OP_special_erfcx = Operator(
     "opgrad",
     "special.erfcx(Tensor input) -> Tensor",
-    "ops/pointwise/error_function/ops.yaml:38",
+    "ops/pointwise/error_function/ops.yaml:41",
     op_special_erfcx,
     derivative=DERIVATIVE_special_erfcx,
     promotion=Promotion(promoted=("input",), rule="float"),
@@ -663,17 +663,17 @@ OP_special_erfcx = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(
-            kernel_special_erfcx, "ops/pointwise/error_function/ops.yaml:43", on_payloads=True
+            kernel_special_erfcx, "ops/pointwise/error_function/ops.yaml:47", on_payloads=True
         ),
         "CUDA": Kernel(
-            CUDA_kernel_special_erfcx, "ops/pointwise/error_function/ops.yaml:43", on_payloads=True
+            CUDA_kernel_special_erfcx, "ops/pointwise/error_function/ops.yaml:47", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/pointwise/error_function/ops.yaml:38"),
+        "Meta": Kernel(None, "ops/pointwise/error_function/ops.yaml:41"),
     },
 )
 
 
-# ops/pointwise/error_function/ops.yaml:46, special.ndtr
+# ops/pointwise/error_function/ops.yaml:50, special.ndtr
 
 
 @_named("special.ndtr", "opgrad_ops")
@@ -726,7 +726,7 @@ def op_special_ndtr(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_special_ndtr(xp, input):
-    # ops/pointwise/error_function/ops.yaml:49: kernel
+    # ops/pointwise/error_function/ops.yaml:54: kernel
     return scipy.special.ndtr(input)
 
 
@@ -792,7 +792,7 @@ DERIVATIVE_special_ndtr = Derivative(
 OP_special_ndtr = Operator(
     "opgrad",
     "special.ndtr(Tensor input) -> Tensor",
-    "ops/pointwise/error_function/ops.yaml:46",
+    "ops/pointwise/error_function/ops.yaml:50",
     op_special_ndtr,
     derivative=DERIVATIVE_special_ndtr,
     loop=LOOP_special_ndtr,
@@ -801,14 +801,14 @@ OP_special_ndtr = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(
-            kernel_special_ndtr, "ops/pointwise/error_function/ops.yaml:49", on_payloads=True
+            kernel_special_ndtr, "ops/pointwise/error_function/ops.yaml:54", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/pointwise/error_function/ops.yaml:46"),
+        "Meta": Kernel(None, "ops/pointwise/error_function/ops.yaml:50"),
     },
 )
 
 
-# ops/pointwise/error_function/ops.yaml:52, _log_ndtr_slope
+# ops/pointwise/error_function/ops.yaml:57, _log_ndtr_slope
 
 
 @_named("_log_ndtr_slope", "opgrad_ops")
@@ -837,12 +837,12 @@ def op__log_ndtr_slope(input: Tensor | complex) -> Tensor:
 
 
 def kernel__log_ndtr_slope(xp, input):
-    # ops/pointwise/error_function/ops.yaml:54: kernel
+    # ops/pointwise/error_function/ops.yaml:59: kernel
     return math.sqrt(2 / math.pi) / special_loops.erfcx(input * -math.sqrt(0.5))
 
 
 def composite__log_ndtr_slope(input):
-    # ops/pointwise/error_function/ops.yaml:56: composite
+    # ops/pointwise/error_function/ops.yaml:61: composite
     below, above = (topic_mixing.op_clamp_max(input, 0), topic_mixing.op_clamp_min(input, 0))
     left = math.sqrt(2 / math.pi) / op_special_erfcx(below * -math.sqrt(0.5))
     return topic_logic.op_where(
@@ -853,24 +853,24 @@ def composite__log_ndtr_slope(input):
 OP__log_ndtr_slope = Operator(
     "opgrad",
     "_log_ndtr_slope(Tensor input) -> Tensor",
-    "ops/pointwise/error_function/ops.yaml:52",
+    "ops/pointwise/error_function/ops.yaml:57",
     op__log_ndtr_slope,
     promotion=Promotion(promoted=("input",), rule="promote"),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(fused=True),
     kernels={
         "CPU": Kernel(
-            kernel__log_ndtr_slope, "ops/pointwise/error_function/ops.yaml:54", on_payloads=True
+            kernel__log_ndtr_slope, "ops/pointwise/error_function/ops.yaml:59", on_payloads=True
         ),
         "CompositeImplicitAutograd": Kernel(
-            composite__log_ndtr_slope, "ops/pointwise/error_function/ops.yaml:56"
+            composite__log_ndtr_slope, "ops/pointwise/error_function/ops.yaml:61"
         ),
-        "Meta": Kernel(None, "ops/pointwise/error_function/ops.yaml:52"),
+        "Meta": Kernel(None, "ops/pointwise/error_function/ops.yaml:57"),
     },
 )
 
 
-# ops/pointwise/error_function/ops.yaml:60, special.log_ndtr
+# ops/pointwise/error_function/ops.yaml:65, special.log_ndtr
 
 
 @_named("special.log_ndtr", "opgrad_ops")
@@ -921,17 +921,17 @@ def op_special_log_ndtr(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_special_log_ndtr(xp, input):
-    # ops/pointwise/error_function/ops.yaml:64: CPU kernel
+    # ops/pointwise/error_function/ops.yaml:70: CPU kernel
     return scipy.special.log_ndtr(input)
 
 
 def CUDA_kernel_special_log_ndtr(xp, input):
-    # ops/pointwise/error_function/ops.yaml:64: CUDA kernel
+    # ops/pointwise/error_function/ops.yaml:70: CUDA kernel
     return cupyx.scipy.special.log_ndtr(input)
 
 
 def large_kernel_special_log_ndtr(xp, input):
-    # ops/pointwise/error_function/ops.yaml:63: large
+    # ops/pointwise/error_function/ops.yaml:69: large
     return blocks.apply(scipy.special.log_ndtr, input)
 
 
@@ -978,7 +978,7 @@ DERIVATIVE_special_log_ndtr = Derivative(
 OP_special_log_ndtr = Operator(
     "opgrad",
     "special.log_ndtr(Tensor input) -> Tensor",
-    "ops/pointwise/error_function/ops.yaml:60",
+    "ops/pointwise/error_function/ops.yaml:65",
     op_special_log_ndtr,
     derivative=DERIVATIVE_special_log_ndtr,
     promotion=Promotion(promoted=("input",), rule="float"),
@@ -986,19 +986,19 @@ OP_special_log_ndtr = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(
-            kernel_special_log_ndtr, "ops/pointwise/error_function/ops.yaml:64", on_payloads=True
+            kernel_special_log_ndtr, "ops/pointwise/error_function/ops.yaml:70", on_payloads=True
         ),
         "CUDA": Kernel(
             CUDA_kernel_special_log_ndtr,
-            "ops/pointwise/error_function/ops.yaml:64",
+            "ops/pointwise/error_function/ops.yaml:70",
             on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/pointwise/error_function/ops.yaml:60"),
+        "Meta": Kernel(None, "ops/pointwise/error_function/ops.yaml:65"),
     },
 )
 
 
-# ops/pointwise/error_function/ops.yaml:67, special.ndtri
+# ops/pointwise/error_function/ops.yaml:73, special.ndtri
 
 
 @_named("special.ndtri", "opgrad_ops")
@@ -1046,12 +1046,12 @@ def op_special_ndtri(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_special_ndtri(xp, input):
-    # ops/pointwise/error_function/ops.yaml:71: CPU kernel
+    # ops/pointwise/error_function/ops.yaml:78: CPU kernel
     return scipy.special.ndtri(input)
 
 
 def CUDA_kernel_special_ndtri(xp, input):
-    # ops/pointwise/error_function/ops.yaml:71: CUDA kernel
+    # ops/pointwise/error_function/ops.yaml:78: CUDA kernel
     return cupyx.scipy.special.ndtri(input)
 
 
@@ -1121,7 +1121,7 @@ DERIVATIVE_special_ndtri = Derivative(
 OP_special_ndtri = Operator(
     "opgrad",
     "special.ndtri(Tensor input) -> Tensor",
-    "ops/pointwise/error_function/ops.yaml:67",
+    "ops/pointwise/error_function/ops.yaml:73",
     op_special_ndtri,
     derivative=DERIVATIVE_special_ndtri,
     promotion=Promotion(promoted=("input",), rule="float"),
@@ -1129,11 +1129,11 @@ OP_special_ndtri = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CPU": Kernel(
-            kernel_special_ndtri, "ops/pointwise/error_function/ops.yaml:71", on_payloads=True
+            kernel_special_ndtri, "ops/pointwise/error_function/ops.yaml:78", on_payloads=True
         ),
         "CUDA": Kernel(
-            CUDA_kernel_special_ndtri, "ops/pointwise/error_function/ops.yaml:71", on_payloads=True
+            CUDA_kernel_special_ndtri, "ops/pointwise/error_function/ops.yaml:78", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/pointwise/error_function/ops.yaml:67"),
+        "Meta": Kernel(None, "ops/pointwise/error_function/ops.yaml:73"),
     },
 )

@@ -173,7 +173,7 @@ def op_isposinf(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_isposinf(xp, input):
-    # ops/pointwise/floats/ops.yaml:20: kernel
+    # ops/pointwise/floats/ops.yaml:21: kernel
     return input == math.inf
 
 
@@ -193,15 +193,15 @@ OP_isposinf = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_isposinf, "ops/pointwise/floats/ops.yaml:20", on_payloads=True),
-        "CUDA": Kernel(kernel_isposinf, "ops/pointwise/floats/ops.yaml:20", on_payloads=True),
+        "CPU": Kernel(kernel_isposinf, "ops/pointwise/floats/ops.yaml:21", on_payloads=True),
+        "CUDA": Kernel(kernel_isposinf, "ops/pointwise/floats/ops.yaml:21", on_payloads=True),
         "SparseCPU": Kernel(sparse_isposinf, "ops/pointwise/floats/ops.yaml:19", is_composite=True),
         "Meta": Kernel(None, "ops/pointwise/floats/ops.yaml:16"),
     },
 )
 
 
-# ops/pointwise/floats/ops.yaml:23, isneginf
+# ops/pointwise/floats/ops.yaml:24, isneginf
 
 
 @_named("isneginf", "opgrad_ops")
@@ -245,12 +245,12 @@ def op_isneginf(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_isneginf(xp, input):
-    # ops/pointwise/floats/ops.yaml:27: kernel
+    # ops/pointwise/floats/ops.yaml:29: kernel
     return input == -math.inf
 
 
 def sparse_isneginf(input):
-    # ops/pointwise/floats/ops.yaml:26: sparse
+    # ops/pointwise/floats/ops.yaml:27: sparse
     return topic_coo.helper_with_values(input, lambda input: op_isneginf(input))
 
 
@@ -258,22 +258,22 @@ LOOP_isneginf = Program({"input": "real"}, ("result",), "result = input == -math
 OP_isneginf = Operator(
     "opgrad",
     "isneginf(Tensor input) -> Tensor",
-    "ops/pointwise/floats/ops.yaml:23",
+    "ops/pointwise/floats/ops.yaml:24",
     op_isneginf,
     loop=LOOP_isneginf,
     promotion=Promotion(promoted=("input",), rule="promote", compares=True),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_isneginf, "ops/pointwise/floats/ops.yaml:27", on_payloads=True),
-        "CUDA": Kernel(kernel_isneginf, "ops/pointwise/floats/ops.yaml:27", on_payloads=True),
-        "SparseCPU": Kernel(sparse_isneginf, "ops/pointwise/floats/ops.yaml:26", is_composite=True),
-        "Meta": Kernel(None, "ops/pointwise/floats/ops.yaml:23"),
+        "CPU": Kernel(kernel_isneginf, "ops/pointwise/floats/ops.yaml:29", on_payloads=True),
+        "CUDA": Kernel(kernel_isneginf, "ops/pointwise/floats/ops.yaml:29", on_payloads=True),
+        "SparseCPU": Kernel(sparse_isneginf, "ops/pointwise/floats/ops.yaml:27", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/floats/ops.yaml:24"),
     },
 )
 
 
-# ops/pointwise/floats/ops.yaml:31, isclose
+# ops/pointwise/floats/ops.yaml:33, isclose
 
 
 @_named("isclose", "opgrad_ops")
@@ -300,7 +300,7 @@ def op_isclose(
             _dtype, input, other = OP_isclose.promote_pair(input, other)
     except Overridden:
         return OP_isclose.overridden(public_op_isclose, (input, other, rtol, atol, equal_nan))
-    # ops/pointwise/floats/ops.yaml:40: rtol >= 0 and atol >= 0
+    # ops/pointwise/floats/ops.yaml:42: rtol >= 0 and atol >= 0
     if not (rtol >= 0 and atol >= 0):
         raise OP_isclose.refusal(
             "tolerances must not be negative, got rtol={} and atol={}".format(rtol, atol)
@@ -329,27 +329,27 @@ def op_isclose(
 
 
 def kernel_isclose(xp, input, other, rtol, atol, equal_nan):
-    # ops/pointwise/floats/ops.yaml:41: kernel
+    # ops/pointwise/floats/ops.yaml:43: kernel
     return xp.isclose(input, other, rtol, atol, equal_nan)
 
 
 OP_isclose = Operator(
     "opgrad",
     "isclose(Tensor input, Tensor other, float rtol=1e-05, float atol=1e-08, bool equal_nan=False) -> Tensor",
-    "ops/pointwise/floats/ops.yaml:31",
+    "ops/pointwise/floats/ops.yaml:33",
     op_isclose,
     promotion=Promotion(promoted=("input", "other"), rule="same", complex=True),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True, numbers="none"),
     kernels={
-        "CPU": Kernel(kernel_isclose, "ops/pointwise/floats/ops.yaml:41", on_payloads=True),
-        "CUDA": Kernel(kernel_isclose, "ops/pointwise/floats/ops.yaml:41", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/floats/ops.yaml:31"),
+        "CPU": Kernel(kernel_isclose, "ops/pointwise/floats/ops.yaml:43", on_payloads=True),
+        "CUDA": Kernel(kernel_isclose, "ops/pointwise/floats/ops.yaml:43", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/floats/ops.yaml:33"),
     },
 )
 
 
-# ops/pointwise/floats/ops.yaml:46, copysign
+# ops/pointwise/floats/ops.yaml:48, copysign
 
 
 @_named("copysign", "opgrad_ops")
@@ -422,7 +422,7 @@ def in_place_copysign(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_copysign(xp, input, other):
-    # ops/pointwise/floats/ops.yaml:52: kernel
+    # ops/pointwise/floats/ops.yaml:55: kernel
     return xp.copysign(input, other)
 
 
@@ -488,7 +488,7 @@ DERIVATIVE_copysign = Derivative(
 OP_copysign = Operator(
     "opgrad",
     "copysign(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/floats/ops.yaml:46",
+    "ops/pointwise/floats/ops.yaml:48",
     op_copysign,
     derivative=DERIVATIVE_copysign,
     loop=LOOP_copysign,
@@ -496,14 +496,14 @@ OP_copysign = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True, numbers="last"),
     kernels={
-        "CPU": Kernel(kernel_copysign, "ops/pointwise/floats/ops.yaml:52", on_payloads=True),
-        "CUDA": Kernel(kernel_copysign, "ops/pointwise/floats/ops.yaml:52", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/floats/ops.yaml:46"),
+        "CPU": Kernel(kernel_copysign, "ops/pointwise/floats/ops.yaml:55", on_payloads=True),
+        "CUDA": Kernel(kernel_copysign, "ops/pointwise/floats/ops.yaml:55", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/floats/ops.yaml:48"),
     },
 )
 
 
-# ops/pointwise/floats/ops.yaml:55, nextafter
+# ops/pointwise/floats/ops.yaml:58, nextafter
 
 
 @_named("nextafter", "opgrad_ops")
@@ -573,7 +573,7 @@ def in_place_nextafter(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_nextafter(xp, input, other):
-    # ops/pointwise/floats/ops.yaml:61: kernel
+    # ops/pointwise/floats/ops.yaml:65: kernel
     return xp.nextafter(input, other)
 
 
@@ -656,7 +656,7 @@ DERIVATIVE_nextafter = Derivative(
 OP_nextafter = Operator(
     "opgrad",
     "nextafter(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/floats/ops.yaml:55",
+    "ops/pointwise/floats/ops.yaml:58",
     op_nextafter,
     derivative=DERIVATIVE_nextafter,
     loop=LOOP_nextafter,
@@ -664,14 +664,14 @@ OP_nextafter = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True, numbers="none"),
     kernels={
-        "CPU": Kernel(kernel_nextafter, "ops/pointwise/floats/ops.yaml:61", on_payloads=True),
-        "CUDA": Kernel(kernel_nextafter, "ops/pointwise/floats/ops.yaml:61", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/floats/ops.yaml:55"),
+        "CPU": Kernel(kernel_nextafter, "ops/pointwise/floats/ops.yaml:65", on_payloads=True),
+        "CUDA": Kernel(kernel_nextafter, "ops/pointwise/floats/ops.yaml:65", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/floats/ops.yaml:58"),
     },
 )
 
 
-# ops/pointwise/floats/ops.yaml:63, ldexp
+# ops/pointwise/floats/ops.yaml:67, ldexp
 
 
 @_named("ldexp", "opgrad_ops")
@@ -722,7 +722,7 @@ def in_place_ldexp(input: Tensor, other: Tensor) -> Tensor:
 
 
 def composite_ldexp(input, other):
-    # ops/pointwise/floats/ops.yaml:67: composite
+    # ops/pointwise/floats/ops.yaml:71: composite
     if input.is_complex() or other.is_floating_point() or other.is_complex():
         return (
             input
@@ -736,16 +736,16 @@ def composite_ldexp(input, other):
 OP_ldexp = Operator(
     "opgrad",
     "ldexp(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/floats/ops.yaml:63",
+    "ops/pointwise/floats/ops.yaml:67",
     op_ldexp,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_ldexp, "ops/pointwise/floats/ops.yaml:67"),
+        "CompositeImplicitAutograd": Kernel(composite_ldexp, "ops/pointwise/floats/ops.yaml:71"),
     },
 )
 
 
-# ops/pointwise/floats/ops.yaml:73, _ldexp
+# ops/pointwise/floats/ops.yaml:77, _ldexp
 
 
 @_named("_ldexp", "opgrad_ops")
@@ -789,12 +789,12 @@ def op__ldexp(input: Tensor | complex, exponent: Tensor) -> Tensor:
 
 
 def kernel__ldexp(xp, input, exponent):
-    # ops/pointwise/floats/ops.yaml:76: kernel
+    # ops/pointwise/floats/ops.yaml:80: kernel
     return xp.ldexp(input, exponent)
 
 
 def large_kernel__ldexp(xp, input, exponent):
-    # ops/pointwise/floats/ops.yaml:77: large
+    # ops/pointwise/floats/ops.yaml:81: large
     return floats.times_power_of_two(input, exponent)
 
 
@@ -835,20 +835,20 @@ DERIVATIVE__ldexp = Derivative(
 OP__ldexp = Operator(
     "opgrad",
     "_ldexp(Tensor input, Tensor exponent) -> Tensor",
-    "ops/pointwise/floats/ops.yaml:73",
+    "ops/pointwise/floats/ops.yaml:77",
     op__ldexp,
     derivative=DERIVATIVE__ldexp,
     promotion=Promotion(promoted=("input",), rule="float"),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
-        "CPU": Kernel(kernel__ldexp, "ops/pointwise/floats/ops.yaml:76", on_payloads=True),
-        "CUDA": Kernel(kernel__ldexp, "ops/pointwise/floats/ops.yaml:76", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/floats/ops.yaml:73"),
+        "CPU": Kernel(kernel__ldexp, "ops/pointwise/floats/ops.yaml:80", on_payloads=True),
+        "CUDA": Kernel(kernel__ldexp, "ops/pointwise/floats/ops.yaml:80", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/floats/ops.yaml:77"),
     },
 )
 
 
-# ops/pointwise/floats/ops.yaml:79, frexp
+# ops/pointwise/floats/ops.yaml:83, frexp
 
 
 @_named("frexp", "opgrad_ops")
@@ -876,7 +876,7 @@ def op_frexp(input: Tensor | complex, *, out: Any = None) -> tuple[Tensor, Tenso
 
 
 def kernel_frexp(xp, input):
-    # ops/pointwise/floats/ops.yaml:84: kernel
+    # ops/pointwise/floats/ops.yaml:88: kernel
     return xp.frexp(input)
 
 
@@ -914,21 +914,21 @@ DERIVATIVE_frexp = Derivative(
 OP_frexp = Operator(
     "opgrad",
     "frexp(Tensor input) -> (Tensor mantissa, Tensor exponent)",
-    "ops/pointwise/floats/ops.yaml:79",
+    "ops/pointwise/floats/ops.yaml:83",
     op_frexp,
     derivative=DERIVATIVE_frexp,
     promotion=Promotion(promoted=("input",), rule="inexact"),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_frexp, "ops/pointwise/floats/ops.yaml:84", on_payloads=True),
-        "CUDA": Kernel(kernel_frexp, "ops/pointwise/floats/ops.yaml:84", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/floats/ops.yaml:79"),
+        "CPU": Kernel(kernel_frexp, "ops/pointwise/floats/ops.yaml:88", on_payloads=True),
+        "CUDA": Kernel(kernel_frexp, "ops/pointwise/floats/ops.yaml:88", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/floats/ops.yaml:83"),
     },
 )
 
 
-# ops/pointwise/floats/ops.yaml:86, nan_to_num
+# ops/pointwise/floats/ops.yaml:90, nan_to_num
 
 
 @_named("nan_to_num", "opgrad_ops")
@@ -993,7 +993,7 @@ def in_place_nan_to_num(
 
 
 def composite_nan_to_num(input, nan, posinf, neginf):
-    # ops/pointwise/floats/ops.yaml:92: composite
+    # ops/pointwise/floats/ops.yaml:97: composite
     if input.is_complex():
         return topic_views.op_view_as_complex(
             op__finite(topic_views.op_view_as_real(input), nan or 0.0, posinf, neginf).contiguous()
@@ -1004,20 +1004,20 @@ def composite_nan_to_num(input, nan, posinf, neginf):
 OP_nan_to_num = Operator(
     "opgrad",
     "nan_to_num(Tensor input, float? nan=0.0, float? posinf=None, float? neginf=None) -> Tensor",
-    "ops/pointwise/floats/ops.yaml:86",
+    "ops/pointwise/floats/ops.yaml:90",
     op_nan_to_num,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     shapes=ShapeRule(family="pointwise"),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nan_to_num, "ops/pointwise/floats/ops.yaml:92"
+            composite_nan_to_num, "ops/pointwise/floats/ops.yaml:97"
         ),
     },
 )
 
 
-# ops/pointwise/floats/ops.yaml:98, _finite
+# ops/pointwise/floats/ops.yaml:103, _finite
 
 
 @_named("_finite", "opgrad_ops")
@@ -1070,12 +1070,12 @@ def op__finite(
 
 
 def kernel__finite(xp, input, nan, posinf, neginf):
-    # ops/pointwise/floats/ops.yaml:101: kernel
+    # ops/pointwise/floats/ops.yaml:106: kernel
     return xp.nan_to_num(input, True, nan, posinf, neginf)
 
 
 def large_kernel__finite(xp, input, nan, posinf, neginf):
-    # ops/pointwise/floats/ops.yaml:100: large
+    # ops/pointwise/floats/ops.yaml:105: large
     return floats.finite(input, nan, posinf, neginf)
 
 
@@ -1133,15 +1133,15 @@ DERIVATIVE__finite = Derivative(
 OP__finite = Operator(
     "opgrad",
     "_finite(Tensor input, float nan, float? posinf, float? neginf) -> Tensor",
-    "ops/pointwise/floats/ops.yaml:98",
+    "ops/pointwise/floats/ops.yaml:103",
     op__finite,
     derivative=DERIVATIVE__finite,
     promotion=Promotion(promoted=("input",), rule="promote"),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
-        "CPU": Kernel(kernel__finite, "ops/pointwise/floats/ops.yaml:101", on_payloads=True),
-        "CUDA": Kernel(kernel__finite, "ops/pointwise/floats/ops.yaml:101", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/floats/ops.yaml:98"),
+        "CPU": Kernel(kernel__finite, "ops/pointwise/floats/ops.yaml:106", on_payloads=True),
+        "CUDA": Kernel(kernel__finite, "ops/pointwise/floats/ops.yaml:106", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/floats/ops.yaml:103"),
     },
 )
 

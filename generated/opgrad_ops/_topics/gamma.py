@@ -59,7 +59,7 @@ special_loops = LazyModule(globals(), "special_loops", "opgrad_runtime.kernels.p
 
 
 def helper_gamma_density(a, x, power):
-    # ops/pointwise/gamma/derivatives.yaml:14: gamma_density
+    # ops/pointwise/gamma/derivatives.yaml:18: gamma_density
     at_end = (x == 0) | (x == math.inf)
     inner = topic_logic.op_where(at_end, 1, x)
     inside = op__gamma_density(a, inner)
@@ -73,7 +73,7 @@ def helper_gamma_density(a, x, power):
 
 
 def array_helper_gamma_density(a, x, power):
-    # ops/pointwise/gamma/derivatives.yaml:14: gamma_density
+    # ops/pointwise/gamma/derivatives.yaml:18: gamma_density
     at_end = (x == 0) | (x == math.inf)
     inner = np.where(at_end, 1, x)
     inside = gamma_functions.density(a, inner)
@@ -87,7 +87,7 @@ def array_helper_gamma_density(a, x, power):
 
 
 def helper_zeta_slope(s, q):
-    # ops/pointwise/gamma/derivatives.yaml:50: zeta_slope
+    # ops/pointwise/gamma/derivatives.yaml:54: zeta_slope
     total = 0
     for k in range(12):
         total = total - topic_elementary.op_log(q + k) * (q + k) ** (-s)
@@ -162,17 +162,17 @@ def in_place_lgamma(input: Tensor) -> Tensor:
 
 
 def kernel_lgamma(xp, input):
-    # ops/pointwise/gamma/ops.yaml:23: CPU kernel
+    # ops/pointwise/gamma/ops.yaml:24: CPU kernel
     return gamma_functions.lgamma(input)
 
 
 def CUDA_kernel_lgamma(xp, input):
-    # ops/pointwise/gamma/ops.yaml:23: CUDA kernel
+    # ops/pointwise/gamma/ops.yaml:24: CUDA kernel
     return cupyx.scipy.special.gammaln(input)
 
 
 def large_kernel_lgamma(xp, input):
-    # ops/pointwise/gamma/ops.yaml:22: large
+    # ops/pointwise/gamma/ops.yaml:23: large
     return special_loops.lgamma(input)
 
 
@@ -226,14 +226,110 @@ OP_lgamma = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_lgamma, "ops/pointwise/gamma/ops.yaml:23", on_payloads=True),
-        "CUDA": Kernel(CUDA_kernel_lgamma, "ops/pointwise/gamma/ops.yaml:23", on_payloads=True),
+        "CPU": Kernel(kernel_lgamma, "ops/pointwise/gamma/ops.yaml:24", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel_lgamma, "ops/pointwise/gamma/ops.yaml:24", on_payloads=True),
         "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:18"),
     },
 )
 
 
-# ops/pointwise/gamma/ops.yaml:26, digamma
+# ops/pointwise/gamma/ops.yaml:27, _gamma
+
+
+@_named("_gamma", "opgrad_ops")
+def op__gamma(input: Tensor | complex) -> Tensor:
+    if not (
+        _type(input) in _plain_types
+        and (_dtype := input._data.dtype) in OP__gamma.dtypes
+    ):
+        _dtype, input = OP__gamma.promote(input)
+    _shape = input._data.shape
+    if input._gate.key or OP__gamma.detour:
+        return _dispatch(OP__gamma, (input,), _shape, _dtype)
+    try:
+        result = _quiet().run(kernel__gamma, np, input._data)
+    except Exception as _error:
+        raise OP__gamma.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__gamma.conform(result, _shape, _dtype, (input,)))
+    _input_edge = input._node
+    if _input_edge is not None and _state.recording:
+        _out._node = _node = Node()
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__gamma
+        _node.edges = (_input_edge,)
+        _node.shape, _node.dtype = _shape, _dtype
+        _node.saved = (input._data, _out._data)
+    return _out
+
+
+def kernel__gamma(xp, input):
+    # ops/pointwise/gamma/ops.yaml:32: kernel
+    return scipy.special.gamma(input)
+
+
+def save__gamma(_edges, input, result):
+    return (input, result)
+
+
+def backward__gamma(grad, _edges, _saved):
+    input, result = _saved
+    # ops/pointwise/gamma/derivatives.yaml:7: result * digamma(input)
+    _input_grad = grad * (result * op_digamma(input))
+    return (_input_grad,)
+
+
+def array_backward__gamma(grad, _edges, _saved):
+    input, result = _saved
+    # ops/pointwise/gamma/derivatives.yaml:7: result * digamma(input)
+    _input_grad = grad * (result * scipy.special.digamma(input))
+    return (_input_grad,)
+
+
+def tangent__gamma(input, result, input_t):
+    # ops/pointwise/gamma/derivatives.yaml:7: result * digamma(input)
+    return input_t * (result * op_digamma(input))
+
+
+def array_dual__gamma(input, input_t):
+    result = kernel__gamma(np, input)
+    # ops/pointwise/gamma/derivatives.yaml:7: result * digamma(input)
+    return result, input_t * (result * scipy.special.digamma(input))
+
+
+DERIVATIVE__gamma = Derivative(
+    "ops/pointwise/gamma/derivatives.yaml:5",
+    {"input": "ops/pointwise/gamma/derivatives.yaml:7"},
+    saved=SavedValues(("input", "result"), save__gamma, holds_values=True),
+    reverse=ReverseMode(backward__gamma, on_arrays=array_backward__gamma),
+    forward=ForwardMode(
+        tangent__gamma,
+        ("ops/pointwise/gamma/derivatives.yaml:7",),
+        array_dual=array_dual__gamma,
+    ),
+)
+OP__gamma = Operator(
+    "opgrad",
+    "_gamma(Tensor input) -> Tensor",
+    "ops/pointwise/gamma/ops.yaml:27",
+    op__gamma,
+    derivative=DERIVATIVE__gamma,
+    promotion=Promotion(promoted=("input",), rule="float"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    kernels={
+        "CPU": Kernel(kernel__gamma, "ops/pointwise/gamma/ops.yaml:32", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:27"),
+    },
+)
+
+
+# ops/pointwise/gamma/ops.yaml:35, digamma
 
 
 @_named("digamma", "opgrad_ops")
@@ -289,12 +385,12 @@ def in_place_digamma(input: Tensor) -> Tensor:
 
 
 def kernel_digamma(xp, input):
-    # ops/pointwise/gamma/ops.yaml:30: CPU kernel
+    # ops/pointwise/gamma/ops.yaml:40: CPU kernel
     return scipy.special.digamma(input)
 
 
 def CUDA_kernel_digamma(xp, input):
-    # ops/pointwise/gamma/ops.yaml:30: CUDA kernel
+    # ops/pointwise/gamma/ops.yaml:40: CUDA kernel
     return cupyx.scipy.special.digamma(input)
 
 
@@ -304,41 +400,41 @@ def save_digamma(_edges, input, result):
 
 def backward_digamma(grad, _edges, _saved):
     input, = _saved
-    # ops/pointwise/gamma/derivatives.yaml:7: polygamma(1, input)
+    # ops/pointwise/gamma/derivatives.yaml:11: polygamma(1, input)
     _input_grad = grad * op_polygamma(1, input)
     return (_input_grad,)
 
 
 def tangent_digamma(input, result, input_t):
-    # ops/pointwise/gamma/derivatives.yaml:7: polygamma(1, input)
+    # ops/pointwise/gamma/derivatives.yaml:11: polygamma(1, input)
     return input_t * op_polygamma(1, input)
 
 
 DERIVATIVE_digamma = Derivative(
-    "ops/pointwise/gamma/derivatives.yaml:5",
-    {"input": "ops/pointwise/gamma/derivatives.yaml:7"},
+    "ops/pointwise/gamma/derivatives.yaml:9",
+    {"input": "ops/pointwise/gamma/derivatives.yaml:11"},
     saved=SavedValues(("input",), save_digamma, holds_values=True),
     reverse=ReverseMode(backward_digamma),
-    forward=ForwardMode(tangent_digamma, ("ops/pointwise/gamma/derivatives.yaml:7",)),
+    forward=ForwardMode(tangent_digamma, ("ops/pointwise/gamma/derivatives.yaml:11",)),
 )
 OP_digamma = Operator(
     "opgrad",
     "digamma(Tensor input) -> Tensor",
-    "ops/pointwise/gamma/ops.yaml:26",
+    "ops/pointwise/gamma/ops.yaml:35",
     op_digamma,
     derivative=DERIVATIVE_digamma,
     promotion=Promotion(promoted=("input",), rule="float"),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_digamma, "ops/pointwise/gamma/ops.yaml:30", on_payloads=True),
-        "CUDA": Kernel(CUDA_kernel_digamma, "ops/pointwise/gamma/ops.yaml:30", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:26"),
+        "CPU": Kernel(kernel_digamma, "ops/pointwise/gamma/ops.yaml:40", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel_digamma, "ops/pointwise/gamma/ops.yaml:40", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:35"),
     },
 )
 
 
-# ops/pointwise/gamma/ops.yaml:33, polygamma
+# ops/pointwise/gamma/ops.yaml:43, polygamma
 
 
 @_named("polygamma", "opgrad_ops")
@@ -361,7 +457,7 @@ def op_polygamma(n: int, input: Tensor | complex, *, out: Any = None) -> Tensor:
             _dtype, input = OP_polygamma.promote(input)
     except Overridden:
         return OP_polygamma.overridden(op_polygamma, (n, input), out=out)
-    # ops/pointwise/gamma/ops.yaml:39: n >= 0
+    # ops/pointwise/gamma/ops.yaml:49: n >= 0
     if not n >= 0:
         raise OP_polygamma.refusal("n must not be negative, got {}".format(n))
     _shape = input._data.shape
@@ -394,12 +490,12 @@ def op_polygamma(n: int, input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_polygamma(xp, n, input):
-    # ops/pointwise/gamma/ops.yaml:42: CPU kernel
+    # ops/pointwise/gamma/ops.yaml:52: CPU kernel
     return gamma_functions.polygamma(n, input)
 
 
 def CUDA_kernel_polygamma(xp, n, input):
-    # ops/pointwise/gamma/ops.yaml:44: CUDA kernel
+    # ops/pointwise/gamma/ops.yaml:54: CUDA kernel
     if n == 0:
         return cupyx.scipy.special.digamma(input)
     factor = (-1) ** (n + 1) * cupyx.scipy.special.gamma(xp.asarray(n + 1.0))
@@ -407,7 +503,7 @@ def CUDA_kernel_polygamma(xp, n, input):
 
 
 def large_kernel_polygamma(xp, n, input):
-    # ops/pointwise/gamma/ops.yaml:40: large
+    # ops/pointwise/gamma/ops.yaml:50: large
     return special_loops.polygamma(n, input)
 
 
@@ -417,41 +513,41 @@ def save_polygamma(_edges, n, input, result):
 
 def backward_polygamma(grad, _edges, _saved):
     n, input = _saved
-    # ops/pointwise/gamma/derivatives.yaml:11: polygamma(n + 1, input)
+    # ops/pointwise/gamma/derivatives.yaml:15: polygamma(n + 1, input)
     _input_grad = grad * op_polygamma(n + 1, input)
     return (_input_grad,)
 
 
 def tangent_polygamma(n, input, result, input_t):
-    # ops/pointwise/gamma/derivatives.yaml:11: polygamma(n + 1, input)
+    # ops/pointwise/gamma/derivatives.yaml:15: polygamma(n + 1, input)
     return input_t * op_polygamma(n + 1, input)
 
 
 DERIVATIVE_polygamma = Derivative(
-    "ops/pointwise/gamma/derivatives.yaml:9",
-    {"input": "ops/pointwise/gamma/derivatives.yaml:11"},
+    "ops/pointwise/gamma/derivatives.yaml:13",
+    {"input": "ops/pointwise/gamma/derivatives.yaml:15"},
     saved=SavedValues(("n", "input"), save_polygamma, holds_values=True),
     reverse=ReverseMode(backward_polygamma),
-    forward=ForwardMode(tangent_polygamma, ("ops/pointwise/gamma/derivatives.yaml:11",)),
+    forward=ForwardMode(tangent_polygamma, ("ops/pointwise/gamma/derivatives.yaml:15",)),
 )
 OP_polygamma = Operator(
     "opgrad",
     "polygamma(int n, Tensor input) -> Tensor",
-    "ops/pointwise/gamma/ops.yaml:33",
+    "ops/pointwise/gamma/ops.yaml:43",
     op_polygamma,
     derivative=DERIVATIVE_polygamma,
     promotion=Promotion(promoted=("input",), rule="float"),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_polygamma, "ops/pointwise/gamma/ops.yaml:42", on_payloads=True),
-        "CUDA": Kernel(CUDA_kernel_polygamma, "ops/pointwise/gamma/ops.yaml:44", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:33"),
+        "CPU": Kernel(kernel_polygamma, "ops/pointwise/gamma/ops.yaml:52", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel_polygamma, "ops/pointwise/gamma/ops.yaml:54", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:43"),
     },
 )
 
 
-# ops/pointwise/gamma/ops.yaml:52, Tensor.polygamma
+# ops/pointwise/gamma/ops.yaml:62, Tensor.polygamma
 
 
 @_named("Tensor.polygamma", "opgrad_ops")
@@ -481,25 +577,25 @@ def in_place_Tensor_polygamma(input: Tensor, n: int) -> Tensor:
 
 
 def composite_Tensor_polygamma(input, n):
-    # ops/pointwise/gamma/ops.yaml:55: composite
+    # ops/pointwise/gamma/ops.yaml:65: composite
     return op_polygamma(n, input)
 
 
 OP_Tensor_polygamma = Operator(
     "opgrad",
     "Tensor.polygamma(Tensor input, int n) -> Tensor",
-    "ops/pointwise/gamma/ops.yaml:52",
+    "ops/pointwise/gamma/ops.yaml:62",
     op_Tensor_polygamma,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_polygamma, "ops/pointwise/gamma/ops.yaml:55"
+            composite_Tensor_polygamma, "ops/pointwise/gamma/ops.yaml:65"
         ),
     },
 )
 
 
-# ops/pointwise/gamma/ops.yaml:59, mvlgamma
+# ops/pointwise/gamma/ops.yaml:69, mvlgamma
 
 
 @_named("mvlgamma", "opgrad_ops")
@@ -522,7 +618,7 @@ def op_mvlgamma(input: Tensor | complex, p: int, *, out: Any = None) -> Tensor:
             _dtype, input = OP_mvlgamma.promote(input)
     except Overridden:
         return OP_mvlgamma.overridden(op_mvlgamma, (input, p), out=out)
-    # ops/pointwise/gamma/ops.yaml:64: p >= 1
+    # ops/pointwise/gamma/ops.yaml:74: p >= 1
     if not p >= 1:
         raise OP_mvlgamma.refusal("p must be at least 1, got {}".format(p))
     _shape = input._data.shape
@@ -543,7 +639,7 @@ def in_place_mvlgamma(input: Tensor, p: int) -> Tensor:
 
 
 def composite_mvlgamma(input, p):
-    # ops/pointwise/gamma/ops.yaml:66: composite
+    # ops/pointwise/gamma/ops.yaml:76: composite
     offsets = topic_factories.op__steps(0, 0.5, p, input.dtype, input.device)
     return (
         topic_reductions.op_sum(op_lgamma(topic_views.op_unsqueeze(input, -1) - offsets), -1)
@@ -554,18 +650,18 @@ def composite_mvlgamma(input, p):
 OP_mvlgamma = Operator(
     "opgrad",
     "mvlgamma(Tensor input, int p) -> Tensor",
-    "ops/pointwise/gamma/ops.yaml:59",
+    "ops/pointwise/gamma/ops.yaml:69",
     op_mvlgamma,
     promotion=Promotion(promoted=("input",), rule="float"),
     shapes=ShapeRule(family="pointwise"),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_mvlgamma, "ops/pointwise/gamma/ops.yaml:66"),
+        "CompositeImplicitAutograd": Kernel(composite_mvlgamma, "ops/pointwise/gamma/ops.yaml:76"),
     },
 )
 
 
-# ops/pointwise/gamma/ops.yaml:72, igamma
+# ops/pointwise/gamma/ops.yaml:82, igamma
 
 
 @_named("igamma", "opgrad_ops")
@@ -635,12 +731,12 @@ def in_place_igamma(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_igamma(xp, input, other):
-    # ops/pointwise/gamma/ops.yaml:78: kernel
+    # ops/pointwise/gamma/ops.yaml:89: kernel
     return scipy.special.gammainc(input, other)
 
 
 def large_kernel_igamma(xp, input, other):
-    # ops/pointwise/gamma/ops.yaml:77: large
+    # ops/pointwise/gamma/ops.yaml:88: large
     return blocks.apply(scipy.special.gammainc, input, other)
 
 
@@ -651,9 +747,9 @@ def save_igamma(_edges, input, other, result):
 def backward_igamma(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/pointwise/gamma/derivatives.yaml:34: _gamma_tail_moment(input, other, 1)
+    # ops/pointwise/gamma/derivatives.yaml:38: _gamma_tail_moment(input, other, 1)
     _input_grad = grad * op__gamma_tail_moment(input, other, 1) if _input_edge is not None else None
-    # ops/pointwise/gamma/derivatives.yaml:35: gamma_density(input, other, 0)
+    # ops/pointwise/gamma/derivatives.yaml:39: gamma_density(input, other, 0)
     _other_grad = grad * helper_gamma_density(input, other, 0) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
@@ -661,11 +757,11 @@ def backward_igamma(grad, _edges, _saved):
 def array_backward_igamma(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/pointwise/gamma/derivatives.yaml:34: _gamma_tail_moment(input, other, 1)
+    # ops/pointwise/gamma/derivatives.yaml:38: _gamma_tail_moment(input, other, 1)
     _input_grad = (
         grad * gamma_functions.tail_moment(input, other, 1) if _input_edge is not None else None
     )
-    # ops/pointwise/gamma/derivatives.yaml:35: gamma_density(input, other, 0)
+    # ops/pointwise/gamma/derivatives.yaml:39: gamma_density(input, other, 0)
     _other_grad = (
         grad * array_helper_gamma_density(input, other, 0) if _other_edge is not None else None
     )
@@ -674,10 +770,10 @@ def array_backward_igamma(grad, _edges, _saved):
 
 def tangent_igamma(input, other, result, input_t, other_t):
     _total = None
-    # ops/pointwise/gamma/derivatives.yaml:34: _gamma_tail_moment(input, other, 1)
+    # ops/pointwise/gamma/derivatives.yaml:38: _gamma_tail_moment(input, other, 1)
     if input_t is not None:
         _total = input_t * op__gamma_tail_moment(input, other, 1)
-    # ops/pointwise/gamma/derivatives.yaml:35: gamma_density(input, other, 0)
+    # ops/pointwise/gamma/derivatives.yaml:39: gamma_density(input, other, 0)
     if other_t is not None:
         _term = other_t * helper_gamma_density(input, other, 0)
         _total = _term if _total is None else _total + _term
@@ -687,10 +783,10 @@ def tangent_igamma(input, other, result, input_t, other_t):
 def array_dual_igamma(input, input_t, other, other_t):
     result = kernel_igamma(np, input, other)
     _total = None
-    # ops/pointwise/gamma/derivatives.yaml:34: _gamma_tail_moment(input, other, 1)
+    # ops/pointwise/gamma/derivatives.yaml:38: _gamma_tail_moment(input, other, 1)
     if input_t is not None:
         _total = input_t * gamma_functions.tail_moment(input, other, 1)
-    # ops/pointwise/gamma/derivatives.yaml:35: gamma_density(input, other, 0)
+    # ops/pointwise/gamma/derivatives.yaml:39: gamma_density(input, other, 0)
     if other_t is not None:
         _term = other_t * array_helper_gamma_density(input, other, 0)
         _total = _term if _total is None else _total + _term
@@ -698,36 +794,36 @@ def array_dual_igamma(input, input_t, other, other_t):
 
 
 DERIVATIVE_igamma = Derivative(
-    "ops/pointwise/gamma/derivatives.yaml:32",
+    "ops/pointwise/gamma/derivatives.yaml:36",
     {
-        "input": "ops/pointwise/gamma/derivatives.yaml:34",
-        "other": "ops/pointwise/gamma/derivatives.yaml:35"
+        "input": "ops/pointwise/gamma/derivatives.yaml:38",
+        "other": "ops/pointwise/gamma/derivatives.yaml:39"
     },
     saved=SavedValues(("input", "other"), save_igamma, holds_values=True),
     reverse=ReverseMode(backward_igamma, on_arrays=array_backward_igamma),
     forward=ForwardMode(
         tangent_igamma,
-        ("ops/pointwise/gamma/derivatives.yaml:34",),
+        ("ops/pointwise/gamma/derivatives.yaml:38",),
         array_dual=array_dual_igamma,
     ),
 )
 OP_igamma = Operator(
     "opgrad",
     "igamma(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/gamma/ops.yaml:72",
+    "ops/pointwise/gamma/ops.yaml:82",
     op_igamma,
     derivative=DERIVATIVE_igamma,
     promotion=Promotion(promoted=("input", "other"), rule="float"),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True, numbers="none"),
     kernels={
-        "CPU": Kernel(kernel_igamma, "ops/pointwise/gamma/ops.yaml:78", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:72"),
+        "CPU": Kernel(kernel_igamma, "ops/pointwise/gamma/ops.yaml:89", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:82"),
     },
 )
 
 
-# ops/pointwise/gamma/ops.yaml:81, igammac
+# ops/pointwise/gamma/ops.yaml:92, igammac
 
 
 @_named("igammac", "opgrad_ops")
@@ -797,12 +893,12 @@ def in_place_igammac(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_igammac(xp, input, other):
-    # ops/pointwise/gamma/ops.yaml:87: kernel
+    # ops/pointwise/gamma/ops.yaml:99: kernel
     return scipy.special.gammaincc(input, other)
 
 
 def large_kernel_igammac(xp, input, other):
-    # ops/pointwise/gamma/ops.yaml:86: large
+    # ops/pointwise/gamma/ops.yaml:98: large
     return blocks.apply(scipy.special.gammaincc, input, other)
 
 
@@ -813,11 +909,11 @@ def save_igammac(_edges, input, other, result):
 def backward_igammac(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/pointwise/gamma/derivatives.yaml:39: -_gamma_tail_moment(input, other, 1)
+    # ops/pointwise/gamma/derivatives.yaml:43: -_gamma_tail_moment(input, other, 1)
     _input_grad = (
         -(grad * op__gamma_tail_moment(input, other, 1)) if _input_edge is not None else None
     )
-    # ops/pointwise/gamma/derivatives.yaml:40: -gamma_density(input, other, 0)
+    # ops/pointwise/gamma/derivatives.yaml:44: -gamma_density(input, other, 0)
     _other_grad = (
         -(grad * helper_gamma_density(input, other, 0)) if _other_edge is not None else None
     )
@@ -827,11 +923,11 @@ def backward_igammac(grad, _edges, _saved):
 def array_backward_igammac(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/pointwise/gamma/derivatives.yaml:39: -_gamma_tail_moment(input, other, 1)
+    # ops/pointwise/gamma/derivatives.yaml:43: -_gamma_tail_moment(input, other, 1)
     _input_grad = (
         -(grad * gamma_functions.tail_moment(input, other, 1)) if _input_edge is not None else None
     )
-    # ops/pointwise/gamma/derivatives.yaml:40: -gamma_density(input, other, 0)
+    # ops/pointwise/gamma/derivatives.yaml:44: -gamma_density(input, other, 0)
     _other_grad = (
         -(grad * array_helper_gamma_density(input, other, 0)) if _other_edge is not None else None
     )
@@ -840,10 +936,10 @@ def array_backward_igammac(grad, _edges, _saved):
 
 def tangent_igammac(input, other, result, input_t, other_t):
     _total = None
-    # ops/pointwise/gamma/derivatives.yaml:39: -_gamma_tail_moment(input, other, 1)
+    # ops/pointwise/gamma/derivatives.yaml:43: -_gamma_tail_moment(input, other, 1)
     if input_t is not None:
         _total = -(input_t * op__gamma_tail_moment(input, other, 1))
-    # ops/pointwise/gamma/derivatives.yaml:40: -gamma_density(input, other, 0)
+    # ops/pointwise/gamma/derivatives.yaml:44: -gamma_density(input, other, 0)
     if other_t is not None:
         _term = -(other_t * helper_gamma_density(input, other, 0))
         _total = _term if _total is None else _total + _term
@@ -853,10 +949,10 @@ def tangent_igammac(input, other, result, input_t, other_t):
 def array_dual_igammac(input, input_t, other, other_t):
     result = kernel_igammac(np, input, other)
     _total = None
-    # ops/pointwise/gamma/derivatives.yaml:39: -_gamma_tail_moment(input, other, 1)
+    # ops/pointwise/gamma/derivatives.yaml:43: -_gamma_tail_moment(input, other, 1)
     if input_t is not None:
         _total = -(input_t * gamma_functions.tail_moment(input, other, 1))
-    # ops/pointwise/gamma/derivatives.yaml:40: -gamma_density(input, other, 0)
+    # ops/pointwise/gamma/derivatives.yaml:44: -gamma_density(input, other, 0)
     if other_t is not None:
         _term = -(other_t * array_helper_gamma_density(input, other, 0))
         _total = _term if _total is None else _total + _term
@@ -864,36 +960,36 @@ def array_dual_igammac(input, input_t, other, other_t):
 
 
 DERIVATIVE_igammac = Derivative(
-    "ops/pointwise/gamma/derivatives.yaml:37",
+    "ops/pointwise/gamma/derivatives.yaml:41",
     {
-        "input": "ops/pointwise/gamma/derivatives.yaml:39",
-        "other": "ops/pointwise/gamma/derivatives.yaml:40"
+        "input": "ops/pointwise/gamma/derivatives.yaml:43",
+        "other": "ops/pointwise/gamma/derivatives.yaml:44"
     },
     saved=SavedValues(("input", "other"), save_igammac, holds_values=True),
     reverse=ReverseMode(backward_igammac, on_arrays=array_backward_igammac),
     forward=ForwardMode(
         tangent_igammac,
-        ("ops/pointwise/gamma/derivatives.yaml:39",),
+        ("ops/pointwise/gamma/derivatives.yaml:43",),
         array_dual=array_dual_igammac,
     ),
 )
 OP_igammac = Operator(
     "opgrad",
     "igammac(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/gamma/ops.yaml:81",
+    "ops/pointwise/gamma/ops.yaml:92",
     op_igammac,
     derivative=DERIVATIVE_igammac,
     promotion=Promotion(promoted=("input", "other"), rule="float"),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True, numbers="none"),
     kernels={
-        "CPU": Kernel(kernel_igammac, "ops/pointwise/gamma/ops.yaml:87", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:81"),
+        "CPU": Kernel(kernel_igammac, "ops/pointwise/gamma/ops.yaml:99", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:92"),
     },
 )
 
 
-# ops/pointwise/gamma/ops.yaml:90, _gamma_density
+# ops/pointwise/gamma/ops.yaml:102, _gamma_density
 
 
 @_named("_gamma_density", "opgrad_ops")
@@ -934,7 +1030,7 @@ def op__gamma_density(a: Tensor | complex, x: Tensor | complex) -> Tensor:
 
 
 def kernel__gamma_density(xp, a, x):
-    # ops/pointwise/gamma/ops.yaml:92: kernel
+    # ops/pointwise/gamma/ops.yaml:104: kernel
     return gamma_functions.density(a, x)
 
 
@@ -945,13 +1041,13 @@ def save__gamma_density(_edges, a, x, result):
 def backward__gamma_density(grad, _edges, _saved):
     a, x, result = _saved
     _a_edge, _x_edge = _edges
-    # ops/pointwise/gamma/derivatives.yaml:24: result * (log(x) - digamma(a))
+    # ops/pointwise/gamma/derivatives.yaml:28: result * (log(x) - digamma(a))
     _a_grad = (
         grad * (result * (topic_elementary.op_log(x) - op_digamma(a)))
         if _a_edge is not None
         else None
     )
-    # ops/pointwise/gamma/derivatives.yaml:25: result * (a - 1 - x) / x
+    # ops/pointwise/gamma/derivatives.yaml:29: result * (a - 1 - x) / x
     _x_grad = grad * (result * (a - 1 - x) / x) if _x_edge is not None else None
     return (_a_grad, _x_grad)
 
@@ -959,11 +1055,11 @@ def backward__gamma_density(grad, _edges, _saved):
 def array_backward__gamma_density(grad, _edges, _saved):
     a, x, result = _saved
     _a_edge, _x_edge = _edges
-    # ops/pointwise/gamma/derivatives.yaml:24: result * (log(x) - digamma(a))
+    # ops/pointwise/gamma/derivatives.yaml:28: result * (log(x) - digamma(a))
     _a_grad = (
         grad * (result * (np.log(x) - scipy.special.digamma(a))) if _a_edge is not None else None
     )
-    # ops/pointwise/gamma/derivatives.yaml:25: result * (a - 1 - x) / x
+    # ops/pointwise/gamma/derivatives.yaml:29: result * (a - 1 - x) / x
     _x_grad = (
         grad * (result * (a - LITERALS[grad.dtype, 1] - x) / x) if _x_edge is not None else None
     )
@@ -972,10 +1068,10 @@ def array_backward__gamma_density(grad, _edges, _saved):
 
 def tangent__gamma_density(a, x, result, a_t, x_t):
     _total = None
-    # ops/pointwise/gamma/derivatives.yaml:24: result * (log(x) - digamma(a))
+    # ops/pointwise/gamma/derivatives.yaml:28: result * (log(x) - digamma(a))
     if a_t is not None:
         _total = a_t * (result * (topic_elementary.op_log(x) - op_digamma(a)))
-    # ops/pointwise/gamma/derivatives.yaml:25: result * (a - 1 - x) / x
+    # ops/pointwise/gamma/derivatives.yaml:29: result * (a - 1 - x) / x
     if x_t is not None:
         _term = x_t * (result * (a - 1 - x) / x)
         _total = _term if _total is None else _total + _term
@@ -985,10 +1081,10 @@ def tangent__gamma_density(a, x, result, a_t, x_t):
 def array_dual__gamma_density(a, a_t, x, x_t):
     result = kernel__gamma_density(np, a, x)
     _total = None
-    # ops/pointwise/gamma/derivatives.yaml:24: result * (log(x) - digamma(a))
+    # ops/pointwise/gamma/derivatives.yaml:28: result * (log(x) - digamma(a))
     if a_t is not None:
         _total = a_t * (result * (np.log(x) - scipy.special.digamma(a)))
-    # ops/pointwise/gamma/derivatives.yaml:25: result * (a - 1 - x) / x
+    # ops/pointwise/gamma/derivatives.yaml:29: result * (a - 1 - x) / x
     if x_t is not None:
         _term = x_t * (result * (a - LITERALS[result.dtype, 1] - x) / x)
         _total = _term if _total is None else _total + _term
@@ -996,35 +1092,35 @@ def array_dual__gamma_density(a, a_t, x, x_t):
 
 
 DERIVATIVE__gamma_density = Derivative(
-    "ops/pointwise/gamma/derivatives.yaml:22",
+    "ops/pointwise/gamma/derivatives.yaml:26",
     {
-        "a": "ops/pointwise/gamma/derivatives.yaml:24",
-        "x": "ops/pointwise/gamma/derivatives.yaml:25"
+        "a": "ops/pointwise/gamma/derivatives.yaml:28",
+        "x": "ops/pointwise/gamma/derivatives.yaml:29"
     },
     saved=SavedValues(("a", "x", "result"), save__gamma_density, holds_values=True),
     reverse=ReverseMode(backward__gamma_density, on_arrays=array_backward__gamma_density),
     forward=ForwardMode(
         tangent__gamma_density,
-        ("ops/pointwise/gamma/derivatives.yaml:24",),
+        ("ops/pointwise/gamma/derivatives.yaml:28",),
         array_dual=array_dual__gamma_density,
     ),
 )
 OP__gamma_density = Operator(
     "opgrad",
     "_gamma_density(Tensor a, Tensor x) -> Tensor",
-    "ops/pointwise/gamma/ops.yaml:90",
+    "ops/pointwise/gamma/ops.yaml:102",
     op__gamma_density,
     derivative=DERIVATIVE__gamma_density,
     promotion=Promotion(promoted=("a", "x"), rule="promote"),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
-        "CPU": Kernel(kernel__gamma_density, "ops/pointwise/gamma/ops.yaml:92", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:90"),
+        "CPU": Kernel(kernel__gamma_density, "ops/pointwise/gamma/ops.yaml:104", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:102"),
     },
 )
 
 
-# ops/pointwise/gamma/ops.yaml:94, _gamma_density_at_zero
+# ops/pointwise/gamma/ops.yaml:106, _gamma_density_at_zero
 
 
 @_named("_gamma_density_at_zero", "opgrad_ops")
@@ -1076,7 +1172,7 @@ def op__gamma_density_at_zero(
 
 
 def kernel__gamma_density_at_zero(xp, a, x, power, order):
-    # ops/pointwise/gamma/ops.yaml:96: kernel
+    # ops/pointwise/gamma/ops.yaml:108: kernel
     return gamma_functions.density_at_zero(np.broadcast_arrays(a, x)[0], power, order)
 
 
@@ -1087,11 +1183,11 @@ def save__gamma_density_at_zero(_edges, a, x, power, order, result):
 def backward__gamma_density_at_zero(grad, _edges, _saved):
     a, x, power, order = _saved
     _a_edge, _x_edge = _edges
-    # ops/pointwise/gamma/derivatives.yaml:29: _gamma_density_at_zero(a, x, power + 1, order)
+    # ops/pointwise/gamma/derivatives.yaml:33: _gamma_density_at_zero(a, x, power + 1, order)
     _a_grad = (
         grad * op__gamma_density_at_zero(a, x, power + 1, order) if _a_edge is not None else None
     )
-    # ops/pointwise/gamma/derivatives.yaml:30: _gamma_density_at_zero(a, x, power, order + 1)
+    # ops/pointwise/gamma/derivatives.yaml:34: _gamma_density_at_zero(a, x, power, order + 1)
     _x_grad = (
         grad * op__gamma_density_at_zero(a, x, power, order + 1) if _x_edge is not None else None
     )
@@ -1101,13 +1197,13 @@ def backward__gamma_density_at_zero(grad, _edges, _saved):
 def array_backward__gamma_density_at_zero(grad, _edges, _saved):
     a, x, power, order = _saved
     _a_edge, _x_edge = _edges
-    # ops/pointwise/gamma/derivatives.yaml:29: _gamma_density_at_zero(a, x, power + 1, order)
+    # ops/pointwise/gamma/derivatives.yaml:33: _gamma_density_at_zero(a, x, power + 1, order)
     _a_grad = (
         grad * kernel__gamma_density_at_zero(np, a, x, power + 1, order)
         if _a_edge is not None
         else None
     )
-    # ops/pointwise/gamma/derivatives.yaml:30: _gamma_density_at_zero(a, x, power, order + 1)
+    # ops/pointwise/gamma/derivatives.yaml:34: _gamma_density_at_zero(a, x, power, order + 1)
     _x_grad = (
         grad * kernel__gamma_density_at_zero(np, a, x, power, order + 1)
         if _x_edge is not None
@@ -1118,10 +1214,10 @@ def array_backward__gamma_density_at_zero(grad, _edges, _saved):
 
 def tangent__gamma_density_at_zero(a, x, power, order, result, a_t, x_t):
     _total = None
-    # ops/pointwise/gamma/derivatives.yaml:29: _gamma_density_at_zero(a, x, power + 1, order)
+    # ops/pointwise/gamma/derivatives.yaml:33: _gamma_density_at_zero(a, x, power + 1, order)
     if a_t is not None:
         _total = a_t * op__gamma_density_at_zero(a, x, power + 1, order)
-    # ops/pointwise/gamma/derivatives.yaml:30: _gamma_density_at_zero(a, x, power, order + 1)
+    # ops/pointwise/gamma/derivatives.yaml:34: _gamma_density_at_zero(a, x, power, order + 1)
     if x_t is not None:
         _term = x_t * op__gamma_density_at_zero(a, x, power, order + 1)
         _total = _term if _total is None else _total + _term
@@ -1131,10 +1227,10 @@ def tangent__gamma_density_at_zero(a, x, power, order, result, a_t, x_t):
 def array_dual__gamma_density_at_zero(a, a_t, x, x_t, power, _power_t, order, _order_t):
     result = kernel__gamma_density_at_zero(np, a, x, power, order)
     _total = None
-    # ops/pointwise/gamma/derivatives.yaml:29: _gamma_density_at_zero(a, x, power + 1, order)
+    # ops/pointwise/gamma/derivatives.yaml:33: _gamma_density_at_zero(a, x, power + 1, order)
     if a_t is not None:
         _total = a_t * kernel__gamma_density_at_zero(np, a, x, power + 1, order)
-    # ops/pointwise/gamma/derivatives.yaml:30: _gamma_density_at_zero(a, x, power, order + 1)
+    # ops/pointwise/gamma/derivatives.yaml:34: _gamma_density_at_zero(a, x, power, order + 1)
     if x_t is not None:
         _term = x_t * kernel__gamma_density_at_zero(np, a, x, power, order + 1)
         _total = _term if _total is None else _total + _term
@@ -1142,10 +1238,10 @@ def array_dual__gamma_density_at_zero(a, a_t, x, x_t, power, _power_t, order, _o
 
 
 DERIVATIVE__gamma_density_at_zero = Derivative(
-    "ops/pointwise/gamma/derivatives.yaml:27",
+    "ops/pointwise/gamma/derivatives.yaml:31",
     {
-        "a": "ops/pointwise/gamma/derivatives.yaml:29",
-        "x": "ops/pointwise/gamma/derivatives.yaml:30"
+        "a": "ops/pointwise/gamma/derivatives.yaml:33",
+        "x": "ops/pointwise/gamma/derivatives.yaml:34"
     },
     saved=SavedValues(("a", "x", "power", "order"), save__gamma_density_at_zero, holds_values=True),
     reverse=ReverseMode(
@@ -1154,28 +1250,28 @@ DERIVATIVE__gamma_density_at_zero = Derivative(
     ),
     forward=ForwardMode(
         tangent__gamma_density_at_zero,
-        ("ops/pointwise/gamma/derivatives.yaml:29",),
+        ("ops/pointwise/gamma/derivatives.yaml:33",),
         array_dual=array_dual__gamma_density_at_zero,
     ),
 )
 OP__gamma_density_at_zero = Operator(
     "opgrad",
     "_gamma_density_at_zero(Tensor a, Tensor x, int power, int order) -> Tensor",
-    "ops/pointwise/gamma/ops.yaml:94",
+    "ops/pointwise/gamma/ops.yaml:106",
     op__gamma_density_at_zero,
     derivative=DERIVATIVE__gamma_density_at_zero,
     promotion=Promotion(promoted=("a", "x"), rule="promote"),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
         "CPU": Kernel(
-            kernel__gamma_density_at_zero, "ops/pointwise/gamma/ops.yaml:96", on_payloads=True
+            kernel__gamma_density_at_zero, "ops/pointwise/gamma/ops.yaml:108", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:94"),
+        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:106"),
     },
 )
 
 
-# ops/pointwise/gamma/ops.yaml:98, _gamma_tail_moment
+# ops/pointwise/gamma/ops.yaml:110, _gamma_tail_moment
 
 
 @_named("_gamma_tail_moment", "opgrad_ops")
@@ -1218,7 +1314,7 @@ def op__gamma_tail_moment(a: Tensor | complex, x: Tensor | complex, power: int) 
 
 
 def kernel__gamma_tail_moment(xp, a, x, power):
-    # ops/pointwise/gamma/ops.yaml:100: kernel
+    # ops/pointwise/gamma/ops.yaml:112: kernel
     return gamma_functions.tail_moment(a, x, power)
 
 
@@ -1229,7 +1325,7 @@ def save__gamma_tail_moment(_edges, a, x, power, result):
 def backward__gamma_tail_moment(grad, _edges, _saved):
     a, x, power = _saved
     _a_edge, _x_edge = _edges
-    # ops/pointwise/gamma/derivatives.yaml:45: _gamma_tail_moment(a, x, power + 1) - (power *
+    # ops/pointwise/gamma/derivatives.yaml:49: _gamma_tail_moment(a, x, power + 1) - (power *
     #   polygamma(1, a) * _gamma_tail_moment(a, x, power - 1) if power else 0)
     _a_grad = (
         grad
@@ -1240,14 +1336,14 @@ def backward__gamma_tail_moment(grad, _edges, _saved):
         if _a_edge is not None
         else None
     )
-    # ops/pointwise/gamma/derivatives.yaml:47: gamma_density(a, x, power)
+    # ops/pointwise/gamma/derivatives.yaml:51: gamma_density(a, x, power)
     _x_grad = grad * helper_gamma_density(a, x, power) if _x_edge is not None else None
     return (_a_grad, _x_grad)
 
 
 def tangent__gamma_tail_moment(a, x, power, result, a_t, x_t):
     _total = None
-    # ops/pointwise/gamma/derivatives.yaml:45: _gamma_tail_moment(a, x, power + 1) - (power *
+    # ops/pointwise/gamma/derivatives.yaml:49: _gamma_tail_moment(a, x, power + 1) - (power *
     #   polygamma(1, a) * _gamma_tail_moment(a, x, power - 1) if power else 0)
     if a_t is not None:
         _total = (
@@ -1261,7 +1357,7 @@ def tangent__gamma_tail_moment(a, x, power, result, a_t, x_t):
                 )
             )
         )
-    # ops/pointwise/gamma/derivatives.yaml:47: gamma_density(a, x, power)
+    # ops/pointwise/gamma/derivatives.yaml:51: gamma_density(a, x, power)
     if x_t is not None:
         _term = x_t * helper_gamma_density(a, x, power)
         _total = _term if _total is None else _total + _term
@@ -1269,33 +1365,33 @@ def tangent__gamma_tail_moment(a, x, power, result, a_t, x_t):
 
 
 DERIVATIVE__gamma_tail_moment = Derivative(
-    "ops/pointwise/gamma/derivatives.yaml:42",
+    "ops/pointwise/gamma/derivatives.yaml:46",
     {
-        "a": "ops/pointwise/gamma/derivatives.yaml:45",
-        "x": "ops/pointwise/gamma/derivatives.yaml:47"
+        "a": "ops/pointwise/gamma/derivatives.yaml:49",
+        "x": "ops/pointwise/gamma/derivatives.yaml:51"
     },
     saved=SavedValues(("a", "x", "power"), save__gamma_tail_moment, holds_values=True),
     reverse=ReverseMode(backward__gamma_tail_moment),
-    forward=ForwardMode(tangent__gamma_tail_moment, ("ops/pointwise/gamma/derivatives.yaml:44",)),
+    forward=ForwardMode(tangent__gamma_tail_moment, ("ops/pointwise/gamma/derivatives.yaml:48",)),
 )
 OP__gamma_tail_moment = Operator(
     "opgrad",
     "_gamma_tail_moment(Tensor a, Tensor x, int power) -> Tensor",
-    "ops/pointwise/gamma/ops.yaml:98",
+    "ops/pointwise/gamma/ops.yaml:110",
     op__gamma_tail_moment,
     derivative=DERIVATIVE__gamma_tail_moment,
     promotion=Promotion(promoted=("a", "x"), rule="promote"),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
         "CPU": Kernel(
-            kernel__gamma_tail_moment, "ops/pointwise/gamma/ops.yaml:100", on_payloads=True
+            kernel__gamma_tail_moment, "ops/pointwise/gamma/ops.yaml:112", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:98"),
+        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:110"),
     },
 )
 
 
-# ops/pointwise/gamma/ops.yaml:102, special.zeta
+# ops/pointwise/gamma/ops.yaml:114, special.zeta
 
 
 @_named("special.zeta", "opgrad_ops")
@@ -1351,7 +1447,7 @@ def op_special_zeta(input: Tensor | complex, other: Tensor | complex, *, out: An
 
 
 def kernel_special_zeta(xp, input, other):
-    # ops/pointwise/gamma/ops.yaml:109: kernel
+    # ops/pointwise/gamma/ops.yaml:122: kernel
     return scipy.special.zeta(input, other)
 
 
@@ -1362,13 +1458,13 @@ def save_special_zeta(_edges, input, other, result):
 def backward_special_zeta(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/pointwise/gamma/derivatives.yaml:67: zeta_slope(where(input > 1, input, nan), other)
+    # ops/pointwise/gamma/derivatives.yaml:71: zeta_slope(where(input > 1, input, nan), other)
     _input_grad = (
         grad * helper_zeta_slope(topic_logic.op_where(input > 1, input, math.nan), other)
         if _input_edge is not None
         else None
     )
-    # ops/pointwise/gamma/derivatives.yaml:68: -input * special.zeta(input + 1, other)
+    # ops/pointwise/gamma/derivatives.yaml:72: -input * special.zeta(input + 1, other)
     _other_grad = (
         grad * (-input * op_special_zeta(input + 1, other)) if _other_edge is not None else None
     )
@@ -1377,12 +1473,12 @@ def backward_special_zeta(grad, _edges, _saved):
 
 def tangent_special_zeta(input, other, result, input_t, other_t):
     _total = None
-    # ops/pointwise/gamma/derivatives.yaml:67: zeta_slope(where(input > 1, input, nan), other)
+    # ops/pointwise/gamma/derivatives.yaml:71: zeta_slope(where(input > 1, input, nan), other)
     if input_t is not None:
         _total = (
             input_t * helper_zeta_slope(topic_logic.op_where(input > 1, input, math.nan), other)
         )
-    # ops/pointwise/gamma/derivatives.yaml:68: -input * special.zeta(input + 1, other)
+    # ops/pointwise/gamma/derivatives.yaml:72: -input * special.zeta(input + 1, other)
     if other_t is not None:
         _term = other_t * (-input * op_special_zeta(input + 1, other))
         _total = _term if _total is None else _total + _term
@@ -1390,27 +1486,27 @@ def tangent_special_zeta(input, other, result, input_t, other_t):
 
 
 DERIVATIVE_special_zeta = Derivative(
-    "ops/pointwise/gamma/derivatives.yaml:65",
+    "ops/pointwise/gamma/derivatives.yaml:69",
     {
-        "input": "ops/pointwise/gamma/derivatives.yaml:67",
-        "other": "ops/pointwise/gamma/derivatives.yaml:68"
+        "input": "ops/pointwise/gamma/derivatives.yaml:71",
+        "other": "ops/pointwise/gamma/derivatives.yaml:72"
     },
     saved=SavedValues(("input", "other"), save_special_zeta, holds_values=True),
     reverse=ReverseMode(backward_special_zeta),
-    forward=ForwardMode(tangent_special_zeta, ("ops/pointwise/gamma/derivatives.yaml:67",)),
+    forward=ForwardMode(tangent_special_zeta, ("ops/pointwise/gamma/derivatives.yaml:71",)),
 )
 OP_special_zeta = Operator(
     "opgrad",
     "special.zeta(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/gamma/ops.yaml:102",
+    "ops/pointwise/gamma/ops.yaml:114",
     op_special_zeta,
     derivative=DERIVATIVE_special_zeta,
     promotion=Promotion(promoted=("input", "other"), rule="float"),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True, numbers="not_all"),
     kernels={
-        "CPU": Kernel(kernel_special_zeta, "ops/pointwise/gamma/ops.yaml:109", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:102"),
+        "CPU": Kernel(kernel_special_zeta, "ops/pointwise/gamma/ops.yaml:122", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:114"),
     },
 )
 

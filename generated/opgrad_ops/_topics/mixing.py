@@ -19,6 +19,7 @@ from opgrad_runtime.support import (
     Kernel,
     LIMITS,
     LITERALS,
+    LOOP_DTYPES,
     LazyModule,
     NUMPY,
     Node,
@@ -1123,7 +1124,7 @@ def op_fmax(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
 
 
 def kernel_fmax(xp, input, other):
-    # ops/pointwise/mixing/ops.yaml:77: kernel
+    # ops/pointwise/mixing/ops.yaml:78: kernel
     return xp.fmax(input, other)
 
 
@@ -1219,14 +1220,14 @@ OP_fmax = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True, numbers="none"),
     kernels={
-        "CPU": Kernel(kernel_fmax, "ops/pointwise/mixing/ops.yaml:77", on_payloads=True),
-        "CUDA": Kernel(kernel_fmax, "ops/pointwise/mixing/ops.yaml:77", on_payloads=True),
+        "CPU": Kernel(kernel_fmax, "ops/pointwise/mixing/ops.yaml:78", on_payloads=True),
+        "CUDA": Kernel(kernel_fmax, "ops/pointwise/mixing/ops.yaml:78", on_payloads=True),
         "Meta": Kernel(None, "ops/pointwise/mixing/ops.yaml:72"),
     },
 )
 
 
-# ops/pointwise/mixing/ops.yaml:80, fmin
+# ops/pointwise/mixing/ops.yaml:81, fmin
 
 
 @_named("fmin", "opgrad_ops")
@@ -1283,7 +1284,7 @@ def op_fmin(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
 
 
 def kernel_fmin(xp, input, other):
-    # ops/pointwise/mixing/ops.yaml:85: kernel
+    # ops/pointwise/mixing/ops.yaml:87: kernel
     return xp.fmin(input, other)
 
 
@@ -1371,7 +1372,7 @@ DERIVATIVE_fmin = Derivative(
 OP_fmin = Operator(
     "opgrad",
     "fmin(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/mixing/ops.yaml:80",
+    "ops/pointwise/mixing/ops.yaml:81",
     op_fmin,
     derivative=DERIVATIVE_fmin,
     loop=LOOP_fmin,
@@ -1379,14 +1380,14 @@ OP_fmin = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True, numbers="none"),
     kernels={
-        "CPU": Kernel(kernel_fmin, "ops/pointwise/mixing/ops.yaml:85", on_payloads=True),
-        "CUDA": Kernel(kernel_fmin, "ops/pointwise/mixing/ops.yaml:85", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/mixing/ops.yaml:80"),
+        "CPU": Kernel(kernel_fmin, "ops/pointwise/mixing/ops.yaml:87", on_payloads=True),
+        "CUDA": Kernel(kernel_fmin, "ops/pointwise/mixing/ops.yaml:87", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/mixing/ops.yaml:81"),
     },
 )
 
 
-# ops/pointwise/mixing/ops.yaml:88, heaviside
+# ops/pointwise/mixing/ops.yaml:90, heaviside
 
 
 @_named("heaviside", "opgrad_ops")
@@ -1458,7 +1459,7 @@ def in_place_heaviside(input: Tensor, values: Tensor | complex) -> Tensor:
 
 
 def kernel_heaviside(xp, input, values):
-    # ops/pointwise/mixing/ops.yaml:93: kernel
+    # ops/pointwise/mixing/ops.yaml:95: kernel
     return xp.where(input == 0, values, input > 0)
 
 
@@ -1549,7 +1550,7 @@ DERIVATIVE_heaviside = Derivative(
 OP_heaviside = Operator(
     "opgrad",
     "heaviside(Tensor input, Tensor values) -> Tensor",
-    "ops/pointwise/mixing/ops.yaml:88",
+    "ops/pointwise/mixing/ops.yaml:90",
     op_heaviside,
     derivative=DERIVATIVE_heaviside,
     loop=LOOP_heaviside,
@@ -1557,9 +1558,144 @@ OP_heaviside = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True, numbers="none"),
     kernels={
-        "CPU": Kernel(kernel_heaviside, "ops/pointwise/mixing/ops.yaml:93", on_payloads=True),
-        "CUDA": Kernel(kernel_heaviside, "ops/pointwise/mixing/ops.yaml:93", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/mixing/ops.yaml:88"),
+        "CPU": Kernel(kernel_heaviside, "ops/pointwise/mixing/ops.yaml:95", on_payloads=True),
+        "CUDA": Kernel(kernel_heaviside, "ops/pointwise/mixing/ops.yaml:95", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/mixing/ops.yaml:90"),
+    },
+)
+
+
+# ops/pointwise/mixing/ops.yaml:100, _heaviside_or_nan
+
+
+@_named("_heaviside_or_nan", "opgrad_ops")
+def op__heaviside_or_nan(input: Tensor | complex, values: Tensor | complex) -> Tensor:
+    if not (
+        _type(input) in _plain_types
+        and (_dtype := input._data.dtype) in OP__heaviside_or_nan.dtypes
+        and _type(values) in _plain_types and values._data.dtype is _dtype
+    ):
+        _dtype, input, values = OP__heaviside_or_nan.promote_pair(input, values)
+    _shape = _first = input._data.shape
+    if (_second := values._data.shape) != _first and _second:
+        _shape = OP__heaviside_or_nan.broadcast(_first, _second) if _first else _second
+    if (
+        _dtype not in LOOP_DTYPES
+        or input._gate.key
+        or values._gate.key
+        or OP__heaviside_or_nan.detour
+    ):
+        return _dispatch(OP__heaviside_or_nan, (input, values), _shape, _dtype)
+    try:
+        if (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+            result = _quiet().run(kernel__heaviside_or_nan, np, input._data, values._data)
+        else:
+            result = _quiet().run(
+                OP__heaviside_or_nan.run_large,
+                kernel__heaviside_or_nan,
+                _shape,
+                input._data,
+                values._data
+            )
+    except Exception as _error:
+        raise OP__heaviside_or_nan.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not values._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._gate, _out._node = result, CPU.gate, None
+    else:
+        _out = _wrap_payload(OP__heaviside_or_nan.conform(result, _shape, _dtype, (input, values)))
+    _input_edge = input._node
+    _values_edge = values._node
+    if (_input_edge is not None or _values_edge is not None) and _state.recording:
+        _out._node = _node = Node()
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__heaviside_or_nan
+        _node.edges = (_input_edge, _values_edge)
+        _node.shape, _node.dtype = _shape, _dtype
+        _node.saved = (input._data,)
+    return _out
+
+
+def composite__heaviside_or_nan(input, values):
+    # ops/pointwise/mixing/ops.yaml:104: composite
+    return topic_logic.op_where(topic_logic.op_isnan(input), math.nan, op_heaviside(input, values))
+
+
+def kernel__heaviside_or_nan(xp, input, values):
+    # ops/pointwise/mixing/ops.yaml:104: composite, on arrays
+    return np.where(np.isnan(input), math.nan, np.where(input == 0, values, input > 0))
+
+
+def save__heaviside_or_nan(_edges, input, values, result):
+    return (input,)
+
+
+def backward__heaviside_or_nan(grad, _edges, _saved):
+    input, = _saved
+    _input_edge, _values_edge = _edges
+    # ops/pointwise/mixing/ops.yaml:104: let
+    vv1 = topic_logic.op_where(topic_logic.op_isnan(input), 0, grad)
+    # ops/pointwise/mixing/ops.yaml:104: zeros_like(vv1)
+    _input_grad = topic_factories.op_zeros_like(vv1) if _input_edge is not None else None
+    # ops/pointwise/mixing/ops.yaml:104: where(input == 0, vv1, 0)
+    _values_grad = topic_logic.op_where(input == 0, vv1, 0) if _values_edge is not None else None
+    return (_input_grad, _values_grad)
+
+
+def array_backward__heaviside_or_nan(grad, _edges, _saved):
+    if (
+        grad.size >= LIMITS.large
+        and (_grads := DERIVATIVE__heaviside_or_nan.run_large(grad, _edges, _saved))
+    ):
+        return _grads
+    input, = _saved
+    _input_edge, _values_edge = _edges
+    # ops/pointwise/mixing/ops.yaml:104: let
+    vv1 = np.where(np.isnan(input), 0, grad)
+    # ops/pointwise/mixing/ops.yaml:104: zeros_like(vv1)
+    _input_grad = np.zeros_like(vv1, None) if _input_edge is not None else None
+    # ops/pointwise/mixing/ops.yaml:104: where(input == 0, vv1, 0)
+    _values_grad = np.where(input == 0, vv1, 0) if _values_edge is not None else None
+    return (_input_grad, _values_grad)
+
+
+LOOP__heaviside_or_nan = Program(
+    {"input": "real", "values": "real"},
+    ("result",),
+    "result = where(isnan(input), math.nan, where(input == 0, values, where(input > 0, 1, 0)))",
+)
+BACKWARD_LOOP__heaviside_or_nan = Program(
+    {"grad": "real", "input": "real"},
+    ("_input_grad", "_values_grad"),
+    "_input_grad = 0",
+    "_values_grad = where(input == 0, where(isnan(input), 0, grad), 0)",
+)
+DERIVATIVE__heaviside_or_nan = Derivative(
+    "ops/pointwise/mixing/ops.yaml:104",
+    {"input": "ops/pointwise/mixing/ops.yaml:104", "values": "ops/pointwise/mixing/ops.yaml:104"},
+    saved=SavedValues(("input",), save__heaviside_or_nan, holds_values=True),
+    reverse=ReverseMode(
+        backward__heaviside_or_nan,
+        on_arrays=array_backward__heaviside_or_nan,
+        loop=BACKWARD_LOOP__heaviside_or_nan,
+    ),
+)
+OP__heaviside_or_nan = Operator(
+    "opgrad",
+    "_heaviside_or_nan(Tensor input, Tensor values) -> Tensor",
+    "ops/pointwise/mixing/ops.yaml:100",
+    op__heaviside_or_nan,
+    composite_derivative=DERIVATIVE__heaviside_or_nan,
+    loop=LOOP__heaviside_or_nan,
+    promotion=Promotion(promoted=("input", "values"), rule="float"),
+    shapes=ShapeRule(family="pointwise"),
+    kernels={
+        "CompositeImplicitAutograd": Kernel(
+            composite__heaviside_or_nan, "ops/pointwise/mixing/ops.yaml:104"
+        ),
     },
 )
 

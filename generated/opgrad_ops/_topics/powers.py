@@ -154,7 +154,7 @@ def in_place_reciprocal(input: Tensor) -> Tensor:
 
 
 def kernel_reciprocal(xp, input):
-    # ops/pointwise/powers/ops.yaml:15: kernel
+    # ops/pointwise/powers/ops.yaml:16: kernel
     return xp.reciprocal(input)
 
 
@@ -236,14 +236,14 @@ OP_reciprocal = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_reciprocal, "ops/pointwise/powers/ops.yaml:15", on_payloads=True),
-        "CUDA": Kernel(kernel_reciprocal, "ops/pointwise/powers/ops.yaml:15", on_payloads=True),
+        "CPU": Kernel(kernel_reciprocal, "ops/pointwise/powers/ops.yaml:16", on_payloads=True),
+        "CUDA": Kernel(kernel_reciprocal, "ops/pointwise/powers/ops.yaml:16", on_payloads=True),
         "Meta": Kernel(None, "ops/pointwise/powers/ops.yaml:11"),
     },
 )
 
 
-# ops/pointwise/powers/ops.yaml:18, square
+# ops/pointwise/powers/ops.yaml:19, square
 
 
 @_named("square", "opgrad_ops")
@@ -282,12 +282,12 @@ def in_place_square(input: Tensor) -> Tensor:
 
 
 def on_arrays_square(xp, input):
-    # ops/pointwise/powers/ops.yaml:23: on_arrays
+    # ops/pointwise/powers/ops.yaml:25: on_arrays
     return input * input
 
 
 def composite_square(input):
-    # ops/pointwise/powers/ops.yaml:22: composite
+    # ops/pointwise/powers/ops.yaml:24: composite
     return topic_arithmetic.op__pow_by_number(
         input.long() if input.dtype is NAMED["bool"] else input, 2
     )
@@ -296,18 +296,18 @@ def composite_square(input):
 OP_square = Operator(
     "opgrad",
     "square(Tensor input) -> Tensor",
-    "ops/pointwise/powers/ops.yaml:18",
+    "ops/pointwise/powers/ops.yaml:19",
     op_square,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     shapes=ShapeRule(family="pointwise"),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_square, "ops/pointwise/powers/ops.yaml:22"),
+        "CompositeImplicitAutograd": Kernel(composite_square, "ops/pointwise/powers/ops.yaml:24"),
     },
 )
 
 
-# ops/pointwise/powers/ops.yaml:26, rsqrt
+# ops/pointwise/powers/ops.yaml:28, rsqrt
 
 
 @_named("rsqrt", "opgrad_ops")
@@ -371,7 +371,7 @@ def in_place_rsqrt(input: Tensor) -> Tensor:
 
 
 def kernel_rsqrt(xp, input):
-    # ops/pointwise/powers/ops.yaml:30: kernel
+    # ops/pointwise/powers/ops.yaml:32: kernel
     return 1 / xp.sqrt(input)
 
 
@@ -442,7 +442,7 @@ DERIVATIVE_rsqrt = Derivative(
 OP_rsqrt = Operator(
     "opgrad",
     "rsqrt(Tensor input) -> Tensor",
-    "ops/pointwise/powers/ops.yaml:26",
+    "ops/pointwise/powers/ops.yaml:28",
     op_rsqrt,
     derivative=DERIVATIVE_rsqrt,
     loop=LOOP_rsqrt,
@@ -450,14 +450,160 @@ OP_rsqrt = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_rsqrt, "ops/pointwise/powers/ops.yaml:30", on_payloads=True),
-        "CUDA": Kernel(kernel_rsqrt, "ops/pointwise/powers/ops.yaml:30", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/powers/ops.yaml:26"),
+        "CPU": Kernel(kernel_rsqrt, "ops/pointwise/powers/ops.yaml:32", on_payloads=True),
+        "CUDA": Kernel(kernel_rsqrt, "ops/pointwise/powers/ops.yaml:32", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/powers/ops.yaml:28"),
     },
 )
 
 
-# ops/pointwise/powers/ops.yaml:33, float_power
+# ops/pointwise/powers/ops.yaml:35, _cbrt
+
+
+@_named("_cbrt", "opgrad_ops")
+def op__cbrt(input: Tensor | complex) -> Tensor:
+    if (
+        _type(input) in _plain_types
+        and (_input_edge := input._node) is not None
+        and _input_edge.rule.quick is not None
+        and not (input._gate.key or OP__cbrt.detour)
+        and _state.recording
+    ):
+        _out, _node = _new(Tensor), Node()
+        if _input_edge.shape:
+            _out._data = _quiet().run(NUMPY.cbrt, input._data)
+        else:
+            _out._data = _asarray(_quiet().run(NUMPY.cbrt, input._data))
+        _out._gate, _out._node = CPU.gate, _node
+        _node.order, _node.rule = _next(_clock), DERIVATIVE__cbrt.small
+        _node.edges = (_input_edge,)
+        _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
+        _node.saved = (_out._data,)
+        return _out
+    if not (
+        _type(input) in _plain_types
+        and (_dtype := input._data.dtype) in OP__cbrt.dtypes
+    ):
+        _dtype, input = OP__cbrt.promote(input)
+    _shape = input._data.shape
+    if input._gate.key or OP__cbrt.detour:
+        return _dispatch(OP__cbrt, (input,), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
+    try:
+        if not _shape:
+            result = _asarray(_quiet().run(NUMPY.cbrt, input._data))
+        elif _is_small:
+            result = _quiet().run(NUMPY.cbrt, input._data)
+        else:
+            result = _quiet().run(OP__cbrt.run_large, kernel__cbrt, _shape, input._data)
+    except Exception as _error:
+        raise OP__cbrt.blame(_error) from _error.__cause__
+    if result.dtype is not _dtype:
+        result = OP__cbrt.conform(result, _shape, _dtype, (input,))
+    _out = _new(Tensor)
+    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _input_edge = input._node
+    if _input_edge is not None and _state.recording:
+        _out._node = _node = Node()
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE__cbrt.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE__cbrt
+        )
+        _node.edges = (_input_edge,)
+        _node.shape, _node.dtype = _shape, _dtype
+        _node.saved = (_out._data,)
+    return _out
+
+
+def kernel__cbrt(xp, input):
+    # ops/pointwise/powers/ops.yaml:39: kernel
+    return xp.cbrt(input)
+
+
+def save__cbrt(_edges, input, result):
+    return (result,)
+
+
+def backward__cbrt(grad, _edges, _saved):
+    result, = _saved
+    # ops/pointwise/powers/derivatives.yaml:11: 1 / (3 * result * result)
+    _input_grad = grad / (3 * result * result)
+    return (_input_grad,)
+
+
+def array_backward__cbrt(grad, _edges, _saved):
+    if grad.size >= LIMITS.large and (_grads := DERIVATIVE__cbrt.run_large(grad, _edges, _saved)):
+        return _grads
+    result, = _saved
+    # ops/pointwise/powers/derivatives.yaml:11: 1 / (3 * result * result)
+    _input_grad = grad / (LITERALS[grad.dtype, 3] * result * result)
+    return (_input_grad,)
+
+
+def quick_backward__cbrt(grad, _node, _pending):
+    result, = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        result = None if result is None else result[()]
+    # ops/pointwise/powers/derivatives.yaml:11: 1 / (3 * result * result)
+    _sent = grad / (LITERALS[grad.dtype, 3] * result * result)
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
+def tangent__cbrt(input, result, input_t):
+    # ops/pointwise/powers/derivatives.yaml:11: 1 / (3 * result * result)
+    return input_t / (3 * result * result)
+
+
+def array_dual__cbrt(input, input_t):
+    result = NUMPY.cbrt(input)
+    # ops/pointwise/powers/derivatives.yaml:11: 1 / (3 * result * result)
+    return result, input_t / (LITERALS[result.dtype, 3] * result * result)
+
+
+LOOP__cbrt = Program({"input": "real"}, ("result",), "result = cbrt(input)")
+BACKWARD_LOOP__cbrt = Program(
+    {"grad": "real", "result": "real"},
+    ("_input_grad",),
+    "_input_grad = grad / (3 * result * result)",
+)
+DERIVATIVE__cbrt = Derivative(
+    "ops/pointwise/powers/derivatives.yaml:9",
+    {"input": "ops/pointwise/powers/derivatives.yaml:11"},
+    saved=SavedValues(("result",), save__cbrt, holds_values=True),
+    reverse=ReverseMode(
+        backward__cbrt,
+        on_arrays=array_backward__cbrt,
+        quick=quick_backward__cbrt,
+        loop=BACKWARD_LOOP__cbrt,
+    ),
+    forward=ForwardMode(
+        tangent__cbrt,
+        ("ops/pointwise/powers/derivatives.yaml:11",),
+        array_dual=array_dual__cbrt,
+    ),
+)
+OP__cbrt = Operator(
+    "opgrad",
+    "_cbrt(Tensor input) -> Tensor",
+    "ops/pointwise/powers/ops.yaml:35",
+    op__cbrt,
+    derivative=DERIVATIVE__cbrt,
+    loop=LOOP__cbrt,
+    promotion=Promotion(promoted=("input",), rule="float"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    kernels={
+        "CPU": Kernel(kernel__cbrt, "ops/pointwise/powers/ops.yaml:39", on_payloads=True),
+        "CUDA": Kernel(kernel__cbrt, "ops/pointwise/powers/ops.yaml:39", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/powers/ops.yaml:35"),
+    },
+)
+
+
+# ops/pointwise/powers/ops.yaml:42, float_power
 
 
 @_named("float_power", "opgrad_ops")
@@ -501,7 +647,7 @@ def in_place_float_power(input: Tensor, exponent: Tensor) -> Tensor:
 
 
 def composite_float_power(input, exponent):
-    # ops/pointwise/powers/ops.yaml:37: composite
+    # ops/pointwise/powers/ops.yaml:46: composite
     wide = NAMED["complex128"] if input.is_complex() or exponent.is_complex() else NAMED["float64"]
     return topic_arithmetic.op_pow(input.to(wide), exponent.to(wide))
 
@@ -509,18 +655,18 @@ def composite_float_power(input, exponent):
 OP_float_power = Operator(
     "opgrad",
     "float_power(Tensor input, Tensor exponent) -> Tensor",
-    "ops/pointwise/powers/ops.yaml:33",
+    "ops/pointwise/powers/ops.yaml:42",
     op_float_power,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_float_power, "ops/pointwise/powers/ops.yaml:37"
+            composite_float_power, "ops/pointwise/powers/ops.yaml:46"
         ),
     },
 )
 
 
-# ops/pointwise/powers/ops.yaml:42, float_power.number
+# ops/pointwise/powers/ops.yaml:51, float_power.number
 
 
 @_named("float_power", "opgrad_ops")
@@ -561,7 +707,7 @@ def in_place_float_power_number(input: Tensor, exponent: complex) -> Tensor:
 
 
 def composite_float_power_number(input, exponent):
-    # ops/pointwise/powers/ops.yaml:45: composite
+    # ops/pointwise/powers/ops.yaml:54: composite
     return topic_arithmetic.op_pow(
         input.to(NAMED["complex128"] if input.is_complex() else NAMED["float64"]), exponent
     )
@@ -570,18 +716,18 @@ def composite_float_power_number(input, exponent):
 OP_float_power_number = Operator(
     "opgrad",
     "float_power.number(Tensor input, Scalar exponent) -> Tensor",
-    "ops/pointwise/powers/ops.yaml:42",
+    "ops/pointwise/powers/ops.yaml:51",
     op_float_power_number,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_float_power_number, "ops/pointwise/powers/ops.yaml:45"
+            composite_float_power_number, "ops/pointwise/powers/ops.yaml:54"
         ),
     },
 )
 
 
-# ops/pointwise/powers/ops.yaml:49, float_power.of_number
+# ops/pointwise/powers/ops.yaml:58, float_power.of_number
 
 
 @_named("float_power", "opgrad_ops")
@@ -616,7 +762,7 @@ def op_float_power_of_number(input: complex, exponent: Tensor, *, out: Any = Non
 
 
 def composite_float_power_of_number(input, exponent):
-    # ops/pointwise/powers/ops.yaml:52: composite
+    # ops/pointwise/powers/ops.yaml:61: composite
     return topic_arithmetic.op_pow(
         input, exponent.to(NAMED["complex128"] if exponent.is_complex() else NAMED["float64"])
     )
@@ -625,18 +771,18 @@ def composite_float_power_of_number(input, exponent):
 OP_float_power_of_number = Operator(
     "opgrad",
     "float_power.of_number(Scalar input, Tensor exponent) -> Tensor",
-    "ops/pointwise/powers/ops.yaml:49",
+    "ops/pointwise/powers/ops.yaml:58",
     op_float_power_of_number,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_float_power_of_number, "ops/pointwise/powers/ops.yaml:52"
+            composite_float_power_of_number, "ops/pointwise/powers/ops.yaml:61"
         ),
     },
 )
 
 
-# ops/pointwise/powers/ops.yaml:56, exp2
+# ops/pointwise/powers/ops.yaml:65, exp2
 
 
 @_named("exp2", "opgrad_ops")
@@ -693,7 +839,7 @@ def in_place_exp2(input: Tensor) -> Tensor:
 
 
 def kernel_exp2(xp, input):
-    # ops/pointwise/powers/ops.yaml:60: kernel
+    # ops/pointwise/powers/ops.yaml:70: kernel
     return xp.exp2(input)
 
 
@@ -703,7 +849,7 @@ def save_exp2(_edges, input, result):
 
 def backward_exp2(grad, _edges, _saved):
     result, = _saved
-    # ops/pointwise/powers/derivatives.yaml:11: result * math.log(2)
+    # ops/pointwise/powers/derivatives.yaml:15: result * math.log(2)
     _input_grad = grad * _conjugate(result * math.log(2))
     return (_input_grad,)
 
@@ -712,19 +858,19 @@ def array_backward_exp2(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_exp2.run_large(grad, _edges, _saved)):
         return _grads
     result, = _saved
-    # ops/pointwise/powers/derivatives.yaml:11: result * math.log(2)
+    # ops/pointwise/powers/derivatives.yaml:15: result * math.log(2)
     _input_grad = grad * (result * math.log(2)).conjugate()
     return (_input_grad,)
 
 
 def tangent_exp2(input, result, input_t):
-    # ops/pointwise/powers/derivatives.yaml:11: result * math.log(2)
+    # ops/pointwise/powers/derivatives.yaml:15: result * math.log(2)
     return input_t * (result * math.log(2))
 
 
 def array_dual_exp2(input, input_t):
     result = NUMPY.exp2(input)
-    # ops/pointwise/powers/derivatives.yaml:11: result * math.log(2)
+    # ops/pointwise/powers/derivatives.yaml:15: result * math.log(2)
     return result, input_t * (result * math.log(2))
 
 
@@ -735,20 +881,20 @@ BACKWARD_LOOP_exp2 = Program(
     "_input_grad = grad * (result * 0.6931471805599453)",
 )
 DERIVATIVE_exp2 = Derivative(
-    "ops/pointwise/powers/derivatives.yaml:9",
-    {"input": "ops/pointwise/powers/derivatives.yaml:11"},
+    "ops/pointwise/powers/derivatives.yaml:13",
+    {"input": "ops/pointwise/powers/derivatives.yaml:15"},
     saved=SavedValues(("result",), save_exp2, holds_values=True),
     reverse=ReverseMode(backward_exp2, on_arrays=array_backward_exp2, loop=BACKWARD_LOOP_exp2),
     forward=ForwardMode(
         tangent_exp2,
-        ("ops/pointwise/powers/derivatives.yaml:11",),
+        ("ops/pointwise/powers/derivatives.yaml:15",),
         array_dual=array_dual_exp2,
     ),
 )
 OP_exp2 = Operator(
     "opgrad",
     "exp2(Tensor input) -> Tensor",
-    "ops/pointwise/powers/ops.yaml:56",
+    "ops/pointwise/powers/ops.yaml:65",
     op_exp2,
     derivative=DERIVATIVE_exp2,
     loop=LOOP_exp2,
@@ -756,14 +902,14 @@ OP_exp2 = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_exp2, "ops/pointwise/powers/ops.yaml:60", on_payloads=True),
-        "CUDA": Kernel(kernel_exp2, "ops/pointwise/powers/ops.yaml:60", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/powers/ops.yaml:56"),
+        "CPU": Kernel(kernel_exp2, "ops/pointwise/powers/ops.yaml:70", on_payloads=True),
+        "CUDA": Kernel(kernel_exp2, "ops/pointwise/powers/ops.yaml:70", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/powers/ops.yaml:65"),
     },
 )
 
 
-# ops/pointwise/powers/ops.yaml:63, expm1
+# ops/pointwise/powers/ops.yaml:73, expm1
 
 
 @_named("expm1", "opgrad_ops")
@@ -844,12 +990,12 @@ def in_place_expm1(input: Tensor) -> Tensor:
 
 
 def kernel_expm1(xp, input):
-    # ops/pointwise/powers/ops.yaml:68: kernel
+    # ops/pointwise/powers/ops.yaml:79: kernel
     return xp.expm1(input)
 
 
 def sparse_expm1(input):
-    # ops/pointwise/powers/ops.yaml:67: sparse
+    # ops/pointwise/powers/ops.yaml:77: sparse
     return topic_coo.helper_with_values(input, lambda input: op_expm1(input))
 
 
@@ -859,7 +1005,7 @@ def save_expm1(_edges, input, result):
 
 def backward_expm1(grad, _edges, _saved):
     input, = _saved
-    # ops/pointwise/powers/derivatives.yaml:16: exp(input)
+    # ops/pointwise/powers/derivatives.yaml:20: exp(input)
     _input_grad = grad * _conjugate(topic_elementary.op_exp(input))
     return (_input_grad,)
 
@@ -868,7 +1014,7 @@ def array_backward_expm1(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_expm1.run_large(grad, _edges, _saved)):
         return _grads
     input, = _saved
-    # ops/pointwise/powers/derivatives.yaml:16: exp(input)
+    # ops/pointwise/powers/derivatives.yaml:20: exp(input)
     _input_grad = grad * np.exp(input).conjugate()
     return (_input_grad,)
 
@@ -878,20 +1024,20 @@ def quick_backward_expm1(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
-    # ops/pointwise/powers/derivatives.yaml:16: exp(input)
+    # ops/pointwise/powers/derivatives.yaml:20: exp(input)
     _sent = grad * np.exp(input)
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_expm1(input, result, input_t):
-    # ops/pointwise/powers/derivatives.yaml:16: exp(input)
+    # ops/pointwise/powers/derivatives.yaml:20: exp(input)
     return input_t * topic_elementary.op_exp(input)
 
 
 def array_dual_expm1(input, input_t):
     result = NUMPY.expm1(input)
-    # ops/pointwise/powers/derivatives.yaml:16: exp(input)
+    # ops/pointwise/powers/derivatives.yaml:20: exp(input)
     return result, input_t * np.exp(input)
 
 
@@ -902,8 +1048,8 @@ BACKWARD_LOOP_expm1 = Program(
     "_input_grad = grad * exp(input)",
 )
 DERIVATIVE_expm1 = Derivative(
-    "ops/pointwise/powers/derivatives.yaml:14",
-    {"input": "ops/pointwise/powers/derivatives.yaml:16"},
+    "ops/pointwise/powers/derivatives.yaml:18",
+    {"input": "ops/pointwise/powers/derivatives.yaml:20"},
     saved=SavedValues(("input",), save_expm1, holds_values=True),
     reverse=ReverseMode(
         backward_expm1,
@@ -913,14 +1059,14 @@ DERIVATIVE_expm1 = Derivative(
     ),
     forward=ForwardMode(
         tangent_expm1,
-        ("ops/pointwise/powers/derivatives.yaml:16",),
+        ("ops/pointwise/powers/derivatives.yaml:20",),
         array_dual=array_dual_expm1,
     ),
 )
 OP_expm1 = Operator(
     "opgrad",
     "expm1(Tensor input) -> Tensor",
-    "ops/pointwise/powers/ops.yaml:63",
+    "ops/pointwise/powers/ops.yaml:73",
     op_expm1,
     derivative=DERIVATIVE_expm1,
     loop=LOOP_expm1,
@@ -928,15 +1074,15 @@ OP_expm1 = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_expm1, "ops/pointwise/powers/ops.yaml:68", on_payloads=True),
-        "CUDA": Kernel(kernel_expm1, "ops/pointwise/powers/ops.yaml:68", on_payloads=True),
-        "SparseCPU": Kernel(sparse_expm1, "ops/pointwise/powers/ops.yaml:67", is_composite=True),
-        "Meta": Kernel(None, "ops/pointwise/powers/ops.yaml:63"),
+        "CPU": Kernel(kernel_expm1, "ops/pointwise/powers/ops.yaml:79", on_payloads=True),
+        "CUDA": Kernel(kernel_expm1, "ops/pointwise/powers/ops.yaml:79", on_payloads=True),
+        "SparseCPU": Kernel(sparse_expm1, "ops/pointwise/powers/ops.yaml:77", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/powers/ops.yaml:73"),
     },
 )
 
 
-# ops/pointwise/powers/ops.yaml:71, log2
+# ops/pointwise/powers/ops.yaml:82, log2
 
 
 @_named("log2", "opgrad_ops")
@@ -993,7 +1139,7 @@ def in_place_log2(input: Tensor) -> Tensor:
 
 
 def kernel_log2(xp, input):
-    # ops/pointwise/powers/ops.yaml:75: kernel
+    # ops/pointwise/powers/ops.yaml:87: kernel
     return xp.log2(input)
 
 
@@ -1003,7 +1149,7 @@ def save_log2(_edges, input, result):
 
 def backward_log2(grad, _edges, _saved):
     input, = _saved
-    # ops/pointwise/powers/derivatives.yaml:20: 1 / (input * math.log(2))
+    # ops/pointwise/powers/derivatives.yaml:24: 1 / (input * math.log(2))
     _input_grad = grad / _conjugate(input * math.log(2))
     return (_input_grad,)
 
@@ -1012,19 +1158,19 @@ def array_backward_log2(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_log2.run_large(grad, _edges, _saved)):
         return _grads
     input, = _saved
-    # ops/pointwise/powers/derivatives.yaml:20: 1 / (input * math.log(2))
+    # ops/pointwise/powers/derivatives.yaml:24: 1 / (input * math.log(2))
     _input_grad = grad / (input * math.log(2)).conjugate()
     return (_input_grad,)
 
 
 def tangent_log2(input, result, input_t):
-    # ops/pointwise/powers/derivatives.yaml:20: 1 / (input * math.log(2))
+    # ops/pointwise/powers/derivatives.yaml:24: 1 / (input * math.log(2))
     return input_t / (input * math.log(2))
 
 
 def array_dual_log2(input, input_t):
     result = NUMPY.log2(input)
-    # ops/pointwise/powers/derivatives.yaml:20: 1 / (input * math.log(2))
+    # ops/pointwise/powers/derivatives.yaml:24: 1 / (input * math.log(2))
     return result, input_t / (input * math.log(2))
 
 
@@ -1035,20 +1181,20 @@ BACKWARD_LOOP_log2 = Program(
     "_input_grad = grad / (input * 0.6931471805599453)",
 )
 DERIVATIVE_log2 = Derivative(
-    "ops/pointwise/powers/derivatives.yaml:18",
-    {"input": "ops/pointwise/powers/derivatives.yaml:20"},
+    "ops/pointwise/powers/derivatives.yaml:22",
+    {"input": "ops/pointwise/powers/derivatives.yaml:24"},
     saved=SavedValues(("input",), save_log2, holds_values=True),
     reverse=ReverseMode(backward_log2, on_arrays=array_backward_log2, loop=BACKWARD_LOOP_log2),
     forward=ForwardMode(
         tangent_log2,
-        ("ops/pointwise/powers/derivatives.yaml:20",),
+        ("ops/pointwise/powers/derivatives.yaml:24",),
         array_dual=array_dual_log2,
     ),
 )
 OP_log2 = Operator(
     "opgrad",
     "log2(Tensor input) -> Tensor",
-    "ops/pointwise/powers/ops.yaml:71",
+    "ops/pointwise/powers/ops.yaml:82",
     op_log2,
     derivative=DERIVATIVE_log2,
     loop=LOOP_log2,
@@ -1056,14 +1202,14 @@ OP_log2 = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_log2, "ops/pointwise/powers/ops.yaml:75", on_payloads=True),
-        "CUDA": Kernel(kernel_log2, "ops/pointwise/powers/ops.yaml:75", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/powers/ops.yaml:71"),
+        "CPU": Kernel(kernel_log2, "ops/pointwise/powers/ops.yaml:87", on_payloads=True),
+        "CUDA": Kernel(kernel_log2, "ops/pointwise/powers/ops.yaml:87", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/powers/ops.yaml:82"),
     },
 )
 
 
-# ops/pointwise/powers/ops.yaml:78, log10
+# ops/pointwise/powers/ops.yaml:90, log10
 
 
 @_named("log10", "opgrad_ops")
@@ -1120,7 +1266,7 @@ def in_place_log10(input: Tensor) -> Tensor:
 
 
 def kernel_log10(xp, input):
-    # ops/pointwise/powers/ops.yaml:82: kernel
+    # ops/pointwise/powers/ops.yaml:95: kernel
     return xp.log10(input)
 
 
@@ -1130,7 +1276,7 @@ def save_log10(_edges, input, result):
 
 def backward_log10(grad, _edges, _saved):
     input, = _saved
-    # ops/pointwise/powers/derivatives.yaml:24: 1 / (input * math.log(10))
+    # ops/pointwise/powers/derivatives.yaml:28: 1 / (input * math.log(10))
     _input_grad = grad / _conjugate(input * math.log(10))
     return (_input_grad,)
 
@@ -1139,19 +1285,19 @@ def array_backward_log10(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_log10.run_large(grad, _edges, _saved)):
         return _grads
     input, = _saved
-    # ops/pointwise/powers/derivatives.yaml:24: 1 / (input * math.log(10))
+    # ops/pointwise/powers/derivatives.yaml:28: 1 / (input * math.log(10))
     _input_grad = grad / (input * math.log(10)).conjugate()
     return (_input_grad,)
 
 
 def tangent_log10(input, result, input_t):
-    # ops/pointwise/powers/derivatives.yaml:24: 1 / (input * math.log(10))
+    # ops/pointwise/powers/derivatives.yaml:28: 1 / (input * math.log(10))
     return input_t / (input * math.log(10))
 
 
 def array_dual_log10(input, input_t):
     result = NUMPY.log10(input)
-    # ops/pointwise/powers/derivatives.yaml:24: 1 / (input * math.log(10))
+    # ops/pointwise/powers/derivatives.yaml:28: 1 / (input * math.log(10))
     return result, input_t / (input * math.log(10))
 
 
@@ -1162,20 +1308,20 @@ BACKWARD_LOOP_log10 = Program(
     "_input_grad = grad / (input * 2.302585092994046)",
 )
 DERIVATIVE_log10 = Derivative(
-    "ops/pointwise/powers/derivatives.yaml:22",
-    {"input": "ops/pointwise/powers/derivatives.yaml:24"},
+    "ops/pointwise/powers/derivatives.yaml:26",
+    {"input": "ops/pointwise/powers/derivatives.yaml:28"},
     saved=SavedValues(("input",), save_log10, holds_values=True),
     reverse=ReverseMode(backward_log10, on_arrays=array_backward_log10, loop=BACKWARD_LOOP_log10),
     forward=ForwardMode(
         tangent_log10,
-        ("ops/pointwise/powers/derivatives.yaml:24",),
+        ("ops/pointwise/powers/derivatives.yaml:28",),
         array_dual=array_dual_log10,
     ),
 )
 OP_log10 = Operator(
     "opgrad",
     "log10(Tensor input) -> Tensor",
-    "ops/pointwise/powers/ops.yaml:78",
+    "ops/pointwise/powers/ops.yaml:90",
     op_log10,
     derivative=DERIVATIVE_log10,
     loop=LOOP_log10,
@@ -1183,14 +1329,14 @@ OP_log10 = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_log10, "ops/pointwise/powers/ops.yaml:82", on_payloads=True),
-        "CUDA": Kernel(kernel_log10, "ops/pointwise/powers/ops.yaml:82", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/powers/ops.yaml:78"),
+        "CPU": Kernel(kernel_log10, "ops/pointwise/powers/ops.yaml:95", on_payloads=True),
+        "CUDA": Kernel(kernel_log10, "ops/pointwise/powers/ops.yaml:95", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/powers/ops.yaml:90"),
     },
 )
 
 
-# ops/pointwise/powers/ops.yaml:85, log1p
+# ops/pointwise/powers/ops.yaml:98, log1p
 
 
 @_named("log1p", "opgrad_ops")
@@ -1271,12 +1417,12 @@ def in_place_log1p(input: Tensor) -> Tensor:
 
 
 def kernel_log1p(xp, input):
-    # ops/pointwise/powers/ops.yaml:91: kernel
+    # ops/pointwise/powers/ops.yaml:105: kernel
     return xp.log1p(input)
 
 
 def sparse_log1p(input):
-    # ops/pointwise/powers/ops.yaml:90: sparse
+    # ops/pointwise/powers/ops.yaml:103: sparse
     return topic_coo.helper_with_values(input, lambda input: op_log1p(input))
 
 
@@ -1286,7 +1432,7 @@ def save_log1p(_edges, input, result):
 
 def backward_log1p(grad, _edges, _saved):
     input, = _saved
-    # ops/pointwise/powers/derivatives.yaml:28: 1 / (1 + input)
+    # ops/pointwise/powers/derivatives.yaml:32: 1 / (1 + input)
     _input_grad = grad / _conjugate(1 + input)
     return (_input_grad,)
 
@@ -1295,7 +1441,7 @@ def array_backward_log1p(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_log1p.run_large(grad, _edges, _saved)):
         return _grads
     input, = _saved
-    # ops/pointwise/powers/derivatives.yaml:28: 1 / (1 + input)
+    # ops/pointwise/powers/derivatives.yaml:32: 1 / (1 + input)
     _input_grad = grad / (LITERALS[grad.dtype, 1] + input).conjugate()
     return (_input_grad,)
 
@@ -1305,20 +1451,20 @@ def quick_backward_log1p(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
-    # ops/pointwise/powers/derivatives.yaml:28: 1 / (1 + input)
+    # ops/pointwise/powers/derivatives.yaml:32: 1 / (1 + input)
     _sent = grad / (LITERALS[grad.dtype, 1] + input)
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_log1p(input, result, input_t):
-    # ops/pointwise/powers/derivatives.yaml:28: 1 / (1 + input)
+    # ops/pointwise/powers/derivatives.yaml:32: 1 / (1 + input)
     return input_t / (1 + input)
 
 
 def array_dual_log1p(input, input_t):
     result = NUMPY.log1p(input)
-    # ops/pointwise/powers/derivatives.yaml:28: 1 / (1 + input)
+    # ops/pointwise/powers/derivatives.yaml:32: 1 / (1 + input)
     return result, input_t / (LITERALS[result.dtype, 1] + input)
 
 
@@ -1329,8 +1475,8 @@ BACKWARD_LOOP_log1p = Program(
     "_input_grad = grad / (1 + input)",
 )
 DERIVATIVE_log1p = Derivative(
-    "ops/pointwise/powers/derivatives.yaml:26",
-    {"input": "ops/pointwise/powers/derivatives.yaml:28"},
+    "ops/pointwise/powers/derivatives.yaml:30",
+    {"input": "ops/pointwise/powers/derivatives.yaml:32"},
     saved=SavedValues(("input",), save_log1p, holds_values=True),
     reverse=ReverseMode(
         backward_log1p,
@@ -1340,14 +1486,14 @@ DERIVATIVE_log1p = Derivative(
     ),
     forward=ForwardMode(
         tangent_log1p,
-        ("ops/pointwise/powers/derivatives.yaml:28",),
+        ("ops/pointwise/powers/derivatives.yaml:32",),
         array_dual=array_dual_log1p,
     ),
 )
 OP_log1p = Operator(
     "opgrad",
     "log1p(Tensor input) -> Tensor",
-    "ops/pointwise/powers/ops.yaml:85",
+    "ops/pointwise/powers/ops.yaml:98",
     op_log1p,
     derivative=DERIVATIVE_log1p,
     loop=LOOP_log1p,
@@ -1355,15 +1501,15 @@ OP_log1p = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_log1p, "ops/pointwise/powers/ops.yaml:91", on_payloads=True),
-        "CUDA": Kernel(kernel_log1p, "ops/pointwise/powers/ops.yaml:91", on_payloads=True),
-        "SparseCPU": Kernel(sparse_log1p, "ops/pointwise/powers/ops.yaml:90", is_composite=True),
-        "Meta": Kernel(None, "ops/pointwise/powers/ops.yaml:85"),
+        "CPU": Kernel(kernel_log1p, "ops/pointwise/powers/ops.yaml:105", on_payloads=True),
+        "CUDA": Kernel(kernel_log1p, "ops/pointwise/powers/ops.yaml:105", on_payloads=True),
+        "SparseCPU": Kernel(sparse_log1p, "ops/pointwise/powers/ops.yaml:103", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/powers/ops.yaml:98"),
     },
 )
 
 
-# ops/pointwise/powers/ops.yaml:94, special.expit
+# ops/pointwise/powers/ops.yaml:108, special.expit
 
 
 @_named("special.expit", "opgrad_ops")
@@ -1421,7 +1567,7 @@ def op_special_expit(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_special_expit(xp, input):
-    # ops/pointwise/powers/ops.yaml:100: kernel
+    # ops/pointwise/powers/ops.yaml:115: kernel
     return 1 / (1 + xp.exp(-input))
 
 
@@ -1431,7 +1577,7 @@ def save_special_expit(_edges, input, result):
 
 def backward_special_expit(grad, _edges, _saved):
     input, result = _saved
-    # ops/pointwise/powers/derivatives.yaml:32: result * special.expit(-input)
+    # ops/pointwise/powers/derivatives.yaml:36: result * special.expit(-input)
     _input_grad = grad * _conjugate(result * op_special_expit(-input))
     return (_input_grad,)
 
@@ -1443,7 +1589,7 @@ def array_backward_special_expit(grad, _edges, _saved):
     ):
         return _grads
     input, result = _saved
-    # ops/pointwise/powers/derivatives.yaml:32: result * special.expit(-input)
+    # ops/pointwise/powers/derivatives.yaml:36: result * special.expit(-input)
     _input_grad = grad * (result * (1 / (1 + np.exp(--input)))).conjugate()
     return (_input_grad,)
 
@@ -1454,20 +1600,20 @@ def quick_backward_special_expit(grad, _node, _pending):
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
         result = None if result is None else result[()]
-    # ops/pointwise/powers/derivatives.yaml:32: result * special.expit(-input)
+    # ops/pointwise/powers/derivatives.yaml:36: result * special.expit(-input)
     _sent = grad * (result * (1 / (1 + np.exp(--input))))
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_special_expit(input, result, input_t):
-    # ops/pointwise/powers/derivatives.yaml:32: result * special.expit(-input)
+    # ops/pointwise/powers/derivatives.yaml:36: result * special.expit(-input)
     return input_t * (result * op_special_expit(-input))
 
 
 def array_dual_special_expit(input, input_t):
     result = kernel_special_expit(np, input)
-    # ops/pointwise/powers/derivatives.yaml:32: result * special.expit(-input)
+    # ops/pointwise/powers/derivatives.yaml:36: result * special.expit(-input)
     return result, input_t * (result * (1 / (1 + np.exp(--input))))
 
 
@@ -1478,8 +1624,8 @@ BACKWARD_LOOP_special_expit = Program(
     "_input_grad = grad * (result * (1 / (1 + exp(--input))))",
 )
 DERIVATIVE_special_expit = Derivative(
-    "ops/pointwise/powers/derivatives.yaml:30",
-    {"input": "ops/pointwise/powers/derivatives.yaml:32"},
+    "ops/pointwise/powers/derivatives.yaml:34",
+    {"input": "ops/pointwise/powers/derivatives.yaml:36"},
     saved=SavedValues(("input", "result"), save_special_expit, holds_values=True),
     reverse=ReverseMode(
         backward_special_expit,
@@ -1489,14 +1635,14 @@ DERIVATIVE_special_expit = Derivative(
     ),
     forward=ForwardMode(
         tangent_special_expit,
-        ("ops/pointwise/powers/derivatives.yaml:32",),
+        ("ops/pointwise/powers/derivatives.yaml:36",),
         array_dual=array_dual_special_expit,
     ),
 )
 OP_special_expit = Operator(
     "opgrad",
     "special.expit(Tensor input) -> Tensor",
-    "ops/pointwise/powers/ops.yaml:94",
+    "ops/pointwise/powers/ops.yaml:108",
     op_special_expit,
     derivative=DERIVATIVE_special_expit,
     loop=LOOP_special_expit,
@@ -1504,14 +1650,14 @@ OP_special_expit = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_special_expit, "ops/pointwise/powers/ops.yaml:100", on_payloads=True),
-        "CUDA": Kernel(kernel_special_expit, "ops/pointwise/powers/ops.yaml:100", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/powers/ops.yaml:94"),
+        "CPU": Kernel(kernel_special_expit, "ops/pointwise/powers/ops.yaml:115", on_payloads=True),
+        "CUDA": Kernel(kernel_special_expit, "ops/pointwise/powers/ops.yaml:115", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/powers/ops.yaml:108"),
     },
 )
 
 
-# ops/pointwise/powers/ops.yaml:103, logit
+# ops/pointwise/powers/ops.yaml:118, logit
 
 
 @_named("logit", "opgrad_ops")
@@ -1572,7 +1718,7 @@ def in_place_logit(input: Tensor, eps: float | None = None) -> Tensor:
 
 
 def composite_logit(input, eps):
-    # ops/pointwise/powers/ops.yaml:110: composite
+    # ops/pointwise/powers/ops.yaml:126: composite
     if eps is None or eps < 0:
         return op__logit(input)
     return op__logit(
@@ -1581,7 +1727,7 @@ def composite_logit(input, eps):
 
 
 def kernel_logit(xp, input, eps):
-    # ops/pointwise/powers/ops.yaml:110: composite, on arrays
+    # ops/pointwise/powers/ops.yaml:126: composite, on arrays
     return (
         np.where(input < 0.25, np.log(input / (1 - input)), np.log1p((2 * input - 1) / (1 - input)))
         if (eps is None if eps is None else eps < 0)
@@ -1595,14 +1741,14 @@ def save_logit(_edges, input, eps, result):
 
 def backward_logit(grad, _edges, _saved):
     input, eps = _saved
-    # ops/pointwise/powers/ops.yaml:110: let
+    # ops/pointwise/powers/ops.yaml:126: let
     v1 = input < eps if not (eps is None if eps is None else eps < 0) else None
     v2 = (
         topic_logic.op_where(v1, eps, topic_mixing.op_clamp_max(input, 1 - eps))
         if not (eps is None if eps is None else eps < 0)
         else None
     )
-    # ops/pointwise/powers/ops.yaml:110: grad / where((input < 0) | (input > 1), math.nan, input *
+    # ops/pointwise/powers/ops.yaml:126: grad / where((input < 0) | (input > 1), math.nan, input *
     #   (1 - input)) if (eps is None if eps is None else eps < 0) else where(input <= 1 - eps,
     #   where(v1, 0, grad / where((v2 < 0) | (v2 > 1), math.nan, v2 * (1 - v2))), 0)
     _input_grad = (
@@ -1623,14 +1769,14 @@ def array_backward_logit(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE_logit.run_large(grad, _edges, _saved)):
         return _grads
     input, eps = _saved
-    # ops/pointwise/powers/ops.yaml:110: let
+    # ops/pointwise/powers/ops.yaml:126: let
     v1 = input < eps if not (eps is None if eps is None else eps < 0) else None
     v2 = (
         np.where(v1, eps, np.minimum(input, 1 - eps))
         if not (eps is None if eps is None else eps < 0)
         else None
     )
-    # ops/pointwise/powers/ops.yaml:110: grad / where((input < 0) | (input > 1), math.nan, input *
+    # ops/pointwise/powers/ops.yaml:126: grad / where((input < 0) | (input > 1), math.nan, input *
     #   (1 - input)) if (eps is None if eps is None else eps < 0) else where(input <= 1 - eps,
     #   where(v1, 0, grad / where((v2 < 0) | (v2 > 1), math.nan, v2 * (1 - v2))), 0)
     _input_grad = (
@@ -1662,15 +1808,15 @@ BACKWARD_LOOP_logit = Program(
     "_input_grad = grad / where((input < 0) | (input > 1), math.nan, input * (1 - input)) if (eps is None if eps is None else eps < 0) else where(input <= 1 - eps, where(v1, 0, grad / where((v2 < 0) | (v2 > 1), math.nan, v2 * (1 - v2))), 0)",
 )
 DERIVATIVE_logit = Derivative(
-    "ops/pointwise/powers/ops.yaml:110",
-    {"input": "ops/pointwise/powers/ops.yaml:110"},
+    "ops/pointwise/powers/ops.yaml:126",
+    {"input": "ops/pointwise/powers/ops.yaml:126"},
     saved=SavedValues(("input", "eps"), save_logit, holds_values=True),
     reverse=ReverseMode(backward_logit, on_arrays=array_backward_logit, loop=BACKWARD_LOOP_logit),
 )
 OP_logit = Operator(
     "opgrad",
     "logit(Tensor input, float? eps=None) -> Tensor",
-    "ops/pointwise/powers/ops.yaml:103",
+    "ops/pointwise/powers/ops.yaml:118",
     op_logit,
     composite_derivative=DERIVATIVE_logit,
     loop=LOOP_logit,
@@ -1678,12 +1824,12 @@ OP_logit = Operator(
     shapes=ShapeRule(family="pointwise"),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_logit, "ops/pointwise/powers/ops.yaml:110"),
+        "CompositeImplicitAutograd": Kernel(composite_logit, "ops/pointwise/powers/ops.yaml:126"),
     },
 )
 
 
-# ops/pointwise/powers/ops.yaml:116, _logit
+# ops/pointwise/powers/ops.yaml:132, _logit
 
 
 @_named("_logit", "opgrad_ops")
@@ -1728,7 +1874,7 @@ def op__logit(input: Tensor | complex) -> Tensor:
 
 
 def kernel__logit(xp, input):
-    # ops/pointwise/powers/ops.yaml:118: kernel
+    # ops/pointwise/powers/ops.yaml:134: kernel
     return xp.where(
         input < 0.25, xp.log(input / (1 - input)), xp.log1p((2 * input - 1) / (1 - input))
     )
@@ -1740,7 +1886,7 @@ def save__logit(_edges, input, result):
 
 def backward__logit(grad, _edges, _saved):
     input, = _saved
-    # ops/pointwise/powers/derivatives.yaml:36: 1 / where((input < 0) | (input > 1), nan, input * (1
+    # ops/pointwise/powers/derivatives.yaml:40: 1 / where((input < 0) | (input > 1), nan, input * (1
     #   - input))
     _input_grad = (
         grad / topic_logic.op_where((input < 0) | (input > 1), math.nan, input * (1 - input))
@@ -1752,7 +1898,7 @@ def array_backward__logit(grad, _edges, _saved):
     if grad.size >= LIMITS.large and (_grads := DERIVATIVE__logit.run_large(grad, _edges, _saved)):
         return _grads
     input, = _saved
-    # ops/pointwise/powers/derivatives.yaml:36: 1 / where((input < 0) | (input > 1), nan, input * (1
+    # ops/pointwise/powers/derivatives.yaml:40: 1 / where((input < 0) | (input > 1), nan, input * (1
     #   - input))
     _input_grad = (
         grad
@@ -1766,7 +1912,7 @@ def quick_backward__logit(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
-    # ops/pointwise/powers/derivatives.yaml:36: 1 / where((input < 0) | (input > 1), nan, input * (1
+    # ops/pointwise/powers/derivatives.yaml:40: 1 / where((input < 0) | (input > 1), nan, input * (1
     #   - input))
     _sent = (
         grad
@@ -1777,14 +1923,14 @@ def quick_backward__logit(grad, _node, _pending):
 
 
 def tangent__logit(input, result, input_t):
-    # ops/pointwise/powers/derivatives.yaml:36: 1 / where((input < 0) | (input > 1), nan, input * (1
+    # ops/pointwise/powers/derivatives.yaml:40: 1 / where((input < 0) | (input > 1), nan, input * (1
     #   - input))
     return input_t / topic_logic.op_where((input < 0) | (input > 1), math.nan, input * (1 - input))
 
 
 def array_dual__logit(input, input_t):
     result = kernel__logit(np, input)
-    # ops/pointwise/powers/derivatives.yaml:36: 1 / where((input < 0) | (input > 1), nan, input * (1
+    # ops/pointwise/powers/derivatives.yaml:40: 1 / where((input < 0) | (input > 1), nan, input * (1
     #   - input))
     return (
         result,
@@ -1805,8 +1951,8 @@ BACKWARD_LOOP__logit = Program(
     "_input_grad = grad / where((input < 0) | (input > 1), math.nan, input * (1 - input))",
 )
 DERIVATIVE__logit = Derivative(
-    "ops/pointwise/powers/derivatives.yaml:34",
-    {"input": "ops/pointwise/powers/derivatives.yaml:36"},
+    "ops/pointwise/powers/derivatives.yaml:38",
+    {"input": "ops/pointwise/powers/derivatives.yaml:40"},
     saved=SavedValues(("input",), save__logit, holds_values=True),
     reverse=ReverseMode(
         backward__logit,
@@ -1816,28 +1962,28 @@ DERIVATIVE__logit = Derivative(
     ),
     forward=ForwardMode(
         tangent__logit,
-        ("ops/pointwise/powers/derivatives.yaml:36",),
+        ("ops/pointwise/powers/derivatives.yaml:40",),
         array_dual=array_dual__logit,
     ),
 )
 OP__logit = Operator(
     "opgrad",
     "_logit(Tensor input) -> Tensor",
-    "ops/pointwise/powers/ops.yaml:116",
+    "ops/pointwise/powers/ops.yaml:132",
     op__logit,
     derivative=DERIVATIVE__logit,
     loop=LOOP__logit,
     promotion=Promotion(promoted=("input",), rule="float"),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
-        "CPU": Kernel(kernel__logit, "ops/pointwise/powers/ops.yaml:118", on_payloads=True),
-        "CUDA": Kernel(kernel__logit, "ops/pointwise/powers/ops.yaml:118", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/powers/ops.yaml:116"),
+        "CPU": Kernel(kernel__logit, "ops/pointwise/powers/ops.yaml:134", on_payloads=True),
+        "CUDA": Kernel(kernel__logit, "ops/pointwise/powers/ops.yaml:134", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/powers/ops.yaml:132"),
     },
 )
 
 
-# ops/pointwise/powers/ops.yaml:120, logaddexp
+# ops/pointwise/powers/ops.yaml:136, logaddexp
 
 
 @_named("logaddexp", "opgrad_ops")
@@ -1877,12 +2023,12 @@ def op_logaddexp(input: Tensor | complex, other: Tensor | complex, *, out: Any =
 
 
 def on_arrays_logaddexp(xp, input, other):
-    # ops/pointwise/powers/ops.yaml:131: on_arrays
+    # ops/pointwise/powers/ops.yaml:148: on_arrays
     return xp.logaddexp(input, other)
 
 
 def composite_logaddexp(input, other):
-    # ops/pointwise/powers/ops.yaml:126: composite
+    # ops/pointwise/powers/ops.yaml:143: composite
     if not input.is_complex():
         return op__logaddexp(input, other)
     first_leads = topic_views.op_real(input) >= topic_views.op_real(other)
@@ -1896,20 +2042,20 @@ def composite_logaddexp(input, other):
 OP_logaddexp = Operator(
     "opgrad",
     "logaddexp(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/powers/ops.yaml:120",
+    "ops/pointwise/powers/ops.yaml:136",
     op_logaddexp,
     promotion=Promotion(promoted=("input", "other"), rule="float", complex=True),
     shapes=ShapeRule(family="pointwise"),
     traits=Traits(overridable=True, numbers="none"),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_logaddexp, "ops/pointwise/powers/ops.yaml:126"
+            composite_logaddexp, "ops/pointwise/powers/ops.yaml:143"
         ),
     },
 )
 
 
-# ops/pointwise/powers/ops.yaml:135, _logaddexp
+# ops/pointwise/powers/ops.yaml:152, _logaddexp
 
 
 @_named("_logaddexp", "opgrad_ops")
@@ -1955,7 +2101,7 @@ def op__logaddexp(input: Tensor | complex, other: Tensor | complex) -> Tensor:
 
 
 def kernel__logaddexp(xp, input, other):
-    # ops/pointwise/powers/ops.yaml:138: kernel
+    # ops/pointwise/powers/ops.yaml:155: kernel
     return (
         xp.maximum(input, other)
         + xp.log1p(xp.exp(-xp.absolute(xp.where(input == other, 0, input - other))))
@@ -1969,11 +2115,11 @@ def save__logaddexp(_edges, input, other, result):
 def backward__logaddexp(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/pointwise/powers/derivatives.yaml:40: special.expit(log_odds(input, other))
+    # ops/pointwise/powers/derivatives.yaml:44: special.expit(log_odds(input, other))
     _input_grad = (
         grad * op_special_expit(helper_log_odds(input, other)) if _input_edge is not None else None
     )
-    # ops/pointwise/powers/derivatives.yaml:41: special.expit(log_odds(other, input))
+    # ops/pointwise/powers/derivatives.yaml:45: special.expit(log_odds(other, input))
     _other_grad = (
         grad * op_special_expit(helper_log_odds(other, input)) if _other_edge is not None else None
     )
@@ -1988,13 +2134,13 @@ def array_backward__logaddexp(grad, _edges, _saved):
         return _grads
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/pointwise/powers/derivatives.yaml:40: special.expit(log_odds(input, other))
+    # ops/pointwise/powers/derivatives.yaml:44: special.expit(log_odds(input, other))
     _input_grad = (
         grad * (1 / (1 + np.exp(-array_helper_log_odds(input, other))))
         if _input_edge is not None
         else None
     )
-    # ops/pointwise/powers/derivatives.yaml:41: special.expit(log_odds(other, input))
+    # ops/pointwise/powers/derivatives.yaml:45: special.expit(log_odds(other, input))
     _other_grad = (
         grad * (1 / (1 + np.exp(-array_helper_log_odds(other, input))))
         if _other_edge is not None
@@ -2005,10 +2151,10 @@ def array_backward__logaddexp(grad, _edges, _saved):
 
 def tangent__logaddexp(input, other, result, input_t, other_t):
     _total = None
-    # ops/pointwise/powers/derivatives.yaml:40: special.expit(log_odds(input, other))
+    # ops/pointwise/powers/derivatives.yaml:44: special.expit(log_odds(input, other))
     if input_t is not None:
         _total = input_t * op_special_expit(helper_log_odds(input, other))
-    # ops/pointwise/powers/derivatives.yaml:41: special.expit(log_odds(other, input))
+    # ops/pointwise/powers/derivatives.yaml:45: special.expit(log_odds(other, input))
     if other_t is not None:
         _term = other_t * op_special_expit(helper_log_odds(other, input))
         _total = _term if _total is None else _total + _term
@@ -2018,10 +2164,10 @@ def tangent__logaddexp(input, other, result, input_t, other_t):
 def array_dual__logaddexp(input, input_t, other, other_t):
     result = kernel__logaddexp(np, input, other)
     _total = None
-    # ops/pointwise/powers/derivatives.yaml:40: special.expit(log_odds(input, other))
+    # ops/pointwise/powers/derivatives.yaml:44: special.expit(log_odds(input, other))
     if input_t is not None:
         _total = input_t * (1 / (1 + np.exp(-array_helper_log_odds(input, other))))
-    # ops/pointwise/powers/derivatives.yaml:41: special.expit(log_odds(other, input))
+    # ops/pointwise/powers/derivatives.yaml:45: special.expit(log_odds(other, input))
     if other_t is not None:
         _term = other_t * (1 / (1 + np.exp(-array_helper_log_odds(other, input))))
         _total = _term if _total is None else _total + _term
@@ -2040,10 +2186,10 @@ BACKWARD_LOOP__logaddexp = Program(
     "_other_grad = grad * (1 / (1 + exp(-where((other == input) & isinf(other), 0, other - input))))",
 )
 DERIVATIVE__logaddexp = Derivative(
-    "ops/pointwise/powers/derivatives.yaml:38",
+    "ops/pointwise/powers/derivatives.yaml:42",
     {
-        "input": "ops/pointwise/powers/derivatives.yaml:40",
-        "other": "ops/pointwise/powers/derivatives.yaml:41"
+        "input": "ops/pointwise/powers/derivatives.yaml:44",
+        "other": "ops/pointwise/powers/derivatives.yaml:45"
     },
     saved=SavedValues(("input", "other"), save__logaddexp, holds_values=True),
     reverse=ReverseMode(
@@ -2053,28 +2199,28 @@ DERIVATIVE__logaddexp = Derivative(
     ),
     forward=ForwardMode(
         tangent__logaddexp,
-        ("ops/pointwise/powers/derivatives.yaml:40",),
+        ("ops/pointwise/powers/derivatives.yaml:44",),
         array_dual=array_dual__logaddexp,
     ),
 )
 OP__logaddexp = Operator(
     "opgrad",
     "_logaddexp(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/powers/ops.yaml:135",
+    "ops/pointwise/powers/ops.yaml:152",
     op__logaddexp,
     derivative=DERIVATIVE__logaddexp,
     loop=LOOP__logaddexp,
     promotion=Promotion(promoted=("input", "other"), rule="float"),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
-        "CPU": Kernel(kernel__logaddexp, "ops/pointwise/powers/ops.yaml:138", on_payloads=True),
-        "CUDA": Kernel(kernel__logaddexp, "ops/pointwise/powers/ops.yaml:138", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/powers/ops.yaml:135"),
+        "CPU": Kernel(kernel__logaddexp, "ops/pointwise/powers/ops.yaml:155", on_payloads=True),
+        "CUDA": Kernel(kernel__logaddexp, "ops/pointwise/powers/ops.yaml:155", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/powers/ops.yaml:152"),
     },
 )
 
 
-# ops/pointwise/powers/ops.yaml:141, logaddexp2
+# ops/pointwise/powers/ops.yaml:158, logaddexp2
 
 
 @_named("logaddexp2", "opgrad_ops")
@@ -2133,7 +2279,7 @@ def op_logaddexp2(input: Tensor | complex, other: Tensor | complex, *, out: Any 
 
 
 def kernel_logaddexp2(xp, input, other):
-    # ops/pointwise/powers/ops.yaml:146: kernel
+    # ops/pointwise/powers/ops.yaml:164: kernel
     return xp.logaddexp2(input, other)
 
 
@@ -2144,13 +2290,13 @@ def save_logaddexp2(_edges, input, other, result):
 def backward_logaddexp2(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/pointwise/powers/derivatives.yaml:45: special.expit(log_odds(input, other) * math.log(2))
+    # ops/pointwise/powers/derivatives.yaml:49: special.expit(log_odds(input, other) * math.log(2))
     _input_grad = (
         grad * op_special_expit(helper_log_odds(input, other) * math.log(2))
         if _input_edge is not None
         else None
     )
-    # ops/pointwise/powers/derivatives.yaml:46: special.expit(log_odds(other, input) * math.log(2))
+    # ops/pointwise/powers/derivatives.yaml:50: special.expit(log_odds(other, input) * math.log(2))
     _other_grad = (
         grad * op_special_expit(helper_log_odds(other, input) * math.log(2))
         if _other_edge is not None
@@ -2167,13 +2313,13 @@ def array_backward_logaddexp2(grad, _edges, _saved):
         return _grads
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/pointwise/powers/derivatives.yaml:45: special.expit(log_odds(input, other) * math.log(2))
+    # ops/pointwise/powers/derivatives.yaml:49: special.expit(log_odds(input, other) * math.log(2))
     _input_grad = (
         grad * (1 / (1 + np.exp(-(array_helper_log_odds(input, other) * math.log(2)))))
         if _input_edge is not None
         else None
     )
-    # ops/pointwise/powers/derivatives.yaml:46: special.expit(log_odds(other, input) * math.log(2))
+    # ops/pointwise/powers/derivatives.yaml:50: special.expit(log_odds(other, input) * math.log(2))
     _other_grad = (
         grad * (1 / (1 + np.exp(-(array_helper_log_odds(other, input) * math.log(2)))))
         if _other_edge is not None
@@ -2184,10 +2330,10 @@ def array_backward_logaddexp2(grad, _edges, _saved):
 
 def tangent_logaddexp2(input, other, result, input_t, other_t):
     _total = None
-    # ops/pointwise/powers/derivatives.yaml:45: special.expit(log_odds(input, other) * math.log(2))
+    # ops/pointwise/powers/derivatives.yaml:49: special.expit(log_odds(input, other) * math.log(2))
     if input_t is not None:
         _total = input_t * op_special_expit(helper_log_odds(input, other) * math.log(2))
-    # ops/pointwise/powers/derivatives.yaml:46: special.expit(log_odds(other, input) * math.log(2))
+    # ops/pointwise/powers/derivatives.yaml:50: special.expit(log_odds(other, input) * math.log(2))
     if other_t is not None:
         _term = other_t * op_special_expit(helper_log_odds(other, input) * math.log(2))
         _total = _term if _total is None else _total + _term
@@ -2197,10 +2343,10 @@ def tangent_logaddexp2(input, other, result, input_t, other_t):
 def array_dual_logaddexp2(input, input_t, other, other_t):
     result = NUMPY.logaddexp2(input, other)
     _total = None
-    # ops/pointwise/powers/derivatives.yaml:45: special.expit(log_odds(input, other) * math.log(2))
+    # ops/pointwise/powers/derivatives.yaml:49: special.expit(log_odds(input, other) * math.log(2))
     if input_t is not None:
         _total = input_t * (1 / (1 + np.exp(-(array_helper_log_odds(input, other) * math.log(2)))))
-    # ops/pointwise/powers/derivatives.yaml:46: special.expit(log_odds(other, input) * math.log(2))
+    # ops/pointwise/powers/derivatives.yaml:50: special.expit(log_odds(other, input) * math.log(2))
     if other_t is not None:
         _term = other_t * (1 / (1 + np.exp(-(array_helper_log_odds(other, input) * math.log(2)))))
         _total = _term if _total is None else _total + _term
@@ -2219,10 +2365,10 @@ BACKWARD_LOOP_logaddexp2 = Program(
     "_other_grad = grad * (1 / (1 + exp(-(where((other == input) & isinf(other), 0, other - input) * 0.6931471805599453))))",
 )
 DERIVATIVE_logaddexp2 = Derivative(
-    "ops/pointwise/powers/derivatives.yaml:43",
+    "ops/pointwise/powers/derivatives.yaml:47",
     {
-        "input": "ops/pointwise/powers/derivatives.yaml:45",
-        "other": "ops/pointwise/powers/derivatives.yaml:46"
+        "input": "ops/pointwise/powers/derivatives.yaml:49",
+        "other": "ops/pointwise/powers/derivatives.yaml:50"
     },
     saved=SavedValues(("input", "other"), save_logaddexp2, holds_values=True),
     reverse=ReverseMode(
@@ -2232,14 +2378,14 @@ DERIVATIVE_logaddexp2 = Derivative(
     ),
     forward=ForwardMode(
         tangent_logaddexp2,
-        ("ops/pointwise/powers/derivatives.yaml:45",),
+        ("ops/pointwise/powers/derivatives.yaml:49",),
         array_dual=array_dual_logaddexp2,
     ),
 )
 OP_logaddexp2 = Operator(
     "opgrad",
     "logaddexp2(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/powers/ops.yaml:141",
+    "ops/pointwise/powers/ops.yaml:158",
     op_logaddexp2,
     derivative=DERIVATIVE_logaddexp2,
     loop=LOOP_logaddexp2,
@@ -2247,14 +2393,14 @@ OP_logaddexp2 = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True, numbers="none"),
     kernels={
-        "CPU": Kernel(kernel_logaddexp2, "ops/pointwise/powers/ops.yaml:146", on_payloads=True),
-        "CUDA": Kernel(kernel_logaddexp2, "ops/pointwise/powers/ops.yaml:146", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/powers/ops.yaml:141"),
+        "CPU": Kernel(kernel_logaddexp2, "ops/pointwise/powers/ops.yaml:164", on_payloads=True),
+        "CUDA": Kernel(kernel_logaddexp2, "ops/pointwise/powers/ops.yaml:164", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/powers/ops.yaml:158"),
     },
 )
 
 
-# ops/pointwise/powers/ops.yaml:149, xlogy
+# ops/pointwise/powers/ops.yaml:167, xlogy
 
 
 @_named("xlogy", "opgrad_ops")
@@ -2331,7 +2477,7 @@ def in_place_xlogy(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_xlogy(xp, input, other):
-    # ops/pointwise/powers/ops.yaml:156: kernel
+    # ops/pointwise/powers/ops.yaml:175: kernel
     return xp.where((input == 0) & (other == other), 0, input * xp.log(other))
 
 
@@ -2342,11 +2488,11 @@ def save_xlogy(_edges, input, other, result):
 def backward_xlogy(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/pointwise/powers/derivatives.yaml:51: let
+    # ops/pointwise/powers/derivatives.yaml:55: let
     argument = topic_logic.op_where((input == 0) & (other <= 0), 1, other)
-    # ops/pointwise/powers/derivatives.yaml:52: log(argument)
+    # ops/pointwise/powers/derivatives.yaml:56: log(argument)
     _input_grad = grad * topic_elementary.op_log(argument) if _input_edge is not None else None
-    # ops/pointwise/powers/derivatives.yaml:53: input / argument
+    # ops/pointwise/powers/derivatives.yaml:57: input / argument
     _other_grad = grad * (input / argument) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
@@ -2356,11 +2502,11 @@ def array_backward_xlogy(grad, _edges, _saved):
         return _grads
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/pointwise/powers/derivatives.yaml:51: let
+    # ops/pointwise/powers/derivatives.yaml:55: let
     argument = np.where((input == 0) & (other <= 0), 1, other)
-    # ops/pointwise/powers/derivatives.yaml:52: log(argument)
+    # ops/pointwise/powers/derivatives.yaml:56: log(argument)
     _input_grad = grad * np.log(argument) if _input_edge is not None else None
-    # ops/pointwise/powers/derivatives.yaml:53: input / argument
+    # ops/pointwise/powers/derivatives.yaml:57: input / argument
     _other_grad = grad * (input / argument) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
@@ -2371,17 +2517,17 @@ def quick_backward_xlogy(grad, _node, _pending):
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
         other = None if other is None else other[()]
-    # ops/pointwise/powers/derivatives.yaml:51: let
+    # ops/pointwise/powers/derivatives.yaml:55: let
     argument = np.where((input == 0) & (other <= 0), 1, other)
     if _input_edge is not None:
-        # ops/pointwise/powers/derivatives.yaml:52: log(argument)
+        # ops/pointwise/powers/derivatives.yaml:56: log(argument)
         _sent = grad * np.log(argument)
         if _input_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _input_edge.shape)
         _earlier = _pending[_input_edge]
         _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
     if _other_edge is not None:
-        # ops/pointwise/powers/derivatives.yaml:53: input / argument
+        # ops/pointwise/powers/derivatives.yaml:57: input / argument
         _sent = grad * (input / argument)
         if _other_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _other_edge.shape)
@@ -2390,13 +2536,13 @@ def quick_backward_xlogy(grad, _node, _pending):
 
 
 def tangent_xlogy(input, other, result, input_t, other_t):
-    # ops/pointwise/powers/derivatives.yaml:51: let
+    # ops/pointwise/powers/derivatives.yaml:55: let
     argument = topic_logic.op_where((input == 0) & (other <= 0), 1, other)
     _total = None
-    # ops/pointwise/powers/derivatives.yaml:52: log(argument)
+    # ops/pointwise/powers/derivatives.yaml:56: log(argument)
     if input_t is not None:
         _total = input_t * topic_elementary.op_log(argument)
-    # ops/pointwise/powers/derivatives.yaml:53: input / argument
+    # ops/pointwise/powers/derivatives.yaml:57: input / argument
     if other_t is not None:
         _term = other_t * (input / argument)
         _total = _term if _total is None else _total + _term
@@ -2405,13 +2551,13 @@ def tangent_xlogy(input, other, result, input_t, other_t):
 
 def array_dual_xlogy(input, input_t, other, other_t):
     result = kernel_xlogy(np, input, other)
-    # ops/pointwise/powers/derivatives.yaml:51: let
+    # ops/pointwise/powers/derivatives.yaml:55: let
     argument = np.where((input == 0) & (other <= 0), 1, other)
     _total = None
-    # ops/pointwise/powers/derivatives.yaml:52: log(argument)
+    # ops/pointwise/powers/derivatives.yaml:56: log(argument)
     if input_t is not None:
         _total = input_t * np.log(argument)
-    # ops/pointwise/powers/derivatives.yaml:53: input / argument
+    # ops/pointwise/powers/derivatives.yaml:57: input / argument
     if other_t is not None:
         _term = other_t * (input / argument)
         _total = _term if _total is None else _total + _term
@@ -2431,10 +2577,10 @@ BACKWARD_LOOP_xlogy = Program(
     "_other_grad = grad * (input / v1)",
 )
 DERIVATIVE_xlogy = Derivative(
-    "ops/pointwise/powers/derivatives.yaml:49",
+    "ops/pointwise/powers/derivatives.yaml:53",
     {
-        "input": "ops/pointwise/powers/derivatives.yaml:52",
-        "other": "ops/pointwise/powers/derivatives.yaml:53"
+        "input": "ops/pointwise/powers/derivatives.yaml:56",
+        "other": "ops/pointwise/powers/derivatives.yaml:57"
     },
     saved=SavedValues(("input", "other"), save_xlogy, holds_values=True),
     reverse=ReverseMode(
@@ -2445,14 +2591,14 @@ DERIVATIVE_xlogy = Derivative(
     ),
     forward=ForwardMode(
         tangent_xlogy,
-        ("ops/pointwise/powers/derivatives.yaml:51",),
+        ("ops/pointwise/powers/derivatives.yaml:55",),
         array_dual=array_dual_xlogy,
     ),
 )
 OP_xlogy = Operator(
     "opgrad",
     "xlogy(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/powers/ops.yaml:149",
+    "ops/pointwise/powers/ops.yaml:167",
     op_xlogy,
     derivative=DERIVATIVE_xlogy,
     loop=LOOP_xlogy,
@@ -2460,14 +2606,14 @@ OP_xlogy = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True, numbers="not_all"),
     kernels={
-        "CPU": Kernel(kernel_xlogy, "ops/pointwise/powers/ops.yaml:156", on_payloads=True),
-        "CUDA": Kernel(kernel_xlogy, "ops/pointwise/powers/ops.yaml:156", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/powers/ops.yaml:149"),
+        "CPU": Kernel(kernel_xlogy, "ops/pointwise/powers/ops.yaml:175", on_payloads=True),
+        "CUDA": Kernel(kernel_xlogy, "ops/pointwise/powers/ops.yaml:175", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/powers/ops.yaml:167"),
     },
 )
 
 
-# ops/pointwise/powers/ops.yaml:159, special.xlog1py
+# ops/pointwise/powers/ops.yaml:178, special.xlog1py
 
 
 @_named("special.xlog1py", "opgrad_ops")
@@ -2544,7 +2690,7 @@ def op_special_xlog1py(
 
 
 def kernel_special_xlog1py(xp, input, other):
-    # ops/pointwise/powers/ops.yaml:165: kernel
+    # ops/pointwise/powers/ops.yaml:185: kernel
     return xp.where((input == 0) & (other == other), 0, input * xp.log1p(other))
 
 
@@ -2555,11 +2701,11 @@ def save_special_xlog1py(_edges, input, other, result):
 def backward_special_xlog1py(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/pointwise/powers/derivatives.yaml:57: let
+    # ops/pointwise/powers/derivatives.yaml:61: let
     argument = topic_logic.op_where((input == 0) & (other <= -1), 0, other)
-    # ops/pointwise/powers/derivatives.yaml:58: log1p(argument)
+    # ops/pointwise/powers/derivatives.yaml:62: log1p(argument)
     _input_grad = grad * op_log1p(argument) if _input_edge is not None else None
-    # ops/pointwise/powers/derivatives.yaml:59: input / (1 + argument)
+    # ops/pointwise/powers/derivatives.yaml:63: input / (1 + argument)
     _other_grad = grad * (input / (1 + argument)) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
@@ -2572,11 +2718,11 @@ def array_backward_special_xlog1py(grad, _edges, _saved):
         return _grads
     input, other = _saved
     _input_edge, _other_edge = _edges
-    # ops/pointwise/powers/derivatives.yaml:57: let
+    # ops/pointwise/powers/derivatives.yaml:61: let
     argument = np.where((input == 0) & (other <= -1), 0, other)
-    # ops/pointwise/powers/derivatives.yaml:58: log1p(argument)
+    # ops/pointwise/powers/derivatives.yaml:62: log1p(argument)
     _input_grad = grad * np.log1p(argument) if _input_edge is not None else None
-    # ops/pointwise/powers/derivatives.yaml:59: input / (1 + argument)
+    # ops/pointwise/powers/derivatives.yaml:63: input / (1 + argument)
     _other_grad = grad * (input / (1 + argument)) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
@@ -2587,17 +2733,17 @@ def quick_backward_special_xlog1py(grad, _node, _pending):
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
         other = None if other is None else other[()]
-    # ops/pointwise/powers/derivatives.yaml:57: let
+    # ops/pointwise/powers/derivatives.yaml:61: let
     argument = np.where((input == 0) & (other <= -1), 0, other)
     if _input_edge is not None:
-        # ops/pointwise/powers/derivatives.yaml:58: log1p(argument)
+        # ops/pointwise/powers/derivatives.yaml:62: log1p(argument)
         _sent = grad * np.log1p(argument)
         if _input_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _input_edge.shape)
         _earlier = _pending[_input_edge]
         _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
     if _other_edge is not None:
-        # ops/pointwise/powers/derivatives.yaml:59: input / (1 + argument)
+        # ops/pointwise/powers/derivatives.yaml:63: input / (1 + argument)
         _sent = grad * (input / (1 + argument))
         if _other_edge.shape != _node.shape:
             _sent = _summed_to(_sent, _other_edge.shape)
@@ -2606,13 +2752,13 @@ def quick_backward_special_xlog1py(grad, _node, _pending):
 
 
 def tangent_special_xlog1py(input, other, result, input_t, other_t):
-    # ops/pointwise/powers/derivatives.yaml:57: let
+    # ops/pointwise/powers/derivatives.yaml:61: let
     argument = topic_logic.op_where((input == 0) & (other <= -1), 0, other)
     _total = None
-    # ops/pointwise/powers/derivatives.yaml:58: log1p(argument)
+    # ops/pointwise/powers/derivatives.yaml:62: log1p(argument)
     if input_t is not None:
         _total = input_t * op_log1p(argument)
-    # ops/pointwise/powers/derivatives.yaml:59: input / (1 + argument)
+    # ops/pointwise/powers/derivatives.yaml:63: input / (1 + argument)
     if other_t is not None:
         _term = other_t * (input / (1 + argument))
         _total = _term if _total is None else _total + _term
@@ -2621,13 +2767,13 @@ def tangent_special_xlog1py(input, other, result, input_t, other_t):
 
 def array_dual_special_xlog1py(input, input_t, other, other_t):
     result = kernel_special_xlog1py(np, input, other)
-    # ops/pointwise/powers/derivatives.yaml:57: let
+    # ops/pointwise/powers/derivatives.yaml:61: let
     argument = np.where((input == 0) & (other <= -1), 0, other)
     _total = None
-    # ops/pointwise/powers/derivatives.yaml:58: log1p(argument)
+    # ops/pointwise/powers/derivatives.yaml:62: log1p(argument)
     if input_t is not None:
         _total = input_t * np.log1p(argument)
-    # ops/pointwise/powers/derivatives.yaml:59: input / (1 + argument)
+    # ops/pointwise/powers/derivatives.yaml:63: input / (1 + argument)
     if other_t is not None:
         _term = other_t * (input / (1 + argument))
         _total = _term if _total is None else _total + _term
@@ -2647,10 +2793,10 @@ BACKWARD_LOOP_special_xlog1py = Program(
     "_other_grad = grad * (input / (1 + v1))",
 )
 DERIVATIVE_special_xlog1py = Derivative(
-    "ops/pointwise/powers/derivatives.yaml:55",
+    "ops/pointwise/powers/derivatives.yaml:59",
     {
-        "input": "ops/pointwise/powers/derivatives.yaml:58",
-        "other": "ops/pointwise/powers/derivatives.yaml:59"
+        "input": "ops/pointwise/powers/derivatives.yaml:62",
+        "other": "ops/pointwise/powers/derivatives.yaml:63"
     },
     saved=SavedValues(("input", "other"), save_special_xlog1py, holds_values=True),
     reverse=ReverseMode(
@@ -2661,14 +2807,14 @@ DERIVATIVE_special_xlog1py = Derivative(
     ),
     forward=ForwardMode(
         tangent_special_xlog1py,
-        ("ops/pointwise/powers/derivatives.yaml:57",),
+        ("ops/pointwise/powers/derivatives.yaml:61",),
         array_dual=array_dual_special_xlog1py,
     ),
 )
 OP_special_xlog1py = Operator(
     "opgrad",
     "special.xlog1py(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/powers/ops.yaml:159",
+    "ops/pointwise/powers/ops.yaml:178",
     op_special_xlog1py,
     derivative=DERIVATIVE_special_xlog1py,
     loop=LOOP_special_xlog1py,
@@ -2677,17 +2823,17 @@ OP_special_xlog1py = Operator(
     traits=Traits(overridable=True, numbers="not_all"),
     kernels={
         "CPU": Kernel(
-            kernel_special_xlog1py, "ops/pointwise/powers/ops.yaml:165", on_payloads=True
+            kernel_special_xlog1py, "ops/pointwise/powers/ops.yaml:185", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel_special_xlog1py, "ops/pointwise/powers/ops.yaml:165", on_payloads=True
+            kernel_special_xlog1py, "ops/pointwise/powers/ops.yaml:185", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/pointwise/powers/ops.yaml:159"),
+        "Meta": Kernel(None, "ops/pointwise/powers/ops.yaml:178"),
     },
 )
 
 
-# ops/pointwise/powers/ops.yaml:168, special.entr
+# ops/pointwise/powers/ops.yaml:188, special.entr
 
 
 @_named("special.entr", "opgrad_ops")
@@ -2745,7 +2891,7 @@ def op_special_entr(input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_special_entr(xp, input):
-    # ops/pointwise/powers/ops.yaml:173: kernel
+    # ops/pointwise/powers/ops.yaml:194: kernel
     return xp.where(input <= 0, xp.where(input == 0, input, -math.inf), -input * xp.log(input))
 
 
@@ -2755,7 +2901,7 @@ def save_special_entr(_edges, input, result):
 
 def backward_special_entr(grad, _edges, _saved):
     input, = _saved
-    # ops/pointwise/powers/derivatives.yaml:63: -(1 + log(input))
+    # ops/pointwise/powers/derivatives.yaml:67: -(1 + log(input))
     _input_grad = -(grad * (1 + topic_elementary.op_log(input)))
     return (_input_grad,)
 
@@ -2767,7 +2913,7 @@ def array_backward_special_entr(grad, _edges, _saved):
     ):
         return _grads
     input, = _saved
-    # ops/pointwise/powers/derivatives.yaml:63: -(1 + log(input))
+    # ops/pointwise/powers/derivatives.yaml:67: -(1 + log(input))
     _input_grad = -(grad * (1 + np.log(input)))
     return (_input_grad,)
 
@@ -2777,20 +2923,20 @@ def quick_backward_special_entr(grad, _node, _pending):
     _input_edge, = _node.edges
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
-    # ops/pointwise/powers/derivatives.yaml:63: -(1 + log(input))
+    # ops/pointwise/powers/derivatives.yaml:67: -(1 + log(input))
     _sent = -(grad * (1 + np.log(input)))
     _earlier = _pending[_input_edge]
     _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_special_entr(input, result, input_t):
-    # ops/pointwise/powers/derivatives.yaml:63: -(1 + log(input))
+    # ops/pointwise/powers/derivatives.yaml:67: -(1 + log(input))
     return -(input_t * (1 + topic_elementary.op_log(input)))
 
 
 def array_dual_special_entr(input, input_t):
     result = kernel_special_entr(np, input)
-    # ops/pointwise/powers/derivatives.yaml:63: -(1 + log(input))
+    # ops/pointwise/powers/derivatives.yaml:67: -(1 + log(input))
     return result, -(input_t * (1 + np.log(input)))
 
 
@@ -2805,8 +2951,8 @@ BACKWARD_LOOP_special_entr = Program(
     "_input_grad = -(grad * (1 + log(input)))",
 )
 DERIVATIVE_special_entr = Derivative(
-    "ops/pointwise/powers/derivatives.yaml:61",
-    {"input": "ops/pointwise/powers/derivatives.yaml:63"},
+    "ops/pointwise/powers/derivatives.yaml:65",
+    {"input": "ops/pointwise/powers/derivatives.yaml:67"},
     saved=SavedValues(("input",), save_special_entr, holds_values=True),
     reverse=ReverseMode(
         backward_special_entr,
@@ -2816,14 +2962,14 @@ DERIVATIVE_special_entr = Derivative(
     ),
     forward=ForwardMode(
         tangent_special_entr,
-        ("ops/pointwise/powers/derivatives.yaml:63",),
+        ("ops/pointwise/powers/derivatives.yaml:67",),
         array_dual=array_dual_special_entr,
     ),
 )
 OP_special_entr = Operator(
     "opgrad",
     "special.entr(Tensor input) -> Tensor",
-    "ops/pointwise/powers/ops.yaml:168",
+    "ops/pointwise/powers/ops.yaml:188",
     op_special_entr,
     derivative=DERIVATIVE_special_entr,
     loop=LOOP_special_entr,
@@ -2831,9 +2977,9 @@ OP_special_entr = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_special_entr, "ops/pointwise/powers/ops.yaml:173", on_payloads=True),
-        "CUDA": Kernel(kernel_special_entr, "ops/pointwise/powers/ops.yaml:173", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/powers/ops.yaml:168"),
+        "CPU": Kernel(kernel_special_entr, "ops/pointwise/powers/ops.yaml:194", on_payloads=True),
+        "CUDA": Kernel(kernel_special_entr, "ops/pointwise/powers/ops.yaml:194", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/powers/ops.yaml:188"),
     },
 )
 

@@ -116,7 +116,7 @@ def in_place_sign(input: Tensor) -> Tensor:
 
 
 def kernel_sign(xp, input):
-    # ops/pointwise/rounding/ops.yaml:21: kernel
+    # ops/pointwise/rounding/ops.yaml:22: kernel
     return input if input.dtype == bool else xp.sign(input)
 
 
@@ -173,15 +173,15 @@ OP_sign = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_sign, "ops/pointwise/rounding/ops.yaml:21", on_payloads=True),
-        "CUDA": Kernel(kernel_sign, "ops/pointwise/rounding/ops.yaml:21", on_payloads=True),
+        "CPU": Kernel(kernel_sign, "ops/pointwise/rounding/ops.yaml:22", on_payloads=True),
+        "CUDA": Kernel(kernel_sign, "ops/pointwise/rounding/ops.yaml:22", on_payloads=True),
         "SparseCPU": Kernel(sparse_sign, "ops/pointwise/rounding/ops.yaml:20", is_composite=True),
         "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:17"),
     },
 )
 
 
-# ops/pointwise/rounding/ops.yaml:24, floor
+# ops/pointwise/rounding/ops.yaml:25, floor
 
 
 @_named("floor", "opgrad_ops")
@@ -240,12 +240,12 @@ def in_place_floor(input: Tensor) -> Tensor:
 
 
 def kernel_floor(xp, input):
-    # ops/pointwise/rounding/ops.yaml:28: kernel
+    # ops/pointwise/rounding/ops.yaml:30: kernel
     return xp.floor(input) if input.dtype.kind == 'f' else input
 
 
 def sparse_floor(input):
-    # ops/pointwise/rounding/ops.yaml:27: sparse
+    # ops/pointwise/rounding/ops.yaml:28: sparse
     return topic_coo.helper_with_values(input, lambda input: op_floor(input))
 
 
@@ -289,7 +289,7 @@ DERIVATIVE_floor = Derivative(
 OP_floor = Operator(
     "opgrad",
     "floor(Tensor input) -> Tensor",
-    "ops/pointwise/rounding/ops.yaml:24",
+    "ops/pointwise/rounding/ops.yaml:25",
     op_floor,
     derivative=DERIVATIVE_floor,
     loop=LOOP_floor,
@@ -297,15 +297,15 @@ OP_floor = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_floor, "ops/pointwise/rounding/ops.yaml:28", on_payloads=True),
-        "CUDA": Kernel(kernel_floor, "ops/pointwise/rounding/ops.yaml:28", on_payloads=True),
-        "SparseCPU": Kernel(sparse_floor, "ops/pointwise/rounding/ops.yaml:27", is_composite=True),
-        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:24"),
+        "CPU": Kernel(kernel_floor, "ops/pointwise/rounding/ops.yaml:30", on_payloads=True),
+        "CUDA": Kernel(kernel_floor, "ops/pointwise/rounding/ops.yaml:30", on_payloads=True),
+        "SparseCPU": Kernel(sparse_floor, "ops/pointwise/rounding/ops.yaml:28", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:25"),
     },
 )
 
 
-# ops/pointwise/rounding/ops.yaml:31, ceil
+# ops/pointwise/rounding/ops.yaml:33, ceil
 
 
 @_named("ceil", "opgrad_ops")
@@ -364,12 +364,12 @@ def in_place_ceil(input: Tensor) -> Tensor:
 
 
 def kernel_ceil(xp, input):
-    # ops/pointwise/rounding/ops.yaml:35: kernel
+    # ops/pointwise/rounding/ops.yaml:38: kernel
     return xp.ceil(input) if input.dtype.kind == 'f' else input
 
 
 def sparse_ceil(input):
-    # ops/pointwise/rounding/ops.yaml:34: sparse
+    # ops/pointwise/rounding/ops.yaml:36: sparse
     return topic_coo.helper_with_values(input, lambda input: op_ceil(input))
 
 
@@ -413,7 +413,7 @@ DERIVATIVE_ceil = Derivative(
 OP_ceil = Operator(
     "opgrad",
     "ceil(Tensor input) -> Tensor",
-    "ops/pointwise/rounding/ops.yaml:31",
+    "ops/pointwise/rounding/ops.yaml:33",
     op_ceil,
     derivative=DERIVATIVE_ceil,
     loop=LOOP_ceil,
@@ -421,15 +421,15 @@ OP_ceil = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_ceil, "ops/pointwise/rounding/ops.yaml:35", on_payloads=True),
-        "CUDA": Kernel(kernel_ceil, "ops/pointwise/rounding/ops.yaml:35", on_payloads=True),
-        "SparseCPU": Kernel(sparse_ceil, "ops/pointwise/rounding/ops.yaml:34", is_composite=True),
-        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:31"),
+        "CPU": Kernel(kernel_ceil, "ops/pointwise/rounding/ops.yaml:38", on_payloads=True),
+        "CUDA": Kernel(kernel_ceil, "ops/pointwise/rounding/ops.yaml:38", on_payloads=True),
+        "SparseCPU": Kernel(sparse_ceil, "ops/pointwise/rounding/ops.yaml:36", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:33"),
     },
 )
 
 
-# ops/pointwise/rounding/ops.yaml:38, trunc
+# ops/pointwise/rounding/ops.yaml:41, trunc
 
 
 @_named("trunc", "opgrad_ops")
@@ -488,12 +488,12 @@ def in_place_trunc(input: Tensor) -> Tensor:
 
 
 def kernel_trunc(xp, input):
-    # ops/pointwise/rounding/ops.yaml:43: kernel
+    # ops/pointwise/rounding/ops.yaml:47: kernel
     return xp.trunc(input) if input.dtype.kind == 'f' else input
 
 
 def sparse_trunc(input):
-    # ops/pointwise/rounding/ops.yaml:42: sparse
+    # ops/pointwise/rounding/ops.yaml:45: sparse
     return topic_coo.helper_with_values(input, lambda input: op_trunc(input))
 
 
@@ -537,7 +537,7 @@ DERIVATIVE_trunc = Derivative(
 OP_trunc = Operator(
     "opgrad",
     "trunc(Tensor input) -> Tensor",
-    "ops/pointwise/rounding/ops.yaml:38",
+    "ops/pointwise/rounding/ops.yaml:41",
     op_trunc,
     derivative=DERIVATIVE_trunc,
     loop=LOOP_trunc,
@@ -545,15 +545,15 @@ OP_trunc = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_trunc, "ops/pointwise/rounding/ops.yaml:43", on_payloads=True),
-        "CUDA": Kernel(kernel_trunc, "ops/pointwise/rounding/ops.yaml:43", on_payloads=True),
-        "SparseCPU": Kernel(sparse_trunc, "ops/pointwise/rounding/ops.yaml:42", is_composite=True),
-        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:38"),
+        "CPU": Kernel(kernel_trunc, "ops/pointwise/rounding/ops.yaml:47", on_payloads=True),
+        "CUDA": Kernel(kernel_trunc, "ops/pointwise/rounding/ops.yaml:47", on_payloads=True),
+        "SparseCPU": Kernel(sparse_trunc, "ops/pointwise/rounding/ops.yaml:45", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:41"),
     },
 )
 
 
-# ops/pointwise/rounding/ops.yaml:46, round
+# ops/pointwise/rounding/ops.yaml:50, round
 
 
 @_named("round", "opgrad_ops")
@@ -611,12 +611,12 @@ def in_place_round(input: Tensor, *, decimals: int = 0) -> Tensor:
 
 
 def kernel_round(xp, input, decimals):
-    # ops/pointwise/rounding/ops.yaml:51: kernel
+    # ops/pointwise/rounding/ops.yaml:55: kernel
     return rounding.rounded(xp, input, decimals)
 
 
 def sparse_round(input, decimals):
-    # ops/pointwise/rounding/ops.yaml:50: sparse
+    # ops/pointwise/rounding/ops.yaml:54: sparse
     return topic_coo.helper_with_values(input, lambda input: op_round(input, decimals=decimals))
 
 
@@ -659,7 +659,7 @@ DERIVATIVE_round = Derivative(
 OP_round = Operator(
     "opgrad",
     "round(Tensor input, *, int decimals=0) -> Tensor",
-    "ops/pointwise/rounding/ops.yaml:46",
+    "ops/pointwise/rounding/ops.yaml:50",
     op_round,
     call=lambda input, decimals: op_round(input, decimals=decimals),
     derivative=DERIVATIVE_round,
@@ -667,15 +667,15 @@ OP_round = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_round, "ops/pointwise/rounding/ops.yaml:51", on_payloads=True),
-        "CUDA": Kernel(kernel_round, "ops/pointwise/rounding/ops.yaml:51", on_payloads=True),
-        "SparseCPU": Kernel(sparse_round, "ops/pointwise/rounding/ops.yaml:50", is_composite=True),
-        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:46"),
+        "CPU": Kernel(kernel_round, "ops/pointwise/rounding/ops.yaml:55", on_payloads=True),
+        "CUDA": Kernel(kernel_round, "ops/pointwise/rounding/ops.yaml:55", on_payloads=True),
+        "SparseCPU": Kernel(sparse_round, "ops/pointwise/rounding/ops.yaml:54", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:50"),
     },
 )
 
 
-# ops/pointwise/rounding/ops.yaml:55, frac
+# ops/pointwise/rounding/ops.yaml:59, frac
 
 
 @_named("frac", "opgrad_ops")
@@ -739,12 +739,12 @@ def in_place_frac(input: Tensor) -> Tensor:
 
 
 def kernel_frac(xp, input):
-    # ops/pointwise/rounding/ops.yaml:60: kernel
+    # ops/pointwise/rounding/ops.yaml:64: kernel
     return input - xp.trunc(input)
 
 
 def sparse_frac(input):
-    # ops/pointwise/rounding/ops.yaml:59: sparse
+    # ops/pointwise/rounding/ops.yaml:63: sparse
     return topic_coo.helper_with_values(input, lambda input: op_frac(input))
 
 
@@ -793,7 +793,7 @@ DERIVATIVE_frac = Derivative(
 OP_frac = Operator(
     "opgrad",
     "frac(Tensor input) -> Tensor",
-    "ops/pointwise/rounding/ops.yaml:55",
+    "ops/pointwise/rounding/ops.yaml:59",
     op_frac,
     derivative=DERIVATIVE_frac,
     loop=LOOP_frac,
@@ -801,15 +801,15 @@ OP_frac = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_frac, "ops/pointwise/rounding/ops.yaml:60", on_payloads=True),
-        "CUDA": Kernel(kernel_frac, "ops/pointwise/rounding/ops.yaml:60", on_payloads=True),
-        "SparseCPU": Kernel(sparse_frac, "ops/pointwise/rounding/ops.yaml:59", is_composite=True),
-        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:55"),
+        "CPU": Kernel(kernel_frac, "ops/pointwise/rounding/ops.yaml:64", on_payloads=True),
+        "CUDA": Kernel(kernel_frac, "ops/pointwise/rounding/ops.yaml:64", on_payloads=True),
+        "SparseCPU": Kernel(sparse_frac, "ops/pointwise/rounding/ops.yaml:63", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:59"),
     },
 )
 
 
-# ops/pointwise/rounding/ops.yaml:63, div
+# ops/pointwise/rounding/ops.yaml:67, div
 
 
 @_named("div", "opgrad_ops")
@@ -843,7 +843,7 @@ def op_div(
             _dtype, input, other = OP_div.promote_pair(input, other)
     except Overridden:
         return OP_div.overridden(op_div, (input, other, rounding_mode), out=out)
-    # ops/pointwise/rounding/ops.yaml:69: rounding_mode in (None, "trunc", "floor")
+    # ops/pointwise/rounding/ops.yaml:73: rounding_mode in (None, "trunc", "floor")
     if not rounding_mode in (None, "trunc", "floor"):
         raise OP_div.refusal(
             "rounding_mode must be None, 'trunc' or 'floor', got {}".format(repr(rounding_mode))
@@ -880,7 +880,7 @@ def in_place_div(
 
 
 def composite_div(input, other, rounding_mode):
-    # ops/pointwise/rounding/ops.yaml:72: composite
+    # ops/pointwise/rounding/ops.yaml:76: composite
     if rounding_mode is None:
         return topic_arithmetic.op_true_divide(input, other)
     return (op_floor_divide if rounding_mode == "floor" else op__trunc_divide)(input, other)
@@ -889,19 +889,19 @@ def composite_div(input, other, rounding_mode):
 OP_div = Operator(
     "opgrad",
     "div(Tensor input, Tensor other, *, str? rounding_mode=None) -> Tensor",
-    "ops/pointwise/rounding/ops.yaml:63",
+    "ops/pointwise/rounding/ops.yaml:67",
     op_div,
     call=lambda input, other, rounding_mode: op_div(input, other, rounding_mode=rounding_mode),
     promotion=Promotion(promoted=("input", "other"), rule="promote", complex=True),
     shapes=ShapeRule(family="pointwise"),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_div, "ops/pointwise/rounding/ops.yaml:72"),
+        "CompositeImplicitAutograd": Kernel(composite_div, "ops/pointwise/rounding/ops.yaml:76"),
     },
 )
 
 
-# ops/pointwise/rounding/ops.yaml:83, _trunc_divide
+# ops/pointwise/rounding/ops.yaml:87, _trunc_divide
 
 
 @_named("_trunc_divide", "opgrad_ops")
@@ -942,12 +942,12 @@ def op__trunc_divide(input: Tensor | complex, other: Tensor | complex) -> Tensor
 
 
 def kernel__trunc_divide(xp, input, other):
-    # ops/pointwise/rounding/ops.yaml:87: kernel
+    # ops/pointwise/rounding/ops.yaml:91: kernel
     return rounding.truncated(xp, input, other) if input.dtype.kind == 'f' or input.size else input // other
 
 
 def sparse__trunc_divide(input, other):
-    # ops/pointwise/rounding/ops.yaml:86: sparse
+    # ops/pointwise/rounding/ops.yaml:90: sparse
     return topic_coo.helper_sparse_divide(input, other, op__trunc_divide)
 
 
@@ -1025,25 +1025,25 @@ DERIVATIVE__trunc_divide = Derivative(
 OP__trunc_divide = Operator(
     "opgrad",
     "_trunc_divide(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/rounding/ops.yaml:83",
+    "ops/pointwise/rounding/ops.yaml:87",
     op__trunc_divide,
     derivative=DERIVATIVE__trunc_divide,
     promotion=Promotion(promoted=("input", "other"), rule="promote", refuse=("bool",)),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
-        "CPU": Kernel(kernel__trunc_divide, "ops/pointwise/rounding/ops.yaml:87", on_payloads=True),
+        "CPU": Kernel(kernel__trunc_divide, "ops/pointwise/rounding/ops.yaml:91", on_payloads=True),
         "CUDA": Kernel(
-            kernel__trunc_divide, "ops/pointwise/rounding/ops.yaml:87", on_payloads=True
+            kernel__trunc_divide, "ops/pointwise/rounding/ops.yaml:91", on_payloads=True
         ),
         "SparseCPU": Kernel(
-            sparse__trunc_divide, "ops/pointwise/rounding/ops.yaml:86", is_composite=True
+            sparse__trunc_divide, "ops/pointwise/rounding/ops.yaml:90", is_composite=True
         ),
-        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:83"),
+        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:87"),
     },
 )
 
 
-# ops/pointwise/rounding/ops.yaml:89, floor_divide
+# ops/pointwise/rounding/ops.yaml:93, floor_divide
 
 
 @_named("floor_divide", "opgrad_ops")
@@ -1160,12 +1160,12 @@ def in_place_floor_divide(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_floor_divide(xp, input, other):
-    # ops/pointwise/rounding/ops.yaml:94: kernel
+    # ops/pointwise/rounding/ops.yaml:99: kernel
     return xp.floor_divide(input, other if input.dtype.kind == 'f' or not input.size else rounding.divisor(xp, other))
 
 
 def sparse_floor_divide(input, other):
-    # ops/pointwise/rounding/ops.yaml:93: sparse
+    # ops/pointwise/rounding/ops.yaml:97: sparse
     return topic_coo.helper_sparse_divide(input, other, op_floor_divide)
 
 
@@ -1253,7 +1253,7 @@ DERIVATIVE_floor_divide = Derivative(
 OP_floor_divide = Operator(
     "opgrad",
     "floor_divide(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/rounding/ops.yaml:89",
+    "ops/pointwise/rounding/ops.yaml:93",
     op_floor_divide,
     derivative=DERIVATIVE_floor_divide,
     loop=LOOP_floor_divide,
@@ -1261,17 +1261,17 @@ OP_floor_divide = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_floor_divide, "ops/pointwise/rounding/ops.yaml:94", on_payloads=True),
-        "CUDA": Kernel(kernel_floor_divide, "ops/pointwise/rounding/ops.yaml:94", on_payloads=True),
+        "CPU": Kernel(kernel_floor_divide, "ops/pointwise/rounding/ops.yaml:99", on_payloads=True),
+        "CUDA": Kernel(kernel_floor_divide, "ops/pointwise/rounding/ops.yaml:99", on_payloads=True),
         "SparseCPU": Kernel(
-            sparse_floor_divide, "ops/pointwise/rounding/ops.yaml:93", is_composite=True
+            sparse_floor_divide, "ops/pointwise/rounding/ops.yaml:97", is_composite=True
         ),
-        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:89"),
+        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:93"),
     },
 )
 
 
-# ops/pointwise/rounding/ops.yaml:99, remainder
+# ops/pointwise/rounding/ops.yaml:104, remainder
 
 
 @_named("remainder", "opgrad_ops")
@@ -1394,7 +1394,7 @@ def in_place_remainder(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_remainder(xp, input, other):
-    # ops/pointwise/rounding/ops.yaml:104: kernel
+    # ops/pointwise/rounding/ops.yaml:110: kernel
     return xp.remainder(input, other if input.dtype.kind == 'f' or not input.size else rounding.divisor(xp, other))
 
 
@@ -1455,7 +1455,7 @@ DERIVATIVE_remainder = Derivative(
 OP_remainder = Operator(
     "opgrad",
     "remainder(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/rounding/ops.yaml:99",
+    "ops/pointwise/rounding/ops.yaml:104",
     op_remainder,
     derivative=DERIVATIVE_remainder,
     loop=LOOP_remainder,
@@ -1463,14 +1463,14 @@ OP_remainder = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True, numbers="not_all"),
     kernels={
-        "CPU": Kernel(kernel_remainder, "ops/pointwise/rounding/ops.yaml:104", on_payloads=True),
-        "CUDA": Kernel(kernel_remainder, "ops/pointwise/rounding/ops.yaml:104", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:99"),
+        "CPU": Kernel(kernel_remainder, "ops/pointwise/rounding/ops.yaml:110", on_payloads=True),
+        "CUDA": Kernel(kernel_remainder, "ops/pointwise/rounding/ops.yaml:110", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:104"),
     },
 )
 
 
-# ops/pointwise/rounding/ops.yaml:109, fmod
+# ops/pointwise/rounding/ops.yaml:115, fmod
 
 
 @_named("fmod", "opgrad_ops")
@@ -1543,7 +1543,7 @@ def in_place_fmod(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_fmod(xp, input, other):
-    # ops/pointwise/rounding/ops.yaml:113: kernel
+    # ops/pointwise/rounding/ops.yaml:120: kernel
     return xp.fmod(input, other if input.dtype.kind == 'f' or not input.size else rounding.divisor(xp, other))
 
 
@@ -1598,7 +1598,7 @@ DERIVATIVE_fmod = Derivative(
 OP_fmod = Operator(
     "opgrad",
     "fmod(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/rounding/ops.yaml:109",
+    "ops/pointwise/rounding/ops.yaml:115",
     op_fmod,
     derivative=DERIVATIVE_fmod,
     loop=LOOP_fmod,
@@ -1606,14 +1606,14 @@ OP_fmod = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True, numbers="last"),
     kernels={
-        "CPU": Kernel(kernel_fmod, "ops/pointwise/rounding/ops.yaml:113", on_payloads=True),
-        "CUDA": Kernel(kernel_fmod, "ops/pointwise/rounding/ops.yaml:113", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:109"),
+        "CPU": Kernel(kernel_fmod, "ops/pointwise/rounding/ops.yaml:120", on_payloads=True),
+        "CUDA": Kernel(kernel_fmod, "ops/pointwise/rounding/ops.yaml:120", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:115"),
     },
 )
 
 
-# ops/pointwise/rounding/ops.yaml:118, gcd
+# ops/pointwise/rounding/ops.yaml:125, gcd
 
 
 @_named("gcd", "opgrad_ops")
@@ -1670,27 +1670,27 @@ def in_place_gcd(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_gcd(xp, input, other):
-    # ops/pointwise/rounding/ops.yaml:122: kernel
+    # ops/pointwise/rounding/ops.yaml:129: kernel
     return xp.gcd(input, other)
 
 
 OP_gcd = Operator(
     "opgrad",
     "gcd(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/rounding/ops.yaml:118",
+    "ops/pointwise/rounding/ops.yaml:125",
     op_gcd,
     promotion=Promotion(promoted=("input", "other"), rule="integral", refuse=("bool",)),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True, numbers="none"),
     kernels={
-        "CPU": Kernel(kernel_gcd, "ops/pointwise/rounding/ops.yaml:122", on_payloads=True),
-        "CUDA": Kernel(kernel_gcd, "ops/pointwise/rounding/ops.yaml:122", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:118"),
+        "CPU": Kernel(kernel_gcd, "ops/pointwise/rounding/ops.yaml:129", on_payloads=True),
+        "CUDA": Kernel(kernel_gcd, "ops/pointwise/rounding/ops.yaml:129", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:125"),
     },
 )
 
 
-# ops/pointwise/rounding/ops.yaml:126, lcm
+# ops/pointwise/rounding/ops.yaml:133, lcm
 
 
 @_named("lcm", "opgrad_ops")
@@ -1747,27 +1747,27 @@ def in_place_lcm(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_lcm(xp, input, other):
-    # ops/pointwise/rounding/ops.yaml:130: kernel
+    # ops/pointwise/rounding/ops.yaml:137: kernel
     return xp.lcm(input, other)
 
 
 OP_lcm = Operator(
     "opgrad",
     "lcm(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/rounding/ops.yaml:126",
+    "ops/pointwise/rounding/ops.yaml:133",
     op_lcm,
     promotion=Promotion(promoted=("input", "other"), rule="integral", refuse=("bool",)),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True, numbers="none"),
     kernels={
-        "CPU": Kernel(kernel_lcm, "ops/pointwise/rounding/ops.yaml:130", on_payloads=True),
-        "CUDA": Kernel(kernel_lcm, "ops/pointwise/rounding/ops.yaml:130", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:126"),
+        "CPU": Kernel(kernel_lcm, "ops/pointwise/rounding/ops.yaml:137", on_payloads=True),
+        "CUDA": Kernel(kernel_lcm, "ops/pointwise/rounding/ops.yaml:137", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:133"),
     },
 )
 
 
-# ops/pointwise/rounding/ops.yaml:134, bitwise_left_shift
+# ops/pointwise/rounding/ops.yaml:141, bitwise_left_shift
 
 
 @_named("bitwise_left_shift", "opgrad_ops")
@@ -1863,31 +1863,31 @@ def in_place_bitwise_left_shift(input: Tensor, other: Tensor | complex) -> Tenso
 
 
 def kernel_bitwise_left_shift(xp, input, other):
-    # ops/pointwise/rounding/ops.yaml:139: kernel
+    # ops/pointwise/rounding/ops.yaml:146: kernel
     return xp.left_shift(input, other)
 
 
 OP_bitwise_left_shift = Operator(
     "opgrad",
     "bitwise_left_shift(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/rounding/ops.yaml:134",
+    "ops/pointwise/rounding/ops.yaml:141",
     op_bitwise_left_shift,
     promotion=Promotion(promoted=("input", "other"), rule="integral", refuse=("bool",)),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True, numbers="not_all"),
     kernels={
         "CPU": Kernel(
-            kernel_bitwise_left_shift, "ops/pointwise/rounding/ops.yaml:139", on_payloads=True
+            kernel_bitwise_left_shift, "ops/pointwise/rounding/ops.yaml:146", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel_bitwise_left_shift, "ops/pointwise/rounding/ops.yaml:139", on_payloads=True
+            kernel_bitwise_left_shift, "ops/pointwise/rounding/ops.yaml:146", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:134"),
+        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:141"),
     },
 )
 
 
-# ops/pointwise/rounding/ops.yaml:143, bitwise_right_shift
+# ops/pointwise/rounding/ops.yaml:150, bitwise_right_shift
 
 
 @_named("bitwise_right_shift", "opgrad_ops")
@@ -1987,26 +1987,26 @@ def in_place_bitwise_right_shift(input: Tensor, other: Tensor | complex) -> Tens
 
 
 def kernel_bitwise_right_shift(xp, input, other):
-    # ops/pointwise/rounding/ops.yaml:148: kernel
+    # ops/pointwise/rounding/ops.yaml:155: kernel
     return xp.right_shift(input, other)
 
 
 OP_bitwise_right_shift = Operator(
     "opgrad",
     "bitwise_right_shift(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/rounding/ops.yaml:143",
+    "ops/pointwise/rounding/ops.yaml:150",
     op_bitwise_right_shift,
     promotion=Promotion(promoted=("input", "other"), rule="integral", refuse=("bool",)),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True, numbers="not_all"),
     kernels={
         "CPU": Kernel(
-            kernel_bitwise_right_shift, "ops/pointwise/rounding/ops.yaml:148", on_payloads=True
+            kernel_bitwise_right_shift, "ops/pointwise/rounding/ops.yaml:155", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel_bitwise_right_shift, "ops/pointwise/rounding/ops.yaml:148", on_payloads=True
+            kernel_bitwise_right_shift, "ops/pointwise/rounding/ops.yaml:155", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:143"),
+        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:150"),
     },
 )
 

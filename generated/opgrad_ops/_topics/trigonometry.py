@@ -140,7 +140,7 @@ def in_place_tan(input: Tensor) -> Tensor:
 
 
 def kernel_tan(xp, input):
-    # ops/pointwise/trigonometry/ops.yaml:13: kernel
+    # ops/pointwise/trigonometry/ops.yaml:14: kernel
     return xp.tan(input)
 
 
@@ -224,8 +224,8 @@ OP_tan = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_tan, "ops/pointwise/trigonometry/ops.yaml:13", on_payloads=True),
-        "CUDA": Kernel(kernel_tan, "ops/pointwise/trigonometry/ops.yaml:13", on_payloads=True),
+        "CPU": Kernel(kernel_tan, "ops/pointwise/trigonometry/ops.yaml:14", on_payloads=True),
+        "CUDA": Kernel(kernel_tan, "ops/pointwise/trigonometry/ops.yaml:14", on_payloads=True),
         "SparseCPU": Kernel(
             sparse_tan, "ops/pointwise/trigonometry/ops.yaml:12", is_composite=True
         ),
@@ -234,7 +234,7 @@ OP_tan = Operator(
 )
 
 
-# ops/pointwise/trigonometry/ops.yaml:16, asin
+# ops/pointwise/trigonometry/ops.yaml:17, asin
 
 
 @_named("asin", "opgrad_ops")
@@ -315,12 +315,12 @@ def in_place_asin(input: Tensor) -> Tensor:
 
 
 def kernel_asin(xp, input):
-    # ops/pointwise/trigonometry/ops.yaml:22: kernel
+    # ops/pointwise/trigonometry/ops.yaml:24: kernel
     return xp.arcsin(input)
 
 
 def sparse_asin(input):
-    # ops/pointwise/trigonometry/ops.yaml:21: sparse
+    # ops/pointwise/trigonometry/ops.yaml:22: sparse
     return topic_coo.helper_with_values(input, lambda input: op_asin(input))
 
 
@@ -397,7 +397,7 @@ DERIVATIVE_asin = Derivative(
 OP_asin = Operator(
     "opgrad",
     "asin(Tensor input) -> Tensor",
-    "ops/pointwise/trigonometry/ops.yaml:16",
+    "ops/pointwise/trigonometry/ops.yaml:17",
     op_asin,
     derivative=DERIVATIVE_asin,
     loop=LOOP_asin,
@@ -405,17 +405,17 @@ OP_asin = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_asin, "ops/pointwise/trigonometry/ops.yaml:22", on_payloads=True),
-        "CUDA": Kernel(kernel_asin, "ops/pointwise/trigonometry/ops.yaml:22", on_payloads=True),
+        "CPU": Kernel(kernel_asin, "ops/pointwise/trigonometry/ops.yaml:24", on_payloads=True),
+        "CUDA": Kernel(kernel_asin, "ops/pointwise/trigonometry/ops.yaml:24", on_payloads=True),
         "SparseCPU": Kernel(
-            sparse_asin, "ops/pointwise/trigonometry/ops.yaml:21", is_composite=True
+            sparse_asin, "ops/pointwise/trigonometry/ops.yaml:22", is_composite=True
         ),
-        "Meta": Kernel(None, "ops/pointwise/trigonometry/ops.yaml:16"),
+        "Meta": Kernel(None, "ops/pointwise/trigonometry/ops.yaml:17"),
     },
 )
 
 
-# ops/pointwise/trigonometry/ops.yaml:25, acos
+# ops/pointwise/trigonometry/ops.yaml:27, acos
 
 
 @_named("acos", "opgrad_ops")
@@ -496,7 +496,7 @@ def in_place_acos(input: Tensor) -> Tensor:
 
 
 def kernel_acos(xp, input):
-    # ops/pointwise/trigonometry/ops.yaml:30: kernel
+    # ops/pointwise/trigonometry/ops.yaml:33: kernel
     return xp.arccos(input)
 
 
@@ -576,7 +576,7 @@ DERIVATIVE_acos = Derivative(
 OP_acos = Operator(
     "opgrad",
     "acos(Tensor input) -> Tensor",
-    "ops/pointwise/trigonometry/ops.yaml:25",
+    "ops/pointwise/trigonometry/ops.yaml:27",
     op_acos,
     derivative=DERIVATIVE_acos,
     loop=LOOP_acos,
@@ -584,14 +584,14 @@ OP_acos = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_acos, "ops/pointwise/trigonometry/ops.yaml:30", on_payloads=True),
-        "CUDA": Kernel(kernel_acos, "ops/pointwise/trigonometry/ops.yaml:30", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/trigonometry/ops.yaml:25"),
+        "CPU": Kernel(kernel_acos, "ops/pointwise/trigonometry/ops.yaml:33", on_payloads=True),
+        "CUDA": Kernel(kernel_acos, "ops/pointwise/trigonometry/ops.yaml:33", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/trigonometry/ops.yaml:27"),
     },
 )
 
 
-# ops/pointwise/trigonometry/ops.yaml:33, atan
+# ops/pointwise/trigonometry/ops.yaml:36, atan
 
 
 @_named("atan", "opgrad_ops")
@@ -672,12 +672,12 @@ def in_place_atan(input: Tensor) -> Tensor:
 
 
 def kernel_atan(xp, input):
-    # ops/pointwise/trigonometry/ops.yaml:39: kernel
+    # ops/pointwise/trigonometry/ops.yaml:43: kernel
     return xp.arctan(input)
 
 
 def sparse_atan(input):
-    # ops/pointwise/trigonometry/ops.yaml:38: sparse
+    # ops/pointwise/trigonometry/ops.yaml:41: sparse
     return topic_coo.helper_with_values(input, lambda input: op_atan(input))
 
 
@@ -748,7 +748,7 @@ DERIVATIVE_atan = Derivative(
 OP_atan = Operator(
     "opgrad",
     "atan(Tensor input) -> Tensor",
-    "ops/pointwise/trigonometry/ops.yaml:33",
+    "ops/pointwise/trigonometry/ops.yaml:36",
     op_atan,
     derivative=DERIVATIVE_atan,
     loop=LOOP_atan,
@@ -756,17 +756,17 @@ OP_atan = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_atan, "ops/pointwise/trigonometry/ops.yaml:39", on_payloads=True),
-        "CUDA": Kernel(kernel_atan, "ops/pointwise/trigonometry/ops.yaml:39", on_payloads=True),
+        "CPU": Kernel(kernel_atan, "ops/pointwise/trigonometry/ops.yaml:43", on_payloads=True),
+        "CUDA": Kernel(kernel_atan, "ops/pointwise/trigonometry/ops.yaml:43", on_payloads=True),
         "SparseCPU": Kernel(
-            sparse_atan, "ops/pointwise/trigonometry/ops.yaml:38", is_composite=True
+            sparse_atan, "ops/pointwise/trigonometry/ops.yaml:41", is_composite=True
         ),
-        "Meta": Kernel(None, "ops/pointwise/trigonometry/ops.yaml:33"),
+        "Meta": Kernel(None, "ops/pointwise/trigonometry/ops.yaml:36"),
     },
 )
 
 
-# ops/pointwise/trigonometry/ops.yaml:42, sinh
+# ops/pointwise/trigonometry/ops.yaml:46, sinh
 
 
 @_named("sinh", "opgrad_ops")
@@ -847,12 +847,12 @@ def in_place_sinh(input: Tensor) -> Tensor:
 
 
 def kernel_sinh(xp, input):
-    # ops/pointwise/trigonometry/ops.yaml:46: kernel
+    # ops/pointwise/trigonometry/ops.yaml:51: kernel
     return xp.sinh(input)
 
 
 def sparse_sinh(input):
-    # ops/pointwise/trigonometry/ops.yaml:45: sparse
+    # ops/pointwise/trigonometry/ops.yaml:49: sparse
     return topic_coo.helper_with_values(input, lambda input: op_sinh(input))
 
 
@@ -923,7 +923,7 @@ DERIVATIVE_sinh = Derivative(
 OP_sinh = Operator(
     "opgrad",
     "sinh(Tensor input) -> Tensor",
-    "ops/pointwise/trigonometry/ops.yaml:42",
+    "ops/pointwise/trigonometry/ops.yaml:46",
     op_sinh,
     derivative=DERIVATIVE_sinh,
     loop=LOOP_sinh,
@@ -931,17 +931,17 @@ OP_sinh = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_sinh, "ops/pointwise/trigonometry/ops.yaml:46", on_payloads=True),
-        "CUDA": Kernel(kernel_sinh, "ops/pointwise/trigonometry/ops.yaml:46", on_payloads=True),
+        "CPU": Kernel(kernel_sinh, "ops/pointwise/trigonometry/ops.yaml:51", on_payloads=True),
+        "CUDA": Kernel(kernel_sinh, "ops/pointwise/trigonometry/ops.yaml:51", on_payloads=True),
         "SparseCPU": Kernel(
-            sparse_sinh, "ops/pointwise/trigonometry/ops.yaml:45", is_composite=True
+            sparse_sinh, "ops/pointwise/trigonometry/ops.yaml:49", is_composite=True
         ),
-        "Meta": Kernel(None, "ops/pointwise/trigonometry/ops.yaml:42"),
+        "Meta": Kernel(None, "ops/pointwise/trigonometry/ops.yaml:46"),
     },
 )
 
 
-# ops/pointwise/trigonometry/ops.yaml:49, cosh
+# ops/pointwise/trigonometry/ops.yaml:54, cosh
 
 
 @_named("cosh", "opgrad_ops")
@@ -1022,7 +1022,7 @@ def in_place_cosh(input: Tensor) -> Tensor:
 
 
 def kernel_cosh(xp, input):
-    # ops/pointwise/trigonometry/ops.yaml:52: kernel
+    # ops/pointwise/trigonometry/ops.yaml:58: kernel
     return xp.cosh(input)
 
 
@@ -1093,7 +1093,7 @@ DERIVATIVE_cosh = Derivative(
 OP_cosh = Operator(
     "opgrad",
     "cosh(Tensor input) -> Tensor",
-    "ops/pointwise/trigonometry/ops.yaml:49",
+    "ops/pointwise/trigonometry/ops.yaml:54",
     op_cosh,
     derivative=DERIVATIVE_cosh,
     loop=LOOP_cosh,
@@ -1101,14 +1101,14 @@ OP_cosh = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_cosh, "ops/pointwise/trigonometry/ops.yaml:52", on_payloads=True),
-        "CUDA": Kernel(kernel_cosh, "ops/pointwise/trigonometry/ops.yaml:52", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/trigonometry/ops.yaml:49"),
+        "CPU": Kernel(kernel_cosh, "ops/pointwise/trigonometry/ops.yaml:58", on_payloads=True),
+        "CUDA": Kernel(kernel_cosh, "ops/pointwise/trigonometry/ops.yaml:58", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/trigonometry/ops.yaml:54"),
     },
 )
 
 
-# ops/pointwise/trigonometry/ops.yaml:55, asinh
+# ops/pointwise/trigonometry/ops.yaml:61, asinh
 
 
 @_named("asinh", "opgrad_ops")
@@ -1170,12 +1170,12 @@ def in_place_asinh(input: Tensor) -> Tensor:
 
 
 def kernel_asinh(xp, input):
-    # ops/pointwise/trigonometry/ops.yaml:60: kernel
+    # ops/pointwise/trigonometry/ops.yaml:67: kernel
     return xp.arcsinh(input)
 
 
 def sparse_asinh(input):
-    # ops/pointwise/trigonometry/ops.yaml:59: sparse
+    # ops/pointwise/trigonometry/ops.yaml:65: sparse
     return topic_coo.helper_with_values(input, lambda input: op_asinh(input))
 
 
@@ -1268,7 +1268,7 @@ DERIVATIVE_asinh = Derivative(
 OP_asinh = Operator(
     "opgrad",
     "asinh(Tensor input) -> Tensor",
-    "ops/pointwise/trigonometry/ops.yaml:55",
+    "ops/pointwise/trigonometry/ops.yaml:61",
     op_asinh,
     derivative=DERIVATIVE_asinh,
     loop=LOOP_asinh,
@@ -1276,17 +1276,17 @@ OP_asinh = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_asinh, "ops/pointwise/trigonometry/ops.yaml:60", on_payloads=True),
-        "CUDA": Kernel(kernel_asinh, "ops/pointwise/trigonometry/ops.yaml:60", on_payloads=True),
+        "CPU": Kernel(kernel_asinh, "ops/pointwise/trigonometry/ops.yaml:67", on_payloads=True),
+        "CUDA": Kernel(kernel_asinh, "ops/pointwise/trigonometry/ops.yaml:67", on_payloads=True),
         "SparseCPU": Kernel(
-            sparse_asinh, "ops/pointwise/trigonometry/ops.yaml:59", is_composite=True
+            sparse_asinh, "ops/pointwise/trigonometry/ops.yaml:65", is_composite=True
         ),
-        "Meta": Kernel(None, "ops/pointwise/trigonometry/ops.yaml:55"),
+        "Meta": Kernel(None, "ops/pointwise/trigonometry/ops.yaml:61"),
     },
 )
 
 
-# ops/pointwise/trigonometry/ops.yaml:63, acosh
+# ops/pointwise/trigonometry/ops.yaml:70, acosh
 
 
 @_named("acosh", "opgrad_ops")
@@ -1367,7 +1367,7 @@ def in_place_acosh(input: Tensor) -> Tensor:
 
 
 def kernel_acosh(xp, input):
-    # ops/pointwise/trigonometry/ops.yaml:68: kernel
+    # ops/pointwise/trigonometry/ops.yaml:76: kernel
     return xp.arccosh(input)
 
 
@@ -1451,7 +1451,7 @@ DERIVATIVE_acosh = Derivative(
 OP_acosh = Operator(
     "opgrad",
     "acosh(Tensor input) -> Tensor",
-    "ops/pointwise/trigonometry/ops.yaml:63",
+    "ops/pointwise/trigonometry/ops.yaml:70",
     op_acosh,
     derivative=DERIVATIVE_acosh,
     loop=LOOP_acosh,
@@ -1459,14 +1459,14 @@ OP_acosh = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_acosh, "ops/pointwise/trigonometry/ops.yaml:68", on_payloads=True),
-        "CUDA": Kernel(kernel_acosh, "ops/pointwise/trigonometry/ops.yaml:68", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/trigonometry/ops.yaml:63"),
+        "CPU": Kernel(kernel_acosh, "ops/pointwise/trigonometry/ops.yaml:76", on_payloads=True),
+        "CUDA": Kernel(kernel_acosh, "ops/pointwise/trigonometry/ops.yaml:76", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/trigonometry/ops.yaml:70"),
     },
 )
 
 
-# ops/pointwise/trigonometry/ops.yaml:71, atanh
+# ops/pointwise/trigonometry/ops.yaml:79, atanh
 
 
 @_named("atanh", "opgrad_ops")
@@ -1547,12 +1547,12 @@ def in_place_atanh(input: Tensor) -> Tensor:
 
 
 def kernel_atanh(xp, input):
-    # ops/pointwise/trigonometry/ops.yaml:77: kernel
+    # ops/pointwise/trigonometry/ops.yaml:86: kernel
     return xp.arctanh(input)
 
 
 def sparse_atanh(input):
-    # ops/pointwise/trigonometry/ops.yaml:76: sparse
+    # ops/pointwise/trigonometry/ops.yaml:84: sparse
     return topic_coo.helper_with_values(input, lambda input: op_atanh(input))
 
 
@@ -1628,7 +1628,7 @@ DERIVATIVE_atanh = Derivative(
 OP_atanh = Operator(
     "opgrad",
     "atanh(Tensor input) -> Tensor",
-    "ops/pointwise/trigonometry/ops.yaml:71",
+    "ops/pointwise/trigonometry/ops.yaml:79",
     op_atanh,
     derivative=DERIVATIVE_atanh,
     loop=LOOP_atanh,
@@ -1636,17 +1636,17 @@ OP_atanh = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_atanh, "ops/pointwise/trigonometry/ops.yaml:77", on_payloads=True),
-        "CUDA": Kernel(kernel_atanh, "ops/pointwise/trigonometry/ops.yaml:77", on_payloads=True),
+        "CPU": Kernel(kernel_atanh, "ops/pointwise/trigonometry/ops.yaml:86", on_payloads=True),
+        "CUDA": Kernel(kernel_atanh, "ops/pointwise/trigonometry/ops.yaml:86", on_payloads=True),
         "SparseCPU": Kernel(
-            sparse_atanh, "ops/pointwise/trigonometry/ops.yaml:76", is_composite=True
+            sparse_atanh, "ops/pointwise/trigonometry/ops.yaml:84", is_composite=True
         ),
-        "Meta": Kernel(None, "ops/pointwise/trigonometry/ops.yaml:71"),
+        "Meta": Kernel(None, "ops/pointwise/trigonometry/ops.yaml:79"),
     },
 )
 
 
-# ops/pointwise/trigonometry/ops.yaml:80, atan2
+# ops/pointwise/trigonometry/ops.yaml:89, atan2
 
 
 @_named("atan2", "opgrad_ops")
@@ -1746,7 +1746,7 @@ def in_place_atan2(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_atan2(xp, input, other):
-    # ops/pointwise/trigonometry/ops.yaml:85: kernel
+    # ops/pointwise/trigonometry/ops.yaml:95: kernel
     return xp.arctan2(input, other)
 
 
@@ -1867,7 +1867,7 @@ DERIVATIVE_atan2 = Derivative(
 OP_atan2 = Operator(
     "opgrad",
     "atan2(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/trigonometry/ops.yaml:80",
+    "ops/pointwise/trigonometry/ops.yaml:89",
     op_atan2,
     derivative=DERIVATIVE_atan2,
     loop=LOOP_atan2,
@@ -1875,14 +1875,14 @@ OP_atan2 = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True, numbers="none"),
     kernels={
-        "CPU": Kernel(kernel_atan2, "ops/pointwise/trigonometry/ops.yaml:85", on_payloads=True),
-        "CUDA": Kernel(kernel_atan2, "ops/pointwise/trigonometry/ops.yaml:85", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/trigonometry/ops.yaml:80"),
+        "CPU": Kernel(kernel_atan2, "ops/pointwise/trigonometry/ops.yaml:95", on_payloads=True),
+        "CUDA": Kernel(kernel_atan2, "ops/pointwise/trigonometry/ops.yaml:95", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/trigonometry/ops.yaml:89"),
     },
 )
 
 
-# ops/pointwise/trigonometry/ops.yaml:88, hypot
+# ops/pointwise/trigonometry/ops.yaml:98, hypot
 
 
 @_named("hypot", "opgrad_ops")
@@ -1986,7 +1986,7 @@ def in_place_hypot(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_hypot(xp, input, other):
-    # ops/pointwise/trigonometry/ops.yaml:92: kernel
+    # ops/pointwise/trigonometry/ops.yaml:103: kernel
     return xp.hypot(input, other)
 
 
@@ -2113,7 +2113,7 @@ DERIVATIVE_hypot = Derivative(
 OP_hypot = Operator(
     "opgrad",
     "hypot(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/trigonometry/ops.yaml:88",
+    "ops/pointwise/trigonometry/ops.yaml:98",
     op_hypot,
     derivative=DERIVATIVE_hypot,
     loop=LOOP_hypot,
@@ -2121,14 +2121,14 @@ OP_hypot = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True, numbers="none"),
     kernels={
-        "CPU": Kernel(kernel_hypot, "ops/pointwise/trigonometry/ops.yaml:92", on_payloads=True),
-        "CUDA": Kernel(kernel_hypot, "ops/pointwise/trigonometry/ops.yaml:92", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/trigonometry/ops.yaml:88"),
+        "CPU": Kernel(kernel_hypot, "ops/pointwise/trigonometry/ops.yaml:103", on_payloads=True),
+        "CUDA": Kernel(kernel_hypot, "ops/pointwise/trigonometry/ops.yaml:103", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/trigonometry/ops.yaml:98"),
     },
 )
 
 
-# ops/pointwise/trigonometry/ops.yaml:95, deg2rad
+# ops/pointwise/trigonometry/ops.yaml:106, deg2rad
 
 
 @_named("deg2rad", "opgrad_ops")
@@ -2167,27 +2167,27 @@ def in_place_deg2rad(input: Tensor) -> Tensor:
 
 
 def composite_deg2rad(input):
-    # ops/pointwise/trigonometry/ops.yaml:98: composite
+    # ops/pointwise/trigonometry/ops.yaml:110: composite
     return input * (math.pi / 180)
 
 
 OP_deg2rad = Operator(
     "opgrad",
     "deg2rad(Tensor input) -> Tensor",
-    "ops/pointwise/trigonometry/ops.yaml:95",
+    "ops/pointwise/trigonometry/ops.yaml:106",
     op_deg2rad,
     promotion=Promotion(promoted=("input",), rule="float"),
     shapes=ShapeRule(family="pointwise"),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_deg2rad, "ops/pointwise/trigonometry/ops.yaml:98"
+            composite_deg2rad, "ops/pointwise/trigonometry/ops.yaml:110"
         ),
     },
 )
 
 
-# ops/pointwise/trigonometry/ops.yaml:101, rad2deg
+# ops/pointwise/trigonometry/ops.yaml:113, rad2deg
 
 
 @_named("rad2deg", "opgrad_ops")
@@ -2226,27 +2226,27 @@ def in_place_rad2deg(input: Tensor) -> Tensor:
 
 
 def composite_rad2deg(input):
-    # ops/pointwise/trigonometry/ops.yaml:104: composite
+    # ops/pointwise/trigonometry/ops.yaml:117: composite
     return input * (180 / math.pi)
 
 
 OP_rad2deg = Operator(
     "opgrad",
     "rad2deg(Tensor input) -> Tensor",
-    "ops/pointwise/trigonometry/ops.yaml:101",
+    "ops/pointwise/trigonometry/ops.yaml:113",
     op_rad2deg,
     promotion=Promotion(promoted=("input",), rule="float"),
     shapes=ShapeRule(family="pointwise"),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_rad2deg, "ops/pointwise/trigonometry/ops.yaml:104"
+            composite_rad2deg, "ops/pointwise/trigonometry/ops.yaml:117"
         ),
     },
 )
 
 
-# ops/pointwise/trigonometry/ops.yaml:107, sinc
+# ops/pointwise/trigonometry/ops.yaml:120, sinc
 
 
 @_named("sinc", "opgrad_ops")
@@ -2285,27 +2285,27 @@ def in_place_sinc(input: Tensor) -> Tensor:
 
 
 def composite_sinc(input):
-    # ops/pointwise/trigonometry/ops.yaml:111: composite
+    # ops/pointwise/trigonometry/ops.yaml:125: composite
     return op__sine_ratio(input * math.pi, 0)
 
 
 OP_sinc = Operator(
     "opgrad",
     "sinc(Tensor input) -> Tensor",
-    "ops/pointwise/trigonometry/ops.yaml:107",
+    "ops/pointwise/trigonometry/ops.yaml:120",
     op_sinc,
     promotion=Promotion(promoted=("input",), rule="float", complex=True),
     shapes=ShapeRule(family="pointwise"),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_sinc, "ops/pointwise/trigonometry/ops.yaml:111"
+            composite_sinc, "ops/pointwise/trigonometry/ops.yaml:125"
         ),
     },
 )
 
 
-# ops/pointwise/trigonometry/ops.yaml:114, special.spherical_bessel_j0
+# ops/pointwise/trigonometry/ops.yaml:128, special.spherical_bessel_j0
 
 
 @_named("special.spherical_bessel_j0", "opgrad_ops")
@@ -2342,27 +2342,27 @@ def op_special_spherical_bessel_j0(input: Tensor | complex, *, out: Any = None) 
 
 
 def composite_special_spherical_bessel_j0(input):
-    # ops/pointwise/trigonometry/ops.yaml:118: composite
+    # ops/pointwise/trigonometry/ops.yaml:132: composite
     return op__sine_ratio(input, 0)
 
 
 OP_special_spherical_bessel_j0 = Operator(
     "opgrad",
     "special.spherical_bessel_j0(Tensor input) -> Tensor",
-    "ops/pointwise/trigonometry/ops.yaml:114",
+    "ops/pointwise/trigonometry/ops.yaml:128",
     op_special_spherical_bessel_j0,
     promotion=Promotion(promoted=("input",), rule="float"),
     shapes=ShapeRule(family="pointwise"),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_special_spherical_bessel_j0, "ops/pointwise/trigonometry/ops.yaml:118"
+            composite_special_spherical_bessel_j0, "ops/pointwise/trigonometry/ops.yaml:132"
         ),
     },
 )
 
 
-# ops/pointwise/trigonometry/ops.yaml:122, _sine_ratio
+# ops/pointwise/trigonometry/ops.yaml:136, _sine_ratio
 
 
 @_named("_sine_ratio", "opgrad_ops")
@@ -2401,7 +2401,7 @@ def op__sine_ratio(input: Tensor | complex, order: int) -> Tensor:
 
 
 def kernel__sine_ratio(xp, input, order):
-    # ops/pointwise/trigonometry/ops.yaml:125: kernel
+    # ops/pointwise/trigonometry/ops.yaml:139: kernel
     return trigonometry.derivative(xp, input, order)
 
 
@@ -2448,19 +2448,19 @@ DERIVATIVE__sine_ratio = Derivative(
 OP__sine_ratio = Operator(
     "opgrad",
     "_sine_ratio(Tensor input, int order) -> Tensor",
-    "ops/pointwise/trigonometry/ops.yaml:122",
+    "ops/pointwise/trigonometry/ops.yaml:136",
     op__sine_ratio,
     derivative=DERIVATIVE__sine_ratio,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
         "CPU": Kernel(
-            kernel__sine_ratio, "ops/pointwise/trigonometry/ops.yaml:125", on_payloads=True
+            kernel__sine_ratio, "ops/pointwise/trigonometry/ops.yaml:139", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__sine_ratio, "ops/pointwise/trigonometry/ops.yaml:125", on_payloads=True
+            kernel__sine_ratio, "ops/pointwise/trigonometry/ops.yaml:139", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/pointwise/trigonometry/ops.yaml:122"),
+        "Meta": Kernel(None, "ops/pointwise/trigonometry/ops.yaml:136"),
     },
 )
 

@@ -211,6 +211,7 @@ ops:
     module: LogSigmoid
     <<: *plain
     variants: [out]
+    stands_for: scipy.special.log_expit
     kernel: xp.minimum(input, 0) - xp.log1p(xp.exp(-xp.absolute(input)))
     reference: scipy.special.log_expit(input)
 

@@ -102,6 +102,7 @@ ops:
   - op: _pow(Tensor input, Tensor exponent) -> Tensor
     <<: *pointwise
     dtype: {refuse: bool}
+    stands_for: [math.pow, numpy.power, numpy.float_power]
     kernel: |
       if input.dtype.kind != "i":
           return input**exponent
@@ -126,6 +127,7 @@ ops:
     aliases: [absolute]
     operators: [__abs__]
     sparse: values
+    stands_for: [math.fabs, numpy.absolute, numpy.fabs]
     kernel: xp.absolute(input)
     samples: ["tensor([0.0, -1.0, 2.0])"]
     invalid: ["mask(3)"]
@@ -168,6 +170,7 @@ ops:
     numbers: none
     family: pointwise
     variants: [method, out]
+    stands_for: numpy.maximum
     kernel: xp.maximum(input, other)
     samples: ["tensor([1.0, 2.0]), tensor([1.0, 3.0])"]
     invalid: ["t(3), t(4)"]
@@ -178,6 +181,7 @@ ops:
     numbers: none
     family: pointwise
     variants: [method, out]
+    stands_for: numpy.minimum
     kernel: xp.minimum(input, other)
     samples: ["tensor([1.0, 2.0]), tensor([1.0, 3.0])"]
     invalid: ["t(3), t(4)"]

@@ -5,6 +5,7 @@ ops:
   - op: exp(Tensor input) -> Tensor
     doc: e to the power of each element.
     <<: *analytic
+    stands_for: [math.exp, numpy.exp]
     kernel: xp.exp(input)
     reference: np.e**input
 
@@ -12,6 +13,7 @@ ops:
     doc: The natural logarithm.
     <<: *analytic
     domain: {input: [0.1, 5]}
+    stands_for: [math.log, numpy.log]
     kernel: xp.log(input)
     reference: scipy.special.xlogy(1, input)
 
@@ -20,6 +22,7 @@ ops:
     <<: *analytic
     domain: {input: [0.1, 5]}
     sparse: values
+    stands_for: [math.sqrt, numpy.sqrt]
     kernel: xp.sqrt(input)
     reference: input**0.5
 
@@ -27,12 +30,14 @@ ops:
     doc: The sine of an angle in radians.
     <<: *analytic
     sparse: values
+    stands_for: [math.sin, numpy.sin]
     kernel: xp.sin(input)
     reference: (np.exp(1j * input) - np.exp(-1j * input)) / 2j
 
   - op: cos(Tensor input) -> Tensor
     doc: The cosine of an angle in radians.
     <<: *analytic
+    stands_for: [math.cos, numpy.cos]
     kernel: xp.cos(input)
     reference: (np.exp(1j * input) + np.exp(-1j * input)) / 2
 
@@ -41,6 +46,7 @@ ops:
     module: Tanh
     <<: *analytic
     sparse: values
+    stands_for: [math.tanh, numpy.tanh]
     kernel: xp.tanh(input)
     reference: np.sinh(input) / np.cosh(input)
 

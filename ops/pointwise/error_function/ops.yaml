@@ -15,6 +15,7 @@ ops:
     <<: *common
     aliases: [special.erf]
     sparse: values
+    stands_for: [math.erf, scipy.special.erf]
     kernel: scipy.special.erf(input)
     reference: 2 * scipy.special.ndtr(input * 2**0.5) - 1
 
@@ -22,6 +23,7 @@ ops:
     doc: 1 - erf(input), accurate for large input.
     <<: *common
     aliases: [special.erfc]
+    stands_for: [math.erfc, scipy.special.erfc]
     kernel: scipy.special.erfc(input)
     reference: 1 - scipy.special.erf(input)
 
@@ -31,6 +33,7 @@ ops:
     aliases: [special.erfinv]
     domain: {input: [-0.9, 0.9]}
     sparse: values
+    stands_for: scipy.special.erfinv
     large: special_loops.erfinv(input)
     kernel: {CPU: scipy.special.erfinv(input), CUDA: cupyx.scipy.special.erfinv(input)}
     reference: scipy.special.ndtri((input + 1) / 2) / 2**0.5
@@ -39,6 +42,7 @@ ops:
     doc: exp(input ** 2) * erfc(input), without overflow for large input.
     <<: *special
     domain: {input: [-1, 5]}
+    stands_for: scipy.special.erfcx
     large: special_loops.erfcx(input)
     kernel: {CPU: scipy.special.erfcx(input), CUDA: cupyx.scipy.special.erfcx(input)}
     reference: np.exp(input**2) * scipy.special.erfc(input)
@@ -46,6 +50,7 @@ ops:
   - op: special.ndtr(Tensor input) -> Tensor
     doc: The probability that a standard normal variable is below each element.
     <<: *special
+    stands_for: scipy.special.ndtr
     kernel: scipy.special.ndtr(input)
     reference: (1 + scipy.special.erf(input / 2**0.5)) / 2
 
@@ -60,6 +65,7 @@ ops:
   - op: special.log_ndtr(Tensor input) -> Tensor
     doc: The logarithm of `ndtr`, accurate in both tails.
     <<: *special
+    stands_for: scipy.special.log_ndtr
     large: blocks.apply(scipy.special.log_ndtr, input)
     kernel: {CPU: scipy.special.log_ndtr(input), CUDA: cupyx.scipy.special.log_ndtr(input)}
     reference: np.log(scipy.special.ndtr(input))
@@ -68,5 +74,6 @@ ops:
     doc: The inverse of `ndtr`.
     <<: *special
     domain: {input: [0.05, 0.95]}
+    stands_for: scipy.special.ndtri
     kernel: {CPU: scipy.special.ndtri(input), CUDA: cupyx.scipy.special.ndtri(input)}
     reference: scipy.special.erfinv(2 * input - 1) * 2**0.5

@@ -17,6 +17,7 @@ ops:
     doc: Whether each element is inf.
     <<: *test
     sparse: values
+    stands_for: numpy.isposinf
     kernel: input == math.inf
     reference: np.isposinf(input)
 
@@ -24,6 +25,7 @@ ops:
     doc: Whether each element is -inf.
     <<: *test
     sparse: values
+    stands_for: numpy.isneginf
     kernel: input == -math.inf
     reference: np.isneginf(input)
 
@@ -49,6 +51,7 @@ ops:
     family: pointwise
     dtype: float
     <<: *variants
+    stands_for: [math.copysign, numpy.copysign]
     kernel: xp.copysign(input, other)
     reference: np.where(other < 0, -1.0, 1.0) * abs(input)
 
@@ -58,6 +61,7 @@ ops:
     family: pointwise
     dtype: float
     <<: *variants
+    stands_for: [math.nextafter, numpy.nextafter]
     kernel: xp.nextafter(input, other)
 
   - op: ldexp(Tensor input, Tensor other) -> Tensor
@@ -88,6 +92,7 @@ ops:
     family: pointwise
     complex: true
     <<: *variants
+    stands_for: numpy.nan_to_num
     composite: |
       if input.is_complex():
           return view_as_complex(_finite(view_as_real(input), nan or 0.0, posinf, neginf).contiguous())

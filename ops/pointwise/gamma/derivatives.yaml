@@ -2,6 +2,10 @@ lgamma:
   partials:
     input: digamma(input)
 
+_gamma:
+  partials:
+    input: result * digamma(input)
+
 digamma:
   partials:
     input: polygamma(1, input)

@@ -19,14 +19,24 @@ ops:
     doc: The logarithm of the magnitude of the gamma function.
     <<: *positive
     aliases: [special.gammaln]
+    stands_for: [math.lgamma, scipy.special.gammaln]
     large: special_loops.lgamma(input)
     kernel: {CPU: gamma_functions.lgamma(input), CUDA: cupyx.scipy.special.gammaln(input)}
     reference: np.log(abs(scipy.special.gamma(input)))
+
+  - op: _gamma(Tensor input) -> Tensor
+    family: pointwise
+    dtype: float
+    domain: {input: [0.3, 5]}
+    stands_for: [math.gamma, scipy.special.gamma]
+    kernel: scipy.special.gamma(input)
+    reference: np.exp(scipy.special.gammaln(input))
 
   - op: digamma(Tensor input) -> Tensor
     doc: The derivative of `lgamma`.
     <<: *positive
     aliases: [special.digamma, special.psi]
+    stands_for: [scipy.special.psi, scipy.special.digamma]
     kernel: {CPU: scipy.special.digamma(input), CUDA: cupyx.scipy.special.digamma(input)}
     reference: scipy.special.loggamma(input + 1e-20j * np.ones(())).imag * 1e20
 
@@ -74,6 +84,7 @@ ops:
     numbers: none
     <<: *incomplete
     aliases: [special.gammainc]
+    stands_for: scipy.special.gammainc
     large: blocks.apply(scipy.special.gammainc, input, other)
     kernel: scipy.special.gammainc(input, other)
     reference: 1 - scipy.special.gammaincc(input, other)
@@ -83,6 +94,7 @@ ops:
     numbers: none
     <<: *incomplete
     aliases: [special.gammaincc]
+    stands_for: scipy.special.gammaincc
     large: blocks.apply(scipy.special.gammaincc, input, other)
     kernel: scipy.special.gammaincc(input, other)
     reference: 1 - scipy.special.gammainc(input, other)
@@ -106,6 +118,7 @@ ops:
     dtype: float
     variants: [out]
     domain: {input: [2, 5], other: [0.7, 5]}
+    stands_for: scipy.special.zeta
     kernel: scipy.special.zeta(input, other)
     reference: >-
       np.sum([(other + k + 0.0) ** -(input + 0.0) for k in range(2000)], 0)

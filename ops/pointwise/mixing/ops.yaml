@@ -74,6 +74,7 @@ ops:
     numbers: none
     family: pointwise
     variants: [method, out]
+    stands_for: numpy.fmax
     kernel: xp.fmax(input, other)
     reference: np.nanmax(np.broadcast_arrays(input, other), axis=0)
 
@@ -82,6 +83,7 @@ ops:
     numbers: none
     family: pointwise
     variants: [method, out]
+    stands_for: numpy.fmin
     kernel: xp.fmin(input, other)
     reference: np.nanmin(np.broadcast_arrays(input, other), axis=0)
 
@@ -92,4 +94,12 @@ ops:
     dtype: same
     kernel: xp.where(input == 0, values, input > 0)
     samples: ["t(3, 4), t(4)", "t(3) * 0, t(3)"]
+    reference: np.heaviside(input, values)
+
+  # NumPy's step, which unlike `heaviside` hands NaN on.
+  - op: _heaviside_or_nan(Tensor input, Tensor values) -> Tensor
+    family: pointwise
+    dtype: float
+    stands_for: numpy.heaviside
+    composite: where(isnan(input), nan, heaviside(input, values))
     reference: np.heaviside(input, values)

@@ -6,6 +6,10 @@ rsqrt:
   partials:
     input: -0.5 * result * result * result
 
+_cbrt:
+  partials:
+    input: 1 / (3 * result * result)
+
 exp2:
   partials:
     input: result * math.log(2)

@@ -12,6 +12,7 @@ ops:
     doc: 1 / input.
     <<: *analytic
     domain: {input: [0.2, 5]}
+    stands_for: numpy.reciprocal
     kernel: xp.reciprocal(input)
     reference: 1 / input
 
@@ -19,6 +20,7 @@ ops:
     doc: input * input.
     <<: *analytic
     dtype: promote
+    stands_for: numpy.square
     composite: _pow_by_number(input.long() if input.dtype is bool_ else input, 2)
     on_arrays: input * input
     reference: input * input
@@ -29,6 +31,13 @@ ops:
     domain: {input: [0.2, 5]}
     kernel: 1 / xp.sqrt(input)
     reference: input ** -0.5
+
+  - op: _cbrt(Tensor input) -> Tensor
+    <<: *real
+    domain: {input: [0.2, 5]}
+    stands_for: [math.cbrt, numpy.cbrt, scipy.special.cbrt]
+    kernel: xp.cbrt(input)
+    reference: input ** (1 / 3)
 
   - op: float_power(Tensor input, Tensor exponent) -> Tensor
     doc: input ** exponent, computed in double precision.
@@ -57,6 +66,7 @@ ops:
     doc: 2 to the power of each element.
     <<: *analytic
     aliases: [special.exp2]
+    stands_for: [math.exp2, numpy.exp2, scipy.special.exp2]
     kernel: xp.exp2(input)
     reference: 2.0 ** input
 
@@ -65,6 +75,7 @@ ops:
     <<: *analytic
     aliases: [special.expm1]
     sparse: values
+    stands_for: [math.expm1, numpy.expm1, scipy.special.expm1]
     kernel: xp.expm1(input)
     reference: np.exp(input) - 1
 
@@ -72,6 +83,7 @@ ops:
     doc: The logarithm to base 2.
     <<: *analytic
     domain: {input: [0.1, 5]}
+    stands_for: [math.log2, numpy.log2]
     kernel: xp.log2(input)
     reference: np.log(input) / np.log(2)
 
@@ -79,6 +91,7 @@ ops:
     doc: The logarithm to base 10.
     <<: *analytic
     domain: {input: [0.1, 5]}
+    stands_for: [math.log10, numpy.log10]
     kernel: xp.log10(input)
     reference: np.log(input) / np.log(10)
 
@@ -88,6 +101,7 @@ ops:
     aliases: [special.log1p]
     domain: {input: [-0.8, 5]}
     sparse: values
+    stands_for: [math.log1p, numpy.log1p, scipy.special.log1p]
     kernel: xp.log1p(input)
     reference: np.log(1 + input)
 
@@ -97,6 +111,7 @@ ops:
       result rounds to 1, at the cost of another exponential.
     <<: *analytic
     variants: [out]
+    stands_for: scipy.special.expit
     kernel: 1 / (1 + xp.exp(-input))
     reference: (1 + np.tanh(input / 2)) / 2
 
@@ -106,6 +121,7 @@ ops:
     variants: [method, in_place, out]
     aliases: [special.logit]
     domain: {input: [0.05, 0.95]}
+    stands_for: scipy.special.logit
     composite: |
       if eps is None or eps < 0:
           return _logit(input)
@@ -122,6 +138,7 @@ ops:
     numbers: none
     <<: *analytic
     variants: [method, out]
+    stands_for: numpy.logaddexp
     composite: |
       if not input.is_complex():
           return _logaddexp(input, other)
@@ -143,6 +160,7 @@ ops:
     numbers: none
     <<: *real
     variants: [method, out]
+    stands_for: numpy.logaddexp2
     kernel: xp.logaddexp2(input, other)
     reference: np.log2(2.0**input + 2.0**other)
 
@@ -153,6 +171,7 @@ ops:
     variants: [method, in_place, out]
     aliases: [special.xlogy]
     domain: {other: [0.1, 5]}
+    stands_for: scipy.special.xlogy
     kernel: xp.where((input == 0) & (other == other), 0, input * xp.log(other))
     reference: scipy.special.xlogy(input, other)
 
@@ -162,6 +181,7 @@ ops:
     <<: *real
     variants: [out]
     domain: {other: [-0.8, 5]}
+    stands_for: scipy.special.xlog1py
     kernel: xp.where((input == 0) & (other == other), 0, input * xp.log1p(other))
     reference: scipy.special.xlog1py(input, other)
 
@@ -170,5 +190,6 @@ ops:
     <<: *real
     variants: [out]
     domain: {input: [0.1, 5]}
+    stands_for: scipy.special.entr
     kernel: xp.where(input <= 0, xp.where(input == 0, input, -math.inf), -input * xp.log(input))
     reference: scipy.special.entr(input)

@@ -18,6 +18,7 @@ ops:
     doc: -1, 0 or 1, as each element is negative, zero or positive. NaN stays NaN.
     <<: *pointwise
     sparse: values
+    stands_for: numpy.sign
     kernel: input if input.dtype == bool else xp.sign(input)
     reference: (input > 0) * 1 - (input < 0)
 
@@ -25,6 +26,7 @@ ops:
     doc: The largest whole number that is not above each element.
     <<: *numeric
     sparse: values
+    stands_for: [math.floor, numpy.floor]
     kernel: xp.floor(input) if input.dtype.kind == "f" else input
     reference: input // 1
 
@@ -32,6 +34,7 @@ ops:
     doc: The smallest whole number that is not below each element.
     <<: *numeric
     sparse: values
+    stands_for: [math.ceil, numpy.ceil]
     kernel: xp.ceil(input) if input.dtype.kind == "f" else input
     reference: -(-input // 1)
 
@@ -40,6 +43,7 @@ ops:
     <<: *numeric
     aliases: [fix]
     sparse: values
+    stands_for: [math.trunc, numpy.trunc]
     kernel: xp.trunc(input) if input.dtype.kind == "f" else input
     reference: np.modf(input)[1]
 
@@ -91,6 +95,7 @@ ops:
     <<: *numeric
     operators: [__floordiv__, __rfloordiv__, __ifloordiv__]
     sparse: sparse_divide(input, other, floor_divide)
+    stands_for: numpy.floor_divide
     kernel: xp.floor_divide(input, other if input.dtype.kind == "f" or not input.size else rounding.divisor(xp, other))
     samples: *divisions
     invalid: ["index(5, 3), 0"]
@@ -101,6 +106,7 @@ ops:
     numbers: not_all
     <<: *numeric
     operators: [__mod__, __rmod__, __imod__]
+    stands_for: numpy.remainder
     kernel: xp.remainder(input, other if input.dtype.kind == "f" or not input.size else rounding.divisor(xp, other))
     samples: *divisions
     invalid: ["index(5, 3), 0"]
@@ -110,6 +116,7 @@ ops:
     doc: What division rounded towards zero leaves over. It has the sign of `input`.
     numbers: last
     <<: *numeric
+    stands_for: [math.fmod, numpy.fmod]
     kernel: xp.fmod(input, other if input.dtype.kind == "f" or not input.size else rounding.divisor(xp, other))
     samples: *divisions
     invalid: ["index(5, 3), 0"]

@@ -10,6 +10,7 @@ ops:
     <<: *analytic
     domain: {input: [-1.2, 1.2]}
     sparse: values
+    stands_for: [math.tan, numpy.tan]
     kernel: xp.tan(input)
     reference: np.sin(input) / np.cos(input)
 
@@ -19,6 +20,7 @@ ops:
     aliases: [arcsin]
     domain: {input: [-0.9, 0.9]}
     sparse: values
+    stands_for: [math.asin, numpy.arcsin]
     kernel: xp.arcsin(input)
     reference: np.arctan(input / np.sqrt(1 - input**2))
 
@@ -27,6 +29,7 @@ ops:
     <<: *analytic
     aliases: [arccos]
     domain: {input: [-0.9, 0.9]}
+    stands_for: [math.acos, numpy.arccos]
     kernel: xp.arccos(input)
     reference: np.pi / 2 - np.arcsin(input)
 
@@ -36,6 +39,7 @@ ops:
     aliases: [arctan]
     domain: {input: [-0.9, 0.9]}
     sparse: values
+    stands_for: [math.atan, numpy.arctan]
     kernel: xp.arctan(input)
     reference: np.arcsin(input / np.sqrt(1 + input**2))
 
@@ -43,12 +47,14 @@ ops:
     doc: The hyperbolic sine.
     <<: *analytic
     sparse: values
+    stands_for: [math.sinh, numpy.sinh]
     kernel: xp.sinh(input)
     reference: (np.exp(input) - np.exp(-input)) / 2
 
   - op: cosh(Tensor input) -> Tensor
     doc: The hyperbolic cosine.
     <<: *analytic
+    stands_for: [math.cosh, numpy.cosh]
     kernel: xp.cosh(input)
     reference: (np.exp(input) + np.exp(-input)) / 2
 
@@ -57,6 +63,7 @@ ops:
     <<: *analytic
     aliases: [arcsinh]
     sparse: values
+    stands_for: [math.asinh, numpy.arcsinh]
     kernel: xp.arcsinh(input)
     reference: np.log(input + np.sqrt(input**2 + 1))
 
@@ -65,6 +72,7 @@ ops:
     <<: *analytic
     aliases: [arccosh]
     domain: {input: [1.2, 5]}
+    stands_for: [math.acosh, numpy.arccosh]
     kernel: xp.arccosh(input)
     reference: np.log(input + np.sqrt(input + 1) * np.sqrt(input - 1))
 
@@ -74,6 +82,7 @@ ops:
     aliases: [arctanh]
     domain: {input: [-0.9, 0.9]}
     sparse: values
+    stands_for: [math.atanh, numpy.arctanh]
     kernel: xp.arctanh(input)
     reference: np.log((1 + input) / (1 - input)) / 2
 
@@ -82,6 +91,7 @@ ops:
     numbers: none
     <<: *real
     aliases: [arctan2]
+    stands_for: [math.atan2, numpy.arctan2]
     kernel: xp.arctan2(input, other)
     reference: np.angle(other + 1j * input)
 
@@ -89,18 +99,21 @@ ops:
     doc: sqrt(input ** 2 + other ** 2), without overflow.
     numbers: none
     <<: *real
+    stands_for: [math.hypot, numpy.hypot]
     kernel: xp.hypot(input, other)
     reference: np.sqrt(1.0 * input**2 + other**2)
 
   - op: deg2rad(Tensor input) -> Tensor
     doc: Angles in degrees, converted to radians.
     <<: *real
+    stands_for: [math.radians, numpy.deg2rad, numpy.radians]
     composite: input * (pi / 180)
     reference: np.deg2rad(input)
 
   - op: rad2deg(Tensor input) -> Tensor
     doc: Angles in radians, converted to degrees.
     <<: *real
+    stands_for: [math.degrees, numpy.rad2deg, numpy.degrees]
     composite: input * (180 / pi)
     reference: np.rad2deg(input)
 
@@ -108,6 +121,7 @@ ops:
     doc: sin(pi * input) / (pi * input), and 1 at 0.
     <<: *analytic
     aliases: [special.sinc]
+    stands_for: [numpy.sinc, scipy.special.sinc]
     composite: _sine_ratio(input * pi, 0)
     reference: np.sinc(input)
 

@@ -13,6 +13,7 @@ from typing import Any
 
 from llvmlite import ir
 
+from opgrad_loops.backends.llvm import foreign
 from opgrad_loops.backends.llvm.instructions import DOUBLE, I1, I8, I32, I64, applied
 from opgrad_loops.backends.llvm.memory import CELL, POINTER, Memory
 from opgrad_loops.form.program import (
@@ -59,7 +60,9 @@ class Lowering:
         self.foreign = {  # each with its number of arguments
             each.function: len(each.args)
             for each in walk(program.body.statements)
-            if isinstance(each, Apply) and isinstance(each.function, Foreign)
+            if isinstance(each, Apply)
+            and isinstance(each.function, Foreign)
+            and not foreign.in_libm(each.function)
         }
         allocations = [each for each in walk(program.body.statements) if isinstance(each, Allocate)]
         self._on_tape = {each.results[0].type for each in allocations if each.on_tape}
@@ -180,8 +183,14 @@ class Lowering:
         return b.fptrunc(b.bitcast(word, DOUBLE), _type(kind))
 
     def _call_foreign(self, function: Foreign, args: Sequence[Any]) -> Any:
-        """It takes cells: a flag that it sets once it has succeeded, the result, the arguments."""
-        b, cells = self._b, self._entry.alloca(DOUBLE, 2 + len(args))
+        b = self._b
+        if name := foreign.in_libm(function):
+            return applied(b, name, args, inline=False)
+        if foreign.in_scipy(function, len(args)):
+            kind = ir.FunctionType(DOUBLE, [DOUBLE] * len(args) + [I32])
+            return b.call(b.inttoptr(self._values[function], kind.as_pointer()), [*args, I32(0)])
+        # A callback takes cells: a flag that it sets on success, the result, the arguments.
+        cells = self._entry.alloca(DOUBLE, 2 + len(args))
         for position, value in enumerate((DOUBLE(0), DOUBLE(0), *args)):
             b.store(value, b.gep(cells, [I64(position)]))
         kind = ir.FunctionType(ir.VoidType(), [cells.type])

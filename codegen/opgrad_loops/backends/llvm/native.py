@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from opgrad_loops.backends.llvm import machine, workspace
+from opgrad_loops.backends.llvm import foreign, machine, workspace
 from opgrad_loops.backends.llvm.lowering import FOREIGN_FAILED, NAME, NEEDS_MEMORY, Lowering
 from opgrad_loops.form.program import BOOL, INT, Atom, Foreign, Program, Region
 
@@ -29,7 +29,9 @@ class Native:
         lowering = Lowering(program)
         self._function = machine.loaded(str(lowering.module), NAME)
         self._checks = lowering.checks
-        self._callbacks = [_callback(*each) for each in lowering.foreign.items()]
+        self._callbacks = [
+            foreign.in_scipy(*each) or _callback(*each) for each in lowering.foreign.items()
+        ]
         self._addresses = [ctypes.cast(each, ctypes.c_void_p).value for each in self._callbacks]
         params = [*program.inputs, *program.outputs]
         self._pack = struct.Struct(_format(params) + "q" * len(self._addresses)).pack
