@@ -42,6 +42,7 @@ class Module(Registry):
         self.training = True
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:  # type: ignore[no-redef]
+        """The computation, which a subclass defines. Call the module, so that its hooks run."""
         raise NotImplementedError(f"{type(self).__name__} does not define `forward`")
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -157,6 +158,7 @@ class Module(Registry):
         return self
 
     def eval(self) -> Self:
+        """The same as `train(False)`."""
         return self.train(False)
 
     def apply(self, fn: Callable[[Module], object]) -> Self:
@@ -167,6 +169,7 @@ class Module(Registry):
         return self
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
+        """Set `requires_grad` on every parameter, to freeze or unfreeze the module."""
         for parameter in self.parameters():
             parameter.requires_grad_(requires_grad)
         return self
@@ -205,9 +208,11 @@ class Module(Registry):
         return self._apply(lambda tensor: tensor.new_empty(tensor.shape, device=device), recurse)
 
     def cpu(self) -> Self:
+        """Move the parameters and buffers to the CPU, in place."""
         return self.to("cpu")
 
     def cuda(self, device: int | Device | str | None = None) -> Self:
+        """Move the parameters and buffers to the GPU, in place."""
         return self.to("cuda" if device is None else device)
 
     def type(self, dst_type: Any) -> Self:
@@ -215,12 +220,15 @@ class Module(Registry):
         return self._apply(lambda tensor: tensor.type(dst_type))
 
     def half(self) -> Self:
+        """Cast the floating parameters and buffers to float16, in place."""
         return self._floats_to(NAMED["float16"])
 
     def float(self) -> Self:
+        """Cast the floating parameters and buffers to float32, in place."""
         return self._floats_to(NAMED["float32"])
 
     def double(self) -> Self:
+        """Cast the floating parameters and buffers to float64, in place."""
         return self._floats_to(NAMED["float64"])
 
     def _floats_to(self, dtype: DType) -> Self:

@@ -150,28 +150,35 @@ class Registry:
                     yield from child.named_modules(memo, path, remove_duplicate)
 
     def modules(self, remove_duplicate: bool = True) -> Iterator[Module]:
+        """This module and its descendants, each once, parents first."""
         return (module for _, module in self.named_modules(remove_duplicate=remove_duplicate))
 
     def named_children(self) -> Iterator[tuple[str, Module]]:
+        """As `children`, in pairs of a name and a module."""
         return self._named("_modules", "", recurse=False, remove_duplicate=True)
 
     def children(self) -> Iterator[Module]:
+        """The direct children, each once."""
         return (child for _, child in self.named_children())
 
     def named_parameters(
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
+        """As `parameters`, in pairs of a dotted name and a tensor."""
         return self._named("_parameters", prefix, recurse, remove_duplicate)
 
     def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
+        """The parameters, each once. With `recurse`, those of all descendants too."""
         return (parameter for _, parameter in self.named_parameters(recurse=recurse))
 
     def named_buffers(
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Tensor]]:
+        """As `buffers`, in pairs of a dotted name and a tensor."""
         return self._named("_buffers", prefix, recurse, remove_duplicate)
 
     def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
+        """The buffers, each once. With `recurse`, those of all descendants too."""
         return (buffer for _, buffer in self.named_buffers(recurse=recurse))
 
     def _named(

@@ -26,6 +26,8 @@ _open = _Open()
 
 
 class UnpackedDualTensor(NamedTuple):
+    """What `unpack_dual` returns."""
+
     primal: Tensor
     tangent: Tensor | None
 

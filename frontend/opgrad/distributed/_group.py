@@ -36,6 +36,7 @@ def is_available() -> bool:
 
 
 def is_initialized() -> bool:
+    """Whether this process is in the group that `init_process_group` joins."""
     return world.communicator is not None
 
 
@@ -114,6 +115,7 @@ def communicator(group: None) -> Any:
 
 
 def get_backend(group: None = None) -> str:
+    """The name of the backend, which is "mpi"."""
     communicator(group)
     return "mpi"
 

@@ -104,6 +104,7 @@ class RNNCellBase(Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Draw the parameters afresh, uniformly within 1 / sqrt(hidden_size) of zero."""
         fill_uniformly(self.parameters(), self.hidden_size)
 
     def forward(self, input: Tensor, hx: Any = None) -> Any:

@@ -47,16 +47,19 @@ class _ModuleSequence(Module):
         return self._part([]).extend([*self, *modules])
 
     def append(self, module: Module) -> Self:
+        """Add an item at the end, and return this container."""
         free = (str(n) for n in itertools.count(len(self)) if str(n) not in self._modules)
         self.add_module(next(free), module)
         return self
 
     def extend(self, modules: Iterable[Module]) -> Self:
+        """Add several items at the end, and return this container."""
         for module in list(modules):
             self.append(module)
         return self
 
     def insert(self, index: int, module: Module) -> Self:
+        """Add a module before position `index`."""
         if not isinstance(module, Module):
             raise TypeError(f"expected a Module, not {type(module).__name__}")
         modules = list(self)
@@ -65,6 +68,7 @@ class _ModuleSequence(Module):
         return self
 
     def pop(self, key: int | slice = -1) -> Module:
+        """Remove and return the module at a position."""
         removed = self[key]
         del self[key]
         return removed

@@ -69,6 +69,7 @@ class _Convolution(Module):
         return first, second // self.groups, *self.kernel_size
 
     def reset_parameters(self) -> None:
+        """Draw the parameters afresh, uniformly within 1 / sqrt(fan_in) of zero."""
         fill_uniformly((self.weight, self.bias), math.prod(self.weight.shape[1:]))
 
     def forward(self, input: Tensor) -> Tensor:

@@ -49,6 +49,7 @@ class _Table(Module):
             raise ValueError(f"the weight has shape {tuple(_weight.shape)}, not {shape}")
 
     def reset_parameters(self) -> None:
+        """Draw standard normal vectors, with zeros at `padding_idx`."""
         init.normal_(self.weight)
         if self.padding_idx is not None:
             with no_grad():

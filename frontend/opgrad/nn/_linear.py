@@ -44,6 +44,7 @@ class Linear(Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Draw the parameters afresh, uniformly within 1 / sqrt(in_features) of zero."""
         fill_uniformly((self.weight, self.bias), self.in_features)
 
     def forward(self, input: Tensor) -> Tensor:
@@ -76,6 +77,7 @@ class Bilinear(Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Draw the parameters afresh, uniformly within 1 / sqrt(in1_features) of zero."""
         fill_uniformly((self.weight, self.bias), self.in1_features)
 
     def forward(self, input1: Tensor, input2: Tensor) -> Tensor:
@@ -104,6 +106,7 @@ class PReLU(Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Set every slope to `init`."""
         init.constant_(self.weight, self.init)
 
     def forward(self, input: Tensor) -> Tensor:

@@ -27,6 +27,7 @@ class _Affine(Module):
         add_parameters(self, device, dtype, weight=shape, bias=shape if bias else None)
 
     def reset_parameters(self) -> None:
+        """Set the weight to 1 and the bias to 0."""
         if self.weight is not None:
             init.ones_(self.weight)
         if self.bias is not None:
@@ -81,6 +82,7 @@ class RMSNorm(Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Set the weight to 1."""
         if self.weight is not None:
             init.ones_(self.weight)
 
@@ -153,12 +155,14 @@ class _Tracking(_Affine):
         self.reset_parameters()
 
     def reset_running_stats(self) -> None:
+        """Set the running mean and the count of batches to 0, and the running variance to 1."""
         if self.running_mean is not None:
             init.zeros_(self.running_mean)
             init.ones_(self.running_var)
             init.zeros_(self.num_batches_tracked)
 
     def reset_parameters(self) -> None:
+        """Reset the running statistics, and set the weight to 1 and the bias to 0."""
         self.reset_running_stats()
         super().reset_parameters()
 

@@ -52,11 +52,13 @@ class ParameterList(_Listing):
         return self.extend(values)
 
     def append(self, value: Any) -> Self:
+        """Add an item at the end, and return this container."""
         setattr(self, str(len(self)), _as_parameter(value))
         self._length += 1
         return self
 
     def extend(self, values: Iterable[Any]) -> Self:
+        """Add several items at the end, and return this container."""
         if isinstance(values, Tensor):
             raise TypeError("expected several tensors, not one; put it in a list")
         for value in list(values):
@@ -94,6 +96,7 @@ class ParameterDict(_Listing, _Dictionary):
         return iter(self._keys)
 
     def update(self, parameters: Any) -> None:  # type: ignore[override]
+        """Add or replace entries. Those of a plain dict are taken in sorted order."""
         super().update(sorted(parameters.items()) if type(parameters) is dict else parameters)
 
     def __reversed__(self) -> Iterator[str]:
@@ -112,7 +115,9 @@ class ParameterDict(_Listing, _Dictionary):
         return key, self.pop(key)
 
     def fromkeys(self, keys: Iterable[str], default: Any = None) -> ParameterDict:
+        """A new `ParameterDict` with `default` under each key."""
         return ParameterDict((key, default) for key in keys)
 
     def copy(self) -> ParameterDict:
+        """A new `ParameterDict` of the same parameters."""
         return ParameterDict(self.items())

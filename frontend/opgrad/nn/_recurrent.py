@@ -71,6 +71,7 @@ class RNNBase(Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Draw the parameters afresh, uniformly within 1 / sqrt(hidden_size) of zero."""
         fill_uniformly(self.parameters(), self.hidden_size)
 
     def flatten_parameters(self) -> None:

@@ -49,7 +49,7 @@ def _calculate_fan_in_and_fan_out(tensor: Tensor) -> tuple[int, int]:
 def uniform_(
     tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
-    """Uniform on [a, b)."""
+    """Fill with uniform draws from [a, b)."""
     with no_grad():
         return tensor.uniform_(a, b, generator=generator)
 
@@ -57,7 +57,7 @@ def uniform_(
 def normal_(
     tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
-    """Normal."""
+    """Fill with normal draws of the given mean and standard deviation."""
     with no_grad():
         return tensor.normal_(mean, std, generator=generator)
 
@@ -70,7 +70,7 @@ def trunc_normal_(
     b: float = 2.0,
     generator: Generator | None = None,
 ) -> Tensor:
-    """Normal, given that it lies in [a, b]."""
+    """Fill with normal draws, truncated to [a, b]."""
     if not a < b or not std > 0:
         raise ValueError(f"trunc_normal_ needs a < b and std > 0, got a={a}, b={b} and std={std}")
     # The distribution function keeps its precision only in the lower tail, so mirror the upper.
@@ -84,18 +84,18 @@ def trunc_normal_(
 
 
 def constant_(tensor: Tensor, val: float) -> Tensor:
-    """One value everywhere."""
+    """Fill with one value."""
     with no_grad():
         return tensor.fill_(val)
 
 
 def ones_(tensor: Tensor) -> Tensor:
-    """Ones."""
+    """Fill with ones."""
     return constant_(tensor, 1)
 
 
 def zeros_(tensor: Tensor) -> Tensor:
-    """Zeros."""
+    """Fill with zeros."""
     return constant_(tensor, 0)
 
 

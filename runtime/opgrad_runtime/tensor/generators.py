@@ -25,6 +25,7 @@ class Generator:
         self.seed()
 
     def manual_seed(self, seed: int) -> Self:
+        """Restart the stream from `seed`, and return this generator."""
         untraceable("it seeds a generator")
         self._seed = operator.index(seed) % 2**64
         self._source: np.random.Generator | None = None
@@ -35,6 +36,7 @@ class Generator:
         return self.manual_seed(int.from_bytes(os.urandom(7)))._seed
 
     def initial_seed(self) -> int:
+        """The seed that the stream started from."""
         return self._seed
 
     def get_state(self) -> Tensor:

@@ -104,9 +104,11 @@ class TensorMixin(TensorMethods):
     # Size and place
 
     def nelement(self: Any) -> builtins.int:
+        """The number of elements."""
         return builtins.int(self.numel())
 
     def ndimension(self: Any) -> builtins.int:
+        """The number of dimensions."""
         return builtins.int(self.ndim)
 
     def element_size(self: Any) -> builtins.int:
@@ -115,13 +117,16 @@ class TensorMixin(TensorMethods):
 
     @property
     def itemsize(self) -> builtins.int:
+        """The bytes in one element."""
         return self.element_size()
 
     @property
     def nbytes(self) -> builtins.int:
+        """The number of elements times the bytes in one."""
         return self.nelement() * self.element_size()
 
     def is_signed(self: Any) -> builtins.bool:
+        """Whether the dtype has negative values."""
         return builtins.bool(self.dtype.is_signed)
 
     def stride(self: Any, dim: builtins.int | None = None) -> Any:
@@ -141,14 +146,17 @@ class TensorMixin(TensorMethods):
 
     @property
     def layout(self: Any) -> layouts.Layout:
+        """`strided` or `sparse_coo`."""
         return layouts.sparse_coo if self.is_sparse else layouts.strided
 
     @property
     def is_cpu(self: Any) -> builtins.bool:
+        """Whether the tensor is on the CPU."""
         return builtins.bool(self.device.type == "cpu")
 
     @property
     def is_meta(self: Any) -> builtins.bool:
+        """Whether the tensor is on the meta device, and so has no elements."""
         return builtins.bool(self.device.type == "meta")
 
     def get_device(self: Any) -> builtins.int:
@@ -156,6 +164,7 @@ class TensorMixin(TensorMethods):
         return (self.device.index or 0) if self.is_cuda else -1
 
     def is_pinned(self) -> builtins.bool:
+        """False: memory is never pinned."""
         return False
 
     def pin_memory(self) -> Self:

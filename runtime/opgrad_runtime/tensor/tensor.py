@@ -51,6 +51,7 @@ class Size(tuple[int, ...]):
     __slots__ = ()
 
     def numel(self) -> int:
+        """The number of elements in a tensor of this shape."""
         return math.prod(self)
 
     def __getitem__(self, key: Any) -> Any:
@@ -95,23 +96,28 @@ class Tensor(TensorMixin, plain=True):
 
     @property
     def shape(self) -> Size:
+        """The length of each dimension."""
         return Size(self._data.shape)
 
     @property
     def ndim(self) -> builtins.int:
+        """The number of dimensions."""
         rank: int = self._data.ndim
         return rank
 
     @property
     def dtype(self) -> DType:
+        """The type of the elements."""
         return DTYPES[self._data.dtype]
 
     @property
     def device(self) -> Device:
+        """Where the elements live."""
         return backend(self).device
 
     @property
     def is_cuda(self) -> builtins.bool:
+        """Whether the tensor is on the GPU."""
         return backend(self) is CUDA
 
     def cuda(
@@ -126,6 +132,7 @@ class Tensor(TensorMixin, plain=True):
 
     @property
     def is_sparse(self) -> builtins.bool:
+        """Whether the layout is sparse COO."""
         return backend(self) is SPARSE_CPU
 
     def sparse_dim(self) -> builtins.int:
@@ -133,6 +140,7 @@ class Tensor(TensorMixin, plain=True):
         return len(bottom(self)._data.indices) if self.is_sparse else 0
 
     def dense_dim(self) -> builtins.int:
+        """How many trailing dimensions are dense."""
         return self.ndim - self.sparse_dim()
 
     def is_coalesced(self) -> builtins.bool:
@@ -155,15 +163,19 @@ class Tensor(TensorMixin, plain=True):
         return length
 
     def dim(self) -> builtins.int:
+        """The number of dimensions."""
         return self.ndim
 
     def numel(self) -> builtins.int:
+        """The number of elements."""
         return math.prod(self._data.shape)
 
     def is_floating_point(self) -> builtins.bool:
+        """Whether the elements are real floating-point numbers."""
         return self.dtype.is_floating_point
 
     def is_complex(self) -> builtins.bool:
+        """Whether the elements are complex."""
         return self._data.dtype.kind == "c"  # type: ignore[no-any-return]
 
     def is_contiguous(self, memory_format: Any = None) -> builtins.bool:
@@ -230,6 +242,7 @@ class Tensor(TensorMixin, plain=True):
 
     @property
     def requires_grad(self) -> builtins.bool:
+        """Whether operators on this tensor are recorded for backward."""
         return taped(self)._node is not None
 
     @requires_grad.setter
@@ -257,15 +270,18 @@ class Tensor(TensorMixin, plain=True):
 
     @property
     def is_leaf(self) -> builtins.bool:
+        """Whether no recorded operator made this tensor."""
         return self.grad_fn is None
 
     @property
     def grad_fn(self) -> Node | None:
+        """The graph node that made this tensor, or None for a leaf."""
         node = taped(self)._node
         return node if node is not None and node.edges else None
 
     @property
     def grad(self) -> Tensor | None:
+        """The gradient that backward passes have added up, or None. It can be assigned."""
         untraceable("it uses `grad`")
         return taped(self)._grad if self._gate.key else self._grad
 

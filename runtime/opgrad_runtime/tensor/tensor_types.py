@@ -64,7 +64,9 @@ class TensorType(type):
 
 
 def tensor_type(name: str) -> TensorType:
-    return TensorType(name, (), {"dtype": _BY_NAME[name], "__module__": "opgrad"})
+    dtype = _BY_NAME[name]
+    doc = f"Makes a CPU tensor of {dtype.name} from sizes or data. All such tensors are instances."
+    return TensorType(name, (), {"dtype": dtype, "__module__": "opgrad", "__doc__": doc})
 
 
 def type_name(source: Tensor) -> str:

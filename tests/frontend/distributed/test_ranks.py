@@ -55,6 +55,6 @@ def test_a_failing_rank_ends_the_job(failure, told, seed, tmp_path):
 
 
 def test_the_example_learns():
-    job = launch(2, SCRIPT.parents[2] / "examples" / "train_distributed.py")
+    job = launch(2, SCRIPT.parents[3] / "examples" / "train_distributed.py")
     assert job.returncode == 0, job.stderr
     assert float(job.stdout.split()[-1]) > 0.95

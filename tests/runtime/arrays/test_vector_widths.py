@@ -19,7 +19,7 @@ sys.exit(pytest.main(sys.argv[3:]))
 TESTS = [
     "ops/linalg/test_products_loops.py::test_it_matches_numpy",
     "ops/spatial/test_spatial_loops.py::test_convolution",
-    "ops/test_compiled_layers.py::test_cdist",
+    "ops/linalg/test_distances_loops.py::test_cdist",
 ]
 
 

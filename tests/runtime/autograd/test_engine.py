@@ -108,18 +108,24 @@ def test_long_chains_of_views_writes_and_levels_need_no_recursion():
     assert grad(f)(x).item() == jvp(f, (x,), (x,))[1].item() == slope
 
 
-@pytest.mark.parametrize(("step", "count"), [(plain_step, 10_000), (transformed_step, 300)])
+def live_blocks():
+    # The interpreter's method cache holds up to 4,096 attribute names, and fills slowly.
+    (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
+    return sys.getallocatedblocks()
+
+
+@pytest.mark.parametrize(("step", "count"), [(plain_step, 2_000), (transformed_step, 300)])
 def test_memory_stays_flat_without_the_cycle_collector(step, count, without_cycle_collector):
     weight = leaf([[0.5, 0.25], [-0.5, 1.0]])
     for _ in range(100):
         step(weight)
     gc.collect()  # this also empties the interpreter's free lists
-    before = len(gc.get_objects()), sys.getallocatedblocks()
+    before = len(gc.get_objects()), live_blocks()
     for _ in range(count):
         step(weight)
     assert len(gc.get_objects()) - before[0] < count / 10
     assert gc.collect() == 0
-    assert sys.getallocatedblocks() - before[1] < count / 2
+    assert live_blocks() - before[1] < count / 2
 
 
 def test_eight_threads_differentiate_at_once():

@@ -42,25 +42,32 @@ class PackedSequence(NamedTuple):
         return PackedSequence(data, self.batch_sizes, *moved)
 
     def cpu(self) -> PackedSequence:
+        """With `data` on the CPU."""
         return self.to("cpu")
 
     def cuda(self) -> PackedSequence:
+        """With `data` on the GPU."""
         return self.to("cuda")
 
     def half(self) -> PackedSequence:
+        """With `data` cast to float16."""
         return self.to(opgrad.float16)
 
     def float(self) -> PackedSequence:
+        """With `data` cast to float32."""
         return self.to(opgrad.float32)
 
     def double(self) -> PackedSequence:
+        """With `data` cast to float64."""
         return self.to(opgrad.float64)
 
     def long(self) -> PackedSequence:
+        """With `data` cast to int64."""
         return self.to(opgrad.int64)
 
     @property
     def is_cuda(self) -> bool:
+        """Whether `data` is on the GPU."""
         return self.data.is_cuda
 
 

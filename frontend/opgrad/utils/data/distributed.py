@@ -36,6 +36,7 @@ class DistributedSampler(Sampler[int]):
         self.epoch = 0
 
     def set_epoch(self, epoch: int) -> None:
+        """Choose the shuffle. Every rank must give the same `epoch`."""
         self.epoch = epoch
 
     def __len__(self) -> int:
