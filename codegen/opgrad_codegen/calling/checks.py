@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+from dataclasses import dataclass
 
 from opgrad_codegen.parse.diagnostics import Report
 from opgrad_codegen.parse.model import Check
@@ -15,15 +16,23 @@ from opgrad_codegen.resolve.translate import Context
 _PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 
 
-def check_lines(context: Context, check: Check, operator: str) -> list[str]:
+@dataclass(frozen=True)
+class CheckPlan:
+    comment: str
+    failed: str  # the negated condition
+    message: str  # an expression
+    error: str | None  # the exception's class, unless that is `RuntimeError`
+
+
+def plan_check(context: Context, check: Check) -> CheckPlan:
     tree = ast.UnaryOp(ast.Not(), syntax.expression(check.condition))
     [failed] = context.on_tensors([tree], check.condition.origin)
-    kind = "" if check.error == "RuntimeError" else f", {check.error}"
-    return [
+    return CheckPlan(
         origin_comment(check.condition.origin, check.condition),
-        f"if {ast.unparse(failed)}:",
-        f"    raise {operator}.refusal({_message(context, check.message)}{kind})",
-    ]
+        ast.unparse(failed),
+        _message(context, check.message),
+        None if check.error == "RuntimeError" else check.error,
+    )
 
 
 def _message(context: Context, message: Text) -> str:
@@ -41,11 +50,25 @@ def _message(context: Context, message: Text) -> str:
 
 
 def _shown(context: Context, code: Text) -> str | None:
-    """None unless `code` is a sound expression that reads an argument."""
+    """None unless `code` is a valid expression that reads an argument."""
     trial = Report()
     with trial.catching():
-        source = Context(context.table, context.topic, trial, context.names).source(code)
-        if not trial.mistakes and syntax.names_read([syntax.expression(code)]) & context.names:
-            is_size = source.endswith(".shape") and "._data." not in source
-            return f"tuple({source})" if is_size else source
+        tree = syntax.expression(code)
+        inside = Context(context.table, context.topic, trial, context.names)
+        [resolved] = inside.on_tensors([tree], code.origin)
+        if not trial.mistakes and syntax.names_read([tree]) & context.names:
+            source = ast.unparse(resolved)
+            return f"tuple({source})" if _is_size(resolved) else source
     return None
+
+
+def _is_size(tree: ast.expr) -> bool:
+    """Whether the value is a tensor's `Size`, which a message shows as a plain tuple."""
+    match tree:
+        case ast.Attribute(_, "shape"):
+            return True
+        case ast.BinOp(_, ast.Add(), right):
+            return _is_size(right)
+        case ast.IfExp(_, body, orelse):
+            return _is_size(body) and _is_size(orelse)
+    return False

@@ -55,12 +55,12 @@ class KernelCalls:
 
     def plain(self) -> str:
         function, *arguments = self._parts()
-        if self.declaration.family == "view":  # it does no arithmetic
+        if self.declaration.family == "view":  # a view does no arithmetic, so NumPy cannot warn
             return f"{function}({', '.join(arguments)})"
         return _quietly(function, *arguments)
 
     def on_scalars(self) -> str:
-        """For a 0-d result, where NumPy gives a scalar. Its scalars' own arithmetic is quicker."""
+        """For a 0-d result, where NumPy gives a scalar. Arithmetic on scalars beats a ufunc."""
         assert self.direct is not None
         function, *arguments = self._parts()
         values = [self.schema.by_name[name] for name in self.direct.arguments]

@@ -1,4 +1,4 @@
-"""An operator's kernels, composite and batching rule, and the dispatch keys that they serve."""
+"""An operator's kernels and composite, and the dispatch keys that they serve."""
 
 from __future__ import annotations
 
@@ -16,13 +16,7 @@ from opgrad_codegen.resolve.syntax import Function, dotted, literal, origin_comm
 from opgrad_codegen.resolve.translate import Context
 from opgrad_runtime.base import table
 from opgrad_runtime.base.backends import BACKENDS, CPU, CUDA, META, SPARSE_CPU
-from opgrad_runtime.base.schema import Argument, did_you_mean
-
-_FAMILY_RULES = {
-    "pointwise": "_batching.pointwise",
-    "reduction": "_batching.along",
-    "along": "_batching.along",
-}
+from opgrad_runtime.base.schema import did_you_mean
 
 
 @dataclass(frozen=True)
@@ -96,14 +90,14 @@ def plan_kernels(
         function = on_tensors(context, f"composite_{stem}", names, composite, "composite")
         register(function, [table.IMPLICIT if differentiated else table.EXPLICIT], composite, None)
     is_implicit = not declaration.kernels and differentiated
-    if not is_implicit and (shape.lines or declaration.family == "view"):
+    if not is_implicit and (shape.is_known or declaration.family == "view"):
         found.setdefault(META.name, _Registration(None, declaration.origin))
     _check_table(context, declaration, entry, found)
     return KernelPlan(functions, {key: str(each) for key, each in found.items()}, is_implicit)
 
 
 def first_case(context: Context, declaration: Declaration) -> list[str]:
-    """The opening `if` of a built-in composite, if all that it does is to return one result."""
+    """A built-in composite's opening `if ...: return`, which its operator runs to save a call."""
     code = declaration.composite
     if code is None or context.table.uses or len(declaration.schema.results) > 1:
         return []
@@ -115,7 +109,7 @@ def first_case(context: Context, declaration: Declaration) -> list[str]:
 
 
 def _default_keys(context: Context, declaration: Declaration) -> list[str]:
-    """Those that the kernel without a key serves."""
+    """The dispatch keys of a bare `kernel`, which names none."""
     portable = _is_portable(context, declaration.kernels[""])
     keys = [CPU.name, CUDA.name] if portable else [CPU.name]
     return [key for key in keys if key not in declaration.kernels]
@@ -164,41 +158,3 @@ def _is_portable(context: Context, code: Text) -> bool:
     calls = (node for node in nodes if isinstance(node, ast.Call))
     on_host = (call for call in calls if (dotted(call.func) or [""])[0] in host)
     return all(["xp"] in map(dotted, call.args) for call in on_host)
-
-
-def plan_batch(
-    context: Context, declaration: Declaration, shape: ShapePlan
-) -> tuple[str | None, Function | None]:
-    """The rule's expression, and its function if the declaration writes one."""
-    code = declaration.batch
-    if code is None:
-        if declaration.family in _FAMILY_RULES:
-            return _FAMILY_RULES[declaration.family], None
-        return ("_batching.leading" if shape.has_leading else None), None
-    if code in ("along", "loop"):
-        return ("_batching.along" if code == "along" else None), None
-    schema, name = declaration.schema, f"batch_{context.table.stem(declaration)}"
-    flags = {f"{each.name}_batched": each for each in schema.tensors}
-    inside = context.with_arguments(declaration).with_names(["batch_size", *flags])
-    rule = on_tensors(inside, name, [], code, "batch")
-    read = syntax.names_read(syntax.statements(code))
-    lines = [f"{syntax.tuple_of(list(schema.by_name))} = _args"]
-    if "batch_size" in read:
-        lines.append("batch_size = _level.size")
-    for flag, each in flags.items():
-        lines += _unbatching(each, flag if flag in read else None)
-    return name, Function(name, ["_level", "_op", "_args", "_shape"], [*lines, *rule.lines])
-
-
-def _unbatching(tensor: Argument, flag: str | None) -> list[str]:
-    """Lines that give a rule the tensor below. Without a flag, it must look batched."""
-    name = tensor.name
-    if tensor.is_list:
-        if flag is None:
-            return [f"{name} = _level.stacked({name})"]
-        owns = f"[_level.owns(_item) for _item in {name}]"
-        return [f"{flag} = {owns}", f"{name} = _level.below({name})"]
-    owns = f"{name} is not None and " * tensor.optional + f"{name}._gate.level is _level"
-    if flag is None:
-        return [f"{name} = {name}._inner if {owns} else _level.stacked({name})"]
-    return [f"{flag} = {owns}", f"{name} = {name}._inner if {flag} else {name}"]

@@ -1,4 +1,4 @@
-"""Where a public function leaves its call to an argument's `__torch_function__`."""
+"""How a public function hands its call to an argument's `__torch_function__`."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from opgrad_codegen.parse import model
 from opgrad_codegen.parse.model import Declaration
 from opgrad_codegen.resolve.symbols import SymbolTable
-from opgrad_codegen.resolve.syntax import indented, literal, tuple_of
+from opgrad_codegen.resolve.syntax import literal, tuple_of
 from opgrad_runtime.base.schema import REQUIRED
 
 _VARIANTS = {"inplace_argument": "inplace", "out": "out", "requires_grad": "requires_grad"}
@@ -16,26 +16,11 @@ _VARIANTS = {"inplace_argument": "inplace", "out": "out", "requires_grad": "requ
 
 @dataclass(frozen=True)
 class Override:
-    tensors: Sequence[str]
+    tensors: list[str]
     handover: str  # the statement that calls the handlers
     untyped: Sequence[str] = ()  # the required `Any` arguments, which no conversion sees
-    # What stands between square brackets is too common to test, so its parser raises instead.
+    # Testing every index would slow indexing, so the index parser raises `Overridden` instead.
     is_subscript: bool = False
-
-    def catching(self, lines: Sequence[str]) -> list[str]:
-        """`lines`, whose conversions raise for such an argument. A `try` costs nothing."""
-        caught = ["try:", *indented(lines), "except Overridden:", f"    {self.handover}"]
-        return self._asking(self.untyped) + (caught if lines else [])
-
-    def asking(self, *others: str) -> list[str]:
-        """A test for such an argument, for code that passes its tensors on unconverted."""
-        return self._asking([*self.tensors, *others])
-
-    def _asking(self, names: Sequence[str]) -> list[str]:
-        if not names:
-            return []
-        unusual = " or ".join(f"_type({name}) not in _inert_types" for name in names)
-        return [f"if ({unusual}) and _overriding({tuple_of(names)}):", f"    {self.handover}"]
 
 
 def plan_override(

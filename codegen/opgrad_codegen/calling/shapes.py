@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from opgrad_codegen.parse.diagnostics import Mistake
 from opgrad_codegen.parse.model import Declaration
@@ -15,21 +16,53 @@ from opgrad_codegen.resolve.syntax import Function, literal, origin_comment
 from opgrad_codegen.resolve.translate import Context
 
 DYNAMIC = "dynamic"  # the shape depends on the elements
+_Form = Literal["same", "reduced", "pair", "several", "optional"]
+
+
+@dataclass(frozen=True)
+class FamilyShape:
+    """The shape that a family implies: the first tensor's, whole or reduced, or a broadcast of a
+    pair, of several tensors, or of tensors among which one is optional.
+    """
+
+    form: _Form
+    tensors: Sequence[str]
+    shapes: Sequence[str]  # an expression for each tensor's
+    results: int
+
+
+@dataclass(frozen=True)
+class PatternShape:
+    """A pattern such as `(..., m, n), (n) -> (..., m)`, and the function that applies it."""
+
+    pattern: str  # the expression that builds the runtime's `Pattern`
+    comment: str
+    tensors: list[str]
+    options: list[str]  # the other arguments that the results' dimensions read
+    results: Sequence[str]
+    is_cached: bool
 
 
 @dataclass(frozen=True)
 class ShapePlan:
-    lines: Sequence[str] = ()  # they set `_shape`; none if it is unknown before the kernel runs
-    function: Function | None = None
-    pattern: str | None = None
-    has_leading: bool = False
+    """At most one of the first three is set; none if the shape is unknown until the kernel runs."""
+
+    of_family: FamilyShape | None = None
+    of_pattern: PatternShape | None = None
+    function: Function | None = None  # from an expression
+    arguments: Sequence[str] = ()  # for the function of a pattern or an expression
+    has_leading: bool = False  # whether a pattern has `...`
+
+    @property
+    def is_known(self) -> bool:
+        return bool(self.of_family or self.of_pattern or self.function)
 
 
 def plan_shape(context: Context, declaration: Declaration) -> ShapePlan:
     schema, code = declaration.schema, declaration.shape
     stem, count = context.table.stem(declaration), len(schema.results)
     if code is None:
-        return _of_family(declaration, f"OP_{stem}")
+        return ShapePlan(of_family=_of_family(declaration))
     if code == DYNAMIC:
         return ShapePlan()
     names = ", ".join(schema.by_name)
@@ -39,7 +72,7 @@ def plan_shape(context: Context, declaration: Declaration) -> ShapePlan:
             syntax.function_body(code), code.origin
         )
         function = Function(f"shape_{stem}", [names], [comment, *syntax.lines_of(body)])
-        return ShapePlan(_calling(stem, names), function)
+        return ShapePlan(function=function, arguments=list(schema.by_name))
 
     left, right = (_side(code, part) for part in code.split("->", 1))
     name = declaration.full_name
@@ -63,60 +96,38 @@ def plan_shape(context: Context, declaration: Declaration) -> ShapePlan:
     read = syntax.names_read(dim for dims in right for dim in dims) - letters
     options = [each for each in schema.arguments if each.name in read & numbers]
     given = [*(attribute_of(t, "_data.shape") for t in schema.tensors), *(o.name for o in options)]
-    body_lines = [
-        comment,
-        f"_leading, _lengths = OP_{stem}.pattern.match({', '.join(arguments)})",
-        f"return {', '.join(shapes)}",
-    ]
     cores = tuple(len(dims) - 1 if dims and _is_ellipsis(dims[0]) else None for dims in right)
-    pattern = f"Pattern({literal(arguments)}, {cores})"
-    is_cached = all(each.kind in ("int", "bool", "str") for each in options)
-    parameters = [*arguments, *(each.name for each in options)]
-    function = Function(f"shape_{stem}", parameters, body_lines, is_cached)
-    return ShapePlan(_calling(stem, ", ".join(given)), function, pattern, "..." in letters)
+    pattern = PatternShape(
+        pattern=f"Pattern({literal(arguments)}, {cores})",
+        comment=comment,
+        tensors=list(arguments),
+        options=[each.name for each in options],
+        results=shapes,
+        is_cached=all(each.kind in ("int", "bool", "str") for each in options),
+    )
+    return ShapePlan(of_pattern=pattern, arguments=given, has_leading="..." in letters)
 
 
-def _calling(stem: str, arguments: str) -> list[str]:
-    return [
-        "try:",
-        f"    _shape = shape_{stem}({arguments})",
-        "except Exception as _error:",
-        f"    raise OP_{stem}.blame(_error) from _error.__cause__",
-    ]
-
-
-def _of_family(declaration: Declaration, operator: str) -> ShapePlan:
+def _of_family(declaration: Declaration) -> FamilyShape | None:
     tensors, count = declaration.schema.tensors, len(declaration.schema.results)
     if declaration.family in (None, "view"):
-        return ShapePlan()
+        return None
     if not tensors or tensors[0].is_list:
         raise Mistake(
             declaration.origin, f"the family {declaration.family} needs a tensor argument"
         )
-    first, *others = tensors
-    lines = [f"_shape = {first.name}._data.shape"]
-    if declaration.family == "reduction":
-        lines = [f"_shape = _reduced_shape({first.name}._data.shape, dim, keepdim)"]
-    elif declaration.family == "pointwise" and (others or first.optional):
-        if any(each.is_list for each in others):
-            raise Mistake(declaration.origin, "a pointwise operator takes no list of tensors")
-        shapes = ", ".join(attribute_of(each, "_data.shape") for each in tensors)
-        broadcast = f"_shape = {operator}.broadcast({shapes})"
-        # A 0-d operand, such as a Python number, changes nothing.
-        differs = " or ".join(
-            f"({t.name}._data.ndim and {t.name}._data.shape != _shape)" for t in others
-        )
-        if any(each.optional for each in tensors):
-            lines = [broadcast]
-        elif len(others) == 1:
-            lines = [
-                f"_shape = _first = {first.name}._data.shape",
-                f"if (_second := {others[0].name}._data.shape) != _first and _second:",
-                f"    _shape = {operator}.broadcast(_first, _second) if _first else _second",
-            ]
-        else:
-            lines += [f"if {differs}:", f"    {broadcast}"]
-    return ShapePlan([*lines, f"_shape = (_shape,) * {count}"] if count > 1 else lines)
+    names = [each.name for each in tensors]
+    form: _Form
+    if declaration.family != "pointwise":
+        form = "reduced" if declaration.family == "reduction" else "same"
+        return FamilyShape(form, names, (), count)
+    if any(each.is_list for each in tensors):
+        raise Mistake(declaration.origin, "a pointwise operator takes no list of tensors")
+    if any(each.optional for each in tensors):
+        form = "optional"
+    else:
+        form = "same" if len(tensors) == 1 else "pair" if len(tensors) == 2 else "several"
+    return FamilyShape(form, names, [attribute_of(t, "_data.shape") for t in tensors], count)
 
 
 def _side(code: Text, text: str) -> list[list[ast.expr]]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from opgrad_codegen.parse.diagnostics import Mistake
 from opgrad_codegen.parse.model import Declaration
-from opgrad_codegen.resolve.syntax import guarded, literal
+from opgrad_codegen.resolve.syntax import Guarded, literal
 from opgrad_runtime.base.schema import REQUIRED, Argument
 
 _ANNOTATIONS = {
@@ -25,22 +25,29 @@ _EXACT_TYPES = {
 }
 
 
-def annotation(parameter: Argument, takes_numbers: bool = False) -> str:
-    text = _ANNOTATIONS.get(parameter.kind, parameter.kind)
+def _type_name(kind: str, in_stub: bool) -> str:
+    """In a stub, operators such as `int` and `complex` hide Python's types of those names."""
+    name = _ANNOTATIONS.get(kind, kind)
+    return f"builtins.{name}" if in_stub and name in ("bool", "int", "float", "complex") else name
+
+
+def annotation(parameter: Argument, takes_numbers: bool = False, in_stub: bool = False) -> str:
+    text = _type_name(parameter.kind, in_stub)
     if parameter.is_tensor and takes_numbers:
-        text += " | complex"
+        text += f" | {_type_name('Scalar', in_stub)}"
     if parameter.is_list:
         items = f"Sequence[{text}{' | None' * parameter.holes}]"
         text = f"{text} | {items}" if parameter.length else items
     return f"{text} | None" if parameter.optional else text
 
 
-def result(each: Argument) -> str:
-    return f"tuple[{each.kind}, ...]" if each.is_list else _ANNOTATIONS.get(each.kind, each.kind)
+def result(each: Argument, in_stub: bool = False) -> str:
+    name = _type_name(each.kind, in_stub)
+    return f"tuple[{name}, ...]" if each.is_list else name
 
 
-def returns(declaration: Declaration) -> str:
-    kinds = [result(each) for each in declaration.schema.results]
+def returns(declaration: Declaration, in_stub: bool = False) -> str:
+    kinds = [result(each, in_stub) for each in declaration.schema.results]
     return "None" if not kinds else kinds[0] if len(kinds) == 1 else f"tuple[{', '.join(kinds)}]"
 
 
@@ -66,7 +73,10 @@ def synonyms(declaration: Declaration, aliases: Mapping[str, str]) -> dict[str, 
 
 
 def parameters(
-    declaration: Declaration, aliases: Mapping[str, str], in_place: bool = False
+    declaration: Declaration,
+    aliases: Mapping[str, str],
+    in_place: bool = False,
+    in_stub: bool = False,
 ) -> list[str]:
     variadic = variadic_argument(declaration)
     positional: list[str] = []
@@ -74,27 +84,27 @@ def parameters(
     for each in declaration.schema.arguments:
         follows = declaration.dtype.arguments.get(each.name) == "follow"
         numbers = follows or (declaration.family == "pointwise" and each in declaration.promoted)
-        kind = annotation(each, numbers and not (in_place and not positional))
+        kind = annotation(each, numbers and not (in_place and not positional), in_stub)
         if each is variadic and not each.length:
-            kind = f"{each.kind} | {kind}"
+            kind = f"{_type_name(each.kind, in_stub)} | {kind}"
         default = "" if each.default is REQUIRED else f" = {literal(each.default)}"
         (keywords if each.keyword_only else positional).append(f"{each.name}: {kind}{default}")
     if not in_place:
         if "inplace_argument" in declaration.variants:
-            positional.append("inplace: bool = False")
+            positional.append(f"inplace: {_type_name('bool', in_stub)} = False")
         if "out" in declaration.variants:
             keywords.append("out: Any = None")
         if "requires_grad" in declaration.variants:
-            keywords.append("requires_grad: bool = False")
+            keywords.append(f"requires_grad: {_type_name('bool', in_stub)} = False")
         keywords += [f"{alias}: Any = None" for alias in synonyms(declaration, aliases)]
     if variadic:
-        return [*positional, f"*_more: {variadic.kind}", *keywords]
+        return [*positional, f"*_more: {_type_name(variadic.kind, in_stub)}", *keywords]
     return [*positional, "*", *keywords] if keywords else positional
 
 
-def conversions(declaration: Declaration, operator: str, skipped: set[str]) -> list[str]:
-    """Lines that bring each argument to its canonical form, at no call if it already has it."""
-    lines = []
+def conversions(declaration: Declaration, operator: str, skipped: set[str]) -> list[Guarded]:
+    """Bring each argument to its canonical form. One that already has it costs no call."""
+    found = []
     variadic = variadic_argument(declaration)
     for each in declaration.schema.arguments:
         name = each.name
@@ -106,7 +116,7 @@ def conversions(declaration: Declaration, operator: str, skipped: set[str]) -> l
             converted = (
                 f'({name},) if _type({name}) is int else {operator}.convert("{name}", {name})'
             )
-            lines += guarded(tests, f"{name} = {converted}")
+            found.append(Guarded(tests, f"{name} = {converted}"))
             continue
         if each.is_tensor and not each.is_list:
             tests.append(f"_type({name}) not in _plain_types")
@@ -114,5 +124,5 @@ def conversions(declaration: Declaration, operator: str, skipped: set[str]) -> l
             tests.append(f"_type({name}) is not int and _type({name}) is not float")
         elif each.kind in _EXACT_TYPES and not each.is_list:
             tests.append(f"_type({name}) is not {_EXACT_TYPES[each.kind]}")
-        lines += guarded(tests, f'{name} = {operator}.convert("{name}", {given})')
-    return lines
+        found.append(Guarded(tests, f'{name} = {operator}.convert("{name}", {given})'))
+    return found

@@ -6,8 +6,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from opgrad_codegen.calling import kernels, signature
-from opgrad_codegen.calling.overriding import plan_override
-from opgrad_codegen.calling.prelude import Prelude, dims_of, result_dtypes
+from opgrad_codegen.calling.batching import BatchFunction, plan_batch
+from opgrad_codegen.calling.in_place import InPlace, plan_in_place
+from opgrad_codegen.calling.prelude import (
+    Prelude,
+    dims_of,
+    for_binary_operator,
+    plan_prelude,
+    promotes,
+    result_dtype,
+)
 from opgrad_codegen.calling.shapes import ShapePlan, plan_shape
 from opgrad_codegen.derivatives.entries import DerivativePlan, plan_derivative
 from opgrad_codegen.parse import model
@@ -23,28 +31,23 @@ from opgrad_codegen.specialise.fast_path import FastPath, plan_fast_path
 
 
 @dataclass(frozen=True)
-class InPlace:
-    parameters: Sequence[str]
-    doc: Sequence[str]
-    lines: Sequence[str]
-
-
-@dataclass(frozen=True)
 class OperatorPlan:
     declaration: Declaration
     stem: str
     parameters: Sequence[str]
     returns: str
     doc: Sequence[str]
-    prelude: Sequence[str]
-    operator_prelude: Sequence[str] | None  # of its copy that serves `a + b`, if there is one
+    prelude: Prelude
+    operator_prelude: Prelude | None  # of its copy that serves `a + b`, if there is one
     arguments: str  # all of them, as a tuple
-    shape: str
+    shape: ShapePlan
+    result_dtype: str | None  # None if `_dtype` is that already, or is not needed
     composite_call: str | None
-    first_case: Sequence[str]  # of the composite, which then takes no call
-    fast_path: FastPath | None  # without this and a composite, every call is dispatched
+    first_case: Sequence[str]  # the composite's opening `if`, copied here to save a call
+    fast_path: FastPath | None  # if there is no `composite_call` either, every call is dispatched
     in_place: InPlace | None
     functions: Sequence[Function]
+    batch_function: BatchFunction | None
     derivative: DerivativePlan | None
     registration: Sequence[str]
     kernels: dict[str, str]
@@ -71,11 +74,10 @@ def plan_operator(
         derivative = _derivative(replace(context, is_derived=True), declaration, chain.entry)
     if not served.is_implicit:
         _check_results(declaration)
-    batch, batch_function = kernels.plan_batch(context, declaration, shape)
-    prelude = Prelude(context, declaration, needs_dtype=not served.is_implicit)
-    lines, dtypes = list(shape.lines), result_dtypes(declaration)
-    if not served.is_implicit and dtypes != ["_dtype"]:
-        lines.append(f"_dtype = {dtypes[0] if len(dtypes) == 1 else tuple_of(dtypes)}")
+    batch = plan_batch(context, declaration, shape)
+    prelude = plan_prelude(context, declaration, needs_dtype=not served.is_implicit)
+    is_promoting = promotes(declaration)
+    gives_bool = [declaration.dtype.results.get(each.name) for each in schema.results] == ["bool"]
     fused = entry is not None and entry.whole == "composite"
     names = ", ".join(schema.by_name)
     override = prelude.override
@@ -86,19 +88,19 @@ def plan_operator(
         loop=program and f"LOOP_{stem}",
         promotion=_record(
             "Promotion",
-            promoted=prelude.promotes and literal(tuple(t.name for t in declaration.promoted)),
+            promoted=is_promoting and literal(tuple(t.name for t in declaration.promoted)),
             rule=declaration.dtype.inputs != "keep" and literal(declaration.dtype.inputs),
-            complex=prelude.promotes and declaration.complex,
+            complex=is_promoting and declaration.complex,
             refuse=declaration.dtype.refuse and literal(declaration.dtype.refuse),
-            compares=declaration.dtype.inputs == "promote" and dtypes == ["BOOL"],
+            compares=declaration.dtype.inputs == "promote" and gives_bool,
             wraps=declaration.wraps,
         ),
         shapes=_record(
             "ShapeRule",
             family=declaration.family and literal(declaration.family),
-            pattern=shape.pattern,
-            batch=None if served.is_implicit else batch,
-            dims=batch == "_batching.along" and literal(tuple(dims_of(declaration))),
+            pattern=shape.of_pattern and shape.of_pattern.pattern,
+            batch=None if served.is_implicit else batch.rule,
+            dims=batch.shifts_dims and literal(tuple(dims_of(declaration))),
         ),
         traits=_record(
             "Traits",
@@ -110,12 +112,12 @@ def plan_operator(
             role=declaration.role and literal(declaration.role),
         ),
     )
-    functions = [
-        *served.functions,
-        chain.kernel if chain else None,
-        shape.function,
-        batch_function,
-    ]
+    functions = [*served.functions, chain.kernel if chain else None, shape.function]
+    in_place = None
+    if declaration.has_in_place:
+        saved = derivative.backward.saved_names if derivative and derivative.backward else ()
+        may_save_first = served.is_implicit or fused or schema.arguments[0].name in saved
+        in_place = plan_in_place(context, declaration, may_save_first)
     path = plan_fast_path(
         context,
         declaration,
@@ -132,16 +134,20 @@ def plan_operator(
         parameters=signature.parameters(declaration, aliases),
         returns=signature.returns(declaration),
         doc=syntax.docstring(declaration.doc) if declaration.doc else (),
-        prelude=[*prelude.lines(), *lines],
-        operator_prelude=[*prelude.lines(True), *lines] if has_operator(declaration) else None,
+        prelude=prelude,
+        operator_prelude=for_binary_operator(prelude, declaration, stem)
+        if has_operator(declaration)
+        else None,
         arguments=tuple_of(list(schema.by_name)),
-        shape="_shape" if shape.lines else "None",
+        shape=shape,
+        result_dtype=None if served.is_implicit else result_dtype(declaration),
         composite_call=f"composite_{stem}({names})" if served.is_implicit and not path else None,
         first_case=kernels.first_case(context, declaration) if served.is_implicit else (),
         fast_path=path,
         handover=override.handover if override and override.is_subscript else None,
-        in_place=_in_place(context, declaration, derivative, served.is_implicit or fused),
+        in_place=in_place,
         functions=[each for each in functions if each is not None],
+        batch_function=batch.function,
         derivative=derivative,
         registration=[
             *map(literal, (table.library.name, schema.text, str(declaration.origin))),
@@ -213,33 +219,3 @@ def _check_variants(declaration: Declaration) -> None:
             raise Mistake(
                 name.origin, f"`{name}` does not take {len(declaration.schema.tensors)} tensors"
             )
-
-
-def _in_place(
-    context: Context,
-    declaration: Declaration,
-    derivative: DerivativePlan | None,
-    is_composite: bool,
-) -> InPlace | None:
-    """Compute out of place and assign, so that no operator needs a rule of its own for this."""
-    if not declaration.has_in_place:
-        return None
-    stem, first = context.table.stem(declaration), declaration.schema.arguments[0].name
-    name = f"{declaration.name.rpartition('.')[2].lstrip('_')}_"
-    saved = derivative.backward.saved if derivative and derivative.backward else ()
-    replaced = {}
-    if declaration.family != "view" and (is_composite or any(each.name == first for each in saved)):
-        tensors = ", ".join(each.name for each in declaration.schema.tensors)
-        replaced[first] = f"_preserved({tensors})"
-    value = call_with(f"op_{stem}", declaration, replaced, more=declaration.variadic)
-    override = plan_override(context.table, declaration, in_place=True)
-    lines = override.asking() if override else []
-    if declaration.in_place is not None:
-        lines.append(syntax.origin_comment(declaration.in_place.origin, "in_place"))
-        value = context.with_arguments(declaration).source(declaration.in_place)
-    if declaration.family == "view":
-        lines.append(f"return _become_view({first}, lambda {first}: {value})")
-    else:
-        lines.append(f"return _update({literal(name)}, {first}, {value})")
-    doc = syntax.docstring(f"`{name[:-1]}`, in place on `{first}`, which it returns.")
-    return InPlace(signature.parameters(declaration, {}, in_place=True), doc, lines)

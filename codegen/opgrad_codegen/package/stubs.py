@@ -35,20 +35,24 @@ def _result_class(declaration: Declaration) -> str | None:
 def result_classes(table: SymbolTable) -> dict[str, list[str]]:
     """The fields of each class of named results."""
     return {
-        name: [f"{each.name}: {signature.result(each)}" for each in declaration.schema.results]
+        name: [
+            f"{each.name}: {signature.result(each, in_stub=True)}"
+            for each in declaration.schema.results
+        ]
         for declaration in table.declarations.values()
         if (name := _result_class(declaration))
     }
 
 
 def signatures(symbol: Symbol, as_method: bool) -> list[Signature]:
-    """One for each overload. A method's leave out `self`."""
+    """One signature for each overload, without `self` if it is for a method."""
     found = []
     for each in symbol.declarations:
         aliases = symbol.table.library.keyword_aliases
-        parameters = signature.parameters(each, aliases, symbol.in_place)[as_method:]
+        parameters = signature.parameters(each, aliases, symbol.in_place, in_stub=True)[as_method:]
         named = _result_class(each)
-        returns = f"{'' if as_method else '_methods.'}{named}" if named else signature.returns(each)
+        module = "" if as_method else "_methods."
+        returns = f"{module}{named}" if named else signature.returns(each, in_stub=True)
         doc = f"In place. {each.doc}" if symbol.in_place else each.doc
         found.append(Signature(parameters, returns, syntax.docstring(doc) if each.doc else ()))
     return found

@@ -47,11 +47,6 @@ def _listed(items: Sequence[str], before: str, after: str, indent: int = 0) -> s
     return "".join([before, *(f"\n{margin}    {item}," for item in items), f"\n{margin}{after}"])
 
 
-def _unshadowed(definition: str) -> str:
-    """Operators and methods have names such as `int` and `complex`, so types go by their module."""
-    return re.sub(r"(?<!def )\b(bool|int|float|complex)\b(?![\"':])", r"builtins.\1", definition)
-
-
 class _CompiledTemplates(jinja2.BytecodeCache):
     """Kept on disk, as compiling the templates takes longer than generating a small library."""
 
@@ -73,7 +68,9 @@ def _environment() -> jinja2.Environment:
         bytecode_cache=_CompiledTemplates(),
         **_OPTIONS,
     )
-    environment.filters.update(literal=literal, listed=_listed, unshadowed=_unshadowed)
+    # Plans are records, so the slower lookup that falls back on items is not needed.
+    vars(environment)["getattr"] = getattr
+    environment.filters.update(literal=literal, listed=_listed)
     environment.filters.update(targets=targets, tuple_of=tuple_of)
     return environment
 

@@ -31,10 +31,15 @@ def any_has(value: Argument, path: str) -> str:
     if not value.is_list:
         return f"({name} is not None and {name}.{path})" if value.optional else f"{name}.{path}"
     items = f"{name} or ()" if value.optional else name
-    if path == "_gate.key":
-        return f"_any_gated({items})"
     present = " if _item is not None" if value.holes else ""
     return f"_any([_item.{path} for _item in {items}{present}])"
+
+
+def any_gated(value: Argument) -> str:
+    """A condition: the tensor, or one in the list, must go through the dispatcher."""
+    if not value.is_list:
+        return any_has(value, "_gate.key")
+    return f"_any_gated({value.name} or ())" if value.optional else f"_any_gated({value.name})"
 
 
 def edge_of(value: Argument) -> str:

@@ -23,11 +23,8 @@ class DirectCall:
     arguments: Sequence[str]
     takes_xp: bool  # whether `xp` is passed first
     is_ufunc: bool  # whether it is a ufunc that takes all of the operator's tensors
-    on_scalars: str | None
-
-    @property
-    def is_product(self) -> bool:
-        return self.function in ("_ndarray.dot", "NUMPY.dot", "_operator.matmul")
+    on_scalars: str | None  # the Python operator that does the same to NumPy's scalars
+    is_product: bool  # whether it is `dot` or `@`
 
     def parts(self, value_of: Callable[[str], str] = str) -> list[str]:
         """The function, and then what it is given."""
@@ -37,13 +34,14 @@ class DirectCall:
 def direct_call(context: Context, declaration: Declaration) -> DirectCall | None:
     schema, code = declaration.schema, declaration.cpu_kernel
     arrays = [each.name for each in schema.tensors if not (each.optional or each.is_list)]
-    takes_xp = False
+    takes_xp = is_product = False
     match code and syntax.sole_expression(code):
         case ast.Call(ast.Attribute(ast.Name("xp"), name), operands, []) if name in vars(np):
-            function = f"NUMPY.{name}"
+            function, is_product = f"NUMPY.{name}", name == "dot"
         case ast.Call(ast.Attribute(ast.Name(owner) as array, name), rest, []) if owner in arrays:
             if not hasattr(np.ndarray, name):
                 return None
+            is_product = name == "dot"
             function, operands, name = f"_ndarray.{name}", [array, *rest], ""
         case ast.Call(ast.Attribute(ast.Name(module), name), [ast.Name("xp"), *operands], []) if (
             module not in schema.by_name
@@ -52,6 +50,7 @@ def direct_call(context: Context, declaration: Declaration) -> DirectCall | None
         case ast.Subscript(array, key):
             function, operands, name = "_operator.getitem", [array, key], ""
         case ast.BinOp(left, operator, right) if type(operator) in _OPERATORS:
+            is_product = isinstance(operator, ast.MatMult)
             function, operands, name = f"_operator.{_OPERATORS[type(operator)]}", [left, right], ""
         case _:
             return None
@@ -64,4 +63,4 @@ def direct_call(context: Context, declaration: Declaration) -> DirectCall | None
         return None  # a user's error must cite the kernel's line
     covers = {each.name for each in schema.tensors} <= set(names)
     on_scalars = f"_operator.{_ON_SCALARS[name]}" if name in _ON_SCALARS else None
-    return DirectCall(function, names, takes_xp, is_ufunc and covers, on_scalars)
+    return DirectCall(function, names, takes_xp, is_ufunc and covers, on_scalars, is_product)

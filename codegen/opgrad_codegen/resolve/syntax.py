@@ -9,7 +9,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from opgrad_codegen.parse.diagnostics import Mistake, Origin
 from opgrad_codegen.parse.nodes import Text
@@ -20,12 +20,18 @@ _UNUSUAL = re.compile(r"[^\n -~]|\\")  # a backslash, or anything but printable 
 
 @dataclass(frozen=True)
 class Function:
-    """A generated function, down to its lines."""
+    """A generated function whose whole body comes from a declaration."""
 
     name: str
     parameters: Sequence[str]
     lines: Sequence[str]
-    is_cached: bool = False
+
+
+class Guarded(NamedTuple):
+    """A generated statement that runs only if all of `tests` hold."""
+
+    tests: Sequence[str]
+    statement: str
 
 
 @functools.lru_cache(maxsize=4096)
@@ -69,7 +75,7 @@ def sole_expression(code: Text) -> ast.expr | None:
 
 @functools.lru_cache(maxsize=4096)
 def parsed(source: str) -> ast.expr:
-    """The tree of an expression that the generator wrote."""
+    """The tree of an expression that the generator itself spells out."""
     return ast.parse(source, mode="eval").body
 
 
@@ -168,10 +174,6 @@ def lines_of(trees: Iterable[ast.AST]) -> list[str]:
     return [line for tree in trees for line in ast.unparse(tree).split("\n") if line]
 
 
-def indented(lines: Iterable[str]) -> list[str]:
-    return [f"    {line}" for line in lines]
-
-
 def origin_comment(origin: Origin, label: str) -> str:
     """A comment that cites a YAML line. The runtime reads it to locate an exception."""
     printable = f"{origin}: {label}"
@@ -199,11 +201,6 @@ def tuple_of(items: Sequence[str]) -> str:
 def targets(names: Sequence[str]) -> str:
     """The left side of an assignment that unpacks a tuple."""
     return f"{names[0]}," if len(names) == 1 else ", ".join(names)
-
-
-def guarded(tests: Sequence[str], line: str) -> list[str]:
-    """`line`, to run only if all of `tests` hold."""
-    return [f"if {' and '.join(tests)}:", f"    {line}"] if tests else [line]
 
 
 def _escaped(match: re.Match[str]) -> str:

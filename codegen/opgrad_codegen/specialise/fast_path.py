@@ -1,4 +1,4 @@
-"""The call on plain CPU tensors, which goes past the dispatcher."""
+"""The call on plain CPU tensors, which bypasses the dispatcher."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from opgrad_codegen.calling.shapes import ShapePlan
 from opgrad_codegen.derivatives.entries import DerivativePlan
 from opgrad_codegen.parse.model import Declaration
 from opgrad_codegen.resolve.access import (
+    any_gated,
     any_has,
     any_needs_gradient,
     attribute_of,
@@ -20,7 +21,7 @@ from opgrad_codegen.resolve.translate import Context
 
 
 @dataclass(frozen=True)
-class Recording:
+class NodePlan:
     """How the fast path fills a node."""
 
     reads: Sequence[str]
@@ -31,10 +32,13 @@ class Recording:
 
 
 @dataclass(frozen=True)
-class Inherited:
-    """The call on small real results of one shape. Their nodes say so sooner than arrays can."""
+class UncheckedCall:
+    """A shortcut past the prelude, for operands that are small real results of one shape.
 
-    tests: Sequence[str]  # the first only says that the first argument is a tensor
+    The operands' nodes hold those facts, and are quicker to read than the arrays.
+    """
+
+    tests: Sequence[str]  # a binary operator omits the first, a test of its first operand's type
     like: str  # the node whose shape and dtype the result has
     on_scalars: str
     on_arrays: str
@@ -45,12 +49,12 @@ class Inherited:
 class FastPath:
     detour: str  # when the call must be dispatched after all
     calls: Sequence[tuple[str, str]]  # each with its condition; the last has none
-    gives_array: bool  # and never one of NumPy's scalars
-    trusted: bool  # whether the result is sure to have its shape, and memory of its own or a view
-    fits: str | None  # else, a test that its memory is its own, if its shape is declared
-    recording: Recording | None
+    gives_array: bool  # whether the kernel's result is an array, and never a NumPy scalar
+    trusted: bool  # whether the result's shape and the ownership of its memory need no check
+    owns_memory: str | None  # a test that the result aliases no input, if its shape is declared
+    node: NodePlan | None
     view_arguments: str | None
-    inherited: Inherited | None
+    unchecked: UncheckedCall | None
     size_test: str | None  # what sets `_is_small`, if that is needed twice
 
 
@@ -77,7 +81,7 @@ def plan_fast_path(
     if has_composite_derivative:  # for other dtypes, the dispatcher runs the composite itself
         detours.insert(0, "_dtype not in LOOP_DTYPES")
     calls, is_view = KernelCalls(context, declaration, shape), declaration.family == "view"
-    if not calls.is_builtin:  # the dispatcher watches what a kernel reaches through these
+    if not calls.is_builtin:  # an `Any` argument may hide tensors, which the dispatcher tracks
         detours += [f"_is_opaque({each.name})" for each in schema.arguments if each.kind == "Any"]
     backward = derivative.backward if derivative else None
     is_quick = backward is not None and backward.has_quick_form
@@ -85,16 +89,16 @@ def plan_fast_path(
         detour=" or ".join(detours),
         calls=calls.branches(has_loop, knows_size=is_quick),
         gives_array=calls.is_pointwise_ufunc,
-        trusted=calls.gives_fresh or (calls.is_builtin and is_view and not shape.lines),
-        fits=_is_fresh(declaration) if shape.lines and not is_view else None,
-        recording=None if derivative is None else _recording(declaration, stem, derivative),
+        trusted=calls.gives_fresh or (calls.is_builtin and is_view and not shape.is_known),
+        owns_memory=_is_fresh(declaration) if shape.is_known and not is_view else None,
+        node=None if derivative is None else _node_plan(declaration, stem, derivative),
         view_arguments=tuple_of(list(schema.by_name)[1:]) if is_view else None,
-        inherited=_inherited(calls, derivative) if derivative and is_quick else None,
+        unchecked=_unchecked_call(calls, derivative) if derivative and is_quick else None,
         size_test=calls.smallness() if is_quick else None,
     )
 
 
-def _inherited(calls: KernelCalls, derivative: DerivativePlan) -> Inherited | None:
+def _unchecked_call(calls: KernelCalls, derivative: DerivativePlan) -> UncheckedCall | None:
     """For a built-in ufunc of tensors alone, with nothing to do before it but promotion."""
     declaration, tensors = calls.declaration, calls.schema.arguments
     has_options = declaration.checks or declaration.variants & {"inplace_argument", "requires_grad"}
@@ -119,7 +123,7 @@ def _inherited(calls: KernelCalls, derivative: DerivativePlan) -> Inherited | No
     tests += [f"not ({detours})", "_state.recording"]
     names = [each.name for each in derivative.backward.saved]
     saved = [f"{name if name in calls.schema.by_name else '_out'}._data" for name in names]
-    return Inherited(tests, like, calls.on_scalars(), calls.plain(), tuple_of(saved))
+    return UncheckedCall(tests, like, calls.on_scalars(), calls.plain(), tuple_of(saved))
 
 
 def _is_fresh(declaration: Declaration) -> str:
@@ -135,7 +139,7 @@ def _is_fresh(declaration: Declaration) -> str:
 
 def _detours(declaration: Declaration, stem: str, is_fused: bool) -> list[str]:
     schema = declaration.schema
-    detours = [any_has(each, "_gate.key") for each in schema.tensors]
+    detours = [any_gated(each) for each in schema.tensors]
     devices = [each.name for each in schema.arguments if each.kind == "Device"]
     detours += [f'({name} is not None and {name}.type != "cpu")' for name in devices]
     if is_fused:
@@ -144,15 +148,14 @@ def _detours(declaration: Declaration, stem: str, is_fused: bool) -> list[str]:
     return [*detours, f"OP_{stem}.detour"]
 
 
-def _recording(declaration: Declaration, stem: str, derivative: DerivativePlan) -> Recording:
+def _node_plan(declaration: Declaration, stem: str, derivative: DerivativePlan) -> NodePlan:
     schema, inputs, backward = declaration.schema, derivative.inputs, derivative.backward
     assert backward is not None
     needed = any_needs_gradient(inputs)
     tests = [f"({needed})" if len(inputs) > 1 else needed, "_state.recording"]
     dtype_source = declaration.dtype.results.get(schema.results[0].name)
-    if (
-        dtype_source in schema.by_name or "dtype" in schema.by_name
-    ):  # the caller may ask for integers
+    # The caller may ask for integers, which have no gradient.
+    if dtype_source in schema.by_name or "dtype" in schema.by_name:
         tests.append('_dtype.kind in "fc"')
     rule = f"DERIVATIVE_{stem}"
     if backward.has_quick_form:
@@ -161,10 +164,10 @@ def _recording(declaration: Declaration, stem: str, derivative: DerivativePlan) 
         usual += [f"_type({name}) is not _complex" for name in scalars]
         rule = f"{rule}.small if {' and '.join(usual)} else {rule}"
     elif declaration.family == "reduction" and any(each.is_tensor for each in backward.saved):
-        # Operators share large work out among the threads, which array code does not.
+        # For large inputs the formulas run on tensors, as only operators use several threads.
         is_small = f"{schema.tensors[0].name}._data.size < LIMITS.large"
         rule = f"{rule} if {is_small} else {rule}.off_fast_path"
-    return Recording(
+    return NodePlan(
         rule=rule,
         reads=[f"{edge_of(each)} = {attribute_of(each, '_node')}" for each in inputs],
         condition=" and ".join(tests),
