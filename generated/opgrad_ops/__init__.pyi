@@ -123,11 +123,20 @@ def _convolve(
     groups: builtins.int,
 ) -> Tensor: ...
 def _correlate(input: Tensor, output: Tensor, window: Any, groups: builtins.int) -> Tensor: ...
-def _count(mask: Tensor, dim: builtins.int | Sequence[builtins.int] | None, keepdim: builtins.bool) -> Tensor: ...
+def _count(
+    mask: Tensor,
+    dim: builtins.int | Sequence[builtins.int] | None,
+    keepdim: builtins.bool,
+) -> Tensor: ...
 def _covering(envelope: Tensor | builtins.complex) -> Tensor:
     """A copy of the summed squares of the windows, which must not vanish anywhere."""
 def _cross(input: Tensor, other: Tensor, dim: builtins.int) -> Tensor: ...
-def _cross_entropy(input: Tensor, target: Tensor, ignore_index: builtins.int, average: builtins.bool) -> Tensor:
+def _cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    ignore_index: builtins.int,
+    average: builtins.bool,
+) -> Tensor:
     """The loss of each row of a matrix of logits, or the mean over the rows that count."""
 def _cross_entropy_backward(
     change: Tensor,
@@ -159,7 +168,11 @@ def _eigh(A: Tensor, upper: builtins.bool) -> _methods.values_vectors: ...
 def _elu_keeping_result(input: Tensor | builtins.complex, alpha: builtins.float) -> Tensor: ...
 def _ensure(holds: Tensor, message: str) -> Tensor:
     """Raise unless every element holds. A composite checks values with this, as it cannot read them."""
-def _even_edges(input: Tensor, bins: builtins.int, limits: Sequence[builtins.float] | None) -> Tensor: ...
+def _even_edges(
+    input: Tensor,
+    bins: builtins.int,
+    limits: Sequence[builtins.float] | None,
+) -> Tensor: ...
 def _exponential(
     size: Sequence[builtins.int],
     dtype: DType | None,
@@ -167,7 +180,12 @@ def _exponential(
     generator: Generator | None,
 ) -> Tensor: ...
 def _extend_borders(input: Tensor, pad: Sequence[builtins.int], mode: str) -> Tensor: ...
-def _extreme_at(input: Tensor, dim: builtins.int, keepdim: builtins.bool, largest: builtins.bool) -> Tensor: ...
+def _extreme_at(
+    input: Tensor,
+    dim: builtins.int,
+    keepdim: builtins.bool,
+    largest: builtins.bool,
+) -> Tensor: ...
 def _factor_and_solve(A: Tensor, B: Tensor) -> _methods.X_LU_pivots: ...
 def _fft(input: Tensor, dims: Sequence[builtins.int], norm: str, inverse: builtins.bool) -> Tensor: ...
 def _filled(input: Tensor, value: Tensor | builtins.complex) -> Tensor: ...
@@ -192,13 +210,29 @@ def _gamma_density_at_zero(
     power: builtins.int,
     order: builtins.int,
 ) -> Tensor: ...
-def _gamma_tail_moment(a: Tensor | builtins.complex, x: Tensor | builtins.complex, power: builtins.int) -> Tensor: ...
+def _gamma_tail_moment(
+    a: Tensor | builtins.complex,
+    x: Tensor | builtins.complex,
+    power: builtins.int,
+) -> Tensor: ...
 def _gated(value: Tensor | builtins.complex, gate: Tensor | builtins.complex) -> Tensor: ...
 def _gather(input: Tensor, dim: builtins.int, index: Tensor) -> Tensor: ...
 def _gelu(input: Tensor | builtins.complex) -> Tensor: ...
-def _heaviside_or_nan(input: Tensor | builtins.complex, values: Tensor | builtins.complex) -> Tensor: ...
-def _huber(input: Tensor | builtins.complex, target: Tensor | builtins.complex, delta: builtins.float) -> Tensor: ...
-def _in_range(index: Tensor, length: builtins.int, name: str = "index", wraps: builtins.bool = False) -> Tensor:
+def _heaviside_or_nan(
+    input: Tensor | builtins.complex,
+    values: Tensor | builtins.complex,
+) -> Tensor: ...
+def _huber(
+    input: Tensor | builtins.complex,
+    target: Tensor | builtins.complex,
+    delta: builtins.float,
+) -> Tensor: ...
+def _in_range(
+    index: Tensor,
+    length: builtins.int,
+    name: str = "index",
+    wraps: builtins.bool = False,
+) -> Tensor:
     """The index counted from the front, once it is known to be in range. An error calls it `name`. If it `wraps`, it may count from the end."""
 def _index(input: Tensor, indices: Sequence[Tensor], name: str = "index") -> Tensor:
     """Index the leading dimensions. An error calls the indices `name`."""
@@ -214,7 +248,12 @@ def _index_put(
 def _index_select(input: Tensor, dim: builtins.int, index: Tensor, name: str = "index") -> Tensor: ...
 def _index_sum(input: Tensor, indices: Sequence[Tensor], size: Sequence[builtins.int]) -> Tensor:
     """Zeros of the given size, with `input` added at indices of the leading dimensions."""
-def _index_total(input: Tensor, dim: builtins.int, index: Tensor, size: Sequence[builtins.int]) -> Tensor:
+def _index_total(
+    input: Tensor,
+    dim: builtins.int,
+    index: Tensor,
+    size: Sequence[builtins.int],
+) -> Tensor:
     """Zeros of the given size, with the slices of `input` added at `index`."""
 def _index_unput(input: Tensor, indices: Sequence[Tensor]) -> _methods.rest_taken:
     """The transpose of `_index_put`. Of values written to one place, only the last is taken back."""
@@ -230,7 +269,11 @@ def _inverse(A: Tensor, strict: builtins.bool) -> Tensor:
     """Unless `strict`, a singular matrix gives NaNs."""
 def _irfft(input: Tensor, dims: Sequence[builtins.int], norm: str, length: builtins.int) -> Tensor: ...
 def _join_frames(frames: Tensor, hop: builtins.int) -> Tensor: ...
-def _keep(input: Tensor, size: Sequence[builtins.int], dim: builtins.int | Sequence[builtins.int]) -> Tensor:
+def _keep(
+    input: Tensor,
+    size: Sequence[builtins.int],
+    dim: builtins.int | Sequence[builtins.int],
+) -> Tensor:
     """A reduction of a tensor of the given size, with its reduced dimensions back at length 1."""
 def _keep_scaled(input: Tensor | builtins.complex, keep: Tensor, scale: builtins.float) -> Tensor: ...
 def _kept_nonnegative(input: Tensor | builtins.complex) -> Tensor:
@@ -320,7 +363,12 @@ def _pick_class(input: Tensor, target: Tensor, ignore_index: builtins.int) -> Te
     """The element of dimension 1 that each target names, or 0 where the target is ignored."""
 def _pinv(A: Tensor, atol: Tensor, rtol: Tensor, hermitian: builtins.bool) -> _methods.P_rank_exact: ...
 def _place_above_diagonal(input: Tensor, size: builtins.int) -> Tensor: ...
-def _place_class(input: Tensor, target: Tensor, classes: builtins.int, ignore_index: builtins.int) -> Tensor:
+def _place_class(
+    input: Tensor,
+    target: Tensor,
+    classes: builtins.int,
+    ignore_index: builtins.int,
+) -> Tensor:
     """The transpose of `_pick_class`."""
 def _plus_cosine(
     total: Tensor | builtins.complex,
@@ -329,7 +377,12 @@ def _plus_cosine(
     k: builtins.int,
     weight: builtins.float,
 ) -> Tensor: ...
-def _polynomial(x: Tensor | builtins.complex, n: Tensor | builtins.complex, kind: str, order: builtins.int) -> Tensor: ...
+def _polynomial(
+    x: Tensor | builtins.complex,
+    n: Tensor | builtins.complex,
+    kind: str,
+    order: builtins.int,
+) -> Tensor: ...
 def _pooled_rows(
     weight: Tensor,
     index: Tensor,
@@ -349,7 +402,12 @@ def _product_of_others(input: Tensor) -> Tensor:
 def _qr(A: Tensor, complete: builtins.bool) -> _methods.Q_R_rest:
     """`rest` holds the further columns of a complete Q."""
 def _range_end(end: Tensor, dtype: DType) -> Tensor: ...
-def _recurrence(factors: Tensor, terms: Tensor, dim: builtins.int, reverse: builtins.bool) -> Tensor:
+def _recurrence(
+    factors: Tensor,
+    terms: Tensor,
+    dim: builtins.int,
+    reverse: builtins.bool,
+) -> Tensor:
     """h[i] = factors[i] * h[i - 1] + terms[i], or in reverse h[i] = factors[i + 1] * h[i + 1] + terms[i]. The first factor is not used."""
 def _reinterpret(input: Tensor, dtype: DType) -> Tensor: ...
 def _repeated(values: Tensor) -> Tensor:
@@ -360,11 +418,21 @@ def _resample(input: Tensor, maps: Any) -> Tensor:
 def _rfft(input: Tensor, dims: Sequence[builtins.int], norm: str) -> Tensor: ...
 def _roll(input: Tensor, shift: builtins.int, dim: builtins.int) -> Tensor: ...
 def _row_major(input: Tensor | builtins.complex) -> Tensor: ...
-def _running_extreme(input: Tensor, dim: builtins.int, largest: builtins.bool) -> _methods.values_indices: ...
+def _running_extreme(
+    input: Tensor,
+    dim: builtins.int,
+    largest: builtins.bool,
+) -> _methods.values_indices: ...
 def _sampled_product(indices: Tensor, left: Tensor, right: Tensor) -> Tensor: ...
 def _scale_derivative(input: Tensor | builtins.complex, scale: Tensor | builtins.complex) -> Tensor:
     """The input as it is, but derivatives that pass through are multiplied by `scale`."""
-def _scatter(input: Tensor, dim: builtins.int, index: Tensor, src: Tensor, accumulate: builtins.bool) -> Tensor: ...
+def _scatter(
+    input: Tensor,
+    dim: builtins.int,
+    index: Tensor,
+    src: Tensor,
+    accumulate: builtins.bool,
+) -> Tensor: ...
 def _scatter_extreme(
     input: Tensor,
     dim: builtins.int,
@@ -374,7 +442,12 @@ def _scatter_extreme(
     include_self: builtins.bool,
 ) -> Tensor: ...
 def _scatter_product(input: Tensor, dim: builtins.int, index: Tensor, src: Tensor) -> Tensor: ...
-def _scatter_sum(input: Tensor, dim: builtins.int, index: Tensor, size: Sequence[builtins.int]) -> Tensor:
+def _scatter_sum(
+    input: Tensor,
+    dim: builtins.int,
+    index: Tensor,
+    size: Sequence[builtins.int],
+) -> Tensor:
     """Zeros of the given size, with `input` added at `index`."""
 def _search(rows: Tensor, values: Tensor, right: builtins.bool) -> Tensor: ...
 def _sine_ratio(input: Tensor | builtins.complex, order: builtins.int) -> Tensor: ...
@@ -387,7 +460,12 @@ def _singular_solve(
     lower: Tensor,
 ) -> _methods.X_Y: ...
 def _slice(input: Tensor, key: Any) -> Tensor: ...
-def _softmax_backward(change: Tensor, output: Tensor, dim: builtins.int, scale: builtins.float) -> Tensor: ...
+def _softmax_backward(
+    change: Tensor,
+    output: Tensor,
+    dim: builtins.int,
+    scale: builtins.float,
+) -> Tensor: ...
 def _softsign(input: Tensor | builtins.complex) -> Tensor: ...
 def _solve(A: Tensor, B: Tensor) -> Tensor: ...
 def _solve_transposed(A: Tensor, B: Tensor, LU: Tensor, pivots: Tensor) -> Tensor: ...
@@ -401,7 +479,12 @@ def _spaced(
     device: Device | str | None,
 ) -> Tensor: ...
 def _sparse_at(input: Tensor, indices: Tensor) -> Tensor: ...
-def _sparse_from(indices: Tensor, values: Tensor, size: Sequence[builtins.int], trusted: builtins.bool) -> Tensor: ...
+def _sparse_from(
+    indices: Tensor,
+    values: Tensor,
+    size: Sequence[builtins.int],
+    trusted: builtins.bool,
+) -> Tensor: ...
 def _sparse_indices(input: Tensor, coalesced: builtins.bool) -> Tensor: ...
 def _sparse_product(indices: Tensor, values: Tensor, dense: Tensor, rows: builtins.int) -> Tensor: ...
 def _spread(std: Tensor | builtins.complex) -> Tensor: ...
@@ -412,7 +495,13 @@ def _std(
     keepdim: builtins.bool,
     correction: builtins.float,
 ) -> Tensor: ...
-def _step_positions(starts: Tensor, places: Tensor, length: builtins.int, pitch: builtins.int, end: builtins.int) -> Tensor:
+def _step_positions(
+    starts: Tensor,
+    places: Tensor,
+    length: builtins.int,
+    pitch: builtins.int,
+    end: builtins.int,
+) -> Tensor:
     """The flat position of every combination of a start and a place in one more dimension."""
 def _steps(
     start: builtins.complex,
@@ -429,12 +518,21 @@ def _stretch(
 ) -> _methods.stretched_source: ...
 def _sub(input: Tensor | builtins.complex, other: Tensor | builtins.complex) -> Tensor: ...
 def _successes(draws: Tensor | builtins.complex, chances: Tensor | builtins.complex) -> Tensor: ...
-def _sum_of_numbers(input: Tensor, dim: builtins.int | Sequence[builtins.int] | None, keepdim: builtins.bool) -> Tensor: ...
+def _sum_of_numbers(
+    input: Tensor,
+    dim: builtins.int | Sequence[builtins.int] | None,
+    keepdim: builtins.bool,
+) -> Tensor: ...
 def _sum_rows(input: Tensor, picks: Tensor, groups: Tensor, count: builtins.int) -> Tensor:
     """Row `picks[i]` added into row `groups[i]` of `count` rows of zeros, with no copy between."""
 def _sum_scatter(tensor: Tensor, call: str) -> Tensor: ...
 def _sum_to(tensor: Tensor, dst: builtins.int) -> Tensor: ...
-def _sum_windows(input: Tensor, size: Sequence[builtins.int], dim: builtins.int, step: builtins.int) -> Tensor: ...
+def _sum_windows(
+    input: Tensor,
+    size: Sequence[builtins.int],
+    dim: builtins.int,
+    step: builtins.int,
+) -> Tensor: ...
 def _svd(A: Tensor, full: builtins.bool) -> _methods.U_S_Vh_more_U_more_Vh: ...
 def _swap_rows(input: Tensor, pivots: Tensor, undo: builtins.bool) -> Tensor: ...
 def _tanh_gelu(input: Tensor | builtins.complex) -> Tensor: ...
@@ -458,11 +556,22 @@ def _truncated_averages(
     include_padding: builtins.bool,
     divisor: builtins.int | None,
 ) -> Tensor: ...
-def _truth(input: Tensor, dim: builtins.int | Sequence[builtins.int] | None, keepdim: builtins.bool, every: builtins.bool) -> Tensor: ...
+def _truth(
+    input: Tensor,
+    dim: builtins.int | Sequence[builtins.int] | None,
+    keepdim: builtins.bool,
+    every: builtins.bool,
+) -> Tensor: ...
 def _unblend(values: Tensor, positions: Tensor, weights: Tensor, length: builtins.int) -> Tensor: ...
 def _undefined(input: Tensor, rows: builtins.int, columns: builtins.int) -> Tensor:
     """A linear map that does not exist. It gives zeros for a matrix of zeros, and else NaNs."""
-def _undiagonal(input: Tensor, size: Sequence[builtins.int], offset: builtins.int, dim1: builtins.int, dim2: builtins.int) -> Tensor:
+def _undiagonal(
+    input: Tensor,
+    size: Sequence[builtins.int],
+    offset: builtins.int,
+    dim1: builtins.int,
+    dim2: builtins.int,
+) -> Tensor:
     """Zeros of the given size, with `input` on a diagonal."""
 def _uniform(
     size: Sequence[builtins.int],
@@ -473,7 +582,11 @@ def _uniform(
     generator: Generator | None,
 ) -> Tensor: ...
 def _unpick(input: Tensor, positions: Tensor, length: builtins.int) -> Tensor: ...
-def _unreduce(input: Tensor, size: Sequence[builtins.int], dim: builtins.int | Sequence[builtins.int]) -> Tensor:
+def _unreduce(
+    input: Tensor,
+    size: Sequence[builtins.int],
+    dim: builtins.int | Sequence[builtins.int],
+) -> Tensor:
     """The same, repeated along those dimensions."""
 def _unscatter(input: Tensor, dim: builtins.int, index: Tensor) -> _methods.rest_taken:
     """The transpose of `_scatter`. Of values written to one place, only the last is taken back."""
@@ -489,10 +602,19 @@ def _var(
     correction: builtins.float,
 ) -> Tensor: ...
 def _vecmat(input: Tensor, other: Tensor) -> Tensor: ...
-def _vector_norm(input: Tensor, dim: builtins.int | Sequence[builtins.int], keepdim: builtins.bool, ord: builtins.float) -> Tensor: ...
+def _vector_norm(
+    input: Tensor,
+    dim: builtins.int | Sequence[builtins.int],
+    keepdim: builtins.bool,
+    ord: builtins.float,
+) -> Tensor: ...
 def _window(heights: Tensor, dtype: DType | None) -> Tensor: ...
 def _window_maxima(input: Tensor, tables: Any) -> _methods.values_indices: ...
-def _window_points(length: builtins.int, center: builtins.float, device: Device | str | None) -> Tensor: ...
+def _window_points(
+    length: builtins.int,
+    center: builtins.float,
+    device: Device | str | None,
+) -> Tensor: ...
 def _windows(input: Tensor, dim: builtins.int, size: builtins.int, step: builtins.int) -> Tensor: ...
 def _with_slice(input: Tensor, src: Tensor, key: Any) -> Tensor: ...
 def abs(input: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
@@ -651,7 +773,7 @@ def allclose(
     rtol: builtins.float = 1e-05,
     atol: builtins.float = 1e-08,
     equal_nan: builtins.bool = False,
-) -> bool:
+) -> builtins.bool:
     """Whether `isclose` holds for every element."""
 def alpha_dropout(input: Tensor, p: builtins.float, train: builtins.bool) -> Tensor:
     """The same as `nn.functional.alpha_dropout`."""
@@ -728,7 +850,12 @@ def arcsinh_(input: Tensor) -> Tensor:
     """In place. The inverse hyperbolic sine."""
 def arctan(input: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
     """The inverse tangent."""
-def arctan2(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def arctan2(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """The angle of the point whose y is `input` and whose x is `other`, between -pi and pi."""
 def arctan2_(input: Tensor, other: Tensor | builtins.complex) -> Tensor:
     """In place. The angle of the point whose y is `input` and whose x is `other`, between -pi and pi."""
@@ -780,7 +907,12 @@ def asinh_(input: Tensor) -> Tensor:
     """In place. The inverse hyperbolic sine."""
 def atan(input: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
     """The inverse tangent."""
-def atan2(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def atan2(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """The angle of the point whose y is `input` and whose x is `other`, between -pi and pi."""
 def atan2_(input: Tensor, other: Tensor | builtins.complex) -> Tensor:
     """In place. The angle of the point whose y is `input` and whose x is `other`, between -pi and pi."""
@@ -861,7 +993,12 @@ def binomial(
     generator: Generator | None = None,
 ) -> Tensor:
     """The number of successes in `count` trials, each of which succeeds with probability `prob`."""
-def bitwise_and(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def bitwise_and(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """The bits that are set in both of two integers or booleans."""
 def bitwise_and_(input: Tensor, other: Tensor | builtins.complex) -> Tensor:
     """In place. The bits that are set in both of two integers or booleans."""
@@ -878,7 +1015,12 @@ def bitwise_not(input: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
     """Each integer or boolean with its bits flipped."""
 def bitwise_not_(input: Tensor) -> Tensor:
     """In place. Each integer or boolean with its bits flipped."""
-def bitwise_or(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def bitwise_or(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """The bits that are set in either of two integers or booleans."""
 def bitwise_or_(input: Tensor, other: Tensor | builtins.complex) -> Tensor:
     """In place. The bits that are set in either of two integers or booleans."""
@@ -891,7 +1033,12 @@ def bitwise_right_shift(
     """The bits of each integer, moved `other` places to the right. The sign is kept."""
 def bitwise_right_shift_(input: Tensor, other: Tensor | builtins.complex) -> Tensor:
     """In place. The bits of each integer, moved `other` places to the right. The sign is kept."""
-def bitwise_xor(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def bitwise_xor(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """The bits that are set in exactly one of two integers or booleans."""
 def bitwise_xor_(input: Tensor, other: Tensor | builtins.complex) -> Tensor:
     """In place. The bits that are set in exactly one of two integers or booleans."""
@@ -913,7 +1060,11 @@ def broadcast_tensors(
     *_more: Tensor,
 ) -> tuple[Tensor, ...]:
     """Views of the tensors, all expanded to their common shape."""
-def broadcast_to(input: Tensor, size: builtins.int | Sequence[builtins.int], *_more: builtins.int) -> Tensor:
+def broadcast_to(
+    input: Tensor,
+    size: builtins.int | Sequence[builtins.int],
+    *_more: builtins.int,
+) -> Tensor:
     """A view that repeats dimensions of length 1 and may add some in front. -1 keeps a length."""
 @overload
 def bucketize(
@@ -936,7 +1087,13 @@ def bucketize(
     """The same, for one number."""
 def cartesian_prod(tensors: Tensor | Sequence[Tensor], *_more: Tensor) -> Tensor:
     """Each way to take one element from every vector, as a row. A lone vector is returned as it is."""
-def cat(tensors: Sequence[Tensor], dim: builtins.int = 0, *, out: Any = None, axis: Any = None) -> Tensor:
+def cat(
+    tensors: Sequence[Tensor],
+    dim: builtins.int = 0,
+    *,
+    out: Any = None,
+    axis: Any = None,
+) -> Tensor:
     """The tensors joined along a dimension. Those of shape (0,) are passed over."""
 def cdist(
     x1: Tensor,
@@ -949,7 +1106,11 @@ def ceil(input: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
     """The smallest whole number that is not below each element."""
 def ceil_(input: Tensor) -> Tensor:
     """In place. The smallest whole number that is not below each element."""
-def celu(input: Tensor | builtins.complex, alpha: builtins.float = 1.0, inplace: builtins.bool = False) -> Tensor:
+def celu(
+    input: Tensor | builtins.complex,
+    alpha: builtins.float = 1.0,
+    inplace: builtins.bool = False,
+) -> Tensor:
     """Each element if it is positive, and else alpha * (exp(input / alpha) - 1)."""
 def celu_(input: Tensor, alpha: builtins.float = 1.0) -> Tensor:
     """In place. Each element if it is positive, and else alpha * (exp(input / alpha) - 1)."""
@@ -967,7 +1128,13 @@ def cholesky_solve(
     out: Any = None,
 ) -> Tensor:
     """The X with A @ X = input, where `input2` is the Cholesky factor of A."""
-def chunk(input: Tensor, chunks: builtins.int, dim: builtins.int = 0, *, axis: Any = None) -> tuple[Tensor, ...]:
+def chunk(
+    input: Tensor,
+    chunks: builtins.int,
+    dim: builtins.int = 0,
+    *,
+    axis: Any = None,
+) -> tuple[Tensor, ...]:
     """Views of at most `chunks` pieces of one length along `dim`. The last may be shorter."""
 def clamp(
     input: Tensor | builtins.complex,
@@ -983,11 +1150,21 @@ def clamp_(
     max: Tensor | builtins.complex | None = None,
 ) -> Tensor:
     """In place. Each element moved into [min, max]. Where min exceeds max, the result is max."""
-def clamp_max(input: Tensor | builtins.complex, max: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def clamp_max(
+    input: Tensor | builtins.complex,
+    max: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """Each element lowered to `max` if it is above."""
 def clamp_max_(input: Tensor, max: Tensor | builtins.complex) -> Tensor:
     """In place. Each element lowered to `max` if it is above."""
-def clamp_min(input: Tensor | builtins.complex, min: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def clamp_min(
+    input: Tensor | builtins.complex,
+    min: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """Each element raised to `min` if it is below."""
 def clamp_min_(input: Tensor, min: Tensor | builtins.complex) -> Tensor:
     """In place. Each element raised to `min` if it is below."""
@@ -1009,11 +1186,26 @@ def clone(input: Tensor | builtins.complex, *, memory_format: Any = None) -> Ten
     """A copy on memory of its own, through which derivatives flow."""
 def column_stack(tensors: Sequence[Tensor], *, out: Any = None) -> Tensor:
     """The tensors joined along their second dimension, with vectors as columns."""
-def combinations(input: Tensor, r: builtins.int = 2, with_replacement: builtins.bool = False) -> Tensor:
+def combinations(
+    input: Tensor,
+    r: builtins.int = 2,
+    with_replacement: builtins.bool = False,
+) -> Tensor:
     """Each way to choose `r` elements of a vector, as a row."""
-def complex(real: Tensor | builtins.complex, imag: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def complex(
+    real: Tensor | builtins.complex,
+    imag: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """The complex numbers with these real and imaginary parts."""
-def concat(tensors: Sequence[Tensor], dim: builtins.int = 0, *, out: Any = None, axis: Any = None) -> Tensor:
+def concat(
+    tensors: Sequence[Tensor],
+    dim: builtins.int = 0,
+    *,
+    out: Any = None,
+    axis: Any = None,
+) -> Tensor:
     """The tensors joined along a dimension. Those of shape (0,) are passed over."""
 def concatenate(
     tensors: Sequence[Tensor],
@@ -1029,7 +1221,11 @@ def conj_physical(input: Tensor, *, out: Any = None) -> Tensor:
     """The same as `conj`."""
 def conj_physical_(input: Tensor) -> Tensor:
     """In place. The same as `conj`."""
-def constant_pad_nd(input: Tensor, pad: Sequence[builtins.int], value: builtins.complex = 0) -> Tensor:
+def constant_pad_nd(
+    input: Tensor,
+    pad: Sequence[builtins.int],
+    value: builtins.complex = 0,
+) -> Tensor:
     """The input with margins of `value`. `pad` holds the widths before and after each dimension, starting from the last. A negative width crops."""
 def conv1d(
     input: Tensor,
@@ -1094,7 +1290,12 @@ def conv_transpose3d(
     dilation: builtins.int | Sequence[builtins.int] = (1, 1, 1),
 ) -> Tensor:
     """The transpose of `conv3d` as a map of its input, for a weight (C, out / groups, *kernel). `output_padding` lengthens the result at its far end."""
-def copysign(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def copysign(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """The magnitude of `input` with the sign of `other`."""
 def copysign_(input: Tensor, other: Tensor | builtins.complex) -> Tensor:
     """In place. The magnitude of `input` with the sign of `other`."""
@@ -1145,11 +1346,23 @@ def cummax(input: Tensor, dim: builtins.int, *, out: Any = None) -> _methods.val
     """The largest element so far along `dim`, and where it last occurred."""
 def cummin(input: Tensor, dim: builtins.int, *, out: Any = None) -> _methods.values_indices:
     """The smallest element so far along `dim`, and where it last occurred."""
-def cumprod(input: Tensor, dim: builtins.int, *, dtype: DType | None = None, out: Any = None) -> Tensor:
+def cumprod(
+    input: Tensor,
+    dim: builtins.int,
+    *,
+    dtype: DType | None = None,
+    out: Any = None,
+) -> Tensor:
     """The running product along `dim`. Integers are multiplied as int64."""
 def cumprod_(input: Tensor, dim: builtins.int, *, dtype: DType | None = None) -> Tensor:
     """In place. The running product along `dim`. Integers are multiplied as int64."""
-def cumsum(input: Tensor, dim: builtins.int, *, dtype: DType | None = None, out: Any = None) -> Tensor:
+def cumsum(
+    input: Tensor,
+    dim: builtins.int,
+    *,
+    dtype: DType | None = None,
+    out: Any = None,
+) -> Tensor:
     """The running sum along `dim`. Integers are summed as int64."""
 def cumsum_(input: Tensor, dim: builtins.int, *, dtype: DType | None = None) -> Tensor:
     """In place. The running sum along `dim`. Integers are summed as int64."""
@@ -1170,11 +1383,21 @@ def det(input: Tensor) -> Tensor:
     """The same as `linalg.det`."""
 def diag(input: Tensor, diagonal: builtins.int = 0, *, out: Any = None) -> Tensor:
     """A square matrix with a vector on a diagonal, or a copy of a matrix's diagonal."""
-def diag_embed(input: Tensor, offset: builtins.int = 0, dim1: builtins.int = -2, dim2: builtins.int = -1) -> Tensor:
+def diag_embed(
+    input: Tensor,
+    offset: builtins.int = 0,
+    dim1: builtins.int = -2,
+    dim2: builtins.int = -1,
+) -> Tensor:
     """Square matrices in `dim1` and `dim2`, with the input's last dimension on a diagonal."""
 def diagflat(input: Tensor, offset: builtins.int = 0) -> Tensor:
     """A square matrix with all the elements on a diagonal."""
-def diagonal(input: Tensor, offset: builtins.int = 0, dim1: builtins.int = 0, dim2: builtins.int = 1) -> Tensor:
+def diagonal(
+    input: Tensor,
+    offset: builtins.int = 0,
+    dim1: builtins.int = 0,
+    dim2: builtins.int = 1,
+) -> Tensor:
     """A view of a diagonal of `dim1` and `dim2`, as the last dimension. A positive offset is above."""
 def diagonal_scatter(
     input: Tensor,
@@ -1209,7 +1432,12 @@ def div(
     out: Any = None,
 ) -> Tensor:
     """input / other, rounded towards zero by \"trunc\" and downwards by \"floor\"."""
-def div_(input: Tensor, other: Tensor | builtins.complex, *, rounding_mode: str | None = None) -> Tensor:
+def div_(
+    input: Tensor,
+    other: Tensor | builtins.complex,
+    *,
+    rounding_mode: str | None = None,
+) -> Tensor:
     """In place. input / other, rounded towards zero by \"trunc\" and downwards by \"floor\"."""
 def divide(
     input: Tensor | builtins.complex,
@@ -1219,7 +1447,12 @@ def divide(
     out: Any = None,
 ) -> Tensor:
     """input / other, rounded towards zero by \"trunc\" and downwards by \"floor\"."""
-def divide_(input: Tensor, other: Tensor | builtins.complex, *, rounding_mode: str | None = None) -> Tensor:
+def divide_(
+    input: Tensor,
+    other: Tensor | builtins.complex,
+    *,
+    rounding_mode: str | None = None,
+) -> Tensor:
     """In place. input / other, rounded towards zero by \"trunc\" and downwards by \"floor\"."""
 def dot(input: Tensor, tensor: Tensor, *, out: Any = None) -> Tensor:
     """The sum of the products of two vectors' elements, without conjugation."""
@@ -1251,11 +1484,16 @@ def empty_like(
     requires_grad: builtins.bool = False,
 ) -> Tensor:
     """A tensor whose elements are not to be relied on, like `input`."""
-def eq(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def eq(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """Whether input == other, element by element."""
 def eq_(input: Tensor, other: Tensor | builtins.complex) -> Tensor:
     """In place. Whether input == other, element by element."""
-def equal(input: Tensor, other: Tensor) -> bool:
+def equal(input: Tensor, other: Tensor) -> builtins.bool:
     """Whether two tensors have the same shape and equal elements."""
 def erf(input: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
     """The error function."""
@@ -1301,7 +1539,11 @@ def fix_(input: Tensor) -> Tensor:
     """In place. Each element rounded towards zero."""
 def flatten(input: Tensor, start_dim: builtins.int = 0, end_dim: builtins.int = -1) -> Tensor:
     """The dimensions from `start_dim` to `end_dim` merged into one."""
-def flip(input: Tensor, dims: builtins.int | Sequence[builtins.int], *_more: builtins.int) -> Tensor:
+def flip(
+    input: Tensor,
+    dims: builtins.int | Sequence[builtins.int],
+    *_more: builtins.int,
+) -> Tensor:
     """A copy with the given dimensions reversed."""
 def fliplr(input: Tensor) -> Tensor:
     """A copy with the second dimension reversed."""
@@ -1326,15 +1568,35 @@ def floor(input: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
     """The largest whole number that is not above each element."""
 def floor_(input: Tensor) -> Tensor:
     """In place. The largest whole number that is not above each element."""
-def floor_divide(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def floor_divide(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """input / other, rounded down."""
 def floor_divide_(input: Tensor, other: Tensor | builtins.complex) -> Tensor:
     """In place. input / other, rounded down."""
-def fmax(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def fmax(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """The larger of two elements, ignoring one that is NaN."""
-def fmin(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def fmin(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """The smaller of two elements, ignoring one that is NaN."""
-def fmod(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def fmod(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """What division rounded towards zero leaves over. It has the sign of `input`."""
 def fmod_(input: Tensor, other: Tensor | builtins.complex) -> Tensor:
     """In place. What division rounded towards zero leaves over. It has the sign of `input`."""
@@ -1373,11 +1635,21 @@ def gather(
     out: Any = None,
 ) -> Tensor:
     """A tensor shaped like `index`, whose elements come from the same place in the input, except that `index` gives the position along `dim`. The gradient is always dense."""
-def gcd(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def gcd(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """The greatest common divisor of two integers."""
 def gcd_(input: Tensor, other: Tensor | builtins.complex) -> Tensor:
     """In place. The greatest common divisor of two integers."""
-def ge(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def ge(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """Whether input >= other, element by element."""
 def ge_(input: Tensor, other: Tensor | builtins.complex) -> Tensor:
     """In place. Whether input >= other, element by element."""
@@ -1392,11 +1664,21 @@ def gradient(
     axis: Any = None,
 ) -> tuple[Tensor, ...]:
     """The slope along each of the given dimensions, or along all, estimated from neighbouring samples. `spacing` is one step, or for each dimension a step or a vector of positions. `edge_order`, 1 or 2, is the order of accuracy at the ends."""
-def greater(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def greater(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """Whether input > other, element by element."""
 def greater_(input: Tensor, other: Tensor | builtins.complex) -> Tensor:
     """In place. Whether input > other, element by element."""
-def greater_equal(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def greater_equal(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """Whether input >= other, element by element."""
 def greater_equal_(input: Tensor, other: Tensor | builtins.complex) -> Tensor:
     """In place. Whether input >= other, element by element."""
@@ -1408,7 +1690,12 @@ def group_norm(
     eps: builtins.float = 1e-05,
 ) -> Tensor:
     """Standardise each sample of an (N, C, ...) input over each of `num_groups` runs of channels, then scale and shift each channel."""
-def gt(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def gt(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """Whether input > other, element by element."""
 def gt_(input: Tensor, other: Tensor | builtins.complex) -> Tensor:
     """In place. Whether input > other, element by element."""
@@ -1432,9 +1719,19 @@ def hann_window(
     requires_grad: builtins.bool = False,
 ) -> Tensor:
     """The Hann window, by default in its periodic form, as `stft` wants it."""
-def hardshrink(input: Tensor | builtins.complex, lambd: builtins.float = 0.5, *, out: Any = None) -> Tensor:
+def hardshrink(
+    input: Tensor | builtins.complex,
+    lambd: builtins.float = 0.5,
+    *,
+    out: Any = None,
+) -> Tensor:
     """Each element, or 0 if its magnitude is at most `lambd`."""
-def heaviside(input: Tensor | builtins.complex, values: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def heaviside(
+    input: Tensor | builtins.complex,
+    values: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """0 below zero, 1 above it, and `values` at zero."""
 def heaviside_(input: Tensor, values: Tensor | builtins.complex) -> Tensor:
     """In place. 0 below zero, 1 above it, and `values` at zero."""
@@ -1490,7 +1787,12 @@ def hsplit(input: Tensor, indices_or_sections: Any) -> tuple[Tensor, ...]:
     """Like `tensor_split` along the second dimension, or a vector's only one, but sections must be equal."""
 def hstack(tensors: Sequence[Tensor], *, out: Any = None) -> Tensor:
     """The tensors joined along their second dimension, or vectors along their only one."""
-def hypot(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def hypot(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """sqrt(input ** 2 + other ** 2), without overflow."""
 def hypot_(input: Tensor, other: Tensor | builtins.complex) -> Tensor:
     """In place. sqrt(input ** 2 + other ** 2), without overflow."""
@@ -1498,11 +1800,21 @@ def i0(input: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
     """The modified Bessel function of the first kind, of order 0."""
 def i0_(input: Tensor) -> Tensor:
     """In place. The modified Bessel function of the first kind, of order 0."""
-def igamma(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def igamma(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """The regularised lower incomplete gamma function, of shape `input`, up to `other`."""
 def igamma_(input: Tensor, other: Tensor | builtins.complex) -> Tensor:
     """In place. The regularised lower incomplete gamma function, of shape `input`, up to `other`."""
-def igammac(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def igammac(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """1 - igamma(input, other), accurate for large `other`."""
 def igammac_(input: Tensor, other: Tensor | builtins.complex) -> Tensor:
     """In place. 1 - igamma(input, other), accurate for large `other`."""
@@ -1538,9 +1850,19 @@ def index_copy(
     """The input with each slice of `source` at `index` along `dim`. The last of repeats wins."""
 def index_copy_(input: Tensor, dim: builtins.int, index: Tensor, source: Tensor) -> Tensor:
     """In place. The input with each slice of `source` at `index` along `dim`. The last of repeats wins."""
-def index_fill(input: Tensor, dim: builtins.int, index: Tensor, value: Tensor | builtins.complex) -> Tensor:
+def index_fill(
+    input: Tensor,
+    dim: builtins.int,
+    index: Tensor,
+    value: Tensor | builtins.complex,
+) -> Tensor:
     """The input with `value`, a number or a 0-d tensor, in the slices at `index` along `dim`."""
-def index_fill_(input: Tensor, dim: builtins.int, index: Tensor, value: Tensor | builtins.complex) -> Tensor:
+def index_fill_(
+    input: Tensor,
+    dim: builtins.int,
+    index: Tensor,
+    value: Tensor | builtins.complex,
+) -> Tensor:
     """In place. The input with `value`, a number or a 0-d tensor, in the slices at `index` along `dim`."""
 def index_put(
     input: Tensor,
@@ -1583,9 +1905,9 @@ def inner(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
     """The sum of products over the last dimension of each. A 0-d tensor just multiplies."""
 def inverse(input: Tensor, *, out: Any = None) -> Tensor:
     """The same as `linalg.inv`."""
-def is_conj(input: Tensor) -> bool:
+def is_conj(input: Tensor) -> builtins.bool:
     """False, since no conjugation is ever left pending."""
-def is_neg(input: Tensor) -> bool:
+def is_neg(input: Tensor) -> builtins.bool:
     """False, since no negation is ever left pending."""
 def isclose(
     input: Tensor | builtins.complex,
@@ -1679,7 +2001,12 @@ def layer_norm(
     eps: builtins.float = 1e-05,
 ) -> Tensor:
     """Standardise the input over its last dimensions, which have `normalized_shape`, then scale and shift each element."""
-def lcm(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def lcm(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """The least common multiple of two integers."""
 def lcm_(input: Tensor, other: Tensor | builtins.complex) -> Tensor:
     """In place. The least common multiple of two integers."""
@@ -1687,7 +2014,12 @@ def ldexp(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
     """input * 2 ** other, exact for an integer `other`."""
 def ldexp_(input: Tensor, other: Tensor) -> Tensor:
     """In place. input * 2 ** other, exact for an integer `other`."""
-def le(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def le(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """Whether input <= other, element by element."""
 def le_(input: Tensor, other: Tensor | builtins.complex) -> Tensor:
     """In place. Whether input <= other, element by element."""
@@ -1699,13 +2031,27 @@ def lerp(
     out: Any = None,
 ) -> Tensor:
     """input + weight * (end - input), exact at the weights 0 and 1."""
-def lerp_(input: Tensor, end: Tensor | builtins.complex, weight: Tensor | builtins.complex) -> Tensor:
+def lerp_(
+    input: Tensor,
+    end: Tensor | builtins.complex,
+    weight: Tensor | builtins.complex,
+) -> Tensor:
     """In place. input + weight * (end - input), exact at the weights 0 and 1."""
-def less(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def less(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """Whether input < other, element by element."""
 def less_(input: Tensor, other: Tensor | builtins.complex) -> Tensor:
     """In place. Whether input < other, element by element."""
-def less_equal(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def less_equal(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """Whether input <= other, element by element."""
 def less_equal_(input: Tensor, other: Tensor | builtins.complex) -> Tensor:
     """In place. Whether input <= other, element by element."""
@@ -1753,17 +2099,38 @@ def log2_(input: Tensor) -> Tensor:
     """In place. The logarithm to base 2."""
 def log_(input: Tensor) -> Tensor:
     """In place. The natural logarithm."""
-def log_softmax(input: Tensor, dim: builtins.int, dtype: DType | None = None, *, out: Any = None) -> Tensor:
+def log_softmax(
+    input: Tensor,
+    dim: builtins.int,
+    dtype: DType | None = None,
+    *,
+    out: Any = None,
+) -> Tensor:
     """The logarithm of the softmax along `dim`, accurate also where the softmax underflows."""
-def logaddexp(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def logaddexp(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """log(exp(input) + exp(other)), without overflow."""
-def logaddexp2(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def logaddexp2(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """log2(2 ** input + 2 ** other), without overflow."""
 def logcumsumexp(input: Tensor, dim: builtins.int, *, out: Any = None) -> Tensor:
     """log(cumsum(exp(input))) along `dim`, without overflow."""
 def logdet(input: Tensor) -> Tensor:
     """The logarithm of each determinant, which is NaN where a real one is negative."""
-def logical_and(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def logical_and(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """Whether both elements are nonzero."""
 def logical_and_(input: Tensor, other: Tensor | builtins.complex) -> Tensor:
     """In place. Whether both elements are nonzero."""
@@ -1771,15 +2138,30 @@ def logical_not(input: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
     """Whether each element is zero."""
 def logical_not_(input: Tensor) -> Tensor:
     """In place. Whether each element is zero."""
-def logical_or(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def logical_or(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """Whether either element is nonzero."""
 def logical_or_(input: Tensor, other: Tensor | builtins.complex) -> Tensor:
     """In place. Whether either element is nonzero."""
-def logical_xor(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def logical_xor(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """Whether exactly one of two elements is nonzero."""
 def logical_xor_(input: Tensor, other: Tensor | builtins.complex) -> Tensor:
     """In place. Whether exactly one of two elements is nonzero."""
-def logit(input: Tensor | builtins.complex, eps: builtins.float | None = None, *, out: Any = None) -> Tensor:
+def logit(
+    input: Tensor | builtins.complex,
+    eps: builtins.float | None = None,
+    *,
+    out: Any = None,
+) -> Tensor:
     """log(input / (1 - input)), after moving the input into [eps, 1 - eps] if `eps` is given."""
 def logit_(input: Tensor, eps: builtins.float | None = None) -> Tensor:
     """In place. log(input / (1 - input)), after moving the input into [eps, 1 - eps] if `eps` is given."""
@@ -1818,7 +2200,12 @@ def logsumexp(
     keepdims: Any = None,
 ) -> Tensor:
     """log(sum(exp(input))) over the given dimensions, without overflow."""
-def lt(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def lt(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """Whether input < other, element by element."""
 def lt_(input: Tensor, other: Tensor | builtins.complex) -> Tensor:
     """In place. Whether input < other, element by element."""
@@ -1893,7 +2280,12 @@ def max_pool3d(
     return_indices: builtins.bool = False,
 ) -> Tensor:
     """The largest element of each window of ([N,] C, D, H, W), and with `return_indices` its flat position in its channel. The stride defaults to the window's size."""
-def maximum(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def maximum(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """The larger of two elements, or NaN if either is."""
 def mean(
     input: Tensor,
@@ -1941,7 +2333,12 @@ def min(
 @overload
 def min(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
     """The same as `minimum`."""
-def minimum(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def minimum(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """The smaller of two elements, or NaN if either is."""
 def mm(input: Tensor, mat2: Tensor, *, out: Any = None) -> Tensor:
     """The product of two matrices, without broadcasting."""
@@ -1961,11 +2358,20 @@ def moveaxis(
     destination: builtins.int | Sequence[builtins.int],
 ) -> Tensor:
     """A view with the `source` dimensions at `destination`, and the others in their order."""
-def movedim(input: Tensor, source: builtins.int | Sequence[builtins.int], destination: builtins.int | Sequence[builtins.int]) -> Tensor:
+def movedim(
+    input: Tensor,
+    source: builtins.int | Sequence[builtins.int],
+    destination: builtins.int | Sequence[builtins.int],
+) -> Tensor:
     """A view with the `source` dimensions at `destination`, and the others in their order."""
 def msort(input: Tensor, *, out: Any = None) -> Tensor:
     """The elements in order along the first dimension."""
-def mul(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def mul(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """input * other."""
 def mul_(input: Tensor, other: Tensor | builtins.complex) -> Tensor:
     """In place. input * other."""
@@ -1978,7 +2384,12 @@ def multinomial(
     out: Any = None,
 ) -> Tensor:
     """Indices drawn in proportion to a vector of weights, or to each row of a matrix of them."""
-def multiply(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def multiply(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """input * other."""
 def multiply_(input: Tensor, other: Tensor | builtins.complex) -> Tensor:
     """In place. input * other."""
@@ -2071,7 +2482,12 @@ def narrow(input: Tensor, dim: builtins.int, start: builtins.int, length: builti
 @overload
 def narrow(input: Tensor, dim: builtins.int, start: Tensor, length: builtins.int) -> Tensor:
     """The same, with `start` in a 0-d tensor."""
-def ne(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def ne(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """Whether input != other, element by element."""
 def ne_(input: Tensor, other: Tensor | builtins.complex) -> Tensor:
     """In place. Whether input != other, element by element."""
@@ -2083,7 +2499,12 @@ def negative(input: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
     """The negative of each element."""
 def negative_(input: Tensor) -> Tensor:
     """In place. The negative of each element."""
-def nextafter(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def nextafter(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """The floating-point number next to `input`, in the direction of `other`."""
 def nextafter_(input: Tensor, other: Tensor | builtins.complex) -> Tensor:
     """In place. The floating-point number next to `input`, in the direction of `other`."""
@@ -2123,11 +2544,16 @@ def normal(
     requires_grad: builtins.bool = False,
 ) -> Tensor:
     """Draws from one normal distribution."""
-def not_equal(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def not_equal(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """Whether input != other, element by element."""
 def not_equal_(input: Tensor, other: Tensor | builtins.complex) -> Tensor:
     """In place. Whether input != other, element by element."""
-def numel(input: Tensor) -> int:
+def numel(input: Tensor) -> builtins.int:
     """The number of elements."""
 def ones(
     size: builtins.int | Sequence[builtins.int],
@@ -2163,7 +2589,11 @@ def pairwise_distance(
     """The norm of order `p` of x1 - x2 + eps, along the last dimension."""
 def pdist(input: Tensor, p: builtins.float = 2.0) -> Tensor:
     """The p-norm distance between each pair of a matrix's rows, in the order (0, 1), (0, 2), ..., (1, 2), and so on."""
-def permute(input: Tensor, dims: builtins.int | Sequence[builtins.int], *_more: builtins.int) -> Tensor:
+def permute(
+    input: Tensor,
+    dims: builtins.int | Sequence[builtins.int],
+    *_more: builtins.int,
+) -> Tensor:
     """A view with the dimensions in the given order."""
 def pinverse(input: Tensor, rcond: builtins.float = 1e-15) -> Tensor:
     """The same as `linalg.pinv`, with a fixed relative tolerance."""
@@ -2173,13 +2603,23 @@ def pixel_unshuffle(input: Tensor, downscale_factor: builtins.int) -> Tensor:
     """Move blocks of pixels into channels, which undoes `pixel_shuffle`."""
 def poisson(input: Tensor | builtins.complex, generator: Generator | None = None) -> Tensor:
     """A draw from the Poisson distribution with each rate."""
-def polar(abs: Tensor | builtins.complex, angle: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def polar(
+    abs: Tensor | builtins.complex,
+    angle: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """The complex numbers with these magnitudes and angles."""
 def polygamma(n: builtins.int, input: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
     """The n-th derivative of `digamma`."""
 def positive(input: Tensor) -> Tensor:
     """The tensor itself."""
-def pow(input: Tensor | builtins.complex, exponent: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def pow(
+    input: Tensor | builtins.complex,
+    exponent: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """input ** exponent. Either may be a number."""
 def pow_(input: Tensor, exponent: Tensor | builtins.complex) -> Tensor:
     """In place. input ** exponent. Either may be a number."""
@@ -2342,13 +2782,30 @@ def relu(input: Tensor | builtins.complex, inplace: builtins.bool = False) -> Te
     """Each element, or 0 if it is negative."""
 def relu_(input: Tensor) -> Tensor:
     """In place. Each element, or 0 if it is negative."""
-def remainder(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def remainder(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """What floor division leaves over. It has the sign of `other`."""
 def remainder_(input: Tensor, other: Tensor | builtins.complex) -> Tensor:
     """In place. What floor division leaves over. It has the sign of `other`."""
-def renorm(input: Tensor, p: builtins.complex, dim: builtins.int, maxnorm: builtins.complex, *, out: Any = None) -> Tensor:
+def renorm(
+    input: Tensor,
+    p: builtins.complex,
+    dim: builtins.int,
+    maxnorm: builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """The input with each slice along `dim` scaled down, if need be, to a norm of at most `maxnorm`."""
-def renorm_(input: Tensor, p: builtins.complex, dim: builtins.int, maxnorm: builtins.complex) -> Tensor:
+def renorm_(
+    input: Tensor,
+    p: builtins.complex,
+    dim: builtins.int,
+    maxnorm: builtins.complex,
+) -> Tensor:
     """In place. The input with each slice along `dim` scaled down, if need be, to a norm of at most `maxnorm`."""
 @overload
 def repeat_interleave(
@@ -2373,7 +2830,11 @@ def repeat_interleave(
 @overload
 def repeat_interleave(repeats: Tensor, *, output_size: builtins.int | None = None) -> Tensor:
     """0, 1, 2 and so on, each as often as `repeats` says."""
-def reshape(input: Tensor, shape: builtins.int | Sequence[builtins.int], *_more: builtins.int) -> Tensor:
+def reshape(
+    input: Tensor,
+    shape: builtins.int | Sequence[builtins.int],
+    *_more: builtins.int,
+) -> Tensor:
     """The same elements in another shape, in which one length may be -1. A view where strides allow."""
 def resolve_conj(input: Tensor) -> Tensor:
     """The tensor itself, since `conj` computes its result at once."""
@@ -2386,11 +2847,20 @@ def rms_norm(
     eps: builtins.float | None = None,
 ) -> Tensor:
     """Divide the input by its root mean square over its last dimensions, which have `normalized_shape`, then scale each element. `eps` defaults to the resolution of the arithmetic."""
-def roll(input: Tensor, shifts: builtins.int | Sequence[builtins.int], dims: builtins.int | Sequence[builtins.int] = ()) -> Tensor:
+def roll(
+    input: Tensor,
+    shifts: builtins.int | Sequence[builtins.int],
+    dims: builtins.int | Sequence[builtins.int] = (),
+) -> Tensor:
     """The elements moved on by `shifts` along `dims`, wrapping round. Without `dims`, as if flat."""
 def rot90(input: Tensor, k: builtins.int = 1, dims: Sequence[builtins.int] = (0, 1)) -> Tensor:
     """A copy turned by `k` quarter turns, from the first of `dims` towards the second."""
-def round(input: Tensor | builtins.complex, *, decimals: builtins.int = 0, out: Any = None) -> Tensor:
+def round(
+    input: Tensor | builtins.complex,
+    *,
+    decimals: builtins.int = 0,
+    out: Any = None,
+) -> Tensor:
     """Each element rounded to `decimals` places. Halves go to the even neighbour."""
 def round_(input: Tensor, *, decimals: builtins.int = 0) -> Tensor:
     """In place. Each element rounded to `decimals` places. Halves go to the even neighbour."""
@@ -2415,7 +2885,11 @@ def rsqrt(input: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
     """1 / sqrt(input)."""
 def rsqrt_(input: Tensor) -> Tensor:
     """In place. 1 / sqrt(input)."""
-def rsub(input: Tensor | builtins.complex, other: Tensor | builtins.complex, alpha: builtins.complex = 1) -> Tensor:
+def rsub(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    alpha: builtins.complex = 1,
+) -> Tensor:
     """other - alpha * input."""
 def scalar_tensor(
     s: builtins.complex,
@@ -2467,7 +2941,14 @@ def scatter_(
     reduce: str | None = None,
 ) -> Tensor:
     """In place. The same, with one number for every index."""
-def scatter_add(input: Tensor, dim: builtins.int, index: Tensor, src: Tensor, *, out: Any = None) -> Tensor:
+def scatter_add(
+    input: Tensor,
+    dim: builtins.int,
+    index: Tensor,
+    src: Tensor,
+    *,
+    out: Any = None,
+) -> Tensor:
     """The input with the elements of `src` added at the places that `gather` would read."""
 def scatter_add_(input: Tensor, dim: builtins.int, index: Tensor, src: Tensor) -> Tensor:
     """In place. The input with the elements of `src` added at the places that `gather` would read."""
@@ -2563,7 +3044,13 @@ def slice_scatter(
     """A copy with `src` in place of the slice start:end:step along `dim`."""
 def slogdet(input: Tensor) -> _methods.sign_logabsdet:
     """The same as `linalg.slogdet`."""
-def softmax(input: Tensor, dim: builtins.int, dtype: DType | None = None, *, out: Any = None) -> Tensor:
+def softmax(
+    input: Tensor,
+    dim: builtins.int,
+    dtype: DType | None = None,
+    *,
+    out: Any = None,
+) -> Tensor:
     """The exponentials of the elements, scaled to sum to 1 along `dim`."""
 def sort(
     input: Tensor,
@@ -2628,9 +3115,19 @@ def squeeze(
     axis: Any = None,
 ) -> Tensor:
     """A view without the dimensions of length 1, or without those of them in `dim`."""
-def squeeze_(input: Tensor, dim: builtins.int | Sequence[builtins.int] | None = None, *_more: builtins.int) -> Tensor:
+def squeeze_(
+    input: Tensor,
+    dim: builtins.int | Sequence[builtins.int] | None = None,
+    *_more: builtins.int,
+) -> Tensor:
     """In place. A view without the dimensions of length 1, or without those of them in `dim`."""
-def stack(tensors: Sequence[Tensor], dim: builtins.int = 0, *, out: Any = None, axis: Any = None) -> Tensor:
+def stack(
+    tensors: Sequence[Tensor],
+    dim: builtins.int = 0,
+    *,
+    out: Any = None,
+    axis: Any = None,
+) -> Tensor:
     """Tensors of one shape, joined along a new dimension."""
 @overload
 def std(
@@ -2694,7 +3191,12 @@ def subtract(
     out: Any = None,
 ) -> Tensor:
     """input - alpha * other."""
-def subtract_(input: Tensor, other: Tensor | builtins.complex, *, alpha: builtins.complex = 1) -> Tensor:
+def subtract_(
+    input: Tensor,
+    other: Tensor | builtins.complex,
+    *,
+    alpha: builtins.complex = 1,
+) -> Tensor:
     """In place. input - alpha * other."""
 def sum(
     input: Tensor,
@@ -2784,7 +3286,11 @@ def threshold(
     """Each element if it is above `threshold`, and else `value`."""
 def threshold_(input: Tensor, threshold: builtins.complex, value: builtins.complex) -> Tensor:
     """In place. Each element if it is above `threshold`, and else `value`."""
-def tile(input: Tensor, dims: builtins.int | Sequence[builtins.int], *_more: builtins.int) -> Tensor:
+def tile(
+    input: Tensor,
+    dims: builtins.int | Sequence[builtins.int],
+    *_more: builtins.int,
+) -> Tensor:
     """Like `Tensor.repeat`, but leading dimensions that `dims` leaves out are kept as they are."""
 def topk(
     input: Tensor,
@@ -2847,7 +3353,12 @@ def triu_indices(
     device: Device | str | None = None,
 ) -> Tensor:
     """The rows and the columns of the elements that `triu` keeps, as the two rows of the result."""
-def true_divide(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def true_divide(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """input / other, in floating point even for integers."""
 def true_divide_(input: Tensor, other: Tensor | builtins.complex) -> Tensor:
     """In place. input / other, in floating point even for integers."""
@@ -2878,7 +3389,10 @@ def unique_consecutive(
     axis: Any = None,
 ) -> Tensor:
     """Like `unique`, but only runs of equal neighbours are merged, and the order is kept."""
-def unravel_index(indices: Tensor, shape: builtins.int | Sequence[builtins.int]) -> tuple[Tensor, ...]:
+def unravel_index(
+    indices: Tensor,
+    shape: builtins.int | Sequence[builtins.int],
+) -> tuple[Tensor, ...]:
     """For positions in a flattened tensor of `shape`, the position along each dimension."""
 def unsqueeze(input: Tensor, dim: builtins.int) -> Tensor:
     """A view with a new dimension of length 1 at `dim`."""
@@ -2937,7 +3451,12 @@ def where(
 @overload
 def where(condition: Tensor) -> tuple[Tensor, ...]:
     """The positions of the nonzero elements, as one vector per dimension."""
-def xlogy(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def xlogy(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """input * log(other), and 0 where `input` is 0 unless `other` is NaN."""
 def xlogy_(input: Tensor, other: Tensor | builtins.complex) -> Tensor:
     """In place. input * log(other), and 0 where `input` is 0 unless `other` is NaN."""

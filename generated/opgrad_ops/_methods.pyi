@@ -199,7 +199,7 @@ class TensorMethods:
     def __truediv__(self, other: Any) -> Tensor: ...
     def __xor__(self, other: Any) -> Tensor: ...
     def _indices(self) -> Tensor: ...
-    def _nnz(self) -> int: ...
+    def _nnz(self) -> builtins.int: ...
     def _values(self) -> Tensor: ...
     def abs(self, *, out: Any = None) -> Tensor:
         """The magnitude of each element."""
@@ -217,7 +217,13 @@ class TensorMethods:
         """The inverse hyperbolic cosine."""
     def acosh_(self) -> Tensor:
         """In place. The inverse hyperbolic cosine."""
-    def add(self, other: Tensor | builtins.complex, *, alpha: builtins.complex = 1, out: Any = None) -> Tensor:
+    def add(
+        self,
+        other: Tensor | builtins.complex,
+        *,
+        alpha: builtins.complex = 1,
+        out: Any = None,
+    ) -> Tensor:
         """input + alpha * other."""
     def add_(self, other: Tensor | builtins.complex, *, alpha: builtins.complex = 1) -> Tensor:
         """In place. input + alpha * other."""
@@ -303,7 +309,14 @@ class TensorMethods:
         out: Any = None,
     ) -> Tensor:
         """beta * input + alpha * (mat @ vec). A beta of 0 ignores the input, even its NaNs."""
-    def addmv_(self, mat: Tensor, vec: Tensor, *, beta: builtins.complex = 1, alpha: builtins.complex = 1) -> Tensor:
+    def addmv_(
+        self,
+        mat: Tensor,
+        vec: Tensor,
+        *,
+        beta: builtins.complex = 1,
+        alpha: builtins.complex = 1,
+    ) -> Tensor:
         """In place. beta * input + alpha * (mat @ vec). A beta of 0 ignores the input, even its NaNs."""
     def addr(
         self,
@@ -315,7 +328,14 @@ class TensorMethods:
         out: Any = None,
     ) -> Tensor:
         """beta * input + alpha * outer(vec1, vec2). A beta of 0 ignores the input, even its NaNs."""
-    def addr_(self, vec1: Tensor, vec2: Tensor, *, beta: builtins.complex = 1, alpha: builtins.complex = 1) -> Tensor:
+    def addr_(
+        self,
+        vec1: Tensor,
+        vec2: Tensor,
+        *,
+        beta: builtins.complex = 1,
+        alpha: builtins.complex = 1,
+    ) -> Tensor:
         """In place. beta * input + alpha * outer(vec1, vec2). A beta of 0 ignores the input, even its NaNs."""
     def adjoint(self) -> Tensor:
         """The conjugate transpose over the last two dimensions."""
@@ -335,7 +355,7 @@ class TensorMethods:
         rtol: builtins.float = 1e-05,
         atol: builtins.float = 1e-08,
         equal_nan: builtins.bool = False,
-    ) -> bool:
+    ) -> builtins.bool:
         """Whether `isclose` holds for every element."""
     def amax(
         self,
@@ -522,7 +542,11 @@ class TensorMethods:
         """The products of two equally long batches of matrices."""
     def bool(self, *, memory_format: Any = None) -> Tensor:
         """The tensor as bool."""
-    def broadcast_to(self, size: builtins.int | Sequence[builtins.int], *_more: builtins.int) -> Tensor:
+    def broadcast_to(
+        self,
+        size: builtins.int | Sequence[builtins.int],
+        *_more: builtins.int,
+    ) -> Tensor:
         """A view that repeats dimensions of length 1 and may add some in front. -1 keeps a length."""
     def byte(self, *, memory_format: Any = None) -> Tensor:
         """The tensor as uint8."""
@@ -548,9 +572,21 @@ class TensorMethods:
         """The same as `linalg.cholesky`."""
     def cholesky_inverse(self, upper: builtins.bool = False, *, out: Any = None) -> Tensor:
         """The inverse of the matrix whose Cholesky factor is `input`."""
-    def cholesky_solve(self, input2: Tensor, upper: builtins.bool = False, *, out: Any = None) -> Tensor:
+    def cholesky_solve(
+        self,
+        input2: Tensor,
+        upper: builtins.bool = False,
+        *,
+        out: Any = None,
+    ) -> Tensor:
         """The X with A @ X = input, where `input2` is the Cholesky factor of A."""
-    def chunk(self, chunks: builtins.int, dim: builtins.int = 0, *, axis: Any = None) -> tuple[Tensor, ...]:
+    def chunk(
+        self,
+        chunks: builtins.int,
+        dim: builtins.int = 0,
+        *,
+        axis: Any = None,
+    ) -> tuple[Tensor, ...]:
         """Views of at most `chunks` pieces of one length along `dim`. The last may be shorter."""
     def clamp(
         self,
@@ -616,7 +652,12 @@ class TensorMethods:
         """The hyperbolic cosine."""
     def cosh_(self) -> Tensor:
         """In place. The hyperbolic cosine."""
-    def count_nonzero(self, dim: builtins.int | Sequence[builtins.int] | None = None, *, axis: Any = None) -> Tensor:
+    def count_nonzero(
+        self,
+        dim: builtins.int | Sequence[builtins.int] | None = None,
+        *,
+        axis: Any = None,
+    ) -> Tensor:
         """How many elements are nonzero, over the given dimensions or over all."""
     def cov(
         self,
@@ -657,11 +698,21 @@ class TensorMethods:
         """The same as `linalg.det`."""
     def diag(self, diagonal: builtins.int = 0, *, out: Any = None) -> Tensor:
         """A square matrix with a vector on a diagonal, or a copy of a matrix's diagonal."""
-    def diag_embed(self, offset: builtins.int = 0, dim1: builtins.int = -2, dim2: builtins.int = -1) -> Tensor:
+    def diag_embed(
+        self,
+        offset: builtins.int = 0,
+        dim1: builtins.int = -2,
+        dim2: builtins.int = -1,
+    ) -> Tensor:
         """Square matrices in `dim1` and `dim2`, with the input's last dimension on a diagonal."""
     def diagflat(self, offset: builtins.int = 0) -> Tensor:
         """A square matrix with all the elements on a diagonal."""
-    def diagonal(self, offset: builtins.int = 0, dim1: builtins.int = 0, dim2: builtins.int = 1) -> Tensor:
+    def diagonal(
+        self,
+        offset: builtins.int = 0,
+        dim1: builtins.int = 0,
+        dim2: builtins.int = 1,
+    ) -> Tensor:
         """A view of a diagonal of `dim1` and `dim2`, as the last dimension. A positive offset is above."""
     def diagonal_scatter(
         self,
@@ -706,7 +757,12 @@ class TensorMethods:
         out: Any = None,
     ) -> Tensor:
         """input / other, rounded towards zero by \"trunc\" and downwards by \"floor\"."""
-    def divide_(self, other: Tensor | builtins.complex, *, rounding_mode: str | None = None) -> Tensor:
+    def divide_(
+        self,
+        other: Tensor | builtins.complex,
+        *,
+        rounding_mode: str | None = None,
+    ) -> Tensor:
         """In place. input / other, rounded towards zero by \"trunc\" and downwards by \"floor\"."""
     def dot(self, tensor: Tensor, *, out: Any = None) -> Tensor:
         """The sum of the products of two vectors' elements, without conjugation."""
@@ -718,7 +774,7 @@ class TensorMethods:
         """Whether input == other, element by element."""
     def eq_(self, other: Tensor | builtins.complex) -> Tensor:
         """In place. Whether input == other, element by element."""
-    def equal(self, other: Tensor) -> bool:
+    def equal(self, other: Tensor) -> builtins.bool:
         """Whether two tensors have the same shape and equal elements."""
     def erf(self, *, out: Any = None) -> Tensor:
         """The error function."""
@@ -748,7 +804,12 @@ class TensorMethods:
         """exp(input) - 1, accurate near zero."""
     def expm1_(self) -> Tensor:
         """In place. exp(input) - 1, accurate near zero."""
-    def exponential_(self, lambd: builtins.float = 1.0, *, generator: Generator | None = None) -> Tensor:
+    def exponential_(
+        self,
+        lambd: builtins.float = 1.0,
+        *,
+        generator: Generator | None = None,
+    ) -> Tensor:
         """Fill the tensor with draws from the exponential distribution with rate `lambd`."""
     def fill(self, value: Tensor | builtins.complex) -> Tensor:
         """A tensor like `input` in which every element is `value`, a number or a 0-d tensor."""
@@ -909,15 +970,39 @@ class TensorMethods:
         out: Any = None,
     ) -> Tensor:
         """The input with alpha times each slice of `source` added at `index`. Repeats add up."""
-    def index_add_(self, dim: builtins.int, index: Tensor, source: Tensor, *, alpha: builtins.complex = 1) -> Tensor:
+    def index_add_(
+        self,
+        dim: builtins.int,
+        index: Tensor,
+        source: Tensor,
+        *,
+        alpha: builtins.complex = 1,
+    ) -> Tensor:
         """In place. The input with alpha times each slice of `source` added at `index`. Repeats add up."""
-    def index_copy(self, dim: builtins.int, index: Tensor, source: Tensor, *, out: Any = None) -> Tensor:
+    def index_copy(
+        self,
+        dim: builtins.int,
+        index: Tensor,
+        source: Tensor,
+        *,
+        out: Any = None,
+    ) -> Tensor:
         """The input with each slice of `source` at `index` along `dim`. The last of repeats wins."""
     def index_copy_(self, dim: builtins.int, index: Tensor, source: Tensor) -> Tensor:
         """In place. The input with each slice of `source` at `index` along `dim`. The last of repeats wins."""
-    def index_fill(self, dim: builtins.int, index: Tensor, value: Tensor | builtins.complex) -> Tensor:
+    def index_fill(
+        self,
+        dim: builtins.int,
+        index: Tensor,
+        value: Tensor | builtins.complex,
+    ) -> Tensor:
         """The input with `value`, a number or a 0-d tensor, in the slices at `index` along `dim`."""
-    def index_fill_(self, dim: builtins.int, index: Tensor, value: Tensor | builtins.complex) -> Tensor:
+    def index_fill_(
+        self,
+        dim: builtins.int,
+        index: Tensor,
+        value: Tensor | builtins.complex,
+    ) -> Tensor:
         """In place. The input with `value`, a number or a 0-d tensor, in the slices at `index` along `dim`."""
     def index_put(
         self,
@@ -964,9 +1049,9 @@ class TensorMethods:
         """The tensor as int32."""
     def inverse(self, *, out: Any = None) -> Tensor:
         """The same as `linalg.inv`."""
-    def is_conj(self) -> bool:
+    def is_conj(self) -> builtins.bool:
         """False, since no conjugation is ever left pending."""
-    def is_neg(self) -> bool:
+    def is_neg(self) -> builtins.bool:
         """False, since no negation is ever left pending."""
     def isclose(
         self,
@@ -1026,7 +1111,13 @@ class TensorMethods:
         """Whether input <= other, element by element."""
     def le_(self, other: Tensor | builtins.complex) -> Tensor:
         """In place. Whether input <= other, element by element."""
-    def lerp(self, end: Tensor | builtins.complex, weight: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+    def lerp(
+        self,
+        end: Tensor | builtins.complex,
+        weight: Tensor | builtins.complex,
+        *,
+        out: Any = None,
+    ) -> Tensor:
         """input + weight * (end - input), exact at the weights 0 and 1."""
     def lerp_(self, end: Tensor | builtins.complex, weight: Tensor | builtins.complex) -> Tensor:
         """In place. input + weight * (end - input), exact at the weights 0 and 1."""
@@ -1066,7 +1157,13 @@ class TensorMethods:
         generator: Generator | None = None,
     ) -> Tensor:
         """Fill the tensor with numbers whose logarithms are normal, with this mean and deviation."""
-    def log_softmax(self, dim: builtins.int, dtype: DType | None = None, *, out: Any = None) -> Tensor:
+    def log_softmax(
+        self,
+        dim: builtins.int,
+        dtype: DType | None = None,
+        *,
+        out: Any = None,
+    ) -> Tensor:
         """The logarithm of the softmax along `dim`, accurate also where the softmax underflows."""
     def logaddexp(self, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
         """log(exp(input) + exp(other)), without overflow."""
@@ -1205,9 +1302,17 @@ class TensorMethods:
         keepdims: Any = None,
     ) -> values_indices:
         """The smallest of the most frequent values along `dim`, and its last position."""
-    def moveaxis(self, source: builtins.int | Sequence[builtins.int], destination: builtins.int | Sequence[builtins.int]) -> Tensor:
+    def moveaxis(
+        self,
+        source: builtins.int | Sequence[builtins.int],
+        destination: builtins.int | Sequence[builtins.int],
+    ) -> Tensor:
         """A view with the `source` dimensions at `destination`, and the others in their order."""
-    def movedim(self, source: builtins.int | Sequence[builtins.int], destination: builtins.int | Sequence[builtins.int]) -> Tensor:
+    def movedim(
+        self,
+        source: builtins.int | Sequence[builtins.int],
+        destination: builtins.int | Sequence[builtins.int],
+    ) -> Tensor:
         """A view with the `source` dimensions at `destination`, and the others in their order."""
     def msort(self, *, out: Any = None) -> Tensor:
         """The elements in order along the first dimension."""
@@ -1460,10 +1565,21 @@ class TensorMethods:
     def rad2deg_(self) -> Tensor:
         """In place. Angles in radians, converted to degrees."""
     @overload
-    def random_(self, to: builtins.int | None = None, *, generator: Generator | None = None) -> Tensor:
+    def random_(
+        self,
+        to: builtins.int | None = None,
+        *,
+        generator: Generator | None = None,
+    ) -> Tensor:
         """Fill the tensor with whole numbers from 0 up to but without `to`, or as far as they fit."""
     @overload
-    def random_(self, from_: builtins.int, to: builtins.int | None, *, generator: Generator | None = None) -> Tensor:
+    def random_(
+        self,
+        from_: builtins.int,
+        to: builtins.int | None,
+        *,
+        generator: Generator | None = None,
+    ) -> Tensor:
         """Fill the tensor with whole numbers from `from_` up to but without `to`."""
     def ravel(self) -> Tensor:
         """The elements as a contiguous vector. A view where that is possible."""
@@ -1482,11 +1598,22 @@ class TensorMethods:
         """What floor division leaves over. It has the sign of `other`."""
     def remainder_(self, other: Tensor | builtins.complex) -> Tensor:
         """In place. What floor division leaves over. It has the sign of `other`."""
-    def renorm(self, p: builtins.complex, dim: builtins.int, maxnorm: builtins.complex, *, out: Any = None) -> Tensor:
+    def renorm(
+        self,
+        p: builtins.complex,
+        dim: builtins.int,
+        maxnorm: builtins.complex,
+        *,
+        out: Any = None,
+    ) -> Tensor:
         """The input with each slice along `dim` scaled down, if need be, to a norm of at most `maxnorm`."""
     def renorm_(self, p: builtins.complex, dim: builtins.int, maxnorm: builtins.complex) -> Tensor:
         """In place. The input with each slice along `dim` scaled down, if need be, to a norm of at most `maxnorm`."""
-    def repeat(self, repeats: builtins.int | Sequence[builtins.int], *_more: builtins.int) -> Tensor:
+    def repeat(
+        self,
+        repeats: builtins.int | Sequence[builtins.int],
+        *_more: builtins.int,
+    ) -> Tensor:
         """Copies of the tensor side by side, as many along each dimension as `repeats` says."""
     @overload
     def repeat_interleave(
@@ -1519,7 +1646,11 @@ class TensorMethods:
         """The tensor itself, since `conj` computes its result at once."""
     def resolve_neg(self) -> Tensor:
         """The tensor itself, since no negation is ever left pending."""
-    def roll(self, shifts: builtins.int | Sequence[builtins.int], dims: builtins.int | Sequence[builtins.int] = ()) -> Tensor:
+    def roll(
+        self,
+        shifts: builtins.int | Sequence[builtins.int],
+        dims: builtins.int | Sequence[builtins.int] = (),
+    ) -> Tensor:
         """The elements moved on by `shifts` along `dims`, wrapping round. Without `dims`, as if flat."""
     def rot90(self, k: builtins.int = 1, dims: Sequence[builtins.int] = (0, 1)) -> Tensor:
         """A copy turned by `k` quarter turns, from the first of `dims` towards the second."""
@@ -1573,7 +1704,14 @@ class TensorMethods:
         reduce: str | None = None,
     ) -> Tensor:
         """In place. The same, with one number for every index."""
-    def scatter_add(self, dim: builtins.int, index: Tensor, src: Tensor, *, out: Any = None) -> Tensor:
+    def scatter_add(
+        self,
+        dim: builtins.int,
+        index: Tensor,
+        src: Tensor,
+        *,
+        out: Any = None,
+    ) -> Tensor:
         """The input with the elements of `src` added at the places that `gather` would read."""
     def scatter_add_(self, dim: builtins.int, index: Tensor, src: Tensor) -> Tensor:
         """In place. The input with the elements of `src` added at the places that `gather` would read."""
@@ -1657,7 +1795,13 @@ class TensorMethods:
         """The elements in order along `dim`, and where they came from. See `argsort`."""
     def sparse_mask(self, mask: Tensor) -> Tensor:
         """The elements at the entries of the sparse tensor `mask`, as a sparse tensor."""
-    def split(self, split_size: Any, dim: builtins.int = 0, *, axis: Any = None) -> tuple[Tensor, ...]:
+    def split(
+        self,
+        split_size: Any,
+        dim: builtins.int = 0,
+        *,
+        axis: Any = None,
+    ) -> tuple[Tensor, ...]:
         """Views of consecutive pieces along `dim`, of one length or of each in a list."""
     def split_with_sizes(
         self,
@@ -1682,7 +1826,11 @@ class TensorMethods:
         axis: Any = None,
     ) -> Tensor:
         """A view without the dimensions of length 1, or without those of them in `dim`."""
-    def squeeze_(self, dim: builtins.int | Sequence[builtins.int] | None = None, *_more: builtins.int) -> Tensor:
+    def squeeze_(
+        self,
+        dim: builtins.int | Sequence[builtins.int] | None = None,
+        *_more: builtins.int,
+    ) -> Tensor:
         """In place. A view without the dimensions of length 1, or without those of them in `dim`."""
     @overload
     def std(
@@ -1713,11 +1861,23 @@ class TensorMethods:
         return_complex: builtins.bool | None = None,
     ) -> Tensor:
         """The Fourier transforms of windowed frames of a signal, of shape (..., frequencies, frames). With `center` the signal is padded so that frame t is centred on t * hop_length. Real signals give only the nonnegative frequencies unless `onesided` is False."""
-    def sub(self, other: Tensor | builtins.complex, *, alpha: builtins.complex = 1, out: Any = None) -> Tensor:
+    def sub(
+        self,
+        other: Tensor | builtins.complex,
+        *,
+        alpha: builtins.complex = 1,
+        out: Any = None,
+    ) -> Tensor:
         """input - alpha * other."""
     def sub_(self, other: Tensor | builtins.complex, *, alpha: builtins.complex = 1) -> Tensor:
         """In place. input - alpha * other."""
-    def subtract(self, other: Tensor | builtins.complex, *, alpha: builtins.complex = 1, out: Any = None) -> Tensor:
+    def subtract(
+        self,
+        other: Tensor | builtins.complex,
+        *,
+        alpha: builtins.complex = 1,
+        out: Any = None,
+    ) -> Tensor:
         """input - alpha * other."""
     def subtract_(self, other: Tensor | builtins.complex, *, alpha: builtins.complex = 1) -> Tensor:
         """In place. input - alpha * other."""
@@ -1732,9 +1892,19 @@ class TensorMethods:
         keepdims: Any = None,
     ) -> Tensor:
         """The sum over the given dimensions, or over all. Integers are summed as int64."""
-    def sum_to_size(self, size: builtins.int | Sequence[builtins.int], *_more: builtins.int) -> Tensor:
+    def sum_to_size(
+        self,
+        size: builtins.int | Sequence[builtins.int],
+        *_more: builtins.int,
+    ) -> Tensor:
         """The sum over the dimensions along which a tensor of `size` would broadcast to this one."""
-    def svd(self, some: builtins.bool = True, compute_uv: builtins.bool = True, *, out: Any = None) -> U_S_V:
+    def svd(
+        self,
+        some: builtins.bool = True,
+        compute_uv: builtins.bool = True,
+        *,
+        out: Any = None,
+    ) -> U_S_V:
         """Like `linalg.svd`, but thin by default and with V in place of Vh. Without `compute_uv`, both are zeros."""
     def swapaxes(self, dim0: builtins.int, dim1: builtins.int) -> Tensor:
         """A view with two dimensions swapped."""
@@ -1768,7 +1938,13 @@ class TensorMethods:
     def tanh_(self) -> Tensor:
         """In place. The hyperbolic tangent."""
     @overload
-    def tensor_split(self, sections: builtins.int, dim: builtins.int = 0, *, axis: Any = None) -> tuple[Tensor, ...]:
+    def tensor_split(
+        self,
+        sections: builtins.int,
+        dim: builtins.int = 0,
+        *,
+        axis: Any = None,
+    ) -> tuple[Tensor, ...]:
         """Views of exactly `sections` pieces along `dim`, whose lengths differ by at most 1."""
     @overload
     def tensor_split(
@@ -1802,10 +1978,20 @@ class TensorMethods:
     ) -> Tensor:
         """The tensor on a device and with a dtype; the tensor itself if nothing changes, unless `copy`."""
     @overload
-    def to(self, dtype: DType, non_blocking: builtins.bool = False, copy: builtins.bool = False) -> Tensor:
+    def to(
+        self,
+        dtype: DType,
+        non_blocking: builtins.bool = False,
+        copy: builtins.bool = False,
+    ) -> Tensor:
         """The tensor with another dtype."""
     @overload
-    def to(self, other: Tensor, non_blocking: builtins.bool = False, copy: builtins.bool = False) -> Tensor:
+    def to(
+        self,
+        other: Tensor,
+        non_blocking: builtins.bool = False,
+        copy: builtins.bool = False,
+    ) -> Tensor:
         """The tensor with the device and dtype of `other`."""
     def to_dense(self, dtype: DType | None = None, *, masked_grad: builtins.bool = True) -> Tensor:
         """The tensor with its zeros filled in. With `masked_grad`, only stored entries have derivatives."""

@@ -48,7 +48,12 @@ def fftn(
     axis: Any = None,
 ) -> Tensor:
     """Like `fft.fft`, over the dimensions `dim` with lengths `s`, or over all."""
-def fftshift(input: Tensor, dim: builtins.int | Sequence[builtins.int] | None = None, *, axis: Any = None) -> Tensor:
+def fftshift(
+    input: Tensor,
+    dim: builtins.int | Sequence[builtins.int] | None = None,
+    *,
+    axis: Any = None,
+) -> Tensor:
     """A spectrum rolled so that frequency 0 is in the middle of the given dimensions, or of all."""
 def hfft(
     input: Tensor,
@@ -110,7 +115,12 @@ def ifftn(
     axis: Any = None,
 ) -> Tensor:
     """Like `fft.ifft`, over the dimensions `dim` with lengths `s`, or over all."""
-def ifftshift(input: Tensor, dim: builtins.int | Sequence[builtins.int] | None = None, *, axis: Any = None) -> Tensor:
+def ifftshift(
+    input: Tensor,
+    dim: builtins.int | Sequence[builtins.int] | None = None,
+    *,
+    axis: Any = None,
+) -> Tensor:
     """The inverse of `fft.fftshift`."""
 def ihfft(
     input: Tensor,

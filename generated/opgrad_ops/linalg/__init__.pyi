@@ -31,7 +31,13 @@ def cross(
     """The cross products of the 3-vectors along `dim`. The other dimensions broadcast."""
 def det(A: Tensor, *, out: Any = None) -> Tensor:
     """The determinant of each matrix. Its derivatives of every order hold at singular matrices too."""
-def diagonal(A: Tensor, *, offset: builtins.int = 0, dim1: builtins.int = -2, dim2: builtins.int = -1) -> Tensor:
+def diagonal(
+    A: Tensor,
+    *,
+    offset: builtins.int = 0,
+    dim1: builtins.int = -2,
+    dim2: builtins.int = -1,
+) -> Tensor:
     """A view of a diagonal, by default of the last two dimensions."""
 def eig(A: Tensor, *, out: Any = None) -> _methods.eigenvalues_eigenvectors:
     """The complex eigenvalues, in no set order, and the eigenvectors as columns of norm 1. Vectors of a repeated eigenvalue have no finite derivative."""
@@ -45,7 +51,12 @@ def householder_product(input: Tensor, tau: Tensor, *, out: Any = None) -> Tenso
     """The leading columns of the product of the reflections I - tau[i] * v @ v.mH, where v is column i of the input below its diagonal, with a one on it."""
 def inv(A: Tensor, *, out: Any = None) -> Tensor:
     """The inverse of each matrix. A singular one raises LinAlgError."""
-def inv_ex(A: Tensor, *, check_errors: builtins.bool = False, out: Any = None) -> _methods.inverse_info:
+def inv_ex(
+    A: Tensor,
+    *,
+    check_errors: builtins.bool = False,
+    out: Any = None,
+) -> _methods.inverse_info:
     """Like `linalg.inv`, but raising only with `check_errors`. `info` is 0, or for a singular matrix the position, counted from 1, of the pivot that vanishes; its inverse holds NaNs."""
 def lstsq(
     A: Tensor,
@@ -168,7 +179,14 @@ def tensorsolve(
     """The X with tensordot(A, X, X.ndim) = B, after the dimensions `dims` of A move to its end."""
 def vander(x: Tensor, *, N: builtins.int | None = None) -> Tensor:
     """The powers 0 to N - 1 of each element, along a new last dimension. N defaults to the last length."""
-def vecdot(x: Tensor, y: Tensor, *, dim: builtins.int = -1, out: Any = None, axis: Any = None) -> Tensor:
+def vecdot(
+    x: Tensor,
+    y: Tensor,
+    *,
+    dim: builtins.int = -1,
+    out: Any = None,
+    axis: Any = None,
+) -> Tensor:
     """The dot products along `dim` of two broadcast tensors, with the first conjugated."""
 def vector_norm(
     x: Tensor,

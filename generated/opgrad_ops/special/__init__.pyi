@@ -18,13 +18,33 @@ def bessel_y0(input: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
     """The Bessel function of the second kind, of order 0."""
 def bessel_y1(input: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
     """The Bessel function of the second kind, of order 1."""
-def chebyshev_polynomial_t(x: Tensor | builtins.complex, n: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def chebyshev_polynomial_t(
+    x: Tensor | builtins.complex,
+    n: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """The Chebyshev polynomial of the first kind, of degree `n`."""
-def chebyshev_polynomial_u(x: Tensor | builtins.complex, n: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def chebyshev_polynomial_u(
+    x: Tensor | builtins.complex,
+    n: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """The Chebyshev polynomial of the second kind, of degree `n`."""
-def chebyshev_polynomial_v(x: Tensor | builtins.complex, n: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def chebyshev_polynomial_v(
+    x: Tensor | builtins.complex,
+    n: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """The Chebyshev polynomial of the third kind, of degree `n`."""
-def chebyshev_polynomial_w(x: Tensor | builtins.complex, n: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def chebyshev_polynomial_w(
+    x: Tensor | builtins.complex,
+    n: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """The Chebyshev polynomial of the fourth kind, of degree `n`."""
 def digamma(input: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
     """The derivative of `lgamma`."""
@@ -44,15 +64,35 @@ def expit(input: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
     """The logistic function. Unlike those of `sigmoid`, its derivatives stay accurate where the result rounds to 1, at the cost of another exponential."""
 def expm1(input: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
     """exp(input) - 1, accurate near zero."""
-def gammainc(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def gammainc(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """The regularised lower incomplete gamma function, of shape `input`, up to `other`."""
-def gammaincc(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def gammaincc(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """1 - igamma(input, other), accurate for large `other`."""
 def gammaln(input: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
     """The logarithm of the magnitude of the gamma function."""
-def hermite_polynomial_h(x: Tensor | builtins.complex, n: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def hermite_polynomial_h(
+    x: Tensor | builtins.complex,
+    n: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """The physicists' Hermite polynomial of degree `n`."""
-def hermite_polynomial_he(x: Tensor | builtins.complex, n: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def hermite_polynomial_he(
+    x: Tensor | builtins.complex,
+    n: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """The probabilists' Hermite polynomial of degree `n`."""
 def i0(input: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
     """The modified Bessel function of the first kind, of order 0."""
@@ -62,17 +102,38 @@ def i1(input: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
     """The modified Bessel function of the first kind, of order 1."""
 def i1e(input: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
     """exp(-abs(input)) * i1(input), without overflow."""
-def laguerre_polynomial_l(x: Tensor | builtins.complex, n: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def laguerre_polynomial_l(
+    x: Tensor | builtins.complex,
+    n: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """The Laguerre polynomial of degree `n`."""
-def legendre_polynomial_p(x: Tensor | builtins.complex, n: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def legendre_polynomial_p(
+    x: Tensor | builtins.complex,
+    n: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """The Legendre polynomial of degree `n`."""
 def log1p(input: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
     """log(1 + input), accurate near zero."""
 def log_ndtr(input: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
     """The logarithm of `ndtr`, accurate in both tails."""
-def log_softmax(input: Tensor, dim: builtins.int, dtype: DType | None = None, *, out: Any = None) -> Tensor:
+def log_softmax(
+    input: Tensor,
+    dim: builtins.int,
+    dtype: DType | None = None,
+    *,
+    out: Any = None,
+) -> Tensor:
     """The logarithm of the softmax along `dim`, accurate also where the softmax underflows."""
-def logit(input: Tensor | builtins.complex, eps: builtins.float | None = None, *, out: Any = None) -> Tensor:
+def logit(
+    input: Tensor | builtins.complex,
+    eps: builtins.float | None = None,
+    *,
+    out: Any = None,
+) -> Tensor:
     """log(input / (1 - input)), after moving the input into [eps, 1 - eps] if `eps` is given."""
 def logsumexp(
     input: Tensor,
@@ -101,7 +162,12 @@ def polygamma(n: builtins.int, input: Tensor | builtins.complex, *, out: Any = N
     """The n-th derivative of `digamma`."""
 def psi(input: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
     """The derivative of `lgamma`."""
-def round(input: Tensor | builtins.complex, *, decimals: builtins.int = 0, out: Any = None) -> Tensor:
+def round(
+    input: Tensor | builtins.complex,
+    *,
+    decimals: builtins.int = 0,
+    out: Any = None,
+) -> Tensor:
     """Each element rounded to `decimals` places. Halves go to the even neighbour."""
 def scaled_modified_bessel_k0(input: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
     """exp(input) * modified_bessel_k0(input), without underflow."""
@@ -137,15 +203,36 @@ def shifted_chebyshev_polynomial_w(
     """`chebyshev_polynomial_w` of 2 * x - 1."""
 def sinc(input: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
     """sin(pi * input) / (pi * input), and 1 at 0."""
-def softmax(input: Tensor, dim: builtins.int, dtype: DType | None = None, *, out: Any = None) -> Tensor:
+def softmax(
+    input: Tensor,
+    dim: builtins.int,
+    dtype: DType | None = None,
+    *,
+    out: Any = None,
+) -> Tensor:
     """The exponentials of the elements, scaled to sum to 1 along `dim`."""
 def spherical_bessel_j0(input: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
     """sin(input) / input, and 1 at 0."""
-def xlog1py(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def xlog1py(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """input * log1p(other), and 0 where `input` is 0 unless `other` is NaN."""
-def xlogy(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def xlogy(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """input * log(other), and 0 where `input` is 0 unless `other` is NaN."""
-def zeta(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+def zeta(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
     """The Hurwitz zeta function, the sum of (other + k) ** -input over k = 0, 1, 2 and so on."""
 
 __all__ = [

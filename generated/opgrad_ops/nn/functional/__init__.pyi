@@ -14,13 +14,29 @@ def adaptive_avg_pool2d(input: Tensor, output_size: Any) -> Tensor:
     """The mean of each of `output_size` windows that cover ([N,] C, H, W) evenly. A size of None keeps the input's."""
 def adaptive_avg_pool3d(input: Tensor, output_size: Any) -> Tensor:
     """The mean of each of `output_size` windows that cover ([N,] C, D, H, W) evenly. A size of None keeps the input's."""
-def adaptive_max_pool1d(input: Tensor, output_size: Any, return_indices: builtins.bool = False) -> Tensor:
+def adaptive_max_pool1d(
+    input: Tensor,
+    output_size: Any,
+    return_indices: builtins.bool = False,
+) -> Tensor:
     """The largest element of each of `output_size` windows that cover ([N,] C, L) evenly. A size of None keeps the input's."""
-def adaptive_max_pool2d(input: Tensor, output_size: Any, return_indices: builtins.bool = False) -> Tensor:
+def adaptive_max_pool2d(
+    input: Tensor,
+    output_size: Any,
+    return_indices: builtins.bool = False,
+) -> Tensor:
     """The largest element of each of `output_size` windows that cover ([N,] C, H, W) evenly. A size of None keeps the input's."""
-def adaptive_max_pool3d(input: Tensor, output_size: Any, return_indices: builtins.bool = False) -> Tensor:
+def adaptive_max_pool3d(
+    input: Tensor,
+    output_size: Any,
+    return_indices: builtins.bool = False,
+) -> Tensor:
     """The largest element of each of `output_size` windows that cover ([N,] C, D, H, W) evenly. A size of None keeps the input's."""
-def affine_grid(theta: Tensor, size: Sequence[builtins.int], align_corners: builtins.bool | None = None) -> Tensor:
+def affine_grid(
+    theta: Tensor,
+    size: Sequence[builtins.int],
+    align_corners: builtins.bool | None = None,
+) -> Tensor:
     """The grid for `grid_sample` that gives a result of `size`, with each point moved by an affine map (N, 2, 3) or (N, 3, 4)."""
 def alpha_dropout(
     input: Tensor,
@@ -90,7 +106,11 @@ def binary_cross_entropy_with_logits(
     pos_weight: Tensor | None = None,
 ) -> Tensor:
     """The binary cross entropy of the input's sigmoid, accurate for any logit. `pos_weight` weights the term of the positive outcome."""
-def celu(input: Tensor | builtins.complex, alpha: builtins.float = 1.0, inplace: builtins.bool = False) -> Tensor:
+def celu(
+    input: Tensor | builtins.complex,
+    alpha: builtins.float = 1.0,
+    inplace: builtins.bool = False,
+) -> Tensor:
     """Each element if it is positive, and else alpha * (exp(input / alpha) - 1)."""
 def celu_(input: Tensor, alpha: builtins.float = 1.0) -> Tensor:
     """In place. Each element if it is positive, and else alpha * (exp(input / alpha) - 1)."""
@@ -199,7 +219,12 @@ def ctc_loss(
     zero_infinity: builtins.bool = False,
 ) -> Tensor:
     """The connectionist temporal classification loss: minus the logarithm of the total probability of the paths through `log_probs`, of shape (T, N, C) or (T, C), that spell each target once repeats and blanks are dropped. Targets are padded to (N, S) or concatenated. The mean divides each loss by its target's length first. A target that no path spells has the loss inf, or 0 with `zero_infinity`, and the derivative 0."""
-def dropout(input: Tensor, p: builtins.float = 0.5, training: builtins.bool = True, inplace: builtins.bool = False) -> Tensor:
+def dropout(
+    input: Tensor,
+    p: builtins.float = 0.5,
+    training: builtins.bool = True,
+    inplace: builtins.bool = False,
+) -> Tensor:
     """Zero each element with probability `p`, and scale the rest so that the mean is kept."""
 def dropout1d(
     input: Tensor,
@@ -222,7 +247,11 @@ def dropout3d(
     inplace: builtins.bool = False,
 ) -> Tensor:
     """Dropout of whole channels. Only input with five dimensions has a batch."""
-def elu(input: Tensor | builtins.complex, alpha: builtins.float = 1.0, inplace: builtins.bool = False) -> Tensor:
+def elu(
+    input: Tensor | builtins.complex,
+    alpha: builtins.float = 1.0,
+    inplace: builtins.bool = False,
+) -> Tensor:
     """Each element if it is positive, and else alpha * (exp(input) - 1)."""
 def elu_(input: Tensor, alpha: builtins.float = 1.0) -> Tensor:
     """In place. Each element if it is positive, and else alpha * (exp(input) - 1)."""
@@ -323,7 +352,12 @@ def gumbel_softmax(
     axis: Any = None,
 ) -> Tensor:
     """A draw from the categories along `dim`, softened by the temperature `tau`. With `hard` it is one-hot, and has the derivatives of the soft one. `eps` has no effect."""
-def hardshrink(input: Tensor | builtins.complex, lambd: builtins.float = 0.5, *, out: Any = None) -> Tensor:
+def hardshrink(
+    input: Tensor | builtins.complex,
+    lambd: builtins.float = 0.5,
+    *,
+    out: Any = None,
+) -> Tensor:
     """Each element, or 0 if its magnitude is at most `lambd`."""
 def hardsigmoid(input: Tensor | builtins.complex, inplace: builtins.bool = False) -> Tensor:
     """input / 6 + 1 / 2, moved into [0, 1]."""
@@ -336,7 +370,11 @@ def hardtanh(
     inplace: builtins.bool = False,
 ) -> Tensor:
     """Each element moved into [min_val, max_val]."""
-def hardtanh_(input: Tensor, min_val: builtins.complex = -1.0, max_val: builtins.complex = 1.0) -> Tensor:
+def hardtanh_(
+    input: Tensor,
+    min_val: builtins.complex = -1.0,
+    max_val: builtins.complex = 1.0,
+) -> Tensor:
     """In place. Each element moved into [min_val, max_val]."""
 def hinge_embedding_loss(
     input: Tensor,
@@ -702,7 +740,11 @@ def softmin(
     axis: Any = None,
 ) -> Tensor:
     """The softmax of the negated input, which favours the smallest elements."""
-def softplus(input: Tensor | builtins.complex, beta: builtins.float = 1.0, threshold: builtins.float = 20.0) -> Tensor:
+def softplus(
+    input: Tensor | builtins.complex,
+    beta: builtins.float = 1.0,
+    threshold: builtins.float = 20.0,
+) -> Tensor:
     """log(1 + exp(beta * input)) / beta, or the input itself where beta * input > threshold."""
 def softshrink(input: Tensor | builtins.complex, lambd: builtins.float = 0.5) -> Tensor:
     """Each element moved towards 0 by `lambd`, but not past it."""
