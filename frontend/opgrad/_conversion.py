@@ -8,9 +8,9 @@ import numpy as np
 
 from opgrad_runtime.base.backends import CUDA, Device
 from opgrad_runtime.base.dtypes import DType
+from opgrad_runtime.methods.interop import as_writable
 from opgrad_runtime.tensor.arguments import from_numpy
 from opgrad_runtime.tensor.creation import tensor
-from opgrad_runtime.tensor.interop import as_writable
 from opgrad_runtime.tensor.tensor import Tensor, wrap
 
 _DLPACK_CPU, _DLPACK_CUDA = 1, 2

@@ -50,12 +50,12 @@ from opgrad_runtime.base.layouts import (
     sparse_coo,
     strided,
 )
+from opgrad_runtime.methods.printing import set_printoptions
+from opgrad_runtime.methods.tensor_types import tensor_type
 from opgrad_runtime.tensor.arguments import from_numpy
 from opgrad_runtime.tensor.creation import as_tensor, tensor
 from opgrad_runtime.tensor.generators import Generator, default_generator
-from opgrad_runtime.tensor.printing import set_printoptions
 from opgrad_runtime.tensor.tensor import Size, Tensor
-from opgrad_runtime.tensor.tensor_types import tensor_type
 
 _serve_numpy()
 

@@ -164,7 +164,7 @@ def _watched(
     tensors = {i: v for i, v in enumerate(values) if isinstance(v, Tensor) and v.requires_grad}
     if not tensors:
         return values
-    if any(current(tensor)._gate.level is not None for tensor in tensors.values()):
+    if any(current(tensor)._tag.level is not None for tensor in tensors.values()):
         raise NotImplementedError("a module's backward hooks cannot run inside a transform")
     with GradMode(False):
         copies = [roles.clone(tensor)._data for tensor in tensors.values()]

@@ -10,7 +10,7 @@ import numpy as np
 
 from opgrad_runtime.base.state import GradMode
 from opgrad_runtime.base.tracing import untraceable
-from opgrad_runtime.tensor import copying
+from opgrad_runtime.methods import copying
 from opgrad_runtime.tensor.arguments import conversion_hint, type_name
 from opgrad_runtime.tensor.tensor import Tensor, new, wrap
 from opgrad_runtime.tensor.unwrapping import adopt
@@ -64,7 +64,7 @@ class Buffer(Tensor, plain=True):
 def zero_gradients(parameters: Iterable[Tensor], set_to_none: bool) -> None:
     untraceable("it sets `grad`")
     for parameter in parameters:
-        if set_to_none and not parameter._gate.key:
+        if set_to_none and not parameter._tag.key:
             parameter._grad = None
         elif set_to_none:
             parameter.grad = None

@@ -31,7 +31,7 @@ class Uninitialised(Tensor, plain=True):
         return made
 
     def _clear(self, blank: Tensor) -> None:
-        self._blank, self._gate, self._node = blank, wrap(0.0)._gate, None
+        self._blank, self._tag, self._node = blank, wrap(0.0)._tag, None
 
     @property
     def _data(self) -> Any:

@@ -45,14 +45,14 @@ def dispatch(op: Operator, args: Any, shape: Any, dtype: Any) -> Any:
     count = op.leading_tensors
     if count and not op.detour:
         # Under a transform, the level of the first or last tensor can often serve the call at once.
-        gate, last = args[0]._gate, args[count - 1]._gate
-        level = gate.level or last.level
+        tag, last = args[0]._tag, args[count - 1]._tag
+        level = tag.level or last.level
         if level is not None and not level.finished:
             if op.bare_kernel is not None and level.shortcut is not None:
                 result = level.shortcut(op, args, shape, dtype)
                 if result is not None:
                     return result
-            is_alone = count <= 2 and gate.key == WRAPPED and (last is gate or not last.key)
+            is_alone = count <= 2 and tag.key == WRAPPED and (last is tag or not last.key)
             is_dense = type(args[0]._data) in _DENSE and type(args[count - 1]._data) in _DENSE
             if is_alone and is_dense and op.is_ordinary:
                 return (
@@ -66,11 +66,11 @@ def dispatch(op: Operator, args: Any, shape: Any, dtype: Any) -> Any:
     top: Level | None = None
     own_autograd = op.has_own_autograd
     for tensor in tensors:
-        gate = tensor._gate
-        if gate.key:
-            level = gate.level
-            if gate.key & STALE or (level is not None and level.finished):
-                level = current(tensor)._gate.level
+        tag = tensor._tag
+        if tag.key:
+            level = tag.level
+            if tag.key & STALE or (level is not None and level.finished):
+                level = current(tensor)._tag.level
             if level is not None and (top is None or level.depth > top.depth):
                 top = level
             if type(tensor._data) not in _DENSE:
@@ -143,7 +143,7 @@ def _backend_for(op: Operator, tensors: list[Tensor], args: Sequence[Any]) -> Ba
         return next((DEVICES[arg.type] for arg in args if type(arg) is Device), CPU)
     found = CPU
     for tensor in tensors:
-        if tensor._gate.key and (own := backend(tensor)) is not CPU:
+        if tensor._tag.key and (own := backend(tensor)) is not CPU:
             found = own
     if found is not CPU:
         for tensor in tensors:
@@ -158,7 +158,7 @@ def _scalars_moved(tensors: list[Tensor], args: Sequence[Any]) -> list[Any] | No
     scalars = {
         id(tensor)
         for tensor in tensors
-        if (tensor._node or tensor._gate.key) and not tensor.ndim and backend(tensor) is CPU
+        if (tensor._node or tensor._tag.key) and not tensor.ndim and backend(tensor) is CPU
     }
     owners = ACCELERATORS.intersection(map(backend, tensors)) if scalars else None
     if not owners:
@@ -272,7 +272,7 @@ def _without_history(op: Operator, result: Any, args: Sequence[Any]) -> Any:
     if not isinstance(result, Tensor):
         return result
     aliased = any(shares_memory(result, tensor) for tensor in tensors_in(args))
-    return roles.clone(result.detach()) if aliased and not result._gate.key else wrap(result._data)
+    return roles.clone(result.detach()) if aliased and not result._tag.key else wrap(result._data)
 
 
 def _infer(op: Operator, args: Sequence[Any], shape: Any, dtype: Any) -> Any:

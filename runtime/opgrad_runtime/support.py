@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy
 from numpy import asarray, ndarray
 
+import opgrad_runtime.methods  # noqa: F401 (it completes Tensor)
 from opgrad_runtime.arrays.policy import FLOATS as LOOP_DTYPES
 from opgrad_runtime.arrays.policy import limits as LIMITS
 from opgrad_runtime.arrays.sums import summed_to
@@ -41,8 +42,8 @@ from opgrad_runtime.base.patterns import Pattern, reduced_shape
 from opgrad_runtime.base.programs import Program
 from opgrad_runtime.base.state import clock, default_float, quiet, state
 from opgrad_runtime.dispatcher import dispatch
-from opgrad_runtime.kernels.shape.views import crossed
-from opgrad_runtime.operators.lists import all_of_dtype, any_gated, holds
+from opgrad_runtime.kernels.shape.views import outer_ufunc
+from opgrad_runtime.operators.lists import all_of_dtype, any_dispatched, holds
 from opgrad_runtime.operators.operator import Kernel, Operator, Promotion, ShapeRule, Traits, named
 from opgrad_runtime.operators.widening import all_half, widened
 from opgrad_runtime.tensor.arguments import OPERANDS, overloaded, refusing_numbers
@@ -96,7 +97,7 @@ __all__ = [
     "Traits",
     "all_half",
     "all_of_dtype",
-    "any_gated",
+    "any_dispatched",
     "asarray",
     "batching",
     "become_view",
@@ -105,7 +106,6 @@ __all__ = [
     "clock",
     "complex_of",
     "conjugate",
-    "crossed",
     "default_float",
     "dispatch",
     "holds",
@@ -120,6 +120,7 @@ __all__ = [
     "not_implemented",
     "operator",
     "or_zeros",
+    "outer_ufunc",
     "overloaded",
     "overriding",
     "plain_types",

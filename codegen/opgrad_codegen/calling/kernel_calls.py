@@ -36,7 +36,7 @@ class KernelCalls:
         is_pair = self.is_pointwise_ufunc and len(self.schema.tensors) == 2
         if is_pair and knows_size and self.is_builtin:
             one_fills = "(_shape is _first or _shape == _first or _shape == _second)"
-            outer = _quietly("_crossed", *self._parts(), "_shape", "_dtype")
+            outer = _quietly("_outer_ufunc", *self._parts(), "_shape", "_dtype")
             found += [(f"{is_small} and {one_fills}", self.plain()), (is_small, outer)]
         else:
             found.append((is_small, self.plain()))

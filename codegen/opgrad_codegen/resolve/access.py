@@ -35,11 +35,11 @@ def any_has(value: Argument, path: str) -> str:
     return f"_any([_item.{path} for _item in {items}{present}])"
 
 
-def any_gated(value: Argument) -> str:
+def any_dispatched(value: Argument) -> str:
     """A condition: the tensor, or one in the list, must go through the dispatcher."""
     if not value.is_list:
-        return any_has(value, "_gate.key")
-    return f"_any_gated({value.name} or ())" if value.optional else f"_any_gated({value.name})"
+        return any_has(value, "_tag.key")
+    return f"_any_dispatched({value.name} or ())" if value.optional else f"_any_dispatched({value.name})"
 
 
 def edge_of(value: Argument) -> str:

@@ -10,7 +10,7 @@ from opgrad_codegen.calling.shapes import ShapePlan
 from opgrad_codegen.derivatives.entries import DerivativePlan
 from opgrad_codegen.parse.model import Declaration
 from opgrad_codegen.resolve.access import (
-    any_gated,
+    any_dispatched,
     any_has,
     any_needs_gradient,
     attribute_of,
@@ -139,7 +139,7 @@ def _is_fresh(declaration: Declaration) -> str:
 
 def _detours(declaration: Declaration, stem: str, is_fused: bool) -> list[str]:
     schema = declaration.schema
-    detours = [any_gated(each) for each in schema.tensors]
+    detours = [any_dispatched(each) for each in schema.tensors]
     devices = [each.name for each in schema.arguments if each.kind == "Device"]
     detours += [f'({name} is not None and {name}.type != "cpu")' for name in devices]
     if is_fused:

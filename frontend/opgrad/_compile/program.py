@@ -97,7 +97,7 @@ class Program(Rule):
         by_result = {0: grad} if len(self.live) == 1 else grad
         seeds = {self.live[i]: by_result[i] for i in sorted(by_result)}
         self.wanted = tuple(seeds)
-        plain = tape.bare and not any(seed._gate.key for seed in seeds.values())
+        plain = tape.bare and not any(seed._tag.key for seed in seeds.values())
         if plain and call.code.backward is not None and call.wanted == tuple(seeds):
             grads = call.code.backward(saved, *[seed._data for seed in seeds.values()])
             return [None if each is None else wrap(each) for each in _unshared(grads, saved)]

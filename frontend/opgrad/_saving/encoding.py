@@ -89,7 +89,7 @@ class _Encoder:
         raise TypeError(f"save: cannot store the {type(value).__name__}{place}; {advice}")
 
     def _tensor(self, tensor: Tensor, path: str) -> dict[str, Any]:
-        if current(tensor)._gate.level is not None:
+        if current(tensor)._tag.level is not None:
             raise RuntimeError(f"save: {path} is inside a transform; detach() it, or save it after")
         data = tensor._data
         entry: dict[str, Any] = {"device": str(tensor.device)}

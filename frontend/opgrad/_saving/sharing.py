@@ -11,8 +11,7 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from opgrad._saving.container import Arrays
-from opgrad_runtime.base.memory import owner
-from opgrad_runtime.tensor.interop import address
+from opgrad_runtime.base.memory import address, owner
 
 _ALIGNMENT = 16  # bytes, which suits every dtype
 _MOST_COMPARED = 64  # more arrays than this in one stretch of memory are taken to overlap

@@ -131,7 +131,7 @@ class Stash:
     def _value(self, values: _Values, position: int) -> Tensor:
         """The user's own object, with its class and `grad`, if that still stands for the value."""
         value, original = values[position], self._originals[position]()
-        if original is None or original._gate.level or value._gate.level:
+        if original is None or original._tag.level or value._tag.level:
             return value
         is_same = current(original)._data is value._data and original._node is value._node
         return original if is_same else value

@@ -94,7 +94,7 @@ class FunctionCall(CustomCall):
                 raise RuntimeError(f"{self.name}: a dirty tensor must be an input, and be returned")
             self.dirty[result] = position
         untraceable = False
-        aliases = {id(each): wrap(each._data) for each in ctx._dirty if each._gate.level is None}
+        aliases = {id(each): wrap(each._data) for each in ctx._dirty if each._tag.level is None}
         if aliases:
             avoid_cycles(ctx, aliases)
         dirty = {id(aliases[id(x)]): x for x in ctx._dirty if id(x) in aliases}

@@ -252,7 +252,7 @@ def _as_tuple(values: Any) -> tuple[Any, ...]:
 
 def _check_input(input: Tensor) -> None:
     data = input._data
-    if input._gate.level is not None or not hasattr(data, "strides"):
+    if input._tag.level is not None or not hasattr(data, "strides"):
         raise ValueError(f"gradcheck: {describe(input)} must be dense and outside transforms")
     if data.size and any(n > 1 and not s for n, s in zip(data.shape, data.strides, strict=True)):
         raise RuntimeError("gradcheck: the elements of an expanded input share memory; clone it")

@@ -1,4 +1,4 @@
-"""The wrapper that older programs put round tensors."""
+"""`Variable`, which PyTorch programs still put round tensors."""
 
 from __future__ import annotations
 

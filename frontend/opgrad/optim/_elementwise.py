@@ -84,11 +84,11 @@ class Elementwise(Optimizer):
     def _gather(self, params: list[Tensor], needed: tuple[Any, ...]) -> list[Entry]:
         entries = []
         for param in params:
-            grad = param.grad if param._gate.key else param._grad
+            grad = param.grad if param._tag.key else param._grad
             if grad is None:
                 continue
             xp = np
-            if param._gate.key or grad._gate.key:
+            if param._tag.key or grad._tag.key:
                 xp, grad = self._unusual(param, grad)
                 if xp is None:  # a meta tensor has no elements to update
                     continue
@@ -107,7 +107,7 @@ class Elementwise(Optimizer):
 
     def _unusual(self, param: Tensor, grad: Tensor) -> tuple[Any, Tensor]:
         name = type(self).__name__
-        if current(param)._gate.level is not None or current(grad)._gate.level is not None:
+        if current(param)._tag.level is not None or current(grad)._tag.level is not None:
             raise RuntimeError(f"{name} cannot step inside a transform")
         if param.is_sparse or (grad.is_sparse and not self._accepts_sparse):
             raise RuntimeError(f"{name} cannot step with this sparse tensor; use to_dense()")

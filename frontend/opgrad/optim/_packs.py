@@ -9,11 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from opgrad_runtime.arrays.policy import FLOATS
+from opgrad_runtime.arrays.policy import FLOATS, PACKED_PARAMETER
 from opgrad_runtime.base.memory import note_write, owner
 from opgrad_runtime.tensor.tensor import Tensor, wrap
-
-_SMALL = 4096  # elements; above that, copying a parameter in and out costs more than the calls
 
 
 class Entry(NamedTuple):
@@ -59,7 +57,9 @@ class Pack:
     @staticmethod
     def candidates(entries: Sequence[Entry]) -> list[Entry]:
         """Those of one dtype that are worth packing, if they are several and share no memory."""
-        small = [each for each in entries if each.xp is np and 0 < each.data.size <= _SMALL]
+        small = [
+            each for each in entries if each.xp is np and 0 < each.data.size <= PACKED_PARAMETER
+        ]
         chosen = [each for each in small if each.data.dtype == small[0].data.dtype in FLOATS]
         blocks = {id(owner(each.data)) for each in entries}
         return chosen if len(chosen) > 1 and len(blocks) == len(entries) else []
@@ -71,7 +71,7 @@ class Pack:
         dtype = self.data.dtype
         for param, data, _, state, _, _, named in self.members:
             grad = param._grad
-            if grad is None or grad._gate.key or param._gate.key or param._data is not data:
+            if grad is None or grad._tag.key or param._tag.key or param._data is not data:
                 return False
             if grad._data.shape != data.shape or grad._data.dtype is not dtype:
                 return False

@@ -33,7 +33,7 @@ __all__ = [
 ]
 __dir__ = __all__.copy
 
-_LRScheduler = LRScheduler  # the name that older programs subclass
+_LRScheduler = LRScheduler  # PyTorch has this name too, and programs subclass it
 _Factor = Callable[[int], float]
 
 

@@ -95,7 +95,7 @@ class _Segment:
 
     def first_run(self) -> Any:
         output, results = self._run(self.journal)
-        in_transform = state.observers or any(x._gate.level for x in (*self.inputs, *results))
+        in_transform = state.observers or any(x._tag.level for x in (*self.inputs, *results))
         if not in_transform and not self._inputs_changed():
             nodes = _holders(results, self.start)
             self.digest = _digest(results, nodes)

@@ -1,4 +1,5 @@
 imports:
+  - opgrad_runtime.arrays.blocks as blocks
   - opgrad_runtime.arrays.copies as copies
   - opgrad_runtime.kernels.indexing.gathering as gathering
   - opgrad_runtime.base.patterns as patterns
@@ -60,7 +61,7 @@ ops:
     complex: true
     shape: size
     widen: true
-    kernel: gathering.scatter(xp, gathering.zeros(xp, size, input.dtype), dim, index, input, "add")
+    kernel: gathering.scatter(xp, blocks.zeros(xp, size, input.dtype), dim, index, input, "add")
     on_arrays: kernel
     batch: _scatter_sum(input, dim + 1, index, (batch_size, *size))
 

@@ -1,4 +1,5 @@
 imports:
+  - opgrad_runtime.arrays.blocks as blocks
   - opgrad_runtime.kernels.indexing.gathering as gathering
   - opgrad_runtime.kernels.indexing.indexing as indexing
   - opgrad_runtime.kernels.indexing.indexing_keys as indexing_keys
@@ -171,7 +172,7 @@ ops:
     complex: true
     shape: size
     widen: true
-    kernel: indexing.put(xp, gathering.zeros(xp, size, input.dtype), indices, input, True, "index")
+    kernel: indexing.put(xp, blocks.zeros(xp, size, input.dtype), indices, input, True, "index")
     on_arrays: kernel
     batch: _index_sum(input, with_sample_index(indices), (batch_size, *size))
 

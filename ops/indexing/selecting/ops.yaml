@@ -1,4 +1,5 @@
 imports:
+  - opgrad_runtime.arrays.blocks as blocks
   - opgrad_runtime.arrays.copies as copies
   - opgrad_runtime.kernels.indexing.bounds as bounds
   - opgrad_runtime.kernels.indexing.gathering as gathering
@@ -43,7 +44,7 @@ ops:
     complex: true
     shape: size
     widen: true
-    kernel: gathering.add_slices(xp, gathering.zeros(xp, size, input.dtype), dim, index, input)
+    kernel: gathering.add_slices(xp, blocks.zeros(xp, size, input.dtype), dim, index, input)
     on_arrays: kernel
     batch: |
       if not index_batched:

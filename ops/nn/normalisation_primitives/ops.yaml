@@ -11,12 +11,11 @@ helpers:
 
   # The standardised input, and the factor that it was scaled by.
   standardised(input, dims, eps, centre): |
-    wide = input.float() if input.dtype is float16 else input
     if centre:
-        wide = wide - mean(wide, dims, True)
-        wide = wide - mean(wide, dims, True)  # what rounding left of a large mean
-    factor = (mean(wide * wide, dims, True) + eps) ** -0.5
-    return (wide * factor).to(input.dtype), factor.to(input.dtype)
+        input = input - mean(input, dims, True)
+        input = input - mean(input, dims, True)  # what rounding left of a large mean
+    factor = (mean(input * input, dims, True) + eps) ** -0.5
+    return input * factor, factor
 
   # Standardising has a symmetric Jacobian, so this serves both modes.
   through_standardising(change, unit, factor, dims, centre): |
@@ -30,6 +29,7 @@ ops:
     doc: Standardise the last dimension, without subtracting the mean unless `centre`.
     shape: (..., n), (n), (n) -> (..., n)
     dtype: &input_decides {inputs: inexact, weight: follow, bias: follow}
+    widen: true
     kernel: normalisation.layer_norm(xp, input, weight, bias, eps, centre)
     batch: |
       if not (weight_batched or bias_batched):
@@ -46,6 +46,7 @@ ops:
       -> (Tensor, Tensor, Tensor)
     shape: input.shape, input.shape[-1:], input.shape[-1:]
     dtype: inexact
+    widen: true
     kernel: normalisation.layer_norm_backward(xp, change, input, weight, eps, centre)
     on_arrays: kernel
     composite: |
@@ -60,6 +61,7 @@ ops:
     doc: Standardise each channel. The statistics are constants, for running averages.
     shape: input.shape, input.shape[1:2], input.shape[1:2]
     dtype: {inputs: inexact, weight: follow, bias: follow, average: float64, variance: float64}
+    widen: true
     kernel: normalisation.batch_norm(xp, input, weight, bias, eps)
     batch: |
       joined = into_channels(input)
@@ -72,6 +74,7 @@ ops:
       -> (Tensor, Tensor, Tensor)
     shape: input.shape, input.shape[1:2], input.shape[1:2]
     dtype: inexact
+    widen: true
     kernel: normalisation.batch_norm_backward(xp, change, input, weight, eps)
     on_arrays: kernel
     composite: |
@@ -85,6 +88,7 @@ ops:
     doc: (input - centre) * scale + shift, with one of each per channel.
     shape: input.shape
     dtype: {inputs: inexact, centre: follow, scale: follow, shift: follow}
+    widen: true
     kernel: normalisation.channel_affine(xp, input, centre, scale, shift)
     batch: |
       joined = into_channels(input)
@@ -96,6 +100,7 @@ ops:
       -> (Tensor, Tensor, Tensor)
     shape: input.shape, input.shape[1:2], input.shape[1:2]
     dtype: inexact
+    widen: true
     kernel: normalisation.channel_affine_backward(xp, change, input, centre, scale)
     on_arrays: kernel
     composite: |

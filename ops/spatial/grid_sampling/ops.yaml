@@ -72,6 +72,7 @@ ops:
       'border' or a 'reflection'. With `align_corners`, -1 and 1 are the centres of the outer
       pixels, not their edges.
     dtype: inexact
+    widen: true
     check:
       mode in ("bilinear", "nearest", "bicubic"):
         ValueError: "`mode` must be 'bilinear', 'nearest' or 'bicubic', got {mode}"
@@ -84,7 +85,6 @@ ops:
     composite: |
       size, samples = input.shape[2:], len(input)
       points = reshape(grid, (samples, 1, math.prod(grid.shape[1:-1]), len(size)))
-      points = points.float() if grid.dtype is float16 else points
       # Every place outside leads to one zero, behind the pixels.
       planes, outside = constant_pad_nd(flatten(input, 2), (0, 1)), math.prod(size)
       positions, weights = zeros(points.shape[:-1], dtype=int64, device=grid.device), None
@@ -98,7 +98,7 @@ ops:
       if weights is None:
           result = _pick(planes, positions)
       else:
-          result = _blend_picks(planes.to(weights.dtype), positions, weights).to(input.dtype)
+          result = _blend_picks(planes, positions, weights)
       return reshape(result, (*input.shape[:2], *grid.shape[1:-1]))
     domain: {grid: [-1.5, 1.5]}
     samples:

@@ -13,8 +13,7 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
-# In multiplications. Below the first BLAS stays on one thread anyway; from the second, threads pay.
-_THREADED_FROM, _WORTH_THREADS = 1 << 15, 1 << 27
+from opgrad_runtime.arrays.policy import BLAS_THREADS_PAY, BLAS_THREADS_START
 
 # The count is the whole process's, so other threads and other packages change it too.
 _changing = threading.RLock()
@@ -92,6 +91,8 @@ def suited_to(matrices: Any, sides: Any = None) -> contextlib.AbstractContextMan
     """The context in which to factorise each matrix, or to solve with it for `sides`."""
     rows, columns = matrices.shape[-2:]
     work = rows * columns * max(min(rows, columns), 0 if sides is None else sides.shape[-1])
-    if work >= _WORTH_THREADS and _ceiling is not None:
+    if work >= BLAS_THREADS_PAY and _ceiling is not None:
         _libraries()
-    return _one_thread() if _THREADED_FROM <= work < _WORTH_THREADS else contextlib.nullcontext()
+    return (
+        _one_thread() if BLAS_THREADS_START <= work < BLAS_THREADS_PAY else contextlib.nullcontext()
+    )

@@ -2,17 +2,28 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from opgrad_runtime.arrays.buffers import empty
-from opgrad_runtime.arrays.policy import FLOATS, limits
+from opgrad_runtime.arrays.policy import FLOATS, LARGE_SCATTER, limits
 from opgrad_runtime.arrays.threads import split
 
 _BLOCK = 1 << 14
 _SHORTEST_CUT = 8  # a shorter dimension would be shared out unevenly
+
+
+def zeros(xp: Any, shape: tuple[int, ...], dtype: Any) -> Any:
+    """Zeros to add into. Recycled memory spares the page faults of scattered writes."""
+    if xp is not np or math.prod(shape) < LARGE_SCATTER:
+        return xp.zeros(shape, dtype)
+    out = empty(shape, dtype)
+    flat = out.reshape(-1)
+    split(lambda start, stop: flat[start:stop].fill(0), out.size, work=out.size // 2)
+    return out
 
 
 def apply(function: Callable[..., Any], first: Any, *others: Any) -> Any:

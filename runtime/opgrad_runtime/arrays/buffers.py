@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-_SMALLEST = 1 << 17  # below this, malloc recycles by itself
+from opgrad_runtime.arrays.policy import RECYCLED_BYTES
+
 _MOST_IDLE_BYTES = 1 << 28
 _MOST_IDLE_BLOCKS = 128
 _HEADROOM = 1.25  # the pool, idle blocks included, stays within this factor of its peak use
@@ -83,7 +84,7 @@ def empty(shape: int | tuple[int, ...], dtype: Any) -> np.ndarray[Any, Any]:
     """As `np.empty`, for a numeric dtype."""
     shape, dtype = tuple(shape) if isinstance(shape, tuple | list) else (shape,), np.dtype(dtype)
     size = int(math.prod(shape)) * dtype.itemsize
-    if not _SMALLEST <= size <= _MOST_IDLE_BYTES:
+    if not RECYCLED_BYTES <= size <= _MOST_IDLE_BYTES:
         return np.empty(shape, dtype)
     step = 1 << (size.bit_length() - 4)  # eight sizes to an octave, so that near ones share
     return np.asarray(_Lease(_Lease._pool.take(-(-size // step) * step), shape, dtype))

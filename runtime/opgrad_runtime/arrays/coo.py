@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from opgrad_runtime.arrays.sums import may_drift
 from opgrad_runtime.base.backends import PAYLOADS, SPARSE_CPU, Shape
-from opgrad_runtime.kernels.indexing.gathering import may_drift
 
 Array: TypeAlias = np.ndarray[Any, Any]
 _CHUNK = 1 << 20  # elements gathered at a time

@@ -11,13 +11,12 @@ import numpy as np
 
 from opgrad_runtime.arrays.buffers import empty
 from opgrad_runtime.arrays.jit.loops import loop
-from opgrad_runtime.arrays.policy import limits, worthwhile
+from opgrad_runtime.arrays.policy import THREADED_PIECE, limits, worthwhile
 from opgrad_runtime.arrays.threads import split
 from opgrad_runtime.base.backends import backend_of
 
 Array: TypeAlias = np.ndarray[Any, Any]
 _TILE = 32
-_PIECE = 1024  # elements; smaller pieces cost more to share out than to copy
 
 
 def copy(array: Any) -> Any:
@@ -81,7 +80,7 @@ def contiguous(array: Any) -> Any:
 def joined(xp: Any, arrays: Sequence[Any], dim: int) -> Any:
     """As `concatenate`, for arrays of one dtype."""
     size = sum([array.size for array in arrays]) if xp is np else 0
-    if size < max(limits.large, _PIECE * len(arrays)):
+    if size < max(limits.large, THREADED_PIECE * len(arrays)):
         return xp.concatenate(arrays, dim)
     shape = list(arrays[0].shape)
     shape[dim] = sum([array.shape[dim] for array in arrays])

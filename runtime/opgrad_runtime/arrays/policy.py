@@ -1,4 +1,4 @@
-"""When a compiled loop runs in place of its NumPy twin, and the record of those that did."""
+"""Every size threshold, the choice between a compiled loop and NumPy, and the record of runs."""
 
 from __future__ import annotations
 
@@ -19,6 +19,37 @@ from opgrad_runtime.base.lazy import import_whole
 FLOATS = frozenset({np.dtype(np.float32), np.dtype(np.float64)})
 _LARGE, _NEVER = 1 << 16, sys.maxsize
 _SWITCH = {"auto": _LARGE, "always": 1, "never": _NEVER}
+
+# The fixed thresholds between two ways to compute one result, in elements unless they say
+# otherwise. The sizes of tiles and blocks stay beside the loops that they shape.
+
+# Sums
+SEQUENTIAL_TERMS = 1024  # float32 terms added one after another lose digits above this
+SUM_AS_PRODUCT_SIZE = 4096  # up to here, a sum is quicker as a product with ones
+SUM_AS_PRODUCT_ROW = 32  # as it is for any size, over rows up to this length
+NORM_AS_PRODUCT_ROW = 32  # from here, BLAS sums a row's squares quicker than NumPy
+TRANSPOSED_MAX_ROW = 12  # up to here, the maxima of rows are quicker on the transpose
+SCAN_BY_STEPS_WIDTH = 256  # from this many elements a step, a scan loops in Python
+QUICKSORT_SIZE = 2048  # from here, an unstable sort is tried first
+
+# Memory
+RECYCLED_BYTES = 1 << 17  # from here, arrays come from the pool; below, malloc recycles
+THREADED_PIECE = 1024  # from this average size, joined pieces are copied on threads
+MATERIALISED_SIZE = 2048  # up to here, repeating elements beats a broadcast view
+SHORT_ROW = 8  # below this length, NumPy spends more on starting a row than on its elements
+
+# Indexing
+LARGE_SCATTER = 1 << 15  # from here, recycled zeros and a sparse product pay off
+COUNTED_SLICE = 8  # from this size of slice, counting indices costs less than widening
+MERGED_INDICES = 1 << 10  # from this many, indices of several dimensions are merged into one
+
+# Linear algebra and layers
+BLAS_THREADS_START = 1 << 15  # multiplications from which BLAS starts its threads
+BLAS_THREADS_PAY = 1 << 27  # multiplications from which those threads are worth their cost
+LAPACK_THREADS_SIZE = 1024  # below this, LAPACK starts no threads that need limiting
+LAPACK_ORDER = 64  # from this many rows and columns, matrices go to SciPy one by one
+VECTORISED_PLANE = 128  # from here, batch norm vectorises along a channel, not across them
+PACKED_PARAMETER = 4096  # up to here, an optimiser steps parameters together in one array
 
 
 class Limits:

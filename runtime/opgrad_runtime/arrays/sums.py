@@ -11,14 +11,25 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from opgrad_runtime.arrays import blocks, sums_loops
-from opgrad_runtime.arrays.policy import FLOATS, limits
+from opgrad_runtime.arrays.policy import (
+    FLOATS,
+    SEQUENTIAL_TERMS,
+    SUM_AS_PRODUCT_ROW,
+    SUM_AS_PRODUCT_SIZE,
+    limits,
+)
 from opgrad_runtime.base.backends import Shape
 from opgrad_runtime.base.dtypes import FLOAT16, FLOAT32
 from opgrad_runtime.base.patterns import reduced_shape, stretched_dims
 
 Array: TypeAlias = np.ndarray[Any, Any]
-_DRIFTS = 1024  # terms, from which adding float32s one after another loses digits
-_FEW, _SHORT_ROW = 4096, 32
+# By dtype, how many terms may be added one after another before their sum loses digits.
+_MOST_TERMS = {"e": 2, "f": SEQUENTIAL_TERMS, "F": SEQUENTIAL_TERMS}
+
+
+def may_drift(dtype: Any, terms: int) -> bool:
+    """Whether adding so many terms one after another needs a wider accumulator."""
+    return terms > _MOST_TERMS.get(dtype.char, terms)
 
 
 def total(xp: Any, array: Any, dims: tuple[int, ...], keepdim: bool = False) -> Any:
@@ -31,7 +42,7 @@ def total(xp: Any, array: Any, dims: tuple[int, ...], keepdim: bool = False) -> 
         return product(array)
     if xp is not np or dtype not in FLOATS:
         return array.sum(dims, FLOAT32 if dtype is FLOAT16 else dtype, None, keepdim)
-    if size > _DRIFTS and dtype is FLOAT32 and _drifts(array, dims):
+    if size > SEQUENTIAL_TERMS and dtype is FLOAT32 and _drifts(array, dims):
         return array.sum(dims, np.float64, None, keepdim).astype(dtype)
     if size >= limits.large and not array.flags.c_contiguous:
         return blocks.reduce(np.add, array, dims, keepdim)
@@ -66,8 +77,8 @@ def _as_product(
     cut = count if is_leading else rank - count
     matrix = math.prod(shape[:cut]), math.prod(shape[cut:])
     terms, result = matrix[not is_leading], reduced_shape(shape, dims, keepdim)
-    is_quicker = size <= _FEW or matrix[1] <= _SHORT_ROW
-    if not (is_quicker and size and 1 < terms <= _DRIFTS and dtype in FLOATS):
+    is_quicker = size <= SUM_AS_PRODUCT_SIZE or matrix[1] <= SUM_AS_PRODUCT_ROW
+    if not (is_quicker and size and 1 < terms <= SEQUENTIAL_TERMS and dtype in FLOATS):
         return None
     ones = np.ones(terms, dtype)
     if count == 1 and rank <= 2 and is_leading:
@@ -97,9 +108,9 @@ def along(array: Any, dim: Any, keepdim: Any, dtype: Any) -> Any:
 def _drifts(array: Array, dims: tuple[int, ...]) -> bool:
     """NumPy adds pairwise only along the run of memory that its innermost loop covers."""
     terms, step = math.prod([array.shape[axis] for axis in dims]), array.itemsize
-    if terms <= _DRIFTS:
+    if terms <= SEQUENTIAL_TERMS:
         return False
     for axis in sorted(dims, key=array.strides.__getitem__):
         if array.strides[axis] == step:
             terms, step = terms // array.shape[axis], step * array.shape[axis]
-    return terms > _DRIFTS
+    return terms > SEQUENTIAL_TERMS

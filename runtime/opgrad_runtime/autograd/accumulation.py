@@ -51,7 +51,7 @@ def deposit(leaf: Tensor, grad: Any, owned: bool = False) -> None:
             leaf._grad = roles.clone(grad) if earlier is None else roles.add(earlier, grad)
         elif earlier is None:
             leaf._grad = wrap(grad if owned else copy_of(grad))
-        elif earlier._gate.key or earlier._node is not None or 0 in earlier._data.strides:
+        elif earlier._tag.key or earlier._node is not None or 0 in earlier._data.strides:
             leaf._grad = roles.add(earlier, wrap(grad))
         else:
             earlier._data += grad
@@ -63,7 +63,7 @@ def unshared(grads: list[Tensor | None], seeds: Sequence[Tensor | None]) -> list
     taken, position = set(), -len(seeds)
     for each in (*seeds, *grads):
         if each is not None:
-            data = bottom(each)._data if each._gate.key else each._data
+            data = bottom(each)._data if each._tag.key else each._data
             block = id(data if type(data) is _ndarray and data.base is None else owner(data))
             if block in taken and position >= 0:
                 grads[position] = roles.clone(each)

@@ -53,14 +53,14 @@ class CustomCall:
 
     def run(self, args: Sequence[Tensor]) -> list[Tensor]:
         """The results, with their derivatives on every level."""
-        levels = [level for arg in args if (level := current(arg)._gate.level) is not None]
+        levels = [level for arg in args if (level := current(arg)._tag.level) is not None]
         if levels:
             return max(levels, key=lambda level: level.depth).apply_custom(self, args)
         edges = [arg._node for arg in args]
         with GradMode(False):
             results = self.forward(args)
         for result in results:
-            if (level := current(result)._gate.level) is not None:
+            if (level := current(result)._tag.level) is not None:
                 raise RuntimeError(
                     f"{self.name}.forward uses a tensor of {level.name} that is not among its "
                     "arguments; pass it to apply"

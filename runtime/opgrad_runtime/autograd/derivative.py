@@ -11,15 +11,16 @@ import numpy as np
 from opgrad_runtime.arrays import casts, sums
 from opgrad_runtime.arrays.policy import limits
 from opgrad_runtime.autograd import anomaly
+from opgrad_runtime.autograd.accumulation import is_new
 from opgrad_runtime.base.backends import CPU, FOREIGN, PAYLOADS, Shape
-from opgrad_runtime.base.dtypes import COMPLEX128, DTYPES, FLOAT16, FLOAT32, FLOAT64, ArrayDType
+from opgrad_runtime.base.dtypes import COMPLEX128, DTYPES, FLOAT32, FLOAT64, ArrayDType
 from opgrad_runtime.base.errors import blame
-from opgrad_runtime.base.graph import Edges, Node, Rule, make_node, make_shared, result_node
+from opgrad_runtime.base.graph import LEAF, Edges, Node, Rule, make_node, make_shared, result_node
 from opgrad_runtime.base.patterns import broadcasts_to, stretched_dims
 from opgrad_runtime.base.programs import Program
 from opgrad_runtime.base.roles import roles
 from opgrad_runtime.base.state import state
-from opgrad_runtime.tensor.promotion import constant, is_wide_number
+from opgrad_runtime.tensor.promotion import saved_number
 from opgrad_runtime.tensor.tensor import Tensor, wrap, zeros_like
 
 if TYPE_CHECKING:
@@ -93,7 +94,7 @@ class Derivative(Rule):
         self.array_dual, self.linearity = forward.array_dual, forward.linearity
 
     def attach(self, op: Operator) -> None:
-        self.op, self.keeps_no_results = op, op.builtin
+        self.op = op
         self.name = f"{op.name.rpartition('.')[2].title().replace('_', '')}Backward"
         if self._quick is not None:  # what the fast path records for small real results
             self.small = self.variant(quick=self._quick, is_routine=True)
@@ -111,7 +112,7 @@ class Derivative(Rule):
         name = f"the derivative of {self.op.name}"
         return blame(error, name, self.origin, private=False, builtin=self.op.builtin)
 
-    # Recording
+    # Making nodes
 
     def differentiable(self, args: Sequence[Any]) -> list[Any]:
         """The argument behind each edge; a list contributes its items."""
@@ -177,8 +178,8 @@ class Derivative(Rule):
             if type(value) is list:
                 pairs = zip(value, history or [None] * len(value), strict=True)
                 values[slot] = [None if v is None else tape.restore(v, h) for v, h in pairs]
-            elif node.dtype is FLOAT16 and history is None and is_wide_number(value):
-                values[slot] = constant(value.item(), FLOAT32)
+            elif (number := saved_number(value)) is not None:
+                values[slot] = number
             elif value is not None:
                 values[slot] = tape.restore(value, history)
         return values
@@ -217,6 +218,12 @@ class Derivative(Rule):
         if len(grads) != len(edges):
             raise RuntimeError(f"it gave {len(grads)} gradients for {len(edges)} tensors")
         return grads
+
+    def gives_away(self, node: Node, position: int, grad: Any, grads: Sequence[Any]) -> bool:
+        # Only a leaf would copy it. A user's formula may return an array from its own cache.
+        edge = node.edges[position]
+        gains = edge is not None and edge.rule is LEAF and self.op.builtin
+        return gains and is_new(grads[position], (grad, node.saved), grads)
 
     def fit(self, node: Node, position: int, grad: Any) -> Any:
         edge = node.edges[position]
@@ -302,9 +309,9 @@ class NoDerivative(Derivative):
 
 def _is_fusable(grad: Tensor) -> bool:
     """Whether it is in no transform, and large or on a backend that always fuses."""
-    if not grad._gate.key:
+    if not grad._tag.key:
         return bool(grad._data.size >= limits.large)
-    return grad._gate.key == FOREIGN and PAYLOADS[type(grad._data)].always_fuses
+    return grad._tag.key == FOREIGN and PAYLOADS[type(grad._data)].always_fuses
 
 
 def run_formula(formula: Any, dtype: ArrayDType, *args: Any) -> Any:

@@ -11,7 +11,7 @@ import numpy as np
 
 from opgrad_runtime.arrays import buffers, casts, pointwise
 from opgrad_runtime.arrays.policy import limits
-from opgrad_runtime.autograd.accumulation import as_tensor, copy_of, deposit, is_new
+from opgrad_runtime.autograd.accumulation import as_tensor, copy_of, deposit
 from opgrad_runtime.autograd.tape import Tape, check_saved
 from opgrad_runtime.base.dtypes import FLOAT16, FLOAT32
 from opgrad_runtime.base.graph import LEAF, Bundle, Edges, Node, behind
@@ -121,8 +121,7 @@ class BackwardPass:
             grads = rule.on_arrays(grad, edges, node.saved)  # type: ignore[misc]
         except Exception as error:
             raise rule.blame(error) from error.__cause__
-        if grad.size >= limits.large and self.targets is None:
-            self._claim(node, grad, grads)
+        large = grad if grad.size >= limits.large else None
         position = -1
         for grad in grads:
             position += 1  # quicker than `zip`
@@ -137,20 +136,12 @@ class BackwardPass:
                 grad = rule.fit(node, position, grad)
             if pending[edge] is None:
                 pending[edge] = grad
+                if large is not None and rule.gives_away(node, position, large, grads):
+                    self.owned.add(edge)
             elif edge in self.owned:
                 pending[edge] += grad
             else:
                 self.send(edge, grad)
-
-    def _claim(self, node: Node, incoming: Any, grads: Sequence[Any]) -> None:
-        """Let a leaf keep a large gradient that this step made, in place of a copy."""
-        if not node.rule.keeps_no_results:
-            return
-        for edge, grad in zip(node.edges, grads, strict=False):
-            if edge is None or edge.rule is not LEAF or self.pending[edge] is not None:
-                continue
-            if node.edges.count(edge) == 1 and is_new(grad, (incoming, node.saved), grads):
-                self.owned.add(edge)
 
     def _step_on_tensors(self, node: Node, grad: Any, edges: Edges) -> None:
         rule = node.rule
@@ -169,7 +160,7 @@ class BackwardPass:
             self.send(edge, each)
 
     def unwrap(self, grad: Tensor) -> Any:
-        if self.tape.bare and not grad._gate.key:
+        if self.tape.bare and not grad._tag.key:
             return grad._data
         self.is_plain = False
         return grad if type(grad) is Tensor else roles.alias(grad)

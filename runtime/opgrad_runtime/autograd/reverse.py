@@ -120,7 +120,7 @@ def _nodes_of(tensors: Sequence[Tensor], role: str) -> list[Node]:
         if not isinstance(tensor, Tensor):
             given = type(tensor).__name__
             raise TypeError(f"an {role} to differentiate must be a tensor, not {given}")
-        node = (taped(tensor) if tensor._gate.key else tensor)._node
+        node = (taped(tensor) if tensor._tag.key else tensor)._node
         if node is None:
             raise RuntimeError(f"an {role}, {describe(tensor)}, does not require grad")
         nodes.append(node)
@@ -132,12 +132,12 @@ def _tape_of(
 ) -> Tape:
     """The levels above an output's node decide how that node's saved values are read."""
     for output in outputs:
-        if output._gate.key:
+        if output._tag.key:
             break
     else:
         return _TAPES[bool(create_graph)]
     # Each func.grad has a graph of its own, from which no pass can reach the tensors outside.
-    graphs = {taped(each)._gate.level for each in (*outputs, *(inputs or ()))}
+    graphs = {taped(each)._tag.level for each in (*outputs, *(inputs or ()))}
     if len(graphs) > 1:
         raise RuntimeError("these tensors are not all in the graph of one func.grad; nest another")
     if inputs is None and graphs != {None}:
@@ -145,8 +145,8 @@ def _tape_of(
     levels = set()
     for output in outputs:
         for layer in layers(output):
-            if layer._gate.level is not None:
-                levels.add(layer._gate.level)
+            if layer._tag.level is not None:
+                levels.add(layer._tag.level)
             if layer._node is not None:
                 break
     if len(levels) > 1:
@@ -164,12 +164,12 @@ def seed_for(output: Tensor, given: Tensor | None) -> Tensor:
             raise RuntimeError(
                 f"only a real scalar has an implicit gradient; give one for {describe(output)}"
             )
-        if state.tracer is not None or (output._gate.key and backend(output) is not CPU):
+        if state.tracer is not None or (output._tag.key and backend(output) is not CPU):
             return roles.full(data.shape, 1, output.dtype, output.device)
         return wrap(np.array(1, data.dtype, ndmin=data.ndim))
     if not isinstance(given, Tensor):
         raise TypeError(f"an output's gradient must be a tensor, not {type(given).__name__}")
-    is_plain = not (given._gate.key or output._gate.key)
+    is_plain = not (given._tag.key or output._tag.key)
     if is_plain and given._data.dtype is data.dtype and given._data.shape == data.shape:
         return given
     same_device = is_plain or given.device == output.device

@@ -36,7 +36,7 @@ def preserved(target: Tensor, *others: Any) -> Tensor:
     """`target`, or a copy if the call that is about to replace it may save it for backward."""
     if state.recording and isinstance(target, Tensor):
         for tensor in tensors_in((target, *others)):
-            if tensor._node is not None or tensor._gate.key:
+            if tensor._node is not None or tensor._tag.key:
                 return roles.clone(target)
     return target
 
@@ -77,7 +77,7 @@ def write_out(name: str, out: Any, result: Any) -> Any:
 
 def assign(target: Tensor, value: Tensor) -> Tensor:
     """Give `target` the elements and derivatives of a fresh `value` of its shape and dtype."""
-    if not (target._gate.key or value._gate.key) and not (
+    if not (target._tag.key or value._tag.key) and not (
         state.recording and (target._node or value._node or base_of(target)._node)
     ):
         overwrite(target, value)
@@ -129,7 +129,7 @@ def _refuse_unwritable(data: Any) -> None:
 
 
 def _refuse_unrecordable(target: Tensor, base: Tensor, value: Tensor) -> None:
-    if base._node is not None and not base._node.edges and base._gate.level is None:
+    if base._node is not None and not base._node.edges and base._tag.level is None:
         what = "a leaf" if target is base else "a view of a leaf"
         raise RuntimeError(f"cannot write in place to {what} that requires grad, outside no_grad")
     if target._view and not target._view[2] and (base.requires_grad or value.requires_grad):
@@ -137,7 +137,7 @@ def _refuse_unrecordable(target: Tensor, base: Tensor, value: Tensor) -> None:
 
 
 def _assign_base(base: Tensor, value: Tensor) -> None:
-    level, other = base._gate.level, value._gate.level
+    level, other = base._tag.level, value._tag.level
     if other is not None and (level is None or other.depth > level.depth):
         level = other
         level.lift(base)
@@ -154,12 +154,12 @@ def _assign_base(base: Tensor, value: Tensor) -> None:
 
 
 def _assign_view(view: Tensor, base: Tensor, value: Tensor) -> None:
-    in_level = base._gate.level is not None or value._gate.level is not None
+    in_level = base._tag.level is not None or value._tag.level is not None
     if not in_level and not (state.recording and (base._node or value._node)):
         overwrite(view, value)
         return
     positions = positions_in_base(view)
-    if not (base._gate.key or value._gate.key or base.is_complex() or value.is_complex()):
+    if not (base._tag.key or value._tag.key or base.is_complex() or value.is_complex()):
         overwrite(view, value)
         data, edges = base._data, (base._node, value._node)
         set_history(base, make_node(_OVERWRITE, edges, positions, data.shape, data.dtype))

@@ -1,4 +1,4 @@
-"""Where a tensor's elements live, and the gate that sends all but plain tensors to dispatch."""
+"""Where a tensor's elements live, and the tag that sends all but plain tensors to dispatch."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 Shape: TypeAlias = tuple[int, ...]
 
-# The bits of a gate's key. With none, a tensor is dense, on the CPU, in no transform and up to
+# The bits of a tag's key. With none, a tensor is dense, on the CPU, in no transform and up to
 # date. Python tests False quicker than 0.
 PLAIN, FOREIGN, WRAPPED, STALE = False, 1, 2, 4
 SHARED_AUTOGRAD_KEY = "AutogradOther"
@@ -68,8 +68,12 @@ class Spec:
         return math.prod(self.shape)
 
 
-class Gate:
-    """Shared by many tensors, so that one store can take them all off the fast path."""
+class DispatchTag:
+    """Says whether a tensor needs the dispatcher: its `key` bits, and its `level` if it has one.
+
+    Many tensors share one tag, so that a single store can take them all off the fast path.
+    `born` is the clock's time when the tag was made.
+    """
 
     __slots__ = ("born", "key", "level")
 
@@ -96,7 +100,7 @@ class Backend:
     ) -> None:
         self.name, self.xp = name, xp
         self.autograd_key = f"Autograd{name}" if own_autograd_key else SHARED_AUTOGRAD_KEY
-        self.gate = Gate(PLAIN if payload is np.ndarray else FOREIGN)
+        self.tag = DispatchTag(PLAIN if payload is np.ndarray else FOREIGN)
         BACKENDS[name] = self
         DEVICES.setdefault(device, self)
         self.device = Device(device)
@@ -191,6 +195,6 @@ def backend_of(payload: Any) -> Backend:
 
 
 def start_epoch() -> None:
-    """Give tensors made from now on a newer gate, which dates them at no cost per call."""
+    """Give tensors made from now on a newer tag, which dates them at no cost per call."""
     for backend in BACKENDS.values():
-        backend.gate = Gate(backend.gate.key)
+        backend.tag = DispatchTag(backend.tag.key)

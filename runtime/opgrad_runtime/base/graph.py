@@ -36,8 +36,6 @@ class Rule:
     quick: Callable[..., None] | None = None
     # Whether the engine may go straight to `add_into` or `on_arrays`.
     is_routine = False
-    # Whether `on_arrays` is known to keep no array that it makes, as a user's cache might.
-    keeps_no_results = False
     hooks: dict[int, Hook] | None = None
 
     def variant(self, **changes: Any) -> Self:
@@ -50,6 +48,10 @@ class Rule:
     def on_tensors(self, node: Node, grad: Any, edges: Edges, tape: Tape) -> Sequence[Any]:
         """One gradient or None per edge. Edges that are not wanted are None in `edges`."""
         raise NotImplementedError
+
+    def gives_away(self, node: Node, position: int, grad: Any, grads: Sequence[Any]) -> bool:
+        """Whether the edge at `position` may keep what `on_arrays` made of `grad`, uncopied."""
+        return False
 
     def fit(self, node: Node, position: int, grad: Any) -> Any:
         """`grad` with the shape and dtype of the edge at `position`; called if they differ."""

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from opgrad_runtime.base.backends import Spec
 from opgrad_runtime.base.state import tick
 
 
@@ -39,6 +40,20 @@ def owner(payload: Any) -> Any:
         if type(payload) is type(found):
             found = payload
     return found
+
+
+def address(payload: Any) -> int:
+    """Where the first element lies, or 0 if there is none."""
+    if type(payload) is Spec or not payload.size:
+        return 0
+    return int(payload.ctypes.data if isinstance(payload, np.ndarray) else payload.data.ptr)
+
+
+def footprint(payload: Any) -> tuple[Any, ...]:
+    """Equal for two payloads only if they read the same memory in the same way."""
+    if not hasattr(payload, "strides"):
+        return (id(payload),)
+    return id(owner(payload)), address(payload), payload.shape, payload.strides, payload.dtype
 
 
 def is_view_of(view: Any, source: Any) -> bool:

@@ -16,9 +16,9 @@ def all_of_dtype(tensors: Sequence[Tensor], dtype: Any) -> bool:
     return True
 
 
-def any_gated(tensors: Sequence[Tensor | None]) -> bool:
+def any_dispatched(tensors: Sequence[Tensor | None]) -> bool:
     for tensor in tensors:
-        if tensor is not None and tensor._gate.key:
+        if tensor is not None and tensor._tag.key:
             return True
     return False
 

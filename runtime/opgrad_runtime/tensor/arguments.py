@@ -53,7 +53,7 @@ def from_operand(array: Any, may_be_saved: bool) -> Tensor:
 
 def any_recorded(values: Sequence[Any]) -> bool:
     """Whether a call on `values` may record a node."""
-    return any(each._node is not None or each._gate.key for each in tensors_in(values))
+    return any(each._node is not None or each._tag.key for each in tensors_in(values))
 
 
 def widened_for(dtype: ArrayDType, values: Sequence[Any]) -> ArrayDType:

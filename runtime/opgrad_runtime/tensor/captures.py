@@ -41,14 +41,14 @@ class Watch(Setting):
 
     def check(self, tensor: Any) -> None:
         for layer in layers(tensor):
-            level, node = layer._gate.level, layer._node
+            level, node = layer._tag.level, layer._node
             if level is None:
                 is_lost = self._recording and node is not None and node.order > self._start
             else:
                 # Under an outer `no_grad`, `func.grad` turns recording off for the kernel alone.
                 recording = self._recording or not getattr(level, "outer_recording", True)
                 is_differentiated = layer._tangent is not None or (recording and node is not None)
-                is_lost = is_differentiated and level.gate.born > self._start
+                is_lost = is_differentiated and level.tag.born > self._start
             if is_lost:
                 raise RuntimeError(
                     f"the kernel reaches a tensor through {self._arguments}, and would lose its "

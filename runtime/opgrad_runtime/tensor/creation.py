@@ -100,7 +100,7 @@ def _is_sequence(data: Any) -> bool:
 
 def _is_carrier(data: Tensor) -> bool:
     """Whether the tensor is more than its number: it has derivatives, or is in a transform."""
-    return has_derivatives(data) or current(data)._gate.level is not None
+    return has_derivatives(data) or current(data)._tag.level is not None
 
 
 def _with_carriers(made: Tensor, data: Any) -> Tensor:

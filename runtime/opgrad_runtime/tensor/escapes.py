@@ -43,7 +43,7 @@ def as_transform(name: str) -> Setting:
 
 def has_derivatives(tensor: Tensor) -> bool:
     """Whether computing with the bare elements would lose a gradient or a tangent."""
-    if not tensor._gate.key:
+    if not tensor._tag.key:
         return tensor._node is not None and state.recording
     if state.recording and tensor.requires_grad:
         return True
@@ -53,7 +53,7 @@ def has_derivatives(tensor: Tensor) -> bool:
 def _transform_of(tensor: Tensor) -> str | None:
     """The transform that is differentiating `tensor`, if any is."""
     for layer in layers(tensor):
-        level = layer._gate.level
+        level = layer._tag.level
         if level and (layer._tangent is not None or (layer._node and state.recording)):
             return level.name
     return _scope.transform

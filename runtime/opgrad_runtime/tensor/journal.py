@@ -92,13 +92,13 @@ def note_buffer(module: Any, name: str) -> None:
 
 
 def _read_tensor(tensor: Tensor) -> tuple[Any, ...]:
-    return tensor._data, tensor._node, tensor._gate, tensor._view
+    return tensor._data, tensor._node, tensor._tag, tensor._view
 
 
 def _write_tensor(tensor: Tensor, value: tuple[Any, ...]) -> None:
-    data, node, gate, view = value
+    data, node, tag, view = value
     if tensor._data is not data or tensor._node is not node:
-        tensor._data, tensor._gate, tensor._view, tensor._positions = data, gate, view, None
+        tensor._data, tensor._tag, tensor._view, tensor._positions = data, tag, view, None
         set_history(tensor, node)
         outdate_views(tensor)
 

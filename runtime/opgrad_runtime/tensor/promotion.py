@@ -133,14 +133,25 @@ def operand(value: Any, dtype: ArrayDType, wraps: bool) -> Any:
     """Like `cast`, but a number that float16 cannot hold is float32, so that only results round."""
     if dtype.kind in "ui":
         return cast(wrapped(value, dtype), dtype) if wraps else checked(value, dtype)
-    is_wide = dtype == dtypes.FLOAT16 and not holds(dtype, value)
-    return cast(value, dtypes.FLOAT32 if is_wide else dtype)
+    if dtype == dtypes.FLOAT16 and not holds(dtype, value):
+        memory = _NumberBytes(constant(value, dtypes.FLOAT32)._data.tobytes())
+        return saved_number(np.ndarray((), dtypes.FLOAT32, memory))
+    return cast(value, dtype)
 
 
-def is_wide_number(saved: Any) -> bool:
-    """Whether an array that a float16 call saved is such a number."""
-    is_constant = type(saved) is np.ndarray and not saved.ndim and not saved.flags.writeable
-    return is_constant and saved.dtype is dtypes.FLOAT32
+class _NumberBytes(bytes):
+    """The memory of such a float32 number. A node saves only the array, whose `base` this is."""
+
+    __slots__ = ()
+
+
+def saved_number(payload: Any) -> Tensor | None:
+    """The tensor that `operand` made of a number, given its array; None for any other value."""
+    if type(payload) is not np.ndarray or type(payload.base) is not _NumberBytes:
+        return None
+    tensor = wrap(payload)
+    tensor._number = payload.item()
+    return tensor
 
 
 def numbers_beside_halves(values: list[Any]) -> list[Any]:

@@ -1,4 +1,4 @@
-"""The tensor: a payload, a place in the graph and a gate. Its operator methods are generated."""
+"""The tensor: a payload, a place in the graph and a tag. Its operator methods are generated."""
 
 from __future__ import annotations
 
@@ -12,18 +12,17 @@ from typing import TYPE_CHECKING, Any, Self, overload
 import numpy as np
 
 import opgrad_runtime.arrays.backends  # noqa: F401 (it completes CPU and CUDA)
-from opgrad_runtime.base.backends import CPU, CUDA, PAYLOADS, SPARSE_CPU, Device, Gate
+from opgrad_runtime.base.backends import CPU, CUDA, PAYLOADS, SPARSE_CPU, Device, DispatchTag
 from opgrad_runtime.base.dtypes import DTYPES, DType
 from opgrad_runtime.base.graph import Hook, Node, RemovableHandle, add_hook, make_leaf
 from opgrad_runtime.base.layouts import CHANNELS_LAST_RANKS
-from opgrad_runtime.base.lazy import LazyModule
 from opgrad_runtime.base.memory import version_of
 from opgrad_runtime.base.roles import roles
 from opgrad_runtime.base.state import state
 from opgrad_runtime.base.tracing import untraceable
 from opgrad_runtime.tensor.captures import check_reached
 from opgrad_runtime.tensor.escapes import check_number, has_derivatives
-from opgrad_runtime.tensor.mixin import TensorMixin
+from opgrad_runtime.tensor.overrides import declare_plain
 from opgrad_runtime.tensor.unwrapping import (
     backend,
     base_of,
@@ -38,11 +37,17 @@ from opgrad_runtime.tensor.unwrapping import (
 )
 
 if TYPE_CHECKING:
+    from opgrad_runtime.methods.mixin import TensorMixin
     from opgrad_runtime.tensor.views import View
+else:
+
+    class TensorMixin:
+        """Holds the place of the class in `methods.mixin`, which lies in a higher layer."""
+
+        __slots__ = ()
+
 
 new = object.__new__
-# `reverse` imports this module.
-reverse: Any = LazyModule(globals(), "reverse", "opgrad_runtime.autograd.reverse")
 
 
 class Size(tuple[int, ...]):
@@ -73,19 +78,19 @@ class Size(tuple[int, ...]):
         return f"opgrad.Size({list(self)})"
 
 
-class Tensor(TensorMixin, plain=True):
+class Tensor(TensorMixin):
     """A multi-dimensional array that can be differentiated."""
 
-    __slots__ = ("__dict__", "__weakref__", "_data", "_gate", "_inner", "_node")
+    __slots__ = ("__dict__", "__weakref__", "_data", "_inner", "_node", "_tag")
     # The payload. A level's tensor has one only for its shape and dtype.
     _data: Any
-    _gate: Gate
+    _tag: DispatchTag
     _node: Node | None
     _inner: Tensor  # only of a level's tensor: the tensor one level down
     # Rarer fields have their default here, so that making a tensor costs three stores.
     _tangent: Tensor | None = None
     _view: View | None = None
-    _siblings: Gate | None = None  # of a base: the gate that its views share
+    _siblings: DispatchTag | None = None  # of a base: the tag that its views share
     _positions: Tensor | None = None  # of a base: its elements' flat positions
     _aliased = False  # whether something that is not a view may share the memory
     _redefined = 0  # when its shape or history last changed in place, which no version counts
@@ -283,7 +288,7 @@ class Tensor(TensorMixin, plain=True):
     def grad(self) -> Tensor | None:
         """The gradient that backward passes have added up, or None. It can be assigned."""
         untraceable("it uses `grad`")
-        return taped(self)._grad if self._gate.key else self._grad
+        return taped(self)._grad if self._tag.key else self._grad
 
     @grad.setter
     def grad(self, grad: Tensor | None) -> None:
@@ -293,7 +298,7 @@ class Tensor(TensorMixin, plain=True):
                 raise TypeError(f"grad must be a tensor or None, not {type(grad).__name__}")
             if (grad.shape, grad.dtype, grad.device) != (self.shape, self.dtype, self.device):
                 raise RuntimeError(f"{describe(grad)} cannot be the grad of {describe(self)}")
-        (taped(self) if self._gate.key else self)._grad = grad
+        (taped(self) if self._tag.key else self)._grad = grad
 
     @property
     def _version(self) -> builtins.int:
@@ -301,7 +306,7 @@ class Tensor(TensorMixin, plain=True):
 
     def detach(self) -> Tensor:
         """A tensor on the same memory that is constant to every derivative."""
-        level = current(self)._gate.level
+        level = current(self)._tag.level
         if level is not None:
             return level.detach(self)
         alias = wrap(self._data.view() if type(self._data) is np.ndarray else self._data)
@@ -343,28 +348,19 @@ class Tensor(TensorMixin, plain=True):
 
         holder._retainer = self.register_hook(keep)
 
-    def backward(
-        self,
-        gradient: Tensor | None = None,
-        retain_graph: builtins.bool | None = None,
-        create_graph: builtins.bool = False,
-        inputs: Tensor | Sequence[Tensor] | None = None,
-    ) -> None:
-        """Add this tensor's gradient to the `grad` of every leaf behind it, or of `inputs`."""
-        reverse.backward([self], [gradient], retain_graph, create_graph, inputs)
-
 
 # CPython reserves room in every instance for the attributes that the first ones get. Any other
 # needs a dict of its own, which would add a tenth to the cost of a view or a dual.
 _first = new(Tensor)
 _first._view = _first._siblings = _first._tangent = None
 del _first
+declare_plain(Tensor)
 
 
 def _as_number(tensor: Tensor) -> Any:
     """`item()` for `__float__` and `__complex__`, which C code calls without being asked to."""
     number = Tensor.item(tensor)
-    if tensor._node is not None or tensor._gate.key:
+    if tensor._node is not None or tensor._tag.key:
         check_reached((tensor,))
         if has_derivatives(tensor):
             check_number(tensor, sys._getframe(2))
@@ -377,7 +373,7 @@ def wrap(payload: Any, node: Node | None = None) -> Tensor:
     if owner is None:
         owner, payload = CPU, np.asarray(payload)
     tensor = new(Tensor)
-    tensor._data, tensor._gate, tensor._node = payload, owner.gate, node
+    tensor._data, tensor._tag, tensor._node = payload, owner.tag, node
     return tensor
 
 

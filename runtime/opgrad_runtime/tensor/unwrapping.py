@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from opgrad_runtime.base.backends import PAYLOADS, STALE, Backend, Gate
+from opgrad_runtime.base.backends import PAYLOADS, STALE, Backend, DispatchTag
 from opgrad_runtime.base.graph import Node
-from opgrad_runtime.base.lazy import LazyModule
-from opgrad_runtime.base.memory import writes
+from opgrad_runtime.base.memory import footprint, writes
 from opgrad_runtime.base.state import GradMode, state, tick
 from opgrad_runtime.tensor import overrides
 
@@ -18,14 +17,11 @@ if TYPE_CHECKING:
     from opgrad_runtime.tensor.tensor import Tensor
     from opgrad_runtime.tensor.views import Step, View
 
-# `copying` imports this module.
-copying: Any = LazyModule(globals(), "copying", "opgrad_runtime.tensor.copying")
-
 
 def adopt(tensor: Tensor, source: Tensor) -> None:
     """Make `tensor` stand for the value, history and level of `source`."""
-    tensor._data, tensor._gate, tensor._tangent = source._data, source._gate, source._tangent
-    if source._gate.level is not None:
+    tensor._data, tensor._tag, tensor._tangent = source._data, source._tag, source._tangent
+    if source._tag.level is not None:
         tensor._inner = source._inner
     set_history(tensor, source._node)
 
@@ -47,24 +43,49 @@ def set_history(tensor: Tensor, node: Node | None) -> None:
 
 def current(tensor: Tensor) -> Tensor:
     """`tensor`, brought up to date if it is a stale view or has outlived its level."""
-    gate = tensor._gate
-    if gate.key & STALE or (gate.level is not None and gate.level.finished):
+    tag = tensor._tag
+    if tag.key & STALE or (tag.level is not None and tag.level.finished):
         if tensor._view is None:
-            assert gate.level is not None
-            inner = current(gate.level.release(tensor))
+            assert tag.level is not None
+            inner = current(tag.level.release(tensor))
             adopt(tensor, inner)
             tensor._view = inner._view
             outdate_views(tensor)
         else:
             base = current(base_of(tensor))
             with GradMode(tensor._view[2]), overrides.disabled_for(base):
-                if base._redefined and copying.is_left_behind(tensor, base):
+                if base._redefined and _is_left_behind(tensor, base):
                     return tensor
                 fresh = replay(tensor._view, base)
             tensor._view, view = None, tensor._view  # reading it meanwhile must not replay again
             adopt(tensor, fresh)
-            tensor._view, tensor._gate = view, siblings(base)
+            tensor._view, tensor._tag = view, siblings(base)
     return tensor
+
+
+def _is_left_behind(view: Tensor, base: Tensor) -> bool:
+    """If `base` has had its `data` replaced, make its stale `view` a tensor of its own."""
+    assert view._view is not None
+    if not hasattr(view._data, "strides"):
+        return False
+    try:
+        fresh = replay(view._view, base)
+    except (RuntimeError, IndexError, ValueError):  # the steps do not fit the new shape
+        fresh = None
+    if fresh is not None and footprint(fresh._data) == footprint(view._data):
+        return False
+    node = None if view._tag.level else view._node
+    if fresh is not None and not fresh._tag.level and _spec(fresh) == _spec(view):
+        is_later = base._node is not None and base._node.order < base._redefined
+        node = node if is_later else fresh._node  # the base's history at the replacement
+    view._tag, view._tangent = PAYLOADS[type(view._data)].tag, None
+    set_history(view, node)
+    view._view, view._aliased = None, True
+    return True
+
+
+def _spec(tensor: Tensor) -> tuple[Any, ...]:
+    return type(tensor._data), tensor._data.shape, tensor._data.dtype
 
 
 def replay(view: View, tensor: Tensor) -> Tensor:
@@ -90,12 +111,12 @@ def base_of(tensor: Tensor) -> Tensor:
     return tensor
 
 
-def siblings(base: Tensor) -> Gate:
-    gate = base._siblings
-    if gate is None:
-        own = base._gate
-        gate = base._siblings = Gate(own.key, own.level, own.born)
-    return gate
+def siblings(base: Tensor) -> DispatchTag:
+    tag = base._siblings
+    if tag is None:
+        own = base._tag
+        tag = base._siblings = DispatchTag(own.key, own.level, own.born)
+    return tag
 
 
 def outdate_views(base: Tensor) -> None:
@@ -107,27 +128,27 @@ def outdate_views(base: Tensor) -> None:
 def leave_base(tensor: Tensor) -> None:
     if tensor._view is not None:
         tensor._aliased = base_of(tensor)._aliased = True
-        tensor._view, tensor._gate = None, Gate(tensor._gate.key, tensor._gate.level)
+        tensor._view, tensor._tag = None, DispatchTag(tensor._tag.key, tensor._tag.level)
 
 
 def layers(tensor: Tensor) -> Iterator[Tensor]:
     """`tensor` and the tensors below it, one for each level."""
     yield current(tensor)
-    while tensor._gate.level is not None:
+    while tensor._tag.level is not None:
         tensor = current(tensor._inner)
         yield tensor
 
 
 def bottom(tensor: Tensor) -> Tensor:
     """The tensor under all levels, which holds the memory."""
-    while tensor._gate.key and current(tensor)._gate.level is not None:
+    while tensor._tag.key and current(tensor)._tag.level is not None:
         tensor = tensor._inner
     return tensor
 
 
 def taped(tensor: Tensor) -> Tensor:
     """The topmost layer that has a node, or else the bottom one."""
-    while tensor._gate.key and current(tensor)._node is None and tensor._gate.level is not None:
+    while tensor._tag.key and current(tensor)._node is None and tensor._tag.level is not None:
         tensor = tensor._inner
     return tensor
 
@@ -138,7 +159,7 @@ def backend(tensor: Tensor) -> Backend:
 
 def elements(tensor: Tensor) -> np.ndarray[Any, Any]:
     """The values on the host, without their derivatives."""
-    while tensor._gate.key and (level := current(tensor)._gate.level) is not None:
+    while tensor._tag.key and (level := current(tensor)._tag.level) is not None:
         tensor = level.read(tensor)
     if state.tracer is not None:
         state.tracer.read(tensor)

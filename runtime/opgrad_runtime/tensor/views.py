@@ -40,10 +40,10 @@ def link_view(view: Tensor, source: Tensor, operator: Operator, args: tuple[Any,
     earlier = source._view
     if earlier is None:
         view._view = (source, (None, operator, args), state.recording)
-        view._gate = source._siblings or siblings(source)
+        view._tag = source._siblings or siblings(source)
     else:
         view._view = (earlier[0], (earlier[1], operator, args), earlier[2] and state.recording)
-        view._gate = source._gate
+        view._tag = source._tag
 
 
 def shares_memory(first: Tensor, second: Tensor) -> bool:
@@ -121,7 +121,7 @@ class Shortcut:
             return None
         taken = roles.take(base, roles.transfer(self.positions, base.device))
         found = list(layers(taken))
-        if [each._gate.level for each in found] != [each._gate.level for each in layers(base)]:
+        if [each._tag.level for each in found] != [each._tag.level for each in layers(base)]:
             return None
         copy = found[-1]._data
         for each in found:  # the derivatives are those of the copy, and the memory is the view's

@@ -45,7 +45,7 @@ class BatchLevel(Level):
     def wrap(self, inner: Tensor) -> Tensor:
         tensor = new(Tensor)
         tensor._data = _sample(inner._data.shape, inner._data.dtype)
-        tensor._gate, tensor._node, tensor._inner = self.gate, None, inner
+        tensor._tag, tensor._node, tensor._inner = self.tag, None, inner
         return tensor
 
     def stacked(self, value: Any) -> Any:
@@ -101,7 +101,7 @@ class BatchLevel(Level):
 
     def storage_for(self, base: Tensor) -> Tensor:
         # This moves the tensor to new memory, which nothing else could follow.
-        if bottom(base)._gate.born > self.gate.born:
+        if bottom(base)._tag.born > self.tag.born:
             raise RuntimeError("vmap: cannot write batched values into a tensor made outside it")
         if any(layer._aliased or layer._view for layer in layers(base)):
             raise RuntimeError(

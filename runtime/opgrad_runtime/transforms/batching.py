@@ -25,7 +25,7 @@ def pointwise(level: BatchLevel, op: Operator, args: Sequence[Any], shape: Any) 
     rank = len(shape[0] if shape and type(shape[0]) is tuple else shape)
     inner, batched = [], False
     for arg in args:
-        if isinstance(arg, Tensor) and arg._gate.level is level:
+        if isinstance(arg, Tensor) and arg._tag.level is level:
             arg, batched = arg._inner if arg._data.ndim == rank else _padded(arg._inner, rank), True
         inner.append(arg)
     if not batched:  # a random operator, drawing afresh for each sample
@@ -38,7 +38,7 @@ def leading(level: BatchLevel, op: Operator, args: Sequence[Any], shape: Any) ->
     assert op.pattern is not None
     cores = {op.schema.positions[name]: core for name, core in op.pattern.core.items()}
     given = {i: core for i, core in cores.items() if args[i] is not None}
-    batched = [i for i in given if args[i]._gate.level is level]
+    batched = [i for i in given if args[i]._tag.level is level]
     if not batched or None in op.pattern.result_core or any(given[i] is None for i in batched):
         return NotImplemented
     rank = max(args[i]._data.ndim - core for i, core in given.items() if core is not None)

@@ -50,7 +50,7 @@ class GradLevel(Level):
         if derivative is not None and state.recording:
             edges = []
             for arg in derivative.differentiable(args):
-                edges.append(arg._node if arg is not None and arg._gate.level is self else None)
+                edges.append(arg._node if arg is not None and arg._tag.level is self else None)
             if any(edges):
                 several = not isinstance(result, Tensor)
                 results = result if several else (result,)

@@ -1,4 +1,4 @@
-"""What all levels share: a lifetime, a gate, and tensors that wrap those of the level below."""
+"""What all levels share: a lifetime, a tag, and tensors that wrap those of the level below."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 from opgrad_runtime.autograd.tape import Tape
-from opgrad_runtime.base.backends import WRAPPED, Gate
+from opgrad_runtime.base.backends import WRAPPED, DispatchTag
 from opgrad_runtime.base.interrupts import Exit
 from opgrad_runtime.base.roles import roles
 from opgrad_runtime.base.state import state
@@ -31,8 +31,8 @@ class Level:
     shortcut: Any = None
 
     def __init__(self) -> None:
-        self.gate = Gate(WRAPPED, self)
-        self.depth = -self.gate.born
+        self.tag = DispatchTag(WRAPPED, self)
+        self.depth = -self.tag.born
         self.finished = False
         self._inputs: list[weakref.ref[Tensor]] = []
         self._outer: dict[str, Any] = {}  # the thread's state that `__enter__` replaces
@@ -47,11 +47,11 @@ class Level:
 
     def _release(self) -> None:
         self._inputs.clear()
-        del self.gate  # it refers back to this level, and no cycle may be left
+        del self.tag  # it refers back to this level, and no cycle may be left
 
     def wrap(self, inner: Tensor) -> Tensor:
         tensor = new(Tensor)
-        tensor._data, tensor._gate, tensor._node = inner._data, self.gate, None
+        tensor._data, tensor._tag, tensor._node = inner._data, self.tag, None
         tensor._inner = inner
         return tensor
 
@@ -65,8 +65,8 @@ class Level:
     def owns(self, value: Any) -> bool:
         if not isinstance(value, Tensor):
             return False
-        is_current = value._gate.key == WRAPPED and value._gate.level is self and not self.finished
-        return is_current or current(value)._gate.level is self
+        is_current = value._tag.key == WRAPPED and value._tag.level is self and not self.finished
+        return is_current or current(value)._tag.level is self
 
     def lower(self, value: Any) -> Any:
         """The tensor below, if `value` is one of this level's, and else `value`."""
@@ -77,7 +77,7 @@ class Level:
         found: list[Any] = []
         for arg in args:
             if isinstance(arg, Tensor):
-                found.append(arg._inner if arg._gate.level is self else arg)
+                found.append(arg._inner if arg._tag.level is self else arg)
             else:
                 found.append(self.below(arg) if type(arg) is list else arg)
         return found

@@ -34,9 +34,9 @@ def batched(level: BatchLevel, op: Operator, args: Sequence[Any], shape: Shape, 
     for arg in args:
         if isinstance(arg, Tensor):
             missing = 0
-            if arg._gate.level is level and arg._gate.key == WRAPPED:
+            if arg._tag.level is level and arg._tag.key == WRAPPED:
                 arg, missing = arg._inner, len(shape) - arg._data.ndim
-            if arg._gate.key or arg._node is not None:
+            if arg._tag.key or arg._node is not None:
                 return None
             arg = arg._data[_PADDING[missing]] if missing else arg._data
         arrays.append(arg)
@@ -47,34 +47,34 @@ def batched(level: BatchLevel, op: Operator, args: Sequence[Any], shape: Shape, 
     if result.dtype is not dtype or result is arrays[0]:
         result = _array(result, dtype)
     inner = new(Tensor)
-    inner._data, inner._gate, inner._node = result, CPU.gate, None
+    inner._data, inner._tag, inner._node = result, CPU.tag, None
     return level.wrap(inner)
 
 
 def pushed(level: Level, op: Operator, args: Sequence[Any], shape: Shape, dtype: Any) -> Any:
     """Forward mode over plain primals, whose tangents are plain or, as in `jacfwd`, batched."""
-    own, pairs = level.gate, []
+    own, pairs = level.tag, []
     batch: Any = None
     for arg in args:
         change: Any = None
         if isinstance(arg, Tensor):
-            gate: Any = arg._gate
-            if gate is own or (gate.key == WRAPPED and gate.level is level):
+            tag: Any = arg._tag
+            if tag is own or (tag.key == WRAPPED and tag.level is level):
                 change = arg._tangent
                 arg = arg._inner
                 if change is not None:
-                    gate, missing = change._gate, 0
-                    if gate.key:
-                        if gate.key != WRAPPED or not gate.level.size:  # only batches have one
+                    tag, missing = change._tag, 0
+                    if tag.key:
+                        if tag.key != WRAPPED or not tag.level.size:  # only batches have one
                             return None
-                        if not (batch is None or batch is gate.level):
+                        if not (batch is None or batch is tag.level):
                             return None
-                        batch, missing = gate.level, len(shape) - change._data.ndim
+                        batch, missing = tag.level, len(shape) - change._data.ndim
                         change = change._inner
-                    if change._gate.key or change._node is not None:
+                    if change._tag.key or change._node is not None:
                         return None
                     change = change._data[_PADDING[missing]] if missing else change._data
-            if arg._gate.key or arg._node is not None:
+            if arg._tag.key or arg._node is not None:
                 return None
             arg = arg._data
         pairs.append(arg)
@@ -98,7 +98,7 @@ def pushed(level: Level, op: Operator, args: Sequence[Any], shape: Shape, dtype:
     dual, primal, tangent = new(Tensor), new(Tensor), new(Tensor)
     dual._data = primal._data = result
     dual._node = primal._node = tangent._node = None
-    primal._gate = tangent._gate = CPU.gate
-    tangent._data, dual._gate, dual._inner = change, own, primal
+    primal._tag = tangent._tag = CPU.tag
+    tangent._data, dual._tag, dual._inner = change, own, primal
     dual._tangent = tangent if batch is None else batch.wrap(tangent)
     return dual

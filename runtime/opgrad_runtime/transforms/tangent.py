@@ -50,7 +50,7 @@ class TangentLevel(Level):
             raise RuntimeError(f"{describe(tangent)} cannot be the tangent of {describe(primal)}")
         if tangent.device != primal.device:
             raise RuntimeError(f"a tangent on {tangent.device} has its primal on {primal.device}")
-        for level in (current(primal)._gate.level, current(tangent)._gate.level):
+        for level in (current(primal)._tag.level, current(tangent)._tag.level):
             if level is not None and level.depth >= self.depth:
                 raise RuntimeError(f"cannot make a dual from a tensor that is in {level.name}")
         dual = self.admit(roles.alias(primal))
@@ -67,7 +67,7 @@ class TangentLevel(Level):
         if type(arg) is list:
             tangents = [*map(self.tangent_of, arg)]
             return tangents if tensors_in(tangents) else None
-        return arg._tangent if arg is not None and arg._gate.level is self else None
+        return arg._tangent if arg is not None and arg._tag.level is self else None
 
     def apply(self, op: Operator, args: Sequence[Any], shape: Any, dtype: Any) -> Any:
         derivative = op.derivative
@@ -79,7 +79,7 @@ class TangentLevel(Level):
         for position in derivative.positions:
             arg = args[position]
             if isinstance(arg, Tensor):
-                tangent = arg._tangent if arg._gate.level is self else None
+                tangent = arg._tangent if arg._tag.level is self else None
             else:
                 tangent = self.tangent_of(arg)
             tangents.append(tangent)
@@ -147,7 +147,7 @@ class TangentLevel(Level):
 
     def note_saved(self, args: Sequence[Any], results: Sequence[Tensor]) -> None:
         for tensor in tensors_in((*args, *results)):
-            if tensor._gate.level is self and tensor._tangent is not None:
+            if tensor._tag.level is self and tensor._tangent is not None:
                 payload = tensor._inner._data
                 self.saved_duals[id(payload)] = payload, tensor._tangent
 
@@ -177,8 +177,8 @@ class _DualTape(Tape):
 
 def _same_view(op: Operator, tangent: Any, args: Sequence[Any], shape: Any, dtype: Any) -> Any:
     """A tangent is never written, so a batched one needs no link to its base, nor checks again."""
-    level = tangent._gate.level
-    if level is not None and level.size and tangent._gate.key == WRAPPED and not level.finished:
+    level = tangent._tag.level
+    if level is not None and level.size and tangent._tag.key == WRAPPED and not level.finished:
         return level.apply(op, (tangent, *args), shape, dtype)
     return op.call(tangent, *args)
 

@@ -25,7 +25,7 @@ _VALUES = frozenset({*SIMPLE, bytes, range, EllipsisType, NotImplementedType, Si
 
 def metadata_of(tensor: Tensor) -> tuple[Any, ...] | None:
     """All that a trace depends on, or None for a tensor that compiled code cannot take."""
-    if tensor._gate.key and current(tensor)._gate.key:
+    if tensor._tag.key and current(tensor)._tag.key:
         return None
     data = tensor._data
     return data.shape, data.strides, data.dtype, tensor._node is None, type(tensor)

@@ -15,7 +15,7 @@ import numpy as np
 from opgrad._compile.capture import trust
 from opgrad._compile.graph.ir import Graph, Value, map_args
 from opgrad_ops import _alias
-from opgrad_runtime.base.backends import Gate, start_epoch
+from opgrad_runtime.base.backends import DispatchTag, start_epoch
 from opgrad_runtime.base.dtypes import FLOAT64
 from opgrad_runtime.base.roles import roles
 from opgrad_runtime.base.state import GradMode, state
@@ -76,7 +76,7 @@ class Recorder:
         self.failure: tuple[str, str, int] | None = None  # the reason, file and line
         self.hid_a_write = False  # from the history of a tensor that requires grad
         self._blocks: dict[int, tuple[Block, weakref.ref[Any]]] = {}
-        self._born = Gate(0).born
+        self._born = DispatchTag(0).born
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
@@ -116,7 +116,7 @@ class Recorder:
                 self.give_up("it uses a tensor that is not dense and on the CPU")
             elif tensor._number is not None or tensor._is_constant:
                 return self._bind(tensor, Block(self.graph.add_constant(tensor._data)))
-            elif tensor._gate.born < self._born:
+            elif tensor._tag.born < self._born:
                 self.give_up("it uses a tensor that no operator made")
             return self.admit(tensor)
         if found.source is not None and not found.writes and tensor._node is not found.history:

@@ -30,7 +30,7 @@ class _WeightNorm(Module):
         return _norms.lengths(weight, self.dim), weight
 
 
-class _OlderKeys:
+class _WeightNormKeys:
     """Renames the keys that `nn.utils.weight_norm` gives a state."""
 
     def __init__(self, name: str) -> None:
@@ -47,7 +47,7 @@ def weight_norm(module: _Module, name: str = "weight", dim: int | None = 0) -> _
     if is_parametrized(module, name):
         raise ValueError(f"weight_norm must be the first parametrization of `{name}`")
     register_parametrization(module, name, _WeightNorm(dim))
-    module.register_load_state_dict_pre_hook(_OlderKeys(name))
+    module.register_load_state_dict_pre_hook(_WeightNormKeys(name))
     return module
 
 

@@ -2,25 +2,17 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
 
-from opgrad_runtime.arrays import copies, fast
+from opgrad_runtime.arrays import blocks, copies, fast
+from opgrad_runtime.arrays.policy import COUNTED_SLICE, LARGE_SCATTER
+from opgrad_runtime.arrays.sums import may_drift
 from opgrad_runtime.base.backends import Shape
 from opgrad_runtime.kernels.indexing import bounds
 from opgrad_runtime.kernels.indexing import gathering_loops as loops
 from opgrad_runtime.kernels.shape.shapes import around
-
-_LARGE = 1 << 15  # elements from which recycled memory and a sparse product pay off
-# By dtype, how many terms may be added one after another before their sum drifts.
-_MOST_TERMS = {"e": 2, "f": 1 << 10, "F": 1 << 10}
-_COUNTED_WIDTH = 8  # from this many elements a slice, counting indices costs less than widening
-
-
-def may_drift(dtype: Any, terms: int) -> bool:
-    return terms > _MOST_TERMS.get(dtype.char, terms)
 
 
 def _doubled(xp: Any, array: Any) -> Any:
@@ -36,16 +28,6 @@ def _loops_apply(array: Any, dim: int, index: Any) -> bool:
         and index.flags.aligned
         and with_length(array.shape, dim, index.shape[dim]) == index.shape
     )
-
-
-def zeros(xp: Any, shape: Shape, dtype: Any) -> Any:
-    """Zeros to add into. Recycled memory spares the page faults of scattered writes."""
-    if xp is not np or math.prod(shape) < _LARGE:
-        return xp.zeros(shape, dtype)
-    out = fast.empty(shape, dtype)
-    flat = out.reshape(-1)
-    fast.split(lambda start, stop: flat[start:stop].fill(0), out.size, work=out.size // 2)
-    return out
 
 
 def _flat_positions(xp: Any, shape: Shape, dim: int, index: Any) -> Any:
@@ -162,7 +144,7 @@ def add_slices(xp: Any, target: Any, dim: int, index: Any, source: Any) -> Any:
 
 def sum_rows(xp: Any, table: Any, picks: Any, groups: Any, count: int) -> Any:
     """Row `picks[i]` of `table` added into row `groups[i]` of `count` rows of zeros."""
-    totals = zeros(xp, (count, table.shape[1]), table.dtype)
+    totals = blocks.zeros(xp, (count, table.shape[1]), table.dtype)
     name = "input"  # as `embedding_bag` calls its indices
     if not fast.worthwhile(picks.size * table.shape[1], table) or picks.shape != groups.shape:
         return add_slices(xp, totals, 0, groups, select_slices(xp, table, 0, picks, name))
@@ -177,7 +159,7 @@ def _add_accurately(xp: Any, target: Any, index: Any, source: Any, picks: Any) -
     outer, length, inner = target.shape
     rows: Any = slice(None)
     drifts = may_drift(target.dtype, index.size)
-    if drifts and (outer * inner >= _COUNTED_WIDTH or length > index.size):
+    if drifts and (outer * inner >= COUNTED_SLICE or length > index.size):
         counts = xp.bincount(index)
         drifts = may_drift(target.dtype, int(counts.max()))
         if drifts:  # of a large table, only the rows that change are widened
@@ -196,7 +178,7 @@ def _add_slices_on_arrays(xp: Any, target: Any, index: Any, source: Any) -> None
     rows = index.astype(xp.int64, copy=False)
     if outer > 1:
         rows = (xp.arange(outer)[:, None] * length + rows).ravel()
-    wide = inner >= 4 and source.size >= max(_LARGE, target.size // 4)
+    wide = inner >= 4 and source.size >= max(LARGE_SCATTER, target.size // 4)
     if xp is np and wide and source.dtype.char in "fd":
         import scipy.sparse
 

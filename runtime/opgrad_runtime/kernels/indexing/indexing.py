@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.arrays import copies, fast
+from opgrad_runtime.arrays.policy import MERGED_INDICES
+from opgrad_runtime.arrays.sums import may_drift
 from opgrad_runtime.kernels.indexing import bounds, gathering
-
-_MANY = 1 << 10  # elements; for fewer, numbering the rows costs more than it saves
 
 
 def _check(xp: Any, array: Any, indices: Sequence[Any], name: str) -> None:
@@ -33,7 +33,7 @@ def _as_rows(xp: Any, array: Any, indices: Sequence[Any], name: str) -> tuple[An
 
 
 def pick(xp: Any, array: Any, indices: Sequence[Any], name: str) -> Any:
-    if indices[0].size >= _MANY and array.flags.c_contiguous:
+    if indices[0].size >= MERGED_INDICES and array.flags.c_contiguous:
         merged, rows = _as_rows(xp, array, indices, name)
         picked = gathering.select_slices(xp, merged, 0, rows.ravel())
         return picked.reshape(*rows.shape, *merged.shape[1:])
@@ -51,8 +51,8 @@ def put(
 ) -> Any:
     """Write into `target`, and return it."""
     terms = math.prod(np.broadcast_shapes(*[index.shape for index in indices])) if accumulate else 0
-    is_many = accumulate and values.size >= _MANY and target.flags.c_contiguous
-    if is_many or (target.size and gathering.may_drift(target.dtype, terms)):
+    is_many = accumulate and values.size >= MERGED_INDICES and target.flags.c_contiguous
+    if is_many or (target.size and may_drift(target.dtype, terms)):
         totals = xp.ascontiguousarray(target)
         merged, rows = _as_rows(xp, totals, indices, name)
         slices = xp.broadcast_to(values, (*rows.shape, *merged.shape[1:]))

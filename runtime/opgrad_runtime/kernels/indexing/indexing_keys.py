@@ -75,5 +75,5 @@ def _canonical(item: Any) -> Any:
     dtype = item._data.dtype
     if dtype.kind not in "bui":
         raise IndexError(f"an index must hold integers or booleans, not {dtype}")
-    is_number = not item.ndim and not item._gate.key and _dimensions(item)
+    is_number = not item.ndim and not item._tag.key and _dimensions(item)
     return int(item) if is_number else item

@@ -12,17 +12,16 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.arrays import blas_threads, copies
+from opgrad_runtime.arrays.policy import LAPACK_ORDER, LAPACK_THREADS_SIZE
 
-_ONE_BY_ONE_FROM = 64  # rows and columns
-_SMALL = 1024  # elements, for which BLAS starts no threads
 _BLOCK = 64  # columns of workspace, without which `getri` does not work in blocks
 
 
 def call(xp: Any, name: str, *arrays: Any, **options: Any) -> Any:
     """`xp.linalg.<name>`, on matrices and perhaps right-hand sides with the same batch."""
-    if xp is not np or arrays[0].size < _SMALL:
+    if xp is not np or arrays[0].size < LAPACK_THREADS_SIZE:
         return getattr(xp.linalg, name)(*arrays, **options)
-    if name in _OWN and min(arrays[0].shape[-2:]) >= _ONE_BY_ONE_FROM:
+    if name in _OWN and min(arrays[0].shape[-2:]) >= LAPACK_ORDER:
         return each(_OWN[name], *arrays, **options)
     with blas_threads.suited_to(*arrays):
         return getattr(np.linalg, name)(*arrays, **options)

@@ -186,24 +186,24 @@ def _pack(
     """Panels of `width` columns, each with its `count` rows in a run. Padding is zero."""
     size = packed.itemsize
     lanes = _BYTES // size
-    whole = columns // width * width if by_column == 1 else 0
-    for k in range(0, count, _BAND):
-        for first in range(0, whole, width):
-            to = np.int64(packed.ctypes.data) + (first * count + k * width) * size
-            origin, rows = at + (k * by_step + first) * size, min(_BAND, count - k)
-            tiles.copy_vectors(packed, to, width, origin, by_step, rows, width // lanes)
-    for first in range(whole, columns, width):
+    if by_column == 1:
+        for k in range(0, count, _BAND):
+            for first in range(0, columns, width):
+                to = np.int64(packed.ctypes.data) + (first * count + k * width) * size
+                origin, rows = at + (k * by_step + first) * size, min(_BAND, count - k)
+                vectors = min(width, columns - first) // lanes
+                tiles.copy_vectors(packed, to, width, origin, by_step, rows, vectors)
+    for first in range(0, columns, width):
         to, origin = (
             np.int64(packed.ctypes.data) + first * count * size,
             at + first * by_column * size,
         )
         target, source = pointer(to, packed.dtype.type), pointer(origin, packed.dtype.type)
         wide = min(width, columns - first)
-        # The corner that whole vectors cover.
+        # Whole vectors cover this corner of the panel. The rest is copied element by element.
         fast_rows, fast_columns = 0, wide // lanes * lanes
         if by_column == 1:
             fast_rows = count
-            tiles.copy_vectors(packed, to, width, origin, by_step, count, wide // lanes)
         elif by_step == 1:
             fast_rows = count // lanes * lanes
             for j in range(0, fast_columns, lanes):

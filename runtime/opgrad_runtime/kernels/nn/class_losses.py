@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from opgrad_runtime.arrays import fast
+from opgrad_runtime.arrays import blocks, fast
 from opgrad_runtime.arrays.sums import total
-from opgrad_runtime.kernels.indexing import bounds, gathering
+from opgrad_runtime.kernels.indexing import bounds
 from opgrad_runtime.kernels.nn import softmax_loops
 from opgrad_runtime.kernels.nn.softmax import below_peak, softmax
 
@@ -48,24 +48,25 @@ def _flat_places(xp: Any, matrix: Any, target: Any) -> Any:
     return xp.arange(0, matrix.size, matrix.shape[1] or 1) + target
 
 
-def pick(xp: Any, input: Any, target: Any, ignore_index: int) -> Any:
-    target, ignored = _checked_classes(xp, target, input.shape[1], ignore_index)
+def _picked(xp: Any, input: Any, target: Any, ignored: Any) -> Any:
     picked = input[_places(xp, target)]
     return picked if ignored is None else xp.where(ignored, 0, picked)
 
 
+def pick(xp: Any, input: Any, target: Any, ignore_index: int) -> Any:
+    return _picked(xp, input, *_checked_classes(xp, target, input.shape[1], ignore_index))
+
+
 def place(xp: Any, input: Any, target: Any, classes: int, ignore_index: int) -> Any:
     target, ignored = _checked_classes(xp, target, classes, ignore_index)
-    result = gathering.zeros(xp, (len(target), classes, *target.shape[1:]), input.dtype)
+    result = blocks.zeros(xp, (len(target), classes, *target.shape[1:]), input.dtype)
     result[_places(xp, target)] = input if ignored is None else xp.where(ignored, 0, input)
     return result
 
 
 def mean_nll(xp: Any, input: Any, target: Any, ignore_index: int) -> Any:
     target, ignored = _checked_classes(xp, target, input.shape[1], ignore_index)
-    picked = input[_places(xp, target)].ravel()
-    if ignored is not None:
-        picked[ignored.ravel()] = 0
+    picked = _picked(xp, input, target, ignored).ravel()
     return (0 - total(xp, picked, (0,))) / _counted(xp, target, ignored)
 
 

@@ -7,16 +7,15 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.arrays import fast
+from opgrad_runtime.arrays.policy import SEQUENTIAL_TERMS, VECTORISED_PLANE
 from opgrad_runtime.kernels.nn import normalisation_column_loops, normalisation_loops
 from opgrad_runtime.kernels.reductions import norms
-from opgrad_runtime.kernels.reductions.reductions import widened
-
-_LONG_ROW = 1024  # NumPy adds pairwise only along contiguous memory, and else drifts from here
-_SHORT_PLANE = 128  # with fewer values a sample, a channel fills too few vectors
 
 
 def _channel_loops(input: Any) -> Any:
-    return normalisation_column_loops if input[0, 0].size < _SHORT_PLANE else normalisation_loops
+    return (
+        normalisation_column_loops if input[0, 0].size < VECTORISED_PLANE else normalisation_loops
+    )
 
 
 def outside_channels(rank: int) -> tuple[int, ...]:
@@ -29,8 +28,8 @@ def _along_channels(values: Any, rank: int) -> Any:
 
 def _standardised_rows(xp: Any, input: Any, eps: float, centre: bool) -> tuple[Any, Any]:
     """The standardised rows, and the factor that each was scaled by."""
-    rows, length = widened(input), input.shape[-1]
-    if length > _LONG_ROW:
+    rows, length = input, input.shape[-1]
+    if length > SEQUENTIAL_TERMS:
         rows = xp.ascontiguousarray(rows)
     if centre:
         rows = rows - rows.sum(-1, None, None, True) / length
@@ -60,7 +59,7 @@ def layer_norm_backward(
     if fast.worthwhile(input.size, grad, input):
         return normalisation_loops.layer_norm_backward(grad, input, weight, eps, centre)
     unit, factor = _standardised_rows(xp, input, eps, centre)
-    grad, length, leading = widened(grad), input.shape[-1], tuple(range(input.ndim - 1))
+    length, leading = input.shape[-1], tuple(range(input.ndim - 1))
     product = grad * unit
     weight_grad, bias_grad = product.sum(leading), grad.sum(leading)
     if weight is not None:
@@ -82,7 +81,6 @@ def _channel_means(array: Any) -> Any:
 
 def _centred_channels(input: Any) -> Any:
     """The centred input, and each channel's mean and variance."""
-    input = widened(input)
     rough = _channel_means(input).astype(input.dtype)
     centred = input - rough
     rest = _channel_means(centred)  # what rounding left of a large mean
@@ -126,7 +124,7 @@ def batch_norm_backward(xp: Any, grad: Any, input: Any, weight: Any, eps: float)
 def channel_affine(xp: Any, input: Any, centre: Any, scale: Any, shift: Any) -> Any:
     if fast.worthwhile(input.size, input):
         return _channel_loops(input).channel_affine(input, centre, scale, shift)
-    result = widened(input) - _along_channels(centre, input.ndim)
+    result = input - _along_channels(centre, input.ndim)
     result *= _along_channels(scale, input.ndim)
     if shift is not None:
         result += _along_channels(shift, input.ndim)
@@ -137,10 +135,7 @@ def channel_affine_backward(xp: Any, grad: Any, input: Any, centre: Any, scale: 
     """The gradients of the input, the scale and the shift."""
     if fast.worthwhile(input.size, grad, input):
         return _channel_loops(input).channel_affine_backward(grad, input, centre, scale)
-    product, others = (
-        widened(input) - _along_channels(centre, input.ndim),
-        outside_channels(input.ndim),
-    )
+    product, others = input - _along_channels(centre, input.ndim), outside_channels(input.ndim)
     product *= grad
     sums = [each.sum(others, "float64").astype(product.dtype) for each in (product, grad)]
     return xp.multiply(grad, _along_channels(scale, input.ndim), product), sums[0], sums[1]

@@ -5,8 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from opgrad_runtime.arrays import sums, sums_loops
-
-_LONG_ROW = 32  # from here BLAS sums a row's squares faster than a reduction does
+from opgrad_runtime.arrays.policy import NORM_AS_PRODUCT_ROW
 
 
 def _plain(xp: Any, values: Any, order: float, dims: tuple[int, ...]) -> Any:
@@ -14,7 +13,7 @@ def _plain(xp: Any, values: Any, order: float, dims: tuple[int, ...]) -> Any:
         return sums.total(xp, abs(values) ** order, dims, True) ** (1 / order)
     if (squares := sums_loops.total(values, dims, True, sums_loops.square)) is not None:
         return xp.sqrt(squares)
-    if dims == (values.ndim - 1,) and _LONG_ROW <= values.shape[-1] <= 2**16:
+    if dims == (values.ndim - 1,) and NORM_AS_PRODUCT_ROW <= values.shape[-1] <= 2**16:
         return xp.sqrt((values.conj()[..., None, :] @ values[..., None])[..., 0].real)
     return xp.sqrt(sums.total(xp, (values * values.conj()).real, dims, True))
 

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.arrays import fast, pointwise, sums, sums_loops
+from opgrad_runtime.arrays.policy import TRANSPOSED_MAX_ROW
 from opgrad_runtime.base.dtypes import FLOAT16
 from opgrad_runtime.base.patterns import reduced_shape
 from opgrad_runtime.kernels.indexing import gathering
 from opgrad_runtime.kernels.reductions import scans_loops
 from opgrad_runtime.kernels.shape import shapes
 
-_SHORT_ROW = 12
 _maximum: Any = np.maximum.reduce
 
 
@@ -40,7 +40,10 @@ def peak(array: Any, dims: tuple[int, ...]) -> Any:
     """The largest elements over `dims`, which stay at length 1."""
     if type(array) is not np.ndarray:
         return array.max(dims, None, True)
-    if dims == (array.ndim - 1,) and array.shape[-1] <= _SHORT_ROW <= array.size // _SHORT_ROW:
+    if (
+        dims == (array.ndim - 1,)
+        and array.shape[-1] <= TRANSPOSED_MAX_ROW <= array.size // TRANSPOSED_MAX_ROW
+    ):
         return _maximum(array.T.copy(), 0, None, None, True).T  # NumPy is slow to start each row
     return _maximum(array, dims, None, None, True)
 

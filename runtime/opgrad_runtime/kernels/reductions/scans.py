@@ -7,13 +7,13 @@ from collections.abc import Callable
 from typing import Any
 
 from opgrad_runtime.arrays import fast
+from opgrad_runtime.arrays.policy import SCAN_BY_STEPS_WIDTH
 from opgrad_runtime.kernels.indexing import gathering
 from opgrad_runtime.kernels.reductions import scans_loops
 from opgrad_runtime.kernels.shape.shapes import key_along
 
 # Running totals get no pairwise summation, so they are kept in double precision.
 _ACCUMULATORS = {"e": "float64", "f": "float64", "F": "complex128"}
-_WIDE = 256  # with this many elements to a step, a Python loop over the steps is the quickest
 
 
 def _backwards(array: Any, dim: int) -> Any:
@@ -27,7 +27,7 @@ def accumulate(xp: Any, array: Any, dim: int, how: str, reverse: bool = False) -
         return scans_loops.accumulate(array, dim, how == "multiply", reverse)
     source = _backwards(array, dim) if reverse else array
     wide = _ACCUMULATORS.get(array.dtype.char, array.dtype)
-    if math.prod(array.shape[dim + 1 :]) >= _WIDE and array.size:
+    if math.prod(array.shape[dim + 1 :]) >= SCAN_BY_STEPS_WIDTH and array.size:
         # NumPy would walk down each column in turn, missing the cache at every step.
         result = xp.empty(array.shape, array.dtype)
         steps = xp.moveaxis(source, dim, 0)

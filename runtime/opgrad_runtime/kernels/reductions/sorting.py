@@ -5,15 +5,14 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from opgrad_runtime.arrays.policy import QUICKSORT_SIZE
 from opgrad_runtime.kernels.indexing.gathering import pick
 from opgrad_runtime.kernels.shape.shapes import key_along
-
-_QUICKSORT_FROM = 2048  # elements
 
 
 def argsort(xp: Any, array: Any, dim: int, descending: bool) -> Any:
     """Equal elements keep their order, in either direction."""
-    if array.size >= _QUICKSORT_FROM and array.dtype.char in "fd":
+    if array.size >= QUICKSORT_SIZE and array.dtype.char in "fd":
         # The unstable sort is several times quicker, and without ties it gives the same order.
         order = xp.argsort(array, dim)
         ordered = pick(xp, array, dim, order).swapaxes(dim, -1)

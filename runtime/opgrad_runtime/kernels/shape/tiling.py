@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from opgrad_runtime.arrays.blocks import zeros
+from opgrad_runtime.arrays.policy import SHORT_ROW
 from opgrad_runtime.base.backends import Shape
-from opgrad_runtime.kernels.indexing import gathering
 from opgrad_runtime.kernels.shape.shapes import key_along
 from opgrad_runtime.tensor import promotion
-
-_SHORTEST_RUN = 8  # NumPy adds shorter runs of elements sooner one place at a time
 
 
 def _margins(rank: int, pad: Sequence[int]) -> list[tuple[int, int]]:
@@ -59,7 +58,7 @@ def diagonal_keys(shapes: Sequence[Shape]) -> list[tuple[Any, ...]]:
 
 def block_diagonal(xp: Any, blocks: Sequence[Any]) -> Any:
     shapes = [block.shape for block in blocks]
-    result = gathering.zeros(xp, diagonal_extent(shapes), blocks[0].dtype)
+    result = zeros(xp, diagonal_extent(shapes), blocks[0].dtype)
     for key, block in zip(diagonal_keys(shapes), blocks, strict=True):
         result[key] = block
     return result
@@ -87,7 +86,7 @@ def sum_windows(xp: Any, pieces: Any, shape: Shape, dim: int, step: int) -> Any:
             piece = xp.moveaxis(pieces[key_along(dim, at)], -1, dim)
             total[key_along(dim, slice(at * step, at * step + size))] += piece
         return total
-    widest = step if step >= _SHORTEST_RUN else 1
+    widest = step if step >= SHORT_ROW else 1
     for start in range(0, size, widest):
         width = min(widest, size - start)
         rest = total[key_along(dim, slice(start, start + (count - 1) * step + width))]

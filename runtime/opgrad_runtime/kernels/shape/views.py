@@ -8,12 +8,10 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.arrays import copies
-from opgrad_runtime.arrays.policy import limits
+from opgrad_runtime.arrays.policy import MATERIALISED_SIZE, SHORT_ROW, limits
 from opgrad_runtime.base.backends import Shape
 from opgrad_runtime.base.patterns import reduced_shape
 from opgrad_runtime.kernels.shape import shapes
-
-_FEW, _SHORT_ROW = 2048, 8
 
 
 def _writable_like(view: Any, source: Any) -> Any:
@@ -46,16 +44,16 @@ def expand(xp: Any, array: Any, size: Shape) -> Any:
 def spread(array: Any, shape: Shape, dims: tuple[int, ...]) -> Any:
     """A reduction of an array of `shape`, repeated along `dims`. It is not for writing to."""
     kept = np.asarray(array).reshape(reduced_shape(shape, dims, True))
-    if math.prod(shape) > _FEW:
+    if math.prod(shape) > MATERIALISED_SIZE:
         return expand(np, kept, shape)
     for dim in dims:  # NumPy is slow over the short rows of a view that repeats
         kept = kept.repeat(shape[dim], dim)
     return kept
 
 
-def crossed(ufunc: Any, first: Any, second: Any, shape: Shape, dtype: Any) -> Any:
-    """A ufunc of two small arrays that both stretch, as in the differences between points."""
-    if shape[-1] < _SHORT_ROW and 4 * shape[-1] <= shape[0]:
+def outer_ufunc(ufunc: Any, first: Any, second: Any, shape: Shape, dtype: Any) -> Any:
+    """A ufunc of two small arrays that both broadcast, as in the differences between points."""
+    if shape[-1] < SHORT_ROW and 4 * shape[-1] <= shape[0]:
         # NumPy is slow to start each row, so the long dimension goes innermost.
         return ufunc(first, second, out=np.empty(shape, dtype), order="F")
     return ufunc(first, second)

@@ -77,7 +77,7 @@ def text_of(tensor: Tensor) -> str:
 
 
 def _text(tensor: Tensor, indent: int) -> str:
-    data, level, notes = tensor._data, tensor._gate.level, []
+    data, level, notes = tensor._data, tensor._tag.level, []
     opening = "tensor(" if level is None else f"{level.name}("
     indent += len(opening)
     if level is not None:

@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 
 from opgrad_runtime.base.roles import roles
 from opgrad_runtime.base.tracing import untraceable
+from opgrad_runtime.methods.copying import of_class
 from opgrad_runtime.tensor import overrides
 from opgrad_runtime.tensor.captures import items_in
-from opgrad_runtime.tensor.copying import of_class
 from opgrad_runtime.tensor.deferred import DeferredMethod
 from opgrad_runtime.tensor.python_operators import BINARY, call_operator, method_for
 from opgrad_runtime.tensor.tensor import Tensor

@@ -11,9 +11,8 @@ from opgrad_runtime.arrays.coo import Coo
 from opgrad_runtime.base.backends import DEVICES, Spec
 from opgrad_runtime.base.dtypes import with_own_dtype
 from opgrad_runtime.base.graph import make_leaf
-from opgrad_runtime.base.memory import owner
+from opgrad_runtime.base.memory import address, footprint, owner
 from opgrad_runtime.base.tracing import untraceable
-from opgrad_runtime.tensor.interop import address
 from opgrad_runtime.tensor.journal import note_tensor
 from opgrad_runtime.tensor.tensor import Tensor, describe, wrap
 from opgrad_runtime.tensor.unwrapping import (
@@ -22,7 +21,6 @@ from opgrad_runtime.tensor.unwrapping import (
     elements,
     outdate_views,
     redefine,
-    replay,
 )
 
 _Kind = TypeVar("_Kind")
@@ -41,8 +39,8 @@ def replace_elements(tensor: Tensor, value: Tensor) -> None:
         raise TypeError(f"data must be a tensor, not {type(value).__name__}")
     for each in (tensor, value):
         _refuse_transformed(each, "assigned through `data`")
-    if _place(tensor._data) == _place(value._data):  # as in `x.data -= step`; views stay views
-        return
+    if footprint(tensor._data) == footprint(value._data):
+        return  # as after `x.data -= step`, which must leave views as views
     node, source = tensor._node, value.detach()
     spec = value._data.shape, value._data.dtype
     outgrown = node if node is not None and (node.shape, node.dtype) != spec else None
@@ -60,36 +58,6 @@ def replace_elements(tensor: Tensor, value: Tensor) -> None:
         tensor._node = make_leaf(tensor)
         tensor._node.rule = outgrown.rule  # which holds the hooks
     outdate_views(tensor)
-
-
-def is_left_behind(view: Tensor, base: Tensor) -> bool:
-    """If `base` has had its `data` replaced, make its stale `view` a tensor of its own."""
-    assert view._view is not None
-    if not hasattr(view._data, "strides"):
-        return False
-    try:
-        fresh = replay(view._view, base)
-    except (RuntimeError, IndexError, ValueError):  # the steps do not fit the new shape
-        fresh = None
-    if fresh is not None and _place(fresh._data) == _place(view._data):
-        return False
-    node = None if view._gate.level else view._node
-    if fresh is not None and not fresh._gate.level and _spec(fresh) == _spec(view):
-        is_later = base._node is not None and base._node.order < base._redefined
-        node = node if is_later else fresh._node  # the base's history at the replacement
-    adopt(view, wrap(view._data, node))
-    view._view, view._aliased = None, True
-    return True
-
-
-def _spec(tensor: Tensor) -> tuple[Any, ...]:
-    return type(tensor._data), tensor._data.shape, tensor._data.dtype
-
-
-def _place(payload: Any) -> tuple[Any, ...]:
-    if not hasattr(payload, "strides"):
-        return (id(payload),)
-    return id(owner(payload)), address(payload), payload.shape, payload.strides, payload.dtype
 
 
 def shallow(tensor: Tensor) -> Tensor:
@@ -168,7 +136,7 @@ def _attributes(tensor: Tensor) -> dict[str, Any]:
 
 def _refuse_transformed(tensor: Tensor, action: str) -> None:
     untraceable(f"a tensor is {action}")
-    if current(tensor)._gate.level is not None:
+    if current(tensor)._tag.level is not None:
         raise RuntimeError(
             f"a tensor inside a transform cannot be {action}; use clone() or copy_()"
         )

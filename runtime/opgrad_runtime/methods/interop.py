@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.base.backends import Spec
-from opgrad_runtime.base.memory import owner
+from opgrad_runtime.base.memory import address, owner
 from opgrad_runtime.base.tracing import untraceable
 from opgrad_runtime.tensor.captures import check_reached
 from opgrad_runtime.tensor.escapes import has_derivatives
@@ -69,12 +69,6 @@ def as_array(tensor: Tensor, dtype: Any, copy: bool | None) -> np.ndarray[Any, A
     if copy and tensor.is_cpu:  # nothing is shared, so the tensor need not be marked as aliased
         return np.array(elements(tensor), dtype)
     return np.array(tensor.numpy(), dtype, copy=copy)
-
-
-def address(payload: Any) -> int:
-    if type(payload) is Spec or not payload.size:
-        return 0
-    return int(payload.ctypes.data if isinstance(payload, np.ndarray) else payload.data.ptr)
 
 
 def strides(tensor: Tensor) -> tuple[int, ...]:

@@ -1,25 +1,31 @@
-"""The part of `Tensor` that neither computes nor differentiates. Its workers load on first use."""
+"""`backward`, printing, copying, subclassing and the other methods that are not operators."""
 
 from __future__ import annotations
 
 import builtins
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from opgrad_runtime.base import layouts
 from opgrad_runtime.base.lazy import LazyModule
-from opgrad_runtime.tensor import overrides
+from opgrad_runtime.base.memory import address
+from opgrad_runtime.methods import interop, printing, tensor_types
+from opgrad_runtime.tensor import creation, overrides
+from opgrad_runtime.tensor.tensor import Tensor
+from opgrad_runtime.tensor.unwrapping import taped
 
 if TYPE_CHECKING:
     import numpy as np
 
     from opgrad_ops._methods import TensorMethods
-    from opgrad_runtime.tensor import copying, creation, interop, printing, subclasses, tensor_types
-    from opgrad_runtime.tensor.tensor import Tensor
+    from opgrad_runtime.autograd import reverse
+    from opgrad_runtime.methods import copying, subclasses
 else:
     TensorMethods = object
-    for _name in ("copying", "creation", "interop", "tensor_types", "printing", "subclasses"):
-        _module = f"opgrad_runtime.tensor.{_name}"
-        globals()[_name] = LazyModule(globals(), _name, _module)
+    # These load on first use, to keep `import opgrad` short.
+    reverse = LazyModule(globals(), "reverse", "opgrad_runtime.autograd.reverse")
+    copying = LazyModule(globals(), "copying", "opgrad_runtime.methods.copying")
+    subclasses = LazyModule(globals(), "subclasses", "opgrad_runtime.methods.subclasses")
 
 
 _Kind = TypeVar("_Kind")
@@ -32,7 +38,10 @@ class TensorMixin(TensorMethods):
         return copying.of_class(cls, tensor_types.construct(args, None, device))
 
     def __init_subclass__(cls, plain: builtins.bool = False, **options: Any) -> None:
-        """Operators ignore a `plain` class. Any but `Tensor` passes that on, as Parameter does."""
+        """Operators treat a `plain` subclass, such as `Parameter`, and its heirs as `Tensor`.
+
+        Any other subclass has its calls go through `__torch_function__`.
+        """
         super().__init_subclass__(**options)
         bases = [each for each in cls.__bases__ if issubclass(each, TensorMixin)]
         inherits_plainness = all(
@@ -60,6 +69,16 @@ class TensorMixin(TensorMethods):
         """A leaf of `cls` on the memory of `data`. Subclasses written for PyTorch call this."""
         with overrides.disabled():
             return copying.of_class(cls, data.detach()).requires_grad_(require_grad)
+
+    def backward(
+        self: Any,
+        gradient: Tensor | None = None,
+        retain_graph: builtins.bool | None = None,
+        create_graph: builtins.bool = False,
+        inputs: Tensor | Sequence[Tensor] | None = None,
+    ) -> None:
+        """Add this tensor's gradient to the `grad` of every leaf behind it, or of `inputs`."""
+        reverse.backward([self], [gradient], retain_graph, create_graph, inputs)
 
     def new(self: Any, *args: Any, device: Any = None) -> Tensor:
         """As `Tensor(...)`, with this tensor's dtype and device."""
@@ -93,8 +112,6 @@ class TensorMixin(TensorMethods):
     @property
     def retains_grad(self: Any) -> builtins.bool:
         """Whether `retain_grad` was called on this tensor, which is not a leaf."""
-        from opgrad_runtime.tensor.unwrapping import taped
-
         return taped(self)._retainer is not None
 
     def is_nonzero(self: Any) -> builtins.bool:
@@ -142,7 +159,7 @@ class TensorMixin(TensorMethods):
 
     def data_ptr(self: Any) -> builtins.int:
         """The address of the first element."""
-        return interop.address(interop.dense_payload(self))
+        return address(interop.dense_payload(self))
 
     @property
     def layout(self: Any) -> layouts.Layout:
@@ -204,3 +221,8 @@ class TensorMixin(TensorMethods):
 
     def __dlpack_device__(self: Any) -> Any:
         return interop.dense_payload(self).__dlpack_device__()
+
+
+def install() -> None:
+    """Make `TensorMixin` the base of `Tensor`."""
+    Tensor.__bases__ = (TensorMixin,)
