@@ -85,7 +85,7 @@ def op_nn_functional_relu(input: Tensor | complex, inplace: bool = False) -> Ten
     except Overridden:
         return OP_nn_functional_relu.overridden(op_nn_functional_relu, (input,), inplace=inplace)
     _shape = input._data.shape
-    if input._gate.key or OP_nn_functional_relu.detour:
+    if input._tag.key or OP_nn_functional_relu.detour:
         return _dispatch(OP_nn_functional_relu, (input,), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -102,7 +102,7 @@ def op_nn_functional_relu(input: Tensor | complex, inplace: bool = False) -> Ten
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_nn_functional_relu.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -259,7 +259,7 @@ def op_nn_functional_leaky_relu(
             op_nn_functional_leaky_relu, (input, negative_slope), inplace=inplace
         )
     _shape = input._data.shape
-    if input._gate.key or OP_nn_functional_leaky_relu.detour:
+    if input._tag.key or OP_nn_functional_leaky_relu.detour:
         return _dispatch(OP_nn_functional_leaky_relu, (input, negative_slope), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
@@ -279,7 +279,7 @@ def op_nn_functional_leaky_relu(
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP_nn_functional_leaky_relu.conform(result, _shape, _dtype, (input, negative_slope))
@@ -457,7 +457,7 @@ def op__prelu(input: Tensor | complex, slope: Tensor | complex) -> Tensor:
     _shape = _first = input._data.shape
     if (_second := slope._data.shape) != _first and _second:
         _shape = OP__prelu.broadcast(_first, _second) if _first else _second
-    if input._gate.key or slope._gate.key or OP__prelu.detour:
+    if input._tag.key or slope._tag.key or OP__prelu.detour:
         return _dispatch(OP__prelu, (input, slope), _shape, _dtype)
     _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
     try:
@@ -474,7 +474,7 @@ def op__prelu(input: Tensor | complex, slope: Tensor | complex) -> Tensor:
         and result.base is None and result is not input._data and result is not slope._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__prelu.conform(result, _shape, _dtype, (input, slope)))
     _input_edge = input._node
@@ -660,7 +660,7 @@ def op_nn_functional_threshold(
     if not (input.is_floating_point() or promotion.holds(input.dtype.dtype, value)):
         raise OP_nn_functional_threshold.refusal("{} does not fit {}".format(value, input.dtype))
     _shape = input._data.shape
-    if input._gate.key or OP_nn_functional_threshold.detour:
+    if input._tag.key or OP_nn_functional_threshold.detour:
         return _dispatch(OP_nn_functional_threshold, (input, threshold, value), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -682,7 +682,7 @@ def op_nn_functional_threshold(
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP_nn_functional_threshold.conform(result, _shape, _dtype, (input, threshold, value))
@@ -865,7 +865,7 @@ def op_nn_functional_hardtanh(
             "no {} lies between {} and {}".format(input.dtype, min_val, max_val)
         )
     _shape = input._data.shape
-    if input._gate.key or OP_nn_functional_hardtanh.detour:
+    if input._tag.key or OP_nn_functional_hardtanh.detour:
         return _dispatch(OP_nn_functional_hardtanh, (input, min_val, max_val), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -887,7 +887,7 @@ def op_nn_functional_hardtanh(
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP_nn_functional_hardtanh.conform(result, _shape, _dtype, (input, min_val, max_val))
@@ -1105,7 +1105,7 @@ def op_nn_functional_hardsigmoid(input: Tensor | complex, inplace: bool = False)
             op_nn_functional_hardsigmoid, (input,), inplace=inplace
         )
     _shape = input._data.shape
-    if input._gate.key or OP_nn_functional_hardsigmoid.detour:
+    if input._tag.key or OP_nn_functional_hardsigmoid.detour:
         return _dispatch(OP_nn_functional_hardsigmoid, (input,), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -1125,7 +1125,7 @@ def op_nn_functional_hardsigmoid(input: Tensor | complex, inplace: bool = False)
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_nn_functional_hardsigmoid.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -1270,7 +1270,7 @@ def op_nn_functional_hardswish(input: Tensor | complex, inplace: bool = False) -
             op_nn_functional_hardswish, (input,), inplace=inplace
         )
     _shape = input._data.shape
-    if input._gate.key or OP_nn_functional_hardswish.detour:
+    if input._tag.key or OP_nn_functional_hardswish.detour:
         return _dispatch(OP_nn_functional_hardswish, (input,), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -1290,7 +1290,7 @@ def op_nn_functional_hardswish(input: Tensor | complex, inplace: bool = False) -
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_nn_functional_hardswish.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -1463,7 +1463,7 @@ def op_hardshrink(input: Tensor | complex, lambd: float = 0.5, *, out: Any = Non
     except Overridden:
         return OP_hardshrink.overridden(op_hardshrink, (input, lambd), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_hardshrink.detour:
+    if input._tag.key or OP_hardshrink.detour:
         return _dispatch(OP_hardshrink, (input, lambd), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -1480,7 +1480,7 @@ def op_hardshrink(input: Tensor | complex, lambd: float = 0.5, *, out: Any = Non
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_hardshrink.conform(result, _shape, _dtype, (input, lambd)))
     _input_edge = input._node
@@ -1614,7 +1614,7 @@ def op_nn_functional_softshrink(input: Tensor | complex, lambd: float = 0.5) -> 
             "lambd must not be negative, got {}".format(lambd)
         )
     _shape = input._data.shape
-    if input._gate.key or OP_nn_functional_softshrink.detour:
+    if input._tag.key or OP_nn_functional_softshrink.detour:
         return _dispatch(OP_nn_functional_softshrink, (input, lambd), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -1635,7 +1635,7 @@ def op_nn_functional_softshrink(input: Tensor | complex, lambd: float = 0.5) -> 
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP_nn_functional_softshrink.conform(result, _shape, _dtype, (input, lambd))
@@ -1782,7 +1782,7 @@ def op_nn_functional_elu(
             op_nn_functional_elu, (input, alpha), inplace=inplace
         )
     _shape = input._data.shape
-    if input._gate.key or OP_nn_functional_elu.detour:
+    if input._tag.key or OP_nn_functional_elu.detour:
         return _dispatch(OP_nn_functional_elu, (input, alpha), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -1799,7 +1799,7 @@ def op_nn_functional_elu(
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_nn_functional_elu.conform(result, _shape, _dtype, (input, alpha)))
     _input_edge = input._node
@@ -1969,7 +1969,7 @@ def op__elu_keeping_result(input: Tensor | complex, alpha: float) -> Tensor:
     ):
         _dtype, input = OP__elu_keeping_result.promote(input)
     _shape = input._data.shape
-    if input._gate.key or OP__elu_keeping_result.detour:
+    if input._tag.key or OP__elu_keeping_result.detour:
         return _dispatch(OP__elu_keeping_result, (input, alpha), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -1990,7 +1990,7 @@ def op__elu_keeping_result(input: Tensor | complex, alpha: float) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__elu_keeping_result.conform(result, _shape, _dtype, (input, alpha)))
     _input_edge = input._node
@@ -2139,7 +2139,7 @@ def op_nn_functional_celu(
     if not alpha != 0:
         raise OP_nn_functional_celu.refusal("alpha must not be 0")
     _shape = input._data.shape
-    if input._gate.key or OP_nn_functional_celu.detour:
+    if input._tag.key or OP_nn_functional_celu.detour:
         return _dispatch(OP_nn_functional_celu, (input, alpha), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -2160,7 +2160,7 @@ def op_nn_functional_celu(
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_nn_functional_celu.conform(result, _shape, _dtype, (input, alpha)))
     _input_edge = input._node
@@ -2315,7 +2315,7 @@ def op_nn_functional_selu(input: Tensor | complex, inplace: bool = False) -> Ten
     except Overridden:
         return OP_nn_functional_selu.overridden(op_nn_functional_selu, (input,), inplace=inplace)
     _shape = input._data.shape
-    if input._gate.key or OP_nn_functional_selu.detour:
+    if input._tag.key or OP_nn_functional_selu.detour:
         return _dispatch(OP_nn_functional_selu, (input,), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -2332,7 +2332,7 @@ def op_nn_functional_selu(input: Tensor | complex, inplace: bool = False) -> Ten
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_nn_functional_selu.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -2550,7 +2550,7 @@ def op__gelu(input: Tensor | complex) -> Tensor:
     ):
         _dtype, input = OP__gelu.promote(input)
     _shape = input._data.shape
-    if input._gate.key or OP__gelu.detour:
+    if input._tag.key or OP__gelu.detour:
         return _dispatch(OP__gelu, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
@@ -2564,7 +2564,7 @@ def op__gelu(input: Tensor | complex) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__gelu.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -2700,7 +2700,7 @@ def op__tanh_gelu(input: Tensor | complex) -> Tensor:
     ):
         _dtype, input = OP__tanh_gelu.promote(input)
     _shape = input._data.shape
-    if input._gate.key or OP__tanh_gelu.detour:
+    if input._tag.key or OP__tanh_gelu.detour:
         return _dispatch(OP__tanh_gelu, (input,), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -2715,7 +2715,7 @@ def op__tanh_gelu(input: Tensor | complex) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__tanh_gelu.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -2891,7 +2891,7 @@ def op_nn_functional_silu(input: Tensor | complex, inplace: bool = False) -> Ten
     except Overridden:
         return OP_nn_functional_silu.overridden(op_nn_functional_silu, (input,), inplace=inplace)
     _shape = input._data.shape
-    if input._gate.key or OP_nn_functional_silu.detour:
+    if input._tag.key or OP_nn_functional_silu.detour:
         return _dispatch(OP_nn_functional_silu, (input,), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -2908,7 +2908,7 @@ def op_nn_functional_silu(input: Tensor | complex, inplace: bool = False) -> Ten
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_nn_functional_silu.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -3071,7 +3071,7 @@ def op_nn_functional_mish(input: Tensor | complex, inplace: bool = False) -> Ten
     except Overridden:
         return OP_nn_functional_mish.overridden(op_nn_functional_mish, (input,), inplace=inplace)
     _shape = input._data.shape
-    if input._gate.key or OP_nn_functional_mish.detour:
+    if input._tag.key or OP_nn_functional_mish.detour:
         return _dispatch(OP_nn_functional_mish, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
@@ -3087,7 +3087,7 @@ def op_nn_functional_mish(input: Tensor | complex, inplace: bool = False) -> Ten
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_nn_functional_mish.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -3238,7 +3238,7 @@ def op_nn_functional_softplus(
             op_nn_functional_softplus, (input, beta, threshold)
         )
     _shape = input._data.shape
-    if input._gate.key or OP_nn_functional_softplus.detour:
+    if input._tag.key or OP_nn_functional_softplus.detour:
         return _dispatch(OP_nn_functional_softplus, (input, beta, threshold), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -3260,7 +3260,7 @@ def op_nn_functional_softplus(
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP_nn_functional_softplus.conform(result, _shape, _dtype, (input, beta, threshold))
@@ -3431,7 +3431,7 @@ def op_nn_functional_logsigmoid(input: Tensor | complex, *, out: Any = None) -> 
             op_nn_functional_logsigmoid, (input,), out=out
         )
     _shape = input._data.shape
-    if input._gate.key or OP_nn_functional_logsigmoid.detour:
+    if input._tag.key or OP_nn_functional_logsigmoid.detour:
         return _dispatch(OP_nn_functional_logsigmoid, (input,), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -3451,7 +3451,7 @@ def op_nn_functional_logsigmoid(input: Tensor | complex, *, out: Any = None) -> 
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_nn_functional_logsigmoid.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -3624,7 +3624,7 @@ def op__softsign(input: Tensor | complex) -> Tensor:
     ):
         _dtype, input = OP__softsign.promote(input)
     _shape = input._data.shape
-    if input._gate.key or OP__softsign.detour:
+    if input._tag.key or OP__softsign.detour:
         return _dispatch(OP__softsign, (input,), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -3639,7 +3639,7 @@ def op__softsign(input: Tensor | complex) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__softsign.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -3772,7 +3772,7 @@ def op_nn_functional_tanhshrink(input: Tensor | complex) -> Tensor:
     except Overridden:
         return OP_nn_functional_tanhshrink.overridden(op_nn_functional_tanhshrink, (input,))
     _shape = input._data.shape
-    if input._gate.key or OP_nn_functional_tanhshrink.detour:
+    if input._tag.key or OP_nn_functional_tanhshrink.detour:
         return _dispatch(OP_nn_functional_tanhshrink, (input,), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -3792,7 +3792,7 @@ def op_nn_functional_tanhshrink(input: Tensor | complex) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_nn_functional_tanhshrink.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -4009,7 +4009,7 @@ def op__gated(value: Tensor | complex, gate: Tensor | complex) -> Tensor:
     _shape = _first = value._data.shape
     if (_second := gate._data.shape) != _first and _second:
         _shape = OP__gated.broadcast(_first, _second) if _first else _second
-    if _dtype not in LOOP_DTYPES or value._gate.key or gate._gate.key or OP__gated.detour:
+    if _dtype not in LOOP_DTYPES or value._tag.key or gate._tag.key or OP__gated.detour:
         return _dispatch(OP__gated, (value, gate), _shape, _dtype)
     try:
         if (value._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
@@ -4025,7 +4025,7 @@ def op__gated(value: Tensor | complex, gate: Tensor | complex) -> Tensor:
         and result.base is None and result is not value._data and result is not gate._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__gated.conform(result, _shape, _dtype, (value, gate)))
     _value_edge = value._node

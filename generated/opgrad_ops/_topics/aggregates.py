@@ -129,7 +129,7 @@ def op__truth(input: Tensor, dim: int | Sequence[int] | None, keepdim: bool, eve
         return OP__truth.on_one_element((input, dim, keepdim, every))
     _shape = _reduced_shape(input._data.shape, dim, keepdim)
     _dtype = BOOL
-    if input._gate.key or OP__truth.detour:
+    if input._tag.key or OP__truth.detour:
         return _dispatch(OP__truth, (input, dim, keepdim, every), _shape, _dtype)
     try:
         result = _quiet().run(kernel__truth, np, input._data, dim, keepdim, every)
@@ -140,7 +140,7 @@ def op__truth(input: Tensor, dim: int | Sequence[int] | None, keepdim: bool, eve
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__truth.conform(result, _shape, _dtype, (input, dim, keepdim, every))
@@ -315,7 +315,7 @@ def op__count(mask: Tensor, dim: int | Sequence[int] | None, keepdim: bool) -> T
         return OP__count.on_one_element((mask, dim, keepdim))
     _shape = _reduced_shape(mask._data.shape, dim, keepdim)
     _dtype = INT64
-    if mask._gate.key or OP__count.detour:
+    if mask._tag.key or OP__count.detour:
         return _dispatch(OP__count, (mask, dim, keepdim), _shape, _dtype)
     try:
         result = _quiet().run(reductions.count_true, np, mask._data, dim, keepdim)
@@ -326,7 +326,7 @@ def op__count(mask: Tensor, dim: int | Sequence[int] | None, keepdim: bool) -> T
         and result.base is None and result is not mask._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__count.conform(result, _shape, _dtype, (mask, dim, keepdim)))
     return _out
@@ -445,7 +445,7 @@ def op_prod(
     if not input._data.ndim:
         return OP_prod.on_one_element((input, dim, keepdim, dtype))
     _shape = _reduced_shape(input._data.shape, dim, keepdim)
-    if input._gate.key or OP_prod.detour:
+    if input._tag.key or OP_prod.detour:
         return _dispatch(OP_prod, (input, dim, keepdim, dtype), _shape, _dtype)
     try:
         result = _quiet().run(reductions.product, np, input._data, dim, keepdim)
@@ -456,7 +456,7 @@ def op_prod(
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_prod.conform(result, _shape, _dtype, (input, dim, keepdim, dtype)))
     _input_edge = input._node
@@ -573,7 +573,7 @@ def op__product_of_others(input: Tensor) -> Tensor:
         _shape = shape__product_of_others(input._data.shape)
     except Exception as _error:
         raise OP__product_of_others.blame(_error) from _error.__cause__
-    if input._gate.key or (_state.recording and (input._node)) or OP__product_of_others.detour:
+    if input._tag.key or (_state.recording and (input._node)) or OP__product_of_others.detour:
         return _dispatch(OP__product_of_others, (input,), _shape, _dtype)
     try:
         result = _quiet().run(
@@ -586,7 +586,7 @@ def op__product_of_others(input: Tensor) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__product_of_others.conform(result, _shape, _dtype, (input,)))
     return _out
@@ -682,7 +682,7 @@ def op_logsumexp(
     if not input._data.ndim:
         return OP_logsumexp.on_one_element((input, dim, keepdim))
     _shape = _reduced_shape(input._data.shape, dim, keepdim)
-    if input._gate.key or OP_logsumexp.detour:
+    if input._tag.key or OP_logsumexp.detour:
         return _dispatch(OP_logsumexp, (input, dim, keepdim), _shape, _dtype)
     try:
         result = _quiet().run(reductions.logsumexp, np, input._data, dim, keepdim)
@@ -693,7 +693,7 @@ def op_logsumexp(
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_logsumexp.conform(result, _shape, _dtype, (input, dim, keepdim)))
     _input_edge = input._node
@@ -790,9 +790,9 @@ def op__logsumexp_backward(
     except Exception as _error:
         raise OP__logsumexp_backward.blame(_error) from _error.__cause__
     if (
-        change._gate.key
-        or input._gate.key
-        or output._gate.key
+        change._tag.key
+        or input._tag.key
+        or output._tag.key
         or (_state.recording and (change._node or input._node or output._node))
         or OP__logsumexp_backward.detour
     ):
@@ -808,7 +808,7 @@ def op__logsumexp_backward(
         and result.base is None and result is not change._data and result is not input._data and result is not output._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__logsumexp_backward.conform(result, _shape, _dtype, (change, input, output, dim))
@@ -878,7 +878,7 @@ def op__sum_of_numbers(input: Tensor, dim: int | Sequence[int] | None, keepdim: 
     if not input._data.ndim:
         return OP__sum_of_numbers.on_one_element((input, dim, keepdim))
     _shape = _reduced_shape(input._data.shape, dim, keepdim)
-    if input._gate.key or (_state.recording and (input._node)) or OP__sum_of_numbers.detour:
+    if input._tag.key or (_state.recording and (input._node)) or OP__sum_of_numbers.detour:
         return _dispatch(OP__sum_of_numbers, (input, dim, keepdim), _shape, _dtype)
     try:
         result = _quiet().run(reductions.sum_of_numbers, np, input._data, dim, keepdim)
@@ -889,7 +889,7 @@ def op__sum_of_numbers(input: Tensor, dim: int | Sequence[int] | None, keepdim: 
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__sum_of_numbers.conform(result, _shape, _dtype, (input, dim, keepdim))

@@ -37,7 +37,6 @@ from opgrad_runtime.support import (
     call_operator as _call_operator,
     clock as _clock,
     conjugate as _conjugate,
-    crossed as _crossed,
     dispatch as _dispatch,
     inert_types as _inert_types,
     is_unusual as _is_unusual,
@@ -46,6 +45,7 @@ from opgrad_runtime.support import (
     new as _new,
     operator as _operator,
     or_zeros as _or_zeros,
+    outer_ufunc as _outer_ufunc,
     overriding as _overriding,
     plain_types as _plain_types,
     preserved as _preserved,
@@ -125,7 +125,7 @@ def op__add(input: Tensor | complex, other: Tensor | complex) -> Tensor:
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP__add.broadcast(_first, _second) if _first else _second
-    if input._gate.key or other._gate.key or OP__add.detour:
+    if input._tag.key or other._tag.key or OP__add.detour:
         return _dispatch(OP__add, (input, other), _shape, _dtype)
     _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
     try:
@@ -134,7 +134,7 @@ def op__add(input: Tensor | complex, other: Tensor | complex) -> Tensor:
         elif _is_small and (_shape is _first or _shape == _first or _shape == _second):
             result = _quiet().run(NUMPY.add, input._data, other._data)
         elif _is_small:
-            result = _quiet().run(_crossed, NUMPY.add, input._data, other._data, _shape, _dtype)
+            result = _quiet().run(_outer_ufunc, NUMPY.add, input._data, other._data, _shape, _dtype)
         else:
             result = _quiet().run(OP__add.run_large, kernel__add, _shape, input._data, other._data)
     except Exception as _error:
@@ -142,7 +142,7 @@ def op__add(input: Tensor | complex, other: Tensor | complex) -> Tensor:
     if result.dtype is not _dtype:
         result = OP__add.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge is not None or _other_edge is not None) and _state.recording:
@@ -167,7 +167,7 @@ def operator__add(input, other):
         and (_other_edge := other._node) is not None
         and _other_edge.shape == _input_edge.shape
         and _other_edge.dtype is _input_edge.dtype
-        and not (input._gate.key or other._gate.key or OP__add.detour)
+        and not (input._tag.key or other._tag.key or OP__add.detour)
         and _state.recording
     ):
         _out, _node = _new(Tensor), Node()
@@ -175,7 +175,7 @@ def operator__add(input, other):
             _out._data = _quiet().run(NUMPY.add, input._data, other._data)
         else:
             _out._data = _asarray(_quiet().run(_operator.add, input._data[()], other._data[()]))
-        _out._gate, _out._node = CPU.gate, _node
+        _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE__add.small
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
@@ -191,7 +191,7 @@ def operator__add(input, other):
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP__add.broadcast(_first, _second) if _first else _second
-    if input._gate.key or other._gate.key or OP__add.detour:
+    if input._tag.key or other._tag.key or OP__add.detour:
         return _dispatch(OP__add, (input, other), _shape, _dtype)
     _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
     try:
@@ -200,7 +200,7 @@ def operator__add(input, other):
         elif _is_small and (_shape is _first or _shape == _first or _shape == _second):
             result = _quiet().run(NUMPY.add, input._data, other._data)
         elif _is_small:
-            result = _quiet().run(_crossed, NUMPY.add, input._data, other._data, _shape, _dtype)
+            result = _quiet().run(_outer_ufunc, NUMPY.add, input._data, other._data, _shape, _dtype)
         else:
             result = _quiet().run(OP__add.run_large, kernel__add, _shape, input._data, other._data)
     except Exception as _error:
@@ -208,7 +208,7 @@ def operator__add(input, other):
     if result.dtype is not _dtype:
         result = OP__add.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge is not None or _other_edge is not None) and _state.recording:
@@ -436,7 +436,7 @@ def op__sub(input: Tensor | complex, other: Tensor | complex) -> Tensor:
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP__sub.broadcast(_first, _second) if _first else _second
-    if input._gate.key or other._gate.key or OP__sub.detour:
+    if input._tag.key or other._tag.key or OP__sub.detour:
         return _dispatch(OP__sub, (input, other), _shape, _dtype)
     _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
     try:
@@ -446,7 +446,7 @@ def op__sub(input: Tensor | complex, other: Tensor | complex) -> Tensor:
             result = _quiet().run(NUMPY.subtract, input._data, other._data)
         elif _is_small:
             result = _quiet().run(
-                _crossed, NUMPY.subtract, input._data, other._data, _shape, _dtype
+                _outer_ufunc, NUMPY.subtract, input._data, other._data, _shape, _dtype
             )
         else:
             result = _quiet().run(OP__sub.run_large, kernel__sub, _shape, input._data, other._data)
@@ -455,7 +455,7 @@ def op__sub(input: Tensor | complex, other: Tensor | complex) -> Tensor:
     if result.dtype is not _dtype:
         result = OP__sub.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge is not None or _other_edge is not None) and _state.recording:
@@ -480,7 +480,7 @@ def operator__sub(input, other):
         and (_other_edge := other._node) is not None
         and _other_edge.shape == _input_edge.shape
         and _other_edge.dtype is _input_edge.dtype
-        and not (input._gate.key or other._gate.key or OP__sub.detour)
+        and not (input._tag.key or other._tag.key or OP__sub.detour)
         and _state.recording
     ):
         _out, _node = _new(Tensor), Node()
@@ -488,7 +488,7 @@ def operator__sub(input, other):
             _out._data = _quiet().run(NUMPY.subtract, input._data, other._data)
         else:
             _out._data = _asarray(_quiet().run(_operator.sub, input._data[()], other._data[()]))
-        _out._gate, _out._node = CPU.gate, _node
+        _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE__sub.small
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
@@ -504,7 +504,7 @@ def operator__sub(input, other):
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP__sub.broadcast(_first, _second) if _first else _second
-    if input._gate.key or other._gate.key or OP__sub.detour:
+    if input._tag.key or other._tag.key or OP__sub.detour:
         return _dispatch(OP__sub, (input, other), _shape, _dtype)
     _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
     try:
@@ -514,7 +514,7 @@ def operator__sub(input, other):
             result = _quiet().run(NUMPY.subtract, input._data, other._data)
         elif _is_small:
             result = _quiet().run(
-                _crossed, NUMPY.subtract, input._data, other._data, _shape, _dtype
+                _outer_ufunc, NUMPY.subtract, input._data, other._data, _shape, _dtype
             )
         else:
             result = _quiet().run(OP__sub.run_large, kernel__sub, _shape, input._data, other._data)
@@ -523,7 +523,7 @@ def operator__sub(input, other):
     if result.dtype is not _dtype:
         result = OP__sub.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge is not None or _other_edge is not None) and _state.recording:
@@ -777,7 +777,7 @@ def op_mul(input: Tensor | complex, other: Tensor | complex, *, out: Any = None)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_mul.broadcast(_first, _second) if _first else _second
-    if input._gate.key or other._gate.key or OP_mul.detour:
+    if input._tag.key or other._tag.key or OP_mul.detour:
         return _dispatch(OP_mul, (input, other), _shape, _dtype)
     _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
     try:
@@ -787,7 +787,7 @@ def op_mul(input: Tensor | complex, other: Tensor | complex, *, out: Any = None)
             result = _quiet().run(NUMPY.multiply, input._data, other._data)
         elif _is_small:
             result = _quiet().run(
-                _crossed, NUMPY.multiply, input._data, other._data, _shape, _dtype
+                _outer_ufunc, NUMPY.multiply, input._data, other._data, _shape, _dtype
             )
         else:
             result = _quiet().run(OP_mul.run_large, kernel_mul, _shape, input._data, other._data)
@@ -796,7 +796,7 @@ def op_mul(input: Tensor | complex, other: Tensor | complex, *, out: Any = None)
     if result.dtype is not _dtype:
         result = OP_mul.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge is not None or _other_edge is not None) and _state.recording:
@@ -824,7 +824,7 @@ def operator_mul(input, other):
         and (_other_edge := other._node) is not None
         and _other_edge.shape == _input_edge.shape
         and _other_edge.dtype is _input_edge.dtype
-        and not (input._gate.key or other._gate.key or OP_mul.detour)
+        and not (input._tag.key or other._tag.key or OP_mul.detour)
         and _state.recording
     ):
         _out, _node = _new(Tensor), Node()
@@ -832,7 +832,7 @@ def operator_mul(input, other):
             _out._data = _quiet().run(NUMPY.multiply, input._data, other._data)
         else:
             _out._data = _asarray(_quiet().run(_operator.mul, input._data[()], other._data[()]))
-        _out._gate, _out._node = CPU.gate, _node
+        _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_mul.small
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
@@ -851,7 +851,7 @@ def operator_mul(input, other):
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_mul.broadcast(_first, _second) if _first else _second
-    if input._gate.key or other._gate.key or OP_mul.detour:
+    if input._tag.key or other._tag.key or OP_mul.detour:
         return _dispatch(OP_mul, (input, other), _shape, _dtype)
     _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
     try:
@@ -861,7 +861,7 @@ def operator_mul(input, other):
             result = _quiet().run(NUMPY.multiply, input._data, other._data)
         elif _is_small:
             result = _quiet().run(
-                _crossed, NUMPY.multiply, input._data, other._data, _shape, _dtype
+                _outer_ufunc, NUMPY.multiply, input._data, other._data, _shape, _dtype
             )
         else:
             result = _quiet().run(OP_mul.run_large, kernel_mul, _shape, input._data, other._data)
@@ -870,7 +870,7 @@ def operator_mul(input, other):
     if result.dtype is not _dtype:
         result = OP_mul.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge is not None or _other_edge is not None) and _state.recording:
@@ -1059,7 +1059,7 @@ def op_true_divide(input: Tensor | complex, other: Tensor | complex, *, out: Any
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_true_divide.broadcast(_first, _second) if _first else _second
-    if input._gate.key or other._gate.key or OP_true_divide.detour:
+    if input._tag.key or other._tag.key or OP_true_divide.detour:
         return _dispatch(OP_true_divide, (input, other), _shape, _dtype)
     _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
     try:
@@ -1068,7 +1068,9 @@ def op_true_divide(input: Tensor | complex, other: Tensor | complex, *, out: Any
         elif _is_small and (_shape is _first or _shape == _first or _shape == _second):
             result = _quiet().run(NUMPY.divide, input._data, other._data)
         elif _is_small:
-            result = _quiet().run(_crossed, NUMPY.divide, input._data, other._data, _shape, _dtype)
+            result = _quiet().run(
+                _outer_ufunc, NUMPY.divide, input._data, other._data, _shape, _dtype
+            )
         else:
             result = _quiet().run(
                 OP_true_divide.run_large, kernel_true_divide, _shape, input._data, other._data
@@ -1078,7 +1080,7 @@ def op_true_divide(input: Tensor | complex, other: Tensor | complex, *, out: Any
     if result.dtype is not _dtype:
         result = OP_true_divide.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge is not None or _other_edge is not None) and _state.recording:
@@ -1103,7 +1105,7 @@ def operator_true_divide(input, other):
         and (_other_edge := other._node) is not None
         and _other_edge.shape == _input_edge.shape
         and _other_edge.dtype is _input_edge.dtype
-        and not (input._gate.key or other._gate.key or OP_true_divide.detour)
+        and not (input._tag.key or other._tag.key or OP_true_divide.detour)
         and _state.recording
     ):
         _out, _node = _new(Tensor), Node()
@@ -1111,7 +1113,7 @@ def operator_true_divide(input, other):
             _out._data = _quiet().run(NUMPY.divide, input._data, other._data)
         else:
             _out._data = _asarray(_quiet().run(_operator.truediv, input._data[()], other._data[()]))
-        _out._gate, _out._node = CPU.gate, _node
+        _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_true_divide.small
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
@@ -1130,7 +1132,7 @@ def operator_true_divide(input, other):
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_true_divide.broadcast(_first, _second) if _first else _second
-    if input._gate.key or other._gate.key or OP_true_divide.detour:
+    if input._tag.key or other._tag.key or OP_true_divide.detour:
         return _dispatch(OP_true_divide, (input, other), _shape, _dtype)
     _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
     try:
@@ -1139,7 +1141,9 @@ def operator_true_divide(input, other):
         elif _is_small and (_shape is _first or _shape == _first or _shape == _second):
             result = _quiet().run(NUMPY.divide, input._data, other._data)
         elif _is_small:
-            result = _quiet().run(_crossed, NUMPY.divide, input._data, other._data, _shape, _dtype)
+            result = _quiet().run(
+                _outer_ufunc, NUMPY.divide, input._data, other._data, _shape, _dtype
+            )
         else:
             result = _quiet().run(
                 OP_true_divide.run_large, kernel_true_divide, _shape, input._data, other._data
@@ -1149,7 +1153,7 @@ def operator_true_divide(input, other):
     if result.dtype is not _dtype:
         result = OP_true_divide.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge is not None or _other_edge is not None) and _state.recording:
@@ -1328,7 +1332,7 @@ def op_neg(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
-        and not (input._gate.key or OP_neg.detour)
+        and not (input._tag.key or OP_neg.detour)
         and _state.recording
     ):
         _out, _node = _new(Tensor), Node()
@@ -1336,7 +1340,7 @@ def op_neg(input: Tensor | complex, *, out: Any = None) -> Tensor:
             _out._data = _quiet().run(NUMPY.negative, input._data)
         else:
             _out._data = _asarray(_quiet().run(NUMPY.negative, input._data))
-        _out._gate, _out._node = CPU.gate, _node
+        _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_neg.small
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
@@ -1358,7 +1362,7 @@ def op_neg(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_neg.overridden(op_neg, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_neg.detour:
+    if input._tag.key or OP_neg.detour:
         return _dispatch(OP_neg, (input,), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -1373,7 +1377,7 @@ def op_neg(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if result.dtype is not _dtype:
         result = OP_neg.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
@@ -1580,7 +1584,7 @@ def op__pow(input: Tensor | complex, exponent: Tensor | complex) -> Tensor:
     _shape = _first = input._data.shape
     if (_second := exponent._data.shape) != _first and _second:
         _shape = OP__pow.broadcast(_first, _second) if _first else _second
-    if input._gate.key or exponent._gate.key or OP__pow.detour:
+    if input._tag.key or exponent._tag.key or OP__pow.detour:
         return _dispatch(OP__pow, (input, exponent), _shape, _dtype)
     try:
         if (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
@@ -1596,7 +1600,7 @@ def op__pow(input: Tensor | complex, exponent: Tensor | complex) -> Tensor:
         and result.base is None and result is not input._data and result is not exponent._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__pow.conform(result, _shape, _dtype, (input, exponent)))
     _input_edge = input._node
@@ -1801,7 +1805,7 @@ def op__pow_by_number(input: Tensor | complex, exponent: complex) -> Tensor:
     if not (exponent.real >= 0 or input.is_floating_point() or input.is_complex()):
         raise OP__pow_by_number.refusal("integers have no negative powers")
     _shape = input._data.shape
-    if input._gate.key or OP__pow_by_number.detour:
+    if input._tag.key or OP__pow_by_number.detour:
         return _dispatch(OP__pow_by_number, (input, exponent), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
@@ -1817,7 +1821,7 @@ def op__pow_by_number(input: Tensor | complex, exponent: complex) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__pow_by_number.conform(result, _shape, _dtype, (input, exponent)))
     _input_edge = input._node
@@ -1978,7 +1982,7 @@ def op_abs(input: Tensor | complex, *, out: Any = None) -> Tensor:
         return OP_abs.overridden(op_abs, (input,), out=out)
     _shape = input._data.shape
     _dtype = _real_of(_dtype)
-    if input._gate.key or OP_abs.detour:
+    if input._tag.key or OP_abs.detour:
         return _dispatch(OP_abs, (input,), _shape, _dtype)
     try:
         if not _shape:
@@ -1992,7 +1996,7 @@ def op_abs(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if result.dtype is not _dtype:
         result = OP_abs.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
@@ -2102,7 +2106,7 @@ def op_sgn(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_sgn.overridden(op_sgn, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_sgn.detour:
+    if input._tag.key or OP_sgn.detour:
         return _dispatch(OP_sgn, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
@@ -2116,7 +2120,7 @@ def op_sgn(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_sgn.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -2233,7 +2237,7 @@ def op__conjugate(input: Tensor | complex) -> Tensor:
     ):
         _dtype, input = OP__conjugate.promote(input)
     _shape = input._data.shape
-    if input._gate.key or OP__conjugate.detour:
+    if input._tag.key or OP__conjugate.detour:
         return _dispatch(OP__conjugate, (input,), _shape, _dtype)
     try:
         if not _shape:
@@ -2247,7 +2251,7 @@ def op__conjugate(input: Tensor | complex) -> Tensor:
     if result.dtype is not _dtype:
         result = OP__conjugate.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
@@ -2449,7 +2453,7 @@ def op_maximum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_maximum.broadcast(_first, _second) if _first else _second
-    if input._gate.key or other._gate.key or OP_maximum.detour:
+    if input._tag.key or other._tag.key or OP_maximum.detour:
         return _dispatch(OP_maximum, (input, other), _shape, _dtype)
     try:
         if not _shape:
@@ -2465,7 +2469,7 @@ def op_maximum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
     if result.dtype is not _dtype:
         result = OP_maximum.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge is not None or _other_edge is not None) and _state.recording:
@@ -2593,7 +2597,7 @@ def op_minimum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_minimum.broadcast(_first, _second) if _first else _second
-    if input._gate.key or other._gate.key or OP_minimum.detour:
+    if input._tag.key or other._tag.key or OP_minimum.detour:
         return _dispatch(OP_minimum, (input, other), _shape, _dtype)
     try:
         if not _shape:
@@ -2609,7 +2613,7 @@ def op_minimum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
     if result.dtype is not _dtype:
         result = OP_minimum.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge is not None or _other_edge is not None) and _state.recording:
@@ -2751,9 +2755,9 @@ def op_clamp(
         None if max is None else max._data.shape
     )
     if (
-        input._gate.key
-        or (min is not None and min._gate.key)
-        or (max is not None and max._gate.key)
+        input._tag.key
+        or (min is not None and min._tag.key)
+        or (max is not None and max._tag.key)
         or OP_clamp.detour
     ):
         return _dispatch(OP_clamp, (input, min, max), _shape, _dtype)
@@ -2785,7 +2789,7 @@ def op_clamp(
         ) and (max is None or result is not max._data)
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_clamp.conform(result, _shape, _dtype, (input, min, max)))
     _input_edge = input._node

@@ -86,7 +86,7 @@ def op__attention_weights(scores: Tensor, bias: Tensor | None, scale: float) -> 
         )
     except Exception as _error:
         raise OP__attention_weights.blame(_error) from _error.__cause__
-    if scores._gate.key or (bias is not None and bias._gate.key) or OP__attention_weights.detour:
+    if scores._tag.key or (bias is not None and bias._tag.key) or OP__attention_weights.detour:
         return _dispatch(OP__attention_weights, (scores, bias, scale), _shape, _dtype)
     try:
         result = _quiet().run(
@@ -103,7 +103,7 @@ def op__attention_weights(scores: Tensor, bias: Tensor | None, scale: float) -> 
         )
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__attention_weights.conform(result, _shape, _dtype, (scores, bias, scale))

@@ -120,7 +120,7 @@ def op__truncated_averages(
     except Exception as _error:
         raise OP__truncated_averages.blame(_error) from _error.__cause__
     _dtype = INT64
-    if input._gate.key or OP__truncated_averages.detour:
+    if input._tag.key or OP__truncated_averages.detour:
         return _dispatch(
             OP__truncated_averages, (input, window, include_padding, divisor), _shape, _dtype
         )
@@ -135,7 +135,7 @@ def op__truncated_averages(
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__truncated_averages.conform(
@@ -157,7 +157,7 @@ def shape__truncated_averages(input, window, include_padding, divisor):
 
 def batch__truncated_averages(_level, _op, _args, _shape):
     (input, window, include_padding, divisor) = _args
-    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
     # ops/spatial/average_pooling/ops.yaml:41: batch
     return op__truncated_averages(input, window, include_padding, divisor)
 

@@ -76,7 +76,7 @@ def op__bessel(input: Tensor | complex, kind: str, order: int) -> Tensor:
     ):
         _dtype, input = OP__bessel.promote(input)
     _shape = input._data.shape
-    if input._gate.key or OP__bessel.detour:
+    if input._tag.key or OP__bessel.detour:
         return _dispatch(OP__bessel, (input, kind, order), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large_operands:
@@ -90,7 +90,7 @@ def op__bessel(input: Tensor | complex, kind: str, order: int) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__bessel.conform(result, _shape, _dtype, (input, kind, order)))
     _input_edge = input._node
@@ -820,7 +820,7 @@ def op_special_airy_ai(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_special_airy_ai.overridden(op_special_airy_ai, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_special_airy_ai.detour:
+    if input._tag.key or OP_special_airy_ai.detour:
         return _dispatch(OP_special_airy_ai, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large_operands:
@@ -834,7 +834,7 @@ def op_special_airy_ai(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_special_airy_ai.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -927,7 +927,7 @@ def op__airy_slope(input: Tensor | complex) -> Tensor:
     ):
         _dtype, input = OP__airy_slope.promote(input)
     _shape = input._data.shape
-    if input._gate.key or OP__airy_slope.detour:
+    if input._tag.key or OP__airy_slope.detour:
         return _dispatch(OP__airy_slope, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large_operands:
@@ -941,7 +941,7 @@ def op__airy_slope(input: Tensor | complex) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__airy_slope.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node

@@ -166,7 +166,7 @@ def op__pick_class(input: Tensor, target: Tensor, ignore_index: int) -> Tensor:
         _shape = shape__pick_class(input, target, ignore_index)
     except Exception as _error:
         raise OP__pick_class.blame(_error) from _error.__cause__
-    if input._gate.key or target._gate.key or OP__pick_class.detour:
+    if input._tag.key or target._tag.key or OP__pick_class.detour:
         return _dispatch(OP__pick_class, (input, target, ignore_index), _shape, _dtype)
     try:
         result = _quiet().run(class_losses.pick, np, input._data, target._data, ignore_index)
@@ -177,7 +177,7 @@ def op__pick_class(input: Tensor, target: Tensor, ignore_index: int) -> Tensor:
         and result.base is None and result is not input._data and result is not target._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__pick_class.conform(result, _shape, _dtype, (input, target, ignore_index))
@@ -205,8 +205,8 @@ def shape__pick_class(input, target, ignore_index):
 
 def batch__pick_class(_level, _op, _args, _shape):
     (input, target, ignore_index) = _args
-    input = input._inner if input._gate.level is _level else _level.stacked(input)
-    target = target._inner if target._gate.level is _level else _level.stacked(target)
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
+    target = target._inner if target._tag.level is _level else _level.stacked(target)
     # ops/nn/class_losses/ops.yaml:64: batch
     return topic_views.op_reshape(
         op__pick_class(helper_samples_joined(input), helper_samples_joined(target), ignore_index),
@@ -291,7 +291,7 @@ def op__place_class(input: Tensor, target: Tensor, classes: int, ignore_index: i
         _shape = shape__place_class(input, target, classes, ignore_index)
     except Exception as _error:
         raise OP__place_class.blame(_error) from _error.__cause__
-    if input._gate.key or target._gate.key or OP__place_class.detour:
+    if input._tag.key or target._tag.key or OP__place_class.detour:
         return _dispatch(OP__place_class, (input, target, classes, ignore_index), _shape, _dtype)
     try:
         result = _quiet().run(
@@ -304,7 +304,7 @@ def op__place_class(input: Tensor, target: Tensor, classes: int, ignore_index: i
         and result.base is None and result is not input._data and result is not target._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__place_class.conform(result, _shape, _dtype, (input, target, classes, ignore_index))
@@ -332,8 +332,8 @@ def shape__place_class(input, target, classes, ignore_index):
 
 def batch__place_class(_level, _op, _args, _shape):
     (input, target, classes, ignore_index) = _args
-    input = input._inner if input._gate.level is _level else _level.stacked(input)
-    target = target._inner if target._gate.level is _level else _level.stacked(target)
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
+    target = target._inner if target._tag.level is _level else _level.stacked(target)
     # ops/nn/class_losses/ops.yaml:73: batch
     placed = op__place_class(
         helper_samples_joined(input), helper_samples_joined(target), classes, ignore_index
@@ -412,7 +412,7 @@ def op__mean_nll(input: Tensor, target: Tensor, ignore_index: int) -> Tensor:
         _shape = shape__mean_nll(input, target, ignore_index)
     except Exception as _error:
         raise OP__mean_nll.blame(_error) from _error.__cause__
-    if input._gate.key or target._gate.key or OP__mean_nll.detour:
+    if input._tag.key or target._tag.key or OP__mean_nll.detour:
         return _dispatch(OP__mean_nll, (input, target, ignore_index), _shape, _dtype)
     try:
         result = _quiet().run(class_losses.mean_nll, np, input._data, target._data, ignore_index)
@@ -423,7 +423,7 @@ def op__mean_nll(input: Tensor, target: Tensor, ignore_index: int) -> Tensor:
         and result.base is None and result is not input._data and result is not target._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__mean_nll.conform(result, _shape, _dtype, (input, target, ignore_index))
@@ -451,8 +451,8 @@ def shape__mean_nll(input, target, ignore_index):
 
 def batch__mean_nll(_level, _op, _args, _shape):
     (input, target, ignore_index) = _args
-    input = input._inner if input._gate.level is _level else _level.stacked(input)
-    target = target._inner if target._gate.level is _level else _level.stacked(target)
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
+    target = target._inner if target._tag.level is _level else _level.stacked(target)
     # ops/nn/class_losses/ops.yaml:82: batch
     picked = op__pick_class(
         helper_samples_joined(input), helper_samples_joined(target), ignore_index
@@ -562,7 +562,7 @@ def op__cross_entropy(input: Tensor, target: Tensor, ignore_index: int, average:
         _shape = shape__cross_entropy(input, target, ignore_index, average)
     except Exception as _error:
         raise OP__cross_entropy.blame(_error) from _error.__cause__
-    if input._gate.key or target._gate.key or OP__cross_entropy.detour:
+    if input._tag.key or target._tag.key or OP__cross_entropy.detour:
         return _dispatch(OP__cross_entropy, (input, target, ignore_index, average), _shape, _dtype)
     try:
         result = _quiet().run(
@@ -575,7 +575,7 @@ def op__cross_entropy(input: Tensor, target: Tensor, ignore_index: int, average:
         and result.base is None and result is not input._data and result is not target._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__cross_entropy.conform(
@@ -605,8 +605,8 @@ def shape__cross_entropy(input, target, ignore_index, average):
 
 def batch__cross_entropy(_level, _op, _args, _shape):
     (input, target, ignore_index, average) = _args
-    input = input._inner if input._gate.level is _level else _level.stacked(input)
-    target = target._inner if target._gate.level is _level else _level.stacked(target)
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
+    target = target._inner if target._tag.level is _level else _level.stacked(target)
     # ops/nn/class_losses/ops.yaml:92: batch
     losses = op__cross_entropy(
         helper_samples_joined(input), helper_samples_joined(target), ignore_index, False
@@ -712,9 +712,9 @@ def op__cross_entropy_backward(
     except Exception as _error:
         raise OP__cross_entropy_backward.blame(_error) from _error.__cause__
     if (
-        change._gate.key
-        or input._gate.key
-        or target._gate.key
+        change._tag.key
+        or input._tag.key
+        or target._tag.key
         or (_state.recording and (change._node or input._node or target._node))
         or OP__cross_entropy_backward.detour
     ):
@@ -741,7 +741,7 @@ def op__cross_entropy_backward(
         and result.base is None and result is not change._data and result is not input._data and result is not target._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__cross_entropy_backward.conform(

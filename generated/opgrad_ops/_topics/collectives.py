@@ -142,7 +142,7 @@ def op_distributed_functional_broadcast(tensor: Tensor, src: int = 0) -> Tensor:
         _shape = shape_distributed_functional_broadcast(tensor, src)
     except Exception as _error:
         raise OP_distributed_functional_broadcast.blame(_error) from _error.__cause__
-    if tensor._gate.key or OP_distributed_functional_broadcast.detour:
+    if tensor._tag.key or OP_distributed_functional_broadcast.detour:
         return _dispatch(OP_distributed_functional_broadcast, (tensor, src), _shape, _dtype)
     try:
         result = _quiet().run(kernel_distributed_functional_broadcast, np, tensor._data, src)
@@ -153,7 +153,7 @@ def op_distributed_functional_broadcast(tensor: Tensor, src: int = 0) -> Tensor:
         and result.base is None and result is not tensor._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP_distributed_functional_broadcast.conform(result, _shape, _dtype, (tensor, src))
@@ -181,7 +181,7 @@ def shape_distributed_functional_broadcast(tensor, src):
 
 def batch_distributed_functional_broadcast(_level, _op, _args, _shape):
     (tensor, src) = _args
-    tensor = tensor._inner if tensor._gate.level is _level else _level.stacked(tensor)
+    tensor = tensor._inner if tensor._tag.level is _level else _level.stacked(tensor)
     # ops/distributed/collectives/ops.yaml:53: batch
     return op_distributed_functional_broadcast(tensor, src)
 
@@ -350,7 +350,7 @@ def op__all_gather(tensor: Tensor, call: str) -> Tensor:
         _shape = shape__all_gather(tensor, call)
     except Exception as _error:
         raise OP__all_gather.blame(_error) from _error.__cause__
-    if tensor._gate.key or OP__all_gather.detour:
+    if tensor._tag.key or OP__all_gather.detour:
         return _dispatch(OP__all_gather, (tensor, call), _shape, _dtype)
     try:
         result = _quiet().run(kernel__all_gather, np, tensor._data, call)
@@ -361,7 +361,7 @@ def op__all_gather(tensor: Tensor, call: str) -> Tensor:
         and result.base is None and result is not tensor._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__all_gather.conform(result, _shape, _dtype, (tensor, call)))
     _tensor_edge = tensor._node
@@ -387,7 +387,7 @@ def shape__all_gather(tensor, call):
 
 def batch__all_gather(_level, _op, _args, _shape):
     (tensor, call) = _args
-    tensor = tensor._inner if tensor._gate.level is _level else _level.stacked(tensor)
+    tensor = tensor._inner if tensor._tag.level is _level else _level.stacked(tensor)
     # ops/distributed/collectives/ops.yaml:87: batch
     return op__all_gather(tensor, call).transpose(0, 1)
 
@@ -453,7 +453,7 @@ def op__all_sum(tensor: Tensor, call: str) -> Tensor:
         _shape = shape__all_sum(tensor, call)
     except Exception as _error:
         raise OP__all_sum.blame(_error) from _error.__cause__
-    if tensor._gate.key or OP__all_sum.detour:
+    if tensor._tag.key or OP__all_sum.detour:
         return _dispatch(OP__all_sum, (tensor, call), _shape, _dtype)
     try:
         result = _quiet().run(kernel__all_sum, np, tensor._data, call)
@@ -464,7 +464,7 @@ def op__all_sum(tensor: Tensor, call: str) -> Tensor:
         and result.base is None and result is not tensor._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__all_sum.conform(result, _shape, _dtype, (tensor, call)))
     _tensor_edge = tensor._node
@@ -490,7 +490,7 @@ def shape__all_sum(tensor, call):
 
 def batch__all_sum(_level, _op, _args, _shape):
     (tensor, call) = _args
-    tensor = tensor._inner if tensor._gate.level is _level else _level.stacked(tensor)
+    tensor = tensor._inner if tensor._tag.level is _level else _level.stacked(tensor)
     # ops/distributed/collectives/ops.yaml:93: batch
     return op__all_sum(tensor, call)
 
@@ -554,7 +554,7 @@ def op__sum_to(tensor: Tensor, dst: int) -> Tensor:
         _shape = shape__sum_to(tensor, dst)
     except Exception as _error:
         raise OP__sum_to.blame(_error) from _error.__cause__
-    if tensor._gate.key or OP__sum_to.detour:
+    if tensor._tag.key or OP__sum_to.detour:
         return _dispatch(OP__sum_to, (tensor, dst), _shape, _dtype)
     try:
         result = _quiet().run(kernel__sum_to, np, tensor._data, dst)
@@ -565,7 +565,7 @@ def op__sum_to(tensor: Tensor, dst: int) -> Tensor:
         and result.base is None and result is not tensor._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__sum_to.conform(result, _shape, _dtype, (tensor, dst)))
     _tensor_edge = tensor._node
@@ -591,7 +591,7 @@ def shape__sum_to(tensor, dst):
 
 def batch__sum_to(_level, _op, _args, _shape):
     (tensor, dst) = _args
-    tensor = tensor._inner if tensor._gate.level is _level else _level.stacked(tensor)
+    tensor = tensor._inner if tensor._tag.level is _level else _level.stacked(tensor)
     # ops/distributed/collectives/ops.yaml:99: batch
     return op__sum_to(tensor, dst)
 
@@ -655,7 +655,7 @@ def op__sum_scatter(tensor: Tensor, call: str) -> Tensor:
         _shape = shape__sum_scatter(tensor, call)
     except Exception as _error:
         raise OP__sum_scatter.blame(_error) from _error.__cause__
-    if tensor._gate.key or OP__sum_scatter.detour:
+    if tensor._tag.key or OP__sum_scatter.detour:
         return _dispatch(OP__sum_scatter, (tensor, call), _shape, _dtype)
     try:
         result = _quiet().run(kernel__sum_scatter, np, tensor._data, call)
@@ -666,7 +666,7 @@ def op__sum_scatter(tensor: Tensor, call: str) -> Tensor:
         and result.base is None and result is not tensor._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__sum_scatter.conform(result, _shape, _dtype, (tensor, call)))
     _tensor_edge = tensor._node
@@ -692,7 +692,7 @@ def shape__sum_scatter(tensor, call):
 
 def batch__sum_scatter(_level, _op, _args, _shape):
     (tensor, call) = _args
-    tensor = tensor._inner if tensor._gate.level is _level else _level.stacked(tensor)
+    tensor = tensor._inner if tensor._tag.level is _level else _level.stacked(tensor)
     # ops/distributed/collectives/ops.yaml:107: batch
     return op__sum_scatter(tensor.transpose(0, 1), call)
 

@@ -83,7 +83,7 @@ def op_complex(real: Tensor | complex, imag: Tensor | complex, *, out: Any = Non
     if (_second := imag._data.shape) != _first and _second:
         _shape = OP_complex.broadcast(_first, _second) if _first else _second
     _dtype = _complex_of(_dtype)
-    if real._gate.key or imag._gate.key or OP_complex.detour:
+    if real._tag.key or imag._tag.key or OP_complex.detour:
         return _dispatch(OP_complex, (real, imag), _shape, _dtype)
     try:
         result = _quiet().run(kernel_complex, np, real._data, imag._data)
@@ -94,7 +94,7 @@ def op_complex(real: Tensor | complex, imag: Tensor | complex, *, out: Any = Non
         and result.base is None and result is not real._data and result is not imag._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_complex.conform(result, _shape, _dtype, (real, imag)))
     _real_edge = real._node
@@ -261,7 +261,7 @@ def op_angle(input: Tensor | complex, *, out: Any = None) -> Tensor:
         return OP_angle.overridden(op_angle, (input,), out=out)
     _shape = input._data.shape
     _dtype = _real_of(_dtype)
-    if input._gate.key or OP_angle.detour:
+    if input._tag.key or OP_angle.detour:
         return _dispatch(OP_angle, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
@@ -275,7 +275,7 @@ def op_angle(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_angle.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -384,7 +384,7 @@ def op_isreal(input: Tensor | complex) -> Tensor:
         return OP_isreal.overridden(op_isreal, (input,))
     _shape = input._data.shape
     _dtype = BOOL
-    if input._gate.key or OP_isreal.detour:
+    if input._tag.key or OP_isreal.detour:
         return _dispatch(OP_isreal, (input,), _shape, _dtype)
     try:
         result = _quiet().run(kernel_isreal, np, input._data)
@@ -395,7 +395,7 @@ def op_isreal(input: Tensor | complex) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_isreal.conform(result, _shape, _dtype, (input,)))
     return _out

@@ -388,7 +388,7 @@ def op__cross(input: Tensor, other: Tensor, dim: int) -> Tensor:
     if not input._data.ndim:
         return OP__cross.on_one_element((input, other, dim))
     _shape = input._data.shape
-    if input._gate.key or other._gate.key or OP__cross.detour:
+    if input._tag.key or other._tag.key or OP__cross.detour:
         return _dispatch(OP__cross, (input, other, dim), _shape, _dtype)
     try:
         result = _quiet().run(contractions_cross.cross, np, input._data, other._data, dim)
@@ -399,7 +399,7 @@ def op__cross(input: Tensor, other: Tensor, dim: int) -> Tensor:
         and result.base is None and result is not input._data and result is not other._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__cross.conform(result, _shape, _dtype, (input, other, dim)))
     _input_edge = input._node

@@ -160,9 +160,9 @@ def op__convolve(
     except Exception as _error:
         raise OP__convolve.blame(_error) from _error.__cause__
     if (
-        input._gate.key
-        or weight._gate.key
-        or (bias is not None and bias._gate.key)
+        input._tag.key
+        or weight._tag.key
+        or (bias is not None and bias._tag.key)
         or OP__convolve.detour
     ):
         return _dispatch(OP__convolve, (input, weight, bias, window, groups), _shape, _dtype)
@@ -185,7 +185,7 @@ def op__convolve(
         )
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__convolve.conform(result, _shape, _dtype, (input, weight, bias, window, groups))
@@ -224,11 +224,11 @@ def shape__convolve(input, weight, bias, window, groups):
 def batch__convolve(_level, _op, _args, _shape):
     (input, weight, bias, window, groups) = _args
     batch_size = _level.size
-    input_batched = input._gate.level is _level
+    input_batched = input._tag.level is _level
     input = input._inner if input_batched else input
-    weight_batched = weight._gate.level is _level
+    weight_batched = weight._tag.level is _level
     weight = weight._inner if weight_batched else weight
-    bias = bias._inner if bias is not None and bias._gate.level is _level else _level.stacked(bias)
+    bias = bias._inner if bias is not None and bias._tag.level is _level else _level.stacked(bias)
     # ops/spatial/convolution/ops.yaml:51: batch
     if not batch_size:
         return NotImplemented
@@ -373,9 +373,9 @@ def op__deconvolve(
     except Exception as _error:
         raise OP__deconvolve.blame(_error) from _error.__cause__
     if (
-        input._gate.key
-        or weight._gate.key
-        or (bias is not None and bias._gate.key)
+        input._tag.key
+        or weight._tag.key
+        or (bias is not None and bias._tag.key)
         or OP__deconvolve.detour
     ):
         return _dispatch(OP__deconvolve, (input, weight, bias, window, groups), _shape, _dtype)
@@ -398,7 +398,7 @@ def op__deconvolve(
         )
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__deconvolve.conform(result, _shape, _dtype, (input, weight, bias, window, groups))
@@ -438,11 +438,11 @@ def shape__deconvolve(input, weight, bias, window, groups):
 def batch__deconvolve(_level, _op, _args, _shape):
     (input, weight, bias, window, groups) = _args
     batch_size = _level.size
-    input_batched = input._gate.level is _level
+    input_batched = input._tag.level is _level
     input = input._inner if input_batched else input
-    weight_batched = weight._gate.level is _level
+    weight_batched = weight._tag.level is _level
     weight = weight._inner if weight_batched else weight
-    bias = bias._inner if bias is not None and bias._gate.level is _level else _level.stacked(bias)
+    bias = bias._inner if bias is not None and bias._tag.level is _level else _level.stacked(bias)
     # ops/spatial/convolution/ops.yaml:68: batch
     if not batch_size:
         return NotImplemented
@@ -579,7 +579,7 @@ def op__correlate(input: Tensor, output: Tensor, window: Any, groups: int) -> Te
         _shape = shape__correlate(input, output, window, groups)
     except Exception as _error:
         raise OP__correlate.blame(_error) from _error.__cause__
-    if input._gate.key or output._gate.key or OP__correlate.detour:
+    if input._tag.key or output._tag.key or OP__correlate.detour:
         return _dispatch(OP__correlate, (input, output, window, groups), _shape, _dtype)
     try:
         result = _quiet().run(convolving.correlate, np, input._data, output._data, window, groups)
@@ -590,7 +590,7 @@ def op__correlate(input: Tensor, output: Tensor, window: Any, groups: int) -> Te
         and result.base is None and result is not input._data and result is not output._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__correlate.conform(result, _shape, _dtype, (input, output, window, groups))
@@ -626,8 +626,8 @@ def shape__correlate(input, output, window, groups):
 def batch__correlate(_level, _op, _args, _shape):
     (input, output, window, groups) = _args
     batch_size = _level.size
-    input = input._inner if input._gate.level is _level else _level.stacked(input)
-    output = output._inner if output._gate.level is _level else _level.stacked(output)
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
+    output = output._inner if output._tag.level is _level else _level.stacked(output)
     # ops/spatial/convolution/ops.yaml:85: batch
     if not batch_size:
         return NotImplemented
@@ -1187,7 +1187,7 @@ def op__patches(input: Tensor, window: Any) -> Tensor:
         _shape = shape__patches(input, window)
     except Exception as _error:
         raise OP__patches.blame(_error) from _error.__cause__
-    if input._gate.key or OP__patches.detour:
+    if input._tag.key or OP__patches.detour:
         return _dispatch(OP__patches, (input, window), _shape, _dtype)
     try:
         result = _quiet().run(kernel__patches, np, input._data, window)
@@ -1198,7 +1198,7 @@ def op__patches(input: Tensor, window: Any) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__patches.conform(result, _shape, _dtype, (input, window)))
     _input_edge = input._node
@@ -1225,7 +1225,7 @@ def shape__patches(input, window):
 
 def batch__patches(_level, _op, _args, _shape):
     (input, window) = _args
-    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
     # ops/spatial/convolution/ops.yaml:194: batch
     return op__patches(input, window)
 
@@ -1294,7 +1294,7 @@ def op__overlap_add(input: Tensor, window: Any) -> Tensor:
         _shape = shape__overlap_add(input, window)
     except Exception as _error:
         raise OP__overlap_add.blame(_error) from _error.__cause__
-    if input._gate.key or OP__overlap_add.detour:
+    if input._tag.key or OP__overlap_add.detour:
         return _dispatch(OP__overlap_add, (input, window), _shape, _dtype)
     try:
         result = _quiet().run(sliding.overlap_add, np, input._data, window)
@@ -1305,7 +1305,7 @@ def op__overlap_add(input: Tensor, window: Any) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__overlap_add.conform(result, _shape, _dtype, (input, window)))
     _input_edge = input._node
@@ -1331,7 +1331,7 @@ def shape__overlap_add(input, window):
 
 def batch__overlap_add(_level, _op, _args, _shape):
     (input, window) = _args
-    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
     # ops/spatial/convolution/ops.yaml:201: batch
     return op__overlap_add(input, window)
 

@@ -222,7 +222,7 @@ def op__sparse_from(indices: Tensor, values: Tensor, size: Sequence[int], truste
         _shape = shape__sparse_from(indices, values, size, trusted)
     except Exception as _error:
         raise OP__sparse_from.blame(_error) from _error.__cause__
-    if indices._gate.key or values._gate.key or OP__sparse_from.detour:
+    if indices._tag.key or values._tag.key or OP__sparse_from.detour:
         return _dispatch(OP__sparse_from, (indices, values, size, trusted), _shape, _dtype)
     try:
         result = _quiet().run(kernel__sparse_from, np, indices._data, values._data, size, trusted)
@@ -233,7 +233,7 @@ def op__sparse_from(indices: Tensor, values: Tensor, size: Sequence[int], truste
         and result.base is None and result is not indices._data and result is not values._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__sparse_from.conform(result, _shape, _dtype, (indices, values, size, trusted))
@@ -261,8 +261,8 @@ def shape__sparse_from(indices, values, size, trusted):
 
 def batch__sparse_from(_level, _op, _args, _shape):
     (indices, values, size, trusted) = _args
-    indices = indices._inner if indices._gate.level is _level else _level.stacked(indices)
-    values = values._inner if values._gate.level is _level else _level.stacked(values)
+    indices = indices._inner if indices._tag.level is _level else _level.stacked(indices)
+    values = values._inner if values._tag.level is _level else _level.stacked(values)
     # ops/sparse/coo/ops.yaml:94: batch
     return helper_refuse_batch()
 
@@ -462,7 +462,7 @@ def op__to_sparse(input: Tensor, sparse_dim: int) -> Tensor:
         _shape = shape__to_sparse(input, sparse_dim)
     except Exception as _error:
         raise OP__to_sparse.blame(_error) from _error.__cause__
-    if input._gate.key or OP__to_sparse.detour:
+    if input._tag.key or OP__to_sparse.detour:
         return _dispatch(OP__to_sparse, (input, sparse_dim), _shape, _dtype)
     try:
         result = _quiet().run(kernel__to_sparse, np, input._data, sparse_dim)
@@ -473,7 +473,7 @@ def op__to_sparse(input: Tensor, sparse_dim: int) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__to_sparse.conform(result, _shape, _dtype, (input, sparse_dim)))
     _input_edge = input._node
@@ -499,7 +499,7 @@ def shape__to_sparse(input, sparse_dim):
 
 def batch__to_sparse(_level, _op, _args, _shape):
     (input, sparse_dim) = _args
-    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
     # ops/sparse/coo/ops.yaml:94: batch
     return helper_refuse_batch()
 
@@ -736,7 +736,7 @@ def op__sparse_product(indices: Tensor, values: Tensor, dense: Tensor, rows: int
         )
     except Exception as _error:
         raise OP__sparse_product.blame(_error) from _error.__cause__
-    if indices._gate.key or values._gate.key or dense._gate.key or OP__sparse_product.detour:
+    if indices._tag.key or values._tag.key or dense._tag.key or OP__sparse_product.detour:
         return _dispatch(OP__sparse_product, (indices, values, dense, rows), _shape, _dtype)
     try:
         result = _quiet().run(
@@ -749,7 +749,7 @@ def op__sparse_product(indices: Tensor, values: Tensor, dense: Tensor, rows: int
         and result.base is None and result is not indices._data and result is not values._data and result is not dense._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__sparse_product.conform(result, _shape, _dtype, (indices, values, dense, rows))
@@ -877,7 +877,7 @@ def op__sampled_product(indices: Tensor, left: Tensor, right: Tensor) -> Tensor:
         _shape = shape__sampled_product(indices._data.shape, left._data.shape, right._data.shape)
     except Exception as _error:
         raise OP__sampled_product.blame(_error) from _error.__cause__
-    if indices._gate.key or left._gate.key or right._gate.key or OP__sampled_product.detour:
+    if indices._tag.key or left._tag.key or right._tag.key or OP__sampled_product.detour:
         return _dispatch(OP__sampled_product, (indices, left, right), _shape, _dtype)
     try:
         result = _quiet().run(kernel__sampled_product, np, indices._data, left._data, right._data)
@@ -888,7 +888,7 @@ def op__sampled_product(indices: Tensor, left: Tensor, right: Tensor) -> Tensor:
         and result.base is None and result is not indices._data and result is not left._data and result is not right._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__sampled_product.conform(result, _shape, _dtype, (indices, left, right))

@@ -72,7 +72,7 @@ def op_clone(input: Tensor | complex, *, memory_format: Any = None) -> Tensor:
     except Overridden:
         return OP_clone.overridden(op_clone, (input, memory_format))
     _shape = input._data.shape
-    if input._gate.key or OP_clone.detour:
+    if input._tag.key or OP_clone.detour:
         return _dispatch(OP_clone, (input, memory_format), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large_operands
     try:
@@ -87,7 +87,7 @@ def op_clone(input: Tensor | complex, *, memory_format: Any = None) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_clone.conform(result, _shape, _dtype, (input, memory_format)))
     _input_edge = input._node
@@ -227,7 +227,7 @@ def op__row_major(input: Tensor | complex) -> Tensor:
     ):
         _dtype, input = OP__row_major.promote(input)
     _shape = input._data.shape
-    if input._gate.key or OP__row_major.detour:
+    if input._tag.key or OP__row_major.detour:
         return _dispatch(OP__row_major, (input,), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -239,7 +239,7 @@ def op__row_major(input: Tensor | complex) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__row_major.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -337,7 +337,7 @@ def op__cast(input: Tensor | complex, dtype: DType) -> Tensor:
         _dtype, input = OP__cast.promote(input)
     _shape = input._data.shape
     _dtype = dtype.dtype
-    if input._gate.key or OP__cast.detour:
+    if input._tag.key or OP__cast.detour:
         return _dispatch(OP__cast, (input, dtype), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large_operands:
@@ -351,7 +351,7 @@ def op__cast(input: Tensor | complex, dtype: DType) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__cast.conform(result, _shape, _dtype, (input, dtype)))
     _input_edge = input._node
@@ -435,7 +435,7 @@ def op__narrow_integers(input: Tensor | complex, dtype: DType) -> Tensor:
         _dtype, input = OP__narrow_integers.promote(input)
     _shape = input._data.shape
     _dtype = dtype.dtype
-    if input._gate.key or OP__narrow_integers.detour:
+    if input._tag.key or OP__narrow_integers.detour:
         return _dispatch(OP__narrow_integers, (input, dtype), _shape, _dtype)
     try:
         result = _quiet().run(kernel__narrow_integers, np, input._data, dtype)
@@ -446,7 +446,7 @@ def op__narrow_integers(input: Tensor | complex, dtype: DType) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__narrow_integers.conform(result, _shape, _dtype, (input, dtype)))
     return _out
@@ -487,7 +487,7 @@ def op__transfer(input: Tensor | complex, device: Device | str) -> Tensor:
     ):
         _dtype, input = OP__transfer.promote(input)
     _shape = input._data.shape
-    if input._gate.key or (device is not None and device.type != "cpu") or OP__transfer.detour:
+    if input._tag.key or (device is not None and device.type != "cpu") or OP__transfer.detour:
         return _dispatch(OP__transfer, (input, device), _shape, _dtype)
     try:
         result = _quiet().run(kernel__transfer, np, input._data, device)
@@ -498,7 +498,7 @@ def op__transfer(input: Tensor | complex, device: Device | str) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__transfer.conform(result, _shape, _dtype, (input, device)))
     _input_edge = input._node

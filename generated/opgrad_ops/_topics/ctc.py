@@ -127,7 +127,7 @@ def op__alignment_totals(emissions: Tensor, skip: Tensor, never: float) -> Tenso
         _shape = shape__alignment_totals(emissions._data.shape, skip._data.shape)
     except Exception as _error:
         raise OP__alignment_totals.blame(_error) from _error.__cause__
-    if emissions._gate.key or skip._gate.key or OP__alignment_totals.detour:
+    if emissions._tag.key or skip._tag.key or OP__alignment_totals.detour:
         return _dispatch(OP__alignment_totals, (emissions, skip, never), _shape, _dtype)
     try:
         result = _quiet().run(
@@ -142,7 +142,7 @@ def op__alignment_totals(emissions: Tensor, skip: Tensor, never: float) -> Tenso
         and result.base is None and result is not emissions._data and result is not skip._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__alignment_totals.conform(result, _shape, _dtype, (emissions, skip, never))
@@ -232,7 +232,7 @@ def op__alignment_flow(shares: Tensor, terms: Tensor, reverse: bool) -> Tensor:
         _shape = shape__alignment_flow(shares._data.shape, terms._data.shape)
     except Exception as _error:
         raise OP__alignment_flow.blame(_error) from _error.__cause__
-    if shares._gate.key or terms._gate.key or OP__alignment_flow.detour:
+    if shares._tag.key or terms._tag.key or OP__alignment_flow.detour:
         return _dispatch(OP__alignment_flow, (shares, terms, reverse), _shape, _dtype)
     try:
         result = _quiet().run(
@@ -245,7 +245,7 @@ def op__alignment_flow(shares: Tensor, terms: Tensor, reverse: bool) -> Tensor:
         and result.base is None and result is not shares._data and result is not terms._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__alignment_flow.conform(result, _shape, _dtype, (shares, terms, reverse))
@@ -363,7 +363,7 @@ def op__length_tensor(values: Sequence[int], device: Device | str) -> Tensor:
         and result.base is None
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__length_tensor.conform(result, _shape, _dtype, (values, device)))
     return _out
@@ -422,7 +422,7 @@ def op__alignment_states(
     except Exception as _error:
         raise OP__alignment_states.blame(_error) from _error.__cause__
     _dtype = INT64
-    if targets._gate.key or OP__alignment_states.detour:
+    if targets._tag.key or OP__alignment_states.detour:
         return _dispatch(
             OP__alignment_states, (targets, lengths, blank, classes, concatenated), _shape, _dtype
         )
@@ -437,7 +437,7 @@ def op__alignment_states(
         and result.base is None and result is not targets._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__alignment_states.conform(
@@ -464,7 +464,7 @@ def shape__alignment_states(targets, lengths, blank, classes, concatenated):
 
 def batch__alignment_states(_level, _op, _args, _shape):
     (targets, lengths, blank, classes, concatenated) = _args
-    targets = targets._inner if targets._gate.level is _level else _level.stacked(targets)
+    targets = targets._inner if targets._tag.level is _level else _level.stacked(targets)
     # ops/nn/ctc/ops.yaml:54: batch
     return op__alignment_states(targets, lengths, blank, classes, concatenated)
 

@@ -97,7 +97,7 @@ def op_linalg_det(A: Tensor, *, out: Any = None) -> Tensor:
         _shape = shape_linalg_det(A._data.shape)
     except Exception as _error:
         raise OP_linalg_det.blame(_error) from _error.__cause__
-    if A._gate.key or OP_linalg_det.detour:
+    if A._tag.key or OP_linalg_det.detour:
         return _dispatch(OP_linalg_det, (A,), _shape, _dtype)
     try:
         result = _quiet().run(kernel_linalg_det, np, *OP_linalg_det.payloads(np, (A,)))
@@ -108,7 +108,7 @@ def op_linalg_det(A: Tensor, *, out: Any = None) -> Tensor:
         and result.base is None and result is not A._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_linalg_det.conform(result, _shape, _dtype, (A,)))
     _A_edge = A._node
@@ -225,7 +225,7 @@ def op__cofactors(A: Tensor) -> Tensor:
         _shape = shape__cofactors(A._data.shape)
     except Exception as _error:
         raise OP__cofactors.blame(_error) from _error.__cause__
-    if A._gate.key or OP__cofactors.detour:
+    if A._tag.key or OP__cofactors.detour:
         return _dispatch(OP__cofactors, (A,), _shape, _dtype)
     try:
         result = _quiet().run(kernel__cofactors, np, *OP__cofactors.payloads(np, (A,)))
@@ -236,7 +236,7 @@ def op__cofactors(A: Tensor) -> Tensor:
         and result.base is None and result is not A._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__cofactors.conform(result, _shape, _dtype, (A,)))
     _A_edge = A._node
@@ -317,7 +317,7 @@ def op__cofactor_change(A: Tensor, change: Tensor) -> Tensor:
         _shape = shape__cofactor_change(A._data.shape, change._data.shape)
     except Exception as _error:
         raise OP__cofactor_change.blame(_error) from _error.__cause__
-    if A._gate.key or change._gate.key or OP__cofactor_change.detour:
+    if A._tag.key or change._tag.key or OP__cofactor_change.detour:
         return _dispatch(OP__cofactor_change, (A, change), _shape, _dtype)
     try:
         result = _quiet().run(
@@ -330,7 +330,7 @@ def op__cofactor_change(A: Tensor, change: Tensor) -> Tensor:
         and result.base is None and result is not A._data and result is not change._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__cofactor_change.conform(result, _shape, _dtype, (A, change)))
     _A_edge = A._node

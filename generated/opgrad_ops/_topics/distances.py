@@ -123,7 +123,7 @@ def op_cdist(
         _shape = shape_cdist(x1._data.shape, x2._data.shape)
     except Exception as _error:
         raise OP_cdist.blame(_error) from _error.__cause__
-    if x1._gate.key or x2._gate.key or OP_cdist.detour:
+    if x1._tag.key or x2._tag.key or OP_cdist.detour:
         return _dispatch(OP_cdist, (x1, x2, p, compute_mode), _shape, _dtype)
     try:
         result = _quiet().run(kernel_cdist, np, *OP_cdist.payloads(np, (x1, x2, p, compute_mode)))
@@ -134,7 +134,7 @@ def op_cdist(
         and result.base is None and result is not x1._data and result is not x2._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_cdist.conform(result, _shape, _dtype, (x1, x2, p, compute_mode)))
     _x1_edge = x1._node
@@ -349,11 +349,11 @@ def op__cdist_tangent(
     except Exception as _error:
         raise OP__cdist_tangent.blame(_error) from _error.__cause__
     if (
-        x1._gate.key
-        or x2._gate.key
-        or t1._gate.key
-        or t2._gate.key
-        or lengths._gate.key
+        x1._tag.key
+        or x2._tag.key
+        or t1._tag.key
+        or t2._tag.key
+        or lengths._tag.key
         or (_state.recording and (x1._node or x2._node or t1._node or t2._node or lengths._node))
         or OP__cdist_tangent.detour
     ):
@@ -369,7 +369,7 @@ def op__cdist_tangent(
         and result.base is None and result is not x1._data and result is not x2._data and result is not t1._data and result is not t2._data and result is not lengths._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__cdist_tangent.conform(result, _shape, _dtype, (x1, x2, t1, t2, lengths, p))
@@ -442,7 +442,7 @@ def op__above_diagonal(input: Tensor) -> Tensor:
         _shape = shape__above_diagonal(input._data.shape)
     except Exception as _error:
         raise OP__above_diagonal.blame(_error) from _error.__cause__
-    if input._gate.key or OP__above_diagonal.detour:
+    if input._tag.key or OP__above_diagonal.detour:
         return _dispatch(OP__above_diagonal, (input,), _shape, _dtype)
     try:
         result = _quiet().run(
@@ -455,7 +455,7 @@ def op__above_diagonal(input: Tensor) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__above_diagonal.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -549,7 +549,7 @@ def op__place_above_diagonal(input: Tensor, size: int) -> Tensor:
         _shape = shape__place_above_diagonal(input._data.shape, size)
     except Exception as _error:
         raise OP__place_above_diagonal.blame(_error) from _error.__cause__
-    if input._gate.key or OP__place_above_diagonal.detour:
+    if input._tag.key or OP__place_above_diagonal.detour:
         return _dispatch(OP__place_above_diagonal, (input, size), _shape, _dtype)
     try:
         result = _quiet().run(
@@ -562,7 +562,7 @@ def op__place_above_diagonal(input: Tensor, size: int) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__place_above_diagonal.conform(result, _shape, _dtype, (input, size))

@@ -105,7 +105,7 @@ def op__keep_scaled(input: Tensor | complex, keep: Tensor, scale: float) -> Tens
     _shape = _first = input._data.shape
     if (_second := keep._data.shape) != _first and _second:
         _shape = OP__keep_scaled.broadcast(_first, _second) if _first else _second
-    if input._gate.key or keep._gate.key or OP__keep_scaled.detour:
+    if input._tag.key or keep._tag.key or OP__keep_scaled.detour:
         return _dispatch(OP__keep_scaled, (input, keep, scale), _shape, _dtype)
     try:
         if (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
@@ -126,7 +126,7 @@ def op__keep_scaled(input: Tensor | complex, keep: Tensor, scale: float) -> Tens
         and result.base is None and result is not input._data and result is not keep._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__keep_scaled.conform(result, _shape, _dtype, (input, keep, scale)))
     _input_edge = input._node

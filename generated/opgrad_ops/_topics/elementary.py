@@ -63,7 +63,7 @@ def op_exp(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
-        and not (input._gate.key or OP_exp.detour)
+        and not (input._tag.key or OP_exp.detour)
         and _state.recording
     ):
         _out, _node = _new(Tensor), Node()
@@ -71,7 +71,7 @@ def op_exp(input: Tensor | complex, *, out: Any = None) -> Tensor:
             _out._data = _quiet().run(NUMPY.exp, input._data)
         else:
             _out._data = _asarray(_quiet().run(NUMPY.exp, input._data))
-        _out._gate, _out._node = CPU.gate, _node
+        _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_exp.small
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
@@ -93,7 +93,7 @@ def op_exp(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_exp.overridden(op_exp, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_exp.detour:
+    if input._tag.key or OP_exp.detour:
         return _dispatch(OP_exp, (input,), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -108,7 +108,7 @@ def op_exp(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if result.dtype is not _dtype:
         result = OP_exp.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
@@ -230,7 +230,7 @@ def op_log(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
-        and not (input._gate.key or OP_log.detour)
+        and not (input._tag.key or OP_log.detour)
         and _state.recording
     ):
         _out, _node = _new(Tensor), Node()
@@ -238,7 +238,7 @@ def op_log(input: Tensor | complex, *, out: Any = None) -> Tensor:
             _out._data = _quiet().run(NUMPY.log, input._data)
         else:
             _out._data = _asarray(_quiet().run(NUMPY.log, input._data))
-        _out._gate, _out._node = CPU.gate, _node
+        _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_log.small
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
@@ -260,7 +260,7 @@ def op_log(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_log.overridden(op_log, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_log.detour:
+    if input._tag.key or OP_log.detour:
         return _dispatch(OP_log, (input,), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -275,7 +275,7 @@ def op_log(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if result.dtype is not _dtype:
         result = OP_log.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
@@ -397,7 +397,7 @@ def op_sqrt(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
-        and not (input._gate.key or OP_sqrt.detour)
+        and not (input._tag.key or OP_sqrt.detour)
         and _state.recording
     ):
         _out, _node = _new(Tensor), Node()
@@ -405,7 +405,7 @@ def op_sqrt(input: Tensor | complex, *, out: Any = None) -> Tensor:
             _out._data = _quiet().run(NUMPY.sqrt, input._data)
         else:
             _out._data = _asarray(_quiet().run(NUMPY.sqrt, input._data))
-        _out._gate, _out._node = CPU.gate, _node
+        _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_sqrt.small
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
@@ -427,7 +427,7 @@ def op_sqrt(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_sqrt.overridden(op_sqrt, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_sqrt.detour:
+    if input._tag.key or OP_sqrt.detour:
         return _dispatch(OP_sqrt, (input,), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -442,7 +442,7 @@ def op_sqrt(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if result.dtype is not _dtype:
         result = OP_sqrt.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
@@ -570,7 +570,7 @@ def op_sin(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
-        and not (input._gate.key or OP_sin.detour)
+        and not (input._tag.key or OP_sin.detour)
         and _state.recording
     ):
         _out, _node = _new(Tensor), Node()
@@ -578,7 +578,7 @@ def op_sin(input: Tensor | complex, *, out: Any = None) -> Tensor:
             _out._data = _quiet().run(NUMPY.sin, input._data)
         else:
             _out._data = _asarray(_quiet().run(NUMPY.sin, input._data))
-        _out._gate, _out._node = CPU.gate, _node
+        _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_sin.small
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
@@ -600,7 +600,7 @@ def op_sin(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_sin.overridden(op_sin, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_sin.detour:
+    if input._tag.key or OP_sin.detour:
         return _dispatch(OP_sin, (input,), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -615,7 +615,7 @@ def op_sin(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if result.dtype is not _dtype:
         result = OP_sin.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
@@ -743,7 +743,7 @@ def op_cos(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
-        and not (input._gate.key or OP_cos.detour)
+        and not (input._tag.key or OP_cos.detour)
         and _state.recording
     ):
         _out, _node = _new(Tensor), Node()
@@ -751,7 +751,7 @@ def op_cos(input: Tensor | complex, *, out: Any = None) -> Tensor:
             _out._data = _quiet().run(NUMPY.cos, input._data)
         else:
             _out._data = _asarray(_quiet().run(NUMPY.cos, input._data))
-        _out._gate, _out._node = CPU.gate, _node
+        _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_cos.small
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
@@ -773,7 +773,7 @@ def op_cos(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_cos.overridden(op_cos, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_cos.detour:
+    if input._tag.key or OP_cos.detour:
         return _dispatch(OP_cos, (input,), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -788,7 +788,7 @@ def op_cos(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if result.dtype is not _dtype:
         result = OP_cos.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
@@ -910,7 +910,7 @@ def op_tanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
-        and not (input._gate.key or OP_tanh.detour)
+        and not (input._tag.key or OP_tanh.detour)
         and _state.recording
     ):
         _out, _node = _new(Tensor), Node()
@@ -918,7 +918,7 @@ def op_tanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
             _out._data = _quiet().run(NUMPY.tanh, input._data)
         else:
             _out._data = _asarray(_quiet().run(NUMPY.tanh, input._data))
-        _out._gate, _out._node = CPU.gate, _node
+        _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_tanh.small
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
@@ -940,7 +940,7 @@ def op_tanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_tanh.overridden(op_tanh, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_tanh.detour:
+    if input._tag.key or OP_tanh.detour:
         return _dispatch(OP_tanh, (input,), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -955,7 +955,7 @@ def op_tanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if result.dtype is not _dtype:
         result = OP_tanh.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
@@ -1094,7 +1094,7 @@ def op_sigmoid(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_sigmoid.overridden(op_sigmoid, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_sigmoid.detour:
+    if input._tag.key or OP_sigmoid.detour:
         return _dispatch(OP_sigmoid, (input,), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -1109,7 +1109,7 @@ def op_sigmoid(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_sigmoid.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node

@@ -123,7 +123,7 @@ def op__scale_derivative(input: Tensor | complex, scale: Tensor | complex) -> Te
     _shape = _first = input._data.shape
     if (_second := scale._data.shape) != _first and _second:
         _shape = OP__scale_derivative.broadcast(_first, _second) if _first else _second
-    if input._gate.key or scale._gate.key or OP__scale_derivative.detour:
+    if input._tag.key or scale._tag.key or OP__scale_derivative.detour:
         return _dispatch(OP__scale_derivative, (input, scale), _shape, _dtype)
     _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
     try:
@@ -135,7 +135,7 @@ def op__scale_derivative(input: Tensor | complex, scale: Tensor | complex) -> Te
         and result.base is None and result is not input._data and result is not scale._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__scale_derivative.conform(result, _shape, _dtype, (input, scale)))
     _input_edge = input._node
@@ -267,7 +267,7 @@ def op__sum_rows(input: Tensor, picks: Tensor, groups: Tensor, count: int) -> Te
         _shape = shape__sum_rows(input, picks, groups, count)
     except Exception as _error:
         raise OP__sum_rows.blame(_error) from _error.__cause__
-    if input._gate.key or picks._gate.key or groups._gate.key or OP__sum_rows.detour:
+    if input._tag.key or picks._tag.key or groups._tag.key or OP__sum_rows.detour:
         return _dispatch(OP__sum_rows, (input, picks, groups, count), _shape, _dtype)
     try:
         result = _quiet().run(gathering.sum_rows, np, input._data, picks._data, groups._data, count)
@@ -278,7 +278,7 @@ def op__sum_rows(input: Tensor, picks: Tensor, groups: Tensor, count: int) -> Te
         and result.base is None and result is not input._data and result is not picks._data and result is not groups._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__sum_rows.conform(result, _shape, _dtype, (input, picks, groups, count))
@@ -307,10 +307,10 @@ def shape__sum_rows(input, picks, groups, count):
 def batch__sum_rows(_level, _op, _args, _shape):
     (input, picks, groups, count) = _args
     batch_size = _level.size
-    input_batched = input._gate.level is _level
+    input_batched = input._tag.level is _level
     input = input._inner if input_batched else input
-    picks = picks._inner if picks._gate.level is _level else _level.stacked(picks)
-    groups = groups._inner if groups._gate.level is _level else _level.stacked(groups)
+    picks = picks._inner if picks._tag.level is _level else _level.stacked(picks)
+    groups = groups._inner if groups._tag.level is _level else _level.stacked(groups)
     # ops/nn/embedding/ops.yaml:48: batch
     first = topic_views.op_unsqueeze(topic_factories.op_arange(batch_size, device=input.device), 1)
     length, width = input._data.shape[-2:]

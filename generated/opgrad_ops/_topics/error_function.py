@@ -88,7 +88,7 @@ def op_erf(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_erf.overridden(op_erf, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_erf.detour:
+    if input._tag.key or OP_erf.detour:
         return _dispatch(OP_erf, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
@@ -102,7 +102,7 @@ def op_erf(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_erf.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -224,7 +224,7 @@ def op_erfc(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_erfc.overridden(op_erfc, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_erfc.detour:
+    if input._tag.key or OP_erfc.detour:
         return _dispatch(OP_erfc, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
@@ -238,7 +238,7 @@ def op_erfc(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_erfc.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -352,7 +352,7 @@ def op_erfinv(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_erfinv.overridden(op_erfinv, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_erfinv.detour:
+    if input._tag.key or OP_erfinv.detour:
         return _dispatch(OP_erfinv, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large_operands:
@@ -366,7 +366,7 @@ def op_erfinv(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_erfinv.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -503,7 +503,7 @@ def op_special_erfcx(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_special_erfcx.overridden(op_special_erfcx, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_special_erfcx.detour:
+    if input._tag.key or OP_special_erfcx.detour:
         return _dispatch(OP_special_erfcx, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large_operands:
@@ -517,7 +517,7 @@ def op_special_erfcx(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_special_erfcx.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -695,7 +695,7 @@ def op_special_ndtr(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_special_ndtr.overridden(op_special_ndtr, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_special_ndtr.detour:
+    if input._tag.key or OP_special_ndtr.detour:
         return _dispatch(OP_special_ndtr, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
@@ -711,7 +711,7 @@ def op_special_ndtr(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_special_ndtr.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -819,7 +819,7 @@ def op__log_ndtr_slope(input: Tensor | complex) -> Tensor:
     ):
         _dtype, input = OP__log_ndtr_slope.promote(input)
     _shape = input._data.shape
-    if input._gate.key or (_state.recording and (input._node)) or OP__log_ndtr_slope.detour:
+    if input._tag.key or (_state.recording and (input._node)) or OP__log_ndtr_slope.detour:
         return _dispatch(OP__log_ndtr_slope, (input,), _shape, _dtype)
     try:
         result = _quiet().run(kernel__log_ndtr_slope, np, input._data)
@@ -830,7 +830,7 @@ def op__log_ndtr_slope(input: Tensor | complex) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__log_ndtr_slope.conform(result, _shape, _dtype, (input,)))
     return _out
@@ -892,7 +892,7 @@ def op_special_log_ndtr(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_special_log_ndtr.overridden(op_special_log_ndtr, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_special_log_ndtr.detour:
+    if input._tag.key or OP_special_log_ndtr.detour:
         return _dispatch(OP_special_log_ndtr, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large_operands:
@@ -906,7 +906,7 @@ def op_special_log_ndtr(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_special_log_ndtr.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -1020,7 +1020,7 @@ def op_special_ndtri(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_special_ndtri.overridden(op_special_ndtri, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_special_ndtri.detour:
+    if input._tag.key or OP_special_ndtri.detour:
         return _dispatch(OP_special_ndtri, (input,), _shape, _dtype)
     try:
         result = _quiet().run(kernel_special_ndtri, np, input._data)
@@ -1031,7 +1031,7 @@ def op_special_ndtri(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_special_ndtri.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node

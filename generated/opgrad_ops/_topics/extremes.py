@@ -521,7 +521,7 @@ def op__extreme_at(input: Tensor, dim: int, keepdim: bool, largest: bool) -> Ten
         return OP__extreme_at.on_one_element((input, dim, keepdim, largest))
     _shape = _reduced_shape(input._data.shape, dim, keepdim)
     _dtype = INT64
-    if input._gate.key or OP__extreme_at.detour:
+    if input._tag.key or OP__extreme_at.detour:
         return _dispatch(OP__extreme_at, (input, dim, keepdim, largest), _shape, _dtype)
     try:
         result = _quiet().run(kernel__extreme_at, np, input._data, dim, keepdim, largest)
@@ -532,7 +532,7 @@ def op__extreme_at(input: Tensor, dim: int, keepdim: bool, largest: bool) -> Ten
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__extreme_at.conform(result, _shape, _dtype, (input, dim, keepdim, largest))

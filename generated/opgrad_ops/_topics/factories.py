@@ -86,7 +86,7 @@ def op__full(
         and result.base is None
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__full.conform(result, _shape, _dtype, (size, value, dtype, device)))
     return _out
@@ -909,7 +909,7 @@ def op__steps(
         and result.base is None
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__steps.conform(result, _shape, _dtype, (start, step, count, dtype, device))

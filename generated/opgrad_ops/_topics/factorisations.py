@@ -191,7 +191,7 @@ def op__cholesky(A: Tensor, strict: bool) -> Tensor:
         _shape = shape__cholesky(A._data.shape)
     except Exception as _error:
         raise OP__cholesky.blame(_error) from _error.__cause__
-    if A._gate.key or OP__cholesky.detour:
+    if A._tag.key or OP__cholesky.detour:
         return _dispatch(OP__cholesky, (A, strict), _shape, _dtype)
     try:
         result = _quiet().run(kernel__cholesky, np, *OP__cholesky.payloads(np, (A, strict)))
@@ -202,7 +202,7 @@ def op__cholesky(A: Tensor, strict: bool) -> Tensor:
         and result.base is None and result is not A._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__cholesky.conform(result, _shape, _dtype, (A, strict)))
     _A_edge = A._node
@@ -585,7 +585,7 @@ def op__swap_rows(input: Tensor, pivots: Tensor, undo: bool) -> Tensor:
         _shape = shape__swap_rows(input._data.shape, pivots._data.shape)
     except Exception as _error:
         raise OP__swap_rows.blame(_error) from _error.__cause__
-    if input._gate.key or pivots._gate.key or OP__swap_rows.detour:
+    if input._tag.key or pivots._tag.key or OP__swap_rows.detour:
         return _dispatch(OP__swap_rows, (input, pivots, undo), _shape, _dtype)
     try:
         result = _quiet().run(
@@ -598,7 +598,7 @@ def op__swap_rows(input: Tensor, pivots: Tensor, undo: bool) -> Tensor:
         and result.base is None and result is not input._data and result is not pivots._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__swap_rows.conform(result, _shape, _dtype, (input, pivots, undo)))
     _input_edge = input._node
@@ -981,7 +981,7 @@ def op__undefined(input: Tensor, rows: int, columns: int) -> Tensor:
         _shape = shape__undefined(input._data.shape, rows, columns)
     except Exception as _error:
         raise OP__undefined.blame(_error) from _error.__cause__
-    if input._gate.key or OP__undefined.detour:
+    if input._tag.key or OP__undefined.detour:
         return _dispatch(OP__undefined, (input, rows, columns), _shape, _dtype)
     try:
         result = _quiet().run(
@@ -994,7 +994,7 @@ def op__undefined(input: Tensor, rows: int, columns: int) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__undefined.conform(result, _shape, _dtype, (input, rows, columns)))
     _input_edge = input._node
@@ -1088,7 +1088,7 @@ def op__only_zeros(input: Tensor | complex, mask: Tensor) -> Tensor:
     _shape = _first = input._data.shape
     if (_second := mask._data.shape) != _first and _second:
         _shape = OP__only_zeros.broadcast(_first, _second) if _first else _second
-    if input._gate.key or mask._gate.key or OP__only_zeros.detour:
+    if input._tag.key or mask._tag.key or OP__only_zeros.detour:
         return _dispatch(OP__only_zeros, (input, mask), _shape, _dtype)
     try:
         if (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
@@ -1104,7 +1104,7 @@ def op__only_zeros(input: Tensor | complex, mask: Tensor) -> Tensor:
         and result.base is None and result is not input._data and result is not mask._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__only_zeros.conform(result, _shape, _dtype, (input, mask)))
     _input_edge = input._node
@@ -1209,7 +1209,7 @@ def op__dependent_columns(R: Tensor) -> Tensor:
     except Exception as _error:
         raise OP__dependent_columns.blame(_error) from _error.__cause__
     _dtype = BOOL
-    if R._gate.key or OP__dependent_columns.detour:
+    if R._tag.key or OP__dependent_columns.detour:
         return _dispatch(OP__dependent_columns, (R,), _shape, _dtype)
     try:
         result = _quiet().run(
@@ -1222,7 +1222,7 @@ def op__dependent_columns(R: Tensor) -> Tensor:
         and result.base is None and result is not R._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__dependent_columns.conform(result, _shape, _dtype, (R,)))
     return _out
@@ -1281,7 +1281,7 @@ def op__complement(basis: Tensor, rest: Tensor, loose: Tensor, determined: bool)
         _shape = shape__complement(basis._data.shape, rest._data.shape, loose._data.shape)
     except Exception as _error:
         raise OP__complement.blame(_error) from _error.__cause__
-    if basis._gate.key or rest._gate.key or loose._gate.key or OP__complement.detour:
+    if basis._tag.key or rest._tag.key or loose._tag.key or OP__complement.detour:
         return _dispatch(OP__complement, (basis, rest, loose, determined), _shape, _dtype)
     try:
         result = _quiet().run(
@@ -1294,7 +1294,7 @@ def op__complement(basis: Tensor, rest: Tensor, loose: Tensor, determined: bool)
         and result.base is None and result is not basis._data and result is not rest._data and result is not loose._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__complement.conform(result, _shape, _dtype, (basis, rest, loose, determined))

@@ -82,7 +82,7 @@ def op_signbit(input: Tensor | complex, *, out: Any = None) -> Tensor:
         return OP_signbit.overridden(op_signbit, (input,), out=out)
     _shape = input._data.shape
     _dtype = BOOL
-    if input._gate.key or OP_signbit.detour:
+    if input._tag.key or OP_signbit.detour:
         return _dispatch(OP_signbit, (input,), _shape, _dtype)
     try:
         if not _shape:
@@ -96,7 +96,7 @@ def op_signbit(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if result.dtype is not _dtype:
         result = OP_signbit.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     return _out
 
 
@@ -152,7 +152,7 @@ def op_isposinf(input: Tensor | complex, *, out: Any = None) -> Tensor:
         return OP_isposinf.overridden(op_isposinf, (input,), out=out)
     _shape = input._data.shape
     _dtype = BOOL
-    if input._gate.key or OP_isposinf.detour:
+    if input._tag.key or OP_isposinf.detour:
         return _dispatch(OP_isposinf, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
@@ -166,7 +166,7 @@ def op_isposinf(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_isposinf.conform(result, _shape, _dtype, (input,)))
     return _out
@@ -224,7 +224,7 @@ def op_isneginf(input: Tensor | complex, *, out: Any = None) -> Tensor:
         return OP_isneginf.overridden(op_isneginf, (input,), out=out)
     _shape = input._data.shape
     _dtype = BOOL
-    if input._gate.key or OP_isneginf.detour:
+    if input._tag.key or OP_isneginf.detour:
         return _dispatch(OP_isneginf, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
@@ -238,7 +238,7 @@ def op_isneginf(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_isneginf.conform(result, _shape, _dtype, (input,)))
     return _out
@@ -309,7 +309,7 @@ def op_isclose(
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_isclose.broadcast(_first, _second) if _first else _second
     _dtype = BOOL
-    if input._gate.key or other._gate.key or OP_isclose.detour:
+    if input._tag.key or other._tag.key or OP_isclose.detour:
         return _dispatch(OP_isclose, (input, other, rtol, atol, equal_nan), _shape, _dtype)
     try:
         result = _quiet().run(NUMPY.isclose, input._data, other._data, rtol, atol, equal_nan)
@@ -320,7 +320,7 @@ def op_isclose(
         and result.base is None and result is not input._data and result is not other._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP_isclose.conform(result, _shape, _dtype, (input, other, rtol, atol, equal_nan))
@@ -378,7 +378,7 @@ def op_copysign(input: Tensor | complex, other: Tensor | complex, *, out: Any = 
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_copysign.broadcast(_first, _second) if _first else _second
-    if input._gate.key or other._gate.key or OP_copysign.detour:
+    if input._tag.key or other._tag.key or OP_copysign.detour:
         return _dispatch(OP_copysign, (input, other), _shape, _dtype)
     try:
         if not _shape:
@@ -394,7 +394,7 @@ def op_copysign(input: Tensor | complex, other: Tensor | complex, *, out: Any = 
     if result.dtype is not _dtype:
         result = OP_copysign.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge is not None or _other_edge is not None) and _state.recording:
@@ -532,7 +532,7 @@ def op_nextafter(input: Tensor | complex, other: Tensor | complex, *, out: Any =
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_nextafter.broadcast(_first, _second) if _first else _second
-    if input._gate.key or other._gate.key or OP_nextafter.detour:
+    if input._tag.key or other._tag.key or OP_nextafter.detour:
         return _dispatch(OP_nextafter, (input, other), _shape, _dtype)
     try:
         if not _shape:
@@ -548,7 +548,7 @@ def op_nextafter(input: Tensor | complex, other: Tensor | complex, *, out: Any =
     if result.dtype is not _dtype:
         result = OP_nextafter.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge is not None or _other_edge is not None) and _state.recording:
@@ -762,7 +762,7 @@ def op__ldexp(input: Tensor | complex, exponent: Tensor) -> Tensor:
     _shape = _first = input._data.shape
     if (_second := exponent._data.shape) != _first and _second:
         _shape = OP__ldexp.broadcast(_first, _second) if _first else _second
-    if input._gate.key or exponent._gate.key or OP__ldexp.detour:
+    if input._tag.key or exponent._tag.key or OP__ldexp.detour:
         return _dispatch(OP__ldexp, (input, exponent), _shape, _dtype)
     try:
         if not _shape:
@@ -776,7 +776,7 @@ def op__ldexp(input: Tensor | complex, exponent: Tensor) -> Tensor:
     if result.dtype is not _dtype:
         result = OP__ldexp.conform(result, _shape, _dtype, (input, exponent))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
@@ -1039,7 +1039,7 @@ def op__finite(
     ):
         _dtype, input = OP__finite.promote(input)
     _shape = input._data.shape
-    if input._gate.key or OP__finite.detour:
+    if input._tag.key or OP__finite.detour:
         return _dispatch(OP__finite, (input, nan, posinf, neginf), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large_operands:
@@ -1053,7 +1053,7 @@ def op__finite(
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__finite.conform(result, _shape, _dtype, (input, nan, posinf, neginf))

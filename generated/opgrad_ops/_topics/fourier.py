@@ -120,7 +120,7 @@ def op__fft(input: Tensor, dims: Sequence[int], norm: str, inverse: bool) -> Ten
     except Exception as _error:
         raise OP__fft.blame(_error) from _error.__cause__
     _dtype = _complex_of(_dtype)
-    if input._gate.key or OP__fft.detour:
+    if input._tag.key or OP__fft.detour:
         return _dispatch(OP__fft, (input, dims, norm, inverse), _shape, _dtype)
     try:
         result = _quiet().run(fourier.complete, np, input._data, dims, norm, inverse)
@@ -131,7 +131,7 @@ def op__fft(input: Tensor, dims: Sequence[int], norm: str, inverse: bool) -> Ten
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__fft.conform(result, _shape, _dtype, (input, dims, norm, inverse)))
     _input_edge = input._node
@@ -220,7 +220,7 @@ def op__rfft(input: Tensor, dims: Sequence[int], norm: str) -> Tensor:
     except Exception as _error:
         raise OP__rfft.blame(_error) from _error.__cause__
     _dtype = _complex_of(_dtype)
-    if input._gate.key or OP__rfft.detour:
+    if input._tag.key or OP__rfft.detour:
         return _dispatch(OP__rfft, (input, dims, norm), _shape, _dtype)
     try:
         result = _quiet().run(kernel__rfft, np, input._data, dims, norm)
@@ -231,7 +231,7 @@ def op__rfft(input: Tensor, dims: Sequence[int], norm: str) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__rfft.conform(result, _shape, _dtype, (input, dims, norm)))
     _input_edge = input._node
@@ -325,7 +325,7 @@ def op__irfft(input: Tensor, dims: Sequence[int], norm: str, length: int) -> Ten
     except Exception as _error:
         raise OP__irfft.blame(_error) from _error.__cause__
     _dtype = _real_of(_dtype)
-    if input._gate.key or OP__irfft.detour:
+    if input._tag.key or OP__irfft.detour:
         return _dispatch(OP__irfft, (input, dims, norm, length), _shape, _dtype)
     try:
         result = _quiet().run(kernel__irfft, np, input._data, dims, norm, length)
@@ -336,7 +336,7 @@ def op__irfft(input: Tensor, dims: Sequence[int], norm: str, length: int) -> Ten
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__irfft.conform(result, _shape, _dtype, (input, dims, norm, length)))
     _input_edge = input._node

@@ -125,7 +125,7 @@ def op_lgamma(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_lgamma.overridden(op_lgamma, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_lgamma.detour:
+    if input._tag.key or OP_lgamma.detour:
         return _dispatch(OP_lgamma, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large_operands:
@@ -139,7 +139,7 @@ def op_lgamma(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_lgamma.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -244,7 +244,7 @@ def op__gamma(input: Tensor | complex) -> Tensor:
     ):
         _dtype, input = OP__gamma.promote(input)
     _shape = input._data.shape
-    if input._gate.key or OP__gamma.detour:
+    if input._tag.key or OP__gamma.detour:
         return _dispatch(OP__gamma, (input,), _shape, _dtype)
     try:
         result = _quiet().run(kernel__gamma, np, input._data)
@@ -255,7 +255,7 @@ def op__gamma(input: Tensor | complex) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__gamma.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -351,7 +351,7 @@ def op_digamma(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_digamma.overridden(op_digamma, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_digamma.detour:
+    if input._tag.key or OP_digamma.detour:
         return _dispatch(OP_digamma, (input,), _shape, _dtype)
     try:
         result = _quiet().run(kernel_digamma, np, input._data)
@@ -362,7 +362,7 @@ def op_digamma(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_digamma.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -461,7 +461,7 @@ def op_polygamma(n: int, input: Tensor | complex, *, out: Any = None) -> Tensor:
     if not n >= 0:
         raise OP_polygamma.refusal("n must not be negative, got {}".format(n))
     _shape = input._data.shape
-    if input._gate.key or OP_polygamma.detour:
+    if input._tag.key or OP_polygamma.detour:
         return _dispatch(OP_polygamma, (n, input), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large_operands:
@@ -475,7 +475,7 @@ def op_polygamma(n: int, input: Tensor | complex, *, out: Any = None) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_polygamma.conform(result, _shape, _dtype, (n, input)))
     _input_edge = input._node
@@ -690,7 +690,7 @@ def op_igamma(input: Tensor | complex, other: Tensor | complex, *, out: Any = No
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_igamma.broadcast(_first, _second) if _first else _second
-    if input._gate.key or other._gate.key or OP_igamma.detour:
+    if input._tag.key or other._tag.key or OP_igamma.detour:
         return _dispatch(OP_igamma, (input, other), _shape, _dtype)
     try:
         if input._data.size + other._data.size < LIMITS.large_operands:
@@ -704,7 +704,7 @@ def op_igamma(input: Tensor | complex, other: Tensor | complex, *, out: Any = No
         and result.base is None and result is not input._data and result is not other._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_igamma.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
@@ -852,7 +852,7 @@ def op_igammac(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_igammac.broadcast(_first, _second) if _first else _second
-    if input._gate.key or other._gate.key or OP_igammac.detour:
+    if input._tag.key or other._tag.key or OP_igammac.detour:
         return _dispatch(OP_igammac, (input, other), _shape, _dtype)
     try:
         if input._data.size + other._data.size < LIMITS.large_operands:
@@ -866,7 +866,7 @@ def op_igammac(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
         and result.base is None and result is not input._data and result is not other._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_igammac.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
@@ -1003,7 +1003,7 @@ def op__gamma_density(a: Tensor | complex, x: Tensor | complex) -> Tensor:
     _shape = _first = a._data.shape
     if (_second := x._data.shape) != _first and _second:
         _shape = OP__gamma_density.broadcast(_first, _second) if _first else _second
-    if a._gate.key or x._gate.key or OP__gamma_density.detour:
+    if a._tag.key or x._tag.key or OP__gamma_density.detour:
         return _dispatch(OP__gamma_density, (a, x), _shape, _dtype)
     try:
         result = _quiet().run(kernel__gamma_density, np, a._data, x._data)
@@ -1014,7 +1014,7 @@ def op__gamma_density(a: Tensor | complex, x: Tensor | complex) -> Tensor:
         and result.base is None and result is not a._data and result is not x._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__gamma_density.conform(result, _shape, _dtype, (a, x)))
     _a_edge = a._node
@@ -1143,7 +1143,7 @@ def op__gamma_density_at_zero(
     _shape = _first = a._data.shape
     if (_second := x._data.shape) != _first and _second:
         _shape = OP__gamma_density_at_zero.broadcast(_first, _second) if _first else _second
-    if a._gate.key or x._gate.key or OP__gamma_density_at_zero.detour:
+    if a._tag.key or x._tag.key or OP__gamma_density_at_zero.detour:
         return _dispatch(OP__gamma_density_at_zero, (a, x, power, order), _shape, _dtype)
     try:
         result = _quiet().run(kernel__gamma_density_at_zero, np, a._data, x._data, power, order)
@@ -1154,7 +1154,7 @@ def op__gamma_density_at_zero(
         and result.base is None and result is not a._data and result is not x._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__gamma_density_at_zero.conform(result, _shape, _dtype, (a, x, power, order))
@@ -1287,7 +1287,7 @@ def op__gamma_tail_moment(a: Tensor | complex, x: Tensor | complex, power: int) 
     _shape = _first = a._data.shape
     if (_second := x._data.shape) != _first and _second:
         _shape = OP__gamma_tail_moment.broadcast(_first, _second) if _first else _second
-    if a._gate.key or x._gate.key or OP__gamma_tail_moment.detour:
+    if a._tag.key or x._tag.key or OP__gamma_tail_moment.detour:
         return _dispatch(OP__gamma_tail_moment, (a, x, power), _shape, _dtype)
     try:
         result = _quiet().run(kernel__gamma_tail_moment, np, a._data, x._data, power)
@@ -1298,7 +1298,7 @@ def op__gamma_tail_moment(a: Tensor | complex, x: Tensor | complex, power: int) 
         and result.base is None and result is not a._data and result is not x._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__gamma_tail_moment.conform(result, _shape, _dtype, (a, x, power)))
     _a_edge = a._node
@@ -1420,7 +1420,7 @@ def op_special_zeta(input: Tensor | complex, other: Tensor | complex, *, out: An
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_special_zeta.broadcast(_first, _second) if _first else _second
-    if input._gate.key or other._gate.key or OP_special_zeta.detour:
+    if input._tag.key or other._tag.key or OP_special_zeta.detour:
         return _dispatch(OP_special_zeta, (input, other), _shape, _dtype)
     try:
         result = _quiet().run(kernel_special_zeta, np, input._data, other._data)
@@ -1431,7 +1431,7 @@ def op_special_zeta(input: Tensor | complex, other: Tensor | complex, *, out: An
         and result.base is None and result is not input._data and result is not other._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_special_zeta.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node

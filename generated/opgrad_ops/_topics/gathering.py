@@ -60,22 +60,23 @@ topic_selecting = LazyModule(globals(), "topic_selecting", ".selecting")
 topic_sorting = LazyModule(globals(), "topic_sorting", ".sorting")
 topic_views = LazyModule(globals(), "topic_views", ".views")
 copies = LazyModule(globals(), "copies", "opgrad_runtime.arrays.copies")
+blocks = LazyModule(globals(), "blocks", "opgrad_runtime.arrays.blocks")
 gathering = LazyModule(globals(), "gathering", "opgrad_runtime.kernels.indexing.gathering")
 patterns = LazyModule(globals(), "patterns", "opgrad_runtime.base.patterns")
 
 
 def helper_as_vector(input):
-    # ops/indexing/gathering/ops.yaml:10: as_vector
+    # ops/indexing/gathering/ops.yaml:11: as_vector
     return input if input.ndim else topic_views.op_reshape(input, 1)
 
 
 def array_helper_as_vector(input):
-    # ops/indexing/gathering/ops.yaml:10: as_vector
+    # ops/indexing/gathering/ops.yaml:11: as_vector
     return input if input.ndim else input.reshape(1)
 
 
 def helper_combined(input, dim, index, src, reduce, include_self):
-    # ops/indexing/gathering/ops.yaml:13: combined
+    # ops/indexing/gathering/ops.yaml:14: combined
     if reduce in ("amax", "amin"):
         how = "maximum" if reduce == "amax" else "minimum"
         return op__scatter_extreme(input, dim, index, src, how, include_self)
@@ -97,7 +98,7 @@ def helper_combined(input, dim, index, src, reduce, include_self):
 
 
 def helper_scattered(input, dim, index, src, reduce, include_self=True):
-    # ops/indexing/gathering/ops.yaml:30: scattered
+    # ops/indexing/gathering/ops.yaml:31: scattered
     if src.dtype is not input.dtype:
         raise RuntimeError(f'the tensors must have one dtype, got {input.dtype} and {src.dtype}')
     if not index.numel():
@@ -112,7 +113,7 @@ def helper_scattered(input, dim, index, src, reduce, include_self=True):
 
 
 def helper_reduction_named(reduce):
-    # ops/indexing/gathering/ops.yaml:43: reduction_named
+    # ops/indexing/gathering/ops.yaml:44: reduction_named
     names = {None: "assign", "add": "sum", "multiply": "prod"}
     if reduce not in names:
         raise RuntimeError(f'`reduce` must be "add" or "multiply", got "{reduce}"')
@@ -158,7 +159,7 @@ def helper_winners(input, dim, index, src, include_self, result):
     return (own, hits, op__scatter(own.to(counter), dim, index, hits.to(counter), True))
 
 
-# ops/indexing/gathering/ops.yaml:50, _gather
+# ops/indexing/gathering/ops.yaml:51, _gather
 
 
 @_named("_gather", "opgrad_ops")
@@ -182,7 +183,7 @@ def op__gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
         _shape = shape__gather(input, dim, index)
     except Exception as _error:
         raise OP__gather.blame(_error) from _error.__cause__
-    if input._gate.key or index._gate.key or OP__gather.detour:
+    if input._tag.key or index._tag.key or OP__gather.detour:
         return _dispatch(OP__gather, (input, dim, index), _shape, _dtype)
     try:
         result = _quiet().run(gathering.gather, np, input._data, dim, index._data)
@@ -193,7 +194,7 @@ def op__gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
         and result.base is None and result is not input._data and result is not index._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__gather.conform(result, _shape, _dtype, (input, dim, index)))
     _input_edge = input._node
@@ -208,12 +209,12 @@ def op__gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
 
 
 def kernel__gather(xp, input, dim, index):
-    # ops/indexing/gathering/ops.yaml:53: kernel
+    # ops/indexing/gathering/ops.yaml:54: kernel
     return gathering.gather(xp, input, dim, index)
 
 
 def shape__gather(input, dim, index):
-    # ops/indexing/gathering/ops.yaml:52: index.shape
+    # ops/indexing/gathering/ops.yaml:53: index.shape
     return index.shape
 
 
@@ -232,7 +233,7 @@ def array_backward__gather(grad, _edges, _saved):
     dim, index, _input_shape = _saved
     # ops/indexing/gathering/derivatives.yaml:3: _scatter_sum(grad, dim, index, input.shape)
     _input_grad = gathering.scatter(
-        np, gathering.zeros(np, _input_shape, grad.dtype), dim, index, grad, "add"
+        np, blocks.zeros(np, _input_shape, grad.dtype), dim, index, grad, "add"
     )
     return (_input_grad,)
 
@@ -256,20 +257,20 @@ DERIVATIVE__gather = Derivative(
 OP__gather = Operator(
     "opgrad",
     "_gather(Tensor input, int dim, Tensor index) -> Tensor",
-    "ops/indexing/gathering/ops.yaml:50",
+    "ops/indexing/gathering/ops.yaml:51",
     op__gather,
     derivative=DERIVATIVE__gather,
     promotion=Promotion(promoted=("input",), rule="same", complex=True),
     shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
     kernels={
-        "CPU": Kernel(kernel__gather, "ops/indexing/gathering/ops.yaml:53", on_payloads=True),
-        "CUDA": Kernel(kernel__gather, "ops/indexing/gathering/ops.yaml:53", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/gathering/ops.yaml:50"),
+        "CPU": Kernel(kernel__gather, "ops/indexing/gathering/ops.yaml:54", on_payloads=True),
+        "CUDA": Kernel(kernel__gather, "ops/indexing/gathering/ops.yaml:54", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/gathering/ops.yaml:51"),
     },
 )
 
 
-# ops/indexing/gathering/ops.yaml:56, _scatter_sum
+# ops/indexing/gathering/ops.yaml:57, _scatter_sum
 
 
 @_named("_scatter_sum", "opgrad_ops")
@@ -293,7 +294,7 @@ def op__scatter_sum(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
         _shape = shape__scatter_sum(input, dim, index, size)
     except Exception as _error:
         raise OP__scatter_sum.blame(_error) from _error.__cause__
-    if input._gate.key or index._gate.key or OP__scatter_sum.detour:
+    if input._tag.key or index._tag.key or OP__scatter_sum.detour:
         return _dispatch(OP__scatter_sum, (input, dim, index, size), _shape, _dtype)
     try:
         result = _quiet().run(kernel__scatter_sum, np, input._data, dim, index._data, size)
@@ -304,7 +305,7 @@ def op__scatter_sum(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
         and result.base is None and result is not input._data and result is not index._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__scatter_sum.conform(result, _shape, _dtype, (input, dim, index, size))
@@ -321,21 +322,21 @@ def op__scatter_sum(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
 
 
 def kernel__scatter_sum(xp, input, dim, index, size):
-    # ops/indexing/gathering/ops.yaml:63: kernel
-    return gathering.scatter(xp, gathering.zeros(xp, size, input.dtype), dim, index, input, "add")
+    # ops/indexing/gathering/ops.yaml:64: kernel
+    return gathering.scatter(xp, blocks.zeros(xp, size, input.dtype), dim, index, input, "add")
 
 
 def shape__scatter_sum(input, dim, index, size):
-    # ops/indexing/gathering/ops.yaml:61: size
+    # ops/indexing/gathering/ops.yaml:62: size
     return size
 
 
 def batch__scatter_sum(_level, _op, _args, _shape):
     (input, dim, index, size) = _args
     batch_size = _level.size
-    input = input._inner if input._gate.level is _level else _level.stacked(input)
-    index = index._inner if index._gate.level is _level else _level.stacked(index)
-    # ops/indexing/gathering/ops.yaml:65: batch
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
+    index = index._inner if index._tag.level is _level else _level.stacked(index)
+    # ops/indexing/gathering/ops.yaml:66: batch
     return op__scatter_sum(input, dim + 1, index, (batch_size, *size))
 
 
@@ -376,19 +377,19 @@ DERIVATIVE__scatter_sum = Derivative(
 OP__scatter_sum = Operator(
     "opgrad",
     "_scatter_sum(Tensor input, int dim, Tensor index, int[] size) -> Tensor",
-    "ops/indexing/gathering/ops.yaml:56",
+    "ops/indexing/gathering/ops.yaml:57",
     op__scatter_sum,
     derivative=DERIVATIVE__scatter_sum,
     shapes=ShapeRule(batch=batch__scatter_sum),
     kernels={
-        "CPU": Kernel(kernel__scatter_sum, "ops/indexing/gathering/ops.yaml:63", on_payloads=True),
-        "CUDA": Kernel(kernel__scatter_sum, "ops/indexing/gathering/ops.yaml:63", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/gathering/ops.yaml:56"),
+        "CPU": Kernel(kernel__scatter_sum, "ops/indexing/gathering/ops.yaml:64", on_payloads=True),
+        "CUDA": Kernel(kernel__scatter_sum, "ops/indexing/gathering/ops.yaml:64", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/gathering/ops.yaml:57"),
     },
 )
 
 
-# ops/indexing/gathering/ops.yaml:67, _scatter
+# ops/indexing/gathering/ops.yaml:68, _scatter
 
 
 @_named("_scatter", "opgrad_ops")
@@ -414,7 +415,7 @@ def op__scatter(input: Tensor, dim: int, index: Tensor, src: Tensor, accumulate:
     if input._data.dtype is FLOAT16 and _all_half((input, dim, index, src, accumulate)):
         return _widened(OP__scatter, (input, dim, index, src, accumulate))
     _shape = input._data.shape
-    if input._gate.key or index._gate.key or src._gate.key or OP__scatter.detour:
+    if input._tag.key or index._tag.key or src._tag.key or OP__scatter.detour:
         return _dispatch(OP__scatter, (input, dim, index, src, accumulate), _shape, _dtype)
     try:
         result = _quiet().run(
@@ -427,7 +428,7 @@ def op__scatter(input: Tensor, dim: int, index: Tensor, src: Tensor, accumulate:
         and result.base is None and result is not input._data and result is not index._data and result is not src._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__scatter.conform(result, _shape, _dtype, (input, dim, index, src, accumulate))
@@ -445,7 +446,7 @@ def op__scatter(input: Tensor, dim: int, index: Tensor, src: Tensor, accumulate:
 
 
 def kernel__scatter(xp, input, dim, index, src, accumulate):
-    # ops/indexing/gathering/ops.yaml:70: kernel
+    # ops/indexing/gathering/ops.yaml:71: kernel
     return gathering.scatter(
         xp, copies.row_major(xp, input), dim, index, src, "add" if accumulate else "assign"
     )
@@ -509,20 +510,20 @@ DERIVATIVE__scatter = Derivative(
 OP__scatter = Operator(
     "opgrad",
     "_scatter(Tensor input, int dim, Tensor index, Tensor src, bool accumulate) -> Tensor",
-    "ops/indexing/gathering/ops.yaml:67",
+    "ops/indexing/gathering/ops.yaml:68",
     op__scatter,
     derivative=DERIVATIVE__scatter,
     promotion=Promotion(promoted=("input", "src"), rule="same", complex=True),
     shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
     kernels={
-        "CPU": Kernel(kernel__scatter, "ops/indexing/gathering/ops.yaml:70", on_payloads=True),
-        "CUDA": Kernel(kernel__scatter, "ops/indexing/gathering/ops.yaml:70", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/gathering/ops.yaml:67"),
+        "CPU": Kernel(kernel__scatter, "ops/indexing/gathering/ops.yaml:71", on_payloads=True),
+        "CUDA": Kernel(kernel__scatter, "ops/indexing/gathering/ops.yaml:71", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/gathering/ops.yaml:68"),
     },
 )
 
 
-# ops/indexing/gathering/ops.yaml:73, _scatter_product
+# ops/indexing/gathering/ops.yaml:74, _scatter_product
 
 
 @_named("_scatter_product", "opgrad_ops")
@@ -544,7 +545,7 @@ def op__scatter_product(input: Tensor, dim: int, index: Tensor, src: Tensor) -> 
     if not input._data.ndim:
         return OP__scatter_product.on_one_element((input, dim, index, src))
     _shape = input._data.shape
-    if input._gate.key or index._gate.key or src._gate.key or OP__scatter_product.detour:
+    if input._tag.key or index._tag.key or src._tag.key or OP__scatter_product.detour:
         return _dispatch(OP__scatter_product, (input, dim, index, src), _shape, _dtype)
     try:
         result = _quiet().run(kernel__scatter_product, np, input._data, dim, index._data, src._data)
@@ -555,7 +556,7 @@ def op__scatter_product(input: Tensor, dim: int, index: Tensor, src: Tensor) -> 
         and result.base is None and result is not input._data and result is not index._data and result is not src._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__scatter_product.conform(result, _shape, _dtype, (input, dim, index, src))
@@ -573,7 +574,7 @@ def op__scatter_product(input: Tensor, dim: int, index: Tensor, src: Tensor) -> 
 
 
 def kernel__scatter_product(xp, input, dim, index, src):
-    # ops/indexing/gathering/ops.yaml:75: kernel
+    # ops/indexing/gathering/ops.yaml:76: kernel
     return gathering.scatter(xp, copies.row_major(xp, input), dim, index, src, "multiply")
 
 
@@ -630,24 +631,24 @@ DERIVATIVE__scatter_product = Derivative(
 OP__scatter_product = Operator(
     "opgrad",
     "_scatter_product(Tensor input, int dim, Tensor index, Tensor src) -> Tensor",
-    "ops/indexing/gathering/ops.yaml:73",
+    "ops/indexing/gathering/ops.yaml:74",
     op__scatter_product,
     derivative=DERIVATIVE__scatter_product,
     promotion=Promotion(promoted=("input", "src"), rule="same", complex=True),
     shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
     kernels={
         "CPU": Kernel(
-            kernel__scatter_product, "ops/indexing/gathering/ops.yaml:75", on_payloads=True
+            kernel__scatter_product, "ops/indexing/gathering/ops.yaml:76", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__scatter_product, "ops/indexing/gathering/ops.yaml:75", on_payloads=True
+            kernel__scatter_product, "ops/indexing/gathering/ops.yaml:76", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/indexing/gathering/ops.yaml:73"),
+        "Meta": Kernel(None, "ops/indexing/gathering/ops.yaml:74"),
     },
 )
 
 
-# ops/indexing/gathering/ops.yaml:78, _scatter_extreme
+# ops/indexing/gathering/ops.yaml:79, _scatter_extreme
 
 
 @_named("_scatter_extreme", "opgrad_ops")
@@ -680,7 +681,7 @@ def op__scatter_extreme(
     if not input._data.ndim:
         return OP__scatter_extreme.on_one_element((input, dim, index, src, how, include_self))
     _shape = input._data.shape
-    if input._gate.key or index._gate.key or src._gate.key or OP__scatter_extreme.detour:
+    if input._tag.key or index._tag.key or src._tag.key or OP__scatter_extreme.detour:
         return _dispatch(
             OP__scatter_extreme, (input, dim, index, src, how, include_self), _shape, _dtype
         )
@@ -695,7 +696,7 @@ def op__scatter_extreme(
         and result.base is None and result is not input._data and result is not index._data and result is not src._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__scatter_extreme.conform(
@@ -715,7 +716,7 @@ def op__scatter_extreme(
 
 
 def kernel__scatter_extreme(xp, input, dim, index, src, how, include_self):
-    # ops/indexing/gathering/ops.yaml:83: kernel
+    # ops/indexing/gathering/ops.yaml:84: kernel
     start = copies.row_major(xp, input)
     if not include_self:
         gathering.scatter(xp, start, dim, index, src, "assign")
@@ -780,24 +781,24 @@ DERIVATIVE__scatter_extreme = Derivative(
 OP__scatter_extreme = Operator(
     "opgrad",
     "_scatter_extreme(Tensor input, int dim, Tensor index, Tensor src, str how, bool include_self) -> Tensor",
-    "ops/indexing/gathering/ops.yaml:78",
+    "ops/indexing/gathering/ops.yaml:79",
     op__scatter_extreme,
     derivative=DERIVATIVE__scatter_extreme,
     promotion=Promotion(promoted=("input", "src"), rule="same"),
     shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
     kernels={
         "CPU": Kernel(
-            kernel__scatter_extreme, "ops/indexing/gathering/ops.yaml:83", on_payloads=True
+            kernel__scatter_extreme, "ops/indexing/gathering/ops.yaml:84", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__scatter_extreme, "ops/indexing/gathering/ops.yaml:83", on_payloads=True
+            kernel__scatter_extreme, "ops/indexing/gathering/ops.yaml:84", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/indexing/gathering/ops.yaml:78"),
+        "Meta": Kernel(None, "ops/indexing/gathering/ops.yaml:79"),
     },
 )
 
 
-# ops/indexing/gathering/ops.yaml:88, _unscatter
+# ops/indexing/gathering/ops.yaml:89, _unscatter
 
 
 @_named("_unscatter", "opgrad_ops")
@@ -827,12 +828,12 @@ def op__unscatter(input: Tensor, dim: int, index: Tensor) -> tuple[Tensor, Tenso
 
 
 def kernel__unscatter(xp, input, dim, index):
-    # ops/indexing/gathering/ops.yaml:92: kernel
+    # ops/indexing/gathering/ops.yaml:93: kernel
     return gathering.unscatter(xp, input, dim, index)
 
 
 def shape__unscatter(input, dim, index):
-    # ops/indexing/gathering/ops.yaml:91: (input.shape, index.shape)
+    # ops/indexing/gathering/ops.yaml:92: (input.shape, index.shape)
     return (input.shape, index.shape)
 
 
@@ -872,20 +873,20 @@ DERIVATIVE__unscatter = Derivative(
 OP__unscatter = Operator(
     "opgrad",
     "_unscatter(Tensor input, int dim, Tensor index) -> (Tensor rest, Tensor taken)",
-    "ops/indexing/gathering/ops.yaml:88",
+    "ops/indexing/gathering/ops.yaml:89",
     op__unscatter,
     derivative=DERIVATIVE__unscatter,
     promotion=Promotion(promoted=("input",), rule="same", complex=True),
     shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
     kernels={
-        "CPU": Kernel(kernel__unscatter, "ops/indexing/gathering/ops.yaml:92", on_payloads=True),
-        "CUDA": Kernel(kernel__unscatter, "ops/indexing/gathering/ops.yaml:92", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/gathering/ops.yaml:88"),
+        "CPU": Kernel(kernel__unscatter, "ops/indexing/gathering/ops.yaml:93", on_payloads=True),
+        "CUDA": Kernel(kernel__unscatter, "ops/indexing/gathering/ops.yaml:93", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/gathering/ops.yaml:89"),
     },
 )
 
 
-# ops/indexing/gathering/ops.yaml:95, gather
+# ops/indexing/gathering/ops.yaml:96, gather
 
 
 @_named("gather", "opgrad_ops")
@@ -937,12 +938,12 @@ def op_gather(
 
 
 def on_arrays_gather(xp, input, dim, index, sparse_grad):
-    # ops/indexing/gathering/ops.yaml:108: on_arrays
+    # ops/indexing/gathering/ops.yaml:109: on_arrays
     return gathering.gather(xp, input, dim, index)
 
 
 def composite_gather(input, dim, index, sparse_grad):
-    # ops/indexing/gathering/ops.yaml:102: composite
+    # ops/indexing/gathering/ops.yaml:103: composite
     if not index.numel():
         return topic_views.op_reshape(
             topic_views.op_reshape(input, input.numel())[:0], index._data.shape
@@ -956,7 +957,7 @@ def composite_gather(input, dim, index, sparse_grad):
 OP_gather = Operator(
     "opgrad",
     "gather(Tensor input, int dim, Tensor index, *, bool sparse_grad=False) -> Tensor",
-    "ops/indexing/gathering/ops.yaml:95",
+    "ops/indexing/gathering/ops.yaml:96",
     op_gather,
     call=lambda input,
     dim,
@@ -965,13 +966,13 @@ OP_gather = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_gather, "ops/indexing/gathering/ops.yaml:102"
+            composite_gather, "ops/indexing/gathering/ops.yaml:103"
         ),
     },
 )
 
 
-# ops/indexing/gathering/ops.yaml:116, take_along_dim
+# ops/indexing/gathering/ops.yaml:117, take_along_dim
 
 
 @_named("take_along_dim", "opgrad_ops")
@@ -1010,10 +1011,10 @@ def op_take_along_dim(
         return OP_take_along_dim.overridden(op_take_along_dim, (input, indices, dim), out=out)
     if dim is not None and not 0 <= dim < input._data.ndim:
         dim = OP_take_along_dim.wrap_dim("dim", dim, input._data.ndim)
-    # ops/indexing/gathering/ops.yaml:121: indices.dtype is int64
+    # ops/indexing/gathering/ops.yaml:122: indices.dtype is int64
     if not indices.dtype is NAMED["int64"]:
         raise OP_take_along_dim.refusal("the indices must be int64, got {}".format(indices.dtype))
-    # ops/indexing/gathering/ops.yaml:122: dim is None or input.ndim == indices.ndim
+    # ops/indexing/gathering/ops.yaml:123: dim is None or input.ndim == indices.ndim
     if not (dim is None or input._data.ndim == indices._data.ndim):
         raise OP_take_along_dim.refusal(
             "the input has {} dimensions, but the indices have {}".format(input.ndim, indices.ndim)
@@ -1029,7 +1030,7 @@ def op_take_along_dim(
 
 
 def composite_take_along_dim(input, indices, dim):
-    # ops/indexing/gathering/ops.yaml:125: composite
+    # ops/indexing/gathering/ops.yaml:126: composite
     if dim is None:
         return topic_indexing.op_take(input, topic_views.op_flatten(indices))
     source, indices = (helper_as_vector(input), helper_as_vector(indices))
@@ -1046,18 +1047,18 @@ def composite_take_along_dim(input, indices, dim):
 OP_take_along_dim = Operator(
     "opgrad",
     "take_along_dim(Tensor input, Tensor indices, int? dim=None) -> Tensor",
-    "ops/indexing/gathering/ops.yaml:116",
+    "ops/indexing/gathering/ops.yaml:117",
     op_take_along_dim,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_take_along_dim, "ops/indexing/gathering/ops.yaml:125"
+            composite_take_along_dim, "ops/indexing/gathering/ops.yaml:126"
         ),
     },
 )
 
 
-# ops/indexing/gathering/ops.yaml:138, scatter
+# ops/indexing/gathering/ops.yaml:139, scatter
 
 
 @_named("scatter", "opgrad_ops")
@@ -1135,26 +1136,26 @@ def in_place_scatter(
 
 
 def composite_scatter(input, dim, index, src, reduce):
-    # ops/indexing/gathering/ops.yaml:144: composite
+    # ops/indexing/gathering/ops.yaml:145: composite
     return helper_scattered(input, dim, index, src, helper_reduction_named(reduce))
 
 
 OP_scatter = Operator(
     "opgrad",
     "scatter(Tensor input, int dim, Tensor index, Tensor src, *, str? reduce=None) -> Tensor",
-    "ops/indexing/gathering/ops.yaml:138",
+    "ops/indexing/gathering/ops.yaml:139",
     op_scatter,
     call=lambda input, dim, index, src, reduce: op_scatter(input, dim, index, src, reduce=reduce),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_scatter, "ops/indexing/gathering/ops.yaml:144"
+            composite_scatter, "ops/indexing/gathering/ops.yaml:145"
         ),
     },
 )
 
 
-# ops/indexing/gathering/ops.yaml:158, scatter.value
+# ops/indexing/gathering/ops.yaml:159, scatter.value
 
 
 @_named("scatter", "opgrad_ops")
@@ -1235,7 +1236,7 @@ def in_place_scatter_value(
 
 
 def composite_scatter_value(input, dim, index, value, reduce):
-    # ops/indexing/gathering/ops.yaml:163: composite
+    # ops/indexing/gathering/ops.yaml:164: composite
     return helper_scattered(
         input,
         dim,
@@ -1248,7 +1249,7 @@ def composite_scatter_value(input, dim, index, value, reduce):
 OP_scatter_value = Operator(
     "opgrad",
     "scatter.value(Tensor input, int dim, Tensor index, Scalar value, *, str? reduce=None) -> Tensor",
-    "ops/indexing/gathering/ops.yaml:158",
+    "ops/indexing/gathering/ops.yaml:159",
     op_scatter_value,
     call=lambda input,
     dim,
@@ -1258,13 +1259,13 @@ OP_scatter_value = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_scatter_value, "ops/indexing/gathering/ops.yaml:163"
+            composite_scatter_value, "ops/indexing/gathering/ops.yaml:164"
         ),
     },
 )
 
 
-# ops/indexing/gathering/ops.yaml:167, scatter_add
+# ops/indexing/gathering/ops.yaml:168, scatter_add
 
 
 @_named("scatter_add", "opgrad_ops")
@@ -1322,30 +1323,30 @@ def in_place_scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) ->
         and _overriding((input, index, src))
     ):
         return OP_scatter_add.overridden(in_place_scatter_add, (input, dim, index, src))
-    # ops/indexing/gathering/ops.yaml:172: in_place
+    # ops/indexing/gathering/ops.yaml:173: in_place
     return _update("scatter_add_", input, op_scatter_add(input, dim, index, src))
 
 
 def composite_scatter_add(input, dim, index, src):
-    # ops/indexing/gathering/ops.yaml:171: composite
+    # ops/indexing/gathering/ops.yaml:172: composite
     return helper_scattered(input, dim, index, src, "sum")
 
 
 OP_scatter_add = Operator(
     "opgrad",
     "scatter_add(Tensor input, int dim, Tensor index, Tensor src) -> Tensor",
-    "ops/indexing/gathering/ops.yaml:167",
+    "ops/indexing/gathering/ops.yaml:168",
     op_scatter_add,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_scatter_add, "ops/indexing/gathering/ops.yaml:171"
+            composite_scatter_add, "ops/indexing/gathering/ops.yaml:172"
         ),
     },
 )
 
 
-# ops/indexing/gathering/ops.yaml:183, scatter_reduce
+# ops/indexing/gathering/ops.yaml:184, scatter_reduce
 
 
 @_named("scatter_reduce", "opgrad_ops")
@@ -1397,7 +1398,7 @@ def op_scatter_reduce(
         )
     if not 0 <= dim < input._data.ndim:
         dim = OP_scatter_reduce.wrap_dim("dim", dim, input._data.ndim)
-    # ops/indexing/gathering/ops.yaml:191: reduce in ("sum", "prod", "mean", "amax", "amin")
+    # ops/indexing/gathering/ops.yaml:192: reduce in ("sum", "prod", "mean", "amax", "amin")
     if not reduce in ("sum", "prod", "mean", "amax", "amin"):
         raise OP_scatter_reduce.refusal(
             "`reduce` must be sum, prod, mean, amax or amin, got {}".format(reduce)
@@ -1446,14 +1447,14 @@ def in_place_scatter_reduce(
 
 
 def composite_scatter_reduce(input, dim, index, src, reduce, include_self):
-    # ops/indexing/gathering/ops.yaml:194: composite
+    # ops/indexing/gathering/ops.yaml:195: composite
     return helper_scattered(input, dim, index, src, reduce, include_self)
 
 
 OP_scatter_reduce = Operator(
     "opgrad",
     "scatter_reduce(Tensor input, int dim, Tensor index, Tensor src, str reduce, *, bool include_self=True) -> Tensor",
-    "ops/indexing/gathering/ops.yaml:183",
+    "ops/indexing/gathering/ops.yaml:184",
     op_scatter_reduce,
     call=lambda input,
     dim,
@@ -1464,7 +1465,7 @@ OP_scatter_reduce = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_scatter_reduce, "ops/indexing/gathering/ops.yaml:194"
+            composite_scatter_reduce, "ops/indexing/gathering/ops.yaml:195"
         ),
     },
 )

@@ -14,6 +14,7 @@ import numpy as np
 from opgrad_runtime.support import (
     CPU,
     Derivative,
+    FLOAT16,
     ForwardMode,
     INT64,
     Kernel,
@@ -29,6 +30,7 @@ from opgrad_runtime.support import (
     ShapeRule,
     Tensor,
     Traits,
+    all_half as _all_half,
     batching as _batching,
     cached as _cached,
     clock as _clock,
@@ -39,6 +41,7 @@ from opgrad_runtime.support import (
     plain_types as _plain_types,
     quiet as _quiet,
     state as _state,
+    widened as _widened,
     wrap_payload as _wrap_payload,
 )
 
@@ -139,7 +142,7 @@ def op__step_positions(starts: Tensor, places: Tensor, length: int, pitch: int, 
     except Exception as _error:
         raise OP__step_positions.blame(_error) from _error.__cause__
     _dtype = INT64
-    if starts._gate.key or places._gate.key or OP__step_positions.detour:
+    if starts._tag.key or places._tag.key or OP__step_positions.detour:
         return _dispatch(OP__step_positions, (starts, places, length, pitch, end), _shape, _dtype)
     try:
         result = _quiet().run(
@@ -152,7 +155,7 @@ def op__step_positions(starts: Tensor, places: Tensor, length: int, pitch: int, 
         and result.base is None and result is not starts._data and result is not places._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__step_positions.conform(result, _shape, _dtype, (starts, places, length, pitch, end))
@@ -174,8 +177,8 @@ def shape__step_positions(starts, places):
 
 def batch__step_positions(_level, _op, _args, _shape):
     (starts, places, length, pitch, end) = _args
-    starts = starts._inner if starts._gate.level is _level else _level.stacked(starts)
-    places = places._inner if places._gate.level is _level else _level.stacked(places)
+    starts = starts._inner if starts._tag.level is _level else _level.stacked(starts)
+    places = places._inner if places._tag.level is _level else _level.stacked(places)
     # ops/spatial/grid_sampling/ops.yaml:48: batch
     found = op__step_positions(
         topic_views.op_flatten(starts, 0, 1),
@@ -228,7 +231,7 @@ def op__blend_picks(planes: Tensor, positions: Tensor, weights: Tensor) -> Tenso
         _shape = shape__blend_picks(planes._data.shape, positions._data.shape, weights._data.shape)
     except Exception as _error:
         raise OP__blend_picks.blame(_error) from _error.__cause__
-    if planes._gate.key or positions._gate.key or weights._gate.key or OP__blend_picks.detour:
+    if planes._tag.key or positions._tag.key or weights._tag.key or OP__blend_picks.detour:
         return _dispatch(OP__blend_picks, (planes, positions, weights), _shape, _dtype)
     try:
         result = _quiet().run(
@@ -241,7 +244,7 @@ def op__blend_picks(planes: Tensor, positions: Tensor, weights: Tensor) -> Tenso
         and result.base is None and result is not planes._data and result is not positions._data and result is not weights._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__blend_picks.conform(result, _shape, _dtype, (planes, positions, weights))
@@ -380,7 +383,7 @@ def op__unblend(values: Tensor, positions: Tensor, weights: Tensor, length: int)
         )
     except Exception as _error:
         raise OP__unblend.blame(_error) from _error.__cause__
-    if values._gate.key or positions._gate.key or weights._gate.key or OP__unblend.detour:
+    if values._tag.key or positions._tag.key or weights._tag.key or OP__unblend.detour:
         return _dispatch(OP__unblend, (values, positions, weights, length), _shape, _dtype)
     try:
         result = _quiet().run(
@@ -393,7 +396,7 @@ def op__unblend(values: Tensor, positions: Tensor, weights: Tensor, length: int)
         and result.base is None and result is not values._data and result is not positions._data and result is not weights._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__unblend.conform(result, _shape, _dtype, (values, positions, weights, length))
@@ -516,7 +519,7 @@ def op__unweigh(planes: Tensor, positions: Tensor, values: Tensor) -> Tensor:
         _shape = shape__unweigh(planes._data.shape, positions._data.shape, values._data.shape)
     except Exception as _error:
         raise OP__unweigh.blame(_error) from _error.__cause__
-    if planes._gate.key or positions._gate.key or values._gate.key or OP__unweigh.detour:
+    if planes._tag.key or positions._tag.key or values._tag.key or OP__unweigh.detour:
         return _dispatch(OP__unweigh, (planes, positions, values), _shape, _dtype)
     try:
         result = _quiet().run(
@@ -529,7 +532,7 @@ def op__unweigh(planes: Tensor, positions: Tensor, values: Tensor) -> Tensor:
         and result.base is None and result is not planes._data and result is not positions._data and result is not values._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__unweigh.conform(result, _shape, _dtype, (planes, positions, values))
@@ -670,25 +673,25 @@ def op_nn_functional_grid_sample(
         return OP_nn_functional_grid_sample.overridden(
             op_nn_functional_grid_sample, (input, grid, mode, padding_mode, align_corners)
         )
-    # ops/spatial/grid_sampling/ops.yaml:76: mode in ("bilinear", "nearest", "bicubic")
+    # ops/spatial/grid_sampling/ops.yaml:77: mode in ("bilinear", "nearest", "bicubic")
     if not mode in ("bilinear", "nearest", "bicubic"):
         raise OP_nn_functional_grid_sample.refusal(
             "`mode` must be 'bilinear', 'nearest' or 'bicubic', got {}".format(mode), ValueError
         )
-    # ops/spatial/grid_sampling/ops.yaml:78: padding_mode in ("zeros", "border", "reflection")
+    # ops/spatial/grid_sampling/ops.yaml:79: padding_mode in ("zeros", "border", "reflection")
     if not padding_mode in ("zeros", "border", "reflection"):
         raise OP_nn_functional_grid_sample.refusal(
             "`padding_mode` must be 'zeros', 'border' or 'reflection', got {}".format(padding_mode),
             ValueError
         )
-    # ops/spatial/grid_sampling/ops.yaml:80: input.ndim in (4, 5) and 0 not in input.shape[2:]
+    # ops/spatial/grid_sampling/ops.yaml:81: input.ndim in (4, 5) and 0 not in input.shape[2:]
     if not (input._data.ndim in (4, 5) and 0 not in input._data.shape[2:]):
         raise OP_nn_functional_grid_sample.refusal(
             "expected 4 or 5 dimensions, none empty after the channels, got shape {}".format(
                 tuple(input.shape)
             )
         )
-    # ops/spatial/grid_sampling/ops.yaml:82: grid.ndim == input.ndim and (len(grid), grid.shape[-1])
+    # ops/spatial/grid_sampling/ops.yaml:83: grid.ndim == input.ndim and (len(grid), grid.shape[-1])
     #   == (len(input), input.ndim - 2)
     if not (
         grid._data.ndim == input._data.ndim
@@ -698,6 +701,10 @@ def op_nn_functional_grid_sample(
             "a grid of shape {} does not suit an input of shape {}".format(
                 tuple(grid.shape), tuple(input.shape)
             )
+        )
+    if input._data.dtype is FLOAT16 and _all_half((input, grid, mode, padding_mode, align_corners)):
+        return _widened(
+            OP_nn_functional_grid_sample, (input, grid, mode, padding_mode, align_corners)
         )
     if OP_nn_functional_grid_sample.detour:
         return _dispatch(
@@ -713,12 +720,11 @@ def op_nn_functional_grid_sample(
 
 
 def composite_nn_functional_grid_sample(input, grid, mode, padding_mode, align_corners):
-    # ops/spatial/grid_sampling/ops.yaml:85: composite
+    # ops/spatial/grid_sampling/ops.yaml:86: composite
     size, samples = (input._data.shape[2:], len(input))
     points = topic_views.op_reshape(
         grid, (samples, 1, math.prod(grid._data.shape[1:-1]), len(size))
     )
-    points = points.float() if grid.dtype is NAMED["float16"] else points
     planes, outside = (
         topic_tiling.op_constant_pad_nd(topic_views.op_flatten(input, 2), (0, 1)), math.prod(size)
     )
@@ -743,7 +749,7 @@ def composite_nn_functional_grid_sample(input, grid, mode, padding_mode, align_c
     if weights is None:
         result = topic_max_pooling.op__pick(planes, positions)
     else:
-        result = op__blend_picks(planes.to(weights.dtype), positions, weights).to(input.dtype)
+        result = op__blend_picks(planes, positions, weights)
     return topic_views.op_reshape(result, (*input._data.shape[:2], *grid._data.shape[1:-1]))
 
 
@@ -756,7 +762,7 @@ OP_nn_functional_grid_sample = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_grid_sample, "ops/spatial/grid_sampling/ops.yaml:85"
+            composite_nn_functional_grid_sample, "ops/spatial/grid_sampling/ops.yaml:86"
         ),
     },
 )

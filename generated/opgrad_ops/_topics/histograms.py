@@ -100,7 +100,7 @@ def op__bincount(input: Tensor, minlength: int) -> Tensor:
     ):
         _dtype, input = OP__bincount.promote(input)
     _dtype = INT64
-    if input._gate.key or OP__bincount.detour:
+    if input._tag.key or OP__bincount.detour:
         return _dispatch(OP__bincount, (input, minlength), None, _dtype)
     try:
         result = _quiet().run(histograms.count_values, np, input._data, minlength)
@@ -234,7 +234,7 @@ def op_histc(
         _shape = shape_histc(input, bins, min, max)
     except Exception as _error:
         raise OP_histc.blame(_error) from _error.__cause__
-    if input._gate.key or OP_histc.detour:
+    if input._tag.key or OP_histc.detour:
         return _dispatch(OP_histc, (input, bins, min, max), _shape, _dtype)
     try:
         result = _quiet().run(histograms.count_evenly, np, input._data, bins, min, max)
@@ -245,7 +245,7 @@ def op_histc(
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_histc.conform(result, _shape, _dtype, (input, bins, min, max)))
     return _out
@@ -300,7 +300,7 @@ def op__even_edges(input: Tensor, bins: int, limits: Sequence[float] | None) -> 
         _shape = shape__even_edges(input, bins, limits)
     except Exception as _error:
         raise OP__even_edges.blame(_error) from _error.__cause__
-    if input._gate.key or OP__even_edges.detour:
+    if input._tag.key or OP__even_edges.detour:
         return _dispatch(OP__even_edges, (input, bins, limits), _shape, _dtype)
     try:
         result = _quiet().run(histograms.even_edges, np, input._data, bins, limits)
@@ -311,7 +311,7 @@ def op__even_edges(input: Tensor, bins: int, limits: Sequence[float] | None) -> 
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__even_edges.conform(result, _shape, _dtype, (input, bins, limits)))
     return _out

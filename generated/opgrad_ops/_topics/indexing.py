@@ -32,7 +32,7 @@ from opgrad_runtime.support import (
     Tensor,
     Traits,
     all_half as _all_half,
-    any_gated as _any_gated,
+    any_dispatched as _any_dispatched,
     clock as _clock,
     dispatch as _dispatch,
     holds as _holds,
@@ -56,13 +56,13 @@ topic_joining = LazyModule(globals(), "topic_joining", ".joining")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_views = LazyModule(globals(), "topic_views", ".views")
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shape.shapes")
-gathering = LazyModule(globals(), "gathering", "opgrad_runtime.kernels.indexing.gathering")
+blocks = LazyModule(globals(), "blocks", "opgrad_runtime.arrays.blocks")
 indexing = LazyModule(globals(), "indexing", "opgrad_runtime.kernels.indexing.indexing")
 indexing_keys = LazyModule(globals(), "indexing_keys", "opgrad_runtime.kernels.indexing.indexing_keys")
 
 
 def helper_positions_of(input, indices):
-    # ops/indexing/indexing/ops.yaml:8: positions_of
+    # ops/indexing/indexing/ops.yaml:9: positions_of
     found, dim = ({}, 0)
     for index in indices:
         if index is not None and index.dtype in (NAMED["bool"], NAMED["uint8"]):
@@ -82,13 +82,13 @@ def helper_positions_of(input, indices):
 
 
 def helper_landing(dims, rank):
-    # ops/indexing/indexing/ops.yaml:27: landing
+    # ops/indexing/indexing/ops.yaml:28: landing
     start = dims[0] if dims[-1] - dims[0] + 1 == len(dims) else 0
     return (range(rank), range(start, start + rank))
 
 
 def helper_to_front(input, dims):
-    # ops/indexing/indexing/ops.yaml:31: to_front
+    # ops/indexing/indexing/ops.yaml:32: to_front
     return (
         input
         if dims[-1] == len(dims) - 1
@@ -97,14 +97,14 @@ def helper_to_front(input, dims):
 
 
 def helper_aligned(indices, rank):
-    # ops/indexing/indexing/ops.yaml:34: aligned
+    # ops/indexing/indexing/ops.yaml:35: aligned
     return [
         each.reshape(each.shape[0], *(1,) * (rank - each.ndim), *each.shape[1:]) for each in indices
     ]
 
 
 def helper_with_sample_index(indices):
-    # ops/indexing/indexing/ops.yaml:37: with_sample_index
+    # ops/indexing/indexing/ops.yaml:38: with_sample_index
     rank = builtins.max((each.ndim for each in indices))
     return helper_aligned(
         [topic_factories.op_arange(len(indices[0]), device=indices[0].device), *indices], rank
@@ -112,7 +112,7 @@ def helper_with_sample_index(indices):
 
 
 def helper_trimmed(value, rank):
-    # ops/indexing/indexing/ops.yaml:42: trimmed
+    # ops/indexing/indexing/ops.yaml:43: trimmed
     extra = value.ndim - rank
     return (
         value.reshape(value.shape[extra:])
@@ -121,7 +121,7 @@ def helper_trimmed(value, rank):
     )
 
 
-# ops/indexing/indexing/ops.yaml:47, Tensor.__getitem__
+# ops/indexing/indexing/ops.yaml:48, Tensor.__getitem__
 
 
 @_named("Tensor.__getitem__", "opgrad_ops")
@@ -145,7 +145,7 @@ def op_Tensor___getitem__(input: Tensor, key: Any) -> Tensor:
 
 
 def composite_Tensor___getitem__(input, key):
-    # ops/indexing/indexing/ops.yaml:50: composite
+    # ops/indexing/indexing/ops.yaml:51: composite
     if type(key) is int:
         return topic_views.op__slice(input, (key, ...))
     basic, indices = indexing_keys.split(key, input._data.ndim)
@@ -161,18 +161,18 @@ def composite_Tensor___getitem__(input, key):
 OP_Tensor___getitem__ = Operator(
     "opgrad",
     "Tensor.__getitem__(Tensor input, Any key) -> Tensor",
-    "ops/indexing/indexing/ops.yaml:47",
+    "ops/indexing/indexing/ops.yaml:48",
     op_Tensor___getitem__,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor___getitem__, "ops/indexing/indexing/ops.yaml:50"
+            composite_Tensor___getitem__, "ops/indexing/indexing/ops.yaml:51"
         ),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:71, Tensor.__setitem__
+# ops/indexing/indexing/ops.yaml:72, Tensor.__setitem__
 
 
 @_named("Tensor.__setitem__", "opgrad_ops")
@@ -196,7 +196,7 @@ def op_Tensor___setitem__(input: Tensor, key: Any, value: Tensor | complex) -> T
 
 
 def composite_Tensor___setitem__(input, key, value):
-    # ops/indexing/indexing/ops.yaml:76: composite
+    # ops/indexing/indexing/ops.yaml:77: composite
     basic, indices = indexing_keys.split(key, input._data.ndim)
     view = topic_views.op__slice(input, basic)
     if not indices:
@@ -216,18 +216,18 @@ def composite_Tensor___setitem__(input, key, value):
 OP_Tensor___setitem__ = Operator(
     "opgrad",
     "Tensor.__setitem__(Tensor input, Any key, Tensor value) -> Tensor",
-    "ops/indexing/indexing/ops.yaml:71",
+    "ops/indexing/indexing/ops.yaml:72",
     op_Tensor___setitem__,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor___setitem__, "ops/indexing/indexing/ops.yaml:76"
+            composite_Tensor___setitem__, "ops/indexing/indexing/ops.yaml:77"
         ),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:95, index_put
+# ops/indexing/indexing/ops.yaml:96, index_put
 
 
 @_named("index_put", "opgrad_ops")
@@ -275,12 +275,12 @@ def in_place_index_put(
         and _overriding((input, indices, values))
     ):
         return OP_index_put.overridden(in_place_index_put, (input, indices, values, accumulate))
-    # ops/indexing/indexing/ops.yaml:102: in_place
+    # ops/indexing/indexing/ops.yaml:103: in_place
     return _update("index_put_", input, op_index_put(input, indices, values, accumulate))
 
 
 def composite_index_put(input, indices, values, accumulate):
-    # ops/indexing/indexing/ops.yaml:104: composite
+    # ops/indexing/indexing/ops.yaml:105: composite
     mask = indices[0] if len(indices) == 1 else None
     if (
         mask is not None
@@ -310,19 +310,19 @@ def composite_index_put(input, indices, values, accumulate):
 OP_index_put = Operator(
     "opgrad",
     "index_put(Tensor input, Tensor?[] indices, Tensor values, bool accumulate=False) -> Tensor",
-    "ops/indexing/indexing/ops.yaml:95",
+    "ops/indexing/indexing/ops.yaml:96",
     op_index_put,
     promotion=Promotion(promoted=("input", "values"), rule="same", complex=True),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_index_put, "ops/indexing/indexing/ops.yaml:104"
+            composite_index_put, "ops/indexing/indexing/ops.yaml:105"
         ),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:136, _index
+# ops/indexing/indexing/ops.yaml:137, _index
 
 
 @_named("_index", "opgrad_ops")
@@ -339,7 +339,7 @@ def op__index(input: Tensor, indices: Sequence[Tensor], name: str = "index") -> 
         _shape = shape__index(input, indices, name)
     except Exception as _error:
         raise OP__index.blame(_error) from _error.__cause__
-    if input._gate.key or _any_gated(indices) or OP__index.detour:
+    if input._tag.key or _any_dispatched(indices) or OP__index.detour:
         return _dispatch(OP__index, (input, indices, name), _shape, _dtype)
     try:
         result = _quiet().run(
@@ -352,7 +352,7 @@ def op__index(input: Tensor, indices: Sequence[Tensor], name: str = "index") -> 
         and result.base is None and result is not input._data and not _holds(indices, result)
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__index.conform(result, _shape, _dtype, (input, indices, name)))
     _input_edge = input._node
@@ -367,22 +367,22 @@ def op__index(input: Tensor, indices: Sequence[Tensor], name: str = "index") -> 
 
 
 def kernel__index(xp, input, indices, name):
-    # ops/indexing/indexing/ops.yaml:141: kernel
+    # ops/indexing/indexing/ops.yaml:142: kernel
     return indexing.pick(xp, input, indices, name)
 
 
 def shape__index(input, indices, name):
-    # ops/indexing/indexing/ops.yaml:140: shapes.picked(input.shape, [each.shape for each in
+    # ops/indexing/indexing/ops.yaml:141: shapes.picked(input.shape, [each.shape for each in
     #   indices])
     return shapes.picked(input.shape, [each.shape for each in indices])
 
 
 def batch__index(_level, _op, _args, _shape):
     (input, indices, name) = _args
-    input_batched = input._gate.level is _level
+    input_batched = input._tag.level is _level
     input = input._inner if input_batched else input
     indices = _level.stacked(indices)
-    # ops/indexing/indexing/ops.yaml:144: batch
+    # ops/indexing/indexing/ops.yaml:145: batch
     if input_batched:
         return op__index(input, helper_with_sample_index(indices), name)
     return op__index(
@@ -405,7 +405,7 @@ def array_backward__index(grad, _edges, _saved):
     indices, _input_shape = _saved
     # ops/indexing/indexing/derivatives.yaml:3: _index_sum(grad, indices, input.shape)
     _input_grad = indexing.put(
-        np, gathering.zeros(np, _input_shape, grad.dtype), indices, grad, True, "index"
+        np, blocks.zeros(np, _input_shape, grad.dtype), indices, grad, True, "index"
     )
     return (_input_grad,)
 
@@ -429,19 +429,19 @@ DERIVATIVE__index = Derivative(
 OP__index = Operator(
     "opgrad",
     '_index(Tensor input, Tensor[] indices, str name="index") -> Tensor',
-    "ops/indexing/indexing/ops.yaml:136",
+    "ops/indexing/indexing/ops.yaml:137",
     op__index,
     derivative=DERIVATIVE__index,
     shapes=ShapeRule(batch=batch__index),
     kernels={
-        "CPU": Kernel(kernel__index, "ops/indexing/indexing/ops.yaml:141", on_payloads=True),
-        "CUDA": Kernel(kernel__index, "ops/indexing/indexing/ops.yaml:141", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:136"),
+        "CPU": Kernel(kernel__index, "ops/indexing/indexing/ops.yaml:142", on_payloads=True),
+        "CUDA": Kernel(kernel__index, "ops/indexing/indexing/ops.yaml:142", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:137"),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:149, _index_put
+# ops/indexing/indexing/ops.yaml:150, _index_put
 
 
 @_named("_index_put", "opgrad_ops")
@@ -471,7 +471,7 @@ def op__index_put(
         _shape = shape__index_put(input, indices, values, accumulate, name)
     except Exception as _error:
         raise OP__index_put.blame(_error) from _error.__cause__
-    if input._gate.key or _any_gated(indices) or values._gate.key or OP__index_put.detour:
+    if input._tag.key or _any_dispatched(indices) or values._tag.key or OP__index_put.detour:
         return _dispatch(OP__index_put, (input, indices, values, accumulate, name), _shape, _dtype)
     try:
         result = _quiet().run(
@@ -492,7 +492,7 @@ def op__index_put(
         ) and result is not values._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__index_put.conform(
@@ -512,21 +512,21 @@ def op__index_put(
 
 
 def kernel__index_put(xp, input, indices, values, accumulate, name):
-    # ops/indexing/indexing/ops.yaml:156: kernel
+    # ops/indexing/indexing/ops.yaml:157: kernel
     return indexing.put(xp, input.copy("K"), indices, values, accumulate, name)
 
 
 def shape__index_put(input, indices, values, accumulate, name):
-    # ops/indexing/indexing/ops.yaml:154: input.shape
+    # ops/indexing/indexing/ops.yaml:155: input.shape
     return input.shape
 
 
 def batch__index_put(_level, _op, _args, _shape):
     (input, indices, values, accumulate, name) = _args
-    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
     indices = _level.stacked(indices)
-    values = values._inner if values._gate.level is _level else _level.stacked(values)
-    # ops/indexing/indexing/ops.yaml:157: batch
+    values = values._inner if values._tag.level is _level else _level.stacked(values)
+    # ops/indexing/indexing/ops.yaml:158: batch
     return op__index_put(input, helper_with_sample_index(indices), values, accumulate, name)
 
 
@@ -588,20 +588,20 @@ DERIVATIVE__index_put = Derivative(
 OP__index_put = Operator(
     "opgrad",
     '_index_put(Tensor input, Tensor[] indices, Tensor values, bool accumulate, str name="index") -> Tensor',
-    "ops/indexing/indexing/ops.yaml:149",
+    "ops/indexing/indexing/ops.yaml:150",
     op__index_put,
     derivative=DERIVATIVE__index_put,
     promotion=Promotion(promoted=("input", "values"), rule="same", complex=True),
     shapes=ShapeRule(batch=batch__index_put),
     kernels={
-        "CPU": Kernel(kernel__index_put, "ops/indexing/indexing/ops.yaml:156", on_payloads=True),
-        "CUDA": Kernel(kernel__index_put, "ops/indexing/indexing/ops.yaml:156", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:149"),
+        "CPU": Kernel(kernel__index_put, "ops/indexing/indexing/ops.yaml:157", on_payloads=True),
+        "CUDA": Kernel(kernel__index_put, "ops/indexing/indexing/ops.yaml:157", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:150"),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:159, _index_unput
+# ops/indexing/indexing/ops.yaml:160, _index_unput
 
 
 @_named("_index_unput", "opgrad_ops")
@@ -621,21 +621,21 @@ def op__index_unput(input: Tensor, indices: Sequence[Tensor]) -> tuple[Tensor, T
 
 
 def kernel__index_unput(xp, input, indices):
-    # ops/indexing/indexing/ops.yaml:164: kernel
+    # ops/indexing/indexing/ops.yaml:165: kernel
     return indexing.unput(xp, input, indices)
 
 
 def shape__index_unput(input, indices):
-    # ops/indexing/indexing/ops.yaml:163: (input.shape, shapes.picked(input.shape, [each.shape for
+    # ops/indexing/indexing/ops.yaml:164: (input.shape, shapes.picked(input.shape, [each.shape for
     #   each in indices]))
     return (input.shape, shapes.picked(input.shape, [each.shape for each in indices]))
 
 
 def batch__index_unput(_level, _op, _args, _shape):
     (input, indices) = _args
-    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
     indices = _level.stacked(indices)
-    # ops/indexing/indexing/ops.yaml:166: batch
+    # ops/indexing/indexing/ops.yaml:167: batch
     return op__index_unput(input, helper_with_sample_index(indices))
 
 
@@ -672,19 +672,19 @@ DERIVATIVE__index_unput = Derivative(
 OP__index_unput = Operator(
     "opgrad",
     "_index_unput(Tensor input, Tensor[] indices) -> (Tensor rest, Tensor taken)",
-    "ops/indexing/indexing/ops.yaml:159",
+    "ops/indexing/indexing/ops.yaml:160",
     op__index_unput,
     derivative=DERIVATIVE__index_unput,
     shapes=ShapeRule(batch=batch__index_unput),
     kernels={
-        "CPU": Kernel(kernel__index_unput, "ops/indexing/indexing/ops.yaml:164", on_payloads=True),
-        "CUDA": Kernel(kernel__index_unput, "ops/indexing/indexing/ops.yaml:164", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:159"),
+        "CPU": Kernel(kernel__index_unput, "ops/indexing/indexing/ops.yaml:165", on_payloads=True),
+        "CUDA": Kernel(kernel__index_unput, "ops/indexing/indexing/ops.yaml:165", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:160"),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:168, _index_sum
+# ops/indexing/indexing/ops.yaml:169, _index_sum
 
 
 @_named("_index_sum", "opgrad_ops")
@@ -702,7 +702,7 @@ def op__index_sum(input: Tensor, indices: Sequence[Tensor], size: Sequence[int])
         _shape = shape__index_sum(input, indices, size)
     except Exception as _error:
         raise OP__index_sum.blame(_error) from _error.__cause__
-    if input._gate.key or _any_gated(indices) or OP__index_sum.detour:
+    if input._tag.key or _any_dispatched(indices) or OP__index_sum.detour:
         return _dispatch(OP__index_sum, (input, indices, size), _shape, _dtype)
     try:
         result = _quiet().run(
@@ -715,7 +715,7 @@ def op__index_sum(input: Tensor, indices: Sequence[Tensor], size: Sequence[int])
         and result.base is None and result is not input._data and not _holds(indices, result)
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__index_sum.conform(result, _shape, _dtype, (input, indices, size)))
     _input_edge = input._node
@@ -730,21 +730,21 @@ def op__index_sum(input: Tensor, indices: Sequence[Tensor], size: Sequence[int])
 
 
 def kernel__index_sum(xp, input, indices, size):
-    # ops/indexing/indexing/ops.yaml:174: kernel
-    return indexing.put(xp, gathering.zeros(xp, size, input.dtype), indices, input, True, "index")
+    # ops/indexing/indexing/ops.yaml:175: kernel
+    return indexing.put(xp, blocks.zeros(xp, size, input.dtype), indices, input, True, "index")
 
 
 def shape__index_sum(input, indices, size):
-    # ops/indexing/indexing/ops.yaml:172: size
+    # ops/indexing/indexing/ops.yaml:173: size
     return size
 
 
 def batch__index_sum(_level, _op, _args, _shape):
     (input, indices, size) = _args
     batch_size = _level.size
-    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
     indices = _level.stacked(indices)
-    # ops/indexing/indexing/ops.yaml:176: batch
+    # ops/indexing/indexing/ops.yaml:177: batch
     return op__index_sum(input, helper_with_sample_index(indices), (batch_size, *size))
 
 
@@ -785,19 +785,19 @@ DERIVATIVE__index_sum = Derivative(
 OP__index_sum = Operator(
     "opgrad",
     "_index_sum(Tensor input, Tensor[] indices, int[] size) -> Tensor",
-    "ops/indexing/indexing/ops.yaml:168",
+    "ops/indexing/indexing/ops.yaml:169",
     op__index_sum,
     derivative=DERIVATIVE__index_sum,
     shapes=ShapeRule(batch=batch__index_sum),
     kernels={
-        "CPU": Kernel(kernel__index_sum, "ops/indexing/indexing/ops.yaml:174", on_payloads=True),
-        "CUDA": Kernel(kernel__index_sum, "ops/indexing/indexing/ops.yaml:174", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:168"),
+        "CPU": Kernel(kernel__index_sum, "ops/indexing/indexing/ops.yaml:175", on_payloads=True),
+        "CUDA": Kernel(kernel__index_sum, "ops/indexing/indexing/ops.yaml:175", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:169"),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:178, _nonzero
+# ops/indexing/indexing/ops.yaml:179, _nonzero
 
 
 @_named("_nonzero", "opgrad_ops")
@@ -808,7 +808,7 @@ def op__nonzero(input: Tensor) -> Tensor:
     ):
         _dtype, input = OP__nonzero.promote(input)
     _dtype = INT64
-    if input._gate.key or OP__nonzero.detour:
+    if input._tag.key or OP__nonzero.detour:
         return _dispatch(OP__nonzero, (input,), None, _dtype)
     try:
         result = _quiet().run(NUMPY.argwhere, input._data)
@@ -819,24 +819,24 @@ def op__nonzero(input: Tensor) -> Tensor:
 
 
 def kernel__nonzero(xp, input):
-    # ops/indexing/indexing/ops.yaml:182: kernel
+    # ops/indexing/indexing/ops.yaml:183: kernel
     return xp.argwhere(input)
 
 
 OP__nonzero = Operator(
     "opgrad",
     "_nonzero(Tensor input) -> Tensor",
-    "ops/indexing/indexing/ops.yaml:178",
+    "ops/indexing/indexing/ops.yaml:179",
     op__nonzero,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     kernels={
-        "CPU": Kernel(kernel__nonzero, "ops/indexing/indexing/ops.yaml:182", on_payloads=True),
-        "CUDA": Kernel(kernel__nonzero, "ops/indexing/indexing/ops.yaml:182", on_payloads=True),
+        "CPU": Kernel(kernel__nonzero, "ops/indexing/indexing/ops.yaml:183", on_payloads=True),
+        "CUDA": Kernel(kernel__nonzero, "ops/indexing/indexing/ops.yaml:183", on_payloads=True),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:184, take
+# ops/indexing/indexing/ops.yaml:185, take
 
 
 @_named("take", "opgrad_ops")
@@ -860,7 +860,7 @@ def op_take(input: Tensor, index: Tensor, *, out: Any = None) -> Tensor:
             return _write_out(OP_take.name, out, op_take(input, index))
     except Overridden:
         return OP_take.overridden(op_take, (input, index), out=out)
-    # ops/indexing/indexing/ops.yaml:189: index.dtype is int64
+    # ops/indexing/indexing/ops.yaml:190: index.dtype is int64
     if not index.dtype is NAMED["int64"]:
         raise OP_take.refusal("the index must be int64, got {}".format(index.dtype))
     if OP_take.detour:
@@ -872,23 +872,23 @@ def op_take(input: Tensor, index: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_take(input, index):
-    # ops/indexing/indexing/ops.yaml:190: composite
+    # ops/indexing/indexing/ops.yaml:191: composite
     return op__index(topic_views.op_reshape(input, input.numel()), [index])
 
 
 OP_take = Operator(
     "opgrad",
     "take(Tensor input, Tensor index) -> Tensor",
-    "ops/indexing/indexing/ops.yaml:184",
+    "ops/indexing/indexing/ops.yaml:185",
     op_take,
     traits=Traits(overridable=True, role="take"),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_take, "ops/indexing/indexing/ops.yaml:190"),
+        "CompositeImplicitAutograd": Kernel(composite_take, "ops/indexing/indexing/ops.yaml:191"),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:195, put
+# ops/indexing/indexing/ops.yaml:196, put
 
 
 @_named("put", "opgrad_ops")
@@ -905,10 +905,10 @@ def op_put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = Fals
             accumulate = OP_put.convert("accumulate", accumulate)
     except Overridden:
         return OP_put.overridden(op_put, (input, index, source, accumulate))
-    # ops/indexing/indexing/ops.yaml:201: index.dtype is int64
+    # ops/indexing/indexing/ops.yaml:202: index.dtype is int64
     if not index.dtype is NAMED["int64"]:
         raise OP_put.refusal("the index must be int64, got {}".format(index.dtype))
-    # ops/indexing/indexing/ops.yaml:202: index.numel() == source.numel()
+    # ops/indexing/indexing/ops.yaml:203: index.numel() == source.numel()
     if not index.numel() == source.numel():
         raise OP_put.refusal(
             "there are {} indices for {} values".format(index.numel(), source.numel()), IndexError
@@ -933,12 +933,12 @@ def in_place_put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool 
         and _overriding((input, index, source))
     ):
         return OP_put.overridden(in_place_put, (input, index, source, accumulate))
-    # ops/indexing/indexing/ops.yaml:199: in_place
+    # ops/indexing/indexing/ops.yaml:200: in_place
     return _update("put_", input, op_put(input, index, source, accumulate))
 
 
 def composite_put(input, index, source, accumulate):
-    # ops/indexing/indexing/ops.yaml:205: composite
+    # ops/indexing/indexing/ops.yaml:206: composite
     flat, count = (topic_views.op_reshape(input, input.numel()), index.numel())
     written = op__index_put(
         flat,
@@ -952,10 +952,10 @@ def composite_put(input, index, source, accumulate):
 OP_put = Operator(
     "opgrad",
     "put(Tensor input, Tensor index, Tensor source, bool accumulate=False) -> Tensor",
-    "ops/indexing/indexing/ops.yaml:195",
+    "ops/indexing/indexing/ops.yaml:196",
     op_put,
     traits=Traits(overridable=True, role="put"),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_put, "ops/indexing/indexing/ops.yaml:205"),
+        "CompositeImplicitAutograd": Kernel(composite_put, "ops/indexing/indexing/ops.yaml:206"),
     },
 )

@@ -26,7 +26,7 @@ from opgrad_runtime.support import (
     Tensor,
     Traits,
     all_of_dtype as _all_of_dtype,
-    any_gated as _any_gated,
+    any_dispatched as _any_dispatched,
     batching as _batching,
     clock as _clock,
     dispatch as _dispatch,
@@ -129,7 +129,7 @@ def op__cat(tensors: Sequence[Tensor], dim: int) -> Tensor:
         _shape = shape__cat(tensors, dim)
     except Exception as _error:
         raise OP__cat.blame(_error) from _error.__cause__
-    if _any_gated(tensors) or OP__cat.detour:
+    if _any_dispatched(tensors) or OP__cat.detour:
         return _dispatch(OP__cat, (tensors, dim), _shape, _dtype)
     try:
         result = _quiet().run(copies.joined, np, [_item._data for _item in tensors], dim)
@@ -140,7 +140,7 @@ def op__cat(tensors: Sequence[Tensor], dim: int) -> Tensor:
         and result.base is None and not _holds(tensors, result)
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__cat.conform(result, _shape, _dtype, (tensors, dim)))
     _tensors_edge = [_item._node for _item in tensors]
@@ -256,7 +256,7 @@ def op_stack(
         _shape = shape_stack(tensors, dim)
     except Exception as _error:
         raise OP_stack.blame(_error) from _error.__cause__
-    if _any_gated(tensors) or OP_stack.detour:
+    if _any_dispatched(tensors) or OP_stack.detour:
         return _dispatch(OP_stack, (tensors, dim), _shape, _dtype)
     try:
         result = _quiet().run(kernel_stack, np, [_item._data for _item in tensors], dim)
@@ -267,7 +267,7 @@ def op_stack(
         and result.base is None and not _holds(tensors, result)
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_stack.conform(result, _shape, _dtype, (tensors, dim)))
     _tensors_edge = [_item._node for _item in tensors]
@@ -426,7 +426,7 @@ def op_flip(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
         _shape = shape_flip(input, dims)
     except Exception as _error:
         raise OP_flip.blame(_error) from _error.__cause__
-    if input._gate.key or OP_flip.detour:
+    if input._tag.key or OP_flip.detour:
         return _dispatch(OP_flip, (input, dims), _shape, _dtype)
     try:
         result = _quiet().run(copies.flipped, np, input._data, dims)
@@ -437,7 +437,7 @@ def op_flip(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_flip.conform(result, _shape, _dtype, (input, dims)))
     _input_edge = input._node
@@ -463,7 +463,7 @@ def shape_flip(input, dims):
 
 def batch_flip(_level, _op, _args, _shape):
     (input, dims) = _args
-    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
     # ops/shape/joining/ops.yaml:70: batch
     return op_flip(input, [dim + 1 for dim in dims if input._data.ndim > 1])
 

@@ -86,7 +86,7 @@ def op_eq(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_eq.broadcast(_first, _second) if _first else _second
     _dtype = BOOL
-    if input._gate.key or other._gate.key or OP_eq.detour:
+    if input._tag.key or other._tag.key or OP_eq.detour:
         return _dispatch(OP_eq, (input, other), _shape, _dtype)
     try:
         if not _shape:
@@ -100,7 +100,7 @@ def op_eq(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
     if result.dtype is not _dtype:
         result = OP_eq.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     return _out
 
 
@@ -119,7 +119,7 @@ def operator_eq(input, other):
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_eq.broadcast(_first, _second) if _first else _second
     _dtype = BOOL
-    if input._gate.key or other._gate.key or OP_eq.detour:
+    if input._tag.key or other._tag.key or OP_eq.detour:
         return _dispatch(OP_eq, (input, other), _shape, _dtype)
     try:
         if not _shape:
@@ -133,7 +133,7 @@ def operator_eq(input, other):
     if result.dtype is not _dtype:
         result = OP_eq.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     return _out
 
 
@@ -201,7 +201,7 @@ def op_ne(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_ne.broadcast(_first, _second) if _first else _second
     _dtype = BOOL
-    if input._gate.key or other._gate.key or OP_ne.detour:
+    if input._tag.key or other._tag.key or OP_ne.detour:
         return _dispatch(OP_ne, (input, other), _shape, _dtype)
     try:
         if not _shape:
@@ -215,7 +215,7 @@ def op_ne(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
     if result.dtype is not _dtype:
         result = OP_ne.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     return _out
 
 
@@ -234,7 +234,7 @@ def operator_ne(input, other):
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_ne.broadcast(_first, _second) if _first else _second
     _dtype = BOOL
-    if input._gate.key or other._gate.key or OP_ne.detour:
+    if input._tag.key or other._tag.key or OP_ne.detour:
         return _dispatch(OP_ne, (input, other), _shape, _dtype)
     try:
         if not _shape:
@@ -248,7 +248,7 @@ def operator_ne(input, other):
     if result.dtype is not _dtype:
         result = OP_ne.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     return _out
 
 
@@ -316,7 +316,7 @@ def op_lt(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_lt.broadcast(_first, _second) if _first else _second
     _dtype = BOOL
-    if input._gate.key or other._gate.key or OP_lt.detour:
+    if input._tag.key or other._tag.key or OP_lt.detour:
         return _dispatch(OP_lt, (input, other), _shape, _dtype)
     try:
         if not _shape:
@@ -330,7 +330,7 @@ def op_lt(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
     if result.dtype is not _dtype:
         result = OP_lt.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     return _out
 
 
@@ -349,7 +349,7 @@ def operator_lt(input, other):
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_lt.broadcast(_first, _second) if _first else _second
     _dtype = BOOL
-    if input._gate.key or other._gate.key or OP_lt.detour:
+    if input._tag.key or other._tag.key or OP_lt.detour:
         return _dispatch(OP_lt, (input, other), _shape, _dtype)
     try:
         if not _shape:
@@ -363,7 +363,7 @@ def operator_lt(input, other):
     if result.dtype is not _dtype:
         result = OP_lt.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     return _out
 
 
@@ -431,7 +431,7 @@ def op_le(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_le.broadcast(_first, _second) if _first else _second
     _dtype = BOOL
-    if input._gate.key or other._gate.key or OP_le.detour:
+    if input._tag.key or other._tag.key or OP_le.detour:
         return _dispatch(OP_le, (input, other), _shape, _dtype)
     try:
         if not _shape:
@@ -445,7 +445,7 @@ def op_le(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
     if result.dtype is not _dtype:
         result = OP_le.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     return _out
 
 
@@ -464,7 +464,7 @@ def operator_le(input, other):
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_le.broadcast(_first, _second) if _first else _second
     _dtype = BOOL
-    if input._gate.key or other._gate.key or OP_le.detour:
+    if input._tag.key or other._tag.key or OP_le.detour:
         return _dispatch(OP_le, (input, other), _shape, _dtype)
     try:
         if not _shape:
@@ -478,7 +478,7 @@ def operator_le(input, other):
     if result.dtype is not _dtype:
         result = OP_le.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     return _out
 
 
@@ -546,7 +546,7 @@ def op_gt(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_gt.broadcast(_first, _second) if _first else _second
     _dtype = BOOL
-    if input._gate.key or other._gate.key or OP_gt.detour:
+    if input._tag.key or other._tag.key or OP_gt.detour:
         return _dispatch(OP_gt, (input, other), _shape, _dtype)
     try:
         if not _shape:
@@ -560,7 +560,7 @@ def op_gt(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
     if result.dtype is not _dtype:
         result = OP_gt.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     return _out
 
 
@@ -579,7 +579,7 @@ def operator_gt(input, other):
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_gt.broadcast(_first, _second) if _first else _second
     _dtype = BOOL
-    if input._gate.key or other._gate.key or OP_gt.detour:
+    if input._tag.key or other._tag.key or OP_gt.detour:
         return _dispatch(OP_gt, (input, other), _shape, _dtype)
     try:
         if not _shape:
@@ -593,7 +593,7 @@ def operator_gt(input, other):
     if result.dtype is not _dtype:
         result = OP_gt.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     return _out
 
 
@@ -661,7 +661,7 @@ def op_ge(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_ge.broadcast(_first, _second) if _first else _second
     _dtype = BOOL
-    if input._gate.key or other._gate.key or OP_ge.detour:
+    if input._tag.key or other._tag.key or OP_ge.detour:
         return _dispatch(OP_ge, (input, other), _shape, _dtype)
     try:
         if not _shape:
@@ -675,7 +675,7 @@ def op_ge(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
     if result.dtype is not _dtype:
         result = OP_ge.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     return _out
 
 
@@ -694,7 +694,7 @@ def operator_ge(input, other):
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_ge.broadcast(_first, _second) if _first else _second
     _dtype = BOOL
-    if input._gate.key or other._gate.key or OP_ge.detour:
+    if input._tag.key or other._tag.key or OP_ge.detour:
         return _dispatch(OP_ge, (input, other), _shape, _dtype)
     try:
         if not _shape:
@@ -708,7 +708,7 @@ def operator_ge(input, other):
     if result.dtype is not _dtype:
         result = OP_ge.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     return _out
 
 
@@ -776,7 +776,7 @@ def op_logical_and(input: Tensor | complex, other: Tensor | complex, *, out: Any
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_logical_and.broadcast(_first, _second) if _first else _second
     _dtype = BOOL
-    if input._gate.key or other._gate.key or OP_logical_and.detour:
+    if input._tag.key or other._tag.key or OP_logical_and.detour:
         return _dispatch(OP_logical_and, (input, other), _shape, _dtype)
     try:
         if not _shape:
@@ -792,7 +792,7 @@ def op_logical_and(input: Tensor | complex, other: Tensor | complex, *, out: Any
     if result.dtype is not _dtype:
         result = OP_logical_and.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     return _out
 
 
@@ -864,7 +864,7 @@ def op_logical_or(input: Tensor | complex, other: Tensor | complex, *, out: Any 
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_logical_or.broadcast(_first, _second) if _first else _second
     _dtype = BOOL
-    if input._gate.key or other._gate.key or OP_logical_or.detour:
+    if input._tag.key or other._tag.key or OP_logical_or.detour:
         return _dispatch(OP_logical_or, (input, other), _shape, _dtype)
     try:
         if not _shape:
@@ -880,7 +880,7 @@ def op_logical_or(input: Tensor | complex, other: Tensor | complex, *, out: Any 
     if result.dtype is not _dtype:
         result = OP_logical_or.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     return _out
 
 
@@ -952,7 +952,7 @@ def op_logical_xor(input: Tensor | complex, other: Tensor | complex, *, out: Any
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_logical_xor.broadcast(_first, _second) if _first else _second
     _dtype = BOOL
-    if input._gate.key or other._gate.key or OP_logical_xor.detour:
+    if input._tag.key or other._tag.key or OP_logical_xor.detour:
         return _dispatch(OP_logical_xor, (input, other), _shape, _dtype)
     try:
         if not _shape:
@@ -968,7 +968,7 @@ def op_logical_xor(input: Tensor | complex, other: Tensor | complex, *, out: Any
     if result.dtype is not _dtype:
         result = OP_logical_xor.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     return _out
 
 
@@ -1033,7 +1033,7 @@ def op_logical_not(input: Tensor | complex, *, out: Any = None) -> Tensor:
         return OP_logical_not.overridden(op_logical_not, (input,), out=out)
     _shape = input._data.shape
     _dtype = BOOL
-    if input._gate.key or OP_logical_not.detour:
+    if input._tag.key or OP_logical_not.detour:
         return _dispatch(OP_logical_not, (input,), _shape, _dtype)
     try:
         if not _shape:
@@ -1047,7 +1047,7 @@ def op_logical_not(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if result.dtype is not _dtype:
         result = OP_logical_not.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     return _out
 
 
@@ -1111,7 +1111,7 @@ def op_bitwise_and(input: Tensor | complex, other: Tensor | complex, *, out: Any
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_bitwise_and.broadcast(_first, _second) if _first else _second
-    if input._gate.key or other._gate.key or OP_bitwise_and.detour:
+    if input._tag.key or other._tag.key or OP_bitwise_and.detour:
         return _dispatch(OP_bitwise_and, (input, other), _shape, _dtype)
     try:
         if not _shape:
@@ -1123,7 +1123,7 @@ def op_bitwise_and(input: Tensor | complex, other: Tensor | complex, *, out: Any
     if result.dtype is not _dtype:
         result = OP_bitwise_and.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     return _out
 
 
@@ -1141,7 +1141,7 @@ def operator_bitwise_and(input, other):
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_bitwise_and.broadcast(_first, _second) if _first else _second
-    if input._gate.key or other._gate.key or OP_bitwise_and.detour:
+    if input._tag.key or other._tag.key or OP_bitwise_and.detour:
         return _dispatch(OP_bitwise_and, (input, other), _shape, _dtype)
     try:
         if not _shape:
@@ -1153,7 +1153,7 @@ def operator_bitwise_and(input, other):
     if result.dtype is not _dtype:
         result = OP_bitwise_and.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     return _out
 
 
@@ -1218,7 +1218,7 @@ def op_bitwise_or(input: Tensor | complex, other: Tensor | complex, *, out: Any 
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_bitwise_or.broadcast(_first, _second) if _first else _second
-    if input._gate.key or other._gate.key or OP_bitwise_or.detour:
+    if input._tag.key or other._tag.key or OP_bitwise_or.detour:
         return _dispatch(OP_bitwise_or, (input, other), _shape, _dtype)
     try:
         if not _shape:
@@ -1230,7 +1230,7 @@ def op_bitwise_or(input: Tensor | complex, other: Tensor | complex, *, out: Any 
     if result.dtype is not _dtype:
         result = OP_bitwise_or.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     return _out
 
 
@@ -1248,7 +1248,7 @@ def operator_bitwise_or(input, other):
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_bitwise_or.broadcast(_first, _second) if _first else _second
-    if input._gate.key or other._gate.key or OP_bitwise_or.detour:
+    if input._tag.key or other._tag.key or OP_bitwise_or.detour:
         return _dispatch(OP_bitwise_or, (input, other), _shape, _dtype)
     try:
         if not _shape:
@@ -1260,7 +1260,7 @@ def operator_bitwise_or(input, other):
     if result.dtype is not _dtype:
         result = OP_bitwise_or.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     return _out
 
 
@@ -1325,7 +1325,7 @@ def op_bitwise_xor(input: Tensor | complex, other: Tensor | complex, *, out: Any
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_bitwise_xor.broadcast(_first, _second) if _first else _second
-    if input._gate.key or other._gate.key or OP_bitwise_xor.detour:
+    if input._tag.key or other._tag.key or OP_bitwise_xor.detour:
         return _dispatch(OP_bitwise_xor, (input, other), _shape, _dtype)
     try:
         if not _shape:
@@ -1337,7 +1337,7 @@ def op_bitwise_xor(input: Tensor | complex, other: Tensor | complex, *, out: Any
     if result.dtype is not _dtype:
         result = OP_bitwise_xor.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     return _out
 
 
@@ -1355,7 +1355,7 @@ def operator_bitwise_xor(input, other):
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_bitwise_xor.broadcast(_first, _second) if _first else _second
-    if input._gate.key or other._gate.key or OP_bitwise_xor.detour:
+    if input._tag.key or other._tag.key or OP_bitwise_xor.detour:
         return _dispatch(OP_bitwise_xor, (input, other), _shape, _dtype)
     try:
         if not _shape:
@@ -1367,7 +1367,7 @@ def operator_bitwise_xor(input, other):
     if result.dtype is not _dtype:
         result = OP_bitwise_xor.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     return _out
 
 
@@ -1425,7 +1425,7 @@ def op_bitwise_not(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_bitwise_not.overridden(op_bitwise_not, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_bitwise_not.detour:
+    if input._tag.key or OP_bitwise_not.detour:
         return _dispatch(OP_bitwise_not, (input,), _shape, _dtype)
     try:
         if not _shape:
@@ -1437,7 +1437,7 @@ def op_bitwise_not(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if result.dtype is not _dtype:
         result = OP_bitwise_not.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     return _out
 
 
@@ -1486,7 +1486,7 @@ def op_isnan(input: Tensor | complex) -> Tensor:
         return OP_isnan.overridden(op_isnan, (input,))
     _shape = input._data.shape
     _dtype = BOOL
-    if input._gate.key or OP_isnan.detour:
+    if input._tag.key or OP_isnan.detour:
         return _dispatch(OP_isnan, (input,), _shape, _dtype)
     try:
         if not _shape:
@@ -1500,7 +1500,7 @@ def op_isnan(input: Tensor | complex) -> Tensor:
     if result.dtype is not _dtype:
         result = OP_isnan.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     return _out
 
 
@@ -1549,7 +1549,7 @@ def op_isinf(input: Tensor | complex) -> Tensor:
         return OP_isinf.overridden(op_isinf, (input,))
     _shape = input._data.shape
     _dtype = BOOL
-    if input._gate.key or OP_isinf.detour:
+    if input._tag.key or OP_isinf.detour:
         return _dispatch(OP_isinf, (input,), _shape, _dtype)
     try:
         if not _shape:
@@ -1563,7 +1563,7 @@ def op_isinf(input: Tensor | complex) -> Tensor:
     if result.dtype is not _dtype:
         result = OP_isinf.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     return _out
 
 
@@ -1612,7 +1612,7 @@ def op_isfinite(input: Tensor | complex) -> Tensor:
         return OP_isfinite.overridden(op_isfinite, (input,))
     _shape = input._data.shape
     _dtype = BOOL
-    if input._gate.key or OP_isfinite.detour:
+    if input._tag.key or OP_isfinite.detour:
         return _dispatch(OP_isfinite, (input,), _shape, _dtype)
     try:
         if not _shape:
@@ -1626,7 +1626,7 @@ def op_isfinite(input: Tensor | complex) -> Tensor:
     if result.dtype is not _dtype:
         result = OP_isfinite.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     return _out
 
 
@@ -1696,7 +1696,7 @@ def op_where(
         or (other._data.ndim and other._data.shape != _shape)
     ):
         _shape = OP_where.broadcast(condition._data.shape, input._data.shape, other._data.shape)
-    if condition._gate.key or input._gate.key or other._gate.key or OP_where.detour:
+    if condition._tag.key or input._tag.key or other._tag.key or OP_where.detour:
         return _dispatch(OP_where, (condition, input, other), _shape, _dtype)
     try:
         if math.prod(_shape) < LIMITS.large:
@@ -1712,7 +1712,7 @@ def op_where(
         and result.base is None and result is not condition._data and result is not input._data and result is not other._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_where.conform(result, _shape, _dtype, (condition, input, other)))
     _input_edge = input._node

@@ -76,7 +76,7 @@ def op__margin_violations(scores: Tensor, target: Tensor) -> Tensor:
     except Exception as _error:
         raise OP__margin_violations.blame(_error) from _error.__cause__
     _dtype = INT64
-    if scores._gate.key or target._gate.key or OP__margin_violations.detour:
+    if scores._tag.key or target._tag.key or OP__margin_violations.detour:
         return _dispatch(OP__margin_violations, (scores, target), _shape, _dtype)
     try:
         result = _quiet().run(
@@ -89,7 +89,7 @@ def op__margin_violations(scores: Tensor, target: Tensor) -> Tensor:
         and result.base is None and result is not scores._data and result is not target._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__margin_violations.conform(result, _shape, _dtype, (scores, target))

@@ -120,7 +120,7 @@ def op_linalg_matrix_exp(A: Tensor) -> Tensor:
         _shape = shape_linalg_matrix_exp(A._data.shape)
     except Exception as _error:
         raise OP_linalg_matrix_exp.blame(_error) from _error.__cause__
-    if A._gate.key or OP_linalg_matrix_exp.detour:
+    if A._tag.key or OP_linalg_matrix_exp.detour:
         return _dispatch(OP_linalg_matrix_exp, (A,), _shape, _dtype)
     try:
         result = _quiet().run(
@@ -133,7 +133,7 @@ def op_linalg_matrix_exp(A: Tensor) -> Tensor:
         and result.base is None and result is not A._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_linalg_matrix_exp.conform(result, _shape, _dtype, (A,)))
     _A_edge = A._node

@@ -302,7 +302,7 @@ def op_dot(input: Tensor, tensor: Tensor, *, out: Any = None) -> Tensor:
         _shape = shape_dot(input._data.shape, tensor._data.shape)
     except Exception as _error:
         raise OP_dot.blame(_error) from _error.__cause__
-    if input._gate.key or tensor._gate.key or OP_dot.detour:
+    if input._tag.key or tensor._tag.key or OP_dot.detour:
         return _dispatch(OP_dot, (input, tensor), _shape, _dtype)
     try:
         result = _quiet().run(NUMPY.dot, input._data, tensor._data)
@@ -313,7 +313,7 @@ def op_dot(input: Tensor, tensor: Tensor, *, out: Any = None) -> Tensor:
     if result.dtype is not _dtype:
         result = OP_dot.conform(result, _shape, _dtype, (input, tensor))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     _tensor_edge = tensor._node
     if (_input_edge is not None or _tensor_edge is not None) and _state.recording:
@@ -343,9 +343,9 @@ def shape_dot(input, tensor):
 
 def batch_dot(_level, _op, _args, _shape):
     (input, tensor) = _args
-    input_batched = input._gate.level is _level
+    input_batched = input._tag.level is _level
     input = input._inner if input_batched else input
-    tensor_batched = tensor._gate.level is _level
+    tensor_batched = tensor._tag.level is _level
     tensor = tensor._inner if tensor_batched else tensor
     # ops/linalg/matrix_products/ops.yaml:69: batch
     if input_batched and tensor_batched:
@@ -749,9 +749,9 @@ def op__add_product(
         _shape = OP__add_product.broadcast(input._data.shape, left._data.shape, right._data.shape)
     if (
         _dtype not in LOOP_DTYPES
-        or input._gate.key
-        or left._gate.key
-        or right._gate.key
+        or input._tag.key
+        or left._tag.key
+        or right._tag.key
         or OP__add_product.detour
     ):
         return _dispatch(OP__add_product, (input, left, right), _shape, _dtype)
@@ -774,7 +774,7 @@ def op__add_product(
         and result.base is None and result is not input._data and result is not left._data and result is not right._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__add_product.conform(result, _shape, _dtype, (input, left, right)))
     _input_edge = input._node
@@ -1344,9 +1344,9 @@ def op__linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     except Exception as _error:
         raise OP__linear.blame(_error) from _error.__cause__
     if (
-        input._gate.key
-        or weight._gate.key
-        or (bias is not None and bias._gate.key)
+        input._tag.key
+        or weight._tag.key
+        or (bias is not None and bias._tag.key)
         or OP__linear.detour
     ):
         return _dispatch(OP__linear, (input, weight, bias), _shape, _dtype)
@@ -1372,7 +1372,7 @@ def op__linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         )
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__linear.conform(result, _shape, _dtype, (input, weight, bias)))
     _input_edge = input._node
@@ -1422,10 +1422,10 @@ def shape__linear(input, weight, bias):
 
 def batch__linear(_level, _op, _args, _shape):
     (input, weight, bias) = _args
-    input = input._inner if input._gate.level is _level else _level.stacked(input)
-    weight_batched = weight._gate.level is _level
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
+    weight_batched = weight._tag.level is _level
     weight = weight._inner if weight_batched else weight
-    bias_batched = bias is not None and bias._gate.level is _level
+    bias_batched = bias is not None and bias._tag.level is _level
     bias = bias._inner if bias_batched else bias
     # ops/linalg/matrix_products/ops.yaml:192: batch
     if not weight_batched and (not bias_batched):

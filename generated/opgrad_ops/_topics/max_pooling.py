@@ -153,7 +153,7 @@ def shape__window_maxima(input, tables):
 
 def batch__window_maxima(_level, _op, _args, _shape):
     (input, tables) = _args
-    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
     # ops/spatial/max_pooling/ops.yaml:59: batch
     return op__window_maxima(input, tables)
 
@@ -234,7 +234,7 @@ def op__best_taps(input: Tensor, corners: Tensor, taps: Sequence[int]) -> Tensor
     except Exception as _error:
         raise OP__best_taps.blame(_error) from _error.__cause__
     _dtype = INT64
-    if input._gate.key or corners._gate.key or OP__best_taps.detour:
+    if input._tag.key or corners._tag.key or OP__best_taps.detour:
         return _dispatch(OP__best_taps, (input, corners, taps), _shape, _dtype)
     try:
         result = _quiet().run(
@@ -247,7 +247,7 @@ def op__best_taps(input: Tensor, corners: Tensor, taps: Sequence[int]) -> Tensor
         and result.base is None and result is not input._data and result is not corners._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__best_taps.conform(result, _shape, _dtype, (input, corners, taps)))
     return _out
@@ -301,7 +301,7 @@ def op__pick(input: Tensor, positions: Tensor) -> Tensor:
         _shape = shape__pick(input._data.shape, positions._data.shape)
     except Exception as _error:
         raise OP__pick.blame(_error) from _error.__cause__
-    if input._gate.key or positions._gate.key or OP__pick.detour:
+    if input._tag.key or positions._tag.key or OP__pick.detour:
         return _dispatch(OP__pick, (input, positions), _shape, _dtype)
     try:
         result = _quiet().run(kernel__pick, np, *OP__pick.payloads(np, (input, positions)))
@@ -312,7 +312,7 @@ def op__pick(input: Tensor, positions: Tensor) -> Tensor:
         and result.base is None and result is not input._data and result is not positions._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__pick.conform(result, _shape, _dtype, (input, positions)))
     _input_edge = input._node
@@ -411,7 +411,7 @@ def op__unpick(input: Tensor, positions: Tensor, length: int) -> Tensor:
         _shape = shape__unpick(input._data.shape, positions._data.shape, length)
     except Exception as _error:
         raise OP__unpick.blame(_error) from _error.__cause__
-    if input._gate.key or positions._gate.key or OP__unpick.detour:
+    if input._tag.key or positions._tag.key or OP__unpick.detour:
         return _dispatch(OP__unpick, (input, positions, length), _shape, _dtype)
     try:
         result = _quiet().run(
@@ -424,7 +424,7 @@ def op__unpick(input: Tensor, positions: Tensor, length: int) -> Tensor:
         and result.base is None and result is not input._data and result is not positions._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__unpick.conform(result, _shape, _dtype, (input, positions, length)))
     _input_edge = input._node

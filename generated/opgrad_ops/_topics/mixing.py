@@ -36,12 +36,12 @@ from opgrad_runtime.support import (
     batching as _batching,
     clock as _clock,
     conjugate as _conjugate,
-    crossed as _crossed,
     dispatch as _dispatch,
     inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    outer_ufunc as _outer_ufunc,
     overriding as _overriding,
     plain_types as _plain_types,
     preserved as _preserved,
@@ -388,7 +388,7 @@ def op_lerp(
         or (weight._data.ndim and weight._data.shape != _shape)
     ):
         _shape = OP_lerp.broadcast(input._data.shape, end._data.shape, weight._data.shape)
-    if input._gate.key or end._gate.key or weight._gate.key or OP_lerp.detour:
+    if input._tag.key or end._tag.key or weight._tag.key or OP_lerp.detour:
         return _dispatch(OP_lerp, (input, end, weight), _shape, _dtype)
     _is_small = math.prod(_shape) < LIMITS.large
     try:
@@ -405,7 +405,7 @@ def op_lerp(
         and result.base is None and result is not input._data and result is not end._data and result is not weight._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_lerp.conform(result, _shape, _dtype, (input, end, weight)))
     _input_edge = input._node
@@ -626,7 +626,7 @@ def op_clamp_min(input: Tensor | complex, min: Tensor | complex, *, out: Any = N
         and (_min_edge := min._node) is not None
         and _min_edge.shape == _input_edge.shape
         and _min_edge.dtype is _input_edge.dtype
-        and not (input._gate.key or min._gate.key or OP_clamp_min.detour)
+        and not (input._tag.key or min._tag.key or OP_clamp_min.detour)
         and _state.recording
     ):
         _out, _node = _new(Tensor), Node()
@@ -634,7 +634,7 @@ def op_clamp_min(input: Tensor | complex, min: Tensor | complex, *, out: Any = N
             _out._data = _quiet().run(NUMPY.maximum, input._data, min._data)
         else:
             _out._data = _asarray(_quiet().run(NUMPY.maximum, input._data, min._data))
-        _out._gate, _out._node = CPU.gate, _node
+        _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_clamp_min.small
         _node.edges = (_input_edge, _min_edge)
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
@@ -663,7 +663,7 @@ def op_clamp_min(input: Tensor | complex, min: Tensor | complex, *, out: Any = N
     _shape = _first = input._data.shape
     if (_second := min._data.shape) != _first and _second:
         _shape = OP_clamp_min.broadcast(_first, _second) if _first else _second
-    if input._gate.key or min._gate.key or OP_clamp_min.detour:
+    if input._tag.key or min._tag.key or OP_clamp_min.detour:
         return _dispatch(OP_clamp_min, (input, min), _shape, _dtype)
     _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
     try:
@@ -672,7 +672,9 @@ def op_clamp_min(input: Tensor | complex, min: Tensor | complex, *, out: Any = N
         elif _is_small and (_shape is _first or _shape == _first or _shape == _second):
             result = _quiet().run(NUMPY.maximum, input._data, min._data)
         elif _is_small:
-            result = _quiet().run(_crossed, NUMPY.maximum, input._data, min._data, _shape, _dtype)
+            result = _quiet().run(
+                _outer_ufunc, NUMPY.maximum, input._data, min._data, _shape, _dtype
+            )
         else:
             result = _quiet().run(
                 OP_clamp_min.run_large, kernel_clamp_min, _shape, input._data, min._data
@@ -682,7 +684,7 @@ def op_clamp_min(input: Tensor | complex, min: Tensor | complex, *, out: Any = N
     if result.dtype is not _dtype:
         result = OP_clamp_min.conform(result, _shape, _dtype, (input, min))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     _min_edge = min._node
     if (_input_edge is not None or _min_edge is not None) and _state.recording:
@@ -854,7 +856,7 @@ def op_clamp_max(input: Tensor | complex, max: Tensor | complex, *, out: Any = N
         and (_max_edge := max._node) is not None
         and _max_edge.shape == _input_edge.shape
         and _max_edge.dtype is _input_edge.dtype
-        and not (input._gate.key or max._gate.key or OP_clamp_max.detour)
+        and not (input._tag.key or max._tag.key or OP_clamp_max.detour)
         and _state.recording
     ):
         _out, _node = _new(Tensor), Node()
@@ -862,7 +864,7 @@ def op_clamp_max(input: Tensor | complex, max: Tensor | complex, *, out: Any = N
             _out._data = _quiet().run(NUMPY.minimum, input._data, max._data)
         else:
             _out._data = _asarray(_quiet().run(NUMPY.minimum, input._data, max._data))
-        _out._gate, _out._node = CPU.gate, _node
+        _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_clamp_max.small
         _node.edges = (_input_edge, _max_edge)
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
@@ -891,7 +893,7 @@ def op_clamp_max(input: Tensor | complex, max: Tensor | complex, *, out: Any = N
     _shape = _first = input._data.shape
     if (_second := max._data.shape) != _first and _second:
         _shape = OP_clamp_max.broadcast(_first, _second) if _first else _second
-    if input._gate.key or max._gate.key or OP_clamp_max.detour:
+    if input._tag.key or max._tag.key or OP_clamp_max.detour:
         return _dispatch(OP_clamp_max, (input, max), _shape, _dtype)
     _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
     try:
@@ -900,7 +902,9 @@ def op_clamp_max(input: Tensor | complex, max: Tensor | complex, *, out: Any = N
         elif _is_small and (_shape is _first or _shape == _first or _shape == _second):
             result = _quiet().run(NUMPY.minimum, input._data, max._data)
         elif _is_small:
-            result = _quiet().run(_crossed, NUMPY.minimum, input._data, max._data, _shape, _dtype)
+            result = _quiet().run(
+                _outer_ufunc, NUMPY.minimum, input._data, max._data, _shape, _dtype
+            )
         else:
             result = _quiet().run(
                 OP_clamp_max.run_large, kernel_clamp_max, _shape, input._data, max._data
@@ -910,7 +914,7 @@ def op_clamp_max(input: Tensor | complex, max: Tensor | complex, *, out: Any = N
     if result.dtype is not _dtype:
         result = OP_clamp_max.conform(result, _shape, _dtype, (input, max))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     _max_edge = max._node
     if (_input_edge is not None or _max_edge is not None) and _state.recording:
@@ -1096,7 +1100,7 @@ def op_fmax(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_fmax.broadcast(_first, _second) if _first else _second
-    if input._gate.key or other._gate.key or OP_fmax.detour:
+    if input._tag.key or other._tag.key or OP_fmax.detour:
         return _dispatch(OP_fmax, (input, other), _shape, _dtype)
     try:
         if not _shape:
@@ -1110,7 +1114,7 @@ def op_fmax(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
     if result.dtype is not _dtype:
         result = OP_fmax.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge is not None or _other_edge is not None) and _state.recording:
@@ -1256,7 +1260,7 @@ def op_fmin(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_fmin.broadcast(_first, _second) if _first else _second
-    if input._gate.key or other._gate.key or OP_fmin.detour:
+    if input._tag.key or other._tag.key or OP_fmin.detour:
         return _dispatch(OP_fmin, (input, other), _shape, _dtype)
     try:
         if not _shape:
@@ -1270,7 +1274,7 @@ def op_fmin(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
     if result.dtype is not _dtype:
         result = OP_fmin.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge is not None or _other_edge is not None) and _state.recording:
@@ -1416,7 +1420,7 @@ def op_heaviside(input: Tensor | complex, values: Tensor | complex, *, out: Any 
     _shape = _first = input._data.shape
     if (_second := values._data.shape) != _first and _second:
         _shape = OP_heaviside.broadcast(_first, _second) if _first else _second
-    if input._gate.key or values._gate.key or OP_heaviside.detour:
+    if input._tag.key or values._tag.key or OP_heaviside.detour:
         return _dispatch(OP_heaviside, (input, values), _shape, _dtype)
     try:
         if (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
@@ -1432,7 +1436,7 @@ def op_heaviside(input: Tensor | complex, values: Tensor | complex, *, out: Any 
         and result.base is None and result is not input._data and result is not values._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_heaviside.conform(result, _shape, _dtype, (input, values)))
     _input_edge = input._node
@@ -1581,8 +1585,8 @@ def op__heaviside_or_nan(input: Tensor | complex, values: Tensor | complex) -> T
         _shape = OP__heaviside_or_nan.broadcast(_first, _second) if _first else _second
     if (
         _dtype not in LOOP_DTYPES
-        or input._gate.key
-        or values._gate.key
+        or input._tag.key
+        or values._tag.key
         or OP__heaviside_or_nan.detour
     ):
         return _dispatch(OP__heaviside_or_nan, (input, values), _shape, _dtype)
@@ -1604,7 +1608,7 @@ def op__heaviside_or_nan(input: Tensor | complex, values: Tensor | complex) -> T
         and result.base is None and result is not input._data and result is not values._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__heaviside_or_nan.conform(result, _shape, _dtype, (input, values)))
     _input_edge = input._node

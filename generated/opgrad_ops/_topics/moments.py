@@ -142,7 +142,7 @@ def op__var(
         return _widened(OP__var, (input, dim, keepdim, correction))
     _shape = _reduced_shape(input._data.shape, dim, keepdim)
     _dtype = _real_of(_dtype)
-    if input._gate.key or OP__var.detour:
+    if input._tag.key or OP__var.detour:
         return _dispatch(OP__var, (input, dim, keepdim, correction), _shape, _dtype)
     try:
         result = _quiet().run(reductions.variance, np, input._data, dim, keepdim, correction)
@@ -153,7 +153,7 @@ def op__var(
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__var.conform(result, _shape, _dtype, (input, dim, keepdim, correction))
@@ -274,7 +274,7 @@ def op__std(
         return _widened(OP__std, (input, dim, keepdim, correction))
     _shape = _reduced_shape(input._data.shape, dim, keepdim)
     _dtype = _real_of(_dtype)
-    if input._gate.key or OP__std.detour:
+    if input._tag.key or OP__std.detour:
         return _dispatch(OP__std, (input, dim, keepdim, correction), _shape, _dtype)
     try:
         result = _quiet().run(reductions.deviation, np, input._data, dim, keepdim, correction)
@@ -285,7 +285,7 @@ def op__std(
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__std.conform(result, _shape, _dtype, (input, dim, keepdim, correction))

@@ -129,7 +129,7 @@ def op__blend(
     if (_second := second._data.shape) != _first and _second:
         _shape = OP__blend.broadcast(_first, _second) if _first else _second
     _dtype = first._data.dtype
-    if first._gate.key or second._gate.key or OP__blend.detour:
+    if first._tag.key or second._tag.key or OP__blend.detour:
         return _dispatch(OP__blend, (first, first_share, second, second_share), _shape, _dtype)
     try:
         result = _quiet().run(
@@ -142,7 +142,7 @@ def op__blend(
         and result.base is None and result is not first._data and result is not second._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__blend.conform(result, _shape, _dtype, (first, first_share, second, second_share))

@@ -11,6 +11,7 @@ import numpy as np
 from opgrad_runtime.support import (
     CPU,
     Derivative,
+    FLOAT16,
     ForwardMode,
     Kernel,
     LazyModule,
@@ -24,6 +25,7 @@ from opgrad_runtime.support import (
     ShapeRule,
     Tensor,
     Traits,
+    all_half as _all_half,
     cached as _cached,
     clock as _clock,
     dispatch as _dispatch,
@@ -34,6 +36,7 @@ from opgrad_runtime.support import (
     plain_types as _plain_types,
     quiet as _quiet,
     state as _state,
+    widened as _widened,
     wrap_payload as _wrap_payload,
 )
 
@@ -66,26 +69,25 @@ def helper_by_channel(values, rank):
 
 def helper_standardised(input, dims, eps, centre):
     # ops/nn/normalisation_primitives/ops.yaml:13: standardised
-    wide = input.float() if input.dtype is NAMED["float16"] else input
     if centre:
-        wide = wide - topic_reductions.op_mean(wide, dims, True)
-        wide = wide - topic_reductions.op_mean(wide, dims, True)
-    factor = (topic_reductions.op_mean(wide * wide, dims, True) + eps) ** (-0.5)
-    return ((wide * factor).to(input.dtype), factor.to(input.dtype))
+        input = input - topic_reductions.op_mean(input, dims, True)
+        input = input - topic_reductions.op_mean(input, dims, True)
+    factor = (topic_reductions.op_mean(input * input, dims, True) + eps) ** (-0.5)
+    return (input * factor, factor)
 
 
 def helper_through_standardising(change, unit, factor, dims, centre):
-    # ops/nn/normalisation_primitives/ops.yaml:22: through_standardising
+    # ops/nn/normalisation_primitives/ops.yaml:21: through_standardising
     across = change - unit * topic_reductions.op_mean(change * unit, dims, True)
     return (across - topic_reductions.op_mean(change, dims, True) if centre else across) * factor
 
 
 def helper_flat_or_none(values):
-    # ops/nn/normalisation_primitives/ops.yaml:26: flat_or_none
+    # ops/nn/normalisation_primitives/ops.yaml:25: flat_or_none
     return None if values is None else topic_views.op_flatten(values)
 
 
-# ops/nn/normalisation_primitives/ops.yaml:29, _layer_norm
+# ops/nn/normalisation_primitives/ops.yaml:28, _layer_norm
 
 
 @_named("_layer_norm", "opgrad_ops")
@@ -108,6 +110,8 @@ def op__layer_norm(
         _dtype, input = OP__layer_norm.promote(input)
     weight = OP__layer_norm.follow("weight", weight, _dtype)
     bias = OP__layer_norm.follow("bias", bias, _dtype)
+    if input._data.dtype is FLOAT16 and _all_half((input, weight, bias, eps, centre)):
+        return _widened(OP__layer_norm, (input, weight, bias, eps, centre))
     try:
         _shape = shape__layer_norm(
             input._data.shape,
@@ -117,9 +121,9 @@ def op__layer_norm(
     except Exception as _error:
         raise OP__layer_norm.blame(_error) from _error.__cause__
     if (
-        input._gate.key
-        or (weight is not None and weight._gate.key)
-        or (bias is not None and bias._gate.key)
+        input._tag.key
+        or (weight is not None and weight._tag.key)
+        or (bias is not None and bias._tag.key)
         or OP__layer_norm.detour
     ):
         return _dispatch(OP__layer_norm, (input, weight, bias, eps, centre), _shape, _dtype)
@@ -136,7 +140,7 @@ def op__layer_norm(
         ) and (bias is None or result is not bias._data)
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__layer_norm.conform(result, _shape, _dtype, (input, weight, bias, eps, centre))
@@ -164,7 +168,7 @@ def kernel__layer_norm(xp, input, weight, bias, eps, centre):
 
 @_cached
 def shape__layer_norm(input, weight, bias):
-    # ops/nn/normalisation_primitives/ops.yaml:31: (..., n), (n), (n) -> (..., n)
+    # ops/nn/normalisation_primitives/ops.yaml:30: (..., n), (n), (n) -> (..., n)
     _leading, _lengths = OP__layer_norm.pattern.match(input, weight, bias)
     return (*_leading, _lengths["n"])
 
@@ -172,11 +176,11 @@ def shape__layer_norm(input, weight, bias):
 def batch__layer_norm(_level, _op, _args, _shape):
     (input, weight, bias, eps, centre) = _args
     batch_size = _level.size
-    input_batched = input._gate.level is _level
+    input_batched = input._tag.level is _level
     input = input._inner if input_batched else input
-    weight_batched = weight is not None and weight._gate.level is _level
+    weight_batched = weight is not None and weight._tag.level is _level
     weight = weight._inner if weight_batched else weight
-    bias_batched = bias is not None and bias._gate.level is _level
+    bias_batched = bias is not None and bias._tag.level is _level
     bias = bias._inner if bias_batched else bias
     # ops/nn/normalisation_primitives/ops.yaml:35: batch
     if not (weight_batched or bias_batched):
@@ -253,7 +257,7 @@ DERIVATIVE__layer_norm = Derivative(
 OP__layer_norm = Operator(
     "opgrad",
     "_layer_norm(Tensor input, Tensor? weight, Tensor? bias, float eps, bool centre) -> Tensor",
-    "ops/nn/normalisation_primitives/ops.yaml:29",
+    "ops/nn/normalisation_primitives/ops.yaml:28",
     op__layer_norm,
     derivative=DERIVATIVE__layer_norm,
     promotion=Promotion(promoted=("input",), rule="inexact"),
@@ -268,7 +272,7 @@ OP__layer_norm = Operator(
         "CUDA": Kernel(
             kernel__layer_norm, "ops/nn/normalisation_primitives/ops.yaml:33", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/nn/normalisation_primitives/ops.yaml:29"),
+        "Meta": Kernel(None, "ops/nn/normalisation_primitives/ops.yaml:28"),
     },
 )
 
@@ -295,6 +299,8 @@ def op__layer_norm_backward(
         and (weight is None or (_type(weight) in _plain_types and weight._data.dtype is _dtype))
     ):
         _dtype, change, input, weight = OP__layer_norm_backward.promote(change, input, weight)
+    if change._data.dtype is FLOAT16 and _all_half((change, input, weight, eps, centre)):
+        return _widened(OP__layer_norm_backward, (change, input, weight, eps, centre))
     try:
         _shape = shape__layer_norm_backward(change, input, weight, eps, centre)
     except Exception as _error:
@@ -304,12 +310,12 @@ def op__layer_norm_backward(
 
 
 def kernel__layer_norm_backward(xp, change, input, weight, eps, centre):
-    # ops/nn/normalisation_primitives/ops.yaml:49: kernel
+    # ops/nn/normalisation_primitives/ops.yaml:50: kernel
     return normalisation.layer_norm_backward(xp, change, input, weight, eps, centre)
 
 
 def composite__layer_norm_backward(change, input, weight, eps, centre):
-    # ops/nn/normalisation_primitives/ops.yaml:52: composite
+    # ops/nn/normalisation_primitives/ops.yaml:53: composite
     unit, factor = helper_standardised(input, -1, eps, centre)
     weighted, row = (helper_scaled_and_shifted(change, weight, None), input._data.shape[-1:])
     through = helper_through_standardising(weighted, unit, factor, -1, centre)
@@ -331,23 +337,23 @@ OP__layer_norm_backward = Operator(
     kernels={
         "CPU": Kernel(
             kernel__layer_norm_backward,
-            "ops/nn/normalisation_primitives/ops.yaml:49",
+            "ops/nn/normalisation_primitives/ops.yaml:50",
             on_payloads=True
         ),
         "CUDA": Kernel(
             kernel__layer_norm_backward,
-            "ops/nn/normalisation_primitives/ops.yaml:49",
+            "ops/nn/normalisation_primitives/ops.yaml:50",
             on_payloads=True
         ),
         "CompositeImplicitAutograd": Kernel(
-            composite__layer_norm_backward, "ops/nn/normalisation_primitives/ops.yaml:52"
+            composite__layer_norm_backward, "ops/nn/normalisation_primitives/ops.yaml:53"
         ),
         "Meta": Kernel(None, "ops/nn/normalisation_primitives/ops.yaml:45"),
     },
 )
 
 
-# ops/nn/normalisation_primitives/ops.yaml:58, _batch_norm
+# ops/nn/normalisation_primitives/ops.yaml:59, _batch_norm
 
 
 @_named("_batch_norm", "opgrad_ops")
@@ -367,6 +373,8 @@ def op__batch_norm(
         _dtype, input = OP__batch_norm.promote(input)
     weight = OP__batch_norm.follow("weight", weight, _dtype)
     bias = OP__batch_norm.follow("bias", bias, _dtype)
+    if input._data.dtype is FLOAT16 and _all_half((input, weight, bias, eps)):
+        return _widened(OP__batch_norm, (input, weight, bias, eps))
     try:
         _shape = shape__batch_norm(input, weight, bias, eps)
     except Exception as _error:
@@ -376,26 +384,26 @@ def op__batch_norm(
 
 
 def kernel__batch_norm(xp, input, weight, bias, eps):
-    # ops/nn/normalisation_primitives/ops.yaml:63: kernel
+    # ops/nn/normalisation_primitives/ops.yaml:65: kernel
     return normalisation.batch_norm(xp, input, weight, bias, eps)
 
 
 def shape__batch_norm(input, weight, bias, eps):
-    # ops/nn/normalisation_primitives/ops.yaml:61: input.shape, input.shape[1:2], input.shape[1:2]
+    # ops/nn/normalisation_primitives/ops.yaml:62: input.shape, input.shape[1:2], input.shape[1:2]
     return (input.shape, input.shape[1:2], input.shape[1:2])
 
 
 def batch__batch_norm(_level, _op, _args, _shape):
     (input, weight, bias, eps) = _args
     batch_size = _level.size
-    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
     weight = (
         weight._inner
-        if weight is not None and weight._gate.level is _level
+        if weight is not None and weight._tag.level is _level
         else _level.stacked(weight)
     )
-    bias = bias._inner if bias is not None and bias._gate.level is _level else _level.stacked(bias)
-    # ops/nn/normalisation_primitives/ops.yaml:65: batch
+    bias = bias._inner if bias is not None and bias._tag.level is _level else _level.stacked(bias)
+    # ops/nn/normalisation_primitives/ops.yaml:67: batch
     joined = topic_convolution.helper_into_channels(input)
     output, *statistics = op__batch_norm(
         joined, helper_flat_or_none(weight), helper_flat_or_none(bias), eps
@@ -487,24 +495,24 @@ DERIVATIVE__batch_norm = Derivative(
 OP__batch_norm = Operator(
     "opgrad",
     "_batch_norm(Tensor input, Tensor? weight, Tensor? bias, float eps) -> (Tensor output, Tensor average, Tensor variance)",
-    "ops/nn/normalisation_primitives/ops.yaml:58",
+    "ops/nn/normalisation_primitives/ops.yaml:59",
     op__batch_norm,
     derivative=DERIVATIVE__batch_norm,
     promotion=Promotion(promoted=("input",), rule="inexact"),
     shapes=ShapeRule(batch=batch__batch_norm),
     kernels={
         "CPU": Kernel(
-            kernel__batch_norm, "ops/nn/normalisation_primitives/ops.yaml:63", on_payloads=True
+            kernel__batch_norm, "ops/nn/normalisation_primitives/ops.yaml:65", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__batch_norm, "ops/nn/normalisation_primitives/ops.yaml:63", on_payloads=True
+            kernel__batch_norm, "ops/nn/normalisation_primitives/ops.yaml:65", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/nn/normalisation_primitives/ops.yaml:58"),
+        "Meta": Kernel(None, "ops/nn/normalisation_primitives/ops.yaml:59"),
     },
 )
 
 
-# ops/nn/normalisation_primitives/ops.yaml:71, _batch_norm_backward
+# ops/nn/normalisation_primitives/ops.yaml:73, _batch_norm_backward
 
 
 @_named("_batch_norm_backward", "opgrad_ops")
@@ -523,6 +531,8 @@ def op__batch_norm_backward(
         and (weight is None or (_type(weight) in _plain_types and weight._data.dtype is _dtype))
     ):
         _dtype, change, input, weight = OP__batch_norm_backward.promote(change, input, weight)
+    if change._data.dtype is FLOAT16 and _all_half((change, input, weight, eps)):
+        return _widened(OP__batch_norm_backward, (change, input, weight, eps))
     try:
         _shape = shape__batch_norm_backward(change, input, weight, eps)
     except Exception as _error:
@@ -532,12 +542,12 @@ def op__batch_norm_backward(
 
 
 def kernel__batch_norm_backward(xp, change, input, weight, eps):
-    # ops/nn/normalisation_primitives/ops.yaml:75: kernel
+    # ops/nn/normalisation_primitives/ops.yaml:78: kernel
     return normalisation.batch_norm_backward(xp, change, input, weight, eps)
 
 
 def composite__batch_norm_backward(change, input, weight, eps):
-    # ops/nn/normalisation_primitives/ops.yaml:78: composite
+    # ops/nn/normalisation_primitives/ops.yaml:81: composite
     dims = normalisation.outside_channels(input._data.ndim)
     unit, factor = helper_standardised(input, dims, eps, True)
     scale = helper_scaled_and_shifted(factor, helper_by_channel(weight, input._data.ndim), None)
@@ -548,37 +558,37 @@ def composite__batch_norm_backward(change, input, weight, eps):
 
 
 def shape__batch_norm_backward(change, input, weight, eps):
-    # ops/nn/normalisation_primitives/ops.yaml:73: input.shape, input.shape[1:2], input.shape[1:2]
+    # ops/nn/normalisation_primitives/ops.yaml:75: input.shape, input.shape[1:2], input.shape[1:2]
     return (input.shape, input.shape[1:2], input.shape[1:2])
 
 
 OP__batch_norm_backward = Operator(
     "opgrad",
     "_batch_norm_backward(Tensor change, Tensor input, Tensor? weight, float eps) -> (Tensor, Tensor, Tensor)",
-    "ops/nn/normalisation_primitives/ops.yaml:71",
+    "ops/nn/normalisation_primitives/ops.yaml:73",
     op__batch_norm_backward,
     promotion=Promotion(promoted=("change", "input", "weight"), rule="inexact"),
     traits=Traits(fused=True),
     kernels={
         "CPU": Kernel(
             kernel__batch_norm_backward,
-            "ops/nn/normalisation_primitives/ops.yaml:75",
+            "ops/nn/normalisation_primitives/ops.yaml:78",
             on_payloads=True
         ),
         "CUDA": Kernel(
             kernel__batch_norm_backward,
-            "ops/nn/normalisation_primitives/ops.yaml:75",
+            "ops/nn/normalisation_primitives/ops.yaml:78",
             on_payloads=True
         ),
         "CompositeImplicitAutograd": Kernel(
-            composite__batch_norm_backward, "ops/nn/normalisation_primitives/ops.yaml:78"
+            composite__batch_norm_backward, "ops/nn/normalisation_primitives/ops.yaml:81"
         ),
-        "Meta": Kernel(None, "ops/nn/normalisation_primitives/ops.yaml:71"),
+        "Meta": Kernel(None, "ops/nn/normalisation_primitives/ops.yaml:73"),
     },
 )
 
 
-# ops/nn/normalisation_primitives/ops.yaml:84, _channel_affine
+# ops/nn/normalisation_primitives/ops.yaml:87, _channel_affine
 
 
 @_named("_channel_affine", "opgrad_ops")
@@ -597,15 +607,17 @@ def op__channel_affine(
     centre = OP__channel_affine.follow("centre", centre, _dtype)
     scale = OP__channel_affine.follow("scale", scale, _dtype)
     shift = OP__channel_affine.follow("shift", shift, _dtype)
+    if input._data.dtype is FLOAT16 and _all_half((input, centre, scale, shift)):
+        return _widened(OP__channel_affine, (input, centre, scale, shift))
     try:
         _shape = shape__channel_affine(input, centre, scale, shift)
     except Exception as _error:
         raise OP__channel_affine.blame(_error) from _error.__cause__
     if (
-        input._gate.key
-        or centre._gate.key
-        or scale._gate.key
-        or (shift is not None and shift._gate.key)
+        input._tag.key
+        or centre._tag.key
+        or scale._tag.key
+        or (shift is not None and shift._tag.key)
         or OP__channel_affine.detour
     ):
         return _dispatch(OP__channel_affine, (input, centre, scale, shift), _shape, _dtype)
@@ -627,7 +639,7 @@ def op__channel_affine(
         )
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__channel_affine.conform(result, _shape, _dtype, (input, centre, scale, shift))
@@ -655,25 +667,25 @@ def op__channel_affine(
 
 
 def kernel__channel_affine(xp, input, centre, scale, shift):
-    # ops/nn/normalisation_primitives/ops.yaml:88: kernel
+    # ops/nn/normalisation_primitives/ops.yaml:92: kernel
     return normalisation.channel_affine(xp, input, centre, scale, shift)
 
 
 def shape__channel_affine(input, centre, scale, shift):
-    # ops/nn/normalisation_primitives/ops.yaml:86: input.shape
+    # ops/nn/normalisation_primitives/ops.yaml:89: input.shape
     return input.shape
 
 
 def batch__channel_affine(_level, _op, _args, _shape):
     (input, centre, scale, shift) = _args
     batch_size = _level.size
-    input = input._inner if input._gate.level is _level else _level.stacked(input)
-    centre = centre._inner if centre._gate.level is _level else _level.stacked(centre)
-    scale = scale._inner if scale._gate.level is _level else _level.stacked(scale)
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
+    centre = centre._inner if centre._tag.level is _level else _level.stacked(centre)
+    scale = scale._inner if scale._tag.level is _level else _level.stacked(scale)
     shift = (
-        shift._inner if shift is not None and shift._gate.level is _level else _level.stacked(shift)
+        shift._inner if shift is not None and shift._tag.level is _level else _level.stacked(shift)
     )
-    # ops/nn/normalisation_primitives/ops.yaml:90: batch
+    # ops/nn/normalisation_primitives/ops.yaml:94: batch
     joined = topic_convolution.helper_into_channels(input)
     result = op__channel_affine(
         joined,
@@ -764,24 +776,24 @@ DERIVATIVE__channel_affine = Derivative(
 OP__channel_affine = Operator(
     "opgrad",
     "_channel_affine(Tensor input, Tensor centre, Tensor scale, Tensor? shift) -> Tensor",
-    "ops/nn/normalisation_primitives/ops.yaml:84",
+    "ops/nn/normalisation_primitives/ops.yaml:87",
     op__channel_affine,
     derivative=DERIVATIVE__channel_affine,
     promotion=Promotion(promoted=("input",), rule="inexact"),
     shapes=ShapeRule(batch=batch__channel_affine),
     kernels={
         "CPU": Kernel(
-            kernel__channel_affine, "ops/nn/normalisation_primitives/ops.yaml:88", on_payloads=True
+            kernel__channel_affine, "ops/nn/normalisation_primitives/ops.yaml:92", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__channel_affine, "ops/nn/normalisation_primitives/ops.yaml:88", on_payloads=True
+            kernel__channel_affine, "ops/nn/normalisation_primitives/ops.yaml:92", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/nn/normalisation_primitives/ops.yaml:84"),
+        "Meta": Kernel(None, "ops/nn/normalisation_primitives/ops.yaml:87"),
     },
 )
 
 
-# ops/nn/normalisation_primitives/ops.yaml:95, _channel_affine_backward
+# ops/nn/normalisation_primitives/ops.yaml:99, _channel_affine_backward
 
 
 @_named("_channel_affine_backward", "opgrad_ops")
@@ -801,6 +813,8 @@ def op__channel_affine_backward(
         _dtype, change, input, centre, scale = OP__channel_affine_backward.promote(
             change, input, centre, scale
         )
+    if change._data.dtype is FLOAT16 and _all_half((change, input, centre, scale)):
+        return _widened(OP__channel_affine_backward, (change, input, centre, scale))
     try:
         _shape = shape__channel_affine_backward(change, input, centre, scale)
     except Exception as _error:
@@ -810,12 +824,12 @@ def op__channel_affine_backward(
 
 
 def kernel__channel_affine_backward(xp, change, input, centre, scale):
-    # ops/nn/normalisation_primitives/ops.yaml:99: kernel
+    # ops/nn/normalisation_primitives/ops.yaml:104: kernel
     return normalisation.channel_affine_backward(xp, change, input, centre, scale)
 
 
 def composite__channel_affine_backward(change, input, centre, scale):
-    # ops/nn/normalisation_primitives/ops.yaml:102: composite
+    # ops/nn/normalisation_primitives/ops.yaml:107: composite
     dims = normalisation.outside_channels(input._data.ndim)
     product = change * (input - helper_by_channel(centre, input._data.ndim))
     return (
@@ -826,31 +840,31 @@ def composite__channel_affine_backward(change, input, centre, scale):
 
 
 def shape__channel_affine_backward(change, input, centre, scale):
-    # ops/nn/normalisation_primitives/ops.yaml:97: input.shape, input.shape[1:2], input.shape[1:2]
+    # ops/nn/normalisation_primitives/ops.yaml:101: input.shape, input.shape[1:2], input.shape[1:2]
     return (input.shape, input.shape[1:2], input.shape[1:2])
 
 
 OP__channel_affine_backward = Operator(
     "opgrad",
     "_channel_affine_backward(Tensor change, Tensor input, Tensor centre, Tensor scale) -> (Tensor, Tensor, Tensor)",
-    "ops/nn/normalisation_primitives/ops.yaml:95",
+    "ops/nn/normalisation_primitives/ops.yaml:99",
     op__channel_affine_backward,
     promotion=Promotion(promoted=("change", "input", "centre", "scale"), rule="inexact"),
     traits=Traits(fused=True),
     kernels={
         "CPU": Kernel(
             kernel__channel_affine_backward,
-            "ops/nn/normalisation_primitives/ops.yaml:99",
+            "ops/nn/normalisation_primitives/ops.yaml:104",
             on_payloads=True
         ),
         "CUDA": Kernel(
             kernel__channel_affine_backward,
-            "ops/nn/normalisation_primitives/ops.yaml:99",
+            "ops/nn/normalisation_primitives/ops.yaml:104",
             on_payloads=True
         ),
         "CompositeImplicitAutograd": Kernel(
-            composite__channel_affine_backward, "ops/nn/normalisation_primitives/ops.yaml:102"
+            composite__channel_affine_backward, "ops/nn/normalisation_primitives/ops.yaml:107"
         ),
-        "Meta": Kernel(None, "ops/nn/normalisation_primitives/ops.yaml:95"),
+        "Meta": Kernel(None, "ops/nn/normalisation_primitives/ops.yaml:99"),
     },
 )

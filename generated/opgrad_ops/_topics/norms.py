@@ -138,7 +138,7 @@ def op__vector_norm(input: Tensor, dim: int | Sequence[int], keepdim: bool, ord:
         return OP__vector_norm.on_one_element((input, dim, keepdim, ord))
     _shape = _reduced_shape(input._data.shape, dim, keepdim)
     _dtype = _real_of(_dtype)
-    if input._gate.key or OP__vector_norm.detour:
+    if input._tag.key or OP__vector_norm.detour:
         return _dispatch(OP__vector_norm, (input, dim, keepdim, ord), _shape, _dtype)
     try:
         result = _quiet().run(norms.vector_norm, np, input._data, ord, dim, keepdim)
@@ -149,7 +149,7 @@ def op__vector_norm(input: Tensor, dim: int | Sequence[int], keepdim: bool, ord:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__vector_norm.conform(result, _shape, _dtype, (input, dim, keepdim, ord))

@@ -141,7 +141,7 @@ def op__ensure(holds: Tensor, message: str) -> Tensor:
     except Exception as _error:
         raise OP__ensure.blame(_error) from _error.__cause__
     _dtype = BOOL
-    if holds._gate.key or OP__ensure.detour:
+    if holds._tag.key or OP__ensure.detour:
         return _dispatch(OP__ensure, (holds, message), _shape, _dtype)
     try:
         result = _quiet().run(kernel__ensure, np, holds._data, message)
@@ -152,7 +152,7 @@ def op__ensure(holds: Tensor, message: str) -> Tensor:
         and result.base is None and result is not holds._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__ensure.conform(result, _shape, _dtype, (holds, message)))
     return _out
@@ -172,7 +172,7 @@ def shape__ensure(holds, message):
 
 def batch__ensure(_level, _op, _args, _shape):
     (holds, message) = _args
-    holds = holds._inner if holds._gate.level is _level else _level.stacked(holds)
+    holds = holds._inner if holds._tag.level is _level else _level.stacked(holds)
     # ops/reductions/order_statistics/ops.yaml:70: batch
     return op__ensure(holds, message)
 
@@ -221,7 +221,7 @@ def op__top_at(input: Tensor, k: int, dim: int, largest: bool) -> Tensor:
     except Exception as _error:
         raise OP__top_at.blame(_error) from _error.__cause__
     _dtype = INT64
-    if input._gate.key or OP__top_at.detour:
+    if input._tag.key or OP__top_at.detour:
         return _dispatch(OP__top_at, (input, k, dim, largest), _shape, _dtype)
     try:
         result = _quiet().run(sorting.top_at, np, input._data, k, dim, largest)
@@ -232,7 +232,7 @@ def op__top_at(input: Tensor, k: int, dim: int, largest: bool) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__top_at.conform(result, _shape, _dtype, (input, k, dim, largest)))
     return _out
@@ -295,7 +295,7 @@ def op__kth_at(input: Tensor, rank: int, dim: int) -> Tensor:
     except Exception as _error:
         raise OP__kth_at.blame(_error) from _error.__cause__
     _dtype = INT64
-    if input._gate.key or OP__kth_at.detour:
+    if input._tag.key or OP__kth_at.detour:
         return _dispatch(OP__kth_at, (input, rank, dim), _shape, _dtype)
     try:
         result = _quiet().run(sorting.kth_at, np, input._data, rank, dim)
@@ -306,7 +306,7 @@ def op__kth_at(input: Tensor, rank: int, dim: int) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__kth_at.conform(result, _shape, _dtype, (input, rank, dim)))
     return _out
@@ -369,7 +369,7 @@ def op__median_at(input: Tensor, dim: int, skip_nan: bool) -> Tensor:
     except Exception as _error:
         raise OP__median_at.blame(_error) from _error.__cause__
     _dtype = INT64
-    if input._gate.key or OP__median_at.detour:
+    if input._tag.key or OP__median_at.detour:
         return _dispatch(OP__median_at, (input, dim, skip_nan), _shape, _dtype)
     try:
         result = _quiet().run(sorting.median_at, np, input._data, dim, skip_nan)
@@ -380,7 +380,7 @@ def op__median_at(input: Tensor, dim: int, skip_nan: bool) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__median_at.conform(result, _shape, _dtype, (input, dim, skip_nan)))
     return _out
@@ -441,7 +441,7 @@ def op__mode_at(input: Tensor, dim: int) -> Tensor:
     except Exception as _error:
         raise OP__mode_at.blame(_error) from _error.__cause__
     _dtype = INT64
-    if input._gate.key or OP__mode_at.detour:
+    if input._tag.key or OP__mode_at.detour:
         return _dispatch(OP__mode_at, (input, dim), _shape, _dtype)
     try:
         result = _quiet().run(sorting.mode_at, np, input._data, dim)
@@ -452,7 +452,7 @@ def op__mode_at(input: Tensor, dim: int) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__mode_at.conform(result, _shape, _dtype, (input, dim)))
     return _out
@@ -505,7 +505,7 @@ def op__median(input: Tensor, skip_nan: bool) -> Tensor:
         _shape = shape__median(input._data.shape)
     except Exception as _error:
         raise OP__median.blame(_error) from _error.__cause__
-    if input._gate.key or OP__median.detour:
+    if input._tag.key or OP__median.detour:
         return _dispatch(OP__median, (input, skip_nan), _shape, _dtype)
     try:
         result = _quiet().run(kernel__median, np, *OP__median.payloads(np, (input, skip_nan)))
@@ -516,7 +516,7 @@ def op__median(input: Tensor, skip_nan: bool) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__median.conform(result, _shape, _dtype, (input, skip_nan)))
     _input_edge = input._node

@@ -136,7 +136,7 @@ def op__squared_error(input: Tensor | complex, target: Tensor | complex) -> Tens
     _shape = _first = input._data.shape
     if (_second := target._data.shape) != _first and _second:
         _shape = OP__squared_error.broadcast(_first, _second) if _first else _second
-    if input._gate.key or target._gate.key or OP__squared_error.detour:
+    if input._tag.key or target._tag.key or OP__squared_error.detour:
         return _dispatch(OP__squared_error, (input, target), _shape, _dtype)
     _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
     try:
@@ -157,7 +157,7 @@ def op__squared_error(input: Tensor | complex, target: Tensor | complex) -> Tens
         and result.base is None and result is not input._data and result is not target._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__squared_error.conform(result, _shape, _dtype, (input, target)))
     _input_edge = input._node
@@ -336,7 +336,7 @@ def op__huber(input: Tensor | complex, target: Tensor | complex, delta: float) -
     _shape = _first = input._data.shape
     if (_second := target._data.shape) != _first and _second:
         _shape = OP__huber.broadcast(_first, _second) if _first else _second
-    if input._gate.key or target._gate.key or OP__huber.detour:
+    if input._tag.key or target._tag.key or OP__huber.detour:
         return _dispatch(OP__huber, (input, target, delta), _shape, _dtype)
     try:
         if (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
@@ -352,7 +352,7 @@ def op__huber(input: Tensor | complex, target: Tensor | complex, delta: float) -
         and result.base is None and result is not input._data and result is not target._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__huber.conform(result, _shape, _dtype, (input, target, delta)))
     _input_edge = input._node
@@ -459,7 +459,7 @@ def op__log_loss(input: Tensor | complex, target: Tensor | complex) -> Tensor:
     _shape = _first = input._data.shape
     if (_second := target._data.shape) != _first and _second:
         _shape = OP__log_loss.broadcast(_first, _second) if _first else _second
-    if input._gate.key or target._gate.key or OP__log_loss.detour:
+    if input._tag.key or target._tag.key or OP__log_loss.detour:
         return _dispatch(OP__log_loss, (input, target), _shape, _dtype)
     try:
         result = _quiet().run(kernel__log_loss, np, input._data, target._data)
@@ -470,7 +470,7 @@ def op__log_loss(input: Tensor | complex, target: Tensor | complex) -> Tensor:
         and result.base is None and result is not input._data and result is not target._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__log_loss.conform(result, _shape, _dtype, (input, target)))
     _input_edge = input._node
@@ -601,7 +601,7 @@ def op__logistic_loss(input: Tensor | complex, target: Tensor | complex) -> Tens
     _shape = _first = input._data.shape
     if (_second := target._data.shape) != _first and _second:
         _shape = OP__logistic_loss.broadcast(_first, _second) if _first else _second
-    if input._gate.key or target._gate.key or OP__logistic_loss.detour:
+    if input._tag.key or target._tag.key or OP__logistic_loss.detour:
         return _dispatch(OP__logistic_loss, (input, target), _shape, _dtype)
     _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
     try:
@@ -622,7 +622,7 @@ def op__logistic_loss(input: Tensor | complex, target: Tensor | complex) -> Tens
         and result.base is None and result is not input._data and result is not target._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__logistic_loss.conform(result, _shape, _dtype, (input, target)))
     _input_edge = input._node
@@ -828,7 +828,7 @@ def op__kept_nonnegative(input: Tensor | complex) -> Tensor:
     ):
         _dtype, input = OP__kept_nonnegative.promote(input)
     _shape = input._data.shape
-    if input._gate.key or OP__kept_nonnegative.detour:
+    if input._tag.key or OP__kept_nonnegative.detour:
         return _dispatch(OP__kept_nonnegative, (input,), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -840,7 +840,7 @@ def op__kept_nonnegative(input: Tensor | complex) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__kept_nonnegative.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node

@@ -64,7 +64,7 @@ def op__polynomial(x: Tensor | complex, n: Tensor | complex, kind: str, order: i
     _shape = _first = x._data.shape
     if (_second := n._data.shape) != _first and _second:
         _shape = OP__polynomial.broadcast(_first, _second) if _first else _second
-    if x._gate.key or n._gate.key or OP__polynomial.detour:
+    if x._tag.key or n._tag.key or OP__polynomial.detour:
         return _dispatch(OP__polynomial, (x, n, kind, order), _shape, _dtype)
     try:
         if x._data.size + n._data.size < LIMITS.large_operands:
@@ -78,7 +78,7 @@ def op__polynomial(x: Tensor | complex, n: Tensor | complex, kind: str, order: i
         and result.base is None and result is not x._data and result is not n._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__polynomial.conform(result, _shape, _dtype, (x, n, kind, order)))
     _x_edge = x._node

@@ -84,7 +84,7 @@ def op_reciprocal(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
-        and not (input._gate.key or OP_reciprocal.detour)
+        and not (input._tag.key or OP_reciprocal.detour)
         and _state.recording
     ):
         _out, _node = _new(Tensor), Node()
@@ -92,7 +92,7 @@ def op_reciprocal(input: Tensor | complex, *, out: Any = None) -> Tensor:
             _out._data = _quiet().run(NUMPY.reciprocal, input._data)
         else:
             _out._data = _asarray(_quiet().run(NUMPY.reciprocal, input._data))
-        _out._gate, _out._node = CPU.gate, _node
+        _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_reciprocal.small
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
@@ -114,7 +114,7 @@ def op_reciprocal(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_reciprocal.overridden(op_reciprocal, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_reciprocal.detour:
+    if input._tag.key or OP_reciprocal.detour:
         return _dispatch(OP_reciprocal, (input,), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -129,7 +129,7 @@ def op_reciprocal(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if result.dtype is not _dtype:
         result = OP_reciprocal.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
@@ -329,7 +329,7 @@ def op_rsqrt(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_rsqrt.overridden(op_rsqrt, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_rsqrt.detour:
+    if input._tag.key or OP_rsqrt.detour:
         return _dispatch(OP_rsqrt, (input,), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -344,7 +344,7 @@ def op_rsqrt(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_rsqrt.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -466,7 +466,7 @@ def op__cbrt(input: Tensor | complex) -> Tensor:
         _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
-        and not (input._gate.key or OP__cbrt.detour)
+        and not (input._tag.key or OP__cbrt.detour)
         and _state.recording
     ):
         _out, _node = _new(Tensor), Node()
@@ -474,7 +474,7 @@ def op__cbrt(input: Tensor | complex) -> Tensor:
             _out._data = _quiet().run(NUMPY.cbrt, input._data)
         else:
             _out._data = _asarray(_quiet().run(NUMPY.cbrt, input._data))
-        _out._gate, _out._node = CPU.gate, _node
+        _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE__cbrt.small
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
@@ -486,7 +486,7 @@ def op__cbrt(input: Tensor | complex) -> Tensor:
     ):
         _dtype, input = OP__cbrt.promote(input)
     _shape = input._data.shape
-    if input._gate.key or OP__cbrt.detour:
+    if input._tag.key or OP__cbrt.detour:
         return _dispatch(OP__cbrt, (input,), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -501,7 +501,7 @@ def op__cbrt(input: Tensor | complex) -> Tensor:
     if result.dtype is not _dtype:
         result = OP__cbrt.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
@@ -804,7 +804,7 @@ def op_exp2(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_exp2.overridden(op_exp2, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_exp2.detour:
+    if input._tag.key or OP_exp2.detour:
         return _dispatch(OP_exp2, (input,), _shape, _dtype)
     try:
         if not _shape:
@@ -818,7 +818,7 @@ def op_exp2(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if result.dtype is not _dtype:
         result = OP_exp2.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
@@ -920,7 +920,7 @@ def op_expm1(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
-        and not (input._gate.key or OP_expm1.detour)
+        and not (input._tag.key or OP_expm1.detour)
         and _state.recording
     ):
         _out, _node = _new(Tensor), Node()
@@ -928,7 +928,7 @@ def op_expm1(input: Tensor | complex, *, out: Any = None) -> Tensor:
             _out._data = _quiet().run(NUMPY.expm1, input._data)
         else:
             _out._data = _asarray(_quiet().run(NUMPY.expm1, input._data))
-        _out._gate, _out._node = CPU.gate, _node
+        _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_expm1.small
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
@@ -950,7 +950,7 @@ def op_expm1(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_expm1.overridden(op_expm1, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_expm1.detour:
+    if input._tag.key or OP_expm1.detour:
         return _dispatch(OP_expm1, (input,), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -965,7 +965,7 @@ def op_expm1(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if result.dtype is not _dtype:
         result = OP_expm1.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
@@ -1104,7 +1104,7 @@ def op_log2(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_log2.overridden(op_log2, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_log2.detour:
+    if input._tag.key or OP_log2.detour:
         return _dispatch(OP_log2, (input,), _shape, _dtype)
     try:
         if not _shape:
@@ -1118,7 +1118,7 @@ def op_log2(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if result.dtype is not _dtype:
         result = OP_log2.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
@@ -1231,7 +1231,7 @@ def op_log10(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_log10.overridden(op_log10, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_log10.detour:
+    if input._tag.key or OP_log10.detour:
         return _dispatch(OP_log10, (input,), _shape, _dtype)
     try:
         if not _shape:
@@ -1245,7 +1245,7 @@ def op_log10(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if result.dtype is not _dtype:
         result = OP_log10.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
@@ -1347,7 +1347,7 @@ def op_log1p(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
-        and not (input._gate.key or OP_log1p.detour)
+        and not (input._tag.key or OP_log1p.detour)
         and _state.recording
     ):
         _out, _node = _new(Tensor), Node()
@@ -1355,7 +1355,7 @@ def op_log1p(input: Tensor | complex, *, out: Any = None) -> Tensor:
             _out._data = _quiet().run(NUMPY.log1p, input._data)
         else:
             _out._data = _asarray(_quiet().run(NUMPY.log1p, input._data))
-        _out._gate, _out._node = CPU.gate, _node
+        _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_log1p.small
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
@@ -1377,7 +1377,7 @@ def op_log1p(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_log1p.overridden(op_log1p, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_log1p.detour:
+    if input._tag.key or OP_log1p.detour:
         return _dispatch(OP_log1p, (input,), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -1392,7 +1392,7 @@ def op_log1p(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if result.dtype is not _dtype:
         result = OP_log1p.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
@@ -1531,7 +1531,7 @@ def op_special_expit(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_special_expit.overridden(op_special_expit, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_special_expit.detour:
+    if input._tag.key or OP_special_expit.detour:
         return _dispatch(OP_special_expit, (input,), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -1548,7 +1548,7 @@ def op_special_expit(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_special_expit.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -1681,7 +1681,7 @@ def op_logit(input: Tensor | complex, eps: float | None = None, *, out: Any = No
     except Overridden:
         return OP_logit.overridden(op_logit, (input, eps), out=out)
     _shape = input._data.shape
-    if _dtype not in LOOP_DTYPES or input._gate.key or OP_logit.detour:
+    if _dtype not in LOOP_DTYPES or input._tag.key or OP_logit.detour:
         return _dispatch(OP_logit, (input, eps), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
@@ -1695,7 +1695,7 @@ def op_logit(input: Tensor | complex, eps: float | None = None, *, out: Any = No
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_logit.conform(result, _shape, _dtype, (input, eps)))
     _input_edge = input._node
@@ -1840,7 +1840,7 @@ def op__logit(input: Tensor | complex) -> Tensor:
     ):
         _dtype, input = OP__logit.promote(input)
     _shape = input._data.shape
-    if input._gate.key or OP__logit.detour:
+    if input._tag.key or OP__logit.detour:
         return _dispatch(OP__logit, (input,), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -1855,7 +1855,7 @@ def op__logit(input: Tensor | complex) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__logit.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -2069,7 +2069,7 @@ def op__logaddexp(input: Tensor | complex, other: Tensor | complex) -> Tensor:
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP__logaddexp.broadcast(_first, _second) if _first else _second
-    if input._gate.key or other._gate.key or OP__logaddexp.detour:
+    if input._tag.key or other._tag.key or OP__logaddexp.detour:
         return _dispatch(OP__logaddexp, (input, other), _shape, _dtype)
     try:
         if (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
@@ -2085,7 +2085,7 @@ def op__logaddexp(input: Tensor | complex, other: Tensor | complex) -> Tensor:
         and result.base is None and result is not input._data and result is not other._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__logaddexp.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
@@ -2249,7 +2249,7 @@ def op_logaddexp2(input: Tensor | complex, other: Tensor | complex, *, out: Any 
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_logaddexp2.broadcast(_first, _second) if _first else _second
-    if input._gate.key or other._gate.key or OP_logaddexp2.detour:
+    if input._tag.key or other._tag.key or OP_logaddexp2.detour:
         return _dispatch(OP_logaddexp2, (input, other), _shape, _dtype)
     try:
         if not _shape:
@@ -2265,7 +2265,7 @@ def op_logaddexp2(input: Tensor | complex, other: Tensor | complex, *, out: Any 
     if result.dtype is not _dtype:
         result = OP_logaddexp2.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge is not None or _other_edge is not None) and _state.recording:
@@ -2429,7 +2429,7 @@ def op_xlogy(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_xlogy.broadcast(_first, _second) if _first else _second
-    if input._gate.key or other._gate.key or OP_xlogy.detour:
+    if input._tag.key or other._tag.key or OP_xlogy.detour:
         return _dispatch(OP_xlogy, (input, other), _shape, _dtype)
     _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
     try:
@@ -2446,7 +2446,7 @@ def op_xlogy(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
         and result.base is None and result is not input._data and result is not other._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_xlogy.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
@@ -2649,7 +2649,7 @@ def op_special_xlog1py(
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_special_xlog1py.broadcast(_first, _second) if _first else _second
-    if input._gate.key or other._gate.key or OP_special_xlog1py.detour:
+    if input._tag.key or other._tag.key or OP_special_xlog1py.detour:
         return _dispatch(OP_special_xlog1py, (input, other), _shape, _dtype)
     _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
     try:
@@ -2670,7 +2670,7 @@ def op_special_xlog1py(
         and result.base is None and result is not input._data and result is not other._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_special_xlog1py.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
@@ -2855,7 +2855,7 @@ def op_special_entr(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_special_entr.overridden(op_special_entr, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_special_entr.detour:
+    if input._tag.key or OP_special_entr.detour:
         return _dispatch(OP_special_entr, (input,), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -2872,7 +2872,7 @@ def op_special_entr(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_special_entr.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node

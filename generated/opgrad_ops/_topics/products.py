@@ -71,7 +71,7 @@ def op__matmul(input: Tensor, other: Tensor) -> Tensor:
         _shape = shape__matmul(input._data.shape, other._data.shape)
     except Exception as _error:
         raise OP__matmul.blame(_error) from _error.__cause__
-    if input._gate.key or other._gate.key or OP__matmul.detour:
+    if input._tag.key or other._tag.key or OP__matmul.detour:
         return _dispatch(OP__matmul, (input, other), _shape, _dtype)
     try:
         if input._data.size + other._data.size < LIMITS.large_operands:
@@ -85,7 +85,7 @@ def op__matmul(input: Tensor, other: Tensor) -> Tensor:
     if result.dtype is not _dtype:
         result = OP__matmul.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge is not None or _other_edge is not None) and _state.recording:
@@ -221,7 +221,7 @@ def op__mm(input: Tensor, other: Tensor) -> Tensor:
         _shape = shape__mm(input._data.shape, other._data.shape)
     except Exception as _error:
         raise OP__mm.blame(_error) from _error.__cause__
-    if input._gate.key or other._gate.key or OP__mm.detour:
+    if input._tag.key or other._tag.key or OP__mm.detour:
         return _dispatch(OP__mm, (input, other), _shape, _dtype)
     try:
         if input._data.size + other._data.size < LIMITS.large_operands:
@@ -235,7 +235,7 @@ def op__mm(input: Tensor, other: Tensor) -> Tensor:
     if result.dtype is not _dtype:
         result = OP__mm.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge is not None or _other_edge is not None) and _state.recording:
@@ -284,9 +284,9 @@ def shape__mm(input, other):
 
 def batch__mm(_level, _op, _args, _shape):
     (input, other) = _args
-    input_batched = input._gate.level is _level
+    input_batched = input._tag.level is _level
     input = input._inner if input_batched else input
-    other_batched = other._gate.level is _level
+    other_batched = other._tag.level is _level
     other = other._inner if other_batched else other
     # ops/linalg/products/ops.yaml:29: batch
     return (
@@ -380,7 +380,7 @@ def op__vecmat(input: Tensor, other: Tensor) -> Tensor:
         _shape = shape__vecmat(input._data.shape, other._data.shape)
     except Exception as _error:
         raise OP__vecmat.blame(_error) from _error.__cause__
-    if input._gate.key or other._gate.key or OP__vecmat.detour:
+    if input._tag.key or other._tag.key or OP__vecmat.detour:
         return _dispatch(OP__vecmat, (input, other), _shape, _dtype)
     try:
         result = _quiet().run(_operator.matmul, input._data, other._data)
@@ -391,7 +391,7 @@ def op__vecmat(input: Tensor, other: Tensor) -> Tensor:
     if result.dtype is not _dtype:
         result = OP__vecmat.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge is not None or _other_edge is not None) and _state.recording:
@@ -426,9 +426,9 @@ def shape__vecmat(input, other):
 
 def batch__vecmat(_level, _op, _args, _shape):
     (input, other) = _args
-    input_batched = input._gate.level is _level
+    input_batched = input._tag.level is _level
     input = input._inner if input_batched else input
-    other_batched = other._gate.level is _level
+    other_batched = other._tag.level is _level
     other = other._inner if other_batched else other
     # ops/linalg/products/ops.yaml:39: batch
     if input_batched and (not other_batched):
@@ -522,7 +522,7 @@ def op__matvec(input: Tensor, other: Tensor) -> Tensor:
         _shape = shape__matvec(input._data.shape, other._data.shape)
     except Exception as _error:
         raise OP__matvec.blame(_error) from _error.__cause__
-    if input._gate.key or other._gate.key or OP__matvec.detour:
+    if input._tag.key or other._tag.key or OP__matvec.detour:
         return _dispatch(OP__matvec, (input, other), _shape, _dtype)
     try:
         result = _quiet().run(_operator.matmul, input._data, other._data)
@@ -533,7 +533,7 @@ def op__matvec(input: Tensor, other: Tensor) -> Tensor:
     if result.dtype is not _dtype:
         result = OP__matvec.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge is not None or _other_edge is not None) and _state.recording:
@@ -568,9 +568,9 @@ def shape__matvec(input, other):
 
 def batch__matvec(_level, _op, _args, _shape):
     (input, other) = _args
-    input_batched = input._gate.level is _level
+    input_batched = input._tag.level is _level
     input = input._inner if input_batched else input
-    other_batched = other._gate.level is _level
+    other_batched = other._tag.level is _level
     other = other._inner if other_batched else other
     # ops/linalg/products/ops.yaml:51: batch
     if other_batched and (not input_batched):
@@ -666,7 +666,7 @@ def op__outer(input: Tensor, other: Tensor) -> Tensor:
         _shape = shape__outer(input._data.shape, other._data.shape)
     except Exception as _error:
         raise OP__outer.blame(_error) from _error.__cause__
-    if input._gate.key or other._gate.key or OP__outer.detour:
+    if input._tag.key or other._tag.key or OP__outer.detour:
         return _dispatch(OP__outer, (input, other), _shape, _dtype)
     try:
         result = _quiet().run(products.outer, np, input._data, other._data)
@@ -677,7 +677,7 @@ def op__outer(input: Tensor, other: Tensor) -> Tensor:
         and result.base is None and result is not input._data and result is not other._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__outer.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
@@ -709,8 +709,8 @@ def shape__outer(input, other):
 
 def batch__outer(_level, _op, _args, _shape):
     (input, other) = _args
-    input = input._inner if input._gate.level is _level else _level.stacked(input)
-    other = other._inner if other._gate.level is _level else _level.stacked(other)
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
+    other = other._inner if other._tag.level is _level else _level.stacked(other)
     # ops/linalg/products/ops.yaml:60: batch
     return (
         topic_views.op__slice(input, (..., None))

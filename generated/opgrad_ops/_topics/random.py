@@ -1252,7 +1252,7 @@ def op__spread(std: Tensor | complex) -> Tensor:
     ):
         _dtype, std = OP__spread.promote(std)
     _shape = std._data.shape
-    if std._gate.key or OP__spread.detour:
+    if std._tag.key or OP__spread.detour:
         return _dispatch(OP__spread, (std,), _shape, _dtype)
     _is_small = std._data.size < LIMITS.large
     try:
@@ -1264,7 +1264,7 @@ def op__spread(std: Tensor | complex) -> Tensor:
         and result.base is None and result is not std._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__spread.conform(result, _shape, _dtype, (std,)))
     _std_edge = std._node
@@ -1516,7 +1516,7 @@ def op__successes(draws: Tensor | complex, chances: Tensor | complex) -> Tensor:
     if (_second := chances._data.shape) != _first and _second:
         _shape = OP__successes.broadcast(_first, _second) if _first else _second
     _dtype = BOOL
-    if draws._gate.key or chances._gate.key or OP__successes.detour:
+    if draws._tag.key or chances._tag.key or OP__successes.detour:
         return _dispatch(OP__successes, (draws, chances), _shape, _dtype)
     try:
         result = _quiet().run(kernel__successes, np, draws._data, chances._data)
@@ -1527,7 +1527,7 @@ def op__successes(draws: Tensor | complex, chances: Tensor | complex) -> Tensor:
         and result.base is None and result is not draws._data and result is not chances._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__successes.conform(result, _shape, _dtype, (draws, chances)))
     return _out
@@ -1670,7 +1670,7 @@ def op__categories(weights: Tensor, uniforms: Tensor) -> Tensor:
     except Exception as _error:
         raise OP__categories.blame(_error) from _error.__cause__
     _dtype = INT64
-    if weights._gate.key or uniforms._gate.key or OP__categories.detour:
+    if weights._tag.key or uniforms._tag.key or OP__categories.detour:
         return _dispatch(OP__categories, (weights, uniforms), _shape, _dtype)
     try:
         result = _quiet().run(
@@ -1683,7 +1683,7 @@ def op__categories(weights: Tensor, uniforms: Tensor) -> Tensor:
         and result.base is None and result is not weights._data and result is not uniforms._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__categories.conform(result, _shape, _dtype, (weights, uniforms)))
     return _out
@@ -1738,7 +1738,7 @@ def op__earliest(weights: Tensor, waits: Tensor, count: int) -> Tensor:
     except Exception as _error:
         raise OP__earliest.blame(_error) from _error.__cause__
     _dtype = INT64
-    if weights._gate.key or waits._gate.key or OP__earliest.detour:
+    if weights._tag.key or waits._tag.key or OP__earliest.detour:
         return _dispatch(OP__earliest, (weights, waits, count), _shape, _dtype)
     try:
         result = _quiet().run(
@@ -1751,7 +1751,7 @@ def op__earliest(weights: Tensor, waits: Tensor, count: int) -> Tensor:
         and result.base is None and result is not weights._data and result is not waits._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__earliest.conform(result, _shape, _dtype, (weights, waits, count)))
     return _out

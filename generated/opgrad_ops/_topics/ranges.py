@@ -122,7 +122,7 @@ def op__spaced(
         and result.base is None
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__spaced.conform(result, _shape, _dtype, (start, end, steps, base, dtype, device))

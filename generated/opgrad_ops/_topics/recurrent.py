@@ -101,10 +101,10 @@ def shape__lstm(inputs, hidden, cell, weight):
 
 def batch__lstm(_level, _op, _args, _shape):
     (inputs, hidden, cell, weight) = _args
-    inputs = inputs._inner if inputs._gate.level is _level else _level.stacked(inputs)
-    hidden = hidden._inner if hidden._gate.level is _level else _level.stacked(hidden)
-    cell = cell._inner if cell._gate.level is _level else _level.stacked(cell)
-    weight = weight._inner if weight._gate.level is _level else _level.stacked(weight)
+    inputs = inputs._inner if inputs._tag.level is _level else _level.stacked(inputs)
+    hidden = hidden._inner if hidden._tag.level is _level else _level.stacked(hidden)
+    cell = cell._inner if cell._tag.level is _level else _level.stacked(cell)
+    weight = weight._inner if weight._tag.level is _level else _level.stacked(weight)
     # ops/nn/recurrent/ops.yaml:22: batch
     steps, state = ([], (hidden, cell))
     for projected in topic_joining.op_unbind(inputs, 1):

@@ -200,7 +200,7 @@ def op_sum(
     if not input._data.ndim:
         return OP_sum.on_one_element((input, dim, keepdim, dtype))
     _shape = _reduced_shape(input._data.shape, dim, keepdim)
-    if input._gate.key or OP_sum.detour:
+    if input._tag.key or OP_sum.detour:
         return _dispatch(OP_sum, (input, dim, keepdim, dtype), _shape, _dtype)
     try:
         result = _quiet().run(sums.total, np, input._data, dim, keepdim)
@@ -211,7 +211,7 @@ def op_sum(
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_sum.conform(result, _shape, _dtype, (input, dim, keepdim, dtype)))
     _input_edge = input._node
@@ -338,7 +338,7 @@ def op_mean(
     if not input._data.ndim:
         return OP_mean.on_one_element((input, dim, keepdim, dtype))
     _shape = _reduced_shape(input._data.shape, dim, keepdim)
-    if input._gate.key or OP_mean.detour:
+    if input._tag.key or OP_mean.detour:
         return _dispatch(OP_mean, (input, dim, keepdim, dtype), _shape, _dtype)
     try:
         result = _quiet().run(reductions.mean, np, input._data, dim, keepdim)
@@ -349,7 +349,7 @@ def op_mean(
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_mean.conform(result, _shape, _dtype, (input, dim, keepdim, dtype)))
     _input_edge = input._node
@@ -514,7 +514,7 @@ def op_amax(
     if input._data.dtype is FLOAT16 and _all_half((input, dim, keepdim)):
         return _widened(OP_amax, (input, dim, keepdim))
     _shape = _reduced_shape(input._data.shape, dim, keepdim)
-    if input._gate.key or OP_amax.detour:
+    if input._tag.key or OP_amax.detour:
         return _dispatch(OP_amax, (input, dim, keepdim), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large_operands:
@@ -528,7 +528,7 @@ def op_amax(
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_amax.conform(result, _shape, _dtype, (input, dim, keepdim)))
     _input_edge = input._node
@@ -655,7 +655,7 @@ def op_amin(
     if input._data.dtype is FLOAT16 and _all_half((input, dim, keepdim)):
         return _widened(OP_amin, (input, dim, keepdim))
     _shape = _reduced_shape(input._data.shape, dim, keepdim)
-    if input._gate.key or OP_amin.detour:
+    if input._tag.key or OP_amin.detour:
         return _dispatch(OP_amin, (input, dim, keepdim), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large_operands:
@@ -669,7 +669,7 @@ def op_amin(
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_amin.conform(result, _shape, _dtype, (input, dim, keepdim)))
     _input_edge = input._node

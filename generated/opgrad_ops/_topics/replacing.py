@@ -91,7 +91,7 @@ def op__with_slice(input: Tensor, src: Tensor, key: Any) -> Tensor:
         _shape = shape__with_slice(input, src, key)
     except Exception as _error:
         raise OP__with_slice.blame(_error) from _error.__cause__
-    if input._gate.key or src._gate.key or OP__with_slice.detour:
+    if input._tag.key or src._tag.key or OP__with_slice.detour:
         return _dispatch(OP__with_slice, (input, src, key), _shape, _dtype)
     try:
         result = _quiet().run(kernel__with_slice, np, input._data, src._data, key)
@@ -102,7 +102,7 @@ def op__with_slice(input: Tensor, src: Tensor, key: Any) -> Tensor:
         and result.base is None and result is not input._data and result is not src._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__with_slice.conform(result, _shape, _dtype, (input, src, key)))
     _input_edge = input._node
@@ -131,8 +131,8 @@ def shape__with_slice(input, src, key):
 
 def batch__with_slice(_level, _op, _args, _shape):
     (input, src, key) = _args
-    input = input._inner if input._gate.level is _level else _level.stacked(input)
-    src = src._inner if src._gate.level is _level else _level.stacked(src)
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
+    src = src._inner if src._tag.level is _level else _level.stacked(src)
     # ops/indexing/replacing/ops.yaml:24: batch
     return op__with_slice(input, src, (builtins.slice(None), *key))
 

@@ -67,7 +67,7 @@ def op__resample(input: Tensor, maps: Any) -> Tensor:
         _shape = shape__resample(input, maps)
     except Exception as _error:
         raise OP__resample.blame(_error) from _error.__cause__
-    if input._gate.key or OP__resample.detour:
+    if input._tag.key or OP__resample.detour:
         return _dispatch(OP__resample, (input, maps), _shape, _dtype)
     try:
         result = _quiet().run(resampling.resample, np, input._data, maps)
@@ -78,7 +78,7 @@ def op__resample(input: Tensor, maps: Any) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__resample.conform(result, _shape, _dtype, (input, maps)))
     _input_edge = input._node
@@ -104,7 +104,7 @@ def shape__resample(input, maps):
 
 def batch__resample(_level, _op, _args, _shape):
     (input, maps) = _args
-    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
     # ops/spatial/resampling/ops.yaml:14: batch
     return op__resample(input, maps)
 
@@ -169,7 +169,7 @@ def op__extend_borders(input: Tensor, pad: Sequence[int], mode: str) -> Tensor:
         _shape = shape__extend_borders(input, pad, mode)
     except Exception as _error:
         raise OP__extend_borders.blame(_error) from _error.__cause__
-    if input._gate.key or OP__extend_borders.detour:
+    if input._tag.key or OP__extend_borders.detour:
         return _dispatch(OP__extend_borders, (input, pad, mode), _shape, _dtype)
     try:
         result = _quiet().run(resampling_padding.extend, np, input._data, pad, mode)
@@ -180,7 +180,7 @@ def op__extend_borders(input: Tensor, pad: Sequence[int], mode: str) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__extend_borders.conform(result, _shape, _dtype, (input, pad, mode)))
     _input_edge = input._node
@@ -206,7 +206,7 @@ def shape__extend_borders(input, pad, mode):
 
 def batch__extend_borders(_level, _op, _args, _shape):
     (input, pad, mode) = _args
-    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
     # ops/spatial/resampling/ops.yaml:20: batch
     return op__extend_borders(input, pad, mode)
 
@@ -284,7 +284,7 @@ def op__fold_borders(input: Tensor, pad: Sequence[int], mode: str) -> Tensor:
         _shape = shape__fold_borders(input, pad, mode)
     except Exception as _error:
         raise OP__fold_borders.blame(_error) from _error.__cause__
-    if input._gate.key or OP__fold_borders.detour:
+    if input._tag.key or OP__fold_borders.detour:
         return _dispatch(OP__fold_borders, (input, pad, mode), _shape, _dtype)
     try:
         result = _quiet().run(resampling_padding.fold, np, input._data, pad, mode)
@@ -295,7 +295,7 @@ def op__fold_borders(input: Tensor, pad: Sequence[int], mode: str) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__fold_borders.conform(result, _shape, _dtype, (input, pad, mode)))
     _input_edge = input._node
@@ -321,7 +321,7 @@ def shape__fold_borders(input, pad, mode):
 
 def batch__fold_borders(_level, _op, _args, _shape):
     (input, pad, mode) = _args
-    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
     # ops/spatial/resampling/ops.yaml:28: batch
     return op__fold_borders(input, pad, mode)
 

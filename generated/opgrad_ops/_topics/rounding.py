@@ -79,7 +79,7 @@ def op_sign(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_sign.overridden(op_sign, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_sign.detour:
+    if input._tag.key or OP_sign.detour:
         return _dispatch(OP_sign, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
@@ -93,7 +93,7 @@ def op_sign(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_sign.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -203,7 +203,7 @@ def op_floor(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_floor.overridden(op_floor, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_floor.detour:
+    if input._tag.key or OP_floor.detour:
         return _dispatch(OP_floor, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
@@ -217,7 +217,7 @@ def op_floor(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_floor.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -327,7 +327,7 @@ def op_ceil(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_ceil.overridden(op_ceil, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_ceil.detour:
+    if input._tag.key or OP_ceil.detour:
         return _dispatch(OP_ceil, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
@@ -341,7 +341,7 @@ def op_ceil(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_ceil.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -451,7 +451,7 @@ def op_trunc(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_trunc.overridden(op_trunc, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_trunc.detour:
+    if input._tag.key or OP_trunc.detour:
         return _dispatch(OP_trunc, (input,), _shape, _dtype)
     try:
         if input._data.size < LIMITS.large:
@@ -465,7 +465,7 @@ def op_trunc(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_trunc.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -577,7 +577,7 @@ def op_round(input: Tensor | complex, *, decimals: int = 0, out: Any = None) -> 
     except Overridden:
         return OP_round.overridden(op_round, (input, decimals), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_round.detour:
+    if input._tag.key or OP_round.detour:
         return _dispatch(OP_round, (input, decimals), _shape, _dtype)
     try:
         result = _quiet().run(rounding.rounded, np, input._data, decimals)
@@ -588,7 +588,7 @@ def op_round(input: Tensor | complex, *, decimals: int = 0, out: Any = None) -> 
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_round.conform(result, _shape, _dtype, (input, decimals)))
     _input_edge = input._node
@@ -697,7 +697,7 @@ def op_frac(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_frac.overridden(op_frac, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_frac.detour:
+    if input._tag.key or OP_frac.detour:
         return _dispatch(OP_frac, (input,), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -712,7 +712,7 @@ def op_frac(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_frac.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -915,7 +915,7 @@ def op__trunc_divide(input: Tensor | complex, other: Tensor | complex) -> Tensor
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP__trunc_divide.broadcast(_first, _second) if _first else _second
-    if input._gate.key or other._gate.key or OP__trunc_divide.detour:
+    if input._tag.key or other._tag.key or OP__trunc_divide.detour:
         return _dispatch(OP__trunc_divide, (input, other), _shape, _dtype)
     try:
         result = _quiet().run(kernel__trunc_divide, np, input._data, other._data)
@@ -926,7 +926,7 @@ def op__trunc_divide(input: Tensor | complex, other: Tensor | complex) -> Tensor
         and result.base is None and result is not input._data and result is not other._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__trunc_divide.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
@@ -1072,7 +1072,7 @@ def op_floor_divide(input: Tensor | complex, other: Tensor | complex, *, out: An
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_floor_divide.broadcast(_first, _second) if _first else _second
-    if input._gate.key or other._gate.key or OP_floor_divide.detour:
+    if input._tag.key or other._tag.key or OP_floor_divide.detour:
         return _dispatch(OP_floor_divide, (input, other), _shape, _dtype)
     try:
         if (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
@@ -1088,7 +1088,7 @@ def op_floor_divide(input: Tensor | complex, other: Tensor | complex, *, out: An
         and result.base is None and result is not input._data and result is not other._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_floor_divide.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
@@ -1117,7 +1117,7 @@ def operator_floor_divide(input, other):
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_floor_divide.broadcast(_first, _second) if _first else _second
-    if input._gate.key or other._gate.key or OP_floor_divide.detour:
+    if input._tag.key or other._tag.key or OP_floor_divide.detour:
         return _dispatch(OP_floor_divide, (input, other), _shape, _dtype)
     try:
         if (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
@@ -1133,7 +1133,7 @@ def operator_floor_divide(input, other):
         and result.base is None and result is not input._data and result is not other._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_floor_divide.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
@@ -1300,7 +1300,7 @@ def op_remainder(input: Tensor | complex, other: Tensor | complex, *, out: Any =
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_remainder.broadcast(_first, _second) if _first else _second
-    if input._gate.key or other._gate.key or OP_remainder.detour:
+    if input._tag.key or other._tag.key or OP_remainder.detour:
         return _dispatch(OP_remainder, (input, other), _shape, _dtype)
     try:
         if (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
@@ -1316,7 +1316,7 @@ def op_remainder(input: Tensor | complex, other: Tensor | complex, *, out: Any =
         and result.base is None and result is not input._data and result is not other._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_remainder.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
@@ -1348,7 +1348,7 @@ def operator_remainder(input, other):
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_remainder.broadcast(_first, _second) if _first else _second
-    if input._gate.key or other._gate.key or OP_remainder.detour:
+    if input._tag.key or other._tag.key or OP_remainder.detour:
         return _dispatch(OP_remainder, (input, other), _shape, _dtype)
     try:
         if (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
@@ -1364,7 +1364,7 @@ def operator_remainder(input, other):
         and result.base is None and result is not input._data and result is not other._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_remainder.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
@@ -1499,7 +1499,7 @@ def op_fmod(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_fmod.broadcast(_first, _second) if _first else _second
-    if input._gate.key or other._gate.key or OP_fmod.detour:
+    if input._tag.key or other._tag.key or OP_fmod.detour:
         return _dispatch(OP_fmod, (input, other), _shape, _dtype)
     try:
         if (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
@@ -1513,7 +1513,7 @@ def op_fmod(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
         and result.base is None and result is not input._data and result is not other._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_fmod.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
@@ -1642,7 +1642,7 @@ def op_gcd(input: Tensor | complex, other: Tensor | complex, *, out: Any = None)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_gcd.broadcast(_first, _second) if _first else _second
-    if input._gate.key or other._gate.key or OP_gcd.detour:
+    if input._tag.key or other._tag.key or OP_gcd.detour:
         return _dispatch(OP_gcd, (input, other), _shape, _dtype)
     try:
         if not _shape:
@@ -1654,7 +1654,7 @@ def op_gcd(input: Tensor | complex, other: Tensor | complex, *, out: Any = None)
     if result.dtype is not _dtype:
         result = OP_gcd.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     return _out
 
 
@@ -1719,7 +1719,7 @@ def op_lcm(input: Tensor | complex, other: Tensor | complex, *, out: Any = None)
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_lcm.broadcast(_first, _second) if _first else _second
-    if input._gate.key or other._gate.key or OP_lcm.detour:
+    if input._tag.key or other._tag.key or OP_lcm.detour:
         return _dispatch(OP_lcm, (input, other), _shape, _dtype)
     try:
         if not _shape:
@@ -1731,7 +1731,7 @@ def op_lcm(input: Tensor | complex, other: Tensor | complex, *, out: Any = None)
     if result.dtype is not _dtype:
         result = OP_lcm.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     return _out
 
 
@@ -1805,7 +1805,7 @@ def op_bitwise_left_shift(
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_bitwise_left_shift.broadcast(_first, _second) if _first else _second
-    if input._gate.key or other._gate.key or OP_bitwise_left_shift.detour:
+    if input._tag.key or other._tag.key or OP_bitwise_left_shift.detour:
         return _dispatch(OP_bitwise_left_shift, (input, other), _shape, _dtype)
     try:
         if not _shape:
@@ -1817,7 +1817,7 @@ def op_bitwise_left_shift(
     if result.dtype is not _dtype:
         result = OP_bitwise_left_shift.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     return _out
 
 
@@ -1835,7 +1835,7 @@ def operator_bitwise_left_shift(input, other):
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_bitwise_left_shift.broadcast(_first, _second) if _first else _second
-    if input._gate.key or other._gate.key or OP_bitwise_left_shift.detour:
+    if input._tag.key or other._tag.key or OP_bitwise_left_shift.detour:
         return _dispatch(OP_bitwise_left_shift, (input, other), _shape, _dtype)
     try:
         if not _shape:
@@ -1847,7 +1847,7 @@ def operator_bitwise_left_shift(input, other):
     if result.dtype is not _dtype:
         result = OP_bitwise_left_shift.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     return _out
 
 
@@ -1927,7 +1927,7 @@ def op_bitwise_right_shift(
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_bitwise_right_shift.broadcast(_first, _second) if _first else _second
-    if input._gate.key or other._gate.key or OP_bitwise_right_shift.detour:
+    if input._tag.key or other._tag.key or OP_bitwise_right_shift.detour:
         return _dispatch(OP_bitwise_right_shift, (input, other), _shape, _dtype)
     try:
         if not _shape:
@@ -1939,7 +1939,7 @@ def op_bitwise_right_shift(
     if result.dtype is not _dtype:
         result = OP_bitwise_right_shift.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     return _out
 
 
@@ -1957,7 +1957,7 @@ def operator_bitwise_right_shift(input, other):
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_bitwise_right_shift.broadcast(_first, _second) if _first else _second
-    if input._gate.key or other._gate.key or OP_bitwise_right_shift.detour:
+    if input._tag.key or other._tag.key or OP_bitwise_right_shift.detour:
         return _dispatch(OP_bitwise_right_shift, (input, other), _shape, _dtype)
     try:
         if not _shape:
@@ -1969,7 +1969,7 @@ def operator_bitwise_right_shift(input, other):
     if result.dtype is not _dtype:
         result = OP_bitwise_right_shift.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     return _out
 
 

@@ -102,7 +102,7 @@ def op_cumsum(input: Tensor, dim: int, *, dtype: DType | None = None, out: Any =
     if not input._data.ndim:
         return OP_cumsum.on_one_element((input, dim, dtype))
     _shape = input._data.shape
-    if input._gate.key or OP_cumsum.detour:
+    if input._tag.key or OP_cumsum.detour:
         return _dispatch(OP_cumsum, (input, dim, dtype), _shape, _dtype)
     try:
         result = _quiet().run(kernel_cumsum, np, input._data, dim, dtype)
@@ -113,7 +113,7 @@ def op_cumsum(input: Tensor, dim: int, *, dtype: DType | None = None, out: Any =
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_cumsum.conform(result, _shape, _dtype, (input, dim, dtype)))
     _input_edge = input._node
@@ -214,7 +214,7 @@ def op__cumsum_from_end(input: Tensor, dim: int) -> Tensor:
     if not input._data.ndim:
         return OP__cumsum_from_end.on_one_element((input, dim))
     _shape = input._data.shape
-    if input._gate.key or OP__cumsum_from_end.detour:
+    if input._tag.key or OP__cumsum_from_end.detour:
         return _dispatch(OP__cumsum_from_end, (input, dim), _shape, _dtype)
     try:
         result = _quiet().run(kernel__cumsum_from_end, np, input._data, dim)
@@ -225,7 +225,7 @@ def op__cumsum_from_end(input: Tensor, dim: int) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__cumsum_from_end.conform(result, _shape, _dtype, (input, dim)))
     _input_edge = input._node
@@ -330,7 +330,7 @@ def op_cumprod(input: Tensor, dim: int, *, dtype: DType | None = None, out: Any 
     if not input._data.ndim:
         return OP_cumprod.on_one_element((input, dim, dtype))
     _shape = input._data.shape
-    if input._gate.key or OP_cumprod.detour:
+    if input._tag.key or OP_cumprod.detour:
         return _dispatch(OP_cumprod, (input, dim, dtype), _shape, _dtype)
     try:
         result = _quiet().run(kernel_cumprod, np, input._data, dim, dtype)
@@ -341,7 +341,7 @@ def op_cumprod(input: Tensor, dim: int, *, dtype: DType | None = None, out: Any 
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_cumprod.conform(result, _shape, _dtype, (input, dim, dtype)))
     _input_edge = input._node
@@ -447,7 +447,7 @@ def op__recurrence(factors: Tensor, terms: Tensor, dim: int, reverse: bool) -> T
     if not factors._data.ndim:
         return OP__recurrence.on_one_element((factors, terms, dim, reverse))
     _shape = factors._data.shape
-    if factors._gate.key or terms._gate.key or OP__recurrence.detour:
+    if factors._tag.key or terms._tag.key or OP__recurrence.detour:
         return _dispatch(OP__recurrence, (factors, terms, dim, reverse), _shape, _dtype)
     try:
         result = _quiet().run(scans.recurrence, np, factors._data, terms._data, dim, reverse)
@@ -458,7 +458,7 @@ def op__recurrence(factors: Tensor, terms: Tensor, dim: int, reverse: bool) -> T
         and result.base is None and result is not factors._data and result is not terms._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__recurrence.conform(result, _shape, _dtype, (factors, terms, dim, reverse))
@@ -599,7 +599,7 @@ def op_logcumsumexp(input: Tensor, dim: int, *, out: Any = None) -> Tensor:
     if input._data.dtype is FLOAT16 and _all_half((input, dim)):
         return _widened(OP_logcumsumexp, (input, dim))
     _shape = input._data.shape
-    if input._gate.key or OP_logcumsumexp.detour:
+    if input._tag.key or OP_logcumsumexp.detour:
         return _dispatch(OP_logcumsumexp, (input, dim), _shape, _dtype)
     try:
         result = _quiet().run(scans.logcumsumexp, np, input._data, dim)
@@ -610,7 +610,7 @@ def op_logcumsumexp(input: Tensor, dim: int, *, out: Any = None) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_logcumsumexp.conform(result, _shape, _dtype, (input, dim)))
     _input_edge = input._node

@@ -83,7 +83,7 @@ def op__search(rows: Tensor, values: Tensor, right: bool) -> Tensor:
     except Exception as _error:
         raise OP__search.blame(_error) from _error.__cause__
     _dtype = INT64
-    if rows._gate.key or values._gate.key or OP__search.detour:
+    if rows._tag.key or values._tag.key or OP__search.detour:
         return _dispatch(OP__search, (rows, values, right), _shape, _dtype)
     try:
         result = _quiet().run(searching.search, np, rows._data, values._data, right)
@@ -94,7 +94,7 @@ def op__search(rows: Tensor, values: Tensor, right: bool) -> Tensor:
         and result.base is None and result is not rows._data and result is not values._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__search.conform(result, _shape, _dtype, (rows, values, right)))
     return _out
@@ -113,9 +113,9 @@ def shape__search(rows, values, right):
 def batch__search(_level, _op, _args, _shape):
     (rows, values, right) = _args
     batch_size = _level.size
-    rows_batched = rows._gate.level is _level
+    rows_batched = rows._tag.level is _level
     rows = rows._inner if rows_batched else rows
-    values = values._inner if values._gate.level is _level else _level.stacked(values)
+    values = values._inner if values._tag.level is _level else _level.stacked(values)
     # ops/reductions/searching/ops.yaml:28: batch
     if not rows_batched and rows._data.ndim == 1:
         return op__search(rows, values, right)
@@ -567,7 +567,7 @@ def op_isin(
     except Exception as _error:
         raise OP_isin.blame(_error) from _error.__cause__
     _dtype = BOOL
-    if elements._gate.key or test_elements._gate.key or OP_isin.detour:
+    if elements._tag.key or test_elements._tag.key or OP_isin.detour:
         return _dispatch(OP_isin, (elements, test_elements, assume_unique, invert), _shape, _dtype)
     try:
         result = _quiet().run(
@@ -580,7 +580,7 @@ def op_isin(
         and result.base is None and result is not elements._data and result is not test_elements._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP_isin.conform(
@@ -602,8 +602,8 @@ def shape_isin(elements, test_elements, assume_unique, invert):
 
 def batch_isin(_level, _op, _args, _shape):
     (elements, test_elements, assume_unique, invert) = _args
-    elements = elements._inner if elements._gate.level is _level else _level.stacked(elements)
-    test_elements_batched = test_elements._gate.level is _level
+    elements = elements._inner if elements._tag.level is _level else _level.stacked(elements)
+    test_elements_batched = test_elements._tag.level is _level
     test_elements = test_elements._inner if test_elements_batched else test_elements
     # ops/reductions/searching/ops.yaml:101: batch
     return (

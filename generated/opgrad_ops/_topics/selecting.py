@@ -58,18 +58,19 @@ topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_reshaping = LazyModule(globals(), "topic_reshaping", ".reshaping")
 topic_views = LazyModule(globals(), "topic_views", ".views")
 copies = LazyModule(globals(), "copies", "opgrad_runtime.arrays.copies")
+blocks = LazyModule(globals(), "blocks", "opgrad_runtime.arrays.blocks")
 bounds = LazyModule(globals(), "bounds", "opgrad_runtime.kernels.indexing.bounds")
 gathering = LazyModule(globals(), "gathering", "opgrad_runtime.kernels.indexing.gathering")
 
 
 def helper_spread_along(index, dim, shape):
-    # ops/indexing/selecting/ops.yaml:8: spread_along
+    # ops/indexing/selecting/ops.yaml:9: spread_along
     lengths = (*index.shape[:-1], *(1,) * (dim + 1 - index.ndim), index.shape[-1])
     return topic_views.op_reshape(index, (*lengths, *(1,) * (len(shape) - 1 - dim))).expand(shape)
 
 
 def helper_matched_slices(input, dim, index, source):
-    # ops/indexing/selecting/ops.yaml:13: matched_slices
+    # ops/indexing/selecting/ops.yaml:14: matched_slices
     if index.ndim > 1:
         raise IndexError(f'the index must be a vector, got shape {tuple(index.shape)}')
     target, index, slices = (
@@ -83,7 +84,7 @@ def helper_matched_slices(input, dim, index, source):
     return (target, index, slices)
 
 
-# ops/indexing/selecting/ops.yaml:26, _index_select
+# ops/indexing/selecting/ops.yaml:27, _index_select
 
 
 @_named("_index_select", "opgrad_ops")
@@ -105,7 +106,7 @@ def op__index_select(input: Tensor, dim: int, index: Tensor, name: str = "index"
         _shape = shape__index_select(input, dim, index, name)
     except Exception as _error:
         raise OP__index_select.blame(_error) from _error.__cause__
-    if input._gate.key or index._gate.key or OP__index_select.detour:
+    if input._tag.key or index._tag.key or OP__index_select.detour:
         return _dispatch(OP__index_select, (input, dim, index, name), _shape, _dtype)
     try:
         result = _quiet().run(gathering.select_slices, np, input._data, dim, index._data, name)
@@ -116,7 +117,7 @@ def op__index_select(input: Tensor, dim: int, index: Tensor, name: str = "index"
         and result.base is None and result is not input._data and result is not index._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__index_select.conform(result, _shape, _dtype, (input, dim, index, name))
@@ -133,22 +134,22 @@ def op__index_select(input: Tensor, dim: int, index: Tensor, name: str = "index"
 
 
 def kernel__index_select(xp, input, dim, index, name):
-    # ops/indexing/selecting/ops.yaml:31: kernel
+    # ops/indexing/selecting/ops.yaml:32: kernel
     return gathering.select_slices(xp, input, dim, index, name)
 
 
 def shape__index_select(input, dim, index, name):
-    # ops/indexing/selecting/ops.yaml:30: gathering.with_length(input._data.shape, dim,
+    # ops/indexing/selecting/ops.yaml:31: gathering.with_length(input._data.shape, dim,
     #   index._data.size)
     return gathering.with_length(input._data.shape, dim, index._data.size)
 
 
 def batch__index_select(_level, _op, _args, _shape):
     (input, dim, index, name) = _args
-    input = input._inner if input._gate.level is _level else _level.stacked(input)
-    index_batched = index._gate.level is _level
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
+    index_batched = index._tag.level is _level
     index = index._inner if index_batched else index
-    # ops/indexing/selecting/ops.yaml:34: batch
+    # ops/indexing/selecting/ops.yaml:35: batch
     if not index_batched:
         return op__index_select(input, dim + 1, index, name)
     shape = gathering.with_length(input._data.shape, dim + 1, index._data.shape[1])
@@ -170,7 +171,7 @@ def array_backward__index_select(grad, _edges, _saved):
     dim, index, _input_shape = _saved
     # ops/indexing/selecting/derivatives.yaml:3: _index_total(grad, dim, index, input.shape)
     _input_grad = gathering.add_slices(
-        np, gathering.zeros(np, _input_shape, grad.dtype), dim, index, grad
+        np, blocks.zeros(np, _input_shape, grad.dtype), dim, index, grad
     )
     return (_input_grad,)
 
@@ -194,21 +195,21 @@ DERIVATIVE__index_select = Derivative(
 OP__index_select = Operator(
     "opgrad",
     '_index_select(Tensor input, int dim, Tensor index, str name="index") -> Tensor',
-    "ops/indexing/selecting/ops.yaml:26",
+    "ops/indexing/selecting/ops.yaml:27",
     op__index_select,
     derivative=DERIVATIVE__index_select,
     shapes=ShapeRule(batch=batch__index_select),
     kernels={
-        "CPU": Kernel(kernel__index_select, "ops/indexing/selecting/ops.yaml:31", on_payloads=True),
+        "CPU": Kernel(kernel__index_select, "ops/indexing/selecting/ops.yaml:32", on_payloads=True),
         "CUDA": Kernel(
-            kernel__index_select, "ops/indexing/selecting/ops.yaml:31", on_payloads=True
+            kernel__index_select, "ops/indexing/selecting/ops.yaml:32", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/indexing/selecting/ops.yaml:26"),
+        "Meta": Kernel(None, "ops/indexing/selecting/ops.yaml:27"),
     },
 )
 
 
-# ops/indexing/selecting/ops.yaml:39, _index_total
+# ops/indexing/selecting/ops.yaml:40, _index_total
 
 
 @_named("_index_total", "opgrad_ops")
@@ -232,7 +233,7 @@ def op__index_total(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
         _shape = shape__index_total(input, dim, index, size)
     except Exception as _error:
         raise OP__index_total.blame(_error) from _error.__cause__
-    if input._gate.key or index._gate.key or OP__index_total.detour:
+    if input._tag.key or index._tag.key or OP__index_total.detour:
         return _dispatch(OP__index_total, (input, dim, index, size), _shape, _dtype)
     try:
         result = _quiet().run(kernel__index_total, np, input._data, dim, index._data, size)
@@ -243,7 +244,7 @@ def op__index_total(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
         and result.base is None and result is not input._data and result is not index._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__index_total.conform(result, _shape, _dtype, (input, dim, index, size))
@@ -260,22 +261,22 @@ def op__index_total(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
 
 
 def kernel__index_total(xp, input, dim, index, size):
-    # ops/indexing/selecting/ops.yaml:46: kernel
-    return gathering.add_slices(xp, gathering.zeros(xp, size, input.dtype), dim, index, input)
+    # ops/indexing/selecting/ops.yaml:47: kernel
+    return gathering.add_slices(xp, blocks.zeros(xp, size, input.dtype), dim, index, input)
 
 
 def shape__index_total(input, dim, index, size):
-    # ops/indexing/selecting/ops.yaml:44: size
+    # ops/indexing/selecting/ops.yaml:45: size
     return size
 
 
 def batch__index_total(_level, _op, _args, _shape):
     (input, dim, index, size) = _args
     batch_size = _level.size
-    input = input._inner if input._gate.level is _level else _level.stacked(input)
-    index_batched = index._gate.level is _level
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
+    index_batched = index._tag.level is _level
     index = index._inner if index_batched else index
-    # ops/indexing/selecting/ops.yaml:49: batch
+    # ops/indexing/selecting/ops.yaml:50: batch
     if not index_batched:
         return op__index_total(input, dim + 1, index, (batch_size, *size))
     return topic_gathering.op__scatter_sum(
@@ -320,19 +321,19 @@ DERIVATIVE__index_total = Derivative(
 OP__index_total = Operator(
     "opgrad",
     "_index_total(Tensor input, int dim, Tensor index, int[] size) -> Tensor",
-    "ops/indexing/selecting/ops.yaml:39",
+    "ops/indexing/selecting/ops.yaml:40",
     op__index_total,
     derivative=DERIVATIVE__index_total,
     shapes=ShapeRule(batch=batch__index_total),
     kernels={
-        "CPU": Kernel(kernel__index_total, "ops/indexing/selecting/ops.yaml:46", on_payloads=True),
-        "CUDA": Kernel(kernel__index_total, "ops/indexing/selecting/ops.yaml:46", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/selecting/ops.yaml:39"),
+        "CPU": Kernel(kernel__index_total, "ops/indexing/selecting/ops.yaml:47", on_payloads=True),
+        "CUDA": Kernel(kernel__index_total, "ops/indexing/selecting/ops.yaml:47", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/selecting/ops.yaml:40"),
     },
 )
 
 
-# ops/indexing/selecting/ops.yaml:53, _index_add
+# ops/indexing/selecting/ops.yaml:54, _index_add
 
 
 @_named("_index_add", "opgrad_ops")
@@ -357,7 +358,7 @@ def op__index_add(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Ten
         _shape = shape__index_add(input, dim, index, source)
     except Exception as _error:
         raise OP__index_add.blame(_error) from _error.__cause__
-    if input._gate.key or index._gate.key or source._gate.key or OP__index_add.detour:
+    if input._tag.key or index._tag.key or source._tag.key or OP__index_add.detour:
         return _dispatch(OP__index_add, (input, dim, index, source), _shape, _dtype)
     try:
         result = _quiet().run(kernel__index_add, np, input._data, dim, index._data, source._data)
@@ -368,7 +369,7 @@ def op__index_add(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Ten
         and result.base is None and result is not input._data and result is not index._data and result is not source._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__index_add.conform(result, _shape, _dtype, (input, dim, index, source))
@@ -386,22 +387,22 @@ def op__index_add(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Ten
 
 
 def kernel__index_add(xp, input, dim, index, source):
-    # ops/indexing/selecting/ops.yaml:59: kernel
+    # ops/indexing/selecting/ops.yaml:60: kernel
     return gathering.add_slices(xp, copies.row_major(xp, input), dim, index, source)
 
 
 def shape__index_add(input, dim, index, source):
-    # ops/indexing/selecting/ops.yaml:57: input._data.shape
+    # ops/indexing/selecting/ops.yaml:58: input._data.shape
     return input._data.shape
 
 
 def batch__index_add(_level, _op, _args, _shape):
     (input, dim, index, source) = _args
-    input = input._inner if input._gate.level is _level else _level.stacked(input)
-    index_batched = index._gate.level is _level
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
+    index_batched = index._tag.level is _level
     index = index._inner if index_batched else index
-    source = source._inner if source._gate.level is _level else _level.stacked(source)
-    # ops/indexing/selecting/ops.yaml:61: batch
+    source = source._inner if source._tag.level is _level else _level.stacked(source)
+    # ops/indexing/selecting/ops.yaml:62: batch
     if not index_batched:
         return op__index_add(input, dim + 1, index, source)
     return topic_gathering.op__scatter(
@@ -460,20 +461,20 @@ DERIVATIVE__index_add = Derivative(
 OP__index_add = Operator(
     "opgrad",
     "_index_add(Tensor input, int dim, Tensor index, Tensor source) -> Tensor",
-    "ops/indexing/selecting/ops.yaml:53",
+    "ops/indexing/selecting/ops.yaml:54",
     op__index_add,
     derivative=DERIVATIVE__index_add,
     promotion=Promotion(promoted=("input", "source"), rule="same", complex=True),
     shapes=ShapeRule(batch=batch__index_add),
     kernels={
-        "CPU": Kernel(kernel__index_add, "ops/indexing/selecting/ops.yaml:59", on_payloads=True),
-        "CUDA": Kernel(kernel__index_add, "ops/indexing/selecting/ops.yaml:59", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/selecting/ops.yaml:53"),
+        "CPU": Kernel(kernel__index_add, "ops/indexing/selecting/ops.yaml:60", on_payloads=True),
+        "CUDA": Kernel(kernel__index_add, "ops/indexing/selecting/ops.yaml:60", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/selecting/ops.yaml:54"),
     },
 )
 
 
-# ops/indexing/selecting/ops.yaml:65, index_select
+# ops/indexing/selecting/ops.yaml:66, index_select
 
 
 @_named("index_select", "opgrad_ops")
@@ -501,12 +502,12 @@ def op_index_select(input: Tensor, dim: int, index: Tensor, *, out: Any = None) 
         return OP_index_select.overridden(op_index_select, (input, dim, index), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_index_select.wrap_dim("dim", dim, input._data.ndim)
-    # ops/indexing/selecting/ops.yaml:70: index.ndim <= 1
+    # ops/indexing/selecting/ops.yaml:71: index.ndim <= 1
     if not index._data.ndim <= 1:
         raise OP_index_select.refusal(
             "the index must be a vector, got shape {}".format(tuple(index.shape)), IndexError
         )
-    # ops/indexing/selecting/ops.yaml:71: input.ndim or index.numel() == 1
+    # ops/indexing/selecting/ops.yaml:72: input.ndim or index.numel() == 1
     if not (input._data.ndim or index.numel() == 1):
         raise OP_index_select.refusal("a 0-d tensor takes one index, got {}".format(index.numel()))
     if OP_index_select.detour:
@@ -518,12 +519,12 @@ def op_index_select(input: Tensor, dim: int, index: Tensor, *, out: Any = None) 
 
 
 def on_arrays_index_select(xp, input, dim, index):
-    # ops/indexing/selecting/ops.yaml:75: on_arrays
+    # ops/indexing/selecting/ops.yaml:76: on_arrays
     return gathering.select_slices(xp, input, dim, index.reshape(-1))
 
 
 def composite_index_select(input, dim, index):
-    # ops/indexing/selecting/ops.yaml:73: composite
+    # ops/indexing/selecting/ops.yaml:74: composite
     picked = op__index_select(
         topic_gathering.helper_as_vector(input), dim, topic_gathering.helper_as_vector(index)
     )
@@ -533,18 +534,18 @@ def composite_index_select(input, dim, index):
 OP_index_select = Operator(
     "opgrad",
     "index_select(Tensor input, int dim, Tensor index) -> Tensor",
-    "ops/indexing/selecting/ops.yaml:65",
+    "ops/indexing/selecting/ops.yaml:66",
     op_index_select,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_index_select, "ops/indexing/selecting/ops.yaml:73"
+            composite_index_select, "ops/indexing/selecting/ops.yaml:74"
         ),
     },
 )
 
 
-# ops/indexing/selecting/ops.yaml:80, index_add
+# ops/indexing/selecting/ops.yaml:81, index_add
 
 
 @_named("index_add", "opgrad_ops")
@@ -616,12 +617,12 @@ def in_place_index_add(
         and _overriding((input, index, source))
     ):
         return OP_index_add.overridden(in_place_index_add, (input, dim, index, source, alpha))
-    # ops/indexing/selecting/ops.yaml:84: in_place
+    # ops/indexing/selecting/ops.yaml:85: in_place
     return _update("index_add_", input, op_index_add(input, dim, index, source, alpha=alpha))
 
 
 def composite_index_add(input, dim, index, source, alpha):
-    # ops/indexing/selecting/ops.yaml:86: composite
+    # ops/indexing/selecting/ops.yaml:87: composite
     target, index, slices = helper_matched_slices(input, dim, index, source)
     scaled = slices if alpha == 1 else slices * slices.new_full((), alpha)
     result = op__index_add(target, dim, index, scaled)
@@ -631,7 +632,7 @@ def composite_index_add(input, dim, index, source, alpha):
 OP_index_add = Operator(
     "opgrad",
     "index_add(Tensor input, int dim, Tensor index, Tensor source, *, Scalar alpha=1) -> Tensor",
-    "ops/indexing/selecting/ops.yaml:80",
+    "ops/indexing/selecting/ops.yaml:81",
     op_index_add,
     call=lambda input,
     dim,
@@ -641,13 +642,13 @@ OP_index_add = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_index_add, "ops/indexing/selecting/ops.yaml:86"
+            composite_index_add, "ops/indexing/selecting/ops.yaml:87"
         ),
     },
 )
 
 
-# ops/indexing/selecting/ops.yaml:97, _in_range
+# ops/indexing/selecting/ops.yaml:98, _in_range
 
 
 @_named("_in_range", "opgrad_ops")
@@ -669,7 +670,7 @@ def op__in_range(index: Tensor, length: int, name: str = "index", wraps: bool = 
     except Exception as _error:
         raise OP__in_range.blame(_error) from _error.__cause__
     _dtype = INT64
-    if index._gate.key or OP__in_range.detour:
+    if index._tag.key or OP__in_range.detour:
         return _dispatch(OP__in_range, (index, length, name, wraps), _shape, _dtype)
     try:
         result = _quiet().run(kernel__in_range, np, index._data, length, name, wraps)
@@ -680,7 +681,7 @@ def op__in_range(index: Tensor, length: int, name: str = "index", wraps: bool = 
         and result.base is None and result is not index._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__in_range.conform(result, _shape, _dtype, (index, length, name, wraps))
@@ -689,41 +690,41 @@ def op__in_range(index: Tensor, length: int, name: str = "index", wraps: bool = 
 
 
 def kernel__in_range(xp, index, length, name, wraps):
-    # ops/indexing/selecting/ops.yaml:104: kernel
+    # ops/indexing/selecting/ops.yaml:105: kernel
     from_end = bounds.check(xp, index, length, name, wraps)
     return xp.where(index < 0, index + length, index) if from_end else index
 
 
 def shape__in_range(index, length, name, wraps):
-    # ops/indexing/selecting/ops.yaml:102: index.shape
+    # ops/indexing/selecting/ops.yaml:103: index.shape
     return index.shape
 
 
 def batch__in_range(_level, _op, _args, _shape):
     (index, length, name, wraps) = _args
-    index = index._inner if index._gate.level is _level else _level.stacked(index)
-    # ops/indexing/selecting/ops.yaml:106: batch
+    index = index._inner if index._tag.level is _level else _level.stacked(index)
+    # ops/indexing/selecting/ops.yaml:107: batch
     return op__in_range(index, length, name, wraps)
 
 
 OP__in_range = Operator(
     "opgrad",
     '_in_range(Tensor index, int length, str name="index", bool wraps=False) -> Tensor',
-    "ops/indexing/selecting/ops.yaml:97",
+    "ops/indexing/selecting/ops.yaml:98",
     op__in_range,
     promotion=Promotion(
         promoted=("index",), rule="integral", refuse=("bool", "uint8", "int8", "int16")
     ),
     shapes=ShapeRule(batch=batch__in_range),
     kernels={
-        "CPU": Kernel(kernel__in_range, "ops/indexing/selecting/ops.yaml:104", on_payloads=True),
-        "CUDA": Kernel(kernel__in_range, "ops/indexing/selecting/ops.yaml:104", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/selecting/ops.yaml:97"),
+        "CPU": Kernel(kernel__in_range, "ops/indexing/selecting/ops.yaml:105", on_payloads=True),
+        "CUDA": Kernel(kernel__in_range, "ops/indexing/selecting/ops.yaml:105", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/selecting/ops.yaml:98"),
     },
 )
 
 
-# ops/indexing/selecting/ops.yaml:108, index_copy
+# ops/indexing/selecting/ops.yaml:109, index_copy
 
 
 @_named("index_copy", "opgrad_ops")
@@ -781,12 +782,12 @@ def in_place_index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) 
         and _overriding((input, index, source))
     ):
         return OP_index_copy.overridden(in_place_index_copy, (input, dim, index, source))
-    # ops/indexing/selecting/ops.yaml:112: in_place
+    # ops/indexing/selecting/ops.yaml:113: in_place
     return _update("index_copy_", input, op_index_copy(input, dim, index, source))
 
 
 def composite_index_copy(input, dim, index, source):
-    # ops/indexing/selecting/ops.yaml:114: composite
+    # ops/indexing/selecting/ops.yaml:115: composite
     target, index, slices = helper_matched_slices(input, dim, index, source)
     positions = [op__in_range(index, target.shape[dim])]
     result = topic_indexing.op__index_put(
@@ -801,18 +802,18 @@ def composite_index_copy(input, dim, index, source):
 OP_index_copy = Operator(
     "opgrad",
     "index_copy(Tensor input, int dim, Tensor index, Tensor source) -> Tensor",
-    "ops/indexing/selecting/ops.yaml:108",
+    "ops/indexing/selecting/ops.yaml:109",
     op_index_copy,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_index_copy, "ops/indexing/selecting/ops.yaml:114"
+            composite_index_copy, "ops/indexing/selecting/ops.yaml:115"
         ),
     },
 )
 
 
-# ops/indexing/selecting/ops.yaml:125, index_fill
+# ops/indexing/selecting/ops.yaml:126, index_fill
 
 
 @_named("index_fill", "opgrad_ops")
@@ -833,7 +834,7 @@ def op_index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | comple
         return OP_index_fill.overridden(op_index_fill, (input, dim, index, value))
     if not 0 <= dim < input._data.ndim:
         dim = OP_index_fill.wrap_dim("dim", dim, input._data.ndim)
-    # ops/indexing/selecting/ops.yaml:132: index.ndim <= 1
+    # ops/indexing/selecting/ops.yaml:133: index.ndim <= 1
     if not index._data.ndim <= 1:
         raise OP_index_fill.refusal(
             "the index must be a vector, got shape {}".format(tuple(index.shape)), IndexError
@@ -864,7 +865,7 @@ def in_place_index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | 
 
 
 def composite_index_fill(input, dim, index, value):
-    # ops/indexing/selecting/ops.yaml:134: composite
+    # ops/indexing/selecting/ops.yaml:135: composite
     untouched = input.new_zeros(
         topic_gathering.helper_as_vector(input).shape[dim], dtype=NAMED["bool"]
     )
@@ -883,18 +884,18 @@ def composite_index_fill(input, dim, index, value):
 OP_index_fill = Operator(
     "opgrad",
     "index_fill(Tensor input, int dim, Tensor index, Tensor value) -> Tensor",
-    "ops/indexing/selecting/ops.yaml:125",
+    "ops/indexing/selecting/ops.yaml:126",
     op_index_fill,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_index_fill, "ops/indexing/selecting/ops.yaml:134"
+            composite_index_fill, "ops/indexing/selecting/ops.yaml:135"
         ),
     },
 )
 
 
-# ops/indexing/selecting/ops.yaml:145, index_reduce
+# ops/indexing/selecting/ops.yaml:146, index_reduce
 
 
 @_named("index_reduce", "opgrad_ops")
@@ -946,7 +947,7 @@ def op_index_reduce(
         )
     if not 0 <= dim < input._data.ndim:
         dim = OP_index_reduce.wrap_dim("dim", dim, input._data.ndim)
-    # ops/indexing/selecting/ops.yaml:153: reduce in ("prod", "mean", "amax", "amin")
+    # ops/indexing/selecting/ops.yaml:154: reduce in ("prod", "mean", "amax", "amin")
     if not reduce in ("prod", "mean", "amax", "amin"):
         raise OP_index_reduce.refusal(
             "`reduce` must be prod, mean, amax or amin, got {}".format(reduce)
@@ -998,7 +999,7 @@ def in_place_index_reduce(
 
 
 def composite_index_reduce(input, dim, index, source, reduce, include_self):
-    # ops/indexing/selecting/ops.yaml:156: composite
+    # ops/indexing/selecting/ops.yaml:157: composite
     target, index, slices = helper_matched_slices(input, dim, index, source)
     places = helper_spread_along(op__in_range(index, target.shape[dim]), dim, slices.shape)
     return topic_views.op_reshape(
@@ -1010,7 +1011,7 @@ def composite_index_reduce(input, dim, index, source, reduce, include_self):
 OP_index_reduce = Operator(
     "opgrad",
     "index_reduce(Tensor input, int dim, Tensor index, Tensor source, str reduce, *, bool include_self=True) -> Tensor",
-    "ops/indexing/selecting/ops.yaml:145",
+    "ops/indexing/selecting/ops.yaml:146",
     op_index_reduce,
     call=lambda input,
     dim,
@@ -1021,13 +1022,13 @@ OP_index_reduce = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_index_reduce, "ops/indexing/selecting/ops.yaml:156"
+            composite_index_reduce, "ops/indexing/selecting/ops.yaml:157"
         ),
     },
 )
 
 
-# ops/indexing/selecting/ops.yaml:169, masked_select
+# ops/indexing/selecting/ops.yaml:170, masked_select
 
 
 @_named("masked_select", "opgrad_ops")
@@ -1062,7 +1063,7 @@ def op_masked_select(input: Tensor, mask: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_masked_select(input, mask):
-    # ops/indexing/selecting/ops.yaml:175: composite
+    # ops/indexing/selecting/ops.yaml:176: composite
     input, mask = topic_reshaping.op_broadcast_tensors(input, mask)
     return op__index_select(
         topic_views.op_flatten(input),
@@ -1074,18 +1075,18 @@ def composite_masked_select(input, mask):
 OP_masked_select = Operator(
     "opgrad",
     "masked_select(Tensor input, Tensor mask) -> Tensor",
-    "ops/indexing/selecting/ops.yaml:169",
+    "ops/indexing/selecting/ops.yaml:170",
     op_masked_select,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_masked_select, "ops/indexing/selecting/ops.yaml:175"
+            composite_masked_select, "ops/indexing/selecting/ops.yaml:176"
         ),
     },
 )
 
 
-# ops/indexing/selecting/ops.yaml:181, _repeated_positions
+# ops/indexing/selecting/ops.yaml:182, _repeated_positions
 
 
 @_named("_repeated_positions", "opgrad_ops")
@@ -1097,7 +1098,7 @@ def op__repeated_positions(repeats: Tensor, total: int | None) -> Tensor:
         and (_dtype := repeats._data.dtype) in OP__repeated_positions.dtypes
     ):
         _dtype, repeats = OP__repeated_positions.promote(repeats)
-    # ops/indexing/selecting/ops.yaml:184: repeats.ndim == 1
+    # ops/indexing/selecting/ops.yaml:185: repeats.ndim == 1
     if not repeats._data.ndim == 1:
         raise OP__repeated_positions.refusal(
             "the repeats must be a vector, got shape {}".format(tuple(repeats.shape))
@@ -1106,7 +1107,7 @@ def op__repeated_positions(repeats: Tensor, total: int | None) -> Tensor:
         _shape = shape__repeated_positions(repeats, total)
     except Exception as _error:
         raise OP__repeated_positions.blame(_error) from _error.__cause__
-    if repeats._gate.key or OP__repeated_positions.detour:
+    if repeats._tag.key or OP__repeated_positions.detour:
         return _dispatch(OP__repeated_positions, (repeats, total), _shape, _dtype)
     try:
         result = _quiet().run(gathering.repeated_positions, np, repeats._data, total)
@@ -1117,7 +1118,7 @@ def op__repeated_positions(repeats: Tensor, total: int | None) -> Tensor:
         and result.base is None and result is not repeats._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__repeated_positions.conform(result, _shape, _dtype, (repeats, total))
@@ -1126,36 +1127,36 @@ def op__repeated_positions(repeats: Tensor, total: int | None) -> Tensor:
 
 
 def kernel__repeated_positions(xp, repeats, total):
-    # ops/indexing/selecting/ops.yaml:186: kernel
+    # ops/indexing/selecting/ops.yaml:187: kernel
     return gathering.repeated_positions(xp, repeats, total)
 
 
 def shape__repeated_positions(repeats, total):
-    # ops/indexing/selecting/ops.yaml:185: None if total is None else (total,)
+    # ops/indexing/selecting/ops.yaml:186: None if total is None else (total,)
     return None if total is None else (total,)
 
 
 OP__repeated_positions = Operator(
     "opgrad",
     "_repeated_positions(Tensor repeats, int? total) -> Tensor",
-    "ops/indexing/selecting/ops.yaml:181",
+    "ops/indexing/selecting/ops.yaml:182",
     op__repeated_positions,
     promotion=Promotion(
         promoted=("repeats",), rule="integral", refuse=("bool", "uint8", "int8", "int16")
     ),
     kernels={
         "CPU": Kernel(
-            kernel__repeated_positions, "ops/indexing/selecting/ops.yaml:186", on_payloads=True
+            kernel__repeated_positions, "ops/indexing/selecting/ops.yaml:187", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__repeated_positions, "ops/indexing/selecting/ops.yaml:186", on_payloads=True
+            kernel__repeated_positions, "ops/indexing/selecting/ops.yaml:187", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/indexing/selecting/ops.yaml:181"),
+        "Meta": Kernel(None, "ops/indexing/selecting/ops.yaml:182"),
     },
 )
 
 
-# ops/indexing/selecting/ops.yaml:188, repeat_interleave
+# ops/indexing/selecting/ops.yaml:189, repeat_interleave
 
 
 @_named("repeat_interleave", "opgrad_ops")
@@ -1185,7 +1186,7 @@ def op_repeat_interleave(
         )
     if dim is not None and not 0 <= dim < input._data.ndim:
         dim = OP_repeat_interleave.wrap_dim("dim", dim, input._data.ndim)
-    # ops/indexing/selecting/ops.yaml:193: repeats >= 0
+    # ops/indexing/selecting/ops.yaml:194: repeats >= 0
     if not repeats >= 0:
         raise OP_repeat_interleave.refusal("`repeats` cannot be negative, got {}".format(repeats))
     if OP_repeat_interleave.detour:
@@ -1197,7 +1198,7 @@ def op_repeat_interleave(
 
 
 def composite_repeat_interleave(input, repeats, dim, output_size):
-    # ops/indexing/selecting/ops.yaml:195: composite
+    # ops/indexing/selecting/ops.yaml:196: composite
     items, along = (
         (topic_views.op_flatten(input), 0) if dim is None or not input._data.ndim else (input, dim)
     )
@@ -1214,7 +1215,7 @@ def composite_repeat_interleave(input, repeats, dim, output_size):
 OP_repeat_interleave = Operator(
     "opgrad",
     "repeat_interleave(Tensor input, int repeats, int? dim=None, *, int? output_size=None) -> Tensor",
-    "ops/indexing/selecting/ops.yaml:188",
+    "ops/indexing/selecting/ops.yaml:189",
     op_repeat_interleave,
     call=lambda input,
     repeats,
@@ -1223,13 +1224,13 @@ OP_repeat_interleave = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_repeat_interleave, "ops/indexing/selecting/ops.yaml:195"
+            composite_repeat_interleave, "ops/indexing/selecting/ops.yaml:196"
         ),
     },
 )
 
 
-# ops/indexing/selecting/ops.yaml:207, repeat_interleave.each
+# ops/indexing/selecting/ops.yaml:208, repeat_interleave.each
 
 
 @_named("repeat_interleave", "opgrad_ops")
@@ -1268,7 +1269,7 @@ def op_repeat_interleave_each(
 
 
 def composite_repeat_interleave_each(input, repeats, dim, output_size):
-    # ops/indexing/selecting/ops.yaml:213: composite
+    # ops/indexing/selecting/ops.yaml:214: composite
     items, along = (
         (topic_views.op_flatten(input), 0) if dim is None or not input._data.ndim else (input, dim)
     )
@@ -1282,7 +1283,7 @@ def composite_repeat_interleave_each(input, repeats, dim, output_size):
 OP_repeat_interleave_each = Operator(
     "opgrad",
     "repeat_interleave.each(Tensor input, Tensor repeats, int? dim=None, *, int? output_size=None) -> Tensor",
-    "ops/indexing/selecting/ops.yaml:207",
+    "ops/indexing/selecting/ops.yaml:208",
     op_repeat_interleave_each,
     call=lambda input,
     repeats,
@@ -1291,13 +1292,13 @@ OP_repeat_interleave_each = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_repeat_interleave_each, "ops/indexing/selecting/ops.yaml:213"
+            composite_repeat_interleave_each, "ops/indexing/selecting/ops.yaml:214"
         ),
     },
 )
 
 
-# ops/indexing/selecting/ops.yaml:223, repeat_interleave.positions
+# ops/indexing/selecting/ops.yaml:224, repeat_interleave.positions
 
 
 @_named("repeat_interleave", "opgrad_ops")
@@ -1321,21 +1322,21 @@ def op_repeat_interleave_positions(repeats: Tensor, *, output_size: int | None =
 
 
 def composite_repeat_interleave_positions(repeats, output_size):
-    # ops/indexing/selecting/ops.yaml:225: composite
+    # ops/indexing/selecting/ops.yaml:226: composite
     return op__repeated_positions(repeats, output_size)
 
 
 OP_repeat_interleave_positions = Operator(
     "opgrad",
     "repeat_interleave.positions(Tensor repeats, *, int? output_size=None) -> Tensor",
-    "ops/indexing/selecting/ops.yaml:223",
+    "ops/indexing/selecting/ops.yaml:224",
     op_repeat_interleave_positions,
     call=lambda repeats,
     output_size: op_repeat_interleave_positions(repeats, output_size=output_size),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_repeat_interleave_positions, "ops/indexing/selecting/ops.yaml:225"
+            composite_repeat_interleave_positions, "ops/indexing/selecting/ops.yaml:226"
         ),
     },
 )

@@ -237,7 +237,7 @@ def op__join_frames(frames: Tensor, hop: int) -> Tensor:
         _shape = shape__join_frames(frames._data.shape, hop)
     except Exception as _error:
         raise OP__join_frames.blame(_error) from _error.__cause__
-    if frames._gate.key or OP__join_frames.detour:
+    if frames._tag.key or OP__join_frames.detour:
         return _dispatch(OP__join_frames, (frames, hop), _shape, _dtype)
     try:
         result = _quiet().run(kernel__join_frames, np, *OP__join_frames.payloads(np, (frames, hop)))
@@ -248,7 +248,7 @@ def op__join_frames(frames: Tensor, hop: int) -> Tensor:
         and result.base is None and result is not frames._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__join_frames.conform(result, _shape, _dtype, (frames, hop)))
     _frames_edge = frames._node
@@ -337,7 +337,7 @@ def op__covering(envelope: Tensor | complex) -> Tensor:
     ):
         _dtype, envelope = OP__covering.promote(envelope)
     _shape = envelope._data.shape
-    if envelope._gate.key or OP__covering.detour:
+    if envelope._tag.key or OP__covering.detour:
         return _dispatch(OP__covering, (envelope,), _shape, _dtype)
     _is_small = envelope._data.size < LIMITS.large
     try:
@@ -349,7 +349,7 @@ def op__covering(envelope: Tensor | complex) -> Tensor:
         and result.base is None and result is not envelope._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__covering.conform(result, _shape, _dtype, (envelope,)))
     _envelope_edge = envelope._node

@@ -81,7 +81,7 @@ def op_softmax(input: Tensor, dim: int, dtype: DType | None = None, *, out: Any 
     if input._data.dtype is FLOAT16 and _all_half((input, dim, dtype)):
         return _widened(OP_softmax, (input, dim, dtype))
     _shape = input._data.shape
-    if input._gate.key or OP_softmax.detour:
+    if input._tag.key or OP_softmax.detour:
         return _dispatch(OP_softmax, (input, dim, dtype), _shape, _dtype)
     try:
         result = _quiet().run(softmaxes.softmax, np, input._data, dim)
@@ -92,7 +92,7 @@ def op_softmax(input: Tensor, dim: int, dtype: DType | None = None, *, out: Any 
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_softmax.conform(result, _shape, _dtype, (input, dim, dtype)))
     _input_edge = input._node
@@ -198,7 +198,7 @@ def op_log_softmax(
     if input._data.dtype is FLOAT16 and _all_half((input, dim, dtype)):
         return _widened(OP_log_softmax, (input, dim, dtype))
     _shape = input._data.shape
-    if input._gate.key or OP_log_softmax.detour:
+    if input._tag.key or OP_log_softmax.detour:
         return _dispatch(OP_log_softmax, (input, dim, dtype), _shape, _dtype)
     try:
         result = _quiet().run(softmaxes.log_softmax, np, input._data, dim)
@@ -209,7 +209,7 @@ def op_log_softmax(
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_log_softmax.conform(result, _shape, _dtype, (input, dim, dtype)))
     _input_edge = input._node
@@ -299,8 +299,8 @@ def op__softmax_backward(change: Tensor, output: Tensor, dim: int, scale: float)
         return OP__softmax_backward.on_one_element((change, output, dim, scale))
     _shape = change._data.shape
     if (
-        change._gate.key
-        or output._gate.key
+        change._tag.key
+        or output._tag.key
         or (_state.recording and (change._node or output._node))
         or OP__softmax_backward.detour
     ):
@@ -316,7 +316,7 @@ def op__softmax_backward(change: Tensor, output: Tensor, dim: int, scale: float)
         and result.base is None and result is not change._data and result is not output._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__softmax_backward.conform(result, _shape, _dtype, (change, output, dim, scale))
@@ -373,8 +373,8 @@ def op__log_softmax_backward(change: Tensor, output: Tensor, dim: int) -> Tensor
         return OP__log_softmax_backward.on_one_element((change, output, dim))
     _shape = change._data.shape
     if (
-        change._gate.key
-        or output._gate.key
+        change._tag.key
+        or output._tag.key
         or (_state.recording and (change._node or output._node))
         or OP__log_softmax_backward.detour
     ):
@@ -388,7 +388,7 @@ def op__log_softmax_backward(change: Tensor, output: Tensor, dim: int) -> Tensor
         and result.base is None and result is not change._data and result is not output._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__log_softmax_backward.conform(result, _shape, _dtype, (change, output, dim))

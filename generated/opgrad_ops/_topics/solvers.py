@@ -97,7 +97,7 @@ def op__solve(A: Tensor, B: Tensor) -> Tensor:
         _shape = shape__solve(A._data.shape, B._data.shape)
     except Exception as _error:
         raise OP__solve.blame(_error) from _error.__cause__
-    if A._gate.key or B._gate.key or OP__solve.detour:
+    if A._tag.key or B._tag.key or OP__solve.detour:
         return _dispatch(OP__solve, (A, B), _shape, _dtype)
     try:
         result = _quiet().run(kernel__solve, np, *OP__solve.payloads(np, (A, B)))
@@ -108,7 +108,7 @@ def op__solve(A: Tensor, B: Tensor) -> Tensor:
         and result.base is None and result is not A._data and result is not B._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__solve.conform(result, _shape, _dtype, (A, B)))
     _A_edge = A._node
@@ -298,10 +298,10 @@ def op__solve_transposed(A: Tensor, B: Tensor, LU: Tensor, pivots: Tensor) -> Te
     except Exception as _error:
         raise OP__solve_transposed.blame(_error) from _error.__cause__
     if (
-        A._gate.key
-        or B._gate.key
-        or LU._gate.key
-        or pivots._gate.key
+        A._tag.key
+        or B._tag.key
+        or LU._tag.key
+        or pivots._tag.key
         or (_state.recording and (A._node or B._node or LU._node or pivots._node))
         or OP__solve_transposed.detour
     ):
@@ -317,7 +317,7 @@ def op__solve_transposed(A: Tensor, B: Tensor, LU: Tensor, pivots: Tensor) -> Te
         and result.base is None and result is not A._data and result is not B._data and result is not LU._data and result is not pivots._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__solve_transposed.conform(result, _shape, _dtype, (A, B, LU, pivots))
@@ -448,7 +448,7 @@ def op__inverse(A: Tensor, strict: bool) -> Tensor:
         _shape = shape__inverse(A._data.shape)
     except Exception as _error:
         raise OP__inverse.blame(_error) from _error.__cause__
-    if A._gate.key or OP__inverse.detour:
+    if A._tag.key or OP__inverse.detour:
         return _dispatch(OP__inverse, (A, strict), _shape, _dtype)
     try:
         result = _quiet().run(kernel__inverse, np, *OP__inverse.payloads(np, (A, strict)))
@@ -459,7 +459,7 @@ def op__inverse(A: Tensor, strict: bool) -> Tensor:
         and result.base is None and result is not A._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__inverse.conform(result, _shape, _dtype, (A, strict)))
     _A_edge = A._node
@@ -597,7 +597,7 @@ def op__vanishing_pivot(A: Tensor, singular: Tensor) -> Tensor:
     except Exception as _error:
         raise OP__vanishing_pivot.blame(_error) from _error.__cause__
     _dtype = NAMED["int32"].dtype
-    if A._gate.key or singular._gate.key or OP__vanishing_pivot.detour:
+    if A._tag.key or singular._tag.key or OP__vanishing_pivot.detour:
         return _dispatch(OP__vanishing_pivot, (A, singular), _shape, _dtype)
     try:
         result = _quiet().run(
@@ -610,7 +610,7 @@ def op__vanishing_pivot(A: Tensor, singular: Tensor) -> Tensor:
         and result.base is None and result is not A._data and result is not singular._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__vanishing_pivot.conform(result, _shape, _dtype, (A, singular)))
     return _out
@@ -855,7 +855,7 @@ def op__solve_triangular(A: Tensor, B: Tensor, upper: bool, unit: bool) -> Tenso
         _shape = shape__solve_triangular(A._data.shape, B._data.shape)
     except Exception as _error:
         raise OP__solve_triangular.blame(_error) from _error.__cause__
-    if A._gate.key or B._gate.key or OP__solve_triangular.detour:
+    if A._tag.key or B._tag.key or OP__solve_triangular.detour:
         return _dispatch(OP__solve_triangular, (A, B, upper, unit), _shape, _dtype)
     try:
         result = _quiet().run(
@@ -868,7 +868,7 @@ def op__solve_triangular(A: Tensor, B: Tensor, upper: bool, unit: bool) -> Tenso
         and result.base is None and result is not A._data and result is not B._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__solve_triangular.conform(result, _shape, _dtype, (A, B, upper, unit))

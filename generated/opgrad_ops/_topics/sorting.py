@@ -84,7 +84,7 @@ def op_argsort(
         return OP_argsort.on_one_element((input, dim, descending, stable))
     _shape = input._data.shape
     _dtype = INT64
-    if input._gate.key or OP_argsort.detour:
+    if input._tag.key or OP_argsort.detour:
         return _dispatch(OP_argsort, (input, dim, descending, stable), _shape, _dtype)
     try:
         result = _quiet().run(sorting.argsort, np, input._data, dim, descending)
@@ -95,7 +95,7 @@ def op_argsort(
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP_argsort.conform(result, _shape, _dtype, (input, dim, descending, stable))

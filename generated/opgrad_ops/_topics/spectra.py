@@ -246,7 +246,7 @@ def op__anchors(vectors: Tensor) -> Tensor:
     except Exception as _error:
         raise OP__anchors.blame(_error) from _error.__cause__
     _dtype = BOOL
-    if vectors._gate.key or OP__anchors.detour:
+    if vectors._tag.key or OP__anchors.detour:
         return _dispatch(OP__anchors, (vectors,), _shape, _dtype)
     try:
         result = _quiet().run(kernel__anchors, np, *OP__anchors.payloads(np, (vectors,)))
@@ -257,7 +257,7 @@ def op__anchors(vectors: Tensor) -> Tensor:
         and result.base is None and result is not vectors._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__anchors.conform(result, _shape, _dtype, (vectors,)))
     return _out
@@ -308,7 +308,7 @@ def op__repeated(values: Tensor) -> Tensor:
     except Exception as _error:
         raise OP__repeated.blame(_error) from _error.__cause__
     _dtype = BOOL
-    if values._gate.key or OP__repeated.detour:
+    if values._tag.key or OP__repeated.detour:
         return _dispatch(OP__repeated, (values,), _shape, _dtype)
     try:
         result = _quiet().run(kernel__repeated, np, *OP__repeated.payloads(np, (values,)))
@@ -319,7 +319,7 @@ def op__repeated(values: Tensor) -> Tensor:
         and result.base is None and result is not values._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__repeated.conform(result, _shape, _dtype, (values,)))
     return _out
@@ -367,7 +367,7 @@ def op__negligible(values: Tensor) -> Tensor:
     except Exception as _error:
         raise OP__negligible.blame(_error) from _error.__cause__
     _dtype = BOOL
-    if values._gate.key or OP__negligible.detour:
+    if values._tag.key or OP__negligible.detour:
         return _dispatch(OP__negligible, (values,), _shape, _dtype)
     try:
         result = _quiet().run(kernel__negligible, np, *OP__negligible.payloads(np, (values,)))
@@ -378,7 +378,7 @@ def op__negligible(values: Tensor) -> Tensor:
         and result.base is None and result is not values._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__negligible.conform(result, _shape, _dtype, (values,)))
     return _out
@@ -444,11 +444,11 @@ def op__eigen_solve(
     except Exception as _error:
         raise OP__eigen_solve.blame(_error) from _error.__cause__
     if (
-        A._gate.key
-        or values._gate.key
-        or right._gate.key
-        or left._gate.key
-        or sides._gate.key
+        A._tag.key
+        or values._tag.key
+        or right._tag.key
+        or left._tag.key
+        or sides._tag.key
         or OP__eigen_solve.detour
     ):
         return _dispatch(OP__eigen_solve, (A, values, right, left, sides), _shape, _dtype)
@@ -463,7 +463,7 @@ def op__eigen_solve(
         and result.base is None and result is not A._data and result is not values._data and result is not right._data and result is not left._data and result is not sides._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__eigen_solve.conform(result, _shape, _dtype, (A, values, right, left, sides))
@@ -1039,7 +1039,7 @@ def op_linalg_eigvalsh(A: Tensor, UPLO: str = "L", *, out: Any = None) -> Tensor
     except Exception as _error:
         raise OP_linalg_eigvalsh.blame(_error) from _error.__cause__
     _dtype = _real_of(_dtype)
-    if A._gate.key or (_state.recording and (A._node)) or OP_linalg_eigvalsh.detour:
+    if A._tag.key or (_state.recording and (A._node)) or OP_linalg_eigvalsh.detour:
         return _dispatch(OP_linalg_eigvalsh, (A, UPLO), _shape, _dtype)
     try:
         result = _quiet().run(
@@ -1052,7 +1052,7 @@ def op_linalg_eigvalsh(A: Tensor, UPLO: str = "L", *, out: Any = None) -> Tensor
         and result.base is None and result is not A._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_linalg_eigvalsh.conform(result, _shape, _dtype, (A, UPLO)))
     return _out
@@ -1294,7 +1294,7 @@ def op_linalg_eigvals(A: Tensor, *, out: Any = None) -> Tensor:
     except Exception as _error:
         raise OP_linalg_eigvals.blame(_error) from _error.__cause__
     _dtype = _complex_of(_dtype)
-    if A._gate.key or (_state.recording and (A._node)) or OP_linalg_eigvals.detour:
+    if A._tag.key or (_state.recording and (A._node)) or OP_linalg_eigvals.detour:
         return _dispatch(OP_linalg_eigvals, (A,), _shape, _dtype)
     try:
         result = _quiet().run(kernel_linalg_eigvals, np, *OP_linalg_eigvals.payloads(np, (A,)))
@@ -1305,7 +1305,7 @@ def op_linalg_eigvals(A: Tensor, *, out: Any = None) -> Tensor:
         and result.base is None and result is not A._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_linalg_eigvals.conform(result, _shape, _dtype, (A,)))
     return _out
@@ -1611,7 +1611,7 @@ def op_linalg_svdvals(A: Tensor, *, driver: str | None = None, out: Any = None) 
     except Exception as _error:
         raise OP_linalg_svdvals.blame(_error) from _error.__cause__
     _dtype = _real_of(_dtype)
-    if A._gate.key or (_state.recording and (A._node)) or OP_linalg_svdvals.detour:
+    if A._tag.key or (_state.recording and (A._node)) or OP_linalg_svdvals.detour:
         return _dispatch(OP_linalg_svdvals, (A, driver), _shape, _dtype)
     try:
         result = _quiet().run(
@@ -1624,7 +1624,7 @@ def op_linalg_svdvals(A: Tensor, *, driver: str | None = None, out: Any = None) 
         and result.base is None and result is not A._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_linalg_svdvals.conform(result, _shape, _dtype, (A, driver)))
     return _out

@@ -702,7 +702,7 @@ def op__windows(input: Tensor, dim: int, size: int, step: int) -> Tensor:
     if _type(step) is not int:
         step = OP__windows.convert("step", step)
     _dtype = input._data.dtype
-    if input._gate.key or OP__windows.detour:
+    if input._tag.key or OP__windows.detour:
         return _dispatch(OP__windows, (input, dim, size, step), None, _dtype)
     try:
         result = tiling.windows(np, input._data, dim, size, step)
@@ -713,7 +713,7 @@ def op__windows(input: Tensor, dim: int, size: int, step: int) -> Tensor:
     if result.dtype is not _dtype:
         result = OP__windows.conform(result, None, _dtype, (input, dim, size, step))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
@@ -734,7 +734,7 @@ def kernel__windows(xp, input, dim, size, step):
 
 def batch__windows(_level, _op, _args, _shape):
     (input, dim, size, step) = _args
-    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
     # ops/shape/splitting/ops.yaml:153: batch
     return op__windows(input, dim + 1, size, step)
 
@@ -807,7 +807,7 @@ def op__sum_windows(input: Tensor, size: Sequence[int], dim: int, step: int) -> 
         _shape = shape__sum_windows(input, size, dim, step)
     except Exception as _error:
         raise OP__sum_windows.blame(_error) from _error.__cause__
-    if input._gate.key or OP__sum_windows.detour:
+    if input._tag.key or OP__sum_windows.detour:
         return _dispatch(OP__sum_windows, (input, size, dim, step), _shape, _dtype)
     try:
         result = _quiet().run(tiling.sum_windows, np, input._data, size, dim, step)
@@ -818,7 +818,7 @@ def op__sum_windows(input: Tensor, size: Sequence[int], dim: int, step: int) -> 
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__sum_windows.conform(result, _shape, _dtype, (input, size, dim, step))
@@ -847,7 +847,7 @@ def shape__sum_windows(input, size, dim, step):
 def batch__sum_windows(_level, _op, _args, _shape):
     (input, size, dim, step) = _args
     batch_size = _level.size
-    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
     # ops/shape/splitting/ops.yaml:160: batch
     return op__sum_windows(input, (batch_size, *size), dim + 1, step)
 

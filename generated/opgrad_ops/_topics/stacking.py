@@ -31,7 +31,7 @@ from opgrad_runtime.support import (
     Tensor,
     Traits,
     all_of_dtype as _all_of_dtype,
-    any_gated as _any_gated,
+    any_dispatched as _any_dispatched,
     clock as _clock,
     default_float as _default_float,
     dispatch as _dispatch,
@@ -496,7 +496,7 @@ def op__block_diag(blocks: Sequence[Tensor]) -> Tensor:
         _shape = shape__block_diag(blocks)
     except Exception as _error:
         raise OP__block_diag.blame(_error) from _error.__cause__
-    if _any_gated(blocks) or OP__block_diag.detour:
+    if _any_dispatched(blocks) or OP__block_diag.detour:
         return _dispatch(OP__block_diag, (blocks,), _shape, _dtype)
     try:
         result = _quiet().run(tiling.block_diagonal, np, [_item._data for _item in blocks])
@@ -507,7 +507,7 @@ def op__block_diag(blocks: Sequence[Tensor]) -> Tensor:
         and result.base is None and not _holds(blocks, result)
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__block_diag.conform(result, _shape, _dtype, (blocks,)))
     _blocks_edge = [_item._node for _item in blocks]
@@ -778,7 +778,7 @@ def op__combinations(
         and result.base is None
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__combinations.conform(

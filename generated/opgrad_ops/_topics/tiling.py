@@ -205,7 +205,7 @@ def op__roll(input: Tensor, shift: int, dim: int) -> Tensor:
     if not input._data.ndim:
         return OP__roll.on_one_element((input, shift, dim))
     _shape = input._data.shape
-    if input._gate.key or OP__roll.detour:
+    if input._tag.key or OP__roll.detour:
         return _dispatch(OP__roll, (input, shift, dim), _shape, _dtype)
     try:
         result = _quiet().run(NUMPY.roll, input._data, shift, dim)
@@ -216,7 +216,7 @@ def op__roll(input: Tensor, shift: int, dim: int) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__roll.conform(result, _shape, _dtype, (input, shift, dim)))
     _input_edge = input._node
@@ -306,7 +306,7 @@ def op_constant_pad_nd(input: Tensor, pad: Sequence[int], value: complex = 0) ->
         _shape = shape_constant_pad_nd(input, pad, value)
     except Exception as _error:
         raise OP_constant_pad_nd.blame(_error) from _error.__cause__
-    if input._gate.key or OP_constant_pad_nd.detour:
+    if input._tag.key or OP_constant_pad_nd.detour:
         return _dispatch(OP_constant_pad_nd, (input, pad, value), _shape, _dtype)
     try:
         result = _quiet().run(tiling.pad_constant, np, input._data, pad, value)
@@ -317,7 +317,7 @@ def op_constant_pad_nd(input: Tensor, pad: Sequence[int], value: complex = 0) ->
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP_constant_pad_nd.conform(result, _shape, _dtype, (input, pad, value))
@@ -345,7 +345,7 @@ def shape_constant_pad_nd(input, pad, value):
 
 def batch_constant_pad_nd(_level, _op, _args, _shape):
     (input, pad, value) = _args
-    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
     # ops/shape/tiling/ops.yaml:58: batch
     return op_constant_pad_nd(input, pad, value)
 

@@ -80,7 +80,7 @@ def op_tril(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor:
         _shape = shape_tril(input._data.shape)
     except Exception as _error:
         raise OP_tril.blame(_error) from _error.__cause__
-    if input._gate.key or OP_tril.detour:
+    if input._tag.key or OP_tril.detour:
         return _dispatch(OP_tril, (input, diagonal), _shape, _dtype)
     try:
         result = _quiet().run(kernel_tril, np, *OP_tril.payloads(np, (input, diagonal)))
@@ -91,7 +91,7 @@ def op_tril(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_tril.conform(result, _shape, _dtype, (input, diagonal)))
     _input_edge = input._node
@@ -203,7 +203,7 @@ def op_triu(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor:
         _shape = shape_triu(input._data.shape)
     except Exception as _error:
         raise OP_triu.blame(_error) from _error.__cause__
-    if input._gate.key or OP_triu.detour:
+    if input._tag.key or OP_triu.detour:
         return _dispatch(OP_triu, (input, diagonal), _shape, _dtype)
     try:
         result = _quiet().run(kernel_triu, np, *OP_triu.payloads(np, (input, diagonal)))
@@ -214,7 +214,7 @@ def op_triu(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP_triu.conform(result, _shape, _dtype, (input, diagonal)))
     _input_edge = input._node
@@ -536,7 +536,7 @@ def op__triangle_indices(
         and result.base is None
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__triangle_indices.conform(

@@ -35,12 +35,12 @@ from opgrad_runtime.support import (
     batching as _batching,
     clock as _clock,
     conjugate as _conjugate,
-    crossed as _crossed,
     dispatch as _dispatch,
     inert_types as _inert_types,
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    outer_ufunc as _outer_ufunc,
     overriding as _overriding,
     plain_types as _plain_types,
     preserved as _preserved,
@@ -70,7 +70,7 @@ def op_tan(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
-        and not (input._gate.key or OP_tan.detour)
+        and not (input._tag.key or OP_tan.detour)
         and _state.recording
     ):
         _out, _node = _new(Tensor), Node()
@@ -78,7 +78,7 @@ def op_tan(input: Tensor | complex, *, out: Any = None) -> Tensor:
             _out._data = _quiet().run(NUMPY.tan, input._data)
         else:
             _out._data = _asarray(_quiet().run(NUMPY.tan, input._data))
-        _out._gate, _out._node = CPU.gate, _node
+        _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_tan.small
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
@@ -100,7 +100,7 @@ def op_tan(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_tan.overridden(op_tan, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_tan.detour:
+    if input._tag.key or OP_tan.detour:
         return _dispatch(OP_tan, (input,), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -115,7 +115,7 @@ def op_tan(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if result.dtype is not _dtype:
         result = OP_tan.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
@@ -245,7 +245,7 @@ def op_asin(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
-        and not (input._gate.key or OP_asin.detour)
+        and not (input._tag.key or OP_asin.detour)
         and _state.recording
     ):
         _out, _node = _new(Tensor), Node()
@@ -253,7 +253,7 @@ def op_asin(input: Tensor | complex, *, out: Any = None) -> Tensor:
             _out._data = _quiet().run(NUMPY.arcsin, input._data)
         else:
             _out._data = _asarray(_quiet().run(NUMPY.arcsin, input._data))
-        _out._gate, _out._node = CPU.gate, _node
+        _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_asin.small
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
@@ -275,7 +275,7 @@ def op_asin(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_asin.overridden(op_asin, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_asin.detour:
+    if input._tag.key or OP_asin.detour:
         return _dispatch(OP_asin, (input,), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -290,7 +290,7 @@ def op_asin(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if result.dtype is not _dtype:
         result = OP_asin.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
@@ -426,7 +426,7 @@ def op_acos(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
-        and not (input._gate.key or OP_acos.detour)
+        and not (input._tag.key or OP_acos.detour)
         and _state.recording
     ):
         _out, _node = _new(Tensor), Node()
@@ -434,7 +434,7 @@ def op_acos(input: Tensor | complex, *, out: Any = None) -> Tensor:
             _out._data = _quiet().run(NUMPY.arccos, input._data)
         else:
             _out._data = _asarray(_quiet().run(NUMPY.arccos, input._data))
-        _out._gate, _out._node = CPU.gate, _node
+        _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_acos.small
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
@@ -456,7 +456,7 @@ def op_acos(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_acos.overridden(op_acos, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_acos.detour:
+    if input._tag.key or OP_acos.detour:
         return _dispatch(OP_acos, (input,), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -471,7 +471,7 @@ def op_acos(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if result.dtype is not _dtype:
         result = OP_acos.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
@@ -602,7 +602,7 @@ def op_atan(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
-        and not (input._gate.key or OP_atan.detour)
+        and not (input._tag.key or OP_atan.detour)
         and _state.recording
     ):
         _out, _node = _new(Tensor), Node()
@@ -610,7 +610,7 @@ def op_atan(input: Tensor | complex, *, out: Any = None) -> Tensor:
             _out._data = _quiet().run(NUMPY.arctan, input._data)
         else:
             _out._data = _asarray(_quiet().run(NUMPY.arctan, input._data))
-        _out._gate, _out._node = CPU.gate, _node
+        _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_atan.small
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
@@ -632,7 +632,7 @@ def op_atan(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_atan.overridden(op_atan, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_atan.detour:
+    if input._tag.key or OP_atan.detour:
         return _dispatch(OP_atan, (input,), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -647,7 +647,7 @@ def op_atan(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if result.dtype is not _dtype:
         result = OP_atan.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
@@ -777,7 +777,7 @@ def op_sinh(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
-        and not (input._gate.key or OP_sinh.detour)
+        and not (input._tag.key or OP_sinh.detour)
         and _state.recording
     ):
         _out, _node = _new(Tensor), Node()
@@ -785,7 +785,7 @@ def op_sinh(input: Tensor | complex, *, out: Any = None) -> Tensor:
             _out._data = _quiet().run(NUMPY.sinh, input._data)
         else:
             _out._data = _asarray(_quiet().run(NUMPY.sinh, input._data))
-        _out._gate, _out._node = CPU.gate, _node
+        _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_sinh.small
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
@@ -807,7 +807,7 @@ def op_sinh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_sinh.overridden(op_sinh, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_sinh.detour:
+    if input._tag.key or OP_sinh.detour:
         return _dispatch(OP_sinh, (input,), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -822,7 +822,7 @@ def op_sinh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if result.dtype is not _dtype:
         result = OP_sinh.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
@@ -952,7 +952,7 @@ def op_cosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
-        and not (input._gate.key or OP_cosh.detour)
+        and not (input._tag.key or OP_cosh.detour)
         and _state.recording
     ):
         _out, _node = _new(Tensor), Node()
@@ -960,7 +960,7 @@ def op_cosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
             _out._data = _quiet().run(NUMPY.cosh, input._data)
         else:
             _out._data = _asarray(_quiet().run(NUMPY.cosh, input._data))
-        _out._gate, _out._node = CPU.gate, _node
+        _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_cosh.small
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
@@ -982,7 +982,7 @@ def op_cosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_cosh.overridden(op_cosh, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_cosh.detour:
+    if input._tag.key or OP_cosh.detour:
         return _dispatch(OP_cosh, (input,), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -997,7 +997,7 @@ def op_cosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if result.dtype is not _dtype:
         result = OP_cosh.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
@@ -1130,7 +1130,7 @@ def op_asinh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_asinh.overridden(op_asinh, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_asinh.detour:
+    if input._tag.key or OP_asinh.detour:
         return _dispatch(OP_asinh, (input,), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -1145,7 +1145,7 @@ def op_asinh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if result.dtype is not _dtype:
         result = OP_asinh.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
@@ -1297,7 +1297,7 @@ def op_acosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
-        and not (input._gate.key or OP_acosh.detour)
+        and not (input._tag.key or OP_acosh.detour)
         and _state.recording
     ):
         _out, _node = _new(Tensor), Node()
@@ -1305,7 +1305,7 @@ def op_acosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
             _out._data = _quiet().run(NUMPY.arccosh, input._data)
         else:
             _out._data = _asarray(_quiet().run(NUMPY.arccosh, input._data))
-        _out._gate, _out._node = CPU.gate, _node
+        _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_acosh.small
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
@@ -1327,7 +1327,7 @@ def op_acosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_acosh.overridden(op_acosh, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_acosh.detour:
+    if input._tag.key or OP_acosh.detour:
         return _dispatch(OP_acosh, (input,), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -1342,7 +1342,7 @@ def op_acosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if result.dtype is not _dtype:
         result = OP_acosh.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
@@ -1477,7 +1477,7 @@ def op_atanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
-        and not (input._gate.key or OP_atanh.detour)
+        and not (input._tag.key or OP_atanh.detour)
         and _state.recording
     ):
         _out, _node = _new(Tensor), Node()
@@ -1485,7 +1485,7 @@ def op_atanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
             _out._data = _quiet().run(NUMPY.arctanh, input._data)
         else:
             _out._data = _asarray(_quiet().run(NUMPY.arctanh, input._data))
-        _out._gate, _out._node = CPU.gate, _node
+        _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_atanh.small
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
@@ -1507,7 +1507,7 @@ def op_atanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     except Overridden:
         return OP_atanh.overridden(op_atanh, (input,), out=out)
     _shape = input._data.shape
-    if input._gate.key or OP_atanh.detour:
+    if input._tag.key or OP_atanh.detour:
         return _dispatch(OP_atanh, (input,), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
@@ -1522,7 +1522,7 @@ def op_atanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if result.dtype is not _dtype:
         result = OP_atanh.conform(result, _shape, _dtype, (input,))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
@@ -1661,7 +1661,7 @@ def op_atan2(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
         and (_other_edge := other._node) is not None
         and _other_edge.shape == _input_edge.shape
         and _other_edge.dtype is _input_edge.dtype
-        and not (input._gate.key or other._gate.key or OP_atan2.detour)
+        and not (input._tag.key or other._tag.key or OP_atan2.detour)
         and _state.recording
     ):
         _out, _node = _new(Tensor), Node()
@@ -1669,7 +1669,7 @@ def op_atan2(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
             _out._data = _quiet().run(NUMPY.arctan2, input._data, other._data)
         else:
             _out._data = _asarray(_quiet().run(NUMPY.arctan2, input._data, other._data))
-        _out._gate, _out._node = CPU.gate, _node
+        _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_atan2.small
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
@@ -1698,7 +1698,7 @@ def op_atan2(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_atan2.broadcast(_first, _second) if _first else _second
-    if input._gate.key or other._gate.key or OP_atan2.detour:
+    if input._tag.key or other._tag.key or OP_atan2.detour:
         return _dispatch(OP_atan2, (input, other), _shape, _dtype)
     _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
     try:
@@ -1707,7 +1707,9 @@ def op_atan2(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
         elif _is_small and (_shape is _first or _shape == _first or _shape == _second):
             result = _quiet().run(NUMPY.arctan2, input._data, other._data)
         elif _is_small:
-            result = _quiet().run(_crossed, NUMPY.arctan2, input._data, other._data, _shape, _dtype)
+            result = _quiet().run(
+                _outer_ufunc, NUMPY.arctan2, input._data, other._data, _shape, _dtype
+            )
         else:
             result = _quiet().run(
                 OP_atan2.run_large, kernel_atan2, _shape, input._data, other._data
@@ -1717,7 +1719,7 @@ def op_atan2(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
     if result.dtype is not _dtype:
         result = OP_atan2.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge is not None or _other_edge is not None) and _state.recording:
@@ -1897,7 +1899,7 @@ def op_hypot(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
         and (_other_edge := other._node) is not None
         and _other_edge.shape == _input_edge.shape
         and _other_edge.dtype is _input_edge.dtype
-        and not (input._gate.key or other._gate.key or OP_hypot.detour)
+        and not (input._tag.key or other._tag.key or OP_hypot.detour)
         and _state.recording
     ):
         _out, _node = _new(Tensor), Node()
@@ -1905,7 +1907,7 @@ def op_hypot(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
             _out._data = _quiet().run(NUMPY.hypot, input._data, other._data)
         else:
             _out._data = _asarray(_quiet().run(NUMPY.hypot, input._data, other._data))
-        _out._gate, _out._node = CPU.gate, _node
+        _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_hypot.small
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
@@ -1934,7 +1936,7 @@ def op_hypot(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
     _shape = _first = input._data.shape
     if (_second := other._data.shape) != _first and _second:
         _shape = OP_hypot.broadcast(_first, _second) if _first else _second
-    if input._gate.key or other._gate.key or OP_hypot.detour:
+    if input._tag.key or other._tag.key or OP_hypot.detour:
         return _dispatch(OP_hypot, (input, other), _shape, _dtype)
     _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
     try:
@@ -1943,7 +1945,9 @@ def op_hypot(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
         elif _is_small and (_shape is _first or _shape == _first or _shape == _second):
             result = _quiet().run(NUMPY.hypot, input._data, other._data)
         elif _is_small:
-            result = _quiet().run(_crossed, NUMPY.hypot, input._data, other._data, _shape, _dtype)
+            result = _quiet().run(
+                _outer_ufunc, NUMPY.hypot, input._data, other._data, _shape, _dtype
+            )
         else:
             result = _quiet().run(
                 OP_hypot.run_large, kernel_hypot, _shape, input._data, other._data
@@ -1953,7 +1957,7 @@ def op_hypot(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
     if result.dtype is not _dtype:
         result = OP_hypot.conform(result, _shape, _dtype, (input, other))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     _other_edge = other._node
     if (_input_edge is not None or _other_edge is not None) and _state.recording:
@@ -2375,7 +2379,7 @@ def op__sine_ratio(input: Tensor | complex, order: int) -> Tensor:
     ):
         _dtype, input = OP__sine_ratio.promote(input)
     _shape = input._data.shape
-    if input._gate.key or OP__sine_ratio.detour:
+    if input._tag.key or OP__sine_ratio.detour:
         return _dispatch(OP__sine_ratio, (input, order), _shape, _dtype)
     try:
         result = _quiet().run(trigonometry.derivative, np, input._data, order)
@@ -2386,7 +2390,7 @@ def op__sine_ratio(input: Tensor | complex, order: int) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__sine_ratio.conform(result, _shape, _dtype, (input, order)))
     _input_edge = input._node

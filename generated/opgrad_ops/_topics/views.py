@@ -67,7 +67,7 @@ def op__alias(input: Tensor) -> Tensor:
     if _type(input) not in _plain_types:
         input = OP__alias.convert("input", input)
     _dtype = input._data.dtype
-    if input._gate.key or OP__alias.detour:
+    if input._tag.key or OP__alias.detour:
         return _dispatch(OP__alias, (input,), None, _dtype)
     try:
         result = _ndarray.view(input._data)
@@ -78,7 +78,7 @@ def op__alias(input: Tensor) -> Tensor:
     if result.dtype is not _dtype:
         result = OP__alias.conform(result, None, _dtype, (input,))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
@@ -104,7 +104,7 @@ def sparse__alias(input):
 
 def batch__alias(_level, _op, _args, _shape):
     (input,) = _args
-    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
     # ops/shape/views/ops.yaml:11: batch
     return op__alias(input)
 
@@ -161,7 +161,7 @@ def op__slice(input: Tensor, key: Any) -> Tensor:
     if _type(input) not in _plain_types:
         input = OP__slice.convert("input", input)
     _dtype = input._data.dtype
-    if input._gate.key or OP__slice.detour:
+    if input._tag.key or OP__slice.detour:
         return _dispatch(OP__slice, (input, key), None, _dtype)
     try:
         result = _operator.getitem(input._data, key)
@@ -172,7 +172,7 @@ def op__slice(input: Tensor, key: Any) -> Tensor:
     if result.dtype is not _dtype:
         result = OP__slice.conform(result, None, _dtype, (input, key))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
@@ -193,7 +193,7 @@ def kernel__slice(xp, input, key):
 
 def batch__slice(_level, _op, _args, _shape):
     (input, key) = _args
-    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
     # ops/shape/views/ops.yaml:19: batch
     return op__slice(input, (builtins.slice(None), *key))
 
@@ -270,7 +270,7 @@ def op__unslice(input: Tensor, size: Sequence[int], key: Any) -> Tensor:
         _shape = shape__unslice(input, size, key)
     except Exception as _error:
         raise OP__unslice.blame(_error) from _error.__cause__
-    if input._gate.key or OP__unslice.detour:
+    if input._tag.key or OP__unslice.detour:
         return _dispatch(OP__unslice, (input, size, key), _shape, _dtype)
     try:
         result = _quiet().run(kernel__unslice, np, input._data, size, key)
@@ -281,7 +281,7 @@ def op__unslice(input: Tensor, size: Sequence[int], key: Any) -> Tensor:
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__unslice.conform(result, _shape, _dtype, (input, size, key)))
     _input_edge = input._node
@@ -319,7 +319,7 @@ def shape__unslice(input, size, key):
 def batch__unslice(_level, _op, _args, _shape):
     (input, size, key) = _args
     batch_size = _level.size
-    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
     # ops/shape/views/ops.yaml:35: batch
     return op__unslice(input, (batch_size, *size), (builtins.slice(None), *key))
 
@@ -387,7 +387,7 @@ def op_reshape(input: Tensor, shape: int | Sequence[int], *_more: int) -> Tensor
         _dtype = input._data.dtype
     except Overridden:
         return OP_reshape.overridden(op_reshape, (input, shape), _more)
-    if input._gate.key or OP_reshape.detour:
+    if input._tag.key or OP_reshape.detour:
         return _dispatch(OP_reshape, (input, shape), None, _dtype)
     try:
         result = views_kernels.reshape(np, input._data, shape)
@@ -398,7 +398,7 @@ def op_reshape(input: Tensor, shape: int | Sequence[int], *_more: int) -> Tensor
     if result.dtype is not _dtype:
         result = OP_reshape.conform(result, None, _dtype, (input, shape))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
@@ -425,7 +425,7 @@ def on_arrays_reshape(xp, input, shape):
 def batch_reshape(_level, _op, _args, _shape):
     (input, shape) = _args
     batch_size = _level.size
-    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
     # ops/shape/views/ops.yaml:45: batch
     return op_reshape(input, (batch_size, *shapes.resolved(shape, input._data.shape[1:])))
 
@@ -582,7 +582,7 @@ def op__reinterpret(input: Tensor, dtype: DType) -> Tensor:
     except Exception as _error:
         raise OP__reinterpret.blame(_error) from _error.__cause__
     _dtype = dtype.dtype
-    if input._gate.key or OP__reinterpret.detour:
+    if input._tag.key or OP__reinterpret.detour:
         return _dispatch(OP__reinterpret, (input, dtype), _shape, _dtype)
     try:
         result = kernel__reinterpret(np, input._data, dtype)
@@ -609,7 +609,7 @@ def shape__reinterpret(input, dtype):
 
 def batch__reinterpret(_level, _op, _args, _shape):
     (input, dtype) = _args
-    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
     # ops/shape/views/ops.yaml:78: batch
     return op__reinterpret(input, dtype)
 
@@ -642,7 +642,7 @@ def op_Tensor_expand(input: Tensor, size: int | Sequence[int], *_more: int) -> T
         _dtype = input._data.dtype
     except Overridden:
         return OP_Tensor_expand.overridden(op_Tensor_expand, (input, size), _more)
-    if input._gate.key or OP_Tensor_expand.detour:
+    if input._tag.key or OP_Tensor_expand.detour:
         return _dispatch(OP_Tensor_expand, (input, size), None, _dtype)
     try:
         result = views_kernels.expand(np, input._data, size)
@@ -653,7 +653,7 @@ def op_Tensor_expand(input: Tensor, size: int | Sequence[int], *_more: int) -> T
     if result.dtype is not _dtype:
         result = OP_Tensor_expand.conform(result, None, _dtype, (input, size))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
@@ -685,7 +685,7 @@ def sparse_Tensor_expand(input, size):
 def batch_Tensor_expand(_level, _op, _args, _shape):
     (input, size) = _args
     batch_size = _level.size
-    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
     # ops/shape/views/ops.yaml:90: batch
     padding = (1,) * (len(size) + 1 - input._data.ndim)
     target = shapes.expanded(input._data.shape[1:], size)
@@ -760,7 +760,7 @@ def op_permute(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
     # ops/shape/views/ops.yaml:104: len(dims) == input.ndim
     if not len(dims) == input._data.ndim:
         raise OP_permute.refusal("{} is not an order of {} dimensions".format(dims, input.ndim))
-    if input._gate.key or OP_permute.detour:
+    if input._tag.key or OP_permute.detour:
         return _dispatch(OP_permute, (input, dims), None, _dtype)
     try:
         result = _ndarray.transpose(input._data, dims)
@@ -771,7 +771,7 @@ def op_permute(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
     if result.dtype is not _dtype:
         result = OP_permute.conform(result, None, _dtype, (input, dims))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
@@ -797,7 +797,7 @@ def sparse_permute(input, dims):
 
 def batch_permute(_level, _op, _args, _shape):
     (input, dims) = _args
-    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
     # ops/shape/views/ops.yaml:108: batch
     return op_permute(input, (0, *[dim + 1 for dim in dims]))
 
@@ -873,7 +873,7 @@ def op_transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
         dim0 = OP_transpose.wrap_dim("dim0", dim0, input._data.ndim)
     if not 0 <= dim1 < input._data.ndim:
         dim1 = OP_transpose.wrap_dim("dim1", dim1, input._data.ndim)
-    if input._gate.key or OP_transpose.detour:
+    if input._tag.key or OP_transpose.detour:
         return _dispatch(OP_transpose, (input, dim0, dim1), None, _dtype)
     try:
         result = kernel_transpose(np, input._data, dim0, dim1)
@@ -884,7 +884,7 @@ def op_transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     if result.dtype is not _dtype:
         result = OP_transpose.conform(result, None, _dtype, (input, dim0, dim1))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
@@ -923,7 +923,7 @@ def sparse_transpose(input, dim0, dim1):
 
 def batch_transpose(_level, _op, _args, _shape):
     (input, dim0, dim1) = _args
-    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
     # ops/shape/views/ops.yaml:122: batch
     return op_transpose(input, dim0 + 1, dim1 + 1) if input._data.ndim > 1 else op__alias(input)
 
@@ -1566,7 +1566,7 @@ def op_diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) ->
     # ops/shape/views/ops.yaml:263: dim1 != dim2
     if not dim1 != dim2:
         raise OP_diagonal.refusal("dim1 and dim2 are both {}".format(dim1))
-    if input._gate.key or OP_diagonal.detour:
+    if input._tag.key or OP_diagonal.detour:
         return _dispatch(OP_diagonal, (input, offset, dim1, dim2), None, _dtype)
     try:
         result = views_kernels.diagonal(np, input._data, offset, dim1, dim2)
@@ -1577,7 +1577,7 @@ def op_diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) ->
     if result.dtype is not _dtype:
         result = OP_diagonal.conform(result, None, _dtype, (input, offset, dim1, dim2))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
@@ -1603,7 +1603,7 @@ def on_arrays_diagonal(xp, input, offset, dim1, dim2):
 
 def batch_diagonal(_level, _op, _args, _shape):
     (input, offset, dim1, dim2) = _args
-    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
     # ops/shape/views/ops.yaml:266: batch
     return op_diagonal(input, offset, dim1 + 1, dim2 + 1)
 
@@ -1680,7 +1680,7 @@ def op__undiagonal(input: Tensor, size: Sequence[int], offset: int, dim1: int, d
         _shape = shape__undiagonal(input, size, offset, dim1, dim2)
     except Exception as _error:
         raise OP__undiagonal.blame(_error) from _error.__cause__
-    if input._gate.key or OP__undiagonal.detour:
+    if input._tag.key or OP__undiagonal.detour:
         return _dispatch(OP__undiagonal, (input, size, offset, dim1, dim2), _shape, _dtype)
     try:
         result = _quiet().run(kernel__undiagonal, np, input._data, size, offset, dim1, dim2)
@@ -1691,7 +1691,7 @@ def op__undiagonal(input: Tensor, size: Sequence[int], offset: int, dim1: int, d
         and result.base is None and result is not input._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__undiagonal.conform(result, _shape, _dtype, (input, size, offset, dim1, dim2))
@@ -1722,7 +1722,7 @@ def shape__undiagonal(input, size, offset, dim1, dim2):
 def batch__undiagonal(_level, _op, _args, _shape):
     (input, size, offset, dim1, dim2) = _args
     batch_size = _level.size
-    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
     # ops/shape/views/ops.yaml:280: batch
     return op__undiagonal(input, (batch_size, *size), offset, dim1 + 1, dim2 + 1)
 
@@ -1793,7 +1793,7 @@ def op_view_as_real(input: Tensor) -> Tensor:
     if not input.is_complex():
         raise OP_view_as_real.refusal("expected a complex tensor, got {}".format(input.dtype))
     _dtype = _real_of(_dtype)
-    if input._gate.key or OP_view_as_real.detour:
+    if input._tag.key or OP_view_as_real.detour:
         return _dispatch(OP_view_as_real, (input,), None, _dtype)
     try:
         result = kernel_view_as_real(np, input._data)
@@ -1804,7 +1804,7 @@ def op_view_as_real(input: Tensor) -> Tensor:
     if result.dtype is not _dtype:
         result = OP_view_as_real.conform(result, None, _dtype, (input,))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
@@ -1825,7 +1825,7 @@ def kernel_view_as_real(xp, input):
 
 def batch_view_as_real(_level, _op, _args, _shape):
     (input,) = _args
-    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
     # ops/shape/views/ops.yaml:291: batch
     return op_view_as_real(input)
 
@@ -1887,7 +1887,7 @@ def op_view_as_complex(input: Tensor) -> Tensor:
             "the last dimension must have length 2, got shape {}".format(tuple(input.shape))
         )
     _dtype = _complex_of(_dtype)
-    if input._gate.key or OP_view_as_complex.detour:
+    if input._tag.key or OP_view_as_complex.detour:
         return _dispatch(OP_view_as_complex, (input,), None, _dtype)
     try:
         result = views_kernels.pairs_as_complex(np, input._data)
@@ -1898,7 +1898,7 @@ def op_view_as_complex(input: Tensor) -> Tensor:
     if result.dtype is not _dtype:
         result = OP_view_as_complex.conform(result, None, _dtype, (input,))
     _out = _new(Tensor)
-    _out._data, _out._gate, _out._node = result, CPU.gate, None
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
@@ -1919,7 +1919,7 @@ def kernel_view_as_complex(xp, input):
 
 def batch_view_as_complex(_level, _op, _args, _shape):
     (input,) = _args
-    input = input._inner if input._gate.level is _level else _level.stacked(input)
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
     # ops/shape/views/ops.yaml:304: batch
     return op_view_as_complex(input)
 

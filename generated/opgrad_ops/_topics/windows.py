@@ -118,7 +118,7 @@ def op__triangle(offsets: Tensor | complex, reach: float) -> Tensor:
     ):
         _dtype, offsets = OP__triangle.promote(offsets)
     _shape = offsets._data.shape
-    if offsets._gate.key or OP__triangle.detour:
+    if offsets._tag.key or OP__triangle.detour:
         return _dispatch(OP__triangle, (offsets, reach), _shape, _dtype)
     try:
         if offsets._data.size < LIMITS.large:
@@ -134,7 +134,7 @@ def op__triangle(offsets: Tensor | complex, reach: float) -> Tensor:
         and result.base is None and result is not offsets._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(OP__triangle.conform(result, _shape, _dtype, (offsets, reach)))
     return _out
@@ -192,7 +192,7 @@ def op__plus_cosine(
     _shape = _first = total._data.shape
     if (_second := offsets._data.shape) != _first and _second:
         _shape = OP__plus_cosine.broadcast(_first, _second) if _first else _second
-    if total._gate.key or offsets._gate.key or OP__plus_cosine.detour:
+    if total._tag.key or offsets._tag.key or OP__plus_cosine.detour:
         return _dispatch(OP__plus_cosine, (total, offsets, reach, k, weight), _shape, _dtype)
     try:
         if (total._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
@@ -217,7 +217,7 @@ def op__plus_cosine(
         and result.base is None and result is not total._data and result is not offsets._data
     ):
         _out = _new(Tensor)
-        _out._data, _out._gate, _out._node = result, CPU.gate, None
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__plus_cosine.conform(result, _shape, _dtype, (total, offsets, reach, k, weight))
