@@ -12,9 +12,10 @@ import numpy as np
 import opgrad
 from opgrad._saving import sharing
 from opgrad._saving.container import CHECKSUM_KEY, Arrays, Unreadable
-from opgrad._saving.encoding import COLLECTIONS, CONTENTS_KEY, VERSION, VERSION_KEY, is_internal
+from opgrad._saving.encoding import COLLECTIONS, CONTENTS_KEY, VERSION, VERSION_KEY
 from opgrad_modules.parameter import Parameter
 from opgrad_runtime.base.dtypes import NAMED, complex_of
+from opgrad_runtime.methods.subclasses import is_internal
 from opgrad_runtime.tensor.tensor import Tensor
 
 

@@ -16,6 +16,7 @@ from opgrad._saving.container import Arrays
 from opgrad_modules.parameter import Parameter
 from opgrad_runtime.base.backends import Device
 from opgrad_runtime.base.dtypes import DTYPES, DType, real_of
+from opgrad_runtime.methods.subclasses import is_internal
 from opgrad_runtime.tensor.generators import Generator
 from opgrad_runtime.tensor.tensor import Size, Tensor
 from opgrad_runtime.tensor.unwrapping import current, elements
@@ -132,8 +133,3 @@ class _Encoder:
         is_complex = array.dtype.kind == "c"  # which safetensors lacks, so it is stored as pairs
         self.arrays[name] = array[..., None].view(real_of(array.dtype)) if is_complex else array
         return {"pairs": name} if is_complex else name
-
-
-def is_internal(name: str) -> bool:
-    """Whether an attribute of a tensor is opgrad's own, and not a user's."""
-    return name.startswith("_") and hasattr(Tensor, name)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeVar, cast
 
 from opgrad_runtime.base.interrupts import Exit
+from opgrad_runtime.methods.subclasses import keep_class
 from opgrad_runtime.tensor.tensor import Tensor
 from opgrad_runtime.transforms.tangent import TangentLevel
 
@@ -62,7 +63,8 @@ def make_dual(tensor: Tensor, tangent: Tensor, *, level: int | None = None) -> T
     """`tensor`, on the same memory, carrying a copy of `tangent`, which must have its size."""
     if not _open.levels:
         raise RuntimeError("make_dual works only inside `with dual_level():`")
-    return _open.levels[-1 if level is None else level].make_dual(tensor, tangent)
+    dual = _open.levels[-1 if level is None else level].make_dual(tensor, tangent)
+    return keep_class(tensor, dual)
 
 
 def unpack_dual(tensor: Tensor, *, level: int | None = None) -> UnpackedDualTensor:

@@ -10,6 +10,7 @@ from opgrad._trees import map_leaves, unflatten
 from opgrad.func._arguments import Argnums, leaves_like, select, split_aux, tensors_of
 from opgrad_runtime.autograd.reverse import seed_for
 from opgrad_runtime.base.state import GradMode, state
+from opgrad_runtime.methods.subclasses import keep_class
 from opgrad_runtime.tensor.tensor import Tensor, describe, zeros_like
 from opgrad_runtime.transforms.gradient import GradLevel
 from opgrad_runtime.transforms.tangent import TangentLevel
@@ -25,7 +26,8 @@ class Pullback:
         with GradLevel() as level:
             watched = [level.watch(each) for each in self.inputs]
             self._leaves = [each._node for each in watched]
-            output, aux = split_aux(name, func(unflatten(self.input_structure, watched)), has_aux)
+            inputs = unflatten(self.input_structure, list(map(keep_class, self.inputs, watched)))
+            output, aux = split_aux(name, func(inputs), has_aux)
             outputs, self.output_structure = tensors_of(name, "the outputs", output, kinds)
             self._roots = [level.node_of(each) for each in outputs]
             self.outputs = [level.lower(each) for each in outputs]
@@ -51,7 +53,7 @@ def push_forward(
     """The structure of the outputs, their values, their tangents, and the auxiliary output."""
     with TangentLevel() as level:
         duals = [level.make_dual(*pair) for pair in zip(primals, tangents, strict=True)]
-        output, aux = split_aux(name, func(duals), has_aux)
+        output, aux = split_aux(name, func(list(map(keep_class, primals, duals))), has_aux)
         outputs, structure = tensors_of(name, "the outputs", output)
         values, pushed = [], []
         for each in outputs:

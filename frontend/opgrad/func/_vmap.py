@@ -9,6 +9,7 @@ from typing import Any
 from opgrad._trees import Structure, flatten, flatten_like, outline, unflatten
 from opgrad.func._arguments import check_chunk_size
 from opgrad_ops import cat
+from opgrad_runtime.methods.subclasses import keep_class
 from opgrad_runtime.tensor.generators import default_generator
 from opgrad_runtime.tensor.tensor import Tensor
 from opgrad_runtime.transforms.batch import BatchLevel
@@ -41,7 +42,7 @@ def vmap(
             with BatchLevel(count, randomness) as level:
                 inputs = list(leaves)
                 for position, batch in rows.items():
-                    inputs[position] = level.admit(batch)
+                    inputs[position] = keep_class(leaves[position], level.admit(batch))
                 outputs, structure = flatten(func(*unflatten(layout, inputs), **kwargs))
                 dims = _out_dims(structure, out_dims)
                 stacked = [_stacked(level, *pair) for pair in zip(outputs, dims, strict=True)]

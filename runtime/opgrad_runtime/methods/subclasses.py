@@ -40,6 +40,20 @@ def as_subclass(tensor: Tensor, cls: type[_Kind]) -> _Kind:
         return of_class(cls, tensor.clone() if tensor.is_sparse else roles.alias(tensor))
 
 
+def is_internal(name: str) -> bool:
+    """Whether an attribute of a tensor is opgrad's own, and not a user's."""
+    return name.startswith("_") and hasattr(Tensor, name)
+
+
+def keep_class(given: Tensor, wrapper: Tensor) -> Tensor:
+    """A transform's `wrapper` of `given`, with the class and attributes that its handler needs."""
+    if not isinstance(given, Overriding):
+        return wrapper
+    kept = as_subclass(wrapper, type(given))
+    vars(kept).update({name: value for name, value in vars(given).items() if not is_internal(name)})
+    return kept
+
+
 def run_default(cls: type, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
     """`Tensor.__torch_function__`: call `func` as on plain tensors, and give its results `cls`."""
     # If handlers are already off, the caller is PyTorch, and calling `func` would come back here.

@@ -31,7 +31,8 @@ def test_another_width(width, registers, seed, tmp_path):
     done = subprocess.run(
         [sys.executable, "-c", PRETENDING, str(width), str(registers), *options, *TESTS],
         cwd=Path(__file__).parents[2],
-        env={**os.environ, "OPGRAD_CACHE_DIR": str(tmp_path)},
+        # The vectors are explicit in the IR, so LLVM's slow optimiser has no part in their width.
+        env={**os.environ, "OPGRAD_CACHE_DIR": str(tmp_path), "NUMBA_OPT": "0"},
         capture_output=True,
         text=True,
     )

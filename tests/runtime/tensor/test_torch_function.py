@@ -7,6 +7,7 @@ import pytest
 
 import opgrad
 from opgrad import Tensor, func, nn
+from opgrad.autograd import forward_ad
 from opgrad.testing._calls import Call
 
 from ...bad_arguments import catalogue
@@ -216,3 +217,40 @@ def test_every_operator_hands_each_tensor_over_once(seed):
                 if "empty" not in name:
                     opgrad.testing.assert_close(got, expected, equal_nan=True, msg=name)
     assert not wrong, wrong
+
+
+class Angle(Tensor):
+    """Its sine takes the angle in the unit that the instance names."""
+
+    @classmethod
+    def __torch_function__(cls, func, types, args=(), kwargs=None):
+        if func in (opgrad.sin, Tensor.sin):
+            return (args[0].as_subclass(Tensor) * args[0].unit).sin()
+        return super().__torch_function__(func, types, args, kwargs)
+
+
+def dual_tangent(f, x):
+    with forward_ad.dual_level():
+        return forward_ad.unpack_dual(f(forward_ad.make_dual(x, opgrad.ones(2)))).tangent
+
+
+@pytest.mark.parametrize("f", [opgrad.sin, lambda x: x.sin()])
+@pytest.mark.parametrize(
+    ("transformed", "order"),
+    [
+        (lambda f, x: func.vmap(f)(x), 0),
+        (lambda f, x: func.vmap(f, -1, chunk_size=1)(x), 0),
+        (lambda f, x: func.grad(lambda x: f(x).sum())(x), 1),
+        (lambda f, x: func.vmap(func.grad(f))(x), 1),
+        (lambda f, x: func.jvp(f, (x,), (opgrad.ones(2),))[1], 1),
+        (lambda f, x: func.jacrev(f)(x).diagonal(), 1),
+        (lambda f, x: func.jacfwd(f)(x).diagonal(), 1),
+        (dual_tangent, 1),
+        (lambda f, x: func.hessian(lambda x: f(x).sum())(x).diagonal(), 2),
+    ],
+)
+def test_a_transform_keeps_the_class_and_attributes_of_its_inputs(f, transformed, order):
+    angles = opgrad.tensor([30.0, 45.0]).as_subclass(Angle)
+    angles.unit = unit = opgrad.pi / 180
+    expected = unit**order * (opgrad.tensor([30.0, 45.0]) * unit + order * opgrad.pi / 2).sin()
+    assert transformed(f, angles).tolist() == pytest.approx(expected.tolist(), rel=1e-5)
