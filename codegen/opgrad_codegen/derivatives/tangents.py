@@ -30,8 +30,8 @@ class Tangent:
     origins: tuple[str, ...]  # the YAML line of each result's formula
     linearity: str | None = None
     comment: str | None = None
-    unimplemented: Sequence[tuple[str, str]] = ()  # the inputs whose tangents raise, with those
-    zero_filled: Sequence[tuple[str, str]] = ()  # likewise, those that are zeros if absent
+    unimplemented: Sequence[tuple[str, str]] = ()  # (input, tangent) pairs that raise if present
+    zero_filled: Sequence[tuple[str, str]] = ()  # pairs whose absent tangent becomes zeros
     let: LetBlock | None = None
     terms: Sequence[Assignment] = ()  # each named by the tangent that it needs
     assignments: Sequence[Assignment] = ()
@@ -40,7 +40,7 @@ class Tangent:
 
 @dataclass(frozen=True)
 class ArrayDual:
-    """The function from each argument and its tangent to the result and its own, on bare arrays."""
+    """On bare arrays, from the arguments and their tangents to the result and its tangent."""
 
     parameters: Sequence[str]
     primal: Assignment

@@ -108,7 +108,7 @@ def _assignment(option: Argument) -> str:
 
 
 def _constants(entry: ModuleEntry) -> dict[str, str]:
-    """The arguments that a literal fixes, where the class can show them under their own names."""
+    """The arguments that a literal fixes, if the class can have attributes of those names."""
     taken = {each.name for each in (*entry.options, *entry.inputs)} | {"training"}
     return {
         name: value

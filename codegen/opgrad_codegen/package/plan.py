@@ -13,7 +13,7 @@ from opgrad_codegen.package.operators import OperatorPlan, has_operator, plan_op
 from opgrad_codegen.parse import model
 from opgrad_codegen.parse.diagnostics import Report
 from opgrad_codegen.parse.model import DerivativeEntry, Topic
-from opgrad_codegen.resolve.imports import import_lines
+from opgrad_codegen.resolve.imports import Binding, bind_imports
 from opgrad_codegen.resolve.lints import lint
 from opgrad_codegen.resolve.local_modules import follow_imports
 from opgrad_codegen.resolve.nesting import blaming_the_deepest
@@ -33,7 +33,7 @@ class Overloads:
 @dataclass(frozen=True)
 class TopicPlan:
     topic: Topic
-    imports: dict[str, str]  # the line that binds each name, for those that the code uses
+    imports: Sequence[Binding]
     helpers: Sequence[Function]
     operators: Sequence[OperatorPlan]
     overloads: Sequence[Overloads]
@@ -43,14 +43,15 @@ class TopicPlan:
 @dataclass(frozen=True)
 class Method:
     name: str
-    target: str
+    topic: str
+    function: str
     form: str  # "plain", "property", "binary" or "reflected"
     signatures: Sequence[stubs.Signature]
     doc: str = ""
 
     @property
-    def topic(self) -> str:
-        return self.target.partition(".")[0]
+    def target(self) -> str:
+        return f"{self.topic}.{self.function}"
 
 
 @dataclass(frozen=True)
@@ -128,16 +129,20 @@ def _entries(table: SymbolTable, report: Report) -> dict[str, DerivativeEntry]:
 
 def _imports(
     table: SymbolTable, topic: Topic, local_modules: dict[str, Path], report: Report
-) -> dict[str, str]:
-    lines = {}
+) -> list[Binding]:
+    """The other topics and the declared modules that the topic's code uses."""
+    bindings = {}
     for other in (table, *table.uses):
         source = "." if other is table else f"{other.library.package}._topics"
         for each in sorted(other.topics, key=lambda each: each.name):
             alias = table.module_alias(other, each)
-            lines[alias] = f"from {source} import {each.name} as {alias}"
-            if not table.uses:  # the built-in topics load on first use
-                lines[alias] = f'{alias} = LazyModule(globals(), "{alias}", ".{each.name}")'
-    return lines | import_lines(table.library, topic, local_modules, report)
+            if table.uses:
+                code = f"from {source} import {each.name} as {alias}"
+            else:  # the built-in topics load on first use
+                code = f'{alias} = LazyModule(globals(), "{alias}", ".{each.name}")'
+            bindings[alias] = Binding(code, is_lazy=not table.uses)
+    bindings |= bind_imports(table.library, topic, local_modules, report)
+    return [each for name, each in bindings.items() if name in table.names_used[topic.name]]
 
 
 def _overloads(table: SymbolTable, topic: Topic) -> list[Overloads]:
@@ -173,7 +178,8 @@ def _methods(table: SymbolTable) -> list[Method]:
     methods = [
         Method(
             name,
-            f"{symbol.topic.name}.{symbol.public}",
+            symbol.topic.name,
+            symbol.public,
             "property" if symbol.is_property else "plain",
             stubs.signatures(symbol, as_method=True),
             symbol.declarations[0].doc,
@@ -183,12 +189,16 @@ def _methods(table: SymbolTable) -> list[Method]:
     for declaration in table.declarations.values():
         module, stem = table.topic_of(declaration).name, table.stem(declaration)
         for name in declaration.operators:
-            target = f"{module}.{'in_place' if name in model.IN_PLACE_OPERATORS else 'op'}_{stem}"
+            function = f"{'in_place' if name in model.IN_PLACE_OPERATORS else 'op'}_{stem}"
             if name in model.UNARY_OPERATORS:
-                methods.append(Method(name, target, "plain", [stubs.Signature((), "Tensor")]))
+                methods.append(
+                    Method(name, module, function, "plain", [stubs.Signature((), "Tensor")])
+                )
                 continue
             form = "reflected" if name in model.REFLECTED_OPERATORS else "binary"
             if name in model.BINARY_OPERATORS and has_operator(declaration):
-                target, form = f"{module}.operator_{stem}", "plain"
-            methods.append(Method(name, target, form, [stubs.Signature(["other: Any"], "Tensor")]))
+                function, form = f"operator_{stem}", "plain"
+            methods.append(
+                Method(name, module, function, form, [stubs.Signature(["other: Any"], "Tensor")])
+            )
     return sorted(methods, key=lambda method: method.name)

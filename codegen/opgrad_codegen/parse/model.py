@@ -23,8 +23,8 @@ NON_DIFFERENTIABLE, NOT_IMPLEMENTED = "non_differentiable", "not_implemented"
 @dataclass(frozen=True)
 class DTypeRule:
     inputs: str
-    arguments: Mapping[str, str] = field(default_factory=dict)  # those outside promotion
-    results: Mapping[str, str] = field(default_factory=dict)  # those of another dtype
+    arguments: Mapping[str, str] = field(default_factory=dict)  # the rules of unpromoted tensors
+    results: Mapping[str, str] = field(default_factory=dict)  # for results not of the common dtype
     refuse: tuple[str, ...] = ()
 
 
@@ -43,7 +43,7 @@ class ModuleEntry:
     origin: Origin
     options: tuple[Argument, ...]  # of the constructor
     inputs: tuple[Argument, ...]  # of `forward`
-    values: Mapping[str, str]  # what `forward` passes for each argument that it does pass
+    values: Mapping[str, str]  # what `forward` passes, by the operator's argument
 
 
 @dataclass(frozen=True)

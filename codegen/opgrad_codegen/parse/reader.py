@@ -1,4 +1,4 @@
-"""Reading a YAML file into `nodes`, within limits that only a hostile or broken file reaches.
+"""Reading a YAML file into `nodes`, within limits that no real file reaches.
 
 It builds from the parser's events, where `yaml.compose` would recurse without bound in C.
 """

@@ -6,7 +6,7 @@ import functools
 import re
 import sys
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -26,9 +26,12 @@ from opgrad_codegen.resolve.syntax import literal, targets, tuple_of
 from opgrad_codegen.specialise.formulas import ARITIES, plan_formulas
 from opgrad_runtime.arrays.jit import cache
 
-_IDENTIFIER = re.compile(r'(?<![\w."])[^\W\d]\w*+(?!=)')
 _ORIGIN = re.compile(r"^ *# (\S.*?\.yaml):(\d+)", re.MULTILINE)
-_NOT_CODE = re.compile(r'^ *#.*$|^ *"""(?s:.*?)"""$', re.MULTILINE)
+# Every topic imports all of these, which costs microseconds, so no template need say what it uses.
+_BUILTINS = [f"{name} as _{name}" for name in HIDDEN_BUILTINS]
+_SUPPORT = [
+    name if alias == name else f"{name} as {alias}" for alias, name in sorted(RUNTIME_NAMES.items())
+]
 _OPTIONS: dict[str, Any] = {
     "undefined": jinja2.StrictUndefined,
     "trim_blocks": True,
@@ -142,25 +145,4 @@ def _check_syntax(plan: PackagePlan, topic: TopicPlan, text: str) -> None:
 
 def _topic(package: str, plan: TopicPlan) -> str:
     body = _render("topic_body.py", plan=plan, package=package)
-    used = set(_IDENTIFIER.findall(_NOT_CODE.sub("", body)))
-    imports = [line for name, line in plan.imports.items() if name in used]
-    lazy = [line for line in imports if not line.startswith("from ")]
-    used.update(_IDENTIFIER.findall(" ".join(imports)))
-    return _render(
-        "topic.py",
-        plan=plan,
-        body=laid_out(body),
-        used=used,
-        imports=[[line for line in imports if line not in lazy], lazy],
-        builtins=_imported({f"_{name}": name for name in HIDDEN_BUILTINS}, used),
-        runtime=_imported(RUNTIME_NAMES, used),
-    )
-
-
-def _imported(names: Mapping[str, str], used: set[str]) -> list[str]:
-    """The items of a `from ... import`, given each name by what the generated code calls it."""
-    return [
-        name if alias == name else f"{name} as {alias}"
-        for alias, name in sorted(names.items())
-        if alias in used
-    ]
+    return _render("topic.py", plan=plan, body=laid_out(body), builtins=_BUILTINS, runtime=_SUPPORT)

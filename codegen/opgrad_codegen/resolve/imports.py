@@ -6,12 +6,20 @@ import importlib.machinery
 import importlib.util
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from opgrad_codegen.parse.diagnostics import Report
 from opgrad_codegen.parse.model import SOURCE_FOLDER, Import, Library, Topic
 from opgrad_codegen.resolve.local_modules import module_in
 from opgrad_codegen.resolve.names import RUNTIME_NAMES
 from opgrad_codegen.resolve.syntax import literal
+
+
+class Binding(NamedTuple):
+    """The code that binds a module's name."""
+
+    code: str
+    is_lazy: bool
 
 
 def local_module(library: Library, topic: Topic, root: str) -> Path | None:
@@ -47,14 +55,14 @@ def declarations_of(module: str) -> Path | None:
     return folder if folder is not None and (folder / "ops.yaml").is_file() else None
 
 
-def import_lines(
+def bind_imports(
     library: Library, topic: Topic, local_modules: dict[str, Path], report: Report
-) -> dict[str, str]:
+) -> dict[str, Binding]:
     """The code that binds each imported name. Modules to copy are added to `local_modules`."""
     by_name: dict[str, list[Import]] = {}
     for imported in topic.imports:
         by_name.setdefault(imported.bound, []).append(imported)
-    lines = {}
+    bindings = {}
     for name, group in by_name.items():
         first = group[0]
         root = first.module.partition(".")[0]
@@ -66,7 +74,7 @@ def import_lines(
             target = first.module if first.alias else root
             modules = dict.fromkeys([target, *(each.module for each in group)])
             arguments = ", ".join(map(literal, [name, *modules]))
-            lines[name] = f"{name} = LazyModule(globals(), {arguments})"
+            bindings[name] = Binding(f"{name} = LazyModule(globals(), {arguments})", is_lazy=True)
             continue
         if local_modules.setdefault(root, local) != local:
             report.add(first.module.origin, f"two modules of this library are named `{root}`")
@@ -74,8 +82,8 @@ def import_lines(
             inside = local.parent.joinpath(*each.module.split("."))
             if not (inside.is_dir() or module_in(inside.parent, inside.name)):
                 report.add(each.module.origin, f"there is no module `{each.module}` in {local}")
-        lines[name] = "\n".join(_local_imports(name, group))
-    return lines
+        bindings[name] = Binding("\n".join(_local_imports(name, group)), is_lazy=False)
+    return bindings
 
 
 def _local_imports(name: str, group: list[Import]) -> Iterator[str]:

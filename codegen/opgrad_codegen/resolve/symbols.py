@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import keyword
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -47,6 +48,8 @@ class SymbolTable:
         self.groups: dict[str, list[Declaration]] = {}
         self.imported: dict[str, SymbolTable] = {}  # other libraries, by their name in `imports`
         self.array_helpers: dict[str, Function | None] = {}  # filled as formulas ask
+        # By topic, the names in its resolved code that may need an import.
+        self.names_used: defaultdict[str, set[str]] = defaultdict(set)
         self._topics: dict[str, Topic] = {}
         self._stems: dict[str, str] = {}
         self.topics: list[Topic] = []
@@ -54,11 +57,11 @@ class SymbolTable:
         self._add_topics(library.topics)
 
     def load(self, name: str | None = None) -> SymbolTable:
-        """This table, once it holds whatever goes by `name`, or with no name, everything."""
+        """This table, after reading the topics that define `name`, or all if there is no name."""
         return self
 
     def stem(self, declaration: Declaration) -> str:
-        """What follows the prefix in the names of everything generated for `declaration`."""
+        """The `x` in `op_x`, `OP_x` and the other names that are generated for `declaration`."""
         return self._stems[declaration.full_name]
 
     def topic_of(self, declaration: Declaration) -> Topic:
@@ -69,7 +72,7 @@ class SymbolTable:
         return (table.load(name) for table in (self, *self.uses))
 
     def find(self, name: str) -> Symbol | None:
-        """What `name` means in this library's formulas. Another library's helpers are its own."""
+        """What `name` means in this library's formulas. Other libraries' helpers are private."""
         for table in self.tables(name):
             symbol = table.callables.get(name)
             if symbol and (table is self or not symbol.helper):

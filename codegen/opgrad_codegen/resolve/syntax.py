@@ -84,22 +84,27 @@ def walk(trees: Iterable[ast.AST]) -> Iterator[ast.AST]:
 
 
 def names_read(trees: Iterable[ast.AST]) -> set[str]:
-    return {node.id for node in walk(trees) if isinstance(node, ast.Name)}
+    return {name for tree in trees for name in _names_in(tree)[0]}
 
 
 def names_bound(trees: Iterable[ast.AST]) -> set[str]:
-    return set().union(*map(_bound_in, trees))
+    return {name for tree in trees for name in _names_in(tree)[1]}
 
 
 @functools.lru_cache(maxsize=4096)
-def _bound_in(tree: ast.AST) -> frozenset[str]:
-    """Cached, as a formula is resolved on tensors and again on arrays."""
-    found = set()
+def _names_in(tree: ast.AST) -> tuple[frozenset[str], frozenset[str]]:
+    """The names that appear, and those that are bound. Cached, as several analyses ask."""
+    read, bound = set(), set()
     for node in ast.walk(tree):
         match node:
-            case ast.Name(name, ast.Store() | ast.Del()) | ast.arg(name) | ast.FunctionDef(name):
-                found.add(name)
-    return frozenset(found)
+            case ast.Name(name, ast.Store() | ast.Del()):
+                read.add(name)
+                bound.add(name)
+            case ast.Name(name):
+                read.add(name)
+            case ast.arg(name) | ast.FunctionDef(name):
+                bound.add(name)
+    return frozenset(read), frozenset(bound)
 
 
 def identity_tested(node: ast.AST) -> str | None:

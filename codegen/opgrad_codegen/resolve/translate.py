@@ -81,7 +81,9 @@ class Context:
     def reference(self, table: SymbolTable, topic: Topic, identifier: str) -> ast.expr:
         if topic is self.topic:
             return ast.Name(identifier, ast.Load())
-        return parsed(f"{self.table.module_alias(table, topic)}.{identifier}")
+        alias = self.table.module_alias(table, topic)
+        self.table.names_used[self.topic.name].add(alias)
+        return parsed(f"{alias}.{identifier}")
 
     def on_tensors(self, trees: Sequence[ast.AST], origin: Origin) -> list[Any]:
         return _OnTensors(self, trees, origin).run()
@@ -109,6 +111,8 @@ class _Resolver(Rewriter):
         self.modules = {*_MODULES, *(each.bound for each in context.topic.imports)}
 
     def run(self) -> list[Any]:
+        used = self.modules & syntax.names_read(self.trees)
+        self.context.table.names_used[self.context.topic.name] |= used
         return [self.visit(tree) for tree in self.trees]
 
     def descend(self, node: Tree) -> Tree:
