@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import opgrad
+from opgrad_codegen.generate import generate
 from opgrad_codegen.parse.diagnostics import Report
 from opgrad_codegen.parse.library import builtin_folder, parse_library
 from opgrad_codegen.resolve.builtin import BuiltinTable
@@ -142,3 +143,25 @@ def test_reading_a_topic_does_not_take_the_tables_lock_again():
     table = BuiltinTable()
     table._lock, before = _LockThatRefusesToWait(), set(table.special_methods)
     assert set(table.load().special_methods) > before  # declaring these once did
+
+
+def test_a_word_in_a_message_imports_no_module(library):
+    ops = """
+    - op: f(Tensor x) -> Tensor
+      check:
+        x.ndim == 1: the reference takes vectors
+      composite: x * 2
+    """
+    folder = library(ops, top="imports: [reference]", package="unused_import")
+    (folder / "reference.py").write_text("raise ImportError('for tests only')", "utf-8")
+    assert opgrad.load_ops(folder).f(opgrad.ones(2)).tolist() == [2, 2]
+
+
+def test_a_stub_qualifies_types_that_operators_may_hide_and_leaves_defaults_alone(library):
+    ops = """
+    - op: f(Tensor x, str kind="an int here") -> bool
+      composite: x.ndim == len(kind)
+    """
+    package, _ = generate(library(ops))
+    expected = 'def f(x: Tensor, kind: str = "an int here") -> builtins.bool:'
+    assert expected in (package / "__init__.pyi").read_text("utf-8")

@@ -31,14 +31,14 @@ def _type_name(kind: str, in_stub: bool) -> str:
     return f"builtins.{name}" if in_stub and name in ("bool", "int", "float", "complex") else name
 
 
-def annotation(parameter: Argument, takes_numbers: bool = False, in_stub: bool = False) -> str:
-    text = _type_name(parameter.kind, in_stub)
-    if parameter.is_tensor and takes_numbers:
+def annotation(argument: Argument, takes_numbers: bool = False, in_stub: bool = False) -> str:
+    text = _type_name(argument.kind, in_stub)
+    if argument.is_tensor and takes_numbers:
         text += f" | {_type_name('Scalar', in_stub)}"
-    if parameter.is_list:
-        items = f"Sequence[{text}{' | None' * parameter.holes}]"
-        text = f"{text} | {items}" if parameter.length else items
-    return f"{text} | None" if parameter.optional else text
+    if argument.is_list:
+        items = f"Sequence[{text}{' | None' * argument.holes}]"
+        text = f"{text} | {items}" if argument.length else items
+    return f"{text} | None" if argument.optional else text
 
 
 def result(each: Argument, in_stub: bool = False) -> str:

@@ -39,7 +39,11 @@ def any_dispatched(value: Argument) -> str:
     """A condition: the tensor, or one in the list, must go through the dispatcher."""
     if not value.is_list:
         return any_has(value, "_tag.key")
-    return f"_any_dispatched({value.name} or ())" if value.optional else f"_any_dispatched({value.name})"
+    return (
+        f"_any_dispatched({value.name} or ())"
+        if value.optional
+        else f"_any_dispatched({value.name})"
+    )
 
 
 def edge_of(value: Argument) -> str:
