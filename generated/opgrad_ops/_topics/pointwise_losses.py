@@ -4,26 +4,47 @@
 
 from __future__ import annotations
 
+import builtins
 import math
-from builtins import next as _next, type as _type
+from builtins import (
+    any as _any,
+    complex as _complex,
+    len as _len,
+    next as _next,
+    range as _range,
+    type as _type,
+)
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from opgrad_runtime.support import (
+    BOOL,
     CPU,
+    DTYPES,
+    DType,
     Derivative,
+    Device,
     FLOAT16,
     FLOAT32,
     FLOAT64,
     ForwardMode,
+    Generator,
+    INT64,
     Kernel,
     LIMITS,
     LITERALS,
+    LOOP_DTYPES,
     LazyModule,
+    NAMED,
+    NUMPY,
+    NoDerivative,
     Node,
+    OPERANDS,
     Operator,
     Overridden,
+    Pattern,
     Program,
     Promotion,
     ReverseMode,
@@ -32,20 +53,45 @@ from opgrad_runtime.support import (
     Tensor,
     Traits,
     all_half as _all_half,
+    all_of_dtype as _all_of_dtype,
+    any_dispatched as _any_dispatched,
+    asarray as _asarray,
     batching as _batching,
+    become_view as _become_view,
+    cached as _cached,
+    call_operator as _call_operator,
     clock as _clock,
+    complex_of as _complex_of,
+    conjugate as _conjugate,
+    default_float as _default_float,
     dispatch as _dispatch,
+    holds as _holds,
     inert_types as _inert_types,
+    is_opaque as _is_opaque,
+    is_unusual as _is_unusual,
+    is_view_of as _is_view_of,
+    link_view as _link_view,
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    not_implemented as _not_implemented,
+    operator as _operator,
+    or_zeros as _or_zeros,
+    outer_ufunc as _outer_ufunc,
+    overloaded as _overloaded,
     overriding as _overriding,
     plain_types as _plain_types,
+    preserved as _preserved,
     quiet as _quiet,
+    real_of as _real_of,
+    reduced_shape as _reduced_shape,
+    refusing_numbers as _refusing_numbers,
     state as _state,
     summed_to as _summed_to,
+    update as _update,
     widened as _widened,
     wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
