@@ -113,7 +113,7 @@ def _constants(entry: ModuleEntry) -> dict[str, str]:
     return {
         name: value
         for name, value in entry.values.items()
-        if not (name in taken or value.startswith("self.") or hasattr(Module, name))
+        if name in entry.fixed and not (name in taken or hasattr(Module, name))
     }
 
 

@@ -44,6 +44,7 @@ class ModuleEntry:
     options: tuple[Argument, ...]  # of the constructor
     inputs: tuple[Argument, ...]  # of `forward`
     values: Mapping[str, str]  # what `forward` passes, by the operator's argument
+    fixed: frozenset[str]  # the arguments whose value is a literal
 
 
 @dataclass(frozen=True)

@@ -73,24 +73,25 @@ def _entry(heading: Text, arguments: dict[str, Argument], passed: str) -> Module
         except SchemaError as error:
             raise Mistake(heading.origin, str(error)) from None
     names = [each.name for each in options]
-    values, inputs = {}, []
+    values, inputs, attributes = {}, [], {}
     for name, argument in arguments.items():
         node = given.get(name)
         if isinstance(node, ast.Name):
             if node.id not in names:
                 raise Mistake(heading.origin, f"{match[1]} has no option `{node.id}`")
-            values[name] = f"self.{node.id}"
-        elif node is not None and ast.unparse(node) != "...":
+            values[name], attributes[name] = f"self.{node.id}", node.id
+        elif node is not None and not (isinstance(node, ast.Constant) and node.value is ...):
             values[name] = ast.unparse(node)
         elif node is None and name in (*names, "training"):
-            values[name] = f"self.{name}"
+            values[name], attributes[name] = f"self.{name}", name
         elif node is not None or argument.default is REQUIRED:
             values[name] = name
             inputs.append(argument)
     for name in names:
-        if f"self.{name}" not in values.values():
+        if name not in attributes.values():
             raise Mistake(heading.origin, f"{match[1]} does not pass `{name}` to the operator")
-    return ModuleEntry(match[1], heading.origin, tuple(options), tuple(inputs), values)
+    fixed = frozenset(values).difference(attributes, [each.name for each in inputs])
+    return ModuleEntry(match[1], heading.origin, tuple(options), tuple(inputs), values, fixed)
 
 
 def _options(text: str, arguments: dict[str, Argument]) -> list[Argument]:
