@@ -37,7 +37,7 @@ class _GradMode:
 
     def __enter__(self) -> None:
         stack = self._stack()
-        stack += [state.recording]  # no call, after which Ctrl-C could strike
+        stack += [state.recording]  # not `append`: Ctrl-C can strike after any call
         state.recording = self._enabled
 
     @Exit

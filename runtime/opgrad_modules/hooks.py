@@ -136,8 +136,8 @@ def _replaced(grads: Gradients, changed: Sequence[Tensor | None] | None) -> Grad
     return tuple(changed)
 
 
-class _Watch(Rule):
-    """Passes several gradients on, after showing them to a function all at once."""
+class _HookRule(Rule):
+    """A node that calls a hook with several gradients at once, and passes them on."""
 
     name = "ModuleBackwardHook"
 
@@ -168,7 +168,7 @@ def _watched(
         raise NotImplementedError("a module's backward hooks cannot run inside a transform")
     with GradMode(False):
         copies = [roles.clone(tensor)._data for tensor in tensors.values()]
-    rule = _Watch(function, list(tensors), len(values))
+    rule = _HookRule(function, list(tensors), len(values))
     shared = make_shared(rule, [tensor._node for tensor in tensors.values()], (), copies)
     results = list(values)
     for position, place in enumerate(tensors):

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 
 class Members(dict[str, Any]):
-    """Repeats each change in its owner's attributes, so reading one needs no `__getattr__`."""
+    """A dict that mirrors itself in its module's attributes, which spares a `__getattr__`."""
 
     __slots__ = ("_owner",)
 

@@ -72,7 +72,7 @@ def overrides(module: Module, method: str) -> bool:
 
 
 class Loader:
-    """Checks everything first. Each write can still be undone, as hooks may fail after it."""
+    """Loads a state. It checks first, and can undo each write in case a hook fails later."""
 
     def __init__(self, state: Mapping[str, Any], strict: bool, assign: bool) -> None:
         if not isinstance(state, Mapping):

@@ -24,7 +24,7 @@ from opgrad_runtime.base.roles import roles
 from opgrad_runtime.base.state import GradMode, quiet, state
 from opgrad_runtime.base.table import AMBIGUOUS, IMPLICIT, MISSING, NO_DERIVATIVE
 from opgrad_runtime.operators.operator import Kernel, Operator, divert_all
-from opgrad_runtime.tensor.captures import Watch, check_reached, is_opaque, items_in
+from opgrad_runtime.tensor.captures import CaptureGuard, check_reached, is_opaque, items_in
 from opgrad_runtime.tensor.tensor import Tensor, tensors_in, wrap
 from opgrad_runtime.tensor.unwrapping import backend, current
 from opgrad_runtime.tensor.views import link_view, shares_memory
@@ -44,12 +44,13 @@ def dispatch(op: Operator, args: Any, shape: Any, dtype: Any) -> Any:
     """Call `op` on checked arguments. With several results, `shape` and `dtype` are tuples."""
     count = op.leading_tensors
     if count and not op.detour:
-        # Under a transform, the level of the first or last tensor can often serve the call at once.
+        # Quick tier: a call whose first or last tensor is in a level often needs no search for the
+        # newest level.
         tag, last = args[0]._tag, args[count - 1]._tag
         level = tag.level or last.level
         if level is not None and not level.finished:
-            if op.bare_kernel is not None and level.shortcut is not None:
-                result = level.shortcut(op, args, shape, dtype)
+            if op.bare_kernel is not None and level.quick_apply is not None:
+                result = level.quick_apply(op, args, shape, dtype)
                 if result is not None:
                     return result
             is_alone = count <= 2 and tag.key == WRAPPED and (last is tag or not last.key)
@@ -113,9 +114,9 @@ def _run(op: Operator, owner: Backend, shape: Any, dtype: Any, args: Sequence[An
 
 
 def _run_watched(op: Operator, owner: Backend, args: Sequence[Any], shape: Any, dtype: Any) -> Any:
-    """Run a kernel with every call inside it dispatched, to see which tensors it reaches."""
+    """Run a user's kernel, refusing tensors with derivatives that reach it through `Any`."""
     opaque = {op.schema.arguments[i].name: args[i] for i in op.untyped if is_opaque(args[i])}
-    watch = Watch(opaque)
+    watch = CaptureGuard(opaque)
     try:
         for item in items_in(opaque):
             if isinstance(item, Tensor):
@@ -138,7 +139,10 @@ def _constant(arg: Any) -> Any:
 
 
 def _backend_for(op: Operator, tensors: list[Tensor], args: Sequence[Any]) -> Backend:
-    """A backend other than the CPU wins. Only 0-d CPU tensors may meet another device."""
+    """The backend of a call: any other wins over the CPU.
+
+    Only 0-d CPU tensors may meet another device.
+    """
     if not tensors:
         return next((DEVICES[arg.type] for arg in args if type(arg) is Device), CPU)
     found = CPU
@@ -222,7 +226,7 @@ def run_backend(op: Operator, owner: Backend, args: Sequence[Any], shape: Any, d
         if not kernel.on_payloads:
             with GradMode(False):
                 result = kernel.function(*args)
-            if dtype is None:  # defined at run time, with nothing declared to hold it to
+            if dtype is None:  # an operator defined at run time declares no result to check
                 return _without_history(op, result, args)
             result = [_payload(each) for each in result] if several else _payload(result)
         else:

@@ -101,3 +101,12 @@ def test_float16_is_float32_rounded(name, rng):
     found, expected = (in_every_mode(TOTALS[name], y, direction) for y in (x.half(), x.float()))
     for mode, wanted in expected.items():
         assert_allclose(found[mode], wanted, 0, 0.01 * abs(wanted).max(), False, mode)
+
+
+@pytest.mark.parametrize("create_graph", [False, True])
+def test_a_saved_number_beyond_the_range_of_half_stays_a_number(create_graph):
+    x = opgrad.tensor(0.25, dtype=opgrad.float16, requires_grad=True)
+    seed = opgrad.tensor(0.125, dtype=opgrad.float16)
+    for source, cotangent in ((x, seed), (x[None], seed[None])):
+        [grad] = opgrad.autograd.grad(source * 2.0**17, x, cotangent, create_graph=create_graph)
+        assert (grad.item(), grad.dtype) == (2.0**14, opgrad.float16)

@@ -17,7 +17,7 @@ from opgrad_runtime.base.state import settings, state
 from opgrad_runtime.tensor.tensor import Tensor
 
 MOST_TRACES = 32
-# A trace costs as much credit as this many compiled calls earn. Without credit, tracing stops.
+# Tracing has a budget, `_credit`. A trace spends this much of it, and a compiled call adds 1.
 _TRACE_COST = 8
 _MOST_CREDIT = 2 * MOST_TRACES * _TRACE_COST
 _EXACT = (bool, int, str, type(None))  # two of these that are equal cannot be told apart
@@ -102,7 +102,7 @@ class CompiledFunction:
         return result
 
     def _keep(self, order: list[tuple[Any, Trace]]) -> None:
-        """Threads that race here lose at most a trace, as each table is replaced whole."""
+        """Store a trace. Each table is replaced whole, so racing threads lose at most a trace."""
         self._order = order[-MOST_TRACES:]
         ranked = sorted(order[-MOST_TRACES:], key=lambda pair: pair[1].failure is None)[::-1]
         self._traces = {each: tuple(t for k, t in ranked if k == each) for each, _ in ranked}
@@ -121,7 +121,7 @@ class CompiledFunction:
 
 
 def _compiled_module(module: Module, fullgraph: bool) -> Module:
-    """A twin of `module` on the same attributes, so that both have one state with the same keys."""
+    """A compiled module that shares the attributes of `module`, and so its state and keys."""
     kind, compiled = type(module), CompiledFunction(module, fullgraph)
     members = {
         "__module__": "opgrad._compile",

@@ -103,7 +103,7 @@ class Trace:
         self.failure, self._check = failure, None
 
     def _plan(self, recorder: Recorder, blocks: dict[int, Block]) -> None:
-        """An output that shares memory with an input or another output is taken as a view again."""
+        """Plan the outputs. One that shares memory with an input or output is rebuilt as a view."""
         inputs = {block: i for i, block in enumerate(recorder.inputs)}
         self._written = [i for block, i in inputs.items() if block.writes]
         computed = [recorder.inputs[i] for i in self._written]

@@ -42,7 +42,10 @@ class Unreadable(Exception):
 
 
 def _checksum(table: dict[str, Any], sums: dict[str, int], metadata: dict[str, str]) -> str:
-    """It ignores the order and spacing of the header, which another writer may change."""
+    """The checksum.
+
+    It ignores the order and spacing of the header, which another writer may change.
+    """
     arrays = {name: [each["dtype"], each["shape"], sums[name]] for name, each in table.items()}
     texts = {k: v for k, v in metadata.items() if k.startswith(PREFIX) and k != CHECKSUM_KEY}
     text = json.dumps([texts, arrays], sort_keys=True, separators=(",", ":"))
@@ -83,7 +86,7 @@ class Writer:
 
 
 def _pieces(array: np.ndarray[Any, Any]) -> Iterator[bytes]:
-    """Copies, so that what is summed is what is written even if another thread writes to it."""
+    """Copied pieces of an array, so that the checksum holds even if another thread writes to it."""
     for piece in np.nditer(
         array,
         ["external_loop", "buffered", "zerosize_ok"],

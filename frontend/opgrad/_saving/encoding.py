@@ -109,7 +109,10 @@ class _Encoder:
         return entry
 
     def _attributes(self, tensor: Tensor, path: str) -> dict[str, Any]:
-        """A tensor's weights matter more than a function kept on it, so that is no error."""
+        """Encode a tensor's attributes.
+
+        One that cannot be saved, such as a function, is no error.
+        """
         found = {}
         for name, value in vars(tensor).items():
             if is_internal(name):

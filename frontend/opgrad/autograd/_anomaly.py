@@ -16,7 +16,7 @@ def _switch(enabled: bool, check_nan: bool) -> tuple[bool, bool]:
     with _switching:
         before = mode.enabled, mode.check_nan
         mode.enabled, mode.check_nan = bool(enabled), bool(check_nan)
-        divert_all(mode.enabled - before[0])  # the fast path makes its nodes unseen
+        divert_all(mode.enabled - before[0])  # only the dispatcher gives nodes their lines
     return before
 
 

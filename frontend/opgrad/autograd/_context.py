@@ -129,7 +129,7 @@ class Stash:
         return tuple(self._value(values, x) if isinstance(x, int) else x for x in self._saved)
 
     def _value(self, values: _Values, position: int) -> Tensor:
-        """The user's own object, with its class and `grad`, if that still stands for the value."""
+        """The user's own tensor, with its class and `grad`, if it still holds the saved value."""
         value, original = values[position], self._originals[position]()
         if original is None or original._tag.level or value._tag.level:
             return value

@@ -16,7 +16,7 @@ import numpy as np
 from opgrad._trees import extract_tensors, flatten
 from opgrad.autograd import _function_batching
 from opgrad.autograd._context import FunctionCtx, Stash, avoid_cycles, hand_over
-from opgrad.autograd._layout import Layout
+from opgrad.autograd._tensor_tree import TensorTree
 from opgrad.autograd._transposition import transposed
 from opgrad_ops import zeros
 from opgrad_runtime.autograd.custom import CustomCall, kept_values
@@ -41,7 +41,7 @@ class FunctionCall(CustomCall):
         self.function, self.name = function, function.__name__
         self.given, self.fill_inputs = extract_tensors(args)
         self._args: tuple[Any, ...] | None = args
-        self.inputs = Layout(args)
+        self.inputs = TensorTree(args)
         self.needs = self.inputs.flags(map(_is_differentiated, self.given))
         self.user_backward = getattr(function, "backward", None) or getattr(function, "vjp", None)
         self.once = not getattr(self.user_backward, "_differentiable", True)
@@ -85,7 +85,7 @@ class FunctionCall(CustomCall):
     ) -> list[Tensor]:
         """Take in what a forward call begun at `start` left behind, and give the flat results."""
         results, self.fill_output = extract_tensors(output)
-        self.outputs = Layout(output if isinstance(output, tuple) else (output,))
+        self.outputs = TensorTree(output if isinstance(output, tuple) else (output,))
         self.visible = len(results)
         self.dirty: dict[int, int] = {}
         for each in ctx._dirty:
@@ -122,7 +122,7 @@ class FunctionCall(CustomCall):
         if arrays:
             passed = flatten(self.fill_inputs(args))[0]
             untraceable |= any(x.dtype.kind in "fc" and _index(passed, x) is None for x in arrays)
-        # An empty hidden result stands for whatever a derivative reads that is no tensor of ours.
+        # An empty hidden result represents saved state other than tensors, such as a NumPy array.
         self.untraceable, self.token = untraceable, None
         kept = set(self.for_backward.positions)
         if untraceable or self.once:
@@ -138,7 +138,8 @@ class FunctionCall(CustomCall):
         self.hidden = set(range(self.visible, len(results))) - self.constant
         for position, each in enumerate(results[: self.visible]):
             if any(shares_memory(each, other) for other in (*args, *results[:position])):
-                results[position] = each.clone()  # no view could follow writes through this call
+                # A write to a view could not be replayed through this call.
+                results[position] = each.clone()
         hand_over(ctx)
         return results
 
@@ -255,7 +256,7 @@ class _Refusal(CustomCall):
         self.name, self._error = call.name, call._not_twice
 
     def after(self, found: Sequence[Tensor | None], sources: Sequence[Tensor | None]) -> list[Any]:
-        """`found`, tied to the `sources` that it was computed from out of our sight."""
+        """`found`, made to depend on `sources` through a step that refuses to be differentiated."""
         live = [each for each in sources if each is not None and _is_followed(each)]
         if not live:
             return list(found)

@@ -74,7 +74,7 @@ def init_process_group(backend: str | None = None, *, world_size: int = -1, rank
 
 @functools.lru_cache(maxsize=1)
 def _guard_exit(abort: Any, rank: int, size: int) -> None:
-    """MPI's own exit waits for the other ranks, which may be waiting for this one."""
+    """Keep a rank's exit from hanging: MPI waits for the others, which may wait for this one."""
     report = sys.excepthook
 
     def end_job(*error: Any) -> None:

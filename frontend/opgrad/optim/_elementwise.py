@@ -1,4 +1,7 @@
-"""Steps that treat every element alone. They run on the bare arrays, with no operator calls."""
+"""Optimisers that update each element independently.
+
+They run on the bare arrays, with no operator calls.
+"""
 
 from __future__ import annotations
 

@@ -25,7 +25,7 @@ class Entry(NamedTuple):
 
 
 class Pack:
-    """The state's tensors are views of it, so a member can always be stepped alone instead."""
+    """Small parameters in one array. Their state is views of it, so each can also step alone."""
 
     def __init__(
         self,
@@ -89,7 +89,7 @@ class Pack:
             slope[...] = param._grad._data
 
     def jobs(self, steps: Sequence[Any]) -> list[Any]:
-        """One for all the members, if they are at the same step."""
+        """The kernel calls to make: a single one if all members are at the same step."""
         if steps.count(steps[0]) == len(steps):
             return [(steps[0], np, self.data, self.slope, self.buffers)]
         return [
@@ -104,4 +104,4 @@ class Pack:
             data[...] = inside
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(None), ()  # a copy's views would be arrays of their own
+        return type(None), ()  # a copy drops the pack, as its views would no longer share memory

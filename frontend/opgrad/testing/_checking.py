@@ -65,7 +65,7 @@ def check_operator(
 
 @contextlib.contextmanager
 def isolated() -> Iterator[None]:
-    """Checks reseed and go outside domains, and the caller should notice neither."""
+    """Restore the generator and hide the warnings of the checks in this block."""
     generator = vars(opgrad.default_generator).copy()
     try:
         with np.errstate(all="ignore"), warnings.catch_warnings(), opgrad.enable_grad():
@@ -116,7 +116,7 @@ class _Checker:
             self._check_invalid(Sample(text, text.origin))
 
     def compare_twins(self) -> None:
-        """Compiling is slow, so the first sample that reaches a loop stands for all."""
+        """Compare compiled loops with NumPy, on only the first sample that reaches one."""
         for call in self.in_float32:
             with self._reporting(call):
                 if check_compiled(call):

@@ -213,7 +213,7 @@ class DerivativeChecks:
             yield from self._jointly(_Slice(call, free))
 
     def run_in_single_precision(self, call: Call) -> None:
-        """Finite differences say little here, but backward must run and keep the dtype."""
+        """Check that backward runs in float32 and keeps the dtype, without finite differences."""
         gradients = gradients_of(call, output_weights(call))
         for position, gradient in zip(differentiable(call), gradients, strict=False):
             given = call.inputs[position]

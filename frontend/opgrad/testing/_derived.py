@@ -36,7 +36,7 @@ def derived_samples(
             return []
     if pattern is not None:
         texts = list(_of_pattern(declaration, pattern))
-        # Written samples say that not every matrix will do.
+        # If the declaration has samples, the operator may need special matrices.
         texts = texts[-1:] if declaration.samples else texts
     elif family == "pointwise":
         texts = list(_pointwise(declaration))

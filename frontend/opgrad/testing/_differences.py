@@ -102,7 +102,10 @@ class Line:
         return Verdict.WRONG if linear else Verdict.UNSURE
 
     def _adds_to(self, other: Sequence[Array]) -> bool:
-        """A tie of three, as in a median, looks smooth along each line but has no derivative."""
+        """Check that slopes are additive.
+
+        A tie of three, as in a median, is smooth along each line but has no derivative.
+        """
         both = [a + b for a, b in zip(self.direction, other, strict=True)]
         for step in sorted(self.steps, key=lambda step: step != _USUAL_STEP):
             first = self._slope(step)

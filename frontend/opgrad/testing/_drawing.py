@@ -19,7 +19,7 @@ _WORDS = ("t", "index", "mask", "perm", "spd", "invertible", "tensor", "const")
 
 
 class Drawer:
-    """Its methods are the words of the language."""
+    """Draws arguments. Its methods are the functions that `samples` can call."""
 
     def __init__(self, dtype: DType, rng: np.random.Generator, device: str) -> None:
         self.dtype, self.rng, self.device = dtype, rng, device

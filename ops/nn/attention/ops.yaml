@@ -30,6 +30,7 @@ ops:
       is added to the scores. `is_causal` hides later keys. A query that sees no key gives zeros.
       With `enable_gqa`, groups of query heads (dimension -3) share a key and value head.
     dtype: {inputs: inexact, attn_mask: any}
+    widen: true
     check:
       builtins.min(query.ndim, key.ndim, value.ndim) >= 2 + enable_gqa: >-
         query, key and value need at least {2 + enable_gqa} dimensions, got {query.ndim},
@@ -43,8 +44,7 @@ ops:
     composite: |
       if enable_gqa:
           key, value = shared_heads(key, query.shape[-3]), shared_heads(value, query.shape[-3])
-      narrow_floats = query.dtype is float16  # whose scores would overflow before being scaled
-      scores = query.float() @ key.float().mT if narrow_floats else query @ key.mT
+      scores = query @ key.mT
       (queries, keys), bias = scores.shape[-2:], None
       if attn_mask is not None:
           shapes.expanded(attn_mask.shape, tuple(scores.shape))
@@ -57,7 +57,7 @@ ops:
           bias = additive_mask(earlier, scores) if bias is None else where(earlier, bias, -inf)
       if scale is None:
           scale = builtins.max(query.shape[-1], 1) ** -0.5
-      weights = _attention_weights(scores, bias, scale).to(value.dtype)
+      weights = _attention_weights(scores, bias, scale)
       return (nn.functional.dropout(weights, dropout_p) if dropout_p else weights) @ value
     samples:
       - t(2, 3, 4), t(2, 5, 4), t(2, 5, 2)

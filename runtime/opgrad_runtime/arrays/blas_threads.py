@@ -58,7 +58,7 @@ def limit(threads: int) -> None:
 def _restore() -> None:
     with _changing:
         for library, count in _lowered.items():
-            if library.get_num_threads() == 1:  # any other count was set since, and stands
+            if library.get_num_threads() == 1:  # otherwise someone has set it since, so leave it
                 library.set_num_threads(count)
         _lowered.clear()
 
@@ -78,7 +78,7 @@ def _one_thread() -> Iterator[None]:
     try:
         with _changing:
             for library in libraries:
-                # A count of one is never restored: it may be another caller's passing limit.
+                # A count of one is never restored, as it may be another caller's temporary limit.
                 if (count := library.get_num_threads()) > 1:
                     _lowered[library] = count
                     library.set_num_threads(1)

@@ -86,7 +86,8 @@ def empty(shape: int | tuple[int, ...], dtype: Any) -> np.ndarray[Any, Any]:
     size = int(math.prod(shape)) * dtype.itemsize
     if not RECYCLED_BYTES <= size <= _MOST_IDLE_BYTES:
         return np.empty(shape, dtype)
-    step = 1 << (size.bit_length() - 4)  # eight sizes to an octave, so that near ones share
+    # Eight sizes per power of 2, so similar arrays reuse blocks.
+    step = 1 << (size.bit_length() - 4)
     return np.asarray(_Lease(_Lease._pool.take(-(-size // step) * step), shape, dtype))
 
 

@@ -17,7 +17,7 @@ _CHUNK = 1 << 20  # elements gathered at a time
 
 
 def _frozen(array: Array) -> Array:
-    """Entries are shared between tensors, and a write to them could not be tracked."""
+    """Make entries read-only: tensors share them, and no version would count a write."""
     view = array.view()
     view.flags.writeable = False
     return view

@@ -1,4 +1,4 @@
-"""Sums over dimensions. NumPy's own are slow over short rows, and drift over outer dimensions."""
+"""Sums over dimensions. NumPy's own are slow over short rows, and lose digits over outer ones."""
 
 from __future__ import annotations
 
@@ -106,7 +106,7 @@ def along(array: Any, dim: Any, keepdim: Any, dtype: Any) -> Any:
 
 
 def _drifts(array: Array, dims: tuple[int, ...]) -> bool:
-    """NumPy adds pairwise only along the run of memory that its innermost loop covers."""
+    """Whether NumPy's sum would lose digits: it adds pairwise only in its innermost loop."""
     terms, step = math.prod([array.shape[axis] for axis in dims]), array.itemsize
     if terms <= SEQUENTIAL_TERMS:
         return False

@@ -1,4 +1,4 @@
-"""A small pool of threads that share out a range. They soon sleep, leaving BLAS the cores."""
+"""A small pool of threads that share out a range. Idle ones sleep, so that BLAS gets the cores."""
 
 from __future__ import annotations
 
@@ -18,12 +18,16 @@ from opgrad_runtime.arrays.jit.loops import Loop
 from opgrad_runtime.arrays.policy import available, limits, runs
 from opgrad_runtime.base.state import quiet
 
-# A part must outlast the waking of its thread: it is at least this many times `limits.large`.
+# The least work in a part, in units of `limits.large`. Less would not pay for waking a thread.
 _GRAIN = 2
 
 
 class _Part:
-    """Run by whoever claims it first, so that a busy or sleepy pool never holds a caller up."""
+    """A piece of a job.
+
+    It is run by the first thread to claim it, so that a busy or sleepy pool never holds a caller
+    up.
+    """
 
     __slots__ = ("call", "claim", "error", "finished", "result")
 
@@ -47,7 +51,7 @@ class _Part:
 class _Pool:
     def __init__(self) -> None:
         self.size = _default_size()
-        self.waiting: Any = None  # that module, unless without Numba the threads can only sleep
+        self.waiting: Any = None  # the module `spin_wait`, or None without Numba
         self.forget_workers()
 
     def forget_workers(self) -> None:

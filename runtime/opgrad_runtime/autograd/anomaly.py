@@ -64,7 +64,7 @@ def watched(rule: Rule) -> Rule:
 
 
 class _Anomaly(Exception):
-    """Already says where it comes from."""
+    """An error whose message already names the forward line."""
 
 
 def _has_nan(tensor: Tensor) -> bool:

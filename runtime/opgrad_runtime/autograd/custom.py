@@ -107,7 +107,8 @@ class _CustomRule(Rule):
         self.call, self.name, self.holds_values = call, f"{call.name}Backward", bool(call.kept)
 
     def on_tensors(self, node: Node, grad: Any, edges: Edges, tape: Tape) -> Sequence[Any]:
-        # Unlike a formula, a user's `backward` can see history that the pass does not extend.
+        # A user's `backward` sees its saved tensors with their history, even without
+        # `create_graph`.
         restore = wrap if tape.bare else tape.restore
         values = {
             position: restore(saved, _history(self.call, node, position, tape.create_graph))
@@ -135,7 +136,7 @@ def kept_values(node: Node) -> dict[int, Tensor]:
         raise RuntimeError(f"checkpoint has dropped the saved tensors of {call.name}")
     return {
         position: saved
-        if isinstance(saved, Tensor)  # as a level saves them
+        if isinstance(saved, Tensor)  # a level's nodes save tensors
         else wrap(saved, _history(call, node, position, False))
         for position, saved in zip(call.kept, node.saved, strict=True)
     }

@@ -68,7 +68,7 @@ class Derivative(Rule):
     are the positions of the differentiable results.
     """
 
-    # The engine reads these for every node. Slots keep that as quick on a `variant` copy.
+    # The engine reads these for every node. Slots stay fast on a `variant` copy; a dict does not.
     __slots__ = ("add_into", "holds_values", "is_routine", "on_arrays", "quick", "small")
     declared = True
     op: Operator
@@ -96,7 +96,7 @@ class Derivative(Rule):
     def attach(self, op: Operator) -> None:
         self.op = op
         self.name = f"{op.name.rpartition('.')[2].title().replace('_', '')}Backward"
-        if self._quick is not None:  # what the fast path records for small real results
+        if self._quick is not None:  # the quick tier's rule, for small real results
             self.small = self.variant(quick=self._quick, is_routine=True)
 
     @cached_property
@@ -290,7 +290,7 @@ class Derivative(Rule):
 
 
 class NoDerivative(Derivative):
-    """Stands in for a derivative that was not given, so that asking for it raises."""
+    """The rule of an operator with no declared derivative. Differentiating it raises."""
 
     declared = False
 

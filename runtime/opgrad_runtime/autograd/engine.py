@@ -31,16 +31,17 @@ class BackwardPass:
     def __init__(self, tape: Tape, retain_graph: bool, targets: Collection[Node] | None) -> None:
         self.tape, self.release, self.targets = tape, not retain_graph, targets
         self.found: dict[Node, Tensor] = {}
-        self.owned: set[Node] = set()  # whose pending gradient nothing else refers to
+        self.owned: set[Node] = set()  # nodes whose pending gradient may be changed in place
 
     def run(self, roots: Sequence[Node], grads: Sequence[Tensor]) -> dict[Node, Tensor]:
         """Return the gradients that reach the targets or, given none, add to the leaves' `grad`."""
         nodes, self.pending, self.useful = behind(roots, self.targets)
-        # Whether every gradient is an array, and wanted, and only the leaves' are kept.
+        # Whether the quick tier applies: every gradient so far is an array, every node is needed,
+        # and only the gradients of leaves are kept.
         self.is_plain = self.tape.bare and self.useful is None
         errors = ERROR_STATE.get()
         try:
-            ERROR_STATE.set(IGNORE_ERRORS)  # in here, as Ctrl-C can strike right after it
+            ERROR_STATE.set(IGNORE_ERRORS)  # inside `try`, so that Ctrl-C cannot skip the reset
             for position, root in enumerate(roots):
                 self.send(root, self.unwrap(grads[position]))
             self._visit_all(nodes)
@@ -75,7 +76,10 @@ class BackwardPass:
                 node.saved = None
 
     def _horizon(self) -> float:
-        """Routine nodes newer than this need no checks: nothing was written since they saved."""
+        """The time of the last write.
+
+        Newer nodes may take the quick tier: their values are intact.
+        """
         return writes.latest if self.is_plain else -math.inf
 
     def _visit(self, node: Node, grad: Any) -> None:
@@ -92,7 +96,8 @@ class BackwardPass:
                     return
         if not edges:
             leaf = node.saved() if targets is None else None
-            if leaf is not None and (leaf._node or leaf.requires_grad):  # not since frozen
+            # Skip a leaf that was frozen after the forward pass.
+            if leaf is not None and (leaf._node or leaf.requires_grad):
                 deposit(leaf, grad, node in self.owned)
             return
         if rule.holds_values and (node.saved is None or writes.latest < node.order):
@@ -186,7 +191,7 @@ class BackwardPass:
             self.owned.add(node)
 
     def _buffer(self, node: Any, grad: Any) -> Any:
-        """The pending gradient of `node` as an array of its own to add into, if that gains."""
+        """The pending gradient of `node` as an array to add into, or None if that saves nothing."""
         total = self.pending[node]
         if type(total) is Tensor:
             return None

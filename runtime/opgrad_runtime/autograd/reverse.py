@@ -1,4 +1,4 @@
-"""`backward` and `grad`: check the request, find the graph that it means, and run the engine."""
+"""`backward` and `grad`: check the request, find the level it refers to, and run the engine."""
 
 from __future__ import annotations
 
@@ -130,7 +130,7 @@ def _nodes_of(tensors: Sequence[Tensor], role: str) -> list[Node]:
 def _tape_of(
     outputs: Sequence[Tensor], inputs: Sequence[Tensor] | None, create_graph: bool
 ) -> Tape:
-    """The levels above an output's node decide how that node's saved values are read."""
+    """The tape for a pass from these outputs. It depends on the levels that wrap their nodes."""
     for output in outputs:
         if output._tag.key:
             break

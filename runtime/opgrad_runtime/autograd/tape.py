@@ -12,7 +12,7 @@ from opgrad_runtime.tensor.unwrapping import bottom, layers
 
 
 class Tape:
-    """The graph outside all levels, whose nodes save payloads, as one backward pass sees it."""
+    """How a backward pass reads saved values. This base class serves nodes outside all levels."""
 
     def __init__(self, create_graph: bool) -> None:
         self.create_graph = create_graph
@@ -46,7 +46,7 @@ def overwritten(node: Node) -> Any:
     for entry in node.saved:
         for value in entry if type(entry) is list else (entry,):
             payload = value
-            if isinstance(value, Tensor):  # as a level saves them
+            if isinstance(value, Tensor):  # a level's nodes save tensors, not arrays
                 if any(layer._redefined < node.order for layer in layers(value)):
                     return value
                 payload = bottom(value)._data

@@ -83,7 +83,8 @@ def assign(target: Tensor, value: Tensor) -> Tensor:
         overwrite(target, value)
         return target
     if not value.ndim and backend(value) is CPU and backend(target) is CUDA:
-        value = roles.transfer(value, target.device)  # now, so that its history crosses too
+        # An operator, so that the copy is differentiated.
+        value = roles.transfer(value, target.device)
     base = current(base_of(current(target)))
     if state.recording:
         _refuse_unrecordable(target, base, current(value))
@@ -111,7 +112,7 @@ def overwrite(target: Tensor, value: Tensor) -> None:
             note_tensor(target, elements=True)
             if state.borrowed is not None and state.borrowed.covers(data):
                 quiet().run(copies.assign, data, value._data)
-                return  # no version counts a write that will be undone
+                return  # a checkpoint will undo this write, so the version stays
         quiet().run(copies.assign, data, value._data)
     note_write(data)
 

@@ -1,4 +1,4 @@
-"""Where a tensor's elements live, and the tag that sends all but plain tensors to dispatch."""
+"""Where a tensor's elements live, and the tag that says whether it needs the dispatcher."""
 
 from __future__ import annotations
 
@@ -195,6 +195,6 @@ def backend_of(payload: Any) -> Backend:
 
 
 def start_epoch() -> None:
-    """Give tensors made from now on a newer tag, which dates them at no cost per call."""
+    """Give each backend a new tag, so that `born` tells later tensors from earlier ones."""
     for backend in BACKENDS.values():
         backend.tag = DispatchTag(backend.tag.key)

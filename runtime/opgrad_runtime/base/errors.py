@@ -18,7 +18,7 @@ def origin_of(error: BaseException) -> str | None:
         code = frame.f_code
         if found and code.co_name.startswith(
             ("op_", "operator_", "in_place_")
-        ):  # another operator's business
+        ):  # the frame belongs to another operator's call
             break
         above = (
             linecache.getline(code.co_filename, n) for n in range(line, code.co_firstlineno, -1)

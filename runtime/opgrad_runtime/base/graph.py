@@ -32,14 +32,17 @@ class Rule:
     add_into: Callable[..., None] | None = None
     # Whether `on_arrays` may overwrite `grad`, and returns it as the first edge's gradient.
     consumes = False
-    # (grad, node, pending): `on_arrays` for small real arrays, which adds to `pending` itself.
+    # Quick tier. (grad, node, pending): `on_arrays` for small real arrays; it adds to `pending`.
     quick: Callable[..., None] | None = None
-    # Whether the engine may go straight to `add_into` or `on_arrays`.
+    # Quick tier. Whether the engine may call `add_into` or `on_arrays` without its checks.
     is_routine = False
     hooks: dict[int, Hook] | None = None
 
     def variant(self, **changes: Any) -> Self:
-        """A copy with other fields. The engine takes no short cut for it, unless they say so."""
+        """A copy with other fields.
+
+        It stays out of the quick tier, unless `changes` say otherwise.
+        """
         made = copy.copy(self)
         for name, value in {"is_routine": False, "quick": None, **changes}.items():
             setattr(made, name, value)
@@ -111,7 +114,7 @@ def behind(
     if targets:
         oldest = max(map(_order, targets))
         is_whole = not any(map(_edges, targets))
-    for node in nodes:  # it grows meanwhile
+    for node in nodes:  # the list grows as edges are followed
         if node.edges and node.order < oldest:
             for edge in node.edges:
                 if edge not in seen:
@@ -146,7 +149,7 @@ class Bundle(dict[int, Any]):
 
 
 class _Result(Rule):
-    """One of several results. Its own node keeps every edge a bare node, with no position."""
+    """One of several results. Each has its own node, so that an edge needs no result index."""
 
     def __init__(self, name: str, position: int) -> None:
         self.name, self.position = name, position

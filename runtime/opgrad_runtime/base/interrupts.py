@@ -1,4 +1,4 @@
-"""Leaving a `with` block whole, wherever Ctrl-C strikes.
+"""Context managers that restore their state wherever Ctrl-C strikes.
 
 Python raises `KeyboardInterrupt` as a function starts, as a loop turns and after a call. So an
 `__exit__` written in Python can be cut off before its first line. A `finally` of plain stores is

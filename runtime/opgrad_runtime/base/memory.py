@@ -75,7 +75,7 @@ def note_write(payload: Any) -> None:
 
 
 def _forget(version: _Version, versions: dict[int, _Version] = _VERSIONS) -> None:
-    versions.pop(version.key, None)  # the default outlives the module's globals at exit
+    versions.pop(version.key, None)  # a default argument still exists at exit, unlike a global
 
 
 def version_of(payload: Any) -> int:

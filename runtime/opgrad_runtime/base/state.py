@@ -24,9 +24,9 @@ class ThreadState(threading.local):
     recording = True
     # Levels that see random operators even when no argument is theirs.
     observers: tuple[Level, ...] = ()
-    checkpointed: bool = False  # what runs now must record the same nodes when it runs again
+    checkpointed: bool = False  # inside a checkpoint, whose second run must record the same nodes
     journals: tuple[Journal, ...] = ()  # of the checkpoints that are in their first run
-    borrowed: Journal | None = None  # of the one in its second run, whose writes will be undone
+    borrowed: Journal | None = None  # of the checkpoint in its second run, whose writes get undone
     tracer: Tracer | None = None
     # What to call, in order, once the running `backward()` has filled every `grad`.
     finishers: dict[Callable[[], None], None] | None = None

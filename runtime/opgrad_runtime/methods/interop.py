@@ -55,7 +55,7 @@ class _Received:
 
 
 def as_writable(received: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
-    """An array from DLPack, without the read-only flag that NumPy gives it for lack of knowing."""
+    """An array from DLPack, made writable. NumPy marks it read-only if the capsule does not say."""
     return np.asarray(_Received(received)) if received.size else received.copy()
 
 

@@ -17,7 +17,7 @@ from opgrad_runtime.tensor.tensor import Tensor
 
 _Kind = TypeVar("_Kind")
 
-# Of the methods that are not operators, those that give a tensor or its elements, or act on it.
+# The handwritten methods that go through `__torch_function__`, as operators do.
 _HANDWRITTEN = (
     "backward",
     "cuda",
@@ -72,7 +72,7 @@ def _with_class(result: Any, cls: type, given: set[int]) -> Any:
         return result
     if id(result) in given or result._siblings is not None:  # something else refers to it
         return as_subclass(result, cls)
-    if result._node is not None and not result._node.edges:  # a leaf's node names its tensor
+    if result._node is not None and not result._node.edges:  # a leaf's node refers to its tensor
         return of_class(cls, result.detach()).requires_grad_()
     return of_class(cls, result)
 

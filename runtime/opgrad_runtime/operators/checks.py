@@ -71,7 +71,7 @@ class Checks:
 
     @cached_property
     def leading_tensors(self) -> int:
-        """How many arguments come first and are one tensor each, if no others can hold one."""
+        """The number of tensor arguments if all come first and are plain `Tensor`s; else 0."""
         count = len(self.schema.tensors)
         plain = all(each.type == "Tensor" for each in self.schema.arguments[:count])
         return count if plain else 0
@@ -207,7 +207,7 @@ class Checks:
             raise self.blame(error) from None
 
     def promote_pair(self, first: Any, second: Any) -> tuple[Any, ...]:
-        """`promote` for a pointwise operator, with a short cut for a float tensor and a number."""
+        """`promote` for a pointwise operator, but quicker for a float tensor and a number."""
         tensor, number = (first, second) if type(first) in plain_types else (second, first)
         if (type(number) is float or type(number) is int) and type(tensor) in plain_types:
             dtype = tensor._data.dtype
@@ -242,7 +242,7 @@ class Checks:
         return out.dtype if fits else None
 
     def follow(self, name: str, value: Any, dtype: ArrayDType) -> Any:
-        """Cast an argument that takes the common dtype without having a say in it."""
+        """Cast an argument to the common dtype, which it took no part in choosing."""
         if type(value) not in inert_types:
             self._refuse_overriding((value,))
         if not isinstance(value, (Tensor, *arguments.NUMBERS)):

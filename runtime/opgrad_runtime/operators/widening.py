@@ -13,9 +13,13 @@ if TYPE_CHECKING:
     from opgrad_runtime.operators.operator import Operator
 
 
-def all_half(args: Sequence[Any]) -> bool:
-    """Whether no tensor is of a wider dtype, which would decide the result's or be refused."""
-    given = [each._data.dtype for each in tensors_in(args) if each._number is None]
+def all_half(op: Operator, args: Sequence[Any]) -> bool:
+    """Whether no tensor is of a wider dtype, which would decide the result's or be refused.
+
+    If the operator promotes, only the arguments that take part count.
+    """
+    promoted = [args[op.schema.positions[name]] for name in op.promoted] or args
+    given = [each._data.dtype for each in tensors_in(promoted) if each._number is None]
     return all(dtype is FLOAT16 for dtype in given if dtype.kind in "fc")
 
 

@@ -1,1 +1,1 @@
-"""The tensor, with its views, promotion, creation and printing."""
+"""The tensor, with its views, promotion and creation."""

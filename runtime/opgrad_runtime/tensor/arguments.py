@@ -44,7 +44,7 @@ def from_numpy(array: np.ndarray[Any, Any]) -> Tensor:
 
 
 def from_operand(array: Any, may_be_saved: bool) -> Tensor:
-    """An array that stands for a tensor. Backward must not see what is later written to it."""
+    """A tensor for an array argument. Backward must not see later writes to that array."""
     if isinstance(array, np.ndarray) and not array.dtype.isnative:
         return from_numpy(array.astype(array.dtype.newbyteorder("=")))
     tensor = from_numpy(array)
@@ -241,7 +241,8 @@ def overloaded(
 ) -> Callable[..., Any]:
     """One function for several signatures. The first that fits is remembered by argument types."""
     chosen: dict[tuple[Any, ...], Callable[..., Any]] = {}
-    without_handlers = chosen.copy()  # apart, or a subclass would later pass its handler by
+    # A separate cache, lest a later call skip a subclass's handler.
+    without_handlers = chosen.copy()
 
     def choose(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Callable[..., Any]:
         for exactly in (True, False):
@@ -275,7 +276,7 @@ def overloaded(
         key = (*map(type, args), *kwargs, *map(type, kwargs.values()))
         function = chosen.get(key)
         if function is None:
-            if list in key or tuple in key:  # their first items may decide
+            if list in key or tuple in key:  # the overload may depend on their items too
                 values = (*args, *kwargs.values())
                 key += tuple(type(v[0]) if v else None for v in values if type(v) in (list, tuple))
             remembered = without_handlers if scope.is_disabled else chosen

@@ -31,8 +31,8 @@ def items_in(value: Any) -> Iterator[Any]:
         yield value
 
 
-class Watch(Setting):
-    """Refuses the tensors that had derivatives before a kernel began. Newer ones are its own."""
+class CaptureGuard(Setting):
+    """While a kernel runs, refuses tensors that had derivatives before it began."""
 
     def __init__(self, arguments: Iterable[str]) -> None:
         super().__init__(watching, "watches", (*watching.watches, self))
@@ -57,7 +57,7 @@ class Watch(Setting):
 
 
 class _Watching(threading.local):
-    watches: tuple[Watch, ...] = ()
+    watches: tuple[CaptureGuard, ...] = ()
 
 
 watching = _Watching()

@@ -99,7 +99,7 @@ def _is_sequence(data: Any) -> bool:
 
 
 def _is_carrier(data: Tensor) -> bool:
-    """Whether the tensor is more than its number: it has derivatives, or is in a transform."""
+    """Whether reading only its elements would lose something: derivatives, or a level."""
     return has_derivatives(data) or current(data)._tag.level is not None
 
 

@@ -74,7 +74,8 @@ def note_tensor(tensor: Tensor, *, elements: bool) -> None:
     """`tensor` is about to get another payload or history, or other `elements`."""
     base = base_of(tensor) if elements else tensor
     for journal in state.journals:
-        if base._node is None or base._node.order > journal.start:  # or else it is an activation
+        # Skip results that the checkpointed function made.
+        if base._node is None or base._node.order > journal.start:
             journal.note(base, "", _read_tensor, _write_tensor)
             if elements and hasattr(tensor._data, "strides"):
                 journal.note(owner(tensor._data), "", _read_block, _write_block)

@@ -155,7 +155,10 @@ def saved_number(payload: Any) -> Tensor | None:
 
 
 def numbers_beside_halves(values: list[Any]) -> list[Any]:
-    """Undo `operand`, for the calls that composites, formulas and levels pass its result to."""
+    """Turn the float32 tensors that `operand` made back into numbers, beside float16 tensors.
+
+    Composites, formulas and levels pass them on, and they would otherwise widen the result.
+    """
     tensors = [each for each in values if isinstance(each, Tensor)]
     if not any(each._data.dtype == dtypes.FLOAT16 for each in tensors):
         return values

@@ -1,4 +1,4 @@
-"""The tensor: a payload, a place in the graph and a tag. Its operator methods are generated."""
+"""The tensor: a payload, a graph node and a dispatch tag. Its operator methods are generated."""
 
 from __future__ import annotations
 
@@ -87,10 +87,10 @@ class Tensor(TensorMixin):
     _tag: DispatchTag
     _node: Node | None
     _inner: Tensor  # only of a level's tensor: the tensor one level down
-    # Rarer fields have their default here, so that making a tensor costs three stores.
+    # Seldom used fields have a class-level default, so that making a tensor costs three stores.
     _tangent: Tensor | None = None
     _view: View | None = None
-    _siblings: DispatchTag | None = None  # of a base: the tag that its views share
+    _siblings: DispatchTag | None = None  # of a base: the tag shared by its views
     _positions: Tensor | None = None  # of a base: its elements' flat positions
     _aliased = False  # whether something that is not a view may share the memory
     _redefined = 0  # when its shape or history last changed in place, which no version counts
@@ -358,7 +358,7 @@ declare_plain(Tensor)
 
 
 def _as_number(tensor: Tensor) -> Any:
-    """`item()` for `__float__` and `__complex__`, which C code calls without being asked to."""
+    """`item()` for `__float__` and `__complex__`, which `math.sin` and its like call implicitly."""
     number = Tensor.item(tensor)
     if tensor._node is not None or tensor._tag.key:
         check_reached((tensor,))

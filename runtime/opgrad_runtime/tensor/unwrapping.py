@@ -1,4 +1,4 @@
-"""What lies behind a tensor: the layers of its levels, and the base that a view follows."""
+"""Unwrapping a tensor's levels, and bringing a view up to date with its base."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def adopt(tensor: Tensor, source: Tensor) -> None:
 
 
 def redefine(tensor: Tensor, source: Tensor) -> None:
-    """`adopt` at the user's request. A level that saved `tensor` must notice."""
+    """`adopt`, noting the time, so that a level's node that saved `tensor` sees it has changed."""
     adopt(tensor, source)
     tensor._redefined = writes.latest = tick()
 
@@ -96,7 +96,7 @@ def replay(view: View, tensor: Tensor) -> Tensor:
         step, operator, args = step
         if operator is not None:
             steps.append((operator, args))
-        elif (reached := args[0].take_from(tensor)) is not None:  # a `Shortcut`
+        elif (reached := args[0].take_from(tensor)) is not None:  # a `CollapsedSteps`
             tensor = reached
             break
     for operator, args in reversed(steps):

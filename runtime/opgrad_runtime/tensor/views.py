@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from opgrad_runtime.operators.operator import Operator
 
 # Tuples, because taking a view is on the fast path.
-# A step is the previous one, an operator and its arguments, or else None and a `Shortcut`.
+# A step is the previous one, an operator and its arguments, or else None and a `CollapsedSteps`.
 Step: TypeAlias = "tuple[Step | None, Operator | None, tuple[Any, ...]]"
 View: TypeAlias = tuple[Tensor, Step, bool]  # base, last step, whether it was recorded
 
@@ -57,7 +57,7 @@ def shares_memory(first: Tensor, second: Tensor) -> bool:
 
 
 def twin(tensor: Tensor) -> Tensor:
-    """Another object for the same value, history and level."""
+    """A second Python object with the same payload, node and level."""
     made = new(Tensor)
     adopt(made, tensor)
     made._view, made._aliased = tensor._view, tensor._aliased
@@ -102,12 +102,16 @@ def positions_in_base(view: Tensor) -> Tensor:
             return found
         step = step[0]
     if not (base.is_complex() or view.is_complex()):
-        view._view = view._view[0], (last, None, (Shortcut(view, base, found),)), view._view[2]
+        view._view = (
+            view._view[0],
+            (last, None, (CollapsedSteps(view, base, found),)),
+            view._view[2],
+        )
     return found
 
 
-class Shortcut:
-    """Stands for the steps before it, so that writes along a chain of views take linear time."""
+class CollapsedSteps:
+    """Replaces a long chain of view steps by their positions, so that writes take linear time."""
 
     def __init__(self, view: Tensor, base: Tensor, positions: Tensor) -> None:
         self.positions, self.numbering = positions, base._positions

@@ -15,7 +15,7 @@ from opgrad_runtime.base.state import GradMode, observed_by, state
 from opgrad_runtime.tensor.tensor import Tensor, new, tensors_in
 from opgrad_runtime.tensor.unwrapping import bottom, layers
 from opgrad_runtime.tensor.views import twin
-from opgrad_runtime.transforms import batching, shortcuts
+from opgrad_runtime.transforms import batching, quick
 from opgrad_runtime.transforms.level import Level
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def _sample(shape: Shape, dtype: ArrayDType) -> Spec:
 
 class BatchLevel(Level):
     name = "vmap"
-    shortcut = shortcuts.batched
+    quick_apply = quick.apply_batched
 
     def __init__(self, size: int, randomness: str = "error") -> None:
         super().__init__()
@@ -49,7 +49,10 @@ class BatchLevel(Level):
         return tensor
 
     def stacked(self, value: Any) -> Any:
-        """The tensor below, or a lower tensor repeated to look like one. Lists go item by item."""
+        """The tensor below, or an unbatched one expanded along a new batch dimension.
+
+        Lists go item by item.
+        """
         if type(value) is list:
             return [*map(self.stacked, value)]
         if not isinstance(value, Tensor):
@@ -100,7 +103,7 @@ class BatchLevel(Level):
         return call.batch(self, args)
 
     def storage_for(self, base: Tensor) -> Tensor:
-        # This moves the tensor to new memory, which nothing else could follow.
+        # Lifting moves the tensor to new memory, so any other alias would miss later writes.
         if bottom(base)._tag.born > self.tag.born:
             raise RuntimeError("vmap: cannot write batched values into a tensor made outside it")
         if any(layer._aliased or layer._view for layer in layers(base)):

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class GradLevel(Level):
-    """It records even under an outer `no_grad`, which still holds for the levels below."""
+    """The level of reverse mode. An outer `no_grad` holds only for the levels below it."""
 
     name = "func.grad"
 
@@ -99,7 +99,7 @@ class GradLevel(Level):
 
 
 class _LevelTape(Tape):
-    """Nodes of a level save the tensors below it."""
+    """Reads the nodes of a `GradLevel`, which save the level below's tensors and not arrays."""
 
     def __init__(self, level: GradLevel, create_graph: bool) -> None:
         super().__init__(create_graph)

@@ -27,8 +27,8 @@ class Level:
 
     name = ""
     size = 0  # of the batch, for a level that has one
-    # Like `apply`, for an operator with a `bare_kernel` and any tensors. It may give None.
-    shortcut: Any = None
+    # Quick tier: `apply` for an operator with a `bare_kernel`. It gives None if it does not apply.
+    quick_apply: Any = None
 
     def __init__(self) -> None:
         self.tag = DispatchTag(WRAPPED, self)
@@ -57,7 +57,8 @@ class Level:
 
     def admit(self, inner: Tensor) -> Tensor:
         """Wrap an input of the transform."""
-        # Rules call operators on `inner`, which is no business of a subclass's handler.
+        # Rules call operators on `inner`, and a subclass's `__torch_function__` must not see those
+        # calls.
         tensor = self.wrap(inner if type(inner) in plain_types else roles.alias(inner))
         self._inputs.append(weakref.ref(tensor))
         return tensor
@@ -102,7 +103,7 @@ class Level:
         outdate_views(base)
 
     def storage_for(self, base: Tensor) -> Tensor:
-        """What lies under `base` once it is lifted."""
+        """The tensor that `base` will wrap after `lift`."""
         return twin(base)
 
     def write(self, base: Tensor, value: Tensor) -> None:
@@ -117,7 +118,7 @@ class Level:
         return tensor._inner
 
     def release(self, tensor: Tensor) -> Tensor:
-        """What a tensor that outlived this level stands for."""
+        """The lower tensor that replaces one of this level after the level has ended."""
         return tensor._inner
 
     def tape(self, create_graph: bool) -> Tape:

@@ -13,7 +13,7 @@ from opgrad_runtime.base.graph import Node
 from opgrad_runtime.base.roles import roles
 from opgrad_runtime.tensor.tensor import Tensor, describe, tensors_in, zeros_like
 from opgrad_runtime.tensor.unwrapping import current
-from opgrad_runtime.transforms import shortcuts
+from opgrad_runtime.transforms import quick
 from opgrad_runtime.transforms.gradient import GradLevel
 from opgrad_runtime.transforms.level import Level
 
@@ -23,14 +23,15 @@ if TYPE_CHECKING:
 
 
 class TangentLevel(Level):
-    """Tangents are replaced and never written, so several tensors may share one."""
+    """The level of forward mode. Tangents are never written to, so tensors may share one."""
 
     name = "forward mode"
-    shortcut = shortcuts.pushed
+    quick_apply = quick.apply_dual
 
     def __init__(self) -> None:
         super().__init__()
-        # The tape below saves payloads. These are their tangents, for a backward pass in here.
+        # Nodes below save arrays only. This keeps their tangents, for a backward pass in this
+        # level.
         self.saved_duals: dict[int, tuple[Any, Tensor]] = {}
 
     def _release(self) -> None:
@@ -176,7 +177,10 @@ class _DualTape(Tape):
 
 
 def _same_view(op: Operator, tangent: Any, args: Sequence[Any], shape: Any, dtype: Any) -> Any:
-    """A tangent is never written, so a batched one needs no link to its base, nor checks again."""
+    """Apply a view operator to a tangent.
+
+    As tangents are never written to, a batched one can skip the checks and the link to its base.
+    """
     level = tangent._tag.level
     if level is not None and level.size and tangent._tag.key == WRAPPED and not level.finished:
         return level.apply(op, (tangent, *args), shape, dtype)
@@ -198,7 +202,10 @@ def _push(
 def _transpose_backward(
     derivative: Derivative, primals: Sequence[Any], results: Sequence[Tensor], tangents: list[Any]
 ) -> Any:
-    """Backward is linear in its gradient, so pulling the tangents back through it pushes them."""
+    """Forward mode from the backward formulas.
+
+    They are linear in the cotangent, so their own reverse pass is the JVP.
+    """
     inputs = derivative.differentiable(primals)
     flat: list[Any] = []
     names: list[str] = []

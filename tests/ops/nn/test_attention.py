@@ -33,3 +33,11 @@ def test_large_attention_in_half_precision_has_the_gradient_of_single(rng):
         return opgrad.autograd.grad(result, query, seed)[0].float().numpy()
 
     assert_allclose(gradient(opgrad.float16), gradient(opgrad.float32), atol=2e-3)
+
+
+def test_half_attention_does_not_overflow_beside_a_mask_of_any_dtype():
+    query = opgrad.full((2, 4), 300.0, dtype=opgrad.float16)
+    value = opgrad.tensor([[1.0], [3.0]], dtype=opgrad.float16)
+    for mask in (None, opgrad.ones(2, 2).bool(), opgrad.zeros(2, 2).half(), opgrad.zeros(2, 2)):
+        result = F.scaled_dot_product_attention(query, query, value, mask)
+        assert (result.dtype, result.tolist()) == (opgrad.float16, [[2], [2]])

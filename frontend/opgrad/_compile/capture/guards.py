@@ -24,7 +24,7 @@ _VALUES = frozenset({*SIMPLE, bytes, range, EllipsisType, NotImplementedType, Si
 
 
 def metadata_of(tensor: Tensor) -> tuple[Any, ...] | None:
-    """All that a trace depends on, or None for a tensor that compiled code cannot take."""
+    """What a trace assumes of a tensor, or None if compiled code cannot take it."""
     if tensor._tag.key and current(tensor)._tag.key:
         return None
     data = tensor._data
@@ -69,7 +69,7 @@ def slot(descriptor: Any, owner: Any) -> Any:
 
 
 def cached_by(function: Any) -> list[Any]:
-    """The keys and results that an `lru_cache` holds, which only the collector is shown."""
+    """The keys and results that an `lru_cache` holds, found through the garbage collector."""
     held = [each for each in gc.get_referents(function) if each is not vars(function)]
     table = [each for each in held if type(each) is dict][-1]
     if function.cache_parameters()["maxsize"] is None:
@@ -139,7 +139,7 @@ class Guards:
             "def check(args, kwargs, tensors):",
             "    try:",
             *(f"        {statement}" for statement in body),
-            "    except Exception:",  # a path has come to lead nowhere
+            "    except Exception:",  # a guarded attribute or item no longer exists
             "        return None",
         ]
         exec(compile("\n".join(lines), "<opgrad.compile guards>", "exec"), self._scope)

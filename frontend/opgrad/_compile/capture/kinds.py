@@ -49,7 +49,7 @@ _WITHOUT_ATTRIBUTES = ("builtins", "abc", "typing", "collections.abc", "opgrad._
 
 
 def attributes_of(tensor: Tensor) -> dict[str, Any]:
-    """Those that the program has added."""
+    """The attributes that the program has added to an object."""
     return {key: each for key, each in vars(tensor).items() if not hasattr(Tensor, key)}
 
 

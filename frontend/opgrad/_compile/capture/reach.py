@@ -45,7 +45,7 @@ _GETTERS = ("get_", "is_", "are_")
 
 
 class UnguardableError(Exception):
-    """Its message completes "runs eagerly, because ..."."""
+    """State that no guard can check. The message completes "runs eagerly, because ..."."""
 
 
 class Reach:
@@ -220,7 +220,7 @@ class Reach:
         return name
 
     def _fixed(self, thing: Any) -> Callable[[str, Any], None] | None:
-        """How to follow an object that nothing else can stand for, or None if it is not one."""
+        """How to follow an object that is guarded by identity, or None for any other."""
         kind = type(thing)
         if issubclass(kind, type):
             return self._class
@@ -371,7 +371,8 @@ class Reach:
 
     def _instance(self, name: str, thing: Any) -> None:
         kind, guards = type(thing), self._guards
-        if kind.__module__ == "opgrad._compile.function":  # its traces are no state
+        # A compiled function's traces do not affect results.
+        if kind.__module__ == "opgrad._compile.function":
             self._fields(name, thing, ["_function"])
             return
         native = [base for base in kind.__mro__ if trust.is_native(base)]

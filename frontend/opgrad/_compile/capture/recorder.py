@@ -67,7 +67,7 @@ class Block:
 
 
 class Recorder:
-    """With `rehearsal`, random operators leave their generators as they were."""
+    """Builds the graph. With `rehearsal`, random operators leave their generators unchanged."""
 
     def __init__(self, rehearsal: bool = False) -> None:
         self.graph, self.rehearsal = Graph(), rehearsal

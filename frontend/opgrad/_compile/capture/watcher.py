@@ -36,7 +36,7 @@ class Watcher(Recorder):
         self._ignored: FrameType | None = None  # a running import or finaliser
 
     def run(self, call: Callable[[], Any]) -> Any:
-        """Make the call. A debugger's or profiler's own trace function rests meanwhile."""
+        """Make the call. A debugger's or profiler's trace function is suspended meanwhile."""
         self._attempt(self._reach.start)
         outer, hook = sys.gettrace(), self._on_call
         sys.settrace(hook)
@@ -92,7 +92,7 @@ class Watcher(Recorder):
             sys.settrace(hook)
 
     def _attempt(self, step: Callable[..., None], *args: Any) -> None:
-        """An object that resists inspection makes the function run eagerly, and not fail."""
+        """Run an inspection. If it raises, the function runs eagerly and does not fail."""
         if self.failure is None:
             try:
                 with Tracing(None):
@@ -117,7 +117,7 @@ class Watcher(Recorder):
                 self._codes[id(code)] = code, None
                 return None
             if not is_known and trust.is_standard(module):
-                return None  # opgrad calls it, for it would be known if a watched line named it
+                return None  # no watched line named it, so opgrad itself called it
             self._attempt(self._enter, code, is_known or trust.is_generated(module))
         return None if self._codes.get(id(code), (code, None))[1] is None else self._on_line
 

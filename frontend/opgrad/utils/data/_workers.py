@@ -61,7 +61,7 @@ class Workers:
 
     @contextlib.contextmanager
     def killed_on_error(self) -> Iterator[None]:
-        """An error or Ctrl-C can leave half a message in a pipe, so the workers cannot go on."""
+        """Kill the workers on an error or Ctrl-C, which can leave half a message in a pipe."""
         try:
             yield
         except BaseException:

@@ -43,7 +43,7 @@ class Arrays(ModuleType):
         )
 
     def assign_at(self, target: Any, indices: Any, values: Any) -> None:
-        """In CuPy's own assignment, the values for a repeated index race."""
+        """Assign so that a repeated index keeps its last value. In CuPy the values race."""
         _combine_at(self._cupy, None, target, indices, self._cupy.asarray(values))
 
     def assign(self, target: Any, source: Any) -> None:
@@ -184,7 +184,8 @@ class _RaisingLinalg:
 
     def __getattr__(self, name: str) -> Any:
         routine = getattr(self._linalg, name)
-        if isinstance(routine, type) or name in ("det", "slogdet"):  # a singular matrix has these
+        # These are defined for a singular matrix.
+        if isinstance(routine, type) or name in ("det", "slogdet"):
             return routine
 
         @functools.wraps(routine)

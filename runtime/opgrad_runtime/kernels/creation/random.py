@@ -54,7 +54,7 @@ def normal(xp: Any, size: Shape, dtype: DType | None, generator: Generator | Non
 
 
 def exponential(xp: Any, size: Shape, dtype: DType, generator: Generator | None) -> Any:
-    """Never 0, since callers divide by these and take their logarithm."""
+    """Exponential draws, never 0, since callers divide by these and take their logarithm."""
     draws = source_of(generator).standard_exponential(size, _drawn_as(dtype.dtype))
     return xp.asarray(np.maximum(draws, np.finfo(dtype.dtype).tiny), dtype.dtype)
 
@@ -76,7 +76,7 @@ def integers(
 
 
 def permutations(xp: Any, size: Shape, dtype: DType, generator: Generator | None) -> Any:
-    """An order of its own for each row."""
+    """An independent permutation for each row."""
     if len(size) == 1 and size[0] < 2**31 and fast.worthwhile(size[0]):
         order = random_loops.permutation(source_of(generator), size[0])
         return xp.asarray(order.astype(dtype.dtype))

@@ -77,7 +77,7 @@ def _pieces(flat: Any, ranks: int = 1) -> Iterator[slice]:
 
 
 def _addable(array: Any) -> Any:
-    """MPI adds neither bool nor float16."""
+    """The array in a dtype that MPI can add, which bool and float16 are not."""
     return array.astype(np.float32) if array.dtype in (np.bool_, np.float16) else array
 
 

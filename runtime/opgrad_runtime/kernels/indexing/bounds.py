@@ -6,7 +6,7 @@ from typing import Any
 
 
 class OutOfRangeError(IndexError, RuntimeError):
-    """It has both types, as PyTorch's varies with the operator and with the input's layout."""
+    """An index is out of range. It has both bases, since PyTorch raises either."""
 
 
 def check(xp: Any, index: Any, size: int, name: str = "index", wraps: bool = False) -> bool:

@@ -25,7 +25,7 @@ def _int64(index: Any) -> Any:
 
 @fast.inline
 def _part(block: int, size: int, start: int, stop: int) -> tuple[int, int]:
-    """The stretch of one block of `size` items that lies between two items of all blocks."""
+    """The part of a flat range of items that falls inside one block of `size` items."""
     return max(start - block * size, 0), min(stop - block * size, size)
 
 

@@ -25,7 +25,7 @@ class Term(NamedTuple):
     summed: tuple[int, ...]
 
 
-class Step(NamedTuple):
+class PairProduct(NamedTuple):
     """The product of two pending operands, which takes the place of the left one."""
 
     left: int
@@ -40,7 +40,7 @@ class Step(NamedTuple):
 
 class Plan(NamedTuple):
     terms: list[Term]
-    steps: list[Step]
+    steps: list[PairProduct]
     order: Shape
 
 
@@ -122,7 +122,9 @@ def _without_repeats(labels: Labels, shape: Shape) -> tuple[list[tuple[int, int]
     return diagonals, dict(dims)
 
 
-def _step(pending: list[dict[str, int]], output: Labels, i: int, j: int) -> tuple[Step, Labels]:
+def _step(
+    pending: list[dict[str, int]], output: Labels, i: int, j: int
+) -> tuple[PairProduct, Labels]:
     left, right = pending[i], pending[j]
     needed = set(output).union(*[each for k, each in enumerate(pending) if k not in (i, j)])
     batch = [label for label in left if label in right and label in needed]
@@ -143,10 +145,10 @@ def _step(pending: list[dict[str, int]], output: Labels, i: int, j: int) -> tupl
     left_layout = order(left, batch + rows + inner), merged(rows, inner)
     right_layout = order(right, batch + inner + columns), merged(inner, columns)
     shape = tuple(lengths[label] for label in kept)
-    return Step(i, j, *left_layout, *right_layout, bool(inner), shape), kept
+    return PairProduct(i, j, *left_layout, *right_layout, bool(inner), shape), kept
 
 
-def _cost(step: Step) -> tuple[int, int]:
+def _cost(step: PairProduct) -> tuple[int, int]:
     """Take first the product that shrinks the data most, and then the one with least work."""
     size = math.prod(step.shape)
     growth = size - math.prod(step.left_shape) - math.prod(step.right_shape)

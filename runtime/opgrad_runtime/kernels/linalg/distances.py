@@ -82,7 +82,10 @@ def _slopes(xp: Any, gaps: Any, distances: Any, p: float) -> Any:
 
 
 def _products_pay(xp: Any, x1: Any, x2: Any, p: float) -> bool:
-    """Matrix products are quicker, but cancel digits, which float64 has to spare for float32."""
+    """Whether to use matrix products.
+
+    They are quicker but cancel digits, so they suit float32 points worked on in float64.
+    """
     large = x1.size * x2.shape[1] >= _HOST_BLOCK and min(x1.shape[1], *x2.shape[1:]) >= 8
     suitable = large and p == 2 and x1.dtype == "float32"
     return bool(suitable and xp.isfinite(x1).all() and xp.isfinite(x2).all())

@@ -57,7 +57,7 @@ def _task(task: int, shares: int, points: int) -> tuple[int, int, int, int]:
 
 @fast.inline
 def _aligned_zeros(rows: int, columns: int, like: Any) -> Any:
-    """Vectors that straddle two cache lines take twice as long to load."""
+    """Zeros that start on a cache line. A vector across two lines takes twice as long to load."""
     flat = np.zeros(rows * columns + lanes.BYTES // like.itemsize, like.dtype)
     skip = -np.int64(flat.ctypes.data) % lanes.BYTES // like.itemsize
     return flat[skip : skip + rows * columns].reshape(rows, columns)
@@ -126,7 +126,7 @@ def _forward(name: str, term: Any, finish: Any) -> Any:
 
 
 def _backward(name: str, weight: Any, pull: Any) -> Any:
-    """A loop in which each pull, found once, goes to both points of its pair."""
+    """A loop that computes each pair's gradient once, and adds it to both of its points."""
 
     @fast.loop
     def weigh(grad: Any, distances: Any, i: int, j: int, count: int, weights: Any) -> None:

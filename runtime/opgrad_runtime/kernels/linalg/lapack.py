@@ -128,7 +128,7 @@ def _eigvalsh(matrix: Any, UPLO: str = "L") -> Any:
 
 
 def _eigh(matrix: Any, UPLO: str = "L") -> Any:
-    """Rounding can part equal values, which derivatives must recognise; double then decides."""
+    """As `eigh`. Near ties are redone in float64, since derivatives must recognise equal values."""
     values, vectors = _hermitian(matrix, UPLO)
     noise = 4 * len(values) ** 0.5 * np.finfo(values.dtype).eps * abs(values).max()
     if values.dtype == np.float32 and np.diff(values).min() <= noise:

@@ -9,7 +9,7 @@ import numpy as np
 
 _PADE = [math.comb(13, k) / math.perm(26, k) for k in range(14)]
 _PADE_REACH = 5.37  # the 1-norm up to which the [13/13] approximant is exact in float64
-_MOST_HALVINGS = 4  # each one that the norm asks for needlessly can cost a bit
+_MOST_HALVINGS = 4  # each needless halving can cost one bit of accuracy
 
 
 def _balanced_exponential(matrix: Any) -> Any:

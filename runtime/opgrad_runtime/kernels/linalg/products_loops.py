@@ -76,7 +76,10 @@ def _offsets(batch: Shape, own: Shape, strides: Shape) -> Any:
 
 
 def _part(first: int, last: int, *args: Any) -> None:
-    """The last argument keeps the plan's addresses valid, even if the caller is interrupted."""
+    """Run one thread's share.
+
+    The last argument keeps the arrays alive if Ctrl-C ends the caller.
+    """
     _products(first, last, *args[:-1], _scratch.block.view(args[3].dtype))
 
 

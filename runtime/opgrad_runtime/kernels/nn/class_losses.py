@@ -44,7 +44,7 @@ def _places(xp: Any, target: Any) -> tuple[Any, ...]:
 
 
 def _flat_places(xp: Any, matrix: Any, target: Any) -> Any:
-    """The same for a matrix, counted along its rows, which `take` reads sooner."""
+    """The flat position of each target's element in a matrix. `take` is faster than indexing."""
     return xp.arange(0, matrix.size, matrix.shape[1] or 1) + target
 
 

@@ -24,13 +24,13 @@ def _vector(values: Any, default: float, length: int, dtype: Any) -> Any:
 
 @fast.inline
 def _gap(value: Any, centre: Any) -> Any:
-    """Outside a loop that may reassociate, which could subtract after summing."""
+    """A subtraction, compiled apart so that reassociation cannot move it after the sum."""
     return value - centre
 
 
 @fast.inline
 def _stretch(start: int, length: int) -> Any:
-    """Unsigned positions need no test for a negative one, which would stop vectorisation."""
+    """A range of unsigned positions. Signed ones need a test that stops vectorisation."""
     return range(np.uint64(start), np.uint64(min(start + _STRETCH, length)))
 
 
@@ -47,7 +47,7 @@ def _total(row: Any) -> Any:
 
 @fast.loop
 def _wide_squares(row: Any, rough: Any) -> float:
-    """For a row whose squares overflow float32."""
+    """The sum of squares in float64, for a row whose squares overflow float32."""
     squares = 0.0
     for value in row:
         squares += np.float64(value - rough) ** 2
@@ -82,7 +82,7 @@ def _gradient_sums(row: Any, rough: Any, grad: Any, weight: Any) -> Any:
 
 @fast.inline
 def _moments(gaps: Any, squares: Any, count: int) -> tuple[float, float]:
-    """What the rough mean lacks, and the variance."""
+    """The correction to the rough mean, and the variance."""
     rest = gaps / count
     variance = squares / count - rest * rest
     return rest, 0.0 if variance < 0 else variance

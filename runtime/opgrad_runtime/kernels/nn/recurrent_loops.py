@@ -73,7 +73,7 @@ def _quarters(row: Any, size: int) -> tuple[Any, Any, Any, Any]:
 
 @fast.inline
 def _copy(source: Any, target: Any) -> None:
-    """Either may be padded."""
+    """Copy between two matrices, either of which may be padded."""
     for j in range(min(len(source), len(target))):
         target[j] = source[j]
 

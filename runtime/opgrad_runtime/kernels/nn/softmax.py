@@ -57,7 +57,8 @@ def attention_weights(xp: Any, scores: Any, bias: Any, scale: float) -> Any:
     top = peak(result, (result.ndim - 1,))
     result -= xp.where(top == -xp.inf, 0, top)
     xp.exp(result, result)
-    result /= xp.maximum(result.sum(-1, None, None, True), 1)  # the peak alone adds 1
+    # Only an all -inf row sums to less than 1.
+    result /= xp.maximum(result.sum(-1, None, None, True), 1)
     return result
 
 

@@ -86,7 +86,7 @@ def _peak(rows: Any, i: int) -> Any:
 
 @fast.inline
 def _below(value: Any, peak: Any, rest: Any) -> Any:
-    """Outside a loop that may reassociate, so that a large peak cannot swallow the rest."""
+    """Subtract the peak. It is compiled apart, as reassociation would cost digits."""
     return (value - peak) - rest
 
 

@@ -51,7 +51,7 @@ def _lies_before(probe: Any, value: Any, right: bool) -> Any:
 
 @fast.loop
 def _search(start: int, stop: int, rows: Any, values: Any, right: bool, out: Any) -> None:
-    """It takes no branch on the data, since half of those would be guessed wrong."""
+    """A binary search without branches, half of which the CPU would mispredict."""
     while start < stop:
         line, first = divmod(start, values.shape[1])
         span = slice(first, first + min(_SEARCHES, stop - start))

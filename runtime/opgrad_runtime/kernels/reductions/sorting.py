@@ -11,7 +11,7 @@ from opgrad_runtime.kernels.shape.shapes import key_along
 
 
 def argsort(xp: Any, array: Any, dim: int, descending: bool) -> Any:
-    """Equal elements keep their order, in either direction."""
+    """A stable argsort, ascending or descending."""
     if array.size >= QUICKSORT_SIZE and array.dtype.char in "fd":
         # The unstable sort is several times quicker, and without ties it gives the same order.
         order = xp.argsort(array, dim)

@@ -1,4 +1,4 @@
-"""Between the nested values of an `autograd.Function` and its flat tensors."""
+"""Converting between the nested values of an `autograd.Function` and its flat tensors."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from opgrad_ops import zeros
 from opgrad_runtime.tensor.tensor import Tensor
 
 
-class Layout:
+class TensorTree:
     """Where the tensors lie among arguments or outputs, and what they are like."""
 
     def __init__(self, values: Sequence[Any]) -> None:

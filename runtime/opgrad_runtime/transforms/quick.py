@@ -1,4 +1,4 @@
-"""Small pointwise calls on bare arrays, for the commonest stacks of levels over plain tensors.
+"""The quick tier of `vmap` and `jvp`: small pointwise calls, run directly on the arrays.
 
 Each checks all that it relies on, and returns None where it does not apply. The general rules then
 serve the call. That includes any error, which they report with its line.
@@ -26,7 +26,9 @@ _ndarray, _array, _prod = np.ndarray, np.array, math.prod
 _PADDING = [(slice(None), *(None,) * missing) for missing in range(65)]
 
 
-def batched(level: BatchLevel, op: Operator, args: Sequence[Any], shape: Shape, dtype: Any) -> Any:
+def apply_batched(
+    level: BatchLevel, op: Operator, args: Sequence[Any], shape: Shape, dtype: Any
+) -> Any:
     """`vmap` over plain tensors."""
     if level.size * _prod(shape) >= limits.large:
         return None
@@ -51,7 +53,7 @@ def batched(level: BatchLevel, op: Operator, args: Sequence[Any], shape: Shape, 
     return level.wrap(inner)
 
 
-def pushed(level: Level, op: Operator, args: Sequence[Any], shape: Shape, dtype: Any) -> Any:
+def apply_dual(level: Level, op: Operator, args: Sequence[Any], shape: Shape, dtype: Any) -> Any:
     """Forward mode over plain primals, whose tangents are plain or, as in `jacfwd`, batched."""
     own, pairs = level.tag, []
     batch: Any = None
@@ -65,7 +67,8 @@ def pushed(level: Level, op: Operator, args: Sequence[Any], shape: Shape, dtype:
                 if change is not None:
                     tag, missing = change._tag, 0
                     if tag.key:
-                        if tag.key != WRAPPED or not tag.level.size:  # only batches have one
+                        # Only a `vmap` level has a size.
+                        if tag.key != WRAPPED or not tag.level.size:
                             return None
                         if not (batch is None or batch is tag.level):
                             return None
