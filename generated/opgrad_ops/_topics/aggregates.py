@@ -1082,7 +1082,7 @@ def op_nanmean(
             _dtype, input = OP_nanmean.promote(input, requested=dtype)
     except Overridden:
         return OP_nanmean.overridden(op_nanmean, (input, dim, keepdim, dtype), out=out)
-    if input._data.dtype is FLOAT16 and _all_half((input, dim, keepdim, dtype)):
+    if input._data.dtype is FLOAT16 and _all_half(OP_nanmean, (input, dim, keepdim, dtype)):
         return _widened(OP_nanmean, (input, dim, keepdim, dtype))
     if OP_nanmean.detour:
         return _dispatch(OP_nanmean, (input, dim, keepdim, dtype), None, None)

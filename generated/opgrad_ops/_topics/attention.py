@@ -315,33 +315,44 @@ def op_nn_functional_scaled_dot_product_attention(
             op_nn_functional_scaled_dot_product_attention,
             (query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa)
         )
-    # ops/nn/attention/ops.yaml:34: builtins.min(query.ndim, key.ndim, value.ndim) >= 2 + enable_gqa
+    # ops/nn/attention/ops.yaml:35: builtins.min(query.ndim, key.ndim, value.ndim) >= 2 + enable_gqa
     if not builtins.min(query._data.ndim, key._data.ndim, value._data.ndim) >= 2 + enable_gqa:
         raise OP_nn_functional_scaled_dot_product_attention.refusal(
             "query, key and value need at least {} dimensions, got {}, {} and {}".format(
                 2 + enable_gqa, query.ndim, key.ndim, value.ndim
             )
         )
-    # ops/nn/attention/ops.yaml:37: query.shape[-1] == key.shape[-1]
+    # ops/nn/attention/ops.yaml:38: query.shape[-1] == key.shape[-1]
     if not query._data.shape[-1] == key._data.shape[-1]:
         raise OP_nn_functional_scaled_dot_product_attention.refusal(
             "the queries have {} features, but the keys {}".format(query.shape[-1], key.shape[-1])
         )
-    # ops/nn/attention/ops.yaml:39: key.shape[-2] == value.shape[-2]
+    # ops/nn/attention/ops.yaml:40: key.shape[-2] == value.shape[-2]
     if not key._data.shape[-2] == value._data.shape[-2]:
         raise OP_nn_functional_scaled_dot_product_attention.refusal(
             "there are {} keys for {} values".format(key.shape[-2], value.shape[-2])
         )
-    # ops/nn/attention/ops.yaml:40: attn_mask is None or attn_mask.dtype in (bool_, float32,
+    # ops/nn/attention/ops.yaml:41: attn_mask is None or attn_mask.dtype in (bool_, float32,
     #   query.dtype)
     if not (attn_mask is None or attn_mask.dtype in (NAMED["bool"], NAMED["float32"], query.dtype)):
         raise OP_nn_functional_scaled_dot_product_attention.refusal(
             "the mask must be bool, float32 or {}, got {}".format(query.dtype, attn_mask.dtype)
         )
-    # ops/nn/attention/ops.yaml:42: 0 <= dropout_p <= 1
+    # ops/nn/attention/ops.yaml:43: 0 <= dropout_p <= 1
     if not 0 <= dropout_p <= 1:
         raise OP_nn_functional_scaled_dot_product_attention.refusal(
             "dropout_p must be between 0 and 1, got {}".format(dropout_p)
+        )
+    if (
+        query._data.dtype is FLOAT16
+        and _all_half(
+            OP_nn_functional_scaled_dot_product_attention,
+            (query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa)
+        )
+    ):
+        return _widened(
+            OP_nn_functional_scaled_dot_product_attention,
+            (query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa)
         )
     if OP_nn_functional_scaled_dot_product_attention.detour:
         return _dispatch(
@@ -368,14 +379,13 @@ def composite_nn_functional_scaled_dot_product_attention(
     scale,
     enable_gqa,
 ):
-    # ops/nn/attention/ops.yaml:44: composite
+    # ops/nn/attention/ops.yaml:45: composite
     if enable_gqa:
         key, value = (
             helper_shared_heads(key, query._data.shape[-3]),
             helper_shared_heads(value, query._data.shape[-3])
         )
-    narrow_floats = query.dtype is NAMED["float16"]
-    scores = query.float() @ key.float().mT if narrow_floats else query @ key.mT
+    scores = query @ key.mT
     (queries, keys), bias = (scores.shape[-2:], None)
     if attn_mask is not None:
         shapes.expanded(attn_mask._data.shape, tuple(scores.shape))
@@ -394,7 +404,7 @@ def composite_nn_functional_scaled_dot_product_attention(
         )
     if scale is None:
         scale = builtins.max(query._data.shape[-1], 1) ** (-0.5)
-    weights = op__attention_weights(scores, bias, scale).to(value.dtype)
+    weights = op__attention_weights(scores, bias, scale)
     return (
         (topic_dropout.op_nn_functional_dropout(weights, dropout_p) if dropout_p else weights)
         @ value
@@ -420,7 +430,7 @@ OP_nn_functional_scaled_dot_product_attention = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_scaled_dot_product_attention, "ops/nn/attention/ops.yaml:44"
+            composite_nn_functional_scaled_dot_product_attention, "ops/nn/attention/ops.yaml:45"
         ),
     },
 )

@@ -885,7 +885,10 @@ def op_nn_functional_nll_loss(
         )
     if (
         input._data.dtype is FLOAT16
-        and _all_half((input, target, weight, size_average, ignore_index, reduce, reduction))
+        and _all_half(
+            OP_nn_functional_nll_loss,
+            (input, target, weight, size_average, ignore_index, reduce, reduction)
+        )
     ):
         return _widened(
             OP_nn_functional_nll_loss,
@@ -991,6 +994,7 @@ def op_nn_functional_cross_entropy(
     if (
         input._data.dtype is FLOAT16
         and _all_half(
+            OP_nn_functional_cross_entropy,
             (input, target, weight, size_average, ignore_index, reduce, reduction, label_smoothing)
         )
     ):

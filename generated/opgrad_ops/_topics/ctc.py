@@ -586,6 +586,7 @@ def op_nn_functional_ctc_loss(
     if (
         log_probs._data.dtype is FLOAT16
         and _all_half(
+            OP_nn_functional_ctc_loss,
             (log_probs, targets, input_lengths, target_lengths, blank, reduction, zero_infinity)
         )
     ):

@@ -307,7 +307,7 @@ def op__sum_rows(input: Tensor, picks: Tensor, groups: Tensor, count: int) -> Te
         OP__sum_rows.require("picks", picks, "index")
     if groups._data.dtype is not INT64:
         OP__sum_rows.require("groups", groups, "index")
-    if input._data.dtype is FLOAT16 and _all_half((input, picks, groups, count)):
+    if input._data.dtype is FLOAT16 and _all_half(OP__sum_rows, (input, picks, groups, count)):
         return _widened(OP__sum_rows, (input, picks, groups, count))
     try:
         _shape = shape__sum_rows(input, picks, groups, count)
@@ -612,7 +612,9 @@ def op__pooled_rows(
         scale_grad_by_freq = OP__pooled_rows.convert("scale_grad_by_freq", scale_grad_by_freq)
     if (
         weight._data.dtype is FLOAT16
-        and _all_half((weight, index, bags, shares, count, length, mode, scale_grad_by_freq))
+        and _all_half(
+            OP__pooled_rows, (weight, index, bags, shares, count, length, mode, scale_grad_by_freq)
+        )
     ):
         return _widened(
             OP__pooled_rows, (weight, index, bags, shares, count, length, mode, scale_grad_by_freq)

@@ -332,7 +332,7 @@ def op__scatter_sum(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
         OP__scatter_sum.require("index", index, "index")
     if not 0 <= dim < input._data.ndim:
         dim = OP__scatter_sum.wrap_dim("dim", dim, input._data.ndim)
-    if input._data.dtype is FLOAT16 and _all_half((input, dim, index, size)):
+    if input._data.dtype is FLOAT16 and _all_half(OP__scatter_sum, (input, dim, index, size)):
         return _widened(OP__scatter_sum, (input, dim, index, size))
     try:
         _shape = shape__scatter_sum(input, dim, index, size)
@@ -456,7 +456,10 @@ def op__scatter(input: Tensor, dim: int, index: Tensor, src: Tensor, accumulate:
         dim = OP__scatter.wrap_dim("dim", dim, input._data.ndim)
     if not input._data.ndim:
         return OP__scatter.on_one_element((input, dim, index, src, accumulate))
-    if input._data.dtype is FLOAT16 and _all_half((input, dim, index, src, accumulate)):
+    if (
+        input._data.dtype is FLOAT16
+        and _all_half(OP__scatter, (input, dim, index, src, accumulate))
+    ):
         return _widened(OP__scatter, (input, dim, index, src, accumulate))
     _shape = input._data.shape
     if input._tag.key or index._tag.key or src._tag.key or OP__scatter.detour:
@@ -1447,7 +1450,10 @@ def op_scatter_reduce(
         raise OP_scatter_reduce.refusal(
             "`reduce` must be sum, prod, mean, amax or amin, got {}".format(reduce)
         )
-    if input._data.dtype is FLOAT16 and _all_half((input, dim, index, src, reduce, include_self)):
+    if (
+        input._data.dtype is FLOAT16
+        and _all_half(OP_scatter_reduce, (input, dim, index, src, reduce, include_self))
+    ):
         return _widened(OP_scatter_reduce, (input, dim, index, src, reduce, include_self))
     if OP_scatter_reduce.detour:
         return _dispatch(

@@ -751,7 +751,12 @@ def op_nn_functional_grid_sample(
                 tuple(grid.shape), tuple(input.shape)
             )
         )
-    if input._data.dtype is FLOAT16 and _all_half((input, grid, mode, padding_mode, align_corners)):
+    if (
+        input._data.dtype is FLOAT16
+        and _all_half(
+            OP_nn_functional_grid_sample, (input, grid, mode, padding_mode, align_corners)
+        )
+    ):
         return _widened(
             OP_nn_functional_grid_sample, (input, grid, mode, padding_mode, align_corners)
         )

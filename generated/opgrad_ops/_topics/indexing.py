@@ -508,7 +508,10 @@ def op__index_put(
     ):
         _dtype, input, values = OP__index_put.promote(input, values)
     OP__index_put.require("indices", indices, "index")
-    if input._data.dtype is FLOAT16 and _all_half((input, indices, values, accumulate, name)):
+    if (
+        input._data.dtype is FLOAT16
+        and _all_half(OP__index_put, (input, indices, values, accumulate, name))
+    ):
         return _widened(OP__index_put, (input, indices, values, accumulate, name))
     try:
         _shape = shape__index_put(input, indices, values, accumulate, name)
@@ -739,7 +742,7 @@ def op__index_sum(input: Tensor, indices: Sequence[Tensor], size: Sequence[int])
     size = OP__index_sum.convert("size", size)
     _dtype = input._data.dtype
     OP__index_sum.require("indices", indices, "index")
-    if input._data.dtype is FLOAT16 and _all_half((input, indices, size)):
+    if input._data.dtype is FLOAT16 and _all_half(OP__index_sum, (input, indices, size)):
         return _widened(OP__index_sum, (input, indices, size))
     try:
         _shape = shape__index_sum(input, indices, size)

@@ -183,7 +183,7 @@ def op__var(
     dim = OP__var.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(_range(input._data.ndim))
     if not input._data.ndim:
         return OP__var.on_one_element((input, dim, keepdim, correction))
-    if input._data.dtype is FLOAT16 and _all_half((input, dim, keepdim, correction)):
+    if input._data.dtype is FLOAT16 and _all_half(OP__var, (input, dim, keepdim, correction)):
         return _widened(OP__var, (input, dim, keepdim, correction))
     _shape = _reduced_shape(input._data.shape, dim, keepdim)
     _dtype = _real_of(_dtype)
@@ -315,7 +315,7 @@ def op__std(
     dim = OP__std.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(_range(input._data.ndim))
     if not input._data.ndim:
         return OP__std.on_one_element((input, dim, keepdim, correction))
-    if input._data.dtype is FLOAT16 and _all_half((input, dim, keepdim, correction)):
+    if input._data.dtype is FLOAT16 and _all_half(OP__std, (input, dim, keepdim, correction)):
         return _widened(OP__std, (input, dim, keepdim, correction))
     _shape = _reduced_shape(input._data.shape, dim, keepdim)
     _dtype = _real_of(_dtype)
@@ -929,7 +929,7 @@ def op_cov(
     # ops/reductions/moments/ops.yaml:105: aweights is None or aweights.is_floating_point()
     if not (aweights is None or aweights.is_floating_point()):
         raise OP_cov.refusal("`aweights` must be floating")
-    if input._data.dtype is FLOAT16 and _all_half((input, correction, fweights, aweights)):
+    if input._data.dtype is FLOAT16 and _all_half(OP_cov, (input, correction, fweights, aweights)):
         return _widened(OP_cov, (input, correction, fweights, aweights))
     if OP_cov.detour:
         return _dispatch(OP_cov, (input, correction, fweights, aweights), None, None)
@@ -995,7 +995,7 @@ def op_corrcoef(input: Tensor) -> Tensor:
             input = OP_corrcoef.convert("input", input)
     except Overridden:
         return OP_corrcoef.overridden(op_corrcoef, (input,))
-    if input._data.dtype is FLOAT16 and _all_half((input,)):
+    if input._data.dtype is FLOAT16 and _all_half(OP_corrcoef, (input,)):
         return _widened(OP_corrcoef, (input,))
     if OP_corrcoef.detour:
         return _dispatch(OP_corrcoef, (input,), None, None)

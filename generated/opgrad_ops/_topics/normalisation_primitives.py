@@ -164,7 +164,10 @@ def op__layer_norm(
         _dtype, input = OP__layer_norm.promote(input)
     weight = OP__layer_norm.follow("weight", weight, _dtype)
     bias = OP__layer_norm.follow("bias", bias, _dtype)
-    if input._data.dtype is FLOAT16 and _all_half((input, weight, bias, eps, centre)):
+    if (
+        input._data.dtype is FLOAT16
+        and _all_half(OP__layer_norm, (input, weight, bias, eps, centre))
+    ):
         return _widened(OP__layer_norm, (input, weight, bias, eps, centre))
     try:
         _shape = shape__layer_norm(
@@ -353,7 +356,10 @@ def op__layer_norm_backward(
         and (weight is None or (_type(weight) in _plain_types and weight._data.dtype is _dtype))
     ):
         _dtype, change, input, weight = OP__layer_norm_backward.promote(change, input, weight)
-    if change._data.dtype is FLOAT16 and _all_half((change, input, weight, eps, centre)):
+    if (
+        change._data.dtype is FLOAT16
+        and _all_half(OP__layer_norm_backward, (change, input, weight, eps, centre))
+    ):
         return _widened(OP__layer_norm_backward, (change, input, weight, eps, centre))
     try:
         _shape = shape__layer_norm_backward(change, input, weight, eps, centre)
@@ -427,7 +433,7 @@ def op__batch_norm(
         _dtype, input = OP__batch_norm.promote(input)
     weight = OP__batch_norm.follow("weight", weight, _dtype)
     bias = OP__batch_norm.follow("bias", bias, _dtype)
-    if input._data.dtype is FLOAT16 and _all_half((input, weight, bias, eps)):
+    if input._data.dtype is FLOAT16 and _all_half(OP__batch_norm, (input, weight, bias, eps)):
         return _widened(OP__batch_norm, (input, weight, bias, eps))
     try:
         _shape = shape__batch_norm(input, weight, bias, eps)
@@ -585,7 +591,10 @@ def op__batch_norm_backward(
         and (weight is None or (_type(weight) in _plain_types and weight._data.dtype is _dtype))
     ):
         _dtype, change, input, weight = OP__batch_norm_backward.promote(change, input, weight)
-    if change._data.dtype is FLOAT16 and _all_half((change, input, weight, eps)):
+    if (
+        change._data.dtype is FLOAT16
+        and _all_half(OP__batch_norm_backward, (change, input, weight, eps))
+    ):
         return _widened(OP__batch_norm_backward, (change, input, weight, eps))
     try:
         _shape = shape__batch_norm_backward(change, input, weight, eps)
@@ -661,7 +670,10 @@ def op__channel_affine(
     centre = OP__channel_affine.follow("centre", centre, _dtype)
     scale = OP__channel_affine.follow("scale", scale, _dtype)
     shift = OP__channel_affine.follow("shift", shift, _dtype)
-    if input._data.dtype is FLOAT16 and _all_half((input, centre, scale, shift)):
+    if (
+        input._data.dtype is FLOAT16
+        and _all_half(OP__channel_affine, (input, centre, scale, shift))
+    ):
         return _widened(OP__channel_affine, (input, centre, scale, shift))
     try:
         _shape = shape__channel_affine(input, centre, scale, shift)
@@ -867,7 +879,10 @@ def op__channel_affine_backward(
         _dtype, change, input, centre, scale = OP__channel_affine_backward.promote(
             change, input, centre, scale
         )
-    if change._data.dtype is FLOAT16 and _all_half((change, input, centre, scale)):
+    if (
+        change._data.dtype is FLOAT16
+        and _all_half(OP__channel_affine_backward, (change, input, centre, scale))
+    ):
         return _widened(OP__channel_affine_backward, (change, input, centre, scale))
     try:
         _shape = shape__channel_affine_backward(change, input, centre, scale)

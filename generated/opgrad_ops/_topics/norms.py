@@ -800,7 +800,7 @@ def op_nn_functional_normalize(
         return OP_nn_functional_normalize.overridden(
             op_nn_functional_normalize, (input, p, dim, eps), out=out
         )
-    if input._data.dtype is FLOAT16 and _all_half((input, p, dim, eps)):
+    if input._data.dtype is FLOAT16 and _all_half(OP_nn_functional_normalize, (input, p, dim, eps)):
         return _widened(OP_nn_functional_normalize, (input, p, dim, eps))
     if OP_nn_functional_normalize.detour:
         return _dispatch(OP_nn_functional_normalize, (input, p, dim, eps), None, None)
@@ -864,7 +864,10 @@ def op_nn_functional_cosine_similarity(
         raise OP_nn_functional_cosine_similarity.refusal(
             "`eps` must be at least 0, got {}".format(eps)
         )
-    if x1._data.dtype is FLOAT16 and _all_half((x1, x2, dim, eps)):
+    if (
+        x1._data.dtype is FLOAT16
+        and _all_half(OP_nn_functional_cosine_similarity, (x1, x2, dim, eps))
+    ):
         return _widened(OP_nn_functional_cosine_similarity, (x1, x2, dim, eps))
     if OP_nn_functional_cosine_similarity.detour:
         return _dispatch(OP_nn_functional_cosine_similarity, (x1, x2, dim, eps), None, None)

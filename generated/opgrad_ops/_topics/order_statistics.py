@@ -545,7 +545,7 @@ def op__median(input: Tensor, skip_nan: bool) -> Tensor:
         and (_dtype := input._data.dtype) in OP__median.dtypes
     ):
         _dtype, input = OP__median.promote(input)
-    if input._data.dtype is FLOAT16 and _all_half((input, skip_nan)):
+    if input._data.dtype is FLOAT16 and _all_half(OP__median, (input, skip_nan)):
         return _widened(OP__median, (input, skip_nan))
     try:
         _shape = shape__median(input._data.shape)

@@ -1607,7 +1607,9 @@ def op_nn_functional_kl_div(
         )
     if (
         input._data.dtype is FLOAT16
-        and _all_half((input, target, size_average, reduce, reduction, log_target))
+        and _all_half(
+            OP_nn_functional_kl_div, (input, target, size_average, reduce, reduction, log_target)
+        )
     ):
         return _widened(
             OP_nn_functional_kl_div, (input, target, size_average, reduce, reduction, log_target)

@@ -558,7 +558,7 @@ def op_amax(
         )
     if not input._data.ndim:
         return OP_amax.on_one_element((input, dim, keepdim))
-    if input._data.dtype is FLOAT16 and _all_half((input, dim, keepdim)):
+    if input._data.dtype is FLOAT16 and _all_half(OP_amax, (input, dim, keepdim)):
         return _widened(OP_amax, (input, dim, keepdim))
     _shape = _reduced_shape(input._data.shape, dim, keepdim)
     if input._tag.key or OP_amax.detour:
@@ -699,7 +699,7 @@ def op_amin(
         )
     if not input._data.ndim:
         return OP_amin.on_one_element((input, dim, keepdim))
-    if input._data.dtype is FLOAT16 and _all_half((input, dim, keepdim)):
+    if input._data.dtype is FLOAT16 and _all_half(OP_amin, (input, dim, keepdim)):
         return _widened(OP_amin, (input, dim, keepdim))
     _shape = _reduced_shape(input._data.shape, dim, keepdim)
     if input._tag.key or OP_amin.detour:

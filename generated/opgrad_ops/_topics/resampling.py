@@ -330,7 +330,7 @@ def op__fold_borders(input: Tensor, pad: Sequence[int], mode: str) -> Tensor:
         and (_dtype := input._data.dtype) in OP__fold_borders.dtypes
     ):
         _dtype, input = OP__fold_borders.promote(input)
-    if input._data.dtype is FLOAT16 and _all_half((input, pad, mode)):
+    if input._data.dtype is FLOAT16 and _all_half(OP__fold_borders, (input, pad, mode)):
         return _widened(OP__fold_borders, (input, pad, mode))
     try:
         _shape = shape__fold_borders(input, pad, mode)

@@ -642,7 +642,7 @@ def op_logcumsumexp(input: Tensor, dim: int, *, out: Any = None) -> Tensor:
         dim = OP_logcumsumexp.wrap_dim("dim", dim, input._data.ndim)
     if not input._data.ndim:
         return OP_logcumsumexp.on_one_element((input, dim))
-    if input._data.dtype is FLOAT16 and _all_half((input, dim)):
+    if input._data.dtype is FLOAT16 and _all_half(OP_logcumsumexp, (input, dim)):
         return _widened(OP_logcumsumexp, (input, dim))
     _shape = input._data.shape
     if input._tag.key or OP_logcumsumexp.detour:

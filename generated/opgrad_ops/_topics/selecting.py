@@ -272,7 +272,7 @@ def op__index_total(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
         OP__index_total.require("index", index, "index")
     if not 0 <= dim < input._data.ndim:
         dim = OP__index_total.wrap_dim("dim", dim, input._data.ndim)
-    if input._data.dtype is FLOAT16 and _all_half((input, dim, index, size)):
+    if input._data.dtype is FLOAT16 and _all_half(OP__index_total, (input, dim, index, size)):
         return _widened(OP__index_total, (input, dim, index, size))
     try:
         _shape = shape__index_total(input, dim, index, size)
@@ -397,7 +397,7 @@ def op__index_add(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Ten
         OP__index_add.require("index", index, "index")
     if not 0 <= dim < input._data.ndim:
         dim = OP__index_add.wrap_dim("dim", dim, input._data.ndim)
-    if input._data.dtype is FLOAT16 and _all_half((input, dim, index, source)):
+    if input._data.dtype is FLOAT16 and _all_half(OP__index_add, (input, dim, index, source)):
         return _widened(OP__index_add, (input, dim, index, source))
     try:
         _shape = shape__index_add(input, dim, index, source)
@@ -999,7 +999,7 @@ def op_index_reduce(
         )
     if (
         input._data.dtype is FLOAT16
-        and _all_half((input, dim, index, source, reduce, include_self))
+        and _all_half(OP_index_reduce, (input, dim, index, source, reduce, include_self))
     ):
         return _widened(OP_index_reduce, (input, dim, index, source, reduce, include_self))
     if OP_index_reduce.detour:

@@ -129,7 +129,7 @@ def op_softmax(input: Tensor, dim: int, dtype: DType | None = None, *, out: Any 
         dim = OP_softmax.wrap_dim("dim", dim, input._data.ndim)
     if not input._data.ndim:
         return OP_softmax.on_one_element((input, dim, dtype))
-    if input._data.dtype is FLOAT16 and _all_half((input, dim, dtype)):
+    if input._data.dtype is FLOAT16 and _all_half(OP_softmax, (input, dim, dtype)):
         return _widened(OP_softmax, (input, dim, dtype))
     _shape = input._data.shape
     if input._tag.key or OP_softmax.detour:
@@ -246,7 +246,7 @@ def op_log_softmax(
         dim = OP_log_softmax.wrap_dim("dim", dim, input._data.ndim)
     if not input._data.ndim:
         return OP_log_softmax.on_one_element((input, dim, dtype))
-    if input._data.dtype is FLOAT16 and _all_half((input, dim, dtype)):
+    if input._data.dtype is FLOAT16 and _all_half(OP_log_softmax, (input, dim, dtype)):
         return _widened(OP_log_softmax, (input, dim, dtype))
     _shape = input._data.shape
     if input._tag.key or OP_log_softmax.detour:
