@@ -147,7 +147,8 @@ class _NumberBytes(bytes):
 
 def saved_number(payload: Any) -> Tensor | None:
     """The tensor that `operand` made of a number, given its array; None for any other value."""
-    if type(payload) is not np.ndarray or type(payload.base) is not _NumberBytes:
+    base: object = payload.base if type(payload) is np.ndarray else None
+    if type(base) is not _NumberBytes:
         return None
     tensor = wrap(payload)
     tensor._number = payload.item()
