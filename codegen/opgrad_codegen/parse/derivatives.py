@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from opgrad_codegen.parse.diagnostics import Mistake, Report
 from opgrad_codegen.parse.model import (
+    DERIVED,
     NON_DIFFERENTIABLE,
     NOT_IMPLEMENTED,
     DerivativeEntry,
@@ -20,7 +21,7 @@ from opgrad_codegen.parse.nodes import (
 )
 
 FIELDS = ("partials", "backward", "forward", "add_into", "constant_results")
-WHOLE_ENTRIES = ("composite", NON_DIFFERENTIABLE, NOT_IMPLEMENTED)
+WHOLE_ENTRIES = ("composite", DERIVED, NON_DIFFERENTIABLE, NOT_IMPLEMENTED)
 
 
 def parse_derivative(name: Text, value: YamlNode, report: Report) -> DerivativeEntry:

@@ -18,6 +18,7 @@ NUMBERS = ("none", "last", "not_all")
 ARGUMENT_DTYPES = ("bool", "index", "any", "follow")
 METHODS_ONLY = "Tensor"  # the namespace of operators that are not functions
 NON_DIFFERENTIABLE, NOT_IMPLEMENTED = "non_differentiable", "not_implemented"
+DERIVED = "derived"
 
 
 @dataclass(frozen=True)
@@ -140,7 +141,7 @@ class Formulas:
 @dataclass(frozen=True)
 class DerivativeEntry:
     origin: Origin
-    whole: str | None = None  # `composite`, `non_differentiable` or `not_implemented`
+    whole: str | None = None  # `composite`, `derived`, `non_differentiable` or `not_implemented`
     partials: Formulas | None = None
     backward: Formulas | None = None
     forward: Formulas | Text | None = None

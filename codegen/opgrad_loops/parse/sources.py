@@ -8,15 +8,20 @@ from __future__ import annotations
 
 import ast
 import builtins
+import functools
+import importlib
 import itertools
+import math
 import sys
 import traceback
 import types
 from collections import ChainMap
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from opgrad_loops.form.program import Line
 from opgrad_loops.parse.errors import KernelError
@@ -32,6 +37,21 @@ class Function:
     file: str
     scope: Mapping[str, Any]
     defaults: Mapping[str, Any]
+
+
+class Import(NamedTuple):
+    module: str
+    alias: str | None
+    is_local: bool  # whether it lies beside the YAML
+
+
+class Snippet(NamedTuple):
+    """A kernel as the YAML has it: an expression, or statements that return."""
+
+    text: str
+    file: str
+    line: int
+    imports: tuple[Import, ...] = ()
 
 
 class _Ignored:
@@ -52,12 +72,37 @@ class _Ignored:
 
 
 class Sources:
-    """The modules under `folder`. Lines are named by their paths from there."""
+    """The modules under `folder`. Lines are named by their paths from there.
 
-    def __init__(self, folder: Path) -> None:
+    `homes` has the file or package of each top module that is not in `folder` itself.
+    """
+
+    def __init__(self, folder: Path, homes: Mapping[str, Path] | None = None) -> None:
+        self._homes = homes or {}
         self._folder, self._prefix = folder, f"_opgrad_kernels_{next(_numbers)}"
         self._modules: dict[Path, types.ModuleType] = {}
         self._trees: dict[str, ast.Module] = {}
+
+    def snippet(self, code: Snippet, names: Sequence[str]) -> Function:
+        """The code as a function of `names`."""
+        scope: dict[str, Any] = {"np": np, "xp": np, "math": math}
+        for name, alias, is_local in code.imports:
+            root = name.partition(".")[0]
+            load: Callable[[str], Any] = importlib.import_module
+            if is_local:
+                start = self._homes[root].parent if root in self._homes else self._folder
+                load = functools.partial(self.imported, start)
+            elif root == "numba":
+                load = lambda _: _Ignored()  # noqa: E731
+            module = load(name)
+            scope[alias or root] = module if alias else load(root)
+        body = ast.increment_lineno(ast.parse(code.text), code.line - 1).body
+        if isinstance(last := body[-1], ast.Expr) and len(body) == 1:
+            body = [ast.copy_location(ast.Return(last.value), last)]
+        tree = ast.parse(f"def kernel({', '.join(names)}): pass").body[0]
+        assert isinstance(tree, ast.FunctionDef)
+        tree.body, tree.lineno = body, code.line
+        return Function(tree, code.file, scope, {})
 
     def module(self, path: Path) -> types.ModuleType:
         """`path` is a package's folder, or a file without its suffix."""
@@ -88,11 +133,14 @@ class Sources:
         return found
 
     def _run(self, file: Path, module: types.ModuleType) -> None:
-        tree = self._trees[str(file)] = ast.parse(file.read_bytes(), str(file))
         try:
+            tree = self._trees[str(file)] = ast.parse(file.read_bytes(), str(file))
             exec(compile(tree, str(file), "exec", dont_inherit=True), vars(module))
         except KernelError:
             raise
+        except SyntaxError as error:
+            line = Line(self._named(str(file)), error.lineno or 1)
+            raise KernelError(line, f"not valid Python: {error.msg}") from None
         except Exception as error:
             frames = traceback.extract_tb(error.__traceback__)
             number = [each.lineno for each in frames if each.filename == str(file)][-1:] or [1]
@@ -108,7 +156,8 @@ class Sources:
         start = Path(scope["__file__"]).parents[level - 1]
         found, home = self.imported(start, name), start.joinpath(*name.split("."))
         for each in names or ():
-            if each != "*" and not hasattr(found, each) and home.is_dir():
+            is_module = (home / each).is_dir() or (home / f"{each}.py").is_file()
+            if is_module and not hasattr(found, each):
                 setattr(found, each, self.module(home / each))
         return found
 

@@ -24,6 +24,7 @@ class Roles:
     pairs_from_complex: _Role  # (tensor)
     put: _Role  # (tensor, flat positions, values)
     reshape: _Role  # (tensor, shape)
+    run_loops: _Role  # (tensors, LoopCall, DType)
     slice: _Role  # (tensor, basic index)
     stack: _Role  # (tensors)
     sum: _Role  # (tensor, dims, keepdim)

@@ -73,6 +73,8 @@ class Operator(Checks):
     path records it; the dispatcher differentiates through the composite.
     """
 
+    # What `vmap` does without a rule, if that is not a loop in Python.
+    over_samples: Callable[..., Any] | None = None
     # The part of `detour` that all operators share, even those not yet loaded.
     diversions: int = False  # Python tests False quicker than 0
     overrides = 0  # counts calls of `override` and `withdraw`, each of which outdates traces

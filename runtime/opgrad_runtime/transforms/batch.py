@@ -69,7 +69,7 @@ class BatchLevel(Level):
         except Exception as error:
             raise op.blame(error) from error.__cause__
         if result is NotImplemented:
-            result = batching.loop(self, op, args, shape, dtype)
+            result = (op.over_samples or batching.loop)(self, op, args, shape, dtype)
         if isinstance(result, Tensor):
             return self.wrap(result) if shape is None else self._checked(op, result, shape)
         shapes = shape or [None] * len(result)

@@ -1,0 +1,1 @@
+"""Operators whose derivatives the loop compiler derives from their kernels."""
