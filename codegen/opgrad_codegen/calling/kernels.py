@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from opgrad_codegen.calling.shapes import ShapePlan
 from opgrad_codegen.parse.diagnostics import Mistake, Origin
-from opgrad_codegen.parse.model import NOT_IMPLEMENTED, Declaration, DerivativeEntry
+from opgrad_codegen.parse.model import DERIVED, NOT_IMPLEMENTED, Declaration, DerivativeEntry
 from opgrad_codegen.parse.nodes import Text
 from opgrad_codegen.resolve import syntax
 from opgrad_codegen.resolve.access import call_with
@@ -65,7 +65,11 @@ def plan_kernels(
         functions.append(function)
         found.update(dict.fromkeys(keys, _Registration(function.name, code.origin, option)))
 
+    is_derived = entry is not None and entry.whole == DERIVED
     for key, code in declaration.kernels.items():
+        if is_derived:
+            found[CPU.name] = _Registration(f"KERNEL_{stem}", code.origin, "on_payloads=True")
+            continue
         is_cpu = key == (CPU.name if CPU.name in declaration.kernels else "")
         name = f"kernel_{stem}" if is_cpu else f"{key or 'default'}_kernel_{stem}"
         takes_arrays = not key or key in BACKENDS

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 from opgrad_codegen.parse.diagnostics import Mistake
@@ -52,6 +52,7 @@ class ShapePlan:
     function: Function | None = None  # from an expression
     arguments: Sequence[str] = ()  # for the function of a pattern or an expression
     has_leading: bool = False  # whether a pattern has `...`
+    dimensions: Mapping[str, Sequence[int | str]] = field(default_factory=dict)  # of a pattern
 
     @property
     def is_known(self) -> bool:
@@ -105,7 +106,7 @@ def plan_shape(context: Context, declaration: Declaration) -> ShapePlan:
         results=shapes,
         is_cached=all(each.kind in ("int", "bool", "str") for each in options),
     )
-    return ShapePlan(of_pattern=pattern, arguments=given, has_leading="..." in letters)
+    return ShapePlan(of_pattern=pattern, arguments=given, has_leading="..." in letters, dimensions=arguments)
 
 
 def _of_family(declaration: Declaration) -> FamilyShape | None:

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,7 @@ from opgrad_loops.form.formulas import Formulas
 from opgrad_loops.form.program import BOOL, FLOAT, INT
 from opgrad_loops.parse.errors import KernelError
 from opgrad_loops.parse.kernel import ArrayType, Signature, parse
-from opgrad_loops.parse.sources import Import, Snippet, Sources
+from opgrad_loops.parse.sources import Snippet, Sources
 from opgrad_runtime.base.schema import REQUIRED
 
 _NUMBERS = {"int": INT, "float": FLOAT, "bool": BOOL}
@@ -28,24 +27,10 @@ _RANKS = (1, 2, 0, 3)  # to try, for an argument whose rank is not declared
 _MOST_TRIED = 40
 
 
-@dataclass(frozen=True)
-class DerivedPlan:
-    origin: str
-    input_names: tuple[str, ...]
-    results: tuple[int, ...]
-    snippet: Snippet
-
-
-def plan_derived(
-    context: Context,
-    declaration: Declaration,
-    entry: DerivativeEntry,
-    inputs: Sequence[str],
-    results: tuple[int, ...],
-) -> DerivedPlan:
+def snippet_of(context: Context, declaration: Declaration, entry: DerivativeEntry) -> Snippet:
     code, name = declaration.kernels.get(""), declaration.full_name
     if code is None or len(declaration.kernels) > 1 or declaration.composite or declaration.large:
-        raise Mistake(entry.origin, f"`derived` needs {name} to have one kernel, and nothing beside")
+        raise Mistake(entry.origin, f"`derived` needs {name} to have one kernel, and nothing else")
     for field in ("complex", "random", "effects"):
         if getattr(declaration, field):
             raise Mistake(entry.origin, f"`derived` cannot serve an operator with `{field}: true`")
@@ -54,38 +39,34 @@ def plan_derived(
     read = syntax.names_read(syntax.function_body(code))
     library, topic = context.table.library, context.topic
     imports = tuple(
-        Import(str(x.module), x.alias, local_module(library, topic, x.module.split(".")[0]) is not None)
+        (str(x.module), x.alias, local_module(library, topic, x.module.split(".")[0]) is not None)
         for x in topic.imports
         if x.bound in read
     )
-    snippet = Snippet(str(code), code.origin.file, code.origin.line, imports)
-    return DerivedPlan(str(entry.origin), tuple(inputs), results, snippet)
+    return Snippet(str(code), code.origin.file, code.origin.line, imports)
 
 
 def check_kernel(
     context: Context,
     declaration: Declaration,
-    plan: DerivedPlan,
+    snippet: Snippet,
     shapes: Mapping[str, Sequence[int | str]],
     formulas: Formulas,
 ) -> None:
-    """`shapes` are the arguments' patterns. An error that other types might mend is left to the call."""
-    library, errors = context.table.library, list[KernelError]()
-    homes = {
-        each.module.split(".")[0]: local_module(library, context.topic, each.module.split(".")[0])
-        for each in plan.snippet.imports
-    }
+    """`shapes` are the arguments' patterns. What other types might mend is left to the call."""
+    library = context.table.library
+    roots = [module.partition(".")[0] for module, _, _ in snippet.imports]
+    homes = {root: local_module(library, context.topic, root) for root in roots}
     sources = Sources(library.folder, {root: path for root, path in homes.items() if path})
     choices = [list(_types(declaration, each, shapes)) for each in declaration.schema.arguments]
     is_settled = all(len(each) == 1 for each in choices)
     results = (None,) * len(declaration.schema.results)
     for kinds in itertools.islice(itertools.product(*choices), _MOST_TRIED):
         try:
-            function = sources.snippet(plan.snippet, list(declaration.schema.by_name))
+            function = sources.snippet(snippet, list(declaration.schema.by_name))
             parse(function, Signature(kinds, results), sources, formulas)
             return
         except KernelError as error:
-            errors.append(error)
             if is_settled or not error.depends_on_types:
                 raise _as_mistake(library.folder, error) from None
 

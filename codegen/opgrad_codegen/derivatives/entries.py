@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from opgrad_codegen.derivatives.derived import snippet_of
 from opgrad_codegen.derivatives.gradients import Backward, BackwardPlanner
 from opgrad_codegen.derivatives.tangents import ArrayDual, Tangent, TangentPlanner
 from opgrad_codegen.parse.diagnostics import Mistake
 from opgrad_codegen.parse.model import (
+    DERIVED,
     NON_DIFFERENTIABLE,
     NOT_IMPLEMENTED,
     Declaration,
@@ -16,6 +18,7 @@ from opgrad_codegen.parse.model import (
     Formulas,
 )
 from opgrad_codegen.resolve.translate import Context
+from opgrad_loops.parse.sources import Snippet
 from opgrad_runtime.base.dtypes import NAMED
 from opgrad_runtime.base.schema import Argument, did_you_mean
 
@@ -26,10 +29,11 @@ class DerivativePlan:
     inputs: Sequence[Argument]
     results: tuple[int, ...]  # the positions of the differentiable ones
     origins: dict[str, str] = field(default_factory=dict)  # the line of each input's formula
-    backward: Backward | None = None  # None if the entry is `not_implemented`
+    backward: Backward | None = None  # None if the entry is `not_implemented` or `derived`
     tangent: Tangent | None = None
     array_dual: ArrayDual | None = None
     program: Sequence[str] | None = None  # the arguments of its scalar program
+    snippet: Snippet | None = None  # the kernel, if the entry is `derived`
 
     @property
     def input_names(self) -> tuple[str, ...]:
@@ -58,7 +62,7 @@ def plan_derivative(
             raise Mistake(
                 declaration.origin,
                 f"{name} has no entry in derivatives.yaml; give its formulas, "
-                f"`{NON_DIFFERENTIABLE}` or `{NOT_IMPLEMENTED}`",
+                f"`{DERIVED}`, `{NON_DIFFERENTIABLE}` or `{NOT_IMPLEMENTED}`",
             )
         return None
     if entry.whole == "composite":
@@ -76,6 +80,9 @@ def plan_derivative(
     positions = tuple(schema.results.index(each) for each in results)
     if entry.whole == NOT_IMPLEMENTED:
         return DerivativePlan(str(entry.origin), inputs, positions)
+    if entry.whole == DERIVED:
+        snippet = snippet_of(context, declaration, entry)
+        return DerivativePlan(str(entry.origin), inputs, positions, snippet=snippet)
 
     formulas = entry.partials or entry.backward
     assert formulas is not None

@@ -79,6 +79,8 @@ class _MetadataReads(Rewriter):
         self.needs = {
             f"needs_{each.name}": f"bool({any_needs_gradient([each])})" for each in inputs
         }
+        for each in [each for each in inputs if each.is_list]:
+            self.needs[f"needs_each_{each.name}"] = f"[*map(bool, {edge_of(each)})]"
         self.found: dict[str, tuple[str, str]] = {}
 
     def read(self, tensor: str, attribute: str) -> ast.expr:

@@ -17,6 +17,7 @@ from opgrad_codegen.calling.prelude import (
     result_dtype,
 )
 from opgrad_codegen.calling.shapes import ShapePlan, plan_shape
+from opgrad_codegen.derivatives.derived import check_kernel
 from opgrad_codegen.derivatives.entries import DerivativePlan, plan_derivative
 from opgrad_codegen.parse import model
 from opgrad_codegen.parse.diagnostics import Mistake
@@ -26,7 +27,7 @@ from opgrad_codegen.resolve.access import call_with
 from opgrad_codegen.resolve.names import check_names
 from opgrad_codegen.resolve.syntax import Function, literal, tuple_of
 from opgrad_codegen.resolve.translate import Context
-from opgrad_codegen.specialise import composite_derivatives, fusion
+from opgrad_codegen.specialise import composite_derivatives, formulas, fusion
 from opgrad_codegen.specialise.fast_path import FastPath, plan_fast_path
 
 
@@ -70,6 +71,10 @@ def plan_operator(
     served = kernels.plan_kernels(context, declaration, entry, shape)
     chain = composite_derivatives.differentiate(context, declaration, entry)
     program = chain.program if chain else fusion.forward_program(context, declaration)
+    snippet = derivative.snippet if derivative else None
+    if snippet is not None:
+        program = None  # the loop compiler runs the kernel at every size
+        check_kernel(context, declaration, snippet, shape.dimensions, formulas.for_checking())
     if chain is not None:
         derivative = _derivative(replace(context, is_derived=True), declaration, chain.entry)
     if not served.is_implicit:

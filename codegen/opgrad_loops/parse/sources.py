@@ -39,19 +39,14 @@ class Function:
     defaults: Mapping[str, Any]
 
 
-class Import(NamedTuple):
-    module: str
-    alias: str | None
-    is_local: bool  # whether it lies beside the YAML
-
-
 class Snippet(NamedTuple):
     """A kernel as the YAML has it: an expression, or statements that return."""
 
     text: str
     file: str
     line: int
-    imports: tuple[Import, ...] = ()
+    # Each module with its alias, and whether it lies beside the YAML.
+    imports: tuple[tuple[str, str | None, bool], ...] = ()
 
 
 class _Ignored:

@@ -116,7 +116,9 @@ class LoopCall:
         if not any(array.strides[: len(self.leading)]):
             array = array[(slice(1),) * len(self.leading)]
         dense = np.ascontiguousarray(array, dtype)
-        return np.broadcast_to(dense.reshape(math.prod(array.shape[: len(self.leading)]), size[1]), size)
+        return np.broadcast_to(
+            dense.reshape(math.prod(array.shape[: len(self.leading)]), size[1]), size
+        )
 
 
 def _timed(start: int, stop: int, runner: Any, args: Sequence[Any]) -> int:

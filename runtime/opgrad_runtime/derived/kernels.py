@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -18,11 +17,10 @@ from opgrad_loops.form.formulas import Formulas
 from opgrad_loops.form.program import BOOL, FLOAT, INT, region_of
 from opgrad_loops.kernel import Kernel, Step, Variant
 from opgrad_loops.parse.kernel import ArrayType, Signature, parse
-from opgrad_loops.parse.sources import Function, Snippet, Sources
+from opgrad_loops.parse.sources import Snippet, Sources
 from opgrad_runtime.base.backends import Shape
 from opgrad_runtime.base.dtypes import DType
 from opgrad_runtime.base.patterns import broadcast_shapes
-from opgrad_runtime.base.roles import roles
 from opgrad_runtime.derived.calls import LoopCall
 
 if TYPE_CHECKING:
@@ -148,7 +146,9 @@ class _Typing:
             return self._array(name, arg)
         if type(arg) not in _NUMBERS:
             given = type(arg).__name__
-            raise TypeError(f"a derived kernel takes real numbers and strings, and `{name}` is a {given}")
+            raise TypeError(
+                f"a derived kernel takes real numbers and strings, and `{name}` is a {given}"
+            )
         if type(arg) is int and not -(2**63) <= arg < 2**63:
             raise OverflowError(f"`{name}` needs more than 64 bits")
         self.inputs.append(arg)
@@ -182,7 +182,9 @@ def _output_shapes(call: LoopCall, arrays: Sequence[Any]) -> tuple[Shape, ...]:
     lengths = np.zeros(sum(ranks), np.int64)
     if lengths.size and (all(call.leading) or not kernel.is_dynamic):
         samples = _first_samples(call, arrays) if kernel.is_dynamic else [lengths] * len(arrays)
-        kernel.runner(None)(0, 1, [*replace(call, leading=()).arguments([*samples]), lengths], False)
+        kernel.runner(None)(
+            0, 1, [*replace(call, leading=()).arguments([*samples]), lengths], False
+        )
     found = iter(np.maximum(lengths, 0).tolist())  # the kernel itself refuses a negative one
     return tuple(tuple(itertools.islice(found, rank)) for rank in ranks)
 

@@ -42,7 +42,10 @@ def pull_back(
         found = apply(call.then("reverse", wanted), [*operands, *cotangents]) if wanted else []
         return dict(zip(wanted, found, strict=True))
     assert call.before is not None
-    count, along = len(call.before.operands), call.before.then("forward", call.variant.steps[-1].positions)
+    count, along = (
+        len(call.before.operands),
+        call.before.then("forward", call.variant.steps[-1].positions),
+    )
     inputs, seeds = [*operands[:count], *cotangents], operands[count:]
     grads = pull_back(along, inputs, seeds, [each for each in wanted if each < count])
     if len(grads) < len(wanted):
@@ -63,7 +66,9 @@ def push_forward(
         along, wanted = call.before.then("forward", [*varied]), call.variant.steps[-1].positions
         terms.append([*pull_back(along, [*inputs, *varied.values()], seeds, wanted).values()])
     if len(varied) < len(tangents):
-        changes = [tangents[n] if n in tangents else zeros_like(x) for n, x in enumerate(seeds, count)]
+        changes = [
+            tangents[n] if n in tangents else zeros_like(x) for n, x in enumerate(seeds, count)
+        ]
         terms.append(apply(call, [*inputs, *changes]))
     return terms[0] if len(terms) == 1 else [*map(roles.add, *terms)]
 
@@ -71,7 +76,9 @@ def push_forward(
 # The formulas of the operator that runs loop calls
 
 
-def gradients(call: LoopCall, inputs: list[Tensor], grad: Tensor, needs: Sequence[Any]) -> list[Any]:
+def gradients(
+    call: LoopCall, inputs: list[Tensor], grad: Tensor, needs: Sequence[Any]
+) -> list[Any]:
     wanted = [position for position, needed in enumerate(needs) if needed]
     found = pull_back(call, inputs, _unpacked(call, grad), wanted)
     return [found.get(position) if needed else None for position, needed in enumerate(needs)]
