@@ -27,7 +27,7 @@ _ONE = np.ones(())
 
 
 class Derived(Derivative):
-    """A node saves the arguments and the results' shapes, and its backward runs the kernel again."""
+    """A node saves the arguments and the results' shapes. Its backward runs the kernel again."""
 
     def __init__(
         self, origin: str, inputs: Sequence[str], results: tuple[int, ...], kernel: DerivedKernel
