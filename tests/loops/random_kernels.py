@@ -49,7 +49,9 @@ class _Drawing:
         return self.pick("u", "v", "w")
 
     def place(self):
-        return self.fill("{vector}[{index}]", "{vector}[{index}]", "b[{index}, {index}]", "small[1]")
+        return self.fill(
+            "{vector}[{index}]", "{vector}[{index}]", "b[{index}, {index}]", "small[1]"
+        )
 
     def atom(self):
         return self.fill("s", "t", "{place}", "{place}", "x[{index}]", "a[{index}, {index}]", "0.4")
@@ -74,7 +76,10 @@ class _Drawing:
 
     def test(self):
         return self.fill(
-            "{atom} > 0.3137", "{atom} < {atom} + 0.0071", "({index}) % 2 == 0", "s > 0.11 or t < -0.23"
+            "{atom} > 0.3137",
+            "{atom} < {atom} + 0.0071",
+            "({index}) % 2 == 0",
+            "s > 0.11 or t < -0.23",
         )
 
     def result(self):

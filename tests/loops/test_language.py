@@ -52,7 +52,11 @@ def kernel(body, *args):
         ("int(x[0] * math.nan)", ValueError, "NaN"),
         ("int(x[0] * 1e30)", OverflowError, "64 bits"),
         ("assert n < 2", AssertionError, "n < 2"),
-        ("if n: raise KeyError(f'{n} {{}} of {x[0]}, {x.shape}')", KeyError, r"5 {} of 1.0, \(3,\)"),
+        (
+            "if n: raise KeyError(f'{n} {{}} of {x[0]}, {x.shape}')",
+            KeyError,
+            r"5 {} of 1.0, \(3,\)",
+        ),
     ],
 )
 def test_a_failure_at_run_time_names_its_line(body, error, message, backend):
@@ -124,7 +128,9 @@ def test_an_unused_value_adds_nothing(body, backend):
 
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_floats_follow_ieee(backend):
-    compiled = kernel("return np.array([1 / x[0], math.sqrt(x[0] - 1), math.log(x[0])])[n]", np.zeros(1), 0)
+    compiled = kernel(
+        "return np.array([1 / x[0], math.sqrt(x[0] - 1), math.log(x[0])])[n]", np.zeros(1), 0
+    )
     for n, expected in enumerate((math.inf, math.nan, -math.inf)):
         compiled.args = compiled.args[0], n
         np.testing.assert_equal(compiled.value(backend), expected)

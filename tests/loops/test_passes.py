@@ -50,7 +50,9 @@ def test_an_expression_of_arrays_is_one_loop():
 
 
 def test_an_update_of_an_element_reads_nothing():
-    body = "y = np.zeros(len(x))\nfor i in range(len(x)):\n    y[i // 2] = y[i // 2] - x[i]\nreturn y"
+    body = (
+        "y = np.zeros(len(x))\nfor i in range(len(x)):\n    y[i // 2] = y[i // 2] - x[i]\nreturn y"
+    )
     assert len(statements(compiled(body).program(), Store, adds=True)) == 1
 
 
@@ -130,7 +132,9 @@ return t"""
 def test_sums_over_pairs_need_no_tape(before, gap, columns, seed):
     length = 3 if columns == 3 else "x.shape[1]"
     rng = np.random.default_rng(seed)
-    kernel = compiled(PAIRS.format(before=before.format(length), gap=gap.format(length)), rng.normal(size=(5, 3)))
+    kernel = compiled(
+        PAIRS.format(before=before.format(length), gap=gap.format(length)), rng.normal(size=(5, 3))
+    )
     assert not tape_of(kernel.gradient_program())
     kernel.check(rng)
 
@@ -149,7 +153,9 @@ for _ in range(50):
             push[i] += np.sin(y[i] - y[j])
     y += push
 return y"""
-    [snapshot, frame] = sorted(tape_of(compiled(body).gradient_program()), key=lambda s: len(s.args))
+    [snapshot, frame] = sorted(
+        tape_of(compiled(body).gradient_program()), key=lambda s: len(s.args)
+    )
     assert snapshot.results[0].name == "snapshot" and frame.args[0].value == 50
 
 

@@ -59,7 +59,14 @@ def test_a_broken_kernel_is_refused_with_its_line_or_means_what_python_does(numb
         try:
             kernel = Compiled(text, *args)
             found = kernel.value(BACKENDS[-(attempt % 5 == 0)])
-        except (KernelError, IndexError, ValueError, ArithmeticError, TypeError, NameError) as error:
+        except (
+            KernelError,
+            IndexError,
+            ValueError,
+            ArithmeticError,
+            TypeError,
+            NameError,
+        ) as error:
             assert re.search(r"\(at kernel.py:\d+\)$", str(error)), text
             continue
         except MemoryError:

@@ -35,6 +35,7 @@ from opgrad_loops.parse.sources import Function, Sources
 from opgrad_loops.parse.statements import Call
 from opgrad_loops.parse.values import Lazy, describe
 from opgrad_loops.passes.pipeline import tidied
+from opgrad_loops.passes.privatise import privatise
 
 
 @dataclass(frozen=True)
@@ -160,7 +161,7 @@ class _Reading:
         program = Program(inputs + [n for each in expected for n in each], outputs, c.block)
         shapes = Program(inputs, [listed], Block([], computed + listing.statements))
         return Parsed(
-            tidied(program),
+            privatise(tidied(program)),
             shapes,
             len(self._inputs),
             tuple(c.constants.values()),
