@@ -156,6 +156,7 @@ _PLACES = {
     "_rfft": "fourier.op__rfft",
     "_roll": "tiling.op__roll",
     "_row_major": "core.op__row_major",
+    "_run_loops": "loops.op__run_loops",
     "_running_extreme": "scans.op__running_extreme",
     "_sampled_product": "coo.op__sampled_product",
     "_scale_derivative": "embedding.op__scale_derivative",

@@ -78,7 +78,10 @@ class Compiled:
 
     def moved(self, directions, step):
         changes = dict(zip(self.floats, directions, strict=True))
-        return [x + step * changes[n] if n in changes else x for n, x in enumerate(self.arrays)]
+        return [
+            np.array(x + step * changes[n]) if n in changes else x
+            for n, x in enumerate(self.arrays)
+        ]
 
     def check(self, rng, order=1, backends=BACKENDS):
         """Values against plain Python, and both modes against central differences."""

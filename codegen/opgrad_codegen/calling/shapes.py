@@ -106,7 +106,9 @@ def plan_shape(context: Context, declaration: Declaration) -> ShapePlan:
         results=shapes,
         is_cached=all(each.kind in ("int", "bool", "str") for each in options),
     )
-    return ShapePlan(of_pattern=pattern, arguments=given, has_leading="..." in letters, dimensions=arguments)
+    return ShapePlan(
+        of_pattern=pattern, arguments=given, has_leading="..." in letters, dimensions=arguments
+    )
 
 
 def _of_family(declaration: Declaration) -> FamilyShape | None:

@@ -17,7 +17,7 @@ from opgrad_codegen.resolve.imports import local_module
 from opgrad_codegen.resolve.translate import Context
 from opgrad_loops.form.formulas import Formulas
 from opgrad_loops.form.program import BOOL, FLOAT, INT
-from opgrad_loops.parse.errors import KernelError
+from opgrad_loops.parse.errors import KernelError, Unreachable
 from opgrad_loops.parse.kernel import ArrayType, Signature, parse
 from opgrad_loops.parse.sources import Snippet, Sources
 from opgrad_runtime.base.schema import REQUIRED
@@ -66,6 +66,8 @@ def check_kernel(
             function = sources.snippet(snippet, list(declaration.schema.by_name))
             parse(function, Signature(kinds, results), sources, formulas)
             return
+        except Unreachable:  # as for a string that it does not know
+            continue
         except KernelError as error:
             if is_settled or not error.depends_on_types:
                 raise _as_mistake(library.folder, error) from None

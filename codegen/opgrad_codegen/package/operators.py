@@ -122,7 +122,7 @@ def plan_operator(
     if declaration.has_in_place:
         saved = derivative.backward.saved_names if derivative and derivative.backward else ()
         may_save_first = served.is_implicit or fused or schema.arguments[0].name in saved
-        in_place = plan_in_place(context, declaration, may_save_first)
+        in_place = plan_in_place(context, declaration, may_save_first or bool(snippet))
     path = plan_fast_path(
         context,
         declaration,

@@ -24,8 +24,12 @@ def write_loop(
 ) -> Variables:
     """`iteration` writes the body, and gives the variables after it and whether to go on."""
     loop = _Guess(c, limit, starts)
-    while not loop.holds(iteration):
-        pass
+    c.loops += 1
+    try:
+        while not loop.holds(iteration):
+            pass
+    finally:
+        c.loops -= 1
     return loop.finish()
 
 

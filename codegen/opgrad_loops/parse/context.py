@@ -13,6 +13,7 @@ from opgrad_loops.form.formulas import Formulas
 from opgrad_loops.form.functions import LARGEST_INT
 from opgrad_loops.form.program import (
     BOOL,
+    FALSE,
     FLOAT,
     INT,
     ONE,
@@ -33,7 +34,7 @@ from opgrad_loops.form.program import (
     constant,
     region_of,
 )
-from opgrad_loops.parse.errors import KernelError
+from opgrad_loops.parse.errors import KernelError, Unreachable
 from opgrad_loops.parse.values import (
     NONE,
     Array,
@@ -62,6 +63,7 @@ class Context(Builder):
         self.originals: set[Atom] = set()  # buffers that are not another name for one
         self._arrays: dict[int, tuple[Any, Array]] = {}
         self._merged_into: dict[Type, Region] = {}
+        self.loops = 0  # around the present line
         self._open = [self.block]
         self._homes: dict[Atom, Block] = {}
 
@@ -76,6 +78,10 @@ class Context(Builder):
     def require(self, condition: Atom, error: type[Exception], text: str, *details: Atom) -> None:
         """A check at run time. `text` has a `{}` for each detail."""
         self.check(condition, Failure(error, tuple(text.split("{}")), self.line), *details)
+
+    def fail(self, failure: Failure, *details: Atom) -> NoReturn:
+        self.check(FALSE, failure, *details)
+        raise Unreachable(failure.exception(*["..."] * len(details)))
 
     def present(self, value: Any, what: str = "this value") -> Any:
         """The value of something that might be None."""
@@ -135,17 +141,21 @@ class Context(Builder):
             return first == second
         return not {first, second} <= self.originals
 
-    def choose(self, condition: Atom, *sides: Callable[[], dict[str, Any] | None]) -> Any:
-        """Write a branch. Each side gives named values, or None if it has surely raised.
+    def choose(self, condition: Atom, *sides: Callable[[], dict[str, Any]]) -> Any:
+        """Write a branch. Each side gives named values.
 
         The result has the values of both, where one that is missing on a side does not matter.
         """
         if isinstance(condition, Constant):
             return sides[not condition.value]()
-        blocks, found = [Block(), Block()], []
+        blocks, found, ends = [Block(), Block()], list[dict[str, Any]](), []
         for block, side in zip(blocks, sides, strict=True):
-            with self.inside(block):
-                found.append(side())
+            try:
+                with self.inside(block):
+                    found.append(side())
+            except Unreachable as end:
+                found.append({})
+                ends.append(end)
         branch = If([condition], [], blocks)
 
         def join(*atoms: Atom) -> Atom:
@@ -156,11 +166,13 @@ class Context(Builder):
             branch.results.append(result)
             return result
 
-        first, second = (each or {} for each in found)
+        first, second = found
         names = dict.fromkeys([*first, *second])
         values = {name: self._joined(name, first, second, join) for name in names}
         self.emit(branch)
-        return None if found == [None, None] else values
+        if ends[1:]:
+            raise ends[1]
+        return values
 
     def _joined(self, name: str, first: Any, second: Any, join: Callable[..., Atom]) -> Any:
         from_either = first.get(name, second.get(name))

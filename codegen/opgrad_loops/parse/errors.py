@@ -14,3 +14,10 @@ class KernelError(TypeError):
 
     def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self.line, self.cause, self.depends_on_types)
+
+
+class Unreachable(Exception):
+    """The path that is being read has surely raised `error` by now, so nothing follows on it."""
+
+    def __init__(self, error: Exception) -> None:
+        self.error = error

@@ -15,7 +15,17 @@ from typing import Any
 
 import numpy as np
 
-from opgrad_loops.form.program import BOOL, FALSE, ONE, TRUE, Atom, Constant, Line, constant
+from opgrad_loops.form.program import (
+    BOOL,
+    FALSE,
+    ONE,
+    TRUE,
+    Atom,
+    Constant,
+    Failure,
+    Line,
+    constant,
+)
 from opgrad_loops.parse import array_calls, arrays, indexing, scalar_calls
 from opgrad_loops.parse.arithmetic import OPERATORS, operate
 from opgrad_loops.parse.arrays import ARRAYS
@@ -56,9 +66,9 @@ class Closure:
 
 
 class Expressions:
-    """One call of a function. `variables` has each local name, or is None once it has raised."""
+    """One call of a function. `variables` has each local name."""
 
-    variables: Any
+    variables: dict[str, Any]
 
     def __init__(
         self, c: Context, sources: Sources, function: Function, outer: Expressions | None
@@ -71,8 +81,10 @@ class Expressions:
     @contextlib.contextmanager
     def at(self, node: ast.expr | ast.stmt) -> Iterator[None]:
         outer, self.c.line = self.c.line, Line(self.function.file, node.lineno)
-        yield
-        self.c.line = outer
+        try:
+            yield
+        finally:
+            self.c.line = outer
 
     def value(self, node: ast.expr) -> Any:
         what = f"`{node.id}`" if isinstance(node, ast.Name) else "this value"
@@ -176,9 +188,9 @@ class Expressions:
 
     def _look_up(self, name: str) -> Any:
         c, frame = self.c, self
-        while name not in (frame.variables or ()) and frame.outer is not None:
+        while name not in frame.variables and frame.outer is not None:
             frame = frame.outer
-        if name not in (frame.variables or ()):
+        if name not in frame.variables:
             for scope in (self.function.scope, vars(builtins)):
                 if name in scope:
                     return c.lifted(scope[name])
@@ -186,10 +198,13 @@ class Expressions:
         found = frame.variables[name]
         if isinstance(found, Conflict):
             c.mistyped(f"`{name}` is {found}")
-        if found is UNBOUND:
-            c.refuse(f"`{name}` is read before it is assigned")
+        early = f"`{name}` is read before it is assigned"
+        if found is UNBOUND and not c.loops:
+            c.refuse(early)
+        if found is UNBOUND:  # so far, for a later iteration may find it assigned
+            c.fail(Failure(UnboundLocalError, (early,), c.line))
         if isinstance(found, Maybe) and found.absent is UNBOUND:
-            c.require(found.flag, UnboundLocalError, f"`{name}` is read before it is assigned")
+            c.require(found.flag, UnboundLocalError, early)
             return found.value
         return found
 

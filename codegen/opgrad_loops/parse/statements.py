@@ -10,12 +10,13 @@ import ast
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 from opgrad_loops.form.program import FALSE, TRUE, Atom, Constant, Failure, Value
 from opgrad_loops.parse import arrays, indexing, liveness
 from opgrad_loops.parse.carrying import write_loop
 from opgrad_loops.parse.context import Context
+from opgrad_loops.parse.errors import Unreachable
 from opgrad_loops.parse.expressions import Closure, Expressions, outside_the_language
 from opgrad_loops.parse.sources import Function, Sources
 from opgrad_loops.parse.values import (
@@ -71,7 +72,7 @@ class Call(Expressions):
         for name, value in self._bound(args, named).items():
             self._bind(name, value)
         self._block([*self._body, ast.copy_location(ast.Return(), self._body[-1])])
-        result = NONE if self.variables is None else self.variables[_RESULT]
+        result = self.variables[_RESULT]
         if isinstance(result, Maybe) and result.absent is UNBOUND:  # every path has returned by now
             result = result.value
         if isinstance(result, Conflict):
@@ -120,8 +121,6 @@ class Call(Expressions):
                     sides = [x if _jumps(x) else [*x, *rest] for x in (node.body, node.orelse)]
                     return self._if(node.test, *sides)
                 self._statement(node)
-            if self.variables is None:
-                return None
             if rest and self.variables[_SKIPS] != FALSE:
                 return self._unless(_SKIPS, functools.partial(self._block, rest))
         return None
@@ -139,15 +138,15 @@ class Call(Expressions):
     def _branch(self, condition: Atom, *actions: Callable[[], None]) -> None:
         before = self.variables
 
-        def side(action: Callable[[], None]) -> dict[str, Any] | None:
+        def side(action: Callable[[], None]) -> dict[str, Any]:
             self.variables = dict(before)
             action()
-            if self.variables is not None and self.variables[_RETURNED] == TRUE:
+            if self.variables[_RETURNED] == TRUE:
                 return {name: self.variables[name] for name in (*_FLAGS, _RESULT)}
-            return self.variables  # type: ignore[no-any-return]
+            return self.variables
 
         found = self.c.choose(condition, *(functools.partial(side, each) for each in actions))
-        self.variables = None if found is None else {**before, **found}
+        self.variables = {**before, **found}
 
     # Single statements
 
@@ -181,7 +180,7 @@ class Call(Expressions):
                     dict.fromkeys(_FLAGS[: 1 + isinstance(node, ast.Break)], TRUE)
                 )
             case ast.Assert(test, message):
-                self._check(self.truth(test), AssertionError, message, ast.unparse(test))
+                self._assert(test, message)
             case ast.Raise(ast.expr() as raised):
                 self._raise(raised)
             case ast.FunctionDef(name):
@@ -238,25 +237,23 @@ class Call(Expressions):
         kind = getattr(self.value(called), "object", None)
         if not (isinstance(kind, type) and issubclass(kind, Exception)) or len(args) > 1:
             self.c.refuse("`raise` takes an exception class, and at most a message")
-        self._check(FALSE, kind, args[0] if args else None, kind.__name__)
-        self.variables = None
+        self._fail(kind, args[0] if args else ast.copy_location(ast.Constant(kind.__name__), node))
 
-    def _check(self, holds: Atom, kind: type[Exception], message: Any, default: str) -> None:
-        """The message is evaluated only if it is needed, as it may index what was being tested."""
-
-        def fail() -> None:
-            pieces, details = [""], list[Atom]()
-            parts = message.values if isinstance(message, ast.JoinedStr) else [message]
-            for part in parts:
-                shown = self.value(part.value if isinstance(part, ast.FormattedValue) else part)
-                _spell(shown, pieces, details)
-            self.c.check(FALSE, Failure(kind, tuple(pieces), self.c.line), *details)
-
+    def _assert(self, test: ast.expr, message: ast.expr | None) -> None:
+        """A message is evaluated only if it is needed, as it may index what is being tested."""
+        holds = self.truth(test)
         if message is None or isinstance(message, ast.Constant):
-            text = default if message is None else str(message.value)
-            self.c.check(holds, Failure(kind, (text,), self.c.line))
+            text = ast.unparse(test) if message is None else str(message.value)
+            self.c.check(holds, Failure(AssertionError, (text,), self.c.line))
         else:
-            self.c.either(holds, lambda: NONE, lambda: fail() or NONE)  # type: ignore[func-returns-value]
+            self.c.choose(holds, dict, lambda: self._fail(AssertionError, message))
+
+    def _fail(self, kind: type[Exception], message: ast.expr) -> NoReturn:
+        pieces, details = [""], list[Atom]()
+        for part in message.values if isinstance(message, ast.JoinedStr) else [message]:
+            shown = part.value if isinstance(part, ast.FormattedValue) else part
+            _spell(self.value(shown), pieces, details)
+        self.c.fail(Failure(kind, tuple(pieces), self.c.line), *details)
 
     # Loops
 
@@ -271,10 +268,11 @@ class Call(Expressions):
 
         def iteration(index: Atom, values: dict[str, Any]) -> tuple[Any, Atom | None]:
             self.variables = {**before, **values, **dict.fromkeys(_FLAGS, FALSE)}
-            if items and isinstance(node, ast.For):
-                self._assign(node.target, items.item(index))
-            self._block(node.body)
-            if self.variables is None:
+            try:
+                if items and isinstance(node, ast.For):
+                    self._assign(node.target, items.item(index))
+                self._block(node.body)
+            except Unreachable:
                 self.variables = {**before, **values, _LEAVES: TRUE}
             if limit.type is not TRUE.type:
                 return self.variables, None

@@ -1,4 +1,5 @@
 _run_loops:
   backward:
-    inputs: modes.gradients(call, inputs, grad, needs_each_inputs)
-  forward: "result if inputs_t is None else cat(modes.tangents_of(call, inputs, inputs_t), -1)"
+    operands: modes.gradients(call, operands, grad, needs_each_operands)
+  # Testing for None keeps absent tangents from becoming zeros.
+  forward: None if operands_t is None else cat(modes.tangents_of(call, operands, operands_t), -1)

@@ -16,6 +16,7 @@ from opgrad_loops.backends import python
 from opgrad_loops.form.formulas import Formulas
 from opgrad_loops.form.program import BOOL, FLOAT, INT, region_of
 from opgrad_loops.kernel import Kernel, Step, Variant
+from opgrad_loops.parse.errors import Unreachable
 from opgrad_loops.parse.kernel import ArrayType, Signature, parse
 from opgrad_loops.parse.sources import Snippet, Sources
 from opgrad_runtime.base.backends import Shape
@@ -86,7 +87,10 @@ class DerivedKernel:
 
     def kernel(self, signature: Signature) -> Kernel:
         if signature not in self.kernels:
-            parsed = parse(self._function, signature, self._sources, self._formulas)
+            try:
+                parsed = parse(self._function, signature, self._sources, self._formulas)
+            except Unreachable as end:
+                raise end.error from None
             backend = runner.native if runner.has_llvm() else runner.interpreted
             self.kernels[signature] = Kernel(parsed, self._formulas, backend)
         return self.kernels[signature]

@@ -89,3 +89,6 @@ def tangents_of(call: LoopCall, inputs: list[Tensor], tangents: Sequence[Any]) -
     given = {position: each for position, each in enumerate(tangents) if each is not None}
     pairs = zip(push_forward(call, inputs, given), itertools.pairwise(call.bounds), strict=True)
     return [roles.reshape(each, (*call.leading, stop - start)) for each, (start, stop) in pairs]
+
+
+batched = LoopCall.batched
