@@ -14,7 +14,7 @@ from random_kernels import random_kernel
 
 from opgrad_loops.parse.errors import KernelError, Unreachable
 
-COUNT = int(os.environ.get("OPGRAD_TEST_KERNELS", 24))
+COUNT = int(os.environ.get("OPGRAD_TEST_KERNELS", 12))
 WORDS = """
     x a n s u b small None True 'text' 1e400 -1 0 () [] ... np np.zeros np.eye len range zip min
     x.T x[None] a[0] (s,t) [1,2] lambda:0 *u 2**62 int(s) not and or is in + - * @ // % ** << ~

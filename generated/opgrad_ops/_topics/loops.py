@@ -4,39 +4,94 @@
 
 from __future__ import annotations
 
-from builtins import any as _any, next as _next, type as _type
+import builtins
+import math
+from builtins import (
+    any as _any,
+    complex as _complex,
+    len as _len,
+    next as _next,
+    range as _range,
+    type as _type,
+)
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from opgrad_runtime.support import (
+    BOOL,
     CPU,
+    DTYPES,
     DType,
     Derivative,
+    Device,
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
     ForwardMode,
+    Generator,
+    INT64,
     Kernel,
+    LIMITS,
+    LITERALS,
+    LOOP_DTYPES,
     LazyModule,
+    NAMED,
+    NUMPY,
+    NoDerivative,
     Node,
+    OPERANDS,
     Operator,
+    Overridden,
+    Pattern,
+    Program,
     Promotion,
     ReverseMode,
     SavedValues,
     ShapeRule,
     Tensor,
     Traits,
+    all_half as _all_half,
     all_of_dtype as _all_of_dtype,
     any_dispatched as _any_dispatched,
+    asarray as _asarray,
+    batching as _batching,
+    become_view as _become_view,
+    cached as _cached,
+    call_operator as _call_operator,
     clock as _clock,
+    complex_of as _complex_of,
+    conjugate as _conjugate,
+    default_float as _default_float,
     dispatch as _dispatch,
     holds as _holds,
+    inert_types as _inert_types,
+    is_opaque as _is_opaque,
+    is_unusual as _is_unusual,
+    is_view_of as _is_view_of,
+    link_view as _link_view,
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    not_implemented as _not_implemented,
+    operator as _operator,
     or_zeros as _or_zeros,
+    outer_ufunc as _outer_ufunc,
+    overloaded as _overloaded,
+    overriding as _overriding,
+    plain_types as _plain_types,
+    preserved as _preserved,
     quiet as _quiet,
+    real_of as _real_of,
+    reduced_shape as _reduced_shape,
+    refusing_numbers as _refusing_numbers,
     state as _state,
+    summed_to as _summed_to,
+    update as _update,
+    widened as _widened,
     wrap_payload as _wrap_payload,
+    write_out as _write_out,
 )
 
 topic_joining = LazyModule(globals(), "topic_joining", ".joining")
@@ -121,9 +176,13 @@ def backward__run_loops(grad, _edges, _saved):
 
 
 def tangent__run_loops(operands, call, dtype, result, operands_t):
-    operands_t = _or_zeros(operands_t, operands)
-    # ops/derived/loops/derivatives.yaml:4: cat(modes.tangents_of(call, operands, operands_t), -1)
-    _result_t = topic_joining.op_cat(modes.tangents_of(call, operands, operands_t), -1)
+    # ops/derived/loops/derivatives.yaml:5: None if operands_t is None else
+    #   cat(modes.tangents_of(call, operands, operands_t), -1)
+    _result_t = (
+        None
+        if operands_t is None
+        else topic_joining.op_cat(modes.tangents_of(call, operands, operands_t), -1)
+    )
     return _result_t
 
 
@@ -132,7 +191,7 @@ DERIVATIVE__run_loops = Derivative(
     {"operands": "ops/derived/loops/derivatives.yaml:3"},
     saved=SavedValues(("operands", "call"), save__run_loops, holds_values=True),
     reverse=ReverseMode(backward__run_loops),
-    forward=ForwardMode(tangent__run_loops, ("ops/derived/loops/derivatives.yaml:4",)),
+    forward=ForwardMode(tangent__run_loops, ("ops/derived/loops/derivatives.yaml:5",)),
 )
 OP__run_loops = Operator(
     "opgrad",

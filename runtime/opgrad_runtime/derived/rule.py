@@ -57,7 +57,7 @@ class Derived(Derivative):
         op, tensors = self.op, tensors_in(args)
         if shape == () and state.recording and not op.detour and dtype.kind == "f":
             edges = [None if each is None else each._node for each in self.differentiable(args)]
-            if any(edges) and not any(each._gate.key for each in tensors):
+            if any(edges) and not any(each._tag.key for each in tensors):
                 try:
                     return self._value_and_gradients(args, edges, dtype)
                 except Exception as error:
