@@ -42,6 +42,7 @@ LIST_FIELDS = ("aliases", "stands_for", "samples", "invalid")
 FLAG_FIELDS = ("complex", "random", "effects", "variadic", "widen", "wraps")
 FIELDS = (
     *("op", "doc", "family", "dtype", "dims", "check", "kernel", "domain", "numbers"),
+    "tolerance",
     *("variants", "operators", "role", "module", *_CODE_FIELDS, *LIST_FIELDS, *FLAG_FIELDS),
 )
 _ERRORS = ("RuntimeError", "ValueError", "IndexError", "TypeError", "NotImplementedError")
@@ -90,6 +91,7 @@ def parse_declaration(fields: Fields, namespaces: Collection[str], report: Repor
         modules=parse_modules(fields.find("module"), schema, "inplace_argument" in variants),
         operators=_choices(fields, "operators", OPERATORS),
         domain=_domain(fields.find("domain"), schema),
+        tolerance=_tolerance(fields.find("tolerance")),
         **verbatim,
     )
 
@@ -184,6 +186,18 @@ def _checks(value: YamlNode | None) -> tuple[Check, ...]:
         else:
             checks.append(Check(condition, as_text(entry, "a message")))
     return tuple(checks)
+
+
+def _tolerance(value: YamlNode | None) -> float | None:
+    if value is None:
+        return None
+    try:
+        tolerance = float(as_text(value, "`tolerance`"))
+    except ValueError:
+        tolerance = math.nan
+    if not 0 < tolerance < 1:
+        raise Mistake(value.origin, "`tolerance` is a relative error between 0 and 1, as in 1e-6")
+    return tolerance
 
 
 def _domain(value: YamlNode | None, schema: Schema) -> dict[str, tuple[float, float]]:

@@ -38,6 +38,7 @@ def ops_schema() -> dict[str, Any]:
         "kernel": {"anyOf": [_CODE, _map(_CODE)]},
         "module": {"anyOf": [_one_or_more(_TEXT), _map({"type": ["string", "null"]})]},
         "domain": _map(interval),
+        "tolerance": {"type": ["number", "string"]},  # YAML 1.1 reads `1e-6` as text
         "variants": _one_or_more({"enum": list(model.VARIANTS)}),
         "operators": _one_or_more({"enum": list(declarations.OPERATORS)}),
         **dict.fromkeys(declarations.LIST_FIELDS, _one_or_more(_CODE)),

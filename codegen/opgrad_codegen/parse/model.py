@@ -62,6 +62,7 @@ class Declaration:
     variadic: bool = False
     widen: bool = False
     wraps: bool = False
+    tolerance: float | None = None  # the kernel's own relative accuracy, if worse than rounding
     role: Text | None = None
     numbers: str | None = None  # which tensors a caller may give as numbers, if not all
     shape: Text | None = None
