@@ -33,10 +33,11 @@ def _schur(matrices: Any) -> tuple[Any, Any, Any]:
     triangles, bases, inverses = np.empty((3, *matrices.shape), complex)
     for index in np.ndindex(matrices.shape[:-2]):
         balanced, _, _, units, _ = balance(matrices[index], scale=True, permute=False)
-        triangle, vectors = scipy.linalg.schur(balanced, check_finite=False)
+        scale = np.ldexp(0.5, np.frexp(abs(balanced).max())[1])  # `rsf2csf` squares elements
+        triangle, vectors = scipy.linalg.schur(balanced / scale, check_finite=False)
         if matrices.dtype.kind == "f":  # by the real form, real eigenvalues stay exactly real
             triangle, vectors = scipy.linalg.rsf2csf(triangle, vectors, check_finite=False)
-        triangles[index] = triangle + 0  # without -0j, which lies across the branch cut
+        triangles[index] = triangle * scale + 0  # without -0j, which lies across the branch cut
         bases[index], inverses[index] = units[:, None] * vectors, vectors.conj().T / units
     return triangles, bases, inverses
 
@@ -101,6 +102,10 @@ def square_root(matrices: Any) -> Any:
         # Rounding moves the zero eigenvalues of a semidefinite matrix either way.
         noise = 4 * matrices.shape[-1] * np.finfo(matrices.dtype).eps * _norm(triangles)
         _check_real(triangles, matrices.dtype, noise)
+        if matrices.dtype.kind == "f":
+            values = _diagonal(triangles)
+            # Unless the form is diagonal, exact zeros would leave `_root` without pivots.
+            values[(values.imag == 0) & (values.real < 0)] *= 0 if _is_diagonal(triangles) else -1
         roots = _root(triangles)
         is_zero = _diagonal(roots) == 0
         if is_zero.any():
