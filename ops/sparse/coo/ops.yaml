@@ -95,6 +95,7 @@ templates:
 
 ops:
   - op: _sparse_from(Tensor indices, Tensor values, int[] size, bool trusted) -> Tensor
+    role: sparse
     <<: *unbatched
     dtype: {inputs: keep, indices: index}
     complex: true

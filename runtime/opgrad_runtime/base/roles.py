@@ -26,6 +26,7 @@ class Roles:
     reshape: _Role  # (tensor, shape)
     run_loops: _Role  # (tensors, LoopCall, DType)
     slice: _Role  # (tensor, basic index)
+    sparse: _Role  # (indices, values, shape, whether they are coalesced)
     stack: _Role  # (tensors)
     sum: _Role  # (tensor, dims, keepdim)
     take: _Role  # (tensor, flat positions)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -26,7 +27,7 @@ def tensor(
     requires_grad: bool = False,
     pin_memory: bool = False,
 ) -> Tensor:
-    """A copy of `data`: numbers, nested sequences, an array or a tensor.
+    """A copy of `data`: numbers, nested sequences, an array, a SciPy sparse matrix or a tensor.
 
     It is a new leaf, unless it is made from a sequence whose tensors have derivatives to keep.
     """
@@ -37,6 +38,10 @@ def tensor(
         made = data.detach().to(device, dtype, copy=True)
     elif hasattr(data, "__cuda_array_interface__"):
         made = _from_gpu(data).to(device, dtype, copy=True)
+    elif _is_scipy_sparse(data):
+        entries = data.tocoo()
+        indices, values = tensor(np.stack(entries.coords), int), tensor(entries.data, dtype)
+        made = roles.sparse(indices, values, entries.shape, False).coalesce().to(device)
     else:
         found: set[ArrayDType] = set()
         carriers: list[Tensor] = []
@@ -74,6 +79,11 @@ def as_tensor(
     elif not isinstance(data, Tensor) and hasattr(data, "__cuda_array_interface__"):
         data = _from_gpu(data)
     return data.to(device, dtype) if isinstance(data, Tensor) else tensor(data, dtype, device)
+
+
+def _is_scipy_sparse(data: Any) -> bool:
+    sparse = sys.modules.get("scipy.sparse")  # slow to import, and loaded if `data` is its
+    return sparse is not None and sparse.issparse(data)
 
 
 def _from_gpu(data: Any) -> Tensor:
