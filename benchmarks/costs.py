@@ -207,6 +207,32 @@ def sparse(scale: float) -> Rows:
     yield label, in_fresh_process(_sparse_product, side, entries)
 
 
+def _banded_hessian(size: int) -> dict[str, float]:
+    import scipy.sparse
+
+    import opgrad
+
+    def rosenbrock(x: Any) -> Any:
+        return (100 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2).sum()
+
+    x, direction = np.random.default_rng(0).uniform(-1, 1, (2, size))
+    pattern = scipy.sparse.diags_array([1.0] * 3, offsets=[-1, 0, 1], shape=(size, size))
+    imported = peak_megabytes()
+    hessian = opgrad.func.sparse_hessian(rosenbrock, pattern)(opgrad.from_numpy(x))
+    found = {"peak_mb": peak_megabytes(), "above_import_mb": peak_megabytes() - imported}
+    from scipy.optimize import rosen_hess_prod
+
+    expected = rosen_hess_prod(x, direction)
+    np.testing.assert_allclose(hessian @ direction, expected, atol=1e-9)
+    return found
+
+
+def hessian(scale: float) -> Rows:
+    """Peak resident memory of a process that computes a tridiagonal Hessian by colouring."""
+    size = round(100_000 * scale)
+    yield f"{size:,} variables", in_fresh_process(_banded_hessian, size)
+
+
 MEASURES = {
     "memory": memory,
     "growth": growth,
@@ -214,6 +240,7 @@ MEASURES = {
     "import": imports,
     "generation": generation,
     "sparse": sparse,
+    "hessian": hessian,
 }
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from opgrad._trees import Structure, flatten, unflatten
 from opgrad.func._arguments import Argnums, check_chunk_size, select, tensors_of
 from opgrad.func._derivatives import Pullback, push_forward
-from opgrad.func._vmap import check_randomness
+from opgrad.func._vmap import check_randomness, chunks_of
 from opgrad_ops import arange, cat, eye
 from opgrad_runtime.tensor.tensor import Tensor
 from opgrad_runtime.transforms.batch import BatchLevel
@@ -47,25 +47,43 @@ def jacfwd(
     has_aux: bool = False,
     *,
     randomness: str = "error",
+    chunk_size: int | None = None,
 ) -> Callable[..., Any]:
-    """As `jacrev`, by forward mode, which suits few inputs. `randomness` is that of `vmap`."""
+    """As `jacrev`, by forward mode, which suits few inputs. `randomness` is that of `vmap`.
+
+    `chunk_size` bounds how many columns are computed at once. `func` runs once for each chunk.
+    """
     check_randomness("jacfwd", randomness)
+    check_chunk_size("jacfwd", chunk_size)
 
     @functools.wraps(func)
     def jacobian(*args: Any, **kwargs: Any) -> Any:
         tree, restricted = select("jacfwd", func, argnums, args, kwargs)
         inputs, layout = tensors_of("jacfwd", "the inputs", tree, "f")
         size = sum(each._data.size for each in inputs)
-        with BatchLevel(size, randomness) as level:
-            directions = [level.wrap(rows) for rows in _unit_rows(inputs, 0, size)]
-            structure, _, pushed, aux = push_forward(
-                "jacfwd", lambda x: restricted(unflatten(layout, x)), inputs, directions, has_aux
-            )
-            tensors_of("jacfwd", "the outputs", pushed, "f")
-            columns = [level.stacked(each) for each in pushed]
-            if has_aux:
-                extras, shape = flatten(aux)
-                aux = unflatten(shape, [x._inner[0] if level.owns(x) else x for x in extras])
+
+        def run(start: int, count: int) -> tuple[Structure, list[Tensor], Any]:
+            with BatchLevel(count, randomness) as level:
+                directions = [level.wrap(rows) for rows in _unit_rows(inputs, start, count)]
+                structure, _, pushed, aux = push_forward(
+                    "jacfwd",
+                    lambda x: restricted(unflatten(layout, x)),
+                    inputs,
+                    directions,
+                    has_aux,
+                )
+                tensors_of("jacfwd", "the outputs", pushed, "f")
+                if has_aux:
+                    extras, shape = flatten(aux)
+                    aux = unflatten(shape, [x._inner[0] if level.owns(x) else x for x in extras])
+                return structure, level.stacked(pushed), aux
+
+        if chunk_size is None or size <= chunk_size:
+            structure, columns, aux = run(0, size)
+        else:
+            chunks = [run(*chunk) for chunk in chunks_of(size, chunk_size, randomness)]
+            structure, _, aux = chunks[0]
+            columns = [cat(parts) for parts in zip(*(each[1] for each in chunks), strict=True)]
         blocks = [
             [
                 part.movedim(0, -1).reshape(stacked._data.shape[1:] + input._data.shape)
@@ -79,9 +97,15 @@ def jacfwd(
     return jacobian
 
 
-def hessian(func: Callable[..., Any], argnums: Argnums = 0) -> Callable[..., Any]:
-    """A function giving the second derivatives of `func`, by forward mode over reverse mode."""
-    return jacfwd(jacrev(func, argnums), argnums)
+def hessian(
+    func: Callable[..., Any], argnums: Argnums = 0, *, chunk_size: int | None = None
+) -> Callable[..., Any]:
+    """A function giving the second derivatives of `func`, by forward mode over reverse mode.
+
+    `chunk_size` bounds how many columns are computed at once, and how many outputs.
+    """
+    check_chunk_size("hessian", chunk_size)
+    return jacfwd(jacrev(func, argnums, chunk_size=chunk_size), argnums, chunk_size=chunk_size)
 
 
 def blocks_by_rows(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from opgrad._trees import Structure, flatten, flatten_like, outline, unflatten
@@ -51,13 +51,10 @@ def vmap(
         if chunk_size is None or size <= chunk_size:
             outputs, structure, dims = run(batches, size)
         else:
-            start_state = default_generator.get_state() if randomness == "same" else None
             chunks = []
-            for start in range(0, size, chunk_size):
-                if start_state is not None:
-                    default_generator.set_state(start_state)
-                rows = {i: batch[start : start + chunk_size] for i, batch in batches.items()}
-                outputs, structure, dims = run(rows, min(chunk_size, size - start))
+            for start, count in chunks_of(size, chunk_size, randomness):
+                rows = {i: batch[start : start + count] for i, batch in batches.items()}
+                outputs, structure, dims = run(rows, count)
                 chunks.append(outputs)
             outputs = [
                 parts[0] if dim is None else cat(parts)
@@ -67,6 +64,15 @@ def vmap(
         return unflatten(structure, moved)
 
     return mapped
+
+
+def chunks_of(size: int, chunk_size: int, randomness: str) -> Iterator[tuple[int, int]]:
+    """The start and length of each chunk. With "same", each gets the same random numbers."""
+    start_state = default_generator.get_state() if randomness == "same" else None
+    for start in range(0, size, chunk_size):
+        if start_state is not None:
+            default_generator.set_state(start_state)
+        yield start, min(chunk_size, size - start)
 
 
 def check_randomness(name: str, randomness: str) -> None:
