@@ -24,6 +24,7 @@ _SUBMODULES = (
     "nn",
     "ops",
     "optim",
+    "optimize",
     "random",
     "signal",
     "sparse",
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     from opgrad import nn as nn
     from opgrad import ops as ops
     from opgrad import optim as optim
+    from opgrad import optimize as optimize
     from opgrad import random as random
     from opgrad import signal as signal
     from opgrad import sparse as sparse
