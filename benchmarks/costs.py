@@ -207,7 +207,8 @@ def sparse(scale: float) -> Rows:
     yield label, in_fresh_process(_sparse_product, side, entries)
 
 
-def _banded_hessian(size: int) -> dict[str, float]:
+def _banded_hessian(folder: str, size: int) -> dict[str, float]:
+    os.environ["OPGRAD_CACHE_DIR"] = folder
     import scipy.sparse
 
     import opgrad
@@ -217,9 +218,10 @@ def _banded_hessian(size: int) -> dict[str, float]:
 
     x, direction = np.random.default_rng(0).uniform(-1, 1, (2, size))
     pattern = scipy.sparse.diags_array([1.0] * 3, offsets=[-1, 0, 1], shape=(size, size))
-    imported = peak_megabytes()
+    opgrad.func.grad(rosenbrock)(opgrad.from_numpy(x))
+    after_gradient = peak_megabytes()
     hessian = opgrad.func.sparse_hessian(rosenbrock, pattern)(opgrad.from_numpy(x))
-    found = {"peak_mb": peak_megabytes(), "above_import_mb": peak_megabytes() - imported}
+    found = {"peak_mb": peak_megabytes(), "after_gradient_mb": after_gradient}
     from scipy.optimize import rosen_hess_prod
 
     expected = rosen_hess_prod(x, direction)
@@ -230,7 +232,9 @@ def _banded_hessian(size: int) -> dict[str, float]:
 def hessian(scale: float) -> Rows:
     """Peak resident memory of a process that computes a tridiagonal Hessian by colouring."""
     size = round(100_000 * scale)
-    yield f"{size:,} variables", in_fresh_process(_banded_hessian, size)
+    with tempfile.TemporaryDirectory() as folder:
+        for loops in ("compiling", "cached"):
+            yield f"{size:,} variables, {loops}", in_fresh_process(_banded_hessian, folder, size)
 
 
 MEASURES = {

@@ -51,8 +51,8 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.sign: lambda x: opgrad.where(x.isnan(), x, x.sgn()),
     np.vecdot: opgrad.linalg.vecdot,
 }
-_SPECIAL = """entr erf erfc erfcx erfinv expit gammainc gammaincc gammaln i0 i0e i1 i1e log_ndtr
-    logit ndtr ndtri psi xlog1py xlogy"""
+_SPECIAL = """betainc entr erf erfc erfcx erfinv expit gammainc gammaincc gammaln i0 i0e i1 i1e iv
+    jv kv log_ndtr logit ndtr ndtri psi xlog1py xlogy yv"""
 _FOLDS: dict[tuple[Any, str], Any] = {
     (np.add, "reduce"): np.sum,
     (np.multiply, "reduce"): np.prod,

@@ -101,7 +101,7 @@ class _Products:
     def _plain(self, what: str, value: Any) -> Tensor:
         if not isinstance(value, Tensor) or not value.is_floating_point():
             raise RuntimeError(f"{self.name}: {what} must be one real floating-point tensor")
-        if (level := current(value)._gate.level) is not None:
+        if (level := current(value)._tag.level) is not None:
             raise RuntimeError(f"{self.name}: a SciPy matrix cannot pass through {level.name}")
         return value
 

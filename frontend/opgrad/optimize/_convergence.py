@@ -44,7 +44,7 @@ def find_root(
 def _refined(
     fun: Callable[[Any], Any], jac: Callable[[Any], Any], x: Any, start: Any, eps: float, tol: float
 ) -> Any:
-    """The root near `x`, or None. Each element is judged by its own size, so units do not matter."""
+    """The root near `x`, or None. Each element is judged by its own size, in any units."""
     residual, last_size = fun(x), np.inf
     for _ in range(_MOST_STEPS):
         if not residual.any():

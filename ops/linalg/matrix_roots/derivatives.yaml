@@ -26,5 +26,5 @@ logarithm_change(A, change): |
 
 linalg.matrix_log:
   backward:
-    A: logarithm_change(A.mH, grad)
+    A: logarithm_change(A, grad.mH).mH  # A.mH would put a negative eigenvalue across the branch cut
   forward: logarithm_change(A, A_t)

@@ -67,6 +67,15 @@ def test_negative_eigenvalues_need_complex_input(f):
 
 
 @both
+@pytest.mark.parametrize("seed", range(8))
+def test_derivatives_keep_to_the_upper_side_of_the_branch_cut(f, seed):
+    a = opgrad.tensor(np.random.default_rng(seed).normal(size=(4, 4)), requires_grad=True)
+    images = SCALARS[f](np.linalg.eigvals(a.detach().numpy()) + 0j)
+    assert_allclose(f(a.detach() + 0j).trace(), images.sum())
+    assert gradcheck(lambda a: f(a + 0j), a, check_forward_ad=True, fast_mode=True)
+
+
+@both
 def test_a_nan_spoils_only_its_own_matrix(f):
     a = opgrad.tensor(noise(2, 2, 2) + 4 * np.eye(2))
     a[0, 0, 1] = np.nan

@@ -51,6 +51,7 @@ def test_bessel_functions_at_whole_orders_and_at_the_ends():
         assert derivative(f, (0.5, 0), (1, 0)) == 0
         assert derivative(f, (2, -1), (0, 1)) == -derivative(f, (2, 1), (0, 1))
         assert math.isnan(derivative(f, (2, -1), (1, 0)))  # other orders are complex there
+    assert derivative(special.yv, (2, 0), (0, 1)) == math.inf
     for orders in [(0, 0), (1, 0), (0, 1)]:
         assert derivative(special.kv, (1, math.inf), orders) == 0
 

@@ -37,7 +37,10 @@ def _schur(matrices: Any) -> tuple[Any, Any, Any]:
         triangle, vectors = scipy.linalg.schur(balanced / scale, check_finite=False)
         if matrices.dtype.kind == "f":  # by the real form, real eigenvalues stay exactly real
             triangle, vectors = scipy.linalg.rsf2csf(triangle, vectors, check_finite=False)
-        triangles[index] = triangle * scale + 0  # without -0j, which lies across the branch cut
+        else:  # rounding must not carry a negative eigenvalue across the branch cut
+            values = _diagonal(triangle)
+            values.imag[abs(values.imag) < -1e-12 * values.real] = 0
+        triangles[index] = triangle * scale + 0  # nor may -0j
         bases[index], inverses[index] = units[:, None] * vectors, vectors.conj().T / units
     return triangles, bases, inverses
 

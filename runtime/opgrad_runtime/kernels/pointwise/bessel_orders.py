@@ -24,8 +24,9 @@ def _by_argument(v: Any, z: Any, kind: str, count: int) -> Any:
     total = 0
     for ups in range(count + 1):
         weight = math.comb(count, ups) * above**ups * below ** (count - ups) / 2**count
-        total = total + weight * function(v + (2 * ups - count), z)
-    return total
+        term = weight * function(v + (2 * ups - count), z)
+        total = total + term
+    return np.where(np.isinf(term) & (v >= 0), term, total)  # the highest order overflows first
 
 
 def _rate(v: Any, z: Any, kind: str) -> Any:
@@ -42,8 +43,8 @@ def evaluate(v: Any, z: Any, kind: str, by_order: int, by_argument: int) -> Any:
     dtype, v, z = z.dtype, np.asarray(v, np.float64), np.asarray(z, np.float64)
     rate = _rate(v, z, kind) if by_order else None
     found = stencils.derivative(lambda v: _by_argument(v, z, kind, by_argument), v, rate, by_order)
-    if kind != "I":
-        found = np.where((z == np.inf) & np.isfinite(v), 0, found)
+    at_infinity = 0 if kind != "I" else np.nan if by_order else np.inf
+    found = np.where((z == np.inf) & np.isfinite(v), at_infinity, found)
     if by_order and kind in "JI":  # the series in z starts at z ** v
         found = np.where((z == 0) & (v > by_argument), 0, found)
     return np.asarray(found, dtype)

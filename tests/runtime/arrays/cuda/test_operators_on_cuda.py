@@ -11,6 +11,7 @@ CATALOGUE = Catalogue(None)
 # What docs/cuda.md lists as running on the CPU only.
 CPU_ONLY = """*sparse* Tensor.coalesce Tensor.indices Tensor.values binomial poisson igamma igammac
     special.zeta special.airy_ai *bessel* i0 special.i[01]* *kaiser* special.*_polynomial_*
+    special.[jyik]v *betainc* *solve_banded linalg.matrix_sqrt linalg.matrix_log
     distributed.* _sum_to"""
 
 
