@@ -10,6 +10,7 @@ from opgrad_runtime.tensor.tensor import Tensor
 
 __all__ = ["to_scipy"]
 __all__ += _operators
+__dir__ = __all__.copy
 
 
 def to_scipy(input: Tensor) -> Any:

@@ -12,7 +12,7 @@ def colour_columns(pattern: Any) -> Any:
     """Greedy colours, which differ for any two columns that have an entry in the same row."""
     by_column = pattern.tocsc()
     taken = [0] * pattern.shape[0]  # the colours in each row, as bits
-    colours = np.zeros(pattern.shape[1], np.intp)
+    colours = np.zeros(pattern.shape[1], np.int32)
     for column, (start, stop) in enumerate(pairwise(by_column.indptr)):
         rows, used = by_column.indices[start:stop].tolist(), 0
         for row in rows:

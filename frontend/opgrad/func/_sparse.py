@@ -130,14 +130,15 @@ class _Part:
     """Some rows of the pattern. In reverse mode, `rows` and `columns` are the transpose's."""
 
     def __init__(self, pattern: Any, mask: Any, transposed: bool) -> None:
-        whole, self.transposed = pattern.tocoo(), transposed
-        self.positions = np.flatnonzero(mask[whole.row])
-        coords = whole.row[self.positions], whole.col[self.positions]
-        own = type(whole)((whole.data[self.positions], coords), whole.shape)
+        self.transposed, self.positions = transposed, np.repeat(mask, np.diff(pattern.indptr))
+        own = pattern.copy()
+        own.data = self.positions.copy()
+        own.eliminate_zeros()
         own = own.T if transposed else own
-        self.rows, self.columns = own.coords
+        self.rows, self.columns = own.tocoo(copy=False).coords
         everything = np.ones(pattern.shape[1], bool)
-        self.is_read, self.is_seeded = (everything, mask) if transposed else (mask, everything)
+        self.is_read: Any = everything if transposed else mask
+        self.is_seeded: Any = mask if transposed else everything
         self.colours = colour_columns(own)
 
     def _passes(self, products: _Products, weights: Any) -> Iterator[tuple[Any, Any, Any]]:

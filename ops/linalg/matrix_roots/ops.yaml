@@ -6,10 +6,10 @@ templates:
     complex: true
     shape: (..., n, n) -> (..., n, n)
     samples:
-      - t(3, 3) + 7 * eye(3)
-      - t(2, 2, 2) + 5 * eye(2)
+      - t(3, 3) + tensor([7.0, 8.0, 9.0]).diag()
+      - t(2, 2, 2) + tensor([5.0, 6.0]).diag()
       - spd(2, 3)
-      - t(3, 3) * 0 + 4 * eye(3)
+      - t(3, 3) * 0 + tensor([4.0, 4.0, 4.0]).diag()
       - tensor([[2.0, 1.0], [0.0, 2.0]])
       - tensor([[-1.0, 2.0], [-2.0, -1.0]])
 

@@ -16,7 +16,7 @@ def _density_derivative(a: Any, b: Any, x: Any, count: int) -> Any:
     n = a + b
     # Gamma densities stay accurate for large a and b, where the logarithms below cancel.
     density = gamma.density(a, n * x) * (n / gamma.density(n, n)) * gamma.density(b, n * (1 - x))
-    total = 0
+    total: Any = 0
     for left in range(count + 1):
         right = count - left
         term = density / x**left / (1 - x) ** right
