@@ -300,12 +300,12 @@ def op__sparse_from(indices: Tensor, values: Tensor, size: Sequence[int], truste
 
 
 def kernel__sparse_from(xp, indices, values, size, trusted):
-    # ops/sparse/coo/ops.yaml:103: CPU kernel
+    # ops/sparse/coo/ops.yaml:104: CPU kernel
     return coo.from_entries(indices, values, size, trusted)
 
 
 def shape__sparse_from(indices, values, size, trusted):
-    # ops/sparse/coo/ops.yaml:101: coo.entries_shape(indices.shape, tuple(values.shape), size)
+    # ops/sparse/coo/ops.yaml:102: coo.entries_shape(indices.shape, tuple(values.shape), size)
     return coo.entries_shape(indices.shape, tuple(values.shape), size)
 
 
@@ -351,14 +351,15 @@ OP__sparse_from = Operator(
     op__sparse_from,
     derivative=DERIVATIVE__sparse_from,
     shapes=ShapeRule(batch=batch__sparse_from),
+    traits=Traits(role="sparse"),
     kernels={
-        "CPU": Kernel(kernel__sparse_from, "ops/sparse/coo/ops.yaml:103", on_payloads=True),
+        "CPU": Kernel(kernel__sparse_from, "ops/sparse/coo/ops.yaml:104", on_payloads=True),
         "Meta": Kernel(None, "ops/sparse/coo/ops.yaml:97"),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:105, _sparse_at
+# ops/sparse/coo/ops.yaml:106, _sparse_at
 
 
 @_named("_sparse_at", "opgrad_ops")
@@ -378,12 +379,12 @@ def op__sparse_at(input: Tensor, indices: Tensor) -> Tensor:
 
 
 def SparseCPU_kernel__sparse_at(xp, input, indices):
-    # ops/sparse/coo/ops.yaml:110: SparseCPU kernel
+    # ops/sparse/coo/ops.yaml:111: SparseCPU kernel
     return coo.values_at(input, indices)
 
 
 def shape__sparse_at(input, indices):
-    # ops/sparse/coo/ops.yaml:108: (indices.shape[1], *input.shape[indices.shape[0] :])
+    # ops/sparse/coo/ops.yaml:109: (indices.shape[1], *input.shape[indices.shape[0] :])
     return (indices.shape[1], *input.shape[indices.shape[0]:])
 
 
@@ -417,19 +418,19 @@ DERIVATIVE__sparse_at = Derivative(
 OP__sparse_at = Operator(
     "opgrad",
     "_sparse_at(Tensor input, Tensor indices) -> Tensor",
-    "ops/sparse/coo/ops.yaml:105",
+    "ops/sparse/coo/ops.yaml:106",
     op__sparse_at,
     derivative=DERIVATIVE__sparse_at,
     kernels={
         "SparseCPU": Kernel(
-            SparseCPU_kernel__sparse_at, "ops/sparse/coo/ops.yaml:110", on_payloads=True
+            SparseCPU_kernel__sparse_at, "ops/sparse/coo/ops.yaml:111", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/sparse/coo/ops.yaml:105"),
+        "Meta": Kernel(None, "ops/sparse/coo/ops.yaml:106"),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:112, _sparse_indices
+# ops/sparse/coo/ops.yaml:113, _sparse_indices
 
 
 @_named("_sparse_indices", "opgrad_ops")
@@ -446,25 +447,25 @@ def op__sparse_indices(input: Tensor, coalesced: bool) -> Tensor:
 
 
 def SparseCPU_kernel__sparse_indices(xp, input, coalesced):
-    # ops/sparse/coo/ops.yaml:116: SparseCPU kernel
+    # ops/sparse/coo/ops.yaml:117: SparseCPU kernel
     return (input.coalesce() if coalesced else input).indices
 
 
 OP__sparse_indices = Operator(
     "opgrad",
     "_sparse_indices(Tensor input, bool coalesced) -> Tensor",
-    "ops/sparse/coo/ops.yaml:112",
+    "ops/sparse/coo/ops.yaml:113",
     op__sparse_indices,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     kernels={
         "SparseCPU": Kernel(
-            SparseCPU_kernel__sparse_indices, "ops/sparse/coo/ops.yaml:116", on_payloads=True
+            SparseCPU_kernel__sparse_indices, "ops/sparse/coo/ops.yaml:117", on_payloads=True
         ),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:118, _stored_values
+# ops/sparse/coo/ops.yaml:119, _stored_values
 
 
 @_named("_stored_values", "opgrad_ops")
@@ -478,25 +479,25 @@ def op__stored_values(input: Tensor) -> Tensor:
 
 
 def SparseCPU_kernel__stored_values(xp, input):
-    # ops/sparse/coo/ops.yaml:121: SparseCPU kernel
+    # ops/sparse/coo/ops.yaml:122: SparseCPU kernel
     return input.values
 
 
 OP__stored_values = Operator(
     "opgrad",
     "_stored_values(Tensor input) -> Tensor",
-    "ops/sparse/coo/ops.yaml:118",
+    "ops/sparse/coo/ops.yaml:119",
     op__stored_values,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     kernels={
         "SparseCPU": Kernel(
-            SparseCPU_kernel__stored_values, "ops/sparse/coo/ops.yaml:121", on_payloads=True
+            SparseCPU_kernel__stored_values, "ops/sparse/coo/ops.yaml:122", on_payloads=True
         ),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:123, _to_sparse
+# ops/sparse/coo/ops.yaml:124, _to_sparse
 
 
 @_named("_to_sparse", "opgrad_ops")
@@ -538,12 +539,12 @@ def op__to_sparse(input: Tensor, sparse_dim: int) -> Tensor:
 
 
 def kernel__to_sparse(xp, input, sparse_dim):
-    # ops/sparse/coo/ops.yaml:128: CPU kernel
+    # ops/sparse/coo/ops.yaml:129: CPU kernel
     return coo.from_dense(input, sparse_dim)
 
 
 def shape__to_sparse(input, sparse_dim):
-    # ops/sparse/coo/ops.yaml:126: input.shape
+    # ops/sparse/coo/ops.yaml:127: input.shape
     return input.shape
 
 
@@ -578,19 +579,19 @@ DERIVATIVE__to_sparse = Derivative(
 OP__to_sparse = Operator(
     "opgrad",
     "_to_sparse(Tensor input, int sparse_dim) -> Tensor",
-    "ops/sparse/coo/ops.yaml:123",
+    "ops/sparse/coo/ops.yaml:124",
     op__to_sparse,
     derivative=DERIVATIVE__to_sparse,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     shapes=ShapeRule(batch=batch__to_sparse),
     kernels={
-        "CPU": Kernel(kernel__to_sparse, "ops/sparse/coo/ops.yaml:128", on_payloads=True),
-        "Meta": Kernel(None, "ops/sparse/coo/ops.yaml:123"),
+        "CPU": Kernel(kernel__to_sparse, "ops/sparse/coo/ops.yaml:129", on_payloads=True),
+        "Meta": Kernel(None, "ops/sparse/coo/ops.yaml:124"),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:130, _to_dense
+# ops/sparse/coo/ops.yaml:131, _to_dense
 
 
 @_named("_to_dense", "opgrad_ops")
@@ -610,12 +611,12 @@ def op__to_dense(input: Tensor, sparse_dim: int) -> Tensor:
 
 
 def SparseCPU_kernel__to_dense(xp, input, sparse_dim):
-    # ops/sparse/coo/ops.yaml:134: SparseCPU kernel
+    # ops/sparse/coo/ops.yaml:135: SparseCPU kernel
     return coo.to_dense(input)
 
 
 def shape__to_dense(input, sparse_dim):
-    # ops/sparse/coo/ops.yaml:132: input.shape
+    # ops/sparse/coo/ops.yaml:133: input.shape
     return input.shape
 
 
@@ -646,20 +647,20 @@ DERIVATIVE__to_dense = Derivative(
 OP__to_dense = Operator(
     "opgrad",
     "_to_dense(Tensor input, int sparse_dim) -> Tensor",
-    "ops/sparse/coo/ops.yaml:130",
+    "ops/sparse/coo/ops.yaml:131",
     op__to_dense,
     derivative=DERIVATIVE__to_dense,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     kernels={
         "SparseCPU": Kernel(
-            SparseCPU_kernel__to_dense, "ops/sparse/coo/ops.yaml:134", on_payloads=True
+            SparseCPU_kernel__to_dense, "ops/sparse/coo/ops.yaml:135", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/sparse/coo/ops.yaml:130"),
+        "Meta": Kernel(None, "ops/sparse/coo/ops.yaml:131"),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:136, _coalesce
+# ops/sparse/coo/ops.yaml:137, _coalesce
 
 
 @_named("_coalesce", "opgrad_ops")
@@ -677,12 +678,12 @@ def op__coalesce(input: Tensor) -> Tensor:
 
 
 def SparseCPU_kernel__coalesce(xp, input):
-    # ops/sparse/coo/ops.yaml:140: SparseCPU kernel
+    # ops/sparse/coo/ops.yaml:141: SparseCPU kernel
     return coo.Coo(input.coalesce().indices, input.coalesce().values, input.shape, True)
 
 
 def shape__coalesce(input):
-    # ops/sparse/coo/ops.yaml:138: input.shape
+    # ops/sparse/coo/ops.yaml:139: input.shape
     return input.shape
 
 
@@ -713,20 +714,20 @@ DERIVATIVE__coalesce = Derivative(
 OP__coalesce = Operator(
     "opgrad",
     "_coalesce(Tensor input) -> Tensor",
-    "ops/sparse/coo/ops.yaml:136",
+    "ops/sparse/coo/ops.yaml:137",
     op__coalesce,
     derivative=DERIVATIVE__coalesce,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     kernels={
         "SparseCPU": Kernel(
-            SparseCPU_kernel__coalesce, "ops/sparse/coo/ops.yaml:140", on_payloads=True
+            SparseCPU_kernel__coalesce, "ops/sparse/coo/ops.yaml:141", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/sparse/coo/ops.yaml:136"),
+        "Meta": Kernel(None, "ops/sparse/coo/ops.yaml:137"),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:142, _stretch
+# ops/sparse/coo/ops.yaml:143, _stretch
 
 
 @_named("_stretch", "opgrad_ops")
@@ -747,23 +748,23 @@ def op__stretch(
 
 
 def kernel__stretch(xp, indices, lengths, target):
-    # ops/sparse/coo/ops.yaml:145: CPU kernel
+    # ops/sparse/coo/ops.yaml:146: CPU kernel
     return coo.stretch(indices, lengths, target)
 
 
 OP__stretch = Operator(
     "opgrad",
     "_stretch(Tensor indices, int[] lengths, int[] target) -> (Tensor stretched, Tensor source)",
-    "ops/sparse/coo/ops.yaml:142",
+    "ops/sparse/coo/ops.yaml:143",
     op__stretch,
     promotion=Promotion(promoted=("indices",), rule="integral"),
     kernels={
-        "CPU": Kernel(kernel__stretch, "ops/sparse/coo/ops.yaml:145", on_payloads=True),
+        "CPU": Kernel(kernel__stretch, "ops/sparse/coo/ops.yaml:146", on_payloads=True),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:147, _sparse_product
+# ops/sparse/coo/ops.yaml:148, _sparse_product
 
 
 @_named("_sparse_product", "opgrad_ops")
@@ -822,13 +823,13 @@ def op__sparse_product(indices: Tensor, values: Tensor, dense: Tensor, rows: int
 
 
 def kernel__sparse_product(xp, indices, values, dense, rows):
-    # ops/sparse/coo/ops.yaml:152: CPU kernel
+    # ops/sparse/coo/ops.yaml:153: CPU kernel
     return coo.product(indices, values, dense, rows)
 
 
 @_cached
 def shape__sparse_product(indices, values, dense, rows):
-    # ops/sparse/coo/ops.yaml:150: (2, e), (e), (k, n) -> (rows, n)
+    # ops/sparse/coo/ops.yaml:151: (2, e), (e), (k, n) -> (rows, n)
     _leading, _lengths = OP__sparse_product.pattern.match(indices, values, dense)
     return (rows, _lengths["n"])
 
@@ -894,7 +895,7 @@ DERIVATIVE__sparse_product = Derivative(
 OP__sparse_product = Operator(
     "opgrad",
     "_sparse_product(Tensor indices, Tensor values, Tensor dense, int rows) -> Tensor",
-    "ops/sparse/coo/ops.yaml:147",
+    "ops/sparse/coo/ops.yaml:148",
     op__sparse_product,
     derivative=DERIVATIVE__sparse_product,
     promotion=Promotion(promoted=("values", "dense"), rule="same", complex=True),
@@ -902,13 +903,13 @@ OP__sparse_product = Operator(
         pattern=Pattern({"indices": (2, "e"), "values": ("e",), "dense": ("k", "n")}, (None,))
     ),
     kernels={
-        "CPU": Kernel(kernel__sparse_product, "ops/sparse/coo/ops.yaml:152", on_payloads=True),
-        "Meta": Kernel(None, "ops/sparse/coo/ops.yaml:147"),
+        "CPU": Kernel(kernel__sparse_product, "ops/sparse/coo/ops.yaml:153", on_payloads=True),
+        "Meta": Kernel(None, "ops/sparse/coo/ops.yaml:148"),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:154, _sampled_product
+# ops/sparse/coo/ops.yaml:155, _sampled_product
 
 
 @_named("_sampled_product", "opgrad_ops")
@@ -962,13 +963,13 @@ def op__sampled_product(indices: Tensor, left: Tensor, right: Tensor) -> Tensor:
 
 
 def kernel__sampled_product(xp, indices, left, right):
-    # ops/sparse/coo/ops.yaml:159: CPU kernel
+    # ops/sparse/coo/ops.yaml:160: CPU kernel
     return coo.sampled_product(indices, left, right)
 
 
 @_cached
 def shape__sampled_product(indices, left, right):
-    # ops/sparse/coo/ops.yaml:157: (2, e), (m, n), (k, n) -> (e)
+    # ops/sparse/coo/ops.yaml:158: (2, e), (m, n), (k, n) -> (e)
     _leading, _lengths = OP__sampled_product.pattern.match(indices, left, right)
     return (_lengths["e"],)
 
@@ -1034,7 +1035,7 @@ DERIVATIVE__sampled_product = Derivative(
 OP__sampled_product = Operator(
     "opgrad",
     "_sampled_product(Tensor indices, Tensor left, Tensor right) -> Tensor",
-    "ops/sparse/coo/ops.yaml:154",
+    "ops/sparse/coo/ops.yaml:155",
     op__sampled_product,
     derivative=DERIVATIVE__sampled_product,
     promotion=Promotion(promoted=("left", "right"), rule="same", complex=True),
@@ -1042,13 +1043,13 @@ OP__sampled_product = Operator(
         pattern=Pattern({"indices": (2, "e"), "left": ("m", "n"), "right": ("k", "n")}, (None,))
     ),
     kernels={
-        "CPU": Kernel(kernel__sampled_product, "ops/sparse/coo/ops.yaml:159", on_payloads=True),
-        "Meta": Kernel(None, "ops/sparse/coo/ops.yaml:154"),
+        "CPU": Kernel(kernel__sampled_product, "ops/sparse/coo/ops.yaml:160", on_payloads=True),
+        "Meta": Kernel(None, "ops/sparse/coo/ops.yaml:155"),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:162, sparse_coo_tensor
+# ops/sparse/coo/ops.yaml:163, sparse_coo_tensor
 
 
 @_named("sparse_coo_tensor", "opgrad_ops")
@@ -1124,7 +1125,7 @@ def composite_sparse_coo_tensor(
     check_invariants,
     is_coalesced,
 ):
-    # ops/sparse/coo/ops.yaml:169: composite
+    # ops/sparse/coo/ops.yaml:170: composite
     places, entries = (creation.as_tensor(indices), creation.as_tensor(values, dtype, device))
     places = places if places.numel() else places.long()
     if size is None:
@@ -1141,7 +1142,7 @@ def composite_sparse_coo_tensor(
 OP_sparse_coo_tensor = Operator(
     "opgrad",
     "sparse_coo_tensor(Any indices, Any values, int[]? size=None, *, ScalarType? dtype=None, Device? device=None, bool? check_invariants=None, bool? is_coalesced=None) -> Tensor",
-    "ops/sparse/coo/ops.yaml:162",
+    "ops/sparse/coo/ops.yaml:163",
     op_sparse_coo_tensor,
     call=lambda indices,
     values,
@@ -1161,13 +1162,13 @@ OP_sparse_coo_tensor = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_sparse_coo_tensor, "ops/sparse/coo/ops.yaml:169"
+            composite_sparse_coo_tensor, "ops/sparse/coo/ops.yaml:170"
         ),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:183, Tensor.to_sparse
+# ops/sparse/coo/ops.yaml:184, Tensor.to_sparse
 
 
 @_named("Tensor.to_sparse", "opgrad_ops")
@@ -1180,7 +1181,7 @@ def op_Tensor_to_sparse(input: Tensor, sparse_dim: int | None = None) -> Tensor:
             sparse_dim = OP_Tensor_to_sparse.convert("sparse_dim", sparse_dim)
     except Overridden:
         return OP_Tensor_to_sparse.overridden(op_Tensor_to_sparse, (input, sparse_dim))
-    # ops/sparse/coo/ops.yaml:186: sparse_dim is None or builtins.min(1, input.ndim) <= sparse_dim
+    # ops/sparse/coo/ops.yaml:187: sparse_dim is None or builtins.min(1, input.ndim) <= sparse_dim
     #   <= input.ndim
     if not (
         sparse_dim is None or builtins.min(1, input._data.ndim) <= sparse_dim <= input._data.ndim
@@ -1188,7 +1189,7 @@ def op_Tensor_to_sparse(input: Tensor, sparse_dim: int | None = None) -> Tensor:
         raise OP_Tensor_to_sparse.refusal(
             "{} of {} dimensions cannot be sparse".format(sparse_dim, input.ndim)
         )
-    # ops/sparse/coo/ops.yaml:188: not input.is_sparse or sparse_dim in (None, input.sparse_dim())
+    # ops/sparse/coo/ops.yaml:189: not input.is_sparse or sparse_dim in (None, input.sparse_dim())
     if not (not input.is_sparse or sparse_dim in (None, input.sparse_dim())):
         raise OP_Tensor_to_sparse.refusal(
             "the tensor has {} sparse dimensions, not {}".format(input.sparse_dim(), sparse_dim)
@@ -1202,7 +1203,7 @@ def op_Tensor_to_sparse(input: Tensor, sparse_dim: int | None = None) -> Tensor:
 
 
 def composite_Tensor_to_sparse(input, sparse_dim):
-    # ops/sparse/coo/ops.yaml:190: composite
+    # ops/sparse/coo/ops.yaml:191: composite
     return (
         input
         if input.is_sparse
@@ -1213,18 +1214,18 @@ def composite_Tensor_to_sparse(input, sparse_dim):
 OP_Tensor_to_sparse = Operator(
     "opgrad",
     "Tensor.to_sparse(Tensor input, int? sparse_dim=None) -> Tensor",
-    "ops/sparse/coo/ops.yaml:183",
+    "ops/sparse/coo/ops.yaml:184",
     op_Tensor_to_sparse,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_to_sparse, "ops/sparse/coo/ops.yaml:190"
+            composite_Tensor_to_sparse, "ops/sparse/coo/ops.yaml:191"
         ),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:194, Tensor.to_dense
+# ops/sparse/coo/ops.yaml:195, Tensor.to_dense
 
 
 @_named("Tensor.to_dense", "opgrad_ops")
@@ -1253,7 +1254,7 @@ def op_Tensor_to_dense(
 
 
 def composite_Tensor_to_dense(input, dtype, masked_grad):
-    # ops/sparse/coo/ops.yaml:197: composite
+    # ops/sparse/coo/ops.yaml:198: composite
     if input.is_sparse and masked_grad and input.requires_grad and input.sparse_dim():
         indices, values = helper_entries_of(input)
         blank = topic_factories.op_zeros(input.shape, dtype=input.dtype)
@@ -1268,7 +1269,7 @@ def composite_Tensor_to_dense(input, dtype, masked_grad):
 OP_Tensor_to_dense = Operator(
     "opgrad",
     "Tensor.to_dense(Tensor input, ScalarType? dtype=None, *, bool masked_grad=True) -> Tensor",
-    "ops/sparse/coo/ops.yaml:194",
+    "ops/sparse/coo/ops.yaml:195",
     op_Tensor_to_dense,
     call=lambda input,
     dtype,
@@ -1276,13 +1277,13 @@ OP_Tensor_to_dense = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_to_dense, "ops/sparse/coo/ops.yaml:197"
+            composite_Tensor_to_dense, "ops/sparse/coo/ops.yaml:198"
         ),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:206, Tensor.coalesce
+# ops/sparse/coo/ops.yaml:207, Tensor.coalesce
 
 
 @_named("Tensor.coalesce", "opgrad_ops")
@@ -1302,25 +1303,25 @@ def op_Tensor_coalesce(input: Tensor) -> Tensor:
 
 
 def composite_Tensor_coalesce(input):
-    # ops/sparse/coo/ops.yaml:208: composite
+    # ops/sparse/coo/ops.yaml:209: composite
     return input if input.is_coalesced() else op__coalesce(input)
 
 
 OP_Tensor_coalesce = Operator(
     "opgrad",
     "Tensor.coalesce(Tensor input) -> Tensor",
-    "ops/sparse/coo/ops.yaml:206",
+    "ops/sparse/coo/ops.yaml:207",
     op_Tensor_coalesce,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_coalesce, "ops/sparse/coo/ops.yaml:208"
+            composite_Tensor_coalesce, "ops/sparse/coo/ops.yaml:209"
         ),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:213, Tensor.indices
+# ops/sparse/coo/ops.yaml:214, Tensor.indices
 
 
 @_named("Tensor.indices", "opgrad_ops")
@@ -1331,7 +1332,7 @@ def op_Tensor_indices(input: Tensor) -> Tensor:
             input = OP_Tensor_indices.convert("input", input)
     except Overridden:
         return OP_Tensor_indices.overridden(op_Tensor_indices, (input,))
-    # ops/sparse/coo/ops.yaml:216: input.is_coalesced()
+    # ops/sparse/coo/ops.yaml:217: input.is_coalesced()
     if not input.is_coalesced():
         raise OP_Tensor_indices.refusal("the tensor may hold duplicates; call coalesce() first")
     if OP_Tensor_indices.detour:
@@ -1343,25 +1344,25 @@ def op_Tensor_indices(input: Tensor) -> Tensor:
 
 
 def composite_Tensor_indices(input):
-    # ops/sparse/coo/ops.yaml:217: composite
+    # ops/sparse/coo/ops.yaml:218: composite
     return op__sparse_indices(input, True)
 
 
 OP_Tensor_indices = Operator(
     "opgrad",
     "Tensor.indices(Tensor input) -> Tensor",
-    "ops/sparse/coo/ops.yaml:213",
+    "ops/sparse/coo/ops.yaml:214",
     op_Tensor_indices,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_indices, "ops/sparse/coo/ops.yaml:217"
+            composite_Tensor_indices, "ops/sparse/coo/ops.yaml:218"
         ),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:222, Tensor.values
+# ops/sparse/coo/ops.yaml:223, Tensor.values
 
 
 @_named("Tensor.values", "opgrad_ops")
@@ -1372,7 +1373,7 @@ def op_Tensor_values(input: Tensor) -> Tensor:
             input = OP_Tensor_values.convert("input", input)
     except Overridden:
         return OP_Tensor_values.overridden(op_Tensor_values, (input,))
-    # ops/sparse/coo/ops.yaml:216: input.is_coalesced()
+    # ops/sparse/coo/ops.yaml:217: input.is_coalesced()
     if not input.is_coalesced():
         raise OP_Tensor_values.refusal("the tensor may hold duplicates; call coalesce() first")
     if OP_Tensor_values.detour:
@@ -1384,23 +1385,23 @@ def op_Tensor_values(input: Tensor) -> Tensor:
 
 
 def composite_Tensor_values(input):
-    # ops/sparse/coo/ops.yaml:225: composite
+    # ops/sparse/coo/ops.yaml:226: composite
     return helper_entries_of(input)[1]
 
 
 OP_Tensor_values = Operator(
     "opgrad",
     "Tensor.values(Tensor input) -> Tensor",
-    "ops/sparse/coo/ops.yaml:222",
+    "ops/sparse/coo/ops.yaml:223",
     op_Tensor_values,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_values, "ops/sparse/coo/ops.yaml:225"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_values, "ops/sparse/coo/ops.yaml:226"),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:229, Tensor._indices
+# ops/sparse/coo/ops.yaml:230, Tensor._indices
 
 
 @_named("Tensor._indices", "opgrad_ops")
@@ -1416,24 +1417,24 @@ def op_Tensor__indices(input: Tensor) -> Tensor:
 
 
 def composite_Tensor__indices(input):
-    # ops/sparse/coo/ops.yaml:230: composite
+    # ops/sparse/coo/ops.yaml:231: composite
     return op__sparse_indices(input, False)
 
 
 OP_Tensor__indices = Operator(
     "opgrad",
     "Tensor._indices(Tensor input) -> Tensor",
-    "ops/sparse/coo/ops.yaml:229",
+    "ops/sparse/coo/ops.yaml:230",
     op_Tensor__indices,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor__indices, "ops/sparse/coo/ops.yaml:230"
+            composite_Tensor__indices, "ops/sparse/coo/ops.yaml:231"
         ),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:232, Tensor._values
+# ops/sparse/coo/ops.yaml:233, Tensor._values
 
 
 @_named("Tensor._values", "opgrad_ops")
@@ -1449,24 +1450,24 @@ def op_Tensor__values(input: Tensor) -> Tensor:
 
 
 def composite_Tensor__values(input):
-    # ops/sparse/coo/ops.yaml:233: composite
+    # ops/sparse/coo/ops.yaml:234: composite
     return op__stored_values(input.detach())
 
 
 OP_Tensor__values = Operator(
     "opgrad",
     "Tensor._values(Tensor input) -> Tensor",
-    "ops/sparse/coo/ops.yaml:232",
+    "ops/sparse/coo/ops.yaml:233",
     op_Tensor__values,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor__values, "ops/sparse/coo/ops.yaml:233"
+            composite_Tensor__values, "ops/sparse/coo/ops.yaml:234"
         ),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:235, Tensor._nnz
+# ops/sparse/coo/ops.yaml:236, Tensor._nnz
 
 
 @_named("Tensor._nnz", "opgrad_ops")
@@ -1482,22 +1483,22 @@ def op_Tensor__nnz(input: Tensor) -> int:
 
 
 def composite_Tensor__nnz(input):
-    # ops/sparse/coo/ops.yaml:236: composite
+    # ops/sparse/coo/ops.yaml:237: composite
     return op__sparse_indices(input, False).shape[1]
 
 
 OP_Tensor__nnz = Operator(
     "opgrad",
     "Tensor._nnz(Tensor input) -> int",
-    "ops/sparse/coo/ops.yaml:235",
+    "ops/sparse/coo/ops.yaml:236",
     op_Tensor__nnz,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor__nnz, "ops/sparse/coo/ops.yaml:236"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor__nnz, "ops/sparse/coo/ops.yaml:237"),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:238, Tensor.sparse_mask
+# ops/sparse/coo/ops.yaml:239, Tensor.sparse_mask
 
 
 @_named("Tensor.sparse_mask", "opgrad_ops")
@@ -1510,7 +1511,7 @@ def op_Tensor_sparse_mask(input: Tensor, mask: Tensor) -> Tensor:
             mask = OP_Tensor_sparse_mask.convert("mask", mask)
     except Overridden:
         return OP_Tensor_sparse_mask.overridden(op_Tensor_sparse_mask, (input, mask))
-    # ops/sparse/coo/ops.yaml:241: mask.is_sparse and mask.shape == input.shape
+    # ops/sparse/coo/ops.yaml:242: mask.is_sparse and mask.shape == input.shape
     if not (mask.is_sparse and mask._data.shape == input._data.shape):
         raise OP_Tensor_sparse_mask.refusal(
             "the mask must be sparse, with shape {}".format(tuple(input.shape))
@@ -1524,7 +1525,7 @@ def op_Tensor_sparse_mask(input: Tensor, mask: Tensor) -> Tensor:
 
 
 def composite_Tensor_sparse_mask(input, mask):
-    # ops/sparse/coo/ops.yaml:243: composite
+    # ops/sparse/coo/ops.yaml:244: composite
     indices = op__sparse_indices(mask, True)
     return op__sparse_from(indices, helper_elements_at(input, indices), input._data.shape, True)
 
@@ -1532,18 +1533,18 @@ def composite_Tensor_sparse_mask(input, mask):
 OP_Tensor_sparse_mask = Operator(
     "opgrad",
     "Tensor.sparse_mask(Tensor input, Tensor mask) -> Tensor",
-    "ops/sparse/coo/ops.yaml:238",
+    "ops/sparse/coo/ops.yaml:239",
     op_Tensor_sparse_mask,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_sparse_mask, "ops/sparse/coo/ops.yaml:243"
+            composite_Tensor_sparse_mask, "ops/sparse/coo/ops.yaml:244"
         ),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:248, sparse.mm
+# ops/sparse/coo/ops.yaml:249, sparse.mm
 
 
 @_named("sparse.mm", "opgrad_ops")
@@ -1565,23 +1566,23 @@ def op_sparse_mm(sparse: Tensor, dense: Tensor) -> Tensor:
 
 
 def composite_sparse_mm(sparse, dense):
-    # ops/sparse/coo/ops.yaml:250: composite
+    # ops/sparse/coo/ops.yaml:251: composite
     return topic_products.op_matmul(sparse, dense)
 
 
 OP_sparse_mm = Operator(
     "opgrad",
     "sparse.mm(Tensor sparse, Tensor dense) -> Tensor",
-    "ops/sparse/coo/ops.yaml:248",
+    "ops/sparse/coo/ops.yaml:249",
     op_sparse_mm,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_sparse_mm, "ops/sparse/coo/ops.yaml:250"),
+        "CompositeImplicitAutograd": Kernel(composite_sparse_mm, "ops/sparse/coo/ops.yaml:251"),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:253, sparse.sum
+# ops/sparse/coo/ops.yaml:254, sparse.sum
 
 
 @_named("sparse.sum", "opgrad_ops")
@@ -1613,18 +1614,18 @@ def op_sparse_sum(
 
 
 def composite_sparse_sum(input, dim, dtype):
-    # ops/sparse/coo/ops.yaml:255: composite
+    # ops/sparse/coo/ops.yaml:256: composite
     return topic_reductions.op_sum(input, dim, dtype=dtype)
 
 
 OP_sparse_sum = Operator(
     "opgrad",
     "sparse.sum(Tensor input, int[1]? dim=None, *, ScalarType? dtype=None) -> Tensor",
-    "ops/sparse/coo/ops.yaml:253",
+    "ops/sparse/coo/ops.yaml:254",
     op_sparse_sum,
     call=lambda input, dim, dtype: op_sparse_sum(input, dim, dtype=dtype),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_sparse_sum, "ops/sparse/coo/ops.yaml:255"),
+        "CompositeImplicitAutograd": Kernel(composite_sparse_sum, "ops/sparse/coo/ops.yaml:256"),
     },
 )

@@ -84,6 +84,8 @@ def matmul(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
     """The matrix product, over broadcast leading dimensions. A vector acts as a row or a column."""
 def matrix_exp(A: Tensor) -> Tensor:
     """The exponential of each matrix, I + A + A @ A / 2 + ..."""
+def matrix_log(A: Tensor) -> Tensor:
+    """The principal logarithm of each matrix, which `matrix_exp` undoes. A singular matrix, or a real one with a negative eigenvalue, raises LinAlgError."""
 def matrix_norm(
     A: Tensor,
     ord: Any = "fro",
@@ -108,6 +110,8 @@ def matrix_rank(
     out: Any = None,
 ) -> Tensor:
     """The number of singular values above max(atol, rtol * the largest). `tol` is an absolute tolerance."""
+def matrix_sqrt(A: Tensor) -> Tensor:
+    """The principal square root of each matrix: the X with X @ X = A whose eigenvalues have no negative real part. A real matrix with a negative eigenvalue raises LinAlgError."""
 def multi_dot(tensors: Sequence[Tensor], *, out: Any = None) -> Tensor:
     """The product of several matrices, in the cheapest order. The first and last may be vectors."""
 def norm(
@@ -138,6 +142,8 @@ def slogdet(A: Tensor, *, out: Any = None) -> _methods.sign_logabsdet:
     """The sign or phase of each determinant and the logarithm of its magnitude; 0 and -inf if singular."""
 def solve(A: Tensor, B: Tensor, *, left: builtins.bool = True, out: Any = None) -> Tensor:
     """The X with A @ X = B, or with X @ A = B if not `left`. B holds vectors if it has one dimension or the shape A.shape[:-1]. A singular A raises LinAlgError."""
+def solve_banded(l_and_u: builtins.int | Sequence[builtins.int], ab: Tensor, b: Tensor) -> Tensor:
+    """The x with A @ x = b, where A has l diagonals below the main one and u above, stored as in SciPy: ab[..., u + i - j, j] is A[..., i, j]. `b` holds vectors if it has one dimension, or the shape of one diagonal of `ab`. A singular A raises LinAlgError."""
 def solve_ex(
     A: Tensor,
     B: Tensor,
@@ -221,15 +227,18 @@ __all__ = [
     "lu_solve",
     "matmul",
     "matrix_exp",
+    "matrix_log",
     "matrix_norm",
     "matrix_power",
     "matrix_rank",
+    "matrix_sqrt",
     "multi_dot",
     "norm",
     "pinv",
     "qr",
     "slogdet",
     "solve",
+    "solve_banded",
     "solve_ex",
     "solve_triangular",
     "svd",

@@ -10,6 +10,7 @@ _PLACES = {
     "bessel_j1": "bessel.op_special_bessel_j1",
     "bessel_y0": "bessel.op_special_bessel_y0",
     "bessel_y1": "bessel.op_special_bessel_y1",
+    "betainc": "beta.public_op_special_betainc",
     "chebyshev_polynomial_t": "polynomials.public_op_special_chebyshev_polynomial_t",
     "chebyshev_polynomial_u": "polynomials.public_op_special_chebyshev_polynomial_u",
     "chebyshev_polynomial_v": "polynomials.public_op_special_chebyshev_polynomial_v",
@@ -32,6 +33,9 @@ _PLACES = {
     "i0e": "bessel.op_special_i0e",
     "i1": "bessel.op_special_i1",
     "i1e": "bessel.op_special_i1e",
+    "iv": "bessel_orders.public_op_special_iv",
+    "jv": "bessel_orders.public_op_special_jv",
+    "kv": "bessel_orders.public_op_special_kv",
     "laguerre_polynomial_l": "polynomials.public_op_special_laguerre_polynomial_l",
     "legendre_polynomial_p": "polynomials.public_op_special_legendre_polynomial_p",
     "log1p": "powers.op_log1p",
@@ -60,6 +64,7 @@ _PLACES = {
     "spherical_bessel_j0": "trigonometry.op_special_spherical_bessel_j0",
     "xlog1py": "powers.public_op_special_xlog1py",
     "xlogy": "powers.public_op_xlogy",
+    "yv": "bessel_orders.public_op_special_yv",
     "zeta": "gamma.public_op_special_zeta",
 }
 __getattr__, __dir__ = _deferred_names(globals(), "opgrad_ops._topics", _PLACES)

@@ -18,6 +18,14 @@ def bessel_y0(input: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
     """The Bessel function of the second kind, of order 0."""
 def bessel_y1(input: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
     """The Bessel function of the second kind, of order 1."""
+def betainc(
+    a: Tensor | builtins.complex,
+    b: Tensor | builtins.complex,
+    x: Tensor | builtins.complex,
+    *,
+    out: Any = None,
+) -> Tensor:
+    """The regularised incomplete beta function, which is the beta distribution's probability up to `x`."""
 def chebyshev_polynomial_t(
     x: Tensor | builtins.complex,
     n: Tensor | builtins.complex,
@@ -102,6 +110,12 @@ def i1(input: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
     """The modified Bessel function of the first kind, of order 1."""
 def i1e(input: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
     """exp(-abs(input)) * i1(input), without overflow."""
+def iv(v: Tensor | builtins.complex, z: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+    """The modified Bessel function of the first kind, of real order `v`. A negative `z` needs a whole order."""
+def jv(v: Tensor | builtins.complex, z: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+    """The Bessel function of the first kind, of real order `v`. A negative `z` needs a whole order."""
+def kv(v: Tensor | builtins.complex, z: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+    """The modified Bessel function of the second kind, of real order `v`."""
 def laguerre_polynomial_l(
     x: Tensor | builtins.complex,
     n: Tensor | builtins.complex,
@@ -227,6 +241,8 @@ def xlogy(
     out: Any = None,
 ) -> Tensor:
     """input * log(other), and 0 where `input` is 0 unless `other` is NaN."""
+def yv(v: Tensor | builtins.complex, z: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
+    """The Bessel function of the second kind, of real order `v`."""
 def zeta(
     input: Tensor | builtins.complex,
     other: Tensor | builtins.complex,
@@ -241,6 +257,7 @@ __all__ = [
     "bessel_j1",
     "bessel_y0",
     "bessel_y1",
+    "betainc",
     "chebyshev_polynomial_t",
     "chebyshev_polynomial_u",
     "chebyshev_polynomial_v",
@@ -263,6 +280,9 @@ __all__ = [
     "i0e",
     "i1",
     "i1e",
+    "iv",
+    "jv",
+    "kv",
     "laguerre_polynomial_l",
     "legendre_polynomial_p",
     "log1p",
@@ -291,5 +311,6 @@ __all__ = [
     "spherical_bessel_j0",
     "xlog1py",
     "xlogy",
+    "yv",
     "zeta",
 ]
