@@ -48,7 +48,7 @@ def _step_memory(lib_name: str, name: str, scale: float) -> dict[str, float]:
 
 def _warm_step_memory(lib_name: str, name: str, scale: float) -> dict[str, float]:
     """The compiler takes memory of its own, so a run that adds to the cache is repeated."""
-    from opgrad_runtime.arrays.jit.cache import folder
+    from opgrad_loops.cache import folder
 
     before = set(folder().glob("*"))
     found = in_fresh_process(_step_memory, lib_name, name, scale)

@@ -126,7 +126,7 @@ def open_generated(name: str, internals: str) -> None:
     cache, and imported from there.
     """
     from opgrad_codegen.internals import internals_version
-    from opgrad_runtime.arrays.jit import cache
+    from opgrad_loops import cache
 
     if internals == internals_version():
         return

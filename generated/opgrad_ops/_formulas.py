@@ -29,11 +29,9 @@ def value_nn_functional_logsigmoid(apply, input):
 
 def formula_nn_functional_logsigmoid(apply, input):
     # ops/nn/activations/ops.yaml:209: nn.functional.logsigmoid
-    return apply(
-        "subtract",
-        apply("minimum", input, 0.0),
-        apply("log1p", apply("exp", apply("negative", apply("absolute", input))))
-    )
+    v1 = apply("negative", apply("absolute", input))
+    v2 = apply("log1p", apply("exp", v1))
+    return apply("subtract", apply("minimum", input, 0.0), v2)
 
 
 def partials_nn_functional_logsigmoid(apply, input, result):
@@ -61,35 +59,11 @@ def value__pow(apply, input, exponent):
 def partials__pow(apply, input, exponent, result):
     # ops/pointwise/arithmetic/ops.yaml:102: _pow
     v1 = apply("equal", input, 0.0)
-    return [
-        apply(
-            "multiply",
-            exponent,
-            apply(
-                "power",
-                input,
-                apply(
-                    "where",
-                    apply("logical_and", apply("equal", exponent, 0.0), v1),
-                    0.0,
-                    apply("subtract", exponent, 1.0)
-                )
-            )
-        ),
-        apply(
-            "multiply",
-            result,
-            apply(
-                "log",
-                apply(
-                    "where",
-                    apply("logical_and", v1, apply("greater_equal", exponent, 0.0)),
-                    1.0,
-                    input
-                )
-            )
-        )
-    ]
+    v2 = apply("logical_and", apply("equal", exponent, 0.0), v1)
+    v3 = apply("where", v2, 0.0, apply("subtract", exponent, 1.0))
+    v4 = apply("logical_and", v1, apply("greater_equal", exponent, 0.0))
+    v5 = apply("log", apply("where", v4, 1.0, input))
+    return [apply("multiply", exponent, apply("power", input, v3)), apply("multiply", result, v5)]
 
 
 def value_abs(apply, input):
@@ -110,19 +84,11 @@ def value_maximum(apply, input, other):
 def partials_maximum(apply, input, other, result):
     # ops/pointwise/arithmetic/ops.yaml:168: maximum
     v1 = apply("divide", 1.0, 2.0)
+    v2 = apply("where", apply("equal", input, other), v1, 1.0)
+    v3 = apply("where", apply("equal", other, input), v1, 1.0)
     return [
-        apply(
-            "where",
-            apply("less", input, other),
-            0.0,
-            apply("where", apply("equal", input, other), v1, 1.0)
-        ),
-        apply(
-            "where",
-            apply("less", other, input),
-            0.0,
-            apply("where", apply("equal", other, input), v1, 1.0)
-        )
+        apply("where", apply("less", input, other), 0.0, v2),
+        apply("where", apply("less", other, input), 0.0, v3)
     ]
 
 
@@ -134,19 +100,11 @@ def value_minimum(apply, input, other):
 def partials_minimum(apply, input, other, result):
     # ops/pointwise/arithmetic/ops.yaml:179: minimum
     v1 = apply("divide", 1.0, 2.0)
+    v2 = apply("where", apply("equal", other, input), v1, 1.0)
+    v3 = apply("where", apply("equal", input, other), v1, 1.0)
     return [
-        apply(
-            "where",
-            apply("less", other, input),
-            0.0,
-            apply("where", apply("equal", other, input), v1, 1.0)
-        ),
-        apply(
-            "where",
-            apply("less", input, other),
-            0.0,
-            apply("where", apply("equal", input, other), v1, 1.0)
-        )
+        apply("where", apply("less", other, input), 0.0, v2),
+        apply("where", apply("less", input, other), 0.0, v3)
     ]
 
 
@@ -157,173 +115,39 @@ def value_i0(apply, input):
 
 def partials__bessel(kind, order, apply, input, result):
     # ops/pointwise/bessel/ops.yaml:13: _bessel
-    v1 = (
-        apply(foreign__bessel(kind, order - 1), input)
-        if (kind == "J" if kind == "J" else kind == "Y" if kind == "Y" else False) and order
-        else None
-    )
-    v2 = (
-        apply(foreign__bessel(kind, order + 1), input)
-        if (kind == "J" if kind == "J" else kind == "Y" if kind == "Y" else False) and order
-        else None
-    )
-    v3 = (
-        apply(foreign__bessel(kind, order + 1), input)
-        if (kind == "J" if kind == "J" else kind == "Y" if kind == "Y" else False) and (not order)
-        else None
-    )
-    v4 = (
-        apply(foreign__bessel(kind, order - 1), input)
-        if not (kind == "J" if kind == "J" else kind == "Y" if kind == "Y" else False)
-        and kind == "Ie"
-        and order
-        else None
-    )
-    v5 = (
-        apply(foreign__bessel(kind, order + 1), input)
-        if not (kind == "J" if kind == "J" else kind == "Y" if kind == "Y" else False)
-        and kind == "Ie"
-        and order
-        else None
-    )
-    v6 = (
-        apply(foreign__bessel(kind, order + 1), input)
-        if not (kind == "J" if kind == "J" else kind == "Y" if kind == "Y" else False)
-        and kind == "Ie"
-        and (not order)
-        else None
-    )
-    v7 = (
-        (apply("add", apply("divide", v4, 2.0), apply("divide", v5, 2.0)) if order else v6)
-        if not (kind == "J" if kind == "J" else kind == "Y" if kind == "Y" else False)
-        and kind == "Ie"
-        else None
-    )
-    v8 = (
-        apply(foreign__bessel(kind, order), input)
-        if not (kind == "J" if kind == "J" else kind == "Y" if kind == "Y" else False)
-        and kind == "Ie"
-        else None
-    )
-    v9 = (
-        apply(foreign__bessel(kind, order), input)
-        if not (kind == "J" if kind == "J" else kind == "Y" if kind == "Y" else False)
-        and (not kind == "Ie")
-        and (kind == "Ke")
-        else None
-    )
-    v10 = (
-        apply(foreign__bessel(kind, order - 1), input)
-        if not (kind == "J" if kind == "J" else kind == "Y" if kind == "Y" else False)
-        and (not kind == "Ie")
-        and (kind == "Ke")
-        and order
-        else None
-    )
-    v11 = (
-        apply(foreign__bessel(kind, order + 1), input)
-        if not (kind == "J" if kind == "J" else kind == "Y" if kind == "Y" else False)
-        and (not kind == "Ie")
-        and (kind == "Ke")
-        and order
-        else None
-    )
-    v12 = (
-        apply(foreign__bessel(kind, order + 1), input)
-        if not (kind == "J" if kind == "J" else kind == "Y" if kind == "Y" else False)
-        and (not kind == "Ie")
-        and (kind == "Ke")
-        and (not order)
-        else None
-    )
-    v13 = (
-        (apply("add", apply("divide", v10, 2.0), apply("divide", v11, 2.0)) if order else v12)
-        if not (kind == "J" if kind == "J" else kind == "Y" if kind == "Y" else False)
-        and (not kind == "Ie")
-        and (kind == "Ke")
-        else None
-    )
-    v14 = (
-        apply(foreign__bessel(kind, order - 1), input)
-        if not (kind == "J" if kind == "J" else kind == "Y" if kind == "Y" else False)
-        and (not kind == "Ie")
-        and (not kind == "Ke")
-        and (kind == "I")
-        and order
-        else None
-    )
-    v15 = (
-        apply(foreign__bessel(kind, order + 1), input)
-        if not (kind == "J" if kind == "J" else kind == "Y" if kind == "Y" else False)
-        and (not kind == "Ie")
-        and (not kind == "Ke")
-        and (kind == "I")
-        and order
-        else None
-    )
-    v16 = (
-        apply(foreign__bessel(kind, order + 1), input)
-        if not (kind == "J" if kind == "J" else kind == "Y" if kind == "Y" else False)
-        and (not kind == "Ie")
-        and (not kind == "Ke")
-        and (kind == "I")
-        and (not order)
-        else None
-    )
-    v17 = (
-        (apply("add", apply("divide", v14, 2.0), apply("divide", v15, 2.0)) if order else v16)
-        if not (kind == "J" if kind == "J" else kind == "Y" if kind == "Y" else False)
-        and (not kind == "Ie")
-        and (not kind == "Ke")
-        and (kind == "I")
-        else None
-    )
-    v18 = (
-        apply(foreign__bessel(kind, order - 1), input)
-        if not (kind == "J" if kind == "J" else kind == "Y" if kind == "Y" else False)
-        and (not kind == "Ie")
-        and (not kind == "Ke")
-        and (not kind == "I")
-        and order
-        else None
-    )
-    v19 = (
-        apply(foreign__bessel(kind, order + 1), input)
-        if not (kind == "J" if kind == "J" else kind == "Y" if kind == "Y" else False)
-        and (not kind == "Ie")
-        and (not kind == "Ke")
-        and (not kind == "I")
-        and order
-        else None
-    )
-    v20 = (
-        apply(foreign__bessel(kind, order + 1), input)
-        if not (kind == "J" if kind == "J" else kind == "Y" if kind == "Y" else False)
-        and (not kind == "Ie")
-        and (not kind == "Ke")
-        and (not kind == "I")
-        and (not order)
-        else None
-    )
-    v21 = (
-        (apply("add", apply("divide", v18, 2.0), apply("divide", v19, 2.0)) if order else v20)
-        if not (kind == "J" if kind == "J" else kind == "Y" if kind == "Y" else False)
-        and (not kind == "Ie")
-        and (not kind == "Ke")
-        and (not kind == "I")
-        else None
-    )
-    return [
-        (apply("divide", apply("subtract", v1, v2), 2.0) if order else apply("negative", v3))
-        if (kind == "J" if kind == "J" else kind == "Y" if kind == "Y" else False)
-        else apply("subtract", v7, apply("multiply", apply("sign", input), v8))
-        if kind == "Ie"
-        else apply("subtract", v9, v13)
-        if kind == "Ke"
-        else v17
-        if kind == "I"
-        else apply("negative", v21)
-    ]
+    if kind == "J" or (kind == "Y" or False):
+        if order:
+            v1 = apply(foreign__bessel(kind, order - 1), input)
+            v2 = apply(foreign__bessel(kind, order + 1), input)
+            return [apply("divide", apply("subtract", v1, v2), 2.0)]
+        v1 = apply(foreign__bessel(kind, order + 1), input)
+        return [apply("negative", v1)]
+    if kind == "Ie":
+        v1 = apply(foreign__bessel(kind, order - 1), input) if order else None
+        v2 = apply(foreign__bessel(kind, order + 1), input) if order else None
+        v3 = apply("add", apply("divide", v1, 2.0), apply("divide", v2, 2.0)) if order else None
+        v4 = apply(foreign__bessel(kind, order + 1), input) if not order else None
+        v5 = apply(foreign__bessel(kind, order), input)
+        v6 = apply("multiply", apply("sign", input), v5)
+        return [apply("subtract", v3 if order else v4, v6)]
+    if kind == "Ke":
+        v1 = apply(foreign__bessel(kind, order), input)
+        v2 = apply(foreign__bessel(kind, order - 1), input) if order else None
+        v3 = apply(foreign__bessel(kind, order + 1), input) if order else None
+        v4 = apply("add", apply("divide", v2, 2.0), apply("divide", v3, 2.0)) if order else None
+        v5 = apply(foreign__bessel(kind, order + 1), input) if not order else None
+        return [apply("subtract", v1, v4 if order else v5)]
+    if kind == "I":
+        if order:
+            v1 = apply(foreign__bessel(kind, order - 1), input)
+            v2 = apply(foreign__bessel(kind, order + 1), input)
+            return [apply("add", apply("divide", v1, 2.0), apply("divide", v2, 2.0))]
+        return [apply(foreign__bessel(kind, order + 1), input)]
+    v1 = apply(foreign__bessel(kind, order - 1), input) if order else None
+    v2 = apply(foreign__bessel(kind, order + 1), input) if order else None
+    v3 = apply("add", apply("divide", v1, 2.0), apply("divide", v2, 2.0)) if order else None
+    v4 = apply(foreign__bessel(kind, order + 1), input) if not order else None
+    return [apply("negative", v3 if order else v4)]
 
 
 def foreign__bessel(kind, order):
@@ -455,13 +279,8 @@ def value_erf(apply, input):
 
 def partials_erf(apply, input, result):
     # ops/pointwise/error_function/ops.yaml:13: erf
-    return [
-        apply(
-            "multiply",
-            apply("exp", apply("negative", apply("multiply", input, input))),
-            1.1283791670955126
-        )
-    ]
+    v1 = apply("negative", apply("multiply", input, input))
+    return [apply("multiply", apply("exp", v1), 1.1283791670955126)]
 
 
 def value_erfc(apply, input):
@@ -471,13 +290,8 @@ def value_erfc(apply, input):
 
 def partials_erfc(apply, input, result):
     # ops/pointwise/error_function/ops.yaml:22: erfc
-    return [
-        apply(
-            "multiply",
-            apply("exp", apply("negative", apply("multiply", input, input))),
-            -1.1283791670955126
-        )
-    ]
+    v1 = apply("negative", apply("multiply", input, input))
+    return [apply("multiply", apply("exp", v1), -1.1283791670955126)]
 
 
 def value_erfinv(apply, input):
@@ -487,7 +301,8 @@ def value_erfinv(apply, input):
 
 def partials_erfinv(apply, input, result):
     # ops/pointwise/error_function/ops.yaml:30: erfinv
-    return [apply("multiply", apply("exp", apply("multiply", result, result)), 0.8862269254527579)]
+    v1 = apply("exp", apply("multiply", result, result))
+    return [apply("multiply", v1, 0.8862269254527579)]
 
 
 def foreign_erfinv():
@@ -507,104 +322,19 @@ def partials_special_erfcx(apply, input, result):
     v1 = apply("greater", input, 12.0)
     v2 = apply("where", v1, input, 12.0)
     v3 = apply("divide", 0.5, apply("multiply", v2, v2))
-    return [
-        apply(
-            "where",
-            v1,
-            apply(
-                "multiply",
-                apply(
-                    "multiply",
-                    v3,
-                    apply(
-                        "subtract",
-                        1.0,
-                        apply(
-                            "multiply",
-                            apply("multiply", 3.0, v3),
-                            apply(
-                                "subtract",
-                                1.0,
-                                apply(
-                                    "multiply",
-                                    apply("multiply", 5.0, v3),
-                                    apply(
-                                        "subtract",
-                                        1.0,
-                                        apply(
-                                            "multiply",
-                                            apply("multiply", 7.0, v3),
-                                            apply(
-                                                "subtract",
-                                                1.0,
-                                                apply(
-                                                    "multiply",
-                                                    apply("multiply", 9.0, v3),
-                                                    apply(
-                                                        "subtract",
-                                                        1.0,
-                                                        apply(
-                                                            "multiply",
-                                                            apply("multiply", 11.0, v3),
-                                                            apply(
-                                                                "subtract",
-                                                                1.0,
-                                                                apply(
-                                                                    "multiply",
-                                                                    apply("multiply", 13.0, v3),
-                                                                    apply(
-                                                                        "subtract",
-                                                                        1.0,
-                                                                        apply(
-                                                                            "multiply",
-                                                                            apply(
-                                                                                "multiply", 15.0, v3
-                                                                            ),
-                                                                            apply(
-                                                                                "subtract",
-                                                                                1.0,
-                                                                                apply(
-                                                                                    "multiply",
-                                                                                    apply(
-                                                                                        "multiply",
-                                                                                        17.0,
-                                                                                        v3
-                                                                                    ),
-                                                                                    apply(
-                                                                                        "subtract",
-                                                                                        1.0,
-                                                                                        apply(
-                                                                                            "multiply",
-                                                                                            19.0,
-                                                                                            v3
-                                                                                        )
-                                                                                    )
-                                                                                )
-                                                                            )
-                                                                        )
-                                                                    )
-                                                                )
-                                                            )
-                                                        )
-                                                    )
-                                                )
-                                            )
-                                        )
-                                    )
-                                )
-                            )
-                        )
-                    )
-                ),
-                -1.1283791670955126
-            ),
-            apply(
-                "subtract",
-                apply("multiply", apply("multiply", 2.0, apply("where", v1, 0.0, input)), result),
-                1.1283791670955126
-            )
-        )
-    ]
+    v4 = apply("subtract", 1.0, apply("multiply", 19.0, v3))
+    v5 = apply("multiply", apply("multiply", 17.0, v3), v4)
+    v6 = apply("multiply", apply("multiply", 15.0, v3), apply("subtract", 1.0, v5))
+    v7 = apply("multiply", apply("multiply", 13.0, v3), apply("subtract", 1.0, v6))
+    v8 = apply("multiply", apply("multiply", 11.0, v3), apply("subtract", 1.0, v7))
+    v9 = apply("multiply", apply("multiply", 9.0, v3), apply("subtract", 1.0, v8))
+    v10 = apply("multiply", apply("multiply", 7.0, v3), apply("subtract", 1.0, v9))
+    v11 = apply("multiply", apply("multiply", 5.0, v3), apply("subtract", 1.0, v10))
+    v12 = apply("multiply", apply("multiply", 3.0, v3), apply("subtract", 1.0, v11))
+    v13 = apply("multiply", v3, apply("subtract", 1.0, v12))
+    v14 = apply("multiply", 2.0, apply("where", v1, 0.0, input))
+    v15 = apply("subtract", apply("multiply", v14, result), 1.1283791670955126)
+    return [apply("where", v1, apply("multiply", v13, -1.1283791670955126), v15)]
 
 
 def foreign_special_erfcx():
@@ -621,18 +351,14 @@ def value_special_ndtr(apply, input):
 
 def formula_special_ndtr(apply, input):
     # ops/pointwise/error_function/ops.yaml:50: special.ndtr
-    return apply("multiply", 0.5, apply("erfc", apply("multiply", input, -0.7071067811865476)))
+    v1 = apply("erfc", apply("multiply", input, -0.7071067811865476))
+    return apply("multiply", 0.5, v1)
 
 
 def partials_special_ndtr(apply, input, result):
     # ops/pointwise/error_function/ops.yaml:50: special.ndtr
-    return [
-        apply(
-            "multiply",
-            apply("exp", apply("multiply", apply("multiply", -0.5, input), input)),
-            0.3989422804014327
-        )
-    ]
+    v1 = apply("multiply", apply("multiply", -0.5, input), input)
+    return [apply("multiply", apply("exp", v1), 0.3989422804014327)]
 
 
 def foreign_special_ndtr():
@@ -649,28 +375,18 @@ def value_special_log_ndtr(apply, input):
 
 def partials_special_log_ndtr(apply, input, result):
     # ops/pointwise/error_function/ops.yaml:65: special.log_ndtr
-    v1 = apply(foreign_clamp_min(), input, 0.0)
+    v1 = apply(foreign_clamp_max(), input, 0.0)
+    v2 = apply(foreign_special_erfcx(), apply("multiply", v1, -0.7071067811865476))
+    v3 = apply(foreign_clamp_min(), input, 0.0)
+    v4 = apply("multiply", apply("multiply", -0.5, v3), v3)
+    v5 = apply("multiply", apply("exp", v4), 0.3989422804014327)
+    v6 = apply(foreign_special_ndtr(), v3)
     return [
         apply(
             "where",
             apply("less", input, 0.0),
-            apply(
-                "divide",
-                0.7978845608028654,
-                apply(
-                    foreign_special_erfcx(),
-                    apply("multiply", apply(foreign_clamp_max(), input, 0.0), -0.7071067811865476)
-                )
-            ),
-            apply(
-                "divide",
-                apply(
-                    "multiply",
-                    apply("exp", apply("multiply", apply("multiply", -0.5, v1), v1)),
-                    0.3989422804014327
-                ),
-                apply(foreign_special_ndtr(), v1)
-            )
+            apply("divide", 0.7978845608028654, v2),
+            apply("divide", v5, v6)
         )
     ]
 
@@ -729,13 +445,8 @@ def value_special_ndtri(apply, input):
 
 def partials_special_ndtri(apply, input, result):
     # ops/pointwise/error_function/ops.yaml:73: special.ndtri
-    return [
-        apply(
-            "multiply",
-            apply("exp", apply("multiply", apply("multiply", 0.5, result), result)),
-            2.5066282746310002
-        )
-    ]
+    v1 = apply("multiply", apply("multiply", 0.5, result), result)
+    return [apply("multiply", apply("exp", v1), 2.5066282746310002)]
 
 
 def foreign_special_ndtri():
@@ -840,7 +551,8 @@ def value__gamma(apply, input):
 
 def partials__gamma(apply, input, result):
     # ops/pointwise/gamma/ops.yaml:27: _gamma
-    return [apply("multiply", result, apply(foreign_digamma(), input))]
+    v1 = apply(foreign_digamma(), input)
+    return [apply("multiply", result, v1)]
 
 
 def foreign__gamma():
@@ -864,64 +576,42 @@ def partials_igamma(apply, input, other, result):
     # ops/pointwise/gamma/ops.yaml:82: igamma
     v1 = apply("equal", other, 0.0)
     v2 = apply("logical_or", v1, apply("equal", other, math.inf))
-    return [
-        apply(foreign__gamma_tail_moment(1), input, other),
-        apply(
-            "where",
-            v2,
-            apply(foreign__gamma_density_at_zero(0, 0), apply("where", v1, input, math.inf), other),
-            apply(foreign__gamma_density(), input, apply("where", v2, 1.0, other))
-        )
-    ]
+    v3 = apply(foreign__gamma_density_at_zero(0, 0), apply("where", v1, input, math.inf), other)
+    v4 = apply(foreign__gamma_density(), input, apply("where", v2, 1.0, other))
+    return [apply(foreign__gamma_tail_moment(1), input, other), apply("where", v2, v3, v4)]
 
 
 def partials__gamma_tail_moment(power, apply, a, x, result):
     # ops/pointwise/gamma/ops.yaml:110: _gamma_tail_moment
-    v1 = apply("equal", x, 0.0) if power else None
-    v2 = apply("logical_or", v1, apply("equal", x, math.inf)) if power else None
-    v3 = (
-        apply(foreign__gamma_density_at_zero(power, 0), apply("where", v1, a, math.inf), x)
+    v1 = apply(foreign__gamma_tail_moment(power + 1), a, x)
+    v2 = apply(foreign_polygamma(1), a) if power else None
+    v3 = apply("multiply", apply("to_float", power), v2) if power else None
+    v4 = apply(foreign__gamma_tail_moment(power - 1), a, x) if power else None
+    v5 = apply("equal", x, 0.0) if power else None
+    v6 = apply("logical_or", v5, apply("equal", x, math.inf)) if power else None
+    v7 = (
+        apply(foreign__gamma_density_at_zero(power, 0), apply("where", v5, a, math.inf), x)
         if power
         else None
     )
-    v4 = apply("where", v2, 1.0, x) if power else None
-    v5 = apply(foreign__gamma_density(), a, v4) if power else None
-    v6 = apply("equal", x, 0.0) if not power else None
-    v7 = apply("logical_or", v6, apply("equal", x, math.inf)) if not power else None
-    v8 = (
-        apply(foreign__gamma_density_at_zero(power, 0), apply("where", v6, a, math.inf), x)
+    v8 = apply("where", v6, 1.0, x) if power else None
+    v9 = apply(foreign__gamma_density(), a, v8) if power else None
+    v10 = apply(foreign_digamma(), a) if power else None
+    v11 = apply("subtract", apply("log", v8), v10) if power else None
+    v12 = apply(foreign__pow_by_number(power), v11) if power else None
+    v13 = apply("where", v6, v7, apply("multiply", v9, v12)) if power else None
+    v14 = apply("equal", x, 0.0) if not power else None
+    v15 = apply("logical_or", v14, apply("equal", x, math.inf)) if not power else None
+    v16 = (
+        apply(foreign__gamma_density_at_zero(power, 0), apply("where", v14, a, math.inf), x)
         if not power
         else None
     )
-    v9 = apply("where", v7, 1.0, x) if not power else None
-    v10 = apply(foreign__gamma_density(), a, v9) if not power else None
+    v17 = apply("where", v15, 1.0, x) if not power else None
+    v18 = apply(foreign__gamma_density(), a, v17) if not power else None
     return [
-        apply(
-            "subtract",
-            apply(foreign__gamma_tail_moment(power + 1), a, x),
-            apply(
-                "multiply",
-                apply("multiply", apply("to_float", power), apply(foreign_polygamma(1), a)),
-                apply(foreign__gamma_tail_moment(power - 1), a, x)
-            )
-            if power
-            else 0.0
-        ),
-        apply(
-            "where",
-            v2,
-            v3,
-            apply(
-                "multiply",
-                v5,
-                apply(
-                    foreign__pow_by_number(power),
-                    apply("subtract", apply("log", v4), apply(foreign_digamma(), a))
-                )
-            )
-        )
-        if power
-        else apply("where", v7, v8, v10)
+        apply("subtract", v1, apply("multiply", v3, v4) if power else 0.0),
+        v13 if power else apply("where", v15, v16, v18)
     ]
 
 
@@ -944,12 +634,10 @@ def foreign__gamma_density_at_zero(power, order):
 
 def partials__gamma_density(apply, a, x, result):
     # ops/pointwise/gamma/ops.yaml:102: _gamma_density
-    return [
-        apply("multiply", result, apply("subtract", apply("log", x), apply(foreign_digamma(), a))),
-        apply(
-            "divide", apply("multiply", result, apply("subtract", apply("subtract", a, 1.0), x)), x
-        )
-    ]
+    v1 = apply(foreign_digamma(), a)
+    v2 = apply("subtract", apply("log", x), v1)
+    v3 = apply("subtract", apply("subtract", a, 1.0), x)
+    return [apply("multiply", result, v2), apply("divide", apply("multiply", result, v3), x)]
 
 
 def foreign__gamma_density():
@@ -961,26 +649,19 @@ def foreign__gamma_density():
 
 def formula__pow_by_number(exponent, apply, input):
     # ops/pointwise/arithmetic/ops.yaml:112: _pow_by_number
-    return (
-        apply("multiply", input, input)
-        if (True if exponent == 2 else exponent == 2)
-        else apply("power", input, apply("to_float", exponent))
-    )
+    if True if exponent == 2 else exponent == 2:
+        return apply("multiply", input, input)
+    return apply("power", input, apply("to_float", exponent))
 
 
 def partials__pow_by_number(exponent, apply, input, result):
     # ops/pointwise/arithmetic/ops.yaml:112: _pow_by_number
-    return [
-        apply("add", input, input)
-        if exponent == 2
-        else 0.0
-        if exponent == 0
-        else apply(
-            "multiply",
-            apply("to_float", exponent),
-            apply(foreign__pow_by_number(exponent - 1), input)
-        )
-    ]
+    if exponent == 2:
+        return [apply("add", input, input)]
+    if exponent == 0:
+        return [0.0]
+    v1 = apply(foreign__pow_by_number(exponent - 1), input)
+    return [apply("multiply", apply("to_float", exponent), v1)]
 
 
 def foreign__pow_by_number(exponent):
@@ -1013,22 +694,12 @@ def value_igammac(apply, input, other):
 
 def partials_igammac(apply, input, other, result):
     # ops/pointwise/gamma/ops.yaml:92: igammac
-    v1 = apply("equal", other, 0.0)
-    v2 = apply("logical_or", v1, apply("equal", other, math.inf))
-    return [
-        apply("negative", apply(foreign__gamma_tail_moment(1), input, other)),
-        apply(
-            "negative",
-            apply(
-                "where",
-                v2,
-                apply(
-                    foreign__gamma_density_at_zero(0, 0), apply("where", v1, input, math.inf), other
-                ),
-                apply(foreign__gamma_density(), input, apply("where", v2, 1.0, other))
-            )
-        )
-    ]
+    v1 = apply(foreign__gamma_tail_moment(1), input, other)
+    v2 = apply("equal", other, 0.0)
+    v3 = apply("logical_or", v2, apply("equal", other, math.inf))
+    v4 = apply(foreign__gamma_density_at_zero(0, 0), apply("where", v2, input, math.inf), other)
+    v5 = apply(foreign__gamma_density(), input, apply("where", v3, 1.0, other))
+    return [apply("negative", v1), apply("negative", apply("where", v3, v4, v5))]
 
 
 def foreign_igammac():
@@ -1048,229 +719,92 @@ def partials_special_zeta(apply, input, other, result):
     v1 = apply("add", other, 0.0)
     v2 = apply("where", apply("greater", input, 1.0), input, math.nan)
     v3 = apply("negative", v2)
-    v4 = apply("add", other, 1.0)
-    v5 = apply("add", other, 2.0)
-    v6 = apply("add", other, 3.0)
-    v7 = apply("add", other, 4.0)
-    v8 = apply("add", other, 5.0)
-    v9 = apply("add", other, 6.0)
-    v10 = apply("add", other, 7.0)
-    v11 = apply("add", other, 8.0)
-    v12 = apply("add", other, 9.0)
-    v13 = apply("add", other, 10.0)
-    v14 = apply("add", other, 11.0)
-    v15 = apply("add", other, 12.0)
-    v16 = apply("subtract", v2, 1.0)
-    v17 = apply("divide", 1.0, v15)
-    v18 = apply(
-        "multiply",
-        apply("divide", apply("add", v2, 1.0), v15),
-        apply("divide", apply("add", v2, 2.0), v15)
-    )
-    v19 = apply("divide", v2, v15)
-    v20 = apply("multiply", 2.0, v2)
-    v21 = apply(
-        "add",
-        apply("multiply", v17, v18),
-        apply("divide", apply("divide", apply("multiply", v19, apply("add", v20, 3.0)), v15), v15)
-    )
-    v22 = apply(
-        "multiply",
-        apply("divide", apply("add", v2, 3.0), v15),
-        apply("divide", apply("add", v2, 4.0), v15)
-    )
-    v23 = apply("multiply", v19, v18)
-    v24 = apply(
-        "add",
-        apply("multiply", v21, v22),
-        apply("divide", apply("divide", apply("multiply", v23, apply("add", v20, 7.0)), v15), v15)
-    )
-    v25 = apply(
-        "multiply",
-        apply("divide", apply("add", v2, 5.0), v15),
-        apply("divide", apply("add", v2, 6.0), v15)
-    )
-    v26 = apply("multiply", v23, v22)
-    v27 = apply(
-        "add",
-        apply("multiply", v24, v25),
-        apply("divide", apply("divide", apply("multiply", v26, apply("add", v20, 11.0)), v15), v15)
-    )
-    v28 = apply(
-        "multiply",
-        apply("divide", apply("add", v2, 7.0), v15),
-        apply("divide", apply("add", v2, 8.0), v15)
-    )
-    v29 = apply("multiply", v26, v25)
-    v30 = apply(
-        "add",
-        apply("multiply", v27, v28),
-        apply("divide", apply("divide", apply("multiply", v29, apply("add", v20, 15.0)), v15), v15)
-    )
-    v31 = apply(
-        "multiply",
-        apply("divide", apply("add", v2, 9.0), v15),
-        apply("divide", apply("add", v2, 10.0), v15)
-    )
-    v32 = apply("multiply", v29, v28)
-    return [
-        apply(
-            "add",
-            apply(
-                "subtract",
-                apply(
-                    "subtract",
-                    apply(
-                        "subtract",
-                        apply(
-                            "subtract",
-                            apply(
-                                "subtract",
-                                apply(
-                                    "subtract",
-                                    apply(
-                                        "subtract",
-                                        apply(
-                                            "subtract",
-                                            apply(
-                                                "subtract",
-                                                apply(
-                                                    "subtract",
-                                                    apply(
-                                                        "subtract",
-                                                        apply(
-                                                            "subtract",
-                                                            0.0,
-                                                            apply(
-                                                                "multiply",
-                                                                apply("log", v1),
-                                                                apply("power", v1, v3)
-                                                            )
-                                                        ),
-                                                        apply(
-                                                            "multiply",
-                                                            apply("log", v4),
-                                                            apply("power", v4, v3)
-                                                        )
-                                                    ),
-                                                    apply(
-                                                        "multiply",
-                                                        apply("log", v5),
-                                                        apply("power", v5, v3)
-                                                    )
-                                                ),
-                                                apply(
-                                                    "multiply",
-                                                    apply("log", v6),
-                                                    apply("power", v6, v3)
-                                                )
-                                            ),
-                                            apply(
-                                                "multiply", apply("log", v7), apply("power", v7, v3)
-                                            )
-                                        ),
-                                        apply("multiply", apply("log", v8), apply("power", v8, v3))
-                                    ),
-                                    apply("multiply", apply("log", v9), apply("power", v9, v3))
-                                ),
-                                apply("multiply", apply("log", v10), apply("power", v10, v3))
-                            ),
-                            apply("multiply", apply("log", v11), apply("power", v11, v3))
-                        ),
-                        apply("multiply", apply("log", v12), apply("power", v12, v3))
-                    ),
-                    apply("multiply", apply("log", v13), apply("power", v13, v3))
-                ),
-                apply("multiply", apply("log", v14), apply("power", v14, v3))
-            ),
-            apply(
-                "multiply",
-                apply("power", v15, v3),
-                apply(
-                    "subtract",
-                    apply(
-                        "add",
-                        apply(
-                            "add",
-                            apply(
-                                "add",
-                                apply(
-                                    "add",
-                                    apply(
-                                        "add",
-                                        apply(
-                                            "add",
-                                            apply(
-                                                "divide",
-                                                apply("negative", v15),
-                                                apply("multiply", v16, v16)
-                                            ),
-                                            apply("multiply", 0.08333333333333333, v17)
-                                        ),
-                                        apply("multiply", -0.001388888888888889, v21)
-                                    ),
-                                    apply("multiply", 3.306878306878307e-05, v24)
-                                ),
-                                apply("multiply", -8.267195767195768e-07, v27)
-                            ),
-                            apply("multiply", 2.08767569878681e-08, v30)
-                        ),
-                        apply(
-                            "multiply",
-                            -5.284190138687493e-10,
-                            apply(
-                                "add",
-                                apply("multiply", v30, v31),
-                                apply(
-                                    "divide",
-                                    apply(
-                                        "divide",
-                                        apply("multiply", v32, apply("add", v20, 19.0)),
-                                        v15
-                                    ),
-                                    v15
-                                )
-                            )
-                        )
-                    ),
-                    apply(
-                        "multiply",
-                        apply("log", v15),
-                        apply(
-                            "add",
-                            apply(
-                                "add",
-                                apply(
-                                    "add",
-                                    apply(
-                                        "add",
-                                        apply(
-                                            "add",
-                                            apply(
-                                                "add",
-                                                apply("add", apply("divide", v15, v16), 0.5),
-                                                apply("multiply", 0.08333333333333333, v19)
-                                            ),
-                                            apply("multiply", -0.001388888888888889, v23)
-                                        ),
-                                        apply("multiply", 3.306878306878307e-05, v26)
-                                    ),
-                                    apply("multiply", -8.267195767195768e-07, v29)
-                                ),
-                                apply("multiply", 2.08767569878681e-08, v32)
-                            ),
-                            apply("multiply", -5.284190138687493e-10, apply("multiply", v32, v31))
-                        )
-                    )
-                )
-            )
-        ),
-        apply(
-            "multiply",
-            apply("negative", input),
-            apply(foreign_special_zeta(), apply("add", input, 1.0), other)
-        )
-    ]
+    v4 = apply("multiply", apply("log", v1), apply("power", v1, v3))
+    v5 = apply("add", other, 1.0)
+    v6 = apply("multiply", apply("log", v5), apply("power", v5, v3))
+    v7 = apply("subtract", apply("subtract", 0.0, v4), v6)
+    v8 = apply("add", other, 2.0)
+    v9 = apply("multiply", apply("log", v8), apply("power", v8, v3))
+    v10 = apply("add", other, 3.0)
+    v11 = apply("multiply", apply("log", v10), apply("power", v10, v3))
+    v12 = apply("subtract", apply("subtract", v7, v9), v11)
+    v13 = apply("add", other, 4.0)
+    v14 = apply("multiply", apply("log", v13), apply("power", v13, v3))
+    v15 = apply("add", other, 5.0)
+    v16 = apply("multiply", apply("log", v15), apply("power", v15, v3))
+    v17 = apply("subtract", apply("subtract", v12, v14), v16)
+    v18 = apply("add", other, 6.0)
+    v19 = apply("multiply", apply("log", v18), apply("power", v18, v3))
+    v20 = apply("add", other, 7.0)
+    v21 = apply("multiply", apply("log", v20), apply("power", v20, v3))
+    v22 = apply("subtract", apply("subtract", v17, v19), v21)
+    v23 = apply("add", other, 8.0)
+    v24 = apply("multiply", apply("log", v23), apply("power", v23, v3))
+    v25 = apply("add", other, 9.0)
+    v26 = apply("multiply", apply("log", v25), apply("power", v25, v3))
+    v27 = apply("subtract", apply("subtract", v22, v24), v26)
+    v28 = apply("add", other, 10.0)
+    v29 = apply("multiply", apply("log", v28), apply("power", v28, v3))
+    v30 = apply("add", other, 11.0)
+    v31 = apply("multiply", apply("log", v30), apply("power", v30, v3))
+    v32 = apply("subtract", apply("subtract", v27, v29), v31)
+    v33 = apply("add", other, 12.0)
+    v34 = apply("subtract", v2, 1.0)
+    v35 = apply("divide", apply("negative", v33), apply("multiply", v34, v34))
+    v36 = apply("divide", 1.0, v33)
+    v37 = apply("add", v35, apply("multiply", 0.08333333333333333, v36))
+    v38 = apply("divide", apply("add", v2, 1.0), v33)
+    v39 = apply("divide", apply("add", v2, 2.0), v33)
+    v40 = apply("multiply", v38, v39)
+    v41 = apply("divide", v2, v33)
+    v42 = apply("multiply", 2.0, v2)
+    v43 = apply("multiply", v41, apply("add", v42, 3.0))
+    v44 = apply("divide", apply("divide", v43, v33), v33)
+    v45 = apply("add", apply("multiply", v36, v40), v44)
+    v46 = apply("add", v37, apply("multiply", -0.001388888888888889, v45))
+    v47 = apply("divide", apply("add", v2, 3.0), v33)
+    v48 = apply("divide", apply("add", v2, 4.0), v33)
+    v49 = apply("multiply", v47, v48)
+    v50 = apply("multiply", v41, v40)
+    v51 = apply("multiply", v50, apply("add", v42, 7.0))
+    v52 = apply("divide", apply("divide", v51, v33), v33)
+    v53 = apply("add", apply("multiply", v45, v49), v52)
+    v54 = apply("add", v46, apply("multiply", 3.306878306878307e-05, v53))
+    v55 = apply("divide", apply("add", v2, 5.0), v33)
+    v56 = apply("divide", apply("add", v2, 6.0), v33)
+    v57 = apply("multiply", v55, v56)
+    v58 = apply("multiply", v50, v49)
+    v59 = apply("multiply", v58, apply("add", v42, 11.0))
+    v60 = apply("divide", apply("divide", v59, v33), v33)
+    v61 = apply("add", apply("multiply", v53, v57), v60)
+    v62 = apply("add", v54, apply("multiply", -8.267195767195768e-07, v61))
+    v63 = apply("divide", apply("add", v2, 7.0), v33)
+    v64 = apply("divide", apply("add", v2, 8.0), v33)
+    v65 = apply("multiply", v63, v64)
+    v66 = apply("multiply", v58, v57)
+    v67 = apply("multiply", v66, apply("add", v42, 15.0))
+    v68 = apply("divide", apply("divide", v67, v33), v33)
+    v69 = apply("add", apply("multiply", v61, v65), v68)
+    v70 = apply("add", v62, apply("multiply", 2.08767569878681e-08, v69))
+    v71 = apply("divide", apply("add", v2, 9.0), v33)
+    v72 = apply("divide", apply("add", v2, 10.0), v33)
+    v73 = apply("multiply", v71, v72)
+    v74 = apply("multiply", v66, v65)
+    v75 = apply("multiply", v74, apply("add", v42, 19.0))
+    v76 = apply("divide", apply("divide", v75, v33), v33)
+    v77 = apply("add", apply("multiply", v69, v73), v76)
+    v78 = apply("add", v70, apply("multiply", -5.284190138687493e-10, v77))
+    v79 = apply("add", apply("divide", v33, v34), 0.5)
+    v80 = apply("add", v79, apply("multiply", 0.08333333333333333, v41))
+    v81 = apply("add", v80, apply("multiply", -0.001388888888888889, v50))
+    v82 = apply("add", v81, apply("multiply", 3.306878306878307e-05, v58))
+    v83 = apply("add", v82, apply("multiply", -8.267195767195768e-07, v66))
+    v84 = apply("add", v83, apply("multiply", 2.08767569878681e-08, v74))
+    v85 = apply("multiply", -5.284190138687493e-10, apply("multiply", v74, v73))
+    v86 = apply("multiply", apply("log", v33), apply("add", v84, v85))
+    v87 = apply("multiply", apply("power", v33, v3), apply("subtract", v78, v86))
+    v88 = apply(foreign_special_zeta(), apply("add", input, 1.0), other)
+    return [apply("add", v32, v87), apply("multiply", apply("negative", input), v88)]
 
 
 def foreign_special_zeta():
@@ -1304,19 +838,14 @@ def partials_fmin(apply, input, other, result):
 
 def value__heaviside_or_nan(apply, input, values):
     # ops/pointwise/mixing/ops.yaml:100: _heaviside_or_nan
-    return apply(
-        "where", apply("isnan", input), math.nan, apply(foreign_heaviside(), input, values)
-    )
+    vv1 = apply(foreign_heaviside(), input, values)
+    return apply("where", apply("isnan", input), math.nan, vv1)
 
 
 def formula_heaviside(apply, input, values):
     # ops/pointwise/mixing/ops.yaml:90: heaviside
-    return apply(
-        "where",
-        apply("equal", input, 0.0),
-        values,
-        apply("where", apply("greater", input, 0.0), 1.0, 0.0)
-    )
+    vv1 = apply("where", apply("greater", input, 0.0), 1.0, 0.0)
+    return apply("where", apply("equal", input, 0.0), values, vv1)
 
 
 def partials_heaviside(apply, input, values, result):
@@ -1348,7 +877,8 @@ def value__cbrt(apply, input):
 
 def partials__cbrt(apply, input, result):
     # ops/pointwise/powers/ops.yaml:35: _cbrt
-    return [apply("divide", 1.0, apply("multiply", apply("multiply", 3.0, result), result))]
+    v1 = apply("multiply", apply("multiply", 3.0, result), result)
+    return [apply("divide", 1.0, v1)]
 
 
 def value_exp2(apply, input):
@@ -1408,7 +938,8 @@ def value_special_expit(apply, input):
 
 def partials_special_expit(apply, input, result):
     # ops/pointwise/powers/ops.yaml:108: special.expit
-    return [apply("multiply", result, apply("sigmoid", apply("negative", input)))]
+    v1 = apply("sigmoid", apply("negative", input))
+    return [apply("multiply", result, v1)]
 
 
 def value_logit(apply, input):
@@ -1419,28 +950,17 @@ def value_logit(apply, input):
 def formula__logit(apply, input):
     # ops/pointwise/powers/ops.yaml:132: _logit
     v1 = apply("subtract", 1.0, input)
-    return apply(
-        "where",
-        apply("less", input, 0.25),
-        apply("log", apply("divide", input, v1)),
-        apply("log1p", apply("divide", apply("subtract", apply("multiply", 2.0, input), 1.0), v1))
-    )
+    v2 = apply("log", apply("divide", input, v1))
+    v3 = apply("subtract", apply("multiply", 2.0, input), 1.0)
+    v4 = apply("log1p", apply("divide", v3, v1))
+    return apply("where", apply("less", input, 0.25), v2, v4)
 
 
 def partials__logit(apply, input, result):
     # ops/pointwise/powers/ops.yaml:132: _logit
-    return [
-        apply(
-            "divide",
-            1.0,
-            apply(
-                "where",
-                apply("logical_or", apply("less", input, 0.0), apply("greater", input, 1.0)),
-                math.nan,
-                apply("multiply", input, apply("subtract", 1.0, input))
-            )
-        )
-    ]
+    v1 = apply("logical_or", apply("less", input, 0.0), apply("greater", input, 1.0))
+    v2 = apply("multiply", input, apply("subtract", 1.0, input))
+    return [apply("divide", 1.0, apply("where", v1, math.nan, v2))]
 
 
 def foreign__logit():
@@ -1457,52 +977,19 @@ def value_logaddexp(apply, input, other):
 
 def formula__logaddexp(apply, input, other):
     # ops/pointwise/powers/ops.yaml:152: _logaddexp
-    return apply(
-        "add",
-        apply("maximum", input, other),
-        apply(
-            "log1p",
-            apply(
-                "exp",
-                apply(
-                    "negative",
-                    apply(
-                        "absolute",
-                        apply(
-                            "where",
-                            apply("equal", input, other),
-                            0.0,
-                            apply("subtract", input, other)
-                        )
-                    )
-                )
-            )
-        )
-    )
+    v1 = apply("where", apply("equal", input, other), 0.0, apply("subtract", input, other))
+    v2 = apply("negative", apply("absolute", v1))
+    v3 = apply("log1p", apply("exp", v2))
+    return apply("add", apply("maximum", input, other), v3)
 
 
 def partials__logaddexp(apply, input, other, result):
     # ops/pointwise/powers/ops.yaml:152: _logaddexp
-    return [
-        apply(
-            "sigmoid",
-            apply(
-                "where",
-                apply("logical_and", apply("equal", input, other), apply("isinf", input)),
-                0.0,
-                apply("subtract", input, other)
-            )
-        ),
-        apply(
-            "sigmoid",
-            apply(
-                "where",
-                apply("logical_and", apply("equal", other, input), apply("isinf", other)),
-                0.0,
-                apply("subtract", other, input)
-            )
-        )
-    ]
+    v1 = apply("logical_and", apply("equal", input, other), apply("isinf", input))
+    v2 = apply("where", v1, 0.0, apply("subtract", input, other))
+    v3 = apply("logical_and", apply("equal", other, input), apply("isinf", other))
+    v4 = apply("where", v3, 0.0, apply("subtract", other, input))
+    return [apply("sigmoid", v2), apply("sigmoid", v4)]
 
 
 def foreign__logaddexp():
@@ -1519,63 +1006,21 @@ def value_logaddexp2(apply, input, other):
 
 def formula_logaddexp2(apply, input, other):
     # ops/pointwise/powers/ops.yaml:158: logaddexp2
-    return apply(
-        "add",
-        apply("maximum", input, other),
-        apply(
-            "divide",
-            apply(
-                "log1p",
-                apply(
-                    "exp2",
-                    apply(
-                        "negative",
-                        apply(
-                            "absolute",
-                            apply(
-                                "where",
-                                apply("equal", input, other),
-                                0.0,
-                                apply("subtract", input, other)
-                            )
-                        )
-                    )
-                )
-            ),
-            0.6931471805599453
-        )
-    )
+    v1 = apply("where", apply("equal", input, other), 0.0, apply("subtract", input, other))
+    v2 = apply("negative", apply("absolute", v1))
+    v3 = apply("log1p", apply("exp2", v2))
+    return apply("add", apply("maximum", input, other), apply("divide", v3, 0.6931471805599453))
 
 
 def partials_logaddexp2(apply, input, other, result):
     # ops/pointwise/powers/ops.yaml:158: logaddexp2
+    v1 = apply("logical_and", apply("equal", input, other), apply("isinf", input))
+    v2 = apply("where", v1, 0.0, apply("subtract", input, other))
+    v3 = apply("logical_and", apply("equal", other, input), apply("isinf", other))
+    v4 = apply("where", v3, 0.0, apply("subtract", other, input))
     return [
-        apply(
-            "sigmoid",
-            apply(
-                "multiply",
-                apply(
-                    "where",
-                    apply("logical_and", apply("equal", input, other), apply("isinf", input)),
-                    0.0,
-                    apply("subtract", input, other)
-                ),
-                0.6931471805599453
-            )
-        ),
-        apply(
-            "sigmoid",
-            apply(
-                "multiply",
-                apply(
-                    "where",
-                    apply("logical_and", apply("equal", other, input), apply("isinf", other)),
-                    0.0,
-                    apply("subtract", other, input)
-                ),
-                0.6931471805599453
-            )
-        )
+        apply("sigmoid", apply("multiply", v2, 0.6931471805599453)),
+        apply("sigmoid", apply("multiply", v4, 0.6931471805599453))
     ]
 
 
@@ -1593,23 +1038,16 @@ def value_xlogy(apply, input, other):
 
 def formula_xlogy(apply, input, other):
     # ops/pointwise/powers/ops.yaml:167: xlogy
-    return apply(
-        "where",
-        apply("logical_and", apply("equal", input, 0.0), apply("equal", other, other)),
-        0.0,
-        apply("multiply", input, apply("log", other))
-    )
+    v1 = apply("logical_and", apply("equal", input, 0.0), apply("equal", other, other))
+    v2 = apply("multiply", input, apply("log", other))
+    return apply("where", v1, 0.0, v2)
 
 
 def partials_xlogy(apply, input, other, result):
     # ops/pointwise/powers/ops.yaml:167: xlogy
-    v1 = apply(
-        "where",
-        apply("logical_and", apply("equal", input, 0.0), apply("less_equal", other, 0.0)),
-        1.0,
-        other
-    )
-    return [apply("log", v1), apply("divide", input, v1)]
+    v1 = apply("logical_and", apply("equal", input, 0.0), apply("less_equal", other, 0.0))
+    v2 = apply("where", v1, 1.0, other)
+    return [apply("log", v2), apply("divide", input, v2)]
 
 
 def foreign_xlogy():
@@ -1626,23 +1064,16 @@ def value_special_xlog1py(apply, input, other):
 
 def formula_special_xlog1py(apply, input, other):
     # ops/pointwise/powers/ops.yaml:178: special.xlog1py
-    return apply(
-        "where",
-        apply("logical_and", apply("equal", input, 0.0), apply("equal", other, other)),
-        0.0,
-        apply("multiply", input, apply("log1p", other))
-    )
+    v1 = apply("logical_and", apply("equal", input, 0.0), apply("equal", other, other))
+    v2 = apply("multiply", input, apply("log1p", other))
+    return apply("where", v1, 0.0, v2)
 
 
 def partials_special_xlog1py(apply, input, other, result):
     # ops/pointwise/powers/ops.yaml:178: special.xlog1py
-    v1 = apply(
-        "where",
-        apply("logical_and", apply("equal", input, 0.0), apply("less_equal", other, -1.0)),
-        0.0,
-        other
-    )
-    return [apply("log1p", v1), apply("divide", input, apply("add", 1.0, v1))]
+    v1 = apply("logical_and", apply("equal", input, 0.0), apply("less_equal", other, -1.0))
+    v2 = apply("where", v1, 0.0, other)
+    return [apply("log1p", v2), apply("divide", input, apply("add", 1.0, v2))]
 
 
 def foreign_special_xlog1py():
@@ -1661,17 +1092,15 @@ def value_special_entr(apply, input):
 
 def formula_special_entr(apply, input):
     # ops/pointwise/powers/ops.yaml:188: special.entr
-    return apply(
-        "where",
-        apply("less_equal", input, 0.0),
-        apply("where", apply("equal", input, 0.0), input, -math.inf),
-        apply("multiply", apply("negative", input), apply("log", input))
-    )
+    v1 = apply("where", apply("equal", input, 0.0), input, -math.inf)
+    v2 = apply("multiply", apply("negative", input), apply("log", input))
+    return apply("where", apply("less_equal", input, 0.0), v1, v2)
 
 
 def partials_special_entr(apply, input, result):
     # ops/pointwise/powers/ops.yaml:188: special.entr
-    return [apply("negative", apply("add", 1.0, apply("log", input)))]
+    v1 = apply("add", 1.0, apply("log", input))
+    return [apply("negative", v1)]
 
 
 def foreign_special_entr():
@@ -1710,30 +1139,14 @@ def formula_floor_divide(apply, input, other):
     # ops/pointwise/rounding/ops.yaml:93: floor_divide
     v1 = apply("divide", input, other)
     v2 = apply("fmod", input, other)
-    v3 = apply("divide", apply("subtract", input, v2), other)
-    v4 = apply(
-        "where",
-        apply(
-            "logical_and",
-            apply("logical_xor", apply("less", v2, 0.0), apply("less", other, 0.0)),
-            apply("not_equal", v2, 0.0)
-        ),
-        apply("subtract", v3, 1.0),
-        v3
-    )
-    v5 = apply("floor", v4)
-    return apply(
-        "where",
-        apply("equal", other, 0.0),
-        v1,
-        apply(
-            "copysign",
-            apply(
-                "where", apply("greater", apply("subtract", v4, v5), 0.5), apply("add", v5, 1.0), v5
-            ),
-            v1
-        )
-    )
+    v3 = apply("logical_xor", apply("less", v2, 0.0), apply("less", other, 0.0))
+    v4 = apply("logical_and", v3, apply("not_equal", v2, 0.0))
+    v5 = apply("divide", apply("subtract", input, v2), other)
+    v6 = apply("where", v4, apply("subtract", v5, 1.0), v5)
+    v7 = apply("floor", v6)
+    v8 = apply("greater", apply("subtract", v6, v7), 0.5)
+    v9 = apply("where", v8, apply("add", v7, 1.0), v7)
+    return apply("where", apply("equal", other, 0.0), v1, apply("copysign", v9, v1))
 
 
 def partials_floor_divide(apply, input, other, result):
@@ -1756,25 +1169,16 @@ def value_remainder(apply, input, other):
 def formula_remainder(apply, input, other):
     # ops/pointwise/rounding/ops.yaml:104: remainder
     v1 = apply("fmod", input, other)
-    return apply(
-        "copysign",
-        apply(
-            "where",
-            apply(
-                "logical_and",
-                apply("logical_xor", apply("less", v1, 0.0), apply("less", other, 0.0)),
-                apply("not_equal", v1, 0.0)
-            ),
-            apply("add", v1, other),
-            v1
-        ),
-        other
-    )
+    v2 = apply("logical_xor", apply("less", v1, 0.0), apply("less", other, 0.0))
+    v3 = apply("logical_and", v2, apply("not_equal", v1, 0.0))
+    v4 = apply("where", v3, apply("add", v1, other), v1)
+    return apply("copysign", v4, other)
 
 
 def partials_remainder(apply, input, other, result):
     # ops/pointwise/rounding/ops.yaml:104: remainder
-    return [1.0, apply("negative", apply(foreign_floor_divide(), input, other))]
+    v1 = apply(foreign_floor_divide(), input, other)
+    return [1.0, apply("negative", v1)]
 
 
 def foreign_remainder():
@@ -1791,20 +1195,9 @@ def value_fmod(apply, input, other):
 
 def partials_fmod(apply, input, other, result):
     # ops/pointwise/rounding/ops.yaml:115: fmod
-    return [
-        1.0,
-        apply(
-            "negative",
-            apply(
-                "floor",
-                apply(
-                    "add",
-                    apply("divide", apply("subtract", input, apply("fmod", input, other)), other),
-                    0.5
-                )
-            )
-        )
-    ]
+    v1 = apply("subtract", input, apply("fmod", input, other))
+    v2 = apply("add", apply("divide", v1, other), 0.5)
+    return [1.0, apply("negative", apply("floor", v2))]
 
 
 def value_tan(apply, input):
@@ -1824,15 +1217,8 @@ def value_asin(apply, input):
 
 def partials_asin(apply, input, result):
     # ops/pointwise/trigonometry/ops.yaml:17: asin
-    return [
-        apply(
-            "divide",
-            1.0,
-            apply(
-                "sqrt", apply("multiply", apply("subtract", 1.0, input), apply("add", 1.0, input))
-            )
-        )
-    ]
+    v1 = apply("multiply", apply("subtract", 1.0, input), apply("add", 1.0, input))
+    return [apply("divide", 1.0, apply("sqrt", v1))]
 
 
 def value_acos(apply, input):
@@ -1842,19 +1228,9 @@ def value_acos(apply, input):
 
 def partials_acos(apply, input, result):
     # ops/pointwise/trigonometry/ops.yaml:27: acos
-    return [
-        apply(
-            "negative",
-            apply(
-                "divide",
-                1.0,
-                apply(
-                    "sqrt",
-                    apply("multiply", apply("subtract", 1.0, input), apply("add", 1.0, input))
-                )
-            )
-        )
-    ]
+    v1 = apply("multiply", apply("subtract", 1.0, input), apply("add", 1.0, input))
+    v2 = apply("divide", 1.0, apply("sqrt", v1))
+    return [apply("negative", v2)]
 
 
 def value_atan(apply, input):
@@ -1864,7 +1240,8 @@ def value_atan(apply, input):
 
 def partials_atan(apply, input, result):
     # ops/pointwise/trigonometry/ops.yaml:36: atan
-    return [apply("divide", 1.0, apply("add", 1.0, apply("multiply", input, input)))]
+    v1 = apply("add", 1.0, apply("multiply", input, input))
+    return [apply("divide", 1.0, v1)]
 
 
 def value_sinh(apply, input):
@@ -1904,17 +1281,9 @@ def value_acosh(apply, input):
 
 def partials_acosh(apply, input, result):
     # ops/pointwise/trigonometry/ops.yaml:70: acosh
-    return [
-        apply(
-            "divide",
-            1.0,
-            apply(
-                "multiply",
-                apply("sqrt", apply("subtract", input, 1.0)),
-                apply("sqrt", apply("add", input, 1.0))
-            )
-        )
-    ]
+    v1 = apply("sqrt", apply("subtract", input, 1.0))
+    v2 = apply("sqrt", apply("add", input, 1.0))
+    return [apply("divide", 1.0, apply("multiply", v1, v2))]
 
 
 def value_atanh(apply, input):
@@ -1924,13 +1293,8 @@ def value_atanh(apply, input):
 
 def partials_atanh(apply, input, result):
     # ops/pointwise/trigonometry/ops.yaml:79: atanh
-    return [
-        apply(
-            "divide",
-            1.0,
-            apply("multiply", apply("subtract", 1.0, input), apply("add", 1.0, input))
-        )
-    ]
+    v1 = apply("multiply", apply("subtract", 1.0, input), apply("add", 1.0, input))
+    return [apply("divide", 1.0, v1)]
 
 
 def value_atan2(apply, input, other):
@@ -1940,20 +1304,10 @@ def value_atan2(apply, input, other):
 
 def partials_atan2(apply, input, other, result):
     # ops/pointwise/trigonometry/ops.yaml:89: atan2
-    v1 = apply(
-        "hypot",
-        input,
-        apply(
-            "where",
-            apply("logical_and", apply("equal", input, 0.0), apply("equal", other, 0.0)),
-            1.0,
-            other
-        )
-    )
-    return [
-        apply("divide", apply("divide", other, v1), v1),
-        apply("negative", apply("divide", apply("divide", input, v1), v1))
-    ]
+    v1 = apply("logical_and", apply("equal", input, 0.0), apply("equal", other, 0.0))
+    v2 = apply("hypot", input, apply("where", v1, 1.0, other))
+    v3 = apply("divide", apply("divide", input, v2), v2)
+    return [apply("divide", apply("divide", other, v2), v2), apply("negative", v3)]
 
 
 def value_hypot(apply, input, other):

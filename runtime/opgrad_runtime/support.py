@@ -39,7 +39,7 @@ from opgrad_runtime.base.graph import Node
 from opgrad_runtime.base.lazy import LazyModule
 from opgrad_runtime.base.memory import is_view_of
 from opgrad_runtime.base.patterns import Pattern, reduced_shape
-from opgrad_runtime.base.programs import Program
+from opgrad_runtime.base.scalar_functions import ScalarFunction
 from opgrad_runtime.base.state import clock, default_float, quiet, state
 from opgrad_runtime.dispatcher import dispatch
 from opgrad_runtime.kernels.shape.views import outer_ufunc
@@ -88,10 +88,10 @@ __all__ = [
     "Operator",
     "Overridden",
     "Pattern",
-    "Program",
     "Promotion",
     "ReverseMode",
     "SavedValues",
+    "ScalarFunction",
     "ShapeRule",
     "Tensor",
     "Traits",

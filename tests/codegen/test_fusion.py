@@ -1,7 +1,7 @@
-"""A few lines of YAML, and the scalar programs and composite derivatives that they give."""
+"""A few lines of YAML, and the scalar functions and composite derivatives that they give."""
 
-import ast
 import json
+import math
 
 import pytest
 from numpy.testing import assert_allclose
@@ -16,24 +16,45 @@ def declared(arguments, **fields):
     return f"- {json.dumps(op)}"
 
 
-def programs(folder):
-    """The lines of the forward and the backward program."""
+def programs(folder, a=3.0):
+    """The steps of the forward and the backward function, as nested calls, given the number `a`."""
     [plan] = analyse(folder).topics[0].operators
-    found = plan.program, plan.derivative and plan.derivative.program
-    return [each and "; ".join(map(ast.literal_eval, each[2:])) for each in found]
+    return [
+        each and steps(each, a)
+        for each in (plan.scalar, plan.derivative and plan.derivative.scalar)
+    ]
+
+
+def steps(plan, a):
+    def apply(name, *args):
+        return f"<{args[0]:.3}>" if name == "to_float" else f"{name}({', '.join(map(str, args))})"
+
+    scope, found = {"math": math}, []
+    for function in plan.functions:
+        head = f"def write({', '.join(function.parameters)}):"
+        exec("\n    ".join([head, *function.lines]), scope)
+        found.append(
+            scope["write"](apply, *[a if p == "a" else p for p in function.parameters[1:]])
+        )
+    return "; ".join(found)
 
 
 @pytest.mark.parametrize(
     ("kernel", "expected"),
     [
-        ("xp.where(x > 0, x, a * xp.expm1(x))", "result = where(x > 0, x, a * expm1(x))"),
-        ("y = xp.exp(x)\nreturn y / (1 + xp.exp(x))", "v1 = exp(x); result = v1 / (1 + v1)"),
-        ("x * math.sqrt(4) * math.log(a)", "result = x * 2.0 * math.log(a)"),
-        ("if a > 1:\n    return x * a\nreturn -x", "result = x * a if a > 1 else -x"),
-        ("x + 1 if x.dtype.kind == 'f' else x // 2", "result = x + 1"),
-        ("(x > 0) * x", "result = where(x > 0, 1, 0) * x"),
-        ("(-2) ** x", "result = (-2) ** x"),
-        ("scipy.special.expit(x).clip(a, None)", "result = maximum(sigmoid(x), a)"),
+        (
+            "xp.where(x > 0, x, a * xp.expm1(x))",
+            "where(greater(x, 0.0), x, multiply(<3.0>, expm1(x)))",
+        ),
+        ("y = xp.exp(x)\nreturn y / (1 + xp.exp(x))", "divide(exp(x), add(1.0, exp(x)))"),
+        ("x * math.sqrt(4) * math.log(a)", "multiply(multiply(x, 2.0), <1.1>)"),
+        ("if a > 1:\n    return x * a\nreturn -x", "multiply(x, <3.0>)"),
+        ("x * (a / 0 if a < 1 else -a)", "multiply(x, <-3.0>)"),
+        ("for k in range(2):\n    x = x + k\nreturn x", "add(add(x, 0.0), 1.0)"),
+        ("x + 1 if x.dtype.kind == 'f' else x // 2", "add(x, 1.0)"),
+        ("(x > 0) * x", "multiply(where(greater(x, 0.0), 1.0, 0.0), x)"),
+        ("(-2) ** x", "power(-2.0, x)"),
+        ("scipy.special.expit(x).clip(a, None)", "maximum(sigmoid(x), <3.0>)"),
         ("scipy.special.gamma(x)", None),
         ("x if x > 0 else -x", None),
         ("x - x.mean()", None),
@@ -49,12 +70,12 @@ def test_forward_programs(library, kernel, expected):
     ("entry", "expected"),
     [
         ("{partials: {x: 1}}", None),
-        ("{partials: {x: a * result}}", "_x_grad = grad * (a * result)"),
-        ("{partials: {x: 'where(x > a, 1, 0)'}}", "_x_grad = where(x > a, grad, 0)"),
-        ("{partials: {let: t = x.tanh(), x: t * t}}", "v1 = tanh(x); _x_grad = grad * (v1 * v1)"),
+        ("{partials: {x: a * result}}", "multiply(grad, multiply(<3.0>, result))"),
+        ("{partials: {x: 'where(x > a, 1, 0)'}}", "where(greater(x, <3.0>), grad, 0.0)"),
+        ("{partials: {let: t = x.tanh(), x: t * t}}", "multiply(grad, multiply(tanh(x), tanh(x)))"),
         (
             "{backward: {x: twice(grad) * (x > 0).to(x.dtype)}}",
-            "_x_grad = (grad + grad) * where(x > 0, 1, 0)",
+            "multiply(add(grad, grad), where(greater(x, 0.0), 1.0, 0.0))",
         ),
         ("{backward: {x: grad * x.sum()}}", None),
     ],
@@ -66,8 +87,8 @@ def test_backward_programs(library, entry, expected):
 
 def test_a_pointwise_composite_has_both_programs(library):
     forward, backward = programs(library(declared("Tensor x, Tensor y", composite="exp(x * y)")))
-    assert forward == "result = exp(x * y)"
-    assert backward == "v1 = grad * result; _x_grad = v1 * y; _y_grad = v1 * x"
+    assert forward == "exp(multiply(x, y))"
+    assert backward == "multiply(multiply(grad, result), y); multiply(multiply(grad, result), x)"
 
 
 @pytest.mark.parametrize(
@@ -135,3 +156,10 @@ def test_an_optional_number_passed_on_as_an_optional_tensor(library):
     f, x = opgrad.load_ops(library(ops)).f, opgrad.zeros(1, requires_grad=True)
     assert opgrad.autograd.grad(f(x, None), x)[0].item() == 1
     assert opgrad.autograd.grad(f(x, 1.5), x)[0].item() == 0
+
+
+def test_an_argument_named_apply(library, forced):
+    ops = declared("Tensor apply, float v1", kernel="xp.exp(apply) * v1 + xp.exp(apply)")
+    f = opgrad.load_ops(library(ops, "f: {partials: {apply: result}}")).f
+    assert f(opgrad.zeros(2), 2.0).tolist() == [3, 3]
+    assert "f" in forced

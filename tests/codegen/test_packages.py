@@ -135,7 +135,16 @@ def test_the_json_schemas_accept_real_files_and_refuse_a_typo(file):
 
 def test_importing_opgrad_loads_nothing_heavy(tmp_path):
     loaded = python("import sys, opgrad; print(*sys.modules)", tmp_path).split()
-    assert not {"yaml", "jinja2", "scipy", "numba", "safetensors", "torch"}.intersection(loaded)
+    assert not {
+        "yaml",
+        "jinja2",
+        "scipy",
+        "numba",
+        "llvmlite",
+        "opgrad_loops",
+        "safetensors",
+        "torch",
+    }.intersection(loaded)
 
 
 def test_stored_templates_give_the_same_package_even_if_damaged(sciops, tmp_path):

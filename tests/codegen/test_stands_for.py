@@ -10,6 +10,8 @@ import pytest
 import scipy.special
 
 import opgrad
+from opgrad_codegen.generate import analyse
+from opgrad_codegen.parse.diagnostics import DeclarationError
 from opgrad_codegen.specialise.formulas import for_checking
 from opgrad_loops import runner
 from opgrad_loops.differentiate.forward import forward
@@ -117,6 +119,12 @@ def test_points_that_a_kernel_treats_apart(function, point):
 
 def test_every_function_of_the_compiler_has_partials():
     assert all(callable(_formulas.partials(name)) for name in DECLARED)
+
+
+def test_a_users_operator_cannot_stand_for_a_function(library):
+    ops = "- {op: f(Tensor x) -> Tensor, composite: x, stands_for: math.sin}"
+    with pytest.raises(DeclarationError, match="only a built-in operator"):
+        analyse(library(ops))
 
 
 def test_other_functions_are_unknown():

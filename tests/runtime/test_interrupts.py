@@ -100,7 +100,7 @@ class CtrlC:
 
 sys.meta_path.insert(0, CtrlC())
 try:
-    opgrad.zeros(100_000).exp()
+    opgrad.zeros(100_000).exp().sum()
     sys.exit("Numba was not imported")
 except KeyboardInterrupt:
     assert opgrad.zeros(100_000).exp().sum().item() == 100_000

@@ -17,10 +17,19 @@ from opgrad_codegen.parse.model import (
     DerivativeEntry,
     Formulas,
 )
+from opgrad_codegen.resolve.syntax import Function
 from opgrad_codegen.resolve.translate import Context
 from opgrad_loops.parse.sources import Snippet
 from opgrad_runtime.base.dtypes import NAMED
 from opgrad_runtime.base.schema import Argument, did_you_mean
+
+
+@dataclass(frozen=True)
+class ScalarPlan:
+    """The runtime's `ScalarFunction`, with a generated function for each result."""
+
+    functions: Sequence[Function]
+    arguments: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -32,7 +41,7 @@ class DerivativePlan:
     backward: Backward | None = None  # None if the entry is `not_implemented` or `derived`
     tangent: Tangent | None = None
     array_dual: ArrayDual | None = None
-    program: Sequence[str] | None = None  # the arguments of its scalar program
+    scalar: ScalarPlan | None = None  # what it does to one element
     snippet: Snippet | None = None  # the kernel, if the entry is `derived`
 
     @property

@@ -18,7 +18,7 @@ from opgrad_codegen.calling.prelude import (
 )
 from opgrad_codegen.calling.shapes import ShapePlan, plan_shape
 from opgrad_codegen.derivatives.derived import check_kernel
-from opgrad_codegen.derivatives.entries import DerivativePlan, plan_derivative
+from opgrad_codegen.derivatives.entries import DerivativePlan, ScalarPlan, plan_derivative
 from opgrad_codegen.parse import model
 from opgrad_codegen.parse.diagnostics import Mistake
 from opgrad_codegen.parse.model import Declaration, DerivativeEntry
@@ -53,7 +53,7 @@ class OperatorPlan:
     registration: Sequence[str]
     kernels: dict[str, str]
     handover: str | None  # if the composite may find a `__torch_function__` in a subscript
-    program: Sequence[str] | None = None  # the arguments of its scalar program
+    scalar: ScalarPlan | None = None  # what it does to one element
 
 
 def plan_operator(
@@ -70,10 +70,10 @@ def plan_operator(
         derivative = _derivative(context, declaration, entry)
     served = kernels.plan_kernels(context, declaration, entry, shape)
     chain = composite_derivatives.differentiate(context, declaration, entry)
-    program = chain.program if chain else fusion.forward_program(context, declaration)
+    scalar = chain.scalar if chain else fusion.forward_function(context, declaration)
     snippet = derivative.snippet if derivative else None
     if snippet is not None:
-        program = None  # the loop compiler runs the kernel at every size
+        scalar = None  # the loop compiler runs the kernel at every size
         check_kernel(context, declaration, snippet, shape.dimensions, formulas.for_checking())
     if chain is not None:
         derivative = _derivative(replace(context, is_derived=True), declaration, chain.entry)
@@ -90,7 +90,7 @@ def plan_operator(
     options = _keywords(
         call=_positional_call(declaration, stem),
         **{recorded: derivative and f"DERIVATIVE_{stem}"},
-        loop=program and f"LOOP_{stem}",
+        loop=scalar and f"LOOP_{stem}",
         promotion=_record(
             "Promotion",
             promoted=is_promoting and literal(tuple(t.name for t in declaration.promoted)),
@@ -130,10 +130,10 @@ def plan_operator(
         derivative,
         is_fused=fused,
         has_composite_derivative=chain is not None,
-        has_loop=program is not None,
+        has_loop=scalar is not None,
     )
     return OperatorPlan(
-        program=program,
+        scalar=scalar,
         declaration=declaration,
         stem=stem,
         parameters=signature.parameters(declaration, aliases),
@@ -166,13 +166,13 @@ def plan_operator(
 def _derivative(
     context: Context, declaration: Declaration, entry: DerivativeEntry | None
 ) -> DerivativePlan | None:
-    """The derivative, with the scalar program of its backward formulas if they have one."""
+    """The derivative, with the scalar function of its backward formulas if they have one."""
     plan = plan_derivative(context, declaration, entry)
     if entry is None or plan is None or plan.backward is None:
         return plan
     inputs, saved = plan.input_names, plan.backward.saved_names
-    program = fusion.backward_program(context, declaration, entry, inputs, saved)
-    return replace(plan, program=program)
+    scalar = fusion.backward_function(context, declaration, entry, inputs, saved)
+    return replace(plan, scalar=scalar)
 
 
 def _keywords(**values: object) -> list[str]:

@@ -24,7 +24,7 @@ from opgrad_codegen.resolve.builtin import INDEX, index_of
 from opgrad_codegen.resolve.names import HIDDEN_BUILTINS, RUNTIME_NAMES
 from opgrad_codegen.resolve.syntax import literal, targets, tuple_of
 from opgrad_codegen.specialise.formulas import ARITIES, plan_formulas
-from opgrad_runtime.arrays.jit import cache
+from opgrad_loops import cache
 
 _ORIGIN = re.compile(r"^ *# (\S.*?\.yaml):(\d+)", re.MULTILINE)
 # Every topic imports all of these, which costs microseconds, so no template need say what it uses.

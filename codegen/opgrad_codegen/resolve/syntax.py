@@ -40,7 +40,21 @@ def _module(source: str) -> ast.Module:
     return ast.parse(source)
 
 
+class _Written(Text):
+    trees: Sequence[ast.stmt]
+
+
+def written(origin: Origin, trees: Sequence[ast.stmt]) -> Text:
+    """Code that the generator made. It keeps its trees, and its text is only for comments."""
+    trees = [*map(ast.fix_missing_locations, trees)]
+    code = _Written("\n".join(map(ast.unparse, trees)))
+    code.origin, code.trees = origin, trees
+    return code
+
+
 def statements(code: Text) -> list[ast.stmt]:
+    if isinstance(code, _Written):
+        return list(code.trees)
     try:
         return list(_module(code.strip()).body)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from opgrad_codegen.specialise.terms import ElementType, Term, Terms, Untranslatable
-from opgrad_runtime.base.programs import FUNCTIONS, MASK, NUMBER, REAL
+from opgrad_codegen.specialise.terms import FUNCTIONS, ElementType, Term, Terms, Untranslatable
+from opgrad_runtime.base.scalar_functions import MASK, NUMBER, REAL
 
 _SYNONYMS = {
     "abs": "absolute",

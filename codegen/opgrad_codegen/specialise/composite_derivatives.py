@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ast
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
+from opgrad_codegen.derivatives.entries import ScalarPlan
 from opgrad_codegen.parse.model import NON_DIFFERENTIABLE, Declaration, DerivativeEntry, Formulas
 from opgrad_codegen.parse.nodes import Text, text_at
 from opgrad_codegen.resolve import syntax
@@ -16,18 +17,17 @@ from opgrad_codegen.specialise.fusion import (
     argument_terms,
     gradient_term,
     kinds_of,
-    program_source,
+    plan_scalar,
     unless_untranslatable,
 )
+from opgrad_codegen.specialise.printers import Printer, operation
 from opgrad_codegen.specialise.terms import (
     CHOICE,
     LIFT,
     NAME,
-    Printer,
     Term,
     Untranslatable,
     in_order,
-    operation,
 )
 from opgrad_codegen.specialise.tracing import (
     SPECIAL_METHODS,
@@ -35,7 +35,7 @@ from opgrad_codegen.specialise.tracing import (
     Tracer,
     function_body,
 )
-from opgrad_runtime.base.programs import MASK, NUMBER, REAL
+from opgrad_runtime.base.scalar_functions import MASK, NUMBER, REAL
 from opgrad_runtime.base.schema import REQUIRED
 
 _NUMBER_KINDS = ("int", "float", "bool", "str", "Scalar")
@@ -47,7 +47,7 @@ class DifferentiatedComposite:
 
     kernel: Function
     entry: DerivativeEntry
-    program: Sequence[str]
+    scalar: ScalarPlan
 
 
 def differentiate(
@@ -91,25 +91,29 @@ class _ReversePass:
         if all(sum(isinstance(t.head, Primitive) for t in in_order([o])) < 2 for o in branches):
             return None
         name = declaration.schema.results[0].name
-        program = program_source(kinds_of(self.args), {name: self.tracer.lower(value)})
+        stem = self.context.table.stem(declaration)
+        scalar = plan_scalar(kinds_of(self.args), {f"loop_{stem}": self.tracer.lower(value)})
 
         printer = _FormulaPrinter(self.context, declaration, [value], {})
-        returned = f"return {printer.source(value)}"
-        body = ast.parse("\n".join([*printer.lines, returned])).body
+        returned = ast.Return(printer.tree(value))
+        body = [*map(ast.fix_missing_locations, [*printer.statements, returned])]
         context = replace(self.context.with_arguments(declaration), is_derived=True)
         lines = syntax.lines_of(context.on_arrays(body, origin))
         kernel = Function(
-            f"kernel_{self.context.table.stem(declaration)}",
+            f"kernel_{stem}",
             ["xp", *declaration.schema.by_name],
             [origin_comment(origin, "composite, on arrays"), *lines],
         )
 
         grads = {arg.value[0]: self._gradient(value, arg) for arg in self.args if arg.kind == REAL}
         printer = _FormulaPrinter(self.context, declaration, list(grads.values()), {value: name})
-        by_name = {text_at(origin, n): text_at(origin, printer.source(g)) for n, g in grads.items()}
-        let = text_at(origin, "\n".join(printer.lines)) if printer.lines else None
+        by_name = {
+            text_at(origin, input): syntax.written(origin, [ast.Expr(printer.tree(grad))])
+            for input, grad in grads.items()
+        }
+        let = syntax.written(origin, printer.statements) if printer.statements else None
         return DifferentiatedComposite(
-            kernel, DerivativeEntry(origin, backward=Formulas(origin, by_name, let)), program
+            kernel, DerivativeEntry(origin, backward=Formulas(origin, by_name, let)), scalar
         )
 
     def _gradient(self, value: Term, input: Term) -> Term:
@@ -163,7 +167,7 @@ class _FormulaPrinter(Printer):
     ) -> None:
         self.table = context.table
         self.locals = [each.name for each in (*owner.schema.arguments, *owner.schema.results)]
-        super().__init__(roots, self.locals, lazy=False, names=names)
+        super().__init__(roots, self.locals, names)
 
     def call(self, term: Term, args: list[ast.expr]) -> ast.expr:
         if not isinstance(term.head, Primitive):

@@ -24,11 +24,11 @@ from opgrad_codegen.resolve.symbols import SymbolTable
 from opgrad_codegen.resolve.syntax import Function, literal, origin_comment
 from opgrad_codegen.specialise.array_functions import array_function
 from opgrad_codegen.specialise.fusion import gradient_term
+from opgrad_codegen.specialise.printers import BuilderPrinter
 from opgrad_codegen.specialise.terms import (
     CONSTANT,
     LIFT,
     NAME,
-    BuilderPrinter,
     Term,
     Untranslatable,
     in_order,
@@ -38,7 +38,7 @@ from opgrad_loops.form.catalogue import Catalogue, foreign_name
 from opgrad_loops.form.formulas import Formulas
 from opgrad_loops.form.functions import DECLARED
 from opgrad_loops.form.program import Foreign
-from opgrad_runtime.base.programs import MASK, NUMBER, REAL
+from opgrad_runtime.base.scalar_functions import MASK, NUMBER, REAL
 
 ARITIES = "_formulas.json"  # in the built-in package
 _MODULES = ("math", "numpy", "scipy.special")
@@ -116,11 +116,9 @@ class _Planner:
         self, name: str, origin: Declaration, parameters: Sequence[str], returned: Term | list[Term]
     ) -> str:
         roots = returned if isinstance(returned, list) else [returned]
-        printer = _Printer(roots, ())
-        sources = ", ".join(map(printer.source, roots))
-        last = f"return [{sources}]" if isinstance(returned, list) else f"return {sources}"
+        lines = _Printer.lines(returned, "apply", parameters)
         comment = origin_comment(origin.origin, origin.full_name)
-        self.plan.functions.append(Function(name, parameters, [comment, *printer.lines, last]))
+        self.plan.functions.append(Function(name, parameters, [comment, *lines]))
         for term in in_order(roots):
             if isinstance(term.head, Primitive):
                 self._add_foreign(term.head)

@@ -1,4 +1,4 @@
-"""Scalar programs for pointwise operators, forward and backward."""
+"""Scalar functions for pointwise operators, forward and backward."""
 
 from __future__ import annotations
 
@@ -7,16 +7,17 @@ import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from opgrad_codegen.derivatives.entries import ScalarPlan
 from opgrad_codegen.derivatives.partials import times
 from opgrad_codegen.parse.diagnostics import Mistake
 from opgrad_codegen.parse.model import Declaration, DerivativeEntry
 from opgrad_codegen.parse.nodes import Text
 from opgrad_codegen.resolve import syntax
-from opgrad_codegen.resolve.syntax import literal, parsed
+from opgrad_codegen.resolve.syntax import Function, literal, parsed
 from opgrad_codegen.resolve.translate import Context, NoArrayForm
+from opgrad_codegen.specialise.printers import BuilderPrinter
 from opgrad_codegen.specialise.terms import (
     NAME,
-    Printer,
     Term,
     Untranslatable,
     in_order,
@@ -26,7 +27,7 @@ from opgrad_codegen.specialise.tracing import (
     Tracer,
     function_body,
 )
-from opgrad_runtime.base.programs import MASK, NUMBER, REAL
+from opgrad_runtime.base.scalar_functions import MASK, NUMBER, REAL
 
 
 def unless_untranslatable() -> contextlib.AbstractContextManager[None]:
@@ -52,18 +53,23 @@ def argument_terms(
     return terms
 
 
-def program_source(arguments: Mapping[str, str], results: Mapping[str, Term]) -> list[str]:
-    """The arguments of the runtime's `Program`."""
-    printer = Printer(results.values(), [*arguments, *results], lazy=True)
-    last = [f"{name} = {printer.source(term)}" for name, term in results.items()]
-    return [literal(dict(arguments)), literal(tuple(results)), *map(literal, printer.lines + last)]
+def plan_scalar(kinds: Mapping[str, str], results: Mapping[str, Term]) -> ScalarPlan:
+    """`results` go by the names of their functions."""
+    apply = "apply"
+    while apply in kinds:
+        apply += "_"
+    functions = [
+        Function(name, [apply, *kinds], BuilderPrinter.lines(term, apply, kinds))
+        for name, term in results.items()
+    ]
+    return ScalarPlan(functions, [literal(dict(kinds)), *results])
 
 
 def kinds_of(terms: Sequence[Term]) -> dict[str, str]:
     return {term.value[0]: term.kind for term in terms}
 
 
-def forward_program(context: Context, declaration: Declaration) -> list[str] | None:
+def forward_function(context: Context, declaration: Declaration) -> ScalarPlan | None:
     with unless_untranslatable():
         tracer, result = Tracer(), declaration.schema.results[:1]
         args = argument_terms(tracer, declaration)
@@ -76,17 +82,18 @@ def forward_program(context: Context, declaration: Declaration) -> list[str] | N
         term = tracer.block(function_body(declaration.cpu_kernel), scope)
         kind = MASK if word == "bool" else REAL
         if term.kind in (kind, MASK):
-            return program_source(kinds_of(args), {result[0].name: tracer.cast(term, kind)})
+            name = f"loop_{context.table.stem(declaration)}"
+            return plan_scalar(kinds_of(args), {name: tracer.cast(term, kind)})
     return None
 
 
-def backward_program(
+def backward_function(
     context: Context,
     declaration: Declaration,
     entry: DerivativeEntry,
     inputs: Sequence[str],
     saved: Sequence[str],
-) -> list[str] | None:
+) -> ScalarPlan | None:
     """None also if every gradient is just `grad`, which takes no loop."""
     with unless_untranslatable():
         tracer = Tracer()
@@ -94,7 +101,7 @@ def backward_program(
         grad, result = (tracer.name(n, REAL) for n in ("grad", declaration.schema.results[0].name))
         scope = tracer.scope_of(context.table, declaration, args, on_arrays=False)
         grads = {
-            f"_{name}_grad": tracer.cast(
+            f"backward_loop_{context.table.stem(declaration)}_{name}": tracer.cast(
                 tracer.lower(gradient_term(tracer, scope, declaration, entry, name, grad, result)),
                 REAL,
             )
@@ -103,7 +110,7 @@ def backward_program(
         read = kinds_of([term for term in in_order(grads.values()) if term.head == NAME])
         kinds = read | kinds_of([grad, *args, result])
         if set(read) <= {"grad", *saved} and any(term is not grad for term in grads.values()):
-            return program_source(
+            return plan_scalar(
                 {name: kinds[name] for name in ("grad", *saved) if name in read}, grads
             )
     return None

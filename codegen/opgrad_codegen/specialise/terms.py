@@ -3,19 +3,56 @@
 from __future__ import annotations
 
 import ast
-import collections
-import math
-from collections.abc import Callable, Collection, Iterable, Mapping
+import operator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from opgrad_codegen.resolve.syntax import parsed
-from opgrad_runtime.base.programs import FUNCTIONS, MASK, NUMBER, OPERATORS, REAL
+from opgrad_loops.form.functions import DECLARED, ROUNDINGS
+from opgrad_runtime.base.scalar_functions import MASK, NUMBER, REAL
 
 # What a term can be, besides a Python operator on numbers, a scalar function or an operator's call.
 CONSTANT, NAME, CHOICE, LIFT, NUMERIC_CALL = "constant", "name", "choice", "lift", "numeric call"
-_SYMBOLS = {function: op for op, (_, function) in OPERATORS.items() if function}
-_ZERO = ast.Constant(0.0)
+
+_BINARY = """
+    add subtract multiply divide power maximum minimum fmax fmin copysign arctan2 hypot fmod
+    nextafter
+"""
+_COMPARISONS = "less less_equal greater greater_equal equal not_equal"
+# The loop compiler's functions that formulas use, with the kinds of their arguments and results.
+FUNCTIONS: dict[str, tuple[tuple[str, ...], str]] = {
+    **dict.fromkeys((*DECLARED, *ROUNDINGS, "negative"), ((REAL,), REAL)),
+    **dict.fromkeys(_BINARY.split(), ((REAL, REAL), REAL)),
+    **dict.fromkeys(_COMPARISONS.split(), ((REAL, REAL), MASK)),
+    **dict.fromkeys(("isnan", "isinf", "isfinite", "signbit"), ((REAL,), MASK)),
+    **dict.fromkeys(("logical_and", "logical_or", "logical_xor"), ((MASK, MASK), MASK)),
+    "logical_not": ((MASK,), MASK),
+    "where": ((MASK, REAL, REAL), REAL),
+}
+
+# Python's operators: their meaning on numbers, and on elements if they have one.
+OPERATORS: dict[type[ast.AST], tuple[Any, str | None]] = {
+    ast.Add: (operator.add, "add"),
+    ast.Sub: (operator.sub, "subtract"),
+    ast.Mult: (operator.mul, "multiply"),
+    ast.Div: (operator.truediv, "divide"),
+    ast.Pow: (operator.pow, "power"),
+    ast.USub: (operator.neg, "negative"),
+    ast.Lt: (operator.lt, "less"),
+    ast.LtE: (operator.le, "less_equal"),
+    ast.Gt: (operator.gt, "greater"),
+    ast.GtE: (operator.ge, "greater_equal"),
+    ast.Eq: (operator.eq, "equal"),
+    ast.NotEq: (operator.ne, "not_equal"),
+    ast.BitAnd: (operator.and_, "logical_and"),
+    ast.BitOr: (operator.or_, "logical_or"),
+    ast.BitXor: (operator.xor, "logical_xor"),
+    ast.FloorDiv: (operator.floordiv, None),
+    ast.Mod: (operator.mod, None),
+    ast.Not: (operator.not_, None),
+    ast.Is: (operator.is_, None),
+    ast.IsNot: (operator.is_not, None),
+}
 
 
 class Untranslatable(Exception):
@@ -102,7 +139,7 @@ class Terms:
         return self.apply("where", term, self.constant(1), self.constant(0))
 
     def apply(self, function: str, *args: Term) -> Term:
-        """One of the functions of scalar programs."""
+        """One of the loop compiler's functions."""
         takes, gives = FUNCTIONS[function]
         if len(args) != len(takes):
             raise Untranslatable
@@ -126,113 +163,3 @@ def in_order(roots: Iterable[Term]) -> list[Term]:
     for root in roots:
         visit(root)
     return list(found)
-
-
-class Printer:
-    """Writes terms as Python, with an assignment for each one that is used twice.
-
-    Unless the code is `lazy`, an assignment made for one side of a choice repeats its test.
-    """
-
-    def __init__(
-        self,
-        roots: Iterable[Term],
-        taken: Collection[str],
-        *,
-        lazy: bool,
-        names: Mapping[Term, str] | None = None,
-    ) -> None:
-        roots = list(roots)
-        self.lazy, self.lines, self.prefix = lazy, list[str](), "v"
-        while any(name.startswith(self.prefix) for name in taken):
-            self.prefix += "v"
-        self.uses = collections.Counter([*roots, *(a for t in in_order(roots) for a in t.args)])
-        self.names = {(term, ()): name for term, name in (names or {}).items()}
-
-    def source(self, term: Term) -> str:
-        return ast.unparse(self.tree(term, ()))
-
-    def tree(self, term: Term, tests: Any) -> ast.expr:
-        for depth in range(len(tests) + 1):
-            if name := self.names.get((term, tests[:depth])):
-                return ast.Name(name)
-        tree = self._build(term, tests)
-        if self.uses[term] < 2 or term.kind == NUMBER or term.head in (NAME, LIFT):
-            return tree
-        if tests:
-            tree = ast.IfExp(parsed(" and ".join(tests)), tree, ast.Constant(None))
-        name = self.names[term, tests] = f"{self.prefix}{len(self.lines) + 1}"
-        self.lines.append(f"{name} = {ast.unparse(tree)}")
-        return ast.Name(name)
-
-    def _build(self, term: Term, tests: Any) -> ast.expr:
-        if term.head == CONSTANT:
-            return _literal(term.value)
-        if term.head == NAME:
-            return ast.Name(term.value[0])
-        if term.head == CHOICE:
-            test = self.tree(term.args[0], tests)
-            sides = [(*tests, f"{word}({ast.unparse(test)})") for word in ("", "not ")]
-            chosen, other = map(self.tree, term.args[1:], [tests] * 2 if self.lazy else sides)
-            return ast.IfExp(test, chosen, other)
-        args = [self.tree(arg, tests) for arg in term.args]
-        if term.head == LIFT:
-            return args[0]
-        if term.head == NUMERIC_CALL:
-            return ast.Call(parsed(term.value), args, [])
-        return self.call(term, args)
-
-    def call(self, term: Term, args: list[ast.expr]) -> ast.expr:
-        if term.head in OPERATORS:
-            return operation(term.head, args)
-        # Between two numbers, an operator would be Python's, which raises where NumPy's does not.
-        if term.head in _SYMBOLS and any(arg.head != LIFT for arg in term.args):
-            return operation(_SYMBOLS[term.head], args)
-        return ast.Call(ast.Name(term.head), args, [])
-
-
-class BuilderPrinter(Printer):
-    """Writes terms as calls of `apply`, the loop compiler's way to add a step to a program.
-
-    A number that is not a literal goes through "to_float", so `apply` can make it an input.
-    """
-
-    def __init__(self, roots: Iterable[Term], parameters: Collection[str]) -> None:
-        super().__init__(roots, parameters, lazy=False)
-        self.apply = "apply"
-        while self.apply in parameters:
-            self.apply += "_"
-
-    def _build(self, term: Term, tests: Any) -> ast.expr:
-        if term.head != LIFT:
-            return super()._build(term, tests)
-        [number] = term.args
-        if number.head == CONSTANT and isinstance(number.value, int | float):
-            return _literal((bool if term.kind == MASK else float)(number.value))
-        tree = self.tree(number, tests)
-        if number.head == CONSTANT:
-            return tree  # None, for an absent operand
-        tree = self.applied(ast.Constant("to_float"), tree)
-        return tree if term.kind == REAL else self.applied(ast.Constant("not_equal"), tree, _ZERO)
-
-    def call(self, term: Term, args: list[ast.expr]) -> ast.expr:
-        if term.head in OPERATORS:
-            return operation(term.head, args)
-        return self.applied(ast.Constant(term.head), *args)
-
-    def applied(self, function: ast.expr, *args: ast.expr) -> ast.expr:
-        return ast.Call(ast.Name(self.apply), [function, *args], [])
-
-
-def operation(op: Any, args: list[ast.expr]) -> ast.expr:
-    if issubclass(op, ast.cmpop):
-        return ast.Compare(args[0], [op()], [args[1]])
-    return ast.BinOp(args[0], op(), args[1]) if len(args) == 2 else ast.UnaryOp(op(), args[0])
-
-
-def _literal(value: Any) -> ast.expr:
-    if not isinstance(value, int | float | str | None):
-        raise Untranslatable
-    if isinstance(value, float) and not math.isfinite(value):
-        return parsed(f"{'-' * (value < 0)}math.{abs(value)}")
-    return parsed(repr(value))  # a negative constant would lose its parentheses before `**`

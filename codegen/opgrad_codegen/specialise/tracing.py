@@ -20,13 +20,14 @@ from opgrad_codegen.specialise.terms import (
     LIFT,
     NAME,
     NUMERIC_CALL,
+    OPERATORS,
     ElementType,
     Term,
     Terms,
     Untranslatable,
 )
 from opgrad_runtime.base.dtypes import NAMED
-from opgrad_runtime.base.programs import MASK, NUMBER, OPERATORS, REAL
+from opgrad_runtime.base.scalar_functions import MASK, NUMBER, REAL
 from opgrad_runtime.tensor import promotion
 
 SPECIAL_METHODS: dict[type[ast.AST], str] = {
@@ -37,7 +38,7 @@ SPECIAL_METHODS: dict[type[ast.AST], str] = {
     ast.NotEq: "__ne__",
 }  # fmt: skip
 _NUMERIC_BUILTINS = {"abs": abs, "float": float, "max": max, "min": min}
-_SERIES = {"range": range, "enumerate": lambda items: tuple(enumerate(items))}
+_SERIES: dict[str, Any] = {"range": range, "enumerate": lambda items: tuple(enumerate(items))}
 _NUMBER_IN = f"{promotion.__name__}.{promotion.number_in.__name__}"
 _MOST_STEPS = 20_000  # stops recursion, and the doubling that each `if` can cause
 _MOST_UNROLLED = 64

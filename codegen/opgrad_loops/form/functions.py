@@ -57,6 +57,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "where": lambda condition, chosen, other: chosen if condition else other,
     "erf": lambda x: type(x)(math.erf(x)),
     "erfc": lambda x: type(x)(math.erfc(x)),
+    "gaussian": lambda x: np.exp(-(x * x)),  # only in parallel loops, and never differentiated
     "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
     # Products in which a zero wins over infinity and NaN: the first factor's, or either's.
     "scale": lambda a, b: a * b if a else a,

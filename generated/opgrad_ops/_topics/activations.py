@@ -45,10 +45,10 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
-    Program,
     Promotion,
     ReverseMode,
     SavedValues,
+    ScalarFunction,
     ShapeRule,
     Tensor,
     Traits,
@@ -226,11 +226,20 @@ def array_dual_nn_functional_relu(input, input_t):
     return result, np.where(result <= 0, 0, input_t)
 
 
-LOOP_nn_functional_relu = Program({"input": "real"}, ("result",), "result = maximum(input, 0)")
-BACKWARD_LOOP_nn_functional_relu = Program(
+def loop_nn_functional_relu(apply, input):
+    return apply("maximum", input, 0.0)
+
+
+LOOP_nn_functional_relu = ScalarFunction({"input": "real"}, loop_nn_functional_relu)
+
+
+def backward_loop_nn_functional_relu_input(apply, grad, result):
+    return apply("where", apply("less_equal", result, 0.0), 0.0, grad)
+
+
+BACKWARD_LOOP_nn_functional_relu = ScalarFunction(
     {"grad": "real", "result": "real"},
-    ("_input_grad",),
-    "_input_grad = where(result <= 0, 0, grad)",
+    backward_loop_nn_functional_relu_input,
 )
 DERIVATIVE_nn_functional_relu = Derivative(
     "ops/nn/activations/derivatives.yaml:3",
@@ -384,15 +393,25 @@ def tangent_nn_functional_leaky_relu(input, negative_slope, result, input_t):
     return _result_t
 
 
-LOOP_nn_functional_leaky_relu = Program(
+def loop_nn_functional_leaky_relu(apply, input, negative_slope):
+    v1 = apply("multiply", input, apply("to_float", negative_slope))
+    return apply("where", apply("greater", input, 0.0), input, v1)
+
+
+LOOP_nn_functional_leaky_relu = ScalarFunction(
     {"input": "real", "negative_slope": "number"},
-    ("result",),
-    "result = where(input > 0, input, input * negative_slope)",
+    loop_nn_functional_leaky_relu,
 )
-BACKWARD_LOOP_nn_functional_leaky_relu = Program(
+
+
+def backward_loop_nn_functional_leaky_relu_input(apply, grad, input, negative_slope):
+    v1 = apply("multiply", grad, apply("to_float", negative_slope))
+    return apply("where", apply("greater", input, 0.0), grad, v1)
+
+
+BACKWARD_LOOP_nn_functional_leaky_relu = ScalarFunction(
     {"grad": "real", "input": "real", "negative_slope": "number"},
-    ("_input_grad",),
-    "_input_grad = where(input > 0, grad, grad * negative_slope)",
+    backward_loop_nn_functional_leaky_relu_input,
 )
 DERIVATIVE_nn_functional_leaky_relu = Derivative(
     "ops/nn/activations/derivatives.yaml:7",
@@ -619,17 +638,26 @@ def array_dual__prelu(input, input_t, slope, slope_t):
     return result, _total
 
 
-LOOP__prelu = Program(
-    {"input": "real", "slope": "real"},
-    ("result",),
-    "result = where(input > 0, input, input * slope)",
-)
-BACKWARD_LOOP__prelu = Program(
+def loop__prelu(apply, input, slope):
+    return apply("where", apply("greater", input, 0.0), input, apply("multiply", input, slope))
+
+
+LOOP__prelu = ScalarFunction({"input": "real", "slope": "real"}, loop__prelu)
+
+
+def backward_loop__prelu_input(apply, grad, input, slope):
+    v1 = apply("where", apply("greater", input, 0.0), 1.0, slope)
+    return apply("multiply", grad, v1)
+
+
+def backward_loop__prelu_slope(apply, grad, input, slope):
+    return apply("where", apply("greater", input, 0.0), 0.0, apply("multiply", grad, input))
+
+
+BACKWARD_LOOP__prelu = ScalarFunction(
     {"grad": "real", "input": "real", "slope": "real"},
-    ("_input_grad", "_slope_grad"),
-    "v1 = input > 0",
-    "_input_grad = grad * where(v1, 1, slope)",
-    "_slope_grad = where(v1, 0, grad * input)",
+    backward_loop__prelu_input,
+    backward_loop__prelu_slope,
 )
 DERIVATIVE__prelu = Derivative(
     "ops/nn/activations/derivatives.yaml:12",
@@ -810,15 +838,25 @@ def array_dual_nn_functional_threshold(input, input_t, threshold, _threshold_t, 
     return result, np.where(input <= threshold, 0, input_t)
 
 
-LOOP_nn_functional_threshold = Program(
+def loop_nn_functional_threshold(apply, input, threshold, value):
+    vv1 = apply("less_equal", input, apply("to_float", threshold))
+    return apply("where", vv1, apply("to_float", value), input)
+
+
+LOOP_nn_functional_threshold = ScalarFunction(
     {"input": "real", "threshold": "number", "value": "number"},
-    ("result",),
-    "result = where(input <= threshold, value, input)",
+    loop_nn_functional_threshold,
 )
-BACKWARD_LOOP_nn_functional_threshold = Program(
+
+
+def backward_loop_nn_functional_threshold_input(apply, grad, input, threshold):
+    v1 = apply("less_equal", input, apply("to_float", threshold))
+    return apply("where", v1, 0.0, grad)
+
+
+BACKWARD_LOOP_nn_functional_threshold = ScalarFunction(
     {"grad": "real", "input": "real", "threshold": "number"},
-    ("_input_grad",),
-    "_input_grad = where(input <= threshold, 0, grad)",
+    backward_loop_nn_functional_threshold_input,
 )
 DERIVATIVE_nn_functional_threshold = Derivative(
     "ops/nn/activations/derivatives.yaml:17",
@@ -1019,15 +1057,26 @@ def array_dual_nn_functional_hardtanh(input, input_t, min_val, _min_val_t, max_v
     return result, np.where((input <= min_val) | (input >= max_val), 0, input_t)
 
 
-LOOP_nn_functional_hardtanh = Program(
+def loop_nn_functional_hardtanh(apply, input, min_val, max_val):
+    v1 = apply("maximum", input, apply("to_float", min_val))
+    return apply("minimum", v1, apply("to_float", max_val))
+
+
+LOOP_nn_functional_hardtanh = ScalarFunction(
     {"input": "real", "min_val": "number", "max_val": "number"},
-    ("result",),
-    "result = minimum(maximum(input, min_val), max_val)",
+    loop_nn_functional_hardtanh,
 )
-BACKWARD_LOOP_nn_functional_hardtanh = Program(
+
+
+def backward_loop_nn_functional_hardtanh_input(apply, grad, input, min_val, max_val):
+    v1 = apply("less_equal", input, apply("to_float", min_val))
+    v2 = apply("greater_equal", input, apply("to_float", max_val))
+    return apply("where", apply("logical_or", v1, v2), 0.0, grad)
+
+
+BACKWARD_LOOP_nn_functional_hardtanh = ScalarFunction(
     {"grad": "real", "input": "real", "min_val": "number", "max_val": "number"},
-    ("_input_grad",),
-    "_input_grad = where((input <= min_val) | (input >= max_val), 0, grad)",
+    backward_loop_nn_functional_hardtanh_input,
 )
 DERIVATIVE_nn_functional_hardtanh = Derivative(
     "ops/nn/activations/derivatives.yaml:21",
@@ -1242,15 +1291,22 @@ def array_dual_nn_functional_hardsigmoid(input, input_t):
     return result, np.where(np.absolute(input) < 3, input_t / 6, 0)
 
 
-LOOP_nn_functional_hardsigmoid = Program(
-    {"input": "real"},
-    ("result",),
-    "result = minimum(maximum(input + 3, 0), 6) / 6",
-)
-BACKWARD_LOOP_nn_functional_hardsigmoid = Program(
+def loop_nn_functional_hardsigmoid(apply, input):
+    v1 = apply("maximum", apply("add", input, 3.0), 0.0)
+    return apply("divide", apply("minimum", v1, 6.0), 6.0)
+
+
+LOOP_nn_functional_hardsigmoid = ScalarFunction({"input": "real"}, loop_nn_functional_hardsigmoid)
+
+
+def backward_loop_nn_functional_hardsigmoid_input(apply, grad, input):
+    v1 = apply("less", apply("absolute", input), 3.0)
+    return apply("where", v1, apply("divide", grad, 6.0), 0.0)
+
+
+BACKWARD_LOOP_nn_functional_hardsigmoid = ScalarFunction(
     {"grad": "real", "input": "real"},
-    ("_input_grad",),
-    "_input_grad = where(absolute(input) < 3, grad / 6, 0)",
+    backward_loop_nn_functional_hardsigmoid_input,
 )
 DERIVATIVE_nn_functional_hardsigmoid = Derivative(
     "ops/nn/activations/derivatives.yaml:25",
@@ -1434,15 +1490,24 @@ def array_dual_nn_functional_hardswish(input, input_t):
     )
 
 
-LOOP_nn_functional_hardswish = Program(
-    {"input": "real"},
-    ("result",),
-    "result = maximum(input, -3) * (minimum(maximum(input + 3, 0), 6) / 6)",
-)
-BACKWARD_LOOP_nn_functional_hardswish = Program(
+def loop_nn_functional_hardswish(apply, input):
+    v1 = apply("maximum", apply("add", input, 3.0), 0.0)
+    v2 = apply("divide", apply("minimum", v1, 6.0), 6.0)
+    return apply("multiply", apply("maximum", input, -3.0), v2)
+
+
+LOOP_nn_functional_hardswish = ScalarFunction({"input": "real"}, loop_nn_functional_hardswish)
+
+
+def backward_loop_nn_functional_hardswish_input(apply, grad, input):
+    v1 = apply("add", apply("divide", input, 3.0), 0.5)
+    v2 = apply("where", apply("greater_equal", input, 3.0), 1.0, v1)
+    return apply("where", apply("less_equal", input, -3.0), 0.0, apply("multiply", grad, v2))
+
+
+BACKWARD_LOOP_nn_functional_hardswish = ScalarFunction(
     {"grad": "real", "input": "real"},
-    ("_input_grad",),
-    "_input_grad = where(input <= -3, 0, grad * where(input >= 3, 1, input / 3 + 0.5))",
+    backward_loop_nn_functional_hardswish_input,
 )
 DERIVATIVE_nn_functional_hardswish = Derivative(
     "ops/nn/activations/derivatives.yaml:29",
@@ -1591,15 +1656,22 @@ def array_dual_hardshrink(input, input_t, lambd, _lambd_t):
     return result, np.where(np.absolute(input) <= lambd, 0, input_t)
 
 
-LOOP_hardshrink = Program(
-    {"input": "real", "lambd": "number"},
-    ("result",),
-    "result = where(absolute(input) <= lambd, 0, input)",
-)
-BACKWARD_LOOP_hardshrink = Program(
+def loop_hardshrink(apply, input, lambd):
+    v1 = apply("less_equal", apply("absolute", input), apply("to_float", lambd))
+    return apply("where", v1, 0.0, input)
+
+
+LOOP_hardshrink = ScalarFunction({"input": "real", "lambd": "number"}, loop_hardshrink)
+
+
+def backward_loop_hardshrink_input(apply, grad, input, lambd):
+    v1 = apply("less_equal", apply("absolute", input), apply("to_float", lambd))
+    return apply("where", v1, 0.0, grad)
+
+
+BACKWARD_LOOP_hardshrink = ScalarFunction(
     {"grad": "real", "input": "real", "lambd": "number"},
-    ("_input_grad",),
-    "_input_grad = where(absolute(input) <= lambd, 0, grad)",
+    backward_loop_hardshrink_input,
 )
 DERIVATIVE_hardshrink = Derivative(
     "ops/nn/activations/derivatives.yaml:33",
@@ -1748,15 +1820,26 @@ def array_dual_nn_functional_softshrink(input, input_t, lambd, _lambd_t):
     return result, np.where(np.absolute(input) <= lambd, 0, input_t)
 
 
-LOOP_nn_functional_softshrink = Program(
+def loop_nn_functional_softshrink(apply, input, lambd):
+    v1 = apply("maximum", input, apply("to_float", -lambd))
+    v2 = apply("minimum", v1, apply("to_float", lambd))
+    return apply("subtract", input, v2)
+
+
+LOOP_nn_functional_softshrink = ScalarFunction(
     {"input": "real", "lambd": "number"},
-    ("result",),
-    "result = input - minimum(maximum(input, -lambd), lambd)",
+    loop_nn_functional_softshrink,
 )
-BACKWARD_LOOP_nn_functional_softshrink = Program(
+
+
+def backward_loop_nn_functional_softshrink_input(apply, grad, input, lambd):
+    v1 = apply("less_equal", apply("absolute", input), apply("to_float", lambd))
+    return apply("where", v1, 0.0, grad)
+
+
+BACKWARD_LOOP_nn_functional_softshrink = ScalarFunction(
     {"grad": "real", "input": "real", "lambd": "number"},
-    ("_input_grad",),
-    "_input_grad = where(absolute(input) <= lambd, 0, grad)",
+    backward_loop_nn_functional_softshrink_input,
 )
 DERIVATIVE_nn_functional_softshrink = Derivative(
     "ops/nn/activations/derivatives.yaml:37",
@@ -1949,17 +2032,34 @@ def array_dual_nn_functional_elu(input, input_t, alpha, _alpha_t):
     )
 
 
-LOOP_nn_functional_elu = Program(
+def loop_nn_functional_elu(apply, input, alpha):
+    if alpha == 1:
+        v1 = apply("expm1", apply("minimum", input, 0.0))
+        return apply("maximum", input, v1)
+    v1 = apply("expm1", apply("minimum", input, 0.0))
+    v2 = apply("multiply", apply("to_float", alpha), v1)
+    return apply("add", apply("maximum", input, 0.0), v2)
+
+
+LOOP_nn_functional_elu = ScalarFunction(
     {"input": "real", "alpha": "number"},
-    ("result",),
-    "v1 = expm1(minimum(input, 0))",
-    "result = maximum(input, v1) if alpha == 1 else maximum(input, 0) + alpha * v1",
+    loop_nn_functional_elu,
 )
-BACKWARD_LOOP_nn_functional_elu = Program(
+
+
+def backward_loop_nn_functional_elu_input(apply, grad, input, alpha):
+    if alpha == 1:
+        v1 = apply("exp", apply("minimum", input, 0.0))
+        return apply("multiply", grad, v1)
+    v1 = apply("exp", apply("minimum", input, 0.0))
+    v2 = apply("multiply", apply("to_float", alpha), v1)
+    v3 = apply("where", apply("greater", input, 0.0), 1.0, v2)
+    return apply("multiply", grad, v3)
+
+
+BACKWARD_LOOP_nn_functional_elu = ScalarFunction(
     {"grad": "real", "input": "real", "alpha": "number"},
-    ("_input_grad",),
-    "v1 = exp(minimum(input, 0))",
-    "_input_grad = grad * v1 if alpha == 1 else grad * where(input > 0, 1, alpha * v1)",
+    backward_loop_nn_functional_elu_input,
 )
 DERIVATIVE_nn_functional_elu = Derivative(
     "ops/nn/activations/derivatives.yaml:42",
@@ -2102,16 +2202,30 @@ def array_dual__elu_keeping_result(input, input_t, alpha, _alpha_t):
     return result, input_t * np.where(result > 0, 1, result + alpha)
 
 
-LOOP__elu_keeping_result = Program(
+def loop__elu_keeping_result(apply, input, alpha):
+    if alpha == 1:
+        v1 = apply("expm1", apply("minimum", input, 0.0))
+        return apply("maximum", input, v1)
+    v1 = apply("expm1", apply("minimum", input, 0.0))
+    v2 = apply("multiply", apply("to_float", alpha), v1)
+    return apply("add", apply("maximum", input, 0.0), v2)
+
+
+LOOP__elu_keeping_result = ScalarFunction(
     {"input": "real", "alpha": "number"},
-    ("result",),
-    "v1 = expm1(minimum(input, 0))",
-    "result = maximum(input, v1) if alpha == 1 else maximum(input, 0) + alpha * v1",
+    loop__elu_keeping_result,
 )
-BACKWARD_LOOP__elu_keeping_result = Program(
+
+
+def backward_loop__elu_keeping_result_input(apply, grad, alpha, result):
+    v1 = apply("add", result, apply("to_float", alpha))
+    v2 = apply("where", apply("greater", result, 0.0), 1.0, v1)
+    return apply("multiply", grad, v2)
+
+
+BACKWARD_LOOP__elu_keeping_result = ScalarFunction(
     {"grad": "real", "alpha": "number", "result": "real"},
-    ("_input_grad",),
-    "_input_grad = grad * where(result > 0, 1, result + alpha)",
+    backward_loop__elu_keeping_result_input,
 )
 DERIVATIVE__elu_keeping_result = Derivative(
     "ops/nn/activations/derivatives.yaml:47",
@@ -2289,15 +2403,27 @@ def array_dual_nn_functional_celu(input, input_t, alpha, _alpha_t):
     return result, input_t * np.where(input > 0, 1, np.exp(np.minimum(input, 0) / alpha))
 
 
-LOOP_nn_functional_celu = Program(
+def loop_nn_functional_celu(apply, input, alpha):
+    v1 = apply("divide", apply("minimum", input, 0.0), apply("to_float", alpha))
+    v2 = apply("multiply", apply("to_float", alpha), apply("expm1", v1))
+    return apply("add", apply("maximum", input, 0.0), v2)
+
+
+LOOP_nn_functional_celu = ScalarFunction(
     {"input": "real", "alpha": "number"},
-    ("result",),
-    "result = maximum(input, 0) + alpha * expm1(minimum(input, 0) / alpha)",
+    loop_nn_functional_celu,
 )
-BACKWARD_LOOP_nn_functional_celu = Program(
+
+
+def backward_loop_nn_functional_celu_input(apply, grad, input, alpha):
+    v1 = apply("divide", apply("minimum", input, 0.0), apply("to_float", alpha))
+    v2 = apply("where", apply("greater", input, 0.0), 1.0, apply("exp", v1))
+    return apply("multiply", grad, v2)
+
+
+BACKWARD_LOOP_nn_functional_celu = ScalarFunction(
     {"grad": "real", "input": "real", "alpha": "number"},
-    ("_input_grad",),
-    "_input_grad = grad * where(input > 0, 1, exp(minimum(input, 0) / alpha))",
+    backward_loop_nn_functional_celu_input,
 )
 DERIVATIVE_nn_functional_celu = Derivative(
     "ops/nn/activations/derivatives.yaml:51",
@@ -2483,15 +2609,29 @@ def array_dual_nn_functional_selu(input, input_t):
     )
 
 
-LOOP_nn_functional_selu = Program(
-    {"input": "real"},
-    ("result",),
-    "result = 1.0507009873554805 * maximum(input, 0) + 1.7580993408473766 * expm1(minimum(input, 0))",
-)
-BACKWARD_LOOP_nn_functional_selu = Program(
+def loop_nn_functional_selu(apply, input):
+    v1 = apply("multiply", 1.0507009873554805, apply("maximum", input, 0.0))
+    v2 = apply("expm1", apply("minimum", input, 0.0))
+    return apply("add", v1, apply("multiply", 1.7580993408473766, v2))
+
+
+LOOP_nn_functional_selu = ScalarFunction({"input": "real"}, loop_nn_functional_selu)
+
+
+def backward_loop_nn_functional_selu_input(apply, grad, input):
+    v1 = apply("exp", apply("minimum", input, 0.0))
+    v2 = apply(
+        "where",
+        apply("greater", input, 0.0),
+        1.0507009873554805,
+        apply("multiply", 1.7580993408473766, v1)
+    )
+    return apply("multiply", grad, v2)
+
+
+BACKWARD_LOOP_nn_functional_selu = ScalarFunction(
     {"grad": "real", "input": "real"},
-    ("_input_grad",),
-    "_input_grad = grad * where(input > 0, 1.0507009873554805, 1.7580993408473766 * exp(minimum(input, 0)))",
+    backward_loop_nn_functional_selu_input,
 )
 DERIVATIVE_nn_functional_selu = Derivative(
     "ops/nn/activations/derivatives.yaml:55",
@@ -2694,17 +2834,24 @@ def array_dual__gelu(input, input_t):
     )
 
 
-LOOP__gelu = Program(
-    {"input": "real"},
-    ("result",),
-    "result = input * (0.5 * erfc(input * -0.7071067811865476))",
-)
-BACKWARD_LOOP__gelu = Program(
-    {"grad": "real", "input": "real"},
-    ("_input_grad",),
-    "v1 = input * -0.7071067811865476",
-    "_input_grad = grad * (0.5 * erfc(v1) + input * exp(-(v1 * v1)) * 0.3989422804014327)",
-)
+def loop__gelu(apply, input):
+    v1 = apply("erfc", apply("multiply", input, -0.7071067811865476))
+    return apply("multiply", input, apply("multiply", 0.5, v1))
+
+
+LOOP__gelu = ScalarFunction({"input": "real"}, loop__gelu)
+
+
+def backward_loop__gelu_input(apply, grad, input):
+    v1 = apply("multiply", input, -0.7071067811865476)
+    v2 = apply("multiply", 0.5, apply("erfc", v1))
+    v3 = apply("negative", apply("multiply", v1, v1))
+    v4 = apply("multiply", input, apply("exp", v3))
+    v5 = apply("add", v2, apply("multiply", v4, 0.3989422804014327))
+    return apply("multiply", grad, v5)
+
+
+BACKWARD_LOOP__gelu = ScalarFunction({"grad": "real", "input": "real"}, backward_loop__gelu_input)
 DERIVATIVE__gelu = Derivative(
     "ops/nn/activations/derivatives.yaml:59",
     {"input": "ops/nn/activations/derivatives.yaml:62"},
@@ -2868,17 +3015,34 @@ def array_dual__tanh_gelu(input, input_t):
     )
 
 
-LOOP__tanh_gelu = Program(
-    {"input": "real"},
-    ("result",),
-    "result = input / (1 + exp(-1.5957691216057308 * input * (1 + 0.044715 * input * input)))",
-)
-BACKWARD_LOOP__tanh_gelu = Program(
+def loop__tanh_gelu(apply, input):
+    v1 = apply("multiply", apply("multiply", 0.044715, input), input)
+    v2 = apply("multiply", apply("multiply", -1.5957691216057308, input), apply("add", 1.0, v1))
+    v3 = apply("add", 1.0, apply("exp", v2))
+    return apply("divide", input, v3)
+
+
+LOOP__tanh_gelu = ScalarFunction({"input": "real"}, loop__tanh_gelu)
+
+
+def backward_loop__tanh_gelu_input(apply, grad, input):
+    v1 = apply("minimum", apply("maximum", input, -30.0), 30.0)
+    v2 = apply("multiply", apply("multiply", 0.044715, v1), v1)
+    v3 = apply("multiply", apply("multiply", 1.5957691216057308, v1), apply("add", 1.0, v2))
+    v4 = apply("negative", v3)
+    v5 = apply("add", 1.0, apply("exp", v4))
+    v6 = apply("multiply", apply("multiply", 0.134145, v1), v1)
+    v7 = apply("multiply", 1.5957691216057308, apply("add", 1.0, v6))
+    v8 = apply("exp", apply("negative", v4))
+    v9 = apply("divide", 1.0, apply("add", 1.0, v8))
+    v10 = apply("multiply", apply("multiply", v1, v7), v9)
+    v11 = apply("multiply", apply("divide", 1.0, v5), apply("add", 1.0, v10))
+    return apply("multiply", grad, v11)
+
+
+BACKWARD_LOOP__tanh_gelu = ScalarFunction(
     {"grad": "real", "input": "real"},
-    ("_input_grad",),
-    "v1 = minimum(maximum(input, -30), 30)",
-    "v2 = -(1.5957691216057308 * v1 * (1 + 0.044715 * v1 * v1))",
-    "_input_grad = grad * (1 / (1 + exp(v2)) * (1 + v1 * (1.5957691216057308 * (1 + 0.134145 * v1 * v1)) * (1 / (1 + exp(-v2)))))",
+    backward_loop__tanh_gelu_input,
 )
 DERIVATIVE__tanh_gelu = Derivative(
     "ops/nn/activations/derivatives.yaml:65",
@@ -3044,16 +3208,27 @@ def array_dual_nn_functional_silu(input, input_t):
     return result, input_t * (1 / (1 + np.exp(-input)) * (1 + input * (1 / (1 + np.exp(--input)))))
 
 
-LOOP_nn_functional_silu = Program(
-    {"input": "real"},
-    ("result",),
-    "result = input / (1 + exp(-input))",
-)
-BACKWARD_LOOP_nn_functional_silu = Program(
+def loop_nn_functional_silu(apply, input):
+    v1 = apply("exp", apply("negative", input))
+    return apply("divide", input, apply("add", 1.0, v1))
+
+
+LOOP_nn_functional_silu = ScalarFunction({"input": "real"}, loop_nn_functional_silu)
+
+
+def backward_loop_nn_functional_silu_input(apply, grad, input):
+    v1 = apply("negative", input)
+    v2 = apply("add", 1.0, apply("exp", v1))
+    v3 = apply("exp", apply("negative", v1))
+    v4 = apply("divide", 1.0, apply("add", 1.0, v3))
+    v5 = apply("add", 1.0, apply("multiply", input, v4))
+    v6 = apply("multiply", apply("divide", 1.0, v2), v5)
+    return apply("multiply", grad, v6)
+
+
+BACKWARD_LOOP_nn_functional_silu = ScalarFunction(
     {"grad": "real", "input": "real"},
-    ("_input_grad",),
-    "v1 = -input",
-    "_input_grad = grad * (1 / (1 + exp(v1)) * (1 + input * (1 / (1 + exp(-v1)))))",
+    backward_loop_nn_functional_silu_input,
 )
 DERIVATIVE_nn_functional_silu = Derivative(
     "ops/nn/activations/derivatives.yaml:73",
@@ -3206,18 +3381,30 @@ def array_dual_nn_functional_mish(input, input_t):
     )
 
 
-LOOP_nn_functional_mish = Program(
-    {"input": "real"},
-    ("result",),
-    "result = input * tanh(log1p(exp(input)))",
-)
-BACKWARD_LOOP_nn_functional_mish = Program(
+def loop_nn_functional_mish(apply, input):
+    v1 = apply("log1p", apply("exp", input))
+    return apply("multiply", input, apply("tanh", v1))
+
+
+LOOP_nn_functional_mish = ScalarFunction({"input": "real"}, loop_nn_functional_mish)
+
+
+def backward_loop_nn_functional_mish_input(apply, grad, input):
+    v1 = apply("negative", input)
+    v2 = apply("add", 1.0, apply("exp", v1))
+    v3 = apply("exp", apply("negative", v1))
+    v4 = apply("divide", 1.0, apply("add", 1.0, v3))
+    v5 = apply("multiply", 4.0, apply("multiply", input, v4))
+    v6 = apply("add", 1.0, apply("multiply", v4, v4))
+    v7 = apply("divide", apply("multiply", v5, v4), v6)
+    v8 = apply("add", apply("add", 1.0, v4), v7)
+    v9 = apply("multiply", apply("divide", 1.0, v2), v8)
+    return apply("multiply", grad, apply("divide", v9, v6))
+
+
+BACKWARD_LOOP_nn_functional_mish = ScalarFunction(
     {"grad": "real", "input": "real"},
-    ("_input_grad",),
-    "v1 = -input",
-    "v2 = 1 / (1 + exp(-v1))",
-    "v3 = 1 + v2 * v2",
-    "_input_grad = grad * (1 / (1 + exp(v1)) * (1 + v2 + 4 * (input * v2) * v2 / v3) / v3)",
+    backward_loop_nn_functional_mish_input,
 )
 DERIVATIVE_nn_functional_mish = Derivative(
     "ops/nn/activations/derivatives.yaml:78",
@@ -3394,17 +3581,33 @@ def array_dual_nn_functional_softplus(input, input_t, beta, _beta_t, threshold, 
     )
 
 
-LOOP_nn_functional_softplus = Program(
+def loop_nn_functional_softplus(apply, input, beta, threshold):
+    v1 = apply("multiply", input, apply("to_float", beta))
+    v2 = apply("greater", v1, apply("to_float", threshold))
+    v3 = apply("negative", apply("absolute", v1))
+    v4 = apply("log1p", apply("exp", v3))
+    v5 = apply("add", apply("maximum", v1, 0.0), v4)
+    v6 = apply("divide", v5, apply("to_float", beta))
+    return apply("where", v2, input, v6)
+
+
+LOOP_nn_functional_softplus = ScalarFunction(
     {"input": "real", "beta": "number", "threshold": "number"},
-    ("result",),
-    "v1 = input * beta",
-    "result = where(v1 > threshold, input, (maximum(v1, 0) + log1p(exp(-absolute(v1)))) / beta)",
+    loop_nn_functional_softplus,
 )
-BACKWARD_LOOP_nn_functional_softplus = Program(
+
+
+def backward_loop_nn_functional_softplus_input(apply, grad, input, beta, threshold):
+    v1 = apply("multiply", input, apply("to_float", beta))
+    v2 = apply("greater", v1, apply("to_float", threshold))
+    v3 = apply("exp", apply("negative", v1))
+    v4 = apply("divide", 1.0, apply("add", 1.0, v3))
+    return apply("multiply", grad, apply("where", v2, 1.0, v4))
+
+
+BACKWARD_LOOP_nn_functional_softplus = ScalarFunction(
     {"grad": "real", "input": "real", "beta": "number", "threshold": "number"},
-    ("_input_grad",),
-    "v1 = input * beta",
-    "_input_grad = grad * where(v1 > threshold, 1, 1 / (1 + exp(-v1)))",
+    backward_loop_nn_functional_softplus_input,
 )
 DERIVATIVE_nn_functional_softplus = Derivative(
     "ops/nn/activations/derivatives.yaml:85",
@@ -3562,15 +3765,24 @@ def array_dual_nn_functional_logsigmoid(input, input_t):
     return result, input_t * (1 / (1 + np.exp(--input)))
 
 
-LOOP_nn_functional_logsigmoid = Program(
-    {"input": "real"},
-    ("result",),
-    "result = minimum(input, 0) - log1p(exp(-absolute(input)))",
-)
-BACKWARD_LOOP_nn_functional_logsigmoid = Program(
+def loop_nn_functional_logsigmoid(apply, input):
+    v1 = apply("negative", apply("absolute", input))
+    v2 = apply("log1p", apply("exp", v1))
+    return apply("subtract", apply("minimum", input, 0.0), v2)
+
+
+LOOP_nn_functional_logsigmoid = ScalarFunction({"input": "real"}, loop_nn_functional_logsigmoid)
+
+
+def backward_loop_nn_functional_logsigmoid_input(apply, grad, input):
+    v1 = apply("negative", apply("negative", input))
+    v2 = apply("add", 1.0, apply("exp", v1))
+    return apply("multiply", grad, apply("divide", 1.0, v2))
+
+
+BACKWARD_LOOP_nn_functional_logsigmoid = ScalarFunction(
     {"grad": "real", "input": "real"},
-    ("_input_grad",),
-    "_input_grad = grad * (1 / (1 + exp(--input)))",
+    backward_loop_nn_functional_logsigmoid_input,
 )
 DERIVATIVE_nn_functional_logsigmoid = Derivative(
     "ops/nn/activations/derivatives.yaml:89",
@@ -3760,12 +3972,23 @@ def array_dual__softsign(input, input_t):
     return result, input_t * (shrink * shrink)
 
 
-LOOP__softsign = Program({"input": "real"}, ("result",), "result = input / (1 + absolute(input))")
-BACKWARD_LOOP__softsign = Program(
+def loop__softsign(apply, input):
+    v1 = apply("add", 1.0, apply("absolute", input))
+    return apply("divide", input, v1)
+
+
+LOOP__softsign = ScalarFunction({"input": "real"}, loop__softsign)
+
+
+def backward_loop__softsign_input(apply, grad, input):
+    v1 = apply("add", 1.0, apply("absolute", input))
+    v2 = apply("divide", 1.0, v1)
+    return apply("multiply", grad, apply("multiply", v2, v2))
+
+
+BACKWARD_LOOP__softsign = ScalarFunction(
     {"grad": "real", "input": "real"},
-    ("_input_grad",),
-    "v1 = 1 / (1 + absolute(input))",
-    "_input_grad = grad * (v1 * v1)",
+    backward_loop__softsign_input,
 )
 DERIVATIVE__softsign = Derivative(
     "ops/nn/activations/derivatives.yaml:93",
@@ -3913,16 +4136,21 @@ def array_dual_nn_functional_tanhshrink(input, input_t):
     return result, input_t * (bounded * bounded)
 
 
-LOOP_nn_functional_tanhshrink = Program(
-    {"input": "real"},
-    ("result",),
-    "result = input - tanh(input)",
-)
-BACKWARD_LOOP_nn_functional_tanhshrink = Program(
+def loop_nn_functional_tanhshrink(apply, input):
+    return apply("subtract", input, apply("tanh", input))
+
+
+LOOP_nn_functional_tanhshrink = ScalarFunction({"input": "real"}, loop_nn_functional_tanhshrink)
+
+
+def backward_loop_nn_functional_tanhshrink_input(apply, grad, input):
+    v1 = apply("tanh", input)
+    return apply("multiply", grad, apply("multiply", v1, v1))
+
+
+BACKWARD_LOOP_nn_functional_tanhshrink = ScalarFunction(
     {"grad": "real", "input": "real"},
-    ("_input_grad",),
-    "v1 = tanh(input)",
-    "_input_grad = grad * (v1 * v1)",
+    backward_loop_nn_functional_tanhshrink_input,
 )
 DERIVATIVE_nn_functional_tanhshrink = Derivative(
     "ops/nn/activations/derivatives.yaml:98",
@@ -4124,17 +4352,32 @@ def array_backward__gated(grad, _edges, _saved):
     return (_value_grad, _gate_grad)
 
 
-LOOP__gated = Program(
-    {"value": "real", "gate": "real"},
-    ("result",),
-    "result = value * (1 / (1 + exp(-gate)))",
-)
-BACKWARD_LOOP__gated = Program(
+def loop__gated(apply, value, gate):
+    vv1 = apply("exp", apply("negative", gate))
+    vv2 = apply("divide", 1.0, apply("add", 1.0, vv1))
+    return apply("multiply", value, vv2)
+
+
+LOOP__gated = ScalarFunction({"value": "real", "gate": "real"}, loop__gated)
+
+
+def backward_loop__gated_value(apply, grad, value, gate):
+    vv1 = apply("exp", apply("negative", gate))
+    vv2 = apply("divide", 1.0, apply("add", 1.0, vv1))
+    return apply("multiply", grad, vv2)
+
+
+def backward_loop__gated_gate(apply, grad, value, gate):
+    vv1 = apply("exp", apply("negative", gate))
+    vv2 = apply("divide", 1.0, apply("add", 1.0, vv1))
+    vv3 = apply("multiply", vv2, apply("subtract", 1.0, vv2))
+    return apply("multiply", apply("multiply", grad, value), vv3)
+
+
+BACKWARD_LOOP__gated = ScalarFunction(
     {"grad": "real", "value": "real", "gate": "real"},
-    ("_value_grad", "_gate_grad"),
-    "vv1 = 1 / (1 + exp(-gate))",
-    "_value_grad = grad * vv1",
-    "_gate_grad = grad * value * (vv1 * (1 - vv1))",
+    backward_loop__gated_value,
+    backward_loop__gated_gate,
 )
 DERIVATIVE__gated = Derivative(
     "ops/nn/activations/ops.yaml:255",

@@ -45,10 +45,10 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
-    Program,
     Promotion,
     ReverseMode,
     SavedValues,
+    ScalarFunction,
     ShapeRule,
     Tensor,
     Traits,
@@ -337,7 +337,11 @@ def array_dual__add(input, input_t, other, other_t):
     return result, _total
 
 
-LOOP__add = Program({"input": "real", "other": "real"}, ("result",), "result = input + other")
+def loop__add(apply, input, other):
+    return apply("add", input, other)
+
+
+LOOP__add = ScalarFunction({"input": "real", "other": "real"}, loop__add)
 DERIVATIVE__add = Derivative(
     "ops/pointwise/arithmetic/derivatives.yaml:1",
     {
@@ -654,12 +658,25 @@ def array_dual__sub(input, input_t, other, other_t):
     return result, _total
 
 
-LOOP__sub = Program({"input": "real", "other": "real"}, ("result",), "result = input - other")
-BACKWARD_LOOP__sub = Program(
+def loop__sub(apply, input, other):
+    return apply("subtract", input, other)
+
+
+LOOP__sub = ScalarFunction({"input": "real", "other": "real"}, loop__sub)
+
+
+def backward_loop__sub_input(apply, grad):
+    return grad
+
+
+def backward_loop__sub_other(apply, grad):
+    return apply("negative", grad)
+
+
+BACKWARD_LOOP__sub = ScalarFunction(
     {"grad": "real"},
-    ("_input_grad", "_other_grad"),
-    "_input_grad = grad",
-    "_other_grad = -grad",
+    backward_loop__sub_input,
+    backward_loop__sub_other,
 )
 DERIVATIVE__sub = Derivative(
     "ops/pointwise/arithmetic/derivatives.yaml:4",
@@ -1020,12 +1037,25 @@ def array_dual_mul(input, input_t, other, other_t):
     return result, _total
 
 
-LOOP_mul = Program({"input": "real", "other": "real"}, ("result",), "result = input * other")
-BACKWARD_LOOP_mul = Program(
+def loop_mul(apply, input, other):
+    return apply("multiply", input, other)
+
+
+LOOP_mul = ScalarFunction({"input": "real", "other": "real"}, loop_mul)
+
+
+def backward_loop_mul_input(apply, grad, input, other):
+    return apply("multiply", grad, other)
+
+
+def backward_loop_mul_other(apply, grad, input, other):
+    return apply("multiply", grad, input)
+
+
+BACKWARD_LOOP_mul = ScalarFunction(
     {"grad": "real", "input": "real", "other": "real"},
-    ("_input_grad", "_other_grad"),
-    "_input_grad = grad * other",
-    "_other_grad = grad * input",
+    backward_loop_mul_input,
+    backward_loop_mul_other,
 )
 DERIVATIVE_mul = Derivative(
     "ops/pointwise/arithmetic/derivatives.yaml:7",
@@ -1303,16 +1333,26 @@ def array_dual_true_divide(input, input_t, other, other_t):
     return result, _total
 
 
-LOOP_true_divide = Program(
-    {"input": "real", "other": "real"},
-    ("result",),
-    "result = input / other",
-)
-BACKWARD_LOOP_true_divide = Program(
+def loop_true_divide(apply, input, other):
+    return apply("divide", input, other)
+
+
+LOOP_true_divide = ScalarFunction({"input": "real", "other": "real"}, loop_true_divide)
+
+
+def backward_loop_true_divide_input(apply, grad, input, other):
+    return apply("divide", grad, other)
+
+
+def backward_loop_true_divide_other(apply, grad, input, other):
+    v1 = apply("divide", apply("divide", input, other), other)
+    return apply("negative", apply("multiply", grad, v1))
+
+
+BACKWARD_LOOP_true_divide = ScalarFunction(
     {"grad": "real", "input": "real", "other": "real"},
-    ("_input_grad", "_other_grad"),
-    "_input_grad = grad / other",
-    "_other_grad = -(grad * (input / other / other))",
+    backward_loop_true_divide_input,
+    backward_loop_true_divide_other,
 )
 DERIVATIVE_true_divide = Derivative(
     "ops/pointwise/arithmetic/derivatives.yaml:10",
@@ -1479,8 +1519,18 @@ def array_dual_neg(input, input_t):
     return result, -input_t
 
 
-LOOP_neg = Program({"input": "real"}, ("result",), "result = -input")
-BACKWARD_LOOP_neg = Program({"grad": "real"}, ("_input_grad",), "_input_grad = -grad")
+def loop_neg(apply, input):
+    return apply("negative", input)
+
+
+LOOP_neg = ScalarFunction({"input": "real"}, loop_neg)
+
+
+def backward_loop_neg_input(apply, grad):
+    return apply("negative", grad)
+
+
+BACKWARD_LOOP_neg = ScalarFunction({"grad": "real"}, backward_loop_neg_input)
 DERIVATIVE_neg = Derivative(
     "ops/pointwise/arithmetic/derivatives.yaml:15",
     {"input": "ops/pointwise/arithmetic/derivatives.yaml:16"},
@@ -1778,17 +1828,30 @@ def array_dual__pow(input, input_t, exponent, exponent_t):
     return result, _total
 
 
-LOOP__pow = Program(
-    {"input": "real", "exponent": "real"},
-    ("result",),
-    "result = input ** exponent",
-)
-BACKWARD_LOOP__pow = Program(
+def loop__pow(apply, input, exponent):
+    return apply("power", input, exponent)
+
+
+LOOP__pow = ScalarFunction({"input": "real", "exponent": "real"}, loop__pow)
+
+
+def backward_loop__pow_input(apply, grad, input, exponent, result):
+    v1 = apply("logical_and", apply("equal", exponent, 0.0), apply("equal", input, 0.0))
+    v2 = apply("where", v1, 0.0, apply("subtract", exponent, 1.0))
+    v3 = apply("multiply", exponent, apply("power", input, v2))
+    return apply("multiply", grad, v3)
+
+
+def backward_loop__pow_exponent(apply, grad, input, exponent, result):
+    v1 = apply("logical_and", apply("equal", input, 0.0), apply("greater_equal", exponent, 0.0))
+    v2 = apply("log", apply("where", v1, 1.0, input))
+    return apply("multiply", grad, apply("multiply", result, v2))
+
+
+BACKWARD_LOOP__pow = ScalarFunction(
     {"grad": "real", "input": "real", "exponent": "real", "result": "real"},
-    ("_input_grad", "_exponent_grad"),
-    "v1 = input == 0",
-    "_input_grad = grad * (exponent * input ** where((exponent == 0) & v1, 0, exponent - 1))",
-    "_exponent_grad = grad * (result * log(where(v1 & (exponent >= 0), 1, input)))",
+    backward_loop__pow_input,
+    backward_loop__pow_exponent,
 )
 DERIVATIVE__pow = Derivative(
     "ops/pointwise/arithmetic/derivatives.yaml:20",
@@ -1945,15 +2008,38 @@ def array_dual__pow_by_number(input, input_t, exponent, _exponent_t):
     )
 
 
-LOOP__pow_by_number = Program(
-    {"input": "real", "exponent": "number"},
-    ("result",),
-    "result = input * input if (True if exponent == 2 else exponent == 2) else input ** exponent",
-)
-BACKWARD_LOOP__pow_by_number = Program(
+def loop__pow_by_number(apply, input, exponent):
+    if True if exponent == 2 else exponent == 2:
+        return apply("multiply", input, input)
+    return apply("power", input, apply("to_float", exponent))
+
+
+LOOP__pow_by_number = ScalarFunction({"input": "real", "exponent": "number"}, loop__pow_by_number)
+
+
+def backward_loop__pow_by_number_input(apply, grad, input, exponent):
+    if exponent == 2:
+        return apply("multiply", grad, apply("add", input, input))
+    if exponent == 0:
+        return 0.0
+    v1 = (
+        apply("power", input, apply("to_float", exponent - 1))
+        if not (True if exponent - 1 == 2 else exponent - 1 == 2)
+        else None
+    )
+    v2 = apply(
+        "multiply",
+        apply("to_float", exponent),
+        apply("multiply", input, input)
+        if (True if exponent - 1 == 2 else exponent - 1 == 2)
+        else v1
+    )
+    return apply("multiply", grad, v2)
+
+
+BACKWARD_LOOP__pow_by_number = ScalarFunction(
     {"grad": "real", "input": "real", "exponent": "number"},
-    ("_input_grad",),
-    "_input_grad = grad * (input + input) if exponent == 2 else 0 if exponent == 0 else grad * (exponent * (input * input if (True if exponent - 1 == 2 else exponent - 1 == 2) else input ** (exponent - 1)))",
+    backward_loop__pow_by_number_input,
 )
 DERIVATIVE__pow_by_number = Derivative(
     "ops/pointwise/arithmetic/derivatives.yaml:25",
@@ -2087,12 +2173,18 @@ def tangent_abs(input, result, input_t):
     return _result_t
 
 
-LOOP_abs = Program({"input": "real"}, ("result",), "result = absolute(input)")
-BACKWARD_LOOP_abs = Program(
-    {"grad": "real", "input": "real"},
-    ("_input_grad",),
-    "_input_grad = grad * sign(input)",
-)
+def loop_abs(apply, input):
+    return apply("absolute", input)
+
+
+LOOP_abs = ScalarFunction({"input": "real"}, loop_abs)
+
+
+def backward_loop_abs_input(apply, grad, input):
+    return apply("multiply", grad, apply("sign", input))
+
+
+BACKWARD_LOOP_abs = ScalarFunction({"grad": "real", "input": "real"}, backward_loop_abs_input)
 DERIVATIVE_abs = Derivative(
     "ops/pointwise/arithmetic/derivatives.yaml:33",
     {"input": "ops/pointwise/arithmetic/derivatives.yaml:35"},
@@ -2233,8 +2325,18 @@ def tangent_sgn(input, result, input_t):
     return _result_t
 
 
-LOOP_sgn = Program({"input": "real"}, ("result",), "result = sign(input)")
-BACKWARD_LOOP_sgn = Program({}, ("_input_grad",), "_input_grad = 0")
+def loop_sgn(apply, input):
+    return apply("sign", input)
+
+
+LOOP_sgn = ScalarFunction({"input": "real"}, loop_sgn)
+
+
+def backward_loop_sgn_input(apply):
+    return 0.0
+
+
+BACKWARD_LOOP_sgn = ScalarFunction({}, backward_loop_sgn_input)
 DERIVATIVE_sgn = Derivative(
     "ops/pointwise/arithmetic/derivatives.yaml:45",
     {"input": "ops/pointwise/arithmetic/derivatives.yaml:47"},
@@ -2325,7 +2427,11 @@ def tangent__conjugate(input, result, input_t):
     return op__conjugate(input_t)
 
 
-LOOP__conjugate = Program({"input": "real"}, ("result",), "result = input")
+def loop__conjugate(apply, input):
+    return input
+
+
+LOOP__conjugate = ScalarFunction({"input": "real"}, loop__conjugate)
 DERIVATIVE__conjugate = Derivative(
     "ops/pointwise/arithmetic/derivatives.yaml:50",
     {"input": "ops/pointwise/arithmetic/derivatives.yaml:52"},
@@ -2559,17 +2665,27 @@ def tangent_maximum(input, other, result, input_t, other_t):
     return _result_t
 
 
-LOOP_maximum = Program(
-    {"input": "real", "other": "real"},
-    ("result",),
-    "result = maximum(input, other)",
-)
-BACKWARD_LOOP_maximum = Program(
+def loop_maximum(apply, input, other):
+    return apply("maximum", input, other)
+
+
+LOOP_maximum = ScalarFunction({"input": "real", "other": "real"}, loop_maximum)
+
+
+def backward_loop_maximum_input(apply, grad, input, other):
+    v1 = apply("where", apply("equal", input, other), apply("divide", grad, 2.0), grad)
+    return apply("where", apply("less", input, other), 0.0, v1)
+
+
+def backward_loop_maximum_other(apply, grad, input, other):
+    v1 = apply("where", apply("equal", other, input), apply("divide", grad, 2.0), grad)
+    return apply("where", apply("less", other, input), 0.0, v1)
+
+
+BACKWARD_LOOP_maximum = ScalarFunction(
     {"grad": "real", "input": "real", "other": "real"},
-    ("_input_grad", "_other_grad"),
-    "v1 = grad / 2",
-    "_input_grad = where(input < other, 0, where(input == other, v1, grad))",
-    "_other_grad = where(other < input, 0, where(other == input, v1, grad))",
+    backward_loop_maximum_input,
+    backward_loop_maximum_other,
 )
 DERIVATIVE_maximum = Derivative(
     "ops/pointwise/arithmetic/derivatives.yaml:58",
@@ -2703,17 +2819,27 @@ def tangent_minimum(input, other, result, input_t, other_t):
     return _result_t
 
 
-LOOP_minimum = Program(
-    {"input": "real", "other": "real"},
-    ("result",),
-    "result = minimum(input, other)",
-)
-BACKWARD_LOOP_minimum = Program(
+def loop_minimum(apply, input, other):
+    return apply("minimum", input, other)
+
+
+LOOP_minimum = ScalarFunction({"input": "real", "other": "real"}, loop_minimum)
+
+
+def backward_loop_minimum_input(apply, grad, input, other):
+    v1 = apply("where", apply("equal", other, input), apply("divide", grad, 2.0), grad)
+    return apply("where", apply("less", other, input), 0.0, v1)
+
+
+def backward_loop_minimum_other(apply, grad, input, other):
+    v1 = apply("where", apply("equal", input, other), apply("divide", grad, 2.0), grad)
+    return apply("where", apply("less", input, other), 0.0, v1)
+
+
+BACKWARD_LOOP_minimum = ScalarFunction(
     {"grad": "real", "input": "real", "other": "real"},
-    ("_input_grad", "_other_grad"),
-    "v1 = grad / 2",
-    "_input_grad = where(other < input, 0, where(other == input, v1, grad))",
-    "_other_grad = where(input < other, 0, where(input == other, v1, grad))",
+    backward_loop_minimum_input,
+    backward_loop_minimum_other,
 )
 DERIVATIVE_minimum = Derivative(
     "ops/pointwise/arithmetic/derivatives.yaml:64",
@@ -3068,13 +3194,61 @@ def array_dual_clamp(input, input_t, min, min_t, max, max_t):
     return result, _total
 
 
-LOOP_clamp = Program(
-    {"input": "real", "min": "real", "max": "real"},
-    ("result",),
-    "v1 = input if min is None else maximum(input, min)",
-    "result = v1 if max is None else minimum(v1, max)",
-)
-BACKWARD_LOOP_clamp = Program(
+def loop_clamp(apply, input, min, max):
+    if max is None:
+        if min is None:
+            return input
+        return apply("maximum", input, min)
+    return apply("minimum", input if min is None else apply("maximum", input, min), max)
+
+
+LOOP_clamp = ScalarFunction({"input": "real", "min": "real", "max": "real"}, loop_clamp)
+
+
+def backward_loop_clamp_input(apply, grad, input, min, max, _max_shape, _min_shape):
+    v1 = apply("less_equal", input, max) if _min_shape is None else None
+    v2 = (
+        apply("greater_equal", input, min)
+        if not _min_shape is None and _max_shape is None
+        else None
+    )
+    v3 = (
+        apply("greater_equal", input, min)
+        if not _min_shape is None and (not _max_shape is None)
+        else None
+    )
+    v4 = (
+        apply("less_equal", input, max)
+        if not _min_shape is None and (not _max_shape is None)
+        else None
+    )
+    v5 = (
+        apply("logical_and", apply("logical_and", v3, v4), apply("less", min, max))
+        if not _min_shape is None and (not _max_shape is None)
+        else None
+    )
+    return apply("where", v1 if _min_shape is None else v2 if _max_shape is None else v5, grad, 0.0)
+
+
+def backward_loop_clamp_min(apply, grad, input, min, max, _max_shape, _min_shape):
+    v1 = apply("less", input, min) if _max_shape is None else None
+    v2 = apply("less", input, min) if not _max_shape is None else None
+    v3 = apply("logical_and", v2, apply("less", min, max)) if not _max_shape is None else None
+    return apply("where", v1 if _max_shape is None else v3, grad, 0.0)
+
+
+def backward_loop_clamp_max(apply, grad, input, min, max, _max_shape, _min_shape):
+    v1 = apply("greater", input, max) if _min_shape is None else None
+    v2 = apply("greater", input, max) if not _min_shape is None else None
+    v3 = (
+        apply("logical_or", v2, apply("greater_equal", min, max))
+        if not _min_shape is None
+        else None
+    )
+    return apply("where", v1 if _min_shape is None else v3, grad, 0.0)
+
+
+BACKWARD_LOOP_clamp = ScalarFunction(
     {
         "grad": "real",
         "input": "real",
@@ -3083,15 +3257,9 @@ BACKWARD_LOOP_clamp = Program(
         "_max_shape": "number",
         "_min_shape": "number"
     },
-    ("_input_grad", "_min_grad", "_max_grad"),
-    "v1 = input <= max",
-    "v2 = input >= min",
-    "v3 = min < max",
-    "v4 = input < min",
-    "v5 = input > max",
-    "_input_grad = where(v1 if _min_shape is None else v2 if _max_shape is None else v2 & v1 & v3, grad, 0)",
-    "_min_grad = where(v4 if _max_shape is None else v4 & v3, grad, 0)",
-    "_max_grad = where(v5 if _min_shape is None else v5 | (min >= max), grad, 0)",
+    backward_loop_clamp_input,
+    backward_loop_clamp_min,
+    backward_loop_clamp_max,
 )
 DERIVATIVE_clamp = Derivative(
     "ops/pointwise/arithmetic/derivatives.yaml:71",

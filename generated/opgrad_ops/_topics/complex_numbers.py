@@ -45,10 +45,10 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
-    Program,
     Promotion,
     ReverseMode,
     SavedValues,
+    ScalarFunction,
     ShapeRule,
     Tensor,
     Traits,
@@ -384,12 +384,19 @@ def tangent_angle(input, result, input_t):
     return _result_t
 
 
-LOOP_angle = Program(
-    {"input": "real"},
-    ("result",),
-    "result = where(input < 0, 3.141592653589793, where(input == input, 0, input))",
-)
-BACKWARD_LOOP_angle = Program({}, ("_input_grad",), "_input_grad = 0")
+def loop_angle(apply, input):
+    v1 = apply("where", apply("equal", input, input), 0.0, input)
+    return apply("where", apply("less", input, 0.0), 3.141592653589793, v1)
+
+
+LOOP_angle = ScalarFunction({"input": "real"}, loop_angle)
+
+
+def backward_loop_angle_input(apply):
+    return 0.0
+
+
+BACKWARD_LOOP_angle = ScalarFunction({}, backward_loop_angle_input)
 DERIVATIVE_angle = Derivative(
     "ops/pointwise/complex_numbers/derivatives.yaml:8",
     {"input": "ops/pointwise/complex_numbers/derivatives.yaml:10"},

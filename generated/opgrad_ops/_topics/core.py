@@ -45,10 +45,10 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
-    Program,
     Promotion,
     ReverseMode,
     SavedValues,
+    ScalarFunction,
     ShapeRule,
     Tensor,
     Traits,
@@ -200,7 +200,11 @@ def array_dual_clone(input, input_t, memory_format, _memory_format_t):
     return result, input_t
 
 
-LOOP_clone = Program({"input": "real", "memory_format": "number"}, ("result",), "result = input")
+def loop_clone(apply, input, memory_format):
+    return input
+
+
+LOOP_clone = ScalarFunction({"input": "real", "memory_format": "number"}, loop_clone)
 DERIVATIVE_clone = Derivative(
     "derivatives.yaml:1",
     {"input": "derivatives.yaml:2"},

@@ -45,10 +45,10 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
-    Program,
     Promotion,
     ReverseMode,
     SavedValues,
+    ScalarFunction,
     ShapeRule,
     Tensor,
     Traits,
@@ -220,15 +220,25 @@ def tangent__keep_scaled(input, keep, scale, result, input_t):
     return op__keep_scaled(input_t, keep, scale)
 
 
-LOOP__keep_scaled = Program(
+def loop__keep_scaled(apply, input, keep, scale):
+    v1 = apply("multiply", input, apply("where", keep, 1.0, 0.0))
+    return apply("multiply", v1, apply("to_float", scale))
+
+
+LOOP__keep_scaled = ScalarFunction(
     {"input": "real", "keep": "mask", "scale": "number"},
-    ("result",),
-    "result = input * where(keep, 1, 0) * scale",
+    loop__keep_scaled,
 )
-BACKWARD_LOOP__keep_scaled = Program(
+
+
+def backward_loop__keep_scaled_input(apply, grad, keep, scale):
+    v1 = apply("multiply", grad, apply("where", keep, 1.0, 0.0))
+    return apply("multiply", v1, apply("to_float", scale))
+
+
+BACKWARD_LOOP__keep_scaled = ScalarFunction(
     {"grad": "real", "keep": "mask", "scale": "number"},
-    ("_input_grad",),
-    "_input_grad = grad * where(keep, 1, 0) * scale",
+    backward_loop__keep_scaled_input,
 )
 DERIVATIVE__keep_scaled = Derivative(
     "ops/nn/dropout/derivatives.yaml:1",

@@ -45,10 +45,10 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
-    Program,
     Promotion,
     ReverseMode,
     SavedValues,
+    ScalarFunction,
     ShapeRule,
     Tensor,
     Traits,
@@ -224,12 +224,18 @@ def array_dual_exp(input, input_t):
     return result, input_t * result
 
 
-LOOP_exp = Program({"input": "real"}, ("result",), "result = exp(input)")
-BACKWARD_LOOP_exp = Program(
-    {"grad": "real", "result": "real"},
-    ("_input_grad",),
-    "_input_grad = grad * result",
-)
+def loop_exp(apply, input):
+    return apply("exp", input)
+
+
+LOOP_exp = ScalarFunction({"input": "real"}, loop_exp)
+
+
+def backward_loop_exp_input(apply, grad, result):
+    return apply("multiply", grad, result)
+
+
+BACKWARD_LOOP_exp = ScalarFunction({"grad": "real", "result": "real"}, backward_loop_exp_input)
 DERIVATIVE_exp = Derivative(
     "ops/pointwise/elementary/derivatives.yaml:1",
     {"input": "ops/pointwise/elementary/derivatives.yaml:3"},
@@ -391,12 +397,18 @@ def array_dual_log(input, input_t):
     return result, input_t / input
 
 
-LOOP_log = Program({"input": "real"}, ("result",), "result = log(input)")
-BACKWARD_LOOP_log = Program(
-    {"grad": "real", "input": "real"},
-    ("_input_grad",),
-    "_input_grad = grad / input",
-)
+def loop_log(apply, input):
+    return apply("log", input)
+
+
+LOOP_log = ScalarFunction({"input": "real"}, loop_log)
+
+
+def backward_loop_log_input(apply, grad, input):
+    return apply("divide", grad, input)
+
+
+BACKWARD_LOOP_log = ScalarFunction({"grad": "real", "input": "real"}, backward_loop_log_input)
 DERIVATIVE_log = Derivative(
     "ops/pointwise/elementary/derivatives.yaml:5",
     {"input": "ops/pointwise/elementary/derivatives.yaml:7"},
@@ -563,12 +575,18 @@ def array_dual_sqrt(input, input_t):
     return result, input_t * (LITERALS[result.dtype, 0.5] / result)
 
 
-LOOP_sqrt = Program({"input": "real"}, ("result",), "result = sqrt(input)")
-BACKWARD_LOOP_sqrt = Program(
-    {"grad": "real", "result": "real"},
-    ("_input_grad",),
-    "_input_grad = grad * (0.5 / result)",
-)
+def loop_sqrt(apply, input):
+    return apply("sqrt", input)
+
+
+LOOP_sqrt = ScalarFunction({"input": "real"}, loop_sqrt)
+
+
+def backward_loop_sqrt_input(apply, grad, result):
+    return apply("multiply", grad, apply("divide", 0.5, result))
+
+
+BACKWARD_LOOP_sqrt = ScalarFunction({"grad": "real", "result": "real"}, backward_loop_sqrt_input)
 DERIVATIVE_sqrt = Derivative(
     "ops/pointwise/elementary/derivatives.yaml:9",
     {"input": "ops/pointwise/elementary/derivatives.yaml:11"},
@@ -736,12 +754,18 @@ def array_dual_sin(input, input_t):
     return result, input_t * np.cos(input)
 
 
-LOOP_sin = Program({"input": "real"}, ("result",), "result = sin(input)")
-BACKWARD_LOOP_sin = Program(
-    {"grad": "real", "input": "real"},
-    ("_input_grad",),
-    "_input_grad = grad * cos(input)",
-)
+def loop_sin(apply, input):
+    return apply("sin", input)
+
+
+LOOP_sin = ScalarFunction({"input": "real"}, loop_sin)
+
+
+def backward_loop_sin_input(apply, grad, input):
+    return apply("multiply", grad, apply("cos", input))
+
+
+BACKWARD_LOOP_sin = ScalarFunction({"grad": "real", "input": "real"}, backward_loop_sin_input)
 DERIVATIVE_sin = Derivative(
     "ops/pointwise/elementary/derivatives.yaml:13",
     {"input": "ops/pointwise/elementary/derivatives.yaml:15"},
@@ -904,12 +928,19 @@ def array_dual_cos(input, input_t):
     return result, -(input_t * np.sin(input))
 
 
-LOOP_cos = Program({"input": "real"}, ("result",), "result = cos(input)")
-BACKWARD_LOOP_cos = Program(
-    {"grad": "real", "input": "real"},
-    ("_input_grad",),
-    "_input_grad = -(grad * sin(input))",
-)
+def loop_cos(apply, input):
+    return apply("cos", input)
+
+
+LOOP_cos = ScalarFunction({"input": "real"}, loop_cos)
+
+
+def backward_loop_cos_input(apply, grad, input):
+    v1 = apply("multiply", grad, apply("sin", input))
+    return apply("negative", v1)
+
+
+BACKWARD_LOOP_cos = ScalarFunction({"grad": "real", "input": "real"}, backward_loop_cos_input)
 DERIVATIVE_cos = Derivative(
     "ops/pointwise/elementary/derivatives.yaml:17",
     {"input": "ops/pointwise/elementary/derivatives.yaml:19"},
@@ -1076,12 +1107,19 @@ def array_dual_tanh(input, input_t):
     return result, input_t * (LITERALS[result.dtype, 1] - result * result)
 
 
-LOOP_tanh = Program({"input": "real"}, ("result",), "result = tanh(input)")
-BACKWARD_LOOP_tanh = Program(
-    {"grad": "real", "result": "real"},
-    ("_input_grad",),
-    "_input_grad = grad * (1 - result * result)",
-)
+def loop_tanh(apply, input):
+    return apply("tanh", input)
+
+
+LOOP_tanh = ScalarFunction({"input": "real"}, loop_tanh)
+
+
+def backward_loop_tanh_input(apply, grad, result):
+    v1 = apply("subtract", 1.0, apply("multiply", result, result))
+    return apply("multiply", grad, v1)
+
+
+BACKWARD_LOOP_tanh = ScalarFunction({"grad": "real", "result": "real"}, backward_loop_tanh_input)
 DERIVATIVE_tanh = Derivative(
     "ops/pointwise/elementary/derivatives.yaml:21",
     {"input": "ops/pointwise/elementary/derivatives.yaml:23"},
@@ -1227,11 +1265,22 @@ def array_dual_sigmoid(input, input_t):
     return result, input_t * (result * (LITERALS[result.dtype, 1] - result))
 
 
-LOOP_sigmoid = Program({"input": "real"}, ("result",), "result = 1 / (1 + exp(-input))")
-BACKWARD_LOOP_sigmoid = Program(
+def loop_sigmoid(apply, input):
+    v1 = apply("exp", apply("negative", input))
+    return apply("divide", 1.0, apply("add", 1.0, v1))
+
+
+LOOP_sigmoid = ScalarFunction({"input": "real"}, loop_sigmoid)
+
+
+def backward_loop_sigmoid_input(apply, grad, result):
+    v1 = apply("multiply", result, apply("subtract", 1.0, result))
+    return apply("multiply", grad, v1)
+
+
+BACKWARD_LOOP_sigmoid = ScalarFunction(
     {"grad": "real", "result": "real"},
-    ("_input_grad",),
-    "_input_grad = grad * (result * (1 - result))",
+    backward_loop_sigmoid_input,
 )
 DERIVATIVE_sigmoid = Derivative(
     "ops/pointwise/elementary/derivatives.yaml:25",

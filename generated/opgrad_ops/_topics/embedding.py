@@ -45,10 +45,10 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
-    Program,
     Promotion,
     ReverseMode,
     SavedValues,
+    ScalarFunction,
     ShapeRule,
     Tensor,
     Traits,
@@ -251,10 +251,13 @@ def array_dual__scale_derivative(input, input_t, scale, _scale_t):
     return result, np.where(scale == 0, 0, input_t * scale)
 
 
-BACKWARD_LOOP__scale_derivative = Program(
+def backward_loop__scale_derivative_input(apply, grad, scale):
+    return apply("where", apply("equal", scale, 0.0), 0.0, apply("multiply", grad, scale))
+
+
+BACKWARD_LOOP__scale_derivative = ScalarFunction(
     {"grad": "real", "scale": "real"},
-    ("_input_grad",),
-    "_input_grad = where(scale == 0, 0, grad * scale)",
+    backward_loop__scale_derivative_input,
 )
 DERIVATIVE__scale_derivative = Derivative(
     "ops/nn/embedding/derivatives.yaml:1",

@@ -45,10 +45,10 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
-    Program,
     Promotion,
     ReverseMode,
     SavedValues,
+    ScalarFunction,
     ShapeRule,
     Tensor,
     Traits,
@@ -214,12 +214,20 @@ def array_dual_erf(input, input_t):
     return result, input_t * (np.exp(-(input * input)) * (2 / math.sqrt(math.pi)))
 
 
-LOOP_erf = Program({"input": "real"}, ("result",), "result = erf(input)")
-BACKWARD_LOOP_erf = Program(
-    {"grad": "real", "input": "real"},
-    ("_input_grad",),
-    "_input_grad = grad * (exp(-(input * input)) * 1.1283791670955126)",
-)
+def loop_erf(apply, input):
+    return apply("erf", input)
+
+
+LOOP_erf = ScalarFunction({"input": "real"}, loop_erf)
+
+
+def backward_loop_erf_input(apply, grad, input):
+    v1 = apply("negative", apply("multiply", input, input))
+    v2 = apply("multiply", apply("exp", v1), 1.1283791670955126)
+    return apply("multiply", grad, v2)
+
+
+BACKWARD_LOOP_erf = ScalarFunction({"grad": "real", "input": "real"}, backward_loop_erf_input)
 DERIVATIVE_erf = Derivative(
     "ops/pointwise/error_function/derivatives.yaml:3",
     {"input": "ops/pointwise/error_function/derivatives.yaml:5"},
@@ -345,12 +353,20 @@ def array_dual_erfc(input, input_t):
     return result, input_t * (np.exp(-(input * input)) * (-2 / math.sqrt(math.pi)))
 
 
-LOOP_erfc = Program({"input": "real"}, ("result",), "result = erfc(input)")
-BACKWARD_LOOP_erfc = Program(
-    {"grad": "real", "input": "real"},
-    ("_input_grad",),
-    "_input_grad = grad * (exp(-(input * input)) * -1.1283791670955126)",
-)
+def loop_erfc(apply, input):
+    return apply("erfc", input)
+
+
+LOOP_erfc = ScalarFunction({"input": "real"}, loop_erfc)
+
+
+def backward_loop_erfc_input(apply, grad, input):
+    v1 = apply("negative", apply("multiply", input, input))
+    v2 = apply("multiply", apply("exp", v1), -1.1283791670955126)
+    return apply("multiply", grad, v2)
+
+
+BACKWARD_LOOP_erfc = ScalarFunction({"grad": "real", "input": "real"}, backward_loop_erfc_input)
 DERIVATIVE_erfc = Derivative(
     "ops/pointwise/error_function/derivatives.yaml:7",
     {"input": "ops/pointwise/error_function/derivatives.yaml:9"},
@@ -488,10 +504,14 @@ def array_dual_erfinv(input, input_t):
     return result, input_t * (np.exp(result * result) * (math.sqrt(math.pi) / 2))
 
 
-BACKWARD_LOOP_erfinv = Program(
+def backward_loop_erfinv_input(apply, grad, result):
+    v1 = apply("exp", apply("multiply", result, result))
+    return apply("multiply", grad, apply("multiply", v1, 0.8862269254527579))
+
+
+BACKWARD_LOOP_erfinv = ScalarFunction(
     {"grad": "real", "result": "real"},
-    ("_input_grad",),
-    "_input_grad = grad * (exp(result * result) * 0.8862269254527579)",
+    backward_loop_erfinv_input,
 )
 DERIVATIVE_erfinv = Derivative(
     "ops/pointwise/error_function/derivatives.yaml:11",
@@ -678,13 +698,29 @@ def array_dual_special_erfcx(input, input_t):
     )
 
 
-BACKWARD_LOOP_special_erfcx = Program(
+def backward_loop_special_erfcx_input(apply, grad, input, result):
+    v1 = apply("greater", input, 12.0)
+    v2 = apply("where", v1, input, 12.0)
+    v3 = apply("divide", 0.5, apply("multiply", v2, v2))
+    v4 = apply("subtract", 1.0, apply("multiply", 19.0, v3))
+    v5 = apply("multiply", apply("multiply", 17.0, v3), v4)
+    v6 = apply("multiply", apply("multiply", 15.0, v3), apply("subtract", 1.0, v5))
+    v7 = apply("multiply", apply("multiply", 13.0, v3), apply("subtract", 1.0, v6))
+    v8 = apply("multiply", apply("multiply", 11.0, v3), apply("subtract", 1.0, v7))
+    v9 = apply("multiply", apply("multiply", 9.0, v3), apply("subtract", 1.0, v8))
+    v10 = apply("multiply", apply("multiply", 7.0, v3), apply("subtract", 1.0, v9))
+    v11 = apply("multiply", apply("multiply", 5.0, v3), apply("subtract", 1.0, v10))
+    v12 = apply("multiply", apply("multiply", 3.0, v3), apply("subtract", 1.0, v11))
+    v13 = apply("multiply", v3, apply("subtract", 1.0, v12))
+    v14 = apply("multiply", 2.0, apply("where", v1, 0.0, input))
+    v15 = apply("subtract", apply("multiply", v14, result), 1.1283791670955126)
+    v16 = apply("where", v1, apply("multiply", v13, -1.1283791670955126), v15)
+    return apply("multiply", grad, v16)
+
+
+BACKWARD_LOOP_special_erfcx = ScalarFunction(
     {"grad": "real", "input": "real", "result": "real"},
-    ("_input_grad",),
-    "v1 = input > 12",
-    "v2 = where(v1, input, 12)",
-    "v3 = 0.5 / (v2 * v2)",
-    "_input_grad = grad * where(v1, v3 * (1 - 3 * v3 * (1 - 5 * v3 * (1 - 7 * v3 * (1 - 9 * v3 * (1 - 11 * v3 * (1 - 13 * v3 * (1 - 15 * v3 * (1 - 17 * v3 * (1 - 19 * v3))))))))) * -1.1283791670955126, 2 * where(v1, 0, input) * result - 1.1283791670955126)",
+    backward_loop_special_erfcx_input,
 )
 DERIVATIVE_special_erfcx = Derivative(
     "ops/pointwise/error_function/derivatives.yaml:16",
@@ -813,15 +849,23 @@ def array_dual_special_ndtr(input, input_t):
     return result, input_t * array_helper_normal_density(input)
 
 
-LOOP_special_ndtr = Program(
-    {"input": "real"},
-    ("result",),
-    "result = 0.5 * erfc(input * -0.7071067811865476)",
-)
-BACKWARD_LOOP_special_ndtr = Program(
+def loop_special_ndtr(apply, input):
+    v1 = apply("erfc", apply("multiply", input, -0.7071067811865476))
+    return apply("multiply", 0.5, v1)
+
+
+LOOP_special_ndtr = ScalarFunction({"input": "real"}, loop_special_ndtr)
+
+
+def backward_loop_special_ndtr_input(apply, grad, input):
+    v1 = apply("multiply", apply("multiply", -0.5, input), input)
+    v2 = apply("multiply", apply("exp", v1), 0.3989422804014327)
+    return apply("multiply", grad, v2)
+
+
+BACKWARD_LOOP_special_ndtr = ScalarFunction(
     {"grad": "real", "input": "real"},
-    ("_input_grad",),
-    "_input_grad = grad * (exp(-0.5 * input * input) * 0.3989422804014327)",
+    backward_loop_special_ndtr_input,
 )
 DERIVATIVE_special_ndtr = Derivative(
     "ops/pointwise/error_function/derivatives.yaml:26",
@@ -1147,10 +1191,15 @@ def array_dual_special_ndtri(input, input_t):
     )
 
 
-BACKWARD_LOOP_special_ndtri = Program(
+def backward_loop_special_ndtri_input(apply, grad, result):
+    v1 = apply("multiply", apply("multiply", 0.5, result), result)
+    v2 = apply("multiply", apply("exp", v1), 2.5066282746310002)
+    return apply("multiply", grad, v2)
+
+
+BACKWARD_LOOP_special_ndtri = ScalarFunction(
     {"grad": "real", "result": "real"},
-    ("_input_grad",),
-    "_input_grad = grad * (exp(0.5 * result * result) * 2.5066282746310002)",
+    backward_loop_special_ndtri_input,
 )
 DERIVATIVE_special_ndtri = Derivative(
     "ops/pointwise/error_function/derivatives.yaml:37",

@@ -45,10 +45,10 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
-    Program,
     Promotion,
     ReverseMode,
     SavedValues,
+    ScalarFunction,
     ShapeRule,
     Tensor,
     Traits,
@@ -1197,15 +1197,22 @@ def tangent__only_zeros(input, mask, result, input_t):
     return _result_t
 
 
-LOOP__only_zeros = Program(
-    {"input": "real", "mask": "mask"},
-    ("result",),
-    "result = where(mask & (input != 0), math.nan, input)",
-)
-BACKWARD_LOOP__only_zeros = Program(
+def loop__only_zeros(apply, input, mask):
+    v1 = apply("logical_and", mask, apply("not_equal", input, 0.0))
+    return apply("where", v1, math.nan, input)
+
+
+LOOP__only_zeros = ScalarFunction({"input": "real", "mask": "mask"}, loop__only_zeros)
+
+
+def backward_loop__only_zeros_input(apply, grad, mask):
+    v1 = apply("logical_and", mask, apply("not_equal", grad, 0.0))
+    return apply("where", v1, math.nan, grad)
+
+
+BACKWARD_LOOP__only_zeros = ScalarFunction(
     {"grad": "real", "mask": "mask"},
-    ("_input_grad",),
-    "_input_grad = where(mask & (grad != 0), math.nan, grad)",
+    backward_loop__only_zeros_input,
 )
 DERIVATIVE__only_zeros = Derivative(
     "ops/linalg/factorisations/derivatives.yaml:55",

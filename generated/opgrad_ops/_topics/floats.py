@@ -45,10 +45,10 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
-    Program,
     Promotion,
     ReverseMode,
     SavedValues,
+    ScalarFunction,
     ShapeRule,
     Tensor,
     Traits,
@@ -154,7 +154,11 @@ def sparse_signbit(input):
     return topic_coo.helper_with_values(input, lambda input: op_signbit(input))
 
 
-LOOP_signbit = Program({"input": "real"}, ("result",), "result = signbit(input)")
+def loop_signbit(apply, input):
+    return apply("signbit", input)
+
+
+LOOP_signbit = ScalarFunction({"input": "real"}, loop_signbit)
 OP_signbit = Operator(
     "opgrad",
     "signbit(Tensor input) -> Tensor",
@@ -226,7 +230,11 @@ def sparse_isposinf(input):
     return topic_coo.helper_with_values(input, lambda input: op_isposinf(input))
 
 
-LOOP_isposinf = Program({"input": "real"}, ("result",), "result = input == math.inf")
+def loop_isposinf(apply, input):
+    return apply("equal", input, math.inf)
+
+
+LOOP_isposinf = ScalarFunction({"input": "real"}, loop_isposinf)
 OP_isposinf = Operator(
     "opgrad",
     "isposinf(Tensor input) -> Tensor",
@@ -298,7 +306,11 @@ def sparse_isneginf(input):
     return topic_coo.helper_with_values(input, lambda input: op_isneginf(input))
 
 
-LOOP_isneginf = Program({"input": "real"}, ("result",), "result = input == -math.inf")
+def loop_isneginf(apply, input):
+    return apply("equal", input, -math.inf)
+
+
+LOOP_isneginf = ScalarFunction({"input": "real"}, loop_isneginf)
 OP_isneginf = Operator(
     "opgrad",
     "isneginf(Tensor input) -> Tensor",
@@ -508,16 +520,26 @@ def tangent_copysign(input, other, result, input_t, other_t):
     return _total
 
 
-LOOP_copysign = Program(
-    {"input": "real", "other": "real"},
-    ("result",),
-    "result = copysign(input, other)",
-)
-BACKWARD_LOOP_copysign = Program(
+def loop_copysign(apply, input, other):
+    return apply("copysign", input, other)
+
+
+LOOP_copysign = ScalarFunction({"input": "real", "other": "real"}, loop_copysign)
+
+
+def backward_loop_copysign_input(apply, grad, input, other):
+    v1 = apply("multiply", apply("sign", input), apply("copysign", 1.0, other))
+    return apply("multiply", grad, v1)
+
+
+def backward_loop_copysign_other(apply, grad, input, other):
+    return 0.0
+
+
+BACKWARD_LOOP_copysign = ScalarFunction(
     {"grad": "real", "input": "real", "other": "real"},
-    ("_input_grad", "_other_grad"),
-    "_input_grad = grad * (sign(input) * copysign(1, other))",
-    "_other_grad = 0",
+    backward_loop_copysign_input,
+    backward_loop_copysign_other,
 )
 DERIVATIVE_copysign = Derivative(
     "ops/pointwise/floats/derivatives.yaml:2",
@@ -669,16 +691,25 @@ def array_dual_nextafter(input, input_t, other, other_t):
     return result, _total
 
 
-LOOP_nextafter = Program(
-    {"input": "real", "other": "real"},
-    ("result",),
-    "result = nextafter(input, other)",
-)
-BACKWARD_LOOP_nextafter = Program(
+def loop_nextafter(apply, input, other):
+    return apply("nextafter", input, other)
+
+
+LOOP_nextafter = ScalarFunction({"input": "real", "other": "real"}, loop_nextafter)
+
+
+def backward_loop_nextafter_input(apply, grad):
+    return grad
+
+
+def backward_loop_nextafter_other(apply, grad):
+    return 0.0
+
+
+BACKWARD_LOOP_nextafter = ScalarFunction(
     {"grad": "real"},
-    ("_input_grad", "_other_grad"),
-    "_input_grad = grad",
-    "_other_grad = 0",
+    backward_loop_nextafter_input,
+    backward_loop_nextafter_other,
 )
 DERIVATIVE_nextafter = Derivative(
     "ops/pointwise/floats/derivatives.yaml:7",
@@ -1154,10 +1185,13 @@ def array_dual__finite(input, input_t, nan, _nan_t, posinf, _posinf_t, neginf, _
     return result, np.where(np.isfinite(input), input_t, 0)
 
 
-BACKWARD_LOOP__finite = Program(
+def backward_loop__finite_input(apply, grad, input):
+    return apply("where", apply("isfinite", input), grad, 0.0)
+
+
+BACKWARD_LOOP__finite = ScalarFunction(
     {"grad": "real", "input": "real"},
-    ("_input_grad",),
-    "_input_grad = where(isfinite(input), grad, 0)",
+    backward_loop__finite_input,
 )
 DERIVATIVE__finite = Derivative(
     "ops/pointwise/floats/derivatives.yaml:21",

@@ -45,10 +45,10 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
-    Program,
     Promotion,
     ReverseMode,
     SavedValues,
+    ScalarFunction,
     ShapeRule,
     Tensor,
     Traits,
@@ -195,7 +195,11 @@ def kernel_eq(xp, input, other):
     return xp.equal(input, other)
 
 
-LOOP_eq = Program({"input": "real", "other": "real"}, ("result",), "result = input == other")
+def loop_eq(apply, input, other):
+    return apply("equal", input, other)
+
+
+LOOP_eq = ScalarFunction({"input": "real", "other": "real"}, loop_eq)
 OP_eq = Operator(
     "opgrad",
     "eq(Tensor input, Tensor other) -> Tensor",
@@ -310,7 +314,11 @@ def kernel_ne(xp, input, other):
     return xp.not_equal(input, other)
 
 
-LOOP_ne = Program({"input": "real", "other": "real"}, ("result",), "result = input != other")
+def loop_ne(apply, input, other):
+    return apply("not_equal", input, other)
+
+
+LOOP_ne = ScalarFunction({"input": "real", "other": "real"}, loop_ne)
 OP_ne = Operator(
     "opgrad",
     "ne(Tensor input, Tensor other) -> Tensor",
@@ -425,7 +433,11 @@ def kernel_lt(xp, input, other):
     return xp.less(input, other)
 
 
-LOOP_lt = Program({"input": "real", "other": "real"}, ("result",), "result = input < other")
+def loop_lt(apply, input, other):
+    return apply("less", input, other)
+
+
+LOOP_lt = ScalarFunction({"input": "real", "other": "real"}, loop_lt)
 OP_lt = Operator(
     "opgrad",
     "lt(Tensor input, Tensor other) -> Tensor",
@@ -540,7 +552,11 @@ def kernel_le(xp, input, other):
     return xp.less_equal(input, other)
 
 
-LOOP_le = Program({"input": "real", "other": "real"}, ("result",), "result = input <= other")
+def loop_le(apply, input, other):
+    return apply("less_equal", input, other)
+
+
+LOOP_le = ScalarFunction({"input": "real", "other": "real"}, loop_le)
 OP_le = Operator(
     "opgrad",
     "le(Tensor input, Tensor other) -> Tensor",
@@ -655,7 +671,11 @@ def kernel_gt(xp, input, other):
     return xp.greater(input, other)
 
 
-LOOP_gt = Program({"input": "real", "other": "real"}, ("result",), "result = input > other")
+def loop_gt(apply, input, other):
+    return apply("greater", input, other)
+
+
+LOOP_gt = ScalarFunction({"input": "real", "other": "real"}, loop_gt)
 OP_gt = Operator(
     "opgrad",
     "gt(Tensor input, Tensor other) -> Tensor",
@@ -770,7 +790,11 @@ def kernel_ge(xp, input, other):
     return xp.greater_equal(input, other)
 
 
-LOOP_ge = Program({"input": "real", "other": "real"}, ("result",), "result = input >= other")
+def loop_ge(apply, input, other):
+    return apply("greater_equal", input, other)
+
+
+LOOP_ge = ScalarFunction({"input": "real", "other": "real"}, loop_ge)
 OP_ge = Operator(
     "opgrad",
     "ge(Tensor input, Tensor other) -> Tensor",
@@ -854,11 +878,11 @@ def kernel_logical_and(xp, input, other):
     return xp.logical_and(input, other)
 
 
-LOOP_logical_and = Program(
-    {"input": "real", "other": "real"},
-    ("result",),
-    "result = (input != 0) & (other != 0)",
-)
+def loop_logical_and(apply, input, other):
+    return apply("logical_and", apply("not_equal", input, 0.0), apply("not_equal", other, 0.0))
+
+
+LOOP_logical_and = ScalarFunction({"input": "real", "other": "real"}, loop_logical_and)
 OP_logical_and = Operator(
     "opgrad",
     "logical_and(Tensor input, Tensor other) -> Tensor",
@@ -942,11 +966,11 @@ def kernel_logical_or(xp, input, other):
     return xp.logical_or(input, other)
 
 
-LOOP_logical_or = Program(
-    {"input": "real", "other": "real"},
-    ("result",),
-    "result = (input != 0) | (other != 0)",
-)
+def loop_logical_or(apply, input, other):
+    return apply("logical_or", apply("not_equal", input, 0.0), apply("not_equal", other, 0.0))
+
+
+LOOP_logical_or = ScalarFunction({"input": "real", "other": "real"}, loop_logical_or)
 OP_logical_or = Operator(
     "opgrad",
     "logical_or(Tensor input, Tensor other) -> Tensor",
@@ -1030,11 +1054,11 @@ def kernel_logical_xor(xp, input, other):
     return xp.logical_xor(input, other)
 
 
-LOOP_logical_xor = Program(
-    {"input": "real", "other": "real"},
-    ("result",),
-    "result = (input != 0) ^ (other != 0)",
-)
+def loop_logical_xor(apply, input, other):
+    return apply("logical_xor", apply("not_equal", input, 0.0), apply("not_equal", other, 0.0))
+
+
+LOOP_logical_xor = ScalarFunction({"input": "real", "other": "real"}, loop_logical_xor)
 OP_logical_xor = Operator(
     "opgrad",
     "logical_xor(Tensor input, Tensor other) -> Tensor",
@@ -1106,7 +1130,11 @@ def kernel_logical_not(xp, input):
     return xp.logical_not(input)
 
 
-LOOP_logical_not = Program({"input": "real"}, ("result",), "result = logical_not(input != 0)")
+def loop_logical_not(apply, input):
+    return apply("logical_not", apply("not_equal", input, 0.0))
+
+
+LOOP_logical_not = ScalarFunction({"input": "real"}, loop_logical_not)
 OP_logical_not = Operator(
     "opgrad",
     "logical_not(Tensor input) -> Tensor",
@@ -1556,7 +1584,11 @@ def sparse_isnan(input):
     return topic_coo.helper_with_values(input, lambda input: op_isnan(input))
 
 
-LOOP_isnan = Program({"input": "real"}, ("result",), "result = isnan(input)")
+def loop_isnan(apply, input):
+    return apply("isnan", input)
+
+
+LOOP_isnan = ScalarFunction({"input": "real"}, loop_isnan)
 OP_isnan = Operator(
     "opgrad",
     "isnan(Tensor input) -> Tensor",
@@ -1619,7 +1651,11 @@ def sparse_isinf(input):
     return topic_coo.helper_with_values(input, lambda input: op_isinf(input))
 
 
-LOOP_isinf = Program({"input": "real"}, ("result",), "result = isinf(input)")
+def loop_isinf(apply, input):
+    return apply("isinf", input)
+
+
+LOOP_isinf = ScalarFunction({"input": "real"}, loop_isinf)
 OP_isinf = Operator(
     "opgrad",
     "isinf(Tensor input) -> Tensor",
@@ -1677,7 +1713,11 @@ def kernel_isfinite(xp, input):
     return xp.isfinite(input)
 
 
-LOOP_isfinite = Program({"input": "real"}, ("result",), "result = isfinite(input)")
+def loop_isfinite(apply, input):
+    return apply("isfinite", input)
+
+
+LOOP_isfinite = ScalarFunction({"input": "real"}, loop_isfinite)
 OP_isfinite = Operator(
     "opgrad",
     "isfinite(Tensor input) -> Tensor",
@@ -1807,16 +1847,25 @@ def tangent_where(condition, input, other, result, input_t, other_t):
     return op_where(condition, input_t, other_t)
 
 
-LOOP_where = Program(
-    {"condition": "mask", "input": "real", "other": "real"},
-    ("result",),
-    "result = where(condition, input, other)",
-)
-BACKWARD_LOOP_where = Program(
+def loop_where(apply, condition, input, other):
+    return apply("where", condition, input, other)
+
+
+LOOP_where = ScalarFunction({"condition": "mask", "input": "real", "other": "real"}, loop_where)
+
+
+def backward_loop_where_input(apply, grad, condition):
+    return apply("where", condition, grad, 0.0)
+
+
+def backward_loop_where_other(apply, grad, condition):
+    return apply("where", condition, 0.0, grad)
+
+
+BACKWARD_LOOP_where = ScalarFunction(
     {"grad": "real", "condition": "mask"},
-    ("_input_grad", "_other_grad"),
-    "_input_grad = where(condition, grad, 0)",
-    "_other_grad = where(condition, 0, grad)",
+    backward_loop_where_input,
+    backward_loop_where_other,
 )
 DERIVATIVE_where = Derivative(
     "ops/pointwise/logic/derivatives.yaml:1",

@@ -45,10 +45,10 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
-    Program,
     Promotion,
     ReverseMode,
     SavedValues,
+    ScalarFunction,
     ShapeRule,
     Tensor,
     Traits,
@@ -883,17 +883,33 @@ def array_backward__add_product(grad, _edges, _saved):
     return (_input_grad, _left_grad, _right_grad)
 
 
-LOOP__add_product = Program(
+def loop__add_product(apply, input, left, right):
+    return apply("add", input, apply("multiply", left, right))
+
+
+LOOP__add_product = ScalarFunction(
     {"input": "real", "left": "real", "right": "real"},
-    ("result",),
-    "result = input + left * right",
+    loop__add_product,
 )
-BACKWARD_LOOP__add_product = Program(
+
+
+def backward_loop__add_product_input(apply, grad, left, right):
+    return grad
+
+
+def backward_loop__add_product_left(apply, grad, left, right):
+    return apply("multiply", grad, right)
+
+
+def backward_loop__add_product_right(apply, grad, left, right):
+    return apply("multiply", grad, left)
+
+
+BACKWARD_LOOP__add_product = ScalarFunction(
     {"grad": "real", "left": "real", "right": "real"},
-    ("_input_grad", "_left_grad", "_right_grad"),
-    "_input_grad = grad",
-    "_left_grad = grad * right",
-    "_right_grad = grad * left",
+    backward_loop__add_product_input,
+    backward_loop__add_product_left,
+    backward_loop__add_product_right,
 )
 DERIVATIVE__add_product = Derivative(
     "ops/linalg/matrix_products/ops.yaml:112",

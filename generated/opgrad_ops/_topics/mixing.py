@@ -45,10 +45,10 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
-    Program,
     Promotion,
     ReverseMode,
     SavedValues,
+    ScalarFunction,
     ShapeRule,
     Tensor,
     Traits,
@@ -595,18 +595,33 @@ def array_dual_lerp(input, input_t, end, end_t, weight, weight_t):
     return result, _total
 
 
-LOOP_lerp = Program(
-    {"input": "real", "end": "real", "weight": "real"},
-    ("result",),
-    "v1 = absolute(weight) < 0.5",
-    "result = where(v1, input, end) + where(v1, weight, weight - 1) * (end - input)",
-)
-BACKWARD_LOOP_lerp = Program(
+def loop_lerp(apply, input, end, weight):
+    v1 = apply("less", apply("absolute", weight), 0.5)
+    v2 = apply("where", v1, weight, apply("subtract", weight, 1.0))
+    v3 = apply("multiply", v2, apply("subtract", end, input))
+    return apply("add", apply("where", v1, input, end), v3)
+
+
+LOOP_lerp = ScalarFunction({"input": "real", "end": "real", "weight": "real"}, loop_lerp)
+
+
+def backward_loop_lerp_input(apply, grad, input, end, weight):
+    return apply("multiply", grad, apply("subtract", 1.0, weight))
+
+
+def backward_loop_lerp_end(apply, grad, input, end, weight):
+    return apply("multiply", grad, weight)
+
+
+def backward_loop_lerp_weight(apply, grad, input, end, weight):
+    return apply("multiply", grad, apply("subtract", end, input))
+
+
+BACKWARD_LOOP_lerp = ScalarFunction(
     {"grad": "real", "input": "real", "end": "real", "weight": "real"},
-    ("_input_grad", "_end_grad", "_weight_grad"),
-    "_input_grad = grad * (1 - weight)",
-    "_end_grad = grad * weight",
-    "_weight_grad = grad * (end - input)",
+    backward_loop_lerp_input,
+    backward_loop_lerp_end,
+    backward_loop_lerp_weight,
 )
 DERIVATIVE_lerp = Derivative(
     "ops/pointwise/mixing/derivatives.yaml:1",
@@ -833,16 +848,25 @@ def array_dual_clamp_min(input, input_t, min, min_t):
     return result, _total
 
 
-LOOP_clamp_min = Program(
-    {"input": "real", "min": "real"},
-    ("result",),
-    "result = maximum(input, min)",
-)
-BACKWARD_LOOP_clamp_min = Program(
+def loop_clamp_min(apply, input, min):
+    return apply("maximum", input, min)
+
+
+LOOP_clamp_min = ScalarFunction({"input": "real", "min": "real"}, loop_clamp_min)
+
+
+def backward_loop_clamp_min_input(apply, grad, input, min):
+    return apply("where", apply("greater_equal", input, min), grad, 0.0)
+
+
+def backward_loop_clamp_min_min(apply, grad, input, min):
+    return apply("where", apply("less", input, min), grad, 0.0)
+
+
+BACKWARD_LOOP_clamp_min = ScalarFunction(
     {"grad": "real", "input": "real", "min": "real"},
-    ("_input_grad", "_min_grad"),
-    "_input_grad = where(input >= min, grad, 0)",
-    "_min_grad = where(input < min, grad, 0)",
+    backward_loop_clamp_min_input,
+    backward_loop_clamp_min_min,
 )
 DERIVATIVE_clamp_min = Derivative(
     "ops/pointwise/mixing/derivatives.yaml:8",
@@ -1063,16 +1087,25 @@ def array_dual_clamp_max(input, input_t, max, max_t):
     return result, _total
 
 
-LOOP_clamp_max = Program(
-    {"input": "real", "max": "real"},
-    ("result",),
-    "result = minimum(input, max)",
-)
-BACKWARD_LOOP_clamp_max = Program(
+def loop_clamp_max(apply, input, max):
+    return apply("minimum", input, max)
+
+
+LOOP_clamp_max = ScalarFunction({"input": "real", "max": "real"}, loop_clamp_max)
+
+
+def backward_loop_clamp_max_input(apply, grad, input, max):
+    return apply("where", apply("less_equal", input, max), grad, 0.0)
+
+
+def backward_loop_clamp_max_max(apply, grad, input, max):
+    return apply("where", apply("greater", input, max), grad, 0.0)
+
+
+BACKWARD_LOOP_clamp_max = ScalarFunction(
     {"grad": "real", "input": "real", "max": "real"},
-    ("_input_grad", "_max_grad"),
-    "_input_grad = where(input <= max, grad, 0)",
-    "_max_grad = where(input > max, grad, 0)",
+    backward_loop_clamp_max_input,
+    backward_loop_clamp_max_max,
 )
 DERIVATIVE_clamp_max = Derivative(
     "ops/pointwise/mixing/derivatives.yaml:13",
@@ -1231,13 +1264,27 @@ def array_dual_fmax(input, input_t, other, other_t):
     return result, _total
 
 
-LOOP_fmax = Program({"input": "real", "other": "real"}, ("result",), "result = fmax(input, other)")
-BACKWARD_LOOP_fmax = Program(
+def loop_fmax(apply, input, other):
+    return apply("fmax", input, other)
+
+
+LOOP_fmax = ScalarFunction({"input": "real", "other": "real"}, loop_fmax)
+
+
+def backward_loop_fmax_input(apply, grad, input, other):
+    v1 = apply("logical_or", apply("greater_equal", input, other), apply("isnan", other))
+    return apply("where", v1, grad, 0.0)
+
+
+def backward_loop_fmax_other(apply, grad, input, other):
+    v1 = apply("logical_or", apply("greater_equal", input, other), apply("isnan", other))
+    return apply("where", v1, 0.0, grad)
+
+
+BACKWARD_LOOP_fmax = ScalarFunction(
     {"grad": "real", "input": "real", "other": "real"},
-    ("_input_grad", "_other_grad"),
-    "v1 = (input >= other) | isnan(other)",
-    "_input_grad = where(v1, grad, 0)",
-    "_other_grad = where(v1, 0, grad)",
+    backward_loop_fmax_input,
+    backward_loop_fmax_other,
 )
 DERIVATIVE_fmax = Derivative(
     "ops/pointwise/mixing/derivatives.yaml:19",
@@ -1391,13 +1438,27 @@ def array_dual_fmin(input, input_t, other, other_t):
     return result, _total
 
 
-LOOP_fmin = Program({"input": "real", "other": "real"}, ("result",), "result = fmin(input, other)")
-BACKWARD_LOOP_fmin = Program(
+def loop_fmin(apply, input, other):
+    return apply("fmin", input, other)
+
+
+LOOP_fmin = ScalarFunction({"input": "real", "other": "real"}, loop_fmin)
+
+
+def backward_loop_fmin_input(apply, grad, input, other):
+    v1 = apply("logical_or", apply("less_equal", input, other), apply("isnan", other))
+    return apply("where", v1, grad, 0.0)
+
+
+def backward_loop_fmin_other(apply, grad, input, other):
+    v1 = apply("logical_or", apply("less_equal", input, other), apply("isnan", other))
+    return apply("where", v1, 0.0, grad)
+
+
+BACKWARD_LOOP_fmin = ScalarFunction(
     {"grad": "real", "input": "real", "other": "real"},
-    ("_input_grad", "_other_grad"),
-    "v1 = (input <= other) | isnan(other)",
-    "_input_grad = where(v1, grad, 0)",
-    "_other_grad = where(v1, 0, grad)",
+    backward_loop_fmin_input,
+    backward_loop_fmin_other,
 )
 DERIVATIVE_fmin = Derivative(
     "ops/pointwise/mixing/derivatives.yaml:25",
@@ -1562,16 +1623,26 @@ def array_dual_heaviside(input, input_t, values, values_t):
     return result, _total
 
 
-LOOP_heaviside = Program(
-    {"input": "real", "values": "real"},
-    ("result",),
-    "result = where(input == 0, values, where(input > 0, 1, 0))",
-)
-BACKWARD_LOOP_heaviside = Program(
+def loop_heaviside(apply, input, values):
+    vv1 = apply("where", apply("greater", input, 0.0), 1.0, 0.0)
+    return apply("where", apply("equal", input, 0.0), values, vv1)
+
+
+LOOP_heaviside = ScalarFunction({"input": "real", "values": "real"}, loop_heaviside)
+
+
+def backward_loop_heaviside_input(apply, grad, input):
+    return 0.0
+
+
+def backward_loop_heaviside_values(apply, grad, input):
+    return apply("where", apply("equal", input, 0.0), grad, 0.0)
+
+
+BACKWARD_LOOP_heaviside = ScalarFunction(
     {"grad": "real", "input": "real"},
-    ("_input_grad", "_values_grad"),
-    "_input_grad = 0",
-    "_values_grad = where(input == 0, grad, 0)",
+    backward_loop_heaviside_input,
+    backward_loop_heaviside_values,
 )
 DERIVATIVE_heaviside = Derivative(
     "ops/pointwise/mixing/derivatives.yaml:32",
@@ -1706,16 +1777,28 @@ def array_backward__heaviside_or_nan(grad, _edges, _saved):
     return (_input_grad, _values_grad)
 
 
-LOOP__heaviside_or_nan = Program(
-    {"input": "real", "values": "real"},
-    ("result",),
-    "result = where(isnan(input), math.nan, where(input == 0, values, where(input > 0, 1, 0)))",
-)
-BACKWARD_LOOP__heaviside_or_nan = Program(
+def loop__heaviside_or_nan(apply, input, values):
+    vv1 = apply("where", apply("greater", input, 0.0), 1.0, 0.0)
+    vv2 = apply("where", apply("equal", input, 0.0), values, vv1)
+    return apply("where", apply("isnan", input), math.nan, vv2)
+
+
+LOOP__heaviside_or_nan = ScalarFunction({"input": "real", "values": "real"}, loop__heaviside_or_nan)
+
+
+def backward_loop__heaviside_or_nan_input(apply, grad, input):
+    return 0.0
+
+
+def backward_loop__heaviside_or_nan_values(apply, grad, input):
+    v1 = apply("where", apply("isnan", input), 0.0, grad)
+    return apply("where", apply("equal", input, 0.0), v1, 0.0)
+
+
+BACKWARD_LOOP__heaviside_or_nan = ScalarFunction(
     {"grad": "real", "input": "real"},
-    ("_input_grad", "_values_grad"),
-    "_input_grad = 0",
-    "_values_grad = where(input == 0, where(isnan(input), 0, grad), 0)",
+    backward_loop__heaviside_or_nan_input,
+    backward_loop__heaviside_or_nan_values,
 )
 DERIVATIVE__heaviside_or_nan = Derivative(
     "ops/pointwise/mixing/ops.yaml:104",

@@ -45,10 +45,10 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
-    Program,
     Promotion,
     ReverseMode,
     SavedValues,
+    ScalarFunction,
     ShapeRule,
     Tensor,
     Traits,
@@ -313,18 +313,28 @@ def array_dual__squared_error(input, input_t, target, target_t):
     return result, _total
 
 
-LOOP__squared_error = Program(
-    {"input": "real", "target": "real"},
-    ("result",),
-    "v1 = input - target",
-    "result = v1 * v1",
-)
-BACKWARD_LOOP__squared_error = Program(
+def loop__squared_error(apply, input, target):
+    v1 = apply("subtract", input, target)
+    return apply("multiply", v1, v1)
+
+
+LOOP__squared_error = ScalarFunction({"input": "real", "target": "real"}, loop__squared_error)
+
+
+def backward_loop__squared_error_input(apply, grad, input, target):
+    v1 = apply("multiply", 2.0, apply("subtract", input, target))
+    return apply("multiply", grad, v1)
+
+
+def backward_loop__squared_error_target(apply, grad, input, target):
+    v1 = apply("multiply", 2.0, apply("subtract", input, target))
+    return apply("negative", apply("multiply", grad, v1))
+
+
+BACKWARD_LOOP__squared_error = ScalarFunction(
     {"grad": "real", "input": "real", "target": "real"},
-    ("_input_grad", "_target_grad"),
-    "v1 = grad * (2 * (input - target))",
-    "_input_grad = v1",
-    "_target_grad = -v1",
+    backward_loop__squared_error_input,
+    backward_loop__squared_error_target,
 )
 DERIVATIVE__squared_error = Derivative(
     "ops/nn/pointwise_losses/derivatives.yaml:1",
@@ -450,19 +460,32 @@ def tangent__huber(input, target, delta, result, input_t, target_t):
     return _total
 
 
-LOOP__huber = Program(
-    {"input": "real", "target": "real", "delta": "number"},
-    ("result",),
-    "v1 = absolute(input - target)",
-    "v2 = minimum(v1, delta)",
-    "result = v2 * (v1 - 0.5 * v2)",
-)
-BACKWARD_LOOP__huber = Program(
+def loop__huber(apply, input, target, delta):
+    v1 = apply("absolute", apply("subtract", input, target))
+    v2 = apply("minimum", v1, apply("to_float", delta))
+    v3 = apply("subtract", v1, apply("multiply", 0.5, v2))
+    return apply("multiply", v2, v3)
+
+
+LOOP__huber = ScalarFunction({"input": "real", "target": "real", "delta": "number"}, loop__huber)
+
+
+def backward_loop__huber_input(apply, grad, input, target, delta):
+    v1 = apply("maximum", apply("subtract", input, target), apply("to_float", -delta))
+    v2 = apply("minimum", v1, apply("to_float", delta))
+    return apply("multiply", grad, v2)
+
+
+def backward_loop__huber_target(apply, grad, input, target, delta):
+    v1 = apply("maximum", apply("subtract", input, target), apply("to_float", -delta))
+    v2 = apply("minimum", v1, apply("to_float", delta))
+    return apply("negative", apply("multiply", grad, v2))
+
+
+BACKWARD_LOOP__huber = ScalarFunction(
     {"grad": "real", "input": "real", "target": "real", "delta": "number"},
-    ("_input_grad", "_target_grad"),
-    "v1 = grad * minimum(maximum(input - target, -delta), delta)",
-    "_input_grad = v1",
-    "_target_grad = -v1",
+    backward_loop__huber_input,
+    backward_loop__huber_target,
 )
 DERIVATIVE__huber = Derivative(
     "ops/nn/pointwise_losses/derivatives.yaml:8",
@@ -598,14 +621,30 @@ def tangent__log_loss(input, target, result, input_t, target_t):
     return _total
 
 
-BACKWARD_LOOP__log_loss = Program(
+def backward_loop__log_loss_input(apply, grad, input, target):
+    v1 = apply("subtract", 1.0, input)
+    v2 = apply("where", apply("less", v1, 1e-37), 1e-12, v1)
+    v3 = apply("divide", apply("subtract", 1.0, target), v2)
+    v4 = apply("where", apply("less", input, 1e-37), 1e-12, input)
+    v5 = apply("subtract", v3, apply("divide", target, v4))
+    return apply("multiply", grad, v5)
+
+
+def backward_loop__log_loss_target(apply, grad, input, target):
+    v1 = apply("subtract", 1.0, input)
+    v2 = apply("equal", v1, 0.0)
+    v3 = apply("log", apply("where", v2, 1.0, v1))
+    v4 = apply("maximum", apply("where", v2, -100.0, v3), -100.0)
+    v5 = apply("equal", input, 0.0)
+    v6 = apply("log", apply("where", v5, 1.0, input))
+    v7 = apply("maximum", apply("where", v5, -100.0, v6), -100.0)
+    return apply("multiply", grad, apply("subtract", v4, v7))
+
+
+BACKWARD_LOOP__log_loss = ScalarFunction(
     {"grad": "real", "input": "real", "target": "real"},
-    ("_input_grad", "_target_grad"),
-    "v1 = 1 - input",
-    "v2 = v1 == 0",
-    "v3 = input == 0",
-    "_input_grad = grad * ((1 - target) / where(v1 < 1e-37, 1e-12, v1) - target / where(input < 1e-37, 1e-12, input))",
-    "_target_grad = grad * (maximum(where(v2, -100, log(where(v2, 1, v1))), -100) - maximum(where(v3, -100, log(where(v3, 1, input))), -100))",
+    backward_loop__log_loss_input,
+    backward_loop__log_loss_target,
 )
 DERIVATIVE__log_loss = Derivative(
     "ops/nn/pointwise_losses/derivatives.yaml:18",
@@ -809,18 +848,40 @@ def array_dual__logistic_loss(input, input_t, target, target_t):
     return result, _total
 
 
-LOOP__logistic_loss = Program(
-    {"input": "real", "target": "real"},
-    ("result",),
-    "v1 = where(input > 0, 1 - target, -target)",
-    "result = where(v1 == 0, 0, v1 * input) + log1p(exp(-absolute(input)))",
-)
-BACKWARD_LOOP__logistic_loss = Program(
+def loop__logistic_loss(apply, input, target):
+    v1 = apply(
+        "where",
+        apply("greater", input, 0.0),
+        apply("subtract", 1.0, target),
+        apply("negative", target)
+    )
+    v2 = apply("where", apply("equal", v1, 0.0), 0.0, apply("multiply", v1, input))
+    v3 = apply("negative", apply("absolute", input))
+    v4 = apply("log1p", apply("exp", v3))
+    return apply("add", v2, v4)
+
+
+LOOP__logistic_loss = ScalarFunction({"input": "real", "target": "real"}, loop__logistic_loss)
+
+
+def backward_loop__logistic_loss_input(apply, grad, input, target):
+    v1 = apply("negative", input)
+    v2 = apply("add", 1.0, apply("exp", v1))
+    v3 = apply("multiply", apply("subtract", 1.0, target), apply("divide", 1.0, v2))
+    v4 = apply("exp", apply("negative", v1))
+    v5 = apply("divide", 1.0, apply("add", 1.0, v4))
+    v6 = apply("subtract", v3, apply("multiply", target, v5))
+    return apply("multiply", grad, v6)
+
+
+def backward_loop__logistic_loss_target(apply, grad, input, target):
+    return apply("negative", apply("multiply", grad, input))
+
+
+BACKWARD_LOOP__logistic_loss = ScalarFunction(
     {"grad": "real", "input": "real", "target": "real"},
-    ("_input_grad", "_target_grad"),
-    "v1 = -input",
-    "_input_grad = grad * ((1 - target) * (1 / (1 + exp(v1))) - target * (1 / (1 + exp(-v1))))",
-    "_target_grad = -(grad * input)",
+    backward_loop__logistic_loss_input,
+    backward_loop__logistic_loss_target,
 )
 DERIVATIVE__logistic_loss = Derivative(
     "ops/nn/pointwise_losses/derivatives.yaml:24",

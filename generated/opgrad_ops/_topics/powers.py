@@ -45,10 +45,10 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
-    Program,
     Promotion,
     ReverseMode,
     SavedValues,
+    ScalarFunction,
     ShapeRule,
     Tensor,
     Traits,
@@ -242,11 +242,21 @@ def array_dual_reciprocal(input, input_t):
     return result, -(input_t * (result * result))
 
 
-LOOP_reciprocal = Program({"input": "real"}, ("result",), "result = 1 / input")
-BACKWARD_LOOP_reciprocal = Program(
+def loop_reciprocal(apply, input):
+    return apply("divide", 1.0, input)
+
+
+LOOP_reciprocal = ScalarFunction({"input": "real"}, loop_reciprocal)
+
+
+def backward_loop_reciprocal_input(apply, grad, result):
+    v1 = apply("multiply", grad, apply("multiply", result, result))
+    return apply("negative", v1)
+
+
+BACKWARD_LOOP_reciprocal = ScalarFunction(
     {"grad": "real", "result": "real"},
-    ("_input_grad",),
-    "_input_grad = -(grad * (result * result))",
+    backward_loop_reciprocal_input,
 )
 DERIVATIVE_reciprocal = Derivative(
     "ops/pointwise/powers/derivatives.yaml:1",
@@ -456,12 +466,19 @@ def array_dual_rsqrt(input, input_t):
     return result, input_t * (-0.5 * result * result * result)
 
 
-LOOP_rsqrt = Program({"input": "real"}, ("result",), "result = 1 / sqrt(input)")
-BACKWARD_LOOP_rsqrt = Program(
-    {"grad": "real", "result": "real"},
-    ("_input_grad",),
-    "_input_grad = grad * (-0.5 * result * result * result)",
-)
+def loop_rsqrt(apply, input):
+    return apply("divide", 1.0, apply("sqrt", input))
+
+
+LOOP_rsqrt = ScalarFunction({"input": "real"}, loop_rsqrt)
+
+
+def backward_loop_rsqrt_input(apply, grad, result):
+    v1 = apply("multiply", apply("multiply", -0.5, result), result)
+    return apply("multiply", grad, apply("multiply", v1, result))
+
+
+BACKWARD_LOOP_rsqrt = ScalarFunction({"grad": "real", "result": "real"}, backward_loop_rsqrt_input)
 DERIVATIVE_rsqrt = Derivative(
     "ops/pointwise/powers/derivatives.yaml:5",
     {"input": "ops/pointwise/powers/derivatives.yaml:7"},
@@ -603,12 +620,19 @@ def array_dual__cbrt(input, input_t):
     return result, input_t / (LITERALS[result.dtype, 3] * result * result)
 
 
-LOOP__cbrt = Program({"input": "real"}, ("result",), "result = cbrt(input)")
-BACKWARD_LOOP__cbrt = Program(
-    {"grad": "real", "result": "real"},
-    ("_input_grad",),
-    "_input_grad = grad / (3 * result * result)",
-)
+def loop__cbrt(apply, input):
+    return apply("cbrt", input)
+
+
+LOOP__cbrt = ScalarFunction({"input": "real"}, loop__cbrt)
+
+
+def backward_loop__cbrt_input(apply, grad, result):
+    v1 = apply("multiply", apply("multiply", 3.0, result), result)
+    return apply("divide", grad, v1)
+
+
+BACKWARD_LOOP__cbrt = ScalarFunction({"grad": "real", "result": "real"}, backward_loop__cbrt_input)
 DERIVATIVE__cbrt = Derivative(
     "ops/pointwise/powers/derivatives.yaml:9",
     {"input": "ops/pointwise/powers/derivatives.yaml:11"},
@@ -913,12 +937,18 @@ def array_dual_exp2(input, input_t):
     return result, input_t * (result * math.log(2))
 
 
-LOOP_exp2 = Program({"input": "real"}, ("result",), "result = exp2(input)")
-BACKWARD_LOOP_exp2 = Program(
-    {"grad": "real", "result": "real"},
-    ("_input_grad",),
-    "_input_grad = grad * (result * 0.6931471805599453)",
-)
+def loop_exp2(apply, input):
+    return apply("exp2", input)
+
+
+LOOP_exp2 = ScalarFunction({"input": "real"}, loop_exp2)
+
+
+def backward_loop_exp2_input(apply, grad, result):
+    return apply("multiply", grad, apply("multiply", result, 0.6931471805599453))
+
+
+BACKWARD_LOOP_exp2 = ScalarFunction({"grad": "real", "result": "real"}, backward_loop_exp2_input)
 DERIVATIVE_exp2 = Derivative(
     "ops/pointwise/powers/derivatives.yaml:13",
     {"input": "ops/pointwise/powers/derivatives.yaml:15"},
@@ -1080,12 +1110,18 @@ def array_dual_expm1(input, input_t):
     return result, input_t * np.exp(input)
 
 
-LOOP_expm1 = Program({"input": "real"}, ("result",), "result = expm1(input)")
-BACKWARD_LOOP_expm1 = Program(
-    {"grad": "real", "input": "real"},
-    ("_input_grad",),
-    "_input_grad = grad * exp(input)",
-)
+def loop_expm1(apply, input):
+    return apply("expm1", input)
+
+
+LOOP_expm1 = ScalarFunction({"input": "real"}, loop_expm1)
+
+
+def backward_loop_expm1_input(apply, grad, input):
+    return apply("multiply", grad, apply("exp", input))
+
+
+BACKWARD_LOOP_expm1 = ScalarFunction({"grad": "real", "input": "real"}, backward_loop_expm1_input)
 DERIVATIVE_expm1 = Derivative(
     "ops/pointwise/powers/derivatives.yaml:18",
     {"input": "ops/pointwise/powers/derivatives.yaml:20"},
@@ -1213,12 +1249,18 @@ def array_dual_log2(input, input_t):
     return result, input_t / (input * math.log(2))
 
 
-LOOP_log2 = Program({"input": "real"}, ("result",), "result = log2(input)")
-BACKWARD_LOOP_log2 = Program(
-    {"grad": "real", "input": "real"},
-    ("_input_grad",),
-    "_input_grad = grad / (input * 0.6931471805599453)",
-)
+def loop_log2(apply, input):
+    return apply("log2", input)
+
+
+LOOP_log2 = ScalarFunction({"input": "real"}, loop_log2)
+
+
+def backward_loop_log2_input(apply, grad, input):
+    return apply("divide", grad, apply("multiply", input, 0.6931471805599453))
+
+
+BACKWARD_LOOP_log2 = ScalarFunction({"grad": "real", "input": "real"}, backward_loop_log2_input)
 DERIVATIVE_log2 = Derivative(
     "ops/pointwise/powers/derivatives.yaml:22",
     {"input": "ops/pointwise/powers/derivatives.yaml:24"},
@@ -1340,12 +1382,18 @@ def array_dual_log10(input, input_t):
     return result, input_t / (input * math.log(10))
 
 
-LOOP_log10 = Program({"input": "real"}, ("result",), "result = log10(input)")
-BACKWARD_LOOP_log10 = Program(
-    {"grad": "real", "input": "real"},
-    ("_input_grad",),
-    "_input_grad = grad / (input * 2.302585092994046)",
-)
+def loop_log10(apply, input):
+    return apply("log10", input)
+
+
+LOOP_log10 = ScalarFunction({"input": "real"}, loop_log10)
+
+
+def backward_loop_log10_input(apply, grad, input):
+    return apply("divide", grad, apply("multiply", input, 2.302585092994046))
+
+
+BACKWARD_LOOP_log10 = ScalarFunction({"grad": "real", "input": "real"}, backward_loop_log10_input)
 DERIVATIVE_log10 = Derivative(
     "ops/pointwise/powers/derivatives.yaml:26",
     {"input": "ops/pointwise/powers/derivatives.yaml:28"},
@@ -1507,12 +1555,18 @@ def array_dual_log1p(input, input_t):
     return result, input_t / (LITERALS[result.dtype, 1] + input)
 
 
-LOOP_log1p = Program({"input": "real"}, ("result",), "result = log1p(input)")
-BACKWARD_LOOP_log1p = Program(
-    {"grad": "real", "input": "real"},
-    ("_input_grad",),
-    "_input_grad = grad / (1 + input)",
-)
+def loop_log1p(apply, input):
+    return apply("log1p", input)
+
+
+LOOP_log1p = ScalarFunction({"input": "real"}, loop_log1p)
+
+
+def backward_loop_log1p_input(apply, grad, input):
+    return apply("divide", grad, apply("add", 1.0, input))
+
+
+BACKWARD_LOOP_log1p = ScalarFunction({"grad": "real", "input": "real"}, backward_loop_log1p_input)
 DERIVATIVE_log1p = Derivative(
     "ops/pointwise/powers/derivatives.yaml:30",
     {"input": "ops/pointwise/powers/derivatives.yaml:32"},
@@ -1656,11 +1710,24 @@ def array_dual_special_expit(input, input_t):
     return result, input_t * (result * (1 / (1 + np.exp(--input))))
 
 
-LOOP_special_expit = Program({"input": "real"}, ("result",), "result = 1 / (1 + exp(-input))")
-BACKWARD_LOOP_special_expit = Program(
+def loop_special_expit(apply, input):
+    v1 = apply("exp", apply("negative", input))
+    return apply("divide", 1.0, apply("add", 1.0, v1))
+
+
+LOOP_special_expit = ScalarFunction({"input": "real"}, loop_special_expit)
+
+
+def backward_loop_special_expit_input(apply, grad, input, result):
+    v1 = apply("negative", apply("negative", input))
+    v2 = apply("add", 1.0, apply("exp", v1))
+    v3 = apply("multiply", result, apply("divide", 1.0, v2))
+    return apply("multiply", grad, v3)
+
+
+BACKWARD_LOOP_special_expit = ScalarFunction(
     {"grad": "real", "input": "real", "result": "real"},
-    ("_input_grad",),
-    "_input_grad = grad * (result * (1 / (1 + exp(--input))))",
+    backward_loop_special_expit_input,
 )
 DERIVATIVE_special_expit = Derivative(
     "ops/pointwise/powers/derivatives.yaml:34",
@@ -1769,7 +1836,7 @@ def kernel_logit(xp, input, eps):
     # ops/pointwise/powers/ops.yaml:126: composite, on arrays
     return (
         np.where(input < 0.25, np.log(input / (1 - input)), np.log1p((2 * input - 1) / (1 - input)))
-        if (eps is None if eps is None else eps < 0)
+        if eps is None or eps < 0
         else kernel__logit(np, np.where(input < eps, eps, np.minimum(input, 1 - eps)))
     )
 
@@ -1781,18 +1848,18 @@ def save_logit(_edges, input, eps, result):
 def backward_logit(grad, _edges, _saved):
     input, eps = _saved
     # ops/pointwise/powers/ops.yaml:126: let
-    v1 = input < eps if not (eps is None if eps is None else eps < 0) else None
+    v1 = input < eps if not (eps is None or eps < 0) else None
     v2 = (
         topic_logic.op_where(v1, eps, topic_mixing.op_clamp_max(input, 1 - eps))
-        if not (eps is None if eps is None else eps < 0)
+        if not (eps is None or eps < 0)
         else None
     )
     # ops/pointwise/powers/ops.yaml:126: grad / where((input < 0) | (input > 1), math.nan, input *
-    #   (1 - input)) if (eps is None if eps is None else eps < 0) else where(input <= 1 - eps,
-    #   where(v1, 0, grad / where((v2 < 0) | (v2 > 1), math.nan, v2 * (1 - v2))), 0)
+    #   (1 - input)) if eps is None or eps < 0 else where(input <= 1 - eps, where(v1, 0, grad /
+    #   where((v2 < 0) | (v2 > 1), math.nan, v2 * (1 - v2))), 0)
     _input_grad = (
         grad / topic_logic.op_where((input < 0) | (input > 1), math.nan, input * (1 - input))
-        if (eps is None if eps is None else eps < 0)
+        if eps is None or eps < 0
         else topic_logic.op_where(
             input <= 1 - eps,
             topic_logic.op_where(
@@ -1809,19 +1876,15 @@ def array_backward_logit(grad, _edges, _saved):
         return _grads
     input, eps = _saved
     # ops/pointwise/powers/ops.yaml:126: let
-    v1 = input < eps if not (eps is None if eps is None else eps < 0) else None
-    v2 = (
-        np.where(v1, eps, np.minimum(input, 1 - eps))
-        if not (eps is None if eps is None else eps < 0)
-        else None
-    )
+    v1 = input < eps if not (eps is None or eps < 0) else None
+    v2 = np.where(v1, eps, np.minimum(input, 1 - eps)) if not (eps is None or eps < 0) else None
     # ops/pointwise/powers/ops.yaml:126: grad / where((input < 0) | (input > 1), math.nan, input *
-    #   (1 - input)) if (eps is None if eps is None else eps < 0) else where(input <= 1 - eps,
-    #   where(v1, 0, grad / where((v2 < 0) | (v2 > 1), math.nan, v2 * (1 - v2))), 0)
+    #   (1 - input)) if eps is None or eps < 0 else where(input <= 1 - eps, where(v1, 0, grad /
+    #   where((v2 < 0) | (v2 > 1), math.nan, v2 * (1 - v2))), 0)
     _input_grad = (
         grad
         / np.where((input < 0) | (input > 1), math.nan, input * (LITERALS[grad.dtype, 1] - input))
-        if (eps is None if eps is None else eps < 0)
+        if eps is None or eps < 0
         else np.where(
             input <= 1 - eps,
             np.where(v1, 0, grad / np.where((v2 < 0) | (v2 > 1), math.nan, v2 * (1 - v2))),
@@ -1831,20 +1894,50 @@ def array_backward_logit(grad, _edges, _saved):
     return (_input_grad,)
 
 
-LOOP_logit = Program(
-    {"input": "real", "eps": "number"},
-    ("result",),
-    "v1 = 1 - input",
-    "v2 = where(input < eps, eps, minimum(input, 1 - eps))",
-    "v3 = 1 - v2",
-    "result = where(input < 0.25, log(input / v1), log1p((2 * input - 1) / v1)) if (eps is None if eps is None else eps < 0) else where(v2 < 0.25, log(v2 / v3), log1p((2 * v2 - 1) / v3))",
-)
-BACKWARD_LOOP_logit = Program(
+def loop_logit(apply, input, eps):
+    if eps is None or eps < 0:
+        v1 = apply("subtract", 1.0, input)
+        v2 = apply("log", apply("divide", input, v1))
+        v3 = apply("subtract", apply("multiply", 2.0, input), 1.0)
+        v4 = apply("log1p", apply("divide", v3, v1))
+        return apply("where", apply("less", input, 0.25), v2, v4)
+    v1 = apply("less", input, apply("to_float", eps))
+    v2 = apply("minimum", input, apply("to_float", 1 - eps))
+    v3 = apply("where", v1, apply("to_float", eps), v2)
+    v4 = apply("subtract", 1.0, v3)
+    v5 = apply("log", apply("divide", v3, v4))
+    v6 = apply("subtract", apply("multiply", 2.0, v3), 1.0)
+    v7 = apply("log1p", apply("divide", v6, v4))
+    return apply("where", apply("less", v3, 0.25), v5, v7)
+
+
+LOOP_logit = ScalarFunction({"input": "real", "eps": "number"}, loop_logit)
+
+
+def backward_loop_logit_input(apply, grad, input, eps):
+    if eps is None or eps < 0:
+        v1 = apply("logical_or", apply("less", input, 0.0), apply("greater", input, 1.0))
+        v2 = apply("multiply", input, apply("subtract", 1.0, input))
+        return apply("divide", grad, apply("where", v1, math.nan, v2))
+    v1 = apply("less_equal", input, apply("to_float", 1 - eps))
+    v2 = apply("less", input, apply("to_float", eps)) if not (eps is None or eps < 0) else None
+    v3 = v2 if not (eps is None or eps < 0) else None
+    v4 = (
+        apply("minimum", input, apply("to_float", 1 - eps))
+        if not (eps is None or eps < 0)
+        else None
+    )
+    v5 = apply("where", v3, apply("to_float", eps), v4) if not (eps is None or eps < 0) else None
+    v6 = v5 if not (eps is None or eps < 0) else None
+    v7 = apply("logical_or", apply("less", v6, 0.0), apply("greater", v6, 1.0))
+    v8 = apply("multiply", v6, apply("subtract", 1.0, v6))
+    v9 = apply("divide", grad, apply("where", v7, math.nan, v8))
+    return apply("where", v1, apply("where", v3, 0.0, v9), 0.0)
+
+
+BACKWARD_LOOP_logit = ScalarFunction(
     {"grad": "real", "input": "real", "eps": "number"},
-    ("_input_grad",),
-    "v1 = input < eps if not (eps is None if eps is None else eps < 0) else None",
-    "v2 = where(v1, eps, minimum(input, 1 - eps)) if not (eps is None if eps is None else eps < 0) else None",
-    "_input_grad = grad / where((input < 0) | (input > 1), math.nan, input * (1 - input)) if (eps is None if eps is None else eps < 0) else where(input <= 1 - eps, where(v1, 0, grad / where((v2 < 0) | (v2 > 1), math.nan, v2 * (1 - v2))), 0)",
+    backward_loop_logit_input,
 )
 DERIVATIVE_logit = Derivative(
     "ops/pointwise/powers/ops.yaml:126",
@@ -1978,17 +2071,24 @@ def array_dual__logit(input, input_t):
     )
 
 
-LOOP__logit = Program(
-    {"input": "real"},
-    ("result",),
-    "v1 = 1 - input",
-    "result = where(input < 0.25, log(input / v1), log1p((2 * input - 1) / v1))",
-)
-BACKWARD_LOOP__logit = Program(
-    {"grad": "real", "input": "real"},
-    ("_input_grad",),
-    "_input_grad = grad / where((input < 0) | (input > 1), math.nan, input * (1 - input))",
-)
+def loop__logit(apply, input):
+    v1 = apply("subtract", 1.0, input)
+    v2 = apply("log", apply("divide", input, v1))
+    v3 = apply("subtract", apply("multiply", 2.0, input), 1.0)
+    v4 = apply("log1p", apply("divide", v3, v1))
+    return apply("where", apply("less", input, 0.25), v2, v4)
+
+
+LOOP__logit = ScalarFunction({"input": "real"}, loop__logit)
+
+
+def backward_loop__logit_input(apply, grad, input):
+    v1 = apply("logical_or", apply("less", input, 0.0), apply("greater", input, 1.0))
+    v2 = apply("multiply", input, apply("subtract", 1.0, input))
+    return apply("divide", grad, apply("where", v1, math.nan, v2))
+
+
+BACKWARD_LOOP__logit = ScalarFunction({"grad": "real", "input": "real"}, backward_loop__logit_input)
 DERIVATIVE__logit = Derivative(
     "ops/pointwise/powers/derivatives.yaml:38",
     {"input": "ops/pointwise/powers/derivatives.yaml:40"},
@@ -2213,16 +2313,36 @@ def array_dual__logaddexp(input, input_t, other, other_t):
     return result, _total
 
 
-LOOP__logaddexp = Program(
-    {"input": "real", "other": "real"},
-    ("result",),
-    "result = maximum(input, other) + log1p(exp(-absolute(where(input == other, 0, input - other))))",
-)
-BACKWARD_LOOP__logaddexp = Program(
+def loop__logaddexp(apply, input, other):
+    v1 = apply("where", apply("equal", input, other), 0.0, apply("subtract", input, other))
+    v2 = apply("negative", apply("absolute", v1))
+    v3 = apply("log1p", apply("exp", v2))
+    return apply("add", apply("maximum", input, other), v3)
+
+
+LOOP__logaddexp = ScalarFunction({"input": "real", "other": "real"}, loop__logaddexp)
+
+
+def backward_loop__logaddexp_input(apply, grad, input, other):
+    v1 = apply("logical_and", apply("equal", input, other), apply("isinf", input))
+    v2 = apply("where", v1, 0.0, apply("subtract", input, other))
+    v3 = apply("exp", apply("negative", v2))
+    v4 = apply("divide", 1.0, apply("add", 1.0, v3))
+    return apply("multiply", grad, v4)
+
+
+def backward_loop__logaddexp_other(apply, grad, input, other):
+    v1 = apply("logical_and", apply("equal", other, input), apply("isinf", other))
+    v2 = apply("where", v1, 0.0, apply("subtract", other, input))
+    v3 = apply("exp", apply("negative", v2))
+    v4 = apply("divide", 1.0, apply("add", 1.0, v3))
+    return apply("multiply", grad, v4)
+
+
+BACKWARD_LOOP__logaddexp = ScalarFunction(
     {"grad": "real", "input": "real", "other": "real"},
-    ("_input_grad", "_other_grad"),
-    "_input_grad = grad * (1 / (1 + exp(-where((input == other) & isinf(input), 0, input - other))))",
-    "_other_grad = grad * (1 / (1 + exp(-where((other == input) & isinf(other), 0, other - input))))",
+    backward_loop__logaddexp_input,
+    backward_loop__logaddexp_other,
 )
 DERIVATIVE__logaddexp = Derivative(
     "ops/pointwise/powers/derivatives.yaml:42",
@@ -2392,16 +2512,36 @@ def array_dual_logaddexp2(input, input_t, other, other_t):
     return result, _total
 
 
-LOOP_logaddexp2 = Program(
-    {"input": "real", "other": "real"},
-    ("result",),
-    "result = maximum(input, other) + log1p(exp2(-absolute(where(input == other, 0, input - other)))) / 0.6931471805599453",
-)
-BACKWARD_LOOP_logaddexp2 = Program(
+def loop_logaddexp2(apply, input, other):
+    v1 = apply("where", apply("equal", input, other), 0.0, apply("subtract", input, other))
+    v2 = apply("negative", apply("absolute", v1))
+    v3 = apply("log1p", apply("exp2", v2))
+    return apply("add", apply("maximum", input, other), apply("divide", v3, 0.6931471805599453))
+
+
+LOOP_logaddexp2 = ScalarFunction({"input": "real", "other": "real"}, loop_logaddexp2)
+
+
+def backward_loop_logaddexp2_input(apply, grad, input, other):
+    v1 = apply("logical_and", apply("equal", input, other), apply("isinf", input))
+    v2 = apply("where", v1, 0.0, apply("subtract", input, other))
+    v3 = apply("negative", apply("multiply", v2, 0.6931471805599453))
+    v4 = apply("add", 1.0, apply("exp", v3))
+    return apply("multiply", grad, apply("divide", 1.0, v4))
+
+
+def backward_loop_logaddexp2_other(apply, grad, input, other):
+    v1 = apply("logical_and", apply("equal", other, input), apply("isinf", other))
+    v2 = apply("where", v1, 0.0, apply("subtract", other, input))
+    v3 = apply("negative", apply("multiply", v2, 0.6931471805599453))
+    v4 = apply("add", 1.0, apply("exp", v3))
+    return apply("multiply", grad, apply("divide", 1.0, v4))
+
+
+BACKWARD_LOOP_logaddexp2 = ScalarFunction(
     {"grad": "real", "input": "real", "other": "real"},
-    ("_input_grad", "_other_grad"),
-    "_input_grad = grad * (1 / (1 + exp(-(where((input == other) & isinf(input), 0, input - other) * 0.6931471805599453))))",
-    "_other_grad = grad * (1 / (1 + exp(-(where((other == input) & isinf(other), 0, other - input) * 0.6931471805599453))))",
+    backward_loop_logaddexp2_input,
+    backward_loop_logaddexp2_other,
 )
 DERIVATIVE_logaddexp2 = Derivative(
     "ops/pointwise/powers/derivatives.yaml:47",
@@ -2603,17 +2743,31 @@ def array_dual_xlogy(input, input_t, other, other_t):
     return result, _total
 
 
-LOOP_xlogy = Program(
-    {"input": "real", "other": "real"},
-    ("result",),
-    "result = where((input == 0) & (other == other), 0, input * log(other))",
-)
-BACKWARD_LOOP_xlogy = Program(
+def loop_xlogy(apply, input, other):
+    v1 = apply("logical_and", apply("equal", input, 0.0), apply("equal", other, other))
+    v2 = apply("multiply", input, apply("log", other))
+    return apply("where", v1, 0.0, v2)
+
+
+LOOP_xlogy = ScalarFunction({"input": "real", "other": "real"}, loop_xlogy)
+
+
+def backward_loop_xlogy_input(apply, grad, input, other):
+    v1 = apply("logical_and", apply("equal", input, 0.0), apply("less_equal", other, 0.0))
+    v2 = apply("log", apply("where", v1, 1.0, other))
+    return apply("multiply", grad, v2)
+
+
+def backward_loop_xlogy_other(apply, grad, input, other):
+    v1 = apply("logical_and", apply("equal", input, 0.0), apply("less_equal", other, 0.0))
+    v2 = apply("divide", input, apply("where", v1, 1.0, other))
+    return apply("multiply", grad, v2)
+
+
+BACKWARD_LOOP_xlogy = ScalarFunction(
     {"grad": "real", "input": "real", "other": "real"},
-    ("_input_grad", "_other_grad"),
-    "v1 = where((input == 0) & (other <= 0), 1, other)",
-    "_input_grad = grad * log(v1)",
-    "_other_grad = grad * (input / v1)",
+    backward_loop_xlogy_input,
+    backward_loop_xlogy_other,
 )
 DERIVATIVE_xlogy = Derivative(
     "ops/pointwise/powers/derivatives.yaml:53",
@@ -2819,17 +2973,31 @@ def array_dual_special_xlog1py(input, input_t, other, other_t):
     return result, _total
 
 
-LOOP_special_xlog1py = Program(
-    {"input": "real", "other": "real"},
-    ("result",),
-    "result = where((input == 0) & (other == other), 0, input * log1p(other))",
-)
-BACKWARD_LOOP_special_xlog1py = Program(
+def loop_special_xlog1py(apply, input, other):
+    v1 = apply("logical_and", apply("equal", input, 0.0), apply("equal", other, other))
+    v2 = apply("multiply", input, apply("log1p", other))
+    return apply("where", v1, 0.0, v2)
+
+
+LOOP_special_xlog1py = ScalarFunction({"input": "real", "other": "real"}, loop_special_xlog1py)
+
+
+def backward_loop_special_xlog1py_input(apply, grad, input, other):
+    v1 = apply("logical_and", apply("equal", input, 0.0), apply("less_equal", other, -1.0))
+    v2 = apply("log1p", apply("where", v1, 0.0, other))
+    return apply("multiply", grad, v2)
+
+
+def backward_loop_special_xlog1py_other(apply, grad, input, other):
+    v1 = apply("logical_and", apply("equal", input, 0.0), apply("less_equal", other, -1.0))
+    v2 = apply("add", 1.0, apply("where", v1, 0.0, other))
+    return apply("multiply", grad, apply("divide", input, v2))
+
+
+BACKWARD_LOOP_special_xlog1py = ScalarFunction(
     {"grad": "real", "input": "real", "other": "real"},
-    ("_input_grad", "_other_grad"),
-    "v1 = where((input == 0) & (other <= -1), 0, other)",
-    "_input_grad = grad * log1p(v1)",
-    "_other_grad = grad * (input / (1 + v1))",
+    backward_loop_special_xlog1py_input,
+    backward_loop_special_xlog1py_other,
 )
 DERIVATIVE_special_xlog1py = Derivative(
     "ops/pointwise/powers/derivatives.yaml:59",
@@ -2979,15 +3147,23 @@ def array_dual_special_entr(input, input_t):
     return result, -(input_t * (1 + np.log(input)))
 
 
-LOOP_special_entr = Program(
-    {"input": "real"},
-    ("result",),
-    "result = where(input <= 0, where(input == 0, input, -math.inf), -input * log(input))",
-)
-BACKWARD_LOOP_special_entr = Program(
+def loop_special_entr(apply, input):
+    v1 = apply("where", apply("equal", input, 0.0), input, -math.inf)
+    v2 = apply("multiply", apply("negative", input), apply("log", input))
+    return apply("where", apply("less_equal", input, 0.0), v1, v2)
+
+
+LOOP_special_entr = ScalarFunction({"input": "real"}, loop_special_entr)
+
+
+def backward_loop_special_entr_input(apply, grad, input):
+    v1 = apply("add", 1.0, apply("log", input))
+    return apply("negative", apply("multiply", grad, v1))
+
+
+BACKWARD_LOOP_special_entr = ScalarFunction(
     {"grad": "real", "input": "real"},
-    ("_input_grad",),
-    "_input_grad = -(grad * (1 + log(input)))",
+    backward_loop_special_entr_input,
 )
 DERIVATIVE_special_entr = Derivative(
     "ops/pointwise/powers/derivatives.yaml:65",

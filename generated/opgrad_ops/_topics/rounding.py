@@ -45,10 +45,10 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
-    Program,
     Promotion,
     ReverseMode,
     SavedValues,
+    ScalarFunction,
     ShapeRule,
     Tensor,
     Traits,
@@ -193,8 +193,18 @@ def array_dual_sign(input, input_t):
     return result, np.zeros_like(input_t, None)
 
 
-LOOP_sign = Program({"input": "real"}, ("result",), "result = sign(input)")
-BACKWARD_LOOP_sign = Program({}, ("_input_grad",), "_input_grad = 0")
+def loop_sign(apply, input):
+    return apply("sign", input)
+
+
+LOOP_sign = ScalarFunction({"input": "real"}, loop_sign)
+
+
+def backward_loop_sign_input(apply):
+    return 0.0
+
+
+BACKWARD_LOOP_sign = ScalarFunction({}, backward_loop_sign_input)
 DERIVATIVE_sign = Derivative(
     "ops/pointwise/rounding/derivatives.yaml:2",
     {"input": "ops/pointwise/rounding/derivatives.yaml:3"},
@@ -317,8 +327,18 @@ def array_dual_floor(input, input_t):
     return result, np.zeros_like(input_t, None)
 
 
-LOOP_floor = Program({"input": "real"}, ("result",), "result = floor(input)")
-BACKWARD_LOOP_floor = Program({}, ("_input_grad",), "_input_grad = 0")
+def loop_floor(apply, input):
+    return apply("floor", input)
+
+
+LOOP_floor = ScalarFunction({"input": "real"}, loop_floor)
+
+
+def backward_loop_floor_input(apply):
+    return 0.0
+
+
+BACKWARD_LOOP_floor = ScalarFunction({}, backward_loop_floor_input)
 DERIVATIVE_floor = Derivative(
     "ops/pointwise/rounding/derivatives.yaml:5",
     {"input": "ops/pointwise/rounding/derivatives.yaml:6"},
@@ -441,8 +461,18 @@ def array_dual_ceil(input, input_t):
     return result, np.zeros_like(input_t, None)
 
 
-LOOP_ceil = Program({"input": "real"}, ("result",), "result = ceil(input)")
-BACKWARD_LOOP_ceil = Program({}, ("_input_grad",), "_input_grad = 0")
+def loop_ceil(apply, input):
+    return apply("ceil", input)
+
+
+LOOP_ceil = ScalarFunction({"input": "real"}, loop_ceil)
+
+
+def backward_loop_ceil_input(apply):
+    return 0.0
+
+
+BACKWARD_LOOP_ceil = ScalarFunction({}, backward_loop_ceil_input)
 DERIVATIVE_ceil = Derivative(
     "ops/pointwise/rounding/derivatives.yaml:8",
     {"input": "ops/pointwise/rounding/derivatives.yaml:9"},
@@ -565,8 +595,18 @@ def array_dual_trunc(input, input_t):
     return result, np.zeros_like(input_t, None)
 
 
-LOOP_trunc = Program({"input": "real"}, ("result",), "result = trunc(input)")
-BACKWARD_LOOP_trunc = Program({}, ("_input_grad",), "_input_grad = 0")
+def loop_trunc(apply, input):
+    return apply("trunc", input)
+
+
+LOOP_trunc = ScalarFunction({"input": "real"}, loop_trunc)
+
+
+def backward_loop_trunc_input(apply):
+    return 0.0
+
+
+BACKWARD_LOOP_trunc = ScalarFunction({}, backward_loop_trunc_input)
 DERIVATIVE_trunc = Derivative(
     "ops/pointwise/rounding/derivatives.yaml:11",
     {"input": "ops/pointwise/rounding/derivatives.yaml:12"},
@@ -688,7 +728,11 @@ def array_dual_round(input, input_t, decimals, _decimals_t):
     return result, np.zeros_like(input_t, None)
 
 
-BACKWARD_LOOP_round = Program({}, ("_input_grad",), "_input_grad = 0")
+def backward_loop_round_input(apply):
+    return 0.0
+
+
+BACKWARD_LOOP_round = ScalarFunction({}, backward_loop_round_input)
 DERIVATIVE_round = Derivative(
     "ops/pointwise/rounding/derivatives.yaml:14",
     {"input": "ops/pointwise/rounding/derivatives.yaml:15"},
@@ -822,7 +866,11 @@ def array_dual_frac(input, input_t):
     return result, input_t
 
 
-LOOP_frac = Program({"input": "real"}, ("result",), "result = input - trunc(input)")
+def loop_frac(apply, input):
+    return apply("subtract", input, apply("trunc", input))
+
+
+LOOP_frac = ScalarFunction({"input": "real"}, loop_frac)
 DERIVATIVE_frac = Derivative(
     "ops/pointwise/rounding/derivatives.yaml:23",
     {"input": "ops/pointwise/rounding/derivatives.yaml:24"},
@@ -1042,11 +1090,18 @@ def array_dual__trunc_divide(input, input_t, other, other_t):
     return result, _total
 
 
-BACKWARD_LOOP__trunc_divide = Program(
+def backward_loop__trunc_divide_input(apply):
+    return 0.0
+
+
+def backward_loop__trunc_divide_other(apply):
+    return 0.0
+
+
+BACKWARD_LOOP__trunc_divide = ScalarFunction(
     {},
-    ("_input_grad", "_other_grad"),
-    "_input_grad = 0",
-    "_other_grad = 0",
+    backward_loop__trunc_divide_input,
+    backward_loop__trunc_divide_other,
 )
 DERIVATIVE__trunc_divide = Derivative(
     "ops/pointwise/rounding/derivatives.yaml:17",
@@ -1260,21 +1315,34 @@ def array_dual_floor_divide(input, input_t, other, other_t):
     return result, _total
 
 
-LOOP_floor_divide = Program(
-    {"input": "real", "other": "real"},
-    ("result",),
-    "v1 = input / other",
-    "v2 = fmod(input, other)",
-    "v3 = (input - v2) / other",
-    "v4 = where(((v2 < 0) ^ (other < 0)) & (v2 != 0), v3 - 1, v3)",
-    "v5 = floor(v4)",
-    "result = where(other == 0, v1, copysign(where(v4 - v5 > 0.5, v5 + 1, v5), v1))",
-)
-BACKWARD_LOOP_floor_divide = Program(
+def loop_floor_divide(apply, input, other):
+    v1 = apply("divide", input, other)
+    v2 = apply("fmod", input, other)
+    v3 = apply("logical_xor", apply("less", v2, 0.0), apply("less", other, 0.0))
+    v4 = apply("logical_and", v3, apply("not_equal", v2, 0.0))
+    v5 = apply("divide", apply("subtract", input, v2), other)
+    v6 = apply("where", v4, apply("subtract", v5, 1.0), v5)
+    v7 = apply("floor", v6)
+    v8 = apply("greater", apply("subtract", v6, v7), 0.5)
+    v9 = apply("where", v8, apply("add", v7, 1.0), v7)
+    return apply("where", apply("equal", other, 0.0), v1, apply("copysign", v9, v1))
+
+
+LOOP_floor_divide = ScalarFunction({"input": "real", "other": "real"}, loop_floor_divide)
+
+
+def backward_loop_floor_divide_input(apply):
+    return 0.0
+
+
+def backward_loop_floor_divide_other(apply):
+    return 0.0
+
+
+BACKWARD_LOOP_floor_divide = ScalarFunction(
     {},
-    ("_input_grad", "_other_grad"),
-    "_input_grad = 0",
-    "_other_grad = 0",
+    backward_loop_floor_divide_input,
+    backward_loop_floor_divide_other,
 )
 DERIVATIVE_floor_divide = Derivative(
     "ops/pointwise/rounding/derivatives.yaml:20",
@@ -1468,22 +1536,39 @@ def tangent_remainder(input, other, result, input_t, other_t):
     return _total
 
 
-LOOP_remainder = Program(
-    {"input": "real", "other": "real"},
-    ("result",),
-    "v1 = fmod(input, other)",
-    "result = copysign(where(((v1 < 0) ^ (other < 0)) & (v1 != 0), v1 + other, v1), other)",
-)
-BACKWARD_LOOP_remainder = Program(
+def loop_remainder(apply, input, other):
+    v1 = apply("fmod", input, other)
+    v2 = apply("logical_xor", apply("less", v1, 0.0), apply("less", other, 0.0))
+    v3 = apply("logical_and", v2, apply("not_equal", v1, 0.0))
+    v4 = apply("where", v3, apply("add", v1, other), v1)
+    return apply("copysign", v4, other)
+
+
+LOOP_remainder = ScalarFunction({"input": "real", "other": "real"}, loop_remainder)
+
+
+def backward_loop_remainder_input(apply, grad, input, other):
+    return grad
+
+
+def backward_loop_remainder_other(apply, grad, input, other):
+    v1 = apply("divide", input, other)
+    v2 = apply("fmod", input, other)
+    v3 = apply("logical_xor", apply("less", v2, 0.0), apply("less", other, 0.0))
+    v4 = apply("logical_and", v3, apply("not_equal", v2, 0.0))
+    v5 = apply("divide", apply("subtract", input, v2), other)
+    v6 = apply("where", v4, apply("subtract", v5, 1.0), v5)
+    v7 = apply("floor", v6)
+    v8 = apply("greater", apply("subtract", v6, v7), 0.5)
+    v9 = apply("where", v8, apply("add", v7, 1.0), v7)
+    v10 = apply("where", apply("equal", other, 0.0), v1, apply("copysign", v9, v1))
+    return apply("negative", apply("multiply", grad, v10))
+
+
+BACKWARD_LOOP_remainder = ScalarFunction(
     {"grad": "real", "input": "real", "other": "real"},
-    ("_input_grad", "_other_grad"),
-    "v1 = input / other",
-    "v2 = fmod(input, other)",
-    "v3 = (input - v2) / other",
-    "v4 = where(((v2 < 0) ^ (other < 0)) & (v2 != 0), v3 - 1, v3)",
-    "v5 = floor(v4)",
-    "_input_grad = grad",
-    "_other_grad = -(grad * where(other == 0, v1, copysign(where(v4 - v5 > 0.5, v5 + 1, v5), v1)))",
+    backward_loop_remainder_input,
+    backward_loop_remainder_other,
 )
 DERIVATIVE_remainder = Derivative(
     "ops/pointwise/rounding/derivatives.yaml:26",
@@ -1621,12 +1706,28 @@ def tangent_fmod(input, other, result, input_t, other_t):
     return _total
 
 
-LOOP_fmod = Program({"input": "real", "other": "real"}, ("result",), "result = fmod(input, other)")
-BACKWARD_LOOP_fmod = Program(
+def loop_fmod(apply, input, other):
+    return apply("fmod", input, other)
+
+
+LOOP_fmod = ScalarFunction({"input": "real", "other": "real"}, loop_fmod)
+
+
+def backward_loop_fmod_input(apply, grad, input, other):
+    return grad
+
+
+def backward_loop_fmod_other(apply, grad, input, other):
+    v1 = apply("subtract", input, apply("fmod", input, other))
+    v2 = apply("add", apply("divide", v1, other), 0.5)
+    v3 = apply("multiply", grad, apply("floor", v2))
+    return apply("negative", v3)
+
+
+BACKWARD_LOOP_fmod = ScalarFunction(
     {"grad": "real", "input": "real", "other": "real"},
-    ("_input_grad", "_other_grad"),
-    "_input_grad = grad",
-    "_other_grad = -(grad * floor((input - fmod(input, other)) / other + 0.5))",
+    backward_loop_fmod_input,
+    backward_loop_fmod_other,
 )
 DERIVATIVE_fmod = Derivative(
     "ops/pointwise/rounding/derivatives.yaml:32",

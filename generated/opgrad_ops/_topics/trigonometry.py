@@ -45,10 +45,10 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
-    Program,
     Promotion,
     ReverseMode,
     SavedValues,
+    ScalarFunction,
     ShapeRule,
     Tensor,
     Traits,
@@ -232,12 +232,19 @@ def array_dual_tan(input, input_t):
     return result, input_t * (LITERALS[result.dtype, 1] + result * result)
 
 
-LOOP_tan = Program({"input": "real"}, ("result",), "result = tan(input)")
-BACKWARD_LOOP_tan = Program(
-    {"grad": "real", "result": "real"},
-    ("_input_grad",),
-    "_input_grad = grad * (1 + result * result)",
-)
+def loop_tan(apply, input):
+    return apply("tan", input)
+
+
+LOOP_tan = ScalarFunction({"input": "real"}, loop_tan)
+
+
+def backward_loop_tan_input(apply, grad, result):
+    v1 = apply("add", 1.0, apply("multiply", result, result))
+    return apply("multiply", grad, v1)
+
+
+BACKWARD_LOOP_tan = ScalarFunction({"grad": "real", "result": "real"}, backward_loop_tan_input)
 DERIVATIVE_tan = Derivative(
     "ops/pointwise/trigonometry/derivatives.yaml:1",
     {"input": "ops/pointwise/trigonometry/derivatives.yaml:3"},
@@ -413,12 +420,19 @@ def array_dual_asin(input, input_t):
     )
 
 
-LOOP_asin = Program({"input": "real"}, ("result",), "result = arcsin(input)")
-BACKWARD_LOOP_asin = Program(
-    {"grad": "real", "input": "real"},
-    ("_input_grad",),
-    "_input_grad = grad / sqrt((1 - input) * (1 + input))",
-)
+def loop_asin(apply, input):
+    return apply("arcsin", input)
+
+
+LOOP_asin = ScalarFunction({"input": "real"}, loop_asin)
+
+
+def backward_loop_asin_input(apply, grad, input):
+    v1 = apply("multiply", apply("subtract", 1.0, input), apply("add", 1.0, input))
+    return apply("divide", grad, apply("sqrt", v1))
+
+
+BACKWARD_LOOP_asin = ScalarFunction({"grad": "real", "input": "real"}, backward_loop_asin_input)
 DERIVATIVE_asin = Derivative(
     "ops/pointwise/trigonometry/derivatives.yaml:6",
     {"input": "ops/pointwise/trigonometry/derivatives.yaml:8"},
@@ -592,12 +606,20 @@ def array_dual_acos(input, input_t):
     )
 
 
-LOOP_acos = Program({"input": "real"}, ("result",), "result = arccos(input)")
-BACKWARD_LOOP_acos = Program(
-    {"grad": "real", "input": "real"},
-    ("_input_grad",),
-    "_input_grad = -(grad / sqrt((1 - input) * (1 + input)))",
-)
+def loop_acos(apply, input):
+    return apply("arccos", input)
+
+
+LOOP_acos = ScalarFunction({"input": "real"}, loop_acos)
+
+
+def backward_loop_acos_input(apply, grad, input):
+    v1 = apply("multiply", apply("subtract", 1.0, input), apply("add", 1.0, input))
+    v2 = apply("divide", grad, apply("sqrt", v1))
+    return apply("negative", v2)
+
+
+BACKWARD_LOOP_acos = ScalarFunction({"grad": "real", "input": "real"}, backward_loop_acos_input)
 DERIVATIVE_acos = Derivative(
     "ops/pointwise/trigonometry/derivatives.yaml:10",
     {"input": "ops/pointwise/trigonometry/derivatives.yaml:12"},
@@ -764,12 +786,19 @@ def array_dual_atan(input, input_t):
     return result, input_t / (LITERALS[result.dtype, 1] + input * input)
 
 
-LOOP_atan = Program({"input": "real"}, ("result",), "result = arctan(input)")
-BACKWARD_LOOP_atan = Program(
-    {"grad": "real", "input": "real"},
-    ("_input_grad",),
-    "_input_grad = grad / (1 + input * input)",
-)
+def loop_atan(apply, input):
+    return apply("arctan", input)
+
+
+LOOP_atan = ScalarFunction({"input": "real"}, loop_atan)
+
+
+def backward_loop_atan_input(apply, grad, input):
+    v1 = apply("add", 1.0, apply("multiply", input, input))
+    return apply("divide", grad, v1)
+
+
+BACKWARD_LOOP_atan = ScalarFunction({"grad": "real", "input": "real"}, backward_loop_atan_input)
 DERIVATIVE_atan = Derivative(
     "ops/pointwise/trigonometry/derivatives.yaml:14",
     {"input": "ops/pointwise/trigonometry/derivatives.yaml:16"},
@@ -939,12 +968,18 @@ def array_dual_sinh(input, input_t):
     return result, input_t * np.cosh(input)
 
 
-LOOP_sinh = Program({"input": "real"}, ("result",), "result = sinh(input)")
-BACKWARD_LOOP_sinh = Program(
-    {"grad": "real", "input": "real"},
-    ("_input_grad",),
-    "_input_grad = grad * cosh(input)",
-)
+def loop_sinh(apply, input):
+    return apply("sinh", input)
+
+
+LOOP_sinh = ScalarFunction({"input": "real"}, loop_sinh)
+
+
+def backward_loop_sinh_input(apply, grad, input):
+    return apply("multiply", grad, apply("cosh", input))
+
+
+BACKWARD_LOOP_sinh = ScalarFunction({"grad": "real", "input": "real"}, backward_loop_sinh_input)
 DERIVATIVE_sinh = Derivative(
     "ops/pointwise/trigonometry/derivatives.yaml:18",
     {"input": "ops/pointwise/trigonometry/derivatives.yaml:20"},
@@ -1109,12 +1144,18 @@ def array_dual_cosh(input, input_t):
     return result, input_t * np.sinh(input)
 
 
-LOOP_cosh = Program({"input": "real"}, ("result",), "result = cosh(input)")
-BACKWARD_LOOP_cosh = Program(
-    {"grad": "real", "input": "real"},
-    ("_input_grad",),
-    "_input_grad = grad * sinh(input)",
-)
+def loop_cosh(apply, input):
+    return apply("cosh", input)
+
+
+LOOP_cosh = ScalarFunction({"input": "real"}, loop_cosh)
+
+
+def backward_loop_cosh_input(apply, grad, input):
+    return apply("multiply", grad, apply("sinh", input))
+
+
+BACKWARD_LOOP_cosh = ScalarFunction({"grad": "real", "input": "real"}, backward_loop_cosh_input)
 DERIVATIVE_cosh = Derivative(
     "ops/pointwise/trigonometry/derivatives.yaml:22",
     {"input": "ops/pointwise/trigonometry/derivatives.yaml:24"},
@@ -1288,12 +1329,18 @@ def tangent_asinh(input, result, input_t):
     )
 
 
-LOOP_asinh = Program({"input": "real"}, ("result",), "result = arcsinh(input)")
-BACKWARD_LOOP_asinh = Program(
-    {"grad": "real", "input": "real"},
-    ("_input_grad",),
-    "_input_grad = grad / hypot(input, 1)",
-)
+def loop_asinh(apply, input):
+    return apply("arcsinh", input)
+
+
+LOOP_asinh = ScalarFunction({"input": "real"}, loop_asinh)
+
+
+def backward_loop_asinh_input(apply, grad, input):
+    return apply("divide", grad, apply("hypot", input, 1.0))
+
+
+BACKWARD_LOOP_asinh = ScalarFunction({"grad": "real", "input": "real"}, backward_loop_asinh_input)
 DERIVATIVE_asinh = Derivative(
     "ops/pointwise/trigonometry/derivatives.yaml:26",
     {"input": "ops/pointwise/trigonometry/derivatives.yaml:28"},
@@ -1467,12 +1514,20 @@ def array_dual_acosh(input, input_t):
     )
 
 
-LOOP_acosh = Program({"input": "real"}, ("result",), "result = arccosh(input)")
-BACKWARD_LOOP_acosh = Program(
-    {"grad": "real", "input": "real"},
-    ("_input_grad",),
-    "_input_grad = grad / (sqrt(input - 1) * sqrt(input + 1))",
-)
+def loop_acosh(apply, input):
+    return apply("arccosh", input)
+
+
+LOOP_acosh = ScalarFunction({"input": "real"}, loop_acosh)
+
+
+def backward_loop_acosh_input(apply, grad, input):
+    v1 = apply("sqrt", apply("subtract", input, 1.0))
+    v2 = apply("sqrt", apply("add", input, 1.0))
+    return apply("divide", grad, apply("multiply", v1, v2))
+
+
+BACKWARD_LOOP_acosh = ScalarFunction({"grad": "real", "input": "real"}, backward_loop_acosh_input)
 DERIVATIVE_acosh = Derivative(
     "ops/pointwise/trigonometry/derivatives.yaml:30",
     {"input": "ops/pointwise/trigonometry/derivatives.yaml:32"},
@@ -1644,12 +1699,19 @@ def array_dual_atanh(input, input_t):
     )
 
 
-LOOP_atanh = Program({"input": "real"}, ("result",), "result = arctanh(input)")
-BACKWARD_LOOP_atanh = Program(
-    {"grad": "real", "input": "real"},
-    ("_input_grad",),
-    "_input_grad = grad / ((1 - input) * (1 + input))",
-)
+def loop_atanh(apply, input):
+    return apply("arctanh", input)
+
+
+LOOP_atanh = ScalarFunction({"input": "real"}, loop_atanh)
+
+
+def backward_loop_atanh_input(apply, grad, input):
+    v1 = apply("multiply", apply("subtract", 1.0, input), apply("add", 1.0, input))
+    return apply("divide", grad, v1)
+
+
+BACKWARD_LOOP_atanh = ScalarFunction({"grad": "real", "input": "real"}, backward_loop_atanh_input)
 DERIVATIVE_atanh = Derivative(
     "ops/pointwise/trigonometry/derivatives.yaml:34",
     {"input": "ops/pointwise/trigonometry/derivatives.yaml:36"},
@@ -1876,17 +1938,31 @@ def array_dual_atan2(input, input_t, other, other_t):
     return result, _total
 
 
-LOOP_atan2 = Program(
-    {"input": "real", "other": "real"},
-    ("result",),
-    "result = arctan2(input, other)",
-)
-BACKWARD_LOOP_atan2 = Program(
+def loop_atan2(apply, input, other):
+    return apply("arctan2", input, other)
+
+
+LOOP_atan2 = ScalarFunction({"input": "real", "other": "real"}, loop_atan2)
+
+
+def backward_loop_atan2_input(apply, grad, input, other):
+    v1 = apply("logical_and", apply("equal", input, 0.0), apply("equal", other, 0.0))
+    v2 = apply("hypot", input, apply("where", v1, 1.0, other))
+    v3 = apply("divide", apply("divide", other, v2), v2)
+    return apply("multiply", grad, v3)
+
+
+def backward_loop_atan2_other(apply, grad, input, other):
+    v1 = apply("logical_and", apply("equal", input, 0.0), apply("equal", other, 0.0))
+    v2 = apply("hypot", input, apply("where", v1, 1.0, other))
+    v3 = apply("divide", apply("divide", input, v2), v2)
+    return apply("negative", apply("multiply", grad, v3))
+
+
+BACKWARD_LOOP_atan2 = ScalarFunction(
     {"grad": "real", "input": "real", "other": "real"},
-    ("_input_grad", "_other_grad"),
-    "v1 = hypot(input, where((input == 0) & (other == 0), 1, other))",
-    "_input_grad = grad * (other / v1 / v1)",
-    "_other_grad = -(grad * (input / v1 / v1))",
+    backward_loop_atan2_input,
+    backward_loop_atan2_other,
 )
 DERIVATIVE_atan2 = Derivative(
     "ops/pointwise/trigonometry/derivatives.yaml:39",
@@ -2124,17 +2200,27 @@ def array_dual_hypot(input, input_t, other, other_t):
     return result, _total
 
 
-LOOP_hypot = Program(
-    {"input": "real", "other": "real"},
-    ("result",),
-    "result = hypot(input, other)",
-)
-BACKWARD_LOOP_hypot = Program(
+def loop_hypot(apply, input, other):
+    return apply("hypot", input, other)
+
+
+LOOP_hypot = ScalarFunction({"input": "real", "other": "real"}, loop_hypot)
+
+
+def backward_loop_hypot_input(apply, grad, input, other, result):
+    v1 = apply("where", apply("equal", result, 0.0), 1.0, result)
+    return apply("multiply", grad, apply("divide", input, v1))
+
+
+def backward_loop_hypot_other(apply, grad, input, other, result):
+    v1 = apply("where", apply("equal", result, 0.0), 1.0, result)
+    return apply("multiply", grad, apply("divide", other, v1))
+
+
+BACKWARD_LOOP_hypot = ScalarFunction(
     {"grad": "real", "input": "real", "other": "real", "result": "real"},
-    ("_input_grad", "_other_grad"),
-    "v1 = where(result == 0, 1, result)",
-    "_input_grad = grad * (input / v1)",
-    "_other_grad = grad * (other / v1)",
+    backward_loop_hypot_input,
+    backward_loop_hypot_other,
 )
 DERIVATIVE_hypot = Derivative(
     "ops/pointwise/trigonometry/derivatives.yaml:45",

@@ -45,10 +45,10 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
-    Program,
     Promotion,
     ReverseMode,
     SavedValues,
+    ScalarFunction,
     ShapeRule,
     Tensor,
     Traits,
@@ -203,11 +203,12 @@ def kernel__triangle(xp, offsets, reach):
     return 1 - abs(offsets / reach)
 
 
-LOOP__triangle = Program(
-    {"offsets": "real", "reach": "number"},
-    ("result",),
-    "result = 1 - absolute(offsets / reach)",
-)
+def loop__triangle(apply, offsets, reach):
+    v1 = apply("divide", offsets, apply("to_float", reach))
+    return apply("subtract", 1.0, apply("absolute", v1))
+
+
+LOOP__triangle = ScalarFunction({"offsets": "real", "reach": "number"}, loop__triangle)
 OP__triangle = Operator(
     "opgrad",
     "_triangle(Tensor offsets, float reach) -> Tensor",
@@ -288,10 +289,16 @@ def kernel__plus_cosine(xp, total, offsets, reach, k, weight):
     return total + weight * xp.cos(k * (offsets / reach * math.pi))
 
 
-LOOP__plus_cosine = Program(
+def loop__plus_cosine(apply, total, offsets, reach, k, weight):
+    v1 = apply("divide", offsets, apply("to_float", reach))
+    v2 = apply("multiply", apply("to_float", k), apply("multiply", v1, 3.141592653589793))
+    v3 = apply("multiply", apply("to_float", weight), apply("cos", v2))
+    return apply("add", total, v3)
+
+
+LOOP__plus_cosine = ScalarFunction(
     {"total": "real", "offsets": "real", "reach": "number", "k": "number", "weight": "number"},
-    ("result",),
-    "result = total + weight * cos(k * (offsets / reach * 3.141592653589793))",
+    loop__plus_cosine,
 )
 OP__plus_cosine = Operator(
     "opgrad",

@@ -41,5 +41,5 @@ def _working_cupy() -> Any:
     return cupy
 
 
-CPU.run_program = pointwise.run
-CUDA.loader, CUDA.run_program = _load_cuda, _run_on_cuda
+CPU.run_fused = pointwise.run
+CUDA.loader, CUDA.run_fused = _load_cuda, _run_on_cuda

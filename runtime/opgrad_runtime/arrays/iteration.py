@@ -24,8 +24,8 @@ class Walk:
     def __init__(self, shape: tuple[int, ...], inputs: Sequence[Array]) -> None:
         self.shape, self.inputs, self.size = shape, list(inputs), math.prod(shape)
         self.order: list[int] | None = None  # of the axes, outermost first, unless as they come
-        # At least one axis, innermost first. Each is a length, then each input's stride.
-        self.outer = [[1] + [0] * len(inputs)]
+        # The axes beyond the row, innermost first. Each is a length, then each input's stride.
+        self.outer: list[list[int]] = []
         self.length = self.size
         self.moving = tuple([each.size > 1 for each in inputs])
         if not all(x.size == 1 or (x.size == self.size and x.flags.c_contiguous) for x in inputs):
@@ -50,7 +50,7 @@ class Walk:
             for i in awkward:
                 full[i] = self._make_dense(i)
             row, *outer = _merged([[shape[axis], *[s[axis] for s in full]] for axis in axes])
-        self.length, self.outer = row[0], outer or self.outer
+        self.length, self.outer = row[0], outer
         self.moving = tuple([stride != 0 for stride in row[1:]])
 
     def _make_dense(self, position: int) -> Sequence[int]:
@@ -69,13 +69,12 @@ class Walk:
         dense = empty(tuple([self.shape[axis] for axis in self.order]), dtype)
         return dense.transpose(np.argsort(self.order))
 
-    def table(self, outputs: Sequence[Array]) -> Array:
-        """The row's length, the number of outer axes, each array's address, and those axes."""
-        entries = [self.length, len(self.outer)]
-        entries += [each.ctypes.data for each in (*self.inputs, *outputs)]
-        for axis in self.outer:
-            entries += axis
-        return np.array(entries, np.int64)
+    def axes(self) -> list[int]:
+        """The outer axes end to end, with their strides in elements."""
+        found = []
+        for length, *strides in self.outer:
+            found += [length, *[n // x.itemsize for n, x in zip(strides, self.inputs, strict=True)]]
+        return found
 
 
 def _strides(array: Array, shape: tuple[int, ...]) -> Sequence[int]:

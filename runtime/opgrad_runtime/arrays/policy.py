@@ -73,6 +73,14 @@ runs: collections.Counter[str] = collections.Counter()
 
 
 @functools.cache
+def has_llvm() -> bool:
+    """Whether llvmlite is there, which is all that fused pointwise loops need. This imports it."""
+    return importlib.util.find_spec("llvmlite") is not None and bool(
+        import_whole("llvmlite.binding")
+    )
+
+
+@functools.cache
 def available() -> bool:
     """Whether Numba works. This imports it, so ask only once large work has arrived."""
     if importlib.util.find_spec("numba") is None:

@@ -1,57 +1,56 @@
-"""A short wait without sleeping and without the GIL. Importing this loads Numba."""
+"""A short wait without sleeping and without the GIL. Importing this compiles it."""
 
-# mypy: disable-error-code="untyped-decorator"
 from __future__ import annotations
 
-from typing import Any
+import ctypes
 
-from llvmlite import binding, ir
-from numba.core import types
-from numba.extending import intrinsic
+from llvmlite import binding
 
-from opgrad_runtime.arrays.jit.loops import loop
-from opgrad_runtime.arrays.jit.vectors import call
+from opgrad_loops.backends.llvm import machine
 
 _IS_X86 = binding.get_process_triple().startswith("x86")
 # A few tenths of a millisecond: enough for the Python between two loops, and no more.
 _TURNS = 15_000 if _IS_X86 else 0
+_PAUSE = "void @llvm.x86.sse2.pause()" if _IS_X86 else "void @llvm.donothing()"
 
+_MODULE = f"""
+declare {_PAUSE}
 
-@intrinsic
-def _pause_and_read(_typing: Any, counter: Any) -> Any:
-    def lower(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        if _IS_X86:
-            call(builder, "x86.sse2.pause", ir.VoidType())
-        data = context.make_array(counter)(context, builder, args[0]).data
-        return builder.load_atomic(data, "acquire", 8)
+define internal void @watch(i64* %counter, i64 %seen, i64 %turns, i1 %heeds) {{
+start:
+  br label %turn
+turn:
+  %count = phi i64 [0, %start], [%next, %turn]
+  call {_PAUSE}
+  %now = load atomic i64, i64* %counter acquire, align 8
+  %differs = icmp ne i64 %now, %seen
+  %changed = and i1 %differs, %heeds
+  %next = add i64 %count, 1
+  %is_late = icmp sge i64 %next, %turns
+  %stops = or i1 %changed, %is_late
+  br i1 %stops, label %end, label %turn
+end:
+  ret void
+}}
 
-    return types.int64(counter), lower
+define void @until_changed(i64* %counter, i64 %seen) {{
+  call void @watch(i64* %counter, i64 %seen, i64 {_TURNS}, i1 true)
+  ret void
+}}
 
+define void @between_parts(i64* %done, i64* %offered, i64 %seen) {{
+  %before = atomicrmw add i64* %done, i64 1 release
+  call void @watch(i64* %offered, i64 %seen, i64 {_TURNS}, i1 true)
+  call void @watch(i64* %offered, i64 %seen, i64 {_TURNS // 64}, i1 false)
+  ret void
+}}
+"""
+_COUNTER, _WORD = ctypes.POINTER(ctypes.c_int64), ctypes.c_int64
 
-@intrinsic
-def _increment(_typing: Any, counter: Any) -> Any:
-    def lower(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        data = context.make_array(counter)(context, builder, args[0]).data
-        return builder.atomic_rmw("add", data, ir.IntType(64)(1), "release")
-
-    return types.int64(counter), lower
-
-
-@loop
-def until_changed(counter: Any, seen: int) -> None:
-    for _ in range(_TURNS):
-        if _pause_and_read(counter) != seen:
-            break
-
-
-@loop
-def between_parts(done: Any, offered: Any, seen: int) -> None:
-    """A worker reports a part as done, and waits for the next offer.
-
-    A thread that finds the GIL taken falls asleep. So the report comes once the GIL is let go, and
-    an offer is answered only when its maker has had time to enter a loop.
-    """
-    _increment(done)
-    until_changed(offered, seen)
-    for _ in range(_TURNS // 64):
-        _pause_and_read(offered)
+until_changed = machine.loaded(_MODULE, "until_changed", ctypes.CFUNCTYPE(None, _COUNTER, _WORD))
+# A worker reports a part as done, and waits for the next offer. A thread that finds the GIL taken
+# falls asleep. So the report comes once the GIL is let go, and an offer is answered only when its
+# maker has had time to enter a loop.
+between_parts = machine.loaded(
+    _MODULE, "between_parts", ctypes.CFUNCTYPE(None, _COUNTER, _COUNTER, _WORD)
+)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import operator
 import os
 import queue
@@ -10,12 +11,11 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from opgrad_runtime.arrays import blas_threads
 from opgrad_runtime.arrays.cpu_quota import cpu_quota
 from opgrad_runtime.arrays.jit.loops import Loop
-from opgrad_runtime.arrays.policy import available, limits, runs
+from opgrad_runtime.arrays.policy import has_llvm, limits, runs
+from opgrad_runtime.base.lazy import import_whole
 from opgrad_runtime.base.state import quiet
 
 # The least work in a part, in units of `limits.large`. Less would not pay for waking a thread.
@@ -51,23 +51,18 @@ class _Part:
 class _Pool:
     def __init__(self) -> None:
         self.size = _default_size()
-        self.waiting: Any = None  # the module `spin_wait`, or None without Numba
+        self.waiting: Any = None  # the module `spin_wait`, or None without llvmlite
         self.forget_workers()
 
     def forget_workers(self) -> None:
         self.parts: queue.SimpleQueue[_Part] = queue.SimpleQueue()
         self.workers = 0
         # Waking a thread can take as long as a loop, so each side first watches a counter.
-        self.offered, self.done = np.zeros(1, np.int64), np.zeros(1, np.int64)
+        self.offered, self.done = ctypes.c_int64(), ctypes.c_int64()
 
     def grow_to(self, workers: int) -> None:
-        if self.workers < workers and available():
-            from opgrad_runtime.arrays import spin_wait
-
-            # They are compiled here, and never in a worker.
-            spin_wait.until_changed.native(self.done, -1)
-            spin_wait.between_parts.native(self.done, self.offered, -1)
-            self.waiting = spin_wait
+        if self.workers < workers and has_llvm():
+            self.waiting = import_whole("opgrad_runtime.arrays.spin_wait")
         # At exit, or at the system's limit, no thread starts. The caller then runs the parts.
         with contextlib.suppress(RuntimeError):
             while self.workers < workers:
@@ -79,20 +74,20 @@ class _Pool:
         if self.workers:
             for part in parts:
                 self.parts.put(part)
-            self.offered[0] += 1
+            self.offered.value += 1
 
     def wait_for(self, part: _Part) -> None:
-        seen = int(self.done[0])
+        seen = self.done.value
         if self.waiting and part.finished.locked():
-            self.waiting.until_changed.native(self.done, seen)
+            self.waiting.until_changed(self.done, seen)
         part.finished.acquire()
 
     def _serve(self) -> None:
         while True:
             self.parts.get().attempt()
             if self.waiting:
-                seen = int(self.offered[0]) if self.parts.empty() else -1
-                self.waiting.between_parts.native(self.done, self.offered, seen)
+                seen = self.offered.value if self.parts.empty() else -1
+                self.waiting.between_parts(self.done, self.offered, seen)
 
 
 def _default_size() -> int:

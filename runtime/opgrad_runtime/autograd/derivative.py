@@ -17,8 +17,8 @@ from opgrad_runtime.base.dtypes import COMPLEX128, DTYPES, FLOAT32, FLOAT64, Arr
 from opgrad_runtime.base.errors import blame
 from opgrad_runtime.base.graph import LEAF, Edges, Node, Rule, make_node, make_shared, result_node
 from opgrad_runtime.base.patterns import broadcasts_to, stretched_dims
-from opgrad_runtime.base.programs import Program
 from opgrad_runtime.base.roles import roles
+from opgrad_runtime.base.scalar_functions import ScalarFunction
 from opgrad_runtime.base.state import state
 from opgrad_runtime.tensor.promotion import saved_number
 from opgrad_runtime.tensor.tensor import Tensor, wrap, zeros_like
@@ -46,7 +46,7 @@ class ReverseMode(NamedTuple):
     on_arrays: Callable[..., Sequence[Any]] | None = None
     quick: Callable[..., None] | None = None
     add_into: Callable[..., None] | None = None
-    loop: Program | None = None  # the formulas on one real element, with a result per edge
+    loop: ScalarFunction | None = None  # the formulas on one real element, with a result per edge
     absent_grads: tuple[int, ...] = ()  # the results whose missing gradient is None, not zeros
 
 
@@ -188,9 +188,9 @@ class Derivative(Rule):
         """As `on_arrays`, in one fused loop; or None if that does not apply."""
         assert self.loop is not None
         values = dict(zip(self.saved, saved, strict=True), grad=grad)
-        wanted = [name for name, edge in zip(self.loop.results, edges, strict=True) if edge]
+        wanted = [each for each, edge in zip(self.loop.results, edges, strict=True) if edge]
         name = f"{self.op.name} backward"
-        run = PAYLOADS.get(type(grad), CPU).run_program
+        run = PAYLOADS.get(type(grad), CPU).run_fused
         assert run is not None
         found = run(name, self.loop, values, wanted, grad.shape, may_alias=True)
         return found and [found.pop(0) if edge else None for edge in edges]

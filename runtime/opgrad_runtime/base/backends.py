@@ -84,9 +84,9 @@ class DispatchTag:
 class Backend:
     """A kind of payload. Every payload has `shape`, `ndim`, `size` and a NumPy `dtype`."""
 
-    # Runs a scalar program as one fused loop, or gives None if it does not apply. It takes the
+    # Runs a scalar function as one fused loop, or gives None if it does not apply. It takes the
     # arguments of `arrays.pointwise.run`, and is registered by `arrays.backends`.
-    run_program: Callable[..., list[Any] | None] | None = None
+    run_fused: Callable[..., list[Any] | None] | None = None
     always_fuses = False  # whether such a loop replaces a pointwise kernel at every size
 
     def __init__(

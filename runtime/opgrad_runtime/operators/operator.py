@@ -12,8 +12,8 @@ from opgrad_runtime.autograd.derivative import Derivative, NoDerivative
 from opgrad_runtime.base.backends import BACKENDS, CPU, Backend, Shape
 from opgrad_runtime.base.dtypes import FLOAT32
 from opgrad_runtime.base.patterns import Pattern, broadcast_shapes
-from opgrad_runtime.base.programs import Program
 from opgrad_runtime.base.roles import roles
+from opgrad_runtime.base.scalar_functions import ScalarFunction
 from opgrad_runtime.base.table import AUTOGRAD, IMPLICIT, DispatchTable, compute_table
 from opgrad_runtime.operators.checks import Checks
 from opgrad_runtime.tensor.promotion import accepted
@@ -29,7 +29,7 @@ class Kernel(NamedTuple):
     origin: str
     on_payloads: bool = False
     is_composite: bool = False  # a backend's kernel that is differentiated through
-    fusable: bool = False  # whether the operator's scalar program may stand in for it
+    fusable: bool = False  # whether the operator's scalar function may stand in for it
 
 
 class Promotion(NamedTuple):
@@ -90,7 +90,7 @@ class Operator(Checks):
         kernels: dict[str, Kernel] | None = None,
         derivative: Derivative | None = None,
         composite_derivative: Derivative | None = None,
-        loop: Program | None = None,
+        loop: ScalarFunction | None = None,
         promotion: Promotion = _NO_PROMOTION,
         shapes: ShapeRule = _NO_SHAPE_RULE,
         traits: Traits = _NO_TRAITS,
@@ -174,7 +174,7 @@ class Operator(Checks):
         self.forget_table()
 
     def _share_loop(self) -> None:
-        """The scalar program serves each backend that always fuses and has no kernel of its own."""
+        """`loop` serves each backend that always fuses and has no kernel of its own."""
         on_cpu = self.kernels[CPU.name]
         for owner in BACKENDS.values():
             if not owner.always_fuses:
@@ -201,11 +201,11 @@ class Operator(Checks):
         return found
 
     def run_loop(self, owner: Backend, shape: Shape, payloads: Sequence[Any]) -> Any:
-        """The result from one fused loop, or None if the scalar program does not apply."""
+        """The result from one fused loop, or None if the scalar function does not apply."""
         assert self.loop is not None
-        assert owner.run_program is not None
+        assert owner.run_fused is not None
         values = dict(zip(self.loop.arguments, payloads, strict=True))
-        found = owner.run_program(self.name, self.loop, values, self.loop.results, shape)
+        found = owner.run_fused(self.name, self.loop, values, self.loop.results, shape)
         return None if found is None else found[0]
 
     def _expect_no_derivative(self) -> None:

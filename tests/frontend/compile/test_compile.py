@@ -94,22 +94,6 @@ def test_random_programs_match_eager_mode(number, seed, draw, traces):
     assert len(traces) == 1
 
 
-def test_a_small_graph_is_one_native_call_each_way(draw):
-    pytest.importorskip("numba")
-
-    def swing(state, matrix):
-        for _ in range(5):
-            state = state + 0.1 * opgrad.stack([state[1], -state[0].sin()]) @ matrix
-        return state.sum()
-
-    fast, inputs = opgrad.compile(swing), (draw(2, grad=True), draw(2, 2, grad=True))
-    for _ in range(2):
-        same(*[opgrad.autograd.grad(f(*inputs), inputs) for f in (fast, swing)])
-    python = fast.source(*inputs).partition("def steps")[0]
-    assert python.count("steps(") == 2
-    assert "(np, " not in python
-
-
 def test_large_pointwise_runs_are_fused(draw):
     pytest.importorskip("numba")
 

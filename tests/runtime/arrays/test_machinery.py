@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import opgrad
+from opgrad_loops import cache
 from opgrad_runtime.arrays import buffers, fast, threads
-from opgrad_runtime.arrays.jit import cache
 from opgrad_runtime.base import memory
 
 
@@ -147,13 +147,25 @@ def test_small_work_imports_no_numba_and_large_work_needs_none():
         import sys, opgrad
         opgrad.ones(100, requires_grad=True).exp().sum().backward()
         print("numba" in sys.modules)
-        sys.modules["numba"] = None
+        sys.modules["numba"] = sys.modules["llvmlite"] = None
         opgrad.set_num_threads(2)
         x = opgrad.zeros(1000, 1000, requires_grad=True)
         x.exp().T.reshape(-1).sum().backward()
         print(x.grad.mean().item(), len(opgrad.compiled_kernels()))
     """
     assert python(program) == ["False", "1.0", "0"]
+
+
+def test_large_pointwise_work_needs_only_llvmlite():
+    pytest.importorskip("llvmlite")
+    program = """
+        import sys, opgrad
+        opgrad.set_num_threads(2)
+        x = opgrad.from_numpy(sys.modules["numpy"].zeros((1000, 1000))).requires_grad_()
+        [grad] = opgrad.autograd.grad(x.tanh(), x, x.detach().exp())
+        print(grad.numpy().mean(), len(opgrad.compiled_kernels()), "numba" in sys.modules)
+    """
+    assert python(program) == ["1.0", "3", "False"]
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Fused loops against the NumPy code that they stand for."""
 
+import functools
 import itertools
 import re
 
@@ -9,19 +10,36 @@ import scipy.special
 from numpy.testing import assert_allclose, assert_array_equal
 
 import opgrad
+from opgrad_codegen.specialise.terms import FUNCTIONS
+from opgrad_loops.backends.llvm import rows
+from opgrad_loops.form.elements import ElementBuilder
+from opgrad_loops.form.program import FLOAT, SINGLE, ZERO, Program, Region, Value
+from opgrad_loops.runner import interpreted
 from opgrad_runtime.arrays import fast, pointwise
-from opgrad_runtime.arrays.jit import emitter, scalar
-from opgrad_runtime.base.programs import FUNCTIONS, MASK, REAL, Program
+from opgrad_runtime.base.scalar_functions import MASK, NUMBER, REAL, ScalarFunction
+from opgrad_runtime.operators.operator import OPERATORS
 
 EDGES = [0.0, -0.0, 0.5, 1.0, -1.0, 2.5, -3.0, 40.0, np.inf, -np.inf, np.nan]
+VECTORISED = [name for name in FUNCTIONS if name != "cbrt"]
+
+
+def function_of(text, kinds):
+    """`text` calls the compiler's functions by name."""
+
+    def write(apply, *args):
+        scope = {name: functools.partial(apply, name) for name in (*FUNCTIONS, "to_float")}
+        return eval(text, scope | dict(zip(kinds, args, strict=True)))
+
+    return ScalarFunction(kinds, write)
 
 
 def run(text, shape, **values):
     kinds = {
-        name: "number" if not isinstance(v, np.ndarray) else MASK if v.dtype == bool else REAL
+        name: NUMBER if not isinstance(v, np.ndarray) else MASK if v.dtype == bool else REAL
         for name, v in values.items()
     }
-    found = pointwise.run("test", Program(kinds, ("y",), f"y = {text}"), values, ["y"], shape)
+    function = function_of(text, kinds)
+    found = pointwise.run("test", function, values, function.results, shape)
     return found and found[0]
 
 
@@ -32,48 +50,73 @@ def call_of(function, dtype):
     return f"{function}({', '.join(values)})", values
 
 
-@pytest.mark.parametrize("function", emitter.FORMS)
-def test_each_function_agrees_with_numpy(function, forced):
-    text, values = call_of(function, np.float32)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("function", VECTORISED)
+def test_each_function_agrees_with_numpy(function, dtype, forced):
+    text, values = call_of(function, dtype)
     if function in ("sin", "cos"):
         values = {"a": values["a"][~np.isinf(values["a"])]}
     special = {"erf": scipy.special.erf, "erfc": scipy.special.erfc, "sigmoid": scipy.special.expit}
     with np.errstate(all="ignore"):
         expected = (special.get(function) or getattr(np, function))(*values.values())
-    if function.startswith("logical"):  # a loop needs a real operand
-        text, values["yes"] = f"{text} & (yes > 0)", np.ones(1, np.float32)
-    found = run(text, expected.shape, **values)
+    found = run(text, expected.shape, **values, real=np.ones(1, dtype))  # it sets the loop's dtype
     assert found.dtype == expected.dtype
-    assert_allclose(found, expected, rtol=1e-6)
+    assert_allclose(found, expected, rtol=8 * np.finfo(dtype).eps)
 
 
-def test_every_function_vectorises_without_widening(forced, tmp_path, monkeypatch):
-    from llvmlite import binding
+def assembly(text, rank):
+    from opgrad_loops.backends.llvm import lowering, machine
 
-    features = binding.get_host_cpu_features()
+    builder, operands = ElementBuilder(SINGLE), [Value(SINGLE), Value(SINGLE)]
+    result = function_of(text, {"a": REAL, "b": REAL})(builder.apply, *operands)
+    element = builder.element(operands, [result])
+    program = rows.in_rows(element, [True] * len(element.operands), rank, any_angle=False)
+    target = machine._target()
+    return target.emit_assembly(machine.optimised(str(lowering.Lowering(program).module), target))
+
+
+@pytest.mark.parametrize("function", VECTORISED)
+def test_every_function_vectorises_without_widening(function):
+    features = pytest.importorskip("llvmlite.binding").get_host_cpu_features()
     if not features.get("avx2"):
         pytest.skip("the patterns are those of x86")
-    monkeypatch.setenv("OPGRAD_CACHE_DIR", str(tmp_path))  # cached code has no listing
+    operands = {REAL: iter("aba"), MASK: iter(["less(a, b)", "less(a, 1.0)"])}
+    takes, gives = FUNCTIONS[function]
+    call = f"{function}({', '.join(next(operands[kind]) for kind in takes)})"
+    text = f"divide({call if gives == REAL else f'where({call}, a, 2.0)'}, b)"
+    listing = assembly(text, rank=len(takes) - 1)
+    assert re.search(rf"vdivps.*{'z' if features.get('avx512f') else 'y'}mm", listing)
+    if function not in ("sin", "cos", "tan", "power"):
+        assert not re.search(r"cvt[sp]s2[sp]d", listing)
 
-    def listing(functions):
-        operands = {REAL: iter(itertools.cycle("ab")), MASK: itertools.cycle(["a < b", "a < 1"])}
-        calls = [f"{f}({', '.join(next(operands[k]) for k in FUNCTIONS[f][0])})" for f in functions]
-        terms = [
-            call if FUNCTIONS[f][1] == REAL else f"where({call}, a, b)"
-            for f, call in zip(functions, calls, strict=True)
-        ]
-        program = Program({"a": REAL, "b": REAL}, ("y",), f"y = {' * '.join(terms)}")
-        code = program.specialise({"a": ..., "b": ...}, ["y"]).code
-        loop = emitter.loop_for.__wrapped__(code, (True,) * len(code.inputs), np.dtype("f4"))
-        loop(0, 0, np.ones(16, np.int64), np.ones(code.constants, "f4"))
-        return loop.native.inspect_asm(loop.native.signatures[0])
 
-    wide_multiply = rf"vmulps.*{'z' if features.get('avx512f') else 'y'}mm"
-    narrow = listing([name for name in emitter.FORMS if name not in (*scalar.PERIODIC, "power")])
-    assert re.search(wide_multiply, narrow)
-    assert not re.search(r"cvt[sp]s2[sp]d", narrow)
-    assert re.search(wide_multiply, listing(scalar.PERIODIC))
-    assert re.search(wide_multiply, listing(["power"]))
+def test_products_are_rounded_before_they_are_added(rng, forced):
+    a = rng.normal(size=100)
+    text = "subtract(multiply(exp(a), a), multiply(exp(b), b))"
+    assert not run(text, a.shape, a=a, b=a.copy()).any()
+
+
+def test_a_new_number_compiles_nothing(forced):
+    from opgrad_loops.backends.llvm.fused import compiled
+
+    x = opgrad.randn(50)
+    opgrad.nn.functional.softplus(x, 2.0, 3.0)
+    before = compiled.cache_info().misses
+    found = opgrad.nn.functional.softplus(x, 0.7, 11.0)
+    assert compiled.cache_info().misses == before
+    assert_allclose(found.numpy(), np.logaddexp(0, 0.7 * x.numpy()) / 0.7, rtol=1e-6)
+
+
+@pytest.mark.parametrize("real", [SINGLE, FLOAT])
+def test_an_operator_inlines_into_a_larger_program(real):
+    x, expected = np.array([-0.3], real.value), np.zeros(1, real.value)
+    opgrad.nn.functional.elu(opgrad.ones(1))  # its topic loads on first use
+    [elu] = [op for op in OPERATORS.values() if op.name.endswith(".elu") and op.loop]
+    scalars = ElementBuilder(real, bakes_numbers=True)
+    b, input, output = scalars.builder, Value(Region(real)), Value(Region(real))
+    b.store(output, ZERO, elu.loop(scalars.apply, b.load(input, ZERO), 0.5))
+    interpreted(Program([input], [output], b.block))(0, 1, [x, expected], False)
+    assert_array_equal(expected, 0.5 * np.expm1(x), strict=True)
 
 
 def layouts(rng):
@@ -104,22 +147,27 @@ def layouts(rng):
 def test_layouts(rng, forced):
     for name, (a, b) in layouts(rng).items():
         expected = a * a - b
-        assert_array_equal(run("a * a - b", expected.shape, a=a, b=b), expected, name, strict=True)
+        assert_array_equal(
+            run("subtract(multiply(a, a), b)", expected.shape, a=a, b=b),
+            expected,
+            name,
+            strict=True,
+        )
 
 
 def test_the_result_of_transposed_operands_is_transposed(rng, forced):
     a = rng.normal(size=(20, 30)).T
-    assert run("a + a", a.shape, a=a).strides == a.strides
+    assert run("add(a, a)", a.shape, a=a).strides == a.strides
 
 
 def test_what_a_loop_cannot_do_is_left_to_numpy(forced):
     a = np.ones(4, np.float32)
-    assert run("a * k", (4,), a=a, k=2) is not None
-    assert run("a * k", (4,), a=a, k=2j) is None
-    assert run("a * (1 / k)", (4,), a=a, k=0) is None
+    assert run("multiply(a, to_float(k))", (4,), a=a, k=2) is not None
+    assert run("multiply(a, to_float(k))", (4,), a=a, k=2j) is None
+    assert run("multiply(a, to_float(1 / k))", (4,), a=a, k=0) is None
     assert run("cbrt(a)", (4,), a=a) is None
-    assert run("a + b", (4,), a=a, b=np.ones(4)) is None
-    assert run("a + a", (4,), a=np.ones(4, np.float16)) is None
+    assert run("add(a, b)", (4,), a=a, b=np.ones(4)) is None
+    assert run("add(a, a)", (4,), a=np.ones(4, np.float16)) is None
 
 
 @pytest.mark.parametrize("name", ["sin", "cos", "tan"])
@@ -128,10 +176,16 @@ def test_angles_too_large_for_the_vectorised_functions(name, forced):
     assert_allclose(run(f"{name}(a)", a.shape, a=a), getattr(np, name)(a.astype(float)), rtol=1e-6)
 
 
+def test_a_quotient_too_large_in_one_row_of_many(forced):
+    a, b = np.ones((5, 40)), np.full((5, 1), 0.3)
+    a[3, 7] = 1e18
+    assert_array_equal(run("fmod(a, b)", a.shape, a=a, b=b), np.fmod(a, b))
+
+
 def test_the_sign_of_a_zero_argument_is_not_remembered(forced):
-    program = Program({"a": REAL, "k": "number"}, ("y",), "y = a / k")
+    f = function_of("divide(a, to_float(k))", {"a": REAL, "k": NUMBER})
     for zero, expected in ((0.0, np.inf), (-0.0, -np.inf)):
-        [found] = pointwise.run("test", program, {"a": np.ones(2), "k": zero}, ["y"], (2,))
+        [found] = pointwise.run("test", f, {"a": np.ones(2), "k": zero}, f.results, (2,))
         assert_array_equal(found, expected)
 
 
@@ -139,7 +193,7 @@ def test_the_sign_of_a_zero_argument_is_not_remembered(forced):
 def test_simple_powers(exponent, forced):
     a = np.array([0.0, -0.0, 0.3, 2, -3, np.inf, -np.inf, np.nan])
     with np.errstate(all="ignore"):
-        found = run("a ** k + b", a.shape, a=a, b=np.ones(1), k=exponent)
+        found = run("add(power(a, to_float(k)), b)", a.shape, a=a, b=np.ones(1), k=exponent)
         assert_allclose(found, a**exponent + 1, rtol=1e-15)
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import scipy.special
 
+from opgrad_loops.backends.llvm import elementary
 from opgrad_runtime.arrays import fast
-from opgrad_runtime.arrays.jit import scalar
 
 pytest.importorskip("numba")
 mpmath = pytest.importorskip("mpmath")
@@ -41,7 +41,7 @@ ANGULAR = {
 
 
 def apply(name, x):
-    function = getattr(scalar, name)
+    function = getattr(elementary, name)
 
     @fast.loop(reassociate=True)  # which must not reach the function's own arithmetic
     def each(x, out):
@@ -99,7 +99,7 @@ def test_edges(name, dtype):
 def test_angles(name, dtype, rng):
     bound, reference, precise = ANGULAR[name]
     near_zeros = rng.integers(1, 2**25, 500) * (np.pi / 2)
-    spread = [rng.uniform(-n, n, 500) for n in (1, 10, scalar.LARGEST_ANGLE)]
+    spread = [rng.uniform(-n, n, 500) for n in (1, 10, elementary.LARGEST_ANGLE)]
     x = np.concatenate([near_zeros, *spread], dtype=dtype)
     with mpmath.workdps(60):
         for point, found in zip(x.tolist(), apply(name, x).tolist(), strict=True):

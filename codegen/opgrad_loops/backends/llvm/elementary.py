@@ -34,8 +34,8 @@ __all__ = [
     "nextafter", "power", "sigmoid", "sin", "sinh", "tan", "tanh",
 ]  # fmt: skip
 
-PERIODIC = "sin", "cos", "tan"
-LARGEST_ANGLE = 2.0**26  # beyond it, they give NaN
+LIMITED = "sin", "cos", "tan", "fmod"  # to these ranges:
+LARGEST_ANGLE = 2.0**26  # beyond it, the first three give NaN
 LARGEST_QUOTIENT = 2.0**21  # for `fmod`
 
 

@@ -32,8 +32,6 @@ _INTRINSICS = {
     "absolute": "fabs",
     "power": "pow",
 }
-# These hold only up to `elementary.LARGEST_ANGLE` and `LARGEST_QUOTIENT`.
-_LIMITED = (*elementary.PERIODIC, "fmod")
 
 
 def applied(
@@ -48,7 +46,7 @@ def applied(
         return _on_integers(builder, function, *args)
     if function in _ON_FLOATS:
         return getattr(builder, _ON_FLOATS[function])(*args, flags=flags)
-    if inline and function in elementary.__all__ and function not in _LIMITED:
+    if inline and function in elementary.__all__:
         return getattr(elementary, function)(*(Register(builder, each) for each in args)).ir
     return _on_floats(builder, function, *args)
 

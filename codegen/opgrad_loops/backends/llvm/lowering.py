@@ -14,6 +14,7 @@ from typing import Any
 from llvmlite import ir
 
 from opgrad_loops.backends.llvm import foreign
+from opgrad_loops.backends.llvm.elementary import LIMITED
 from opgrad_loops.backends.llvm.instructions import DOUBLE, I1, I8, I32, I64, applied
 from opgrad_loops.backends.llvm.memory import CELL, POINTER, Memory
 from opgrad_loops.form.program import (
@@ -89,7 +90,7 @@ class Lowering:
             else:
                 self._values[param] = self._from_word(entry, next(words), param.type)
         self._values.update(zip(self.foreign, words, strict=False))
-        for sample, _ in self._repeat(b.sub(stop, start), [], [], ["unroll.disable"]):
+        for sample, _ in self._repeat(b.sub(stop, start), [], [], {}):
             for param, (address, step) in buffers.items():
                 self._values[param] = b.gep(address, [b.mul(b.add(start, sample), step)])
             b.store(ends[0], self._memory.tape)
@@ -113,6 +114,7 @@ class Lowering:
                 return [self._call_foreign(function, args)]
             case Apply(function=str(name)):
                 inline = bool(self._loops) and self._loops[-1].is_parallel
+                inline = inline and (name not in LIMITED or self._loops[-1].checks_range)
                 flags = ("reassoc", "nsz") if statement in self._sums else ()
                 return [applied(b, name, args, inline=inline, flags=flags)]
             case Load([buffer, _], [result]):
@@ -214,7 +216,11 @@ class Lowering:
 
     def _loop(self, loop: Loop, limit: Any, starts: list[Any]) -> list[Any]:
         b, following, results = self._b, list[Any](), list[Any]()
-        hints = ["unroll.disable"] + ["vectorize.width"] * loop.is_rare
+        hints = {"vectorize.width": 1} if loop.is_rare else {}
+        if loop.interleave:
+            hints["interleave.count"] = loop.interleave
+            # LLVM stops at 256 bits on Intel unless asked. llvmlite's own `add` refuses this name.
+            set.add(b.function.attributes, '"prefer-vector-width"="512"')
         if loop.is_parallel:
             for position in range(len(loop.results)):
                 self._sums.update(sum_steps(loop, position) or ())
@@ -231,7 +237,7 @@ class Lowering:
         return results
 
     def _repeat(
-        self, limit: Any, starts: Sequence[Any], following: Sequence[Any], hints: Sequence[str]
+        self, limit: Any, starts: Sequence[Any], following: Sequence[Any], hints: dict[str, int]
     ) -> Iterator[tuple[Any, list[Any]]]:
         """Yields the index and the carried values once, for the caller to fill `following`."""
         b, before = self._b, self._b.block
@@ -251,11 +257,9 @@ class Lowering:
         b.branch(header).set_metadata("llvm.loop", self._hints(hints))
         b.position_at_end(after)
 
-    def _hints(self, names: Sequence[str]) -> Any:
-        hints = [
-            self.module.add_metadata([f"llvm.loop.{name}"] + [I32(1)] * name.endswith("width"))
-            for name in names
-        ]
+    def _hints(self, counts: dict[str, int]) -> Any:
+        hints = [self.module.add_metadata(["llvm.loop.unroll.disable"])]
+        hints += [self.module.add_metadata([f"llvm.loop.{k}", I32(n)]) for k, n in counts.items()]
         node = ir.MDValue(self.module, hints, str(len(self.module.metadata)))
         node.operands = node, *hints  # a loop's metadata begins with itself
         return node

@@ -49,7 +49,7 @@ def optimised(text: str, target: Any) -> Any:
     return module
 
 
-def loaded(text: str, name: str) -> Any:
+def loaded(text: str, name: str, signature: Any = _SIGNATURE) -> Any:
     """The function `name` of the module that `text` spells. Its code lives as long as it does."""
     with _lock:
         key, target = cache.digest(text, _host(), llvmlite.__version__, _own_source()), _target()
@@ -60,7 +60,7 @@ def loaded(text: str, name: str) -> Any:
         engine = binding.create_mcjit_compiler(binding.parse_assembly(""), target)
         engine.add_object_file(binding.ObjectFileRef.from_data(code))
         engine.finalize_object()
-        function: Any = _SIGNATURE(engine.get_function_address(name))
+        function: Any = signature(engine.get_function_address(name))
         function.engine = engine
         return function
 

@@ -34,7 +34,7 @@ class Native:
         ]
         self._addresses = [ctypes.cast(each, ctypes.c_void_p).value for each in self._callbacks]
         params = [*program.inputs, *program.outputs]
-        self._pack = struct.Struct(_format(params) + "q" * len(self._addresses)).pack
+        self._pack = struct.Struct(word_format(params) + "q" * len(self._addresses)).pack
         self._outputs = len(program.outputs)
 
     def __call__(self, start: int, stop: int, args: Sequence[Any], batched: bool) -> None:
@@ -63,12 +63,12 @@ class Native:
             error, _raised.error = _raised.error, None
             return error or KeyboardInterrupt()  # nothing else can strike outside the `try`
         check = self._checks[status - 1]
-        details = struct.unpack_from(_format(check.args[1:]), space.memory.data)
+        details = struct.unpack_from(word_format(check.args[1:]), space.memory.data)
         pairs = zip(check.args[1:], details, strict=True)
         return check.failure.exception(*(bool(x) if arg.type is BOOL else x for arg, x in pairs))
 
 
-def _format(atoms: Sequence[Atom]) -> str:
+def word_format(atoms: Sequence[Atom]) -> str:
     return "".join(
         "qq" if isinstance(atom.type, Region) else "q" if atom.type in (BOOL, INT) else "d"
         for atom in atoms

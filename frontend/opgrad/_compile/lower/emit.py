@@ -13,15 +13,12 @@ import numpy as np
 
 from opgrad._compile.graph.ir import Call, Graph, Value, map_args
 from opgrad._compile.lower.fusion import Run, fusible
-from opgrad._compile.lower.lowering import Pointwise, Terms
-from opgrad._compile.lower.native import Machine
-from opgrad_runtime.arrays.policy import FLOATS, available, limits
+from opgrad_loops.form.program import Scalar
+from opgrad_runtime.arrays.policy import has_llvm, limits
 from opgrad_runtime.base.backends import CPU
-from opgrad_runtime.base.dtypes import BOOL
 from opgrad_runtime.dispatcher import run_backend
 from opgrad_runtime.tensor.tensor import wrap
 
-_FEWEST_NATIVE = 8  # calls; fewer do not repay compiling
 _numbers = itertools.count()
 
 
@@ -40,7 +37,7 @@ def emit(
     cotangents: Sequence[Value] = (),
     gradients: Sequence[Value | None] = (),
 ) -> Code:
-    compiles = limits.large < 1 << 60 and available()
+    compiles = limits.large < 1 << 60 and has_llvm()
     live = [value for value in gradients if value is not None]
     first = graph.needed_for(outputs, lambda _: False)
     # Reading a fused run's inputs again costs less than storing its intermediates.
@@ -49,17 +46,15 @@ def emit(
     remade = {value for call in second for value in call.results}
     carried = {*live, *(value for call in second for value in call.operands)} - remade
 
-    program = _Program(first + second if compiles else [])
+    program = _Program()
     forward = _Body(program, compiles, first, {*outputs, *carried}, inputs)
     results = forward.finish(outputs)
     backward = _Body(program, compiles, second, set(live), cotangents, forward)
     grads = backward.finish(gradients)
-    taken = [value.name for value in backward.taken]
-    saved = _tuple([*taken, "buffer"] if backward.uses_buffer else taken)
-    start = ["buffer = start()"] if forward.uses_buffer or backward.uses_buffer else []
+    saved = _tuple([value.name for value in backward.taken])
     names = [[value.name for value in values] for values in (inputs, cotangents)]
     functions = [
-        _function("forward", names[0], [*start, *forward.lines, f"return {results}, {saved}"]),
+        _function("forward", names[0], [*forward.lines, f"return {results}, {saved}"]),
         _function(
             "backward",
             ["saved", *names[1]],
@@ -94,21 +89,11 @@ def _function(name: str, parameters: Sequence[str], lines: Sequence[str]) -> str
 
 
 class _Program:
-    """What the two functions share: their globals, and the buffer of small values."""
+    """What the two functions share: their globals."""
 
-    def __init__(self, calls: Sequence[Call]) -> None:
+    def __init__(self) -> None:
         self.scope: dict[str, Any] = {"np": np}
         self.notes: list[str] = []
-        self.lowered: dict[Call, Pointwise | Terms] = {}
-        dtypes = collections.Counter(
-            c.results[0].dtype for c in calls if c.results[0].dtype in FLOATS
-        )
-        self.machine = Machine(max(dtypes, key=dtypes.__getitem__, default=np.dtype(float)))
-        if len(calls) >= _FEWEST_NATIVE:
-            found = {call: self.machine.lower(call) for call in calls}
-            self.lowered = {call: each for call, each in found.items() if each is not None}
-        if len(self.lowered) < _FEWEST_NATIVE:
-            self.lowered.clear()
 
     def bind(self, stem: str, thing: Any) -> str:
         name = f"{stem}_{len(self.scope)}"
@@ -116,16 +101,14 @@ class _Program:
         return name
 
     def build(self, functions: str) -> Code:
-        self.scope["start"], self.scope["steps"] = self.machine.build()
         file = f"<opgrad.compile {next(_numbers)}>"
         exec(compile(functions, file, "exec"), self.scope)
-        notes = [*self.notes, self.machine.source()] if self.machine.table else self.notes
-        source = "\n\n\n".join([functions, *notes]) + "\n"
+        source = "\n\n\n".join([functions, *self.notes]) + "\n"
         return Code(self.scope["forward"], self.scope.get("backward"), source)
 
 
 class _Body:
-    """One function's lines. A value is a variable, or lies in the buffer, or awaits its run."""
+    """One function's lines. A value is a variable, or awaits its run."""
 
     def __init__(
         self,
@@ -136,23 +119,19 @@ class _Body:
         parameters: Sequence[Value],
         earlier: _Body | None = None,
     ) -> None:
-        self.program, self.machine, self.earlier = program, program.machine, earlier
+        self.program, self.earlier = program, earlier
         self.lines: list[str] = []
         self.variables = set(parameters)
         self.taken: list[Value] = []  # from the earlier function
-        self.uses_buffer = False
         self.runs: list[Run] = []
         self.needed_after = needed_after
         self.readers: dict[Value, set[Call]] = collections.defaultdict(set)
-        self.done = len(self.machine.table)
         for call in calls:
             for value in call.operands:
                 self.readers[value].add(call)
         for call in calls:
-            if call in program.lowered:
-                self._native(call, program.lowered[call])
-            elif compiles and (lowered := fusible(call)):
-                self._fuse(call, lowered)
+            if compiles and (real := fusible(call)):
+                self._fuse(call, real)
             else:
                 self._plain(call)
 
@@ -160,7 +139,6 @@ class _Body:
         while self.runs:
             self._close(self.runs[0])
         names = ["None" if value is None else self.variable(value) for value in results]
-        self._flush()
         return _tuple(names)
 
     def variable(self, value: Value) -> str:
@@ -174,48 +152,21 @@ class _Body:
                 break
         if value in self.variables:
             return value.name
-        made_natively = value.call in self.program.lowered
-        if not made_natively:
-            assert self.earlier is not None and value in self.earlier.variables
-            self.taken.append(value)
-        else:
-            self._flush()
-            self.uses_buffer = True
-            taken = f"buffer[{self.program.bind('at', self.machine.homes[value])}]"
-            if value.dtype == BOOL:
-                taken += " != 0"
-            self.lines.append(f"{value.name} = {taken if value.shape else f'np.asarray({taken})'}")
+        assert self.earlier is not None and value in self.earlier.variables
+        self.taken.append(value)
         self.variables.add(value)
         return value.name
 
-    def _native(self, call: Call, lowered: Pointwise | Terms) -> None:
-        self.uses_buffer = True
-        for value in lowered.operands:
-            if value in self.machine.homes:
-                continue
-            if value.constant is not None:  # the buffer starts with it
-                self.machine.allocate(value)
-                continue
-            name, span = self.variable(value), self.machine.allocate(value)
-            flat = f"{name}.ravel()" if len(value.shape) > 1 else name
-            self.lines.append(f"buffer[{span.start}:{span.stop}] = {flat}")
-        self.machine.add(lowered, call.results[0])
-
-    def _flush(self) -> None:
-        if self.done < len(self.machine.table):
-            self.lines.append(f"steps({self.done}, {len(self.machine.table)}, buffer)")
-            self.done = len(self.machine.table)
-
-    def _fuse(self, call: Call, lowered: Pointwise) -> None:
-        kind = call.results[0].shape, lowered.dtype
-        own = next((run for run in self.runs if (run.shape, run.dtype) == kind), None)
-        for value in lowered.operands:
+    def _fuse(self, call: Call, real: Scalar) -> None:
+        kind = call.results[0].shape, real
+        own = next((run for run in self.runs if (run.shape, run.real) == kind), None)
+        for value in call.operands:
             if own is None or value.call not in own.calls:
                 self.variable(value)  # no open run waits for another
         if own is None or own not in self.runs:
             own = Run(*kind)
             self.runs.append(own)
-        own.add(call, lowered)
+        own.add(call)
         if own.is_full:
             self._close(own)
 
@@ -224,13 +175,10 @@ class _Body:
         results, inside = [call.results[0] for call in run.calls], set(run.calls)
         outputs = [v for v in results if v in self.needed_after or self.readers[v] - inside]
         if outputs:
-            loop, steps = run.build(outputs)
+            loop, inputs, listing = run.build(outputs)
             name = self.program.bind("fused", loop)
-            parameters = ", ".join(f"x{n}" for n in range(len(run.inputs)))
-            self.program.notes.append(
-                "\n    ".join([f"def {name}({parameters}):  # for each element", *steps])
-            )
-            arguments = ", ".join(map(self.variable, run.inputs))
+            self.program.notes.append(f"# {name}, for each element\n{listing}")
+            arguments = ", ".join(map(self.variable, inputs))
             self.lines.append(f"{_tuple([value.name for value in outputs])} = {name}({arguments})")
             self.variables.update(outputs)
 

@@ -6,66 +6,66 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from opgrad._compile.graph.ir import Call, Value
-from opgrad._compile.lower.lowering import Pointwise, as_pointwise
-from opgrad_runtime.arrays import pointwise
-from opgrad_runtime.arrays.jit import emitter
+from opgrad_loops.backends.llvm import rows
+from opgrad_loops.form import program
+from opgrad_loops.form.elements import ElementBuilder
+from opgrad_runtime.arrays import elements, pointwise
 from opgrad_runtime.base.backends import Shape
-from opgrad_runtime.base.dtypes import ArrayDType
-from opgrad_runtime.base.programs import Straight
 
 LARGE = 1 << 14  # elements; below this, starting a loop costs more than it saves
 # Beyond these, a loop compiles slowly and runs out of registers.
 _MOST_STEPS, _MOST_INPUTS = 96, 16
 
 
-def fusible(call: Call) -> Pointwise | None:
-    lowered = as_pointwise(call) if call.results[0].size >= LARGE and not call.op.random else None
-    vectorises = lowered and all(step[0] in emitter.FORMS for step in lowered.code.steps)
-    return lowered if vectorises else None
+def fusible(call: Call) -> program.Scalar | None:
+    """The type of the call's floats, if it can join a run."""
+    op, [result, *others] = call.op, call.results
+    if op.loop is None or others or op.detour or op.random or result.size < LARGE:
+        return None
+    found = elements.written(
+        op.loop, dict(zip(op.loop.arguments, call.args, strict=True)), op.loop.results
+    )
+    if found is None or rows.cost(found.element) is None:
+        return None
+    fits = elements.DTYPES[found.element.results[0].type] == result.dtype
+    return found.element.real if fits else None
 
 
 class Run:
     """Calls of one shape and dtype, none of whose results anything else has needed yet."""
 
-    def __init__(self, shape: Shape, dtype: ArrayDType) -> None:
-        self.shape, self.dtype = shape, dtype
+    def __init__(self, shape: Shape, real: program.Scalar) -> None:
+        self.shape, self.real = shape, real
         self.calls: list[Call] = []
-        self.inputs: list[Value] = []
-        self.names: dict[Value, str] = {}
-        self._kinds: list[str] = []
-        self._constants: list[float] = []
-        self._steps: list[tuple[str, ...]] = []
+        self._inputs: dict[program.Value, Value] = {}
+        self._atoms: dict[Value, program.Atom] = {}
+        self._builder = ElementBuilder(real)
 
     @property
     def is_full(self) -> bool:
-        return len(self._steps) >= _MOST_STEPS or len(self.inputs) >= _MOST_INPUTS
+        steps = self._builder.builder.block.statements
+        return len(steps) >= _MOST_STEPS or len(self._inputs) >= _MOST_INPUTS
 
-    def add(self, call: Call, lowered: Pointwise) -> None:
-        code, names = lowered.code, {}
-        for n, value in enumerate(lowered.operands):
-            if value not in self.names:
-                self.names[value] = f"x{len(self.inputs)}"
-                self.inputs.append(value)
-                self._kinds.append(code.inputs[n])
-            names[f"x{n}"] = self.names[value]
-        for n, constant in enumerate(lowered.constants):
-            names[f"c{n}"] = f"c{len(self._constants)}"
-            self._constants.append(constant)
-        for n, (function, *args) in enumerate(code.steps):
-            names[f"v{n}"] = f"v{len(self._steps)}"
-            self._steps.append((function, *[names[arg] for arg in args]))
-        self.names[call.results[0]] = names[code.outputs[0]]
+    def add(self, call: Call) -> None:
+        assert call.op.loop is not None
+        args = [self._atom(each) if type(each) is Value else each for each in call.args]
+        self._atoms[call.results[0]] = self._builder.atom(call.op.loop(self._builder.apply, *args))
         self.calls.append(call)
 
-    def build(self, outputs: Sequence[Value]) -> tuple[Callable[..., Any], list[str]]:
-        """The loop as a function of the inputs' arrays, and its steps for people to read."""
-        results = tuple(self.names[value] for value in outputs)
-        code = Straight(tuple(self._kinds), len(self._constants), tuple(self._steps), results)
-        constants, shape, dtype = tuple(self._constants), self.shape, self.dtype
-        lines = [f"c{n} = {constant}" for n, constant in enumerate(constants)]
-        lines += [f"v{n} = {name}({', '.join(args)})" for n, (name, *args) in enumerate(code.steps)]
+    def _atom(self, value: Value) -> program.Atom:
+        if value not in self._atoms:
+            self._atoms[value] = new = program.Value(
+                program.BOOL if value.dtype == bool else self.real
+            )
+            self._inputs[new] = value
+        return self._atoms[value]
+
+    def build(self, outputs: Sequence[Value]) -> tuple[Callable[..., Any], list[Value], str]:
+        """The loop as a function of arrays, the values that it takes, and its steps to read."""
+        element = self._builder.element([*self._inputs], [self._atoms[each] for each in outputs])
+        numbers, shape = [self._builder.numbers[each] for each in element.numbers], self.shape
 
         def loop(*inputs: Any) -> Any:
-            return pointwise.execute("compiled run", code, inputs, constants, shape, dtype)
+            return pointwise.execute("compiled run", element, inputs, numbers, shape)
 
-        return loop, [*lines, f"return {', '.join(results)}"]
+        return loop, [self._inputs[each] for each in element.operands], element.listing

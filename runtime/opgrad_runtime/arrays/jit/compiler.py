@@ -7,7 +7,6 @@ import types as python_types
 from typing import Any
 
 import numba
-from llvmlite import ir
 from numba.core import compiler, lowering, serialize, typed_passes, types
 from numba.core.caching import NullCache
 from numba.core.compiler_lock import global_compiler_lock
@@ -15,13 +14,12 @@ from numba.core.compiler_machinery import register_pass
 from numba.core.runtime import rtsys
 from numba.extending import lower_builtin, type_callable
 
-from opgrad_runtime.arrays.jit import (
-    cache,
-    lanes_ir,  # noqa: F401  # registers the vector types
-    scalar,
-)
+from opgrad_loops import cache
+from opgrad_loops.backends.llvm import elementary
+from opgrad_loops.backends.llvm.registers import Register
+from opgrad_runtime.arrays.jit import lanes_ir  # noqa: F401  # registers the vector types
+from opgrad_runtime.arrays.jit.fingerprints import fingerprint
 from opgrad_runtime.arrays.jit.loops import Loop
-from opgrad_runtime.arrays.jit.values import Value
 
 # A child forked while another thread compiles would wait for that thread for ever.
 if hasattr(os, "register_at_fork"):
@@ -33,13 +31,12 @@ if hasattr(os, "register_at_fork"):
 
 
 def dispatcher(loop: Loop) -> Any:
-    source, key = loop.function, cache.fingerprint(loop)
+    source, key = loop.function, fingerprint(loop)
     function = python_types.FunctionType(
         source.__code__, source.__globals__, None, source.__defaults__, source.__closure__
     )
     # Symbols are named after this, and those of two cached loops must never be the same.
     function.__qualname__ = f"{source.__name__}_{key[:16]}"
-    vars(function)["interleave"] = loop.interleave
     native = numba.njit(
         function,
         nogil=True,
@@ -58,16 +55,6 @@ class _WideLower(lowering.Lower):  # type: ignore[misc]
         super().pre_lower()
         # LLVM stops at 256 bits on Intel unless asked. llvmlite's own `add` refuses this name.
         set.add(self.function.attributes, '"prefer-vector-width"="512"')
-
-    def post_block(self, block: Any) -> None:
-        super().post_block(block)
-        count = self.func_ir.func_id.func.interleave
-        offset = next(offset for offset, each in self.blocks.items() if each is block)
-        if count and any(target <= offset for target in block.terminator.get_targets()):
-            hint = self.module.add_metadata(["llvm.loop.interleave.count", ir.IntType(32)(count)])
-            node = ir.MDValue(self.module, [hint], str(len(self.module.metadata)))
-            node.operands = node, hint  # a loop's metadata begins with itself
-            self.builder.block.terminator.set_metadata("llvm.loop", node)
 
 
 @register_pass(mutates_CFG=True, analysis_only=False)
@@ -110,7 +97,7 @@ class _DiskCache(NullCache):  # type: ignore[misc]
 
 
 def _register(function: Any) -> None:
-    """Let loops call a function of `scalar`, which writes its instructions in their midst."""
+    """Let loops call a function of `elementary`, which writes its instructions in their midst."""
     arity = function.__code__.co_argcount
 
     @type_callable(function)  # type: ignore[untyped-decorator]
@@ -121,8 +108,8 @@ def _register(function: Any) -> None:
 
     @lower_builtin(function, *[types.Float] * arity)  # type: ignore[untyped-decorator]
     def lower(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        return function(*[Value(builder, each) for each in args]).ir
+        return function(*[Register(builder, each) for each in args]).ir
 
 
-for _name in scalar.__all__:
-    _register(getattr(scalar, _name))
+for _name in elementary.__all__:
+    _register(getattr(elementary, _name))

@@ -14,15 +14,9 @@ class Loop:
     """A function for Numba, callable from Python and from other loops. `flags` are LLVM's."""
 
     def __init__(
-        self,
-        function: Any,
-        name: str | None,
-        flags: tuple[str, ...],
-        inline: bool = False,
-        interleave: int = 0,
+        self, function: Any, name: str | None, flags: tuple[str, ...], inline: bool = False
     ) -> None:
         self.function, self.flags, self.inline = function, flags, inline
-        self.interleave = interleave  # vectors to work on at once, or 0 to let LLVM choose
         topic = function.__module__.rpartition(".")[2]
         self.name = name or f"{topic}.{function.__name__.lstrip('_')}"
 

@@ -1,4 +1,4 @@
-"""What generated loops need and Numba lacks. Importing this imports Numba."""
+"""What loops need and Numba lacks. Importing this imports Numba."""
 
 # mypy: disable-error-code="untyped-decorator, attr-defined"
 from __future__ import annotations
@@ -18,9 +18,3 @@ def pointer(_typing: Any, address: Any, element: Any) -> Any:
         return builder.inttoptr(args[0], context.get_value_type(kind))
 
     return kind(address, element), lower
-
-
-@intrinsic
-def where(_typing: Any, condition: Any, chosen: Any, other: Any) -> Any:
-    """A choice without a branch."""
-    return chosen(condition, chosen, other), lambda _c, builder, _s, args: builder.select(*args)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from opgrad_runtime.arrays.cuda.elementwise import C_TYPES
+from opgrad_loops.backends.cuda import C_TYPES
 from opgrad_runtime.arrays.policy import runs
 from opgrad_runtime.kernels.linalg.distances import stacked
 

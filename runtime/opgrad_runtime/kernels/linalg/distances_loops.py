@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from opgrad_loops.backends.llvm import elementary
 from opgrad_runtime.arrays import fast
-from opgrad_runtime.arrays.jit import lanes, scalar
+from opgrad_runtime.arrays.jit import lanes
 
 _PANEL = 256  # points; a multiple of every vector's length
 
@@ -229,10 +230,10 @@ def _norms(point: Any, panel: Any, p: Any, sums: Any, out: Any) -> None:
         for k in range(len(point)):
             mine = point[k]
             for j in range(len(out)):
-                sums[j] += scalar.exp(p * scalar.log(abs(mine - panel[k, j]) / out[j]))
+                sums[j] += elementary.exp(p * elementary.log(abs(mine - panel[k, j]) / out[j]))
         for j in range(len(out)):
             if 0 < out[j] < np.inf:
-                out[j] *= scalar.exp(scalar.log(sums[j]) / p)
+                out[j] *= elementary.exp(elementary.log(sums[j]) / p)
 
 
 @fast.loop
@@ -265,7 +266,7 @@ def _pulls(point: Any, panel: Any, p: Any, weights: Any, lengths: Any, sums: Any
             if p == np.inf:
                 slope = one if abs(gap) == lengths[j] else zero
             else:
-                slope = scalar.exp((p - one) * scalar.log(abs(gap) / lengths[j]))
+                slope = elementary.exp((p - one) * elementary.log(abs(gap) / lengths[j]))
             pull = slope * weights[j]
             pull = zero if gap == 0 else -pull if gap < 0 else pull
             total += pull

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from opgrad_loops.backends.llvm import elementary
 from opgrad_runtime.arrays import fast
-from opgrad_runtime.arrays.jit import scalar, tiles
+from opgrad_runtime.arrays.jit import tiles
 from opgrad_runtime.kernels.linalg import products_loops
 
 _TILES = [tiles.tile(6, 4), tiles.tile(8, 2)] if products_loops.IS_WIDE else [tiles.tile(6, 2)]
@@ -81,7 +82,7 @@ def _copy(source: Any, target: Any) -> None:
 @fast.loop
 def _gate(first: Any, second: Any, out: Any) -> None:
     for j in range(len(out)):
-        out[j] = scalar.sigmoid(first[j] + second[j])
+        out[j] = elementary.sigmoid(first[j] + second[j])
 
 
 @fast.loop(name="lstm")
@@ -103,13 +104,13 @@ def _forward(
             _gate(own[3], fed[3], emit)
             first, second = own[2], fed[2]
             for j in range(size):
-                candidate[j] = scalar.tanh(first[j] + second[j])
+                candidate[j] = elementary.tanh(first[j] + second[j])
             before = cells[step - 1, i] if step else cell[i]
             after, out = cells[step, i], hiddens[step, i]
             for j in range(size):
                 after[j] = keep[j] * before[j] + admit[j] * candidate[j]
             for j in range(size):
-                out[j] = emit[j] * scalar.tanh(after[j])
+                out[j] = emit[j] * elementary.tanh(after[j])
             _copy(out, state[i - start])
 
 
@@ -136,7 +137,7 @@ def _backward(
             outer, inner, after = fed_back[i - start], by_cell[i], cells[step, i]
             to_hidden, to_cell = to_hiddens[step, i], to_cells[step, i]
             for j in range(size):
-                shown[j] = scalar.tanh(after[j])
+                shown[j] = elementary.tanh(after[j])
             for j in range(size):
                 outer[j] += to_hidden[j]
             for j in range(size):

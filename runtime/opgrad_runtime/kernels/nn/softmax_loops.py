@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from opgrad_loops.backends.llvm import elementary
 from opgrad_runtime.arrays import fast
-from opgrad_runtime.arrays.jit import scalar
 
 _TILE = 256  # columns at a time
 
@@ -95,10 +95,10 @@ def _rows(start: int, stop: int, rows: Any, out: Any, log: bool) -> None:
     for i in range(start, stop):
         peak, total = _peak(rows, i), rows.dtype.type(0)
         for j in range(rows.shape[1]):
-            out[i, j] = term = scalar.exp(rows[i, j] - peak)
+            out[i, j] = term = elementary.exp(rows[i, j] - peak)
             total += term
         if log:
-            rest = scalar.log(total)
+            rest = elementary.log(total)
             for j in range(rows.shape[1]):
                 out[i, j] = _below(rows[i, j], peak, rest)
         else:
@@ -117,7 +117,7 @@ def _rows_backward(
             for j in range(grad.shape[1]):
                 total += grad[i, j]
             for j in range(grad.shape[1]):
-                out[i, j] = grad[i, j] - scalar.exp(output[i, j]) * total
+                out[i, j] = grad[i, j] - elementary.exp(output[i, j]) * total
         else:
             for j in range(grad.shape[1]):
                 total += grad[i, j] * output[i, j]
@@ -144,11 +144,11 @@ def _columns(start: int, stop: int, input: Any, out: Any, log: bool) -> None:
         for i in range(input.shape[1]):
             row, result = input[b, i, span], out[b, i, span]
             for j in range(len(row)):
-                result[j] = term = scalar.exp(row[j] - peaks[j])
+                result[j] = term = elementary.exp(row[j] - peaks[j])
                 totals[j] += term
         ends = np.empty_like(peaks)
         for j in range(len(ends)):
-            ends[j] = scalar.log(totals[j]) if log else 1 / totals[j]
+            ends[j] = elementary.log(totals[j]) if log else 1 / totals[j]
         for i in range(input.shape[1]):
             row, result = input[b, i, span], out[b, i, span]
             for j in range(len(row)):
@@ -170,7 +170,7 @@ def _columns_backward(
             change, row, result = grad[b, i, span], output[b, i, span], out[b, i, span]
             if log:
                 for j in range(len(row)):
-                    result[j] = change[j] - scalar.exp(row[j]) * grad.dtype.type(totals[j])
+                    result[j] = change[j] - elementary.exp(row[j]) * grad.dtype.type(totals[j])
             else:
                 for j in range(len(row)):
                     result[j] = (change[j] - grad.dtype.type(totals[j])) * row[j] * scale
@@ -188,7 +188,7 @@ def _attention(
         peak = _peak(out, i)
         peak = zero if peak == -np.inf else peak
         for j in range(out.shape[1]):
-            out[i, j] = term = scalar.exp(out[i, j] - peak)
+            out[i, j] = term = elementary.exp(out[i, j] - peak)
             total += term
         share = zero if total == 0 else one / total
         for j in range(out.shape[1]):
@@ -200,8 +200,8 @@ def _cross_entropy(start: int, stop: int, rows: Any, target: Any, out: Any) -> N
     for i in range(start, stop):
         peak, total = _peak(rows, i), rows.dtype.type(0)
         for j in range(rows.shape[1]):
-            total += scalar.exp(rows[i, j] - peak)
-        out[i] = _below(peak, rows[i, target[i]], -scalar.log(total))
+            total += elementary.exp(rows[i, j] - peak)
+        out[i] = _below(peak, rows[i, target[i]], -elementary.log(total))
 
 
 @fast.loop(reassociate=True)
@@ -211,7 +211,7 @@ def _cross_entropy_backward(
     for i in range(start, stop):
         peak, total = _peak(rows, i), rows.dtype.type(0)
         for j in range(rows.shape[1]):
-            out[i, j] = term = scalar.exp(rows[i, j] - peak)
+            out[i, j] = term = elementary.exp(rows[i, j] - peak)
             total += term
         share = factors[i] / total
         chosen = (out[i, target[i]] - total) * share

@@ -1,21 +1,27 @@
 """The exponents and special values of large arrays."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from opgrad_runtime.arrays import blocks, fast, pointwise
-from opgrad_runtime.base.programs import NUMBER, REAL, Program
+from opgrad_runtime.arrays import blocks, pointwise
+from opgrad_runtime.arrays.policy import FLOATS, limits
+from opgrad_runtime.base.scalar_functions import NUMBER, REAL, ScalarFunction
 
-_FINITE = Program(
-    {"x": REAL, "nan": NUMBER, "high": NUMBER, "low": NUMBER},
-    ("result",),
-    "result = where(isnan(x), nan, where(x == math.inf, high, where(x == -math.inf, low, x)))",
-)
+
+def _replaced(apply: Any, x: Any, *numbers: float) -> Any:
+    nan, high, low = (apply("to_float", each) for each in numbers)
+    found = apply("where", apply("equal", x, -math.inf), low, x)
+    found = apply("where", apply("equal", x, math.inf), high, found)
+    return apply("where", apply("isnan", x), nan, found)
+
+
+_FINITE = ScalarFunction({"x": REAL, "nan": NUMBER, "high": NUMBER, "low": NUMBER}, _replaced)
 
 
 def finite(x: Any, nan: float, high: float | None, low: float | None) -> Any:
-    if fast.worthwhile(x.size, x):
+    if x.size >= limits.large and x.dtype in FLOATS:
         largest = float(np.finfo(x.dtype).max)
         high, low = largest if high is None else high, -largest if low is None else low
         values = {"x": x, "nan": nan, "high": high, "low": low}

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from opgrad_loops.backends.llvm import elementary
 from opgrad_runtime.arrays import blocks, fast
-from opgrad_runtime.arrays.jit import scalar
 from opgrad_runtime.kernels.pointwise import bessel as plain_bessel
 from opgrad_runtime.kernels.pointwise import gamma, polynomials
 
@@ -138,7 +138,7 @@ def _erfinv(start: int, stop: int, source: Any, target: Any, series: Any) -> Non
     values, out = source[start:stop], target[start:stop]
     for i in range(len(values)):
         x = np.float64(values[i])
-        depth = -scalar.log((1 - x) * (1 + x))
+        depth = -elementary.log((1 - x) * (1 + x))
         ratio = _interpolated(series, 1 / (depth + _MIDDLE))
         out[i] = x * (depth if depth == np.inf else ratio)
 
@@ -150,7 +150,7 @@ def _erfcx(start: int, stop: int, source: Any, target: Any, series: Any) -> None
         x = np.float64(values[i])
         inverse = 1 / (abs(x) + _MIDDLE)
         right = _interpolated(series, inverse) * inverse
-        left = 2 * scalar.exp(x * x) - right
+        left = 2 * elementary.exp(x * x) - right
         out[i] = left if x < 0 else right
 
 
@@ -165,7 +165,7 @@ def _bessel_i(
         rise = math.copysign(1.0, x) if inverse == 0 else x * inverse
         value = _interpolated(series, inverse) * math.sqrt(inverse)
         value *= (rise if order > 0 else 1.0) * (rise if order > 1 else 1.0)
-        out[i] = value if is_scaled else value * scalar.exp(abs(x))
+        out[i] = value if is_scaled else value * elementary.exp(abs(x))
 
 
 @fast.loop(name="lgamma")
@@ -182,9 +182,9 @@ def _lgamma(start: int, stop: int, source: Any, target: Any) -> None:
         s = inverse * inverse
         tail = 1 / 1680 - s * (1 / 1188 - s * (691 / 360360 - s * (1 / 156)))
         tail = inverse * (1 / 12 - s * (1 / 360 - s * (1 / 1260 - s * tail)))
-        stirling = (far - 0.5) * scalar.log(far) - far + _HALF_LOG_TAU + tail
-        sine = abs(scalar.sin(np.pi * (x - np.rint(x)))) * (1 / np.pi)
-        value = stirling - scalar.log(steps / sine if x < 0 else steps)
+        stirling = (far - 0.5) * elementary.log(far) - far + _HALF_LOG_TAU + tail
+        sine = abs(elementary.sin(np.pi * (x - np.rint(x)))) * (1 / np.pi)
+        value = stirling - elementary.log(steps / sine if x < 0 else steps)
         value = 0.0 if (x == 1) | (x == 2) else -value if x < 0 else value
         out[i] = np.inf if abs(x) == np.inf else value
 
@@ -203,7 +203,7 @@ def _trigamma(start: int, stop: int, source: Any, target: Any) -> None:
         for step in (4.0, 2.0, 0.0):
             a, b = (right + step) * (right + step), (right + step + 1) * (right + step + 1)
             total += (a + b) / (a * b)
-        cosecant = np.pi / scalar.sin(np.pi * (x - np.rint(x)))
+        cosecant = np.pi / elementary.sin(np.pi * (x - np.rint(x)))
         out[i] = 0.0 if x == np.inf else cosecant * cosecant - total if x < 0.5 else total
 
 

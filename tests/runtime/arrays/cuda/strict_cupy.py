@@ -399,11 +399,12 @@ class ElementwiseKernel:
     """Evaluates the emitted C with NumPy, which it is simple enough for. Other tests compile it."""
 
     def __init__(self, in_params, out_params, operation, name, *, preamble, options):
-        self._inputs = [each.split() for each in in_params.split(",")]
+        self._inputs = [each.split() for each in in_params.split(",") if each]
         self._outputs = [each.split() for each in out_params.split(",")]
         self._code = compile(re.sub(r"const \w+ ", "", operation), name, "exec")
         real = np.float32 if "typedef float" in preamble else np.float64
-        self._scope = {**_C_LIBRARY, "Real": real, "choose": np.where, "false": False}
+        self._scope = {**_C_LIBRARY, "Real": real, "choose": np.where, "false": False, "true": True}
+        self._scope["over_zero"] = lambda x: real(x) / real(0)
 
     def __call__(self, *args):
         values = {}

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 import strict_cupy
 
+from opgrad_loops.form.elements import ElementBuilder
+from opgrad_loops.form.program import BOOL, SINGLE, Value
 from opgrad_runtime.arrays.cuda import elementwise
-from opgrad_runtime.base.programs import Straight
 from opgrad_runtime.kernels.linalg import distances_cuda
 
 cupy = pytest.importorskip("cupy", exc_type=ImportError)
@@ -68,8 +69,9 @@ def test_ufuncs_take_complex_numbers_where_the_stand_in_does():
 
 
 def test_cupy_accepts_the_kernels():
-    code = Straight(("mask", "real"), 1, (("where", "x0", "x1", "c0"),), ("v0",))
-    kernel = elementwise._kernel(cupy, code, np.dtype("float32"))
+    builder, operands = ElementBuilder(SINGLE), [Value(BOOL), Value(SINGLE)]
+    chosen = builder.apply("where", *operands, builder.apply("to_float", 2))
+    kernel = elementwise._kernel(cupy, builder.element(operands, [chosen]))
     assert (kernel.nin, kernel.nout) == (3, 1)
     assert (
         distances_cuda._kernel(cupy, "cdist_forward", np.dtype("float32")).name == "cdist_forward"

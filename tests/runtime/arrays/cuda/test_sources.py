@@ -1,5 +1,6 @@
 """Every emitted CUDA source compiles with nvcc, and gives the right values on the host."""
 
+import contextlib
 import ctypes
 import functools
 import importlib
@@ -15,36 +16,43 @@ import scipy.special
 from host_compiler import library
 
 import opgrad_ops
-from opgrad_runtime.arrays.cuda import elementwise
-from opgrad_runtime.base.programs import FUNCTIONS, MASK, NUMBER, Straight
+from opgrad_codegen.specialise.terms import FUNCTIONS
+from opgrad_loops.backends import cuda
+from opgrad_loops.form.elements import ElementBuilder
+from opgrad_loops.form.program import BOOL, Constant, Scalar, Value
+from opgrad_runtime.base.scalar_functions import MASK, NUMBER
 from opgrad_runtime.kernels.linalg import distances_cuda
 from opgrad_runtime.operators.operator import OPERATORS
 
 DTYPES = [np.dtype("float32"), np.dtype("float64")]
-C_TYPES = {**elementwise.C_TYPES, "bool": "bool"}
+C_TYPES = {**cuda.C_TYPES, "bool": "bool"}
 EDGES = [0.0, -0.0, 1.0, -1.0, 0.5, 2.0, 30.0, -30.0, np.inf, -np.inf, np.nan]
 
 
 @functools.cache
-def straight_programs():
-    """Each function alone, and the built-in programs over numbers that steer their branches."""
+def elements(dtype):
+    """Each function alone, and the built-in operators over numbers that steer their branches."""
     for module in pkgutil.walk_packages(opgrad_ops.__path__, "opgrad_ops."):
         importlib.import_module(module.name)
-    found = {
-        Straight(kinds, 0, ((name, *[f"x{i}" for i in range(len(kinds))]),), ("v0",)): name
-        for name, (kinds, _) in FUNCTIONS.items()
-    }
+    real, found = Scalar(dtype.name), {}
+
+    def add(name, writers, kinds, number=None):
+        builder = ElementBuilder(real)
+        args = [number if k == NUMBER else Value(BOOL if k == MASK else real) for k in kinds]
+        operands = [each for each in args if isinstance(each, Value)]
+        element = builder.element(operands, [write(builder.apply, *args) for write in writers])
+        if element.operands:
+            found.setdefault(element, name)
+
+    for name, (kinds, _) in FUNCTIONS.items():
+        add(name, [lambda apply, *args, name=name: apply(name, *args)], kinds)
     for op in [op for op in OPERATORS.values() if op.builtin]:
-        for program in filter(None, (op.loop, op.derivative and op.derivative.loop)):
+        for function in filter(None, (op.loop, op.derivative and op.derivative.loop)):
             reached = False
             for number in (0.75, 2, 0, None):
-                kinds = program.arguments.items()
-                values = {name: number if kind == NUMBER else True for name, kind in kinds}
-                try:
-                    found.setdefault(program.specialise(values, program.results).code, op.name)
+                with contextlib.suppress(ArithmeticError, TypeError, ValueError):
+                    add(op.name, function.results, function.arguments.values(), number)
                     reached = True
-                except (ArithmeticError, TypeError, ValueError):
-                    continue
             assert reached, op.name
     return found
 
@@ -52,8 +60,8 @@ def straight_programs():
 def translation_unit(dtype):
     """The kernels, each in the loop that CuPy would put around it."""
     parts = []
-    for number, code in enumerate(straight_programs()):
-        source = elementwise.source(code, dtype)
+    for number, element in enumerate(elements(dtype)):
+        source = cuda.source(element)
         inputs, outputs = (
             [each.split() for each in params.split(",") if each] for params in source[:2]
         )
@@ -76,11 +84,11 @@ def translation_unit(dtype):
 def test_nvcc_compiles_every_source(dtype, tmp_path):
     path = tmp_path / "kernels.cu"
     path.write_text(translation_unit(dtype) + distances_cuda.source(dtype))
-    command = ["nvcc", "--ptx", "--Werror=all-warnings", *elementwise.OPTIONS, path]
+    command = ["nvcc", "--ptx", "--Werror=all-warnings", *cuda.OPTIONS, path]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     entries = (tmp_path / "kernels.ptx").read_text().count(".entry ")
-    assert entries == len(straight_programs()) + distances_cuda.source(dtype).count("__global__")
+    assert entries == len(elements(dtype)) + distances_cuda.source(dtype).count("__global__")
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
@@ -94,7 +102,7 @@ def test_cupys_compiler_takes_every_source_after_its_own_headers(dtype):
     headers = "".join(f"#include <{each}>\n" for each in core._cupy_header_list)
     own = Path(core._get_header_dir_path())
     folders = [own, *(own / "cupy" / "_cccl").iterdir(), Path(cupy.cuda.get_cuda_path(), "include")]
-    options = [*elementwise.OPTIONS, "--std=c++17", "--device-as-default-execution-space"]
+    options = [*cuda.OPTIONS, "--std=c++17", "--device-as-default-execution-space"]
     options += [f"-I{each}" for each in folders]
     for source in (headers + translation_unit(dtype), distances_cuda.source(dtype)):
         program = cupy.cuda.compiler._NVRTCProgram(source, "kernels.cu", method="ptx")
@@ -111,21 +119,23 @@ def by_numpy(name):
 def test_fused_kernels_agree_with_numpy(dtype, rng):
     compiled = library(translation_unit(dtype))
     pairs = np.array(list(itertools.product(EDGES, repeat=2))).T
-    for number, (code, name) in enumerate(straight_programs().items()):
-        names = [f"x{i}" for i in range(len(code.inputs))]
-        names += [f"c{i}" for i in range(code.constants)]
+    for number, (element, name) in enumerate(elements(dtype).items()):
         values = {}
-        for i, each in enumerate(names):
+        for i, each in enumerate([*element.operands, *element.numbers]):
             drawn = np.concatenate([pairs[i % 2], rng.integers(-128, 129, 64) / 64]).astype(dtype)
-            values[each] = drawn > 0 if code.kind(each) == MASK else drawn
+            values[each] = drawn > 0 if each.type is BOOL else drawn
         count = pairs.shape[1] + 64
-        found = [np.empty(count, bool if code.kind(y) == MASK else dtype) for y in code.outputs]
+        found = [np.empty(count, each.type.value) for each in element.results]
         arrays = [ctypes.c_void_p(each.ctypes.data) for each in (*values.values(), *found)]
         getattr(compiled, f"fused{number}")(count, *arrays)
+
+        def array(atom, values=values):
+            return np.array(atom.value, atom.type.value) if type(atom) is Constant else values[atom]
+
         with np.errstate(all="ignore"):
-            for i, (function, *operands) in enumerate(code.steps):
-                values[f"v{i}"] = by_numpy(function)(*[values[each] for each in operands])
+            for step in element.steps:
+                values[step.results[0]] = by_numpy(step.function)(*map(array, step.args))
         # The two libraries' functions differ by an ulp or so, which later steps may magnify.
-        tolerance = np.finfo(dtype).eps * (8 if len(code.steps) == 1 else 1000)
-        for got, output in zip(found, code.outputs, strict=True):
-            np.testing.assert_allclose(got, values[output], tolerance, tolerance, err_msg=name)
+        tolerance = np.finfo(dtype).eps * (8 if len(element.steps) == 1 else 1000)
+        for got, result in zip(found, element.results, strict=True):
+            np.testing.assert_allclose(got, array(result), tolerance, tolerance, err_msg=name)

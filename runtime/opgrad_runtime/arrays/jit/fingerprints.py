@@ -1,13 +1,10 @@
-"""Compiled loops on disk, each in a file named after all that its machine code depends on."""
+"""All that the machine code of a Numba loop depends on, which names it on disk."""
 
 from __future__ import annotations
 
-import contextlib
 import functools
-import hashlib
 import os
 import sys
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -15,44 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from opgrad_loops.backends import llvm
+from opgrad_loops.cache import digest
 from opgrad_runtime.arrays.jit.loops import Loop
-
-_CHECKSUM_BYTES = hashlib.sha256().digest_size
-
-
-def folder() -> Path:
-    if chosen := os.environ.get("OPGRAD_CACHE_DIR"):
-        return Path(chosen, "loops")
-    caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return Path(caches, "opgrad", "loops")
-
-
-def digest(*parts: Any) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()
-
-
-def read(name: str) -> bytes | None:
-    """What was written under this name, unless it is missing or damaged."""
-    try:
-        stored = (folder() / name).read_bytes()
-    except OSError:
-        return None
-    checksum, content = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
-    return content if checksum == _checksum(name, content) else None
-
-
-def write(name: str, content: bytes) -> None:
-    """Store it whole or not at all. Without a cache, loops are only compiled again."""
-    with contextlib.suppress(OSError):
-        folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder()) as scratch:
-            draft = Path(scratch, name)
-            draft.write_bytes(_checksum(name, content) + content)
-            draft.replace(folder() / name)
-
-
-def _checksum(name: str, content: bytes) -> bytes:
-    return hashlib.sha256(name.encode() + content).digest()
 
 
 def fingerprint(loop: Loop) -> str:
@@ -62,7 +24,8 @@ def fingerprint(loop: Loop) -> str:
 
 @functools.cache
 def _toolchain() -> str:
-    sources = [path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))]
+    folders = Path(__file__).parents[1], Path(llvm.__file__).parent
+    sources = [path.read_bytes() for each in folders for path in sorted(each.rglob("*.py"))]
     settings = sorted(item for item in os.environ.items() if item[0].startswith("NUMBA_"))
     return digest(sys.version, np.__version__, settings, *sources)
 
@@ -70,7 +33,7 @@ def _toolchain() -> str:
 def _describe(value: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator[Any]:
     """The facts about a value that Numba would freeze. `names` are those that its user reads."""
     if isinstance(value, Loop):
-        yield value.function.__qualname__, value.flags, value.inline, value.interleave
+        yield value.function.__qualname__, value.flags, value.inline
         if value not in seen:
             seen.add(value)
             yield from _describe_function(value.function, seen)
