@@ -17,6 +17,7 @@ _SUBMODULES = (
     "backends",
     "cuda",
     "distributed",
+    "distributions",
     "fft",
     "func",
     "library",
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
     from opgrad import backends as backends
     from opgrad import cuda as cuda
     from opgrad import distributed as distributed
+    from opgrad import distributions as distributions
     from opgrad import fft as fft
     from opgrad import func as func
     from opgrad import library as library

@@ -71,6 +71,64 @@ ops:
     samples: ["t(3, 4, low=1, high=9).floor(), t(4, low=0.1, high=0.9)"]
     invalid: ["tensor([2.0]), tensor([1.5])", "tensor([2.5]), tensor([0.5])"]
 
+  - op: standard_gamma(Tensor input, Generator? generator=None) -> Tensor
+    doc: >-
+      A draw from the gamma distribution with each concentration and a rate of 1. Its derivatives
+      are those of the quantile that it falls on.
+    family: pointwise
+    dtype: inexact
+    random: true
+    domain: {input: [0.5, 5]}
+    kernel: random_kernels.gamma(input, generator)
+    invalid: ["t(3, low=-2, high=-1)"]
+
+  - op: von_mises(Tensor input, Generator? generator=None) -> Tensor
+    doc: An angle drawn from the von Mises distribution around 0 with each concentration.
+    family: pointwise
+    dtype: inexact
+    random: true
+    domain: {input: [0.5, 5]}
+    kernel: random_kernels.von_mises(input, generator)
+    invalid: ["t(3, low=-2, high=-1)"]
+
+  # A gamma draw of a small concentration underflows, so its logarithm is drawn instead:
+  # log Gamma(a) has the distribution of log Gamma(a + 1) - Exponential(1) / a.
+  - op: dirichlet(Tensor input, Generator? generator=None) -> Tensor
+    doc: A differentiable draw from the Dirichlet distribution with each row of concentrations.
+    random: true
+    check:
+      <<: *floating
+      input.ndim > 0: needs a dimension of concentrations
+    composite: |
+      concentration = _concentration(input).to(float64)
+      waits = _exponential(input.shape, float64, input.device, generator)
+      logs = log(standard_gamma(concentration + 1, generator)) - waits / concentration
+      limits = numpy.finfo(input.dtype.dtype)
+      return clamp(softmax(logs, -1), float(limits.tiny), 1 - float(limits.epsneg)).to(input.dtype)
+    samples: ["t(3, low=0.5, high=5)", "t(2, 4, low=0.5, high=5)"]
+    invalid: ["t(3, low=-0.5, high=-0.1)", "t(low=1, high=2)"]
+
+  - op: _concentration(Tensor input) -> Tensor
+    family: pointwise
+    kernel: |
+      random_kernels.require(xp, input > 0, "concentrations must be positive")
+      return input.copy()
+
+  - op: require(Tensor condition, str message) -> Tensor
+    doc: >-
+      The condition, after raising `ValueError(message)` unless it is true everywhere. Unlike a
+      branch on a tensor, it works under `vmap`.
+    dtype: {condition: bool, result: bool}
+    shape: condition.shape
+    kernel: |
+      if not xp.all(condition):
+          raise ValueError(message)
+      return condition.copy()
+    batch: require(condition, message)
+    samples: ["t(3, low=1, high=2) > 0, 'must be positive'"]
+    invalid: ["t(3, low=1, high=2) < 0, 'must be negative'"]
+    reference: condition
+
   - op: >-
       rand(int[] size, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None)
       -> Tensor

@@ -96,6 +96,19 @@ def binomial(counts: Any, chances: Any, generator: Generator | None) -> Any:
     return np.asarray(draws, counts.dtype)
 
 
+def gamma(concentrations: Any, generator: Generator | None) -> Any:
+    """Never 0, since callers divide by these and take their logarithm."""
+    require(np, concentrations > 0, "concentrations must be positive")
+    draws = source_of(generator).standard_gamma(concentrations, concentrations.shape)
+    return np.asarray(np.maximum(draws, np.finfo(concentrations.dtype).tiny), concentrations.dtype)
+
+
+def von_mises(concentrations: Any, generator: Generator | None) -> Any:
+    require(np, concentrations >= 0, "concentrations must not be negative")
+    draws = source_of(generator).vonmises(0.0, concentrations, concentrations.shape)
+    return np.asarray(draws, concentrations.dtype)
+
+
 def require(xp: Any, conditions: Any, message: str) -> None:
     if not xp.all(conditions):
         raise RuntimeError(message)
