@@ -106,14 +106,14 @@ def test_every_truncation_is_named():
 def test_foreign_files_are_named():
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w") as opened:
-        opened.writestr("model/data.pkl", pickle.dumps({}))
+        opened.writestr("weights.npy", b"")
     matrix = opgrad.ones(2, 2)
     good = saved([matrix, matrix[1]])
     unsummed = good.replace(b'version":"2"', b'version":"1"').replace(b"opgrad.crc", b"others.crc")
     causes = {
         b"": "empty",
         b"weight,bias\n1,2\n": "not a safetensors file",
-        archive.getvalue(): "PyTorch checkpoint",
+        archive.getvalue(): "zip archive",
         pickle.dumps({"w": 1}, protocol=2): "is a pickle",
         b"version https://git-lfs.github.com/spec/v1": "Git LFS",
         good + b"\n": "goes on after",

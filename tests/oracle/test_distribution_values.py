@@ -15,6 +15,14 @@ torch = pytest.importorskip("torch")
 ATTRIBUTES = "mean mode variance stddev probs logits scale_tril covariance_matrix precision_matrix"
 
 
+@pytest.fixture(autouse=True)
+def double_by_default():
+    """Some of PyTorch's formulas make constants in the default dtype."""
+    torch.set_default_dtype(torch.float64)
+    yield
+    torch.set_default_dtype(torch.float32)
+
+
 def outcome(lib, function, inputs=()):
     """The result and its gradients, or None where the library has no such thing."""
     try:
@@ -23,7 +31,13 @@ def outcome(lib, function, inputs=()):
         return None
     found = [result]
     if inputs and result.requires_grad and result.isfinite().all():
-        grads = lib.autograd.grad(result.sin().sum(), inputs, retain_graph=True, allow_unused=True)
+        try:
+            grads = lib.autograd.grad(
+                result.sin().sum(), inputs, retain_graph=True, allow_unused=True
+            )
+        except NotImplementedError:  # PyTorch has no derivative of igamma by the concentration
+            assert lib is torch
+            return [result.detach().numpy()]
         found += [0 * x if grad is None else grad for x, grad in zip(inputs, grads, strict=True)]
     return [each.detach().numpy() for each in found]
 
@@ -89,6 +103,8 @@ def test_distribution(name):
 
 def test_divergences():
     for (names, *ours), (_, *theirs) in zip(pairs(opgrad), pairs(torch), strict=True):
+        if any(name.endswith("Normal-batch") for name in names) and names[0] != names[1]:
+            continue  # PyTorch cannot broadcast these; their Monte Carlo estimate is tested
         mine, other = (
             outcome(lib, lambda lib=lib, pair=pair: lib.distributions.kl_divergence(*pair))
             for lib, pair in ((opgrad, ours), (torch, theirs))

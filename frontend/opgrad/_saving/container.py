@@ -27,11 +27,8 @@ _DTYPES = {"BOOL": np.dtype("?"), "C64": np.dtype("<c8")} | {
 }
 _NAMES = {dtype: name for name, dtype in _DTYPES.items()}
 _DTYPES["BF16"] = np.dtype("<u2")  # the upper half of a float32
+_PICKLED = (b"PK\x03\x04", b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
 _FOREIGN = {
-    b"PK\x03\x04": "it is a zip archive, such as a PyTorch checkpoint or an .npz file. "
-    "PyTorch's hold a pickle, which could run code; convert with safetensors.torch.save_file",
-    b"\x80": "it is a pickle, such as an old PyTorch checkpoint, which could run any code; "
-    "convert it with safetensors.torch.save_file",
     b"\x93NUMPY": "it is an .npy file; read it with numpy.load",
     b"version h": "it is a Git LFS pointer; fetch the real file",
 }
@@ -39,6 +36,13 @@ _FOREIGN = {
 
 class Unreadable(Exception):
     """Says what is wrong with a file."""
+
+
+class Pickled(Exception):
+    """The file starts as those from `torch.save` do, with these bytes."""
+
+    def __init__(self, start: bytes) -> None:
+        self.start = start
 
 
 def _checksum(table: dict[str, Any], sums: dict[str, int], metadata: dict[str, str]) -> str:
@@ -146,6 +150,8 @@ def _header(stream: Any) -> tuple[dict[str, Any], dict[str, str], int]:
         raise Unreadable("it is empty, or was already read to its end")
     length = int.from_bytes(start[:8], "little")
     if start[8:] != b"{" or not 0 < length <= _LONGEST_HEADER:
+        if start.startswith(_PICKLED) and length > _LONGEST_HEADER:
+            raise Pickled(start)
         for signature, cause in _FOREIGN.items():
             if start.startswith(signature) and any(start[4:8]):
                 raise Unreadable(cause)

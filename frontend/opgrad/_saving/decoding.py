@@ -20,11 +20,9 @@ from opgrad_runtime.tensor.tensor import Tensor
 
 
 def decode(arrays: Arrays, metadata: dict[str, str], map_location: Any) -> Any:
-    if map_location is not None and not isinstance(map_location, Mapping):
-        map_location = map_location if callable(map_location) else opgrad.device(map_location)
     if metadata.keys().isdisjoint((VERSION_KEY, CONTENTS_KEY, CHECKSUM_KEY)):
         tensors = {name: opgrad.from_numpy(array) for name, array in arrays.items()}
-        return {name: _placed(tensor, "cpu", map_location) for name, tensor in tensors.items()}
+        return {name: placed(tensor, "cpu", map_location) for name, tensor in tensors.items()}
     try:
         if (version := int(metadata[VERSION_KEY])) > VERSION:
             raise Unreadable(
@@ -40,7 +38,7 @@ def decode(arrays: Arrays, metadata: dict[str, str], map_location: Any) -> Any:
         raise Unreadable(f"its description of its contents is damaged ({error!r})") from error
 
 
-def _placed(tensor: Tensor, saved: str, map_location: Any) -> Tensor:
+def placed(tensor: Tensor, saved: str, map_location: Any) -> Tensor:
     target = saved if map_location is None else map_location
     if isinstance(map_location, Mapping):
         target = map_location.get(saved, saved)
@@ -118,7 +116,7 @@ class _Decoder:
             tensor = tensor.coalesce() if entry["coalesced"] else tensor
         else:
             tensor = opgrad.empty(entry["shape"], dtype=NAMED[entry["dtype"]], device="meta")
-        tensor = _placed(tensor, entry["device"], self._map_location)
+        tensor = placed(tensor, entry["device"], self._map_location)
         wanted = bool(entry.get("requires_grad"))
         return (
             Parameter(tensor, wanted) if entry.get("parameter") else tensor.requires_grad_(wanted)

@@ -62,10 +62,9 @@ def _replace(path: Path, writer: Writer) -> None:
             os.close(folder)
 
 
-def read(file: Any) -> tuple[Arrays, dict[str, str]]:
+def opened(file: Any) -> contextlib.AbstractContextManager[Any]:
     if isinstance(file, str | os.PathLike):
-        with open(file, "rb") as stream:
-            return container.read(stream)
+        return open(file, "rb")
     if not hasattr(file, "read"):
         raise TypeError(f"load: expected a path or a binary file, got {type(file).__name__}")
-    return container.read(file)
+    return contextlib.nullcontext(file)

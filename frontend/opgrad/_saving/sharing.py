@@ -81,14 +81,14 @@ def share(arrays: Arrays, views: dict[str, Any], blocks: list[dict[str, Any]]) -
         memory = np.zeros(block["size"], np.uint8)
         for name, place in block["arrays"].items():
             array = arrays[name]
-            arrays[name] = _within(memory, array.dtype, array.shape, place)
+            arrays[name] = within(memory, array.dtype, array.shape, place)
             arrays[name][...] = array
     for name, view in views.items():
         host = arrays[view["of"]]
-        arrays[name] = _within(host, host.dtype, view["shape"], view) if "offset" in view else host
+        arrays[name] = within(host, host.dtype, view["shape"], view) if "offset" in view else host
 
 
-def _within(
+def within(
     host: np.ndarray[Any, Any], dtype: np.dtype[Any], shape: Any, place: dict[str, Any]
 ) -> np.ndarray[Any, Any]:
     # Python's integers cannot overflow, so the view cannot be made to reach outside its host.

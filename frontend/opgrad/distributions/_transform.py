@@ -370,7 +370,10 @@ class CatTransform(_Piecewise):
             raise ValueError(
                 f"got {len(self.lengths)} lengths for {len(self.transforms)} transforms"
             )
-        self.length = sum(self.lengths)
+
+    @property
+    def length(self) -> int:
+        return sum(self.lengths)
 
     @constraints.dependent_property
     def domain(self) -> Any:

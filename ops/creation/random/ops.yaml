@@ -103,8 +103,8 @@ ops:
       concentration = _concentration(input).to(float64)
       waits = _exponential(input.shape, float64, input.device, generator)
       logs = log(standard_gamma(concentration + 1, generator)) - waits / concentration
-      limits = numpy.finfo(input.dtype.dtype)
-      return clamp(softmax(logs, -1), float(limits.tiny), 1 - float(limits.epsneg)).to(input.dtype)
+      low, high = random_kernels.open_unit_interval(input.dtype)
+      return clamp(softmax(logs, -1), low, high).to(input.dtype)
     samples: ["t(3, low=0.5, high=5)", "t(2, 4, low=0.5, high=5)"]
     invalid: ["t(3, low=-0.5, high=-0.1)", "t(low=1, high=2)"]
 

@@ -103,6 +103,12 @@ def gamma(concentrations: Any, generator: Generator | None) -> Any:
     return np.asarray(np.maximum(draws, np.finfo(concentrations.dtype).tiny), concentrations.dtype)
 
 
+def open_unit_interval(dtype: DType) -> tuple[float, float]:
+    """The normal numbers of `dtype` that lie next to 0 and to 1, between the two."""
+    limits = np.finfo(dtype.dtype)
+    return float(limits.tiny), 1 - float(limits.epsneg)
+
+
 def von_mises(concentrations: Any, generator: Generator | None) -> Any:
     require(np, concentrations >= 0, "concentrations must not be negative")
     draws = source_of(generator).vonmises(0.0, concentrations, concentrations.shape)
