@@ -129,6 +129,7 @@ def _combinations(
 ) -> Tensor: ...
 def _complement(basis: Tensor, rest: Tensor, loose: Tensor, determined: builtins.bool) -> Tensor:
     """A copy of `rest`, whose columns complete those of `basis`. It moves with the basis if that determines it, and otherwise has no derivative. The `loose` columns of the basis have none."""
+def _concentration(input: Tensor | builtins.complex) -> Tensor: ...
 def _conjugate(input: Tensor | builtins.complex) -> Tensor: ...
 def _convolve(
     input: Tensor,
@@ -224,6 +225,11 @@ def _gamma_density_at_zero(
     x: Tensor | builtins.complex,
     power: builtins.int,
     order: builtins.int,
+) -> Tensor: ...
+def _gamma_draws(input: Tensor | builtins.complex, generator: Generator | None) -> Tensor: ...
+def _gamma_quantile(
+    concentration: Tensor | builtins.complex,
+    draws: Tensor | builtins.complex,
 ) -> Tensor: ...
 def _gamma_tail_moment(
     a: Tensor | builtins.complex,
@@ -1440,6 +1446,8 @@ def digamma(input: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
     """The derivative of `lgamma`."""
 def digamma_(input: Tensor) -> Tensor:
     """In place. The derivative of `lgamma`."""
+def dirichlet(input: Tensor, generator: Generator | None = None) -> Tensor:
+    """A differentiable draw from the Dirichlet distribution with each row of concentrations."""
 def dist(input: Tensor, other: Tensor, p: builtins.complex = 2) -> Tensor:
     """The norm of order `p` of input - other."""
 def div(
@@ -2848,6 +2856,8 @@ def repeat_interleave(
 @overload
 def repeat_interleave(repeats: Tensor, *, output_size: builtins.int | None = None) -> Tensor:
     """0, 1, 2 and so on, each as often as `repeats` says."""
+def require(condition: Tensor, message: str) -> Tensor:
+    """The condition, after raising `ValueError(message)` unless it is true everywhere. Unlike a branch on a tensor, it works under `vmap`."""
 def reshape(
     input: Tensor,
     shape: builtins.int | Sequence[builtins.int],
@@ -3147,6 +3157,8 @@ def stack(
     axis: Any = None,
 ) -> Tensor:
     """Tensors of one shape, joined along a new dimension."""
+def standard_gamma(input: Tensor, generator: Generator | None = None) -> Tensor:
+    """A draw from the gamma distribution with each concentration and a rate of 1. Its derivatives are those of the quantile that it falls on."""
 @overload
 def std(
     input: Tensor,
@@ -3453,6 +3465,8 @@ def view_as_complex(input: Tensor) -> Tensor:
     """A complex view of a tensor whose last dimension holds real and imaginary parts."""
 def view_as_real(input: Tensor) -> Tensor:
     """A view of a complex tensor with a last dimension of 2, for the real and imaginary parts."""
+def von_mises(input: Tensor | builtins.complex, generator: Generator | None = None) -> Tensor:
+    """An angle drawn from the von Mises distribution around 0 with each concentration."""
 def vsplit(input: Tensor, indices_or_sections: Any) -> tuple[Tensor, ...]:
     """Like `tensor_split` along the first dimension, but sections must be equal."""
 def vstack(tensors: Sequence[Tensor], *, out: Any = None) -> Tensor:
@@ -3653,6 +3667,7 @@ __all__ = [
     "diff",
     "digamma",
     "digamma_",
+    "dirichlet",
     "dist",
     "div",
     "div_",
@@ -3902,6 +3917,7 @@ __all__ = [
     "renorm",
     "renorm_",
     "repeat_interleave",
+    "require",
     "reshape",
     "resolve_conj",
     "resolve_neg",
@@ -3955,6 +3971,7 @@ __all__ = [
     "squeeze",
     "squeeze_",
     "stack",
+    "standard_gamma",
     "std",
     "std_mean",
     "stft",
@@ -4009,6 +4026,7 @@ __all__ = [
     "vdot",
     "view_as_complex",
     "view_as_real",
+    "von_mises",
     "vsplit",
     "vstack",
     "where",

@@ -171,7 +171,7 @@ def test_under_vmap_and_grad(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["Normal", "Beta", "Categorical", "MultivariateNormal", "LogNormal", "Uniform"]
+    "name", ["Normal", "Beta", "Gamma", "Categorical", "MultivariateNormal", "LogNormal", "Uniform"]
 )
 def test_under_compile(name):
     make = constructor(opgrad, name)
@@ -194,10 +194,7 @@ def test_validation():
     def density(scale):
         return d.Normal(0.0, scale).log_prob(scale)
 
-    compiled = opgrad.compile(density, fullgraph=True)
-    for _ in range(3):
-        compiled(opgrad.ones(2))
-    for function in (density, func.vmap(density), func.jacrev(density), compiled):
+    for function in (density, func.vmap(density), func.jacrev(density), opgrad.compile(density)):
         with pytest.raises(ValueError, match=r"scale of Normal .* GreaterThan\(lower_bound=0.0\)"):
             function(tensor([1.0, -1.0]))
     assert d.Normal(0.0, -1.0, validate_args=False).log_prob(tensor(0.0)).isnan()

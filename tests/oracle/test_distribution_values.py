@@ -66,6 +66,7 @@ def test_names_and_signatures():
                 assert not {each for each in dir(other) if each[0] != "_"} - set(dir(mine)), name
 
 
+@pytest.mark.filterwarnings("ignore:Singular sample")
 @pytest.mark.parametrize("name", CASES)
 def test_distribution(name):
     opgrad.manual_seed(0)

@@ -8,6 +8,7 @@ from typing import Any
 import opgrad
 from opgrad import Tensor
 from opgrad.distributions import constraints
+from opgrad.distributions._location_scale import LocationScale
 from opgrad.distributions.transformed_distribution import TransformedDistribution
 
 
@@ -15,6 +16,7 @@ class Folded(TransformedDistribution):
     arg_constraints: Any = {"scale": constraints.positive}
     support: Any = constraints.nonnegative
     has_rsample = True
+    base_dist: LocationScale
 
     @property
     def scale(self) -> Tensor:
@@ -29,4 +31,4 @@ class Folded(TransformedDistribution):
         return opgrad.where(value >= 0, self.base_dist.log_prob(value) + math.log(2), -math.inf)
 
     def entropy(self) -> Tensor:
-        return opgrad.sub(self.base_dist.entropy(), math.log(2))
+        return self.base_dist.entropy() - math.log(2)

@@ -14,7 +14,7 @@ class LocationScale(Distribution):
     arg_constraints: Any = {"loc": constraints.real, "scale": constraints.positive}
     support: Any = constraints.real
     has_rsample = True
-    _batched = ("loc", "scale")
+    _batched: tuple[str, ...] = ("loc", "scale")
 
     def __init__(
         self, loc: Tensor | float, scale: Tensor | float, validate_args: bool | None = None

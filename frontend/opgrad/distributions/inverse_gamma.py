@@ -21,6 +21,7 @@ class InverseGamma(TransformedDistribution):
     arg_constraints: Any = Gamma.arg_constraints
     support: Any = constraints.positive
     has_rsample = True
+    base_dist: Gamma
     _batched = ("base_dist",)
 
     def __init__(

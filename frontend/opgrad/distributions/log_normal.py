@@ -19,6 +19,7 @@ class LogNormal(TransformedDistribution):
     arg_constraints: Any = Normal.arg_constraints
     support: Any = constraints.positive
     has_rsample = True
+    base_dist: Normal
     _batched = ("base_dist",)
 
     def __init__(

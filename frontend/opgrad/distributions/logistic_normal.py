@@ -7,6 +7,7 @@ from typing import Any
 from opgrad import Tensor
 from opgrad.distributions import constraints
 from opgrad.distributions._event_transforms import StickBreakingTransform
+from opgrad.distributions.independent import Independent
 from opgrad.distributions.normal import Normal
 from opgrad.distributions.transformed_distribution import TransformedDistribution
 
@@ -19,6 +20,7 @@ class LogisticNormal(TransformedDistribution):
     arg_constraints: Any = Normal.arg_constraints
     support: Any = constraints.simplex
     has_rsample = True
+    base_dist: Independent[Normal]
     _batched = ("base_dist",)
 
     def __init__(

@@ -49,6 +49,7 @@ class RelaxedBernoulli(TransformedDistribution):
     arg_constraints: Any = Chances.arg_constraints
     support: Any = constraints.unit_interval
     has_rsample = True
+    base_dist: LogitRelaxedBernoulli
     _batched = ("base_dist",)
 
     def __init__(
@@ -62,7 +63,7 @@ class RelaxedBernoulli(TransformedDistribution):
         super().__init__(base, SigmoidTransform(), validate_args)
 
     @property
-    def temperature(self) -> Tensor:
+    def temperature(self) -> Tensor | float:
         return self.base_dist.temperature
 
     @property

@@ -54,6 +54,7 @@ class RelaxedOneHotCategorical(TransformedDistribution):
     arg_constraints: Any = Categories.arg_constraints
     support: Any = constraints.simplex
     has_rsample = True
+    base_dist: ExpRelaxedCategorical
     _batched = ("base_dist",)
 
     def __init__(
@@ -67,7 +68,7 @@ class RelaxedOneHotCategorical(TransformedDistribution):
         super().__init__(base, ExpTransform(), validate_args)
 
     @property
-    def temperature(self) -> Tensor:
+    def temperature(self) -> Tensor | float:
         return self.base_dist.temperature
 
     @property

@@ -20,7 +20,8 @@ class TransformedDistribution(Distribution):
     """The distribution of draws from `base_distribution` that went through `transforms`."""
 
     arg_constraints: Any = {}
-    _batched, _shared = ("base_dist",), ("transforms",)
+    _batched: tuple[str, ...] = ("base_dist",)
+    _shared = ("transforms",)
 
     def __init__(
         self,

@@ -94,9 +94,12 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
+topic_arithmetic = LazyModule(globals(), "topic_arithmetic", ".arithmetic")
 topic_elementary = LazyModule(globals(), "topic_elementary", ".elementary")
 topic_factories = LazyModule(globals(), "topic_factories", ".factories")
+topic_gamma = LazyModule(globals(), "topic_gamma", ".gamma")
 topic_rounding = LazyModule(globals(), "topic_rounding", ".rounding")
+topic_softmax = LazyModule(globals(), "topic_softmax", ".softmax")
 topic_trigonometry = LazyModule(globals(), "topic_trigonometry", ".trigonometry")
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shape.shapes")
 writes = LazyModule(globals(), "writes", "opgrad_runtime.autograd.writes")
@@ -117,6 +120,15 @@ def array_helper_at_least_single(dtype):
 def helper_refilled(tensor, draws):
     # ops/creation/random/ops.yaml:16: refilled
     return writes.assign(tensor, draws.to(tensor.dtype))
+
+
+def helper_gamma_quantile_slope(a, x):
+    # ops/creation/random/derivatives.yaml:15: gamma_quantile_slope
+    wide_a, wide_x = (a.to(NAMED["float64"]), x.to(NAMED["float64"]))
+    return (
+        -topic_gamma.op__gamma_tail_moment(wide_a, wide_x, 1)
+        / topic_gamma.op__gamma_density(wide_a, wide_x)
+    ).to(x.dtype)
 
 
 # ops/creation/random/ops.yaml:20, _uniform
@@ -530,7 +542,450 @@ OP_binomial = Operator(
 )
 
 
-# ops/creation/random/ops.yaml:75, rand
+# ops/creation/random/ops.yaml:74, standard_gamma
+
+
+@_named("standard_gamma", "opgrad_ops")
+def op_standard_gamma(input: Tensor, generator: Generator | None = None) -> Tensor:
+    """A draw from the gamma distribution with each concentration and a rate of 1. Its derivatives are those of the quantile that it falls on."""
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_standard_gamma.convert("input", input)
+        if generator is not None:
+            generator = OP_standard_gamma.convert("generator", generator)
+    except Overridden:
+        return OP_standard_gamma.overridden(op_standard_gamma, (input, generator))
+    # ops/creation/random/ops.yaml:12: input.is_floating_point()
+    if not input.is_floating_point():
+        raise OP_standard_gamma.refusal("needs a floating tensor, got {}".format(input.dtype))
+    if OP_standard_gamma.detour:
+        return _dispatch(OP_standard_gamma, (input, generator), None, None)
+    try:
+        return composite_standard_gamma(input, generator)
+    except Exception as _error:
+        raise OP_standard_gamma.blame(_error) from _error.__cause__
+
+
+def composite_standard_gamma(input, generator):
+    # ops/creation/random/ops.yaml:80: composite
+    return op__gamma_quantile(input, op__gamma_draws(input, generator))
+
+
+OP_standard_gamma = Operator(
+    "opgrad",
+    "standard_gamma(Tensor input, Generator? generator=None) -> Tensor",
+    "ops/creation/random/ops.yaml:74",
+    op_standard_gamma,
+    traits=Traits(random=True, overridable=True),
+    kernels={
+        "CompositeImplicitAutograd": Kernel(
+            composite_standard_gamma, "ops/creation/random/ops.yaml:80"
+        ),
+    },
+)
+
+
+# ops/creation/random/ops.yaml:84, _gamma_draws
+
+
+@_named("_gamma_draws", "opgrad_ops")
+def op__gamma_draws(input: Tensor | complex, generator: Generator | None) -> Tensor:
+    if generator is not None:
+        generator = OP__gamma_draws.convert("generator", generator)
+    if not (
+        _type(input) in _plain_types
+        and (_dtype := input._data.dtype) in OP__gamma_draws.dtypes
+    ):
+        _dtype, input = OP__gamma_draws.promote(input)
+    _shape = input._data.shape
+    return _dispatch(OP__gamma_draws, (input, generator), _shape, _dtype)
+
+
+def kernel__gamma_draws(xp, input, generator):
+    # ops/creation/random/ops.yaml:87: kernel
+    return random_kernels.gamma(input, generator)
+
+
+OP__gamma_draws = Operator(
+    "opgrad",
+    "_gamma_draws(Tensor input, Generator? generator) -> Tensor",
+    "ops/creation/random/ops.yaml:84",
+    op__gamma_draws,
+    promotion=Promotion(promoted=("input",), rule="promote"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    traits=Traits(random=True),
+    kernels={
+        "CPU": Kernel(kernel__gamma_draws, "ops/creation/random/ops.yaml:87", on_payloads=True),
+        "Meta": Kernel(None, "ops/creation/random/ops.yaml:84"),
+    },
+)
+
+
+# ops/creation/random/ops.yaml:91, _gamma_quantile
+
+
+@_named("_gamma_quantile", "opgrad_ops")
+def op__gamma_quantile(concentration: Tensor | complex, draws: Tensor | complex) -> Tensor:
+    if not (
+        _type(concentration) in _plain_types
+        and (_dtype := concentration._data.dtype) in OP__gamma_quantile.dtypes
+        and _type(draws) in _plain_types and draws._data.dtype is _dtype
+    ):
+        _dtype, concentration, draws = OP__gamma_quantile.promote_pair(concentration, draws)
+    _shape = _first = concentration._data.shape
+    if (_second := draws._data.shape) != _first and _second:
+        _shape = OP__gamma_quantile.broadcast(_first, _second) if _first else _second
+    if concentration._tag.key or draws._tag.key or OP__gamma_quantile.detour:
+        return _dispatch(OP__gamma_quantile, (concentration, draws), _shape, _dtype)
+    try:
+        result = _quiet().run(_ndarray.copy, draws._data)
+    except Exception as _error:
+        raise OP__gamma_quantile.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not concentration._data and result is not draws._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
+    else:
+        _out = _wrap_payload(
+            OP__gamma_quantile.conform(result, _shape, _dtype, (concentration, draws))
+        )
+    _concentration_edge = concentration._node
+    if _concentration_edge is not None and _state.recording:
+        _out._node = _node = Node()
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__gamma_quantile
+        _node.edges = (_concentration_edge,)
+        _node.shape, _node.dtype = _shape, _dtype
+        _node.saved = (concentration._data, _out._data)
+    return _out
+
+
+def kernel__gamma_quantile(xp, concentration, draws):
+    # ops/creation/random/ops.yaml:93: kernel
+    return draws.copy()
+
+
+def save__gamma_quantile(_edges, concentration, draws, result):
+    return (concentration, result)
+
+
+def backward__gamma_quantile(grad, _edges, _saved):
+    concentration, result = _saved
+    # ops/creation/random/derivatives.yaml:21: gamma_quantile_slope(concentration, result)
+    _concentration_grad = grad * helper_gamma_quantile_slope(concentration, result)
+    return (_concentration_grad,)
+
+
+def tangent__gamma_quantile(concentration, draws, result, concentration_t):
+    # ops/creation/random/derivatives.yaml:21: gamma_quantile_slope(concentration, result)
+    return concentration_t * helper_gamma_quantile_slope(concentration, result)
+
+
+DERIVATIVE__gamma_quantile = Derivative(
+    "ops/creation/random/derivatives.yaml:19",
+    {"concentration": "ops/creation/random/derivatives.yaml:21"},
+    saved=SavedValues(("concentration", "result"), save__gamma_quantile, holds_values=True),
+    reverse=ReverseMode(backward__gamma_quantile),
+    forward=ForwardMode(tangent__gamma_quantile, ("ops/creation/random/derivatives.yaml:21",)),
+)
+OP__gamma_quantile = Operator(
+    "opgrad",
+    "_gamma_quantile(Tensor concentration, Tensor draws) -> Tensor",
+    "ops/creation/random/ops.yaml:91",
+    op__gamma_quantile,
+    derivative=DERIVATIVE__gamma_quantile,
+    promotion=Promotion(promoted=("concentration", "draws"), rule="promote"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    kernels={
+        "CPU": Kernel(kernel__gamma_quantile, "ops/creation/random/ops.yaml:93", on_payloads=True),
+        "CUDA": Kernel(kernel__gamma_quantile, "ops/creation/random/ops.yaml:93", on_payloads=True),
+        "Meta": Kernel(None, "ops/creation/random/ops.yaml:91"),
+    },
+)
+
+
+# ops/creation/random/ops.yaml:95, von_mises
+
+
+@_named("von_mises", "opgrad_ops")
+def op_von_mises(input: Tensor | complex, generator: Generator | None = None) -> Tensor:
+    """An angle drawn from the von Mises distribution around 0 with each concentration."""
+    try:
+        if generator is not None:
+            generator = OP_von_mises.convert("generator", generator)
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_von_mises.dtypes
+        ):
+            _dtype, input = OP_von_mises.promote(input)
+    except Overridden:
+        return OP_von_mises.overridden(op_von_mises, (input, generator))
+    _shape = input._data.shape
+    return _dispatch(OP_von_mises, (input, generator), _shape, _dtype)
+
+
+def kernel_von_mises(xp, input, generator):
+    # ops/creation/random/ops.yaml:101: kernel
+    return random_kernels.von_mises(input, generator)
+
+
+DERIVATIVE_von_mises = NoDerivative(
+    "ops/creation/random/derivatives.yaml:11",
+    ("input",),
+)
+OP_von_mises = Operator(
+    "opgrad",
+    "von_mises(Tensor input, Generator? generator=None) -> Tensor",
+    "ops/creation/random/ops.yaml:95",
+    op_von_mises,
+    derivative=DERIVATIVE_von_mises,
+    promotion=Promotion(promoted=("input",), rule="inexact"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    traits=Traits(random=True, overridable=True),
+    kernels={
+        "CPU": Kernel(kernel_von_mises, "ops/creation/random/ops.yaml:101", on_payloads=True),
+        "Meta": Kernel(None, "ops/creation/random/ops.yaml:95"),
+    },
+)
+
+
+# ops/creation/random/ops.yaml:106, dirichlet
+
+
+@_named("dirichlet", "opgrad_ops")
+def op_dirichlet(input: Tensor, generator: Generator | None = None) -> Tensor:
+    """A differentiable draw from the Dirichlet distribution with each row of concentrations."""
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_dirichlet.convert("input", input)
+        if generator is not None:
+            generator = OP_dirichlet.convert("generator", generator)
+    except Overridden:
+        return OP_dirichlet.overridden(op_dirichlet, (input, generator))
+    # ops/creation/random/ops.yaml:111: input.ndim > 0
+    if not input._data.ndim > 0:
+        raise OP_dirichlet.refusal("needs a dimension of concentrations")
+    # ops/creation/random/ops.yaml:12: input.is_floating_point()
+    if not input.is_floating_point():
+        raise OP_dirichlet.refusal("needs a floating tensor, got {}".format(input.dtype))
+    if OP_dirichlet.detour:
+        return _dispatch(OP_dirichlet, (input, generator), None, None)
+    try:
+        return composite_dirichlet(input, generator)
+    except Exception as _error:
+        raise OP_dirichlet.blame(_error) from _error.__cause__
+
+
+def composite_dirichlet(input, generator):
+    # ops/creation/random/ops.yaml:113: composite
+    concentration = op__concentration(input).to(NAMED["float64"])
+    waits = op__exponential(input._data.shape, NAMED["float64"], input.device, generator)
+    logs = (
+        topic_elementary.op_log(op_standard_gamma(concentration + 1, generator))
+        - waits / concentration
+    )
+    low, high = random_kernels.open_unit_interval(input.dtype)
+    return topic_arithmetic.op_clamp(topic_softmax.op_softmax(logs, -1), low, high).to(input.dtype)
+
+
+OP_dirichlet = Operator(
+    "opgrad",
+    "dirichlet(Tensor input, Generator? generator=None) -> Tensor",
+    "ops/creation/random/ops.yaml:106",
+    op_dirichlet,
+    traits=Traits(random=True, overridable=True),
+    kernels={
+        "CompositeImplicitAutograd": Kernel(
+            composite_dirichlet, "ops/creation/random/ops.yaml:113"
+        ),
+    },
+)
+
+
+# ops/creation/random/ops.yaml:121, _concentration
+
+
+@_named("_concentration", "opgrad_ops")
+def op__concentration(input: Tensor | complex) -> Tensor:
+    if not (
+        _type(input) in _plain_types
+        and (_dtype := input._data.dtype) in OP__concentration.dtypes
+    ):
+        _dtype, input = OP__concentration.promote(input)
+    _shape = input._data.shape
+    if input._tag.key or OP__concentration.detour:
+        return _dispatch(OP__concentration, (input,), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
+    try:
+        result = _quiet().run(kernel__concentration, np, input._data)
+    except Exception as _error:
+        raise OP__concentration.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
+    else:
+        _out = _wrap_payload(OP__concentration.conform(result, _shape, _dtype, (input,)))
+    _input_edge = input._node
+    if _input_edge is not None and _state.recording:
+        _out._node = _node = Node()
+        _node.order = _next(_clock)
+        _node.rule = (
+            DERIVATIVE__concentration.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE__concentration
+        )
+        _node.edges = (_input_edge,)
+        _node.shape, _node.dtype = _shape, _dtype
+        _node.saved = ()
+    return _out
+
+
+def kernel__concentration(xp, input):
+    # ops/creation/random/ops.yaml:124: kernel
+    random_kernels.require(xp, input > 0, "concentrations must be positive")
+    return input.copy()
+
+
+def backward__concentration(grad, _edges, _saved):
+    # ops/creation/random/derivatives.yaml:25: 1
+    _input_grad = grad
+    return (_input_grad,)
+
+
+def array_backward__concentration(grad, _edges, _saved):
+    # ops/creation/random/derivatives.yaml:25: 1
+    _input_grad = grad
+    return (_input_grad,)
+
+
+def quick_backward__concentration(grad, _node, _pending):
+    _input_edge, = _node.edges
+    # ops/creation/random/derivatives.yaml:25: 1
+    _sent = grad
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
+def tangent__concentration(input, result, input_t):
+    # ops/creation/random/derivatives.yaml:25: 1
+    return input_t
+
+
+def array_dual__concentration(input, input_t):
+    result = kernel__concentration(np, input)
+    # ops/creation/random/derivatives.yaml:25: 1
+    return result, input_t
+
+
+DERIVATIVE__concentration = Derivative(
+    "ops/creation/random/derivatives.yaml:24",
+    {"input": "ops/creation/random/derivatives.yaml:25"},
+    reverse=ReverseMode(
+        backward__concentration,
+        on_arrays=array_backward__concentration,
+        quick=quick_backward__concentration,
+    ),
+    forward=ForwardMode(
+        tangent__concentration,
+        ("ops/creation/random/derivatives.yaml:25",),
+        array_dual=array_dual__concentration,
+    ),
+)
+OP__concentration = Operator(
+    "opgrad",
+    "_concentration(Tensor input) -> Tensor",
+    "ops/creation/random/ops.yaml:121",
+    op__concentration,
+    derivative=DERIVATIVE__concentration,
+    promotion=Promotion(promoted=("input",), rule="promote"),
+    shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    kernels={
+        "CPU": Kernel(kernel__concentration, "ops/creation/random/ops.yaml:124", on_payloads=True),
+        "CUDA": Kernel(kernel__concentration, "ops/creation/random/ops.yaml:124", on_payloads=True),
+        "Meta": Kernel(None, "ops/creation/random/ops.yaml:121"),
+    },
+)
+
+
+# ops/creation/random/ops.yaml:127, require
+
+
+@_named("require", "opgrad_ops")
+def op_require(condition: Tensor, message: str) -> Tensor:
+    """The condition, after raising `ValueError(message)` unless it is true everywhere. Unlike a branch on a tensor, it works under `vmap`."""
+    try:
+        if _type(condition) not in _plain_types:
+            condition = OP_require.convert("condition", condition)
+        if _type(message) is not str:
+            message = OP_require.convert("message", message)
+        _dtype = _default_float()
+        if condition._data.dtype is not BOOL:
+            OP_require.require("condition", condition, "bool")
+    except Overridden:
+        return OP_require.overridden(op_require, (condition, message))
+    try:
+        _shape = shape_require(condition, message)
+    except Exception as _error:
+        raise OP_require.blame(_error) from _error.__cause__
+    _dtype = BOOL
+    if condition._tag.key or OP_require.detour:
+        return _dispatch(OP_require, (condition, message), _shape, _dtype)
+    try:
+        result = _quiet().run(kernel_require, np, condition._data, message)
+    except Exception as _error:
+        raise OP_require.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not condition._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
+    else:
+        _out = _wrap_payload(OP_require.conform(result, _shape, _dtype, (condition, message)))
+    return _out
+
+
+def kernel_require(xp, condition, message):
+    # ops/creation/random/ops.yaml:134: kernel
+    if not xp.all(condition):
+        raise ValueError(message)
+    return condition.copy()
+
+
+def shape_require(condition, message):
+    # ops/creation/random/ops.yaml:132: condition.shape
+    return condition.shape
+
+
+def batch_require(_level, _op, _args, _shape):
+    (condition, message) = _args
+    condition = condition._inner if condition._tag.level is _level else _level.stacked(condition)
+    # ops/creation/random/ops.yaml:137: batch
+    return op_require(condition, message)
+
+
+OP_require = Operator(
+    "opgrad",
+    "require(Tensor condition, str message) -> Tensor",
+    "ops/creation/random/ops.yaml:127",
+    op_require,
+    promotion=Promotion(rule="promote", compares=True),
+    shapes=ShapeRule(batch=batch_require),
+    traits=Traits(overridable=True),
+    kernels={
+        "CPU": Kernel(kernel_require, "ops/creation/random/ops.yaml:134", on_payloads=True),
+        "CUDA": Kernel(kernel_require, "ops/creation/random/ops.yaml:134", on_payloads=True),
+        "Meta": Kernel(None, "ops/creation/random/ops.yaml:127"),
+    },
+)
+
+
+# ops/creation/random/ops.yaml:143, rand
 
 
 @_named("rand", "opgrad_ops")
@@ -580,14 +1035,14 @@ def op_rand(
 
 
 def composite_rand(size, generator, dtype, device):
-    # ops/creation/random/ops.yaml:80: composite
+    # ops/creation/random/ops.yaml:148: composite
     return op__uniform(size, 0.0, 1.0, dtype, device, generator)
 
 
 OP_rand = Operator(
     "opgrad",
     "rand(int[] size, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/creation/random/ops.yaml:75",
+    "ops/creation/random/ops.yaml:143",
     op_rand,
     call=lambda size,
     generator,
@@ -595,12 +1050,12 @@ OP_rand = Operator(
     device: op_rand(size, generator=generator, dtype=dtype, device=device),
     traits=Traits(random=True, overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_rand, "ops/creation/random/ops.yaml:80"),
+        "CompositeImplicitAutograd": Kernel(composite_rand, "ops/creation/random/ops.yaml:148"),
     },
 )
 
 
-# ops/creation/random/ops.yaml:85, rand_like
+# ops/creation/random/ops.yaml:153, rand_like
 
 
 @_named("rand_like", "opgrad_ops")
@@ -642,7 +1097,7 @@ def op_rand_like(
 
 
 def composite_rand_like(input, generator, dtype, device, memory_format):
-    # ops/creation/random/ops.yaml:89: composite
+    # ops/creation/random/ops.yaml:157: composite
     return op__uniform(
         input._data.shape, 0.0, 1.0, dtype or input.dtype, device or input.device, generator
     )
@@ -651,7 +1106,7 @@ def composite_rand_like(input, generator, dtype, device, memory_format):
 OP_rand_like = Operator(
     "opgrad",
     "rand_like(Tensor input, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/creation/random/ops.yaml:85",
+    "ops/creation/random/ops.yaml:153",
     op_rand_like,
     call=lambda input,
     generator,
@@ -662,12 +1117,14 @@ OP_rand_like = Operator(
     ),
     traits=Traits(random=True, overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_rand_like, "ops/creation/random/ops.yaml:89"),
+        "CompositeImplicitAutograd": Kernel(
+            composite_rand_like, "ops/creation/random/ops.yaml:157"
+        ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:93, randn
+# ops/creation/random/ops.yaml:161, randn
 
 
 @_named("randn", "opgrad_ops")
@@ -717,14 +1174,14 @@ def op_randn(
 
 
 def composite_randn(size, generator, dtype, device):
-    # ops/creation/random/ops.yaml:98: composite
+    # ops/creation/random/ops.yaml:166: composite
     return op__normal(size, dtype, device, generator)
 
 
 OP_randn = Operator(
     "opgrad",
     "randn(int[] size, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/creation/random/ops.yaml:93",
+    "ops/creation/random/ops.yaml:161",
     op_randn,
     call=lambda size,
     generator,
@@ -732,12 +1189,12 @@ OP_randn = Operator(
     device: op_randn(size, generator=generator, dtype=dtype, device=device),
     traits=Traits(random=True, overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_randn, "ops/creation/random/ops.yaml:98"),
+        "CompositeImplicitAutograd": Kernel(composite_randn, "ops/creation/random/ops.yaml:166"),
     },
 )
 
 
-# ops/creation/random/ops.yaml:103, randn_like
+# ops/creation/random/ops.yaml:171, randn_like
 
 
 @_named("randn_like", "opgrad_ops")
@@ -781,14 +1238,14 @@ def op_randn_like(
 
 
 def composite_randn_like(input, generator, dtype, device, memory_format):
-    # ops/creation/random/ops.yaml:107: composite
+    # ops/creation/random/ops.yaml:175: composite
     return op__normal(input._data.shape, dtype or input.dtype, device or input.device, generator)
 
 
 OP_randn_like = Operator(
     "opgrad",
     "randn_like(Tensor input, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/creation/random/ops.yaml:103",
+    "ops/creation/random/ops.yaml:171",
     op_randn_like,
     call=lambda input,
     generator,
@@ -800,13 +1257,13 @@ OP_randn_like = Operator(
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_randn_like, "ops/creation/random/ops.yaml:107"
+            composite_randn_like, "ops/creation/random/ops.yaml:175"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:111, randint
+# ops/creation/random/ops.yaml:179, randint
 
 
 @_named("randint", "opgrad_ops")
@@ -865,14 +1322,14 @@ def op_randint(
 
 
 def composite_randint(high, size, generator, dtype, device):
-    # ops/creation/random/ops.yaml:115: composite
+    # ops/creation/random/ops.yaml:183: composite
     return op__integers(size, 0, high, dtype or NAMED["int64"], device, generator)
 
 
 OP_randint = Operator(
     "opgrad",
     "randint(int high, int[] size, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/creation/random/ops.yaml:111",
+    "ops/creation/random/ops.yaml:179",
     op_randint,
     call=lambda high,
     size,
@@ -881,12 +1338,12 @@ OP_randint = Operator(
     device: op_randint(high, size, generator=generator, dtype=dtype, device=device),
     traits=Traits(random=True, overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_randint, "ops/creation/random/ops.yaml:115"),
+        "CompositeImplicitAutograd": Kernel(composite_randint, "ops/creation/random/ops.yaml:183"),
     },
 )
 
 
-# ops/creation/random/ops.yaml:120, randint.low
+# ops/creation/random/ops.yaml:188, randint.low
 
 
 @_named("randint", "opgrad_ops")
@@ -948,14 +1405,14 @@ def op_randint_low(
 
 
 def composite_randint_low(low, high, size, generator, dtype, device):
-    # ops/creation/random/ops.yaml:124: composite
+    # ops/creation/random/ops.yaml:192: composite
     return op__integers(size, low, high, dtype or NAMED["int64"], device, generator)
 
 
 OP_randint_low = Operator(
     "opgrad",
     "randint.low(int low, int high, int[] size, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/creation/random/ops.yaml:120",
+    "ops/creation/random/ops.yaml:188",
     op_randint_low,
     call=lambda low,
     high,
@@ -966,13 +1423,13 @@ OP_randint_low = Operator(
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_randint_low, "ops/creation/random/ops.yaml:124"
+            composite_randint_low, "ops/creation/random/ops.yaml:192"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:128, randint_like
+# ops/creation/random/ops.yaml:196, randint_like
 
 
 @_named("randint_like", "opgrad_ops")
@@ -1024,7 +1481,7 @@ def op_randint_like(
 
 
 def composite_randint_like(input, high, generator, dtype, device, memory_format):
-    # ops/creation/random/ops.yaml:132: composite
+    # ops/creation/random/ops.yaml:200: composite
     return op__integers(
         input._data.shape, 0, high, dtype or input.dtype, device or input.device, generator
     )
@@ -1033,7 +1490,7 @@ def composite_randint_like(input, high, generator, dtype, device, memory_format)
 OP_randint_like = Operator(
     "opgrad",
     "randint_like(Tensor input, int high, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/creation/random/ops.yaml:128",
+    "ops/creation/random/ops.yaml:196",
     op_randint_like,
     call=lambda input,
     high,
@@ -1046,13 +1503,13 @@ OP_randint_like = Operator(
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_randint_like, "ops/creation/random/ops.yaml:132"
+            composite_randint_like, "ops/creation/random/ops.yaml:200"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:136, randint_like.low
+# ops/creation/random/ops.yaml:204, randint_like.low
 
 
 @_named("randint_like", "opgrad_ops")
@@ -1111,7 +1568,7 @@ def op_randint_like_low(
 
 
 def composite_randint_like_low(input, low, high, generator, dtype, device, memory_format):
-    # ops/creation/random/ops.yaml:140: composite
+    # ops/creation/random/ops.yaml:208: composite
     return op__integers(
         input._data.shape, low, high, dtype or input.dtype, device or input.device, generator
     )
@@ -1120,7 +1577,7 @@ def composite_randint_like_low(input, low, high, generator, dtype, device, memor
 OP_randint_like_low = Operator(
     "opgrad",
     "randint_like.low(Tensor input, int low, int high, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/creation/random/ops.yaml:136",
+    "ops/creation/random/ops.yaml:204",
     op_randint_like_low,
     call=lambda input,
     low,
@@ -1140,13 +1597,13 @@ OP_randint_like_low = Operator(
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_randint_like_low, "ops/creation/random/ops.yaml:140"
+            composite_randint_like_low, "ops/creation/random/ops.yaml:208"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:144, randperm
+# ops/creation/random/ops.yaml:212, randperm
 
 
 @_named("randperm", "opgrad_ops")
@@ -1195,14 +1652,14 @@ def op_randperm(
 
 
 def composite_randperm(n, generator, dtype, device):
-    # ops/creation/random/ops.yaml:148: composite
+    # ops/creation/random/ops.yaml:216: composite
     return op__permutations((n,), dtype or NAMED["int64"], device, generator)
 
 
 OP_randperm = Operator(
     "opgrad",
     "randperm(int n, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/creation/random/ops.yaml:144",
+    "ops/creation/random/ops.yaml:212",
     op_randperm,
     call=lambda n,
     generator,
@@ -1210,12 +1667,12 @@ OP_randperm = Operator(
     device: op_randperm(n, generator=generator, dtype=dtype, device=device),
     traits=Traits(random=True, overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_randperm, "ops/creation/random/ops.yaml:148"),
+        "CompositeImplicitAutograd": Kernel(composite_randperm, "ops/creation/random/ops.yaml:216"),
     },
 )
 
 
-# ops/creation/random/ops.yaml:152, normal
+# ops/creation/random/ops.yaml:220, normal
 
 
 @_named("normal", "opgrad_ops")
@@ -1261,7 +1718,7 @@ def op_normal(
 
 
 def composite_normal(mean, std, generator):
-    # ops/creation/random/ops.yaml:161: composite
+    # ops/creation/random/ops.yaml:229: composite
     size = numpy.broadcast_shapes(mean._data.shape, std._data.shape)
     device = (mean if mean._data.ndim else std).device
     return mean + op__spread(std) * op__normal(size, mean.dtype, device, generator)
@@ -1270,19 +1727,19 @@ def composite_normal(mean, std, generator):
 OP_normal = Operator(
     "opgrad",
     "normal(Tensor mean, Tensor std=1.0, *, Generator? generator=None) -> Tensor",
-    "ops/creation/random/ops.yaml:152",
+    "ops/creation/random/ops.yaml:220",
     op_normal,
     call=lambda mean, std, generator: op_normal(mean, std, generator=generator),
     promotion=Promotion(promoted=("mean", "std"), rule="float", complex=True),
     shapes=ShapeRule(family="pointwise"),
     traits=Traits(random=True, overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_normal, "ops/creation/random/ops.yaml:161"),
+        "CompositeImplicitAutograd": Kernel(composite_normal, "ops/creation/random/ops.yaml:229"),
     },
 )
 
 
-# ops/creation/random/ops.yaml:167, _spread
+# ops/creation/random/ops.yaml:235, _spread
 
 
 @_named("_spread", "opgrad_ops")
@@ -1324,7 +1781,7 @@ def op__spread(std: Tensor | complex) -> Tensor:
 
 
 def kernel__spread(xp, std):
-    # ops/creation/random/ops.yaml:171: kernel
+    # ops/creation/random/ops.yaml:239: kernel
     random_kernels.require(
         xp, (std.real >= 0) & (std.imag == 0), "std must be real and not negative"
     )
@@ -1332,39 +1789,39 @@ def kernel__spread(xp, std):
 
 
 def backward__spread(grad, _edges, _saved):
-    # ops/creation/random/derivatives.yaml:12: 1
+    # ops/creation/random/derivatives.yaml:28: 1
     _std_grad = grad
     return (_std_grad,)
 
 
 def array_backward__spread(grad, _edges, _saved):
-    # ops/creation/random/derivatives.yaml:12: 1
+    # ops/creation/random/derivatives.yaml:28: 1
     _std_grad = grad
     return (_std_grad,)
 
 
 def quick_backward__spread(grad, _node, _pending):
     _std_edge, = _node.edges
-    # ops/creation/random/derivatives.yaml:12: 1
+    # ops/creation/random/derivatives.yaml:28: 1
     _sent = grad
     _earlier = _pending[_std_edge]
     _pending[_std_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent__spread(std, result, std_t):
-    # ops/creation/random/derivatives.yaml:12: 1
+    # ops/creation/random/derivatives.yaml:28: 1
     return std_t
 
 
 def array_dual__spread(std, std_t):
     result = kernel__spread(np, std)
-    # ops/creation/random/derivatives.yaml:12: 1
+    # ops/creation/random/derivatives.yaml:28: 1
     return result, std_t
 
 
 DERIVATIVE__spread = Derivative(
-    "ops/creation/random/derivatives.yaml:11",
-    {"std": "ops/creation/random/derivatives.yaml:12"},
+    "ops/creation/random/derivatives.yaml:27",
+    {"std": "ops/creation/random/derivatives.yaml:28"},
     reverse=ReverseMode(
         backward__spread,
         on_arrays=array_backward__spread,
@@ -1372,27 +1829,27 @@ DERIVATIVE__spread = Derivative(
     ),
     forward=ForwardMode(
         tangent__spread,
-        ("ops/creation/random/derivatives.yaml:12",),
+        ("ops/creation/random/derivatives.yaml:28",),
         array_dual=array_dual__spread,
     ),
 )
 OP__spread = Operator(
     "opgrad",
     "_spread(Tensor std) -> Tensor",
-    "ops/creation/random/ops.yaml:167",
+    "ops/creation/random/ops.yaml:235",
     op__spread,
     derivative=DERIVATIVE__spread,
     promotion=Promotion(promoted=("std",), rule="promote", complex=True),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
-        "CPU": Kernel(kernel__spread, "ops/creation/random/ops.yaml:171", on_payloads=True),
-        "CUDA": Kernel(kernel__spread, "ops/creation/random/ops.yaml:171", on_payloads=True),
-        "Meta": Kernel(None, "ops/creation/random/ops.yaml:167"),
+        "CPU": Kernel(kernel__spread, "ops/creation/random/ops.yaml:239", on_payloads=True),
+        "CUDA": Kernel(kernel__spread, "ops/creation/random/ops.yaml:239", on_payloads=True),
+        "Meta": Kernel(None, "ops/creation/random/ops.yaml:235"),
     },
 )
 
 
-# ops/creation/random/ops.yaml:175, normal.size
+# ops/creation/random/ops.yaml:243, normal.size
 
 
 @_named("normal", "opgrad_ops")
@@ -1445,7 +1902,7 @@ def op_normal_size(
             out=out,
             requires_grad=requires_grad
         )
-    # ops/creation/random/ops.yaml:180: std >= 0
+    # ops/creation/random/ops.yaml:248: std >= 0
     if not std >= 0:
         raise OP_normal_size.refusal("std must not be negative, got {}".format(std))
     if OP_normal_size.detour:
@@ -1457,14 +1914,14 @@ def op_normal_size(
 
 
 def composite_normal_size(mean, std, size, generator, dtype, device):
-    # ops/creation/random/ops.yaml:181: composite
+    # ops/creation/random/ops.yaml:249: composite
     return op__normal(size, dtype, device, generator) * std + mean
 
 
 OP_normal_size = Operator(
     "opgrad",
     "normal.size(float mean, float std, int[] size, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/creation/random/ops.yaml:175",
+    "ops/creation/random/ops.yaml:243",
     op_normal_size,
     call=lambda mean,
     std,
@@ -1475,13 +1932,13 @@ OP_normal_size = Operator(
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_normal_size, "ops/creation/random/ops.yaml:181"
+            composite_normal_size, "ops/creation/random/ops.yaml:249"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:184, bernoulli
+# ops/creation/random/ops.yaml:252, bernoulli
 
 
 @_named("bernoulli", "opgrad_ops")
@@ -1509,7 +1966,7 @@ def op_bernoulli(
             return _write_out(OP_bernoulli.name, out, op_bernoulli(input, p, generator=generator))
     except Overridden:
         return OP_bernoulli.overridden(op_bernoulli, (input, p, generator), out=out)
-    # ops/creation/random/ops.yaml:190: p is not None or input.is_floating_point()
+    # ops/creation/random/ops.yaml:258: p is not None or input.is_floating_point()
     if not (p is not None or input.is_floating_point()):
         raise OP_bernoulli.refusal("probabilities must be floating, got {}".format(input.dtype))
     if OP_bernoulli.detour:
@@ -1521,7 +1978,7 @@ def op_bernoulli(
 
 
 def composite_bernoulli(input, p, generator):
-    # ops/creation/random/ops.yaml:192: composite
+    # ops/creation/random/ops.yaml:260: composite
     chances = input if p is None else topic_factories.op_full((), p, dtype=NAMED["float64"])
     draws = op__uniform(input._data.shape, 0.0, 1.0, NAMED["float64"], input.device, generator)
     return op__successes(draws, chances).to(input.dtype)
@@ -1530,19 +1987,19 @@ def composite_bernoulli(input, p, generator):
 OP_bernoulli = Operator(
     "opgrad",
     "bernoulli(Tensor input, float? p=None, *, Generator? generator=None) -> Tensor",
-    "ops/creation/random/ops.yaml:184",
+    "ops/creation/random/ops.yaml:252",
     op_bernoulli,
     call=lambda input, p, generator: op_bernoulli(input, p, generator=generator),
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_bernoulli, "ops/creation/random/ops.yaml:192"
+            composite_bernoulli, "ops/creation/random/ops.yaml:260"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:198, _successes
+# ops/creation/random/ops.yaml:266, _successes
 
 
 @_named("_successes", "opgrad_ops")
@@ -1575,7 +2032,7 @@ def op__successes(draws: Tensor | complex, chances: Tensor | complex) -> Tensor:
 
 
 def kernel__successes(xp, draws, chances):
-    # ops/creation/random/ops.yaml:202: kernel
+    # ops/creation/random/ops.yaml:270: kernel
     random_kernels.require(
         xp, (chances >= 0) & (chances <= 1), "probabilities must lie between 0 and 1"
     )
@@ -1585,19 +2042,19 @@ def kernel__successes(xp, draws, chances):
 OP__successes = Operator(
     "opgrad",
     "_successes(Tensor draws, Tensor chances) -> Tensor",
-    "ops/creation/random/ops.yaml:198",
+    "ops/creation/random/ops.yaml:266",
     op__successes,
     promotion=Promotion(promoted=("draws", "chances"), rule="promote", compares=True),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
-        "CPU": Kernel(kernel__successes, "ops/creation/random/ops.yaml:202", on_payloads=True),
-        "CUDA": Kernel(kernel__successes, "ops/creation/random/ops.yaml:202", on_payloads=True),
-        "Meta": Kernel(None, "ops/creation/random/ops.yaml:198"),
+        "CPU": Kernel(kernel__successes, "ops/creation/random/ops.yaml:270", on_payloads=True),
+        "CUDA": Kernel(kernel__successes, "ops/creation/random/ops.yaml:270", on_payloads=True),
+        "Meta": Kernel(None, "ops/creation/random/ops.yaml:266"),
     },
 )
 
 
-# ops/creation/random/ops.yaml:206, multinomial
+# ops/creation/random/ops.yaml:274, multinomial
 
 
 @_named("multinomial", "opgrad_ops")
@@ -1636,20 +2093,20 @@ def op_multinomial(
         return OP_multinomial.overridden(
             op_multinomial, (input, num_samples, replacement, generator), out=out
         )
-    # ops/creation/random/ops.yaml:212: input.is_floating_point()
+    # ops/creation/random/ops.yaml:280: input.is_floating_point()
     if not input.is_floating_point():
         raise OP_multinomial.refusal("the weights must be floating, got {}".format(input.dtype))
-    # ops/creation/random/ops.yaml:213: input.ndim in (1, 2) and input.shape[-1]
+    # ops/creation/random/ops.yaml:281: input.ndim in (1, 2) and input.shape[-1]
     if not (input._data.ndim in (1, 2) and input._data.shape[-1]):
         raise OP_multinomial.refusal(
             "the weights must be a vector or a matrix with some columns, got shape {}".format(
                 tuple(input.shape)
             )
         )
-    # ops/creation/random/ops.yaml:215: num_samples > 0
+    # ops/creation/random/ops.yaml:283: num_samples > 0
     if not num_samples > 0:
         raise OP_multinomial.refusal("num_samples must be positive, got {}".format(num_samples))
-    # ops/creation/random/ops.yaml:216: replacement or num_samples <= input.shape[-1]
+    # ops/creation/random/ops.yaml:284: replacement or num_samples <= input.shape[-1]
     if not (replacement or num_samples <= input._data.shape[-1]):
         raise OP_multinomial.refusal(
             "cannot draw {} of {} without replacement".format(num_samples, input.shape[-1])
@@ -1663,7 +2120,7 @@ def op_multinomial(
 
 
 def composite_multinomial(input, num_samples, replacement, generator):
-    # ops/creation/random/ops.yaml:219: composite
+    # ops/creation/random/ops.yaml:287: composite
     if replacement or num_samples == 1:
         size = (*input._data.shape[:-1], num_samples)
         return op__categories(
@@ -1679,7 +2136,7 @@ def composite_multinomial(input, num_samples, replacement, generator):
 OP_multinomial = Operator(
     "opgrad",
     "multinomial(Tensor input, int num_samples, bool replacement=False, *, Generator? generator=None) -> Tensor",
-    "ops/creation/random/ops.yaml:206",
+    "ops/creation/random/ops.yaml:274",
     op_multinomial,
     call=lambda input,
     num_samples,
@@ -1688,13 +2145,13 @@ OP_multinomial = Operator(
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_multinomial, "ops/creation/random/ops.yaml:219"
+            composite_multinomial, "ops/creation/random/ops.yaml:287"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:226, _categories
+# ops/creation/random/ops.yaml:294, _categories
 
 
 @_named("_categories", "opgrad_ops")
@@ -1731,13 +2188,13 @@ def op__categories(weights: Tensor, uniforms: Tensor) -> Tensor:
 
 
 def kernel__categories(xp, weights, uniforms):
-    # ops/creation/random/ops.yaml:229: kernel
+    # ops/creation/random/ops.yaml:297: kernel
     return random_kernels.categories(xp, weights, uniforms)
 
 
 @_cached
 def shape__categories(weights, uniforms):
-    # ops/creation/random/ops.yaml:227: (..., n), (..., k) -> (..., k)
+    # ops/creation/random/ops.yaml:295: (..., n), (..., k) -> (..., k)
     _leading, _lengths = OP__categories.pattern.match(weights, uniforms)
     return (*_leading, _lengths["k"])
 
@@ -1745,7 +2202,7 @@ def shape__categories(weights, uniforms):
 OP__categories = Operator(
     "opgrad",
     "_categories(Tensor weights, Tensor uniforms) -> Tensor",
-    "ops/creation/random/ops.yaml:226",
+    "ops/creation/random/ops.yaml:294",
     op__categories,
     promotion=Promotion(promoted=("weights",), rule="promote"),
     shapes=ShapeRule(
@@ -1753,14 +2210,14 @@ OP__categories = Operator(
         batch=_batching.leading
     ),
     kernels={
-        "CPU": Kernel(kernel__categories, "ops/creation/random/ops.yaml:229", on_payloads=True),
-        "CUDA": Kernel(kernel__categories, "ops/creation/random/ops.yaml:229", on_payloads=True),
-        "Meta": Kernel(None, "ops/creation/random/ops.yaml:226"),
+        "CPU": Kernel(kernel__categories, "ops/creation/random/ops.yaml:297", on_payloads=True),
+        "CUDA": Kernel(kernel__categories, "ops/creation/random/ops.yaml:297", on_payloads=True),
+        "Meta": Kernel(None, "ops/creation/random/ops.yaml:294"),
     },
 )
 
 
-# ops/creation/random/ops.yaml:231, _earliest
+# ops/creation/random/ops.yaml:299, _earliest
 
 
 @_named("_earliest", "opgrad_ops")
@@ -1799,13 +2256,13 @@ def op__earliest(weights: Tensor, waits: Tensor, count: int) -> Tensor:
 
 
 def kernel__earliest(xp, weights, waits, count):
-    # ops/creation/random/ops.yaml:234: kernel
+    # ops/creation/random/ops.yaml:302: kernel
     return random_kernels.earliest(xp, weights, waits, count)
 
 
 @_cached
 def shape__earliest(weights, waits, count):
-    # ops/creation/random/ops.yaml:232: (..., n), (..., n) -> (..., count)
+    # ops/creation/random/ops.yaml:300: (..., n), (..., n) -> (..., count)
     _leading, _lengths = OP__earliest.pattern.match(weights, waits)
     return (*_leading, count)
 
@@ -1813,7 +2270,7 @@ def shape__earliest(weights, waits, count):
 OP__earliest = Operator(
     "opgrad",
     "_earliest(Tensor weights, Tensor waits, int count) -> Tensor",
-    "ops/creation/random/ops.yaml:231",
+    "ops/creation/random/ops.yaml:299",
     op__earliest,
     promotion=Promotion(promoted=("weights",), rule="promote"),
     shapes=ShapeRule(
@@ -1821,14 +2278,14 @@ OP__earliest = Operator(
         batch=_batching.leading
     ),
     kernels={
-        "CPU": Kernel(kernel__earliest, "ops/creation/random/ops.yaml:234", on_payloads=True),
-        "CUDA": Kernel(kernel__earliest, "ops/creation/random/ops.yaml:234", on_payloads=True),
-        "Meta": Kernel(None, "ops/creation/random/ops.yaml:231"),
+        "CPU": Kernel(kernel__earliest, "ops/creation/random/ops.yaml:302", on_payloads=True),
+        "CUDA": Kernel(kernel__earliest, "ops/creation/random/ops.yaml:302", on_payloads=True),
+        "Meta": Kernel(None, "ops/creation/random/ops.yaml:299"),
     },
 )
 
 
-# ops/creation/random/ops.yaml:237, Tensor.uniform_
+# ops/creation/random/ops.yaml:305, Tensor.uniform_
 
 
 @_named("Tensor.uniform_", "opgrad_ops")
@@ -1851,7 +2308,7 @@ def op_Tensor_uniform_(
             generator = OP_Tensor_uniform_.convert("generator", generator)
     except Overridden:
         return OP_Tensor_uniform_.overridden(op_Tensor_uniform_, (input, from_, to, generator))
-    # ops/creation/random/ops.yaml:242: from_ <= to
+    # ops/creation/random/ops.yaml:310: from_ <= to
     if not from_ <= to:
         raise OP_Tensor_uniform_.refusal("the range from {} to {} is empty".format(from_, to))
     if OP_Tensor_uniform_.detour:
@@ -1863,7 +2320,7 @@ def op_Tensor_uniform_(
 
 
 def composite_Tensor_uniform_(input, from_, to, generator):
-    # ops/creation/random/ops.yaml:243: composite
+    # ops/creation/random/ops.yaml:311: composite
     return helper_refilled(
         input, op__uniform(input._data.shape, from_, to, input.dtype, input.device, generator)
     )
@@ -1872,7 +2329,7 @@ def composite_Tensor_uniform_(input, from_, to, generator):
 OP_Tensor_uniform_ = Operator(
     "opgrad",
     "Tensor.uniform_(Tensor input, float from_=0.0, float to=1.0, *, Generator? generator=None) -> Tensor",
-    "ops/creation/random/ops.yaml:237",
+    "ops/creation/random/ops.yaml:305",
     op_Tensor_uniform_,
     call=lambda input,
     from_,
@@ -1881,13 +2338,13 @@ OP_Tensor_uniform_ = Operator(
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_uniform_, "ops/creation/random/ops.yaml:243"
+            composite_Tensor_uniform_, "ops/creation/random/ops.yaml:311"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:248, Tensor.normal_
+# ops/creation/random/ops.yaml:316, Tensor.normal_
 
 
 @_named("Tensor.normal_", "opgrad_ops")
@@ -1910,7 +2367,7 @@ def op_Tensor_normal_(
             generator = OP_Tensor_normal_.convert("generator", generator)
     except Overridden:
         return OP_Tensor_normal_.overridden(op_Tensor_normal_, (input, mean, std, generator))
-    # ops/creation/random/ops.yaml:180: std >= 0
+    # ops/creation/random/ops.yaml:248: std >= 0
     if not std >= 0:
         raise OP_Tensor_normal_.refusal("std must not be negative, got {}".format(std))
     if OP_Tensor_normal_.detour:
@@ -1922,7 +2379,7 @@ def op_Tensor_normal_(
 
 
 def composite_Tensor_normal_(input, mean, std, generator):
-    # ops/creation/random/ops.yaml:253: composite
+    # ops/creation/random/ops.yaml:321: composite
     return helper_refilled(
         input, op__normal(input._data.shape, input.dtype, input.device, generator) * std + mean
     )
@@ -1931,7 +2388,7 @@ def composite_Tensor_normal_(input, mean, std, generator):
 OP_Tensor_normal_ = Operator(
     "opgrad",
     "Tensor.normal_(Tensor input, float mean=0.0, float std=1.0, *, Generator? generator=None) -> Tensor",
-    "ops/creation/random/ops.yaml:248",
+    "ops/creation/random/ops.yaml:316",
     op_Tensor_normal_,
     call=lambda input,
     mean,
@@ -1940,13 +2397,13 @@ OP_Tensor_normal_ = Operator(
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_normal_, "ops/creation/random/ops.yaml:253"
+            composite_Tensor_normal_, "ops/creation/random/ops.yaml:321"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:258, Tensor.log_normal_
+# ops/creation/random/ops.yaml:326, Tensor.log_normal_
 
 
 @_named("Tensor.log_normal_", "opgrad_ops")
@@ -1971,7 +2428,7 @@ def op_Tensor_log_normal_(
         return OP_Tensor_log_normal_.overridden(
             op_Tensor_log_normal_, (input, mean, std, generator)
         )
-    # ops/creation/random/ops.yaml:264: std > 0
+    # ops/creation/random/ops.yaml:332: std > 0
     if not std > 0:
         raise OP_Tensor_log_normal_.refusal("std must be positive, got {}".format(std))
     # ops/creation/random/ops.yaml:12: input.is_floating_point()
@@ -1986,7 +2443,7 @@ def op_Tensor_log_normal_(
 
 
 def composite_Tensor_log_normal_(input, mean, std, generator):
-    # ops/creation/random/ops.yaml:266: composite
+    # ops/creation/random/ops.yaml:334: composite
     draws = op__normal(
         input._data.shape, helper_at_least_single(input.dtype), input.device, generator
     )
@@ -1996,7 +2453,7 @@ def composite_Tensor_log_normal_(input, mean, std, generator):
 OP_Tensor_log_normal_ = Operator(
     "opgrad",
     "Tensor.log_normal_(Tensor input, float mean=1.0, float std=2.0, *, Generator? generator=None) -> Tensor",
-    "ops/creation/random/ops.yaml:258",
+    "ops/creation/random/ops.yaml:326",
     op_Tensor_log_normal_,
     call=lambda input,
     mean,
@@ -2005,13 +2462,13 @@ OP_Tensor_log_normal_ = Operator(
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_log_normal_, "ops/creation/random/ops.yaml:266"
+            composite_Tensor_log_normal_, "ops/creation/random/ops.yaml:334"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:271, Tensor.exponential_
+# ops/creation/random/ops.yaml:339, Tensor.exponential_
 
 
 @_named("Tensor.exponential_", "opgrad_ops")
@@ -2031,7 +2488,7 @@ def op_Tensor_exponential_(
             generator = OP_Tensor_exponential_.convert("generator", generator)
     except Overridden:
         return OP_Tensor_exponential_.overridden(op_Tensor_exponential_, (input, lambd, generator))
-    # ops/creation/random/ops.yaml:276: lambd > 0
+    # ops/creation/random/ops.yaml:344: lambd > 0
     if not lambd > 0:
         raise OP_Tensor_exponential_.refusal("the rate must be positive, got {}".format(lambd))
     # ops/creation/random/ops.yaml:12: input.is_floating_point()
@@ -2046,7 +2503,7 @@ def op_Tensor_exponential_(
 
 
 def composite_Tensor_exponential_(input, lambd, generator):
-    # ops/creation/random/ops.yaml:277: composite
+    # ops/creation/random/ops.yaml:345: composite
     return helper_refilled(
         input, op__exponential(input._data.shape, input.dtype, input.device, generator) / lambd
     )
@@ -2055,19 +2512,19 @@ def composite_Tensor_exponential_(input, lambd, generator):
 OP_Tensor_exponential_ = Operator(
     "opgrad",
     "Tensor.exponential_(Tensor input, float lambd=1.0, *, Generator? generator=None) -> Tensor",
-    "ops/creation/random/ops.yaml:271",
+    "ops/creation/random/ops.yaml:339",
     op_Tensor_exponential_,
     call=lambda input, lambd, generator: op_Tensor_exponential_(input, lambd, generator=generator),
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_exponential_, "ops/creation/random/ops.yaml:277"
+            composite_Tensor_exponential_, "ops/creation/random/ops.yaml:345"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:282, Tensor.cauchy_
+# ops/creation/random/ops.yaml:350, Tensor.cauchy_
 
 
 @_named("Tensor.cauchy_", "opgrad_ops")
@@ -2090,7 +2547,7 @@ def op_Tensor_cauchy_(
             generator = OP_Tensor_cauchy_.convert("generator", generator)
     except Overridden:
         return OP_Tensor_cauchy_.overridden(op_Tensor_cauchy_, (input, median, sigma, generator))
-    # ops/creation/random/ops.yaml:288: sigma > 0
+    # ops/creation/random/ops.yaml:356: sigma > 0
     if not sigma > 0:
         raise OP_Tensor_cauchy_.refusal("sigma must be positive, got {}".format(sigma))
     # ops/creation/random/ops.yaml:12: input.is_floating_point()
@@ -2105,7 +2562,7 @@ def op_Tensor_cauchy_(
 
 
 def composite_Tensor_cauchy_(input, median, sigma, generator):
-    # ops/creation/random/ops.yaml:290: composite
+    # ops/creation/random/ops.yaml:358: composite
     angles = op__uniform(
         input._data.shape, -math.pi / 2, math.pi / 2, NAMED["float64"], input.device, generator
     )
@@ -2115,7 +2572,7 @@ def composite_Tensor_cauchy_(input, median, sigma, generator):
 OP_Tensor_cauchy_ = Operator(
     "opgrad",
     "Tensor.cauchy_(Tensor input, float median=0.0, float sigma=1.0, *, Generator? generator=None) -> Tensor",
-    "ops/creation/random/ops.yaml:282",
+    "ops/creation/random/ops.yaml:350",
     op_Tensor_cauchy_,
     call=lambda input,
     median,
@@ -2124,13 +2581,13 @@ OP_Tensor_cauchy_ = Operator(
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_cauchy_, "ops/creation/random/ops.yaml:290"
+            composite_Tensor_cauchy_, "ops/creation/random/ops.yaml:358"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:295, Tensor.geometric_
+# ops/creation/random/ops.yaml:363, Tensor.geometric_
 
 
 @_named("Tensor.geometric_", "opgrad_ops")
@@ -2148,7 +2605,7 @@ def op_Tensor_geometric_(input: Tensor, p: float, *, generator: Generator | None
             _dtype, input = OP_Tensor_geometric_.promote(input)
     except Overridden:
         return OP_Tensor_geometric_.overridden(op_Tensor_geometric_, (input, p, generator))
-    # ops/creation/random/ops.yaml:300: 0 < p < 1
+    # ops/creation/random/ops.yaml:368: 0 < p < 1
     if not 0 < p < 1:
         raise OP_Tensor_geometric_.refusal("p must lie strictly between 0 and 1, got {}".format(p))
     if OP_Tensor_geometric_.detour:
@@ -2160,7 +2617,7 @@ def op_Tensor_geometric_(input: Tensor, p: float, *, generator: Generator | None
 
 
 def composite_Tensor_geometric_(input, p, generator):
-    # ops/creation/random/ops.yaml:302: composite
+    # ops/creation/random/ops.yaml:370: composite
     waits = op__exponential(input._data.shape, NAMED["float64"], input.device, generator)
     return helper_refilled(input, topic_rounding.op_floor(waits / -math.log1p(-p)) + 1)
 
@@ -2168,20 +2625,20 @@ def composite_Tensor_geometric_(input, p, generator):
 OP_Tensor_geometric_ = Operator(
     "opgrad",
     "Tensor.geometric_(Tensor input, float p, *, Generator? generator=None) -> Tensor",
-    "ops/creation/random/ops.yaml:295",
+    "ops/creation/random/ops.yaml:363",
     op_Tensor_geometric_,
     call=lambda input, p, generator: op_Tensor_geometric_(input, p, generator=generator),
     promotion=Promotion(promoted=("input",), refuse=("bool",)),
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_geometric_, "ops/creation/random/ops.yaml:302"
+            composite_Tensor_geometric_, "ops/creation/random/ops.yaml:370"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:307, Tensor.random_
+# ops/creation/random/ops.yaml:375, Tensor.random_
 
 
 @_named("Tensor.random_", "opgrad_ops")
@@ -2210,26 +2667,26 @@ def op_Tensor_random_(
 
 
 def composite_Tensor_random_(input, to, generator):
-    # ops/creation/random/ops.yaml:310: composite
+    # ops/creation/random/ops.yaml:378: composite
     return input.random_(0, to, generator=generator)
 
 
 OP_Tensor_random_ = Operator(
     "opgrad",
     "Tensor.random_(Tensor input, int? to=None, *, Generator? generator=None) -> Tensor",
-    "ops/creation/random/ops.yaml:307",
+    "ops/creation/random/ops.yaml:375",
     op_Tensor_random_,
     call=lambda input, to, generator: op_Tensor_random_(input, to, generator=generator),
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_random_, "ops/creation/random/ops.yaml:310"
+            composite_Tensor_random_, "ops/creation/random/ops.yaml:378"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:313, Tensor.random_.low
+# ops/creation/random/ops.yaml:381, Tensor.random_.low
 
 
 @_named("Tensor.random_", "opgrad_ops")
@@ -2263,7 +2720,7 @@ def op_Tensor_random__low(
 
 
 def composite_Tensor_random__low(input, from_, to, generator):
-    # ops/creation/random/ops.yaml:317: composite
+    # ops/creation/random/ops.yaml:385: composite
     high = random_kernels.whole_range(input.dtype)[1] if to is None else to
     return helper_refilled(
         input, op__integers(input._data.shape, from_, high, input.dtype, input.device, generator)
@@ -2273,7 +2730,7 @@ def composite_Tensor_random__low(input, from_, to, generator):
 OP_Tensor_random__low = Operator(
     "opgrad",
     "Tensor.random_.low(Tensor input, int from_, int? to, *, Generator? generator=None) -> Tensor",
-    "ops/creation/random/ops.yaml:313",
+    "ops/creation/random/ops.yaml:381",
     op_Tensor_random__low,
     call=lambda input,
     from_,
@@ -2282,13 +2739,13 @@ OP_Tensor_random__low = Operator(
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_random__low, "ops/creation/random/ops.yaml:317"
+            composite_Tensor_random__low, "ops/creation/random/ops.yaml:385"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:322, Tensor.bernoulli_
+# ops/creation/random/ops.yaml:390, Tensor.bernoulli_
 
 
 @_named("Tensor.bernoulli_", "opgrad_ops")
@@ -2317,26 +2774,26 @@ def op_Tensor_bernoulli_(
 
 
 def composite_Tensor_bernoulli_(input, p, generator):
-    # ops/creation/random/ops.yaml:325: composite
+    # ops/creation/random/ops.yaml:393: composite
     return helper_refilled(input, op_bernoulli(input, p, generator=generator))
 
 
 OP_Tensor_bernoulli_ = Operator(
     "opgrad",
     "Tensor.bernoulli_(Tensor input, float p=0.5, *, Generator? generator=None) -> Tensor",
-    "ops/creation/random/ops.yaml:322",
+    "ops/creation/random/ops.yaml:390",
     op_Tensor_bernoulli_,
     call=lambda input, p, generator: op_Tensor_bernoulli_(input, p, generator=generator),
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_bernoulli_, "ops/creation/random/ops.yaml:325"
+            composite_Tensor_bernoulli_, "ops/creation/random/ops.yaml:393"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:328, Tensor.bernoulli_.each
+# ops/creation/random/ops.yaml:396, Tensor.bernoulli_.each
 
 
 @_named("Tensor.bernoulli_", "opgrad_ops")
@@ -2367,20 +2824,20 @@ def op_Tensor_bernoulli__each(
 
 
 def composite_Tensor_bernoulli__each(input, p, generator):
-    # ops/creation/random/ops.yaml:331: composite
+    # ops/creation/random/ops.yaml:399: composite
     return helper_refilled(input, op_bernoulli(p.expand(input._data.shape), generator=generator))
 
 
 OP_Tensor_bernoulli__each = Operator(
     "opgrad",
     "Tensor.bernoulli_.each(Tensor input, Tensor p, *, Generator? generator=None) -> Tensor",
-    "ops/creation/random/ops.yaml:328",
+    "ops/creation/random/ops.yaml:396",
     op_Tensor_bernoulli__each,
     call=lambda input, p, generator: op_Tensor_bernoulli__each(input, p, generator=generator),
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_bernoulli__each, "ops/creation/random/ops.yaml:331"
+            composite_Tensor_bernoulli__each, "ops/creation/random/ops.yaml:399"
         ),
     },
 )

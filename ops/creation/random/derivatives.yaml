@@ -7,6 +7,7 @@ _permutations: non_differentiable
 # A count does not move with its parameters.
 poisson: non_differentiable
 binomial: non_differentiable
+_gamma_draws: non_differentiable
 von_mises: not_implemented
 
 # The draw x keeps its cumulative probability P(a, x), so dx/da = -(dP/da) / (dP/dx). Both
@@ -15,9 +16,10 @@ gamma_quantile_slope(a, x): |
   wide_a, wide_x = a.to(float64), x.to(float64)
   return (-_gamma_tail_moment(wide_a, wide_x, 1) / _gamma_density(wide_a, wide_x)).to(x.dtype)
 
-standard_gamma:
+_gamma_quantile:
   partials:
-    input: gamma_quantile_slope(input, result)
+    concentration: gamma_quantile_slope(concentration, result)
+    draws: non_differentiable
 
 _concentration:
   partials: {input: 1}

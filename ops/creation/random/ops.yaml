@@ -75,12 +75,22 @@ ops:
     doc: >-
       A draw from the gamma distribution with each concentration and a rate of 1. Its derivatives
       are those of the quantile that it falls on.
-    family: pointwise
-    dtype: inexact
     random: true
-    domain: {input: [0.5, 5]}
-    kernel: random_kernels.gamma(input, generator)
+    check: *floating
+    composite: _gamma_quantile(input, _gamma_draws(input, generator))
+    samples: ["t(3, 4, low=0.5, high=5)", "t(low=0.5, high=5)"]
     invalid: ["t(3, low=-2, high=-1)"]
+
+  - op: _gamma_draws(Tensor input, Generator? generator) -> Tensor
+    family: pointwise
+    random: true
+    kernel: random_kernels.gamma(input, generator)
+
+  # The draws, as a function of the concentration. A random operator with derivatives of its own
+  # could not be compiled.
+  - op: _gamma_quantile(Tensor concentration, Tensor draws) -> Tensor
+    family: pointwise
+    kernel: draws.copy()
 
   - op: von_mises(Tensor input, Generator? generator=None) -> Tensor
     doc: An angle drawn from the von Mises distribution around 0 with each concentration.
