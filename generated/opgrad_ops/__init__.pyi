@@ -226,7 +226,11 @@ def _gamma_density_at_zero(
     power: builtins.int,
     order: builtins.int,
 ) -> Tensor: ...
-def _gamma_draws(input: Tensor | builtins.complex, generator: Generator | None) -> Tensor: ...
+def _gamma_draws(
+    input: Tensor | builtins.complex,
+    generator: Generator | None,
+    inversion: builtins.bool,
+) -> Tensor: ...
 def _gamma_quantile(
     concentration: Tensor | builtins.complex,
     draws: Tensor | builtins.complex,
@@ -1446,8 +1450,13 @@ def digamma(input: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
     """The derivative of `lgamma`."""
 def digamma_(input: Tensor) -> Tensor:
     """In place. The derivative of `lgamma`."""
-def dirichlet(input: Tensor, generator: Generator | None = None) -> Tensor:
-    """A differentiable draw from the Dirichlet distribution with each row of concentrations."""
+def dirichlet(
+    input: Tensor,
+    generator: Generator | None = None,
+    *,
+    inversion: builtins.bool = False,
+) -> Tensor:
+    """A differentiable draw from the Dirichlet distribution with each row of concentrations. `inversion` is that of `standard_gamma`."""
 def dist(input: Tensor, other: Tensor, p: builtins.complex = 2) -> Tensor:
     """The norm of order `p` of input - other."""
 def div(
@@ -3157,8 +3166,13 @@ def stack(
     axis: Any = None,
 ) -> Tensor:
     """Tensors of one shape, joined along a new dimension."""
-def standard_gamma(input: Tensor, generator: Generator | None = None) -> Tensor:
-    """A draw from the gamma distribution with each concentration and a rate of 1. Its derivatives are those of the quantile that it falls on."""
+def standard_gamma(
+    input: Tensor,
+    generator: Generator | None = None,
+    *,
+    inversion: builtins.bool = False,
+) -> Tensor:
+    """A draw from the gamma distribution with each concentration and a rate of 1. Its derivatives are those of the quantile that it falls on. `inversion` is slower, but makes seeded draws those quantiles, so that finite differences agree."""
 @overload
 def std(
     input: Tensor,

@@ -115,6 +115,13 @@ def test_reparameterised_derivatives_are_unbiased(name):
         assert_mean(x.cos() * slopes - (x.sin() - x.sin().mean(0)) * score, 0)
 
 
+@pytest.mark.parametrize("inversion", [False, True])
+def test_both_ways_of_drawing_give_the_gamma_distribution(inversion):
+    for a in (0.1, 4.0):
+        draws = opgrad.standard_gamma(opgrad.full((DRAWS,), a), inversion=inversion)
+        assert stats.kstest(values(draws), stats.gamma(a).cdf).pvalue > 1e-3
+
+
 @pytest.mark.parametrize("concentration", [0.05, 1.0, 7.0, 3000.0])
 def test_gamma_draws_have_the_derivatives_of_their_quantile(concentration):
     def draw(a):

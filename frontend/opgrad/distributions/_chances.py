@@ -53,6 +53,7 @@ class Chances(Distribution):
 
     @property
     def param_shape(self) -> Size:
+        """The shape of `probs` and `logits`."""
         return self._param.shape
 
     @property
@@ -89,7 +90,7 @@ class Categories(Chances):
 
     @property
     def _num_events(self) -> int:
-        return self._param.shape[-1]
+        return int(self._param.shape[-1])
 
     def _indices(self, sample_shape: Shape) -> Tensor:
         shape = (*sample_shape, *self._batch_shape)

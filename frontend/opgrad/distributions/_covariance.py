@@ -62,6 +62,10 @@ class Covariance(Distribution):
             matrix = _precision_to_scale_tril(matrix)
         self._unbroadcasted_scale_tril = matrix
 
+    @property
+    def _size(self) -> int:
+        return int(self._event_shape[0])
+
     def _over_batch(self, matrix: Tensor) -> Tensor:
         return matrix.expand(*self._batch_shape, -1, -1)
 

@@ -20,6 +20,7 @@ class Folded(TransformedDistribution):
 
     @property
     def scale(self) -> Tensor:
+        """The scale of the symmetric distribution."""
         return self.base_dist.scale
 
     @property

@@ -55,7 +55,7 @@ def _log_mean_decay(p: Any, rate: Tensor) -> Tensor:
         return (1 + rate * p.scale).lgamma() - rate * p.loc
     if isinstance(p, Uniform):
         return _log_integral(-rate * (p.high - p.low)) - rate * p.low
-    return -(rate / p.rate).log1p() * (p.concentration if isinstance(p, Gamma) else 1)
+    return -opgrad.log1p(rate / p.rate) * (p.concentration if isinstance(p, Gamma) else 1)
 
 
 def _to_normal(p: Distribution, q: Normal) -> Tensor:

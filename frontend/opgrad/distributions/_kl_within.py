@@ -145,8 +145,9 @@ def _multivariate_normal(p: Any, q: Any) -> Tensor:
         trace = trace + (p.cov_diag * (1 / q.cov_diag - q._correction.square().sum(-2))).sum(-1)
     elif low_rank:
         trace = trace + (p.cov_diag * q.precision_matrix.diagonal(0, -2, -1)).sum(-1)
-    spread = trace + q._mahalanobis(p.loc - q.loc) - p.event_shape[0]
-    return spread / 2 + (q._log_volume() - p._log_volume())
+    spread: Tensor = trace + q._mahalanobis(p.loc - q.loc) - p.event_shape[0]
+    log_ratio: Tensor = q._log_volume() - p._log_volume()
+    return spread / 2 + log_ratio
 
 
 @register_kl(HalfNormal, HalfNormal)

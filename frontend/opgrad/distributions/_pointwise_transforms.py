@@ -146,6 +146,7 @@ class AffineTransform(Transform):
 
     @constraints.dependent_property(is_discrete=False)
     def domain(self) -> Any:
+        """All events, on both sides."""
         return _widened(constraints.real, self._event_dim)
 
     codomain = domain
@@ -189,6 +190,7 @@ class CumulativeDistributionTransform(Transform):
 
     @property
     def domain(self) -> Any:
+        """The set of inputs."""
         return self.distribution.support
 
     def _call(self, x: Tensor) -> Tensor:

@@ -38,11 +38,14 @@ class Transform:
     _settings: tuple[str, ...] | None = None  # attributes that decide equality; else identity does
 
     def __init__(self, cache_size: int = 0) -> None:
+        self._set_cache(cache_size)
+        super().__init__()
+
+    def _set_cache(self, cache_size: int) -> None:
         if cache_size not in (0, 1):
             raise ValueError(f"cache_size must be 0 or 1, got {cache_size}")
         self._cache_size = cache_size
         self._cached_x_y: tuple[Any, Any] = None, None
-        super().__init__()
 
     @property
     def event_dim(self) -> Any:
@@ -66,7 +69,7 @@ class Transform:
         if cache_size == self._cache_size:
             return self
         new = copy.copy(self)
-        Transform.__init__(new, cache_size)
+        new._set_cache(cache_size)
         return new
 
     def __eq__(self, other: object) -> bool:
@@ -127,10 +130,12 @@ class _InverseTransform(Transform):
 
     @constraints.dependent_property(is_discrete=False)
     def domain(self) -> Any:
+        """The set of inputs."""
         return self._inv.codomain
 
     @constraints.dependent_property(is_discrete=False)
     def codomain(self) -> Any:
+        """The set of results."""
         return self._inv.domain
 
     @property
@@ -184,6 +189,7 @@ class ComposeTransform(Transform):
 
     @constraints.dependent_property(is_discrete=False)
     def domain(self) -> Any:
+        """The set of inputs."""
         return (
             _widened(self.parts[0].domain, self._event_dims()[0])
             if self.parts
@@ -192,6 +198,7 @@ class ComposeTransform(Transform):
 
     @constraints.dependent_property(is_discrete=False)
     def codomain(self) -> Any:
+        """The set of results."""
         return (
             _widened(self.parts[-1].codomain, self._event_dims()[1])
             if self.parts
@@ -263,10 +270,12 @@ class IndependentTransform(Transform):
 
     @constraints.dependent_property(is_discrete=False)
     def domain(self) -> Any:
+        """The set of inputs."""
         return constraints.independent(self.base_transform.domain, self.reinterpreted_batch_ndims)
 
     @constraints.dependent_property(is_discrete=False)
     def codomain(self) -> Any:
+        """The set of results."""
         return constraints.independent(self.base_transform.codomain, self.reinterpreted_batch_ndims)
 
     @property
@@ -373,14 +382,17 @@ class CatTransform(_Piecewise):
 
     @property
     def length(self) -> int:
+        """The sum of `lengths`."""
         return sum(self.lengths)
 
     @constraints.dependent_property
     def domain(self) -> Any:
+        """The set of inputs."""
         return constraints.cat([each.domain for each in self.transforms], self.dim, self.lengths)
 
     @constraints.dependent_property
     def codomain(self) -> Any:
+        """The set of results."""
         return constraints.cat([each.codomain for each in self.transforms], self.dim, self.lengths)
 
     def _split(self, whole: Tensor) -> Sequence[Tensor]:
@@ -397,10 +409,12 @@ class StackTransform(_Piecewise):
 
     @constraints.dependent_property
     def domain(self) -> Any:
+        """The set of inputs."""
         return constraints.stack([each.domain for each in self.transforms], self.dim)
 
     @constraints.dependent_property
     def codomain(self) -> Any:
+        """The set of results."""
         return constraints.stack([each.codomain for each in self.transforms], self.dim)
 
     def _split(self, whole: Tensor) -> Sequence[Tensor]:

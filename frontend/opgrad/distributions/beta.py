@@ -38,10 +38,12 @@ class Beta(ExponentialFamily):
 
     @property
     def concentration1(self) -> Tensor:
+        """The concentration that pulls values towards 1."""
         return self._dirichlet.concentration[..., 0]
 
     @property
     def concentration0(self) -> Tensor:
+        """The concentration that pulls values towards 0."""
         return self._dirichlet.concentration[..., 1]
 
     @property

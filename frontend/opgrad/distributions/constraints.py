@@ -112,6 +112,7 @@ class _DependentProperty(property, _Dependent):
         self, fn: Any = None, *, is_discrete: Any = NotImplemented, event_dim: Any = NotImplemented
     ) -> None:
         property.__init__(self, fn)
+        self.__doc__ = getattr(fn, "__doc__", None)
         _Dependent.__init__(self, is_discrete=is_discrete, event_dim=event_dim)
 
     def __call__(self, fn: Any) -> _DependentProperty:  # type: ignore[override]
@@ -205,6 +206,8 @@ class _Bounds(Constraint):
 
 
 class _IntegerInterval(_Bounds):
+    """Whole numbers between the bounds, both included."""
+
     is_discrete = True
 
     def check(self, value: Tensor) -> Tensor:
@@ -226,26 +229,36 @@ class _IntegerGreaterThan(_LowerBound):
 
 
 class _GreaterThan(_LowerBound):
+    """Numbers above the bound."""
+
     def check(self, value: Tensor) -> Tensor:
         return value > self.lower_bound
 
 
 class _GreaterThanEq(_LowerBound):
+    """Numbers from the bound up."""
+
     def check(self, value: Tensor) -> Tensor:
         return value >= self.lower_bound
 
 
 class _LessThan(_UpperBound):
+    """Numbers below the bound."""
+
     def check(self, value: Tensor) -> Tensor:
         return value < self.upper_bound
 
 
 class _Interval(_Bounds):
+    """Numbers between the bounds, both included."""
+
     def check(self, value: Tensor) -> Tensor:
         return (value >= self.lower_bound) & (value <= self.upper_bound)
 
 
 class _HalfOpenInterval(_Bounds):
+    """Numbers from the lower bound up to but without the upper."""
+
     def check(self, value: Tensor) -> Tensor:
         return (value >= self.lower_bound) & (value < self.upper_bound)
 
@@ -291,7 +304,7 @@ class _CorrCholesky(Constraint):
     event_dim = 2
 
     def check(self, value: Tensor) -> Tensor:
-        tolerance = 10 * value.shape[-1] * opgrad.finfo(value.dtype).eps
+        tolerance: float = 10 * value.shape[-1] * opgrad.finfo(value.dtype).eps
         lengths = value.detach().square().sum(-1).sqrt()
         return lower_cholesky.check(value) & ((lengths - 1).abs() <= tolerance).all(-1)
 
@@ -319,7 +332,7 @@ class _Symmetric(_Square):
 class _PositiveSemidefinite(_Symmetric):
     def _among_symmetric(self, value: Tensor, symmetric: Tensor) -> Tensor:
         spectrum = opgrad.linalg.eigvalsh(opgrad.where(symmetric[..., None, None], value, 0))
-        rounding = value.shape[-1] * opgrad.finfo(value.dtype).eps * spectrum[..., -1]
+        rounding: Tensor = value.shape[-1] * opgrad.finfo(value.dtype).eps * spectrum[..., -1]
         return symmetric & (spectrum[..., 0] >= -rounding)
 
 

@@ -34,12 +34,11 @@ class ExponentialFamily(Distribution):
     def _tangent_plane(self, point: Sequence[Tensor]) -> Tensor:
         """The first-order expansion of `A` around these parameters, at `point`."""
         params = self._natural_params
-        total: Tensor
-        total, pull_back = opgrad.func.vjp(self._log_normalizer, *params)[:2]
+        value, pull_back = opgrad.func.vjp(self._log_normalizer, *params)[:2]
+        total: Tensor = value
         rank = total.ndim
-        for there, here, mean in zip(
-            point, params, pull_back(opgrad.ones_like(total)), strict=True
-        ):
+        means: Sequence[Tensor] = pull_back(opgrad.ones_like(total))
+        for there, here, mean in zip(point, params, means, strict=True):
             total = total + _sum_rightmost((there - here) * mean, max(here.ndim - rank, 0))
         return total
 

@@ -64,5 +64,5 @@ class Gamma(ExponentialFamily):
         return self.concentration - 1, -self.rate
 
     def _log_normalizer(self, *natural_params: Any) -> Tensor:
-        power, slope = natural_params
+        power, slope = broadcast_all(*natural_params)
         return opgrad.lgamma(power + 1) - opgrad.log(-slope) * (power + 1)

@@ -32,10 +32,12 @@ class InverseGamma(TransformedDistribution):
 
     @property
     def concentration(self) -> Tensor:
+        """The concentration of the gamma distribution."""
         return self.base_dist.concentration
 
     @property
     def rate(self) -> Tensor:
+        """The rate of the gamma distribution."""
         return self.base_dist.rate
 
     @property

@@ -67,6 +67,10 @@ class LowRankMultivariateNormal(Distribution):
         """By Woodbury's identity, the precision is `diag(1 / cov_diag) - A.mT @ A` for this A."""
         return _whitened(self._capacitance_tril, self._projection)
 
+    @property
+    def _size(self) -> int:
+        return int(self._event_shape[0])
+
     def _covariance(self) -> Tensor:
         factor = self._unbroadcasted_cov_factor
         return factor @ factor.mT + self._unbroadcasted_cov_diag.diag_embed()
@@ -102,4 +106,4 @@ class LowRankMultivariateNormal(Distribution):
         return -0.5 * self._mahalanobis(self._checked(value) - self.loc) - self._log_volume()
 
     def entropy(self) -> Tensor:
-        return (self._log_volume() + self._event_shape[0] / 2).expand(self._batch_shape)
+        return (self._log_volume() + self._size / 2).expand(self._batch_shape)

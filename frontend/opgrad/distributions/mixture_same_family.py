@@ -46,10 +46,12 @@ class MixtureSameFamily(Distribution):
 
     @property
     def mixture_distribution(self) -> Categorical:
+        """The `Categorical` that picks a component."""
         return self._mixture_distribution
 
     @property
     def component_distribution(self) -> Distribution:
+        """The components, along the last batch dimension."""
         return self._component_distribution
 
     @constraints.dependent_property

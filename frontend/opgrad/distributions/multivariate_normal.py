@@ -88,7 +88,7 @@ class MultivariateNormal(Covariance):
         return self.loc + _batch_mv(self._unbroadcasted_scale_tril, noise)
 
     def _log_volume(self) -> Tensor:
-        return _half_log_det(self._unbroadcasted_scale_tril) + self._event_shape[0] * HALF_LOG_TAU
+        return _half_log_det(self._unbroadcasted_scale_tril) + self._size * HALF_LOG_TAU
 
     def _mahalanobis(self, vectors: Tensor) -> Tensor:
         return _batch_mahalanobis(self._unbroadcasted_scale_tril, vectors)
@@ -97,4 +97,4 @@ class MultivariateNormal(Covariance):
         return -0.5 * self._mahalanobis(self._checked(value) - self.loc) - self._log_volume()
 
     def entropy(self) -> Tensor:
-        return (self._log_volume() + self._event_shape[0] / 2).expand(self._batch_shape)
+        return (self._log_volume() + self._size / 2).expand(self._batch_shape)

@@ -9,7 +9,7 @@ import opgrad
 from opgrad import Tensor
 from opgrad.distributions._location_scale import LocationScale
 from opgrad.distributions.exp_family import ExponentialFamily
-from opgrad.distributions.utils import HALF_LOG_TAU, Shape, _standard_normal
+from opgrad.distributions.utils import HALF_LOG_TAU, Shape, _standard_normal, broadcast_all
 
 __all__ = ["Normal"]
 
@@ -50,5 +50,5 @@ class Normal(LocationScale, ExponentialFamily):
         return self.loc / self.variance, -0.5 / self.variance
 
     def _log_normalizer(self, *natural_params: Any) -> Tensor:
-        linear, quadratic = natural_params
-        return 0.5 * opgrad.log(-math.pi / quadratic) - opgrad.square(linear) / (4 * quadratic)
+        linear, quadratic = broadcast_all(*natural_params)
+        return 0.5 * (-math.pi / quadratic).log() - linear.square() / (4 * quadratic)

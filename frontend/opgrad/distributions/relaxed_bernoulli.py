@@ -64,12 +64,15 @@ class RelaxedBernoulli(TransformedDistribution):
 
     @property
     def temperature(self) -> Tensor | float:
+        """How far draws are from discrete ones."""
         return self.base_dist.temperature
 
     @property
     def probs(self) -> Tensor:
+        """The probabilities of the discrete distribution."""
         return self.base_dist.probs
 
     @property
     def logits(self) -> Tensor:
+        """The logits of the discrete distribution."""
         return self.base_dist.logits

@@ -43,7 +43,7 @@ class Wishart(Covariance, ExponentialFamily):
     def arg_constraints(self) -> Any:
         return {
             **self._matrix_constraints,
-            "df": constraints.greater_than(self._event_shape[0] - 1),
+            "df": constraints.greater_than(self._size - 1),
         }
 
     @property
@@ -52,7 +52,7 @@ class Wishart(Covariance, ExponentialFamily):
 
     @property
     def mode(self) -> Tensor:
-        excess = self.df - self._event_shape[0] - 1
+        excess = self.df - self._size - 1
         return opgrad.where(excess > 0, excess, math.nan)[..., None, None] * self.covariance_matrix
 
     @property
@@ -64,9 +64,7 @@ class Wishart(Covariance, ExponentialFamily):
     @property
     def _half_dfs(self) -> Tensor:
         """Half the degrees of freedom of each diagonal entry in Bartlett's decomposition."""
-        return (
-            self.df.unsqueeze(-1) - opgrad.arange(self._event_shape[0], device=self.df.device)
-        ) / 2
+        return (self.df.unsqueeze(-1) - opgrad.arange(self._size, device=self.df.device)) / 2
 
     def rsample(self, sample_shape: Shape = (), max_try_correction: int | None = None) -> Tensor:
         """No draw is repeated, whatever `max_try_correction` says, as that would be biased."""
@@ -77,22 +75,23 @@ class Wishart(Covariance, ExponentialFamily):
         draws = factor @ factor.mT
         # A few units of rounding on the diagonal keep a nearly singular draw positive definite.
         return draws + draws * _identity_like(draws) * (
-            2 * shape[-1] * opgrad.finfo(draws.dtype).eps
+            2 * self._size * opgrad.finfo(draws.dtype).eps
         )
 
     def _log_volume(self) -> Tensor:
-        size = self._event_shape[0]
+        size = self._size
         half_log_det = _half_log_det(self._unbroadcasted_scale_tril) + size * math.log(2) / 2
         return self.df * half_log_det + (self.df / 2).mvlgamma(size)
 
     def log_prob(self, value: Tensor) -> Tensor:
         value = self._checked(value)
         trace = (self.precision_matrix * value).sum((-2, -1))
-        power = (self.df - self._event_shape[0] - 1) / 2
-        return power * opgrad.linalg.slogdet(value)[1] - trace / 2 - self._log_volume()
+        power = (self.df - self._size - 1) / 2
+        log_det: Tensor = opgrad.linalg.slogdet(value)[1]
+        return power * log_det - trace / 2 - self._log_volume()
 
     def entropy(self) -> Tensor:
-        size = self._event_shape[0]
+        size = self._size
         mean_log_det = (self._half_dfs.digamma() + math.log(2)).sum(-1) + 2 * _half_log_det(
             self._unbroadcasted_scale_tril
         )
@@ -100,9 +99,9 @@ class Wishart(Covariance, ExponentialFamily):
 
     @property
     def _natural_params(self) -> tuple[Tensor, ...]:
-        return -self.precision_matrix / 2, (self.df - self._event_shape[0] - 1) / 2
+        return -self.precision_matrix / 2, (self.df - self._size - 1) / 2
 
     def _log_normalizer(self, *natural_params: Any) -> Tensor:
         matrix, power = natural_params
-        half_df = power + (self._event_shape[0] + 1) / 2
-        return opgrad.mvlgamma(half_df, self._event_shape[0]) - opgrad.logdet(-matrix) * half_df
+        half_df: Tensor = power + (self._size + 1) / 2
+        return opgrad.mvlgamma(half_df, self._size) - opgrad.logdet(-matrix) * half_df

@@ -546,82 +546,98 @@ OP_binomial = Operator(
 
 
 @_named("standard_gamma", "opgrad_ops")
-def op_standard_gamma(input: Tensor, generator: Generator | None = None) -> Tensor:
-    """A draw from the gamma distribution with each concentration and a rate of 1. Its derivatives are those of the quantile that it falls on."""
+def op_standard_gamma(
+    input: Tensor,
+    generator: Generator | None = None,
+    *,
+    inversion: bool = False,
+) -> Tensor:
+    """A draw from the gamma distribution with each concentration and a rate of 1. Its derivatives are those of the quantile that it falls on. `inversion` is slower, but makes seeded draws those quantiles, so that finite differences agree."""
     try:
         if _type(input) not in _plain_types:
             input = OP_standard_gamma.convert("input", input)
         if generator is not None:
             generator = OP_standard_gamma.convert("generator", generator)
+        if _type(inversion) is not bool:
+            inversion = OP_standard_gamma.convert("inversion", inversion)
     except Overridden:
-        return OP_standard_gamma.overridden(op_standard_gamma, (input, generator))
+        return OP_standard_gamma.overridden(op_standard_gamma, (input, generator, inversion))
     # ops/creation/random/ops.yaml:12: input.is_floating_point()
     if not input.is_floating_point():
         raise OP_standard_gamma.refusal("needs a floating tensor, got {}".format(input.dtype))
     if OP_standard_gamma.detour:
-        return _dispatch(OP_standard_gamma, (input, generator), None, None)
+        return _dispatch(OP_standard_gamma, (input, generator, inversion), None, None)
     try:
-        return composite_standard_gamma(input, generator)
+        return composite_standard_gamma(input, generator, inversion)
     except Exception as _error:
         raise OP_standard_gamma.blame(_error) from _error.__cause__
 
 
-def composite_standard_gamma(input, generator):
-    # ops/creation/random/ops.yaml:80: composite
-    return op__gamma_quantile(input, op__gamma_draws(input, generator))
+def composite_standard_gamma(input, generator, inversion):
+    # ops/creation/random/ops.yaml:81: composite
+    return op__gamma_quantile(input, op__gamma_draws(input, generator, inversion))
 
 
 OP_standard_gamma = Operator(
     "opgrad",
-    "standard_gamma(Tensor input, Generator? generator=None) -> Tensor",
+    "standard_gamma(Tensor input, Generator? generator=None, *, bool inversion=False) -> Tensor",
     "ops/creation/random/ops.yaml:74",
     op_standard_gamma,
+    call=lambda input,
+    generator,
+    inversion: op_standard_gamma(input, generator, inversion=inversion),
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_standard_gamma, "ops/creation/random/ops.yaml:80"
+            composite_standard_gamma, "ops/creation/random/ops.yaml:81"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:84, _gamma_draws
+# ops/creation/random/ops.yaml:85, _gamma_draws
 
 
 @_named("_gamma_draws", "opgrad_ops")
-def op__gamma_draws(input: Tensor | complex, generator: Generator | None) -> Tensor:
+def op__gamma_draws(
+    input: Tensor | complex,
+    generator: Generator | None,
+    inversion: bool,
+) -> Tensor:
     if generator is not None:
         generator = OP__gamma_draws.convert("generator", generator)
+    if _type(inversion) is not bool:
+        inversion = OP__gamma_draws.convert("inversion", inversion)
     if not (
         _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__gamma_draws.dtypes
     ):
         _dtype, input = OP__gamma_draws.promote(input)
     _shape = input._data.shape
-    return _dispatch(OP__gamma_draws, (input, generator), _shape, _dtype)
+    return _dispatch(OP__gamma_draws, (input, generator, inversion), _shape, _dtype)
 
 
-def kernel__gamma_draws(xp, input, generator):
-    # ops/creation/random/ops.yaml:87: kernel
-    return random_kernels.gamma(input, generator)
+def kernel__gamma_draws(xp, input, generator, inversion):
+    # ops/creation/random/ops.yaml:88: kernel
+    return random_kernels.gamma(input, generator, inversion)
 
 
 OP__gamma_draws = Operator(
     "opgrad",
-    "_gamma_draws(Tensor input, Generator? generator) -> Tensor",
-    "ops/creation/random/ops.yaml:84",
+    "_gamma_draws(Tensor input, Generator? generator, bool inversion) -> Tensor",
+    "ops/creation/random/ops.yaml:85",
     op__gamma_draws,
     promotion=Promotion(promoted=("input",), rule="promote"),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(random=True),
     kernels={
-        "CPU": Kernel(kernel__gamma_draws, "ops/creation/random/ops.yaml:87", on_payloads=True),
-        "Meta": Kernel(None, "ops/creation/random/ops.yaml:84"),
+        "CPU": Kernel(kernel__gamma_draws, "ops/creation/random/ops.yaml:88", on_payloads=True),
+        "Meta": Kernel(None, "ops/creation/random/ops.yaml:85"),
     },
 )
 
 
-# ops/creation/random/ops.yaml:91, _gamma_quantile
+# ops/creation/random/ops.yaml:92, _gamma_quantile
 
 
 @_named("_gamma_quantile", "opgrad_ops")
@@ -663,7 +679,7 @@ def op__gamma_quantile(concentration: Tensor | complex, draws: Tensor | complex)
 
 
 def kernel__gamma_quantile(xp, concentration, draws):
-    # ops/creation/random/ops.yaml:93: kernel
+    # ops/creation/random/ops.yaml:94: kernel
     return draws.copy()
 
 
@@ -693,20 +709,20 @@ DERIVATIVE__gamma_quantile = Derivative(
 OP__gamma_quantile = Operator(
     "opgrad",
     "_gamma_quantile(Tensor concentration, Tensor draws) -> Tensor",
-    "ops/creation/random/ops.yaml:91",
+    "ops/creation/random/ops.yaml:92",
     op__gamma_quantile,
     derivative=DERIVATIVE__gamma_quantile,
     promotion=Promotion(promoted=("concentration", "draws"), rule="promote"),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
-        "CPU": Kernel(kernel__gamma_quantile, "ops/creation/random/ops.yaml:93", on_payloads=True),
-        "CUDA": Kernel(kernel__gamma_quantile, "ops/creation/random/ops.yaml:93", on_payloads=True),
-        "Meta": Kernel(None, "ops/creation/random/ops.yaml:91"),
+        "CPU": Kernel(kernel__gamma_quantile, "ops/creation/random/ops.yaml:94", on_payloads=True),
+        "CUDA": Kernel(kernel__gamma_quantile, "ops/creation/random/ops.yaml:94", on_payloads=True),
+        "Meta": Kernel(None, "ops/creation/random/ops.yaml:92"),
     },
 )
 
 
-# ops/creation/random/ops.yaml:95, von_mises
+# ops/creation/random/ops.yaml:96, von_mises
 
 
 @_named("von_mises", "opgrad_ops")
@@ -727,7 +743,7 @@ def op_von_mises(input: Tensor | complex, generator: Generator | None = None) ->
 
 
 def kernel_von_mises(xp, input, generator):
-    # ops/creation/random/ops.yaml:101: kernel
+    # ops/creation/random/ops.yaml:102: kernel
     return random_kernels.von_mises(input, generator)
 
 
@@ -738,73 +754,79 @@ DERIVATIVE_von_mises = NoDerivative(
 OP_von_mises = Operator(
     "opgrad",
     "von_mises(Tensor input, Generator? generator=None) -> Tensor",
-    "ops/creation/random/ops.yaml:95",
+    "ops/creation/random/ops.yaml:96",
     op_von_mises,
     derivative=DERIVATIVE_von_mises,
     promotion=Promotion(promoted=("input",), rule="inexact"),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(random=True, overridable=True),
     kernels={
-        "CPU": Kernel(kernel_von_mises, "ops/creation/random/ops.yaml:101", on_payloads=True),
-        "Meta": Kernel(None, "ops/creation/random/ops.yaml:95"),
+        "CPU": Kernel(kernel_von_mises, "ops/creation/random/ops.yaml:102", on_payloads=True),
+        "Meta": Kernel(None, "ops/creation/random/ops.yaml:96"),
     },
 )
 
 
-# ops/creation/random/ops.yaml:106, dirichlet
+# ops/creation/random/ops.yaml:107, dirichlet
 
 
 @_named("dirichlet", "opgrad_ops")
-def op_dirichlet(input: Tensor, generator: Generator | None = None) -> Tensor:
-    """A differentiable draw from the Dirichlet distribution with each row of concentrations."""
+def op_dirichlet(
+    input: Tensor,
+    generator: Generator | None = None,
+    *,
+    inversion: bool = False,
+) -> Tensor:
+    """A differentiable draw from the Dirichlet distribution with each row of concentrations. `inversion` is that of `standard_gamma`."""
     try:
         if _type(input) not in _plain_types:
             input = OP_dirichlet.convert("input", input)
         if generator is not None:
             generator = OP_dirichlet.convert("generator", generator)
+        if _type(inversion) is not bool:
+            inversion = OP_dirichlet.convert("inversion", inversion)
     except Overridden:
-        return OP_dirichlet.overridden(op_dirichlet, (input, generator))
-    # ops/creation/random/ops.yaml:111: input.ndim > 0
+        return OP_dirichlet.overridden(op_dirichlet, (input, generator, inversion))
+    # ops/creation/random/ops.yaml:114: input.ndim > 0
     if not input._data.ndim > 0:
         raise OP_dirichlet.refusal("needs a dimension of concentrations")
     # ops/creation/random/ops.yaml:12: input.is_floating_point()
     if not input.is_floating_point():
         raise OP_dirichlet.refusal("needs a floating tensor, got {}".format(input.dtype))
     if OP_dirichlet.detour:
-        return _dispatch(OP_dirichlet, (input, generator), None, None)
+        return _dispatch(OP_dirichlet, (input, generator, inversion), None, None)
     try:
-        return composite_dirichlet(input, generator)
+        return composite_dirichlet(input, generator, inversion)
     except Exception as _error:
         raise OP_dirichlet.blame(_error) from _error.__cause__
 
 
-def composite_dirichlet(input, generator):
-    # ops/creation/random/ops.yaml:113: composite
+def composite_dirichlet(input, generator, inversion):
+    # ops/creation/random/ops.yaml:116: composite
     concentration = op__concentration(input).to(NAMED["float64"])
     waits = op__exponential(input._data.shape, NAMED["float64"], input.device, generator)
-    logs = (
-        topic_elementary.op_log(op_standard_gamma(concentration + 1, generator))
-        - waits / concentration
-    )
+    boosted = op_standard_gamma(concentration + 1, generator, inversion=inversion)
+    logs = topic_elementary.op_log(boosted) - waits / concentration
     low, high = random_kernels.open_unit_interval(input.dtype)
     return topic_arithmetic.op_clamp(topic_softmax.op_softmax(logs, -1), low, high).to(input.dtype)
 
 
 OP_dirichlet = Operator(
     "opgrad",
-    "dirichlet(Tensor input, Generator? generator=None) -> Tensor",
-    "ops/creation/random/ops.yaml:106",
+    "dirichlet(Tensor input, Generator? generator=None, *, bool inversion=False) -> Tensor",
+    "ops/creation/random/ops.yaml:107",
     op_dirichlet,
+    call=lambda input, generator, inversion: op_dirichlet(input, generator, inversion=inversion),
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_dirichlet, "ops/creation/random/ops.yaml:113"
+            composite_dirichlet, "ops/creation/random/ops.yaml:116"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:121, _concentration
+# ops/creation/random/ops.yaml:125, _concentration
 
 
 @_named("_concentration", "opgrad_ops")
@@ -846,7 +868,7 @@ def op__concentration(input: Tensor | complex) -> Tensor:
 
 
 def kernel__concentration(xp, input):
-    # ops/creation/random/ops.yaml:124: kernel
+    # ops/creation/random/ops.yaml:128: kernel
     random_kernels.require(xp, input > 0, "concentrations must be positive")
     return input.copy()
 
@@ -899,20 +921,20 @@ DERIVATIVE__concentration = Derivative(
 OP__concentration = Operator(
     "opgrad",
     "_concentration(Tensor input) -> Tensor",
-    "ops/creation/random/ops.yaml:121",
+    "ops/creation/random/ops.yaml:125",
     op__concentration,
     derivative=DERIVATIVE__concentration,
     promotion=Promotion(promoted=("input",), rule="promote"),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
-        "CPU": Kernel(kernel__concentration, "ops/creation/random/ops.yaml:124", on_payloads=True),
-        "CUDA": Kernel(kernel__concentration, "ops/creation/random/ops.yaml:124", on_payloads=True),
-        "Meta": Kernel(None, "ops/creation/random/ops.yaml:121"),
+        "CPU": Kernel(kernel__concentration, "ops/creation/random/ops.yaml:128", on_payloads=True),
+        "CUDA": Kernel(kernel__concentration, "ops/creation/random/ops.yaml:128", on_payloads=True),
+        "Meta": Kernel(None, "ops/creation/random/ops.yaml:125"),
     },
 )
 
 
-# ops/creation/random/ops.yaml:127, require
+# ops/creation/random/ops.yaml:131, require
 
 
 @_named("require", "opgrad_ops")
@@ -951,41 +973,41 @@ def op_require(condition: Tensor, message: str) -> Tensor:
 
 
 def kernel_require(xp, condition, message):
-    # ops/creation/random/ops.yaml:134: kernel
+    # ops/creation/random/ops.yaml:138: kernel
     if not xp.all(condition):
         raise ValueError(message)
     return condition.copy()
 
 
 def shape_require(condition, message):
-    # ops/creation/random/ops.yaml:132: condition.shape
+    # ops/creation/random/ops.yaml:136: condition.shape
     return condition.shape
 
 
 def batch_require(_level, _op, _args, _shape):
     (condition, message) = _args
     condition = condition._inner if condition._tag.level is _level else _level.stacked(condition)
-    # ops/creation/random/ops.yaml:137: batch
+    # ops/creation/random/ops.yaml:141: batch
     return op_require(condition, message)
 
 
 OP_require = Operator(
     "opgrad",
     "require(Tensor condition, str message) -> Tensor",
-    "ops/creation/random/ops.yaml:127",
+    "ops/creation/random/ops.yaml:131",
     op_require,
     promotion=Promotion(rule="promote", compares=True),
     shapes=ShapeRule(batch=batch_require),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_require, "ops/creation/random/ops.yaml:134", on_payloads=True),
-        "CUDA": Kernel(kernel_require, "ops/creation/random/ops.yaml:134", on_payloads=True),
-        "Meta": Kernel(None, "ops/creation/random/ops.yaml:127"),
+        "CPU": Kernel(kernel_require, "ops/creation/random/ops.yaml:138", on_payloads=True),
+        "CUDA": Kernel(kernel_require, "ops/creation/random/ops.yaml:138", on_payloads=True),
+        "Meta": Kernel(None, "ops/creation/random/ops.yaml:131"),
     },
 )
 
 
-# ops/creation/random/ops.yaml:143, rand
+# ops/creation/random/ops.yaml:147, rand
 
 
 @_named("rand", "opgrad_ops")
@@ -1035,14 +1057,14 @@ def op_rand(
 
 
 def composite_rand(size, generator, dtype, device):
-    # ops/creation/random/ops.yaml:148: composite
+    # ops/creation/random/ops.yaml:152: composite
     return op__uniform(size, 0.0, 1.0, dtype, device, generator)
 
 
 OP_rand = Operator(
     "opgrad",
     "rand(int[] size, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/creation/random/ops.yaml:143",
+    "ops/creation/random/ops.yaml:147",
     op_rand,
     call=lambda size,
     generator,
@@ -1050,12 +1072,12 @@ OP_rand = Operator(
     device: op_rand(size, generator=generator, dtype=dtype, device=device),
     traits=Traits(random=True, overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_rand, "ops/creation/random/ops.yaml:148"),
+        "CompositeImplicitAutograd": Kernel(composite_rand, "ops/creation/random/ops.yaml:152"),
     },
 )
 
 
-# ops/creation/random/ops.yaml:153, rand_like
+# ops/creation/random/ops.yaml:157, rand_like
 
 
 @_named("rand_like", "opgrad_ops")
@@ -1097,7 +1119,7 @@ def op_rand_like(
 
 
 def composite_rand_like(input, generator, dtype, device, memory_format):
-    # ops/creation/random/ops.yaml:157: composite
+    # ops/creation/random/ops.yaml:161: composite
     return op__uniform(
         input._data.shape, 0.0, 1.0, dtype or input.dtype, device or input.device, generator
     )
@@ -1106,7 +1128,7 @@ def composite_rand_like(input, generator, dtype, device, memory_format):
 OP_rand_like = Operator(
     "opgrad",
     "rand_like(Tensor input, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/creation/random/ops.yaml:153",
+    "ops/creation/random/ops.yaml:157",
     op_rand_like,
     call=lambda input,
     generator,
@@ -1118,13 +1140,13 @@ OP_rand_like = Operator(
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_rand_like, "ops/creation/random/ops.yaml:157"
+            composite_rand_like, "ops/creation/random/ops.yaml:161"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:161, randn
+# ops/creation/random/ops.yaml:165, randn
 
 
 @_named("randn", "opgrad_ops")
@@ -1174,14 +1196,14 @@ def op_randn(
 
 
 def composite_randn(size, generator, dtype, device):
-    # ops/creation/random/ops.yaml:166: composite
+    # ops/creation/random/ops.yaml:170: composite
     return op__normal(size, dtype, device, generator)
 
 
 OP_randn = Operator(
     "opgrad",
     "randn(int[] size, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/creation/random/ops.yaml:161",
+    "ops/creation/random/ops.yaml:165",
     op_randn,
     call=lambda size,
     generator,
@@ -1189,12 +1211,12 @@ OP_randn = Operator(
     device: op_randn(size, generator=generator, dtype=dtype, device=device),
     traits=Traits(random=True, overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_randn, "ops/creation/random/ops.yaml:166"),
+        "CompositeImplicitAutograd": Kernel(composite_randn, "ops/creation/random/ops.yaml:170"),
     },
 )
 
 
-# ops/creation/random/ops.yaml:171, randn_like
+# ops/creation/random/ops.yaml:175, randn_like
 
 
 @_named("randn_like", "opgrad_ops")
@@ -1238,14 +1260,14 @@ def op_randn_like(
 
 
 def composite_randn_like(input, generator, dtype, device, memory_format):
-    # ops/creation/random/ops.yaml:175: composite
+    # ops/creation/random/ops.yaml:179: composite
     return op__normal(input._data.shape, dtype or input.dtype, device or input.device, generator)
 
 
 OP_randn_like = Operator(
     "opgrad",
     "randn_like(Tensor input, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/creation/random/ops.yaml:171",
+    "ops/creation/random/ops.yaml:175",
     op_randn_like,
     call=lambda input,
     generator,
@@ -1257,13 +1279,13 @@ OP_randn_like = Operator(
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_randn_like, "ops/creation/random/ops.yaml:175"
+            composite_randn_like, "ops/creation/random/ops.yaml:179"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:179, randint
+# ops/creation/random/ops.yaml:183, randint
 
 
 @_named("randint", "opgrad_ops")
@@ -1322,14 +1344,14 @@ def op_randint(
 
 
 def composite_randint(high, size, generator, dtype, device):
-    # ops/creation/random/ops.yaml:183: composite
+    # ops/creation/random/ops.yaml:187: composite
     return op__integers(size, 0, high, dtype or NAMED["int64"], device, generator)
 
 
 OP_randint = Operator(
     "opgrad",
     "randint(int high, int[] size, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/creation/random/ops.yaml:179",
+    "ops/creation/random/ops.yaml:183",
     op_randint,
     call=lambda high,
     size,
@@ -1338,12 +1360,12 @@ OP_randint = Operator(
     device: op_randint(high, size, generator=generator, dtype=dtype, device=device),
     traits=Traits(random=True, overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_randint, "ops/creation/random/ops.yaml:183"),
+        "CompositeImplicitAutograd": Kernel(composite_randint, "ops/creation/random/ops.yaml:187"),
     },
 )
 
 
-# ops/creation/random/ops.yaml:188, randint.low
+# ops/creation/random/ops.yaml:192, randint.low
 
 
 @_named("randint", "opgrad_ops")
@@ -1405,14 +1427,14 @@ def op_randint_low(
 
 
 def composite_randint_low(low, high, size, generator, dtype, device):
-    # ops/creation/random/ops.yaml:192: composite
+    # ops/creation/random/ops.yaml:196: composite
     return op__integers(size, low, high, dtype or NAMED["int64"], device, generator)
 
 
 OP_randint_low = Operator(
     "opgrad",
     "randint.low(int low, int high, int[] size, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/creation/random/ops.yaml:188",
+    "ops/creation/random/ops.yaml:192",
     op_randint_low,
     call=lambda low,
     high,
@@ -1423,13 +1445,13 @@ OP_randint_low = Operator(
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_randint_low, "ops/creation/random/ops.yaml:192"
+            composite_randint_low, "ops/creation/random/ops.yaml:196"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:196, randint_like
+# ops/creation/random/ops.yaml:200, randint_like
 
 
 @_named("randint_like", "opgrad_ops")
@@ -1481,7 +1503,7 @@ def op_randint_like(
 
 
 def composite_randint_like(input, high, generator, dtype, device, memory_format):
-    # ops/creation/random/ops.yaml:200: composite
+    # ops/creation/random/ops.yaml:204: composite
     return op__integers(
         input._data.shape, 0, high, dtype or input.dtype, device or input.device, generator
     )
@@ -1490,7 +1512,7 @@ def composite_randint_like(input, high, generator, dtype, device, memory_format)
 OP_randint_like = Operator(
     "opgrad",
     "randint_like(Tensor input, int high, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/creation/random/ops.yaml:196",
+    "ops/creation/random/ops.yaml:200",
     op_randint_like,
     call=lambda input,
     high,
@@ -1503,13 +1525,13 @@ OP_randint_like = Operator(
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_randint_like, "ops/creation/random/ops.yaml:200"
+            composite_randint_like, "ops/creation/random/ops.yaml:204"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:204, randint_like.low
+# ops/creation/random/ops.yaml:208, randint_like.low
 
 
 @_named("randint_like", "opgrad_ops")
@@ -1568,7 +1590,7 @@ def op_randint_like_low(
 
 
 def composite_randint_like_low(input, low, high, generator, dtype, device, memory_format):
-    # ops/creation/random/ops.yaml:208: composite
+    # ops/creation/random/ops.yaml:212: composite
     return op__integers(
         input._data.shape, low, high, dtype or input.dtype, device or input.device, generator
     )
@@ -1577,7 +1599,7 @@ def composite_randint_like_low(input, low, high, generator, dtype, device, memor
 OP_randint_like_low = Operator(
     "opgrad",
     "randint_like.low(Tensor input, int low, int high, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/creation/random/ops.yaml:204",
+    "ops/creation/random/ops.yaml:208",
     op_randint_like_low,
     call=lambda input,
     low,
@@ -1597,13 +1619,13 @@ OP_randint_like_low = Operator(
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_randint_like_low, "ops/creation/random/ops.yaml:208"
+            composite_randint_like_low, "ops/creation/random/ops.yaml:212"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:212, randperm
+# ops/creation/random/ops.yaml:216, randperm
 
 
 @_named("randperm", "opgrad_ops")
@@ -1652,14 +1674,14 @@ def op_randperm(
 
 
 def composite_randperm(n, generator, dtype, device):
-    # ops/creation/random/ops.yaml:216: composite
+    # ops/creation/random/ops.yaml:220: composite
     return op__permutations((n,), dtype or NAMED["int64"], device, generator)
 
 
 OP_randperm = Operator(
     "opgrad",
     "randperm(int n, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/creation/random/ops.yaml:212",
+    "ops/creation/random/ops.yaml:216",
     op_randperm,
     call=lambda n,
     generator,
@@ -1667,12 +1689,12 @@ OP_randperm = Operator(
     device: op_randperm(n, generator=generator, dtype=dtype, device=device),
     traits=Traits(random=True, overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_randperm, "ops/creation/random/ops.yaml:216"),
+        "CompositeImplicitAutograd": Kernel(composite_randperm, "ops/creation/random/ops.yaml:220"),
     },
 )
 
 
-# ops/creation/random/ops.yaml:220, normal
+# ops/creation/random/ops.yaml:224, normal
 
 
 @_named("normal", "opgrad_ops")
@@ -1718,7 +1740,7 @@ def op_normal(
 
 
 def composite_normal(mean, std, generator):
-    # ops/creation/random/ops.yaml:229: composite
+    # ops/creation/random/ops.yaml:233: composite
     size = numpy.broadcast_shapes(mean._data.shape, std._data.shape)
     device = (mean if mean._data.ndim else std).device
     return mean + op__spread(std) * op__normal(size, mean.dtype, device, generator)
@@ -1727,19 +1749,19 @@ def composite_normal(mean, std, generator):
 OP_normal = Operator(
     "opgrad",
     "normal(Tensor mean, Tensor std=1.0, *, Generator? generator=None) -> Tensor",
-    "ops/creation/random/ops.yaml:220",
+    "ops/creation/random/ops.yaml:224",
     op_normal,
     call=lambda mean, std, generator: op_normal(mean, std, generator=generator),
     promotion=Promotion(promoted=("mean", "std"), rule="float", complex=True),
     shapes=ShapeRule(family="pointwise"),
     traits=Traits(random=True, overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_normal, "ops/creation/random/ops.yaml:229"),
+        "CompositeImplicitAutograd": Kernel(composite_normal, "ops/creation/random/ops.yaml:233"),
     },
 )
 
 
-# ops/creation/random/ops.yaml:235, _spread
+# ops/creation/random/ops.yaml:239, _spread
 
 
 @_named("_spread", "opgrad_ops")
@@ -1781,7 +1803,7 @@ def op__spread(std: Tensor | complex) -> Tensor:
 
 
 def kernel__spread(xp, std):
-    # ops/creation/random/ops.yaml:239: kernel
+    # ops/creation/random/ops.yaml:243: kernel
     random_kernels.require(
         xp, (std.real >= 0) & (std.imag == 0), "std must be real and not negative"
     )
@@ -1836,20 +1858,20 @@ DERIVATIVE__spread = Derivative(
 OP__spread = Operator(
     "opgrad",
     "_spread(Tensor std) -> Tensor",
-    "ops/creation/random/ops.yaml:235",
+    "ops/creation/random/ops.yaml:239",
     op__spread,
     derivative=DERIVATIVE__spread,
     promotion=Promotion(promoted=("std",), rule="promote", complex=True),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
-        "CPU": Kernel(kernel__spread, "ops/creation/random/ops.yaml:239", on_payloads=True),
-        "CUDA": Kernel(kernel__spread, "ops/creation/random/ops.yaml:239", on_payloads=True),
-        "Meta": Kernel(None, "ops/creation/random/ops.yaml:235"),
+        "CPU": Kernel(kernel__spread, "ops/creation/random/ops.yaml:243", on_payloads=True),
+        "CUDA": Kernel(kernel__spread, "ops/creation/random/ops.yaml:243", on_payloads=True),
+        "Meta": Kernel(None, "ops/creation/random/ops.yaml:239"),
     },
 )
 
 
-# ops/creation/random/ops.yaml:243, normal.size
+# ops/creation/random/ops.yaml:247, normal.size
 
 
 @_named("normal", "opgrad_ops")
@@ -1902,7 +1924,7 @@ def op_normal_size(
             out=out,
             requires_grad=requires_grad
         )
-    # ops/creation/random/ops.yaml:248: std >= 0
+    # ops/creation/random/ops.yaml:252: std >= 0
     if not std >= 0:
         raise OP_normal_size.refusal("std must not be negative, got {}".format(std))
     if OP_normal_size.detour:
@@ -1914,14 +1936,14 @@ def op_normal_size(
 
 
 def composite_normal_size(mean, std, size, generator, dtype, device):
-    # ops/creation/random/ops.yaml:249: composite
+    # ops/creation/random/ops.yaml:253: composite
     return op__normal(size, dtype, device, generator) * std + mean
 
 
 OP_normal_size = Operator(
     "opgrad",
     "normal.size(float mean, float std, int[] size, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/creation/random/ops.yaml:243",
+    "ops/creation/random/ops.yaml:247",
     op_normal_size,
     call=lambda mean,
     std,
@@ -1932,13 +1954,13 @@ OP_normal_size = Operator(
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_normal_size, "ops/creation/random/ops.yaml:249"
+            composite_normal_size, "ops/creation/random/ops.yaml:253"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:252, bernoulli
+# ops/creation/random/ops.yaml:256, bernoulli
 
 
 @_named("bernoulli", "opgrad_ops")
@@ -1966,7 +1988,7 @@ def op_bernoulli(
             return _write_out(OP_bernoulli.name, out, op_bernoulli(input, p, generator=generator))
     except Overridden:
         return OP_bernoulli.overridden(op_bernoulli, (input, p, generator), out=out)
-    # ops/creation/random/ops.yaml:258: p is not None or input.is_floating_point()
+    # ops/creation/random/ops.yaml:262: p is not None or input.is_floating_point()
     if not (p is not None or input.is_floating_point()):
         raise OP_bernoulli.refusal("probabilities must be floating, got {}".format(input.dtype))
     if OP_bernoulli.detour:
@@ -1978,7 +2000,7 @@ def op_bernoulli(
 
 
 def composite_bernoulli(input, p, generator):
-    # ops/creation/random/ops.yaml:260: composite
+    # ops/creation/random/ops.yaml:264: composite
     chances = input if p is None else topic_factories.op_full((), p, dtype=NAMED["float64"])
     draws = op__uniform(input._data.shape, 0.0, 1.0, NAMED["float64"], input.device, generator)
     return op__successes(draws, chances).to(input.dtype)
@@ -1987,19 +2009,19 @@ def composite_bernoulli(input, p, generator):
 OP_bernoulli = Operator(
     "opgrad",
     "bernoulli(Tensor input, float? p=None, *, Generator? generator=None) -> Tensor",
-    "ops/creation/random/ops.yaml:252",
+    "ops/creation/random/ops.yaml:256",
     op_bernoulli,
     call=lambda input, p, generator: op_bernoulli(input, p, generator=generator),
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_bernoulli, "ops/creation/random/ops.yaml:260"
+            composite_bernoulli, "ops/creation/random/ops.yaml:264"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:266, _successes
+# ops/creation/random/ops.yaml:270, _successes
 
 
 @_named("_successes", "opgrad_ops")
@@ -2032,7 +2054,7 @@ def op__successes(draws: Tensor | complex, chances: Tensor | complex) -> Tensor:
 
 
 def kernel__successes(xp, draws, chances):
-    # ops/creation/random/ops.yaml:270: kernel
+    # ops/creation/random/ops.yaml:274: kernel
     random_kernels.require(
         xp, (chances >= 0) & (chances <= 1), "probabilities must lie between 0 and 1"
     )
@@ -2042,19 +2064,19 @@ def kernel__successes(xp, draws, chances):
 OP__successes = Operator(
     "opgrad",
     "_successes(Tensor draws, Tensor chances) -> Tensor",
-    "ops/creation/random/ops.yaml:266",
+    "ops/creation/random/ops.yaml:270",
     op__successes,
     promotion=Promotion(promoted=("draws", "chances"), rule="promote", compares=True),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
-        "CPU": Kernel(kernel__successes, "ops/creation/random/ops.yaml:270", on_payloads=True),
-        "CUDA": Kernel(kernel__successes, "ops/creation/random/ops.yaml:270", on_payloads=True),
-        "Meta": Kernel(None, "ops/creation/random/ops.yaml:266"),
+        "CPU": Kernel(kernel__successes, "ops/creation/random/ops.yaml:274", on_payloads=True),
+        "CUDA": Kernel(kernel__successes, "ops/creation/random/ops.yaml:274", on_payloads=True),
+        "Meta": Kernel(None, "ops/creation/random/ops.yaml:270"),
     },
 )
 
 
-# ops/creation/random/ops.yaml:274, multinomial
+# ops/creation/random/ops.yaml:278, multinomial
 
 
 @_named("multinomial", "opgrad_ops")
@@ -2093,20 +2115,20 @@ def op_multinomial(
         return OP_multinomial.overridden(
             op_multinomial, (input, num_samples, replacement, generator), out=out
         )
-    # ops/creation/random/ops.yaml:280: input.is_floating_point()
+    # ops/creation/random/ops.yaml:284: input.is_floating_point()
     if not input.is_floating_point():
         raise OP_multinomial.refusal("the weights must be floating, got {}".format(input.dtype))
-    # ops/creation/random/ops.yaml:281: input.ndim in (1, 2) and input.shape[-1]
+    # ops/creation/random/ops.yaml:285: input.ndim in (1, 2) and input.shape[-1]
     if not (input._data.ndim in (1, 2) and input._data.shape[-1]):
         raise OP_multinomial.refusal(
             "the weights must be a vector or a matrix with some columns, got shape {}".format(
                 tuple(input.shape)
             )
         )
-    # ops/creation/random/ops.yaml:283: num_samples > 0
+    # ops/creation/random/ops.yaml:287: num_samples > 0
     if not num_samples > 0:
         raise OP_multinomial.refusal("num_samples must be positive, got {}".format(num_samples))
-    # ops/creation/random/ops.yaml:284: replacement or num_samples <= input.shape[-1]
+    # ops/creation/random/ops.yaml:288: replacement or num_samples <= input.shape[-1]
     if not (replacement or num_samples <= input._data.shape[-1]):
         raise OP_multinomial.refusal(
             "cannot draw {} of {} without replacement".format(num_samples, input.shape[-1])
@@ -2120,7 +2142,7 @@ def op_multinomial(
 
 
 def composite_multinomial(input, num_samples, replacement, generator):
-    # ops/creation/random/ops.yaml:287: composite
+    # ops/creation/random/ops.yaml:291: composite
     if replacement or num_samples == 1:
         size = (*input._data.shape[:-1], num_samples)
         return op__categories(
@@ -2136,7 +2158,7 @@ def composite_multinomial(input, num_samples, replacement, generator):
 OP_multinomial = Operator(
     "opgrad",
     "multinomial(Tensor input, int num_samples, bool replacement=False, *, Generator? generator=None) -> Tensor",
-    "ops/creation/random/ops.yaml:274",
+    "ops/creation/random/ops.yaml:278",
     op_multinomial,
     call=lambda input,
     num_samples,
@@ -2145,13 +2167,13 @@ OP_multinomial = Operator(
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_multinomial, "ops/creation/random/ops.yaml:287"
+            composite_multinomial, "ops/creation/random/ops.yaml:291"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:294, _categories
+# ops/creation/random/ops.yaml:298, _categories
 
 
 @_named("_categories", "opgrad_ops")
@@ -2188,13 +2210,13 @@ def op__categories(weights: Tensor, uniforms: Tensor) -> Tensor:
 
 
 def kernel__categories(xp, weights, uniforms):
-    # ops/creation/random/ops.yaml:297: kernel
+    # ops/creation/random/ops.yaml:301: kernel
     return random_kernels.categories(xp, weights, uniforms)
 
 
 @_cached
 def shape__categories(weights, uniforms):
-    # ops/creation/random/ops.yaml:295: (..., n), (..., k) -> (..., k)
+    # ops/creation/random/ops.yaml:299: (..., n), (..., k) -> (..., k)
     _leading, _lengths = OP__categories.pattern.match(weights, uniforms)
     return (*_leading, _lengths["k"])
 
@@ -2202,7 +2224,7 @@ def shape__categories(weights, uniforms):
 OP__categories = Operator(
     "opgrad",
     "_categories(Tensor weights, Tensor uniforms) -> Tensor",
-    "ops/creation/random/ops.yaml:294",
+    "ops/creation/random/ops.yaml:298",
     op__categories,
     promotion=Promotion(promoted=("weights",), rule="promote"),
     shapes=ShapeRule(
@@ -2210,14 +2232,14 @@ OP__categories = Operator(
         batch=_batching.leading
     ),
     kernels={
-        "CPU": Kernel(kernel__categories, "ops/creation/random/ops.yaml:297", on_payloads=True),
-        "CUDA": Kernel(kernel__categories, "ops/creation/random/ops.yaml:297", on_payloads=True),
-        "Meta": Kernel(None, "ops/creation/random/ops.yaml:294"),
+        "CPU": Kernel(kernel__categories, "ops/creation/random/ops.yaml:301", on_payloads=True),
+        "CUDA": Kernel(kernel__categories, "ops/creation/random/ops.yaml:301", on_payloads=True),
+        "Meta": Kernel(None, "ops/creation/random/ops.yaml:298"),
     },
 )
 
 
-# ops/creation/random/ops.yaml:299, _earliest
+# ops/creation/random/ops.yaml:303, _earliest
 
 
 @_named("_earliest", "opgrad_ops")
@@ -2256,13 +2278,13 @@ def op__earliest(weights: Tensor, waits: Tensor, count: int) -> Tensor:
 
 
 def kernel__earliest(xp, weights, waits, count):
-    # ops/creation/random/ops.yaml:302: kernel
+    # ops/creation/random/ops.yaml:306: kernel
     return random_kernels.earliest(xp, weights, waits, count)
 
 
 @_cached
 def shape__earliest(weights, waits, count):
-    # ops/creation/random/ops.yaml:300: (..., n), (..., n) -> (..., count)
+    # ops/creation/random/ops.yaml:304: (..., n), (..., n) -> (..., count)
     _leading, _lengths = OP__earliest.pattern.match(weights, waits)
     return (*_leading, count)
 
@@ -2270,7 +2292,7 @@ def shape__earliest(weights, waits, count):
 OP__earliest = Operator(
     "opgrad",
     "_earliest(Tensor weights, Tensor waits, int count) -> Tensor",
-    "ops/creation/random/ops.yaml:299",
+    "ops/creation/random/ops.yaml:303",
     op__earliest,
     promotion=Promotion(promoted=("weights",), rule="promote"),
     shapes=ShapeRule(
@@ -2278,14 +2300,14 @@ OP__earliest = Operator(
         batch=_batching.leading
     ),
     kernels={
-        "CPU": Kernel(kernel__earliest, "ops/creation/random/ops.yaml:302", on_payloads=True),
-        "CUDA": Kernel(kernel__earliest, "ops/creation/random/ops.yaml:302", on_payloads=True),
-        "Meta": Kernel(None, "ops/creation/random/ops.yaml:299"),
+        "CPU": Kernel(kernel__earliest, "ops/creation/random/ops.yaml:306", on_payloads=True),
+        "CUDA": Kernel(kernel__earliest, "ops/creation/random/ops.yaml:306", on_payloads=True),
+        "Meta": Kernel(None, "ops/creation/random/ops.yaml:303"),
     },
 )
 
 
-# ops/creation/random/ops.yaml:305, Tensor.uniform_
+# ops/creation/random/ops.yaml:309, Tensor.uniform_
 
 
 @_named("Tensor.uniform_", "opgrad_ops")
@@ -2308,7 +2330,7 @@ def op_Tensor_uniform_(
             generator = OP_Tensor_uniform_.convert("generator", generator)
     except Overridden:
         return OP_Tensor_uniform_.overridden(op_Tensor_uniform_, (input, from_, to, generator))
-    # ops/creation/random/ops.yaml:310: from_ <= to
+    # ops/creation/random/ops.yaml:314: from_ <= to
     if not from_ <= to:
         raise OP_Tensor_uniform_.refusal("the range from {} to {} is empty".format(from_, to))
     if OP_Tensor_uniform_.detour:
@@ -2320,7 +2342,7 @@ def op_Tensor_uniform_(
 
 
 def composite_Tensor_uniform_(input, from_, to, generator):
-    # ops/creation/random/ops.yaml:311: composite
+    # ops/creation/random/ops.yaml:315: composite
     return helper_refilled(
         input, op__uniform(input._data.shape, from_, to, input.dtype, input.device, generator)
     )
@@ -2329,7 +2351,7 @@ def composite_Tensor_uniform_(input, from_, to, generator):
 OP_Tensor_uniform_ = Operator(
     "opgrad",
     "Tensor.uniform_(Tensor input, float from_=0.0, float to=1.0, *, Generator? generator=None) -> Tensor",
-    "ops/creation/random/ops.yaml:305",
+    "ops/creation/random/ops.yaml:309",
     op_Tensor_uniform_,
     call=lambda input,
     from_,
@@ -2338,13 +2360,13 @@ OP_Tensor_uniform_ = Operator(
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_uniform_, "ops/creation/random/ops.yaml:311"
+            composite_Tensor_uniform_, "ops/creation/random/ops.yaml:315"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:316, Tensor.normal_
+# ops/creation/random/ops.yaml:320, Tensor.normal_
 
 
 @_named("Tensor.normal_", "opgrad_ops")
@@ -2367,7 +2389,7 @@ def op_Tensor_normal_(
             generator = OP_Tensor_normal_.convert("generator", generator)
     except Overridden:
         return OP_Tensor_normal_.overridden(op_Tensor_normal_, (input, mean, std, generator))
-    # ops/creation/random/ops.yaml:248: std >= 0
+    # ops/creation/random/ops.yaml:252: std >= 0
     if not std >= 0:
         raise OP_Tensor_normal_.refusal("std must not be negative, got {}".format(std))
     if OP_Tensor_normal_.detour:
@@ -2379,7 +2401,7 @@ def op_Tensor_normal_(
 
 
 def composite_Tensor_normal_(input, mean, std, generator):
-    # ops/creation/random/ops.yaml:321: composite
+    # ops/creation/random/ops.yaml:325: composite
     return helper_refilled(
         input, op__normal(input._data.shape, input.dtype, input.device, generator) * std + mean
     )
@@ -2388,7 +2410,7 @@ def composite_Tensor_normal_(input, mean, std, generator):
 OP_Tensor_normal_ = Operator(
     "opgrad",
     "Tensor.normal_(Tensor input, float mean=0.0, float std=1.0, *, Generator? generator=None) -> Tensor",
-    "ops/creation/random/ops.yaml:316",
+    "ops/creation/random/ops.yaml:320",
     op_Tensor_normal_,
     call=lambda input,
     mean,
@@ -2397,13 +2419,13 @@ OP_Tensor_normal_ = Operator(
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_normal_, "ops/creation/random/ops.yaml:321"
+            composite_Tensor_normal_, "ops/creation/random/ops.yaml:325"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:326, Tensor.log_normal_
+# ops/creation/random/ops.yaml:330, Tensor.log_normal_
 
 
 @_named("Tensor.log_normal_", "opgrad_ops")
@@ -2428,7 +2450,7 @@ def op_Tensor_log_normal_(
         return OP_Tensor_log_normal_.overridden(
             op_Tensor_log_normal_, (input, mean, std, generator)
         )
-    # ops/creation/random/ops.yaml:332: std > 0
+    # ops/creation/random/ops.yaml:336: std > 0
     if not std > 0:
         raise OP_Tensor_log_normal_.refusal("std must be positive, got {}".format(std))
     # ops/creation/random/ops.yaml:12: input.is_floating_point()
@@ -2443,7 +2465,7 @@ def op_Tensor_log_normal_(
 
 
 def composite_Tensor_log_normal_(input, mean, std, generator):
-    # ops/creation/random/ops.yaml:334: composite
+    # ops/creation/random/ops.yaml:338: composite
     draws = op__normal(
         input._data.shape, helper_at_least_single(input.dtype), input.device, generator
     )
@@ -2453,7 +2475,7 @@ def composite_Tensor_log_normal_(input, mean, std, generator):
 OP_Tensor_log_normal_ = Operator(
     "opgrad",
     "Tensor.log_normal_(Tensor input, float mean=1.0, float std=2.0, *, Generator? generator=None) -> Tensor",
-    "ops/creation/random/ops.yaml:326",
+    "ops/creation/random/ops.yaml:330",
     op_Tensor_log_normal_,
     call=lambda input,
     mean,
@@ -2462,13 +2484,13 @@ OP_Tensor_log_normal_ = Operator(
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_log_normal_, "ops/creation/random/ops.yaml:334"
+            composite_Tensor_log_normal_, "ops/creation/random/ops.yaml:338"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:339, Tensor.exponential_
+# ops/creation/random/ops.yaml:343, Tensor.exponential_
 
 
 @_named("Tensor.exponential_", "opgrad_ops")
@@ -2488,7 +2510,7 @@ def op_Tensor_exponential_(
             generator = OP_Tensor_exponential_.convert("generator", generator)
     except Overridden:
         return OP_Tensor_exponential_.overridden(op_Tensor_exponential_, (input, lambd, generator))
-    # ops/creation/random/ops.yaml:344: lambd > 0
+    # ops/creation/random/ops.yaml:348: lambd > 0
     if not lambd > 0:
         raise OP_Tensor_exponential_.refusal("the rate must be positive, got {}".format(lambd))
     # ops/creation/random/ops.yaml:12: input.is_floating_point()
@@ -2503,7 +2525,7 @@ def op_Tensor_exponential_(
 
 
 def composite_Tensor_exponential_(input, lambd, generator):
-    # ops/creation/random/ops.yaml:345: composite
+    # ops/creation/random/ops.yaml:349: composite
     return helper_refilled(
         input, op__exponential(input._data.shape, input.dtype, input.device, generator) / lambd
     )
@@ -2512,19 +2534,19 @@ def composite_Tensor_exponential_(input, lambd, generator):
 OP_Tensor_exponential_ = Operator(
     "opgrad",
     "Tensor.exponential_(Tensor input, float lambd=1.0, *, Generator? generator=None) -> Tensor",
-    "ops/creation/random/ops.yaml:339",
+    "ops/creation/random/ops.yaml:343",
     op_Tensor_exponential_,
     call=lambda input, lambd, generator: op_Tensor_exponential_(input, lambd, generator=generator),
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_exponential_, "ops/creation/random/ops.yaml:345"
+            composite_Tensor_exponential_, "ops/creation/random/ops.yaml:349"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:350, Tensor.cauchy_
+# ops/creation/random/ops.yaml:354, Tensor.cauchy_
 
 
 @_named("Tensor.cauchy_", "opgrad_ops")
@@ -2547,7 +2569,7 @@ def op_Tensor_cauchy_(
             generator = OP_Tensor_cauchy_.convert("generator", generator)
     except Overridden:
         return OP_Tensor_cauchy_.overridden(op_Tensor_cauchy_, (input, median, sigma, generator))
-    # ops/creation/random/ops.yaml:356: sigma > 0
+    # ops/creation/random/ops.yaml:360: sigma > 0
     if not sigma > 0:
         raise OP_Tensor_cauchy_.refusal("sigma must be positive, got {}".format(sigma))
     # ops/creation/random/ops.yaml:12: input.is_floating_point()
@@ -2562,7 +2584,7 @@ def op_Tensor_cauchy_(
 
 
 def composite_Tensor_cauchy_(input, median, sigma, generator):
-    # ops/creation/random/ops.yaml:358: composite
+    # ops/creation/random/ops.yaml:362: composite
     angles = op__uniform(
         input._data.shape, -math.pi / 2, math.pi / 2, NAMED["float64"], input.device, generator
     )
@@ -2572,7 +2594,7 @@ def composite_Tensor_cauchy_(input, median, sigma, generator):
 OP_Tensor_cauchy_ = Operator(
     "opgrad",
     "Tensor.cauchy_(Tensor input, float median=0.0, float sigma=1.0, *, Generator? generator=None) -> Tensor",
-    "ops/creation/random/ops.yaml:350",
+    "ops/creation/random/ops.yaml:354",
     op_Tensor_cauchy_,
     call=lambda input,
     median,
@@ -2581,13 +2603,13 @@ OP_Tensor_cauchy_ = Operator(
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_cauchy_, "ops/creation/random/ops.yaml:358"
+            composite_Tensor_cauchy_, "ops/creation/random/ops.yaml:362"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:363, Tensor.geometric_
+# ops/creation/random/ops.yaml:367, Tensor.geometric_
 
 
 @_named("Tensor.geometric_", "opgrad_ops")
@@ -2605,7 +2627,7 @@ def op_Tensor_geometric_(input: Tensor, p: float, *, generator: Generator | None
             _dtype, input = OP_Tensor_geometric_.promote(input)
     except Overridden:
         return OP_Tensor_geometric_.overridden(op_Tensor_geometric_, (input, p, generator))
-    # ops/creation/random/ops.yaml:368: 0 < p < 1
+    # ops/creation/random/ops.yaml:372: 0 < p < 1
     if not 0 < p < 1:
         raise OP_Tensor_geometric_.refusal("p must lie strictly between 0 and 1, got {}".format(p))
     if OP_Tensor_geometric_.detour:
@@ -2617,7 +2639,7 @@ def op_Tensor_geometric_(input: Tensor, p: float, *, generator: Generator | None
 
 
 def composite_Tensor_geometric_(input, p, generator):
-    # ops/creation/random/ops.yaml:370: composite
+    # ops/creation/random/ops.yaml:374: composite
     waits = op__exponential(input._data.shape, NAMED["float64"], input.device, generator)
     return helper_refilled(input, topic_rounding.op_floor(waits / -math.log1p(-p)) + 1)
 
@@ -2625,20 +2647,20 @@ def composite_Tensor_geometric_(input, p, generator):
 OP_Tensor_geometric_ = Operator(
     "opgrad",
     "Tensor.geometric_(Tensor input, float p, *, Generator? generator=None) -> Tensor",
-    "ops/creation/random/ops.yaml:363",
+    "ops/creation/random/ops.yaml:367",
     op_Tensor_geometric_,
     call=lambda input, p, generator: op_Tensor_geometric_(input, p, generator=generator),
     promotion=Promotion(promoted=("input",), refuse=("bool",)),
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_geometric_, "ops/creation/random/ops.yaml:370"
+            composite_Tensor_geometric_, "ops/creation/random/ops.yaml:374"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:375, Tensor.random_
+# ops/creation/random/ops.yaml:379, Tensor.random_
 
 
 @_named("Tensor.random_", "opgrad_ops")
@@ -2667,26 +2689,26 @@ def op_Tensor_random_(
 
 
 def composite_Tensor_random_(input, to, generator):
-    # ops/creation/random/ops.yaml:378: composite
+    # ops/creation/random/ops.yaml:382: composite
     return input.random_(0, to, generator=generator)
 
 
 OP_Tensor_random_ = Operator(
     "opgrad",
     "Tensor.random_(Tensor input, int? to=None, *, Generator? generator=None) -> Tensor",
-    "ops/creation/random/ops.yaml:375",
+    "ops/creation/random/ops.yaml:379",
     op_Tensor_random_,
     call=lambda input, to, generator: op_Tensor_random_(input, to, generator=generator),
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_random_, "ops/creation/random/ops.yaml:378"
+            composite_Tensor_random_, "ops/creation/random/ops.yaml:382"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:381, Tensor.random_.low
+# ops/creation/random/ops.yaml:385, Tensor.random_.low
 
 
 @_named("Tensor.random_", "opgrad_ops")
@@ -2720,7 +2742,7 @@ def op_Tensor_random__low(
 
 
 def composite_Tensor_random__low(input, from_, to, generator):
-    # ops/creation/random/ops.yaml:385: composite
+    # ops/creation/random/ops.yaml:389: composite
     high = random_kernels.whole_range(input.dtype)[1] if to is None else to
     return helper_refilled(
         input, op__integers(input._data.shape, from_, high, input.dtype, input.device, generator)
@@ -2730,7 +2752,7 @@ def composite_Tensor_random__low(input, from_, to, generator):
 OP_Tensor_random__low = Operator(
     "opgrad",
     "Tensor.random_.low(Tensor input, int from_, int? to, *, Generator? generator=None) -> Tensor",
-    "ops/creation/random/ops.yaml:381",
+    "ops/creation/random/ops.yaml:385",
     op_Tensor_random__low,
     call=lambda input,
     from_,
@@ -2739,13 +2761,13 @@ OP_Tensor_random__low = Operator(
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_random__low, "ops/creation/random/ops.yaml:385"
+            composite_Tensor_random__low, "ops/creation/random/ops.yaml:389"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:390, Tensor.bernoulli_
+# ops/creation/random/ops.yaml:394, Tensor.bernoulli_
 
 
 @_named("Tensor.bernoulli_", "opgrad_ops")
@@ -2774,26 +2796,26 @@ def op_Tensor_bernoulli_(
 
 
 def composite_Tensor_bernoulli_(input, p, generator):
-    # ops/creation/random/ops.yaml:393: composite
+    # ops/creation/random/ops.yaml:397: composite
     return helper_refilled(input, op_bernoulli(input, p, generator=generator))
 
 
 OP_Tensor_bernoulli_ = Operator(
     "opgrad",
     "Tensor.bernoulli_(Tensor input, float p=0.5, *, Generator? generator=None) -> Tensor",
-    "ops/creation/random/ops.yaml:390",
+    "ops/creation/random/ops.yaml:394",
     op_Tensor_bernoulli_,
     call=lambda input, p, generator: op_Tensor_bernoulli_(input, p, generator=generator),
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_bernoulli_, "ops/creation/random/ops.yaml:393"
+            composite_Tensor_bernoulli_, "ops/creation/random/ops.yaml:397"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:396, Tensor.bernoulli_.each
+# ops/creation/random/ops.yaml:400, Tensor.bernoulli_.each
 
 
 @_named("Tensor.bernoulli_", "opgrad_ops")
@@ -2824,20 +2846,20 @@ def op_Tensor_bernoulli__each(
 
 
 def composite_Tensor_bernoulli__each(input, p, generator):
-    # ops/creation/random/ops.yaml:399: composite
+    # ops/creation/random/ops.yaml:403: composite
     return helper_refilled(input, op_bernoulli(p.expand(input._data.shape), generator=generator))
 
 
 OP_Tensor_bernoulli__each = Operator(
     "opgrad",
     "Tensor.bernoulli_.each(Tensor input, Tensor p, *, Generator? generator=None) -> Tensor",
-    "ops/creation/random/ops.yaml:396",
+    "ops/creation/random/ops.yaml:400",
     op_Tensor_bernoulli__each,
     call=lambda input, p, generator: op_Tensor_bernoulli__each(input, p, generator=generator),
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_bernoulli__each, "ops/creation/random/ops.yaml:399"
+            composite_Tensor_bernoulli__each, "ops/creation/random/ops.yaml:403"
         ),
     },
 )

@@ -71,20 +71,21 @@ ops:
     samples: ["t(3, 4, low=1, high=9).floor(), t(4, low=0.1, high=0.9)"]
     invalid: ["tensor([2.0]), tensor([1.5])", "tensor([2.5]), tensor([0.5])"]
 
-  - op: standard_gamma(Tensor input, Generator? generator=None) -> Tensor
+  - op: standard_gamma(Tensor input, Generator? generator=None, *, bool inversion=False) -> Tensor
     doc: >-
       A draw from the gamma distribution with each concentration and a rate of 1. Its derivatives
-      are those of the quantile that it falls on.
+      are those of the quantile that it falls on. `inversion` is slower, but makes seeded draws
+      those quantiles, so that finite differences agree.
     random: true
     check: *floating
-    composite: _gamma_quantile(input, _gamma_draws(input, generator))
-    samples: ["t(3, 4, low=0.5, high=5)", "t(low=0.5, high=5)"]
+    composite: _gamma_quantile(input, _gamma_draws(input, generator, inversion))
+    samples: ["t(3, 4, low=0.5, high=5), inversion=True", "t(low=0.5, high=5), inversion=True"]
     invalid: ["t(3, low=-2, high=-1)"]
 
-  - op: _gamma_draws(Tensor input, Generator? generator) -> Tensor
+  - op: _gamma_draws(Tensor input, Generator? generator, bool inversion) -> Tensor
     family: pointwise
     random: true
-    kernel: random_kernels.gamma(input, generator)
+    kernel: random_kernels.gamma(input, generator, inversion)
 
   # The draws, as a function of the concentration. A random operator with derivatives of its own
   # could not be compiled.
@@ -103,8 +104,10 @@ ops:
 
   # A gamma draw of a small concentration underflows, so its logarithm is drawn instead:
   # log Gamma(a) has the distribution of log Gamma(a + 1) - Exponential(1) / a.
-  - op: dirichlet(Tensor input, Generator? generator=None) -> Tensor
-    doc: A differentiable draw from the Dirichlet distribution with each row of concentrations.
+  - op: dirichlet(Tensor input, Generator? generator=None, *, bool inversion=False) -> Tensor
+    doc: >-
+      A differentiable draw from the Dirichlet distribution with each row of concentrations.
+      `inversion` is that of `standard_gamma`.
     random: true
     check:
       <<: *floating
@@ -112,10 +115,11 @@ ops:
     composite: |
       concentration = _concentration(input).to(float64)
       waits = _exponential(input.shape, float64, input.device, generator)
-      logs = log(standard_gamma(concentration + 1, generator)) - waits / concentration
+      boosted = standard_gamma(concentration + 1, generator, inversion=inversion)
+      logs = log(boosted) - waits / concentration
       low, high = random_kernels.open_unit_interval(input.dtype)
       return clamp(softmax(logs, -1), low, high).to(input.dtype)
-    samples: ["t(3, low=0.5, high=5)", "t(2, 4, low=0.5, high=5)"]
+    samples: ["t(3, low=0.5, high=5), inversion=True", "t(2, 4, low=0.5, high=5), inversion=True"]
     invalid: ["t(3, low=-0.5, high=-0.1)", "t(low=1, high=2)"]
 
   - op: _concentration(Tensor input) -> Tensor

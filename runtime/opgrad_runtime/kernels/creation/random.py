@@ -96,10 +96,16 @@ def binomial(counts: Any, chances: Any, generator: Generator | None) -> Any:
     return np.asarray(draws, counts.dtype)
 
 
-def gamma(concentrations: Any, generator: Generator | None) -> Any:
+def gamma(concentrations: Any, generator: Generator | None, inversion: bool) -> Any:
     """Never 0, since callers divide by these and take their logarithm."""
     require(np, concentrations > 0, "concentrations must be positive")
-    draws = source_of(generator).standard_gamma(concentrations, concentrations.shape)
+    source = source_of(generator)
+    if inversion:
+        from scipy.special import gammaincinv  # a slow import, which no other draw needs
+
+        draws = gammaincinv(concentrations.astype(np.float64), source.random(concentrations.shape))
+    else:
+        draws = source.standard_gamma(concentrations, concentrations.shape)
     return np.asarray(np.maximum(draws, np.finfo(concentrations.dtype).tiny), concentrations.dtype)
 
 
