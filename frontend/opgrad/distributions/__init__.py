@@ -143,3 +143,4 @@ __all__ = [
     "register_kl",
     "transform_to",
 ]
+__dir__ = __all__.copy

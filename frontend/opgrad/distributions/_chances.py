@@ -17,7 +17,7 @@ from opgrad.distributions.utils import (
     logits_to_probs,
     probs_to_logits,
 )
-from opgrad.nn.functional import logsigmoid
+from opgrad.nn import functional
 
 
 class Chances(Distribution):
@@ -63,7 +63,9 @@ class Chances(Distribution):
     def _log_chance(self, successes: Tensor, failures: Tensor) -> Tensor:
         """The log-probability of one sequence of trials."""
         logits = self.logits
-        return _weighted(successes, logsigmoid(logits)) + _weighted(failures, logsigmoid(-logits))
+        return _weighted(successes, functional.logsigmoid(logits)) + _weighted(
+            failures, functional.logsigmoid(-logits)
+        )
 
 
 class Categories(Chances):

@@ -11,12 +11,12 @@ from opgrad.distributions import constraints
 from opgrad.distributions._covariance import _identity_like
 from opgrad.distributions._transform import Transform, _check_rank
 from opgrad.distributions.utils import Shape, _triangle_size, tril_matrix_to_vec, vec_to_tril_matrix
-from opgrad.nn.functional import logsigmoid, pad
+from opgrad.nn import functional
 
 
 def _sums_before(terms: Tensor) -> Tensor:
     """Along the last dimension, the sum before each term, and then that of all."""
-    return pad(terms.cumsum(-1), (1, 0))
+    return functional.pad(terms.cumsum(-1), (1, 0))
 
 
 def _sums_after(terms: Tensor) -> Tensor:
@@ -101,7 +101,8 @@ class StickBreakingTransform(Transform):
 
     def _log_pieces(self, x: Tensor) -> Tensor:
         logits = x - self._offsets(x)
-        return pad(logsigmoid(logits), (0, 1)) + _sums_before(logsigmoid(-logits))
+        shares = functional.pad(functional.logsigmoid(logits), (0, 1))
+        return shares + _sums_before(functional.logsigmoid(-logits))
 
     def _call(self, x: Tensor) -> Tensor:
         return self._log_pieces(x).softmax(-1).clamp(min=opgrad.finfo(x.dtype).tiny)
@@ -132,7 +133,7 @@ class CorrCholeskyTransform(Transform):
     @staticmethod
     def _log_lengths(x: Tensor) -> Tensor:
         """For each entry and one more, the logarithm of the length of its row from there on."""
-        log_sech = math.log(2) + (logsigmoid(2 * x) + logsigmoid(-2 * x)) / 2
+        log_sech = math.log(2) + (functional.logsigmoid(2 * x) + functional.logsigmoid(-2 * x)) / 2
         return _sums_before(vec_to_tril_matrix(log_sech, -1))
 
     def _call(self, x: Tensor) -> Tensor:
@@ -141,7 +142,7 @@ class CorrCholeskyTransform(Transform):
         return (shares + _identity_like(shares)) * lengths
 
     def _inverse(self, y: Tensor) -> Tensor:
-        rest = tril_matrix_to_vec(pad(_sums_after(y.square()), (0, 1)), -1)
+        rest = tril_matrix_to_vec(functional.pad(_sums_after(y.square()), (0, 1)), -1)
         return (tril_matrix_to_vec(y, -1) / rest.sqrt()).asinh()
 
     def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:

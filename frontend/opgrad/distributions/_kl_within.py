@@ -31,7 +31,7 @@ from opgrad.distributions.one_hot_categorical import OneHotCategorical
 from opgrad.distributions.poisson import Poisson
 from opgrad.distributions.transformed_distribution import TransformedDistribution
 from opgrad.distributions.utils import _sum_rightmost, _weighted, _xlogy
-from opgrad.nn.functional import logsigmoid
+from opgrad.nn import functional
 
 
 def _excess(ratio: Tensor) -> Tensor:
@@ -53,10 +53,13 @@ def _is_impossible(q: Chances, outcome: bool = True) -> Tensor:
 @register_kl(Bernoulli, Bernoulli)
 def _one_trial(p: Chances, q: Chances) -> Tensor:
     success = _relative_entropy(
-        p.probs, logsigmoid(p.logits), logsigmoid(q.logits), _is_impossible(q)
+        p.probs, functional.logsigmoid(p.logits), functional.logsigmoid(q.logits), _is_impossible(q)
     )
     failure = _relative_entropy(
-        p._complement, logsigmoid(-p.logits), logsigmoid(-q.logits), _is_impossible(q, False)
+        p._complement,
+        functional.logsigmoid(-p.logits),
+        functional.logsigmoid(-q.logits),
+        _is_impossible(q, False),
     )
     return success + failure
 

@@ -11,7 +11,7 @@ from opgrad.distributions import constraints
 from opgrad.distributions._transform import Transform, _widened
 from opgrad.distributions.distribution import Distribution
 from opgrad.distributions.utils import Shape, _sum_rightmost, _xlogy, broadcast_all
-from opgrad.nn.functional import logsigmoid
+from opgrad.nn import functional
 
 
 def _inside_unit_interval(y: Tensor) -> Tensor:
@@ -54,7 +54,7 @@ class SigmoidTransform(_Increasing):
         return _inside_unit_interval(y).logit()
 
     def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
-        return logsigmoid(x) + logsigmoid(-x)
+        return functional.logsigmoid(x) + functional.logsigmoid(-x)
 
 
 class SoftplusTransform(_Increasing):
@@ -64,13 +64,13 @@ class SoftplusTransform(_Increasing):
     _settings = ()
 
     def _call(self, x: Tensor) -> Tensor:
-        return -logsigmoid(-x)
+        return -functional.logsigmoid(-x)
 
     def _inverse(self, y: Tensor) -> Tensor:
         return y + (-(-y).expm1()).log()
 
     def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
-        return logsigmoid(x)
+        return functional.logsigmoid(x)
 
 
 class TanhTransform(_Increasing):
@@ -86,7 +86,7 @@ class TanhTransform(_Increasing):
         return y.atanh()
 
     def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
-        return math.log(4) + logsigmoid(2 * x) + logsigmoid(-2 * x)
+        return math.log(4) + functional.logsigmoid(2 * x) + functional.logsigmoid(-2 * x)
 
 
 class AbsTransform(Transform):

@@ -11,9 +11,10 @@ from opgrad.distributions import constraints
 from opgrad.distributions._chances import Chances
 from opgrad.distributions.exp_family import ExponentialFamily
 from opgrad.distributions.utils import Shape
-from opgrad.nn.functional import logsigmoid
+from opgrad.nn import functional
 
 __all__ = ["Bernoulli"]
+__dir__ = __all__.copy
 
 
 class Bernoulli(Chances, ExponentialFamily):
@@ -64,4 +65,4 @@ class Bernoulli(Chances, ExponentialFamily):
         return (self.logits,)
 
     def _log_normalizer(self, *natural_params: Any) -> Tensor:
-        return -logsigmoid(-natural_params[0])
+        return -functional.logsigmoid(-natural_params[0])

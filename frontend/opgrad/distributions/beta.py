@@ -12,6 +12,7 @@ from opgrad.distributions.exp_family import ExponentialFamily
 from opgrad.distributions.utils import Shape, _log_beta, broadcast_all
 
 __all__ = ["Beta"]
+__dir__ = __all__.copy
 
 
 class Beta(ExponentialFamily):

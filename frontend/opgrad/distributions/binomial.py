@@ -11,6 +11,7 @@ from opgrad.distributions._chances import Chances
 from opgrad.distributions.utils import Shape, _weighted, broadcast_all
 
 __all__ = ["Binomial"]
+__dir__ = __all__.copy
 
 
 class Binomial(Chances):

@@ -12,6 +12,7 @@ from opgrad.distributions._chances import Categories
 from opgrad.distributions.utils import Shape
 
 __all__ = ["Categorical"]
+__dir__ = __all__.copy
 
 
 class Categorical(Categories):

@@ -9,6 +9,7 @@ from opgrad import Tensor
 from opgrad.distributions._location_scale import LocationScale
 
 __all__ = ["Cauchy"]
+__dir__ = __all__.copy
 
 
 class Cauchy(LocationScale):

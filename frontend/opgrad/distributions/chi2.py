@@ -9,6 +9,7 @@ from opgrad.distributions import constraints
 from opgrad.distributions.gamma import Gamma
 
 __all__ = ["Chi2"]
+__dir__ = __all__.copy
 
 
 class Chi2(Gamma):

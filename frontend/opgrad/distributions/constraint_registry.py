@@ -34,6 +34,7 @@ from opgrad.distributions._transform import (
 )
 
 __all__ = ["ConstraintRegistry", "biject_to", "transform_to"]
+__dir__ = __all__.copy
 
 
 class ConstraintRegistry:

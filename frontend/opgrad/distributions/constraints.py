@@ -42,6 +42,7 @@ __all__ = [
     "symmetric",
     "unit_interval",
 ]
+__dir__ = __all__.copy
 
 _TOLERANCE = 1e-6  # of sums and symmetry
 

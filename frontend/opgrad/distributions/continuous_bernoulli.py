@@ -12,6 +12,7 @@ from opgrad.distributions.exp_family import ExponentialFamily
 from opgrad.distributions.utils import Shape, _open_uniform, _polynomial
 
 __all__ = ["ContinuousBernoulli"]
+__dir__ = __all__.copy
 
 # B_2k / (2k)! for k from 1, with the Bernoulli numbers B: the series of the mean in the logit.
 _SERIES = (

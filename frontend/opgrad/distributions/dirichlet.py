@@ -9,9 +9,10 @@ from opgrad import Tensor
 from opgrad.distributions import constraints
 from opgrad.distributions.exp_family import ExponentialFamily
 from opgrad.distributions.utils import Shape, _xlogy
-from opgrad.nn.functional import one_hot
+from opgrad.nn import functional
 
 __all__ = ["Dirichlet"]
+__dir__ = __all__.copy
 
 
 class Dirichlet(ExponentialFamily):
@@ -50,7 +51,7 @@ class Dirichlet(ExponentialFamily):
         a = self.concentration
         excess = (a - 1).clamp(min=0)
         excess = opgrad.where(
-            (a < 1).all(-1, keepdim=True), one_hot(a.argmax(-1), a.shape[-1]), excess
+            (a < 1).all(-1, keepdim=True), functional.one_hot(a.argmax(-1), a.shape[-1]), excess
         )
         return excess / excess.sum(-1, keepdim=True)
 

@@ -12,6 +12,7 @@ from opgrad.distributions import constraints
 from opgrad.distributions.utils import Shape, lazy_property
 
 __all__ = ["Distribution"]
+__dir__ = __all__.copy
 
 
 def _require(constraint: constraints.Constraint, value: Tensor, subject: str) -> None:

@@ -11,6 +11,7 @@ from opgrad.distributions.distribution import Distribution
 from opgrad.distributions.utils import _sum_rightmost
 
 __all__ = ["ExponentialFamily"]
+__dir__ = __all__.copy
 
 
 class ExponentialFamily(Distribution):

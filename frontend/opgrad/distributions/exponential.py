@@ -11,6 +11,7 @@ from opgrad.distributions.exp_family import ExponentialFamily
 from opgrad.distributions.utils import Shape, _open_uniform, broadcast_all
 
 __all__ = ["Exponential"]
+__dir__ = __all__.copy
 
 
 class Exponential(ExponentialFamily):

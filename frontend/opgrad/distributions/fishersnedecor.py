@@ -12,6 +12,7 @@ from opgrad.distributions.distribution import Distribution
 from opgrad.distributions.utils import Shape, _log_beta, broadcast_all
 
 __all__ = ["FisherSnedecor"]
+__dir__ = __all__.copy
 
 
 class FisherSnedecor(Distribution):

@@ -12,6 +12,7 @@ from opgrad.distributions._location_scale import LocationScale
 from opgrad.distributions.utils import _polynomial, _weighted, broadcast_all
 
 __all__ = ["GeneralizedPareto"]
+__dir__ = __all__.copy
 
 _NEAR_ZERO = 1e-2  # within which the ratios below are their series
 

@@ -10,9 +10,10 @@ from opgrad.distributions import constraints
 from opgrad.distributions._chances import Chances
 from opgrad.distributions.distribution import _require
 from opgrad.distributions.utils import Shape, _open_uniform
-from opgrad.nn.functional import logsigmoid
+from opgrad.nn import functional
 
 __all__ = ["Geometric"]
+__dir__ = __all__.copy
 
 
 class Geometric(Chances):
@@ -44,7 +45,9 @@ class Geometric(Chances):
         return self.mean / self.probs
 
     def sample(self, sample_shape: Shape = ()) -> Tensor:
-        log_failure = logsigmoid(-self.logits) if self._is_logits else (-self.probs).log1p()
+        log_failure = (
+            functional.logsigmoid(-self.logits) if self._is_logits else (-self.probs).log1p()
+        )
         draws = _open_uniform(self._extended_shape(sample_shape), log_failure)
         return (draws.log() / log_failure.detach()).floor()
 

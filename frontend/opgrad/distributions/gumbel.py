@@ -14,6 +14,7 @@ from opgrad.distributions.transformed_distribution import TransformedDistributio
 from opgrad.distributions.utils import EULER, broadcast_all
 
 __all__ = ["Gumbel"]
+__dir__ = __all__.copy
 
 
 class Gumbel(TransformedDistribution):

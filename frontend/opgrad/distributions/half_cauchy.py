@@ -11,6 +11,7 @@ from opgrad.distributions._pointwise_transforms import AbsTransform
 from opgrad.distributions.cauchy import Cauchy
 
 __all__ = ["HalfCauchy"]
+__dir__ = __all__.copy
 
 
 class HalfCauchy(Folded):

@@ -10,6 +10,7 @@ from opgrad.distributions._pointwise_transforms import AbsTransform
 from opgrad.distributions.normal import Normal
 
 __all__ = ["HalfNormal"]
+__dir__ = __all__.copy
 
 
 class HalfNormal(Folded):

@@ -10,6 +10,7 @@ from opgrad.distributions.distribution import Distribution
 from opgrad.distributions.utils import Shape, _sum_rightmost
 
 __all__ = ["Independent"]
+__dir__ = __all__.copy
 
 Base = TypeVar("Base", bound=Distribution)
 

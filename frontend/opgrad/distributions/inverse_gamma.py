@@ -13,6 +13,7 @@ from opgrad.distributions.transformed_distribution import TransformedDistributio
 from opgrad.distributions.utils import _ratio_or_infinity
 
 __all__ = ["InverseGamma"]
+__dir__ = __all__.copy
 
 
 class InverseGamma(TransformedDistribution):

@@ -10,6 +10,7 @@ from opgrad import Tensor
 from opgrad.distributions.distribution import Distribution
 
 __all__ = ["kl_divergence", "register_kl"]
+__dir__ = __all__.copy
 
 Rule: TypeAlias = Callable[[Any, Any], Tensor]
 

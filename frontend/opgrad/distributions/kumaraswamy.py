@@ -14,6 +14,7 @@ from opgrad.distributions.uniform import Uniform
 from opgrad.distributions.utils import EULER, Shape, _log_beta, _open_uniform, _xlogy, broadcast_all
 
 __all__ = ["Kumaraswamy"]
+__dir__ = __all__.copy
 
 
 class Kumaraswamy(TransformedDistribution):

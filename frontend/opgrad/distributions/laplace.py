@@ -7,6 +7,7 @@ from opgrad import Tensor
 from opgrad.distributions._location_scale import LocationScale
 
 __all__ = ["Laplace"]
+__dir__ = __all__.copy
 
 
 class Laplace(LocationScale):

@@ -12,6 +12,7 @@ from opgrad.distributions.distribution import Distribution
 from opgrad.distributions.utils import Shape, _standard_normal, broadcast_all
 
 __all__ = ["LKJCholesky"]
+__dir__ = __all__.copy
 
 
 class LKJCholesky(Distribution):

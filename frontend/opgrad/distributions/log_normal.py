@@ -11,6 +11,7 @@ from opgrad.distributions.normal import Normal
 from opgrad.distributions.transformed_distribution import TransformedDistribution
 
 __all__ = ["LogNormal"]
+__dir__ = __all__.copy
 
 
 class LogNormal(TransformedDistribution):

@@ -12,6 +12,7 @@ from opgrad.distributions.normal import Normal
 from opgrad.distributions.transformed_distribution import TransformedDistribution
 
 __all__ = ["LogisticNormal"]
+__dir__ = __all__.copy
 
 
 class LogisticNormal(TransformedDistribution):

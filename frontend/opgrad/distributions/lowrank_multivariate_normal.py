@@ -13,6 +13,7 @@ from opgrad.distributions.multivariate_normal import _batch_mv
 from opgrad.distributions.utils import HALF_LOG_TAU, Shape, _standard_normal, lazy_property
 
 __all__ = ["LowRankMultivariateNormal"]
+__dir__ = __all__.copy
 
 
 class LowRankMultivariateNormal(Distribution):

@@ -12,6 +12,7 @@ from opgrad.distributions.distribution import Distribution
 from opgrad.distributions.utils import Shape
 
 __all__ = ["MixtureSameFamily"]
+__dir__ = __all__.copy
 
 
 class MixtureSameFamily(Distribution):

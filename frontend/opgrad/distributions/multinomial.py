@@ -13,6 +13,7 @@ from opgrad.distributions.binomial import Binomial
 from opgrad.distributions.utils import Shape, _weighted
 
 __all__ = ["Multinomial"]
+__dir__ = __all__.copy
 
 
 class Multinomial(Categories):

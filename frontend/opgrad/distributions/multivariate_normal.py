@@ -13,6 +13,7 @@ from opgrad.distributions._covariance import Covariance, _half_log_det, _whitene
 from opgrad.distributions.utils import HALF_LOG_TAU, Shape, _standard_normal
 
 __all__ = ["MultivariateNormal"]
+__dir__ = __all__.copy
 
 
 def _on_vectors(

@@ -11,6 +11,7 @@ from opgrad.distributions._chances import Chances
 from opgrad.distributions.utils import Shape, broadcast_all
 
 __all__ = ["NegativeBinomial"]
+__dir__ = __all__.copy
 
 
 class NegativeBinomial(Chances):

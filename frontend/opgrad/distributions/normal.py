@@ -12,6 +12,7 @@ from opgrad.distributions.exp_family import ExponentialFamily
 from opgrad.distributions.utils import HALF_LOG_TAU, Shape, _standard_normal, broadcast_all
 
 __all__ = ["Normal"]
+__dir__ = __all__.copy
 
 
 class Normal(LocationScale, ExponentialFamily):

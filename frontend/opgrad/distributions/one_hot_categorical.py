@@ -9,9 +9,10 @@ from opgrad import Tensor
 from opgrad.distributions import constraints
 from opgrad.distributions._chances import Categories
 from opgrad.distributions.utils import Shape
-from opgrad.nn.functional import one_hot
+from opgrad.nn import functional
 
 __all__ = ["OneHotCategorical", "OneHotCategoricalStraightThrough"]
+__dir__ = __all__.copy
 
 
 class OneHotCategorical(Categories):
@@ -35,17 +36,19 @@ class OneHotCategorical(Categories):
 
     @property
     def mode(self) -> Tensor:
-        return one_hot(self._param.argmax(-1), self._num_events).to(self._param.dtype)
+        return functional.one_hot(self._param.argmax(-1), self._num_events).to(self._param.dtype)
 
     @property
     def variance(self) -> Tensor:
         return self.probs * (1 - self.probs)
 
     def sample(self, sample_shape: Shape = ()) -> Tensor:
-        return one_hot(self._indices(sample_shape), self._num_events).to(self._param.dtype)
+        return functional.one_hot(self._indices(sample_shape), self._num_events).to(
+            self._param.dtype
+        )
 
     def log_prob(self, value: Tensor) -> Tensor:
-        chosen = one_hot(
+        chosen = functional.one_hot(
             self._checked(value).detach().to(self._param.dtype).argmax(-1), self._num_events
         )
         return opgrad.where(chosen == 1, self.logits, 0).sum(-1)

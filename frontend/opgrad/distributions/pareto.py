@@ -12,6 +12,7 @@ from opgrad.distributions.transformed_distribution import TransformedDistributio
 from opgrad.distributions.utils import _ratio_or_infinity, broadcast_all
 
 __all__ = ["Pareto"]
+__dir__ = __all__.copy
 
 
 class Pareto(TransformedDistribution):

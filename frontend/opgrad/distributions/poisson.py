@@ -11,6 +11,7 @@ from opgrad.distributions.exp_family import ExponentialFamily
 from opgrad.distributions.utils import Shape, _xlogy, broadcast_all
 
 __all__ = ["Poisson"]
+__dir__ = __all__.copy
 
 
 class Poisson(ExponentialFamily):

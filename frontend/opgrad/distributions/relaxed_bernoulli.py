@@ -10,9 +10,10 @@ from opgrad.distributions._chances import Chances
 from opgrad.distributions._pointwise_transforms import SigmoidTransform
 from opgrad.distributions.transformed_distribution import TransformedDistribution
 from opgrad.distributions.utils import Shape, _open_uniform, broadcast_all
-from opgrad.nn.functional import logsigmoid
+from opgrad.nn import functional
 
 __all__ = ["LogitRelaxedBernoulli", "RelaxedBernoulli"]
+__dir__ = __all__.copy
 
 
 class LogitRelaxedBernoulli(Chances):
@@ -40,7 +41,7 @@ class LogitRelaxedBernoulli(Chances):
         noise, temperature = broadcast_all(
             self._checked(value) * self.temperature - self.logits, self.temperature
         )
-        return temperature.log() + logsigmoid(noise) + logsigmoid(-noise)
+        return temperature.log() + functional.logsigmoid(noise) + functional.logsigmoid(-noise)
 
 
 class RelaxedBernoulli(TransformedDistribution):

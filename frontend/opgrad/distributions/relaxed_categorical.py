@@ -13,6 +13,7 @@ from opgrad.distributions.transformed_distribution import TransformedDistributio
 from opgrad.distributions.utils import Shape, _open_uniform, broadcast_all
 
 __all__ = ["ExpRelaxedCategorical", "RelaxedOneHotCategorical"]
+__dir__ = __all__.copy
 
 
 class ExpRelaxedCategorical(Categories):

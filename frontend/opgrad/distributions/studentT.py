@@ -12,6 +12,7 @@ from opgrad.distributions._location_scale import LocationScale
 from opgrad.distributions.utils import HALF_LOG_TAU, Shape, broadcast_all
 
 __all__ = ["StudentT"]
+__dir__ = __all__.copy
 
 
 class StudentT(LocationScale):

@@ -14,6 +14,7 @@ from opgrad.distributions.independent import Independent
 from opgrad.distributions.utils import Shape, _sum_rightmost
 
 __all__ = ["TransformedDistribution"]
+__dir__ = __all__.copy
 
 
 class TransformedDistribution(Distribution):

@@ -51,3 +51,4 @@ __all__ = [
     "Transform",
     "identity_transform",
 ]
+__dir__ = __all__.copy

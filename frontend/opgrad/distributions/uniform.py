@@ -12,6 +12,7 @@ from opgrad.distributions.distribution import Distribution
 from opgrad.distributions.utils import Shape, broadcast_all
 
 __all__ = ["Uniform"]
+__dir__ = __all__.copy
 
 
 class Uniform(Distribution):

@@ -19,6 +19,7 @@ __all__ = [
     "tril_matrix_to_vec",
     "vec_to_tril_matrix",
 ]
+__dir__ = __all__.copy
 
 Shape: TypeAlias = Sequence[int]
 Owner = TypeVar("Owner", contravariant=True)

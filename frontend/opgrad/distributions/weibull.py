@@ -13,6 +13,7 @@ from opgrad.distributions.transformed_distribution import TransformedDistributio
 from opgrad.distributions.utils import EULER, broadcast_all
 
 __all__ = ["Weibull"]
+__dir__ = __all__.copy
 
 
 class Weibull(TransformedDistribution):

@@ -13,6 +13,7 @@ from opgrad.distributions.exp_family import ExponentialFamily
 from opgrad.distributions.utils import Shape, _standard_normal
 
 __all__ = ["Wishart"]
+__dir__ = __all__.copy
 
 
 class Wishart(Covariance, ExponentialFamily):
