@@ -37,8 +37,10 @@ def test_a_random_kernel_is_right_in_every_mode(number, seed):
 
 def mutated(text, rng):
     """The text with a few tokens replaced, such that it still parses."""
+    # A broken `while` might never end. Its `break` must stay in a loop, or nothing would parse.
+    text = re.sub(r"while (.*):", r"for _ in range(\1):", text)
     while True:
-        tokens = re.findall(r"\w+|\s+|.", text.replace("while", "if"))  # which might never end
+        tokens = re.findall(r"\w+|\s+|.", text)
         for _ in range(rng.randint(1, 2)):
             tokens[rng.randrange(len(tokens))] = rng.choice(WORDS)
         with contextlib.suppress(SyntaxError), warnings.catch_warnings(action="ignore"):

@@ -1,16 +1,14 @@
-"""NumPy's functions that make, reshape and reduce arrays."""
+"""NumPy's functions that make, reshape and join arrays."""
 
 from __future__ import annotations
 
 import functools
-import math
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from opgrad_loops.form.program import (
-    BOOL,
     FLOAT,
     INT,
     ONE,
@@ -26,13 +24,47 @@ from opgrad_loops.parse.arithmetic import converted, integer, number, operate
 from opgrad_loops.parse.arrays import Indices, lazy
 from opgrad_loops.parse.context import Context
 from opgrad_loops.parse.registry import FUNCTIONS, METHODS, stands_for
-from opgrad_loops.parse.values import ATOMS, NONE, Array, Lazy, Static, describe
+from opgrad_loops.parse.values import ATOMS, NONE, Array, Lazy, Series, Static, describe
 
-# Making
+_FIFTY = constant(50)
+
+# Arguments
+
+
+def flag(c: Context, given: Any, name: str) -> bool:
+    if not isinstance(given, Constant):
+        c.refuse(f"`{name}` must be True or False")
+    return bool(given.value)
+
+
+def _axis(c: Context, axis: Any, rank: int) -> int:
+    if not (isinstance(axis, Constant) and axis.type is INT):
+        c.refuse("an axis must be a constant integer")
+    if not -rank <= axis.value < rank:
+        c.mistyped(f"there is no axis {axis.value} in {rank} dimensions")
+    return int(axis.value % rank)
+
+
+def axes_of(c: Context, given: Any, rank: int) -> list[int]:
+    """One axis, a tuple of them, or all for None."""
+    if given is NONE:
+        return list(range(rank))
+    found = [_axis(c, each, rank) for each in _spread([given])]
+    return found if len(set(found)) == len(found) else c.refuse("an axis is given twice")
+
+
+def _spread(given: Sequence[Any]) -> tuple[Any, ...]:
+    """Arguments that may also come as one tuple."""
+    return tuple(given[0] if len(given) == 1 and isinstance(given[0], tuple) else given)
+
+
+def _product(c: Context, lengths: Indices) -> Atom:
+    """With a check for overflow."""
+    return functools.reduce(functools.partial(operate, c, "multiply"), lengths, ONE)
 
 
 def _shape(c: Context, given: Any) -> tuple[Atom, ...]:
-    lengths = [integer(c, n, "a length") for n in (given if isinstance(given, tuple) else [given])]
+    lengths = [integer(c, n, "a length") for n in _spread([given])]
     for length in lengths:
         if length not in c.lengths:
             c.require(c.apply("greater_equal", length, 0), ValueError, "a length is {}", length)
@@ -46,8 +78,11 @@ def _element(c: Context, dtype: Any, default: Scalar = FLOAT) -> Scalar:
     return default if dtype is NONE else c.element_type(dtype.object)
 
 
+# Making
+
+
 @stands_for(np.full)
-def _full(c: Context, shape: Any, fill_value: Any, dtype: Any = NONE) -> Any:
+def full(c: Context, shape: Any, fill_value: Any, dtype: Any = NONE) -> Any:
     source = lazy(c, fill_value)
     made = arrays.unfilled(c, _shape(c, shape), _element(c, dtype, source.element))
     arrays.assign(c, made, source)
@@ -60,17 +95,23 @@ def _full_like(c: Context, a: Any, fill_value: Any, dtype: Any = NONE) -> Any:
     element = _element(c, dtype, like.element)
     if not like.shape:
         return converted(c, number(c, fill_value), element)
-    return _full(c, like.shape, fill_value, Static(element.value))
+    return full(c, like.shape, fill_value, Static(element.value))
+
+
+def _new(fill: Atom, c: Context, shape: Any, dtype: Any = NONE, order: Any = NONE) -> Any:
+    if getattr(order, "object", "") not in (None, "C"):
+        c.refuse("the arrays of a derived kernel have the order 'C'")
+    return full(c, shape, fill, dtype)
+
+
+def _new_like(fill: Atom, c: Context, a: Any, dtype: Any = NONE) -> Any:
+    return _full_like(c, a, fill, dtype)
 
 
 # `empty` gives zeros too, so that a result never depends on what memory held.
 for _name, _fill in (("zeros", 0.0), ("empty", 0.0), ("ones", 1.0)):
-    FUNCTIONS[getattr(np, _name)] = functools.partial(
-        lambda fill, c, shape, dtype=NONE: _full(c, shape, fill, dtype), constant(_fill)
-    )
-    FUNCTIONS[getattr(np, f"{_name}_like")] = functools.partial(
-        lambda fill, c, a, dtype=NONE: _full_like(c, a, fill, dtype), constant(_fill)
-    )
+    FUNCTIONS[getattr(np, _name)] = functools.partial(_new, constant(_fill))
+    FUNCTIONS[getattr(np, f"{_name}_like")] = functools.partial(_new_like, constant(_fill))
 
 
 @stands_for(np.eye)
@@ -90,19 +131,30 @@ FUNCTIONS[np.identity] = lambda c, n, dtype=NONE: _eye(c, n, dtype=dtype)
 def _arange(c: Context, *bounds: Any, dtype: Any = NONE) -> Any:
     if not 1 <= len(bounds) <= 3:
         c.refuse("arange takes one to three numbers")
-    items = FUNCTIONS[range](c, *bounds)
-    return _astype(c, Lazy((items.count,), INT, lambda at: items.item(at[0]), ()), dtype)
+    if all(number(c, each, "an argument of arange").type is not FLOAT for each in bounds):
+        items = FUNCTIONS[range](c, *bounds)
+        return _astype(c, Lazy((items.count,), INT, lambda at: items.item(at[0]), ()), dtype)
+    given = (*bounds, ONE)[:3] if bounds[1:] else (ZERO, *bounds, ONE)
+    start, stop, step = (c.cast(each, FLOAT) for each in given)
+    steps = c.apply("ceil", c.apply("divide", c.apply("subtract", stop, start), step))
+    count = c.apply("maximum", converted(c, steps, INT), 0)
+    if _element(c, dtype) is not FLOAT:
+        c.mistyped("arange of floats gives floats")
+    return Lazy((count,), FLOAT, lambda at: _stepped(c, start, step, at[0]), ())
+
+
+def _stepped(c: Context, start: Atom, step: Atom, index: Atom) -> Atom:
+    return c.apply("add", operate(c, "multiply", index, step), start)
 
 
 @stands_for(np.linspace)
-def _linspace(c: Context, start: Any, stop: Any, num: Any = constant(50)) -> Lazy:  # noqa: B008
+def _linspace(c: Context, start: Any, stop: Any, num: Any = _FIFTY, endpoint: Any = TRUE) -> Lazy:
     [count], (first, last) = _shape(c, (num,)), (c.cast(number(c, x), FLOAT) for x in (start, stop))
-    gaps = c.apply("maximum", c.apply("subtract", count, 1), 1)
+    gaps = c.apply("maximum", c.apply("subtract", count, int(flag(c, endpoint, "endpoint"))), 1)
     step = operate(c, "divide", c.apply("subtract", last, first), gaps)
 
     def at(i: Indices) -> Atom:
-        inside = c.apply("add", operate(c, "multiply", i[0], step), first)
-        return c.apply("where", c.apply("equal", i[0], gaps), last, inside)
+        return c.apply("where", c.apply("equal", i[0], gaps), last, _stepped(c, first, step, i[0]))
 
     return Lazy((count,), FLOAT, at, ())
 
@@ -124,6 +176,14 @@ def _asarray(c: Context, a: Any, dtype: Any = NONE) -> Any:
     return a if is_kept else _astype(c, a, dtype)
 
 
+@stands_for(np.ascontiguousarray)
+def _contiguous(c: Context, a: Any, dtype: Any = NONE) -> Any:
+    kept = arrays.in_memory(c, _asarray(c, a, dtype))
+    if not kept.shape:
+        return _flatten(c, kept)
+    return c.either(_is_dense(c, kept), lambda: kept, lambda: arrays.copy_of(c, kept))
+
+
 @stands_for(method="fill")
 def _fill_in(c: Context, a: Any, value: Any) -> Any:
     arrays.assign(c, arrays.in_memory(c, a), number(c, value))
@@ -135,51 +195,93 @@ METHODS["item"] = lambda c, a: number(c, a)
 # Reshaping
 
 
-def _axis(c: Context, axis: Any, rank: int) -> int:
-    if not (isinstance(axis, Constant) and axis.type is INT):
-        c.refuse("an axis must be a constant integer")
-    if not -rank <= axis.value < rank:
-        c.mistyped(f"there is no axis {axis.value} in {rank} dimensions")
-    return int(axis.value % rank)
+def _permuted(a: Array, order: Sequence[int]) -> Array:
+    return Array(a.buffer, a.offset, *(tuple(x[n] for n in order) for x in (a.shape, a.strides)))
 
 
 @stands_for(np.transpose, method="transpose")
-def transpose(c: Context, a: Any) -> Any:
+def transpose(c: Context, a: Any, *axes: Any) -> Any:
     if isinstance(a, ATOMS):
         return a
     a = arrays.in_memory(c, a)
-    return Array(a.buffer, a.offset, a.shape[::-1], a.strides[::-1])
+    order = axes_of(c, _spread(axes), len(a.shape)) if axes else range(len(a.shape))[::-1]
+    if len(order) != len(a.shape):
+        c.mistyped(f"{len(order)} axes are given to transpose {describe(a)}")
+    return _permuted(a, order)
+
+
+@stands_for(np.swapaxes, method="swapaxes")
+def _swapaxes(c: Context, a: Any, axis1: Any, axis2: Any) -> Array:
+    a = arrays.in_memory(c, a)
+    i, j = (_axis(c, each, len(a.shape)) for each in (axis1, axis2))
+    return _permuted(a, [{i: j, j: i}.get(n, n) for n in range(len(a.shape))])
+
+
+@stands_for(np.expand_dims)
+def _expand_dims(c: Context, a: Any, axis: Any) -> Array:
+    a = arrays.in_memory(c, a)
+    return indexing.place(c, a, (*[indexing.Slice()] * _axis(c, axis, len(a.shape) + 1), NONE)).view
+
+
+@stands_for(np.diagonal, method="diagonal")
+def _diagonal(c: Context, a: Any, offset: Any = ZERO) -> Array:
+    a, shift = arrays.in_memory(c, a), integer(c, offset, "the offset")
+    if len(a.shape) != 2:
+        c.mistyped(f"diagonal takes a 2-d array, and got {describe(a)}")
+    starts = [c.apply("maximum", each, 0) for each in (operate(c, "negative", shift), shift)]
+    corner = indexing.place(c, a, tuple(map(indexing.Slice, starts))).view
+    length, stride = c.apply("minimum", *corner.shape), c.apply("add", *corner.strides)
+    return Array(a.buffer, corner.offset, (length,), (stride,))
+
+
+@stands_for(np.flip)
+def _flip(c: Context, m: Any, axis: Any = NONE) -> Any:
+    m = arrays.in_memory(c, m)
+    flipped = axes_of(c, axis, len(m.shape))
+    steps = [constant(-1 if n in flipped else 1) for n in range(len(m.shape))]
+    return indexing.place(c, m, tuple(indexing.Slice(step=each) for each in steps)).read(c)
+
+
+def _is_dense(c: Context, a: Array) -> Atom:
+    steps = zip(a.shape, a.strides, c.dense(a.buffer, a.shape).strides, strict=True)
+    fits = [c.apply("logical_or", c.apply("less", n, 2), c.apply("equal", *x)) for n, *x in steps]
+    return c.total("logical_and", TRUE, fits)
 
 
 @stands_for(np.reshape, method="reshape")
 def _reshape(c: Context, a: Any, *shape: Any) -> Array:
     """A view, so the array must be dense. NumPy would copy it, and lose later writes."""
     a = arrays.in_memory(c, a)
-    given = shape[0] if len(shape) == 1 and isinstance(shape[0], tuple) else shape
+    given = _spread(shape)
     size, unknown = c.total("multiply", ONE, a.shape), constant(-1)
     if not given or [*given].count(unknown) > 1:
         c.refuse("a new shape needs a length, and at most one of -1")
-    known = _shape(c, tuple(each for each in given if each != unknown))
-    product: Atom = ONE
-    for length in known:
-        product = operate(c, "multiply", product, length)
+    product = _product(c, _shape(c, tuple(each for each in given if each != unknown)))
     rest = (
         c.apply("floor_divide", size, c.apply("maximum", product, 1)) if unknown in given else ONE
     )
     fits = c.apply("equal", c.apply("multiply", product, rest), size)
     c.require(fits, ValueError, "{} elements do not fit the new shape", size)
-    steps = zip(a.shape, a.strides, c.dense(a.buffer, a.shape).strides, strict=True)
-    is_dense = [
-        c.apply("logical_or", c.apply("less", n, 2), c.apply("equal", *x)) for n, *x in steps
-    ]
-    text = "only a contiguous array can be reshaped; use copy() first"
-    c.require(c.total("logical_and", TRUE, is_dense), ValueError, text)
+    c.require(
+        _is_dense(c, a), ValueError, "only a contiguous array can be reshaped; use copy() first"
+    )
     view = c.dense(a.buffer, [rest if each == unknown else c.cast(each, INT) for each in given])
     return Array(a.buffer, a.offset, view.shape, view.strides)
 
 
-stands_for(np.ravel, method="ravel")(lambda c, a: _reshape(c, a, constant(-1)))
-stands_for(method="flatten")(lambda c, a: _reshape(c, _copy(c, a), constant(-1)))
+@stands_for(np.ravel, method="ravel")
+def _ravel(c: Context, a: Any) -> Array:
+    return _reshape(c, _contiguous(c, a), constant(-1))
+
+
+@stands_for(method="flatten")
+def _flatten(c: Context, a: Any) -> Array:
+    return _reshape(c, lazy(c, a), constant(-1))
+
+
+def flat(c: Context, a: Any) -> Array:
+    """`a.flat`"""
+    return _reshape(c, a, constant(-1))
 
 
 @stands_for(np.roll)
@@ -196,142 +298,79 @@ def _roll(c: Context, a: Any, shift: Any, axis: Any = NONE) -> Lazy:
     return Lazy(source.shape, source.element, at, (), source.reads + source.strays)
 
 
-# Reducing
+# Joining
 
 
-def _reduced(c: Context, a: Any, axis: Any, name: str, start: float, kind: Any = None) -> Any:
-    source = lazy(c, a)
-    first = constant(start, kind or c.common(source.element, INT))
-
-    def step(element: Atom, total: Atom) -> list[Atom]:
-        return [c.cast(operate(c, name, total, c.cast(element, first.type)), first.type)]
-
-    if axis is NONE:
-        return arrays.folded(c, source.shape, [first], lambda at, t: step(source.at(at), t))[0]
-    along, shape = _axis(c, axis, len(source.shape)), source.shape
-
-    def at(i: Indices) -> Atom:
-        return c.loop(
-            shape[along], [first], lambda k, t: step(source.at([*i[:along], k, *i[along:]]), t)
-        )[0]
-
-    assert isinstance(first.type, Scalar)
-    return arrays.copy_of(c, Lazy((*shape[:along], *shape[along + 1 :]), first.type, at, ()))
+def _pieces(c: Context, given: Any, rank: int = 0) -> list[Array]:
+    """Each with leading axes of length 1, up to `rank`."""
+    if not (isinstance(given, tuple) and given):
+        c.mistyped(f"expected a tuple of arrays to join, and got {describe(given)}")
+    pieces = [arrays.in_memory(c, each) for each in given]
+    return [indexing.place(c, x, (NONE,) * (rank - len(x.shape))).view for x in pieces]
 
 
-def _count(c: Context, source: Lazy, axis: Any) -> Atom:
-    shape = source.shape if axis is NONE else [source.shape[_axis(c, axis, len(source.shape))]]
-    return c.total("multiply", ONE, shape)
-
-
-def _reduction(name: str, start: float, kind: Any = None) -> Callable[..., Any]:
-    return lambda c, a, axis=NONE: _reduced(c, a, axis, name, start, kind)
-
-
-_sum = stands_for(np.sum, method="sum")(_reduction("add", 0))
-stands_for(np.prod, method="prod")(_reduction("multiply", 1))
-stands_for(np.any, method="any")(_reduction("bitwise_or", 0, BOOL))
-stands_for(np.all, method="all")(_reduction("bitwise_and", 1, BOOL))
-FUNCTIONS[sum] = lambda c, items, /: _sum(c, items, ZERO)
-
-
-@stands_for(np.mean, method="mean")
-def _mean(c: Context, a: Any, axis: Any = NONE) -> Any:
-    source = lazy(c, a)
-    total, count = _reduced(c, source, axis, "add", 0, FLOAT), _count(c, source, axis)
-    return arrays.elementwise(c, functools.partial(operate, c, "divide"), total, count)
-
-
-def _extreme(name: str, sign: int, c: Context, a: Any, axis: Any = NONE) -> Any:
-    source = lazy(c, a)
-    has_any = c.apply("greater", _count(c, source, axis), 0)
-    c.require(has_any, ValueError, f"an empty array has no {name}")
-    return _reduced(
-        c, source, axis, name, sign * (math.inf if source.element is FLOAT else 2**63 - 1)
-    )
-
-
-stands_for(np.min, np.amin, method="min")(functools.partial(_extreme, "minimum", 1))
-stands_for(np.max, np.amax, method="max")(functools.partial(_extreme, "maximum", -1))
-
-
-@stands_for(np.linalg.norm)
-def _norm(c: Context, x: Any, *, axis: Any = NONE) -> Any:
-    squares = arrays.elementwise(c, lambda e: c.apply("multiply", *[c.cast(e, FLOAT)] * 2), x)
-    return FUNCTIONS[np.sqrt](c, _sum(c, squares, axis))
-
-
-@stands_for(np.cumsum, method="cumsum")
-def _cumsum(c: Context, a: Any) -> Array:
-    source = lazy(c, a)
-    if len(source.shape) != 1:
-        c.mistyped(f"cumsum takes a 1-d array, and got {describe(source)}")
-    made = arrays.unfilled(c, source.shape, FLOAT if source.element is FLOAT else INT)
-
-    def step(index: Atom, total: Atom) -> list[Atom]:
-        c.store(made.buffer, index, total := operate(c, "add", total, source.at([index])))
-        return [total]
-
-    c.loop(source.shape[0], [constant(0, made.element)], step)
-    return made
-
-
-@stands_for(np.trace, method="trace")
-def _trace(c: Context, a: Any) -> Any:
-    source = lazy(c, a)
-    if len(source.shape) != 2:
-        c.mistyped(f"trace takes a 2-d array, and got {describe(source)}")
-    length = c.apply("minimum", *source.shape)
-    return _sum(c, Lazy((length,), source.element, lambda at: source.at([at[0], at[0]]), ()))
-
-
-# Products
-
-
-@stands_for(np.dot, np.matmul, method="dot")
-def matmul(c: Context, a: Any, b: Any) -> Any:
-    ranks = [len(lazy(c, each).shape) for each in (a, b)]
-    if not set(ranks) <= {1, 2}:
-        c.mistyped("a product of matrices takes arrays of one or two dimensions")
-    # An operand's elements are read once for each row or column of the other.
-    left, right = (
-        lazy(c, x if rank == 1 else arrays.stored(c, x))
-        for x, rank in zip((a, b), ranks[::-1], strict=True)
-    )
-    arrays.require_equal(c, left.shape[-1:], right.shape[:1], "a product has the inner lengths")
-    rows, element = len(left.shape) - 1, c.common(left.element, right.element, INT)
+@stands_for(np.concatenate)
+def _concatenate(c: Context, given: Any, /, axis: Any = ZERO) -> Array:
+    first, *others = pieces = _pieces(c, given)
+    if any(len(each.shape) != len(first.shape) for each in others):
+        c.mistyped("arrays that are joined must have the same number of dimensions")
+    along, shape = _axis(c, axis, len(first.shape)), list(first.shape)
+    shape[along] = c.total("add", ZERO, [each.shape[along] for each in pieces])
+    element = c.common(*(each.element for each in pieces))
     assert isinstance(element, Scalar)
-
-    def term(i: Indices) -> Atom:
-        return operate(c, "multiply", left.at(i[: rows + 1]), right.at(i[rows:]))
-
-    terms = Lazy((*left.shape, *right.shape[1:]), element, term, ())
-    if len(right.shape) == 1 or all(isinstance(each, Constant) for each in terms.shape):
-        return _sum(c, terms, constant(rows))
-    # With the sum's loop in the middle, the innermost one runs along rows, and vectorises.
-    made = _full(c, (*left.shape[:-1], right.shape[1]), constant(0, element))
-
-    def add(i: Indices) -> None:
-        place = arrays.position(c, made, [*i[:rows], i[-1]])
-        c.store(made.buffer, place, operate(c, "add", c.load(made.buffer, place), term(i)))
-
-    arrays.for_each(c, terms.shape, add)
+    made, start = arrays.unfilled(c, shape, element), ZERO
+    for piece in pieces:
+        shape[along] = piece.shape[along]
+        arrays.require_equal(c, shape, piece.shape, "arrays cannot be joined with the shapes")
+        offset = c.apply("multiply", start, made.strides[along])
+        arrays.assign(c, Array(made.buffer, offset, piece.shape, made.strides), piece)
+        start = c.apply("add", start, piece.shape[along])
     return made
 
 
-@stands_for(np.outer)
-def _outer(c: Context, a: Any, b: Any) -> Any:
-    column, row = (arrays.in_memory(c, each) for each in (a, b))
-    if len(column.shape) != 1 or len(row.shape) != 1:
-        c.mistyped("outer takes 1-d arrays")
-    return FUNCTIONS[np.multiply](c, indexing.subscript(c, column, (indexing.Slice(), NONE)), row)
+@stands_for(np.stack)
+def _stack(c: Context, given: Any, /, axis: Any = ZERO) -> Array:
+    rows = lazy(c, given)
+    along, order = _axis(c, axis, len(rows.shape)), list(range(1, len(rows.shape)))
+    order.insert(along, 0)
+    return arrays.in_memory(c, lazy(c, _permuted(arrays.in_memory(c, given), order)))
 
 
-@stands_for(np.cross)
-def _cross(c: Context, a: Any, b: Any) -> Array:
-    u, v = ([number(c, x, "an item") for x in indexing.unpacked(c, each, 3)] for each in (a, b))
-    products = [[operate(c, "multiply", x, y) for y in v] for x in u]
-    pairs = ((1, 2), (2, 0), (0, 1))
-    return arrays.stacked(
-        c, [operate(c, "subtract", products[i][j], products[j][i]) for i, j in pairs]
-    )
+@stands_for(np.hstack)
+def _hstack(c: Context, given: Any, /) -> Array:
+    pieces = _pieces(c, given, 1)
+    return _concatenate(c, tuple(pieces), ONE if pieces[0].shape[1:] else ZERO)
+
+
+@stands_for(np.vstack)
+def _vstack(c: Context, given: Any, /) -> Array:
+    return _concatenate(c, tuple(_pieces(c, given, 2)))
+
+
+@stands_for(np.column_stack)
+def _column_stack(c: Context, given: Any, /) -> Array:
+    columns = [x if x.shape[1:] else _expand_dims(c, x, ONE) for x in _pieces(c, given, 1)]
+    return _concatenate(c, tuple(columns), ONE)
+
+
+# Positions
+
+
+stands_for(np.nonzero, method="nonzero")(indexing.nonzero)
+stands_for(np.flatnonzero)(lambda c, a: indexing.nonzero(c, _flatten(c, a))[0])
+stands_for(np.shape)(lambda c, a: lazy(c, a).shape)
+stands_for(np.ndim)(lambda c, a: constant(len(lazy(c, a).shape)))
+stands_for(np.size)(lambda c, a: c.total("multiply", ONE, lazy(c, a).shape))
+
+
+@stands_for(np.ndindex)
+def _ndindex(c: Context, *given: Any) -> Series:
+    shape = _shape(c, _spread(given))
+    return Series(_product(c, shape), lambda index: indexing.unravelled(c, index, shape))
+
+
+@stands_for(np.ndenumerate)
+def _ndenumerate(c: Context, arr: Any) -> Series:
+    source = lazy(c, arrays.stored(c, arr))
+    indices = _ndindex(c, source.shape)
+    return Series(indices.count, lambda n: (at := indices.item(n), source.at(at)))

@@ -220,7 +220,8 @@ class Context(Builder):
 
     def _constant_array(self, array: np.ndarray[Any, Any]) -> Array:
         if id(array) not in self._arrays:
-            element = self.element_type(array.dtype)
+            is_small = array.dtype.kind in "iu" and array.dtype.itemsize < 8  # and is only read
+            element = INT if is_small else self.element_type(array.dtype)
             buffer = Value(Region(element), "table")
             self.originals.add(buffer)
             self.constants[buffer] = np.array(array, element.value, order="C").reshape(-1)

@@ -8,6 +8,7 @@ import contextlib
 import functools
 import inspect
 import math
+import sys
 import types
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ import numpy as np
 from opgrad_loops.form.program import (
     BOOL,
     FALSE,
+    FLOAT,
     ONE,
     TRUE,
     Atom,
@@ -26,10 +28,19 @@ from opgrad_loops.form.program import (
     Line,
     constant,
 )
-from opgrad_loops.parse import array_calls, arrays, indexing, scalar_calls
-from opgrad_loops.parse.arithmetic import OPERATORS, operate
+from opgrad_loops.parse import (
+    array_calls,
+    arrays,
+    comprehensions,
+    indexing,
+    reductions,
+    scalar_calls,
+)
+from opgrad_loops.parse.arithmetic import OPERATORS, number, operate
 from opgrad_loops.parse.arrays import ARRAYS
 from opgrad_loops.parse.context import Context
+from opgrad_loops.parse.errors import Unreachable
+from opgrad_loops.parse.numba_stand_in import NumberType, Part
 from opgrad_loops.parse.registry import FUNCTIONS, METHODS
 from opgrad_loops.parse.sources import Function, Sources
 from opgrad_loops.parse.values import (
@@ -39,17 +50,22 @@ from opgrad_loops.parse.values import (
     Conflict,
     List,
     Maybe,
+    Record,
+    Series,
     Static,
     describe,
+    record_type,
 )
 
 _SPOKEN = {
-    "Dict": "a dictionary", "Set": "a set", "ListComp": "a comprehension",
-    "SetComp": "a comprehension", "DictComp": "a comprehension", "GeneratorExp": "a generator",
+    "Dict": "a dictionary", "Set": "a set", "SetComp": "a set", "DictComp": "a dictionary",
+    "GeneratorExp": "a generator, unless it is the one argument of sum, min, max, any or all,",
     "JoinedStr": "an f-string", "NamedExpr": "`:=`", "Starred": "`*` here", "YieldFrom": "`yield`",
     "ImportFrom": "`import` inside a function", "Import": "`import` inside a function",
     "ClassDef": "a class", "Delete": "`del`",
 }  # fmt: skip
+_LIST_OUTSIDE_ARRAY = "unless it is given straight to np.array, a list comprehension"
+_MOST_REPEATED = 1000  # items of a tuple, each of which is written out
 
 
 def outside_the_language(node: ast.AST) -> str:
@@ -63,6 +79,13 @@ class Closure:
 
     function: Function
     outer: Expressions
+
+
+@dataclass(frozen=True)
+class _Method:
+    """Of an array. `handler` may be a function of the prelude."""
+
+    handler: Callable[..., Any]
 
 
 class Expressions:
@@ -80,7 +103,8 @@ class Expressions:
 
     @contextlib.contextmanager
     def at(self, node: ast.expr | ast.stmt) -> Iterator[None]:
-        outer, self.c.line = self.c.line, Line(self.function.file, node.lineno)
+        outer = self.c.line
+        self.c.line = Line(self.function.file, node.lineno) if self.function.file else outer
         try:
             yield
         finally:
@@ -102,10 +126,7 @@ class Expressions:
             if any(map(self._may_write, ast.walk(node))):
                 found = [arrays.stored(self.c, each) for each in found]
             if isinstance(node, ast.Starred):
-                items = indexing.series(self.c, self.value(node.value))
-                if not isinstance(items.count, Constant):
-                    self.c.mistyped("`*` needs a tuple, or an array of a fixed length")
-                found += [items.item(constant(n)) for n in range(items.count.value)]
+                found += indexing.listed(self.c, self.value(node.value), "`*`")
             else:
                 found.append(self.optional(node) if optional else self.value(node))
         return found
@@ -170,6 +191,8 @@ class Expressions:
                 return c.either(self.truth(test), self._later(chosen), self._later(other))
             case ast.Call():
                 return self._call(node)
+            case ast.ListComp():
+                return List(indexing.listed(c, self._comprehended(node), _LIST_OUTSIDE_ARRAY))
             case ast.Lambda():
                 return self.closure(node)
         c.refuse(outside_the_language(node))
@@ -215,6 +238,8 @@ class Expressions:
                 return c.lifted(getattr(owner.object, name))
             except AttributeError:
                 c.refuse(f"{describe(owner)} has no attribute `{name}`")
+        if isinstance(owner, Record) and name in owner.fields:
+            return owner[owner.fields.index(name)]
         if isinstance(owner, (*ARRAYS, *ATOMS)):
             source = arrays.lazy(c, owner)
             match name:
@@ -228,18 +253,23 @@ class Expressions:
                     return Static(np.dtype(source.element.value))
                 case "T":
                     return array_calls.transpose(c, owner)
+                case "flat":
+                    return array_calls.flat(c, owner)
                 case "real":
                     return owner
-        c.refuse(f"`.{name}` of {describe(owner)} is not in the language of derived kernels")
+        hint = "; fill an array in place of a list" * isinstance(owner, List)
+        c.refuse(f"`.{name}` of {describe(owner)} is not in the language of derived kernels{hint}")
 
     def operate(self, op: ast.AST, *args: Any) -> Any:
         c, name = self.c, OPERATORS.get(type(op), "")
         if isinstance(op, ast.MatMult):
-            return array_calls.matmul(c, *args)
+            return reductions.matmul(c, *args)
         if not any(isinstance(each, ARRAYS) for each in args):
             match name, args:
                 case ("add", [tuple(first), tuple(second)]) if type(first) is type(second):
-                    return type(first)((*first, *second))
+                    return (List if isinstance(first, List) else tuple)((*first, *second))
+                case ("multiply", [tuple(items), Constant(value=int(n))]) if n <= _MOST_REPEATED:
+                    return (List if isinstance(items, List) else tuple)(items * n)
                 case (_, [tuple(), *_] | [_, tuple()]):
                     c.mistyped("arithmetic on a list or a tuple needs np.array")
         if name in ("add", "subtract", "negative") and all(
@@ -283,6 +313,8 @@ class Expressions:
             case (ast.In(), _, tuple(items)):
                 tests = [self._truth_of(self._compare(ast.Eq(), left, each)) for each in items]
                 return c.total("logical_or", FALSE, tests)
+            case (ast.In(), Static(item), Static(dict() | set() | frozenset() as items)):
+                return constant(item in items)
             case (ast.In(), _, _):
                 c.refuse("`in` can only search a tuple")
             case (ast.Eq(), Static(first), Static(second)):
@@ -297,42 +329,115 @@ class Expressions:
                 return c.total("logical_and", TRUE, tests)
         return self.operate(op, left, right)
 
+    # Calls
+
     def _call(self, node: ast.Call) -> Any:
-        c, callee, receiver = self.c, node.func, []
-        if isinstance(callee, ast.Attribute):
-            owner = self.value(callee.value)
-            is_method = isinstance(owner, (*ARRAYS, *ATOMS)) and callee.attr in METHODS
-            called = Static(None) if is_method else self._attribute(owner, callee.attr)
-            receiver = [arrays.stored(c, owner) if node.args else owner] * is_method
-        else:
-            called = self.value(callee)
+        c, (target, args) = self.c, self._callee(node)
         if any(each.arg is None for each in node.keywords):
             c.refuse("`**` in a call is not in the language of derived kernels")
-        given = self.values([*node.args, *(each.value for each in node.keywords)], optional=True)
-        count = len(given) - len(node.keywords)
-        args, named = (
-            given[:count],
-            {str(k.arg): x for k, x in zip(node.keywords, given[count:], strict=True)},
-        )
+        nodes = [*node.args, *(each.value for each in node.keywords)]
+        match nodes:
+            case [ast.ListComp() | ast.GeneratorExp() as first] if comprehensions.is_fold(target):
+                loops = self.closure(comprehensions.folded(target, first)).object
+                return self.inline(loops, [self.value(first.generators[0].iter)], {})
+            case [ast.GeneratorExp() as first] if target is tuple:
+                args, nodes = [self._comprehended(first)], []
+            case [ast.ListComp() as first, *nodes_after] if comprehensions.takes_array(target):
+                args, nodes = [reductions.tabulated(c, self._comprehended(first))], nodes_after
+        args += self.values(nodes, optional=True)
+        named = {str(each.arg): args.pop() for each in reversed(node.keywords)}
+        return self._invoke(ast.unparse(node.func), target, args, named)
+
+    def _callee(self, node: ast.Call) -> tuple[Any, list[Any]]:
+        """What is called, and if it is a method of an array, that array as the first argument."""
+        if isinstance(node.func, ast.Attribute):
+            owner, name = self.value(node.func.value), node.func.attr
+            if isinstance(owner, (*ARRAYS, *ATOMS)) and name in METHODS:
+                return _Method(METHODS[name]), [
+                    arrays.stored(self.c, owner) if node.args else owner
+                ]
+            called = self._attribute(owner, name)
+        else:
+            called = self.value(node.func)
         if not isinstance(called, Static):
-            c.mistyped(f"{describe(called)} cannot be called")
-        target = called.object
-        if own := target if isinstance(target, Closure) else self.sources.function(target):
+            self.c.mistyped(f"{describe(called)} cannot be called")
+        return called.object, []
+
+    def _invoke(self, spelt: str, target: Any, args: list[Any], named: dict[str, Any]) -> Any:
+        c = self.c
+        match target:
+            case Closure():
+                return self.inline(target, args, named)
+            case functools.partial(func=inner):
+                fixed = {name: c.lifted(each) for name, each in target.keywords.items()}
+                return self._invoke(spelt, inner, [*c.lifted(target.args), *args], fixed | named)
+            case types.MethodType(__func__=inner) if self.sources.function(inner):
+                return self._invoke(spelt, inner, [c.lifted(target.__self__), *args], named)
+            case np.vectorize(otypes=None | "d", signature=None) if not (target.excluded or named):
+                return self._vectorised(spelt, target, args)
+            case NumberType(dtype=dtype):
+                target = dtype.type
+        if own := self.sources.function(target.handler if isinstance(target, _Method) else target):
             return self.inline(own, args, named)
-        handler = METHODS[callee.attr] if receiver else self._handler(target)  # type: ignore[attr-defined]
-        spelt = ast.unparse(callee)
+        handler = self._handler(target)
         if handler is None:
-            is_outside = isinstance(target, types.FunctionType) or hasattr(target, "py_func")
-            hint = "; a function of your own must be in a module beside the YAML" * is_outside
-            c.refuse(f"`{spelt}` is not in the language of derived kernels{hint}")
-        args = [*receiver, *map(c.present, args)]
+            c.refuse(f"`{spelt}` is not in the language of derived kernels{_advice(target)}")
         try:
             inspect.signature(handler).bind(c, *args, **named)
         except TypeError as error:
             c.refuse(f"in a derived kernel, `{spelt}` cannot be called like this: {error}")
-        return handler(c, *args, **{name: c.present(each) for name, each in named.items()})
+        return handler(
+            c, *map(c.present, args), **{name: c.present(x) for name, x in named.items()}
+        )
+
+    def _vectorised(self, spelt: str, ufunc: np.vectorize, args: list[Any]) -> Any:
+        def element(*numbers: Atom) -> Atom:
+            found = number(self.c, self._element(spelt, ufunc.pyfunc, *numbers), "the result")
+            return self.c.cast(found, FLOAT) if ufunc.otypes else found
+
+        return arrays.stored(self.c, arrays.elementwise(self.c, element, *args))
+
+    def _element(self, spelt: str, target: Any, *args: Any) -> Any:
+        """A call whose result gives an array its type, so that it must be able to return."""
+        try:
+            return self._invoke(spelt, target, [*args], {})
+        except Unreachable as end:
+            self.c.mistyped(f"{spelt} always raises {end.error!r}")
 
     def _handler(self, target: Any) -> Callable[..., Any] | None:
+        if isinstance(target, _Method):
+            return target.handler
+        if isinstance(target, type) and issubclass(target, tuple) and hasattr(target, "_fields"):
+            return functools.partial(_record, target)
         if not callable(target) or type(target).__hash__ is None:
             return None
         return FUNCTIONS.get(target) or scalar_calls.declared(self.c, target)
+
+    def _comprehended(self, node: comprehensions.Comprehension) -> Series:
+        [clause, *others] = node.generators
+        if others or clause.ifs:
+            self.c.refuse(
+                "only in sum, min, max, any and all may a comprehension have `if` or a second `for`"
+            )
+        items = indexing.series(self.c, self.value(clause.iter))
+        element = self.closure(comprehensions.element(node)).object
+        return Series(items.count, lambda index: self._element("this", element, items.item(index)))
+
+
+def _record(kind: Any, c: Context, /, *args: Any, **named: Any) -> Record:
+    try:
+        made = kind(*args, **named)
+    except TypeError as error:
+        c.refuse(f"`{kind.__name__}` cannot be called like this: {error}")
+    given = {*kind._fields[: len(args)], *named}
+    items = [x if name in given else c.lifted(x) for name, x in made._asdict().items()]
+    return record_type(kind._fields)(arrays.stored(c, each) for each in items)
+
+
+def _advice(called: object) -> str:
+    if isinstance(called, Part):
+        return f", as it comes from {called.__name__}"
+    package = (getattr(called, "__module__", None) or "").partition(".")[0]
+    is_function = isinstance(called, types.FunctionType) or hasattr(called, "py_func")
+    is_own = is_function and package not in ("numpy", "scipy", *sys.stdlib_module_names)
+    return "; a function of your own must be in a module beside the YAML" * is_own

@@ -13,7 +13,7 @@ from opgrad_loops.parse import arrays
 from opgrad_loops.parse.arithmetic import integer, number
 from opgrad_loops.parse.arrays import ARRAYS, Indices
 from opgrad_loops.parse.context import Context
-from opgrad_loops.parse.values import ATOMS, NONE, Array, Lazy, Series, Static, describe
+from opgrad_loops.parse.values import ATOMS, NONE, Array, Lazy, List, Series, Static, describe
 
 _LONG_TUPLE = 16
 
@@ -81,9 +81,46 @@ def _sliced(c: Context, key: Slice, length: Atom) -> tuple[Atom, Atom, Atom]:
     return start, steps_between(c, start, stop, step), step
 
 
+@dataclass(frozen=True)
+class _Masked:
+    """One axis of a mask: its length, and the indices along it of the true elements."""
+
+    length: Atom
+    indices: Array
+
+
+def nonzero(c: Context, mask: Any) -> tuple[Array, ...]:
+    source = arrays.lazy(c, arrays.in_memory(c, mask))
+
+    def counted(at: Indices, count: Atom) -> list[Atom]:
+        return [c.apply("add", count, c.cast(c.cast(source.at(at), BOOL), INT))]
+
+    total = arrays.folded(c, source.shape, [ZERO], counted)
+    found = tuple(arrays.unfilled(c, total, INT) for _ in source.shape)
+
+    def listed(at: Indices, count: Atom) -> list[Atom]:
+        def append() -> None:
+            for indices, index in zip(found, at, strict=True):
+                c.store(indices.buffer, count, index)
+
+        c.branch(c.cast(source.at(at), BOOL), append, lambda: None)
+        return counted(at, count)
+
+    arrays.folded(c, source.shape, [ZERO], listed)
+    return found
+
+
+def _unmasked(c: Context, key: Any) -> list[Any]:
+    key = arrays.in_memory(c, key) if isinstance(key, tuple) else key
+    if isinstance(key, ARRAYS) and key.element is BOOL:
+        return [*map(_Masked, key.shape, nonzero(c, key))]
+    return [key]
+
+
 def _expanded(c: Context, array: Array, key: Any) -> list[Any]:
     """One entry for each axis, and NONE for each new one."""
-    keys = [c.present(each) for each in (key if type(key) is tuple else [key])]
+    given = key if isinstance(key, tuple) and not isinstance(key, List) else [key]
+    keys = [each for part in given for each in _unmasked(c, c.present(part))]
     dots = [n for n, each in enumerate(keys) if isinstance(each, Static) and each.object is ...]
     spare = len(array.shape) - sum(each is not NONE for each in keys) + bool(dots)
     if spare < 0 or len(dots) > 1:
@@ -107,7 +144,13 @@ def place(c: Context, array: Array, key: Any, *, to_write: bool = False) -> Plac
             strides.append(c.apply("multiply", stride, step))
         else:
             picked.append(len(shape))
-            if isinstance(each, (*ARRAYS, tuple)):
+            if isinstance(each, _Masked):
+                text = f"a mask of length {{}} does not fit axis {axis} of length {{}}"
+                c.require(
+                    c.apply("equal", each.length, length), IndexError, text, each.length, length
+                )
+                each = each.indices
+            if isinstance(each, ARRAYS):
                 gathers.append((_index_array(c, each, array, to_write), axis, length, stride))
                 continue
             if number(c, each, "an index").type is BOOL:
@@ -124,8 +167,7 @@ def place(c: Context, array: Array, key: Any, *, to_write: bool = False) -> Plac
 def _index_array(c: Context, key: Any, array: Array, to_write: bool) -> Array:
     found = arrays.in_memory(c, key)
     if found.element is not INT:
-        hint = "; use np.where or a loop for a mask" * (found.element is BOOL)
-        c.mistyped(f"an index array must hold integers, and this is {describe(found)}{hint}")
+        c.mistyped(f"an index array must hold integers, and this is {describe(found)}")
     changes = to_write and c.may_overlap(found.buffer, array.buffer)
     return arrays.copy_of(c, found) if changes else found
 
@@ -161,6 +203,15 @@ def subscript(c: Context, value: Any, key: Any) -> Any:
     if known not in value.object:
         c.refuse(f"the dictionary has no key {known!r}")
     return c.lifted(value.object[known])
+
+
+def unravelled(c: Context, index: Atom, shape: Indices) -> tuple[Atom, ...]:
+    """For a flat index that is in range, so that no length is zero."""
+    found = list[Atom]()
+    for length in reversed(shape[1:]):
+        found.insert(0, c.apply("remainder", index, length))
+        index = c.apply("floor_divide", index, length)
+    return (index, *found)[: len(shape)]
 
 
 def _of_tuple(c: Context, items: tuple[Any, ...], key: Any) -> Any:
@@ -204,6 +255,13 @@ def series(c: Context, value: Any) -> Series:
     if not isinstance(value, Series):
         c.mistyped(f"{describe(value)} cannot be iterated over")
     return value
+
+
+def listed(c: Context, value: Any, what: str) -> list[Any]:
+    items = series(c, value)
+    if not isinstance(items.count, Constant):
+        c.mistyped(f"{what} needs a tuple, or an array of a fixed length")
+    return [items.item(constant(number)) for number in range(items.count.value)]
 
 
 def row(c: Context, array: Array, index: Atom) -> Any:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator, Sequence
 
+_SCOPES = (ast.FunctionDef, ast.Lambda, ast.ListComp, ast.GeneratorExp)
+
 
 def own_nodes(nodes: Iterable[ast.AST], stop: tuple[type, ...] = ()) -> Iterator[ast.AST]:
     """Without what is inside nested functions, or inside nodes of the kinds in `stop`."""
     for node in nodes:
         yield node
-        if not isinstance(node, (ast.FunctionDef, ast.Lambda, *stop)):
+        if not isinstance(node, (*_SCOPES, *stop)):
             yield from own_nodes(ast.iter_child_nodes(node), stop)
 
 

@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from opgrad_loops.form import functions
-from opgrad_loops.form.program import BOOL, FLOAT, INT, ONE, ZERO, Atom, Constant, constant
+from opgrad_loops.form.program import BOOL, FALSE, FLOAT, INT, ONE, ZERO, Atom, Constant, constant
 from opgrad_loops.parse import arrays, indexing
 from opgrad_loops.parse.arithmetic import OPERATORS, converted, integer, number, operate, selected
 from opgrad_loops.parse.context import Context
 from opgrad_loops.parse.registry import FUNCTIONS, stands_for
-from opgrad_loops.parse.values import NONE, Series
+from opgrad_loops.parse.values import ATOMS, NONE, List, Series, Static, describe
 
+_CONVERSIONS = {BOOL: (bool, np.bool_), INT: (int, np.int64), FLOAT: (np.float32, np.float64)}
 _TESTS = ("isnan", "isinf", "isfinite", "signbit")
 _ON_FLOATS = (*functions.ELEMENTARY, *_TESTS, "copysign", "fmax", "fmin", "erf", "erfc")
 
@@ -71,14 +72,9 @@ def _register_families() -> None:
     FUNCTIONS[round] = on_elements(_rounding("rint", to_int=True), 1)
     FUNCTIONS[np.round] = FUNCTIONS[np.rint]
     FUNCTIONS[np.square] = on_elements(lambda c, x: operate(c, "multiply", x, x), 1)
-    FUNCTIONS[np.where] = on_elements(selected, 3)
-    for kinds, kind in (
-        ((bool, np.bool_), BOOL),
-        ((int, np.int32, np.int64), INT),
-        ((float, np.float32, np.float64), FLOAT),
-    ):
+    for kind, classes in _CONVERSIONS.items():
         FUNCTIONS.update(
-            dict.fromkeys(kinds, on_elements(functools.partial(converted, kind=kind), 1))
+            dict.fromkeys(classes, on_elements(functools.partial(converted, kind=kind), 1))
         )
 
 
@@ -96,6 +92,67 @@ def declared(c: Context, called: object) -> Callable[..., Any] | None:
         return c.formula("multiply", found, 1) if isinstance(found, int | float) else found
 
     return on_elements(element, formula.__code__.co_argcount - 1)
+
+
+@stands_for(float)
+def _float(c: Context, x: Any, /) -> Atom:
+    if not (isinstance(x, Static) and isinstance(x.object, str)):
+        return c.cast(number(c, x), FLOAT)
+    try:
+        return constant(float(x.object))
+    except ValueError:
+        c.refuse(f"{x.object!r} is not a number")
+
+
+@stands_for(np.int32)
+def _int32(c: Context, x: Any, /) -> Any:
+    def element(x: Atom) -> Atom:
+        found = converted(c, x, INT)
+        c.require(c.apply("in_range", found, 2**31), OverflowError, "{} is no int32", found)
+        return found
+
+    return arrays.elementwise(c, element, x)
+
+
+@stands_for(np.finfo, np.iinfo)
+def _limits(c: Context, dtype: Any, /) -> Static:
+    if not isinstance(dtype, Static):
+        c.mistyped(f"{describe(dtype)} is not a dtype")
+    is_float = c.element_type(dtype.object) is FLOAT
+    return Static((np.finfo if is_float else np.iinfo)(np.dtype(dtype.object)))
+
+
+@stands_for(isinstance)
+def _isinstance(c: Context, value: Any, classes: Any, /) -> Atom:
+    """A number counts as Python's, and as NumPy's of 64 bits."""
+    if isinstance(classes, tuple):
+        return c.total("logical_or", FALSE, [_isinstance(c, value, each) for each in classes])
+    if not isinstance(wanted := getattr(classes, "object", None), type):
+        c.refuse("`isinstance` takes a class, or a tuple of them")
+    if isinstance(value, ATOMS):
+        kind = np.dtype(arrays.lazy(c, value).element.value).type
+        return constant(issubclass(kind, wanted) or isinstance(kind().item(), wanted))
+    if isinstance(value, Static):
+        return constant(isinstance(value.object, wanted))
+    if type(value) in (tuple, List):
+        return constant(issubclass(list if isinstance(value, List) else tuple, wanted))
+    if not isinstance(value, arrays.ARRAYS):
+        c.refuse(f"`isinstance` cannot be given {describe(value)}")
+    return constant(issubclass(np.ndarray, wanted))
+
+
+@stands_for(np.where)
+def _where(c: Context, condition: Any, /, *choices: Any) -> Any:
+    return (
+        on_elements(selected, 3)(c, condition, *choices)
+        if choices
+        else indexing.nonzero(c, condition)
+    )
+
+
+@stands_for(tuple)
+def _tuple(c: Context, items: Any, /) -> tuple[Any, ...]:
+    return tuple(indexing.listed(c, items, "`tuple`"))
 
 
 @stands_for(math.log)
@@ -183,7 +240,7 @@ def _enumerate(c: Context, iterable: Any, start: Any = ZERO) -> Series:
 
 
 @stands_for(zip)
-def _zip(c: Context, first: Any, /, *others: Any, strict: Any = constant(False)) -> Series:  # noqa: B008
+def _zip(c: Context, first: Any, /, *others: Any, strict: Any = FALSE) -> Series:
     head, *rest = inner = [indexing.series(c, each) for each in (first, *others)]
     if not isinstance(strict, Constant):
         c.refuse("`strict` must be True or False")

@@ -10,6 +10,7 @@ import ast
 import builtins
 import functools
 import importlib
+import inspect
 import itertools
 import math
 import sys
@@ -24,14 +25,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from opgrad_loops.form.program import Line
+from opgrad_loops.parse import prelude
 from opgrad_loops.parse.errors import KernelError
+from opgrad_loops.parse.numba_stand_in import Part
 
 _numbers = itertools.count()
 
 
 @dataclass(frozen=True, eq=False)
 class Function:
-    """A definition, with the Python objects for the names that it does not assign."""
+    """A definition, with the Python objects for the names that it does not assign.
+
+    Those of the prelude have no `file`.
+    """
 
     tree: ast.FunctionDef | ast.Lambda
     file: str
@@ -47,23 +53,6 @@ class Snippet(NamedTuple):
     line: int
     # Each module with its alias, and whether it lies beside the YAML.
     imports: tuple[tuple[str, str | None, bool], ...] = ()
-
-
-class _Ignored:
-    """Any part of Numba: as a decorator, with or without options, it returns the function."""
-
-    prange = range
-
-    def __getattr__(self, name: str) -> _Ignored:
-        if name.startswith("__"):
-            raise AttributeError(name)
-        return self
-
-    def __getitem__(self, key: object) -> _Ignored:
-        return self
-
-    def __call__(self, *args: Any, **options: Any) -> Any:
-        return args[0] if args and isinstance(args[0], types.FunctionType) else self
 
 
 class Sources:
@@ -88,7 +77,7 @@ class Sources:
                 start = self._homes[root].parent if root in self._homes else self._folder
                 load = functools.partial(self.imported, start)
             elif root == "numba":
-                load = lambda _: _Ignored()  # noqa: E731
+                load = Part
             module = load(name)
             scope[alias or root] = module if alias else load(root)
         body = ast.increment_lineno(ast.parse(code.text), code.line - 1).body
@@ -147,7 +136,7 @@ class Sources:
     ) -> Any:
         if not level:
             is_numba = name.partition(".")[0] == "numba"
-            return _Ignored() if is_numba else builtins.__import__(name, scope, None, names)
+            return Part() if is_numba else self._absolute(name, scope, names)
         start = Path(scope["__file__"]).parents[level - 1]
         found, home = self.imported(start, name), start.joinpath(*name.split("."))
         for each in names or ():
@@ -156,23 +145,54 @@ class Sources:
                 setattr(found, each, self.module(home / each))
         return found
 
+    def _absolute(self, name: str, scope: Any, names: Sequence[str]) -> Any:
+        try:
+            return builtins.__import__(name, scope, None, names)
+        except ModuleNotFoundError as error:
+            here = Path(scope["__file__"]).with_name(name.partition(".")[0])
+            if here.is_dir() or here.with_suffix(".py").is_file():
+                error.msg += f"; import it relatively, as in `from . import {here.name}`"
+            raise
+
     def _named(self, file: str) -> str:
         return Path(file).relative_to(self._folder).as_posix()
 
     def function(self, called: object) -> Function | None:
-        """None unless it is defined in one of these files."""
+        """None unless it is defined in one of these files, or the prelude has its equivalent."""
+        called = _equivalent(called)
         if not isinstance(called, types.FunctionType):
             return None
         code = called.__code__
-        if code.co_filename not in self._trees:
+        if called.__globals__ is vars(prelude):
+            tree, file = _prelude_definitions()[code.co_name], ""
+        elif code.co_filename in self._trees:
+            tree, file = (
+                _definition(self._trees[code.co_filename], code),
+                self._named(code.co_filename),
+            )
+        else:
             return None
-        tree = _definition(self._trees[code.co_filename], code)
         cells = zip(code.co_freevars, called.__closure__ or (), strict=True)
         scope = ChainMap({name: cell.cell_contents for name, cell in cells}, called.__globals__)
         positional = code.co_varnames[: code.co_argcount]
         defaults = dict(zip(positional[::-1], (called.__defaults__ or ())[::-1], strict=False))
         defaults.update(called.__kwdefaults__ or {})
-        return Function(tree, self._named(code.co_filename), scope, defaults)
+        return Function(tree, file, scope, defaults)
+
+
+def _equivalent(called: object) -> object:
+    for path, function in prelude.EQUIVALENTS.items():
+        root, *parts = path.split(".")
+        is_named = parts[-1] == getattr(called, "__name__", None) and root in sys.modules
+        if is_named and functools.reduce(getattr, parts, sys.modules[root]) == called:
+            return function
+    return called
+
+
+@functools.cache
+def _prelude_definitions() -> dict[str, ast.FunctionDef | ast.Lambda]:
+    body = ast.parse(inspect.getsource(prelude)).body
+    return {node.name: node for node in body if isinstance(node, ast.FunctionDef)}
 
 
 def _definition(module: ast.Module, code: types.CodeType) -> ast.FunctionDef | ast.Lambda:

@@ -12,7 +12,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
-from opgrad_loops.form.program import FALSE, TRUE, Atom, Constant, Failure, Value
+from opgrad_loops.form.program import BOOL, FALSE, TRUE, Atom, Constant, Failure, Value
 from opgrad_loops.parse import arrays, indexing, liveness
 from opgrad_loops.parse.carrying import write_loop
 from opgrad_loops.parse.context import Context
@@ -54,10 +54,7 @@ class Call(Expressions):
         if not isinstance(tree, ast.FunctionDef | ast.Lambda):
             c.refuse("`async` is not in the language of derived kernels")
         self._callers = (*callers, tree)
-        returned = (
-            ast.copy_location(ast.Return(tree.body), tree) if isinstance(tree, ast.Lambda) else None
-        )
-        self._body: list[ast.stmt] = [returned] if returned else tree.body  # type: ignore[assignment]
+        self._body = _body_of(tree)
         self._carried = liveness.carried(self._body)
 
     def inline(self, called: Function | Closure, args: list[Any], named: dict[str, Any]) -> Any:
@@ -101,7 +98,8 @@ class Call(Expressions):
         try:
             bound = inspect.Signature(params).bind(*args, **named)
         except TypeError as error:
-            self.c.refuse(f"this call does not fit the function: {error}")
+            name = getattr(self.function.tree, "name", "lambda")
+            self.c.refuse(f"in a derived kernel, `{name}` cannot be called like this: {error}")
         bound.apply_defaults()
         return dict(bound.arguments)
 
@@ -193,7 +191,8 @@ class Call(Expressions):
     def _place(self, node: ast.Subscript) -> indexing.Place:
         owner = arrays.stored(self.c, self.value(node.value))
         if not isinstance(owner, Array):
-            self.c.mistyped(f"only an array can be written to, and this is {describe(owner)}")
+            hint = "; make it with np.array or np.zeros" * isinstance(owner, tuple)
+            self.c.mistyped(f"only an array can be written to, and this is {describe(owner)}{hint}")
         return indexing.place(self.c, owner, self.value(node.slice), to_write=True)
 
     def _assign(self, target: ast.expr, value: Any) -> None:
@@ -264,7 +263,10 @@ class Call(Expressions):
         items = indexing.series(c, self.value(node.iter)) if isinstance(node, ast.For) else None
 
         def goes_on(done: Atom) -> Atom:
-            return c.apply("less", done, items.count) if items else self.truth(node.test)  # type: ignore[union-attr]
+            if isinstance(node, ast.While):
+                return self.truth(node.test)
+            assert items is not None
+            return c.apply("less", done, items.count)
 
         def iteration(index: Atom, values: dict[str, Any]) -> tuple[Any, Atom | None]:
             self.variables = {**before, **values, **dict.fromkeys(_FLAGS, FALSE)}
@@ -274,7 +276,7 @@ class Call(Expressions):
                 self._block(node.body)
             except Unreachable:
                 self.variables = {**before, **values, _LEAVES: TRUE}
-            if limit.type is not TRUE.type:
+            if limit.type is not BOOL:
                 return self.variables, None
             following = c.apply("add", index, 1)
             return self.variables, c.either(
@@ -287,18 +289,20 @@ class Call(Expressions):
         )
         after = write_loop(c, limit, {name: before[name] for name in names}, iteration)
         self.variables = {**before, **after}
-        if (
-            isinstance(node, ast.While)
-            and not breaks
-            and isinstance(node.test, ast.Constant)
-            and limit == TRUE
-        ):
+        is_endless = isinstance(node, ast.While) and isinstance(node.test, ast.Constant)
+        if is_endless and limit == TRUE and not breaks:
             self.variables.update(dict.fromkeys(_FLAGS, TRUE))  # it can only have returned
             return
         left = self.variables[_LEAVES]
         self.variables.update(dict.fromkeys(_FLAGS, self.variables[_RETURNED]))
         if node.orelse:
             self._branch(left, lambda: None, lambda: self._block(node.orelse))
+
+
+def _body_of(tree: ast.FunctionDef | ast.Lambda) -> list[ast.stmt]:
+    if isinstance(tree, ast.Lambda):
+        return [ast.copy_location(ast.Return(tree.body), tree)]
+    return tree.body
 
 
 def _own_level(body: Sequence[ast.stmt]) -> list[ast.AST]:

@@ -6,6 +6,7 @@ atoms, which is what a branch or a loop hands on.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -27,6 +28,17 @@ ATOMS = (Value, Constant)
 
 class List(tuple[Any, ...]):
     """A list that is written out, which as an index means something else than a tuple does."""
+
+
+class Record(tuple[Any, ...]):
+    """A named tuple. `record_type` gives the subclass for each of the user's classes."""
+
+    fields: tuple[str, ...]
+
+
+@functools.cache
+def record_type(fields: tuple[str, ...]) -> type[Record]:
+    return type("Record", (Record,), {"fields": fields})
 
 
 @dataclass(frozen=True, eq=False)
