@@ -21,12 +21,13 @@ CALLS = """
     np.linalg.inv(a) * np.linalg.det(a)
     np.linalg.slogdet(a)[0] * np.linalg.slogdet(a)[1] + np.linalg.cholesky(a @ a.T + np.eye(3))
     np.concatenate((a, b, b > 0), axis=-1) + np.hstack((x, 1.0, y[:1]))
-    np.vstack((a, b.T, x[:3])) + np.column_stack((x, y, x)) + np.hstack((b, b))[0, 3]
+    np.vstack((a, b.T, x[:3]))[1:] + np.column_stack((x, y, x)) + np.hstack((b, b))[0, 3]
     np.stack((b, 2 * b), axis=1) + np.stack([b[0] * i for i in range(n)], -1)
     np.flip(t) + np.flip(t, 1) + t.transpose(2, 1, 0) + np.transpose(t, (0, 1, 2)).swapaxes(0, 2)
     b.T.ravel() * np.ascontiguousarray(b.T).reshape(-1) + np.expand_dims(x, 1)
     t.sum((0, -1)) * t.max(axis=2, keepdims=True) + t.mean(keepdims=True) + t.prod((0, 1))[0]
-    x[x > 0].sum() + a[a > 0].prod() + b[a[0] > -9, 1] + t[:, b > -9].sum() + a[np.where(a > 0)].sum()
+    x[x > 0].sum() + a[a > 0].prod() + b[a[0] > -9, 1]
+    t[:, b > 0].sum() + a[np.where(a > 0)].sum()
     x[np.flatnonzero(y > 0)].sum() + x[[True, False, True, False, False]]
     np.arange(x[0], x[0] + 1, 0.3) + np.linspace(x[0], y[0], 4, endpoint=False) + np.arange(3.5)
     sum(a[i, j] * i for i in range(3) if i for j in range(i) if j != 1) + sum(row for row in b)
@@ -35,8 +36,8 @@ CALLS = """
     np.array([[i * x for i in row] for row in b]) + np.array([x for x in y]) + x
     np.array([x[i] * y[i] for i in range(3)] + [1.0] * 2) + tuple(i for i in (x, y))[1]
     x * sum(value * i * (j + 1) for (i, j), value in np.ndenumerate(b)) + b.flat[3]
+    sum(p.sum() * k for k, p in enumerate((x, a, t))) + sum(g(x[0]) for g in (np.sin, abs))
     x * isinstance(n, int) + isinstance(x[0], (int, tuple)) + isinstance(x, np.ndarray)
-    np.vectorize(lambda p, q: p if p > q else 0, otypes=[float])(x, b[:, :1])
 """.strip().splitlines()
 
 
@@ -74,6 +75,31 @@ def test_infinity_and_nan(call):
     np.testing.assert_array_equal(kernel.value(BACKENDS[0]), kernel.expected())
 
 
+def test_a_vectorised_function(rng):
+    text = "g = np.vectorize(lambda p, q: p if p > q else 0, [float])\ndef f(x, a): return g(x, a)"
+    Compiled(text, rng.normal(size=3), rng.normal(size=(2, 1))).check(rng, backends=BACKENDS[:1])
+
+
 def test_a_diagonal_is_a_view(rng):
     text = "def f(a):\n    d = np.diag(a)\n    a *= a\n    return d"
     Compiled(text, rng.normal(size=(2, 3))).check(rng, backends=BACKENDS[:1])
+
+
+@pytest.mark.parametrize("n", range(5))
+def test_a_loop_over_items_of_different_kinds_may_jump(n, rng):
+    text = """
+    def f(x, a, n):
+        total = 0.0
+        for k, part in enumerate((x, a, x[0])):
+            if k == n:
+                continue
+            total += np.sum(part**2)
+            if n == 3 and k == 1:
+                break
+            if n == 4:
+                return -total
+        else:
+            total *= 3
+        return total + k
+    """
+    Compiled(text, rng.normal(size=2), rng.normal(size=(2, 2)), n).check(rng, backends=BACKENDS[:1])

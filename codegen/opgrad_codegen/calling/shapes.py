@@ -53,6 +53,7 @@ class ShapePlan:
     arguments: Sequence[str] = ()  # for the function of a pattern or an expression
     has_leading: bool = False  # whether a pattern has `...`
     dimensions: Mapping[str, Sequence[int | str]] = field(default_factory=dict)  # of a pattern
+    ranks: tuple[int, ...] = ()  # of a pattern's results, without `...`
 
     @property
     def is_known(self) -> bool:
@@ -107,7 +108,11 @@ def plan_shape(context: Context, declaration: Declaration) -> ShapePlan:
         is_cached=all(each.kind in ("int", "bool", "str") for each in options),
     )
     return ShapePlan(
-        of_pattern=pattern, arguments=given, has_leading="..." in letters, dimensions=arguments
+        of_pattern=pattern,
+        arguments=given,
+        has_leading="..." in letters,
+        dimensions=arguments,
+        ranks=tuple(sum(not _is_ellipsis(dim) for dim in dims) for dims in right),
     )
 
 

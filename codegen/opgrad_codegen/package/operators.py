@@ -74,7 +74,9 @@ def plan_operator(
     snippet = derivative.snippet if derivative else None
     if snippet is not None:
         scalar = None  # the loop compiler runs the kernel at every size
-        check_kernel(context, declaration, snippet, shape.dimensions, formulas.for_checking())
+        check_kernel(
+            context, declaration, snippet, shape.dimensions, shape.ranks, formulas.for_checking()
+        )
     if chain is not None:
         derivative = _derivative(replace(context, is_derived=True), declaration, chain.entry)
     if not served.is_implicit:

@@ -10,17 +10,25 @@ import numpy as np
 
 Comprehension: TypeAlias = ast.ListComp | ast.GeneratorExp
 
+# A variable cannot turn from a number into an array, so arrays are combined under another name.
+_COMBINED = """
+if _item.ndim: _array = _total {0} _item if _array is None else _array {0} _item
+else: _total = _total {0} _item
+"""
+_COMBINATION = "return _array if _isinstance(_array, _ndarray) else _total"
 _BEST = "_best = _item if _best is None or _item {} _best else _best"
 _CHOSEN = "if _best is None: raise ValueError('there is nothing to choose from')\nreturn _best"
 # What a function does before its first item, with each, and after the last.
 _FOLDS: dict[Any, tuple[str, str, str]] = {
-    sum: ("_total = 0", "_total = _total + _item", "return _total"),
-    math.prod: ("_total = 1", "_total = _total * _item", "return _total"),
+    sum: ("_total, _array = 0, None", _COMBINED.format("+"), _COMBINATION),
+    math.prod: ("_total, _array = 1, None", _COMBINED.format("*"), _COMBINATION),
     any: ("", "if _item: return True", "return False"),
     all: ("", "if not _item: return False", "return True"),
     min: ("_best = None", _BEST.format("<"), _CHOSEN),
     max: ("_best = None", _BEST.format(">"), _CHOSEN),
 }
+# The names that those use, whatever the user's module has under them.
+SCOPE = {"_isinstance": isinstance, "_ndarray": np.ndarray}
 # These give for a list what they give for an array.
 _ON_ARRAYS = (np.array, np.asarray, np.stack, np.sum, np.prod, np.mean, np.min, np.max)
 

@@ -19,7 +19,6 @@ import numpy as np
 from opgrad_loops.form.program import (
     BOOL,
     FALSE,
-    FLOAT,
     ONE,
     TRUE,
     Atom,
@@ -36,7 +35,7 @@ from opgrad_loops.parse import (
     reductions,
     scalar_calls,
 )
-from opgrad_loops.parse.arithmetic import OPERATORS, number, operate
+from opgrad_loops.parse.arithmetic import OPERATORS, converted, number, operate
 from opgrad_loops.parse.arrays import ARRAYS
 from opgrad_loops.parse.context import Context
 from opgrad_loops.parse.errors import Unreachable
@@ -223,7 +222,7 @@ class Expressions:
             c.mistyped(f"`{name}` is {found}")
         early = f"`{name}` is read before it is assigned"
         if found is UNBOUND and not c.loops:
-            c.refuse(early)
+            c.mistyped(early)
         if found is UNBOUND:  # so far, for a later iteration may find it assigned
             c.fail(Failure(UnboundLocalError, (early,), c.line))
         if isinstance(found, Maybe) and found.absent is UNBOUND:
@@ -237,7 +236,9 @@ class Expressions:
             try:
                 return c.lifted(getattr(owner.object, name))
             except AttributeError:
-                c.refuse(f"{describe(owner)} has no attribute `{name}`")
+                (c.mistyped if owner is NONE else c.refuse)(
+                    f"{describe(owner)} has no attribute `{name}`"
+                )
         if isinstance(owner, Record) and name in owner.fields:
             return owner[owner.fields.index(name)]
         if isinstance(owner, (*ARRAYS, *ATOMS)):
@@ -338,7 +339,9 @@ class Expressions:
         nodes = [*node.args, *(each.value for each in node.keywords)]
         match nodes:
             case [ast.ListComp() | ast.GeneratorExp() as first] if comprehensions.is_fold(target):
-                loops = self.closure(comprehensions.folded(target, first)).object
+                scope = {**self.function.scope, **comprehensions.SCOPE}
+                tree = comprehensions.folded(target, first)
+                loops = Closure(Function(tree, self.function.file, scope, {}), self)
                 return self.inline(loops, [self.value(first.generators[0].iter)], {})
             case [ast.GeneratorExp() as first] if target is tuple:
                 args, nodes = [self._comprehended(first)], []
@@ -373,7 +376,7 @@ class Expressions:
                 return self._invoke(spelt, inner, [*c.lifted(target.args), *args], fixed | named)
             case types.MethodType(__func__=inner) if self.sources.function(inner):
                 return self._invoke(spelt, inner, [c.lifted(target.__self__), *args], named)
-            case np.vectorize(otypes=None | "d", signature=None) if not (target.excluded or named):
+            case np.vectorize(signature=None) if not (target.excluded or named):
                 return self._vectorised(spelt, target, args)
             case NumberType(dtype=dtype):
                 target = dtype.type
@@ -393,7 +396,11 @@ class Expressions:
     def _vectorised(self, spelt: str, ufunc: np.vectorize, args: list[Any]) -> Any:
         def element(*numbers: Atom) -> Atom:
             found = number(self.c, self._element(spelt, ufunc.pyfunc, *numbers), "the result")
-            return self.c.cast(found, FLOAT) if ufunc.otypes else found
+            return (
+                converted(self.c, found, self.c.element_type(ufunc.otypes[0]))
+                if ufunc.otypes
+                else found
+            )
 
         return arrays.stored(self.c, arrays.elementwise(self.c, element, *args))
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from opgrad_loops.form.program import BOOL, INT, ONE, ZERO, Atom, Constant, constant
+from opgrad_loops.form.program import BOOL, INT, ONE, ZERO, Atom, Constant, Failure, constant
 from opgrad_loops.parse import arrays
 from opgrad_loops.parse.arithmetic import integer, number
 from opgrad_loops.parse.arrays import ARRAYS, Indices
@@ -201,7 +201,7 @@ def subscript(c: Context, value: Any, key: Any) -> Any:
         c.refuse("a dictionary of the module can only be given a constant key")
     known = key.object if isinstance(key, Static) else key.value
     if known not in value.object:
-        c.refuse(f"the dictionary has no key {known!r}")
+        c.fail(Failure(KeyError, (f"the dictionary has no key {known!r}",), c.line))
     return c.lifted(value.object[known])
 
 
@@ -249,7 +249,10 @@ def series(c: Context, value: Any) -> Series:
     if isinstance(value, Static) and isinstance(value.object, tuple | range):
         value = c.lifted(tuple(value.object))
     if isinstance(value, tuple):
-        return Series(constant(len(value)), lambda index: item_of(c, value or (ZERO,), index))
+        is_mixed = len(value) <= _LONG_TUPLE and not all(isinstance(x, ATOMS) for x in value)
+        return Series(
+            constant(len(value)), lambda index: item_of(c, value or (ZERO,), index), is_mixed
+        )
     if isinstance(value, Array):
         return Series(value.shape[0], lambda index: row(c, value, index))
     if not isinstance(value, Series):

@@ -33,7 +33,7 @@ from opgrad_loops.parse.context import Context
 from opgrad_loops.parse.errors import KernelError
 from opgrad_loops.parse.sources import Function, Sources
 from opgrad_loops.parse.statements import Call
-from opgrad_loops.parse.values import Lazy, describe
+from opgrad_loops.parse.values import NONE, Lazy, describe
 from opgrad_loops.passes.pipeline import tidied
 from opgrad_loops.passes.privatise import privatise
 
@@ -52,6 +52,7 @@ class Signature:
 
     arguments: tuple[Any, ...]
     results: tuple[Scalar | None, ...]  # None leaves it to the kernel
+    ranks: tuple[int, ...] = ()  # of the results, if they are declared
 
 
 @dataclass(frozen=True)
@@ -86,14 +87,13 @@ class _Reading:
         self._inputs: list[Value] = []
         self._lengths: dict[str, Value] = {}
         args = [self._argument(each) for each in signature.arguments]
-        found, count = (
-            c.present(Call(c, sources, function).run(args, {}), "the result"),
-            len(signature.results),
-        )
+        found = c.present(Call(c, sources, function).run(args, {}), "the result")
+        count = len(signature.results)
         if count > 1 and not (isinstance(found, tuple) and len(found) == count):
             c.mistyped(f"the kernel must return {count} results, and returns {describe(found)}")
-        pairs = zip(found if count > 1 else [found], signature.results, strict=True)
-        self._results = [self._result(*pair) for pair in pairs]
+        results = found if count > 1 else [found]
+        ranks = signature.ranks or (None,) * count
+        self._results = [*map(self._result, results, signature.results, ranks)]
 
     def _argument(self, kind: Any) -> Any:
         c = self._c
@@ -119,8 +119,13 @@ class _Reading:
         self._c.bounded.add(found)
         return found
 
-    def _result(self, value: Any, element: Scalar | None) -> Lazy:
-        c, found = self._c, arrays.lazy(self._c, value)
+    def _result(self, value: Any, element: Scalar | None, rank: int | None) -> Lazy:
+        c = self._c
+        if value is NONE:
+            c.mistyped("the kernel returns None; it must return its results, even those it wrote")
+        found = arrays.lazy(c, value)
+        if rank not in (None, len(found.shape)):
+            c.mistyped(f"the kernel returns {describe(value)}, and `shape` gives {rank} dimensions")
         if element is not None and c.common(element, found.element) is not element:
             c.mistyped(f"the kernel returns {describe(value)} for a result of {element.value}")
         return arrays.lazy(

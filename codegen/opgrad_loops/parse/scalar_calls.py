@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -230,13 +231,13 @@ def _range(c: Context, first: Any, second: Any = NONE, step: Any = ONE, /) -> Se
 def _reversed(c: Context, items: Any, /) -> Series:
     inner = indexing.series(c, items)
     last = c.apply("subtract", inner.count, 1)
-    return Series(inner.count, lambda index: inner.item(c.apply("subtract", last, index)))
+    return replace(inner, item=lambda index: inner.item(c.apply("subtract", last, index)))
 
 
 @stands_for(enumerate)
 def _enumerate(c: Context, iterable: Any, start: Any = ZERO) -> Series:
     inner, first = indexing.series(c, iterable), integer(c, start, "the start")
-    return Series(inner.count, lambda i: (operate(c, "add", i, first), inner.item(i)))
+    return replace(inner, item=lambda i: (operate(c, "add", i, first), inner.item(i)))
 
 
 @stands_for(zip)
@@ -247,4 +248,5 @@ def _zip(c: Context, first: Any, /, *others: Any, strict: Any = FALSE) -> Series
     for each in rest if strict.value else ():
         arrays.require_equal(c, [head.count], [each.count], "zip was given the lengths")
     count = c.total("minimum", head.count, [each.count for each in rest])
-    return Series(count, lambda index: tuple(each.item(index) for each in inner))
+    is_unrolled = isinstance(count, Constant) and any(each.is_unrolled for each in inner)
+    return Series(count, lambda index: tuple(each.item(index) for each in inner), is_unrolled)

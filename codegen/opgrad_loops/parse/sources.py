@@ -136,7 +136,9 @@ class Sources:
     ) -> Any:
         if not level:
             is_numba = name.partition(".")[0] == "numba"
-            return Part() if is_numba else self._absolute(name, scope, names)
+            return (
+                Part(name if names else "numba") if is_numba else self._absolute(name, scope, names)
+            )
         start = Path(scope["__file__"]).parents[level - 1]
         found, home = self.imported(start, name), start.joinpath(*name.split("."))
         for each in names or ():
@@ -153,6 +155,13 @@ class Sources:
             if here.is_dir() or here.with_suffix(".py").is_file():
                 error.msg += f"; import it relatively, as in `from . import {here.name}`"
             raise
+
+    def strings(self, function: Function) -> list[str]:
+        """Those that it and the modules compare with or look up, which options may be."""
+        nodes = [node for tree in (function.tree, *self._trees.values()) for node in ast.walk(tree)]
+        uses = [each for each in nodes if isinstance(each, ast.Compare | ast.Dict)]
+        found = [x.value for use in uses for x in ast.walk(use) if isinstance(x, ast.Constant)]
+        return [each for each in dict.fromkeys(found) if isinstance(each, str)]
 
     def _named(self, file: str) -> str:
         return Path(file).relative_to(self._folder).as_posix()

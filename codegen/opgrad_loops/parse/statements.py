@@ -12,7 +12,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
-from opgrad_loops.form.program import BOOL, FALSE, TRUE, Atom, Constant, Failure, Value
+from opgrad_loops.form.program import BOOL, FALSE, TRUE, Atom, Constant, Failure, Value, constant
 from opgrad_loops.parse import arrays, indexing, liveness
 from opgrad_loops.parse.carrying import write_loop
 from opgrad_loops.parse.context import Context
@@ -26,6 +26,7 @@ from opgrad_loops.parse.values import (
     Conflict,
     List,
     Maybe,
+    Series,
     Static,
     describe,
 )
@@ -168,8 +169,11 @@ class Call(Expressions):
                 arrays.stored(c, self.optional(value))
             case ast.If(test, chosen, other):
                 self._if(test, chosen, other)
-            case ast.For() | ast.While():
-                self._loop(node)
+            case ast.For(iter=iterable):
+                items = indexing.series(c, self.value(iterable))
+                (self._unrolled if items.is_unrolled else self._loop)(node, items)
+            case ast.While():
+                self._loop(node, None)
             case ast.Return(value):
                 self._bind(_RESULT, NONE if value is None else self.optional(value))
                 self.variables.update(dict.fromkeys(_FLAGS, TRUE))
@@ -256,11 +260,20 @@ class Call(Expressions):
 
     # Loops
 
-    def _loop(self, node: ast.For | ast.While) -> None:
+    def _unrolled(self, node: ast.For, items: Series) -> None:
+        def iteration(index: Atom) -> None:
+            self._assign(node.target, items.item(index))
+            self._block(node.body)
+
+        assert isinstance(items.count, Constant)
+        for index in map(constant, range(items.count.value)):
+            self._unless(_LEAVES, functools.partial(iteration, index))
+        self._after_loop(node)
+
+    def _loop(self, node: ast.For | ast.While, items: Series | None) -> None:
         c, before = self.c, self.variables
         returns = any(isinstance(each, ast.Return) for each in liveness.own_nodes(node.body))
         breaks = any(isinstance(each, ast.Break) for each in _own_level(node.body))
-        items = indexing.series(c, self.value(node.iter)) if isinstance(node, ast.For) else None
 
         def goes_on(done: Atom) -> Atom:
             if isinstance(node, ast.While):
@@ -292,7 +305,10 @@ class Call(Expressions):
         is_endless = isinstance(node, ast.While) and isinstance(node.test, ast.Constant)
         if is_endless and limit == TRUE and not breaks:
             self.variables.update(dict.fromkeys(_FLAGS, TRUE))  # it can only have returned
-            return
+        else:
+            self._after_loop(node)
+
+    def _after_loop(self, node: ast.For | ast.While) -> None:
         left = self.variables[_LEAVES]
         self.variables.update(dict.fromkeys(_FLAGS, self.variables[_RETURNED]))
         if node.orelse:

@@ -82,6 +82,7 @@ class Series:
 
     count: Atom
     item: Callable[[Atom], Any]
+    is_unrolled: bool = False  # its items may be of different kinds, and its count is constant
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,7 +158,9 @@ def merged(
             return Array(*merged(one, two, join, blank))
         case (Static(a), Static(b)) if a is b or (isinstance(a, str) and a == b):
             return first
-    raise Conflict(f"{describe(first)} on one path and {describe(second)} on another")
+    is_grown = isinstance(first, ATOMS) and isinstance(second, Array)
+    hint = "; make it an array from the start, as with np.zeros" * is_grown
+    raise Conflict(f"{describe(first)} on one path and {describe(second)} on another{hint}")
 
 
 def _split(value: Any, absent: Static) -> tuple[Atom, Any]:

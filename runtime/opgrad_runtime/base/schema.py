@@ -6,7 +6,7 @@ import ast
 import difflib
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -169,3 +169,8 @@ def _parse_default(text: str) -> Any:
     except (SyntaxError, ValueError, TypeError):
         raise SchemaError(f"the default `{text}` is not a Python literal") from None
     return tuple(value) if isinstance(value, list) else value
+
+
+def is_dimension(name: str, family: str | None, dims: Container[str]) -> bool:
+    """Whether this argument decides ranks, which makes it a constant of a derived kernel."""
+    return name in dims or (family in ("along", "reduction") and name in ("dim", "dims", "keepdim"))

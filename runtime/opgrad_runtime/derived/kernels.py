@@ -22,6 +22,7 @@ from opgrad_loops.parse.sources import Snippet, Sources
 from opgrad_runtime.base.backends import Shape
 from opgrad_runtime.base.dtypes import DType
 from opgrad_runtime.base.patterns import broadcast_shapes
+from opgrad_runtime.base.schema import is_dimension
 from opgrad_runtime.derived.calls import LoopCall
 
 if TYPE_CHECKING:
@@ -95,12 +96,19 @@ class DerivedKernel:
             self.kernels[signature] = Kernel(parsed, self._formulas, backend)
         return self.kernels[signature]
 
+    @property
+    def strings(self) -> list[str]:
+        return self._sources.strings(self._function)
+
     def listings(self, signature: Signature, results: tuple[int, ...]) -> dict[str, str]:
         """The value and both modes as Python, differentiated by every array of floats."""
-        kernel, value = self.kernel(signature), Variant(results)
+        kernel, value = self.kernel(signature), Variant(tuple(range(len(signature.results))))
         inputs = [kernel.parsed.program.inputs[slot] for slot in kernel.slots]
         floats = tuple(n for n, each in enumerate(inputs) if region_of(each).element is FLOAT)
-        variants = {"value": value, **{mode: value.then(Step(mode, floats)) for mode in _MODES}}
+        variants = {
+            "value": value,
+            **{mode: Variant(results).then(Step(mode, floats)) for mode in _MODES},
+        }
         return {name: python.source(kernel.program(x), name) for name, x in variants.items()}
 
 
@@ -144,7 +152,13 @@ class _Typing:
             return tuple(self.of(name, each) for each in arg)
         if parameter.is_tensor:
             self.operands[name].append(-1 if arg is None else len(self.shapes))
-        if arg is None or isinstance(arg, str | DType) or self._is_dimension(name):
+        if isinstance(arg, DType):
+            return arg.dtype
+        if (
+            arg is None
+            or isinstance(arg, str)
+            or is_dimension(name, self._op.family, self._op.dims)
+        ):
             return arg
         if parameter.is_tensor:
             return self._array(name, arg)
@@ -157,11 +171,6 @@ class _Typing:
             raise OverflowError(f"`{name}` needs more than 64 bits")
         self.inputs.append(arg)
         return _NUMBERS[type(arg)]
-
-    def _is_dimension(self, name: str) -> bool:
-        """Such arguments decide ranks, so they are constants of the program."""
-        along = self._op.family in ("along", "reduction") and name in ("dim", "dims", "keepdim")
-        return along or name in self._op.dims
 
     def _array(self, name: str, array: Any) -> ArrayType:
         if array.dtype.kind not in _ELEMENTS or array.dtype == np.uint64:

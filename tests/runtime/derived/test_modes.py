@@ -114,7 +114,7 @@ ops:
               break
       return total
 """
-NAMES = "tridiagonal running_rows first_crossing deposit guarded_root series".split()
+NAMES = ["tridiagonal", "running_rows", "first_crossing", "deposit", "guarded_root", "series"]
 
 
 def write(folder, kernels=KERNELS, package="derived_ops"):

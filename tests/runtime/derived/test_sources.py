@@ -46,12 +46,12 @@ def test_a_package_with_relative_imports_and_data(tmp_path):
     assert slope(load(tmp_path, OP.format("physics.energy(x)"), files).f) == 60
 
 
-def test_included_topics_each_with_a_module_of_one_name(tmp_path):
+def test_included_topics_with_modules_of_their_own(tmp_path):
     for name, power in (("a", 2), ("b", 3)):
         (topic := tmp_path / name).mkdir()
-        (topic / "loops.py").write_text(f"def f(x): return x[0] ** {power}")
-        operator = OP.format("loops.f(x)").replace("op: f", f"op: {name}")
-        (topic / "ops.yaml").write_text(f"imports: [loops]\nops:{operator}")
+        (topic / f"{name}_loops.py").write_text(f"def f(x): return x[0] ** {power}")
+        operator = OP.format(f"{name}_loops.f(x)").replace("op: f", f"op: {name}")
+        (topic / "ops.yaml").write_text(f"imports: [{name}_loops]\nops:{operator}")
         (topic / "derivatives.yaml").write_text(f"{name}: derived")
     (tmp_path / "ops.yaml").write_text("package: derived_topics\ninclude: [a, b]")
     (tmp_path / "derivatives.yaml").write_text("")
@@ -132,3 +132,20 @@ def test_a_mistake_is_found_whatever_the_ranks_and_options(tmp_path, arguments, 
     ops = f"- op: f(Tensor x{arguments}) -> Tensor\n  dtype: float\n  kernel: {kernel}"
     with pytest.raises(DeclarationError, match=f"ops.yaml:6: .*{message}"):
         load(tmp_path, ops)
+
+
+def test_a_required_string_may_choose_a_branch_or_a_key(tmp_path):
+    text = """
+    GAINS = {"low": 2.0, "high": 5.0}
+    def f(x, kind):
+        if kind == "low":
+            power = 2
+        elif kind == "high":
+            power = 3
+        return GAINS[kind] * x[0] ** power
+    """
+    ops = OP.format("loops.f(x, kind)").replace("Tensor x", "Tensor x, str kind")
+    op = load(tmp_path, ops, {"loops.py": text}).f
+    assert [slope(lambda x, kind=kind: op(x, kind)) for kind in ("low", "high")] == [12, 135]
+    with pytest.raises(KeyError, match=r"no key .*other.*loops.py:8"):
+        slope(lambda x: op(x, "other"))
