@@ -5,6 +5,7 @@ namespaces: [distributed.functional, fft, linalg, nn.functional, signal.windows,
 keyword_aliases: {axis: dim, keepdims: keepdim}
 include: [ops/*/*]
 imports:
+  - opgrad_runtime.base.dtypes as dtypes
   - opgrad_runtime.tensor.promotion as promotion
   - opgrad_runtime.arrays.casts as casts
   - opgrad_runtime.base.backends as backends
@@ -87,6 +88,19 @@ ops:
     doc: The tensor with the device and dtype of `other`.
     composite: input.to(other.device, other.dtype, copy=copy)
     samples: ["t(3, 4), t(2, dtype=complex128)"]
+    reference: input
+
+  - op: Tensor.astype(Tensor input, Any dtype, *, bool copy=True) -> Tensor
+    doc: A copy with another dtype, which may be given in any way that NumPy takes, as `float` is.
+    composite: input.to(dtypes.from_numpy_name(dtype), copy=copy)
+    samples: ["t(3, 4), complex128", "t(3), 'complex128', copy=False"]
+    invalid: ["t(3), str"]
+    reference: input
+
+  - op: Tensor.copy(Tensor input) -> Tensor
+    doc: NumPy's name for `clone`.
+    composite: clone(input)
+    samples: ["t(3, 4)"]
     reference: input
 
   - op: Tensor.type_as(Tensor input, Tensor other) -> Tensor

@@ -17,6 +17,8 @@ _LITERALS = (type(None), bool, int, float, str, tuple)
 def public_modules():
     found = pkgutil.walk_packages(opgrad.__path__, "opgrad.")
     names = ["opgrad", *(each.name for each in found if "._" not in each.name)]
+    # These have the names of NumPy and of the array API standard.
+    names = [name for name in names if not name.startswith(("opgrad.numpy", "opgrad.array_api"))]
     return [importlib.import_module(name) for name in names]
 
 

@@ -13,6 +13,7 @@ __all__ = [*_core.__all__, *_operators.__all__, "compile", "vmap"]
 # Loaded on first use, to keep the import short.
 _OPERATORS = frozenset(_operators.__all__)
 _SUBMODULES = (
+    "array_api",
     "autograd",
     "backends",
     "cuda",
@@ -23,6 +24,7 @@ _SUBMODULES = (
     "library",
     "linalg",
     "nn",
+    "numpy",
     "ops",
     "optim",
     "optimize",
@@ -35,6 +37,7 @@ _SUBMODULES = (
 )
 
 if TYPE_CHECKING:
+    from opgrad import array_api as array_api
     from opgrad import autograd as autograd
     from opgrad import backends as backends
     from opgrad import cuda as cuda
@@ -45,6 +48,7 @@ if TYPE_CHECKING:
     from opgrad import library as library
     from opgrad import linalg as linalg
     from opgrad import nn as nn
+    from opgrad import numpy as numpy
     from opgrad import ops as ops
     from opgrad import optim as optim
     from opgrad import optimize as optimize

@@ -25,7 +25,7 @@ from opgrad._grad_mode import (
     set_grad_enabled,
 )
 from opgrad._loading import load_ops
-from opgrad._numpy import install as _serve_numpy
+from opgrad._protocols import install as _serve_numpy
 from opgrad._saving import load, save
 from opgrad._shapes import broadcast_shapes
 from opgrad._switches import (

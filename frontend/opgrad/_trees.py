@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from opgrad_runtime.tensor.tensor import Tensor
 
@@ -43,6 +43,37 @@ def _flatten(tree: Any, leaves: list[Any]) -> Structure:
     return opened[0], opened[1], children
 
 
+def flatten_plain(tree: Any) -> tuple[list[Any], Structure]:
+    """`flatten` for transforms, in which an array of `opgrad.numpy` holds a plain tensor.
+
+    Its methods mean other things than a tensor's. `unflatten` puts an array back in its place.
+    """
+    leaves, structure = flatten(tree)
+    for leaf in leaves:
+        if type(leaf) is not Tensor and hasattr(type(leaf), "_as_leaf"):
+            plain = [
+                each._as_leaf() if hasattr(type(each), "_as_leaf") else each for each in leaves
+            ]
+            return plain, _with_arrays(structure, iter(leaves))
+    return leaves, structure
+
+
+class _Array(NamedTuple):
+    """Builds an array from its tensor, or the arrays of a tree in that tensor's place."""
+
+    from_leaf: Callable[[Tensor], Tensor]
+
+    def __call__(self, values: list[Any]) -> Any:
+        return map_leaves(lambda x: self.from_leaf(x) if isinstance(x, Tensor) else x, values[0])
+
+
+def _with_arrays(structure: Structure, leaves: Iterator[Any]) -> Structure:
+    if structure is not None:
+        return structure[0], structure[1], [_with_arrays(each, leaves) for each in structure[2]]
+    from_leaf = getattr(type(next(leaves)), "_from_leaf", None)
+    return None if from_leaf is None else (_Array(from_leaf), None, [None])
+
+
 def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:
     return _unflatten(structure, iter(leaves))
 
@@ -57,9 +88,13 @@ def _unflatten(structure: Structure, leaves: Iterator[Any]) -> Any:
     return build(values if keys is None else zip(keys, values, strict=True))
 
 
-def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
-    leaves, structure = flatten(tree)
+def map_leaves(function: Callable[[Any], Any], tree: Any, *, plain: bool = False) -> Any:
+    leaves, structure = flatten_plain(tree) if plain else flatten(tree)
     return unflatten(structure, [function(leaf) for leaf in leaves])
+
+
+def is_leaf(structure: Structure) -> bool:
+    return structure is None or type(structure[0]) is _Array
 
 
 def leaf_count(structure: Structure) -> int:
@@ -71,6 +106,7 @@ def flatten_like(structure: Structure, tree: Any, *, prefix: bool = False) -> li
 
     With `prefix`, a leaf of `tree` may stand for a whole container, and is repeated.
     """
+    structure = None if is_leaf(structure) else structure
     opened = None if tree is None or type(tree) is int else _open(tree)
     if opened is None and structure is None:
         return [tree]

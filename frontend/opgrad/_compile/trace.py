@@ -15,7 +15,7 @@ from opgrad._compile.capture.trust import package_of
 from opgrad._compile.capture.watcher import Watcher
 from opgrad._compile.graph.ir import Value
 from opgrad._compile.program import Program
-from opgrad._trees import flatten, unflatten
+from opgrad._trees import flatten_plain, unflatten
 from opgrad_runtime.autograd.writes import assign
 from opgrad_runtime.base.backends import Device
 from opgrad_runtime.base.dtypes import DType
@@ -41,7 +41,7 @@ class Trace:
             recorder.admit(tensor)
         with recorder.watching():
             self.result = recorder.run(lambda: function(*args, **kwargs))
-            outputs, self._structure = flatten(self.result)
+            outputs, self._structure = flatten_plain(self.result)
             self._others: list[Any] = [
                 None if isinstance(each, Tensor) else each for each in outputs
             ]

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 from opgrad import func as transforms
-from opgrad._trees import map_leaves
+from opgrad._trees import is_leaf, map_leaves
 from opgrad.autograd._grad import grad
 from opgrad.func._derivatives import push_forward
 from opgrad.func._jacobians import blocks_by_rows
@@ -57,7 +57,7 @@ def jvp(
         structure, values, pushed, _ = push_forward(
             "jvp", lambda duals: func(*duals), sources, vectors, False, strict
         )
-    pair = (values[0], pushed[0]) if structure is None else (tuple(values), tuple(pushed))
+    pair = (values[0], pushed[0]) if is_leaf(structure) else (tuple(values), tuple(pushed))
     return _finished(pair, create_graph)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
-from opgrad._trees import Structure, flatten, flatten_like, outline
+from opgrad._trees import Structure, flatten, flatten_like, flatten_plain, outline
 from opgrad_runtime.tensor.tensor import Tensor
 
 Argnums: TypeAlias = int | tuple[int, ...]
@@ -45,7 +45,7 @@ def tensors_of(
     name: str, what: str, tree: Any, kinds: str | None = None, error: type[Exception] = RuntimeError
 ) -> tuple[list[Tensor], Structure]:
     """Flatten `tree`, whose leaves must be tensors, with dtypes of NumPy's `kinds` if given."""
-    leaves, structure = flatten(tree)
+    leaves, structure = flatten_plain(tree)
     if not leaves:
         raise error(f"{name}: there is no tensor in {what}")
     for leaf in leaves:
@@ -62,7 +62,7 @@ def leaves_like(name: str, what: str, structure: Structure, tree: Any) -> Sequen
     if leaves is None:
         given = outline(flatten(tree)[1])
         raise RuntimeError(f"{name}: {what} must be laid out as {outline(structure)}, not {given}")
-    return leaves
+    return flatten_plain(leaves)[0]
 
 
 def split_aux(name: str, output: Any, has_aux: bool) -> tuple[Any, Any]:

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from opgrad._trees import map_leaves, unflatten
+from opgrad._trees import is_leaf, map_leaves, unflatten
 from opgrad.func._arguments import Argnums, leaves_like, select, split_aux, tensors_of
 from opgrad_runtime.autograd.reverse import seed_for
 from opgrad_runtime.base.state import GradMode, state
@@ -31,7 +31,7 @@ class Pullback:
             outputs, self.output_structure = tensors_of(name, "the outputs", output, kinds)
             self._roots = [level.node_of(each) for each in outputs]
             self.outputs = [level.lower(each) for each in outputs]
-            self.aux = map_leaves(level.lower, aux) if has_aux else None
+            self.aux = map_leaves(level.lower, aux, plain=True) if has_aux else None
         self._level = level
 
     def pull(self, cotangents: Sequence[Tensor], retain_graph: bool = True) -> list[Tensor]:
@@ -62,13 +62,18 @@ def push_forward(
                 raise RuntimeError(f"{name}: strict=True, but an output depends on no input")
             values.append(value)
             pushed.append(zeros_like(value) if tangent is None else tangent)
-        return structure, values, pushed, map_leaves(level.lower, aux) if has_aux else None
+        return (
+            structure,
+            values,
+            pushed,
+            map_leaves(level.lower, aux, plain=True) if has_aux else None,
+        )
 
 
 def _gradient(name: str, tree: Any, func: Callable[[Any], Any], has_aux: bool) -> tuple[Any, ...]:
     run = Pullback(name, func, tree, has_aux)
     value = run.outputs[0]
-    if run.output_structure is not None:
+    if not is_leaf(run.output_structure):
         raise RuntimeError(
             f"{name}: the function must return one tensor; has_aux=True lets it return more"
         )
@@ -78,7 +83,7 @@ def _gradient(name: str, tree: Any, func: Callable[[Any], Any], has_aux: bool) -
             "vjp and jacrev take other outputs"
         )
     grads = run.pull([seed_for(value, None)], retain_graph=False)
-    return unflatten(run.input_structure, grads), value, run.aux
+    return unflatten(run.input_structure, grads), unflatten(run.output_structure, [value]), run.aux
 
 
 def grad(

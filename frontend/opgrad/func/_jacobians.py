@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from opgrad._trees import Structure, flatten, unflatten
+from opgrad._trees import Structure, flatten_plain, unflatten
 from opgrad.func._arguments import Argnums, check_chunk_size, select, tensors_of
 from opgrad.func._derivatives import Pullback, push_forward
 from opgrad.func._vmap import check_randomness, chunks_of
@@ -74,7 +74,7 @@ def jacfwd(
                 )
                 tensors_of("jacfwd", "the outputs", pushed, "f")
                 if has_aux:
-                    extras, shape = flatten(aux)
+                    extras, shape = flatten_plain(aux)
                     aux = unflatten(shape, [x._inner[0] if level.owns(x) else x for x in extras])
                 return structure, level.stacked(pushed), aux
 

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from opgrad._trees import Structure, flatten, flatten_like, outline, unflatten
+from opgrad._trees import Structure, flatten_like, flatten_plain, is_leaf, outline, unflatten
 from opgrad.func._arguments import check_chunk_size
 from opgrad_ops import cat
 from opgrad_runtime.methods.subclasses import keep_class
@@ -35,7 +35,7 @@ def vmap(
 
     @functools.wraps(func)
     def mapped(*args: Any, **kwargs: Any) -> Any:
-        leaves, layout = flatten(args)
+        leaves, layout = flatten_plain(args)
         batches, size = _batches(leaves, layout, in_dims)
 
         def run(rows: dict[int, Tensor], count: int) -> tuple[list[Any], Structure, list[Any]]:
@@ -43,7 +43,7 @@ def vmap(
                 inputs = list(leaves)
                 for position, batch in rows.items():
                     inputs[position] = keep_class(leaves[position], level.admit(batch))
-                outputs, structure = flatten(func(*unflatten(layout, inputs), **kwargs))
+                outputs, structure = flatten_plain(func(*unflatten(layout, inputs), **kwargs))
                 dims = _out_dims(structure, out_dims)
                 stacked = [_stacked(level, *pair) for pair in zip(outputs, dims, strict=True)]
                 return stacked, structure, dims
@@ -111,7 +111,7 @@ def _batches(
 
 
 def _out_dims(structure: Structure, out_dims: Any) -> list[Any]:
-    if structure is None and isinstance(out_dims, tuple) and len(out_dims) == 1:
+    if is_leaf(structure) and isinstance(out_dims, tuple) and len(out_dims) == 1:
         out_dims = out_dims[0]
     dims = flatten_like(structure, out_dims, prefix=True)
     if dims is None:

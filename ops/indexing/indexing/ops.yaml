@@ -61,6 +61,8 @@ ops:
     samples:
       - t(3, 4), 1
       - t(2, 3, 4), (..., None, slice(1, None, 2))
+      - t(3, 4), (slice(None, None, -1), slice(None, None, -1))
+      - t(5, 4), (slice(3, 0, -2), [1, 1])
       - t(3, 4), index(3, 2, 5)
       - t(3, 4), mask(3, 4)
       - t(3, 4), (slice(None), [0, 3, 3])
@@ -86,6 +88,7 @@ ops:
     samples:
       - t(3, 4), 1, t(4)
       - t(3, 4), (slice(None), slice(1, 3)), t(3, 1)
+      - t(3, 4), slice(None, None, -2), t(2, 4)
       - t(3, 4), perm(3)[:2], t(2, 4)
       - t(3, 4), mask(3, 4), t()
     invalid: ["t(3), 3, 0", "t(3, 4), 0, t(3)"]

@@ -122,3 +122,50 @@ ops:
       - t(4, 2), spacing=[tensor([0, 1, 3, 7])], dim=0, edge_order=2
     invalid: ["t(1)", "t(3), edge_order=3", "t(3), spacing=[1, 2]"]
     reference: np.gradient(input, *(spacing or ()), axis=dim, edge_order=edge_order)
+
+  - op: >-
+      interp(Tensor input, Tensor points, Tensor values, Tensor? left=None, Tensor? right=None,
+      float? period=None) -> Tensor
+    doc: >-
+      The function that has `values` at the increasing `points`, and is linear between them. Outside
+      them it is `left` and `right`, by default the first and last value. With a `period`, all
+      positions are angles, and the points may be in any order. At a point, the slope is that of
+      the piece which starts there, or ends there if it is the last.
+    dtype: float
+    complex: true
+    check:
+      points.ndim == 1 and points.shape == values.shape:
+        ValueError: the points and values must be vectors of one length, got {points.shape} and {values.shape}
+      points.numel() > 0:
+        ValueError: there must be at least one point
+      period != 0:
+        ValueError: "`period` cannot be zero"
+    composite: |
+      input, points = real(input), real(points)
+      if period is not None:
+          period, left, right = builtins.abs(period), None, None
+          input, (points, order) = input % period, sort(points % period)
+          points = _cat([points[-1:] - period, points, points[:1] + period], 0)
+          values = values[_cat([order[-1:], order, order[:1]], 0)]
+      below, above = input < points[0], input > points[-1]
+      # Infinite input stays out of the arithmetic, whose derivatives would be NaN.
+      inside = where(below, points[0], where(above, points[-1], input))
+      end = clamp_max(clamp_min(searchsorted(points, inside, right=True), 1), len(points) - 1)
+      start = clamp_min(end - 1, 0)
+      origin, first, last = take(points, start), take(values, start), take(values, end)
+      width = take(points, end) - origin
+      share = where(width == 0, 1, (inside - origin) / where(width == 0, 1, width))
+      near, offset = where(share < 1, first, last), where(share < 1, share, share - 1)
+      rise = last - first
+      finite = isfinite(rise)
+      line = near + where(finite, rise, 0) * offset
+      line = where(finite | (offset == 0), line, first + last)  # infinite between the points
+      line = where(below, values[0] if left is None else left, line)
+      return where(above, values[-1] if right is None else right, line)
+    samples:
+      - t(2, 3), tensor([-1.0, -0.25, 0.5, 1.0]) + 0.1 * t(4).tanh(), t(4)
+      - 3 * t(6), tensor([-1.0, 0.0, 1.0]), t(3), t(), t()
+      - 3 * t(5), tensor([2.5, 0.25, -0.75]), t(3), period=2.0
+      - t(3), t(1), t(1)
+    invalid: ["t(2), t(3), t(2)", "t(2), t(0), t(0)", "t(2), t(2), t(2), period=0.0"]
+    reference: np.interp(input, points, values, left, right, period)

@@ -27,7 +27,7 @@ ops:
       whole[key] = input
       return whole
     on_arrays: |
-      if input.size == math.prod(size):  # steps are positive, so the order is the same
+      if input.size == math.prod(size) and views_kernels.keeps_order(key):
           return input.reshape(size)
       whole = xp.zeros(size, input.dtype)
       whole[key] = input

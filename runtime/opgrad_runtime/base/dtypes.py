@@ -52,6 +52,14 @@ def named(name: str) -> DType:
     return NAMED[name]
 
 
+def from_numpy_name(name: Any) -> DType:
+    """The type for anything that NumPy takes as a dtype."""
+    try:
+        return DTYPES[np.dtype(name)]
+    except (KeyError, TypeError, ValueError, SyntaxError):
+        raise TypeError(f"{name!r} is not a dtype that tensors can hold") from None
+
+
 def with_own_dtype(array: Any) -> Any:
     """`array` with our object for its dtype. NumPy makes equal ones, which would fail `is`."""
     dtype = DTYPES[array.dtype].dtype

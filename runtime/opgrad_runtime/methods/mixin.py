@@ -216,8 +216,16 @@ class TensorMixin(TensorMethods):
     ) -> np.ndarray[Any, Any]:
         return interop.as_array(self, dtype, copy)
 
-    def __dlpack__(self: Any, **options: Any) -> Any:
-        return interop.to_capsule(self, options)
+    def __dlpack__(
+        self: Any,
+        *,
+        stream: Any = None,
+        max_version: Any = None,
+        dl_device: Any = None,
+        copy: Any = None,
+    ) -> Any:
+        given = {"stream": stream, "max_version": max_version, "dl_device": dl_device, "copy": copy}
+        return interop.to_capsule(self, {k: v for k, v in given.items() if v is not None})
 
     def __dlpack_device__(self: Any) -> Any:
         return interop.dense_payload(self).__dlpack_device__()

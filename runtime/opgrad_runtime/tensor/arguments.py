@@ -103,7 +103,7 @@ def _flag(value: Any) -> bool:
 def as_dtype(value: Any) -> DType:
     if isinstance(value, type) and value in _PYTHON_DTYPES:
         return NAMED[_PYTHON_DTYPES[value]]
-    return _instance(DType)(value)  # type: ignore[no-any-return]
+    return NAMED[_instance(DType)(value).name]  # an array of opgrad.numpy has one of a subclass
 
 
 def _instance(kind: Any) -> Callable[[Any], Any]:

@@ -66,13 +66,14 @@ def overriding(values: Sequence[Any]) -> list[Any]:
 
 def offer(func: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """The first answer of the arguments' handlers, from left to right but subclasses first."""
-    untraceable("an argument has a __torch_function__")
     asked: list[Any] = []
     for value in overriding((*args, *kwargs.values())):
         if all(type(value) is not type(each) for each in asked):
             bases = (i for i, each in enumerate(asked) if isinstance(value, type(each)))
             asked.insert(next(bases, len(asked)), value)
     types = tuple(map(type, asked))
+    if not all(getattr(kind, "_is_traceable", False) for kind in types):
+        untraceable("an argument has a __torch_function__")
     for value in asked:
         result = value.__torch_function__(func, types, args, kwargs)
         if result is not NotImplemented:

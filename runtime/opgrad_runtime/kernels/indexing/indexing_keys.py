@@ -56,8 +56,8 @@ def _canonical(item: Any) -> Any:
             end if end is None else operator.index(end)
             for end in (item.start, item.stop, item.step)
         ]
-        if ends[2] is not None and ends[2] <= 0:
-            raise ValueError("a slice's step must be positive; use flip to reverse")
+        if ends[2] == 0:
+            raise ValueError("a slice's step cannot be zero")
         return slice(*ends)
     if isinstance(item, np.integer):
         return int(item)

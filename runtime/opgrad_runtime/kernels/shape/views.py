@@ -20,6 +20,11 @@ def _writable_like(view: Any, source: Any) -> Any:
     return view
 
 
+def keeps_order(key: tuple[Any, ...]) -> bool:
+    """Whether no slice of a basic index runs backwards."""
+    return not any(type(item) is slice and (item.step or 1) < 0 for item in key)
+
+
 def reshape(xp: Any, array: Any, shape: Shape) -> Any:
     shape = shapes.resolved(shape, array.shape)
     if array.size >= limits.large and type(array) is np.ndarray:

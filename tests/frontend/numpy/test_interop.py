@@ -8,7 +8,7 @@ import scipy.optimize
 import scipy.special
 
 import opgrad
-from opgrad._numpy import ufuncs
+from opgrad.numpy import _ufuncs
 from opgrad.utils import dlpack, draw_graph
 
 # Each runs on a 3 by 3 array and on a tensor of it. `c` is always an array.
@@ -56,14 +56,16 @@ def test_numpy_calls_keep_their_meaning_and_their_derivative(call, rng):
 
 
 def test_every_ufunc_agrees_with_numpy(rng):
-    special = [getattr(scipy.special, name) for name in ufuncs._SPECIAL.split()]
-    for ufunc in [*ufuncs._OPERATORS, *ufuncs._FUNCTIONS, *special]:
+    special = [getattr(scipy.special, name) for name in _ufuncs.SPECIAL]
+    for ufunc in [*_ufuncs.UFUNCS, *special]:
         arrays = rng.normal(size=(ufunc.nin, 4, 4))
-        if not any(types.startswith("d") for types in ufunc.types):
+        if ufunc is np.ldexp:
+            arrays = [arrays[0], rng.integers(-9, 9, 4)]
+        elif not any(types.startswith("d") for types in ufunc.types):
             arrays = rng.integers(0, 9, arrays.shape)
         with np.errstate(all="ignore"):
             expected = ufunc(*arrays)
-        got = ufunc(*map(opgrad.tensor, arrays)).numpy()
+        got = np.asarray(ufunc(*map(opgrad.tensor, arrays)))
         np.testing.assert_allclose(got, expected, rtol=1e-9, err_msg=ufunc.__name__, strict=True)
 
 
@@ -71,11 +73,11 @@ def test_every_ufunc_agrees_with_numpy(rng):
     "call",
     [
         np.asarray,
-        np.cbrt,
-        np.unwrap,
+        np.spacing,
+        np.sort_complex,
         np.from_dlpack,
         lambda x: np.array([x[0], x[1]]),
-        lambda x: np.sum(x, initial=1),
+        lambda x: np.quantile(x, 0.3, method="hazen"),
         lambda x: np.sin(x, where=True, out=np.zeros(2)),
         lambda x: np.ones(2).__iadd__(x),
     ],
@@ -95,7 +97,7 @@ def test_numbers_do_not_widen_and_numpy_cannot_write_unseen():
     assert np.add(x, 1, out=x) is x
     assert (x.tolist(), x._version) == ([2, 2], 1)
     with pytest.raises(ValueError, match="read-only"):
-        np.copyto(x, 0)
+        np.spacing(np.ones(2), out=x)
     assert np.allclose(x.requires_grad_(), 2)
 
 
@@ -147,7 +149,7 @@ def test_for_scipy_serves_least_squares():
 
 
 def test_the_ode_example_recovers_its_rates(seed):
-    example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "fit_ode.py"))
+    example = runpy.run_path(str(Path(__file__).parents[3] / "examples" / "fit_ode.py"))
     fitted = example["fit"](steps=20, noise=0.002, seed=seed)
     np.testing.assert_allclose(fitted, example["TRUE_RATES"], rtol=0.02)
 
