@@ -482,6 +482,7 @@ _PLACES = {
     "index_reduce_": "selecting.in_place_index_reduce",
     "index_select": "selecting.op_index_select",
     "inner": "contractions.op_inner",
+    "interp": "calculus.op_interp",
     "inverse": "solvers.op_inverse",
     "is_conj": "complex_numbers.op_is_conj",
     "is_neg": "complex_numbers.op_is_neg",

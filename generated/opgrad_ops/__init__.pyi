@@ -1938,6 +1938,15 @@ def index_select(input: Tensor, dim: builtins.int, index: Tensor, *, out: Any = 
     """The slices along `dim` at a vector of positions. Gradients of repeated positions add up."""
 def inner(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
     """The sum of products over the last dimension of each. A 0-d tensor just multiplies."""
+def interp(
+    input: Tensor,
+    points: Tensor,
+    values: Tensor,
+    left: Tensor | None = None,
+    right: Tensor | None = None,
+    period: builtins.float | None = None,
+) -> Tensor:
+    """The function that has `values` at the increasing `points`, and is linear between them. Outside them it is `left` and `right`, by default the first and last value. With a `period`, all positions are angles, and the points may be in any order. At a point, the slope is that of the piece which starts there, or ends there if it is the last."""
 def inverse(input: Tensor, *, out: Any = None) -> Tensor:
     """The same as `linalg.inv`."""
 def is_conj(input: Tensor) -> builtins.bool:
@@ -3779,6 +3788,7 @@ __all__ = [
     "index_reduce_",
     "index_select",
     "inner",
+    "interp",
     "inverse",
     "is_conj",
     "is_neg",

@@ -467,6 +467,8 @@ class TensorMethods:
         """The inverse hyperbolic sine."""
     def asinh_(self) -> Tensor:
         """In place. The inverse hyperbolic sine."""
+    def astype(self, dtype: Any, *, copy: builtins.bool = True) -> Tensor:
+        """A copy with another dtype, which may be given in any way that NumPy takes, as `float` is."""
     def atan(self, *, out: Any = None) -> Tensor:
         """The inverse tangent."""
     def atan2(self, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
@@ -636,6 +638,8 @@ class TensorMethods:
         """In place. The same as `conj`."""
     def contiguous(self, memory_format: Any = None) -> Tensor:
         """The tensor itself if its rows lie one after another in memory, and else a copy that does."""
+    def copy(self) -> Tensor:
+        """NumPy's name for `clone`."""
     def copy_(self, src: Tensor | builtins.complex, non_blocking: builtins.bool = False) -> Tensor:
         """Overwrite the tensor with `src`, broadcast and converted to fit."""
     def copysign(self, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:

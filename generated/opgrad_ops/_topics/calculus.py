@@ -95,9 +95,14 @@ from opgrad_runtime.support import (
 )
 
 topic_core = LazyModule(globals(), "topic_core", ".core")
+topic_indexing = LazyModule(globals(), "topic_indexing", ".indexing")
 topic_joining = LazyModule(globals(), "topic_joining", ".joining")
+topic_logic = LazyModule(globals(), "topic_logic", ".logic")
+topic_mixing = LazyModule(globals(), "topic_mixing", ".mixing")
 topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
 topic_scans = LazyModule(globals(), "topic_scans", ".scans")
+topic_searching = LazyModule(globals(), "topic_searching", ".searching")
+topic_sorting = LazyModule(globals(), "topic_sorting", ".sorting")
 topic_views = LazyModule(globals(), "topic_views", ".views")
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shape.shapes")
 
@@ -439,6 +444,112 @@ OP_gradient = Operator(
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_gradient, "ops/reductions/calculus/ops.yaml:114"
+        ),
+    },
+)
+
+
+# ops/reductions/calculus/ops.yaml:127, interp
+
+
+@_named("interp", "opgrad_ops")
+def op_interp(
+    input: Tensor,
+    points: Tensor,
+    values: Tensor,
+    left: Tensor | None = None,
+    right: Tensor | None = None,
+    period: float | None = None,
+) -> Tensor:
+    """The function that has `values` at the increasing `points`, and is linear between them. Outside them it is `left` and `right`, by default the first and last value. With a `period`, all positions are angles, and the points may be in any order. At a point, the slope is that of the piece which starts there, or ends there if it is the last."""
+    try:
+        if period is not None and _type(period) is not float:
+            period = OP_interp.convert("period", period)
+        if not (
+            _type(input) in _plain_types
+            and (_dtype := input._data.dtype) in OP_interp.dtypes
+            and _type(points) in _plain_types and points._data.dtype is _dtype
+            and _type(values) in _plain_types and values._data.dtype is _dtype
+            and (left is None or (_type(left) in _plain_types and left._data.dtype is _dtype))
+            and (right is None or (_type(right) in _plain_types and right._data.dtype is _dtype))
+        ):
+            _dtype, input, points, values, left, right = OP_interp.promote(
+                input, points, values, left, right
+            )
+    except Overridden:
+        return OP_interp.overridden(op_interp, (input, points, values, left, right, period))
+    # ops/reductions/calculus/ops.yaml:137: points.ndim == 1 and points.shape == values.shape
+    if not (points._data.ndim == 1 and points._data.shape == values._data.shape):
+        raise OP_interp.refusal(
+            "the points and values must be vectors of one length, got {} and {}".format(
+                tuple(points.shape), tuple(values.shape)
+            ),
+            ValueError
+        )
+    # ops/reductions/calculus/ops.yaml:139: points.numel() > 0
+    if not points.numel() > 0:
+        raise OP_interp.refusal("there must be at least one point", ValueError)
+    # ops/reductions/calculus/ops.yaml:141: period != 0
+    if not period != 0:
+        raise OP_interp.refusal("`period` cannot be zero", ValueError)
+    if OP_interp.detour:
+        return _dispatch(OP_interp, (input, points, values, left, right, period), None, None)
+    try:
+        return composite_interp(input, points, values, left, right, period)
+    except Exception as _error:
+        raise OP_interp.blame(_error) from _error.__cause__
+
+
+def composite_interp(input, points, values, left, right, period):
+    # ops/reductions/calculus/ops.yaml:144: composite
+    input, points = (topic_views.op_real(input), topic_views.op_real(points))
+    if period is not None:
+        period, left, right = (builtins.abs(period), None, None)
+        input, (points, order) = (input % period, topic_sorting.op_sort(points % period))
+        points = topic_joining.op__cat([points[-1:] - period, points, points[:1] + period], 0)
+        values = values[topic_joining.op__cat([order[-1:], order, order[:1]], 0)]
+    below, above = (input < points[0], input > points[-1])
+    inside = topic_logic.op_where(below, points[0], topic_logic.op_where(above, points[-1], input))
+    end = topic_mixing.op_clamp_max(
+        topic_mixing.op_clamp_min(
+            topic_searching.overloads_searchsorted(points, inside, right=True), 1
+        ),
+        len(points) - 1
+    )
+    start = topic_mixing.op_clamp_min(end - 1, 0)
+    origin, first, last = (
+        topic_indexing.op_take(points, start),
+        topic_indexing.op_take(values, start),
+        topic_indexing.op_take(values, end)
+    )
+    width = topic_indexing.op_take(points, end) - origin
+    share = topic_logic.op_where(
+        width == 0, 1, (inside - origin) / topic_logic.op_where(width == 0, 1, width)
+    )
+    near, offset = (
+        topic_logic.op_where(share < 1, first, last),
+        topic_logic.op_where(share < 1, share, share - 1)
+    )
+    rise = last - first
+    finite = topic_logic.op_isfinite(rise)
+    line = near + topic_logic.op_where(finite, rise, 0) * offset
+    line = topic_logic.op_where(finite | (offset == 0), line, first + last)
+    line = topic_logic.op_where(below, values[0] if left is None else left, line)
+    return topic_logic.op_where(above, values[-1] if right is None else right, line)
+
+
+OP_interp = Operator(
+    "opgrad",
+    "interp(Tensor input, Tensor points, Tensor values, Tensor? left=None, Tensor? right=None, float? period=None) -> Tensor",
+    "ops/reductions/calculus/ops.yaml:127",
+    op_interp,
+    promotion=Promotion(
+        promoted=("input", "points", "values", "left", "right"), rule="float", complex=True
+    ),
+    traits=Traits(overridable=True),
+    kernels={
+        "CompositeImplicitAutograd": Kernel(
+            composite_interp, "ops/reductions/calculus/ops.yaml:144"
         ),
     },
 )

@@ -97,6 +97,7 @@ from opgrad_runtime.support import (
 topic_coo = LazyModule(globals(), "topic_coo", ".coo")
 topic_factories = LazyModule(globals(), "topic_factories", ".factories")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
+dtypes = LazyModule(globals(), "dtypes", "opgrad_runtime.base.dtypes")
 promotion = LazyModule(globals(), "promotion", "opgrad_runtime.tensor.promotion")
 casts = LazyModule(globals(), "casts", "opgrad_runtime.arrays.casts")
 backends = LazyModule(globals(), "backends", "opgrad_runtime.base.backends")
@@ -104,7 +105,7 @@ copies = LazyModule(globals(), "copies", "opgrad_runtime.arrays.copies")
 writes = LazyModule(globals(), "writes", "opgrad_runtime.autograd.writes")
 
 
-# ops.yaml:16, clone
+# ops.yaml:17, clone
 
 
 @_named("clone", "opgrad_ops")
@@ -153,17 +154,17 @@ def op_clone(input: Tensor | complex, *, memory_format: Any = None) -> Tensor:
 
 
 def kernel_clone(xp, input, memory_format):
-    # ops.yaml:23: kernel
+    # ops.yaml:24: kernel
     return input.copy("K")
 
 
 def large_kernel_clone(xp, input, memory_format):
-    # ops.yaml:24: large
+    # ops.yaml:25: large
     return copies.cloned(input)
 
 
 def sparse_clone(input, memory_format):
-    # ops.yaml:22: sparse
+    # ops.yaml:23: sparse
     return topic_coo.helper_with_values(
         input, lambda input: op_clone(input, memory_format=memory_format)
     )
@@ -214,7 +215,7 @@ DERIVATIVE_clone = Derivative(
 OP_clone = Operator(
     "opgrad",
     "clone(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:16",
+    "ops.yaml:17",
     op_clone,
     call=lambda input, memory_format: op_clone(input, memory_format=memory_format),
     derivative=DERIVATIVE_clone,
@@ -223,15 +224,15 @@ OP_clone = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True, role="clone"),
     kernels={
-        "CPU": Kernel(kernel_clone, "ops.yaml:23", on_payloads=True),
-        "CUDA": Kernel(kernel_clone, "ops.yaml:23", on_payloads=True),
-        "SparseCPU": Kernel(sparse_clone, "ops.yaml:22", is_composite=True),
-        "Meta": Kernel(None, "ops.yaml:16"),
+        "CPU": Kernel(kernel_clone, "ops.yaml:24", on_payloads=True),
+        "CUDA": Kernel(kernel_clone, "ops.yaml:24", on_payloads=True),
+        "SparseCPU": Kernel(sparse_clone, "ops.yaml:23", is_composite=True),
+        "Meta": Kernel(None, "ops.yaml:17"),
     },
 )
 
 
-# ops.yaml:27, Tensor.contiguous
+# ops.yaml:28, Tensor.contiguous
 
 
 @_named("Tensor.contiguous", "opgrad_ops")
@@ -251,23 +252,23 @@ def op_Tensor_contiguous(input: Tensor, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_contiguous(input, memory_format):
-    # ops.yaml:29: composite
+    # ops.yaml:30: composite
     return input if input.is_contiguous() else op__row_major(input)
 
 
 OP_Tensor_contiguous = Operator(
     "opgrad",
     "Tensor.contiguous(Tensor input, Any memory_format=None) -> Tensor",
-    "ops.yaml:27",
+    "ops.yaml:28",
     op_Tensor_contiguous,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_contiguous, "ops.yaml:29"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_contiguous, "ops.yaml:30"),
     },
 )
 
 
-# ops.yaml:33, _row_major
+# ops.yaml:34, _row_major
 
 
 @_named("_row_major", "opgrad_ops")
@@ -309,7 +310,7 @@ def op__row_major(input: Tensor | complex) -> Tensor:
 
 
 def kernel__row_major(xp, input):
-    # ops.yaml:36: kernel
+    # ops.yaml:37: kernel
     return copies.row_major(xp, input)
 
 
@@ -361,20 +362,20 @@ DERIVATIVE__row_major = Derivative(
 OP__row_major = Operator(
     "opgrad",
     "_row_major(Tensor input) -> Tensor",
-    "ops.yaml:33",
+    "ops.yaml:34",
     op__row_major,
     derivative=DERIVATIVE__row_major,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
-        "CPU": Kernel(kernel__row_major, "ops.yaml:36", on_payloads=True),
-        "CUDA": Kernel(kernel__row_major, "ops.yaml:36", on_payloads=True),
-        "Meta": Kernel(None, "ops.yaml:33"),
+        "CPU": Kernel(kernel__row_major, "ops.yaml:37", on_payloads=True),
+        "CUDA": Kernel(kernel__row_major, "ops.yaml:37", on_payloads=True),
+        "Meta": Kernel(None, "ops.yaml:34"),
     },
 )
 
 
-# ops.yaml:38, _cast
+# ops.yaml:39, _cast
 
 
 @_named("_cast", "opgrad_ops")
@@ -417,17 +418,17 @@ def op__cast(input: Tensor | complex, dtype: DType) -> Tensor:
 
 
 def kernel__cast(xp, input, dtype):
-    # ops.yaml:44: kernel
+    # ops.yaml:45: kernel
     return (input if dtype.dtype.kind in "bc" else input.real).astype(dtype.dtype)
 
 
 def large_kernel__cast(xp, input, dtype):
-    # ops.yaml:45: large
+    # ops.yaml:46: large
     return casts.converted(input, dtype.dtype)
 
 
 def sparse__cast(input, dtype):
-    # ops.yaml:43: sparse
+    # ops.yaml:44: sparse
     return topic_coo.helper_with_values(input, lambda input: op__cast(input, dtype))
 
 
@@ -457,22 +458,22 @@ DERIVATIVE__cast = Derivative(
 OP__cast = Operator(
     "opgrad",
     "_cast(Tensor input, ScalarType dtype) -> Tensor",
-    "ops.yaml:38",
+    "ops.yaml:39",
     op__cast,
     derivative=DERIVATIVE__cast,
     promotion=Promotion(promoted=("input",), complex=True),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(role="cast"),
     kernels={
-        "CPU": Kernel(kernel__cast, "ops.yaml:44", on_payloads=True),
-        "CUDA": Kernel(kernel__cast, "ops.yaml:44", on_payloads=True),
-        "SparseCPU": Kernel(sparse__cast, "ops.yaml:43", is_composite=True),
-        "Meta": Kernel(None, "ops.yaml:38"),
+        "CPU": Kernel(kernel__cast, "ops.yaml:45", on_payloads=True),
+        "CUDA": Kernel(kernel__cast, "ops.yaml:45", on_payloads=True),
+        "SparseCPU": Kernel(sparse__cast, "ops.yaml:44", is_composite=True),
+        "Meta": Kernel(None, "ops.yaml:39"),
     },
 )
 
 
-# ops.yaml:47, _narrow_integers
+# ops.yaml:48, _narrow_integers
 
 
 @_named("_narrow_integers", "opgrad_ops")
@@ -504,7 +505,7 @@ def op__narrow_integers(input: Tensor | complex, dtype: DType) -> Tensor:
 
 
 def kernel__narrow_integers(xp, input, dtype):
-    # ops.yaml:52: kernel
+    # ops.yaml:53: kernel
     if input.size:
         promotion.check_fit(dtype.dtype, input.min().item(), input.max().item())
     return input.astype(dtype.dtype)
@@ -513,19 +514,19 @@ def kernel__narrow_integers(xp, input, dtype):
 OP__narrow_integers = Operator(
     "opgrad",
     "_narrow_integers(Tensor input, ScalarType dtype) -> Tensor",
-    "ops.yaml:47",
+    "ops.yaml:48",
     op__narrow_integers,
     promotion=Promotion(promoted=("input",)),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(role="narrow"),
     kernels={
-        "CPU": Kernel(kernel__narrow_integers, "ops.yaml:52", on_payloads=True),
-        "Meta": Kernel(None, "ops.yaml:47"),
+        "CPU": Kernel(kernel__narrow_integers, "ops.yaml:53", on_payloads=True),
+        "Meta": Kernel(None, "ops.yaml:48"),
     },
 )
 
 
-# ops.yaml:56, _transfer
+# ops.yaml:57, _transfer
 
 
 @_named("_transfer", "opgrad_ops")
@@ -564,17 +565,17 @@ def op__transfer(input: Tensor | complex, device: Device | str) -> Tensor:
 
 
 def kernel__transfer(xp, input, device):
-    # ops.yaml:61: CPU kernel
+    # ops.yaml:62: CPU kernel
     return backends.DEVICES[device.type].receive(input)
 
 
 def CUDA_kernel__transfer(xp, input, device):
-    # ops.yaml:61: CUDA kernel
+    # ops.yaml:62: CUDA kernel
     return backends.DEVICES[device.type].receive(input)
 
 
 def Meta_kernel__transfer(xp, input, device):
-    # ops.yaml:61: Meta kernel
+    # ops.yaml:62: Meta kernel
     return backends.DEVICES[device.type].receive(input)
 
 
@@ -611,21 +612,21 @@ DERIVATIVE__transfer = Derivative(
 OP__transfer = Operator(
     "opgrad",
     "_transfer(Tensor input, Device device) -> Tensor",
-    "ops.yaml:56",
+    "ops.yaml:57",
     op__transfer,
     derivative=DERIVATIVE__transfer,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(role="transfer"),
     kernels={
-        "CPU": Kernel(kernel__transfer, "ops.yaml:61", on_payloads=True),
-        "CUDA": Kernel(CUDA_kernel__transfer, "ops.yaml:61", on_payloads=True),
-        "Meta": Kernel(Meta_kernel__transfer, "ops.yaml:61", on_payloads=True),
+        "CPU": Kernel(kernel__transfer, "ops.yaml:62", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel__transfer, "ops.yaml:62", on_payloads=True),
+        "Meta": Kernel(Meta_kernel__transfer, "ops.yaml:62", on_payloads=True),
     },
 )
 
 
-# ops.yaml:66, Tensor.to
+# ops.yaml:67, Tensor.to
 
 
 @_named("Tensor.to", "opgrad_ops")
@@ -665,7 +666,7 @@ def op_Tensor_to(
 
 
 def composite_Tensor_to(input, device, dtype, non_blocking, copy, memory_format):
-    # ops.yaml:70: composite
+    # ops.yaml:71: composite
     moved = input
     if device is not None and device.type != input.device.type:
         moved = op__transfer(moved, device)
@@ -677,7 +678,7 @@ def composite_Tensor_to(input, device, dtype, non_blocking, copy, memory_format)
 OP_Tensor_to = Operator(
     "opgrad",
     "Tensor.to(Tensor input, Device? device=None, ScalarType? dtype=None, bool non_blocking=False, bool copy=False, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:66",
+    "ops.yaml:67",
     op_Tensor_to,
     call=lambda input,
     device,
@@ -689,12 +690,12 @@ OP_Tensor_to = Operator(
     ),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_to, "ops.yaml:70"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_to, "ops.yaml:71"),
     },
 )
 
 
-# ops.yaml:80, Tensor.to.dtype
+# ops.yaml:81, Tensor.to.dtype
 
 
 @_named("Tensor.to", "opgrad_ops")
@@ -727,23 +728,23 @@ def op_Tensor_to_dtype(
 
 
 def composite_Tensor_to_dtype(input, dtype, non_blocking, copy):
-    # ops.yaml:82: composite
+    # ops.yaml:83: composite
     return input if dtype is input.dtype and (not copy) else op__cast(input, dtype)
 
 
 OP_Tensor_to_dtype = Operator(
     "opgrad",
     "Tensor.to.dtype(Tensor input, ScalarType dtype, bool non_blocking=False, bool copy=False) -> Tensor",
-    "ops.yaml:80",
+    "ops.yaml:81",
     op_Tensor_to_dtype,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_to_dtype, "ops.yaml:82"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_to_dtype, "ops.yaml:83"),
     },
 )
 
 
-# ops.yaml:86, Tensor.to.other
+# ops.yaml:87, Tensor.to.other
 
 
 @_named("Tensor.to", "opgrad_ops")
@@ -776,23 +777,100 @@ def op_Tensor_to_other(
 
 
 def composite_Tensor_to_other(input, other, non_blocking, copy):
-    # ops.yaml:88: composite
+    # ops.yaml:89: composite
     return input.to(other.device, other.dtype, copy=copy)
 
 
 OP_Tensor_to_other = Operator(
     "opgrad",
     "Tensor.to.other(Tensor input, Tensor other, bool non_blocking=False, bool copy=False) -> Tensor",
-    "ops.yaml:86",
+    "ops.yaml:87",
     op_Tensor_to_other,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_to_other, "ops.yaml:88"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_to_other, "ops.yaml:89"),
     },
 )
 
 
-# ops.yaml:92, Tensor.type_as
+# ops.yaml:93, Tensor.astype
+
+
+@_named("Tensor.astype", "opgrad_ops")
+def op_Tensor_astype(input: Tensor, dtype: Any, *, copy: bool = True) -> Tensor:
+    """A copy with another dtype, which may be given in any way that NumPy takes, as `float` is."""
+    if (_type(dtype) not in _inert_types) and _overriding((dtype,)):
+        return OP_Tensor_astype.overridden(op_Tensor_astype, (input, dtype, copy))
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_astype.convert("input", input)
+        if _type(copy) is not bool:
+            copy = OP_Tensor_astype.convert("copy", copy)
+    except Overridden:
+        return OP_Tensor_astype.overridden(op_Tensor_astype, (input, dtype, copy))
+    if OP_Tensor_astype.detour:
+        return _dispatch(OP_Tensor_astype, (input, dtype, copy), None, None)
+    try:
+        return composite_Tensor_astype(input, dtype, copy)
+    except Exception as _error:
+        raise OP_Tensor_astype.blame(_error) from _error.__cause__
+
+
+def composite_Tensor_astype(input, dtype, copy):
+    # ops.yaml:95: composite
+    return input.to(dtypes.from_numpy_name(dtype), copy=copy)
+
+
+OP_Tensor_astype = Operator(
+    "opgrad",
+    "Tensor.astype(Tensor input, Any dtype, *, bool copy=True) -> Tensor",
+    "ops.yaml:93",
+    op_Tensor_astype,
+    call=lambda input, dtype, copy: op_Tensor_astype(input, dtype, copy=copy),
+    traits=Traits(overridable=True),
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_astype, "ops.yaml:95"),
+    },
+)
+
+
+# ops.yaml:100, Tensor.copy
+
+
+@_named("Tensor.copy", "opgrad_ops")
+def op_Tensor_copy(input: Tensor) -> Tensor:
+    """NumPy's name for `clone`."""
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_Tensor_copy.convert("input", input)
+    except Overridden:
+        return OP_Tensor_copy.overridden(op_Tensor_copy, (input,))
+    if OP_Tensor_copy.detour:
+        return _dispatch(OP_Tensor_copy, (input,), None, None)
+    try:
+        return composite_Tensor_copy(input)
+    except Exception as _error:
+        raise OP_Tensor_copy.blame(_error) from _error.__cause__
+
+
+def composite_Tensor_copy(input):
+    # ops.yaml:102: composite
+    return op_clone(input)
+
+
+OP_Tensor_copy = Operator(
+    "opgrad",
+    "Tensor.copy(Tensor input) -> Tensor",
+    "ops.yaml:100",
+    op_Tensor_copy,
+    traits=Traits(overridable=True),
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_copy, "ops.yaml:102"),
+    },
+)
+
+
+# ops.yaml:106, Tensor.type_as
 
 
 @_named("Tensor.type_as", "opgrad_ops")
@@ -814,23 +892,23 @@ def op_Tensor_type_as(input: Tensor, other: Tensor) -> Tensor:
 
 
 def composite_Tensor_type_as(input, other):
-    # ops.yaml:94: composite
+    # ops.yaml:108: composite
     return input.to(other.device, other.dtype)
 
 
 OP_Tensor_type_as = Operator(
     "opgrad",
     "Tensor.type_as(Tensor input, Tensor other) -> Tensor",
-    "ops.yaml:92",
+    "ops.yaml:106",
     op_Tensor_type_as,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_type_as, "ops.yaml:94"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_type_as, "ops.yaml:108"),
     },
 )
 
 
-# ops.yaml:98, Tensor.cpu
+# ops.yaml:112, Tensor.cpu
 
 
 @_named("Tensor.cpu", "opgrad_ops")
@@ -850,23 +928,23 @@ def op_Tensor_cpu(input: Tensor) -> Tensor:
 
 
 def composite_Tensor_cpu(input):
-    # ops.yaml:100: composite
+    # ops.yaml:114: composite
     return input.to("cpu")
 
 
 OP_Tensor_cpu = Operator(
     "opgrad",
     "Tensor.cpu(Tensor input) -> Tensor",
-    "ops.yaml:98",
+    "ops.yaml:112",
     op_Tensor_cpu,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_cpu, "ops.yaml:100"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_cpu, "ops.yaml:114"),
     },
 )
 
 
-# ops.yaml:104, Tensor.bool
+# ops.yaml:118, Tensor.bool
 
 
 @_named("Tensor.bool", "opgrad_ops")
@@ -886,24 +964,24 @@ def op_Tensor_bool(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_bool(input, memory_format):
-    # ops.yaml:106: composite
+    # ops.yaml:120: composite
     return input.to(NAMED["bool"])
 
 
 OP_Tensor_bool = Operator(
     "opgrad",
     "Tensor.bool(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:104",
+    "ops.yaml:118",
     op_Tensor_bool,
     call=lambda input, memory_format: op_Tensor_bool(input, memory_format=memory_format),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_bool, "ops.yaml:106"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_bool, "ops.yaml:120"),
     },
 )
 
 
-# ops.yaml:110, Tensor.byte
+# ops.yaml:124, Tensor.byte
 
 
 @_named("Tensor.byte", "opgrad_ops")
@@ -923,24 +1001,24 @@ def op_Tensor_byte(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_byte(input, memory_format):
-    # ops.yaml:112: composite
+    # ops.yaml:126: composite
     return input.to(NAMED["uint8"])
 
 
 OP_Tensor_byte = Operator(
     "opgrad",
     "Tensor.byte(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:110",
+    "ops.yaml:124",
     op_Tensor_byte,
     call=lambda input, memory_format: op_Tensor_byte(input, memory_format=memory_format),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_byte, "ops.yaml:112"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_byte, "ops.yaml:126"),
     },
 )
 
 
-# ops.yaml:116, Tensor.char
+# ops.yaml:130, Tensor.char
 
 
 @_named("Tensor.char", "opgrad_ops")
@@ -960,24 +1038,24 @@ def op_Tensor_char(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_char(input, memory_format):
-    # ops.yaml:118: composite
+    # ops.yaml:132: composite
     return input.to(NAMED["int8"])
 
 
 OP_Tensor_char = Operator(
     "opgrad",
     "Tensor.char(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:116",
+    "ops.yaml:130",
     op_Tensor_char,
     call=lambda input, memory_format: op_Tensor_char(input, memory_format=memory_format),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_char, "ops.yaml:118"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_char, "ops.yaml:132"),
     },
 )
 
 
-# ops.yaml:122, Tensor.short
+# ops.yaml:136, Tensor.short
 
 
 @_named("Tensor.short", "opgrad_ops")
@@ -997,24 +1075,24 @@ def op_Tensor_short(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_short(input, memory_format):
-    # ops.yaml:124: composite
+    # ops.yaml:138: composite
     return input.to(NAMED["int16"])
 
 
 OP_Tensor_short = Operator(
     "opgrad",
     "Tensor.short(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:122",
+    "ops.yaml:136",
     op_Tensor_short,
     call=lambda input, memory_format: op_Tensor_short(input, memory_format=memory_format),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_short, "ops.yaml:124"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_short, "ops.yaml:138"),
     },
 )
 
 
-# ops.yaml:128, Tensor.int
+# ops.yaml:142, Tensor.int
 
 
 @_named("Tensor.int", "opgrad_ops")
@@ -1034,24 +1112,24 @@ def op_Tensor_int(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_int(input, memory_format):
-    # ops.yaml:130: composite
+    # ops.yaml:144: composite
     return input.to(NAMED["int32"])
 
 
 OP_Tensor_int = Operator(
     "opgrad",
     "Tensor.int(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:128",
+    "ops.yaml:142",
     op_Tensor_int,
     call=lambda input, memory_format: op_Tensor_int(input, memory_format=memory_format),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_int, "ops.yaml:130"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_int, "ops.yaml:144"),
     },
 )
 
 
-# ops.yaml:134, Tensor.long
+# ops.yaml:148, Tensor.long
 
 
 @_named("Tensor.long", "opgrad_ops")
@@ -1071,24 +1149,24 @@ def op_Tensor_long(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_long(input, memory_format):
-    # ops.yaml:136: composite
+    # ops.yaml:150: composite
     return input.to(NAMED["int64"])
 
 
 OP_Tensor_long = Operator(
     "opgrad",
     "Tensor.long(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:134",
+    "ops.yaml:148",
     op_Tensor_long,
     call=lambda input, memory_format: op_Tensor_long(input, memory_format=memory_format),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_long, "ops.yaml:136"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_long, "ops.yaml:150"),
     },
 )
 
 
-# ops.yaml:140, Tensor.half
+# ops.yaml:154, Tensor.half
 
 
 @_named("Tensor.half", "opgrad_ops")
@@ -1108,24 +1186,24 @@ def op_Tensor_half(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_half(input, memory_format):
-    # ops.yaml:142: composite
+    # ops.yaml:156: composite
     return input.to(NAMED["float16"])
 
 
 OP_Tensor_half = Operator(
     "opgrad",
     "Tensor.half(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:140",
+    "ops.yaml:154",
     op_Tensor_half,
     call=lambda input, memory_format: op_Tensor_half(input, memory_format=memory_format),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_half, "ops.yaml:142"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_half, "ops.yaml:156"),
     },
 )
 
 
-# ops.yaml:146, Tensor.float
+# ops.yaml:160, Tensor.float
 
 
 @_named("Tensor.float", "opgrad_ops")
@@ -1145,24 +1223,24 @@ def op_Tensor_float(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_float(input, memory_format):
-    # ops.yaml:148: composite
+    # ops.yaml:162: composite
     return input.to(NAMED["float32"])
 
 
 OP_Tensor_float = Operator(
     "opgrad",
     "Tensor.float(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:146",
+    "ops.yaml:160",
     op_Tensor_float,
     call=lambda input, memory_format: op_Tensor_float(input, memory_format=memory_format),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_float, "ops.yaml:148"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_float, "ops.yaml:162"),
     },
 )
 
 
-# ops.yaml:152, Tensor.double
+# ops.yaml:166, Tensor.double
 
 
 @_named("Tensor.double", "opgrad_ops")
@@ -1182,24 +1260,24 @@ def op_Tensor_double(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_double(input, memory_format):
-    # ops.yaml:154: composite
+    # ops.yaml:168: composite
     return input.to(NAMED["float64"])
 
 
 OP_Tensor_double = Operator(
     "opgrad",
     "Tensor.double(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:152",
+    "ops.yaml:166",
     op_Tensor_double,
     call=lambda input, memory_format: op_Tensor_double(input, memory_format=memory_format),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_double, "ops.yaml:154"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_double, "ops.yaml:168"),
     },
 )
 
 
-# ops.yaml:158, Tensor.cfloat
+# ops.yaml:172, Tensor.cfloat
 
 
 @_named("Tensor.cfloat", "opgrad_ops")
@@ -1219,24 +1297,24 @@ def op_Tensor_cfloat(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_cfloat(input, memory_format):
-    # ops.yaml:160: composite
+    # ops.yaml:174: composite
     return input.to(NAMED["complex64"])
 
 
 OP_Tensor_cfloat = Operator(
     "opgrad",
     "Tensor.cfloat(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:158",
+    "ops.yaml:172",
     op_Tensor_cfloat,
     call=lambda input, memory_format: op_Tensor_cfloat(input, memory_format=memory_format),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_cfloat, "ops.yaml:160"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_cfloat, "ops.yaml:174"),
     },
 )
 
 
-# ops.yaml:164, Tensor.cdouble
+# ops.yaml:178, Tensor.cdouble
 
 
 @_named("Tensor.cdouble", "opgrad_ops")
@@ -1256,24 +1334,24 @@ def op_Tensor_cdouble(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_cdouble(input, memory_format):
-    # ops.yaml:166: composite
+    # ops.yaml:180: composite
     return input.to(NAMED["complex128"])
 
 
 OP_Tensor_cdouble = Operator(
     "opgrad",
     "Tensor.cdouble(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:164",
+    "ops.yaml:178",
     op_Tensor_cdouble,
     call=lambda input, memory_format: op_Tensor_cdouble(input, memory_format=memory_format),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_cdouble, "ops.yaml:166"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_cdouble, "ops.yaml:180"),
     },
 )
 
 
-# ops.yaml:170, Tensor.copy_
+# ops.yaml:184, Tensor.copy_
 
 
 @_named("Tensor.copy_", "opgrad_ops")
@@ -1297,23 +1375,23 @@ def op_Tensor_copy_(input: Tensor, src: Tensor | complex, non_blocking: bool = F
 
 
 def composite_Tensor_copy_(input, src, non_blocking):
-    # ops.yaml:175: composite
+    # ops.yaml:189: composite
     return writes.assign(input, src.to(input.device).expand(input._data.shape))
 
 
 OP_Tensor_copy_ = Operator(
     "opgrad",
     "Tensor.copy_(Tensor input, Tensor src, bool non_blocking=False) -> Tensor",
-    "ops.yaml:170",
+    "ops.yaml:184",
     op_Tensor_copy_,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_copy_, "ops.yaml:175"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_copy_, "ops.yaml:189"),
     },
 )
 
 
-# ops.yaml:180, fill
+# ops.yaml:194, fill
 
 
 @_named("fill", "opgrad_ops")
@@ -1326,7 +1404,7 @@ def op_fill(input: Tensor, value: Tensor | complex) -> Tensor:
         value = OP_fill.follow("value", value, _dtype)
     except Overridden:
         return OP_fill.overridden(op_fill, (input, value))
-    # ops.yaml:186: value.ndim == 0
+    # ops.yaml:200: value.ndim == 0
     if not value._data.ndim == 0:
         raise OP_fill.refusal(
             "the value must be a number or 0-d, got shape {}".format(tuple(value.shape))
@@ -1347,12 +1425,12 @@ def in_place_fill(input: Tensor, value: Tensor | complex) -> Tensor:
         and _overriding((input, value))
     ):
         return OP_fill.overridden(in_place_fill, (input, value))
-    # ops.yaml:188: in_place
+    # ops.yaml:202: in_place
     return _update("fill_", input, op__filled(input, value))
 
 
 def composite_fill(input, value):
-    # ops.yaml:187: composite
+    # ops.yaml:201: composite
     return topic_logic.op_where(
         topic_factories.op__full((), True, NAMED["bool"], input.device), value, input
     )
@@ -1361,16 +1439,16 @@ def composite_fill(input, value):
 OP_fill = Operator(
     "opgrad",
     "fill(Tensor input, Tensor value) -> Tensor",
-    "ops.yaml:180",
+    "ops.yaml:194",
     op_fill,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fill, "ops.yaml:187"),
+        "CompositeImplicitAutograd": Kernel(composite_fill, "ops.yaml:201"),
     },
 )
 
 
-# ops.yaml:193, _filled
+# ops.yaml:207, _filled
 
 
 @_named("_filled", "opgrad_ops")
@@ -1379,7 +1457,7 @@ def op__filled(input: Tensor, value: Tensor | complex) -> Tensor:
         input = OP__filled.convert("input", input)
     _dtype = input._data.dtype
     value = OP__filled.follow("value", value, _dtype)
-    # ops.yaml:197: value.ndim == 0
+    # ops.yaml:211: value.ndim == 0
     if not value._data.ndim == 0:
         raise OP__filled.refusal(
             "the value must be a number or 0-d, got shape {}".format(tuple(value.shape))
@@ -1393,22 +1471,22 @@ def op__filled(input: Tensor, value: Tensor | complex) -> Tensor:
 
 
 def composite__filled(input, value):
-    # ops.yaml:198: composite
+    # ops.yaml:212: composite
     return value.to(input.device).expand(input._data.shape)
 
 
 OP__filled = Operator(
     "opgrad",
     "_filled(Tensor input, Tensor value) -> Tensor",
-    "ops.yaml:193",
+    "ops.yaml:207",
     op__filled,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite__filled, "ops.yaml:198"),
+        "CompositeImplicitAutograd": Kernel(composite__filled, "ops.yaml:212"),
     },
 )
 
 
-# ops.yaml:200, Tensor.zero_
+# ops.yaml:214, Tensor.zero_
 
 
 @_named("Tensor.zero_", "opgrad_ops")
@@ -1428,18 +1506,18 @@ def op_Tensor_zero_(input: Tensor) -> Tensor:
 
 
 def composite_Tensor_zero_(input):
-    # ops.yaml:202: composite
+    # ops.yaml:216: composite
     return input.fill_(0)
 
 
 OP_Tensor_zero_ = Operator(
     "opgrad",
     "Tensor.zero_(Tensor input) -> Tensor",
-    "ops.yaml:200",
+    "ops.yaml:214",
     op_Tensor_zero_,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_zero_, "ops.yaml:202"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_zero_, "ops.yaml:216"),
     },
 )
 

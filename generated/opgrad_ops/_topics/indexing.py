@@ -215,7 +215,7 @@ OP_Tensor___getitem__ = Operator(
 )
 
 
-# ops/indexing/indexing/ops.yaml:72, Tensor.__setitem__
+# ops/indexing/indexing/ops.yaml:74, Tensor.__setitem__
 
 
 @_named("Tensor.__setitem__", "opgrad_ops")
@@ -239,7 +239,7 @@ def op_Tensor___setitem__(input: Tensor, key: Any, value: Tensor | complex) -> T
 
 
 def composite_Tensor___setitem__(input, key, value):
-    # ops/indexing/indexing/ops.yaml:77: composite
+    # ops/indexing/indexing/ops.yaml:79: composite
     basic, indices = indexing_keys.split(key, input._data.ndim)
     view = topic_views.op__slice(input, basic)
     if not indices:
@@ -259,18 +259,18 @@ def composite_Tensor___setitem__(input, key, value):
 OP_Tensor___setitem__ = Operator(
     "opgrad",
     "Tensor.__setitem__(Tensor input, Any key, Tensor value) -> Tensor",
-    "ops/indexing/indexing/ops.yaml:72",
+    "ops/indexing/indexing/ops.yaml:74",
     op_Tensor___setitem__,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor___setitem__, "ops/indexing/indexing/ops.yaml:77"
+            composite_Tensor___setitem__, "ops/indexing/indexing/ops.yaml:79"
         ),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:96, index_put
+# ops/indexing/indexing/ops.yaml:99, index_put
 
 
 @_named("index_put", "opgrad_ops")
@@ -318,12 +318,12 @@ def in_place_index_put(
         and _overriding((input, indices, values))
     ):
         return OP_index_put.overridden(in_place_index_put, (input, indices, values, accumulate))
-    # ops/indexing/indexing/ops.yaml:103: in_place
+    # ops/indexing/indexing/ops.yaml:106: in_place
     return _update("index_put_", input, op_index_put(input, indices, values, accumulate))
 
 
 def composite_index_put(input, indices, values, accumulate):
-    # ops/indexing/indexing/ops.yaml:105: composite
+    # ops/indexing/indexing/ops.yaml:108: composite
     mask = indices[0] if len(indices) == 1 else None
     if (
         mask is not None
@@ -353,19 +353,19 @@ def composite_index_put(input, indices, values, accumulate):
 OP_index_put = Operator(
     "opgrad",
     "index_put(Tensor input, Tensor?[] indices, Tensor values, bool accumulate=False) -> Tensor",
-    "ops/indexing/indexing/ops.yaml:96",
+    "ops/indexing/indexing/ops.yaml:99",
     op_index_put,
     promotion=Promotion(promoted=("input", "values"), rule="same", complex=True),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_index_put, "ops/indexing/indexing/ops.yaml:105"
+            composite_index_put, "ops/indexing/indexing/ops.yaml:108"
         ),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:137, _index
+# ops/indexing/indexing/ops.yaml:140, _index
 
 
 @_named("_index", "opgrad_ops")
@@ -410,12 +410,12 @@ def op__index(input: Tensor, indices: Sequence[Tensor], name: str = "index") -> 
 
 
 def kernel__index(xp, input, indices, name):
-    # ops/indexing/indexing/ops.yaml:142: kernel
+    # ops/indexing/indexing/ops.yaml:145: kernel
     return indexing.pick(xp, input, indices, name)
 
 
 def shape__index(input, indices, name):
-    # ops/indexing/indexing/ops.yaml:141: shapes.picked(input.shape, [each.shape for each in
+    # ops/indexing/indexing/ops.yaml:144: shapes.picked(input.shape, [each.shape for each in
     #   indices])
     return shapes.picked(input.shape, [each.shape for each in indices])
 
@@ -425,7 +425,7 @@ def batch__index(_level, _op, _args, _shape):
     input_batched = input._tag.level is _level
     input = input._inner if input_batched else input
     indices = _level.stacked(indices)
-    # ops/indexing/indexing/ops.yaml:145: batch
+    # ops/indexing/indexing/ops.yaml:148: batch
     if input_batched:
         return op__index(input, helper_with_sample_index(indices), name)
     return op__index(
@@ -472,19 +472,19 @@ DERIVATIVE__index = Derivative(
 OP__index = Operator(
     "opgrad",
     '_index(Tensor input, Tensor[] indices, str name="index") -> Tensor',
-    "ops/indexing/indexing/ops.yaml:137",
+    "ops/indexing/indexing/ops.yaml:140",
     op__index,
     derivative=DERIVATIVE__index,
     shapes=ShapeRule(batch=batch__index),
     kernels={
-        "CPU": Kernel(kernel__index, "ops/indexing/indexing/ops.yaml:142", on_payloads=True),
-        "CUDA": Kernel(kernel__index, "ops/indexing/indexing/ops.yaml:142", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:137"),
+        "CPU": Kernel(kernel__index, "ops/indexing/indexing/ops.yaml:145", on_payloads=True),
+        "CUDA": Kernel(kernel__index, "ops/indexing/indexing/ops.yaml:145", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:140"),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:150, _index_put
+# ops/indexing/indexing/ops.yaml:153, _index_put
 
 
 @_named("_index_put", "opgrad_ops")
@@ -558,12 +558,12 @@ def op__index_put(
 
 
 def kernel__index_put(xp, input, indices, values, accumulate, name):
-    # ops/indexing/indexing/ops.yaml:157: kernel
+    # ops/indexing/indexing/ops.yaml:160: kernel
     return indexing.put(xp, input.copy("K"), indices, values, accumulate, name)
 
 
 def shape__index_put(input, indices, values, accumulate, name):
-    # ops/indexing/indexing/ops.yaml:155: input.shape
+    # ops/indexing/indexing/ops.yaml:158: input.shape
     return input.shape
 
 
@@ -572,7 +572,7 @@ def batch__index_put(_level, _op, _args, _shape):
     input = input._inner if input._tag.level is _level else _level.stacked(input)
     indices = _level.stacked(indices)
     values = values._inner if values._tag.level is _level else _level.stacked(values)
-    # ops/indexing/indexing/ops.yaml:158: batch
+    # ops/indexing/indexing/ops.yaml:161: batch
     return op__index_put(input, helper_with_sample_index(indices), values, accumulate, name)
 
 
@@ -634,20 +634,20 @@ DERIVATIVE__index_put = Derivative(
 OP__index_put = Operator(
     "opgrad",
     '_index_put(Tensor input, Tensor[] indices, Tensor values, bool accumulate, str name="index") -> Tensor',
-    "ops/indexing/indexing/ops.yaml:150",
+    "ops/indexing/indexing/ops.yaml:153",
     op__index_put,
     derivative=DERIVATIVE__index_put,
     promotion=Promotion(promoted=("input", "values"), rule="same", complex=True),
     shapes=ShapeRule(batch=batch__index_put),
     kernels={
-        "CPU": Kernel(kernel__index_put, "ops/indexing/indexing/ops.yaml:157", on_payloads=True),
-        "CUDA": Kernel(kernel__index_put, "ops/indexing/indexing/ops.yaml:157", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:150"),
+        "CPU": Kernel(kernel__index_put, "ops/indexing/indexing/ops.yaml:160", on_payloads=True),
+        "CUDA": Kernel(kernel__index_put, "ops/indexing/indexing/ops.yaml:160", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:153"),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:160, _index_unput
+# ops/indexing/indexing/ops.yaml:163, _index_unput
 
 
 @_named("_index_unput", "opgrad_ops")
@@ -667,12 +667,12 @@ def op__index_unput(input: Tensor, indices: Sequence[Tensor]) -> tuple[Tensor, T
 
 
 def kernel__index_unput(xp, input, indices):
-    # ops/indexing/indexing/ops.yaml:165: kernel
+    # ops/indexing/indexing/ops.yaml:168: kernel
     return indexing.unput(xp, input, indices)
 
 
 def shape__index_unput(input, indices):
-    # ops/indexing/indexing/ops.yaml:164: (input.shape, shapes.picked(input.shape, [each.shape for
+    # ops/indexing/indexing/ops.yaml:167: (input.shape, shapes.picked(input.shape, [each.shape for
     #   each in indices]))
     return (input.shape, shapes.picked(input.shape, [each.shape for each in indices]))
 
@@ -681,7 +681,7 @@ def batch__index_unput(_level, _op, _args, _shape):
     (input, indices) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
     indices = _level.stacked(indices)
-    # ops/indexing/indexing/ops.yaml:167: batch
+    # ops/indexing/indexing/ops.yaml:170: batch
     return op__index_unput(input, helper_with_sample_index(indices))
 
 
@@ -718,19 +718,19 @@ DERIVATIVE__index_unput = Derivative(
 OP__index_unput = Operator(
     "opgrad",
     "_index_unput(Tensor input, Tensor[] indices) -> (Tensor rest, Tensor taken)",
-    "ops/indexing/indexing/ops.yaml:160",
+    "ops/indexing/indexing/ops.yaml:163",
     op__index_unput,
     derivative=DERIVATIVE__index_unput,
     shapes=ShapeRule(batch=batch__index_unput),
     kernels={
-        "CPU": Kernel(kernel__index_unput, "ops/indexing/indexing/ops.yaml:165", on_payloads=True),
-        "CUDA": Kernel(kernel__index_unput, "ops/indexing/indexing/ops.yaml:165", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:160"),
+        "CPU": Kernel(kernel__index_unput, "ops/indexing/indexing/ops.yaml:168", on_payloads=True),
+        "CUDA": Kernel(kernel__index_unput, "ops/indexing/indexing/ops.yaml:168", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:163"),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:169, _index_sum
+# ops/indexing/indexing/ops.yaml:172, _index_sum
 
 
 @_named("_index_sum", "opgrad_ops")
@@ -776,12 +776,12 @@ def op__index_sum(input: Tensor, indices: Sequence[Tensor], size: Sequence[int])
 
 
 def kernel__index_sum(xp, input, indices, size):
-    # ops/indexing/indexing/ops.yaml:175: kernel
+    # ops/indexing/indexing/ops.yaml:178: kernel
     return indexing.put(xp, blocks.zeros(xp, size, input.dtype), indices, input, True, "index")
 
 
 def shape__index_sum(input, indices, size):
-    # ops/indexing/indexing/ops.yaml:173: size
+    # ops/indexing/indexing/ops.yaml:176: size
     return size
 
 
@@ -790,7 +790,7 @@ def batch__index_sum(_level, _op, _args, _shape):
     batch_size = _level.size
     input = input._inner if input._tag.level is _level else _level.stacked(input)
     indices = _level.stacked(indices)
-    # ops/indexing/indexing/ops.yaml:177: batch
+    # ops/indexing/indexing/ops.yaml:180: batch
     return op__index_sum(input, helper_with_sample_index(indices), (batch_size, *size))
 
 
@@ -831,19 +831,19 @@ DERIVATIVE__index_sum = Derivative(
 OP__index_sum = Operator(
     "opgrad",
     "_index_sum(Tensor input, Tensor[] indices, int[] size) -> Tensor",
-    "ops/indexing/indexing/ops.yaml:169",
+    "ops/indexing/indexing/ops.yaml:172",
     op__index_sum,
     derivative=DERIVATIVE__index_sum,
     shapes=ShapeRule(batch=batch__index_sum),
     kernels={
-        "CPU": Kernel(kernel__index_sum, "ops/indexing/indexing/ops.yaml:175", on_payloads=True),
-        "CUDA": Kernel(kernel__index_sum, "ops/indexing/indexing/ops.yaml:175", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:169"),
+        "CPU": Kernel(kernel__index_sum, "ops/indexing/indexing/ops.yaml:178", on_payloads=True),
+        "CUDA": Kernel(kernel__index_sum, "ops/indexing/indexing/ops.yaml:178", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:172"),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:179, _nonzero
+# ops/indexing/indexing/ops.yaml:182, _nonzero
 
 
 @_named("_nonzero", "opgrad_ops")
@@ -865,24 +865,24 @@ def op__nonzero(input: Tensor) -> Tensor:
 
 
 def kernel__nonzero(xp, input):
-    # ops/indexing/indexing/ops.yaml:183: kernel
+    # ops/indexing/indexing/ops.yaml:186: kernel
     return xp.argwhere(input)
 
 
 OP__nonzero = Operator(
     "opgrad",
     "_nonzero(Tensor input) -> Tensor",
-    "ops/indexing/indexing/ops.yaml:179",
+    "ops/indexing/indexing/ops.yaml:182",
     op__nonzero,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     kernels={
-        "CPU": Kernel(kernel__nonzero, "ops/indexing/indexing/ops.yaml:183", on_payloads=True),
-        "CUDA": Kernel(kernel__nonzero, "ops/indexing/indexing/ops.yaml:183", on_payloads=True),
+        "CPU": Kernel(kernel__nonzero, "ops/indexing/indexing/ops.yaml:186", on_payloads=True),
+        "CUDA": Kernel(kernel__nonzero, "ops/indexing/indexing/ops.yaml:186", on_payloads=True),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:185, take
+# ops/indexing/indexing/ops.yaml:188, take
 
 
 @_named("take", "opgrad_ops")
@@ -906,7 +906,7 @@ def op_take(input: Tensor, index: Tensor, *, out: Any = None) -> Tensor:
             return _write_out(OP_take.name, out, op_take(input, index))
     except Overridden:
         return OP_take.overridden(op_take, (input, index), out=out)
-    # ops/indexing/indexing/ops.yaml:190: index.dtype is int64
+    # ops/indexing/indexing/ops.yaml:193: index.dtype is int64
     if not index.dtype is NAMED["int64"]:
         raise OP_take.refusal("the index must be int64, got {}".format(index.dtype))
     if OP_take.detour:
@@ -918,23 +918,23 @@ def op_take(input: Tensor, index: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_take(input, index):
-    # ops/indexing/indexing/ops.yaml:191: composite
+    # ops/indexing/indexing/ops.yaml:194: composite
     return op__index(topic_views.op_reshape(input, input.numel()), [index])
 
 
 OP_take = Operator(
     "opgrad",
     "take(Tensor input, Tensor index) -> Tensor",
-    "ops/indexing/indexing/ops.yaml:185",
+    "ops/indexing/indexing/ops.yaml:188",
     op_take,
     traits=Traits(overridable=True, role="take"),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_take, "ops/indexing/indexing/ops.yaml:191"),
+        "CompositeImplicitAutograd": Kernel(composite_take, "ops/indexing/indexing/ops.yaml:194"),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:196, put
+# ops/indexing/indexing/ops.yaml:199, put
 
 
 @_named("put", "opgrad_ops")
@@ -951,10 +951,10 @@ def op_put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = Fals
             accumulate = OP_put.convert("accumulate", accumulate)
     except Overridden:
         return OP_put.overridden(op_put, (input, index, source, accumulate))
-    # ops/indexing/indexing/ops.yaml:202: index.dtype is int64
+    # ops/indexing/indexing/ops.yaml:205: index.dtype is int64
     if not index.dtype is NAMED["int64"]:
         raise OP_put.refusal("the index must be int64, got {}".format(index.dtype))
-    # ops/indexing/indexing/ops.yaml:203: index.numel() == source.numel()
+    # ops/indexing/indexing/ops.yaml:206: index.numel() == source.numel()
     if not index.numel() == source.numel():
         raise OP_put.refusal(
             "there are {} indices for {} values".format(index.numel(), source.numel()), IndexError
@@ -979,12 +979,12 @@ def in_place_put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool 
         and _overriding((input, index, source))
     ):
         return OP_put.overridden(in_place_put, (input, index, source, accumulate))
-    # ops/indexing/indexing/ops.yaml:200: in_place
+    # ops/indexing/indexing/ops.yaml:203: in_place
     return _update("put_", input, op_put(input, index, source, accumulate))
 
 
 def composite_put(input, index, source, accumulate):
-    # ops/indexing/indexing/ops.yaml:206: composite
+    # ops/indexing/indexing/ops.yaml:209: composite
     flat, count = (topic_views.op_reshape(input, input.numel()), index.numel())
     written = op__index_put(
         flat,
@@ -998,10 +998,10 @@ def composite_put(input, index, source, accumulate):
 OP_put = Operator(
     "opgrad",
     "put(Tensor input, Tensor index, Tensor source, bool accumulate=False) -> Tensor",
-    "ops/indexing/indexing/ops.yaml:196",
+    "ops/indexing/indexing/ops.yaml:199",
     op_put,
     traits=Traits(overridable=True, role="put"),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_put, "ops/indexing/indexing/ops.yaml:206"),
+        "CompositeImplicitAutograd": Kernel(composite_put, "ops/indexing/indexing/ops.yaml:209"),
     },
 )

@@ -348,7 +348,7 @@ def kernel__unslice(xp, input, size, key):
 
 def on_arrays__unslice(xp, input, size, key):
     # ops/shape/views/ops.yaml:30: on_arrays
-    if input.size == math.prod(size):
+    if input.size == math.prod(size) and views_kernels.keeps_order(key):
         return input.reshape(size)
     whole = xp.zeros(size, input.dtype)
     whole[key] = input
