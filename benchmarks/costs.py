@@ -18,6 +18,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import common
 import numpy as np
@@ -237,6 +238,47 @@ def hessian(scale: float) -> Rows:
             yield f"{size:,} variables, {loops}", in_fresh_process(_banded_hessian, folder, size)
 
 
+def _poisson(side: int) -> dict[str, float]:
+    import scipy.sparse
+    import scipy.sparse.linalg
+
+    import opgrad
+
+    line = scipy.sparse.diags_array([-1.0, 2.0, -1.0], offsets=[-1, 0, 1], shape=(side, side))
+    matrix = scipy.sparse.kronsum(line, line, "csc")
+    source = np.random.default_rng(0).uniform(size=side * side)
+    stored = opgrad.as_tensor(matrix).coalesce()
+    indices, values = stored.indices(), stored.values().clone().requires_grad_()
+    right = opgrad.tensor(source, requires_grad=True)
+
+    def value_and_gradient() -> tuple[Any, ...]:
+        solution = opgrad.sparse.spsolve(
+            opgrad.sparse_coo_tensor(indices, values, stored.shape), right
+        )
+        return solution, *opgrad.autograd.grad(solution.square().sum() / 2, (values, right))
+
+    with mock.patch("scipy.sparse.linalg.splu", wraps=scipy.sparse.linalg.splu) as factorise:
+        solution, by_values, adjoint = (each.detach().numpy() for each in value_and_gradient())
+    rows, columns = indices.numpy()
+    np.testing.assert_allclose(matrix @ solution, source, atol=1e-6)
+    np.testing.assert_allclose(matrix.T @ adjoint, solution, rtol=1e-6)
+    np.testing.assert_allclose(by_values, -adjoint[rows] * solution[columns])
+    steps = (lambda: scipy.sparse.linalg.spsolve(matrix, source), value_and_gradient)
+    alone, ours = np.median([list(map(common.seconds_of, steps)) for _ in range(3)], axis=0)
+    return {
+        "scipy_s": alone,
+        "opgrad_s": ours,
+        "ratio": ours / alone,
+        "factorisations": factorise.call_count,
+    }
+
+
+def poisson(scale: float) -> Rows:
+    """A sparse solve with its gradients in both operands, against SciPy's solve alone."""
+    side = round(500 * scale**0.5)
+    yield f"{side * side:,} unknowns", in_fresh_process(_poisson, side)
+
+
 MEASURES = {
     "memory": memory,
     "growth": growth,
@@ -245,6 +287,7 @@ MEASURES = {
     "generation": generation,
     "sparse": sparse,
     "hessian": hessian,
+    "poisson": poisson,
 }
 
 

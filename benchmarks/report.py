@@ -137,6 +137,7 @@ def _in_order(**row: float) -> list[Any]:
 _MEMORY = ["Model", "Above the import, MB", "Ratio", "Above first use, MB", "Whole process, MB"]
 _GROWTH = ["Workload", "ms", "ms at 10x", "Time grows", "MB", "MB at 10x", "Memory grows"]
 _CACHE = ["Workload", "First: compiled", "First: s", "Second: compiled", "Second: s"]
+_POISSON = ["Problem", "SciPy, s", "With gradients, s", "Ratio", "Factorisations"]
 _HESSIAN = ["Problem", "Peak, MB", "After one gradient, MB"]
 _RANKS = ["Model", "One rank, ms", "Two ranks, ms", "Speed-up"]
 
@@ -154,6 +155,7 @@ SECTIONS: dict[str, tuple[str, str | None, Callable[[Results], str]]] = {
     "import": ("costs", "import", rows_of(["Package", "ms"], _in_order)),
     "generation": ("costs", "generation", rows_of(["Library", "Seconds"], _in_order)),
     "sparse": ("costs", "sparse", rows_of(["Matrix", "Seconds", "Peak, MB"], _in_order)),
+    "poisson": ("costs", "poisson", rows_of(_POISSON, _in_order)),
     "hessian": ("costs", "hessian", rows_of(_HESSIAN, _in_order)),
     "two_ranks": ("two_ranks", "two_ranks", rows_of(_RANKS, _in_order)),
 }

@@ -11,6 +11,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+FILE = re.compile(r"(?:#|//) (\w+/\S+\.(?:yaml|py|c))\n")  # a block that names the file it is
 
 
 def blocks(page, language):
@@ -21,11 +22,11 @@ def blocks(page, language):
 def test_a_pages_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(ROOT / "examples" / "scilib", "mylib", ignore=lambda *_: ["generated"])
-    for code in blocks(page, "yaml"):
-        if name := re.match(r"# (\S+\.yaml)\n", code):
+    for _, code in BLOCK.findall(page.read_text("utf-8")):
+        if name := FILE.match(code):
             Path(name[1]).parent.mkdir(exist_ok=True)
             Path(name[1]).write_text(code, "utf-8")
-    program = "\n".join(blocks(page, "python"))
+    program = "\n".join(code for code in blocks(page, "python") if not FILE.match(code))
     Path("manual.py").write_text(program, "utf-8")
     done = subprocess.run(
         [sys.executable, "manual.py"], capture_output=True, text=True, check=False

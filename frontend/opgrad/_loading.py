@@ -59,7 +59,7 @@ def _load(folder: Path, importers: tuple[Path, ...]) -> ModuleType:
         or earlier.digest != content
         or not all(map(_is_current, [earlier.module, *earlier.uses]))
     ):
-        module = _import_afresh(package)
+        module = _import_afresh(_at_unused_path(package))
         _loaded[folder] = _Loaded(content, module, _bind_libraries(package.name))
     return _loaded[folder].module
 
@@ -85,6 +85,28 @@ def _bind_libraries(package: str) -> list[ModuleType]:
                 roots.add(str(home).partition(".")[0])
     others = sorted(roots & sys.modules.keys() - {package})
     return [sys.modules[root] for root in others if declarations_of(root)]
+
+
+def _at_unused_path(package: Path) -> Path:
+    """The system loads a shared library once for each path, so a rebuilt one needs a new path."""
+    import shutil
+
+    from opgrad_codegen.render.output import is_shared_library
+
+    if package.name not in sys.modules or not any(map(is_shared_library, package.rglob("*"))):
+        return package
+    return Path(shutil.copytree(package, _scratch() / package.name))
+
+
+def _scratch() -> Path:
+    """A new folder that lasts as long as the process."""
+    import atexit
+    import shutil
+    import tempfile
+
+    folder = tempfile.mkdtemp(prefix="opgrad-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)
 
 
 def _import_afresh(package: Path) -> ModuleType:
@@ -140,15 +162,9 @@ def open_generated(name: str, internals: str) -> None:
 
 
 def _regenerate(source: Path, home: Path) -> Path:
-    import atexit
-    import shutil
-    import tempfile
-
     from opgrad_codegen.generate import generate
 
     try:
         return generate(source, into=home)[0]
     except OSError:  # the cache cannot be written
-        scratch = tempfile.mkdtemp(prefix="opgrad-")
-        atexit.register(shutil.rmtree, scratch, ignore_errors=True)
-        return generate(source, into=Path(scratch))[0]
+        return generate(source, into=_scratch())[0]

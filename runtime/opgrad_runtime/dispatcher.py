@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from opgrad_runtime.autograd.prepared import Scope
 from opgrad_runtime.base.backends import (
     ACCELERATORS,
     CPU,
@@ -26,7 +27,7 @@ from opgrad_runtime.base.table import AMBIGUOUS, IMPLICIT, MISSING, NO_DERIVATIV
 from opgrad_runtime.operators.operator import Kernel, Operator, divert_all
 from opgrad_runtime.tensor.captures import CaptureGuard, check_reached, is_opaque, items_in
 from opgrad_runtime.tensor.tensor import Tensor, tensors_in, wrap
-from opgrad_runtime.tensor.unwrapping import backend, current
+from opgrad_runtime.tensor.unwrapping import backend, current, layers
 from opgrad_runtime.tensor.views import link_view, shares_memory
 from opgrad_runtime.transforms.level import Level
 
@@ -91,6 +92,18 @@ def dispatch(op: Operator, args: Any, shape: Any, dtype: Any) -> Any:
     if state.tracer is not None:
         return state.tracer.call(op, args, shape, partial(_run, op, owner, shape, dtype))
     return _run(op, owner, shape, dtype, args)
+
+
+def dispatch_in_scope(op: Operator, args: Any, shape: Any, dtype: Any) -> Any:
+    """`dispatch` for an operator with `prepare`. Its levels and formulas share one scope."""
+    if state.scope is None:
+        found = [layer for tensor in tensors_in(args) for layer in layers(tensor)]
+        keeps = state.recording and any(layer._node for layer in found)
+        keeps = keeps or any(getattr(layer, "_tangent", None) is not None for layer in found)
+        if keeps or any(layer._tag.level for layer in found):
+            with Scope(None, keeps, sees_writes=True).running():
+                return dispatch(op, args, shape, dtype)
+    return dispatch(op, args, shape, dtype)
 
 
 def _in_level(level: Level, op: Operator, args: Any, shape: Any, dtype: Any) -> Any:

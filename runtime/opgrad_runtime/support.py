@@ -18,9 +18,12 @@ from opgrad_runtime.autograd.derivative import (
     ReverseMode,
     SavedValues,
     conjugate,
+    left_out,
+    no_forward_mode,
     not_implemented,
     or_zeros,
 )
+from opgrad_runtime.autograd.prepared import Preparation
 from opgrad_runtime.autograd.writes import preserved, update, write_out
 from opgrad_runtime.base.backends import CPU, Device
 from opgrad_runtime.base.dtypes import (
@@ -41,7 +44,7 @@ from opgrad_runtime.base.memory import is_view_of
 from opgrad_runtime.base.patterns import Pattern, reduced_shape
 from opgrad_runtime.base.scalar_functions import ScalarFunction
 from opgrad_runtime.base.state import clock, default_float, quiet, state
-from opgrad_runtime.dispatcher import dispatch
+from opgrad_runtime.dispatcher import dispatch, dispatch_in_scope
 from opgrad_runtime.kernels.shape.views import outer_ufunc
 from opgrad_runtime.operators.lists import all_of_dtype, any_dispatched, holds
 from opgrad_runtime.operators.operator import Kernel, Operator, Promotion, ShapeRule, Traits, named
@@ -56,6 +59,8 @@ from opgrad_runtime.tensor.tensor import Tensor, new
 from opgrad_runtime.tensor.tensor import wrap as wrap_payload
 from opgrad_runtime.tensor.views import become_view, link_view
 from opgrad_runtime.transforms import batching
+from opgrad_runtime.transforms.differences import FiniteDifferences
+from opgrad_runtime.transforms.transposed import Transposed
 
 cached = lru_cache(maxsize=256)
 # Python finds a name here five times quicker than in `numpy`, which has a `__getattr__`.
@@ -79,6 +84,7 @@ __all__ = [
     "DType",
     "Derivative",
     "Device",
+    "FiniteDifferences",
     "ForwardMode",
     "Generator",
     "Kernel",
@@ -88,6 +94,7 @@ __all__ = [
     "Operator",
     "Overridden",
     "Pattern",
+    "Preparation",
     "Promotion",
     "ReverseMode",
     "SavedValues",
@@ -95,6 +102,7 @@ __all__ = [
     "ShapeRule",
     "Tensor",
     "Traits",
+    "Transposed",
     "all_half",
     "all_of_dtype",
     "any_dispatched",
@@ -108,15 +116,18 @@ __all__ = [
     "conjugate",
     "default_float",
     "dispatch",
+    "dispatch_in_scope",
     "holds",
     "inert_types",
     "is_opaque",
     "is_unusual",
     "is_view_of",
+    "left_out",
     "link_view",
     "named",
     "ndarray",
     "new",
+    "no_forward_mode",
     "not_implemented",
     "operator",
     "or_zeros",

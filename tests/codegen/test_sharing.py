@@ -1,6 +1,7 @@
 """A library's own Python modules, and the methods that libraries add to the one `Tensor`."""
 
 import pickle
+import subprocess
 
 import pytest
 
@@ -149,3 +150,17 @@ def test_compile_blames_the_call_and_not_generated_code(library):
     mine = opgrad.load_ops(library(ops, "f: non_differentiable"))
     with pytest.warns(UserWarning, match="test_sharing.py"):
         assert opgrad.compile(mine.f)(opgrad.arange(2)).tolist() == [1, 0]
+
+
+def test_a_shared_library_is_shipped_and_follows_a_rebuild(with_files):
+    load = (
+        "import ctypes, pathlib\nc = ctypes.CDLL(str(pathlib.Path(__file__).with_name('c.so.1')))"
+    )
+    folder = with_files({"k.py": f"{load}\ndef f(x): return x * c.factor()"})
+    loaded = []
+    for factor in (2, 3):
+        command = ["cc", "-shared", "-fPIC", "-o", folder / "c.so.1", "-x", "c", "-"]
+        subprocess.run(command, input=b"int factor(void) { return %d; }" % factor, check=True)
+        loaded.append(opgrad.load_ops(folder))
+    assert [each.f(opgrad.ones(1)).item() for each in loaded] == [2, 3]
+    assert (folder / "generated" / "mine" / "_source" / "c.so.1").is_file()

@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from opgrad_codegen.calling.prepare import PreparePlan
 from opgrad_codegen.calling.shapes import ShapePlan
 from opgrad_codegen.parse.diagnostics import Mistake, Origin
 from opgrad_codegen.parse.model import DERIVED, NOT_IMPLEMENTED, Declaration, DerivativeEntry
@@ -58,7 +59,8 @@ def plan_kernels(
 ) -> KernelPlan:
     context = context.with_arguments(declaration)
     stem, names = context.table.stem(declaration), list(declaration.schema.by_name)
-    functions: list[Function] = []
+    prepare = PreparePlan(context, declaration)
+    functions = [*prepare.functions]
     found: dict[str, _Registration] = {}
 
     def register(function: Function, keys: Iterable[str], code: Text, option: str | None) -> None:
@@ -78,7 +80,12 @@ def plan_kernels(
             raise Mistake(code.origin, f"`{key}` is not a dispatch key{hint}")
         make, option = (_on_arrays, "on_payloads=True") if takes_arrays else (on_tensors, None)
         with context.report.catching():
-            function = make(context, name, names, code, f"{key} kernel")
+            if takes_arrays and declaration.prepare:
+                inside = context.with_names(declaration.prepare)
+                inner, function = prepare.around(make(inside, name, names, code, f"{key} kernel"))
+                functions.append(inner)
+            else:
+                function = make(context, name, names, code, f"{key} kernel")
             register(function, [key] if key else _default_keys(context, declaration), code, option)
     if (form := declaration.on_arrays) is not None and form != "kernel":
         functions.append(_on_arrays(context, f"on_arrays_{stem}", names, form, "on_arrays"))
@@ -114,7 +121,8 @@ def first_case(context: Context, declaration: Declaration) -> list[str]:
 
 def _default_keys(context: Context, declaration: Declaration) -> list[str]:
     """The dispatch keys of a bare `kernel`, which names none."""
-    portable = _is_portable(context, declaration.kernels[""])
+    codes = [declaration.kernels[""], *declaration.prepare.values()]
+    portable = all(_is_portable(context, code) for code in codes)
     keys = [CPU.name, CUDA.name] if portable else [CPU.name]
     return [key for key in keys if key not in declaration.kernels]
 

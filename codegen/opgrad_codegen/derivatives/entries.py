@@ -11,17 +11,28 @@ from opgrad_codegen.derivatives.tangents import ArrayDual, Tangent, TangentPlann
 from opgrad_codegen.parse.diagnostics import Mistake
 from opgrad_codegen.parse.model import (
     DERIVED,
+    FINITE_DIFFERENCES,
     NON_DIFFERENTIABLE,
     NOT_IMPLEMENTED,
     Declaration,
     DerivativeEntry,
     Formulas,
 )
+from opgrad_codegen.resolve import syntax
 from opgrad_codegen.resolve.syntax import Function
 from opgrad_codegen.resolve.translate import Context
 from opgrad_loops.parse.sources import Snippet
 from opgrad_runtime.base.dtypes import NAMED
 from opgrad_runtime.base.schema import Argument, did_you_mean
+
+
+@dataclass(frozen=True)
+class Transposition:
+    """Reverse mode that the runtime derives from the tangent, or from finite differences."""
+
+    values: tuple[str, ...]  # the operator's arguments and results
+    unread: tuple[str, ...]  # the results that need not be saved
+    tolerance: float | None
 
 
 @dataclass(frozen=True)
@@ -38,11 +49,12 @@ class DerivativePlan:
     inputs: Sequence[Argument]
     results: tuple[int, ...]  # the positions of the differentiable ones
     origins: dict[str, str] = field(default_factory=dict)  # the line of each input's formula
-    backward: Backward | None = None  # None if the entry is `not_implemented` or `derived`
+    backward: Backward | None = None  # None if the entry has no formulas for reverse mode
     tangent: Tangent | None = None
     array_dual: ArrayDual | None = None
     scalar: ScalarPlan | None = None  # what it does to one element
     snippet: Snippet | None = None  # the kernel, if the entry is `derived`
+    transposed: Transposition | None = None
 
     @property
     def input_names(self) -> tuple[str, ...]:
@@ -89,7 +101,11 @@ def plan_derivative(
     positions = tuple(schema.results.index(each) for each in results)
     if entry.whole == NOT_IMPLEMENTED:
         return DerivativePlan(str(entry.origin), inputs, positions)
+    if entry.whole == FINITE_DIFFERENCES or entry.is_transposed:
+        return _transposed(context, declaration, entry, inputs, results)
     if entry.whole == DERIVED:
+        if declaration.prepare:
+            raise Mistake(entry.origin, f"a `{DERIVED}` kernel cannot have `prepare`")
         snippet = snippet_of(context, declaration, entry)
         return DerivativePlan(str(entry.origin), inputs, positions, snippet=snippet)
 
@@ -111,15 +127,51 @@ def plan_derivative(
     )
 
 
+def _transposed(
+    context: Context,
+    declaration: Declaration,
+    entry: DerivativeEntry,
+    inputs: list[Argument],
+    results: list[Argument],
+) -> DerivativePlan | None:
+    schema, tangent = declaration.schema, None
+    if entry.add_into is not None:
+        raise Mistake(entry.add_into.origin, "`add_into` needs `backward` formulas")
+    if not (entry.has_forward or declaration.is_pure):
+        raise Mistake(entry.origin, "finite differences need a kernel that can be repeated")
+    constants = entry.backward or Formulas(entry.origin, {})
+    inputs = _differentiable(context, declaration, constants, inputs, is_whole=False)
+    if not inputs:
+        return None
+    if entry.has_forward:
+        planner = TangentPlanner(context, declaration, inputs, results)
+        tangent, _ = planner.plan(entry, with_array_dual=False)
+    read = syntax.names_read([tree for code in entry.formulas for tree in syntax.statements(code)])
+    values = tuple(each.name for each in (*schema.arguments, *schema.results))
+    unread = tuple(each.name for each in schema.results if each.name not in read)
+    return DerivativePlan(
+        str(entry.origin),
+        inputs,
+        tuple(schema.results.index(each) for each in results),
+        tangent=tangent,
+        transposed=Transposition(values, unread, declaration.tolerance),
+    )
+
+
 def _differentiable(
-    context: Context, declaration: Declaration, formulas: Formulas, inputs: list[Argument]
+    context: Context,
+    declaration: Declaration,
+    formulas: Formulas,
+    inputs: list[Argument],
+    is_whole: bool = True,
 ) -> list[Argument]:
+    """The inputs that have a derivative. If `is_whole`, the formulas must name every input."""
     name, known = declaration.full_name, [each.name for each in inputs]
     for key in formulas.by_name:
         if key not in known:
             cause = f"{name} has no differentiable input `{key}`{did_you_mean(key, known)}"
             context.report.add(key.origin, cause)
-    if missing := [each for each in known if each not in formulas.by_name]:
+    if is_whole and (missing := [each for each in known if each not in formulas.by_name]):
         listed = ", ".join(f"`{each}`" for each in missing)
         raise Mistake(
             formulas.origin, f"{name} needs a formula for {listed}, or `{NON_DIFFERENTIABLE}`"

@@ -31,6 +31,7 @@ class Tangent:
     linearity: str | None = None
     comment: str | None = None
     unimplemented: Sequence[tuple[str, str]] = ()  # (input, tangent) pairs that raise if present
+    left_out: Sequence[tuple[str, str]] = ()  # those that a formula on its own never reads
     zero_filled: Sequence[tuple[str, str]] = ()  # pairs whose absent tangent becomes zeros
     let: LetBlock | None = None
     terms: Sequence[Assignment] = ()  # each named by the tangent that it needs
@@ -116,6 +117,10 @@ class TangentPlanner:
             tangent = Tangent(self.parameters, (str(entry.partials.origin),), let=let, terms=terms)
             return tangent, self._array_dual(partials) if with_array_dual else None
         if isinstance(forward, Text):
+            if forward == NOT_IMPLEMENTED:
+                comment, origins = origin_comment(forward.origin, forward), (str(forward.origin),)
+                refusal = ["_no_forward_mode()"]
+                return Tangent(self.parameters, origins, comment=comment, returned=refusal), None
             if forward in ("linear", "multilinear"):
                 return self._from_linearity(forward), None
             result = text_at(forward.origin, self.results[0].name)
@@ -171,17 +176,18 @@ class TangentPlanner:
         codes = [forward.by_name[Text(name)] for name in names]
         formulas = [Formula(context, code, syntax.expression(code)) for code in codes]
         trees = [*let.trees, *(each.tree for each in formulas)]
-        unhandled = syntax.names_read(trees) - syntax.tested_for_none(trees)
+        read = syntax.names_read(trees)
+        unhandled = read - syntax.tested_for_none(trees)
+        unread = [(name, t) for name, t in self.tangents.items() if t not in read]
         reverse = entry.backward or entry.partials
-        assert reverse is not None
+        declined = (
+            [n for n, code in reverse.by_name.items() if code == NOT_IMPLEMENTED] if reverse else []
+        )
         return Tangent(
             self.parameters,
             tuple(str(code.origin) for code in codes),
-            unimplemented=[
-                (name, tangent)
-                for name, tangent in self.tangents.items()
-                if reverse.by_name[Text(name)] == NOT_IMPLEMENTED
-            ],
+            unimplemented=[(name, tangent) for name, tangent in unread if name in declined],
+            left_out=unread if entry.is_transposed else (),
             zero_filled=[(name, t) for name, t in self._may_be_absent() if t in unhandled],
             let=let.block(context.on_tensors, [""] * len(let.trees)),
             assignments=[

@@ -16,6 +16,7 @@ from opgrad_codegen.calling.prelude import (
     promotes,
     result_dtype,
 )
+from opgrad_codegen.calling.prepare import prepared_from
 from opgrad_codegen.calling.shapes import ShapePlan, plan_shape
 from opgrad_codegen.derivatives.derived import check_kernel
 from opgrad_codegen.derivatives.entries import DerivativePlan, ScalarPlan, plan_derivative
@@ -114,6 +115,7 @@ def plan_operator(
             random=declaration.random,
             effects=declaration.effects,
             fused=fused,
+            prepares=declaration.prepare and literal(prepared_from(declaration)),
             overridable=override is not None,
             numbers=declaration.numbers and literal(declaration.numbers),
             role=declaration.role and literal(declaration.role),
@@ -124,7 +126,8 @@ def plan_operator(
     if declaration.has_in_place:
         saved = derivative.backward.saved_names if derivative and derivative.backward else ()
         may_save_first = served.is_implicit or fused or schema.arguments[0].name in saved
-        in_place = plan_in_place(context, declaration, may_save_first or bool(snippet))
+        saves_all = bool(snippet or (derivative and derivative.transposed))
+        in_place = plan_in_place(context, declaration, may_save_first or saves_all)
     path = plan_fast_path(
         context,
         declaration,

@@ -42,7 +42,7 @@ LIST_FIELDS = ("aliases", "stands_for", "samples", "invalid")
 FLAG_FIELDS = ("complex", "random", "effects", "variadic", "widen", "wraps")
 FIELDS = (
     *("op", "doc", "family", "dtype", "dims", "check", "kernel", "domain", "numbers"),
-    "tolerance",
+    *("prepare", "tolerance"),
     *("variants", "operators", "role", "module", *_CODE_FIELDS, *LIST_FIELDS, *FLAG_FIELDS),
 )
 _ERRORS = ("RuntimeError", "ValueError", "IndexError", "TypeError", "NotImplementedError")
@@ -87,6 +87,10 @@ def parse_declaration(fields: Fields, namespaces: Collection[str], report: Repor
         dims=_dims(fields.find("dims"), schema),
         checks=_checks(fields.find("check")),
         kernels=kernels,
+        prepare={
+            name: as_text(code, "a prepared value")
+            for name, code in _entries(fields.find("prepare"), "`prepare`", "name: expression")
+        },
         variants=variants,
         modules=parse_modules(fields.find("module"), schema, "inplace_argument" in variants),
         operators=_choices(fields, "operators", OPERATORS),

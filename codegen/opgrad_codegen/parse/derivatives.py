@@ -5,6 +5,7 @@ from __future__ import annotations
 from opgrad_codegen.parse.diagnostics import Mistake, Report
 from opgrad_codegen.parse.model import (
     DERIVED,
+    FINITE_DIFFERENCES,
     NON_DIFFERENTIABLE,
     NOT_IMPLEMENTED,
     DerivativeEntry,
@@ -21,7 +22,7 @@ from opgrad_codegen.parse.nodes import (
 )
 
 FIELDS = ("partials", "backward", "forward", "add_into", "constant_results")
-WHOLE_ENTRIES = ("composite", DERIVED, NON_DIFFERENTIABLE, NOT_IMPLEMENTED)
+WHOLE_ENTRIES = ("composite", DERIVED, FINITE_DIFFERENCES, NON_DIFFERENTIABLE, NOT_IMPLEMENTED)
 
 
 def parse_derivative(name: Text, value: YamlNode, report: Report) -> DerivativeEntry:
@@ -33,8 +34,10 @@ def parse_derivative(name: Text, value: YamlNode, report: Report) -> DerivativeE
         raise Mistake(shared.origin, "`let` goes inside `partials`, `backward` or `forward`")
     refuse_unknown(fields, FIELDS, "a derivative", report)
     partials, backward, forward, add_into = map(fields.find, FIELDS[:4])
-    if (partials is None) == (backward is None):
+    if partials is not None and backward is not None:
         raise Mistake(name.origin, f"{name} needs either `partials` or `backward`")
+    if partials is None and backward is None and forward in (None, NOT_IMPLEMENTED):
+        raise Mistake(name.origin, f"{name} needs `partials`, `backward` or a `forward` formula")
     return DerivativeEntry(
         name.origin,
         partials=_formulas(partials, "`partials`"),

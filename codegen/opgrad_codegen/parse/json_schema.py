@@ -37,6 +37,7 @@ def ops_schema() -> dict[str, Any]:
         "check": _map({"anyOf": [_TEXT, _map(_TEXT)]}),
         "kernel": {"anyOf": [_CODE, _map(_CODE)]},
         "module": {"anyOf": [_one_or_more(_TEXT), _map({"type": ["string", "null"]})]},
+        "prepare": _map(_CODE),
         "domain": _map(interval),
         "tolerance": {"type": ["number", "string"]},  # YAML 1.1 reads `1e-6` as text
         "variants": _one_or_more({"enum": list(model.VARIANTS)}),

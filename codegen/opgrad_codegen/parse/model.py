@@ -18,6 +18,7 @@ NUMBERS = ("none", "last", "not_all")
 ARGUMENT_DTYPES = ("bool", "index", "any", "follow")
 METHODS_ONLY = "Tensor"  # the namespace of operators that are not functions
 NON_DIFFERENTIABLE, NOT_IMPLEMENTED = "non_differentiable", "not_implemented"
+FINITE_DIFFERENCES = "finite_differences"
 DERIVED = "derived"
 
 
@@ -69,6 +70,7 @@ class Declaration:
     dims: Mapping[Text, Text] = field(default_factory=dict)
     checks: tuple[Check, ...] = ()
     kernels: Mapping[str, Text] = field(default_factory=dict)  # a bare kernel has the key ""
+    prepare: Mapping[Text, Text] = field(default_factory=dict)  # values for the kernels
     composite: Text | None = None
     sparse: Text | None = None
     large: Text | None = None
@@ -105,7 +107,12 @@ class Declaration:
         """Every field that holds Python for the generator."""
         fields = [self.shape, self.composite, self.sparse, self.large, self.on_arrays, self.batch]
         checks = [code for each in self.checks for code in (each.condition, each.message)]
-        others = [self.in_place, *self.kernels.values(), *self.dims.values()]
+        others = [
+            self.in_place,
+            *self.kernels.values(),
+            *self.dims.values(),
+            *self.prepare.values(),
+        ]
         return [code for code in (*fields, *checks, *others) if code]
 
     @property
@@ -156,6 +163,17 @@ class DerivativeEntry:
         for each in filter(None, (self.partials, self.backward, self.forward)):
             found += each.codes if isinstance(each, Formulas) else [each]
         return found
+
+    @property
+    def has_forward(self) -> bool:
+        """Whether forward mode has a formula of its own."""
+        return self.forward not in (None, NOT_IMPLEMENTED)
+
+    @property
+    def is_transposed(self) -> bool:
+        """Whether reverse mode is derived from the forward formula."""
+        codes = self.backward.by_name.values() if self.backward else ()
+        return self.has_forward and not self.partials and set(codes) <= {NON_DIFFERENTIABLE}
 
     @property
     def codes(self) -> list[Text]:

@@ -19,7 +19,7 @@ from opgrad_codegen.package.plan import PackagePlan, TopicPlan
 from opgrad_codegen.parse.diagnostics import DeclarationError, Mistake, Origin
 from opgrad_codegen.parse.model import SOURCE_FOLDER
 from opgrad_codegen.render.layout import WIDTH, laid_out
-from opgrad_codegen.render.output import is_cache
+from opgrad_codegen.render.output import is_cache, is_shared_library
 from opgrad_codegen.resolve.builtin import INDEX, index_of
 from opgrad_codegen.resolve.names import HIDDEN_BUILTINS, RUNTIME_NAMES
 from opgrad_codegen.resolve.syntax import literal, targets, tuple_of
@@ -125,6 +125,7 @@ def _sources(plan: PackagePlan) -> dict[str, bytes]:
     paths = {name: folder / name for each in plan.topics for name in each.topic.files}
     for source in plan.local_modules.values():
         inside = sorted(source.rglob("*")) if source.is_dir() else [source]
+        inside += filter(is_shared_library, sorted(source.parent.iterdir()))
         kept = [file for file in inside if file.is_file() and not is_cache(file)]
         paths |= {file.relative_to(source.parent).as_posix(): file for file in kept}
     sources = {"__init__.py": b""} | {name: path.read_bytes() for name, path in paths.items()}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,6 +13,10 @@ MANIFEST = "_files.txt"  # lists what the generator wrote
 def is_cache(path: Path) -> bool:
     """Whether Python or Numba left this file beside a module."""
     return path.parent.name == "__pycache__"
+
+
+def is_shared_library(path: Path) -> bool:
+    return re.fullmatch(r".+\.(so(\.\d+)*|dylib|dll|pyd)", path.name) is not None
 
 
 def with_manifest(files: Mapping[str, bytes]) -> dict[str, bytes]:

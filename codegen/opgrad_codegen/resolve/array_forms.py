@@ -12,7 +12,7 @@ from opgrad_codegen.resolve.syntax import dotted, parsed
 
 
 def array_code(declaration: Declaration) -> Text | None:
-    kernel = declaration.cpu_kernel
+    kernel = None if declaration.prepare else declaration.cpu_kernel
     if declaration.on_arrays is not None:
         return kernel if declaration.on_arrays == "kernel" else declaration.on_arrays
     is_plain = declaration.family == "pointwise" and declaration.is_pure and not declaration.checks

@@ -32,7 +32,7 @@ class DirectCall:
 
 
 def direct_call(context: Context, declaration: Declaration) -> DirectCall | None:
-    schema, code = declaration.schema, declaration.cpu_kernel
+    schema, code = declaration.schema, None if declaration.prepare else declaration.cpu_kernel
     arrays = [each.name for each in schema.tensors if not (each.optional or each.is_list)]
     takes_xp = is_product = False
     match code and syntax.sole_expression(code):

@@ -20,7 +20,7 @@ _RESERVED = {
 }
 _GENERATED = re.compile(
     r"_(?!stacklevel$).*|"  # `_stacklevel` is part of some of PyTorch's signatures
-    r"(op|OP|KERNEL|DERIVATIVE|LOOP|BACKWARD_LOOP|kernel|composite|shape|batch|save|backward|quick_backward|operator|tangent|helper|topic|overloads)_(?P<stem>.*)"
+    r"(op|OP|KERNEL|DERIVATIVE|LOOP|BACKWARD_LOOP|kernel|prepared_kernel|composite|shape|batch|save|backward|quick_backward|operator|tangent|helper|topic|overloads)_(?P<stem>.*)"
 )
 
 

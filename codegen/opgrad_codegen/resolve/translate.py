@@ -16,8 +16,9 @@ from opgrad_codegen.parse.model import Declaration, Helper, Topic
 from opgrad_codegen.parse.nodes import Text
 from opgrad_codegen.resolve import syntax
 from opgrad_codegen.resolve.array_forms import array_code, inlined
+from opgrad_codegen.resolve.array_helpers import ARRAY_MODULES, takes_arrays, tensor_arguments
 from opgrad_codegen.resolve.calls import fits_helper, fitting_overloads, helper_signature
-from opgrad_codegen.resolve.imports import is_installed
+from opgrad_codegen.resolve.imports import is_installed, local_module
 from opgrad_codegen.resolve.symbols import TENSOR_ATTRIBUTES, Symbol, SymbolTable
 from opgrad_codegen.resolve.syntax import Function, Rebinding, Rewriter, Tree, dotted, parsed
 from opgrad_runtime.base.backends import Device
@@ -67,6 +68,12 @@ class Context:
 
     def find(self, name: str) -> Symbol | None:
         return self.table.find(name) if self.is_derived else self.table.find_offered(name)
+
+    @property
+    def derivatives(self) -> frozenset[str]:
+        """The other names that hold tensors in a derivative: its result, gradients and tangents."""
+        given = {"grad", "result", *(f"{name}_t" for name in self.tensors)}
+        return frozenset(n for n in self.names - self.plain if n in given or n.startswith("grad_"))
 
     def with_names(self, names: Iterable[str], plain: Iterable[str] = ()) -> Context:
         plain = frozenset(plain)
@@ -284,11 +291,20 @@ class _OnTensors(_Resolver):
         if self.symbol(node.func) or not self.is_module_member(node.func):
             return
         parts = dotted(node.func) or []
-        modules = {each.bound: each.module for each in self.context.topic.imports}
-        tensors = [[name] for name in self.context.tensors - self.bound]
-        if modules.get(parts[0], parts[0]).partition(".")[0] in ("math", "numpy", "scipy") and any(
-            dotted(arg) in tensors for arg in node.args
-        ):
+        context = self.context
+        root, *path = parts
+        for each in context.topic.imports:
+            if each.bound == parts[0] and each.alias:
+                root, *path = *each.module.split("."), *parts[1:]
+        tensors = (context.tensors | context.derivatives) - self.bound
+        local = local_module(context.table.library, context.topic, root)
+        if local is not None and path:
+            given = tensor_arguments(node, tensors)
+            is_refused = bool(given) and takes_arrays(local, path, given)
+        else:
+            is_given = any(isinstance(arg, ast.Name) and arg.id in tensors for arg in node.args)
+            is_refused = root in ARRAY_MODULES and is_given
+        if is_refused:
             cause = "call an operator, or declare one with this as its kernel"
             self.complain(node, f"`{'.'.join(parts)}` does not take tensors; {cause}")
 

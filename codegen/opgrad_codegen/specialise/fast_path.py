@@ -73,7 +73,7 @@ def plan_fast_path(
     has_kernel = declaration.cpu_kernel is not None and len(schema.results) == 1
     if not (has_composite_derivative or (has_kernel and not declaration.random)):
         return None
-    if derivative is not None and derivative.backward is None:
+    if declaration.prepare or (derivative is not None and derivative.backward is None):
         return None
     if set(declaration.kernels) & {"Autograd", "AutogradCPU"}:
         return None

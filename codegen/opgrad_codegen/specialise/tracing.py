@@ -356,6 +356,8 @@ def _spelt(value: Any) -> ast.expr:
 
 
 def _element_code(declaration: Declaration) -> Any:
+    if declaration.prepare:
+        raise Untranslatable
     if declaration.family == "pointwise" and declaration.cpu_kernel is not None:
         return declaration.cpu_kernel
     code = declaration.cpu_kernel if declaration.on_arrays == "kernel" else declaration.on_arrays

@@ -10,6 +10,7 @@ import numpy as np
 from opgrad._compile.capture.recorder import Recorder
 from opgrad._compile.graph.ir import Graph, Value
 from opgrad._compile.lower.emit import Code, emit
+from opgrad_runtime.autograd.prepared import Prepared, Scope
 from opgrad_runtime.autograd.tape import Tape
 from opgrad_runtime.base.graph import Edges, Node, Rule, make_node, make_shared, result_node
 from opgrad_runtime.base.memory import owner, written_since
@@ -27,6 +28,7 @@ class Program(Rule):
         self.tracked = [i for i, value in enumerate(graph.inputs) if value.requires_grad]
         self.live = tuple(i for i, value in enumerate(outputs) if value.requires_grad)
         self.draws = graph.draws
+        self.prepares = any(call.op.prepares is not None for call in graph.calls)
         # Code is made for the outputs that got a gradient last time: zeros for the others
         # could turn into NaN, and would cost time.
         self.wanted = self.live
@@ -75,12 +77,18 @@ class Program(Rule):
         arrays = [tensor._data for tensor in inputs]
         for position in self.written if self.live else ():
             arrays[position] = arrays[position].copy()  # backward needs it as it was
-        made, saved = quiet().run(code.forward, *arrays)
+        prepared = None
+        if self.prepares:
+            scope = Scope(None, self.graph.keeps_prepared, sees_writes=False)
+            with scope.running():
+                (made, saved), prepared = quiet().run(code.forward, *arrays), scope.prepared
+        else:
+            made, saved = quiet().run(code.forward, *arrays)
         count = len(self.outputs)
         results = [wrap(each) for each in _unshared(made[:count], arrays)]
         if self.live:
             edges = [inputs[position]._node for position in self.tracked]
-            kept = (*saved, _Call(code, wanted, arrays, made[count:]))
+            kept = (*saved, _Call(code, wanted, arrays, made[count:], prepared))
             chosen = [results[position]._data for position in self.live]
             if len(chosen) == 1:
                 results[self.live[0]]._node = make_node(
@@ -93,6 +101,12 @@ class Program(Rule):
         return results
 
     def on_tensors(self, node: Node, grad: Any, edges: Edges, tape: Tape) -> Sequence[Any]:
+        if not self.prepares:
+            return self._backward(node, grad, tape)
+        with Scope(node.saved[-1].prepared, keeps=True, sees_writes=False).running():
+            return self._backward(node, grad, tape)
+
+    def _backward(self, node: Node, grad: Any, tape: Tape) -> Sequence[Any]:
         *saved, call = node.saved
         by_result = {0: grad} if len(self.live) == 1 else grad
         seeds = {self.live[i]: by_result[i] for i in sorted(by_result)}
@@ -126,11 +140,17 @@ class Program(Rule):
 class _Call:
     """What backward needs of one call, besides what its code saved."""
 
-    __slots__ = ("code", "draws", "inputs", "wanted")
+    __slots__ = ("code", "draws", "inputs", "prepared", "wanted")
 
     def __init__(
-        self, code: Code, wanted: Any, inputs: Sequence[Any], draws: Sequence[Any]
+        self,
+        code: Code,
+        wanted: Any,
+        inputs: Sequence[Any],
+        draws: Sequence[Any],
+        prepared: Prepared | None,
     ) -> None:
+        self.prepared = prepared
         self.code, self.wanted, self.inputs, self.draws = code, wanted, inputs, draws
 
 

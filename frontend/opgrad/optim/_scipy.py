@@ -58,8 +58,16 @@ class _Evaluator:
         point, value = self._evaluate(x, args)
         if not value.ndim:
             return _array(opgrad.autograd.grad(value, point, retain_graph=True)[0])
-        jacobian = opgrad.func.jacfwd if point.numel() < value.numel() else opgrad.func.jacrev
-        return _array(jacobian(lambda x: self._function(x, *args))(point.detach()))
+
+        def jacobian(mode: Callable[..., Any]) -> Any:
+            return _array(mode(lambda x: self._function(x, *args))(point.detach()))
+
+        modes = opgrad.func.jacfwd, opgrad.func.jacrev
+        cheaper, other = modes if point.numel() < value.numel() else modes[::-1]
+        try:
+            return jacobian(cheaper)
+        except NotImplementedError:  # an operator may have only one mode
+            return jacobian(other)
 
     def fun_and_jac(self, x: Any, *args: Any) -> tuple[float, Any]:
         point, value = self._evaluate(x, args)

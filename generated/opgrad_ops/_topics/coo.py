@@ -29,6 +29,7 @@ from opgrad_runtime.support import (
     FLOAT16,
     FLOAT32,
     FLOAT64,
+    FiniteDifferences,
     ForwardMode,
     Generator,
     INT64,
@@ -45,6 +46,7 @@ from opgrad_runtime.support import (
     Operator,
     Overridden,
     Pattern,
+    Preparation,
     Promotion,
     ReverseMode,
     SavedValues,
@@ -52,6 +54,7 @@ from opgrad_runtime.support import (
     ShapeRule,
     Tensor,
     Traits,
+    Transposed,
     all_half as _all_half,
     all_of_dtype as _all_of_dtype,
     any_dispatched as _any_dispatched,
@@ -65,15 +68,18 @@ from opgrad_runtime.support import (
     conjugate as _conjugate,
     default_float as _default_float,
     dispatch as _dispatch,
+    dispatch_in_scope as _dispatch_in_scope,
     holds as _holds,
     inert_types as _inert_types,
     is_opaque as _is_opaque,
     is_unusual as _is_unusual,
     is_view_of as _is_view_of,
+    left_out as _left_out,
     link_view as _link_view,
     named as _named,
     ndarray as _ndarray,
     new as _new,
+    no_forward_mode as _no_forward_mode,
     not_implemented as _not_implemented,
     operator as _operator,
     or_zeros as _or_zeros,
@@ -243,17 +249,16 @@ def helper_sparse_matmul(input, other):
     return topic_views.op_movedim(product.reshape(input.shape[0], *columns.shape[1:]), 0, -2)
 
 
-def helper_refuse_batch():
-    # ops/sparse/coo/ops.yaml:89: refuse_batch
-    raise NotImplementedError("vmap cannot batch a sparse tensor; batch the dense operands instead")
+def helper_batched_indices(indices):
+    # ops/sparse/coo/ops.yaml:90: batched_indices
+    size, rank, count = indices.shape
+    samples = topic_factories.op_arange(size)[None, :, None].expand(1, size, count)
+    return topic_joining.op_cat(
+        [samples, topic_views.op_movedim(indices, 0, 1).long()]
+    ).reshape(rank + 1, size * count)
 
 
-def array_helper_refuse_batch():
-    # ops/sparse/coo/ops.yaml:89: refuse_batch
-    raise NotImplementedError("vmap cannot batch a sparse tensor; batch the dense operands instead")
-
-
-# ops/sparse/coo/ops.yaml:97, _sparse_from
+# ops/sparse/coo/ops.yaml:96, _sparse_from
 
 
 @_named("_sparse_from", "opgrad_ops")
@@ -300,21 +305,27 @@ def op__sparse_from(indices: Tensor, values: Tensor, size: Sequence[int], truste
 
 
 def kernel__sparse_from(xp, indices, values, size, trusted):
-    # ops/sparse/coo/ops.yaml:104: CPU kernel
+    # ops/sparse/coo/ops.yaml:103: CPU kernel
     return coo.from_entries(indices, values, size, trusted)
 
 
 def shape__sparse_from(indices, values, size, trusted):
-    # ops/sparse/coo/ops.yaml:102: coo.entries_shape(indices.shape, tuple(values.shape), size)
+    # ops/sparse/coo/ops.yaml:101: coo.entries_shape(indices.shape, tuple(values.shape), size)
     return coo.entries_shape(indices.shape, tuple(values.shape), size)
 
 
 def batch__sparse_from(_level, _op, _args, _shape):
     (indices, values, size, trusted) = _args
+    batch_size = _level.size
     indices = indices._inner if indices._tag.level is _level else _level.stacked(indices)
     values = values._inner if values._tag.level is _level else _level.stacked(values)
-    # ops/sparse/coo/ops.yaml:94: batch
-    return helper_refuse_batch()
+    # ops/sparse/coo/ops.yaml:98: batch
+    return op__sparse_from(
+        helper_batched_indices(indices),
+        topic_views.op_flatten(values, 0, 1),
+        (batch_size, *size),
+        trusted
+    )
 
 
 def save__sparse_from(_edges, indices, values, size, trusted, result):
@@ -347,19 +358,19 @@ DERIVATIVE__sparse_from = Derivative(
 OP__sparse_from = Operator(
     "opgrad",
     "_sparse_from(Tensor indices, Tensor values, int[] size, bool trusted) -> Tensor",
-    "ops/sparse/coo/ops.yaml:97",
+    "ops/sparse/coo/ops.yaml:96",
     op__sparse_from,
     derivative=DERIVATIVE__sparse_from,
     shapes=ShapeRule(batch=batch__sparse_from),
     traits=Traits(role="sparse"),
     kernels={
-        "CPU": Kernel(kernel__sparse_from, "ops/sparse/coo/ops.yaml:104", on_payloads=True),
-        "Meta": Kernel(None, "ops/sparse/coo/ops.yaml:97"),
+        "CPU": Kernel(kernel__sparse_from, "ops/sparse/coo/ops.yaml:103", on_payloads=True),
+        "Meta": Kernel(None, "ops/sparse/coo/ops.yaml:96"),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:106, _sparse_at
+# ops/sparse/coo/ops.yaml:105, _sparse_at
 
 
 @_named("_sparse_at", "opgrad_ops")
@@ -379,13 +390,25 @@ def op__sparse_at(input: Tensor, indices: Tensor) -> Tensor:
 
 
 def SparseCPU_kernel__sparse_at(xp, input, indices):
-    # ops/sparse/coo/ops.yaml:111: SparseCPU kernel
+    # ops/sparse/coo/ops.yaml:110: SparseCPU kernel
     return coo.values_at(input, indices)
 
 
 def shape__sparse_at(input, indices):
-    # ops/sparse/coo/ops.yaml:109: (indices.shape[1], *input.shape[indices.shape[0] :])
+    # ops/sparse/coo/ops.yaml:108: (indices.shape[1], *input.shape[indices.shape[0] :])
     return (indices.shape[1], *input.shape[indices.shape[0]:])
+
+
+def batch__sparse_at(_level, _op, _args, _shape):
+    (input, indices) = _args
+    batch_size = _level.size
+    input_batched = input._tag.level is _level
+    input = input._inner if input_batched else input
+    indices = indices._inner if indices._tag.level is _level else _level.stacked(indices)
+    # ops/sparse/coo/ops.yaml:112: batch
+    places = helper_batched_indices(indices)
+    found = op__sparse_at(input, places if input_batched else places[1:])
+    return found.reshape(batch_size, indices._data.shape[2], *found.shape[1:])
 
 
 def save__sparse_at(_edges, input, indices, result):
@@ -418,19 +441,20 @@ DERIVATIVE__sparse_at = Derivative(
 OP__sparse_at = Operator(
     "opgrad",
     "_sparse_at(Tensor input, Tensor indices) -> Tensor",
-    "ops/sparse/coo/ops.yaml:106",
+    "ops/sparse/coo/ops.yaml:105",
     op__sparse_at,
     derivative=DERIVATIVE__sparse_at,
+    shapes=ShapeRule(batch=batch__sparse_at),
     kernels={
         "SparseCPU": Kernel(
-            SparseCPU_kernel__sparse_at, "ops/sparse/coo/ops.yaml:111", on_payloads=True
+            SparseCPU_kernel__sparse_at, "ops/sparse/coo/ops.yaml:110", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/sparse/coo/ops.yaml:106"),
+        "Meta": Kernel(None, "ops/sparse/coo/ops.yaml:105"),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:113, _sparse_indices
+# ops/sparse/coo/ops.yaml:116, _sparse_indices
 
 
 @_named("_sparse_indices", "opgrad_ops")
@@ -447,25 +471,73 @@ def op__sparse_indices(input: Tensor, coalesced: bool) -> Tensor:
 
 
 def SparseCPU_kernel__sparse_indices(xp, input, coalesced):
-    # ops/sparse/coo/ops.yaml:117: SparseCPU kernel
+    # ops/sparse/coo/ops.yaml:120: SparseCPU kernel
     return (input.coalesce() if coalesced else input).indices
+
+
+def batch__sparse_indices(_level, _op, _args, _shape):
+    (input, coalesced) = _args
+    batch_size = _level.size
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
+    # ops/sparse/coo/ops.yaml:121: batch
+    return op__indices_by_sample(op__sparse_indices(input, coalesced), batch_size)
 
 
 OP__sparse_indices = Operator(
     "opgrad",
     "_sparse_indices(Tensor input, bool coalesced) -> Tensor",
-    "ops/sparse/coo/ops.yaml:113",
+    "ops/sparse/coo/ops.yaml:116",
     op__sparse_indices,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
+    shapes=ShapeRule(batch=batch__sparse_indices),
     kernels={
         "SparseCPU": Kernel(
-            SparseCPU_kernel__sparse_indices, "ops/sparse/coo/ops.yaml:117", on_payloads=True
+            SparseCPU_kernel__sparse_indices, "ops/sparse/coo/ops.yaml:120", on_payloads=True
         ),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:119, _stored_values
+# ops/sparse/coo/ops.yaml:123, _indices_by_sample
+
+
+@_named("_indices_by_sample", "opgrad_ops")
+def op__indices_by_sample(indices: Tensor, size: int) -> Tensor:
+    if _type(size) is not int:
+        size = OP__indices_by_sample.convert("size", size)
+    if not (
+        _type(indices) in _plain_types
+        and (_dtype := indices._data.dtype) in OP__indices_by_sample.dtypes
+    ):
+        _dtype, indices = OP__indices_by_sample.promote(indices)
+    if indices._tag.key or OP__indices_by_sample.detour:
+        return _dispatch(OP__indices_by_sample, (indices, size), None, _dtype)
+    try:
+        result = _quiet().run(kernel__indices_by_sample, np, indices._data, size)
+    except Exception as _error:
+        raise OP__indices_by_sample.blame(_error) from _error.__cause__
+    _out = _wrap_payload(OP__indices_by_sample.conform(result, None, _dtype, (indices, size)))
+    return _out
+
+
+def kernel__indices_by_sample(xp, indices, size):
+    # ops/sparse/coo/ops.yaml:126: CPU kernel
+    return coo.by_sample(indices, size)
+
+
+OP__indices_by_sample = Operator(
+    "opgrad",
+    "_indices_by_sample(Tensor indices, int size) -> Tensor",
+    "ops/sparse/coo/ops.yaml:123",
+    op__indices_by_sample,
+    promotion=Promotion(promoted=("indices",), rule="integral"),
+    kernels={
+        "CPU": Kernel(kernel__indices_by_sample, "ops/sparse/coo/ops.yaml:126", on_payloads=True),
+    },
+)
+
+
+# ops/sparse/coo/ops.yaml:128, _stored_values
 
 
 @_named("_stored_values", "opgrad_ops")
@@ -479,25 +551,25 @@ def op__stored_values(input: Tensor) -> Tensor:
 
 
 def SparseCPU_kernel__stored_values(xp, input):
-    # ops/sparse/coo/ops.yaml:122: SparseCPU kernel
+    # ops/sparse/coo/ops.yaml:131: SparseCPU kernel
     return input.values
 
 
 OP__stored_values = Operator(
     "opgrad",
     "_stored_values(Tensor input) -> Tensor",
-    "ops/sparse/coo/ops.yaml:119",
+    "ops/sparse/coo/ops.yaml:128",
     op__stored_values,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     kernels={
         "SparseCPU": Kernel(
-            SparseCPU_kernel__stored_values, "ops/sparse/coo/ops.yaml:122", on_payloads=True
+            SparseCPU_kernel__stored_values, "ops/sparse/coo/ops.yaml:131", on_payloads=True
         ),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:124, _to_sparse
+# ops/sparse/coo/ops.yaml:133, _to_sparse
 
 
 @_named("_to_sparse", "opgrad_ops")
@@ -539,20 +611,20 @@ def op__to_sparse(input: Tensor, sparse_dim: int) -> Tensor:
 
 
 def kernel__to_sparse(xp, input, sparse_dim):
-    # ops/sparse/coo/ops.yaml:129: CPU kernel
+    # ops/sparse/coo/ops.yaml:138: CPU kernel
     return coo.from_dense(input, sparse_dim)
 
 
 def shape__to_sparse(input, sparse_dim):
-    # ops/sparse/coo/ops.yaml:127: input.shape
+    # ops/sparse/coo/ops.yaml:136: input.shape
     return input.shape
 
 
 def batch__to_sparse(_level, _op, _args, _shape):
     (input, sparse_dim) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/sparse/coo/ops.yaml:94: batch
-    return helper_refuse_batch()
+    # ops/sparse/coo/ops.yaml:134: batch
+    return op__to_sparse(input, sparse_dim + 1)
 
 
 def backward__to_sparse(grad, _edges, _saved):
@@ -579,19 +651,19 @@ DERIVATIVE__to_sparse = Derivative(
 OP__to_sparse = Operator(
     "opgrad",
     "_to_sparse(Tensor input, int sparse_dim) -> Tensor",
-    "ops/sparse/coo/ops.yaml:124",
+    "ops/sparse/coo/ops.yaml:133",
     op__to_sparse,
     derivative=DERIVATIVE__to_sparse,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     shapes=ShapeRule(batch=batch__to_sparse),
     kernels={
-        "CPU": Kernel(kernel__to_sparse, "ops/sparse/coo/ops.yaml:129", on_payloads=True),
-        "Meta": Kernel(None, "ops/sparse/coo/ops.yaml:124"),
+        "CPU": Kernel(kernel__to_sparse, "ops/sparse/coo/ops.yaml:138", on_payloads=True),
+        "Meta": Kernel(None, "ops/sparse/coo/ops.yaml:133"),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:131, _to_dense
+# ops/sparse/coo/ops.yaml:140, _to_dense
 
 
 @_named("_to_dense", "opgrad_ops")
@@ -611,13 +683,20 @@ def op__to_dense(input: Tensor, sparse_dim: int) -> Tensor:
 
 
 def SparseCPU_kernel__to_dense(xp, input, sparse_dim):
-    # ops/sparse/coo/ops.yaml:135: SparseCPU kernel
+    # ops/sparse/coo/ops.yaml:144: SparseCPU kernel
     return coo.to_dense(input)
 
 
 def shape__to_dense(input, sparse_dim):
-    # ops/sparse/coo/ops.yaml:133: input.shape
+    # ops/sparse/coo/ops.yaml:142: input.shape
     return input.shape
+
+
+def batch__to_dense(_level, _op, _args, _shape):
+    (input, sparse_dim) = _args
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
+    # ops/sparse/coo/ops.yaml:145: batch
+    return op__to_dense(input, sparse_dim + 1)
 
 
 def save__to_dense(_edges, input, sparse_dim, result):
@@ -647,20 +726,21 @@ DERIVATIVE__to_dense = Derivative(
 OP__to_dense = Operator(
     "opgrad",
     "_to_dense(Tensor input, int sparse_dim) -> Tensor",
-    "ops/sparse/coo/ops.yaml:131",
+    "ops/sparse/coo/ops.yaml:140",
     op__to_dense,
     derivative=DERIVATIVE__to_dense,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
+    shapes=ShapeRule(batch=batch__to_dense),
     kernels={
         "SparseCPU": Kernel(
-            SparseCPU_kernel__to_dense, "ops/sparse/coo/ops.yaml:135", on_payloads=True
+            SparseCPU_kernel__to_dense, "ops/sparse/coo/ops.yaml:144", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/sparse/coo/ops.yaml:131"),
+        "Meta": Kernel(None, "ops/sparse/coo/ops.yaml:140"),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:137, _coalesce
+# ops/sparse/coo/ops.yaml:147, _coalesce
 
 
 @_named("_coalesce", "opgrad_ops")
@@ -678,13 +758,20 @@ def op__coalesce(input: Tensor) -> Tensor:
 
 
 def SparseCPU_kernel__coalesce(xp, input):
-    # ops/sparse/coo/ops.yaml:141: SparseCPU kernel
+    # ops/sparse/coo/ops.yaml:151: SparseCPU kernel
     return coo.Coo(input.coalesce().indices, input.coalesce().values, input.shape, True)
 
 
 def shape__coalesce(input):
-    # ops/sparse/coo/ops.yaml:139: input.shape
+    # ops/sparse/coo/ops.yaml:149: input.shape
     return input.shape
+
+
+def batch__coalesce(_level, _op, _args, _shape):
+    (input,) = _args
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
+    # ops/sparse/coo/ops.yaml:152: batch
+    return op__coalesce(input)
 
 
 def backward__coalesce(grad, _edges, _saved):
@@ -714,20 +801,21 @@ DERIVATIVE__coalesce = Derivative(
 OP__coalesce = Operator(
     "opgrad",
     "_coalesce(Tensor input) -> Tensor",
-    "ops/sparse/coo/ops.yaml:137",
+    "ops/sparse/coo/ops.yaml:147",
     op__coalesce,
     derivative=DERIVATIVE__coalesce,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
+    shapes=ShapeRule(batch=batch__coalesce),
     kernels={
         "SparseCPU": Kernel(
-            SparseCPU_kernel__coalesce, "ops/sparse/coo/ops.yaml:141", on_payloads=True
+            SparseCPU_kernel__coalesce, "ops/sparse/coo/ops.yaml:151", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/sparse/coo/ops.yaml:137"),
+        "Meta": Kernel(None, "ops/sparse/coo/ops.yaml:147"),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:143, _stretch
+# ops/sparse/coo/ops.yaml:154, _stretch
 
 
 @_named("_stretch", "opgrad_ops")
@@ -748,23 +836,23 @@ def op__stretch(
 
 
 def kernel__stretch(xp, indices, lengths, target):
-    # ops/sparse/coo/ops.yaml:146: CPU kernel
+    # ops/sparse/coo/ops.yaml:157: CPU kernel
     return coo.stretch(indices, lengths, target)
 
 
 OP__stretch = Operator(
     "opgrad",
     "_stretch(Tensor indices, int[] lengths, int[] target) -> (Tensor stretched, Tensor source)",
-    "ops/sparse/coo/ops.yaml:143",
+    "ops/sparse/coo/ops.yaml:154",
     op__stretch,
     promotion=Promotion(promoted=("indices",), rule="integral"),
     kernels={
-        "CPU": Kernel(kernel__stretch, "ops/sparse/coo/ops.yaml:146", on_payloads=True),
+        "CPU": Kernel(kernel__stretch, "ops/sparse/coo/ops.yaml:157", on_payloads=True),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:148, _sparse_product
+# ops/sparse/coo/ops.yaml:159, _sparse_product
 
 
 @_named("_sparse_product", "opgrad_ops")
@@ -823,13 +911,13 @@ def op__sparse_product(indices: Tensor, values: Tensor, dense: Tensor, rows: int
 
 
 def kernel__sparse_product(xp, indices, values, dense, rows):
-    # ops/sparse/coo/ops.yaml:153: CPU kernel
+    # ops/sparse/coo/ops.yaml:164: CPU kernel
     return coo.product(indices, values, dense, rows)
 
 
 @_cached
 def shape__sparse_product(indices, values, dense, rows):
-    # ops/sparse/coo/ops.yaml:151: (2, e), (e), (k, n) -> (rows, n)
+    # ops/sparse/coo/ops.yaml:162: (2, e), (e), (k, n) -> (rows, n)
     _leading, _lengths = OP__sparse_product.pattern.match(indices, values, dense)
     return (rows, _lengths["n"])
 
@@ -895,7 +983,7 @@ DERIVATIVE__sparse_product = Derivative(
 OP__sparse_product = Operator(
     "opgrad",
     "_sparse_product(Tensor indices, Tensor values, Tensor dense, int rows) -> Tensor",
-    "ops/sparse/coo/ops.yaml:148",
+    "ops/sparse/coo/ops.yaml:159",
     op__sparse_product,
     derivative=DERIVATIVE__sparse_product,
     promotion=Promotion(promoted=("values", "dense"), rule="same", complex=True),
@@ -903,13 +991,13 @@ OP__sparse_product = Operator(
         pattern=Pattern({"indices": (2, "e"), "values": ("e",), "dense": ("k", "n")}, (None,))
     ),
     kernels={
-        "CPU": Kernel(kernel__sparse_product, "ops/sparse/coo/ops.yaml:153", on_payloads=True),
-        "Meta": Kernel(None, "ops/sparse/coo/ops.yaml:148"),
+        "CPU": Kernel(kernel__sparse_product, "ops/sparse/coo/ops.yaml:164", on_payloads=True),
+        "Meta": Kernel(None, "ops/sparse/coo/ops.yaml:159"),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:155, _sampled_product
+# ops/sparse/coo/ops.yaml:166, _sampled_product
 
 
 @_named("_sampled_product", "opgrad_ops")
@@ -963,13 +1051,13 @@ def op__sampled_product(indices: Tensor, left: Tensor, right: Tensor) -> Tensor:
 
 
 def kernel__sampled_product(xp, indices, left, right):
-    # ops/sparse/coo/ops.yaml:160: CPU kernel
+    # ops/sparse/coo/ops.yaml:171: CPU kernel
     return coo.sampled_product(indices, left, right)
 
 
 @_cached
 def shape__sampled_product(indices, left, right):
-    # ops/sparse/coo/ops.yaml:158: (2, e), (m, n), (k, n) -> (e)
+    # ops/sparse/coo/ops.yaml:169: (2, e), (m, n), (k, n) -> (e)
     _leading, _lengths = OP__sampled_product.pattern.match(indices, left, right)
     return (_lengths["e"],)
 
@@ -1035,7 +1123,7 @@ DERIVATIVE__sampled_product = Derivative(
 OP__sampled_product = Operator(
     "opgrad",
     "_sampled_product(Tensor indices, Tensor left, Tensor right) -> Tensor",
-    "ops/sparse/coo/ops.yaml:155",
+    "ops/sparse/coo/ops.yaml:166",
     op__sampled_product,
     derivative=DERIVATIVE__sampled_product,
     promotion=Promotion(promoted=("left", "right"), rule="same", complex=True),
@@ -1043,13 +1131,13 @@ OP__sampled_product = Operator(
         pattern=Pattern({"indices": (2, "e"), "left": ("m", "n"), "right": ("k", "n")}, (None,))
     ),
     kernels={
-        "CPU": Kernel(kernel__sampled_product, "ops/sparse/coo/ops.yaml:160", on_payloads=True),
-        "Meta": Kernel(None, "ops/sparse/coo/ops.yaml:155"),
+        "CPU": Kernel(kernel__sampled_product, "ops/sparse/coo/ops.yaml:171", on_payloads=True),
+        "Meta": Kernel(None, "ops/sparse/coo/ops.yaml:166"),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:163, sparse_coo_tensor
+# ops/sparse/coo/ops.yaml:174, sparse_coo_tensor
 
 
 @_named("sparse_coo_tensor", "opgrad_ops")
@@ -1125,7 +1213,7 @@ def composite_sparse_coo_tensor(
     check_invariants,
     is_coalesced,
 ):
-    # ops/sparse/coo/ops.yaml:170: composite
+    # ops/sparse/coo/ops.yaml:181: composite
     places, entries = (creation.as_tensor(indices), creation.as_tensor(values, dtype, device))
     places = places if places.numel() else places.long()
     if size is None:
@@ -1142,7 +1230,7 @@ def composite_sparse_coo_tensor(
 OP_sparse_coo_tensor = Operator(
     "opgrad",
     "sparse_coo_tensor(Any indices, Any values, int[]? size=None, *, ScalarType? dtype=None, Device? device=None, bool? check_invariants=None, bool? is_coalesced=None) -> Tensor",
-    "ops/sparse/coo/ops.yaml:163",
+    "ops/sparse/coo/ops.yaml:174",
     op_sparse_coo_tensor,
     call=lambda indices,
     values,
@@ -1162,13 +1250,13 @@ OP_sparse_coo_tensor = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_sparse_coo_tensor, "ops/sparse/coo/ops.yaml:170"
+            composite_sparse_coo_tensor, "ops/sparse/coo/ops.yaml:181"
         ),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:184, Tensor.to_sparse
+# ops/sparse/coo/ops.yaml:195, Tensor.to_sparse
 
 
 @_named("Tensor.to_sparse", "opgrad_ops")
@@ -1181,7 +1269,7 @@ def op_Tensor_to_sparse(input: Tensor, sparse_dim: int | None = None) -> Tensor:
             sparse_dim = OP_Tensor_to_sparse.convert("sparse_dim", sparse_dim)
     except Overridden:
         return OP_Tensor_to_sparse.overridden(op_Tensor_to_sparse, (input, sparse_dim))
-    # ops/sparse/coo/ops.yaml:187: sparse_dim is None or builtins.min(1, input.ndim) <= sparse_dim
+    # ops/sparse/coo/ops.yaml:198: sparse_dim is None or builtins.min(1, input.ndim) <= sparse_dim
     #   <= input.ndim
     if not (
         sparse_dim is None or builtins.min(1, input._data.ndim) <= sparse_dim <= input._data.ndim
@@ -1189,7 +1277,7 @@ def op_Tensor_to_sparse(input: Tensor, sparse_dim: int | None = None) -> Tensor:
         raise OP_Tensor_to_sparse.refusal(
             "{} of {} dimensions cannot be sparse".format(sparse_dim, input.ndim)
         )
-    # ops/sparse/coo/ops.yaml:189: not input.is_sparse or sparse_dim in (None, input.sparse_dim())
+    # ops/sparse/coo/ops.yaml:200: not input.is_sparse or sparse_dim in (None, input.sparse_dim())
     if not (not input.is_sparse or sparse_dim in (None, input.sparse_dim())):
         raise OP_Tensor_to_sparse.refusal(
             "the tensor has {} sparse dimensions, not {}".format(input.sparse_dim(), sparse_dim)
@@ -1203,7 +1291,7 @@ def op_Tensor_to_sparse(input: Tensor, sparse_dim: int | None = None) -> Tensor:
 
 
 def composite_Tensor_to_sparse(input, sparse_dim):
-    # ops/sparse/coo/ops.yaml:191: composite
+    # ops/sparse/coo/ops.yaml:202: composite
     return (
         input
         if input.is_sparse
@@ -1214,18 +1302,18 @@ def composite_Tensor_to_sparse(input, sparse_dim):
 OP_Tensor_to_sparse = Operator(
     "opgrad",
     "Tensor.to_sparse(Tensor input, int? sparse_dim=None) -> Tensor",
-    "ops/sparse/coo/ops.yaml:184",
+    "ops/sparse/coo/ops.yaml:195",
     op_Tensor_to_sparse,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_to_sparse, "ops/sparse/coo/ops.yaml:191"
+            composite_Tensor_to_sparse, "ops/sparse/coo/ops.yaml:202"
         ),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:195, Tensor.to_dense
+# ops/sparse/coo/ops.yaml:206, Tensor.to_dense
 
 
 @_named("Tensor.to_dense", "opgrad_ops")
@@ -1254,7 +1342,7 @@ def op_Tensor_to_dense(
 
 
 def composite_Tensor_to_dense(input, dtype, masked_grad):
-    # ops/sparse/coo/ops.yaml:198: composite
+    # ops/sparse/coo/ops.yaml:209: composite
     if input.is_sparse and masked_grad and input.requires_grad and input.sparse_dim():
         indices, values = helper_entries_of(input)
         blank = topic_factories.op_zeros(input.shape, dtype=input.dtype)
@@ -1269,7 +1357,7 @@ def composite_Tensor_to_dense(input, dtype, masked_grad):
 OP_Tensor_to_dense = Operator(
     "opgrad",
     "Tensor.to_dense(Tensor input, ScalarType? dtype=None, *, bool masked_grad=True) -> Tensor",
-    "ops/sparse/coo/ops.yaml:195",
+    "ops/sparse/coo/ops.yaml:206",
     op_Tensor_to_dense,
     call=lambda input,
     dtype,
@@ -1277,13 +1365,13 @@ OP_Tensor_to_dense = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_to_dense, "ops/sparse/coo/ops.yaml:198"
+            composite_Tensor_to_dense, "ops/sparse/coo/ops.yaml:209"
         ),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:207, Tensor.coalesce
+# ops/sparse/coo/ops.yaml:218, Tensor.coalesce
 
 
 @_named("Tensor.coalesce", "opgrad_ops")
@@ -1303,25 +1391,25 @@ def op_Tensor_coalesce(input: Tensor) -> Tensor:
 
 
 def composite_Tensor_coalesce(input):
-    # ops/sparse/coo/ops.yaml:209: composite
+    # ops/sparse/coo/ops.yaml:220: composite
     return input if input.is_coalesced() else op__coalesce(input)
 
 
 OP_Tensor_coalesce = Operator(
     "opgrad",
     "Tensor.coalesce(Tensor input) -> Tensor",
-    "ops/sparse/coo/ops.yaml:207",
+    "ops/sparse/coo/ops.yaml:218",
     op_Tensor_coalesce,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_coalesce, "ops/sparse/coo/ops.yaml:209"
+            composite_Tensor_coalesce, "ops/sparse/coo/ops.yaml:220"
         ),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:214, Tensor.indices
+# ops/sparse/coo/ops.yaml:225, Tensor.indices
 
 
 @_named("Tensor.indices", "opgrad_ops")
@@ -1332,7 +1420,7 @@ def op_Tensor_indices(input: Tensor) -> Tensor:
             input = OP_Tensor_indices.convert("input", input)
     except Overridden:
         return OP_Tensor_indices.overridden(op_Tensor_indices, (input,))
-    # ops/sparse/coo/ops.yaml:217: input.is_coalesced()
+    # ops/sparse/coo/ops.yaml:228: input.is_coalesced()
     if not input.is_coalesced():
         raise OP_Tensor_indices.refusal("the tensor may hold duplicates; call coalesce() first")
     if OP_Tensor_indices.detour:
@@ -1344,25 +1432,25 @@ def op_Tensor_indices(input: Tensor) -> Tensor:
 
 
 def composite_Tensor_indices(input):
-    # ops/sparse/coo/ops.yaml:218: composite
+    # ops/sparse/coo/ops.yaml:229: composite
     return op__sparse_indices(input, True)
 
 
 OP_Tensor_indices = Operator(
     "opgrad",
     "Tensor.indices(Tensor input) -> Tensor",
-    "ops/sparse/coo/ops.yaml:214",
+    "ops/sparse/coo/ops.yaml:225",
     op_Tensor_indices,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_indices, "ops/sparse/coo/ops.yaml:218"
+            composite_Tensor_indices, "ops/sparse/coo/ops.yaml:229"
         ),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:223, Tensor.values
+# ops/sparse/coo/ops.yaml:234, Tensor.values
 
 
 @_named("Tensor.values", "opgrad_ops")
@@ -1373,7 +1461,7 @@ def op_Tensor_values(input: Tensor) -> Tensor:
             input = OP_Tensor_values.convert("input", input)
     except Overridden:
         return OP_Tensor_values.overridden(op_Tensor_values, (input,))
-    # ops/sparse/coo/ops.yaml:217: input.is_coalesced()
+    # ops/sparse/coo/ops.yaml:228: input.is_coalesced()
     if not input.is_coalesced():
         raise OP_Tensor_values.refusal("the tensor may hold duplicates; call coalesce() first")
     if OP_Tensor_values.detour:
@@ -1385,23 +1473,23 @@ def op_Tensor_values(input: Tensor) -> Tensor:
 
 
 def composite_Tensor_values(input):
-    # ops/sparse/coo/ops.yaml:226: composite
+    # ops/sparse/coo/ops.yaml:237: composite
     return helper_entries_of(input)[1]
 
 
 OP_Tensor_values = Operator(
     "opgrad",
     "Tensor.values(Tensor input) -> Tensor",
-    "ops/sparse/coo/ops.yaml:223",
+    "ops/sparse/coo/ops.yaml:234",
     op_Tensor_values,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_values, "ops/sparse/coo/ops.yaml:226"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_values, "ops/sparse/coo/ops.yaml:237"),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:230, Tensor._indices
+# ops/sparse/coo/ops.yaml:241, Tensor._indices
 
 
 @_named("Tensor._indices", "opgrad_ops")
@@ -1417,24 +1505,24 @@ def op_Tensor__indices(input: Tensor) -> Tensor:
 
 
 def composite_Tensor__indices(input):
-    # ops/sparse/coo/ops.yaml:231: composite
+    # ops/sparse/coo/ops.yaml:242: composite
     return op__sparse_indices(input, False)
 
 
 OP_Tensor__indices = Operator(
     "opgrad",
     "Tensor._indices(Tensor input) -> Tensor",
-    "ops/sparse/coo/ops.yaml:230",
+    "ops/sparse/coo/ops.yaml:241",
     op_Tensor__indices,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor__indices, "ops/sparse/coo/ops.yaml:231"
+            composite_Tensor__indices, "ops/sparse/coo/ops.yaml:242"
         ),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:233, Tensor._values
+# ops/sparse/coo/ops.yaml:244, Tensor._values
 
 
 @_named("Tensor._values", "opgrad_ops")
@@ -1450,24 +1538,24 @@ def op_Tensor__values(input: Tensor) -> Tensor:
 
 
 def composite_Tensor__values(input):
-    # ops/sparse/coo/ops.yaml:234: composite
+    # ops/sparse/coo/ops.yaml:245: composite
     return op__stored_values(input.detach())
 
 
 OP_Tensor__values = Operator(
     "opgrad",
     "Tensor._values(Tensor input) -> Tensor",
-    "ops/sparse/coo/ops.yaml:233",
+    "ops/sparse/coo/ops.yaml:244",
     op_Tensor__values,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor__values, "ops/sparse/coo/ops.yaml:234"
+            composite_Tensor__values, "ops/sparse/coo/ops.yaml:245"
         ),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:236, Tensor._nnz
+# ops/sparse/coo/ops.yaml:247, Tensor._nnz
 
 
 @_named("Tensor._nnz", "opgrad_ops")
@@ -1483,22 +1571,22 @@ def op_Tensor__nnz(input: Tensor) -> int:
 
 
 def composite_Tensor__nnz(input):
-    # ops/sparse/coo/ops.yaml:237: composite
+    # ops/sparse/coo/ops.yaml:248: composite
     return op__sparse_indices(input, False).shape[1]
 
 
 OP_Tensor__nnz = Operator(
     "opgrad",
     "Tensor._nnz(Tensor input) -> int",
-    "ops/sparse/coo/ops.yaml:236",
+    "ops/sparse/coo/ops.yaml:247",
     op_Tensor__nnz,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor__nnz, "ops/sparse/coo/ops.yaml:237"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor__nnz, "ops/sparse/coo/ops.yaml:248"),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:239, Tensor.sparse_mask
+# ops/sparse/coo/ops.yaml:250, Tensor.sparse_mask
 
 
 @_named("Tensor.sparse_mask", "opgrad_ops")
@@ -1511,7 +1599,7 @@ def op_Tensor_sparse_mask(input: Tensor, mask: Tensor) -> Tensor:
             mask = OP_Tensor_sparse_mask.convert("mask", mask)
     except Overridden:
         return OP_Tensor_sparse_mask.overridden(op_Tensor_sparse_mask, (input, mask))
-    # ops/sparse/coo/ops.yaml:242: mask.is_sparse and mask.shape == input.shape
+    # ops/sparse/coo/ops.yaml:253: mask.is_sparse and mask.shape == input.shape
     if not (mask.is_sparse and mask._data.shape == input._data.shape):
         raise OP_Tensor_sparse_mask.refusal(
             "the mask must be sparse, with shape {}".format(tuple(input.shape))
@@ -1525,7 +1613,7 @@ def op_Tensor_sparse_mask(input: Tensor, mask: Tensor) -> Tensor:
 
 
 def composite_Tensor_sparse_mask(input, mask):
-    # ops/sparse/coo/ops.yaml:244: composite
+    # ops/sparse/coo/ops.yaml:255: composite
     indices = op__sparse_indices(mask, True)
     return op__sparse_from(indices, helper_elements_at(input, indices), input._data.shape, True)
 
@@ -1533,18 +1621,18 @@ def composite_Tensor_sparse_mask(input, mask):
 OP_Tensor_sparse_mask = Operator(
     "opgrad",
     "Tensor.sparse_mask(Tensor input, Tensor mask) -> Tensor",
-    "ops/sparse/coo/ops.yaml:239",
+    "ops/sparse/coo/ops.yaml:250",
     op_Tensor_sparse_mask,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_sparse_mask, "ops/sparse/coo/ops.yaml:244"
+            composite_Tensor_sparse_mask, "ops/sparse/coo/ops.yaml:255"
         ),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:249, sparse.mm
+# ops/sparse/coo/ops.yaml:260, sparse.mm
 
 
 @_named("sparse.mm", "opgrad_ops")
@@ -1566,23 +1654,23 @@ def op_sparse_mm(sparse: Tensor, dense: Tensor) -> Tensor:
 
 
 def composite_sparse_mm(sparse, dense):
-    # ops/sparse/coo/ops.yaml:251: composite
+    # ops/sparse/coo/ops.yaml:262: composite
     return topic_products.op_matmul(sparse, dense)
 
 
 OP_sparse_mm = Operator(
     "opgrad",
     "sparse.mm(Tensor sparse, Tensor dense) -> Tensor",
-    "ops/sparse/coo/ops.yaml:249",
+    "ops/sparse/coo/ops.yaml:260",
     op_sparse_mm,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_sparse_mm, "ops/sparse/coo/ops.yaml:251"),
+        "CompositeImplicitAutograd": Kernel(composite_sparse_mm, "ops/sparse/coo/ops.yaml:262"),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:254, sparse.sum
+# ops/sparse/coo/ops.yaml:265, sparse.sum
 
 
 @_named("sparse.sum", "opgrad_ops")
@@ -1614,18 +1702,18 @@ def op_sparse_sum(
 
 
 def composite_sparse_sum(input, dim, dtype):
-    # ops/sparse/coo/ops.yaml:256: composite
+    # ops/sparse/coo/ops.yaml:267: composite
     return topic_reductions.op_sum(input, dim, dtype=dtype)
 
 
 OP_sparse_sum = Operator(
     "opgrad",
     "sparse.sum(Tensor input, int[1]? dim=None, *, ScalarType? dtype=None) -> Tensor",
-    "ops/sparse/coo/ops.yaml:254",
+    "ops/sparse/coo/ops.yaml:265",
     op_sparse_sum,
     call=lambda input, dim, dtype: op_sparse_sum(input, dim, dtype=dtype),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_sparse_sum, "ops/sparse/coo/ops.yaml:256"),
+        "CompositeImplicitAutograd": Kernel(composite_sparse_sum, "ops/sparse/coo/ops.yaml:267"),
     },
 )

@@ -6,6 +6,7 @@ from opgrad_runtime.tensor.deferred import deferred_names as _deferred_names
 
 _PLACES = {
     "mm": "coo.op_sparse_mm",
+    "spsolve": "systems.op_sparse_spsolve",
     "sum": "coo.op_sparse_sum",
 }
 __getattr__, __dir__ = _deferred_names(globals(), "opgrad_ops._topics", _PLACES)

@@ -10,6 +10,8 @@ from .. import _methods
 
 def mm(sparse: Tensor, dense: Tensor) -> Tensor:
     """The product of a sparse and a dense matrix."""
+def spsolve(input: Tensor, other: Tensor, *, left: builtins.bool = True) -> Tensor:
+    """The x with input @ x = other, or with x @ input = other if `left` is false. `input` is a square sparse matrix, and `other` a vector or a matrix. One LU factorisation serves the solution and all its derivatives, which only stored entries have. A singular matrix raises LinAlgError."""
 def sum(
     input: Tensor,
     dim: builtins.int | Sequence[builtins.int] | None = None,
@@ -21,5 +23,6 @@ def sum(
 
 __all__ = [
     "mm",
+    "spsolve",
     "sum",
 ]

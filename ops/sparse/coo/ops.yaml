@@ -86,17 +86,16 @@ helpers:
     product = _sparse_product(*entries_of(input), flatten(columns, 1), input.shape[0])
     return movedim(product.reshape(input.shape[0], *columns.shape[1:]), 0, -2)
 
-  refuse_batch(): |
-    raise NotImplementedError("vmap cannot batch a sparse tensor; batch the dense operands instead")
-
-templates:
-  - &unbatched
-    batch: refuse_batch()
+  # Under vmap the batch is one more sparse dimension. This gives the entries of all its samples.
+  batched_indices(indices): |
+    size, rank, count = indices.shape
+    samples = arange(size)[None, :, None].expand(1, size, count)
+    return cat([samples, movedim(indices, 0, 1).long()]).reshape(rank + 1, size * count)
 
 ops:
   - op: _sparse_from(Tensor indices, Tensor values, int[] size, bool trusted) -> Tensor
     role: sparse
-    <<: *unbatched
+    batch: _sparse_from(batched_indices(indices), flatten(values, 0, 1), (batch_size, *size), trusted)
     dtype: {inputs: keep, indices: index}
     complex: true
     shape: coo.entries_shape(indices.shape, tuple(values.shape), size)
@@ -109,12 +108,22 @@ ops:
     shape: (indices.shape[1], *input.shape[indices.shape[0] :])
     kernel:
       SparseCPU: coo.values_at(input, indices)
+    batch: |
+      places = batched_indices(indices)
+      found = _sparse_at(input, places if input_batched else places[1:])
+      return found.reshape(batch_size, indices.shape[2], *found.shape[1:])
 
   - op: _sparse_indices(Tensor input, bool coalesced) -> Tensor
     dtype: int64
     complex: true
     kernel:
       SparseCPU: (input.coalesce() if coalesced else input).indices
+    batch: _indices_by_sample(_sparse_indices(input, coalesced), batch_size)
+
+  - op: _indices_by_sample(Tensor indices, int size) -> Tensor
+    dtype: integral
+    kernel:
+      CPU: coo.by_sample(indices, size)
 
   - op: _stored_values(Tensor input) -> Tensor
     complex: true
@@ -122,7 +131,7 @@ ops:
       SparseCPU: input.values
 
   - op: _to_sparse(Tensor input, int sparse_dim) -> Tensor
-    <<: *unbatched
+    batch: _to_sparse(input, sparse_dim + 1)
     complex: true
     shape: input.shape
     kernel:
@@ -133,12 +142,14 @@ ops:
     shape: input.shape
     kernel:
       SparseCPU: coo.to_dense(input)
+    batch: _to_dense(input, sparse_dim + 1)
 
   - op: _coalesce(Tensor input) -> Tensor
     complex: true
     shape: input.shape
     kernel:
       SparseCPU: coo.Coo(input.coalesce().indices, input.coalesce().values, input.shape, True)
+    batch: _coalesce(input)
 
   - op: _stretch(Tensor indices, int[] lengths, int[] target) -> (Tensor stretched, Tensor source)
     dtype: integral

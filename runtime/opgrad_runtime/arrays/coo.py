@@ -116,6 +116,17 @@ def values_at(sparse: Coo, indices: Array) -> Array:
     return found
 
 
+def by_sample(indices: Array, size: int) -> Array:
+    """The indices of each of `size` samples, from those whose first row names the sample."""
+    count = indices.shape[1] // max(size, 1)
+    if (np.bincount(indices[0], minlength=size) != count).any():
+        raise NotImplementedError(
+            "vmap cannot batch a sparse tensor whose samples differ in their number of entries"
+        )
+    ordered = indices[1:, np.argsort(indices[0], kind="stable")]
+    return ordered.reshape(len(ordered), size, count).swapaxes(0, 1)
+
+
 def stretch(indices: Array, lengths: Sequence[int], target: Sequence[int]) -> tuple[Array, Array]:
     """The indices after broadcasting from `lengths` to `target`, and each one's source entry."""
     extra = len(target) - len(lengths)

@@ -12,6 +12,7 @@ from opgrad_runtime.arrays import casts, sums
 from opgrad_runtime.arrays.policy import limits
 from opgrad_runtime.autograd import anomaly
 from opgrad_runtime.autograd.accumulation import is_new
+from opgrad_runtime.autograd.prepared import Scope, running_prepared
 from opgrad_runtime.base.backends import CPU, FOREIGN, PAYLOADS, Shape
 from opgrad_runtime.base.dtypes import COMPLEX128, DTYPES, FLOAT32, FLOAT64, ArrayDType
 from opgrad_runtime.base.errors import blame
@@ -96,8 +97,25 @@ class Derivative(Rule):
     def attach(self, op: Operator) -> None:
         self.op = op
         self.name = f"{op.name.rpartition('.')[2].title().replace('_', '')}Backward"
-        if self._quick is not None:  # the quick tier's rule, for small real results
+        if op.prepares is not None and self.declared:
+            self._share_prepared()
+        elif self._quick is not None:  # the quick tier's rule, for small real results
             self.small = self.variant(quick=self._quick, is_routine=True)
+
+    def _share_prepared(self) -> None:
+        """Save a call's prepared values after its others, for the calls that its formulas make."""
+        save, backward = self.save, self.backward
+
+        def saving(*values: Any) -> tuple[Any, ...]:
+            return *(save(*values) if save else ()), running_prepared()
+
+        def reusing(grad: Any, edges: Edges, saved: Sequence[Any]) -> Sequence[Any]:
+            with Scope(saved[-1], keeps=True, sees_writes=True).running():
+                return backward(grad, edges, saved[:-1])
+
+        self.save, self.backward, self.holds_values = saving, reusing, True
+        self.on_arrays = self.add_into = self.loop = None
+        self.is_routine = False
 
     @cached_property
     def positions(self) -> tuple[int, ...]:
@@ -348,3 +366,14 @@ def or_zeros(tangent: Any, primal: Any) -> Any:
 
 def not_implemented(name: str) -> Any:
     raise NotImplementedError(f"there is no formula with respect to `{name}`")
+
+
+def no_forward_mode() -> Any:
+    raise NotImplementedError("it has no derivative in forward mode; use reverse mode")
+
+
+def left_out(name: str) -> Any:
+    raise NotImplementedError(
+        f"its `forward` formula never reads `{name}_t`; "
+        f"add that term, or add `backward: {{{name}: non_differentiable}}`"
+    )

@@ -18,6 +18,7 @@ class Roles:
     clone: _Role  # (tensor)
     complex_from_pairs: _Role  # (tensor)
     conjugate: _Role  # (tensor)
+    differences: _Role  # (tensors and tangents, what differences them, size, DType)
     expand: _Role  # (tensor, shape)
     full: _Role  # (shape, number, DType, Device)
     narrow: _Role  # (tensor, DType): a cast of integers that refuses to wrap
@@ -27,7 +28,7 @@ class Roles:
     run_loops: _Role  # (tensors, LoopCall, DType)
     slice: _Role  # (tensor, basic index)
     sparse: _Role  # (indices, values, shape, whether they are coalesced)
-    stack: _Role  # (tensors)
+    stack: _Role  # (tensors, dim=0)
     sum: _Role  # (tensor, dims, keepdim)
     take: _Role  # (tensor, flat positions)
     transfer: _Role  # (tensor, Device)

@@ -15,6 +15,7 @@ from opgrad_runtime.base.dtypes import FLOAT32, ArrayDType
 from opgrad_runtime.base.interrupts import Setting
 
 if TYPE_CHECKING:
+    from opgrad_runtime.autograd.prepared import Scope
     from opgrad_runtime.base.tracing import Tracer
     from opgrad_runtime.tensor.journal import Journal
     from opgrad_runtime.transforms.level import Level
@@ -28,6 +29,7 @@ class ThreadState(threading.local):
     journals: tuple[Journal, ...] = ()  # of the checkpoints that are in their first run
     borrowed: Journal | None = None  # of the checkpoint in its second run, whose writes get undone
     tracer: Tracer | None = None
+    scope: Scope | None = None  # of the running call or formula whose operator has `prepare`
     # What to call, in order, once the running `backward()` has filled every `grad`.
     finishers: dict[Callable[[], None], None] | None = None
     # Inside a derivative formula this replaces the default float, so that `mask * 0.1`

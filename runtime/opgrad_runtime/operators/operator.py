@@ -58,6 +58,7 @@ class Traits(NamedTuple):
     random: bool = False
     effects: bool = False
     fused: bool = False  # whether it has a kernel, and its composite runs only to be differentiated
+    prepares: tuple[str, ...] | None = None  # if it has `prepare`, the tensors that this reads
     overridable: bool = False  # whether its function hands calls to `__torch_function__`
     numbers: str | None = None  # the limit on callers' giving numbers for tensors, if there is one
     role: str | None = None  # the name by which the runtime calls it
@@ -114,6 +115,7 @@ class Operator(Checks):
         self.compares, self.wraps = promotion.compares, promotion.wraps
         self.dtypes = accepted(promotion.rule, promotion.complex, promotion.refuse)
         self.random, self.effects, self.fused = traits.random, traits.effects, traits.fused
+        self.prepares = traits.prepares
         self.overridable, self.numbers = traits.overridable, traits.numbers
         # Above 0, even calls on plain tensors go to the dispatcher.
         self.detour = Operator.diversions

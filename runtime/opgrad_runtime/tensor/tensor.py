@@ -142,7 +142,8 @@ class Tensor(TensorMixin):
 
     def sparse_dim(self) -> builtins.int:
         """How many leading dimensions are sparse."""
-        return len(bottom(self)._data.indices) if self.is_sparse else 0
+        entries = bottom(self)._data  # under `vmap`, with a sparse dimension for each batch
+        return len(entries.indices) - entries.ndim + self.ndim if self.is_sparse else 0
 
     def dense_dim(self) -> builtins.int:
         """How many trailing dimensions are dense."""

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Self
 
+from opgrad_runtime.arrays.coo import Coo
 from opgrad_runtime.autograd.writes import assign
 from opgrad_runtime.base.backends import Shape, Spec, start_epoch
 from opgrad_runtime.base.dtypes import ArrayDType
@@ -23,9 +24,13 @@ if TYPE_CHECKING:
     from opgrad_runtime.operators.operator import Operator
 
 
+class _SparseSpec(Spec):
+    """A sample of a sparse tensor. Its type sends calls to the operators' `sparse` code."""
+
+
 @functools.lru_cache(maxsize=1024)
-def _sample(shape: Shape, dtype: ArrayDType) -> Spec:
-    return Spec(shape[1:], dtype)
+def _sample(shape: Shape, dtype: ArrayDType, kind: type) -> Spec:
+    return (_SparseSpec if kind in (Coo, _SparseSpec) else Spec)(shape[1:], dtype)
 
 
 class BatchLevel(Level):
@@ -43,8 +48,8 @@ class BatchLevel(Level):
         return self
 
     def wrap(self, inner: Tensor) -> Tensor:
-        tensor = new(Tensor)
-        tensor._data = _sample(inner._data.shape, inner._data.dtype)
+        tensor, data = new(Tensor), inner._data
+        tensor._data = _sample(data.shape, data.dtype, type(data))
         tensor._tag, tensor._node, tensor._inner = self.tag, None, inner
         return tensor
 

@@ -41,6 +41,8 @@ def leading(level: BatchLevel, op: Operator, args: Sequence[Any], shape: Any) ->
     batched = [i for i in given if args[i]._tag.level is level]
     if not batched or None in op.pattern.result_core or any(given[i] is None for i in batched):
         return NotImplemented
+    if op.prepares and not any(op.schema.positions[name] in batched for name in op.prepares):
+        return NotImplemented  # broadcasting would prepare the same value once for each sample
     rank = max(args[i]._data.ndim - core for i, core in given.items() if core is not None)
     inner = list(args)
     for i in batched:

@@ -11,7 +11,7 @@ from opgrad_runtime.autograd.tape import Tape
 from opgrad_runtime.autograd.writes import assign
 from opgrad_runtime.base.graph import Node, make_leaf
 from opgrad_runtime.base.state import GradMode, state
-from opgrad_runtime.tensor.tensor import Tensor
+from opgrad_runtime.tensor.tensor import Tensor, tensors_in
 from opgrad_runtime.tensor.unwrapping import current, set_history
 from opgrad_runtime.transforms.level import Level
 
@@ -96,6 +96,22 @@ class GradLevel(Level):
         targets = set(filter(None, leaves))
         found: Any = BackwardPass(_LevelTape(self, False), retain_graph, targets).run(starts, seeds)
         return unshared([*map(found.get, leaves)], cotangents)
+
+
+class TransposingLevel(GradLevel):
+    """Transposes a formula that is linear in the tensors that this level watches."""
+
+    def apply(self, op: Operator, args: Sequence[Any], shape: Any, dtype: Any) -> Any:
+        """Raise before an opaque kernel runs, as it would lose or refuse the gradient."""
+        is_opaque = not op.builtin if op.derivative is None else not op.derivative.declared
+        dtypes = dtype if type(dtype) is tuple else (dtype,)
+        if (
+            is_opaque
+            and any(each is None or each.kind in "fc" for each in dtypes)
+            and any(map(self.node_of, tensors_in(args)))
+        ):
+            raise NotImplementedError(f"{op.qualified_name} has no derivative")
+        return super().apply(op, args, shape, dtype)
 
 
 class _LevelTape(Tape):

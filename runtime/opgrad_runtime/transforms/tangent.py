@@ -14,7 +14,7 @@ from opgrad_runtime.base.roles import roles
 from opgrad_runtime.tensor.tensor import Tensor, describe, tensors_in, zeros_like
 from opgrad_runtime.tensor.unwrapping import current
 from opgrad_runtime.transforms import quick
-from opgrad_runtime.transforms.gradient import GradLevel
+from opgrad_runtime.transforms.gradient import TransposingLevel
 from opgrad_runtime.transforms.level import Level
 
 if TYPE_CHECKING:
@@ -221,7 +221,7 @@ def _transpose_backward(
     live = [results[position] for position in derivative.results]
     several = len(live) > 1
     shapes = [[each._data.shape] for each in live] if several else live[0]._data.shape
-    with GradLevel() as level:
+    with TransposingLevel() as level:
         seeds = [level.watch(zeros_like(each)) for each in live]
         grads = run_formula(
             derivative.backward, live[0]._data.dtype, seeds if several else seeds[0], wanted, saved

@@ -122,7 +122,7 @@ def test_what_sparse_tensors_cannot_do_is_named():
     with pytest.raises(RuntimeError, match="read-only"):
         s.values().mul_(2)
     with pytest.raises(NotImplementedError, match="vmap cannot batch a sparse tensor"):
-        vmap(lambda x: x.to_sparse().to_dense())(opgrad.ones(2, 2))
+        vmap(lambda x: x.to_sparse().values())(opgrad.ones(2, 2).tril())
     assert vmap(lambda x: s @ x)(opgrad.ones(3, 2)).shape == (3, 2)
 
 
@@ -133,3 +133,22 @@ def test_a_huge_matrix_is_never_made_dense(rng):
     (opgrad.sparse_coo_tensor(indices, values, (size, size)) @ x).sum().backward()
     assert_allclose(x.grad.numpy(), np.bincount(indices[1], minlength=size))
     assert_allclose(values.grad.numpy(), 1)
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x: x.to_sparse().to_dense(),
+        lambda x: x.to_sparse(1).values(),
+        lambda x: x.to_sparse().indices(),
+        lambda x: x.to_sparse() @ x.T,
+        lambda x: (x.to_sparse().t() * 2 + x.T.to_sparse()).sum(0).to_dense(),
+        lambda x: opgrad.sparse_coo_tensor([[1, 0, 1]], x[0], (4,)).coalesce().values(),
+    ],
+)
+def test_vmap_batches_sparse_tensors(f):
+    masks = opgrad.tensor([[[1, 0, 1], [0, 1, 0]], [[0, 0, 1], [1, 1, 0]]])
+    x = opgrad.arange(1.0, 13).reshape(2, 2, 3) * masks
+    expected = opgrad.stack([f(each) for each in x])
+    assert vmap(f)(x).tolist() == expected.tolist()
+    assert vmap(vmap(f))(x.expand(3, 2, 2, 3))[2].tolist() == expected.tolist()

@@ -154,6 +154,8 @@ class Recorder:
             if self.rehearsal:  # of a backward pass, which then runs eagerly
                 raise RuntimeError(f"{op.name} has effects")
             self.give_up(f"{op.name} has effects")
+        if state.scope is not None and state.scope.keeps:
+            self.graph.keeps_prepared = True
         given = args if self.failure else map_args(self.value, Tensor, args)
         with Tracing(None):
             if self.rehearsal and op.random:

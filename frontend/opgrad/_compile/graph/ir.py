@@ -72,6 +72,8 @@ class Graph:
     def __init__(self) -> None:
         self.inputs: list[Value] = []
         self.calls: list[Call] = []
+        # Whether it differentiates an operator with `prepare`, whose values later calls reuse.
+        self.keeps_prepared = False
         self._count = 0
         self._known_calls: dict[Any, Call] = {}
         self._known_constants: dict[Any, Value] = {}

@@ -1,0 +1,1 @@
+_finite_differences: not_implemented
