@@ -8,7 +8,7 @@ from opgrad import _core
 from opgrad._core import *  # noqa: F403
 
 __version__ = "0.1.0"
-__all__ = [*_core.__all__, *_operators.__all__, "compile", "vmap"]
+__all__ = [*_core.__all__, *_operators.__all__, "compile", "cond", "scan", "vmap", "while_loop"]
 
 # Loaded on first use, to keep the import short.
 _OPERATORS = frozenset(_operators.__all__)
@@ -59,6 +59,9 @@ if TYPE_CHECKING:
     from opgrad import testing as testing
     from opgrad import utils as utils
     from opgrad._compile.function import compile as compile
+    from opgrad._control_flow import cond as cond
+    from opgrad._control_flow import scan as scan
+    from opgrad._control_flow import while_loop as while_loop
     from opgrad.func import vmap as vmap
     from opgrad_ops import *  # noqa: F403
 else:
@@ -71,6 +74,8 @@ else:
             return importlib.import_module(f"opgrad.{name}")
         if name == "vmap":
             return importlib.import_module("opgrad.func").vmap
+        if name in ("cond", "scan", "while_loop"):
+            return getattr(importlib.import_module("opgrad._control_flow"), name)
         if name == "compile":
             return importlib.import_module("opgrad._compile.function").compile
         raise AttributeError(f"module 'opgrad' has no attribute {name!r}")

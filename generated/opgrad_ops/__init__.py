@@ -63,6 +63,7 @@ _PLACES = {
     "_cumsum_from_end": "scans.op__cumsum_from_end",
     "_deconvolve": "convolution.op__deconvolve",
     "_dependent_columns": "factorisations.op__dependent_columns",
+    "_detached": "views.op__detached",
     "_distinct": "searching.op__distinct",
     "_earliest": "random.op__earliest",
     "_eig": "spectra.op__eig",

@@ -86,11 +86,13 @@ def dispatch(op: Operator, args: Any, shape: Any, dtype: Any) -> Any:
         kernel = _autograd_kernel(op, tensors, args, top is not None)
         if kernel is not None:
             return _run_autograd_kernel(op, kernel, args)
+    if op.detour and (stager := state.staging) and (top is None or stager.depth >= top.depth):
+        top, args = stager, stager.adopted(args)
     if top is not None:
         return _in_level(top, op, args, shape, dtype)
     owner = _backend_for(op, tensors, args)
     if state.tracer is not None:
-        return state.tracer.call(op, args, shape, partial(_run, op, owner, shape, dtype))
+        return state.tracer.call(op, args, shape, dtype, partial(_run, op, owner, shape, dtype))
     return _run(op, owner, shape, dtype, args)
 
 

@@ -119,6 +119,7 @@ def plan_operator(
             overridable=override is not None,
             numbers=declaration.numbers and literal(declaration.numbers),
             role=declaration.role and literal(declaration.role),
+            lowering=declaration.lowering and literal(declaration.lowering),
         ),
     )
     functions = [*served.functions, chain.kernel if chain else None, shape.function]

@@ -42,7 +42,7 @@ LIST_FIELDS = ("aliases", "stands_for", "samples", "invalid")
 FLAG_FIELDS = ("complex", "random", "effects", "variadic", "widen", "wraps")
 FIELDS = (
     *("op", "doc", "family", "dtype", "dims", "check", "kernel", "domain", "numbers"),
-    *("prepare", "tolerance"),
+    *("prepare", "tolerance", "lowering"),
     *("variants", "operators", "role", "module", *_CODE_FIELDS, *LIST_FIELDS, *FLAG_FIELDS),
 )
 _ERRORS = ("RuntimeError", "ValueError", "IndexError", "TypeError", "NotImplementedError")
@@ -82,6 +82,9 @@ def parse_declaration(fields: Fields, namespaces: Collection[str], report: Repor
         doc="" if doc is None else as_text(doc, "`doc`").strip(),
         family=family_name and str(family_name),
         dtype=_dtype(fields.find("dtype"), schema, "keep" if keeps else "promote"),
+        lowering=None
+        if (found := fields.find("lowering")) is None
+        else as_text(found, "`lowering`"),
         role=None if role is None else as_choice(role, "`role`", Roles.__annotations__),
         numbers=next(iter(_choices(fields, "numbers", model.NUMBERS)), None),
         dims=_dims(fields.find("dims"), schema),

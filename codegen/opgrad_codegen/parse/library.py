@@ -85,8 +85,9 @@ def _refuse_internals(topics: list[Topic], report: Report) -> None:
                 cause = f"`{each.module}` is internal to opgrad, and changes between versions"
                 report.add(each.module.origin, cause)
         for declaration in topic.declarations:
-            if declaration.role is not None:
-                report.add(declaration.role.origin, "`role` is only for the built-in operators")
+            for name, given in (("role", declaration.role), ("lowering", declaration.lowering)):
+                if given is not None:
+                    report.add(given.origin, f"`{name}` is only for the built-in operators")
 
 
 def parse_included(library: Library, place: PurePosixPath, report: Report) -> Topic:

@@ -65,6 +65,7 @@ class Declaration:
     wraps: bool = False
     tolerance: float | None = None  # the kernel's own relative accuracy, if worse than rounding
     role: Text | None = None
+    lowering: Text | None = None
     numbers: str | None = None  # which tensors a caller may give as numbers, if not all
     shape: Text | None = None
     dims: Mapping[Text, Text] = field(default_factory=dict)

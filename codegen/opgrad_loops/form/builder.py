@@ -16,6 +16,7 @@ from opgrad_loops.form.program import (
     FALSE,
     FLOAT,
     INT,
+    SINGLE,
     TRUE,
     ZERO,
     Allocate,
@@ -83,7 +84,16 @@ class Builder:
             return atom
         if kind is BOOL:
             return self.apply("not_equal", atom, 0)
+        if kind is SINGLE:
+            return self.apply("to_single", self.cast(atom, FLOAT))
         return self.apply("to_float" if kind is FLOAT else "to_int", atom)
+
+    def remembered(self, key: Any, write: Callable[[], Atom]) -> Atom:
+        """What `write` gave for this key, if that is still in scope."""
+        found = self._known.get(key)
+        if found is None:
+            found = self._known[key] = write()
+        return found
 
     def total(self, function: str, start: Atom, atoms: Sequence[Atom]) -> Atom:
         for atom in atoms:

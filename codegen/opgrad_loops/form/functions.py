@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from opgrad_loops.form.program import BOOL, FLOAT, INT, Foreign, Type
+from opgrad_loops.form.program import BOOL, FLOAT, INT, SINGLE, Foreign, Type
 
 LARGEST_INT = 2**63 - 1
 
@@ -75,6 +75,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     # Conversions. A float must fit in an integer.
     "to_int": int,
     "to_float": np.float64,
+    "to_single": np.float32,
 }
 # They may trap, or give nonsense, unless a check has run first.
 GUARDED = ("floor_divide", "remainder", "left_shift", "right_shift", "to_int")
@@ -84,6 +85,8 @@ _COSTLY = frozenset((*ELEMENTARY, "erf", "erfc", "sigmoid", "divide", "floor_div
 def result_type(function: str | Foreign, types: Sequence[Type]) -> Type:
     if isinstance(function, Foreign) or function == "to_float":
         return FLOAT
+    if function == "to_single":
+        return SINGLE
     return BOOL if function in _GIVING_BOOL else INT if function == "to_int" else types[-1]
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from opgrad._compile.capture.guards import is_value, metadata_of
 from opgrad._compile.capture.recorder import users_line
+from opgrad._compile.staged_trace import StagedTrace, outline_of
 from opgrad._compile.trace import Trace
 from opgrad._trees import Structure, flatten
 from opgrad_modules.module import Module
@@ -29,9 +30,10 @@ class CompiledFunction:
     def __init__(self, function: Callable[..., Any], fullgraph: bool) -> None:
         functools.update_wrapper(self, function, updated=())
         self._function, self._fullgraph = function, fullgraph
-        self._traces: dict[Any, tuple[Trace, ...]] = {}
-        self._order: list[tuple[Any, Trace]] = []
+        self._traces: dict[Any, tuple[Any, ...]] = {}
+        self._order: list[tuple[Any, Any]] = []
         self._unsettled: set[Any] = set()  # the keys whose last trace changed Python state
+        self._staged: set[Any] = set()  # the keys that need a `StagedTrace`, by what they capture
         self._credit = _MOST_CREDIT
         self._warned = False
 
@@ -46,7 +48,7 @@ class CompiledFunction:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         key, tensors = _signature(args, kwargs)
-        if key is None or state.tracer is not None or state.observers or state.checkpointed:
+        if key is None or state.tracer is not None or state.checkpointed:
             return self._function(*args, **kwargs)
         for trace in self._traces.get(key, ()):
             inputs = trace.inputs(args, kwargs, tensors)
@@ -78,12 +80,16 @@ class CompiledFunction:
             if inputs is not None:
                 if trace.failure:
                     raise RuntimeError(f"such a call runs eagerly, because {trace.failure[0]}")
-                return trace.program.code(inputs).source
+                return trace.program.source
         raise RuntimeError("call the function with such arguments first, so that it is traced")
 
     def _trace(self, key: Any, args: Any, kwargs: Any, tensors: Sequence[Tensor]) -> Any:
-        trace = Trace(self._function, args, kwargs, tensors)
+        is_staged = key in self._staged or state.observers or any(t._tag.level for t in tensors)
+        trace = (StagedTrace if is_staged else Trace)(self._function, args, kwargs, tensors)
         result, trace.result = trace.result, None
+        if trace.meets_a_transform:  # in a tensor that it captures
+            self._staged.add(key)
+            return result
         self._credit = min(self._credit, _MOST_CREDIT) - _TRACE_COST
         if key in self._traces:  # large guards that keep failing are given up sooner
             self._credit -= trace.guarded_objects // 100
@@ -101,7 +107,7 @@ class CompiledFunction:
             self._keep([*self._order, (key, trace)])
         return result
 
-    def _keep(self, order: list[tuple[Any, Trace]]) -> None:
+    def _keep(self, order: list[tuple[Any, Any]]) -> None:
         """Store a trace. Each table is replaced whole, so racing threads lose at most a trace."""
         self._order = order[-MOST_TRACES:]
         ranked = sorted(order[-MOST_TRACES:], key=lambda pair: pair[1].failure is None)[::-1]
@@ -141,7 +147,7 @@ def _signature(args: Any, kwargs: Any) -> tuple[Any, list[Tensor]]:
     if kwargs or not all(isinstance(arg, Tensor) for arg in args):
         leaves, structure = flatten((args, kwargs))
         layout = _frozen(structure)
-    key: list[Any] = [state.recording, settings.default_float, layout]
+    key: list[Any] = [state.recording, settings.default_float, layout, not state.observers]
     tensors: list[Tensor] = []
     seen: dict[int, int] = {}
     for leaf in leaves:
@@ -150,7 +156,7 @@ def _signature(args: Any, kwargs: Any) -> tuple[Any, list[Tensor]]:
             key.append((type(leaf), exact))  # the guards look into any other object
         elif id(leaf) in seen:
             key.append(seen[id(leaf)])
-        elif (metadata := metadata_of(leaf)) is None:
+        elif (metadata := metadata_of(leaf) or outline_of(leaf)) is None:
             return None, tensors
         else:
             seen[id(leaf)] = len(tensors)

@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from opgrad._compile.capture.recorder import Recorder
-from opgrad._compile.graph.ir import Graph, Value
-from opgrad._compile.lower.emit import Code, emit
+from opgrad._compile.graph import modes
+from opgrad._compile.graph.ir import Body, Graph, Value
+from opgrad._compile.graph.staging import Unstageable, staged
+from opgrad._compile.lower.executable import Executable, unshared
+from opgrad._compile.lower.planning import recomputed
+from opgrad._compile.regions.region import calls_within, pieces
 from opgrad_runtime.autograd.prepared import Prepared, Scope
 from opgrad_runtime.autograd.tape import Tape
 from opgrad_runtime.base.graph import Edges, Node, Rule, make_node, make_shared, result_node
-from opgrad_runtime.base.memory import owner, written_since
-from opgrad_runtime.base.state import GradMode, quiet
+from opgrad_runtime.base.memory import written_since
 from opgrad_runtime.tensor.tensor import Tensor, wrap
-from opgrad_runtime.transforms.gradient import GradLevel
+
+
+class _Code(NamedTuple):
+    forward: Executable  # from the inputs to the outputs, the draws and what backward needs
+    backward: Executable | None  # from the inputs that it reads, those, and the cotangents
+    read: list[int]
 
 
 class Program(Rule):
@@ -24,71 +30,87 @@ class Program(Rule):
     holds_values = True
 
     def __init__(self, graph: Graph, outputs: Sequence[Value], written: Sequence[int]) -> None:
-        self.graph, self.outputs, self.written = graph, outputs, written
+        self.outputs, self.written, self.draws = outputs, written, graph.draws
+        self.body = Body(graph.inputs, [*outputs, *self.draws])
         self.tracked = [i for i, value in enumerate(graph.inputs) if value.requires_grad]
         self.live = tuple(i for i, value in enumerate(outputs) if value.requires_grad)
-        self.draws = graph.draws
-        self.prepares = any(call.op.prepares is not None for call in graph.calls)
+        self._keeps_prepared = graph.keeps_prepared
+        self.prepares = any(call.op.prepares is not None for call in calls_within(self.body.calls))
         # Code is made for the outputs that got a gradient last time: zeros for the others
         # could turn into NaN, and would cost time.
         self.wanted = self.live
-        self._codes: dict[tuple[int, ...], Code] = {}
+        self._codes: dict[tuple[int, ...], _Code] = {}
 
-    def code(self, inputs: Sequence[Tensor]) -> Code:
+    @property
+    def source(self) -> str:
+        forward, backward, _ = self._code()
+        return "\n\n".join(each.source for each in (forward, backward) if each)
+
+    def _code(self) -> _Code:
         wanted = self.wanted
         if wanted not in self._codes:
-            outputs = [*self.outputs, *self.draws]
-            with GradMode(False):
-                self._codes[wanted] = (
-                    self._differentiated(inputs, outputs, wanted)
-                    if self.live
-                    else emit(self.graph, self.graph.inputs, outputs)
-                )
+            code = None
+            if self.live:
+                with contextlib.suppress(Unstageable, Exception):  # backward raises it, if it runs
+                    code = self._differentiated(wanted)
+            self._codes[wanted] = code or _Code(Executable(self.body, "forward"), None, [])
         return self._codes[wanted]
 
-    def _differentiated(
-        self, inputs: Sequence[Tensor], outputs: Sequence[Value], wanted: Sequence[int]
-    ) -> Code:
-        """Trace the graph again under `func.grad`, which runs the operators' own formulas."""
-        recorder = Recorder(rehearsal=True)
-        plain = [wrap(tensor._data.view()) for tensor in inputs]
-        seeds = [wrap(np.ones(outputs[i].shape, outputs[i].dtype)) for i in wanted]
-        values = [recorder.admit(tensor).value for tensor in (*plain, *seeds)]
-        with recorder.watching():
-            with GradLevel() as level:
-                given = [level.watch(t) if i in self.tracked else t for i, t in enumerate(plain)]
-                results = self.graph.replay(
-                    dict(zip(self.graph.inputs, given, strict=True)), outputs
-                )
-                roots = [level.node_of(results[i]) for i in wanted]
-                leaves = [given[i]._node for i in self.tracked]
-                made = [recorder.value(level.lower(result)) for result in results]
-            try:
-                grads = level.pull_back(roots, seeds, leaves, retain_graph=False)
-                gradients = [None if grad is None else recorder.value(grad) for grad in grads]
-            except Exception as error:  # backward will raise it, if it is ever run
-                recorder.give_up(str(error))
-        if recorder.failure or len(recorder.graph.inputs) > len(values):
-            return emit(self.graph, self.graph.inputs, outputs)
-        return emit(recorder.graph, values[: len(plain)], made, values[len(plain) :], gradients)
+    def _differentiated(self, wanted: Sequence[int]) -> _Code:
+        """Stage the graph under `func.grad`, which runs the operators' own formulas."""
+        count, missing = len(self.body.inputs), list[bool]()
+
+        def both(*args: Tensor) -> list[Tensor]:
+            seeds = dict(zip(wanted, args[count:], strict=True))
+            results, grads = modes.pull_back(self.body, args[:count], self.tracked, seeds)
+            missing.extend(each is None for each in grads)
+            return [*results, *(each for each in grads if each is not None)]
+
+        specs = [*self.body.inputs, *(self.outputs[i] for i in wanted)]
+        whole = staged(both, specs, may_draw=True)
+        (inputs, seeds), (outputs, grads) = (
+            pieces(whole.inputs, count),
+            pieces(whole.outputs, len(self.body.outputs)),
+        )
+        # Backward computes again what machine code does sooner than memory gives it back.
+        again = recomputed(Body(inputs, outputs).calls)
+        kept = [
+            x for call in Body(inputs, outputs).calls if call not in again for x in call.results
+        ]
+        calls = Body([*inputs, *kept, *seeds], grads).calls
+        if any(call.op.random for call in calls):
+            raise Unstageable("a formula draws random numbers")
+        needed = {*grads, *(value for call in calls for value in call.operands)}
+        read, kept = (
+            [n for n, x in enumerate(inputs) if x in needed],
+            [x for x in kept if x in needed],
+        )
+        given = iter(grads)
+        backward = Body([*(inputs[n] for n in read), *kept, *seeds], grads)
+        return _Code(
+            Executable(Body(inputs, outputs + kept), "forward"),
+            Executable(backward, "backward", [None if flag else next(given) for flag in missing]),
+            read,
+        )
 
     def __call__(self, inputs: Sequence[Tensor]) -> list[Tensor]:
-        code, wanted = self.code(inputs), self.wanted
-        arrays = [tensor._data for tensor in inputs]
+        wanted = self.wanted
+        code, arrays = self._codes.get(wanted) or self._code(), [tensor._data for tensor in inputs]
         for position in self.written if self.live else ():
             arrays[position] = arrays[position].copy()  # backward needs it as it was
-        prepared = None
+        prepared, count = None, len(self.outputs)
         if self.prepares:
-            scope = Scope(None, self.graph.keeps_prepared, sees_writes=False)
+            scope = Scope(None, self._keeps_prepared, sees_writes=False)
             with scope.running():
-                (made, saved), prepared = quiet().run(code.forward, *arrays), scope.prepared
+                made, prepared = code.forward(*arrays), scope.prepared
         else:
-            made, saved = quiet().run(code.forward, *arrays)
-        count = len(self.outputs)
-        results = [wrap(each) for each in _unshared(made[:count], arrays)]
+            made = code.forward(*arrays)
+        results = [wrap(each) for each in unshared(made[:count], arrays)]
         if self.live:
             edges = [inputs[position]._node for position in self.tracked]
-            kept = (*saved, _Call(code, wanted, arrays, made[count:], prepared))
+            last = count + len(self.draws)
+            saved = [arrays[position] for position in code.read]
+            kept = (*saved, *made[last:], _Call(code, wanted, arrays, made[count:last], prepared))
             chosen = [results[position]._data for position in self.live]
             if len(chosen) == 1:
                 results[self.live[0]]._node = make_node(
@@ -113,8 +135,8 @@ class Program(Rule):
         self.wanted = tuple(seeds)
         plain = tape.bare and not any(seed._tag.key for seed in seeds.values())
         if plain and call.code.backward is not None and call.wanted == tuple(seeds):
-            grads = call.code.backward(saved, *[seed._data for seed in seeds.values()])
-            return [None if each is None else wrap(each) for each in _unshared(grads, saved)]
+            grads = call.code.backward(*saved, *[seed._data for seed in seeds.values()])
+            return [None if each is None else wrap(each) for each in unshared(grads, saved)]
         return self._uncompiled(node, call, seeds, tape)
 
     def _uncompiled(
@@ -127,14 +149,8 @@ class Program(Rule):
             )
         history = dict(zip(self.tracked, node.edges, strict=True))
         inputs = [tape.restore(array, history.get(i)) for i, array in enumerate(call.inputs)]
-        with GradLevel() as level:
-            given = [level.watch(t) if i in history else t for i, t in enumerate(inputs)]
-            known = zip(
-                [*self.graph.inputs, *self.draws], [*given, *map(wrap, call.draws)], strict=True
-            )
-            results = self.graph.replay(dict(known), [self.outputs[i] for i in seeds])
-            roots, leaves = list(map(level.node_of, results)), [given[i]._node for i in history]
-        return level.pull_back(roots, list(seeds.values()), leaves, retain_graph=False)
+        body = Body([*self.body.inputs, *self.draws], self.outputs)
+        return modes.pull_back(body, [*inputs, *map(wrap, call.draws)], self.tracked, seeds)[1]
 
 
 class _Call:
@@ -144,7 +160,7 @@ class _Call:
 
     def __init__(
         self,
-        code: Code,
+        code: _Code,
         wanted: Any,
         inputs: Sequence[Any],
         draws: Sequence[Any],
@@ -152,18 +168,3 @@ class _Call:
     ) -> None:
         self.prepared = prepared
         self.code, self.wanted, self.inputs, self.draws = code, wanted, inputs, draws
-
-
-def _unshared(arrays: Sequence[Any], others: Sequence[Any]) -> list[Any]:
-    """Merging equal work, or skipping a copy, must not make two tensors share memory."""
-    taken = {id(each if each.base is None else owner(each)) for each in others}
-    found = []
-    for array in arrays:
-        if array is not None:
-            block = id(array if array.base is None else owner(array))
-            if block in taken or not array.flags.writeable or 0 in array.strides:
-                array = array.copy()
-            else:
-                taken.add(block)
-        found.append(array)
-    return found

@@ -15,6 +15,7 @@ from opgrad._compile.capture.trust import package_of
 from opgrad._compile.capture.watcher import Watcher
 from opgrad._compile.graph.ir import Value
 from opgrad._compile.program import Program
+from opgrad._compile.regions.region import calls_within
 from opgrad._trees import flatten_plain, unflatten
 from opgrad_runtime.autograd.writes import assign
 from opgrad_runtime.base.backends import Device
@@ -78,10 +79,19 @@ class Trace:
         if not recorder.failure:
             self._plan(recorder, blocks)
         self.failure, self.may_suppress = recorder.failure, recorder.may_suppress
+        self.meets_a_transform = any(t._tag.level for t in reach.tensors)
+        if self.failure or self.changed_state or self._written or recorder.graph.draws:
+            recorder.catch_up()
+        elif recorder.postponed:
+            inputs = self.inputs(args, kwargs, list(tensors))
+            assert inputs is not None
+            self.result = self.finish(inputs, self.program(inputs))
 
     def _locate(self, recorder: Recorder, reach: Reach, captured: Sequence[Tensor]) -> None:
         """Decide where later calls get the objects and the tensors that the graph refers to."""
-        held = [each for call in recorder.graph.calls for each in _objects_in(call.args)]
+        held = [
+            each for call in calls_within(recorder.graph.calls) for each in _objects_in(call.args)
+        ]
         if not all(isinstance(each, np.ndarray) for each in held):
             reach.pin(object)
         elif held or any(block.is_borrowed for block in recorder.inputs):

@@ -187,7 +187,7 @@ OP__alias = Operator(
     op__alias,
     derivative=DERIVATIVE__alias,
     shapes=ShapeRule(family="view", batch=batch__alias),
-    traits=Traits(role="alias"),
+    traits=Traits(role="alias", lowering="views.same"),
     kernels={
         "CPU": Kernel(kernel__alias, "ops/shape/views/ops.yaml:10", on_payloads=True),
         "CUDA": Kernel(kernel__alias, "ops/shape/views/ops.yaml:10", on_payloads=True),
@@ -197,7 +197,59 @@ OP__alias = Operator(
 )
 
 
-# ops/shape/views/ops.yaml:14, _slice
+# ops/shape/views/ops.yaml:15, _detached
+
+
+@_named("_detached", "opgrad_ops")
+def op__detached(input: Tensor) -> Tensor:
+    if _type(input) not in _plain_types:
+        input = OP__detached.convert("input", input)
+    _dtype = input._data.dtype
+    if input._tag.key or OP__detached.detour:
+        return _dispatch(OP__detached, (input,), None, _dtype)
+    try:
+        result = _ndarray.view(input._data)
+    except Exception as _error:
+        raise OP__detached.blame(_error) from _error.__cause__
+    if _type(result) is not _ndarray:
+        result = _asarray(result)
+    if result.dtype is not _dtype:
+        result = OP__detached.conform(result, None, _dtype, (input,))
+    _out = _new(Tensor)
+    _out._data, _out._tag, _out._node = result, CPU.tag, None
+    if result.base is input._data or _is_view_of(result, input._data):
+        _link_view(_out, input, OP__detached, ())
+    return _out
+
+
+def kernel__detached(xp, input):
+    # ops/shape/views/ops.yaml:18: kernel
+    return input.view()
+
+
+def batch__detached(_level, _op, _args, _shape):
+    (input,) = _args
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
+    # ops/shape/views/ops.yaml:19: batch
+    return op__detached(input)
+
+
+OP__detached = Operator(
+    "opgrad",
+    "_detached(Tensor input) -> Tensor",
+    "ops/shape/views/ops.yaml:15",
+    op__detached,
+    shapes=ShapeRule(family="view", batch=batch__detached),
+    traits=Traits(role="detach", lowering="views.same"),
+    kernels={
+        "CPU": Kernel(kernel__detached, "ops/shape/views/ops.yaml:18", on_payloads=True),
+        "CUDA": Kernel(kernel__detached, "ops/shape/views/ops.yaml:18", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:15"),
+    },
+)
+
+
+# ops/shape/views/ops.yaml:23, _slice
 
 
 @_named("_slice", "opgrad_ops")
@@ -231,14 +283,14 @@ def op__slice(input: Tensor, key: Any) -> Tensor:
 
 
 def kernel__slice(xp, input, key):
-    # ops/shape/views/ops.yaml:17: kernel
+    # ops/shape/views/ops.yaml:27: kernel
     return input[key]
 
 
 def batch__slice(_level, _op, _args, _shape):
     (input, key) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/views/ops.yaml:19: batch
+    # ops/shape/views/ops.yaml:29: batch
     return op__slice(input, (builtins.slice(None), *key))
 
 
@@ -285,20 +337,20 @@ DERIVATIVE__slice = Derivative(
 OP__slice = Operator(
     "opgrad",
     "_slice(Tensor input, Any key) -> Tensor",
-    "ops/shape/views/ops.yaml:14",
+    "ops/shape/views/ops.yaml:23",
     op__slice,
     derivative=DERIVATIVE__slice,
     shapes=ShapeRule(family="view", batch=batch__slice),
-    traits=Traits(role="slice"),
+    traits=Traits(role="slice", lowering="views.sliced"),
     kernels={
-        "CPU": Kernel(kernel__slice, "ops/shape/views/ops.yaml:17", on_payloads=True),
-        "CUDA": Kernel(kernel__slice, "ops/shape/views/ops.yaml:17", on_payloads=True),
-        "Meta": Kernel(None, "ops/shape/views/ops.yaml:14"),
+        "CPU": Kernel(kernel__slice, "ops/shape/views/ops.yaml:27", on_payloads=True),
+        "CUDA": Kernel(kernel__slice, "ops/shape/views/ops.yaml:27", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:23"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:21, _unslice
+# ops/shape/views/ops.yaml:31, _unslice
 
 
 @_named("_unslice", "opgrad_ops")
@@ -340,14 +392,14 @@ def op__unslice(input: Tensor, size: Sequence[int], key: Any) -> Tensor:
 
 
 def kernel__unslice(xp, input, size, key):
-    # ops/shape/views/ops.yaml:26: kernel
+    # ops/shape/views/ops.yaml:36: kernel
     whole = xp.zeros(size, input.dtype)
     whole[key] = input
     return whole
 
 
 def on_arrays__unslice(xp, input, size, key):
-    # ops/shape/views/ops.yaml:30: on_arrays
+    # ops/shape/views/ops.yaml:40: on_arrays
     if input.size == math.prod(size) and views_kernels.keeps_order(key):
         return input.reshape(size)
     whole = xp.zeros(size, input.dtype)
@@ -356,7 +408,7 @@ def on_arrays__unslice(xp, input, size, key):
 
 
 def shape__unslice(input, size, key):
-    # ops/shape/views/ops.yaml:24: size
+    # ops/shape/views/ops.yaml:34: size
     return size
 
 
@@ -364,7 +416,7 @@ def batch__unslice(_level, _op, _args, _shape):
     (input, size, key) = _args
     batch_size = _level.size
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/views/ops.yaml:35: batch
+    # ops/shape/views/ops.yaml:45: batch
     return op__unslice(input, (batch_size, *size), (builtins.slice(None), *key))
 
 
@@ -405,20 +457,20 @@ DERIVATIVE__unslice = Derivative(
 OP__unslice = Operator(
     "opgrad",
     "_unslice(Tensor input, int[] size, Any key) -> Tensor",
-    "ops/shape/views/ops.yaml:21",
+    "ops/shape/views/ops.yaml:31",
     op__unslice,
     derivative=DERIVATIVE__unslice,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     shapes=ShapeRule(batch=batch__unslice),
     kernels={
-        "CPU": Kernel(kernel__unslice, "ops/shape/views/ops.yaml:26", on_payloads=True),
-        "CUDA": Kernel(kernel__unslice, "ops/shape/views/ops.yaml:26", on_payloads=True),
-        "Meta": Kernel(None, "ops/shape/views/ops.yaml:21"),
+        "CPU": Kernel(kernel__unslice, "ops/shape/views/ops.yaml:36", on_payloads=True),
+        "CUDA": Kernel(kernel__unslice, "ops/shape/views/ops.yaml:36", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:31"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:37, reshape
+# ops/shape/views/ops.yaml:47, reshape
 
 
 @_named("reshape", "opgrad_ops")
@@ -457,12 +509,12 @@ def op_reshape(input: Tensor, shape: int | Sequence[int], *_more: int) -> Tensor
 
 
 def kernel_reshape(xp, input, shape):
-    # ops/shape/views/ops.yaml:43: kernel
+    # ops/shape/views/ops.yaml:54: kernel
     return views_kernels.reshape(xp, input, shape)
 
 
 def on_arrays_reshape(xp, input, shape):
-    # ops/shape/views/ops.yaml:44: on_arrays
+    # ops/shape/views/ops.yaml:55: on_arrays
     return input.reshape(shape)
 
 
@@ -470,7 +522,7 @@ def batch_reshape(_level, _op, _args, _shape):
     (input, shape) = _args
     batch_size = _level.size
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/views/ops.yaml:45: batch
+    # ops/shape/views/ops.yaml:56: batch
     return op_reshape(input, (batch_size, *shapes.resolved(shape, input._data.shape[1:])))
 
 
@@ -511,20 +563,20 @@ DERIVATIVE_reshape = Derivative(
 OP_reshape = Operator(
     "opgrad",
     "reshape(Tensor input, int[] shape) -> Tensor",
-    "ops/shape/views/ops.yaml:37",
+    "ops/shape/views/ops.yaml:47",
     op_reshape,
     derivative=DERIVATIVE_reshape,
     shapes=ShapeRule(family="view", batch=batch_reshape),
-    traits=Traits(overridable=True, role="reshape"),
+    traits=Traits(overridable=True, role="reshape", lowering="views.reshaped"),
     kernels={
-        "CPU": Kernel(kernel_reshape, "ops/shape/views/ops.yaml:43", on_payloads=True),
-        "CUDA": Kernel(kernel_reshape, "ops/shape/views/ops.yaml:43", on_payloads=True),
-        "Meta": Kernel(None, "ops/shape/views/ops.yaml:37"),
+        "CPU": Kernel(kernel_reshape, "ops/shape/views/ops.yaml:54", on_payloads=True),
+        "CUDA": Kernel(kernel_reshape, "ops/shape/views/ops.yaml:54", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:47"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:50, Tensor.view
+# ops/shape/views/ops.yaml:61, Tensor.view
 
 
 @_named("Tensor.view", "opgrad_ops")
@@ -545,12 +597,12 @@ def op_Tensor_view(input: Tensor, size: int | Sequence[int], *_more: int) -> Ten
 
 
 def on_arrays_Tensor_view(xp, input, size):
-    # ops/shape/views/ops.yaml:58: on_arrays
+    # ops/shape/views/ops.yaml:69: on_arrays
     return input.reshape(size)
 
 
 def composite_Tensor_view(input, size):
-    # ops/shape/views/ops.yaml:54: composite
+    # ops/shape/views/ops.yaml:65: composite
     viewed = op_reshape(input, size)
     if not views.shares_memory(viewed, input):
         raise RuntimeError(f'the strides do not allow a view of shape {size}; use reshape')
@@ -560,16 +612,16 @@ def composite_Tensor_view(input, size):
 OP_Tensor_view = Operator(
     "opgrad",
     "Tensor.view(Tensor input, int[] size) -> Tensor",
-    "ops/shape/views/ops.yaml:50",
+    "ops/shape/views/ops.yaml:61",
     op_Tensor_view,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_view, "ops/shape/views/ops.yaml:54"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_view, "ops/shape/views/ops.yaml:65"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:63, Tensor.view.dtype
+# ops/shape/views/ops.yaml:74, Tensor.view.dtype
 
 
 @_named("Tensor.view", "opgrad_ops")
@@ -591,25 +643,25 @@ def op_Tensor_view_dtype(input: Tensor, dtype: DType) -> Tensor:
 
 
 def composite_Tensor_view_dtype(input, dtype):
-    # ops/shape/views/ops.yaml:68: composite
+    # ops/shape/views/ops.yaml:79: composite
     return op__reinterpret(input.detach(), dtype).detach()
 
 
 OP_Tensor_view_dtype = Operator(
     "opgrad",
     "Tensor.view.dtype(Tensor input, ScalarType dtype) -> Tensor",
-    "ops/shape/views/ops.yaml:63",
+    "ops/shape/views/ops.yaml:74",
     op_Tensor_view_dtype,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_view_dtype, "ops/shape/views/ops.yaml:68"
+            composite_Tensor_view_dtype, "ops/shape/views/ops.yaml:79"
         ),
     },
 )
 
 
-# ops/shape/views/ops.yaml:73, _reinterpret
+# ops/shape/views/ops.yaml:84, _reinterpret
 
 
 @_named("_reinterpret", "opgrad_ops")
@@ -639,12 +691,12 @@ def op__reinterpret(input: Tensor, dtype: DType) -> Tensor:
 
 
 def kernel__reinterpret(xp, input, dtype):
-    # ops/shape/views/ops.yaml:77: kernel
+    # ops/shape/views/ops.yaml:88: kernel
     return input.view(dtype.dtype)
 
 
 def shape__reinterpret(input, dtype):
-    # ops/shape/views/ops.yaml:76: views_kernels.reinterpreted(input._data.shape,
+    # ops/shape/views/ops.yaml:87: views_kernels.reinterpreted(input._data.shape,
     #   input._data.dtype.itemsize, dtype.dtype.itemsize)
     return views_kernels.reinterpreted(
         input._data.shape, input._data.dtype.itemsize, dtype.dtype.itemsize
@@ -654,26 +706,26 @@ def shape__reinterpret(input, dtype):
 def batch__reinterpret(_level, _op, _args, _shape):
     (input, dtype) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/views/ops.yaml:78: batch
+    # ops/shape/views/ops.yaml:89: batch
     return op__reinterpret(input, dtype)
 
 
 OP__reinterpret = Operator(
     "opgrad",
     "_reinterpret(Tensor input, ScalarType dtype) -> Tensor",
-    "ops/shape/views/ops.yaml:73",
+    "ops/shape/views/ops.yaml:84",
     op__reinterpret,
     promotion=Promotion(promoted=("input",)),
     shapes=ShapeRule(family="view", batch=batch__reinterpret),
     kernels={
-        "CPU": Kernel(kernel__reinterpret, "ops/shape/views/ops.yaml:77", on_payloads=True),
-        "CUDA": Kernel(kernel__reinterpret, "ops/shape/views/ops.yaml:77", on_payloads=True),
-        "Meta": Kernel(None, "ops/shape/views/ops.yaml:73"),
+        "CPU": Kernel(kernel__reinterpret, "ops/shape/views/ops.yaml:88", on_payloads=True),
+        "CUDA": Kernel(kernel__reinterpret, "ops/shape/views/ops.yaml:88", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:84"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:80, Tensor.expand
+# ops/shape/views/ops.yaml:91, Tensor.expand
 
 
 @_named("Tensor.expand", "opgrad_ops")
@@ -712,17 +764,17 @@ def op_Tensor_expand(input: Tensor, size: int | Sequence[int], *_more: int) -> T
 
 
 def kernel_Tensor_expand(xp, input, size):
-    # ops/shape/views/ops.yaml:87: kernel
+    # ops/shape/views/ops.yaml:99: kernel
     return views_kernels.expand(xp, input, size)
 
 
 def on_arrays_Tensor_expand(xp, input, size):
-    # ops/shape/views/ops.yaml:88: on_arrays
+    # ops/shape/views/ops.yaml:100: on_arrays
     return views_kernels.expand(xp, xp.asarray(input), tuple(size))
 
 
 def sparse_Tensor_expand(input, size):
-    # ops/shape/views/ops.yaml:86: sparse
+    # ops/shape/views/ops.yaml:97: sparse
     return topic_coo.helper_sparse_expand(input, size)
 
 
@@ -730,7 +782,7 @@ def batch_Tensor_expand(_level, _op, _args, _shape):
     (input, size) = _args
     batch_size = _level.size
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/views/ops.yaml:90: batch
+    # ops/shape/views/ops.yaml:102: batch
     padding = (1,) * (len(size) + 1 - input._data.ndim)
     target = shapes.expanded(input._data.shape[1:], size)
     return input.reshape(batch_size, *padding, *input._data.shape[1:]).expand(batch_size, *target)
@@ -773,21 +825,21 @@ DERIVATIVE_Tensor_expand = Derivative(
 OP_Tensor_expand = Operator(
     "opgrad",
     "Tensor.expand(Tensor input, int[] size) -> Tensor",
-    "ops/shape/views/ops.yaml:80",
+    "ops/shape/views/ops.yaml:91",
     op_Tensor_expand,
     derivative=DERIVATIVE_Tensor_expand,
     shapes=ShapeRule(family="view", batch=batch_Tensor_expand),
-    traits=Traits(overridable=True, role="expand"),
+    traits=Traits(overridable=True, role="expand", lowering="views.expanded"),
     kernels={
-        "CPU": Kernel(kernel_Tensor_expand, "ops/shape/views/ops.yaml:87", on_payloads=True),
-        "CUDA": Kernel(kernel_Tensor_expand, "ops/shape/views/ops.yaml:87", on_payloads=True),
-        "SparseCPU": Kernel(sparse_Tensor_expand, "ops/shape/views/ops.yaml:86", is_composite=True),
-        "Meta": Kernel(None, "ops/shape/views/ops.yaml:80"),
+        "CPU": Kernel(kernel_Tensor_expand, "ops/shape/views/ops.yaml:99", on_payloads=True),
+        "CUDA": Kernel(kernel_Tensor_expand, "ops/shape/views/ops.yaml:99", on_payloads=True),
+        "SparseCPU": Kernel(sparse_Tensor_expand, "ops/shape/views/ops.yaml:97", is_composite=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:91"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:97, permute
+# ops/shape/views/ops.yaml:109, permute
 
 
 @_named("permute", "opgrad_ops")
@@ -801,7 +853,7 @@ def op_permute(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
     except Overridden:
         return OP_permute.overridden(op_permute, (input, dims), _more)
     dims = OP_permute.wrap_dim("dims", dims, input._data.ndim)
-    # ops/shape/views/ops.yaml:104: len(dims) == input.ndim
+    # ops/shape/views/ops.yaml:116: len(dims) == input.ndim
     if not len(dims) == input._data.ndim:
         raise OP_permute.refusal("{} is not an order of {} dimensions".format(dims, input.ndim))
     if input._tag.key or OP_permute.detour:
@@ -830,19 +882,19 @@ def op_permute(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
 
 
 def kernel_permute(xp, input, dims):
-    # ops/shape/views/ops.yaml:106: kernel
+    # ops/shape/views/ops.yaml:119: kernel
     return input.transpose(dims)
 
 
 def sparse_permute(input, dims):
-    # ops/shape/views/ops.yaml:105: sparse
+    # ops/shape/views/ops.yaml:117: sparse
     return topic_coo.helper_sparse_permute(input, dims)
 
 
 def batch_permute(_level, _op, _args, _shape):
     (input, dims) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/views/ops.yaml:108: batch
+    # ops/shape/views/ops.yaml:121: batch
     return op_permute(input, (0, *[dim + 1 for dim in dims]))
 
 
@@ -883,21 +935,21 @@ DERIVATIVE_permute = Derivative(
 OP_permute = Operator(
     "opgrad",
     "permute(Tensor input, int[] dims) -> Tensor",
-    "ops/shape/views/ops.yaml:97",
+    "ops/shape/views/ops.yaml:109",
     op_permute,
     derivative=DERIVATIVE_permute,
     shapes=ShapeRule(family="view", batch=batch_permute),
-    traits=Traits(overridable=True),
+    traits=Traits(overridable=True, lowering="views.permuted"),
     kernels={
-        "CPU": Kernel(kernel_permute, "ops/shape/views/ops.yaml:106", on_payloads=True),
-        "CUDA": Kernel(kernel_permute, "ops/shape/views/ops.yaml:106", on_payloads=True),
-        "SparseCPU": Kernel(sparse_permute, "ops/shape/views/ops.yaml:105", is_composite=True),
-        "Meta": Kernel(None, "ops/shape/views/ops.yaml:97"),
+        "CPU": Kernel(kernel_permute, "ops/shape/views/ops.yaml:119", on_payloads=True),
+        "CUDA": Kernel(kernel_permute, "ops/shape/views/ops.yaml:119", on_payloads=True),
+        "SparseCPU": Kernel(sparse_permute, "ops/shape/views/ops.yaml:117", is_composite=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:109"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:113, transpose
+# ops/shape/views/ops.yaml:126, transpose
 
 
 @_named("transpose", "opgrad_ops")
@@ -951,24 +1003,24 @@ def in_place_transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
 
 
 def kernel_transpose(xp, input, dim0, dim1):
-    # ops/shape/views/ops.yaml:120: kernel
+    # ops/shape/views/ops.yaml:134: kernel
     return input.swapaxes(dim0, dim1) if input.ndim else input.view()
 
 
 def on_arrays_transpose(xp, input, dim0, dim1):
-    # ops/shape/views/ops.yaml:121: on_arrays
+    # ops/shape/views/ops.yaml:135: on_arrays
     return input.swapaxes(dim0, dim1) if input.ndim else input
 
 
 def sparse_transpose(input, dim0, dim1):
-    # ops/shape/views/ops.yaml:119: sparse
+    # ops/shape/views/ops.yaml:132: sparse
     return topic_coo.helper_sparse_transpose(input, dim0, dim1)
 
 
 def batch_transpose(_level, _op, _args, _shape):
     (input, dim0, dim1) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/views/ops.yaml:122: batch
+    # ops/shape/views/ops.yaml:136: batch
     return op_transpose(input, dim0 + 1, dim1 + 1) if input._data.ndim > 1 else op__alias(input)
 
 
@@ -1009,21 +1061,21 @@ DERIVATIVE_transpose = Derivative(
 OP_transpose = Operator(
     "opgrad",
     "transpose(Tensor input, int dim0, int dim1) -> Tensor",
-    "ops/shape/views/ops.yaml:113",
+    "ops/shape/views/ops.yaml:126",
     op_transpose,
     derivative=DERIVATIVE_transpose,
     shapes=ShapeRule(family="view", batch=batch_transpose),
-    traits=Traits(overridable=True),
+    traits=Traits(overridable=True, lowering="views.transposed"),
     kernels={
-        "CPU": Kernel(kernel_transpose, "ops/shape/views/ops.yaml:120", on_payloads=True),
-        "CUDA": Kernel(kernel_transpose, "ops/shape/views/ops.yaml:120", on_payloads=True),
-        "SparseCPU": Kernel(sparse_transpose, "ops/shape/views/ops.yaml:119", is_composite=True),
-        "Meta": Kernel(None, "ops/shape/views/ops.yaml:113"),
+        "CPU": Kernel(kernel_transpose, "ops/shape/views/ops.yaml:134", on_payloads=True),
+        "CUDA": Kernel(kernel_transpose, "ops/shape/views/ops.yaml:134", on_payloads=True),
+        "SparseCPU": Kernel(sparse_transpose, "ops/shape/views/ops.yaml:132", is_composite=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:126"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:127, t
+# ops/shape/views/ops.yaml:141, t
 
 
 @_named("t", "opgrad_ops")
@@ -1034,7 +1086,7 @@ def op_t(input: Tensor) -> Tensor:
             input = OP_t.convert("input", input)
     except Overridden:
         return OP_t.overridden(op_t, (input,))
-    # ops/shape/views/ops.yaml:132: input.ndim <= 2
+    # ops/shape/views/ops.yaml:146: input.ndim <= 2
     if not input._data.ndim <= 2:
         raise OP_t.refusal("expected at most 2 dimensions, got {}".format(input.ndim))
     if OP_t.detour:
@@ -1054,29 +1106,29 @@ def in_place_t(input: Tensor) -> Tensor:
 
 
 def on_arrays_t(xp, input):
-    # ops/shape/views/ops.yaml:134: on_arrays
+    # ops/shape/views/ops.yaml:148: on_arrays
     return input.T
 
 
 def composite_t(input):
-    # ops/shape/views/ops.yaml:133: composite
+    # ops/shape/views/ops.yaml:147: composite
     return op_transpose(input, 0, -1)
 
 
 OP_t = Operator(
     "opgrad",
     "t(Tensor input) -> Tensor",
-    "ops/shape/views/ops.yaml:127",
+    "ops/shape/views/ops.yaml:141",
     op_t,
     shapes=ShapeRule(family="view"),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_t, "ops/shape/views/ops.yaml:133"),
+        "CompositeImplicitAutograd": Kernel(composite_t, "ops/shape/views/ops.yaml:147"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:139, Tensor.T
+# ops/shape/views/ops.yaml:153, Tensor.T
 
 
 @_named("Tensor.T", "opgrad_ops")
@@ -1096,28 +1148,28 @@ def op_Tensor_T(input: Tensor) -> Tensor:
 
 
 def on_arrays_Tensor_T(xp, input):
-    # ops/shape/views/ops.yaml:143: on_arrays
+    # ops/shape/views/ops.yaml:157: on_arrays
     return input.T
 
 
 def composite_Tensor_T(input):
-    # ops/shape/views/ops.yaml:142: composite
+    # ops/shape/views/ops.yaml:156: composite
     return op_permute(input, range(input._data.ndim)[::-1])
 
 
 OP_Tensor_T = Operator(
     "opgrad",
     "Tensor.T(Tensor input) -> Tensor",
-    "ops/shape/views/ops.yaml:139",
+    "ops/shape/views/ops.yaml:153",
     op_Tensor_T,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_T, "ops/shape/views/ops.yaml:142"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_T, "ops/shape/views/ops.yaml:156"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:147, Tensor.mT
+# ops/shape/views/ops.yaml:161, Tensor.mT
 
 
 @_named("Tensor.mT", "opgrad_ops")
@@ -1128,7 +1180,7 @@ def op_Tensor_mT(input: Tensor) -> Tensor:
             input = OP_Tensor_mT.convert("input", input)
     except Overridden:
         return OP_Tensor_mT.overridden(op_Tensor_mT, (input,))
-    # ops/shape/views/ops.yaml:151: input.ndim != 1
+    # ops/shape/views/ops.yaml:165: input.ndim != 1
     if not input._data.ndim != 1:
         raise OP_Tensor_mT.refusal("a vector has no matrix transpose")
     if OP_Tensor_mT.detour:
@@ -1140,28 +1192,28 @@ def op_Tensor_mT(input: Tensor) -> Tensor:
 
 
 def on_arrays_Tensor_mT(xp, input):
-    # ops/shape/views/ops.yaml:153: on_arrays
+    # ops/shape/views/ops.yaml:167: on_arrays
     return input.mT
 
 
 def composite_Tensor_mT(input):
-    # ops/shape/views/ops.yaml:152: composite
+    # ops/shape/views/ops.yaml:166: composite
     return op_transpose(input, -2, -1) if input._data.ndim else input
 
 
 OP_Tensor_mT = Operator(
     "opgrad",
     "Tensor.mT(Tensor input) -> Tensor",
-    "ops/shape/views/ops.yaml:147",
+    "ops/shape/views/ops.yaml:161",
     op_Tensor_mT,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_mT, "ops/shape/views/ops.yaml:152"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_mT, "ops/shape/views/ops.yaml:166"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:158, Tensor.mH
+# ops/shape/views/ops.yaml:172, Tensor.mH
 
 
 @_named("Tensor.mH", "opgrad_ops")
@@ -1172,7 +1224,7 @@ def op_Tensor_mH(input: Tensor) -> Tensor:
             input = OP_Tensor_mH.convert("input", input)
     except Overridden:
         return OP_Tensor_mH.overridden(op_Tensor_mH, (input,))
-    # ops/shape/views/ops.yaml:151: input.ndim != 1
+    # ops/shape/views/ops.yaml:165: input.ndim != 1
     if not input._data.ndim != 1:
         raise OP_Tensor_mH.refusal("a vector has no matrix transpose")
     if OP_Tensor_mH.detour:
@@ -1184,28 +1236,28 @@ def op_Tensor_mH(input: Tensor) -> Tensor:
 
 
 def on_arrays_Tensor_mH(xp, input):
-    # ops/shape/views/ops.yaml:163: on_arrays
+    # ops/shape/views/ops.yaml:177: on_arrays
     return input.mT.conjugate()
 
 
 def composite_Tensor_mH(input):
-    # ops/shape/views/ops.yaml:162: composite
+    # ops/shape/views/ops.yaml:176: composite
     return topic_arithmetic.op_conj(input.mT)
 
 
 OP_Tensor_mH = Operator(
     "opgrad",
     "Tensor.mH(Tensor input) -> Tensor",
-    "ops/shape/views/ops.yaml:158",
+    "ops/shape/views/ops.yaml:172",
     op_Tensor_mH,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_mH, "ops/shape/views/ops.yaml:162"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_mH, "ops/shape/views/ops.yaml:176"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:168, movedim
+# ops/shape/views/ops.yaml:182, movedim
 
 
 @_named("movedim", "opgrad_ops")
@@ -1228,7 +1280,7 @@ def op_movedim(
         return OP_movedim.overridden(op_movedim, (input, source, destination))
     source = OP_movedim.wrap_dim("source", source, input._data.ndim)
     destination = OP_movedim.wrap_dim("destination", destination, input._data.ndim)
-    # ops/shape/views/ops.yaml:174: len(source) == len(destination)
+    # ops/shape/views/ops.yaml:188: len(source) == len(destination)
     if not len(source) == len(destination):
         raise OP_movedim.refusal("{} and {} differ in length".format(source, destination))
     if OP_movedim.detour:
@@ -1240,28 +1292,28 @@ def op_movedim(
 
 
 def on_arrays_movedim(xp, input, source, destination):
-    # ops/shape/views/ops.yaml:176: on_arrays
+    # ops/shape/views/ops.yaml:190: on_arrays
     return xp.moveaxis(input, source, destination)
 
 
 def composite_movedim(input, source, destination):
-    # ops/shape/views/ops.yaml:175: composite
+    # ops/shape/views/ops.yaml:189: composite
     return op_permute(input, shapes.moved(input._data.ndim, source, destination))
 
 
 OP_movedim = Operator(
     "opgrad",
     "movedim(Tensor input, int[1] source, int[1] destination) -> Tensor",
-    "ops/shape/views/ops.yaml:168",
+    "ops/shape/views/ops.yaml:182",
     op_movedim,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_movedim, "ops/shape/views/ops.yaml:175"),
+        "CompositeImplicitAutograd": Kernel(composite_movedim, "ops/shape/views/ops.yaml:189"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:181, unsqueeze
+# ops/shape/views/ops.yaml:195, unsqueeze
 
 
 @_named("unsqueeze", "opgrad_ops")
@@ -1293,29 +1345,29 @@ def in_place_unsqueeze(input: Tensor, dim: int) -> Tensor:
 
 
 def on_arrays_unsqueeze(xp, input, dim):
-    # ops/shape/views/ops.yaml:187: on_arrays
+    # ops/shape/views/ops.yaml:201: on_arrays
     return input[shapes.key_along(dim % (input.ndim + 1), None)]
 
 
 def composite_unsqueeze(input, dim):
-    # ops/shape/views/ops.yaml:186: composite
+    # ops/shape/views/ops.yaml:200: composite
     return op__slice(input, shapes.key_along(dim, None))
 
 
 OP_unsqueeze = Operator(
     "opgrad",
     "unsqueeze(Tensor input, int dim) -> Tensor",
-    "ops/shape/views/ops.yaml:181",
+    "ops/shape/views/ops.yaml:195",
     op_unsqueeze,
     shapes=ShapeRule(family="view"),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_unsqueeze, "ops/shape/views/ops.yaml:186"),
+        "CompositeImplicitAutograd": Kernel(composite_unsqueeze, "ops/shape/views/ops.yaml:200"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:192, squeeze
+# ops/shape/views/ops.yaml:206, squeeze
 
 
 @_named("squeeze", "opgrad_ops")
@@ -1354,7 +1406,7 @@ def in_place_squeeze(input: Tensor, dim: int | Sequence[int] | None = None, *_mo
 
 
 def composite_squeeze(input, dim):
-    # ops/shape/views/ops.yaml:199: composite
+    # ops/shape/views/ops.yaml:213: composite
     return op_reshape(
         input,
         [
@@ -1368,17 +1420,17 @@ def composite_squeeze(input, dim):
 OP_squeeze = Operator(
     "opgrad",
     "squeeze(Tensor input, int[1]? dim=None) -> Tensor",
-    "ops/shape/views/ops.yaml:192",
+    "ops/shape/views/ops.yaml:206",
     op_squeeze,
     shapes=ShapeRule(family="view"),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_squeeze, "ops/shape/views/ops.yaml:199"),
+        "CompositeImplicitAutograd": Kernel(composite_squeeze, "ops/shape/views/ops.yaml:213"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:204, select
+# ops/shape/views/ops.yaml:218, select
 
 
 @_named("select", "opgrad_ops")
@@ -1395,7 +1447,7 @@ def op_select(input: Tensor, dim: int, index: int) -> Tensor:
         return OP_select.overridden(op_select, (input, dim, index))
     if not 0 <= dim < input._data.ndim:
         dim = OP_select.wrap_dim("dim", dim, input._data.ndim)
-    # ops/shape/views/ops.yaml:209: input.ndim > 0
+    # ops/shape/views/ops.yaml:223: input.ndim > 0
     if not input._data.ndim > 0:
         raise OP_select.refusal("a 0-d tensor has no dimension to select from", IndexError)
     if OP_select.detour:
@@ -1407,23 +1459,23 @@ def op_select(input: Tensor, dim: int, index: int) -> Tensor:
 
 
 def composite_select(input, dim, index):
-    # ops/shape/views/ops.yaml:210: composite
+    # ops/shape/views/ops.yaml:224: composite
     return op__slice(input, shapes.key_along(dim, index))
 
 
 OP_select = Operator(
     "opgrad",
     "select(Tensor input, int dim, int index) -> Tensor",
-    "ops/shape/views/ops.yaml:204",
+    "ops/shape/views/ops.yaml:218",
     op_select,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_select, "ops/shape/views/ops.yaml:210"),
+        "CompositeImplicitAutograd": Kernel(composite_select, "ops/shape/views/ops.yaml:224"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:215, narrow
+# ops/shape/views/ops.yaml:229, narrow
 
 
 @_named("narrow", "opgrad_ops")
@@ -1442,15 +1494,15 @@ def op_narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
         return OP_narrow.overridden(overloads_narrow, (input, dim, start, length))
     if not 0 <= dim < input._data.ndim:
         dim = OP_narrow.wrap_dim("dim", dim, input._data.ndim)
-    # ops/shape/views/ops.yaml:220: input.ndim > 0
+    # ops/shape/views/ops.yaml:234: input.ndim > 0
     if not input._data.ndim > 0:
         raise OP_narrow.refusal("a 0-d tensor has no dimension to narrow")
-    # ops/shape/views/ops.yaml:221: -input.shape[dim] <= start <= input.shape[dim]
+    # ops/shape/views/ops.yaml:235: -input.shape[dim] <= start <= input.shape[dim]
     if not -input._data.shape[dim] <= start <= input._data.shape[dim]:
         raise OP_narrow.refusal(
             "start {} is outside a length of {}".format(start, input.shape[dim]), IndexError
         )
-    # ops/shape/views/ops.yaml:223: 0 <= length <= (-start if start < 0 else input.shape[dim] -
+    # ops/shape/views/ops.yaml:237: 0 <= length <= (-start if start < 0 else input.shape[dim] -
     #   start)
     if not 0 <= length <= (-start if start < 0 else input._data.shape[dim] - start):
         raise OP_narrow.refusal(
@@ -1465,7 +1517,7 @@ def op_narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
 
 
 def composite_narrow(input, dim, start, length):
-    # ops/shape/views/ops.yaml:226: composite
+    # ops/shape/views/ops.yaml:240: composite
     first = start + input._data.shape[dim] if start < 0 else start
     return op__slice(input, shapes.key_along(dim, builtins.slice(first, first + length)))
 
@@ -1473,16 +1525,16 @@ def composite_narrow(input, dim, start, length):
 OP_narrow = Operator(
     "opgrad",
     "narrow(Tensor input, int dim, int start, int length) -> Tensor",
-    "ops/shape/views/ops.yaml:215",
+    "ops/shape/views/ops.yaml:229",
     op_narrow,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_narrow, "ops/shape/views/ops.yaml:226"),
+        "CompositeImplicitAutograd": Kernel(composite_narrow, "ops/shape/views/ops.yaml:240"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:232, narrow.Tensor
+# ops/shape/views/ops.yaml:246, narrow.Tensor
 
 
 @_named("narrow", "opgrad_ops")
@@ -1499,7 +1551,7 @@ def op_narrow_Tensor(input: Tensor, dim: int, start: Tensor, length: int) -> Ten
             length = OP_narrow_Tensor.convert("length", length)
     except Overridden:
         return OP_narrow_Tensor.overridden(overloads_narrow, (input, dim, start, length))
-    # ops/shape/views/ops.yaml:236: start.ndim == 0 and start.dtype in (int8, int16, int32, int64,
+    # ops/shape/views/ops.yaml:250: start.ndim == 0 and start.dtype in (int8, int16, int32, int64,
     #   uint8)
     if not (
         start._data.ndim == 0
@@ -1517,25 +1569,25 @@ def op_narrow_Tensor(input: Tensor, dim: int, start: Tensor, length: int) -> Ten
 
 
 def composite_narrow_Tensor(input, dim, start, length):
-    # ops/shape/views/ops.yaml:238: composite
+    # ops/shape/views/ops.yaml:252: composite
     return overloads_narrow(input, dim, start.item(), length)
 
 
 OP_narrow_Tensor = Operator(
     "opgrad",
     "narrow.Tensor(Tensor input, int dim, Tensor start, int length) -> Tensor",
-    "ops/shape/views/ops.yaml:232",
+    "ops/shape/views/ops.yaml:246",
     op_narrow_Tensor,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_narrow_Tensor, "ops/shape/views/ops.yaml:238"
+            composite_narrow_Tensor, "ops/shape/views/ops.yaml:252"
         ),
     },
 )
 
 
-# ops/shape/views/ops.yaml:243, flatten
+# ops/shape/views/ops.yaml:257, flatten
 
 
 @_named("flatten", "opgrad_ops")
@@ -1554,7 +1606,7 @@ def op_flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
         start_dim = OP_flatten.wrap_dim("start_dim", start_dim, input._data.ndim)
     if not 0 <= end_dim < input._data.ndim:
         end_dim = OP_flatten.wrap_dim("end_dim", end_dim, input._data.ndim)
-    # ops/shape/views/ops.yaml:249: start_dim <= end_dim
+    # ops/shape/views/ops.yaml:263: start_dim <= end_dim
     if not start_dim <= end_dim:
         raise OP_flatten.refusal("start_dim {} comes after end_dim {}".format(start_dim, end_dim))
     if OP_flatten.detour:
@@ -1566,7 +1618,7 @@ def op_flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
 
 
 def composite_flatten(input, start_dim, end_dim):
-    # ops/shape/views/ops.yaml:251: composite
+    # ops/shape/views/ops.yaml:265: composite
     size = input._data.shape
     return op_reshape(
         input, (*size[:start_dim], math.prod(size[start_dim:end_dim + 1]), *size[end_dim + 1:])
@@ -1576,16 +1628,16 @@ def composite_flatten(input, start_dim, end_dim):
 OP_flatten = Operator(
     "opgrad",
     "flatten(Tensor input, int start_dim=0, int end_dim=-1) -> Tensor",
-    "ops/shape/views/ops.yaml:243",
+    "ops/shape/views/ops.yaml:257",
     op_flatten,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_flatten, "ops/shape/views/ops.yaml:251"),
+        "CompositeImplicitAutograd": Kernel(composite_flatten, "ops/shape/views/ops.yaml:265"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:257, diagonal
+# ops/shape/views/ops.yaml:271, diagonal
 
 
 @_named("diagonal", "opgrad_ops")
@@ -1607,7 +1659,7 @@ def op_diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) ->
         dim1 = OP_diagonal.wrap_dim("dim1", dim1, input._data.ndim)
     if not 0 <= dim2 < input._data.ndim:
         dim2 = OP_diagonal.wrap_dim("dim2", dim2, input._data.ndim)
-    # ops/shape/views/ops.yaml:263: dim1 != dim2
+    # ops/shape/views/ops.yaml:277: dim1 != dim2
     if not dim1 != dim2:
         raise OP_diagonal.refusal("dim1 and dim2 are both {}".format(dim1))
     if input._tag.key or OP_diagonal.detour:
@@ -1636,19 +1688,19 @@ def op_diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) ->
 
 
 def kernel_diagonal(xp, input, offset, dim1, dim2):
-    # ops/shape/views/ops.yaml:264: kernel
+    # ops/shape/views/ops.yaml:278: kernel
     return views_kernels.diagonal(xp, input, offset, dim1, dim2)
 
 
 def on_arrays_diagonal(xp, input, offset, dim1, dim2):
-    # ops/shape/views/ops.yaml:265: on_arrays
+    # ops/shape/views/ops.yaml:279: on_arrays
     return input.diagonal(offset, dim1, dim2)
 
 
 def batch_diagonal(_level, _op, _args, _shape):
     (input, offset, dim1, dim2) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/views/ops.yaml:266: batch
+    # ops/shape/views/ops.yaml:280: batch
     return op_diagonal(input, offset, dim1 + 1, dim2 + 1)
 
 
@@ -1689,20 +1741,20 @@ DERIVATIVE_diagonal = Derivative(
 OP_diagonal = Operator(
     "opgrad",
     "diagonal(Tensor input, int offset=0, int dim1=0, int dim2=1) -> Tensor",
-    "ops/shape/views/ops.yaml:257",
+    "ops/shape/views/ops.yaml:271",
     op_diagonal,
     derivative=DERIVATIVE_diagonal,
     shapes=ShapeRule(family="view", batch=batch_diagonal),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_diagonal, "ops/shape/views/ops.yaml:264", on_payloads=True),
-        "CUDA": Kernel(kernel_diagonal, "ops/shape/views/ops.yaml:264", on_payloads=True),
-        "Meta": Kernel(None, "ops/shape/views/ops.yaml:257"),
+        "CPU": Kernel(kernel_diagonal, "ops/shape/views/ops.yaml:278", on_payloads=True),
+        "CUDA": Kernel(kernel_diagonal, "ops/shape/views/ops.yaml:278", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:271"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:271, _undiagonal
+# ops/shape/views/ops.yaml:285, _undiagonal
 
 
 @_named("_undiagonal", "opgrad_ops")
@@ -1752,14 +1804,14 @@ def op__undiagonal(input: Tensor, size: Sequence[int], offset: int, dim1: int, d
 
 
 def kernel__undiagonal(xp, input, size, offset, dim1, dim2):
-    # ops/shape/views/ops.yaml:276: kernel
+    # ops/shape/views/ops.yaml:290: kernel
     whole = xp.zeros(size, input.dtype)
     views_kernels.diagonal(xp, whole, offset, dim1, dim2)[...] = input
     return whole
 
 
 def shape__undiagonal(input, size, offset, dim1, dim2):
-    # ops/shape/views/ops.yaml:274: size
+    # ops/shape/views/ops.yaml:288: size
     return size
 
 
@@ -1767,7 +1819,7 @@ def batch__undiagonal(_level, _op, _args, _shape):
     (input, size, offset, dim1, dim2) = _args
     batch_size = _level.size
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/views/ops.yaml:280: batch
+    # ops/shape/views/ops.yaml:294: batch
     return op__undiagonal(input, (batch_size, *size), offset, dim1 + 1, dim2 + 1)
 
 
@@ -1808,20 +1860,20 @@ DERIVATIVE__undiagonal = Derivative(
 OP__undiagonal = Operator(
     "opgrad",
     "_undiagonal(Tensor input, int[] size, int offset, int dim1, int dim2) -> Tensor",
-    "ops/shape/views/ops.yaml:271",
+    "ops/shape/views/ops.yaml:285",
     op__undiagonal,
     derivative=DERIVATIVE__undiagonal,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     shapes=ShapeRule(batch=batch__undiagonal),
     kernels={
-        "CPU": Kernel(kernel__undiagonal, "ops/shape/views/ops.yaml:276", on_payloads=True),
-        "CUDA": Kernel(kernel__undiagonal, "ops/shape/views/ops.yaml:276", on_payloads=True),
-        "Meta": Kernel(None, "ops/shape/views/ops.yaml:271"),
+        "CPU": Kernel(kernel__undiagonal, "ops/shape/views/ops.yaml:290", on_payloads=True),
+        "CUDA": Kernel(kernel__undiagonal, "ops/shape/views/ops.yaml:290", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:285"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:282, view_as_real
+# ops/shape/views/ops.yaml:296, view_as_real
 
 
 @_named("view_as_real", "opgrad_ops")
@@ -1833,7 +1885,7 @@ def op_view_as_real(input: Tensor) -> Tensor:
         _dtype = input._data.dtype
     except Overridden:
         return OP_view_as_real.overridden(op_view_as_real, (input,))
-    # ops/shape/views/ops.yaml:289: input.is_complex()
+    # ops/shape/views/ops.yaml:303: input.is_complex()
     if not input.is_complex():
         raise OP_view_as_real.refusal("expected a complex tensor, got {}".format(input.dtype))
     _dtype = _real_of(_dtype)
@@ -1863,14 +1915,14 @@ def op_view_as_real(input: Tensor) -> Tensor:
 
 
 def kernel_view_as_real(xp, input):
-    # ops/shape/views/ops.yaml:290: kernel
+    # ops/shape/views/ops.yaml:304: kernel
     return input[..., None].view(input.real.dtype)
 
 
 def batch_view_as_real(_level, _op, _args, _shape):
     (input,) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/views/ops.yaml:291: batch
+    # ops/shape/views/ops.yaml:305: batch
     return op_view_as_real(input)
 
 
@@ -1898,20 +1950,20 @@ DERIVATIVE_view_as_real = Derivative(
 OP_view_as_real = Operator(
     "opgrad",
     "view_as_real(Tensor input) -> Tensor",
-    "ops/shape/views/ops.yaml:282",
+    "ops/shape/views/ops.yaml:296",
     op_view_as_real,
     derivative=DERIVATIVE_view_as_real,
     shapes=ShapeRule(family="view", batch=batch_view_as_real),
     traits=Traits(overridable=True, role="pairs_from_complex"),
     kernels={
-        "CPU": Kernel(kernel_view_as_real, "ops/shape/views/ops.yaml:290", on_payloads=True),
-        "CUDA": Kernel(kernel_view_as_real, "ops/shape/views/ops.yaml:290", on_payloads=True),
-        "Meta": Kernel(None, "ops/shape/views/ops.yaml:282"),
+        "CPU": Kernel(kernel_view_as_real, "ops/shape/views/ops.yaml:304", on_payloads=True),
+        "CUDA": Kernel(kernel_view_as_real, "ops/shape/views/ops.yaml:304", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:296"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:296, view_as_complex
+# ops/shape/views/ops.yaml:310, view_as_complex
 
 
 @_named("view_as_complex", "opgrad_ops")
@@ -1925,7 +1977,7 @@ def op_view_as_complex(input: Tensor) -> Tensor:
             _dtype, input = OP_view_as_complex.promote(input)
     except Overridden:
         return OP_view_as_complex.overridden(op_view_as_complex, (input,))
-    # ops/shape/views/ops.yaml:302: input.shape[-1:] == (2,)
+    # ops/shape/views/ops.yaml:316: input.shape[-1:] == (2,)
     if not input._data.shape[-1:] == (2,):
         raise OP_view_as_complex.refusal(
             "the last dimension must have length 2, got shape {}".format(tuple(input.shape))
@@ -1957,14 +2009,14 @@ def op_view_as_complex(input: Tensor) -> Tensor:
 
 
 def kernel_view_as_complex(xp, input):
-    # ops/shape/views/ops.yaml:303: kernel
+    # ops/shape/views/ops.yaml:317: kernel
     return views_kernels.pairs_as_complex(xp, input)
 
 
 def batch_view_as_complex(_level, _op, _args, _shape):
     (input,) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/views/ops.yaml:304: batch
+    # ops/shape/views/ops.yaml:318: batch
     return op_view_as_complex(input)
 
 
@@ -1992,21 +2044,21 @@ DERIVATIVE_view_as_complex = Derivative(
 OP_view_as_complex = Operator(
     "opgrad",
     "view_as_complex(Tensor input) -> Tensor",
-    "ops/shape/views/ops.yaml:296",
+    "ops/shape/views/ops.yaml:310",
     op_view_as_complex,
     derivative=DERIVATIVE_view_as_complex,
     promotion=Promotion(promoted=("input",), rule="inexact", refuse=("float16",)),
     shapes=ShapeRule(family="view", batch=batch_view_as_complex),
     traits=Traits(overridable=True, role="complex_from_pairs"),
     kernels={
-        "CPU": Kernel(kernel_view_as_complex, "ops/shape/views/ops.yaml:303", on_payloads=True),
-        "CUDA": Kernel(kernel_view_as_complex, "ops/shape/views/ops.yaml:303", on_payloads=True),
-        "Meta": Kernel(None, "ops/shape/views/ops.yaml:296"),
+        "CPU": Kernel(kernel_view_as_complex, "ops/shape/views/ops.yaml:317", on_payloads=True),
+        "CUDA": Kernel(kernel_view_as_complex, "ops/shape/views/ops.yaml:317", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:310"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:309, real
+# ops/shape/views/ops.yaml:323, real
 
 
 @_named("real", "opgrad_ops")
@@ -2026,28 +2078,28 @@ def op_real(input: Tensor) -> Tensor:
 
 
 def on_arrays_real(xp, input):
-    # ops/shape/views/ops.yaml:313: on_arrays
+    # ops/shape/views/ops.yaml:327: on_arrays
     return input.real
 
 
 def composite_real(input):
-    # ops/shape/views/ops.yaml:312: composite
+    # ops/shape/views/ops.yaml:326: composite
     return op__slice(op_view_as_real(input), (..., 0)) if input.is_complex() else input
 
 
 OP_real = Operator(
     "opgrad",
     "real(Tensor input) -> Tensor",
-    "ops/shape/views/ops.yaml:309",
+    "ops/shape/views/ops.yaml:323",
     op_real,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_real, "ops/shape/views/ops.yaml:312"),
+        "CompositeImplicitAutograd": Kernel(composite_real, "ops/shape/views/ops.yaml:326"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:317, imag
+# ops/shape/views/ops.yaml:331, imag
 
 
 @_named("imag", "opgrad_ops")
@@ -2067,23 +2119,23 @@ def op_imag(input: Tensor) -> Tensor:
 
 
 def on_arrays_imag(xp, input):
-    # ops/shape/views/ops.yaml:321: on_arrays
+    # ops/shape/views/ops.yaml:335: on_arrays
     return input.imag
 
 
 def composite_imag(input):
-    # ops/shape/views/ops.yaml:320: composite
+    # ops/shape/views/ops.yaml:334: composite
     return op__slice(op_view_as_real(input), (..., 1))
 
 
 OP_imag = Operator(
     "opgrad",
     "imag(Tensor input) -> Tensor",
-    "ops/shape/views/ops.yaml:317",
+    "ops/shape/views/ops.yaml:331",
     op_imag,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_imag, "ops/shape/views/ops.yaml:320"),
+        "CompositeImplicitAutograd": Kernel(composite_imag, "ops/shape/views/ops.yaml:334"),
     },
 )
 

@@ -55,3 +55,5 @@ view_as_complex:
   forward: linear
 
 _reinterpret: non_differentiable
+
+_detached: non_differentiable

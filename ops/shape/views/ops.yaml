@@ -9,11 +9,21 @@ ops:
     sparse: clone(input)
     kernel: input.view()
     batch: _alias(input)
+    lowering: views.same
+
+  # What `detach` is in a graph.
+  - op: _detached(Tensor input) -> Tensor
+    family: view
+    role: detach
+    kernel: input.view()
+    batch: _detached(input)
+    lowering: views.same
 
   # The key holds only integers, slices, None and one Ellipsis, which keeps a 0-d result a view.
   - op: _slice(Tensor input, Any key) -> Tensor
     family: view
     role: slice
+    lowering: views.sliced
     kernel: input[key]
     on_arrays: kernel
     batch: _slice(input, (builtins.slice(None), *key))
@@ -40,6 +50,7 @@ ops:
     role: reshape
     variadic: true
     variants: [method]
+    lowering: views.reshaped
     kernel: views_kernels.reshape(xp, input, shape)
     on_arrays: input.reshape(shape)
     batch: reshape(input, (batch_size, *shapes.resolved(shape, input.shape[1:])))
@@ -84,6 +95,7 @@ ops:
     variadic: true
     aliases: [broadcast_to, Tensor.broadcast_to]
     sparse: sparse_expand(input, size)
+    lowering: views.expanded
     kernel: views_kernels.expand(xp, input, size)
     on_arrays: views_kernels.expand(xp, xp.asarray(input), tuple(size))
     batch: |
@@ -103,6 +115,7 @@ ops:
     check:
       len(dims) == input.ndim: "{dims} is not an order of {input.ndim} dimensions"
     sparse: sparse_permute(input, dims)
+    lowering: views.permuted
     kernel: input.transpose(dims)
     on_arrays: kernel
     batch: permute(input, (0, *[dim + 1 for dim in dims]))
@@ -117,6 +130,7 @@ ops:
     variants: [method, in_place]
     aliases: [swapdims, swapaxes]
     sparse: sparse_transpose(input, dim0, dim1)
+    lowering: views.transposed
     kernel: input.swapaxes(dim0, dim1) if input.ndim else input.view()
     on_arrays: input.swapaxes(dim0, dim1) if input.ndim else input
     batch: transpose(input, dim0 + 1, dim1 + 1) if input.ndim > 1 else _alias(input)

@@ -51,6 +51,12 @@ LAPACK_ORDER = 64  # from this many rows and columns, matrices go to SciPy one b
 VECTORISED_PLANE = 128  # from here, batch norm vectorises along a channel, not across them
 PACKED_PARAMETER = 4096  # up to here, an optimiser steps parameters together in one array
 
+# Compiled functions
+FUSED_CALLS = 4  # from this many operators in a row, they become machine code
+FUSED_SIZE = 2048  # as two do from this size
+MOST_FUSED_CALLS = 3000  # above this many in one graph, LLVM would take too long
+THREADED_LOOP = 1 << 18  # additions, from which a loop is shared among threads
+
 
 class Limits:
     """Generated code compares sizes with `large`, so one store moves every operator."""
@@ -91,6 +97,11 @@ def available() -> bool:
         warnings.warn(f"opgrad runs on NumPy alone: {error}", RuntimeWarning, stacklevel=2)
         return False
     return not numba.config.DISABLE_JIT
+
+
+def compiles() -> bool:
+    """Whether `compile` makes machine code."""
+    return limits.large != _NEVER and has_llvm()
 
 
 def worthwhile(size: int, *arrays: Any) -> bool:

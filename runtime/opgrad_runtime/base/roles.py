@@ -19,6 +19,7 @@ class Roles:
     complex_from_pairs: _Role  # (tensor)
     conjugate: _Role  # (tensor)
     differences: _Role  # (tensors and tangents, what differences them, size, DType)
+    detach: _Role  # (tensor): a view of the whole, without derivatives
     expand: _Role  # (tensor, shape)
     full: _Role  # (shape, number, DType, Device)
     narrow: _Role  # (tensor, DType): a cast of integers that refuses to wrap

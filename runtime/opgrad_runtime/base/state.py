@@ -7,7 +7,7 @@ import functools
 import itertools
 import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -30,6 +30,7 @@ class ThreadState(threading.local):
     borrowed: Journal | None = None  # of the checkpoint in its second run, whose writes get undone
     tracer: Tracer | None = None
     scope: Scope | None = None  # of the running call or formula whose operator has `prepare`
+    staging: Any = None  # the level that writes down a body of `compile`, and sees every operator
     # What to call, in order, once the running `backward()` has filled every `grad`.
     finishers: dict[Callable[[], None], None] | None = None
     # Inside a derivative formula this replaces the default float, so that `mask * 0.1`

@@ -14,13 +14,12 @@ from opgrad_runtime.base.interrupts import Setting
 from opgrad_runtime.base.state import state
 
 if TYPE_CHECKING:
-    from opgrad_runtime.operators.operator import Operator
     from opgrad_runtime.tensor.tensor import Tensor
 
 
 class Tracer(Protocol):
     def call(
-        self, op: Operator, args: Sequence[Any], shape: Any, run: Callable[[Sequence[Any]], Any]
+        self, op: Any, args: Sequence[Any], shape: Any, dtype: Any, run: Callable[..., Any]
     ) -> Any:
         """Return `run(args)`, which runs the backend's kernel."""
 

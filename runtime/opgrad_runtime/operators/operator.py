@@ -62,6 +62,7 @@ class Traits(NamedTuple):
     overridable: bool = False  # whether its function hands calls to `__torch_function__`
     numbers: str | None = None  # the limit on callers' giving numbers for tensors, if there is one
     role: str | None = None  # the name by which the runtime calls it
+    lowering: str | None = None  # the function in `lowerings` that writes it as loops
 
 
 _NO_PROMOTION, _NO_SHAPE_RULE, _NO_TRAITS = Promotion(), ShapeRule(), Traits()
@@ -117,6 +118,7 @@ class Operator(Checks):
         self.random, self.effects, self.fused = traits.random, traits.effects, traits.fused
         self.prepares = traits.prepares
         self.overridable, self.numbers = traits.overridable, traits.numbers
+        self.lowering = traits.lowering
         # Above 0, even calls on plain tensors go to the dispatcher.
         self.detour = Operator.diversions
         self._table: DispatchTable | None = None
@@ -137,6 +139,11 @@ class Operator(Checks):
             composite_derivative.attach(self)
         if traits.role is not None:
             setattr(roles, traits.role, function)
+
+    @property
+    def is_overridden(self) -> bool:
+        """Whether a kernel that was registered at run time stands in for a declared one."""
+        return self.detour > Operator.diversions
 
     @property
     def table(self) -> DispatchTable:

@@ -132,6 +132,10 @@ def _on_floats(b: Any, function: str, *args: Any) -> Any:
             return b.fcmp_ordered("<", _call(b, "copysign", real(1), first), real(0))
         case "to_int":
             return b.fptosi(first, I64)
+        case "to_float":
+            return b.fpext(first, DOUBLE)
+        case "to_single":
+            return b.fptrunc(first, ir.FloatType())
         case "sigmoid":
             return elementary.sigmoid(Register(b, first)).ir
     return _call(b, function, *args)

@@ -14,18 +14,19 @@ import numpy as np
 
 from opgrad._compile.capture import trust
 from opgrad._compile.graph.ir import Graph, Value, map_args
-from opgrad_ops import _alias
+from opgrad._compile.graph.staging import MOST_FOLDED, Staging, detach_operator
+from opgrad._compile.regions.region import Region
 from opgrad_runtime.base.backends import DispatchTag, start_epoch
 from opgrad_runtime.base.dtypes import FLOAT64
+from opgrad_runtime.base.memory import owner
 from opgrad_runtime.base.roles import roles
 from opgrad_runtime.base.state import GradMode, state
 from opgrad_runtime.base.tracing import Tracing
-from opgrad_runtime.operators.operator import OPERATORS, Operator, divert_all
-from opgrad_runtime.tensor.generators import Generator
+from opgrad_runtime.operators.operator import Operator, divert_all
 from opgrad_runtime.tensor.tensor import Tensor, tensors_in, wrap
 from opgrad_runtime.tensor.views import as_pairs
 
-_MOST_FOLDED = 1 << 16  # a larger constant is cheaper to make again than to keep
+MOST_CALLS = 20_000
 
 
 @dataclass(frozen=True)
@@ -67,10 +68,16 @@ class Block:
 
 
 class Recorder:
-    """Builds the graph. With `rehearsal`, random operators leave their generators unchanged."""
+    """Builds the graph.
 
-    def __init__(self, rehearsal: bool = False) -> None:
-        self.graph, self.rehearsal = Graph(), rehearsal
+    A region such as a scan is not run, nor what depends on it: their results are hollow until
+    `catch_up`. If the trace succeeds, its code gives the call's result instead.
+    """
+
+    def __init__(self) -> None:
+        self.graph = Graph()
+        self.postponed: list[Callable[[], None]] = []
+        self._hollow: dict[int, Any] = {}  # their memory, by its id
         self.inputs: list[Block] = []
         self.results: list[weakref.ref[Tensor]] = []
         self.failure: tuple[str, str, int] | None = None  # the reason, file and line
@@ -91,6 +98,13 @@ class Recorder:
     def give_up(self, reason: str) -> None:
         if self.failure is None:
             self.failure = reason, *users_line()
+            self.catch_up()
+
+    def catch_up(self) -> None:
+        postponed, self.postponed, self._hollow = self.postponed, [], {}
+        with Tracing(None), Staging(None), GradMode(False):
+            for run in postponed:
+                run()
 
     # Tensors and their values
 
@@ -133,7 +147,7 @@ class Recorder:
             step, source = view.step, view.parent.value
             tracked = step.recording and source.requires_grad
             args = [source, *step.args]
-            op = step.op or _alias_operator()
+            op = step.op or detach_operator()
             [view.value] = self.graph.add_call(op, args, tracked, [(view.value, tracked)])
             view.writes = block.root.writes
 
@@ -146,28 +160,64 @@ class Recorder:
     # What the runtime reports
 
     def call(
-        self, op: Operator, args: Sequence[Any], shape: Any, run: Callable[[Sequence[Any]], Any]
+        self, op: Any, args: Sequence[Any], shape: Any, dtype: Any, run: Callable[..., Any]
     ) -> Any:
         if shape is None and not op.is_view:
             self.give_up(f"the shape that {op.name} gives depends on values, or is not declared")
         if op.effects:
-            if self.rehearsal:  # of a backward pass, which then runs eagerly
-                raise RuntimeError(f"{op.name} has effects")
             self.give_up(f"{op.name} has effects")
         if state.scope is not None and state.scope.keeps:
             self.graph.keeps_prepared = True
+        if len(self.graph.calls) >= MOST_CALLS:
+            self.give_up(f"it calls more than {MOST_CALLS:,} operators; use opgrad.scan for a loop")
         given = args if self.failure else map_args(self.value, Tensor, args)
+        waits = self._hollow and any(id(owner(t._data)) in self._hollow for t in tensors_in(args))
+        if waits and op.random:
+            self.catch_up()
         with Tracing(None):
-            if self.rehearsal and op.random:
-                pairs = zip(op.schema.arguments, args, strict=True)
-                args = [Generator() if each.kind == "Generator" else arg for each, arg in pairs]
-            result = run(args)
+            if (waits or isinstance(op, Region)) and self._may_postpone(op):
+                result = self._postpone(op, args, shape, dtype, run)
+            else:
+                result = run(args)
+                # A view such as reshape may copy.
+                if (
+                    waits
+                    and op.is_view
+                    and self._hollow
+                    and id(owner(result._data)) not in self._hollow
+                ):
+                    result = self._postpone(op, args, result._data.shape, result._data.dtype, run)
         if self.failure is None:
             self._add(op, args, given, [result] if isinstance(result, Tensor) else result)
         return result
 
+    def _may_postpone(self, op: Any) -> bool:
+        if self.failure or op.is_view or op.random:
+            return False
+        return not any(block.is_borrowed for block in self.inputs)  # NumPy may write to those
+
+    def _postpone(
+        self, op: Any, args: Sequence[Any], shape: Any, dtype: Any, run: Callable[..., Any]
+    ) -> Any:
+        several = isinstance(dtype, tuple)
+        specs = zip(shape, dtype, strict=True) if several else [(shape, dtype)]
+        arrays = [np.zeros(*spec) for spec in specs]
+        self._hollow.update((id(each), each) for each in arrays)
+        operands = map_args(lambda tensor: wrap(tensor._data), Tensor, args)
+
+        def fill() -> None:
+            found = run(operands)
+            for array, each in zip(arrays, found if several else [found], strict=True):
+                array[...] = each._data
+
+        self.postponed.append(fill)
+        result = op.pack([*map(wrap, arrays)]) if several else wrap(arrays[0])
+        if op.derivative is not None and state.recording:
+            op.derivative.record_on_tape(args, result)
+        return result
+
     def _add(
-        self, op: Operator, args: Sequence[Any], given: Sequence[Any], results: Sequence[Tensor]
+        self, op: Any, args: Sequence[Any], given: Sequence[Any], results: Sequence[Tensor]
     ) -> None:
         tracked = any(result._node is not None for result in results)
         if any(type(result._data) is not np.ndarray for result in results):
@@ -183,7 +233,7 @@ class Recorder:
             and not op.random
             and all(block.value.constant is not None for block in operands)
         )
-        if folds and all(result._data.size <= _MOST_FOLDED for result in results):
+        if folds and all(result._data.size <= MOST_FOLDED for result in results):
             values = [self.graph.add_constant(result._data) for result in results]
         else:
             looks = [(result._data, result._node is not None) for result in results]
@@ -199,14 +249,14 @@ class Recorder:
         if self.failure is None:
             parent = self.block(source)
             value = parent.value
-            if value.requires_grad:
-                op = _alias_operator()
-                [value] = self.graph.add_call(op, [value], False, [(value, False)])
+            if value.constant is None:
+                [value] = self.graph.add_call(detach_operator(), [value], False, [(value, False)])
             self._bind(alias, Block(value, parent, Step(None, (), False)))
             self.results.append(weakref.ref(alias))
 
     def made(self, tensor: Tensor, *, shares_memory: bool) -> None:
         if shares_memory:
+            self.catch_up()
             self.admit(tensor).is_borrowed = True
         else:
             self._bind(tensor, Block(self.graph.add_constant(tensor._data)))
@@ -214,10 +264,14 @@ class Recorder:
 
     def read(self, tensor: Tensor) -> None:
         if self.failure is None and self.block(tensor).value.constant is None:
-            self.give_up("it reads a tensor's value in Python, as in a branch or with item()")
+            self.give_up(
+                "it reads a tensor's value in Python, as with item() or in a branch, for which there is opgrad.cond"
+            )
 
     def write(self, target: Tensor, value: Tensor) -> None:
         """The root of `target` gets a new value, which its views follow when next read."""
+        if self.postponed:
+            self.catch_up()
         if self.failure is not None:
             return
         block, written = self.block(target), self.value(value)
@@ -254,10 +308,6 @@ class Recorder:
         self.made(positions, shares_memory=False)
         updated = roles.put(as_pairs(base), positions, as_pairs(value))
         return roles.complex_from_pairs(updated) if base.is_complex() else updated
-
-
-def _alias_operator() -> Operator:
-    return next(op for op in list(OPERATORS.values()) if op.function is _alias)
 
 
 def users_line() -> tuple[str, int]:

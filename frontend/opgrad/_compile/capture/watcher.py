@@ -16,12 +16,13 @@ from opgrad._compile.capture.reach import Reach, UnguardableError
 from opgrad._compile.capture.recorder import Block, Recorder
 from opgrad_runtime.base.lazy import LazyModule
 from opgrad_runtime.base.tracing import Tracing
-from opgrad_runtime.operators.operator import Operator
 from opgrad_runtime.tensor.tensor import Tensor, tensors_in
 
 
 class Watcher(Recorder):
     """Tells `reach` the names on each line, before the line first runs."""
+
+    joins = False  # whether it leaves the trace function of another watcher running
 
     def __init__(self, reach: Reach) -> None:
         super().__init__()
@@ -38,7 +39,8 @@ class Watcher(Recorder):
     def run(self, call: Callable[[], Any]) -> Any:
         """Make the call. A debugger's or profiler's trace function is suspended meanwhile."""
         self._attempt(self._reach.start)
-        outer, hook = sys.gettrace(), self._on_call
+        outer = sys.gettrace()
+        hook = _together(self._on_call, outer) if self.joins and outer else self._on_call
         sys.settrace(hook)
         try:
             result = call()
@@ -74,17 +76,22 @@ class Watcher(Recorder):
                 if array.tobytes() != elements:
                     self.give_up("it writes to a NumPy array that an operator reads")
 
-    def call(
-        self, op: Operator, args: Sequence[Any], shape: Any, run: Callable[[Sequence[Any]], Any]
-    ) -> Any:
+    def meet(self, op: Any) -> None:
         if self._trying:
             self.give_up(f"it would catch an error of {op.name}, which can depend on values")
+
+    _record = Recorder.call
+
+    def call(
+        self, op: Any, args: Sequence[Any], shape: Any, dtype: Any, run: Callable[..., Any]
+    ) -> Any:
+        self.meet(op)
         if self._borrowed and self.failure is None:
             self._check_borrowed(b.root for t in tensors_in(args) if (b := self.known(t)))
         hook = sys.gettrace()
         sys.settrace(None)  # a kernel runs again at each call, so it needs no guards
         try:
-            return super().call(op, args, shape, run)
+            return self._record(op, args, shape, dtype, run)
         except Exception:
             self.give_up(f"it catches an error of {op.name}, which can depend on values")
             raise
@@ -164,6 +171,16 @@ class Watcher(Recorder):
             for module in {full, full.partition(".")[0]}:
                 self._reach.use_module(module)
         self._reach.use(line)
+
+
+def _together(*hooks: Any) -> Any:
+    """A trace function that serves several, each with its own function for a frame."""
+
+    def hook(frame: FrameType, event: str, arg: Any) -> Any:
+        following = [found for each in hooks if (found := each(frame, event, arg)) is not None]
+        return _together(*following) if following else None
+
+    return hook
 
 
 def _is_users_module(thing: Any) -> bool:

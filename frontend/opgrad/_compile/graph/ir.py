@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from opgrad_runtime.base.backends import Device, Shape
 from opgrad_runtime.base.dtypes import ArrayDType, DType
-from opgrad_runtime.base.state import GradMode
-from opgrad_runtime.operators.operator import Operator
+from opgrad_runtime.base.state import GradMode, state
 from opgrad_runtime.tensor.tensor import Tensor, wrap
 
 _PLAIN = (bool, int, float, complex, str, type(None), type(...), slice, DType, Device)
@@ -30,20 +30,29 @@ class Value:
         return f"v{self.number}"
 
     @property
+    def is_inexact(self) -> bool:
+        return self.dtype.kind in "fc"
+
+    @property
     def size(self) -> int:
         return math.prod(self.shape)
 
 
 @dataclass(eq=False)
 class Call:
-    op: Operator
+    op: Any  # an operator, or a region
     args: Sequence[Any]  # with values in place of tensors
     recording: bool
     results: list[Value] = field(default_factory=list)
 
-    @property
+    @cached_property
     def operands(self) -> list[Value]:
         return values_in(self.args)
+
+    @property
+    def differentiable_results(self) -> list[Value]:
+        is_constant = self.op.derivative is None and not self.op.fused
+        return [] if is_constant else [each for each in self.results if each.is_inexact]
 
 
 def map_args(function: Callable[[Any], Any], kind: type, args: Iterable[Any]) -> list[Any]:
@@ -96,7 +105,7 @@ class Graph:
 
     def add_call(
         self,
-        op: Operator,
+        op: Any,
         args: Sequence[Any],
         recording: bool,
         results: Sequence[tuple[Any, bool]],
@@ -115,23 +124,37 @@ class Graph:
             self.calls.append(call)
         return call.results
 
-    def needed_for(self, values: Iterable[Value], given: Callable[[Call], bool]) -> list[Call]:
-        """The calls behind `values`, in order, without going behind those that are `given`."""
-        wanted, needed = set(values), []
-        for call in reversed(self.calls):
-            if not given(call) and not wanted.isdisjoint(call.results):
-                needed.append(call)
-                wanted.update(call.operands)
-        return needed[::-1]
-
     @property
     def draws(self) -> list[Value]:
         """The random results. They count as outputs, so that a generator advances as it would."""
         return [value for call in self.calls if call.op.random for value in call.results]
 
-    def replay(self, known: Mapping[Value, Tensor], outputs: Sequence[Value]) -> list[Tensor]:
-        """Run on tensors of any kind, from those of the inputs and of any calls to be skipped."""
-        found = dict(known)
+
+class Body:
+    """A function: the calls of a graph that lead from some of its values to others."""
+
+    def __init__(self, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
+        self.inputs, self.outputs = list(inputs), list(outputs)
+        found, seen, waiting = set[Call](), set(inputs), list(outputs)
+        while waiting:
+            value = waiting.pop()
+            if value not in seen and value.call is not None and value.call not in found:
+                found.add(value.call)
+                waiting += value.call.operands
+        self.calls = sorted(found, key=lambda call: call.results[0].number)
+
+    def reached_from(self, values: Iterable[Value], *, by_derivatives: bool = False) -> set[Value]:
+        """These values and all that depend on them."""
+        reached = set(values)
+        for call in self.calls:
+            if not reached.isdisjoint(call.operands):
+                results = call.differentiable_results if by_derivatives else call.results
+                reached.update(results)
+        return reached
+
+    def __call__(self, tensors: Sequence[Tensor]) -> list[Tensor]:
+        """Run on tensors of any kind."""
+        found, may_record = dict(zip(self.inputs, tensors, strict=True)), state.recording
 
         def tensor(value: Value) -> Tensor:
             if value not in found:
@@ -139,9 +162,10 @@ class Graph:
                 found[value]._is_constant = True
             return found[value]
 
-        for call in self.needed_for(outputs, lambda call: call.results[0] in known):
-            with GradMode(call.recording):
+        for call in self.calls:
+            with GradMode(may_record and call.recording):
                 result = call.op.call(*map_args(tensor, Value, call.args))
             results = [result] if isinstance(result, Tensor) else result
-            found.update(zip(call.results, results, strict=True))
-        return [tensor(value) for value in outputs]
+            for value, each in zip(call.results, results, strict=True):
+                found.setdefault(value, each)
+        return [tensor(value) for value in self.outputs]

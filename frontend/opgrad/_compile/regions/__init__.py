@@ -1,0 +1,1 @@
+"""Calls that hold graphs of their own: loops, branches and compiled functions."""

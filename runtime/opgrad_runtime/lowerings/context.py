@@ -1,0 +1,69 @@
+"""What lowerings write with."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from opgrad_loops.form.program import INT, ONE, Atom, Constant, Line, Region, constant
+from opgrad_loops.parse import arrays, context
+from opgrad_loops.parse.values import Array, Lazy
+
+TINY = 16  # elements, up to which an array is a number for each, and its loops are written out
+
+
+def shape_of(value: Lazy | Array) -> tuple[int, ...]:
+    return tuple(each.value for each in value.shape)  # type: ignore[union-attr]
+
+
+def atoms(numbers: Sequence[int]) -> tuple[Atom, ...]:
+    return tuple(constant(int(each)) for each in numbers)
+
+
+class Context(context.Context):
+    def __init__(self, formulas: Any) -> None:
+        super().__init__(formulas, Line("compile", 0))
+        self.in_memory: dict[Lazy, Array] = {}  # dense arrays that hold these as they are
+        self.cheap: set[Lazy] = set()  # those that cost about a load
+        self.result_shapes: Sequence[tuple[int, ...]] = ()  # of the call that is being lowered
+        self.sizes: dict[Atom, Atom] = {}  # of the buffers that it allocates
+        self._unrolled = 1
+
+    def allocate(self, region: Region, lengths: Sequence[Atom]) -> Atom:
+        buffer = super().allocate(region, lengths)
+        self.sizes[buffer] = self.total("multiply", ONE, lengths)
+        return buffer
+
+    @contextlib.contextmanager
+    def unrolling(self, most: int = TINY) -> Iterator[None]:
+        outer, self._unrolled = self._unrolled, most
+        try:
+            yield
+        finally:
+            self._unrolled = outer
+
+    def loop(
+        self, limit: Atom, starts: Sequence[Atom], step: Callable[..., Any], **options: Any
+    ) -> list[Atom]:
+        if not (
+            isinstance(limit, Constant) and limit.type is INT and limit.value <= self._unrolled
+        ):
+            with self.unrolling(1):
+                return super().loop(limit, starts, step, **options)
+        for index in range(limit.value)[:: -1 if options.get("descending") else 1]:
+            starts = step(constant(index), *starts) or ()
+        return list(starts)
+
+    def dense_array(self, value: Lazy) -> Array:
+        """The elements in memory, row by row. They must not be written to."""
+        return self.in_memory.get(value) or self.copied(value)
+
+    def copied(self, value: Lazy) -> Array:
+        with self.unrolling(TINY if math.prod(shape_of(value)) <= TINY else 1):
+            return arrays.in_memory(self, value)
+
+    def reusable(self, value: Lazy) -> Lazy:
+        """The same elements, at the cost of a load each."""
+        return value if value in self.cheap else arrays.lazy(self, self.copied(value))
