@@ -18,7 +18,7 @@ from opgrad._compile.regions.region import pieces
 from opgrad._compile.regions.scan import Scan
 from opgrad._compile.regions.while_loop import While, WhileGradient
 from opgrad_loops.form import program
-from opgrad_loops.form.program import ONE, TAPE, ZERO, Allocate, Atom, Region, constant
+from opgrad_loops.form.program import FALSE, ONE, TAPE, ZERO, Allocate, Atom, Region, constant
 from opgrad_loops.parse import arrays
 from opgrad_loops.parse.values import Array, Lazy
 from opgrad_runtime.lowerings.context import TINY, atoms, shape_of
@@ -146,6 +146,9 @@ def _repeat(
         values = carries.values(carried)
         noted = note(values, *others)
         following = carries.following(carried, f.body(loop.step, values + constants))
+        if all(each.size <= TINY for each in loop.step.outputs):  # Ctrl-C could not end it
+            changes = map(functools.partial(f.c.apply, "not_equal"), carried, following)
+            f.c.require(f.c.total("logical_or", FALSE, [*changes]), RuntimeError, "it never ends")
         return [*following, *noted, holds(following)]
 
     found = f.c.loop(holds(carries.starts), [*carries.starts, *extra], step, frees_tape=not extra)

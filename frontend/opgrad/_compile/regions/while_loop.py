@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+import collections
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from opgrad._compile.graph import modes
 from opgrad._compile.graph.ir import Body
@@ -24,10 +25,17 @@ class While(Region):
         self.test, self.step, self.carries = test, step, len(step.outputs)
 
     def unrolled(self, args: Sequence[Tensor], run: RunBody = Body.__call__) -> list[Tensor]:
+        return collections.deque(self.states(args, run), maxlen=1)[0]
+
+    def states(self, args: Sequence[Tensor], run: RunBody) -> Iterator[list[Tensor]]:
+        """The carries before each step, and at the end."""
         carries, constants = pieces(args, self.carries)
+        yield carries
         while run(self.test, carries + constants)[0]:
-            carries = run(self.step, carries + constants)
-        return carries
+            before, carries = carries, run(self.step, carries + constants)
+            if run is not Body.__call__ and all(map(_is_same, before, carries)):
+                raise RuntimeError("while_loop: it would never end, as its steps change nothing")
+            yield carries
 
     def reached(self, positions: Iterable[int]) -> list[int]:
         return [n for n in with_carries(self.step, self.carries, positions) if n < self.carries]
@@ -93,6 +101,10 @@ class While(Region):
         return [x if flag else roles.expand(x, (size, *x.shape)) for x, flag in found]
 
 
+def _is_same(first: Tensor, second: Tensor) -> bool:
+    return bool(first._data.tobytes() == second._data.tobytes())
+
+
 def _outputs_reached(body: Body, positions: Iterable[int]) -> set[int]:
     reached = body.reached_from(body.inputs[n] for n in positions)
     return {n for n, each in enumerate(body.outputs) if each in reached}
@@ -125,11 +137,8 @@ class WhileGradient(Region):
         super().__init__([*loop.bodies, self.undo], args, [inputs[n] for n in wanted])
 
     def unrolled(self, args: Sequence[Tensor], run: RunBody = Body.__call__) -> list[Tensor]:
-        loop, steps = self.loop, []
-        carries, constants, state = pieces(args, loop.carries, len(loop.args) - loop.carries)
-        while run(loop.test, carries + constants)[0]:
-            steps.append(carries)
-            carries = run(loop.step, carries + constants)
+        given, state = pieces(args, len(self.loop.args))
+        steps, constants = [*self.loop.states(given, run)][:-1], given[self.loop.carries :]
         state += [zeros_like(args[n]) for n in self.summed]
         for carries in reversed(steps):
             state = run(self.undo, carries + constants + state)
