@@ -1,4 +1,4 @@
-"""A trace for calls inside a transform. The function becomes a region, which each level transforms."""
+"""A trace for calls inside a transform. The function becomes a region for the levels."""
 
 from __future__ import annotations
 

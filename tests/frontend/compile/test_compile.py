@@ -103,7 +103,7 @@ def test_large_pointwise_runs_are_fused(draw):
     fast, inputs = opgrad.compile(gate), (draw(200, 100, grad=True), draw(100, grad=True))
     for _ in range(2):
         same(*[opgrad.autograd.grad(f(*inputs).square().sum(), inputs) for f in (fast, gate)])
-    assert "fused_" in fast.source(*inputs)
+    assert "loops_" in fast.source(*inputs)
 
 
 def test_dead_repeated_and_constant_work_is_dropped(draw):

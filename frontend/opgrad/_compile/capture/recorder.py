@@ -265,7 +265,7 @@ class Recorder:
     def read(self, tensor: Tensor) -> None:
         if self.failure is None and self.block(tensor).value.constant is None:
             self.give_up(
-                "it reads a tensor's value in Python, as with item() or in a branch, for which there is opgrad.cond"
+                "it reads a tensor's value in Python, with item() or in a branch; see opgrad.cond"
             )
 
     def write(self, target: Tensor, value: Tensor) -> None:

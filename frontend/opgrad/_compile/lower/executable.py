@@ -101,7 +101,7 @@ class _Writer:
         self._named = []
 
     def _function(self, name: str, parameters: Sequence[str]) -> str:
-        """Each variable is dropped after its last use, so that memory is reused as in eager mode."""
+        """Each variable is dropped after its last use, so memory is reused as in eager mode."""
         last = {each: n for n, (_, names) in enumerate(self._lines) for each in names}
         dying = collections.defaultdict(list)
         for each, position in last.items():

@@ -81,7 +81,7 @@ class Fusion:
         return self._of_numbers(table, [constant(each, element) for each in array.flat])
 
     def of_numbers(self, shape: Shape, numbers: Sequence[Atom]) -> Held:
-        """A tiny value. It is stored too, in case it is indexed by a variable, or read from afar."""
+        """A tiny value. It is stored too, for a variable index, or a reader in another piece."""
         c = self.c
         array = arrays.unfilled(c, atoms(shape), program.Scalar(numbers[0].type))
         for position, number in enumerate(numbers):

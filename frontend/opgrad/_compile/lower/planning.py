@@ -12,7 +12,7 @@ from opgrad_runtime.arrays.policy import FUSED_CALLS, FUSED_SIZE, MOST_FUSED_CAL
 
 
 def is_lowerable(call: Call) -> bool:
-    """A region is if all inside it are. Any other runs its loop in Python, around compiled bodies."""
+    """A region is if all inside it are. Any other loops in Python, around compiled bodies."""
     if not isinstance(call.op, Region):
         return has_loops(call)
     values = [x for body in call.op.bodies for x in (*body.inputs, *body.outputs)]
@@ -22,7 +22,7 @@ def is_lowerable(call: Call) -> bool:
 
 
 def native_calls(calls: Sequence[Call]) -> set[Call]:
-    """Entering machine code costs as much as a few small kernels, so short runs are left to those."""
+    """Entering machine code costs as much as a few small kernels, so short runs stay kernels."""
     chosen: set[Call] = set()
     if not compiles():
         return chosen
@@ -40,7 +40,7 @@ def native_calls(calls: Sequence[Call]) -> set[Call]:
 
 
 def recomputed(calls: Sequence[Call]) -> set[Call]:
-    """Those of a forward pass that its backward pass makes again, in place of saving their results."""
+    """Those of a forward pass that its backward pass makes again, in place of saving them."""
     return {
         call
         for call in native_calls(calls)

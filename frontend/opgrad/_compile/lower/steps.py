@@ -1,4 +1,4 @@
-"""A body as a list of steps on arrays: pieces of machine code, and calls of kernels between them."""
+"""A body as steps on arrays: pieces of machine code, and calls of kernels between them."""
 
 from __future__ import annotations
 

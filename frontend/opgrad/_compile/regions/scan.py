@@ -188,7 +188,7 @@ class Scan(Region):
     def over_batch(
         self, args: Sequence[Tensor], batched: Sequence[bool], size: int
     ) -> list[Tensor]:
-        """What does not depend on the batch, as the primal of a Jacobian does not, is left single."""
+        """What does not depend on the batch, such as a Jacobian's primal, is left single."""
         body, positions = self.body, {n for n, flag in enumerate(batched) if flag}
         while True:
             reached = body.reached_from(body.inputs[n] for n in positions)
