@@ -99,6 +99,7 @@ defer_topics(
         "sum": "reductions.op_sum",
         "stack": "joining.op_stack",
         "alias": "views.op__alias",
+        "detach": "views.op__detached",
         "slice": "views.op__slice",
         "reshape": "views.op_reshape",
         "expand": "views.op_Tensor_expand",
