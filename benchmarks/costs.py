@@ -279,6 +279,29 @@ def poisson(scale: float) -> Rows:
     yield f"{side * side:,} unknowns", in_fresh_process(_poisson, side)
 
 
+def _pair_gradient(folder: str, atoms: int) -> dict[str, float]:
+    os.environ["OPGRAD_CACHE_DIR"] = f"{folder}/cache"
+    import opgrad
+
+    energy = opgrad.load_ops(f"{folder}/science").lennard_jones
+    lattice = 1.1 * np.stack(np.unravel_index(np.arange(atoms), (atoms // 400 + 1, 20, 20)), 1)
+    x = opgrad.tensor(lattice, requires_grad=True)
+    energy(x[:2]).backward()
+    before = peak_megabytes()
+    energy(x).backward()
+    return {"before_mb": before, "more_mb": peak_megabytes() - before}
+
+
+def pairs(scale: float) -> Rows:
+    """Peak resident memory that a derived gradient over all pairs of atoms adds."""
+    atoms = round(8000 * scale)
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copytree(ROOT / "benchmarks" / "science", f"{folder}/science")
+        in_fresh_process(_pair_gradient, folder, 2)  # compiling has a peak that would hide it
+        label = f"{atoms * (atoms - 1) // 2:,} pairs"
+        yield label, in_fresh_process(_pair_gradient, folder, atoms)
+
+
 MEASURES = {
     "memory": memory,
     "growth": growth,
@@ -288,6 +311,7 @@ MEASURES = {
     "sparse": sparse,
     "hessian": hessian,
     "poisson": poisson,
+    "pairs": pairs,
 }
 
 

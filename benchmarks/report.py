@@ -79,6 +79,22 @@ def peers(results: Results) -> str:
     return table(["Workload", "Peer", "opgrad, ms", "Peer, ms", "opgrad is"], rows)
 
 
+def science(results: Results) -> str:
+    def cells(result: Results) -> list[Any]:
+        if "error" in result:
+            return ["", "", f"**failed:** {result['error'].splitlines()[0]}", "", ""]
+        times, warm_up = (result["ms"], result["peer_ms"]), f"{result['warm_up_s']:.1f}"
+        return [*times, verdict(result["ratio"]), result.get("cost", ""), warm_up]
+
+    rows = [[f"`{name}`", *cells(result)] for name, result in results.items()]
+    if all("ratio" in each for each in results.values()):
+        ratio = statistics.geometric_mean(each["ratio"] for each in results.values())
+        costs = [each["cost"] for each in results.values() if "cost" in each]
+        cost = statistics.geometric_mean(costs) if costs else ""
+        rows.append(["Geometric mean", "", "", verdict(ratio), cost, ""])
+    return table(["Problem", "opgrad, ms", "Peer, ms", "opgrad is", "Cost", "Warm-up, s"], rows)
+
+
 def slow_operators(results: Results) -> str:
     rows = sweep.timings(results)
     counts = []
@@ -148,6 +164,8 @@ SECTIONS: dict[str, tuple[str, str | None, Callable[[Results], str]]] = {
     "peers": ("race", None, peers),
     "no_numba": ("no_numba", None, lambda results: f"{summary(results)}\n\n{race(results)}"),
     "cuda": ("cuda", None, race),
+    "derived": ("derived", None, science),
+    "pairs": ("costs", "pairs", rows_of(["Problem", "Before, MB", "More, MB"], _in_order)),
     "sweep": ("sweep", None, slow_operators),
     "memory": ("costs", "memory", rows_of(_MEMORY, _memory)),
     "growth": ("costs", "growth", rows_of(_GROWTH, _growth)),

@@ -111,6 +111,19 @@ def test_what_is_outside_the_language_is_refused(body, message):
         kernel(body).value()
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "if n > 1: part = slice(n - 1, n + 1)\nreturn x[part].sum()",
+        "if n > 1: items = range(n - 3)\nreturn sum(x[i] for i in items)",
+        "if n > 1: g = (lambda k: lambda t: k * t)(x[0])\nreturn g(x[1])",
+    ],
+)
+def test_what_a_branch_cannot_hand_on_is_refused(body):
+    with pytest.raises(KernelError, match=r"made inside a branch.*kernel.py:[34]"):
+        kernel(body)
+
+
 def test_an_array_of_the_module_cannot_be_written():
     with pytest.raises(KernelError, match=r"array of its module.*kernel.py:4"):
         Compiled("TABLE = np.ones(2)\ndef f(x):\n    TABLE[:1] = x\n    return x", np.ones(1))

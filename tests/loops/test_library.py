@@ -37,6 +37,13 @@ CALLS = """
     np.array([x[i] * y[i] for i in range(3)] + [1.0] * 2) + tuple(i for i in (x, y))[1]
     x * sum(value * i * (j + 1) for (i, j), value in np.ndenumerate(b)) + b.flat[3]
     sum(p.sum() * k for k, p in enumerate((x, a, t))) + sum(g(x[0]) for g in (np.sin, abs))
+    np.pad(b, 1, constant_values=0.5) + np.pad(b, ((2, 0), (0, 2)), "edge") + np.pad(b, 1, "wrap")
+    np.pad(x, (1, n)) + np.convolve(x, y[:4]) + np.inner(x, y) + np.vdot(x, y)
+    np.convolve(x, y[:4], "same") + np.convolve(y[:2], x, "same") + np.convolve(x, y, "valid")
+    np.meshgrid(x[:2], y)[0] * np.meshgrid(x[:2], y)[1] + np.meshgrid(x, y[:2], indexing="ij")[0]
+    np.tril(b, -1) + 2 * np.triu(t.swapaxes(0, 2)) + (np.fill_diagonal(b, x[0]) is None) * b
+    x * np.isclose(x, y, 1.0) + np.allclose(x, x + 1e-9) + math.isclose(x[0], y[0], abs_tol=0.5)
+    x.clip(min=0.0) + np.clip(y, max=x) + x[slice(n)].sum()
     x * isinstance(n, int) + isinstance(x[0], (int, tuple)) + isinstance(x, np.ndarray)
 """.strip().splitlines()
 
@@ -103,3 +110,16 @@ def test_a_loop_over_items_of_different_kinds_may_jump(n, rng):
         return total + k
     """
     Compiled(text, rng.normal(size=2), rng.normal(size=(2, 2)), n).check(rng, backends=BACKENDS[:1])
+
+
+def test_a_named_tuple_is_carried_through_a_loop(rng):
+    text = """
+    from collections import namedtuple
+    Pair = namedtuple("Pair", "a b", defaults=[2.0])
+    def f(x):
+        pair = Pair(x[0])
+        for item in x:
+            pair = Pair(b=pair.a, a=pair.b * item)
+        return pair.a * pair[1]
+    """
+    Compiled(text, rng.normal(size=3)).check(rng, backends=BACKENDS[:1])

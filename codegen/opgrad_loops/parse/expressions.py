@@ -79,6 +79,10 @@ class Closure:
     function: Function
     outer: Expressions
 
+    @property
+    def __name__(self) -> str:
+        return getattr(self.function.tree, "name", "lambda")
+
 
 @dataclass(frozen=True)
 class _Method:

@@ -20,6 +20,7 @@ from opgrad_loops.form.program import (
     Program,
     Region,
     Scalar,
+    Statement,
     Value,
     blocks_in,
     constant,
@@ -72,10 +73,22 @@ class Parsed:
 def parse(function: Function, signature: Signature, sources: Sources, formulas: Formulas) -> Parsed:
     line = Line(function.file, function.tree.lineno)
     try:
-        reading = _Reading(Context(formulas, line), function, signature, sources)
+        reading = _Reading(_Scoped(formulas, line), function, signature, sources)
         return reading.parsed()
     except RecursionError:
         raise KernelError(line, "the kernel is nested too deeply; split its expressions") from None
+
+
+class _Scoped(Context):
+    """Iterators, slices and closures hide their atoms, so no branch or loop hands those on."""
+
+    def emit(self, statement: Statement) -> list[Atom]:
+        if any(self.blank(each) is not each for each in statement.args):
+            self.refuse(
+                "this uses an iterator, a slice or a function that was made inside a branch or "
+                "a loop; make it outside"
+            )
+        return super().emit(statement)
 
 
 class _Reading:

@@ -66,6 +66,23 @@ def dist(p: Any, q: Any, /) -> Any:
     return _root(sum((a - b) ** 2 for a, b in zip(p, q, strict=True)))
 
 
+@replaces("math.isclose")
+def is_near(a: Any, b: Any, *, rel_tol: float = 1e-9, abs_tol: float = 0.0) -> Any:
+    return a == b or (
+        math.isfinite(a - b) and abs(a - b) <= max(rel_tol * max(abs(a), abs(b)), abs_tol)
+    )
+
+
+@replaces("numpy.isclose")
+def isclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8) -> Any:
+    return (a == b) | (np.isfinite(b) & (np.abs(a - b) <= atol + rtol * np.abs(b)))
+
+
+@replaces("numpy.allclose")
+def allclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8) -> Any:
+    return np.all(isclose(a, b, rtol, atol))
+
+
 # Arrays from arrays
 
 
@@ -94,6 +111,77 @@ def diff(a: Any, *, axis: int = -1) -> Any:
 @replaces("numpy.append")
 def append(arr: Any, values: Any) -> Any:
     return np.concatenate((np.array(arr).flatten(), np.array(values).flatten()))
+
+
+@replaces("numpy.pad")
+def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Any:
+    a = np.asarray(array)
+    widths = np.zeros((a.ndim, 2), int) + np.array(pad_width)
+    if widths.min() < 0 or np.ndim(constant_values) or mode not in ("constant", "edge", "wrap"):
+        raise ValueError("in a derived kernel, pad adds one constant, or has mode edge or wrap")
+    if mode != "constant":
+        return a[tuple(_padding(a, axis, widths[axis], mode) for axis in range(a.ndim))]
+    shape = tuple(n + widths[axis].sum() for axis, n in enumerate(a.shape))
+    inside = tuple(slice(widths[axis, 0], widths[axis, 0] + n) for axis, n in enumerate(a.shape))
+    found = np.full(shape, constant_values, a.dtype)
+    found[inside] = a
+    return found
+
+
+def _padding(a: Any, axis: int, widths: Any, mode: str) -> Any:
+    """The indices along one axis, shaped to broadcast with those along the others."""
+    n = a.shape[axis]
+    indices = np.arange(-widths[0], n + widths[1])
+    indices = indices % n if mode == "wrap" else np.clip(indices, 0, n - 1)
+    return indices.reshape((len(indices),) + (1,) * (a.ndim - 1 - axis))
+
+
+@replaces("numpy.meshgrid")
+def meshgrid(x: Any, y: Any, /, *, indexing: str = "xy") -> Any:
+    if indexing not in ("xy", "ij"):
+        raise ValueError(f"`indexing` must be xy or ij, and is {indexing}")
+    x, y = _vector(x), _vector(y)
+    x, y = (x, y[:, None]) if indexing == "xy" else (x[:, None], y)
+    ones = np.ones((x + y).shape, bool)
+    return x * ones, y * ones
+
+
+@replaces("numpy.tril")
+def tril(m: Any, k: int = 0) -> Any:
+    return np.where(
+        np.arange(m.shape[-1]) <= np.arange(m.shape[-2])[:, None] + k, m, m.dtype.type(0)
+    )
+
+
+@replaces("numpy.triu")
+def triu(m: Any, k: int = 0) -> Any:
+    return np.where(
+        np.arange(m.shape[-1]) >= np.arange(m.shape[-2])[:, None] + k, m, m.dtype.type(0)
+    )
+
+
+@replaces("numpy.fill_diagonal")
+def fill_diagonal(a: Any, val: Any) -> None:
+    a.diagonal()[:] = val
+
+
+@replaces("numpy.convolve")
+def convolve(a: Any, v: Any, mode: str = "full") -> Any:
+    a, v = _vector(a), _vector(v)
+    short, long = min(len(a), len(v)), max(len(a), len(v))
+    if not short or mode not in ("full", "same", "valid"):
+        raise ValueError("convolve takes vectors with elements, and the mode full, same or valid")
+    found = np.zeros(short + long - 1, (a[:1] * v[:1]).dtype)
+    for k, weight in enumerate(v):
+        found[k : k + len(a)] += weight * a
+    if mode == "same":
+        return found[(short - 1) // 2 :][:long]
+    return found if mode == "full" else found[short - 1 : long]
+
+
+@replaces("numpy.inner", "numpy.vdot")
+def inner(a: Any, b: Any, /) -> Any:
+    return _vector(a) @ _vector(b)
 
 
 @replaces("numpy.cumsum", method="cumsum")

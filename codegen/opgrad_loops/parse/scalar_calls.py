@@ -28,7 +28,9 @@ def on_elements(function: Callable[..., Atom], count: int) -> Callable[..., Any]
 
     def handler(c: Context, *args: Any) -> Any:
         if len(args) != count:
-            c.refuse(f"this function takes {count} arguments here, and was given {len(args)}")
+            c.refuse(
+                f"in a derived kernel this function's arguments must be {count}, not {len(args)}"
+            )
         return arrays.elementwise(c, functools.partial(function, c), *args)
 
     return handler
@@ -151,6 +153,13 @@ def _where(c: Context, condition: Any, /, *choices: Any) -> Any:
     )
 
 
+@stands_for(slice)
+def _slice(c: Context, first: Any, /, *others: Any) -> indexing.Slice:
+    if len(others) > 2:
+        c.refuse("slice takes one to three arguments")
+    return indexing.Slice(first, *others) if others else indexing.Slice(stop=first)
+
+
 @stands_for(tuple)
 def _tuple(c: Context, items: Any, /) -> tuple[Any, ...]:
     return tuple(indexing.listed(c, items, "`tuple`"))
@@ -171,15 +180,17 @@ def _hypot(c: Context, first: Any, /, *others: Any) -> Atom:
 
 
 @stands_for(np.clip, method="clip")
-def _clip(c: Context, a: Any, a_min: Any = NONE, a_max: Any = NONE) -> Any:
+def _clip(
+    c: Context, a: Any, a_min: Any = NONE, a_max: Any = NONE, *, min: Any = NONE, max: Any = NONE
+) -> Any:
     def clipped(bound: Any, beyond: str) -> Any:
         def element(x: Atom, limit: Atom) -> Atom:
             return selected(c, operate(c, beyond, x, limit), limit, x)
 
         return a if bound is NONE else arrays.elementwise(c, element, a, bound)
 
-    a = clipped(a_min, "less")
-    return clipped(a_max, "greater")
+    a = clipped(min if a_min is NONE else a_min, "less")
+    return clipped(max if a_max is NONE else a_max, "greater")
 
 
 @stands_for(divmod)

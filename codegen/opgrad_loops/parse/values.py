@@ -113,7 +113,7 @@ def describe(value: Any) -> str:
             return "None" if thing is None else f"`{name}`" if name else f"a {type(thing).__name__}"
         case Maybe():
             return describe(value.value)
-    return "an iterator"
+    return "an iterator" if isinstance(value, Series) else "a slice"
 
 
 def mapped(value: Any, change: Callable[[Atom], Atom]) -> Any:
@@ -158,6 +158,8 @@ def merged(
             return Array(*merged(one, two, join, blank))
         case (Static(a), Static(b)) if a is b or (isinstance(a, str) and a == b):
             return first
+    if describe(first) == describe(second):
+        raise Conflict(f"{describe(first)} that differs from path to path")
     is_grown = isinstance(first, ATOMS) and isinstance(second, Array)
     hint = "; make it an array from the start, as with np.zeros" * is_grown
     raise Conflict(f"{describe(first)} on one path and {describe(second)} on another{hint}")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from derived_harness import load
+from derived_harness import load, use_plain_python
 from numpy.testing import assert_allclose
 
 import opgrad
@@ -44,6 +44,8 @@ CALLS = {
     "scatter": (f(4), np.array([0, 2, 2, 1])),
     "pooled": (f(3, 3),),
 }
+# Machine code costs a second or more for each. These have loops of kinds that few other tests do.
+NATIVE = ("periodic_pairs", "viterbi", "gauss_seidel", "masked", "trimmed_mean", "limited")
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +55,9 @@ def models():
 
 
 @pytest.mark.parametrize("name", CALLS)
-def test_style(name, models, tmp_path):
+def test_style(name, models, tmp_path, monkeypatch):
+    if name not in NATIVE:
+        use_plain_python(monkeypatch)
     plain, args = getattr(models, name), CALLS[name]
     names, expected = list(inspect.signature(plain).parameters), plain(*args)
     params = [f"{'int' if type(x) is int else 'Tensor'} {n}" for n, x in zip(names, args)]  # noqa: B905
