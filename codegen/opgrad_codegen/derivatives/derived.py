@@ -20,7 +20,7 @@ from opgrad_loops.form.formulas import Formulas
 from opgrad_loops.form.program import BOOL, FLOAT, INT, Line
 from opgrad_loops.parse.errors import KernelError, Unreachable
 from opgrad_loops.parse.kernel import ArrayType, Signature, parse
-from opgrad_loops.parse.sources import Snippet, Sources
+from opgrad_loops.parse.sources import Function, Snippet, Sources
 from opgrad_runtime.base.schema import REQUIRED, is_dimension
 
 _NUMBERS = {"int": INT, "float": FLOAT, "bool": BOOL}
@@ -63,7 +63,7 @@ def check_kernel(
     homes = {root: local_module(library, context.topic, root) for root in roots}
     sources = Sources(library.folder, {root: path for root, path in homes.items() if path})
 
-    def attempt(kinds: tuple[Any, ...]) -> KernelError | Unreachable | None:
+    def attempt(function: Function, kinds: tuple[Any, ...]) -> KernelError | Unreachable | None:
         try:
             parse(
                 function, Signature(kinds, (None,) * len(schema.results), ranks), sources, formulas
@@ -78,11 +78,11 @@ def check_kernel(
         function, failures = sources.snippet(snippet, list(schema.by_name)), {}
         strings = sources.strings(function)
         for kinds in likely_types(declaration, shapes, strings):
-            if failure := attempt(kinds):
+            if failure := attempt(function, kinds):
                 failures[kinds] = failure
                 continue
             for other in _other_options(declaration, kinds, strings):
-                attempt(other)
+                attempt(function, other)
             return
         if len(failures) < _MOST_TRIED and not any(map(_is_open, schema.arguments)):
             _raise_if_common(failures, Line(snippet.file, snippet.line))

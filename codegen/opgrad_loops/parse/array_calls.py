@@ -60,7 +60,7 @@ def _spread(given: Sequence[Any]) -> tuple[Any, ...]:
 
 def _product(c: Context, lengths: Indices) -> Atom:
     """With a check for overflow."""
-    return functools.reduce(functools.partial(operate, c, "multiply"), lengths, ONE)
+    return operate(c, "multiply", _product(c, lengths[:-1]), lengths[-1]) if lengths else ONE
 
 
 def _shape(c: Context, given: Any) -> tuple[Atom, ...]:
@@ -318,7 +318,8 @@ def _concatenate(c: Context, given: Any, /, axis: Any = ZERO) -> Array:
     shape[along] = c.total("add", ZERO, [each.shape[along] for each in pieces])
     element = c.common(*(each.element for each in pieces))
     assert isinstance(element, Scalar)
-    made, start = arrays.unfilled(c, shape, element), ZERO
+    made = arrays.unfilled(c, shape, element)
+    start: Atom = ZERO
     for piece in pieces:
         shape[along] = piece.shape[along]
         arrays.require_equal(c, shape, piece.shape, "arrays cannot be joined with the shapes")

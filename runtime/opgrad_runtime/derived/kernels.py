@@ -105,10 +105,9 @@ class DerivedKernel:
         kernel, value = self.kernel(signature), Variant(tuple(range(len(signature.results))))
         inputs = [kernel.parsed.program.inputs[slot] for slot in kernel.slots]
         floats = tuple(n for n, each in enumerate(inputs) if region_of(each).element is FLOAT)
-        variants = {
-            "value": value,
-            **{mode: Variant(results).then(Step(mode, floats)) for mode in _MODES},
-        }
+        variants = {"value": value}
+        for mode in _MODES:
+            variants[mode] = Variant(results).then(Step(mode, floats))
         return {name: python.source(kernel.program(x), name) for name, x in variants.items()}
 
 
