@@ -142,6 +142,8 @@ def test_any_signature_is_served(library, entries):
         ("np.exp(x) - 1", [0, 1e-300, 1e-17, 1e-9, 1e-3, 30], np.exp),
         ("np.sin(x)", [1e3, 1e6], np.cos),
         ("np.tanh(x * 1e9)", [0, 1e-9, 2e-9], lambda x: 1e9 / np.cosh(x * 1e9) ** 2),
+        ("np.where((x < 0) | (x > 1), np.nan, np.exp(x))", [0, 0.5, 1], np.exp),
+        ("np.exp(x) if x.min() >= 0 else 1 / 0", [0, 1e-9, 1], np.exp),
         ("x * x + 1", [1e12, 3], lambda x: 2 * x),
     ],
 )

@@ -136,21 +136,19 @@ def _along(
     Where those differ, this tries steps from small to large, and each result takes the slope that
     agrees best with the one after it.
     """
-    accuracy, largest = (
-        max(tolerance, float(np.finfo(x.dtype).eps)),
-        x.real.dtype.type(magnitudes.max()),
-    )
+    accuracy, real = max(tolerance, float(np.finfo(x.dtype).eps)), x.real.dtype.type
+    largest = real(magnitudes.max())
+
+    def at(step: float) -> Array:
+        results = np.concatenate([y.ravel() for y in evaluate(np.asarray(x + step * direction))])
+        return results.astype(np.promote_types(results.dtype, FLOAT64))
 
     def slope(scale: float) -> tuple[Array, Array]:
-        """The central difference, and the most that the kernel's error adds to it."""
-        wanted = max(x.real.dtype.type(scale * math.cbrt(accuracy)), np.spacing(largest))
+        """The difference quotient, and the most that the kernel's error adds to it."""
+        wanted = max(real(scale * math.cbrt(accuracy)), np.spacing(largest))
         step = float((largest + wanted) - largest)  # so that adding it does not round
-        ahead, behind = (
-            np.concatenate([each.ravel() for each in evaluate(np.asarray(x + h * direction))])
-            for h in (step, -step)
-        )
-        ahead = ahead.astype(np.promote_types(ahead.dtype, FLOAT64))
-        return (ahead - behind) / (2 * step), accuracy * abs(ahead) / step
+        found, size = _quotient(at, step)
+        return found, accuracy * size / step
 
     low, high = min(magnitudes.min(), 1), max(magnitudes.max(), 1)
     if high <= 10 * low:
@@ -160,10 +158,7 @@ def _along(
     previous, noise = slope(first)
     best, least, good = previous, np.full(previous.shape, np.inf), 100 * accuracy ** (2 / 3)
     for scale in others:
-        try:
-            current, next_noise = slope(scale)
-        except Exception:  # the step has left the kernel's domain
-            break
+        current, next_noise = slope(scale)
         # A slope of 0 may be a change that was lost to rounding. Its error is NaN or infinite.
         error = (abs(current - previous) + noise) / abs(previous)
         is_better = (error < least) & ~(least < min(good, 1e-3))
@@ -172,3 +167,23 @@ def _along(
         if (least < min(good, 1e-3)).all():
             break
     return np.where(np.isinf(least) & (best == 0) & np.isfinite(previous), previous, best)
+
+
+def _quotient(at: Callable[[float], Array], step: float) -> tuple[Array, Array]:
+    """The central difference, or a one-sided one at the domain's edge, and the results' size."""
+
+    def inside(step: float) -> Array:
+        try:
+            return at(step)
+        except Exception:  # the kernel refuses the point
+            return np.full(1, np.nan)
+
+    ahead, behind = inside(step), inside(-step)
+    found, size = (ahead - behind) / (2 * step), np.fmax(abs(ahead), abs(behind))
+    if np.isfinite(found).all():
+        return found, size
+    here = at(0.0)
+    for near, h in ((ahead, step), (behind, -step)):
+        if (is_edge := ~np.isfinite(found) & np.isfinite(near) & np.isfinite(here)).any():
+            found = np.where(is_edge, (4 * near - 3 * here - inside(2 * h)) / (2 * h), found)
+    return np.broadcast_to(found, here.shape), size
