@@ -119,6 +119,17 @@ def test_one_factorisation_serves_every_mode(mine):
         assert_allclose(found.numpy(), mode(opgrad.linalg.solve, *system()).numpy(), atol=1e-14)
 
 
+@pytest.mark.parametrize(
+    "entry", ["{forward: 'solve(a, b_t - a_t @ result)'}", "finite_differences"]
+)
+def test_a_derived_reverse_mode_reuses_the_value(library, entry):
+    folder = library(OPS[: OPS.index("- op: _adjoint")], f"solve: {entry}", "imports: [k]")
+    (folder / "k.py").write_text(KERNELS)
+    mine, (a, b) = opgrad.load_ops(folder), system()
+    assert_allclose(func.jacrev(mine.solve, 1)(a, b), np.linalg.inv(a.numpy()), rtol=1e-7)
+    assert len(mine._source.k.made) == 1
+
+
 def test_compiled_code_factorises_once_for_each_matrix(mine):
     def twice(solve):
         return lambda a, b: solve(a * 2, solve(a, b))

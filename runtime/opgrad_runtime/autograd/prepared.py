@@ -87,7 +87,7 @@ class Scope:
         return _Identity(value)
 
 
-def _digest(payload: Any) -> Hashable:
+def _digest(payload: Any) -> tuple[Any, ...]:
     array = PAYLOADS[type(payload)].to_host(payload)
     content = hashlib.sha256(np.ascontiguousarray(array).data).digest()
     return type(payload), array.shape, array.dtype, content

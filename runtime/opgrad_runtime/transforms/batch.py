@@ -28,9 +28,12 @@ class _SparseSpec(Spec):
     """A sample of a sparse tensor. Its type sends calls to the operators' `sparse` code."""
 
 
+_SPARSE = frozenset((Coo, _SparseSpec))
+
+
 @functools.lru_cache(maxsize=1024)
-def _sample(shape: Shape, dtype: ArrayDType, kind: type) -> Spec:
-    return (_SparseSpec if kind in (Coo, _SparseSpec) else Spec)(shape[1:], dtype)
+def _sample(shape: Shape, dtype: ArrayDType, is_sparse: bool) -> Spec:
+    return (_SparseSpec if is_sparse else Spec)(shape[1:], dtype)
 
 
 class BatchLevel(Level):
@@ -49,7 +52,7 @@ class BatchLevel(Level):
 
     def wrap(self, inner: Tensor) -> Tensor:
         tensor, data = new(Tensor), inner._data
-        tensor._data = _sample(data.shape, data.dtype, type(data))
+        tensor._data = _sample(data.shape, data.dtype, type(data) in _SPARSE)
         tensor._tag, tensor._node, tensor._inner = self.tag, None, inner
         return tensor
 
