@@ -71,7 +71,10 @@ def _with_arrays(structure: Structure, leaves: Iterator[Any]) -> Structure:
     if structure is not None:
         return structure[0], structure[1], [_with_arrays(each, leaves) for each in structure[2]]
     from_leaf = getattr(type(next(leaves)), "_from_leaf", None)
-    return None if from_leaf is None else (_Array(from_leaf), None, [None])
+    if from_leaf is None:
+        return None
+    build: Any = _Array(from_leaf)
+    return build, None, [None]
 
 
 def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:

@@ -12,7 +12,15 @@ import numpy as np
 import opgrad
 from opgrad.numpy import _keys
 from opgrad.numpy._dtypes import ARRAY_TYPES
-from opgrad.numpy._memory import Array, mapped, mark_saved, plain_value, plain_view, writable
+from opgrad.numpy._memory import (
+    Array,
+    Scalar,
+    mapped,
+    mark_saved,
+    plain_value,
+    plain_view,
+    writable,
+)
 from opgrad.numpy._operands import as_dtype, require
 from opgrad_runtime.base.state import state
 from opgrad_runtime.methods.copying import of_class
@@ -109,6 +117,13 @@ class ndarray(Array):
         return tuple(step * self.itemsize for step in self.stride())
 
     @property
+    def flags(self) -> Any:
+        return bottom(self)._data.flags
+
+    def tobytes(self, order: Any = "C") -> bytes:
+        return elements(self).tobytes(order)
+
+    @property
     def flat(self) -> _Flat:
         return _Flat(self)
 
@@ -129,7 +144,7 @@ class ndarray(Array):
     def __getitem__(self, key: Any) -> Any:
         if scope.is_disabled:
             return Tensor.__getitem__(self, key)
-        key = _keys.plain_key(key)
+        key = _keys.plain_key(key, self._data.ndim)
         if _keys.is_view(key, self._data.ndim):
             with disabled():
                 return as_array(Tensor.__getitem__(self, key), may_be_scalar=False)
@@ -145,7 +160,7 @@ class ndarray(Array):
     def __contains__(self, element: Any) -> builtins.bool:
         return builtins.bool((self == element).any())
 
-    def __reversed__(self) -> Iterator[Tensor]:
+    def __reversed__(self) -> Any:
         return iter(self[::-1])
 
     def __copy__(self) -> Any:
@@ -172,7 +187,7 @@ class ndarray(Array):
         return self._shown(lambda array: format(array, spec))
 
 
-class scalar(ndarray):
+class scalar(ndarray, Scalar):
     """An element, or a result without dimensions. As for NumPy's scalars, `+=` makes a new one."""
 
     __slots__ = ()
@@ -229,6 +244,8 @@ def _function(name: str) -> Callable[..., Any]:
 def _operator(name: str, *, reflected: bool = False, in_place: bool = False) -> Callable[..., Any]:
     def method(self: ndarray, other: Any) -> Any:
         if not isinstance(other, _OPERANDS):
+            if name in ("equal", "not_equal") and (other is None or isinstance(other, str)):
+                return _call("full", self.shape, name == "not_equal")
             return NotImplemented
         if in_place and type(self) is not scalar:
             return _call(name, self, other, out=self)

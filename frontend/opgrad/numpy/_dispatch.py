@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from opgrad.numpy import _calls
+from opgrad.numpy import _calls, _ufuncs
 from opgrad.numpy._fallback import on_arrays
 from opgrad.numpy._functions import TABLE
 from opgrad.numpy._memory import Array
 from opgrad.numpy._operands import UnsupportedError, rules
 from opgrad_runtime.base.interrupts import Setting
 from opgrad_runtime.tensor.captures import items_in
+from opgrad_runtime.tensor.overrides import inert_types
 from opgrad_runtime.tensor.tensor import Tensor
 
 # Their results have no derivative to lose, so NumPy itself serves plain tensors.
@@ -46,7 +47,12 @@ def call_ufunc(ufunc: Any, method: str, inputs: tuple[Any, ...], options: dict[s
     for value in (*inputs, *options.get("out", ())):
         if hasattr(value, "__array_ufunc__") and not isinstance(value, Tensor | np.ndarray):
             return NotImplemented
+    # `array * tensor` is common, and needs none of the care that arrays do.
+    is_usual = method == "__call__" and not options and ufunc in _ufuncs.UFUNCS
     try:
+        if is_usual and all(type(x) in inert_types or isinstance(x, np.generic) for x in inputs):
+            with Setting(rules, "of_opgrad", True):
+                return _ufuncs.call(ufunc, *inputs)
         with Setting(rules, "of_opgrad", _are_plain(inputs, options)):
             return _calls.serve_ufunc(ufunc, method, inputs, options)
     except UnsupportedError as error:

@@ -13,9 +13,10 @@ from opgrad.numpy._operands import NUMBERS
 
 def _spelt_out(item: slice) -> Any:
     start, step = (0 if item.start is None else item.start), (1 if item.step is None else item.step)
+    xp: Any = opgrad.numpy
     if isinstance(step, complex):
-        return opgrad.numpy.linspace(start, item.stop, int(abs(step)))
-    return opgrad.numpy.arange(start, item.stop, step)
+        return xp.linspace(start, item.stop, int(abs(step)))
+    return xp.arange(start, item.stop, step)
 
 
 class Joiner:
@@ -25,7 +26,8 @@ class Joiner:
         self._settings = settings
 
     def __getitem__(self, key: Any) -> Any:
-        xp, settings = opgrad.numpy, self._settings
+        xp: Any = opgrad.numpy
+        settings = self._settings
         items = list(key) if isinstance(key, tuple) else [key]
         if isinstance(items[0], str):
             if items[0] in ("r", "c"):
@@ -59,7 +61,8 @@ class Grid:
             return adopted(self._original[key])
         if not isinstance(key, tuple):
             return _spelt_out(key)
-        xp, sparse = opgrad.numpy, self._original.sparse
+        xp: Any = opgrad.numpy
+        sparse = self._original.sparse
         grids = xp.meshgrid(*map(_spelt_out, items), indexing="ij", sparse=sparse)
         return (
             tuple(xp.asarray(g, xp.result_type(*grids)) for g in grids)

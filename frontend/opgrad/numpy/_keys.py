@@ -14,12 +14,18 @@ from opgrad_runtime.tensor.tensor import Tensor
 from opgrad_runtime.tensor.views import shares_memory
 
 
-def plain_key(key: Any) -> tuple[Any, ...]:
+def plain_key(key: Any, ndim: int) -> tuple[Any, ...]:
     """The key that picks the same elements of a plain tensor, in the same order."""
     items = [_item(item) for item in (key if isinstance(key, tuple) else (key,))]
     ranks = [1 if kind(i) == "b" else i.ndim for i in items if isinstance(i, Tensor)]
     if not (rank := max(ranks, default=0)):
         return tuple(items)
+    used = sum(i.ndim if isinstance(i, Tensor) and kind(i) == "b" else i is not None for i in items)
+    if used == ndim + 1:  # an Ellipsis for no dimension still separates index arrays
+        places = [n for n, i in enumerate(items) if isinstance(i, Tensor | int)]
+        gap = [items[n] for n in range(places[0], places[-1]) if n not in places]
+        if len(gap) == 1 and gap[0] is ...:  # so the indexed dimensions move to the front
+            items = [as_tensor(True), *items] if places[0] else items
     # Beside an array, an integer is an index array too, which can move the result's dimensions.
     return tuple(as_tensor(i).reshape((1,) * rank) if _is_integer(i) else i for i in items)
 
@@ -49,7 +55,7 @@ def is_view(key: tuple[Any, ...], rank: int) -> bool:
 def assign(target: Tensor, key: Any, value: Any) -> None:
     if not isinstance(target, Tensor):
         raise TypeError(f"only a tensor can be written to, not {type(target).__name__}")
-    key, value = plain_key(key), mapped(plain_value, value)
+    key, value = plain_key(key, target.ndim), mapped(plain_value, value)
     if isinstance(value, Tensor) and value.is_complex() and kind(target) in "uif":
         raise TypeError(f"complex numbers do not fit {target.dtype.name}; take the real part")
     value = as_tensor(value, target.dtype, may_be_saved=False)

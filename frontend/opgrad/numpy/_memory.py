@@ -27,6 +27,12 @@ class Array(Overriding):
     _may_be_saved: bool
 
 
+class Scalar:
+    """Marks the arrays that stand for NumPy's scalars."""
+
+    __slots__ = ()
+
+
 def mapped(function: Callable[[Tensor], Any], value: Any) -> Any:
     """`value` with `function` applied to its tensors, through tuples and lists."""
     if isinstance(value, Tensor):

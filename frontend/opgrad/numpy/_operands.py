@@ -13,10 +13,12 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 import opgrad
 from opgrad_runtime.base.dtypes import DTYPES, ArrayDType, DType
+from opgrad_runtime.base.state import state
 from opgrad_runtime.tensor import promotion
 from opgrad_runtime.tensor.arguments import any_recorded, from_operand, widened_for
 from opgrad_runtime.tensor.captures import items_in
 from opgrad_runtime.tensor.tensor import Tensor
+from opgrad_runtime.tensor.unwrapping import bottom
 
 NUMBERS = (bool, int, float, complex)  # these exact types have no say in a precision
 
@@ -36,6 +38,17 @@ rules = _Rules()
 def require(name: str, value: Any, *served: Any) -> None:
     if not any(value is each or (type(value) is type(each) and value == each) for each in served):
         raise UnsupportedError(f"{name}={value!r}")
+
+
+def is_readable(a: Tensor) -> bool:
+    """Whether Python can branch on the elements, which `vmap` and `compile` do not allow."""
+    return state.tracer is None and not a.is_meta and bottom(a).ndim == a.ndim
+
+
+def refuse(is_wrong: Tensor, message: str, error: type[Exception] = ValueError) -> None:
+    """Check values as NumPy does, where they can be read."""
+    if is_readable(is_wrong) and is_wrong:
+        raise error(message)
 
 
 def as_dtype(dtype: Any) -> DType:
@@ -170,7 +183,7 @@ def over(
     function: Callable[[Tensor, Dims], Tensor], a: Tensor, axis: Any, keepdims: bool
 ) -> Tensor:
     """`function` over the axes, of which there may be none. For operators, none means all."""
-    axes = axes_of(a, axis)
+    axes = () if not a.ndim and axis in (0, -1) else axes_of(a, axis)
     result = function(a, axes) if axes else function(a[..., None], (a.ndim,))
     if not keepdims:
         return result

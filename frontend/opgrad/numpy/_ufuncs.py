@@ -24,6 +24,7 @@ from opgrad.numpy._operands import (
     ints,
     kind,
     promoted,
+    refuse,
     rules,
     typed,
 )
@@ -38,9 +39,8 @@ def _cbrt(x: Tensor) -> Tensor:
 
 
 def _power(x: Any, y: Any) -> Any:
-    exponent = promotion.number_in(y) if isinstance(y, Tensor) else y
-    if type(exponent) is int and exponent < 0 and kind(x) in "ui":
-        raise ValueError("power: integers cannot have negative integer powers")
+    if isinstance(y, Tensor) and kind(y) == "i" and not rules.of_opgrad:
+        refuse((y < 0).any(), "power: integers cannot have negative integer powers")
     return x**y
 
 
@@ -75,7 +75,7 @@ _OPERATORS: dict[Any, Callable[..., Any]] = {
 _SAME_NAME = """arccos arccosh arcsin arcsinh arctan arctan2 arctanh bitwise_and bitwise_or
     bitwise_xor copysign cos cosh deg2rad exp exp2 expm1 float_power fmax fmin fmod frexp gcd hypot
     isfinite isinf isnan lcm ldexp log log10 log1p log2 logaddexp logaddexp2 logical_and logical_not
-    logical_or logical_xor matmul maximum minimum negative nextafter positive rad2deg signbit sin
+    logical_or logical_xor maximum minimum negative nextafter positive rad2deg signbit sin
     sinh sqrt square tan tanh"""
 
 
@@ -96,6 +96,7 @@ UFUNCS: dict[Any, Callable[..., Any]] = {
     _np.heaviside: lambda x, y: opgrad.where(x == 0, y, opgrad.where(x.isnan(), x, x > 0)),
     _np.invert: _operator("bitwise_not"),
     _np.left_shift: _operator("bitwise_left_shift"),
+    _np.matmul: lambda x, y: (x.long() @ y.long()).bool() if kind(x) == "b" else x @ y,
     _np.modf: lambda x: (opgrad.where(x.isinf(), 0, x.frac()).copysign(x.detach()), x.trunc()),
     _np.radians: _operator("deg2rad"),
     _np.reciprocal: lambda x: x.reciprocal().to(x.dtype),
@@ -231,7 +232,7 @@ def reduceat(ufunc: Any, array: Any, indices: Any, axis: int = 0, dtype: Any = N
 def at(ufunc: Any, a: Tensor, indices: Any, b: Any = None, /) -> None:
     """It takes its arguments as they came, since it writes to one."""
     before = saved_value(a).reshape(a.numel())
-    places = opgrad.arange(a.numel(), device=a.device).reshape(a.shape)[plain_key(indices)]
+    places = opgrad.arange(a.numel(), device=a.device).reshape(a.shape)[plain_key(indices, a.ndim)]
     if b is None or ufunc not in _SCATTERS:
         raise TypeError(f"{ufunc.__name__}.at cannot write to a tensor; see index_put_")
     before, values = promoted(before, mapped(saved_value, b))

@@ -18,7 +18,7 @@ def vectorize(
 
     @functools.wraps(pyfunc)
     def vectorized(*args: Any, **options: Any) -> Any:
-        xp = opgrad.numpy
+        xp: Any = opgrad.numpy
         given: dict[Any, Any] = {**dict(enumerate(args)), **options}
         keys = [key for key in given if key not in excluded]
         arrays = xp.broadcast_arrays(*(given[key] for key in keys))

@@ -159,7 +159,7 @@ ops:
       rise = last - first
       finite = isfinite(rise)
       line = near + where(finite, rise, 0) * offset
-      line = where(finite | (offset == 0), line, first + last)  # infinite between the points
+      line = where(finite | (offset == 0) | isnan(offset), line, first + last)  # infinite between the points
       line = where(below, values[0] if left is None else left, line)
       return where(above, values[-1] if right is None else right, line)
     samples:

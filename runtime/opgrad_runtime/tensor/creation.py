@@ -35,7 +35,7 @@ def tensor(
     if isinstance(data, Tensor):
         if has_derivatives(data) and (dtype is None or dtype.dtype.kind in "fc"):
             check_copy(data)
-        made = data.detach().to(device, dtype, copy=True)
+        made = _without_array_class(data).detach().to(device, dtype, copy=True)
     elif hasattr(data, "__cuda_array_interface__"):
         made = _from_gpu(data).to(device, dtype, copy=True)
     elif _is_scipy_sparse(data):
@@ -78,7 +78,15 @@ def as_tensor(
         data = from_numpy(data)
     elif not isinstance(data, Tensor) and hasattr(data, "__cuda_array_interface__"):
         data = _from_gpu(data)
-    return data.to(device, dtype) if isinstance(data, Tensor) else tensor(data, dtype, device)
+    if not isinstance(data, Tensor):
+        return tensor(data, dtype, device)
+    return _without_array_class(data).to(device, dtype)
+
+
+def _without_array_class(data: Tensor) -> Tensor:
+    """A plain view of an array of `opgrad.numpy`. Any other tensor stays as it is."""
+    as_leaf = None if type(data) is Tensor else getattr(type(data), "_as_leaf", None)
+    return data if as_leaf is None else as_leaf(data)
 
 
 def _is_scipy_sparse(data: Any) -> bool:

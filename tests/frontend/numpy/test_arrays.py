@@ -87,6 +87,7 @@ def test_opgrads_own_functions_take_arrays_and_give_tensors():
     x = np.ones((3, 2), np.float32)
     layer = opgrad.nn.Linear(2, 1)
     assert type(layer(x)) is type(opgrad.sin(x)) is opgrad.Tensor
+    assert type(opgrad.tensor(x)) is type(opgrad.as_tensor(x)) is opgrad.Tensor
     assert type(x.detach()) is type(opgrad.ones(2) * x) is type(numpy.sin(x)) is np.ndarray
     assert opgrad.zeros(1, dtype=x.dtype).dtype is opgrad.float32
     w = np.array([1.0, 2.0]).requires_grad_()
@@ -148,6 +149,14 @@ def test_what_is_not_served_names_itself_if_it_would_lose_a_derivative(call, mes
 def test_mistakes_raise_as_in_numpy():
     with pytest.raises(TypeError, match="does not fit int64"):
         np.arange(3).__iadd__(0.5)
+    with pytest.raises(ValueError, match="negative"):
+        np.arange(3) ** -np.arange(3)
+    with pytest.raises(ValueError, match="increase"):
+        np.histogram([1, 2], [3, 1])
+    with pytest.raises(ValueError, match="order"):
+        np.digitize(1, [1, 3, 2])
+    with pytest.raises(ZeroDivisionError):
+        np.average([1, 2], weights=[1, -1])
     with pytest.raises(OverflowError):
         np.ones(1, np.uint8) + 300
     with pytest.raises(ValueError, match="ragged"):

@@ -62,8 +62,8 @@ def interp(
     x: Tensor, xp: Tensor, fp: Tensor, left: Any = None, right: Any = None, period: Any = None
 ) -> Tensor:
     dtype = complex if fp.is_complex() else float
-    ends = (None if each is None else as_tensor(each, dtype) for each in (left, right))
-    return opgrad.interp(x.double(), xp.double(), cast(fp, dtype), *ends, period=period)  # type: ignore[misc]
+    left, right = (None if each is None else as_tensor(each, dtype) for each in (left, right))
+    return opgrad.interp(x.double(), xp.double(), cast(fp, dtype), left, right, period)
 
 
 def unwrap(

@@ -16,7 +16,6 @@ from opgrad.numpy._operands import (
     as_dtype,
     as_tensor,
     cast,
-    concrete,
     holds_tensors,
     inexact,
     ints,
@@ -160,7 +159,7 @@ empty, empty_like = zeros, zeros_like
 def eye(
     N: int, M: int | None = None, k: int = 0, dtype: Any = float, *, device: Any = None
 ) -> Tensor:
-    return as_tensor(np.eye(*concrete((N, M, k)), dtype), may_be_saved=True).to(device, copy=True)
+    return opgrad.tensor(np.eye(N, M, k), as_dtype(dtype), device)
 
 
 def arange(

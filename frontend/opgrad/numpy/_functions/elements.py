@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 import opgrad
-from opgrad.numpy._entries import caller, view
+from opgrad.numpy._entries import caller, view, writer
+from opgrad.numpy._keys import assign
+from opgrad.numpy._memory import Scalar
 from opgrad.numpy._operands import (
     as_tensor,
     inexact,
@@ -61,7 +63,8 @@ def real_if_close(a: Tensor, tol: float = 100) -> Tensor:
 
 
 def angle(z: Tensor, deg: bool = False) -> Tensor:
-    radians = inexact(z).angle()
+    z = inexact(z)
+    radians = (z if z.is_complex() else opgrad.complex(z, opgrad.zeros_like(z))).angle()
     return radians.rad2deg() if deg else radians
 
 
@@ -73,8 +76,17 @@ def i0(x: Tensor) -> Tensor:
     return inexact(x).i0()
 
 
-def nan_to_num(x: Tensor, *, nan: float = 0.0, posinf: Any = None, neginf: Any = None) -> Tensor:
-    return x.nan_to_num(nan, posinf, neginf)
+@writer
+def nan_to_num(
+    x: Any, copy: bool = True, nan: float = 0.0, posinf: Any = None, neginf: Any = None
+) -> Any:
+    from opgrad.numpy._calls import computed  # it imports the table
+
+    made = computed(lambda a: as_tensor(a).nan_to_num(nan, posinf, neginf), (x,), {})
+    if copy or not isinstance(x, Tensor):
+        return made
+    assign(x, ..., made)
+    return x
 
 
 def isposinf(x: Tensor) -> Tensor:
@@ -123,7 +135,7 @@ def isrealobj(x: Tensor) -> bool:
 
 @caller
 def isscalar(element: Any) -> bool:
-    return not element.ndim if isinstance(element, Tensor) else np.isscalar(element)
+    return isinstance(element, Scalar) or np.isscalar(element)
 
 
 @caller

@@ -15,12 +15,12 @@ from opgrad.numpy._functions import products, shapes
 from opgrad.numpy._operands import (
     as_tensor,
     inexact,
+    is_readable,
     over,
     promoted,
     promoted_arrays,
     require,
 )
-from opgrad_runtime.base.state import state
 from opgrad_runtime.tensor.tensor import Tensor
 from opgrad_runtime.tensor.unwrapping import bottom
 
@@ -139,7 +139,7 @@ def lstsq(a: Tensor, b: Tensor, rcond: Any = None) -> tuple[Tensor, ...]:
     residuals = opgrad.atleast_1d((misfit * misfit.conj()).real.sum(0))
     if len(a) <= a.shape[1]:
         return x, residuals[:0], rank, values
-    if _is_batched(rank) or state.tracer is not None:  # where no shape may depend on the rank
+    if not is_readable(rank):  # so no shape can depend on it
         return x, opgrad.where(rank == a.shape[1], residuals, math.nan), rank, values
     return x, residuals if rank == a.shape[1] else residuals[:0], rank, values
 
@@ -149,7 +149,8 @@ def matrix_power(a: Tensor, n: int) -> Tensor:
 
 
 def cond(x: Tensor, p: Any = None) -> Tensor:
-    return linalg.cond(inexact(x), p)
+    ratio = linalg.cond(inexact(x), p)
+    return opgrad.where(ratio.isnan() & ~x.isnan().any((-2, -1)), math.inf, ratio)
 
 
 def norm(x: Tensor, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Tensor:

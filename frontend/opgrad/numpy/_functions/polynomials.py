@@ -120,4 +120,13 @@ def roots(p: Tensor) -> Tensor:
     if len(p) < 2:
         return p.real.new_zeros(0)
     below = opgrad.eye(len(p) - 2, len(p) - 1, dtype=p.dtype, device=p.device)
-    return linalg.eigvals(opgrad.cat([-p[None, 1:] / p[0], below]))
+    found = linalg.eigvals(opgrad.cat([-p[None, 1:] / p[0], below]))
+    if p[-1] != 0:
+        return found
+    # NumPy finds the other roots without those at zero, and puts these last.
+    places = list(range(len(found)))
+    order = [
+        places.pop(int((found[places] - root).abs().argmin()))
+        for root in np.roots(p.tolist()).tolist()
+    ]
+    return found[order]

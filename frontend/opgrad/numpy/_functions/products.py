@@ -14,6 +14,7 @@ from opgrad.numpy._functions import reductions
 from opgrad.numpy._operands import (
     cast,
     ints,
+    kind,
     promoted,
     promoted_arrays,
 )
@@ -22,6 +23,8 @@ from opgrad_runtime.tensor.tensor import Tensor
 
 def dot(a: Tensor, b: Tensor) -> Tensor:
     a, b = promoted(a, b)
+    if kind(a) == "b":
+        return dot(a.long(), b.long()).bool()
     if not a.ndim or not b.ndim:
         return a * b
     return a @ b if b.ndim <= 2 else opgrad.tensordot(a, b, ([a.ndim - 1], [b.ndim - 2]))

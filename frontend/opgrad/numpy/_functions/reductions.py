@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -139,7 +140,9 @@ def mean(
     )
 
 
-def _spread(function: Any, a: Tensor, axis: Any, ddof: Any, keepdims: bool) -> Tensor:
+def _spread(
+    function: Callable[..., Tensor], a: Tensor, axis: Any, ddof: Any, keepdims: bool
+) -> Tensor:
     return over(lambda x, dims: function(x, dims, correction=ddof), inexact(a), axis, keepdims)
 
 

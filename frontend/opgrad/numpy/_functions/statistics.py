@@ -21,6 +21,7 @@ from opgrad.numpy._operands import (
     kind,
     merged,
     promoted,
+    refuse,
     require,
 )
 from opgrad_runtime.tensor.tensor import Tensor
@@ -51,6 +52,7 @@ def average(
         lengths = [length if dim in axes else 1 for dim, length in enumerate(a.shape)]
         weights = weights.permute(np.argsort(axes).tolist()).reshape(lengths)
     total = reductions.sum(weights, axis, keepdims=keepdims)
+    refuse((total == 0).any(), "average: the weights sum to zero", ZeroDivisionError)
     result = reductions.sum(a * weights, axis, keepdims=keepdims) / total
     return (result, total.expand(result.shape)) if returned else result
 
@@ -83,6 +85,8 @@ def _quantile(a: Tensor, q: Any, axis: Any, method: str, keepdims: bool, skips_n
     shares, axes = as_tensor(q), axes_of(a, axis)
     if not holds_tensors(q) and not np.all((np.asarray(q) >= 0) & (np.asarray(q) <= 1)):
         raise ValueError("quantiles must lie between 0 and 1, and percentiles between 0 and 100")
+    if method == "linear" and kind(shares) in "ui":  # only the ends, which need no arithmetic
+        method = "lower"
     if method in ("linear", "midpoint"):
         a = promoted(a, q)[0] if kind(a) == "f" else a
     result = _quantiles(merged(a, axes), shares.ravel(), method, skips_nan).movedim(-1, 0)
@@ -91,13 +95,9 @@ def _quantile(a: Tensor, q: Any, axis: Any, method: str, keepdims: bool, skips_n
 
 
 def _hundredths(q: Any) -> Any:
-    return (
-        inexact(as_tensor(q)) / 100
-        if holds_tensors(q)
-        else q / 100
-        if np.isscalar(q)
-        else np.divide(q, 100)
-    )
+    if type(q) in (int, float):
+        return q / 100
+    return inexact(as_tensor(q)) / 100 if holds_tensors(q) else np.divide(q, 100)
 
 
 def quantile(
@@ -174,6 +174,8 @@ def bincount(x: Tensor, /, weights: Tensor | None = None, minlength: int = 0) ->
 
 
 def digitize(x: Tensor, bins: Tensor, right: bool = False) -> Tensor:
+    steps = bins.double().diff()
+    refuse((steps < 0).any() & (steps > 0).any(), "digitize: `bins` must be in order")
     side = "left" if right else "right"
     rising, falling = (sorting.searchsorted(each, x, side) for each in (bins, bins.flip(0)))
     return opgrad.where((bins[:1] <= bins[-1:]).all(), rising, len(bins) - falling)
@@ -191,6 +193,7 @@ def histogram(
         low, high = promoted(*(range or ((a.min(), a.max()) if len(a) else (0, 1))), inexact(a))[:2]
         margin = (low == high).to(low.dtype) / 2
         edges = creation.linspace(low - margin, high + margin, operator.index(bins) + 1)
+    refuse(~(edges[:-1] <= edges[1:]).all(), "histogram: the edges must be numbers that increase")
     count = len(edges) - 1
     places = (sorting.searchsorted(edges, a, "right") - 1).clamp(0, count - 1)
     inside = (a >= edges[:1]) & (a <= edges[-1:])
