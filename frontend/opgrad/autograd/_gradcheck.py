@@ -17,6 +17,7 @@ from opgrad.autograd._grad import grad
 from opgrad.func import vmap
 from opgrad_ops import stack
 from opgrad_runtime.base.state import GradMode
+from opgrad_runtime.methods.subclasses import keep_class
 from opgrad_runtime.tensor.creation import tensor
 from opgrad_runtime.tensor.tensor import Tensor, describe, zeros_like
 from opgrad_runtime.tensor.unwrapping import elements
@@ -198,7 +199,7 @@ class _Problem:
     def by_forward_mode(self, batched: bool = False) -> _Blocks:
         def push(input: Tensor, tangent: Tensor) -> list[Tensor]:
             with TangentLevel() as level:
-                dual = level.make_dual(input, tangent)
+                dual = keep_class(input, level.make_dual(input, tangent))
                 outputs = self.evaluate([dual if each is input else each for each in self.tensors])
                 pairs = [level.unpack(each) for each in outputs]
             return [zeros_like(value) if found is None else found for value, found in pairs]

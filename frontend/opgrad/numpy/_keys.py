@@ -17,6 +17,8 @@ from opgrad_runtime.tensor.views import shares_memory
 def plain_key(key: Any, ndim: int) -> tuple[Any, ...]:
     """The key that picks the same elements of a plain tensor, in the same order."""
     items = [_item(item) for item in (key if isinstance(key, tuple) else (key,))]
+    if isinstance(key, Tensor | np.ndarray) and key.dtype.name == "bool" and 0 in key.shape:
+        return (as_tensor([], np.intp),) * key.ndim  # an empty mask need not have the array's shape
     ranks = [1 if kind(i) == "b" else i.ndim for i in items if isinstance(i, Tensor)]
     if not (rank := max(ranks, default=0)):
         return tuple(items)

@@ -10,6 +10,7 @@ import numpy as np
 
 import opgrad
 from opgrad import func
+from opgrad._trees import flatten_plain, unflatten
 from opgrad.autograd.function import Function
 from opgrad.optimize._closure import Converted, convert
 from opgrad.optimize._convergence import find_root
@@ -33,6 +34,16 @@ def root(
     to the tensors that `f` captures. `tol` is the relative error allowed in `x`, by default the
     square root of the dtype's precision. It goes to `scipy.optimize.root`, with the other options.
     """
+    leaves, structure = flatten_plain(x0)
+    if isinstance(x0, Tensor) and structure is not None:  # an array of opgrad.numpy, as `f` expects
+        found = root(
+            lambda x: f(unflatten(structure, [x])),
+            leaves[0],
+            method=method,
+            tol=tol,
+            options=options,
+        )
+        return unflatten(structure, [found])  # type: ignore[no-any-return]
     start = opgrad.as_tensor(x0).detach()
     if not (start.is_floating_point() or start.is_complex()):
         start = start.to(opgrad.get_default_dtype())

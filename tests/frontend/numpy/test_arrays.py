@@ -83,6 +83,15 @@ def test_transforms_give_and_take_arrays():
     assert [compiled(x).var().item() for _ in range(3)] == [1, 1, 1]
 
 
+def test_solvers_and_checks_pass_arrays_on():
+    target = opgrad.tensor(4.0, dtype=float, requires_grad=True)
+    found = opgrad.optimize.root(lambda x: np.r_[x.var() - target, x[0]], np.array([0.0, 1.0]))
+    found[1].backward()
+    assert [found[1].item(), target.grad.item()] == pytest.approx([4, 0.5])
+    point = np.array([1.0, 3.0]).requires_grad_()
+    assert opgrad.autograd.gradcheck(lambda x: x.var(), point, check_forward_ad=True)
+
+
 def test_opgrads_own_functions_take_arrays_and_give_tensors():
     x = np.ones((3, 2), np.float32)
     layer = opgrad.nn.Linear(2, 1)

@@ -161,7 +161,9 @@ def var(
         return _spread(opgrad.var, a, axis, ddof, keepdims)
     gaps = _masked(a - mean(a, axis, keepdims=True, where=where), where, 0)
     squares = sum((gaps * gaps.conj()).real, axis, keepdims=keepdims)
-    return squares / (_count(a, axis, keepdims, where).to(squares.dtype) - ddof).clamp_min(0)
+    return opgrad.div(
+        squares, (_count(a, axis, keepdims, where).to(squares.dtype) - ddof).clamp_min(0)
+    )
 
 
 def std(
