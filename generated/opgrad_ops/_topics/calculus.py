@@ -539,7 +539,9 @@ def composite_interp(input, points, values, left, right, period):
     rise = last - first
     finite = topic_logic.op_isfinite(rise)
     line = near + topic_logic.op_where(finite, rise, 0) * offset
-    line = topic_logic.op_where(finite | (offset == 0), line, first + last)
+    line = topic_logic.op_where(
+        finite | (offset == 0) | topic_logic.op_isnan(offset), line, first + last
+    )
     line = topic_logic.op_where(below, values[0] if left is None else left, line)
     return topic_logic.op_where(above, values[-1] if right is None else right, line)
 
