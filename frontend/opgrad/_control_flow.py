@@ -19,7 +19,7 @@ from opgrad._compile.regions.cond import Cond
 from opgrad._compile.regions.region import pieces
 from opgrad._compile.regions.scan import Scan
 from opgrad._compile.regions.while_loop import While
-from opgrad._trees import flatten, flatten_like, outline, unflatten
+from opgrad._trees import flatten, flatten_like, flatten_plain, outline, unflatten
 from opgrad.utils.checkpoint import checkpoint
 from opgrad_runtime.base.backends import Spec
 from opgrad_runtime.base.state import state
@@ -35,7 +35,7 @@ class _Tree:
     """
 
     def __init__(self, what: str, tree: Any, beside: Any = None) -> None:
-        leaves, self._structure = flatten(tree)
+        leaves, self._structure = flatten_plain(tree)
         self._what, self._present = what, [each is not None for each in leaves]
         others = [x for x in (*leaves, *flatten(beside)[0]) if isinstance(x, Tensor)]
         self._float = next((x.dtype for x in others if x.is_floating_point()), None)
@@ -61,7 +61,8 @@ class _Tree:
         if leaves is None or [each is not None for each in leaves] != self._present:
             was, now = outline(self._structure), outline(flatten(tree)[1])
             raise TypeError(f"{self._what} must keep its form, but is {was} and then {now}")
-        present = zip([x for x in leaves if x is not None], self.tensors, self.specs, strict=True)
+        given = [x for x in flatten_plain(leaves)[0] if x is not None]
+        present = zip(given, self.tensors, self.specs, strict=True)
         found = []
         for leaf, first, spec in present:
             found.append(tensor := self._tensor(leaf, first.dtype))

@@ -83,6 +83,29 @@ def test_transforms_give_and_take_arrays():
     assert [compiled(x).var().item() for _ in range(3)] == [1, 1, 1]
 
 
+def scanned(x):
+    last, ys = opgrad.scan(lambda c, row: (c * c.var() + row.var(), c.repeat(2)), x, np.outer(x, x))
+    return last.var() + ys.var()
+
+
+def looped(x):
+    return opgrad.while_loop(lambda i, y: i < 2, lambda i, y: (i + 1, y * y.var()), (0, x))[1].var()
+
+
+def branched(x):
+    return opgrad.cond(x.sum() > 0, lambda y: y * y.var(), lambda y: -y, (x,)).var()
+
+
+@pytest.mark.parametrize(("f", "value"), [(scanned, 2.25), (looped, 1), (branched, 1)])
+def test_control_flow_keeps_numpys_methods_when_it_is_staged(f, value):
+    x, compiled = np.array([1.0, 3.0]), opgrad.compile(f, fullgraph=True)
+    assert [each.item() for each in (f(x), func.vmap(f)(x[None]), compiled(x), compiled(x))] == [
+        value
+    ] * 4
+    compiled(leaf := x.copy().requires_grad_()).backward()
+    numpy.testing.assert_allclose(leaf.grad, func.grad(f)(x))
+
+
 def test_solvers_and_checks_pass_arrays_on():
     target = opgrad.tensor(4.0, dtype=float, requires_grad=True)
     found = opgrad.optimize.root(lambda x: np.r_[x.var() - target, x[0]], np.array([0.0, 1.0]))
