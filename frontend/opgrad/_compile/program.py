@@ -10,8 +10,9 @@ from opgrad._compile.graph import modes
 from opgrad._compile.graph.ir import Body, Graph, Value
 from opgrad._compile.graph.staging import Unstageable, staged
 from opgrad._compile.lower.executable import Executable, unshared
-from opgrad._compile.lower.planning import recomputed
+from opgrad._compile.lower.planning import is_lowerable, recomputed
 from opgrad._compile.regions.region import calls_within, pieces
+from opgrad._compile.rolling.scans import rolled
 from opgrad_runtime.autograd.prepared import Prepared, Scope
 from opgrad_runtime.autograd.tape import Tape
 from opgrad_runtime.base.graph import Edges, Node, Rule, make_node, make_shared, result_node
@@ -53,16 +54,19 @@ class Program(Rule):
             if self.live:
                 with contextlib.suppress(Unstageable, Exception):  # backward raises it, if it runs
                     code = self._differentiated(wanted)
-            self._codes[wanted] = code or _Code(Executable(self.body, "forward"), None, [])
+            self._codes[wanted] = code or _Code(Executable(self._rolled(()), "forward"), None, [])
         return self._codes[wanted]
+
+    def _rolled(self, wanted: Sequence[int]) -> Body:
+        return rolled(self.body, is_lowerable, wanted)
 
     def _differentiated(self, wanted: Sequence[int]) -> _Code:
         """Stage the graph under `func.grad`, which runs the operators' own formulas."""
-        count, missing = len(self.body.inputs), list[bool]()
+        body, count, missing = self._rolled(wanted), len(self.body.inputs), list[bool]()
 
         def both(*args: Tensor) -> list[Tensor]:
             seeds = dict(zip(wanted, args[count:], strict=True))
-            results, grads = modes.pull_back(self.body, args[:count], self.tracked, seeds)
+            results, grads = modes.pull_back(body, args[:count], self.tracked, seeds)
             missing.extend(each is None for each in grads)
             return [*results, *(each for each in grads if each is not None)]
 

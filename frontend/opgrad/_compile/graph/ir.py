@@ -71,9 +71,9 @@ def values_in(args: Iterable[Any]) -> list[Value]:
     return [item for item in items if type(item) is Value]
 
 
-def _key(arg: Any) -> Any:
+def key_of(arg: Any) -> Any:
     if type(arg) in (list, tuple):
-        return tuple(map(_key, arg))
+        return tuple(map(key_of, arg))
     return repr(arg) if isinstance(arg, _PLAIN) else id(arg)
 
 
@@ -114,7 +114,7 @@ class Graph:
 
         A repeated call gives the earlier one's values.
         """
-        key = op, _key(args), recording
+        key = op, key_of(args), recording
         call = None if op.random else self._known_calls.get(key)
         if call is None:
             call = self._known_calls[key] = Call(op, args, recording)

@@ -37,8 +37,12 @@ class Unstageable(BaseException):
 
 
 @functools.cache
+def operator_of(function: Callable[..., Any]) -> Operator:
+    return next(op for op in list(OPERATORS.values()) if function in (op.function, op.call))
+
+
 def detach_operator() -> Operator:
-    return next(op for op in list(OPERATORS.values()) if op.function is _detached)
+    return operator_of(_detached)
 
 
 class Stager(Level):

@@ -16,6 +16,7 @@ from opgrad._compile.lower.steps import Fetch, Piece, Steps
 from opgrad._compile.regions.calls import Function
 from opgrad._compile.regions.region import Region
 from opgrad._compile.regions.scan import Scan
+from opgrad._compile.rolling.scans import rolled
 from opgrad_loops import runner
 from opgrad_loops.backends import python
 from opgrad_loops.form.program import region_of
@@ -205,7 +206,9 @@ def _checked(call: Call) -> Callable[..., list[Any]]:
 
 def _executable(body: Body, native: bool) -> Executable:
     made: dict[bool, Executable] = vars(body).setdefault("executables", {})
-    return made.get(native) or made.setdefault(native, Executable(body, native=native))
+    if native not in made:
+        made[native] = Executable(rolled(body, is_lowerable) if native else body, native=native)
+    return made[native]
 
 
 def _in_python(region: Region, native: bool, *arrays: Any) -> list[Any]:

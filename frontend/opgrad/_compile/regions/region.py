@@ -63,6 +63,11 @@ class Region(CustomCall):
     ) -> list[Tensor]:
         raise NotImplementedError
 
+    @property
+    def options(self) -> tuple[Any, ...]:
+        """With the bodies, all that tells it from another of its kind."""
+        return ()
+
     def saving(self, wanted: tuple[int, ...]) -> Self:
         """The same region for a backward pass to these arguments. It may have more results."""
         made = copy.copy(self)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from opgrad._compile.graph import modes
 from opgrad._compile.graph.ir import Body, Call, Value
@@ -42,6 +43,10 @@ class Scan(Region):
         self.length, self.reverse, self.recomputes = length, reverse, recomputes
         self._saved: list[int] = []  # the results that the backward pass reads
 
+    @property
+    def options(self) -> tuple[Any, ...]:
+        return self.carries, self.rows, self.length, self.reverse, self.recomputes, *self._saved
+
     def _like(self, body: Body, carries: int, rows: int, *, backwards: bool = False) -> Scan:
         return Scan(body, carries, rows, self.length, self.reverse != backwards, self.recomputes)
 
@@ -54,8 +59,12 @@ class Scan(Region):
         fixed = [_viewed(x) for x in (*read, *body.outputs) if x not in varying]
         fixed = [each for each in dict.fromkeys(fixed) if each.constant is None]
         before = Body(body.inputs[moving:], fixed)(args[moving:])
-        inside = Body([*body.inputs[:moving], *fixed], body.outputs)
-        return self._like(inside, self.carries, self.rows).run([*args[:moving], *before])
+        # Rows that nothing reads, such as saved carries, then need not be made.
+        used = {*read, *body.outputs}
+        kept = [n for n in range(moving) if n < self.carries or body.inputs[n] in used]
+        inside = Body([*(body.inputs[n] for n in kept), *fixed], body.outputs)
+        scan = self._like(inside, self.carries, len(kept) - self.carries)
+        return scan.run([*(args[n] for n in kept), *before])
 
     def unrolled(self, args: Sequence[Tensor], run: RunBody = Body.__call__) -> list[Tensor]:
         carries, xs, constants = pieces(args, self.carries, self.rows)

@@ -136,6 +136,10 @@ class WhileGradient(Region):
         args = [*inputs, *(inputs[n] for n in self.carried)]
         super().__init__([*loop.bodies, self.undo], args, [inputs[n] for n in wanted])
 
+    @property
+    def options(self) -> tuple[int, ...]:
+        return (*self.wanted,)
+
     def unrolled(self, args: Sequence[Tensor], run: RunBody = Body.__call__) -> list[Tensor]:
         given, state = pieces(args, len(self.loop.args))
         steps, constants = [*self.loop.states(given, run)][:-1], given[self.loop.carries :]
