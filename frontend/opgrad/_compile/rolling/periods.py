@@ -103,7 +103,9 @@ def runs_in(
         for call in calls
     ]
     pairs = zip(forms, calls, strict=True)
-    tokens = np.array([numbers.setdefault((x, call in recorded), len(numbers)) for x, call in pairs])
+    tokens = np.array(
+        [numbers.setdefault((x, call in recorded), len(numbers)) for x, call in pairs]
+    )
     places = {each: n for n, call in enumerate(calls) for each in call.results}
     waiting = [(start - stop, period, start) for start, stop, period in _repeats(tokens)]
     heapq.heapify(waiting)

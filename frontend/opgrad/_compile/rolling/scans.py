@@ -138,7 +138,9 @@ class _Step(Rewriter):
         places = np.stack([positions_of(shape, call.args[-1]) for call in calls])
 
         def moved(x: Tensor, at: Tensor) -> list[Tensor]:
-            return [roles.take(x, at) if is_slice(calls[0]) else roles.put(x.new_zeros(shape), at, x)]
+            return [
+                roles.take(x, at) if is_slice(calls[0]) else roles.put(x.new_zeros(shape), at, x)
+            ]
 
         operands.append(self._row(self._outer.graph.add_constant(places)))
         self.made[column] = self.apply(moved, operands, recording)
