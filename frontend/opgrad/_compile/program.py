@@ -77,10 +77,8 @@ class Program(Rule):
             pieces(whole.outputs, len(self.body.outputs)),
         )
         # Backward computes again what machine code does sooner than memory gives it back.
-        again = recomputed(Body(inputs, outputs).calls)
-        kept = [
-            x for call in Body(inputs, outputs).calls if call not in again for x in call.results
-        ]
+        again = recomputed(forward := Body(inputs, outputs).calls)
+        kept = [x for call in forward if call not in again for x in call.results]
         calls = Body([*inputs, *kept, *seeds], grads).calls
         if any(call.op.random for call in calls):
             raise Unstageable("a formula draws random numbers")

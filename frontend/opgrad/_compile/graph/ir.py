@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 from opgrad_runtime.base.backends import Device, Shape
@@ -45,9 +44,8 @@ class Call:
     recording: bool
     results: list[Value] = field(default_factory=list)
 
-    @cached_property
-    def operands(self) -> list[Value]:
-        return values_in(self.args)
+    def __post_init__(self) -> None:
+        self.operands = values_in(self.args)
 
     @property
     def differentiable_results(self) -> list[Value]:
@@ -58,20 +56,24 @@ class Call:
 def map_args(function: Callable[[Any], Any], kind: type, args: Iterable[Any]) -> list[Any]:
     """An operator's arguments, with `function` applied to those of `kind`, in lists too."""
 
-    def mapped(arg: Any) -> Any:
-        if type(arg) is list:
-            return [mapped(item) for item in arg]
-        return function(arg) if isinstance(arg, kind) else arg
-
-    return [mapped(arg) for arg in args]
+    return [
+        function(x)
+        if isinstance(x, kind)
+        else map_args(function, kind, x)
+        if type(x) is list
+        else x
+        for x in args
+    ]
 
 
 def values_in(args: Iterable[Any]) -> list[Value]:
-    items = [item for arg in args for item in (arg if type(arg) is list else (arg,))]
-    return [item for item in items if type(item) is Value]
+    return [x for arg in args for x in (arg if type(arg) is list else (arg,)) if type(x) is Value]
 
 
 def key_of(arg: Any) -> Any:
+    """Equal for arguments that an operator cannot tell apart."""
+    if type(arg) is Value:
+        return arg
     if type(arg) in (list, tuple):
         return tuple(map(key_of, arg))
     return repr(arg) if isinstance(arg, _PLAIN) else id(arg)

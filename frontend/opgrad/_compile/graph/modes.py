@@ -18,7 +18,9 @@ def pull_back(
 ) -> tuple[list[Tensor], list[Tensor | None]]:
     """The results, and the gradients of the `wanted` arguments given some results' cotangents."""
     with GradLevel() as level:
-        given = [level.watch(each) if n in wanted else each for n, each in enumerate(args)]
+        given = list(args)
+        for position in wanted:
+            given[position] = level.watch(args[position])
         results = function(given)
         roots, leaves = [level.node_of(results[n]) for n in seeds], [given[n]._node for n in wanted]
         results = [*map(level.lower, results)]

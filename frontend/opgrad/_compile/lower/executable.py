@@ -79,6 +79,7 @@ class _Writer:
         self._buffers: dict[Any, str] = {}
         self.listings: list[Callable[[], str]] = []
         self._steps = Steps(body, native_calls(body.calls) if native else set())
+        inputs = set(body.inputs)
         for step in self._steps.steps:
             if isinstance(step, Piece):
                 self._piece(step)
@@ -88,7 +89,7 @@ class _Writer:
                 taken = whole if is_shaped else f"{whole}.reshape({step.value.shape})"
                 self._write(f"{self._value(step.value)} = {taken}")
             else:
-                self._kernel(step, set(body.inputs))
+                self._kernel(step, inputs)
         results = ["None" if each is None else self._value(each) for each in returned]
         self._write(f"return [{', '.join(results)}]")
         self.text = self._function(name, [each.name for each in body.inputs])

@@ -26,15 +26,14 @@ def native_calls(calls: Sequence[Call]) -> set[Call]:
     chosen: set[Call] = set()
     if not compiles():
         return chosen
-    is_long = len(calls) > MOST_FUSED_CALLS  # LLVM would take longer than it ever saves
+    if len(calls) > MOST_FUSED_CALLS:  # LLVM would take longer than it ever saves
+        return {call for call in calls if isinstance(call.op, Region) and is_lowerable(call)}
     for lowerable, group in itertools.groupby(calls, is_lowerable):
         run = list(group) if lowerable else []
         regions = [call for call in run if isinstance(call.op, Region)]
         work = [call for call in run if not call.op.is_view]
         large = [x for x in work if x.results[0].size >= FUSED_SIZE and x not in regions]
-        if is_long:
-            chosen.update(regions)
-        elif regions or len(work) >= FUSED_CALLS or len(large) > 1:
+        if regions or len(work) >= FUSED_CALLS or len(large) > 1:
             chosen.update(run)
     return chosen
 

@@ -1,4 +1,4 @@
-"""Finding the runs of a graph's calls that repeat, and where each operand of a period comes from."""
+"""Finding the runs of a graph's calls that repeat, and where their operands come from."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from opgrad._compile.graph.ir import Body, Call, Value, key_of, map_args
+from opgrad._compile.graph.ir import Body, Call, Value, key_of
 from opgrad._compile.regions.region import Region
 from opgrad._compile.rolling.rewriting import is_slice, key_in
 
@@ -62,7 +62,13 @@ def _form(call: Call) -> Any:
     op = call.op
     if isinstance(op, Region):
         op = type(op), op.options, *map(_body_form, op.bodies)
-    return op, key_of(map_args(lambda x: (x.shape, x.dtype.str), Value, call.args))
+    return op, *map(_outline, call.args)
+
+
+def _outline(arg: Any) -> Any:
+    if type(arg) is Value:
+        return arg.shape, arg.dtype
+    return tuple(map(_outline, arg)) if type(arg) is list else key_of(arg)
 
 
 def _body_form(body: Body) -> Any:
@@ -82,8 +88,14 @@ def _repeats(tokens: Any) -> Iterator[tuple[int, int, int]]:
     """The start, stop and period of each stretch in which the tokens repeat often enough."""
     seen = collections.Counter[tuple[int, int]]()
     for period in range(1, min(len(tokens) // FEWEST_PERIODS, _LONGEST_PERIOD) + 1):
-        breaks = np.flatnonzero(np.r_[True, tokens[period:] != tokens[:-period], True])
         shortest = max(FEWEST_PERIODS * period, FEWEST_CALLS) - period
+        # A stretch holds several places in a row that are `period` apart, so most periods end here.
+        differs = tokens[period::period] != tokens[:-period:period]
+        if bytes(shortest // period) not in differs.tobytes():
+            continue
+        breaks = np.flatnonzero(
+            np.concatenate([[True], tokens[period:] != tokens[:-period], [True]])
+        )
         for n in np.flatnonzero(np.diff(breaks) > shortest):
             span = int(breaks[n]), int(breaks[n + 1]) - 1 + period
             seen[span] += 1
