@@ -21,6 +21,7 @@ _SUBMODULES = (
     "distributions",
     "fft",
     "func",
+    "interop",
     "library",
     "linalg",
     "nn",
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
     from opgrad import distributions as distributions
     from opgrad import fft as fft
     from opgrad import func as func
+    from opgrad import interop as interop
     from opgrad import library as library
     from opgrad import linalg as linalg
     from opgrad import nn as nn

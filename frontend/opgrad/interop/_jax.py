@@ -1,0 +1,149 @@
+"""The binding for JAX: one primitive, whose parameter is the flat function."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir
+
+from opgrad._trees import map_leaves
+from opgrad.interop._flat import Array, Bound, Flat, Positions, Pushforward, Specs, Tensors
+from opgrad.interop._framework import Framework
+from opgrad_runtime.base.dtypes import DTYPES, NAMED
+from opgrad_runtime.tensor.tensor import Tensor
+
+_primitive = Primitive("opgrad")
+_primitive.multiple_results = True
+_CANONICAL = {dtype: dtype for dtype in DTYPES}  # the runtime compares dtypes by identity
+_NARROW = {"int64": "int32", "uint64": "uint32", "float64": "float32", "complex128": "complex64"}
+
+
+def _specs(flat: Flat, arrays: Sequence[Any]) -> Specs:
+    for each in arrays:
+        if each.dtype not in _CANONICAL:
+            raise TypeError(f"{flat.name}: opgrad has no dtype for {each.dtype}")
+    return tuple([(each.shape, _CANONICAL[each.dtype]) for each in arrays])
+
+
+def _on_host(flat: Flat, *arrays: Any, may_share: bool = True) -> list[Array]:
+    views = [np.asarray(each).view(_CANONICAL[each.dtype]) for each in arrays]
+    return flat.run(views, may_share)
+
+
+def _evaluate(*arrays: Any, flat: Flat) -> list[jax.Array]:
+    # JAX may adopt the memory, so it must not be that of a tensor which the function captured.
+    may_share = flat.is_derivative or flat.operator(_specs(flat, arrays)) is not None
+    return [jax.device_put(each) for each in _on_host(flat, *arrays, may_share=may_share)]
+
+
+def _abstract(*avals: Any, flat: Flat) -> list[Any]:
+    return [jax.core.ShapedArray(*spec) for spec in flat.outputs(_specs(flat, avals))]
+
+
+def _callback(*arrays: Any, flat: Flat) -> Any:
+    results = [jax.ShapeDtypeStruct(*spec) for spec in flat.outputs(_specs(flat, arrays))]
+    return jax.pure_callback(functools.partial(_on_host, flat), results, *arrays)
+
+
+def _inexact(arrays: Sequence[Any]) -> Positions:
+    return tuple([n for n, each in enumerate(arrays) if each.dtype.kind in "fc"])
+
+
+def _jvp(primals: Sequence[Any], tangents: Sequence[Any], *, flat: Flat) -> Any:
+    results = _primitive.bind(*primals, flat=flat)
+    live = _inexact(results)
+    wanted = tuple(
+        [n for n in _inexact(primals) if type(tangents[n]) is not ad.Zero and n not in flat.hints]
+    )
+    pushed = [ad.Zero(jax.typeof(each).to_tangent_aval()) for each in results]
+    if live and wanted:
+        specs = _specs(flat, primals)
+        known = results if flat.operator(specs) or flat.reads_results(specs) else []
+        push = flat.pushforward(len(primals), len(known), live, wanted)
+        found = _primitive.bind(*primals, *known, *[tangents[n] for n in wanted], flat=push)
+        for position, tangent in zip(live, found, strict=True):
+            pushed[position] = tangent
+    return results, pushed
+
+
+def _transpose(cotangents: Sequence[Any], *args: Any, flat: Flat) -> list[Any]:
+    """JAX asks this only of a function that is linear in its undefined arguments."""
+    linear = tuple([n for n, each in enumerate(args) if ad.is_undefined_primal(each)])
+    given = tuple([n for n, each in enumerate(cotangents) if type(each) is not ad.Zero])
+    if not given:
+        return [None] * len(args)
+    if isinstance(flat, Pushforward) and linear[0] >= (start := flat.count + len(flat.hints)):
+        live = tuple([flat.live[n] for n in given])
+        wanted = tuple([flat.wanted[n - start] for n in linear])
+        pull, inputs = flat.source.pullback(flat.count, len(flat.hints), live, wanted), args[:start]
+    else:  # a linear function has one pull-back at every point
+        pull = flat.pullback(len(args), 0, given, linear)
+        inputs = tuple(
+            [jnp.zeros(x.aval.shape, x.aval.dtype) if n in linear else x for n, x in enumerate(args)]
+        )
+    # JAX's cotangents are the conjugates of opgrad's.
+    grads = _primitive.bind(*inputs, *[_conjugate(cotangents[n]) for n in given], flat=pull)
+    found = dict(zip(linear, map(_conjugate, grads), strict=True))
+    return [found.get(n) for n in range(len(args))]
+
+
+def _conjugate(array: Any) -> Any:
+    return jnp.conj(array) if array.dtype.kind == "c" else array
+
+
+def _batch(arrays: Sequence[Any], dims: Sequence[int | None], *, flat: Flat) -> Any:
+    results = _primitive.bind(*arrays, flat=flat.batched(tuple(dims)))
+    return results, [0] * len(results)
+
+
+_primitive.def_impl(_evaluate)
+_primitive.def_abstract_eval(_abstract)
+mlir.register_lowering(_primitive, mlir.lower_fun(_callback, multiple_results=True))
+ad.primitive_jvps[_primitive] = _jvp
+ad.primitive_transposes[_primitive] = _transpose
+batching.primitive_batchers[_primitive] = _batch
+
+
+def _in_32_bits(function: Callable[[Tensors], Any]) -> Callable[[Tensors], Any]:
+    """Without 64-bit mode, JAX's integers stand for opgrad's indices, and results are narrowed."""
+
+    def narrowed(result: Any) -> Any:
+        is_wide = isinstance(result, Tensor) and result.dtype.name in _NARROW
+        return result.to(NAMED[_NARROW[result.dtype.name]]) if is_wide else result
+
+    def adapted(tensors: Tensors) -> Any:
+        widened = [each.long() if each.dtype.name == "int32" else each for each in tensors]
+        return map_leaves(narrowed, function(widened))
+
+    return adapted
+
+
+class _Jax(Framework):
+    name, array_types = "jax", (jax.Array, np.ndarray)
+
+    def call(self, flat: Bound, arrays: Sequence[Any]) -> Sequence[Any]:
+        arrays = [each if isinstance(each, jax.Array) else jnp.asarray(each) for each in arrays]
+        _specs(flat, arrays)
+        return _primitive.bind(*arrays, flat=flat)  # type: ignore[no-any-return]
+
+    def constant(self, value: Any) -> Any:
+        is_scalar_type = isinstance(value, type(jnp.float32)) or (
+            isinstance(value, type) and issubclass(value, np.generic)
+        )
+        if is_scalar_type or isinstance(value, np.dtype):
+            if np.dtype(value) not in DTYPES:
+                raise TypeError(f"opgrad has no dtype for {np.dtype(value)}")
+            return DTYPES[np.dtype(value)]
+        return value
+
+    def adapter(self) -> Any:
+        return None if jax.dtypes.canonicalize_dtype(np.int64) == np.int64 else _in_32_bits
+
+
+FRAMEWORK = _Jax()
