@@ -8,12 +8,30 @@ from pathlib import Path
 
 from opgrad_codegen.generate import generate
 
-_FEATURES = ("reference", "reverse", "forward", "second", "vmap", "meta", "compiled")
+_FEATURES = (
+    "reference",
+    "reverse",
+    "forward",
+    "second",
+    "vmap",
+    "meta",
+    "compiled",
+    "torch",
+    "jax",
+)
 
 
-def run(folder: Path, op: list[str] | None, seed: int, device: str, compiled: bool | None) -> int:
+def run(
+    folder: Path,
+    op: list[str] | None,
+    seed: int,
+    device: str,
+    compiled: bool | None,
+    exports: list[str] | None,
+) -> int:
     generate(folder)  # before opgrad is imported, as this may be its own library
     import opgrad
+    from opgrad.interop._checking import check_export
     from opgrad.testing._checking import check_operator
     from opgrad.testing._records import Catalogue
 
@@ -32,6 +50,9 @@ def run(folder: Path, op: list[str] | None, seed: int, device: str, compiled: bo
         count = f"{position:{len(str(len(names)))}}/{len(names)}"
         print(f"[{count}] {name:{width}}  ", end="", flush=True)
         outcome = check_operator(catalogue, name, seed, device, compiled)
+        for target in exports or ():
+            if not outcome.failures:
+                check_export(catalogue, name, seed, target, outcome)
         if outcome.failures:
             failed.append(name)
             print("FAILED", textwrap.indent("\n".join(outcome.failures), "    "), sep="\n")

@@ -29,6 +29,14 @@ def _parser() -> argparse.ArgumentParser:
         action=argparse.BooleanOptionalAction,
         help="compare compiled loops with NumPy; the default except for the built-in operators",
     )
+    for name, title in (("torch", "PyTorch"), ("jax", "JAX")):
+        check.add_argument(
+            f"--{name}",
+            dest="exports",
+            action="append_const",
+            const=name,
+            help=f"also export each operator, and run {title}'s gradient checks on it",
+        )
     explain = commands.add_parser("explain", help="show how an operator is dispatched and run")
     explain.add_argument("name", help="such as `elu`, `max.dim` or `mylib::scale`")
     explain.add_argument("folder", nargs="?", type=Path, default=Path(), help="holds ops.yaml")

@@ -31,6 +31,7 @@ def run(folder: Path) -> int:
     generate(folder)
     print(f"Made the library {package} in {folder}. Edit its two YAML files, then run there:")
     print("  opgrad check\n  pip install .")
+    print(f"Users import {package}, {package}.torch or {package}.jax.")
     return 0
 
 

@@ -114,6 +114,11 @@ def render_package(plan: PackagePlan) -> dict[str, bytes]:
         return {path: text.encode() for path, text in files.items()}
     for topic in plan.topics:
         _check_syntax(plan, topic, files[f"_topics/{topic.topic.name}.py"])
+    taken = {*plan.namespaces, *plan.namespaces.get("", ())}
+    for framework in sorted({"torch", "jax"} - taken):
+        for kind in ("py", "pyi"):
+            text = _render(f"exported.{kind}", package=package, framework=framework)
+            files[f"{framework}.{kind}"] = text
     files["_exports.py"] = files["__init__.py"]
     files["__init__.py"] = _render("entry.py", package=package, internals=internals_version())
     return {path: text.encode() for path, text in files.items()} | _sources(plan)

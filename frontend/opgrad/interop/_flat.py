@@ -15,9 +15,9 @@ import numpy as np
 
 from opgrad._trees import Structure, flatten, unflatten
 from opgrad.func import jvp, vjp, vmap
-from opgrad.interop._levels import NO_RANDOMNESS, Answered, sole_operator
+from opgrad.interop._levels import NO_RANDOMNESS, Answered, Shapes, sole_operator
 from opgrad_runtime.autograd.reverse import gradients
-from opgrad_runtime.base.backends import Shape, Spec
+from opgrad_runtime.base.backends import Shape
 from opgrad_runtime.base.graph import make_leaf
 from opgrad_runtime.base.memory import owner
 from opgrad_runtime.base.state import GradMode, observed_by
@@ -28,7 +28,10 @@ Array: TypeAlias = np.ndarray[Any, Any]
 Specs: TypeAlias = tuple[tuple[Shape, np.dtype[Any]], ...]
 Positions: TypeAlias = tuple[int, ...]
 Tensors: TypeAlias = Sequence[Tensor]
+# The containers of a result, and its leaves that are not tensors.
+_Layout: TypeAlias = tuple[Structure, dict[int, Any]]
 
+KEPT = 256  # entries in each cache
 # The most elements that the gradients of a shared input may have before they are summed.
 _PER_SAMPLE_LIMIT = 1 << 22
 
@@ -143,40 +146,41 @@ class Bound(Flat):
     def __init__(self, name: str, function: Callable[[Tensors], Any]) -> None:
         super().__init__(name)
         self._function = function
-        self._outputs = functools.lru_cache(256)(self._infer)
-        self._operator = functools.lru_cache(256)(self._probe)
-        # Of the latest run: the containers of its result, and the leaves that are not tensors.
-        self._layout: tuple[Structure, dict[int, Any]] = None, {}
+        self._inferred = functools.lru_cache(KEPT)(self._infer)
+        self._operator = functools.lru_cache(KEPT)(self._probe)
+        self._layouts: dict[Specs, _Layout] = {}  # of the latest run on such inputs
 
     def __call__(self, inputs: Tensors, use_hints: bool = False) -> list[Tensor]:
-        result = self._function(inputs)
-        leaves, structure = flatten(result)
+        leaves, structure = flatten(self._function(inputs))
         others = {n: each for n, each in enumerate(leaves) if not isinstance(each, Tensor)}
-        self._layout = structure, others
+        if len(self._layouts) >= KEPT:
+            self._layouts.clear()
+        self._layouts[_specs_of(inputs)] = structure, others
         return [each for n, each in enumerate(leaves) if n not in others] if others else leaves
 
-    def packed(self, results: Sequence[Any]) -> Any:
-        """A framework's arrays in the containers that the function returns."""
-        structure, others = self._layout
+    def packed(self, results: Sequence[Any], specs: Specs) -> Any:
+        """A framework's arrays in the containers that the function returns for such inputs."""
+        if specs not in self._layouts:
+            self._infer(specs)
+        structure, others = self._layouts[specs]
         leaves = list(results)
         for position, leaf in others.items():
             leaves.insert(position, leaf)
         return unflatten(structure, leaves)
 
     def outputs(self, specs: Specs) -> Specs:
-        found, self._layout = self._outputs(specs)
-        return found
+        return self._inferred(specs)
 
     def operator(self, specs: Specs) -> Operator | None:
         return self._operator(specs)
 
-    def _infer(self, specs: Specs) -> tuple[Specs, tuple[Structure, dict[int, Any]]]:
-        with observed_by(NO_RANDOMNESS):
-            return _specs_of(self(_on_meta(specs))), self._layout
+    def _infer(self, specs: Specs) -> Specs:
+        with observed_by(NO_RANDOMNESS), Shapes() as level:
+            return _specs_of(self([level.stand_in(*each) for each in specs]))
 
     def _probe(self, specs: Specs) -> Operator | None:
-        with observed_by(NO_RANDOMNESS):
-            return sole_operator(self, _on_meta(specs))
+        with observed_by(NO_RANDOMNESS), Shapes() as level:
+            return sole_operator(self, [level.stand_in(*each) for each in specs])
 
 
 class _Derivative(Flat):
@@ -279,10 +283,6 @@ class Recording:
 
 def _specs_of(tensors: Tensors) -> Specs:
     return tuple([(each._data.shape, each._data.dtype) for each in tensors])
-
-
-def _on_meta(specs: Specs) -> list[Tensor]:
-    return [wrap(Spec(shape, dtype)) for shape, dtype in specs]
 
 
 def _read_only(arrays: Sequence[Array]) -> list[Tensor]:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from types import ModuleType
 from typing import Any
 
 from opgrad._trees import Structure, flatten, unflatten
-from opgrad.interop._flat import Bound, Tensors
+from opgrad.interop._flat import KEPT, Array, Bound, Tensors
 
-_KEPT = 256  # flat functions for each exported one, which differ in their other arguments
 _ARRAY = object()
 
 
@@ -20,7 +20,7 @@ class Framework:
     name: str
     array_types: tuple[type, ...]
 
-    def call(self, flat: Bound, arrays: Sequence[Any]) -> Sequence[Any]:
+    def call(self, flat: Bound, arrays: Sequence[Any]) -> Any:
         raise NotImplementedError
 
     def constant(self, value: Any) -> Any:
@@ -34,6 +34,22 @@ class Framework:
     def register(self, function: Callable[..., Any]) -> None:
         """Called with each exported function."""
 
+    # For `opgrad check`
+
+    def from_numpy(self, array: Array) -> Any:
+        raise NotImplementedError
+
+    def in_double_precision(self) -> AbstractContextManager[Any]:
+        return nullcontext()
+
+    def check_gradients(
+        self, function: Any, inputs: Sequence[Any], modes: Collection[str], order: int
+    ) -> None:
+        """Raise unless the framework's own checks pass, in "reverse" and "forward" mode."""
+        raise NotImplementedError
+
+    # The same for every framework
+
     def export(self, source: Any) -> Any:
         if isinstance(source, ModuleType):
             return self._library(source)
@@ -46,7 +62,8 @@ class Framework:
 
     def _library(self, source: ModuleType) -> ModuleType:
         library, members = ModuleType(f"{source.__name__}.{self.name}", source.__doc__), {}
-        for name in getattr(source, "__all__", None) or dir(source):
+        namespaces = [name for name, each in vars(source).items() if _is_package(each)]
+        for name in [*getattr(source, "__all__", vars(source)), *namespaces]:
             member = None if name.startswith("_") else getattr(source, name)
             if isinstance(member, ModuleType):
                 if member.__name__.startswith(f"{source.__name__}."):
@@ -70,18 +87,24 @@ class Framework:
             else:
                 leaves, structure = flatten((args, kwargs))
                 arrays = [each for each in leaves if isinstance(each, array_types)]
-                leaves = [_ARRAY if isinstance(x, array_types) else self.constant(x) for x in leaves]
+                leaves = [
+                    _ARRAY if isinstance(x, array_types) else self.constant(x) for x in leaves
+                ]
                 key, fixed = (adapter, _frozen(structure), *map(_key, leaves)), (structure, leaves)
             flat = flats.get(key)
             if flat is None:
                 function = functools.partial(_call, source, fixed)
-                if len(flats) >= _KEPT:
+                if len(flats) >= KEPT:
                     flats.clear()
                 flat = flats[key] = Bound(name, adapter(function) if adapter else function)
-            return flat.packed(self.call(flat, arrays))
+            return self.call(flat, arrays)
 
         self.register(exported)
         return exported
+
+
+def _is_package(value: Any) -> bool:
+    return isinstance(value, ModuleType) and "__path__" in vars(value)
 
 
 def _call(

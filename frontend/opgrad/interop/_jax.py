@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import jax
@@ -31,12 +31,18 @@ def _specs(flat: Flat, arrays: Sequence[Any]) -> Specs:
     return tuple([(each.shape, _CANONICAL[each.dtype]) for each in arrays])
 
 
+def _as_arrays(values: Sequence[Any]) -> list[jax.Array]:
+    """Python numbers and NumPy arrays are copied, as the caller may write to an array later."""
+    return [each if isinstance(each, jax.Array) else jnp.array(each) for each in values]
+
+
 def _on_host(flat: Flat, *arrays: Any, may_share: bool = True) -> list[Array]:
     views = [np.asarray(each).view(_CANONICAL[each.dtype]) for each in arrays]
     return flat.run(views, may_share)
 
 
-def _evaluate(*arrays: Any, flat: Flat) -> list[jax.Array]:
+def _evaluate(*values: Any, flat: Flat) -> list[jax.Array]:
+    arrays = _as_arrays(values)
     # JAX may adopt the memory, so it must not be that of a tensor which the function captured.
     may_share = flat.is_derivative or flat.operator(_specs(flat, arrays)) is not None
     return [jax.device_put(each) for each in _on_host(flat, *arrays, may_share=may_share)]
@@ -56,6 +62,7 @@ def _inexact(arrays: Sequence[Any]) -> Positions:
 
 
 def _jvp(primals: Sequence[Any], tangents: Sequence[Any], *, flat: Flat) -> Any:
+    primals = _as_arrays(primals)
     results = _primitive.bind(*primals, flat=flat)
     live = _inexact(results)
     wanted = tuple(
@@ -85,7 +92,10 @@ def _transpose(cotangents: Sequence[Any], *args: Any, flat: Flat) -> list[Any]:
     else:  # a linear function has one pull-back at every point
         pull = flat.pullback(len(args), 0, given, linear)
         inputs = tuple(
-            [jnp.zeros(x.aval.shape, x.aval.dtype) if n in linear else x for n, x in enumerate(args)]
+            [
+                jnp.zeros(x.aval.shape, x.aval.dtype) if n in linear else x
+                for n, x in enumerate(args)
+            ]
         )
     # JAX's cotangents are the conjugates of opgrad's.
     grads = _primitive.bind(*inputs, *[_conjugate(cotangents[n]) for n in given], flat=pull)
@@ -94,7 +104,7 @@ def _transpose(cotangents: Sequence[Any], *args: Any, flat: Flat) -> list[Any]:
 
 
 def _conjugate(array: Any) -> Any:
-    return jnp.conj(array) if array.dtype.kind == "c" else array
+    return jnp.conj(array) if jnp.iscomplexobj(array) else array
 
 
 def _batch(arrays: Sequence[Any], dims: Sequence[int | None], *, flat: Flat) -> Any:
@@ -127,10 +137,10 @@ def _in_32_bits(function: Callable[[Tensors], Any]) -> Callable[[Tensors], Any]:
 class _Jax(Framework):
     name, array_types = "jax", (jax.Array, np.ndarray)
 
-    def call(self, flat: Bound, arrays: Sequence[Any]) -> Sequence[Any]:
-        arrays = [each if isinstance(each, jax.Array) else jnp.asarray(each) for each in arrays]
-        _specs(flat, arrays)
-        return _primitive.bind(*arrays, flat=flat)  # type: ignore[no-any-return]
+    def call(self, flat: Bound, arrays: Sequence[Any]) -> Any:
+        arrays = _as_arrays(arrays)
+        specs = _specs(flat, arrays)
+        return flat.packed(_primitive.bind(*arrays, flat=flat), specs)
 
     def constant(self, value: Any) -> Any:
         is_scalar_type = isinstance(value, type(jnp.float32)) or (
@@ -144,6 +154,21 @@ class _Jax(Framework):
 
     def adapter(self) -> Any:
         return None if jax.dtypes.canonicalize_dtype(np.int64) == np.int64 else _in_32_bits
+
+    def from_numpy(self, array: Array) -> Any:
+        return jnp.array(array)
+
+    def in_double_precision(self) -> Any:
+        return jax.enable_x64(True)
+
+    def check_gradients(
+        self, function: Any, inputs: Sequence[Any], modes: Collection[str], order: int
+    ) -> None:
+        from jax.test_util import check_grads
+
+        names = [{"reverse": "rev", "forward": "fwd"}[each] for each in modes]
+        # The step and tolerances are those of `gradcheck`, which has confirmed this sample.
+        check_grads(function, tuple(inputs), order, names, atol=1e-5, rtol=1e-3, eps=1e-6)
 
 
 FRAMEWORK = _Jax()

@@ -5,8 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
+import numpy as np
+
+from opgrad._trees import map_leaves
+from opgrad_runtime.base.backends import Shape, Spec
 from opgrad_runtime.operators.operator import Operator
-from opgrad_runtime.tensor.tensor import Tensor
+from opgrad_runtime.tensor.tensor import Tensor, wrap
 from opgrad_runtime.transforms.level import Level
 
 
@@ -25,6 +29,46 @@ class _Deterministic(Level):
 
 
 NO_RANDOMNESS = (_Deterministic(),)
+
+
+class Shapes(Level):
+    """Runs each call on `meta`. Its tensors look like the CPU's, so they mix with constants."""
+
+    def stand_in(self, shape: Shape, dtype: Any) -> Tensor:
+        return self.wrap(wrap(np.empty(shape, dtype)))  # memory that is never touched
+
+    def _stand_ins(self, result: Any) -> Any:
+        return map_leaves(
+            lambda x: self.stand_in(x._data.shape, x._data.dtype) if isinstance(x, Tensor) else x,
+            result,
+        )
+
+    def apply(self, op: Operator, args: Sequence[Any], shape: Any, dtype: Any) -> Any:
+        return self._stand_ins(op.call(*map(_on_meta, args)))
+
+    def apply_custom(self, call: Any, args: Sequence[Tensor]) -> list[Tensor]:
+        return self._stand_ins(call.run([*map(_on_meta, args)]))  # type: ignore[no-any-return]
+
+    def write(self, base: Tensor, value: Tensor) -> None:
+        """A write changes no shape."""
+
+    def detach(self, tensor: Tensor) -> Tensor:
+        return self.stand_in(tensor._data.shape, tensor._data.dtype)
+
+    def read(self, tensor: Tensor) -> Tensor:
+        raise RuntimeError(
+            "an exported function cannot read a tensor's elements while it is traced; "
+            "use `where` or `cond`, or move that code into an operator's kernel"
+        )
+
+
+def _on_meta(arg: Any) -> Any:
+    if type(arg) is list:
+        return [_on_meta(each) for each in arg]
+    # A 0-d constant may stand for a Python number, and mixes with any device as it is.
+    if isinstance(arg, Tensor) and (arg._data.ndim or arg._tag.level):
+        return wrap(Spec(arg._data.shape, arg._data.dtype))
+    return arg
 
 
 class _Several(BaseException):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import torch
@@ -103,7 +103,7 @@ class _Call:
         self.flat, self.keeps_results, self.may_share = flat, False, True
         if flat.is_derivative:
             return
-        specs = _specs(flat.name, tensors)
+        self.specs = specs = _specs(flat.name, tensors)
         # PyTorch notices a write to a result only if it keeps that result. Other results are
         # copies, unless it is known that nothing else holds their memory.
         self.may_share = flat.operator(specs) is not None
@@ -138,7 +138,7 @@ class _Call:
         return recording if saved == self.addresses else None
 
 
-class Exported(torch.autograd.Function):
+class Exported(torch.autograd.Function):  # type: ignore[misc]
     """The rules run no operator of PyTorch's, only this function again.
 
     That is what makes nested forward mode right: PyTorch calls `jvp` with forward mode turned off,
@@ -199,8 +199,9 @@ _apply: Callable[..., tuple[torch.Tensor, ...]] = Exported.apply
 class _PyTorch(Framework):
     name, array_types = "torch", (torch.Tensor,)
 
-    def call(self, flat: Bound, arrays: Sequence[Any]) -> Sequence[Any]:
-        return _apply(_Call(flat, arrays), *arrays)
+    def call(self, flat: Bound, arrays: Sequence[Any]) -> Any:
+        call = _Call(flat, arrays)
+        return flat.packed(_apply(call, *arrays), call.specs)
 
     def constant(self, value: Any) -> Any:
         if isinstance(value, torch.dtype):
@@ -217,6 +218,20 @@ class _PyTorch(Framework):
 
     def register(self, function: Callable[..., Any]) -> None:
         torch.compiler.allow_in_graph(function)
+
+    def from_numpy(self, array: Array) -> Any:
+        return torch.from_numpy(array.copy())
+
+    def check_gradients(
+        self, function: Any, inputs: Sequence[Any], modes: Collection[str], order: int
+    ) -> None:
+        leaves = tuple([each.requires_grad_() for each in inputs])
+        reverse, forward = "reverse" in modes, "forward" in modes
+        torch.autograd.gradcheck(
+            function, leaves, check_backward_ad=reverse, check_forward_ad=forward
+        )
+        if order > 1:
+            torch.autograd.gradgradcheck(function, leaves, check_fwd_over_rev=True)
 
 
 FRAMEWORK = _PyTorch()
