@@ -155,6 +155,7 @@ _GROWTH = ["Workload", "ms", "ms at 10x", "Time grows", "MB", "MB at 10x", "Memo
 _CACHE = ["Workload", "First: compiled", "First: s", "Second: compiled", "Second: s"]
 _POISSON = ["Problem", "SciPy, s", "With gradients, s", "Ratio", "Factorisations"]
 _HESSIAN = ["Problem", "Peak, MB", "After one gradient, MB"]
+_EXPORT = ["Call", "Exported, µs", "The framework's own, µs"]
 _RANKS = ["Model", "One rank, ms", "Two ranks, ms", "Speed-up"]
 
 # For each marker: the file of results, the entry in it if not all, and what makes the table.
@@ -164,6 +165,8 @@ SECTIONS: dict[str, tuple[str, str | None, Callable[[Results], str]]] = {
     "peers": ("race", None, peers),
     "no_numba": ("no_numba", None, lambda results: f"{summary(results)}\n\n{race(results)}"),
     "cuda": ("cuda", None, race),
+    "exported": ("exported", None, science),
+    "export_calls": ("export_calls", None, rows_of(_EXPORT, _in_order)),
     "derived": ("derived", None, science),
     "pairs": ("costs", "pairs", rows_of(["Problem", "Before, MB", "More, MB"], _in_order)),
     "sweep": ("sweep", None, slow_operators),

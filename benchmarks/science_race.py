@@ -1,6 +1,7 @@
 """Time the value and gradient of scientific objectives in float64, beside a peer.
 
     python benchmarks/science_race.py derived    # science/loops.py, with derived derivatives
+    python benchmarks/science_race.py exported --peer torch   # those loops, inside PyTorch
     python benchmarks/science_race.py compiled   # science/problems.py, under opgrad.compile
     python benchmarks/science_race.py eager --peer torch --scale 0.3   # with Python's loops
 
@@ -70,6 +71,15 @@ def _derived(name: str, build: Build, scratch: Path) -> Step:
     return _taped(opgrad, getattr(opgrad.load_ops(scratch / "science"), name), *build(None)[1:])
 
 
+def _exported(name: str, build: Build, scratch: Path) -> Step:
+    import torch
+
+    import opgrad
+
+    function = opgrad.interop.to_torch(getattr(opgrad.load_ops(scratch / "science"), name))
+    return _taped(torch, function, *build(None)[1:])
+
+
 def _compiled(name: str, build: Build, scratch: Path) -> Step:
     import opgrad
 
@@ -111,6 +121,7 @@ def _numba(name: str, build: Build, scratch: Path) -> Step:
 
 RUNNERS: dict[str, Callable[[str, Build, Path], Step]] = {
     "derived": _derived,
+    "exported": _exported,
     "compiled": _compiled,
     "eager": functools.partial(_looped, "opgrad"),
     "torch": functools.partial(_looped, "torch"),
@@ -163,12 +174,13 @@ def race(
 
 def main() -> int:
     parser = common.parser_for(__doc__, "")
-    parser.add_argument("runner", choices=["derived", "compiled", "eager"])
+    parser.add_argument("runner", choices=["derived", "exported", "compiled", "eager"])
     parser.add_argument("names", nargs="*", help=", ".join(PROBLEMS))
     parser.add_argument("--peer", choices=["jax", "torch"], default="jax")
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
-    known = [name for name in PROBLEMS if options.runner != "derived" or hasattr(loops, name)]
+    needs_loops = options.runner in ("derived", "exported")
+    known = [name for name in PROBLEMS if not needs_loops or hasattr(loops, name)]
     common.refuse_unknown(parser, options.names, known)
     results: dict[str, Any] = {}
     with ExitStack() as stack:

@@ -20,6 +20,8 @@ def blocks(page, language):
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
 def test_a_pages_code_runs(page, tmp_path, monkeypatch):
+    for framework in re.findall(r"^import (torch|jax)$", page.read_text("utf-8"), re.MULTILINE):
+        pytest.importorskip(framework)
     monkeypatch.chdir(tmp_path)
     shutil.copytree(ROOT / "examples" / "scilib", "mylib", ignore=lambda *_: ["generated"])
     for _, code in BLOCK.findall(page.read_text("utf-8")):

@@ -20,7 +20,7 @@ from opgrad_runtime.autograd.reverse import gradients
 from opgrad_runtime.base.backends import Shape
 from opgrad_runtime.base.graph import make_leaf
 from opgrad_runtime.base.memory import owner
-from opgrad_runtime.base.state import GradMode, observed_by
+from opgrad_runtime.base.state import observed_by, state
 from opgrad_runtime.operators.operator import Operator
 from opgrad_runtime.tensor.tensor import Tensor, describe, wrap, zeros_like
 
@@ -123,8 +123,15 @@ class Flat:
 
     def run(self, arrays: Sequence[Array], may_share: bool = True) -> list[Array]:
         """The results, each in writable memory of its own."""
-        with observed_by(NO_RANDOMNESS), GradMode(False):
-            return self.arrays_of(self(_read_only(arrays), True), may_share)
+        return self.arrays_of(self.evaluate(_read_only(arrays), False), may_share)
+
+    def evaluate(self, inputs: Tensors, recording: bool) -> list[Tensor]:
+        outer = state.observers, state.recording
+        try:  # as `observed_by` and `GradMode`, but quicker
+            state.observers, state.recording = NO_RANDOMNESS, recording
+            return self(inputs, True)
+        finally:
+            state.observers, state.recording = outer
 
     def arrays_of(self, results: Tensors, may_share: bool) -> list[Array]:
         arrays, blocks = [], set()
@@ -136,7 +143,8 @@ class Flat:
             block = id(owner(array))
             is_own = may_share and array.flags.writeable and block not in blocks
             blocks.add(block)
-            arrays.append(array if is_own and min((0, *array.strides)) == 0 else array.copy())
+            is_forward = not array.ndim or min(array.strides) >= 0  # as PyTorch needs
+            arrays.append(array if is_own and is_forward else array.copy())
         return arrays
 
 
@@ -151,8 +159,12 @@ class Bound(Flat):
         self._layouts: dict[Specs, _Layout] = {}  # of the latest run on such inputs
 
     def __call__(self, inputs: Tensors, use_hints: bool = False) -> list[Tensor]:
-        leaves, structure = flatten(self._function(inputs))
-        others = {n: each for n, each in enumerate(leaves) if not isinstance(each, Tensor)}
+        result = self._function(inputs)
+        if type(result) is Tensor:
+            leaves, structure, others = [result], None, {}
+        else:
+            leaves, structure = flatten(result)
+            others = {n: each for n, each in enumerate(leaves) if not isinstance(each, Tensor)}
         if len(self._layouts) >= KEPT:
             self._layouts.clear()
         self._layouts[_specs_of(inputs)] = structure, others
@@ -160,9 +172,11 @@ class Bound(Flat):
 
     def packed(self, results: Sequence[Any], specs: Specs) -> Any:
         """A framework's arrays in the containers that the function returns for such inputs."""
-        if specs not in self._layouts:
+        if (layout := self._layouts.get(specs)) is None:
             self._infer(specs)
-        structure, others = self._layouts[specs]
+        structure, others = layout or self._layouts[specs]
+        if structure is None and not others:
+            return results[0]
         leaves = list(results)
         for position, leaf in others.items():
             leaves.insert(position, leaf)
@@ -267,8 +281,7 @@ class Recording:
         self.wanted, self._inputs = wanted, _read_only(arrays)
         for position in wanted:
             self._inputs[position]._node = make_leaf(self._inputs[position])
-        with observed_by(NO_RANDOMNESS), GradMode(True):
-            self.results = flat(self._inputs)
+        self.results = flat.evaluate(self._inputs, True)
 
     def pull(self, seeds: Sequence[Array], live: Positions, wanted: Positions) -> list[Tensor]:
         """The gradients. This releases the tape."""

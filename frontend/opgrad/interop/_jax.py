@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
 from opgrad._trees import map_leaves
 from opgrad.interop._flat import Array, Bound, Flat, Positions, Pushforward, Specs, Tensors
 from opgrad.interop._framework import Framework
-from opgrad_runtime.base.dtypes import DTYPES, NAMED
+from opgrad_runtime.base.backends import Shape
+from opgrad_runtime.base.dtypes import DTYPES, FLOAT64, NAMED
 from opgrad_runtime.tensor.tensor import Tensor
 
 _primitive = Primitive("opgrad")
@@ -36,25 +37,55 @@ def _as_arrays(values: Sequence[Any]) -> list[jax.Array]:
     return [each if isinstance(each, jax.Array) else jnp.array(each) for each in values]
 
 
-def _on_host(flat: Flat, *arrays: Any, may_share: bool = True) -> list[Array]:
-    views = [np.asarray(each).view(_CANONICAL[each.dtype]) for each in arrays]
-    return flat.run(views, may_share)
-
-
 def _evaluate(*values: Any, flat: Flat) -> list[jax.Array]:
     arrays = _as_arrays(values)
+    specs = _specs(flat, arrays)
     # JAX may adopt the memory, so it must not be that of a tensor which the function captured.
-    may_share = flat.is_derivative or flat.operator(_specs(flat, arrays)) is not None
-    return [jax.device_put(each) for each in _on_host(flat, *arrays, may_share=may_share)]
+    may_share = flat.is_derivative or flat.operator(specs) is not None
+    results = flat.run([*map(_on_host, arrays, specs)], may_share)
+    return [jax.device_put(each) for each in results]
+
+
+def _on_host(array: Any, spec: tuple[Shape, np.dtype[Any]]) -> Array:
+    """A view of an array, or of its words."""
+    return np.asarray(array).view(spec[1]).reshape(spec[0])
 
 
 def _abstract(*avals: Any, flat: Flat) -> list[Any]:
     return [jax.core.ShapedArray(*spec) for spec in flat.outputs(_specs(flat, avals))]
 
 
-def _callback(*arrays: Any, flat: Flat) -> Any:
-    results = [jax.ShapeDtypeStruct(*spec) for spec in flat.outputs(_specs(flat, arrays))]
-    return jax.pure_callback(functools.partial(_on_host, flat), results, *arrays)
+def _callback(*arrays: Any, flat: Flat) -> list[jax.Array]:
+    """64-bit values travel as 32-bit words.
+
+    JAX calls back on a thread of its own, which would round them if 64-bit mode is on only for a
+    block.
+    """
+    inputs = _specs(flat, arrays)
+    outputs = flat.outputs(inputs)
+    expected = [jax.eval_shape(_to_words, jax.ShapeDtypeStruct(*spec)) for spec in outputs]
+
+    def run(*given: Any) -> list[Array]:
+        results = flat.run([*map(_on_host, given, inputs)])
+        if (found := tuple([(each.shape, each.dtype) for each in results])) != outputs:
+            raise RuntimeError(f"{flat.name} gave {found}, but {outputs} when it was traced")
+        return [*map(_on_host, map(np.ravel, results), [(x.shape, x.dtype) for x in expected])]
+
+    found = jax.pure_callback(run, expected, *map(_to_words, arrays))
+    return [_from_words(words, spec[1]) for words, spec in zip(found, outputs, strict=True)]
+
+
+def _to_words(array: Any) -> Any:
+    if array.dtype == np.complex128:
+        words = _to_words(jnp.stack([array.real, array.imag], -1))
+        return words.reshape(*array.shape, 4)
+    return lax.bitcast_convert_type(array, np.uint32) if array.dtype.name in _NARROW else array
+
+
+def _from_words(words: Any, dtype: np.dtype[Any]) -> Any:
+    if dtype == np.complex128:
+        return lax.complex(*[_from_words(each, FLOAT64) for each in jnp.split(words, 2, -1)])
+    return lax.bitcast_convert_type(words, dtype) if dtype.name in _NARROW else words
 
 
 def _inexact(arrays: Sequence[Any]) -> Positions:

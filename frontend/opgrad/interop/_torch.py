@@ -9,9 +9,11 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import torch
+from torch.autograd.forward_ad import unpack_dual
+from torch.func import debug_unwrap
 from torch.fx.experimental.proxy_tensor import get_proxy_mode
 
-from opgrad.interop._flat import Array, Bound, Flat, Positions, Pullback, Recording, Specs
+from opgrad.interop._flat import KEPT, Array, Bound, Flat, Positions, Pullback, Recording, Specs
 from opgrad.interop._framework import Framework
 from opgrad_runtime.base.dtypes import DTYPES
 
@@ -91,6 +93,16 @@ def _operator(inputs: int, outputs: int) -> Callable[..., Any]:
     return getattr(torch.ops.opgrad, name).default  # type: ignore[no-any-return]
 
 
+@functools.lru_cache(KEPT)
+def _handling(flat: Flat, specs: Specs) -> tuple[bool, bool]:
+    """Whether results go to PyTorch uncopied, and whether it keeps them for backward.
+
+    It notices a write only to a result that it keeps. So results are copied, unless it is known
+    which of them a formula reads.
+    """
+    return flat.operator(specs) is not None, flat.reads_results(specs)
+
+
 class _Call:
     """One application of a flat function. Every level of `torch.func` sees the same object."""
 
@@ -104,10 +116,7 @@ class _Call:
         if flat.is_derivative:
             return
         self.specs = specs = _specs(flat.name, tensors)
-        # PyTorch notices a write to a result only if it keeps that result. Other results are
-        # copies, unless it is known that nothing else holds their memory.
-        self.may_share = flat.operator(specs) is not None
-        self.keeps_results = flat.reads_results(specs)
+        self.may_share, self.keeps_results = _handling(flat, specs)
         if torch.is_grad_enabled():
             self.wanted = tuple([n for n, each in enumerate(tensors) if each.requires_grad])
 
@@ -191,9 +200,25 @@ class Exported(torch.autograd.Function):  # type: ignore[misc]
         return results, (0,) * len(results)
 
 
-# `apply` asks for this on every call, and working it out is a fifth of a call's time.
+# `apply` asks for this on every call, and would otherwise work it out each time.
 Exported.forward.__signature__ = inspect.signature(Exported.forward)  # type: ignore[attr-defined]
-_apply: Callable[..., tuple[torch.Tensor, ...]] = Exported.apply
+
+
+def _apply(call: _Call, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
+    """A call that nothing differentiates, batches or traces is spared the cost of `Exported`."""
+    if not call.wanted and all(map(_is_bare, tensors)) and not torch.jit.is_tracing():
+        return call.run(tensors)
+    return Exported.apply(call, *tensors)  # type: ignore[no-any-return]
+
+
+def _is_bare(tensor: torch.Tensor) -> bool:
+    is_recorded = tensor.requires_grad and torch.is_grad_enabled()
+    if is_recorded or debug_unwrap(tensor, recurse=False) is not tensor:  # in a transform
+        return False
+    try:
+        return unpack_dual(tensor).tangent is None
+    except RuntimeError:  # a batch of tangents, from `gradcheck` or `functional.jacobian`
+        return False
 
 
 class _PyTorch(Framework):

@@ -102,7 +102,7 @@ def test_complex_numbers_follow_jaxs_convention():
         return xp.sin(z) * xp.conj(z) * x + xp.abs(z)
 
     z = X + 1j * X[::-1]
-    exported = to_jax(lambda z, x: f(opgrad, z, x))
+    exported = jax.jit(to_jax(lambda z, x: f(opgrad, z, x)))
     found, right = (jax.vjp(g, z, X)[1](z * z) for g in (exported, lambda z, x: f(jnp, z, x)))
     assert_allclose(found, right)
 
@@ -174,3 +174,11 @@ def test_one_of_several_results_and_python_numbers():
 def test_the_number_of_results_follows_the_shape():
     unbind = to_jax(opgrad.unbind)
     assert [len(jax.jit(lambda x: unbind(x))(X[:n])) for n in (2, 3, 2)] == [2, 3, 2]
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int8", "int64", "float16", "complex64", "complex128"])
+@pytest.mark.parametrize("shape", [(), (0, 2), (2, 3)], ids=str)
+def test_values_cross_unchanged_under_jit(rng, dtype, shape):
+    x = np.asarray(rng.uniform(0, 100, shape)).astype(dtype)
+    found = jax.jit(to_jax(opgrad.t))(x)
+    np.testing.assert_array_equal(found, x.T, strict=True)

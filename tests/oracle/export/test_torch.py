@@ -187,4 +187,13 @@ def test_what_cannot_be_served_is_named(lib):
         to_torch(opgrad.nn.functional.dropout)(torch.ones(2))
     with pytest.raises(NotImplementedError, match="forward mode"):
         torch.func.jacfwd(lib.special.reverse_only)(torch.ones(2))
+    with pytest.raises(RuntimeError, match="Functionalize"):
+        torch.func.functionalize(lib.lambertw)(torch.ones(2))
     assert lib.lambertw(torch.ones(2, device="meta")).is_meta
+
+
+def test_constants_inside_transforms(lib):
+    x, constant = torch.tensor([0.5, 2.0]), torch.tensor([1.0, 3.0])
+    right = lib.lambertw(constant)
+    assert_close(torch.func.grad(lambda x: (x * lib.lambertw(constant)).sum())(x), right)
+    assert_close(torch.func.vmap(lambda x: x * lib.lambertw(constant))(x), x[:, None] * right)
