@@ -120,6 +120,9 @@ class _Call:
         if torch.is_grad_enabled():
             self.wanted = tuple([n for n, each in enumerate(tensors) if each.requires_grad])
 
+    def __repr__(self) -> str:
+        return self.flat.name  # `torch.jit.trace` compares two traces as text
+
     def run(self, tensors: Sequence[torch.Tensor]) -> tuple[torch.Tensor, ...]:
         flat, arrays = self.flat, _arrays(tensors)
         if arrays is None:
@@ -127,7 +130,9 @@ class _Call:
             found = _operator(len(tensors), count)(_handle(flat), *tensors)
             return (found,) if count == 1 else tuple(found or ())
         if self.wanted:
-            self.recording = Recording(flat, arrays, self.wanted)
+            # Only in grad mode does PyTorch refuse to give NumPy a captured tensor's elements.
+            with torch.enable_grad():
+                self.recording = Recording(flat, arrays, self.wanted)
             arrays = flat.arrays_of(self.recording.results, self.may_share)
             results = tuple(map(torch.from_numpy, arrays))
             kept = (*tensors, *results) if self.keeps_results else tensors

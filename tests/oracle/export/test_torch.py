@@ -197,3 +197,10 @@ def test_constants_inside_transforms(lib):
     right = lib.lambertw(constant)
     assert_close(torch.func.grad(lambda x: (x * lib.lambertw(constant)).sum())(x), right)
     assert_close(torch.func.vmap(lambda x: x * lib.lambertw(constant))(x), x[:, None] * right)
+
+
+def test_a_captured_parameter_does_not_lose_its_gradient_silently():
+    weight = leaf(3.0)
+    scaled = to_torch(lambda x: x * opgrad.from_numpy(np.asarray(weight)))
+    with pytest.raises(RuntimeError, match="requires grad"):
+        scaled(leaf(1.0))
