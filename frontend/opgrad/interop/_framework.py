@@ -61,7 +61,8 @@ class Framework:
         return self._function(source)
 
     def _library(self, source: ModuleType) -> ModuleType:
-        library, members = ModuleType(f"{source.__name__}.{self.name}", source.__doc__), {}
+        library = ModuleType(f"{source.__name__}.{self.name}", source.__doc__)
+        members: dict[str, Any] = {}
         namespaces = [name for name, each in vars(source).items() if _is_package(each)]
         for name in [*getattr(source, "__all__", vars(source)), *namespaces]:
             member = None if name.startswith("_") else getattr(source, name)
@@ -124,5 +125,5 @@ def _frozen(structure: Structure) -> Hashable:
 def _key(value: Any) -> Hashable:
     """Equal for two constants only if a function cannot tell them apart."""
     if isinstance(value, int | float | complex | str | slice):
-        return type(value), repr(value)  # unlike ==, this tells 0.0 from -0.0 and from False
+        return repr(value)  # unlike ==, this tells 0.0 from -0.0 and from False
     return id(value)  # the flat function holds the value, so no other can take its address

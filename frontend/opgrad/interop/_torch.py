@@ -1,4 +1,4 @@
-"""The binding for PyTorch: one `autograd.Function`, over a custom operator for the tracers."""
+"""The binding for PyTorch: an `autograd.Function`, over a custom operator for the tracers."""
 
 from __future__ import annotations
 
@@ -106,6 +106,7 @@ def _handling(flat: Flat, specs: Specs) -> tuple[bool, bool]:
 class _Call:
     """One application of a flat function. Every level of `torch.func` sees the same object."""
 
+    has_started = False
     # Of a call that PyTorch records: the inputs that need gradients, and what the run leaves.
     wanted: Positions = ()
     recording: Recording | None = None
@@ -131,7 +132,7 @@ class _Call:
             return (found,) if count == 1 else tuple(found or ())
         if self.wanted:
             # Only in grad mode does PyTorch refuse to give NumPy a captured tensor's elements.
-            with torch.enable_grad():
+            with torch.set_grad_enabled(True):
                 self.recording = Recording(flat, arrays, self.wanted)
             arrays = flat.arrays_of(self.recording.results, self.may_share)
             results = tuple(map(torch.from_numpy, arrays))
@@ -152,6 +153,12 @@ class _Call:
         return recording if saved == self.addresses else None
 
 
+def _keep(ctx: Any, call: _Call, inputs: Sequence[Any], results: Sequence[Any]) -> None:
+    ctx.call, ctx.count = call, len(inputs)
+    ctx.set_materialize_grads(False)
+    ctx.save_for_backward(*inputs, *(results if call.keeps_results else ()))
+
+
 class Exported(torch.autograd.Function):  # type: ignore[misc]
     """The rules run no operator of PyTorch's, only this function again.
 
@@ -166,9 +173,7 @@ class Exported(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def setup_context(ctx: Any, inputs: Sequence[Any], output: Sequence[torch.Tensor]) -> None:
         call, *tensors = inputs
-        ctx.call, ctx.count = call, len(tensors)
-        ctx.set_materialize_grads(False)
-        ctx.save_for_backward(*tensors, *(output if call.keeps_results else ()))
+        _keep(ctx, call, tensors, output)
         ctx.save_for_forward(*tensors, *output)
 
     @staticmethod
@@ -209,19 +214,36 @@ class Exported(torch.autograd.Function):  # type: ignore[misc]
 Exported.forward.__signature__ = inspect.signature(Exported.forward)  # type: ignore[attr-defined]
 
 
+class Recorded(torch.autograd.Function):  # type: ignore[misc]
+    """`Exported` for reverse mode alone, in the older form of `Function`, which costs less."""
+
+    @staticmethod
+    def forward(ctx: Any, call: _Call, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        call.has_started = True
+        results = call.run(tensors)
+        _keep(ctx, call, tensors, results)
+        return results
+
+    backward = Exported.backward
+
+
 def _apply(call: _Call, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
-    """A call that nothing differentiates, batches or traces is spared the cost of `Exported`."""
-    if not call.wanted and all(map(_is_bare, tensors)) and not torch.jit.is_tracing():
-        return call.run(tensors)
+    """`Exported.apply`, or a quicker route if no tensor has a tangent or is in a transform."""
+    if all(map(_is_plain, tensors)) and not torch.jit.is_tracing():
+        if not (torch.is_grad_enabled() and any(each.requires_grad for each in tensors)):
+            return call.run(tensors)
+        try:
+            return Recorded.apply(call, *tensors)  # type: ignore[no-any-return]
+        except RuntimeError:
+            if call.has_started:  # otherwise a running transform has refused the older form
+                raise
     return Exported.apply(call, *tensors)  # type: ignore[no-any-return]
 
 
-def _is_bare(tensor: torch.Tensor) -> bool:
-    is_recorded = tensor.requires_grad and torch.is_grad_enabled()
-    if is_recorded or debug_unwrap(tensor, recurse=False) is not tensor:  # in a transform
-        return False
+def _is_plain(tensor: torch.Tensor) -> bool:
     try:
-        return unpack_dual(tensor).tangent is None
+        is_wrapped = debug_unwrap(tensor, recurse=False) is not tensor
+        return not is_wrapped and unpack_dual(tensor).tangent is None
     except RuntimeError:  # a batch of tangents, from `gradcheck` or `functional.jacobian`
         return False
 

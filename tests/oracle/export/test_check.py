@@ -54,10 +54,17 @@ def test_a_builtin_operator(builtin, name, target, seed):
     assert target in outcome.features
 
 
+@pytest.mark.parametrize("target", ["torch", "jax"])
+def test_an_operator_with_reverse_mode_only(folder, target):
+    outcome = Outcome(features={"reverse"})
+    check_export(Catalogue(folder), "special.reverse_only", 0, target, outcome)
+    assert (outcome.failures, outcome.features) == ([], {"reverse", target})
+
+
 def test_the_command(folder, capsys):
-    names = ["--op", "lambertw", "--op", "reverse_only", "--op", "black_box"]
+    names = ["--op", "lambertw", "--op", "black_box"]
     assert main(["check", str(folder), "--torch", "--jax", "--no-compiled", *names]) == 0
-    assert capsys.readouterr().out.count("torch, jax") == 3
+    assert capsys.readouterr().out.count("torch, jax") == 2
 
 
 @pytest.mark.parametrize("target", ["torch", "jax"])

@@ -193,10 +193,12 @@ def test_what_cannot_be_served_is_named(lib):
 
 
 def test_constants_inside_transforms(lib):
-    x, constant = torch.tensor([0.5, 2.0]), torch.tensor([1.0, 3.0])
+    x, constant = torch.tensor([0.5, 2.0]), torch.tensor([1.0, 3.0], requires_grad=True)
     right = lib.lambertw(constant)
     assert_close(torch.func.grad(lambda x: (x * lib.lambertw(constant)).sum())(x), right)
     assert_close(torch.func.vmap(lambda x: x * lib.lambertw(constant))(x), x[:, None] * right)
+    through = torch.func.grad(lambda x: (x * lib.lambertw(constant)).sum())(x)
+    assert_close(*[torch.autograd.grad(each.sum(), constant) for each in (through, right)])
 
 
 def test_a_captured_parameter_does_not_lose_its_gradient_silently():
