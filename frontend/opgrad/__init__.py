@@ -1,14 +1,17 @@
 """Differentiable operators, generated from YAML. The API follows PyTorch's."""
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
 import opgrad_ops as _operators
-from opgrad import _core
+from opgrad import _compat, _core
 from opgrad._core import *  # noqa: F403
 
-__version__ = "0.1.0"
 __all__ = [*_core.__all__, *_operators.__all__, "compile", "cond", "scan", "vmap", "while_loop"]
+__version__ = _compat.Version("0.1.0")
+
+sys.meta_path.append(_compat.Finder)
 
 # Loaded on first use, to keep the import short.
 _OPERATORS = frozenset(_operators.__all__)
@@ -80,7 +83,7 @@ else:
             return getattr(importlib.import_module("opgrad._control_flow"), name)
         if name == "compile":
             return importlib.import_module("opgrad._compile.function").compile
-        raise AttributeError(f"module 'opgrad' has no attribute {name!r}")
+        return _compat.find(__name__, name)
 
     def __dir__() -> list[str]:
         return sorted({*__all__, *_SUBMODULES})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 from typing import Any, TypeGuard
 
 import numpy as np
@@ -10,7 +11,7 @@ from opgrad_runtime.base import dtypes
 from opgrad_runtime.base.dtypes import DTYPES, ArrayDType, DType
 from opgrad_runtime.base.state import settings
 from opgrad_runtime.tensor import promotion
-from opgrad_runtime.tensor.arguments import NUMBERS
+from opgrad_runtime.tensor.arguments import NUMBERS, as_dtype
 from opgrad_runtime.tensor.tensor import Tensor
 
 
@@ -18,6 +19,11 @@ def _checked(dtype: DType) -> ArrayDType:
     if not isinstance(dtype, DType):
         raise TypeError(f"expected a dtype such as opgrad.float32, got {dtype!r}")
     return dtype.dtype
+
+
+def _named(dtype: Any) -> Any:
+    """The dtype that Python's `float`, `int`, `complex` or `bool` stands for."""
+    return as_dtype(dtype) if any(dtype is each for each in (float, int, complex, bool)) else dtype
 
 
 def get_default_dtype() -> DType:
@@ -77,8 +83,8 @@ class _Limits:
 class finfo(_Limits):
     """The limits of a floating dtype, or of a complex one's parts, as Python numbers."""
 
-    def __init__(self, type: DType | None = None) -> None:
-        dtype = settings.default_float if type is None else _checked(type)
+    def __init__(self, type: DType | builtins.type | None = None) -> None:
+        dtype = settings.default_float if type is None else _checked(_named(type))
         if dtype.kind not in "fc":
             raise TypeError(f"finfo needs a floating dtype, not {type}; see iinfo")
         limits = np.finfo(dtype)
@@ -91,7 +97,8 @@ class finfo(_Limits):
 class iinfo(_Limits):
     """The limits of an integer dtype, as Python numbers."""
 
-    def __init__(self, type: DType) -> None:
+    def __init__(self, type: DType | builtins.type) -> None:
+        type = _named(type)
         if _checked(type).kind not in "ui":
             raise TypeError(f"iinfo needs an integer dtype, not {type}; see finfo")
         limits = np.iinfo(type.dtype)

@@ -1,5 +1,6 @@
 """The GPU: whether there is one, waiting for it, and its memory."""
 
+from opgrad import _compat
 from opgrad_runtime.base.backends import CUDA as _CUDA
 from opgrad_runtime.base.backends import Device as _Device
 from opgrad_runtime.tensor.generators import default_generator as _default_generator
@@ -84,3 +85,7 @@ def memory_reserved(device: _Device | str | int | None = None) -> int:
     """The bytes of GPU memory that are in use, or kept for reuse."""
     _CUDA.named(device)
     return 0 if _CUDA.xp is None else int(_CUDA.xp.get_default_memory_pool().total_bytes())
+
+
+__getattr__ = _compat.getattr_of(__name__)
+__path__: list[str] = []  # so that it can have submodules

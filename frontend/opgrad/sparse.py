@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from opgrad import _compat
 from opgrad_ops.sparse import *  # noqa: F403
 from opgrad_ops.sparse import __all__ as _operators
 from opgrad_runtime.tensor.tensor import Tensor
@@ -28,3 +29,6 @@ def to_scipy(input: Tensor) -> Any:
     entries = (input.to_dense() if is_hybrid else input.cpu()).to_sparse().coalesce()
     values, indices = np.array(entries.values()), np.array(entries.indices())
     return scipy.sparse.csr_array((values, tuple(indices)), tuple(input.shape))
+
+
+__getattr__ = _compat.getattr_of(__name__)

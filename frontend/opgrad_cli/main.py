@@ -8,6 +8,7 @@ import sys
 import traceback
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from opgrad_codegen.parse.diagnostics import DeclarationError
 from opgrad_codegen.parse.model import SOURCE_FOLDER
@@ -44,11 +45,22 @@ def _parser() -> argparse.ArgumentParser:
     new.add_argument("folder", type=Path)
     schema = commands.add_parser("schema", help="print a file's JSON Schema, for editors")
     schema.add_argument("file", choices=("ops", "derivatives"))
+    run = commands.add_parser(
+        "run",
+        help="run a Python program in which `import torch` means opgrad",
+        usage="opgrad run (SCRIPT | -m MODULE) [ARGS]",
+    )
+    run.add_argument("words", nargs="+", metavar="SCRIPT | -m MODULE")
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    options = vars(_parser().parse_args(argv))
+    words = list(sys.argv[1:] if argv is None else argv)
+    # The words after `run` are not parsed, so that they reach Python as typed.
+    if len(words) > 1 and words[0] == "run" and words[1] not in ("-h", "--help"):
+        options: dict[str, Any] = {"command": "run", "words": words[1:]}
+    else:
+        options = vars(_parser().parse_args(words))
     command = importlib.import_module(f"opgrad_cli.{options.pop('command')}")
     try:
         status: int = command.run(**options)

@@ -934,6 +934,13 @@ def argsort(
     """The positions that put the elements in order along `dim`. NaN counts as the largest. Equal elements keep their order, whatever `stable` says."""
 def argwhere(input: Tensor) -> Tensor:
     """The position of each nonzero element, as a row."""
+def as_strided(
+    input: Tensor,
+    size: Sequence[builtins.int],
+    stride: Sequence[builtins.int],
+    storage_offset: builtins.int | None = None,
+) -> Tensor:
+    """A view of the memory of a contiguous tensor, or of a view of one, in which neighbours along each dimension are `stride` elements apart. If it may overlap itself, it cannot be written to."""
 def asin(input: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
     """The inverse sine."""
 def asin_(input: Tensor) -> Tensor:
@@ -1379,26 +1386,40 @@ def cross(
     axis: Any = None,
 ) -> Tensor:
     """The cross products along `dim`, which by default is the first dimension of length 3."""
-def cummax(input: Tensor, dim: builtins.int, *, out: Any = None) -> _methods.values_indices:
+def cummax(
+    input: Tensor,
+    dim: builtins.int = ...,
+    *,
+    out: Any = None,
+    axis: Any = ...,
+) -> _methods.values_indices:
     """The largest element so far along `dim`, and where it last occurred."""
-def cummin(input: Tensor, dim: builtins.int, *, out: Any = None) -> _methods.values_indices:
+def cummin(
+    input: Tensor,
+    dim: builtins.int = ...,
+    *,
+    out: Any = None,
+    axis: Any = ...,
+) -> _methods.values_indices:
     """The smallest element so far along `dim`, and where it last occurred."""
 def cumprod(
     input: Tensor,
-    dim: builtins.int,
+    dim: builtins.int = ...,
     *,
     dtype: DType | None = None,
     out: Any = None,
+    axis: Any = ...,
 ) -> Tensor:
     """The running product along `dim`. Integers are multiplied as int64."""
 def cumprod_(input: Tensor, dim: builtins.int, *, dtype: DType | None = None) -> Tensor:
     """In place. The running product along `dim`. Integers are multiplied as int64."""
 def cumsum(
     input: Tensor,
-    dim: builtins.int,
+    dim: builtins.int = ...,
     *,
     dtype: DType | None = None,
     out: Any = None,
+    axis: Any = ...,
 ) -> Tensor:
     """The running sum along `dim`. Integers are summed as int64."""
 def cumsum_(input: Tensor, dim: builtins.int, *, dtype: DType | None = None) -> Tensor:
@@ -1504,6 +1525,8 @@ def dropout(input: Tensor, p: builtins.float, train: builtins.bool) -> Tensor:
     """The same as `nn.functional.dropout`."""
 def dropout_(input: Tensor, p: builtins.float, train: builtins.bool) -> Tensor:
     """In place. The same as `nn.functional.dropout`."""
+def dsmm(sparse: Tensor, dense: Tensor) -> Tensor:
+    """The product of a sparse and a dense matrix."""
 def dsplit(input: Tensor, indices_or_sections: Any) -> tuple[Tensor, ...]:
     """Like `tensor_split` along the third dimension, but sections must be equal."""
 def dstack(tensors: Sequence[Tensor], *, out: Any = None) -> Tensor:
@@ -1672,11 +1695,12 @@ def full_like(
     """A tensor like `input` with one value throughout."""
 def gather(
     input: Tensor,
-    dim: builtins.int,
-    index: Tensor,
+    dim: builtins.int = ...,
+    index: Tensor = ...,
     *,
     sparse_grad: builtins.bool = False,
     out: Any = None,
+    axis: Any = ...,
 ) -> Tensor:
     """A tensor shaped like `index`, whose elements come from the same place in the input, except that `index` gives the position along `dim`. The gradient is always dense."""
 def gcd(
@@ -1866,12 +1890,13 @@ def imag(input: Tensor) -> Tensor:
     """A view of the imaginary part of a complex tensor."""
 def index_add(
     input: Tensor,
-    dim: builtins.int,
-    index: Tensor,
-    source: Tensor,
+    dim: builtins.int = ...,
+    index: Tensor = ...,
+    source: Tensor = ...,
     *,
     alpha: builtins.complex = 1,
     out: Any = None,
+    axis: Any = ...,
 ) -> Tensor:
     """The input with alpha times each slice of `source` added at `index`. Repeats add up."""
 def index_add_(
@@ -1885,20 +1910,23 @@ def index_add_(
     """In place. The input with alpha times each slice of `source` added at `index`. Repeats add up."""
 def index_copy(
     input: Tensor,
-    dim: builtins.int,
-    index: Tensor,
-    source: Tensor,
+    dim: builtins.int = ...,
+    index: Tensor = ...,
+    source: Tensor = ...,
     *,
     out: Any = None,
+    axis: Any = ...,
 ) -> Tensor:
     """The input with each slice of `source` at `index` along `dim`. The last of repeats wins."""
 def index_copy_(input: Tensor, dim: builtins.int, index: Tensor, source: Tensor) -> Tensor:
     """In place. The input with each slice of `source` at `index` along `dim`. The last of repeats wins."""
 def index_fill(
     input: Tensor,
-    dim: builtins.int,
-    index: Tensor,
-    value: Tensor | builtins.complex,
+    dim: builtins.int = ...,
+    index: Tensor = ...,
+    value: Tensor | builtins.complex = ...,
+    *,
+    axis: Any = ...,
 ) -> Tensor:
     """The input with `value`, a number or a 0-d tensor, in the slices at `index` along `dim`."""
 def index_fill_(
@@ -1924,13 +1952,14 @@ def index_put_(
     """In place. The input with `values` at `indices`, or added there with `accumulate`. Otherwise the last of repeated indices wins."""
 def index_reduce(
     input: Tensor,
-    dim: builtins.int,
-    index: Tensor,
-    source: Tensor,
-    reduce: str,
+    dim: builtins.int = ...,
+    index: Tensor = ...,
+    source: Tensor = ...,
+    reduce: str = ...,
     *,
     include_self: builtins.bool = True,
     out: Any = None,
+    axis: Any = ...,
 ) -> Tensor:
     """Like `index_add`, but slices that meet are reduced by \"prod\", \"mean\", \"amax\" or \"amin\". Without `include_self`, the input's own slice takes no part where others arrive."""
 def index_reduce_(
@@ -1943,7 +1972,14 @@ def index_reduce_(
     include_self: builtins.bool = True,
 ) -> Tensor:
     """In place. Like `index_add`, but slices that meet are reduced by \"prod\", \"mean\", \"amax\" or \"amin\". Without `include_self`, the input's own slice takes no part where others arrive."""
-def index_select(input: Tensor, dim: builtins.int, index: Tensor, *, out: Any = None) -> Tensor:
+def index_select(
+    input: Tensor,
+    dim: builtins.int = ...,
+    index: Tensor = ...,
+    *,
+    out: Any = None,
+    axis: Any = ...,
+) -> Tensor:
     """The slices along `dim` at a vector of positions. Gradients of repeated positions add up."""
 def inner(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
     """The sum of products over the last dimension of each. A 0-d tensor just multiplies."""
@@ -2154,10 +2190,11 @@ def log_(input: Tensor) -> Tensor:
     """In place. The natural logarithm."""
 def log_softmax(
     input: Tensor,
-    dim: builtins.int,
+    dim: builtins.int = ...,
     dtype: DType | None = None,
     *,
     out: Any = None,
+    axis: Any = ...,
 ) -> Tensor:
     """The logarithm of the softmax along `dim`, accurate also where the softmax underflows."""
 def logaddexp(
@@ -2174,7 +2211,13 @@ def logaddexp2(
     out: Any = None,
 ) -> Tensor:
     """log2(2 ** input + 2 ** other), without overflow."""
-def logcumsumexp(input: Tensor, dim: builtins.int, *, out: Any = None) -> Tensor:
+def logcumsumexp(
+    input: Tensor,
+    dim: builtins.int = ...,
+    *,
+    out: Any = None,
+    axis: Any = ...,
+) -> Tensor:
     """log(cumsum(exp(input))) along `dim`, without overflow."""
 def logdet(input: Tensor) -> Tensor:
     """The logarithm of each determinant, which is NaN where a real one is negative."""
@@ -2246,10 +2289,11 @@ def logspace(
     """The same between ends that may be 0-d tensors, through which derivatives flow."""
 def logsumexp(
     input: Tensor,
-    dim: builtins.int | Sequence[builtins.int],
+    dim: builtins.int | Sequence[builtins.int] = ...,
     keepdim: builtins.bool = False,
     *,
     out: Any = None,
+    axis: Any = ...,
     keepdims: Any = None,
 ) -> Tensor:
     """log(sum(exp(input))) over the given dimensions, without overflow."""
@@ -2293,10 +2337,11 @@ def max(input: Tensor, *, out: Any = None) -> Tensor:
 @overload
 def max(
     input: Tensor,
-    dim: builtins.int,
+    dim: builtins.int = ...,
     keepdim: builtins.bool = False,
     *,
     out: Any = None,
+    axis: Any = ...,
     keepdims: Any = None,
 ) -> _methods.values_indices:
     """The largest element along `dim` and its first position, which gets the whole derivative."""
@@ -2357,10 +2402,11 @@ def median(input: Tensor) -> Tensor:
 @overload
 def median(
     input: Tensor,
-    dim: builtins.int,
+    dim: builtins.int = ...,
     keepdim: builtins.bool = False,
     *,
     out: Any = None,
+    axis: Any = ...,
     keepdims: Any = None,
 ) -> _methods.values_indices:
     """The lower median along `dim`, and its position."""
@@ -2376,10 +2422,11 @@ def min(input: Tensor, *, out: Any = None) -> Tensor:
 @overload
 def min(
     input: Tensor,
-    dim: builtins.int,
+    dim: builtins.int = ...,
     keepdim: builtins.bool = False,
     *,
     out: Any = None,
+    axis: Any = ...,
     keepdims: Any = None,
 ) -> _methods.values_indices:
     """The smallest element along `dim` and its first position, which gets the whole derivative."""
@@ -2485,10 +2532,11 @@ def nanmedian(input: Tensor) -> Tensor:
 @overload
 def nanmedian(
     input: Tensor,
-    dim: builtins.int,
+    dim: builtins.int = ...,
     keepdim: builtins.bool = False,
     *,
     out: Any = None,
+    axis: Any = ...,
     keepdims: Any = None,
 ) -> _methods.values_indices:
     """The lower median along `dim` of the elements that are not NaN, and its position."""
@@ -2530,10 +2578,24 @@ def nansum(
 ) -> Tensor:
     """The sum of the elements that are not NaN, over the given dimensions or over all."""
 @overload
-def narrow(input: Tensor, dim: builtins.int, start: builtins.int, length: builtins.int) -> Tensor:
+def narrow(
+    input: Tensor,
+    dim: builtins.int = ...,
+    start: builtins.int = ...,
+    length: builtins.int = ...,
+    *,
+    axis: Any = ...,
+) -> Tensor:
     """A view of `length` positions along `dim`, from `start`."""
 @overload
-def narrow(input: Tensor, dim: builtins.int, start: Tensor, length: builtins.int) -> Tensor:
+def narrow(
+    input: Tensor,
+    dim: builtins.int = ...,
+    start: Tensor = ...,
+    length: builtins.int = ...,
+    *,
+    axis: Any = ...,
+) -> Tensor:
     """The same, with `start` in a 0-d tensor."""
 def ne(
     input: Tensor | builtins.complex,
@@ -2847,10 +2909,11 @@ def remainder_(input: Tensor, other: Tensor | builtins.complex) -> Tensor:
 def renorm(
     input: Tensor,
     p: builtins.complex,
-    dim: builtins.int,
-    maxnorm: builtins.complex,
+    dim: builtins.int = ...,
+    maxnorm: builtins.complex = ...,
     *,
     out: Any = None,
+    axis: Any = ...,
 ) -> Tensor:
     """The input with each slice along `dim` scaled down, if need be, to a norm of at most `maxnorm`."""
 def renorm_(
@@ -2957,23 +3020,25 @@ def scalar_tensor(
 @overload
 def scatter(
     input: Tensor,
-    dim: builtins.int,
-    index: Tensor,
-    src: Tensor,
+    dim: builtins.int = ...,
+    index: Tensor = ...,
+    src: Tensor = ...,
     *,
     reduce: str | None = None,
     out: Any = None,
+    axis: Any = ...,
 ) -> Tensor:
     """The input with the elements of `src` at the places that `gather` would read. The last of repeated indices wins, unless `reduce` is \"add\" or \"multiply\"."""
 @overload
 def scatter(
     input: Tensor,
-    dim: builtins.int,
-    index: Tensor,
-    value: builtins.complex,
+    dim: builtins.int = ...,
+    index: Tensor = ...,
+    value: builtins.complex = ...,
     *,
     reduce: str | None = None,
     out: Any = None,
+    axis: Any = ...,
 ) -> Tensor:
     """The same, with one number for every index."""
 @overload
@@ -2998,24 +3063,26 @@ def scatter_(
     """In place. The same, with one number for every index."""
 def scatter_add(
     input: Tensor,
-    dim: builtins.int,
-    index: Tensor,
-    src: Tensor,
+    dim: builtins.int = ...,
+    index: Tensor = ...,
+    src: Tensor = ...,
     *,
     out: Any = None,
+    axis: Any = ...,
 ) -> Tensor:
     """The input with the elements of `src` added at the places that `gather` would read."""
 def scatter_add_(input: Tensor, dim: builtins.int, index: Tensor, src: Tensor) -> Tensor:
     """In place. The input with the elements of `src` added at the places that `gather` would read."""
 def scatter_reduce(
     input: Tensor,
-    dim: builtins.int,
-    index: Tensor,
-    src: Tensor,
-    reduce: str,
+    dim: builtins.int = ...,
+    index: Tensor = ...,
+    src: Tensor = ...,
+    reduce: str = ...,
     *,
     include_self: builtins.bool = True,
     out: Any = None,
+    axis: Any = ...,
 ) -> Tensor:
     """Like `scatter`, but what meets at one place is reduced by \"sum\", \"prod\", \"mean\", \"amax\" or \"amin\". Without `include_self`, the input's own element takes no part where others arrive."""
 def scatter_reduce_(
@@ -3052,9 +3119,22 @@ def searchsorted(
     out: Any = None,
 ) -> Tensor:
     """The same, for one number."""
-def select(input: Tensor, dim: builtins.int, index: builtins.int) -> Tensor:
+def select(
+    input: Tensor,
+    dim: builtins.int = ...,
+    index: builtins.int = ...,
+    *,
+    axis: Any = ...,
+) -> Tensor:
     """A view of one position along `dim`, without that dimension."""
-def select_scatter(input: Tensor, src: Tensor, dim: builtins.int, index: builtins.int) -> Tensor:
+def select_scatter(
+    input: Tensor,
+    src: Tensor,
+    dim: builtins.int = ...,
+    index: builtins.int = ...,
+    *,
+    axis: Any = ...,
+) -> Tensor:
     """A copy with `src` in place of what `select` would give."""
 def selu(input: Tensor | builtins.complex, inplace: builtins.bool = False) -> Tensor:
     """The multiple of `elu` that maps standard normal input to mean 0 and variance 1."""
@@ -3101,10 +3181,11 @@ def slogdet(input: Tensor) -> _methods.sign_logabsdet:
     """The same as `linalg.slogdet`."""
 def softmax(
     input: Tensor,
-    dim: builtins.int,
+    dim: builtins.int = ...,
     dtype: DType | None = None,
     *,
     out: Any = None,
+    axis: Any = ...,
 ) -> Tensor:
     """The exponentials of the elements, scaled to sum to 1 along `dim`."""
 def sort(
@@ -3155,6 +3236,8 @@ def split_with_sizes(
     axis: Any = None,
 ) -> tuple[Tensor, ...]:
     """Views of consecutive pieces of the given lengths along `dim`."""
+def spmm(sparse: Tensor, dense: Tensor) -> Tensor:
+    """The product of a sparse and a dense matrix."""
 def sqrt(input: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
     """The square root."""
 def sqrt_(input: Tensor) -> Tensor:
@@ -3430,7 +3513,13 @@ def trunc_(input: Tensor) -> Tensor:
     """In place. Each element rounded towards zero."""
 def unbind(input: Tensor, dim: builtins.int = 0, *, axis: Any = None) -> tuple[Tensor, ...]:
     """A view of each position along `dim`."""
-def unflatten(input: Tensor, dim: builtins.int, sizes: Sequence[builtins.int]) -> Tensor:
+def unflatten(
+    input: Tensor,
+    dim: builtins.int = ...,
+    sizes: Sequence[builtins.int] = ...,
+    *,
+    axis: Any = ...,
+) -> Tensor:
     """The dimension `dim` split into several, of which one length may be -1."""
 def unique(
     input: Tensor,
@@ -3456,7 +3545,7 @@ def unravel_index(
     shape: builtins.int | Sequence[builtins.int],
 ) -> tuple[Tensor, ...]:
     """For positions in a flattened tensor of `shape`, the position along each dimension."""
-def unsqueeze(input: Tensor, dim: builtins.int) -> Tensor:
+def unsqueeze(input: Tensor, dim: builtins.int = ..., *, axis: Any = ...) -> Tensor:
     """A view with a new dimension of length 1 at `dim`."""
 def unsqueeze_(input: Tensor, dim: builtins.int) -> Tensor:
     """In place. A view with a new dimension of length 1 at `dim`."""
@@ -3596,6 +3685,7 @@ __all__ = [
     "argmin",
     "argsort",
     "argwhere",
+    "as_strided",
     "asin",
     "asin_",
     "asinh",
@@ -3708,6 +3798,7 @@ __all__ = [
     "dot",
     "dropout",
     "dropout_",
+    "dsmm",
     "dsplit",
     "dstack",
     "einsum",
@@ -3997,6 +4088,7 @@ __all__ = [
     "sparse_coo_tensor",
     "split",
     "split_with_sizes",
+    "spmm",
     "sqrt",
     "sqrt_",
     "square",

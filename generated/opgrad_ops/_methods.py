@@ -276,6 +276,7 @@ defer_methods(
         "argmin": "extremes.op_argmin",
         "argsort": "sorting.op_argsort",
         "argwhere": "sorting.op_argwhere",
+        "as_strided": "views.op_as_strided",
         "asin": "trigonometry.op_asin",
         "asin_": "trigonometry.in_place_asin",
         "asinh": "trigonometry.op_asinh",

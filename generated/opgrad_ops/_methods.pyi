@@ -459,6 +459,13 @@ class TensorMethods:
         """The positions that put the elements in order along `dim`. NaN counts as the largest. Equal elements keep their order, whatever `stable` says."""
     def argwhere(self) -> Tensor:
         """The position of each nonzero element, as a row."""
+    def as_strided(
+        self,
+        size: Sequence[builtins.int],
+        stride: Sequence[builtins.int],
+        storage_offset: builtins.int | None = None,
+    ) -> Tensor:
+        """A view of the memory of a contiguous tensor, or of a view of one, in which neighbours along each dimension are `stride` elements apart. If it may overlap itself, it cannot be written to."""
     def asin(self, *, out: Any = None) -> Tensor:
         """The inverse sine."""
     def asin_(self) -> Tensor:
@@ -682,15 +689,41 @@ class TensorMethods:
         axis: Any = None,
     ) -> Tensor:
         """The cross products along `dim`, which by default is the first dimension of length 3."""
-    def cummax(self, dim: builtins.int, *, out: Any = None) -> values_indices:
+    def cummax(
+        self,
+        dim: builtins.int = ...,
+        *,
+        out: Any = None,
+        axis: Any = ...,
+    ) -> values_indices:
         """The largest element so far along `dim`, and where it last occurred."""
-    def cummin(self, dim: builtins.int, *, out: Any = None) -> values_indices:
+    def cummin(
+        self,
+        dim: builtins.int = ...,
+        *,
+        out: Any = None,
+        axis: Any = ...,
+    ) -> values_indices:
         """The smallest element so far along `dim`, and where it last occurred."""
-    def cumprod(self, dim: builtins.int, *, dtype: DType | None = None, out: Any = None) -> Tensor:
+    def cumprod(
+        self,
+        dim: builtins.int = ...,
+        *,
+        dtype: DType | None = None,
+        out: Any = None,
+        axis: Any = ...,
+    ) -> Tensor:
         """The running product along `dim`. Integers are multiplied as int64."""
     def cumprod_(self, dim: builtins.int, *, dtype: DType | None = None) -> Tensor:
         """In place. The running product along `dim`. Integers are multiplied as int64."""
-    def cumsum(self, dim: builtins.int, *, dtype: DType | None = None, out: Any = None) -> Tensor:
+    def cumsum(
+        self,
+        dim: builtins.int = ...,
+        *,
+        dtype: DType | None = None,
+        out: Any = None,
+        axis: Any = ...,
+    ) -> Tensor:
         """The running sum along `dim`. Integers are summed as int64."""
     def cumsum_(self, dim: builtins.int, *, dtype: DType | None = None) -> Tensor:
         """In place. The running sum along `dim`. Integers are summed as int64."""
@@ -874,11 +907,12 @@ class TensorMethods:
         """Each element as mantissa * 2 ** exponent, with a mantissa of magnitude in [0.5, 1), or 0."""
     def gather(
         self,
-        dim: builtins.int,
-        index: Tensor,
+        dim: builtins.int = ...,
+        index: Tensor = ...,
         *,
         sparse_grad: builtins.bool = False,
         out: Any = None,
+        axis: Any = ...,
     ) -> Tensor:
         """A tensor shaped like `index`, whose elements come from the same place in the input, except that `index` gives the position along `dim`. The gradient is always dense."""
     def gcd(self, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
@@ -966,12 +1000,13 @@ class TensorMethods:
         """A view of the imaginary part of a complex tensor."""
     def index_add(
         self,
-        dim: builtins.int,
-        index: Tensor,
-        source: Tensor,
+        dim: builtins.int = ...,
+        index: Tensor = ...,
+        source: Tensor = ...,
         *,
         alpha: builtins.complex = 1,
         out: Any = None,
+        axis: Any = ...,
     ) -> Tensor:
         """The input with alpha times each slice of `source` added at `index`. Repeats add up."""
     def index_add_(
@@ -985,20 +1020,23 @@ class TensorMethods:
         """In place. The input with alpha times each slice of `source` added at `index`. Repeats add up."""
     def index_copy(
         self,
-        dim: builtins.int,
-        index: Tensor,
-        source: Tensor,
+        dim: builtins.int = ...,
+        index: Tensor = ...,
+        source: Tensor = ...,
         *,
         out: Any = None,
+        axis: Any = ...,
     ) -> Tensor:
         """The input with each slice of `source` at `index` along `dim`. The last of repeats wins."""
     def index_copy_(self, dim: builtins.int, index: Tensor, source: Tensor) -> Tensor:
         """In place. The input with each slice of `source` at `index` along `dim`. The last of repeats wins."""
     def index_fill(
         self,
-        dim: builtins.int,
-        index: Tensor,
-        value: Tensor | builtins.complex,
+        dim: builtins.int = ...,
+        index: Tensor = ...,
+        value: Tensor | builtins.complex = ...,
+        *,
+        axis: Any = ...,
     ) -> Tensor:
         """The input with `value`, a number or a 0-d tensor, in the slices at `index` along `dim`."""
     def index_fill_(
@@ -1024,13 +1062,14 @@ class TensorMethods:
         """In place. The input with `values` at `indices`, or added there with `accumulate`. Otherwise the last of repeated indices wins."""
     def index_reduce(
         self,
-        dim: builtins.int,
-        index: Tensor,
-        source: Tensor,
-        reduce: str,
+        dim: builtins.int = ...,
+        index: Tensor = ...,
+        source: Tensor = ...,
+        reduce: str = ...,
         *,
         include_self: builtins.bool = True,
         out: Any = None,
+        axis: Any = ...,
     ) -> Tensor:
         """Like `index_add`, but slices that meet are reduced by \"prod\", \"mean\", \"amax\" or \"amin\". Without `include_self`, the input's own slice takes no part where others arrive."""
     def index_reduce_(
@@ -1043,7 +1082,14 @@ class TensorMethods:
         include_self: builtins.bool = True,
     ) -> Tensor:
         """In place. Like `index_add`, but slices that meet are reduced by \"prod\", \"mean\", \"amax\" or \"amin\". Without `include_self`, the input's own slice takes no part where others arrive."""
-    def index_select(self, dim: builtins.int, index: Tensor, *, out: Any = None) -> Tensor:
+    def index_select(
+        self,
+        dim: builtins.int = ...,
+        index: Tensor = ...,
+        *,
+        out: Any = None,
+        axis: Any = ...,
+    ) -> Tensor:
         """The slices along `dim` at a vector of positions. Gradients of repeated positions add up."""
     def indices(self) -> Tensor:
         """The positions of a coalesced sparse tensor's entries, read-only."""
@@ -1163,17 +1209,18 @@ class TensorMethods:
         """Fill the tensor with numbers whose logarithms are normal, with this mean and deviation."""
     def log_softmax(
         self,
-        dim: builtins.int,
+        dim: builtins.int = ...,
         dtype: DType | None = None,
         *,
         out: Any = None,
+        axis: Any = ...,
     ) -> Tensor:
         """The logarithm of the softmax along `dim`, accurate also where the softmax underflows."""
     def logaddexp(self, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
         """log(exp(input) + exp(other)), without overflow."""
     def logaddexp2(self, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
         """log2(2 ** input + 2 ** other), without overflow."""
-    def logcumsumexp(self, dim: builtins.int, *, out: Any = None) -> Tensor:
+    def logcumsumexp(self, dim: builtins.int = ..., *, out: Any = None, axis: Any = ...) -> Tensor:
         """log(cumsum(exp(input))) along `dim`, without overflow."""
     def logdet(self) -> Tensor:
         """The logarithm of each determinant, which is NaN where a real one is negative."""
@@ -1199,10 +1246,11 @@ class TensorMethods:
         """In place. log(input / (1 - input)), after moving the input into [eps, 1 - eps] if `eps` is given."""
     def logsumexp(
         self,
-        dim: builtins.int | Sequence[builtins.int],
+        dim: builtins.int | Sequence[builtins.int] = ...,
         keepdim: builtins.bool = False,
         *,
         out: Any = None,
+        axis: Any = ...,
         keepdims: Any = None,
     ) -> Tensor:
         """log(sum(exp(input))) over the given dimensions, without overflow."""
@@ -1240,10 +1288,11 @@ class TensorMethods:
     @overload
     def max(
         self,
-        dim: builtins.int,
+        dim: builtins.int = ...,
         keepdim: builtins.bool = False,
         *,
         out: Any = None,
+        axis: Any = ...,
         keepdims: Any = None,
     ) -> values_indices:
         """The largest element along `dim` and its first position, which gets the whole derivative."""
@@ -1269,10 +1318,11 @@ class TensorMethods:
     @overload
     def median(
         self,
-        dim: builtins.int,
+        dim: builtins.int = ...,
         keepdim: builtins.bool = False,
         *,
         out: Any = None,
+        axis: Any = ...,
         keepdims: Any = None,
     ) -> values_indices:
         """The lower median along `dim`, and its position."""
@@ -1282,10 +1332,11 @@ class TensorMethods:
     @overload
     def min(
         self,
-        dim: builtins.int,
+        dim: builtins.int = ...,
         keepdim: builtins.bool = False,
         *,
         out: Any = None,
+        axis: Any = ...,
         keepdims: Any = None,
     ) -> values_indices:
         """The smallest element along `dim` and its first position, which gets the whole derivative."""
@@ -1376,10 +1427,11 @@ class TensorMethods:
     @overload
     def nanmedian(
         self,
-        dim: builtins.int,
+        dim: builtins.int = ...,
         keepdim: builtins.bool = False,
         *,
         out: Any = None,
+        axis: Any = ...,
         keepdims: Any = None,
     ) -> values_indices:
         """The lower median along `dim` of the elements that are not NaN, and its position."""
@@ -1421,10 +1473,24 @@ class TensorMethods:
     ) -> Tensor:
         """The sum of the elements that are not NaN, over the given dimensions or over all."""
     @overload
-    def narrow(self, dim: builtins.int, start: builtins.int, length: builtins.int) -> Tensor:
+    def narrow(
+        self,
+        dim: builtins.int = ...,
+        start: builtins.int = ...,
+        length: builtins.int = ...,
+        *,
+        axis: Any = ...,
+    ) -> Tensor:
         """A view of `length` positions along `dim`, from `start`."""
     @overload
-    def narrow(self, dim: builtins.int, start: Tensor, length: builtins.int) -> Tensor:
+    def narrow(
+        self,
+        dim: builtins.int = ...,
+        start: Tensor = ...,
+        length: builtins.int = ...,
+        *,
+        axis: Any = ...,
+    ) -> Tensor:
         """The same, with `start` in a 0-d tensor."""
     def ne(self, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
         """Whether input != other, element by element."""
@@ -1605,10 +1671,11 @@ class TensorMethods:
     def renorm(
         self,
         p: builtins.complex,
-        dim: builtins.int,
-        maxnorm: builtins.complex,
+        dim: builtins.int = ...,
+        maxnorm: builtins.complex = ...,
         *,
         out: Any = None,
+        axis: Any = ...,
     ) -> Tensor:
         """The input with each slice along `dim` scaled down, if need be, to a norm of at most `maxnorm`."""
     def renorm_(self, p: builtins.complex, dim: builtins.int, maxnorm: builtins.complex) -> Tensor:
@@ -1669,23 +1736,25 @@ class TensorMethods:
     @overload
     def scatter(
         self,
-        dim: builtins.int,
-        index: Tensor,
-        src: Tensor,
+        dim: builtins.int = ...,
+        index: Tensor = ...,
+        src: Tensor = ...,
         *,
         reduce: str | None = None,
         out: Any = None,
+        axis: Any = ...,
     ) -> Tensor:
         """The input with the elements of `src` at the places that `gather` would read. The last of repeated indices wins, unless `reduce` is \"add\" or \"multiply\"."""
     @overload
     def scatter(
         self,
-        dim: builtins.int,
-        index: Tensor,
-        value: builtins.complex,
+        dim: builtins.int = ...,
+        index: Tensor = ...,
+        value: builtins.complex = ...,
         *,
         reduce: str | None = None,
         out: Any = None,
+        axis: Any = ...,
     ) -> Tensor:
         """The same, with one number for every index."""
     @overload
@@ -1710,24 +1779,26 @@ class TensorMethods:
         """In place. The same, with one number for every index."""
     def scatter_add(
         self,
-        dim: builtins.int,
-        index: Tensor,
-        src: Tensor,
+        dim: builtins.int = ...,
+        index: Tensor = ...,
+        src: Tensor = ...,
         *,
         out: Any = None,
+        axis: Any = ...,
     ) -> Tensor:
         """The input with the elements of `src` added at the places that `gather` would read."""
     def scatter_add_(self, dim: builtins.int, index: Tensor, src: Tensor) -> Tensor:
         """In place. The input with the elements of `src` added at the places that `gather` would read."""
     def scatter_reduce(
         self,
-        dim: builtins.int,
-        index: Tensor,
-        src: Tensor,
-        reduce: str,
+        dim: builtins.int = ...,
+        index: Tensor = ...,
+        src: Tensor = ...,
+        reduce: str = ...,
         *,
         include_self: builtins.bool = True,
         out: Any = None,
+        axis: Any = ...,
     ) -> Tensor:
         """Like `scatter`, but what meets at one place is reduced by \"sum\", \"prod\", \"mean\", \"amax\" or \"amin\". Without `include_self`, the input's own element takes no part where others arrive."""
     def scatter_reduce_(
@@ -1740,9 +1811,22 @@ class TensorMethods:
         include_self: builtins.bool = True,
     ) -> Tensor:
         """In place. Like `scatter`, but what meets at one place is reduced by \"sum\", \"prod\", \"mean\", \"amax\" or \"amin\". Without `include_self`, the input's own element takes no part where others arrive."""
-    def select(self, dim: builtins.int, index: builtins.int) -> Tensor:
+    def select(
+        self,
+        dim: builtins.int = ...,
+        index: builtins.int = ...,
+        *,
+        axis: Any = ...,
+    ) -> Tensor:
         """A view of one position along `dim`, without that dimension."""
-    def select_scatter(self, src: Tensor, dim: builtins.int, index: builtins.int) -> Tensor:
+    def select_scatter(
+        self,
+        src: Tensor,
+        dim: builtins.int = ...,
+        index: builtins.int = ...,
+        *,
+        axis: Any = ...,
+    ) -> Tensor:
         """A copy with `src` in place of what `select` would give."""
     def sgn(self, *, out: Any = None) -> Tensor:
         """Each element divided by its magnitude, and 0 at 0."""
@@ -1785,7 +1869,14 @@ class TensorMethods:
         """A copy with `src` in place of the slice start:end:step along `dim`."""
     def slogdet(self) -> sign_logabsdet:
         """The same as `linalg.slogdet`."""
-    def softmax(self, dim: builtins.int, dtype: DType | None = None, *, out: Any = None) -> Tensor:
+    def softmax(
+        self,
+        dim: builtins.int = ...,
+        dtype: DType | None = None,
+        *,
+        out: Any = None,
+        axis: Any = ...,
+    ) -> Tensor:
         """The exponentials of the elements, scaled to sum to 1 along `dim`."""
     def sort(
         self,
@@ -2038,7 +2129,13 @@ class TensorMethods:
         """The tensor with the device and dtype of `other`."""
     def unbind(self, dim: builtins.int = 0, *, axis: Any = None) -> tuple[Tensor, ...]:
         """A view of each position along `dim`."""
-    def unflatten(self, dim: builtins.int, sizes: Sequence[builtins.int]) -> Tensor:
+    def unflatten(
+        self,
+        dim: builtins.int = ...,
+        sizes: Sequence[builtins.int] = ...,
+        *,
+        axis: Any = ...,
+    ) -> Tensor:
         """The dimension `dim` split into several, of which one length may be -1."""
     def unfold(self, dimension: builtins.int, size: builtins.int, step: builtins.int) -> Tensor:
         """A view of the windows of `size` along `dimension`, `step` apart, with each window in a new last dimension. Windows that overlap cannot be written to."""
@@ -2069,7 +2166,7 @@ class TensorMethods:
         axis: Any = None,
     ) -> Tensor:
         """Like `unique`, but only runs of equal neighbours are merged, and the order is kept."""
-    def unsqueeze(self, dim: builtins.int) -> Tensor:
+    def unsqueeze(self, dim: builtins.int = ..., *, axis: Any = ...) -> Tensor:
         """A view with a new dimension of length 1 at `dim`."""
     def unsqueeze_(self, dim: builtins.int) -> Tensor:
         """In place. A view with a new dimension of length 1 at `dim`."""

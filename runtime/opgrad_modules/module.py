@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import textwrap
 from collections import OrderedDict
 from collections.abc import Callable, Mapping, MutableMapping
@@ -98,6 +99,12 @@ class Module(Registry):
         It may edit the dict, which is a copy of the one being loaded, and the three lists.
         """
         return register(self._hooks, Hook("load_pre", hook))
+
+    def _register_load_state_dict_pre_hook(
+        self, hook: Function, with_module: bool = False
+    ) -> RemovableHandle:
+        function = hook if with_module else functools.partial(_without_first, hook)
+        return self.register_load_state_dict_pre_hook(function)
 
     def register_load_state_dict_post_hook(self, hook: Function) -> RemovableHandle:
         """Call `hook(module, incompatible_keys)` after loading. Keys it removes are excused."""
@@ -231,6 +238,14 @@ class Module(Registry):
         """Cast the floating parameters and buffers to float64, in place."""
         return self._floats_to(NAMED["float64"])
 
+    def bfloat16(self) -> Self:
+        """Refused: there is no such dtype."""
+        return self._apply(Tensor.bfloat16)
+
+    def share_memory(self) -> Self:
+        """Refused: another process always gets a copy."""
+        return self._apply(Tensor.share_memory_)
+
     def _floats_to(self, dtype: DType) -> Self:
         return self._apply(
             lambda tensor: tensor.to(dtype) if tensor.is_floating_point() else tensor
@@ -284,6 +299,10 @@ class Module(Registry):
         if children or "\n" in inside:
             inside = f"\n{textwrap.indent(inside, '  ')}\n"
         return f"{self._get_name()}({inside})"
+
+
+def _without_first(hook: Function, _: Module, *args: Any) -> Any:
+    return hook(*args)
 
 
 def _destination(device: Any, dtype: Any) -> tuple[Device | str | None, DType | None]:

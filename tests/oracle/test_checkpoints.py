@@ -80,7 +80,7 @@ def test_training_resumes(carried):
     def build(lib):
         model = lib.nn.Sequential(lib.nn.Linear(3, 2, bias=False), lib.nn.BatchNorm1d(2)).double()
         optimizer = lib.optim.AdamW(model.parameters(), 0.1)
-        return model, optimizer, lib.optim.lr_scheduler.StepLR(optimizer, 2)
+        return model, optimizer, lib.optim.lr_scheduler.MultiStepLR(optimizer, [1, 4])
 
     def train(lib, model, optimizer, scheduler):
         for _ in range(3):

@@ -23,6 +23,10 @@ OPTIMISERS = [
     ("Adadelta", {"rho": 0.5, "eps": 0.01, "weight_decay": 0.1, "maximize": True}),
     ("Adamax", {}),
     ("Adamax", {"betas": (0.8, 0.7), "eps": 0.01, "weight_decay": 0.1}),
+    ("ASGD", {}),
+    ("ASGD", {"lambd": 0.5, "t0": 2, "weight_decay": 0.1, "maximize": True}),
+    ("Adafactor", {}),
+    ("Adafactor", {"lr": 0.5, "eps": (0.3, 2), "d": 1.1, "weight_decay": 0.1, "maximize": True}),
     ("NAdam", {}),
     ("NAdam", {"momentum_decay": 0.5, "eps": 0.01, "weight_decay": 0.1}),
     ("NAdam", {"weight_decay": 0.1, "decoupled_weight_decay": True}),
@@ -73,8 +77,15 @@ def assert_same(run, **tolerance):
     np.testing.assert_allclose(run(opgrad), run(torch), **tolerance)
 
 
-@pytest.mark.parametrize("dtype", ["float64", "complex128", "float32"])
-@pytest.mark.parametrize(("name", "options"), OPTIMISERS)
+@pytest.mark.parametrize(
+    ("name", "options", "dtype"),
+    [
+        (name, options, dtype)
+        for name, options in OPTIMISERS
+        for dtype in ("float64", "complex128", "float32")
+        if (name, dtype) != ("Adafactor", "complex128")  # which both refuse
+    ],
+)
 def test_first_order_steps(name, options, dtype, rng):
     def draw(shape):
         real, imag = rng.normal(size=(2, *shape))

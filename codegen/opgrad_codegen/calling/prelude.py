@@ -64,7 +64,10 @@ def plan_prelude(context: Context, declaration: Declaration, needs_dtype: bool) 
     context, stem = context.with_arguments(declaration), context.table.stem(declaration)
     operator = f"OP_{stem}"
     aliases = signature.synonyms(declaration, context.table.library.keyword_aliases)
-    renamed = [Guarded([f"{a} is not None"], f"{name} = {a}") for a, name in aliases.items()]
+    renamed = [
+        Guarded([f"{alias} is not {signature.unset(declaration, name)}"], f"{name} = {alias}")
+        for alias, name in aliases.items()
+    ]
     converted = signature.conversions(declaration, operator, _converted_by_dtype(declaration))
     dims, checks = _dims(context, declaration, operator), []
     for check in declaration.checks:
@@ -73,7 +76,7 @@ def plan_prelude(context: Context, declaration: Declaration, needs_dtype: bool) 
     is_along = declaration.family in ("reduction", "along") and declaration.kernels
     return Prelude(
         override=plan_override(context.table, declaration),
-        conversions=renamed + converted,
+        conversions=renamed + converted + signature.default_device(declaration),
         variants=_variants(declaration, stem),
         common_dtype=_common_dtype(declaration, operator, needs_dtype),
         other_dtypes=_other_dtypes(declaration, operator),

@@ -61,15 +61,32 @@ def variadic_argument(declaration: Declaration) -> Argument | None:
 
 
 def synonyms(declaration: Declaration, aliases: Mapping[str, str]) -> dict[str, str]:
-    """The library's other spellings of this operator's optional arguments."""
+    """The library's other spellings of this operator's arguments."""
     by_name = declaration.schema.by_name
     if declaration.name.rpartition(".")[2].startswith("_"):
         return {}
     return {
         alias: name
         for alias, name in aliases.items()
-        if name in by_name and alias not in by_name and by_name[name].default is not REQUIRED
+        if name in by_name and alias not in by_name and _can_be_left_out(declaration, name)
     }
+
+
+def _required_from(declaration: Declaration, name: str) -> list[Argument]:
+    """The arguments that need a default in Python's signature, if `name` is to have one."""
+    arguments, first = declaration.schema.arguments, declaration.schema.by_name[name]
+    later = arguments[arguments.index(first) :]
+    return [x for x in later if x.default is REQUIRED and (x is first or not x.keyword_only)]
+
+
+def _can_be_left_out(declaration: Declaration, name: str) -> bool:
+    """Whether the conversions would notice a missing argument. `Any` has none."""
+    return all(each.kind != "Any" for each in _required_from(declaration, name))
+
+
+def unset(declaration: Declaration, name: str) -> str:
+    """The default of another spelling of `name`. `...` marks what a call must give somehow."""
+    return "..." if declaration.schema.by_name[name].default is REQUIRED else "None"
 
 
 def parameters(
@@ -81,6 +98,8 @@ def parameters(
     variadic = variadic_argument(declaration)
     positional: list[str] = []
     keywords: list[str] = []
+    spellings = {} if in_place else synonyms(declaration, aliases)
+    marked = [each for name in spellings.values() for each in _required_from(declaration, name)]
     for each in declaration.schema.arguments:
         follows = declaration.dtype.arguments.get(each.name) == "follow"
         numbers = follows or (declaration.family == "pointwise" and each in declaration.promoted)
@@ -88,6 +107,8 @@ def parameters(
         if each is variadic and not each.length:
             kind = f"{_type_name(each.kind, in_stub)} | {kind}"
         default = "" if each.default is REQUIRED else f" = {literal(each.default)}"
+        if each in marked:
+            default = " = ..."
         (keywords if each.keyword_only else positional).append(f"{each.name}: {kind}{default}")
     if not in_place:
         if "inplace_argument" in declaration.variants:
@@ -96,10 +117,19 @@ def parameters(
             keywords.append("out: Any = None")
         if "requires_grad" in declaration.variants:
             keywords.append(f"requires_grad: {_type_name('bool', in_stub)} = False")
-        keywords += [f"{alias}: Any = None" for alias in synonyms(declaration, aliases)]
+        keywords += [f"{a}: Any = {unset(declaration, name)}" for a, name in spellings.items()]
     if variadic:
         return [*positional, f"*_more: {_type_name(variadic.kind, in_stub)}", *keywords]
     return [*positional, "*", *keywords] if keywords else positional
+
+
+def default_device(declaration: Declaration) -> list[Guarded]:
+    """A public operator that takes no tensor makes its result on the default device."""
+    arguments = declaration.schema.arguments
+    if declaration.name.rpartition(".")[2].startswith("_") or any(x.is_tensor for x in arguments):
+        return []
+    names = [each.name for each in arguments if each.kind == "Device" and each.optional]
+    return [Guarded([f"{name} is None"], f"{name} = _state.default_device") for name in names]
 
 
 def conversions(declaration: Declaration, operator: str, skipped: set[str]) -> list[Guarded]:

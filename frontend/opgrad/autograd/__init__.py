@@ -1,5 +1,6 @@
 """Derivatives of recorded computations."""
 
+from opgrad import _compat
 from opgrad._grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
 from opgrad.autograd import forward_ad, function, functional
 from opgrad.autograd._anomaly import detect_anomaly, set_detect_anomaly
@@ -27,3 +28,5 @@ __all__ = [
     "set_detect_anomaly",
     "set_grad_enabled",
 ]
+
+__getattr__ = _compat.getattr_of(__name__)

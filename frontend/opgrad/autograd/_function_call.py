@@ -76,7 +76,9 @@ class FunctionCall(CustomCall):
         for arg in args:
             if any(arg is each for each in ctx._dirty):
                 note_write(bottom(arg)._data)  # it may have been written through NumPy
-            elif not arg.is_leaf and not ctx._dirty and written_since(bottom(arg)._data, start):
+            elif not (arg.is_leaf or ctx._dirty) and written_since(
+                bottom(arg)._data, start, through_data=False
+            ):
                 raise RuntimeError(f"{self.name}.forward overwrote an input without mark_dirty")
         return self.absorb(ctx, args, output, start)
 

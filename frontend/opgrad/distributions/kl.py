@@ -20,8 +20,8 @@ _KL_REGISTRY: dict[tuple[type, type], Rule] = {}
 def register_kl(type_p: type, type_q: type) -> Callable[[Rule], Rule]:
     """A decorator that makes a function the divergence of these classes and their subclasses."""
     for kind in (type_p, type_q):
-        if not (isinstance(kind, type) and issubclass(kind, Distribution)):
-            raise TypeError(f"expected a subclass of Distribution, got {kind!r}")
+        if not isinstance(kind, type):  # it may be a mixin of distributions
+            raise TypeError(f"expected a class, got {kind!r}")
 
     def register(rule: Rule) -> Rule:
         _KL_REGISTRY[type_p, type_q] = rule

@@ -1,5 +1,6 @@
 """Neural networks."""
 
+from opgrad import _compat
 from opgrad.nn import functional, init, modules, parallel, parameter, utils
 from opgrad.nn._attention import MultiheadAttention
 from opgrad.nn._cells import GRUCell, LSTMCell, RNNCell, RNNCellBase
@@ -122,3 +123,5 @@ __all__ = [
     "utils",
 ]
 __all__ += _generated.__all__
+
+__getattr__ = _compat.getattr_of(__name__)

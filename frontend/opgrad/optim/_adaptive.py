@@ -64,6 +64,39 @@ class Adamax(Elementwise):
         return group["weight_decay"], 1 - beta1, beta2, group["eps"], size
 
 
+class ASGD(Elementwise):
+    """SGD at a falling rate. The state's `ax` averages each parameter from step `t0` on."""
+
+    _kernel, _buffers = staticmethod(kernels.averaged_sgd), ("ax",)
+
+    def __init__(
+        self,
+        params: _Params,
+        lr: float = 1e-2,
+        lambd: float = 1e-4,
+        alpha: float = 0.75,
+        t0: float = 1e6,
+        weight_decay: float = 0,
+        *,
+        maximize: bool = False,
+        **hints: Any,
+    ) -> None:
+        defaults = {"lr": lr, "lambd": lambd, "alpha": alpha, "t0": t0}
+        defaults |= {"weight_decay": weight_decay, "maximize": maximize}
+        super().__init__(params, defaults, hints)
+
+    def _count(self, group: _Group, state: dict[str, Any]) -> tuple[float, float]:
+        step, lr = super()._count(group, state), float(group["lr"])
+        now = float(state.get("eta", lr)), float(state.get("mu", 1))
+        state["eta"] = wrap(np.array(lr / (1 + group["lambd"] * lr * step) ** group["alpha"]))
+        state["mu"] = wrap(np.array(1 / max(1, step - group["t0"])))
+        return now
+
+    def _coefficients(self, group: _Group, now: tuple[float, float]) -> tuple[float, ...]:
+        rate, share = now
+        return group["weight_decay"], group["lambd"] * rate, rate, share
+
+
 class NAdam(Elementwise):
     """Adam with Nesterov's momentum, which rises from half of `betas[0]` to all of it."""
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -66,9 +67,11 @@ class MultiStepLR(LRScheduler):
         super().__init__(optimizer, last_epoch)
 
     def get_lr(self) -> list[float]:
-        if self._stands_at(self.gamma ** sum(each <= self.last_epoch for each in self.milestones)):
+        counts = Counter(self.milestones)  # PyTorch's state maps each milestone to its count
+        passed = sum(count for epoch, count in counts.items() if epoch <= self.last_epoch)
+        if self._stands_at(self.gamma**passed):
             return self._rates()
-        return self._scaled(self.gamma ** self.milestones.count(self.last_epoch))
+        return self._scaled(self.gamma ** counts[self.last_epoch])
 
 
 class ExponentialLR(LRScheduler):

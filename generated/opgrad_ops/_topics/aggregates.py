@@ -695,14 +695,17 @@ OP__product_of_others = Operator(
 @_named("logsumexp", "opgrad_ops")
 def op_logsumexp(
     input: Tensor,
-    dim: int | Sequence[int],
+    dim: int | Sequence[int] = ...,
     keepdim: bool = False,
     *,
     out: Any = None,
+    axis: Any = ...,
     keepdims: Any = None,
 ) -> Tensor:
     """log(sum(exp(input))) over the given dimensions, without overflow."""
     try:
+        if axis is not ...:
+            dim = axis
         if keepdims is not None:
             keepdim = keepdims
         dim = (dim,) if _type(dim) is int else OP_logsumexp.convert("dim", dim)

@@ -1173,6 +1173,8 @@ def op_sparse_coo_tensor(
             check_invariants = OP_sparse_coo_tensor.convert("check_invariants", check_invariants)
         if is_coalesced is not None and _type(is_coalesced) is not bool:
             is_coalesced = OP_sparse_coo_tensor.convert("is_coalesced", is_coalesced)
+        if device is None:
+            device = _state.default_device
         if requires_grad:
             return op_sparse_coo_tensor(
                 indices,
@@ -1654,7 +1656,7 @@ def op_sparse_mm(sparse: Tensor, dense: Tensor) -> Tensor:
 
 
 def composite_sparse_mm(sparse, dense):
-    # ops/sparse/coo/ops.yaml:262: composite
+    # ops/sparse/coo/ops.yaml:263: composite
     return topic_products.op_matmul(sparse, dense)
 
 
@@ -1665,12 +1667,12 @@ OP_sparse_mm = Operator(
     op_sparse_mm,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_sparse_mm, "ops/sparse/coo/ops.yaml:262"),
+        "CompositeImplicitAutograd": Kernel(composite_sparse_mm, "ops/sparse/coo/ops.yaml:263"),
     },
 )
 
 
-# ops/sparse/coo/ops.yaml:265, sparse.sum
+# ops/sparse/coo/ops.yaml:266, sparse.sum
 
 
 @_named("sparse.sum", "opgrad_ops")
@@ -1702,18 +1704,18 @@ def op_sparse_sum(
 
 
 def composite_sparse_sum(input, dim, dtype):
-    # ops/sparse/coo/ops.yaml:267: composite
+    # ops/sparse/coo/ops.yaml:268: composite
     return topic_reductions.op_sum(input, dim, dtype=dtype)
 
 
 OP_sparse_sum = Operator(
     "opgrad",
     "sparse.sum(Tensor input, int[1]? dim=None, *, ScalarType? dtype=None) -> Tensor",
-    "ops/sparse/coo/ops.yaml:265",
+    "ops/sparse/coo/ops.yaml:266",
     op_sparse_sum,
     call=lambda input, dim, dtype: op_sparse_sum(input, dim, dtype=dtype),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_sparse_sum, "ops/sparse/coo/ops.yaml:267"),
+        "CompositeImplicitAutograd": Kernel(composite_sparse_sum, "ops/sparse/coo/ops.yaml:268"),
     },
 )

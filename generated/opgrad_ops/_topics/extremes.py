@@ -169,14 +169,17 @@ OP_max = Operator(
 @_named("max", "opgrad_ops")
 def op_max_dim(
     input: Tensor,
-    dim: int,
+    dim: int = ...,
     keepdim: bool = False,
     *,
     out: Any = None,
+    axis: Any = ...,
     keepdims: Any = None,
 ) -> tuple[Tensor, Tensor]:
     """The largest element along `dim` and its first position, which gets the whole derivative."""
     try:
+        if axis is not ...:
+            dim = axis
         if keepdims is not None:
             keepdim = keepdims
         if _type(dim) is not int:
@@ -389,14 +392,17 @@ OP_min = Operator(
 @_named("min", "opgrad_ops")
 def op_min_dim(
     input: Tensor,
-    dim: int,
+    dim: int = ...,
     keepdim: bool = False,
     *,
     out: Any = None,
+    axis: Any = ...,
     keepdims: Any = None,
 ) -> tuple[Tensor, Tensor]:
     """The smallest element along `dim` and its first position, which gets the whole derivative."""
     try:
+        if axis is not ...:
+            dim = axis
         if keepdims is not None:
             keepdim = keepdims
         if _type(dim) is not int:

@@ -211,6 +211,8 @@ def op_full(
             dtype = OP_full.convert("dtype", dtype)
         if device is not None and _type(device) is not Device:
             device = OP_full.convert("device", device)
+        if device is None:
+            device = _state.default_device
         if out is not None:
             if (_type(out) not in _inert_types) and _overriding((out,)):
                 return OP_full.overridden(
@@ -414,6 +416,8 @@ def op_zeros(
             dtype = OP_zeros.convert("dtype", dtype)
         if device is not None and _type(device) is not Device:
             device = OP_zeros.convert("device", device)
+        if device is None:
+            device = _state.default_device
         if out is not None:
             if (_type(out) not in _inert_types) and _overriding((out,)):
                 return OP_zeros.overridden(
@@ -594,6 +598,8 @@ def op_ones(
             dtype = OP_ones.convert("dtype", dtype)
         if device is not None and _type(device) is not Device:
             device = OP_ones.convert("device", device)
+        if device is None:
+            device = _state.default_device
         if out is not None:
             if (_type(out) not in _inert_types) and _overriding((out,)):
                 return OP_ones.overridden(
@@ -774,6 +780,8 @@ def op_empty(
             dtype = OP_empty.convert("dtype", dtype)
         if device is not None and _type(device) is not Device:
             device = OP_empty.convert("device", device)
+        if device is None:
+            device = _state.default_device
         if out is not None:
             if (_type(out) not in _inert_types) and _overriding((out,)):
                 return OP_empty.overridden(
@@ -1030,6 +1038,8 @@ def op_arange(
             dtype = OP_arange.convert("dtype", dtype)
         if device is not None and _type(device) is not Device:
             device = OP_arange.convert("device", device)
+        if device is None:
+            device = _state.default_device
         if out is not None:
             if (_type(out) not in _inert_types) and _overriding((out,)):
                 return OP_arange.overridden(
@@ -1108,6 +1118,8 @@ def op_eye(
             dtype = OP_eye.convert("dtype", dtype)
         if device is not None and _type(device) is not Device:
             device = OP_eye.convert("device", device)
+        if device is None:
+            device = _state.default_device
         if out is not None:
             if (_type(out) not in _inert_types) and _overriding((out,)):
                 return OP_eye.overridden(

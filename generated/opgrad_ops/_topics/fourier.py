@@ -1755,6 +1755,8 @@ def op_fft_fftfreq(
             dtype = OP_fft_fftfreq.convert("dtype", dtype)
         if device is not None and _type(device) is not Device:
             device = OP_fft_fftfreq.convert("device", device)
+        if device is None:
+            device = _state.default_device
         if out is not None:
             if (_type(out) not in _inert_types) and _overriding((out,)):
                 return OP_fft_fftfreq.overridden(
@@ -1832,6 +1834,8 @@ def op_fft_rfftfreq(
             dtype = OP_fft_rfftfreq.convert("dtype", dtype)
         if device is not None and _type(device) is not Device:
             device = OP_fft_rfftfreq.convert("device", device)
+        if device is None:
+            device = _state.default_device
         if out is not None:
             if (_type(out) not in _inert_types) and _overriding((out,)):
                 return OP_fft_rfftfreq.overridden(

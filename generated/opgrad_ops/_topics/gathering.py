@@ -945,14 +945,17 @@ OP__unscatter = Operator(
 @_named("gather", "opgrad_ops")
 def op_gather(
     input: Tensor,
-    dim: int,
-    index: Tensor,
+    dim: int = ...,
+    index: Tensor = ...,
     *,
     sparse_grad: bool = False,
     out: Any = None,
+    axis: Any = ...,
 ) -> Tensor:
     """A tensor shaped like `index`, whose elements come from the same place in the input, except that `index` gives the position along `dim`. The gradient is always dense."""
     try:
+        if axis is not ...:
+            dim = axis
         if _type(input) not in _plain_types:
             input = OP_gather.convert("input", input)
         if _type(dim) is not int:
@@ -1117,15 +1120,18 @@ OP_take_along_dim = Operator(
 @_named("scatter", "opgrad_ops")
 def op_scatter(
     input: Tensor,
-    dim: int,
-    index: Tensor,
-    src: Tensor,
+    dim: int = ...,
+    index: Tensor = ...,
+    src: Tensor = ...,
     *,
     reduce: str | None = None,
     out: Any = None,
+    axis: Any = ...,
 ) -> Tensor:
     """The input with the elements of `src` at the places that `gather` would read. The last of repeated indices wins, unless `reduce` is \"add\" or \"multiply\"."""
     try:
+        if axis is not ...:
+            dim = axis
         if _type(input) not in _plain_types:
             input = OP_scatter.convert("input", input)
         if _type(dim) is not int:
@@ -1214,15 +1220,18 @@ OP_scatter = Operator(
 @_named("scatter", "opgrad_ops")
 def op_scatter_value(
     input: Tensor,
-    dim: int,
-    index: Tensor,
-    value: complex,
+    dim: int = ...,
+    index: Tensor = ...,
+    value: complex = ...,
     *,
     reduce: str | None = None,
     out: Any = None,
+    axis: Any = ...,
 ) -> Tensor:
     """The same, with one number for every index."""
     try:
+        if axis is not ...:
+            dim = axis
         if _type(input) not in _plain_types:
             input = OP_scatter_value.convert("input", input)
         if _type(dim) is not int:
@@ -1324,14 +1333,17 @@ OP_scatter_value = Operator(
 @_named("scatter_add", "opgrad_ops")
 def op_scatter_add(
     input: Tensor,
-    dim: int,
-    index: Tensor,
-    src: Tensor,
+    dim: int = ...,
+    index: Tensor = ...,
+    src: Tensor = ...,
     *,
     out: Any = None,
+    axis: Any = ...,
 ) -> Tensor:
     """The input with the elements of `src` added at the places that `gather` would read."""
     try:
+        if axis is not ...:
+            dim = axis
         if _type(input) not in _plain_types:
             input = OP_scatter_add.convert("input", input)
         if _type(dim) is not int:
@@ -1405,16 +1417,19 @@ OP_scatter_add = Operator(
 @_named("scatter_reduce", "opgrad_ops")
 def op_scatter_reduce(
     input: Tensor,
-    dim: int,
-    index: Tensor,
-    src: Tensor,
-    reduce: str,
+    dim: int = ...,
+    index: Tensor = ...,
+    src: Tensor = ...,
+    reduce: str = ...,
     *,
     include_self: bool = True,
     out: Any = None,
+    axis: Any = ...,
 ) -> Tensor:
     """Like `scatter`, but what meets at one place is reduced by \"sum\", \"prod\", \"mean\", \"amax\" or \"amin\". Without `include_self`, the input's own element takes no part where others arrive."""
     try:
+        if axis is not ...:
+            dim = axis
         if _type(input) not in _plain_types:
             input = OP_scatter_reduce.convert("input", input)
         if _type(dim) is not int:

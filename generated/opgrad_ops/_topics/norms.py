@@ -694,9 +694,19 @@ OP_dist = Operator(
 
 
 @_named("renorm", "opgrad_ops")
-def op_renorm(input: Tensor, p: complex, dim: int, maxnorm: complex, *, out: Any = None) -> Tensor:
+def op_renorm(
+    input: Tensor,
+    p: complex,
+    dim: int = ...,
+    maxnorm: complex = ...,
+    *,
+    out: Any = None,
+    axis: Any = ...,
+) -> Tensor:
     """The input with each slice along `dim` scaled down, if need be, to a norm of at most `maxnorm`."""
     try:
+        if axis is not ...:
+            dim = axis
         if _type(input) not in _plain_types:
             input = OP_renorm.convert("input", input)
         if _type(p) is not int and _type(p) is not float:

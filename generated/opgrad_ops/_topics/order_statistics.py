@@ -910,14 +910,17 @@ OP_median = Operator(
 @_named("median", "opgrad_ops")
 def op_median_dim(
     input: Tensor,
-    dim: int,
+    dim: int = ...,
     keepdim: bool = False,
     *,
     out: Any = None,
+    axis: Any = ...,
     keepdims: Any = None,
 ) -> tuple[Tensor, Tensor]:
     """The lower median along `dim`, and its position."""
     try:
+        if axis is not ...:
+            dim = axis
         if keepdims is not None:
             keepdim = keepdims
         if _type(input) not in _plain_types:
@@ -1008,14 +1011,17 @@ OP_nanmedian = Operator(
 @_named("nanmedian", "opgrad_ops")
 def op_nanmedian_dim(
     input: Tensor,
-    dim: int,
+    dim: int = ...,
     keepdim: bool = False,
     *,
     out: Any = None,
+    axis: Any = ...,
     keepdims: Any = None,
 ) -> tuple[Tensor, Tensor]:
     """The lower median along `dim` of the elements that are not NaN, and its position."""
     try:
+        if axis is not ...:
+            dim = axis
         if keepdims is not None:
             keepdim = keepdims
         if _type(input) not in _plain_types:

@@ -1035,6 +1035,8 @@ def op_rand(
             dtype = OP_rand.convert("dtype", dtype)
         if device is not None and _type(device) is not Device:
             device = OP_rand.convert("device", device)
+        if device is None:
+            device = _state.default_device
         if out is not None:
             if (_type(out) not in _inert_types) and _overriding((out,)):
                 return OP_rand.overridden(
@@ -1174,6 +1176,8 @@ def op_randn(
             dtype = OP_randn.convert("dtype", dtype)
         if device is not None and _type(device) is not Device:
             device = OP_randn.convert("device", device)
+        if device is None:
+            device = _state.default_device
         if out is not None:
             if (_type(out) not in _inert_types) and _overriding((out,)):
                 return OP_randn.overridden(
@@ -1316,6 +1320,8 @@ def op_randint(
             dtype = OP_randint.convert("dtype", dtype)
         if device is not None and _type(device) is not Device:
             device = OP_randint.convert("device", device)
+        if device is None:
+            device = _state.default_device
         if out is not None:
             if (_type(out) not in _inert_types) and _overriding((out,)):
                 return OP_randint.overridden(
@@ -1399,6 +1405,8 @@ def op_randint_low(
             dtype = OP_randint_low.convert("dtype", dtype)
         if device is not None and _type(device) is not Device:
             device = OP_randint_low.convert("device", device)
+        if device is None:
+            device = _state.default_device
         if out is not None:
             if (_type(out) not in _inert_types) and _overriding((out,)):
                 return OP_randint_low.overridden(
@@ -1654,6 +1662,8 @@ def op_randperm(
             dtype = OP_randperm.convert("dtype", dtype)
         if device is not None and _type(device) is not Device:
             device = OP_randperm.convert("device", device)
+        if device is None:
+            device = _state.default_device
         if out is not None:
             if (_type(out) not in _inert_types) and _overriding((out,)):
                 return OP_randperm.overridden(
@@ -1905,6 +1915,8 @@ def op_normal_size(
             dtype = OP_normal_size.convert("dtype", dtype)
         if device is not None and _type(device) is not Device:
             device = OP_normal_size.convert("device", device)
+        if device is None:
+            device = _state.default_device
         if out is not None:
             if (_type(out) not in _inert_types) and _overriding((out,)):
                 return OP_normal_size.overridden(

@@ -244,6 +244,8 @@ def op_linspace(
             dtype = OP_linspace.convert("dtype", dtype)
         if device is not None and _type(device) is not Device:
             device = OP_linspace.convert("device", device)
+        if device is None:
+            device = _state.default_device
         if out is not None:
             if (_type(out) not in _inert_types) and _overriding((out,)):
                 return OP_linspace.overridden(
@@ -324,6 +326,8 @@ def op_logspace(
             dtype = OP_logspace.convert("dtype", dtype)
         if device is not None and _type(device) is not Device:
             device = OP_logspace.convert("device", device)
+        if device is None:
+            device = _state.default_device
         if out is not None:
             if (_type(out) not in _inert_types) and _overriding((out,)):
                 return OP_logspace.overridden(
@@ -410,6 +414,8 @@ def op_linspace_tensors(
             dtype = OP_linspace_tensors.convert("dtype", dtype)
         if device is not None and _type(device) is not Device:
             device = OP_linspace_tensors.convert("device", device)
+        if device is None:
+            device = _state.default_device
         if out is not None:
             if (_type(out) not in _inert_types) and _overriding((out,)):
                 return OP_linspace_tensors.overridden(
@@ -503,6 +509,8 @@ def op_logspace_tensors(
             dtype = OP_logspace_tensors.convert("dtype", dtype)
         if device is not None and _type(device) is not Device:
             device = OP_logspace_tensors.convert("device", device)
+        if device is None:
+            device = _state.default_device
         if out is not None:
             if (_type(out) not in _inert_types) and _overriding((out,)):
                 return OP_logspace_tensors.overridden(
@@ -632,6 +640,8 @@ def op_scalar_tensor(
             dtype = OP_scalar_tensor.convert("dtype", dtype)
         if device is not None and _type(device) is not Device:
             device = OP_scalar_tensor.convert("device", device)
+        if device is None:
+            device = _state.default_device
         if requires_grad:
             return op_scalar_tensor(s, dtype=dtype, device=device).requires_grad_()
     except Overridden:

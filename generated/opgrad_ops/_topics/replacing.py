@@ -259,9 +259,18 @@ OP__with_slice = Operator(
 
 
 @_named("select_scatter", "opgrad_ops")
-def op_select_scatter(input: Tensor, src: Tensor, dim: int, index: int) -> Tensor:
+def op_select_scatter(
+    input: Tensor,
+    src: Tensor,
+    dim: int = ...,
+    index: int = ...,
+    *,
+    axis: Any = ...,
+) -> Tensor:
     """A copy with `src` in place of what `select` would give."""
     try:
+        if axis is not ...:
+            dim = axis
         if _type(input) not in _plain_types:
             input = OP_select_scatter.convert("input", input)
         if _type(src) not in _plain_types:

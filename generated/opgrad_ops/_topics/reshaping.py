@@ -110,9 +110,17 @@ patterns = LazyModule(globals(), "patterns", "opgrad_runtime.base.patterns")
 
 
 @_named("unflatten", "opgrad_ops")
-def op_unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
+def op_unflatten(
+    input: Tensor,
+    dim: int = ...,
+    sizes: Sequence[int] = ...,
+    *,
+    axis: Any = ...,
+) -> Tensor:
     """The dimension `dim` split into several, of which one length may be -1."""
     try:
+        if axis is not ...:
+            dim = axis
         if _type(input) not in _plain_types:
             input = OP_unflatten.convert("input", input)
         if _type(dim) is not int:

@@ -126,9 +126,18 @@ def array_helper_stepped(input, dim, step, value):
 
 
 @_named("cumsum", "opgrad_ops")
-def op_cumsum(input: Tensor, dim: int, *, dtype: DType | None = None, out: Any = None) -> Tensor:
+def op_cumsum(
+    input: Tensor,
+    dim: int = ...,
+    *,
+    dtype: DType | None = None,
+    out: Any = None,
+    axis: Any = ...,
+) -> Tensor:
     """The running sum along `dim`. Integers are summed as int64."""
     try:
+        if axis is not ...:
+            dim = axis
         if _type(dim) is not int:
             dim = OP_cumsum.convert("dim", dim)
         if dtype is not None and _type(dtype) is not DType:
@@ -354,9 +363,18 @@ OP__cumsum_from_end = Operator(
 
 
 @_named("cumprod", "opgrad_ops")
-def op_cumprod(input: Tensor, dim: int, *, dtype: DType | None = None, out: Any = None) -> Tensor:
+def op_cumprod(
+    input: Tensor,
+    dim: int = ...,
+    *,
+    dtype: DType | None = None,
+    out: Any = None,
+    axis: Any = ...,
+) -> Tensor:
     """The running product along `dim`. Integers are multiplied as int64."""
     try:
+        if axis is not ...:
+            dim = axis
         if _type(dim) is not int:
             dim = OP_cumprod.convert("dim", dim)
         if dtype is not None and _type(dtype) is not DType:
@@ -625,9 +643,11 @@ OP__recurrence = Operator(
 
 
 @_named("logcumsumexp", "opgrad_ops")
-def op_logcumsumexp(input: Tensor, dim: int, *, out: Any = None) -> Tensor:
+def op_logcumsumexp(input: Tensor, dim: int = ..., *, out: Any = None, axis: Any = ...) -> Tensor:
     """log(cumsum(exp(input))) along `dim`, without overflow."""
     try:
+        if axis is not ...:
+            dim = axis
         if _type(dim) is not int:
             dim = OP_logcumsumexp.convert("dim", dim)
         if out is not None:
@@ -863,9 +883,17 @@ OP__running_extreme = Operator(
 
 
 @_named("cummax", "opgrad_ops")
-def op_cummax(input: Tensor, dim: int, *, out: Any = None) -> tuple[Tensor, Tensor]:
+def op_cummax(
+    input: Tensor,
+    dim: int = ...,
+    *,
+    out: Any = None,
+    axis: Any = ...,
+) -> tuple[Tensor, Tensor]:
     """The largest element so far along `dim`, and where it last occurred."""
     try:
+        if axis is not ...:
+            dim = axis
         if _type(input) not in _plain_types:
             input = OP_cummax.convert("input", input)
         if _type(dim) is not int:
@@ -908,9 +936,17 @@ OP_cummax = Operator(
 
 
 @_named("cummin", "opgrad_ops")
-def op_cummin(input: Tensor, dim: int, *, out: Any = None) -> tuple[Tensor, Tensor]:
+def op_cummin(
+    input: Tensor,
+    dim: int = ...,
+    *,
+    out: Any = None,
+    axis: Any = ...,
+) -> tuple[Tensor, Tensor]:
     """The smallest element so far along `dim`, and where it last occurred."""
     try:
+        if axis is not ...:
+            dim = axis
         if _type(input) not in _plain_types:
             input = OP_cummin.convert("input", input)
         if _type(dim) is not int:

@@ -529,9 +529,18 @@ OP__index_add = Operator(
 
 
 @_named("index_select", "opgrad_ops")
-def op_index_select(input: Tensor, dim: int, index: Tensor, *, out: Any = None) -> Tensor:
+def op_index_select(
+    input: Tensor,
+    dim: int = ...,
+    index: Tensor = ...,
+    *,
+    out: Any = None,
+    axis: Any = ...,
+) -> Tensor:
     """The slices along `dim` at a vector of positions. Gradients of repeated positions add up."""
     try:
+        if axis is not ...:
+            dim = axis
         if _type(input) not in _plain_types:
             input = OP_index_select.convert("input", input)
         if _type(dim) is not int:
@@ -602,15 +611,18 @@ OP_index_select = Operator(
 @_named("index_add", "opgrad_ops")
 def op_index_add(
     input: Tensor,
-    dim: int,
-    index: Tensor,
-    source: Tensor,
+    dim: int = ...,
+    index: Tensor = ...,
+    source: Tensor = ...,
     *,
     alpha: complex = 1,
     out: Any = None,
+    axis: Any = ...,
 ) -> Tensor:
     """The input with alpha times each slice of `source` added at `index`. Repeats add up."""
     try:
+        if axis is not ...:
+            dim = axis
         if _type(input) not in _plain_types:
             input = OP_index_add.convert("input", input)
         if _type(dim) is not int:
@@ -781,14 +793,17 @@ OP__in_range = Operator(
 @_named("index_copy", "opgrad_ops")
 def op_index_copy(
     input: Tensor,
-    dim: int,
-    index: Tensor,
-    source: Tensor,
+    dim: int = ...,
+    index: Tensor = ...,
+    source: Tensor = ...,
     *,
     out: Any = None,
+    axis: Any = ...,
 ) -> Tensor:
     """The input with each slice of `source` at `index` along `dim`. The last of repeats wins."""
     try:
+        if axis is not ...:
+            dim = axis
         if _type(input) not in _plain_types:
             input = OP_index_copy.convert("input", input)
         if _type(dim) is not int:
@@ -868,9 +883,18 @@ OP_index_copy = Operator(
 
 
 @_named("index_fill", "opgrad_ops")
-def op_index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | complex) -> Tensor:
+def op_index_fill(
+    input: Tensor,
+    dim: int = ...,
+    index: Tensor = ...,
+    value: Tensor | complex = ...,
+    *,
+    axis: Any = ...,
+) -> Tensor:
     """The input with `value`, a number or a 0-d tensor, in the slices at `index` along `dim`."""
     try:
+        if axis is not ...:
+            dim = axis
         if _type(input) not in _plain_types:
             input = OP_index_fill.convert("input", input)
         if _type(dim) is not int:
@@ -952,16 +976,19 @@ OP_index_fill = Operator(
 @_named("index_reduce", "opgrad_ops")
 def op_index_reduce(
     input: Tensor,
-    dim: int,
-    index: Tensor,
-    source: Tensor,
-    reduce: str,
+    dim: int = ...,
+    index: Tensor = ...,
+    source: Tensor = ...,
+    reduce: str = ...,
     *,
     include_self: bool = True,
     out: Any = None,
+    axis: Any = ...,
 ) -> Tensor:
     """Like `index_add`, but slices that meet are reduced by \"prod\", \"mean\", \"amax\" or \"amin\". Without `include_self`, the input's own slice takes no part where others arrive."""
     try:
+        if axis is not ...:
+            dim = axis
         if _type(input) not in _plain_types:
             input = OP_index_reduce.convert("input", input)
         if _type(dim) is not int:

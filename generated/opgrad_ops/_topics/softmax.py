@@ -109,9 +109,18 @@ softmaxes = LazyModule(globals(), "softmaxes", "opgrad_runtime.kernels.nn.softma
 
 
 @_named("softmax", "opgrad_ops")
-def op_softmax(input: Tensor, dim: int, dtype: DType | None = None, *, out: Any = None) -> Tensor:
+def op_softmax(
+    input: Tensor,
+    dim: int = ...,
+    dtype: DType | None = None,
+    *,
+    out: Any = None,
+    axis: Any = ...,
+) -> Tensor:
     """The exponentials of the elements, scaled to sum to 1 along `dim`."""
     try:
+        if axis is not ...:
+            dim = axis
         if _type(dim) is not int:
             dim = OP_softmax.convert("dim", dim)
         if dtype is not None and _type(dtype) is not DType:
@@ -222,13 +231,16 @@ OP_softmax = Operator(
 @_named("log_softmax", "opgrad_ops")
 def op_log_softmax(
     input: Tensor,
-    dim: int,
+    dim: int = ...,
     dtype: DType | None = None,
     *,
     out: Any = None,
+    axis: Any = ...,
 ) -> Tensor:
     """The logarithm of the softmax along `dim`, accurate also where the softmax underflows."""
     try:
+        if axis is not ...:
+            dim = axis
         if _type(dim) is not int:
             dim = OP_log_softmax.convert("dim", dim)
         if dtype is not None and _type(dtype) is not DType:

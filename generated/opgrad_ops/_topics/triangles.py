@@ -651,6 +651,8 @@ def op_tril_indices(
             dtype = OP_tril_indices.convert("dtype", dtype)
         if device is not None and _type(device) is not Device:
             device = OP_tril_indices.convert("device", device)
+        if device is None:
+            device = _state.default_device
     except Overridden:
         return OP_tril_indices.overridden(op_tril_indices, (row, col, offset, dtype, device))
     if OP_tril_indices.detour:
@@ -709,6 +711,8 @@ def op_triu_indices(
             dtype = OP_triu_indices.convert("dtype", dtype)
         if device is not None and _type(device) is not Device:
             device = OP_triu_indices.convert("device", device)
+        if device is None:
+            device = _state.default_device
     except Overridden:
         return OP_triu_indices.overridden(op_triu_indices, (row, col, offset, dtype, device))
     if OP_triu_indices.detour:

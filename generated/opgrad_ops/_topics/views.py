@@ -105,11 +105,12 @@ topic_coo = LazyModule(globals(), "topic_coo", ".coo")
 topic_core = LazyModule(globals(), "topic_core", ".core")
 topic_reductions = LazyModule(globals(), "topic_reductions", ".reductions")
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shape.shapes")
+strides = LazyModule(globals(), "strides", "opgrad_runtime.tensor.strides")
 views_kernels = LazyModule(globals(), "views_kernels", "opgrad_runtime.kernels.shape.views")
 views = LazyModule(globals(), "views", "opgrad_runtime.tensor.views")
 
 
-# ops/shape/views/ops.yaml:6, _alias
+# ops/shape/views/ops.yaml:7, _alias
 
 
 @_named("_alias", "opgrad_ops")
@@ -143,19 +144,19 @@ def op__alias(input: Tensor) -> Tensor:
 
 
 def kernel__alias(xp, input):
-    # ops/shape/views/ops.yaml:10: kernel
+    # ops/shape/views/ops.yaml:11: kernel
     return input.view()
 
 
 def sparse__alias(input):
-    # ops/shape/views/ops.yaml:9: sparse
+    # ops/shape/views/ops.yaml:10: sparse
     return topic_core.op_clone(input)
 
 
 def batch__alias(_level, _op, _args, _shape):
     (input,) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/views/ops.yaml:11: batch
+    # ops/shape/views/ops.yaml:12: batch
     return op__alias(input)
 
 
@@ -189,21 +190,21 @@ DERIVATIVE__alias = Derivative(
 OP__alias = Operator(
     "opgrad",
     "_alias(Tensor input) -> Tensor",
-    "ops/shape/views/ops.yaml:6",
+    "ops/shape/views/ops.yaml:7",
     op__alias,
     derivative=DERIVATIVE__alias,
     shapes=ShapeRule(family="view", batch=batch__alias),
     traits=Traits(role="alias", lowering="views.same"),
     kernels={
-        "CPU": Kernel(kernel__alias, "ops/shape/views/ops.yaml:10", on_payloads=True),
-        "CUDA": Kernel(kernel__alias, "ops/shape/views/ops.yaml:10", on_payloads=True),
-        "SparseCPU": Kernel(sparse__alias, "ops/shape/views/ops.yaml:9", is_composite=True),
-        "Meta": Kernel(None, "ops/shape/views/ops.yaml:6"),
+        "CPU": Kernel(kernel__alias, "ops/shape/views/ops.yaml:11", on_payloads=True),
+        "CUDA": Kernel(kernel__alias, "ops/shape/views/ops.yaml:11", on_payloads=True),
+        "SparseCPU": Kernel(sparse__alias, "ops/shape/views/ops.yaml:10", is_composite=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:7"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:15, _detached
+# ops/shape/views/ops.yaml:16, _detached
 
 
 @_named("_detached", "opgrad_ops")
@@ -229,33 +230,33 @@ def op__detached(input: Tensor) -> Tensor:
 
 
 def kernel__detached(xp, input):
-    # ops/shape/views/ops.yaml:18: kernel
+    # ops/shape/views/ops.yaml:19: kernel
     return input.view()
 
 
 def batch__detached(_level, _op, _args, _shape):
     (input,) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/views/ops.yaml:19: batch
+    # ops/shape/views/ops.yaml:20: batch
     return op__detached(input)
 
 
 OP__detached = Operator(
     "opgrad",
     "_detached(Tensor input) -> Tensor",
-    "ops/shape/views/ops.yaml:15",
+    "ops/shape/views/ops.yaml:16",
     op__detached,
     shapes=ShapeRule(family="view", batch=batch__detached),
     traits=Traits(role="detach", lowering="views.same"),
     kernels={
-        "CPU": Kernel(kernel__detached, "ops/shape/views/ops.yaml:18", on_payloads=True),
-        "CUDA": Kernel(kernel__detached, "ops/shape/views/ops.yaml:18", on_payloads=True),
-        "Meta": Kernel(None, "ops/shape/views/ops.yaml:15"),
+        "CPU": Kernel(kernel__detached, "ops/shape/views/ops.yaml:19", on_payloads=True),
+        "CUDA": Kernel(kernel__detached, "ops/shape/views/ops.yaml:19", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:16"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:23, _slice
+# ops/shape/views/ops.yaml:24, _slice
 
 
 @_named("_slice", "opgrad_ops")
@@ -289,14 +290,14 @@ def op__slice(input: Tensor, key: Any) -> Tensor:
 
 
 def kernel__slice(xp, input, key):
-    # ops/shape/views/ops.yaml:27: kernel
+    # ops/shape/views/ops.yaml:28: kernel
     return input[key]
 
 
 def batch__slice(_level, _op, _args, _shape):
     (input, key) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/views/ops.yaml:29: batch
+    # ops/shape/views/ops.yaml:30: batch
     return op__slice(input, (builtins.slice(None), *key))
 
 
@@ -343,20 +344,20 @@ DERIVATIVE__slice = Derivative(
 OP__slice = Operator(
     "opgrad",
     "_slice(Tensor input, Any key) -> Tensor",
-    "ops/shape/views/ops.yaml:23",
+    "ops/shape/views/ops.yaml:24",
     op__slice,
     derivative=DERIVATIVE__slice,
     shapes=ShapeRule(family="view", batch=batch__slice),
     traits=Traits(role="slice", lowering="views.sliced"),
     kernels={
-        "CPU": Kernel(kernel__slice, "ops/shape/views/ops.yaml:27", on_payloads=True),
-        "CUDA": Kernel(kernel__slice, "ops/shape/views/ops.yaml:27", on_payloads=True),
-        "Meta": Kernel(None, "ops/shape/views/ops.yaml:23"),
+        "CPU": Kernel(kernel__slice, "ops/shape/views/ops.yaml:28", on_payloads=True),
+        "CUDA": Kernel(kernel__slice, "ops/shape/views/ops.yaml:28", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:24"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:31, _unslice
+# ops/shape/views/ops.yaml:32, _unslice
 
 
 @_named("_unslice", "opgrad_ops")
@@ -398,14 +399,14 @@ def op__unslice(input: Tensor, size: Sequence[int], key: Any) -> Tensor:
 
 
 def kernel__unslice(xp, input, size, key):
-    # ops/shape/views/ops.yaml:36: kernel
+    # ops/shape/views/ops.yaml:37: kernel
     whole = xp.zeros(size, input.dtype)
     whole[key] = input
     return whole
 
 
 def on_arrays__unslice(xp, input, size, key):
-    # ops/shape/views/ops.yaml:40: on_arrays
+    # ops/shape/views/ops.yaml:41: on_arrays
     if input.size == math.prod(size) and views_kernels.keeps_order(key):
         return input.reshape(size)
     whole = xp.zeros(size, input.dtype)
@@ -414,7 +415,7 @@ def on_arrays__unslice(xp, input, size, key):
 
 
 def shape__unslice(input, size, key):
-    # ops/shape/views/ops.yaml:34: size
+    # ops/shape/views/ops.yaml:35: size
     return size
 
 
@@ -422,7 +423,7 @@ def batch__unslice(_level, _op, _args, _shape):
     (input, size, key) = _args
     batch_size = _level.size
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/views/ops.yaml:45: batch
+    # ops/shape/views/ops.yaml:46: batch
     return op__unslice(input, (batch_size, *size), (builtins.slice(None), *key))
 
 
@@ -463,20 +464,20 @@ DERIVATIVE__unslice = Derivative(
 OP__unslice = Operator(
     "opgrad",
     "_unslice(Tensor input, int[] size, Any key) -> Tensor",
-    "ops/shape/views/ops.yaml:31",
+    "ops/shape/views/ops.yaml:32",
     op__unslice,
     derivative=DERIVATIVE__unslice,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     shapes=ShapeRule(batch=batch__unslice),
     kernels={
-        "CPU": Kernel(kernel__unslice, "ops/shape/views/ops.yaml:36", on_payloads=True),
-        "CUDA": Kernel(kernel__unslice, "ops/shape/views/ops.yaml:36", on_payloads=True),
-        "Meta": Kernel(None, "ops/shape/views/ops.yaml:31"),
+        "CPU": Kernel(kernel__unslice, "ops/shape/views/ops.yaml:37", on_payloads=True),
+        "CUDA": Kernel(kernel__unslice, "ops/shape/views/ops.yaml:37", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:32"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:47, reshape
+# ops/shape/views/ops.yaml:48, reshape
 
 
 @_named("reshape", "opgrad_ops")
@@ -515,12 +516,12 @@ def op_reshape(input: Tensor, shape: int | Sequence[int], *_more: int) -> Tensor
 
 
 def kernel_reshape(xp, input, shape):
-    # ops/shape/views/ops.yaml:54: kernel
+    # ops/shape/views/ops.yaml:55: kernel
     return views_kernels.reshape(xp, input, shape)
 
 
 def on_arrays_reshape(xp, input, shape):
-    # ops/shape/views/ops.yaml:55: on_arrays
+    # ops/shape/views/ops.yaml:56: on_arrays
     return input.reshape(shape)
 
 
@@ -528,7 +529,7 @@ def batch_reshape(_level, _op, _args, _shape):
     (input, shape) = _args
     batch_size = _level.size
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/views/ops.yaml:56: batch
+    # ops/shape/views/ops.yaml:57: batch
     return op_reshape(input, (batch_size, *shapes.resolved(shape, input._data.shape[1:])))
 
 
@@ -569,20 +570,20 @@ DERIVATIVE_reshape = Derivative(
 OP_reshape = Operator(
     "opgrad",
     "reshape(Tensor input, int[] shape) -> Tensor",
-    "ops/shape/views/ops.yaml:47",
+    "ops/shape/views/ops.yaml:48",
     op_reshape,
     derivative=DERIVATIVE_reshape,
     shapes=ShapeRule(family="view", batch=batch_reshape),
     traits=Traits(overridable=True, role="reshape", lowering="views.reshaped"),
     kernels={
-        "CPU": Kernel(kernel_reshape, "ops/shape/views/ops.yaml:54", on_payloads=True),
-        "CUDA": Kernel(kernel_reshape, "ops/shape/views/ops.yaml:54", on_payloads=True),
-        "Meta": Kernel(None, "ops/shape/views/ops.yaml:47"),
+        "CPU": Kernel(kernel_reshape, "ops/shape/views/ops.yaml:55", on_payloads=True),
+        "CUDA": Kernel(kernel_reshape, "ops/shape/views/ops.yaml:55", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:48"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:61, Tensor.view
+# ops/shape/views/ops.yaml:62, Tensor.view
 
 
 @_named("Tensor.view", "opgrad_ops")
@@ -603,12 +604,12 @@ def op_Tensor_view(input: Tensor, size: int | Sequence[int], *_more: int) -> Ten
 
 
 def on_arrays_Tensor_view(xp, input, size):
-    # ops/shape/views/ops.yaml:69: on_arrays
+    # ops/shape/views/ops.yaml:70: on_arrays
     return input.reshape(size)
 
 
 def composite_Tensor_view(input, size):
-    # ops/shape/views/ops.yaml:65: composite
+    # ops/shape/views/ops.yaml:66: composite
     viewed = op_reshape(input, size)
     if not views.shares_memory(viewed, input):
         raise RuntimeError(f'the strides do not allow a view of shape {size}; use reshape')
@@ -618,16 +619,16 @@ def composite_Tensor_view(input, size):
 OP_Tensor_view = Operator(
     "opgrad",
     "Tensor.view(Tensor input, int[] size) -> Tensor",
-    "ops/shape/views/ops.yaml:61",
+    "ops/shape/views/ops.yaml:62",
     op_Tensor_view,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_view, "ops/shape/views/ops.yaml:65"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_view, "ops/shape/views/ops.yaml:66"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:74, Tensor.view.dtype
+# ops/shape/views/ops.yaml:75, Tensor.view.dtype
 
 
 @_named("Tensor.view", "opgrad_ops")
@@ -649,25 +650,25 @@ def op_Tensor_view_dtype(input: Tensor, dtype: DType) -> Tensor:
 
 
 def composite_Tensor_view_dtype(input, dtype):
-    # ops/shape/views/ops.yaml:79: composite
+    # ops/shape/views/ops.yaml:80: composite
     return op__reinterpret(input.detach(), dtype).detach()
 
 
 OP_Tensor_view_dtype = Operator(
     "opgrad",
     "Tensor.view.dtype(Tensor input, ScalarType dtype) -> Tensor",
-    "ops/shape/views/ops.yaml:74",
+    "ops/shape/views/ops.yaml:75",
     op_Tensor_view_dtype,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_view_dtype, "ops/shape/views/ops.yaml:79"
+            composite_Tensor_view_dtype, "ops/shape/views/ops.yaml:80"
         ),
     },
 )
 
 
-# ops/shape/views/ops.yaml:84, _reinterpret
+# ops/shape/views/ops.yaml:85, _reinterpret
 
 
 @_named("_reinterpret", "opgrad_ops")
@@ -697,12 +698,12 @@ def op__reinterpret(input: Tensor, dtype: DType) -> Tensor:
 
 
 def kernel__reinterpret(xp, input, dtype):
-    # ops/shape/views/ops.yaml:88: kernel
+    # ops/shape/views/ops.yaml:89: kernel
     return input.view(dtype.dtype)
 
 
 def shape__reinterpret(input, dtype):
-    # ops/shape/views/ops.yaml:87: views_kernels.reinterpreted(input._data.shape,
+    # ops/shape/views/ops.yaml:88: views_kernels.reinterpreted(input._data.shape,
     #   input._data.dtype.itemsize, dtype.dtype.itemsize)
     return views_kernels.reinterpreted(
         input._data.shape, input._data.dtype.itemsize, dtype.dtype.itemsize
@@ -712,26 +713,26 @@ def shape__reinterpret(input, dtype):
 def batch__reinterpret(_level, _op, _args, _shape):
     (input, dtype) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/views/ops.yaml:89: batch
+    # ops/shape/views/ops.yaml:90: batch
     return op__reinterpret(input, dtype)
 
 
 OP__reinterpret = Operator(
     "opgrad",
     "_reinterpret(Tensor input, ScalarType dtype) -> Tensor",
-    "ops/shape/views/ops.yaml:84",
+    "ops/shape/views/ops.yaml:85",
     op__reinterpret,
     promotion=Promotion(promoted=("input",)),
     shapes=ShapeRule(family="view", batch=batch__reinterpret),
     kernels={
-        "CPU": Kernel(kernel__reinterpret, "ops/shape/views/ops.yaml:88", on_payloads=True),
-        "CUDA": Kernel(kernel__reinterpret, "ops/shape/views/ops.yaml:88", on_payloads=True),
-        "Meta": Kernel(None, "ops/shape/views/ops.yaml:84"),
+        "CPU": Kernel(kernel__reinterpret, "ops/shape/views/ops.yaml:89", on_payloads=True),
+        "CUDA": Kernel(kernel__reinterpret, "ops/shape/views/ops.yaml:89", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:85"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:91, Tensor.expand
+# ops/shape/views/ops.yaml:92, Tensor.expand
 
 
 @_named("Tensor.expand", "opgrad_ops")
@@ -770,17 +771,17 @@ def op_Tensor_expand(input: Tensor, size: int | Sequence[int], *_more: int) -> T
 
 
 def kernel_Tensor_expand(xp, input, size):
-    # ops/shape/views/ops.yaml:99: kernel
+    # ops/shape/views/ops.yaml:100: kernel
     return views_kernels.expand(xp, input, size)
 
 
 def on_arrays_Tensor_expand(xp, input, size):
-    # ops/shape/views/ops.yaml:100: on_arrays
+    # ops/shape/views/ops.yaml:101: on_arrays
     return views_kernels.expand(xp, xp.asarray(input), tuple(size))
 
 
 def sparse_Tensor_expand(input, size):
-    # ops/shape/views/ops.yaml:97: sparse
+    # ops/shape/views/ops.yaml:98: sparse
     return topic_coo.helper_sparse_expand(input, size)
 
 
@@ -788,7 +789,7 @@ def batch_Tensor_expand(_level, _op, _args, _shape):
     (input, size) = _args
     batch_size = _level.size
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/views/ops.yaml:102: batch
+    # ops/shape/views/ops.yaml:103: batch
     padding = (1,) * (len(size) + 1 - input._data.ndim)
     target = shapes.expanded(input._data.shape[1:], size)
     return input.reshape(batch_size, *padding, *input._data.shape[1:]).expand(batch_size, *target)
@@ -831,21 +832,21 @@ DERIVATIVE_Tensor_expand = Derivative(
 OP_Tensor_expand = Operator(
     "opgrad",
     "Tensor.expand(Tensor input, int[] size) -> Tensor",
-    "ops/shape/views/ops.yaml:91",
+    "ops/shape/views/ops.yaml:92",
     op_Tensor_expand,
     derivative=DERIVATIVE_Tensor_expand,
     shapes=ShapeRule(family="view", batch=batch_Tensor_expand),
     traits=Traits(overridable=True, role="expand", lowering="views.expanded"),
     kernels={
-        "CPU": Kernel(kernel_Tensor_expand, "ops/shape/views/ops.yaml:99", on_payloads=True),
-        "CUDA": Kernel(kernel_Tensor_expand, "ops/shape/views/ops.yaml:99", on_payloads=True),
-        "SparseCPU": Kernel(sparse_Tensor_expand, "ops/shape/views/ops.yaml:97", is_composite=True),
-        "Meta": Kernel(None, "ops/shape/views/ops.yaml:91"),
+        "CPU": Kernel(kernel_Tensor_expand, "ops/shape/views/ops.yaml:100", on_payloads=True),
+        "CUDA": Kernel(kernel_Tensor_expand, "ops/shape/views/ops.yaml:100", on_payloads=True),
+        "SparseCPU": Kernel(sparse_Tensor_expand, "ops/shape/views/ops.yaml:98", is_composite=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:92"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:109, permute
+# ops/shape/views/ops.yaml:110, permute
 
 
 @_named("permute", "opgrad_ops")
@@ -859,7 +860,7 @@ def op_permute(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
     except Overridden:
         return OP_permute.overridden(op_permute, (input, dims), _more)
     dims = OP_permute.wrap_dim("dims", dims, input._data.ndim)
-    # ops/shape/views/ops.yaml:116: len(dims) == input.ndim
+    # ops/shape/views/ops.yaml:117: len(dims) == input.ndim
     if not len(dims) == input._data.ndim:
         raise OP_permute.refusal("{} is not an order of {} dimensions".format(dims, input.ndim))
     if input._tag.key or OP_permute.detour:
@@ -888,19 +889,19 @@ def op_permute(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
 
 
 def kernel_permute(xp, input, dims):
-    # ops/shape/views/ops.yaml:119: kernel
+    # ops/shape/views/ops.yaml:120: kernel
     return input.transpose(dims)
 
 
 def sparse_permute(input, dims):
-    # ops/shape/views/ops.yaml:117: sparse
+    # ops/shape/views/ops.yaml:118: sparse
     return topic_coo.helper_sparse_permute(input, dims)
 
 
 def batch_permute(_level, _op, _args, _shape):
     (input, dims) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/views/ops.yaml:121: batch
+    # ops/shape/views/ops.yaml:122: batch
     return op_permute(input, (0, *[dim + 1 for dim in dims]))
 
 
@@ -941,21 +942,21 @@ DERIVATIVE_permute = Derivative(
 OP_permute = Operator(
     "opgrad",
     "permute(Tensor input, int[] dims) -> Tensor",
-    "ops/shape/views/ops.yaml:109",
+    "ops/shape/views/ops.yaml:110",
     op_permute,
     derivative=DERIVATIVE_permute,
     shapes=ShapeRule(family="view", batch=batch_permute),
     traits=Traits(overridable=True, lowering="views.permuted"),
     kernels={
-        "CPU": Kernel(kernel_permute, "ops/shape/views/ops.yaml:119", on_payloads=True),
-        "CUDA": Kernel(kernel_permute, "ops/shape/views/ops.yaml:119", on_payloads=True),
-        "SparseCPU": Kernel(sparse_permute, "ops/shape/views/ops.yaml:117", is_composite=True),
-        "Meta": Kernel(None, "ops/shape/views/ops.yaml:109"),
+        "CPU": Kernel(kernel_permute, "ops/shape/views/ops.yaml:120", on_payloads=True),
+        "CUDA": Kernel(kernel_permute, "ops/shape/views/ops.yaml:120", on_payloads=True),
+        "SparseCPU": Kernel(sparse_permute, "ops/shape/views/ops.yaml:118", is_composite=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:110"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:126, transpose
+# ops/shape/views/ops.yaml:127, transpose
 
 
 @_named("transpose", "opgrad_ops")
@@ -1009,24 +1010,24 @@ def in_place_transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
 
 
 def kernel_transpose(xp, input, dim0, dim1):
-    # ops/shape/views/ops.yaml:134: kernel
+    # ops/shape/views/ops.yaml:135: kernel
     return input.swapaxes(dim0, dim1) if input.ndim else input.view()
 
 
 def on_arrays_transpose(xp, input, dim0, dim1):
-    # ops/shape/views/ops.yaml:135: on_arrays
+    # ops/shape/views/ops.yaml:136: on_arrays
     return input.swapaxes(dim0, dim1) if input.ndim else input
 
 
 def sparse_transpose(input, dim0, dim1):
-    # ops/shape/views/ops.yaml:132: sparse
+    # ops/shape/views/ops.yaml:133: sparse
     return topic_coo.helper_sparse_transpose(input, dim0, dim1)
 
 
 def batch_transpose(_level, _op, _args, _shape):
     (input, dim0, dim1) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/views/ops.yaml:136: batch
+    # ops/shape/views/ops.yaml:137: batch
     return op_transpose(input, dim0 + 1, dim1 + 1) if input._data.ndim > 1 else op__alias(input)
 
 
@@ -1067,21 +1068,21 @@ DERIVATIVE_transpose = Derivative(
 OP_transpose = Operator(
     "opgrad",
     "transpose(Tensor input, int dim0, int dim1) -> Tensor",
-    "ops/shape/views/ops.yaml:126",
+    "ops/shape/views/ops.yaml:127",
     op_transpose,
     derivative=DERIVATIVE_transpose,
     shapes=ShapeRule(family="view", batch=batch_transpose),
     traits=Traits(overridable=True, lowering="views.transposed"),
     kernels={
-        "CPU": Kernel(kernel_transpose, "ops/shape/views/ops.yaml:134", on_payloads=True),
-        "CUDA": Kernel(kernel_transpose, "ops/shape/views/ops.yaml:134", on_payloads=True),
-        "SparseCPU": Kernel(sparse_transpose, "ops/shape/views/ops.yaml:132", is_composite=True),
-        "Meta": Kernel(None, "ops/shape/views/ops.yaml:126"),
+        "CPU": Kernel(kernel_transpose, "ops/shape/views/ops.yaml:135", on_payloads=True),
+        "CUDA": Kernel(kernel_transpose, "ops/shape/views/ops.yaml:135", on_payloads=True),
+        "SparseCPU": Kernel(sparse_transpose, "ops/shape/views/ops.yaml:133", is_composite=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:127"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:141, t
+# ops/shape/views/ops.yaml:142, t
 
 
 @_named("t", "opgrad_ops")
@@ -1092,7 +1093,7 @@ def op_t(input: Tensor) -> Tensor:
             input = OP_t.convert("input", input)
     except Overridden:
         return OP_t.overridden(op_t, (input,))
-    # ops/shape/views/ops.yaml:146: input.ndim <= 2
+    # ops/shape/views/ops.yaml:147: input.ndim <= 2
     if not input._data.ndim <= 2:
         raise OP_t.refusal("expected at most 2 dimensions, got {}".format(input.ndim))
     if OP_t.detour:
@@ -1112,29 +1113,29 @@ def in_place_t(input: Tensor) -> Tensor:
 
 
 def on_arrays_t(xp, input):
-    # ops/shape/views/ops.yaml:148: on_arrays
+    # ops/shape/views/ops.yaml:149: on_arrays
     return input.T
 
 
 def composite_t(input):
-    # ops/shape/views/ops.yaml:147: composite
+    # ops/shape/views/ops.yaml:148: composite
     return op_transpose(input, 0, -1)
 
 
 OP_t = Operator(
     "opgrad",
     "t(Tensor input) -> Tensor",
-    "ops/shape/views/ops.yaml:141",
+    "ops/shape/views/ops.yaml:142",
     op_t,
     shapes=ShapeRule(family="view"),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_t, "ops/shape/views/ops.yaml:147"),
+        "CompositeImplicitAutograd": Kernel(composite_t, "ops/shape/views/ops.yaml:148"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:153, Tensor.T
+# ops/shape/views/ops.yaml:154, Tensor.T
 
 
 @_named("Tensor.T", "opgrad_ops")
@@ -1154,28 +1155,28 @@ def op_Tensor_T(input: Tensor) -> Tensor:
 
 
 def on_arrays_Tensor_T(xp, input):
-    # ops/shape/views/ops.yaml:157: on_arrays
+    # ops/shape/views/ops.yaml:158: on_arrays
     return input.T
 
 
 def composite_Tensor_T(input):
-    # ops/shape/views/ops.yaml:156: composite
+    # ops/shape/views/ops.yaml:157: composite
     return op_permute(input, range(input._data.ndim)[::-1])
 
 
 OP_Tensor_T = Operator(
     "opgrad",
     "Tensor.T(Tensor input) -> Tensor",
-    "ops/shape/views/ops.yaml:153",
+    "ops/shape/views/ops.yaml:154",
     op_Tensor_T,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_T, "ops/shape/views/ops.yaml:156"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_T, "ops/shape/views/ops.yaml:157"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:161, Tensor.mT
+# ops/shape/views/ops.yaml:162, Tensor.mT
 
 
 @_named("Tensor.mT", "opgrad_ops")
@@ -1186,7 +1187,7 @@ def op_Tensor_mT(input: Tensor) -> Tensor:
             input = OP_Tensor_mT.convert("input", input)
     except Overridden:
         return OP_Tensor_mT.overridden(op_Tensor_mT, (input,))
-    # ops/shape/views/ops.yaml:165: input.ndim != 1
+    # ops/shape/views/ops.yaml:166: input.ndim != 1
     if not input._data.ndim != 1:
         raise OP_Tensor_mT.refusal("a vector has no matrix transpose")
     if OP_Tensor_mT.detour:
@@ -1198,28 +1199,28 @@ def op_Tensor_mT(input: Tensor) -> Tensor:
 
 
 def on_arrays_Tensor_mT(xp, input):
-    # ops/shape/views/ops.yaml:167: on_arrays
+    # ops/shape/views/ops.yaml:168: on_arrays
     return input.mT
 
 
 def composite_Tensor_mT(input):
-    # ops/shape/views/ops.yaml:166: composite
+    # ops/shape/views/ops.yaml:167: composite
     return op_transpose(input, -2, -1) if input._data.ndim else input
 
 
 OP_Tensor_mT = Operator(
     "opgrad",
     "Tensor.mT(Tensor input) -> Tensor",
-    "ops/shape/views/ops.yaml:161",
+    "ops/shape/views/ops.yaml:162",
     op_Tensor_mT,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_mT, "ops/shape/views/ops.yaml:166"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_mT, "ops/shape/views/ops.yaml:167"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:172, Tensor.mH
+# ops/shape/views/ops.yaml:173, Tensor.mH
 
 
 @_named("Tensor.mH", "opgrad_ops")
@@ -1230,7 +1231,7 @@ def op_Tensor_mH(input: Tensor) -> Tensor:
             input = OP_Tensor_mH.convert("input", input)
     except Overridden:
         return OP_Tensor_mH.overridden(op_Tensor_mH, (input,))
-    # ops/shape/views/ops.yaml:165: input.ndim != 1
+    # ops/shape/views/ops.yaml:166: input.ndim != 1
     if not input._data.ndim != 1:
         raise OP_Tensor_mH.refusal("a vector has no matrix transpose")
     if OP_Tensor_mH.detour:
@@ -1242,28 +1243,28 @@ def op_Tensor_mH(input: Tensor) -> Tensor:
 
 
 def on_arrays_Tensor_mH(xp, input):
-    # ops/shape/views/ops.yaml:177: on_arrays
+    # ops/shape/views/ops.yaml:178: on_arrays
     return input.mT.conjugate()
 
 
 def composite_Tensor_mH(input):
-    # ops/shape/views/ops.yaml:176: composite
+    # ops/shape/views/ops.yaml:177: composite
     return topic_arithmetic.op_conj(input.mT)
 
 
 OP_Tensor_mH = Operator(
     "opgrad",
     "Tensor.mH(Tensor input) -> Tensor",
-    "ops/shape/views/ops.yaml:172",
+    "ops/shape/views/ops.yaml:173",
     op_Tensor_mH,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_mH, "ops/shape/views/ops.yaml:176"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_mH, "ops/shape/views/ops.yaml:177"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:182, movedim
+# ops/shape/views/ops.yaml:183, movedim
 
 
 @_named("movedim", "opgrad_ops")
@@ -1286,7 +1287,7 @@ def op_movedim(
         return OP_movedim.overridden(op_movedim, (input, source, destination))
     source = OP_movedim.wrap_dim("source", source, input._data.ndim)
     destination = OP_movedim.wrap_dim("destination", destination, input._data.ndim)
-    # ops/shape/views/ops.yaml:188: len(source) == len(destination)
+    # ops/shape/views/ops.yaml:189: len(source) == len(destination)
     if not len(source) == len(destination):
         raise OP_movedim.refusal("{} and {} differ in length".format(source, destination))
     if OP_movedim.detour:
@@ -1298,34 +1299,36 @@ def op_movedim(
 
 
 def on_arrays_movedim(xp, input, source, destination):
-    # ops/shape/views/ops.yaml:190: on_arrays
+    # ops/shape/views/ops.yaml:191: on_arrays
     return xp.moveaxis(input, source, destination)
 
 
 def composite_movedim(input, source, destination):
-    # ops/shape/views/ops.yaml:189: composite
+    # ops/shape/views/ops.yaml:190: composite
     return op_permute(input, shapes.moved(input._data.ndim, source, destination))
 
 
 OP_movedim = Operator(
     "opgrad",
     "movedim(Tensor input, int[1] source, int[1] destination) -> Tensor",
-    "ops/shape/views/ops.yaml:182",
+    "ops/shape/views/ops.yaml:183",
     op_movedim,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_movedim, "ops/shape/views/ops.yaml:189"),
+        "CompositeImplicitAutograd": Kernel(composite_movedim, "ops/shape/views/ops.yaml:190"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:195, unsqueeze
+# ops/shape/views/ops.yaml:196, unsqueeze
 
 
 @_named("unsqueeze", "opgrad_ops")
-def op_unsqueeze(input: Tensor, dim: int) -> Tensor:
+def op_unsqueeze(input: Tensor, dim: int = ..., *, axis: Any = ...) -> Tensor:
     """A view with a new dimension of length 1 at `dim`."""
     try:
+        if axis is not ...:
+            dim = axis
         if _type(input) not in _plain_types:
             input = OP_unsqueeze.convert("input", input)
         if _type(dim) is not int:
@@ -1351,29 +1354,29 @@ def in_place_unsqueeze(input: Tensor, dim: int) -> Tensor:
 
 
 def on_arrays_unsqueeze(xp, input, dim):
-    # ops/shape/views/ops.yaml:201: on_arrays
+    # ops/shape/views/ops.yaml:202: on_arrays
     return input[shapes.key_along(dim % (input.ndim + 1), None)]
 
 
 def composite_unsqueeze(input, dim):
-    # ops/shape/views/ops.yaml:200: composite
+    # ops/shape/views/ops.yaml:201: composite
     return op__slice(input, shapes.key_along(dim, None))
 
 
 OP_unsqueeze = Operator(
     "opgrad",
     "unsqueeze(Tensor input, int dim) -> Tensor",
-    "ops/shape/views/ops.yaml:195",
+    "ops/shape/views/ops.yaml:196",
     op_unsqueeze,
     shapes=ShapeRule(family="view"),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_unsqueeze, "ops/shape/views/ops.yaml:200"),
+        "CompositeImplicitAutograd": Kernel(composite_unsqueeze, "ops/shape/views/ops.yaml:201"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:206, squeeze
+# ops/shape/views/ops.yaml:207, squeeze
 
 
 @_named("squeeze", "opgrad_ops")
@@ -1412,7 +1415,7 @@ def in_place_squeeze(input: Tensor, dim: int | Sequence[int] | None = None, *_mo
 
 
 def composite_squeeze(input, dim):
-    # ops/shape/views/ops.yaml:213: composite
+    # ops/shape/views/ops.yaml:214: composite
     return op_reshape(
         input,
         [
@@ -1426,23 +1429,25 @@ def composite_squeeze(input, dim):
 OP_squeeze = Operator(
     "opgrad",
     "squeeze(Tensor input, int[1]? dim=None) -> Tensor",
-    "ops/shape/views/ops.yaml:206",
+    "ops/shape/views/ops.yaml:207",
     op_squeeze,
     shapes=ShapeRule(family="view"),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_squeeze, "ops/shape/views/ops.yaml:213"),
+        "CompositeImplicitAutograd": Kernel(composite_squeeze, "ops/shape/views/ops.yaml:214"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:218, select
+# ops/shape/views/ops.yaml:219, select
 
 
 @_named("select", "opgrad_ops")
-def op_select(input: Tensor, dim: int, index: int) -> Tensor:
+def op_select(input: Tensor, dim: int = ..., index: int = ..., *, axis: Any = ...) -> Tensor:
     """A view of one position along `dim`, without that dimension."""
     try:
+        if axis is not ...:
+            dim = axis
         if _type(input) not in _plain_types:
             input = OP_select.convert("input", input)
         if _type(dim) is not int:
@@ -1453,7 +1458,7 @@ def op_select(input: Tensor, dim: int, index: int) -> Tensor:
         return OP_select.overridden(op_select, (input, dim, index))
     if not 0 <= dim < input._data.ndim:
         dim = OP_select.wrap_dim("dim", dim, input._data.ndim)
-    # ops/shape/views/ops.yaml:223: input.ndim > 0
+    # ops/shape/views/ops.yaml:224: input.ndim > 0
     if not input._data.ndim > 0:
         raise OP_select.refusal("a 0-d tensor has no dimension to select from", IndexError)
     if OP_select.detour:
@@ -1465,29 +1470,38 @@ def op_select(input: Tensor, dim: int, index: int) -> Tensor:
 
 
 def composite_select(input, dim, index):
-    # ops/shape/views/ops.yaml:224: composite
+    # ops/shape/views/ops.yaml:225: composite
     return op__slice(input, shapes.key_along(dim, index))
 
 
 OP_select = Operator(
     "opgrad",
     "select(Tensor input, int dim, int index) -> Tensor",
-    "ops/shape/views/ops.yaml:218",
+    "ops/shape/views/ops.yaml:219",
     op_select,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_select, "ops/shape/views/ops.yaml:224"),
+        "CompositeImplicitAutograd": Kernel(composite_select, "ops/shape/views/ops.yaml:225"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:229, narrow
+# ops/shape/views/ops.yaml:230, narrow
 
 
 @_named("narrow", "opgrad_ops")
-def op_narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
+def op_narrow(
+    input: Tensor,
+    dim: int = ...,
+    start: int = ...,
+    length: int = ...,
+    *,
+    axis: Any = ...,
+) -> Tensor:
     """A view of `length` positions along `dim`, from `start`."""
     try:
+        if axis is not ...:
+            dim = axis
         if _type(input) not in _plain_types:
             input = OP_narrow.convert("input", input)
         if _type(dim) is not int:
@@ -1500,15 +1514,15 @@ def op_narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
         return OP_narrow.overridden(overloads_narrow, (input, dim, start, length))
     if not 0 <= dim < input._data.ndim:
         dim = OP_narrow.wrap_dim("dim", dim, input._data.ndim)
-    # ops/shape/views/ops.yaml:234: input.ndim > 0
+    # ops/shape/views/ops.yaml:235: input.ndim > 0
     if not input._data.ndim > 0:
         raise OP_narrow.refusal("a 0-d tensor has no dimension to narrow")
-    # ops/shape/views/ops.yaml:235: -input.shape[dim] <= start <= input.shape[dim]
+    # ops/shape/views/ops.yaml:236: -input.shape[dim] <= start <= input.shape[dim]
     if not -input._data.shape[dim] <= start <= input._data.shape[dim]:
         raise OP_narrow.refusal(
             "start {} is outside a length of {}".format(start, input.shape[dim]), IndexError
         )
-    # ops/shape/views/ops.yaml:237: 0 <= length <= (-start if start < 0 else input.shape[dim] -
+    # ops/shape/views/ops.yaml:238: 0 <= length <= (-start if start < 0 else input.shape[dim] -
     #   start)
     if not 0 <= length <= (-start if start < 0 else input._data.shape[dim] - start):
         raise OP_narrow.refusal(
@@ -1523,7 +1537,7 @@ def op_narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
 
 
 def composite_narrow(input, dim, start, length):
-    # ops/shape/views/ops.yaml:240: composite
+    # ops/shape/views/ops.yaml:241: composite
     first = start + input._data.shape[dim] if start < 0 else start
     return op__slice(input, shapes.key_along(dim, builtins.slice(first, first + length)))
 
@@ -1531,22 +1545,31 @@ def composite_narrow(input, dim, start, length):
 OP_narrow = Operator(
     "opgrad",
     "narrow(Tensor input, int dim, int start, int length) -> Tensor",
-    "ops/shape/views/ops.yaml:229",
+    "ops/shape/views/ops.yaml:230",
     op_narrow,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_narrow, "ops/shape/views/ops.yaml:240"),
+        "CompositeImplicitAutograd": Kernel(composite_narrow, "ops/shape/views/ops.yaml:241"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:246, narrow.Tensor
+# ops/shape/views/ops.yaml:247, narrow.Tensor
 
 
 @_named("narrow", "opgrad_ops")
-def op_narrow_Tensor(input: Tensor, dim: int, start: Tensor, length: int) -> Tensor:
+def op_narrow_Tensor(
+    input: Tensor,
+    dim: int = ...,
+    start: Tensor = ...,
+    length: int = ...,
+    *,
+    axis: Any = ...,
+) -> Tensor:
     """The same, with `start` in a 0-d tensor."""
     try:
+        if axis is not ...:
+            dim = axis
         if _type(input) not in _plain_types:
             input = OP_narrow_Tensor.convert("input", input)
         if _type(dim) is not int:
@@ -1557,7 +1580,7 @@ def op_narrow_Tensor(input: Tensor, dim: int, start: Tensor, length: int) -> Ten
             length = OP_narrow_Tensor.convert("length", length)
     except Overridden:
         return OP_narrow_Tensor.overridden(overloads_narrow, (input, dim, start, length))
-    # ops/shape/views/ops.yaml:250: start.ndim == 0 and start.dtype in (int8, int16, int32, int64,
+    # ops/shape/views/ops.yaml:251: start.ndim == 0 and start.dtype in (int8, int16, int32, int64,
     #   uint8)
     if not (
         start._data.ndim == 0
@@ -1575,25 +1598,25 @@ def op_narrow_Tensor(input: Tensor, dim: int, start: Tensor, length: int) -> Ten
 
 
 def composite_narrow_Tensor(input, dim, start, length):
-    # ops/shape/views/ops.yaml:252: composite
+    # ops/shape/views/ops.yaml:253: composite
     return overloads_narrow(input, dim, start.item(), length)
 
 
 OP_narrow_Tensor = Operator(
     "opgrad",
     "narrow.Tensor(Tensor input, int dim, Tensor start, int length) -> Tensor",
-    "ops/shape/views/ops.yaml:246",
+    "ops/shape/views/ops.yaml:247",
     op_narrow_Tensor,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_narrow_Tensor, "ops/shape/views/ops.yaml:252"
+            composite_narrow_Tensor, "ops/shape/views/ops.yaml:253"
         ),
     },
 )
 
 
-# ops/shape/views/ops.yaml:257, flatten
+# ops/shape/views/ops.yaml:258, flatten
 
 
 @_named("flatten", "opgrad_ops")
@@ -1612,7 +1635,7 @@ def op_flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
         start_dim = OP_flatten.wrap_dim("start_dim", start_dim, input._data.ndim)
     if not 0 <= end_dim < input._data.ndim:
         end_dim = OP_flatten.wrap_dim("end_dim", end_dim, input._data.ndim)
-    # ops/shape/views/ops.yaml:263: start_dim <= end_dim
+    # ops/shape/views/ops.yaml:264: start_dim <= end_dim
     if not start_dim <= end_dim:
         raise OP_flatten.refusal("start_dim {} comes after end_dim {}".format(start_dim, end_dim))
     if OP_flatten.detour:
@@ -1624,7 +1647,7 @@ def op_flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
 
 
 def composite_flatten(input, start_dim, end_dim):
-    # ops/shape/views/ops.yaml:265: composite
+    # ops/shape/views/ops.yaml:266: composite
     size = input._data.shape
     return op_reshape(
         input, (*size[:start_dim], math.prod(size[start_dim:end_dim + 1]), *size[end_dim + 1:])
@@ -1634,16 +1657,67 @@ def composite_flatten(input, start_dim, end_dim):
 OP_flatten = Operator(
     "opgrad",
     "flatten(Tensor input, int start_dim=0, int end_dim=-1) -> Tensor",
-    "ops/shape/views/ops.yaml:257",
+    "ops/shape/views/ops.yaml:258",
     op_flatten,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_flatten, "ops/shape/views/ops.yaml:265"),
+        "CompositeImplicitAutograd": Kernel(composite_flatten, "ops/shape/views/ops.yaml:266"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:271, diagonal
+# ops/shape/views/ops.yaml:272, as_strided
+
+
+@_named("as_strided", "opgrad_ops")
+def op_as_strided(
+    input: Tensor,
+    size: Sequence[int],
+    stride: Sequence[int],
+    storage_offset: int | None = None,
+) -> Tensor:
+    """A view of the memory of a contiguous tensor, or of a view of one, in which neighbours along each dimension are `stride` elements apart. If it may overlap itself, it cannot be written to."""
+    try:
+        if _type(input) not in _plain_types:
+            input = OP_as_strided.convert("input", input)
+        size = OP_as_strided.convert("size", size)
+        stride = OP_as_strided.convert("stride", stride)
+        if storage_offset is not None and _type(storage_offset) is not int:
+            storage_offset = OP_as_strided.convert("storage_offset", storage_offset)
+    except Overridden:
+        return OP_as_strided.overridden(op_as_strided, (input, size, stride, storage_offset))
+    # ops/shape/views/ops.yaml:278: len(size) == len(stride)
+    if not len(size) == len(stride):
+        raise OP_as_strided.refusal("{} and {} differ in length".format(size, stride))
+    # ops/shape/views/ops.yaml:279: builtins.min((0, *size, *stride)) == 0
+    if not builtins.min((0, *size, *stride)) == 0:
+        raise OP_as_strided.refusal("{} and {} must not be negative".format(size, stride))
+    if OP_as_strided.detour:
+        return _dispatch(OP_as_strided, (input, size, stride, storage_offset), None, None)
+    try:
+        return composite_as_strided(input, size, stride, storage_offset)
+    except Exception as _error:
+        raise OP_as_strided.blame(_error) from _error.__cause__
+
+
+def composite_as_strided(input, size, stride, storage_offset):
+    # ops/shape/views/ops.yaml:280: composite
+    return strides.strided(input, size, stride, storage_offset)
+
+
+OP_as_strided = Operator(
+    "opgrad",
+    "as_strided(Tensor input, int[] size, int[] stride, int? storage_offset=None) -> Tensor",
+    "ops/shape/views/ops.yaml:272",
+    op_as_strided,
+    traits=Traits(overridable=True),
+    kernels={
+        "CompositeImplicitAutograd": Kernel(composite_as_strided, "ops/shape/views/ops.yaml:280"),
+    },
+)
+
+
+# ops/shape/views/ops.yaml:285, diagonal
 
 
 @_named("diagonal", "opgrad_ops")
@@ -1665,7 +1739,7 @@ def op_diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) ->
         dim1 = OP_diagonal.wrap_dim("dim1", dim1, input._data.ndim)
     if not 0 <= dim2 < input._data.ndim:
         dim2 = OP_diagonal.wrap_dim("dim2", dim2, input._data.ndim)
-    # ops/shape/views/ops.yaml:277: dim1 != dim2
+    # ops/shape/views/ops.yaml:291: dim1 != dim2
     if not dim1 != dim2:
         raise OP_diagonal.refusal("dim1 and dim2 are both {}".format(dim1))
     if input._tag.key or OP_diagonal.detour:
@@ -1694,19 +1768,19 @@ def op_diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) ->
 
 
 def kernel_diagonal(xp, input, offset, dim1, dim2):
-    # ops/shape/views/ops.yaml:278: kernel
+    # ops/shape/views/ops.yaml:292: kernel
     return views_kernels.diagonal(xp, input, offset, dim1, dim2)
 
 
 def on_arrays_diagonal(xp, input, offset, dim1, dim2):
-    # ops/shape/views/ops.yaml:279: on_arrays
+    # ops/shape/views/ops.yaml:293: on_arrays
     return input.diagonal(offset, dim1, dim2)
 
 
 def batch_diagonal(_level, _op, _args, _shape):
     (input, offset, dim1, dim2) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/views/ops.yaml:280: batch
+    # ops/shape/views/ops.yaml:294: batch
     return op_diagonal(input, offset, dim1 + 1, dim2 + 1)
 
 
@@ -1747,20 +1821,20 @@ DERIVATIVE_diagonal = Derivative(
 OP_diagonal = Operator(
     "opgrad",
     "diagonal(Tensor input, int offset=0, int dim1=0, int dim2=1) -> Tensor",
-    "ops/shape/views/ops.yaml:271",
+    "ops/shape/views/ops.yaml:285",
     op_diagonal,
     derivative=DERIVATIVE_diagonal,
     shapes=ShapeRule(family="view", batch=batch_diagonal),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_diagonal, "ops/shape/views/ops.yaml:278", on_payloads=True),
-        "CUDA": Kernel(kernel_diagonal, "ops/shape/views/ops.yaml:278", on_payloads=True),
-        "Meta": Kernel(None, "ops/shape/views/ops.yaml:271"),
+        "CPU": Kernel(kernel_diagonal, "ops/shape/views/ops.yaml:292", on_payloads=True),
+        "CUDA": Kernel(kernel_diagonal, "ops/shape/views/ops.yaml:292", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:285"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:285, _undiagonal
+# ops/shape/views/ops.yaml:299, _undiagonal
 
 
 @_named("_undiagonal", "opgrad_ops")
@@ -1810,14 +1884,14 @@ def op__undiagonal(input: Tensor, size: Sequence[int], offset: int, dim1: int, d
 
 
 def kernel__undiagonal(xp, input, size, offset, dim1, dim2):
-    # ops/shape/views/ops.yaml:290: kernel
+    # ops/shape/views/ops.yaml:304: kernel
     whole = xp.zeros(size, input.dtype)
     views_kernels.diagonal(xp, whole, offset, dim1, dim2)[...] = input
     return whole
 
 
 def shape__undiagonal(input, size, offset, dim1, dim2):
-    # ops/shape/views/ops.yaml:288: size
+    # ops/shape/views/ops.yaml:302: size
     return size
 
 
@@ -1825,7 +1899,7 @@ def batch__undiagonal(_level, _op, _args, _shape):
     (input, size, offset, dim1, dim2) = _args
     batch_size = _level.size
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/views/ops.yaml:294: batch
+    # ops/shape/views/ops.yaml:308: batch
     return op__undiagonal(input, (batch_size, *size), offset, dim1 + 1, dim2 + 1)
 
 
@@ -1866,20 +1940,20 @@ DERIVATIVE__undiagonal = Derivative(
 OP__undiagonal = Operator(
     "opgrad",
     "_undiagonal(Tensor input, int[] size, int offset, int dim1, int dim2) -> Tensor",
-    "ops/shape/views/ops.yaml:285",
+    "ops/shape/views/ops.yaml:299",
     op__undiagonal,
     derivative=DERIVATIVE__undiagonal,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     shapes=ShapeRule(batch=batch__undiagonal),
     kernels={
-        "CPU": Kernel(kernel__undiagonal, "ops/shape/views/ops.yaml:290", on_payloads=True),
-        "CUDA": Kernel(kernel__undiagonal, "ops/shape/views/ops.yaml:290", on_payloads=True),
-        "Meta": Kernel(None, "ops/shape/views/ops.yaml:285"),
+        "CPU": Kernel(kernel__undiagonal, "ops/shape/views/ops.yaml:304", on_payloads=True),
+        "CUDA": Kernel(kernel__undiagonal, "ops/shape/views/ops.yaml:304", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:299"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:296, view_as_real
+# ops/shape/views/ops.yaml:310, view_as_real
 
 
 @_named("view_as_real", "opgrad_ops")
@@ -1891,7 +1965,7 @@ def op_view_as_real(input: Tensor) -> Tensor:
         _dtype = input._data.dtype
     except Overridden:
         return OP_view_as_real.overridden(op_view_as_real, (input,))
-    # ops/shape/views/ops.yaml:303: input.is_complex()
+    # ops/shape/views/ops.yaml:317: input.is_complex()
     if not input.is_complex():
         raise OP_view_as_real.refusal("expected a complex tensor, got {}".format(input.dtype))
     _dtype = _real_of(_dtype)
@@ -1921,14 +1995,14 @@ def op_view_as_real(input: Tensor) -> Tensor:
 
 
 def kernel_view_as_real(xp, input):
-    # ops/shape/views/ops.yaml:304: kernel
+    # ops/shape/views/ops.yaml:318: kernel
     return input[..., None].view(input.real.dtype)
 
 
 def batch_view_as_real(_level, _op, _args, _shape):
     (input,) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/views/ops.yaml:305: batch
+    # ops/shape/views/ops.yaml:319: batch
     return op_view_as_real(input)
 
 
@@ -1956,20 +2030,20 @@ DERIVATIVE_view_as_real = Derivative(
 OP_view_as_real = Operator(
     "opgrad",
     "view_as_real(Tensor input) -> Tensor",
-    "ops/shape/views/ops.yaml:296",
+    "ops/shape/views/ops.yaml:310",
     op_view_as_real,
     derivative=DERIVATIVE_view_as_real,
     shapes=ShapeRule(family="view", batch=batch_view_as_real),
     traits=Traits(overridable=True, role="pairs_from_complex"),
     kernels={
-        "CPU": Kernel(kernel_view_as_real, "ops/shape/views/ops.yaml:304", on_payloads=True),
-        "CUDA": Kernel(kernel_view_as_real, "ops/shape/views/ops.yaml:304", on_payloads=True),
-        "Meta": Kernel(None, "ops/shape/views/ops.yaml:296"),
+        "CPU": Kernel(kernel_view_as_real, "ops/shape/views/ops.yaml:318", on_payloads=True),
+        "CUDA": Kernel(kernel_view_as_real, "ops/shape/views/ops.yaml:318", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:310"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:310, view_as_complex
+# ops/shape/views/ops.yaml:324, view_as_complex
 
 
 @_named("view_as_complex", "opgrad_ops")
@@ -1983,7 +2057,7 @@ def op_view_as_complex(input: Tensor) -> Tensor:
             _dtype, input = OP_view_as_complex.promote(input)
     except Overridden:
         return OP_view_as_complex.overridden(op_view_as_complex, (input,))
-    # ops/shape/views/ops.yaml:316: input.shape[-1:] == (2,)
+    # ops/shape/views/ops.yaml:330: input.shape[-1:] == (2,)
     if not input._data.shape[-1:] == (2,):
         raise OP_view_as_complex.refusal(
             "the last dimension must have length 2, got shape {}".format(tuple(input.shape))
@@ -2015,14 +2089,14 @@ def op_view_as_complex(input: Tensor) -> Tensor:
 
 
 def kernel_view_as_complex(xp, input):
-    # ops/shape/views/ops.yaml:317: kernel
+    # ops/shape/views/ops.yaml:331: kernel
     return views_kernels.pairs_as_complex(xp, input)
 
 
 def batch_view_as_complex(_level, _op, _args, _shape):
     (input,) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/views/ops.yaml:318: batch
+    # ops/shape/views/ops.yaml:332: batch
     return op_view_as_complex(input)
 
 
@@ -2050,21 +2124,21 @@ DERIVATIVE_view_as_complex = Derivative(
 OP_view_as_complex = Operator(
     "opgrad",
     "view_as_complex(Tensor input) -> Tensor",
-    "ops/shape/views/ops.yaml:310",
+    "ops/shape/views/ops.yaml:324",
     op_view_as_complex,
     derivative=DERIVATIVE_view_as_complex,
     promotion=Promotion(promoted=("input",), rule="inexact", refuse=("float16",)),
     shapes=ShapeRule(family="view", batch=batch_view_as_complex),
     traits=Traits(overridable=True, role="complex_from_pairs"),
     kernels={
-        "CPU": Kernel(kernel_view_as_complex, "ops/shape/views/ops.yaml:317", on_payloads=True),
-        "CUDA": Kernel(kernel_view_as_complex, "ops/shape/views/ops.yaml:317", on_payloads=True),
-        "Meta": Kernel(None, "ops/shape/views/ops.yaml:310"),
+        "CPU": Kernel(kernel_view_as_complex, "ops/shape/views/ops.yaml:331", on_payloads=True),
+        "CUDA": Kernel(kernel_view_as_complex, "ops/shape/views/ops.yaml:331", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:324"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:323, real
+# ops/shape/views/ops.yaml:337, real
 
 
 @_named("real", "opgrad_ops")
@@ -2084,28 +2158,28 @@ def op_real(input: Tensor) -> Tensor:
 
 
 def on_arrays_real(xp, input):
-    # ops/shape/views/ops.yaml:327: on_arrays
+    # ops/shape/views/ops.yaml:341: on_arrays
     return input.real
 
 
 def composite_real(input):
-    # ops/shape/views/ops.yaml:326: composite
+    # ops/shape/views/ops.yaml:340: composite
     return op__slice(op_view_as_real(input), (..., 0)) if input.is_complex() else input
 
 
 OP_real = Operator(
     "opgrad",
     "real(Tensor input) -> Tensor",
-    "ops/shape/views/ops.yaml:323",
+    "ops/shape/views/ops.yaml:337",
     op_real,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_real, "ops/shape/views/ops.yaml:326"),
+        "CompositeImplicitAutograd": Kernel(composite_real, "ops/shape/views/ops.yaml:340"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:331, imag
+# ops/shape/views/ops.yaml:345, imag
 
 
 @_named("imag", "opgrad_ops")
@@ -2125,23 +2199,23 @@ def op_imag(input: Tensor) -> Tensor:
 
 
 def on_arrays_imag(xp, input):
-    # ops/shape/views/ops.yaml:335: on_arrays
+    # ops/shape/views/ops.yaml:349: on_arrays
     return input.imag
 
 
 def composite_imag(input):
-    # ops/shape/views/ops.yaml:334: composite
+    # ops/shape/views/ops.yaml:348: composite
     return op__slice(op_view_as_real(input), (..., 1))
 
 
 OP_imag = Operator(
     "opgrad",
     "imag(Tensor input) -> Tensor",
-    "ops/shape/views/ops.yaml:331",
+    "ops/shape/views/ops.yaml:345",
     op_imag,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_imag, "ops/shape/views/ops.yaml:334"),
+        "CompositeImplicitAutograd": Kernel(composite_imag, "ops/shape/views/ops.yaml:348"),
     },
 )
 

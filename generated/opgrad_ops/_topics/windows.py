@@ -382,6 +382,8 @@ def op_signal_windows_general_cosine(
             dtype = OP_signal_windows_general_cosine.convert("dtype", dtype)
         if device is not None and _type(device) is not Device:
             device = OP_signal_windows_general_cosine.convert("device", device)
+        if device is None:
+            device = _state.default_device
         if requires_grad:
             return op_signal_windows_general_cosine(
                 M, a=a, sym=sym, dtype=dtype, device=device
@@ -458,6 +460,8 @@ def op_signal_windows_general_hamming(
             dtype = OP_signal_windows_general_hamming.convert("dtype", dtype)
         if device is not None and _type(device) is not Device:
             device = OP_signal_windows_general_hamming.convert("device", device)
+        if device is None:
+            device = _state.default_device
         if requires_grad:
             return op_signal_windows_general_hamming(
                 M, alpha=alpha, sym=sym, dtype=dtype, device=device
@@ -526,6 +530,8 @@ def op_signal_windows_hamming(
             dtype = OP_signal_windows_hamming.convert("dtype", dtype)
         if device is not None and _type(device) is not Device:
             device = OP_signal_windows_hamming.convert("device", device)
+        if device is None:
+            device = _state.default_device
         if requires_grad:
             return op_signal_windows_hamming(
                 M, sym=sym, dtype=dtype, device=device
@@ -587,6 +593,8 @@ def op_signal_windows_hann(
             dtype = OP_signal_windows_hann.convert("dtype", dtype)
         if device is not None and _type(device) is not Device:
             device = OP_signal_windows_hann.convert("device", device)
+        if device is None:
+            device = _state.default_device
         if requires_grad:
             return op_signal_windows_hann(M, sym=sym, dtype=dtype, device=device).requires_grad_()
     except Overridden:
@@ -646,6 +654,8 @@ def op_signal_windows_blackman(
             dtype = OP_signal_windows_blackman.convert("dtype", dtype)
         if device is not None and _type(device) is not Device:
             device = OP_signal_windows_blackman.convert("device", device)
+        if device is None:
+            device = _state.default_device
         if requires_grad:
             return op_signal_windows_blackman(
                 M, sym=sym, dtype=dtype, device=device
@@ -709,6 +719,8 @@ def op_signal_windows_nuttall(
             dtype = OP_signal_windows_nuttall.convert("dtype", dtype)
         if device is not None and _type(device) is not Device:
             device = OP_signal_windows_nuttall.convert("device", device)
+        if device is None:
+            device = _state.default_device
         if requires_grad:
             return op_signal_windows_nuttall(
                 M, sym=sym, dtype=dtype, device=device
@@ -772,6 +784,8 @@ def op_signal_windows_bartlett(
             dtype = OP_signal_windows_bartlett.convert("dtype", dtype)
         if device is not None and _type(device) is not Device:
             device = OP_signal_windows_bartlett.convert("device", device)
+        if device is None:
+            device = _state.default_device
         if requires_grad:
             return op_signal_windows_bartlett(
                 M, sym=sym, dtype=dtype, device=device
@@ -835,6 +849,8 @@ def op_signal_windows_cosine(
             dtype = OP_signal_windows_cosine.convert("dtype", dtype)
         if device is not None and _type(device) is not Device:
             device = OP_signal_windows_cosine.convert("device", device)
+        if device is None:
+            device = _state.default_device
         if requires_grad:
             return op_signal_windows_cosine(M, sym=sym, dtype=dtype, device=device).requires_grad_()
     except Overridden:
@@ -902,6 +918,8 @@ def op_signal_windows_gaussian(
             dtype = OP_signal_windows_gaussian.convert("dtype", dtype)
         if device is not None and _type(device) is not Device:
             device = OP_signal_windows_gaussian.convert("device", device)
+        if device is None:
+            device = _state.default_device
         if requires_grad:
             return op_signal_windows_gaussian(
                 M, std=std, sym=sym, dtype=dtype, device=device
@@ -977,6 +995,8 @@ def op_signal_windows_kaiser(
             dtype = OP_signal_windows_kaiser.convert("dtype", dtype)
         if device is not None and _type(device) is not Device:
             device = OP_signal_windows_kaiser.convert("device", device)
+        if device is None:
+            device = _state.default_device
         if requires_grad:
             return op_signal_windows_kaiser(
                 M, beta=beta, sym=sym, dtype=dtype, device=device
@@ -1059,6 +1079,8 @@ def op_signal_windows_exponential(
             dtype = OP_signal_windows_exponential.convert("dtype", dtype)
         if device is not None and _type(device) is not Device:
             device = OP_signal_windows_exponential.convert("device", device)
+        if device is None:
+            device = _state.default_device
         if requires_grad:
             return op_signal_windows_exponential(
                 M, center=center, tau=tau, sym=sym, dtype=dtype, device=device
@@ -1143,6 +1165,8 @@ def op_hann_window(
             dtype = OP_hann_window.convert("dtype", dtype)
         if device is not None and _type(device) is not Device:
             device = OP_hann_window.convert("device", device)
+        if device is None:
+            device = _state.default_device
         if requires_grad:
             return op_hann_window(
                 window_length, periodic, dtype=dtype, device=device
@@ -1209,6 +1233,8 @@ def op_bartlett_window(
             dtype = OP_bartlett_window.convert("dtype", dtype)
         if device is not None and _type(device) is not Device:
             device = OP_bartlett_window.convert("device", device)
+        if device is None:
+            device = _state.default_device
         if requires_grad:
             return op_bartlett_window(
                 window_length, periodic, dtype=dtype, device=device
@@ -1277,6 +1303,8 @@ def op_blackman_window(
             dtype = OP_blackman_window.convert("dtype", dtype)
         if device is not None and _type(device) is not Device:
             device = OP_blackman_window.convert("device", device)
+        if device is None:
+            device = _state.default_device
         if requires_grad:
             return op_blackman_window(
                 window_length, periodic, dtype=dtype, device=device
@@ -1351,6 +1379,8 @@ def op_hamming_window(
             dtype = OP_hamming_window.convert("dtype", dtype)
         if device is not None and _type(device) is not Device:
             device = OP_hamming_window.convert("device", device)
+        if device is None:
+            device = _state.default_device
         if requires_grad:
             return op_hamming_window(
                 window_length, periodic, alpha, beta, dtype=dtype, device=device
@@ -1428,6 +1458,8 @@ def op_kaiser_window(
             dtype = OP_kaiser_window.convert("dtype", dtype)
         if device is not None and _type(device) is not Device:
             device = OP_kaiser_window.convert("device", device)
+        if device is None:
+            device = _state.default_device
         if requires_grad:
             return op_kaiser_window(
                 window_length, periodic, beta, dtype=dtype, device=device

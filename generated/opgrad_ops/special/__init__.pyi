@@ -136,10 +136,11 @@ def log_ndtr(input: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
     """The logarithm of `ndtr`, accurate in both tails."""
 def log_softmax(
     input: Tensor,
-    dim: builtins.int,
+    dim: builtins.int = ...,
     dtype: DType | None = None,
     *,
     out: Any = None,
+    axis: Any = ...,
 ) -> Tensor:
     """The logarithm of the softmax along `dim`, accurate also where the softmax underflows."""
 def logit(
@@ -151,10 +152,11 @@ def logit(
     """log(input / (1 - input)), after moving the input into [eps, 1 - eps] if `eps` is given."""
 def logsumexp(
     input: Tensor,
-    dim: builtins.int | Sequence[builtins.int],
+    dim: builtins.int | Sequence[builtins.int] = ...,
     keepdim: builtins.bool = False,
     *,
     out: Any = None,
+    axis: Any = ...,
     keepdims: Any = None,
 ) -> Tensor:
     """log(sum(exp(input))) over the given dimensions, without overflow."""
@@ -219,10 +221,11 @@ def sinc(input: Tensor | builtins.complex, *, out: Any = None) -> Tensor:
     """sin(pi * input) / (pi * input), and 1 at 0."""
 def softmax(
     input: Tensor,
-    dim: builtins.int,
+    dim: builtins.int = ...,
     dtype: DType | None = None,
     *,
     out: Any = None,
+    axis: Any = ...,
 ) -> Tensor:
     """The exponentials of the elements, scaled to sum to 1 along `dim`."""
 def spherical_bessel_j0(input: Tensor | builtins.complex, *, out: Any = None) -> Tensor:

@@ -1,4 +1,5 @@
 imports:
+  - opgrad_runtime.tensor.strides as strides
   - opgrad_runtime.kernels.shape.views as views_kernels
   - opgrad_runtime.tensor.views as views
 
@@ -267,6 +268,19 @@ ops:
     samples: ["t(2, 3, 4)", "t(2, 3, 4), 1", "t(2, 3, 4), 0, 1", "t()"]
     invalid: ["t(2, 3), 1, 0"]
     reference: input.reshape(*input.shape[:start_dim], -1, *input.shape[end_dim:][1:])
+
+  - op: as_strided(Tensor input, int[] size, int[] stride, int? storage_offset=None) -> Tensor
+    doc: >-
+      A view of the memory of a contiguous tensor, or of a view of one, in which neighbours along
+      each dimension are `stride` elements apart. If it may overlap itself, it cannot be written to.
+    variants: [method]
+    check:
+      len(size) == len(stride): "{size} and {stride} differ in length"
+      builtins.min((0, *size, *stride)) == 0: "{size} and {stride} must not be negative"
+    composite: strides.strided(input, size, stride, storage_offset)
+    samples: ["t(2, 3), (2, 2), (1, 2)", "t(7), (3, 2, 2), (1, 0, 3)", "t(2, 3), (), ()", "t(4), (0, 2), (1, 1)"]
+    invalid: ["t(3), (2, 2), (1,)", "t(3), (2,), (-1,)", "t(3), (2, 2), (2, 1)"]
+    reference: np.ravel(input)[np.tensordot(np.array(stride, int), np.indices(size), 1)]
 
   - op: diagonal(Tensor input, int offset=0, int dim1=0, int dim2=1) -> Tensor
     doc: A view of a diagonal of `dim1` and `dim2`, as the last dimension. A positive offset is above.

@@ -259,6 +259,7 @@ ops:
 
   - op: sparse.mm(Tensor sparse, Tensor dense) -> Tensor
     doc: The product of a sparse and a dense matrix.
+    aliases: [spmm, dsmm]
     composite: matmul(sparse, dense)
     samples: ["mask(2, 3).to(t().dtype).to_sparse(), t(3, 4)"]
 

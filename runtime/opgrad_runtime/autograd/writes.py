@@ -11,7 +11,7 @@ from opgrad_runtime.arrays import copies
 from opgrad_runtime.base.backends import CPU, CUDA, META, Spec
 from opgrad_runtime.base.dtypes import can_cast
 from opgrad_runtime.base.graph import Edges, Node, Rule, make_node
-from opgrad_runtime.base.memory import note_write
+from opgrad_runtime.base.memory import note_write, note_write_to_part
 from opgrad_runtime.base.roles import roles
 from opgrad_runtime.base.state import GradMode, quiet, state
 from opgrad_runtime.tensor.journal import note_tensor
@@ -114,7 +114,10 @@ def overwrite(target: Tensor, value: Tensor) -> None:
                 quiet().run(copies.assign, data, value._data)
                 return  # a checkpoint will undo this write, so the version stays
         quiet().run(copies.assign, data, value._data)
-    note_write(data)
+    if (target if target._view is None else target._view[0])._is_data:
+        note_write_to_part(data)
+    else:
+        note_write(data)
 
 
 def _refuse_unwritable(data: Any) -> None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from opgrad_runtime.base.dtypes import ArrayDType
-from opgrad_runtime.base.state import tick
+from opgrad_runtime.base.state import state, tick
 
 if TYPE_CHECKING:
     from opgrad_runtime.transforms.level import Level
@@ -53,6 +53,16 @@ class Device:
 
     def __hash__(self) -> int:
         return hash(str(self))
+
+    def __enter__(self) -> Device:
+        """Make this the thread's default device for a block."""
+        state.outer_devices += (state.default_device,)
+        state.default_device = self
+        return self
+
+    def __exit__(self, *details: object) -> None:
+        outer = state.outer_devices
+        state.default_device, state.outer_devices = outer[-1], outer[:-1]
 
 
 class Spec:

@@ -6,6 +6,7 @@ So a result needs no counter of its own, a node saves bare arrays, and every ali
 from __future__ import annotations
 
 import weakref
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,21 @@ from opgrad_runtime.base.state import tick
 
 
 class _Version(weakref.ref[Any]):
-    __slots__ = ("count", "key", "time")
+    __slots__ = ("count", "key", "parts", "time")
     count: int
+    parts: _Parts | None
     key: int
     time: int
+
+
+class _Parts:
+    """A block's latest run of writes through `data`, with when each part was written."""
+
+    MOST = 256  # parts; with more, the whole block counts as written
+
+    def __init__(self, start: int) -> None:
+        self.start = self.end = start  # the write before the run, and the last in it
+        self.times: dict[tuple[Any, ...] | None, int] = {}  # None is the whole block
 
 
 class _Writes:
@@ -69,9 +81,34 @@ def note_write(payload: Any) -> None:
     version = _VERSIONS.get(id(block))
     if version is None:
         version = _VERSIONS[id(block)] = _Version(block, _forget)
-        version.key, version.count = id(block), 0
+        version.key, version.count, version.parts = id(block), 0, None
     version.count += 1
     version.time = writes.latest = tick()
+
+
+def note_write_to_part(payload: Any) -> None:
+    """`note_write`, but values that were saved from the rest of the block stay usable."""
+    block = owner(payload)
+    version = _VERSIONS.get(id(block))
+    before = 0 if version is None else version.time
+    note_write(payload)
+    version = _VERSIONS[id(block)]
+    parts = version.parts
+    if parts is None or parts.end != before:
+        parts = version.parts = _Parts(before)
+    is_part = type(payload) is _ndarray and payload.size < block.size
+    # A place, not an array, which would keep the block alive.
+    place = footprint(payload)[1:] if is_part and len(parts.times) < parts.MOST else None
+    parts.times[place] = parts.end = version.time
+
+
+def _overlaps(payload: Any, place: tuple[Any, ...] | None) -> bool:
+    if place is None or type(payload) is not _ndarray:
+        return True
+    start, shape, strides, dtype = place
+    layout = {"data": (start, True), "shape": shape, "strides": strides, "typestr": dtype.str}
+    part = SimpleNamespace(__array_interface__={"version": 3, **layout})
+    return bool(start) and np.shares_memory(payload, np.asarray(part))
 
 
 def _forget(version: _Version, versions: dict[int, _Version] = _VERSIONS) -> None:
@@ -83,6 +120,13 @@ def version_of(payload: Any) -> int:
     return 0 if version is None else version.count
 
 
-def written_since(payload: Any, time: int) -> bool:
+def written_since(payload: Any, time: int, through_data: bool = True) -> bool:
     version = _VERSIONS.get(id(owner(payload)))
-    return version is not None and version.time < time
+    if version is None or version.time >= time:
+        return False
+    parts = version.parts
+    if parts is None or parts.end != version.time or parts.start < time:
+        return True
+    return through_data and any(
+        when < time and _overlaps(payload, place) for place, when in parts.times.items()
+    )

@@ -16,6 +16,7 @@ from opgrad_runtime.base.interrupts import Setting
 
 if TYPE_CHECKING:
     from opgrad_runtime.autograd.prepared import Scope
+    from opgrad_runtime.base.backends import Device
     from opgrad_runtime.base.tracing import Tracer
     from opgrad_runtime.tensor.journal import Journal
     from opgrad_runtime.transforms.level import Level
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 
 class ThreadState(threading.local):
     recording = True
+    default_device: Device | None = None  # of the factories; None is the CPU
+    outer_devices: tuple[Device | None, ...] = ()  # the defaults outside each `with device(...)`
     # Levels that see random operators even when no argument is theirs.
     observers: tuple[Level, ...] = ()
     checkpointed: bool = False  # inside a checkpoint, whose second run must record the same nodes

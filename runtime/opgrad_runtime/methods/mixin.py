@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import builtins
+import operator
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar
 
 from opgrad_runtime.base import layouts
 from opgrad_runtime.base.lazy import LazyModule
@@ -19,12 +20,13 @@ if TYPE_CHECKING:
 
     from opgrad_ops._methods import TensorMethods
     from opgrad_runtime.autograd import reverse
-    from opgrad_runtime.methods import copying, subclasses
+    from opgrad_runtime.methods import copying, storage, subclasses
 else:
     TensorMethods = object
     # These load on first use, to keep `import opgrad` short.
     reverse = LazyModule(globals(), "reverse", "opgrad_runtime.autograd.reverse")
     copying = LazyModule(globals(), "copying", "opgrad_runtime.methods.copying")
+    storage = LazyModule(globals(), "storage", "opgrad_runtime.methods.storage")
     subclasses = LazyModule(globals(), "subclasses", "opgrad_runtime.methods.subclasses")
 
 
@@ -103,6 +105,7 @@ class TensorMixin(TensorMethods):
     def data(self: Any) -> Tensor:
         """As `detach()`. Assigning to it replaces the elements, and keeps `requires_grad`."""
         detached: Tensor = self.detach()
+        detached._is_data = True
         return detached
 
     @data.setter
@@ -156,6 +159,36 @@ class TensorMixin(TensorMethods):
     def storage_offset(self: Any) -> builtins.int:
         """The elements between the start of the memory and this tensor's first."""
         return interop.offset(self)
+
+    def storage(self: Any) -> Any:
+        """The block of memory, which tells its `size()` in elements and its `data_ptr()`."""
+        return storage.Storage(self, self.itemsize)
+
+    def untyped_storage(self: Any) -> Any:
+        """As `storage`, with the size in bytes."""
+        return storage.Storage(self, 1)
+
+    def resize_(self: Any, *size: Any, memory_format: Any = None) -> Any:
+        """Take another shape, keeping the first elements in order. Any further ones are zeros."""
+        shape = size[0] if len(size) == 1 and isinstance(size[0], Sequence) else size
+        storage.resize(self, [operator.index(each) for each in shape])
+        return self
+
+    def resize_as_(self: Any, the_template: Tensor, *, memory_format: Any = None) -> Any:
+        """`resize_` to the shape of `the_template`."""
+        return self.resize_(the_template.shape)
+
+    def share_memory_(self) -> NoReturn:
+        """Refused: another process always gets a copy."""
+        raise NotImplementedError("opgrad cannot share a tensor's memory between processes")
+
+    def is_shared(self) -> builtins.bool:
+        """False: another process always gets a copy."""
+        return False
+
+    def bfloat16(self) -> NoReturn:
+        """Refused: there is no such dtype."""
+        raise NotImplementedError("opgrad has no bfloat16 tensors; use another dtype")
 
     def data_ptr(self: Any) -> builtins.int:
         """The address of the first element."""

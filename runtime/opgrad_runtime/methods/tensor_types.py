@@ -44,7 +44,7 @@ def construct(args: tuple[Any, ...], dtype: DType | None, device: Device | str |
     elif all(isinstance(arg, int | np.integer) for arg in args):
         shape = Size(args or (0,))
     elif len(args) == 1 and isinstance(args[0], list | tuple | range | np.ndarray):
-        return tensor(args[0], dtype, device)
+        return tensor(args[0], dtype, device or "cpu")
     else:
         given = ", ".join(type(arg).__name__ for arg in args)
         raise TypeError(f"expected sizes or one sequence, got ({given}); see opgrad.tensor")

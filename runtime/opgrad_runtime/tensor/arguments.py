@@ -103,7 +103,7 @@ def _flag(value: Any) -> bool:
 def as_dtype(value: Any) -> DType:
     if isinstance(value, type) and value in _PYTHON_DTYPES:
         return NAMED[_PYTHON_DTYPES[value]]
-    return NAMED[_instance(DType)(value).name]  # an array of opgrad.numpy has one of a subclass
+    return DTYPES[_instance(DType)(value).dtype]  # an array of opgrad.numpy has one of a subclass
 
 
 def _instance(kind: Any) -> Callable[[Any], Any]:
@@ -174,6 +174,8 @@ def conversion_hint(values: Iterable[Any]) -> str:
 
 
 def wrong_type(name: str, parameter: Argument, value: Any, reason: str = "") -> TypeError:
+    if value is ...:
+        return TypeError(f"{name}: missing the argument `{parameter.name}`")
     given = type_name(value)
     if isinstance(value, tuple | list):
         given += f" of {', '.join(sorted(set(map(type_name, value))))}"
@@ -252,9 +254,14 @@ def overloaded(
                 except TypeError:
                     continue
                 known = op.schema.by_name
+                # `...` is the default of required arguments, and of their other spellings.
+                parameters = inspect.signature(function).parameters
+                marked = {key for key, each in parameters.items() if each.default is ...}
+                if len(marked & bound.keys()) < len(marked & known.keys()):
+                    continue
                 given = [(known[key], value) for key, value in bound.items() if key in known]
                 # A lone item stands for a list only where the list has a length or is variadic.
-                variadic = "_more" in inspect.signature(function).parameters
+                variadic = "_more" in parameters
                 if all(
                     _matches(each, value, exactly)
                     and (

@@ -31,7 +31,7 @@ def tensor(
 
     It is a new leaf, unless it is made from a sequence whose tensors have derivatives to keep.
     """
-    dtype = _checked(dtype)
+    dtype, device = _checked(dtype), state.default_device if device is None else device
     if isinstance(data, Tensor):
         if has_derivatives(data) and (dtype is None or dtype.dtype.kind in "fc"):
             check_copy(data)
@@ -73,7 +73,7 @@ def as_tensor(
     data: Any, dtype: DType | type | None = None, device: Device | str | None = None
 ) -> Tensor:
     """`data` as a tensor, keeping its memory and its history where it can."""
-    dtype = _checked(dtype)
+    dtype, device = _checked(dtype), state.default_device if device is None else device
     if isinstance(data, np.ndarray) and data.dtype.isnative:
         data = from_numpy(data)
     elif not isinstance(data, Tensor) and hasattr(data, "__cuda_array_interface__"):

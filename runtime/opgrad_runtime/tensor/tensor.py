@@ -93,6 +93,7 @@ class Tensor(TensorMixin):
     _siblings: DispatchTag | None = None  # of a base: the tag shared by its views
     _positions: Tensor | None = None  # of a base: its elements' flat positions
     _aliased = False  # whether something that is not a view may share the memory
+    _is_data = False  # whether it is another tensor's `data`, whose writes are noted by place
     _redefined = 0  # when its shape or history last changed in place, which no version counts
     _number: Any = None  # of a Python number that promotion made a tensor: its value
     _is_constant = False  # whether a tracer may take its elements as fixed

@@ -69,7 +69,10 @@ def test_resuming_by_last_epoch_decays_once(kind, when, steps):
 
 @pytest.mark.parametrize(
     "name",
-    ["SGD", "Adam", "AdamW", "RMSprop", "Adagrad", "Adadelta", "Adamax", "NAdam", "RAdam", "Rprop"],
+    [
+        *("SGD", "ASGD", "Adam", "AdamW", "RMSprop", "Adagrad", "Adadelta", "Adafactor"),
+        *("Adamax", "NAdam", "RAdam", "Rprop"),
+    ],
 )
 def test_state_holds_tensors_and_resumes_exactly(name):
     params = [nn.Parameter(opgrad.ones(2)) for _ in range(2)]

@@ -24,6 +24,14 @@ def adamax(xp: Any, k: Any, param: Any, grad: Any, mean: Any, peak: Any) -> None
     param -= size * (mean / peak)
 
 
+def averaged_sgd(xp: Any, k: Any, param: Any, grad: Any, average: Any) -> None:
+    decay, shrink, rate, share = k
+    if decay:
+        grad = grad + decay * param
+    param -= shrink * param + rate * grad
+    average[...] = param if share == 1 else average + share * (param - average)
+
+
 def blended_adam(xp: Any, k: Any, param: Any, grad: Any, mean: Any, square: Any) -> None:
     """Moves by a blend of the gradient and its mean, over the root mean square if `adapts`."""
     decay, shrink, share1, share2, eps, of_grad, of_mean, adapts = k
