@@ -8,6 +8,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any, Self
 
+from opgrad import _compat
 from opgrad._loading import open_generated
 from opgrad_codegen.parse.diagnostics import DeclarationError
 from opgrad_runtime.base.backends import BACKENDS, PAYLOADS, Backend
@@ -186,3 +187,6 @@ def register_backend(
     for op in OPERATORS.values():
         op.forget_table()
     return RegisteredBackend(added)
+
+
+__getattr__ = _compat.getattr_of(__name__)

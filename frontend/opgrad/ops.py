@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from opgrad import _compat
 from opgrad_runtime.base.schema import did_you_mean as _did_you_mean
 from opgrad_runtime.operators.operator import OPERATORS as _OPERATORS
 from opgrad_runtime.tensor.arguments import overloaded as _overloaded
@@ -44,8 +45,8 @@ class _Name:
         return f"<operator name {self._name}>"
 
 
-def __getattr__(library: str) -> _Name:
-    if library.startswith("__"):
-        raise AttributeError(library)
+def __getattr__(library: str) -> Any:
+    if library.startswith("__") or library == "load_library":
+        return _compat.find(__name__, library)
     _load_topics()
     return _Name(library)

@@ -25,7 +25,7 @@ def test_every_name_can_be_imported_and_reached(path):
     assert reached is module
     names = {*(ADDED | MODULES)[path], *module.__all__} - {"*"}
     assert [name for name in names if not hasattr(module, name)] == []
-    assert not hasattr(module, "nothing")
+    assert not hasattr(module, "__nothing__" if path == "ops" else "nothing")
 
 
 def test_importing_opgrad_loads_none_of_them():

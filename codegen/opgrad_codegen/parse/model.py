@@ -63,6 +63,7 @@ class Declaration:
     variadic: bool = False
     widen: bool = False
     wraps: bool = False
+    reads_layout: bool = False
     tolerance: float | None = None  # the kernel's own relative accuracy, if worse than rounding
     role: Text | None = None
     lowering: Text | None = None

@@ -15,7 +15,7 @@ from opgrad._compat.names import ADDED, MODULES, Ref
 
 def attribute(module: str, name: str) -> Any:
     path = module.removeprefix("opgrad").removeprefix(".")
-    names = MODULES.get(path) or ADDED.get(path, {})
+    names = MODULES.get(path, ADDED.get(path, {}))
     if f"{path}.{name}".removeprefix(".") in MODULES:
         return importlib.import_module(f"{module}.{name}")
     if name in names:
@@ -25,7 +25,8 @@ def attribute(module: str, name: str) -> Any:
         value = getattr(pkgutil.resolve_name(names["*"]), name)
     else:
         raise AttributeError(f"module {module!r} has no attribute {name!r}")
-    setattr(sys.modules[module], name, value)
+    if path in MODULES:  # a module with a file keeps only its own names in `dir`
+        setattr(sys.modules[module], name, value)
     return value
 
 

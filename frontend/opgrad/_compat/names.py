@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from typing import IO, Any
+from typing import IO, Any, NoReturn
 
 from opgrad._compat.refusals import AbsentDType, refused
 from opgrad_runtime.base.backends import Device
@@ -38,6 +38,19 @@ def _no_block(*args: Any, **kwargs: Any) -> contextlib.nullcontext[None]:
     return contextlib.nullcontext()
 
 
+def _decorator(*args: Any, **kwargs: Any) -> Any:
+    return lambda function: function
+
+
+def _refuse_library(path: Any) -> NoReturn:
+    raise OSError(f"opgrad cannot load {path}, which was built for PyTorch")
+
+
+def _cache_folder() -> str:
+    cache = os.environ.get("XDG_CACHE_HOME", "~/.cache")
+    return os.path.expanduser(os.environ.get("TORCH_HOME", os.path.join(cache, "torch")))
+
+
 _UNCHANGED = Ref("opgrad._compat.amp:unchanged")
 _DTYPE_SIZES = {"bfloat16": 2, "complex32": 4, "float8_e4m3fn": 1, "float8_e5m2": 1}
 _DTYPE_SIZES |= {"qint8": 1, "quint8": 1, "qint32": 4}
@@ -60,6 +73,7 @@ ADDED: dict[str, dict[str, Any]] = {
         **refused("use another dtype", "BFloat16Tensor"),
         **_from("._compat.amp", "autocast GradScaler"),
         **_from("._compat.small", "set_default_tensor_type", _assert="check"),
+        **_from("._compat.small", _check="require"),
         **_from("._compat.devices", "get_default_device set_default_device"),
         "is_autocast_enabled": _false,
     },
@@ -71,9 +85,11 @@ ADDED: dict[str, dict[str, Any]] = {
         ),
         "is_bf16_supported": _false,
     },
+    "library": {"register_fake": _decorator},  # shapes are declared
     "nn": _from("._compat.devices", "DataParallel"),
     "nn.modules": {"*": "opgrad.nn"},
     "nn.parallel": _from("._compat.devices", "DataParallel"),
+    "ops": {"load_library": _refuse_library},
     "sparse": _from("._compat.small", "HalfTensor FloatTensor DoubleTensor LongTensor"),
 }
 
@@ -93,11 +109,14 @@ _PRIVATE_LAYERS = {
 MODULES: dict[str, dict[str, Any]] = {
     "_C": {
         **_from(".linalg", _LinAlgError="LinAlgError"),
+        **_from("._compat.small", "DispatchKey DispatchKeySet"),
         "_get_tracing_state": _nothing,
         "_log_api_usage_once": _nothing,
         "DisableTorchFunctionSubclass": Ref("opgrad_runtime.tensor.overrides:disabled"),
     },
+    "_custom_ops": {},
     "_dynamo": _COMPILER,
+    "_dynamo.utils": {"is_compile_supported": _false},
     "_jit_internal": {"*": "opgrad._compat.jit"},
     "accelerator": {
         **_from("._compat.devices", "current_accelerator"),
@@ -105,6 +124,9 @@ MODULES: dict[str, dict[str, Any]] = {
         **_from(".cuda", current_device_index="current_device", set_device_index="set_device"),
     },
     "amp": _from("._compat.amp", "autocast GradScaler") | _SCALING,
+    "ao": {},
+    "ao.quantization": _from(".nn", QuantStub="Identity", DeQuantStub="Identity")
+    | refused("it has no quantised tensors", "prepare", "convert", "quantize_dynamic"),
     "autograd.profiler": _PROFILER,
     "backends.cuda": {"is_built": Ref("opgrad.cuda:is_available")},
     "backends.cuda.matmul": {"allow_tf32": False},
@@ -125,8 +147,10 @@ MODULES: dict[str, dict[str, Any]] = {
     "export": refused("it does not export PyTorch's programs", "export", "save", "load"),
     "fx": refused("it has no symbolic tracer", "symbolic_trace", "GraphModule", "Proxy", "Tracer")
     | {"wrap": _UNCHANGED},
-    "hub": refused(_NO_HUB, "load", "load_state_dict_from_url", "download_url_to_file"),
+    "hub": refused(_NO_HUB, "load", "load_state_dict_from_url", "download_url_to_file")
+    | {"_get_torch_home": _cache_folder},
     "jit": {"*": "opgrad._compat.jit", **refused(_NO_SCRIPT, "save", "load", "ScriptFunction")},
+    "jit.annotations": {f"BroadcastingList{count}": list for count in (1, 2, 3)},
     "mps": _absent(),
     "multiprocessing": {"*": "multiprocessing", **_from("._compat.processes", "spawn")},
     **{
@@ -137,7 +161,13 @@ MODULES: dict[str, dict[str, Any]] = {
     "nn.common_types": {
         f"_size_{count}_t": int | tuple[int, ...] for count in ("any", 1, 2, 3, 4, 5, 6)
     },
-    "onnx": {"is_in_onnx_export": _false, **refused("it does not write ONNX", "export")},
+    "onnx": {
+        **refused("it does not write ONNX", "export"),
+        "is_in_onnx_export": _false,
+        "register_custom_op_symbolic": _nothing,
+    },
+    "onnx.symbolic_helper": {"parse_args": _decorator},
+    "onnx.symbolic_opset11": {},
     "overrides": _from(
         "._compat.small",
         "handle_torch_function has_torch_function has_torch_function_variadic is_tensor_like",
@@ -166,7 +196,8 @@ MODULES: dict[str, dict[str, Any]] = {
     "utils._pytree": _from("._compat.small", "tree_leaves tree_map tree_unflatten")
     | _from("._trees", tree_flatten="flatten"),
     "utils.cpp_extension": refused("declare the operator in YAML", "load", "load_inline"),
-    "utils.model_zoo": refused(_NO_HUB, "load_url"),
+    "utils.model_zoo": refused(_NO_HUB, "load_url")
+    | _from("._compat.small", tqdm="SilentProgress"),
     "version": {"__version__": FOLLOWED_VERSION, "cuda": None, "hip": None},
     "xpu": _absent(),
 }

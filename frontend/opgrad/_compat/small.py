@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import enum
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -39,6 +41,30 @@ def check(condition: Any, message: Any = None) -> None:
     """Raise AssertionError unless `condition` holds."""
     if not condition:
         raise AssertionError(message)
+
+
+def require(cond: Any, message: Callable[[], str] = lambda: "a check failed") -> None:
+    """Raise RuntimeError unless `cond` holds."""
+    if not cond:
+        raise RuntimeError(message())
+
+
+# Libraries collect these keys when they are imported. Nothing in opgrad takes them.
+DispatchKey = enum.Flag("DispatchKey", "AutocastCPU AutocastCUDA AutocastXPU")
+DispatchKeySet = DispatchKey
+
+
+class SilentProgress(contextlib.AbstractContextManager["SilentProgress"]):
+    """A progress bar that shows nothing."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        self.n = 0
+
+    def update(self, n: int) -> None:
+        self.n += n
+
+    def __exit__(self, *details: object) -> None:
+        pass
 
 
 def tree_unflatten(leaves: Iterable[Any], treespec: _trees.Structure) -> Any:

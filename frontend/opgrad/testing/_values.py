@@ -86,6 +86,8 @@ def check_inputs_kept(call: Call) -> None:
 
 def check_strided(call: Call) -> None:
     """Inputs whose elements lie apart, and in reverse order of dimensions, change nothing."""
+    if call.record.declaration.reads_layout:
+        return
 
     def scattered(array: Array) -> Tensor:
         doubled = np.stack([array.T, np.zeros_like(array.T)], -1)

@@ -1686,10 +1686,10 @@ def op_as_strided(
             storage_offset = OP_as_strided.convert("storage_offset", storage_offset)
     except Overridden:
         return OP_as_strided.overridden(op_as_strided, (input, size, stride, storage_offset))
-    # ops/shape/views/ops.yaml:278: len(size) == len(stride)
+    # ops/shape/views/ops.yaml:279: len(size) == len(stride)
     if not len(size) == len(stride):
         raise OP_as_strided.refusal("{} and {} differ in length".format(size, stride))
-    # ops/shape/views/ops.yaml:279: builtins.min((0, *size, *stride)) == 0
+    # ops/shape/views/ops.yaml:280: builtins.min((0, *size, *stride)) == 0
     if not builtins.min((0, *size, *stride)) == 0:
         raise OP_as_strided.refusal("{} and {} must not be negative".format(size, stride))
     if OP_as_strided.detour:
@@ -1701,7 +1701,7 @@ def op_as_strided(
 
 
 def composite_as_strided(input, size, stride, storage_offset):
-    # ops/shape/views/ops.yaml:280: composite
+    # ops/shape/views/ops.yaml:281: composite
     return strides.strided(input, size, stride, storage_offset)
 
 
@@ -1712,12 +1712,12 @@ OP_as_strided = Operator(
     op_as_strided,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_as_strided, "ops/shape/views/ops.yaml:280"),
+        "CompositeImplicitAutograd": Kernel(composite_as_strided, "ops/shape/views/ops.yaml:281"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:285, diagonal
+# ops/shape/views/ops.yaml:286, diagonal
 
 
 @_named("diagonal", "opgrad_ops")
@@ -1739,7 +1739,7 @@ def op_diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) ->
         dim1 = OP_diagonal.wrap_dim("dim1", dim1, input._data.ndim)
     if not 0 <= dim2 < input._data.ndim:
         dim2 = OP_diagonal.wrap_dim("dim2", dim2, input._data.ndim)
-    # ops/shape/views/ops.yaml:291: dim1 != dim2
+    # ops/shape/views/ops.yaml:292: dim1 != dim2
     if not dim1 != dim2:
         raise OP_diagonal.refusal("dim1 and dim2 are both {}".format(dim1))
     if input._tag.key or OP_diagonal.detour:
@@ -1768,19 +1768,19 @@ def op_diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) ->
 
 
 def kernel_diagonal(xp, input, offset, dim1, dim2):
-    # ops/shape/views/ops.yaml:292: kernel
+    # ops/shape/views/ops.yaml:293: kernel
     return views_kernels.diagonal(xp, input, offset, dim1, dim2)
 
 
 def on_arrays_diagonal(xp, input, offset, dim1, dim2):
-    # ops/shape/views/ops.yaml:293: on_arrays
+    # ops/shape/views/ops.yaml:294: on_arrays
     return input.diagonal(offset, dim1, dim2)
 
 
 def batch_diagonal(_level, _op, _args, _shape):
     (input, offset, dim1, dim2) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/views/ops.yaml:294: batch
+    # ops/shape/views/ops.yaml:295: batch
     return op_diagonal(input, offset, dim1 + 1, dim2 + 1)
 
 
@@ -1821,20 +1821,20 @@ DERIVATIVE_diagonal = Derivative(
 OP_diagonal = Operator(
     "opgrad",
     "diagonal(Tensor input, int offset=0, int dim1=0, int dim2=1) -> Tensor",
-    "ops/shape/views/ops.yaml:285",
+    "ops/shape/views/ops.yaml:286",
     op_diagonal,
     derivative=DERIVATIVE_diagonal,
     shapes=ShapeRule(family="view", batch=batch_diagonal),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_diagonal, "ops/shape/views/ops.yaml:292", on_payloads=True),
-        "CUDA": Kernel(kernel_diagonal, "ops/shape/views/ops.yaml:292", on_payloads=True),
-        "Meta": Kernel(None, "ops/shape/views/ops.yaml:285"),
+        "CPU": Kernel(kernel_diagonal, "ops/shape/views/ops.yaml:293", on_payloads=True),
+        "CUDA": Kernel(kernel_diagonal, "ops/shape/views/ops.yaml:293", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:286"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:299, _undiagonal
+# ops/shape/views/ops.yaml:300, _undiagonal
 
 
 @_named("_undiagonal", "opgrad_ops")
@@ -1884,14 +1884,14 @@ def op__undiagonal(input: Tensor, size: Sequence[int], offset: int, dim1: int, d
 
 
 def kernel__undiagonal(xp, input, size, offset, dim1, dim2):
-    # ops/shape/views/ops.yaml:304: kernel
+    # ops/shape/views/ops.yaml:305: kernel
     whole = xp.zeros(size, input.dtype)
     views_kernels.diagonal(xp, whole, offset, dim1, dim2)[...] = input
     return whole
 
 
 def shape__undiagonal(input, size, offset, dim1, dim2):
-    # ops/shape/views/ops.yaml:302: size
+    # ops/shape/views/ops.yaml:303: size
     return size
 
 
@@ -1899,7 +1899,7 @@ def batch__undiagonal(_level, _op, _args, _shape):
     (input, size, offset, dim1, dim2) = _args
     batch_size = _level.size
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/views/ops.yaml:308: batch
+    # ops/shape/views/ops.yaml:309: batch
     return op__undiagonal(input, (batch_size, *size), offset, dim1 + 1, dim2 + 1)
 
 
@@ -1940,20 +1940,20 @@ DERIVATIVE__undiagonal = Derivative(
 OP__undiagonal = Operator(
     "opgrad",
     "_undiagonal(Tensor input, int[] size, int offset, int dim1, int dim2) -> Tensor",
-    "ops/shape/views/ops.yaml:299",
+    "ops/shape/views/ops.yaml:300",
     op__undiagonal,
     derivative=DERIVATIVE__undiagonal,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     shapes=ShapeRule(batch=batch__undiagonal),
     kernels={
-        "CPU": Kernel(kernel__undiagonal, "ops/shape/views/ops.yaml:304", on_payloads=True),
-        "CUDA": Kernel(kernel__undiagonal, "ops/shape/views/ops.yaml:304", on_payloads=True),
-        "Meta": Kernel(None, "ops/shape/views/ops.yaml:299"),
+        "CPU": Kernel(kernel__undiagonal, "ops/shape/views/ops.yaml:305", on_payloads=True),
+        "CUDA": Kernel(kernel__undiagonal, "ops/shape/views/ops.yaml:305", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:300"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:310, view_as_real
+# ops/shape/views/ops.yaml:311, view_as_real
 
 
 @_named("view_as_real", "opgrad_ops")
@@ -1965,7 +1965,7 @@ def op_view_as_real(input: Tensor) -> Tensor:
         _dtype = input._data.dtype
     except Overridden:
         return OP_view_as_real.overridden(op_view_as_real, (input,))
-    # ops/shape/views/ops.yaml:317: input.is_complex()
+    # ops/shape/views/ops.yaml:318: input.is_complex()
     if not input.is_complex():
         raise OP_view_as_real.refusal("expected a complex tensor, got {}".format(input.dtype))
     _dtype = _real_of(_dtype)
@@ -1995,14 +1995,14 @@ def op_view_as_real(input: Tensor) -> Tensor:
 
 
 def kernel_view_as_real(xp, input):
-    # ops/shape/views/ops.yaml:318: kernel
+    # ops/shape/views/ops.yaml:319: kernel
     return input[..., None].view(input.real.dtype)
 
 
 def batch_view_as_real(_level, _op, _args, _shape):
     (input,) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/views/ops.yaml:319: batch
+    # ops/shape/views/ops.yaml:320: batch
     return op_view_as_real(input)
 
 
@@ -2030,20 +2030,20 @@ DERIVATIVE_view_as_real = Derivative(
 OP_view_as_real = Operator(
     "opgrad",
     "view_as_real(Tensor input) -> Tensor",
-    "ops/shape/views/ops.yaml:310",
+    "ops/shape/views/ops.yaml:311",
     op_view_as_real,
     derivative=DERIVATIVE_view_as_real,
     shapes=ShapeRule(family="view", batch=batch_view_as_real),
     traits=Traits(overridable=True, role="pairs_from_complex"),
     kernels={
-        "CPU": Kernel(kernel_view_as_real, "ops/shape/views/ops.yaml:318", on_payloads=True),
-        "CUDA": Kernel(kernel_view_as_real, "ops/shape/views/ops.yaml:318", on_payloads=True),
-        "Meta": Kernel(None, "ops/shape/views/ops.yaml:310"),
+        "CPU": Kernel(kernel_view_as_real, "ops/shape/views/ops.yaml:319", on_payloads=True),
+        "CUDA": Kernel(kernel_view_as_real, "ops/shape/views/ops.yaml:319", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:311"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:324, view_as_complex
+# ops/shape/views/ops.yaml:325, view_as_complex
 
 
 @_named("view_as_complex", "opgrad_ops")
@@ -2057,7 +2057,7 @@ def op_view_as_complex(input: Tensor) -> Tensor:
             _dtype, input = OP_view_as_complex.promote(input)
     except Overridden:
         return OP_view_as_complex.overridden(op_view_as_complex, (input,))
-    # ops/shape/views/ops.yaml:330: input.shape[-1:] == (2,)
+    # ops/shape/views/ops.yaml:331: input.shape[-1:] == (2,)
     if not input._data.shape[-1:] == (2,):
         raise OP_view_as_complex.refusal(
             "the last dimension must have length 2, got shape {}".format(tuple(input.shape))
@@ -2089,14 +2089,14 @@ def op_view_as_complex(input: Tensor) -> Tensor:
 
 
 def kernel_view_as_complex(xp, input):
-    # ops/shape/views/ops.yaml:331: kernel
+    # ops/shape/views/ops.yaml:332: kernel
     return views_kernels.pairs_as_complex(xp, input)
 
 
 def batch_view_as_complex(_level, _op, _args, _shape):
     (input,) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/views/ops.yaml:332: batch
+    # ops/shape/views/ops.yaml:333: batch
     return op_view_as_complex(input)
 
 
@@ -2124,21 +2124,21 @@ DERIVATIVE_view_as_complex = Derivative(
 OP_view_as_complex = Operator(
     "opgrad",
     "view_as_complex(Tensor input) -> Tensor",
-    "ops/shape/views/ops.yaml:324",
+    "ops/shape/views/ops.yaml:325",
     op_view_as_complex,
     derivative=DERIVATIVE_view_as_complex,
     promotion=Promotion(promoted=("input",), rule="inexact", refuse=("float16",)),
     shapes=ShapeRule(family="view", batch=batch_view_as_complex),
     traits=Traits(overridable=True, role="complex_from_pairs"),
     kernels={
-        "CPU": Kernel(kernel_view_as_complex, "ops/shape/views/ops.yaml:331", on_payloads=True),
-        "CUDA": Kernel(kernel_view_as_complex, "ops/shape/views/ops.yaml:331", on_payloads=True),
-        "Meta": Kernel(None, "ops/shape/views/ops.yaml:324"),
+        "CPU": Kernel(kernel_view_as_complex, "ops/shape/views/ops.yaml:332", on_payloads=True),
+        "CUDA": Kernel(kernel_view_as_complex, "ops/shape/views/ops.yaml:332", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:325"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:337, real
+# ops/shape/views/ops.yaml:338, real
 
 
 @_named("real", "opgrad_ops")
@@ -2158,28 +2158,28 @@ def op_real(input: Tensor) -> Tensor:
 
 
 def on_arrays_real(xp, input):
-    # ops/shape/views/ops.yaml:341: on_arrays
+    # ops/shape/views/ops.yaml:342: on_arrays
     return input.real
 
 
 def composite_real(input):
-    # ops/shape/views/ops.yaml:340: composite
+    # ops/shape/views/ops.yaml:341: composite
     return op__slice(op_view_as_real(input), (..., 0)) if input.is_complex() else input
 
 
 OP_real = Operator(
     "opgrad",
     "real(Tensor input) -> Tensor",
-    "ops/shape/views/ops.yaml:337",
+    "ops/shape/views/ops.yaml:338",
     op_real,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_real, "ops/shape/views/ops.yaml:340"),
+        "CompositeImplicitAutograd": Kernel(composite_real, "ops/shape/views/ops.yaml:341"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:345, imag
+# ops/shape/views/ops.yaml:346, imag
 
 
 @_named("imag", "opgrad_ops")
@@ -2199,23 +2199,23 @@ def op_imag(input: Tensor) -> Tensor:
 
 
 def on_arrays_imag(xp, input):
-    # ops/shape/views/ops.yaml:349: on_arrays
+    # ops/shape/views/ops.yaml:350: on_arrays
     return input.imag
 
 
 def composite_imag(input):
-    # ops/shape/views/ops.yaml:348: composite
+    # ops/shape/views/ops.yaml:349: composite
     return op__slice(op_view_as_real(input), (..., 1))
 
 
 OP_imag = Operator(
     "opgrad",
     "imag(Tensor input) -> Tensor",
-    "ops/shape/views/ops.yaml:345",
+    "ops/shape/views/ops.yaml:346",
     op_imag,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_imag, "ops/shape/views/ops.yaml:348"),
+        "CompositeImplicitAutograd": Kernel(composite_imag, "ops/shape/views/ops.yaml:349"),
     },
 )
 

@@ -274,6 +274,7 @@ ops:
       A view of the memory of a contiguous tensor, or of a view of one, in which neighbours along
       each dimension are `stride` elements apart. If it may overlap itself, it cannot be written to.
     variants: [method]
+    reads_layout: true
     check:
       len(size) == len(stride): "{size} and {stride} differ in length"
       builtins.min((0, *size, *stride)) == 0: "{size} and {stride} must not be negative"
