@@ -21,6 +21,7 @@ ops:
     role: clone
     variants: [method]
     sparse: values
+    lowering: views.same
     kernel: input.copy("K")
     large: copies.cloned(input)
     reference: input
@@ -34,6 +35,7 @@ ops:
   - op: _row_major(Tensor input) -> Tensor
     family: pointwise
     complex: true
+    lowering: views.same
     kernel: copies.row_major(xp, input)
 
   - op: _cast(Tensor input, ScalarType dtype) -> Tensor
@@ -42,6 +44,7 @@ ops:
     complex: true
     role: cast
     sparse: values
+    lowering: pointwise.cast
     kernel: (input if dtype.dtype.kind in "bc" else input.real).astype(dtype.dtype)
     large: casts.converted(input, dtype.dtype)
 

@@ -514,12 +514,12 @@ def partials_lgamma(apply, input, result):
 
 
 def partials_digamma(apply, input, result):
-    # ops/pointwise/gamma/ops.yaml:35: digamma
+    # ops/pointwise/gamma/ops.yaml:36: digamma
     return [apply(foreign_polygamma(1), input)]
 
 
 def partials_polygamma(n, apply, input, result):
-    # ops/pointwise/gamma/ops.yaml:43: polygamma
+    # ops/pointwise/gamma/ops.yaml:45: polygamma
     return [apply(foreign_polygamma(n + 1), input)]
 
 
@@ -545,12 +545,12 @@ def foreign_lgamma():
 
 
 def value__gamma(apply, input):
-    # ops/pointwise/gamma/ops.yaml:27: _gamma
+    # ops/pointwise/gamma/ops.yaml:28: _gamma
     return apply(foreign__gamma(), input)
 
 
 def partials__gamma(apply, input, result):
-    # ops/pointwise/gamma/ops.yaml:27: _gamma
+    # ops/pointwise/gamma/ops.yaml:28: _gamma
     v1 = apply(foreign_digamma(), input)
     return [apply("multiply", result, v1)]
 
@@ -563,17 +563,17 @@ def foreign__gamma():
 
 
 def value_digamma(apply, input):
-    # ops/pointwise/gamma/ops.yaml:35: digamma
+    # ops/pointwise/gamma/ops.yaml:36: digamma
     return apply(foreign_digamma(), input)
 
 
 def value_igamma(apply, input, other):
-    # ops/pointwise/gamma/ops.yaml:82: igamma
+    # ops/pointwise/gamma/ops.yaml:84: igamma
     return apply(foreign_igamma(), input, other)
 
 
 def partials_igamma(apply, input, other, result):
-    # ops/pointwise/gamma/ops.yaml:82: igamma
+    # ops/pointwise/gamma/ops.yaml:84: igamma
     v1 = apply("equal", other, 0.0)
     v2 = apply("logical_or", v1, apply("equal", other, math.inf))
     v3 = apply(foreign__gamma_density_at_zero(0, 0), apply("where", v1, input, math.inf), other)
@@ -582,7 +582,7 @@ def partials_igamma(apply, input, other, result):
 
 
 def partials__gamma_tail_moment(power, apply, a, x, result):
-    # ops/pointwise/gamma/ops.yaml:110: _gamma_tail_moment
+    # ops/pointwise/gamma/ops.yaml:112: _gamma_tail_moment
     v1 = apply(foreign__gamma_tail_moment(power + 1), a, x)
     v2 = apply(foreign_polygamma(1), a) if power else None
     v3 = apply("multiply", apply("to_float", power), v2) if power else None
@@ -616,7 +616,7 @@ def partials__gamma_tail_moment(power, apply, a, x, result):
 
 
 def partials__gamma_density_at_zero(power, order, apply, a, x, result):
-    # ops/pointwise/gamma/ops.yaml:106: _gamma_density_at_zero
+    # ops/pointwise/gamma/ops.yaml:108: _gamma_density_at_zero
     return [
         apply(foreign__gamma_density_at_zero(power + 1, order), a, x),
         apply(foreign__gamma_density_at_zero(power, order + 1), a, x)
@@ -633,7 +633,7 @@ def foreign__gamma_density_at_zero(power, order):
 
 
 def partials__gamma_density(apply, a, x, result):
-    # ops/pointwise/gamma/ops.yaml:102: _gamma_density
+    # ops/pointwise/gamma/ops.yaml:104: _gamma_density
     v1 = apply(foreign_digamma(), a)
     v2 = apply("subtract", apply("log", x), v1)
     v3 = apply("subtract", apply("subtract", a, 1.0), x)
@@ -688,12 +688,12 @@ def foreign_igamma():
 
 
 def value_igammac(apply, input, other):
-    # ops/pointwise/gamma/ops.yaml:92: igammac
+    # ops/pointwise/gamma/ops.yaml:94: igammac
     return apply(foreign_igammac(), input, other)
 
 
 def partials_igammac(apply, input, other, result):
-    # ops/pointwise/gamma/ops.yaml:92: igammac
+    # ops/pointwise/gamma/ops.yaml:94: igammac
     v1 = apply(foreign__gamma_tail_moment(1), input, other)
     v2 = apply("equal", other, 0.0)
     v3 = apply("logical_or", v2, apply("equal", other, math.inf))
@@ -710,12 +710,12 @@ def foreign_igammac():
 
 
 def value_special_zeta(apply, input, other):
-    # ops/pointwise/gamma/ops.yaml:114: special.zeta
+    # ops/pointwise/gamma/ops.yaml:116: special.zeta
     return apply(foreign_special_zeta(), input, other)
 
 
 def partials_special_zeta(apply, input, other, result):
-    # ops/pointwise/gamma/ops.yaml:114: special.zeta
+    # ops/pointwise/gamma/ops.yaml:116: special.zeta
     v1 = apply("add", other, 0.0)
     v2 = apply("where", apply("greater", input, 1.0), input, math.nan)
     v3 = apply("negative", v2)

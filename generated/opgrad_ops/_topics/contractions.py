@@ -477,7 +477,7 @@ def op__cross(input: Tensor, other: Tensor, dim: int) -> Tensor:
 
 
 def kernel__cross(xp, input, other, dim):
-    # ops/linalg/contractions/ops.yaml:96: kernel
+    # ops/linalg/contractions/ops.yaml:97: kernel
     return contractions_cross.cross(xp, input, other, dim)
 
 
@@ -553,15 +553,16 @@ OP__cross = Operator(
     derivative=DERIVATIVE__cross,
     promotion=Promotion(promoted=("input", "other"), rule="same", complex=True, refuse=("bool",)),
     shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
+    traits=Traits(lowering="products.cross"),
     kernels={
-        "CPU": Kernel(kernel__cross, "ops/linalg/contractions/ops.yaml:96", on_payloads=True),
-        "CUDA": Kernel(kernel__cross, "ops/linalg/contractions/ops.yaml:96", on_payloads=True),
+        "CPU": Kernel(kernel__cross, "ops/linalg/contractions/ops.yaml:97", on_payloads=True),
+        "CUDA": Kernel(kernel__cross, "ops/linalg/contractions/ops.yaml:97", on_payloads=True),
         "Meta": Kernel(None, "ops/linalg/contractions/ops.yaml:92"),
     },
 )
 
 
-# ops/linalg/contractions/ops.yaml:99, linalg.cross
+# ops/linalg/contractions/ops.yaml:100, linalg.cross
 
 
 @_named("linalg.cross", "opgrad_ops")
@@ -600,7 +601,7 @@ def op_linalg_cross(
         return OP_linalg_cross.overridden(op_linalg_cross, (input, other, dim), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_linalg_cross.wrap_dim("dim", dim, input._data.ndim)
-    # ops/linalg/contractions/ops.yaml:106: input.ndim == other.ndim > 0 and input.shape[dim] ==
+    # ops/linalg/contractions/ops.yaml:107: input.ndim == other.ndim > 0 and input.shape[dim] ==
     #   other.shape[dim] == 3
     if not (
         input._data.ndim == other._data.ndim > 0
@@ -620,7 +621,7 @@ def op_linalg_cross(
 
 
 def composite_linalg_cross(input, other, dim):
-    # ops/linalg/contractions/ops.yaml:109: composite
+    # ops/linalg/contractions/ops.yaml:110: composite
     left, right = (
         (input, other)
         if input._data.shape == other._data.shape
@@ -632,20 +633,20 @@ def composite_linalg_cross(input, other, dim):
 OP_linalg_cross = Operator(
     "opgrad",
     "linalg.cross(Tensor input, Tensor other, *, int dim=-1) -> Tensor",
-    "ops/linalg/contractions/ops.yaml:99",
+    "ops/linalg/contractions/ops.yaml:100",
     op_linalg_cross,
     call=lambda input, other, dim: op_linalg_cross(input, other, dim=dim),
     promotion=Promotion(promoted=("input", "other"), rule="same", complex=True),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_cross, "ops/linalg/contractions/ops.yaml:109"
+            composite_linalg_cross, "ops/linalg/contractions/ops.yaml:110"
         ),
     },
 )
 
 
-# ops/linalg/contractions/ops.yaml:115, cross
+# ops/linalg/contractions/ops.yaml:116, cross
 
 
 @_named("cross", "opgrad_ops")
@@ -680,7 +681,7 @@ def op_cross(
             return _write_out(OP_cross.name, out, op_cross(input, other, dim))
     except Overridden:
         return OP_cross.overridden(op_cross, (input, other, dim), out=out)
-    # ops/linalg/contractions/ops.yaml:119: dim is not None or 3 in input.shape
+    # ops/linalg/contractions/ops.yaml:120: dim is not None or 3 in input.shape
     if not (dim is not None or 3 in input._data.shape):
         raise OP_cross.refusal(
             "the shape {} has no dimension of length 3".format(tuple(input.shape))
@@ -694,19 +695,19 @@ def op_cross(
 
 
 def composite_cross(input, other, dim):
-    # ops/linalg/contractions/ops.yaml:120: composite
+    # ops/linalg/contractions/ops.yaml:121: composite
     return op_linalg_cross(input, other, dim=input._data.shape.index(3) if dim is None else dim)
 
 
 OP_cross = Operator(
     "opgrad",
     "cross(Tensor input, Tensor other, int? dim=None) -> Tensor",
-    "ops/linalg/contractions/ops.yaml:115",
+    "ops/linalg/contractions/ops.yaml:116",
     op_cross,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_cross, "ops/linalg/contractions/ops.yaml:120"
+            composite_cross, "ops/linalg/contractions/ops.yaml:121"
         ),
     },
 )

@@ -160,12 +160,12 @@ def op_clone(input: Tensor | complex, *, memory_format: Any = None) -> Tensor:
 
 
 def kernel_clone(xp, input, memory_format):
-    # ops.yaml:24: kernel
+    # ops.yaml:25: kernel
     return input.copy("K")
 
 
 def large_kernel_clone(xp, input, memory_format):
-    # ops.yaml:25: large
+    # ops.yaml:26: large
     return copies.cloned(input)
 
 
@@ -228,17 +228,17 @@ OP_clone = Operator(
     loop=LOOP_clone,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
-    traits=Traits(overridable=True, role="clone"),
+    traits=Traits(overridable=True, role="clone", lowering="views.same"),
     kernels={
-        "CPU": Kernel(kernel_clone, "ops.yaml:24", on_payloads=True),
-        "CUDA": Kernel(kernel_clone, "ops.yaml:24", on_payloads=True),
+        "CPU": Kernel(kernel_clone, "ops.yaml:25", on_payloads=True),
+        "CUDA": Kernel(kernel_clone, "ops.yaml:25", on_payloads=True),
         "SparseCPU": Kernel(sparse_clone, "ops.yaml:23", is_composite=True),
         "Meta": Kernel(None, "ops.yaml:17"),
     },
 )
 
 
-# ops.yaml:28, Tensor.contiguous
+# ops.yaml:29, Tensor.contiguous
 
 
 @_named("Tensor.contiguous", "opgrad_ops")
@@ -258,23 +258,23 @@ def op_Tensor_contiguous(input: Tensor, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_contiguous(input, memory_format):
-    # ops.yaml:30: composite
+    # ops.yaml:31: composite
     return input if input.is_contiguous() else op__row_major(input)
 
 
 OP_Tensor_contiguous = Operator(
     "opgrad",
     "Tensor.contiguous(Tensor input, Any memory_format=None) -> Tensor",
-    "ops.yaml:28",
+    "ops.yaml:29",
     op_Tensor_contiguous,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_contiguous, "ops.yaml:30"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_contiguous, "ops.yaml:31"),
     },
 )
 
 
-# ops.yaml:34, _row_major
+# ops.yaml:35, _row_major
 
 
 @_named("_row_major", "opgrad_ops")
@@ -316,7 +316,7 @@ def op__row_major(input: Tensor | complex) -> Tensor:
 
 
 def kernel__row_major(xp, input):
-    # ops.yaml:37: kernel
+    # ops.yaml:39: kernel
     return copies.row_major(xp, input)
 
 
@@ -368,20 +368,21 @@ DERIVATIVE__row_major = Derivative(
 OP__row_major = Operator(
     "opgrad",
     "_row_major(Tensor input) -> Tensor",
-    "ops.yaml:34",
+    "ops.yaml:35",
     op__row_major,
     derivative=DERIVATIVE__row_major,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    traits=Traits(lowering="views.same"),
     kernels={
-        "CPU": Kernel(kernel__row_major, "ops.yaml:37", on_payloads=True),
-        "CUDA": Kernel(kernel__row_major, "ops.yaml:37", on_payloads=True),
-        "Meta": Kernel(None, "ops.yaml:34"),
+        "CPU": Kernel(kernel__row_major, "ops.yaml:39", on_payloads=True),
+        "CUDA": Kernel(kernel__row_major, "ops.yaml:39", on_payloads=True),
+        "Meta": Kernel(None, "ops.yaml:35"),
     },
 )
 
 
-# ops.yaml:39, _cast
+# ops.yaml:41, _cast
 
 
 @_named("_cast", "opgrad_ops")
@@ -424,17 +425,17 @@ def op__cast(input: Tensor | complex, dtype: DType) -> Tensor:
 
 
 def kernel__cast(xp, input, dtype):
-    # ops.yaml:45: kernel
+    # ops.yaml:48: kernel
     return (input if dtype.dtype.kind in "bc" else input.real).astype(dtype.dtype)
 
 
 def large_kernel__cast(xp, input, dtype):
-    # ops.yaml:46: large
+    # ops.yaml:49: large
     return casts.converted(input, dtype.dtype)
 
 
 def sparse__cast(input, dtype):
-    # ops.yaml:44: sparse
+    # ops.yaml:46: sparse
     return topic_coo.helper_with_values(input, lambda input: op__cast(input, dtype))
 
 
@@ -464,22 +465,22 @@ DERIVATIVE__cast = Derivative(
 OP__cast = Operator(
     "opgrad",
     "_cast(Tensor input, ScalarType dtype) -> Tensor",
-    "ops.yaml:39",
+    "ops.yaml:41",
     op__cast,
     derivative=DERIVATIVE__cast,
     promotion=Promotion(promoted=("input",), complex=True),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
-    traits=Traits(role="cast"),
+    traits=Traits(role="cast", lowering="pointwise.cast"),
     kernels={
-        "CPU": Kernel(kernel__cast, "ops.yaml:45", on_payloads=True),
-        "CUDA": Kernel(kernel__cast, "ops.yaml:45", on_payloads=True),
-        "SparseCPU": Kernel(sparse__cast, "ops.yaml:44", is_composite=True),
-        "Meta": Kernel(None, "ops.yaml:39"),
+        "CPU": Kernel(kernel__cast, "ops.yaml:48", on_payloads=True),
+        "CUDA": Kernel(kernel__cast, "ops.yaml:48", on_payloads=True),
+        "SparseCPU": Kernel(sparse__cast, "ops.yaml:46", is_composite=True),
+        "Meta": Kernel(None, "ops.yaml:41"),
     },
 )
 
 
-# ops.yaml:48, _narrow_integers
+# ops.yaml:51, _narrow_integers
 
 
 @_named("_narrow_integers", "opgrad_ops")
@@ -511,7 +512,7 @@ def op__narrow_integers(input: Tensor | complex, dtype: DType) -> Tensor:
 
 
 def kernel__narrow_integers(xp, input, dtype):
-    # ops.yaml:53: kernel
+    # ops.yaml:56: kernel
     if input.size:
         promotion.check_fit(dtype.dtype, input.min().item(), input.max().item())
     return input.astype(dtype.dtype)
@@ -520,19 +521,19 @@ def kernel__narrow_integers(xp, input, dtype):
 OP__narrow_integers = Operator(
     "opgrad",
     "_narrow_integers(Tensor input, ScalarType dtype) -> Tensor",
-    "ops.yaml:48",
+    "ops.yaml:51",
     op__narrow_integers,
     promotion=Promotion(promoted=("input",)),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(role="narrow"),
     kernels={
-        "CPU": Kernel(kernel__narrow_integers, "ops.yaml:53", on_payloads=True),
-        "Meta": Kernel(None, "ops.yaml:48"),
+        "CPU": Kernel(kernel__narrow_integers, "ops.yaml:56", on_payloads=True),
+        "Meta": Kernel(None, "ops.yaml:51"),
     },
 )
 
 
-# ops.yaml:57, _transfer
+# ops.yaml:60, _transfer
 
 
 @_named("_transfer", "opgrad_ops")
@@ -571,17 +572,17 @@ def op__transfer(input: Tensor | complex, device: Device | str) -> Tensor:
 
 
 def kernel__transfer(xp, input, device):
-    # ops.yaml:62: CPU kernel
+    # ops.yaml:65: CPU kernel
     return backends.DEVICES[device.type].receive(input)
 
 
 def CUDA_kernel__transfer(xp, input, device):
-    # ops.yaml:62: CUDA kernel
+    # ops.yaml:65: CUDA kernel
     return backends.DEVICES[device.type].receive(input)
 
 
 def Meta_kernel__transfer(xp, input, device):
-    # ops.yaml:62: Meta kernel
+    # ops.yaml:65: Meta kernel
     return backends.DEVICES[device.type].receive(input)
 
 
@@ -618,21 +619,21 @@ DERIVATIVE__transfer = Derivative(
 OP__transfer = Operator(
     "opgrad",
     "_transfer(Tensor input, Device device) -> Tensor",
-    "ops.yaml:57",
+    "ops.yaml:60",
     op__transfer,
     derivative=DERIVATIVE__transfer,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(role="transfer"),
     kernels={
-        "CPU": Kernel(kernel__transfer, "ops.yaml:62", on_payloads=True),
-        "CUDA": Kernel(CUDA_kernel__transfer, "ops.yaml:62", on_payloads=True),
-        "Meta": Kernel(Meta_kernel__transfer, "ops.yaml:62", on_payloads=True),
+        "CPU": Kernel(kernel__transfer, "ops.yaml:65", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel__transfer, "ops.yaml:65", on_payloads=True),
+        "Meta": Kernel(Meta_kernel__transfer, "ops.yaml:65", on_payloads=True),
     },
 )
 
 
-# ops.yaml:67, Tensor.to
+# ops.yaml:70, Tensor.to
 
 
 @_named("Tensor.to", "opgrad_ops")
@@ -672,7 +673,7 @@ def op_Tensor_to(
 
 
 def composite_Tensor_to(input, device, dtype, non_blocking, copy, memory_format):
-    # ops.yaml:71: composite
+    # ops.yaml:74: composite
     moved = input
     if device is not None and device.type != input.device.type:
         moved = op__transfer(moved, device)
@@ -684,7 +685,7 @@ def composite_Tensor_to(input, device, dtype, non_blocking, copy, memory_format)
 OP_Tensor_to = Operator(
     "opgrad",
     "Tensor.to(Tensor input, Device? device=None, ScalarType? dtype=None, bool non_blocking=False, bool copy=False, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:67",
+    "ops.yaml:70",
     op_Tensor_to,
     call=lambda input,
     device,
@@ -696,12 +697,12 @@ OP_Tensor_to = Operator(
     ),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_to, "ops.yaml:71"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_to, "ops.yaml:74"),
     },
 )
 
 
-# ops.yaml:81, Tensor.to.dtype
+# ops.yaml:84, Tensor.to.dtype
 
 
 @_named("Tensor.to", "opgrad_ops")
@@ -734,23 +735,23 @@ def op_Tensor_to_dtype(
 
 
 def composite_Tensor_to_dtype(input, dtype, non_blocking, copy):
-    # ops.yaml:83: composite
+    # ops.yaml:86: composite
     return input if dtype is input.dtype and (not copy) else op__cast(input, dtype)
 
 
 OP_Tensor_to_dtype = Operator(
     "opgrad",
     "Tensor.to.dtype(Tensor input, ScalarType dtype, bool non_blocking=False, bool copy=False) -> Tensor",
-    "ops.yaml:81",
+    "ops.yaml:84",
     op_Tensor_to_dtype,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_to_dtype, "ops.yaml:83"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_to_dtype, "ops.yaml:86"),
     },
 )
 
 
-# ops.yaml:87, Tensor.to.other
+# ops.yaml:90, Tensor.to.other
 
 
 @_named("Tensor.to", "opgrad_ops")
@@ -783,23 +784,23 @@ def op_Tensor_to_other(
 
 
 def composite_Tensor_to_other(input, other, non_blocking, copy):
-    # ops.yaml:89: composite
+    # ops.yaml:92: composite
     return input.to(other.device, other.dtype, copy=copy)
 
 
 OP_Tensor_to_other = Operator(
     "opgrad",
     "Tensor.to.other(Tensor input, Tensor other, bool non_blocking=False, bool copy=False) -> Tensor",
-    "ops.yaml:87",
+    "ops.yaml:90",
     op_Tensor_to_other,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_to_other, "ops.yaml:89"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_to_other, "ops.yaml:92"),
     },
 )
 
 
-# ops.yaml:93, Tensor.astype
+# ops.yaml:96, Tensor.astype
 
 
 @_named("Tensor.astype", "opgrad_ops")
@@ -823,24 +824,24 @@ def op_Tensor_astype(input: Tensor, dtype: Any, *, copy: bool = True) -> Tensor:
 
 
 def composite_Tensor_astype(input, dtype, copy):
-    # ops.yaml:95: composite
+    # ops.yaml:98: composite
     return input.to(dtypes.from_numpy_name(dtype), copy=copy)
 
 
 OP_Tensor_astype = Operator(
     "opgrad",
     "Tensor.astype(Tensor input, Any dtype, *, bool copy=True) -> Tensor",
-    "ops.yaml:93",
+    "ops.yaml:96",
     op_Tensor_astype,
     call=lambda input, dtype, copy: op_Tensor_astype(input, dtype, copy=copy),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_astype, "ops.yaml:95"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_astype, "ops.yaml:98"),
     },
 )
 
 
-# ops.yaml:100, Tensor.copy
+# ops.yaml:103, Tensor.copy
 
 
 @_named("Tensor.copy", "opgrad_ops")
@@ -860,23 +861,23 @@ def op_Tensor_copy(input: Tensor) -> Tensor:
 
 
 def composite_Tensor_copy(input):
-    # ops.yaml:102: composite
+    # ops.yaml:105: composite
     return op_clone(input)
 
 
 OP_Tensor_copy = Operator(
     "opgrad",
     "Tensor.copy(Tensor input) -> Tensor",
-    "ops.yaml:100",
+    "ops.yaml:103",
     op_Tensor_copy,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_copy, "ops.yaml:102"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_copy, "ops.yaml:105"),
     },
 )
 
 
-# ops.yaml:106, Tensor.type_as
+# ops.yaml:109, Tensor.type_as
 
 
 @_named("Tensor.type_as", "opgrad_ops")
@@ -898,23 +899,23 @@ def op_Tensor_type_as(input: Tensor, other: Tensor) -> Tensor:
 
 
 def composite_Tensor_type_as(input, other):
-    # ops.yaml:108: composite
+    # ops.yaml:111: composite
     return input.to(other.device, other.dtype)
 
 
 OP_Tensor_type_as = Operator(
     "opgrad",
     "Tensor.type_as(Tensor input, Tensor other) -> Tensor",
-    "ops.yaml:106",
+    "ops.yaml:109",
     op_Tensor_type_as,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_type_as, "ops.yaml:108"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_type_as, "ops.yaml:111"),
     },
 )
 
 
-# ops.yaml:112, Tensor.cpu
+# ops.yaml:115, Tensor.cpu
 
 
 @_named("Tensor.cpu", "opgrad_ops")
@@ -934,23 +935,23 @@ def op_Tensor_cpu(input: Tensor) -> Tensor:
 
 
 def composite_Tensor_cpu(input):
-    # ops.yaml:114: composite
+    # ops.yaml:117: composite
     return input.to("cpu")
 
 
 OP_Tensor_cpu = Operator(
     "opgrad",
     "Tensor.cpu(Tensor input) -> Tensor",
-    "ops.yaml:112",
+    "ops.yaml:115",
     op_Tensor_cpu,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_cpu, "ops.yaml:114"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_cpu, "ops.yaml:117"),
     },
 )
 
 
-# ops.yaml:118, Tensor.bool
+# ops.yaml:121, Tensor.bool
 
 
 @_named("Tensor.bool", "opgrad_ops")
@@ -970,24 +971,24 @@ def op_Tensor_bool(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_bool(input, memory_format):
-    # ops.yaml:120: composite
+    # ops.yaml:123: composite
     return input.to(NAMED["bool"])
 
 
 OP_Tensor_bool = Operator(
     "opgrad",
     "Tensor.bool(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:118",
+    "ops.yaml:121",
     op_Tensor_bool,
     call=lambda input, memory_format: op_Tensor_bool(input, memory_format=memory_format),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_bool, "ops.yaml:120"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_bool, "ops.yaml:123"),
     },
 )
 
 
-# ops.yaml:124, Tensor.byte
+# ops.yaml:127, Tensor.byte
 
 
 @_named("Tensor.byte", "opgrad_ops")
@@ -1007,24 +1008,24 @@ def op_Tensor_byte(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_byte(input, memory_format):
-    # ops.yaml:126: composite
+    # ops.yaml:129: composite
     return input.to(NAMED["uint8"])
 
 
 OP_Tensor_byte = Operator(
     "opgrad",
     "Tensor.byte(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:124",
+    "ops.yaml:127",
     op_Tensor_byte,
     call=lambda input, memory_format: op_Tensor_byte(input, memory_format=memory_format),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_byte, "ops.yaml:126"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_byte, "ops.yaml:129"),
     },
 )
 
 
-# ops.yaml:130, Tensor.char
+# ops.yaml:133, Tensor.char
 
 
 @_named("Tensor.char", "opgrad_ops")
@@ -1044,24 +1045,24 @@ def op_Tensor_char(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_char(input, memory_format):
-    # ops.yaml:132: composite
+    # ops.yaml:135: composite
     return input.to(NAMED["int8"])
 
 
 OP_Tensor_char = Operator(
     "opgrad",
     "Tensor.char(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:130",
+    "ops.yaml:133",
     op_Tensor_char,
     call=lambda input, memory_format: op_Tensor_char(input, memory_format=memory_format),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_char, "ops.yaml:132"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_char, "ops.yaml:135"),
     },
 )
 
 
-# ops.yaml:136, Tensor.short
+# ops.yaml:139, Tensor.short
 
 
 @_named("Tensor.short", "opgrad_ops")
@@ -1081,24 +1082,24 @@ def op_Tensor_short(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_short(input, memory_format):
-    # ops.yaml:138: composite
+    # ops.yaml:141: composite
     return input.to(NAMED["int16"])
 
 
 OP_Tensor_short = Operator(
     "opgrad",
     "Tensor.short(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:136",
+    "ops.yaml:139",
     op_Tensor_short,
     call=lambda input, memory_format: op_Tensor_short(input, memory_format=memory_format),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_short, "ops.yaml:138"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_short, "ops.yaml:141"),
     },
 )
 
 
-# ops.yaml:142, Tensor.int
+# ops.yaml:145, Tensor.int
 
 
 @_named("Tensor.int", "opgrad_ops")
@@ -1118,24 +1119,24 @@ def op_Tensor_int(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_int(input, memory_format):
-    # ops.yaml:144: composite
+    # ops.yaml:147: composite
     return input.to(NAMED["int32"])
 
 
 OP_Tensor_int = Operator(
     "opgrad",
     "Tensor.int(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:142",
+    "ops.yaml:145",
     op_Tensor_int,
     call=lambda input, memory_format: op_Tensor_int(input, memory_format=memory_format),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_int, "ops.yaml:144"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_int, "ops.yaml:147"),
     },
 )
 
 
-# ops.yaml:148, Tensor.long
+# ops.yaml:151, Tensor.long
 
 
 @_named("Tensor.long", "opgrad_ops")
@@ -1155,24 +1156,24 @@ def op_Tensor_long(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_long(input, memory_format):
-    # ops.yaml:150: composite
+    # ops.yaml:153: composite
     return input.to(NAMED["int64"])
 
 
 OP_Tensor_long = Operator(
     "opgrad",
     "Tensor.long(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:148",
+    "ops.yaml:151",
     op_Tensor_long,
     call=lambda input, memory_format: op_Tensor_long(input, memory_format=memory_format),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_long, "ops.yaml:150"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_long, "ops.yaml:153"),
     },
 )
 
 
-# ops.yaml:154, Tensor.half
+# ops.yaml:157, Tensor.half
 
 
 @_named("Tensor.half", "opgrad_ops")
@@ -1192,24 +1193,24 @@ def op_Tensor_half(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_half(input, memory_format):
-    # ops.yaml:156: composite
+    # ops.yaml:159: composite
     return input.to(NAMED["float16"])
 
 
 OP_Tensor_half = Operator(
     "opgrad",
     "Tensor.half(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:154",
+    "ops.yaml:157",
     op_Tensor_half,
     call=lambda input, memory_format: op_Tensor_half(input, memory_format=memory_format),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_half, "ops.yaml:156"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_half, "ops.yaml:159"),
     },
 )
 
 
-# ops.yaml:160, Tensor.float
+# ops.yaml:163, Tensor.float
 
 
 @_named("Tensor.float", "opgrad_ops")
@@ -1229,24 +1230,24 @@ def op_Tensor_float(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_float(input, memory_format):
-    # ops.yaml:162: composite
+    # ops.yaml:165: composite
     return input.to(NAMED["float32"])
 
 
 OP_Tensor_float = Operator(
     "opgrad",
     "Tensor.float(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:160",
+    "ops.yaml:163",
     op_Tensor_float,
     call=lambda input, memory_format: op_Tensor_float(input, memory_format=memory_format),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_float, "ops.yaml:162"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_float, "ops.yaml:165"),
     },
 )
 
 
-# ops.yaml:166, Tensor.double
+# ops.yaml:169, Tensor.double
 
 
 @_named("Tensor.double", "opgrad_ops")
@@ -1266,24 +1267,24 @@ def op_Tensor_double(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_double(input, memory_format):
-    # ops.yaml:168: composite
+    # ops.yaml:171: composite
     return input.to(NAMED["float64"])
 
 
 OP_Tensor_double = Operator(
     "opgrad",
     "Tensor.double(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:166",
+    "ops.yaml:169",
     op_Tensor_double,
     call=lambda input, memory_format: op_Tensor_double(input, memory_format=memory_format),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_double, "ops.yaml:168"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_double, "ops.yaml:171"),
     },
 )
 
 
-# ops.yaml:172, Tensor.cfloat
+# ops.yaml:175, Tensor.cfloat
 
 
 @_named("Tensor.cfloat", "opgrad_ops")
@@ -1303,24 +1304,24 @@ def op_Tensor_cfloat(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_cfloat(input, memory_format):
-    # ops.yaml:174: composite
+    # ops.yaml:177: composite
     return input.to(NAMED["complex64"])
 
 
 OP_Tensor_cfloat = Operator(
     "opgrad",
     "Tensor.cfloat(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:172",
+    "ops.yaml:175",
     op_Tensor_cfloat,
     call=lambda input, memory_format: op_Tensor_cfloat(input, memory_format=memory_format),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_cfloat, "ops.yaml:174"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_cfloat, "ops.yaml:177"),
     },
 )
 
 
-# ops.yaml:178, Tensor.cdouble
+# ops.yaml:181, Tensor.cdouble
 
 
 @_named("Tensor.cdouble", "opgrad_ops")
@@ -1340,24 +1341,24 @@ def op_Tensor_cdouble(input: Tensor, *, memory_format: Any = None) -> Tensor:
 
 
 def composite_Tensor_cdouble(input, memory_format):
-    # ops.yaml:180: composite
+    # ops.yaml:183: composite
     return input.to(NAMED["complex128"])
 
 
 OP_Tensor_cdouble = Operator(
     "opgrad",
     "Tensor.cdouble(Tensor input, *, Any memory_format=None) -> Tensor",
-    "ops.yaml:178",
+    "ops.yaml:181",
     op_Tensor_cdouble,
     call=lambda input, memory_format: op_Tensor_cdouble(input, memory_format=memory_format),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_cdouble, "ops.yaml:180"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_cdouble, "ops.yaml:183"),
     },
 )
 
 
-# ops.yaml:184, Tensor.copy_
+# ops.yaml:187, Tensor.copy_
 
 
 @_named("Tensor.copy_", "opgrad_ops")
@@ -1381,23 +1382,23 @@ def op_Tensor_copy_(input: Tensor, src: Tensor | complex, non_blocking: bool = F
 
 
 def composite_Tensor_copy_(input, src, non_blocking):
-    # ops.yaml:189: composite
+    # ops.yaml:192: composite
     return writes.assign(input, src.to(input.device).expand(input._data.shape))
 
 
 OP_Tensor_copy_ = Operator(
     "opgrad",
     "Tensor.copy_(Tensor input, Tensor src, bool non_blocking=False) -> Tensor",
-    "ops.yaml:184",
+    "ops.yaml:187",
     op_Tensor_copy_,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_copy_, "ops.yaml:189"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_copy_, "ops.yaml:192"),
     },
 )
 
 
-# ops.yaml:194, fill
+# ops.yaml:197, fill
 
 
 @_named("fill", "opgrad_ops")
@@ -1410,7 +1411,7 @@ def op_fill(input: Tensor, value: Tensor | complex) -> Tensor:
         value = OP_fill.follow("value", value, _dtype)
     except Overridden:
         return OP_fill.overridden(op_fill, (input, value))
-    # ops.yaml:200: value.ndim == 0
+    # ops.yaml:203: value.ndim == 0
     if not value._data.ndim == 0:
         raise OP_fill.refusal(
             "the value must be a number or 0-d, got shape {}".format(tuple(value.shape))
@@ -1431,12 +1432,12 @@ def in_place_fill(input: Tensor, value: Tensor | complex) -> Tensor:
         and _overriding((input, value))
     ):
         return OP_fill.overridden(in_place_fill, (input, value))
-    # ops.yaml:202: in_place
+    # ops.yaml:205: in_place
     return _update("fill_", input, op__filled(input, value))
 
 
 def composite_fill(input, value):
-    # ops.yaml:201: composite
+    # ops.yaml:204: composite
     return topic_logic.op_where(
         topic_factories.op__full((), True, NAMED["bool"], input.device), value, input
     )
@@ -1445,16 +1446,16 @@ def composite_fill(input, value):
 OP_fill = Operator(
     "opgrad",
     "fill(Tensor input, Tensor value) -> Tensor",
-    "ops.yaml:194",
+    "ops.yaml:197",
     op_fill,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fill, "ops.yaml:201"),
+        "CompositeImplicitAutograd": Kernel(composite_fill, "ops.yaml:204"),
     },
 )
 
 
-# ops.yaml:207, _filled
+# ops.yaml:210, _filled
 
 
 @_named("_filled", "opgrad_ops")
@@ -1463,7 +1464,7 @@ def op__filled(input: Tensor, value: Tensor | complex) -> Tensor:
         input = OP__filled.convert("input", input)
     _dtype = input._data.dtype
     value = OP__filled.follow("value", value, _dtype)
-    # ops.yaml:211: value.ndim == 0
+    # ops.yaml:214: value.ndim == 0
     if not value._data.ndim == 0:
         raise OP__filled.refusal(
             "the value must be a number or 0-d, got shape {}".format(tuple(value.shape))
@@ -1477,22 +1478,22 @@ def op__filled(input: Tensor, value: Tensor | complex) -> Tensor:
 
 
 def composite__filled(input, value):
-    # ops.yaml:212: composite
+    # ops.yaml:215: composite
     return value.to(input.device).expand(input._data.shape)
 
 
 OP__filled = Operator(
     "opgrad",
     "_filled(Tensor input, Tensor value) -> Tensor",
-    "ops.yaml:207",
+    "ops.yaml:210",
     op__filled,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite__filled, "ops.yaml:212"),
+        "CompositeImplicitAutograd": Kernel(composite__filled, "ops.yaml:215"),
     },
 )
 
 
-# ops.yaml:214, Tensor.zero_
+# ops.yaml:217, Tensor.zero_
 
 
 @_named("Tensor.zero_", "opgrad_ops")
@@ -1512,18 +1513,18 @@ def op_Tensor_zero_(input: Tensor) -> Tensor:
 
 
 def composite_Tensor_zero_(input):
-    # ops.yaml:216: composite
+    # ops.yaml:219: composite
     return input.fill_(0)
 
 
 OP_Tensor_zero_ = Operator(
     "opgrad",
     "Tensor.zero_(Tensor input) -> Tensor",
-    "ops.yaml:214",
+    "ops.yaml:217",
     op_Tensor_zero_,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_zero_, "ops.yaml:216"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_zero_, "ops.yaml:219"),
     },
 )
 

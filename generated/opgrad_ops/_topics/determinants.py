@@ -180,7 +180,7 @@ def op_linalg_det(A: Tensor, *, out: Any = None) -> Tensor:
 
 
 def kernel_linalg_det(xp, A):
-    # ops/linalg/determinants/ops.yaml:12: kernel
+    # ops/linalg/determinants/ops.yaml:13: kernel
     return lapack.call(xp, "det", A)
 
 
@@ -223,16 +223,16 @@ OP_linalg_det = Operator(
     derivative=DERIVATIVE_linalg_det,
     promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
     shapes=ShapeRule(pattern=Pattern({"A": ("...", "n", "n")}, (0,)), batch=_batching.leading),
-    traits=Traits(overridable=True),
+    traits=Traits(overridable=True, lowering="linalg.det"),
     kernels={
-        "CPU": Kernel(kernel_linalg_det, "ops/linalg/determinants/ops.yaml:12", on_payloads=True),
-        "CUDA": Kernel(kernel_linalg_det, "ops/linalg/determinants/ops.yaml:12", on_payloads=True),
+        "CPU": Kernel(kernel_linalg_det, "ops/linalg/determinants/ops.yaml:13", on_payloads=True),
+        "CUDA": Kernel(kernel_linalg_det, "ops/linalg/determinants/ops.yaml:13", on_payloads=True),
         "Meta": Kernel(None, "ops/linalg/determinants/ops.yaml:7"),
     },
 )
 
 
-# ops/linalg/determinants/ops.yaml:17, det
+# ops/linalg/determinants/ops.yaml:18, det
 
 
 @_named("det", "opgrad_ops")
@@ -252,23 +252,23 @@ def op_det(input: Tensor) -> Tensor:
 
 
 def composite_det(input):
-    # ops/linalg/determinants/ops.yaml:20: composite
+    # ops/linalg/determinants/ops.yaml:21: composite
     return op_linalg_det(input)
 
 
 OP_det = Operator(
     "opgrad",
     "det(Tensor input) -> Tensor",
-    "ops/linalg/determinants/ops.yaml:17",
+    "ops/linalg/determinants/ops.yaml:18",
     op_det,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_det, "ops/linalg/determinants/ops.yaml:20"),
+        "CompositeImplicitAutograd": Kernel(composite_det, "ops/linalg/determinants/ops.yaml:21"),
     },
 )
 
 
-# ops/linalg/determinants/ops.yaml:24, _cofactors
+# ops/linalg/determinants/ops.yaml:25, _cofactors
 
 
 @_named("_cofactors", "opgrad_ops")
@@ -308,13 +308,13 @@ def op__cofactors(A: Tensor) -> Tensor:
 
 
 def kernel__cofactors(xp, A):
-    # ops/linalg/determinants/ops.yaml:27: kernel
+    # ops/linalg/determinants/ops.yaml:28: kernel
     return spectra.cofactors(xp, A)
 
 
 @_cached
 def shape__cofactors(A):
-    # ops/linalg/determinants/ops.yaml:26: (..., n, n) -> (..., n, n)
+    # ops/linalg/determinants/ops.yaml:27: (..., n, n) -> (..., n, n)
     _leading, _lengths = OP__cofactors.pattern.match(A)
     return (*_leading, _lengths["n"], _lengths["n"])
 
@@ -346,20 +346,20 @@ DERIVATIVE__cofactors = Derivative(
 OP__cofactors = Operator(
     "opgrad",
     "_cofactors(Tensor A) -> Tensor",
-    "ops/linalg/determinants/ops.yaml:24",
+    "ops/linalg/determinants/ops.yaml:25",
     op__cofactors,
     derivative=DERIVATIVE__cofactors,
     promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
     shapes=ShapeRule(pattern=Pattern({"A": ("...", "n", "n")}, (2,)), batch=_batching.leading),
     kernels={
-        "CPU": Kernel(kernel__cofactors, "ops/linalg/determinants/ops.yaml:27", on_payloads=True),
-        "CUDA": Kernel(kernel__cofactors, "ops/linalg/determinants/ops.yaml:27", on_payloads=True),
-        "Meta": Kernel(None, "ops/linalg/determinants/ops.yaml:24"),
+        "CPU": Kernel(kernel__cofactors, "ops/linalg/determinants/ops.yaml:28", on_payloads=True),
+        "CUDA": Kernel(kernel__cofactors, "ops/linalg/determinants/ops.yaml:28", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/determinants/ops.yaml:25"),
     },
 )
 
 
-# ops/linalg/determinants/ops.yaml:29, _cofactor_change
+# ops/linalg/determinants/ops.yaml:30, _cofactor_change
 
 
 @_named("_cofactor_change", "opgrad_ops")
@@ -403,13 +403,13 @@ def op__cofactor_change(A: Tensor, change: Tensor) -> Tensor:
 
 
 def kernel__cofactor_change(xp, A, change):
-    # ops/linalg/determinants/ops.yaml:32: kernel
+    # ops/linalg/determinants/ops.yaml:33: kernel
     return spectra.cofactor_change(xp, A, change)
 
 
 @_cached
 def shape__cofactor_change(A, change):
-    # ops/linalg/determinants/ops.yaml:31: (..., n, n), (..., n, n) -> (..., n, n)
+    # ops/linalg/determinants/ops.yaml:32: (..., n, n), (..., n, n) -> (..., n, n)
     _leading, _lengths = OP__cofactor_change.pattern.match(A, change)
     return (*_leading, _lengths["n"], _lengths["n"])
 
@@ -462,7 +462,7 @@ DERIVATIVE__cofactor_change = Derivative(
 OP__cofactor_change = Operator(
     "opgrad",
     "_cofactor_change(Tensor A, Tensor change) -> Tensor",
-    "ops/linalg/determinants/ops.yaml:29",
+    "ops/linalg/determinants/ops.yaml:30",
     op__cofactor_change,
     derivative=DERIVATIVE__cofactor_change,
     promotion=Promotion(
@@ -474,17 +474,17 @@ OP__cofactor_change = Operator(
     ),
     kernels={
         "CPU": Kernel(
-            kernel__cofactor_change, "ops/linalg/determinants/ops.yaml:32", on_payloads=True
+            kernel__cofactor_change, "ops/linalg/determinants/ops.yaml:33", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__cofactor_change, "ops/linalg/determinants/ops.yaml:32", on_payloads=True
+            kernel__cofactor_change, "ops/linalg/determinants/ops.yaml:33", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/linalg/determinants/ops.yaml:29"),
+        "Meta": Kernel(None, "ops/linalg/determinants/ops.yaml:30"),
     },
 )
 
 
-# ops/linalg/determinants/ops.yaml:34, linalg.slogdet
+# ops/linalg/determinants/ops.yaml:35, linalg.slogdet
 
 
 @_named("linalg.slogdet", "opgrad_ops")
@@ -514,13 +514,13 @@ def op_linalg_slogdet(A: Tensor, *, out: Any = None) -> tuple[Tensor, Tensor]:
 
 
 def kernel_linalg_slogdet(xp, A):
-    # ops/linalg/determinants/ops.yaml:40: kernel
+    # ops/linalg/determinants/ops.yaml:42: kernel
     return tuple(lapack.call(xp, "slogdet", A))
 
 
 @_cached
 def shape_linalg_slogdet(A):
-    # ops/linalg/determinants/ops.yaml:38: (..., n, n) -> (...), (...)
+    # ops/linalg/determinants/ops.yaml:39: (..., n, n) -> (...), (...)
     _leading, _lengths = OP_linalg_slogdet.pattern.match(A)
     return (*_leading,), (*_leading,)
 
@@ -572,25 +572,25 @@ DERIVATIVE_linalg_slogdet = Derivative(
 OP_linalg_slogdet = Operator(
     "opgrad",
     "linalg.slogdet(Tensor A) -> (Tensor sign, Tensor logabsdet)",
-    "ops/linalg/determinants/ops.yaml:34",
+    "ops/linalg/determinants/ops.yaml:35",
     op_linalg_slogdet,
     derivative=DERIVATIVE_linalg_slogdet,
     promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
     shapes=ShapeRule(pattern=Pattern({"A": ("...", "n", "n")}, (0, 0)), batch=_batching.leading),
-    traits=Traits(overridable=True),
+    traits=Traits(overridable=True, lowering="linalg.slogdet"),
     kernels={
         "CPU": Kernel(
-            kernel_linalg_slogdet, "ops/linalg/determinants/ops.yaml:40", on_payloads=True
+            kernel_linalg_slogdet, "ops/linalg/determinants/ops.yaml:42", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel_linalg_slogdet, "ops/linalg/determinants/ops.yaml:40", on_payloads=True
+            kernel_linalg_slogdet, "ops/linalg/determinants/ops.yaml:42", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/linalg/determinants/ops.yaml:34"),
+        "Meta": Kernel(None, "ops/linalg/determinants/ops.yaml:35"),
     },
 )
 
 
-# ops/linalg/determinants/ops.yaml:45, slogdet
+# ops/linalg/determinants/ops.yaml:47, slogdet
 
 
 @_named("slogdet", "opgrad_ops")
@@ -610,25 +610,25 @@ def op_slogdet(input: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def composite_slogdet(input):
-    # ops/linalg/determinants/ops.yaml:48: composite
+    # ops/linalg/determinants/ops.yaml:50: composite
     return op_linalg_slogdet(input)
 
 
 OP_slogdet = Operator(
     "opgrad",
     "slogdet(Tensor input) -> (Tensor sign, Tensor logabsdet)",
-    "ops/linalg/determinants/ops.yaml:45",
+    "ops/linalg/determinants/ops.yaml:47",
     op_slogdet,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_slogdet, "ops/linalg/determinants/ops.yaml:48"
+            composite_slogdet, "ops/linalg/determinants/ops.yaml:50"
         ),
     },
 )
 
 
-# ops/linalg/determinants/ops.yaml:52, logdet
+# ops/linalg/determinants/ops.yaml:54, logdet
 
 
 @_named("logdet", "opgrad_ops")
@@ -648,7 +648,7 @@ def op_logdet(input: Tensor) -> Tensor:
 
 
 def composite_logdet(input):
-    # ops/linalg/determinants/ops.yaml:56: composite
+    # ops/linalg/determinants/ops.yaml:58: composite
     phase, size = op_linalg_slogdet(input)
     return size + topic_elementary.op_log(phase)
 
@@ -656,12 +656,12 @@ def composite_logdet(input):
 OP_logdet = Operator(
     "opgrad",
     "logdet(Tensor input) -> Tensor",
-    "ops/linalg/determinants/ops.yaml:52",
+    "ops/linalg/determinants/ops.yaml:54",
     op_logdet,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_logdet, "ops/linalg/determinants/ops.yaml:56"
+            composite_logdet, "ops/linalg/determinants/ops.yaml:58"
         ),
     },
 )

@@ -268,7 +268,7 @@ def op__cholesky(A: Tensor, strict: bool) -> Tensor:
 
 
 def kernel__cholesky(xp, A, strict):
-    # ops/linalg/factorisations/ops.yaml:31: kernel
+    # ops/linalg/factorisations/ops.yaml:32: kernel
     return solvers.cholesky(xp, A, strict)
 
 
@@ -319,15 +319,16 @@ OP__cholesky = Operator(
     derivative=DERIVATIVE__cholesky,
     promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
     shapes=ShapeRule(pattern=Pattern({"A": ("...", "n", "n")}, (2,)), batch=_batching.leading),
+    traits=Traits(lowering="linalg.cholesky"),
     kernels={
-        "CPU": Kernel(kernel__cholesky, "ops/linalg/factorisations/ops.yaml:31", on_payloads=True),
-        "CUDA": Kernel(kernel__cholesky, "ops/linalg/factorisations/ops.yaml:31", on_payloads=True),
+        "CPU": Kernel(kernel__cholesky, "ops/linalg/factorisations/ops.yaml:32", on_payloads=True),
+        "CUDA": Kernel(kernel__cholesky, "ops/linalg/factorisations/ops.yaml:32", on_payloads=True),
         "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:28"),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:33, linalg.cholesky
+# ops/linalg/factorisations/ops.yaml:34, linalg.cholesky
 
 
 @_named("linalg.cholesky", "opgrad_ops")
@@ -361,26 +362,26 @@ def op_linalg_cholesky(A: Tensor, *, upper: bool = False, out: Any = None) -> Te
 
 
 def composite_linalg_cholesky(A, upper):
-    # ops/linalg/factorisations/ops.yaml:39: composite
+    # ops/linalg/factorisations/ops.yaml:40: composite
     return helper_cholesky_factor(A, upper, True)
 
 
 OP_linalg_cholesky = Operator(
     "opgrad",
     "linalg.cholesky(Tensor A, *, bool upper=False) -> Tensor",
-    "ops/linalg/factorisations/ops.yaml:33",
+    "ops/linalg/factorisations/ops.yaml:34",
     op_linalg_cholesky,
     call=lambda A, upper: op_linalg_cholesky(A, upper=upper),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_cholesky, "ops/linalg/factorisations/ops.yaml:39"
+            composite_linalg_cholesky, "ops/linalg/factorisations/ops.yaml:40"
         ),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:44, linalg.cholesky_ex
+# ops/linalg/factorisations/ops.yaml:45, linalg.cholesky_ex
 
 
 @_named("linalg.cholesky_ex", "opgrad_ops")
@@ -430,7 +431,7 @@ def op_linalg_cholesky_ex(
 
 
 def composite_linalg_cholesky_ex(A, upper, check_errors):
-    # ops/linalg/factorisations/ops.yaml:51: composite
+    # ops/linalg/factorisations/ops.yaml:52: composite
     factor = helper_cholesky_factor(A, upper, check_errors)
     sound = topic_reductions.op_sum(
         ~topic_logic.op_isnan(topic_views.op_diagonal(factor, 0, -2, -1)), -1
@@ -443,7 +444,7 @@ def composite_linalg_cholesky_ex(A, upper, check_errors):
 OP_linalg_cholesky_ex = Operator(
     "opgrad",
     "linalg.cholesky_ex(Tensor A, *, bool upper=False, bool check_errors=False) -> (Tensor L, Tensor info)",
-    "ops/linalg/factorisations/ops.yaml:44",
+    "ops/linalg/factorisations/ops.yaml:45",
     op_linalg_cholesky_ex,
     call=lambda A,
     upper,
@@ -451,13 +452,13 @@ OP_linalg_cholesky_ex = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_cholesky_ex, "ops/linalg/factorisations/ops.yaml:51"
+            composite_linalg_cholesky_ex, "ops/linalg/factorisations/ops.yaml:52"
         ),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:58, cholesky
+# ops/linalg/factorisations/ops.yaml:59, cholesky
 
 
 @_named("cholesky", "opgrad_ops")
@@ -486,25 +487,25 @@ def op_cholesky(input: Tensor, upper: bool = False, *, out: Any = None) -> Tenso
 
 
 def composite_cholesky(input, upper):
-    # ops/linalg/factorisations/ops.yaml:61: composite
+    # ops/linalg/factorisations/ops.yaml:62: composite
     return op_linalg_cholesky(input, upper=upper)
 
 
 OP_cholesky = Operator(
     "opgrad",
     "cholesky(Tensor input, bool upper=False) -> Tensor",
-    "ops/linalg/factorisations/ops.yaml:58",
+    "ops/linalg/factorisations/ops.yaml:59",
     op_cholesky,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_cholesky, "ops/linalg/factorisations/ops.yaml:61"
+            composite_cholesky, "ops/linalg/factorisations/ops.yaml:62"
         ),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:65, _lu_factor
+# ops/linalg/factorisations/ops.yaml:66, _lu_factor
 
 
 @_named("_lu_factor", "opgrad_ops")
@@ -527,13 +528,13 @@ def op__lu_factor(A: Tensor, pivot: bool, strict: bool) -> tuple[Tensor, Tensor]
 
 
 def kernel__lu_factor(xp, A, pivot, strict):
-    # ops/linalg/factorisations/ops.yaml:69: kernel
+    # ops/linalg/factorisations/ops.yaml:70: kernel
     return solvers.lu_factor(xp, A, pivot, strict)
 
 
 @_cached
 def shape__lu_factor(A):
-    # ops/linalg/factorisations/ops.yaml:68: (..., m, n) -> (..., m, n), (..., min(m, n))
+    # ops/linalg/factorisations/ops.yaml:69: (..., m, n) -> (..., m, n), (..., min(m, n))
     _leading, _lengths = OP__lu_factor.pattern.match(A)
     return (*_leading, _lengths["m"], _lengths["n"]), (*_leading, min(_lengths["m"], _lengths["n"]))
 
@@ -601,22 +602,22 @@ DERIVATIVE__lu_factor = Derivative(
 OP__lu_factor = Operator(
     "opgrad",
     "_lu_factor(Tensor A, bool pivot, bool strict) -> (Tensor LU, Tensor pivots)",
-    "ops/linalg/factorisations/ops.yaml:65",
+    "ops/linalg/factorisations/ops.yaml:66",
     op__lu_factor,
     derivative=DERIVATIVE__lu_factor,
     promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
     shapes=ShapeRule(pattern=Pattern({"A": ("...", "m", "n")}, (2, 1)), batch=_batching.leading),
     kernels={
-        "CPU": Kernel(kernel__lu_factor, "ops/linalg/factorisations/ops.yaml:69", on_payloads=True),
+        "CPU": Kernel(kernel__lu_factor, "ops/linalg/factorisations/ops.yaml:70", on_payloads=True),
         "CUDA": Kernel(
-            kernel__lu_factor, "ops/linalg/factorisations/ops.yaml:69", on_payloads=True
+            kernel__lu_factor, "ops/linalg/factorisations/ops.yaml:70", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:65"),
+        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:66"),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:71, _swap_rows
+# ops/linalg/factorisations/ops.yaml:72, _swap_rows
 
 
 @_named("_swap_rows", "opgrad_ops")
@@ -664,13 +665,13 @@ def op__swap_rows(input: Tensor, pivots: Tensor, undo: bool) -> Tensor:
 
 
 def kernel__swap_rows(xp, input, pivots, undo):
-    # ops/linalg/factorisations/ops.yaml:75: kernel
+    # ops/linalg/factorisations/ops.yaml:76: kernel
     return solvers.swap_rows(xp, input, pivots, undo)
 
 
 @_cached
 def shape__swap_rows(input, pivots):
-    # ops/linalg/factorisations/ops.yaml:74: (..., m, n), (..., k) -> (..., m, n)
+    # ops/linalg/factorisations/ops.yaml:75: (..., m, n), (..., k) -> (..., m, n)
     _leading, _lengths = OP__swap_rows.pattern.match(input, pivots)
     return (*_leading, _lengths["m"], _lengths["n"])
 
@@ -705,7 +706,7 @@ DERIVATIVE__swap_rows = Derivative(
 OP__swap_rows = Operator(
     "opgrad",
     "_swap_rows(Tensor input, Tensor pivots, bool undo) -> Tensor",
-    "ops/linalg/factorisations/ops.yaml:71",
+    "ops/linalg/factorisations/ops.yaml:72",
     op__swap_rows,
     derivative=DERIVATIVE__swap_rows,
     promotion=Promotion(promoted=("input",), rule="same", complex=True),
@@ -714,16 +715,16 @@ OP__swap_rows = Operator(
         batch=_batching.leading
     ),
     kernels={
-        "CPU": Kernel(kernel__swap_rows, "ops/linalg/factorisations/ops.yaml:75", on_payloads=True),
+        "CPU": Kernel(kernel__swap_rows, "ops/linalg/factorisations/ops.yaml:76", on_payloads=True),
         "CUDA": Kernel(
-            kernel__swap_rows, "ops/linalg/factorisations/ops.yaml:75", on_payloads=True
+            kernel__swap_rows, "ops/linalg/factorisations/ops.yaml:76", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:71"),
+        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:72"),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:77, linalg.lu_factor
+# ops/linalg/factorisations/ops.yaml:78, linalg.lu_factor
 
 
 @_named("linalg.lu_factor", "opgrad_ops")
@@ -752,26 +753,26 @@ def op_linalg_lu_factor(A: Tensor, *, pivot: bool = True, out: Any = None) -> tu
 
 
 def composite_linalg_lu_factor(A, pivot):
-    # ops/linalg/factorisations/ops.yaml:82: composite
+    # ops/linalg/factorisations/ops.yaml:83: composite
     return op__lu_factor(A, pivot, True)
 
 
 OP_linalg_lu_factor = Operator(
     "opgrad",
     "linalg.lu_factor(Tensor A, *, bool pivot=True) -> (Tensor LU, Tensor pivots)",
-    "ops/linalg/factorisations/ops.yaml:77",
+    "ops/linalg/factorisations/ops.yaml:78",
     op_linalg_lu_factor,
     call=lambda A, pivot: op_linalg_lu_factor(A, pivot=pivot),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_lu_factor, "ops/linalg/factorisations/ops.yaml:82"
+            composite_linalg_lu_factor, "ops/linalg/factorisations/ops.yaml:83"
         ),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:87, linalg.lu
+# ops/linalg/factorisations/ops.yaml:88, linalg.lu
 
 
 @_named("linalg.lu", "opgrad_ops")
@@ -805,26 +806,26 @@ def op_linalg_lu(
 
 
 def composite_linalg_lu(A, pivot):
-    # ops/linalg/factorisations/ops.yaml:92: composite
+    # ops/linalg/factorisations/ops.yaml:93: composite
     return op_lu_unpack(*op__lu_factor(A, pivot, not pivot), True, pivot)
 
 
 OP_linalg_lu = Operator(
     "opgrad",
     "linalg.lu(Tensor A, *, bool pivot=True) -> (Tensor P, Tensor L, Tensor U)",
-    "ops/linalg/factorisations/ops.yaml:87",
+    "ops/linalg/factorisations/ops.yaml:88",
     op_linalg_lu,
     call=lambda A, pivot: op_linalg_lu(A, pivot=pivot),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_lu, "ops/linalg/factorisations/ops.yaml:92"
+            composite_linalg_lu, "ops/linalg/factorisations/ops.yaml:93"
         ),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:98, lu_unpack
+# ops/linalg/factorisations/ops.yaml:99, lu_unpack
 
 
 @_named("lu_unpack", "opgrad_ops")
@@ -865,12 +866,12 @@ def op_lu_unpack(
         return OP_lu_unpack.overridden(
             op_lu_unpack, (LU_data, LU_pivots, unpack_data, unpack_pivots), out=out
         )
-    # ops/linalg/factorisations/ops.yaml:103: LU_data.ndim >= 2
+    # ops/linalg/factorisations/ops.yaml:104: LU_data.ndim >= 2
     if not LU_data._data.ndim >= 2:
         raise OP_lu_unpack.refusal(
             "expected at least 2 dimensions, got shape {}".format(tuple(LU_data.shape))
         )
-    # ops/linalg/factorisations/ops.yaml:104: not unpack_pivots or LU_pivots.shape ==
+    # ops/linalg/factorisations/ops.yaml:105: not unpack_pivots or LU_pivots.shape ==
     #   (*LU_data.shape[:-2], builtins.min(LU_data.shape[-2:]))
     if not (
         not unpack_pivots
@@ -894,7 +895,7 @@ def op_lu_unpack(
 
 
 def composite_lu_unpack(LU_data, LU_pivots, unpack_data, unpack_pivots):
-    # ops/linalg/factorisations/ops.yaml:107: composite
+    # ops/linalg/factorisations/ops.yaml:108: composite
     return (
         helper_permutation_matrix(LU_data, LU_pivots) if unpack_pivots else LU_data.new_empty(0),
         helper_lower_factor(LU_data) if unpack_data else LU_data.new_empty(0),
@@ -905,18 +906,18 @@ def composite_lu_unpack(LU_data, LU_pivots, unpack_data, unpack_pivots):
 OP_lu_unpack = Operator(
     "opgrad",
     "lu_unpack(Tensor LU_data, Tensor LU_pivots, bool unpack_data=True, bool unpack_pivots=True) -> (Tensor P, Tensor L, Tensor U)",
-    "ops/linalg/factorisations/ops.yaml:98",
+    "ops/linalg/factorisations/ops.yaml:99",
     op_lu_unpack,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_lu_unpack, "ops/linalg/factorisations/ops.yaml:107"
+            composite_lu_unpack, "ops/linalg/factorisations/ops.yaml:108"
         ),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:115, linalg.lu_solve
+# ops/linalg/factorisations/ops.yaml:116, linalg.lu_solve
 
 
 @_named("linalg.lu_solve", "opgrad_ops")
@@ -963,7 +964,7 @@ def op_linalg_lu_solve(
         return OP_linalg_lu_solve.overridden(
             op_linalg_lu_solve, (LU, pivots, B, left, adjoint), out=out
         )
-    # ops/linalg/factorisations/ops.yaml:121: pivots.shape == LU.shape[:-1]
+    # ops/linalg/factorisations/ops.yaml:122: pivots.shape == LU.shape[:-1]
     if not pivots._data.shape == LU._data.shape[:-1]:
         raise OP_linalg_lu_solve.refusal(
             "pivots of shape {} do not fit factors of shape {}".format(
@@ -979,7 +980,7 @@ def op_linalg_lu_solve(
 
 
 def composite_linalg_lu_solve(LU, pivots, B, left, adjoint):
-    # ops/linalg/factorisations/ops.yaml:123: composite
+    # ops/linalg/factorisations/ops.yaml:124: composite
     sides = B if left else B.mH
     if left != adjoint:
         half = topic_solvers.op__solve_triangular(
@@ -997,7 +998,7 @@ def composite_linalg_lu_solve(LU, pivots, B, left, adjoint):
 OP_linalg_lu_solve = Operator(
     "opgrad",
     "linalg.lu_solve(Tensor LU, Tensor pivots, Tensor B, *, bool left=True, bool adjoint=False) -> Tensor",
-    "ops/linalg/factorisations/ops.yaml:115",
+    "ops/linalg/factorisations/ops.yaml:116",
     op_linalg_lu_solve,
     call=lambda LU,
     pivots,
@@ -1007,13 +1008,13 @@ OP_linalg_lu_solve = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_lu_solve, "ops/linalg/factorisations/ops.yaml:123"
+            composite_linalg_lu_solve, "ops/linalg/factorisations/ops.yaml:124"
         ),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:140, _undefined
+# ops/linalg/factorisations/ops.yaml:141, _undefined
 
 
 @_named("_undefined", "opgrad_ops")
@@ -1060,7 +1061,7 @@ def op__undefined(input: Tensor, rows: int, columns: int) -> Tensor:
 
 
 def kernel__undefined(xp, input, rows, columns):
-    # ops/linalg/factorisations/ops.yaml:144: kernel
+    # ops/linalg/factorisations/ops.yaml:145: kernel
     return xp.where(
         input.any((-2, -1), keepdims=True), xp.nan, xp.zeros((rows, columns), input.dtype)
     )
@@ -1068,7 +1069,7 @@ def kernel__undefined(xp, input, rows, columns):
 
 @_cached
 def shape__undefined(input, rows, columns):
-    # ops/linalg/factorisations/ops.yaml:143: (..., m, n) -> (..., rows, columns)
+    # ops/linalg/factorisations/ops.yaml:144: (..., m, n) -> (..., rows, columns)
     _leading, _lengths = OP__undefined.pattern.match(input)
     return (*_leading, rows, columns)
 
@@ -1104,24 +1105,24 @@ DERIVATIVE__undefined = Derivative(
 OP__undefined = Operator(
     "opgrad",
     "_undefined(Tensor input, int rows, int columns) -> Tensor",
-    "ops/linalg/factorisations/ops.yaml:140",
+    "ops/linalg/factorisations/ops.yaml:141",
     op__undefined,
     derivative=DERIVATIVE__undefined,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     shapes=ShapeRule(pattern=Pattern({"input": ("...", "m", "n")}, (2,)), batch=_batching.leading),
     kernels={
         "CPU": Kernel(
-            kernel__undefined, "ops/linalg/factorisations/ops.yaml:144", on_payloads=True
+            kernel__undefined, "ops/linalg/factorisations/ops.yaml:145", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__undefined, "ops/linalg/factorisations/ops.yaml:144", on_payloads=True
+            kernel__undefined, "ops/linalg/factorisations/ops.yaml:145", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:140"),
+        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:141"),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:146, _only_zeros
+# ops/linalg/factorisations/ops.yaml:147, _only_zeros
 
 
 @_named("_only_zeros", "opgrad_ops")
@@ -1170,7 +1171,7 @@ def op__only_zeros(input: Tensor | complex, mask: Tensor) -> Tensor:
 
 
 def kernel__only_zeros(xp, input, mask):
-    # ops/linalg/factorisations/ops.yaml:151: kernel
+    # ops/linalg/factorisations/ops.yaml:152: kernel
     return xp.where(mask & (input != 0), xp.nan, input)
 
 
@@ -1234,7 +1235,7 @@ DERIVATIVE__only_zeros = Derivative(
 OP__only_zeros = Operator(
     "opgrad",
     "_only_zeros(Tensor input, Tensor mask) -> Tensor",
-    "ops/linalg/factorisations/ops.yaml:146",
+    "ops/linalg/factorisations/ops.yaml:147",
     op__only_zeros,
     derivative=DERIVATIVE__only_zeros,
     loop=LOOP__only_zeros,
@@ -1242,17 +1243,17 @@ OP__only_zeros = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
         "CPU": Kernel(
-            kernel__only_zeros, "ops/linalg/factorisations/ops.yaml:151", on_payloads=True
+            kernel__only_zeros, "ops/linalg/factorisations/ops.yaml:152", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__only_zeros, "ops/linalg/factorisations/ops.yaml:151", on_payloads=True
+            kernel__only_zeros, "ops/linalg/factorisations/ops.yaml:152", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:146"),
+        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:147"),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:153, _dependent_columns
+# ops/linalg/factorisations/ops.yaml:154, _dependent_columns
 
 
 @_named("_dependent_columns", "opgrad_ops")
@@ -1287,13 +1288,13 @@ def op__dependent_columns(R: Tensor) -> Tensor:
 
 
 def kernel__dependent_columns(xp, R):
-    # ops/linalg/factorisations/ops.yaml:157: kernel
+    # ops/linalg/factorisations/ops.yaml:158: kernel
     return spectra_perturbation.dependent_columns(xp, R)
 
 
 @_cached
 def shape__dependent_columns(R):
-    # ops/linalg/factorisations/ops.yaml:156: (..., n, n) -> (..., n)
+    # ops/linalg/factorisations/ops.yaml:157: (..., n, n) -> (..., n)
     _leading, _lengths = OP__dependent_columns.pattern.match(R)
     return (*_leading, _lengths["n"])
 
@@ -1301,23 +1302,23 @@ def shape__dependent_columns(R):
 OP__dependent_columns = Operator(
     "opgrad",
     "_dependent_columns(Tensor R) -> Tensor",
-    "ops/linalg/factorisations/ops.yaml:153",
+    "ops/linalg/factorisations/ops.yaml:154",
     op__dependent_columns,
     promotion=Promotion(promoted=("R",), rule="promote", complex=True, compares=True),
     shapes=ShapeRule(pattern=Pattern({"R": ("...", "n", "n")}, (1,)), batch=_batching.leading),
     kernels={
         "CPU": Kernel(
-            kernel__dependent_columns, "ops/linalg/factorisations/ops.yaml:157", on_payloads=True
+            kernel__dependent_columns, "ops/linalg/factorisations/ops.yaml:158", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__dependent_columns, "ops/linalg/factorisations/ops.yaml:157", on_payloads=True
+            kernel__dependent_columns, "ops/linalg/factorisations/ops.yaml:158", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:153"),
+        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:154"),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:159, _complement
+# ops/linalg/factorisations/ops.yaml:160, _complement
 
 
 @_named("_complement", "opgrad_ops")
@@ -1369,13 +1370,13 @@ def op__complement(basis: Tensor, rest: Tensor, loose: Tensor, determined: bool)
 
 
 def kernel__complement(xp, basis, rest, loose, determined):
-    # ops/linalg/factorisations/ops.yaml:166: kernel
+    # ops/linalg/factorisations/ops.yaml:167: kernel
     return rest.copy()
 
 
 @_cached
 def shape__complement(basis, rest, loose):
-    # ops/linalg/factorisations/ops.yaml:165: (..., m, k), (..., m, r), (..., j, k) -> (..., m, r)
+    # ops/linalg/factorisations/ops.yaml:166: (..., m, k), (..., m, r), (..., j, k) -> (..., m, r)
     _leading, _lengths = OP__complement.pattern.match(basis, rest, loose)
     return (*_leading, _lengths["m"], _lengths["r"])
 
@@ -1421,7 +1422,7 @@ DERIVATIVE__complement = Derivative(
 OP__complement = Operator(
     "opgrad",
     "_complement(Tensor basis, Tensor rest, Tensor loose, bool determined) -> Tensor",
-    "ops/linalg/factorisations/ops.yaml:159",
+    "ops/linalg/factorisations/ops.yaml:160",
     op__complement,
     derivative=DERIVATIVE__complement,
     promotion=Promotion(promoted=("basis", "rest"), rule="inexact", complex=True),
@@ -1434,17 +1435,17 @@ OP__complement = Operator(
     ),
     kernels={
         "CPU": Kernel(
-            kernel__complement, "ops/linalg/factorisations/ops.yaml:166", on_payloads=True
+            kernel__complement, "ops/linalg/factorisations/ops.yaml:167", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__complement, "ops/linalg/factorisations/ops.yaml:166", on_payloads=True
+            kernel__complement, "ops/linalg/factorisations/ops.yaml:167", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:159"),
+        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:160"),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:168, _qr
+# ops/linalg/factorisations/ops.yaml:169, _qr
 
 
 @_named("_qr", "opgrad_ops")
@@ -1466,7 +1467,7 @@ def op__qr(A: Tensor, complete: bool) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def kernel__qr(xp, A, complete):
-    # ops/linalg/factorisations/ops.yaml:173: kernel
+    # ops/linalg/factorisations/ops.yaml:174: kernel
     basis, factor = solvers.qr(xp, A, complete)
     count = min(A.shape[-2:])
     return (basis[..., :count].copy(), factor[..., :count, :], basis[..., count:].copy())
@@ -1474,7 +1475,7 @@ def kernel__qr(xp, A, complete):
 
 @_cached
 def shape__qr(A, complete):
-    # ops/linalg/factorisations/ops.yaml:171: (..., m, n) -> (..., m, min(m, n)), (..., min(m, n),
+    # ops/linalg/factorisations/ops.yaml:172: (..., m, n) -> (..., m, min(m, n)), (..., min(m, n),
     #   n), (..., m, max(m - n, 0) * complete)
     _leading, _lengths = OP__qr.pattern.match(A)
     return (
@@ -1534,20 +1535,20 @@ DERIVATIVE__qr = Derivative(
 OP__qr = Operator(
     "opgrad",
     "_qr(Tensor A, bool complete) -> (Tensor Q, Tensor R, Tensor rest)",
-    "ops/linalg/factorisations/ops.yaml:168",
+    "ops/linalg/factorisations/ops.yaml:169",
     op__qr,
     derivative=DERIVATIVE__qr,
     promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
     shapes=ShapeRule(pattern=Pattern({"A": ("...", "m", "n")}, (2, 2, 2)), batch=_batching.leading),
     kernels={
-        "CPU": Kernel(kernel__qr, "ops/linalg/factorisations/ops.yaml:173", on_payloads=True),
-        "CUDA": Kernel(kernel__qr, "ops/linalg/factorisations/ops.yaml:173", on_payloads=True),
-        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:168"),
+        "CPU": Kernel(kernel__qr, "ops/linalg/factorisations/ops.yaml:174", on_payloads=True),
+        "CUDA": Kernel(kernel__qr, "ops/linalg/factorisations/ops.yaml:174", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:169"),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:177, linalg.qr
+# ops/linalg/factorisations/ops.yaml:178, linalg.qr
 
 
 @_named("linalg.qr", "opgrad_ops")
@@ -1567,12 +1568,12 @@ def op_linalg_qr(A: Tensor, mode: str = "reduced", *, out: Any = None) -> tuple[
             return _write_out(OP_linalg_qr.name, out, op_linalg_qr(A, mode))
     except Overridden:
         return OP_linalg_qr.overridden(op_linalg_qr, (A, mode), out=out)
-    # ops/linalg/factorisations/ops.yaml:184: A.ndim >= 2
+    # ops/linalg/factorisations/ops.yaml:185: A.ndim >= 2
     if not A._data.ndim >= 2:
         raise OP_linalg_qr.refusal(
             "expected at least 2 dimensions, got shape {}".format(tuple(A.shape))
         )
-    # ops/linalg/factorisations/ops.yaml:185: mode in ("reduced", "complete", "r")
+    # ops/linalg/factorisations/ops.yaml:186: mode in ("reduced", "complete", "r")
     if not mode in ("reduced", "complete", "r"):
         raise OP_linalg_qr.refusal(
             'the mode must be "reduced", "complete" or "r", got {}'.format(mode)
@@ -1586,7 +1587,7 @@ def op_linalg_qr(A: Tensor, mode: str = "reduced", *, out: Any = None) -> tuple[
 
 
 def composite_linalg_qr(A, mode):
-    # ops/linalg/factorisations/ops.yaml:187: composite
+    # ops/linalg/factorisations/ops.yaml:188: composite
     basis, factor, rest = op__qr(topic_core.op_clone(A), mode == "complete")
     if rest.shape[-1]:
         determined = rest.shape[-1] == 1 and (not A.is_complex())
@@ -1601,18 +1602,18 @@ def composite_linalg_qr(A, mode):
 OP_linalg_qr = Operator(
     "opgrad",
     'linalg.qr(Tensor A, str mode="reduced") -> (Tensor Q, Tensor R)',
-    "ops/linalg/factorisations/ops.yaml:177",
+    "ops/linalg/factorisations/ops.yaml:178",
     op_linalg_qr,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_qr, "ops/linalg/factorisations/ops.yaml:187"
+            composite_linalg_qr, "ops/linalg/factorisations/ops.yaml:188"
         ),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:198, linalg.householder_product
+# ops/linalg/factorisations/ops.yaml:199, linalg.householder_product
 
 
 @_named("linalg.householder_product", "opgrad_ops")
@@ -1644,7 +1645,7 @@ def op_linalg_householder_product(input: Tensor, tau: Tensor, *, out: Any = None
         return OP_linalg_householder_product.overridden(
             op_linalg_householder_product, (input, tau), out=out
         )
-    # ops/linalg/factorisations/ops.yaml:206: input.ndim == tau.ndim + 1 >= 2 and input.shape[:-2]
+    # ops/linalg/factorisations/ops.yaml:207: input.ndim == tau.ndim + 1 >= 2 and input.shape[:-2]
     #   == tau.shape[:-1]
     if not (
         input._data.ndim == tau._data.ndim + 1 >= 2
@@ -1655,7 +1656,7 @@ def op_linalg_householder_product(input: Tensor, tau: Tensor, *, out: Any = None
                 tuple(input.shape), tuple(tau.shape)
             )
         )
-    # ops/linalg/factorisations/ops.yaml:208: input.shape[-2] >= input.shape[-1] >= tau.shape[-1]
+    # ops/linalg/factorisations/ops.yaml:209: input.shape[-2] >= input.shape[-1] >= tau.shape[-1]
     if not input._data.shape[-2] >= input._data.shape[-1] >= tau._data.shape[-1]:
         raise OP_linalg_householder_product.refusal(
             "the shapes {} and {} must have m >= n >= k".format(
@@ -1671,7 +1672,7 @@ def op_linalg_householder_product(input: Tensor, tau: Tensor, *, out: Any = None
 
 
 def composite_linalg_householder_product(input, tau):
-    # ops/linalg/factorisations/ops.yaml:211: composite
+    # ops/linalg/factorisations/ops.yaml:212: composite
     rows, columns = input._data.shape[-2:]
     vectors = helper_lower_factor(input[..., :tau._data.shape[-1]])
     scaled = tau[..., None] * vectors.mH
@@ -1684,7 +1685,7 @@ def composite_linalg_householder_product(input, tau):
 OP_linalg_householder_product = Operator(
     "opgrad",
     "linalg.householder_product(Tensor input, Tensor tau) -> Tensor",
-    "ops/linalg/factorisations/ops.yaml:198",
+    "ops/linalg/factorisations/ops.yaml:199",
     op_linalg_householder_product,
     promotion=Promotion(
         promoted=("input", "tau"), rule="inexact", complex=True, refuse=("float16",)
@@ -1692,7 +1693,7 @@ OP_linalg_householder_product = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_householder_product, "ops/linalg/factorisations/ops.yaml:211"
+            composite_linalg_householder_product, "ops/linalg/factorisations/ops.yaml:212"
         ),
     },
 )

@@ -217,12 +217,12 @@ def in_place_lgamma(input: Tensor) -> Tensor:
 
 
 def kernel_lgamma(xp, input):
-    # ops/pointwise/gamma/ops.yaml:24: CPU kernel
+    # ops/pointwise/gamma/ops.yaml:25: CPU kernel
     return gamma_functions.lgamma(input)
 
 
 def CUDA_kernel_lgamma(xp, input):
-    # ops/pointwise/gamma/ops.yaml:24: CUDA kernel
+    # ops/pointwise/gamma/ops.yaml:25: CUDA kernel
     return cupyx.scipy.special.gammaln(input)
 
 
@@ -279,16 +279,16 @@ OP_lgamma = Operator(
     derivative=DERIVATIVE_lgamma,
     promotion=Promotion(promoted=("input",), rule="float"),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
-    traits=Traits(overridable=True),
+    traits=Traits(overridable=True, lowering="pointwise.lgamma"),
     kernels={
-        "CPU": Kernel(kernel_lgamma, "ops/pointwise/gamma/ops.yaml:24", on_payloads=True),
-        "CUDA": Kernel(CUDA_kernel_lgamma, "ops/pointwise/gamma/ops.yaml:24", on_payloads=True),
+        "CPU": Kernel(kernel_lgamma, "ops/pointwise/gamma/ops.yaml:25", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel_lgamma, "ops/pointwise/gamma/ops.yaml:25", on_payloads=True),
         "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:18"),
     },
 )
 
 
-# ops/pointwise/gamma/ops.yaml:27, _gamma
+# ops/pointwise/gamma/ops.yaml:28, _gamma
 
 
 @_named("_gamma", "opgrad_ops")
@@ -325,7 +325,7 @@ def op__gamma(input: Tensor | complex) -> Tensor:
 
 
 def kernel__gamma(xp, input):
-    # ops/pointwise/gamma/ops.yaml:32: kernel
+    # ops/pointwise/gamma/ops.yaml:33: kernel
     return scipy.special.gamma(input)
 
 
@@ -372,19 +372,19 @@ DERIVATIVE__gamma = Derivative(
 OP__gamma = Operator(
     "opgrad",
     "_gamma(Tensor input) -> Tensor",
-    "ops/pointwise/gamma/ops.yaml:27",
+    "ops/pointwise/gamma/ops.yaml:28",
     op__gamma,
     derivative=DERIVATIVE__gamma,
     promotion=Promotion(promoted=("input",), rule="float"),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
-        "CPU": Kernel(kernel__gamma, "ops/pointwise/gamma/ops.yaml:32", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:27"),
+        "CPU": Kernel(kernel__gamma, "ops/pointwise/gamma/ops.yaml:33", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:28"),
     },
 )
 
 
-# ops/pointwise/gamma/ops.yaml:35, digamma
+# ops/pointwise/gamma/ops.yaml:36, digamma
 
 
 @_named("digamma", "opgrad_ops")
@@ -440,12 +440,12 @@ def in_place_digamma(input: Tensor) -> Tensor:
 
 
 def kernel_digamma(xp, input):
-    # ops/pointwise/gamma/ops.yaml:40: CPU kernel
+    # ops/pointwise/gamma/ops.yaml:42: CPU kernel
     return scipy.special.digamma(input)
 
 
 def CUDA_kernel_digamma(xp, input):
-    # ops/pointwise/gamma/ops.yaml:40: CUDA kernel
+    # ops/pointwise/gamma/ops.yaml:42: CUDA kernel
     return cupyx.scipy.special.digamma(input)
 
 
@@ -475,21 +475,21 @@ DERIVATIVE_digamma = Derivative(
 OP_digamma = Operator(
     "opgrad",
     "digamma(Tensor input) -> Tensor",
-    "ops/pointwise/gamma/ops.yaml:35",
+    "ops/pointwise/gamma/ops.yaml:36",
     op_digamma,
     derivative=DERIVATIVE_digamma,
     promotion=Promotion(promoted=("input",), rule="float"),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
-    traits=Traits(overridable=True),
+    traits=Traits(overridable=True, lowering="pointwise.digamma"),
     kernels={
-        "CPU": Kernel(kernel_digamma, "ops/pointwise/gamma/ops.yaml:40", on_payloads=True),
-        "CUDA": Kernel(CUDA_kernel_digamma, "ops/pointwise/gamma/ops.yaml:40", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:35"),
+        "CPU": Kernel(kernel_digamma, "ops/pointwise/gamma/ops.yaml:42", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel_digamma, "ops/pointwise/gamma/ops.yaml:42", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:36"),
     },
 )
 
 
-# ops/pointwise/gamma/ops.yaml:43, polygamma
+# ops/pointwise/gamma/ops.yaml:45, polygamma
 
 
 @_named("polygamma", "opgrad_ops")
@@ -512,7 +512,7 @@ def op_polygamma(n: int, input: Tensor | complex, *, out: Any = None) -> Tensor:
             _dtype, input = OP_polygamma.promote(input)
     except Overridden:
         return OP_polygamma.overridden(op_polygamma, (n, input), out=out)
-    # ops/pointwise/gamma/ops.yaml:49: n >= 0
+    # ops/pointwise/gamma/ops.yaml:51: n >= 0
     if not n >= 0:
         raise OP_polygamma.refusal("n must not be negative, got {}".format(n))
     _shape = input._data.shape
@@ -545,12 +545,12 @@ def op_polygamma(n: int, input: Tensor | complex, *, out: Any = None) -> Tensor:
 
 
 def kernel_polygamma(xp, n, input):
-    # ops/pointwise/gamma/ops.yaml:52: CPU kernel
+    # ops/pointwise/gamma/ops.yaml:54: CPU kernel
     return gamma_functions.polygamma(n, input)
 
 
 def CUDA_kernel_polygamma(xp, n, input):
-    # ops/pointwise/gamma/ops.yaml:54: CUDA kernel
+    # ops/pointwise/gamma/ops.yaml:56: CUDA kernel
     if n == 0:
         return cupyx.scipy.special.digamma(input)
     factor = (-1) ** (n + 1) * cupyx.scipy.special.gamma(xp.asarray(n + 1.0))
@@ -558,7 +558,7 @@ def CUDA_kernel_polygamma(xp, n, input):
 
 
 def large_kernel_polygamma(xp, n, input):
-    # ops/pointwise/gamma/ops.yaml:50: large
+    # ops/pointwise/gamma/ops.yaml:52: large
     return special_loops.polygamma(n, input)
 
 
@@ -588,21 +588,21 @@ DERIVATIVE_polygamma = Derivative(
 OP_polygamma = Operator(
     "opgrad",
     "polygamma(int n, Tensor input) -> Tensor",
-    "ops/pointwise/gamma/ops.yaml:43",
+    "ops/pointwise/gamma/ops.yaml:45",
     op_polygamma,
     derivative=DERIVATIVE_polygamma,
     promotion=Promotion(promoted=("input",), rule="float"),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_polygamma, "ops/pointwise/gamma/ops.yaml:52", on_payloads=True),
-        "CUDA": Kernel(CUDA_kernel_polygamma, "ops/pointwise/gamma/ops.yaml:54", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:43"),
+        "CPU": Kernel(kernel_polygamma, "ops/pointwise/gamma/ops.yaml:54", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel_polygamma, "ops/pointwise/gamma/ops.yaml:56", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:45"),
     },
 )
 
 
-# ops/pointwise/gamma/ops.yaml:62, Tensor.polygamma
+# ops/pointwise/gamma/ops.yaml:64, Tensor.polygamma
 
 
 @_named("Tensor.polygamma", "opgrad_ops")
@@ -632,25 +632,25 @@ def in_place_Tensor_polygamma(input: Tensor, n: int) -> Tensor:
 
 
 def composite_Tensor_polygamma(input, n):
-    # ops/pointwise/gamma/ops.yaml:65: composite
+    # ops/pointwise/gamma/ops.yaml:67: composite
     return op_polygamma(n, input)
 
 
 OP_Tensor_polygamma = Operator(
     "opgrad",
     "Tensor.polygamma(Tensor input, int n) -> Tensor",
-    "ops/pointwise/gamma/ops.yaml:62",
+    "ops/pointwise/gamma/ops.yaml:64",
     op_Tensor_polygamma,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_polygamma, "ops/pointwise/gamma/ops.yaml:65"
+            composite_Tensor_polygamma, "ops/pointwise/gamma/ops.yaml:67"
         ),
     },
 )
 
 
-# ops/pointwise/gamma/ops.yaml:69, mvlgamma
+# ops/pointwise/gamma/ops.yaml:71, mvlgamma
 
 
 @_named("mvlgamma", "opgrad_ops")
@@ -673,7 +673,7 @@ def op_mvlgamma(input: Tensor | complex, p: int, *, out: Any = None) -> Tensor:
             _dtype, input = OP_mvlgamma.promote(input)
     except Overridden:
         return OP_mvlgamma.overridden(op_mvlgamma, (input, p), out=out)
-    # ops/pointwise/gamma/ops.yaml:74: p >= 1
+    # ops/pointwise/gamma/ops.yaml:76: p >= 1
     if not p >= 1:
         raise OP_mvlgamma.refusal("p must be at least 1, got {}".format(p))
     _shape = input._data.shape
@@ -694,7 +694,7 @@ def in_place_mvlgamma(input: Tensor, p: int) -> Tensor:
 
 
 def composite_mvlgamma(input, p):
-    # ops/pointwise/gamma/ops.yaml:76: composite
+    # ops/pointwise/gamma/ops.yaml:78: composite
     offsets = topic_factories.op__steps(0, 0.5, p, input.dtype, input.device)
     return (
         topic_reductions.op_sum(op_lgamma(topic_views.op_unsqueeze(input, -1) - offsets), -1)
@@ -705,18 +705,18 @@ def composite_mvlgamma(input, p):
 OP_mvlgamma = Operator(
     "opgrad",
     "mvlgamma(Tensor input, int p) -> Tensor",
-    "ops/pointwise/gamma/ops.yaml:69",
+    "ops/pointwise/gamma/ops.yaml:71",
     op_mvlgamma,
     promotion=Promotion(promoted=("input",), rule="float"),
     shapes=ShapeRule(family="pointwise"),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_mvlgamma, "ops/pointwise/gamma/ops.yaml:76"),
+        "CompositeImplicitAutograd": Kernel(composite_mvlgamma, "ops/pointwise/gamma/ops.yaml:78"),
     },
 )
 
 
-# ops/pointwise/gamma/ops.yaml:82, igamma
+# ops/pointwise/gamma/ops.yaml:84, igamma
 
 
 @_named("igamma", "opgrad_ops")
@@ -786,12 +786,12 @@ def in_place_igamma(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_igamma(xp, input, other):
-    # ops/pointwise/gamma/ops.yaml:89: kernel
+    # ops/pointwise/gamma/ops.yaml:91: kernel
     return scipy.special.gammainc(input, other)
 
 
 def large_kernel_igamma(xp, input, other):
-    # ops/pointwise/gamma/ops.yaml:88: large
+    # ops/pointwise/gamma/ops.yaml:90: large
     return blocks.apply(scipy.special.gammainc, input, other)
 
 
@@ -865,20 +865,20 @@ DERIVATIVE_igamma = Derivative(
 OP_igamma = Operator(
     "opgrad",
     "igamma(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/gamma/ops.yaml:82",
+    "ops/pointwise/gamma/ops.yaml:84",
     op_igamma,
     derivative=DERIVATIVE_igamma,
     promotion=Promotion(promoted=("input", "other"), rule="float"),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True, numbers="none"),
     kernels={
-        "CPU": Kernel(kernel_igamma, "ops/pointwise/gamma/ops.yaml:89", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:82"),
+        "CPU": Kernel(kernel_igamma, "ops/pointwise/gamma/ops.yaml:91", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:84"),
     },
 )
 
 
-# ops/pointwise/gamma/ops.yaml:92, igammac
+# ops/pointwise/gamma/ops.yaml:94, igammac
 
 
 @_named("igammac", "opgrad_ops")
@@ -948,12 +948,12 @@ def in_place_igammac(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_igammac(xp, input, other):
-    # ops/pointwise/gamma/ops.yaml:99: kernel
+    # ops/pointwise/gamma/ops.yaml:101: kernel
     return scipy.special.gammaincc(input, other)
 
 
 def large_kernel_igammac(xp, input, other):
-    # ops/pointwise/gamma/ops.yaml:98: large
+    # ops/pointwise/gamma/ops.yaml:100: large
     return blocks.apply(scipy.special.gammaincc, input, other)
 
 
@@ -1031,20 +1031,20 @@ DERIVATIVE_igammac = Derivative(
 OP_igammac = Operator(
     "opgrad",
     "igammac(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/gamma/ops.yaml:92",
+    "ops/pointwise/gamma/ops.yaml:94",
     op_igammac,
     derivative=DERIVATIVE_igammac,
     promotion=Promotion(promoted=("input", "other"), rule="float"),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True, numbers="none"),
     kernels={
-        "CPU": Kernel(kernel_igammac, "ops/pointwise/gamma/ops.yaml:99", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:92"),
+        "CPU": Kernel(kernel_igammac, "ops/pointwise/gamma/ops.yaml:101", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:94"),
     },
 )
 
 
-# ops/pointwise/gamma/ops.yaml:102, _gamma_density
+# ops/pointwise/gamma/ops.yaml:104, _gamma_density
 
 
 @_named("_gamma_density", "opgrad_ops")
@@ -1085,7 +1085,7 @@ def op__gamma_density(a: Tensor | complex, x: Tensor | complex) -> Tensor:
 
 
 def kernel__gamma_density(xp, a, x):
-    # ops/pointwise/gamma/ops.yaml:104: kernel
+    # ops/pointwise/gamma/ops.yaml:106: kernel
     return gamma_functions.density(a, x)
 
 
@@ -1163,19 +1163,19 @@ DERIVATIVE__gamma_density = Derivative(
 OP__gamma_density = Operator(
     "opgrad",
     "_gamma_density(Tensor a, Tensor x) -> Tensor",
-    "ops/pointwise/gamma/ops.yaml:102",
+    "ops/pointwise/gamma/ops.yaml:104",
     op__gamma_density,
     derivative=DERIVATIVE__gamma_density,
     promotion=Promotion(promoted=("a", "x"), rule="promote"),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
-        "CPU": Kernel(kernel__gamma_density, "ops/pointwise/gamma/ops.yaml:104", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:102"),
+        "CPU": Kernel(kernel__gamma_density, "ops/pointwise/gamma/ops.yaml:106", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:104"),
     },
 )
 
 
-# ops/pointwise/gamma/ops.yaml:106, _gamma_density_at_zero
+# ops/pointwise/gamma/ops.yaml:108, _gamma_density_at_zero
 
 
 @_named("_gamma_density_at_zero", "opgrad_ops")
@@ -1227,7 +1227,7 @@ def op__gamma_density_at_zero(
 
 
 def kernel__gamma_density_at_zero(xp, a, x, power, order):
-    # ops/pointwise/gamma/ops.yaml:108: kernel
+    # ops/pointwise/gamma/ops.yaml:110: kernel
     return gamma_functions.density_at_zero(np.broadcast_arrays(a, x)[0], power, order)
 
 
@@ -1312,21 +1312,21 @@ DERIVATIVE__gamma_density_at_zero = Derivative(
 OP__gamma_density_at_zero = Operator(
     "opgrad",
     "_gamma_density_at_zero(Tensor a, Tensor x, int power, int order) -> Tensor",
-    "ops/pointwise/gamma/ops.yaml:106",
+    "ops/pointwise/gamma/ops.yaml:108",
     op__gamma_density_at_zero,
     derivative=DERIVATIVE__gamma_density_at_zero,
     promotion=Promotion(promoted=("a", "x"), rule="promote"),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
         "CPU": Kernel(
-            kernel__gamma_density_at_zero, "ops/pointwise/gamma/ops.yaml:108", on_payloads=True
+            kernel__gamma_density_at_zero, "ops/pointwise/gamma/ops.yaml:110", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:106"),
+        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:108"),
     },
 )
 
 
-# ops/pointwise/gamma/ops.yaml:110, _gamma_tail_moment
+# ops/pointwise/gamma/ops.yaml:112, _gamma_tail_moment
 
 
 @_named("_gamma_tail_moment", "opgrad_ops")
@@ -1369,7 +1369,7 @@ def op__gamma_tail_moment(a: Tensor | complex, x: Tensor | complex, power: int) 
 
 
 def kernel__gamma_tail_moment(xp, a, x, power):
-    # ops/pointwise/gamma/ops.yaml:112: kernel
+    # ops/pointwise/gamma/ops.yaml:114: kernel
     return gamma_functions.tail_moment(a, x, power)
 
 
@@ -1432,21 +1432,21 @@ DERIVATIVE__gamma_tail_moment = Derivative(
 OP__gamma_tail_moment = Operator(
     "opgrad",
     "_gamma_tail_moment(Tensor a, Tensor x, int power) -> Tensor",
-    "ops/pointwise/gamma/ops.yaml:110",
+    "ops/pointwise/gamma/ops.yaml:112",
     op__gamma_tail_moment,
     derivative=DERIVATIVE__gamma_tail_moment,
     promotion=Promotion(promoted=("a", "x"), rule="promote"),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
         "CPU": Kernel(
-            kernel__gamma_tail_moment, "ops/pointwise/gamma/ops.yaml:112", on_payloads=True
+            kernel__gamma_tail_moment, "ops/pointwise/gamma/ops.yaml:114", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:110"),
+        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:112"),
     },
 )
 
 
-# ops/pointwise/gamma/ops.yaml:114, special.zeta
+# ops/pointwise/gamma/ops.yaml:116, special.zeta
 
 
 @_named("special.zeta", "opgrad_ops")
@@ -1502,7 +1502,7 @@ def op_special_zeta(input: Tensor | complex, other: Tensor | complex, *, out: An
 
 
 def kernel_special_zeta(xp, input, other):
-    # ops/pointwise/gamma/ops.yaml:122: kernel
+    # ops/pointwise/gamma/ops.yaml:124: kernel
     return scipy.special.zeta(input, other)
 
 
@@ -1553,15 +1553,15 @@ DERIVATIVE_special_zeta = Derivative(
 OP_special_zeta = Operator(
     "opgrad",
     "special.zeta(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/gamma/ops.yaml:114",
+    "ops/pointwise/gamma/ops.yaml:116",
     op_special_zeta,
     derivative=DERIVATIVE_special_zeta,
     promotion=Promotion(promoted=("input", "other"), rule="float"),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True, numbers="not_all"),
     kernels={
-        "CPU": Kernel(kernel_special_zeta, "ops/pointwise/gamma/ops.yaml:122", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:114"),
+        "CPU": Kernel(kernel_special_zeta, "ops/pointwise/gamma/ops.yaml:124", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/gamma/ops.yaml:116"),
     },
 )
 

@@ -416,7 +416,7 @@ def op__index(input: Tensor, indices: Sequence[Tensor], name: str = "index") -> 
 
 
 def kernel__index(xp, input, indices, name):
-    # ops/indexing/indexing/ops.yaml:145: kernel
+    # ops/indexing/indexing/ops.yaml:146: kernel
     return indexing.pick(xp, input, indices, name)
 
 
@@ -431,7 +431,7 @@ def batch__index(_level, _op, _args, _shape):
     input_batched = input._tag.level is _level
     input = input._inner if input_batched else input
     indices = _level.stacked(indices)
-    # ops/indexing/indexing/ops.yaml:148: batch
+    # ops/indexing/indexing/ops.yaml:149: batch
     if input_batched:
         return op__index(input, helper_with_sample_index(indices), name)
     return op__index(
@@ -482,15 +482,16 @@ OP__index = Operator(
     op__index,
     derivative=DERIVATIVE__index,
     shapes=ShapeRule(batch=batch__index),
+    traits=Traits(lowering="indexing.picked"),
     kernels={
-        "CPU": Kernel(kernel__index, "ops/indexing/indexing/ops.yaml:145", on_payloads=True),
-        "CUDA": Kernel(kernel__index, "ops/indexing/indexing/ops.yaml:145", on_payloads=True),
+        "CPU": Kernel(kernel__index, "ops/indexing/indexing/ops.yaml:146", on_payloads=True),
+        "CUDA": Kernel(kernel__index, "ops/indexing/indexing/ops.yaml:146", on_payloads=True),
         "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:140"),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:153, _index_put
+# ops/indexing/indexing/ops.yaml:154, _index_put
 
 
 @_named("_index_put", "opgrad_ops")
@@ -564,12 +565,12 @@ def op__index_put(
 
 
 def kernel__index_put(xp, input, indices, values, accumulate, name):
-    # ops/indexing/indexing/ops.yaml:160: kernel
+    # ops/indexing/indexing/ops.yaml:162: kernel
     return indexing.put(xp, input.copy("K"), indices, values, accumulate, name)
 
 
 def shape__index_put(input, indices, values, accumulate, name):
-    # ops/indexing/indexing/ops.yaml:158: input.shape
+    # ops/indexing/indexing/ops.yaml:159: input.shape
     return input.shape
 
 
@@ -578,7 +579,7 @@ def batch__index_put(_level, _op, _args, _shape):
     input = input._inner if input._tag.level is _level else _level.stacked(input)
     indices = _level.stacked(indices)
     values = values._inner if values._tag.level is _level else _level.stacked(values)
-    # ops/indexing/indexing/ops.yaml:161: batch
+    # ops/indexing/indexing/ops.yaml:163: batch
     return op__index_put(input, helper_with_sample_index(indices), values, accumulate, name)
 
 
@@ -640,20 +641,21 @@ DERIVATIVE__index_put = Derivative(
 OP__index_put = Operator(
     "opgrad",
     '_index_put(Tensor input, Tensor[] indices, Tensor values, bool accumulate, str name="index") -> Tensor',
-    "ops/indexing/indexing/ops.yaml:153",
+    "ops/indexing/indexing/ops.yaml:154",
     op__index_put,
     derivative=DERIVATIVE__index_put,
     promotion=Promotion(promoted=("input", "values"), rule="same", complex=True),
     shapes=ShapeRule(batch=batch__index_put),
+    traits=Traits(lowering="indexing.put"),
     kernels={
-        "CPU": Kernel(kernel__index_put, "ops/indexing/indexing/ops.yaml:160", on_payloads=True),
-        "CUDA": Kernel(kernel__index_put, "ops/indexing/indexing/ops.yaml:160", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:153"),
+        "CPU": Kernel(kernel__index_put, "ops/indexing/indexing/ops.yaml:162", on_payloads=True),
+        "CUDA": Kernel(kernel__index_put, "ops/indexing/indexing/ops.yaml:162", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:154"),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:163, _index_unput
+# ops/indexing/indexing/ops.yaml:165, _index_unput
 
 
 @_named("_index_unput", "opgrad_ops")
@@ -673,12 +675,12 @@ def op__index_unput(input: Tensor, indices: Sequence[Tensor]) -> tuple[Tensor, T
 
 
 def kernel__index_unput(xp, input, indices):
-    # ops/indexing/indexing/ops.yaml:168: kernel
+    # ops/indexing/indexing/ops.yaml:171: kernel
     return indexing.unput(xp, input, indices)
 
 
 def shape__index_unput(input, indices):
-    # ops/indexing/indexing/ops.yaml:167: (input.shape, shapes.picked(input.shape, [each.shape for
+    # ops/indexing/indexing/ops.yaml:169: (input.shape, shapes.picked(input.shape, [each.shape for
     #   each in indices]))
     return (input.shape, shapes.picked(input.shape, [each.shape for each in indices]))
 
@@ -687,7 +689,7 @@ def batch__index_unput(_level, _op, _args, _shape):
     (input, indices) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
     indices = _level.stacked(indices)
-    # ops/indexing/indexing/ops.yaml:170: batch
+    # ops/indexing/indexing/ops.yaml:173: batch
     return op__index_unput(input, helper_with_sample_index(indices))
 
 
@@ -724,19 +726,20 @@ DERIVATIVE__index_unput = Derivative(
 OP__index_unput = Operator(
     "opgrad",
     "_index_unput(Tensor input, Tensor[] indices) -> (Tensor rest, Tensor taken)",
-    "ops/indexing/indexing/ops.yaml:163",
+    "ops/indexing/indexing/ops.yaml:165",
     op__index_unput,
     derivative=DERIVATIVE__index_unput,
     shapes=ShapeRule(batch=batch__index_unput),
+    traits=Traits(lowering="indexing.unput"),
     kernels={
-        "CPU": Kernel(kernel__index_unput, "ops/indexing/indexing/ops.yaml:168", on_payloads=True),
-        "CUDA": Kernel(kernel__index_unput, "ops/indexing/indexing/ops.yaml:168", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:163"),
+        "CPU": Kernel(kernel__index_unput, "ops/indexing/indexing/ops.yaml:171", on_payloads=True),
+        "CUDA": Kernel(kernel__index_unput, "ops/indexing/indexing/ops.yaml:171", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:165"),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:172, _index_sum
+# ops/indexing/indexing/ops.yaml:175, _index_sum
 
 
 @_named("_index_sum", "opgrad_ops")
@@ -782,12 +785,12 @@ def op__index_sum(input: Tensor, indices: Sequence[Tensor], size: Sequence[int])
 
 
 def kernel__index_sum(xp, input, indices, size):
-    # ops/indexing/indexing/ops.yaml:178: kernel
+    # ops/indexing/indexing/ops.yaml:182: kernel
     return indexing.put(xp, blocks.zeros(xp, size, input.dtype), indices, input, True, "index")
 
 
 def shape__index_sum(input, indices, size):
-    # ops/indexing/indexing/ops.yaml:176: size
+    # ops/indexing/indexing/ops.yaml:179: size
     return size
 
 
@@ -796,7 +799,7 @@ def batch__index_sum(_level, _op, _args, _shape):
     batch_size = _level.size
     input = input._inner if input._tag.level is _level else _level.stacked(input)
     indices = _level.stacked(indices)
-    # ops/indexing/indexing/ops.yaml:180: batch
+    # ops/indexing/indexing/ops.yaml:184: batch
     return op__index_sum(input, helper_with_sample_index(indices), (batch_size, *size))
 
 
@@ -837,19 +840,20 @@ DERIVATIVE__index_sum = Derivative(
 OP__index_sum = Operator(
     "opgrad",
     "_index_sum(Tensor input, Tensor[] indices, int[] size) -> Tensor",
-    "ops/indexing/indexing/ops.yaml:172",
+    "ops/indexing/indexing/ops.yaml:175",
     op__index_sum,
     derivative=DERIVATIVE__index_sum,
     shapes=ShapeRule(batch=batch__index_sum),
+    traits=Traits(lowering="indexing.summed"),
     kernels={
-        "CPU": Kernel(kernel__index_sum, "ops/indexing/indexing/ops.yaml:178", on_payloads=True),
-        "CUDA": Kernel(kernel__index_sum, "ops/indexing/indexing/ops.yaml:178", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:172"),
+        "CPU": Kernel(kernel__index_sum, "ops/indexing/indexing/ops.yaml:182", on_payloads=True),
+        "CUDA": Kernel(kernel__index_sum, "ops/indexing/indexing/ops.yaml:182", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:175"),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:182, _nonzero
+# ops/indexing/indexing/ops.yaml:186, _nonzero
 
 
 @_named("_nonzero", "opgrad_ops")
@@ -871,24 +875,24 @@ def op__nonzero(input: Tensor) -> Tensor:
 
 
 def kernel__nonzero(xp, input):
-    # ops/indexing/indexing/ops.yaml:186: kernel
+    # ops/indexing/indexing/ops.yaml:190: kernel
     return xp.argwhere(input)
 
 
 OP__nonzero = Operator(
     "opgrad",
     "_nonzero(Tensor input) -> Tensor",
-    "ops/indexing/indexing/ops.yaml:182",
+    "ops/indexing/indexing/ops.yaml:186",
     op__nonzero,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     kernels={
-        "CPU": Kernel(kernel__nonzero, "ops/indexing/indexing/ops.yaml:186", on_payloads=True),
-        "CUDA": Kernel(kernel__nonzero, "ops/indexing/indexing/ops.yaml:186", on_payloads=True),
+        "CPU": Kernel(kernel__nonzero, "ops/indexing/indexing/ops.yaml:190", on_payloads=True),
+        "CUDA": Kernel(kernel__nonzero, "ops/indexing/indexing/ops.yaml:190", on_payloads=True),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:188, take
+# ops/indexing/indexing/ops.yaml:192, take
 
 
 @_named("take", "opgrad_ops")
@@ -912,7 +916,7 @@ def op_take(input: Tensor, index: Tensor, *, out: Any = None) -> Tensor:
             return _write_out(OP_take.name, out, op_take(input, index))
     except Overridden:
         return OP_take.overridden(op_take, (input, index), out=out)
-    # ops/indexing/indexing/ops.yaml:193: index.dtype is int64
+    # ops/indexing/indexing/ops.yaml:197: index.dtype is int64
     if not index.dtype is NAMED["int64"]:
         raise OP_take.refusal("the index must be int64, got {}".format(index.dtype))
     if OP_take.detour:
@@ -924,23 +928,23 @@ def op_take(input: Tensor, index: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_take(input, index):
-    # ops/indexing/indexing/ops.yaml:194: composite
+    # ops/indexing/indexing/ops.yaml:198: composite
     return op__index(topic_views.op_reshape(input, input.numel()), [index])
 
 
 OP_take = Operator(
     "opgrad",
     "take(Tensor input, Tensor index) -> Tensor",
-    "ops/indexing/indexing/ops.yaml:188",
+    "ops/indexing/indexing/ops.yaml:192",
     op_take,
     traits=Traits(overridable=True, role="take"),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_take, "ops/indexing/indexing/ops.yaml:194"),
+        "CompositeImplicitAutograd": Kernel(composite_take, "ops/indexing/indexing/ops.yaml:198"),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:199, put
+# ops/indexing/indexing/ops.yaml:203, put
 
 
 @_named("put", "opgrad_ops")
@@ -957,10 +961,10 @@ def op_put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = Fals
             accumulate = OP_put.convert("accumulate", accumulate)
     except Overridden:
         return OP_put.overridden(op_put, (input, index, source, accumulate))
-    # ops/indexing/indexing/ops.yaml:205: index.dtype is int64
+    # ops/indexing/indexing/ops.yaml:209: index.dtype is int64
     if not index.dtype is NAMED["int64"]:
         raise OP_put.refusal("the index must be int64, got {}".format(index.dtype))
-    # ops/indexing/indexing/ops.yaml:206: index.numel() == source.numel()
+    # ops/indexing/indexing/ops.yaml:210: index.numel() == source.numel()
     if not index.numel() == source.numel():
         raise OP_put.refusal(
             "there are {} indices for {} values".format(index.numel(), source.numel()), IndexError
@@ -985,12 +989,12 @@ def in_place_put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool 
         and _overriding((input, index, source))
     ):
         return OP_put.overridden(in_place_put, (input, index, source, accumulate))
-    # ops/indexing/indexing/ops.yaml:203: in_place
+    # ops/indexing/indexing/ops.yaml:207: in_place
     return _update("put_", input, op_put(input, index, source, accumulate))
 
 
 def composite_put(input, index, source, accumulate):
-    # ops/indexing/indexing/ops.yaml:209: composite
+    # ops/indexing/indexing/ops.yaml:213: composite
     flat, count = (topic_views.op_reshape(input, input.numel()), index.numel())
     written = op__index_put(
         flat,
@@ -1004,10 +1008,10 @@ def composite_put(input, index, source, accumulate):
 OP_put = Operator(
     "opgrad",
     "put(Tensor input, Tensor index, Tensor source, bool accumulate=False) -> Tensor",
-    "ops/indexing/indexing/ops.yaml:199",
+    "ops/indexing/indexing/ops.yaml:203",
     op_put,
     traits=Traits(overridable=True, role="put"),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_put, "ops/indexing/indexing/ops.yaml:209"),
+        "CompositeImplicitAutograd": Kernel(composite_put, "ops/indexing/indexing/ops.yaml:213"),
     },
 )

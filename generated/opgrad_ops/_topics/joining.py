@@ -211,7 +211,7 @@ def op__cat(tensors: Sequence[Tensor], dim: int) -> Tensor:
 
 
 def kernel__cat(xp, tensors, dim):
-    # ops/shape/joining/ops.yaml:27: kernel
+    # ops/shape/joining/ops.yaml:28: kernel
     return copies.joined(xp, tensors, dim)
 
 
@@ -265,15 +265,16 @@ OP__cat = Operator(
     derivative=DERIVATIVE__cat,
     promotion=Promotion(promoted=("tensors",), rule="promote", complex=True),
     shapes=ShapeRule(batch=_batching.along, dims=("dim",)),
+    traits=Traits(lowering="joining.cat"),
     kernels={
-        "CPU": Kernel(kernel__cat, "ops/shape/joining/ops.yaml:27", on_payloads=True),
-        "CUDA": Kernel(kernel__cat, "ops/shape/joining/ops.yaml:27", on_payloads=True),
+        "CPU": Kernel(kernel__cat, "ops/shape/joining/ops.yaml:28", on_payloads=True),
+        "CUDA": Kernel(kernel__cat, "ops/shape/joining/ops.yaml:28", on_payloads=True),
         "Meta": Kernel(None, "ops/shape/joining/ops.yaml:23"),
     },
 )
 
 
-# ops/shape/joining/ops.yaml:30, stack
+# ops/shape/joining/ops.yaml:31, stack
 
 
 @_named("stack", "opgrad_ops")
@@ -338,7 +339,7 @@ def op_stack(
 
 
 def kernel_stack(xp, tensors, dim):
-    # ops/shape/joining/ops.yaml:39: CPU kernel
+    # ops/shape/joining/ops.yaml:41: CPU kernel
     if not dim and tensors[0].ndim <= 1:
         return xp.array(tensors)
     key = shapes.key_along(dim, None)
@@ -346,12 +347,12 @@ def kernel_stack(xp, tensors, dim):
 
 
 def CUDA_kernel_stack(xp, tensors, dim):
-    # ops/shape/joining/ops.yaml:43: CUDA kernel
+    # ops/shape/joining/ops.yaml:45: CUDA kernel
     return xp.stack(tensors, dim)
 
 
 def shape_stack(tensors, dim):
-    # ops/shape/joining/ops.yaml:36: shapes.stacked(tensors, dim)
+    # ops/shape/joining/ops.yaml:37: shapes.stacked(tensors, dim)
     return shapes.stacked(tensors, dim)
 
 
@@ -393,21 +394,21 @@ DERIVATIVE_stack = Derivative(
 OP_stack = Operator(
     "opgrad",
     "stack(Tensor[] tensors, int dim=0) -> Tensor",
-    "ops/shape/joining/ops.yaml:30",
+    "ops/shape/joining/ops.yaml:31",
     op_stack,
     derivative=DERIVATIVE_stack,
     promotion=Promotion(promoted=("tensors",), rule="promote", complex=True),
     shapes=ShapeRule(batch=_batching.along, dims=("dim",)),
-    traits=Traits(overridable=True, role="stack"),
+    traits=Traits(overridable=True, role="stack", lowering="joining.stack"),
     kernels={
-        "CPU": Kernel(kernel_stack, "ops/shape/joining/ops.yaml:39", on_payloads=True),
-        "CUDA": Kernel(CUDA_kernel_stack, "ops/shape/joining/ops.yaml:43", on_payloads=True),
-        "Meta": Kernel(None, "ops/shape/joining/ops.yaml:30"),
+        "CPU": Kernel(kernel_stack, "ops/shape/joining/ops.yaml:41", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel_stack, "ops/shape/joining/ops.yaml:45", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/joining/ops.yaml:31"),
     },
 )
 
 
-# ops/shape/joining/ops.yaml:49, unbind
+# ops/shape/joining/ops.yaml:51, unbind
 
 
 @_named("unbind", "opgrad_ops")
@@ -424,7 +425,7 @@ def op_unbind(input: Tensor, dim: int = 0, *, axis: Any = None) -> tuple[Tensor,
         return OP_unbind.overridden(op_unbind, (input, dim))
     if not 0 <= dim < input._data.ndim:
         dim = OP_unbind.wrap_dim("dim", dim, input._data.ndim)
-    # ops/shape/joining/ops.yaml:54: input.ndim > 0
+    # ops/shape/joining/ops.yaml:56: input.ndim > 0
     if not input._data.ndim > 0:
         raise OP_unbind.refusal("a 0-d tensor has no dimension to unbind", IndexError)
     if OP_unbind.detour:
@@ -436,12 +437,12 @@ def op_unbind(input: Tensor, dim: int = 0, *, axis: Any = None) -> tuple[Tensor,
 
 
 def on_arrays_unbind(xp, input, dim):
-    # ops/shape/joining/ops.yaml:57: on_arrays
+    # ops/shape/joining/ops.yaml:59: on_arrays
     return xp.unstack(input, axis=dim) if dim else tuple([input[at] for at in range(len(input))])
 
 
 def composite_unbind(input, dim):
-    # ops/shape/joining/ops.yaml:55: composite
+    # ops/shape/joining/ops.yaml:57: composite
     return tuple(
         [
             topic_views.op__slice(input, shapes.key_along(dim, at))
@@ -453,16 +454,16 @@ def composite_unbind(input, dim):
 OP_unbind = Operator(
     "opgrad",
     "unbind(Tensor input, int dim=0) -> Tensor[]",
-    "ops/shape/joining/ops.yaml:49",
+    "ops/shape/joining/ops.yaml:51",
     op_unbind,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_unbind, "ops/shape/joining/ops.yaml:55"),
+        "CompositeImplicitAutograd": Kernel(composite_unbind, "ops/shape/joining/ops.yaml:57"),
     },
 )
 
 
-# ops/shape/joining/ops.yaml:62, flip
+# ops/shape/joining/ops.yaml:64, flip
 
 
 @_named("flip", "opgrad_ops")
@@ -508,19 +509,19 @@ def op_flip(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
 
 
 def kernel_flip(xp, input, dims):
-    # ops/shape/joining/ops.yaml:69: kernel
+    # ops/shape/joining/ops.yaml:72: kernel
     return copies.flipped(xp, input, dims)
 
 
 def shape_flip(input, dims):
-    # ops/shape/joining/ops.yaml:68: input.shape
+    # ops/shape/joining/ops.yaml:70: input.shape
     return input.shape
 
 
 def batch_flip(_level, _op, _args, _shape):
     (input, dims) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/joining/ops.yaml:70: batch
+    # ops/shape/joining/ops.yaml:73: batch
     return op_flip(input, [dim + 1 for dim in dims if input._data.ndim > 1])
 
 
@@ -554,15 +555,15 @@ DERIVATIVE_flip = Derivative(
 OP_flip = Operator(
     "opgrad",
     "flip(Tensor input, int[] dims) -> Tensor",
-    "ops/shape/joining/ops.yaml:62",
+    "ops/shape/joining/ops.yaml:64",
     op_flip,
     derivative=DERIVATIVE_flip,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     shapes=ShapeRule(batch=batch_flip),
-    traits=Traits(overridable=True),
+    traits=Traits(overridable=True, lowering="views.flipped"),
     kernels={
-        "CPU": Kernel(kernel_flip, "ops/shape/joining/ops.yaml:69", on_payloads=True),
-        "CUDA": Kernel(kernel_flip, "ops/shape/joining/ops.yaml:69", on_payloads=True),
-        "Meta": Kernel(None, "ops/shape/joining/ops.yaml:62"),
+        "CPU": Kernel(kernel_flip, "ops/shape/joining/ops.yaml:72", on_payloads=True),
+        "CUDA": Kernel(kernel_flip, "ops/shape/joining/ops.yaml:72", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/joining/ops.yaml:64"),
     },
 )

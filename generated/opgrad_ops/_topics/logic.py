@@ -1245,7 +1245,7 @@ def in_place_bitwise_and(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_bitwise_and(xp, input, other):
-    # ops/pointwise/logic/ops.yaml:109: kernel
+    # ops/pointwise/logic/ops.yaml:110: kernel
     return xp.bitwise_and(input, other)
 
 
@@ -1256,16 +1256,16 @@ OP_bitwise_and = Operator(
     op_bitwise_and,
     promotion=Promotion(promoted=("input", "other"), rule="integral", wraps=True),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
-    traits=Traits(overridable=True, numbers="not_all"),
+    traits=Traits(overridable=True, numbers="not_all", lowering="pointwise.bitwise_and"),
     kernels={
-        "CPU": Kernel(kernel_bitwise_and, "ops/pointwise/logic/ops.yaml:109", on_payloads=True),
-        "CUDA": Kernel(kernel_bitwise_and, "ops/pointwise/logic/ops.yaml:109", on_payloads=True),
+        "CPU": Kernel(kernel_bitwise_and, "ops/pointwise/logic/ops.yaml:110", on_payloads=True),
+        "CUDA": Kernel(kernel_bitwise_and, "ops/pointwise/logic/ops.yaml:110", on_payloads=True),
         "Meta": Kernel(None, "ops/pointwise/logic/ops.yaml:104"),
     },
 )
 
 
-# ops/pointwise/logic/ops.yaml:113, bitwise_or
+# ops/pointwise/logic/ops.yaml:114, bitwise_or
 
 
 @_named("bitwise_or", "opgrad_ops")
@@ -1352,27 +1352,27 @@ def in_place_bitwise_or(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_bitwise_or(xp, input, other):
-    # ops/pointwise/logic/ops.yaml:118: kernel
+    # ops/pointwise/logic/ops.yaml:120: kernel
     return xp.bitwise_or(input, other)
 
 
 OP_bitwise_or = Operator(
     "opgrad",
     "bitwise_or(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/logic/ops.yaml:113",
+    "ops/pointwise/logic/ops.yaml:114",
     op_bitwise_or,
     promotion=Promotion(promoted=("input", "other"), rule="integral", wraps=True),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
-    traits=Traits(overridable=True, numbers="not_all"),
+    traits=Traits(overridable=True, numbers="not_all", lowering="pointwise.bitwise_or"),
     kernels={
-        "CPU": Kernel(kernel_bitwise_or, "ops/pointwise/logic/ops.yaml:118", on_payloads=True),
-        "CUDA": Kernel(kernel_bitwise_or, "ops/pointwise/logic/ops.yaml:118", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/logic/ops.yaml:113"),
+        "CPU": Kernel(kernel_bitwise_or, "ops/pointwise/logic/ops.yaml:120", on_payloads=True),
+        "CUDA": Kernel(kernel_bitwise_or, "ops/pointwise/logic/ops.yaml:120", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/logic/ops.yaml:114"),
     },
 )
 
 
-# ops/pointwise/logic/ops.yaml:122, bitwise_xor
+# ops/pointwise/logic/ops.yaml:124, bitwise_xor
 
 
 @_named("bitwise_xor", "opgrad_ops")
@@ -1459,27 +1459,27 @@ def in_place_bitwise_xor(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_bitwise_xor(xp, input, other):
-    # ops/pointwise/logic/ops.yaml:127: kernel
+    # ops/pointwise/logic/ops.yaml:130: kernel
     return xp.bitwise_xor(input, other)
 
 
 OP_bitwise_xor = Operator(
     "opgrad",
     "bitwise_xor(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/logic/ops.yaml:122",
+    "ops/pointwise/logic/ops.yaml:124",
     op_bitwise_xor,
     promotion=Promotion(promoted=("input", "other"), rule="integral", wraps=True),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
-    traits=Traits(overridable=True, numbers="not_all"),
+    traits=Traits(overridable=True, numbers="not_all", lowering="pointwise.bitwise_xor"),
     kernels={
-        "CPU": Kernel(kernel_bitwise_xor, "ops/pointwise/logic/ops.yaml:127", on_payloads=True),
-        "CUDA": Kernel(kernel_bitwise_xor, "ops/pointwise/logic/ops.yaml:127", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/logic/ops.yaml:122"),
+        "CPU": Kernel(kernel_bitwise_xor, "ops/pointwise/logic/ops.yaml:130", on_payloads=True),
+        "CUDA": Kernel(kernel_bitwise_xor, "ops/pointwise/logic/ops.yaml:130", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/logic/ops.yaml:124"),
     },
 )
 
 
-# ops/pointwise/logic/ops.yaml:131, bitwise_not
+# ops/pointwise/logic/ops.yaml:134, bitwise_not
 
 
 @_named("bitwise_not", "opgrad_ops")
@@ -1526,27 +1526,27 @@ def in_place_bitwise_not(input: Tensor) -> Tensor:
 
 
 def kernel_bitwise_not(xp, input):
-    # ops/pointwise/logic/ops.yaml:135: kernel
+    # ops/pointwise/logic/ops.yaml:139: kernel
     return xp.invert(input)
 
 
 OP_bitwise_not = Operator(
     "opgrad",
     "bitwise_not(Tensor input) -> Tensor",
-    "ops/pointwise/logic/ops.yaml:131",
+    "ops/pointwise/logic/ops.yaml:134",
     op_bitwise_not,
     promotion=Promotion(promoted=("input",), rule="integral", wraps=True),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
-    traits=Traits(overridable=True),
+    traits=Traits(overridable=True, lowering="pointwise.bitwise_not"),
     kernels={
-        "CPU": Kernel(kernel_bitwise_not, "ops/pointwise/logic/ops.yaml:135", on_payloads=True),
-        "CUDA": Kernel(kernel_bitwise_not, "ops/pointwise/logic/ops.yaml:135", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/logic/ops.yaml:131"),
+        "CPU": Kernel(kernel_bitwise_not, "ops/pointwise/logic/ops.yaml:139", on_payloads=True),
+        "CUDA": Kernel(kernel_bitwise_not, "ops/pointwise/logic/ops.yaml:139", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/logic/ops.yaml:134"),
     },
 )
 
 
-# ops/pointwise/logic/ops.yaml:139, isnan
+# ops/pointwise/logic/ops.yaml:143, isnan
 
 
 @_named("isnan", "opgrad_ops")
@@ -1581,12 +1581,12 @@ def op_isnan(input: Tensor | complex) -> Tensor:
 
 
 def kernel_isnan(xp, input):
-    # ops/pointwise/logic/ops.yaml:143: kernel
+    # ops/pointwise/logic/ops.yaml:147: kernel
     return xp.isnan(input)
 
 
 def sparse_isnan(input):
-    # ops/pointwise/logic/ops.yaml:142: sparse
+    # ops/pointwise/logic/ops.yaml:146: sparse
     return topic_coo.helper_with_values(input, lambda input: op_isnan(input))
 
 
@@ -1598,22 +1598,22 @@ LOOP_isnan = ScalarFunction({"input": "real"}, loop_isnan)
 OP_isnan = Operator(
     "opgrad",
     "isnan(Tensor input) -> Tensor",
-    "ops/pointwise/logic/ops.yaml:139",
+    "ops/pointwise/logic/ops.yaml:143",
     op_isnan,
     loop=LOOP_isnan,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True, compares=True),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_isnan, "ops/pointwise/logic/ops.yaml:143", on_payloads=True),
-        "CUDA": Kernel(kernel_isnan, "ops/pointwise/logic/ops.yaml:143", on_payloads=True),
-        "SparseCPU": Kernel(sparse_isnan, "ops/pointwise/logic/ops.yaml:142", is_composite=True),
-        "Meta": Kernel(None, "ops/pointwise/logic/ops.yaml:139"),
+        "CPU": Kernel(kernel_isnan, "ops/pointwise/logic/ops.yaml:147", on_payloads=True),
+        "CUDA": Kernel(kernel_isnan, "ops/pointwise/logic/ops.yaml:147", on_payloads=True),
+        "SparseCPU": Kernel(sparse_isnan, "ops/pointwise/logic/ops.yaml:146", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/logic/ops.yaml:143"),
     },
 )
 
 
-# ops/pointwise/logic/ops.yaml:147, isinf
+# ops/pointwise/logic/ops.yaml:151, isinf
 
 
 @_named("isinf", "opgrad_ops")
@@ -1648,12 +1648,12 @@ def op_isinf(input: Tensor | complex) -> Tensor:
 
 
 def kernel_isinf(xp, input):
-    # ops/pointwise/logic/ops.yaml:151: kernel
+    # ops/pointwise/logic/ops.yaml:155: kernel
     return xp.isinf(input)
 
 
 def sparse_isinf(input):
-    # ops/pointwise/logic/ops.yaml:150: sparse
+    # ops/pointwise/logic/ops.yaml:154: sparse
     return topic_coo.helper_with_values(input, lambda input: op_isinf(input))
 
 
@@ -1665,22 +1665,22 @@ LOOP_isinf = ScalarFunction({"input": "real"}, loop_isinf)
 OP_isinf = Operator(
     "opgrad",
     "isinf(Tensor input) -> Tensor",
-    "ops/pointwise/logic/ops.yaml:147",
+    "ops/pointwise/logic/ops.yaml:151",
     op_isinf,
     loop=LOOP_isinf,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True, compares=True),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_isinf, "ops/pointwise/logic/ops.yaml:151", on_payloads=True),
-        "CUDA": Kernel(kernel_isinf, "ops/pointwise/logic/ops.yaml:151", on_payloads=True),
-        "SparseCPU": Kernel(sparse_isinf, "ops/pointwise/logic/ops.yaml:150", is_composite=True),
-        "Meta": Kernel(None, "ops/pointwise/logic/ops.yaml:147"),
+        "CPU": Kernel(kernel_isinf, "ops/pointwise/logic/ops.yaml:155", on_payloads=True),
+        "CUDA": Kernel(kernel_isinf, "ops/pointwise/logic/ops.yaml:155", on_payloads=True),
+        "SparseCPU": Kernel(sparse_isinf, "ops/pointwise/logic/ops.yaml:154", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/logic/ops.yaml:151"),
     },
 )
 
 
-# ops/pointwise/logic/ops.yaml:155, isfinite
+# ops/pointwise/logic/ops.yaml:159, isfinite
 
 
 @_named("isfinite", "opgrad_ops")
@@ -1715,7 +1715,7 @@ def op_isfinite(input: Tensor | complex) -> Tensor:
 
 
 def kernel_isfinite(xp, input):
-    # ops/pointwise/logic/ops.yaml:158: kernel
+    # ops/pointwise/logic/ops.yaml:162: kernel
     return xp.isfinite(input)
 
 
@@ -1727,21 +1727,21 @@ LOOP_isfinite = ScalarFunction({"input": "real"}, loop_isfinite)
 OP_isfinite = Operator(
     "opgrad",
     "isfinite(Tensor input) -> Tensor",
-    "ops/pointwise/logic/ops.yaml:155",
+    "ops/pointwise/logic/ops.yaml:159",
     op_isfinite,
     loop=LOOP_isfinite,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True, compares=True),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_isfinite, "ops/pointwise/logic/ops.yaml:158", on_payloads=True),
-        "CUDA": Kernel(kernel_isfinite, "ops/pointwise/logic/ops.yaml:158", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/logic/ops.yaml:155"),
+        "CPU": Kernel(kernel_isfinite, "ops/pointwise/logic/ops.yaml:162", on_payloads=True),
+        "CUDA": Kernel(kernel_isfinite, "ops/pointwise/logic/ops.yaml:162", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/logic/ops.yaml:159"),
     },
 )
 
 
-# ops/pointwise/logic/ops.yaml:162, where
+# ops/pointwise/logic/ops.yaml:166, where
 
 
 @_named("where", "opgrad_ops")
@@ -1816,7 +1816,7 @@ def op_where(
 
 
 def kernel_where(xp, condition, input, other):
-    # ops/pointwise/logic/ops.yaml:168: kernel
+    # ops/pointwise/logic/ops.yaml:172: kernel
     return xp.where(condition, input, other)
 
 
@@ -1890,7 +1890,7 @@ DERIVATIVE_where = Derivative(
 OP_where = Operator(
     "opgrad",
     "where(Tensor condition, Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/logic/ops.yaml:162",
+    "ops/pointwise/logic/ops.yaml:166",
     op_where,
     derivative=DERIVATIVE_where,
     loop=LOOP_where,
@@ -1898,14 +1898,14 @@ OP_where = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_where, "ops/pointwise/logic/ops.yaml:168", on_payloads=True),
-        "CUDA": Kernel(kernel_where, "ops/pointwise/logic/ops.yaml:168", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/logic/ops.yaml:162"),
+        "CPU": Kernel(kernel_where, "ops/pointwise/logic/ops.yaml:172", on_payloads=True),
+        "CUDA": Kernel(kernel_where, "ops/pointwise/logic/ops.yaml:172", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/logic/ops.yaml:166"),
     },
 )
 
 
-# ops/pointwise/logic/ops.yaml:173, where.positions
+# ops/pointwise/logic/ops.yaml:177, where.positions
 
 
 @_named("where", "opgrad_ops")
@@ -1925,25 +1925,25 @@ def op_where_positions(condition: Tensor) -> tuple[Tensor, ...]:
 
 
 def composite_where_positions(condition):
-    # ops/pointwise/logic/ops.yaml:175: composite
+    # ops/pointwise/logic/ops.yaml:179: composite
     return topic_sorting.op_nonzero(condition, as_tuple=True)
 
 
 OP_where_positions = Operator(
     "opgrad",
     "where.positions(Tensor condition) -> Tensor[]",
-    "ops/pointwise/logic/ops.yaml:173",
+    "ops/pointwise/logic/ops.yaml:177",
     op_where_positions,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_where_positions, "ops/pointwise/logic/ops.yaml:175"
+            composite_where_positions, "ops/pointwise/logic/ops.yaml:179"
         ),
     },
 )
 
 
-# ops/pointwise/logic/ops.yaml:179, Tensor.where
+# ops/pointwise/logic/ops.yaml:183, Tensor.where
 
 
 @_named("Tensor.where", "opgrad_ops")
@@ -1967,25 +1967,25 @@ def op_Tensor_where(input: Tensor, condition: Tensor, other: Any) -> Tensor:
 
 
 def composite_Tensor_where(input, condition, other):
-    # ops/pointwise/logic/ops.yaml:181: composite
+    # ops/pointwise/logic/ops.yaml:185: composite
     return op_where(condition, input, other)
 
 
 OP_Tensor_where = Operator(
     "opgrad",
     "Tensor.where(Tensor input, Tensor condition, Any other) -> Tensor",
-    "ops/pointwise/logic/ops.yaml:179",
+    "ops/pointwise/logic/ops.yaml:183",
     op_Tensor_where,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_where, "ops/pointwise/logic/ops.yaml:181"
+            composite_Tensor_where, "ops/pointwise/logic/ops.yaml:185"
         ),
     },
 )
 
 
-# ops/pointwise/logic/ops.yaml:185, masked_fill
+# ops/pointwise/logic/ops.yaml:189, masked_fill
 
 
 @_named("masked_fill", "opgrad_ops")
@@ -2002,7 +2002,7 @@ def op_masked_fill(input: Tensor, mask: Tensor, value: Tensor | complex) -> Tens
         value = OP_masked_fill.follow("value", value, _dtype)
     except Overridden:
         return OP_masked_fill.overridden(op_masked_fill, (input, mask, value))
-    # ops/pointwise/logic/ops.yaml:191: value.ndim == 0
+    # ops/pointwise/logic/ops.yaml:195: value.ndim == 0
     if not value._data.ndim == 0:
         raise OP_masked_fill.refusal(
             "the value must be a number or 0-d, got shape {}".format(tuple(value.shape))
@@ -2033,24 +2033,24 @@ def in_place_masked_fill(input: Tensor, mask: Tensor, value: Tensor | complex) -
 
 
 def on_arrays_masked_fill(xp, input, mask, value):
-    # ops/pointwise/logic/ops.yaml:193: on_arrays
+    # ops/pointwise/logic/ops.yaml:197: on_arrays
     return xp.where(mask, value, input)
 
 
 def composite_masked_fill(input, mask, value):
-    # ops/pointwise/logic/ops.yaml:192: composite
+    # ops/pointwise/logic/ops.yaml:196: composite
     return op_where(mask, value, input)
 
 
 OP_masked_fill = Operator(
     "opgrad",
     "masked_fill(Tensor input, Tensor mask, Tensor value) -> Tensor",
-    "ops/pointwise/logic/ops.yaml:185",
+    "ops/pointwise/logic/ops.yaml:189",
     op_masked_fill,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_masked_fill, "ops/pointwise/logic/ops.yaml:192"
+            composite_masked_fill, "ops/pointwise/logic/ops.yaml:196"
         ),
     },
 )

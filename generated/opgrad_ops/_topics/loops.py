@@ -151,7 +151,7 @@ def op__run_loops(operands: Sequence[Tensor], call: Any, dtype: DType) -> Tensor
 
 
 def kernel__run_loops(xp, operands, call, dtype):
-    # ops/derived/loops/ops.yaml:10: CPU kernel
+    # ops/derived/loops/ops.yaml:11: CPU kernel
     return call.packed(operands)
 
 
@@ -164,7 +164,7 @@ def batch__run_loops(_level, _op, _args, _shape):
     (operands, call, dtype) = _args
     batch_size = _level.size
     operands = _level.stacked(operands)
-    # ops/derived/loops/ops.yaml:11: batch
+    # ops/derived/loops/ops.yaml:12: batch
     return op__run_loops(operands, modes.batched(call, batch_size), dtype)
 
 
@@ -207,9 +207,9 @@ OP__run_loops = Operator(
     derivative=DERIVATIVE__run_loops,
     promotion=Promotion(promoted=("operands",)),
     shapes=ShapeRule(batch=batch__run_loops),
-    traits=Traits(role="run_loops"),
+    traits=Traits(role="run_loops", lowering="derived.packed"),
     kernels={
-        "CPU": Kernel(kernel__run_loops, "ops/derived/loops/ops.yaml:10", on_payloads=True),
+        "CPU": Kernel(kernel__run_loops, "ops/derived/loops/ops.yaml:11", on_payloads=True),
         "Meta": Kernel(None, "ops/derived/loops/ops.yaml:6"),
     },
 )

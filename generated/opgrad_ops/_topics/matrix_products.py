@@ -379,7 +379,7 @@ def op_dot(input: Tensor, tensor: Tensor, *, out: Any = None) -> Tensor:
 
 
 def kernel_dot(xp, input, tensor):
-    # ops/linalg/matrix_products/ops.yaml:67: kernel
+    # ops/linalg/matrix_products/ops.yaml:68: kernel
     return xp.dot(input, tensor)
 
 
@@ -396,7 +396,7 @@ def batch_dot(_level, _op, _args, _shape):
     input = input._inner if input_batched else input
     tensor_batched = tensor._tag.level is _level
     tensor = tensor._inner if tensor_batched else tensor
-    # ops/linalg/matrix_products/ops.yaml:69: batch
+    # ops/linalg/matrix_products/ops.yaml:70: batch
     if input_batched and tensor_batched:
         return topic_products.op__matmul(input[:, None], tensor[..., None])[:, 0, 0]
     return (
@@ -468,16 +468,16 @@ OP_dot = Operator(
     shapes=ShapeRule(
         pattern=Pattern({"input": ("n",), "tensor": ("n",)}, (None,)), batch=batch_dot
     ),
-    traits=Traits(overridable=True),
+    traits=Traits(overridable=True, lowering="products.dot"),
     kernels={
-        "CPU": Kernel(kernel_dot, "ops/linalg/matrix_products/ops.yaml:67", on_payloads=True),
-        "CUDA": Kernel(kernel_dot, "ops/linalg/matrix_products/ops.yaml:67", on_payloads=True),
+        "CPU": Kernel(kernel_dot, "ops/linalg/matrix_products/ops.yaml:68", on_payloads=True),
+        "CUDA": Kernel(kernel_dot, "ops/linalg/matrix_products/ops.yaml:68", on_payloads=True),
         "Meta": Kernel(None, "ops/linalg/matrix_products/ops.yaml:62"),
     },
 )
 
 
-# ops/linalg/matrix_products/ops.yaml:76, vdot
+# ops/linalg/matrix_products/ops.yaml:77, vdot
 
 
 @_named("vdot", "opgrad_ops")
@@ -510,25 +510,25 @@ def op_vdot(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_vdot(input, other):
-    # ops/linalg/matrix_products/ops.yaml:79: composite
+    # ops/linalg/matrix_products/ops.yaml:80: composite
     return op_dot(topic_arithmetic.op_conj(input), other)
 
 
 OP_vdot = Operator(
     "opgrad",
     "vdot(Tensor input, Tensor other) -> Tensor",
-    "ops/linalg/matrix_products/ops.yaml:76",
+    "ops/linalg/matrix_products/ops.yaml:77",
     op_vdot,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_vdot, "ops/linalg/matrix_products/ops.yaml:79"
+            composite_vdot, "ops/linalg/matrix_products/ops.yaml:80"
         ),
     },
 )
 
 
-# ops/linalg/matrix_products/ops.yaml:84, outer
+# ops/linalg/matrix_products/ops.yaml:85, outer
 
 
 @_named("outer", "opgrad_ops")
@@ -552,7 +552,7 @@ def op_outer(input: Tensor, vec2: Tensor, *, out: Any = None) -> Tensor:
             return _write_out(OP_outer.name, out, op_outer(input, vec2))
     except Overridden:
         return OP_outer.overridden(op_outer, (input, vec2), out=out)
-    # ops/linalg/matrix_products/ops.yaml:89: input.ndim == vec2.ndim == 1
+    # ops/linalg/matrix_products/ops.yaml:90: input.ndim == vec2.ndim == 1
     if not input._data.ndim == vec2._data.ndim == 1:
         raise OP_outer.refusal(
             "expected two vectors, got shapes {} and {}".format(
@@ -568,25 +568,25 @@ def op_outer(input: Tensor, vec2: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_outer(input, vec2):
-    # ops/linalg/matrix_products/ops.yaml:90: composite
+    # ops/linalg/matrix_products/ops.yaml:91: composite
     return input[:, None] * vec2
 
 
 OP_outer = Operator(
     "opgrad",
     "outer(Tensor input, Tensor vec2) -> Tensor",
-    "ops/linalg/matrix_products/ops.yaml:84",
+    "ops/linalg/matrix_products/ops.yaml:85",
     op_outer,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_outer, "ops/linalg/matrix_products/ops.yaml:90"
+            composite_outer, "ops/linalg/matrix_products/ops.yaml:91"
         ),
     },
 )
 
 
-# ops/linalg/matrix_products/ops.yaml:95, addmm
+# ops/linalg/matrix_products/ops.yaml:96, addmm
 
 
 @_named("addmm", "opgrad_ops")
@@ -661,27 +661,27 @@ def in_place_addmm(
 
 
 def composite_addmm(input, mat1, mat2, beta, alpha):
-    # ops/linalg/matrix_products/ops.yaml:98: composite
+    # ops/linalg/matrix_products/ops.yaml:99: composite
     return helper_blended(input, op_mm(mat1, mat2), beta, alpha)
 
 
 OP_addmm = Operator(
     "opgrad",
     "addmm(Tensor input, Tensor mat1, Tensor mat2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
-    "ops/linalg/matrix_products/ops.yaml:95",
+    "ops/linalg/matrix_products/ops.yaml:96",
     op_addmm,
     call=lambda input, mat1, mat2, beta, alpha: op_addmm(input, mat1, mat2, beta=beta, alpha=alpha),
     promotion=Promotion(promoted=("input", "mat1", "mat2"), rule="same", complex=True),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_addmm, "ops/linalg/matrix_products/ops.yaml:98"
+            composite_addmm, "ops/linalg/matrix_products/ops.yaml:99"
         ),
     },
 )
 
 
-# ops/linalg/matrix_products/ops.yaml:103, addmv
+# ops/linalg/matrix_products/ops.yaml:104, addmv
 
 
 @_named("addmv", "opgrad_ops")
@@ -754,27 +754,27 @@ def in_place_addmv(
 
 
 def composite_addmv(input, mat, vec, beta, alpha):
-    # ops/linalg/matrix_products/ops.yaml:106: composite
+    # ops/linalg/matrix_products/ops.yaml:107: composite
     return helper_blended(input, op_mv(mat, vec), beta, alpha)
 
 
 OP_addmv = Operator(
     "opgrad",
     "addmv(Tensor input, Tensor mat, Tensor vec, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
-    "ops/linalg/matrix_products/ops.yaml:103",
+    "ops/linalg/matrix_products/ops.yaml:104",
     op_addmv,
     call=lambda input, mat, vec, beta, alpha: op_addmv(input, mat, vec, beta=beta, alpha=alpha),
     promotion=Promotion(promoted=("input", "mat", "vec"), rule="same", complex=True),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_addmv, "ops/linalg/matrix_products/ops.yaml:106"
+            composite_addmv, "ops/linalg/matrix_products/ops.yaml:107"
         ),
     },
 )
 
 
-# ops/linalg/matrix_products/ops.yaml:110, _add_product
+# ops/linalg/matrix_products/ops.yaml:111, _add_product
 
 
 @_named("_add_product", "opgrad_ops")
@@ -846,12 +846,12 @@ def op__add_product(
 
 
 def composite__add_product(input, left, right):
-    # ops/linalg/matrix_products/ops.yaml:112: composite
+    # ops/linalg/matrix_products/ops.yaml:113: composite
     return input + left * right
 
 
 def kernel__add_product(xp, input, left, right):
-    # ops/linalg/matrix_products/ops.yaml:112: composite, on arrays
+    # ops/linalg/matrix_products/ops.yaml:113: composite, on arrays
     return input + left * right
 
 
@@ -863,11 +863,11 @@ def save__add_product(_edges, input, left, right, result):
 def backward__add_product(grad, _edges, _saved):
     left, right = _saved
     _input_edge, _left_edge, _right_edge = _edges
-    # ops/linalg/matrix_products/ops.yaml:112: grad
+    # ops/linalg/matrix_products/ops.yaml:113: grad
     _input_grad = grad if _input_edge is not None else None
-    # ops/linalg/matrix_products/ops.yaml:112: grad * right
+    # ops/linalg/matrix_products/ops.yaml:113: grad * right
     _left_grad = grad * right if _left_edge is not None else None
-    # ops/linalg/matrix_products/ops.yaml:112: grad * left
+    # ops/linalg/matrix_products/ops.yaml:113: grad * left
     _right_grad = grad * left if _right_edge is not None else None
     return (_input_grad, _left_grad, _right_grad)
 
@@ -880,11 +880,11 @@ def array_backward__add_product(grad, _edges, _saved):
         return _grads
     left, right = _saved
     _input_edge, _left_edge, _right_edge = _edges
-    # ops/linalg/matrix_products/ops.yaml:112: grad
+    # ops/linalg/matrix_products/ops.yaml:113: grad
     _input_grad = grad if _input_edge is not None else None
-    # ops/linalg/matrix_products/ops.yaml:112: grad * right
+    # ops/linalg/matrix_products/ops.yaml:113: grad * right
     _left_grad = grad * right if _left_edge is not None else None
-    # ops/linalg/matrix_products/ops.yaml:112: grad * left
+    # ops/linalg/matrix_products/ops.yaml:113: grad * left
     _right_grad = grad * left if _right_edge is not None else None
     return (_input_grad, _left_grad, _right_grad)
 
@@ -918,11 +918,11 @@ BACKWARD_LOOP__add_product = ScalarFunction(
     backward_loop__add_product_right,
 )
 DERIVATIVE__add_product = Derivative(
-    "ops/linalg/matrix_products/ops.yaml:112",
+    "ops/linalg/matrix_products/ops.yaml:113",
     {
-        "input": "ops/linalg/matrix_products/ops.yaml:112",
-        "left": "ops/linalg/matrix_products/ops.yaml:112",
-        "right": "ops/linalg/matrix_products/ops.yaml:112"
+        "input": "ops/linalg/matrix_products/ops.yaml:113",
+        "left": "ops/linalg/matrix_products/ops.yaml:113",
+        "right": "ops/linalg/matrix_products/ops.yaml:113"
     },
     saved=SavedValues(("left", "right"), save__add_product, holds_values=True),
     reverse=ReverseMode(
@@ -934,7 +934,7 @@ DERIVATIVE__add_product = Derivative(
 OP__add_product = Operator(
     "opgrad",
     "_add_product(Tensor input, Tensor left, Tensor right) -> Tensor",
-    "ops/linalg/matrix_products/ops.yaml:110",
+    "ops/linalg/matrix_products/ops.yaml:111",
     op__add_product,
     composite_derivative=DERIVATIVE__add_product,
     loop=LOOP__add_product,
@@ -942,13 +942,13 @@ OP__add_product = Operator(
     shapes=ShapeRule(family="pointwise"),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite__add_product, "ops/linalg/matrix_products/ops.yaml:112"
+            composite__add_product, "ops/linalg/matrix_products/ops.yaml:113"
         ),
     },
 )
 
 
-# ops/linalg/matrix_products/ops.yaml:114, addr
+# ops/linalg/matrix_products/ops.yaml:115, addr
 
 
 @_named("addr", "opgrad_ops")
@@ -988,11 +988,11 @@ def op_addr(
             _dtype, input, vec1, vec2 = OP_addr.promote(input, vec1, vec2)
     except Overridden:
         return OP_addr.overridden(op_addr, (input, vec1, vec2, beta, alpha), out=out)
-    # ops/linalg/matrix_products/ops.yaml:119: input.dtype is bool_ or bool not in (type(beta),
+    # ops/linalg/matrix_products/ops.yaml:120: input.dtype is bool_ or bool not in (type(beta),
     #   type(alpha))
     if not (input.dtype is NAMED["bool"] or bool not in (type(beta), type(alpha))):
         raise OP_addr.refusal("a bool beta or alpha needs bool tensors")
-    # ops/linalg/matrix_products/ops.yaml:121: input.is_complex() or input.is_floating_point() or
+    # ops/linalg/matrix_products/ops.yaml:122: input.is_complex() or input.is_floating_point() or
     #   isinstance(beta + alpha, int)
     if not (input.is_complex() or input.is_floating_point() or isinstance(beta + alpha, int)):
         raise OP_addr.refusal("beta and alpha must be whole for {}".format(input.dtype))
@@ -1029,7 +1029,7 @@ def in_place_addr(
 
 
 def composite_addr(input, vec1, vec2, beta, alpha):
-    # ops/linalg/matrix_products/ops.yaml:124: composite
+    # ops/linalg/matrix_products/ops.yaml:125: composite
     size = (*vec1._data.shape, *vec2._data.shape)
     if (
         beta == alpha == 1
@@ -1044,20 +1044,20 @@ def composite_addr(input, vec1, vec2, beta, alpha):
 OP_addr = Operator(
     "opgrad",
     "addr(Tensor input, Tensor vec1, Tensor vec2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
-    "ops/linalg/matrix_products/ops.yaml:114",
+    "ops/linalg/matrix_products/ops.yaml:115",
     op_addr,
     call=lambda input, vec1, vec2, beta, alpha: op_addr(input, vec1, vec2, beta=beta, alpha=alpha),
     promotion=Promotion(promoted=("input", "vec1", "vec2"), rule="promote", complex=True),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_addr, "ops/linalg/matrix_products/ops.yaml:124"
+            composite_addr, "ops/linalg/matrix_products/ops.yaml:125"
         ),
     },
 )
 
 
-# ops/linalg/matrix_products/ops.yaml:131, baddbmm
+# ops/linalg/matrix_products/ops.yaml:132, baddbmm
 
 
 @_named("baddbmm", "opgrad_ops")
@@ -1136,14 +1136,14 @@ def in_place_baddbmm(
 
 
 def composite_baddbmm(input, batch1, batch2, beta, alpha):
-    # ops/linalg/matrix_products/ops.yaml:134: composite
+    # ops/linalg/matrix_products/ops.yaml:135: composite
     return helper_blended(input, op_bmm(batch1, batch2), beta, alpha)
 
 
 OP_baddbmm = Operator(
     "opgrad",
     "baddbmm(Tensor input, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
-    "ops/linalg/matrix_products/ops.yaml:131",
+    "ops/linalg/matrix_products/ops.yaml:132",
     op_baddbmm,
     call=lambda input,
     batch1,
@@ -1154,13 +1154,13 @@ OP_baddbmm = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_baddbmm, "ops/linalg/matrix_products/ops.yaml:134"
+            composite_baddbmm, "ops/linalg/matrix_products/ops.yaml:135"
         ),
     },
 )
 
 
-# ops/linalg/matrix_products/ops.yaml:138, addbmm
+# ops/linalg/matrix_products/ops.yaml:139, addbmm
 
 
 @_named("addbmm", "opgrad_ops")
@@ -1204,7 +1204,7 @@ def op_addbmm(
             _dtype, input, batch1, batch2 = OP_addbmm.promote(input, batch1, batch2)
     except Overridden:
         return OP_addbmm.overridden(op_addbmm, (input, batch1, batch2, beta, alpha), out=out)
-    # ops/linalg/matrix_products/ops.yaml:142: batch1.ndim == batch2.ndim == 3 and batch1.shape[::2]
+    # ops/linalg/matrix_products/ops.yaml:143: batch1.ndim == batch2.ndim == 3 and batch1.shape[::2]
     #   == batch2.shape[:2]
     if not (
         batch1._data.ndim == batch2._data.ndim == 3
@@ -1250,7 +1250,7 @@ def in_place_addbmm(
 
 
 def composite_addbmm(input, batch1, batch2, beta, alpha):
-    # ops/linalg/matrix_products/ops.yaml:144: composite
+    # ops/linalg/matrix_products/ops.yaml:145: composite
     return helper_blended(
         input,
         topic_views.op_flatten(topic_views.op_transpose(batch1, 0, 1), 1)
@@ -1263,7 +1263,7 @@ def composite_addbmm(input, batch1, batch2, beta, alpha):
 OP_addbmm = Operator(
     "opgrad",
     "addbmm(Tensor input, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
-    "ops/linalg/matrix_products/ops.yaml:138",
+    "ops/linalg/matrix_products/ops.yaml:139",
     op_addbmm,
     call=lambda input,
     batch1,
@@ -1274,13 +1274,13 @@ OP_addbmm = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_addbmm, "ops/linalg/matrix_products/ops.yaml:144"
+            composite_addbmm, "ops/linalg/matrix_products/ops.yaml:145"
         ),
     },
 )
 
 
-# ops/linalg/matrix_products/ops.yaml:149, linalg.multi_dot
+# ops/linalg/matrix_products/ops.yaml:150, linalg.multi_dot
 
 
 @_named("linalg.multi_dot", "opgrad_ops")
@@ -1306,7 +1306,7 @@ def op_linalg_multi_dot(tensors: Sequence[Tensor], *, out: Any = None) -> Tensor
 
 
 def composite_linalg_multi_dot(tensors):
-    # ops/linalg/matrix_products/ops.yaml:153: composite
+    # ops/linalg/matrix_products/ops.yaml:154: composite
     factors = list(tensors)
     for at in contractions.chain_order(tuple([each.shape for each in tensors])):
         factors[at:at + 2] = [topic_products.op_matmul(factors[at], factors[at + 1])]
@@ -1316,18 +1316,18 @@ def composite_linalg_multi_dot(tensors):
 OP_linalg_multi_dot = Operator(
     "opgrad",
     "linalg.multi_dot(Tensor[] tensors) -> Tensor",
-    "ops/linalg/matrix_products/ops.yaml:149",
+    "ops/linalg/matrix_products/ops.yaml:150",
     op_linalg_multi_dot,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_multi_dot, "ops/linalg/matrix_products/ops.yaml:153"
+            composite_linalg_multi_dot, "ops/linalg/matrix_products/ops.yaml:154"
         ),
     },
 )
 
 
-# ops/linalg/matrix_products/ops.yaml:161, nn.functional.linear
+# ops/linalg/matrix_products/ops.yaml:162, nn.functional.linear
 
 
 @_named("nn.functional.linear", "opgrad_ops")
@@ -1356,7 +1356,7 @@ def op_nn_functional_linear(input: Tensor, weight: Tensor, bias: Tensor | None =
 
 
 def composite_nn_functional_linear(input, weight, bias):
-    # ops/linalg/matrix_products/ops.yaml:164: composite
+    # ops/linalg/matrix_products/ops.yaml:165: composite
     if (
         input._data.ndim == weight._data.ndim == 2
         and (bias is None or bias._data.shape == weight._data.shape[:1])
@@ -1379,18 +1379,18 @@ def composite_nn_functional_linear(input, weight, bias):
 OP_nn_functional_linear = Operator(
     "opgrad",
     "nn.functional.linear(Tensor input, Tensor weight, Tensor? bias=None) -> Tensor",
-    "ops/linalg/matrix_products/ops.yaml:161",
+    "ops/linalg/matrix_products/ops.yaml:162",
     op_nn_functional_linear,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_linear, "ops/linalg/matrix_products/ops.yaml:164"
+            composite_nn_functional_linear, "ops/linalg/matrix_products/ops.yaml:165"
         ),
     },
 )
 
 
-# ops/linalg/matrix_products/ops.yaml:180, _linear
+# ops/linalg/matrix_products/ops.yaml:181, _linear
 
 
 @_named("_linear", "opgrad_ops")
@@ -1460,7 +1460,7 @@ def op__linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
 
 
 def kernel__linear(xp, input, weight, bias):
-    # ops/linalg/matrix_products/ops.yaml:186: kernel
+    # ops/linalg/matrix_products/ops.yaml:188: kernel
     product = input.dot(weight.T)
     if bias is not None:
         product += bias
@@ -1468,18 +1468,18 @@ def kernel__linear(xp, input, weight, bias):
 
 
 def large_kernel__linear(xp, input, weight, bias):
-    # ops/linalg/matrix_products/ops.yaml:190: large
+    # ops/linalg/matrix_products/ops.yaml:192: large
     return products.matmul(xp, input, weight.T, bias)
 
 
 def sparse__linear(input, weight, bias):
-    # ops/linalg/matrix_products/ops.yaml:184: sparse
+    # ops/linalg/matrix_products/ops.yaml:185: sparse
     return op_mm(input, weight.mT) if bias is None else op_mm(input, weight.mT) + bias
 
 
 @_cached
 def shape__linear(input, weight, bias):
-    # ops/linalg/matrix_products/ops.yaml:181: (rows, features), (outputs, features), (outputs) ->
+    # ops/linalg/matrix_products/ops.yaml:182: (rows, features), (outputs, features), (outputs) ->
     #   (rows, outputs)
     _leading, _lengths = OP__linear.pattern.match(input, weight, bias)
     return (_lengths["rows"], _lengths["outputs"])
@@ -1492,7 +1492,7 @@ def batch__linear(_level, _op, _args, _shape):
     weight = weight._inner if weight_batched else weight
     bias_batched = bias is not None and bias._tag.level is _level
     bias = bias._inner if bias_batched else bias
-    # ops/linalg/matrix_products/ops.yaml:192: batch
+    # ops/linalg/matrix_products/ops.yaml:194: batch
     if not weight_batched and (not bias_batched):
         return op_nn_functional_linear(input, weight, bias)
     product = topic_products.op_matmul(input, weight.mT)
@@ -1560,7 +1560,7 @@ DERIVATIVE__linear = Derivative(
 OP__linear = Operator(
     "opgrad",
     "_linear(Tensor input, Tensor weight, Tensor? bias) -> Tensor",
-    "ops/linalg/matrix_products/ops.yaml:180",
+    "ops/linalg/matrix_products/ops.yaml:181",
     op__linear,
     derivative=DERIVATIVE__linear,
     promotion=Promotion(
@@ -1577,18 +1577,19 @@ OP__linear = Operator(
         ),
         batch=batch__linear
     ),
+    traits=Traits(lowering="products.linear"),
     kernels={
-        "CPU": Kernel(kernel__linear, "ops/linalg/matrix_products/ops.yaml:186", on_payloads=True),
-        "CUDA": Kernel(kernel__linear, "ops/linalg/matrix_products/ops.yaml:186", on_payloads=True),
+        "CPU": Kernel(kernel__linear, "ops/linalg/matrix_products/ops.yaml:188", on_payloads=True),
+        "CUDA": Kernel(kernel__linear, "ops/linalg/matrix_products/ops.yaml:188", on_payloads=True),
         "SparseCPU": Kernel(
-            sparse__linear, "ops/linalg/matrix_products/ops.yaml:184", is_composite=True
+            sparse__linear, "ops/linalg/matrix_products/ops.yaml:185", is_composite=True
         ),
-        "Meta": Kernel(None, "ops/linalg/matrix_products/ops.yaml:180"),
+        "Meta": Kernel(None, "ops/linalg/matrix_products/ops.yaml:181"),
     },
 )
 
 
-# ops/linalg/matrix_products/ops.yaml:197, nn.functional.bilinear
+# ops/linalg/matrix_products/ops.yaml:199, nn.functional.bilinear
 
 
 @_named("nn.functional.bilinear", "opgrad_ops")
@@ -1612,14 +1613,14 @@ def op_nn_functional_bilinear(
         return OP_nn_functional_bilinear.overridden(
             op_nn_functional_bilinear, (input1, input2, weight, bias)
         )
-    # ops/linalg/matrix_products/ops.yaml:200: input1.shape[:-1] == input2.shape[:-1]
+    # ops/linalg/matrix_products/ops.yaml:202: input1.shape[:-1] == input2.shape[:-1]
     if not input1._data.shape[:-1] == input2._data.shape[:-1]:
         raise OP_nn_functional_bilinear.refusal(
             "the inputs' shapes {} and {} differ before the last dimension".format(
                 tuple(input1.shape), tuple(input2.shape)
             )
         )
-    # ops/linalg/matrix_products/ops.yaml:202: weight.ndim == 3 and weight.shape[1:] ==
+    # ops/linalg/matrix_products/ops.yaml:204: weight.ndim == 3 and weight.shape[1:] ==
     #   (*input1.shape[-1:], *input2.shape[-1:])
     if not (
         weight._data.ndim == 3
@@ -1630,7 +1631,7 @@ def op_nn_functional_bilinear(
                 tuple(weight.shape), tuple(input1.shape), tuple(input2.shape)
             )
         )
-    # ops/linalg/matrix_products/ops.yaml:204: bias is None or bias.shape == weight.shape[:1]
+    # ops/linalg/matrix_products/ops.yaml:206: bias is None or bias.shape == weight.shape[:1]
     if not (bias is None or bias._data.shape == weight._data.shape[:1]):
         raise OP_nn_functional_bilinear.refusal("the bias must have one element per output")
     if OP_nn_functional_bilinear.detour:
@@ -1642,7 +1643,7 @@ def op_nn_functional_bilinear(
 
 
 def composite_nn_functional_bilinear(input1, input2, weight, bias):
-    # ops/linalg/matrix_products/ops.yaml:206: composite
+    # ops/linalg/matrix_products/ops.yaml:208: composite
     product = topic_contractions.op_einsum("...i,kij,...j->...k", input1, weight, input2)
     return product if bias is None else product + bias
 
@@ -1650,12 +1651,12 @@ def composite_nn_functional_bilinear(input1, input2, weight, bias):
 OP_nn_functional_bilinear = Operator(
     "opgrad",
     "nn.functional.bilinear(Tensor input1, Tensor input2, Tensor weight, Tensor? bias=None) -> Tensor",
-    "ops/linalg/matrix_products/ops.yaml:197",
+    "ops/linalg/matrix_products/ops.yaml:199",
     op_nn_functional_bilinear,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_bilinear, "ops/linalg/matrix_products/ops.yaml:206"
+            composite_nn_functional_bilinear, "ops/linalg/matrix_products/ops.yaml:208"
         ),
     },
 )

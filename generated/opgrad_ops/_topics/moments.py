@@ -223,7 +223,7 @@ def op__var(
 
 
 def kernel__var(xp, input, dim, keepdim, correction):
-    # ops/reductions/moments/ops.yaml:29: kernel
+    # ops/reductions/moments/ops.yaml:30: kernel
     return reductions.variance(xp, input, dim, keepdim, correction)
 
 
@@ -289,15 +289,16 @@ OP__var = Operator(
     derivative=DERIVATIVE__var,
     promotion=Promotion(promoted=("input",), rule="inexact", complex=True),
     shapes=ShapeRule(family="reduction", batch=_batching.along, dims=("dim",)),
+    traits=Traits(lowering="reductions.variance"),
     kernels={
-        "CPU": Kernel(kernel__var, "ops/reductions/moments/ops.yaml:29", on_payloads=True),
-        "CUDA": Kernel(kernel__var, "ops/reductions/moments/ops.yaml:29", on_payloads=True),
+        "CPU": Kernel(kernel__var, "ops/reductions/moments/ops.yaml:30", on_payloads=True),
+        "CUDA": Kernel(kernel__var, "ops/reductions/moments/ops.yaml:30", on_payloads=True),
         "Meta": Kernel(None, "ops/reductions/moments/ops.yaml:26"),
     },
 )
 
 
-# ops/reductions/moments/ops.yaml:31, _std
+# ops/reductions/moments/ops.yaml:32, _std
 
 
 @_named("_std", "opgrad_ops")
@@ -355,7 +356,7 @@ def op__std(
 
 
 def kernel__std(xp, input, dim, keepdim, correction):
-    # ops/reductions/moments/ops.yaml:34: kernel
+    # ops/reductions/moments/ops.yaml:36: kernel
     return reductions.deviation(xp, input, dim, keepdim, correction)
 
 
@@ -431,20 +432,21 @@ DERIVATIVE__std = Derivative(
 OP__std = Operator(
     "opgrad",
     "_std(Tensor input, int[1]? dim, bool keepdim, float correction) -> Tensor",
-    "ops/reductions/moments/ops.yaml:31",
+    "ops/reductions/moments/ops.yaml:32",
     op__std,
     derivative=DERIVATIVE__std,
     promotion=Promotion(promoted=("input",), rule="inexact", complex=True),
     shapes=ShapeRule(family="reduction", batch=_batching.along, dims=("dim",)),
+    traits=Traits(lowering="reductions.deviation"),
     kernels={
-        "CPU": Kernel(kernel__std, "ops/reductions/moments/ops.yaml:34", on_payloads=True),
-        "CUDA": Kernel(kernel__std, "ops/reductions/moments/ops.yaml:34", on_payloads=True),
-        "Meta": Kernel(None, "ops/reductions/moments/ops.yaml:31"),
+        "CPU": Kernel(kernel__std, "ops/reductions/moments/ops.yaml:36", on_payloads=True),
+        "CUDA": Kernel(kernel__std, "ops/reductions/moments/ops.yaml:36", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/moments/ops.yaml:32"),
     },
 )
 
 
-# ops/reductions/moments/ops.yaml:37, var
+# ops/reductions/moments/ops.yaml:39, var
 
 
 @_named("var", "opgrad_ops")
@@ -499,14 +501,14 @@ def op_var(
 
 
 def composite_var(input, dim, unbiased, keepdim, correction):
-    # ops/reductions/moments/ops.yaml:44: composite
+    # ops/reductions/moments/ops.yaml:46: composite
     return op__var(input, dim, keepdim, helper_correction_from(unbiased, correction))
 
 
 OP_var = Operator(
     "opgrad",
     "var(Tensor input, int[1]? dim=None, bool? unbiased=None, bool keepdim=False, *, float? correction=None) -> Tensor",
-    "ops/reductions/moments/ops.yaml:37",
+    "ops/reductions/moments/ops.yaml:39",
     op_var,
     call=lambda input,
     dim,
@@ -515,12 +517,12 @@ OP_var = Operator(
     correction: op_var(input, dim, unbiased, keepdim, correction=correction),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_var, "ops/reductions/moments/ops.yaml:44"),
+        "CompositeImplicitAutograd": Kernel(composite_var, "ops/reductions/moments/ops.yaml:46"),
     },
 )
 
 
-# ops/reductions/moments/ops.yaml:47, var.all
+# ops/reductions/moments/ops.yaml:49, var.all
 
 
 @_named("var", "opgrad_ops")
@@ -542,25 +544,25 @@ def op_var_all(input: Tensor, unbiased: bool) -> Tensor:
 
 
 def composite_var_all(input, unbiased):
-    # ops/reductions/moments/ops.yaml:51: composite
+    # ops/reductions/moments/ops.yaml:53: composite
     return op_var(input, None, unbiased)
 
 
 OP_var_all = Operator(
     "opgrad",
     "var.all(Tensor input, bool unbiased) -> Tensor",
-    "ops/reductions/moments/ops.yaml:47",
+    "ops/reductions/moments/ops.yaml:49",
     op_var_all,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_var_all, "ops/reductions/moments/ops.yaml:51"
+            composite_var_all, "ops/reductions/moments/ops.yaml:53"
         ),
     },
 )
 
 
-# ops/reductions/moments/ops.yaml:55, std
+# ops/reductions/moments/ops.yaml:57, std
 
 
 @_named("std", "opgrad_ops")
@@ -615,14 +617,14 @@ def op_std(
 
 
 def composite_std(input, dim, unbiased, keepdim, correction):
-    # ops/reductions/moments/ops.yaml:60: composite
+    # ops/reductions/moments/ops.yaml:62: composite
     return op__std(input, dim, keepdim, helper_correction_from(unbiased, correction))
 
 
 OP_std = Operator(
     "opgrad",
     "std(Tensor input, int[1]? dim=None, bool? unbiased=None, bool keepdim=False, *, float? correction=None) -> Tensor",
-    "ops/reductions/moments/ops.yaml:55",
+    "ops/reductions/moments/ops.yaml:57",
     op_std,
     call=lambda input,
     dim,
@@ -631,12 +633,12 @@ OP_std = Operator(
     correction: op_std(input, dim, unbiased, keepdim, correction=correction),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_std, "ops/reductions/moments/ops.yaml:60"),
+        "CompositeImplicitAutograd": Kernel(composite_std, "ops/reductions/moments/ops.yaml:62"),
     },
 )
 
 
-# ops/reductions/moments/ops.yaml:63, std.all
+# ops/reductions/moments/ops.yaml:65, std.all
 
 
 @_named("std", "opgrad_ops")
@@ -658,25 +660,25 @@ def op_std_all(input: Tensor, unbiased: bool) -> Tensor:
 
 
 def composite_std_all(input, unbiased):
-    # ops/reductions/moments/ops.yaml:67: composite
+    # ops/reductions/moments/ops.yaml:69: composite
     return op_std(input, None, unbiased)
 
 
 OP_std_all = Operator(
     "opgrad",
     "std.all(Tensor input, bool unbiased) -> Tensor",
-    "ops/reductions/moments/ops.yaml:63",
+    "ops/reductions/moments/ops.yaml:65",
     op_std_all,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_std_all, "ops/reductions/moments/ops.yaml:67"
+            composite_std_all, "ops/reductions/moments/ops.yaml:69"
         ),
     },
 )
 
 
-# ops/reductions/moments/ops.yaml:71, var_mean
+# ops/reductions/moments/ops.yaml:73, var_mean
 
 
 @_named("var_mean", "opgrad_ops")
@@ -719,7 +721,7 @@ def op_var_mean(
 
 
 def composite_var_mean(input, dim, unbiased, keepdim, correction):
-    # ops/reductions/moments/ops.yaml:75: composite
+    # ops/reductions/moments/ops.yaml:77: composite
     return (
         op_var(input, dim, unbiased, keepdim, correction=correction),
         topic_reductions.op_mean(input, dim, keepdim)
@@ -729,7 +731,7 @@ def composite_var_mean(input, dim, unbiased, keepdim, correction):
 OP_var_mean = Operator(
     "opgrad",
     "var_mean(Tensor input, int[1]? dim=None, bool? unbiased=None, bool keepdim=False, *, float? correction=None) -> (Tensor, Tensor)",
-    "ops/reductions/moments/ops.yaml:71",
+    "ops/reductions/moments/ops.yaml:73",
     op_var_mean,
     call=lambda input,
     dim,
@@ -739,13 +741,13 @@ OP_var_mean = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_var_mean, "ops/reductions/moments/ops.yaml:75"
+            composite_var_mean, "ops/reductions/moments/ops.yaml:77"
         ),
     },
 )
 
 
-# ops/reductions/moments/ops.yaml:77, var_mean.all
+# ops/reductions/moments/ops.yaml:79, var_mean.all
 
 
 @_named("var_mean", "opgrad_ops")
@@ -767,25 +769,25 @@ def op_var_mean_all(input: Tensor, unbiased: bool) -> tuple[Tensor, Tensor]:
 
 
 def composite_var_mean_all(input, unbiased):
-    # ops/reductions/moments/ops.yaml:80: composite
+    # ops/reductions/moments/ops.yaml:82: composite
     return op_var_mean(input, None, unbiased)
 
 
 OP_var_mean_all = Operator(
     "opgrad",
     "var_mean.all(Tensor input, bool unbiased) -> (Tensor, Tensor)",
-    "ops/reductions/moments/ops.yaml:77",
+    "ops/reductions/moments/ops.yaml:79",
     op_var_mean_all,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_var_mean_all, "ops/reductions/moments/ops.yaml:80"
+            composite_var_mean_all, "ops/reductions/moments/ops.yaml:82"
         ),
     },
 )
 
 
-# ops/reductions/moments/ops.yaml:84, std_mean
+# ops/reductions/moments/ops.yaml:86, std_mean
 
 
 @_named("std_mean", "opgrad_ops")
@@ -828,7 +830,7 @@ def op_std_mean(
 
 
 def composite_std_mean(input, dim, unbiased, keepdim, correction):
-    # ops/reductions/moments/ops.yaml:88: composite
+    # ops/reductions/moments/ops.yaml:90: composite
     return (
         op_std(input, dim, unbiased, keepdim, correction=correction),
         topic_reductions.op_mean(input, dim, keepdim)
@@ -838,7 +840,7 @@ def composite_std_mean(input, dim, unbiased, keepdim, correction):
 OP_std_mean = Operator(
     "opgrad",
     "std_mean(Tensor input, int[1]? dim=None, bool? unbiased=None, bool keepdim=False, *, float? correction=None) -> (Tensor, Tensor)",
-    "ops/reductions/moments/ops.yaml:84",
+    "ops/reductions/moments/ops.yaml:86",
     op_std_mean,
     call=lambda input,
     dim,
@@ -848,13 +850,13 @@ OP_std_mean = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_std_mean, "ops/reductions/moments/ops.yaml:88"
+            composite_std_mean, "ops/reductions/moments/ops.yaml:90"
         ),
     },
 )
 
 
-# ops/reductions/moments/ops.yaml:90, std_mean.all
+# ops/reductions/moments/ops.yaml:92, std_mean.all
 
 
 @_named("std_mean", "opgrad_ops")
@@ -876,25 +878,25 @@ def op_std_mean_all(input: Tensor, unbiased: bool) -> tuple[Tensor, Tensor]:
 
 
 def composite_std_mean_all(input, unbiased):
-    # ops/reductions/moments/ops.yaml:93: composite
+    # ops/reductions/moments/ops.yaml:95: composite
     return op_std_mean(input, None, unbiased)
 
 
 OP_std_mean_all = Operator(
     "opgrad",
     "std_mean.all(Tensor input, bool unbiased) -> (Tensor, Tensor)",
-    "ops/reductions/moments/ops.yaml:90",
+    "ops/reductions/moments/ops.yaml:92",
     op_std_mean_all,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_std_mean_all, "ops/reductions/moments/ops.yaml:93"
+            composite_std_mean_all, "ops/reductions/moments/ops.yaml:95"
         ),
     },
 )
 
 
-# ops/reductions/moments/ops.yaml:96, cov
+# ops/reductions/moments/ops.yaml:98, cov
 
 
 @_named("cov", "opgrad_ops")
@@ -917,13 +919,13 @@ def op_cov(
             aweights = OP_cov.convert("aweights", aweights)
     except Overridden:
         return OP_cov.overridden(op_cov, (input, correction, fweights, aweights))
-    # ops/reductions/moments/ops.yaml:102: input.ndim <= 2
+    # ops/reductions/moments/ops.yaml:104: input.ndim <= 2
     if not input._data.ndim <= 2:
         raise OP_cov.refusal("expected at most 2 dimensions, got {}".format(input.ndim))
-    # ops/reductions/moments/ops.yaml:103: input.dtype is not bool_
+    # ops/reductions/moments/ops.yaml:105: input.dtype is not bool_
     if not input.dtype is not NAMED["bool"]:
         raise OP_cov.refusal("bool input is not supported")
-    # ops/reductions/moments/ops.yaml:104: fweights is None or fweights.dtype in (uint8, int8,
+    # ops/reductions/moments/ops.yaml:106: fweights is None or fweights.dtype in (uint8, int8,
     #   int16, int32, int64)
     if not (
         fweights is None
@@ -932,7 +934,7 @@ def op_cov(
         )
     ):
         raise OP_cov.refusal("`fweights` must be integers")
-    # ops/reductions/moments/ops.yaml:105: aweights is None or aweights.is_floating_point()
+    # ops/reductions/moments/ops.yaml:107: aweights is None or aweights.is_floating_point()
     if not (aweights is None or aweights.is_floating_point()):
         raise OP_cov.refusal("`aweights` must be floating")
     if input._data.dtype is FLOAT16 and _all_half(OP_cov, (input, correction, fweights, aweights)):
@@ -946,7 +948,7 @@ def op_cov(
 
 
 def composite_cov(input, correction, fweights, aweights):
-    # ops/reductions/moments/ops.yaml:108: composite
+    # ops/reductions/moments/ops.yaml:110: composite
     rows, weights = (topic_stacking.overloads_atleast_2d(input), None)
     for each in (fweights, aweights):
         if each is not None:
@@ -977,7 +979,7 @@ def composite_cov(input, correction, fweights, aweights):
 OP_cov = Operator(
     "opgrad",
     "cov(Tensor input, *, int correction=1, Tensor? fweights=None, Tensor? aweights=None) -> Tensor",
-    "ops/reductions/moments/ops.yaml:96",
+    "ops/reductions/moments/ops.yaml:98",
     op_cov,
     call=lambda input,
     correction,
@@ -985,12 +987,12 @@ OP_cov = Operator(
     aweights: op_cov(input, correction=correction, fweights=fweights, aweights=aweights),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_cov, "ops/reductions/moments/ops.yaml:108"),
+        "CompositeImplicitAutograd": Kernel(composite_cov, "ops/reductions/moments/ops.yaml:110"),
     },
 )
 
 
-# ops/reductions/moments/ops.yaml:132, corrcoef
+# ops/reductions/moments/ops.yaml:134, corrcoef
 
 
 @_named("corrcoef", "opgrad_ops")
@@ -1012,7 +1014,7 @@ def op_corrcoef(input: Tensor) -> Tensor:
 
 
 def composite_corrcoef(input):
-    # ops/reductions/moments/ops.yaml:137: composite
+    # ops/reductions/moments/ops.yaml:139: composite
     covariance = op_cov(input)
     if not covariance.ndim:
         return covariance / covariance
@@ -1026,12 +1028,12 @@ def composite_corrcoef(input):
 OP_corrcoef = Operator(
     "opgrad",
     "corrcoef(Tensor input) -> Tensor",
-    "ops/reductions/moments/ops.yaml:132",
+    "ops/reductions/moments/ops.yaml:134",
     op_corrcoef,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_corrcoef, "ops/reductions/moments/ops.yaml:137"
+            composite_corrcoef, "ops/reductions/moments/ops.yaml:139"
         ),
     },
 )

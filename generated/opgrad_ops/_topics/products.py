@@ -155,12 +155,12 @@ def op__matmul(input: Tensor, other: Tensor) -> Tensor:
 
 
 def kernel__matmul(xp, input, other):
-    # ops/linalg/products/ops.yaml:11: kernel
+    # ops/linalg/products/ops.yaml:12: kernel
     return xp.matmul(input, other)
 
 
 def on_arrays__matmul(xp, input, other):
-    # ops/linalg/products/ops.yaml:14: on_arrays
+    # ops/linalg/products/ops.yaml:15: on_arrays
     return (
         input @ other
         if input.size + other.size < policy.limits.large_operands
@@ -169,7 +169,7 @@ def on_arrays__matmul(xp, input, other):
 
 
 def large_kernel__matmul(xp, input, other):
-    # ops/linalg/products/ops.yaml:12: large
+    # ops/linalg/products/ops.yaml:13: large
     return products.matmul(xp, input, other)
 
 
@@ -250,16 +250,17 @@ OP__matmul = Operator(
         pattern=Pattern({"input": ("...", "m", "k"), "other": ("...", "k", "n")}, (2,)),
         batch=_batching.leading
     ),
+    traits=Traits(lowering="products.matmul"),
     kernels={
-        "CPU": Kernel(kernel__matmul, "ops/linalg/products/ops.yaml:11", on_payloads=True),
-        "CUDA": Kernel(kernel__matmul, "ops/linalg/products/ops.yaml:11", on_payloads=True),
+        "CPU": Kernel(kernel__matmul, "ops/linalg/products/ops.yaml:12", on_payloads=True),
+        "CUDA": Kernel(kernel__matmul, "ops/linalg/products/ops.yaml:12", on_payloads=True),
         "SparseCPU": Kernel(sparse__matmul, "ops/linalg/products/ops.yaml:10", is_composite=True),
         "Meta": Kernel(None, "ops/linalg/products/ops.yaml:6"),
     },
 )
 
 
-# ops/linalg/products/ops.yaml:19, _mm
+# ops/linalg/products/ops.yaml:20, _mm
 
 
 @_named("_mm", "opgrad_ops")
@@ -305,12 +306,12 @@ def op__mm(input: Tensor, other: Tensor) -> Tensor:
 
 
 def kernel__mm(xp, input, other):
-    # ops/linalg/products/ops.yaml:24: kernel
+    # ops/linalg/products/ops.yaml:26: kernel
     return input.dot(other)
 
 
 def on_arrays__mm(xp, input, other):
-    # ops/linalg/products/ops.yaml:27: on_arrays
+    # ops/linalg/products/ops.yaml:29: on_arrays
     return (
         input.dot(other)
         if input.size + other.size < policy.limits.large_operands
@@ -319,18 +320,18 @@ def on_arrays__mm(xp, input, other):
 
 
 def large_kernel__mm(xp, input, other):
-    # ops/linalg/products/ops.yaml:25: large
+    # ops/linalg/products/ops.yaml:27: large
     return products.matmul(xp, input, other)
 
 
 def sparse__mm(input, other):
-    # ops/linalg/products/ops.yaml:23: sparse
+    # ops/linalg/products/ops.yaml:24: sparse
     return topic_coo.helper_sparse_matmul(input, other)
 
 
 @_cached
 def shape__mm(input, other):
-    # ops/linalg/products/ops.yaml:20: (m, k), (k, n) -> (m, n)
+    # ops/linalg/products/ops.yaml:21: (m, k), (k, n) -> (m, n)
     _leading, _lengths = OP__mm.pattern.match(input, other)
     return (_lengths["m"], _lengths["n"])
 
@@ -341,7 +342,7 @@ def batch__mm(_level, _op, _args, _shape):
     input = input._inner if input_batched else input
     other_batched = other._tag.level is _level
     other = other._inner if other_batched else other
-    # ops/linalg/products/ops.yaml:29: batch
+    # ops/linalg/products/ops.yaml:31: batch
     return (
         op_matmul(input, other)
         if input_batched and (not other_batched)
@@ -402,23 +403,24 @@ DERIVATIVE__mm = Derivative(
 OP__mm = Operator(
     "opgrad",
     "_mm(Tensor input, Tensor other) -> Tensor",
-    "ops/linalg/products/ops.yaml:19",
+    "ops/linalg/products/ops.yaml:20",
     op__mm,
     derivative=DERIVATIVE__mm,
     promotion=Promotion(promoted=("input", "other"), rule="same", complex=True, refuse=("bool",)),
     shapes=ShapeRule(
         pattern=Pattern({"input": ("m", "k"), "other": ("k", "n")}, (None,)), batch=batch__mm
     ),
+    traits=Traits(lowering="products.matmul"),
     kernels={
-        "CPU": Kernel(kernel__mm, "ops/linalg/products/ops.yaml:24", on_payloads=True),
-        "CUDA": Kernel(kernel__mm, "ops/linalg/products/ops.yaml:24", on_payloads=True),
-        "SparseCPU": Kernel(sparse__mm, "ops/linalg/products/ops.yaml:23", is_composite=True),
-        "Meta": Kernel(None, "ops/linalg/products/ops.yaml:19"),
+        "CPU": Kernel(kernel__mm, "ops/linalg/products/ops.yaml:26", on_payloads=True),
+        "CUDA": Kernel(kernel__mm, "ops/linalg/products/ops.yaml:26", on_payloads=True),
+        "SparseCPU": Kernel(sparse__mm, "ops/linalg/products/ops.yaml:24", is_composite=True),
+        "Meta": Kernel(None, "ops/linalg/products/ops.yaml:20"),
     },
 )
 
 
-# ops/linalg/products/ops.yaml:31, _vecmat
+# ops/linalg/products/ops.yaml:33, _vecmat
 
 
 @_named("_vecmat", "opgrad_ops")
@@ -461,18 +463,18 @@ def op__vecmat(input: Tensor, other: Tensor) -> Tensor:
 
 
 def kernel__vecmat(xp, input, other):
-    # ops/linalg/products/ops.yaml:36: kernel
+    # ops/linalg/products/ops.yaml:39: kernel
     return input @ other
 
 
 def sparse__vecmat(input, other):
-    # ops/linalg/products/ops.yaml:35: sparse
+    # ops/linalg/products/ops.yaml:37: sparse
     return topic_coo.helper_sparse_matmul(input[None], other)[0]
 
 
 @_cached
 def shape__vecmat(input, other):
-    # ops/linalg/products/ops.yaml:32: (k), (k, n) -> (n)
+    # ops/linalg/products/ops.yaml:34: (k), (k, n) -> (n)
     _leading, _lengths = OP__vecmat.pattern.match(input, other)
     return (_lengths["n"],)
 
@@ -483,7 +485,7 @@ def batch__vecmat(_level, _op, _args, _shape):
     input = input._inner if input_batched else input
     other_batched = other._tag.level is _level
     other = other._inner if other_batched else other
-    # ops/linalg/products/ops.yaml:39: batch
+    # ops/linalg/products/ops.yaml:42: batch
     if input_batched and (not other_batched):
         return op__mm(input, other)
     return op__matmul(input[..., None, :], other)[:, 0]
@@ -544,23 +546,24 @@ DERIVATIVE__vecmat = Derivative(
 OP__vecmat = Operator(
     "opgrad",
     "_vecmat(Tensor input, Tensor other) -> Tensor",
-    "ops/linalg/products/ops.yaml:31",
+    "ops/linalg/products/ops.yaml:33",
     op__vecmat,
     derivative=DERIVATIVE__vecmat,
     promotion=Promotion(promoted=("input", "other"), rule="same", complex=True, refuse=("bool",)),
     shapes=ShapeRule(
         pattern=Pattern({"input": ("k",), "other": ("k", "n")}, (None,)), batch=batch__vecmat
     ),
+    traits=Traits(lowering="products.vecmat"),
     kernels={
-        "CPU": Kernel(kernel__vecmat, "ops/linalg/products/ops.yaml:36", on_payloads=True),
-        "CUDA": Kernel(kernel__vecmat, "ops/linalg/products/ops.yaml:36", on_payloads=True),
-        "SparseCPU": Kernel(sparse__vecmat, "ops/linalg/products/ops.yaml:35", is_composite=True),
-        "Meta": Kernel(None, "ops/linalg/products/ops.yaml:31"),
+        "CPU": Kernel(kernel__vecmat, "ops/linalg/products/ops.yaml:39", on_payloads=True),
+        "CUDA": Kernel(kernel__vecmat, "ops/linalg/products/ops.yaml:39", on_payloads=True),
+        "SparseCPU": Kernel(sparse__vecmat, "ops/linalg/products/ops.yaml:37", is_composite=True),
+        "Meta": Kernel(None, "ops/linalg/products/ops.yaml:33"),
     },
 )
 
 
-# ops/linalg/products/ops.yaml:43, _matvec
+# ops/linalg/products/ops.yaml:46, _matvec
 
 
 @_named("_matvec", "opgrad_ops")
@@ -603,18 +606,18 @@ def op__matvec(input: Tensor, other: Tensor) -> Tensor:
 
 
 def kernel__matvec(xp, input, other):
-    # ops/linalg/products/ops.yaml:48: kernel
+    # ops/linalg/products/ops.yaml:52: kernel
     return input @ other
 
 
 def sparse__matvec(input, other):
-    # ops/linalg/products/ops.yaml:47: sparse
+    # ops/linalg/products/ops.yaml:50: sparse
     return topic_coo.helper_sparse_matmul(input, other[:, None])[:, 0]
 
 
 @_cached
 def shape__matvec(input, other):
-    # ops/linalg/products/ops.yaml:44: (m, k), (k) -> (m)
+    # ops/linalg/products/ops.yaml:47: (m, k), (k) -> (m)
     _leading, _lengths = OP__matvec.pattern.match(input, other)
     return (_lengths["m"],)
 
@@ -625,7 +628,7 @@ def batch__matvec(_level, _op, _args, _shape):
     input = input._inner if input_batched else input
     other_batched = other._tag.level is _level
     other = other._inner if other_batched else other
-    # ops/linalg/products/ops.yaml:51: batch
+    # ops/linalg/products/ops.yaml:55: batch
     if other_batched and (not input_batched):
         return op__mm(other, topic_views.op_transpose(input, 0, 1))
     return op__matmul(input, other[..., None])[..., 0]
@@ -688,23 +691,24 @@ DERIVATIVE__matvec = Derivative(
 OP__matvec = Operator(
     "opgrad",
     "_matvec(Tensor input, Tensor other) -> Tensor",
-    "ops/linalg/products/ops.yaml:43",
+    "ops/linalg/products/ops.yaml:46",
     op__matvec,
     derivative=DERIVATIVE__matvec,
     promotion=Promotion(promoted=("input", "other"), rule="same", complex=True, refuse=("bool",)),
     shapes=ShapeRule(
         pattern=Pattern({"input": ("m", "k"), "other": ("k",)}, (None,)), batch=batch__matvec
     ),
+    traits=Traits(lowering="products.matvec"),
     kernels={
-        "CPU": Kernel(kernel__matvec, "ops/linalg/products/ops.yaml:48", on_payloads=True),
-        "CUDA": Kernel(kernel__matvec, "ops/linalg/products/ops.yaml:48", on_payloads=True),
-        "SparseCPU": Kernel(sparse__matvec, "ops/linalg/products/ops.yaml:47", is_composite=True),
-        "Meta": Kernel(None, "ops/linalg/products/ops.yaml:43"),
+        "CPU": Kernel(kernel__matvec, "ops/linalg/products/ops.yaml:52", on_payloads=True),
+        "CUDA": Kernel(kernel__matvec, "ops/linalg/products/ops.yaml:52", on_payloads=True),
+        "SparseCPU": Kernel(sparse__matvec, "ops/linalg/products/ops.yaml:50", is_composite=True),
+        "Meta": Kernel(None, "ops/linalg/products/ops.yaml:46"),
     },
 )
 
 
-# ops/linalg/products/ops.yaml:55, _outer
+# ops/linalg/products/ops.yaml:59, _outer
 
 
 @_named("_outer", "opgrad_ops")
@@ -749,13 +753,13 @@ def op__outer(input: Tensor, other: Tensor) -> Tensor:
 
 
 def kernel__outer(xp, input, other):
-    # ops/linalg/products/ops.yaml:58: kernel
+    # ops/linalg/products/ops.yaml:63: kernel
     return products.outer(xp, input, other)
 
 
 @_cached
 def shape__outer(input, other):
-    # ops/linalg/products/ops.yaml:56: (m), (n) -> (m, n)
+    # ops/linalg/products/ops.yaml:60: (m), (n) -> (m, n)
     _leading, _lengths = OP__outer.pattern.match(input, other)
     return (_lengths["m"], _lengths["n"])
 
@@ -764,7 +768,7 @@ def batch__outer(_level, _op, _args, _shape):
     (input, other) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
     other = other._inner if other._tag.level is _level else _level.stacked(other)
-    # ops/linalg/products/ops.yaml:60: batch
+    # ops/linalg/products/ops.yaml:65: batch
     return (
         topic_views.op__slice(input, (..., None))
         * topic_views.op__slice(other, shapes.key_along(1, None))
@@ -834,22 +838,23 @@ DERIVATIVE__outer = Derivative(
 OP__outer = Operator(
     "opgrad",
     "_outer(Tensor input, Tensor other) -> Tensor",
-    "ops/linalg/products/ops.yaml:55",
+    "ops/linalg/products/ops.yaml:59",
     op__outer,
     derivative=DERIVATIVE__outer,
     promotion=Promotion(promoted=("input", "other"), rule="promote", complex=True),
     shapes=ShapeRule(
         pattern=Pattern({"input": ("m",), "other": ("n",)}, (None,)), batch=batch__outer
     ),
+    traits=Traits(lowering="products.outer"),
     kernels={
-        "CPU": Kernel(kernel__outer, "ops/linalg/products/ops.yaml:58", on_payloads=True),
-        "CUDA": Kernel(kernel__outer, "ops/linalg/products/ops.yaml:58", on_payloads=True),
-        "Meta": Kernel(None, "ops/linalg/products/ops.yaml:55"),
+        "CPU": Kernel(kernel__outer, "ops/linalg/products/ops.yaml:63", on_payloads=True),
+        "CUDA": Kernel(kernel__outer, "ops/linalg/products/ops.yaml:63", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/products/ops.yaml:59"),
     },
 )
 
 
-# ops/linalg/products/ops.yaml:62, matmul
+# ops/linalg/products/ops.yaml:67, matmul
 
 
 @_named("matmul", "opgrad_ops")
@@ -902,7 +907,7 @@ def operator_matmul(input, other):
 
 
 def on_arrays_matmul(xp, input, other):
-    # ops/linalg/products/ops.yaml:86: on_arrays
+    # ops/linalg/products/ops.yaml:91: on_arrays
     return (
         input @ other
         if input.size + other.size < policy.limits.large_operands
@@ -913,7 +918,7 @@ def on_arrays_matmul(xp, input, other):
 
 
 def composite_matmul(input, other):
-    # ops/linalg/products/ops.yaml:68: composite
+    # ops/linalg/products/ops.yaml:73: composite
     if input._data.ndim == 2 and other._data.ndim == 2:
         return op__mm(input, other)
     left, right = (input._data.ndim, other._data.ndim)
@@ -940,10 +945,10 @@ def composite_matmul(input, other):
 OP_matmul = Operator(
     "opgrad",
     "matmul(Tensor input, Tensor other) -> Tensor",
-    "ops/linalg/products/ops.yaml:62",
+    "ops/linalg/products/ops.yaml:67",
     op_matmul,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_matmul, "ops/linalg/products/ops.yaml:68"),
+        "CompositeImplicitAutograd": Kernel(composite_matmul, "ops/linalg/products/ops.yaml:73"),
     },
 )

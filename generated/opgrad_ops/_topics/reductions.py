@@ -279,12 +279,12 @@ def op_sum(
 
 
 def kernel_sum(xp, input, dim, keepdim, dtype):
-    # ops/reductions/reductions/ops.yaml:29: kernel
+    # ops/reductions/reductions/ops.yaml:30: kernel
     return sums.total(xp, input, dim, keepdim)
 
 
 def on_arrays_sum(xp, input, dim, keepdim, dtype):
-    # ops/reductions/reductions/ops.yaml:30: on_arrays
+    # ops/reductions/reductions/ops.yaml:31: on_arrays
     return sums.along(input, dim, keepdim, dtype)
 
 
@@ -336,17 +336,17 @@ OP_sum = Operator(
     derivative=DERIVATIVE_sum,
     promotion=Promotion(promoted=("input",), rule="accumulate", complex=True),
     shapes=ShapeRule(family="reduction", batch=_batching.along, dims=("dim",)),
-    traits=Traits(overridable=True, role="sum"),
+    traits=Traits(overridable=True, role="sum", lowering="reductions.total"),
     kernels={
-        "CPU": Kernel(kernel_sum, "ops/reductions/reductions/ops.yaml:29", on_payloads=True),
-        "CUDA": Kernel(kernel_sum, "ops/reductions/reductions/ops.yaml:29", on_payloads=True),
+        "CPU": Kernel(kernel_sum, "ops/reductions/reductions/ops.yaml:30", on_payloads=True),
+        "CUDA": Kernel(kernel_sum, "ops/reductions/reductions/ops.yaml:30", on_payloads=True),
         "SparseCPU": Kernel(sparse_sum, "ops/reductions/reductions/ops.yaml:28", is_composite=True),
         "Meta": Kernel(None, "ops/reductions/reductions/ops.yaml:22"),
     },
 )
 
 
-# ops/reductions/reductions/ops.yaml:35, mean
+# ops/reductions/reductions/ops.yaml:36, mean
 
 
 @_named("mean", "opgrad_ops")
@@ -417,7 +417,7 @@ def op_mean(
 
 
 def kernel_mean(xp, input, dim, keepdim, dtype):
-    # ops/reductions/reductions/ops.yaml:40: kernel
+    # ops/reductions/reductions/ops.yaml:42: kernel
     return reductions.mean(xp, input, dim, keepdim)
 
 
@@ -460,22 +460,22 @@ DERIVATIVE_mean = Derivative(
 OP_mean = Operator(
     "opgrad",
     "mean(Tensor input, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
-    "ops/reductions/reductions/ops.yaml:35",
+    "ops/reductions/reductions/ops.yaml:36",
     op_mean,
     call=lambda input, dim, keepdim, dtype: op_mean(input, dim, keepdim, dtype=dtype),
     derivative=DERIVATIVE_mean,
     promotion=Promotion(promoted=("input",), rule="inexact", complex=True),
     shapes=ShapeRule(family="reduction", batch=_batching.along, dims=("dim",)),
-    traits=Traits(overridable=True),
+    traits=Traits(overridable=True, lowering="reductions.mean"),
     kernels={
-        "CPU": Kernel(kernel_mean, "ops/reductions/reductions/ops.yaml:40", on_payloads=True),
-        "CUDA": Kernel(kernel_mean, "ops/reductions/reductions/ops.yaml:40", on_payloads=True),
-        "Meta": Kernel(None, "ops/reductions/reductions/ops.yaml:35"),
+        "CPU": Kernel(kernel_mean, "ops/reductions/reductions/ops.yaml:42", on_payloads=True),
+        "CUDA": Kernel(kernel_mean, "ops/reductions/reductions/ops.yaml:42", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/reductions/ops.yaml:36"),
     },
 )
 
 
-# ops/reductions/reductions/ops.yaml:44, Tensor.sum_to_size
+# ops/reductions/reductions/ops.yaml:46, Tensor.sum_to_size
 
 
 @_named("Tensor.sum_to_size", "opgrad_ops")
@@ -496,12 +496,12 @@ def op_Tensor_sum_to_size(input: Tensor, size: int | Sequence[int], *_more: int)
 
 
 def on_arrays_Tensor_sum_to_size(xp, input, size):
-    # ops/reductions/reductions/ops.yaml:50: on_arrays
+    # ops/reductions/reductions/ops.yaml:52: on_arrays
     return sums.total(xp, input, tuple(shapes.stretched(size, input.shape))).reshape(size)
 
 
 def composite_Tensor_sum_to_size(input, size):
-    # ops/reductions/reductions/ops.yaml:48: composite
+    # ops/reductions/reductions/ops.yaml:50: composite
     dims = shapes.stretched(size, input._data.shape)
     return topic_views.op_reshape(op_sum(input, dims), size) if dims else input
 
@@ -509,18 +509,18 @@ def composite_Tensor_sum_to_size(input, size):
 OP_Tensor_sum_to_size = Operator(
     "opgrad",
     "Tensor.sum_to_size(Tensor input, int[] size) -> Tensor",
-    "ops/reductions/reductions/ops.yaml:44",
+    "ops/reductions/reductions/ops.yaml:46",
     op_Tensor_sum_to_size,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_sum_to_size, "ops/reductions/reductions/ops.yaml:48"
+            composite_Tensor_sum_to_size, "ops/reductions/reductions/ops.yaml:50"
         ),
     },
 )
 
 
-# ops/reductions/reductions/ops.yaml:57, amax
+# ops/reductions/reductions/ops.yaml:59, amax
 
 
 @_named("amax", "opgrad_ops")
@@ -557,7 +557,7 @@ def op_amax(
     except Overridden:
         return OP_amax.overridden(op_amax, (input, dim, keepdim), out=out)
     dim = OP_amax.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(_range(input._data.ndim))
-    # ops/reductions/reductions/ops.yaml:61: shapes.count(input.shape, dim) > 0
+    # ops/reductions/reductions/ops.yaml:63: shapes.count(input.shape, dim) > 0
     if not shapes.count(input._data.shape, dim) > 0:
         raise OP_amax.refusal(
             "dimensions {} of shape {} hold no elements".format(dim, tuple(input.shape)), IndexError
@@ -598,12 +598,12 @@ def op_amax(
 
 
 def kernel_amax(xp, input, dim, keepdim):
-    # ops/reductions/reductions/ops.yaml:64: kernel
+    # ops/reductions/reductions/ops.yaml:67: kernel
     return input.max(dim, None, keepdim)
 
 
 def large_kernel_amax(xp, input, dim, keepdim):
-    # ops/reductions/reductions/ops.yaml:65: large
+    # ops/reductions/reductions/ops.yaml:68: large
     return blocks.reduce(np.maximum, input, dim, keepdim)
 
 
@@ -647,21 +647,21 @@ DERIVATIVE_amax = Derivative(
 OP_amax = Operator(
     "opgrad",
     "amax(Tensor input, int[1] dim=[], bool keepdim=False) -> Tensor",
-    "ops/reductions/reductions/ops.yaml:57",
+    "ops/reductions/reductions/ops.yaml:59",
     op_amax,
     derivative=DERIVATIVE_amax,
     promotion=Promotion(promoted=("input",), rule="promote"),
     shapes=ShapeRule(family="reduction", batch=_batching.along, dims=("dim",)),
-    traits=Traits(overridable=True),
+    traits=Traits(overridable=True, lowering="reductions.largest"),
     kernels={
-        "CPU": Kernel(kernel_amax, "ops/reductions/reductions/ops.yaml:64", on_payloads=True),
-        "CUDA": Kernel(kernel_amax, "ops/reductions/reductions/ops.yaml:64", on_payloads=True),
-        "Meta": Kernel(None, "ops/reductions/reductions/ops.yaml:57"),
+        "CPU": Kernel(kernel_amax, "ops/reductions/reductions/ops.yaml:67", on_payloads=True),
+        "CUDA": Kernel(kernel_amax, "ops/reductions/reductions/ops.yaml:67", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/reductions/ops.yaml:59"),
     },
 )
 
 
-# ops/reductions/reductions/ops.yaml:70, amin
+# ops/reductions/reductions/ops.yaml:73, amin
 
 
 @_named("amin", "opgrad_ops")
@@ -698,7 +698,7 @@ def op_amin(
     except Overridden:
         return OP_amin.overridden(op_amin, (input, dim, keepdim), out=out)
     dim = OP_amin.wrap_dim("dim", dim, input._data.ndim) if dim else tuple(_range(input._data.ndim))
-    # ops/reductions/reductions/ops.yaml:61: shapes.count(input.shape, dim) > 0
+    # ops/reductions/reductions/ops.yaml:63: shapes.count(input.shape, dim) > 0
     if not shapes.count(input._data.shape, dim) > 0:
         raise OP_amin.refusal(
             "dimensions {} of shape {} hold no elements".format(dim, tuple(input.shape)), IndexError
@@ -739,12 +739,12 @@ def op_amin(
 
 
 def kernel_amin(xp, input, dim, keepdim):
-    # ops/reductions/reductions/ops.yaml:75: kernel
+    # ops/reductions/reductions/ops.yaml:79: kernel
     return input.min(dim, None, keepdim)
 
 
 def large_kernel_amin(xp, input, dim, keepdim):
-    # ops/reductions/reductions/ops.yaml:76: large
+    # ops/reductions/reductions/ops.yaml:80: large
     return blocks.reduce(np.minimum, input, dim, keepdim)
 
 
@@ -788,15 +788,15 @@ DERIVATIVE_amin = Derivative(
 OP_amin = Operator(
     "opgrad",
     "amin(Tensor input, int[1] dim=[], bool keepdim=False) -> Tensor",
-    "ops/reductions/reductions/ops.yaml:70",
+    "ops/reductions/reductions/ops.yaml:73",
     op_amin,
     derivative=DERIVATIVE_amin,
     promotion=Promotion(promoted=("input",), rule="promote"),
     shapes=ShapeRule(family="reduction", batch=_batching.along, dims=("dim",)),
-    traits=Traits(overridable=True),
+    traits=Traits(overridable=True, lowering="reductions.smallest"),
     kernels={
-        "CPU": Kernel(kernel_amin, "ops/reductions/reductions/ops.yaml:75", on_payloads=True),
-        "CUDA": Kernel(kernel_amin, "ops/reductions/reductions/ops.yaml:75", on_payloads=True),
-        "Meta": Kernel(None, "ops/reductions/reductions/ops.yaml:70"),
+        "CPU": Kernel(kernel_amin, "ops/reductions/reductions/ops.yaml:79", on_payloads=True),
+        "CUDA": Kernel(kernel_amin, "ops/reductions/reductions/ops.yaml:79", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/reductions/ops.yaml:73"),
     },
 )

@@ -293,7 +293,7 @@ def op__roll(input: Tensor, shift: int, dim: int) -> Tensor:
 
 
 def kernel__roll(xp, input, shift, dim):
-    # ops/shape/tiling/ops.yaml:47: kernel
+    # ops/shape/tiling/ops.yaml:48: kernel
     return xp.roll(input, shift, dim)
 
 
@@ -339,15 +339,16 @@ OP__roll = Operator(
     derivative=DERIVATIVE__roll,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
+    traits=Traits(lowering="joining.rolled"),
     kernels={
-        "CPU": Kernel(kernel__roll, "ops/shape/tiling/ops.yaml:47", on_payloads=True),
-        "CUDA": Kernel(kernel__roll, "ops/shape/tiling/ops.yaml:47", on_payloads=True),
+        "CPU": Kernel(kernel__roll, "ops/shape/tiling/ops.yaml:48", on_payloads=True),
+        "CUDA": Kernel(kernel__roll, "ops/shape/tiling/ops.yaml:48", on_payloads=True),
         "Meta": Kernel(None, "ops/shape/tiling/ops.yaml:44"),
     },
 )
 
 
-# ops/shape/tiling/ops.yaml:50, constant_pad_nd
+# ops/shape/tiling/ops.yaml:51, constant_pad_nd
 
 
 @_named("constant_pad_nd", "opgrad_ops")
@@ -396,19 +397,19 @@ def op_constant_pad_nd(input: Tensor, pad: Sequence[int], value: complex = 0) ->
 
 
 def kernel_constant_pad_nd(xp, input, pad, value):
-    # ops/shape/tiling/ops.yaml:56: kernel
+    # ops/shape/tiling/ops.yaml:58: kernel
     return tiling.pad_constant(xp, input, pad, value)
 
 
 def shape_constant_pad_nd(input, pad, value):
-    # ops/shape/tiling/ops.yaml:55: tiling.padded_shape(input._data.shape, pad)
+    # ops/shape/tiling/ops.yaml:56: tiling.padded_shape(input._data.shape, pad)
     return tiling.padded_shape(input._data.shape, pad)
 
 
 def batch_constant_pad_nd(_level, _op, _args, _shape):
     (input, pad, value) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/tiling/ops.yaml:58: batch
+    # ops/shape/tiling/ops.yaml:60: batch
     return op_constant_pad_nd(input, pad, value)
 
 
@@ -446,15 +447,15 @@ DERIVATIVE_constant_pad_nd = Derivative(
 OP_constant_pad_nd = Operator(
     "opgrad",
     "constant_pad_nd(Tensor input, int[] pad, Scalar value=0) -> Tensor",
-    "ops/shape/tiling/ops.yaml:50",
+    "ops/shape/tiling/ops.yaml:51",
     op_constant_pad_nd,
     derivative=DERIVATIVE_constant_pad_nd,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     shapes=ShapeRule(batch=batch_constant_pad_nd),
-    traits=Traits(overridable=True),
+    traits=Traits(overridable=True, lowering="joining.padded"),
     kernels={
-        "CPU": Kernel(kernel_constant_pad_nd, "ops/shape/tiling/ops.yaml:56", on_payloads=True),
-        "CUDA": Kernel(kernel_constant_pad_nd, "ops/shape/tiling/ops.yaml:56", on_payloads=True),
-        "Meta": Kernel(None, "ops/shape/tiling/ops.yaml:50"),
+        "CPU": Kernel(kernel_constant_pad_nd, "ops/shape/tiling/ops.yaml:58", on_payloads=True),
+        "CUDA": Kernel(kernel_constant_pad_nd, "ops/shape/tiling/ops.yaml:58", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/tiling/ops.yaml:51"),
     },
 )

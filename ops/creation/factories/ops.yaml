@@ -14,6 +14,7 @@ ops:
   - op: _full(int[] size, Scalar value, ScalarType? dtype, Device? device) -> Tensor
     role: full
     shape: shapes.checked(size)
+    lowering: pointwise.full
     kernel:
       CPU: &full |
         element = promotion.element(value, dtype)

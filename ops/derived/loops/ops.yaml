@@ -7,5 +7,6 @@ ops:
     dtype: {inputs: keep, result: dtype}
     role: run_loops
     shape: (*call.leading, call.bounds[-1])
+    lowering: derived.packed
     kernel: {CPU: call.packed(operands)}
     batch: _run_loops(operands, modes.batched(call, batch_size), dtype)

@@ -51,6 +51,7 @@ ops:
   - op: _gather(Tensor input, int dim, Tensor index) -> Tensor
     <<: *indexed
     shape: index.shape
+    lowering: indexing.gather
     kernel: gathering.gather(xp, input, dim, index)
     on_arrays: kernel
 
@@ -61,6 +62,7 @@ ops:
     complex: true
     shape: size
     widen: true
+    lowering: indexing.scatter_sum
     kernel: gathering.scatter(xp, blocks.zeros(xp, size, input.dtype), dim, index, input, "add")
     on_arrays: kernel
     batch: _scatter_sum(input, dim + 1, index, (batch_size, *size))
@@ -68,6 +70,7 @@ ops:
   - op: _scatter(Tensor input, int dim, Tensor index, Tensor src, bool accumulate) -> Tensor
     <<: *indexed
     widen: true
+    lowering: indexing.scatter
     kernel: gathering.scatter(xp, copies.row_major(xp, input), dim, index, src, "add" if accumulate else "assign")
     on_arrays: kernel
 

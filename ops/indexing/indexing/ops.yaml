@@ -142,6 +142,7 @@ ops:
     dtype: {inputs: keep, indices: index}
     complex: true
     shape: shapes.picked(input.shape, [each.shape for each in indices])
+    lowering: indexing.picked
     kernel: indexing.pick(xp, input, indices, name)
     on_arrays: kernel
     batch: |
@@ -157,6 +158,7 @@ ops:
     complex: true
     shape: input.shape
     widen: true
+    lowering: indexing.put
     kernel: indexing.put(xp, input.copy("K"), indices, values, accumulate, name)
     batch: _index_put(input, with_sample_index(indices), values, accumulate, name)
 
@@ -165,6 +167,7 @@ ops:
     dtype: {inputs: keep, indices: index}
     complex: true
     shape: (input.shape, shapes.picked(input.shape, [each.shape for each in indices]))
+    lowering: indexing.unput
     kernel: indexing.unput(xp, input, indices)
     on_arrays: kernel
     batch: _index_unput(input, with_sample_index(indices))
@@ -175,6 +178,7 @@ ops:
     complex: true
     shape: size
     widen: true
+    lowering: indexing.summed
     kernel: indexing.put(xp, blocks.zeros(xp, size, input.dtype), indices, input, True, "index")
     on_arrays: kernel
     batch: _index_sum(input, with_sample_index(indices), (batch_size, *size))

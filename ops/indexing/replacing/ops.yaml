@@ -17,6 +17,7 @@ ops:
     dtype: same
     complex: true
     shape: input.shape
+    lowering: joining.with_slice
     kernel: |
       result = copies.row_major(xp, input)
       result[key] = src

@@ -29,6 +29,7 @@ ops:
     dtype: {inputs: keep, index: index}
     complex: true
     shape: gathering.with_length(input._data.shape, dim, index._data.size)
+    lowering: indexing.select_slices
     kernel: gathering.select_slices(xp, input, dim, index, name)
     on_arrays: kernel
     batch: |
@@ -44,6 +45,7 @@ ops:
     complex: true
     shape: size
     widen: true
+    lowering: indexing.total_of_slices
     kernel: gathering.add_slices(xp, blocks.zeros(xp, size, input.dtype), dim, index, input)
     on_arrays: kernel
     batch: |
@@ -57,6 +59,7 @@ ops:
     complex: true
     shape: input._data.shape
     widen: true
+    lowering: indexing.add_slices
     kernel: gathering.add_slices(xp, copies.row_major(xp, input), dim, index, source)
     batch: |
       if not index_batched:
@@ -101,6 +104,7 @@ ops:
       If it `wraps`, it may count from the end.
     dtype: {inputs: integral, refuse: [bool, uint8, int8, int16], result: int64}
     shape: index.shape
+    lowering: indexing.in_range
     kernel: |
       from_end = bounds.check(xp, index, length, name, wraps)
       return xp.where(index < 0, index + length, index) if from_end else index

@@ -93,6 +93,7 @@ ops:
     family: along
     dtype: {inputs: same, refuse: bool}
     complex: true
+    lowering: products.cross
     kernel: contractions_cross.cross(xp, input, other, dim)
     on_arrays: kernel
 

@@ -9,6 +9,7 @@ ops:
     <<: *lapack
     shape: (..., n, n) -> (...)
     variants: [out]
+    lowering: linalg.det
     kernel: lapack.call(xp, "det", A)
     samples: ["t(3, 3)", "t(2, 1, 1)", "t(2, 3, 3) * tensor([1, 1, 0])", "t(3, 3) * tensor([1, 0, 0])"]
     invalid: ["t(2, 3)"]
@@ -37,6 +38,7 @@ ops:
     complex: true
     shape: (..., n, n) -> (...), (...)
     variants: [out]
+    lowering: linalg.slogdet
     kernel: tuple(lapack.call(xp, "slogdet", A))
     samples: ["invertible(3)", "invertible(2, 3)"]
     invalid: ["t(2, 3)"]

@@ -28,6 +28,7 @@ ops:
   - op: _cholesky(Tensor A, bool strict) -> Tensor
     <<: *lapack
     shape: (..., n, n) -> (..., n, n)
+    lowering: linalg.cholesky
     kernel: solvers.cholesky(xp, A, strict)
 
   - op: linalg.cholesky(Tensor A, *, bool upper=False) -> Tensor

@@ -64,6 +64,7 @@ ops:
     <<: *product
     dtype: {inputs: same, refuse: bool}
     shape: (n), (n) -> ()
+    lowering: products.dot
     kernel: xp.dot(input, tensor)
     batch: |
       if input_batched and tensor_batched:
@@ -182,6 +183,7 @@ ops:
     dtype: {inputs: same, refuse: bool}
     complex: true
     sparse: mm(input, weight.mT) if bias is None else mm(input, weight.mT) + bias
+    lowering: products.linear
     kernel: |
       product = input.dot(weight.T)
       if bias is not None:

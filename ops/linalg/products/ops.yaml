@@ -8,6 +8,7 @@ ops:
     dtype: {inputs: same, refuse: bool}
     complex: true
     sparse: sparse_matmul(input, other)
+    lowering: products.matmul
     kernel: xp.matmul(input, other)
     large: products.matmul(xp, input, other)
     on_arrays: >-
@@ -21,6 +22,7 @@ ops:
     dtype: &same {inputs: same, refuse: bool}
     complex: true
     sparse: sparse_matmul(input, other)
+    lowering: products.matmul
     kernel: input.dot(other)
     large: products.matmul(xp, input, other)
     on_arrays: >-
@@ -33,6 +35,7 @@ ops:
     dtype: *same
     complex: true
     sparse: sparse_matmul(input[None], other)[0]
+    lowering: products.vecmat
     kernel: input @ other
     on_arrays: kernel
     batch: |
@@ -45,6 +48,7 @@ ops:
     dtype: *same
     complex: true
     sparse: sparse_matmul(input, other[:, None])[:, 0]
+    lowering: products.matvec
     kernel: input @ other
     on_arrays: kernel
     batch: |
@@ -55,6 +59,7 @@ ops:
   - op: _outer(Tensor input, Tensor other) -> Tensor
     shape: (m), (n) -> (m, n)
     complex: true
+    lowering: products.outer
     kernel: products.outer(xp, input, other)
     on_arrays: kernel
     batch: _slice(input, (..., None)) * _slice(other, shapes.key_along(1, None))

@@ -16,6 +16,7 @@ ops:
   - op: _solve(Tensor A, Tensor B) -> Tensor
     <<: *lapack
     shape: (..., n, n), (..., n, k) -> (..., n, k)
+    lowering: linalg.solve
     kernel: solvers.solve(xp, A, B)
 
   - op: _factor_and_solve(Tensor A, Tensor B) -> (Tensor X, Tensor LU, Tensor pivots)
@@ -51,6 +52,7 @@ ops:
     doc: Unless `strict`, a singular matrix gives NaNs.
     <<: *lapack
     shape: (..., n, n) -> (..., n, n)
+    lowering: linalg.inverse
     kernel: solvers.inverse(xp, A, strict)
 
   - op: linalg.inv(Tensor A) -> Tensor
@@ -114,6 +116,7 @@ ops:
   - op: _solve_triangular(Tensor A, Tensor B, bool upper, bool unit) -> Tensor
     <<: *lapack
     shape: (..., n, n), (..., n, k) -> (..., n, k)
+    lowering: linalg.solve_triangular
     kernel: solvers.solve_triangular(xp, A, B, upper, unit)
 
   - op: >-

@@ -16,6 +16,7 @@ ops:
     variants: [method, out]
     aliases: [special.softmax]
     widen: true
+    lowering: reductions.softmax
     kernel: softmaxes.softmax(xp, input, dim)
     reference: np.exp(input) / np.exp(input).sum(dim if input.ndim else None, keepdims=True)
 
@@ -25,11 +26,13 @@ ops:
     variants: [method, out]
     aliases: [special.log_softmax]
     widen: true
+    lowering: reductions.log_softmax
     kernel: softmaxes.log_softmax(xp, input, dim)
     reference: input - np.log(np.exp(input).sum(dim if input.ndim else None, keepdims=True))
 
   - op: _softmax_backward(Tensor change, Tensor output, int dim, float scale) -> Tensor
     <<: *along
+    lowering: reductions.softmax_backward
     kernel: softmaxes.softmax_backward(xp, change, output, dim, scale)
     on_arrays: kernel
     composite: |
@@ -38,6 +41,7 @@ ops:
 
   - op: _log_softmax_backward(Tensor change, Tensor output, int dim) -> Tensor
     <<: *along
+    lowering: reductions.log_softmax_backward
     kernel: softmaxes.log_softmax_backward(xp, change, output, dim)
     on_arrays: kernel
     composite: change - exp(output) * sum(change, dim, True)

@@ -21,6 +21,7 @@ ops:
     aliases: [special.gammaln]
     stands_for: [math.lgamma, scipy.special.gammaln]
     large: special_loops.lgamma(input)
+    lowering: pointwise.lgamma
     kernel: {CPU: gamma_functions.lgamma(input), CUDA: cupyx.scipy.special.gammaln(input)}
     reference: np.log(abs(scipy.special.gamma(input)))
 
@@ -37,6 +38,7 @@ ops:
     <<: *positive
     aliases: [special.digamma, special.psi]
     stands_for: [scipy.special.psi, scipy.special.digamma]
+    lowering: pointwise.digamma
     kernel: {CPU: scipy.special.digamma(input), CUDA: cupyx.scipy.special.digamma(input)}
     reference: scipy.special.loggamma(input + 1e-20j * np.ones(())).imag * 1e20
 

@@ -106,6 +106,7 @@ ops:
     numbers: not_all
     <<: *bitwise
     operators: [__and__, __rand__, __iand__]
+    lowering: pointwise.bitwise_and
     kernel: xp.bitwise_and(input, other)
     invalid: ["t(3, dtype=float32), t(3)"]
     reference: input & other
@@ -115,6 +116,7 @@ ops:
     numbers: not_all
     <<: *bitwise
     operators: [__or__, __ror__, __ior__]
+    lowering: pointwise.bitwise_or
     kernel: xp.bitwise_or(input, other)
     invalid: ["t(3, dtype=float32), t(3)"]
     reference: input | other
@@ -124,6 +126,7 @@ ops:
     numbers: not_all
     <<: *bitwise
     operators: [__xor__, __rxor__, __ixor__]
+    lowering: pointwise.bitwise_xor
     kernel: xp.bitwise_xor(input, other)
     invalid: ["t(3, dtype=float32), t(3)"]
     reference: input ^ other
@@ -132,6 +135,7 @@ ops:
     doc: Each integer or boolean with its bits flipped.
     <<: *bitwise
     operators: [__invert__]
+    lowering: pointwise.bitwise_not
     kernel: xp.invert(input)
     invalid: ["t(3, dtype=float32)"]
     reference: ~input

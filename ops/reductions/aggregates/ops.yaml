@@ -26,6 +26,7 @@ ops:
     family: reduction
     dtype: bool
     complex: true
+    lowering: reductions.truth
     kernel: (input.all if every else input.any)(dim, keepdims=keepdim)
 
   - op: any(Tensor input, int[1]? dim=None, bool keepdim=False) -> Tensor
@@ -45,6 +46,7 @@ ops:
   - op: _count(Tensor mask, int[1]? dim, bool keepdim) -> Tensor
     family: reduction
     dtype: {result: int64}
+    lowering: reductions.count
     kernel: reductions.count_true(xp, mask, dim, keepdim)
 
   - op: count_nonzero(Tensor input, int[1]? dim=None) -> Tensor
@@ -60,6 +62,7 @@ ops:
     dtype: accumulate
     complex: true
     variants: [method, out]
+    lowering: reductions.product
     kernel: reductions.product(xp, input, dim, keepdim)
     on_arrays: xp.prod(input, shapes.axes(dim), dtype, None, keepdim)
     samples: ["t(3, 2)", "t(2, 3, 2), 1, True", "t(3, 4) * mask(3, 4), 0", "t(2, 0), 1", "t()"]
@@ -82,6 +85,7 @@ ops:
     complex: true
     variants: [method, out]
     aliases: [special.logsumexp]
+    lowering: reductions.logsumexp
     kernel: reductions.logsumexp(xp, input, dim, keepdim)
     samples: ["t(3, 4), 1", "t(2, 3, 2), (0, -1), True", "t(), 0"]
     invalid: ["t(3), 1"]
@@ -91,6 +95,7 @@ ops:
     dtype: inexact
     complex: true
     shape: input.shape
+    lowering: reductions.logsumexp_backward
     kernel: reductions.logsumexp_backward(xp, change, input, output, dim)
     on_arrays: kernel
     composite: _keep(change, input.shape, dim) * conj(shares_of_sum(input, output, dim))

@@ -42,6 +42,7 @@ ops:
   - op: max.dim(Tensor input, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)
     doc: The largest element along `dim` and its first position, which gets the whole derivative.
     <<: *along_dim
+    lowering: reductions.largest_with_place
     kernel: reductions.extreme(xp, input, dim, keepdim, True)
     reference: (np.max(input, dim, keepdims=keepdim), np.argmax(input, dim, keepdims=keepdim))
 
@@ -60,6 +61,7 @@ ops:
   - op: min.dim(Tensor input, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)
     doc: The smallest element along `dim` and its first position, which gets the whole derivative.
     <<: *along_dim
+    lowering: reductions.smallest_with_place
     kernel: reductions.extreme(xp, input, dim, keepdim, False)
     reference: (np.min(input, dim, keepdims=keepdim), np.argmin(input, dim, keepdims=keepdim))
 
@@ -73,6 +75,7 @@ ops:
     family: reduction
     dtype: int64
     check: *not_empty
+    lowering: reductions.extreme_at
     kernel: (input.argmax if largest else input.argmin)(dim, keepdims=keepdim)
 
   - op: argmax(Tensor input, int? dim=None, bool keepdim=False) -> Tensor

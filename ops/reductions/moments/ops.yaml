@@ -26,11 +26,13 @@ ops:
   - op: _var(Tensor input, int[1]? dim, bool keepdim, float correction) -> Tensor
     <<: *spread
     widen: true
+    lowering: reductions.variance
     kernel: reductions.variance(xp, input, dim, keepdim, correction)
 
   - op: _std(Tensor input, int[1]? dim, bool keepdim, float correction) -> Tensor
     <<: *spread
     widen: true
+    lowering: reductions.deviation
     kernel: reductions.deviation(xp, input, dim, keepdim, correction)
 
   - op: >-

@@ -25,6 +25,7 @@ ops:
     family: reduction
     dtype: {inputs: inexact, result: real}
     complex: true
+    lowering: reductions.norm
     kernel: norms.vector_norm(xp, input, ord, dim, keepdim)
 
   - op: >-

@@ -26,6 +26,7 @@ ops:
     complex: true
     role: sum
     sparse: sparse_sum(input, dim, keepdim)
+    lowering: reductions.total
     kernel: sums.total(xp, input, dim, keepdim)
     on_arrays: sums.along(input, dim, keepdim, dtype)
     samples: ["t(3, 4), 0, dtype=complex128"]
@@ -37,6 +38,7 @@ ops:
     <<: *reduction
     dtype: inexact
     complex: true
+    lowering: reductions.mean
     kernel: reductions.mean(xp, input, dim, keepdim)
     invalid: ["t(3), 1", "index(5, 3)"]
     reference: np.mean(input, dim, keepdims=keepdim)
@@ -61,6 +63,7 @@ ops:
       shapes.count(input.shape, dim) > 0:
         IndexError: dimensions {dim} of shape {input.shape} hold no elements
     widen: true
+    lowering: reductions.largest
     kernel: input.max(dim, None, keepdim)
     large: blocks.reduce(np.maximum, input, dim, keepdim)
     samples: ["tensor([[1.0, 3.0, 3.0], [1.0, 1.0, 2.0]]), 1"]
@@ -72,6 +75,7 @@ ops:
     <<: *reduction
     check: *not_empty
     widen: true
+    lowering: reductions.smallest
     kernel: input.min(dim, None, keepdim)
     large: blocks.reduce(np.minimum, input, dim, keepdim)
     samples: ["tensor([[1.0, 3.0, 3.0], [1.0, 1.0, 2.0]]), 1"]

@@ -17,6 +17,7 @@ ops:
   - op: cumsum(Tensor input, int dim, *, ScalarType? dtype=None) -> Tensor
     doc: The running sum along `dim`. Integers are summed as int64.
     <<: *running
+    lowering: reductions.running_sum
     kernel: scans.accumulate(xp, input, dim, "add")
     on_arrays: xp.cumsum(input, dim, dtype)
     reference: np.cumsum(input, dim)
@@ -24,6 +25,7 @@ ops:
   - op: _cumsum_from_end(Tensor input, int dim) -> Tensor
     family: along
     complex: true
+    lowering: reductions.running_sum_from_end
     kernel: scans.accumulate(xp, input, dim, "add", True)
     on_arrays: kernel
 

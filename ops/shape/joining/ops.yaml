@@ -24,6 +24,7 @@ ops:
     complex: true
     dims: {dim: "tensors[0].ndim"}
     shape: shapes.joined([each.shape for each in tensors], dim)
+    lowering: joining.cat
     kernel: copies.joined(xp, tensors, dim)
     batch: along
 
@@ -34,6 +35,7 @@ ops:
     variants: [out]
     dims: {dim: "tensors[0].ndim + 1 if tensors else 1"}
     shape: shapes.stacked(tensors, dim)
+    lowering: joining.stack
     kernel:
       CPU: |
         if not dim and tensors[0].ndim <= 1:
@@ -66,6 +68,7 @@ ops:
     variadic: true
     variants: [method]
     shape: input.shape
+    lowering: views.flipped
     kernel: copies.flipped(xp, input, dims)
     batch: flip(input, [dim + 1 for dim in dims if input.ndim > 1])
     samples: ["t(3, 4), [0]", "t(2, 3, 4), [0, -1]", "t(3), []"]

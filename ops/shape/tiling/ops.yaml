@@ -44,6 +44,7 @@ ops:
   - op: _roll(Tensor input, int shift, int dim) -> Tensor
     family: along
     complex: true
+    lowering: joining.rolled
     kernel: xp.roll(input, shift, dim)
     on_arrays: kernel
 
@@ -53,6 +54,7 @@ ops:
       starting from the last. A negative width crops.
     complex: true
     shape: tiling.padded_shape(input._data.shape, pad)
+    lowering: joining.padded
     kernel: tiling.pad_constant(xp, input, pad, value)
     on_arrays: kernel
     batch: constant_pad_nd(input, pad, value)

@@ -13,12 +13,14 @@ ops:
   - op: tril(Tensor input, int diagonal=0) -> Tensor
     doc: Each matrix with zeros above a diagonal. A positive `diagonal` lies above the main one.
     <<: *triangle
+    lowering: joining.lower_triangle
     kernel: triangles.triangle(xp, input, diagonal, True)
     reference: input * np.tri(*input.shape[-2:], diagonal, dtype=bool)
 
   - op: triu(Tensor input, int diagonal=0) -> Tensor
     doc: Each matrix with zeros below a diagonal. A positive `diagonal` lies above the main one.
     <<: *triangle
+    lowering: joining.upper_triangle
     kernel: triangles.triangle(xp, input, diagonal, False)
     reference: input * ~np.tri(*input.shape[-2:], diagonal - 1, dtype=bool)
 

@@ -33,6 +33,7 @@ ops:
     doc: Zeros of the given size, with `input` at `key`.
     complex: true
     shape: size
+    lowering: joining.unsliced
     kernel: |
       whole = xp.zeros(size, input.dtype)
       whole[key] = input
@@ -290,6 +291,7 @@ ops:
     variants: [method]
     check:
       dim1 != dim2: dim1 and dim2 are both {dim1}
+    lowering: views.diagonal
     kernel: views_kernels.diagonal(xp, input, offset, dim1, dim2)
     on_arrays: input.diagonal(offset, dim1, dim2)
     batch: diagonal(input, offset, dim1 + 1, dim2 + 1)
@@ -301,6 +303,7 @@ ops:
     doc: Zeros of the given size, with `input` on a diagonal.
     complex: true
     shape: size
+    lowering: joining.on_diagonal
     kernel: |
       whole = xp.zeros(size, input.dtype)
       views_kernels.diagonal(xp, whole, offset, dim1, dim2)[...] = input

@@ -55,6 +55,10 @@ PACKED_PARAMETER = 4096  # up to here, an optimiser steps parameters together in
 FUSED_CALLS = 4  # from this many operators in a row, they become machine code
 FUSED_SIZE = 2048  # as two do from this size
 MOST_FUSED_CALLS = 3000  # above this many in one graph, LLVM would take too long
+LOWERED_SIZE = 1 << 18  # up to here, joins and gathers are part of that code
+SERIAL_SIZE = 1 << 13  # as are reductions that do not vectorise
+LOWERED_PRODUCT = 1 << 16  # multiplications, above which BLAS is quicker
+LOWERED_ORDER = 16  # rows, above which LAPACK is
 THREADED_LOOP = 1 << 18  # additions, from which a loop is shared among threads
 
 

@@ -45,6 +45,7 @@ class Derived(Derivative):
 
     def attach(self, op: Operator) -> None:
         super().attach(op)
+        op.lowering = "derived.kernel"
         self.kernel.op, op.over_samples = op, self._over_samples
         self._with_gradients.op, self._with_gradients.name = op, self.name
 

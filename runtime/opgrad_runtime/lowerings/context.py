@@ -5,9 +5,23 @@ from __future__ import annotations
 import contextlib
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
-from opgrad_loops.form.program import INT, ONE, Atom, Constant, Line, Region, constant
+import numpy as np
+
+from opgrad_loops.form.program import (
+    FLOAT,
+    INT,
+    ONE,
+    Atom,
+    Constant,
+    Line,
+    Region,
+    Scalar,
+    Value,
+    constant,
+)
 from opgrad_loops.parse import arrays, context
 from opgrad_loops.parse.values import Array, Lazy
 
@@ -27,7 +41,10 @@ class Context(context.Context):
         super().__init__(formulas, Line("compile", 0))
         self.in_memory: dict[Lazy, Array] = {}  # dense arrays that hold these as they are
         self.cheap: set[Lazy] = set()  # those that cost about a load
-        self.result_shapes: Sequence[tuple[int, ...]] = ()  # of the call that is being lowered
+        # Of the call that is being lowered. Its first result's elements are as lowerings have them.
+        self.operator: Any = None
+        self.result_shapes: Sequence[tuple[int, ...]] = ()
+        self.result_element = FLOAT
         self.sizes: dict[Atom, Atom] = {}  # of the buffers that it allocates
         self._unrolled = 1
 
@@ -56,14 +73,38 @@ class Context(context.Context):
             starts = step(constant(index), *starts) or ()
         return list(starts)
 
+    def unrolling_for(self, value: Lazy | Array) -> contextlib.AbstractContextManager[None]:
+        return self.unrolling(TINY if math.prod(shape_of(value)) <= TINY else 1)
+
+    def table(self, array: Any) -> Atom:
+        buffer = Value(Region(Scalar(array.dtype.name)), "table")
+        self.constants[buffer] = np.ascontiguousarray(array)
+        return buffer
+
+    def loaded(self, array: Array) -> Lazy:
+        """The elements of a dense array that is no longer written to."""
+        loads = arrays.lazy(self, array)
+        found = replace(loads, at=lambda at: self.remembered((array, *at), lambda: loads.at(at)))
+        self.cheap.add(found)
+        self.in_memory[found] = array
+        return found
+
+    def fill(self, target: Array, source: Lazy) -> None:
+        def store(at: Sequence[Atom]) -> None:
+            self.store(target.buffer, arrays.position(self, target, at), source.at(at))
+
+        with self.unrolling_for(target):
+            arrays.for_each(self, target.shape, store)
+
+    def copied(self, value: Lazy) -> Array:
+        made = arrays.unfilled(self, value.shape, value.element)
+        self.fill(made, value)
+        return made
+
     def dense_array(self, value: Lazy) -> Array:
         """The elements in memory, row by row. They must not be written to."""
         return self.in_memory.get(value) or self.copied(value)
 
-    def copied(self, value: Lazy) -> Array:
-        with self.unrolling(TINY if math.prod(shape_of(value)) <= TINY else 1):
-            return arrays.in_memory(self, value)
-
     def reusable(self, value: Lazy) -> Lazy:
         """The same elements, at the cost of a load each."""
-        return value if value in self.cheap else arrays.lazy(self, self.copied(value))
+        return value if value in self.cheap else self.loaded(self.copied(value))

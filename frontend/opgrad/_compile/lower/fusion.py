@@ -15,13 +15,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from opgrad._compile.graph.ir import Body, Call, Value
 from opgrad._compile.lower.operators import SCALARS, by_lowering, element_functions, on_elements
 from opgrad_loops.form import program
 from opgrad_loops.form.functions import is_cheap
-from opgrad_loops.form.program import ZERO, Apply, Atom, Block, Constant, Loop, Region, constant
+from opgrad_loops.form.program import ZERO, Apply, Atom, Block, Constant, Loop, constant
 from opgrad_loops.parse import arrays
 from opgrad_loops.parse.arrays import Indices
 from opgrad_loops.parse.values import Array, Lazy
@@ -51,20 +49,12 @@ class Fusion:
     def __init__(self, region_rule: Callable[[Fusion, Call, list[Held]], Sequence[Held]]) -> None:
         self.c, self._region_rule = Context(_formulas), region_rule
         self.unit: Callable[..., contextlib.AbstractContextManager[Any]] = contextlib.nullcontext
-        self.tables: dict[Atom, Any] = {}  # the arrays of constants, by buffer
         self._waiting: dict[Shape, list[tuple[Held, Array | None]]] = {}
 
     # Values
 
     def of_array(self, array: Array) -> Held:
-        held = Held(self._loading(array), array=array)
-        self.c.cheap.add(held.lazy)
-        self.c.in_memory[held.lazy] = array
-        return held
-
-    def _loading(self, array: Array) -> Lazy:
-        c, loads = self.c, arrays.lazy(self.c, array)
-        return replace(loads, at=lambda at: c.remembered((array, *at), lambda: loads.at(at)))
+        return Held(self.c.loaded(array), array=array)
 
     def of_constant(self, array: Any) -> Held:
         element, shape = SCALARS[array.dtype], atoms(array.shape)
@@ -73,9 +63,7 @@ class Fusion:
             held = Held(Lazy(shape, element, lambda _: number, ()), 0)
             self.c.cheap.add(held.lazy)
             return held
-        buffer = program.Value(Region(element), "table")
-        self.tables[buffer] = np.ascontiguousarray(array)
-        table = self.c.dense(buffer, shape)
+        table = self.c.dense(self.c.table(array), shape)
         if array.size > TINY:
             return self.of_array(table)
         return self._of_numbers(table, [constant(each, element) for each in array.flat])
@@ -89,7 +77,7 @@ class Fusion:
         return self._of_numbers(array, numbers)
 
     def _of_numbers(self, array: Array, numbers: Sequence[Atom]) -> Held:
-        c, loads, strides = self.c, self._loading(array), [x.value for x in array.strides]  # type: ignore[union-attr]
+        c, loads, strides = self.c, self.c.loaded(array), [x.value for x in array.strides]  # type: ignore[union-attr]
 
         def at(indices: Indices) -> Atom:
             if all(type(each) is Constant for each in indices):
@@ -255,7 +243,7 @@ class Fusion:
             return c.remembered((held, *indices), lambda: computes.at(indices))
 
         held.lazy = replace(computes, at=at)
-        if held.cost <= 2 and not held.waits:
+        if held.cost <= 1 and not held.waits:
             c.cheap.add(held.lazy)
         if held.cost > (_MOST_REPEATED if uses > 1 else _MOST_INLINED):
             self._wait(held)

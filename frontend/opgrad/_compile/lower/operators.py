@@ -80,7 +80,8 @@ def widened(c: Context, value: Lazy) -> Lazy:
 def by_lowering(c: Context, call: Call, operands: Sequence[Lazy]) -> Sequence[Any] | None:
     """The results from the operator's `lowering`."""
     given = iter(operands)
-    c.result_shapes = [each.shape for each in call.results]
+    c.operator, c.result_shapes = call.op, [each.shape for each in call.results]
+    c.result_element = FLOAT if call.results[0].is_inexact else SCALARS[call.results[0].dtype]
     args = map_args(lambda _: widened(c, next(given)), Value, call.args)
     found = _lowering(call.op.lowering)(c, *args)
     return found if found is None or len(call.results) > 1 else [found]

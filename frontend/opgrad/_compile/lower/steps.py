@@ -58,7 +58,7 @@ class Steps:
             for call in body.calls:
                 self._add(call)
             self._fetch(body.outputs)
-        self.given |= self._fusion.tables
+        self.given |= self._fusion.c.constants
         self._cut()
 
     @contextlib.contextmanager
