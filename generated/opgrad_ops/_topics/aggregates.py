@@ -197,7 +197,7 @@ def op__truth(input: Tensor, dim: int | Sequence[int] | None, keepdim: bool, eve
 
 
 def kernel__truth(xp, input, dim, keepdim, every):
-    # ops/reductions/aggregates/ops.yaml:29: kernel
+    # ops/reductions/aggregates/ops.yaml:30: kernel
     return (input.all if every else input.any)(dim, keepdims=keepdim)
 
 
@@ -208,15 +208,16 @@ OP__truth = Operator(
     op__truth,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True, compares=True),
     shapes=ShapeRule(family="reduction", batch=_batching.along, dims=("dim",)),
+    traits=Traits(lowering="reductions.truth"),
     kernels={
-        "CPU": Kernel(kernel__truth, "ops/reductions/aggregates/ops.yaml:29", on_payloads=True),
-        "CUDA": Kernel(kernel__truth, "ops/reductions/aggregates/ops.yaml:29", on_payloads=True),
+        "CPU": Kernel(kernel__truth, "ops/reductions/aggregates/ops.yaml:30", on_payloads=True),
+        "CUDA": Kernel(kernel__truth, "ops/reductions/aggregates/ops.yaml:30", on_payloads=True),
         "Meta": Kernel(None, "ops/reductions/aggregates/ops.yaml:25"),
     },
 )
 
 
-# ops/reductions/aggregates/ops.yaml:31, any
+# ops/reductions/aggregates/ops.yaml:32, any
 
 
 @_named("any", "opgrad_ops")
@@ -259,28 +260,28 @@ def op_any(
 
 
 def on_arrays_any(xp, input, dim, keepdim):
-    # ops/reductions/aggregates/ops.yaml:35: on_arrays
+    # ops/reductions/aggregates/ops.yaml:36: on_arrays
     return xp.any(input, shapes.axes(dim), keepdims=keepdim)
 
 
 def composite_any(input, dim, keepdim):
-    # ops/reductions/aggregates/ops.yaml:34: composite
+    # ops/reductions/aggregates/ops.yaml:35: composite
     return helper_truth_of(input, dim, keepdim, False)
 
 
 OP_any = Operator(
     "opgrad",
     "any(Tensor input, int[1]? dim=None, bool keepdim=False) -> Tensor",
-    "ops/reductions/aggregates/ops.yaml:31",
+    "ops/reductions/aggregates/ops.yaml:32",
     op_any,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_any, "ops/reductions/aggregates/ops.yaml:34"),
+        "CompositeImplicitAutograd": Kernel(composite_any, "ops/reductions/aggregates/ops.yaml:35"),
     },
 )
 
 
-# ops/reductions/aggregates/ops.yaml:38, all
+# ops/reductions/aggregates/ops.yaml:39, all
 
 
 @_named("all", "opgrad_ops")
@@ -323,28 +324,28 @@ def op_all(
 
 
 def on_arrays_all(xp, input, dim, keepdim):
-    # ops/reductions/aggregates/ops.yaml:42: on_arrays
+    # ops/reductions/aggregates/ops.yaml:43: on_arrays
     return xp.all(input, shapes.axes(dim), keepdims=keepdim)
 
 
 def composite_all(input, dim, keepdim):
-    # ops/reductions/aggregates/ops.yaml:41: composite
+    # ops/reductions/aggregates/ops.yaml:42: composite
     return helper_truth_of(input, dim, keepdim, True)
 
 
 OP_all = Operator(
     "opgrad",
     "all(Tensor input, int[1]? dim=None, bool keepdim=False) -> Tensor",
-    "ops/reductions/aggregates/ops.yaml:38",
+    "ops/reductions/aggregates/ops.yaml:39",
     op_all,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_all, "ops/reductions/aggregates/ops.yaml:41"),
+        "CompositeImplicitAutograd": Kernel(composite_all, "ops/reductions/aggregates/ops.yaml:42"),
     },
 )
 
 
-# ops/reductions/aggregates/ops.yaml:45, _count
+# ops/reductions/aggregates/ops.yaml:46, _count
 
 
 @_named("_count", "opgrad_ops")
@@ -381,26 +382,27 @@ def op__count(mask: Tensor, dim: int | Sequence[int] | None, keepdim: bool) -> T
 
 
 def kernel__count(xp, mask, dim, keepdim):
-    # ops/reductions/aggregates/ops.yaml:48: kernel
+    # ops/reductions/aggregates/ops.yaml:50: kernel
     return reductions.count_true(xp, mask, dim, keepdim)
 
 
 OP__count = Operator(
     "opgrad",
     "_count(Tensor mask, int[1]? dim, bool keepdim) -> Tensor",
-    "ops/reductions/aggregates/ops.yaml:45",
+    "ops/reductions/aggregates/ops.yaml:46",
     op__count,
     promotion=Promotion(promoted=("mask",), rule="promote"),
     shapes=ShapeRule(family="reduction", batch=_batching.along, dims=("dim",)),
+    traits=Traits(lowering="reductions.count"),
     kernels={
-        "CPU": Kernel(kernel__count, "ops/reductions/aggregates/ops.yaml:48", on_payloads=True),
-        "CUDA": Kernel(kernel__count, "ops/reductions/aggregates/ops.yaml:48", on_payloads=True),
-        "Meta": Kernel(None, "ops/reductions/aggregates/ops.yaml:45"),
+        "CPU": Kernel(kernel__count, "ops/reductions/aggregates/ops.yaml:50", on_payloads=True),
+        "CUDA": Kernel(kernel__count, "ops/reductions/aggregates/ops.yaml:50", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/aggregates/ops.yaml:46"),
     },
 )
 
 
-# ops/reductions/aggregates/ops.yaml:50, count_nonzero
+# ops/reductions/aggregates/ops.yaml:52, count_nonzero
 
 
 @_named("count_nonzero", "opgrad_ops")
@@ -429,25 +431,25 @@ def op_count_nonzero(
 
 
 def composite_count_nonzero(input, dim):
-    # ops/reductions/aggregates/ops.yaml:53: composite
+    # ops/reductions/aggregates/ops.yaml:55: composite
     return op__count(input != 0, dim, False)
 
 
 OP_count_nonzero = Operator(
     "opgrad",
     "count_nonzero(Tensor input, int[1]? dim=None) -> Tensor",
-    "ops/reductions/aggregates/ops.yaml:50",
+    "ops/reductions/aggregates/ops.yaml:52",
     op_count_nonzero,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_count_nonzero, "ops/reductions/aggregates/ops.yaml:53"
+            composite_count_nonzero, "ops/reductions/aggregates/ops.yaml:55"
         ),
     },
 )
 
 
-# ops/reductions/aggregates/ops.yaml:57, prod
+# ops/reductions/aggregates/ops.yaml:59, prod
 
 
 @_named("prod", "opgrad_ops")
@@ -521,12 +523,12 @@ def op_prod(
 
 
 def kernel_prod(xp, input, dim, keepdim, dtype):
-    # ops/reductions/aggregates/ops.yaml:63: kernel
+    # ops/reductions/aggregates/ops.yaml:66: kernel
     return reductions.product(xp, input, dim, keepdim)
 
 
 def on_arrays_prod(xp, input, dim, keepdim, dtype):
-    # ops/reductions/aggregates/ops.yaml:64: on_arrays
+    # ops/reductions/aggregates/ops.yaml:67: on_arrays
     return xp.prod(input, shapes.axes(dim), dtype, None, keepdim)
 
 
@@ -591,22 +593,22 @@ DERIVATIVE_prod = Derivative(
 OP_prod = Operator(
     "opgrad",
     "prod(Tensor input, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
-    "ops/reductions/aggregates/ops.yaml:57",
+    "ops/reductions/aggregates/ops.yaml:59",
     op_prod,
     call=lambda input, dim, keepdim, dtype: op_prod(input, dim, keepdim, dtype=dtype),
     derivative=DERIVATIVE_prod,
     promotion=Promotion(promoted=("input",), rule="accumulate", complex=True),
     shapes=ShapeRule(family="reduction", batch=_batching.along, dims=("dim",)),
-    traits=Traits(overridable=True),
+    traits=Traits(overridable=True, lowering="reductions.product"),
     kernels={
-        "CPU": Kernel(kernel_prod, "ops/reductions/aggregates/ops.yaml:63", on_payloads=True),
-        "CUDA": Kernel(kernel_prod, "ops/reductions/aggregates/ops.yaml:63", on_payloads=True),
-        "Meta": Kernel(None, "ops/reductions/aggregates/ops.yaml:57"),
+        "CPU": Kernel(kernel_prod, "ops/reductions/aggregates/ops.yaml:66", on_payloads=True),
+        "CUDA": Kernel(kernel_prod, "ops/reductions/aggregates/ops.yaml:66", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/aggregates/ops.yaml:59"),
     },
 )
 
 
-# ops/reductions/aggregates/ops.yaml:68, _product_of_others
+# ops/reductions/aggregates/ops.yaml:71, _product_of_others
 
 
 @_named("_product_of_others", "opgrad_ops")
@@ -641,12 +643,12 @@ def op__product_of_others(input: Tensor) -> Tensor:
 
 
 def kernel__product_of_others(xp, input):
-    # ops/reductions/aggregates/ops.yaml:72: kernel
+    # ops/reductions/aggregates/ops.yaml:75: kernel
     return reductions.product_of_others(xp, input)
 
 
 def composite__product_of_others(input):
-    # ops/reductions/aggregates/ops.yaml:75: composite
+    # ops/reductions/aggregates/ops.yaml:78: composite
     before = topic_scans.op_cumprod(topic_tiling.op_constant_pad_nd(input, (1, -1), 1), -1)
     return (
         before
@@ -661,7 +663,7 @@ def composite__product_of_others(input):
 
 @_cached
 def shape__product_of_others(input):
-    # ops/reductions/aggregates/ops.yaml:70: (..., n) -> (..., n)
+    # ops/reductions/aggregates/ops.yaml:73: (..., n) -> (..., n)
     _leading, _lengths = OP__product_of_others.pattern.match(input)
     return (*_leading, _lengths["n"])
 
@@ -669,27 +671,27 @@ def shape__product_of_others(input):
 OP__product_of_others = Operator(
     "opgrad",
     "_product_of_others(Tensor input) -> Tensor",
-    "ops/reductions/aggregates/ops.yaml:68",
+    "ops/reductions/aggregates/ops.yaml:71",
     op__product_of_others,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     shapes=ShapeRule(pattern=Pattern({"input": ("...", "n")}, (1,)), batch=_batching.leading),
     traits=Traits(fused=True),
     kernels={
         "CPU": Kernel(
-            kernel__product_of_others, "ops/reductions/aggregates/ops.yaml:72", on_payloads=True
+            kernel__product_of_others, "ops/reductions/aggregates/ops.yaml:75", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__product_of_others, "ops/reductions/aggregates/ops.yaml:72", on_payloads=True
+            kernel__product_of_others, "ops/reductions/aggregates/ops.yaml:75", on_payloads=True
         ),
         "CompositeImplicitAutograd": Kernel(
-            composite__product_of_others, "ops/reductions/aggregates/ops.yaml:75"
+            composite__product_of_others, "ops/reductions/aggregates/ops.yaml:78"
         ),
-        "Meta": Kernel(None, "ops/reductions/aggregates/ops.yaml:68"),
+        "Meta": Kernel(None, "ops/reductions/aggregates/ops.yaml:71"),
     },
 )
 
 
-# ops/reductions/aggregates/ops.yaml:78, logsumexp
+# ops/reductions/aggregates/ops.yaml:81, logsumexp
 
 
 @_named("logsumexp", "opgrad_ops")
@@ -763,7 +765,7 @@ def op_logsumexp(
 
 
 def kernel_logsumexp(xp, input, dim, keepdim):
-    # ops/reductions/aggregates/ops.yaml:85: kernel
+    # ops/reductions/aggregates/ops.yaml:89: kernel
     return reductions.logsumexp(xp, input, dim, keepdim)
 
 
@@ -804,21 +806,21 @@ DERIVATIVE_logsumexp = Derivative(
 OP_logsumexp = Operator(
     "opgrad",
     "logsumexp(Tensor input, int[1] dim, bool keepdim=False) -> Tensor",
-    "ops/reductions/aggregates/ops.yaml:78",
+    "ops/reductions/aggregates/ops.yaml:81",
     op_logsumexp,
     derivative=DERIVATIVE_logsumexp,
     promotion=Promotion(promoted=("input",), rule="float", complex=True),
     shapes=ShapeRule(family="reduction", batch=_batching.along, dims=("dim",)),
-    traits=Traits(overridable=True),
+    traits=Traits(overridable=True, lowering="reductions.logsumexp"),
     kernels={
-        "CPU": Kernel(kernel_logsumexp, "ops/reductions/aggregates/ops.yaml:85", on_payloads=True),
-        "CUDA": Kernel(kernel_logsumexp, "ops/reductions/aggregates/ops.yaml:85", on_payloads=True),
-        "Meta": Kernel(None, "ops/reductions/aggregates/ops.yaml:78"),
+        "CPU": Kernel(kernel_logsumexp, "ops/reductions/aggregates/ops.yaml:89", on_payloads=True),
+        "CUDA": Kernel(kernel_logsumexp, "ops/reductions/aggregates/ops.yaml:89", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/aggregates/ops.yaml:81"),
     },
 )
 
 
-# ops/reductions/aggregates/ops.yaml:90, _logsumexp_backward
+# ops/reductions/aggregates/ops.yaml:94, _logsumexp_backward
 
 
 @_named("_logsumexp_backward", "opgrad_ops")
@@ -868,12 +870,12 @@ def op__logsumexp_backward(
 
 
 def kernel__logsumexp_backward(xp, change, input, output, dim):
-    # ops/reductions/aggregates/ops.yaml:94: kernel
+    # ops/reductions/aggregates/ops.yaml:99: kernel
     return reductions.logsumexp_backward(xp, change, input, output, dim)
 
 
 def composite__logsumexp_backward(change, input, output, dim):
-    # ops/reductions/aggregates/ops.yaml:96: composite
+    # ops/reductions/aggregates/ops.yaml:101: composite
     return (
         topic_reductions.op__keep(change, input._data.shape, dim)
         * topic_arithmetic.op_conj(helper_shares_of_sum(input, output, dim))
@@ -881,33 +883,33 @@ def composite__logsumexp_backward(change, input, output, dim):
 
 
 def shape__logsumexp_backward(change, input, output, dim):
-    # ops/reductions/aggregates/ops.yaml:93: input.shape
+    # ops/reductions/aggregates/ops.yaml:97: input.shape
     return input.shape
 
 
 OP__logsumexp_backward = Operator(
     "opgrad",
     "_logsumexp_backward(Tensor change, Tensor input, Tensor output, int[] dim) -> Tensor",
-    "ops/reductions/aggregates/ops.yaml:90",
+    "ops/reductions/aggregates/ops.yaml:94",
     op__logsumexp_backward,
     promotion=Promotion(promoted=("change", "input", "output"), rule="inexact", complex=True),
-    traits=Traits(fused=True),
+    traits=Traits(fused=True, lowering="reductions.logsumexp_backward"),
     kernels={
         "CPU": Kernel(
-            kernel__logsumexp_backward, "ops/reductions/aggregates/ops.yaml:94", on_payloads=True
+            kernel__logsumexp_backward, "ops/reductions/aggregates/ops.yaml:99", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__logsumexp_backward, "ops/reductions/aggregates/ops.yaml:94", on_payloads=True
+            kernel__logsumexp_backward, "ops/reductions/aggregates/ops.yaml:99", on_payloads=True
         ),
         "CompositeImplicitAutograd": Kernel(
-            composite__logsumexp_backward, "ops/reductions/aggregates/ops.yaml:96"
+            composite__logsumexp_backward, "ops/reductions/aggregates/ops.yaml:101"
         ),
-        "Meta": Kernel(None, "ops/reductions/aggregates/ops.yaml:90"),
+        "Meta": Kernel(None, "ops/reductions/aggregates/ops.yaml:94"),
     },
 )
 
 
-# ops/reductions/aggregates/ops.yaml:98, _sum_of_numbers
+# ops/reductions/aggregates/ops.yaml:103, _sum_of_numbers
 
 
 @_named("_sum_of_numbers", "opgrad_ops")
@@ -949,39 +951,39 @@ def op__sum_of_numbers(input: Tensor, dim: int | Sequence[int] | None, keepdim: 
 
 
 def kernel__sum_of_numbers(xp, input, dim, keepdim):
-    # ops/reductions/aggregates/ops.yaml:101: kernel
+    # ops/reductions/aggregates/ops.yaml:106: kernel
     return reductions.sum_of_numbers(xp, input, dim, keepdim)
 
 
 def composite__sum_of_numbers(input, dim, keepdim):
-    # ops/reductions/aggregates/ops.yaml:102: composite
+    # ops/reductions/aggregates/ops.yaml:107: composite
     return topic_reductions.op_sum(helper_without_nan(input), dim, keepdim)
 
 
 OP__sum_of_numbers = Operator(
     "opgrad",
     "_sum_of_numbers(Tensor input, int[1]? dim, bool keepdim) -> Tensor",
-    "ops/reductions/aggregates/ops.yaml:98",
+    "ops/reductions/aggregates/ops.yaml:103",
     op__sum_of_numbers,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     shapes=ShapeRule(family="reduction", batch=_batching.along, dims=("dim",)),
     traits=Traits(fused=True),
     kernels={
         "CPU": Kernel(
-            kernel__sum_of_numbers, "ops/reductions/aggregates/ops.yaml:101", on_payloads=True
+            kernel__sum_of_numbers, "ops/reductions/aggregates/ops.yaml:106", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__sum_of_numbers, "ops/reductions/aggregates/ops.yaml:101", on_payloads=True
+            kernel__sum_of_numbers, "ops/reductions/aggregates/ops.yaml:106", on_payloads=True
         ),
         "CompositeImplicitAutograd": Kernel(
-            composite__sum_of_numbers, "ops/reductions/aggregates/ops.yaml:102"
+            composite__sum_of_numbers, "ops/reductions/aggregates/ops.yaml:107"
         ),
-        "Meta": Kernel(None, "ops/reductions/aggregates/ops.yaml:98"),
+        "Meta": Kernel(None, "ops/reductions/aggregates/ops.yaml:103"),
     },
 )
 
 
-# ops/reductions/aggregates/ops.yaml:104, nansum
+# ops/reductions/aggregates/ops.yaml:109, nansum
 
 
 @_named("nansum", "opgrad_ops")
@@ -1029,7 +1031,7 @@ def op_nansum(
 
 
 def composite_nansum(input, dim, keepdim, dtype):
-    # ops/reductions/aggregates/ops.yaml:108: composite
+    # ops/reductions/aggregates/ops.yaml:113: composite
     if dtype is None and input.is_floating_point():
         return op__sum_of_numbers(input, dim, keepdim)
     return topic_reductions.op_sum(helper_without_nan(input), dim, keepdim, dtype=dtype)
@@ -1038,19 +1040,19 @@ def composite_nansum(input, dim, keepdim, dtype):
 OP_nansum = Operator(
     "opgrad",
     "nansum(Tensor input, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
-    "ops/reductions/aggregates/ops.yaml:104",
+    "ops/reductions/aggregates/ops.yaml:109",
     op_nansum,
     call=lambda input, dim, keepdim, dtype: op_nansum(input, dim, keepdim, dtype=dtype),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nansum, "ops/reductions/aggregates/ops.yaml:108"
+            composite_nansum, "ops/reductions/aggregates/ops.yaml:113"
         ),
     },
 )
 
 
-# ops/reductions/aggregates/ops.yaml:116, nanmean
+# ops/reductions/aggregates/ops.yaml:121, nanmean
 
 
 @_named("nanmean", "opgrad_ops")
@@ -1102,27 +1104,27 @@ def op_nanmean(
 
 
 def composite_nanmean(input, dim, keepdim, dtype):
-    # ops/reductions/aggregates/ops.yaml:122: composite
+    # ops/reductions/aggregates/ops.yaml:127: composite
     return op__sum_of_numbers(input, dim, keepdim) / op__count(input == input, dim, keepdim)
 
 
 OP_nanmean = Operator(
     "opgrad",
     "nanmean(Tensor input, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
-    "ops/reductions/aggregates/ops.yaml:116",
+    "ops/reductions/aggregates/ops.yaml:121",
     op_nanmean,
     call=lambda input, dim, keepdim, dtype: op_nanmean(input, dim, keepdim, dtype=dtype),
     promotion=Promotion(promoted=("input",), rule="inexact", complex=True),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nanmean, "ops/reductions/aggregates/ops.yaml:122"
+            composite_nanmean, "ops/reductions/aggregates/ops.yaml:127"
         ),
     },
 )
 
 
-# ops/reductions/aggregates/ops.yaml:127, equal
+# ops/reductions/aggregates/ops.yaml:132, equal
 
 
 @_named("equal", "opgrad_ops")
@@ -1144,25 +1146,25 @@ def op_equal(input: Tensor, other: Tensor) -> bool:
 
 
 def composite_equal(input, other):
-    # ops/reductions/aggregates/ops.yaml:130: composite
+    # ops/reductions/aggregates/ops.yaml:135: composite
     return input._data.shape == other._data.shape and bool(op_all(input == other))
 
 
 OP_equal = Operator(
     "opgrad",
     "equal(Tensor input, Tensor other) -> bool",
-    "ops/reductions/aggregates/ops.yaml:127",
+    "ops/reductions/aggregates/ops.yaml:132",
     op_equal,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_equal, "ops/reductions/aggregates/ops.yaml:130"
+            composite_equal, "ops/reductions/aggregates/ops.yaml:135"
         ),
     },
 )
 
 
-# ops/reductions/aggregates/ops.yaml:135, allclose
+# ops/reductions/aggregates/ops.yaml:140, allclose
 
 
 @_named("allclose", "opgrad_ops")
@@ -1196,19 +1198,19 @@ def op_allclose(
 
 
 def composite_allclose(input, other, rtol, atol, equal_nan):
-    # ops/reductions/aggregates/ops.yaml:139: composite
+    # ops/reductions/aggregates/ops.yaml:144: composite
     return bool(op_all(topic_floats.op_isclose(input, other, rtol, atol, equal_nan)))
 
 
 OP_allclose = Operator(
     "opgrad",
     "allclose(Tensor input, Tensor other, float rtol=1e-05, float atol=1e-08, bool equal_nan=False) -> bool",
-    "ops/reductions/aggregates/ops.yaml:135",
+    "ops/reductions/aggregates/ops.yaml:140",
     op_allclose,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_allclose, "ops/reductions/aggregates/ops.yaml:139"
+            composite_allclose, "ops/reductions/aggregates/ops.yaml:144"
         ),
     },
 )

@@ -216,7 +216,7 @@ def op_max_dim(
 
 
 def kernel_max_dim(xp, input, dim, keepdim):
-    # ops/reductions/extremes/ops.yaml:45: kernel
+    # ops/reductions/extremes/ops.yaml:46: kernel
     return reductions.extreme(xp, input, dim, keepdim, True)
 
 
@@ -278,16 +278,16 @@ OP_max_dim = Operator(
     derivative=DERIVATIVE_max_dim,
     promotion=Promotion(promoted=("input",), rule="promote"),
     shapes=ShapeRule(family="reduction", batch=_batching.along, dims=("dim",)),
-    traits=Traits(overridable=True),
+    traits=Traits(overridable=True, lowering="reductions.largest_with_place"),
     kernels={
-        "CPU": Kernel(kernel_max_dim, "ops/reductions/extremes/ops.yaml:45", on_payloads=True),
-        "CUDA": Kernel(kernel_max_dim, "ops/reductions/extremes/ops.yaml:45", on_payloads=True),
+        "CPU": Kernel(kernel_max_dim, "ops/reductions/extremes/ops.yaml:46", on_payloads=True),
+        "CUDA": Kernel(kernel_max_dim, "ops/reductions/extremes/ops.yaml:46", on_payloads=True),
         "Meta": Kernel(None, "ops/reductions/extremes/ops.yaml:42"),
     },
 )
 
 
-# ops/reductions/extremes/ops.yaml:48, max.other
+# ops/reductions/extremes/ops.yaml:49, max.other
 
 
 @_named("max", "opgrad_ops")
@@ -320,25 +320,25 @@ def op_max_other(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_max_other(input, other):
-    # ops/reductions/extremes/ops.yaml:51: composite
+    # ops/reductions/extremes/ops.yaml:52: composite
     return topic_arithmetic.op_maximum(input, other)
 
 
 OP_max_other = Operator(
     "opgrad",
     "max.other(Tensor input, Tensor other) -> Tensor",
-    "ops/reductions/extremes/ops.yaml:48",
+    "ops/reductions/extremes/ops.yaml:49",
     op_max_other,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_max_other, "ops/reductions/extremes/ops.yaml:51"
+            composite_max_other, "ops/reductions/extremes/ops.yaml:52"
         ),
     },
 )
 
 
-# ops/reductions/extremes/ops.yaml:54, min
+# ops/reductions/extremes/ops.yaml:55, min
 
 
 @_named("min", "opgrad_ops")
@@ -370,23 +370,23 @@ def op_min(input: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_min(input):
-    # ops/reductions/extremes/ops.yaml:57: composite
+    # ops/reductions/extremes/ops.yaml:58: composite
     return topic_reductions.op_amin(input)
 
 
 OP_min = Operator(
     "opgrad",
     "min(Tensor input) -> Tensor",
-    "ops/reductions/extremes/ops.yaml:54",
+    "ops/reductions/extremes/ops.yaml:55",
     op_min,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_min, "ops/reductions/extremes/ops.yaml:57"),
+        "CompositeImplicitAutograd": Kernel(composite_min, "ops/reductions/extremes/ops.yaml:58"),
     },
 )
 
 
-# ops/reductions/extremes/ops.yaml:60, min.dim
+# ops/reductions/extremes/ops.yaml:61, min.dim
 
 
 @_named("min", "opgrad_ops")
@@ -439,7 +439,7 @@ def op_min_dim(
 
 
 def kernel_min_dim(xp, input, dim, keepdim):
-    # ops/reductions/extremes/ops.yaml:63: kernel
+    # ops/reductions/extremes/ops.yaml:65: kernel
     return reductions.extreme(xp, input, dim, keepdim, False)
 
 
@@ -496,21 +496,21 @@ DERIVATIVE_min_dim = Derivative(
 OP_min_dim = Operator(
     "opgrad",
     "min.dim(Tensor input, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)",
-    "ops/reductions/extremes/ops.yaml:60",
+    "ops/reductions/extremes/ops.yaml:61",
     op_min_dim,
     derivative=DERIVATIVE_min_dim,
     promotion=Promotion(promoted=("input",), rule="promote"),
     shapes=ShapeRule(family="reduction", batch=_batching.along, dims=("dim",)),
-    traits=Traits(overridable=True),
+    traits=Traits(overridable=True, lowering="reductions.smallest_with_place"),
     kernels={
-        "CPU": Kernel(kernel_min_dim, "ops/reductions/extremes/ops.yaml:63", on_payloads=True),
-        "CUDA": Kernel(kernel_min_dim, "ops/reductions/extremes/ops.yaml:63", on_payloads=True),
-        "Meta": Kernel(None, "ops/reductions/extremes/ops.yaml:60"),
+        "CPU": Kernel(kernel_min_dim, "ops/reductions/extremes/ops.yaml:65", on_payloads=True),
+        "CUDA": Kernel(kernel_min_dim, "ops/reductions/extremes/ops.yaml:65", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/extremes/ops.yaml:61"),
     },
 )
 
 
-# ops/reductions/extremes/ops.yaml:66, min.other
+# ops/reductions/extremes/ops.yaml:68, min.other
 
 
 @_named("min", "opgrad_ops")
@@ -543,25 +543,25 @@ def op_min_other(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_min_other(input, other):
-    # ops/reductions/extremes/ops.yaml:69: composite
+    # ops/reductions/extremes/ops.yaml:71: composite
     return topic_arithmetic.op_minimum(input, other)
 
 
 OP_min_other = Operator(
     "opgrad",
     "min.other(Tensor input, Tensor other) -> Tensor",
-    "ops/reductions/extremes/ops.yaml:66",
+    "ops/reductions/extremes/ops.yaml:68",
     op_min_other,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_min_other, "ops/reductions/extremes/ops.yaml:69"
+            composite_min_other, "ops/reductions/extremes/ops.yaml:71"
         ),
     },
 )
 
 
-# ops/reductions/extremes/ops.yaml:72, _extreme_at
+# ops/reductions/extremes/ops.yaml:74, _extreme_at
 
 
 @_named("_extreme_at", "opgrad_ops")
@@ -608,26 +608,27 @@ def op__extreme_at(input: Tensor, dim: int, keepdim: bool, largest: bool) -> Ten
 
 
 def kernel__extreme_at(xp, input, dim, keepdim, largest):
-    # ops/reductions/extremes/ops.yaml:76: kernel
+    # ops/reductions/extremes/ops.yaml:79: kernel
     return (input.argmax if largest else input.argmin)(dim, keepdims=keepdim)
 
 
 OP__extreme_at = Operator(
     "opgrad",
     "_extreme_at(Tensor input, int dim, bool keepdim, bool largest) -> Tensor",
-    "ops/reductions/extremes/ops.yaml:72",
+    "ops/reductions/extremes/ops.yaml:74",
     op__extreme_at,
     promotion=Promotion(promoted=("input",), rule="promote"),
     shapes=ShapeRule(family="reduction", batch=_batching.along, dims=("dim",)),
+    traits=Traits(lowering="reductions.extreme_at"),
     kernels={
-        "CPU": Kernel(kernel__extreme_at, "ops/reductions/extremes/ops.yaml:76", on_payloads=True),
-        "CUDA": Kernel(kernel__extreme_at, "ops/reductions/extremes/ops.yaml:76", on_payloads=True),
-        "Meta": Kernel(None, "ops/reductions/extremes/ops.yaml:72"),
+        "CPU": Kernel(kernel__extreme_at, "ops/reductions/extremes/ops.yaml:79", on_payloads=True),
+        "CUDA": Kernel(kernel__extreme_at, "ops/reductions/extremes/ops.yaml:79", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/extremes/ops.yaml:74"),
     },
 )
 
 
-# ops/reductions/extremes/ops.yaml:78, argmax
+# ops/reductions/extremes/ops.yaml:81, argmax
 
 
 @_named("argmax", "opgrad_ops")
@@ -673,26 +674,26 @@ def op_argmax(
 
 
 def composite_argmax(input, dim, keepdim):
-    # ops/reductions/extremes/ops.yaml:81: composite
+    # ops/reductions/extremes/ops.yaml:84: composite
     return helper_position_of(input, dim, keepdim, True)
 
 
 OP_argmax = Operator(
     "opgrad",
     "argmax(Tensor input, int? dim=None, bool keepdim=False) -> Tensor",
-    "ops/reductions/extremes/ops.yaml:78",
+    "ops/reductions/extremes/ops.yaml:81",
     op_argmax,
     promotion=Promotion(promoted=("input",), refuse=("bool",)),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_argmax, "ops/reductions/extremes/ops.yaml:81"
+            composite_argmax, "ops/reductions/extremes/ops.yaml:84"
         ),
     },
 )
 
 
-# ops/reductions/extremes/ops.yaml:84, argmin
+# ops/reductions/extremes/ops.yaml:87, argmin
 
 
 @_named("argmin", "opgrad_ops")
@@ -738,26 +739,26 @@ def op_argmin(
 
 
 def composite_argmin(input, dim, keepdim):
-    # ops/reductions/extremes/ops.yaml:87: composite
+    # ops/reductions/extremes/ops.yaml:90: composite
     return helper_position_of(input, dim, keepdim, False)
 
 
 OP_argmin = Operator(
     "opgrad",
     "argmin(Tensor input, int? dim=None, bool keepdim=False) -> Tensor",
-    "ops/reductions/extremes/ops.yaml:84",
+    "ops/reductions/extremes/ops.yaml:87",
     op_argmin,
     promotion=Promotion(promoted=("input",), refuse=("bool",)),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_argmin, "ops/reductions/extremes/ops.yaml:87"
+            composite_argmin, "ops/reductions/extremes/ops.yaml:90"
         ),
     },
 )
 
 
-# ops/reductions/extremes/ops.yaml:90, aminmax
+# ops/reductions/extremes/ops.yaml:93, aminmax
 
 
 @_named("aminmax", "opgrad_ops")
@@ -800,7 +801,7 @@ def op_aminmax(
 
 
 def composite_aminmax(input, dim, keepdim):
-    # ops/reductions/extremes/ops.yaml:94: composite
+    # ops/reductions/extremes/ops.yaml:97: composite
     dims = () if dim is None else dim
     return (
         topic_reductions.op_amin(input, dims, keepdim),
@@ -811,13 +812,13 @@ def composite_aminmax(input, dim, keepdim):
 OP_aminmax = Operator(
     "opgrad",
     "aminmax(Tensor input, *, int? dim=None, bool keepdim=False) -> (Tensor min, Tensor max)",
-    "ops/reductions/extremes/ops.yaml:90",
+    "ops/reductions/extremes/ops.yaml:93",
     op_aminmax,
     call=lambda input, dim, keepdim: op_aminmax(input, dim=dim, keepdim=keepdim),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_aminmax, "ops/reductions/extremes/ops.yaml:94"
+            composite_aminmax, "ops/reductions/extremes/ops.yaml:97"
         ),
     },
 )

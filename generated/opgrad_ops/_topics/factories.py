@@ -156,14 +156,14 @@ def op__full(
 
 
 def kernel__full(xp, size, value, dtype, device):
-    # ops/creation/factories/ops.yaml:19: CPU kernel
+    # ops/creation/factories/ops.yaml:20: CPU kernel
     element = promotion.element(value, dtype)
     is_zero = not value and math.copysign(1, value.real) > 0
     return xp.zeros(size, element.dtype) if is_zero else xp.full(size, element[()])
 
 
 def CUDA_kernel__full(xp, size, value, dtype, device):
-    # ops/creation/factories/ops.yaml:19: CUDA kernel
+    # ops/creation/factories/ops.yaml:20: CUDA kernel
     element = promotion.element(value, dtype)
     is_zero = not value and math.copysign(1, value.real) > 0
     return xp.zeros(size, element.dtype) if is_zero else xp.full(size, element[()])
@@ -180,16 +180,16 @@ OP__full = Operator(
     "ops/creation/factories/ops.yaml:14",
     op__full,
     promotion=Promotion(rule="promote"),
-    traits=Traits(role="full"),
+    traits=Traits(role="full", lowering="pointwise.full"),
     kernels={
-        "CPU": Kernel(kernel__full, "ops/creation/factories/ops.yaml:19", on_payloads=True),
-        "CUDA": Kernel(CUDA_kernel__full, "ops/creation/factories/ops.yaml:19", on_payloads=True),
+        "CPU": Kernel(kernel__full, "ops/creation/factories/ops.yaml:20", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel__full, "ops/creation/factories/ops.yaml:20", on_payloads=True),
         "Meta": Kernel(None, "ops/creation/factories/ops.yaml:14"),
     },
 )
 
 
-# ops/creation/factories/ops.yaml:24, full
+# ops/creation/factories/ops.yaml:25, full
 
 
 @_named("full", "opgrad_ops")
@@ -237,14 +237,14 @@ def op_full(
 
 
 def composite_full(size, fill_value, dtype, device):
-    # ops/creation/factories/ops.yaml:27: composite
+    # ops/creation/factories/ops.yaml:28: composite
     return op__full(size, fill_value, dtype or helper_dtype_for(fill_value), device)
 
 
 OP_full = Operator(
     "opgrad",
     "full(int[] size, Scalar fill_value, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/creation/factories/ops.yaml:24",
+    "ops/creation/factories/ops.yaml:25",
     op_full,
     call=lambda size,
     fill_value,
@@ -252,12 +252,12 @@ OP_full = Operator(
     device: op_full(size, fill_value, dtype=dtype, device=device),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_full, "ops/creation/factories/ops.yaml:27"),
+        "CompositeImplicitAutograd": Kernel(composite_full, "ops/creation/factories/ops.yaml:28"),
     },
 )
 
 
-# ops/creation/factories/ops.yaml:33, full_like
+# ops/creation/factories/ops.yaml:34, full_like
 
 
 @_named("full_like", "opgrad_ops")
@@ -301,19 +301,19 @@ def op_full_like(
 
 
 def on_arrays_full_like(xp, input, fill_value, dtype, device, memory_format):
-    # ops/creation/factories/ops.yaml:38: on_arrays
+    # ops/creation/factories/ops.yaml:39: on_arrays
     return xp.full_like(input, fill_value, dtype)
 
 
 def composite_full_like(input, fill_value, dtype, device, memory_format):
-    # ops/creation/factories/ops.yaml:37: composite
+    # ops/creation/factories/ops.yaml:38: composite
     return op__full(input._data.shape, fill_value, dtype or input.dtype, device or input.device)
 
 
 OP_full_like = Operator(
     "opgrad",
     "full_like(Tensor input, Scalar fill_value, *, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/creation/factories/ops.yaml:33",
+    "ops/creation/factories/ops.yaml:34",
     op_full_like,
     call=lambda input,
     fill_value,
@@ -325,13 +325,13 @@ OP_full_like = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_full_like, "ops/creation/factories/ops.yaml:37"
+            composite_full_like, "ops/creation/factories/ops.yaml:38"
         ),
     },
 )
 
 
-# ops/creation/factories/ops.yaml:43, Tensor.new_full
+# ops/creation/factories/ops.yaml:44, Tensor.new_full
 
 
 @_named("Tensor.new_full", "opgrad_ops")
@@ -374,14 +374,14 @@ def op_Tensor_new_full(
 
 
 def composite_Tensor_new_full(input, size, fill_value, dtype, device):
-    # ops/creation/factories/ops.yaml:47: composite
+    # ops/creation/factories/ops.yaml:48: composite
     return op__full(size, fill_value, dtype or input.dtype, device or input.device)
 
 
 OP_Tensor_new_full = Operator(
     "opgrad",
     "Tensor.new_full(Tensor input, int[] size, Scalar fill_value, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/creation/factories/ops.yaml:43",
+    "ops/creation/factories/ops.yaml:44",
     op_Tensor_new_full,
     call=lambda input,
     size,
@@ -391,13 +391,13 @@ OP_Tensor_new_full = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_new_full, "ops/creation/factories/ops.yaml:47"
+            composite_Tensor_new_full, "ops/creation/factories/ops.yaml:48"
         ),
     },
 )
 
 
-# ops/creation/factories/ops.yaml:52, zeros
+# ops/creation/factories/ops.yaml:53, zeros
 
 
 @_named("zeros", "opgrad_ops")
@@ -440,24 +440,24 @@ def op_zeros(
 
 
 def composite_zeros(size, dtype, device):
-    # ops/creation/factories/ops.yaml:56: composite
+    # ops/creation/factories/ops.yaml:57: composite
     return op__full(size, 0, dtype, device)
 
 
 OP_zeros = Operator(
     "opgrad",
     "zeros(int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/creation/factories/ops.yaml:52",
+    "ops/creation/factories/ops.yaml:53",
     op_zeros,
     call=lambda size, dtype, device: op_zeros(size, dtype=dtype, device=device),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_zeros, "ops/creation/factories/ops.yaml:56"),
+        "CompositeImplicitAutograd": Kernel(composite_zeros, "ops/creation/factories/ops.yaml:57"),
     },
 )
 
 
-# ops/creation/factories/ops.yaml:62, zeros_like
+# ops/creation/factories/ops.yaml:63, zeros_like
 
 
 @_named("zeros_like", "opgrad_ops")
@@ -494,19 +494,19 @@ def op_zeros_like(
 
 
 def on_arrays_zeros_like(xp, input, dtype, device, memory_format):
-    # ops/creation/factories/ops.yaml:67: on_arrays
+    # ops/creation/factories/ops.yaml:68: on_arrays
     return xp.zeros_like(input, dtype)
 
 
 def composite_zeros_like(input, dtype, device, memory_format):
-    # ops/creation/factories/ops.yaml:66: composite
+    # ops/creation/factories/ops.yaml:67: composite
     return op__full(input._data.shape, 0, dtype or input.dtype, device or input.device)
 
 
 OP_zeros_like = Operator(
     "opgrad",
     "zeros_like(Tensor input, *, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/creation/factories/ops.yaml:62",
+    "ops/creation/factories/ops.yaml:63",
     op_zeros_like,
     call=lambda input,
     dtype,
@@ -515,13 +515,13 @@ OP_zeros_like = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_zeros_like, "ops/creation/factories/ops.yaml:66"
+            composite_zeros_like, "ops/creation/factories/ops.yaml:67"
         ),
     },
 )
 
 
-# ops/creation/factories/ops.yaml:71, Tensor.new_zeros
+# ops/creation/factories/ops.yaml:72, Tensor.new_zeros
 
 
 @_named("Tensor.new_zeros", "opgrad_ops")
@@ -557,14 +557,14 @@ def op_Tensor_new_zeros(
 
 
 def composite_Tensor_new_zeros(input, size, dtype, device):
-    # ops/creation/factories/ops.yaml:75: composite
+    # ops/creation/factories/ops.yaml:76: composite
     return op__full(size, 0, dtype or input.dtype, device or input.device)
 
 
 OP_Tensor_new_zeros = Operator(
     "opgrad",
     "Tensor.new_zeros(Tensor input, int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/creation/factories/ops.yaml:71",
+    "ops/creation/factories/ops.yaml:72",
     op_Tensor_new_zeros,
     call=lambda input,
     size,
@@ -573,13 +573,13 @@ OP_Tensor_new_zeros = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_new_zeros, "ops/creation/factories/ops.yaml:75"
+            composite_Tensor_new_zeros, "ops/creation/factories/ops.yaml:76"
         ),
     },
 )
 
 
-# ops/creation/factories/ops.yaml:80, ones
+# ops/creation/factories/ops.yaml:81, ones
 
 
 @_named("ones", "opgrad_ops")
@@ -622,24 +622,24 @@ def op_ones(
 
 
 def composite_ones(size, dtype, device):
-    # ops/creation/factories/ops.yaml:84: composite
+    # ops/creation/factories/ops.yaml:85: composite
     return op__full(size, 1, dtype, device)
 
 
 OP_ones = Operator(
     "opgrad",
     "ones(int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/creation/factories/ops.yaml:80",
+    "ops/creation/factories/ops.yaml:81",
     op_ones,
     call=lambda size, dtype, device: op_ones(size, dtype=dtype, device=device),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_ones, "ops/creation/factories/ops.yaml:84"),
+        "CompositeImplicitAutograd": Kernel(composite_ones, "ops/creation/factories/ops.yaml:85"),
     },
 )
 
 
-# ops/creation/factories/ops.yaml:90, ones_like
+# ops/creation/factories/ops.yaml:91, ones_like
 
 
 @_named("ones_like", "opgrad_ops")
@@ -676,19 +676,19 @@ def op_ones_like(
 
 
 def on_arrays_ones_like(xp, input, dtype, device, memory_format):
-    # ops/creation/factories/ops.yaml:95: on_arrays
+    # ops/creation/factories/ops.yaml:96: on_arrays
     return xp.ones_like(input, dtype)
 
 
 def composite_ones_like(input, dtype, device, memory_format):
-    # ops/creation/factories/ops.yaml:94: composite
+    # ops/creation/factories/ops.yaml:95: composite
     return op__full(input._data.shape, 1, dtype or input.dtype, device or input.device)
 
 
 OP_ones_like = Operator(
     "opgrad",
     "ones_like(Tensor input, *, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/creation/factories/ops.yaml:90",
+    "ops/creation/factories/ops.yaml:91",
     op_ones_like,
     call=lambda input,
     dtype,
@@ -697,13 +697,13 @@ OP_ones_like = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_ones_like, "ops/creation/factories/ops.yaml:94"
+            composite_ones_like, "ops/creation/factories/ops.yaml:95"
         ),
     },
 )
 
 
-# ops/creation/factories/ops.yaml:99, Tensor.new_ones
+# ops/creation/factories/ops.yaml:100, Tensor.new_ones
 
 
 @_named("Tensor.new_ones", "opgrad_ops")
@@ -739,14 +739,14 @@ def op_Tensor_new_ones(
 
 
 def composite_Tensor_new_ones(input, size, dtype, device):
-    # ops/creation/factories/ops.yaml:103: composite
+    # ops/creation/factories/ops.yaml:104: composite
     return op__full(size, 1, dtype or input.dtype, device or input.device)
 
 
 OP_Tensor_new_ones = Operator(
     "opgrad",
     "Tensor.new_ones(Tensor input, int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/creation/factories/ops.yaml:99",
+    "ops/creation/factories/ops.yaml:100",
     op_Tensor_new_ones,
     call=lambda input,
     size,
@@ -755,13 +755,13 @@ OP_Tensor_new_ones = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_new_ones, "ops/creation/factories/ops.yaml:103"
+            composite_Tensor_new_ones, "ops/creation/factories/ops.yaml:104"
         ),
     },
 )
 
 
-# ops/creation/factories/ops.yaml:108, empty
+# ops/creation/factories/ops.yaml:109, empty
 
 
 @_named("empty", "opgrad_ops")
@@ -804,24 +804,24 @@ def op_empty(
 
 
 def composite_empty(size, dtype, device):
-    # ops/creation/factories/ops.yaml:112: composite
+    # ops/creation/factories/ops.yaml:113: composite
     return op__full(size, 0, dtype, device)
 
 
 OP_empty = Operator(
     "opgrad",
     "empty(int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/creation/factories/ops.yaml:108",
+    "ops/creation/factories/ops.yaml:109",
     op_empty,
     call=lambda size, dtype, device: op_empty(size, dtype=dtype, device=device),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_empty, "ops/creation/factories/ops.yaml:112"),
+        "CompositeImplicitAutograd": Kernel(composite_empty, "ops/creation/factories/ops.yaml:113"),
     },
 )
 
 
-# ops/creation/factories/ops.yaml:119, empty_like
+# ops/creation/factories/ops.yaml:120, empty_like
 
 
 @_named("empty_like", "opgrad_ops")
@@ -858,19 +858,19 @@ def op_empty_like(
 
 
 def on_arrays_empty_like(xp, input, dtype, device, memory_format):
-    # ops/creation/factories/ops.yaml:124: on_arrays
+    # ops/creation/factories/ops.yaml:125: on_arrays
     return xp.zeros_like(input, dtype)
 
 
 def composite_empty_like(input, dtype, device, memory_format):
-    # ops/creation/factories/ops.yaml:123: composite
+    # ops/creation/factories/ops.yaml:124: composite
     return op__full(input._data.shape, 0, dtype or input.dtype, device or input.device)
 
 
 OP_empty_like = Operator(
     "opgrad",
     "empty_like(Tensor input, *, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/creation/factories/ops.yaml:119",
+    "ops/creation/factories/ops.yaml:120",
     op_empty_like,
     call=lambda input,
     dtype,
@@ -879,13 +879,13 @@ OP_empty_like = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_empty_like, "ops/creation/factories/ops.yaml:123"
+            composite_empty_like, "ops/creation/factories/ops.yaml:124"
         ),
     },
 )
 
 
-# ops/creation/factories/ops.yaml:129, Tensor.new_empty
+# ops/creation/factories/ops.yaml:130, Tensor.new_empty
 
 
 @_named("Tensor.new_empty", "opgrad_ops")
@@ -921,14 +921,14 @@ def op_Tensor_new_empty(
 
 
 def composite_Tensor_new_empty(input, size, dtype, device):
-    # ops/creation/factories/ops.yaml:133: composite
+    # ops/creation/factories/ops.yaml:134: composite
     return op__full(size, 0, dtype or input.dtype, device or input.device)
 
 
 OP_Tensor_new_empty = Operator(
     "opgrad",
     "Tensor.new_empty(Tensor input, int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/creation/factories/ops.yaml:129",
+    "ops/creation/factories/ops.yaml:130",
     op_Tensor_new_empty,
     call=lambda input,
     size,
@@ -937,13 +937,13 @@ OP_Tensor_new_empty = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_new_empty, "ops/creation/factories/ops.yaml:133"
+            composite_Tensor_new_empty, "ops/creation/factories/ops.yaml:134"
         ),
     },
 )
 
 
-# ops/creation/factories/ops.yaml:139, _steps
+# ops/creation/factories/ops.yaml:140, _steps
 
 
 @_named("_steps", "opgrad_ops")
@@ -989,30 +989,30 @@ def op__steps(
 
 
 def kernel__steps(xp, start, step, count, dtype, device):
-    # ops/creation/factories/ops.yaml:141: kernel
+    # ops/creation/factories/ops.yaml:142: kernel
     return ranges.stepped(xp, start, step, count, dtype.dtype)
 
 
 def shape__steps(start, step, count, dtype, device):
-    # ops/creation/factories/ops.yaml:140: (count,)
+    # ops/creation/factories/ops.yaml:141: (count,)
     return (count,)
 
 
 OP__steps = Operator(
     "opgrad",
     "_steps(Scalar start, Scalar step, int count, ScalarType? dtype, Device? device) -> Tensor",
-    "ops/creation/factories/ops.yaml:139",
+    "ops/creation/factories/ops.yaml:140",
     op__steps,
     promotion=Promotion(rule="promote"),
     kernels={
-        "CPU": Kernel(kernel__steps, "ops/creation/factories/ops.yaml:141", on_payloads=True),
-        "CUDA": Kernel(kernel__steps, "ops/creation/factories/ops.yaml:141", on_payloads=True),
-        "Meta": Kernel(None, "ops/creation/factories/ops.yaml:139"),
+        "CPU": Kernel(kernel__steps, "ops/creation/factories/ops.yaml:142", on_payloads=True),
+        "CUDA": Kernel(kernel__steps, "ops/creation/factories/ops.yaml:142", on_payloads=True),
+        "Meta": Kernel(None, "ops/creation/factories/ops.yaml:140"),
     },
 )
 
 
-# ops/creation/factories/ops.yaml:144, arange
+# ops/creation/factories/ops.yaml:145, arange
 
 
 @_named("arange", "opgrad_ops")
@@ -1067,7 +1067,7 @@ def op_arange(
 
 
 def composite_arange(start, end, step, dtype, device):
-    # ops/creation/factories/ops.yaml:149: composite
+    # ops/creation/factories/ops.yaml:150: composite
     first, last = (0, start) if end is None else (start or 0, end)
     stride = step
     if dtype is NAMED["int64"] and helper_all_finite(first, last, step):
@@ -1079,7 +1079,7 @@ def composite_arange(start, end, step, dtype, device):
 OP_arange = Operator(
     "opgrad",
     "arange(Scalar? start=None, Scalar? end=None, Scalar step=1, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/creation/factories/ops.yaml:144",
+    "ops/creation/factories/ops.yaml:145",
     op_arange,
     call=lambda start,
     end,
@@ -1089,13 +1089,13 @@ OP_arange = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_arange, "ops/creation/factories/ops.yaml:149"
+            composite_arange, "ops/creation/factories/ops.yaml:150"
         ),
     },
 )
 
 
-# ops/creation/factories/ops.yaml:159, eye
+# ops/creation/factories/ops.yaml:160, eye
 
 
 @_named("eye", "opgrad_ops")
@@ -1142,7 +1142,7 @@ def op_eye(
 
 
 def composite_eye(n, m, dtype, device):
-    # ops/creation/factories/ops.yaml:163: composite
+    # ops/creation/factories/ops.yaml:164: composite
     size = shapes.checked((n, n if m is None else m))
     return topic_views.op__undiagonal(
         op__full((builtins.min(size),), 1, dtype, device), size, 0, 0, 1
@@ -1152,11 +1152,11 @@ def composite_eye(n, m, dtype, device):
 OP_eye = Operator(
     "opgrad",
     "eye(int n, int? m=None, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/creation/factories/ops.yaml:159",
+    "ops/creation/factories/ops.yaml:160",
     op_eye,
     call=lambda n, m, dtype, device: op_eye(n, m, dtype=dtype, device=device),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_eye, "ops/creation/factories/ops.yaml:163"),
+        "CompositeImplicitAutograd": Kernel(composite_eye, "ops/creation/factories/ops.yaml:164"),
     },
 )

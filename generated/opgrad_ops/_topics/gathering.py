@@ -259,7 +259,7 @@ def op__gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
 
 
 def kernel__gather(xp, input, dim, index):
-    # ops/indexing/gathering/ops.yaml:54: kernel
+    # ops/indexing/gathering/ops.yaml:55: kernel
     return gathering.gather(xp, input, dim, index)
 
 
@@ -312,15 +312,16 @@ OP__gather = Operator(
     derivative=DERIVATIVE__gather,
     promotion=Promotion(promoted=("input",), rule="same", complex=True),
     shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
+    traits=Traits(lowering="indexing.gather"),
     kernels={
-        "CPU": Kernel(kernel__gather, "ops/indexing/gathering/ops.yaml:54", on_payloads=True),
-        "CUDA": Kernel(kernel__gather, "ops/indexing/gathering/ops.yaml:54", on_payloads=True),
+        "CPU": Kernel(kernel__gather, "ops/indexing/gathering/ops.yaml:55", on_payloads=True),
+        "CUDA": Kernel(kernel__gather, "ops/indexing/gathering/ops.yaml:55", on_payloads=True),
         "Meta": Kernel(None, "ops/indexing/gathering/ops.yaml:51"),
     },
 )
 
 
-# ops/indexing/gathering/ops.yaml:57, _scatter_sum
+# ops/indexing/gathering/ops.yaml:58, _scatter_sum
 
 
 @_named("_scatter_sum", "opgrad_ops")
@@ -372,12 +373,12 @@ def op__scatter_sum(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
 
 
 def kernel__scatter_sum(xp, input, dim, index, size):
-    # ops/indexing/gathering/ops.yaml:64: kernel
+    # ops/indexing/gathering/ops.yaml:66: kernel
     return gathering.scatter(xp, blocks.zeros(xp, size, input.dtype), dim, index, input, "add")
 
 
 def shape__scatter_sum(input, dim, index, size):
-    # ops/indexing/gathering/ops.yaml:62: size
+    # ops/indexing/gathering/ops.yaml:63: size
     return size
 
 
@@ -386,7 +387,7 @@ def batch__scatter_sum(_level, _op, _args, _shape):
     batch_size = _level.size
     input = input._inner if input._tag.level is _level else _level.stacked(input)
     index = index._inner if index._tag.level is _level else _level.stacked(index)
-    # ops/indexing/gathering/ops.yaml:66: batch
+    # ops/indexing/gathering/ops.yaml:68: batch
     return op__scatter_sum(input, dim + 1, index, (batch_size, *size))
 
 
@@ -427,19 +428,20 @@ DERIVATIVE__scatter_sum = Derivative(
 OP__scatter_sum = Operator(
     "opgrad",
     "_scatter_sum(Tensor input, int dim, Tensor index, int[] size) -> Tensor",
-    "ops/indexing/gathering/ops.yaml:57",
+    "ops/indexing/gathering/ops.yaml:58",
     op__scatter_sum,
     derivative=DERIVATIVE__scatter_sum,
     shapes=ShapeRule(batch=batch__scatter_sum),
+    traits=Traits(lowering="indexing.scatter_sum"),
     kernels={
-        "CPU": Kernel(kernel__scatter_sum, "ops/indexing/gathering/ops.yaml:64", on_payloads=True),
-        "CUDA": Kernel(kernel__scatter_sum, "ops/indexing/gathering/ops.yaml:64", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/gathering/ops.yaml:57"),
+        "CPU": Kernel(kernel__scatter_sum, "ops/indexing/gathering/ops.yaml:66", on_payloads=True),
+        "CUDA": Kernel(kernel__scatter_sum, "ops/indexing/gathering/ops.yaml:66", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/gathering/ops.yaml:58"),
     },
 )
 
 
-# ops/indexing/gathering/ops.yaml:68, _scatter
+# ops/indexing/gathering/ops.yaml:70, _scatter
 
 
 @_named("_scatter", "opgrad_ops")
@@ -499,7 +501,7 @@ def op__scatter(input: Tensor, dim: int, index: Tensor, src: Tensor, accumulate:
 
 
 def kernel__scatter(xp, input, dim, index, src, accumulate):
-    # ops/indexing/gathering/ops.yaml:71: kernel
+    # ops/indexing/gathering/ops.yaml:74: kernel
     return gathering.scatter(
         xp, copies.row_major(xp, input), dim, index, src, "add" if accumulate else "assign"
     )
@@ -563,20 +565,21 @@ DERIVATIVE__scatter = Derivative(
 OP__scatter = Operator(
     "opgrad",
     "_scatter(Tensor input, int dim, Tensor index, Tensor src, bool accumulate) -> Tensor",
-    "ops/indexing/gathering/ops.yaml:68",
+    "ops/indexing/gathering/ops.yaml:70",
     op__scatter,
     derivative=DERIVATIVE__scatter,
     promotion=Promotion(promoted=("input", "src"), rule="same", complex=True),
     shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
+    traits=Traits(lowering="indexing.scatter"),
     kernels={
-        "CPU": Kernel(kernel__scatter, "ops/indexing/gathering/ops.yaml:71", on_payloads=True),
-        "CUDA": Kernel(kernel__scatter, "ops/indexing/gathering/ops.yaml:71", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/gathering/ops.yaml:68"),
+        "CPU": Kernel(kernel__scatter, "ops/indexing/gathering/ops.yaml:74", on_payloads=True),
+        "CUDA": Kernel(kernel__scatter, "ops/indexing/gathering/ops.yaml:74", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/gathering/ops.yaml:70"),
     },
 )
 
 
-# ops/indexing/gathering/ops.yaml:74, _scatter_product
+# ops/indexing/gathering/ops.yaml:77, _scatter_product
 
 
 @_named("_scatter_product", "opgrad_ops")
@@ -627,7 +630,7 @@ def op__scatter_product(input: Tensor, dim: int, index: Tensor, src: Tensor) -> 
 
 
 def kernel__scatter_product(xp, input, dim, index, src):
-    # ops/indexing/gathering/ops.yaml:76: kernel
+    # ops/indexing/gathering/ops.yaml:79: kernel
     return gathering.scatter(xp, copies.row_major(xp, input), dim, index, src, "multiply")
 
 
@@ -684,24 +687,24 @@ DERIVATIVE__scatter_product = Derivative(
 OP__scatter_product = Operator(
     "opgrad",
     "_scatter_product(Tensor input, int dim, Tensor index, Tensor src) -> Tensor",
-    "ops/indexing/gathering/ops.yaml:74",
+    "ops/indexing/gathering/ops.yaml:77",
     op__scatter_product,
     derivative=DERIVATIVE__scatter_product,
     promotion=Promotion(promoted=("input", "src"), rule="same", complex=True),
     shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
     kernels={
         "CPU": Kernel(
-            kernel__scatter_product, "ops/indexing/gathering/ops.yaml:76", on_payloads=True
+            kernel__scatter_product, "ops/indexing/gathering/ops.yaml:79", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__scatter_product, "ops/indexing/gathering/ops.yaml:76", on_payloads=True
+            kernel__scatter_product, "ops/indexing/gathering/ops.yaml:79", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/indexing/gathering/ops.yaml:74"),
+        "Meta": Kernel(None, "ops/indexing/gathering/ops.yaml:77"),
     },
 )
 
 
-# ops/indexing/gathering/ops.yaml:79, _scatter_extreme
+# ops/indexing/gathering/ops.yaml:82, _scatter_extreme
 
 
 @_named("_scatter_extreme", "opgrad_ops")
@@ -769,7 +772,7 @@ def op__scatter_extreme(
 
 
 def kernel__scatter_extreme(xp, input, dim, index, src, how, include_self):
-    # ops/indexing/gathering/ops.yaml:84: kernel
+    # ops/indexing/gathering/ops.yaml:87: kernel
     start = copies.row_major(xp, input)
     if not include_self:
         gathering.scatter(xp, start, dim, index, src, "assign")
@@ -834,24 +837,24 @@ DERIVATIVE__scatter_extreme = Derivative(
 OP__scatter_extreme = Operator(
     "opgrad",
     "_scatter_extreme(Tensor input, int dim, Tensor index, Tensor src, str how, bool include_self) -> Tensor",
-    "ops/indexing/gathering/ops.yaml:79",
+    "ops/indexing/gathering/ops.yaml:82",
     op__scatter_extreme,
     derivative=DERIVATIVE__scatter_extreme,
     promotion=Promotion(promoted=("input", "src"), rule="same"),
     shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
     kernels={
         "CPU": Kernel(
-            kernel__scatter_extreme, "ops/indexing/gathering/ops.yaml:84", on_payloads=True
+            kernel__scatter_extreme, "ops/indexing/gathering/ops.yaml:87", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__scatter_extreme, "ops/indexing/gathering/ops.yaml:84", on_payloads=True
+            kernel__scatter_extreme, "ops/indexing/gathering/ops.yaml:87", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/indexing/gathering/ops.yaml:79"),
+        "Meta": Kernel(None, "ops/indexing/gathering/ops.yaml:82"),
     },
 )
 
 
-# ops/indexing/gathering/ops.yaml:89, _unscatter
+# ops/indexing/gathering/ops.yaml:92, _unscatter
 
 
 @_named("_unscatter", "opgrad_ops")
@@ -881,12 +884,12 @@ def op__unscatter(input: Tensor, dim: int, index: Tensor) -> tuple[Tensor, Tenso
 
 
 def kernel__unscatter(xp, input, dim, index):
-    # ops/indexing/gathering/ops.yaml:93: kernel
+    # ops/indexing/gathering/ops.yaml:96: kernel
     return gathering.unscatter(xp, input, dim, index)
 
 
 def shape__unscatter(input, dim, index):
-    # ops/indexing/gathering/ops.yaml:92: (input.shape, index.shape)
+    # ops/indexing/gathering/ops.yaml:95: (input.shape, index.shape)
     return (input.shape, index.shape)
 
 
@@ -926,20 +929,20 @@ DERIVATIVE__unscatter = Derivative(
 OP__unscatter = Operator(
     "opgrad",
     "_unscatter(Tensor input, int dim, Tensor index) -> (Tensor rest, Tensor taken)",
-    "ops/indexing/gathering/ops.yaml:89",
+    "ops/indexing/gathering/ops.yaml:92",
     op__unscatter,
     derivative=DERIVATIVE__unscatter,
     promotion=Promotion(promoted=("input",), rule="same", complex=True),
     shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
     kernels={
-        "CPU": Kernel(kernel__unscatter, "ops/indexing/gathering/ops.yaml:93", on_payloads=True),
-        "CUDA": Kernel(kernel__unscatter, "ops/indexing/gathering/ops.yaml:93", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/gathering/ops.yaml:89"),
+        "CPU": Kernel(kernel__unscatter, "ops/indexing/gathering/ops.yaml:96", on_payloads=True),
+        "CUDA": Kernel(kernel__unscatter, "ops/indexing/gathering/ops.yaml:96", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/gathering/ops.yaml:92"),
     },
 )
 
 
-# ops/indexing/gathering/ops.yaml:96, gather
+# ops/indexing/gathering/ops.yaml:99, gather
 
 
 @_named("gather", "opgrad_ops")
@@ -994,12 +997,12 @@ def op_gather(
 
 
 def on_arrays_gather(xp, input, dim, index, sparse_grad):
-    # ops/indexing/gathering/ops.yaml:109: on_arrays
+    # ops/indexing/gathering/ops.yaml:112: on_arrays
     return gathering.gather(xp, input, dim, index)
 
 
 def composite_gather(input, dim, index, sparse_grad):
-    # ops/indexing/gathering/ops.yaml:103: composite
+    # ops/indexing/gathering/ops.yaml:106: composite
     if not index.numel():
         return topic_views.op_reshape(
             topic_views.op_reshape(input, input.numel())[:0], index._data.shape
@@ -1013,7 +1016,7 @@ def composite_gather(input, dim, index, sparse_grad):
 OP_gather = Operator(
     "opgrad",
     "gather(Tensor input, int dim, Tensor index, *, bool sparse_grad=False) -> Tensor",
-    "ops/indexing/gathering/ops.yaml:96",
+    "ops/indexing/gathering/ops.yaml:99",
     op_gather,
     call=lambda input,
     dim,
@@ -1022,13 +1025,13 @@ OP_gather = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_gather, "ops/indexing/gathering/ops.yaml:103"
+            composite_gather, "ops/indexing/gathering/ops.yaml:106"
         ),
     },
 )
 
 
-# ops/indexing/gathering/ops.yaml:117, take_along_dim
+# ops/indexing/gathering/ops.yaml:120, take_along_dim
 
 
 @_named("take_along_dim", "opgrad_ops")
@@ -1067,10 +1070,10 @@ def op_take_along_dim(
         return OP_take_along_dim.overridden(op_take_along_dim, (input, indices, dim), out=out)
     if dim is not None and not 0 <= dim < input._data.ndim:
         dim = OP_take_along_dim.wrap_dim("dim", dim, input._data.ndim)
-    # ops/indexing/gathering/ops.yaml:122: indices.dtype is int64
+    # ops/indexing/gathering/ops.yaml:125: indices.dtype is int64
     if not indices.dtype is NAMED["int64"]:
         raise OP_take_along_dim.refusal("the indices must be int64, got {}".format(indices.dtype))
-    # ops/indexing/gathering/ops.yaml:123: dim is None or input.ndim == indices.ndim
+    # ops/indexing/gathering/ops.yaml:126: dim is None or input.ndim == indices.ndim
     if not (dim is None or input._data.ndim == indices._data.ndim):
         raise OP_take_along_dim.refusal(
             "the input has {} dimensions, but the indices have {}".format(input.ndim, indices.ndim)
@@ -1086,7 +1089,7 @@ def op_take_along_dim(
 
 
 def composite_take_along_dim(input, indices, dim):
-    # ops/indexing/gathering/ops.yaml:126: composite
+    # ops/indexing/gathering/ops.yaml:129: composite
     if dim is None:
         return topic_indexing.op_take(input, topic_views.op_flatten(indices))
     source, indices = (helper_as_vector(input), helper_as_vector(indices))
@@ -1103,18 +1106,18 @@ def composite_take_along_dim(input, indices, dim):
 OP_take_along_dim = Operator(
     "opgrad",
     "take_along_dim(Tensor input, Tensor indices, int? dim=None) -> Tensor",
-    "ops/indexing/gathering/ops.yaml:117",
+    "ops/indexing/gathering/ops.yaml:120",
     op_take_along_dim,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_take_along_dim, "ops/indexing/gathering/ops.yaml:126"
+            composite_take_along_dim, "ops/indexing/gathering/ops.yaml:129"
         ),
     },
 )
 
 
-# ops/indexing/gathering/ops.yaml:139, scatter
+# ops/indexing/gathering/ops.yaml:142, scatter
 
 
 @_named("scatter", "opgrad_ops")
@@ -1195,26 +1198,26 @@ def in_place_scatter(
 
 
 def composite_scatter(input, dim, index, src, reduce):
-    # ops/indexing/gathering/ops.yaml:145: composite
+    # ops/indexing/gathering/ops.yaml:148: composite
     return helper_scattered(input, dim, index, src, helper_reduction_named(reduce))
 
 
 OP_scatter = Operator(
     "opgrad",
     "scatter(Tensor input, int dim, Tensor index, Tensor src, *, str? reduce=None) -> Tensor",
-    "ops/indexing/gathering/ops.yaml:139",
+    "ops/indexing/gathering/ops.yaml:142",
     op_scatter,
     call=lambda input, dim, index, src, reduce: op_scatter(input, dim, index, src, reduce=reduce),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_scatter, "ops/indexing/gathering/ops.yaml:145"
+            composite_scatter, "ops/indexing/gathering/ops.yaml:148"
         ),
     },
 )
 
 
-# ops/indexing/gathering/ops.yaml:159, scatter.value
+# ops/indexing/gathering/ops.yaml:162, scatter.value
 
 
 @_named("scatter", "opgrad_ops")
@@ -1298,7 +1301,7 @@ def in_place_scatter_value(
 
 
 def composite_scatter_value(input, dim, index, value, reduce):
-    # ops/indexing/gathering/ops.yaml:164: composite
+    # ops/indexing/gathering/ops.yaml:167: composite
     return helper_scattered(
         input,
         dim,
@@ -1311,7 +1314,7 @@ def composite_scatter_value(input, dim, index, value, reduce):
 OP_scatter_value = Operator(
     "opgrad",
     "scatter.value(Tensor input, int dim, Tensor index, Scalar value, *, str? reduce=None) -> Tensor",
-    "ops/indexing/gathering/ops.yaml:159",
+    "ops/indexing/gathering/ops.yaml:162",
     op_scatter_value,
     call=lambda input,
     dim,
@@ -1321,13 +1324,13 @@ OP_scatter_value = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_scatter_value, "ops/indexing/gathering/ops.yaml:164"
+            composite_scatter_value, "ops/indexing/gathering/ops.yaml:167"
         ),
     },
 )
 
 
-# ops/indexing/gathering/ops.yaml:168, scatter_add
+# ops/indexing/gathering/ops.yaml:171, scatter_add
 
 
 @_named("scatter_add", "opgrad_ops")
@@ -1388,30 +1391,30 @@ def in_place_scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) ->
         and _overriding((input, index, src))
     ):
         return OP_scatter_add.overridden(in_place_scatter_add, (input, dim, index, src))
-    # ops/indexing/gathering/ops.yaml:173: in_place
+    # ops/indexing/gathering/ops.yaml:176: in_place
     return _update("scatter_add_", input, op_scatter_add(input, dim, index, src))
 
 
 def composite_scatter_add(input, dim, index, src):
-    # ops/indexing/gathering/ops.yaml:172: composite
+    # ops/indexing/gathering/ops.yaml:175: composite
     return helper_scattered(input, dim, index, src, "sum")
 
 
 OP_scatter_add = Operator(
     "opgrad",
     "scatter_add(Tensor input, int dim, Tensor index, Tensor src) -> Tensor",
-    "ops/indexing/gathering/ops.yaml:168",
+    "ops/indexing/gathering/ops.yaml:171",
     op_scatter_add,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_scatter_add, "ops/indexing/gathering/ops.yaml:172"
+            composite_scatter_add, "ops/indexing/gathering/ops.yaml:175"
         ),
     },
 )
 
 
-# ops/indexing/gathering/ops.yaml:184, scatter_reduce
+# ops/indexing/gathering/ops.yaml:187, scatter_reduce
 
 
 @_named("scatter_reduce", "opgrad_ops")
@@ -1466,7 +1469,7 @@ def op_scatter_reduce(
         )
     if not 0 <= dim < input._data.ndim:
         dim = OP_scatter_reduce.wrap_dim("dim", dim, input._data.ndim)
-    # ops/indexing/gathering/ops.yaml:192: reduce in ("sum", "prod", "mean", "amax", "amin")
+    # ops/indexing/gathering/ops.yaml:195: reduce in ("sum", "prod", "mean", "amax", "amin")
     if not reduce in ("sum", "prod", "mean", "amax", "amin"):
         raise OP_scatter_reduce.refusal(
             "`reduce` must be sum, prod, mean, amax or amin, got {}".format(reduce)
@@ -1518,14 +1521,14 @@ def in_place_scatter_reduce(
 
 
 def composite_scatter_reduce(input, dim, index, src, reduce, include_self):
-    # ops/indexing/gathering/ops.yaml:195: composite
+    # ops/indexing/gathering/ops.yaml:198: composite
     return helper_scattered(input, dim, index, src, reduce, include_self)
 
 
 OP_scatter_reduce = Operator(
     "opgrad",
     "scatter_reduce(Tensor input, int dim, Tensor index, Tensor src, str reduce, *, bool include_self=True) -> Tensor",
-    "ops/indexing/gathering/ops.yaml:184",
+    "ops/indexing/gathering/ops.yaml:187",
     op_scatter_reduce,
     call=lambda input,
     dim,
@@ -1536,7 +1539,7 @@ OP_scatter_reduce = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_scatter_reduce, "ops/indexing/gathering/ops.yaml:195"
+            composite_scatter_reduce, "ops/indexing/gathering/ops.yaml:198"
         ),
     },
 )

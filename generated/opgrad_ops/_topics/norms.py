@@ -218,7 +218,7 @@ def op__vector_norm(input: Tensor, dim: int | Sequence[int], keepdim: bool, ord:
 
 
 def kernel__vector_norm(xp, input, dim, keepdim, ord):
-    # ops/reductions/norms/ops.yaml:28: kernel
+    # ops/reductions/norms/ops.yaml:29: kernel
     return norms.vector_norm(xp, input, ord, dim, keepdim)
 
 
@@ -278,15 +278,16 @@ OP__vector_norm = Operator(
     derivative=DERIVATIVE__vector_norm,
     promotion=Promotion(promoted=("input",), rule="inexact", complex=True),
     shapes=ShapeRule(family="reduction", batch=_batching.along, dims=("dim",)),
+    traits=Traits(lowering="reductions.norm"),
     kernels={
-        "CPU": Kernel(kernel__vector_norm, "ops/reductions/norms/ops.yaml:28", on_payloads=True),
-        "CUDA": Kernel(kernel__vector_norm, "ops/reductions/norms/ops.yaml:28", on_payloads=True),
+        "CPU": Kernel(kernel__vector_norm, "ops/reductions/norms/ops.yaml:29", on_payloads=True),
+        "CUDA": Kernel(kernel__vector_norm, "ops/reductions/norms/ops.yaml:29", on_payloads=True),
         "Meta": Kernel(None, "ops/reductions/norms/ops.yaml:24"),
     },
 )
 
 
-# ops/reductions/norms/ops.yaml:31, linalg.vector_norm
+# ops/reductions/norms/ops.yaml:32, linalg.vector_norm
 
 
 @_named("linalg.vector_norm", "opgrad_ops")
@@ -336,10 +337,10 @@ def op_linalg_vector_norm(
         )
     if dim is not None:
         dim = OP_linalg_vector_norm.wrap_dim("dim", dim, x._data.ndim)
-    # ops/reductions/norms/ops.yaml:39: not isinstance(ord, builtins.complex)
+    # ops/reductions/norms/ops.yaml:40: not isinstance(ord, builtins.complex)
     if not not isinstance(ord, builtins.complex):
         raise OP_linalg_vector_norm.refusal("the order must be real, got {}".format(ord))
-    # ops/reductions/norms/ops.yaml:40: 0 <= ord < inf or shapes.count(x.shape, dim or
+    # ops/reductions/norms/ops.yaml:41: 0 <= ord < inf or shapes.count(x.shape, dim or
     #   range(x.ndim)) > 0
     if not (0 <= ord < math.inf or shapes.count(x._data.shape, dim or range(x._data.ndim)) > 0):
         raise OP_linalg_vector_norm.refusal(
@@ -354,7 +355,7 @@ def op_linalg_vector_norm(
 
 
 def composite_linalg_vector_norm(x, ord, dim, keepdim, dtype):
-    # ops/reductions/norms/ops.yaml:43: composite
+    # ops/reductions/norms/ops.yaml:44: composite
     values, dims = (helper_widened(x, dtype), dim or ())
     if ord == 1:
         return topic_reductions.op_sum(topic_arithmetic.op_abs(values), dims, keepdim)
@@ -368,7 +369,7 @@ def composite_linalg_vector_norm(x, ord, dim, keepdim, dtype):
 OP_linalg_vector_norm = Operator(
     "opgrad",
     "linalg.vector_norm(Tensor x, Scalar ord=2, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
-    "ops/reductions/norms/ops.yaml:31",
+    "ops/reductions/norms/ops.yaml:32",
     op_linalg_vector_norm,
     call=lambda x,
     ord,
@@ -378,13 +379,13 @@ OP_linalg_vector_norm = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_vector_norm, "ops/reductions/norms/ops.yaml:43"
+            composite_linalg_vector_norm, "ops/reductions/norms/ops.yaml:44"
         ),
     },
 )
 
 
-# ops/reductions/norms/ops.yaml:61, linalg.matrix_norm
+# ops/reductions/norms/ops.yaml:62, linalg.matrix_norm
 
 
 @_named("linalg.matrix_norm", "opgrad_ops")
@@ -430,15 +431,15 @@ def op_linalg_matrix_norm(
             op_linalg_matrix_norm, (A, ord, dim, keepdim, dtype), out=out
         )
     dim = OP_linalg_matrix_norm.wrap_dim("dim", dim, A._data.ndim)
-    # ops/reductions/norms/ops.yaml:69: A.ndim >= 2
+    # ops/reductions/norms/ops.yaml:70: A.ndim >= 2
     if not A._data.ndim >= 2:
         raise OP_linalg_matrix_norm.refusal(
             "expected at least 2 dimensions, got shape {}".format(tuple(A.shape))
         )
-    # ops/reductions/norms/ops.yaml:70: len(dim) == 2
+    # ops/reductions/norms/ops.yaml:71: len(dim) == 2
     if not len(dim) == 2:
         raise OP_linalg_matrix_norm.refusal("`dim` must name 2 dimensions, got {}".format(dim))
-    # ops/reductions/norms/ops.yaml:71: ord in ("fro", "nuc", 1, -1, 2, -2, inf, -inf)
+    # ops/reductions/norms/ops.yaml:72: ord in ("fro", "nuc", 1, -1, 2, -2, inf, -inf)
     if not ord in ("fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf):
         raise OP_linalg_matrix_norm.refusal("there is no matrix norm of order {}".format(ord))
     if OP_linalg_matrix_norm.detour:
@@ -450,7 +451,7 @@ def op_linalg_matrix_norm(
 
 
 def composite_linalg_matrix_norm(A, ord, dim, keepdim, dtype):
-    # ops/reductions/norms/ops.yaml:73: composite
+    # ops/reductions/norms/ops.yaml:74: composite
     values = helper_widened(A, dtype)
     if ord == "fro":
         return op__vector_norm(values, dim, keepdim, 2)
@@ -472,7 +473,7 @@ def composite_linalg_matrix_norm(A, ord, dim, keepdim, dtype):
 OP_linalg_matrix_norm = Operator(
     "opgrad",
     'linalg.matrix_norm(Tensor A, Any ord="fro", int[] dim=[-2, -1], bool keepdim=False, *, ScalarType? dtype=None) -> Tensor',
-    "ops/reductions/norms/ops.yaml:61",
+    "ops/reductions/norms/ops.yaml:62",
     op_linalg_matrix_norm,
     call=lambda A,
     ord,
@@ -482,13 +483,13 @@ OP_linalg_matrix_norm = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_matrix_norm, "ops/reductions/norms/ops.yaml:73"
+            composite_linalg_matrix_norm, "ops/reductions/norms/ops.yaml:74"
         ),
     },
 )
 
 
-# ops/reductions/norms/ops.yaml:94, linalg.norm
+# ops/reductions/norms/ops.yaml:95, linalg.norm
 
 
 @_named("linalg.norm", "opgrad_ops")
@@ -530,10 +531,10 @@ def op_linalg_norm(
             )
     except Overridden:
         return OP_linalg_norm.overridden(op_linalg_norm, (input, ord, dim, keepdim, dtype), out=out)
-    # ops/reductions/norms/ops.yaml:101: dim is None or len(dim) in (1, 2)
+    # ops/reductions/norms/ops.yaml:102: dim is None or len(dim) in (1, 2)
     if not (dim is None or len(dim) in (1, 2)):
         raise OP_linalg_norm.refusal("`dim` must name 1 or 2 dimensions, got {}".format(dim))
-    # ops/reductions/norms/ops.yaml:102: ord is None or dim is not None or input.ndim in (1, 2)
+    # ops/reductions/norms/ops.yaml:103: ord is None or dim is not None or input.ndim in (1, 2)
     if not (ord is None or dim is not None or input._data.ndim in (1, 2)):
         raise OP_linalg_norm.refusal(
             "with `ord` and no `dim` the input must be a vector or a matrix, got shape {}".format(
@@ -551,7 +552,7 @@ def op_linalg_norm(
 
 
 def composite_linalg_norm(input, ord, dim, keepdim, dtype):
-    # ops/reductions/norms/ops.yaml:105: composite
+    # ops/reductions/norms/ops.yaml:106: composite
     if isinstance(ord, str) or (ord is not None and len(dim or input._data.shape) == 2):
         return op_linalg_matrix_norm(input, ord, dim or (0, 1), keepdim, dtype=dtype)
     return op_linalg_vector_norm(input, 2 if ord is None else ord, dim, keepdim, dtype=dtype)
@@ -560,7 +561,7 @@ def composite_linalg_norm(input, ord, dim, keepdim, dtype):
 OP_linalg_norm = Operator(
     "opgrad",
     "linalg.norm(Tensor input, Any ord=None, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
-    "ops/reductions/norms/ops.yaml:94",
+    "ops/reductions/norms/ops.yaml:95",
     op_linalg_norm,
     call=lambda input,
     ord,
@@ -570,13 +571,13 @@ OP_linalg_norm = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_norm, "ops/reductions/norms/ops.yaml:105"
+            composite_linalg_norm, "ops/reductions/norms/ops.yaml:106"
         ),
     },
 )
 
 
-# ops/reductions/norms/ops.yaml:113, norm
+# ops/reductions/norms/ops.yaml:114, norm
 
 
 @_named("norm", "opgrad_ops")
@@ -614,10 +615,10 @@ def op_norm(
             return _write_out(OP_norm.name, out, op_norm(input, p, dim, keepdim, dtype=dtype))
     except Overridden:
         return OP_norm.overridden(op_norm, (input, p, dim, keepdim, dtype), out=out)
-    # ops/reductions/norms/ops.yaml:118: p in ("fro", "nuc") or not isinstance(p, str)
+    # ops/reductions/norms/ops.yaml:119: p in ("fro", "nuc") or not isinstance(p, str)
     if not (p in ("fro", "nuc") or not isinstance(p, str)):
         raise OP_norm.refusal("there is no norm of order {}".format(p))
-    # ops/reductions/norms/ops.yaml:119: p != "nuc" or len(dim or input.shape) == 2
+    # ops/reductions/norms/ops.yaml:120: p != "nuc" or len(dim or input.shape) == 2
     if not (p != "nuc" or len(dim or input._data.shape) == 2):
         raise OP_norm.refusal("the nuclear norm needs 2 dimensions")
     if OP_norm.detour:
@@ -631,7 +632,7 @@ def op_norm(
 
 
 def composite_norm(input, p, dim, keepdim, dtype):
-    # ops/reductions/norms/ops.yaml:121: composite
+    # ops/reductions/norms/ops.yaml:122: composite
     if p == "nuc":
         return op_linalg_matrix_norm(input, p, dim or (0, 1), keepdim, dtype=dtype)
     return op_linalg_vector_norm(input, 2 if p in ("fro", None) else p, dim, keepdim, dtype=dtype)
@@ -640,17 +641,17 @@ def composite_norm(input, p, dim, keepdim, dtype):
 OP_norm = Operator(
     "opgrad",
     'norm(Tensor input, Any p="fro", int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor',
-    "ops/reductions/norms/ops.yaml:113",
+    "ops/reductions/norms/ops.yaml:114",
     op_norm,
     call=lambda input, p, dim, keepdim, dtype: op_norm(input, p, dim, keepdim, dtype=dtype),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_norm, "ops/reductions/norms/ops.yaml:121"),
+        "CompositeImplicitAutograd": Kernel(composite_norm, "ops/reductions/norms/ops.yaml:122"),
     },
 )
 
 
-# ops/reductions/norms/ops.yaml:128, dist
+# ops/reductions/norms/ops.yaml:129, dist
 
 
 @_named("dist", "opgrad_ops")
@@ -674,23 +675,23 @@ def op_dist(input: Tensor, other: Tensor, p: complex = 2) -> Tensor:
 
 
 def composite_dist(input, other, p):
-    # ops/reductions/norms/ops.yaml:131: composite
+    # ops/reductions/norms/ops.yaml:132: composite
     return op_linalg_vector_norm(input - other, p)
 
 
 OP_dist = Operator(
     "opgrad",
     "dist(Tensor input, Tensor other, Scalar p=2) -> Tensor",
-    "ops/reductions/norms/ops.yaml:128",
+    "ops/reductions/norms/ops.yaml:129",
     op_dist,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_dist, "ops/reductions/norms/ops.yaml:131"),
+        "CompositeImplicitAutograd": Kernel(composite_dist, "ops/reductions/norms/ops.yaml:132"),
     },
 )
 
 
-# ops/reductions/norms/ops.yaml:135, renorm
+# ops/reductions/norms/ops.yaml:136, renorm
 
 
 @_named("renorm", "opgrad_ops")
@@ -726,12 +727,12 @@ def op_renorm(
         return OP_renorm.overridden(op_renorm, (input, p, dim, maxnorm), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_renorm.wrap_dim("dim", dim, input._data.ndim)
-    # ops/reductions/norms/ops.yaml:140: input.ndim >= 2
+    # ops/reductions/norms/ops.yaml:141: input.ndim >= 2
     if not input._data.ndim >= 2:
         raise OP_renorm.refusal(
             "expected at least 2 dimensions, got shape {}".format(tuple(input.shape))
         )
-    # ops/reductions/norms/ops.yaml:141: not isinstance(p + maxnorm, builtins.complex) and p > 0 and
+    # ops/reductions/norms/ops.yaml:142: not isinstance(p + maxnorm, builtins.complex) and p > 0 and
     #   maxnorm >= 0
     if not (not isinstance(p + maxnorm, builtins.complex) and p > 0 and (maxnorm >= 0)):
         raise OP_renorm.refusal(
@@ -754,7 +755,7 @@ def in_place_renorm(input: Tensor, p: complex, dim: int, maxnorm: complex) -> Te
 
 
 def composite_renorm(input, p, dim, maxnorm):
-    # ops/reductions/norms/ops.yaml:144: composite
+    # ops/reductions/norms/ops.yaml:145: composite
     sizes = op_linalg_vector_norm(
         input, p, [axis for axis in range(input._data.ndim) if axis != dim], True
     )
@@ -767,16 +768,16 @@ def composite_renorm(input, p, dim, maxnorm):
 OP_renorm = Operator(
     "opgrad",
     "renorm(Tensor input, Scalar p, int dim, Scalar maxnorm) -> Tensor",
-    "ops/reductions/norms/ops.yaml:135",
+    "ops/reductions/norms/ops.yaml:136",
     op_renorm,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_renorm, "ops/reductions/norms/ops.yaml:144"),
+        "CompositeImplicitAutograd": Kernel(composite_renorm, "ops/reductions/norms/ops.yaml:145"),
     },
 )
 
 
-# ops/reductions/norms/ops.yaml:151, nn.functional.normalize
+# ops/reductions/norms/ops.yaml:152, nn.functional.normalize
 
 
 @_named("nn.functional.normalize", "opgrad_ops")
@@ -827,25 +828,25 @@ def op_nn_functional_normalize(
 
 
 def composite_nn_functional_normalize(input, p, dim, eps):
-    # ops/reductions/norms/ops.yaml:155: composite
+    # ops/reductions/norms/ops.yaml:156: composite
     return input / topic_arithmetic.op_clamp(op_linalg_vector_norm(input, p, dim, True), eps)
 
 
 OP_nn_functional_normalize = Operator(
     "opgrad",
     "nn.functional.normalize(Tensor input, float p=2.0, int[1]? dim=1, float eps=1e-12) -> Tensor",
-    "ops/reductions/norms/ops.yaml:151",
+    "ops/reductions/norms/ops.yaml:152",
     op_nn_functional_normalize,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_normalize, "ops/reductions/norms/ops.yaml:155"
+            composite_nn_functional_normalize, "ops/reductions/norms/ops.yaml:156"
         ),
     },
 )
 
 
-# ops/reductions/norms/ops.yaml:159, nn.functional.cosine_similarity
+# ops/reductions/norms/ops.yaml:160, nn.functional.cosine_similarity
 
 
 @_named("nn.functional.cosine_similarity", "opgrad_ops")
@@ -875,7 +876,7 @@ def op_nn_functional_cosine_similarity(
         return OP_nn_functional_cosine_similarity.overridden(
             op_nn_functional_cosine_similarity, (x1, x2, dim, eps)
         )
-    # ops/reductions/norms/ops.yaml:165: eps >= 0
+    # ops/reductions/norms/ops.yaml:166: eps >= 0
     if not eps >= 0:
         raise OP_nn_functional_cosine_similarity.refusal(
             "`eps` must be at least 0, got {}".format(eps)
@@ -894,7 +895,7 @@ def op_nn_functional_cosine_similarity(
 
 
 def composite_nn_functional_cosine_similarity(x1, x2, dim, eps):
-    # ops/reductions/norms/ops.yaml:168: composite
+    # ops/reductions/norms/ops.yaml:169: composite
     size = patterns.broadcast_shapes(x1._data.shape, x2._data.shape)
     first, second = [
         op_nn_functional_normalize(each.expand(size), 2, dim, eps) for each in (x1, x2)
@@ -905,19 +906,19 @@ def composite_nn_functional_cosine_similarity(x1, x2, dim, eps):
 OP_nn_functional_cosine_similarity = Operator(
     "opgrad",
     "nn.functional.cosine_similarity(Tensor x1, Tensor x2, int dim=1, float eps=1e-8) -> Tensor",
-    "ops/reductions/norms/ops.yaml:159",
+    "ops/reductions/norms/ops.yaml:160",
     op_nn_functional_cosine_similarity,
     promotion=Promotion(promoted=("x1", "x2"), rule="promote"),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_cosine_similarity, "ops/reductions/norms/ops.yaml:168"
+            composite_nn_functional_cosine_similarity, "ops/reductions/norms/ops.yaml:169"
         ),
     },
 )
 
 
-# ops/reductions/norms/ops.yaml:175, nn.functional.pairwise_distance
+# ops/reductions/norms/ops.yaml:176, nn.functional.pairwise_distance
 
 
 @_named("nn.functional.pairwise_distance", "opgrad_ops")
@@ -957,19 +958,19 @@ def op_nn_functional_pairwise_distance(
 
 
 def composite_nn_functional_pairwise_distance(x1, x2, p, eps, keepdim):
-    # ops/reductions/norms/ops.yaml:180: composite
+    # ops/reductions/norms/ops.yaml:181: composite
     return op_linalg_vector_norm(x1 - x2 + eps, p, -1, keepdim)
 
 
 OP_nn_functional_pairwise_distance = Operator(
     "opgrad",
     "nn.functional.pairwise_distance(Tensor x1, Tensor x2, float p=2.0, float eps=1e-6, bool keepdim=False) -> Tensor",
-    "ops/reductions/norms/ops.yaml:175",
+    "ops/reductions/norms/ops.yaml:176",
     op_nn_functional_pairwise_distance,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_pairwise_distance, "ops/reductions/norms/ops.yaml:180"
+            composite_nn_functional_pairwise_distance, "ops/reductions/norms/ops.yaml:181"
         ),
     },
 )

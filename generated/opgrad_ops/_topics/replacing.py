@@ -176,7 +176,7 @@ def op__with_slice(input: Tensor, src: Tensor, key: Any) -> Tensor:
 
 
 def kernel__with_slice(xp, input, src, key):
-    # ops/indexing/replacing/ops.yaml:21: kernel
+    # ops/indexing/replacing/ops.yaml:22: kernel
     result = copies.row_major(xp, input)
     result[key] = src
     return result
@@ -191,7 +191,7 @@ def batch__with_slice(_level, _op, _args, _shape):
     (input, src, key) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
     src = src._inner if src._tag.level is _level else _level.stacked(src)
-    # ops/indexing/replacing/ops.yaml:24: batch
+    # ops/indexing/replacing/ops.yaml:25: batch
     return op__with_slice(input, src, (builtins.slice(None), *key))
 
 
@@ -247,15 +247,16 @@ OP__with_slice = Operator(
     derivative=DERIVATIVE__with_slice,
     promotion=Promotion(promoted=("input", "src"), rule="same", complex=True),
     shapes=ShapeRule(batch=batch__with_slice),
+    traits=Traits(lowering="joining.with_slice"),
     kernels={
-        "CPU": Kernel(kernel__with_slice, "ops/indexing/replacing/ops.yaml:21", on_payloads=True),
-        "CUDA": Kernel(kernel__with_slice, "ops/indexing/replacing/ops.yaml:21", on_payloads=True),
+        "CPU": Kernel(kernel__with_slice, "ops/indexing/replacing/ops.yaml:22", on_payloads=True),
+        "CUDA": Kernel(kernel__with_slice, "ops/indexing/replacing/ops.yaml:22", on_payloads=True),
         "Meta": Kernel(None, "ops/indexing/replacing/ops.yaml:16"),
     },
 )
 
 
-# ops/indexing/replacing/ops.yaml:26, select_scatter
+# ops/indexing/replacing/ops.yaml:27, select_scatter
 
 
 @_named("select_scatter", "opgrad_ops")
@@ -290,7 +291,7 @@ def op_select_scatter(
 
 
 def composite_select_scatter(input, src, dim, index):
-    # ops/indexing/replacing/ops.yaml:30: composite
+    # ops/indexing/replacing/ops.yaml:31: composite
     copy = topic_core.op_clone(input)
     return helper_overwritten(copy, topic_views.op_select(copy, dim, index), src)
 
@@ -298,18 +299,18 @@ def composite_select_scatter(input, src, dim, index):
 OP_select_scatter = Operator(
     "opgrad",
     "select_scatter(Tensor input, Tensor src, int dim, int index) -> Tensor",
-    "ops/indexing/replacing/ops.yaml:26",
+    "ops/indexing/replacing/ops.yaml:27",
     op_select_scatter,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_select_scatter, "ops/indexing/replacing/ops.yaml:30"
+            composite_select_scatter, "ops/indexing/replacing/ops.yaml:31"
         ),
     },
 )
 
 
-# ops/indexing/replacing/ops.yaml:40, slice_scatter
+# ops/indexing/replacing/ops.yaml:41, slice_scatter
 
 
 @_named("slice_scatter", "opgrad_ops")
@@ -343,7 +344,7 @@ def op_slice_scatter(
         return OP_slice_scatter.overridden(op_slice_scatter, (input, src, dim, start, end, step))
     if not 0 <= dim < input._data.ndim:
         dim = OP_slice_scatter.wrap_dim("dim", dim, input._data.ndim)
-    # ops/indexing/replacing/ops.yaml:46: step > 0
+    # ops/indexing/replacing/ops.yaml:47: step > 0
     if not step > 0:
         raise OP_slice_scatter.refusal("`step` must be positive, got {}".format(step))
     if OP_slice_scatter.detour:
@@ -355,7 +356,7 @@ def op_slice_scatter(
 
 
 def composite_slice_scatter(input, src, dim, start, end, step):
-    # ops/indexing/replacing/ops.yaml:48: composite
+    # ops/indexing/replacing/ops.yaml:49: composite
     key = shapes.key_along(dim, builtins.slice(start, end, step))
     return op__with_slice(
         input,
@@ -367,18 +368,18 @@ def composite_slice_scatter(input, src, dim, start, end, step):
 OP_slice_scatter = Operator(
     "opgrad",
     "slice_scatter(Tensor input, Tensor src, int dim=0, int? start=None, int? end=None, int step=1) -> Tensor",
-    "ops/indexing/replacing/ops.yaml:40",
+    "ops/indexing/replacing/ops.yaml:41",
     op_slice_scatter,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_slice_scatter, "ops/indexing/replacing/ops.yaml:48"
+            composite_slice_scatter, "ops/indexing/replacing/ops.yaml:49"
         ),
     },
 )
 
 
-# ops/indexing/replacing/ops.yaml:57, diagonal_scatter
+# ops/indexing/replacing/ops.yaml:58, diagonal_scatter
 
 
 @_named("diagonal_scatter", "opgrad_ops")
@@ -412,7 +413,7 @@ def op_diagonal_scatter(
 
 
 def composite_diagonal_scatter(input, src, offset, dim1, dim2):
-    # ops/indexing/replacing/ops.yaml:61: composite
+    # ops/indexing/replacing/ops.yaml:62: composite
     copy = topic_core.op_clone(input)
     return helper_overwritten(copy, topic_views.op_diagonal(copy, offset, dim1, dim2), src)
 
@@ -420,18 +421,18 @@ def composite_diagonal_scatter(input, src, offset, dim1, dim2):
 OP_diagonal_scatter = Operator(
     "opgrad",
     "diagonal_scatter(Tensor input, Tensor src, int offset=0, int dim1=0, int dim2=1) -> Tensor",
-    "ops/indexing/replacing/ops.yaml:57",
+    "ops/indexing/replacing/ops.yaml:58",
     op_diagonal_scatter,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_diagonal_scatter, "ops/indexing/replacing/ops.yaml:61"
+            composite_diagonal_scatter, "ops/indexing/replacing/ops.yaml:62"
         ),
     },
 )
 
 
-# ops/indexing/replacing/ops.yaml:70, Tensor.fill_diagonal_
+# ops/indexing/replacing/ops.yaml:71, Tensor.fill_diagonal_
 
 
 @_named("Tensor.fill_diagonal_", "opgrad_ops")
@@ -448,7 +449,7 @@ def op_Tensor_fill_diagonal_(input: Tensor, fill_value: complex, wrap: bool = Fa
         return OP_Tensor_fill_diagonal_.overridden(
             op_Tensor_fill_diagonal_, (input, fill_value, wrap)
         )
-    # ops/indexing/replacing/ops.yaml:75: input.ndim == 2 or (input.ndim > 2 and
+    # ops/indexing/replacing/ops.yaml:76: input.ndim == 2 or (input.ndim > 2 and
     #   len(set(input.shape)) == 1)
     if not (input._data.ndim == 2 or (input._data.ndim > 2 and len(set(input._data.shape)) == 1)):
         raise OP_Tensor_fill_diagonal_.refusal(
@@ -465,7 +466,7 @@ def op_Tensor_fill_diagonal_(input: Tensor, fill_value: complex, wrap: bool = Fa
 
 
 def composite_Tensor_fill_diagonal_(input, fill_value, wrap):
-    # ops/indexing/replacing/ops.yaml:78: composite
+    # ops/indexing/replacing/ops.yaml:79: composite
     starts = range(0, len(input), input._data.shape[1] + 1) if wrap else [0]
     for start in starts:
         line = input[start:]
@@ -478,18 +479,18 @@ def composite_Tensor_fill_diagonal_(input, fill_value, wrap):
 OP_Tensor_fill_diagonal_ = Operator(
     "opgrad",
     "Tensor.fill_diagonal_(Tensor input, Scalar fill_value, bool wrap=False) -> Tensor",
-    "ops/indexing/replacing/ops.yaml:70",
+    "ops/indexing/replacing/ops.yaml:71",
     op_Tensor_fill_diagonal_,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_fill_diagonal_, "ops/indexing/replacing/ops.yaml:78"
+            composite_Tensor_fill_diagonal_, "ops/indexing/replacing/ops.yaml:79"
         ),
     },
 )
 
 
-# ops/indexing/replacing/ops.yaml:92, masked_scatter
+# ops/indexing/replacing/ops.yaml:93, masked_scatter
 
 
 @_named("masked_scatter", "opgrad_ops")
@@ -534,7 +535,7 @@ def in_place_masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tens
 
 
 def composite_masked_scatter(input, mask, source):
-    # ops/indexing/replacing/ops.yaml:98: composite
+    # ops/indexing/replacing/ops.yaml:99: composite
     input, mask = topic_reshaping.op_broadcast_tensors(input, mask)
     topic_order_statistics.op__ensure(
         topic_reductions.op_sum(mask) <= source.numel(),
@@ -555,13 +556,13 @@ def composite_masked_scatter(input, mask, source):
 OP_masked_scatter = Operator(
     "opgrad",
     "masked_scatter(Tensor input, Tensor mask, Tensor source) -> Tensor",
-    "ops/indexing/replacing/ops.yaml:92",
+    "ops/indexing/replacing/ops.yaml:93",
     op_masked_scatter,
     promotion=Promotion(promoted=("input", "source"), rule="same", complex=True),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_masked_scatter, "ops/indexing/replacing/ops.yaml:98"
+            composite_masked_scatter, "ops/indexing/replacing/ops.yaml:99"
         ),
     },
 )

@@ -197,12 +197,12 @@ def in_place_cumsum(input: Tensor, dim: int, *, dtype: DType | None = None) -> T
 
 
 def kernel_cumsum(xp, input, dim, dtype):
-    # ops/reductions/scans/ops.yaml:20: kernel
+    # ops/reductions/scans/ops.yaml:21: kernel
     return scans.accumulate(xp, input, dim, "add")
 
 
 def on_arrays_cumsum(xp, input, dim, dtype):
-    # ops/reductions/scans/ops.yaml:21: on_arrays
+    # ops/reductions/scans/ops.yaml:22: on_arrays
     return xp.cumsum(input, dim, dtype)
 
 
@@ -249,16 +249,16 @@ OP_cumsum = Operator(
     derivative=DERIVATIVE_cumsum,
     promotion=Promotion(promoted=("input",), rule="accumulate", complex=True),
     shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
-    traits=Traits(overridable=True),
+    traits=Traits(overridable=True, lowering="reductions.running_sum"),
     kernels={
-        "CPU": Kernel(kernel_cumsum, "ops/reductions/scans/ops.yaml:20", on_payloads=True),
-        "CUDA": Kernel(kernel_cumsum, "ops/reductions/scans/ops.yaml:20", on_payloads=True),
+        "CPU": Kernel(kernel_cumsum, "ops/reductions/scans/ops.yaml:21", on_payloads=True),
+        "CUDA": Kernel(kernel_cumsum, "ops/reductions/scans/ops.yaml:21", on_payloads=True),
         "Meta": Kernel(None, "ops/reductions/scans/ops.yaml:17"),
     },
 )
 
 
-# ops/reductions/scans/ops.yaml:24, _cumsum_from_end
+# ops/reductions/scans/ops.yaml:25, _cumsum_from_end
 
 
 @_named("_cumsum_from_end", "opgrad_ops")
@@ -301,7 +301,7 @@ def op__cumsum_from_end(input: Tensor, dim: int) -> Tensor:
 
 
 def kernel__cumsum_from_end(xp, input, dim):
-    # ops/reductions/scans/ops.yaml:27: kernel
+    # ops/reductions/scans/ops.yaml:29: kernel
     return scans.accumulate(xp, input, dim, "add", True)
 
 
@@ -342,24 +342,25 @@ DERIVATIVE__cumsum_from_end = Derivative(
 OP__cumsum_from_end = Operator(
     "opgrad",
     "_cumsum_from_end(Tensor input, int dim) -> Tensor",
-    "ops/reductions/scans/ops.yaml:24",
+    "ops/reductions/scans/ops.yaml:25",
     op__cumsum_from_end,
     derivative=DERIVATIVE__cumsum_from_end,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
+    traits=Traits(lowering="reductions.running_sum_from_end"),
     kernels={
         "CPU": Kernel(
-            kernel__cumsum_from_end, "ops/reductions/scans/ops.yaml:27", on_payloads=True
+            kernel__cumsum_from_end, "ops/reductions/scans/ops.yaml:29", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__cumsum_from_end, "ops/reductions/scans/ops.yaml:27", on_payloads=True
+            kernel__cumsum_from_end, "ops/reductions/scans/ops.yaml:29", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/reductions/scans/ops.yaml:24"),
+        "Meta": Kernel(None, "ops/reductions/scans/ops.yaml:25"),
     },
 )
 
 
-# ops/reductions/scans/ops.yaml:30, cumprod
+# ops/reductions/scans/ops.yaml:32, cumprod
 
 
 @_named("cumprod", "opgrad_ops")
@@ -434,7 +435,7 @@ def in_place_cumprod(input: Tensor, dim: int, *, dtype: DType | None = None) -> 
 
 
 def kernel_cumprod(xp, input, dim, dtype):
-    # ops/reductions/scans/ops.yaml:33: kernel
+    # ops/reductions/scans/ops.yaml:35: kernel
     return scans.accumulate(xp, input, dim, "multiply")
 
 
@@ -481,7 +482,7 @@ DERIVATIVE_cumprod = Derivative(
 OP_cumprod = Operator(
     "opgrad",
     "cumprod(Tensor input, int dim, *, ScalarType? dtype=None) -> Tensor",
-    "ops/reductions/scans/ops.yaml:30",
+    "ops/reductions/scans/ops.yaml:32",
     op_cumprod,
     call=lambda input, dim, dtype: op_cumprod(input, dim, dtype=dtype),
     derivative=DERIVATIVE_cumprod,
@@ -489,14 +490,14 @@ OP_cumprod = Operator(
     shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_cumprod, "ops/reductions/scans/ops.yaml:33", on_payloads=True),
-        "CUDA": Kernel(kernel_cumprod, "ops/reductions/scans/ops.yaml:33", on_payloads=True),
-        "Meta": Kernel(None, "ops/reductions/scans/ops.yaml:30"),
+        "CPU": Kernel(kernel_cumprod, "ops/reductions/scans/ops.yaml:35", on_payloads=True),
+        "CUDA": Kernel(kernel_cumprod, "ops/reductions/scans/ops.yaml:35", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/scans/ops.yaml:32"),
     },
 )
 
 
-# ops/reductions/scans/ops.yaml:37, _recurrence
+# ops/reductions/scans/ops.yaml:39, _recurrence
 
 
 @_named("_recurrence", "opgrad_ops")
@@ -548,7 +549,7 @@ def op__recurrence(factors: Tensor, terms: Tensor, dim: int, reverse: bool) -> T
 
 
 def kernel__recurrence(xp, factors, terms, dim, reverse):
-    # ops/reductions/scans/ops.yaml:43: kernel
+    # ops/reductions/scans/ops.yaml:45: kernel
     return scans.recurrence(xp, factors, terms, dim, reverse)
 
 
@@ -626,20 +627,20 @@ DERIVATIVE__recurrence = Derivative(
 OP__recurrence = Operator(
     "opgrad",
     "_recurrence(Tensor factors, Tensor terms, int dim, bool reverse) -> Tensor",
-    "ops/reductions/scans/ops.yaml:37",
+    "ops/reductions/scans/ops.yaml:39",
     op__recurrence,
     derivative=DERIVATIVE__recurrence,
     promotion=Promotion(promoted=("factors", "terms"), rule="promote", complex=True),
     shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
     kernels={
-        "CPU": Kernel(kernel__recurrence, "ops/reductions/scans/ops.yaml:43", on_payloads=True),
-        "CUDA": Kernel(kernel__recurrence, "ops/reductions/scans/ops.yaml:43", on_payloads=True),
-        "Meta": Kernel(None, "ops/reductions/scans/ops.yaml:37"),
+        "CPU": Kernel(kernel__recurrence, "ops/reductions/scans/ops.yaml:45", on_payloads=True),
+        "CUDA": Kernel(kernel__recurrence, "ops/reductions/scans/ops.yaml:45", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/scans/ops.yaml:39"),
     },
 )
 
 
-# ops/reductions/scans/ops.yaml:46, logcumsumexp
+# ops/reductions/scans/ops.yaml:48, logcumsumexp
 
 
 @_named("logcumsumexp", "opgrad_ops")
@@ -697,7 +698,7 @@ def op_logcumsumexp(input: Tensor, dim: int = ..., *, out: Any = None, axis: Any
 
 
 def kernel_logcumsumexp(xp, input, dim):
-    # ops/reductions/scans/ops.yaml:52: kernel
+    # ops/reductions/scans/ops.yaml:54: kernel
     return scans.logcumsumexp(xp, input, dim)
 
 
@@ -766,21 +767,21 @@ DERIVATIVE_logcumsumexp = Derivative(
 OP_logcumsumexp = Operator(
     "opgrad",
     "logcumsumexp(Tensor input, int dim) -> Tensor",
-    "ops/reductions/scans/ops.yaml:46",
+    "ops/reductions/scans/ops.yaml:48",
     op_logcumsumexp,
     derivative=DERIVATIVE_logcumsumexp,
     promotion=Promotion(promoted=("input",), rule="inexact", complex=True),
     shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_logcumsumexp, "ops/reductions/scans/ops.yaml:52", on_payloads=True),
-        "CUDA": Kernel(kernel_logcumsumexp, "ops/reductions/scans/ops.yaml:52", on_payloads=True),
-        "Meta": Kernel(None, "ops/reductions/scans/ops.yaml:46"),
+        "CPU": Kernel(kernel_logcumsumexp, "ops/reductions/scans/ops.yaml:54", on_payloads=True),
+        "CUDA": Kernel(kernel_logcumsumexp, "ops/reductions/scans/ops.yaml:54", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/scans/ops.yaml:48"),
     },
 )
 
 
-# ops/reductions/scans/ops.yaml:56, _running_extreme
+# ops/reductions/scans/ops.yaml:58, _running_extreme
 
 
 @_named("_running_extreme", "opgrad_ops")
@@ -807,12 +808,12 @@ def op__running_extreme(input: Tensor, dim: int, largest: bool) -> tuple[Tensor,
 
 
 def kernel__running_extreme(xp, input, dim, largest):
-    # ops/reductions/scans/ops.yaml:60: kernel
+    # ops/reductions/scans/ops.yaml:62: kernel
     return scans.running_extreme(xp, input, dim, largest)
 
 
 def shape__running_extreme(input, dim, largest):
-    # ops/reductions/scans/ops.yaml:59: (input.shape, input.shape)
+    # ops/reductions/scans/ops.yaml:61: (input.shape, input.shape)
     return (input.shape, input.shape)
 
 
@@ -862,24 +863,24 @@ DERIVATIVE__running_extreme = Derivative(
 OP__running_extreme = Operator(
     "opgrad",
     "_running_extreme(Tensor input, int dim, bool largest) -> (Tensor values, Tensor indices)",
-    "ops/reductions/scans/ops.yaml:56",
+    "ops/reductions/scans/ops.yaml:58",
     op__running_extreme,
     derivative=DERIVATIVE__running_extreme,
     promotion=Promotion(promoted=("input",), rule="promote"),
     shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
     kernels={
         "CPU": Kernel(
-            kernel__running_extreme, "ops/reductions/scans/ops.yaml:60", on_payloads=True
+            kernel__running_extreme, "ops/reductions/scans/ops.yaml:62", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__running_extreme, "ops/reductions/scans/ops.yaml:60", on_payloads=True
+            kernel__running_extreme, "ops/reductions/scans/ops.yaml:62", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/reductions/scans/ops.yaml:56"),
+        "Meta": Kernel(None, "ops/reductions/scans/ops.yaml:58"),
     },
 )
 
 
-# ops/reductions/scans/ops.yaml:62, cummax
+# ops/reductions/scans/ops.yaml:64, cummax
 
 
 @_named("cummax", "opgrad_ops")
@@ -916,23 +917,23 @@ def op_cummax(
 
 
 def composite_cummax(input, dim):
-    # ops/reductions/scans/ops.yaml:65: composite
+    # ops/reductions/scans/ops.yaml:67: composite
     return op__running_extreme(input, dim, True)
 
 
 OP_cummax = Operator(
     "opgrad",
     "cummax(Tensor input, int dim) -> (Tensor values, Tensor indices)",
-    "ops/reductions/scans/ops.yaml:62",
+    "ops/reductions/scans/ops.yaml:64",
     op_cummax,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_cummax, "ops/reductions/scans/ops.yaml:65"),
+        "CompositeImplicitAutograd": Kernel(composite_cummax, "ops/reductions/scans/ops.yaml:67"),
     },
 )
 
 
-# ops/reductions/scans/ops.yaml:67, cummin
+# ops/reductions/scans/ops.yaml:69, cummin
 
 
 @_named("cummin", "opgrad_ops")
@@ -969,17 +970,17 @@ def op_cummin(
 
 
 def composite_cummin(input, dim):
-    # ops/reductions/scans/ops.yaml:70: composite
+    # ops/reductions/scans/ops.yaml:72: composite
     return op__running_extreme(input, dim, False)
 
 
 OP_cummin = Operator(
     "opgrad",
     "cummin(Tensor input, int dim) -> (Tensor values, Tensor indices)",
-    "ops/reductions/scans/ops.yaml:67",
+    "ops/reductions/scans/ops.yaml:69",
     op_cummin,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_cummin, "ops/reductions/scans/ops.yaml:70"),
+        "CompositeImplicitAutograd": Kernel(composite_cummin, "ops/reductions/scans/ops.yaml:72"),
     },
 )

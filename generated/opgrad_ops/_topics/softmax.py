@@ -173,7 +173,7 @@ def op_softmax(
 
 
 def kernel_softmax(xp, input, dim, dtype):
-    # ops/nn/softmax/ops.yaml:19: kernel
+    # ops/nn/softmax/ops.yaml:20: kernel
     return softmaxes.softmax(xp, input, dim)
 
 
@@ -216,16 +216,16 @@ OP_softmax = Operator(
     derivative=DERIVATIVE_softmax,
     promotion=Promotion(promoted=("input",), rule="inexact"),
     shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
-    traits=Traits(overridable=True),
+    traits=Traits(overridable=True, lowering="reductions.softmax"),
     kernels={
-        "CPU": Kernel(kernel_softmax, "ops/nn/softmax/ops.yaml:19", on_payloads=True),
-        "CUDA": Kernel(kernel_softmax, "ops/nn/softmax/ops.yaml:19", on_payloads=True),
+        "CPU": Kernel(kernel_softmax, "ops/nn/softmax/ops.yaml:20", on_payloads=True),
+        "CUDA": Kernel(kernel_softmax, "ops/nn/softmax/ops.yaml:20", on_payloads=True),
         "Meta": Kernel(None, "ops/nn/softmax/ops.yaml:13"),
     },
 )
 
 
-# ops/nn/softmax/ops.yaml:22, log_softmax
+# ops/nn/softmax/ops.yaml:23, log_softmax
 
 
 @_named("log_softmax", "opgrad_ops")
@@ -293,7 +293,7 @@ def op_log_softmax(
 
 
 def kernel_log_softmax(xp, input, dim, dtype):
-    # ops/nn/softmax/ops.yaml:28: kernel
+    # ops/nn/softmax/ops.yaml:30: kernel
     return softmaxes.log_softmax(xp, input, dim)
 
 
@@ -333,21 +333,21 @@ DERIVATIVE_log_softmax = Derivative(
 OP_log_softmax = Operator(
     "opgrad",
     "log_softmax(Tensor input, int dim, ScalarType? dtype=None) -> Tensor",
-    "ops/nn/softmax/ops.yaml:22",
+    "ops/nn/softmax/ops.yaml:23",
     op_log_softmax,
     derivative=DERIVATIVE_log_softmax,
     promotion=Promotion(promoted=("input",), rule="inexact"),
     shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
-    traits=Traits(overridable=True),
+    traits=Traits(overridable=True, lowering="reductions.log_softmax"),
     kernels={
-        "CPU": Kernel(kernel_log_softmax, "ops/nn/softmax/ops.yaml:28", on_payloads=True),
-        "CUDA": Kernel(kernel_log_softmax, "ops/nn/softmax/ops.yaml:28", on_payloads=True),
-        "Meta": Kernel(None, "ops/nn/softmax/ops.yaml:22"),
+        "CPU": Kernel(kernel_log_softmax, "ops/nn/softmax/ops.yaml:30", on_payloads=True),
+        "CUDA": Kernel(kernel_log_softmax, "ops/nn/softmax/ops.yaml:30", on_payloads=True),
+        "Meta": Kernel(None, "ops/nn/softmax/ops.yaml:23"),
     },
 )
 
 
-# ops/nn/softmax/ops.yaml:31, _softmax_backward
+# ops/nn/softmax/ops.yaml:33, _softmax_backward
 
 
 @_named("_softmax_backward", "opgrad_ops")
@@ -394,12 +394,12 @@ def op__softmax_backward(change: Tensor, output: Tensor, dim: int, scale: float)
 
 
 def kernel__softmax_backward(xp, change, output, dim, scale):
-    # ops/nn/softmax/ops.yaml:33: kernel
+    # ops/nn/softmax/ops.yaml:36: kernel
     return softmaxes.softmax_backward(xp, change, output, dim, scale)
 
 
 def composite__softmax_backward(change, output, dim, scale):
-    # ops/nn/softmax/ops.yaml:36: composite
+    # ops/nn/softmax/ops.yaml:39: composite
     result = output * (change - topic_reductions.op_sum(change * output, dim, True))
     return result if scale == 1 else result * scale
 
@@ -407,23 +407,23 @@ def composite__softmax_backward(change, output, dim, scale):
 OP__softmax_backward = Operator(
     "opgrad",
     "_softmax_backward(Tensor change, Tensor output, int dim, float scale) -> Tensor",
-    "ops/nn/softmax/ops.yaml:31",
+    "ops/nn/softmax/ops.yaml:33",
     op__softmax_backward,
     promotion=Promotion(promoted=("change", "output"), rule="inexact"),
     shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
-    traits=Traits(fused=True),
+    traits=Traits(fused=True, lowering="reductions.softmax_backward"),
     kernels={
-        "CPU": Kernel(kernel__softmax_backward, "ops/nn/softmax/ops.yaml:33", on_payloads=True),
-        "CUDA": Kernel(kernel__softmax_backward, "ops/nn/softmax/ops.yaml:33", on_payloads=True),
+        "CPU": Kernel(kernel__softmax_backward, "ops/nn/softmax/ops.yaml:36", on_payloads=True),
+        "CUDA": Kernel(kernel__softmax_backward, "ops/nn/softmax/ops.yaml:36", on_payloads=True),
         "CompositeImplicitAutograd": Kernel(
-            composite__softmax_backward, "ops/nn/softmax/ops.yaml:36"
+            composite__softmax_backward, "ops/nn/softmax/ops.yaml:39"
         ),
-        "Meta": Kernel(None, "ops/nn/softmax/ops.yaml:31"),
+        "Meta": Kernel(None, "ops/nn/softmax/ops.yaml:33"),
     },
 )
 
 
-# ops/nn/softmax/ops.yaml:39, _log_softmax_backward
+# ops/nn/softmax/ops.yaml:42, _log_softmax_backward
 
 
 @_named("_log_softmax_backward", "opgrad_ops")
@@ -466,37 +466,37 @@ def op__log_softmax_backward(change: Tensor, output: Tensor, dim: int) -> Tensor
 
 
 def kernel__log_softmax_backward(xp, change, output, dim):
-    # ops/nn/softmax/ops.yaml:41: kernel
+    # ops/nn/softmax/ops.yaml:45: kernel
     return softmaxes.log_softmax_backward(xp, change, output, dim)
 
 
 def composite__log_softmax_backward(change, output, dim):
-    # ops/nn/softmax/ops.yaml:43: composite
+    # ops/nn/softmax/ops.yaml:47: composite
     return change - topic_elementary.op_exp(output) * topic_reductions.op_sum(change, dim, True)
 
 
 OP__log_softmax_backward = Operator(
     "opgrad",
     "_log_softmax_backward(Tensor change, Tensor output, int dim) -> Tensor",
-    "ops/nn/softmax/ops.yaml:39",
+    "ops/nn/softmax/ops.yaml:42",
     op__log_softmax_backward,
     promotion=Promotion(promoted=("change", "output"), rule="inexact"),
     shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
-    traits=Traits(fused=True),
+    traits=Traits(fused=True, lowering="reductions.log_softmax_backward"),
     kernels={
-        "CPU": Kernel(kernel__log_softmax_backward, "ops/nn/softmax/ops.yaml:41", on_payloads=True),
+        "CPU": Kernel(kernel__log_softmax_backward, "ops/nn/softmax/ops.yaml:45", on_payloads=True),
         "CUDA": Kernel(
-            kernel__log_softmax_backward, "ops/nn/softmax/ops.yaml:41", on_payloads=True
+            kernel__log_softmax_backward, "ops/nn/softmax/ops.yaml:45", on_payloads=True
         ),
         "CompositeImplicitAutograd": Kernel(
-            composite__log_softmax_backward, "ops/nn/softmax/ops.yaml:43"
+            composite__log_softmax_backward, "ops/nn/softmax/ops.yaml:47"
         ),
-        "Meta": Kernel(None, "ops/nn/softmax/ops.yaml:39"),
+        "Meta": Kernel(None, "ops/nn/softmax/ops.yaml:42"),
     },
 )
 
 
-# ops/nn/softmax/ops.yaml:46, nn.functional.softmax
+# ops/nn/softmax/ops.yaml:50, nn.functional.softmax
 
 
 @_named("nn.functional.softmax", "opgrad_ops")
@@ -533,7 +533,7 @@ def op_nn_functional_softmax(
 
 
 def composite_nn_functional_softmax(input, dim, _stacklevel, dtype):
-    # ops/nn/softmax/ops.yaml:53: composite
+    # ops/nn/softmax/ops.yaml:57: composite
     return op_softmax(
         input, softmaxes.implicit_dim(input._data.ndim) if dim is None else dim, dtype
     )
@@ -542,18 +542,18 @@ def composite_nn_functional_softmax(input, dim, _stacklevel, dtype):
 OP_nn_functional_softmax = Operator(
     "opgrad",
     "nn.functional.softmax(Tensor input, int? dim=None, int _stacklevel=3, ScalarType? dtype=None) -> Tensor",
-    "ops/nn/softmax/ops.yaml:46",
+    "ops/nn/softmax/ops.yaml:50",
     op_nn_functional_softmax,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_softmax, "ops/nn/softmax/ops.yaml:53"
+            composite_nn_functional_softmax, "ops/nn/softmax/ops.yaml:57"
         ),
     },
 )
 
 
-# ops/nn/softmax/ops.yaml:57, nn.functional.log_softmax
+# ops/nn/softmax/ops.yaml:61, nn.functional.log_softmax
 
 
 @_named("nn.functional.log_softmax", "opgrad_ops")
@@ -590,7 +590,7 @@ def op_nn_functional_log_softmax(
 
 
 def composite_nn_functional_log_softmax(input, dim, _stacklevel, dtype):
-    # ops/nn/softmax/ops.yaml:62: composite
+    # ops/nn/softmax/ops.yaml:66: composite
     return op_log_softmax(
         input, softmaxes.implicit_dim(input._data.ndim) if dim is None else dim, dtype
     )
@@ -599,18 +599,18 @@ def composite_nn_functional_log_softmax(input, dim, _stacklevel, dtype):
 OP_nn_functional_log_softmax = Operator(
     "opgrad",
     "nn.functional.log_softmax(Tensor input, int? dim=None, int _stacklevel=3, ScalarType? dtype=None) -> Tensor",
-    "ops/nn/softmax/ops.yaml:57",
+    "ops/nn/softmax/ops.yaml:61",
     op_nn_functional_log_softmax,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_log_softmax, "ops/nn/softmax/ops.yaml:62"
+            composite_nn_functional_log_softmax, "ops/nn/softmax/ops.yaml:66"
         ),
     },
 )
 
 
-# ops/nn/softmax/ops.yaml:66, nn.functional.softmin
+# ops/nn/softmax/ops.yaml:70, nn.functional.softmin
 
 
 @_named("nn.functional.softmin", "opgrad_ops")
@@ -647,19 +647,19 @@ def op_nn_functional_softmin(
 
 
 def composite_nn_functional_softmin(input, dim, _stacklevel, dtype):
-    # ops/nn/softmax/ops.yaml:71: composite
+    # ops/nn/softmax/ops.yaml:75: composite
     return op_nn_functional_softmax(-(input if dtype is None else input.to(dtype)), dim)
 
 
 OP_nn_functional_softmin = Operator(
     "opgrad",
     "nn.functional.softmin(Tensor input, int? dim=None, int _stacklevel=3, ScalarType? dtype=None) -> Tensor",
-    "ops/nn/softmax/ops.yaml:66",
+    "ops/nn/softmax/ops.yaml:70",
     op_nn_functional_softmin,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_softmin, "ops/nn/softmax/ops.yaml:71"
+            composite_nn_functional_softmin, "ops/nn/softmax/ops.yaml:75"
         ),
     },
 )

@@ -399,14 +399,14 @@ def op__unslice(input: Tensor, size: Sequence[int], key: Any) -> Tensor:
 
 
 def kernel__unslice(xp, input, size, key):
-    # ops/shape/views/ops.yaml:37: kernel
+    # ops/shape/views/ops.yaml:38: kernel
     whole = xp.zeros(size, input.dtype)
     whole[key] = input
     return whole
 
 
 def on_arrays__unslice(xp, input, size, key):
-    # ops/shape/views/ops.yaml:41: on_arrays
+    # ops/shape/views/ops.yaml:42: on_arrays
     if input.size == math.prod(size) and views_kernels.keeps_order(key):
         return input.reshape(size)
     whole = xp.zeros(size, input.dtype)
@@ -423,7 +423,7 @@ def batch__unslice(_level, _op, _args, _shape):
     (input, size, key) = _args
     batch_size = _level.size
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/views/ops.yaml:46: batch
+    # ops/shape/views/ops.yaml:47: batch
     return op__unslice(input, (batch_size, *size), (builtins.slice(None), *key))
 
 
@@ -469,15 +469,16 @@ OP__unslice = Operator(
     derivative=DERIVATIVE__unslice,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     shapes=ShapeRule(batch=batch__unslice),
+    traits=Traits(lowering="joining.unsliced"),
     kernels={
-        "CPU": Kernel(kernel__unslice, "ops/shape/views/ops.yaml:37", on_payloads=True),
-        "CUDA": Kernel(kernel__unslice, "ops/shape/views/ops.yaml:37", on_payloads=True),
+        "CPU": Kernel(kernel__unslice, "ops/shape/views/ops.yaml:38", on_payloads=True),
+        "CUDA": Kernel(kernel__unslice, "ops/shape/views/ops.yaml:38", on_payloads=True),
         "Meta": Kernel(None, "ops/shape/views/ops.yaml:32"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:48, reshape
+# ops/shape/views/ops.yaml:49, reshape
 
 
 @_named("reshape", "opgrad_ops")
@@ -516,12 +517,12 @@ def op_reshape(input: Tensor, shape: int | Sequence[int], *_more: int) -> Tensor
 
 
 def kernel_reshape(xp, input, shape):
-    # ops/shape/views/ops.yaml:55: kernel
+    # ops/shape/views/ops.yaml:56: kernel
     return views_kernels.reshape(xp, input, shape)
 
 
 def on_arrays_reshape(xp, input, shape):
-    # ops/shape/views/ops.yaml:56: on_arrays
+    # ops/shape/views/ops.yaml:57: on_arrays
     return input.reshape(shape)
 
 
@@ -529,7 +530,7 @@ def batch_reshape(_level, _op, _args, _shape):
     (input, shape) = _args
     batch_size = _level.size
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/views/ops.yaml:57: batch
+    # ops/shape/views/ops.yaml:58: batch
     return op_reshape(input, (batch_size, *shapes.resolved(shape, input._data.shape[1:])))
 
 
@@ -570,20 +571,20 @@ DERIVATIVE_reshape = Derivative(
 OP_reshape = Operator(
     "opgrad",
     "reshape(Tensor input, int[] shape) -> Tensor",
-    "ops/shape/views/ops.yaml:48",
+    "ops/shape/views/ops.yaml:49",
     op_reshape,
     derivative=DERIVATIVE_reshape,
     shapes=ShapeRule(family="view", batch=batch_reshape),
     traits=Traits(overridable=True, role="reshape", lowering="views.reshaped"),
     kernels={
-        "CPU": Kernel(kernel_reshape, "ops/shape/views/ops.yaml:55", on_payloads=True),
-        "CUDA": Kernel(kernel_reshape, "ops/shape/views/ops.yaml:55", on_payloads=True),
-        "Meta": Kernel(None, "ops/shape/views/ops.yaml:48"),
+        "CPU": Kernel(kernel_reshape, "ops/shape/views/ops.yaml:56", on_payloads=True),
+        "CUDA": Kernel(kernel_reshape, "ops/shape/views/ops.yaml:56", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:49"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:62, Tensor.view
+# ops/shape/views/ops.yaml:63, Tensor.view
 
 
 @_named("Tensor.view", "opgrad_ops")
@@ -604,12 +605,12 @@ def op_Tensor_view(input: Tensor, size: int | Sequence[int], *_more: int) -> Ten
 
 
 def on_arrays_Tensor_view(xp, input, size):
-    # ops/shape/views/ops.yaml:70: on_arrays
+    # ops/shape/views/ops.yaml:71: on_arrays
     return input.reshape(size)
 
 
 def composite_Tensor_view(input, size):
-    # ops/shape/views/ops.yaml:66: composite
+    # ops/shape/views/ops.yaml:67: composite
     viewed = op_reshape(input, size)
     if not views.shares_memory(viewed, input):
         raise RuntimeError(f'the strides do not allow a view of shape {size}; use reshape')
@@ -619,16 +620,16 @@ def composite_Tensor_view(input, size):
 OP_Tensor_view = Operator(
     "opgrad",
     "Tensor.view(Tensor input, int[] size) -> Tensor",
-    "ops/shape/views/ops.yaml:62",
+    "ops/shape/views/ops.yaml:63",
     op_Tensor_view,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_view, "ops/shape/views/ops.yaml:66"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_view, "ops/shape/views/ops.yaml:67"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:75, Tensor.view.dtype
+# ops/shape/views/ops.yaml:76, Tensor.view.dtype
 
 
 @_named("Tensor.view", "opgrad_ops")
@@ -650,25 +651,25 @@ def op_Tensor_view_dtype(input: Tensor, dtype: DType) -> Tensor:
 
 
 def composite_Tensor_view_dtype(input, dtype):
-    # ops/shape/views/ops.yaml:80: composite
+    # ops/shape/views/ops.yaml:81: composite
     return op__reinterpret(input.detach(), dtype).detach()
 
 
 OP_Tensor_view_dtype = Operator(
     "opgrad",
     "Tensor.view.dtype(Tensor input, ScalarType dtype) -> Tensor",
-    "ops/shape/views/ops.yaml:75",
+    "ops/shape/views/ops.yaml:76",
     op_Tensor_view_dtype,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_view_dtype, "ops/shape/views/ops.yaml:80"
+            composite_Tensor_view_dtype, "ops/shape/views/ops.yaml:81"
         ),
     },
 )
 
 
-# ops/shape/views/ops.yaml:85, _reinterpret
+# ops/shape/views/ops.yaml:86, _reinterpret
 
 
 @_named("_reinterpret", "opgrad_ops")
@@ -698,12 +699,12 @@ def op__reinterpret(input: Tensor, dtype: DType) -> Tensor:
 
 
 def kernel__reinterpret(xp, input, dtype):
-    # ops/shape/views/ops.yaml:89: kernel
+    # ops/shape/views/ops.yaml:90: kernel
     return input.view(dtype.dtype)
 
 
 def shape__reinterpret(input, dtype):
-    # ops/shape/views/ops.yaml:88: views_kernels.reinterpreted(input._data.shape,
+    # ops/shape/views/ops.yaml:89: views_kernels.reinterpreted(input._data.shape,
     #   input._data.dtype.itemsize, dtype.dtype.itemsize)
     return views_kernels.reinterpreted(
         input._data.shape, input._data.dtype.itemsize, dtype.dtype.itemsize
@@ -713,26 +714,26 @@ def shape__reinterpret(input, dtype):
 def batch__reinterpret(_level, _op, _args, _shape):
     (input, dtype) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/views/ops.yaml:90: batch
+    # ops/shape/views/ops.yaml:91: batch
     return op__reinterpret(input, dtype)
 
 
 OP__reinterpret = Operator(
     "opgrad",
     "_reinterpret(Tensor input, ScalarType dtype) -> Tensor",
-    "ops/shape/views/ops.yaml:85",
+    "ops/shape/views/ops.yaml:86",
     op__reinterpret,
     promotion=Promotion(promoted=("input",)),
     shapes=ShapeRule(family="view", batch=batch__reinterpret),
     kernels={
-        "CPU": Kernel(kernel__reinterpret, "ops/shape/views/ops.yaml:89", on_payloads=True),
-        "CUDA": Kernel(kernel__reinterpret, "ops/shape/views/ops.yaml:89", on_payloads=True),
-        "Meta": Kernel(None, "ops/shape/views/ops.yaml:85"),
+        "CPU": Kernel(kernel__reinterpret, "ops/shape/views/ops.yaml:90", on_payloads=True),
+        "CUDA": Kernel(kernel__reinterpret, "ops/shape/views/ops.yaml:90", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:86"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:92, Tensor.expand
+# ops/shape/views/ops.yaml:93, Tensor.expand
 
 
 @_named("Tensor.expand", "opgrad_ops")
@@ -771,17 +772,17 @@ def op_Tensor_expand(input: Tensor, size: int | Sequence[int], *_more: int) -> T
 
 
 def kernel_Tensor_expand(xp, input, size):
-    # ops/shape/views/ops.yaml:100: kernel
+    # ops/shape/views/ops.yaml:101: kernel
     return views_kernels.expand(xp, input, size)
 
 
 def on_arrays_Tensor_expand(xp, input, size):
-    # ops/shape/views/ops.yaml:101: on_arrays
+    # ops/shape/views/ops.yaml:102: on_arrays
     return views_kernels.expand(xp, xp.asarray(input), tuple(size))
 
 
 def sparse_Tensor_expand(input, size):
-    # ops/shape/views/ops.yaml:98: sparse
+    # ops/shape/views/ops.yaml:99: sparse
     return topic_coo.helper_sparse_expand(input, size)
 
 
@@ -789,7 +790,7 @@ def batch_Tensor_expand(_level, _op, _args, _shape):
     (input, size) = _args
     batch_size = _level.size
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/views/ops.yaml:103: batch
+    # ops/shape/views/ops.yaml:104: batch
     padding = (1,) * (len(size) + 1 - input._data.ndim)
     target = shapes.expanded(input._data.shape[1:], size)
     return input.reshape(batch_size, *padding, *input._data.shape[1:]).expand(batch_size, *target)
@@ -832,21 +833,21 @@ DERIVATIVE_Tensor_expand = Derivative(
 OP_Tensor_expand = Operator(
     "opgrad",
     "Tensor.expand(Tensor input, int[] size) -> Tensor",
-    "ops/shape/views/ops.yaml:92",
+    "ops/shape/views/ops.yaml:93",
     op_Tensor_expand,
     derivative=DERIVATIVE_Tensor_expand,
     shapes=ShapeRule(family="view", batch=batch_Tensor_expand),
     traits=Traits(overridable=True, role="expand", lowering="views.expanded"),
     kernels={
-        "CPU": Kernel(kernel_Tensor_expand, "ops/shape/views/ops.yaml:100", on_payloads=True),
-        "CUDA": Kernel(kernel_Tensor_expand, "ops/shape/views/ops.yaml:100", on_payloads=True),
-        "SparseCPU": Kernel(sparse_Tensor_expand, "ops/shape/views/ops.yaml:98", is_composite=True),
-        "Meta": Kernel(None, "ops/shape/views/ops.yaml:92"),
+        "CPU": Kernel(kernel_Tensor_expand, "ops/shape/views/ops.yaml:101", on_payloads=True),
+        "CUDA": Kernel(kernel_Tensor_expand, "ops/shape/views/ops.yaml:101", on_payloads=True),
+        "SparseCPU": Kernel(sparse_Tensor_expand, "ops/shape/views/ops.yaml:99", is_composite=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:93"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:110, permute
+# ops/shape/views/ops.yaml:111, permute
 
 
 @_named("permute", "opgrad_ops")
@@ -860,7 +861,7 @@ def op_permute(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
     except Overridden:
         return OP_permute.overridden(op_permute, (input, dims), _more)
     dims = OP_permute.wrap_dim("dims", dims, input._data.ndim)
-    # ops/shape/views/ops.yaml:117: len(dims) == input.ndim
+    # ops/shape/views/ops.yaml:118: len(dims) == input.ndim
     if not len(dims) == input._data.ndim:
         raise OP_permute.refusal("{} is not an order of {} dimensions".format(dims, input.ndim))
     if input._tag.key or OP_permute.detour:
@@ -889,19 +890,19 @@ def op_permute(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
 
 
 def kernel_permute(xp, input, dims):
-    # ops/shape/views/ops.yaml:120: kernel
+    # ops/shape/views/ops.yaml:121: kernel
     return input.transpose(dims)
 
 
 def sparse_permute(input, dims):
-    # ops/shape/views/ops.yaml:118: sparse
+    # ops/shape/views/ops.yaml:119: sparse
     return topic_coo.helper_sparse_permute(input, dims)
 
 
 def batch_permute(_level, _op, _args, _shape):
     (input, dims) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/views/ops.yaml:122: batch
+    # ops/shape/views/ops.yaml:123: batch
     return op_permute(input, (0, *[dim + 1 for dim in dims]))
 
 
@@ -942,21 +943,21 @@ DERIVATIVE_permute = Derivative(
 OP_permute = Operator(
     "opgrad",
     "permute(Tensor input, int[] dims) -> Tensor",
-    "ops/shape/views/ops.yaml:110",
+    "ops/shape/views/ops.yaml:111",
     op_permute,
     derivative=DERIVATIVE_permute,
     shapes=ShapeRule(family="view", batch=batch_permute),
     traits=Traits(overridable=True, lowering="views.permuted"),
     kernels={
-        "CPU": Kernel(kernel_permute, "ops/shape/views/ops.yaml:120", on_payloads=True),
-        "CUDA": Kernel(kernel_permute, "ops/shape/views/ops.yaml:120", on_payloads=True),
-        "SparseCPU": Kernel(sparse_permute, "ops/shape/views/ops.yaml:118", is_composite=True),
-        "Meta": Kernel(None, "ops/shape/views/ops.yaml:110"),
+        "CPU": Kernel(kernel_permute, "ops/shape/views/ops.yaml:121", on_payloads=True),
+        "CUDA": Kernel(kernel_permute, "ops/shape/views/ops.yaml:121", on_payloads=True),
+        "SparseCPU": Kernel(sparse_permute, "ops/shape/views/ops.yaml:119", is_composite=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:111"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:127, transpose
+# ops/shape/views/ops.yaml:128, transpose
 
 
 @_named("transpose", "opgrad_ops")
@@ -1010,24 +1011,24 @@ def in_place_transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
 
 
 def kernel_transpose(xp, input, dim0, dim1):
-    # ops/shape/views/ops.yaml:135: kernel
+    # ops/shape/views/ops.yaml:136: kernel
     return input.swapaxes(dim0, dim1) if input.ndim else input.view()
 
 
 def on_arrays_transpose(xp, input, dim0, dim1):
-    # ops/shape/views/ops.yaml:136: on_arrays
+    # ops/shape/views/ops.yaml:137: on_arrays
     return input.swapaxes(dim0, dim1) if input.ndim else input
 
 
 def sparse_transpose(input, dim0, dim1):
-    # ops/shape/views/ops.yaml:133: sparse
+    # ops/shape/views/ops.yaml:134: sparse
     return topic_coo.helper_sparse_transpose(input, dim0, dim1)
 
 
 def batch_transpose(_level, _op, _args, _shape):
     (input, dim0, dim1) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/views/ops.yaml:137: batch
+    # ops/shape/views/ops.yaml:138: batch
     return op_transpose(input, dim0 + 1, dim1 + 1) if input._data.ndim > 1 else op__alias(input)
 
 
@@ -1068,21 +1069,21 @@ DERIVATIVE_transpose = Derivative(
 OP_transpose = Operator(
     "opgrad",
     "transpose(Tensor input, int dim0, int dim1) -> Tensor",
-    "ops/shape/views/ops.yaml:127",
+    "ops/shape/views/ops.yaml:128",
     op_transpose,
     derivative=DERIVATIVE_transpose,
     shapes=ShapeRule(family="view", batch=batch_transpose),
     traits=Traits(overridable=True, lowering="views.transposed"),
     kernels={
-        "CPU": Kernel(kernel_transpose, "ops/shape/views/ops.yaml:135", on_payloads=True),
-        "CUDA": Kernel(kernel_transpose, "ops/shape/views/ops.yaml:135", on_payloads=True),
-        "SparseCPU": Kernel(sparse_transpose, "ops/shape/views/ops.yaml:133", is_composite=True),
-        "Meta": Kernel(None, "ops/shape/views/ops.yaml:127"),
+        "CPU": Kernel(kernel_transpose, "ops/shape/views/ops.yaml:136", on_payloads=True),
+        "CUDA": Kernel(kernel_transpose, "ops/shape/views/ops.yaml:136", on_payloads=True),
+        "SparseCPU": Kernel(sparse_transpose, "ops/shape/views/ops.yaml:134", is_composite=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:128"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:142, t
+# ops/shape/views/ops.yaml:143, t
 
 
 @_named("t", "opgrad_ops")
@@ -1093,7 +1094,7 @@ def op_t(input: Tensor) -> Tensor:
             input = OP_t.convert("input", input)
     except Overridden:
         return OP_t.overridden(op_t, (input,))
-    # ops/shape/views/ops.yaml:147: input.ndim <= 2
+    # ops/shape/views/ops.yaml:148: input.ndim <= 2
     if not input._data.ndim <= 2:
         raise OP_t.refusal("expected at most 2 dimensions, got {}".format(input.ndim))
     if OP_t.detour:
@@ -1113,29 +1114,29 @@ def in_place_t(input: Tensor) -> Tensor:
 
 
 def on_arrays_t(xp, input):
-    # ops/shape/views/ops.yaml:149: on_arrays
+    # ops/shape/views/ops.yaml:150: on_arrays
     return input.T
 
 
 def composite_t(input):
-    # ops/shape/views/ops.yaml:148: composite
+    # ops/shape/views/ops.yaml:149: composite
     return op_transpose(input, 0, -1)
 
 
 OP_t = Operator(
     "opgrad",
     "t(Tensor input) -> Tensor",
-    "ops/shape/views/ops.yaml:142",
+    "ops/shape/views/ops.yaml:143",
     op_t,
     shapes=ShapeRule(family="view"),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_t, "ops/shape/views/ops.yaml:148"),
+        "CompositeImplicitAutograd": Kernel(composite_t, "ops/shape/views/ops.yaml:149"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:154, Tensor.T
+# ops/shape/views/ops.yaml:155, Tensor.T
 
 
 @_named("Tensor.T", "opgrad_ops")
@@ -1155,28 +1156,28 @@ def op_Tensor_T(input: Tensor) -> Tensor:
 
 
 def on_arrays_Tensor_T(xp, input):
-    # ops/shape/views/ops.yaml:158: on_arrays
+    # ops/shape/views/ops.yaml:159: on_arrays
     return input.T
 
 
 def composite_Tensor_T(input):
-    # ops/shape/views/ops.yaml:157: composite
+    # ops/shape/views/ops.yaml:158: composite
     return op_permute(input, range(input._data.ndim)[::-1])
 
 
 OP_Tensor_T = Operator(
     "opgrad",
     "Tensor.T(Tensor input) -> Tensor",
-    "ops/shape/views/ops.yaml:154",
+    "ops/shape/views/ops.yaml:155",
     op_Tensor_T,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_T, "ops/shape/views/ops.yaml:157"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_T, "ops/shape/views/ops.yaml:158"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:162, Tensor.mT
+# ops/shape/views/ops.yaml:163, Tensor.mT
 
 
 @_named("Tensor.mT", "opgrad_ops")
@@ -1187,7 +1188,7 @@ def op_Tensor_mT(input: Tensor) -> Tensor:
             input = OP_Tensor_mT.convert("input", input)
     except Overridden:
         return OP_Tensor_mT.overridden(op_Tensor_mT, (input,))
-    # ops/shape/views/ops.yaml:166: input.ndim != 1
+    # ops/shape/views/ops.yaml:167: input.ndim != 1
     if not input._data.ndim != 1:
         raise OP_Tensor_mT.refusal("a vector has no matrix transpose")
     if OP_Tensor_mT.detour:
@@ -1199,28 +1200,28 @@ def op_Tensor_mT(input: Tensor) -> Tensor:
 
 
 def on_arrays_Tensor_mT(xp, input):
-    # ops/shape/views/ops.yaml:168: on_arrays
+    # ops/shape/views/ops.yaml:169: on_arrays
     return input.mT
 
 
 def composite_Tensor_mT(input):
-    # ops/shape/views/ops.yaml:167: composite
+    # ops/shape/views/ops.yaml:168: composite
     return op_transpose(input, -2, -1) if input._data.ndim else input
 
 
 OP_Tensor_mT = Operator(
     "opgrad",
     "Tensor.mT(Tensor input) -> Tensor",
-    "ops/shape/views/ops.yaml:162",
+    "ops/shape/views/ops.yaml:163",
     op_Tensor_mT,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_mT, "ops/shape/views/ops.yaml:167"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_mT, "ops/shape/views/ops.yaml:168"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:173, Tensor.mH
+# ops/shape/views/ops.yaml:174, Tensor.mH
 
 
 @_named("Tensor.mH", "opgrad_ops")
@@ -1231,7 +1232,7 @@ def op_Tensor_mH(input: Tensor) -> Tensor:
             input = OP_Tensor_mH.convert("input", input)
     except Overridden:
         return OP_Tensor_mH.overridden(op_Tensor_mH, (input,))
-    # ops/shape/views/ops.yaml:166: input.ndim != 1
+    # ops/shape/views/ops.yaml:167: input.ndim != 1
     if not input._data.ndim != 1:
         raise OP_Tensor_mH.refusal("a vector has no matrix transpose")
     if OP_Tensor_mH.detour:
@@ -1243,28 +1244,28 @@ def op_Tensor_mH(input: Tensor) -> Tensor:
 
 
 def on_arrays_Tensor_mH(xp, input):
-    # ops/shape/views/ops.yaml:178: on_arrays
+    # ops/shape/views/ops.yaml:179: on_arrays
     return input.mT.conjugate()
 
 
 def composite_Tensor_mH(input):
-    # ops/shape/views/ops.yaml:177: composite
+    # ops/shape/views/ops.yaml:178: composite
     return topic_arithmetic.op_conj(input.mT)
 
 
 OP_Tensor_mH = Operator(
     "opgrad",
     "Tensor.mH(Tensor input) -> Tensor",
-    "ops/shape/views/ops.yaml:173",
+    "ops/shape/views/ops.yaml:174",
     op_Tensor_mH,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_mH, "ops/shape/views/ops.yaml:177"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_mH, "ops/shape/views/ops.yaml:178"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:183, movedim
+# ops/shape/views/ops.yaml:184, movedim
 
 
 @_named("movedim", "opgrad_ops")
@@ -1287,7 +1288,7 @@ def op_movedim(
         return OP_movedim.overridden(op_movedim, (input, source, destination))
     source = OP_movedim.wrap_dim("source", source, input._data.ndim)
     destination = OP_movedim.wrap_dim("destination", destination, input._data.ndim)
-    # ops/shape/views/ops.yaml:189: len(source) == len(destination)
+    # ops/shape/views/ops.yaml:190: len(source) == len(destination)
     if not len(source) == len(destination):
         raise OP_movedim.refusal("{} and {} differ in length".format(source, destination))
     if OP_movedim.detour:
@@ -1299,28 +1300,28 @@ def op_movedim(
 
 
 def on_arrays_movedim(xp, input, source, destination):
-    # ops/shape/views/ops.yaml:191: on_arrays
+    # ops/shape/views/ops.yaml:192: on_arrays
     return xp.moveaxis(input, source, destination)
 
 
 def composite_movedim(input, source, destination):
-    # ops/shape/views/ops.yaml:190: composite
+    # ops/shape/views/ops.yaml:191: composite
     return op_permute(input, shapes.moved(input._data.ndim, source, destination))
 
 
 OP_movedim = Operator(
     "opgrad",
     "movedim(Tensor input, int[1] source, int[1] destination) -> Tensor",
-    "ops/shape/views/ops.yaml:183",
+    "ops/shape/views/ops.yaml:184",
     op_movedim,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_movedim, "ops/shape/views/ops.yaml:190"),
+        "CompositeImplicitAutograd": Kernel(composite_movedim, "ops/shape/views/ops.yaml:191"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:196, unsqueeze
+# ops/shape/views/ops.yaml:197, unsqueeze
 
 
 @_named("unsqueeze", "opgrad_ops")
@@ -1354,29 +1355,29 @@ def in_place_unsqueeze(input: Tensor, dim: int) -> Tensor:
 
 
 def on_arrays_unsqueeze(xp, input, dim):
-    # ops/shape/views/ops.yaml:202: on_arrays
+    # ops/shape/views/ops.yaml:203: on_arrays
     return input[shapes.key_along(dim % (input.ndim + 1), None)]
 
 
 def composite_unsqueeze(input, dim):
-    # ops/shape/views/ops.yaml:201: composite
+    # ops/shape/views/ops.yaml:202: composite
     return op__slice(input, shapes.key_along(dim, None))
 
 
 OP_unsqueeze = Operator(
     "opgrad",
     "unsqueeze(Tensor input, int dim) -> Tensor",
-    "ops/shape/views/ops.yaml:196",
+    "ops/shape/views/ops.yaml:197",
     op_unsqueeze,
     shapes=ShapeRule(family="view"),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_unsqueeze, "ops/shape/views/ops.yaml:201"),
+        "CompositeImplicitAutograd": Kernel(composite_unsqueeze, "ops/shape/views/ops.yaml:202"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:207, squeeze
+# ops/shape/views/ops.yaml:208, squeeze
 
 
 @_named("squeeze", "opgrad_ops")
@@ -1415,7 +1416,7 @@ def in_place_squeeze(input: Tensor, dim: int | Sequence[int] | None = None, *_mo
 
 
 def composite_squeeze(input, dim):
-    # ops/shape/views/ops.yaml:214: composite
+    # ops/shape/views/ops.yaml:215: composite
     return op_reshape(
         input,
         [
@@ -1429,17 +1430,17 @@ def composite_squeeze(input, dim):
 OP_squeeze = Operator(
     "opgrad",
     "squeeze(Tensor input, int[1]? dim=None) -> Tensor",
-    "ops/shape/views/ops.yaml:207",
+    "ops/shape/views/ops.yaml:208",
     op_squeeze,
     shapes=ShapeRule(family="view"),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_squeeze, "ops/shape/views/ops.yaml:214"),
+        "CompositeImplicitAutograd": Kernel(composite_squeeze, "ops/shape/views/ops.yaml:215"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:219, select
+# ops/shape/views/ops.yaml:220, select
 
 
 @_named("select", "opgrad_ops")
@@ -1458,7 +1459,7 @@ def op_select(input: Tensor, dim: int = ..., index: int = ..., *, axis: Any = ..
         return OP_select.overridden(op_select, (input, dim, index))
     if not 0 <= dim < input._data.ndim:
         dim = OP_select.wrap_dim("dim", dim, input._data.ndim)
-    # ops/shape/views/ops.yaml:224: input.ndim > 0
+    # ops/shape/views/ops.yaml:225: input.ndim > 0
     if not input._data.ndim > 0:
         raise OP_select.refusal("a 0-d tensor has no dimension to select from", IndexError)
     if OP_select.detour:
@@ -1470,23 +1471,23 @@ def op_select(input: Tensor, dim: int = ..., index: int = ..., *, axis: Any = ..
 
 
 def composite_select(input, dim, index):
-    # ops/shape/views/ops.yaml:225: composite
+    # ops/shape/views/ops.yaml:226: composite
     return op__slice(input, shapes.key_along(dim, index))
 
 
 OP_select = Operator(
     "opgrad",
     "select(Tensor input, int dim, int index) -> Tensor",
-    "ops/shape/views/ops.yaml:219",
+    "ops/shape/views/ops.yaml:220",
     op_select,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_select, "ops/shape/views/ops.yaml:225"),
+        "CompositeImplicitAutograd": Kernel(composite_select, "ops/shape/views/ops.yaml:226"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:230, narrow
+# ops/shape/views/ops.yaml:231, narrow
 
 
 @_named("narrow", "opgrad_ops")
@@ -1514,15 +1515,15 @@ def op_narrow(
         return OP_narrow.overridden(overloads_narrow, (input, dim, start, length))
     if not 0 <= dim < input._data.ndim:
         dim = OP_narrow.wrap_dim("dim", dim, input._data.ndim)
-    # ops/shape/views/ops.yaml:235: input.ndim > 0
+    # ops/shape/views/ops.yaml:236: input.ndim > 0
     if not input._data.ndim > 0:
         raise OP_narrow.refusal("a 0-d tensor has no dimension to narrow")
-    # ops/shape/views/ops.yaml:236: -input.shape[dim] <= start <= input.shape[dim]
+    # ops/shape/views/ops.yaml:237: -input.shape[dim] <= start <= input.shape[dim]
     if not -input._data.shape[dim] <= start <= input._data.shape[dim]:
         raise OP_narrow.refusal(
             "start {} is outside a length of {}".format(start, input.shape[dim]), IndexError
         )
-    # ops/shape/views/ops.yaml:238: 0 <= length <= (-start if start < 0 else input.shape[dim] -
+    # ops/shape/views/ops.yaml:239: 0 <= length <= (-start if start < 0 else input.shape[dim] -
     #   start)
     if not 0 <= length <= (-start if start < 0 else input._data.shape[dim] - start):
         raise OP_narrow.refusal(
@@ -1537,7 +1538,7 @@ def op_narrow(
 
 
 def composite_narrow(input, dim, start, length):
-    # ops/shape/views/ops.yaml:241: composite
+    # ops/shape/views/ops.yaml:242: composite
     first = start + input._data.shape[dim] if start < 0 else start
     return op__slice(input, shapes.key_along(dim, builtins.slice(first, first + length)))
 
@@ -1545,16 +1546,16 @@ def composite_narrow(input, dim, start, length):
 OP_narrow = Operator(
     "opgrad",
     "narrow(Tensor input, int dim, int start, int length) -> Tensor",
-    "ops/shape/views/ops.yaml:230",
+    "ops/shape/views/ops.yaml:231",
     op_narrow,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_narrow, "ops/shape/views/ops.yaml:241"),
+        "CompositeImplicitAutograd": Kernel(composite_narrow, "ops/shape/views/ops.yaml:242"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:247, narrow.Tensor
+# ops/shape/views/ops.yaml:248, narrow.Tensor
 
 
 @_named("narrow", "opgrad_ops")
@@ -1580,7 +1581,7 @@ def op_narrow_Tensor(
             length = OP_narrow_Tensor.convert("length", length)
     except Overridden:
         return OP_narrow_Tensor.overridden(overloads_narrow, (input, dim, start, length))
-    # ops/shape/views/ops.yaml:251: start.ndim == 0 and start.dtype in (int8, int16, int32, int64,
+    # ops/shape/views/ops.yaml:252: start.ndim == 0 and start.dtype in (int8, int16, int32, int64,
     #   uint8)
     if not (
         start._data.ndim == 0
@@ -1598,25 +1599,25 @@ def op_narrow_Tensor(
 
 
 def composite_narrow_Tensor(input, dim, start, length):
-    # ops/shape/views/ops.yaml:253: composite
+    # ops/shape/views/ops.yaml:254: composite
     return overloads_narrow(input, dim, start.item(), length)
 
 
 OP_narrow_Tensor = Operator(
     "opgrad",
     "narrow.Tensor(Tensor input, int dim, Tensor start, int length) -> Tensor",
-    "ops/shape/views/ops.yaml:247",
+    "ops/shape/views/ops.yaml:248",
     op_narrow_Tensor,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_narrow_Tensor, "ops/shape/views/ops.yaml:253"
+            composite_narrow_Tensor, "ops/shape/views/ops.yaml:254"
         ),
     },
 )
 
 
-# ops/shape/views/ops.yaml:258, flatten
+# ops/shape/views/ops.yaml:259, flatten
 
 
 @_named("flatten", "opgrad_ops")
@@ -1635,7 +1636,7 @@ def op_flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
         start_dim = OP_flatten.wrap_dim("start_dim", start_dim, input._data.ndim)
     if not 0 <= end_dim < input._data.ndim:
         end_dim = OP_flatten.wrap_dim("end_dim", end_dim, input._data.ndim)
-    # ops/shape/views/ops.yaml:264: start_dim <= end_dim
+    # ops/shape/views/ops.yaml:265: start_dim <= end_dim
     if not start_dim <= end_dim:
         raise OP_flatten.refusal("start_dim {} comes after end_dim {}".format(start_dim, end_dim))
     if OP_flatten.detour:
@@ -1647,7 +1648,7 @@ def op_flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
 
 
 def composite_flatten(input, start_dim, end_dim):
-    # ops/shape/views/ops.yaml:266: composite
+    # ops/shape/views/ops.yaml:267: composite
     size = input._data.shape
     return op_reshape(
         input, (*size[:start_dim], math.prod(size[start_dim:end_dim + 1]), *size[end_dim + 1:])
@@ -1657,16 +1658,16 @@ def composite_flatten(input, start_dim, end_dim):
 OP_flatten = Operator(
     "opgrad",
     "flatten(Tensor input, int start_dim=0, int end_dim=-1) -> Tensor",
-    "ops/shape/views/ops.yaml:258",
+    "ops/shape/views/ops.yaml:259",
     op_flatten,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_flatten, "ops/shape/views/ops.yaml:266"),
+        "CompositeImplicitAutograd": Kernel(composite_flatten, "ops/shape/views/ops.yaml:267"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:272, as_strided
+# ops/shape/views/ops.yaml:273, as_strided
 
 
 @_named("as_strided", "opgrad_ops")
@@ -1686,10 +1687,10 @@ def op_as_strided(
             storage_offset = OP_as_strided.convert("storage_offset", storage_offset)
     except Overridden:
         return OP_as_strided.overridden(op_as_strided, (input, size, stride, storage_offset))
-    # ops/shape/views/ops.yaml:279: len(size) == len(stride)
+    # ops/shape/views/ops.yaml:280: len(size) == len(stride)
     if not len(size) == len(stride):
         raise OP_as_strided.refusal("{} and {} differ in length".format(size, stride))
-    # ops/shape/views/ops.yaml:280: builtins.min((0, *size, *stride)) == 0
+    # ops/shape/views/ops.yaml:281: builtins.min((0, *size, *stride)) == 0
     if not builtins.min((0, *size, *stride)) == 0:
         raise OP_as_strided.refusal("{} and {} must not be negative".format(size, stride))
     if OP_as_strided.detour:
@@ -1701,23 +1702,23 @@ def op_as_strided(
 
 
 def composite_as_strided(input, size, stride, storage_offset):
-    # ops/shape/views/ops.yaml:281: composite
+    # ops/shape/views/ops.yaml:282: composite
     return strides.strided(input, size, stride, storage_offset)
 
 
 OP_as_strided = Operator(
     "opgrad",
     "as_strided(Tensor input, int[] size, int[] stride, int? storage_offset=None) -> Tensor",
-    "ops/shape/views/ops.yaml:272",
+    "ops/shape/views/ops.yaml:273",
     op_as_strided,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_as_strided, "ops/shape/views/ops.yaml:281"),
+        "CompositeImplicitAutograd": Kernel(composite_as_strided, "ops/shape/views/ops.yaml:282"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:286, diagonal
+# ops/shape/views/ops.yaml:287, diagonal
 
 
 @_named("diagonal", "opgrad_ops")
@@ -1739,7 +1740,7 @@ def op_diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) ->
         dim1 = OP_diagonal.wrap_dim("dim1", dim1, input._data.ndim)
     if not 0 <= dim2 < input._data.ndim:
         dim2 = OP_diagonal.wrap_dim("dim2", dim2, input._data.ndim)
-    # ops/shape/views/ops.yaml:292: dim1 != dim2
+    # ops/shape/views/ops.yaml:293: dim1 != dim2
     if not dim1 != dim2:
         raise OP_diagonal.refusal("dim1 and dim2 are both {}".format(dim1))
     if input._tag.key or OP_diagonal.detour:
@@ -1768,19 +1769,19 @@ def op_diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) ->
 
 
 def kernel_diagonal(xp, input, offset, dim1, dim2):
-    # ops/shape/views/ops.yaml:293: kernel
+    # ops/shape/views/ops.yaml:295: kernel
     return views_kernels.diagonal(xp, input, offset, dim1, dim2)
 
 
 def on_arrays_diagonal(xp, input, offset, dim1, dim2):
-    # ops/shape/views/ops.yaml:294: on_arrays
+    # ops/shape/views/ops.yaml:296: on_arrays
     return input.diagonal(offset, dim1, dim2)
 
 
 def batch_diagonal(_level, _op, _args, _shape):
     (input, offset, dim1, dim2) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/views/ops.yaml:295: batch
+    # ops/shape/views/ops.yaml:297: batch
     return op_diagonal(input, offset, dim1 + 1, dim2 + 1)
 
 
@@ -1821,20 +1822,20 @@ DERIVATIVE_diagonal = Derivative(
 OP_diagonal = Operator(
     "opgrad",
     "diagonal(Tensor input, int offset=0, int dim1=0, int dim2=1) -> Tensor",
-    "ops/shape/views/ops.yaml:286",
+    "ops/shape/views/ops.yaml:287",
     op_diagonal,
     derivative=DERIVATIVE_diagonal,
     shapes=ShapeRule(family="view", batch=batch_diagonal),
-    traits=Traits(overridable=True),
+    traits=Traits(overridable=True, lowering="views.diagonal"),
     kernels={
-        "CPU": Kernel(kernel_diagonal, "ops/shape/views/ops.yaml:293", on_payloads=True),
-        "CUDA": Kernel(kernel_diagonal, "ops/shape/views/ops.yaml:293", on_payloads=True),
-        "Meta": Kernel(None, "ops/shape/views/ops.yaml:286"),
+        "CPU": Kernel(kernel_diagonal, "ops/shape/views/ops.yaml:295", on_payloads=True),
+        "CUDA": Kernel(kernel_diagonal, "ops/shape/views/ops.yaml:295", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:287"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:300, _undiagonal
+# ops/shape/views/ops.yaml:302, _undiagonal
 
 
 @_named("_undiagonal", "opgrad_ops")
@@ -1884,14 +1885,14 @@ def op__undiagonal(input: Tensor, size: Sequence[int], offset: int, dim1: int, d
 
 
 def kernel__undiagonal(xp, input, size, offset, dim1, dim2):
-    # ops/shape/views/ops.yaml:305: kernel
+    # ops/shape/views/ops.yaml:308: kernel
     whole = xp.zeros(size, input.dtype)
     views_kernels.diagonal(xp, whole, offset, dim1, dim2)[...] = input
     return whole
 
 
 def shape__undiagonal(input, size, offset, dim1, dim2):
-    # ops/shape/views/ops.yaml:303: size
+    # ops/shape/views/ops.yaml:305: size
     return size
 
 
@@ -1899,7 +1900,7 @@ def batch__undiagonal(_level, _op, _args, _shape):
     (input, size, offset, dim1, dim2) = _args
     batch_size = _level.size
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/views/ops.yaml:309: batch
+    # ops/shape/views/ops.yaml:312: batch
     return op__undiagonal(input, (batch_size, *size), offset, dim1 + 1, dim2 + 1)
 
 
@@ -1940,20 +1941,21 @@ DERIVATIVE__undiagonal = Derivative(
 OP__undiagonal = Operator(
     "opgrad",
     "_undiagonal(Tensor input, int[] size, int offset, int dim1, int dim2) -> Tensor",
-    "ops/shape/views/ops.yaml:300",
+    "ops/shape/views/ops.yaml:302",
     op__undiagonal,
     derivative=DERIVATIVE__undiagonal,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     shapes=ShapeRule(batch=batch__undiagonal),
+    traits=Traits(lowering="joining.on_diagonal"),
     kernels={
-        "CPU": Kernel(kernel__undiagonal, "ops/shape/views/ops.yaml:305", on_payloads=True),
-        "CUDA": Kernel(kernel__undiagonal, "ops/shape/views/ops.yaml:305", on_payloads=True),
-        "Meta": Kernel(None, "ops/shape/views/ops.yaml:300"),
+        "CPU": Kernel(kernel__undiagonal, "ops/shape/views/ops.yaml:308", on_payloads=True),
+        "CUDA": Kernel(kernel__undiagonal, "ops/shape/views/ops.yaml:308", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:302"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:311, view_as_real
+# ops/shape/views/ops.yaml:314, view_as_real
 
 
 @_named("view_as_real", "opgrad_ops")
@@ -1965,7 +1967,7 @@ def op_view_as_real(input: Tensor) -> Tensor:
         _dtype = input._data.dtype
     except Overridden:
         return OP_view_as_real.overridden(op_view_as_real, (input,))
-    # ops/shape/views/ops.yaml:318: input.is_complex()
+    # ops/shape/views/ops.yaml:321: input.is_complex()
     if not input.is_complex():
         raise OP_view_as_real.refusal("expected a complex tensor, got {}".format(input.dtype))
     _dtype = _real_of(_dtype)
@@ -1995,14 +1997,14 @@ def op_view_as_real(input: Tensor) -> Tensor:
 
 
 def kernel_view_as_real(xp, input):
-    # ops/shape/views/ops.yaml:319: kernel
+    # ops/shape/views/ops.yaml:322: kernel
     return input[..., None].view(input.real.dtype)
 
 
 def batch_view_as_real(_level, _op, _args, _shape):
     (input,) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/views/ops.yaml:320: batch
+    # ops/shape/views/ops.yaml:323: batch
     return op_view_as_real(input)
 
 
@@ -2030,20 +2032,20 @@ DERIVATIVE_view_as_real = Derivative(
 OP_view_as_real = Operator(
     "opgrad",
     "view_as_real(Tensor input) -> Tensor",
-    "ops/shape/views/ops.yaml:311",
+    "ops/shape/views/ops.yaml:314",
     op_view_as_real,
     derivative=DERIVATIVE_view_as_real,
     shapes=ShapeRule(family="view", batch=batch_view_as_real),
     traits=Traits(overridable=True, role="pairs_from_complex"),
     kernels={
-        "CPU": Kernel(kernel_view_as_real, "ops/shape/views/ops.yaml:319", on_payloads=True),
-        "CUDA": Kernel(kernel_view_as_real, "ops/shape/views/ops.yaml:319", on_payloads=True),
-        "Meta": Kernel(None, "ops/shape/views/ops.yaml:311"),
+        "CPU": Kernel(kernel_view_as_real, "ops/shape/views/ops.yaml:322", on_payloads=True),
+        "CUDA": Kernel(kernel_view_as_real, "ops/shape/views/ops.yaml:322", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:314"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:325, view_as_complex
+# ops/shape/views/ops.yaml:328, view_as_complex
 
 
 @_named("view_as_complex", "opgrad_ops")
@@ -2057,7 +2059,7 @@ def op_view_as_complex(input: Tensor) -> Tensor:
             _dtype, input = OP_view_as_complex.promote(input)
     except Overridden:
         return OP_view_as_complex.overridden(op_view_as_complex, (input,))
-    # ops/shape/views/ops.yaml:331: input.shape[-1:] == (2,)
+    # ops/shape/views/ops.yaml:334: input.shape[-1:] == (2,)
     if not input._data.shape[-1:] == (2,):
         raise OP_view_as_complex.refusal(
             "the last dimension must have length 2, got shape {}".format(tuple(input.shape))
@@ -2089,14 +2091,14 @@ def op_view_as_complex(input: Tensor) -> Tensor:
 
 
 def kernel_view_as_complex(xp, input):
-    # ops/shape/views/ops.yaml:332: kernel
+    # ops/shape/views/ops.yaml:335: kernel
     return views_kernels.pairs_as_complex(xp, input)
 
 
 def batch_view_as_complex(_level, _op, _args, _shape):
     (input,) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/views/ops.yaml:333: batch
+    # ops/shape/views/ops.yaml:336: batch
     return op_view_as_complex(input)
 
 
@@ -2124,21 +2126,21 @@ DERIVATIVE_view_as_complex = Derivative(
 OP_view_as_complex = Operator(
     "opgrad",
     "view_as_complex(Tensor input) -> Tensor",
-    "ops/shape/views/ops.yaml:325",
+    "ops/shape/views/ops.yaml:328",
     op_view_as_complex,
     derivative=DERIVATIVE_view_as_complex,
     promotion=Promotion(promoted=("input",), rule="inexact", refuse=("float16",)),
     shapes=ShapeRule(family="view", batch=batch_view_as_complex),
     traits=Traits(overridable=True, role="complex_from_pairs"),
     kernels={
-        "CPU": Kernel(kernel_view_as_complex, "ops/shape/views/ops.yaml:332", on_payloads=True),
-        "CUDA": Kernel(kernel_view_as_complex, "ops/shape/views/ops.yaml:332", on_payloads=True),
-        "Meta": Kernel(None, "ops/shape/views/ops.yaml:325"),
+        "CPU": Kernel(kernel_view_as_complex, "ops/shape/views/ops.yaml:335", on_payloads=True),
+        "CUDA": Kernel(kernel_view_as_complex, "ops/shape/views/ops.yaml:335", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:328"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:338, real
+# ops/shape/views/ops.yaml:341, real
 
 
 @_named("real", "opgrad_ops")
@@ -2158,28 +2160,28 @@ def op_real(input: Tensor) -> Tensor:
 
 
 def on_arrays_real(xp, input):
-    # ops/shape/views/ops.yaml:342: on_arrays
+    # ops/shape/views/ops.yaml:345: on_arrays
     return input.real
 
 
 def composite_real(input):
-    # ops/shape/views/ops.yaml:341: composite
+    # ops/shape/views/ops.yaml:344: composite
     return op__slice(op_view_as_real(input), (..., 0)) if input.is_complex() else input
 
 
 OP_real = Operator(
     "opgrad",
     "real(Tensor input) -> Tensor",
-    "ops/shape/views/ops.yaml:338",
+    "ops/shape/views/ops.yaml:341",
     op_real,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_real, "ops/shape/views/ops.yaml:341"),
+        "CompositeImplicitAutograd": Kernel(composite_real, "ops/shape/views/ops.yaml:344"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:346, imag
+# ops/shape/views/ops.yaml:349, imag
 
 
 @_named("imag", "opgrad_ops")
@@ -2199,23 +2201,23 @@ def op_imag(input: Tensor) -> Tensor:
 
 
 def on_arrays_imag(xp, input):
-    # ops/shape/views/ops.yaml:350: on_arrays
+    # ops/shape/views/ops.yaml:353: on_arrays
     return input.imag
 
 
 def composite_imag(input):
-    # ops/shape/views/ops.yaml:349: composite
+    # ops/shape/views/ops.yaml:352: composite
     return op__slice(op_view_as_real(input), (..., 1))
 
 
 OP_imag = Operator(
     "opgrad",
     "imag(Tensor input) -> Tensor",
-    "ops/shape/views/ops.yaml:346",
+    "ops/shape/views/ops.yaml:349",
     op_imag,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_imag, "ops/shape/views/ops.yaml:349"),
+        "CompositeImplicitAutograd": Kernel(composite_imag, "ops/shape/views/ops.yaml:352"),
     },
 )
 
