@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from opgrad_loops.form.program import ZERO, Atom, Constant, constant
+from opgrad_loops.form.program import TRUE, ZERO, Atom, Constant, constant
 from opgrad_loops.parse import arrays
 from opgrad_loops.parse.arrays import Indices
 from opgrad_loops.parse.values import Array, Lazy
@@ -59,12 +59,23 @@ def _among(c: Context, axes: Sequence[range], part: Lazy, value: Any) -> Any:
     whole = [*map(range, c.result_shapes[0])]
     if any(each.step != 1 for each in axes) or not all(axes):
         return _assembled(c, [_constant(c, whole, value), (axes, part)])
-    margins = [
-        _constant(c, [*axes[:axis], side, *whole[axis + 1 :]], value)
-        for axis, inside in enumerate(axes)
-        for side in (range(inside.start), range(inside.stop, len(whole[axis])))
-    ]
-    return _assembled(c, [*margins, (axes, part)])
+    outside = constant(value, c.result_element)
+
+    def at(indices: Indices) -> Atom:
+        tests = []
+        for index, window, axis in zip(indices, axes, whole, strict=True):
+            tests += [c.apply("greater_equal", index, window.start)] if window.start else []
+            tests += [c.apply("less", index, window.stop)] if window.stop < axis.stop else []
+
+        def inside() -> Atom:
+            own = [c.apply("add", i, -x.start) for i, x in zip(indices, axes, strict=True)]
+            return c.cast(part.at(own), c.result_element)
+
+        if isinstance(is_inside := c.total("logical_and", TRUE, tests), Constant):
+            return inside() if is_inside.value else outside
+        return c.branch(is_inside, lambda: [inside()], lambda: [outside])[0]
+
+    return Lazy(atoms(c.result_shapes[0]), c.result_element, at, ())
 
 
 def cat(c: Context, tensors: list[Lazy], dim: int) -> Any:
@@ -81,13 +92,13 @@ def stack(c: Context, tensors: list[Lazy], dim: int) -> Any:
 
 
 def padded(c: Context, input: Lazy, pad: Sequence[int], value: Any) -> Any:
-    shape = shape_of(input)
-    if min(pad, default=0) < 0:
+    ends = [0] * (2 * len(input.shape) - len(pad)) + [*pad][::-1]
+    sides = list(zip(ends[1::2], ends[::2], shape_of(input), strict=True))
+    kept = [slice(max(-before, 0), n + min(after, 0)) for before, after, n in sides]
+    if any(each.start >= each.stop for each in kept):
         return None
-    befores = [0] * (len(shape) - len(pad) // 2) + [*pad[::2]][::-1]
-    return _among(
-        c, [range(at, at + n) for at, n in zip(befores, shape, strict=True)], input, value
-    )
+    axes = [range(max(before, 0), before + n + min(after, 0)) for before, after, n in sides]
+    return _among(c, axes, views.sliced(c, input, tuple(kept)), value)
 
 
 def _placed(c: Context, part: Lazy, key: tuple[Any, ...]) -> tuple[list[range], Lazy]:

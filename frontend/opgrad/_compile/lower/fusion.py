@@ -274,7 +274,7 @@ def _cost(block: Block) -> float:
         if isinstance(each, Loop):
             total += inside * getattr(each.args[0], "value", _MOST_INLINED)
         elif not isinstance(each, Apply):
-            total += inside or 1
+            total += inside + 1
         elif each.args[-1].type is not program.INT:
             total += 1 if is_cheap(each.function) else _COSTLY_STEP
     return total
