@@ -58,7 +58,7 @@ def page() -> str:
     failed = []
     for name, records in catalogue.records.items():
         if is_public(records[0].declaration):
-            outcome = check_operator(catalogue, name)
+            outcome = check_operator(catalogue, name, probes=False)
             failed += [name] * bool(outcome.failures)
             namespace, _, base = name.rpartition(".")
             sections.setdefault(namespace, []).append(row(base, records, outcome))

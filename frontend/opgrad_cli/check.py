@@ -10,6 +10,7 @@ from opgrad_codegen.generate import generate
 
 _FEATURES = (
     "reference",
+    "plain Python",
     "reverse",
     "forward",
     "second",
@@ -44,7 +45,7 @@ def run(
         print(error, file=sys.stderr)
         return 2
     compiled = not catalogue.is_builtin if compiled is None else compiled
-    failed, unsupported = [], 0
+    failed, unsupported, untested = [], 0, 0
     width = max(map(len, names), default=0)
     for position, name in enumerate(names, 1):
         count = f"{position:{len(str(len(names)))}}/{len(names)}"
@@ -59,11 +60,21 @@ def run(
         elif outcome.unsupported:
             unsupported += 1
             print(f"not on {device}: no kernel for {', '.join(sorted(outcome.unsupported))}")
+        elif outcome.is_untested:
+            untested += 1
+            print("not covered")
         else:
             features = "".join(f", {each}" for each in _FEATURES if each in outcome.features)
+            if len(modes := outcome.features & {"reverse", "forward"}) == 1:
+                features += f", {modes.pop()} mode only"
+            features += f", to a tolerance of {outcome.tolerance:g}" * (outcome.tolerance > 0)
             print(f"ok: {outcome.samples} sample{'s' * (outcome.samples != 1)}{features}")
+        if not outcome.failures:
+            for cause in outcome.not_covered:
+                print(f"    not covered: {textwrap.shorten(cause, 160)}")
     listed = f": {', '.join(failed)}" if failed else ""
     left_out = f"{unsupported} not on {device}, " if unsupported else ""
-    passed = len(names) - len(failed) - unsupported
+    left_out += f"{untested} not covered, " if untested else ""
+    passed = len(names) - len(failed) - unsupported - untested
     print(f"{passed} passed, {left_out}{len(failed)} failed{listed}")
     return 1 if failed else 0

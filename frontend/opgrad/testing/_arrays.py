@@ -42,9 +42,16 @@ def largest(array: Array) -> float:
 
 
 def difference(
-    found: list[Array], due: list[Array], slack: list[float] | None = None, digits: float = 0.55
+    found: list[Array],
+    due: list[Array],
+    slack: list[float] | None = None,
+    digits: float = 0.55,
+    tolerance: float = 0.0,
 ) -> str | None:
-    """How arrays differ within the given share of their significant digits, if they do."""
+    """How arrays differ within the given share of their significant digits, if they do.
+
+    `tolerance` is the relative accuracy of the kernel that made them, if worse than rounding.
+    """
     if len(found) != len(due):
         return f"{len(found)} outputs, expected {len(due)}"
     for i, (a, e) in enumerate(zip(found, due, strict=True)):
@@ -56,8 +63,9 @@ def difference(
             eps = epsilon(a, e)
             a, e = (each.astype(np.result_type(a, e, np.float64)) for each in (a, e))
             extra = slack[i] if slack and i < len(slack) else 0
-            floor = 0.1 * eps**digits * largest(e) + 50 * eps + extra
-            wrong = ~np.isclose(a, e, eps**digits, floor, equal_nan=True)
+            rtol = max(eps**digits, 3 * tolerance**0.5)
+            floor = 0.1 * rtol * largest(e) + 50 * eps + extra
+            wrong = ~np.isclose(a, e, rtol, floor, equal_nan=True)
         if wrong.any():
             at = tuple(map(int, np.argwhere(wrong)[0]))
             return f"{which}{a[at]} at {at}, expected {e[at]}"

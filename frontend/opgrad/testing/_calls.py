@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import zlib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -23,12 +23,14 @@ from opgrad.testing._arrays import (
     to_array,
 )
 from opgrad.testing._derived import Sample
-from opgrad.testing._drawing import Drawer
+from opgrad.testing._drawing import Drawer, Interval
 from opgrad.testing._records import Record
 from opgrad_codegen.parse.diagnostics import Origin
 from opgrad_runtime.base.dtypes import DType
 from opgrad_runtime.base.schema import REQUIRED
 from opgrad_runtime.tensor.tensor import Tensor
+
+REFUSALS = (RuntimeError, ValueError, IndexError, TypeError, ZeroDivisionError)
 
 
 class Fault(Exception):
@@ -49,20 +51,46 @@ class Input:
     constant: bool
 
 
+@dataclass(frozen=True)
+class Change:
+    """How a probe departs from its sample."""
+
+    label: str = ""
+    options: Mapping[str, Any] = field(default_factory=dict)
+    magnitudes: Interval | None = None
+
+
 class Call:
     def __init__(
-        self, record: Record, sample: Sample, dtype: DType, seed: int, device: str, draw: int = 0
+        self,
+        record: Record,
+        sample: Sample,
+        dtype: DType,
+        seed: int,
+        device: str,
+        draw: int = 0,
+        change: Change | None = None,
     ) -> None:
+        self.change = change = change or Change()
+        # By position, the largest that each output has been on the operator's samples.
+        self.peaks: dict[int, float] = {}
         self.record, self.sample, self.dtype = record, sample, dtype
         self.seed, self.device, self.draw = seed, device, draw
         # Each sample has a stream of its own, so that it repeats whatever else is run.
         label = f"{record.declaration.full_name} {sample.text} {dtype.name} {seed} {draw}"
+        label += change.label
         self.stream = zlib.crc32(label.encode())
         self.rng = np.random.default_rng(self.stream)
         opgrad.manual_seed(self.stream)
-        drawer = Drawer(dtype, self.rng, device)
+        drawer = Drawer(dtype, self.rng, device, change.magnitudes)
         self.args, self.kwargs = drawer.arguments(record, sample.text)
+        self.fixed = drawer.fixed
         schema = record.declaration.schema
+        for name, value in change.options.items():
+            if self.can_take(name) or name in self.kwargs:
+                self.kwargs[name] = value
+            else:
+                self.args[schema.positions[name]] = value
         names = [each.name for each in schema.arguments if not each.keyword_only] or [""]
         named = [(names[min(i, len(names) - 1)], arg) for i, arg in enumerate(self.args)]
         self.inputs = [
@@ -74,8 +102,46 @@ class Call:
         if device != "cpu" and not self.inputs and self.can_take("device"):
             self.kwargs["device"] = device
 
-    def redrawn(self, draw: int) -> Call:
-        return Call(self.record, self.sample, self.dtype, self.seed, self.device, draw)
+    def redrawn(
+        self, draw: int, change: Change | None = None, sample: Sample | None = None
+    ) -> Call:
+        sample, change = sample or self.sample, change or self.change
+        call = Call(self.record, sample, self.dtype, self.seed, self.device, draw, change)
+        call.peaks = self.peaks
+        return call
+
+    def moved(self, values: Mapping[int, Array], label: str) -> Call:
+        """This call with other elements in some of its inputs."""
+        call = copy.copy(self)
+        for cached in ("outputs", "values", "_sensitivity"):
+            vars(call).pop(cached, None)
+        tensors = {i: self.tensor(array) for i, array in values.items()}
+        call.args, call.kwargs = self.arguments(tensors)
+        call.inputs = [
+            replace(each, tensor=tensors[i], array=values[i]) if i in values else each
+            for i, each in enumerate(self.inputs)
+        ]
+        call.change = replace(self.change, label=self.change.label + label)
+        return call
+
+    def unit(self, output: int) -> float:
+        """What counts as large in an output: 1, unless the operator works in small units."""
+        return min(1.0, self.peaks.get(output) or 1.0)
+
+    def size(self, position: int, relative: bool = False) -> Array:
+        """How far each element of an input must move to change much.
+
+        Unless `relative`, an element that happens to be near 0 is sized as its neighbours are.
+        """
+        given = self.inputs[position]
+        low, high = self.record.declaration.domain.get(given.argument, (-np.inf, np.inf))
+        own = np.abs(np.where(np.isfinite(given.array), given.array, 0)).astype(float)
+        usual = min(1.0, largest(own) or 1.0)
+        sizes = np.where(own > 0, own, usual) if relative else np.maximum(own, usual)
+        return np.asarray(np.minimum(sizes, high - low))
+
+    def differ(self, found: list[Array], due: list[Array], digits: float) -> str | None:
+        return difference(found, due, digits=digits, tolerance=self.record.tolerance)
 
     def can_take(self, keyword: str) -> bool:
         """Whether the operator has this argument, and the sample leaves it out."""
@@ -173,7 +239,8 @@ class Call:
     def mismatch(self, outputs: list[Any], expected: list[Any]) -> str | None:
         """How two sets of outputs differ by more than rounding the inputs would explain."""
         found, due = arrays(outputs), arrays(expected)
-        return difference(found, due) and difference(found, due, self._sensitivity)
+        tolerance = self.record.tolerance
+        return difference(found, due) and difference(found, due, self._sensitivity, 0.55, tolerance)
 
     @cached_property
     def _sensitivity(self) -> list[float]:
@@ -189,7 +256,9 @@ class Call:
             }
             try:
                 moved = arrays(self.run(nudged))
-            except (RuntimeError, ValueError):  # out of the domain
+            except Exception as error:
+                if not is_out_of_domain(error):
+                    raise
                 continue
             for i, (here, there) in enumerate(zip(self.values, moved, strict=False)):
                 if is_inexact(here) and here.shape == there.shape:
@@ -201,7 +270,7 @@ class Call:
         ]
 
     def __str__(self) -> str:
-        lines = [f"on the sample `{self.sample.text}` in {self.dtype.name}"]
+        lines = [f"on the sample `{self.sample.text}` in {self.dtype.name}{self.change.label}"]
         for each in self.inputs:
             shown = np.array2string(each.array, 200, 8, separator=", ", threshold=60)
             lines.append(f"  {each.argument} = {' '.join(shown.split())}")
@@ -212,6 +281,24 @@ def flatten(value: Any) -> list[Any]:
     if isinstance(value, list | tuple):
         return [leaf for item in value for leaf in flatten(item)]
     return [] if value is None else [value]
+
+
+def is_refusal(error: Exception) -> bool:
+    """Whether the operator declined its input, as opposed to breaking on it."""
+    if not isinstance(error, REFUSALS) or "the kernel at" in str(error):
+        return False
+    return not any(
+        isinstance(each, TypeError) and ("ufunc" in str(each) or "numpy" in str(each))
+        for each in (error, error.__cause__)
+    )
+
+
+def is_out_of_domain(error: Exception) -> bool:
+    """Whether the error may be the kernel's objection to the values that it was given."""
+    slips = (TypeError, NameError, AttributeError, ImportError, NotImplementedError)
+    return "the kernel at" not in str(error) and not any(
+        isinstance(each, slips) for each in (error, error.__cause__)
+    )
 
 
 def described(error: BaseException) -> str:

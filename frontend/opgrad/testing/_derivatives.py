@@ -2,184 +2,72 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
-from typing import Any, TypeAlias
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-import opgrad
-from opgrad.autograd import grad
 from opgrad.func import jvp
-from opgrad.testing._arrays import Array, arrays, difference, is_inexact, is_sparse
+from opgrad.testing._arrays import Array, arrays, largest
 from opgrad.testing._calls import Call, Fault, described
 from opgrad.testing._differences import Line, Verdict, joined
+from opgrad.testing._slices import (
+    Slice,
+    differentiable,
+    gradients_of,
+    is_declined,
+    output_weights,
+    pull_back,
+    unless_declined,
+)
 from opgrad_codegen.parse.diagnostics import Origin
 from opgrad_codegen.parse.model import NON_DIFFERENTIABLE, NOT_IMPLEMENTED
-from opgrad_runtime.autograd.derivative import Derivative
 from opgrad_runtime.tensor.tensor import Tensor
 
-Function: TypeAlias = Callable[..., tuple[Tensor, ...]]
-_DECLINED = re.compile(r"has no derivative|there is no formula with respect to")
 
-
-def is_declined(error: Exception) -> bool:
-    """Whether this is the error of a derivative declared `not_implemented`."""
-    return isinstance(error, NotImplementedError) and bool(_DECLINED.search(str(error)))
-
-
-def differentiable(call: Call) -> list[int]:
-    """The inputs that should have a derivative, or say that they have none."""
-    entry = call.record.entry
-    if (entry and entry.whole == NON_DIFFERENTIABLE) or not smooth_outputs(call):
-        return []
-    return [
-        position
-        for position, each in enumerate(call.inputs)
-        if is_inexact(each.array)
-        and not each.constant
-        and call.record.formula(each.argument) != NON_DIFFERENTIABLE
-    ]
-
-
-def smooth_outputs(call: Call) -> list[int]:
-    record = call.record
-    constant = record.entry.constant_results if record.entry and not record.process else ()
-    skipped = [i for i, r in enumerate(record.declaration.schema.results) if r.name in constant]
-    return [
-        i
-        for i, output in enumerate(call.outputs)
-        if isinstance(output, Tensor) and is_inexact(output) and i not in skipped
-    ]
-
-
-def noise(call: Call, like: Array) -> Array:
-    """Random elements that keep away from 0, so that no error is hidden by a small weight."""
-
-    def part() -> Any:
-        drawn = call.rng.uniform(-1, 1, like.shape)
-        return drawn + np.copysign(0.5, drawn)
-
-    return np.asarray(part() + 1j * part() if like.dtype.kind == "c" else part(), like.dtype)
-
-
-def pull_back(
-    outputs: Sequence[Tensor],
-    inputs: Sequence[Tensor],
-    weights: Sequence[Tensor],
-    graph: bool = False,
-) -> tuple[Tensor, ...]:
-    live = [i for i, output in enumerate(outputs) if output.requires_grad]
-    found: Sequence[Tensor | None] = [None] * len(inputs)
-    if live:
-        chosen = [outputs[i] for i in live]
-        seeds = [weights[i].to(outputs[i].device) for i in live]
-        found = grad(chosen, inputs, seeds, True, graph, allow_unused=True)
-    return tuple(
-        opgrad.zeros_like(x) if g is None else g for x, g in zip(inputs, found, strict=True)
-    )
-
-
-def output_weights(call: Call) -> list[Array]:
-    return [noise(call, call.values[i]) for i in smooth_outputs(call)]
-
-
-def gradients_of(
-    call: Call, weights: Sequence[Array], variant: Callable[..., Any] | None = None
-) -> list[Array]:
-    """The gradients of all inputs at once, or none if one is declared `not_implemented`."""
-    leaves = {i: call.tensor(call.inputs[i].array).requires_grad_() for i in differentiable(call)}
-    if not leaves:
-        return []
-    try:
-        outputs = call.run(leaves, variant)
-        smooth = [outputs[i] for i in smooth_outputs(call)]
-        return arrays(pull_back(smooth, list(leaves.values()), list(map(call.tensor, weights))))
-    except NotImplementedError as error:
-        if not is_declined(error):
-            raise
-        return []
-
-
-class _Slice:
-    """The operator as a function of some of its inputs."""
-
-    def __init__(self, call: Call, free: Sequence[int]) -> None:
-        self.call, self.free = call, free
-        self.point = [call.inputs[i].array for i in free]
-        self.smooth = smooth_outputs(call)
-        self.here = [call.values[i] for i in self.smooth]
-        self.weights = [noise(call, each) * np.isfinite(each) for each in self.here]
-
-    def __call__(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        outputs = self.call.run(dict(zip(self.free, inputs, strict=True)))
-        return tuple(outputs[i] for i in self.smooth)
-
-    def tensors(self, values: Sequence[Array]) -> tuple[Tensor, ...]:
-        return tuple(map(self.call.tensor, values))
-
-    def leaves(self, values: Sequence[Array]) -> list[Tensor]:
-        return [each.requires_grad_() for each in self.tensors(values)]
-
-    def direction(self) -> list[Array]:
-        """A direction that keeps each input's structure: Hermitian, or sparse."""
-        found = []
-        for position, x in zip(self.free, self.point, strict=True):
-            v = noise(self.call, x)
-            if x.ndim > 1 and x.shape[-1] == x.shape[-2] and np.array_equal(x, x.conj().mT):
-                v = (v + v.conj().mT) / 2
-            found.append(v * (x != 0) if is_sparse(self.call.inputs[position].tensor) else v)
-        return [np.asarray(each) for each in found]
-
-    def line(self, function: Function, here: Sequence[Array] | None = None) -> Line:
-        def on_arrays(point: Sequence[Array]) -> list[Array]:
-            return arrays(function(*self.tensors(point)))
-
-        here = on_arrays(self.point) if here is None else here
-        return Line(on_arrays, self.point, here, self.direction)
-
-    def gradient(self, *inputs: Tensor, graph: bool = False) -> tuple[Tensor, ...]:
-        leaves = [each.requires_grad_() for each in inputs]
-        return pull_back(self(*leaves), leaves, self.tensors(self.weights), graph)
-
-    def push(self, function: Function, direction: Sequence[Array]) -> list[Array]:
-        return arrays(jvp(function, self.tensors(self.point), self.tensors(direction))[1])
-
-    @cached_property
-    def private_formulas(self) -> str:
-        """The private operators that a composite's gradient passes through."""
-        pending = [output._node for output in self(*self.leaves(self.point))]
-        seen, lines = set(), set()
-        while pending:
-            node = pending.pop()
-            if node is not None and id(node) not in seen:
-                seen.add(id(node))
-                pending += node.edges or ()
-                rule, own = node.rule, self.call.record.operator
-                if isinstance(rule, Derivative) and rule.op.private and rule.op is not own:
-                    lines |= {rule.origin} if rule.op.builtin == own.builtin else set()
-        return f"; it passes through {', '.join(sorted(lines))}" if lines else ""
+def _terms(gradients: Sequence[Array], direction: Sequence[Array]) -> Array:
+    steps = joined(direction)
+    return np.where(steps != 0, (joined(gradients).conj() * steps).real, 0)
 
 
 def _weighted(
     line: Line, gradients: Sequence[Array], weights: Sequence[Array]
 ) -> tuple[Verdict, str]:
-    terms = (joined(gradients).conj() * joined(line.direction)).real
-    verdict = line.judge(terms.sum()[None], np.abs(terms).sum()[None], joined(weights))
-    return verdict, f"along a random direction it gives {line.refutation[1]}"
+    terms = _terms(gradients, line.direction)
+    # A small element of a gradient may carry the rounding error of the largest.
+    rounding = 1e3 * line.eps * largest(joined(gradients)) * largest(joined(line.direction))
+    scale = np.abs(terms).sum() + rounding / line.rtol
+    verdict = line.judge(terms.sum()[None], scale[None], joined(weights))
+    return verdict, f"along a random direction it gives {line.numbers()}"
 
 
-def _elementwise(line: Line, tangents: Sequence[Array]) -> tuple[Verdict, str, int]:
+def _reverse(piece: Slice, line: Line, gradients: Sequence[Array]) -> tuple[Verdict, str]:
+    if piece.is_elementwise:
+        tangent = gradients[0] * line.direction[0] / piece.weights[0]
+        return _elementwise(line, [tangent], piece)[:2]
+    verdict, cause = _weighted(line, gradients, piece.weights)
+    if piece.element is not None:
+        at = tuple(map(int, np.unravel_index(piece.element, piece.point[0].shape)))
+        cause = f"in element {at} it gives {line.numbers(line.direction[0][at])}"
+    return verdict, cause
+
+
+def _elementwise(
+    line: Line, tangents: Sequence[Array], piece: Slice | None = None
+) -> tuple[Verdict, str, int]:
     """The verdict, its cause, and the output at fault."""
     if [each.shape for each in tangents] != line.shapes:
         return Verdict.WRONG, f"its shapes are {[each.shape for each in tangents]}", 0
     claim = joined(tangents)
     size = np.abs(np.where(np.isfinite(claim), claim, 0))
-    verdict = line.judge(claim, size + 0.01 * size.max(initial=0))
-    at, numbers = line.refutation
+    if piece is not None and piece.is_elementwise:
+        verdict, at = line.judge(claim, size), line.refuted
+        if verdict is not Verdict.WRONG:
+            return verdict, "", 0
+        x, step = joined(piece.point)[at], joined(line.direction)[at]
+        return verdict, f"at {x:.8g} it gives {line.numbers(step)}", 0
+    verdict, at = line.judge(claim, size + 0.01 * size.max(initial=0)), line.refuted
     output = int(np.searchsorted(np.cumsum([each.size for each in tangents]), at, "right"))
-    return verdict, f"it gives {numbers}", output
+    return verdict, f"it gives {line.numbers()}", output
 
 
 class DerivativeChecks:
@@ -192,25 +80,20 @@ class DerivativeChecks:
         self.verified: set[str] = set()
         self.unsure: dict[str, Call] = {}
 
-    def run(self, call: Call) -> Iterator[Fault]:
+    def run(self, call: Call, second_order: bool = True) -> Iterator[Fault]:
         free: list[int] = []
         faults: list[Fault] = []
         for position in differentiable(call):
-            argument, entry = call.inputs[position].argument, call.record.entry
-            piece = _Slice(call, [position])
-            if NOT_IMPLEMENTED in (entry and entry.whole, call.record.formula(argument)):
-                faults += self._really_raises(piece, argument)
-                continue
-            try:
-                faults += self._first_order(piece, argument)
-                free.append(position)
-            except NotImplementedError as error:
-                if not is_declined(error):
-                    raise
-                self.declined.add(argument)
+            argument = call.inputs[position].argument
+            faults += self._first_order(Slice(call, [position]), argument)
+            free += [position] * (argument not in self.declined)
         yield from faults
-        if free and not faults:
-            yield from self._jointly(_Slice(call, free))
+        if free and second_order and not faults:
+            yield from self._jointly(Slice(call, free))
+
+    def run_on_element(self, call: Call, position: int, element: int) -> Iterator[Fault]:
+        """Check one element's derivative, whose error a larger one could hide in a sum."""
+        return self._first_order(Slice(call, [position], element), call.inputs[position].argument)
 
     def run_in_single_precision(self, call: Call) -> None:
         """Check that backward runs in float32 and keeps the dtype, without finite differences."""
@@ -222,74 +105,84 @@ class DerivativeChecks:
                 raise Fault(call.record.backward_origin(given.argument), cause)
             self.dtypes.add(gradient.dtype.name)
 
-    def _really_raises(self, piece: _Slice, argument: str) -> Iterator[Fault]:
-        record = piece.call.record
-        assert record.entry is not None
-        origin = record.entry.origin if record.entry.whole else record.backward_origin(argument)
-        self.declined.add(argument)
-        attempts: dict[str, Callable[[], Any]] = {
-            "backward": lambda: piece.gradient(*piece.tensors(piece.point)),
-            "forward mode": lambda: piece.push(piece, piece.direction()),
-        }
-        for mode, attempt in attempts.items():
-            declared = f"`{argument}` is declared {NOT_IMPLEMENTED}, but {mode}"
-            try:
-                attempt()
-            except Exception as error:
-                if not is_declined(error):
-                    yield Fault(origin, f"{declared} fails for another cause: {described(error)}")
-            else:
-                yield Fault(origin, f"{declared} does not raise")
-
-    def _first_order(self, piece: _Slice, argument: str) -> Iterator[Fault]:
+    def _first_order(self, piece: Slice, argument: str) -> Iterator[Fault]:
         record, line = piece.call.record, piece.line(piece, piece.here)
-        origin = record.backward_origin(argument)
-        try:
-            gradients = arrays(piece.gradient(*piece.tensors(piece.point)))
-        except Exception as error:
-            if is_declined(error):
-                raise
-            yield Fault(origin, f"the gradient of `{argument}` raises {described(error)}")
-            return
-        reverse, cause = _weighted(line, gradients, piece.weights)
-        if reverse is Verdict.WRONG:
-            cause += piece.private_formulas
-            if not gradients[0].any():
-                cause += f"; if it is meant to be constant, see `{NON_DIFFERENTIABLE}` and `const`"
-            yield Fault(origin, f"the gradient of `{argument}` is wrong: {cause}")
-            if not (record.entry and record.entry.forward):
-                return  # forward mode comes from the same formula
+        entry, verdicts = record.entry, {}
+        whole = entry.origin if entry and entry.whole == NOT_IMPLEMENTED else None
+        is_declared = bool(whole) or record.formula(argument) == NOT_IMPLEMENTED
+        has_forward = entry is not None and entry.forward is not None
 
-        origin = record.forward_origin(argument, None)
+        origin = whole or record.backward_origin(argument)
+        subject = f"the gradient of `{argument}`"
         try:
-            tangents = piece.push(piece, line.direction)
+            gradients = piece.first_gradients()
         except Exception as error:
-            yield Fault(origin, f"forward mode in `{argument}` raises {described(error)}")
+            yield Fault(origin, _raising(subject, error, is_declared))
             return
-        forward, cause, output = _elementwise(line, tangents)
-        if forward is Verdict.WRONG:
-            known = not record.process and len(record.declaration.schema.results) > 1
-            origin = record.forward_origin(argument, piece.smooth[output] if known else None)
-            cause += piece.private_formulas
-            yield Fault(origin, f"forward mode in `{argument}` is wrong: {cause}")
-        elif reverse is not Verdict.WRONG:
-            # Even at a kink, both modes must follow one convention.
-            yield from _agree(origin, piece, line, gradients, tangents)
-        self.modes |= {"reverse", "forward"}
+        if not gradients:
+            self.declined.add(argument)
+        elif is_declared:
+            yield Fault(
+                origin, f"`{argument}` is declared {NOT_IMPLEMENTED}, but backward does not raise"
+            )
+            return
+        else:
+            verdicts["reverse"], cause = _reverse(piece, line, gradients)
+            if verdicts["reverse"] is Verdict.WRONG:
+                cause += piece.private_formulas
+                if not gradients[0].any():
+                    cause += (
+                        f"; if it is meant to be constant, see `{NON_DIFFERENTIABLE}` and `const`"
+                    )
+                yield Fault(origin, f"{subject} is wrong: {cause}{line.hint}")
+                if not (has_forward and entry and (entry.backward or entry.partials)):
+                    return  # both modes come from the same formula
+
+        origin, subject = (
+            whole or record.forward_origin(argument, None),
+            f"forward mode in `{argument}`",
+        )
+        try:
+            tangents = unless_declined(piece.push, piece, line.direction)
+        except Exception as error:
+            yield Fault(origin, _raising(subject, error, is_declared and not has_forward))
+            return
+        if tangents and is_declared and not has_forward:
+            yield Fault(
+                origin,
+                f"`{argument}` is declared {NOT_IMPLEMENTED}, but forward mode does not raise",
+            )
+        elif tangents:
+            verdicts["forward"], cause, output = _elementwise(line, tangents, piece)
+            if verdicts["forward"] is Verdict.WRONG:
+                known = not record.process and len(record.declaration.schema.results) > 1
+                origin = record.forward_origin(argument, piece.smooth[output] if known else None)
+                yield Fault(
+                    origin, f"{subject} is wrong: {cause}{piece.private_formulas}{line.hint}"
+                )
+            elif gradients and verdicts["reverse"] is not Verdict.WRONG:
+                # Even at a kink, both modes must follow one convention.
+                yield from _agree(origin, piece, line, gradients, tangents)
+        if verdicts:
+            self._note(piece, argument, verdicts)
+
+    def _note(self, piece: Slice, argument: str, verdicts: dict[str, Verdict]) -> None:
+        self.modes.update(verdicts)
         self.dtypes.add(piece.point[0].dtype.name)
-        if line.here.size and piece.point[0].size:
-            if reverse is forward is Verdict.RIGHT:
+        is_probe = piece.call.change.label or piece.element is not None
+        if any(each.size for each in piece.here) and piece.point[0].size and not is_probe:
+            if set(verdicts.values()) == {Verdict.RIGHT}:
                 self.verified.add(argument)
             else:
                 self.unsure.setdefault(argument, piece.call)
 
-    def _jointly(self, piece: _Slice) -> Iterator[Fault]:
+    def _jointly(self, piece: Slice) -> Iterator[Fault]:
         record, first = piece.call.record, piece.call.inputs[piece.free[0]].argument
         origin = record.entry.origin if record.entry else record.implementation
-        line = piece.line(piece.gradient)
+        unit = max(piece.units)
+        line = piece.line(piece.gradient, units=[unit / size for size in piece.sizes])
         gradients = arrays(piece.gradient(*piece.tensors(piece.point)))
-        if len(piece.free) > 1:
-            tangents = piece.push(piece, line.direction)
+        if len(piece.free) > 1 and (tangents := unless_declined(piece.push, piece, line.direction)):
             yield from _agree(record.forward_origin(first, None), piece, line, gradients, tangents)
         try:
             cause = self._second_order(piece, line, gradients)
@@ -302,11 +195,11 @@ class DerivativeChecks:
         self.modes.add("second")
 
     @staticmethod
-    def _second_order(piece: _Slice, line: Line, gradients: list[Array]) -> str | None:
+    def _second_order(piece: Slice, line: Line, gradients: list[Array]) -> str | None:
         hint = "; first derivatives are right, so look at the operators that the formulas call"
         leaves, weights = piece.leaves(piece.point), piece.leaves(piece.weights)
         recorded = pull_back(piece(*leaves), leaves, weights, graph=True)
-        if cause := difference(arrays(recorded), gradients, digits=0.3):
+        if cause := piece.call.differ(arrays(recorded), gradients, 0.3):
             return f"the gradient changes under create_graph: {cause}"
         along = piece.direction()
         again = arrays(pull_back(recorded, [*leaves, *weights], piece.tensors(along)))
@@ -317,9 +210,11 @@ class DerivativeChecks:
         def tangents(*inputs: Tensor) -> tuple[Tensor, ...]:
             return tuple(jvp(piece, inputs, piece.tensors(along))[1])
 
-        pushed = arrays(tangents(*piece.tensors(piece.point)))
+        pushed = unless_declined(lambda: arrays(tangents(*piece.tensors(piece.point))))
+        if not pushed:
+            return None
         is_finite = np.isfinite(joined([*pushed, *piece.here, *gradients, *again])).all()
-        if is_finite and (cause := difference(again[len(leaves) :], pushed, digits=0.3)):
+        if is_finite and (cause := piece.call.differ(again[len(leaves) :], pushed, 0.3)):
             return f"the gradient's derivative in `grad` is not the tangent: {cause}{hint}"
         outer = piece.line(tangents, pushed)
         verdict, cause, _ = _elementwise(outer, piece.push(tangents, outer.direction))
@@ -328,12 +223,22 @@ class DerivativeChecks:
         return None
 
 
+def _raising(subject: str, error: Exception, is_declared: bool) -> str:
+    if is_declared:
+        declared = f"{subject} is declared {NOT_IMPLEMENTED}"
+        return f"{declared}, but fails for another cause: {described(error)}"
+    return f"{subject} raises {described(error)}"
+
+
 def _agree(
-    origin: Origin, piece: _Slice, line: Line, gradients: list[Array], tangents: list[Array]
+    origin: Origin, piece: Slice, line: Line, gradients: list[Array], tangents: list[Array]
 ) -> Iterator[Fault]:
-    reverse = (joined(gradients).conj() * joined(line.direction)).real
+    reverse = _terms(gradients, line.direction)
     forward = (joined(piece.weights).conj() * joined(tangents)).real
     scale = np.abs(reverse).sum() + np.abs(forward).sum()
-    if abs(reverse.sum() - forward.sum()) > 10 * line.rtol * scale + 1e-10:
+    # In the direction of one element, both may be the rounding error of larger ones.
+    whole = largest(joined(gradients)) * largest(joined(line.direction))
+    floor = 1e-10 * max(piece.units) * largest(joined(piece.weights)) + 1e3 * line.eps * whole
+    if abs(reverse.sum() - forward.sum()) > 10 * line.rtol * scale + floor:
         cause = f"reverse mode gives {reverse.sum():.8g}, and forward mode {forward.sum():.8g}"
         yield Fault(origin, f"the modes disagree: {cause}")

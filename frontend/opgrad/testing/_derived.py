@@ -21,6 +21,7 @@ class Sample:
     origin: Origin
     # A guess, such as an empty input, which the operator or its reference is free to refuse.
     tentative: bool = False
+    derived: bool = False
 
 
 def derived_samples(
@@ -45,9 +46,17 @@ def derived_samples(
     else:
         return []
     return [
-        Sample(text, declaration.origin, tentative=bool(position or declaration.samples))
+        Sample(
+            text, declaration.origin, tentative=bool(position or declaration.samples), derived=True
+        )
         for position, text in enumerate(dict.fromkeys(texts))
     ]
+
+
+def long_sample(declaration: Declaration) -> Sample:
+    """A sample of a pointwise operator with enough elements to meet each piece of a formula."""
+    shapes: dict[str, Shape | str] = {each.name: (96,) for each in declaration.schema.tensors}
+    return Sample(_call(declaration, shapes), declaration.origin, tentative=True, derived=True)
 
 
 def _required(declaration: Declaration) -> list[Argument]:

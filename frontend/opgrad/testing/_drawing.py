@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import functools
 import math
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -15,14 +15,26 @@ from opgrad_runtime.base.dtypes import DType
 from opgrad_runtime.tensor.tensor import Tensor
 
 _REACH = 2  # of values on either side of 0, where there is no domain
+# Beyond 88, `exp` overflows in float32. Beyond 128, rounding is so coarse that an iteration with
+# an absolute tolerance may never end.
+LARGEST = 120.0
+Interval: TypeAlias = tuple[float, float]
 _WORDS = ("t", "index", "mask", "perm", "spd", "invertible", "tensor", "const")
 
 
 class Drawer:
     """Draws arguments. Its methods are the functions that `samples` can call."""
 
-    def __init__(self, dtype: DType, rng: np.random.Generator, device: str) -> None:
-        self.dtype, self.rng, self.device = dtype, rng, device
+    def __init__(
+        self,
+        dtype: DType,
+        rng: np.random.Generator,
+        device: str,
+        magnitudes: Interval | None = None,
+    ) -> None:
+        self.dtype, self.rng, self.device, self.magnitudes = dtype, rng, device, magnitudes
+        self.argument = ""
+        self.fixed: set[str] = set()  # the arguments that are under `const`, and not tensors
         self.domain: tuple[float, float] = (-math.inf, math.inf)
         self.constants: list[Tensor] = []
 
@@ -33,8 +45,8 @@ class Drawer:
         positional = iter(declaration.schema.by_name)
         args, kwargs = [], {}
         for keyword, code in _compiled(text):
-            argument = keyword or next(positional, "")
-            self.domain = declaration.domain.get(argument, (-math.inf, math.inf))
+            self.argument = keyword or next(positional, "")
+            self.domain = declaration.domain.get(self.argument, (-math.inf, math.inf))
             more_args, more_kwargs = eval(code, names)
             args += more_args
             kwargs.update(more_kwargs)
@@ -44,6 +56,8 @@ class Drawer:
         self, *shape: Any, low: float | None = None, high: float | None = None, dtype: Any = None
     ) -> Tensor:
         shape, dtype = _shape(shape), dtype or self.dtype
+        if self.magnitudes and low is None and high is None and dtype.dtype.kind == "f":
+            return self._made(self._spread(shape, *self.magnitudes), dtype)
         low = self.domain[0] if low is None else low
         high = self.domain[1] if high is None else high
         kind, is_free = dtype.dtype.kind, (low, high) == (-math.inf, math.inf)
@@ -89,9 +103,26 @@ class Drawer:
             dtype = self.dtype
         return opgrad.tensor(values, dtype, self.device)
 
-    def const(self, tensor: Tensor) -> Tensor:
-        self.constants.append(tensor)
-        return tensor
+    def const(self, value: Any) -> Any:
+        if isinstance(value, Tensor):
+            self.constants.append(value)
+        else:
+            self.fixed.add(self.argument)
+        return value
+
+    def _spread(self, shape: tuple[int, ...], least: float, most: float) -> Any:
+        """Values of the domain, at distances from 0 or from an end that span these magnitudes."""
+        low, high = self.domain
+        if math.isfinite(width := high - low):  # so that the largest magnitude reaches across
+            least, most = least * min(1, width / LARGEST), most * width / LARGEST
+        distance = np.exp(self.rng.uniform(math.log(least), math.log(most), shape))
+        starts = [(low, 1), (high, -1), *([(0, 1), (0, -1)] if low < 0 < high else [])]
+        choices = np.array([each for each in starts if math.isfinite(each[0])])
+        chosen = choices[self.rng.integers(len(choices), size=shape)]
+        drawn = chosen[..., 0] + chosen[..., 1] * distance
+        inside = (low < drawn) & (drawn < high)
+        usual = self.t(shape, low=low, high=high, dtype=opgrad.float64).numpy(force=True)
+        return np.where(inside, drawn, usual)
 
     def _unitary(self, shape: tuple[int, ...]) -> Any:
         values: Any = self.rng.normal(size=(*shape, shape[-1]))

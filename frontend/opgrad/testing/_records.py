@@ -8,7 +8,7 @@ import functools
 import importlib
 import math
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -19,10 +19,12 @@ import numpy as np
 
 import opgrad
 from opgrad._loading import load_ops
+from opgrad.testing import _sources
 from opgrad.testing._derived import Sample, derived_samples
-from opgrad_codegen.parse.diagnostics import Origin, Report
+from opgrad_codegen.parse.diagnostics import Mistake, Origin, Report
 from opgrad_codegen.parse.library import BUILTIN_PACKAGE, builtin_folder, parse_library
 from opgrad_codegen.parse.model import (
+    DERIVED,
     METHODS_ONLY,
     SOURCE_FOLDER,
     Declaration,
@@ -68,6 +70,11 @@ class Catalogue:
             names[name] = getattr(builtins, name)
         modules = {"builtins": builtins, "math": math, "np": np, "opgrad": opgrad}
         return {**names, **modules, "bool_": opgrad.bool}
+
+    @cached_property
+    def definitions(self) -> Mapping[str, list[ast.stmt]]:
+        """What the modules beside the YAML define."""
+        return _sources.definitions(Path(self.package.__path__[0], SOURCE_FOLDER))
 
     def select(self, name: str | None) -> list[str]:
         """All names, or those that `name` stands for: itself, an alias or its last part."""
@@ -123,8 +130,51 @@ class Record:
     @cached_property
     def reference(self) -> Callable[..., Any] | None:
         code = self.declaration.reference
-        if code is None:
-            return None
+        return None if code is None else self.on_arrays(code)
+
+    @property
+    def is_derived(self) -> bool:
+        return self.entry is not None and self.entry.whole == DERIVED
+
+    @property
+    def has_formulas(self) -> bool:
+        """Whether someone wrote its derivatives, or those of the operators that it calls."""
+        return self.entry is None or self.entry.whole not in (DERIVED, "finite_differences")
+
+    @cached_property
+    def trees(self) -> list[ast.stmt]:
+        """The code of the declaration and its formulas, and what that uses beside the YAML."""
+        codes = [*self.declaration.codes, *(self.entry.formulas if self.entry else ())]
+        own = [tree for code in codes for tree in _parsed(code)]
+        helpers = self.catalogue.table.topic_of(self.declaration).helpers
+        defined = {each.name: _parsed(each.body) for each in helpers}
+        return _sources.reached(own, {**self.catalogue.definitions, **defined})
+
+    @cached_property
+    def tolerance(self) -> float:
+        """The relative accuracy of the kernel and of the operators that this one calls, or 0."""
+        if self.catalogue.is_builtin:
+            return self.declaration.tolerance or 0.0
+        table = self.catalogue.table
+        found, pending = {self.declaration.full_name: self}, [self]
+        while pending:
+            names = _sources.mentioned(pending.pop().trees)
+            for name, each in table.declarations.items():
+                if name not in found and each.name.rpartition(".")[2] in names:
+                    found[name] = Record(self.catalogue, each)
+                    pending.append(found[name])
+        loosest = max(each._own_tolerance for each in found.values())
+        return self.declaration.tolerance or loosest
+
+    @property
+    def _own_tolerance(self) -> float:
+        if self.is_derived:  # its derivative is that of the very steps that it takes
+            return self.declaration.tolerance or 0.0
+        defaults = {each.name: each.default for each in self.declaration.schema.arguments}
+        return self.declaration.tolerance or _sources.stated_tolerance(self.trees, defaults)
+
+    def on_arrays(self, code: Text) -> Callable[..., Any]:
+        """Code of the declaration, as a Python function of its arguments."""
         names: dict[str, Any] = {"scipy": importlib.import_module("scipy"), "np": np, "math": math}
         names.update(builtins=builtins, xp=np, pi=math.pi, inf=math.inf, nan=math.nan)
         used = syntax.names_read(syntax.function_body(code))
@@ -186,6 +236,8 @@ class Record:
         return code.origin if code and f"<{code.origin}>" in files else self.implementation
 
     def backward_origin(self, argument: str) -> Origin:
+        if self.entry and self.entry.forward and self.formula(argument) is None:
+            return self.entry.forward.origin  # reverse mode is derived from it
         code = self.formula(argument) or self.declaration.composite
         return self.declaration.origin if code is None else code.origin
 
@@ -196,6 +248,13 @@ class Record:
             named = result is not None and forward.by_name.get(Text(results[result].name))
             return named.origin if named else forward.origin
         return forward.origin if forward else self.backward_origin(argument)
+
+
+def _parsed(code: Text) -> list[ast.stmt]:
+    try:
+        return syntax.statements(code)
+    except Mistake:  # a shape pattern or a message
+        return []
 
 
 def _attribute(package: ModuleType, dotted: str) -> Callable[..., Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -23,11 +24,15 @@ def check_ops(
     from opgrad.testing._records import Catalogue
 
     catalogue = Catalogue(folder)
-    outcomes = [
-        check_operator(catalogue, name, seed, device, compiled) for name in catalogue.select(op)
-    ]
-    if failures := [failure for outcome in outcomes for failure in outcome.failures]:
+    outcomes = {
+        name: check_operator(catalogue, name, seed, device, compiled)
+        for name in catalogue.select(op)
+    }
+    if failures := [failure for outcome in outcomes.values() for failure in outcome.failures]:
         raise AssertionError("\n".join(failures))
+    for name, outcome in outcomes.items():
+        if outcome.is_untested:
+            warnings.warn(f"{name} is not covered: {outcome.not_covered[0]}", stacklevel=2)
 
 
 def operator_tests(
@@ -52,6 +57,8 @@ def operator_tests(
             pytest.fail("\n".join(outcome.failures), pytrace=False)
         if outcome.unsupported:
             pytest.skip(f"no kernel on {device} for {', '.join(sorted(outcome.unsupported))}")
+        if outcome.is_untested:
+            pytest.skip(f"not covered: {outcome.not_covered[0]}")
 
     case: Callable[..., None] = test
     return case

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from opgrad.testing._arrays import arrays, difference
+from opgrad.testing._arrays import arrays
 from opgrad.testing._calls import Call, Fault
-from opgrad.testing._derivatives import gradients_of, output_weights
+from opgrad.testing._slices import gradients_of, output_weights
 from opgrad_runtime.arrays import fast
 
 
@@ -19,7 +19,7 @@ def check_compiled(call: Call) -> bool:
     loops = ", ".join(fast.runs - before)
     if cause := call.mismatch(outputs, expected):
         raise Fault(record.implementation, f"compiled ({loops}), the value differs: {cause}")
-    if cause := difference(arrays(gradients), expected_gradients, digits=0.4):
+    if cause := call.differ(arrays(gradients), expected_gradients, 0.4):
         origin = record.entry.origin if record.entry else record.implementation
         raise Fault(origin, f"compiled ({loops}), the gradients differ: {cause}")
     return bool(loops)

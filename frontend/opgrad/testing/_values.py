@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ import numpy as np
 import opgrad
 from opgrad.func import vmap
 from opgrad.testing._arrays import Array, is_inexact, is_sparse, to_array
-from opgrad.testing._calls import Call, Fault, described, flatten
+from opgrad.testing._calls import Call, Fault, described, flatten, is_out_of_domain
+from opgrad.testing._layouts import needs_contiguous, strided
 from opgrad_codegen.calling.shapes import DYNAMIC
 from opgrad_runtime.tensor.tensor import Tensor
 
@@ -24,8 +26,8 @@ _UNBATCHABLE = re.compile("shape differs between samples|cannot batch a sparse t
 
 def check_reference(call: Call, is_main: bool) -> bool:
     """Whether it was compared. A reference need only serve a sample's main dtype."""
-    code = call.record.declaration.reference
-    if code is None or (call.dtype is opgrad.bool and not is_main):
+    code, reference = call.record.declaration.reference, call.record.reference
+    if code is None or reference is None or (call.dtype is opgrad.bool and not is_main):
         return False
     given = [each.array for each in call.inputs]
     attempts = [given]
@@ -36,9 +38,9 @@ def check_reference(call: Call, is_main: bool) -> bool:
     causes = []
     for inputs in attempts:
         try:
-            expected = _expected(call, inputs)
+            expected = computed_by(reference, call, inputs)
         except Exception as error:
-            if is_main and not call.sample.tentative:
+            if is_main and not (call.sample.tentative or call.change.label):
                 raise Fault(code.origin, f"the reference raises {described(error)}") from error
             continue
         if not is_main and not all(np.isfinite(to_array(each)).all() for each in expected):
@@ -52,9 +54,9 @@ def check_reference(call: Call, is_main: bool) -> bool:
     return False
 
 
-def _expected(call: Call, inputs: list[Array]) -> list[Any]:
+def computed_by(function: Callable[..., Any], call: Call, inputs: list[Array]) -> list[Any]:
+    """The processed outputs of a function of arrays that stands for the operator."""
     record, declaration = call.record, call.record.declaration
-    assert record.reference is not None
     lifted = declaration.family in ("reduction", "along") and not inputs[0].ndim
     copies = [np.atleast_1d(each.copy()) if lifted else each.copy() for each in inputs]
     arguments = call.bound(*call.arguments(dict(enumerate(copies))))
@@ -63,7 +65,7 @@ def _expected(call: Call, inputs: list[Array]) -> list[Any]:
             arguments[each.name] = np.asarray(arguments[each.name])
     if declaration.family == "reduction" and arguments.get("dim") == ():
         arguments["dim"] = None
-    result = record.reference(**arguments)
+    result = function(**arguments)
 
     def converted(value: Any) -> Any:
         if isinstance(value, list | tuple):
@@ -85,21 +87,18 @@ def check_inputs_kept(call: Call) -> None:
 
 
 def check_strided(call: Call) -> None:
-    """Inputs whose elements lie apart, and in reverse order of dimensions, change nothing."""
+    """Inputs whose elements lie apart change nothing."""
     if call.record.declaration.reads_layout:
         return
-
-    def scattered(array: Array) -> Tensor:
-        doubled = np.stack([array.T, np.zeros_like(array.T)], -1)
-        return call.tensor(np.ascontiguousarray(doubled))[..., 0].permute(range(array.ndim)[::-1])
-
     replaced = {
-        i: scattered(each.array) for i, each in enumerate(call.inputs) if not is_sparse(each.tensor)
+        i: strided(call.tensor(each.array))
+        for i, each in enumerate(call.inputs)
+        if not is_sparse(each.tensor)
     }
     try:
         outputs = call.run(replaced)
     except RuntimeError as error:
-        if "stride" in str(error) or "contiguous" in str(error):  # a view may not exist
+        if needs_contiguous(error):
             return
         raise
     if (cause := call.mismatch(outputs, call.outputs)) and not call.is_random:
@@ -152,7 +151,10 @@ def _batched(call: Call, other: Call, chosen: tuple[int, ...]) -> bool:
     declaration = call.record.declaration
     try:
         rows = [call.outputs, call.run({i: other.inputs[i].tensor.clone() for i in chosen})]
-    except (RuntimeError, ValueError, IndexError):  # the two draws do not go together
+    except Exception as error:
+        if not is_out_of_domain(error):
+            raise
+        # The two draws do not go together.
         other, rows = call, [call.outputs] * 2
     if [each.shape for each in rows[0]] != [each.shape for each in rows[1]]:
         return False

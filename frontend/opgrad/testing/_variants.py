@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import opgrad
-from opgrad.testing._arrays import difference, is_sparse
+from opgrad.testing._arrays import is_sparse
 from opgrad.testing._calls import Call, Fault, described, flatten
-from opgrad.testing._derivatives import gradients_of, output_weights
+from opgrad.testing._slices import gradients_of, output_weights
 from opgrad_codegen.parse import model
 from opgrad_runtime.tensor.tensor import Tensor
 
@@ -31,7 +31,7 @@ def check_variants(call: Call) -> None:
             if cause is None and _dtypes(outputs) != _dtypes(call.outputs):
                 cause = f"dtypes {_dtypes(outputs)}, expected {_dtypes(call.outputs)}"
             if cause is None and gradients and label != "out=":
-                cause = difference(gradients_of(call, weights, variant), gradients, digits=0.3)
+                cause = call.differ(gradients_of(call, weights, variant), gradients, 0.3)
                 cause = cause and f"among the gradients, {cause}"
         except Exception as error:
             cause = f"it raises {described(error)}"

@@ -267,7 +267,7 @@ OP_diff = Operator(
 )
 
 
-# ops/reductions/calculus/ops.yaml:82, trapezoid
+# ops/reductions/calculus/ops.yaml:83, trapezoid
 
 
 @_named("trapezoid", "opgrad_ops")
@@ -304,7 +304,7 @@ def op_trapezoid(
 
 
 def composite_trapezoid(y, x, dx, dim):
-    # ops/reductions/calculus/ops.yaml:87: composite
+    # ops/reductions/calculus/ops.yaml:88: composite
     values = helper_integrand(y, x, dx)
     if x is not None or values.shape[dim] < 3 or values.dtype is NAMED["float16"]:
         return topic_reductions.op_sum(*helper_trapezoids(values, x, dx, dim))
@@ -316,19 +316,19 @@ def composite_trapezoid(y, x, dx, dim):
 OP_trapezoid = Operator(
     "opgrad",
     "trapezoid(Tensor y, Tensor? x=None, *, Scalar? dx=None, int dim=-1) -> Tensor",
-    "ops/reductions/calculus/ops.yaml:82",
+    "ops/reductions/calculus/ops.yaml:83",
     op_trapezoid,
     call=lambda y, x, dx, dim: op_trapezoid(y, x, dx=dx, dim=dim),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_trapezoid, "ops/reductions/calculus/ops.yaml:87"
+            composite_trapezoid, "ops/reductions/calculus/ops.yaml:88"
         ),
     },
 )
 
 
-# ops/reductions/calculus/ops.yaml:97, cumulative_trapezoid
+# ops/reductions/calculus/ops.yaml:98, cumulative_trapezoid
 
 
 @_named("cumulative_trapezoid", "opgrad_ops")
@@ -365,26 +365,26 @@ def op_cumulative_trapezoid(
 
 
 def composite_cumulative_trapezoid(y, x, dx, dim):
-    # ops/reductions/calculus/ops.yaml:100: composite
+    # ops/reductions/calculus/ops.yaml:101: composite
     return topic_scans.op_cumsum(*helper_trapezoids(helper_integrand(y, x, dx), x, dx, dim))
 
 
 OP_cumulative_trapezoid = Operator(
     "opgrad",
     "cumulative_trapezoid(Tensor y, Tensor? x=None, *, Scalar? dx=None, int dim=-1) -> Tensor",
-    "ops/reductions/calculus/ops.yaml:97",
+    "ops/reductions/calculus/ops.yaml:98",
     op_cumulative_trapezoid,
     call=lambda y, x, dx, dim: op_cumulative_trapezoid(y, x, dx=dx, dim=dim),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_cumulative_trapezoid, "ops/reductions/calculus/ops.yaml:100"
+            composite_cumulative_trapezoid, "ops/reductions/calculus/ops.yaml:101"
         ),
     },
 )
 
 
-# ops/reductions/calculus/ops.yaml:104, gradient
+# ops/reductions/calculus/ops.yaml:105, gradient
 
 
 @_named("gradient", "opgrad_ops")
@@ -410,10 +410,10 @@ def op_gradient(
         return OP_gradient.overridden(op_gradient, (input, spacing, dim, edge_order))
     if dim is not None:
         dim = OP_gradient.wrap_dim("dim", dim, input._data.ndim)
-    # ops/reductions/calculus/ops.yaml:111: edge_order in (1, 2)
+    # ops/reductions/calculus/ops.yaml:112: edge_order in (1, 2)
     if not edge_order in (1, 2):
         raise OP_gradient.refusal("`edge_order` must be 1 or 2, got {}".format(edge_order))
-    # ops/reductions/calculus/ops.yaml:112: input.dtype not in (uint8, bool_)
+    # ops/reductions/calculus/ops.yaml:113: input.dtype not in (uint8, bool_)
     if not input.dtype not in (NAMED["uint8"], NAMED["bool"]):
         raise OP_gradient.refusal("{} input is not supported".format(input.dtype))
     if OP_gradient.detour:
@@ -425,7 +425,7 @@ def op_gradient(
 
 
 def composite_gradient(input, spacing, dim, edge_order):
-    # ops/reductions/calculus/ops.yaml:114: composite
+    # ops/reductions/calculus/ops.yaml:115: composite
     dims = range(input._data.ndim) if dim is None else dim
     spacings = (
         spacing
@@ -440,7 +440,7 @@ def composite_gradient(input, spacing, dim, edge_order):
 OP_gradient = Operator(
     "opgrad",
     "gradient(Tensor input, *, Any spacing=None, int[1]? dim=None, int edge_order=1) -> Tensor[]",
-    "ops/reductions/calculus/ops.yaml:104",
+    "ops/reductions/calculus/ops.yaml:105",
     op_gradient,
     call=lambda input,
     spacing,
@@ -449,13 +449,13 @@ OP_gradient = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_gradient, "ops/reductions/calculus/ops.yaml:114"
+            composite_gradient, "ops/reductions/calculus/ops.yaml:115"
         ),
     },
 )
 
 
-# ops/reductions/calculus/ops.yaml:127, interp
+# ops/reductions/calculus/ops.yaml:128, interp
 
 
 @_named("interp", "opgrad_ops")
@@ -484,7 +484,7 @@ def op_interp(
             )
     except Overridden:
         return OP_interp.overridden(op_interp, (input, points, values, left, right, period))
-    # ops/reductions/calculus/ops.yaml:137: points.ndim == 1 and points.shape == values.shape
+    # ops/reductions/calculus/ops.yaml:138: points.ndim == 1 and points.shape == values.shape
     if not (points._data.ndim == 1 and points._data.shape == values._data.shape):
         raise OP_interp.refusal(
             "the points and values must be vectors of one length, got {} and {}".format(
@@ -492,10 +492,10 @@ def op_interp(
             ),
             ValueError
         )
-    # ops/reductions/calculus/ops.yaml:139: points.numel() > 0
+    # ops/reductions/calculus/ops.yaml:140: points.numel() > 0
     if not points.numel() > 0:
         raise OP_interp.refusal("there must be at least one point", ValueError)
-    # ops/reductions/calculus/ops.yaml:141: period != 0
+    # ops/reductions/calculus/ops.yaml:142: period != 0
     if not period != 0:
         raise OP_interp.refusal("`period` cannot be zero", ValueError)
     if OP_interp.detour:
@@ -507,7 +507,7 @@ def op_interp(
 
 
 def composite_interp(input, points, values, left, right, period):
-    # ops/reductions/calculus/ops.yaml:144: composite
+    # ops/reductions/calculus/ops.yaml:145: composite
     input, points = (topic_views.op_real(input), topic_views.op_real(points))
     if period is not None:
         period, left, right = (builtins.abs(period), None, None)
@@ -549,7 +549,7 @@ def composite_interp(input, points, values, left, right, period):
 OP_interp = Operator(
     "opgrad",
     "interp(Tensor input, Tensor points, Tensor values, Tensor? left=None, Tensor? right=None, float? period=None) -> Tensor",
-    "ops/reductions/calculus/ops.yaml:127",
+    "ops/reductions/calculus/ops.yaml:128",
     op_interp,
     promotion=Promotion(
         promoted=("input", "points", "values", "left", "right"), rule="float", complex=True
@@ -557,7 +557,7 @@ OP_interp = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_interp, "ops/reductions/calculus/ops.yaml:144"
+            composite_interp, "ops/reductions/calculus/ops.yaml:145"
         ),
     },
 )

@@ -588,7 +588,7 @@ OP_nn_functional_embedding = Operator(
 )
 
 
-# ops/nn/embedding/ops.yaml:101, _pooled_rows
+# ops/nn/embedding/ops.yaml:102, _pooled_rows
 
 
 @_named("_pooled_rows", "opgrad_ops")
@@ -644,7 +644,7 @@ def op__pooled_rows(
 
 
 def composite__pooled_rows(weight, index, bags, shares, count, length, mode, scale_grad_by_freq):
-    # ops/nn/embedding/ops.yaml:106: composite
+    # ops/nn/embedding/ops.yaml:107: composite
     if mode == "max" or scale_grad_by_freq or shares is not None:
         rows = op_nn_functional_embedding(index, weight, scale_grad_by_freq=scale_grad_by_freq)
         if shares is not None:
@@ -676,17 +676,17 @@ def composite__pooled_rows(weight, index, bags, shares, count, length, mode, sca
 OP__pooled_rows = Operator(
     "opgrad",
     "_pooled_rows(Tensor weight, Tensor index, Tensor bags, Tensor? shares, int count, int? length, str mode, bool scale_grad_by_freq) -> Tensor",
-    "ops/nn/embedding/ops.yaml:101",
+    "ops/nn/embedding/ops.yaml:102",
     op__pooled_rows,
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite__pooled_rows, "ops/nn/embedding/ops.yaml:106"
+            composite__pooled_rows, "ops/nn/embedding/ops.yaml:107"
         ),
     },
 )
 
 
-# ops/nn/embedding/ops.yaml:124, nn.functional.embedding_bag
+# ops/nn/embedding/ops.yaml:125, nn.functional.embedding_bag
 
 
 @_named("nn.functional.embedding_bag", "opgrad_ops")
@@ -750,15 +750,15 @@ def op_nn_functional_embedding_bag(
                 padding_idx
             )
         )
-    # ops/nn/embedding/ops.yaml:133: mode in ("sum", "mean", "max")
+    # ops/nn/embedding/ops.yaml:134: mode in ("sum", "mean", "max")
     if not mode in ("sum", "mean", "max"):
         raise OP_nn_functional_embedding_bag.refusal(
             "`mode` must be sum, mean or max, got {}".format(mode), ValueError
         )
-    # ops/nn/embedding/ops.yaml:134: offsets is None or offsets.numel() >= include_last_offset
+    # ops/nn/embedding/ops.yaml:135: offsets is None or offsets.numel() >= include_last_offset
     if not (offsets is None or offsets.numel() >= include_last_offset):
         raise OP_nn_functional_embedding_bag.refusal("there is no last offset")
-    # ops/nn/embedding/ops.yaml:135: per_sample_weights is None or mode == "sum"
+    # ops/nn/embedding/ops.yaml:136: per_sample_weights is None or mode == "sum"
     if not (per_sample_weights is None or mode == "sum"):
         raise OP_nn_functional_embedding_bag.refusal(
             "`per_sample_weights` needs the mode sum, got {}".format(mode), NotImplementedError
@@ -813,7 +813,7 @@ def composite_nn_functional_embedding_bag(
     include_last_offset,
     padding_idx,
 ):
-    # ops/nn/embedding/ops.yaml:138: composite
+    # ops/nn/embedding/ops.yaml:139: composite
     if weight.dtype is NAMED["int64"] and input.is_floating_point():
         input, weight = (weight, input)
     if not weight.is_floating_point():
@@ -834,12 +834,12 @@ def composite_nn_functional_embedding_bag(
 OP_nn_functional_embedding_bag = Operator(
     "opgrad",
     'nn.functional.embedding_bag(Tensor input, Tensor weight, Tensor? offsets=None, float? max_norm=None, float norm_type=2.0, bool scale_grad_by_freq=False, str mode="mean", bool sparse=False, Tensor? per_sample_weights=None, bool include_last_offset=False, int? padding_idx=None) -> Tensor',
-    "ops/nn/embedding/ops.yaml:124",
+    "ops/nn/embedding/ops.yaml:125",
     op_nn_functional_embedding_bag,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_embedding_bag, "ops/nn/embedding/ops.yaml:138"
+            composite_nn_functional_embedding_bag, "ops/nn/embedding/ops.yaml:139"
         ),
     },
 )

@@ -280,7 +280,7 @@ OP_stft = Operator(
 )
 
 
-# ops/signal/short_time_fourier/ops.yaml:60, _join_frames
+# ops/signal/short_time_fourier/ops.yaml:61, _join_frames
 
 
 @_named("_join_frames", "opgrad_ops")
@@ -322,14 +322,14 @@ def op__join_frames(frames: Tensor, hop: int) -> Tensor:
 
 
 def kernel__join_frames(xp, frames, hop):
-    # ops/signal/short_time_fourier/ops.yaml:64: kernel
+    # ops/signal/short_time_fourier/ops.yaml:65: kernel
     *batch, count, width = frames.shape
     return tiling.sum_windows(xp, frames, (*batch, width + hop * (count - 1)), len(batch), hop)
 
 
 @_cached
 def shape__join_frames(frames, hop):
-    # ops/signal/short_time_fourier/ops.yaml:62: (..., count, width) -> (..., width + hop * (count -
+    # ops/signal/short_time_fourier/ops.yaml:63: (..., count, width) -> (..., width + hop * (count -
     #   1))
     _leading, _lengths = OP__join_frames.pattern.match(frames)
     return (*_leading, _lengths["width"] + hop * (_lengths["count"] - 1))
@@ -365,7 +365,7 @@ DERIVATIVE__join_frames = Derivative(
 OP__join_frames = Operator(
     "opgrad",
     "_join_frames(Tensor frames, int hop) -> Tensor",
-    "ops/signal/short_time_fourier/ops.yaml:60",
+    "ops/signal/short_time_fourier/ops.yaml:61",
     op__join_frames,
     derivative=DERIVATIVE__join_frames,
     promotion=Promotion(promoted=("frames",), rule="promote", complex=True),
@@ -374,17 +374,17 @@ OP__join_frames = Operator(
     ),
     kernels={
         "CPU": Kernel(
-            kernel__join_frames, "ops/signal/short_time_fourier/ops.yaml:64", on_payloads=True
+            kernel__join_frames, "ops/signal/short_time_fourier/ops.yaml:65", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__join_frames, "ops/signal/short_time_fourier/ops.yaml:64", on_payloads=True
+            kernel__join_frames, "ops/signal/short_time_fourier/ops.yaml:65", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/signal/short_time_fourier/ops.yaml:60"),
+        "Meta": Kernel(None, "ops/signal/short_time_fourier/ops.yaml:61"),
     },
 )
 
 
-# ops/signal/short_time_fourier/ops.yaml:67, _covering
+# ops/signal/short_time_fourier/ops.yaml:68, _covering
 
 
 @_named("_covering", "opgrad_ops")
@@ -427,7 +427,7 @@ def op__covering(envelope: Tensor | complex) -> Tensor:
 
 
 def kernel__covering(xp, envelope):
-    # ops/signal/short_time_fourier/ops.yaml:72: kernel
+    # ops/signal/short_time_fourier/ops.yaml:73: kernel
     if (abs(envelope) < 1e-11).any():
         raise RuntimeError("the windows leave some samples with no weight, so those are lost")
     return envelope.copy()
@@ -481,24 +481,24 @@ DERIVATIVE__covering = Derivative(
 OP__covering = Operator(
     "opgrad",
     "_covering(Tensor envelope) -> Tensor",
-    "ops/signal/short_time_fourier/ops.yaml:67",
+    "ops/signal/short_time_fourier/ops.yaml:68",
     op__covering,
     derivative=DERIVATIVE__covering,
     promotion=Promotion(promoted=("envelope",), rule="promote", complex=True),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
         "CPU": Kernel(
-            kernel__covering, "ops/signal/short_time_fourier/ops.yaml:72", on_payloads=True
+            kernel__covering, "ops/signal/short_time_fourier/ops.yaml:73", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__covering, "ops/signal/short_time_fourier/ops.yaml:72", on_payloads=True
+            kernel__covering, "ops/signal/short_time_fourier/ops.yaml:73", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/signal/short_time_fourier/ops.yaml:67"),
+        "Meta": Kernel(None, "ops/signal/short_time_fourier/ops.yaml:68"),
     },
 )
 
 
-# ops/signal/short_time_fourier/ops.yaml:77, istft
+# ops/signal/short_time_fourier/ops.yaml:78, istft
 
 
 @_named("istft", "opgrad_ops")
@@ -552,15 +552,15 @@ def op_istft(
                 return_complex
             )
         )
-    # ops/signal/short_time_fourier/ops.yaml:85: input.is_complex()
+    # ops/signal/short_time_fourier/ops.yaml:86: input.is_complex()
     if not input.is_complex():
         raise OP_istft.refusal("expected a complex spectrogram, got {}".format(input.dtype))
-    # ops/signal/short_time_fourier/ops.yaml:86: input.ndim in (2, 3) and input.numel() > 0
+    # ops/signal/short_time_fourier/ops.yaml:87: input.ndim in (2, 3) and input.numel() > 0
     if not (input._data.ndim in (2, 3) and input.numel() > 0):
         raise OP_istft.refusal(
             "expected a spectrogram or a batch of them, got shape {}".format(tuple(input.shape))
         )
-    # ops/signal/short_time_fourier/ops.yaml:88: length is None or length > 0
+    # ops/signal/short_time_fourier/ops.yaml:89: length is None or length > 0
     if not (length is None or length > 0):
         raise OP_istft.refusal("`length` must be positive, got {}".format(length))
     if OP_istft.detour:
@@ -610,7 +610,7 @@ def composite_istft(
     length,
     return_complex,
 ):
-    # ops/signal/short_time_fourier/ops.yaml:90: composite
+    # ops/signal/short_time_fourier/ops.yaml:91: composite
     weights, hop = (
         helper_frame_window(input, window, n_fft, win_length), helper_frame_step(n_fft, hop_length)
     )
@@ -636,12 +636,12 @@ def composite_istft(
 OP_istft = Operator(
     "opgrad",
     "istft(Tensor input, int n_fft, int? hop_length=None, int? win_length=None, Tensor? window=None, bool center=True, bool normalized=False, bool? onesided=None, int? length=None, bool return_complex=False) -> Tensor",
-    "ops/signal/short_time_fourier/ops.yaml:77",
+    "ops/signal/short_time_fourier/ops.yaml:78",
     op_istft,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_istft, "ops/signal/short_time_fourier/ops.yaml:90"
+            composite_istft, "ops/signal/short_time_fourier/ops.yaml:91"
         ),
     },
 )

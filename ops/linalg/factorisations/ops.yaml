@@ -192,9 +192,13 @@ ops:
           basis = cat([basis, _complement(basis, rest, loose, determined)], -1)
           factor = _unslice(factor, A.shape, (..., builtins.slice(A.shape[-1]), builtins.slice(None)))
       return A.new_empty(0) if mode == "r" else basis, factor
-    samples: ["invertible(2, 3)", "invertible(4)[:, :2]", 'cat([invertible(2), t(2, 2)], 1), "complete"']
+    samples:
+      - invertible(2, 3)
+      - invertible(4)[:, :2], const("reduced")  # the rest of a complete basis has no derivative
+      - cat([invertible(2), t(2, 2)], 1), "complete"
+      - invertible(3), "r"
     invalid: ["t(3)", 't(3, 3), "full"']
-    reference: tuple(np.linalg.qr(A, mode))
+    reference: (np.empty(0), np.linalg.qr(A, mode)) if mode == "r" else tuple(np.linalg.qr(A, mode))
 
   - op: linalg.householder_product(Tensor input, Tensor tau) -> Tensor
     doc: >-

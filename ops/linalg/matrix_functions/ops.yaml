@@ -130,7 +130,7 @@ ops:
           values = linalg.svdvals(A)
       return found[..., 0] if vectors else found, squares, count.new_empty(0) if driver == "gels" else count, values
     samples:
-      - invertible(4)[:, :2], t(4, 3), driver="gelsd"
+      - invertible(4)[:, :2], t(4, 3), const(None), driver="gelsd"
       - invertible(4)[:2], t(2), driver="gelss"
     invalid: ["t(3, 2), t(4, 2)", 't(3, 2), t(3), driver="qr"']
     reference: np.linalg.lstsq(A, B)

@@ -167,7 +167,7 @@ ops:
       values = linalg.svdvals(input)
       left, right = [input.new_zeros(*input.shape[:-2], n, n) for n in input.shape[-2:]]
       return left, values, right
-    samples: ["t(4, 2)", "t(2, 3), compute_uv=False"]
+    samples: ["t(4, 2), const(True)", "t(2, 3), compute_uv=False"]
     process: (abs(result[0]), result[1], abs(result[2]))
 
   - op: linalg.svdvals(Tensor A, *, str? driver=None) -> Tensor

@@ -102,7 +102,7 @@ ops:
           return mean(losses / clamp(sizes, 1))
       return losses if how == "none" and log_probs.ndim == 3 else sum(losses)
     samples:
-      - t(4, 2, 3).log_softmax(2), tensor([[1, 1], [2, 0]]), [4, 3], [2, 1]
+      - t(4, 2, 3).log_softmax(2), tensor([[1, 1], [2, 0]]), [4, 3], [2, 1], const(0)
       - t(3, 3, 3), tensor([0, 1, 0]), (3, 2, 3), (2, 0, 1), blank=2, reduction="none"
       - t(3, 3), tensor([2, 1]), 3, 2, reduction="none"
       - t(2, 2, 3), tensor([[1, 1], [1, 2]]), [2, 2], [2, 2], reduction="sum", zero_infinity=True

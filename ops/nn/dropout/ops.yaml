@@ -141,4 +141,4 @@ ops:
       if not hard:
           return soft
       return scatter(zeros_like(soft), dim, argmax(soft, dim, True), 1.0) + (soft - soft.detach())
-    samples: ["t(3, 4)", "t(3, 4), tau=0.5, dim=0"]
+    samples: ["t(3, 4), hard=const(False)", "t(3, 4), tau=0.5, dim=0"]

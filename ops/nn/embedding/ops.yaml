@@ -91,7 +91,8 @@ ops:
           rows = _scale_derivative(rows, unsqueeze(scale, 1))
       return reshape(rows, (*input.shape, weight.shape[1]))
     samples:
-      - index(4, 2, 3), t(4, 2)
+      # These options make the gradient differ from the derivative, by design.
+      - index(4, 2, 3), t(4, 2), const(None), const(None), scale_grad_by_freq=const(False)
       - index(3, 5), t(4, 2), -1
       - perm(3), t(4, 2), scale_grad_by_freq=True
     invalid: ["tensor([4]), t(4, 2)", "index(4, 2), t(4)", "index(4, 2), t(4, 2), 4"]
@@ -151,7 +152,7 @@ ops:
       length = input.shape[1] if offsets is None and padding is None else None
       return _pooled_rows(weight, index, bags, shares, count, length, mode, scale_grad_by_freq)
     samples:
-      - index(4, 2, 3), t(4, 2)
+      - index(4, 2, 3), t(4, 2), max_norm=const(None), scale_grad_by_freq=const(False)
       - index(4, 5), t(4, 2), tensor([0, 2, 2]), mode="max"
       - index(4, 5), t(4, 2), tensor([0, 1, 5]), include_last_offset=True, padding_idx=1
       - index(4, 2, 3), t(4, 2), mode="sum", per_sample_weights=t(2, 3)
@@ -162,5 +163,5 @@ ops:
     reference: |
       rows = weight[input] * (1 if per_sample_weights is None else per_sample_weights[..., None])
       bags = zip(*[x if offsets is None else np.split(x, offsets[1:]) for x in (input, rows)])
-      kept = [bag[index != padding_idx] for index, bag in bags][: -1 if include_last_offset else None]
+      kept = [bag[index != padding_idx] for index, bag in bags][: -1 if include_last_offset and offsets is not None else None]
       return np.array([getattr(np, mode)(bag, 0) if len(bag) else 0 * weight[0] for bag in kept])

@@ -78,7 +78,7 @@ ops:
       - t(4, 3), None, None, t(3), t(3), True
       - t(2, 3, 2, 2), None, None, training=True, eps=0.1
       - t(2, 3, 4), None, None, None, t(3), True
-      - t(2, 3, 2), t(3), t(3, low=0.5, high=2), t(3), t(3)
+      - t(2, 3, 2), t(3), t(3, low=0.5, high=2), t(3), t(3), const(False)
       - t(1, 3), t(3), t(3, low=0.5, high=2)
     invalid:
       - t(4, 3), None, None

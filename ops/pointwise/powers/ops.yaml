@@ -127,7 +127,7 @@ ops:
           return _logit(input)
       return _logit(where(input < eps, eps, clamp_max(input, 1 - eps)))
     samples: ["t(3, 4)", "t(3, 4), eps=0.3"]
-    reference: scipy.special.logit(np.clip(input, eps or 0, 1 - (eps or 0)))
+    reference: scipy.special.logit(np.where(input < (eps or 0), eps or 0, np.fmin(input, 1 - (eps or 0))))
 
   - op: _logit(Tensor input) -> Tensor
     <<: *real

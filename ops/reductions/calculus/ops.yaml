@@ -78,6 +78,7 @@ ops:
     invalid: ["t()", "t(3), -1"]
     reference: >-
       np.diff(np.concatenate([x for x in (prepend, input, append) if x is not None], dim), n, dim)
+      if n else input
 
   - op: trapezoid(Tensor y, Tensor? x=None, *, Scalar? dx=None, int dim=-1) -> Tensor
     doc: The integral along `dim` by the trapezoid rule, of samples at `x` or `dx` (by default 1) apart.

@@ -44,7 +44,7 @@ ops:
     <<: *over_dims
     variants: [method, out]
     composite: _var(input, dim, keepdim, correction_from(unbiased, correction))
-    reference: np.var(input, dim, ddof=correction or int(unbiased is None), keepdims=keepdim)
+    reference: np.var(input, dim, ddof=correction or int(unbiased is not False), keepdims=keepdim)
 
   - op: var.all(Tensor input, bool unbiased) -> Tensor
     doc: The variance of all elements.
@@ -60,7 +60,7 @@ ops:
     <<: *over_dims
     variants: [method, out]
     composite: _std(input, dim, keepdim, correction_from(unbiased, correction))
-    reference: np.std(input, dim, ddof=correction or int(unbiased is None), keepdims=keepdim)
+    reference: np.std(input, dim, ddof=correction or int(unbiased is not False), keepdims=keepdim)
 
   - op: std.all(Tensor input, bool unbiased) -> Tensor
     doc: The standard deviation of all elements.

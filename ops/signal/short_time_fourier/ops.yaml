@@ -51,7 +51,8 @@ ops:
     invalid: ["t(3), 8, center=False, return_complex=True", "t(12), 4, window=t(3), return_complex=True"]
     reference: |
       padded = np.pad(input, n_fft // 2, pad_mode) if center else input
-      weights = np.ones(n_fft) if window is None else np.pad(window, (n_fft - win_length) // 2)
+      weights = np.ones(win_length or n_fft) if window is None else window
+      weights = np.pad(weights, ((n_fft - len(weights)) // 2, (n_fft - len(weights) + 1) // 2))
       waves = np.fft.fft(np.diag(weights), axis=0, norm="ortho" if normalized else None)
       starts = range(0, padded.shape[-1] - n_fft + 1, hop_length)
       found = np.stack([padded[..., at : at + n_fft] @ waves.T for at in starts], -1)

@@ -150,7 +150,7 @@ FAULTS = [
     ("backwards", "flip(x, 1)", "flip(x, 2)", None, "differs from a loop"),
     ("backwards", '    samples: ["t(3, 4)"]\n', "", "op: backwards", "no samples"),
     ("backwards", "shape: x.shape", "shape: x.shape[::-1]", "x[::-1].copy()", "declaration gives"),
-    ("root", "[0.1, 4]", "[-4, -1]", "op: root", "cannot confirm"),
+    ("twice", "x + x", "sqrt(floor(x) - 9)", "samples: [t(4)]", "cannot confirm"),
     ("root", "shift: 1", "shift: -1", None, "gradient of `shift` is wrong"),
     ("unsigned", "abs(result)", "result", "kernel: -x", "differs from the reference"),
     ("noisy", "x * rand_like(x)", "x.detach() * rand_like(x)", None, "gradient of `x` is wrong"),

@@ -18,7 +18,7 @@ CPU_ONLY = """*sparse* Tensor.coalesce Tensor.indices Tensor.values binomial poi
 @pytest.mark.usefixtures("gpu")
 @pytest.mark.parametrize("name", CATALOGUE.records)
 def test_operator(name, seed):
-    outcome = check_operator(CATALOGUE, name, seed, "cuda")
+    outcome = check_operator(CATALOGUE, name, seed, "cuda", probes=False)
     if outcome.failures:
         pytest.fail("\n".join(outcome.failures), pytrace=False)
     if outcome.unsupported:
