@@ -1613,7 +1613,7 @@ OP_linalg_qr = Operator(
 )
 
 
-# ops/linalg/factorisations/ops.yaml:199, linalg.householder_product
+# ops/linalg/factorisations/ops.yaml:203, linalg.householder_product
 
 
 @_named("linalg.householder_product", "opgrad_ops")
@@ -1645,7 +1645,7 @@ def op_linalg_householder_product(input: Tensor, tau: Tensor, *, out: Any = None
         return OP_linalg_householder_product.overridden(
             op_linalg_householder_product, (input, tau), out=out
         )
-    # ops/linalg/factorisations/ops.yaml:207: input.ndim == tau.ndim + 1 >= 2 and input.shape[:-2]
+    # ops/linalg/factorisations/ops.yaml:211: input.ndim == tau.ndim + 1 >= 2 and input.shape[:-2]
     #   == tau.shape[:-1]
     if not (
         input._data.ndim == tau._data.ndim + 1 >= 2
@@ -1656,7 +1656,7 @@ def op_linalg_householder_product(input: Tensor, tau: Tensor, *, out: Any = None
                 tuple(input.shape), tuple(tau.shape)
             )
         )
-    # ops/linalg/factorisations/ops.yaml:209: input.shape[-2] >= input.shape[-1] >= tau.shape[-1]
+    # ops/linalg/factorisations/ops.yaml:213: input.shape[-2] >= input.shape[-1] >= tau.shape[-1]
     if not input._data.shape[-2] >= input._data.shape[-1] >= tau._data.shape[-1]:
         raise OP_linalg_householder_product.refusal(
             "the shapes {} and {} must have m >= n >= k".format(
@@ -1672,7 +1672,7 @@ def op_linalg_householder_product(input: Tensor, tau: Tensor, *, out: Any = None
 
 
 def composite_linalg_householder_product(input, tau):
-    # ops/linalg/factorisations/ops.yaml:212: composite
+    # ops/linalg/factorisations/ops.yaml:216: composite
     rows, columns = input._data.shape[-2:]
     vectors = helper_lower_factor(input[..., :tau._data.shape[-1]])
     scaled = tau[..., None] * vectors.mH
@@ -1685,7 +1685,7 @@ def composite_linalg_householder_product(input, tau):
 OP_linalg_householder_product = Operator(
     "opgrad",
     "linalg.householder_product(Tensor input, Tensor tau) -> Tensor",
-    "ops/linalg/factorisations/ops.yaml:199",
+    "ops/linalg/factorisations/ops.yaml:203",
     op_linalg_householder_product,
     promotion=Promotion(
         promoted=("input", "tau"), rule="inexact", complex=True, refuse=("float16",)
@@ -1693,7 +1693,7 @@ OP_linalg_householder_product = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_householder_product, "ops/linalg/factorisations/ops.yaml:212"
+            composite_linalg_householder_product, "ops/linalg/factorisations/ops.yaml:216"
         ),
     },
 )
