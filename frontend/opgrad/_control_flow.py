@@ -45,7 +45,7 @@ class _Tree:
     def _tensor(self, leaf: Any, dtype: Any = None) -> Tensor:
         if isinstance(leaf, int | float):
             return opgrad.tensor(
-                leaf, dtype=dtype or (self._float if type(leaf) is float else None)
+                leaf, dtype=dtype or (self._float if isinstance(leaf, float) else None)
             )
         if not isinstance(leaf, Tensor):
             raise TypeError(f"{self._what} must hold tensors, and holds a {type(leaf).__name__}")

@@ -1131,12 +1131,12 @@ def value_trunc(apply, input):
 
 
 def value_floor_divide(apply, input, other):
-    # ops/pointwise/rounding/ops.yaml:93: floor_divide
+    # ops/pointwise/rounding/ops.yaml:94: floor_divide
     return apply(foreign_floor_divide(), input, other)
 
 
 def formula_floor_divide(apply, input, other):
-    # ops/pointwise/rounding/ops.yaml:93: floor_divide
+    # ops/pointwise/rounding/ops.yaml:94: floor_divide
     v1 = apply("divide", input, other)
     v2 = apply("fmod", input, other)
     v3 = apply("logical_xor", apply("less", v2, 0.0), apply("less", other, 0.0))
@@ -1150,7 +1150,7 @@ def formula_floor_divide(apply, input, other):
 
 
 def partials_floor_divide(apply, input, other, result):
-    # ops/pointwise/rounding/ops.yaml:93: floor_divide
+    # ops/pointwise/rounding/ops.yaml:94: floor_divide
     return [0.0, 0.0]
 
 
@@ -1162,12 +1162,12 @@ def foreign_floor_divide():
 
 
 def value_remainder(apply, input, other):
-    # ops/pointwise/rounding/ops.yaml:104: remainder
+    # ops/pointwise/rounding/ops.yaml:106: remainder
     return apply(foreign_remainder(), input, other)
 
 
 def formula_remainder(apply, input, other):
-    # ops/pointwise/rounding/ops.yaml:104: remainder
+    # ops/pointwise/rounding/ops.yaml:106: remainder
     v1 = apply("fmod", input, other)
     v2 = apply("logical_xor", apply("less", v1, 0.0), apply("less", other, 0.0))
     v3 = apply("logical_and", v2, apply("not_equal", v1, 0.0))
@@ -1176,7 +1176,7 @@ def formula_remainder(apply, input, other):
 
 
 def partials_remainder(apply, input, other, result):
-    # ops/pointwise/rounding/ops.yaml:104: remainder
+    # ops/pointwise/rounding/ops.yaml:106: remainder
     v1 = apply(foreign_floor_divide(), input, other)
     return [1.0, apply("negative", v1)]
 
@@ -1189,12 +1189,12 @@ def foreign_remainder():
 
 
 def value_fmod(apply, input, other):
-    # ops/pointwise/rounding/ops.yaml:115: fmod
+    # ops/pointwise/rounding/ops.yaml:118: fmod
     return apply("fmod", input, other)
 
 
 def partials_fmod(apply, input, other, result):
-    # ops/pointwise/rounding/ops.yaml:115: fmod
+    # ops/pointwise/rounding/ops.yaml:118: fmod
     v1 = apply("subtract", input, apply("fmod", input, other))
     v2 = apply("add", apply("divide", v1, other), 0.5)
     return [1.0, apply("negative", apply("floor", v2))]

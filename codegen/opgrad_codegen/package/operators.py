@@ -114,6 +114,7 @@ def plan_operator(
             "Traits",
             random=declaration.random,
             effects=declaration.effects,
+            raises=declaration.raises,
             fused=fused,
             prepares=declaration.prepare and literal(prepared_from(declaration)),
             overridable=override is not None,

@@ -39,7 +39,16 @@ _CODE_FIELDS = (
     "process",
 )
 LIST_FIELDS = ("aliases", "stands_for", "samples", "invalid")
-FLAG_FIELDS = ("complex", "random", "effects", "variadic", "widen", "wraps", "reads_layout")
+FLAG_FIELDS = (
+    "complex",
+    "random",
+    "effects",
+    "raises",
+    "variadic",
+    "widen",
+    "wraps",
+    "reads_layout",
+)
 FIELDS = (
     *("op", "doc", "family", "dtype", "dims", "check", "kernel", "domain", "numbers"),
     *("prepare", "tolerance", "lowering"),

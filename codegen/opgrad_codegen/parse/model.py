@@ -60,6 +60,7 @@ class Declaration:
     complex: bool = False
     random: bool = False
     effects: bool = False
+    raises: bool = False
     variadic: bool = False
     widen: bool = False
     wraps: bool = False

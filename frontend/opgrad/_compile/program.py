@@ -32,7 +32,7 @@ class Program(Rule):
 
     def __init__(self, graph: Graph, outputs: Sequence[Value], written: Sequence[int]) -> None:
         self.outputs, self.written, self.draws = outputs, written, graph.draws
-        self.body = Body(graph.inputs, [*outputs, *self.draws])
+        self.body = Body(graph.inputs, [*outputs, *self.draws], graph.checks)
         self.tracked = [i for i, value in enumerate(graph.inputs) if value.requires_grad]
         self.live = tuple(i for i, value in enumerate(outputs) if value.requires_grad)
         self._keeps_prepared = graph.keeps_prepared
@@ -90,7 +90,7 @@ class Program(Rule):
         given = iter(grads)
         backward = Body([*(inputs[n] for n in read), *kept, *seeds], grads)
         return _Code(
-            Executable(Body(inputs, outputs + kept), "forward"),
+            Executable(Body(inputs, outputs + kept, whole.checks), "forward"),
             Executable(backward, "backward", [None if flag else next(given) for flag in missing]),
             read,
         )

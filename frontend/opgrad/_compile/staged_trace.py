@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from opgrad._compile.capture.guards import SIMPLE, Check
+from opgrad._compile.base_trace import BaseTrace, Outputs, held_objects, snapshot
 from opgrad._compile.capture.reach import Reach
 from opgrad._compile.capture.recorder import users_line
+from opgrad._compile.capture.rehearsal import rehearse
 from opgrad._compile.capture.watcher import Watcher
+from opgrad._compile.graph.ir import Body
 from opgrad._compile.graph.staging import Stager, Unstageable
 from opgrad._compile.lower.executable import Executable
 from opgrad._compile.regions.calls import Function
-from opgrad._trees import flatten, map_leaves, unflatten
+from opgrad._trees import map_leaves
 from opgrad_runtime.base.backends import CPU
 from opgrad_runtime.base.tracing import Tracing
+from opgrad_runtime.tensor.overrides import disabled
 from opgrad_runtime.tensor.tensor import Tensor
 from opgrad_runtime.tensor.unwrapping import backend, base_of
 
@@ -44,80 +48,97 @@ class _Program:
         self._region = region
 
     def __call__(self, inputs: Sequence[Tensor]) -> list[Tensor]:
-        return self._region.run(inputs)
+        with disabled():  # an array of opgrad.numpy counts as a plain tensor
+            return self._region.run(inputs)
 
     @property
     def source(self) -> str:
         return Executable(self._region.body).source
 
 
-class StagedTrace:
-    """It has the interface of `Trace`.
+class _Staging(NamedTuple):
+    body: Body
+    captured: list[Tensor]
+    outputs: Outputs
+    places: dict[int, int]  # for each output, its position among the inputs and then the results
 
-    The function is called for real, which gives the result and the guards, and shows whether it has
-    effects. Only if it has none is it called again, to be staged.
+
+class StagedTrace(BaseTrace):
+    """The function is called for real, which gives the result and the guards, and shows whether it
+    has effects. Only if it has none is it called again, to be staged.
     """
 
-    has_served = meets_a_transform = False
-
-    def __init__(self, function: Any, args: Any, kwargs: Any, tensors: Sequence[Tensor]) -> None:
+    def __init__(
+        self, function: Any, args: Any, kwargs: Any, tensors: Sequence[Tensor], varying: set[int]
+    ) -> None:
         reach = Reach(function, args, kwargs, tensors)
         observer = _Observer(reach)
         with Tracing(observer):
             self.result = observer.run(lambda: function(*args, **kwargs))
-        reach.pin(object)
-        check, unchanged = reach.checks()
-        self._check: Check | None = check
-        found = unchanged(args, kwargs, tensors)
-        is_same = found is not None and [*map(id, found)] == [*map(id, reach.tensors)]
-        self.changed_state = not is_same or reach.filled_a_cache
+        self.changed_state = not reach.close() or reach.filled_a_cache
         self.failure, self.may_suppress = observer.failure, observer.may_suppress
-        self.guarded_objects, self._outlines = reach.objects, [*map(outline_of, reach.tensors)]
-        self._captured: list[int] = []
+        staging = relaxed = None
         if not (self.failure or self.changed_state):
+            start = functools.partial(_start, function, reach)
             try:
-                self._stage(function, (args, kwargs), tensors, reach.tensors)
+                staging, relaxed = rehearse(reach, varying, start) or (None, None)
+                staging = staging or _stage(function, reach, [], args, kwargs)[1]
             except (Unstageable, Exception) as error:
                 self.failure = f"inside a transform, {error}", *users_line()
-
-    def _stage(
-        self, function: Any, given: Any, tensors: Sequence[Tensor], reached: Sequence[Tensor]
-    ) -> None:
-        def flat(*inputs: Tensor) -> list[Tensor]:
-            stand_ins = dict(zip(map(id, tensors), inputs, strict=True))
-            args, kwargs = map_leaves(lambda leaf: stand_ins.get(id(leaf), leaf), given)
-            leaves, self._structure = flatten(function(*args, **kwargs))
-            if not all(isinstance(each, (Tensor, *SIMPLE)) for each in leaves):
-                raise Unstageable("it returns an object that is not a tensor or a number")
-            self._others = [each if isinstance(each, SIMPLE) else Tensor for each in leaves]
-            outputs = [each for each in leaves if isinstance(each, Tensor)]
-            bases = [id(base_of(each)) for each in (*outputs, *inputs)]
-            if len(set(bases)) < len(bases) or not all(map(stager.has_made, outputs)):
-                raise Unstageable("it returns a tensor that shares its memory with another")
-            return outputs
-
-        stager = Stager()
-        body = stager.stage(flat, [each._data for each in tensors])
-        positions = {id(each): n for n, each in enumerate((*tensors, *reached))}
-        if not positions.keys() >= set(map(id, stager.captured)):
-            raise Unstageable("it uses a tensor from a place that cannot be checked")
-        self._captured = [positions[id(each)] for each in stager.captured]
-        self.program = _Program(Function(body))
-
-    def refuse(self, failure: tuple[str, str, int]) -> None:
-        self.failure, self._check = failure, None
-
-    def inputs(self, args: Any, kwargs: Any, tensors: list[Tensor]) -> list[Tensor] | None:
-        if self._check is None:
-            return tensors
-        found = self._check(args, kwargs, tensors)
-        if found is None or [*map(outline_of, found)] != self._outlines:
-            return None
-        return [*tensors, *map((tensors + found).__getitem__, self._captured)]
-
-    def writes_to_shared_memory(self, inputs: Sequence[Tensor]) -> bool:
-        return False
+        guards, names = self._guards(reach, relaxed, staging.body.calls if staging else [])
+        for tensor in reach.tensors:
+            outline = guards.constant(outline_of(tensor))
+            guards.require(f"{guards.constant(outline_of)}({names[id(tensor)]}) == {outline}")
+        if staging is None:
+            self._complete(guards, [], None)
+            return
+        self._outputs, self._places = staging.outputs, staging.places
+        self.program = _Program(Function(staging.body))
+        for key in relaxed.arrays if relaxed else ():
+            names[key] = f"{guards.constant(snapshot)}({names[key]})"
+        self._complete(guards, [names[id(each)] for each in staging.captured], staging.body)
 
     def finish(self, inputs: list[Tensor], results: list[Tensor]) -> Any:
-        made = iter(results)
-        return unflatten(self._structure, [next(made) if x is Tensor else x for x in self._others])
+        tensors = inputs + results
+        return self._outputs.filled({n: tensors[index] for n, index in self._places.items()})
+
+
+def _start(function: Any, reach: Reach) -> Any:
+    admitted: list[Tensor] = []
+    return admitted.append, functools.partial(_stage, function, reach, admitted)
+
+
+def _stage(
+    function: Any, reach: Reach, admitted: list[Tensor], args: Any, kwargs: Any
+) -> tuple[Body, _Staging]:
+    """`admitted` comes to hold the tensors of the symbols."""
+    tensors, stager, found = reach.arguments, Stager(), list[Any]()
+    stager.keeps_checks = True
+
+    def flat(*inputs: Tensor) -> list[Tensor]:
+        stand_ins = {
+            id(real): getattr(real, "_from_leaf", lambda same: same)(each)  # for opgrad.numpy
+            for real, each in zip(tensors, inputs, strict=True)
+        }
+        given = map_leaves(lambda leaf: stand_ins.get(id(leaf), leaf), (args, kwargs))
+        outputs, made = Outputs.of(function(*given[0], **given[1]))
+        if not outputs.are_lasting:
+            raise Unstageable("it returns an object that is not a tensor or a number")
+        stager.adopted([*made.values()])
+        if any(x is each and x._number is None for x in made.values() for each in admitted):
+            raise Unstageable("it returns a tensor from from_numpy")
+        passed = [*map(id, (*inputs, *stager.captured))]
+        results = [*{id(x): x for x in made.values() if id(x) not in passed}.values()]
+        bases = {id(base_of(each)) for each in results}
+        if len(bases) < len(results) or not all(map(stager.has_made, results)):
+            raise Unstageable("it returns a tensor that shares its memory with another")
+        order = [*passed, *map(id, results)]
+        found.extend([outputs, {n: order.index(id(each)) for n, each in made.items()}])
+        return results
+
+    body = stager.stage(flat, [each._data for each in tensors])
+    if not {*map(id, stager.captured)} <= {*map(id, (*tensors, *reach.tensors, *admitted))}:
+        raise Unstageable("it uses a tensor from a place that cannot be checked")
+    if admitted and held_objects(body.calls):
+        raise Unstageable("an operator is given an object, which may hold a symbol")
+    return body, _Staging(body, stager.captured, *found)

@@ -14,6 +14,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 import opgrad
 from opgrad_runtime.base.dtypes import DTYPES, ArrayDType, DType
 from opgrad_runtime.base.state import state
+from opgrad_runtime.base.tracing import StandIn
 from opgrad_runtime.tensor import promotion
 from opgrad_runtime.tensor.arguments import any_recorded, from_operand, widened_for
 from opgrad_runtime.tensor.captures import items_in
@@ -86,6 +87,10 @@ def as_tensor(value: Any, dtype: Any = None, *, may_be_saved: bool = True) -> Te
         if len({item.shape for item in items}) > 1:
             raise ValueError(f"the sequence is ragged: {[tuple(item.shape) for item in items]}")
         return opgrad.stack(promoted(*items))
+    if isinstance(value, StandIn):
+        if isinstance(value, np.ndarray):
+            return cast(from_operand(value, may_be_saved), dtype)
+        return opgrad.tensor(value, as_dtype(value.__class__ if dtype is None else dtype))
     array = np.asanyarray(value, dtype)
     if isinstance(array, np.ma.MaskedArray):
         raise TypeError("a masked array cannot stand for a tensor")
@@ -114,7 +119,7 @@ def _is_numpy_number(value: Any) -> bool:
 def _as_operand(value: Any, may_be_saved: bool) -> Any:
     if isinstance(value, np.generic) and rules.of_opgrad:
         return value.item()
-    return value if type(value) in NUMBERS else as_tensor(value, may_be_saved=may_be_saved)
+    return value if value.__class__ in NUMBERS else as_tensor(value, may_be_saved=may_be_saved)
 
 
 def typed(operand: Any, dtype: ArrayDType) -> Tensor:
@@ -123,7 +128,7 @@ def typed(operand: Any, dtype: ArrayDType) -> Tensor:
         return cast(operand, dtype)
     if dtype.kind in "ui" and not promotion.holds(dtype, operand):
         raise OverflowError(f"{operand} does not fit {dtype}")
-    return promotion.constant(operand, as_dtype(dtype).dtype)
+    return promotion.cast(operand, as_dtype(dtype).dtype)  # type: ignore[no-any-return]
 
 
 def promoted(*values: Any) -> list[Tensor]:

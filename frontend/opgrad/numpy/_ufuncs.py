@@ -155,7 +155,7 @@ def _loop(ufunc: Any, types: tuple[Any, ...], dtype: Any) -> tuple[Any, ...]:
 def _type_of(operand: Any) -> Any:
     if isinstance(operand, Tensor):
         return operand._data.dtype
-    return np.dtype(bool) if type(operand) is bool else type(operand)
+    return np.dtype(bool) if operand.__class__ is bool else operand.__class__
 
 
 def call(ufunc: Any, *inputs: Any, dtype: Any = None, where: Any = True, axis: Any = None) -> Any:

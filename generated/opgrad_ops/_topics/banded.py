@@ -169,13 +169,13 @@ def op__solve_banded(ab: Tensor, B: Tensor, lower: int, adjoint: bool) -> Tensor
 
 
 def kernel__solve_banded(xp, ab, B, lower, adjoint):
-    # ops/linalg/banded/ops.yaml:8: kernel
+    # ops/linalg/banded/ops.yaml:9: kernel
     return banded.solve(ab, B, lower, adjoint)
 
 
 @_cached
 def shape__solve_banded(ab, B):
-    # ops/linalg/banded/ops.yaml:7: (..., d, n), (..., n, k) -> (..., n, k)
+    # ops/linalg/banded/ops.yaml:8: (..., d, n), (..., n, k) -> (..., n, k)
     _leading, _lengths = OP__solve_banded.pattern.match(ab, B)
     return (*_leading, _lengths["n"], _lengths["k"])
 
@@ -227,14 +227,15 @@ OP__solve_banded = Operator(
         pattern=Pattern({"ab": ("...", "d", "n"), "B": ("...", "n", "k")}, (2,)),
         batch=_batching.leading
     ),
+    traits=Traits(raises=True),
     kernels={
-        "CPU": Kernel(kernel__solve_banded, "ops/linalg/banded/ops.yaml:8", on_payloads=True),
+        "CPU": Kernel(kernel__solve_banded, "ops/linalg/banded/ops.yaml:9", on_payloads=True),
         "Meta": Kernel(None, "ops/linalg/banded/ops.yaml:4"),
     },
 )
 
 
-# ops/linalg/banded/ops.yaml:10, linalg.solve_banded
+# ops/linalg/banded/ops.yaml:11, linalg.solve_banded
 
 
 @_named("linalg.solve_banded", "opgrad_ops")
@@ -248,12 +249,12 @@ def op_linalg_solve_banded(l_and_u: int | Sequence[int], ab: Tensor, b: Tensor) 
             b = OP_linalg_solve_banded.convert("b", b)
     except Overridden:
         return OP_linalg_solve_banded.overridden(op_linalg_solve_banded, (l_and_u, ab, b))
-    # ops/linalg/banded/ops.yaml:16: len(l_and_u) == 2 and builtins.min(l_and_u) >= 0
+    # ops/linalg/banded/ops.yaml:17: len(l_and_u) == 2 and builtins.min(l_and_u) >= 0
     if not (len(l_and_u) == 2 and builtins.min(l_and_u) >= 0):
         raise OP_linalg_solve_banded.refusal(
             "expected two counts of diagonals, got {}".format(l_and_u)
         )
-    # ops/linalg/banded/ops.yaml:17: ab.ndim >= 2 and ab.shape[-2] == builtins.sum(l_and_u) + 1
+    # ops/linalg/banded/ops.yaml:18: ab.ndim >= 2 and ab.shape[-2] == builtins.sum(l_and_u) + 1
     if not (ab._data.ndim >= 2 and ab._data.shape[-2] == builtins.sum(l_and_u) + 1):
         raise OP_linalg_solve_banded.refusal(
             "`ab` must have l + u + 1 rows, got shape {} for {}".format(tuple(ab.shape), l_and_u)
@@ -269,7 +270,7 @@ def op_linalg_solve_banded(l_and_u: int | Sequence[int], ab: Tensor, b: Tensor) 
 
 
 def composite_linalg_solve_banded(l_and_u, ab, b):
-    # ops/linalg/banded/ops.yaml:20: composite
+    # ops/linalg/banded/ops.yaml:21: composite
     if b._data.ndim == 1 or b._data.shape == (*ab._data.shape[:-2], ab._data.shape[-1]):
         return op__solve_banded(ab, b[..., None], l_and_u[0], False)[..., 0]
     return op__solve_banded(ab, b, l_and_u[0], False)
@@ -278,12 +279,12 @@ def composite_linalg_solve_banded(l_and_u, ab, b):
 OP_linalg_solve_banded = Operator(
     "opgrad",
     "linalg.solve_banded(int[2] l_and_u, Tensor ab, Tensor b) -> Tensor",
-    "ops/linalg/banded/ops.yaml:10",
+    "ops/linalg/banded/ops.yaml:11",
     op_linalg_solve_banded,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_solve_banded, "ops/linalg/banded/ops.yaml:20"
+            composite_linalg_solve_banded, "ops/linalg/banded/ops.yaml:21"
         ),
     },
 )

@@ -254,12 +254,12 @@ def op__pick_class(input: Tensor, target: Tensor, ignore_index: int) -> Tensor:
 
 
 def kernel__pick_class(xp, input, target, ignore_index):
-    # ops/nn/class_losses/ops.yaml:61: kernel
+    # ops/nn/class_losses/ops.yaml:62: kernel
     return class_losses.pick(xp, input, target, ignore_index)
 
 
 def shape__pick_class(input, target, ignore_index):
-    # ops/nn/class_losses/ops.yaml:59: target.shape
+    # ops/nn/class_losses/ops.yaml:60: target.shape
     return target.shape
 
 
@@ -267,7 +267,7 @@ def batch__pick_class(_level, _op, _args, _shape):
     (input, target, ignore_index) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
     target = target._inner if target._tag.level is _level else _level.stacked(target)
-    # ops/nn/class_losses/ops.yaml:64: batch
+    # ops/nn/class_losses/ops.yaml:65: batch
     return topic_views.op_reshape(
         op__pick_class(helper_samples_joined(input), helper_samples_joined(target), ignore_index),
         target._data.shape
@@ -320,15 +320,16 @@ OP__pick_class = Operator(
     derivative=DERIVATIVE__pick_class,
     promotion=Promotion(promoted=("input",), rule="inexact"),
     shapes=ShapeRule(batch=batch__pick_class),
+    traits=Traits(raises=True),
     kernels={
-        "CPU": Kernel(kernel__pick_class, "ops/nn/class_losses/ops.yaml:61", on_payloads=True),
-        "CUDA": Kernel(kernel__pick_class, "ops/nn/class_losses/ops.yaml:61", on_payloads=True),
+        "CPU": Kernel(kernel__pick_class, "ops/nn/class_losses/ops.yaml:62", on_payloads=True),
+        "CUDA": Kernel(kernel__pick_class, "ops/nn/class_losses/ops.yaml:62", on_payloads=True),
         "Meta": Kernel(None, "ops/nn/class_losses/ops.yaml:57"),
     },
 )
 
 
-# ops/nn/class_losses/ops.yaml:66, _place_class
+# ops/nn/class_losses/ops.yaml:67, _place_class
 
 
 @_named("_place_class", "opgrad_ops")
@@ -381,12 +382,12 @@ def op__place_class(input: Tensor, target: Tensor, classes: int, ignore_index: i
 
 
 def kernel__place_class(xp, input, target, classes, ignore_index):
-    # ops/nn/class_losses/ops.yaml:70: kernel
+    # ops/nn/class_losses/ops.yaml:71: kernel
     return class_losses.place(xp, input, target, classes, ignore_index)
 
 
 def shape__place_class(input, target, classes, ignore_index):
-    # ops/nn/class_losses/ops.yaml:68: (target.shape[0], classes, *target.shape[1:])
+    # ops/nn/class_losses/ops.yaml:69: (target.shape[0], classes, *target.shape[1:])
     return (target.shape[0], classes, *target.shape[1:])
 
 
@@ -394,7 +395,7 @@ def batch__place_class(_level, _op, _args, _shape):
     (input, target, classes, ignore_index) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
     target = target._inner if target._tag.level is _level else _level.stacked(target)
-    # ops/nn/class_losses/ops.yaml:73: batch
+    # ops/nn/class_losses/ops.yaml:74: batch
     placed = op__place_class(
         helper_samples_joined(input), helper_samples_joined(target), classes, ignore_index
     )
@@ -438,20 +439,20 @@ DERIVATIVE__place_class = Derivative(
 OP__place_class = Operator(
     "opgrad",
     "_place_class(Tensor input, Tensor target, int classes, int ignore_index) -> Tensor",
-    "ops/nn/class_losses/ops.yaml:66",
+    "ops/nn/class_losses/ops.yaml:67",
     op__place_class,
     derivative=DERIVATIVE__place_class,
     promotion=Promotion(promoted=("input",), rule="inexact"),
     shapes=ShapeRule(batch=batch__place_class),
     kernels={
-        "CPU": Kernel(kernel__place_class, "ops/nn/class_losses/ops.yaml:70", on_payloads=True),
-        "CUDA": Kernel(kernel__place_class, "ops/nn/class_losses/ops.yaml:70", on_payloads=True),
-        "Meta": Kernel(None, "ops/nn/class_losses/ops.yaml:66"),
+        "CPU": Kernel(kernel__place_class, "ops/nn/class_losses/ops.yaml:71", on_payloads=True),
+        "CUDA": Kernel(kernel__place_class, "ops/nn/class_losses/ops.yaml:71", on_payloads=True),
+        "Meta": Kernel(None, "ops/nn/class_losses/ops.yaml:67"),
     },
 )
 
 
-# ops/nn/class_losses/ops.yaml:76, _mean_nll
+# ops/nn/class_losses/ops.yaml:77, _mean_nll
 
 
 @_named("_mean_nll", "opgrad_ops")
@@ -500,12 +501,12 @@ def op__mean_nll(input: Tensor, target: Tensor, ignore_index: int) -> Tensor:
 
 
 def kernel__mean_nll(xp, input, target, ignore_index):
-    # ops/nn/class_losses/ops.yaml:80: kernel
+    # ops/nn/class_losses/ops.yaml:82: kernel
     return class_losses.mean_nll(xp, input, target, ignore_index)
 
 
 def shape__mean_nll(input, target, ignore_index):
-    # ops/nn/class_losses/ops.yaml:78: ()
+    # ops/nn/class_losses/ops.yaml:80: ()
     return ()
 
 
@@ -513,7 +514,7 @@ def batch__mean_nll(_level, _op, _args, _shape):
     (input, target, ignore_index) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
     target = target._inner if target._tag.level is _level else _level.stacked(target)
-    # ops/nn/class_losses/ops.yaml:82: batch
+    # ops/nn/class_losses/ops.yaml:84: batch
     picked = op__pick_class(
         helper_samples_joined(input), helper_samples_joined(target), ignore_index
     )
@@ -586,20 +587,21 @@ DERIVATIVE__mean_nll = Derivative(
 OP__mean_nll = Operator(
     "opgrad",
     "_mean_nll(Tensor input, Tensor target, int ignore_index) -> Tensor",
-    "ops/nn/class_losses/ops.yaml:76",
+    "ops/nn/class_losses/ops.yaml:77",
     op__mean_nll,
     derivative=DERIVATIVE__mean_nll,
     promotion=Promotion(promoted=("input",), rule="inexact"),
     shapes=ShapeRule(batch=batch__mean_nll),
+    traits=Traits(raises=True),
     kernels={
-        "CPU": Kernel(kernel__mean_nll, "ops/nn/class_losses/ops.yaml:80", on_payloads=True),
-        "CUDA": Kernel(kernel__mean_nll, "ops/nn/class_losses/ops.yaml:80", on_payloads=True),
-        "Meta": Kernel(None, "ops/nn/class_losses/ops.yaml:76"),
+        "CPU": Kernel(kernel__mean_nll, "ops/nn/class_losses/ops.yaml:82", on_payloads=True),
+        "CUDA": Kernel(kernel__mean_nll, "ops/nn/class_losses/ops.yaml:82", on_payloads=True),
+        "Meta": Kernel(None, "ops/nn/class_losses/ops.yaml:77"),
     },
 )
 
 
-# ops/nn/class_losses/ops.yaml:86, _cross_entropy
+# ops/nn/class_losses/ops.yaml:88, _cross_entropy
 
 
 @_named("_cross_entropy", "opgrad_ops")
@@ -654,12 +656,12 @@ def op__cross_entropy(input: Tensor, target: Tensor, ignore_index: int, average:
 
 
 def kernel__cross_entropy(xp, input, target, ignore_index, average):
-    # ops/nn/class_losses/ops.yaml:90: kernel
+    # ops/nn/class_losses/ops.yaml:93: kernel
     return class_losses.cross_entropy(xp, input, target, ignore_index, average)
 
 
 def shape__cross_entropy(input, target, ignore_index, average):
-    # ops/nn/class_losses/ops.yaml:88: () if average else target.shape
+    # ops/nn/class_losses/ops.yaml:91: () if average else target.shape
     return () if average else target.shape
 
 
@@ -667,7 +669,7 @@ def batch__cross_entropy(_level, _op, _args, _shape):
     (input, target, ignore_index, average) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
     target = target._inner if target._tag.level is _level else _level.stacked(target)
-    # ops/nn/class_losses/ops.yaml:92: batch
+    # ops/nn/class_losses/ops.yaml:95: batch
     losses = op__cross_entropy(
         helper_samples_joined(input), helper_samples_joined(target), ignore_index, False
     )
@@ -729,20 +731,21 @@ DERIVATIVE__cross_entropy = Derivative(
 OP__cross_entropy = Operator(
     "opgrad",
     "_cross_entropy(Tensor input, Tensor target, int ignore_index, bool average) -> Tensor",
-    "ops/nn/class_losses/ops.yaml:86",
+    "ops/nn/class_losses/ops.yaml:88",
     op__cross_entropy,
     derivative=DERIVATIVE__cross_entropy,
     promotion=Promotion(promoted=("input",), rule="inexact"),
     shapes=ShapeRule(batch=batch__cross_entropy),
+    traits=Traits(raises=True),
     kernels={
-        "CPU": Kernel(kernel__cross_entropy, "ops/nn/class_losses/ops.yaml:90", on_payloads=True),
-        "CUDA": Kernel(kernel__cross_entropy, "ops/nn/class_losses/ops.yaml:90", on_payloads=True),
-        "Meta": Kernel(None, "ops/nn/class_losses/ops.yaml:86"),
+        "CPU": Kernel(kernel__cross_entropy, "ops/nn/class_losses/ops.yaml:93", on_payloads=True),
+        "CUDA": Kernel(kernel__cross_entropy, "ops/nn/class_losses/ops.yaml:93", on_payloads=True),
+        "Meta": Kernel(None, "ops/nn/class_losses/ops.yaml:88"),
     },
 )
 
 
-# ops/nn/class_losses/ops.yaml:97, _cross_entropy_backward
+# ops/nn/class_losses/ops.yaml:100, _cross_entropy_backward
 
 
 @_named("_cross_entropy_backward", "opgrad_ops")
@@ -812,12 +815,12 @@ def op__cross_entropy_backward(
 
 
 def kernel__cross_entropy_backward(xp, change, input, target, ignore_index, average):
-    # ops/nn/class_losses/ops.yaml:101: kernel
+    # ops/nn/class_losses/ops.yaml:104: kernel
     return class_losses.cross_entropy_backward(xp, change, input, target, ignore_index, average)
 
 
 def composite__cross_entropy_backward(change, input, target, ignore_index, average):
-    # ops/nn/class_losses/ops.yaml:104: composite
+    # ops/nn/class_losses/ops.yaml:107: composite
     scale = (
         change / topic_arithmetic.op_clamp(topic_reductions.op_sum(target != ignore_index), 1)
         if average
@@ -827,33 +830,33 @@ def composite__cross_entropy_backward(change, input, target, ignore_index, avera
 
 
 def shape__cross_entropy_backward(change, input, target, ignore_index, average):
-    # ops/nn/class_losses/ops.yaml:99: input.shape
+    # ops/nn/class_losses/ops.yaml:102: input.shape
     return input.shape
 
 
 OP__cross_entropy_backward = Operator(
     "opgrad",
     "_cross_entropy_backward(Tensor change, Tensor input, Tensor target, int ignore_index, bool average) -> Tensor",
-    "ops/nn/class_losses/ops.yaml:97",
+    "ops/nn/class_losses/ops.yaml:100",
     op__cross_entropy_backward,
     promotion=Promotion(promoted=("change", "input"), rule="inexact"),
     traits=Traits(fused=True),
     kernels={
         "CPU": Kernel(
-            kernel__cross_entropy_backward, "ops/nn/class_losses/ops.yaml:101", on_payloads=True
+            kernel__cross_entropy_backward, "ops/nn/class_losses/ops.yaml:104", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__cross_entropy_backward, "ops/nn/class_losses/ops.yaml:101", on_payloads=True
+            kernel__cross_entropy_backward, "ops/nn/class_losses/ops.yaml:104", on_payloads=True
         ),
         "CompositeImplicitAutograd": Kernel(
-            composite__cross_entropy_backward, "ops/nn/class_losses/ops.yaml:104"
+            composite__cross_entropy_backward, "ops/nn/class_losses/ops.yaml:107"
         ),
-        "Meta": Kernel(None, "ops/nn/class_losses/ops.yaml:97"),
+        "Meta": Kernel(None, "ops/nn/class_losses/ops.yaml:100"),
     },
 )
 
 
-# ops/nn/class_losses/ops.yaml:108, nn.functional.nll_loss
+# ops/nn/class_losses/ops.yaml:111, nn.functional.nll_loss
 
 
 @_named("nn.functional.nll_loss", "opgrad_ops")
@@ -924,7 +927,7 @@ def composite_nn_functional_nll_loss(
     reduce,
     reduction,
 ):
-    # ops/nn/class_losses/ops.yaml:118: composite
+    # ops/nn/class_losses/ops.yaml:121: composite
     how = helper_chosen_reduction(reduction, size_average, reduce)
     helper_class_count(input, weight)
     rows, classes = helper_with_class_indices(input, target)
@@ -941,19 +944,19 @@ def composite_nn_functional_nll_loss(
 OP_nn_functional_nll_loss = Operator(
     "opgrad",
     'nn.functional.nll_loss(Tensor input, Tensor target, Tensor? weight=None, bool? size_average=None, int ignore_index=-100, bool? reduce=None, str reduction="mean") -> Tensor',
-    "ops/nn/class_losses/ops.yaml:108",
+    "ops/nn/class_losses/ops.yaml:111",
     op_nn_functional_nll_loss,
     promotion=Promotion(promoted=("input",), rule="inexact"),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_nll_loss, "ops/nn/class_losses/ops.yaml:118"
+            composite_nn_functional_nll_loss, "ops/nn/class_losses/ops.yaml:121"
         ),
     },
 )
 
 
-# ops/nn/class_losses/ops.yaml:148, nn.functional.cross_entropy
+# ops/nn/class_losses/ops.yaml:151, nn.functional.cross_entropy
 
 
 @_named("nn.functional.cross_entropy", "opgrad_ops")
@@ -992,7 +995,7 @@ def op_nn_functional_cross_entropy(
             op_nn_functional_cross_entropy,
             (input, target, weight, size_average, ignore_index, reduce, reduction, label_smoothing)
         )
-    # ops/nn/class_losses/ops.yaml:157: 0 <= label_smoothing <= 1
+    # ops/nn/class_losses/ops.yaml:160: 0 <= label_smoothing <= 1
     if not 0 <= label_smoothing <= 1:
         raise OP_nn_functional_cross_entropy.refusal(
             "label_smoothing must be between 0 and 1, got {}".format(label_smoothing)
@@ -1033,7 +1036,7 @@ def composite_nn_functional_cross_entropy(
     reduction,
     label_smoothing,
 ):
-    # ops/nn/class_losses/ops.yaml:160: composite
+    # ops/nn/class_losses/ops.yaml:163: composite
     how = helper_chosen_reduction(reduction, size_average, reduce)
     plain = weight is None and (not label_smoothing) and (input._data.ndim == 2)
     if plain and target.dtype is NAMED["int64"] and (target.shape == input._data.shape[:1]):
@@ -1070,12 +1073,12 @@ def composite_nn_functional_cross_entropy(
 OP_nn_functional_cross_entropy = Operator(
     "opgrad",
     'nn.functional.cross_entropy(Tensor input, Tensor target, Tensor? weight=None, bool? size_average=None, int ignore_index=-100, bool? reduce=None, str reduction="mean", float label_smoothing=0.0) -> Tensor',
-    "ops/nn/class_losses/ops.yaml:148",
+    "ops/nn/class_losses/ops.yaml:151",
     op_nn_functional_cross_entropy,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_cross_entropy, "ops/nn/class_losses/ops.yaml:160"
+            composite_nn_functional_cross_entropy, "ops/nn/class_losses/ops.yaml:163"
         ),
     },
 )

@@ -259,12 +259,12 @@ def op__gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
 
 
 def kernel__gather(xp, input, dim, index):
-    # ops/indexing/gathering/ops.yaml:55: kernel
+    # ops/indexing/gathering/ops.yaml:56: kernel
     return gathering.gather(xp, input, dim, index)
 
 
 def shape__gather(input, dim, index):
-    # ops/indexing/gathering/ops.yaml:53: index.shape
+    # ops/indexing/gathering/ops.yaml:54: index.shape
     return index.shape
 
 
@@ -312,16 +312,16 @@ OP__gather = Operator(
     derivative=DERIVATIVE__gather,
     promotion=Promotion(promoted=("input",), rule="same", complex=True),
     shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
-    traits=Traits(lowering="indexing.gather"),
+    traits=Traits(raises=True, lowering="indexing.gather"),
     kernels={
-        "CPU": Kernel(kernel__gather, "ops/indexing/gathering/ops.yaml:55", on_payloads=True),
-        "CUDA": Kernel(kernel__gather, "ops/indexing/gathering/ops.yaml:55", on_payloads=True),
+        "CPU": Kernel(kernel__gather, "ops/indexing/gathering/ops.yaml:56", on_payloads=True),
+        "CUDA": Kernel(kernel__gather, "ops/indexing/gathering/ops.yaml:56", on_payloads=True),
         "Meta": Kernel(None, "ops/indexing/gathering/ops.yaml:51"),
     },
 )
 
 
-# ops/indexing/gathering/ops.yaml:58, _scatter_sum
+# ops/indexing/gathering/ops.yaml:59, _scatter_sum
 
 
 @_named("_scatter_sum", "opgrad_ops")
@@ -373,12 +373,12 @@ def op__scatter_sum(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
 
 
 def kernel__scatter_sum(xp, input, dim, index, size):
-    # ops/indexing/gathering/ops.yaml:66: kernel
+    # ops/indexing/gathering/ops.yaml:68: kernel
     return gathering.scatter(xp, blocks.zeros(xp, size, input.dtype), dim, index, input, "add")
 
 
 def shape__scatter_sum(input, dim, index, size):
-    # ops/indexing/gathering/ops.yaml:63: size
+    # ops/indexing/gathering/ops.yaml:65: size
     return size
 
 
@@ -387,7 +387,7 @@ def batch__scatter_sum(_level, _op, _args, _shape):
     batch_size = _level.size
     input = input._inner if input._tag.level is _level else _level.stacked(input)
     index = index._inner if index._tag.level is _level else _level.stacked(index)
-    # ops/indexing/gathering/ops.yaml:68: batch
+    # ops/indexing/gathering/ops.yaml:70: batch
     return op__scatter_sum(input, dim + 1, index, (batch_size, *size))
 
 
@@ -428,20 +428,20 @@ DERIVATIVE__scatter_sum = Derivative(
 OP__scatter_sum = Operator(
     "opgrad",
     "_scatter_sum(Tensor input, int dim, Tensor index, int[] size) -> Tensor",
-    "ops/indexing/gathering/ops.yaml:58",
+    "ops/indexing/gathering/ops.yaml:59",
     op__scatter_sum,
     derivative=DERIVATIVE__scatter_sum,
     shapes=ShapeRule(batch=batch__scatter_sum),
-    traits=Traits(lowering="indexing.scatter_sum"),
+    traits=Traits(raises=True, lowering="indexing.scatter_sum"),
     kernels={
-        "CPU": Kernel(kernel__scatter_sum, "ops/indexing/gathering/ops.yaml:66", on_payloads=True),
-        "CUDA": Kernel(kernel__scatter_sum, "ops/indexing/gathering/ops.yaml:66", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/gathering/ops.yaml:58"),
+        "CPU": Kernel(kernel__scatter_sum, "ops/indexing/gathering/ops.yaml:68", on_payloads=True),
+        "CUDA": Kernel(kernel__scatter_sum, "ops/indexing/gathering/ops.yaml:68", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/gathering/ops.yaml:59"),
     },
 )
 
 
-# ops/indexing/gathering/ops.yaml:70, _scatter
+# ops/indexing/gathering/ops.yaml:72, _scatter
 
 
 @_named("_scatter", "opgrad_ops")
@@ -501,7 +501,7 @@ def op__scatter(input: Tensor, dim: int, index: Tensor, src: Tensor, accumulate:
 
 
 def kernel__scatter(xp, input, dim, index, src, accumulate):
-    # ops/indexing/gathering/ops.yaml:74: kernel
+    # ops/indexing/gathering/ops.yaml:77: kernel
     return gathering.scatter(
         xp, copies.row_major(xp, input), dim, index, src, "add" if accumulate else "assign"
     )
@@ -565,21 +565,21 @@ DERIVATIVE__scatter = Derivative(
 OP__scatter = Operator(
     "opgrad",
     "_scatter(Tensor input, int dim, Tensor index, Tensor src, bool accumulate) -> Tensor",
-    "ops/indexing/gathering/ops.yaml:70",
+    "ops/indexing/gathering/ops.yaml:72",
     op__scatter,
     derivative=DERIVATIVE__scatter,
     promotion=Promotion(promoted=("input", "src"), rule="same", complex=True),
     shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
-    traits=Traits(lowering="indexing.scatter"),
+    traits=Traits(raises=True, lowering="indexing.scatter"),
     kernels={
-        "CPU": Kernel(kernel__scatter, "ops/indexing/gathering/ops.yaml:74", on_payloads=True),
-        "CUDA": Kernel(kernel__scatter, "ops/indexing/gathering/ops.yaml:74", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/gathering/ops.yaml:70"),
+        "CPU": Kernel(kernel__scatter, "ops/indexing/gathering/ops.yaml:77", on_payloads=True),
+        "CUDA": Kernel(kernel__scatter, "ops/indexing/gathering/ops.yaml:77", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/gathering/ops.yaml:72"),
     },
 )
 
 
-# ops/indexing/gathering/ops.yaml:77, _scatter_product
+# ops/indexing/gathering/ops.yaml:80, _scatter_product
 
 
 @_named("_scatter_product", "opgrad_ops")
@@ -630,7 +630,7 @@ def op__scatter_product(input: Tensor, dim: int, index: Tensor, src: Tensor) -> 
 
 
 def kernel__scatter_product(xp, input, dim, index, src):
-    # ops/indexing/gathering/ops.yaml:79: kernel
+    # ops/indexing/gathering/ops.yaml:83: kernel
     return gathering.scatter(xp, copies.row_major(xp, input), dim, index, src, "multiply")
 
 
@@ -687,24 +687,25 @@ DERIVATIVE__scatter_product = Derivative(
 OP__scatter_product = Operator(
     "opgrad",
     "_scatter_product(Tensor input, int dim, Tensor index, Tensor src) -> Tensor",
-    "ops/indexing/gathering/ops.yaml:77",
+    "ops/indexing/gathering/ops.yaml:80",
     op__scatter_product,
     derivative=DERIVATIVE__scatter_product,
     promotion=Promotion(promoted=("input", "src"), rule="same", complex=True),
     shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
+    traits=Traits(raises=True),
     kernels={
         "CPU": Kernel(
-            kernel__scatter_product, "ops/indexing/gathering/ops.yaml:79", on_payloads=True
+            kernel__scatter_product, "ops/indexing/gathering/ops.yaml:83", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__scatter_product, "ops/indexing/gathering/ops.yaml:79", on_payloads=True
+            kernel__scatter_product, "ops/indexing/gathering/ops.yaml:83", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/indexing/gathering/ops.yaml:77"),
+        "Meta": Kernel(None, "ops/indexing/gathering/ops.yaml:80"),
     },
 )
 
 
-# ops/indexing/gathering/ops.yaml:82, _scatter_extreme
+# ops/indexing/gathering/ops.yaml:86, _scatter_extreme
 
 
 @_named("_scatter_extreme", "opgrad_ops")
@@ -772,7 +773,7 @@ def op__scatter_extreme(
 
 
 def kernel__scatter_extreme(xp, input, dim, index, src, how, include_self):
-    # ops/indexing/gathering/ops.yaml:87: kernel
+    # ops/indexing/gathering/ops.yaml:92: kernel
     start = copies.row_major(xp, input)
     if not include_self:
         gathering.scatter(xp, start, dim, index, src, "assign")
@@ -837,24 +838,25 @@ DERIVATIVE__scatter_extreme = Derivative(
 OP__scatter_extreme = Operator(
     "opgrad",
     "_scatter_extreme(Tensor input, int dim, Tensor index, Tensor src, str how, bool include_self) -> Tensor",
-    "ops/indexing/gathering/ops.yaml:82",
+    "ops/indexing/gathering/ops.yaml:86",
     op__scatter_extreme,
     derivative=DERIVATIVE__scatter_extreme,
     promotion=Promotion(promoted=("input", "src"), rule="same"),
     shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
+    traits=Traits(raises=True),
     kernels={
         "CPU": Kernel(
-            kernel__scatter_extreme, "ops/indexing/gathering/ops.yaml:87", on_payloads=True
+            kernel__scatter_extreme, "ops/indexing/gathering/ops.yaml:92", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__scatter_extreme, "ops/indexing/gathering/ops.yaml:87", on_payloads=True
+            kernel__scatter_extreme, "ops/indexing/gathering/ops.yaml:92", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/indexing/gathering/ops.yaml:82"),
+        "Meta": Kernel(None, "ops/indexing/gathering/ops.yaml:86"),
     },
 )
 
 
-# ops/indexing/gathering/ops.yaml:92, _unscatter
+# ops/indexing/gathering/ops.yaml:97, _unscatter
 
 
 @_named("_unscatter", "opgrad_ops")
@@ -884,12 +886,12 @@ def op__unscatter(input: Tensor, dim: int, index: Tensor) -> tuple[Tensor, Tenso
 
 
 def kernel__unscatter(xp, input, dim, index):
-    # ops/indexing/gathering/ops.yaml:96: kernel
+    # ops/indexing/gathering/ops.yaml:101: kernel
     return gathering.unscatter(xp, input, dim, index)
 
 
 def shape__unscatter(input, dim, index):
-    # ops/indexing/gathering/ops.yaml:95: (input.shape, index.shape)
+    # ops/indexing/gathering/ops.yaml:100: (input.shape, index.shape)
     return (input.shape, index.shape)
 
 
@@ -929,20 +931,20 @@ DERIVATIVE__unscatter = Derivative(
 OP__unscatter = Operator(
     "opgrad",
     "_unscatter(Tensor input, int dim, Tensor index) -> (Tensor rest, Tensor taken)",
-    "ops/indexing/gathering/ops.yaml:92",
+    "ops/indexing/gathering/ops.yaml:97",
     op__unscatter,
     derivative=DERIVATIVE__unscatter,
     promotion=Promotion(promoted=("input",), rule="same", complex=True),
     shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
     kernels={
-        "CPU": Kernel(kernel__unscatter, "ops/indexing/gathering/ops.yaml:96", on_payloads=True),
-        "CUDA": Kernel(kernel__unscatter, "ops/indexing/gathering/ops.yaml:96", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/gathering/ops.yaml:92"),
+        "CPU": Kernel(kernel__unscatter, "ops/indexing/gathering/ops.yaml:101", on_payloads=True),
+        "CUDA": Kernel(kernel__unscatter, "ops/indexing/gathering/ops.yaml:101", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/gathering/ops.yaml:97"),
     },
 )
 
 
-# ops/indexing/gathering/ops.yaml:99, gather
+# ops/indexing/gathering/ops.yaml:104, gather
 
 
 @_named("gather", "opgrad_ops")
@@ -997,12 +999,12 @@ def op_gather(
 
 
 def on_arrays_gather(xp, input, dim, index, sparse_grad):
-    # ops/indexing/gathering/ops.yaml:112: on_arrays
+    # ops/indexing/gathering/ops.yaml:117: on_arrays
     return gathering.gather(xp, input, dim, index)
 
 
 def composite_gather(input, dim, index, sparse_grad):
-    # ops/indexing/gathering/ops.yaml:106: composite
+    # ops/indexing/gathering/ops.yaml:111: composite
     if not index.numel():
         return topic_views.op_reshape(
             topic_views.op_reshape(input, input.numel())[:0], index._data.shape
@@ -1016,7 +1018,7 @@ def composite_gather(input, dim, index, sparse_grad):
 OP_gather = Operator(
     "opgrad",
     "gather(Tensor input, int dim, Tensor index, *, bool sparse_grad=False) -> Tensor",
-    "ops/indexing/gathering/ops.yaml:99",
+    "ops/indexing/gathering/ops.yaml:104",
     op_gather,
     call=lambda input,
     dim,
@@ -1025,13 +1027,13 @@ OP_gather = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_gather, "ops/indexing/gathering/ops.yaml:106"
+            composite_gather, "ops/indexing/gathering/ops.yaml:111"
         ),
     },
 )
 
 
-# ops/indexing/gathering/ops.yaml:120, take_along_dim
+# ops/indexing/gathering/ops.yaml:125, take_along_dim
 
 
 @_named("take_along_dim", "opgrad_ops")
@@ -1070,10 +1072,10 @@ def op_take_along_dim(
         return OP_take_along_dim.overridden(op_take_along_dim, (input, indices, dim), out=out)
     if dim is not None and not 0 <= dim < input._data.ndim:
         dim = OP_take_along_dim.wrap_dim("dim", dim, input._data.ndim)
-    # ops/indexing/gathering/ops.yaml:125: indices.dtype is int64
+    # ops/indexing/gathering/ops.yaml:130: indices.dtype is int64
     if not indices.dtype is NAMED["int64"]:
         raise OP_take_along_dim.refusal("the indices must be int64, got {}".format(indices.dtype))
-    # ops/indexing/gathering/ops.yaml:126: dim is None or input.ndim == indices.ndim
+    # ops/indexing/gathering/ops.yaml:131: dim is None or input.ndim == indices.ndim
     if not (dim is None or input._data.ndim == indices._data.ndim):
         raise OP_take_along_dim.refusal(
             "the input has {} dimensions, but the indices have {}".format(input.ndim, indices.ndim)
@@ -1089,7 +1091,7 @@ def op_take_along_dim(
 
 
 def composite_take_along_dim(input, indices, dim):
-    # ops/indexing/gathering/ops.yaml:129: composite
+    # ops/indexing/gathering/ops.yaml:134: composite
     if dim is None:
         return topic_indexing.op_take(input, topic_views.op_flatten(indices))
     source, indices = (helper_as_vector(input), helper_as_vector(indices))
@@ -1106,18 +1108,18 @@ def composite_take_along_dim(input, indices, dim):
 OP_take_along_dim = Operator(
     "opgrad",
     "take_along_dim(Tensor input, Tensor indices, int? dim=None) -> Tensor",
-    "ops/indexing/gathering/ops.yaml:120",
+    "ops/indexing/gathering/ops.yaml:125",
     op_take_along_dim,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_take_along_dim, "ops/indexing/gathering/ops.yaml:129"
+            composite_take_along_dim, "ops/indexing/gathering/ops.yaml:134"
         ),
     },
 )
 
 
-# ops/indexing/gathering/ops.yaml:142, scatter
+# ops/indexing/gathering/ops.yaml:147, scatter
 
 
 @_named("scatter", "opgrad_ops")
@@ -1198,26 +1200,26 @@ def in_place_scatter(
 
 
 def composite_scatter(input, dim, index, src, reduce):
-    # ops/indexing/gathering/ops.yaml:148: composite
+    # ops/indexing/gathering/ops.yaml:153: composite
     return helper_scattered(input, dim, index, src, helper_reduction_named(reduce))
 
 
 OP_scatter = Operator(
     "opgrad",
     "scatter(Tensor input, int dim, Tensor index, Tensor src, *, str? reduce=None) -> Tensor",
-    "ops/indexing/gathering/ops.yaml:142",
+    "ops/indexing/gathering/ops.yaml:147",
     op_scatter,
     call=lambda input, dim, index, src, reduce: op_scatter(input, dim, index, src, reduce=reduce),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_scatter, "ops/indexing/gathering/ops.yaml:148"
+            composite_scatter, "ops/indexing/gathering/ops.yaml:153"
         ),
     },
 )
 
 
-# ops/indexing/gathering/ops.yaml:162, scatter.value
+# ops/indexing/gathering/ops.yaml:167, scatter.value
 
 
 @_named("scatter", "opgrad_ops")
@@ -1301,7 +1303,7 @@ def in_place_scatter_value(
 
 
 def composite_scatter_value(input, dim, index, value, reduce):
-    # ops/indexing/gathering/ops.yaml:167: composite
+    # ops/indexing/gathering/ops.yaml:172: composite
     return helper_scattered(
         input,
         dim,
@@ -1314,7 +1316,7 @@ def composite_scatter_value(input, dim, index, value, reduce):
 OP_scatter_value = Operator(
     "opgrad",
     "scatter.value(Tensor input, int dim, Tensor index, Scalar value, *, str? reduce=None) -> Tensor",
-    "ops/indexing/gathering/ops.yaml:162",
+    "ops/indexing/gathering/ops.yaml:167",
     op_scatter_value,
     call=lambda input,
     dim,
@@ -1324,13 +1326,13 @@ OP_scatter_value = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_scatter_value, "ops/indexing/gathering/ops.yaml:167"
+            composite_scatter_value, "ops/indexing/gathering/ops.yaml:172"
         ),
     },
 )
 
 
-# ops/indexing/gathering/ops.yaml:171, scatter_add
+# ops/indexing/gathering/ops.yaml:176, scatter_add
 
 
 @_named("scatter_add", "opgrad_ops")
@@ -1391,30 +1393,30 @@ def in_place_scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) ->
         and _overriding((input, index, src))
     ):
         return OP_scatter_add.overridden(in_place_scatter_add, (input, dim, index, src))
-    # ops/indexing/gathering/ops.yaml:176: in_place
+    # ops/indexing/gathering/ops.yaml:181: in_place
     return _update("scatter_add_", input, op_scatter_add(input, dim, index, src))
 
 
 def composite_scatter_add(input, dim, index, src):
-    # ops/indexing/gathering/ops.yaml:175: composite
+    # ops/indexing/gathering/ops.yaml:180: composite
     return helper_scattered(input, dim, index, src, "sum")
 
 
 OP_scatter_add = Operator(
     "opgrad",
     "scatter_add(Tensor input, int dim, Tensor index, Tensor src) -> Tensor",
-    "ops/indexing/gathering/ops.yaml:171",
+    "ops/indexing/gathering/ops.yaml:176",
     op_scatter_add,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_scatter_add, "ops/indexing/gathering/ops.yaml:175"
+            composite_scatter_add, "ops/indexing/gathering/ops.yaml:180"
         ),
     },
 )
 
 
-# ops/indexing/gathering/ops.yaml:187, scatter_reduce
+# ops/indexing/gathering/ops.yaml:192, scatter_reduce
 
 
 @_named("scatter_reduce", "opgrad_ops")
@@ -1469,7 +1471,7 @@ def op_scatter_reduce(
         )
     if not 0 <= dim < input._data.ndim:
         dim = OP_scatter_reduce.wrap_dim("dim", dim, input._data.ndim)
-    # ops/indexing/gathering/ops.yaml:195: reduce in ("sum", "prod", "mean", "amax", "amin")
+    # ops/indexing/gathering/ops.yaml:200: reduce in ("sum", "prod", "mean", "amax", "amin")
     if not reduce in ("sum", "prod", "mean", "amax", "amin"):
         raise OP_scatter_reduce.refusal(
             "`reduce` must be sum, prod, mean, amax or amin, got {}".format(reduce)
@@ -1521,14 +1523,14 @@ def in_place_scatter_reduce(
 
 
 def composite_scatter_reduce(input, dim, index, src, reduce, include_self):
-    # ops/indexing/gathering/ops.yaml:198: composite
+    # ops/indexing/gathering/ops.yaml:203: composite
     return helper_scattered(input, dim, index, src, reduce, include_self)
 
 
 OP_scatter_reduce = Operator(
     "opgrad",
     "scatter_reduce(Tensor input, int dim, Tensor index, Tensor src, str reduce, *, bool include_self=True) -> Tensor",
-    "ops/indexing/gathering/ops.yaml:187",
+    "ops/indexing/gathering/ops.yaml:192",
     op_scatter_reduce,
     call=lambda input,
     dim,
@@ -1539,7 +1541,7 @@ OP_scatter_reduce = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_scatter_reduce, "ops/indexing/gathering/ops.yaml:198"
+            composite_scatter_reduce, "ops/indexing/gathering/ops.yaml:203"
         ),
     },
 )

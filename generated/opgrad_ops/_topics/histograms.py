@@ -176,7 +176,7 @@ def op__bincount(input: Tensor, minlength: int) -> Tensor:
 
 
 def kernel__bincount(xp, input, minlength):
-    # ops/reductions/histograms/ops.yaml:33: kernel
+    # ops/reductions/histograms/ops.yaml:34: kernel
     return histograms.count_values(xp, input, minlength)
 
 
@@ -186,14 +186,15 @@ OP__bincount = Operator(
     "ops/reductions/histograms/ops.yaml:30",
     op__bincount,
     promotion=Promotion(promoted=("input",), rule="promote"),
+    traits=Traits(raises=True),
     kernels={
-        "CPU": Kernel(kernel__bincount, "ops/reductions/histograms/ops.yaml:33", on_payloads=True),
-        "CUDA": Kernel(kernel__bincount, "ops/reductions/histograms/ops.yaml:33", on_payloads=True),
+        "CPU": Kernel(kernel__bincount, "ops/reductions/histograms/ops.yaml:34", on_payloads=True),
+        "CUDA": Kernel(kernel__bincount, "ops/reductions/histograms/ops.yaml:34", on_payloads=True),
     },
 )
 
 
-# ops/reductions/histograms/ops.yaml:35, bincount
+# ops/reductions/histograms/ops.yaml:36, bincount
 
 
 @_named("bincount", "opgrad_ops")
@@ -208,7 +209,7 @@ def op_bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0
             minlength = OP_bincount.convert("minlength", minlength)
     except Overridden:
         return OP_bincount.overridden(op_bincount, (input, weights, minlength))
-    # ops/reductions/histograms/ops.yaml:39: input.ndim == 1 and input.dtype in (uint8, int8, int16,
+    # ops/reductions/histograms/ops.yaml:40: input.ndim == 1 and input.dtype in (uint8, int8, int16,
     #   int32, int64)
     if not (
         input._data.ndim == 1
@@ -221,10 +222,10 @@ def op_bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0
                 input.dtype, tuple(input.shape)
             )
         )
-    # ops/reductions/histograms/ops.yaml:41: weights is None or weights.shape == input.shape
+    # ops/reductions/histograms/ops.yaml:42: weights is None or weights.shape == input.shape
     if not (weights is None or weights._data.shape == input._data.shape):
         raise OP_bincount.refusal("the weights must have the shape {}".format(tuple(input.shape)))
-    # ops/reductions/histograms/ops.yaml:42: minlength >= 0
+    # ops/reductions/histograms/ops.yaml:43: minlength >= 0
     if not minlength >= 0:
         raise OP_bincount.refusal("`minlength` cannot be negative, got {}".format(minlength))
     if OP_bincount.detour:
@@ -236,7 +237,7 @@ def op_bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0
 
 
 def composite_bincount(input, weights, minlength):
-    # ops/reductions/histograms/ops.yaml:44: composite
+    # ops/reductions/histograms/ops.yaml:45: composite
     counts = op__bincount(input.long(), minlength)
     if weights is None or not len(input):
         return counts
@@ -247,18 +248,18 @@ def composite_bincount(input, weights, minlength):
 OP_bincount = Operator(
     "opgrad",
     "bincount(Tensor input, Tensor? weights=None, int minlength=0) -> Tensor",
-    "ops/reductions/histograms/ops.yaml:35",
+    "ops/reductions/histograms/ops.yaml:36",
     op_bincount,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_bincount, "ops/reductions/histograms/ops.yaml:44"
+            composite_bincount, "ops/reductions/histograms/ops.yaml:45"
         ),
     },
 )
 
 
-# ops/reductions/histograms/ops.yaml:53, histc
+# ops/reductions/histograms/ops.yaml:54, histc
 
 
 @_named("histc", "opgrad_ops")
@@ -292,7 +293,7 @@ def op_histc(
             _dtype, input = OP_histc.promote(input)
     except Overridden:
         return OP_histc.overridden(op_histc, (input, bins, min, max), out=out)
-    # ops/reductions/histograms/ops.yaml:58: bins > 0
+    # ops/reductions/histograms/ops.yaml:60: bins > 0
     if not bins > 0:
         raise OP_histc.refusal("`bins` must be positive, got {}".format(bins))
     try:
@@ -317,31 +318,31 @@ def op_histc(
 
 
 def kernel_histc(xp, input, bins, min, max):
-    # ops/reductions/histograms/ops.yaml:60: kernel
+    # ops/reductions/histograms/ops.yaml:62: kernel
     return histograms.count_evenly(xp, input, bins, min, max)
 
 
 def shape_histc(input, bins, min, max):
-    # ops/reductions/histograms/ops.yaml:59: (bins,)
+    # ops/reductions/histograms/ops.yaml:61: (bins,)
     return (bins,)
 
 
 OP_histc = Operator(
     "opgrad",
     "histc(Tensor input, int bins=100, Scalar min=0, Scalar max=0) -> Tensor",
-    "ops/reductions/histograms/ops.yaml:53",
+    "ops/reductions/histograms/ops.yaml:54",
     op_histc,
     promotion=Promotion(promoted=("input",), rule="inexact"),
-    traits=Traits(overridable=True),
+    traits=Traits(raises=True, overridable=True),
     kernels={
-        "CPU": Kernel(kernel_histc, "ops/reductions/histograms/ops.yaml:60", on_payloads=True),
-        "CUDA": Kernel(kernel_histc, "ops/reductions/histograms/ops.yaml:60", on_payloads=True),
-        "Meta": Kernel(None, "ops/reductions/histograms/ops.yaml:53"),
+        "CPU": Kernel(kernel_histc, "ops/reductions/histograms/ops.yaml:62", on_payloads=True),
+        "CUDA": Kernel(kernel_histc, "ops/reductions/histograms/ops.yaml:62", on_payloads=True),
+        "Meta": Kernel(None, "ops/reductions/histograms/ops.yaml:54"),
     },
 )
 
 
-# ops/reductions/histograms/ops.yaml:65, _even_edges
+# ops/reductions/histograms/ops.yaml:67, _even_edges
 
 
 @_named("_even_edges", "opgrad_ops")
@@ -355,10 +356,10 @@ def op__even_edges(input: Tensor, bins: int, limits: Sequence[float] | None) -> 
         and (_dtype := input._data.dtype) in OP__even_edges.dtypes
     ):
         _dtype, input = OP__even_edges.promote(input)
-    # ops/reductions/histograms/ops.yaml:68: bins > 0
+    # ops/reductions/histograms/ops.yaml:71: bins > 0
     if not bins > 0:
         raise OP__even_edges.refusal("the number of bins must be positive, got {}".format(bins))
-    # ops/reductions/histograms/ops.yaml:69: limits is None or len(limits) == 2
+    # ops/reductions/histograms/ops.yaml:72: limits is None or len(limits) == 2
     if not (limits is None or len(limits) == 2):
         raise OP__even_edges.refusal("`range` must hold two numbers for each coordinate")
     try:
@@ -383,34 +384,35 @@ def op__even_edges(input: Tensor, bins: int, limits: Sequence[float] | None) -> 
 
 
 def kernel__even_edges(xp, input, bins, limits):
-    # ops/reductions/histograms/ops.yaml:71: kernel
+    # ops/reductions/histograms/ops.yaml:74: kernel
     return histograms.even_edges(xp, input, bins, limits)
 
 
 def shape__even_edges(input, bins, limits):
-    # ops/reductions/histograms/ops.yaml:70: (bins + 1,)
+    # ops/reductions/histograms/ops.yaml:73: (bins + 1,)
     return (bins + 1,)
 
 
 OP__even_edges = Operator(
     "opgrad",
     "_even_edges(Tensor input, int bins, float[]? limits) -> Tensor",
-    "ops/reductions/histograms/ops.yaml:65",
+    "ops/reductions/histograms/ops.yaml:67",
     op__even_edges,
     promotion=Promotion(promoted=("input",), rule="inexact"),
+    traits=Traits(raises=True),
     kernels={
         "CPU": Kernel(
-            kernel__even_edges, "ops/reductions/histograms/ops.yaml:71", on_payloads=True
+            kernel__even_edges, "ops/reductions/histograms/ops.yaml:74", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__even_edges, "ops/reductions/histograms/ops.yaml:71", on_payloads=True
+            kernel__even_edges, "ops/reductions/histograms/ops.yaml:74", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/reductions/histograms/ops.yaml:65"),
+        "Meta": Kernel(None, "ops/reductions/histograms/ops.yaml:67"),
     },
 )
 
 
-# ops/reductions/histograms/ops.yaml:74, histogram
+# ops/reductions/histograms/ops.yaml:77, histogram
 
 
 @_named("histogram", "opgrad_ops")
@@ -465,7 +467,7 @@ def op_histogram(
 
 
 def composite_histogram(input, bins, range, weight, density):
-    # ops/reductions/histograms/ops.yaml:80: composite
+    # ops/reductions/histograms/ops.yaml:83: composite
     return overloads_histogram(
         input, op__even_edges(input, bins, range), weight=weight, density=density
     )
@@ -474,7 +476,7 @@ def composite_histogram(input, bins, range, weight, density):
 OP_histogram = Operator(
     "opgrad",
     "histogram(Tensor input, int bins=100, *, float[]? range=None, Tensor? weight=None, bool density=False) -> (Tensor hist, Tensor bin_edges)",
-    "ops/reductions/histograms/ops.yaml:74",
+    "ops/reductions/histograms/ops.yaml:77",
     op_histogram,
     call=lambda input,
     bins,
@@ -484,13 +486,13 @@ OP_histogram = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_histogram, "ops/reductions/histograms/ops.yaml:80"
+            composite_histogram, "ops/reductions/histograms/ops.yaml:83"
         ),
     },
 )
 
 
-# ops/reductions/histograms/ops.yaml:88, histogram.edges
+# ops/reductions/histograms/ops.yaml:91, histogram.edges
 
 
 @_named("histogram", "opgrad_ops")
@@ -543,7 +545,7 @@ def op_histogram_edges(
 
 
 def composite_histogram_edges(input, bins, weight, density):
-    # ops/reductions/histograms/ops.yaml:92: composite
+    # ops/reductions/histograms/ops.yaml:95: composite
     return (
         helper_binned(topic_views.op_unsqueeze(input, -1), [bins], weight, density),
         topic_core.op_clone(bins)
@@ -553,7 +555,7 @@ def composite_histogram_edges(input, bins, weight, density):
 OP_histogram_edges = Operator(
     "opgrad",
     "histogram.edges(Tensor input, Tensor bins, *, Tensor? weight=None, bool density=False) -> (Tensor hist, Tensor bin_edges)",
-    "ops/reductions/histograms/ops.yaml:88",
+    "ops/reductions/histograms/ops.yaml:91",
     op_histogram_edges,
     call=lambda input,
     bins,
@@ -562,13 +564,13 @@ OP_histogram_edges = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_histogram_edges, "ops/reductions/histograms/ops.yaml:92"
+            composite_histogram_edges, "ops/reductions/histograms/ops.yaml:95"
         ),
     },
 )
 
 
-# ops/reductions/histograms/ops.yaml:97, histogramdd
+# ops/reductions/histograms/ops.yaml:100, histogramdd
 
 
 @_named("histogramdd", "opgrad_ops")
@@ -594,15 +596,15 @@ def op_histogramdd(
         return OP_histogramdd.overridden(
             overloads_histogramdd, (input, bins, range, weight, density)
         )
-    # ops/reductions/histograms/ops.yaml:103: input.ndim >= 2
+    # ops/reductions/histograms/ops.yaml:106: input.ndim >= 2
     if not input._data.ndim >= 2:
         raise OP_histogramdd.refusal(
             "the points need at least 2 dimensions, got {}".format(input.ndim)
         )
-    # ops/reductions/histograms/ops.yaml:104: len(bins) in (1, input.shape[-1])
+    # ops/reductions/histograms/ops.yaml:107: len(bins) in (1, input.shape[-1])
     if not len(bins) in (1, input._data.shape[-1]):
         raise OP_histogramdd.refusal("{} does not fit {} coordinates".format(bins, input.shape[-1]))
-    # ops/reductions/histograms/ops.yaml:105: range is None or len(range) == 2 * input.shape[-1]
+    # ops/reductions/histograms/ops.yaml:108: range is None or len(range) == 2 * input.shape[-1]
     if not (range is None or len(range) == 2 * input._data.shape[-1]):
         raise OP_histogramdd.refusal("`range` must hold two numbers for each coordinate")
     if OP_histogramdd.detour:
@@ -614,7 +616,7 @@ def op_histogramdd(
 
 
 def composite_histogramdd(input, bins, range, weight, density):
-    # ops/reductions/histograms/ops.yaml:107: composite
+    # ops/reductions/histograms/ops.yaml:110: composite
     columns = zip(topic_joining.op_unbind(input, -1), bins * input._data.shape[-1])
     edges = [
         op__even_edges(x, n, range and range[2 * at:2 * at + 2])
@@ -626,18 +628,18 @@ def composite_histogramdd(input, bins, range, weight, density):
 OP_histogramdd = Operator(
     "opgrad",
     "histogramdd(Tensor input, int[1] bins, float[]? range=None, Tensor? weight=None, bool density=False) -> (Tensor hist, Tensor[] bin_edges)",
-    "ops/reductions/histograms/ops.yaml:97",
+    "ops/reductions/histograms/ops.yaml:100",
     op_histogramdd,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_histogramdd, "ops/reductions/histograms/ops.yaml:107"
+            composite_histogramdd, "ops/reductions/histograms/ops.yaml:110"
         ),
     },
 )
 
 
-# ops/reductions/histograms/ops.yaml:114, histogramdd.edges
+# ops/reductions/histograms/ops.yaml:117, histogramdd.edges
 
 
 @_named("histogramdd", "opgrad_ops")
@@ -663,7 +665,7 @@ def op_histogramdd_edges(
         return OP_histogramdd_edges.overridden(
             overloads_histogramdd, (input, bins, range, weight, density)
         )
-    # ops/reductions/histograms/ops.yaml:118: input.ndim >= 2
+    # ops/reductions/histograms/ops.yaml:121: input.ndim >= 2
     if not input._data.ndim >= 2:
         raise OP_histogramdd_edges.refusal(
             "the points need at least 2 dimensions, got {}".format(input.ndim)
@@ -679,7 +681,7 @@ def op_histogramdd_edges(
 
 
 def composite_histogramdd_edges(input, bins, range, weight, density):
-    # ops/reductions/histograms/ops.yaml:119: composite
+    # ops/reductions/histograms/ops.yaml:122: composite
     return (
         helper_binned(input, bins, weight, density),
         tuple([topic_core.op_clone(each) for each in bins])
@@ -689,12 +691,12 @@ def composite_histogramdd_edges(input, bins, range, weight, density):
 OP_histogramdd_edges = Operator(
     "opgrad",
     "histogramdd.edges(Tensor input, Tensor[] bins, float[]? range=None, Tensor? weight=None, bool density=False) -> (Tensor hist, Tensor[] bin_edges)",
-    "ops/reductions/histograms/ops.yaml:114",
+    "ops/reductions/histograms/ops.yaml:117",
     op_histogramdd_edges,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_histogramdd_edges, "ops/reductions/histograms/ops.yaml:119"
+            composite_histogramdd_edges, "ops/reductions/histograms/ops.yaml:122"
         ),
     },
 )

@@ -416,12 +416,12 @@ def op__index(input: Tensor, indices: Sequence[Tensor], name: str = "index") -> 
 
 
 def kernel__index(xp, input, indices, name):
-    # ops/indexing/indexing/ops.yaml:146: kernel
+    # ops/indexing/indexing/ops.yaml:147: kernel
     return indexing.pick(xp, input, indices, name)
 
 
 def shape__index(input, indices, name):
-    # ops/indexing/indexing/ops.yaml:144: shapes.picked(input.shape, [each.shape for each in
+    # ops/indexing/indexing/ops.yaml:145: shapes.picked(input.shape, [each.shape for each in
     #   indices])
     return shapes.picked(input.shape, [each.shape for each in indices])
 
@@ -431,7 +431,7 @@ def batch__index(_level, _op, _args, _shape):
     input_batched = input._tag.level is _level
     input = input._inner if input_batched else input
     indices = _level.stacked(indices)
-    # ops/indexing/indexing/ops.yaml:149: batch
+    # ops/indexing/indexing/ops.yaml:150: batch
     if input_batched:
         return op__index(input, helper_with_sample_index(indices), name)
     return op__index(
@@ -482,16 +482,16 @@ OP__index = Operator(
     op__index,
     derivative=DERIVATIVE__index,
     shapes=ShapeRule(batch=batch__index),
-    traits=Traits(lowering="indexing.picked"),
+    traits=Traits(raises=True, lowering="indexing.picked"),
     kernels={
-        "CPU": Kernel(kernel__index, "ops/indexing/indexing/ops.yaml:146", on_payloads=True),
-        "CUDA": Kernel(kernel__index, "ops/indexing/indexing/ops.yaml:146", on_payloads=True),
+        "CPU": Kernel(kernel__index, "ops/indexing/indexing/ops.yaml:147", on_payloads=True),
+        "CUDA": Kernel(kernel__index, "ops/indexing/indexing/ops.yaml:147", on_payloads=True),
         "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:140"),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:154, _index_put
+# ops/indexing/indexing/ops.yaml:155, _index_put
 
 
 @_named("_index_put", "opgrad_ops")
@@ -565,12 +565,12 @@ def op__index_put(
 
 
 def kernel__index_put(xp, input, indices, values, accumulate, name):
-    # ops/indexing/indexing/ops.yaml:162: kernel
+    # ops/indexing/indexing/ops.yaml:164: kernel
     return indexing.put(xp, input.copy("K"), indices, values, accumulate, name)
 
 
 def shape__index_put(input, indices, values, accumulate, name):
-    # ops/indexing/indexing/ops.yaml:159: input.shape
+    # ops/indexing/indexing/ops.yaml:161: input.shape
     return input.shape
 
 
@@ -579,7 +579,7 @@ def batch__index_put(_level, _op, _args, _shape):
     input = input._inner if input._tag.level is _level else _level.stacked(input)
     indices = _level.stacked(indices)
     values = values._inner if values._tag.level is _level else _level.stacked(values)
-    # ops/indexing/indexing/ops.yaml:163: batch
+    # ops/indexing/indexing/ops.yaml:165: batch
     return op__index_put(input, helper_with_sample_index(indices), values, accumulate, name)
 
 
@@ -641,21 +641,21 @@ DERIVATIVE__index_put = Derivative(
 OP__index_put = Operator(
     "opgrad",
     '_index_put(Tensor input, Tensor[] indices, Tensor values, bool accumulate, str name="index") -> Tensor',
-    "ops/indexing/indexing/ops.yaml:154",
+    "ops/indexing/indexing/ops.yaml:155",
     op__index_put,
     derivative=DERIVATIVE__index_put,
     promotion=Promotion(promoted=("input", "values"), rule="same", complex=True),
     shapes=ShapeRule(batch=batch__index_put),
-    traits=Traits(lowering="indexing.put"),
+    traits=Traits(raises=True, lowering="indexing.put"),
     kernels={
-        "CPU": Kernel(kernel__index_put, "ops/indexing/indexing/ops.yaml:162", on_payloads=True),
-        "CUDA": Kernel(kernel__index_put, "ops/indexing/indexing/ops.yaml:162", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:154"),
+        "CPU": Kernel(kernel__index_put, "ops/indexing/indexing/ops.yaml:164", on_payloads=True),
+        "CUDA": Kernel(kernel__index_put, "ops/indexing/indexing/ops.yaml:164", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:155"),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:165, _index_unput
+# ops/indexing/indexing/ops.yaml:167, _index_unput
 
 
 @_named("_index_unput", "opgrad_ops")
@@ -675,12 +675,12 @@ def op__index_unput(input: Tensor, indices: Sequence[Tensor]) -> tuple[Tensor, T
 
 
 def kernel__index_unput(xp, input, indices):
-    # ops/indexing/indexing/ops.yaml:171: kernel
+    # ops/indexing/indexing/ops.yaml:173: kernel
     return indexing.unput(xp, input, indices)
 
 
 def shape__index_unput(input, indices):
-    # ops/indexing/indexing/ops.yaml:169: (input.shape, shapes.picked(input.shape, [each.shape for
+    # ops/indexing/indexing/ops.yaml:171: (input.shape, shapes.picked(input.shape, [each.shape for
     #   each in indices]))
     return (input.shape, shapes.picked(input.shape, [each.shape for each in indices]))
 
@@ -689,7 +689,7 @@ def batch__index_unput(_level, _op, _args, _shape):
     (input, indices) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
     indices = _level.stacked(indices)
-    # ops/indexing/indexing/ops.yaml:173: batch
+    # ops/indexing/indexing/ops.yaml:175: batch
     return op__index_unput(input, helper_with_sample_index(indices))
 
 
@@ -726,20 +726,20 @@ DERIVATIVE__index_unput = Derivative(
 OP__index_unput = Operator(
     "opgrad",
     "_index_unput(Tensor input, Tensor[] indices) -> (Tensor rest, Tensor taken)",
-    "ops/indexing/indexing/ops.yaml:165",
+    "ops/indexing/indexing/ops.yaml:167",
     op__index_unput,
     derivative=DERIVATIVE__index_unput,
     shapes=ShapeRule(batch=batch__index_unput),
     traits=Traits(lowering="indexing.unput"),
     kernels={
-        "CPU": Kernel(kernel__index_unput, "ops/indexing/indexing/ops.yaml:171", on_payloads=True),
-        "CUDA": Kernel(kernel__index_unput, "ops/indexing/indexing/ops.yaml:171", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:165"),
+        "CPU": Kernel(kernel__index_unput, "ops/indexing/indexing/ops.yaml:173", on_payloads=True),
+        "CUDA": Kernel(kernel__index_unput, "ops/indexing/indexing/ops.yaml:173", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:167"),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:175, _index_sum
+# ops/indexing/indexing/ops.yaml:177, _index_sum
 
 
 @_named("_index_sum", "opgrad_ops")
@@ -785,12 +785,12 @@ def op__index_sum(input: Tensor, indices: Sequence[Tensor], size: Sequence[int])
 
 
 def kernel__index_sum(xp, input, indices, size):
-    # ops/indexing/indexing/ops.yaml:182: kernel
+    # ops/indexing/indexing/ops.yaml:185: kernel
     return indexing.put(xp, blocks.zeros(xp, size, input.dtype), indices, input, True, "index")
 
 
 def shape__index_sum(input, indices, size):
-    # ops/indexing/indexing/ops.yaml:179: size
+    # ops/indexing/indexing/ops.yaml:182: size
     return size
 
 
@@ -799,7 +799,7 @@ def batch__index_sum(_level, _op, _args, _shape):
     batch_size = _level.size
     input = input._inner if input._tag.level is _level else _level.stacked(input)
     indices = _level.stacked(indices)
-    # ops/indexing/indexing/ops.yaml:184: batch
+    # ops/indexing/indexing/ops.yaml:187: batch
     return op__index_sum(input, helper_with_sample_index(indices), (batch_size, *size))
 
 
@@ -840,20 +840,20 @@ DERIVATIVE__index_sum = Derivative(
 OP__index_sum = Operator(
     "opgrad",
     "_index_sum(Tensor input, Tensor[] indices, int[] size) -> Tensor",
-    "ops/indexing/indexing/ops.yaml:175",
+    "ops/indexing/indexing/ops.yaml:177",
     op__index_sum,
     derivative=DERIVATIVE__index_sum,
     shapes=ShapeRule(batch=batch__index_sum),
-    traits=Traits(lowering="indexing.summed"),
+    traits=Traits(raises=True, lowering="indexing.summed"),
     kernels={
-        "CPU": Kernel(kernel__index_sum, "ops/indexing/indexing/ops.yaml:182", on_payloads=True),
-        "CUDA": Kernel(kernel__index_sum, "ops/indexing/indexing/ops.yaml:182", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:175"),
+        "CPU": Kernel(kernel__index_sum, "ops/indexing/indexing/ops.yaml:185", on_payloads=True),
+        "CUDA": Kernel(kernel__index_sum, "ops/indexing/indexing/ops.yaml:185", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:177"),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:186, _nonzero
+# ops/indexing/indexing/ops.yaml:189, _nonzero
 
 
 @_named("_nonzero", "opgrad_ops")
@@ -875,24 +875,24 @@ def op__nonzero(input: Tensor) -> Tensor:
 
 
 def kernel__nonzero(xp, input):
-    # ops/indexing/indexing/ops.yaml:190: kernel
+    # ops/indexing/indexing/ops.yaml:193: kernel
     return xp.argwhere(input)
 
 
 OP__nonzero = Operator(
     "opgrad",
     "_nonzero(Tensor input) -> Tensor",
-    "ops/indexing/indexing/ops.yaml:186",
+    "ops/indexing/indexing/ops.yaml:189",
     op__nonzero,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     kernels={
-        "CPU": Kernel(kernel__nonzero, "ops/indexing/indexing/ops.yaml:190", on_payloads=True),
-        "CUDA": Kernel(kernel__nonzero, "ops/indexing/indexing/ops.yaml:190", on_payloads=True),
+        "CPU": Kernel(kernel__nonzero, "ops/indexing/indexing/ops.yaml:193", on_payloads=True),
+        "CUDA": Kernel(kernel__nonzero, "ops/indexing/indexing/ops.yaml:193", on_payloads=True),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:192, take
+# ops/indexing/indexing/ops.yaml:195, take
 
 
 @_named("take", "opgrad_ops")
@@ -916,7 +916,7 @@ def op_take(input: Tensor, index: Tensor, *, out: Any = None) -> Tensor:
             return _write_out(OP_take.name, out, op_take(input, index))
     except Overridden:
         return OP_take.overridden(op_take, (input, index), out=out)
-    # ops/indexing/indexing/ops.yaml:197: index.dtype is int64
+    # ops/indexing/indexing/ops.yaml:200: index.dtype is int64
     if not index.dtype is NAMED["int64"]:
         raise OP_take.refusal("the index must be int64, got {}".format(index.dtype))
     if OP_take.detour:
@@ -928,23 +928,23 @@ def op_take(input: Tensor, index: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_take(input, index):
-    # ops/indexing/indexing/ops.yaml:198: composite
+    # ops/indexing/indexing/ops.yaml:201: composite
     return op__index(topic_views.op_reshape(input, input.numel()), [index])
 
 
 OP_take = Operator(
     "opgrad",
     "take(Tensor input, Tensor index) -> Tensor",
-    "ops/indexing/indexing/ops.yaml:192",
+    "ops/indexing/indexing/ops.yaml:195",
     op_take,
     traits=Traits(overridable=True, role="take"),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_take, "ops/indexing/indexing/ops.yaml:198"),
+        "CompositeImplicitAutograd": Kernel(composite_take, "ops/indexing/indexing/ops.yaml:201"),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:203, put
+# ops/indexing/indexing/ops.yaml:206, put
 
 
 @_named("put", "opgrad_ops")
@@ -961,10 +961,10 @@ def op_put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = Fals
             accumulate = OP_put.convert("accumulate", accumulate)
     except Overridden:
         return OP_put.overridden(op_put, (input, index, source, accumulate))
-    # ops/indexing/indexing/ops.yaml:209: index.dtype is int64
+    # ops/indexing/indexing/ops.yaml:212: index.dtype is int64
     if not index.dtype is NAMED["int64"]:
         raise OP_put.refusal("the index must be int64, got {}".format(index.dtype))
-    # ops/indexing/indexing/ops.yaml:210: index.numel() == source.numel()
+    # ops/indexing/indexing/ops.yaml:213: index.numel() == source.numel()
     if not index.numel() == source.numel():
         raise OP_put.refusal(
             "there are {} indices for {} values".format(index.numel(), source.numel()), IndexError
@@ -989,12 +989,12 @@ def in_place_put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool 
         and _overriding((input, index, source))
     ):
         return OP_put.overridden(in_place_put, (input, index, source, accumulate))
-    # ops/indexing/indexing/ops.yaml:207: in_place
+    # ops/indexing/indexing/ops.yaml:210: in_place
     return _update("put_", input, op_put(input, index, source, accumulate))
 
 
 def composite_put(input, index, source, accumulate):
-    # ops/indexing/indexing/ops.yaml:213: composite
+    # ops/indexing/indexing/ops.yaml:216: composite
     flat, count = (topic_views.op_reshape(input, input.numel()), index.numel())
     written = op__index_put(
         flat,
@@ -1008,10 +1008,10 @@ def composite_put(input, index, source, accumulate):
 OP_put = Operator(
     "opgrad",
     "put(Tensor input, Tensor index, Tensor source, bool accumulate=False) -> Tensor",
-    "ops/indexing/indexing/ops.yaml:203",
+    "ops/indexing/indexing/ops.yaml:206",
     op_put,
     traits=Traits(overridable=True, role="put"),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_put, "ops/indexing/indexing/ops.yaml:213"),
+        "CompositeImplicitAutograd": Kernel(composite_put, "ops/indexing/indexing/ops.yaml:216"),
     },
 )

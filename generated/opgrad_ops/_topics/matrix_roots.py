@@ -176,7 +176,7 @@ def op_linalg_matrix_sqrt(A: Tensor) -> Tensor:
 
 
 def kernel_linalg_matrix_sqrt(xp, A):
-    # ops/linalg/matrix_roots/ops.yaml:22: kernel
+    # ops/linalg/matrix_roots/ops.yaml:23: kernel
     return matrix_roots.square_root(A)
 
 
@@ -222,17 +222,17 @@ OP_linalg_matrix_sqrt = Operator(
     derivative=DERIVATIVE_linalg_matrix_sqrt,
     promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
     shapes=ShapeRule(pattern=Pattern({"A": ("...", "n", "n")}, (2,)), batch=_batching.leading),
-    traits=Traits(overridable=True),
+    traits=Traits(raises=True, overridable=True),
     kernels={
         "CPU": Kernel(
-            kernel_linalg_matrix_sqrt, "ops/linalg/matrix_roots/ops.yaml:22", on_payloads=True
+            kernel_linalg_matrix_sqrt, "ops/linalg/matrix_roots/ops.yaml:23", on_payloads=True
         ),
         "Meta": Kernel(None, "ops/linalg/matrix_roots/ops.yaml:17"),
     },
 )
 
 
-# ops/linalg/matrix_roots/ops.yaml:26, linalg.matrix_log
+# ops/linalg/matrix_roots/ops.yaml:27, linalg.matrix_log
 
 
 @_named("linalg.matrix_log", "opgrad_ops")
@@ -278,7 +278,7 @@ def op_linalg_matrix_log(A: Tensor) -> Tensor:
 
 
 def kernel_linalg_matrix_log(xp, A):
-    # ops/linalg/matrix_roots/ops.yaml:31: kernel
+    # ops/linalg/matrix_roots/ops.yaml:33: kernel
     return matrix_roots.logarithm(A)
 
 
@@ -319,22 +319,22 @@ DERIVATIVE_linalg_matrix_log = Derivative(
 OP_linalg_matrix_log = Operator(
     "opgrad",
     "linalg.matrix_log(Tensor A) -> Tensor",
-    "ops/linalg/matrix_roots/ops.yaml:26",
+    "ops/linalg/matrix_roots/ops.yaml:27",
     op_linalg_matrix_log,
     derivative=DERIVATIVE_linalg_matrix_log,
     promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
     shapes=ShapeRule(pattern=Pattern({"A": ("...", "n", "n")}, (2,)), batch=_batching.leading),
-    traits=Traits(overridable=True),
+    traits=Traits(raises=True, overridable=True),
     kernels={
         "CPU": Kernel(
-            kernel_linalg_matrix_log, "ops/linalg/matrix_roots/ops.yaml:31", on_payloads=True
+            kernel_linalg_matrix_log, "ops/linalg/matrix_roots/ops.yaml:33", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/linalg/matrix_roots/ops.yaml:26"),
+        "Meta": Kernel(None, "ops/linalg/matrix_roots/ops.yaml:27"),
     },
 )
 
 
-# ops/linalg/matrix_roots/ops.yaml:36, _sylvester
+# ops/linalg/matrix_roots/ops.yaml:38, _sylvester
 
 
 @_named("_sylvester", "opgrad_ops")
@@ -376,13 +376,13 @@ def op__sylvester(X: Tensor, C: Tensor) -> Tensor:
 
 
 def kernel__sylvester(xp, X, C):
-    # ops/linalg/matrix_roots/ops.yaml:40: kernel
+    # ops/linalg/matrix_roots/ops.yaml:42: kernel
     return matrix_roots.sylvester(X, C)
 
 
 @_cached
 def shape__sylvester(X, C):
-    # ops/linalg/matrix_roots/ops.yaml:39: (..., n, n), (..., n, n) -> (..., n, n)
+    # ops/linalg/matrix_roots/ops.yaml:41: (..., n, n), (..., n, n) -> (..., n, n)
     _leading, _lengths = OP__sylvester.pattern.match(X, C)
     return (*_leading, _lengths["n"], _lengths["n"])
 
@@ -426,7 +426,7 @@ DERIVATIVE__sylvester = Derivative(
 OP__sylvester = Operator(
     "opgrad",
     "_sylvester(Tensor X, Tensor C) -> Tensor",
-    "ops/linalg/matrix_roots/ops.yaml:36",
+    "ops/linalg/matrix_roots/ops.yaml:38",
     op__sylvester,
     derivative=DERIVATIVE__sylvester,
     promotion=Promotion(promoted=("X", "C"), rule="inexact", complex=True, refuse=("float16",)),
@@ -435,7 +435,7 @@ OP__sylvester = Operator(
         batch=_batching.leading
     ),
     kernels={
-        "CPU": Kernel(kernel__sylvester, "ops/linalg/matrix_roots/ops.yaml:40", on_payloads=True),
-        "Meta": Kernel(None, "ops/linalg/matrix_roots/ops.yaml:36"),
+        "CPU": Kernel(kernel__sylvester, "ops/linalg/matrix_roots/ops.yaml:42", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/matrix_roots/ops.yaml:38"),
     },
 )

@@ -494,13 +494,13 @@ def op__unpick(input: Tensor, positions: Tensor, length: int) -> Tensor:
 
 
 def kernel__unpick(xp, input, positions, length):
-    # ops/spatial/max_pooling/ops.yaml:76: kernel
+    # ops/spatial/max_pooling/ops.yaml:77: kernel
     return max_pooling.unpick(xp, input, positions, length)
 
 
 @_cached
 def shape__unpick(input, positions, length):
-    # ops/spatial/max_pooling/ops.yaml:75: (..., p), (..., p) -> (..., length)
+    # ops/spatial/max_pooling/ops.yaml:76: (..., p), (..., p) -> (..., length)
     _leading, _lengths = OP__unpick.pattern.match(input, positions)
     return (*_leading, length)
 
@@ -550,15 +550,16 @@ OP__unpick = Operator(
         pattern=Pattern({"input": ("...", "p"), "positions": ("...", "p")}, (1,)),
         batch=_batching.leading
     ),
+    traits=Traits(raises=True),
     kernels={
-        "CPU": Kernel(kernel__unpick, "ops/spatial/max_pooling/ops.yaml:76", on_payloads=True),
-        "CUDA": Kernel(kernel__unpick, "ops/spatial/max_pooling/ops.yaml:76", on_payloads=True),
+        "CPU": Kernel(kernel__unpick, "ops/spatial/max_pooling/ops.yaml:77", on_payloads=True),
+        "CUDA": Kernel(kernel__unpick, "ops/spatial/max_pooling/ops.yaml:77", on_payloads=True),
         "Meta": Kernel(None, "ops/spatial/max_pooling/ops.yaml:73"),
     },
 )
 
 
-# ops/spatial/max_pooling/ops.yaml:80, nn.functional.max_pool1d
+# ops/spatial/max_pooling/ops.yaml:81, nn.functional.max_pool1d
 
 
 @_named("nn.functional.max_pool1d", "opgrad_ops")
@@ -629,7 +630,7 @@ def composite_nn_functional_max_pool1d(
     ceil_mode,
     return_indices,
 ):
-    # ops/spatial/max_pooling/ops.yaml:88: composite
+    # ops/spatial/max_pooling/ops.yaml:89: composite
     return helper_max_pooled(
         1, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices
     )
@@ -638,18 +639,18 @@ def composite_nn_functional_max_pool1d(
 OP_nn_functional_max_pool1d = Operator(
     "opgrad",
     "nn.functional.max_pool1d(Tensor input, int[1] kernel_size, int[1]? stride=None, int[1] padding=0, int[1] dilation=1, bool ceil_mode=False, bool return_indices=False) -> Tensor",
-    "ops/spatial/max_pooling/ops.yaml:80",
+    "ops/spatial/max_pooling/ops.yaml:81",
     op_nn_functional_max_pool1d,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_max_pool1d, "ops/spatial/max_pooling/ops.yaml:88"
+            composite_nn_functional_max_pool1d, "ops/spatial/max_pooling/ops.yaml:89"
         ),
     },
 )
 
 
-# ops/spatial/max_pooling/ops.yaml:93, nn.functional.max_pool2d
+# ops/spatial/max_pooling/ops.yaml:94, nn.functional.max_pool2d
 
 
 @_named("nn.functional.max_pool2d", "opgrad_ops")
@@ -704,7 +705,7 @@ def composite_nn_functional_max_pool2d(
     ceil_mode,
     return_indices,
 ):
-    # ops/spatial/max_pooling/ops.yaml:101: composite
+    # ops/spatial/max_pooling/ops.yaml:102: composite
     return helper_max_pooled(
         2, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices
     )
@@ -713,18 +714,18 @@ def composite_nn_functional_max_pool2d(
 OP_nn_functional_max_pool2d = Operator(
     "opgrad",
     "nn.functional.max_pool2d(Tensor input, int[2] kernel_size, int[2]? stride=None, int[2] padding=0, int[2] dilation=1, bool ceil_mode=False, bool return_indices=False) -> Tensor",
-    "ops/spatial/max_pooling/ops.yaml:93",
+    "ops/spatial/max_pooling/ops.yaml:94",
     op_nn_functional_max_pool2d,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_max_pool2d, "ops/spatial/max_pooling/ops.yaml:101"
+            composite_nn_functional_max_pool2d, "ops/spatial/max_pooling/ops.yaml:102"
         ),
     },
 )
 
 
-# ops/spatial/max_pooling/ops.yaml:106, nn.functional.max_pool3d
+# ops/spatial/max_pooling/ops.yaml:107, nn.functional.max_pool3d
 
 
 @_named("nn.functional.max_pool3d", "opgrad_ops")
@@ -779,7 +780,7 @@ def composite_nn_functional_max_pool3d(
     ceil_mode,
     return_indices,
 ):
-    # ops/spatial/max_pooling/ops.yaml:114: composite
+    # ops/spatial/max_pooling/ops.yaml:115: composite
     return helper_max_pooled(
         3, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices
     )
@@ -788,18 +789,18 @@ def composite_nn_functional_max_pool3d(
 OP_nn_functional_max_pool3d = Operator(
     "opgrad",
     "nn.functional.max_pool3d(Tensor input, int[3] kernel_size, int[3]? stride=None, int[3] padding=0, int[3] dilation=1, bool ceil_mode=False, bool return_indices=False) -> Tensor",
-    "ops/spatial/max_pooling/ops.yaml:106",
+    "ops/spatial/max_pooling/ops.yaml:107",
     op_nn_functional_max_pool3d,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_max_pool3d, "ops/spatial/max_pooling/ops.yaml:114"
+            composite_nn_functional_max_pool3d, "ops/spatial/max_pooling/ops.yaml:115"
         ),
     },
 )
 
 
-# ops/spatial/max_pooling/ops.yaml:122, nn.functional.adaptive_max_pool1d
+# ops/spatial/max_pooling/ops.yaml:123, nn.functional.adaptive_max_pool1d
 
 
 @_named("nn.functional.adaptive_max_pool1d", "opgrad_ops")
@@ -835,25 +836,25 @@ def op_nn_functional_adaptive_max_pool1d(
 
 
 def composite_nn_functional_adaptive_max_pool1d(input, output_size, return_indices):
-    # ops/spatial/max_pooling/ops.yaml:128: composite
+    # ops/spatial/max_pooling/ops.yaml:129: composite
     return helper_adaptive_max_pooled(1, input, output_size, return_indices)
 
 
 OP_nn_functional_adaptive_max_pool1d = Operator(
     "opgrad",
     "nn.functional.adaptive_max_pool1d(Tensor input, Any output_size, bool return_indices=False) -> Tensor",
-    "ops/spatial/max_pooling/ops.yaml:122",
+    "ops/spatial/max_pooling/ops.yaml:123",
     op_nn_functional_adaptive_max_pool1d,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_adaptive_max_pool1d, "ops/spatial/max_pooling/ops.yaml:128"
+            composite_nn_functional_adaptive_max_pool1d, "ops/spatial/max_pooling/ops.yaml:129"
         ),
     },
 )
 
 
-# ops/spatial/max_pooling/ops.yaml:133, nn.functional.adaptive_max_pool2d
+# ops/spatial/max_pooling/ops.yaml:134, nn.functional.adaptive_max_pool2d
 
 
 @_named("nn.functional.adaptive_max_pool2d", "opgrad_ops")
@@ -889,25 +890,25 @@ def op_nn_functional_adaptive_max_pool2d(
 
 
 def composite_nn_functional_adaptive_max_pool2d(input, output_size, return_indices):
-    # ops/spatial/max_pooling/ops.yaml:139: composite
+    # ops/spatial/max_pooling/ops.yaml:140: composite
     return helper_adaptive_max_pooled(2, input, output_size, return_indices)
 
 
 OP_nn_functional_adaptive_max_pool2d = Operator(
     "opgrad",
     "nn.functional.adaptive_max_pool2d(Tensor input, Any output_size, bool return_indices=False) -> Tensor",
-    "ops/spatial/max_pooling/ops.yaml:133",
+    "ops/spatial/max_pooling/ops.yaml:134",
     op_nn_functional_adaptive_max_pool2d,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_adaptive_max_pool2d, "ops/spatial/max_pooling/ops.yaml:139"
+            composite_nn_functional_adaptive_max_pool2d, "ops/spatial/max_pooling/ops.yaml:140"
         ),
     },
 )
 
 
-# ops/spatial/max_pooling/ops.yaml:144, nn.functional.adaptive_max_pool3d
+# ops/spatial/max_pooling/ops.yaml:145, nn.functional.adaptive_max_pool3d
 
 
 @_named("nn.functional.adaptive_max_pool3d", "opgrad_ops")
@@ -943,25 +944,25 @@ def op_nn_functional_adaptive_max_pool3d(
 
 
 def composite_nn_functional_adaptive_max_pool3d(input, output_size, return_indices):
-    # ops/spatial/max_pooling/ops.yaml:150: composite
+    # ops/spatial/max_pooling/ops.yaml:151: composite
     return helper_adaptive_max_pooled(3, input, output_size, return_indices)
 
 
 OP_nn_functional_adaptive_max_pool3d = Operator(
     "opgrad",
     "nn.functional.adaptive_max_pool3d(Tensor input, Any output_size, bool return_indices=False) -> Tensor",
-    "ops/spatial/max_pooling/ops.yaml:144",
+    "ops/spatial/max_pooling/ops.yaml:145",
     op_nn_functional_adaptive_max_pool3d,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_adaptive_max_pool3d, "ops/spatial/max_pooling/ops.yaml:150"
+            composite_nn_functional_adaptive_max_pool3d, "ops/spatial/max_pooling/ops.yaml:151"
         ),
     },
 )
 
 
-# ops/spatial/max_pooling/ops.yaml:155, nn.functional.fractional_max_pool2d
+# ops/spatial/max_pooling/ops.yaml:156, nn.functional.fractional_max_pool2d
 
 
 @_named("nn.functional.fractional_max_pool2d", "opgrad_ops")
@@ -1020,7 +1021,7 @@ def composite_nn_functional_fractional_max_pool2d(
     return_indices,
     random_samples,
 ):
-    # ops/spatial/max_pooling/ops.yaml:165: composite
+    # ops/spatial/max_pooling/ops.yaml:166: composite
     return helper_fractional_max_pooled(
         2, input, kernel_size, output_size, output_ratio, return_indices, random_samples
     )
@@ -1029,18 +1030,18 @@ def composite_nn_functional_fractional_max_pool2d(
 OP_nn_functional_fractional_max_pool2d = Operator(
     "opgrad",
     "nn.functional.fractional_max_pool2d(Tensor input, int[2] kernel_size, int[2]? output_size=None, float[2]? output_ratio=None, bool return_indices=False, Tensor? random_samples=None) -> Tensor",
-    "ops/spatial/max_pooling/ops.yaml:155",
+    "ops/spatial/max_pooling/ops.yaml:156",
     op_nn_functional_fractional_max_pool2d,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_fractional_max_pool2d, "ops/spatial/max_pooling/ops.yaml:165"
+            composite_nn_functional_fractional_max_pool2d, "ops/spatial/max_pooling/ops.yaml:166"
         ),
     },
 )
 
 
-# ops/spatial/max_pooling/ops.yaml:172, nn.functional.fractional_max_pool3d
+# ops/spatial/max_pooling/ops.yaml:173, nn.functional.fractional_max_pool3d
 
 
 @_named("nn.functional.fractional_max_pool3d", "opgrad_ops")
@@ -1099,7 +1100,7 @@ def composite_nn_functional_fractional_max_pool3d(
     return_indices,
     random_samples,
 ):
-    # ops/spatial/max_pooling/ops.yaml:182: composite
+    # ops/spatial/max_pooling/ops.yaml:183: composite
     return helper_fractional_max_pooled(
         3, input, kernel_size, output_size, output_ratio, return_indices, random_samples
     )
@@ -1108,18 +1109,18 @@ def composite_nn_functional_fractional_max_pool3d(
 OP_nn_functional_fractional_max_pool3d = Operator(
     "opgrad",
     "nn.functional.fractional_max_pool3d(Tensor input, int[3] kernel_size, int[3]? output_size=None, float[3]? output_ratio=None, bool return_indices=False, Tensor? random_samples=None) -> Tensor",
-    "ops/spatial/max_pooling/ops.yaml:172",
+    "ops/spatial/max_pooling/ops.yaml:173",
     op_nn_functional_fractional_max_pool3d,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_fractional_max_pool3d, "ops/spatial/max_pooling/ops.yaml:182"
+            composite_nn_functional_fractional_max_pool3d, "ops/spatial/max_pooling/ops.yaml:183"
         ),
     },
 )
 
 
-# ops/spatial/max_pooling/ops.yaml:189, nn.functional.max_unpool1d
+# ops/spatial/max_pooling/ops.yaml:190, nn.functional.max_unpool1d
 
 
 @_named("nn.functional.max_unpool1d", "opgrad_ops")
@@ -1176,25 +1177,25 @@ def op_nn_functional_max_unpool1d(
 
 
 def composite_nn_functional_max_unpool1d(input, indices, kernel_size, stride, padding, output_size):
-    # ops/spatial/max_pooling/ops.yaml:195: composite
+    # ops/spatial/max_pooling/ops.yaml:196: composite
     return helper_unpooled(1, input, indices, kernel_size, stride, padding, output_size)
 
 
 OP_nn_functional_max_unpool1d = Operator(
     "opgrad",
     "nn.functional.max_unpool1d(Tensor input, Tensor indices, int[1] kernel_size, int[1]? stride=None, int[1] padding=0, int[]? output_size=None) -> Tensor",
-    "ops/spatial/max_pooling/ops.yaml:189",
+    "ops/spatial/max_pooling/ops.yaml:190",
     op_nn_functional_max_unpool1d,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_max_unpool1d, "ops/spatial/max_pooling/ops.yaml:195"
+            composite_nn_functional_max_unpool1d, "ops/spatial/max_pooling/ops.yaml:196"
         ),
     },
 )
 
 
-# ops/spatial/max_pooling/ops.yaml:200, nn.functional.max_unpool2d
+# ops/spatial/max_pooling/ops.yaml:201, nn.functional.max_unpool2d
 
 
 @_named("nn.functional.max_unpool2d", "opgrad_ops")
@@ -1239,25 +1240,25 @@ def op_nn_functional_max_unpool2d(
 
 
 def composite_nn_functional_max_unpool2d(input, indices, kernel_size, stride, padding, output_size):
-    # ops/spatial/max_pooling/ops.yaml:206: composite
+    # ops/spatial/max_pooling/ops.yaml:207: composite
     return helper_unpooled(2, input, indices, kernel_size, stride, padding, output_size)
 
 
 OP_nn_functional_max_unpool2d = Operator(
     "opgrad",
     "nn.functional.max_unpool2d(Tensor input, Tensor indices, int[2] kernel_size, int[2]? stride=None, int[2] padding=0, int[]? output_size=None) -> Tensor",
-    "ops/spatial/max_pooling/ops.yaml:200",
+    "ops/spatial/max_pooling/ops.yaml:201",
     op_nn_functional_max_unpool2d,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_max_unpool2d, "ops/spatial/max_pooling/ops.yaml:206"
+            composite_nn_functional_max_unpool2d, "ops/spatial/max_pooling/ops.yaml:207"
         ),
     },
 )
 
 
-# ops/spatial/max_pooling/ops.yaml:211, nn.functional.max_unpool3d
+# ops/spatial/max_pooling/ops.yaml:212, nn.functional.max_unpool3d
 
 
 @_named("nn.functional.max_unpool3d", "opgrad_ops")
@@ -1302,19 +1303,19 @@ def op_nn_functional_max_unpool3d(
 
 
 def composite_nn_functional_max_unpool3d(input, indices, kernel_size, stride, padding, output_size):
-    # ops/spatial/max_pooling/ops.yaml:217: composite
+    # ops/spatial/max_pooling/ops.yaml:218: composite
     return helper_unpooled(3, input, indices, kernel_size, stride, padding, output_size)
 
 
 OP_nn_functional_max_unpool3d = Operator(
     "opgrad",
     "nn.functional.max_unpool3d(Tensor input, Tensor indices, int[3] kernel_size, int[3]? stride=None, int[3] padding=0, int[]? output_size=None) -> Tensor",
-    "ops/spatial/max_pooling/ops.yaml:211",
+    "ops/spatial/max_pooling/ops.yaml:212",
     op_nn_functional_max_unpool3d,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_max_unpool3d, "ops/spatial/max_pooling/ops.yaml:217"
+            composite_nn_functional_max_unpool3d, "ops/spatial/max_pooling/ops.yaml:218"
         ),
     },
 )

@@ -211,21 +211,21 @@ def op__ensure(holds: Tensor, message: str) -> Tensor:
 
 
 def kernel__ensure(xp, holds, message):
-    # ops/reductions/order_statistics/ops.yaml:67: kernel
+    # ops/reductions/order_statistics/ops.yaml:68: kernel
     if not holds.all():
         raise RuntimeError(message)
     return holds
 
 
 def shape__ensure(holds, message):
-    # ops/reductions/order_statistics/ops.yaml:65: holds.shape
+    # ops/reductions/order_statistics/ops.yaml:66: holds.shape
     return holds.shape
 
 
 def batch__ensure(_level, _op, _args, _shape):
     (holds, message) = _args
     holds = holds._inner if holds._tag.level is _level else _level.stacked(holds)
-    # ops/reductions/order_statistics/ops.yaml:70: batch
+    # ops/reductions/order_statistics/ops.yaml:71: batch
     return op__ensure(holds, message)
 
 
@@ -236,19 +236,20 @@ OP__ensure = Operator(
     op__ensure,
     promotion=Promotion(promoted=("holds",), rule="promote", compares=True),
     shapes=ShapeRule(batch=batch__ensure),
+    traits=Traits(raises=True),
     kernels={
         "CPU": Kernel(
-            kernel__ensure, "ops/reductions/order_statistics/ops.yaml:67", on_payloads=True
+            kernel__ensure, "ops/reductions/order_statistics/ops.yaml:68", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__ensure, "ops/reductions/order_statistics/ops.yaml:67", on_payloads=True
+            kernel__ensure, "ops/reductions/order_statistics/ops.yaml:68", on_payloads=True
         ),
         "Meta": Kernel(None, "ops/reductions/order_statistics/ops.yaml:62"),
     },
 )
 
 
-# ops/reductions/order_statistics/ops.yaml:72, _top_at
+# ops/reductions/order_statistics/ops.yaml:73, _top_at
 
 
 @_named("_top_at", "opgrad_ops")
@@ -291,35 +292,35 @@ def op__top_at(input: Tensor, k: int, dim: int, largest: bool) -> Tensor:
 
 
 def kernel__top_at(xp, input, k, dim, largest):
-    # ops/reductions/order_statistics/ops.yaml:76: kernel
+    # ops/reductions/order_statistics/ops.yaml:77: kernel
     return sorting.top_at(xp, input, k, dim, largest)
 
 
 def shape__top_at(input, k, dim, largest):
-    # ops/reductions/order_statistics/ops.yaml:75: gathering.with_length(input.shape, dim, k)
+    # ops/reductions/order_statistics/ops.yaml:76: gathering.with_length(input.shape, dim, k)
     return gathering.with_length(input.shape, dim, k)
 
 
 OP__top_at = Operator(
     "opgrad",
     "_top_at(Tensor input, int k, int dim, bool largest) -> Tensor",
-    "ops/reductions/order_statistics/ops.yaml:72",
+    "ops/reductions/order_statistics/ops.yaml:73",
     op__top_at,
     promotion=Promotion(promoted=("input",), rule="promote"),
     shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
     kernels={
         "CPU": Kernel(
-            kernel__top_at, "ops/reductions/order_statistics/ops.yaml:76", on_payloads=True
+            kernel__top_at, "ops/reductions/order_statistics/ops.yaml:77", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__top_at, "ops/reductions/order_statistics/ops.yaml:76", on_payloads=True
+            kernel__top_at, "ops/reductions/order_statistics/ops.yaml:77", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/reductions/order_statistics/ops.yaml:72"),
+        "Meta": Kernel(None, "ops/reductions/order_statistics/ops.yaml:73"),
     },
 )
 
 
-# ops/reductions/order_statistics/ops.yaml:78, _kth_at
+# ops/reductions/order_statistics/ops.yaml:79, _kth_at
 
 
 @_named("_kth_at", "opgrad_ops")
@@ -365,7 +366,7 @@ def op__kth_at(input: Tensor, rank: int, dim: int) -> Tensor:
 
 
 def kernel__kth_at(xp, input, rank, dim):
-    # ops/reductions/order_statistics/ops.yaml:80: kernel
+    # ops/reductions/order_statistics/ops.yaml:81: kernel
     return sorting.kth_at(xp, input, rank, dim)
 
 
@@ -377,23 +378,23 @@ def shape__kth_at(input, rank, dim):
 OP__kth_at = Operator(
     "opgrad",
     "_kth_at(Tensor input, int rank, int dim) -> Tensor",
-    "ops/reductions/order_statistics/ops.yaml:78",
+    "ops/reductions/order_statistics/ops.yaml:79",
     op__kth_at,
     promotion=Promotion(promoted=("input",), rule="promote"),
     shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
     kernels={
         "CPU": Kernel(
-            kernel__kth_at, "ops/reductions/order_statistics/ops.yaml:80", on_payloads=True
+            kernel__kth_at, "ops/reductions/order_statistics/ops.yaml:81", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__kth_at, "ops/reductions/order_statistics/ops.yaml:80", on_payloads=True
+            kernel__kth_at, "ops/reductions/order_statistics/ops.yaml:81", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/reductions/order_statistics/ops.yaml:78"),
+        "Meta": Kernel(None, "ops/reductions/order_statistics/ops.yaml:79"),
     },
 )
 
 
-# ops/reductions/order_statistics/ops.yaml:82, _median_at
+# ops/reductions/order_statistics/ops.yaml:83, _median_at
 
 
 @_named("_median_at", "opgrad_ops")
@@ -439,7 +440,7 @@ def op__median_at(input: Tensor, dim: int, skip_nan: bool) -> Tensor:
 
 
 def kernel__median_at(xp, input, dim, skip_nan):
-    # ops/reductions/order_statistics/ops.yaml:84: kernel
+    # ops/reductions/order_statistics/ops.yaml:85: kernel
     return sorting.median_at(xp, input, dim, skip_nan)
 
 
@@ -451,23 +452,23 @@ def shape__median_at(input, dim, skip_nan):
 OP__median_at = Operator(
     "opgrad",
     "_median_at(Tensor input, int dim, bool skip_nan) -> Tensor",
-    "ops/reductions/order_statistics/ops.yaml:82",
+    "ops/reductions/order_statistics/ops.yaml:83",
     op__median_at,
     promotion=Promotion(promoted=("input",), rule="promote"),
     shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
     kernels={
         "CPU": Kernel(
-            kernel__median_at, "ops/reductions/order_statistics/ops.yaml:84", on_payloads=True
+            kernel__median_at, "ops/reductions/order_statistics/ops.yaml:85", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__median_at, "ops/reductions/order_statistics/ops.yaml:84", on_payloads=True
+            kernel__median_at, "ops/reductions/order_statistics/ops.yaml:85", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/reductions/order_statistics/ops.yaml:82"),
+        "Meta": Kernel(None, "ops/reductions/order_statistics/ops.yaml:83"),
     },
 )
 
 
-# ops/reductions/order_statistics/ops.yaml:86, _mode_at
+# ops/reductions/order_statistics/ops.yaml:87, _mode_at
 
 
 @_named("_mode_at", "opgrad_ops")
@@ -511,7 +512,7 @@ def op__mode_at(input: Tensor, dim: int) -> Tensor:
 
 
 def kernel__mode_at(xp, input, dim):
-    # ops/reductions/order_statistics/ops.yaml:88: kernel
+    # ops/reductions/order_statistics/ops.yaml:89: kernel
     return sorting.mode_at(xp, input, dim)
 
 
@@ -523,23 +524,23 @@ def shape__mode_at(input, dim):
 OP__mode_at = Operator(
     "opgrad",
     "_mode_at(Tensor input, int dim) -> Tensor",
-    "ops/reductions/order_statistics/ops.yaml:86",
+    "ops/reductions/order_statistics/ops.yaml:87",
     op__mode_at,
     promotion=Promotion(promoted=("input",), rule="promote"),
     shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
     kernels={
         "CPU": Kernel(
-            kernel__mode_at, "ops/reductions/order_statistics/ops.yaml:88", on_payloads=True
+            kernel__mode_at, "ops/reductions/order_statistics/ops.yaml:89", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__mode_at, "ops/reductions/order_statistics/ops.yaml:88", on_payloads=True
+            kernel__mode_at, "ops/reductions/order_statistics/ops.yaml:89", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/reductions/order_statistics/ops.yaml:86"),
+        "Meta": Kernel(None, "ops/reductions/order_statistics/ops.yaml:87"),
     },
 )
 
 
-# ops/reductions/order_statistics/ops.yaml:90, _median
+# ops/reductions/order_statistics/ops.yaml:91, _median
 
 
 @_named("_median", "opgrad_ops")
@@ -583,13 +584,13 @@ def op__median(input: Tensor, skip_nan: bool) -> Tensor:
 
 
 def kernel__median(xp, input, skip_nan):
-    # ops/reductions/order_statistics/ops.yaml:93: kernel
+    # ops/reductions/order_statistics/ops.yaml:94: kernel
     return sorting.median(xp, input, skip_nan)
 
 
 @_cached
 def shape__median(input):
-    # ops/reductions/order_statistics/ops.yaml:91: (..., n) -> (...)
+    # ops/reductions/order_statistics/ops.yaml:92: (..., n) -> (...)
     _leading, _lengths = OP__median.pattern.match(input)
     return (*_leading,)
 
@@ -640,24 +641,24 @@ DERIVATIVE__median = Derivative(
 OP__median = Operator(
     "opgrad",
     "_median(Tensor input, bool skip_nan) -> Tensor",
-    "ops/reductions/order_statistics/ops.yaml:90",
+    "ops/reductions/order_statistics/ops.yaml:91",
     op__median,
     derivative=DERIVATIVE__median,
     promotion=Promotion(promoted=("input",), rule="promote"),
     shapes=ShapeRule(pattern=Pattern({"input": ("...", "n")}, (0,)), batch=_batching.leading),
     kernels={
         "CPU": Kernel(
-            kernel__median, "ops/reductions/order_statistics/ops.yaml:93", on_payloads=True
+            kernel__median, "ops/reductions/order_statistics/ops.yaml:94", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__median, "ops/reductions/order_statistics/ops.yaml:93", on_payloads=True
+            kernel__median, "ops/reductions/order_statistics/ops.yaml:94", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/reductions/order_statistics/ops.yaml:90"),
+        "Meta": Kernel(None, "ops/reductions/order_statistics/ops.yaml:91"),
     },
 )
 
 
-# ops/reductions/order_statistics/ops.yaml:96, topk
+# ops/reductions/order_statistics/ops.yaml:97, topk
 
 
 @_named("topk", "opgrad_ops")
@@ -696,7 +697,7 @@ def op_topk(
         return OP_topk.overridden(op_topk, (input, k, dim, largest, sorted), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_topk.wrap_dim("dim", dim, input._data.ndim)
-    # ops/reductions/order_statistics/ops.yaml:101: 0 <= k <= (input.shape[dim] if input.ndim else
+    # ops/reductions/order_statistics/ops.yaml:102: 0 <= k <= (input.shape[dim] if input.ndim else
     #   1)
     if not 0 <= k <= (input._data.shape[dim] if input._data.ndim else 1):
         raise OP_topk.refusal(
@@ -711,7 +712,7 @@ def op_topk(
 
 
 def composite_topk(input, k, dim, largest, sorted):
-    # ops/reductions/order_statistics/ops.yaml:103: composite
+    # ops/reductions/order_statistics/ops.yaml:104: composite
     return helper_read_at(
         input, dim, op__top_at(input, k if input._data.ndim else 1, dim, largest), True
     )
@@ -720,18 +721,18 @@ def composite_topk(input, k, dim, largest, sorted):
 OP_topk = Operator(
     "opgrad",
     "topk(Tensor input, int k, int dim=-1, bool largest=True, bool sorted=True) -> (Tensor values, Tensor indices)",
-    "ops/reductions/order_statistics/ops.yaml:96",
+    "ops/reductions/order_statistics/ops.yaml:97",
     op_topk,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_topk, "ops/reductions/order_statistics/ops.yaml:103"
+            composite_topk, "ops/reductions/order_statistics/ops.yaml:104"
         ),
     },
 )
 
 
-# ops/reductions/order_statistics/ops.yaml:110, kthvalue
+# ops/reductions/order_statistics/ops.yaml:111, kthvalue
 
 
 @_named("kthvalue", "opgrad_ops")
@@ -770,7 +771,7 @@ def op_kthvalue(
         return OP_kthvalue.overridden(op_kthvalue, (input, k, dim, keepdim), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_kthvalue.wrap_dim("dim", dim, input._data.ndim)
-    # ops/reductions/order_statistics/ops.yaml:114: 1 <= k <= (input.shape[dim] if input.ndim else
+    # ops/reductions/order_statistics/ops.yaml:115: 1 <= k <= (input.shape[dim] if input.ndim else
     #   1)
     if not 1 <= k <= (input._data.shape[dim] if input._data.ndim else 1):
         raise OP_kthvalue.refusal(
@@ -785,25 +786,25 @@ def op_kthvalue(
 
 
 def composite_kthvalue(input, k, dim, keepdim):
-    # ops/reductions/order_statistics/ops.yaml:116: composite
+    # ops/reductions/order_statistics/ops.yaml:117: composite
     return helper_read_at(input, dim, op__kth_at(input, k - 1, dim), keepdim)
 
 
 OP_kthvalue = Operator(
     "opgrad",
     "kthvalue(Tensor input, int k, int dim=-1, bool keepdim=False) -> (Tensor values, Tensor indices)",
-    "ops/reductions/order_statistics/ops.yaml:110",
+    "ops/reductions/order_statistics/ops.yaml:111",
     op_kthvalue,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_kthvalue, "ops/reductions/order_statistics/ops.yaml:116"
+            composite_kthvalue, "ops/reductions/order_statistics/ops.yaml:117"
         ),
     },
 )
 
 
-# ops/reductions/order_statistics/ops.yaml:121, mode
+# ops/reductions/order_statistics/ops.yaml:122, mode
 
 
 @_named("mode", "opgrad_ops")
@@ -848,25 +849,25 @@ def op_mode(
 
 
 def composite_mode(input, dim, keepdim):
-    # ops/reductions/order_statistics/ops.yaml:124: composite
+    # ops/reductions/order_statistics/ops.yaml:125: composite
     return helper_read_at(input, dim, op__mode_at(input, dim), keepdim)
 
 
 OP_mode = Operator(
     "opgrad",
     "mode(Tensor input, int dim=-1, bool keepdim=False) -> (Tensor values, Tensor indices)",
-    "ops/reductions/order_statistics/ops.yaml:121",
+    "ops/reductions/order_statistics/ops.yaml:122",
     op_mode,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_mode, "ops/reductions/order_statistics/ops.yaml:124"
+            composite_mode, "ops/reductions/order_statistics/ops.yaml:125"
         ),
     },
 )
 
 
-# ops/reductions/order_statistics/ops.yaml:128, median
+# ops/reductions/order_statistics/ops.yaml:129, median
 
 
 @_named("median", "opgrad_ops")
@@ -886,25 +887,25 @@ def op_median(input: Tensor) -> Tensor:
 
 
 def composite_median(input):
-    # ops/reductions/order_statistics/ops.yaml:131: composite
+    # ops/reductions/order_statistics/ops.yaml:132: composite
     return op__median(topic_views.op_flatten(input), False)
 
 
 OP_median = Operator(
     "opgrad",
     "median(Tensor input) -> Tensor",
-    "ops/reductions/order_statistics/ops.yaml:128",
+    "ops/reductions/order_statistics/ops.yaml:129",
     op_median,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_median, "ops/reductions/order_statistics/ops.yaml:131"
+            composite_median, "ops/reductions/order_statistics/ops.yaml:132"
         ),
     },
 )
 
 
-# ops/reductions/order_statistics/ops.yaml:135, median.dim
+# ops/reductions/order_statistics/ops.yaml:136, median.dim
 
 
 @_named("median", "opgrad_ops")
@@ -949,25 +950,25 @@ def op_median_dim(
 
 
 def composite_median_dim(input, dim, keepdim):
-    # ops/reductions/order_statistics/ops.yaml:138: composite
+    # ops/reductions/order_statistics/ops.yaml:139: composite
     return helper_read_at(input, dim, op__median_at(input, dim, False), keepdim)
 
 
 OP_median_dim = Operator(
     "opgrad",
     "median.dim(Tensor input, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)",
-    "ops/reductions/order_statistics/ops.yaml:135",
+    "ops/reductions/order_statistics/ops.yaml:136",
     op_median_dim,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_median_dim, "ops/reductions/order_statistics/ops.yaml:138"
+            composite_median_dim, "ops/reductions/order_statistics/ops.yaml:139"
         ),
     },
 )
 
 
-# ops/reductions/order_statistics/ops.yaml:145, nanmedian
+# ops/reductions/order_statistics/ops.yaml:146, nanmedian
 
 
 @_named("nanmedian", "opgrad_ops")
@@ -987,25 +988,25 @@ def op_nanmedian(input: Tensor) -> Tensor:
 
 
 def composite_nanmedian(input):
-    # ops/reductions/order_statistics/ops.yaml:148: composite
+    # ops/reductions/order_statistics/ops.yaml:149: composite
     return op__median(topic_views.op_flatten(input), True)
 
 
 OP_nanmedian = Operator(
     "opgrad",
     "nanmedian(Tensor input) -> Tensor",
-    "ops/reductions/order_statistics/ops.yaml:145",
+    "ops/reductions/order_statistics/ops.yaml:146",
     op_nanmedian,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nanmedian, "ops/reductions/order_statistics/ops.yaml:148"
+            composite_nanmedian, "ops/reductions/order_statistics/ops.yaml:149"
         ),
     },
 )
 
 
-# ops/reductions/order_statistics/ops.yaml:152, nanmedian.dim
+# ops/reductions/order_statistics/ops.yaml:153, nanmedian.dim
 
 
 @_named("nanmedian", "opgrad_ops")
@@ -1052,25 +1053,25 @@ def op_nanmedian_dim(
 
 
 def composite_nanmedian_dim(input, dim, keepdim):
-    # ops/reductions/order_statistics/ops.yaml:155: composite
+    # ops/reductions/order_statistics/ops.yaml:156: composite
     return helper_read_at(input, dim, op__median_at(input, dim, True), keepdim)
 
 
 OP_nanmedian_dim = Operator(
     "opgrad",
     "nanmedian.dim(Tensor input, int dim, bool keepdim=False) -> (Tensor values, Tensor indices)",
-    "ops/reductions/order_statistics/ops.yaml:152",
+    "ops/reductions/order_statistics/ops.yaml:153",
     op_nanmedian_dim,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nanmedian_dim, "ops/reductions/order_statistics/ops.yaml:155"
+            composite_nanmedian_dim, "ops/reductions/order_statistics/ops.yaml:156"
         ),
     },
 )
 
 
-# ops/reductions/order_statistics/ops.yaml:160, quantile
+# ops/reductions/order_statistics/ops.yaml:161, quantile
 
 
 @_named("quantile", "opgrad_ops")
@@ -1133,14 +1134,14 @@ def op_quantile(
 
 
 def composite_quantile(input, q, dim, keepdim, interpolation):
-    # ops/reductions/order_statistics/ops.yaml:167: composite
+    # ops/reductions/order_statistics/ops.yaml:168: composite
     return helper_quantiles_of(input, q, dim, keepdim, interpolation, False)
 
 
 OP_quantile = Operator(
     "opgrad",
     'quantile(Tensor input, Tensor q, int? dim=None, bool keepdim=False, *, str interpolation="linear") -> Tensor',
-    "ops/reductions/order_statistics/ops.yaml:160",
+    "ops/reductions/order_statistics/ops.yaml:161",
     op_quantile,
     call=lambda input,
     q,
@@ -1150,13 +1151,13 @@ OP_quantile = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_quantile, "ops/reductions/order_statistics/ops.yaml:167"
+            composite_quantile, "ops/reductions/order_statistics/ops.yaml:168"
         ),
     },
 )
 
 
-# ops/reductions/order_statistics/ops.yaml:172, quantile.scalar
+# ops/reductions/order_statistics/ops.yaml:173, quantile.scalar
 
 
 @_named("quantile", "opgrad_ops")
@@ -1215,14 +1216,14 @@ def op_quantile_scalar(
 
 
 def composite_quantile_scalar(input, q, dim, keepdim, interpolation):
-    # ops/reductions/order_statistics/ops.yaml:176: composite
+    # ops/reductions/order_statistics/ops.yaml:177: composite
     return helper_quantiles_of(input, input.new_full((), q), dim, keepdim, interpolation, False)
 
 
 OP_quantile_scalar = Operator(
     "opgrad",
     'quantile.scalar(Tensor input, float q, int? dim=None, bool keepdim=False, *, str interpolation="linear") -> Tensor',
-    "ops/reductions/order_statistics/ops.yaml:172",
+    "ops/reductions/order_statistics/ops.yaml:173",
     op_quantile_scalar,
     call=lambda input,
     q,
@@ -1232,13 +1233,13 @@ OP_quantile_scalar = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_quantile_scalar, "ops/reductions/order_statistics/ops.yaml:176"
+            composite_quantile_scalar, "ops/reductions/order_statistics/ops.yaml:177"
         ),
     },
 )
 
 
-# ops/reductions/order_statistics/ops.yaml:184, nanquantile
+# ops/reductions/order_statistics/ops.yaml:185, nanquantile
 
 
 @_named("nanquantile", "opgrad_ops")
@@ -1301,14 +1302,14 @@ def op_nanquantile(
 
 
 def composite_nanquantile(input, q, dim, keepdim, interpolation):
-    # ops/reductions/order_statistics/ops.yaml:190: composite
+    # ops/reductions/order_statistics/ops.yaml:191: composite
     return helper_quantiles_of(input, q, dim, keepdim, interpolation, True)
 
 
 OP_nanquantile = Operator(
     "opgrad",
     'nanquantile(Tensor input, Tensor q, int? dim=None, bool keepdim=False, *, str interpolation="linear") -> Tensor',
-    "ops/reductions/order_statistics/ops.yaml:184",
+    "ops/reductions/order_statistics/ops.yaml:185",
     op_nanquantile,
     call=lambda input,
     q,
@@ -1318,13 +1319,13 @@ OP_nanquantile = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nanquantile, "ops/reductions/order_statistics/ops.yaml:190"
+            composite_nanquantile, "ops/reductions/order_statistics/ops.yaml:191"
         ),
     },
 )
 
 
-# ops/reductions/order_statistics/ops.yaml:195, nanquantile.scalar
+# ops/reductions/order_statistics/ops.yaml:196, nanquantile.scalar
 
 
 @_named("nanquantile", "opgrad_ops")
@@ -1383,14 +1384,14 @@ def op_nanquantile_scalar(
 
 
 def composite_nanquantile_scalar(input, q, dim, keepdim, interpolation):
-    # ops/reductions/order_statistics/ops.yaml:199: composite
+    # ops/reductions/order_statistics/ops.yaml:200: composite
     return helper_quantiles_of(input, input.new_full((), q), dim, keepdim, interpolation, True)
 
 
 OP_nanquantile_scalar = Operator(
     "opgrad",
     'nanquantile.scalar(Tensor input, float q, int? dim=None, bool keepdim=False, *, str interpolation="linear") -> Tensor',
-    "ops/reductions/order_statistics/ops.yaml:195",
+    "ops/reductions/order_statistics/ops.yaml:196",
     op_nanquantile_scalar,
     call=lambda input,
     q,
@@ -1400,7 +1401,7 @@ OP_nanquantile_scalar = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nanquantile_scalar, "ops/reductions/order_statistics/ops.yaml:199"
+            composite_nanquantile_scalar, "ops/reductions/order_statistics/ops.yaml:200"
         ),
     },
 )

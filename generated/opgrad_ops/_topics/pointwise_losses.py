@@ -561,7 +561,7 @@ def op__log_loss(input: Tensor | complex, target: Tensor | complex) -> Tensor:
 
 
 def kernel__log_loss(xp, input, target):
-    # ops/nn/pointwise_losses/ops.yaml:38: kernel
+    # ops/nn/pointwise_losses/ops.yaml:39: kernel
     loss_kernels.check_probabilities(xp, "input", input)
     loss_kernels.check_probabilities(xp, "target", target)
     no, yes = (xp.maximum(xp.log1p(-input), -100), xp.maximum(xp.log(input), -100))
@@ -670,15 +670,16 @@ OP__log_loss = Operator(
     derivative=DERIVATIVE__log_loss,
     promotion=Promotion(promoted=("input", "target"), rule="float"),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    traits=Traits(raises=True),
     kernels={
-        "CPU": Kernel(kernel__log_loss, "ops/nn/pointwise_losses/ops.yaml:38", on_payloads=True),
-        "CUDA": Kernel(kernel__log_loss, "ops/nn/pointwise_losses/ops.yaml:38", on_payloads=True),
+        "CPU": Kernel(kernel__log_loss, "ops/nn/pointwise_losses/ops.yaml:39", on_payloads=True),
+        "CUDA": Kernel(kernel__log_loss, "ops/nn/pointwise_losses/ops.yaml:39", on_payloads=True),
         "Meta": Kernel(None, "ops/nn/pointwise_losses/ops.yaml:35"),
     },
 )
 
 
-# ops/nn/pointwise_losses/ops.yaml:43, _logistic_loss
+# ops/nn/pointwise_losses/ops.yaml:44, _logistic_loss
 
 
 @_named("_logistic_loss", "opgrad_ops")
@@ -733,7 +734,7 @@ def op__logistic_loss(input: Tensor | complex, target: Tensor | complex) -> Tens
 
 
 def kernel__logistic_loss(xp, input, target):
-    # ops/nn/pointwise_losses/ops.yaml:46: kernel
+    # ops/nn/pointwise_losses/ops.yaml:47: kernel
     share = xp.where(input > 0, 1 - target, -target)
     return xp.where(share == 0, 0, share * input) + xp.log1p(xp.exp(-xp.abs(input)))
 
@@ -911,7 +912,7 @@ DERIVATIVE__logistic_loss = Derivative(
 OP__logistic_loss = Operator(
     "opgrad",
     "_logistic_loss(Tensor input, Tensor target) -> Tensor",
-    "ops/nn/pointwise_losses/ops.yaml:43",
+    "ops/nn/pointwise_losses/ops.yaml:44",
     op__logistic_loss,
     derivative=DERIVATIVE__logistic_loss,
     loop=LOOP__logistic_loss,
@@ -919,17 +920,17 @@ OP__logistic_loss = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
         "CPU": Kernel(
-            kernel__logistic_loss, "ops/nn/pointwise_losses/ops.yaml:46", on_payloads=True
+            kernel__logistic_loss, "ops/nn/pointwise_losses/ops.yaml:47", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__logistic_loss, "ops/nn/pointwise_losses/ops.yaml:46", on_payloads=True
+            kernel__logistic_loss, "ops/nn/pointwise_losses/ops.yaml:47", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/nn/pointwise_losses/ops.yaml:43"),
+        "Meta": Kernel(None, "ops/nn/pointwise_losses/ops.yaml:44"),
     },
 )
 
 
-# ops/nn/pointwise_losses/ops.yaml:49, _kept_nonnegative
+# ops/nn/pointwise_losses/ops.yaml:50, _kept_nonnegative
 
 
 @_named("_kept_nonnegative", "opgrad_ops")
@@ -972,7 +973,7 @@ def op__kept_nonnegative(input: Tensor | complex) -> Tensor:
 
 
 def kernel__kept_nonnegative(xp, input):
-    # ops/nn/pointwise_losses/ops.yaml:53: kernel
+    # ops/nn/pointwise_losses/ops.yaml:55: kernel
     if (input < 0).any():
         raise ValueError(f'a variance must not be negative, got {input.min()}')
     return input
@@ -1026,24 +1027,25 @@ DERIVATIVE__kept_nonnegative = Derivative(
 OP__kept_nonnegative = Operator(
     "opgrad",
     "_kept_nonnegative(Tensor input) -> Tensor",
-    "ops/nn/pointwise_losses/ops.yaml:49",
+    "ops/nn/pointwise_losses/ops.yaml:50",
     op__kept_nonnegative,
     derivative=DERIVATIVE__kept_nonnegative,
     promotion=Promotion(promoted=("input",), rule="float"),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    traits=Traits(raises=True),
     kernels={
         "CPU": Kernel(
-            kernel__kept_nonnegative, "ops/nn/pointwise_losses/ops.yaml:53", on_payloads=True
+            kernel__kept_nonnegative, "ops/nn/pointwise_losses/ops.yaml:55", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__kept_nonnegative, "ops/nn/pointwise_losses/ops.yaml:53", on_payloads=True
+            kernel__kept_nonnegative, "ops/nn/pointwise_losses/ops.yaml:55", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/nn/pointwise_losses/ops.yaml:49"),
+        "Meta": Kernel(None, "ops/nn/pointwise_losses/ops.yaml:50"),
     },
 )
 
 
-# ops/nn/pointwise_losses/ops.yaml:58, nn.functional.mse_loss
+# ops/nn/pointwise_losses/ops.yaml:60, nn.functional.mse_loss
 
 
 @_named("nn.functional.mse_loss", "opgrad_ops")
@@ -1089,7 +1091,7 @@ def op_nn_functional_mse_loss(
 
 
 def composite_nn_functional_mse_loss(input, target, size_average, reduce, reduction, weight):
-    # ops/nn/pointwise_losses/ops.yaml:63: composite
+    # ops/nn/pointwise_losses/ops.yaml:65: composite
     how = topic_class_losses.helper_chosen_reduction(reduction, size_average, reduce)
     return helper_reduced_by_weight(
         op__squared_error(input, helper_paired_target(input, target)), weight, how
@@ -1099,18 +1101,18 @@ def composite_nn_functional_mse_loss(input, target, size_average, reduce, reduct
 OP_nn_functional_mse_loss = Operator(
     "opgrad",
     'nn.functional.mse_loss(Tensor input, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean", Tensor? weight=None) -> Tensor',
-    "ops/nn/pointwise_losses/ops.yaml:58",
+    "ops/nn/pointwise_losses/ops.yaml:60",
     op_nn_functional_mse_loss,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_mse_loss, "ops/nn/pointwise_losses/ops.yaml:63"
+            composite_nn_functional_mse_loss, "ops/nn/pointwise_losses/ops.yaml:65"
         ),
     },
 )
 
 
-# ops/nn/pointwise_losses/ops.yaml:76, nn.functional.l1_loss
+# ops/nn/pointwise_losses/ops.yaml:78, nn.functional.l1_loss
 
 
 @_named("nn.functional.l1_loss", "opgrad_ops")
@@ -1156,7 +1158,7 @@ def op_nn_functional_l1_loss(
 
 
 def composite_nn_functional_l1_loss(input, target, size_average, reduce, reduction, weight):
-    # ops/nn/pointwise_losses/ops.yaml:81: composite
+    # ops/nn/pointwise_losses/ops.yaml:83: composite
     how = topic_class_losses.helper_chosen_reduction(reduction, size_average, reduce)
     return helper_reduced_by_weight(
         topic_arithmetic.op_abs(input - helper_paired_target(input, target)), weight, how
@@ -1166,18 +1168,18 @@ def composite_nn_functional_l1_loss(input, target, size_average, reduce, reducti
 OP_nn_functional_l1_loss = Operator(
     "opgrad",
     'nn.functional.l1_loss(Tensor input, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean", Tensor? weight=None) -> Tensor',
-    "ops/nn/pointwise_losses/ops.yaml:76",
+    "ops/nn/pointwise_losses/ops.yaml:78",
     op_nn_functional_l1_loss,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_l1_loss, "ops/nn/pointwise_losses/ops.yaml:81"
+            composite_nn_functional_l1_loss, "ops/nn/pointwise_losses/ops.yaml:83"
         ),
     },
 )
 
 
-# ops/nn/pointwise_losses/ops.yaml:90, nn.functional.huber_loss
+# ops/nn/pointwise_losses/ops.yaml:92, nn.functional.huber_loss
 
 
 @_named("nn.functional.huber_loss", "opgrad_ops")
@@ -1204,10 +1206,10 @@ def op_nn_functional_huber_loss(
         return OP_nn_functional_huber_loss.overridden(
             op_nn_functional_huber_loss, (input, target, reduction, delta, weight)
         )
-    # ops/nn/pointwise_losses/ops.yaml:95: delta > 0
+    # ops/nn/pointwise_losses/ops.yaml:97: delta > 0
     if not delta > 0:
         raise OP_nn_functional_huber_loss.refusal("delta must be positive, got {}".format(delta))
-    # ops/nn/pointwise_losses/ops.yaml:96: weight is None or weight.shape == input.shape
+    # ops/nn/pointwise_losses/ops.yaml:98: weight is None or weight.shape == input.shape
     if not (weight is None or weight._data.shape == input._data.shape):
         raise OP_nn_functional_huber_loss.refusal(
             "the weight must have shape {}, got {}".format(tuple(input.shape), tuple(weight.shape)),
@@ -1224,7 +1226,7 @@ def op_nn_functional_huber_loss(
 
 
 def composite_nn_functional_huber_loss(input, target, reduction, delta, weight):
-    # ops/nn/pointwise_losses/ops.yaml:99: composite
+    # ops/nn/pointwise_losses/ops.yaml:101: composite
     losses = op__huber(input, helper_paired_target(input, target), delta)
     return topic_class_losses.helper_reduced_loss(helper_weighted_losses(losses, weight), reduction)
 
@@ -1232,18 +1234,18 @@ def composite_nn_functional_huber_loss(input, target, reduction, delta, weight):
 OP_nn_functional_huber_loss = Operator(
     "opgrad",
     'nn.functional.huber_loss(Tensor input, Tensor target, str reduction="mean", float delta=1.0, Tensor? weight=None) -> Tensor',
-    "ops/nn/pointwise_losses/ops.yaml:90",
+    "ops/nn/pointwise_losses/ops.yaml:92",
     op_nn_functional_huber_loss,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_huber_loss, "ops/nn/pointwise_losses/ops.yaml:99"
+            composite_nn_functional_huber_loss, "ops/nn/pointwise_losses/ops.yaml:101"
         ),
     },
 )
 
 
-# ops/nn/pointwise_losses/ops.yaml:108, nn.functional.smooth_l1_loss
+# ops/nn/pointwise_losses/ops.yaml:110, nn.functional.smooth_l1_loss
 
 
 @_named("nn.functional.smooth_l1_loss", "opgrad_ops")
@@ -1273,7 +1275,7 @@ def op_nn_functional_smooth_l1_loss(
         return OP_nn_functional_smooth_l1_loss.overridden(
             op_nn_functional_smooth_l1_loss, (input, target, size_average, reduce, reduction, beta)
         )
-    # ops/nn/pointwise_losses/ops.yaml:113: beta >= 0
+    # ops/nn/pointwise_losses/ops.yaml:115: beta >= 0
     if not beta >= 0:
         raise OP_nn_functional_smooth_l1_loss.refusal(
             "beta must not be negative, got {}".format(beta)
@@ -1296,7 +1298,7 @@ def op_nn_functional_smooth_l1_loss(
 
 
 def composite_nn_functional_smooth_l1_loss(input, target, size_average, reduce, reduction, beta):
-    # ops/nn/pointwise_losses/ops.yaml:115: composite
+    # ops/nn/pointwise_losses/ops.yaml:117: composite
     if not beta:
         return op_nn_functional_l1_loss(input, target, size_average, reduce, reduction)
     losses = op__huber(input, helper_paired_target(input, target), beta)
@@ -1308,18 +1310,18 @@ def composite_nn_functional_smooth_l1_loss(input, target, size_average, reduce, 
 OP_nn_functional_smooth_l1_loss = Operator(
     "opgrad",
     'nn.functional.smooth_l1_loss(Tensor input, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean", float beta=1.0) -> Tensor',
-    "ops/nn/pointwise_losses/ops.yaml:108",
+    "ops/nn/pointwise_losses/ops.yaml:110",
     op_nn_functional_smooth_l1_loss,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_smooth_l1_loss, "ops/nn/pointwise_losses/ops.yaml:115"
+            composite_nn_functional_smooth_l1_loss, "ops/nn/pointwise_losses/ops.yaml:117"
         ),
     },
 )
 
 
-# ops/nn/pointwise_losses/ops.yaml:126, nn.functional.binary_cross_entropy
+# ops/nn/pointwise_losses/ops.yaml:128, nn.functional.binary_cross_entropy
 
 
 @_named("nn.functional.binary_cross_entropy", "opgrad_ops")
@@ -1352,7 +1354,7 @@ def op_nn_functional_binary_cross_entropy(
             op_nn_functional_binary_cross_entropy,
             (input, target, weight, size_average, reduce, reduction)
         )
-    # ops/nn/pointwise_losses/ops.yaml:133: input.shape == target.shape
+    # ops/nn/pointwise_losses/ops.yaml:135: input.shape == target.shape
     if not input._data.shape == target._data.shape:
         raise OP_nn_functional_binary_cross_entropy.refusal(
             "the target must have the input's shape {}, got {}".format(
@@ -1383,7 +1385,7 @@ def composite_nn_functional_binary_cross_entropy(
     reduce,
     reduction,
 ):
-    # ops/nn/pointwise_losses/ops.yaml:136: composite
+    # ops/nn/pointwise_losses/ops.yaml:138: composite
     return topic_class_losses.helper_reduced_loss(
         helper_weighted_losses(op__log_loss(input, target), weight), reduction, size_average, reduce
     )
@@ -1392,18 +1394,18 @@ def composite_nn_functional_binary_cross_entropy(
 OP_nn_functional_binary_cross_entropy = Operator(
     "opgrad",
     'nn.functional.binary_cross_entropy(Tensor input, Tensor target, Tensor? weight=None, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
-    "ops/nn/pointwise_losses/ops.yaml:126",
+    "ops/nn/pointwise_losses/ops.yaml:128",
     op_nn_functional_binary_cross_entropy,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_binary_cross_entropy, "ops/nn/pointwise_losses/ops.yaml:136"
+            composite_nn_functional_binary_cross_entropy, "ops/nn/pointwise_losses/ops.yaml:138"
         ),
     },
 )
 
 
-# ops/nn/pointwise_losses/ops.yaml:146, nn.functional.binary_cross_entropy_with_logits
+# ops/nn/pointwise_losses/ops.yaml:148, nn.functional.binary_cross_entropy_with_logits
 
 
 @_named("nn.functional.binary_cross_entropy_with_logits", "opgrad_ops")
@@ -1443,7 +1445,7 @@ def op_nn_functional_binary_cross_entropy_with_logits(
             op_nn_functional_binary_cross_entropy_with_logits,
             (input, target, weight, size_average, reduce, reduction, pos_weight)
         )
-    # ops/nn/pointwise_losses/ops.yaml:133: input.shape == target.shape
+    # ops/nn/pointwise_losses/ops.yaml:135: input.shape == target.shape
     if not input._data.shape == target._data.shape:
         raise OP_nn_functional_binary_cross_entropy_with_logits.refusal(
             "the target must have the input's shape {}, got {}".format(
@@ -1475,7 +1477,7 @@ def composite_nn_functional_binary_cross_entropy_with_logits(
     reduction,
     pos_weight,
 ):
-    # ops/nn/pointwise_losses/ops.yaml:155: composite
+    # ops/nn/pointwise_losses/ops.yaml:157: composite
     if pos_weight is None:
         losses = op__logistic_loss(input, target)
     else:
@@ -1489,19 +1491,19 @@ def composite_nn_functional_binary_cross_entropy_with_logits(
 OP_nn_functional_binary_cross_entropy_with_logits = Operator(
     "opgrad",
     'nn.functional.binary_cross_entropy_with_logits(Tensor input, Tensor target, Tensor? weight=None, bool? size_average=None, bool? reduce=None, str reduction="mean", Tensor? pos_weight=None) -> Tensor',
-    "ops/nn/pointwise_losses/ops.yaml:146",
+    "ops/nn/pointwise_losses/ops.yaml:148",
     op_nn_functional_binary_cross_entropy_with_logits,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_binary_cross_entropy_with_logits,
-            "ops/nn/pointwise_losses/ops.yaml:155"
+            "ops/nn/pointwise_losses/ops.yaml:157"
         ),
     },
 )
 
 
-# ops/nn/pointwise_losses/ops.yaml:170, nn.functional.soft_margin_loss
+# ops/nn/pointwise_losses/ops.yaml:172, nn.functional.soft_margin_loss
 
 
 @_named("nn.functional.soft_margin_loss", "opgrad_ops")
@@ -1544,7 +1546,7 @@ def op_nn_functional_soft_margin_loss(
 
 
 def composite_nn_functional_soft_margin_loss(input, target, size_average, reduce, reduction):
-    # ops/nn/pointwise_losses/ops.yaml:175: composite
+    # ops/nn/pointwise_losses/ops.yaml:177: composite
     losses = op__logistic_loss(input * target.expand(input._data.shape), 1)
     return topic_class_losses.helper_reduced_loss(losses, reduction, size_average, reduce)
 
@@ -1552,18 +1554,18 @@ def composite_nn_functional_soft_margin_loss(input, target, size_average, reduce
 OP_nn_functional_soft_margin_loss = Operator(
     "opgrad",
     'nn.functional.soft_margin_loss(Tensor input, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
-    "ops/nn/pointwise_losses/ops.yaml:170",
+    "ops/nn/pointwise_losses/ops.yaml:172",
     op_nn_functional_soft_margin_loss,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_soft_margin_loss, "ops/nn/pointwise_losses/ops.yaml:175"
+            composite_nn_functional_soft_margin_loss, "ops/nn/pointwise_losses/ops.yaml:177"
         ),
     },
 )
 
 
-# ops/nn/pointwise_losses/ops.yaml:184, nn.functional.multilabel_soft_margin_loss
+# ops/nn/pointwise_losses/ops.yaml:186, nn.functional.multilabel_soft_margin_loss
 
 
 @_named("nn.functional.multilabel_soft_margin_loss", "opgrad_ops")
@@ -1619,7 +1621,7 @@ def composite_nn_functional_multilabel_soft_margin_loss(
     reduce,
     reduction,
 ):
-    # ops/nn/pointwise_losses/ops.yaml:189: composite
+    # ops/nn/pointwise_losses/ops.yaml:191: composite
     losses = op__logistic_loss(input, target)
     losses = topic_reductions.op_mean(
         losses if weight is None else losses * weight, input._data.ndim - 1
@@ -1630,19 +1632,19 @@ def composite_nn_functional_multilabel_soft_margin_loss(
 OP_nn_functional_multilabel_soft_margin_loss = Operator(
     "opgrad",
     'nn.functional.multilabel_soft_margin_loss(Tensor input, Tensor target, Tensor? weight=None, bool? size_average=None, bool? reduce=None, str reduction="mean") -> Tensor',
-    "ops/nn/pointwise_losses/ops.yaml:184",
+    "ops/nn/pointwise_losses/ops.yaml:186",
     op_nn_functional_multilabel_soft_margin_loss,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
             composite_nn_functional_multilabel_soft_margin_loss,
-            "ops/nn/pointwise_losses/ops.yaml:189"
+            "ops/nn/pointwise_losses/ops.yaml:191"
         ),
     },
 )
 
 
-# ops/nn/pointwise_losses/ops.yaml:200, nn.functional.kl_div
+# ops/nn/pointwise_losses/ops.yaml:202, nn.functional.kl_div
 
 
 @_named("nn.functional.kl_div", "opgrad_ops")
@@ -1697,7 +1699,7 @@ def op_nn_functional_kl_div(
 
 
 def composite_nn_functional_kl_div(input, target, size_average, reduce, reduction, log_target):
-    # ops/nn/pointwise_losses/ops.yaml:209: composite
+    # ops/nn/pointwise_losses/ops.yaml:211: composite
     if log_target:
         losses = (
             topic_elementary.op_exp(target)
@@ -1724,18 +1726,18 @@ def composite_nn_functional_kl_div(input, target, size_average, reduce, reductio
 OP_nn_functional_kl_div = Operator(
     "opgrad",
     'nn.functional.kl_div(Tensor input, Tensor target, bool? size_average=None, bool? reduce=None, str reduction="mean", bool log_target=False) -> Tensor',
-    "ops/nn/pointwise_losses/ops.yaml:200",
+    "ops/nn/pointwise_losses/ops.yaml:202",
     op_nn_functional_kl_div,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_kl_div, "ops/nn/pointwise_losses/ops.yaml:209"
+            composite_nn_functional_kl_div, "ops/nn/pointwise_losses/ops.yaml:211"
         ),
     },
 )
 
 
-# ops/nn/pointwise_losses/ops.yaml:227, nn.functional.poisson_nll_loss
+# ops/nn/pointwise_losses/ops.yaml:229, nn.functional.poisson_nll_loss
 
 
 @_named("nn.functional.poisson_nll_loss", "opgrad_ops")
@@ -1799,7 +1801,7 @@ def composite_nn_functional_poisson_nll_loss(
     reduce,
     reduction,
 ):
-    # ops/nn/pointwise_losses/ops.yaml:236: composite
+    # ops/nn/pointwise_losses/ops.yaml:238: composite
     losses = (
         topic_elementary.op_exp(input) - target * input
         if log_input
@@ -1819,19 +1821,19 @@ def composite_nn_functional_poisson_nll_loss(
 OP_nn_functional_poisson_nll_loss = Operator(
     "opgrad",
     'nn.functional.poisson_nll_loss(Tensor input, Tensor target, bool log_input=True, bool full=False, bool? size_average=None, float eps=1e-08, bool? reduce=None, str reduction="mean") -> Tensor',
-    "ops/nn/pointwise_losses/ops.yaml:227",
+    "ops/nn/pointwise_losses/ops.yaml:229",
     op_nn_functional_poisson_nll_loss,
     promotion=Promotion(promoted=("input", "target"), rule="float"),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_poisson_nll_loss, "ops/nn/pointwise_losses/ops.yaml:236"
+            composite_nn_functional_poisson_nll_loss, "ops/nn/pointwise_losses/ops.yaml:238"
         ),
     },
 )
 
 
-# ops/nn/pointwise_losses/ops.yaml:251, nn.functional.gaussian_nll_loss
+# ops/nn/pointwise_losses/ops.yaml:253, nn.functional.gaussian_nll_loss
 
 
 @_named("nn.functional.gaussian_nll_loss", "opgrad_ops")
@@ -1877,7 +1879,7 @@ def op_nn_functional_gaussian_nll_loss(
 
 
 def composite_nn_functional_gaussian_nll_loss(input, target, var, full, eps, reduction):
-    # ops/nn/pointwise_losses/ops.yaml:260: composite
+    # ops/nn/pointwise_losses/ops.yaml:262: composite
     if not isinstance(var, Tensor):
         if not hasattr(var, "real"):
             raise TypeError(f'`var` must be Tensor or a number, got {var!r}')
@@ -1901,12 +1903,12 @@ def composite_nn_functional_gaussian_nll_loss(input, target, var, full, eps, red
 OP_nn_functional_gaussian_nll_loss = Operator(
     "opgrad",
     'nn.functional.gaussian_nll_loss(Tensor input, Tensor target, Any var, bool full=False, float eps=1e-06, str reduction="mean") -> Tensor',
-    "ops/nn/pointwise_losses/ops.yaml:251",
+    "ops/nn/pointwise_losses/ops.yaml:253",
     op_nn_functional_gaussian_nll_loss,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_gaussian_nll_loss, "ops/nn/pointwise_losses/ops.yaml:260"
+            composite_nn_functional_gaussian_nll_loss, "ops/nn/pointwise_losses/ops.yaml:262"
         ),
     },
 )

@@ -874,7 +874,7 @@ def op__concentration(input: Tensor | complex) -> Tensor:
 
 
 def kernel__concentration(xp, input):
-    # ops/creation/random/ops.yaml:128: kernel
+    # ops/creation/random/ops.yaml:129: kernel
     random_kernels.require(xp, input > 0, "concentrations must be positive")
     return input.copy()
 
@@ -932,15 +932,16 @@ OP__concentration = Operator(
     derivative=DERIVATIVE__concentration,
     promotion=Promotion(promoted=("input",), rule="promote"),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    traits=Traits(raises=True),
     kernels={
-        "CPU": Kernel(kernel__concentration, "ops/creation/random/ops.yaml:128", on_payloads=True),
-        "CUDA": Kernel(kernel__concentration, "ops/creation/random/ops.yaml:128", on_payloads=True),
+        "CPU": Kernel(kernel__concentration, "ops/creation/random/ops.yaml:129", on_payloads=True),
+        "CUDA": Kernel(kernel__concentration, "ops/creation/random/ops.yaml:129", on_payloads=True),
         "Meta": Kernel(None, "ops/creation/random/ops.yaml:125"),
     },
 )
 
 
-# ops/creation/random/ops.yaml:131, require
+# ops/creation/random/ops.yaml:132, require
 
 
 @_named("require", "opgrad_ops")
@@ -979,41 +980,41 @@ def op_require(condition: Tensor, message: str) -> Tensor:
 
 
 def kernel_require(xp, condition, message):
-    # ops/creation/random/ops.yaml:138: kernel
+    # ops/creation/random/ops.yaml:140: kernel
     if not xp.all(condition):
         raise ValueError(message)
     return condition.copy()
 
 
 def shape_require(condition, message):
-    # ops/creation/random/ops.yaml:136: condition.shape
+    # ops/creation/random/ops.yaml:138: condition.shape
     return condition.shape
 
 
 def batch_require(_level, _op, _args, _shape):
     (condition, message) = _args
     condition = condition._inner if condition._tag.level is _level else _level.stacked(condition)
-    # ops/creation/random/ops.yaml:141: batch
+    # ops/creation/random/ops.yaml:143: batch
     return op_require(condition, message)
 
 
 OP_require = Operator(
     "opgrad",
     "require(Tensor condition, str message) -> Tensor",
-    "ops/creation/random/ops.yaml:131",
+    "ops/creation/random/ops.yaml:132",
     op_require,
     promotion=Promotion(rule="promote", compares=True),
     shapes=ShapeRule(batch=batch_require),
-    traits=Traits(overridable=True),
+    traits=Traits(raises=True, overridable=True),
     kernels={
-        "CPU": Kernel(kernel_require, "ops/creation/random/ops.yaml:138", on_payloads=True),
-        "CUDA": Kernel(kernel_require, "ops/creation/random/ops.yaml:138", on_payloads=True),
-        "Meta": Kernel(None, "ops/creation/random/ops.yaml:131"),
+        "CPU": Kernel(kernel_require, "ops/creation/random/ops.yaml:140", on_payloads=True),
+        "CUDA": Kernel(kernel_require, "ops/creation/random/ops.yaml:140", on_payloads=True),
+        "Meta": Kernel(None, "ops/creation/random/ops.yaml:132"),
     },
 )
 
 
-# ops/creation/random/ops.yaml:147, rand
+# ops/creation/random/ops.yaml:149, rand
 
 
 @_named("rand", "opgrad_ops")
@@ -1065,14 +1066,14 @@ def op_rand(
 
 
 def composite_rand(size, generator, dtype, device):
-    # ops/creation/random/ops.yaml:152: composite
+    # ops/creation/random/ops.yaml:154: composite
     return op__uniform(size, 0.0, 1.0, dtype, device, generator)
 
 
 OP_rand = Operator(
     "opgrad",
     "rand(int[] size, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/creation/random/ops.yaml:147",
+    "ops/creation/random/ops.yaml:149",
     op_rand,
     call=lambda size,
     generator,
@@ -1080,12 +1081,12 @@ OP_rand = Operator(
     device: op_rand(size, generator=generator, dtype=dtype, device=device),
     traits=Traits(random=True, overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_rand, "ops/creation/random/ops.yaml:152"),
+        "CompositeImplicitAutograd": Kernel(composite_rand, "ops/creation/random/ops.yaml:154"),
     },
 )
 
 
-# ops/creation/random/ops.yaml:157, rand_like
+# ops/creation/random/ops.yaml:159, rand_like
 
 
 @_named("rand_like", "opgrad_ops")
@@ -1127,7 +1128,7 @@ def op_rand_like(
 
 
 def composite_rand_like(input, generator, dtype, device, memory_format):
-    # ops/creation/random/ops.yaml:161: composite
+    # ops/creation/random/ops.yaml:163: composite
     return op__uniform(
         input._data.shape, 0.0, 1.0, dtype or input.dtype, device or input.device, generator
     )
@@ -1136,7 +1137,7 @@ def composite_rand_like(input, generator, dtype, device, memory_format):
 OP_rand_like = Operator(
     "opgrad",
     "rand_like(Tensor input, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/creation/random/ops.yaml:157",
+    "ops/creation/random/ops.yaml:159",
     op_rand_like,
     call=lambda input,
     generator,
@@ -1148,13 +1149,13 @@ OP_rand_like = Operator(
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_rand_like, "ops/creation/random/ops.yaml:161"
+            composite_rand_like, "ops/creation/random/ops.yaml:163"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:165, randn
+# ops/creation/random/ops.yaml:167, randn
 
 
 @_named("randn", "opgrad_ops")
@@ -1206,14 +1207,14 @@ def op_randn(
 
 
 def composite_randn(size, generator, dtype, device):
-    # ops/creation/random/ops.yaml:170: composite
+    # ops/creation/random/ops.yaml:172: composite
     return op__normal(size, dtype, device, generator)
 
 
 OP_randn = Operator(
     "opgrad",
     "randn(int[] size, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/creation/random/ops.yaml:165",
+    "ops/creation/random/ops.yaml:167",
     op_randn,
     call=lambda size,
     generator,
@@ -1221,12 +1222,12 @@ OP_randn = Operator(
     device: op_randn(size, generator=generator, dtype=dtype, device=device),
     traits=Traits(random=True, overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_randn, "ops/creation/random/ops.yaml:170"),
+        "CompositeImplicitAutograd": Kernel(composite_randn, "ops/creation/random/ops.yaml:172"),
     },
 )
 
 
-# ops/creation/random/ops.yaml:175, randn_like
+# ops/creation/random/ops.yaml:177, randn_like
 
 
 @_named("randn_like", "opgrad_ops")
@@ -1270,14 +1271,14 @@ def op_randn_like(
 
 
 def composite_randn_like(input, generator, dtype, device, memory_format):
-    # ops/creation/random/ops.yaml:179: composite
+    # ops/creation/random/ops.yaml:181: composite
     return op__normal(input._data.shape, dtype or input.dtype, device or input.device, generator)
 
 
 OP_randn_like = Operator(
     "opgrad",
     "randn_like(Tensor input, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/creation/random/ops.yaml:175",
+    "ops/creation/random/ops.yaml:177",
     op_randn_like,
     call=lambda input,
     generator,
@@ -1289,13 +1290,13 @@ OP_randn_like = Operator(
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_randn_like, "ops/creation/random/ops.yaml:179"
+            composite_randn_like, "ops/creation/random/ops.yaml:181"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:183, randint
+# ops/creation/random/ops.yaml:185, randint
 
 
 @_named("randint", "opgrad_ops")
@@ -1356,14 +1357,14 @@ def op_randint(
 
 
 def composite_randint(high, size, generator, dtype, device):
-    # ops/creation/random/ops.yaml:187: composite
+    # ops/creation/random/ops.yaml:189: composite
     return op__integers(size, 0, high, dtype or NAMED["int64"], device, generator)
 
 
 OP_randint = Operator(
     "opgrad",
     "randint(int high, int[] size, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/creation/random/ops.yaml:183",
+    "ops/creation/random/ops.yaml:185",
     op_randint,
     call=lambda high,
     size,
@@ -1372,12 +1373,12 @@ OP_randint = Operator(
     device: op_randint(high, size, generator=generator, dtype=dtype, device=device),
     traits=Traits(random=True, overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_randint, "ops/creation/random/ops.yaml:187"),
+        "CompositeImplicitAutograd": Kernel(composite_randint, "ops/creation/random/ops.yaml:189"),
     },
 )
 
 
-# ops/creation/random/ops.yaml:192, randint.low
+# ops/creation/random/ops.yaml:194, randint.low
 
 
 @_named("randint", "opgrad_ops")
@@ -1441,14 +1442,14 @@ def op_randint_low(
 
 
 def composite_randint_low(low, high, size, generator, dtype, device):
-    # ops/creation/random/ops.yaml:196: composite
+    # ops/creation/random/ops.yaml:198: composite
     return op__integers(size, low, high, dtype or NAMED["int64"], device, generator)
 
 
 OP_randint_low = Operator(
     "opgrad",
     "randint.low(int low, int high, int[] size, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/creation/random/ops.yaml:192",
+    "ops/creation/random/ops.yaml:194",
     op_randint_low,
     call=lambda low,
     high,
@@ -1459,13 +1460,13 @@ OP_randint_low = Operator(
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_randint_low, "ops/creation/random/ops.yaml:196"
+            composite_randint_low, "ops/creation/random/ops.yaml:198"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:200, randint_like
+# ops/creation/random/ops.yaml:202, randint_like
 
 
 @_named("randint_like", "opgrad_ops")
@@ -1517,7 +1518,7 @@ def op_randint_like(
 
 
 def composite_randint_like(input, high, generator, dtype, device, memory_format):
-    # ops/creation/random/ops.yaml:204: composite
+    # ops/creation/random/ops.yaml:206: composite
     return op__integers(
         input._data.shape, 0, high, dtype or input.dtype, device or input.device, generator
     )
@@ -1526,7 +1527,7 @@ def composite_randint_like(input, high, generator, dtype, device, memory_format)
 OP_randint_like = Operator(
     "opgrad",
     "randint_like(Tensor input, int high, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/creation/random/ops.yaml:200",
+    "ops/creation/random/ops.yaml:202",
     op_randint_like,
     call=lambda input,
     high,
@@ -1539,13 +1540,13 @@ OP_randint_like = Operator(
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_randint_like, "ops/creation/random/ops.yaml:204"
+            composite_randint_like, "ops/creation/random/ops.yaml:206"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:208, randint_like.low
+# ops/creation/random/ops.yaml:210, randint_like.low
 
 
 @_named("randint_like", "opgrad_ops")
@@ -1604,7 +1605,7 @@ def op_randint_like_low(
 
 
 def composite_randint_like_low(input, low, high, generator, dtype, device, memory_format):
-    # ops/creation/random/ops.yaml:212: composite
+    # ops/creation/random/ops.yaml:214: composite
     return op__integers(
         input._data.shape, low, high, dtype or input.dtype, device or input.device, generator
     )
@@ -1613,7 +1614,7 @@ def composite_randint_like_low(input, low, high, generator, dtype, device, memor
 OP_randint_like_low = Operator(
     "opgrad",
     "randint_like.low(Tensor input, int low, int high, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/creation/random/ops.yaml:208",
+    "ops/creation/random/ops.yaml:210",
     op_randint_like_low,
     call=lambda input,
     low,
@@ -1633,13 +1634,13 @@ OP_randint_like_low = Operator(
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_randint_like_low, "ops/creation/random/ops.yaml:212"
+            composite_randint_like_low, "ops/creation/random/ops.yaml:214"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:216, randperm
+# ops/creation/random/ops.yaml:218, randperm
 
 
 @_named("randperm", "opgrad_ops")
@@ -1690,14 +1691,14 @@ def op_randperm(
 
 
 def composite_randperm(n, generator, dtype, device):
-    # ops/creation/random/ops.yaml:220: composite
+    # ops/creation/random/ops.yaml:222: composite
     return op__permutations((n,), dtype or NAMED["int64"], device, generator)
 
 
 OP_randperm = Operator(
     "opgrad",
     "randperm(int n, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/creation/random/ops.yaml:216",
+    "ops/creation/random/ops.yaml:218",
     op_randperm,
     call=lambda n,
     generator,
@@ -1705,12 +1706,12 @@ OP_randperm = Operator(
     device: op_randperm(n, generator=generator, dtype=dtype, device=device),
     traits=Traits(random=True, overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_randperm, "ops/creation/random/ops.yaml:220"),
+        "CompositeImplicitAutograd": Kernel(composite_randperm, "ops/creation/random/ops.yaml:222"),
     },
 )
 
 
-# ops/creation/random/ops.yaml:224, normal
+# ops/creation/random/ops.yaml:226, normal
 
 
 @_named("normal", "opgrad_ops")
@@ -1756,7 +1757,7 @@ def op_normal(
 
 
 def composite_normal(mean, std, generator):
-    # ops/creation/random/ops.yaml:233: composite
+    # ops/creation/random/ops.yaml:235: composite
     size = numpy.broadcast_shapes(mean._data.shape, std._data.shape)
     device = (mean if mean._data.ndim else std).device
     return mean + op__spread(std) * op__normal(size, mean.dtype, device, generator)
@@ -1765,19 +1766,19 @@ def composite_normal(mean, std, generator):
 OP_normal = Operator(
     "opgrad",
     "normal(Tensor mean, Tensor std=1.0, *, Generator? generator=None) -> Tensor",
-    "ops/creation/random/ops.yaml:224",
+    "ops/creation/random/ops.yaml:226",
     op_normal,
     call=lambda mean, std, generator: op_normal(mean, std, generator=generator),
     promotion=Promotion(promoted=("mean", "std"), rule="float", complex=True),
     shapes=ShapeRule(family="pointwise"),
     traits=Traits(random=True, overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_normal, "ops/creation/random/ops.yaml:233"),
+        "CompositeImplicitAutograd": Kernel(composite_normal, "ops/creation/random/ops.yaml:235"),
     },
 )
 
 
-# ops/creation/random/ops.yaml:239, _spread
+# ops/creation/random/ops.yaml:241, _spread
 
 
 @_named("_spread", "opgrad_ops")
@@ -1819,7 +1820,7 @@ def op__spread(std: Tensor | complex) -> Tensor:
 
 
 def kernel__spread(xp, std):
-    # ops/creation/random/ops.yaml:243: kernel
+    # ops/creation/random/ops.yaml:246: kernel
     random_kernels.require(
         xp, (std.real >= 0) & (std.imag == 0), "std must be real and not negative"
     )
@@ -1874,20 +1875,21 @@ DERIVATIVE__spread = Derivative(
 OP__spread = Operator(
     "opgrad",
     "_spread(Tensor std) -> Tensor",
-    "ops/creation/random/ops.yaml:239",
+    "ops/creation/random/ops.yaml:241",
     op__spread,
     derivative=DERIVATIVE__spread,
     promotion=Promotion(promoted=("std",), rule="promote", complex=True),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    traits=Traits(raises=True),
     kernels={
-        "CPU": Kernel(kernel__spread, "ops/creation/random/ops.yaml:243", on_payloads=True),
-        "CUDA": Kernel(kernel__spread, "ops/creation/random/ops.yaml:243", on_payloads=True),
-        "Meta": Kernel(None, "ops/creation/random/ops.yaml:239"),
+        "CPU": Kernel(kernel__spread, "ops/creation/random/ops.yaml:246", on_payloads=True),
+        "CUDA": Kernel(kernel__spread, "ops/creation/random/ops.yaml:246", on_payloads=True),
+        "Meta": Kernel(None, "ops/creation/random/ops.yaml:241"),
     },
 )
 
 
-# ops/creation/random/ops.yaml:247, normal.size
+# ops/creation/random/ops.yaml:250, normal.size
 
 
 @_named("normal", "opgrad_ops")
@@ -1942,7 +1944,7 @@ def op_normal_size(
             out=out,
             requires_grad=requires_grad
         )
-    # ops/creation/random/ops.yaml:252: std >= 0
+    # ops/creation/random/ops.yaml:255: std >= 0
     if not std >= 0:
         raise OP_normal_size.refusal("std must not be negative, got {}".format(std))
     if OP_normal_size.detour:
@@ -1954,14 +1956,14 @@ def op_normal_size(
 
 
 def composite_normal_size(mean, std, size, generator, dtype, device):
-    # ops/creation/random/ops.yaml:253: composite
+    # ops/creation/random/ops.yaml:256: composite
     return op__normal(size, dtype, device, generator) * std + mean
 
 
 OP_normal_size = Operator(
     "opgrad",
     "normal.size(float mean, float std, int[] size, *, Generator? generator=None, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/creation/random/ops.yaml:247",
+    "ops/creation/random/ops.yaml:250",
     op_normal_size,
     call=lambda mean,
     std,
@@ -1972,13 +1974,13 @@ OP_normal_size = Operator(
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_normal_size, "ops/creation/random/ops.yaml:253"
+            composite_normal_size, "ops/creation/random/ops.yaml:256"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:256, bernoulli
+# ops/creation/random/ops.yaml:259, bernoulli
 
 
 @_named("bernoulli", "opgrad_ops")
@@ -2006,7 +2008,7 @@ def op_bernoulli(
             return _write_out(OP_bernoulli.name, out, op_bernoulli(input, p, generator=generator))
     except Overridden:
         return OP_bernoulli.overridden(op_bernoulli, (input, p, generator), out=out)
-    # ops/creation/random/ops.yaml:262: p is not None or input.is_floating_point()
+    # ops/creation/random/ops.yaml:265: p is not None or input.is_floating_point()
     if not (p is not None or input.is_floating_point()):
         raise OP_bernoulli.refusal("probabilities must be floating, got {}".format(input.dtype))
     if OP_bernoulli.detour:
@@ -2018,7 +2020,7 @@ def op_bernoulli(
 
 
 def composite_bernoulli(input, p, generator):
-    # ops/creation/random/ops.yaml:264: composite
+    # ops/creation/random/ops.yaml:267: composite
     chances = input if p is None else topic_factories.op_full((), p, dtype=NAMED["float64"])
     draws = op__uniform(input._data.shape, 0.0, 1.0, NAMED["float64"], input.device, generator)
     return op__successes(draws, chances).to(input.dtype)
@@ -2027,19 +2029,19 @@ def composite_bernoulli(input, p, generator):
 OP_bernoulli = Operator(
     "opgrad",
     "bernoulli(Tensor input, float? p=None, *, Generator? generator=None) -> Tensor",
-    "ops/creation/random/ops.yaml:256",
+    "ops/creation/random/ops.yaml:259",
     op_bernoulli,
     call=lambda input, p, generator: op_bernoulli(input, p, generator=generator),
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_bernoulli, "ops/creation/random/ops.yaml:264"
+            composite_bernoulli, "ops/creation/random/ops.yaml:267"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:270, _successes
+# ops/creation/random/ops.yaml:273, _successes
 
 
 @_named("_successes", "opgrad_ops")
@@ -2072,7 +2074,7 @@ def op__successes(draws: Tensor | complex, chances: Tensor | complex) -> Tensor:
 
 
 def kernel__successes(xp, draws, chances):
-    # ops/creation/random/ops.yaml:274: kernel
+    # ops/creation/random/ops.yaml:277: kernel
     random_kernels.require(
         xp, (chances >= 0) & (chances <= 1), "probabilities must lie between 0 and 1"
     )
@@ -2082,19 +2084,19 @@ def kernel__successes(xp, draws, chances):
 OP__successes = Operator(
     "opgrad",
     "_successes(Tensor draws, Tensor chances) -> Tensor",
-    "ops/creation/random/ops.yaml:270",
+    "ops/creation/random/ops.yaml:273",
     op__successes,
     promotion=Promotion(promoted=("draws", "chances"), rule="promote", compares=True),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
-        "CPU": Kernel(kernel__successes, "ops/creation/random/ops.yaml:274", on_payloads=True),
-        "CUDA": Kernel(kernel__successes, "ops/creation/random/ops.yaml:274", on_payloads=True),
-        "Meta": Kernel(None, "ops/creation/random/ops.yaml:270"),
+        "CPU": Kernel(kernel__successes, "ops/creation/random/ops.yaml:277", on_payloads=True),
+        "CUDA": Kernel(kernel__successes, "ops/creation/random/ops.yaml:277", on_payloads=True),
+        "Meta": Kernel(None, "ops/creation/random/ops.yaml:273"),
     },
 )
 
 
-# ops/creation/random/ops.yaml:278, multinomial
+# ops/creation/random/ops.yaml:281, multinomial
 
 
 @_named("multinomial", "opgrad_ops")
@@ -2133,20 +2135,20 @@ def op_multinomial(
         return OP_multinomial.overridden(
             op_multinomial, (input, num_samples, replacement, generator), out=out
         )
-    # ops/creation/random/ops.yaml:284: input.is_floating_point()
+    # ops/creation/random/ops.yaml:287: input.is_floating_point()
     if not input.is_floating_point():
         raise OP_multinomial.refusal("the weights must be floating, got {}".format(input.dtype))
-    # ops/creation/random/ops.yaml:285: input.ndim in (1, 2) and input.shape[-1]
+    # ops/creation/random/ops.yaml:288: input.ndim in (1, 2) and input.shape[-1]
     if not (input._data.ndim in (1, 2) and input._data.shape[-1]):
         raise OP_multinomial.refusal(
             "the weights must be a vector or a matrix with some columns, got shape {}".format(
                 tuple(input.shape)
             )
         )
-    # ops/creation/random/ops.yaml:287: num_samples > 0
+    # ops/creation/random/ops.yaml:290: num_samples > 0
     if not num_samples > 0:
         raise OP_multinomial.refusal("num_samples must be positive, got {}".format(num_samples))
-    # ops/creation/random/ops.yaml:288: replacement or num_samples <= input.shape[-1]
+    # ops/creation/random/ops.yaml:291: replacement or num_samples <= input.shape[-1]
     if not (replacement or num_samples <= input._data.shape[-1]):
         raise OP_multinomial.refusal(
             "cannot draw {} of {} without replacement".format(num_samples, input.shape[-1])
@@ -2160,7 +2162,7 @@ def op_multinomial(
 
 
 def composite_multinomial(input, num_samples, replacement, generator):
-    # ops/creation/random/ops.yaml:291: composite
+    # ops/creation/random/ops.yaml:294: composite
     if replacement or num_samples == 1:
         size = (*input._data.shape[:-1], num_samples)
         return op__categories(
@@ -2176,7 +2178,7 @@ def composite_multinomial(input, num_samples, replacement, generator):
 OP_multinomial = Operator(
     "opgrad",
     "multinomial(Tensor input, int num_samples, bool replacement=False, *, Generator? generator=None) -> Tensor",
-    "ops/creation/random/ops.yaml:278",
+    "ops/creation/random/ops.yaml:281",
     op_multinomial,
     call=lambda input,
     num_samples,
@@ -2185,13 +2187,13 @@ OP_multinomial = Operator(
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_multinomial, "ops/creation/random/ops.yaml:291"
+            composite_multinomial, "ops/creation/random/ops.yaml:294"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:298, _categories
+# ops/creation/random/ops.yaml:301, _categories
 
 
 @_named("_categories", "opgrad_ops")
@@ -2228,13 +2230,13 @@ def op__categories(weights: Tensor, uniforms: Tensor) -> Tensor:
 
 
 def kernel__categories(xp, weights, uniforms):
-    # ops/creation/random/ops.yaml:301: kernel
+    # ops/creation/random/ops.yaml:304: kernel
     return random_kernels.categories(xp, weights, uniforms)
 
 
 @_cached
 def shape__categories(weights, uniforms):
-    # ops/creation/random/ops.yaml:299: (..., n), (..., k) -> (..., k)
+    # ops/creation/random/ops.yaml:302: (..., n), (..., k) -> (..., k)
     _leading, _lengths = OP__categories.pattern.match(weights, uniforms)
     return (*_leading, _lengths["k"])
 
@@ -2242,7 +2244,7 @@ def shape__categories(weights, uniforms):
 OP__categories = Operator(
     "opgrad",
     "_categories(Tensor weights, Tensor uniforms) -> Tensor",
-    "ops/creation/random/ops.yaml:298",
+    "ops/creation/random/ops.yaml:301",
     op__categories,
     promotion=Promotion(promoted=("weights",), rule="promote"),
     shapes=ShapeRule(
@@ -2250,14 +2252,14 @@ OP__categories = Operator(
         batch=_batching.leading
     ),
     kernels={
-        "CPU": Kernel(kernel__categories, "ops/creation/random/ops.yaml:301", on_payloads=True),
-        "CUDA": Kernel(kernel__categories, "ops/creation/random/ops.yaml:301", on_payloads=True),
-        "Meta": Kernel(None, "ops/creation/random/ops.yaml:298"),
+        "CPU": Kernel(kernel__categories, "ops/creation/random/ops.yaml:304", on_payloads=True),
+        "CUDA": Kernel(kernel__categories, "ops/creation/random/ops.yaml:304", on_payloads=True),
+        "Meta": Kernel(None, "ops/creation/random/ops.yaml:301"),
     },
 )
 
 
-# ops/creation/random/ops.yaml:303, _earliest
+# ops/creation/random/ops.yaml:306, _earliest
 
 
 @_named("_earliest", "opgrad_ops")
@@ -2296,13 +2298,13 @@ def op__earliest(weights: Tensor, waits: Tensor, count: int) -> Tensor:
 
 
 def kernel__earliest(xp, weights, waits, count):
-    # ops/creation/random/ops.yaml:306: kernel
+    # ops/creation/random/ops.yaml:309: kernel
     return random_kernels.earliest(xp, weights, waits, count)
 
 
 @_cached
 def shape__earliest(weights, waits, count):
-    # ops/creation/random/ops.yaml:304: (..., n), (..., n) -> (..., count)
+    # ops/creation/random/ops.yaml:307: (..., n), (..., n) -> (..., count)
     _leading, _lengths = OP__earliest.pattern.match(weights, waits)
     return (*_leading, count)
 
@@ -2310,7 +2312,7 @@ def shape__earliest(weights, waits, count):
 OP__earliest = Operator(
     "opgrad",
     "_earliest(Tensor weights, Tensor waits, int count) -> Tensor",
-    "ops/creation/random/ops.yaml:303",
+    "ops/creation/random/ops.yaml:306",
     op__earliest,
     promotion=Promotion(promoted=("weights",), rule="promote"),
     shapes=ShapeRule(
@@ -2318,14 +2320,14 @@ OP__earliest = Operator(
         batch=_batching.leading
     ),
     kernels={
-        "CPU": Kernel(kernel__earliest, "ops/creation/random/ops.yaml:306", on_payloads=True),
-        "CUDA": Kernel(kernel__earliest, "ops/creation/random/ops.yaml:306", on_payloads=True),
-        "Meta": Kernel(None, "ops/creation/random/ops.yaml:303"),
+        "CPU": Kernel(kernel__earliest, "ops/creation/random/ops.yaml:309", on_payloads=True),
+        "CUDA": Kernel(kernel__earliest, "ops/creation/random/ops.yaml:309", on_payloads=True),
+        "Meta": Kernel(None, "ops/creation/random/ops.yaml:306"),
     },
 )
 
 
-# ops/creation/random/ops.yaml:309, Tensor.uniform_
+# ops/creation/random/ops.yaml:312, Tensor.uniform_
 
 
 @_named("Tensor.uniform_", "opgrad_ops")
@@ -2348,7 +2350,7 @@ def op_Tensor_uniform_(
             generator = OP_Tensor_uniform_.convert("generator", generator)
     except Overridden:
         return OP_Tensor_uniform_.overridden(op_Tensor_uniform_, (input, from_, to, generator))
-    # ops/creation/random/ops.yaml:314: from_ <= to
+    # ops/creation/random/ops.yaml:317: from_ <= to
     if not from_ <= to:
         raise OP_Tensor_uniform_.refusal("the range from {} to {} is empty".format(from_, to))
     if OP_Tensor_uniform_.detour:
@@ -2360,7 +2362,7 @@ def op_Tensor_uniform_(
 
 
 def composite_Tensor_uniform_(input, from_, to, generator):
-    # ops/creation/random/ops.yaml:315: composite
+    # ops/creation/random/ops.yaml:318: composite
     return helper_refilled(
         input, op__uniform(input._data.shape, from_, to, input.dtype, input.device, generator)
     )
@@ -2369,7 +2371,7 @@ def composite_Tensor_uniform_(input, from_, to, generator):
 OP_Tensor_uniform_ = Operator(
     "opgrad",
     "Tensor.uniform_(Tensor input, float from_=0.0, float to=1.0, *, Generator? generator=None) -> Tensor",
-    "ops/creation/random/ops.yaml:309",
+    "ops/creation/random/ops.yaml:312",
     op_Tensor_uniform_,
     call=lambda input,
     from_,
@@ -2378,13 +2380,13 @@ OP_Tensor_uniform_ = Operator(
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_uniform_, "ops/creation/random/ops.yaml:315"
+            composite_Tensor_uniform_, "ops/creation/random/ops.yaml:318"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:320, Tensor.normal_
+# ops/creation/random/ops.yaml:323, Tensor.normal_
 
 
 @_named("Tensor.normal_", "opgrad_ops")
@@ -2407,7 +2409,7 @@ def op_Tensor_normal_(
             generator = OP_Tensor_normal_.convert("generator", generator)
     except Overridden:
         return OP_Tensor_normal_.overridden(op_Tensor_normal_, (input, mean, std, generator))
-    # ops/creation/random/ops.yaml:252: std >= 0
+    # ops/creation/random/ops.yaml:255: std >= 0
     if not std >= 0:
         raise OP_Tensor_normal_.refusal("std must not be negative, got {}".format(std))
     if OP_Tensor_normal_.detour:
@@ -2419,7 +2421,7 @@ def op_Tensor_normal_(
 
 
 def composite_Tensor_normal_(input, mean, std, generator):
-    # ops/creation/random/ops.yaml:325: composite
+    # ops/creation/random/ops.yaml:328: composite
     return helper_refilled(
         input, op__normal(input._data.shape, input.dtype, input.device, generator) * std + mean
     )
@@ -2428,7 +2430,7 @@ def composite_Tensor_normal_(input, mean, std, generator):
 OP_Tensor_normal_ = Operator(
     "opgrad",
     "Tensor.normal_(Tensor input, float mean=0.0, float std=1.0, *, Generator? generator=None) -> Tensor",
-    "ops/creation/random/ops.yaml:320",
+    "ops/creation/random/ops.yaml:323",
     op_Tensor_normal_,
     call=lambda input,
     mean,
@@ -2437,13 +2439,13 @@ OP_Tensor_normal_ = Operator(
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_normal_, "ops/creation/random/ops.yaml:325"
+            composite_Tensor_normal_, "ops/creation/random/ops.yaml:328"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:330, Tensor.log_normal_
+# ops/creation/random/ops.yaml:333, Tensor.log_normal_
 
 
 @_named("Tensor.log_normal_", "opgrad_ops")
@@ -2468,7 +2470,7 @@ def op_Tensor_log_normal_(
         return OP_Tensor_log_normal_.overridden(
             op_Tensor_log_normal_, (input, mean, std, generator)
         )
-    # ops/creation/random/ops.yaml:336: std > 0
+    # ops/creation/random/ops.yaml:339: std > 0
     if not std > 0:
         raise OP_Tensor_log_normal_.refusal("std must be positive, got {}".format(std))
     # ops/creation/random/ops.yaml:12: input.is_floating_point()
@@ -2483,7 +2485,7 @@ def op_Tensor_log_normal_(
 
 
 def composite_Tensor_log_normal_(input, mean, std, generator):
-    # ops/creation/random/ops.yaml:338: composite
+    # ops/creation/random/ops.yaml:341: composite
     draws = op__normal(
         input._data.shape, helper_at_least_single(input.dtype), input.device, generator
     )
@@ -2493,7 +2495,7 @@ def composite_Tensor_log_normal_(input, mean, std, generator):
 OP_Tensor_log_normal_ = Operator(
     "opgrad",
     "Tensor.log_normal_(Tensor input, float mean=1.0, float std=2.0, *, Generator? generator=None) -> Tensor",
-    "ops/creation/random/ops.yaml:330",
+    "ops/creation/random/ops.yaml:333",
     op_Tensor_log_normal_,
     call=lambda input,
     mean,
@@ -2502,13 +2504,13 @@ OP_Tensor_log_normal_ = Operator(
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_log_normal_, "ops/creation/random/ops.yaml:338"
+            composite_Tensor_log_normal_, "ops/creation/random/ops.yaml:341"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:343, Tensor.exponential_
+# ops/creation/random/ops.yaml:346, Tensor.exponential_
 
 
 @_named("Tensor.exponential_", "opgrad_ops")
@@ -2528,7 +2530,7 @@ def op_Tensor_exponential_(
             generator = OP_Tensor_exponential_.convert("generator", generator)
     except Overridden:
         return OP_Tensor_exponential_.overridden(op_Tensor_exponential_, (input, lambd, generator))
-    # ops/creation/random/ops.yaml:348: lambd > 0
+    # ops/creation/random/ops.yaml:351: lambd > 0
     if not lambd > 0:
         raise OP_Tensor_exponential_.refusal("the rate must be positive, got {}".format(lambd))
     # ops/creation/random/ops.yaml:12: input.is_floating_point()
@@ -2543,7 +2545,7 @@ def op_Tensor_exponential_(
 
 
 def composite_Tensor_exponential_(input, lambd, generator):
-    # ops/creation/random/ops.yaml:349: composite
+    # ops/creation/random/ops.yaml:352: composite
     return helper_refilled(
         input, op__exponential(input._data.shape, input.dtype, input.device, generator) / lambd
     )
@@ -2552,19 +2554,19 @@ def composite_Tensor_exponential_(input, lambd, generator):
 OP_Tensor_exponential_ = Operator(
     "opgrad",
     "Tensor.exponential_(Tensor input, float lambd=1.0, *, Generator? generator=None) -> Tensor",
-    "ops/creation/random/ops.yaml:343",
+    "ops/creation/random/ops.yaml:346",
     op_Tensor_exponential_,
     call=lambda input, lambd, generator: op_Tensor_exponential_(input, lambd, generator=generator),
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_exponential_, "ops/creation/random/ops.yaml:349"
+            composite_Tensor_exponential_, "ops/creation/random/ops.yaml:352"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:354, Tensor.cauchy_
+# ops/creation/random/ops.yaml:357, Tensor.cauchy_
 
 
 @_named("Tensor.cauchy_", "opgrad_ops")
@@ -2587,7 +2589,7 @@ def op_Tensor_cauchy_(
             generator = OP_Tensor_cauchy_.convert("generator", generator)
     except Overridden:
         return OP_Tensor_cauchy_.overridden(op_Tensor_cauchy_, (input, median, sigma, generator))
-    # ops/creation/random/ops.yaml:360: sigma > 0
+    # ops/creation/random/ops.yaml:363: sigma > 0
     if not sigma > 0:
         raise OP_Tensor_cauchy_.refusal("sigma must be positive, got {}".format(sigma))
     # ops/creation/random/ops.yaml:12: input.is_floating_point()
@@ -2602,7 +2604,7 @@ def op_Tensor_cauchy_(
 
 
 def composite_Tensor_cauchy_(input, median, sigma, generator):
-    # ops/creation/random/ops.yaml:362: composite
+    # ops/creation/random/ops.yaml:365: composite
     angles = op__uniform(
         input._data.shape, -math.pi / 2, math.pi / 2, NAMED["float64"], input.device, generator
     )
@@ -2612,7 +2614,7 @@ def composite_Tensor_cauchy_(input, median, sigma, generator):
 OP_Tensor_cauchy_ = Operator(
     "opgrad",
     "Tensor.cauchy_(Tensor input, float median=0.0, float sigma=1.0, *, Generator? generator=None) -> Tensor",
-    "ops/creation/random/ops.yaml:354",
+    "ops/creation/random/ops.yaml:357",
     op_Tensor_cauchy_,
     call=lambda input,
     median,
@@ -2621,13 +2623,13 @@ OP_Tensor_cauchy_ = Operator(
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_cauchy_, "ops/creation/random/ops.yaml:362"
+            composite_Tensor_cauchy_, "ops/creation/random/ops.yaml:365"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:367, Tensor.geometric_
+# ops/creation/random/ops.yaml:370, Tensor.geometric_
 
 
 @_named("Tensor.geometric_", "opgrad_ops")
@@ -2645,7 +2647,7 @@ def op_Tensor_geometric_(input: Tensor, p: float, *, generator: Generator | None
             _dtype, input = OP_Tensor_geometric_.promote(input)
     except Overridden:
         return OP_Tensor_geometric_.overridden(op_Tensor_geometric_, (input, p, generator))
-    # ops/creation/random/ops.yaml:372: 0 < p < 1
+    # ops/creation/random/ops.yaml:375: 0 < p < 1
     if not 0 < p < 1:
         raise OP_Tensor_geometric_.refusal("p must lie strictly between 0 and 1, got {}".format(p))
     if OP_Tensor_geometric_.detour:
@@ -2657,7 +2659,7 @@ def op_Tensor_geometric_(input: Tensor, p: float, *, generator: Generator | None
 
 
 def composite_Tensor_geometric_(input, p, generator):
-    # ops/creation/random/ops.yaml:374: composite
+    # ops/creation/random/ops.yaml:377: composite
     waits = op__exponential(input._data.shape, NAMED["float64"], input.device, generator)
     return helper_refilled(input, topic_rounding.op_floor(waits / -math.log1p(-p)) + 1)
 
@@ -2665,20 +2667,20 @@ def composite_Tensor_geometric_(input, p, generator):
 OP_Tensor_geometric_ = Operator(
     "opgrad",
     "Tensor.geometric_(Tensor input, float p, *, Generator? generator=None) -> Tensor",
-    "ops/creation/random/ops.yaml:367",
+    "ops/creation/random/ops.yaml:370",
     op_Tensor_geometric_,
     call=lambda input, p, generator: op_Tensor_geometric_(input, p, generator=generator),
     promotion=Promotion(promoted=("input",), refuse=("bool",)),
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_geometric_, "ops/creation/random/ops.yaml:374"
+            composite_Tensor_geometric_, "ops/creation/random/ops.yaml:377"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:379, Tensor.random_
+# ops/creation/random/ops.yaml:382, Tensor.random_
 
 
 @_named("Tensor.random_", "opgrad_ops")
@@ -2707,26 +2709,26 @@ def op_Tensor_random_(
 
 
 def composite_Tensor_random_(input, to, generator):
-    # ops/creation/random/ops.yaml:382: composite
+    # ops/creation/random/ops.yaml:385: composite
     return input.random_(0, to, generator=generator)
 
 
 OP_Tensor_random_ = Operator(
     "opgrad",
     "Tensor.random_(Tensor input, int? to=None, *, Generator? generator=None) -> Tensor",
-    "ops/creation/random/ops.yaml:379",
+    "ops/creation/random/ops.yaml:382",
     op_Tensor_random_,
     call=lambda input, to, generator: op_Tensor_random_(input, to, generator=generator),
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_random_, "ops/creation/random/ops.yaml:382"
+            composite_Tensor_random_, "ops/creation/random/ops.yaml:385"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:385, Tensor.random_.low
+# ops/creation/random/ops.yaml:388, Tensor.random_.low
 
 
 @_named("Tensor.random_", "opgrad_ops")
@@ -2760,7 +2762,7 @@ def op_Tensor_random__low(
 
 
 def composite_Tensor_random__low(input, from_, to, generator):
-    # ops/creation/random/ops.yaml:389: composite
+    # ops/creation/random/ops.yaml:392: composite
     high = random_kernels.whole_range(input.dtype)[1] if to is None else to
     return helper_refilled(
         input, op__integers(input._data.shape, from_, high, input.dtype, input.device, generator)
@@ -2770,7 +2772,7 @@ def composite_Tensor_random__low(input, from_, to, generator):
 OP_Tensor_random__low = Operator(
     "opgrad",
     "Tensor.random_.low(Tensor input, int from_, int? to, *, Generator? generator=None) -> Tensor",
-    "ops/creation/random/ops.yaml:385",
+    "ops/creation/random/ops.yaml:388",
     op_Tensor_random__low,
     call=lambda input,
     from_,
@@ -2779,13 +2781,13 @@ OP_Tensor_random__low = Operator(
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_random__low, "ops/creation/random/ops.yaml:389"
+            composite_Tensor_random__low, "ops/creation/random/ops.yaml:392"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:394, Tensor.bernoulli_
+# ops/creation/random/ops.yaml:397, Tensor.bernoulli_
 
 
 @_named("Tensor.bernoulli_", "opgrad_ops")
@@ -2814,26 +2816,26 @@ def op_Tensor_bernoulli_(
 
 
 def composite_Tensor_bernoulli_(input, p, generator):
-    # ops/creation/random/ops.yaml:397: composite
+    # ops/creation/random/ops.yaml:400: composite
     return helper_refilled(input, op_bernoulli(input, p, generator=generator))
 
 
 OP_Tensor_bernoulli_ = Operator(
     "opgrad",
     "Tensor.bernoulli_(Tensor input, float p=0.5, *, Generator? generator=None) -> Tensor",
-    "ops/creation/random/ops.yaml:394",
+    "ops/creation/random/ops.yaml:397",
     op_Tensor_bernoulli_,
     call=lambda input, p, generator: op_Tensor_bernoulli_(input, p, generator=generator),
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_bernoulli_, "ops/creation/random/ops.yaml:397"
+            composite_Tensor_bernoulli_, "ops/creation/random/ops.yaml:400"
         ),
     },
 )
 
 
-# ops/creation/random/ops.yaml:400, Tensor.bernoulli_.each
+# ops/creation/random/ops.yaml:403, Tensor.bernoulli_.each
 
 
 @_named("Tensor.bernoulli_", "opgrad_ops")
@@ -2864,20 +2866,20 @@ def op_Tensor_bernoulli__each(
 
 
 def composite_Tensor_bernoulli__each(input, p, generator):
-    # ops/creation/random/ops.yaml:403: composite
+    # ops/creation/random/ops.yaml:406: composite
     return helper_refilled(input, op_bernoulli(p.expand(input._data.shape), generator=generator))
 
 
 OP_Tensor_bernoulli__each = Operator(
     "opgrad",
     "Tensor.bernoulli_.each(Tensor input, Tensor p, *, Generator? generator=None) -> Tensor",
-    "ops/creation/random/ops.yaml:400",
+    "ops/creation/random/ops.yaml:403",
     op_Tensor_bernoulli__each,
     call=lambda input, p, generator: op_Tensor_bernoulli__each(input, p, generator=generator),
     traits=Traits(random=True, overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_bernoulli__each, "ops/creation/random/ops.yaml:403"
+            composite_Tensor_bernoulli__each, "ops/creation/random/ops.yaml:406"
         ),
     },
 )

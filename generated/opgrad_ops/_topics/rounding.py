@@ -1039,12 +1039,12 @@ def op__trunc_divide(input: Tensor | complex, other: Tensor | complex) -> Tensor
 
 
 def kernel__trunc_divide(xp, input, other):
-    # ops/pointwise/rounding/ops.yaml:91: kernel
+    # ops/pointwise/rounding/ops.yaml:92: kernel
     return rounding.truncated(xp, input, other) if input.dtype.kind == 'f' or input.size else input // other
 
 
 def sparse__trunc_divide(input, other):
-    # ops/pointwise/rounding/ops.yaml:90: sparse
+    # ops/pointwise/rounding/ops.yaml:91: sparse
     return topic_coo.helper_sparse_divide(input, other, op__trunc_divide)
 
 
@@ -1134,20 +1134,21 @@ OP__trunc_divide = Operator(
     derivative=DERIVATIVE__trunc_divide,
     promotion=Promotion(promoted=("input", "other"), rule="promote", refuse=("bool",)),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    traits=Traits(raises=True),
     kernels={
-        "CPU": Kernel(kernel__trunc_divide, "ops/pointwise/rounding/ops.yaml:91", on_payloads=True),
+        "CPU": Kernel(kernel__trunc_divide, "ops/pointwise/rounding/ops.yaml:92", on_payloads=True),
         "CUDA": Kernel(
-            kernel__trunc_divide, "ops/pointwise/rounding/ops.yaml:91", on_payloads=True
+            kernel__trunc_divide, "ops/pointwise/rounding/ops.yaml:92", on_payloads=True
         ),
         "SparseCPU": Kernel(
-            sparse__trunc_divide, "ops/pointwise/rounding/ops.yaml:90", is_composite=True
+            sparse__trunc_divide, "ops/pointwise/rounding/ops.yaml:91", is_composite=True
         ),
         "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:87"),
     },
 )
 
 
-# ops/pointwise/rounding/ops.yaml:93, floor_divide
+# ops/pointwise/rounding/ops.yaml:94, floor_divide
 
 
 @_named("floor_divide", "opgrad_ops")
@@ -1264,12 +1265,12 @@ def in_place_floor_divide(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_floor_divide(xp, input, other):
-    # ops/pointwise/rounding/ops.yaml:99: kernel
+    # ops/pointwise/rounding/ops.yaml:101: kernel
     return xp.floor_divide(input, other if input.dtype.kind == 'f' or not input.size else rounding.divisor(xp, other))
 
 
 def sparse_floor_divide(input, other):
-    # ops/pointwise/rounding/ops.yaml:97: sparse
+    # ops/pointwise/rounding/ops.yaml:99: sparse
     return topic_coo.helper_sparse_divide(input, other, op_floor_divide)
 
 
@@ -1370,25 +1371,27 @@ DERIVATIVE_floor_divide = Derivative(
 OP_floor_divide = Operator(
     "opgrad",
     "floor_divide(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/rounding/ops.yaml:93",
+    "ops/pointwise/rounding/ops.yaml:94",
     op_floor_divide,
     derivative=DERIVATIVE_floor_divide,
     loop=LOOP_floor_divide,
     promotion=Promotion(promoted=("input", "other"), rule="promote", refuse=("bool",)),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
-    traits=Traits(overridable=True),
+    traits=Traits(raises=True, overridable=True),
     kernels={
-        "CPU": Kernel(kernel_floor_divide, "ops/pointwise/rounding/ops.yaml:99", on_payloads=True),
-        "CUDA": Kernel(kernel_floor_divide, "ops/pointwise/rounding/ops.yaml:99", on_payloads=True),
-        "SparseCPU": Kernel(
-            sparse_floor_divide, "ops/pointwise/rounding/ops.yaml:97", is_composite=True
+        "CPU": Kernel(kernel_floor_divide, "ops/pointwise/rounding/ops.yaml:101", on_payloads=True),
+        "CUDA": Kernel(
+            kernel_floor_divide, "ops/pointwise/rounding/ops.yaml:101", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:93"),
+        "SparseCPU": Kernel(
+            sparse_floor_divide, "ops/pointwise/rounding/ops.yaml:99", is_composite=True
+        ),
+        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:94"),
     },
 )
 
 
-# ops/pointwise/rounding/ops.yaml:104, remainder
+# ops/pointwise/rounding/ops.yaml:106, remainder
 
 
 @_named("remainder", "opgrad_ops")
@@ -1511,7 +1514,7 @@ def in_place_remainder(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_remainder(xp, input, other):
-    # ops/pointwise/rounding/ops.yaml:110: kernel
+    # ops/pointwise/rounding/ops.yaml:113: kernel
     return xp.remainder(input, other if input.dtype.kind == 'f' or not input.size else rounding.divisor(xp, other))
 
 
@@ -1589,22 +1592,22 @@ DERIVATIVE_remainder = Derivative(
 OP_remainder = Operator(
     "opgrad",
     "remainder(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/rounding/ops.yaml:104",
+    "ops/pointwise/rounding/ops.yaml:106",
     op_remainder,
     derivative=DERIVATIVE_remainder,
     loop=LOOP_remainder,
     promotion=Promotion(promoted=("input", "other"), rule="promote", refuse=("bool",)),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
-    traits=Traits(overridable=True, numbers="not_all"),
+    traits=Traits(raises=True, overridable=True, numbers="not_all"),
     kernels={
-        "CPU": Kernel(kernel_remainder, "ops/pointwise/rounding/ops.yaml:110", on_payloads=True),
-        "CUDA": Kernel(kernel_remainder, "ops/pointwise/rounding/ops.yaml:110", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:104"),
+        "CPU": Kernel(kernel_remainder, "ops/pointwise/rounding/ops.yaml:113", on_payloads=True),
+        "CUDA": Kernel(kernel_remainder, "ops/pointwise/rounding/ops.yaml:113", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:106"),
     },
 )
 
 
-# ops/pointwise/rounding/ops.yaml:115, fmod
+# ops/pointwise/rounding/ops.yaml:118, fmod
 
 
 @_named("fmod", "opgrad_ops")
@@ -1677,7 +1680,7 @@ def in_place_fmod(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_fmod(xp, input, other):
-    # ops/pointwise/rounding/ops.yaml:120: kernel
+    # ops/pointwise/rounding/ops.yaml:124: kernel
     return xp.fmod(input, other if input.dtype.kind == 'f' or not input.size else rounding.divisor(xp, other))
 
 
@@ -1748,22 +1751,22 @@ DERIVATIVE_fmod = Derivative(
 OP_fmod = Operator(
     "opgrad",
     "fmod(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/rounding/ops.yaml:115",
+    "ops/pointwise/rounding/ops.yaml:118",
     op_fmod,
     derivative=DERIVATIVE_fmod,
     loop=LOOP_fmod,
     promotion=Promotion(promoted=("input", "other"), rule="promote", refuse=("bool",)),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
-    traits=Traits(overridable=True, numbers="last"),
+    traits=Traits(raises=True, overridable=True, numbers="last"),
     kernels={
-        "CPU": Kernel(kernel_fmod, "ops/pointwise/rounding/ops.yaml:120", on_payloads=True),
-        "CUDA": Kernel(kernel_fmod, "ops/pointwise/rounding/ops.yaml:120", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:115"),
+        "CPU": Kernel(kernel_fmod, "ops/pointwise/rounding/ops.yaml:124", on_payloads=True),
+        "CUDA": Kernel(kernel_fmod, "ops/pointwise/rounding/ops.yaml:124", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:118"),
     },
 )
 
 
-# ops/pointwise/rounding/ops.yaml:125, gcd
+# ops/pointwise/rounding/ops.yaml:129, gcd
 
 
 @_named("gcd", "opgrad_ops")
@@ -1820,27 +1823,27 @@ def in_place_gcd(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_gcd(xp, input, other):
-    # ops/pointwise/rounding/ops.yaml:129: kernel
+    # ops/pointwise/rounding/ops.yaml:133: kernel
     return xp.gcd(input, other)
 
 
 OP_gcd = Operator(
     "opgrad",
     "gcd(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/rounding/ops.yaml:125",
+    "ops/pointwise/rounding/ops.yaml:129",
     op_gcd,
     promotion=Promotion(promoted=("input", "other"), rule="integral", refuse=("bool",)),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True, numbers="none"),
     kernels={
-        "CPU": Kernel(kernel_gcd, "ops/pointwise/rounding/ops.yaml:129", on_payloads=True),
-        "CUDA": Kernel(kernel_gcd, "ops/pointwise/rounding/ops.yaml:129", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:125"),
+        "CPU": Kernel(kernel_gcd, "ops/pointwise/rounding/ops.yaml:133", on_payloads=True),
+        "CUDA": Kernel(kernel_gcd, "ops/pointwise/rounding/ops.yaml:133", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:129"),
     },
 )
 
 
-# ops/pointwise/rounding/ops.yaml:133, lcm
+# ops/pointwise/rounding/ops.yaml:137, lcm
 
 
 @_named("lcm", "opgrad_ops")
@@ -1897,27 +1900,27 @@ def in_place_lcm(input: Tensor, other: Tensor | complex) -> Tensor:
 
 
 def kernel_lcm(xp, input, other):
-    # ops/pointwise/rounding/ops.yaml:137: kernel
+    # ops/pointwise/rounding/ops.yaml:141: kernel
     return xp.lcm(input, other)
 
 
 OP_lcm = Operator(
     "opgrad",
     "lcm(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/rounding/ops.yaml:133",
+    "ops/pointwise/rounding/ops.yaml:137",
     op_lcm,
     promotion=Promotion(promoted=("input", "other"), rule="integral", refuse=("bool",)),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True, numbers="none"),
     kernels={
-        "CPU": Kernel(kernel_lcm, "ops/pointwise/rounding/ops.yaml:137", on_payloads=True),
-        "CUDA": Kernel(kernel_lcm, "ops/pointwise/rounding/ops.yaml:137", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:133"),
+        "CPU": Kernel(kernel_lcm, "ops/pointwise/rounding/ops.yaml:141", on_payloads=True),
+        "CUDA": Kernel(kernel_lcm, "ops/pointwise/rounding/ops.yaml:141", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:137"),
     },
 )
 
 
-# ops/pointwise/rounding/ops.yaml:141, bitwise_left_shift
+# ops/pointwise/rounding/ops.yaml:145, bitwise_left_shift
 
 
 @_named("bitwise_left_shift", "opgrad_ops")
@@ -2013,31 +2016,31 @@ def in_place_bitwise_left_shift(input: Tensor, other: Tensor | complex) -> Tenso
 
 
 def kernel_bitwise_left_shift(xp, input, other):
-    # ops/pointwise/rounding/ops.yaml:146: kernel
+    # ops/pointwise/rounding/ops.yaml:150: kernel
     return xp.left_shift(input, other)
 
 
 OP_bitwise_left_shift = Operator(
     "opgrad",
     "bitwise_left_shift(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/rounding/ops.yaml:141",
+    "ops/pointwise/rounding/ops.yaml:145",
     op_bitwise_left_shift,
     promotion=Promotion(promoted=("input", "other"), rule="integral", refuse=("bool",)),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True, numbers="not_all"),
     kernels={
         "CPU": Kernel(
-            kernel_bitwise_left_shift, "ops/pointwise/rounding/ops.yaml:146", on_payloads=True
+            kernel_bitwise_left_shift, "ops/pointwise/rounding/ops.yaml:150", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel_bitwise_left_shift, "ops/pointwise/rounding/ops.yaml:146", on_payloads=True
+            kernel_bitwise_left_shift, "ops/pointwise/rounding/ops.yaml:150", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:141"),
+        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:145"),
     },
 )
 
 
-# ops/pointwise/rounding/ops.yaml:150, bitwise_right_shift
+# ops/pointwise/rounding/ops.yaml:154, bitwise_right_shift
 
 
 @_named("bitwise_right_shift", "opgrad_ops")
@@ -2137,26 +2140,26 @@ def in_place_bitwise_right_shift(input: Tensor, other: Tensor | complex) -> Tens
 
 
 def kernel_bitwise_right_shift(xp, input, other):
-    # ops/pointwise/rounding/ops.yaml:155: kernel
+    # ops/pointwise/rounding/ops.yaml:159: kernel
     return xp.right_shift(input, other)
 
 
 OP_bitwise_right_shift = Operator(
     "opgrad",
     "bitwise_right_shift(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/rounding/ops.yaml:150",
+    "ops/pointwise/rounding/ops.yaml:154",
     op_bitwise_right_shift,
     promotion=Promotion(promoted=("input", "other"), rule="integral", refuse=("bool",)),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True, numbers="not_all"),
     kernels={
         "CPU": Kernel(
-            kernel_bitwise_right_shift, "ops/pointwise/rounding/ops.yaml:155", on_payloads=True
+            kernel_bitwise_right_shift, "ops/pointwise/rounding/ops.yaml:159", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel_bitwise_right_shift, "ops/pointwise/rounding/ops.yaml:155", on_payloads=True
+            kernel_bitwise_right_shift, "ops/pointwise/rounding/ops.yaml:159", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:150"),
+        "Meta": Kernel(None, "ops/pointwise/rounding/ops.yaml:154"),
     },
 )
 

@@ -185,12 +185,12 @@ def op__index_select(input: Tensor, dim: int, index: Tensor, name: str = "index"
 
 
 def kernel__index_select(xp, input, dim, index, name):
-    # ops/indexing/selecting/ops.yaml:33: kernel
+    # ops/indexing/selecting/ops.yaml:34: kernel
     return gathering.select_slices(xp, input, dim, index, name)
 
 
 def shape__index_select(input, dim, index, name):
-    # ops/indexing/selecting/ops.yaml:31: gathering.with_length(input._data.shape, dim,
+    # ops/indexing/selecting/ops.yaml:32: gathering.with_length(input._data.shape, dim,
     #   index._data.size)
     return gathering.with_length(input._data.shape, dim, index._data.size)
 
@@ -200,7 +200,7 @@ def batch__index_select(_level, _op, _args, _shape):
     input = input._inner if input._tag.level is _level else _level.stacked(input)
     index_batched = index._tag.level is _level
     index = index._inner if index_batched else index
-    # ops/indexing/selecting/ops.yaml:36: batch
+    # ops/indexing/selecting/ops.yaml:37: batch
     if not index_batched:
         return op__index_select(input, dim + 1, index, name)
     shape = gathering.with_length(input._data.shape, dim + 1, index._data.shape[1])
@@ -250,18 +250,18 @@ OP__index_select = Operator(
     op__index_select,
     derivative=DERIVATIVE__index_select,
     shapes=ShapeRule(batch=batch__index_select),
-    traits=Traits(lowering="indexing.select_slices"),
+    traits=Traits(raises=True, lowering="indexing.select_slices"),
     kernels={
-        "CPU": Kernel(kernel__index_select, "ops/indexing/selecting/ops.yaml:33", on_payloads=True),
+        "CPU": Kernel(kernel__index_select, "ops/indexing/selecting/ops.yaml:34", on_payloads=True),
         "CUDA": Kernel(
-            kernel__index_select, "ops/indexing/selecting/ops.yaml:33", on_payloads=True
+            kernel__index_select, "ops/indexing/selecting/ops.yaml:34", on_payloads=True
         ),
         "Meta": Kernel(None, "ops/indexing/selecting/ops.yaml:27"),
     },
 )
 
 
-# ops/indexing/selecting/ops.yaml:41, _index_total
+# ops/indexing/selecting/ops.yaml:42, _index_total
 
 
 @_named("_index_total", "opgrad_ops")
@@ -313,12 +313,12 @@ def op__index_total(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
 
 
 def kernel__index_total(xp, input, dim, index, size):
-    # ops/indexing/selecting/ops.yaml:49: kernel
+    # ops/indexing/selecting/ops.yaml:50: kernel
     return gathering.add_slices(xp, blocks.zeros(xp, size, input.dtype), dim, index, input)
 
 
 def shape__index_total(input, dim, index, size):
-    # ops/indexing/selecting/ops.yaml:46: size
+    # ops/indexing/selecting/ops.yaml:47: size
     return size
 
 
@@ -328,7 +328,7 @@ def batch__index_total(_level, _op, _args, _shape):
     input = input._inner if input._tag.level is _level else _level.stacked(input)
     index_batched = index._tag.level is _level
     index = index._inner if index_batched else index
-    # ops/indexing/selecting/ops.yaml:52: batch
+    # ops/indexing/selecting/ops.yaml:53: batch
     if not index_batched:
         return op__index_total(input, dim + 1, index, (batch_size, *size))
     return topic_gathering.op__scatter_sum(
@@ -373,20 +373,20 @@ DERIVATIVE__index_total = Derivative(
 OP__index_total = Operator(
     "opgrad",
     "_index_total(Tensor input, int dim, Tensor index, int[] size) -> Tensor",
-    "ops/indexing/selecting/ops.yaml:41",
+    "ops/indexing/selecting/ops.yaml:42",
     op__index_total,
     derivative=DERIVATIVE__index_total,
     shapes=ShapeRule(batch=batch__index_total),
     traits=Traits(lowering="indexing.total_of_slices"),
     kernels={
-        "CPU": Kernel(kernel__index_total, "ops/indexing/selecting/ops.yaml:49", on_payloads=True),
-        "CUDA": Kernel(kernel__index_total, "ops/indexing/selecting/ops.yaml:49", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/selecting/ops.yaml:41"),
+        "CPU": Kernel(kernel__index_total, "ops/indexing/selecting/ops.yaml:50", on_payloads=True),
+        "CUDA": Kernel(kernel__index_total, "ops/indexing/selecting/ops.yaml:50", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/selecting/ops.yaml:42"),
     },
 )
 
 
-# ops/indexing/selecting/ops.yaml:56, _index_add
+# ops/indexing/selecting/ops.yaml:57, _index_add
 
 
 @_named("_index_add", "opgrad_ops")
@@ -440,12 +440,12 @@ def op__index_add(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Ten
 
 
 def kernel__index_add(xp, input, dim, index, source):
-    # ops/indexing/selecting/ops.yaml:63: kernel
+    # ops/indexing/selecting/ops.yaml:65: kernel
     return gathering.add_slices(xp, copies.row_major(xp, input), dim, index, source)
 
 
 def shape__index_add(input, dim, index, source):
-    # ops/indexing/selecting/ops.yaml:60: input._data.shape
+    # ops/indexing/selecting/ops.yaml:62: input._data.shape
     return input._data.shape
 
 
@@ -455,7 +455,7 @@ def batch__index_add(_level, _op, _args, _shape):
     index_batched = index._tag.level is _level
     index = index._inner if index_batched else index
     source = source._inner if source._tag.level is _level else _level.stacked(source)
-    # ops/indexing/selecting/ops.yaml:65: batch
+    # ops/indexing/selecting/ops.yaml:67: batch
     if not index_batched:
         return op__index_add(input, dim + 1, index, source)
     return topic_gathering.op__scatter(
@@ -514,21 +514,21 @@ DERIVATIVE__index_add = Derivative(
 OP__index_add = Operator(
     "opgrad",
     "_index_add(Tensor input, int dim, Tensor index, Tensor source) -> Tensor",
-    "ops/indexing/selecting/ops.yaml:56",
+    "ops/indexing/selecting/ops.yaml:57",
     op__index_add,
     derivative=DERIVATIVE__index_add,
     promotion=Promotion(promoted=("input", "source"), rule="same", complex=True),
     shapes=ShapeRule(batch=batch__index_add),
-    traits=Traits(lowering="indexing.add_slices"),
+    traits=Traits(raises=True, lowering="indexing.add_slices"),
     kernels={
-        "CPU": Kernel(kernel__index_add, "ops/indexing/selecting/ops.yaml:63", on_payloads=True),
-        "CUDA": Kernel(kernel__index_add, "ops/indexing/selecting/ops.yaml:63", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/selecting/ops.yaml:56"),
+        "CPU": Kernel(kernel__index_add, "ops/indexing/selecting/ops.yaml:65", on_payloads=True),
+        "CUDA": Kernel(kernel__index_add, "ops/indexing/selecting/ops.yaml:65", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/selecting/ops.yaml:57"),
     },
 )
 
 
-# ops/indexing/selecting/ops.yaml:69, index_select
+# ops/indexing/selecting/ops.yaml:71, index_select
 
 
 @_named("index_select", "opgrad_ops")
@@ -565,12 +565,12 @@ def op_index_select(
         return OP_index_select.overridden(op_index_select, (input, dim, index), out=out)
     if not 0 <= dim < input._data.ndim:
         dim = OP_index_select.wrap_dim("dim", dim, input._data.ndim)
-    # ops/indexing/selecting/ops.yaml:74: index.ndim <= 1
+    # ops/indexing/selecting/ops.yaml:76: index.ndim <= 1
     if not index._data.ndim <= 1:
         raise OP_index_select.refusal(
             "the index must be a vector, got shape {}".format(tuple(index.shape)), IndexError
         )
-    # ops/indexing/selecting/ops.yaml:75: input.ndim or index.numel() == 1
+    # ops/indexing/selecting/ops.yaml:77: input.ndim or index.numel() == 1
     if not (input._data.ndim or index.numel() == 1):
         raise OP_index_select.refusal("a 0-d tensor takes one index, got {}".format(index.numel()))
     if OP_index_select.detour:
@@ -582,12 +582,12 @@ def op_index_select(
 
 
 def on_arrays_index_select(xp, input, dim, index):
-    # ops/indexing/selecting/ops.yaml:79: on_arrays
+    # ops/indexing/selecting/ops.yaml:81: on_arrays
     return gathering.select_slices(xp, input, dim, index.reshape(-1))
 
 
 def composite_index_select(input, dim, index):
-    # ops/indexing/selecting/ops.yaml:77: composite
+    # ops/indexing/selecting/ops.yaml:79: composite
     picked = op__index_select(
         topic_gathering.helper_as_vector(input), dim, topic_gathering.helper_as_vector(index)
     )
@@ -597,18 +597,18 @@ def composite_index_select(input, dim, index):
 OP_index_select = Operator(
     "opgrad",
     "index_select(Tensor input, int dim, Tensor index) -> Tensor",
-    "ops/indexing/selecting/ops.yaml:69",
+    "ops/indexing/selecting/ops.yaml:71",
     op_index_select,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_index_select, "ops/indexing/selecting/ops.yaml:77"
+            composite_index_select, "ops/indexing/selecting/ops.yaml:79"
         ),
     },
 )
 
 
-# ops/indexing/selecting/ops.yaml:84, index_add
+# ops/indexing/selecting/ops.yaml:86, index_add
 
 
 @_named("index_add", "opgrad_ops")
@@ -683,12 +683,12 @@ def in_place_index_add(
         and _overriding((input, index, source))
     ):
         return OP_index_add.overridden(in_place_index_add, (input, dim, index, source, alpha))
-    # ops/indexing/selecting/ops.yaml:88: in_place
+    # ops/indexing/selecting/ops.yaml:90: in_place
     return _update("index_add_", input, op_index_add(input, dim, index, source, alpha=alpha))
 
 
 def composite_index_add(input, dim, index, source, alpha):
-    # ops/indexing/selecting/ops.yaml:90: composite
+    # ops/indexing/selecting/ops.yaml:92: composite
     target, index, slices = helper_matched_slices(input, dim, index, source)
     scaled = slices if alpha == 1 else slices * slices.new_full((), alpha)
     result = op__index_add(target, dim, index, scaled)
@@ -698,7 +698,7 @@ def composite_index_add(input, dim, index, source, alpha):
 OP_index_add = Operator(
     "opgrad",
     "index_add(Tensor input, int dim, Tensor index, Tensor source, *, Scalar alpha=1) -> Tensor",
-    "ops/indexing/selecting/ops.yaml:84",
+    "ops/indexing/selecting/ops.yaml:86",
     op_index_add,
     call=lambda input,
     dim,
@@ -708,13 +708,13 @@ OP_index_add = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_index_add, "ops/indexing/selecting/ops.yaml:90"
+            composite_index_add, "ops/indexing/selecting/ops.yaml:92"
         ),
     },
 )
 
 
-# ops/indexing/selecting/ops.yaml:101, _in_range
+# ops/indexing/selecting/ops.yaml:103, _in_range
 
 
 @_named("_in_range", "opgrad_ops")
@@ -756,42 +756,42 @@ def op__in_range(index: Tensor, length: int, name: str = "index", wraps: bool = 
 
 
 def kernel__in_range(xp, index, length, name, wraps):
-    # ops/indexing/selecting/ops.yaml:109: kernel
+    # ops/indexing/selecting/ops.yaml:112: kernel
     from_end = bounds.check(xp, index, length, name, wraps)
     return xp.where(index < 0, index + length, index) if from_end else index
 
 
 def shape__in_range(index, length, name, wraps):
-    # ops/indexing/selecting/ops.yaml:106: index.shape
+    # ops/indexing/selecting/ops.yaml:109: index.shape
     return index.shape
 
 
 def batch__in_range(_level, _op, _args, _shape):
     (index, length, name, wraps) = _args
     index = index._inner if index._tag.level is _level else _level.stacked(index)
-    # ops/indexing/selecting/ops.yaml:111: batch
+    # ops/indexing/selecting/ops.yaml:114: batch
     return op__in_range(index, length, name, wraps)
 
 
 OP__in_range = Operator(
     "opgrad",
     '_in_range(Tensor index, int length, str name="index", bool wraps=False) -> Tensor',
-    "ops/indexing/selecting/ops.yaml:101",
+    "ops/indexing/selecting/ops.yaml:103",
     op__in_range,
     promotion=Promotion(
         promoted=("index",), rule="integral", refuse=("bool", "uint8", "int8", "int16")
     ),
     shapes=ShapeRule(batch=batch__in_range),
-    traits=Traits(lowering="indexing.in_range"),
+    traits=Traits(raises=True, lowering="indexing.in_range"),
     kernels={
-        "CPU": Kernel(kernel__in_range, "ops/indexing/selecting/ops.yaml:109", on_payloads=True),
-        "CUDA": Kernel(kernel__in_range, "ops/indexing/selecting/ops.yaml:109", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/selecting/ops.yaml:101"),
+        "CPU": Kernel(kernel__in_range, "ops/indexing/selecting/ops.yaml:112", on_payloads=True),
+        "CUDA": Kernel(kernel__in_range, "ops/indexing/selecting/ops.yaml:112", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/selecting/ops.yaml:103"),
     },
 )
 
 
-# ops/indexing/selecting/ops.yaml:113, index_copy
+# ops/indexing/selecting/ops.yaml:116, index_copy
 
 
 @_named("index_copy", "opgrad_ops")
@@ -852,12 +852,12 @@ def in_place_index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) 
         and _overriding((input, index, source))
     ):
         return OP_index_copy.overridden(in_place_index_copy, (input, dim, index, source))
-    # ops/indexing/selecting/ops.yaml:117: in_place
+    # ops/indexing/selecting/ops.yaml:120: in_place
     return _update("index_copy_", input, op_index_copy(input, dim, index, source))
 
 
 def composite_index_copy(input, dim, index, source):
-    # ops/indexing/selecting/ops.yaml:119: composite
+    # ops/indexing/selecting/ops.yaml:122: composite
     target, index, slices = helper_matched_slices(input, dim, index, source)
     positions = [op__in_range(index, target.shape[dim])]
     result = topic_indexing.op__index_put(
@@ -872,18 +872,18 @@ def composite_index_copy(input, dim, index, source):
 OP_index_copy = Operator(
     "opgrad",
     "index_copy(Tensor input, int dim, Tensor index, Tensor source) -> Tensor",
-    "ops/indexing/selecting/ops.yaml:113",
+    "ops/indexing/selecting/ops.yaml:116",
     op_index_copy,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_index_copy, "ops/indexing/selecting/ops.yaml:119"
+            composite_index_copy, "ops/indexing/selecting/ops.yaml:122"
         ),
     },
 )
 
 
-# ops/indexing/selecting/ops.yaml:130, index_fill
+# ops/indexing/selecting/ops.yaml:133, index_fill
 
 
 @_named("index_fill", "opgrad_ops")
@@ -913,7 +913,7 @@ def op_index_fill(
         return OP_index_fill.overridden(op_index_fill, (input, dim, index, value))
     if not 0 <= dim < input._data.ndim:
         dim = OP_index_fill.wrap_dim("dim", dim, input._data.ndim)
-    # ops/indexing/selecting/ops.yaml:137: index.ndim <= 1
+    # ops/indexing/selecting/ops.yaml:140: index.ndim <= 1
     if not index._data.ndim <= 1:
         raise OP_index_fill.refusal(
             "the index must be a vector, got shape {}".format(tuple(index.shape)), IndexError
@@ -944,7 +944,7 @@ def in_place_index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | 
 
 
 def composite_index_fill(input, dim, index, value):
-    # ops/indexing/selecting/ops.yaml:139: composite
+    # ops/indexing/selecting/ops.yaml:142: composite
     untouched = input.new_zeros(
         topic_gathering.helper_as_vector(input).shape[dim], dtype=NAMED["bool"]
     )
@@ -963,18 +963,18 @@ def composite_index_fill(input, dim, index, value):
 OP_index_fill = Operator(
     "opgrad",
     "index_fill(Tensor input, int dim, Tensor index, Tensor value) -> Tensor",
-    "ops/indexing/selecting/ops.yaml:130",
+    "ops/indexing/selecting/ops.yaml:133",
     op_index_fill,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_index_fill, "ops/indexing/selecting/ops.yaml:139"
+            composite_index_fill, "ops/indexing/selecting/ops.yaml:142"
         ),
     },
 )
 
 
-# ops/indexing/selecting/ops.yaml:150, index_reduce
+# ops/indexing/selecting/ops.yaml:153, index_reduce
 
 
 @_named("index_reduce", "opgrad_ops")
@@ -1029,7 +1029,7 @@ def op_index_reduce(
         )
     if not 0 <= dim < input._data.ndim:
         dim = OP_index_reduce.wrap_dim("dim", dim, input._data.ndim)
-    # ops/indexing/selecting/ops.yaml:158: reduce in ("prod", "mean", "amax", "amin")
+    # ops/indexing/selecting/ops.yaml:161: reduce in ("prod", "mean", "amax", "amin")
     if not reduce in ("prod", "mean", "amax", "amin"):
         raise OP_index_reduce.refusal(
             "`reduce` must be prod, mean, amax or amin, got {}".format(reduce)
@@ -1081,7 +1081,7 @@ def in_place_index_reduce(
 
 
 def composite_index_reduce(input, dim, index, source, reduce, include_self):
-    # ops/indexing/selecting/ops.yaml:161: composite
+    # ops/indexing/selecting/ops.yaml:164: composite
     target, index, slices = helper_matched_slices(input, dim, index, source)
     places = helper_spread_along(op__in_range(index, target.shape[dim]), dim, slices.shape)
     return topic_views.op_reshape(
@@ -1093,7 +1093,7 @@ def composite_index_reduce(input, dim, index, source, reduce, include_self):
 OP_index_reduce = Operator(
     "opgrad",
     "index_reduce(Tensor input, int dim, Tensor index, Tensor source, str reduce, *, bool include_self=True) -> Tensor",
-    "ops/indexing/selecting/ops.yaml:150",
+    "ops/indexing/selecting/ops.yaml:153",
     op_index_reduce,
     call=lambda input,
     dim,
@@ -1104,13 +1104,13 @@ OP_index_reduce = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_index_reduce, "ops/indexing/selecting/ops.yaml:161"
+            composite_index_reduce, "ops/indexing/selecting/ops.yaml:164"
         ),
     },
 )
 
 
-# ops/indexing/selecting/ops.yaml:174, masked_select
+# ops/indexing/selecting/ops.yaml:177, masked_select
 
 
 @_named("masked_select", "opgrad_ops")
@@ -1145,7 +1145,7 @@ def op_masked_select(input: Tensor, mask: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_masked_select(input, mask):
-    # ops/indexing/selecting/ops.yaml:180: composite
+    # ops/indexing/selecting/ops.yaml:183: composite
     input, mask = topic_reshaping.op_broadcast_tensors(input, mask)
     return op__index_select(
         topic_views.op_flatten(input),
@@ -1157,18 +1157,18 @@ def composite_masked_select(input, mask):
 OP_masked_select = Operator(
     "opgrad",
     "masked_select(Tensor input, Tensor mask) -> Tensor",
-    "ops/indexing/selecting/ops.yaml:174",
+    "ops/indexing/selecting/ops.yaml:177",
     op_masked_select,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_masked_select, "ops/indexing/selecting/ops.yaml:180"
+            composite_masked_select, "ops/indexing/selecting/ops.yaml:183"
         ),
     },
 )
 
 
-# ops/indexing/selecting/ops.yaml:186, _repeated_positions
+# ops/indexing/selecting/ops.yaml:189, _repeated_positions
 
 
 @_named("_repeated_positions", "opgrad_ops")
@@ -1180,7 +1180,7 @@ def op__repeated_positions(repeats: Tensor, total: int | None) -> Tensor:
         and (_dtype := repeats._data.dtype) in OP__repeated_positions.dtypes
     ):
         _dtype, repeats = OP__repeated_positions.promote(repeats)
-    # ops/indexing/selecting/ops.yaml:189: repeats.ndim == 1
+    # ops/indexing/selecting/ops.yaml:193: repeats.ndim == 1
     if not repeats._data.ndim == 1:
         raise OP__repeated_positions.refusal(
             "the repeats must be a vector, got shape {}".format(tuple(repeats.shape))
@@ -1209,36 +1209,37 @@ def op__repeated_positions(repeats: Tensor, total: int | None) -> Tensor:
 
 
 def kernel__repeated_positions(xp, repeats, total):
-    # ops/indexing/selecting/ops.yaml:191: kernel
+    # ops/indexing/selecting/ops.yaml:195: kernel
     return gathering.repeated_positions(xp, repeats, total)
 
 
 def shape__repeated_positions(repeats, total):
-    # ops/indexing/selecting/ops.yaml:190: None if total is None else (total,)
+    # ops/indexing/selecting/ops.yaml:194: None if total is None else (total,)
     return None if total is None else (total,)
 
 
 OP__repeated_positions = Operator(
     "opgrad",
     "_repeated_positions(Tensor repeats, int? total) -> Tensor",
-    "ops/indexing/selecting/ops.yaml:186",
+    "ops/indexing/selecting/ops.yaml:189",
     op__repeated_positions,
     promotion=Promotion(
         promoted=("repeats",), rule="integral", refuse=("bool", "uint8", "int8", "int16")
     ),
+    traits=Traits(raises=True),
     kernels={
         "CPU": Kernel(
-            kernel__repeated_positions, "ops/indexing/selecting/ops.yaml:191", on_payloads=True
+            kernel__repeated_positions, "ops/indexing/selecting/ops.yaml:195", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__repeated_positions, "ops/indexing/selecting/ops.yaml:191", on_payloads=True
+            kernel__repeated_positions, "ops/indexing/selecting/ops.yaml:195", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/indexing/selecting/ops.yaml:186"),
+        "Meta": Kernel(None, "ops/indexing/selecting/ops.yaml:189"),
     },
 )
 
 
-# ops/indexing/selecting/ops.yaml:193, repeat_interleave
+# ops/indexing/selecting/ops.yaml:197, repeat_interleave
 
 
 @_named("repeat_interleave", "opgrad_ops")
@@ -1268,7 +1269,7 @@ def op_repeat_interleave(
         )
     if dim is not None and not 0 <= dim < input._data.ndim:
         dim = OP_repeat_interleave.wrap_dim("dim", dim, input._data.ndim)
-    # ops/indexing/selecting/ops.yaml:198: repeats >= 0
+    # ops/indexing/selecting/ops.yaml:202: repeats >= 0
     if not repeats >= 0:
         raise OP_repeat_interleave.refusal("`repeats` cannot be negative, got {}".format(repeats))
     if OP_repeat_interleave.detour:
@@ -1280,7 +1281,7 @@ def op_repeat_interleave(
 
 
 def composite_repeat_interleave(input, repeats, dim, output_size):
-    # ops/indexing/selecting/ops.yaml:200: composite
+    # ops/indexing/selecting/ops.yaml:204: composite
     items, along = (
         (topic_views.op_flatten(input), 0) if dim is None or not input._data.ndim else (input, dim)
     )
@@ -1297,7 +1298,7 @@ def composite_repeat_interleave(input, repeats, dim, output_size):
 OP_repeat_interleave = Operator(
     "opgrad",
     "repeat_interleave(Tensor input, int repeats, int? dim=None, *, int? output_size=None) -> Tensor",
-    "ops/indexing/selecting/ops.yaml:193",
+    "ops/indexing/selecting/ops.yaml:197",
     op_repeat_interleave,
     call=lambda input,
     repeats,
@@ -1306,13 +1307,13 @@ OP_repeat_interleave = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_repeat_interleave, "ops/indexing/selecting/ops.yaml:200"
+            composite_repeat_interleave, "ops/indexing/selecting/ops.yaml:204"
         ),
     },
 )
 
 
-# ops/indexing/selecting/ops.yaml:212, repeat_interleave.each
+# ops/indexing/selecting/ops.yaml:216, repeat_interleave.each
 
 
 @_named("repeat_interleave", "opgrad_ops")
@@ -1351,7 +1352,7 @@ def op_repeat_interleave_each(
 
 
 def composite_repeat_interleave_each(input, repeats, dim, output_size):
-    # ops/indexing/selecting/ops.yaml:218: composite
+    # ops/indexing/selecting/ops.yaml:222: composite
     items, along = (
         (topic_views.op_flatten(input), 0) if dim is None or not input._data.ndim else (input, dim)
     )
@@ -1365,7 +1366,7 @@ def composite_repeat_interleave_each(input, repeats, dim, output_size):
 OP_repeat_interleave_each = Operator(
     "opgrad",
     "repeat_interleave.each(Tensor input, Tensor repeats, int? dim=None, *, int? output_size=None) -> Tensor",
-    "ops/indexing/selecting/ops.yaml:212",
+    "ops/indexing/selecting/ops.yaml:216",
     op_repeat_interleave_each,
     call=lambda input,
     repeats,
@@ -1374,13 +1375,13 @@ OP_repeat_interleave_each = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_repeat_interleave_each, "ops/indexing/selecting/ops.yaml:218"
+            composite_repeat_interleave_each, "ops/indexing/selecting/ops.yaml:222"
         ),
     },
 )
 
 
-# ops/indexing/selecting/ops.yaml:228, repeat_interleave.positions
+# ops/indexing/selecting/ops.yaml:232, repeat_interleave.positions
 
 
 @_named("repeat_interleave", "opgrad_ops")
@@ -1404,21 +1405,21 @@ def op_repeat_interleave_positions(repeats: Tensor, *, output_size: int | None =
 
 
 def composite_repeat_interleave_positions(repeats, output_size):
-    # ops/indexing/selecting/ops.yaml:230: composite
+    # ops/indexing/selecting/ops.yaml:234: composite
     return op__repeated_positions(repeats, output_size)
 
 
 OP_repeat_interleave_positions = Operator(
     "opgrad",
     "repeat_interleave.positions(Tensor repeats, *, int? output_size=None) -> Tensor",
-    "ops/indexing/selecting/ops.yaml:228",
+    "ops/indexing/selecting/ops.yaml:232",
     op_repeat_interleave_positions,
     call=lambda repeats,
     output_size: op_repeat_interleave_positions(repeats, output_size=output_size),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_repeat_interleave_positions, "ops/indexing/selecting/ops.yaml:230"
+            composite_repeat_interleave_positions, "ops/indexing/selecting/ops.yaml:234"
         ),
     },
 )

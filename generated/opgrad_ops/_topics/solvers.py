@@ -177,13 +177,13 @@ def op__solve(A: Tensor, B: Tensor) -> Tensor:
 
 
 def kernel__solve(xp, A, B):
-    # ops/linalg/solvers/ops.yaml:20: kernel
+    # ops/linalg/solvers/ops.yaml:21: kernel
     return solvers.solve(xp, A, B)
 
 
 @_cached
 def shape__solve(A, B):
-    # ops/linalg/solvers/ops.yaml:18: (..., n, n), (..., n, k) -> (..., n, k)
+    # ops/linalg/solvers/ops.yaml:19: (..., n, n), (..., n, k) -> (..., n, k)
     _leading, _lengths = OP__solve.pattern.match(A, B)
     return (*_leading, _lengths["n"], _lengths["k"])
 
@@ -233,16 +233,16 @@ OP__solve = Operator(
         pattern=Pattern({"A": ("...", "n", "n"), "B": ("...", "n", "k")}, (2,)),
         batch=_batching.leading
     ),
-    traits=Traits(lowering="linalg.solve"),
+    traits=Traits(raises=True, lowering="linalg.solve"),
     kernels={
-        "CPU": Kernel(kernel__solve, "ops/linalg/solvers/ops.yaml:20", on_payloads=True),
-        "CUDA": Kernel(kernel__solve, "ops/linalg/solvers/ops.yaml:20", on_payloads=True),
+        "CPU": Kernel(kernel__solve, "ops/linalg/solvers/ops.yaml:21", on_payloads=True),
+        "CUDA": Kernel(kernel__solve, "ops/linalg/solvers/ops.yaml:21", on_payloads=True),
         "Meta": Kernel(None, "ops/linalg/solvers/ops.yaml:16"),
     },
 )
 
 
-# ops/linalg/solvers/ops.yaml:22, _factor_and_solve
+# ops/linalg/solvers/ops.yaml:23, _factor_and_solve
 
 
 @_named("_factor_and_solve", "opgrad_ops")
@@ -262,13 +262,13 @@ def op__factor_and_solve(A: Tensor, B: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def kernel__factor_and_solve(xp, A, B):
-    # ops/linalg/solvers/ops.yaml:25: kernel
+    # ops/linalg/solvers/ops.yaml:27: kernel
     return solvers.factor_and_solve(A, B)
 
 
 @_cached
 def shape__factor_and_solve(A, B):
-    # ops/linalg/solvers/ops.yaml:24: (..., n, n), (..., n, k) -> (..., n, k), (..., n, n), (..., n)
+    # ops/linalg/solvers/ops.yaml:26: (..., n, n), (..., n, k) -> (..., n, k), (..., n, n), (..., n)
     _leading, _lengths = OP__factor_and_solve.pattern.match(A, B)
     return (
         (*_leading, _lengths["n"], _lengths["k"]),
@@ -313,7 +313,7 @@ DERIVATIVE__factor_and_solve = Derivative(
 OP__factor_and_solve = Operator(
     "opgrad",
     "_factor_and_solve(Tensor A, Tensor B) -> (Tensor X, Tensor LU, Tensor pivots)",
-    "ops/linalg/solvers/ops.yaml:22",
+    "ops/linalg/solvers/ops.yaml:23",
     op__factor_and_solve,
     derivative=DERIVATIVE__factor_and_solve,
     promotion=Promotion(promoted=("A", "B"), rule="inexact", refuse=("float16",)),
@@ -321,14 +321,15 @@ OP__factor_and_solve = Operator(
         pattern=Pattern({"A": ("...", "n", "n"), "B": ("...", "n", "k")}, (2, 2, 1)),
         batch=_batching.leading
     ),
+    traits=Traits(raises=True),
     kernels={
-        "CPU": Kernel(kernel__factor_and_solve, "ops/linalg/solvers/ops.yaml:25", on_payloads=True),
-        "Meta": Kernel(None, "ops/linalg/solvers/ops.yaml:22"),
+        "CPU": Kernel(kernel__factor_and_solve, "ops/linalg/solvers/ops.yaml:27", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/solvers/ops.yaml:23"),
     },
 )
 
 
-# ops/linalg/solvers/ops.yaml:27, _solve_transposed
+# ops/linalg/solvers/ops.yaml:29, _solve_transposed
 
 
 @_named("_solve_transposed", "opgrad_ops")
@@ -380,18 +381,18 @@ def op__solve_transposed(A: Tensor, B: Tensor, LU: Tensor, pivots: Tensor) -> Te
 
 
 def kernel__solve_transposed(xp, A, B, LU, pivots):
-    # ops/linalg/solvers/ops.yaml:30: kernel
+    # ops/linalg/solvers/ops.yaml:32: kernel
     return solvers.solve_factored(LU, pivots, B, True)
 
 
 def composite__solve_transposed(A, B, LU, pivots):
-    # ops/linalg/solvers/ops.yaml:31: composite
+    # ops/linalg/solvers/ops.yaml:33: composite
     return op__solve(A.mT, B)
 
 
 @_cached
 def shape__solve_transposed(A, B, LU, pivots):
-    # ops/linalg/solvers/ops.yaml:29: (..., n, n), (..., n, k), (..., n, n), (..., n) -> (..., n, k)
+    # ops/linalg/solvers/ops.yaml:31: (..., n, n), (..., n, k), (..., n, n), (..., n) -> (..., n, k)
     _leading, _lengths = OP__solve_transposed.pattern.match(A, B, LU, pivots)
     return (*_leading, _lengths["n"], _lengths["k"])
 
@@ -399,7 +400,7 @@ def shape__solve_transposed(A, B, LU, pivots):
 OP__solve_transposed = Operator(
     "opgrad",
     "_solve_transposed(Tensor A, Tensor B, Tensor LU, Tensor pivots) -> Tensor",
-    "ops/linalg/solvers/ops.yaml:27",
+    "ops/linalg/solvers/ops.yaml:29",
     op__solve_transposed,
     promotion=Promotion(promoted=("A", "B"), rule="inexact"),
     shapes=ShapeRule(
@@ -416,16 +417,16 @@ OP__solve_transposed = Operator(
     ),
     traits=Traits(fused=True),
     kernels={
-        "CPU": Kernel(kernel__solve_transposed, "ops/linalg/solvers/ops.yaml:30", on_payloads=True),
+        "CPU": Kernel(kernel__solve_transposed, "ops/linalg/solvers/ops.yaml:32", on_payloads=True),
         "CompositeImplicitAutograd": Kernel(
-            composite__solve_transposed, "ops/linalg/solvers/ops.yaml:31"
+            composite__solve_transposed, "ops/linalg/solvers/ops.yaml:33"
         ),
-        "Meta": Kernel(None, "ops/linalg/solvers/ops.yaml:27"),
+        "Meta": Kernel(None, "ops/linalg/solvers/ops.yaml:29"),
     },
 )
 
 
-# ops/linalg/solvers/ops.yaml:33, linalg.solve
+# ops/linalg/solvers/ops.yaml:35, linalg.solve
 
 
 @_named("linalg.solve", "opgrad_ops")
@@ -462,7 +463,7 @@ def op_linalg_solve(A: Tensor, B: Tensor, *, left: bool = True, out: Any = None)
 
 
 def composite_linalg_solve(A, B, left):
-    # ops/linalg/solvers/ops.yaml:39: composite
+    # ops/linalg/solvers/ops.yaml:41: composite
     if B._data.ndim != 1 and B._data.shape != A._data.shape[:-1]:
         return helper_solution(A, B) if left else helper_solution(A.mT, B.mT).mT
     if not left:
@@ -473,19 +474,19 @@ def composite_linalg_solve(A, B, left):
 OP_linalg_solve = Operator(
     "opgrad",
     "linalg.solve(Tensor A, Tensor B, *, bool left=True) -> Tensor",
-    "ops/linalg/solvers/ops.yaml:33",
+    "ops/linalg/solvers/ops.yaml:35",
     op_linalg_solve,
     call=lambda A, B, left: op_linalg_solve(A, B, left=left),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_solve, "ops/linalg/solvers/ops.yaml:39"
+            composite_linalg_solve, "ops/linalg/solvers/ops.yaml:41"
         ),
     },
 )
 
 
-# ops/linalg/solvers/ops.yaml:51, _inverse
+# ops/linalg/solvers/ops.yaml:53, _inverse
 
 
 @_named("_inverse", "opgrad_ops")
@@ -528,13 +529,13 @@ def op__inverse(A: Tensor, strict: bool) -> Tensor:
 
 
 def kernel__inverse(xp, A, strict):
-    # ops/linalg/solvers/ops.yaml:56: kernel
+    # ops/linalg/solvers/ops.yaml:59: kernel
     return solvers.inverse(xp, A, strict)
 
 
 @_cached
 def shape__inverse(A):
-    # ops/linalg/solvers/ops.yaml:54: (..., n, n) -> (..., n, n)
+    # ops/linalg/solvers/ops.yaml:57: (..., n, n) -> (..., n, n)
     _leading, _lengths = OP__inverse.pattern.match(A)
     return (*_leading, _lengths["n"], _lengths["n"])
 
@@ -575,21 +576,21 @@ DERIVATIVE__inverse = Derivative(
 OP__inverse = Operator(
     "opgrad",
     "_inverse(Tensor A, bool strict) -> Tensor",
-    "ops/linalg/solvers/ops.yaml:51",
+    "ops/linalg/solvers/ops.yaml:53",
     op__inverse,
     derivative=DERIVATIVE__inverse,
     promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
     shapes=ShapeRule(pattern=Pattern({"A": ("...", "n", "n")}, (2,)), batch=_batching.leading),
-    traits=Traits(lowering="linalg.inverse"),
+    traits=Traits(raises=True, lowering="linalg.inverse"),
     kernels={
-        "CPU": Kernel(kernel__inverse, "ops/linalg/solvers/ops.yaml:56", on_payloads=True),
-        "CUDA": Kernel(kernel__inverse, "ops/linalg/solvers/ops.yaml:56", on_payloads=True),
-        "Meta": Kernel(None, "ops/linalg/solvers/ops.yaml:51"),
+        "CPU": Kernel(kernel__inverse, "ops/linalg/solvers/ops.yaml:59", on_payloads=True),
+        "CUDA": Kernel(kernel__inverse, "ops/linalg/solvers/ops.yaml:59", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/solvers/ops.yaml:53"),
     },
 )
 
 
-# ops/linalg/solvers/ops.yaml:58, linalg.inv
+# ops/linalg/solvers/ops.yaml:61, linalg.inv
 
 
 @_named("linalg.inv", "opgrad_ops")
@@ -616,23 +617,23 @@ def op_linalg_inv(A: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_linalg_inv(A):
-    # ops/linalg/solvers/ops.yaml:61: composite
+    # ops/linalg/solvers/ops.yaml:64: composite
     return op__inverse(A, True)
 
 
 OP_linalg_inv = Operator(
     "opgrad",
     "linalg.inv(Tensor A) -> Tensor",
-    "ops/linalg/solvers/ops.yaml:58",
+    "ops/linalg/solvers/ops.yaml:61",
     op_linalg_inv,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_inv, "ops/linalg/solvers/ops.yaml:61"),
+        "CompositeImplicitAutograd": Kernel(composite_linalg_inv, "ops/linalg/solvers/ops.yaml:64"),
     },
 )
 
 
-# ops/linalg/solvers/ops.yaml:66, _vanishing_pivot
+# ops/linalg/solvers/ops.yaml:69, _vanishing_pivot
 
 
 @_named("_vanishing_pivot", "opgrad_ops")
@@ -672,13 +673,13 @@ def op__vanishing_pivot(A: Tensor, singular: Tensor) -> Tensor:
 
 
 def kernel__vanishing_pivot(xp, A, singular):
-    # ops/linalg/solvers/ops.yaml:71: kernel
+    # ops/linalg/solvers/ops.yaml:75: kernel
     return solvers.vanishing_pivot(xp, A, singular)
 
 
 @_cached
 def shape__vanishing_pivot(A, singular):
-    # ops/linalg/solvers/ops.yaml:70: (..., n, n), (...) -> (...)
+    # ops/linalg/solvers/ops.yaml:74: (..., n, n), (...) -> (...)
     _leading, _lengths = OP__vanishing_pivot.pattern.match(A, singular)
     return (*_leading,)
 
@@ -686,22 +687,23 @@ def shape__vanishing_pivot(A, singular):
 OP__vanishing_pivot = Operator(
     "opgrad",
     "_vanishing_pivot(Tensor A, Tensor singular) -> Tensor",
-    "ops/linalg/solvers/ops.yaml:66",
+    "ops/linalg/solvers/ops.yaml:69",
     op__vanishing_pivot,
     promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
     shapes=ShapeRule(
         pattern=Pattern({"A": ("...", "n", "n"), "singular": ("...",)}, (0,)),
         batch=_batching.leading
     ),
+    traits=Traits(raises=True),
     kernels={
-        "CPU": Kernel(kernel__vanishing_pivot, "ops/linalg/solvers/ops.yaml:71", on_payloads=True),
-        "CUDA": Kernel(kernel__vanishing_pivot, "ops/linalg/solvers/ops.yaml:71", on_payloads=True),
-        "Meta": Kernel(None, "ops/linalg/solvers/ops.yaml:66"),
+        "CPU": Kernel(kernel__vanishing_pivot, "ops/linalg/solvers/ops.yaml:75", on_payloads=True),
+        "CUDA": Kernel(kernel__vanishing_pivot, "ops/linalg/solvers/ops.yaml:75", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/solvers/ops.yaml:69"),
     },
 )
 
 
-# ops/linalg/solvers/ops.yaml:73, linalg.inv_ex
+# ops/linalg/solvers/ops.yaml:77, linalg.inv_ex
 
 
 @_named("linalg.inv_ex", "opgrad_ops")
@@ -737,7 +739,7 @@ def op_linalg_inv_ex(
 
 
 def composite_linalg_inv_ex(A, check_errors):
-    # ops/linalg/solvers/ops.yaml:79: composite
+    # ops/linalg/solvers/ops.yaml:83: composite
     inverted = op__inverse(A, check_errors)
     return (
         inverted,
@@ -748,19 +750,19 @@ def composite_linalg_inv_ex(A, check_errors):
 OP_linalg_inv_ex = Operator(
     "opgrad",
     "linalg.inv_ex(Tensor A, *, bool check_errors=False) -> (Tensor inverse, Tensor info)",
-    "ops/linalg/solvers/ops.yaml:73",
+    "ops/linalg/solvers/ops.yaml:77",
     op_linalg_inv_ex,
     call=lambda A, check_errors: op_linalg_inv_ex(A, check_errors=check_errors),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_inv_ex, "ops/linalg/solvers/ops.yaml:79"
+            composite_linalg_inv_ex, "ops/linalg/solvers/ops.yaml:83"
         ),
     },
 )
 
 
-# ops/linalg/solvers/ops.yaml:87, linalg.solve_ex
+# ops/linalg/solvers/ops.yaml:91, linalg.solve_ex
 
 
 @_named("linalg.solve_ex", "opgrad_ops")
@@ -812,7 +814,7 @@ def op_linalg_solve_ex(
 
 
 def composite_linalg_solve_ex(A, B, left, check_errors):
-    # ops/linalg/solvers/ops.yaml:92: composite
+    # ops/linalg/solvers/ops.yaml:96: composite
     system = A.detach() if left else A.detach().mT
     info = op__vanishing_pivot(system, topic_determinants.op_linalg_slogdet(system)[0] == 0)
     if check_errors:
@@ -833,7 +835,7 @@ def composite_linalg_solve_ex(A, B, left, check_errors):
 OP_linalg_solve_ex = Operator(
     "opgrad",
     "linalg.solve_ex(Tensor A, Tensor B, *, bool left=True, bool check_errors=False) -> (Tensor result, Tensor info)",
-    "ops/linalg/solvers/ops.yaml:87",
+    "ops/linalg/solvers/ops.yaml:91",
     op_linalg_solve_ex,
     call=lambda A,
     B,
@@ -842,13 +844,13 @@ OP_linalg_solve_ex = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_solve_ex, "ops/linalg/solvers/ops.yaml:92"
+            composite_linalg_solve_ex, "ops/linalg/solvers/ops.yaml:96"
         ),
     },
 )
 
 
-# ops/linalg/solvers/ops.yaml:109, inverse
+# ops/linalg/solvers/ops.yaml:113, inverse
 
 
 @_named("inverse", "opgrad_ops")
@@ -875,23 +877,23 @@ def op_inverse(input: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_inverse(input):
-    # ops/linalg/solvers/ops.yaml:112: composite
+    # ops/linalg/solvers/ops.yaml:116: composite
     return op__inverse(input, True)
 
 
 OP_inverse = Operator(
     "opgrad",
     "inverse(Tensor input) -> Tensor",
-    "ops/linalg/solvers/ops.yaml:109",
+    "ops/linalg/solvers/ops.yaml:113",
     op_inverse,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_inverse, "ops/linalg/solvers/ops.yaml:112"),
+        "CompositeImplicitAutograd": Kernel(composite_inverse, "ops/linalg/solvers/ops.yaml:116"),
     },
 )
 
 
-# ops/linalg/solvers/ops.yaml:116, _solve_triangular
+# ops/linalg/solvers/ops.yaml:120, _solve_triangular
 
 
 @_named("_solve_triangular", "opgrad_ops")
@@ -941,13 +943,13 @@ def op__solve_triangular(A: Tensor, B: Tensor, upper: bool, unit: bool) -> Tenso
 
 
 def kernel__solve_triangular(xp, A, B, upper, unit):
-    # ops/linalg/solvers/ops.yaml:120: kernel
+    # ops/linalg/solvers/ops.yaml:124: kernel
     return solvers.solve_triangular(xp, A, B, upper, unit)
 
 
 @_cached
 def shape__solve_triangular(A, B):
-    # ops/linalg/solvers/ops.yaml:118: (..., n, n), (..., n, k) -> (..., n, k)
+    # ops/linalg/solvers/ops.yaml:122: (..., n, n), (..., n, k) -> (..., n, k)
     _leading, _lengths = OP__solve_triangular.pattern.match(A, B)
     return (*_leading, _lengths["n"], _lengths["k"])
 
@@ -994,7 +996,7 @@ DERIVATIVE__solve_triangular = Derivative(
 OP__solve_triangular = Operator(
     "opgrad",
     "_solve_triangular(Tensor A, Tensor B, bool upper, bool unit) -> Tensor",
-    "ops/linalg/solvers/ops.yaml:116",
+    "ops/linalg/solvers/ops.yaml:120",
     op__solve_triangular,
     derivative=DERIVATIVE__solve_triangular,
     promotion=Promotion(promoted=("A", "B"), rule="inexact", complex=True, refuse=("float16",)),
@@ -1005,17 +1007,17 @@ OP__solve_triangular = Operator(
     traits=Traits(lowering="linalg.solve_triangular"),
     kernels={
         "CPU": Kernel(
-            kernel__solve_triangular, "ops/linalg/solvers/ops.yaml:120", on_payloads=True
+            kernel__solve_triangular, "ops/linalg/solvers/ops.yaml:124", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__solve_triangular, "ops/linalg/solvers/ops.yaml:120", on_payloads=True
+            kernel__solve_triangular, "ops/linalg/solvers/ops.yaml:124", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/linalg/solvers/ops.yaml:116"),
+        "Meta": Kernel(None, "ops/linalg/solvers/ops.yaml:120"),
     },
 )
 
 
-# ops/linalg/solvers/ops.yaml:123, linalg.solve_triangular
+# ops/linalg/solvers/ops.yaml:127, linalg.solve_triangular
 
 
 @_named("linalg.solve_triangular", "opgrad_ops")
@@ -1074,7 +1076,7 @@ def op_linalg_solve_triangular(
 
 
 def composite_linalg_solve_triangular(A, B, upper, left, unitriangular):
-    # ops/linalg/solvers/ops.yaml:130: composite
+    # ops/linalg/solvers/ops.yaml:134: composite
     if left:
         return op__solve_triangular(A, B, upper, unitriangular)
     return op__solve_triangular(A.mT, B.mT, not upper, unitriangular).mT
@@ -1083,7 +1085,7 @@ def composite_linalg_solve_triangular(A, B, upper, left, unitriangular):
 OP_linalg_solve_triangular = Operator(
     "opgrad",
     "linalg.solve_triangular(Tensor A, Tensor B, *, bool upper, bool left=True, bool unitriangular=False) -> Tensor",
-    "ops/linalg/solvers/ops.yaml:123",
+    "ops/linalg/solvers/ops.yaml:127",
     op_linalg_solve_triangular,
     call=lambda A,
     B,
@@ -1095,13 +1097,13 @@ OP_linalg_solve_triangular = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_solve_triangular, "ops/linalg/solvers/ops.yaml:130"
+            composite_linalg_solve_triangular, "ops/linalg/solvers/ops.yaml:134"
         ),
     },
 )
 
 
-# ops/linalg/solvers/ops.yaml:144, cholesky_solve
+# ops/linalg/solvers/ops.yaml:148, cholesky_solve
 
 
 @_named("cholesky_solve", "opgrad_ops")
@@ -1144,7 +1146,7 @@ def op_cholesky_solve(
 
 
 def composite_cholesky_solve(input, input2, upper):
-    # ops/linalg/solvers/ops.yaml:148: composite
+    # ops/linalg/solvers/ops.yaml:152: composite
     lower = input2.mH if upper else input2
     return op__solve_triangular(
         lower.mH, op__solve_triangular(lower, input, False, False), True, False
@@ -1154,18 +1156,18 @@ def composite_cholesky_solve(input, input2, upper):
 OP_cholesky_solve = Operator(
     "opgrad",
     "cholesky_solve(Tensor input, Tensor input2, bool upper=False) -> Tensor",
-    "ops/linalg/solvers/ops.yaml:144",
+    "ops/linalg/solvers/ops.yaml:148",
     op_cholesky_solve,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_cholesky_solve, "ops/linalg/solvers/ops.yaml:148"
+            composite_cholesky_solve, "ops/linalg/solvers/ops.yaml:152"
         ),
     },
 )
 
 
-# ops/linalg/solvers/ops.yaml:155, cholesky_inverse
+# ops/linalg/solvers/ops.yaml:159, cholesky_inverse
 
 
 @_named("cholesky_inverse", "opgrad_ops")
@@ -1185,7 +1187,7 @@ def op_cholesky_inverse(input: Tensor, upper: bool = False, *, out: Any = None) 
             return _write_out(OP_cholesky_inverse.name, out, op_cholesky_inverse(input, upper))
     except Overridden:
         return OP_cholesky_inverse.overridden(op_cholesky_inverse, (input, upper), out=out)
-    # ops/linalg/solvers/ops.yaml:159: input.ndim >= 2
+    # ops/linalg/solvers/ops.yaml:163: input.ndim >= 2
     if not input._data.ndim >= 2:
         raise OP_cholesky_inverse.refusal(
             "expected at least 2 dimensions, got shape {}".format(tuple(input.shape))
@@ -1199,7 +1201,7 @@ def op_cholesky_inverse(input: Tensor, upper: bool = False, *, out: Any = None) 
 
 
 def composite_cholesky_inverse(input, upper):
-    # ops/linalg/solvers/ops.yaml:161: composite
+    # ops/linalg/solvers/ops.yaml:165: composite
     lower = input.mH if upper else input
     half = op__solve_triangular(
         lower, helper_identity_like(input, *input._data.shape[-2:]), False, False
@@ -1210,18 +1212,18 @@ def composite_cholesky_inverse(input, upper):
 OP_cholesky_inverse = Operator(
     "opgrad",
     "cholesky_inverse(Tensor input, bool upper=False) -> Tensor",
-    "ops/linalg/solvers/ops.yaml:155",
+    "ops/linalg/solvers/ops.yaml:159",
     op_cholesky_inverse,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_cholesky_inverse, "ops/linalg/solvers/ops.yaml:161"
+            composite_cholesky_inverse, "ops/linalg/solvers/ops.yaml:165"
         ),
     },
 )
 
 
-# ops/linalg/solvers/ops.yaml:169, linalg.tensorinv
+# ops/linalg/solvers/ops.yaml:173, linalg.tensorinv
 
 
 @_named("linalg.tensorinv", "opgrad_ops")
@@ -1241,10 +1243,10 @@ def op_linalg_tensorinv(A: Tensor, ind: int = 2, *, out: Any = None) -> Tensor:
             return _write_out(OP_linalg_tensorinv.name, out, op_linalg_tensorinv(A, ind))
     except Overridden:
         return OP_linalg_tensorinv.overridden(op_linalg_tensorinv, (A, ind), out=out)
-    # ops/linalg/solvers/ops.yaml:173: ind > 0
+    # ops/linalg/solvers/ops.yaml:177: ind > 0
     if not ind > 0:
         raise OP_linalg_tensorinv.refusal("`ind` must be positive, got {}".format(ind))
-    # ops/linalg/solvers/ops.yaml:174: math.prod(A.shape[:ind]) == math.prod(A.shape[ind:])
+    # ops/linalg/solvers/ops.yaml:178: math.prod(A.shape[:ind]) == math.prod(A.shape[ind:])
     if not math.prod(A._data.shape[:ind]) == math.prod(A._data.shape[ind:]):
         raise OP_linalg_tensorinv.refusal(
             "the shape {} must hold as many elements before dimension {} as from there on".format(
@@ -1260,7 +1262,7 @@ def op_linalg_tensorinv(A: Tensor, ind: int = 2, *, out: Any = None) -> Tensor:
 
 
 def composite_linalg_tensorinv(A, ind):
-    # ops/linalg/solvers/ops.yaml:177: composite
+    # ops/linalg/solvers/ops.yaml:181: composite
     size = math.prod(A._data.shape[:ind])
     return topic_views.op_reshape(
         op__inverse(topic_views.op_reshape(A, (size, size)), True),
@@ -1271,18 +1273,18 @@ def composite_linalg_tensorinv(A, ind):
 OP_linalg_tensorinv = Operator(
     "opgrad",
     "linalg.tensorinv(Tensor A, int ind=2) -> Tensor",
-    "ops/linalg/solvers/ops.yaml:169",
+    "ops/linalg/solvers/ops.yaml:173",
     op_linalg_tensorinv,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_tensorinv, "ops/linalg/solvers/ops.yaml:177"
+            composite_linalg_tensorinv, "ops/linalg/solvers/ops.yaml:181"
         ),
     },
 )
 
 
-# ops/linalg/solvers/ops.yaml:183, linalg.tensorsolve
+# ops/linalg/solvers/ops.yaml:187, linalg.tensorsolve
 
 
 @_named("linalg.tensorsolve", "opgrad_ops")
@@ -1325,7 +1327,7 @@ def op_linalg_tensorsolve(
 
 
 def composite_linalg_tensorsolve(A, B, dims):
-    # ops/linalg/solvers/ops.yaml:187: composite
+    # ops/linalg/solvers/ops.yaml:191: composite
     moved = (
         topic_views.op_movedim(A, dims, range(A._data.ndim - len(dims), A._data.ndim))
         if dims
@@ -1345,12 +1347,12 @@ def composite_linalg_tensorsolve(A, B, dims):
 OP_linalg_tensorsolve = Operator(
     "opgrad",
     "linalg.tensorsolve(Tensor A, Tensor B, int[]? dims=None) -> Tensor",
-    "ops/linalg/solvers/ops.yaml:183",
+    "ops/linalg/solvers/ops.yaml:187",
     op_linalg_tensorsolve,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_tensorsolve, "ops/linalg/solvers/ops.yaml:187"
+            composite_linalg_tensorsolve, "ops/linalg/solvers/ops.yaml:191"
         ),
     },
 )

@@ -937,13 +937,13 @@ def op__eigh(A: Tensor, upper: bool) -> tuple[Tensor, Tensor]:
 
 
 def kernel__eigh(xp, A, upper):
-    # ops/linalg/spectra/ops.yaml:72: kernel
+    # ops/linalg/spectra/ops.yaml:73: kernel
     return spectra.decompose(xp, "eigh", (xp.triu if upper else xp.tril)(A), UPLO="LU"[upper])
 
 
 @_cached
 def shape__eigh(A):
-    # ops/linalg/spectra/ops.yaml:71: (..., n, n) -> (..., n), (..., n, n)
+    # ops/linalg/spectra/ops.yaml:72: (..., n, n) -> (..., n), (..., n, n)
     _leading, _lengths = OP__eigh.pattern.match(A)
     return (*_leading, _lengths["n"]), (*_leading, _lengths["n"], _lengths["n"])
 
@@ -997,15 +997,16 @@ OP__eigh = Operator(
     derivative=DERIVATIVE__eigh,
     promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
     shapes=ShapeRule(pattern=Pattern({"A": ("...", "n", "n")}, (1, 2)), batch=_batching.leading),
+    traits=Traits(raises=True),
     kernels={
-        "CPU": Kernel(kernel__eigh, "ops/linalg/spectra/ops.yaml:72", on_payloads=True),
-        "CUDA": Kernel(kernel__eigh, "ops/linalg/spectra/ops.yaml:72", on_payloads=True),
+        "CPU": Kernel(kernel__eigh, "ops/linalg/spectra/ops.yaml:73", on_payloads=True),
+        "CUDA": Kernel(kernel__eigh, "ops/linalg/spectra/ops.yaml:73", on_payloads=True),
         "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:68"),
     },
 )
 
 
-# ops/linalg/spectra/ops.yaml:74, linalg.eigh
+# ops/linalg/spectra/ops.yaml:75, linalg.eigh
 
 
 @_named("linalg.eigh", "opgrad_ops")
@@ -1037,7 +1038,7 @@ def op_linalg_eigh(A: Tensor, UPLO: str = "L", *, out: Any = None) -> tuple[Tens
 
 
 def composite_linalg_eigh(A, UPLO):
-    # ops/linalg/spectra/ops.yaml:81: composite
+    # ops/linalg/spectra/ops.yaml:82: composite
     values, vectors = op__eigh(topic_core.op_clone(A), UPLO in "Uu")
     if A.is_complex():
         vectors = (
@@ -1052,18 +1053,18 @@ def composite_linalg_eigh(A, UPLO):
 OP_linalg_eigh = Operator(
     "opgrad",
     'linalg.eigh(Tensor A, str UPLO="L") -> (Tensor eigenvalues, Tensor eigenvectors)',
-    "ops/linalg/spectra/ops.yaml:74",
+    "ops/linalg/spectra/ops.yaml:75",
     op_linalg_eigh,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_eigh, "ops/linalg/spectra/ops.yaml:81"
+            composite_linalg_eigh, "ops/linalg/spectra/ops.yaml:82"
         ),
     },
 )
 
 
-# ops/linalg/spectra/ops.yaml:90, linalg.eigvalsh
+# ops/linalg/spectra/ops.yaml:91, linalg.eigvalsh
 
 
 @_named("linalg.eigvalsh", "opgrad_ops")
@@ -1114,18 +1115,18 @@ def op_linalg_eigvalsh(A: Tensor, UPLO: str = "L", *, out: Any = None) -> Tensor
 
 
 def kernel_linalg_eigvalsh(xp, A, UPLO):
-    # ops/linalg/spectra/ops.yaml:97: kernel
+    # ops/linalg/spectra/ops.yaml:99: kernel
     return spectra.decompose(xp, "eigvalsh", (xp.triu if UPLO in "Uu" else xp.tril)(A), UPLO=UPLO)
 
 
 def composite_linalg_eigvalsh(A, UPLO):
-    # ops/linalg/spectra/ops.yaml:98: composite
+    # ops/linalg/spectra/ops.yaml:100: composite
     return op__eigh(topic_core.op_clone(A), UPLO in "Uu")[0]
 
 
 @_cached
 def shape_linalg_eigvalsh(A):
-    # ops/linalg/spectra/ops.yaml:94: (..., n, n) -> (..., n)
+    # ops/linalg/spectra/ops.yaml:96: (..., n, n) -> (..., n)
     _leading, _lengths = OP_linalg_eigvalsh.pattern.match(A)
     return (*_leading, _lengths["n"])
 
@@ -1133,23 +1134,23 @@ def shape_linalg_eigvalsh(A):
 OP_linalg_eigvalsh = Operator(
     "opgrad",
     'linalg.eigvalsh(Tensor A, str UPLO="L") -> Tensor',
-    "ops/linalg/spectra/ops.yaml:90",
+    "ops/linalg/spectra/ops.yaml:91",
     op_linalg_eigvalsh,
     promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
     shapes=ShapeRule(pattern=Pattern({"A": ("...", "n", "n")}, (1,)), batch=_batching.leading),
-    traits=Traits(fused=True, overridable=True),
+    traits=Traits(raises=True, fused=True, overridable=True),
     kernels={
-        "CPU": Kernel(kernel_linalg_eigvalsh, "ops/linalg/spectra/ops.yaml:97", on_payloads=True),
-        "CUDA": Kernel(kernel_linalg_eigvalsh, "ops/linalg/spectra/ops.yaml:97", on_payloads=True),
+        "CPU": Kernel(kernel_linalg_eigvalsh, "ops/linalg/spectra/ops.yaml:99", on_payloads=True),
+        "CUDA": Kernel(kernel_linalg_eigvalsh, "ops/linalg/spectra/ops.yaml:99", on_payloads=True),
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_eigvalsh, "ops/linalg/spectra/ops.yaml:98"
+            composite_linalg_eigvalsh, "ops/linalg/spectra/ops.yaml:100"
         ),
-        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:90"),
+        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:91"),
     },
 )
 
 
-# ops/linalg/spectra/ops.yaml:102, _eig
+# ops/linalg/spectra/ops.yaml:104, _eig
 
 
 @_named("_eig", "opgrad_ops")
@@ -1169,14 +1170,14 @@ def op__eig(A: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def kernel__eig(xp, A):
-    # ops/linalg/spectra/ops.yaml:108: kernel
+    # ops/linalg/spectra/ops.yaml:111: kernel
     values, right = spectra.decompose(xp, "eig", A)
     return (values, right, spectra_perturbation.left_vectors(xp, A, values, right))
 
 
 @_cached
 def shape__eig(A):
-    # ops/linalg/spectra/ops.yaml:106: (..., n, n) -> (..., n), (..., n, n), (..., n, n)
+    # ops/linalg/spectra/ops.yaml:109: (..., n, n) -> (..., n), (..., n, n), (..., n, n)
     _leading, _lengths = OP__eig.pattern.match(A)
     return (
         (*_leading, _lengths["n"]),
@@ -1250,20 +1251,21 @@ DERIVATIVE__eig = Derivative(
 OP__eig = Operator(
     "opgrad",
     "_eig(Tensor A) -> (Tensor values, Tensor right, Tensor left)",
-    "ops/linalg/spectra/ops.yaml:102",
+    "ops/linalg/spectra/ops.yaml:104",
     op__eig,
     derivative=DERIVATIVE__eig,
     promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
     shapes=ShapeRule(pattern=Pattern({"A": ("...", "n", "n")}, (1, 2, 2)), batch=_batching.leading),
+    traits=Traits(raises=True),
     kernels={
-        "CPU": Kernel(kernel__eig, "ops/linalg/spectra/ops.yaml:108", on_payloads=True),
-        "CUDA": Kernel(kernel__eig, "ops/linalg/spectra/ops.yaml:108", on_payloads=True),
-        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:102"),
+        "CPU": Kernel(kernel__eig, "ops/linalg/spectra/ops.yaml:111", on_payloads=True),
+        "CUDA": Kernel(kernel__eig, "ops/linalg/spectra/ops.yaml:111", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:104"),
     },
 )
 
 
-# ops/linalg/spectra/ops.yaml:111, linalg.eig
+# ops/linalg/spectra/ops.yaml:114, linalg.eig
 
 
 @_named("linalg.eig", "opgrad_ops")
@@ -1290,7 +1292,7 @@ def op_linalg_eig(A: Tensor, *, out: Any = None) -> tuple[Tensor, Tensor]:
 
 
 def composite_linalg_eig(A):
-    # ops/linalg/spectra/ops.yaml:117: composite
+    # ops/linalg/spectra/ops.yaml:120: composite
     values, right, left = op__eig(topic_core.op_clone(A))
     sound = topic_factorisations.helper_frozen(
         op__repeated(values)[..., None, :] | ~topic_factorisations.helper_touched(left), right
@@ -1312,18 +1314,18 @@ def composite_linalg_eig(A):
 OP_linalg_eig = Operator(
     "opgrad",
     "linalg.eig(Tensor A) -> (Tensor eigenvalues, Tensor eigenvectors)",
-    "ops/linalg/spectra/ops.yaml:111",
+    "ops/linalg/spectra/ops.yaml:114",
     op_linalg_eig,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_eig, "ops/linalg/spectra/ops.yaml:117"
+            composite_linalg_eig, "ops/linalg/spectra/ops.yaml:120"
         ),
     },
 )
 
 
-# ops/linalg/spectra/ops.yaml:125, linalg.eigvals
+# ops/linalg/spectra/ops.yaml:128, linalg.eigvals
 
 
 @_named("linalg.eigvals", "opgrad_ops")
@@ -1367,18 +1369,18 @@ def op_linalg_eigvals(A: Tensor, *, out: Any = None) -> Tensor:
 
 
 def kernel_linalg_eigvals(xp, A):
-    # ops/linalg/spectra/ops.yaml:131: kernel
+    # ops/linalg/spectra/ops.yaml:135: kernel
     return spectra.decompose(xp, "eigvals", A)
 
 
 def composite_linalg_eigvals(A):
-    # ops/linalg/spectra/ops.yaml:132: composite
+    # ops/linalg/spectra/ops.yaml:136: composite
     return op__eig(topic_core.op_clone(A))[0]
 
 
 @_cached
 def shape_linalg_eigvals(A):
-    # ops/linalg/spectra/ops.yaml:129: (..., n, n) -> (..., n)
+    # ops/linalg/spectra/ops.yaml:133: (..., n, n) -> (..., n)
     _leading, _lengths = OP_linalg_eigvals.pattern.match(A)
     return (*_leading, _lengths["n"])
 
@@ -1386,23 +1388,23 @@ def shape_linalg_eigvals(A):
 OP_linalg_eigvals = Operator(
     "opgrad",
     "linalg.eigvals(Tensor A) -> Tensor",
-    "ops/linalg/spectra/ops.yaml:125",
+    "ops/linalg/spectra/ops.yaml:128",
     op_linalg_eigvals,
     promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
     shapes=ShapeRule(pattern=Pattern({"A": ("...", "n", "n")}, (1,)), batch=_batching.leading),
-    traits=Traits(fused=True, overridable=True),
+    traits=Traits(raises=True, fused=True, overridable=True),
     kernels={
-        "CPU": Kernel(kernel_linalg_eigvals, "ops/linalg/spectra/ops.yaml:131", on_payloads=True),
-        "CUDA": Kernel(kernel_linalg_eigvals, "ops/linalg/spectra/ops.yaml:131", on_payloads=True),
+        "CPU": Kernel(kernel_linalg_eigvals, "ops/linalg/spectra/ops.yaml:135", on_payloads=True),
+        "CUDA": Kernel(kernel_linalg_eigvals, "ops/linalg/spectra/ops.yaml:135", on_payloads=True),
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_eigvals, "ops/linalg/spectra/ops.yaml:132"
+            composite_linalg_eigvals, "ops/linalg/spectra/ops.yaml:136"
         ),
-        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:125"),
+        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:128"),
     },
 )
 
 
-# ops/linalg/spectra/ops.yaml:136, _svd
+# ops/linalg/spectra/ops.yaml:140, _svd
 
 
 @_named("_svd", "opgrad_ops")
@@ -1423,13 +1425,13 @@ def op__svd(A: Tensor, full: bool) -> tuple[Tensor, Tensor, Tensor, Tensor, Tens
 
 
 def kernel__svd(xp, A, full):
-    # ops/linalg/spectra/ops.yaml:142: kernel
+    # ops/linalg/spectra/ops.yaml:147: kernel
     return spectra.svd(xp, A, full)
 
 
 @_cached
 def shape__svd(A, full):
-    # ops/linalg/spectra/ops.yaml:140: (..., m, n) -> (..., m, min(m, n)), (..., min(m, n)), (...,
+    # ops/linalg/spectra/ops.yaml:145: (..., m, n) -> (..., m, min(m, n)), (..., min(m, n)), (...,
     #   min(m, n), n), (..., m, max(m - n, 0) * full), (..., max(n - m, 0) * full, n)
     _leading, _lengths = OP__svd.pattern.match(A)
     return (
@@ -1497,22 +1499,23 @@ DERIVATIVE__svd = Derivative(
 OP__svd = Operator(
     "opgrad",
     "_svd(Tensor A, bool full) -> (Tensor U, Tensor S, Tensor Vh, Tensor more_U, Tensor more_Vh)",
-    "ops/linalg/spectra/ops.yaml:136",
+    "ops/linalg/spectra/ops.yaml:140",
     op__svd,
     derivative=DERIVATIVE__svd,
     promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
     shapes=ShapeRule(
         pattern=Pattern({"A": ("...", "m", "n")}, (2, 1, 2, 2, 2)), batch=_batching.leading
     ),
+    traits=Traits(raises=True),
     kernels={
-        "CPU": Kernel(kernel__svd, "ops/linalg/spectra/ops.yaml:142", on_payloads=True),
-        "CUDA": Kernel(kernel__svd, "ops/linalg/spectra/ops.yaml:142", on_payloads=True),
-        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:136"),
+        "CPU": Kernel(kernel__svd, "ops/linalg/spectra/ops.yaml:147", on_payloads=True),
+        "CUDA": Kernel(kernel__svd, "ops/linalg/spectra/ops.yaml:147", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:140"),
     },
 )
 
 
-# ops/linalg/spectra/ops.yaml:144, linalg.svd
+# ops/linalg/spectra/ops.yaml:149, linalg.svd
 
 
 @_named("linalg.svd", "opgrad_ops")
@@ -1551,7 +1554,7 @@ def op_linalg_svd(
 
 
 def composite_linalg_svd(A, full_matrices, driver):
-    # ops/linalg/spectra/ops.yaml:150: composite
+    # ops/linalg/spectra/ops.yaml:155: composite
     left, values, right, more_left, more_right = op__svd(topic_core.op_clone(A), full_matrices)
     if A.is_complex():
         turn = helper_phase_fix(
@@ -1568,19 +1571,19 @@ def composite_linalg_svd(A, full_matrices, driver):
 OP_linalg_svd = Operator(
     "opgrad",
     "linalg.svd(Tensor A, bool full_matrices=True, *, str? driver=None) -> (Tensor U, Tensor S, Tensor Vh)",
-    "ops/linalg/spectra/ops.yaml:144",
+    "ops/linalg/spectra/ops.yaml:149",
     op_linalg_svd,
     call=lambda A, full_matrices, driver: op_linalg_svd(A, full_matrices, driver=driver),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_svd, "ops/linalg/spectra/ops.yaml:150"
+            composite_linalg_svd, "ops/linalg/spectra/ops.yaml:155"
         ),
     },
 )
 
 
-# ops/linalg/spectra/ops.yaml:160, svd
+# ops/linalg/spectra/ops.yaml:165, svd
 
 
 @_named("svd", "opgrad_ops")
@@ -1617,7 +1620,7 @@ def op_svd(
 
 
 def composite_svd(input, some, compute_uv):
-    # ops/linalg/spectra/ops.yaml:164: composite
+    # ops/linalg/spectra/ops.yaml:169: composite
     if compute_uv:
         left, values, right = op_linalg_svd(input, not some)
         return (left, values, right.mH)
@@ -1629,16 +1632,16 @@ def composite_svd(input, some, compute_uv):
 OP_svd = Operator(
     "opgrad",
     "svd(Tensor input, bool some=True, bool compute_uv=True) -> (Tensor U, Tensor S, Tensor V)",
-    "ops/linalg/spectra/ops.yaml:160",
+    "ops/linalg/spectra/ops.yaml:165",
     op_svd,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_svd, "ops/linalg/spectra/ops.yaml:164"),
+        "CompositeImplicitAutograd": Kernel(composite_svd, "ops/linalg/spectra/ops.yaml:169"),
     },
 )
 
 
-# ops/linalg/spectra/ops.yaml:173, linalg.svdvals
+# ops/linalg/spectra/ops.yaml:178, linalg.svdvals
 
 
 @_named("linalg.svdvals", "opgrad_ops")
@@ -1686,18 +1689,18 @@ def op_linalg_svdvals(A: Tensor, *, driver: str | None = None, out: Any = None) 
 
 
 def kernel_linalg_svdvals(xp, A, driver):
-    # ops/linalg/spectra/ops.yaml:179: kernel
+    # ops/linalg/spectra/ops.yaml:185: kernel
     return spectra.decompose(xp, "svd", A, compute_uv=False)
 
 
 def composite_linalg_svdvals(A, driver):
-    # ops/linalg/spectra/ops.yaml:180: composite
+    # ops/linalg/spectra/ops.yaml:186: composite
     return op__svd(topic_core.op_clone(A), False)[1]
 
 
 @_cached
 def shape_linalg_svdvals(A):
-    # ops/linalg/spectra/ops.yaml:177: (..., m, n) -> (..., min(m, n))
+    # ops/linalg/spectra/ops.yaml:183: (..., m, n) -> (..., min(m, n))
     _leading, _lengths = OP_linalg_svdvals.pattern.match(A)
     return (*_leading, min(_lengths["m"], _lengths["n"]))
 
@@ -1705,18 +1708,18 @@ def shape_linalg_svdvals(A):
 OP_linalg_svdvals = Operator(
     "opgrad",
     "linalg.svdvals(Tensor A, *, str? driver=None) -> Tensor",
-    "ops/linalg/spectra/ops.yaml:173",
+    "ops/linalg/spectra/ops.yaml:178",
     op_linalg_svdvals,
     call=lambda A, driver: op_linalg_svdvals(A, driver=driver),
     promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
     shapes=ShapeRule(pattern=Pattern({"A": ("...", "m", "n")}, (1,)), batch=_batching.leading),
-    traits=Traits(fused=True, overridable=True),
+    traits=Traits(raises=True, fused=True, overridable=True),
     kernels={
-        "CPU": Kernel(kernel_linalg_svdvals, "ops/linalg/spectra/ops.yaml:179", on_payloads=True),
-        "CUDA": Kernel(kernel_linalg_svdvals, "ops/linalg/spectra/ops.yaml:179", on_payloads=True),
+        "CPU": Kernel(kernel_linalg_svdvals, "ops/linalg/spectra/ops.yaml:185", on_payloads=True),
+        "CUDA": Kernel(kernel_linalg_svdvals, "ops/linalg/spectra/ops.yaml:185", on_payloads=True),
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_svdvals, "ops/linalg/spectra/ops.yaml:180"
+            composite_linalg_svdvals, "ops/linalg/spectra/ops.yaml:186"
         ),
-        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:173"),
+        "Meta": Kernel(None, "ops/linalg/spectra/ops.yaml:178"),
     },
 )

@@ -132,12 +132,12 @@ def op__spsolve(indices: Tensor, values: Tensor, right: Tensor, adjoint: bool) -
 
 
 def prepare__spsolve__factors(xp, indices, values, right):
-    # ops/sparse/systems/ops.yaml:9: factors
+    # ops/sparse/systems/ops.yaml:10: factors
     return systems.factorise(indices, values, len(right))
 
 
 def prepared_kernel__spsolve(xp, indices, values, right, adjoint, factors):
-    # ops/sparse/systems/ops.yaml:10: kernel
+    # ops/sparse/systems/ops.yaml:11: kernel
     return systems.solve(factors, right, adjoint)
 
 
@@ -157,7 +157,7 @@ def kernel__spsolve(xp, indices, values, right, adjoint):
 
 @_cached
 def shape__spsolve(indices, values, right):
-    # ops/sparse/systems/ops.yaml:7: (2, e), (e), (n, k) -> (n, k)
+    # ops/sparse/systems/ops.yaml:8: (2, e), (e), (n, k) -> (n, k)
     _leading, _lengths = OP__spsolve.pattern.match(indices, values, right)
     return (_lengths["n"], _lengths["k"])
 
@@ -170,7 +170,7 @@ def batch__spsolve(_level, _op, _args, _shape):
     values_batched = values._tag.level is _level
     values = values._inner if values_batched else values
     right = right._inner if right._tag.level is _level else _level.stacked(right)
-    # ops/sparse/systems/ops.yaml:12: batch
+    # ops/sparse/systems/ops.yaml:13: batch
     if indices_batched or values_batched:
         return NotImplemented
     _, size, width = right._data.shape
@@ -248,15 +248,15 @@ OP__spsolve = Operator(
         pattern=Pattern({"indices": (2, "e"), "values": ("e",), "right": ("n", "k")}, (None,)),
         batch=batch__spsolve
     ),
-    traits=Traits(prepares=("indices", "values")),
+    traits=Traits(raises=True, prepares=("indices", "values")),
     kernels={
-        "CPU": Kernel(kernel__spsolve, "ops/sparse/systems/ops.yaml:10", on_payloads=True),
+        "CPU": Kernel(kernel__spsolve, "ops/sparse/systems/ops.yaml:11", on_payloads=True),
         "Meta": Kernel(None, "ops/sparse/systems/ops.yaml:4"),
     },
 )
 
 
-# ops/sparse/systems/ops.yaml:18, sparse.spsolve
+# ops/sparse/systems/ops.yaml:19, sparse.spsolve
 
 
 @_named("sparse.spsolve", "opgrad_ops")
@@ -273,17 +273,17 @@ def op_sparse_spsolve(input: Tensor, other: Tensor, *, left: bool = True) -> Ten
             _dtype, input, other = OP_sparse_spsolve.promote(input, other)
     except Overridden:
         return OP_sparse_spsolve.overridden(op_sparse_spsolve, (input, other, left))
-    # ops/sparse/systems/ops.yaml:26: input.is_sparse and not input.dense_dim()
+    # ops/sparse/systems/ops.yaml:27: input.is_sparse and not input.dense_dim()
     if not (input.is_sparse and (not input.dense_dim())):
         raise OP_sparse_spsolve.refusal(
             "the matrix must be sparse in both dimensions; call to_sparse(), or use linalg.solve"
         )
-    # ops/sparse/systems/ops.yaml:28: input.ndim == 2 and input.shape[0] == input.shape[1]
+    # ops/sparse/systems/ops.yaml:29: input.ndim == 2 and input.shape[0] == input.shape[1]
     if not (input._data.ndim == 2 and input._data.shape[0] == input._data.shape[1]):
         raise OP_sparse_spsolve.refusal(
             "expected a square matrix, got shape {}".format(tuple(input.shape))
         )
-    # ops/sparse/systems/ops.yaml:29: other.ndim in (1, 2) and other.shape[0 if left else -1] ==
+    # ops/sparse/systems/ops.yaml:30: other.ndim in (1, 2) and other.shape[0 if left else -1] ==
     #   input.shape[0]
     if not (
         other._data.ndim in (1, 2) and other._data.shape[0 if left else -1] == input._data.shape[0]
@@ -302,7 +302,7 @@ def op_sparse_spsolve(input: Tensor, other: Tensor, *, left: bool = True) -> Ten
 
 
 def composite_sparse_spsolve(input, other, left):
-    # ops/sparse/systems/ops.yaml:32: composite
+    # ops/sparse/systems/ops.yaml:33: composite
     indices, values = topic_coo.helper_entries_of(input)
     right = (
         topic_coo.helper_densified(other)
@@ -317,7 +317,7 @@ def composite_sparse_spsolve(input, other, left):
 OP_sparse_spsolve = Operator(
     "opgrad",
     "sparse.spsolve(Tensor input, Tensor other, *, bool left=True) -> Tensor",
-    "ops/sparse/systems/ops.yaml:18",
+    "ops/sparse/systems/ops.yaml:19",
     op_sparse_spsolve,
     call=lambda input, other, left: op_sparse_spsolve(input, other, left=left),
     promotion=Promotion(
@@ -326,7 +326,7 @@ OP_sparse_spsolve = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_sparse_spsolve, "ops/sparse/systems/ops.yaml:32"
+            composite_sparse_spsolve, "ops/sparse/systems/ops.yaml:33"
         ),
     },
 )

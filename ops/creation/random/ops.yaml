@@ -123,6 +123,7 @@ ops:
     invalid: ["t(3, low=-0.5, high=-0.1)", "t(low=1, high=2)"]
 
   - op: _concentration(Tensor input) -> Tensor
+    raises: true
     family: pointwise
     kernel: |
       random_kernels.require(xp, input > 0, "concentrations must be positive")
@@ -132,6 +133,7 @@ ops:
     doc: >-
       The condition, after raising `ValueError(message)` unless it is true everywhere. Unlike a
       branch on a tensor, it works under `vmap`.
+    raises: true
     dtype: {condition: bool, result: bool}
     shape: condition.shape
     kernel: |
@@ -237,6 +239,7 @@ ops:
     invalid: ["t(3), -1.0"]
 
   - op: _spread(Tensor std) -> Tensor
+    raises: true
     family: pointwise
     complex: true
     kernel: |

@@ -49,6 +49,7 @@ helpers:
 
 ops:
   - op: _gather(Tensor input, int dim, Tensor index) -> Tensor
+    raises: true
     <<: *indexed
     shape: index.shape
     lowering: indexing.gather
@@ -57,6 +58,7 @@ ops:
 
   - op: _scatter_sum(Tensor input, int dim, Tensor index, int[] size) -> Tensor
     doc: Zeros of the given size, with `input` added at `index`.
+    raises: true
     dims: dim
     dtype: {inputs: keep, index: index}
     complex: true
@@ -68,6 +70,7 @@ ops:
     batch: _scatter_sum(input, dim + 1, index, (batch_size, *size))
 
   - op: _scatter(Tensor input, int dim, Tensor index, Tensor src, bool accumulate) -> Tensor
+    raises: true
     <<: *indexed
     widen: true
     lowering: indexing.scatter
@@ -75,12 +78,14 @@ ops:
     on_arrays: kernel
 
   - op: _scatter_product(Tensor input, int dim, Tensor index, Tensor src) -> Tensor
+    raises: true
     <<: *indexed
     kernel: gathering.scatter(xp, copies.row_major(xp, input), dim, index, src, "multiply")
 
   - op: >-
       _scatter_extreme(Tensor input, int dim, Tensor index, Tensor src, str how, bool include_self)
       -> Tensor
+    raises: true
     <<: *indexed
     complex: false
     kernel: |

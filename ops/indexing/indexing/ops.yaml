@@ -139,6 +139,7 @@ ops:
 
   - op: _index(Tensor input, Tensor[] indices, str name="index") -> Tensor
     doc: Index the leading dimensions. An error calls the indices `name`.
+    raises: true
     dtype: {inputs: keep, indices: index}
     complex: true
     shape: shapes.picked(input.shape, [each.shape for each in indices])
@@ -154,6 +155,7 @@ ops:
       _index_put(Tensor input, Tensor[] indices, Tensor values, bool accumulate, str name="index")
       -> Tensor
     doc: Write at indices of the leading dimensions. `values` has the shape that `_index` gives.
+    raises: true
     dtype: {inputs: same, indices: index}
     complex: true
     shape: input.shape
@@ -174,6 +176,7 @@ ops:
 
   - op: _index_sum(Tensor input, Tensor[] indices, int[] size) -> Tensor
     doc: Zeros of the given size, with `input` added at indices of the leading dimensions.
+    raises: true
     dtype: {inputs: keep, indices: index}
     complex: true
     shape: size

@@ -25,6 +25,7 @@ helpers:
 
 ops:
   - op: _index_select(Tensor input, int dim, Tensor index, str name="index") -> Tensor
+    raises: true
     dims: dim
     dtype: {inputs: keep, index: index}
     complex: true
@@ -54,6 +55,7 @@ ops:
       return _scatter_sum(input, dim + 1, spread_along(index, dim + 1, input.shape), (batch_size, *size))
 
   - op: _index_add(Tensor input, int dim, Tensor index, Tensor source) -> Tensor
+    raises: true
     dims: dim
     dtype: {inputs: same, index: index}
     complex: true
@@ -102,6 +104,7 @@ ops:
     doc: >-
       The index counted from the front, once it is known to be in range. An error calls it `name`.
       If it `wraps`, it may count from the end.
+    raises: true
     dtype: {inputs: integral, refuse: [bool, uint8, int8, int16], result: int64}
     shape: index.shape
     lowering: indexing.in_range
@@ -184,6 +187,7 @@ ops:
     reference: np.extract(*np.broadcast_arrays(mask, input))
 
   - op: _repeated_positions(Tensor repeats, int? total) -> Tensor
+    raises: true
     dtype: {inputs: integral, refuse: [bool, uint8, int8, int16]}
     check:
       repeats.ndim == 1: the repeats must be a vector, got shape {repeats.shape}

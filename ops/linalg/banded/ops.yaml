@@ -2,6 +2,7 @@ imports: [opgrad_runtime.kernels.linalg.banded as banded]
 
 ops:
   - op: _solve_banded(Tensor ab, Tensor B, int lower, bool adjoint) -> Tensor
+    raises: true
     dtype: {inputs: inexact, refuse: float16}
     complex: true
     shape: (..., d, n), (..., n, k) -> (..., n, k)

@@ -26,6 +26,7 @@ helpers:
 
 ops:
   - op: _cholesky(Tensor A, bool strict) -> Tensor
+    raises: true
     <<: *lapack
     shape: (..., n, n) -> (..., n, n)
     lowering: linalg.cholesky
@@ -64,12 +65,14 @@ ops:
     reference: np.linalg.cholesky(input, upper=upper)
 
   - op: _lu_factor(Tensor A, bool pivot, bool strict) -> (Tensor LU, Tensor pivots)
+    raises: true
     dtype: {inputs: inexact, refuse: float16, pivots: int32}
     complex: true
     shape: (..., m, n) -> (..., m, n), (..., min(m, n))
     kernel: solvers.lu_factor(xp, A, pivot, strict)
 
   - op: _swap_rows(Tensor input, Tensor pivots, bool undo) -> Tensor
+    raises: true
     dtype: {inputs: same, pivots: index}
     complex: true
     shape: (..., m, n), (..., k) -> (..., m, n)

@@ -18,6 +18,7 @@ ops:
     doc: >-
       The principal square root of each matrix: the X with X @ X = A whose eigenvalues have no negative
       real part. A real matrix with a negative eigenvalue raises LinAlgError.
+    raises: true
     <<: *principal
     kernel: matrix_roots.square_root(A)
     invalid: ["t(2, 3)", "-spd(2).real", "tensor([[0.0, 1.0], [0.0, 0.0]])"]
@@ -27,6 +28,7 @@ ops:
     doc: >-
       The principal logarithm of each matrix, which `matrix_exp` undoes. A singular matrix, or a real one
       with a negative eigenvalue, raises LinAlgError.
+    raises: true
     <<: *principal
     kernel: matrix_roots.logarithm(A)
     invalid: ["t(2, 3)", "-spd(2).real", "t(2, 2) * 0"]

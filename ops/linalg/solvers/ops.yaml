@@ -14,12 +14,14 @@ helpers:
 
 ops:
   - op: _solve(Tensor A, Tensor B) -> Tensor
+    raises: true
     <<: *lapack
     shape: (..., n, n), (..., n, k) -> (..., n, k)
     lowering: linalg.solve
     kernel: solvers.solve(xp, A, B)
 
   - op: _factor_and_solve(Tensor A, Tensor B) -> (Tensor X, Tensor LU, Tensor pivots)
+    raises: true
     dtype: {inputs: inexact, refuse: float16, pivots: int32}
     shape: (..., n, n), (..., n, k) -> (..., n, k), (..., n, n), (..., n)
     kernel: solvers.factor_and_solve(A, B)
@@ -50,6 +52,7 @@ ops:
 
   - op: _inverse(Tensor A, bool strict) -> Tensor
     doc: Unless `strict`, a singular matrix gives NaNs.
+    raises: true
     <<: *lapack
     shape: (..., n, n) -> (..., n, n)
     lowering: linalg.inverse
@@ -65,6 +68,7 @@ ops:
 
   - op: _vanishing_pivot(Tensor A, Tensor singular) -> Tensor
     doc: The `info` of matrices, of which some are already known to be singular.
+    raises: true
     dtype: {inputs: inexact, refuse: float16, singular: bool, result: int32}
     complex: true
     shape: (..., n, n), (...) -> (...)

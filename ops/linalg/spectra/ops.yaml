@@ -66,6 +66,7 @@ ops:
 
   # Backward reads the input of a decomposition. It gets a clone, so callers may overwrite theirs.
   - op: _eigh(Tensor A, bool upper) -> (Tensor values, Tensor vectors)
+    raises: true
     dtype: {inputs: inexact, refuse: float16, values: real}
     complex: true
     shape: (..., n, n) -> (..., n), (..., n, n)
@@ -89,6 +90,7 @@ ops:
 
   - op: linalg.eigvalsh(Tensor A, str UPLO="L") -> Tensor
     doc: The ascending eigenvalues of a Hermitian matrix, of which the triangle `UPLO` is read.
+    raises: true
     dtype: {inputs: inexact, refuse: float16, result: real}
     complex: true
     shape: (..., n, n) -> (..., n)
@@ -101,6 +103,7 @@ ops:
 
   - op: _eig(Tensor A) -> (Tensor values, Tensor right, Tensor left)
     doc: Derivatives keep left.mH @ right = I, but neither the length nor the phase of a vector.
+    raises: true
     dtype: {inputs: inexact, refuse: float16, values: complex, right: complex, left: complex}
     complex: true
     shape: (..., n, n) -> (..., n), (..., n, n), (..., n, n)
@@ -124,6 +127,7 @@ ops:
 
   - op: linalg.eigvals(Tensor A) -> Tensor
     doc: The complex eigenvalues, in no set order.
+    raises: true
     dtype: {inputs: inexact, refuse: float16, result: complex}
     complex: true
     shape: (..., n, n) -> (..., n)
@@ -134,6 +138,7 @@ ops:
     reference: np.linalg.eig(A)[0] + 0j
 
   - op: _svd(Tensor A, bool full) -> (Tensor U, Tensor S, Tensor Vh, Tensor more_U, Tensor more_Vh)
+    raises: true
     dtype: {inputs: inexact, refuse: float16, S: real}
     complex: true
     shape: >-
@@ -172,6 +177,7 @@ ops:
 
   - op: linalg.svdvals(Tensor A, *, str? driver=None) -> Tensor
     doc: The singular values, in descending order.
+    raises: true
     dtype: {inputs: inexact, refuse: float16, result: real}
     complex: true
     shape: (..., m, n) -> (..., min(m, n))

@@ -56,6 +56,7 @@ helpers:
 ops:
   - op: _pick_class(Tensor input, Tensor target, int ignore_index) -> Tensor
     doc: The element of dimension 1 that each target names, or 0 where the target is ignored.
+    raises: true
     shape: target.shape
     dtype: {inputs: inexact, target: index}
     kernel: class_losses.pick(xp, input, target, ignore_index)
@@ -75,6 +76,7 @@ ops:
 
   - op: _mean_nll(Tensor input, Tensor target, int ignore_index) -> Tensor
     doc: Minus the mean of `_pick_class` over the targets that count.
+    raises: true
     shape: ()
     dtype: {inputs: inexact, target: index}
     kernel: class_losses.mean_nll(xp, input, target, ignore_index)
@@ -85,6 +87,7 @@ ops:
 
   - op: _cross_entropy(Tensor input, Tensor target, int ignore_index, bool average) -> Tensor
     doc: The loss of each row of a matrix of logits, or the mean over the rows that count.
+    raises: true
     shape: () if average else target.shape
     dtype: {inputs: inexact, target: index}
     kernel: class_losses.cross_entropy(xp, input, target, ignore_index, average)

@@ -33,6 +33,7 @@ ops:
       return inner * (gap - 0.5 * inner)
 
   - op: _log_loss(Tensor input, Tensor target) -> Tensor
+    raises: true
     <<: *elementwise
     kernel: |
       loss_kernels.check_probabilities(xp, "input", input)
@@ -48,6 +49,7 @@ ops:
 
   - op: _kept_nonnegative(Tensor input) -> Tensor
     doc: A copy of a variance, which must not be negative.
+    raises: true
     <<: *elementwise
     kernel: |
       if (input < 0).any():

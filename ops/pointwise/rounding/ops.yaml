@@ -85,6 +85,7 @@ ops:
       {None: np.asarray, "trunc": np.trunc, "floor": np.floor}[rounding_mode](input / other)
 
   - op: _trunc_divide(Tensor input, Tensor other) -> Tensor
+    raises: true
     family: pointwise
     dtype: {refuse: bool}
     sparse: sparse_divide(input, other, _trunc_divide)
@@ -92,6 +93,7 @@ ops:
 
   - op: floor_divide(Tensor input, Tensor other) -> Tensor
     doc: input / other, rounded down.
+    raises: true
     <<: *numeric
     operators: [__floordiv__, __rfloordiv__, __ifloordiv__]
     sparse: sparse_divide(input, other, floor_divide)
@@ -103,6 +105,7 @@ ops:
 
   - op: remainder(Tensor input, Tensor other) -> Tensor
     doc: What floor division leaves over. It has the sign of `other`.
+    raises: true
     numbers: not_all
     <<: *numeric
     operators: [__mod__, __rmod__, __imod__]
@@ -114,6 +117,7 @@ ops:
 
   - op: fmod(Tensor input, Tensor other) -> Tensor
     doc: What division rounded towards zero leaves over. It has the sign of `input`.
+    raises: true
     numbers: last
     <<: *numeric
     stands_for: [math.fmod, numpy.fmod]

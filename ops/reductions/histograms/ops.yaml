@@ -28,6 +28,7 @@ helpers:
 
 ops:
   - op: _bincount(Tensor input, int minlength) -> Tensor
+    raises: true
     shape: dynamic
     dtype: int64
     kernel: histograms.count_values(xp, input, minlength)
@@ -52,6 +53,7 @@ ops:
 
   - op: histc(Tensor input, int bins=100, Scalar min=0, Scalar max=0) -> Tensor
     doc: The counts in equal bins from `min` to `max`, or between the extremes if those are equal.
+    raises: true
     dtype: inexact
     variants: [method, out]
     check:
@@ -63,6 +65,7 @@ ops:
     reference: np.histogram(input, bins, None if min == max else (min, max))[0]
 
   - op: _even_edges(Tensor input, int bins, float[]? limits) -> Tensor
+    raises: true
     dtype: inexact
     check:
       bins > 0: the number of bins must be positive, got {bins}

@@ -61,6 +61,7 @@ helpers:
 ops:
   - op: _ensure(Tensor holds, str message) -> Tensor
     doc: Raise unless every element holds. A composite checks values with this, as it cannot read them.
+    raises: true
     dtype: bool
     shape: holds.shape
     kernel: |

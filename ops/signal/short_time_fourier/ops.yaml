@@ -67,6 +67,7 @@ ops:
 
   - op: _covering(Tensor envelope) -> Tensor
     doc: A copy of the summed squares of the windows, which must not vanish anywhere.
+    raises: true
     family: pointwise
     complex: true
     kernel: |

@@ -2,6 +2,7 @@ imports: [opgrad_runtime.kernels.sparse.systems as systems]
 
 ops:
   - op: _spsolve(Tensor indices, Tensor values, Tensor right, bool adjoint) -> Tensor
+    raises: true
     dtype: {inputs: inexact, refuse: float16, indices: index}
     complex: true
     shape: (2, e), (e), (n, k) -> (n, k)

@@ -71,6 +71,7 @@ ops:
     on_arrays: kernel
 
   - op: _unpick(Tensor input, Tensor positions, int length) -> Tensor
+    raises: true
     dtype: {inputs: keep, positions: index}
     shape: (..., p), (..., p) -> (..., length)
     kernel: max_pooling.unpick(xp, input, positions, length)

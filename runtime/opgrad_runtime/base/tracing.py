@@ -38,6 +38,29 @@ class Tracer(Protocol):
         """The function does something that a graph of operators cannot repeat."""
 
 
+class StandIn:
+    """Takes the place of a float or a NumPy array that is to become an input of a trace.
+
+    `isinstance` takes it for that value, and the runtime asks it for a tensor.
+    """
+
+    __slots__ = ()
+
+    def _as_tensor(self, dtype: Any) -> Tensor:
+        raise NotImplementedError
+
+    def _settle(self) -> Any:
+        """The value, to which the trace is then fixed."""
+        raise NotImplementedError
+
+
+def settled(thing: Any) -> Any:
+    """Arguments, with values in place of stand-ins."""
+    if type(thing) in (list, tuple):
+        return type(thing)(map(settled, thing))
+    return thing._settle() if isinstance(thing, StandIn) else thing
+
+
 def untraceable(reason: str) -> None:
     if state.tracer is not None:
         state.tracer.give_up(reason)

@@ -57,6 +57,7 @@ class Traits(NamedTuple):
 
     random: bool = False
     effects: bool = False
+    raises: bool = False  # whether some values make it raise, so that an unused call still runs
     fused: bool = False  # whether it has a kernel, and its composite runs only to be differentiated
     prepares: tuple[str, ...] | None = None  # if it has `prepare`, the tensors that this reads
     overridable: bool = False  # whether its function hands calls to `__torch_function__`
@@ -116,7 +117,7 @@ class Operator(Checks):
         self.compares, self.wraps = promotion.compares, promotion.wraps
         self.dtypes = accepted(promotion.rule, promotion.complex, promotion.refuse)
         self.random, self.effects, self.fused = traits.random, traits.effects, traits.fused
-        self.prepares = traits.prepares
+        self.prepares, self.raises = traits.prepares, traits.raises
         self.overridable, self.numbers = traits.overridable, traits.numbers
         self.lowering = traits.lowering
         # Above 0, even calls on plain tensors go to the dispatcher.

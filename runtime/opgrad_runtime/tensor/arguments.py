@@ -16,6 +16,7 @@ from opgrad_runtime.base.dtypes import DTYPES, NAMED, ArrayDType, DType
 from opgrad_runtime.base.roles import roles
 from opgrad_runtime.base.schema import Argument
 from opgrad_runtime.base.state import state
+from opgrad_runtime.base.tracing import StandIn
 from opgrad_runtime.tensor.captures import items_in
 from opgrad_runtime.tensor.generators import Generator
 from opgrad_runtime.tensor.overrides import handle, overriding, scope
@@ -37,6 +38,8 @@ def from_numpy(array: np.ndarray[Any, Any]) -> Tensor:
         raise TypeError(f"from_numpy: expected a plain NumPy array, got {type_name(array)}")
     if array.dtype not in DTYPES:
         raise TypeError(f"from_numpy: tensors cannot hold {array.dtype}; convert it with astype")
+    if isinstance(array, StandIn):
+        return array._as_tensor(None)
     tensor = wrap(array.view(DTYPES[array.dtype].dtype, np.ndarray))
     if state.tracer is not None:
         state.tracer.made(tensor, shares_memory=True)
@@ -62,7 +65,7 @@ def widened_for(dtype: ArrayDType, values: Sequence[Any]) -> ArrayDType:
         if isinstance(value, np.ndarray | np.generic) and not value.ndim:
             if dtype.kind in "ui" and value.dtype.kind in "ui":
                 overflows = not np.iinfo(dtype).min <= int(value) <= np.iinfo(dtype).max
-            elif dtype.kind == "f" and value.dtype.kind in "uif" and type(value) is np.ndarray:
+            elif dtype.kind == "f" and value.dtype.kind in "uif" and isinstance(value, np.ndarray):
                 overflows = float(np.finfo(dtype).max) < abs(float(value)) < np.inf
             else:
                 continue

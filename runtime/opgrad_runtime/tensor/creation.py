@@ -12,6 +12,7 @@ from opgrad_runtime.base.backends import CUDA, Device
 from opgrad_runtime.base.dtypes import DTYPES, ArrayDType, DType, promote_tiers, with_own_dtype
 from opgrad_runtime.base.roles import roles
 from opgrad_runtime.base.state import default_float, quiet, state
+from opgrad_runtime.base.tracing import StandIn
 from opgrad_runtime.tensor.arguments import NUMBERS, as_dtype, from_numpy
 from opgrad_runtime.tensor.captures import check_reached
 from opgrad_runtime.tensor.escapes import check_copy, has_derivatives
@@ -36,6 +37,8 @@ def tensor(
         if has_derivatives(data) and (dtype is None or dtype.dtype.kind in "fc"):
             check_copy(data)
         made = _without_array_class(data).detach().to(device, dtype, copy=True)
+    elif _is_array_input(data, dtype):
+        made = from_numpy(data).to(device, dtype, copy=True)
     elif hasattr(data, "__cuda_array_interface__"):
         made = _from_gpu(data).to(device, dtype, copy=True)
     elif _is_scipy_sparse(data):
@@ -44,7 +47,7 @@ def tensor(
         made = roles.sparse(indices, values, entries.shape, False).coalesce().to(device)
     else:
         found: set[ArrayDType] = set()
-        carriers: list[Tensor] = []
+        carriers: list[Any] = []
         plain = _plain(data, found, carriers)
         target = dtype.dtype if dtype else promote_tiers([found or [default_float()]])
         if target.kind != "c" and any(each.kind == "c" for each in found):
@@ -59,7 +62,9 @@ def tensor(
         if state.tracer is not None:
             state.tracer.made(made, shares_memory=False)
         if carriers:
-            if requires_grad and any(map(has_derivatives, carriers)):
+            if requires_grad and any(
+                isinstance(x, Tensor) and has_derivatives(x) for x in carriers
+            ):
                 raise RuntimeError(
                     "tensor: a new leaf would lose the derivatives of the tensors in the sequence; "
                     "leave requires_grad out to keep them, or detach() the tensors"
@@ -87,6 +92,13 @@ def _without_array_class(data: Tensor) -> Tensor:
     """A plain view of an array of `opgrad.numpy`. Any other tensor stays as it is."""
     as_leaf = None if type(data) is Tensor else getattr(type(data), "_as_leaf", None)
     return data if as_leaf is None else as_leaf(data)
+
+
+def _is_array_input(data: Any, dtype: DType | None) -> bool:
+    """Whether `data` stands in for an array, which operators convert as NumPy would."""
+    if not (isinstance(data, StandIn) and isinstance(data, np.ndarray) and data.dtype in DTYPES):
+        return False
+    return dtype is None or np.can_cast(data.dtype, dtype.dtype, "same_kind")
 
 
 def _is_scipy_sparse(data: Any) -> bool:
@@ -127,13 +139,18 @@ def _with_carriers(made: Tensor, data: Any) -> Tensor:
         return roles.stack([*map(_with_carriers, made, data)])
     if isinstance(data, Tensor) and _is_carrier(data):
         return roles.reshape(data, ()).to(made.device, made.dtype)
+    if isinstance(data, StandIn) and isinstance(data, NUMBERS):
+        return roles.clone(data._as_tensor(made._data.dtype))
     return made
 
 
-def _plain(data: Any, found: set[ArrayDType], carriers: list[Tensor]) -> Any:
+def _plain(data: Any, found: set[ArrayDType], carriers: list[Any]) -> Any:
     """`data` without tensors. Its dtypes go into `found`, and its carriers into `carriers`."""
+    if isinstance(data, StandIn) and isinstance(data, NUMBERS):
+        carriers.append(data)
+        return _plain(data.__class__(0), found, carriers)
     if _is_sequence(data):
-        if len(set(map(type, data))) == 1 and isinstance(data[0], NUMBERS):
+        if len(set(map(type, data))) == 1 and issubclass(type(data[0]), NUMBERS):
             _plain(data[0], found, carriers)
             return data
         return [_plain(item, found, carriers) for item in data]

@@ -12,7 +12,8 @@ import numpy as np
 from opgrad_runtime.base import dtypes
 from opgrad_runtime.base.dtypes import DTYPES, ArrayDType, DType
 from opgrad_runtime.base.roles import roles
-from opgrad_runtime.base.state import default_float, quiet
+from opgrad_runtime.base.state import default_float, quiet, state
+from opgrad_runtime.base.tracing import StandIn, settled
 from opgrad_runtime.tensor.arguments import NUMBERS, from_numpy
 from opgrad_runtime.tensor.tensor import Tensor, wrap
 
@@ -63,6 +64,8 @@ def result_type(values: Sequence[Any]) -> ArrayDType:
 
 def constant(value: Any, dtype: ArrayDType) -> Tensor:
     """A number as a read-only 0-d tensor, so that kernels and formulas see only tensors."""
+    if state.tracer is not None:
+        value = settled(value)
     if not value and type(value) is not int:
         return cached_constant.__wrapped__(value, dtype)  # a cache would confuse 0.0 with -0.0
     return cached_constant(value, dtype)
@@ -123,7 +126,7 @@ def cast(value: Any, dtype: ArrayDType) -> Any:
     if isinstance(value, Tensor):
         return value if value._data.dtype == dtype else roles.cast(value, DTYPES[dtype])
     if isinstance(value, NUMBERS):
-        return constant(value, dtype)
+        return value._as_tensor(dtype) if isinstance(value, StandIn) else constant(value, dtype)
     if isinstance(value, list):
         return [cast(item, dtype) for item in value]
     return None if value is None else cast(from_numpy(value), dtype)

@@ -31,13 +31,14 @@ def stage(
     watcher = _BodyWatcher(reach)
     watcher.joins = state.tracer is not None
     stager, failure = Stager(meet=watcher.meet), None
+    stager.keeps_checks = True
     try:
         body = watcher.run(lambda: stager.stage(function, specs))
     except (Unstageable, Exception) as error:
         failure = error
     with unwatched():
-        found = reach.checks()[1]((), {}, [])
-    if found is None or [*map(id, found)] != [*map(id, reach.tensors)]:
+        is_unchanged = reach.close()
+    if not is_unchanged:
         raise RuntimeError(
             f"{name}: its function changes Python state, but under compile or vmap it is traced "
             "only once; return what changes instead"

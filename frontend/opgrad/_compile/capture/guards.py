@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 import gc
+import itertools
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from types import CellType, EllipsisType, NoneType, NotImplementedType
 from typing import Any, TypeAlias
 
@@ -16,7 +18,7 @@ from opgrad_runtime.tensor.tensor import Size, Tensor
 from opgrad_runtime.tensor.unwrapping import current
 
 # From a call's `args`, `kwargs` and tensors to the other tensors in reach, or None if it differs.
-Check: TypeAlias = Callable[[Any, Any, Sequence[Tensor]], list[Tensor] | None]
+Check: TypeAlias = Callable[[Any, Any, Sequence[Tensor]], list[Any] | None]
 
 ABSENT = object()
 SIMPLE = (bool, int, float, complex, str, NoneType)
@@ -82,64 +84,104 @@ def still_caches(function: Any, held: Sequence[Any]) -> bool:
 
 
 class Guards:
-    """Collects statements. The program's own objects and text enter only as named constants."""
+    """Collects statements. The program's own objects and text enter only as named constants.
+
+    A statement may have a label, by which it can be left out.
+    """
 
     def __init__(self) -> None:
-        helpers = (equal, contents, slot, still_caches)
+        helpers = (equal, contents, slot, still_caches, current)
         self._scope: dict[str, Any] = {"ABSENT": ABSENT, **{f.__name__: f for f in helpers}}
-        self._statements: list[str] = []
-        self._variables = 0
+        self._statements: list[tuple[str, int | None]] = []
+        self._numbers = itertools.count()
+
+    def without(self, labels: Container[int]) -> Guards:
+        """A copy. Its names stay apart from those that this one comes to use."""
+        made = copy.copy(self)
+        made._scope = dict(self._scope)
+        made._statements = [x for x in self._statements if x[1] is None or x[1] not in labels]
+        return made
+
+    def continued(self) -> Guards:
+        """Empty guards, which a copy of these can be extended with."""
+        made = Guards()
+        made._numbers = self._numbers
+        return made
+
+    def extend(self, other: Guards) -> None:
+        self._scope |= other._scope
+        self._statements += other._statements
 
     def constant(self, thing: Any) -> str:
-        name = f"c{len(self._scope)}"
+        name = f"c{next(self._numbers)}"
         self._scope[name] = thing
         return name
 
     def is_constant(self, expression: str) -> bool:
         return expression in self._scope
 
-    def _variable(self) -> str:
-        self._variables += 1
-        return f"v{self._variables}"
+    def variable(self) -> str:
+        return f"v{next(self._numbers)}"
+
+    def assign(self, target: str, expression: str) -> str:
+        self._statements.append((f"{target} = {expression}", None))
+        return target
 
     def bind(self, expression: str) -> str:
-        if expression.isidentifier():
-            return expression
-        self._statements.append(f"{(name := self._variable())} = {expression}")
-        return name
+        return expression if expression.isidentifier() else self.assign(self.variable(), expression)
 
     def unpack(self, expression: str, count: int) -> list[str]:
         """Variables for the items of an iterable, which must have `count` of them."""
-        names = [self._variable() for _ in range(count)]
-        self._statements.append(f"[{', '.join(names)}] = {expression}")
+        names = [self.variable() for _ in range(count)]
+        self.assign(f"[{', '.join(names)}]", expression)
         return names
 
-    def require(self, condition: str) -> None:
-        self._statements.append(f"if not ({condition}): return None")
+    def require(self, condition: str, label: int | None = None) -> None:
+        self._statements.append((f"if not ({condition}): return None", label))
 
-    def require_alias(self, expression: str, other: str) -> None:
+    def require_alias(self, expression: str, other: str, label: int | None = None) -> None:
         if not (self.is_constant(expression) and self.is_constant(other)):
-            self.require(f"{expression} is {other}")
+            self.require(f"{expression} is {other}", label)
 
-    def require_same(self, expression: str, thing: Any) -> str:
-        self.require_alias(expression, name := self.constant(thing))
+    def require_same(self, expression: str, thing: Any, label: int | None = None) -> str:
+        self.require_alias(expression, name := self.constant(thing), label)
         return name
 
-    def require_equal(self, expression: str, value: Any) -> None:
+    def require_equal(self, expression: str, value: Any, label: int | None = None) -> None:
         name = self.constant(value)
-        self.require(f"(now := {expression}) is {name} or equal(now, {name})")
+        self.require(f"(now := {expression}) is {name} or equal(now, {name})", label)
+
+    def require_metadata(self, name: str, metadata: tuple[Any, ...] | None) -> None:
+        """That `metadata_of` gives this for a tensor whose type is known."""
+        if metadata is None:
+            self.require(f"{name}._tag.key and current({name})._tag.key")
+            return
+        shape, strides, dtype = map(self.constant, metadata[:3])
+        self.require(
+            f"not ({name}._tag.key and current({name})._tag.key)"
+            f" and (now := {name}._data).shape == {shape} and now.strides == {strides}"
+            f" and (now.dtype is {dtype} or now.dtype == {dtype})"
+            f" and {name}._node is {'' if metadata[3] else 'not '}None"
+        )
 
     def require_distinct(self, expressions: Sequence[str]) -> None:
-        ids = ", ".join(f"id({each})" for each in expressions)
-        self.require(f"len({{{ids}}}) == {len(expressions)}")
+        if len(expressions) == 2:
+            self.require(" is not ".join(expressions))
+        elif len(expressions) > 2:
+            ids = ", ".join(f"id({each})" for each in expressions)
+            self.require(f"len({{{ids}}}) == {len(expressions)}")
 
-    def build(self, tensors: Iterable[str]) -> Check:
-        body = [*self._statements, f"return [{', '.join(tensors)}]"]
+    @property
+    def count(self) -> int:
+        return len(self._statements)
+
+    def build(self, results: Iterable[str]) -> Check:
+        body = [*(text for text, _ in self._statements), f"return [{', '.join(results)}]"]
         lines = [
             "def check(args, kwargs, tensors):",
             "    try:",
             *(f"        {statement}" for statement in body),
-            "    except Exception:",  # a guarded attribute or item no longer exists
+            "    except Exception:",  # a path has come to lead nowhere
             "        return None",
         ]
         exec(compile("\n".join(lines), "<opgrad.compile guards>", "exec"), self._scope)

@@ -37,11 +37,14 @@ class Namespaces:
         self._spaces: list[Namespace] = []
         self._probed: set[str] = set()
         self._reflects = self._compares = False
+        self.holders: dict[int, Any] = {}  # the dicts themselves, by their ids
         self.names: set[str] = set()
         self.strings: set[str] = set()  # those within reach, any of which `getattr` may be given
 
     def add(self, space: Namespace, names: Iterable[str] = ()) -> None:
         if not space.is_trusted:  # a name that is followed later must give what is there now
+            if type(space.entries) is dict:
+                self.holders[id(space.entries)] = space.entries
             space.entries = dict(space.entries)
         self._spaces.append(space)
         self._follow(space, names)

@@ -24,7 +24,6 @@ from opgrad._compile.capture import kinds, trust
 from opgrad._compile.capture.bytecode import Line
 from opgrad._compile.capture.guards import (
     ABSENT,
-    Check,
     Guards,
     cached_by,
     contents,
@@ -33,8 +32,10 @@ from opgrad._compile.capture.guards import (
     slot,
 )
 from opgrad._compile.capture.namespaces import Namespace, Namespaces, is_special
+from opgrad._compile.capture.variables import Variable, Variables, has_floats, snapshot
 from opgrad_modules.hooks import GLOBAL_HOOKS, Hook
 from opgrad_modules.module import Module
+from opgrad_runtime.base.tracing import StandIn
 from opgrad_runtime.operators.operator import Operator
 from opgrad_runtime.tensor.tensor import Tensor
 
@@ -48,16 +49,27 @@ class UnguardableError(Exception):
     """State that no guard can check. The message completes "runs eagerly, because ..."."""
 
 
+def _is_in_the_key(arg: Any) -> bool:
+    """Whether the signature of a call has all that there is to check of this argument."""
+    if type(arg) is tuple:
+        return all(map(_is_in_the_key, arg)) and is_value(arg)
+    return isinstance(arg, Tensor) or (is_value(arg) and not has_floats(arg))
+
+
 class Reach:
     def __init__(self, function: Any, args: Any, kwargs: Any, tensors: Sequence[Tensor]) -> None:
-        self._roots = function, args, kwargs
-        self._guards = Guards()
+        self._called, self.args, self.kwargs = function, args, kwargs
+        self.guards = Guards()
+        self.variables = Variables(self.guards)
+        self._labels: dict[int, int] = {}  # by the id of an array, its position among those
+        self.tells_types = False  # whether it uses `type`, which no symbol can deceive
         self.tensors: list[Tensor] = []  # besides the arguments
         self.metadata: list[Any] = []
         self._seen: dict[int, tuple[str, Any]] = {}  # the expression for each object
         self._replaceable: list[Any] = []  # the objects for which a guard accepts another
         self._queue: deque[tuple[str, Any]] = deque()
-        self._names = Namespaces(self._guards, self._queue.append)
+        self._names = Namespaces(self.guards, self._queue.append)
+        self.holders = self._names.holders  # by id, the objects in which a variable can be replaced
         self._cell_names: set[str] = set()
         self._cells: dict[str, list[tuple[str, types.CellType]]] = defaultdict(list)
         self._functions: dict[int, list[tuple[str, Any]]] = defaultdict(list)  # by id of code
@@ -66,24 +78,22 @@ class Reach:
         self._caches: list[tuple[Any, int]] = []
         self._getters: list[Callable[[], Any]] = []
         self.objects = self._bytes = 0
-        self._arguments = list(tensors)
+        self.arguments = list(tensors)
         for i, tensor in enumerate(tensors):
             self._seen[id(tensor)] = f"tensors[{i}]", tensor
 
     # What the watcher reports
 
     def start(self) -> None:
-        function, args, kwargs = self._roots
-        for i, tensor in enumerate(self._arguments):
+        function, args, kwargs = self._called, self.args, self.kwargs
+        for i, tensor in enumerate(self.arguments):
             self._tensor_attributes(f"tensors[{i}]", tensor)
         self._root(function)
-        self._guards.require_equal(
-            f"{self._guards.constant(Operator)}.overrides", Operator.overrides
-        )
+        self.guards.require_equal(f"{self.guards.constant(Operator)}.overrides", Operator.overrides)
         given = [(f"args[{i}]", arg) for i, arg in enumerate(args)]
-        given += [(f"kwargs[{self._guards.constant(key)}]", arg) for key, arg in kwargs.items()]
+        given += [(f"kwargs[{self.guards.constant(key)}]", arg) for key, arg in kwargs.items()]
         self._names.strings.update(arg for _, arg in given if type(arg) is str)
-        self._queue += [(e, a) for e, a in given if not (isinstance(a, Tensor) or is_value(a))]
+        self._queue += [(e, a) for e, a in given if not _is_in_the_key(a)]
         self._drain()
 
     def knows(self, code: types.CodeType) -> bool:
@@ -101,12 +111,14 @@ class Reach:
     def use_global(self, scope: dict[str, Any], builtins: dict[str, Any], name: str) -> None:
         if (id(scope), name) not in self._globals:
             self._globals.add((id(scope), name))
-            self._names.entry(self._guards.constant(scope), scope, name)
+            self.holders[id(scope)] = scope
+            self.tells_types |= scope.get(name, builtins.get(name)) is type
+            self._names.entry(self.guards.constant(scope), scope, name)
             if name not in scope:
-                self._names.entry(self._guards.constant(builtins), builtins, name)
+                self._names.entry(self.guards.constant(builtins), builtins, name)
 
     def use_module(self, name: str) -> None:
-        self._names.entry(self._guards.constant(sys.modules), sys.modules, name)
+        self._names.entry(self.guards.constant(sys.modules), sys.modules, name)
 
     def use(self, line: Line) -> None:
         if refused := line.attributes & trust.UNGUARDED_ATTRIBUTES:
@@ -124,51 +136,54 @@ class Reach:
             count = self.objects
             self._names.follow_all()
             self._drain()
-        members = self._guards.constant(vars(Tensor))  # a program may replace a method
+        members = self.guards.constant(vars(Tensor))  # a program may replace a method
         for name in sorted(self._names.names & vars(Tensor).keys()):
-            self._guards.require_same(
-                f"{members}[{self._guards.constant(name)}]", vars(Tensor)[name]
-            )
+            self.guards.require_same(f"{members}[{self.guards.constant(name)}]", vars(Tensor)[name])
         for label in self._names.names & {"__name__", "__qualname__"}:
             for name, function in itertools.chain(*self._functions.values()):
-                self._guards.require_equal(f"{name}.{label}", getattr(function, label))
+                self.guards.require_equal(f"{name}.{label}", getattr(function, label))
         for getter in self._getters:
             if is_value(value := getter()):
-                self._guards.require_equal(f"{self._guards.constant(getter)}()", value)
+                self.guards.require_equal(f"{self.guards.constant(getter)}()", value)
 
-    def pin(self, kind: type) -> None:
+    def pin(self, kind: type, guards: Guards) -> None:
         """Accept no other object for those of a kind, as the graph may refer to them."""
         for each in self._replaceable:
             if issubclass(type(each), kind):
-                self._guards.require_same(self._seen[id(each)][0], each)
+                guards.require_same(self.name_of(each), each, self._labels.get(id(each)))
+
+    def name_of(self, thing: Any) -> str:
+        return self._seen[id(thing)][0]
 
     @property
     def filled_a_cache(self) -> bool:
         return any(cache.cache_info().misses != misses for cache, misses in self._caches)
 
-    def checks(self) -> tuple[Check, Check]:
-        """The guards, and stricter ones that accept no equal object in the place of another."""
+    def close(self) -> bool:
+        """Complete the guards. The result is whether the call has left all as it found it."""
         if self.objects > _MOST_OBJECTS:  # running eagerly needs no guards
-            self.tensors, self.metadata = [], []
-            return Guards().build(()), Guards().build(())
+            self.guards, self.tensors, self.metadata, self._replaceable = Guards(), [], [], []
+            self.variables = Variables(self.guards)
+            return True
         self._names.require_no_new_names()
-        names = [self._seen[id(each)][0] for each in (*self._replaceable, *self.tensors)]
-        if not all(map(self._guards.is_constant, names)):  # the call may have used `is` on them
-            given = [self._seen[id(tensor)][0] for tensor in self._arguments]
-            self._guards.require_distinct([*names, *given])
-        tensors = names[len(self._replaceable) :]
-        check = self._guards.build(tensors)
-        self.pin(object)
-        return check, self._guards.build(tensors)
+        names = [*map(self.name_of, (*self._replaceable, *self.tensors))]
+        if not all(map(self.guards.is_constant, names)):  # the call may have used `is` on them
+            self.guards.require_distinct([*names, *map(self.name_of, self.arguments)])
+        strict = self.guards.without(())
+        self.pin(object, strict)
+        found = strict.build(map(self.name_of, self.tensors))(
+            self.args, self.kwargs, self.arguments
+        )
+        return found is not None and [*map(id, found)] == [*map(id, self.tensors)]
 
     # Objects
 
     def _root(self, thing: Any) -> None:
-        self._queue.append((self._guards.constant(thing), thing))
+        self._queue.append((self.guards.constant(thing), thing))
 
     def _follow_cells(self, name: str) -> None:
         for expression, cell in self._cells.pop(name, ()):
-            found = contents(cell)
+            found, self.holders[id(cell)] = contents(cell), cell
             read = f"contents({expression})" if found is ABSENT else f"{expression}.cell_contents"
             self._queue.append((read, found))
 
@@ -180,9 +195,15 @@ class Reach:
             self._visit(*self._queue.popleft())
 
     def _visit(self, expression: str, thing: Any) -> None:
-        kind, guards = type(thing), self._guards
+        kind, guards = type(thing), self.guards
         if is_value(thing):
-            guards.require_equal(expression, thing)
+            if not has_floats(thing):
+                guards.require_equal(expression, thing)
+            elif kind is tuple:
+                self._items(self._typed(expression, thing), thing, tuple)
+            else:
+                guards.require_equal(expression, thing, len(self.variables))
+                self.variables.append(Variable(expression, thing, thing))
             if kind is str:
                 self._names.strings.add(thing)
         elif id(thing) in self._seen:
@@ -196,6 +217,8 @@ class Reach:
             name = guards.require_same(expression, thing)
             self._seen[id(thing)] = name, thing
             follow(name, thing)
+        elif kind is np.ndarray:
+            self._array(guards.bind(expression), thing)
         else:
             name = self._typed(expression, thing)
             if kind not in (tuple, types.MethodType):  # whose identity means nothing
@@ -208,20 +231,20 @@ class Reach:
                 self._tensor_attributes(name, thing)
             elif kind is types.FunctionType:
                 self._function(name, thing)
-            elif kind is np.ndarray:
-                self._array(name, thing)
             else:
                 self._instance(name, thing)
 
     def _typed(self, expression: str, thing: Any) -> str:
-        name = self._guards.bind(expression)
-        if not (self._guards.is_constant(name) and type(thing) is types.FunctionType):
-            self._guards.require_same(f"type({name})", type(thing))
+        name = self.guards.bind(expression)
+        if not (self.guards.is_constant(name) and type(thing) is types.FunctionType):
+            self.guards.require_same(f"type({name})", type(thing))
         return name
 
     def _fixed(self, thing: Any) -> Callable[[str, Any], None] | None:
         """How to follow an object that is guarded by identity, or None for any other."""
         kind = type(thing)
+        if issubclass(kind, StandIn):  # in a body of a call that is being rehearsed
+            return lambda *_: None
         if issubclass(kind, type):
             return self._class
         if issubclass(kind, types.ModuleType):
@@ -275,7 +298,7 @@ class Reach:
         if not trust.is_trusted(function.__module__):
             held = cached_by(function)
             self._caches.append((function, function.cache_info().misses))
-            self._guards.require(f"still_caches({name}, {self._guards.constant(held)})")
+            self.guards.require(f"still_caches({name}, {self.guards.constant(held)})")
             self._root(function.__wrapped__)
             for each in held:
                 if not is_value(each):
@@ -285,7 +308,7 @@ class Reach:
         entries = vars(module)
         is_trusted = trust.is_trusted(module.__name__) and module.__name__ != "numpy.random"
         is_trusted |= f"{module.__name__}._topics" in sys.modules
-        space = Namespace(self._guards.constant(entries), entries, is_trusted=is_trusted)
+        space = Namespace(self.guards.constant(entries), entries, is_trusted=is_trusted)
         self._names.add(space, () if is_trusted else entries.keys() & {"__getattr__"})
 
     def _class(self, name: str, kind: type) -> None:
@@ -296,18 +319,19 @@ class Reach:
             return
         entries = vars(kind)
         if not is_trusted:
+            self.holders[id(kind)] = kind
             unnamed = [  # what Python or `Module` calls
                 key
                 for key, member in entries.items()
                 if (is_special(key) or key == "forward")
                 and (callable(member) or type(member) in (classmethod, property))
             ]
-            space = Namespace(self._guards.constant(entries), entries, is_class=True)
+            space = Namespace(self.guards.constant(entries), entries, is_class=True)
             if issubclass(kind, Module):  # a built-in layer calls the methods of its subclass
                 space.is_whole = any(map(kinds.reads_attributes, kind.__mro__))
             self._names.add(space, unnamed)
         elif issubclass(kind, Module):
-            space = Namespace(self._guards.constant(entries), entries, True, is_trusted=True)
+            space = Namespace(self.guards.constant(entries), entries, True, is_trusted=True)
             self._names.add(space, entries.keys() & {"forward", "__call__"})
         elif trust.is_reflective(kind):
             self._names.reflect()
@@ -316,7 +340,7 @@ class Reach:
 
     def _reach_class(self, kind: type) -> None:
         if id(kind) not in self._seen:
-            name = self._guards.constant(kind)
+            name = self.guards.constant(kind)
             self._seen[id(kind)] = name, kind
             self._class(name, kind)
 
@@ -326,14 +350,15 @@ class Reach:
 
     def _function(self, name: str, function: Any) -> None:
         code, module = function.__code__, function.__globals__.get("__name__")
-        if not self._guards.is_constant(name):
-            self._guards.require_same(f"{name}.__code__", code)
+        if not self.guards.is_constant(name):
+            self.guards.require_same(f"{name}.__code__", code)
         self._functions[id(code)].append((name, function))
         self._names.add(Namespace(f"{name}.__dict__", vars(function), is_sparse=True))
         if trust.is_trusted(module):  # a wrapper, as `func.grad` makes, whose lines are not watched
             if trust.is_impure(function):
                 self._library_function(name, function)
             for i, cell in enumerate(function.__closure__):
+                self.holders[id(cell)] = cell
                 self._queue.append((f"contents({name}.__closure__[{i}])", contents(cell)))
             return
         if id(code) in self._entered:
@@ -341,10 +366,10 @@ class Reach:
 
     def _open(self, name: str, function: Any) -> None:
         """Guard what a function that runs has besides its arguments."""
-        if self._guards.is_constant(name):
-            self._guards.require_same(f"{name}.__code__", function.__code__)
+        if self.guards.is_constant(name):
+            self.guards.require_same(f"{name}.__code__", function.__code__)
         else:
-            self._guards.require_same(f"{name}.__globals__", function.__globals__)
+            self.guards.require_same(f"{name}.__globals__", function.__globals__)
         defaults = ("__defaults__", "__kwdefaults__")
         self._fields(name, function, [each for each in defaults if getattr(function, each)])
         for i, variable in enumerate(function.__code__.co_freevars):
@@ -364,13 +389,17 @@ class Reach:
                 "it uses a NumPy array that holds objects, or is too large to check at each call; "
                 "keep the data in a tensor"
             )
-        then = self._guards.constant((array.shape, array.strides, array.dtype, array.tobytes()))
-        self._guards.require(
-            f"({name}.shape, {name}.strides, {name}.dtype, {name}.tobytes()) == {then}"
+        self._seen[id(array)] = name, array
+        self._replaceable.append(array)
+        label = self._labels[id(array)] = len(self.variables)
+        self.variables.append(Variable(name, array, then := snapshot(array)))
+        self.guards.require_same(f"type({name})", np.ndarray, label)
+        self.guards.require(
+            f"{self.guards.constant(snapshot)}({name}) == {self.guards.constant(then)}", label
         )
 
     def _instance(self, name: str, thing: Any) -> None:
-        kind, guards = type(thing), self._guards
+        kind, guards = type(thing), self.guards
         # A compiled function's traces do not affect results.
         if kind.__module__ == "opgrad._compile.function":
             self._fields(name, thing, ["_function"])
@@ -391,6 +420,7 @@ class Reach:
         for base in bases:
             for member in vars(base).values():
                 if type(member) is types.MemberDescriptorType:
+                    self.holders[id(thing)] = thing
                     read = f"slot({guards.constant(member)}, {name})"
                     self._queue.append((read, slot(member, thing)))
         has_attributes = kind.__dictoffset__ or threading.local in native
@@ -410,31 +440,33 @@ class Reach:
         for key in tables:
             if not space.entries[key]:
                 space.followed.add(key)
-                self._guards.require(f"not {space.expression}[{key!r}]")
+                self.guards.require(f"not {space.expression}[{key!r}]")
         return [*tables, *space.entries.keys() & {"training"}]
 
     def _items(self, name: str, thing: Any, base: Any) -> None:
         """Read a container through its C class, as the methods of a subclass are watched."""
         if base in kinds.SCALARS:
-            read = f"{self._guards.constant(base.__repr__)}({name})"
-            self._guards.require_equal(read, base.__repr__(thing))
+            read = f"{self.guards.constant(base.__repr__)}({name})"
+            self.guards.require_equal(read, base.__repr__(thing))
             return
         if not issubclass(base, (*kinds.MAPPINGS, *kinds.SEQUENCES, *kinds.VIEWS)):
             return
         if not base.__len__(thing):
-            length = f"{self._guards.constant(base.__len__)}({name})"
-            self._guards.require(f"not {name if type(thing) is base else length}")
+            length = f"{self.guards.constant(base.__len__)}({name})"
+            self.guards.require(f"not {name if type(thing) is base else length}")
             return
+        if issubclass(base, dict | list):
+            self.holders[id(thing)] = thing
         is_mapping = issubclass(base, kinds.MAPPINGS)
         for method in (base.keys, base.values) if is_mapping else (base.__iter__,):
-            items, read = tuple(method(thing)), f"{self._guards.constant(method)}({name})"
-            if is_value(items):
+            items, read = tuple(method(thing)), f"{self.guards.constant(method)}({name})"
+            if is_value(items) and not has_floats(items):
                 self.objects += len(items) // 16
                 self._names.strings.update(each for each in items if type(each) is str)
-                then = self._guards.constant(items)
+                then = self.guards.constant(items)
                 if all(type(each) is str for each in items):
-                    self._guards.require(f"(*{read},) == {then}")
+                    self.guards.require(f"(*{read},) == {then}")
                 else:
-                    self._guards.require(f"equal((*{read},), {then})")
+                    self.guards.require(f"equal((*{read},), {then})")
             else:
-                self._queue += zip(self._guards.unpack(read, len(items)), items, strict=True)
+                self._queue += zip(self.guards.unpack(read, len(items)), items, strict=True)

@@ -14,7 +14,7 @@ import numpy as np
 
 from opgrad._compile.capture import trust
 from opgrad._compile.graph.ir import Graph, Value, map_args
-from opgrad._compile.graph.staging import MOST_FOLDED, Staging, detach_operator
+from opgrad._compile.graph.staging import MOST_FOLDED, Staging, detach_operator, is_constant
 from opgrad._compile.regions.region import Region
 from opgrad_runtime.base.backends import DispatchTag, start_epoch
 from opgrad_runtime.base.dtypes import FLOAT64
@@ -53,6 +53,7 @@ class Block:
         self.writes: int = 0 if parent is None else self.root.writes  # that `value` includes
         self.source: Tensor | None = None  # of an input
         self.history: Any = None  # the node that an input came with
+        self.aliases: list[tuple[Block, weakref.ref[Tensor]]] = []  # of a root: it and its views
         self.is_borrowed = False  # whether Python made its array during the call
 
     def lineage(self) -> list[Block]:
@@ -79,6 +80,8 @@ class Recorder:
         self.postponed: list[Callable[[], None]] = []
         self._hollow: dict[int, Any] = {}  # their memory, by its id
         self.inputs: list[Block] = []
+        self.arguments = 0  # how many of the inputs are not captured
+        self.fixed: dict[Block, bytes] = {}  # the inputs whose elements have decided a shape
         self.results: list[weakref.ref[Tensor]] = []
         self.failure: tuple[str, str, int] | None = None  # the reason, file and line
         self.hid_a_write = False  # from the history of a tensor that requires grad
@@ -110,6 +113,7 @@ class Recorder:
 
     def _bind(self, tensor: Tensor, block: Block) -> Block:
         self._blocks[id(tensor._data)] = block, weakref.ref(tensor._data)
+        block.root.aliases.append((block, weakref.ref(tensor)))
         return block
 
     def known(self, tensor: Tensor) -> Block | None:
@@ -123,12 +127,15 @@ class Recorder:
         self.inputs.append(block)
         return self._bind(tensor, block)
 
+    def admit_arguments(self, tensors: Sequence[Tensor]) -> None:
+        self.arguments = len([*map(self.admit, tensors)])
+
     def block(self, tensor: Tensor) -> Block:
         found = self.known(tensor)
         if found is None:
             if type(tensor._data) is not np.ndarray:
                 self.give_up("it uses a tensor that is not dense and on the CPU")
-            elif tensor._number is not None or tensor._is_constant:
+            elif is_constant(tensor):
                 return self._bind(tensor, Block(self.graph.add_constant(tensor._data)))
             elif tensor._tag.born < self._born:
                 self.give_up("it uses a tensor that no operator made")
@@ -162,7 +169,8 @@ class Recorder:
     def call(
         self, op: Any, args: Sequence[Any], shape: Any, dtype: Any, run: Callable[..., Any]
     ) -> Any:
-        if shape is None and not op.is_view:
+        is_sized = shape is not None or op.is_view
+        if not (is_sized or self.failure or self._fix(op, args)):
             self.give_up(f"the shape that {op.name} gives depends on values, or is not declared")
         if op.effects:
             self.give_up(f"{op.name} has effects")
@@ -188,8 +196,23 @@ class Recorder:
                 ):
                     result = self._postpone(op, args, result._data.shape, result._data.dtype, run)
         if self.failure is None:
-            self._add(op, args, given, [result] if isinstance(result, Tensor) else result)
+            results = [result] if isinstance(result, Tensor) else result
+            self._add(op, args, given, results, is_fixed=not is_sized)
         return result
+
+    def _fix(self, op: Any, args: Sequence[Any]) -> bool:
+        """Whether a call depends only on constants, and on captured counts or masks to guard."""
+        blocks = [self.block(tensor) for tensor in tensors_in(args)]
+        roots = [block.root for block in blocks if block.value.constant is None]
+        captured = self.inputs[self.arguments :]
+        if not op.builtin or op.random or self.failure:
+            return False
+        for root in roots:
+            is_plain = root in captured and not (root.writes or root.value.is_inexact)
+            if not is_plain or root.source is None or root.value.size > MOST_FOLDED:
+                return False
+            self.fixed[root] = root.source._data.tobytes()
+        return True
 
     def _may_postpone(self, op: Any) -> bool:
         if self.failure or op.is_view or op.random:
@@ -217,7 +240,13 @@ class Recorder:
         return result
 
     def _add(
-        self, op: Any, args: Sequence[Any], given: Sequence[Any], results: Sequence[Tensor]
+        self,
+        op: Any,
+        args: Sequence[Any],
+        given: Sequence[Any],
+        results: Sequence[Tensor],
+        *,
+        is_fixed: bool,
     ) -> None:
         tracked = any(result._node is not None for result in results)
         if any(type(result._data) is not np.ndarray for result in results):
@@ -233,7 +262,7 @@ class Recorder:
             and not op.random
             and all(block.value.constant is not None for block in operands)
         )
-        if folds and all(result._data.size <= MOST_FOLDED for result in results):
+        if is_fixed or (folds and all(result._data.size <= MOST_FOLDED for result in results)):
             values = [self.graph.add_constant(result._data) for result in results]
         else:
             looks = [(result._data, result._node is not None) for result in results]
@@ -275,6 +304,7 @@ class Recorder:
         if self.failure is not None:
             return
         block, written = self.block(target), self.value(value)
+        self._part_from_source(block)
         root, steps = block.root, block.steps()
         if root.is_borrowed:
             self.give_up("it writes to a tensor from from_numpy")
@@ -289,6 +319,22 @@ class Recorder:
             else:
                 root.value = self.value(roles.clone(value))
         root.writes += 1
+
+    def _part_from_source(self, block: Block) -> None:
+        """Make a detached tensor a root, if nothing is left that it was detached from."""
+        detached = [view for view in block.lineage() if view.step and view.step.op is None]
+        if not detached or block.root.source is not None:
+            return
+        root, living = detached[-1], [pair for pair in block.root.aliases if pair[1]() is not None]
+        if all(root in view.lineage() for view, _ in living):
+            views = {
+                each for view, _ in living for each in view.lineage() if root in each.lineage()
+            }
+            for view in views:
+                self._refresh(view)
+            root.parent, root.step, root.aliases = None, None, living
+            for view in views:
+                view.root = root
 
     def _scatter(self, before: Value, steps: Sequence[Step], value: Tensor) -> Tensor:
         # Its elements matter only if they are constant, and may be folded.

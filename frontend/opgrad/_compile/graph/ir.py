@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -9,9 +10,11 @@ from typing import Any
 
 from opgrad_runtime.base.backends import Device, Shape
 from opgrad_runtime.base.dtypes import ArrayDType, DType
+from opgrad_runtime.base.interrupts import Setting
 from opgrad_runtime.base.state import GradMode, state
 from opgrad_runtime.tensor.tensor import Tensor, wrap
 
+_NOTHING = contextlib.nullcontext()
 _PLAIN = (bool, int, float, complex, str, type(None), type(...), slice, DType, Device)
 
 
@@ -127,22 +130,40 @@ class Graph:
         return call.results
 
     @property
+    def checks(self) -> list[Value]:
+        """A result of each call that can raise."""
+        return [call.results[0] for call in self.calls if call.op.raises]
+
+    @property
     def draws(self) -> list[Value]:
         """The random results. They count as outputs, so that a generator advances as it would."""
         return [value for call in self.calls if call.op.random for value in call.results]
 
 
 class Body:
-    """A function: the calls of a graph that lead from some of its values to others."""
+    """A function: the calls of a graph that lead from some of its values to others.
 
-    def __init__(self, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
+    `checks` are results of calls that can raise. It keeps those to which no output leads.
+    """
+
+    def __init__(
+        self, inputs: Sequence[Value], outputs: Sequence[Value], checks: Sequence[Value] = ()
+    ) -> None:
         self.inputs, self.outputs = list(inputs), list(outputs)
-        found, seen, waiting = set[Call](), set(inputs), list(outputs)
-        while waiting:
-            value = waiting.pop()
-            if value not in seen and value.call is not None and value.call not in found:
-                found.add(value.call)
-                waiting += value.call.operands
+        found, seen = set[Call](), set(inputs)
+
+        def keep(waiting: list[Value]) -> None:
+            while waiting:
+                value = waiting.pop()
+                if value not in seen and value.call is not None and value.call not in found:
+                    found.add(value.call)
+                    waiting += value.call.operands
+
+        keep([*outputs])
+        self.checks = [each for each in dict.fromkeys(checks) if each.call not in found]
+        needed = set(found) if self.checks else found
+        keep([*self.checks])
+        self._checking = found - needed
         self.calls = sorted(found, key=lambda call: call.results[0].number)
 
     def reached_from(self, values: Iterable[Value], *, by_derivatives: bool = False) -> set[Value]:
@@ -164,8 +185,10 @@ class Body:
                 found[value]._is_constant = True
             return found[value]
 
+        checks = () if state.staging is None else self._checking
         for call in self.calls:
-            with GradMode(may_record and call.recording):
+            keeping = Setting(state.staging, "keeps_checks", True) if call in checks else _NOTHING
+            with GradMode(may_record and call.recording), keeping:
                 result = call.op.call(*map_args(tensor, Value, call.args))
             results = [result] if isinstance(result, Tensor) else result
             for value, each in zip(call.results, results, strict=True):

@@ -21,8 +21,9 @@ from opgrad._compile.graph.ir import Body, Graph, Value, map_args, values_in
 from opgrad_ops import _detached
 from opgrad_runtime.base.backends import CPU, Device, Spec, start_epoch
 from opgrad_runtime.base.interrupts import Setting
+from opgrad_runtime.base.roles import roles
 from opgrad_runtime.base.state import GradMode, observed_by, state
-from opgrad_runtime.base.tracing import Tracing
+from opgrad_runtime.base.tracing import StandIn, Tracing, settled
 from opgrad_runtime.operators.operator import OPERATORS, Operator, divert_all
 from opgrad_runtime.tensor.tensor import Tensor, wrap
 from opgrad_runtime.tensor.unwrapping import adopt, backend, base_of, current
@@ -49,6 +50,7 @@ class Stager(Level):
     """It is the tracer too, and `meet` is told of each operator."""
 
     name = "a staged function"
+    keeps_checks = False  # whether an unused call that can raise stays in the body
 
     def __init__(
         self, *, may_draw: bool = False, meet: Callable[[Any], None] | None = None
@@ -59,6 +61,7 @@ class Stager(Level):
         self._tracer, self._was_recording = state.tracer, state.recording
         self._stand_ins: dict[int, tuple[Tensor, Tensor]] = {}
         self._given: list[Tensor] = []
+        self._checks: list[Value] = []
 
     def stage(self, function: Callable[..., Iterable[Tensor]], specs: Sequence[Any]) -> Body:
         """`specs` have the shapes and dtypes of the arguments. `captured` are the last inputs."""
@@ -70,7 +73,7 @@ class Stager(Level):
                 outputs = [self.value_of(each) for each in self.adopted([*results])]
         finally:
             divert_all(-1)
-        return Body(self.graph.inputs, outputs)
+        return Body(self.graph.inputs, outputs, self._checks)
 
     def _input(self, spec: Any) -> Tensor:
         self._given.append(self._tensor(self.graph.add_input(spec, False)))
@@ -101,7 +104,7 @@ class Stager(Level):
         if id(tensor) not in self._stand_ins:
             if backend(tensor) is not CPU:
                 self.give_up("it uses a tensor that is not dense and on the CPU")
-            if not tensor._tag.level and (tensor._number is not None or tensor._is_constant):
+            if not tensor._tag.level and (is_constant(tensor)):
                 self._given.append(self._tensor(self.graph.add_constant(tensor._data)))
             else:
                 self.captured.append(tensor)
@@ -116,12 +119,16 @@ class Stager(Level):
             self._meet(op)
         if op.effects or (op.random and not self._may_draw):
             self.give_up(f"{op.name} {'has effects' if op.effects else 'draws random numbers'}")
-        if shape is None and not op.is_view:
-            self.give_up(f"the shape that {op.name} gives depends on values, or is not declared")
+        if (filled := filled_with_input(op, args, shape, dtype)) is not None:
+            return filled
+        args = settled(args)
         given, several = map_args(self.value_of, Tensor, args), isinstance(dtype, tuple)
         shapes, dtypes = (shape, dtype) if several else ([shape], [dtype])
         folds = op.builtin and not op.random and all(map(_is_known, values_in(given)))
-        folds = folds and (op.is_view or all(math.prod(each) <= MOST_FOLDED for each in shapes))
+        if shape is not None and not op.is_view:
+            folds = folds and all(math.prod(each) <= MOST_FOLDED for each in shapes)
+        elif not (folds or op.is_view):
+            self.give_up(f"the shape that {op.name} gives depends on values, or is not declared")
         if any(type(each) is Device and each != CPU.device for each in args):
             self.give_up(f"{op.name} gives a tensor that is not on the CPU")
         inners: Sequence[Any] = self._run(op, args) if folds or op.is_view else []
@@ -131,6 +138,8 @@ class Stager(Level):
         else:
             recording = state.recording or not self._was_recording
             values = self.graph.add_call(op, given, recording, [(each, False) for each in specs])
+            if self.keeps_checks and op.raises:
+                self._checks.append(values[0])
         results = [*map(self._tensor, values, inners or [None] * len(values))]
         return op.pack(results) if several else results[0]
 
@@ -204,6 +213,20 @@ class Stager(Level):
     def detached(self, alias: Tensor, source: Tensor) -> None:
         if self._tracer is not None:
             self._tracer.detached(alias, source)
+
+
+def is_constant(tensor: Tensor) -> bool:
+    """Whether a graph may take its elements as fixed."""
+    number = tensor._number
+    return tensor._is_constant or not (number is None or isinstance(number, StandIn))
+
+
+def filled_with_input(op: Any, args: Sequence[Any], shape: Any, dtype: Any) -> Tensor | None:
+    """What `full` gives for a number that is an input of the trace; None for any other call."""
+    numbers = [each for each in args if isinstance(each, StandIn)]
+    if not numbers or op.function is not roles.full:
+        return None
+    return numbers[0]._as_tensor(dtype).expand(shape).clone().contiguous()
 
 
 def _is_known(value: Value) -> bool:

@@ -85,6 +85,10 @@ class Region(CustomCall):
         return self.run(args)
 
     @property
+    def raises(self) -> bool:
+        return any(call.op.raises for body in self.bodies for call in body.calls)
+
+    @property
     def derivative(self) -> Self:
         return self
 

@@ -58,11 +58,13 @@ class Scan(Region):
         # A view costs nothing inside, and would have to be copied in.
         fixed = [_viewed(x) for x in (*read, *body.outputs) if x not in varying]
         fixed = [each for each in dict.fromkeys(fixed) if each.constant is None]
-        before = Body(body.inputs[moving:], fixed)(args[moving:])
+        once = [each for each in body.checks if each not in varying]
+        before = Body(body.inputs[moving:], fixed, once)(args[moving:])
         # Rows that nothing reads, such as saved carries, then need not be made.
         used = {*read, *body.outputs}
         kept = [n for n in range(moving) if n < self.carries or body.inputs[n] in used]
-        inside = Body([*(body.inputs[n] for n in kept), *fixed], body.outputs)
+        checks = [each for each in body.checks if each in varying]
+        inside = Body([*(body.inputs[n] for n in kept), *fixed], body.outputs, checks)
         scan = self._like(inside, self.carries, len(kept) - self.carries)
         return scan.run([*(args[n] for n in kept), *before])
 
@@ -87,7 +89,9 @@ class Scan(Region):
             with contextlib.suppress(Unstageable, Exception):  # backward raises it, if it runs
                 body = self._with_costly_values(with_carries(body, self.carries, wanted))
         starts = [x for x in body.inputs[: self.carries] if x not in body.outputs[self.carries :]]
-        made = self._like(Body(body.inputs, body.outputs + starts), self.carries, self.rows)
+        made = self._like(
+            Body(body.inputs, body.outputs + starts, body.checks), self.carries, self.rows
+        )
         outputs, count = made.body.outputs, len(self.results)
         is_start = [each in body.inputs[: self.carries] for each in outputs]
         made._saved = [n for n in range(self.carries, len(outputs)) if n >= count or is_start[n]]
@@ -114,7 +118,8 @@ class Scan(Region):
         costly = [x for call in forward.calls if _is_costly(call) for x in call.results]
         backward = Body([*inputs, *seeds, *(x for x in costly if x in varying)], grads)
         read = {*grads, *(x for call in backward.calls for x in call.operands)}
-        return Body(inputs, outputs + [x for x in costly if x in varying and x in read])
+        saved = [x for x in costly if x in varying and x in read]
+        return Body(inputs, outputs + saved, whole.checks)
 
     def pull_back(
         self, values: Mapping[int, Tensor], wanted: Sequence[int], seeds: dict[int, Tensor]

@@ -9,6 +9,7 @@ import numpy as np
 import opgrad_ops as ops
 from opgrad._compile.graph.ir import Body, Call, Value
 from opgrad._compile.graph.staging import operator_of
+from opgrad._compile.regions.region import pieces
 from opgrad._compile.regions.scan import Scan
 from opgrad._compile.rolling.periods import FEWEST_CALLS, FEWEST_PERIODS, Run, moves, runs_in
 from opgrad._compile.rolling.rewriting import Rewriter, is_slice, positions_of
@@ -25,6 +26,9 @@ def rolled(body: Body, is_native: Callable[[Call], bool], seeded: Iterable[int] 
     """The same function, of which only the `seeded` outputs can be differentiated, in reverse."""
     if len(body.calls) < FEWEST_CALLS:
         return body
+    if body.checks:
+        whole = rolled(Body(body.inputs, body.outputs + body.checks), is_native, seeded)
+        return Body(whole.inputs, *pieces(whole.outputs, len(body.outputs)))
 
     def pays(step: Sequence[Call]) -> bool:
         work = [call for call in step if not call.op.is_view]

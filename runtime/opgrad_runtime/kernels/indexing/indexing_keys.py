@@ -62,7 +62,7 @@ def _canonical(item: Any) -> Any:
     if isinstance(item, np.integer):
         return int(item)
     if isinstance(item, bool | np.bool_ | list | tuple | range | np.ndarray):
-        array = np.asarray(item)
+        array = item if item.__class__ is np.ndarray else np.asarray(item)
         item = (
             from_operand(array, may_be_saved=True)
             if array is item
