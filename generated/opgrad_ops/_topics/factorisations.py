@@ -268,13 +268,13 @@ def op__cholesky(A: Tensor, strict: bool) -> Tensor:
 
 
 def kernel__cholesky(xp, A, strict):
-    # ops/linalg/factorisations/ops.yaml:32: kernel
+    # ops/linalg/factorisations/ops.yaml:33: kernel
     return solvers.cholesky(xp, A, strict)
 
 
 @_cached
 def shape__cholesky(A):
-    # ops/linalg/factorisations/ops.yaml:30: (..., n, n) -> (..., n, n)
+    # ops/linalg/factorisations/ops.yaml:31: (..., n, n) -> (..., n, n)
     _leading, _lengths = OP__cholesky.pattern.match(A)
     return (*_leading, _lengths["n"], _lengths["n"])
 
@@ -319,16 +319,16 @@ OP__cholesky = Operator(
     derivative=DERIVATIVE__cholesky,
     promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
     shapes=ShapeRule(pattern=Pattern({"A": ("...", "n", "n")}, (2,)), batch=_batching.leading),
-    traits=Traits(lowering="linalg.cholesky"),
+    traits=Traits(raises=True, lowering="linalg.cholesky"),
     kernels={
-        "CPU": Kernel(kernel__cholesky, "ops/linalg/factorisations/ops.yaml:32", on_payloads=True),
-        "CUDA": Kernel(kernel__cholesky, "ops/linalg/factorisations/ops.yaml:32", on_payloads=True),
+        "CPU": Kernel(kernel__cholesky, "ops/linalg/factorisations/ops.yaml:33", on_payloads=True),
+        "CUDA": Kernel(kernel__cholesky, "ops/linalg/factorisations/ops.yaml:33", on_payloads=True),
         "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:28"),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:34, linalg.cholesky
+# ops/linalg/factorisations/ops.yaml:35, linalg.cholesky
 
 
 @_named("linalg.cholesky", "opgrad_ops")
@@ -362,26 +362,26 @@ def op_linalg_cholesky(A: Tensor, *, upper: bool = False, out: Any = None) -> Te
 
 
 def composite_linalg_cholesky(A, upper):
-    # ops/linalg/factorisations/ops.yaml:40: composite
+    # ops/linalg/factorisations/ops.yaml:41: composite
     return helper_cholesky_factor(A, upper, True)
 
 
 OP_linalg_cholesky = Operator(
     "opgrad",
     "linalg.cholesky(Tensor A, *, bool upper=False) -> Tensor",
-    "ops/linalg/factorisations/ops.yaml:34",
+    "ops/linalg/factorisations/ops.yaml:35",
     op_linalg_cholesky,
     call=lambda A, upper: op_linalg_cholesky(A, upper=upper),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_cholesky, "ops/linalg/factorisations/ops.yaml:40"
+            composite_linalg_cholesky, "ops/linalg/factorisations/ops.yaml:41"
         ),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:45, linalg.cholesky_ex
+# ops/linalg/factorisations/ops.yaml:46, linalg.cholesky_ex
 
 
 @_named("linalg.cholesky_ex", "opgrad_ops")
@@ -431,7 +431,7 @@ def op_linalg_cholesky_ex(
 
 
 def composite_linalg_cholesky_ex(A, upper, check_errors):
-    # ops/linalg/factorisations/ops.yaml:52: composite
+    # ops/linalg/factorisations/ops.yaml:53: composite
     factor = helper_cholesky_factor(A, upper, check_errors)
     sound = topic_reductions.op_sum(
         ~topic_logic.op_isnan(topic_views.op_diagonal(factor, 0, -2, -1)), -1
@@ -444,7 +444,7 @@ def composite_linalg_cholesky_ex(A, upper, check_errors):
 OP_linalg_cholesky_ex = Operator(
     "opgrad",
     "linalg.cholesky_ex(Tensor A, *, bool upper=False, bool check_errors=False) -> (Tensor L, Tensor info)",
-    "ops/linalg/factorisations/ops.yaml:45",
+    "ops/linalg/factorisations/ops.yaml:46",
     op_linalg_cholesky_ex,
     call=lambda A,
     upper,
@@ -452,13 +452,13 @@ OP_linalg_cholesky_ex = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_cholesky_ex, "ops/linalg/factorisations/ops.yaml:52"
+            composite_linalg_cholesky_ex, "ops/linalg/factorisations/ops.yaml:53"
         ),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:59, cholesky
+# ops/linalg/factorisations/ops.yaml:60, cholesky
 
 
 @_named("cholesky", "opgrad_ops")
@@ -487,25 +487,25 @@ def op_cholesky(input: Tensor, upper: bool = False, *, out: Any = None) -> Tenso
 
 
 def composite_cholesky(input, upper):
-    # ops/linalg/factorisations/ops.yaml:62: composite
+    # ops/linalg/factorisations/ops.yaml:63: composite
     return op_linalg_cholesky(input, upper=upper)
 
 
 OP_cholesky = Operator(
     "opgrad",
     "cholesky(Tensor input, bool upper=False) -> Tensor",
-    "ops/linalg/factorisations/ops.yaml:59",
+    "ops/linalg/factorisations/ops.yaml:60",
     op_cholesky,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_cholesky, "ops/linalg/factorisations/ops.yaml:62"
+            composite_cholesky, "ops/linalg/factorisations/ops.yaml:63"
         ),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:66, _lu_factor
+# ops/linalg/factorisations/ops.yaml:67, _lu_factor
 
 
 @_named("_lu_factor", "opgrad_ops")
@@ -528,13 +528,13 @@ def op__lu_factor(A: Tensor, pivot: bool, strict: bool) -> tuple[Tensor, Tensor]
 
 
 def kernel__lu_factor(xp, A, pivot, strict):
-    # ops/linalg/factorisations/ops.yaml:70: kernel
+    # ops/linalg/factorisations/ops.yaml:72: kernel
     return solvers.lu_factor(xp, A, pivot, strict)
 
 
 @_cached
 def shape__lu_factor(A):
-    # ops/linalg/factorisations/ops.yaml:69: (..., m, n) -> (..., m, n), (..., min(m, n))
+    # ops/linalg/factorisations/ops.yaml:71: (..., m, n) -> (..., m, n), (..., min(m, n))
     _leading, _lengths = OP__lu_factor.pattern.match(A)
     return (*_leading, _lengths["m"], _lengths["n"]), (*_leading, min(_lengths["m"], _lengths["n"]))
 
@@ -602,22 +602,23 @@ DERIVATIVE__lu_factor = Derivative(
 OP__lu_factor = Operator(
     "opgrad",
     "_lu_factor(Tensor A, bool pivot, bool strict) -> (Tensor LU, Tensor pivots)",
-    "ops/linalg/factorisations/ops.yaml:66",
+    "ops/linalg/factorisations/ops.yaml:67",
     op__lu_factor,
     derivative=DERIVATIVE__lu_factor,
     promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
     shapes=ShapeRule(pattern=Pattern({"A": ("...", "m", "n")}, (2, 1)), batch=_batching.leading),
+    traits=Traits(raises=True),
     kernels={
-        "CPU": Kernel(kernel__lu_factor, "ops/linalg/factorisations/ops.yaml:70", on_payloads=True),
+        "CPU": Kernel(kernel__lu_factor, "ops/linalg/factorisations/ops.yaml:72", on_payloads=True),
         "CUDA": Kernel(
-            kernel__lu_factor, "ops/linalg/factorisations/ops.yaml:70", on_payloads=True
+            kernel__lu_factor, "ops/linalg/factorisations/ops.yaml:72", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:66"),
+        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:67"),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:72, _swap_rows
+# ops/linalg/factorisations/ops.yaml:74, _swap_rows
 
 
 @_named("_swap_rows", "opgrad_ops")
@@ -665,13 +666,13 @@ def op__swap_rows(input: Tensor, pivots: Tensor, undo: bool) -> Tensor:
 
 
 def kernel__swap_rows(xp, input, pivots, undo):
-    # ops/linalg/factorisations/ops.yaml:76: kernel
+    # ops/linalg/factorisations/ops.yaml:79: kernel
     return solvers.swap_rows(xp, input, pivots, undo)
 
 
 @_cached
 def shape__swap_rows(input, pivots):
-    # ops/linalg/factorisations/ops.yaml:75: (..., m, n), (..., k) -> (..., m, n)
+    # ops/linalg/factorisations/ops.yaml:78: (..., m, n), (..., k) -> (..., m, n)
     _leading, _lengths = OP__swap_rows.pattern.match(input, pivots)
     return (*_leading, _lengths["m"], _lengths["n"])
 
@@ -706,7 +707,7 @@ DERIVATIVE__swap_rows = Derivative(
 OP__swap_rows = Operator(
     "opgrad",
     "_swap_rows(Tensor input, Tensor pivots, bool undo) -> Tensor",
-    "ops/linalg/factorisations/ops.yaml:72",
+    "ops/linalg/factorisations/ops.yaml:74",
     op__swap_rows,
     derivative=DERIVATIVE__swap_rows,
     promotion=Promotion(promoted=("input",), rule="same", complex=True),
@@ -714,17 +715,18 @@ OP__swap_rows = Operator(
         pattern=Pattern({"input": ("...", "m", "n"), "pivots": ("...", "k")}, (2,)),
         batch=_batching.leading
     ),
+    traits=Traits(raises=True),
     kernels={
-        "CPU": Kernel(kernel__swap_rows, "ops/linalg/factorisations/ops.yaml:76", on_payloads=True),
+        "CPU": Kernel(kernel__swap_rows, "ops/linalg/factorisations/ops.yaml:79", on_payloads=True),
         "CUDA": Kernel(
-            kernel__swap_rows, "ops/linalg/factorisations/ops.yaml:76", on_payloads=True
+            kernel__swap_rows, "ops/linalg/factorisations/ops.yaml:79", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:72"),
+        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:74"),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:78, linalg.lu_factor
+# ops/linalg/factorisations/ops.yaml:81, linalg.lu_factor
 
 
 @_named("linalg.lu_factor", "opgrad_ops")
@@ -753,26 +755,26 @@ def op_linalg_lu_factor(A: Tensor, *, pivot: bool = True, out: Any = None) -> tu
 
 
 def composite_linalg_lu_factor(A, pivot):
-    # ops/linalg/factorisations/ops.yaml:83: composite
+    # ops/linalg/factorisations/ops.yaml:86: composite
     return op__lu_factor(A, pivot, True)
 
 
 OP_linalg_lu_factor = Operator(
     "opgrad",
     "linalg.lu_factor(Tensor A, *, bool pivot=True) -> (Tensor LU, Tensor pivots)",
-    "ops/linalg/factorisations/ops.yaml:78",
+    "ops/linalg/factorisations/ops.yaml:81",
     op_linalg_lu_factor,
     call=lambda A, pivot: op_linalg_lu_factor(A, pivot=pivot),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_lu_factor, "ops/linalg/factorisations/ops.yaml:83"
+            composite_linalg_lu_factor, "ops/linalg/factorisations/ops.yaml:86"
         ),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:88, linalg.lu
+# ops/linalg/factorisations/ops.yaml:91, linalg.lu
 
 
 @_named("linalg.lu", "opgrad_ops")
@@ -806,26 +808,26 @@ def op_linalg_lu(
 
 
 def composite_linalg_lu(A, pivot):
-    # ops/linalg/factorisations/ops.yaml:93: composite
+    # ops/linalg/factorisations/ops.yaml:96: composite
     return op_lu_unpack(*op__lu_factor(A, pivot, not pivot), True, pivot)
 
 
 OP_linalg_lu = Operator(
     "opgrad",
     "linalg.lu(Tensor A, *, bool pivot=True) -> (Tensor P, Tensor L, Tensor U)",
-    "ops/linalg/factorisations/ops.yaml:88",
+    "ops/linalg/factorisations/ops.yaml:91",
     op_linalg_lu,
     call=lambda A, pivot: op_linalg_lu(A, pivot=pivot),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_lu, "ops/linalg/factorisations/ops.yaml:93"
+            composite_linalg_lu, "ops/linalg/factorisations/ops.yaml:96"
         ),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:99, lu_unpack
+# ops/linalg/factorisations/ops.yaml:102, lu_unpack
 
 
 @_named("lu_unpack", "opgrad_ops")
@@ -866,12 +868,12 @@ def op_lu_unpack(
         return OP_lu_unpack.overridden(
             op_lu_unpack, (LU_data, LU_pivots, unpack_data, unpack_pivots), out=out
         )
-    # ops/linalg/factorisations/ops.yaml:104: LU_data.ndim >= 2
+    # ops/linalg/factorisations/ops.yaml:107: LU_data.ndim >= 2
     if not LU_data._data.ndim >= 2:
         raise OP_lu_unpack.refusal(
             "expected at least 2 dimensions, got shape {}".format(tuple(LU_data.shape))
         )
-    # ops/linalg/factorisations/ops.yaml:105: not unpack_pivots or LU_pivots.shape ==
+    # ops/linalg/factorisations/ops.yaml:108: not unpack_pivots or LU_pivots.shape ==
     #   (*LU_data.shape[:-2], builtins.min(LU_data.shape[-2:]))
     if not (
         not unpack_pivots
@@ -895,7 +897,7 @@ def op_lu_unpack(
 
 
 def composite_lu_unpack(LU_data, LU_pivots, unpack_data, unpack_pivots):
-    # ops/linalg/factorisations/ops.yaml:108: composite
+    # ops/linalg/factorisations/ops.yaml:111: composite
     return (
         helper_permutation_matrix(LU_data, LU_pivots) if unpack_pivots else LU_data.new_empty(0),
         helper_lower_factor(LU_data) if unpack_data else LU_data.new_empty(0),
@@ -906,18 +908,18 @@ def composite_lu_unpack(LU_data, LU_pivots, unpack_data, unpack_pivots):
 OP_lu_unpack = Operator(
     "opgrad",
     "lu_unpack(Tensor LU_data, Tensor LU_pivots, bool unpack_data=True, bool unpack_pivots=True) -> (Tensor P, Tensor L, Tensor U)",
-    "ops/linalg/factorisations/ops.yaml:99",
+    "ops/linalg/factorisations/ops.yaml:102",
     op_lu_unpack,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_lu_unpack, "ops/linalg/factorisations/ops.yaml:108"
+            composite_lu_unpack, "ops/linalg/factorisations/ops.yaml:111"
         ),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:116, linalg.lu_solve
+# ops/linalg/factorisations/ops.yaml:119, linalg.lu_solve
 
 
 @_named("linalg.lu_solve", "opgrad_ops")
@@ -964,7 +966,7 @@ def op_linalg_lu_solve(
         return OP_linalg_lu_solve.overridden(
             op_linalg_lu_solve, (LU, pivots, B, left, adjoint), out=out
         )
-    # ops/linalg/factorisations/ops.yaml:122: pivots.shape == LU.shape[:-1]
+    # ops/linalg/factorisations/ops.yaml:125: pivots.shape == LU.shape[:-1]
     if not pivots._data.shape == LU._data.shape[:-1]:
         raise OP_linalg_lu_solve.refusal(
             "pivots of shape {} do not fit factors of shape {}".format(
@@ -980,7 +982,7 @@ def op_linalg_lu_solve(
 
 
 def composite_linalg_lu_solve(LU, pivots, B, left, adjoint):
-    # ops/linalg/factorisations/ops.yaml:124: composite
+    # ops/linalg/factorisations/ops.yaml:127: composite
     sides = B if left else B.mH
     if left != adjoint:
         half = topic_solvers.op__solve_triangular(
@@ -998,7 +1000,7 @@ def composite_linalg_lu_solve(LU, pivots, B, left, adjoint):
 OP_linalg_lu_solve = Operator(
     "opgrad",
     "linalg.lu_solve(Tensor LU, Tensor pivots, Tensor B, *, bool left=True, bool adjoint=False) -> Tensor",
-    "ops/linalg/factorisations/ops.yaml:116",
+    "ops/linalg/factorisations/ops.yaml:119",
     op_linalg_lu_solve,
     call=lambda LU,
     pivots,
@@ -1008,13 +1010,13 @@ OP_linalg_lu_solve = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_lu_solve, "ops/linalg/factorisations/ops.yaml:124"
+            composite_linalg_lu_solve, "ops/linalg/factorisations/ops.yaml:127"
         ),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:141, _undefined
+# ops/linalg/factorisations/ops.yaml:144, _undefined
 
 
 @_named("_undefined", "opgrad_ops")
@@ -1061,7 +1063,7 @@ def op__undefined(input: Tensor, rows: int, columns: int) -> Tensor:
 
 
 def kernel__undefined(xp, input, rows, columns):
-    # ops/linalg/factorisations/ops.yaml:145: kernel
+    # ops/linalg/factorisations/ops.yaml:148: kernel
     return xp.where(
         input.any((-2, -1), keepdims=True), xp.nan, xp.zeros((rows, columns), input.dtype)
     )
@@ -1069,7 +1071,7 @@ def kernel__undefined(xp, input, rows, columns):
 
 @_cached
 def shape__undefined(input, rows, columns):
-    # ops/linalg/factorisations/ops.yaml:144: (..., m, n) -> (..., rows, columns)
+    # ops/linalg/factorisations/ops.yaml:147: (..., m, n) -> (..., rows, columns)
     _leading, _lengths = OP__undefined.pattern.match(input)
     return (*_leading, rows, columns)
 
@@ -1105,24 +1107,24 @@ DERIVATIVE__undefined = Derivative(
 OP__undefined = Operator(
     "opgrad",
     "_undefined(Tensor input, int rows, int columns) -> Tensor",
-    "ops/linalg/factorisations/ops.yaml:141",
+    "ops/linalg/factorisations/ops.yaml:144",
     op__undefined,
     derivative=DERIVATIVE__undefined,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     shapes=ShapeRule(pattern=Pattern({"input": ("...", "m", "n")}, (2,)), batch=_batching.leading),
     kernels={
         "CPU": Kernel(
-            kernel__undefined, "ops/linalg/factorisations/ops.yaml:145", on_payloads=True
+            kernel__undefined, "ops/linalg/factorisations/ops.yaml:148", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__undefined, "ops/linalg/factorisations/ops.yaml:145", on_payloads=True
+            kernel__undefined, "ops/linalg/factorisations/ops.yaml:148", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:141"),
+        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:144"),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:147, _only_zeros
+# ops/linalg/factorisations/ops.yaml:150, _only_zeros
 
 
 @_named("_only_zeros", "opgrad_ops")
@@ -1171,7 +1173,7 @@ def op__only_zeros(input: Tensor | complex, mask: Tensor) -> Tensor:
 
 
 def kernel__only_zeros(xp, input, mask):
-    # ops/linalg/factorisations/ops.yaml:152: kernel
+    # ops/linalg/factorisations/ops.yaml:155: kernel
     return xp.where(mask & (input != 0), xp.nan, input)
 
 
@@ -1235,7 +1237,7 @@ DERIVATIVE__only_zeros = Derivative(
 OP__only_zeros = Operator(
     "opgrad",
     "_only_zeros(Tensor input, Tensor mask) -> Tensor",
-    "ops/linalg/factorisations/ops.yaml:147",
+    "ops/linalg/factorisations/ops.yaml:150",
     op__only_zeros,
     derivative=DERIVATIVE__only_zeros,
     loop=LOOP__only_zeros,
@@ -1243,17 +1245,17 @@ OP__only_zeros = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
         "CPU": Kernel(
-            kernel__only_zeros, "ops/linalg/factorisations/ops.yaml:152", on_payloads=True
+            kernel__only_zeros, "ops/linalg/factorisations/ops.yaml:155", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__only_zeros, "ops/linalg/factorisations/ops.yaml:152", on_payloads=True
+            kernel__only_zeros, "ops/linalg/factorisations/ops.yaml:155", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:147"),
+        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:150"),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:154, _dependent_columns
+# ops/linalg/factorisations/ops.yaml:157, _dependent_columns
 
 
 @_named("_dependent_columns", "opgrad_ops")
@@ -1288,13 +1290,13 @@ def op__dependent_columns(R: Tensor) -> Tensor:
 
 
 def kernel__dependent_columns(xp, R):
-    # ops/linalg/factorisations/ops.yaml:158: kernel
+    # ops/linalg/factorisations/ops.yaml:161: kernel
     return spectra_perturbation.dependent_columns(xp, R)
 
 
 @_cached
 def shape__dependent_columns(R):
-    # ops/linalg/factorisations/ops.yaml:157: (..., n, n) -> (..., n)
+    # ops/linalg/factorisations/ops.yaml:160: (..., n, n) -> (..., n)
     _leading, _lengths = OP__dependent_columns.pattern.match(R)
     return (*_leading, _lengths["n"])
 
@@ -1302,23 +1304,23 @@ def shape__dependent_columns(R):
 OP__dependent_columns = Operator(
     "opgrad",
     "_dependent_columns(Tensor R) -> Tensor",
-    "ops/linalg/factorisations/ops.yaml:154",
+    "ops/linalg/factorisations/ops.yaml:157",
     op__dependent_columns,
     promotion=Promotion(promoted=("R",), rule="promote", complex=True, compares=True),
     shapes=ShapeRule(pattern=Pattern({"R": ("...", "n", "n")}, (1,)), batch=_batching.leading),
     kernels={
         "CPU": Kernel(
-            kernel__dependent_columns, "ops/linalg/factorisations/ops.yaml:158", on_payloads=True
+            kernel__dependent_columns, "ops/linalg/factorisations/ops.yaml:161", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__dependent_columns, "ops/linalg/factorisations/ops.yaml:158", on_payloads=True
+            kernel__dependent_columns, "ops/linalg/factorisations/ops.yaml:161", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:154"),
+        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:157"),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:160, _complement
+# ops/linalg/factorisations/ops.yaml:163, _complement
 
 
 @_named("_complement", "opgrad_ops")
@@ -1370,13 +1372,13 @@ def op__complement(basis: Tensor, rest: Tensor, loose: Tensor, determined: bool)
 
 
 def kernel__complement(xp, basis, rest, loose, determined):
-    # ops/linalg/factorisations/ops.yaml:167: kernel
+    # ops/linalg/factorisations/ops.yaml:170: kernel
     return rest.copy()
 
 
 @_cached
 def shape__complement(basis, rest, loose):
-    # ops/linalg/factorisations/ops.yaml:166: (..., m, k), (..., m, r), (..., j, k) -> (..., m, r)
+    # ops/linalg/factorisations/ops.yaml:169: (..., m, k), (..., m, r), (..., j, k) -> (..., m, r)
     _leading, _lengths = OP__complement.pattern.match(basis, rest, loose)
     return (*_leading, _lengths["m"], _lengths["r"])
 
@@ -1422,7 +1424,7 @@ DERIVATIVE__complement = Derivative(
 OP__complement = Operator(
     "opgrad",
     "_complement(Tensor basis, Tensor rest, Tensor loose, bool determined) -> Tensor",
-    "ops/linalg/factorisations/ops.yaml:160",
+    "ops/linalg/factorisations/ops.yaml:163",
     op__complement,
     derivative=DERIVATIVE__complement,
     promotion=Promotion(promoted=("basis", "rest"), rule="inexact", complex=True),
@@ -1435,17 +1437,17 @@ OP__complement = Operator(
     ),
     kernels={
         "CPU": Kernel(
-            kernel__complement, "ops/linalg/factorisations/ops.yaml:167", on_payloads=True
+            kernel__complement, "ops/linalg/factorisations/ops.yaml:170", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__complement, "ops/linalg/factorisations/ops.yaml:167", on_payloads=True
+            kernel__complement, "ops/linalg/factorisations/ops.yaml:170", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:160"),
+        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:163"),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:169, _qr
+# ops/linalg/factorisations/ops.yaml:172, _qr
 
 
 @_named("_qr", "opgrad_ops")
@@ -1467,7 +1469,7 @@ def op__qr(A: Tensor, complete: bool) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def kernel__qr(xp, A, complete):
-    # ops/linalg/factorisations/ops.yaml:174: kernel
+    # ops/linalg/factorisations/ops.yaml:177: kernel
     basis, factor = solvers.qr(xp, A, complete)
     count = min(A.shape[-2:])
     return (basis[..., :count].copy(), factor[..., :count, :], basis[..., count:].copy())
@@ -1475,7 +1477,7 @@ def kernel__qr(xp, A, complete):
 
 @_cached
 def shape__qr(A, complete):
-    # ops/linalg/factorisations/ops.yaml:172: (..., m, n) -> (..., m, min(m, n)), (..., min(m, n),
+    # ops/linalg/factorisations/ops.yaml:175: (..., m, n) -> (..., m, min(m, n)), (..., min(m, n),
     #   n), (..., m, max(m - n, 0) * complete)
     _leading, _lengths = OP__qr.pattern.match(A)
     return (
@@ -1535,20 +1537,20 @@ DERIVATIVE__qr = Derivative(
 OP__qr = Operator(
     "opgrad",
     "_qr(Tensor A, bool complete) -> (Tensor Q, Tensor R, Tensor rest)",
-    "ops/linalg/factorisations/ops.yaml:169",
+    "ops/linalg/factorisations/ops.yaml:172",
     op__qr,
     derivative=DERIVATIVE__qr,
     promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
     shapes=ShapeRule(pattern=Pattern({"A": ("...", "m", "n")}, (2, 2, 2)), batch=_batching.leading),
     kernels={
-        "CPU": Kernel(kernel__qr, "ops/linalg/factorisations/ops.yaml:174", on_payloads=True),
-        "CUDA": Kernel(kernel__qr, "ops/linalg/factorisations/ops.yaml:174", on_payloads=True),
-        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:169"),
+        "CPU": Kernel(kernel__qr, "ops/linalg/factorisations/ops.yaml:177", on_payloads=True),
+        "CUDA": Kernel(kernel__qr, "ops/linalg/factorisations/ops.yaml:177", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:172"),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:178, linalg.qr
+# ops/linalg/factorisations/ops.yaml:181, linalg.qr
 
 
 @_named("linalg.qr", "opgrad_ops")
@@ -1568,12 +1570,12 @@ def op_linalg_qr(A: Tensor, mode: str = "reduced", *, out: Any = None) -> tuple[
             return _write_out(OP_linalg_qr.name, out, op_linalg_qr(A, mode))
     except Overridden:
         return OP_linalg_qr.overridden(op_linalg_qr, (A, mode), out=out)
-    # ops/linalg/factorisations/ops.yaml:185: A.ndim >= 2
+    # ops/linalg/factorisations/ops.yaml:188: A.ndim >= 2
     if not A._data.ndim >= 2:
         raise OP_linalg_qr.refusal(
             "expected at least 2 dimensions, got shape {}".format(tuple(A.shape))
         )
-    # ops/linalg/factorisations/ops.yaml:186: mode in ("reduced", "complete", "r")
+    # ops/linalg/factorisations/ops.yaml:189: mode in ("reduced", "complete", "r")
     if not mode in ("reduced", "complete", "r"):
         raise OP_linalg_qr.refusal(
             'the mode must be "reduced", "complete" or "r", got {}'.format(mode)
@@ -1587,7 +1589,7 @@ def op_linalg_qr(A: Tensor, mode: str = "reduced", *, out: Any = None) -> tuple[
 
 
 def composite_linalg_qr(A, mode):
-    # ops/linalg/factorisations/ops.yaml:188: composite
+    # ops/linalg/factorisations/ops.yaml:191: composite
     basis, factor, rest = op__qr(topic_core.op_clone(A), mode == "complete")
     if rest.shape[-1]:
         determined = rest.shape[-1] == 1 and (not A.is_complex())
@@ -1602,18 +1604,18 @@ def composite_linalg_qr(A, mode):
 OP_linalg_qr = Operator(
     "opgrad",
     'linalg.qr(Tensor A, str mode="reduced") -> (Tensor Q, Tensor R)',
-    "ops/linalg/factorisations/ops.yaml:178",
+    "ops/linalg/factorisations/ops.yaml:181",
     op_linalg_qr,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_qr, "ops/linalg/factorisations/ops.yaml:188"
+            composite_linalg_qr, "ops/linalg/factorisations/ops.yaml:191"
         ),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:203, linalg.householder_product
+# ops/linalg/factorisations/ops.yaml:206, linalg.householder_product
 
 
 @_named("linalg.householder_product", "opgrad_ops")
@@ -1645,7 +1647,7 @@ def op_linalg_householder_product(input: Tensor, tau: Tensor, *, out: Any = None
         return OP_linalg_householder_product.overridden(
             op_linalg_householder_product, (input, tau), out=out
         )
-    # ops/linalg/factorisations/ops.yaml:211: input.ndim == tau.ndim + 1 >= 2 and input.shape[:-2]
+    # ops/linalg/factorisations/ops.yaml:214: input.ndim == tau.ndim + 1 >= 2 and input.shape[:-2]
     #   == tau.shape[:-1]
     if not (
         input._data.ndim == tau._data.ndim + 1 >= 2
@@ -1656,7 +1658,7 @@ def op_linalg_householder_product(input: Tensor, tau: Tensor, *, out: Any = None
                 tuple(input.shape), tuple(tau.shape)
             )
         )
-    # ops/linalg/factorisations/ops.yaml:213: input.shape[-2] >= input.shape[-1] >= tau.shape[-1]
+    # ops/linalg/factorisations/ops.yaml:216: input.shape[-2] >= input.shape[-1] >= tau.shape[-1]
     if not input._data.shape[-2] >= input._data.shape[-1] >= tau._data.shape[-1]:
         raise OP_linalg_householder_product.refusal(
             "the shapes {} and {} must have m >= n >= k".format(
@@ -1672,7 +1674,7 @@ def op_linalg_householder_product(input: Tensor, tau: Tensor, *, out: Any = None
 
 
 def composite_linalg_householder_product(input, tau):
-    # ops/linalg/factorisations/ops.yaml:216: composite
+    # ops/linalg/factorisations/ops.yaml:219: composite
     rows, columns = input._data.shape[-2:]
     vectors = helper_lower_factor(input[..., :tau._data.shape[-1]])
     scaled = tau[..., None] * vectors.mH
@@ -1685,7 +1687,7 @@ def composite_linalg_householder_product(input, tau):
 OP_linalg_householder_product = Operator(
     "opgrad",
     "linalg.householder_product(Tensor input, Tensor tau) -> Tensor",
-    "ops/linalg/factorisations/ops.yaml:203",
+    "ops/linalg/factorisations/ops.yaml:206",
     op_linalg_householder_product,
     promotion=Promotion(
         promoted=("input", "tau"), rule="inexact", complex=True, refuse=("float16",)
@@ -1693,7 +1695,7 @@ OP_linalg_householder_product = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_householder_product, "ops/linalg/factorisations/ops.yaml:216"
+            composite_linalg_householder_product, "ops/linalg/factorisations/ops.yaml:219"
         ),
     },
 )

@@ -427,7 +427,7 @@ def op__covering(envelope: Tensor | complex) -> Tensor:
 
 
 def kernel__covering(xp, envelope):
-    # ops/signal/short_time_fourier/ops.yaml:73: kernel
+    # ops/signal/short_time_fourier/ops.yaml:74: kernel
     if (abs(envelope) < 1e-11).any():
         raise RuntimeError("the windows leave some samples with no weight, so those are lost")
     return envelope.copy()
@@ -486,19 +486,20 @@ OP__covering = Operator(
     derivative=DERIVATIVE__covering,
     promotion=Promotion(promoted=("envelope",), rule="promote", complex=True),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
+    traits=Traits(raises=True),
     kernels={
         "CPU": Kernel(
-            kernel__covering, "ops/signal/short_time_fourier/ops.yaml:73", on_payloads=True
+            kernel__covering, "ops/signal/short_time_fourier/ops.yaml:74", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__covering, "ops/signal/short_time_fourier/ops.yaml:73", on_payloads=True
+            kernel__covering, "ops/signal/short_time_fourier/ops.yaml:74", on_payloads=True
         ),
         "Meta": Kernel(None, "ops/signal/short_time_fourier/ops.yaml:68"),
     },
 )
 
 
-# ops/signal/short_time_fourier/ops.yaml:78, istft
+# ops/signal/short_time_fourier/ops.yaml:79, istft
 
 
 @_named("istft", "opgrad_ops")
@@ -552,15 +553,15 @@ def op_istft(
                 return_complex
             )
         )
-    # ops/signal/short_time_fourier/ops.yaml:86: input.is_complex()
+    # ops/signal/short_time_fourier/ops.yaml:87: input.is_complex()
     if not input.is_complex():
         raise OP_istft.refusal("expected a complex spectrogram, got {}".format(input.dtype))
-    # ops/signal/short_time_fourier/ops.yaml:87: input.ndim in (2, 3) and input.numel() > 0
+    # ops/signal/short_time_fourier/ops.yaml:88: input.ndim in (2, 3) and input.numel() > 0
     if not (input._data.ndim in (2, 3) and input.numel() > 0):
         raise OP_istft.refusal(
             "expected a spectrogram or a batch of them, got shape {}".format(tuple(input.shape))
         )
-    # ops/signal/short_time_fourier/ops.yaml:89: length is None or length > 0
+    # ops/signal/short_time_fourier/ops.yaml:90: length is None or length > 0
     if not (length is None or length > 0):
         raise OP_istft.refusal("`length` must be positive, got {}".format(length))
     if OP_istft.detour:
@@ -610,7 +611,7 @@ def composite_istft(
     length,
     return_complex,
 ):
-    # ops/signal/short_time_fourier/ops.yaml:91: composite
+    # ops/signal/short_time_fourier/ops.yaml:92: composite
     weights, hop = (
         helper_frame_window(input, window, n_fft, win_length), helper_frame_step(n_fft, hop_length)
     )
@@ -636,12 +637,12 @@ def composite_istft(
 OP_istft = Operator(
     "opgrad",
     "istft(Tensor input, int n_fft, int? hop_length=None, int? win_length=None, Tensor? window=None, bool center=True, bool normalized=False, bool? onesided=None, int? length=None, bool return_complex=False) -> Tensor",
-    "ops/signal/short_time_fourier/ops.yaml:78",
+    "ops/signal/short_time_fourier/ops.yaml:79",
     op_istft,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_istft, "ops/signal/short_time_fourier/ops.yaml:91"
+            composite_istft, "ops/signal/short_time_fourier/ops.yaml:92"
         ),
     },
 )
