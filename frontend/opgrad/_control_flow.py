@@ -1,7 +1,7 @@
 """`scan`, `while_loop` and `cond`.
 
-They are Python loops and branches, unless `compile` is tracing, or `vmap` has a test that differs
-between samples. Then their functions are staged as the bodies of a region.
+They are Python loops and branches, unless `compile` is tracing, `vmap` has a test that differs
+between samples, or a scan recomputes. Then their functions are staged as the bodies of a region.
 """
 
 from __future__ import annotations
@@ -115,11 +115,14 @@ class _Scan:
 
     def run(self, carries: list[Tensor], xs: list[Tensor], steps: int, recompute: bool) -> Any:
         in_transform = any(each._tag.level for each in (*carries, *xs))
-        if state.tracer is not None or not steps or (recompute and in_transform):
+        recompute = recompute and (state.recording or in_transform)
+        if state.tracer is not None or not steps or recompute:
             specs = [*self._start.specs, *(Spec(x.shape[1:], x.dtype) for x in self._rows.specs)]
             try:
                 body, captured = stage("scan", self._f, self._step, specs)
-            except Unstageable:
+            except (Unstageable, RuntimeError) as error:
+                if state.tracer is not None and isinstance(error, RuntimeError):
+                    raise  # the function has changed Python state
                 self.outputs = []
             else:
                 return self._staged(body, carries, xs, captured, steps, recompute)
@@ -128,7 +131,7 @@ class _Scan:
             return carries, [each.new_zeros((0, *each.shape)) for each in ys]
         if not recompute or state.tracer is not None:
             return self._in_python(carries, xs, steps)
-        size = math.isqrt(steps - 1) + 1
+        size = math.isqrt(steps - 1) + 1  # checkpoints drop the values, though not the nodes
         spans = [(at, min(size, steps - at)) for at in range(0, steps, size)]
         return self._in_spans(spans, carries, xs, lambda *x: checkpoint(self._in_python, *x))
 

@@ -170,9 +170,15 @@ class Body:
         """These values and all that depend on them."""
         reached = set(values)
         for call in self.calls:
-            if not reached.isdisjoint(call.operands):
-                results = call.differentiable_results if by_derivatives else call.results
-                reached.update(results)
+            if reached.isdisjoint(call.operands):
+                continue
+            if not by_derivatives:
+                reached.update(call.results)
+            elif hasattr(call.op, "bodies"):
+                positions = [n for n, each in enumerate(call.operands) if each in reached]
+                reached.update(call.results[n] for n in call.op.reached(positions))
+            else:
+                reached.update(call.differentiable_results)
         return reached
 
     def __call__(self, tensors: Sequence[Tensor]) -> list[Tensor]:

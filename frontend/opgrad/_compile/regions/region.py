@@ -175,6 +175,14 @@ def with_carries(body: Body, carries: int, positions: Iterable[int]) -> list[int
     return sorted(found)
 
 
+def seeded_carries(body: Body, carries: Iterable[int], seeds: Iterable[int]) -> list[int]:
+    """The carries that a seeded result depends on. Zeros for others could turn into NaN."""
+    reach, found = {n: set(outputs_reached(body, [n])) for n in carries}, set(seeds)
+    while new := {n for n, outputs in reach.items() if outputs & found} - found:
+        found |= new
+    return sorted(found & reach.keys())
+
+
 def pieces(items: Sequence[Any], *counts: int) -> list[list[Any]]:
     """So many items each, and then the rest."""
     found, start = [], 0

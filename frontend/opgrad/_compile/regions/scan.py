@@ -10,7 +10,14 @@ from opgrad._compile.graph import modes
 from opgrad._compile.graph.ir import Body, Call, Value
 from opgrad._compile.graph.staging import Unstageable, staged
 from opgrad._compile.regions.calls import batched_body
-from opgrad._compile.regions.region import Region, RunBody, outputs_reached, pieces, with_carries
+from opgrad._compile.regions.region import (
+    Region,
+    RunBody,
+    outputs_reached,
+    pieces,
+    seeded_carries,
+    with_carries,
+)
 from opgrad_loops.form.functions import is_cheap
 from opgrad_runtime.arrays import elements
 from opgrad_runtime.base.backends import Spec
@@ -127,7 +134,7 @@ class Scan(Region):
         """A scan the other way, which carries the carries' cotangents and the constants' sums."""
         body, moving, count = self.body, self.carries + self.rows, len(self.args)
         varied = with_carries(body, self.carries, wanted)
-        carried = self._seeded_carries(varied, seeds)
+        carried = seeded_carries(body, [n for n in varied if n < self.carries], seeds)
         rows = [n for n in wanted if self.carries <= n < moving]
         summed = [n for n in wanted if n >= moving]
         seeded = carried + [n for n in seeds if n >= self.carries]
@@ -163,14 +170,6 @@ class Scan(Region):
         found = scan.hoisted([*starts, *xs, *(values[n] for n in range(moving, count))])  # type: ignore[list-item]
         grads = dict(zip(carried + summed + rows, found, strict=True))
         return [grads.get(n) for n in wanted]
-
-    def _seeded_carries(self, varied: Sequence[int], seeds: Iterable[int]) -> list[int]:
-        """The carries that a seeded result depends on. Zeros for others could turn into NaN."""
-        reach = {n: set(outputs_reached(self.body, [n])) for n in varied if n < self.carries}
-        found = set(seeds)
-        while new := {n for n, outputs in reach.items() if outputs & found} - found:
-            found |= new
-        return sorted(found & reach.keys())
 
     # Forward mode and batching
 

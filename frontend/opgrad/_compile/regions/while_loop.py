@@ -10,7 +10,7 @@ from opgrad._compile.graph.ir import Body
 from opgrad._compile.graph.staging import staged
 from opgrad._compile.regions.calls import batched_body
 from opgrad._compile.regions.cond import Cond
-from opgrad._compile.regions.region import Region, RunBody, pieces, with_carries
+from opgrad._compile.regions.region import Region, RunBody, pieces, seeded_carries, with_carries
 from opgrad_runtime.base.roles import roles
 from opgrad_runtime.tensor.tensor import Tensor, zeros_like
 
@@ -44,8 +44,11 @@ class While(Region):
         self, values: Mapping[int, Tensor], wanted: Sequence[int], seeds: dict[int, Tensor]
     ) -> Sequence[Tensor | None]:
         args = [values[n] for n in self.kept]
-        ends = [seeds[n] if n in seeds else zeros_like(args[n]) for n in self.reached(wanted)]
-        return WhileGradient(self, wanted).run([*args, *ends])
+        carried = seeded_carries(self.step, self.reached(wanted), seeds)
+        own = [n for n in wanted if n >= self.carries or n in carried]
+        ends = [seeds[n] if n in seeds else zeros_like(args[n]) for n in carried]
+        found = WhileGradient(self, own, carried).run([*args, *ends])
+        return [found[own.index(n)] if n in own else None for n in wanted]
 
     def push_forward(self, args: Sequence[Tensor], tangents: dict[int, Tensor]) -> Sequence[Tensor]:
         carried, fixed = self.reached(tangents), [n for n in tangents if n >= self.carries]
@@ -111,7 +114,7 @@ def _outputs_reached(body: Body, positions: Iterable[int]) -> set[int]:
 
 
 class WhileGradient(Region):
-    """From a loop's arguments and the cotangents of its varying carries, to the `wanted` gradients.
+    """From a loop's arguments and the cotangents of the `carried` ones, to the `wanted` gradients.
 
     No shape can hold the steps of such a loop, so this runs it again, keeps them to itself, and
     undoes them. Its own derivatives are gradients and tangents of other loops, by the symmetry of
@@ -120,8 +123,8 @@ class WhileGradient(Region):
 
     name = "WhileLoopGradient"
 
-    def __init__(self, loop: While, wanted: Sequence[int]) -> None:
-        self.loop, self.wanted, self.carried = loop, [*wanted], loop.reached(wanted)
+    def __init__(self, loop: While, wanted: Sequence[int], carried: Sequence[int]) -> None:
+        self.loop, self.wanted, self.carried = loop, [*wanted], [*carried]
         self.summed, inputs = [n for n in wanted if n >= loop.carries], loop.step.inputs
 
         def undo(*given: Tensor) -> list[Tensor]:
@@ -137,8 +140,8 @@ class WhileGradient(Region):
         super().__init__([*loop.bodies, self.undo], args, [inputs[n] for n in wanted])
 
     @property
-    def options(self) -> tuple[int, ...]:
-        return (*self.wanted,)
+    def options(self) -> tuple[tuple[int, ...], ...]:
+        return (*self.wanted,), (*self.carried,)
 
     def unrolled(self, args: Sequence[Tensor], run: RunBody = Body.__call__) -> list[Tensor]:
         given, state = pieces(args, len(self.loop.args))
