@@ -3,11 +3,12 @@
     python benchmarks/overhead.py                    # all of them
     python benchmarks/overhead.py 'linalg.*' cumsum  # name patterns
 
-A call is the operator's first sample, in float32, with and without a recorded node.
+A call is the operator's first sample, in float32 if possible, with and without a recorded node.
 """
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import sys
 import timeit
@@ -34,10 +35,14 @@ def calls(patterns: Sequence[str]) -> Iterator[tuple[str, Callable[..., Any], li
         is_pure = not (record.writes or record.declaration.effects)
         if not (is_chosen and is_pure and is_public(record.declaration) and record.samples):
             continue
-        drawer = Drawer(opgrad.float32, np.random.default_rng(0), "cpu")
-        tensors, fill = extract_tensors(drawer.arguments(record, record.samples[0].text))
-        args, kwargs = fill(tensors)
-        function = functools.partial(record.function, **kwargs)
+        for dtype in (opgrad.float32, opgrad.int64, opgrad.complex64):
+            drawer = Drawer(dtype, np.random.default_rng(0), "cpu")
+            tensors, fill = extract_tensors(drawer.arguments(record, record.samples[0].text))
+            args, kwargs = fill(tensors)
+            function = functools.partial(record.function, **kwargs)
+            with contextlib.suppress(RuntimeError, TypeError):  # it refuses this dtype
+                function(*args)
+                break
         yield name, function, args
         leaves = [x.detach().requires_grad_(x.is_floating_point()) for x in tensors]
         if any(each.requires_grad for each in leaves):

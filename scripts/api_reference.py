@@ -31,6 +31,8 @@ GENERATED = Path(opgrad_ops.__file__).parent
 def public_modules() -> list[ModuleType]:
     found = pkgutil.walk_packages(opgrad.__path__, "opgrad.")
     names = ["opgrad", *sorted(each.name for each in found if "._" not in each.name)]
+    # These have the names of NumPy and of the array API standard.
+    names = [name for name in names if not name.startswith(("opgrad.numpy", "opgrad.array_api"))]
     return [importlib.import_module(name) for name in names]
 
 

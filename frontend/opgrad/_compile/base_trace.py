@@ -23,7 +23,7 @@ from opgrad_runtime.tensor.tensor import Size, Tensor, wrap
 _LASTING = (*SIMPLE, Size, DType, Device)  # outputs that one call can share with the next
 # Entering compiled code costs what it saves on so many small operators, and one more for each so
 # many guards.
-_ENTRY_CALLS, _GUARDS_PER_CALL = 6, 16
+_ENTRY_CALLS, _GUARDS_PER_CALL = 8, 16
 
 
 class Outputs(NamedTuple):

@@ -12,15 +12,16 @@ from opgrad._compile.capture.recorder import users_line
 from opgrad._compile.capture.rehearsal import rehearse
 from opgrad._compile.capture.watcher import Watcher
 from opgrad._compile.graph.ir import Body
-from opgrad._compile.graph.staging import Stager, Unstageable
+from opgrad._compile.graph.staging import Stager, Unstageable, staged
 from opgrad._compile.lower.executable import Executable
 from opgrad._compile.regions.calls import Function
 from opgrad._trees import map_leaves
 from opgrad_runtime.base.backends import CPU
+from opgrad_runtime.base.state import GradMode
 from opgrad_runtime.base.tracing import Tracing
 from opgrad_runtime.tensor.overrides import disabled
 from opgrad_runtime.tensor.tensor import Tensor
-from opgrad_runtime.tensor.unwrapping import backend, base_of
+from opgrad_runtime.tensor.unwrapping import backend, base_of, replay
 
 
 def outline_of(tensor: Tensor) -> tuple[Any, ...] | None:
@@ -44,12 +45,15 @@ class _Observer(Watcher):
 
 
 class _Program:
-    def __init__(self, region: Function) -> None:
-        self._region = region
+    """Random numbers are drawn before the region, as its derivatives run the body again."""
+
+    def __init__(self, region: Function, draws: Body | None) -> None:
+        self._region, self._draws = region, draws
 
     def __call__(self, inputs: Sequence[Tensor]) -> list[Tensor]:
+        drawn = [] if self._draws is None else self._draws([])
         with disabled():  # an array of opgrad.numpy counts as a plain tensor
-            return self._region.run(inputs)
+            return self._region.run([*inputs, *drawn])
 
     @property
     def source(self) -> str:
@@ -60,7 +64,9 @@ class _Staging(NamedTuple):
     body: Body
     captured: list[Tensor]
     outputs: Outputs
-    places: dict[int, int]  # for each output, its position among the inputs and then the results
+    # For each output: a position among the inputs and then the results, and its view of that.
+    places: dict[int, tuple[int, Any]]
+    draws: Body | None  # it gives the last inputs of `body`
 
 
 class StagedTrace(BaseTrace):
@@ -93,14 +99,19 @@ class StagedTrace(BaseTrace):
             self._complete(guards, [], None)
             return
         self._outputs, self._places = staging.outputs, staging.places
-        self.program = _Program(Function(staging.body))
+        self.program = _Program(Function(staging.body), staging.draws)
         for key in relaxed.arrays if relaxed else ():
             names[key] = f"{guards.constant(snapshot)}({names[key]})"
         self._complete(guards, [names[id(each)] for each in staging.captured], staging.body)
 
     def finish(self, inputs: list[Tensor], results: list[Tensor]) -> Any:
-        tensors = inputs + results
-        return self._outputs.filled({n: tensors[index] for n, index in self._places.items()})
+        made, tensors = {}, inputs + results
+        for position, (index, view) in self._places.items():
+            made[position] = tensors[index]
+            if view is not None:
+                with GradMode(view[2]), disabled():
+                    made[position] = replay(view, tensors[index])
+        return self._outputs.filled(made)
 
 
 def _start(function: Any, reach: Reach) -> Any:
@@ -112,7 +123,7 @@ def _stage(
     function: Any, reach: Reach, admitted: list[Tensor], args: Any, kwargs: Any
 ) -> tuple[Body, _Staging]:
     """`admitted` comes to hold the tensors of the symbols."""
-    tensors, stager, found = reach.arguments, Stager(), list[Any]()
+    tensors, stager, found = reach.arguments, Stager(may_draw=True), list[Any]()
     stager.keeps_checks = True
 
     def flat(*inputs: Tensor) -> list[Tensor]:
@@ -124,16 +135,21 @@ def _stage(
         outputs, made = Outputs.of(function(*given[0], **given[1]))
         if not outputs.are_lasting:
             raise Unstageable("it returns an object that is not a tensor or a number")
-        stager.adopted([*made.values()])
-        if any(x is each and x._number is None for x in made.values() for each in admitted):
-            raise Unstageable("it returns a tensor from from_numpy")
-        passed = [*map(id, (*inputs, *stager.captured))]
-        results = [*{id(x): x for x in made.values() if id(x) not in passed}.values()]
-        bases = {id(base_of(each)) for each in results}
-        if len(bases) < len(results) or not all(map(stager.has_made, results)):
-            raise Unstageable("it returns a tensor that shares its memory with another")
-        order = [*passed, *map(id, results)]
-        found.extend([outputs, {n: order.index(id(each)) for n, each in made.items()}])
+        made = dict(zip(made, stager.adopted([*made.values()]), strict=True))
+        passed = {id(x): n for n, x in enumerate([*inputs, *stager.adopted(stager.captured)])}
+        borrowed = stager.adopted([x for x in stager.captured if any(x is y for y in admitted)])
+        bases = [base_of(each) for each in made.values()]
+        results, places = list[Tensor](), {}
+        for (position, tensor), base in zip(made.items(), bases, strict=True):
+            if position not in outputs.numbers and any(base is each for each in borrowed):
+                raise Unstageable("it returns a tensor from from_numpy")
+            is_shared = id(base) in passed or sum(base is each for each in bases) > 1
+            start, view = (base, tensor._view) if is_shared else (tensor, None)
+            if id(start) not in passed:
+                passed[id(start)] = len(passed)
+                results.append(start)
+            places[position] = passed[id(start)], view and (None, *view[1:])
+        found.extend([outputs, places])
         return results
 
     body = stager.stage(flat, [each._data for each in tensors])
@@ -141,4 +157,11 @@ def _stage(
         raise Unstageable("it uses a tensor from a place that cannot be checked")
     if admitted and held_objects(body.calls):
         raise Unstageable("an operator is given an object, which may hold a symbol")
-    return body, _Staging(body, stager.captured, *found)
+    outputs, places = found
+    draws = Body([], drawn) if (drawn := stager.graph.draws) else None
+    if draws is not None:
+        if any(each.constant is None for call in draws.calls for each in call.operands):
+            raise Unstageable("it draws random numbers whose distribution depends on a tensor")
+        rest = Body([*body.inputs, *drawn], body.outputs, body.checks)
+        body = staged(lambda *given: rest(given), rest.inputs)
+    return body, _Staging(body, stager.captured, outputs, places, draws)

@@ -45,7 +45,7 @@ def broadcast_all(*values: Tensor | float) -> tuple[Tensor, ...]:
         else opgrad.get_default_dtype()
     )
     converted: list[Any] = [
-        opgrad.full((), float(each), dtype=dtype, device=device)
+        opgrad.full((), each * 1.0, dtype=dtype, device=device)
         if isinstance(each, numbers.Real)
         else each
         for each in values

@@ -66,7 +66,7 @@ def widened_for(dtype: ArrayDType, values: Sequence[Any]) -> ArrayDType:
             if dtype.kind in "ui" and value.dtype.kind in "ui":
                 overflows = not np.iinfo(dtype).min <= int(value) <= np.iinfo(dtype).max
             elif dtype.kind == "f" and value.dtype.kind in "uif" and isinstance(value, np.ndarray):
-                overflows = float(np.finfo(dtype).max) < abs(float(value)) < np.inf
+                overflows = float(np.finfo(dtype).max) < abs(value.item()) < np.inf
             else:
                 continue
             dtype = DTYPES[np.promote_types(dtype, value.dtype)].dtype if overflows else dtype

@@ -145,11 +145,49 @@ def test_inside_a_transform_arguments_may_be_fresh_lists_and_be_returned():
 
 
 @pytest.mark.parametrize(
-    "function", [lambda x: x * opgrad.rand(3), lambda x: x[1:], lambda x: x.mul_(2) * 1]
+    "function", [lambda x: x * opgrad.poisson(x.detach()), lambda x: x.mul_(2) * 1]
 )
 def test_what_a_transform_cannot_compile_is_reported(function):
     with pytest.raises(RuntimeError, match="inside a transform"):
         grad(lambda x: opgrad.compile(function, fullgraph=True)(x * 1).sum())(ramp())
+
+
+RANDOM_TRANSFORMS = [
+    grad,
+    lambda f: lambda x: opgrad.func.jvp(f, (x,), (x,))[1],
+    lambda f: vmap(grad(f), randomness="different"),
+    lambda f: vmap(f, randomness="same"),
+]
+
+
+@pytest.mark.parametrize("transform", RANDOM_TRANSFORMS)
+def test_inside_a_transform_random_operators_draw_as_they_do_eagerly(transform):
+    def function(x):
+        opgrad.rand(2)
+        return (opgrad.nn.functional.dropout(x, 0.5) * opgrad.randn_like(x)).sin().sum()
+
+    def run(f):
+        opgrad.manual_seed(0)
+        return opgrad.stack([transform(f)(opgrad.ones(4, 6)) for _ in range(4)])
+
+    assert run(opgrad.compile(function, fullgraph=True)).allclose(run(function), atol=1e-6)
+
+
+def test_inside_a_transform_returned_views_share_memory():
+    def function(x, z):
+        y = x.sin()
+        return z[1:], y, y[:1]
+
+    def loss(x, f):
+        z = opgrad.ones(3)
+        tail, y, head = f(x, z)
+        head.add_(x[2])
+        assert np.shares_memory(tail.numpy(), z.numpy())
+        return (x * y).sum()
+
+    fast = opgrad.compile(function, fullgraph=True)
+    for start in (1.0, 2.0, 3.0):
+        assert grad(loss)(ramp(start), fast).allclose(grad(loss)(ramp(start), function))
 
 
 def test_a_function_that_gains_nothing_is_soon_called_directly(monkeypatch):

@@ -67,6 +67,7 @@ FOLLOWED = {
     "comparison": lambda x, h: opgrad.where(x > h, x, h).clamp(max=2 + h),
     "alpha": lambda x, h: opgrad.add(x * 1.0, x, alpha=h),
     "full": lambda x, h: opgrad.full((2, 3), h) + opgrad.full_like(x * 1.0, h),
+    "distribution": lambda x, h: opgrad.distributions.Normal(0.0, h).log_prob(x * 1.0),
     "math": lambda x, h: x * math.exp(-h) + sqrt(h) * math.pi,
     "numpy": lambda x, h: np.sqrt(h) * x + x * np.float32(2) * h,
     "steady branch": lambda x, h: x * h if h > 0 and isinstance(h, float) else x,
