@@ -20,6 +20,7 @@ from opgrad._compile.rolling.scans import rolled
 from opgrad_loops import runner
 from opgrad_loops.backends import python
 from opgrad_loops.form.program import region_of
+from opgrad_loops.passes.pipeline import tidied
 from opgrad_runtime.arrays import buffers
 from opgrad_runtime.arrays.policy import RECYCLED_BYTES, compiles, limits, runs
 from opgrad_runtime.arrays.threads import split
@@ -142,7 +143,7 @@ class _Writer:
             self._write(f"{self._buffer(buffer)} = {self._bind('empty', empty)}()")
         given = [*piece.program.inputs[2 if piece.rows else 0 :], *piece.program.outputs]
         name = self._bind("loops", _native(piece))
-        self.listings.append(lambda: python.source(runner.tidied(piece.program), name))
+        self.listings.append(lambda: python.source(tidied(piece.program), name))
         self._write(f"{name}({', '.join(map(self._buffer, given))})")
 
     def _kernel(self, call: Call, inputs: set[Value]) -> None:
@@ -153,7 +154,7 @@ class _Writer:
             run = functools.partial(_in_python, op, self._is_native)
             self._write(f"[{', '.join(names)}] = {self._bind(op.name.lower(), run)}({arguments})")
             if self._is_native:
-                self.listings += [lambda b=b: _executable(b, True).source for b in op.bodies]  # type: ignore[misc]
+                self.listings += [lambda b=b: _executable(b, True).source for b in op.bodies]
             return
         kernel, stem = op.kernels.get(CPU.name), op.full_name.replace(".", "_").strip("_")
         simple = op.builtin and not op.is_overridden and op.family in ("view", "pointwise")

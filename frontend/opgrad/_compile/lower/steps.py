@@ -141,7 +141,8 @@ class Steps:
 
 def _share_rows(piece: Piece) -> None:
     """Let the piece's one loop run over any span of its rows."""
-    *_, loop = statements = piece.program.body.statements or [None]
+    statements = piece.program.body.statements
+    loop = statements[-1] if statements else None
     if not isinstance(loop, Loop) or any(each.blocks for each in statements[:-1] if each):
         return
     start, count = program.Value(INT, "start"), program.Value(INT, "count")

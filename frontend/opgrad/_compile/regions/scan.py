@@ -254,7 +254,7 @@ def _is_costly(call: Call) -> bool:
     if op.family != "pointwise":
         return True
     args = op.loop and dict(zip(op.loop.arguments, call.args, strict=True))
-    found = args and elements.written(op.loop, args, op.loop.results)
+    found: Any = args and elements.written(op.loop, args, op.loop.results)
     return bool(found) and not all(
         is_cheap(step.function) or step.function == "divide" for step in found.element.steps
     )

@@ -29,7 +29,8 @@ def positions_of(shape: Sequence[int], key: Sequence[Any]) -> Any:
     whole = np.empty(shape, np.int8)
     part = whole[tuple(key) if ... in key else (*key, ...)]
     found = np.full(part.shape, part.ctypes.data - whole.ctypes.data, np.int64)
-    for index, stride in zip(np.indices(part.shape, sparse=True), part.strides, strict=True):
+    indices: Any = np.indices(part.shape, sparse=True)
+    for index, stride in zip(indices, part.strides, strict=True):
         found += index * stride
     return found
 
