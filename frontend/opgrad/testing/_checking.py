@@ -22,6 +22,7 @@ from opgrad.testing._plain import check_plain_python
 from opgrad.testing._probes import Probes
 from opgrad.testing._records import Catalogue, Record
 from opgrad.testing._slices import smooth_outputs
+from opgrad.testing._traced import check_traced
 from opgrad.testing._twins import check_compiled
 from opgrad.testing._variants import check_variants
 from opgrad_codegen.parse.diagnostics import Mistake
@@ -71,6 +72,7 @@ def check_operator(
                 checker.probe()
             if compiled and device == "cpu" and not outcome.failures:
                 checker.compare_twins()
+                checker.compare_traced()
     if outcome.failures:
         folder = [] if catalogue.folder is None else [str(catalogue.folder)]
         words = ["opgrad", "check", *folder, "--op", name, "--seed", str(seed)]
@@ -149,6 +151,14 @@ class _Checker:
                 if check_compiled(call):
                     self.outcome.features.add("compiled")
                     return
+
+    def compare_traced(self) -> None:
+        """A user's operator has its first sample compiled. A built-in may lower each otherwise."""
+        calls = [*self.covered, *self.in_float32[:1]]
+        for call in calls if self.record.catalogue.is_builtin else calls[:1]:
+            with self._reporting(call):
+                if check_traced(call):
+                    self.outcome.features.add("opgrad.compile")
 
     def _calls(self, sample: Sample) -> list[Call]:
         """The sample in each dtype that the operator takes it in."""

@@ -108,6 +108,11 @@ def compiles() -> bool:
     return limits.large != _NEVER and has_llvm()
 
 
+def is_forced() -> bool:
+    """Whether work is compiled however small it is."""
+    return limits.large == _SWITCH["always"]
+
+
 def worthwhile(size: int, *arrays: Any) -> bool:
     """Whether to compile `size` elements' worth of work on these arrays. None is skipped."""
     if size < limits.large:

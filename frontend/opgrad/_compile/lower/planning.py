@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from opgrad._compile.graph.ir import Call
 from opgrad._compile.lower.operators import SCALARS, element_functions, has_loops
 from opgrad._compile.regions.region import Region
-from opgrad_runtime.arrays.policy import FUSED_CALLS, FUSED_SIZE, MOST_FUSED_CALLS, compiles
+from opgrad_runtime.arrays.policy import FUSED_CALLS, FUSED_SIZE, MOST_FUSED_CALLS, compiles, is_forced
 
 
 def is_lowerable(call: Call) -> bool:
@@ -33,7 +33,7 @@ def native_calls(calls: Sequence[Call]) -> set[Call]:
         regions = [call for call in run if isinstance(call.op, Region)]
         work = [call for call in run if not call.op.is_view]
         large = [x for x in work if x.results[0].size >= FUSED_SIZE and x not in regions]
-        if regions or len(work) >= FUSED_CALLS or len(large) > 1:
+        if regions or is_forced() or len(work) >= FUSED_CALLS or len(large) > 1:
             chosen.update(run)
     return chosen
 
