@@ -26,6 +26,11 @@ from opgrad_loops.parse import arrays, context
 from opgrad_loops.parse.values import Array, Lazy
 
 TINY = 16  # elements, up to which an array is a number for each, and its loops are written out
+_VECTOR = 8  # but a row of so many is quicker as a loop, which LLVM vectorises
+
+
+def is_tiny(shape: Sequence[int]) -> bool:
+    return math.prod(shape) <= TINY and (not shape or shape[-1] < _VECTOR)
 
 
 def shape_of(value: Lazy | Array) -> tuple[int, ...]:
@@ -41,7 +46,8 @@ class Context(context.Context):
         super().__init__(formulas, Line("compile", 0))
         self.in_memory: dict[Lazy, Array] = {}  # dense arrays that hold these as they are
         self.cheap: set[Lazy] = set()  # those that cost about a load
-        # Of the call that is being lowered. Its first result's elements are as lowerings have them.
+        # Of the call that is being lowered, and gone when an element is asked for later.
+        # Its first result's elements are as lowerings have them.
         self.operator: Any = None
         self.result_shapes: Sequence[tuple[int, ...]] = ()
         self.result_element = FLOAT
@@ -74,7 +80,7 @@ class Context(context.Context):
         return list(starts)
 
     def unrolling_for(self, value: Lazy | Array) -> contextlib.AbstractContextManager[None]:
-        return self.unrolling(TINY if math.prod(shape_of(value)) <= TINY else 1)
+        return self.unrolling(TINY if is_tiny(shape_of(value)) else 1)
 
     def table(self, array: Any) -> Atom:
         buffer = Value(Region(Scalar(array.dtype.name)), "table")

@@ -12,7 +12,7 @@ from opgrad_loops.parse.arrays import Indices
 from opgrad_loops.parse.values import Array, Lazy
 from opgrad_runtime.arrays.policy import LOWERED_SIZE
 from opgrad_runtime.lowerings import views
-from opgrad_runtime.lowerings.context import TINY, Context, atoms, shape_of
+from opgrad_runtime.lowerings.context import Context, atoms, is_tiny, shape_of
 
 _MOST_PIECES = 64
 
@@ -30,7 +30,7 @@ def _assembled(c: Context, parts: Sequence[tuple[Sequence[range], Lazy]]) -> Any
     [shape], element = c.result_shapes, c.result_element
     if math.prod(shape) > LOWERED_SIZE or len(parts) > _MOST_PIECES:
         return None
-    if math.prod(shape) <= TINY:  # then every index is a constant
+    if is_tiny(shape):  # then every index is a constant
 
         def at(indices: Indices) -> Atom:
             numbers = [each.value for each in indices if isinstance(each, Constant)]
@@ -59,7 +59,8 @@ def _among(c: Context, axes: Sequence[range], part: Lazy, value: Any) -> Any:
     whole = [*map(range, c.result_shapes[0])]
     if any(each.step != 1 for each in axes) or not all(axes):
         return _assembled(c, [_constant(c, whole, value), (axes, part)])
-    outside = constant(value, c.result_element)
+    element = c.result_element
+    outside = constant(value, element)
 
     def at(indices: Indices) -> Atom:
         tests = []
@@ -69,13 +70,13 @@ def _among(c: Context, axes: Sequence[range], part: Lazy, value: Any) -> Any:
 
         def inside() -> Atom:
             own = [c.apply("add", i, -x.start) for i, x in zip(indices, axes, strict=True)]
-            return c.cast(part.at(own), c.result_element)
+            return c.cast(part.at(own), element)
 
         if isinstance(is_inside := c.total("logical_and", TRUE, tests), Constant):
             return inside() if is_inside.value else outside
         return c.branch(is_inside, lambda: [inside()], lambda: [outside])[0]
 
-    return Lazy(atoms(c.result_shapes[0]), c.result_element, at, ())
+    return Lazy(atoms(c.result_shapes[0]), element, at, ())
 
 
 def cat(c: Context, tensors: list[Lazy], dim: int) -> Any:

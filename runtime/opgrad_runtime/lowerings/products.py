@@ -13,7 +13,7 @@ from opgrad_loops.parse.arrays import Indices
 from opgrad_loops.parse.values import Array, Lazy
 from opgrad_runtime.arrays.policy import LOWERED_PRODUCT
 from opgrad_runtime.lowerings import views
-from opgrad_runtime.lowerings.context import TINY, Context, atoms, shape_of
+from opgrad_runtime.lowerings.context import TINY, Context, atoms, is_tiny, shape_of
 
 _MOST_SUMS = 32  # in a tile, which stay in registers
 _WIDEST_TILE = 16
@@ -28,7 +28,7 @@ def _product(c: Context, left: Lazy, right: Lazy) -> Lazy | None:
     shape = (*leading, rows, columns)
     if math.prod(shape) * inner > LOWERED_PRODUCT or left.element is BOOL:
         return None
-    is_tiled = columns > 1 and inner > 1 and (math.prod(shape) > TINY or inner > TINY)
+    is_tiled = columns > 1 and inner > 1 and (not is_tiny(shape) or inner > TINY)
     left = c.reusable(left) if columns > 1 else left
     right = c.loaded(c.dense_array(right)) if is_tiled else c.reusable(right) if rows > 1 else right
     left = views.broadcast(c, left, (*leading, rows, inner))

@@ -15,6 +15,7 @@ from opgrad_loops.backends.llvm.lowering import FOREIGN_FAILED, NAME, NEEDS_MEMO
 from opgrad_loops.form.program import BOOL, INT, Atom, Foreign, Program, Region
 
 _CALLBACK = ctypes.CFUNCTYPE(None, ctypes.POINTER(ctypes.c_double))
+_from_buffer = ctypes.c_char.from_buffer
 
 
 class _Raised(threading.local):
@@ -42,7 +43,7 @@ class Native:
         words: list[Any] = []
         for arg in args:
             if type(arg) is np.ndarray:
-                words += arg.ctypes.data, arg.strides[0] if batched else 0
+                words += _address(arg), arg.strides[0] if batched else 0
             else:
                 words.append(arg)
         packed, space = self._pack(*words, *self._addresses), workspace.take()
@@ -66,6 +67,13 @@ class Native:
         details = struct.unpack_from(word_format(check.args[1:]), space.memory.data)
         pairs = zip(check.args[1:], details, strict=True)
         return check.failure.exception(*(bool(x) if arg.type is BOOL else x for arg, x in pairs))
+
+
+def _address(array: np.ndarray[Any, Any]) -> int:
+    try:
+        return ctypes.addressof(_from_buffer(array))  # takes a third of the time
+    except (TypeError, ValueError):  # it is read-only, strided or empty
+        return array.ctypes.data
 
 
 def word_format(atoms: Sequence[Atom]) -> str:

@@ -25,7 +25,7 @@ from opgrad_loops.parse.arrays import Indices
 from opgrad_loops.parse.values import Array, Lazy
 from opgrad_ops import _formulas
 from opgrad_runtime.base.backends import Shape
-from opgrad_runtime.lowerings.context import TINY, Context, atoms, shape_of
+from opgrad_runtime.lowerings.context import TINY, Context, atoms, is_tiny, shape_of
 
 # Costs are roughly in additions for each element.
 _COSTLY_STEP, _MOST_REPEATED, _MOST_INLINED = 8, 6, 200
@@ -64,7 +64,7 @@ class Fusion:
             self.c.cheap.add(held.lazy)
             return held
         table = self.c.dense(self.c.table(array), shape)
-        if array.size > TINY:
+        if not is_tiny(array.shape):
             return self.of_array(table)
         return self._of_numbers(table, [constant(each, element) for each in array.flat])
 
@@ -123,7 +123,7 @@ class Fusion:
 
     def store(self, held: Held, target: Array) -> None:
         """It happens by the next `settle`."""
-        if math.prod(shape_of(target)) > TINY:
+        if not is_tiny(shape_of(target)):
             self._wait(held, target)
             return
         with self.c.unrolling():
@@ -189,8 +189,8 @@ class Fusion:
             cost = sum(1 if is_cheap(each) else _COSTLY_STEP for each in functions)
             return [self._pointwise(call, operands, cost, uses[call.results[0]])]
         self.settle(operands)
-        c, is_tiny = self.c, all(each.size <= TINY for each in call.results)
-        with self.unit(), c.unrolling(TINY if is_tiny else 1):
+        c, are_tiny = self.c, all(is_tiny(each.shape) for each in call.results)
+        with self.unit(), c.unrolling(TINY if are_tiny else 1):
             found = by_lowering(c, call, [each.lazy for each in operands])
             assert found is not None
             pairs = zip(found, call.results, strict=True)
@@ -200,15 +200,15 @@ class Fusion:
 
     def _result(self, found: Any, value: Value) -> Held:
         c, element = self.c, SCALARS[value.dtype]
-        is_kept = isinstance(found, Array) and found.element is element and value.size > TINY
+        is_kept = isinstance(found, Array) and found.element is element and not is_tiny(value.shape)
         if is_kept and found.strides == c.dense(found.buffer, found.shape).strides:
             return self.of_array(found)
         source = arrays.lazy(c, found)
         assert shape_of(source) == value.shape
-        if source in c.in_memory and source.element is element and value.size > TINY:
+        if source in c.in_memory and source.element is element and not is_tiny(value.shape):
             return self.of_array(c.in_memory[source])
         lazy = Lazy(source.shape, element, lambda at: c.cast(source.at(at), element), ())
-        if value.size <= TINY:
+        if is_tiny(value.shape):
             return self.of_numbers(value.shape, self.numbers(lazy))
         with c.inside(Block()) as sample:
             lazy.at([ZERO if n == 1 else program.Value(program.INT) for n in value.shape])
@@ -217,7 +217,7 @@ class Fusion:
     def _pointwise(self, call: Call, operands: list[Held], cost: float, uses: int) -> Held:
         c, [result] = self.c, call.results
         for each, value in zip(operands, call.operands, strict=True):
-            if value.shape != result.shape and value.size > TINY:
+            if value.shape != result.shape and not is_tiny(value.shape):
                 is_repeated = value.size < result.size and each.cost > _MOST_REPEATED
                 self.in_memory(each) if is_repeated else self.settle([each])
 
@@ -227,7 +227,7 @@ class Fusion:
 
         pairs = list(zip(operands, call.operands, strict=True))
         lazy = Lazy(atoms(result.shape), SCALARS[result.dtype], at, ())
-        if result.size <= TINY:
+        if is_tiny(result.shape):
             with self.unit():
                 return self.of_numbers(result.shape, self.numbers(lazy))
         waits = [x for each in operands for x in (each, *each.waits) if x.is_waiting]

@@ -84,6 +84,7 @@ def by_lowering(c: Context, call: Call, operands: Sequence[Lazy]) -> Sequence[An
     c.result_element = FLOAT if call.results[0].is_inexact else SCALARS[call.results[0].dtype]
     args = map_args(lambda _: widened(c, next(given)), Value, call.args)
     found = _lowering(call.op.lowering)(c, *args)
+    del c.operator, c.result_shapes, c.result_element  # a late reader would get another call's
     return found if found is None or len(call.results) > 1 else [found]
 
 

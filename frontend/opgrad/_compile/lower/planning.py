@@ -8,7 +8,13 @@ from collections.abc import Sequence
 from opgrad._compile.graph.ir import Call
 from opgrad._compile.lower.operators import SCALARS, element_functions, has_loops
 from opgrad._compile.regions.region import Region
-from opgrad_runtime.arrays.policy import FUSED_CALLS, FUSED_SIZE, MOST_FUSED_CALLS, compiles, is_forced
+from opgrad_runtime.arrays.policy import (
+    FUSED_CALLS,
+    FUSED_SIZE,
+    MOST_FUSED_CALLS,
+    compiles,
+    is_forced,
+)
 
 
 def is_lowerable(call: Call) -> bool:

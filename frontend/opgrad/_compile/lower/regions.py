@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -21,7 +20,7 @@ from opgrad_loops.form import program
 from opgrad_loops.form.program import FALSE, ONE, TAPE, ZERO, Allocate, Atom, Region, constant
 from opgrad_loops.parse import arrays
 from opgrad_loops.parse.values import Array, Lazy
-from opgrad_runtime.lowerings.context import TINY, atoms, shape_of
+from opgrad_runtime.lowerings.context import atoms, is_tiny, shape_of
 
 
 def lower_region(f: Fusion, call: Call, operands: list[Held]) -> Sequence[Held]:
@@ -60,7 +59,7 @@ class _Carries:
     def __init__(self, f: Fusion, likes: Sequence[Value], starts: Sequence[Held]) -> None:
         self._f, self._likes, self.starts = f, likes, list[Atom]()
         for like, start in zip(likes, starts, strict=True):
-            if like.size <= TINY:
+            if is_tiny(like.shape):
                 self.starts += f.numbers(start.lazy)
                 continue
             region = Region(SCALARS[like.dtype])
@@ -70,14 +69,14 @@ class _Carries:
         f.settle()
 
     def _parts(self, carried: Sequence[Atom]) -> Any:
-        counts = [like.size if like.size <= TINY else 2 for like in self._likes]
+        counts = [like.size if is_tiny(like.shape) else 2 for like in self._likes]
         return zip(self._likes, pieces(carried, *counts), strict=False)
 
     def values(self, carried: Sequence[Atom]) -> list[Held]:
         f = self._f
         return [
             f.of_numbers(x.shape, part)
-            if x.size <= TINY
+            if is_tiny(x.shape)
             else f.of_array(f.c.dense(part[0], atoms(x.shape)))
             for x, part in self._parts(carried)
         ]
@@ -85,7 +84,7 @@ class _Carries:
     def following(self, carried: Sequence[Atom], values: Sequence[Held]) -> list[Atom]:
         f, found = self._f, []
         for (like, part), held in zip(self._parts(carried), values, strict=True):
-            if like.size <= TINY:
+            if is_tiny(like.shape):
                 found += f.numbers(held.lazy)
             else:
                 f.store(held, f.c.dense(part[1], atoms(like.shape)))
@@ -114,7 +113,7 @@ def _scan(f: Fusion, scan: Scan, operands: list[Held], results: list[Array]) -> 
 def _row_of(f: Fusion, whole: Held, index: Atom) -> Held:
     source = whole.lazy
     lazy = Lazy(source.shape[1:], source.element, lambda at: source.at([index, *at]), ())
-    if math.prod(shape_of(lazy)) <= TINY:
+    if is_tiny(shape_of(lazy)):
         return f.of_numbers(shape_of(lazy), f.numbers(lazy))
     if whole.array is not None:
         return f.of_array(_row(f, whole.array, index))
@@ -146,7 +145,7 @@ def _repeat(
         values = carries.values(carried)
         noted = note(values, *others)
         following = carries.following(carried, f.body(loop.step, values + constants))
-        if all(each.size <= TINY for each in loop.step.outputs):  # Ctrl-C could not end it
+        if all(is_tiny(each.shape) for each in loop.step.outputs):  # Ctrl-C could not end it
             changes = map(functools.partial(f.c.apply, "not_equal"), carried, following)
             f.c.require(f.c.total("logical_or", FALSE, [*changes]), RuntimeError, "it never ends")
         return [*following, *noted, holds(following)]
