@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from opgrad_runtime.base.backends import Spec
+from opgrad_runtime.base.interrupts import Setting
 from opgrad_runtime.base.memory import owner
 from opgrad_runtime.base.roles import roles
 from opgrad_runtime.base.state import state
@@ -93,7 +94,7 @@ def positions_in_base(view: Tensor) -> Tensor:
         numbers = np.arange(base.numel() * (1 + base.is_complex()), dtype=np.float64)
         paired = numbers.view(np.complex128) if base.is_complex() else numbers
         base._positions = wrap(paired.reshape(base._data.shape))
-    with Tracing(None):
+    with Tracing(None), Setting(state, "staging", None):
         found = wrap(as_pairs(replay(view._view, base._positions))._data.astype(np.int64))
     found._is_constant = True
     last = step = view._view[1]

@@ -133,6 +133,7 @@ def local_writes(flow, w):
         out = opgrad.zeros(2, dtype=h.dtype)
         out[0] = h @ w[0]
         out[1:] += x[:1] * h[1]
+        out.narrow(0, 1, 1).tanh_()
         return out.mul_(0.5).sin(), None
 
     return flow.scan(step, w[1], XS)[0].prod()
