@@ -188,6 +188,20 @@ def test_data_parallel_calls_its_module_and_prefixes_its_state():
     assert list(nn.DataParallel(model).state_dict()) == ["module.weight", "module.bias"]
 
 
+def test_frombuffer_shares_the_buffer():
+    buffer = bytearray([1, 2, 3, 4])
+    opgrad.frombuffer(buffer, dtype=opgrad.uint8, offset=1, count=2).add_(5)
+    assert list(buffer) == [1, 7, 8, 4]
+
+
+def test_built_in_layers_are_instances_of_pytorchs_private_bases():
+    loss, conv = nn.modules.loss, nn.modules.conv
+    assert isinstance(nn.MSELoss(), loss._Loss) and isinstance(nn.NLLLoss(), loss._WeightedLoss)
+    assert not isinstance(nn.MSELoss(), loss._WeightedLoss | conv._ConvNd)
+    assert isinstance(nn.ConvTranspose1d(1, 1, 1), conv._ConvNd)
+    assert loss._WeightedLoss(None, False).reduction == "sum"
+
+
 def test_sobol_points_continue():
     engine = opgrad.quasirandom.SobolEngine(2)
     assert engine.draw(2).tolist() == [[0, 0], [0.5, 0.5]]

@@ -5,9 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from opgrad import nn
 from opgrad.nn._convolution import _Convolution
 from opgrad_modules.module import Module
 from opgrad_runtime.tensor.tensor import Tensor
+
+_WEIGHTED = [
+    "BCELoss",
+    "CrossEntropyLoss",
+    "MultiLabelSoftMarginLoss",
+    "MultiMarginLoss",
+    "NLLLoss",
+]
 
 
 def _ntuple(n: int, name: str = "parse") -> Callable[[Any], tuple[Any, ...]]:
@@ -29,8 +38,18 @@ class _ConvNd(metaclass=_Convolutions):
         raise NotImplementedError("opgrad cannot build on _ConvNd; subclass Conv2d or its like")
 
 
-class _Loss(Module):
-    """A base for losses, which holds `reduction`. The built-in losses do not derive from it."""
+class _Losses(type):
+    """Counts the generated losses as instances, although they have another base."""
+
+    def __instancecheck__(cls, value: Any) -> bool:
+        every = [name for name in nn.__all__ if name.endswith("Loss")]
+        names: dict[type, list[str]] = {_Loss: every, _WeightedLoss: _WEIGHTED}
+        kinds = tuple(getattr(nn, name) for name in names.get(cls, ()))
+        return super().__instancecheck__(value) or isinstance(value, kinds)
+
+
+class _Loss(Module, metaclass=_Losses):
+    """A base for losses, which holds `reduction`."""
 
     def __init__(
         self, size_average: bool | None = None, reduce: bool | None = None, reduction: str = "mean"

@@ -54,6 +54,8 @@ def _cache_folder() -> str:
 _UNCHANGED = Ref("opgrad._compat.amp:unchanged")
 _DTYPE_SIZES = {"bfloat16": 2, "complex32": 4, "float8_e4m3fn": 1, "float8_e5m2": 1}
 _DTYPE_SIZES |= {"qint8": 1, "quint8": 1, "qint32": 4}
+_INITIALISERS = """constant dirac eye kaiming_normal kaiming_uniform normal orthogonal sparse
+    uniform xavier_normal xavier_uniform"""
 _NO_SCRIPT = "nothing is scripted; save the state_dict()"
 _NO_PROFILER = "use cProfile"
 _NO_HUB = "download the file, and pass it to load()"
@@ -75,7 +77,10 @@ ADDED: dict[str, dict[str, Any]] = {
         **_from("._compat.small", "set_default_tensor_type", _assert="check"),
         **_from("._compat.small", _check="require"),
         **_from("._compat.devices", "get_default_device set_default_device"),
+        **_from("._compat.older", "chain_matmul frombuffer qr triangular_solve"),
         "is_autocast_enabled": _false,
+        "set_flush_denormal": _false,  # which says that it is not supported
+        "set_num_interop_threads": _nothing,  # operators never run side by side
     },
     "cuda": {
         **_from("._compat.devices", "is_initialized"),
@@ -83,13 +88,20 @@ ADDED: dict[str, dict[str, Any]] = {
             "use tensor(..., device='cuda')",
             *(f"{kind}Tensor" for kind in ("Half", "Float", "Double", "Long", "Int", "Byte")),
         ),
+        **refused("call synchronize(), and read the clock", "Event", "Stream"),
         "is_bf16_supported": _false,
     },
     "library": {"register_fake": _decorator},  # shapes are declared
-    "nn": _from("._compat.devices", "DataParallel"),
+    "nn": _from("._compat.devices", "DataParallel")
+    | refused("use BatchNorm2d or its like, which normalises by process", "SyncBatchNorm"),
+    "nn.functional": _from("._compat.older", "upsample_bilinear upsample_nearest"),
+    "nn.init": {name: Ref(f"opgrad.nn.init:{name}_") for name in _INITIALISERS.split()},
     "nn.modules": {"*": "opgrad.nn"},
     "nn.parallel": _from("._compat.devices", "DataParallel"),
+    "nn.utils": _from("._compat.older", "skip_init")
+    | _from(".nn.utils", clip_grad_norm="clip_grad_norm_"),
     "ops": {"load_library": _refuse_library},
+    "optim": refused("use Adam or AdamW", "Muon", "SparseAdam"),
     "sparse": _from("._compat.small", "HalfTensor FloatTensor DoubleTensor LongTensor"),
 }
 
@@ -97,6 +109,7 @@ ADDED: dict[str, dict[str, Any]] = {
 _LAYER_FILES = """activation adaptive batchnorm channelshuffle container conv distance dropout
     flatten fold instancenorm linear loss normalization padding pixelshuffle pooling rnn sparse
     transformer upsampling"""
+_OPTIMISER_FILES = "adadelta adagrad adam adamax adamw asgd lbfgs nadam radam rmsprop rprop sgd"
 _PRIVATE_LAYERS = {
     "batchnorm": _from(".nn._normalisation", "_BatchNorm", _NormBase="_Tracking"),
     "instancenorm": _from(".nn._normalisation", "_InstanceNorm"),
@@ -127,6 +140,7 @@ MODULES: dict[str, dict[str, Any]] = {
     "ao": {},
     "ao.quantization": _from(".nn", QuantStub="Identity", DeQuantStub="Identity")
     | refused("it has no quantised tensors", "prepare", "convert", "quantize_dynamic"),
+    "autograd.grad_mode": _from("", "enable_grad inference_mode no_grad set_grad_enabled"),
     "autograd.profiler": _PROFILER,
     "backends.cuda": {"is_built": Ref("opgrad.cuda:is_available")},
     "backends.cuda.matmul": {"allow_tf32": False},
@@ -158,6 +172,9 @@ MODULES: dict[str, dict[str, Any]] = {
         for name in _LAYER_FILES.split()
     },
     "nn.modules.utils": _from("._compat.layers", "_ntuple _single _pair _triple _quadruple"),
+    "nn.attention": {"sdpa_kernel": _no_block, **_from("._compat.small", "SDPBackend")},
+    "nn.utils.clip_grad": _from(".nn.utils", "clip_grad_norm_ clip_grad_value_"),
+    "nn.utils.convert_parameters": _from(".nn.utils", "parameters_to_vector vector_to_parameters"),
     "nn.common_types": {
         f"_size_{count}_t": int | tuple[int, ...] for count in ("any", 1, 2, 3, 4, 5, 6)
     },
@@ -168,6 +185,7 @@ MODULES: dict[str, dict[str, Any]] = {
     },
     "onnx.symbolic_helper": {"parse_args": _decorator},
     "onnx.symbolic_opset11": {},
+    **{f"optim.{name}": {"*": "opgrad.optim"} for name in _OPTIMISER_FILES.split()},
     "overrides": _from(
         "._compat.small",
         "handle_torch_function has_torch_function has_torch_function_variadic is_tensor_like",

@@ -54,6 +54,10 @@ DispatchKey = enum.Flag("DispatchKey", "AutocastCPU AutocastCUDA AutocastXPU")
 DispatchKeySet = DispatchKey
 
 
+# There is one implementation of attention, whichever is asked for.
+SDPBackend = enum.Enum("SDPBackend", "MATH FLASH_ATTENTION EFFICIENT_ATTENTION CUDNN_ATTENTION")
+
+
 class SilentProgress(contextlib.AbstractContextManager["SilentProgress"]):
     """A progress bar that shows nothing."""
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 import opgrad
-from opgrad import Generator, Tensor, no_grad
+from opgrad import Generator, Tensor, _compat, no_grad
 
 __all__ = [
     "calculate_gain",
@@ -194,3 +194,6 @@ def sparse_(
         order = uniform_(opgrad.empty_like(tensor), generator=generator).argsort(0)
         zeroed = order < math.ceil(sparsity * tensor.shape[0])
         return normal_(tensor, 0.0, std, generator).masked_fill_(zeroed, 0)
+
+
+__getattr__ = _compat.getattr_of(__name__)

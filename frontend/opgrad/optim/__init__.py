@@ -1,5 +1,6 @@
 """Optimisers, and schedules for their learning rates."""
 
+from opgrad import _compat
 from opgrad.optim import lr_scheduler, swa_utils
 from opgrad.optim._adafactor import Adafactor
 from opgrad.optim._adaptive import ASGD, Adadelta, Adamax, NAdam, RAdam, Rprop
@@ -27,3 +28,6 @@ __all__ = [
     "lr_scheduler",
     "swa_utils",
 ]
+
+
+__getattr__ = _compat.getattr_of(__name__)

@@ -209,6 +209,13 @@ class TensorMixin(TensorMethods):
         """Whether the tensor is on the meta device, and so has no elements."""
         return builtins.bool(self.device.type == "meta")
 
+    @property
+    def is_mps(self) -> builtins.bool:
+        """False: there is no such kind of tensor."""
+        return False
+
+    is_xpu = is_xla = is_nested = is_quantized = is_sparse_csr = is_mps
+
     def get_device(self: Any) -> builtins.int:
         """The GPU's index, or -1."""
         return (self.device.index or 0) if self.is_cuda else -1

@@ -1,5 +1,6 @@
 """Clipping gradients, flattening and reparametrising parameters, and batching sequences."""
 
+from opgrad import _compat
 from opgrad.nn.utils import parametrizations, parametrize, rnn
 from opgrad.nn.utils._parameters import (
     clip_grad_norm_,
@@ -31,3 +32,6 @@ __all__ = [
     "vector_to_parameters",
     "weight_norm",
 ]
+
+
+__getattr__ = _compat.getattr_of(__name__)
