@@ -20,6 +20,8 @@ bench: $(VENV)/has-bench $(VENV)/has-mpich
 	$(BIN)/python benchmarks/race.py --rounds 3 --json $(RESULTS)/race.json
 	$(BIN)/python benchmarks/race.py small transforms kernels models compiled --no-numba --no-peers --rounds 1 --json $(RESULTS)/no_numba.json
 	$(BIN)/python benchmarks/science_race.py derived --json $(RESULTS)/derived.json
+	$(BIN)/python benchmarks/science_race.py compiled --json $(RESULTS)/compiled.json
+	$(BIN)/python benchmarks/science_race.py eager --peer torch --scale 0.3 --json $(RESULTS)/eager.json
 	$(BIN)/python benchmarks/science_race.py exported lorenz_fit garch --peer torch --json $(RESULTS)/exported.json
 	$(BIN)/python benchmarks/export_calls.py --json $(RESULTS)/export_calls.json
 	$(BIN)/python benchmarks/costs.py --json $(RESULTS)/costs.json

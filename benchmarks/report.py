@@ -168,6 +168,8 @@ SECTIONS: dict[str, tuple[str, str | None, Callable[[Results], str]]] = {
     "exported": ("exported", None, science),
     "export_calls": ("export_calls", None, rows_of(_EXPORT, _in_order)),
     "derived": ("derived", None, science),
+    "compiled": ("compiled", None, science),
+    "eager": ("eager", None, science),
     "pairs": ("costs", "pairs", rows_of(["Problem", "Before, MB", "More, MB"], _in_order)),
     "sweep": ("sweep", None, slow_operators),
     "memory": ("costs", "memory", rows_of(_MEMORY, _memory)),

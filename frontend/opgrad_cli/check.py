@@ -17,6 +17,7 @@ _FEATURES = (
     "vmap",
     "meta",
     "compiled",
+    "opgrad.compile",
     "torch",
     "jax",
 )

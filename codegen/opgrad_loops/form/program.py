@@ -182,6 +182,7 @@ class Loop(Statement):
     frees_tape: bool = False  # after each iteration
     is_parallel: bool = False  # iterations may overlap, and its sums may be reordered
     is_rare: bool = False  # not worth optimising
+    is_kept: bool = False  # however short: it is quicker as vectors than unrolled
     interleave: int = 0  # for a long parallel loop: how many of the widest vectors to take at once
     checks_range: bool = False  # of its angles and quotients, so their functions may vectorise
 

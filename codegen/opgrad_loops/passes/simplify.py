@@ -56,7 +56,8 @@ def _unrolled_size(block: Block) -> float:
 
 
 def _size_of_copies(limit: Atom, loop: Loop) -> float:
-    if isinstance(limit, Constant) and loop.is_counted and limit.value <= _MOST_UNROLLED:
+    most = 1 if loop.is_kept else _MOST_UNROLLED
+    if isinstance(limit, Constant) and loop.is_counted and limit.value <= most:
         return limit.value and limit.value * _unrolled_size(loop.body)  # type: ignore[no-any-return]
     return float("inf")
 

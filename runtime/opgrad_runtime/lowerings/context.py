@@ -26,11 +26,11 @@ from opgrad_loops.parse import arrays, context
 from opgrad_loops.parse.values import Array, Lazy
 
 TINY = 16  # elements, up to which an array is a number for each, and its loops are written out
-_VECTOR = 8  # but a row of so many is quicker as a loop, which LLVM vectorises
+VECTOR = 8  # but a row of so many is quicker as a loop, which LLVM vectorises
 
 
 def is_tiny(shape: Sequence[int]) -> bool:
-    return math.prod(shape) <= TINY and (not shape or shape[-1] < _VECTOR)
+    return math.prod(shape) <= TINY and (not shape or shape[-1] < VECTOR)
 
 
 def shape_of(value: Lazy | Array) -> tuple[int, ...]:
@@ -84,7 +84,8 @@ class Context(context.Context):
 
     def table(self, array: Any) -> Atom:
         buffer = Value(Region(Scalar(array.dtype.name)), "table")
-        self.constants[buffer] = np.ascontiguousarray(array)
+        # A small one is copied, since the address of a writable array is quicker to take.
+        self.constants[buffer] = np.array(array, order="C", copy=array.size <= 4096 or None)
         return buffer
 
     def loaded(self, array: Array) -> Lazy:

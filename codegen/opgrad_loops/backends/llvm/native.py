@@ -15,7 +15,7 @@ from opgrad_loops.backends.llvm.lowering import FOREIGN_FAILED, NAME, NEEDS_MEMO
 from opgrad_loops.form.program import BOOL, INT, Atom, Foreign, Program, Region
 
 _CALLBACK = ctypes.CFUNCTYPE(None, ctypes.POINTER(ctypes.c_double))
-_from_buffer = ctypes.c_char.from_buffer
+_from_buffer, _addressof = ctypes.c_char.from_buffer, ctypes.addressof
 
 
 class _Raised(threading.local):
@@ -36,17 +36,20 @@ class Native:
         self._addresses = [ctypes.cast(each, ctypes.c_void_p).value for each in self._callbacks]
         params = [*program.inputs, *program.outputs]
         self._pack = struct.Struct(word_format(params) + "q" * len(self._addresses)).pack
+        are_arrays = all(isinstance(each.type, Region) for each in params)
+        self._takes_arrays_only = are_arrays and not self._addresses
+        self._pack_addresses = struct.Struct("q8x" * len(params)).pack
         self._outputs = len(program.outputs)
 
     def __call__(self, start: int, stop: int, args: Sequence[Any], batched: bool) -> None:
         """Run these samples. An array holds one dense sample, or if `batched`, one in each row."""
-        words: list[Any] = []
-        for arg in args:
-            if type(arg) is np.ndarray:
-                words += _address(arg), arg.strides[0] if batched else 0
-            else:
-                words.append(arg)
-        packed, space = self._pack(*words, *self._addresses), workspace.take()
+        packed = None
+        if self._takes_arrays_only and not batched:
+            try:  # several times quicker, but it needs dense, writable arrays with elements
+                packed = self._pack_addresses(*map(_addressof, map(_from_buffer, args)))
+            except (TypeError, ValueError):
+                packed = None
+        packed, space = packed or self._packed(args, batched), workspace.take()
         while status := self._function(start, stop, packed, space.address, space.size):
             if status != NEEDS_MEMORY:
                 error = self._error(status, space)
@@ -59,6 +62,15 @@ class Native:
                 output[slice(start, stop) if batched else ...] = 0
         workspace.give_back(space)
 
+    def _packed(self, args: Sequence[Any], batched: bool) -> bytes:
+        words: list[Any] = []
+        for arg in args:
+            if type(arg) is np.ndarray:
+                words += arg.ctypes.data, arg.strides[0] if batched else 0
+            else:
+                words.append(arg)
+        return self._pack(*words, *self._addresses)
+
     def _error(self, status: int, space: workspace.Workspace) -> BaseException:
         if status == FOREIGN_FAILED:
             error, _raised.error = _raised.error, None
@@ -67,13 +79,6 @@ class Native:
         details = struct.unpack_from(word_format(check.args[1:]), space.memory.data)
         pairs = zip(check.args[1:], details, strict=True)
         return check.failure.exception(*(bool(x) if arg.type is BOOL else x for arg, x in pairs))
-
-
-def _address(array: np.ndarray[Any, Any]) -> int:
-    try:
-        return ctypes.addressof(_from_buffer(array))  # takes a third of the time
-    except (TypeError, ValueError):  # it is read-only, strided or empty
-        return array.ctypes.data
 
 
 def word_format(atoms: Sequence[Atom]) -> str:

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import functools
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -25,7 +26,7 @@ from opgrad_loops.parse.arrays import Indices
 from opgrad_loops.parse.values import Array, Lazy
 from opgrad_ops import _formulas
 from opgrad_runtime.base.backends import Shape
-from opgrad_runtime.lowerings.context import TINY, Context, atoms, is_tiny, shape_of
+from opgrad_runtime.lowerings.context import TINY, VECTOR, Context, atoms, is_tiny, shape_of
 
 # Costs are roughly in additions for each element.
 _COSTLY_STEP, _MOST_REPEATED, _MOST_INLINED = 8, 6, 200
@@ -146,11 +147,15 @@ class Fusion:
                 x or arrays.unfilled(c, atoms(shape), held.lazy.element) for held, x in group
             ]
 
-            def element(at: Indices) -> None:
+            def element(*at: Atom) -> None:
                 for (held, _), target in zip(group, targets, strict=True):
                     self._store(held, target, at)
 
-            arrays.for_each(c, atoms(shape), element)
+            def row(outer: Indices) -> None:
+                step = functools.partial(element, *outer)
+                c.loop(constant(shape[-1]), [], step, is_kept=shape[-1] >= VECTOR)
+
+            arrays.for_each(c, atoms(shape[:-1]), row) if shape else element()
         for (held, given), target in zip(group, targets, strict=True):
             if given is None:
                 stored = self.of_array(target)
