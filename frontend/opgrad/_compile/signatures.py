@@ -16,13 +16,18 @@ from opgrad_runtime.tensor.tensor import Tensor
 _EXACT = (bool, int, str, type(None))  # two of these that are equal cannot be told apart
 
 
+def modes_in_force() -> tuple[Any, ...]:
+    """What a function's operators read, besides their arguments."""
+    return state.recording, settings.default_float, state.default_device
+
+
 def signature(args: Any, kwargs: Any) -> tuple[Any, list[Tensor]]:
     """A key for the traces that may serve this call, or None; and the call's distinct tensors."""
     leaves, layout = args, None
     if kwargs or not all(isinstance(arg, Tensor) for arg in args):
         leaves, structure = flatten((args, kwargs))
         layout = _frozen(structure)
-    key: list[Any] = [state.recording, settings.default_float, layout, not state.observers]
+    key: list[Any] = [*modes_in_force(), layout, not state.observers]
     tensors: list[Tensor] = []
     seen: dict[int, int] = {}
     for leaf in leaves:
@@ -67,6 +72,7 @@ def matcher(args: Any, kwargs: Any, tensors: Sequence[Tensor]) -> Check:
     modes = guards.constant(state)
     guards.require(f"{modes}.recording is {state.recording} and not {modes}.observers")
     guards.require_same(f"{guards.constant(settings)}.default_float", settings.default_float)
+    guards.require_same(f"{modes}.default_device", state.default_device)
 
     def match(name: str, thing: Any) -> None:
         if name not in ("args", "kwargs"):

@@ -19,9 +19,10 @@ from opgrad._compile.capture.watcher import Watcher
 from opgrad._compile.graph.ir import Body
 from opgrad._compile.graph.staging import Unstageable
 from opgrad._compile.program import Program
+from opgrad._compile.signatures import modes_in_force
 from opgrad_runtime.autograd.writes import assign
 from opgrad_runtime.base.memory import owner
-from opgrad_runtime.base.state import GradMode, settings, state
+from opgrad_runtime.base.state import GradMode
 from opgrad_runtime.tensor.tensor import Tensor
 from opgrad_runtime.tensor.unwrapping import base_of
 
@@ -42,7 +43,7 @@ class Trace(BaseTrace):
     ) -> None:
         reach = Reach(function, args, kwargs, tensors)
         watcher = Watcher(reach)
-        modes, metadata = (state.recording, settings.default_float), list(map(metadata_of, tensors))
+        modes, metadata = modes_in_force(), list(map(metadata_of, tensors))
         watcher.admit_arguments(tensors)
         with watcher.watching():
             self.result = watcher.run(lambda: function(*args, **kwargs))
@@ -62,7 +63,7 @@ class Trace(BaseTrace):
         self.changed_state = (
             not reach.close()
             or any(metadata_of(t) != old for t, old in before if id(t) not in written)
-            or modes != (state.recording, settings.default_float)
+            or modes != modes_in_force()
             or reach.filled_a_cache
             or (not watcher.failure and _escaped(watcher, list(made.values())))
         )

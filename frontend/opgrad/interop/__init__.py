@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 __all__ = ["to_jax", "to_torch"]
+__dir__ = __all__.copy
 
 
 def to_torch(source: Any) -> Any:

@@ -36,13 +36,13 @@ class LoopCall:
     _nanoseconds: list[int] = field(default_factory=list, init=False)  # of the last run
 
     def then(self, mode: Any, positions: Sequence[int]) -> LoopCall:
-        step = Step(mode, tuple(positions))
+        step: Any = mode, tuple(positions)
         if step not in self._following:
             chosen = tuple(self.operands[position] for position in positions)
             added, outputs = (chosen, self.outputs) if mode == "forward" else (self.outputs, chosen)
             self._following[step] = replace(
                 self,
-                variant=self.variant.then(step),
+                variant=self.variant.then(Step(*step)),
                 operands=self.operands + added,
                 outputs=outputs + self.outputs * (mode == "reverse with value"),
                 before=self,

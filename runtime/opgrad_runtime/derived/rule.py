@@ -60,16 +60,18 @@ class Derived(Derivative):
             edges = [None if each is None else each._node for each in self.differentiable(args)]
             if any(edges) and not any(each._tag.key for each in tensors):
                 try:
-                    return self._value_and_gradients(args, edges, dtype)
+                    return self._value_and_gradients(args, tensors, edges, dtype)
                 except Exception as error:
                     raise op.blame(error) from error.__cause__
         return dispatch(op, args, shape, dtype)
 
-    def _value_and_gradients(self, args: Sequence[Any], edges: Edges, dtype: Any) -> Tensor:
+    def _value_and_gradients(
+        self, args: Sequence[Any], tensors: Sequence[Tensor], edges: Edges, dtype: Any
+    ) -> Tensor:
         payloads = _payloads(args)
         call = self.kernel.bind(payloads, ((),))
         wanted = [n for n, edge in zip(call.differentiable, edges, strict=True) if edge]
-        arrays = [*(each._data for each in tensors_in(args)), _ONE]
+        arrays = [each._data for each in tensors] + [_ONE]
         *grads, value = call.then("reverse with value", wanted).run(arrays)
         saved = (*payloads, ((),), tuple([grads.pop(0) if edge else None for edge in edges]))
         value = value if value.dtype is dtype else _narrowed(value, dtype)

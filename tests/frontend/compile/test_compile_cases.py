@@ -220,3 +220,14 @@ def test_a_repeated_signature_is_still_told_from_its_neighbours():
             fast(x, {"y": ramp(5.0)}, n=1)
         ours, expected = fast(*args, n=n), function(*args, n=n)
         assert (ours.dtype, ours.tolist()) == (expected.dtype, expected.tolist())
+
+
+def test_factories_follow_the_default_device_of_each_call():
+    compiled = opgrad.compile(lambda x: (x.sin().cos().exp() * x, opgrad.ones(3)))
+    x = opgrad.ones(3)
+    for _ in range(3):
+        assert compiled(x)[1].device.type == "cpu"
+    with opgrad.device("meta"), pytest.warns(UserWarning, match="runs eagerly"):
+        devices = [compiled(x)[1].device.type for _ in range(3)]
+    assert devices == ["meta"] * 3
+    assert compiled(x)[1].device.type == "cpu"

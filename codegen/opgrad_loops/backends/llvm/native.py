@@ -15,7 +15,8 @@ from opgrad_loops.backends.llvm.lowering import FOREIGN_FAILED, NAME, NEEDS_MEMO
 from opgrad_loops.form.program import BOOL, INT, Atom, Foreign, Program, Region
 
 _CALLBACK = ctypes.CFUNCTYPE(None, ctypes.POINTER(ctypes.c_double))
-_from_buffer, _addressof = ctypes.c_char.from_buffer, ctypes.addressof
+_from_buffer: Any = ctypes.c_char.from_buffer
+_addressof, _ndarray = ctypes.addressof, np.ndarray
 
 
 class _Raised(threading.local):
@@ -36,17 +37,16 @@ class Native:
         self._addresses = [ctypes.cast(each, ctypes.c_void_p).value for each in self._callbacks]
         params = [*program.inputs, *program.outputs]
         self._pack = struct.Struct(word_format(params) + "q" * len(self._addresses)).pack
-        are_arrays = all(isinstance(each.type, Region) for each in params)
-        self._takes_arrays_only = are_arrays and not self._addresses
-        self._pack_addresses = struct.Struct("q8x" * len(params)).pack
+        self._pack_one = struct.Struct(word_format(params, "q8x") + "q" * len(self._addresses)).pack
         self._outputs = len(program.outputs)
 
     def __call__(self, start: int, stop: int, args: Sequence[Any], batched: bool) -> None:
         """Run these samples. An array holds one dense sample, or if `batched`, one in each row."""
         packed = None
-        if self._takes_arrays_only and not batched:
+        if not batched:
             try:  # several times quicker, but it needs dense, writable arrays with elements
-                packed = self._pack_addresses(*map(_addressof, map(_from_buffer, args)))
+                words = [_addressof(_from_buffer(x)) if type(x) is _ndarray else x for x in args]
+                packed = self._pack_one(*words, *self._addresses)
             except (TypeError, ValueError):
                 packed = None
         packed, space = packed or self._packed(args, batched), workspace.take()
@@ -81,9 +81,10 @@ class Native:
         return check.failure.exception(*(bool(x) if arg.type is BOOL else x for arg, x in pairs))
 
 
-def word_format(atoms: Sequence[Atom]) -> str:
+def word_format(atoms: Sequence[Atom], array: str = "qq") -> str:
+    """An array is its address, and the bytes from one sample to the next."""
     return "".join(
-        "qq" if isinstance(atom.type, Region) else "q" if atom.type in (BOOL, INT) else "d"
+        array if isinstance(atom.type, Region) else "q" if atom.type in (BOOL, INT) else "d"
         for atom in atoms
     )
 
