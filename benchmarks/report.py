@@ -41,6 +41,11 @@ def sources(results: Iterable[Results]) -> str:
     return "\n".join(f"From {', '.join(each)} on {machine}." for machine, each in commands.items())
 
 
+def eager_only(results: Results) -> Results:
+    """Compiled code beside eager PyTorch would flatter it, so it is shown beside `jax.jit`."""
+    return {name: result for name, result in results.items() if result["group"] != "compiled"}
+
+
 def by_group(results: Results) -> dict[str, Results]:
     groups: dict[str, Results] = {}
     for name, result in results.items():
@@ -50,7 +55,7 @@ def by_group(results: Results) -> dict[str, Results]:
 
 def summary(results: Results) -> str:
     rows = []
-    for group, members in by_group(results).items():
+    for group, members in by_group(eager_only(results)).items():
         ratios = [each["ratio"] for each in members.values() if "ratio" in each]
         picks = (statistics.geometric_mean, min, max)
         figures = [verdict(pick(ratios)) if ratios else "" for pick in picks]
@@ -66,7 +71,8 @@ def race(results: Results) -> str:
         return [*times, verdict(result["ratio"]), f"{result['warm_up_s']:.1f}"]
 
     header = ["Workload", "Group", "opgrad, ms", "PyTorch, ms", "opgrad is", "Warm-up, s"]
-    return table(header, ([f"`{name}`", r["group"], *cells(r)] for name, r in results.items()))
+    shown = eager_only(results).items()
+    return table(header, ([f"`{name}`", r["group"], *cells(r)] for name, r in shown))
 
 
 def peers(results: Results) -> str:
@@ -238,7 +244,7 @@ def main() -> None:
     options = parser.parse_args()
     options.page.write_text(filled(options.page.read_text(), options.results))
     if results := load(options.results / "race.json"):
-        draw(results, options.page.with_name("race.svg"))
+        draw(eager_only(results), options.page.with_name("race.svg"))
 
 
 if __name__ == "__main__":
