@@ -83,6 +83,27 @@ def test_an_opaque_adjoint_has_reverse_mode_only(running, forward, opaque):
         func.jacfwd(f)(leaf(3))
 
 
+@pytest.mark.parametrize(
+    ("entry", "modes"),
+    [
+        ("{forward: 'cumsum(cos(x) * x_t, -1)'}", "reverse, forward, second"),
+        ("{forward: '_tangent(x, x_t)'}", "reverse, forward, vmap"),
+        ("finite_differences", "reverse, forward, vmap"),
+        ("{backward: {x: '_adjoint(x, grad)'}}", "reverse mode only"),
+        ("{backward: {x: '_adjoint(x, grad)'}, forward: not_implemented}", "reverse mode only"),
+        ("{forward: '_tangent(x, x_t)', backward: {x: not_implemented}}", "forward mode only"),
+        ("{forward: 1000 * x_t, backward: {x: not_implemented}}", None),
+        ("{forward: 1000 * x_t}", None),
+        ("{forward: x}", None),
+        ("{backward: {x: '2 * _adjoint(x, grad)'}}", None),
+    ],
+)
+def test_check_says_which_modes_there_are(running, command, entry, modes):
+    status, output = command("check", running(entry), "--op", "running", "--no-compiled")
+    assert status == (modes is None), output
+    assert modes is None or modes in output
+
+
 OTHERS = """
 - op: solve(Tensor a, Tensor b) -> Tensor
   shape: (n, n), (n) -> (n)
