@@ -7,6 +7,7 @@ import sys
 
 import numpy as np
 import pytest
+from derived_harness import load
 
 import opgrad
 from opgrad import cond, func, nn, scan, while_loop
@@ -84,13 +85,25 @@ def test_every_nesting_of_two_transforms(program, nesting, form):
 )
 @pytest.mark.parametrize("program", BASIC)
 def test_higher_orders(program, nesting):
-    check(program, nesting)
+    with policy.disabled():
+        check(program, nesting)
 
 
-@pytest.mark.parametrize("nesting", ["tape compile", "compile jvp", "vmap grad", "grad compile"])
+@pytest.mark.parametrize("program", BASIC)
+def test_a_batched_second_derivative_in_machine_code(program):
+    check(program, "compile vmap jvp grad")
+
+
 @pytest.mark.parametrize("program", BASIC + OTHERS)
-def test_programs(program, nesting):
-    check(program, nesting)
+def test_programs_in_machine_code(program):
+    check(program, "tape compile")
+
+
+@pytest.mark.parametrize("nesting", ["compile jvp", "vmap grad", "grad compile"])
+@pytest.mark.parametrize("program", OTHERS)
+def test_programs_in_other_modes(program, nesting):
+    with policy.disabled():
+        check(program, nesting)
 
 
 def test_float32_stays_float32():
@@ -111,6 +124,35 @@ def test_it_compiles_without_llvm(program, monkeypatch):
     policy.runs.clear()
     check(program, "tape compile")
     assert not policy.runs
+
+
+@pytest.fixture(scope="module")
+def spring(tmp_path_factory):
+    ops = """
+    - op: spring(Tensor x, Tensor k) -> Tensor
+      shape: (n), (n) -> (n)
+      kernel: springs.force(x, k)
+    """
+    kernel = """
+    import numpy as np
+
+    def force(x, k):
+        out = np.zeros_like(x)
+        for i in range(len(x)):
+            out[i] = k[i] * np.sin(x[i - 1] - x[i])
+        return out
+    """
+    return load(tmp_path_factory.mktemp("springs"), ops, {"springs.py": kernel}).spring
+
+
+@pytest.mark.parametrize("nesting", ["tape compile", "compile jvp grad", "vmap grad compile"])
+def test_a_derived_operator_in_loops(spring, nesting):
+    def program(flow, w):
+        h = flow.scan(lambda h, x: (h + x * spring(h, w[0]), None), w[1], XS)[0]
+        step = lambda t, h: (t + 1, h + 0.3 * spring(h, w[1]))  # noqa: E731
+        return flow.while_loop(lambda t, h: t < 2.1, step, (w[0, 0], h))[1].prod()
+
+    check(program, nesting)
 
 
 def test_a_module_in_a_body_is_trained():
