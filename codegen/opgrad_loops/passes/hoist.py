@@ -54,7 +54,7 @@ def hoist(program: Program) -> Program:
 class _Hoisting:
     def __init__(self, builder: Builder, loop: Loop) -> None:
         self._builder, self._loop, self._fast = builder, loop, cloned(loop, {})
-        self._own = set(defined_in(self._fast.body))
+        self._own = {value for block in blocks_in(self._fast.body) for value in defined_in(block)}
         self._names: Renaming = {}  # for the values that leave the fast loop
         self._assumed: list[Atom] = []
         index, last = self._fast.body.params[0], builder.apply("subtract", loop.args[0], 1)
