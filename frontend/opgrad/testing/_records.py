@@ -113,6 +113,8 @@ class Record:
         namespace, _, base = self.declaration.name.rpartition(".")
         if namespace == METHODS_ONLY:
             return _method(base)
+        if not is_public(self.declaration):  # its package does not show it
+            return self.operator.function
         return _attribute(self.catalogue.package, self.declaration.name)
 
     @cached_property
