@@ -188,8 +188,7 @@ ops:
     doc: Overwrite the tensor with `src`, broadcast and converted to fit.
     dtype: {src: follow}
     complex: true
-    # Expanding also gives the written value a node of its own.
-    composite: writes.assign(input, src.to(input.device).expand(input.shape))
+    composite: writes.copy(input, src)
     samples: ["t(3, 4), t(3, 4)", "t(2, 3), t(3)", "t(), t()"]
     invalid: ["t(3), t(2, 3)"]
     reference: np.broadcast_to(src, input.shape)
@@ -216,6 +215,6 @@ ops:
 
   - op: Tensor.zero_(Tensor input) -> Tensor
     doc: Set every element to zero.
-    composite: input.fill_(0)
+    composite: input.copy_(0)
     samples: ["t(3, 4)"]
     reference: 0 * input

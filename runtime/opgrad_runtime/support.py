@@ -24,7 +24,7 @@ from opgrad_runtime.autograd.derivative import (
     or_zeros,
 )
 from opgrad_runtime.autograd.prepared import Preparation
-from opgrad_runtime.autograd.writes import preserved, update, write_out
+from opgrad_runtime.autograd.writes import preserved, update, update_directly, write_out
 from opgrad_runtime.base.backends import CPU, Device
 from opgrad_runtime.base.dtypes import (
     BOOL,
@@ -143,6 +143,7 @@ __all__ = [
     "state",
     "summed_to",
     "update",
+    "update_directly",
     "widened",
     "wrap_payload",
     "write_out",

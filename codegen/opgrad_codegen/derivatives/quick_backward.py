@@ -79,6 +79,10 @@ class _Kinds:
                 return kind if kind == self.of(orelse) else None
             case ast.Call(ast.Attribute(ast.Name("np"), "where"), [test, *branches], []):
                 return self.of(test) and self._common(branches)
+            case ast.Call(
+                ast.Attribute(ast.Name("np"), "zeros_like"), [ast.Name("grad"), ast.Constant(None)]
+            ):
+                return _Kind.ARRAY
             case ast.Call(ast.Attribute(ast.Name("np"), name), args, []) if _keeps_floats(name):
                 return self._common(args)
         return None

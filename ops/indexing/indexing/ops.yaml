@@ -50,6 +50,8 @@ ops:
     composite: |
       if type(key) is int:
           return _slice(input, (key, ...))
+      if indexing_keys.picks_rows(input, key):
+          return _index(input, [key], "key")
       basic, indices = indexing_keys.split(key, input.ndim)
       view = _slice(input, basic)
       if not indices:

@@ -27,7 +27,7 @@ _pow_by_number:
     input: >-
       input + input if exponent == 2 else
       0 if exponent == 0 else
-      exponent * _pow_by_number(input, exponent - 1)
+      exponent * input ** (exponent - 1)
 
 # At 0, the subgradient 0.
 abs:

@@ -9,6 +9,7 @@ ops:
     <<: *pointwise
     wraps: true
     role: add
+    variants: [in_place]
     operators: [__add__, __radd__, __iadd__]
     sparse: sparse_add(input, other)
     kernel: xp.add(input, other)
@@ -22,6 +23,7 @@ ops:
       isinstance(alpha, int) or input.is_complex() or input.is_floating_point() and not isinstance(alpha, builtins.complex):
         an alpha of {alpha} does not fit {input.dtype}
     composite: _add(input, other if alpha == 1 else other * full((), alpha, dtype=other.dtype))
+    in_place: _add_(input, other) if type(alpha) is int and alpha == 1 else add(input, other, alpha=alpha)
     samples: ["t(3, 4), t(4), alpha=3"]
     invalid: ["t(3), t(4)", "index(5, 3), index(5, 3), alpha=0.5"]
     reference: input + alpha * other
@@ -30,6 +32,7 @@ ops:
     <<: *pointwise
     wraps: true
     dtype: {refuse: bool}
+    variants: [in_place]
     operators: [__sub__, __rsub__, __isub__]
     sparse: sparse_add(input, -other)
     kernel: xp.subtract(input, other)
@@ -42,6 +45,7 @@ ops:
     aliases: [subtract]
     check: *alpha_fits
     composite: _sub(input, other if alpha == 1 else other * alpha)
+    in_place: _sub_(input, other) if type(alpha) is int and alpha == 1 else sub(input, other, alpha=alpha)
     samples: ["t(3, 4), t(4), alpha=3"]
     invalid: ["t(3), t(4)", "mask(3), mask(3)"]
     reference: input - alpha * other

@@ -51,7 +51,7 @@ class BackwardPass:
 
     def _visit_all(self, nodes: list[Node]) -> None:
         take, pending, release = self.pending.pop, self.pending, self.release
-        horizon = self._horizon()
+        horizon, owned = self._horizon(), self.owned
         for node in nodes:
             grad = take(node)
             rule = node.rule
@@ -64,7 +64,15 @@ class BackwardPass:
                     check_saved(node)  # a step fails at once on values that were released
                     raise rule.blame(error) from error.__cause__
             elif rule.is_routine and node.order < horizon and node.saved is not None:
-                self._step_on_arrays(node, grad, node.edges)
+                edges = node.edges
+                if (
+                    rule.add_into is not None
+                    and edges[0] in owned
+                    and type(total := pending[edges[0]]) is _ndarray
+                ):
+                    rule.add_into(total, grad, node.saved)
+                else:
+                    self._step_on_arrays(node, grad, edges)
             elif rule is LEAF and self.targets is not None:
                 self.found[node] = grad if type(grad) is Tensor else wrap(grad)
                 continue

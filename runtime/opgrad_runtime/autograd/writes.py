@@ -1,21 +1,26 @@
-"""In-place writes. An operator computes out of place, and its result is assigned here."""
+"""In-place writes. Most operators compute out of place, and their result is assigned here."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from opgrad_runtime.arrays import copies
+from opgrad_runtime.arrays.policy import limits
+from opgrad_runtime.arrays.threads import split
 from opgrad_runtime.base.backends import CPU, CUDA, META, Spec
-from opgrad_runtime.base.dtypes import can_cast
+from opgrad_runtime.base.dtypes import FLOAT32, FLOAT64, can_cast
 from opgrad_runtime.base.graph import Edges, Node, Rule, make_node
 from opgrad_runtime.base.memory import note_write, note_write_to_part
 from opgrad_runtime.base.roles import roles
 from opgrad_runtime.base.state import GradMode, quiet, state
 from opgrad_runtime.tensor.journal import note_tensor
-from opgrad_runtime.tensor.tensor import Tensor, tensors_in, zeros_like
+from opgrad_runtime.tensor.overrides import plain_types
+from opgrad_runtime.tensor.promotion import constant
+from opgrad_runtime.tensor.tensor import Tensor, tensors_in, wrap, zeros_like
 from opgrad_runtime.tensor.unwrapping import (
     adopt,
     backend,
@@ -30,6 +35,7 @@ from opgrad_runtime.tensor.views import as_pairs, positions_in_base
 
 if TYPE_CHECKING:
     from opgrad_runtime.autograd.tape import Tape
+    from opgrad_runtime.operators.operator import Operator
 
 
 def preserved(target: Tensor, *others: Any) -> Tensor:
@@ -55,6 +61,56 @@ def update(name: str, target: Tensor, value: Tensor) -> Tensor:
             raise RuntimeError(f"{name}: a result of type {got.dtype} does not fit {have.dtype}")
         value = roles.cast(value, target.dtype)
     return assign(target, value)
+
+
+def update_directly(op: Operator, ufunc: np.ufunc, target: Any, other: Any) -> bool:
+    """Run `op`, whose kernel is `ufunc`, straight into `target`. False if that may not be done."""
+    if type(target) not in plain_types or target._tag.key or op.detour or state.checkpointed:
+        return False
+    data = target._data
+    dtype = data.dtype
+    if not (dtype is FLOAT32 or dtype is FLOAT64) or state.tracer is not None:
+        return False
+    if type(other) is float or type(other) is int:
+        other = constant(other, dtype)
+    elif type(other) not in plain_types or other._tag.key or other._data.dtype is not dtype:
+        return False
+    operand, base = other._data, target if target._view is None else base_of(target)
+    if (target._node or other._node or base._node) and state.recording:
+        return False
+    if (operand.ndim and operand.shape != data.shape) or dtype not in op.dtypes:
+        return False
+    if not data.flags.carray:  # it may be read-only, or have elements that share memory
+        return False
+    if data.size < limits.large:
+        quiet().run(ufunc, data, operand, data)  # NumPy copies an operand that overlaps
+    elif operand.flags.c_contiguous and not np.may_share_memory(data, operand):
+        flat = data.reshape(-1), np.broadcast_to(operand.reshape(-1), data.size)
+        quiet().run(split, _update_part, data.size, ufunc, *flat, work=data.size)
+    else:
+        return False
+    _note_write(target)
+    return True
+
+
+def _update_part(start: int, stop: int, ufunc: np.ufunc, data: Any, operand: Any) -> None:
+    part = data[start:stop]
+    ufunc(part, operand[start:stop], part)
+
+
+def copy(target: Tensor, source: Tensor) -> Tensor:
+    """`assign` for a `source` of the same dtype that is in use, and may need to be broadcast."""
+    if not (target._tag.key or source._tag.key or state.tracer or state.staging):
+        shape = source._data.shape
+        fits = shape == target._data.shape
+        if not (state.recording and (target._node or source._node or base_of(target)._node)):
+            if fits or not shape:
+                overwrite(target, source)
+                return target
+        elif fits and target._view is not None:  # a base would take the source's node as its own
+            return assign(target, source)
+    # Expanding also gives the written value a node of its own.
+    return assign(target, source.to(target.device).expand(target._data.shape))
 
 
 def write_out(name: str, out: Any, result: Any) -> Any:
@@ -114,10 +170,14 @@ def overwrite(target: Tensor, value: Tensor) -> None:
                 quiet().run(copies.assign, data, value._data)
                 return  # a checkpoint will undo this write, so the version stays
         quiet().run(copies.assign, data, value._data)
+    _note_write(target)
+
+
+def _note_write(target: Tensor) -> None:
     if (target if target._view is None else target._view[0])._is_data:
-        note_write_to_part(data)
+        note_write_to_part(target._data)
     else:
-        note_write(data)
+        note_write(target._data)
 
 
 def _refuse_unwritable(data: Any) -> None:
@@ -162,13 +222,15 @@ def _assign_view(view: Tensor, base: Tensor, value: Tensor) -> None:
     if not in_level and not (state.recording and (base._node or value._node)):
         overwrite(view, value)
         return
-    positions = positions_in_base(view)
     if not (base._tag.key or value._tag.key or base.is_complex() or value.is_complex()):
+        key = _slice_key(view, base)
+        rule, saved = (_OVERWRITE_SLICE, key) if key else (_OVERWRITE, positions_in_base(view))
         overwrite(view, value)
         data, edges = base._data, (base._node, value._node)
-        set_history(base, make_node(_OVERWRITE, edges, positions, data.shape, data.dtype))
+        set_history(base, make_node(rule, edges, saved, data.shape, data.dtype))
         outdate_views(base)
         return
+    positions = positions_in_base(view)
     _refuse_unwritable(bottom(view)._data)
     if backend(base) is not CPU:
         positions = roles.transfer(positions, base.device)
@@ -178,6 +240,15 @@ def _assign_view(view: Tensor, base: Tensor, value: Tensor) -> None:
         if base.is_complex():
             updated = roles.complex_from_pairs(updated)
     _assign_base(base, updated)
+
+
+def _slice_key(view: Tensor, base: Tensor) -> Any:
+    """The basic index that takes `view` from `base`, if that is its only step."""
+    assert view._view is not None
+    source, (earlier, operator, args), _ = view._view
+    if source is not base or earlier is not None or operator is None or state.tracer is not None:
+        return None
+    return args[0] if operator.function is roles.slice else None
 
 
 class _Erase(Rule):
@@ -202,8 +273,28 @@ class _Overwrite(Rule):
         return grad, taken
 
     def on_tensors(self, node: Node, grad: Any, edges: Edges, tape: Tape) -> Sequence[Any]:
-        taken = roles.take(grad, node.saved)
-        return roles.put(grad, node.saved, zeros_like(taken)), taken
+        positions = self.positions(node)
+        taken = roles.take(grad, positions)
+        return roles.put(grad, positions, zeros_like(taken)), taken
+
+    def positions(self, node: Node) -> Any:
+        return node.saved
 
 
-_ERASE, _OVERWRITE = _Erase(), _Overwrite()
+class _OverwriteSlice(_Overwrite):
+    """A write through one basic index, which it saves in place of the positions."""
+
+    @staticmethod
+    def on_arrays(grad: Any, edges: Edges, key: Any) -> Sequence[Any]:
+        taken = grad[key].copy()
+        grad[key] = 0
+        return grad, taken
+
+    def positions(self, node: Node) -> Any:
+        numbers = np.arange(math.prod(node.shape), dtype=np.int64).reshape(node.shape)
+        positions = wrap(numbers[node.saved].copy())
+        positions._is_constant = True
+        return positions
+
+
+_ERASE, _OVERWRITE, _OVERWRITE_SLICE = _Erase(), _Overwrite(), _OverwriteSlice()

@@ -13,6 +13,7 @@ from opgrad_runtime.base.dtypes import (
     CATEGORY,
     FLOAT32,
     FLOAT64,
+    INT64,
     ArrayDType,
     DType,
     promote_types,
@@ -135,7 +136,13 @@ class Checks:
         self, name: str, value: Any, more: tuple[Any, ...] | None = None, recorded: bool = True
     ) -> Any:
         """`recorded` is false if the caller knows that this call records no node."""
-        if type(value) is tuple and name in self._int_lists and not more:
+        if type(value) is int and more is not None and name in self._int_lists:
+            for item in more:
+                if type(item) is not int:
+                    break
+            else:
+                return (value, *more)
+        elif type(value) is tuple and name in self._int_lists and not more:
             for item in value:
                 if type(item) is not int:
                     break
@@ -207,7 +214,7 @@ class Checks:
             raise self.blame(error) from None
 
     def promote_pair(self, first: Any, second: Any) -> tuple[Any, ...]:
-        """`promote` for a pointwise operator, but quicker for a float tensor and a number."""
+        """`promote` for a pointwise operator, but quicker for a tensor and a number of its kind."""
         tensor, number = (first, second) if type(first) in plain_types else (second, first)
         if (type(number) is float or type(number) is int) and type(tensor) in plain_types:
             dtype = tensor._data.dtype
@@ -215,6 +222,10 @@ class Checks:
                 number = (promotion.cached_constant if number else promotion.constant)(
                     number, dtype
                 )
+                return (dtype, tensor, number) if tensor is first else (dtype, number, tensor)
+            fits = type(number) is int and dtype is INT64 and -(2**63) <= number < 2**63
+            if fits and dtype in self.dtypes:
+                number = promotion.cached_constant(number, dtype)
                 return (dtype, tensor, number) if tensor is first else (dtype, number, tensor)
         return self.promote(first, second)
 
@@ -243,6 +254,11 @@ class Checks:
 
     def follow(self, name: str, value: Any, dtype: ArrayDType) -> Any:
         """Cast an argument to the common dtype, which it took no part in choosing."""
+        if type(value) is Tensor:
+            if value._data.dtype is dtype:
+                return value
+        elif (type(value) is float or type(value) is int) and dtype.kind == "f":
+            return promotion.constant(value, dtype)
         if type(value) not in inert_types:
             self._refuse_overriding((value,))
         if not isinstance(value, (Tensor, *arguments.NUMBERS)):

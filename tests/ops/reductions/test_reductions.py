@@ -68,3 +68,17 @@ def test_an_infinite_factor_leaves_other_scattered_products_alone():
         return const([1, 1]).scatter_reduce(0, opgrad.tensor([0, 0, 1, 1]), x, "prod")
 
     assert_array_equal(slope(products, [2, INF, 3, 5]), [INF, 2, 5, 3])
+
+
+@pytest.mark.parametrize("odd", [0.5, 1e9, -INF, INF, NAN])
+@pytest.mark.parametrize("place", [0, 2])
+def test_logsumexp_of_a_short_vector_is_that_of_a_row(odd, place):
+    values = [1.0, -2.0, 3.0]
+    values[place] = odd
+    found = []
+    for given in (values, [values]):
+        x = opgrad.tensor(given, dtype=opgrad.float64, requires_grad=True)
+        y = x.logsumexp(-1, keepdim=True)
+        y.sum().backward()
+        found.append([y.item(), *x.grad.flatten().tolist()])
+    assert_allclose(*found, rtol=1e-13)

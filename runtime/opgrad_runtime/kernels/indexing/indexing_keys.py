@@ -7,17 +7,37 @@ from typing import Any
 
 import numpy as np
 
+from opgrad_runtime.base.dtypes import INT64
 from opgrad_runtime.tensor.arguments import conversion_hint, from_operand, type_name
 from opgrad_runtime.tensor.creation import tensor
 from opgrad_runtime.tensor.overrides import Overridden, overriding, plain_types
 from opgrad_runtime.tensor.tensor import Tensor
 
 _WHOLE = slice(None)
+_ENDS = frozenset({int, type(None)})
+
+
+def picks_rows(input: Tensor, key: Any) -> bool:
+    """Whether `key` is one plain tensor of positions along the first dimension of a plain one."""
+    if type(key) is not Tensor or key._tag.key or input._tag.key:
+        return False
+    return bool(key._data.dtype is INT64 and key._data.ndim and input._data.ndim)
 
 
 def split(key: Any, rank: int) -> tuple[tuple[Any, ...], list[Tensor | None]]:
     """A basic index, and then for the view's dimensions: an index tensor, a mask or None."""
-    items = [_canonical(item) for item in (key if type(key) is tuple else (key,))]
+    given = key if type(key) is tuple else (key,)
+    for item in given:  # most keys are canonical as they are
+        if type(item) is slice:
+            if item.step is not None or not (
+                type(item.start) in _ENDS and type(item.stop) in _ENDS
+            ):
+                break
+        elif type(item) not in _ENDS and item is not ...:
+            break
+    else:
+        return given if ... in given else (*given, ...), []
+    items = [_canonical(item) for item in given]
     if not any(isinstance(item, Tensor) for item in items):
         return (*items, ...) if ... not in items else tuple(items), []
     consumed = sum(map(_dimensions, items))
@@ -44,7 +64,7 @@ def split(key: Any, rank: int) -> tuple[tuple[Any, ...], list[Tensor | None]]:
 
 def _dimensions(item: Any) -> int:
     if isinstance(item, Tensor):
-        return item.ndim if item._data.dtype.name in ("bool", "uint8") else 1
+        return item.ndim if item._data.dtype.char in "?B" else 1
     return item is not None and item is not ...
 
 

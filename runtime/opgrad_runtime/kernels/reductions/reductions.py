@@ -18,6 +18,7 @@ from opgrad_runtime.kernels.reductions import scans_loops
 from opgrad_runtime.kernels.shape import shapes
 
 _maximum: Any = np.maximum.reduce
+_FEW = 24  # elements, up to which Python's arithmetic is quicker than several calls of NumPy
 
 
 def widened(array: Any) -> Any:
@@ -48,7 +49,20 @@ def peak(array: Any, dims: tuple[int, ...]) -> Any:
     return _maximum(array, dims, None, None, True)
 
 
+def _few_terms(array: Any) -> tuple[float, list[float]] | None:
+    """For a short real CPU vector with a finite peak: that, and `exp(array - peak)`."""
+    is_short = type(array) is np.ndarray and array.ndim == 1 and 0 < array.size <= _FEW
+    if not is_short or array.dtype.kind != "f":
+        return None
+    values = array.tolist()
+    top = max(values)
+    return (top, [math.exp(each - top) for each in values]) if math.isfinite(top) else None
+
+
 def logsumexp(xp: Any, array: Any, dims: tuple[int, ...], keepdim: bool) -> Any:
+    if few := _few_terms(array):
+        found = few[0] + math.log(sum(few[1]))
+        return np.array([found] if keepdim else found, array.dtype)
     array = widened(array)
     if not array.size:
         return xp.log(array.sum(dims, None, None, keepdim))
@@ -64,6 +78,9 @@ def logsumexp(xp: Any, array: Any, dims: tuple[int, ...], keepdim: bool) -> Any:
 
 
 def logsumexp_backward(xp: Any, grad: Any, array: Any, result: Any, dims: tuple[int, ...]) -> Any:
+    if few := _few_terms(array):
+        scale = grad.item() / sum(few[1])
+        return np.array([each * scale for each in few[1]], array.dtype)
     kept = reduced_shape(array.shape, dims, True)
     level = widened(result)
     is_usual = xp is np and level.dtype.kind == "f" and level.size

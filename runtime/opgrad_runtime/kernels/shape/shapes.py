@@ -15,8 +15,9 @@ _WHOLE = (slice(None),)
 
 
 def checked(size: Shape) -> Shape:
-    if min(size, default=0) < 0:
-        raise RuntimeError(f"the size {size} has a negative length")
+    for length in size:
+        if length < 0:
+            raise RuntimeError(f"the size {size} has a negative length")
     return size
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Sequence
 from typing import Any
@@ -32,15 +33,22 @@ def padded_shape(shape: Shape, pad: Sequence[int]) -> Shape:
 
 def pad_constant(xp: Any, array: Any, pad: Sequence[int], value: Any) -> Any:
     promotion.check_fit(array.dtype, value)
-    result = xp.full(padded_shape(array.shape, pad), value, array.dtype)
-    kept, placed = [], []
-    for length, (before, after) in zip(array.shape, _margins(array.ndim, pad), strict=True):
+    shape, kept, placed = _placement(array.shape, tuple(pad))
+    result = xp.full(shape, value, array.dtype)
+    result[placed] = array[kept]
+    return result
+
+
+@functools.lru_cache(maxsize=256)
+def _placement(shape: Shape, pad: tuple[int, ...]) -> tuple[Shape, Any, Any]:
+    """The padded shape, the key of the elements that stay, and the key of their new place."""
+    padded, kept, placed = padded_shape(shape, pad), [], []
+    for length, (before, after) in zip(shape, _margins(len(shape), pad), strict=True):
         start = max(-before, 0)
         stop = max(length + min(after, 0), start)
         kept.append(slice(start, stop))
         placed.append(slice(start + before, stop + before))
-    result[tuple(placed)] = array[tuple(kept)]
-    return result
+    return padded, tuple(kept), tuple(placed)
 
 
 def diagonal_extent(shapes: Sequence[Shape]) -> Shape:

@@ -48,8 +48,13 @@ def expand(xp: Any, array: Any, size: Shape) -> Any:
 
 def spread(array: Any, shape: Shape, dims: tuple[int, ...]) -> Any:
     """A reduction of an array of `shape`, repeated along `dims`. It is not for writing to."""
+    is_large = math.prod(shape) > MATERIALISED_SIZE
+    if not (is_large or array.ndim):
+        filled = np.empty(shape, array.dtype)
+        filled.fill(array)
+        return filled
     kept = np.asarray(array).reshape(reduced_shape(shape, dims, True))
-    if math.prod(shape) > MATERIALISED_SIZE:
+    if is_large:
         return expand(np, kept, shape)
     for dim in dims:  # NumPy is slow over the short rows of a view that repeats
         kept = kept.repeat(shape[dim], dim)
