@@ -15,6 +15,7 @@ from . import special as special
 _PLACES = {
     "_above_diagonal": "distances.op__above_diagonal",
     "_add": "arithmetic.op__add",
+    "_add_": "arithmetic.in_place__add",
     "_add_product": "matrix_products.op__add_product",
     "_airy_slope": "bessel.op__airy_slope",
     "_alias": "views.op__alias",
@@ -196,6 +197,7 @@ _PLACES = {
     "_stored_values": "coo.op__stored_values",
     "_stretch": "coo.op__stretch",
     "_sub": "arithmetic.op__sub",
+    "_sub_": "arithmetic.in_place__sub",
     "_successes": "random.op__successes",
     "_sum_of_numbers": "aggregates.op__sum_of_numbers",
     "_sum_rows": "embedding.op__sum_rows",

@@ -95,6 +95,7 @@ from opgrad_runtime.support import (
     state as _state,
     summed_to as _summed_to,
     update as _update,
+    update_directly as _update_directly,
     widened as _widened,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -152,6 +153,9 @@ def op_nn_functional_relu(input: Tensor | complex, inplace: bool = False) -> Ten
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_nn_functional_relu.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -338,6 +342,9 @@ def op_nn_functional_leaky_relu(
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP_nn_functional_leaky_relu.conform(result, _shape, _dtype, (input, negative_slope))
@@ -543,6 +550,9 @@ def op__prelu(input: Tensor | complex, slope: Tensor | complex) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__prelu.conform(result, _shape, _dtype, (input, slope)))
     _input_edge = input._node
@@ -760,6 +770,9 @@ def op_nn_functional_threshold(
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP_nn_functional_threshold.conform(result, _shape, _dtype, (input, threshold, value))
@@ -975,6 +988,9 @@ def op_nn_functional_hardtanh(
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP_nn_functional_hardtanh.conform(result, _shape, _dtype, (input, min_val, max_val))
@@ -1224,6 +1240,9 @@ def op_nn_functional_hardsigmoid(input: Tensor | complex, inplace: bool = False)
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_nn_functional_hardsigmoid.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -1396,6 +1415,9 @@ def op_nn_functional_hardswish(input: Tensor | complex, inplace: bool = False) -
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_nn_functional_hardswish.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -1595,6 +1617,9 @@ def op_hardshrink(input: Tensor | complex, lambd: float = 0.5, *, out: Any = Non
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_hardshrink.conform(result, _shape, _dtype, (input, lambd)))
     _input_edge = input._node
@@ -1757,6 +1782,9 @@ def op_nn_functional_softshrink(input: Tensor | complex, lambd: float = 0.5) -> 
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP_nn_functional_softshrink.conform(result, _shape, _dtype, (input, lambd))
@@ -1932,6 +1960,9 @@ def op_nn_functional_elu(
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_nn_functional_elu.conform(result, _shape, _dtype, (input, alpha)))
     _input_edge = input._node
@@ -2140,6 +2171,9 @@ def op__elu_keeping_result(input: Tensor | complex, alpha: float) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__elu_keeping_result.conform(result, _shape, _dtype, (input, alpha)))
     _input_edge = input._node
@@ -2324,6 +2358,9 @@ def op_nn_functional_celu(
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_nn_functional_celu.conform(result, _shape, _dtype, (input, alpha)))
     _input_edge = input._node
@@ -2508,6 +2545,9 @@ def op_nn_functional_selu(input: Tensor | complex, inplace: bool = False) -> Ten
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_nn_functional_selu.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -2754,6 +2794,9 @@ def op__gelu(input: Tensor | complex) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__gelu.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -2912,6 +2955,9 @@ def op__tanh_gelu(input: Tensor | complex) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__tanh_gelu.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -3122,6 +3168,9 @@ def op_nn_functional_silu(input: Tensor | complex, inplace: bool = False) -> Ten
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_nn_functional_silu.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -3312,6 +3361,9 @@ def op_nn_functional_mish(input: Tensor | complex, inplace: bool = False) -> Ten
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_nn_functional_mish.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -3497,6 +3549,9 @@ def op_nn_functional_softplus(
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP_nn_functional_softplus.conform(result, _shape, _dtype, (input, beta, threshold))
@@ -3704,6 +3759,9 @@ def op_nn_functional_logsigmoid(input: Tensor | complex, *, out: Any = None) -> 
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_nn_functional_logsigmoid.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -3901,6 +3959,9 @@ def op__softsign(input: Tensor | complex) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__softsign.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -4065,6 +4126,9 @@ def op_nn_functional_tanhshrink(input: Tensor | complex) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_nn_functional_tanhshrink.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -4303,6 +4367,9 @@ def op__gated(value: Tensor | complex, gate: Tensor | complex) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__gated.conform(result, _shape, _dtype, (value, gate)))
     _value_edge = value._node

@@ -95,6 +95,7 @@ from opgrad_runtime.support import (
     state as _state,
     summed_to as _summed_to,
     update as _update,
+    update_directly as _update_directly,
     widened as _widened,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -189,6 +190,9 @@ def op__truth(input: Tensor, dim: int | Sequence[int] | None, keepdim: bool, eve
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__truth.conform(result, _shape, _dtype, (input, dim, keepdim, every))
@@ -376,6 +380,9 @@ def op__count(mask: Tensor, dim: int | Sequence[int] | None, keepdim: bool) -> T
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__count.conform(result, _shape, _dtype, (mask, dim, keepdim)))
     return _out
@@ -507,6 +514,9 @@ def op_prod(
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_prod.conform(result, _shape, _dtype, (input, dim, keepdim, dtype)))
     _input_edge = input._node
@@ -637,6 +647,9 @@ def op__product_of_others(input: Tensor) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__product_of_others.conform(result, _shape, _dtype, (input,)))
     return _out
@@ -747,6 +760,9 @@ def op_logsumexp(
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_logsumexp.conform(result, _shape, _dtype, (input, dim, keepdim)))
     _input_edge = input._node
@@ -862,6 +878,9 @@ def op__logsumexp_backward(
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__logsumexp_backward.conform(result, _shape, _dtype, (change, input, output, dim))
@@ -943,6 +962,9 @@ def op__sum_of_numbers(input: Tensor, dim: int | Sequence[int] | None, keepdim: 
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__sum_of_numbers.conform(result, _shape, _dtype, (input, dim, keepdim))

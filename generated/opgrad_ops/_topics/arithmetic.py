@@ -95,6 +95,7 @@ from opgrad_runtime.support import (
     state as _state,
     summed_to as _summed_to,
     update as _update,
+    update_directly as _update_directly,
     widened as _widened,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -269,16 +270,18 @@ def operator__add(input, other):
 @_named("_add_", "opgrad_ops")
 def in_place__add(input: Tensor, other: Tensor | complex) -> Tensor:
     """`add`, in place on `input`, which it returns."""
+    if _update_directly(OP__add, NUMPY.add, input, other):
+        return input
     return _update("add_", input, op__add(input, other))
 
 
 def kernel__add(xp, input, other):
-    # ops/pointwise/arithmetic/ops.yaml:14: kernel
+    # ops/pointwise/arithmetic/ops.yaml:15: kernel
     return xp.add(input, other)
 
 
 def sparse__add(input, other):
-    # ops/pointwise/arithmetic/ops.yaml:13: sparse
+    # ops/pointwise/arithmetic/ops.yaml:14: sparse
     return topic_coo.helper_sparse_add(input, other)
 
 
@@ -372,15 +375,15 @@ OP__add = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(role="add"),
     kernels={
-        "CPU": Kernel(kernel__add, "ops/pointwise/arithmetic/ops.yaml:14", on_payloads=True),
-        "CUDA": Kernel(kernel__add, "ops/pointwise/arithmetic/ops.yaml:14", on_payloads=True),
-        "SparseCPU": Kernel(sparse__add, "ops/pointwise/arithmetic/ops.yaml:13", is_composite=True),
+        "CPU": Kernel(kernel__add, "ops/pointwise/arithmetic/ops.yaml:15", on_payloads=True),
+        "CUDA": Kernel(kernel__add, "ops/pointwise/arithmetic/ops.yaml:15", on_payloads=True),
+        "SparseCPU": Kernel(sparse__add, "ops/pointwise/arithmetic/ops.yaml:14", is_composite=True),
         "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:8"),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:17, add
+# ops/pointwise/arithmetic/ops.yaml:18, add
 
 
 @_named("add", "opgrad_ops")
@@ -414,7 +417,7 @@ def op_add(
             _dtype, input, other = OP_add.promote_pair(input, other)
     except Overridden:
         return OP_add.overridden(op_add, (input, other, alpha), out=out)
-    # ops/pointwise/arithmetic/ops.yaml:22: isinstance(alpha, int) or input.is_complex() or
+    # ops/pointwise/arithmetic/ops.yaml:23: isinstance(alpha, int) or input.is_complex() or
     #   input.is_floating_point() and not isinstance(alpha, builtins.complex)
     if not (
         isinstance(alpha, int)
@@ -441,11 +444,18 @@ def in_place_add(input: Tensor, other: Tensor | complex, *, alpha: complex = 1) 
         and _overriding((input, other))
     ):
         return OP_add.overridden(in_place_add, (input, other, alpha))
-    return _update("add_", input, op_add(_preserved(input, other), other, alpha=alpha))
+    # ops/pointwise/arithmetic/ops.yaml:26: in_place
+    return _update(
+        "add_",
+        input,
+        in_place__add(input, other)
+        if type(alpha) is int and alpha == 1
+        else op_add(input, other, alpha=alpha)
+    )
 
 
 def composite_add(input, other, alpha):
-    # ops/pointwise/arithmetic/ops.yaml:24: composite
+    # ops/pointwise/arithmetic/ops.yaml:25: composite
     return op__add(
         input,
         other if alpha == 1 else other * topic_factories.op_full((), alpha, dtype=other.dtype)
@@ -455,19 +465,19 @@ def composite_add(input, other, alpha):
 OP_add = Operator(
     "opgrad",
     "add(Tensor input, Tensor other, *, Scalar alpha=1) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:17",
+    "ops/pointwise/arithmetic/ops.yaml:18",
     op_add,
     call=lambda input, other, alpha: op_add(input, other, alpha=alpha),
     promotion=Promotion(promoted=("input", "other"), rule="promote", complex=True, wraps=True),
     shapes=ShapeRule(family="pointwise"),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_add, "ops/pointwise/arithmetic/ops.yaml:24"),
+        "CompositeImplicitAutograd": Kernel(composite_add, "ops/pointwise/arithmetic/ops.yaml:25"),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:29, _sub
+# ops/pointwise/arithmetic/ops.yaml:31, _sub
 
 
 @_named("_sub", "opgrad_ops")
@@ -588,16 +598,18 @@ def operator__sub(input, other):
 @_named("_sub_", "opgrad_ops")
 def in_place__sub(input: Tensor, other: Tensor | complex) -> Tensor:
     """`sub`, in place on `input`, which it returns."""
+    if _update_directly(OP__sub, NUMPY.subtract, input, other):
+        return input
     return _update("sub_", input, op__sub(input, other))
 
 
 def kernel__sub(xp, input, other):
-    # ops/pointwise/arithmetic/ops.yaml:35: kernel
+    # ops/pointwise/arithmetic/ops.yaml:38: kernel
     return xp.subtract(input, other)
 
 
 def sparse__sub(input, other):
-    # ops/pointwise/arithmetic/ops.yaml:34: sparse
+    # ops/pointwise/arithmetic/ops.yaml:37: sparse
     return topic_coo.helper_sparse_add(input, -other)
 
 
@@ -705,7 +717,7 @@ DERIVATIVE__sub = Derivative(
 OP__sub = Operator(
     "opgrad",
     "_sub(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:29",
+    "ops/pointwise/arithmetic/ops.yaml:31",
     op__sub,
     derivative=DERIVATIVE__sub,
     loop=LOOP__sub,
@@ -714,15 +726,15 @@ OP__sub = Operator(
     ),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
-        "CPU": Kernel(kernel__sub, "ops/pointwise/arithmetic/ops.yaml:35", on_payloads=True),
-        "CUDA": Kernel(kernel__sub, "ops/pointwise/arithmetic/ops.yaml:35", on_payloads=True),
-        "SparseCPU": Kernel(sparse__sub, "ops/pointwise/arithmetic/ops.yaml:34", is_composite=True),
-        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:29"),
+        "CPU": Kernel(kernel__sub, "ops/pointwise/arithmetic/ops.yaml:38", on_payloads=True),
+        "CUDA": Kernel(kernel__sub, "ops/pointwise/arithmetic/ops.yaml:38", on_payloads=True),
+        "SparseCPU": Kernel(sparse__sub, "ops/pointwise/arithmetic/ops.yaml:37", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:31"),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:38, sub
+# ops/pointwise/arithmetic/ops.yaml:41, sub
 
 
 @_named("sub", "opgrad_ops")
@@ -756,7 +768,7 @@ def op_sub(
             _dtype, input, other = OP_sub.promote_pair(input, other)
     except Overridden:
         return OP_sub.overridden(op_sub, (input, other, alpha), out=out)
-    # ops/pointwise/arithmetic/ops.yaml:22: isinstance(alpha, int) or input.is_complex() or
+    # ops/pointwise/arithmetic/ops.yaml:23: isinstance(alpha, int) or input.is_complex() or
     #   input.is_floating_point() and not isinstance(alpha, builtins.complex)
     if not (
         isinstance(alpha, int)
@@ -783,30 +795,37 @@ def in_place_sub(input: Tensor, other: Tensor | complex, *, alpha: complex = 1) 
         and _overriding((input, other))
     ):
         return OP_sub.overridden(in_place_sub, (input, other, alpha))
-    return _update("sub_", input, op_sub(_preserved(input, other), other, alpha=alpha))
+    # ops/pointwise/arithmetic/ops.yaml:48: in_place
+    return _update(
+        "sub_",
+        input,
+        in_place__sub(input, other)
+        if type(alpha) is int and alpha == 1
+        else op_sub(input, other, alpha=alpha)
+    )
 
 
 def composite_sub(input, other, alpha):
-    # ops/pointwise/arithmetic/ops.yaml:44: composite
+    # ops/pointwise/arithmetic/ops.yaml:47: composite
     return op__sub(input, other if alpha == 1 else other * alpha)
 
 
 OP_sub = Operator(
     "opgrad",
     "sub(Tensor input, Tensor other, *, Scalar alpha=1) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:38",
+    "ops/pointwise/arithmetic/ops.yaml:41",
     op_sub,
     call=lambda input, other, alpha: op_sub(input, other, alpha=alpha),
     promotion=Promotion(promoted=("input", "other"), rule="promote", complex=True, wraps=True),
     shapes=ShapeRule(family="pointwise"),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_sub, "ops/pointwise/arithmetic/ops.yaml:44"),
+        "CompositeImplicitAutograd": Kernel(composite_sub, "ops/pointwise/arithmetic/ops.yaml:47"),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:49, mul
+# ops/pointwise/arithmetic/ops.yaml:53, mul
 
 
 @_named("mul", "opgrad_ops")
@@ -956,16 +975,18 @@ def in_place_mul(input: Tensor, other: Tensor | complex) -> Tensor:
         and _overriding((input, other))
     ):
         return OP_mul.overridden(in_place_mul, (input, other))
+    if _update_directly(OP_mul, NUMPY.multiply, input, other):
+        return input
     return _update("mul_", input, op_mul(_preserved(input, other), other))
 
 
 def kernel_mul(xp, input, other):
-    # ops/pointwise/arithmetic/ops.yaml:56: kernel
+    # ops/pointwise/arithmetic/ops.yaml:60: kernel
     return xp.multiply(input, other)
 
 
 def sparse_mul(input, other):
-    # ops/pointwise/arithmetic/ops.yaml:55: sparse
+    # ops/pointwise/arithmetic/ops.yaml:59: sparse
     return topic_coo.helper_sparse_mul(input, other)
 
 
@@ -1085,7 +1106,7 @@ DERIVATIVE_mul = Derivative(
 OP_mul = Operator(
     "opgrad",
     "mul(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:49",
+    "ops/pointwise/arithmetic/ops.yaml:53",
     op_mul,
     derivative=DERIVATIVE_mul,
     loop=LOOP_mul,
@@ -1093,15 +1114,15 @@ OP_mul = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_mul, "ops/pointwise/arithmetic/ops.yaml:56", on_payloads=True),
-        "CUDA": Kernel(kernel_mul, "ops/pointwise/arithmetic/ops.yaml:56", on_payloads=True),
-        "SparseCPU": Kernel(sparse_mul, "ops/pointwise/arithmetic/ops.yaml:55", is_composite=True),
-        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:49"),
+        "CPU": Kernel(kernel_mul, "ops/pointwise/arithmetic/ops.yaml:60", on_payloads=True),
+        "CUDA": Kernel(kernel_mul, "ops/pointwise/arithmetic/ops.yaml:60", on_payloads=True),
+        "SparseCPU": Kernel(sparse_mul, "ops/pointwise/arithmetic/ops.yaml:59", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:53"),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:60, true_divide
+# ops/pointwise/arithmetic/ops.yaml:64, true_divide
 
 
 @_named("true_divide", "opgrad_ops")
@@ -1249,16 +1270,18 @@ def in_place_true_divide(input: Tensor, other: Tensor | complex) -> Tensor:
         and _overriding((input, other))
     ):
         return OP_true_divide.overridden(in_place_true_divide, (input, other))
+    if _update_directly(OP_true_divide, NUMPY.divide, input, other):
+        return input
     return _update("true_divide_", input, op_true_divide(_preserved(input, other), other))
 
 
 def kernel_true_divide(xp, input, other):
-    # ops/pointwise/arithmetic/ops.yaml:66: kernel
+    # ops/pointwise/arithmetic/ops.yaml:70: kernel
     return xp.divide(input, other)
 
 
 def sparse_true_divide(input, other):
-    # ops/pointwise/arithmetic/ops.yaml:65: sparse
+    # ops/pointwise/arithmetic/ops.yaml:69: sparse
     return topic_coo.helper_sparse_divide(input, other, op_true_divide)
 
 
@@ -1382,7 +1405,7 @@ DERIVATIVE_true_divide = Derivative(
 OP_true_divide = Operator(
     "opgrad",
     "true_divide(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:60",
+    "ops/pointwise/arithmetic/ops.yaml:64",
     op_true_divide,
     derivative=DERIVATIVE_true_divide,
     loop=LOOP_true_divide,
@@ -1390,19 +1413,19 @@ OP_true_divide = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_true_divide, "ops/pointwise/arithmetic/ops.yaml:66", on_payloads=True),
+        "CPU": Kernel(kernel_true_divide, "ops/pointwise/arithmetic/ops.yaml:70", on_payloads=True),
         "CUDA": Kernel(
-            kernel_true_divide, "ops/pointwise/arithmetic/ops.yaml:66", on_payloads=True
+            kernel_true_divide, "ops/pointwise/arithmetic/ops.yaml:70", on_payloads=True
         ),
         "SparseCPU": Kernel(
-            sparse_true_divide, "ops/pointwise/arithmetic/ops.yaml:65", is_composite=True
+            sparse_true_divide, "ops/pointwise/arithmetic/ops.yaml:69", is_composite=True
         ),
-        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:60"),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:64"),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:70, neg
+# ops/pointwise/arithmetic/ops.yaml:74, neg
 
 
 @_named("neg", "opgrad_ops")
@@ -1483,12 +1506,12 @@ def in_place_neg(input: Tensor) -> Tensor:
 
 
 def kernel_neg(xp, input):
-    # ops/pointwise/arithmetic/ops.yaml:77: kernel
+    # ops/pointwise/arithmetic/ops.yaml:81: kernel
     return xp.negative(input)
 
 
 def sparse_neg(input):
-    # ops/pointwise/arithmetic/ops.yaml:76: sparse
+    # ops/pointwise/arithmetic/ops.yaml:80: sparse
     return topic_coo.helper_with_values(input, lambda input: op_neg(input))
 
 
@@ -1555,7 +1578,7 @@ DERIVATIVE_neg = Derivative(
 OP_neg = Operator(
     "opgrad",
     "neg(Tensor input) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:70",
+    "ops/pointwise/arithmetic/ops.yaml:74",
     op_neg,
     derivative=DERIVATIVE_neg,
     loop=LOOP_neg,
@@ -1563,15 +1586,15 @@ OP_neg = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_neg, "ops/pointwise/arithmetic/ops.yaml:77", on_payloads=True),
-        "CUDA": Kernel(kernel_neg, "ops/pointwise/arithmetic/ops.yaml:77", on_payloads=True),
-        "SparseCPU": Kernel(sparse_neg, "ops/pointwise/arithmetic/ops.yaml:76", is_composite=True),
-        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:70"),
+        "CPU": Kernel(kernel_neg, "ops/pointwise/arithmetic/ops.yaml:81", on_payloads=True),
+        "CUDA": Kernel(kernel_neg, "ops/pointwise/arithmetic/ops.yaml:81", on_payloads=True),
+        "SparseCPU": Kernel(sparse_neg, "ops/pointwise/arithmetic/ops.yaml:80", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:74"),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:81, pow
+# ops/pointwise/arithmetic/ops.yaml:85, pow
 
 
 @_named("pow", "opgrad_ops")
@@ -1642,7 +1665,7 @@ def in_place_pow(input: Tensor, exponent: Tensor | complex) -> Tensor:
 
 
 def composite_pow(input, exponent):
-    # ops/pointwise/arithmetic/ops.yaml:89: composite
+    # ops/pointwise/arithmetic/ops.yaml:93: composite
     number = promotion.number_in(exponent)
     return op__pow(input, exponent) if number is None else op__pow_by_number(input, number)
 
@@ -1650,18 +1673,18 @@ def composite_pow(input, exponent):
 OP_pow = Operator(
     "opgrad",
     "pow(Tensor input, Tensor exponent) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:81",
+    "ops/pointwise/arithmetic/ops.yaml:85",
     op_pow,
     promotion=Promotion(promoted=("input", "exponent"), rule="promote", complex=True),
     shapes=ShapeRule(family="pointwise"),
     traits=Traits(overridable=True, numbers="not_all"),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_pow, "ops/pointwise/arithmetic/ops.yaml:89"),
+        "CompositeImplicitAutograd": Kernel(composite_pow, "ops/pointwise/arithmetic/ops.yaml:93"),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:102, _pow
+# ops/pointwise/arithmetic/ops.yaml:106, _pow
 
 
 @_named("_pow", "opgrad_ops")
@@ -1692,6 +1715,9 @@ def op__pow(input: Tensor | complex, exponent: Tensor | complex) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__pow.conform(result, _shape, _dtype, (input, exponent)))
     _input_edge = input._node
@@ -1709,7 +1735,7 @@ def op__pow(input: Tensor | complex, exponent: Tensor | complex) -> Tensor:
 
 
 def kernel__pow(xp, input, exponent):
-    # ops/pointwise/arithmetic/ops.yaml:107: kernel
+    # ops/pointwise/arithmetic/ops.yaml:111: kernel
     if input.dtype.kind != "i":
         return input ** exponent
     return xp.where((exponent < 0) & (abs(input) != 1), 0, input ** abs(exponent))
@@ -1876,7 +1902,7 @@ DERIVATIVE__pow = Derivative(
 OP__pow = Operator(
     "opgrad",
     "_pow(Tensor input, Tensor exponent) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:102",
+    "ops/pointwise/arithmetic/ops.yaml:106",
     op__pow,
     derivative=DERIVATIVE__pow,
     loop=LOOP__pow,
@@ -1885,14 +1911,14 @@ OP__pow = Operator(
     ),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
-        "CPU": Kernel(kernel__pow, "ops/pointwise/arithmetic/ops.yaml:107", on_payloads=True),
-        "CUDA": Kernel(kernel__pow, "ops/pointwise/arithmetic/ops.yaml:107", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:102"),
+        "CPU": Kernel(kernel__pow, "ops/pointwise/arithmetic/ops.yaml:111", on_payloads=True),
+        "CUDA": Kernel(kernel__pow, "ops/pointwise/arithmetic/ops.yaml:111", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:106"),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:112, _pow_by_number
+# ops/pointwise/arithmetic/ops.yaml:116, _pow_by_number
 
 
 @_named("_pow_by_number", "opgrad_ops")
@@ -1904,15 +1930,16 @@ def op__pow_by_number(input: Tensor | complex, exponent: complex) -> Tensor:
         and (_dtype := input._data.dtype) in OP__pow_by_number.dtypes
     ):
         _dtype, input = OP__pow_by_number.promote(input)
-    # ops/pointwise/arithmetic/ops.yaml:115: exponent.real >= 0 or input.is_floating_point() or
+    # ops/pointwise/arithmetic/ops.yaml:119: exponent.real >= 0 or input.is_floating_point() or
     #   input.is_complex()
     if not (exponent.real >= 0 or input.is_floating_point() or input.is_complex()):
         raise OP__pow_by_number.refusal("integers have no negative powers")
     _shape = input._data.shape
     if input._tag.key or OP__pow_by_number.detour:
         return _dispatch(OP__pow_by_number, (input, exponent), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
+        if _is_small:
             result = _quiet().run(kernel__pow_by_number, np, input._data, exponent)
         else:
             result = _quiet().run(
@@ -1926,13 +1953,22 @@ def op__pow_by_number(input: Tensor | complex, exponent: complex) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__pow_by_number.conform(result, _shape, _dtype, (input, exponent)))
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
-        _node.rule = DERIVATIVE__pow_by_number
+        _node.rule = (
+            DERIVATIVE__pow_by_number.small
+            if _is_small
+            and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            and _type(exponent) is not _complex
+            else DERIVATIVE__pow_by_number
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, exponent)
@@ -1940,12 +1976,12 @@ def op__pow_by_number(input: Tensor | complex, exponent: complex) -> Tensor:
 
 
 def kernel__pow_by_number(xp, input, exponent):
-    # ops/pointwise/arithmetic/ops.yaml:120: kernel
+    # ops/pointwise/arithmetic/ops.yaml:124: kernel
     return input * input if exponent == 2 and input.dtype.kind == 'f' else input ** exponent
 
 
 def sparse__pow_by_number(input, exponent):
-    # ops/pointwise/arithmetic/ops.yaml:117: sparse
+    # ops/pointwise/arithmetic/ops.yaml:121: sparse
     if not exponent.real > 0:
         raise RuntimeError(f"the power {exponent} does not keep a sparse tensor's zeros")
     return topic_coo.helper_with_values(input, lambda values: values ** exponent)
@@ -1958,13 +1994,13 @@ def save__pow_by_number(_edges, input, exponent, result):
 def backward__pow_by_number(grad, _edges, _saved):
     input, exponent = _saved
     # ops/pointwise/arithmetic/derivatives.yaml:28: input + input if exponent == 2 else 0 if
-    #   exponent == 0 else exponent * _pow_by_number(input, exponent - 1)
+    #   exponent == 0 else exponent * input ** (exponent - 1)
     _input_grad = (
         grad * _conjugate(input + input)
         if exponent == 2
         else topic_factories.op_zeros_like(grad)
         if exponent == 0
-        else grad * _conjugate(exponent * op__pow_by_number(input, exponent - 1))
+        else grad * _conjugate(exponent * input ** (exponent - 1))
     )
     return (_input_grad,)
 
@@ -1977,40 +2013,58 @@ def array_backward__pow_by_number(grad, _edges, _saved):
         return _grads
     input, exponent = _saved
     # ops/pointwise/arithmetic/derivatives.yaml:28: input + input if exponent == 2 else 0 if
-    #   exponent == 0 else exponent * _pow_by_number(input, exponent - 1)
+    #   exponent == 0 else exponent * input ** (exponent - 1)
     _input_grad = (
         grad * (input + input).conjugate()
         if exponent == 2
         else np.zeros_like(grad, None)
         if exponent == 0
-        else grad * (exponent * kernel__pow_by_number(np, input, exponent - 1)).conjugate()
+        else grad * (exponent * input ** (exponent - 1)).conjugate()
     )
     return (_input_grad,)
 
 
+def quick_backward__pow_by_number(grad, _node, _pending):
+    input, exponent = _node.saved
+    _input_edge, = _node.edges
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
+    # ops/pointwise/arithmetic/derivatives.yaml:28: input + input if exponent == 2 else 0 if
+    #   exponent == 0 else exponent * input ** (exponent - 1)
+    _sent = (
+        grad * (input + input)
+        if exponent == 2
+        else np.zeros_like(grad, None)
+        if exponent == 0
+        else grad * (exponent * input ** (exponent - 1))
+    )
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent__pow_by_number(input, exponent, result, input_t):
     # ops/pointwise/arithmetic/derivatives.yaml:28: input + input if exponent == 2 else 0 if
-    #   exponent == 0 else exponent * _pow_by_number(input, exponent - 1)
+    #   exponent == 0 else exponent * input ** (exponent - 1)
     return (
         input_t * (input + input)
         if exponent == 2
         else topic_factories.op_zeros_like(input_t)
         if exponent == 0
-        else input_t * (exponent * op__pow_by_number(input, exponent - 1))
+        else input_t * (exponent * input ** (exponent - 1))
     )
 
 
 def array_dual__pow_by_number(input, input_t, exponent, _exponent_t):
     result = kernel__pow_by_number(np, input, exponent)
     # ops/pointwise/arithmetic/derivatives.yaml:28: input + input if exponent == 2 else 0 if
-    #   exponent == 0 else exponent * _pow_by_number(input, exponent - 1)
+    #   exponent == 0 else exponent * input ** (exponent - 1)
     return (
         result,
         input_t * (input + input)
         if exponent == 2
         else np.zeros_like(input_t, None)
         if exponent == 0
-        else input_t * (exponent * kernel__pow_by_number(np, input, exponent - 1))
+        else input_t * (exponent * input ** (exponent - 1))
     )
 
 
@@ -2054,6 +2108,7 @@ DERIVATIVE__pow_by_number = Derivative(
     reverse=ReverseMode(
         backward__pow_by_number,
         on_arrays=array_backward__pow_by_number,
+        quick=quick_backward__pow_by_number,
         loop=BACKWARD_LOOP__pow_by_number,
     ),
     forward=ForwardMode(
@@ -2065,7 +2120,7 @@ DERIVATIVE__pow_by_number = Derivative(
 OP__pow_by_number = Operator(
     "opgrad",
     "_pow_by_number(Tensor input, Scalar exponent) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:112",
+    "ops/pointwise/arithmetic/ops.yaml:116",
     op__pow_by_number,
     derivative=DERIVATIVE__pow_by_number,
     loop=LOOP__pow_by_number,
@@ -2073,20 +2128,20 @@ OP__pow_by_number = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
         "CPU": Kernel(
-            kernel__pow_by_number, "ops/pointwise/arithmetic/ops.yaml:120", on_payloads=True
+            kernel__pow_by_number, "ops/pointwise/arithmetic/ops.yaml:124", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__pow_by_number, "ops/pointwise/arithmetic/ops.yaml:120", on_payloads=True
+            kernel__pow_by_number, "ops/pointwise/arithmetic/ops.yaml:124", on_payloads=True
         ),
         "SparseCPU": Kernel(
-            sparse__pow_by_number, "ops/pointwise/arithmetic/ops.yaml:117", is_composite=True
+            sparse__pow_by_number, "ops/pointwise/arithmetic/ops.yaml:121", is_composite=True
         ),
-        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:112"),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:116"),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:123, abs
+# ops/pointwise/arithmetic/ops.yaml:127, abs
 
 
 @_named("abs", "opgrad_ops")
@@ -2144,12 +2199,12 @@ def in_place_abs(input: Tensor) -> Tensor:
 
 
 def kernel_abs(xp, input):
-    # ops/pointwise/arithmetic/ops.yaml:131: kernel
+    # ops/pointwise/arithmetic/ops.yaml:135: kernel
     return xp.absolute(input)
 
 
 def sparse_abs(input):
-    # ops/pointwise/arithmetic/ops.yaml:129: sparse
+    # ops/pointwise/arithmetic/ops.yaml:133: sparse
     return topic_coo.helper_with_values(input, lambda input: op_abs(input))
 
 
@@ -2201,7 +2256,7 @@ DERIVATIVE_abs = Derivative(
 OP_abs = Operator(
     "opgrad",
     "abs(Tensor input) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:123",
+    "ops/pointwise/arithmetic/ops.yaml:127",
     op_abs,
     derivative=DERIVATIVE_abs,
     loop=LOOP_abs,
@@ -2209,15 +2264,15 @@ OP_abs = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_abs, "ops/pointwise/arithmetic/ops.yaml:131", on_payloads=True),
-        "CUDA": Kernel(kernel_abs, "ops/pointwise/arithmetic/ops.yaml:131", on_payloads=True),
-        "SparseCPU": Kernel(sparse_abs, "ops/pointwise/arithmetic/ops.yaml:129", is_composite=True),
-        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:123"),
+        "CPU": Kernel(kernel_abs, "ops/pointwise/arithmetic/ops.yaml:135", on_payloads=True),
+        "CUDA": Kernel(kernel_abs, "ops/pointwise/arithmetic/ops.yaml:135", on_payloads=True),
+        "SparseCPU": Kernel(sparse_abs, "ops/pointwise/arithmetic/ops.yaml:133", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:127"),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:136, sgn
+# ops/pointwise/arithmetic/ops.yaml:140, sgn
 
 
 @_named("sgn", "opgrad_ops")
@@ -2254,6 +2309,9 @@ def op_sgn(input: Tensor | complex, *, out: Any = None) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_sgn.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -2276,17 +2334,17 @@ def in_place_sgn(input: Tensor) -> Tensor:
 
 
 def kernel_sgn(xp, input):
-    # ops/pointwise/arithmetic/ops.yaml:140: kernel
+    # ops/pointwise/arithmetic/ops.yaml:144: kernel
     return input if input.dtype == bool else xp.sign(input)
 
 
 def on_arrays_sgn(xp, input):
-    # ops/pointwise/arithmetic/ops.yaml:141: on_arrays
+    # ops/pointwise/arithmetic/ops.yaml:145: on_arrays
     return xp.sign(input)
 
 
 def sparse_sgn(input):
-    # ops/pointwise/arithmetic/ops.yaml:139: sparse
+    # ops/pointwise/arithmetic/ops.yaml:143: sparse
     return topic_coo.helper_with_values(input, lambda input: op_sgn(input))
 
 
@@ -2353,7 +2411,7 @@ DERIVATIVE_sgn = Derivative(
 OP_sgn = Operator(
     "opgrad",
     "sgn(Tensor input) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:136",
+    "ops/pointwise/arithmetic/ops.yaml:140",
     op_sgn,
     derivative=DERIVATIVE_sgn,
     loop=LOOP_sgn,
@@ -2361,15 +2419,15 @@ OP_sgn = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_sgn, "ops/pointwise/arithmetic/ops.yaml:140", on_payloads=True),
-        "CUDA": Kernel(kernel_sgn, "ops/pointwise/arithmetic/ops.yaml:140", on_payloads=True),
-        "SparseCPU": Kernel(sparse_sgn, "ops/pointwise/arithmetic/ops.yaml:139", is_composite=True),
-        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:136"),
+        "CPU": Kernel(kernel_sgn, "ops/pointwise/arithmetic/ops.yaml:144", on_payloads=True),
+        "CUDA": Kernel(kernel_sgn, "ops/pointwise/arithmetic/ops.yaml:144", on_payloads=True),
+        "SparseCPU": Kernel(sparse_sgn, "ops/pointwise/arithmetic/ops.yaml:143", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:140"),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:144, _conjugate
+# ops/pointwise/arithmetic/ops.yaml:148, _conjugate
 
 
 @_named("_conjugate", "opgrad_ops")
@@ -2407,12 +2465,12 @@ def op__conjugate(input: Tensor | complex) -> Tensor:
 
 
 def kernel__conjugate(xp, input):
-    # ops/pointwise/arithmetic/ops.yaml:148: kernel
+    # ops/pointwise/arithmetic/ops.yaml:152: kernel
     return xp.conjugate(input)
 
 
 def sparse__conjugate(input):
-    # ops/pointwise/arithmetic/ops.yaml:147: sparse
+    # ops/pointwise/arithmetic/ops.yaml:151: sparse
     return topic_coo.helper_with_values(input, lambda input: op__conjugate(input))
 
 
@@ -2451,7 +2509,7 @@ DERIVATIVE__conjugate = Derivative(
 OP__conjugate = Operator(
     "opgrad",
     "_conjugate(Tensor input) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:144",
+    "ops/pointwise/arithmetic/ops.yaml:148",
     op__conjugate,
     derivative=DERIVATIVE__conjugate,
     loop=LOOP__conjugate,
@@ -2459,19 +2517,19 @@ OP__conjugate = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(role="conjugate"),
     kernels={
-        "CPU": Kernel(kernel__conjugate, "ops/pointwise/arithmetic/ops.yaml:148", on_payloads=True),
+        "CPU": Kernel(kernel__conjugate, "ops/pointwise/arithmetic/ops.yaml:152", on_payloads=True),
         "CUDA": Kernel(
-            kernel__conjugate, "ops/pointwise/arithmetic/ops.yaml:148", on_payloads=True
+            kernel__conjugate, "ops/pointwise/arithmetic/ops.yaml:152", on_payloads=True
         ),
         "SparseCPU": Kernel(
-            sparse__conjugate, "ops/pointwise/arithmetic/ops.yaml:147", is_composite=True
+            sparse__conjugate, "ops/pointwise/arithmetic/ops.yaml:151", is_composite=True
         ),
-        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:144"),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:148"),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:150, conj
+# ops/pointwise/arithmetic/ops.yaml:154, conj
 
 
 @_named("conj", "opgrad_ops")
@@ -2493,12 +2551,12 @@ def op_conj(input: Tensor) -> Tensor:
 
 
 def on_arrays_conj(xp, input):
-    # ops/pointwise/arithmetic/ops.yaml:157: on_arrays
+    # ops/pointwise/arithmetic/ops.yaml:161: on_arrays
     return input.conjugate()
 
 
 def composite_conj(input):
-    # ops/pointwise/arithmetic/ops.yaml:154: composite
+    # ops/pointwise/arithmetic/ops.yaml:158: composite
     if not input.is_complex():
         return input
     return op__conjugate(input)
@@ -2507,18 +2565,18 @@ def composite_conj(input):
 OP_conj = Operator(
     "opgrad",
     "conj(Tensor input) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:150",
+    "ops/pointwise/arithmetic/ops.yaml:154",
     op_conj,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_conj, "ops/pointwise/arithmetic/ops.yaml:154"
+            composite_conj, "ops/pointwise/arithmetic/ops.yaml:158"
         ),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:161, conj_physical
+# ops/pointwise/arithmetic/ops.yaml:165, conj_physical
 
 
 @_named("conj_physical", "opgrad_ops")
@@ -2553,25 +2611,25 @@ def in_place_conj_physical(input: Tensor) -> Tensor:
 
 
 def composite_conj_physical(input):
-    # ops/pointwise/arithmetic/ops.yaml:164: composite
+    # ops/pointwise/arithmetic/ops.yaml:168: composite
     return op_conj(input)
 
 
 OP_conj_physical = Operator(
     "opgrad",
     "conj_physical(Tensor input) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:161",
+    "ops/pointwise/arithmetic/ops.yaml:165",
     op_conj_physical,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_conj_physical, "ops/pointwise/arithmetic/ops.yaml:164"
+            composite_conj_physical, "ops/pointwise/arithmetic/ops.yaml:168"
         ),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:168, maximum
+# ops/pointwise/arithmetic/ops.yaml:172, maximum
 
 
 @_named("maximum", "opgrad_ops")
@@ -2630,7 +2688,7 @@ def op_maximum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
 
 
 def kernel_maximum(xp, input, other):
-    # ops/pointwise/arithmetic/ops.yaml:174: kernel
+    # ops/pointwise/arithmetic/ops.yaml:178: kernel
     return xp.maximum(input, other)
 
 
@@ -2710,7 +2768,7 @@ DERIVATIVE_maximum = Derivative(
 OP_maximum = Operator(
     "opgrad",
     "maximum(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:168",
+    "ops/pointwise/arithmetic/ops.yaml:172",
     op_maximum,
     derivative=DERIVATIVE_maximum,
     loop=LOOP_maximum,
@@ -2718,14 +2776,14 @@ OP_maximum = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True, numbers="none"),
     kernels={
-        "CPU": Kernel(kernel_maximum, "ops/pointwise/arithmetic/ops.yaml:174", on_payloads=True),
-        "CUDA": Kernel(kernel_maximum, "ops/pointwise/arithmetic/ops.yaml:174", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:168"),
+        "CPU": Kernel(kernel_maximum, "ops/pointwise/arithmetic/ops.yaml:178", on_payloads=True),
+        "CUDA": Kernel(kernel_maximum, "ops/pointwise/arithmetic/ops.yaml:178", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:172"),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:179, minimum
+# ops/pointwise/arithmetic/ops.yaml:183, minimum
 
 
 @_named("minimum", "opgrad_ops")
@@ -2784,7 +2842,7 @@ def op_minimum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
 
 
 def kernel_minimum(xp, input, other):
-    # ops/pointwise/arithmetic/ops.yaml:185: kernel
+    # ops/pointwise/arithmetic/ops.yaml:189: kernel
     return xp.minimum(input, other)
 
 
@@ -2864,7 +2922,7 @@ DERIVATIVE_minimum = Derivative(
 OP_minimum = Operator(
     "opgrad",
     "minimum(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:179",
+    "ops/pointwise/arithmetic/ops.yaml:183",
     op_minimum,
     derivative=DERIVATIVE_minimum,
     loop=LOOP_minimum,
@@ -2872,14 +2930,14 @@ OP_minimum = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True, numbers="none"),
     kernels={
-        "CPU": Kernel(kernel_minimum, "ops/pointwise/arithmetic/ops.yaml:185", on_payloads=True),
-        "CUDA": Kernel(kernel_minimum, "ops/pointwise/arithmetic/ops.yaml:185", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:179"),
+        "CPU": Kernel(kernel_minimum, "ops/pointwise/arithmetic/ops.yaml:189", on_payloads=True),
+        "CUDA": Kernel(kernel_minimum, "ops/pointwise/arithmetic/ops.yaml:189", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:183"),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:190, clamp
+# ops/pointwise/arithmetic/ops.yaml:194, clamp
 
 
 @_named("clamp", "opgrad_ops")
@@ -2913,7 +2971,7 @@ def op_clamp(
             _dtype, input, min, max = OP_clamp.promote(input, min, max)
     except Overridden:
         return OP_clamp.overridden(op_clamp, (input, min, max), out=out)
-    # ops/pointwise/arithmetic/ops.yaml:196: min is not None or max is not None
+    # ops/pointwise/arithmetic/ops.yaml:200: min is not None or max is not None
     if not (min is not None or max is not None):
         raise OP_clamp.refusal("give `min`, `max` or both")
     _shape = OP_clamp.broadcast(
@@ -2957,6 +3015,9 @@ def op_clamp(
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_clamp.conform(result, _shape, _dtype, (input, min, max)))
     _input_edge = input._node
@@ -3005,7 +3066,7 @@ def in_place_clamp(
 
 
 def kernel_clamp(xp, input, min, max):
-    # ops/pointwise/arithmetic/ops.yaml:198: kernel
+    # ops/pointwise/arithmetic/ops.yaml:202: kernel
     raised = input if min is None else xp.maximum(input, min)
     return raised if max is None else xp.minimum(raised, max)
 
@@ -3292,7 +3353,7 @@ DERIVATIVE_clamp = Derivative(
 OP_clamp = Operator(
     "opgrad",
     "clamp(Tensor input, Tensor? min=None, Tensor? max=None) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:190",
+    "ops/pointwise/arithmetic/ops.yaml:194",
     op_clamp,
     derivative=DERIVATIVE_clamp,
     loop=LOOP_clamp,
@@ -3300,9 +3361,9 @@ OP_clamp = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_clamp, "ops/pointwise/arithmetic/ops.yaml:198", on_payloads=True),
-        "CUDA": Kernel(kernel_clamp, "ops/pointwise/arithmetic/ops.yaml:198", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:190"),
+        "CPU": Kernel(kernel_clamp, "ops/pointwise/arithmetic/ops.yaml:202", on_payloads=True),
+        "CUDA": Kernel(kernel_clamp, "ops/pointwise/arithmetic/ops.yaml:202", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:194"),
     },
 )
 

@@ -95,6 +95,7 @@ from opgrad_runtime.support import (
     state as _state,
     summed_to as _summed_to,
     update as _update,
+    update_directly as _update_directly,
     widened as _widened,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -238,6 +239,9 @@ def op__pick_class(input: Tensor, target: Tensor, ignore_index: int) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__pick_class.conform(result, _shape, _dtype, (input, target, ignore_index))
@@ -366,6 +370,9 @@ def op__place_class(input: Tensor, target: Tensor, classes: int, ignore_index: i
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__place_class.conform(result, _shape, _dtype, (input, target, classes, ignore_index))
@@ -485,6 +492,9 @@ def op__mean_nll(input: Tensor, target: Tensor, ignore_index: int) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__mean_nll.conform(result, _shape, _dtype, (input, target, ignore_index))
@@ -638,6 +648,9 @@ def op__cross_entropy(input: Tensor, target: Tensor, ignore_index: int, average:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__cross_entropy.conform(
@@ -805,6 +818,9 @@ def op__cross_entropy_backward(
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__cross_entropy_backward.conform(

@@ -95,6 +95,7 @@ from opgrad_runtime.support import (
     state as _state,
     summed_to as _summed_to,
     update as _update,
+    update_directly as _update_directly,
     widened as _widened,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -219,6 +220,9 @@ def op_distributed_functional_broadcast(tensor: Tensor, src: int = 0) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP_distributed_functional_broadcast.conform(result, _shape, _dtype, (tensor, src))
@@ -427,6 +431,9 @@ def op__all_gather(tensor: Tensor, call: str) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__all_gather.conform(result, _shape, _dtype, (tensor, call)))
     _tensor_edge = tensor._node
@@ -530,6 +537,9 @@ def op__all_sum(tensor: Tensor, call: str) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__all_sum.conform(result, _shape, _dtype, (tensor, call)))
     _tensor_edge = tensor._node
@@ -631,6 +641,9 @@ def op__sum_to(tensor: Tensor, dst: int) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__sum_to.conform(result, _shape, _dtype, (tensor, dst)))
     _tensor_edge = tensor._node
@@ -732,6 +745,9 @@ def op__sum_scatter(tensor: Tensor, call: str) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__sum_scatter.conform(result, _shape, _dtype, (tensor, call)))
     _tensor_edge = tensor._node

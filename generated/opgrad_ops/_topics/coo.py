@@ -95,6 +95,7 @@ from opgrad_runtime.support import (
     state as _state,
     summed_to as _summed_to,
     update as _update,
+    update_directly as _update_directly,
     widened as _widened,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -289,6 +290,9 @@ def op__sparse_from(indices: Tensor, values: Tensor, size: Sequence[int], truste
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__sparse_from.conform(result, _shape, _dtype, (indices, values, size, trusted))
@@ -597,6 +601,9 @@ def op__to_sparse(input: Tensor, sparse_dim: int) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__to_sparse.conform(result, _shape, _dtype, (input, sparse_dim)))
     _input_edge = input._node
@@ -889,6 +896,9 @@ def op__sparse_product(indices: Tensor, values: Tensor, dense: Tensor, rows: int
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__sparse_product.conform(result, _shape, _dtype, (indices, values, dense, rows))
@@ -1028,6 +1038,9 @@ def op__sampled_product(indices: Tensor, left: Tensor, right: Tensor) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__sampled_product.conform(result, _shape, _dtype, (indices, left, right))

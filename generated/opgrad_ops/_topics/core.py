@@ -95,6 +95,7 @@ from opgrad_runtime.support import (
     state as _state,
     summed_to as _summed_to,
     update as _update,
+    update_directly as _update_directly,
     widened as _widened,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -142,6 +143,9 @@ def op_clone(input: Tensor | complex, *, memory_format: Any = None) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_clone.conform(result, _shape, _dtype, (input, memory_format)))
     _input_edge = input._node
@@ -298,6 +302,9 @@ def op__row_major(input: Tensor | complex) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__row_major.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -411,6 +418,9 @@ def op__cast(input: Tensor | complex, dtype: DType) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__cast.conform(result, _shape, _dtype, (input, dtype)))
     _input_edge = input._node
@@ -506,6 +516,9 @@ def op__narrow_integers(input: Tensor | complex, dtype: DType) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__narrow_integers.conform(result, _shape, _dtype, (input, dtype)))
     return _out
@@ -558,6 +571,9 @@ def op__transfer(input: Tensor | complex, device: Device | str) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__transfer.conform(result, _shape, _dtype, (input, device)))
     _input_edge = input._node
@@ -1382,8 +1398,8 @@ def op_Tensor_copy_(input: Tensor, src: Tensor | complex, non_blocking: bool = F
 
 
 def composite_Tensor_copy_(input, src, non_blocking):
-    # ops.yaml:192: composite
-    return writes.assign(input, src.to(input.device).expand(input._data.shape))
+    # ops.yaml:191: composite
+    return writes.copy(input, src)
 
 
 OP_Tensor_copy_ = Operator(
@@ -1393,12 +1409,12 @@ OP_Tensor_copy_ = Operator(
     op_Tensor_copy_,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_copy_, "ops.yaml:192"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_copy_, "ops.yaml:191"),
     },
 )
 
 
-# ops.yaml:197, fill
+# ops.yaml:196, fill
 
 
 @_named("fill", "opgrad_ops")
@@ -1411,7 +1427,7 @@ def op_fill(input: Tensor, value: Tensor | complex) -> Tensor:
         value = OP_fill.follow("value", value, _dtype)
     except Overridden:
         return OP_fill.overridden(op_fill, (input, value))
-    # ops.yaml:203: value.ndim == 0
+    # ops.yaml:202: value.ndim == 0
     if not value._data.ndim == 0:
         raise OP_fill.refusal(
             "the value must be a number or 0-d, got shape {}".format(tuple(value.shape))
@@ -1432,12 +1448,12 @@ def in_place_fill(input: Tensor, value: Tensor | complex) -> Tensor:
         and _overriding((input, value))
     ):
         return OP_fill.overridden(in_place_fill, (input, value))
-    # ops.yaml:205: in_place
+    # ops.yaml:204: in_place
     return _update("fill_", input, op__filled(input, value))
 
 
 def composite_fill(input, value):
-    # ops.yaml:204: composite
+    # ops.yaml:203: composite
     return topic_logic.op_where(
         topic_factories.op__full((), True, NAMED["bool"], input.device), value, input
     )
@@ -1446,16 +1462,16 @@ def composite_fill(input, value):
 OP_fill = Operator(
     "opgrad",
     "fill(Tensor input, Tensor value) -> Tensor",
-    "ops.yaml:197",
+    "ops.yaml:196",
     op_fill,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_fill, "ops.yaml:204"),
+        "CompositeImplicitAutograd": Kernel(composite_fill, "ops.yaml:203"),
     },
 )
 
 
-# ops.yaml:210, _filled
+# ops.yaml:209, _filled
 
 
 @_named("_filled", "opgrad_ops")
@@ -1464,7 +1480,7 @@ def op__filled(input: Tensor, value: Tensor | complex) -> Tensor:
         input = OP__filled.convert("input", input)
     _dtype = input._data.dtype
     value = OP__filled.follow("value", value, _dtype)
-    # ops.yaml:214: value.ndim == 0
+    # ops.yaml:213: value.ndim == 0
     if not value._data.ndim == 0:
         raise OP__filled.refusal(
             "the value must be a number or 0-d, got shape {}".format(tuple(value.shape))
@@ -1478,22 +1494,22 @@ def op__filled(input: Tensor, value: Tensor | complex) -> Tensor:
 
 
 def composite__filled(input, value):
-    # ops.yaml:215: composite
+    # ops.yaml:214: composite
     return value.to(input.device).expand(input._data.shape)
 
 
 OP__filled = Operator(
     "opgrad",
     "_filled(Tensor input, Tensor value) -> Tensor",
-    "ops.yaml:210",
+    "ops.yaml:209",
     op__filled,
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite__filled, "ops.yaml:215"),
+        "CompositeImplicitAutograd": Kernel(composite__filled, "ops.yaml:214"),
     },
 )
 
 
-# ops.yaml:217, Tensor.zero_
+# ops.yaml:216, Tensor.zero_
 
 
 @_named("Tensor.zero_", "opgrad_ops")
@@ -1513,18 +1529,18 @@ def op_Tensor_zero_(input: Tensor) -> Tensor:
 
 
 def composite_Tensor_zero_(input):
-    # ops.yaml:219: composite
-    return input.fill_(0)
+    # ops.yaml:218: composite
+    return input.copy_(0)
 
 
 OP_Tensor_zero_ = Operator(
     "opgrad",
     "Tensor.zero_(Tensor input) -> Tensor",
-    "ops.yaml:217",
+    "ops.yaml:216",
     op_Tensor_zero_,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_zero_, "ops.yaml:219"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_zero_, "ops.yaml:218"),
     },
 )
 

@@ -95,6 +95,7 @@ from opgrad_runtime.support import (
     state as _state,
     summed_to as _summed_to,
     update as _update,
+    update_directly as _update_directly,
     widened as _widened,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -192,6 +193,9 @@ def op__alignment_totals(emissions: Tensor, skip: Tensor, never: float) -> Tenso
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__alignment_totals.conform(result, _shape, _dtype, (emissions, skip, never))
@@ -295,6 +299,9 @@ def op__alignment_flow(shares: Tensor, terms: Tensor, reverse: bool) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__alignment_flow.conform(result, _shape, _dtype, (shares, terms, reverse))
@@ -413,6 +420,9 @@ def op__length_tensor(values: Sequence[int], device: Device | str) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__length_tensor.conform(result, _shape, _dtype, (values, device)))
     return _out
@@ -487,6 +497,9 @@ def op__alignment_states(
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__alignment_states.conform(

@@ -95,6 +95,7 @@ from opgrad_runtime.support import (
     state as _state,
     summed_to as _summed_to,
     update as _update,
+    update_directly as _update_directly,
     widened as _widened,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -254,6 +255,9 @@ def op__cholesky(A: Tensor, strict: bool) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__cholesky.conform(result, _shape, _dtype, (A, strict)))
     _A_edge = A._node
@@ -652,6 +656,9 @@ def op__swap_rows(input: Tensor, pivots: Tensor, undo: bool) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__swap_rows.conform(result, _shape, _dtype, (input, pivots, undo)))
     _input_edge = input._node
@@ -1049,6 +1056,9 @@ def op__undefined(input: Tensor, rows: int, columns: int) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__undefined.conform(result, _shape, _dtype, (input, rows, columns)))
     _input_edge = input._node
@@ -1159,6 +1169,9 @@ def op__only_zeros(input: Tensor | complex, mask: Tensor) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__only_zeros.conform(result, _shape, _dtype, (input, mask)))
     _input_edge = input._node
@@ -1284,6 +1297,9 @@ def op__dependent_columns(R: Tensor) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__dependent_columns.conform(result, _shape, _dtype, (R,)))
     return _out
@@ -1356,6 +1372,9 @@ def op__complement(basis: Tensor, rest: Tensor, loose: Tensor, determined: bool)
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__complement.conform(result, _shape, _dtype, (basis, rest, loose, determined))

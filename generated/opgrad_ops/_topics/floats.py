@@ -95,6 +95,7 @@ from opgrad_runtime.support import (
     state as _state,
     summed_to as _summed_to,
     update as _update,
+    update_directly as _update_directly,
     widened as _widened,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -221,6 +222,9 @@ def op_isposinf(input: Tensor | complex, *, out: Any = None) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_isposinf.conform(result, _shape, _dtype, (input,)))
     return _out
@@ -297,6 +301,9 @@ def op_isneginf(input: Tensor | complex, *, out: Any = None) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_isneginf.conform(result, _shape, _dtype, (input,)))
     return _out
@@ -383,6 +390,9 @@ def op_isclose(
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP_isclose.conform(result, _shape, _dtype, (input, other, rtol, atol, equal_nan))
@@ -480,6 +490,8 @@ def in_place_copysign(input: Tensor, other: Tensor | complex) -> Tensor:
         and _overriding((input, other))
     ):
         return OP_copysign.overridden(public_in_place_copysign, (input, other))
+    if _update_directly(OP_copysign, NUMPY.copysign, input, other):
+        return input
     return _update("copysign_", input, op_copysign(_preserved(input, other), other))
 
 
@@ -581,6 +593,29 @@ OP_copysign = Operator(
 @_named("nextafter", "opgrad_ops")
 def op_nextafter(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """The floating-point number next to `input`, in the direction of `other`."""
+    if (
+        out is None
+        and _type(input) in _plain_types
+        and (_input_edge := input._node) is not None
+        and _input_edge.rule.quick is not None
+        and _type(other) in _plain_types
+        and (_other_edge := other._node) is not None
+        and _other_edge.shape == _input_edge.shape
+        and _other_edge.dtype is _input_edge.dtype
+        and not (input._tag.key or other._tag.key or OP_nextafter.detour)
+        and _state.recording
+    ):
+        _out, _node = _new(Tensor), Node()
+        if _input_edge.shape:
+            _out._data = _quiet().run(NUMPY.nextafter, input._data, other._data)
+        else:
+            _out._data = _asarray(_quiet().run(NUMPY.nextafter, input._data, other._data))
+        _out._tag, _out._node = CPU.tag, _node
+        _node.order, _node.rule = _next(_clock), DERIVATIVE_nextafter.small
+        _node.edges = (_input_edge, _other_edge)
+        _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
+        _node.saved = ()
+        return _out
     try:
         if out is not None:
             if (
@@ -606,11 +641,16 @@ def op_nextafter(input: Tensor | complex, other: Tensor | complex, *, out: Any =
         _shape = OP_nextafter.broadcast(_first, _second) if _first else _second
     if input._tag.key or other._tag.key or OP_nextafter.detour:
         return _dispatch(OP_nextafter, (input, other), _shape, _dtype)
+    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.nextafter, input._data, other._data))
-        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+        elif _is_small and (_shape is _first or _shape == _first or _shape == _second):
             result = _quiet().run(NUMPY.nextafter, input._data, other._data)
+        elif _is_small:
+            result = _quiet().run(
+                _outer_ufunc, NUMPY.nextafter, input._data, other._data, _shape, _dtype
+            )
         else:
             result = _quiet().run(
                 OP_nextafter.run_large, kernel_nextafter, _shape, input._data, other._data
@@ -626,7 +666,11 @@ def op_nextafter(input: Tensor | complex, other: Tensor | complex, *, out: Any =
     if (_input_edge is not None or _other_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
-        _node.rule = DERIVATIVE_nextafter
+        _node.rule = (
+            DERIVATIVE_nextafter.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_nextafter
+        )
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
@@ -641,6 +685,8 @@ def in_place_nextafter(input: Tensor, other: Tensor | complex) -> Tensor:
         and _overriding((input, other))
     ):
         return OP_nextafter.overridden(public_in_place_nextafter, (input, other))
+    if _update_directly(OP_nextafter, NUMPY.nextafter, input, other):
+        return input
     return _update("nextafter_", input, op_nextafter(input, other))
 
 
@@ -670,6 +716,24 @@ def array_backward_nextafter(grad, _edges, _saved):
     # ops/pointwise/floats/derivatives.yaml:8: 0
     _other_grad = np.zeros_like(grad, None) if _other_edge is not None else None
     return (_input_grad, _other_grad)
+
+
+def quick_backward_nextafter(grad, _node, _pending):
+    _input_edge, _other_edge = _node.edges
+    if _input_edge is not None:
+        # ops/pointwise/floats/derivatives.yaml:8: 1
+        _sent = grad
+        if _input_edge.shape != _node.shape:
+            _sent = _summed_to(_sent, _input_edge.shape)
+        _earlier = _pending[_input_edge]
+        _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+    if _other_edge is not None:
+        # ops/pointwise/floats/derivatives.yaml:8: 0
+        _sent = np.zeros_like(grad, None)
+        if _other_edge.shape != _node.shape:
+            _sent = _summed_to(_sent, _other_edge.shape)
+        _earlier = _pending[_other_edge]
+        _pending[_other_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_nextafter(input, other, result, input_t, other_t):
@@ -726,6 +790,7 @@ DERIVATIVE_nextafter = Derivative(
     reverse=ReverseMode(
         backward_nextafter,
         on_arrays=array_backward_nextafter,
+        quick=quick_backward_nextafter,
         loop=BACKWARD_LOOP_nextafter,
     ),
     forward=ForwardMode(
@@ -1135,6 +1200,9 @@ def op__finite(
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__finite.conform(result, _shape, _dtype, (input, nan, posinf, neginf))

@@ -95,6 +95,7 @@ from opgrad_runtime.support import (
     state as _state,
     summed_to as _summed_to,
     update as _update,
+    update_directly as _update_directly,
     widened as _widened,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -195,6 +196,9 @@ def op_lgamma(input: Tensor | complex, *, out: Any = None) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_lgamma.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -311,6 +315,9 @@ def op__gamma(input: Tensor | complex) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__gamma.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -418,6 +425,9 @@ def op_digamma(input: Tensor | complex, *, out: Any = None) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_digamma.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -531,6 +541,9 @@ def op_polygamma(n: int, input: Tensor | complex, *, out: Any = None) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_polygamma.conform(result, _shape, _dtype, (n, input)))
     _input_edge = input._node
@@ -760,6 +773,9 @@ def op_igamma(input: Tensor | complex, other: Tensor | complex, *, out: Any = No
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_igamma.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
@@ -922,6 +938,9 @@ def op_igammac(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_igammac.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
@@ -1070,6 +1089,9 @@ def op__gamma_density(a: Tensor | complex, x: Tensor | complex) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__gamma_density.conform(result, _shape, _dtype, (a, x)))
     _a_edge = a._node
@@ -1210,6 +1232,9 @@ def op__gamma_density_at_zero(
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__gamma_density_at_zero.conform(result, _shape, _dtype, (a, x, power, order))
@@ -1354,6 +1379,9 @@ def op__gamma_tail_moment(a: Tensor | complex, x: Tensor | complex, power: int) 
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__gamma_tail_moment.conform(result, _shape, _dtype, (a, x, power)))
     _a_edge = a._node
@@ -1487,6 +1515,9 @@ def op_special_zeta(input: Tensor | complex, other: Tensor | complex, *, out: An
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_special_zeta.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node

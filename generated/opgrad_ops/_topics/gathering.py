@@ -95,6 +95,7 @@ from opgrad_runtime.support import (
     state as _state,
     summed_to as _summed_to,
     update as _update,
+    update_directly as _update_directly,
     widened as _widened,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -245,6 +246,9 @@ def op__gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__gather.conform(result, _shape, _dtype, (input, dim, index)))
     _input_edge = input._node
@@ -357,6 +361,9 @@ def op__scatter_sum(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__scatter_sum.conform(result, _shape, _dtype, (input, dim, index, size))
@@ -484,6 +491,9 @@ def op__scatter(input: Tensor, dim: int, index: Tensor, src: Tensor, accumulate:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__scatter.conform(result, _shape, _dtype, (input, dim, index, src, accumulate))
@@ -613,6 +623,9 @@ def op__scatter_product(input: Tensor, dim: int, index: Tensor, src: Tensor) -> 
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__scatter_product.conform(result, _shape, _dtype, (input, dim, index, src))
@@ -754,6 +767,9 @@ def op__scatter_extreme(
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__scatter_extreme.conform(

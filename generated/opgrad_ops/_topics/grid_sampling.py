@@ -95,6 +95,7 @@ from opgrad_runtime.support import (
     state as _state,
     summed_to as _summed_to,
     update as _update,
+    update_directly as _update_directly,
     widened as _widened,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -211,6 +212,9 @@ def op__step_positions(starts: Tensor, places: Tensor, length: int, pitch: int, 
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__step_positions.conform(result, _shape, _dtype, (starts, places, length, pitch, end))
@@ -300,6 +304,9 @@ def op__blend_picks(planes: Tensor, positions: Tensor, weights: Tensor) -> Tenso
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__blend_picks.conform(result, _shape, _dtype, (planes, positions, weights))
@@ -452,6 +459,9 @@ def op__unblend(values: Tensor, positions: Tensor, weights: Tensor, length: int)
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__unblend.conform(result, _shape, _dtype, (values, positions, weights, length))
@@ -588,6 +598,9 @@ def op__unweigh(planes: Tensor, positions: Tensor, values: Tensor) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__unweigh.conform(result, _shape, _dtype, (planes, positions, values))

@@ -95,6 +95,7 @@ from opgrad_runtime.support import (
     state as _state,
     summed_to as _summed_to,
     update as _update,
+    update_directly as _update_directly,
     widened as _widened,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -197,6 +198,8 @@ def composite_Tensor___getitem__(input, key):
     # ops/indexing/indexing/ops.yaml:51: composite
     if type(key) is int:
         return topic_views.op__slice(input, (key, ...))
+    if indexing_keys.picks_rows(input, key):
+        return op__index(input, [key], "key")
     basic, indices = indexing_keys.split(key, input._data.ndim)
     view = topic_views.op__slice(input, basic)
     if not indices:
@@ -221,7 +224,7 @@ OP_Tensor___getitem__ = Operator(
 )
 
 
-# ops/indexing/indexing/ops.yaml:74, Tensor.__setitem__
+# ops/indexing/indexing/ops.yaml:76, Tensor.__setitem__
 
 
 @_named("Tensor.__setitem__", "opgrad_ops")
@@ -245,7 +248,7 @@ def op_Tensor___setitem__(input: Tensor, key: Any, value: Tensor | complex) -> T
 
 
 def composite_Tensor___setitem__(input, key, value):
-    # ops/indexing/indexing/ops.yaml:79: composite
+    # ops/indexing/indexing/ops.yaml:81: composite
     basic, indices = indexing_keys.split(key, input._data.ndim)
     view = topic_views.op__slice(input, basic)
     if not indices:
@@ -265,18 +268,18 @@ def composite_Tensor___setitem__(input, key, value):
 OP_Tensor___setitem__ = Operator(
     "opgrad",
     "Tensor.__setitem__(Tensor input, Any key, Tensor value) -> Tensor",
-    "ops/indexing/indexing/ops.yaml:74",
+    "ops/indexing/indexing/ops.yaml:76",
     op_Tensor___setitem__,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor___setitem__, "ops/indexing/indexing/ops.yaml:79"
+            composite_Tensor___setitem__, "ops/indexing/indexing/ops.yaml:81"
         ),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:99, index_put
+# ops/indexing/indexing/ops.yaml:101, index_put
 
 
 @_named("index_put", "opgrad_ops")
@@ -324,12 +327,12 @@ def in_place_index_put(
         and _overriding((input, indices, values))
     ):
         return OP_index_put.overridden(in_place_index_put, (input, indices, values, accumulate))
-    # ops/indexing/indexing/ops.yaml:106: in_place
+    # ops/indexing/indexing/ops.yaml:108: in_place
     return _update("index_put_", input, op_index_put(input, indices, values, accumulate))
 
 
 def composite_index_put(input, indices, values, accumulate):
-    # ops/indexing/indexing/ops.yaml:108: composite
+    # ops/indexing/indexing/ops.yaml:110: composite
     mask = indices[0] if len(indices) == 1 else None
     if (
         mask is not None
@@ -359,19 +362,19 @@ def composite_index_put(input, indices, values, accumulate):
 OP_index_put = Operator(
     "opgrad",
     "index_put(Tensor input, Tensor?[] indices, Tensor values, bool accumulate=False) -> Tensor",
-    "ops/indexing/indexing/ops.yaml:99",
+    "ops/indexing/indexing/ops.yaml:101",
     op_index_put,
     promotion=Promotion(promoted=("input", "values"), rule="same", complex=True),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_index_put, "ops/indexing/indexing/ops.yaml:108"
+            composite_index_put, "ops/indexing/indexing/ops.yaml:110"
         ),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:140, _index
+# ops/indexing/indexing/ops.yaml:142, _index
 
 
 @_named("_index", "opgrad_ops")
@@ -402,6 +405,9 @@ def op__index(input: Tensor, indices: Sequence[Tensor], name: str = "index") -> 
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__index.conform(result, _shape, _dtype, (input, indices, name)))
     _input_edge = input._node
@@ -416,12 +422,12 @@ def op__index(input: Tensor, indices: Sequence[Tensor], name: str = "index") -> 
 
 
 def kernel__index(xp, input, indices, name):
-    # ops/indexing/indexing/ops.yaml:147: kernel
+    # ops/indexing/indexing/ops.yaml:149: kernel
     return indexing.pick(xp, input, indices, name)
 
 
 def shape__index(input, indices, name):
-    # ops/indexing/indexing/ops.yaml:145: shapes.picked(input.shape, [each.shape for each in
+    # ops/indexing/indexing/ops.yaml:147: shapes.picked(input.shape, [each.shape for each in
     #   indices])
     return shapes.picked(input.shape, [each.shape for each in indices])
 
@@ -431,7 +437,7 @@ def batch__index(_level, _op, _args, _shape):
     input_batched = input._tag.level is _level
     input = input._inner if input_batched else input
     indices = _level.stacked(indices)
-    # ops/indexing/indexing/ops.yaml:150: batch
+    # ops/indexing/indexing/ops.yaml:152: batch
     if input_batched:
         return op__index(input, helper_with_sample_index(indices), name)
     return op__index(
@@ -478,20 +484,20 @@ DERIVATIVE__index = Derivative(
 OP__index = Operator(
     "opgrad",
     '_index(Tensor input, Tensor[] indices, str name="index") -> Tensor',
-    "ops/indexing/indexing/ops.yaml:140",
+    "ops/indexing/indexing/ops.yaml:142",
     op__index,
     derivative=DERIVATIVE__index,
     shapes=ShapeRule(batch=batch__index),
     traits=Traits(raises=True, lowering="indexing.picked"),
     kernels={
-        "CPU": Kernel(kernel__index, "ops/indexing/indexing/ops.yaml:147", on_payloads=True),
-        "CUDA": Kernel(kernel__index, "ops/indexing/indexing/ops.yaml:147", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:140"),
+        "CPU": Kernel(kernel__index, "ops/indexing/indexing/ops.yaml:149", on_payloads=True),
+        "CUDA": Kernel(kernel__index, "ops/indexing/indexing/ops.yaml:149", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:142"),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:155, _index_put
+# ops/indexing/indexing/ops.yaml:157, _index_put
 
 
 @_named("_index_put", "opgrad_ops")
@@ -546,6 +552,9 @@ def op__index_put(
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__index_put.conform(
@@ -565,12 +574,12 @@ def op__index_put(
 
 
 def kernel__index_put(xp, input, indices, values, accumulate, name):
-    # ops/indexing/indexing/ops.yaml:164: kernel
+    # ops/indexing/indexing/ops.yaml:166: kernel
     return indexing.put(xp, input.copy("K"), indices, values, accumulate, name)
 
 
 def shape__index_put(input, indices, values, accumulate, name):
-    # ops/indexing/indexing/ops.yaml:161: input.shape
+    # ops/indexing/indexing/ops.yaml:163: input.shape
     return input.shape
 
 
@@ -579,7 +588,7 @@ def batch__index_put(_level, _op, _args, _shape):
     input = input._inner if input._tag.level is _level else _level.stacked(input)
     indices = _level.stacked(indices)
     values = values._inner if values._tag.level is _level else _level.stacked(values)
-    # ops/indexing/indexing/ops.yaml:165: batch
+    # ops/indexing/indexing/ops.yaml:167: batch
     return op__index_put(input, helper_with_sample_index(indices), values, accumulate, name)
 
 
@@ -641,21 +650,21 @@ DERIVATIVE__index_put = Derivative(
 OP__index_put = Operator(
     "opgrad",
     '_index_put(Tensor input, Tensor[] indices, Tensor values, bool accumulate, str name="index") -> Tensor',
-    "ops/indexing/indexing/ops.yaml:155",
+    "ops/indexing/indexing/ops.yaml:157",
     op__index_put,
     derivative=DERIVATIVE__index_put,
     promotion=Promotion(promoted=("input", "values"), rule="same", complex=True),
     shapes=ShapeRule(batch=batch__index_put),
     traits=Traits(raises=True, lowering="indexing.put"),
     kernels={
-        "CPU": Kernel(kernel__index_put, "ops/indexing/indexing/ops.yaml:164", on_payloads=True),
-        "CUDA": Kernel(kernel__index_put, "ops/indexing/indexing/ops.yaml:164", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:155"),
+        "CPU": Kernel(kernel__index_put, "ops/indexing/indexing/ops.yaml:166", on_payloads=True),
+        "CUDA": Kernel(kernel__index_put, "ops/indexing/indexing/ops.yaml:166", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:157"),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:167, _index_unput
+# ops/indexing/indexing/ops.yaml:169, _index_unput
 
 
 @_named("_index_unput", "opgrad_ops")
@@ -675,12 +684,12 @@ def op__index_unput(input: Tensor, indices: Sequence[Tensor]) -> tuple[Tensor, T
 
 
 def kernel__index_unput(xp, input, indices):
-    # ops/indexing/indexing/ops.yaml:173: kernel
+    # ops/indexing/indexing/ops.yaml:175: kernel
     return indexing.unput(xp, input, indices)
 
 
 def shape__index_unput(input, indices):
-    # ops/indexing/indexing/ops.yaml:171: (input.shape, shapes.picked(input.shape, [each.shape for
+    # ops/indexing/indexing/ops.yaml:173: (input.shape, shapes.picked(input.shape, [each.shape for
     #   each in indices]))
     return (input.shape, shapes.picked(input.shape, [each.shape for each in indices]))
 
@@ -689,7 +698,7 @@ def batch__index_unput(_level, _op, _args, _shape):
     (input, indices) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
     indices = _level.stacked(indices)
-    # ops/indexing/indexing/ops.yaml:175: batch
+    # ops/indexing/indexing/ops.yaml:177: batch
     return op__index_unput(input, helper_with_sample_index(indices))
 
 
@@ -726,20 +735,20 @@ DERIVATIVE__index_unput = Derivative(
 OP__index_unput = Operator(
     "opgrad",
     "_index_unput(Tensor input, Tensor[] indices) -> (Tensor rest, Tensor taken)",
-    "ops/indexing/indexing/ops.yaml:167",
+    "ops/indexing/indexing/ops.yaml:169",
     op__index_unput,
     derivative=DERIVATIVE__index_unput,
     shapes=ShapeRule(batch=batch__index_unput),
     traits=Traits(lowering="indexing.unput"),
     kernels={
-        "CPU": Kernel(kernel__index_unput, "ops/indexing/indexing/ops.yaml:173", on_payloads=True),
-        "CUDA": Kernel(kernel__index_unput, "ops/indexing/indexing/ops.yaml:173", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:167"),
+        "CPU": Kernel(kernel__index_unput, "ops/indexing/indexing/ops.yaml:175", on_payloads=True),
+        "CUDA": Kernel(kernel__index_unput, "ops/indexing/indexing/ops.yaml:175", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:169"),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:177, _index_sum
+# ops/indexing/indexing/ops.yaml:179, _index_sum
 
 
 @_named("_index_sum", "opgrad_ops")
@@ -771,6 +780,9 @@ def op__index_sum(input: Tensor, indices: Sequence[Tensor], size: Sequence[int])
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__index_sum.conform(result, _shape, _dtype, (input, indices, size)))
     _input_edge = input._node
@@ -785,12 +797,12 @@ def op__index_sum(input: Tensor, indices: Sequence[Tensor], size: Sequence[int])
 
 
 def kernel__index_sum(xp, input, indices, size):
-    # ops/indexing/indexing/ops.yaml:185: kernel
+    # ops/indexing/indexing/ops.yaml:187: kernel
     return indexing.put(xp, blocks.zeros(xp, size, input.dtype), indices, input, True, "index")
 
 
 def shape__index_sum(input, indices, size):
-    # ops/indexing/indexing/ops.yaml:182: size
+    # ops/indexing/indexing/ops.yaml:184: size
     return size
 
 
@@ -799,7 +811,7 @@ def batch__index_sum(_level, _op, _args, _shape):
     batch_size = _level.size
     input = input._inner if input._tag.level is _level else _level.stacked(input)
     indices = _level.stacked(indices)
-    # ops/indexing/indexing/ops.yaml:187: batch
+    # ops/indexing/indexing/ops.yaml:189: batch
     return op__index_sum(input, helper_with_sample_index(indices), (batch_size, *size))
 
 
@@ -840,20 +852,20 @@ DERIVATIVE__index_sum = Derivative(
 OP__index_sum = Operator(
     "opgrad",
     "_index_sum(Tensor input, Tensor[] indices, int[] size) -> Tensor",
-    "ops/indexing/indexing/ops.yaml:177",
+    "ops/indexing/indexing/ops.yaml:179",
     op__index_sum,
     derivative=DERIVATIVE__index_sum,
     shapes=ShapeRule(batch=batch__index_sum),
     traits=Traits(raises=True, lowering="indexing.summed"),
     kernels={
-        "CPU": Kernel(kernel__index_sum, "ops/indexing/indexing/ops.yaml:185", on_payloads=True),
-        "CUDA": Kernel(kernel__index_sum, "ops/indexing/indexing/ops.yaml:185", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:177"),
+        "CPU": Kernel(kernel__index_sum, "ops/indexing/indexing/ops.yaml:187", on_payloads=True),
+        "CUDA": Kernel(kernel__index_sum, "ops/indexing/indexing/ops.yaml:187", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:179"),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:189, _nonzero
+# ops/indexing/indexing/ops.yaml:191, _nonzero
 
 
 @_named("_nonzero", "opgrad_ops")
@@ -875,24 +887,24 @@ def op__nonzero(input: Tensor) -> Tensor:
 
 
 def kernel__nonzero(xp, input):
-    # ops/indexing/indexing/ops.yaml:193: kernel
+    # ops/indexing/indexing/ops.yaml:195: kernel
     return xp.argwhere(input)
 
 
 OP__nonzero = Operator(
     "opgrad",
     "_nonzero(Tensor input) -> Tensor",
-    "ops/indexing/indexing/ops.yaml:189",
+    "ops/indexing/indexing/ops.yaml:191",
     op__nonzero,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     kernels={
-        "CPU": Kernel(kernel__nonzero, "ops/indexing/indexing/ops.yaml:193", on_payloads=True),
-        "CUDA": Kernel(kernel__nonzero, "ops/indexing/indexing/ops.yaml:193", on_payloads=True),
+        "CPU": Kernel(kernel__nonzero, "ops/indexing/indexing/ops.yaml:195", on_payloads=True),
+        "CUDA": Kernel(kernel__nonzero, "ops/indexing/indexing/ops.yaml:195", on_payloads=True),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:195, take
+# ops/indexing/indexing/ops.yaml:197, take
 
 
 @_named("take", "opgrad_ops")
@@ -916,7 +928,7 @@ def op_take(input: Tensor, index: Tensor, *, out: Any = None) -> Tensor:
             return _write_out(OP_take.name, out, op_take(input, index))
     except Overridden:
         return OP_take.overridden(op_take, (input, index), out=out)
-    # ops/indexing/indexing/ops.yaml:200: index.dtype is int64
+    # ops/indexing/indexing/ops.yaml:202: index.dtype is int64
     if not index.dtype is NAMED["int64"]:
         raise OP_take.refusal("the index must be int64, got {}".format(index.dtype))
     if OP_take.detour:
@@ -928,23 +940,23 @@ def op_take(input: Tensor, index: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_take(input, index):
-    # ops/indexing/indexing/ops.yaml:201: composite
+    # ops/indexing/indexing/ops.yaml:203: composite
     return op__index(topic_views.op_reshape(input, input.numel()), [index])
 
 
 OP_take = Operator(
     "opgrad",
     "take(Tensor input, Tensor index) -> Tensor",
-    "ops/indexing/indexing/ops.yaml:195",
+    "ops/indexing/indexing/ops.yaml:197",
     op_take,
     traits=Traits(overridable=True, role="take"),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_take, "ops/indexing/indexing/ops.yaml:201"),
+        "CompositeImplicitAutograd": Kernel(composite_take, "ops/indexing/indexing/ops.yaml:203"),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:206, put
+# ops/indexing/indexing/ops.yaml:208, put
 
 
 @_named("put", "opgrad_ops")
@@ -961,10 +973,10 @@ def op_put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = Fals
             accumulate = OP_put.convert("accumulate", accumulate)
     except Overridden:
         return OP_put.overridden(op_put, (input, index, source, accumulate))
-    # ops/indexing/indexing/ops.yaml:212: index.dtype is int64
+    # ops/indexing/indexing/ops.yaml:214: index.dtype is int64
     if not index.dtype is NAMED["int64"]:
         raise OP_put.refusal("the index must be int64, got {}".format(index.dtype))
-    # ops/indexing/indexing/ops.yaml:213: index.numel() == source.numel()
+    # ops/indexing/indexing/ops.yaml:215: index.numel() == source.numel()
     if not index.numel() == source.numel():
         raise OP_put.refusal(
             "there are {} indices for {} values".format(index.numel(), source.numel()), IndexError
@@ -989,12 +1001,12 @@ def in_place_put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool 
         and _overriding((input, index, source))
     ):
         return OP_put.overridden(in_place_put, (input, index, source, accumulate))
-    # ops/indexing/indexing/ops.yaml:210: in_place
+    # ops/indexing/indexing/ops.yaml:212: in_place
     return _update("put_", input, op_put(input, index, source, accumulate))
 
 
 def composite_put(input, index, source, accumulate):
-    # ops/indexing/indexing/ops.yaml:216: composite
+    # ops/indexing/indexing/ops.yaml:218: composite
     flat, count = (topic_views.op_reshape(input, input.numel()), index.numel())
     written = op__index_put(
         flat,
@@ -1008,10 +1020,10 @@ def composite_put(input, index, source, accumulate):
 OP_put = Operator(
     "opgrad",
     "put(Tensor input, Tensor index, Tensor source, bool accumulate=False) -> Tensor",
-    "ops/indexing/indexing/ops.yaml:206",
+    "ops/indexing/indexing/ops.yaml:208",
     op_put,
     traits=Traits(overridable=True, role="put"),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_put, "ops/indexing/indexing/ops.yaml:216"),
+        "CompositeImplicitAutograd": Kernel(composite_put, "ops/indexing/indexing/ops.yaml:218"),
     },
 )

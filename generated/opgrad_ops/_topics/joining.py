@@ -95,6 +95,7 @@ from opgrad_runtime.support import (
     state as _state,
     summed_to as _summed_to,
     update as _update,
+    update_directly as _update_directly,
     widened as _widened,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -197,6 +198,9 @@ def op__cat(tensors: Sequence[Tensor], dim: int) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__cat.conform(result, _shape, _dtype, (tensors, dim)))
     _tensors_edge = [_item._node for _item in tensors]
@@ -325,6 +329,9 @@ def op_stack(
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_stack.conform(result, _shape, _dtype, (tensors, dim)))
     _tensors_edge = [_item._node for _item in tensors]
@@ -495,6 +502,9 @@ def op_flip(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_flip.conform(result, _shape, _dtype, (input, dims)))
     _input_edge = input._node

@@ -95,6 +95,7 @@ from opgrad_runtime.support import (
     state as _state,
     summed_to as _summed_to,
     update as _update,
+    update_directly as _update_directly,
     widened as _widened,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -1241,6 +1242,8 @@ def in_place_bitwise_and(input: Tensor, other: Tensor | complex) -> Tensor:
         and _overriding((input, other))
     ):
         return OP_bitwise_and.overridden(public_in_place_bitwise_and, (input, other))
+    if _update_directly(OP_bitwise_and, NUMPY.bitwise_and, input, other):
+        return input
     return _update("bitwise_and_", input, op_bitwise_and(input, other))
 
 
@@ -1348,6 +1351,8 @@ def in_place_bitwise_or(input: Tensor, other: Tensor | complex) -> Tensor:
         and _overriding((input, other))
     ):
         return OP_bitwise_or.overridden(public_in_place_bitwise_or, (input, other))
+    if _update_directly(OP_bitwise_or, NUMPY.bitwise_or, input, other):
+        return input
     return _update("bitwise_or_", input, op_bitwise_or(input, other))
 
 
@@ -1455,6 +1460,8 @@ def in_place_bitwise_xor(input: Tensor, other: Tensor | complex) -> Tensor:
         and _overriding((input, other))
     ):
         return OP_bitwise_xor.overridden(public_in_place_bitwise_xor, (input, other))
+    if _update_directly(OP_bitwise_xor, NUMPY.bitwise_xor, input, other):
+        return input
     return _update("bitwise_xor_", input, op_bitwise_xor(input, other))
 
 
@@ -1801,6 +1808,9 @@ def op_where(
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_where.conform(result, _shape, _dtype, (condition, input, other)))
     _input_edge = input._node

@@ -95,6 +95,7 @@ from opgrad_runtime.support import (
     state as _state,
     summed_to as _summed_to,
     update as _update,
+    update_directly as _update_directly,
     widened as _widened,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -187,6 +188,9 @@ def op_linalg_matrix_exp(A: Tensor) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_linalg_matrix_exp.conform(result, _shape, _dtype, (A,)))
     _A_edge = A._node

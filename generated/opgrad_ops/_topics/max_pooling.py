@@ -95,6 +95,7 @@ from opgrad_runtime.support import (
     state as _state,
     summed_to as _summed_to,
     update as _update,
+    update_directly as _update_directly,
     widened as _widened,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -303,6 +304,9 @@ def op__best_taps(input: Tensor, corners: Tensor, taps: Sequence[int]) -> Tensor
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__best_taps.conform(result, _shape, _dtype, (input, corners, taps)))
     return _out
@@ -368,6 +372,9 @@ def op__pick(input: Tensor, positions: Tensor) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__pick.conform(result, _shape, _dtype, (input, positions)))
     _input_edge = input._node
@@ -480,6 +487,9 @@ def op__unpick(input: Tensor, positions: Tensor, length: int) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__unpick.conform(result, _shape, _dtype, (input, positions, length)))
     _input_edge = input._node

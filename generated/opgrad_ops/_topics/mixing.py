@@ -95,6 +95,7 @@ from opgrad_runtime.support import (
     state as _state,
     summed_to as _summed_to,
     update as _update,
+    update_directly as _update_directly,
     widened as _widened,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -452,6 +453,9 @@ def op_lerp(
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_lerp.conform(result, _shape, _dtype, (input, end, weight)))
     _input_edge = input._node
@@ -770,6 +774,8 @@ def in_place_clamp_min(input: Tensor, min: Tensor | complex) -> Tensor:
         and _overriding((input, min))
     ):
         return OP_clamp_min.overridden(public_in_place_clamp_min, (input, min))
+    if _update_directly(OP_clamp_min, NUMPY.maximum, input, min):
+        return input
     return _update("clamp_min_", input, op_clamp_min(_preserved(input, min), min))
 
 
@@ -1009,6 +1015,8 @@ def in_place_clamp_max(input: Tensor, max: Tensor | complex) -> Tensor:
         and _overriding((input, max))
     ):
         return OP_clamp_max.overridden(public_in_place_clamp_max, (input, max))
+    if _update_directly(OP_clamp_max, NUMPY.minimum, input, max):
+        return input
     return _update("clamp_max_", input, op_clamp_max(_preserved(input, max), max))
 
 
@@ -1529,8 +1537,9 @@ def op_heaviside(input: Tensor | complex, values: Tensor | complex, *, out: Any 
         _shape = OP_heaviside.broadcast(_first, _second) if _first else _second
     if input._tag.key or values._tag.key or OP_heaviside.detour:
         return _dispatch(OP_heaviside, (input, values), _shape, _dtype)
+    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
     try:
-        if (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+        if _is_small:
             result = _quiet().run(kernel_heaviside, np, input._data, values._data)
         else:
             result = _quiet().run(
@@ -1544,6 +1553,9 @@ def op_heaviside(input: Tensor | complex, values: Tensor | complex, *, out: Any 
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_heaviside.conform(result, _shape, _dtype, (input, values)))
     _input_edge = input._node
@@ -1551,7 +1563,11 @@ def op_heaviside(input: Tensor | complex, values: Tensor | complex, *, out: Any 
     if (_input_edge is not None or _values_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
-        _node.rule = DERIVATIVE_heaviside
+        _node.rule = (
+            DERIVATIVE_heaviside.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_heaviside
+        )
         _node.edges = (_input_edge, _values_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _values_edge is not None else None,)
@@ -1602,6 +1618,27 @@ def array_backward_heaviside(grad, _edges, _saved):
     # ops/pointwise/mixing/derivatives.yaml:35: where(input == 0, 1, 0)
     _values_grad = np.where(input == 0, grad, 0) if _values_edge is not None else None
     return (_input_grad, _values_grad)
+
+
+def quick_backward_heaviside(grad, _node, _pending):
+    input, = _node.saved
+    _input_edge, _values_edge = _node.edges
+    if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
+        input = None if input is None else input[()]
+    if _input_edge is not None:
+        # ops/pointwise/mixing/derivatives.yaml:34: 0
+        _sent = np.zeros_like(grad, None)
+        if _input_edge.shape != _node.shape:
+            _sent = _summed_to(_sent, _input_edge.shape)
+        _earlier = _pending[_input_edge]
+        _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+    if _values_edge is not None:
+        # ops/pointwise/mixing/derivatives.yaml:35: where(input == 0, 1, 0)
+        _sent = np.where(input == 0, grad, 0)
+        if _values_edge.shape != _node.shape:
+            _sent = _summed_to(_sent, _values_edge.shape)
+        _earlier = _pending[_values_edge]
+        _pending[_values_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_heaviside(input, values, result, input_t, values_t):
@@ -1660,6 +1697,7 @@ DERIVATIVE_heaviside = Derivative(
     reverse=ReverseMode(
         backward_heaviside,
         on_arrays=array_backward_heaviside,
+        quick=quick_backward_heaviside,
         loop=BACKWARD_LOOP_heaviside,
     ),
     forward=ForwardMode(
@@ -1726,6 +1764,9 @@ def op__heaviside_or_nan(input: Tensor | complex, values: Tensor | complex) -> T
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__heaviside_or_nan.conform(result, _shape, _dtype, (input, values)))
     _input_edge = input._node

@@ -95,6 +95,7 @@ from opgrad_runtime.support import (
     state as _state,
     summed_to as _summed_to,
     update as _update,
+    update_directly as _update_directly,
     widened as _widened,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -205,6 +206,9 @@ def op__ensure(holds: Tensor, message: str) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__ensure.conform(result, _shape, _dtype, (holds, message)))
     return _out
@@ -286,6 +290,9 @@ def op__top_at(input: Tensor, k: int, dim: int, largest: bool) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__top_at.conform(result, _shape, _dtype, (input, k, dim, largest)))
     return _out
@@ -360,6 +367,9 @@ def op__kth_at(input: Tensor, rank: int, dim: int) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__kth_at.conform(result, _shape, _dtype, (input, rank, dim)))
     return _out
@@ -434,6 +444,9 @@ def op__median_at(input: Tensor, dim: int, skip_nan: bool) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__median_at.conform(result, _shape, _dtype, (input, dim, skip_nan)))
     return _out
@@ -506,6 +519,9 @@ def op__mode_at(input: Tensor, dim: int) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__mode_at.conform(result, _shape, _dtype, (input, dim)))
     return _out
@@ -570,6 +586,9 @@ def op__median(input: Tensor, skip_nan: bool) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__median.conform(result, _shape, _dtype, (input, skip_nan)))
     _input_edge = input._node

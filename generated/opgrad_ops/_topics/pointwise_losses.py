@@ -95,6 +95,7 @@ from opgrad_runtime.support import (
     state as _state,
     summed_to as _summed_to,
     update as _update,
+    update_directly as _update_directly,
     widened as _widened,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -210,6 +211,9 @@ def op__squared_error(input: Tensor | complex, target: Tensor | complex) -> Tens
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__squared_error.conform(result, _shape, _dtype, (input, target)))
     _input_edge = input._node
@@ -415,6 +419,9 @@ def op__huber(input: Tensor | complex, target: Tensor | complex, delta: float) -
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__huber.conform(result, _shape, _dtype, (input, target, delta)))
     _input_edge = input._node
@@ -546,6 +553,9 @@ def op__log_loss(input: Tensor | complex, target: Tensor | complex) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__log_loss.conform(result, _shape, _dtype, (input, target)))
     _input_edge = input._node
@@ -715,6 +725,9 @@ def op__logistic_loss(input: Tensor | complex, target: Tensor | complex) -> Tens
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__logistic_loss.conform(result, _shape, _dtype, (input, target)))
     _input_edge = input._node
@@ -955,6 +968,9 @@ def op__kept_nonnegative(input: Tensor | complex) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__kept_nonnegative.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node

@@ -95,6 +95,7 @@ from opgrad_runtime.support import (
     state as _state,
     summed_to as _summed_to,
     update as _update,
+    update_directly as _update_directly,
     widened as _widened,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -400,6 +401,9 @@ def op_rsqrt(input: Tensor | complex, *, out: Any = None) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_rsqrt.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -1648,6 +1652,9 @@ def op_special_expit(input: Tensor | complex, *, out: Any = None) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_special_expit.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -1808,6 +1815,9 @@ def op_logit(input: Tensor | complex, eps: float | None = None, *, out: Any = No
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_logit.conform(result, _shape, _dtype, (input, eps)))
     _input_edge = input._node
@@ -1994,6 +2004,9 @@ def op__logit(input: Tensor | complex) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__logit.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -2231,6 +2244,9 @@ def op__logaddexp(input: Tensor | complex, other: Tensor | complex) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__logaddexp.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
@@ -2632,6 +2648,9 @@ def op_xlogy(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_xlogy.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
@@ -2870,6 +2889,9 @@ def op_special_xlog1py(
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_special_xlog1py.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
@@ -3086,6 +3108,9 @@ def op_special_entr(input: Tensor | complex, *, out: Any = None) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_special_entr.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node

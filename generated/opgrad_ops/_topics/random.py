@@ -95,6 +95,7 @@ from opgrad_runtime.support import (
     state as _state,
     summed_to as _summed_to,
     update as _update,
+    update_directly as _update_directly,
     widened as _widened,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -669,6 +670,9 @@ def op__gamma_quantile(concentration: Tensor | complex, draws: Tensor | complex)
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__gamma_quantile.conform(result, _shape, _dtype, (concentration, draws))
@@ -856,6 +860,9 @@ def op__concentration(input: Tensor | complex) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__concentration.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -974,6 +981,9 @@ def op_require(condition: Tensor, message: str) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_require.conform(result, _shape, _dtype, (condition, message)))
     return _out
@@ -1802,6 +1812,9 @@ def op__spread(std: Tensor | complex) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__spread.conform(result, _shape, _dtype, (std,)))
     _std_edge = std._node
@@ -2068,6 +2081,9 @@ def op__successes(draws: Tensor | complex, chances: Tensor | complex) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__successes.conform(result, _shape, _dtype, (draws, chances)))
     return _out
@@ -2224,6 +2240,9 @@ def op__categories(weights: Tensor, uniforms: Tensor) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__categories.conform(result, _shape, _dtype, (weights, uniforms)))
     return _out
@@ -2292,6 +2311,9 @@ def op__earliest(weights: Tensor, waits: Tensor, count: int) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__earliest.conform(result, _shape, _dtype, (weights, waits, count)))
     return _out

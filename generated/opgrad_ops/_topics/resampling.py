@@ -95,6 +95,7 @@ from opgrad_runtime.support import (
     state as _state,
     summed_to as _summed_to,
     update as _update,
+    update_directly as _update_directly,
     widened as _widened,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -137,6 +138,9 @@ def op__resample(input: Tensor, maps: Any) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__resample.conform(result, _shape, _dtype, (input, maps)))
     _input_edge = input._node
@@ -239,6 +243,9 @@ def op__extend_borders(input: Tensor, pad: Sequence[int], mode: str) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__extend_borders.conform(result, _shape, _dtype, (input, pad, mode)))
     _input_edge = input._node
@@ -354,6 +361,9 @@ def op__fold_borders(input: Tensor, pad: Sequence[int], mode: str) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__fold_borders.conform(result, _shape, _dtype, (input, pad, mode)))
     _input_edge = input._node

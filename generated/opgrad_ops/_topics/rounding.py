@@ -95,6 +95,7 @@ from opgrad_runtime.support import (
     state as _state,
     summed_to as _summed_to,
     update as _update,
+    update_directly as _update_directly,
     widened as _widened,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -130,8 +131,9 @@ def op_sign(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._tag.key or OP_sign.detour:
         return _dispatch(OP_sign, (input,), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
+        if _is_small:
             result = _quiet().run(kernel_sign, np, input._data)
         else:
             result = _quiet().run(OP_sign.run_large, kernel_sign, _shape, input._data)
@@ -143,13 +145,20 @@ def op_sign(input: Tensor | complex, *, out: Any = None) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_sign.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
-        _node.rule = DERIVATIVE_sign
+        _node.rule = (
+            DERIVATIVE_sign.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_sign
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
@@ -188,6 +197,14 @@ def array_backward_sign(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_sign(grad, _node, _pending):
+    _input_edge, = _node.edges
+    # ops/pointwise/rounding/derivatives.yaml:3: 0
+    _sent = np.zeros_like(grad, None)
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_sign(input, result, input_t):
     # ops/pointwise/rounding/derivatives.yaml:3: 0
     return topic_factories.op_zeros_like(input_t)
@@ -214,7 +231,12 @@ BACKWARD_LOOP_sign = ScalarFunction({}, backward_loop_sign_input)
 DERIVATIVE_sign = Derivative(
     "ops/pointwise/rounding/derivatives.yaml:2",
     {"input": "ops/pointwise/rounding/derivatives.yaml:3"},
-    reverse=ReverseMode(backward_sign, on_arrays=array_backward_sign, loop=BACKWARD_LOOP_sign),
+    reverse=ReverseMode(
+        backward_sign,
+        on_arrays=array_backward_sign,
+        quick=quick_backward_sign,
+        loop=BACKWARD_LOOP_sign,
+    ),
     forward=ForwardMode(
         tangent_sign,
         ("ops/pointwise/rounding/derivatives.yaml:3",),
@@ -264,8 +286,9 @@ def op_floor(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._tag.key or OP_floor.detour:
         return _dispatch(OP_floor, (input,), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
+        if _is_small:
             result = _quiet().run(kernel_floor, np, input._data)
         else:
             result = _quiet().run(OP_floor.run_large, kernel_floor, _shape, input._data)
@@ -277,13 +300,20 @@ def op_floor(input: Tensor | complex, *, out: Any = None) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_floor.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
-        _node.rule = DERIVATIVE_floor
+        _node.rule = (
+            DERIVATIVE_floor.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_floor
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
@@ -322,6 +352,14 @@ def array_backward_floor(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_floor(grad, _node, _pending):
+    _input_edge, = _node.edges
+    # ops/pointwise/rounding/derivatives.yaml:6: 0
+    _sent = np.zeros_like(grad, None)
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_floor(input, result, input_t):
     # ops/pointwise/rounding/derivatives.yaml:6: 0
     return topic_factories.op_zeros_like(input_t)
@@ -348,7 +386,12 @@ BACKWARD_LOOP_floor = ScalarFunction({}, backward_loop_floor_input)
 DERIVATIVE_floor = Derivative(
     "ops/pointwise/rounding/derivatives.yaml:5",
     {"input": "ops/pointwise/rounding/derivatives.yaml:6"},
-    reverse=ReverseMode(backward_floor, on_arrays=array_backward_floor, loop=BACKWARD_LOOP_floor),
+    reverse=ReverseMode(
+        backward_floor,
+        on_arrays=array_backward_floor,
+        quick=quick_backward_floor,
+        loop=BACKWARD_LOOP_floor,
+    ),
     forward=ForwardMode(
         tangent_floor,
         ("ops/pointwise/rounding/derivatives.yaml:6",),
@@ -398,8 +441,9 @@ def op_ceil(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._tag.key or OP_ceil.detour:
         return _dispatch(OP_ceil, (input,), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
+        if _is_small:
             result = _quiet().run(kernel_ceil, np, input._data)
         else:
             result = _quiet().run(OP_ceil.run_large, kernel_ceil, _shape, input._data)
@@ -411,13 +455,20 @@ def op_ceil(input: Tensor | complex, *, out: Any = None) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_ceil.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
-        _node.rule = DERIVATIVE_ceil
+        _node.rule = (
+            DERIVATIVE_ceil.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_ceil
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
@@ -456,6 +507,14 @@ def array_backward_ceil(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_ceil(grad, _node, _pending):
+    _input_edge, = _node.edges
+    # ops/pointwise/rounding/derivatives.yaml:9: 0
+    _sent = np.zeros_like(grad, None)
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_ceil(input, result, input_t):
     # ops/pointwise/rounding/derivatives.yaml:9: 0
     return topic_factories.op_zeros_like(input_t)
@@ -482,7 +541,12 @@ BACKWARD_LOOP_ceil = ScalarFunction({}, backward_loop_ceil_input)
 DERIVATIVE_ceil = Derivative(
     "ops/pointwise/rounding/derivatives.yaml:8",
     {"input": "ops/pointwise/rounding/derivatives.yaml:9"},
-    reverse=ReverseMode(backward_ceil, on_arrays=array_backward_ceil, loop=BACKWARD_LOOP_ceil),
+    reverse=ReverseMode(
+        backward_ceil,
+        on_arrays=array_backward_ceil,
+        quick=quick_backward_ceil,
+        loop=BACKWARD_LOOP_ceil,
+    ),
     forward=ForwardMode(
         tangent_ceil,
         ("ops/pointwise/rounding/derivatives.yaml:9",),
@@ -532,8 +596,9 @@ def op_trunc(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._tag.key or OP_trunc.detour:
         return _dispatch(OP_trunc, (input,), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
-        if input._data.size < LIMITS.large:
+        if _is_small:
             result = _quiet().run(kernel_trunc, np, input._data)
         else:
             result = _quiet().run(OP_trunc.run_large, kernel_trunc, _shape, input._data)
@@ -545,13 +610,20 @@ def op_trunc(input: Tensor | complex, *, out: Any = None) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_trunc.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
-        _node.rule = DERIVATIVE_trunc
+        _node.rule = (
+            DERIVATIVE_trunc.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_trunc
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
@@ -590,6 +662,14 @@ def array_backward_trunc(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_trunc(grad, _node, _pending):
+    _input_edge, = _node.edges
+    # ops/pointwise/rounding/derivatives.yaml:12: 0
+    _sent = np.zeros_like(grad, None)
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_trunc(input, result, input_t):
     # ops/pointwise/rounding/derivatives.yaml:12: 0
     return topic_factories.op_zeros_like(input_t)
@@ -616,7 +696,12 @@ BACKWARD_LOOP_trunc = ScalarFunction({}, backward_loop_trunc_input)
 DERIVATIVE_trunc = Derivative(
     "ops/pointwise/rounding/derivatives.yaml:11",
     {"input": "ops/pointwise/rounding/derivatives.yaml:12"},
-    reverse=ReverseMode(backward_trunc, on_arrays=array_backward_trunc, loop=BACKWARD_LOOP_trunc),
+    reverse=ReverseMode(
+        backward_trunc,
+        on_arrays=array_backward_trunc,
+        quick=quick_backward_trunc,
+        loop=BACKWARD_LOOP_trunc,
+    ),
     forward=ForwardMode(
         tangent_trunc,
         ("ops/pointwise/rounding/derivatives.yaml:12",),
@@ -668,6 +753,7 @@ def op_round(input: Tensor | complex, *, decimals: int = 0, out: Any = None) -> 
     _shape = input._data.shape
     if input._tag.key or OP_round.detour:
         return _dispatch(OP_round, (input, decimals), _shape, _dtype)
+    _is_small = input._data.size < LIMITS.large
     try:
         result = _quiet().run(rounding.rounded, np, input._data, decimals)
     except Exception as _error:
@@ -678,13 +764,20 @@ def op_round(input: Tensor | complex, *, decimals: int = 0, out: Any = None) -> 
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_round.conform(result, _shape, _dtype, (input, decimals)))
     _input_edge = input._node
     if _input_edge is not None and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
-        _node.rule = DERIVATIVE_round
+        _node.rule = (
+            DERIVATIVE_round.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_round
+        )
         _node.edges = (_input_edge,)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
@@ -723,6 +816,14 @@ def array_backward_round(grad, _edges, _saved):
     return (_input_grad,)
 
 
+def quick_backward_round(grad, _node, _pending):
+    _input_edge, = _node.edges
+    # ops/pointwise/rounding/derivatives.yaml:15: 0
+    _sent = np.zeros_like(grad, None)
+    _earlier = _pending[_input_edge]
+    _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+
+
 def tangent_round(input, decimals, result, input_t):
     # ops/pointwise/rounding/derivatives.yaml:15: 0
     return topic_factories.op_zeros_like(input_t)
@@ -742,7 +843,12 @@ BACKWARD_LOOP_round = ScalarFunction({}, backward_loop_round_input)
 DERIVATIVE_round = Derivative(
     "ops/pointwise/rounding/derivatives.yaml:14",
     {"input": "ops/pointwise/rounding/derivatives.yaml:15"},
-    reverse=ReverseMode(backward_round, on_arrays=array_backward_round, loop=BACKWARD_LOOP_round),
+    reverse=ReverseMode(
+        backward_round,
+        on_arrays=array_backward_round,
+        quick=quick_backward_round,
+        loop=BACKWARD_LOOP_round,
+    ),
     forward=ForwardMode(
         tangent_round,
         ("ops/pointwise/rounding/derivatives.yaml:15",),
@@ -806,6 +912,9 @@ def op_frac(input: Tensor | complex, *, out: Any = None) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_frac.conform(result, _shape, _dtype, (input,)))
     _input_edge = input._node
@@ -1014,6 +1123,7 @@ def op__trunc_divide(input: Tensor | complex, other: Tensor | complex) -> Tensor
         _shape = OP__trunc_divide.broadcast(_first, _second) if _first else _second
     if input._tag.key or other._tag.key or OP__trunc_divide.detour:
         return _dispatch(OP__trunc_divide, (input, other), _shape, _dtype)
+    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
     try:
         result = _quiet().run(kernel__trunc_divide, np, input._data, other._data)
     except Exception as _error:
@@ -1024,6 +1134,9 @@ def op__trunc_divide(input: Tensor | complex, other: Tensor | complex) -> Tensor
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__trunc_divide.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
@@ -1031,7 +1144,11 @@ def op__trunc_divide(input: Tensor | complex, other: Tensor | complex) -> Tensor
     if (_input_edge is not None or _other_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
-        _node.rule = DERIVATIVE__trunc_divide
+        _node.rule = (
+            DERIVATIVE__trunc_divide.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE__trunc_divide
+        )
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
@@ -1069,6 +1186,24 @@ def array_backward__trunc_divide(grad, _edges, _saved):
     # ops/pointwise/rounding/derivatives.yaml:18: 0
     _other_grad = np.zeros_like(grad, None) if _other_edge is not None else None
     return (_input_grad, _other_grad)
+
+
+def quick_backward__trunc_divide(grad, _node, _pending):
+    _input_edge, _other_edge = _node.edges
+    if _input_edge is not None:
+        # ops/pointwise/rounding/derivatives.yaml:18: 0
+        _sent = np.zeros_like(grad, None)
+        if _input_edge.shape != _node.shape:
+            _sent = _summed_to(_sent, _input_edge.shape)
+        _earlier = _pending[_input_edge]
+        _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+    if _other_edge is not None:
+        # ops/pointwise/rounding/derivatives.yaml:18: 0
+        _sent = np.zeros_like(grad, None)
+        if _other_edge.shape != _node.shape:
+            _sent = _summed_to(_sent, _other_edge.shape)
+        _earlier = _pending[_other_edge]
+        _pending[_other_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent__trunc_divide(input, other, result, input_t, other_t):
@@ -1118,6 +1253,7 @@ DERIVATIVE__trunc_divide = Derivative(
     reverse=ReverseMode(
         backward__trunc_divide,
         on_arrays=array_backward__trunc_divide,
+        quick=quick_backward__trunc_divide,
         loop=BACKWARD_LOOP__trunc_divide,
     ),
     forward=ForwardMode(
@@ -1179,8 +1315,9 @@ def op_floor_divide(input: Tensor | complex, other: Tensor | complex, *, out: An
         _shape = OP_floor_divide.broadcast(_first, _second) if _first else _second
     if input._tag.key or other._tag.key or OP_floor_divide.detour:
         return _dispatch(OP_floor_divide, (input, other), _shape, _dtype)
+    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
     try:
-        if (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+        if _is_small:
             result = _quiet().run(kernel_floor_divide, np, input._data, other._data)
         else:
             result = _quiet().run(
@@ -1194,6 +1331,9 @@ def op_floor_divide(input: Tensor | complex, other: Tensor | complex, *, out: An
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_floor_divide.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
@@ -1201,7 +1341,11 @@ def op_floor_divide(input: Tensor | complex, other: Tensor | complex, *, out: An
     if (_input_edge is not None or _other_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
-        _node.rule = DERIVATIVE_floor_divide
+        _node.rule = (
+            DERIVATIVE_floor_divide.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_floor_divide
+        )
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
@@ -1224,8 +1368,9 @@ def operator_floor_divide(input, other):
         _shape = OP_floor_divide.broadcast(_first, _second) if _first else _second
     if input._tag.key or other._tag.key or OP_floor_divide.detour:
         return _dispatch(OP_floor_divide, (input, other), _shape, _dtype)
+    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
     try:
-        if (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+        if _is_small:
             result = _quiet().run(kernel_floor_divide, np, input._data, other._data)
         else:
             result = _quiet().run(
@@ -1239,6 +1384,9 @@ def operator_floor_divide(input, other):
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_floor_divide.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
@@ -1246,7 +1394,11 @@ def operator_floor_divide(input, other):
     if (_input_edge is not None or _other_edge is not None) and _state.recording:
         _out._node = _node = Node()
         _node.order = _next(_clock)
-        _node.rule = DERIVATIVE_floor_divide
+        _node.rule = (
+            DERIVATIVE_floor_divide.small
+            if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
+            else DERIVATIVE_floor_divide
+        )
         _node.edges = (_input_edge, _other_edge)
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
@@ -1295,6 +1447,24 @@ def array_backward_floor_divide(grad, _edges, _saved):
     # ops/pointwise/rounding/derivatives.yaml:21: 0
     _other_grad = np.zeros_like(grad, None) if _other_edge is not None else None
     return (_input_grad, _other_grad)
+
+
+def quick_backward_floor_divide(grad, _node, _pending):
+    _input_edge, _other_edge = _node.edges
+    if _input_edge is not None:
+        # ops/pointwise/rounding/derivatives.yaml:21: 0
+        _sent = np.zeros_like(grad, None)
+        if _input_edge.shape != _node.shape:
+            _sent = _summed_to(_sent, _input_edge.shape)
+        _earlier = _pending[_input_edge]
+        _pending[_input_edge] = _sent if _earlier is None else _earlier + _sent
+    if _other_edge is not None:
+        # ops/pointwise/rounding/derivatives.yaml:21: 0
+        _sent = np.zeros_like(grad, None)
+        if _other_edge.shape != _node.shape:
+            _sent = _summed_to(_sent, _other_edge.shape)
+        _earlier = _pending[_other_edge]
+        _pending[_other_edge] = _sent if _earlier is None else _earlier + _sent
 
 
 def tangent_floor_divide(input, other, result, input_t, other_t):
@@ -1360,6 +1530,7 @@ DERIVATIVE_floor_divide = Derivative(
     reverse=ReverseMode(
         backward_floor_divide,
         on_arrays=array_backward_floor_divide,
+        quick=quick_backward_floor_divide,
         loop=BACKWARD_LOOP_floor_divide,
     ),
     forward=ForwardMode(
@@ -1437,6 +1608,9 @@ def op_remainder(input: Tensor | complex, other: Tensor | complex, *, out: Any =
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_remainder.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
@@ -1485,6 +1659,9 @@ def operator_remainder(input, other):
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_remainder.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
@@ -1651,6 +1828,9 @@ def op_fmod(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_fmod.conform(result, _shape, _dtype, (input, other)))
     _input_edge = input._node
@@ -1819,6 +1999,8 @@ def in_place_gcd(input: Tensor, other: Tensor | complex) -> Tensor:
         and _overriding((input, other))
     ):
         return OP_gcd.overridden(public_in_place_gcd, (input, other))
+    if _update_directly(OP_gcd, NUMPY.gcd, input, other):
+        return input
     return _update("gcd_", input, op_gcd(input, other))
 
 
@@ -1896,6 +2078,8 @@ def in_place_lcm(input: Tensor, other: Tensor | complex) -> Tensor:
         and _overriding((input, other))
     ):
         return OP_lcm.overridden(public_in_place_lcm, (input, other))
+    if _update_directly(OP_lcm, NUMPY.lcm, input, other):
+        return input
     return _update("lcm_", input, op_lcm(input, other))
 
 
@@ -2012,6 +2196,8 @@ def in_place_bitwise_left_shift(input: Tensor, other: Tensor | complex) -> Tenso
         and _overriding((input, other))
     ):
         return OP_bitwise_left_shift.overridden(public_in_place_bitwise_left_shift, (input, other))
+    if _update_directly(OP_bitwise_left_shift, NUMPY.left_shift, input, other):
+        return input
     return _update("bitwise_left_shift_", input, op_bitwise_left_shift(input, other))
 
 
@@ -2136,6 +2322,8 @@ def in_place_bitwise_right_shift(input: Tensor, other: Tensor | complex) -> Tens
         return OP_bitwise_right_shift.overridden(
             public_in_place_bitwise_right_shift, (input, other)
         )
+    if _update_directly(OP_bitwise_right_shift, NUMPY.right_shift, input, other):
+        return input
     return _update("bitwise_right_shift_", input, op_bitwise_right_shift(input, other))
 
 

@@ -95,6 +95,7 @@ from opgrad_runtime.support import (
     state as _state,
     summed_to as _summed_to,
     update as _update,
+    update_directly as _update_directly,
     widened as _widened,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -175,6 +176,9 @@ def op_cumsum(
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_cumsum.conform(result, _shape, _dtype, (input, dim, dtype)))
     _input_edge = input._node
@@ -287,6 +291,9 @@ def op__cumsum_from_end(input: Tensor, dim: int) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__cumsum_from_end.conform(result, _shape, _dtype, (input, dim)))
     _input_edge = input._node
@@ -413,6 +420,9 @@ def op_cumprod(
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_cumprod.conform(result, _shape, _dtype, (input, dim, dtype)))
     _input_edge = input._node
@@ -530,6 +540,9 @@ def op__recurrence(factors: Tensor, terms: Tensor, dim: int, reverse: bool) -> T
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__recurrence.conform(result, _shape, _dtype, (factors, terms, dim, reverse))
@@ -684,6 +697,9 @@ def op_logcumsumexp(input: Tensor, dim: int = ..., *, out: Any = None, axis: Any
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_logcumsumexp.conform(result, _shape, _dtype, (input, dim)))
     _input_edge = input._node

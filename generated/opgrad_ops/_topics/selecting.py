@@ -95,6 +95,7 @@ from opgrad_runtime.support import (
     state as _state,
     summed_to as _summed_to,
     update as _update,
+    update_directly as _update_directly,
     widened as _widened,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -169,6 +170,9 @@ def op__index_select(input: Tensor, dim: int, index: Tensor, name: str = "index"
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__index_select.conform(result, _shape, _dtype, (input, dim, index, name))
@@ -297,6 +301,9 @@ def op__index_total(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__index_total.conform(result, _shape, _dtype, (input, dim, index, size))
@@ -423,6 +430,9 @@ def op__index_add(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Ten
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__index_add.conform(result, _shape, _dtype, (input, dim, index, source))
@@ -748,6 +758,9 @@ def op__in_range(index: Tensor, length: int, name: str = "index", wraps: bool = 
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__in_range.conform(result, _shape, _dtype, (index, length, name, wraps))
@@ -1201,6 +1214,9 @@ def op__repeated_positions(repeats: Tensor, total: int | None) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__repeated_positions.conform(result, _shape, _dtype, (repeats, total))

@@ -95,6 +95,7 @@ from opgrad_runtime.support import (
     state as _state,
     summed_to as _summed_to,
     update as _update,
+    update_directly as _update_directly,
     widened as _widened,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -159,6 +160,9 @@ def op_softmax(
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_softmax.conform(result, _shape, _dtype, (input, dim, dtype)))
     _input_edge = input._node
@@ -279,6 +283,9 @@ def op_log_softmax(
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP_log_softmax.conform(result, _shape, _dtype, (input, dim, dtype)))
     _input_edge = input._node
@@ -386,6 +393,9 @@ def op__softmax_backward(change: Tensor, output: Tensor, dim: int, scale: float)
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__softmax_backward.conform(result, _shape, _dtype, (change, output, dim, scale))
@@ -458,6 +468,9 @@ def op__log_softmax_backward(change: Tensor, output: Tensor, dim: int) -> Tensor
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__log_softmax_backward.conform(result, _shape, _dtype, (change, output, dim))

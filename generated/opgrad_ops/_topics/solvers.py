@@ -95,6 +95,7 @@ from opgrad_runtime.support import (
     state as _state,
     summed_to as _summed_to,
     update as _update,
+    update_directly as _update_directly,
     widened as _widened,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -162,6 +163,9 @@ def op__solve(A: Tensor, B: Tensor) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__solve.conform(result, _shape, _dtype, (A, B)))
     _A_edge = A._node
@@ -373,6 +377,9 @@ def op__solve_transposed(A: Tensor, B: Tensor, LU: Tensor, pivots: Tensor) -> Te
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__solve_transposed.conform(result, _shape, _dtype, (A, B, LU, pivots))
@@ -515,6 +522,9 @@ def op__inverse(A: Tensor, strict: bool) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__inverse.conform(result, _shape, _dtype, (A, strict)))
     _A_edge = A._node
@@ -667,6 +677,9 @@ def op__vanishing_pivot(A: Tensor, singular: Tensor) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__vanishing_pivot.conform(result, _shape, _dtype, (A, singular)))
     return _out
@@ -926,6 +939,9 @@ def op__solve_triangular(A: Tensor, B: Tensor, upper: bool, unit: bool) -> Tenso
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__solve_triangular.conform(result, _shape, _dtype, (A, B, upper, unit))

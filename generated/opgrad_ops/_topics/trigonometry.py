@@ -95,6 +95,7 @@ from opgrad_runtime.support import (
     state as _state,
     summed_to as _summed_to,
     update as _update,
+    update_directly as _update_directly,
     widened as _widened,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -1853,6 +1854,8 @@ def in_place_atan2(input: Tensor, other: Tensor | complex) -> Tensor:
         and _overriding((input, other))
     ):
         return OP_atan2.overridden(public_in_place_atan2, (input, other))
+    if _update_directly(OP_atan2, NUMPY.arctan2, input, other):
+        return input
     return _update("atan2_", input, op_atan2(_preserved(input, other), other))
 
 
@@ -2109,6 +2112,8 @@ def in_place_hypot(input: Tensor, other: Tensor | complex) -> Tensor:
         and _overriding((input, other))
     ):
         return OP_hypot.overridden(public_in_place_hypot, (input, other))
+    if _update_directly(OP_hypot, NUMPY.hypot, input, other):
+        return input
     return _update("hypot_", input, op_hypot(_preserved(input, other), other))
 
 
@@ -2524,6 +2529,9 @@ def op__sine_ratio(input: Tensor | complex, order: int) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__sine_ratio.conform(result, _shape, _dtype, (input, order)))
     _input_edge = input._node

@@ -95,6 +95,7 @@ from opgrad_runtime.support import (
     state as _state,
     summed_to as _summed_to,
     update as _update,
+    update_directly as _update_directly,
     widened as _widened,
     wrap_payload as _wrap_payload,
     write_out as _write_out,
@@ -385,6 +386,9 @@ def op__unslice(input: Tensor, size: Sequence[int], key: Any) -> Tensor:
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(OP__unslice.conform(result, _shape, _dtype, (input, size, key)))
     _input_edge = input._node
@@ -1162,7 +1166,7 @@ def on_arrays_Tensor_T(xp, input):
 
 def composite_Tensor_T(input):
     # ops/shape/views/ops.yaml:158: composite
-    return op_permute(input, range(input._data.ndim)[::-1])
+    return op_permute(input, tuple(range(input._data.ndim - 1, -1, -1)))
 
 
 OP_Tensor_T = Operator(
@@ -1869,6 +1873,9 @@ def op__undiagonal(input: Tensor, size: Sequence[int], offset: int, dim1: int, d
     ):
         _out = _new(Tensor)
         _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
     else:
         _out = _wrap_payload(
             OP__undiagonal.conform(result, _shape, _dtype, (input, size, offset, dim1, dim2))
