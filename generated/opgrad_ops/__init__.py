@@ -47,6 +47,7 @@ _PLACES = {
     "_channel_affine": "normalisation_primitives.op__channel_affine",
     "_channel_affine_backward": "normalisation_primitives.op__channel_affine_backward",
     "_cholesky": "factorisations.op__cholesky",
+    "_cholesky_backward": "factorisations.op__cholesky_backward",
     "_coalesce": "coo.op__coalesce",
     "_cofactor_change": "determinants.op__cofactor_change",
     "_cofactors": "determinants.op__cofactors",

@@ -542,40 +542,38 @@ def save_linalg_slogdet(_edges, A, sign, logabsdet):
 def backward_linalg_slogdet(_grads, _edges, _saved):
     A, sign = _saved
     grad_sign, grad_logabsdet = _grads
-    # ops/linalg/determinants/derivatives.yaml:30: let
-    turn = (
-        0
-        if grad_sign is None
-        else grad_sign * topic_arithmetic.op_conj(sign)
-        - topic_views.op_real(grad_sign * topic_arithmetic.op_conj(sign))
+    # ops/linalg/determinants/derivatives.yaml:31: let
+    turn = None if grad_sign is None else grad_sign * topic_arithmetic.op_conj(sign)
+    scale = grad_logabsdet if turn is None else grad_logabsdet + (turn - topic_views.op_real(turn))
+    # ops/linalg/determinants/derivatives.yaml:33: _slice(scale, (..., None, None)) * _inverse(A,
+    #   False).mH
+    _A_grad = (
+        topic_views.op__slice(scale, (..., None, None)) * topic_solvers.op__inverse(A, False).mH
     )
-    # ops/linalg/determinants/derivatives.yaml:31: (grad_logabsdet + turn)[..., None, None] *
-    #   _inverse(A, False).mH
-    _A_grad = (grad_logabsdet + turn)[..., None, None] * topic_solvers.op__inverse(A, False).mH
     return (_A_grad,)
 
 
 def tangent_linalg_slogdet(A, sign, logabsdet, A_t):
-    # ops/linalg/determinants/derivatives.yaml:33: let
+    # ops/linalg/determinants/derivatives.yaml:35: let
     rate = topic_reductions.op_sum(topic_solvers.op__inverse(A, False).mT * A_t, (-2, -1))
-    # ops/linalg/determinants/derivatives.yaml:34: sign * (rate - real(rate))
+    # ops/linalg/determinants/derivatives.yaml:36: sign * (rate - real(rate))
     _sign_t = sign * (rate - topic_views.op_real(rate))
-    # ops/linalg/determinants/derivatives.yaml:35: real(rate)
+    # ops/linalg/determinants/derivatives.yaml:37: real(rate)
     _logabsdet_t = topic_views.op_real(rate)
     return _sign_t, _logabsdet_t
 
 
 DERIVATIVE_linalg_slogdet = Derivative(
     "ops/linalg/determinants/derivatives.yaml:28",
-    {"A": "ops/linalg/determinants/derivatives.yaml:31"},
+    {"A": "ops/linalg/determinants/derivatives.yaml:33"},
     results=(0, 1),
     saved=SavedValues(("A", "sign"), save_linalg_slogdet, holds_values=True),
     reverse=ReverseMode(backward_linalg_slogdet, absent_grads=(0,)),
     forward=ForwardMode(
         tangent_linalg_slogdet,
         (
-            "ops/linalg/determinants/derivatives.yaml:34",
-            "ops/linalg/determinants/derivatives.yaml:35"
+            "ops/linalg/determinants/derivatives.yaml:36",
+            "ops/linalg/determinants/derivatives.yaml:37"
         ),
     ),
 )

@@ -169,6 +169,11 @@ def helper_right_divided(matrix, factor, upper):
     return topic_solvers.op__solve_triangular(factor.mT, matrix.mT, not upper, False).mT
 
 
+def array_helper_right_divided(matrix, factor, upper):
+    # ops/linalg/factorisations/derivatives.yaml:4: right_divided
+    return topic_solvers.kernel__solve_triangular(np, factor.mT, matrix.mT, not upper, False).mT
+
+
 def helper_lower_half(matrix):
     # ops/linalg/factorisations/derivatives.yaml:7: lower_half
     return (
@@ -178,7 +183,7 @@ def helper_lower_half(matrix):
 
 
 def helper_cornered(matrix, size):
-    # ops/linalg/factorisations/derivatives.yaml:19: cornered
+    # ops/linalg/factorisations/derivatives.yaml:18: cornered
     rows, columns = matrix.shape[-2:]
     return topic_views.op__unslice(
         matrix, size, (..., builtins.slice(rows), builtins.slice(columns))
@@ -186,25 +191,25 @@ def helper_cornered(matrix, size):
 
 
 def helper_undefined_where(mask, tangent):
-    # ops/linalg/factorisations/derivatives.yaml:61: undefined_where
+    # ops/linalg/factorisations/derivatives.yaml:60: undefined_where
     return op__only_zeros(tangent, mask) + topic_logic.op_where(mask, math.nan, 0).to(tangent.dtype)
 
 
 def helper_complement_gradient(basis, rest, loose, grad):
-    # ops/linalg/factorisations/derivatives.yaml:64: complement_gradient
+    # ops/linalg/factorisations/derivatives.yaml:63: complement_gradient
     idle = helper_touched(loose.mT) & ~helper_touched(grad)
     return -helper_frozen(idle, rest) @ (op__only_zeros(grad, idle).mH @ helper_frozen(idle, basis))
 
 
 def helper_complement_change(basis, rest, loose, change):
-    # ops/linalg/factorisations/derivatives.yaml:68: complement_change
+    # ops/linalg/factorisations/derivatives.yaml:67: complement_change
     return helper_undefined_where(
         helper_touched(loose.mT), -basis @ (topic_logic.op_where(loose, 0, change).mH @ rest)
     )
 
 
 def helper_sound_factors(Q, R):
-    # ops/linalg/factorisations/derivatives.yaml:78: sound_factors
+    # ops/linalg/factorisations/derivatives.yaml:77: sound_factors
     square = R[..., :R.shape[-2]]
     loose = op__dependent_columns(square)[..., None, :]
     return (
@@ -217,7 +222,7 @@ def helper_sound_factors(Q, R):
 
 
 def helper_qr_gradient(A, Q, R, grad_Q, grad_R):
-    # ops/linalg/factorisations/derivatives.yaml:85: qr_gradient
+    # ops/linalg/factorisations/derivatives.yaml:84: qr_gradient
     basis, factor, loose = helper_sound_factors(Q, R)
     count, rows = (R.shape[-2], op__only_zeros(topic_triangles.op_triu(grad_R), loose.mT))
     late, further = (topic_logic.op_where(loose, rows[..., :count], 0), rows[..., count:])
@@ -289,20 +294,22 @@ def save__cholesky(_edges, A, strict, result):
 
 def backward__cholesky(grad, _edges, _saved):
     result, = _saved
-    # ops/linalg/factorisations/derivatives.yaml:12: let
-    inner = topic_solvers.op__solve_triangular(
-        result.mH, helper_lower_half(result.mH @ topic_triangles.op_tril(grad)), True, False
-    )
-    # ops/linalg/factorisations/derivatives.yaml:13: hermitian_part(right_divided(inner, result,
-    #   False))
-    _A_grad = helper_hermitian_part(helper_right_divided(inner, result, False))
+    # ops/linalg/factorisations/derivatives.yaml:12: _cholesky_backward(grad, result)
+    _A_grad = op__cholesky_backward(grad, result)
+    return (_A_grad,)
+
+
+def array_backward__cholesky(grad, _edges, _saved):
+    result, = _saved
+    # ops/linalg/factorisations/derivatives.yaml:12: _cholesky_backward(grad, result)
+    _A_grad = solvers.cholesky_backward(grad, result)
     return (_A_grad,)
 
 
 def tangent__cholesky(A, strict, result, A_t):
-    # ops/linalg/factorisations/derivatives.yaml:15: let
+    # ops/linalg/factorisations/derivatives.yaml:14: let
     inner = topic_solvers.op__solve_triangular(result, helper_hermitian_part(A_t), False, False)
-    # ops/linalg/factorisations/derivatives.yaml:16: result @ lower_half(right_divided(inner,
+    # ops/linalg/factorisations/derivatives.yaml:15: result @ lower_half(right_divided(inner,
     #   result.mH, True))
     _result_t = result @ helper_lower_half(helper_right_divided(inner, result.mH, True))
     return _result_t
@@ -310,10 +317,10 @@ def tangent__cholesky(A, strict, result, A_t):
 
 DERIVATIVE__cholesky = Derivative(
     "ops/linalg/factorisations/derivatives.yaml:10",
-    {"A": "ops/linalg/factorisations/derivatives.yaml:13"},
+    {"A": "ops/linalg/factorisations/derivatives.yaml:12"},
     saved=SavedValues(("result",), save__cholesky, holds_values=True),
-    reverse=ReverseMode(backward__cholesky),
-    forward=ForwardMode(tangent__cholesky, ("ops/linalg/factorisations/derivatives.yaml:16",)),
+    reverse=ReverseMode(backward__cholesky, on_arrays=array_backward__cholesky),
+    forward=ForwardMode(tangent__cholesky, ("ops/linalg/factorisations/derivatives.yaml:15",)),
 )
 OP__cholesky = Operator(
     "opgrad",
@@ -332,7 +339,50 @@ OP__cholesky = Operator(
 )
 
 
-# ops/linalg/factorisations/ops.yaml:35, linalg.cholesky
+# ops/linalg/factorisations/ops.yaml:35, _cholesky_backward
+
+
+@_named("_cholesky_backward", "opgrad_ops")
+def op__cholesky_backward(change: Tensor, factor: Tensor) -> Tensor:
+    if _type(change) not in _plain_types:
+        change = OP__cholesky_backward.convert("change", change)
+    if _type(factor) not in _plain_types:
+        factor = OP__cholesky_backward.convert("factor", factor)
+    if OP__cholesky_backward.detour:
+        return _dispatch(OP__cholesky_backward, (change, factor), None, None)
+    try:
+        return composite__cholesky_backward(change, factor)
+    except Exception as _error:
+        raise OP__cholesky_backward.blame(_error) from _error.__cause__
+
+
+def on_arrays__cholesky_backward(xp, change, factor):
+    # ops/linalg/factorisations/ops.yaml:39: on_arrays
+    return solvers.cholesky_backward(change, factor)
+
+
+def composite__cholesky_backward(change, factor):
+    # ops/linalg/factorisations/ops.yaml:37: composite
+    inner = topic_solvers.op__solve_triangular(
+        factor.mH, helper_lower_half(factor.mH @ topic_triangles.op_tril(change)), True, False
+    )
+    return helper_hermitian_part(helper_right_divided(inner, factor, False))
+
+
+OP__cholesky_backward = Operator(
+    "opgrad",
+    "_cholesky_backward(Tensor change, Tensor factor) -> Tensor",
+    "ops/linalg/factorisations/ops.yaml:35",
+    op__cholesky_backward,
+    kernels={
+        "CompositeImplicitAutograd": Kernel(
+            composite__cholesky_backward, "ops/linalg/factorisations/ops.yaml:37"
+        ),
+    },
+)
+
+
+# ops/linalg/factorisations/ops.yaml:41, linalg.cholesky
 
 
 @_named("linalg.cholesky", "opgrad_ops")
@@ -366,26 +416,26 @@ def op_linalg_cholesky(A: Tensor, *, upper: bool = False, out: Any = None) -> Te
 
 
 def composite_linalg_cholesky(A, upper):
-    # ops/linalg/factorisations/ops.yaml:41: composite
+    # ops/linalg/factorisations/ops.yaml:47: composite
     return helper_cholesky_factor(A, upper, True)
 
 
 OP_linalg_cholesky = Operator(
     "opgrad",
     "linalg.cholesky(Tensor A, *, bool upper=False) -> Tensor",
-    "ops/linalg/factorisations/ops.yaml:35",
+    "ops/linalg/factorisations/ops.yaml:41",
     op_linalg_cholesky,
     call=lambda A, upper: op_linalg_cholesky(A, upper=upper),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_cholesky, "ops/linalg/factorisations/ops.yaml:41"
+            composite_linalg_cholesky, "ops/linalg/factorisations/ops.yaml:47"
         ),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:46, linalg.cholesky_ex
+# ops/linalg/factorisations/ops.yaml:52, linalg.cholesky_ex
 
 
 @_named("linalg.cholesky_ex", "opgrad_ops")
@@ -435,7 +485,7 @@ def op_linalg_cholesky_ex(
 
 
 def composite_linalg_cholesky_ex(A, upper, check_errors):
-    # ops/linalg/factorisations/ops.yaml:53: composite
+    # ops/linalg/factorisations/ops.yaml:59: composite
     factor = helper_cholesky_factor(A, upper, check_errors)
     sound = topic_reductions.op_sum(
         ~topic_logic.op_isnan(topic_views.op_diagonal(factor, 0, -2, -1)), -1
@@ -448,7 +498,7 @@ def composite_linalg_cholesky_ex(A, upper, check_errors):
 OP_linalg_cholesky_ex = Operator(
     "opgrad",
     "linalg.cholesky_ex(Tensor A, *, bool upper=False, bool check_errors=False) -> (Tensor L, Tensor info)",
-    "ops/linalg/factorisations/ops.yaml:46",
+    "ops/linalg/factorisations/ops.yaml:52",
     op_linalg_cholesky_ex,
     call=lambda A,
     upper,
@@ -456,13 +506,13 @@ OP_linalg_cholesky_ex = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_cholesky_ex, "ops/linalg/factorisations/ops.yaml:53"
+            composite_linalg_cholesky_ex, "ops/linalg/factorisations/ops.yaml:59"
         ),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:60, cholesky
+# ops/linalg/factorisations/ops.yaml:66, cholesky
 
 
 @_named("cholesky", "opgrad_ops")
@@ -491,25 +541,25 @@ def op_cholesky(input: Tensor, upper: bool = False, *, out: Any = None) -> Tenso
 
 
 def composite_cholesky(input, upper):
-    # ops/linalg/factorisations/ops.yaml:63: composite
+    # ops/linalg/factorisations/ops.yaml:69: composite
     return op_linalg_cholesky(input, upper=upper)
 
 
 OP_cholesky = Operator(
     "opgrad",
     "cholesky(Tensor input, bool upper=False) -> Tensor",
-    "ops/linalg/factorisations/ops.yaml:60",
+    "ops/linalg/factorisations/ops.yaml:66",
     op_cholesky,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_cholesky, "ops/linalg/factorisations/ops.yaml:63"
+            composite_cholesky, "ops/linalg/factorisations/ops.yaml:69"
         ),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:67, _lu_factor
+# ops/linalg/factorisations/ops.yaml:73, _lu_factor
 
 
 @_named("_lu_factor", "opgrad_ops")
@@ -532,13 +582,13 @@ def op__lu_factor(A: Tensor, pivot: bool, strict: bool) -> tuple[Tensor, Tensor]
 
 
 def kernel__lu_factor(xp, A, pivot, strict):
-    # ops/linalg/factorisations/ops.yaml:72: kernel
+    # ops/linalg/factorisations/ops.yaml:78: kernel
     return solvers.lu_factor(xp, A, pivot, strict)
 
 
 @_cached
 def shape__lu_factor(A):
-    # ops/linalg/factorisations/ops.yaml:71: (..., m, n) -> (..., m, n), (..., min(m, n))
+    # ops/linalg/factorisations/ops.yaml:77: (..., m, n) -> (..., m, n), (..., min(m, n))
     _leading, _lengths = OP__lu_factor.pattern.match(A)
     return (*_leading, _lengths["m"], _lengths["n"]), (*_leading, min(_lengths["m"], _lengths["n"]))
 
@@ -549,7 +599,7 @@ def save__lu_factor(_edges, A, pivot, strict, LU, pivots):
 
 def backward__lu_factor(grad_LU, _edges, _saved):
     LU, pivots, _LU_shape, _pivots_shape = _saved
-    # ops/linalg/factorisations/derivatives.yaml:26: let
+    # ops/linalg/factorisations/derivatives.yaml:25: let
     count = _pivots_shape[-1]
     square = LU[..., :count, :count]
     below, above = (
@@ -570,13 +620,13 @@ def backward__lu_factor(grad_LU, _edges, _saved):
     top = helper_cornered(
         topic_solvers.op__solve_triangular(square.mH, above, True, True), _LU_shape
     )
-    # ops/linalg/factorisations/derivatives.yaml:33: _swap_rows(left + top, pivots, True)
+    # ops/linalg/factorisations/derivatives.yaml:32: _swap_rows(left + top, pivots, True)
     _A_grad = op__swap_rows(left + top, pivots, True)
     return (_A_grad,)
 
 
 def tangent__lu_factor(A, pivot, strict, LU, pivots, A_t):
-    # ops/linalg/factorisations/derivatives.yaml:36: let
+    # ops/linalg/factorisations/derivatives.yaml:35: let
     count = pivots.shape[-1]
     square, swapped = (LU[..., :count, :count], op__swap_rows(A_t, pivots, False))
     tall = helper_right_divided(swapped[..., :count], square, True)
@@ -588,41 +638,41 @@ def tangent__lu_factor(A, pivot, strict, LU, pivots, A_t):
     above = topic_triangles.op_triu(
         wide - topic_triangles.op_tril(both, -1) @ helper_upper_factor(LU)
     )
-    # ops/linalg/factorisations/derivatives.yaml:43: cornered(below, LU.shape) + cornered(above,
+    # ops/linalg/factorisations/derivatives.yaml:42: cornered(below, LU.shape) + cornered(above,
     #   LU.shape)
     _LU_t = helper_cornered(below, LU.shape) + helper_cornered(above, LU.shape)
     return _LU_t
 
 
 DERIVATIVE__lu_factor = Derivative(
-    "ops/linalg/factorisations/derivatives.yaml:23",
-    {"A": "ops/linalg/factorisations/derivatives.yaml:33"},
+    "ops/linalg/factorisations/derivatives.yaml:22",
+    {"A": "ops/linalg/factorisations/derivatives.yaml:32"},
     saved=SavedValues(
         ("LU", "pivots", "_LU_shape", "_pivots_shape"), save__lu_factor, holds_values=True
     ),
     reverse=ReverseMode(backward__lu_factor),
-    forward=ForwardMode(tangent__lu_factor, ("ops/linalg/factorisations/derivatives.yaml:43",)),
+    forward=ForwardMode(tangent__lu_factor, ("ops/linalg/factorisations/derivatives.yaml:42",)),
 )
 OP__lu_factor = Operator(
     "opgrad",
     "_lu_factor(Tensor A, bool pivot, bool strict) -> (Tensor LU, Tensor pivots)",
-    "ops/linalg/factorisations/ops.yaml:67",
+    "ops/linalg/factorisations/ops.yaml:73",
     op__lu_factor,
     derivative=DERIVATIVE__lu_factor,
     promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
     shapes=ShapeRule(pattern=Pattern({"A": ("...", "m", "n")}, (2, 1)), batch=_batching.leading),
     traits=Traits(raises=True),
     kernels={
-        "CPU": Kernel(kernel__lu_factor, "ops/linalg/factorisations/ops.yaml:72", on_payloads=True),
+        "CPU": Kernel(kernel__lu_factor, "ops/linalg/factorisations/ops.yaml:78", on_payloads=True),
         "CUDA": Kernel(
-            kernel__lu_factor, "ops/linalg/factorisations/ops.yaml:72", on_payloads=True
+            kernel__lu_factor, "ops/linalg/factorisations/ops.yaml:78", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:67"),
+        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:73"),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:74, _swap_rows
+# ops/linalg/factorisations/ops.yaml:80, _swap_rows
 
 
 @_named("_swap_rows", "opgrad_ops")
@@ -673,13 +723,13 @@ def op__swap_rows(input: Tensor, pivots: Tensor, undo: bool) -> Tensor:
 
 
 def kernel__swap_rows(xp, input, pivots, undo):
-    # ops/linalg/factorisations/ops.yaml:79: kernel
+    # ops/linalg/factorisations/ops.yaml:85: kernel
     return solvers.swap_rows(xp, input, pivots, undo)
 
 
 @_cached
 def shape__swap_rows(input, pivots):
-    # ops/linalg/factorisations/ops.yaml:78: (..., m, n), (..., k) -> (..., m, n)
+    # ops/linalg/factorisations/ops.yaml:84: (..., m, n), (..., k) -> (..., m, n)
     _leading, _lengths = OP__swap_rows.pattern.match(input, pivots)
     return (*_leading, _lengths["m"], _lengths["n"])
 
@@ -690,31 +740,31 @@ def save__swap_rows(_edges, input, pivots, undo, result):
 
 def backward__swap_rows(grad, _edges, _saved):
     pivots, undo = _saved
-    # ops/linalg/factorisations/derivatives.yaml:47: _swap_rows(grad, pivots, not undo)
+    # ops/linalg/factorisations/derivatives.yaml:46: _swap_rows(grad, pivots, not undo)
     _input_grad = op__swap_rows(grad, pivots, not undo)
     return (_input_grad,)
 
 
 def tangent__swap_rows(input, pivots, undo, result, input_t):
-    # ops/linalg/factorisations/derivatives.yaml:48: linear
+    # ops/linalg/factorisations/derivatives.yaml:47: linear
     return op__swap_rows(input_t, pivots, undo)
 
 
 DERIVATIVE__swap_rows = Derivative(
-    "ops/linalg/factorisations/derivatives.yaml:45",
-    {"input": "ops/linalg/factorisations/derivatives.yaml:47"},
+    "ops/linalg/factorisations/derivatives.yaml:44",
+    {"input": "ops/linalg/factorisations/derivatives.yaml:46"},
     saved=SavedValues(("pivots", "undo"), save__swap_rows, holds_values=True),
     reverse=ReverseMode(backward__swap_rows),
     forward=ForwardMode(
         tangent__swap_rows,
-        ("ops/linalg/factorisations/derivatives.yaml:48",),
+        ("ops/linalg/factorisations/derivatives.yaml:47",),
         linearity="linear",
     ),
 )
 OP__swap_rows = Operator(
     "opgrad",
     "_swap_rows(Tensor input, Tensor pivots, bool undo) -> Tensor",
-    "ops/linalg/factorisations/ops.yaml:74",
+    "ops/linalg/factorisations/ops.yaml:80",
     op__swap_rows,
     derivative=DERIVATIVE__swap_rows,
     promotion=Promotion(promoted=("input",), rule="same", complex=True),
@@ -724,16 +774,16 @@ OP__swap_rows = Operator(
     ),
     traits=Traits(raises=True),
     kernels={
-        "CPU": Kernel(kernel__swap_rows, "ops/linalg/factorisations/ops.yaml:79", on_payloads=True),
+        "CPU": Kernel(kernel__swap_rows, "ops/linalg/factorisations/ops.yaml:85", on_payloads=True),
         "CUDA": Kernel(
-            kernel__swap_rows, "ops/linalg/factorisations/ops.yaml:79", on_payloads=True
+            kernel__swap_rows, "ops/linalg/factorisations/ops.yaml:85", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:74"),
+        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:80"),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:81, linalg.lu_factor
+# ops/linalg/factorisations/ops.yaml:87, linalg.lu_factor
 
 
 @_named("linalg.lu_factor", "opgrad_ops")
@@ -762,26 +812,26 @@ def op_linalg_lu_factor(A: Tensor, *, pivot: bool = True, out: Any = None) -> tu
 
 
 def composite_linalg_lu_factor(A, pivot):
-    # ops/linalg/factorisations/ops.yaml:86: composite
+    # ops/linalg/factorisations/ops.yaml:92: composite
     return op__lu_factor(A, pivot, True)
 
 
 OP_linalg_lu_factor = Operator(
     "opgrad",
     "linalg.lu_factor(Tensor A, *, bool pivot=True) -> (Tensor LU, Tensor pivots)",
-    "ops/linalg/factorisations/ops.yaml:81",
+    "ops/linalg/factorisations/ops.yaml:87",
     op_linalg_lu_factor,
     call=lambda A, pivot: op_linalg_lu_factor(A, pivot=pivot),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_lu_factor, "ops/linalg/factorisations/ops.yaml:86"
+            composite_linalg_lu_factor, "ops/linalg/factorisations/ops.yaml:92"
         ),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:91, linalg.lu
+# ops/linalg/factorisations/ops.yaml:97, linalg.lu
 
 
 @_named("linalg.lu", "opgrad_ops")
@@ -815,26 +865,26 @@ def op_linalg_lu(
 
 
 def composite_linalg_lu(A, pivot):
-    # ops/linalg/factorisations/ops.yaml:96: composite
+    # ops/linalg/factorisations/ops.yaml:102: composite
     return op_lu_unpack(*op__lu_factor(A, pivot, not pivot), True, pivot)
 
 
 OP_linalg_lu = Operator(
     "opgrad",
     "linalg.lu(Tensor A, *, bool pivot=True) -> (Tensor P, Tensor L, Tensor U)",
-    "ops/linalg/factorisations/ops.yaml:91",
+    "ops/linalg/factorisations/ops.yaml:97",
     op_linalg_lu,
     call=lambda A, pivot: op_linalg_lu(A, pivot=pivot),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_lu, "ops/linalg/factorisations/ops.yaml:96"
+            composite_linalg_lu, "ops/linalg/factorisations/ops.yaml:102"
         ),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:102, lu_unpack
+# ops/linalg/factorisations/ops.yaml:108, lu_unpack
 
 
 @_named("lu_unpack", "opgrad_ops")
@@ -875,12 +925,12 @@ def op_lu_unpack(
         return OP_lu_unpack.overridden(
             op_lu_unpack, (LU_data, LU_pivots, unpack_data, unpack_pivots), out=out
         )
-    # ops/linalg/factorisations/ops.yaml:107: LU_data.ndim >= 2
+    # ops/linalg/factorisations/ops.yaml:113: LU_data.ndim >= 2
     if not LU_data._data.ndim >= 2:
         raise OP_lu_unpack.refusal(
             "expected at least 2 dimensions, got shape {}".format(tuple(LU_data.shape))
         )
-    # ops/linalg/factorisations/ops.yaml:108: not unpack_pivots or LU_pivots.shape ==
+    # ops/linalg/factorisations/ops.yaml:114: not unpack_pivots or LU_pivots.shape ==
     #   (*LU_data.shape[:-2], builtins.min(LU_data.shape[-2:]))
     if not (
         not unpack_pivots
@@ -904,7 +954,7 @@ def op_lu_unpack(
 
 
 def composite_lu_unpack(LU_data, LU_pivots, unpack_data, unpack_pivots):
-    # ops/linalg/factorisations/ops.yaml:111: composite
+    # ops/linalg/factorisations/ops.yaml:117: composite
     return (
         helper_permutation_matrix(LU_data, LU_pivots) if unpack_pivots else LU_data.new_empty(0),
         helper_lower_factor(LU_data) if unpack_data else LU_data.new_empty(0),
@@ -915,18 +965,18 @@ def composite_lu_unpack(LU_data, LU_pivots, unpack_data, unpack_pivots):
 OP_lu_unpack = Operator(
     "opgrad",
     "lu_unpack(Tensor LU_data, Tensor LU_pivots, bool unpack_data=True, bool unpack_pivots=True) -> (Tensor P, Tensor L, Tensor U)",
-    "ops/linalg/factorisations/ops.yaml:102",
+    "ops/linalg/factorisations/ops.yaml:108",
     op_lu_unpack,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_lu_unpack, "ops/linalg/factorisations/ops.yaml:111"
+            composite_lu_unpack, "ops/linalg/factorisations/ops.yaml:117"
         ),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:119, linalg.lu_solve
+# ops/linalg/factorisations/ops.yaml:125, linalg.lu_solve
 
 
 @_named("linalg.lu_solve", "opgrad_ops")
@@ -973,7 +1023,7 @@ def op_linalg_lu_solve(
         return OP_linalg_lu_solve.overridden(
             op_linalg_lu_solve, (LU, pivots, B, left, adjoint), out=out
         )
-    # ops/linalg/factorisations/ops.yaml:125: pivots.shape == LU.shape[:-1]
+    # ops/linalg/factorisations/ops.yaml:131: pivots.shape == LU.shape[:-1]
     if not pivots._data.shape == LU._data.shape[:-1]:
         raise OP_linalg_lu_solve.refusal(
             "pivots of shape {} do not fit factors of shape {}".format(
@@ -989,7 +1039,7 @@ def op_linalg_lu_solve(
 
 
 def composite_linalg_lu_solve(LU, pivots, B, left, adjoint):
-    # ops/linalg/factorisations/ops.yaml:127: composite
+    # ops/linalg/factorisations/ops.yaml:133: composite
     sides = B if left else B.mH
     if left != adjoint:
         half = topic_solvers.op__solve_triangular(
@@ -1007,7 +1057,7 @@ def composite_linalg_lu_solve(LU, pivots, B, left, adjoint):
 OP_linalg_lu_solve = Operator(
     "opgrad",
     "linalg.lu_solve(Tensor LU, Tensor pivots, Tensor B, *, bool left=True, bool adjoint=False) -> Tensor",
-    "ops/linalg/factorisations/ops.yaml:119",
+    "ops/linalg/factorisations/ops.yaml:125",
     op_linalg_lu_solve,
     call=lambda LU,
     pivots,
@@ -1017,13 +1067,13 @@ OP_linalg_lu_solve = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_lu_solve, "ops/linalg/factorisations/ops.yaml:127"
+            composite_linalg_lu_solve, "ops/linalg/factorisations/ops.yaml:133"
         ),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:144, _undefined
+# ops/linalg/factorisations/ops.yaml:150, _undefined
 
 
 @_named("_undefined", "opgrad_ops")
@@ -1073,7 +1123,7 @@ def op__undefined(input: Tensor, rows: int, columns: int) -> Tensor:
 
 
 def kernel__undefined(xp, input, rows, columns):
-    # ops/linalg/factorisations/ops.yaml:148: kernel
+    # ops/linalg/factorisations/ops.yaml:154: kernel
     return xp.where(
         input.any((-2, -1), keepdims=True), xp.nan, xp.zeros((rows, columns), input.dtype)
     )
@@ -1081,7 +1131,7 @@ def kernel__undefined(xp, input, rows, columns):
 
 @_cached
 def shape__undefined(input, rows, columns):
-    # ops/linalg/factorisations/ops.yaml:147: (..., m, n) -> (..., rows, columns)
+    # ops/linalg/factorisations/ops.yaml:153: (..., m, n) -> (..., rows, columns)
     _leading, _lengths = OP__undefined.pattern.match(input)
     return (*_leading, rows, columns)
 
@@ -1092,49 +1142,49 @@ def save__undefined(_edges, input, rows, columns, result):
 
 def backward__undefined(grad, _edges, _saved):
     _input_shape, = _saved
-    # ops/linalg/factorisations/derivatives.yaml:52: _undefined(grad, input.shape[-2],
+    # ops/linalg/factorisations/derivatives.yaml:51: _undefined(grad, input.shape[-2],
     #   input.shape[-1])
     _input_grad = op__undefined(grad, _input_shape[-2], _input_shape[-1])
     return (_input_grad,)
 
 
 def tangent__undefined(input, rows, columns, result, input_t):
-    # ops/linalg/factorisations/derivatives.yaml:53: linear
+    # ops/linalg/factorisations/derivatives.yaml:52: linear
     return op__undefined(input_t, rows, columns)
 
 
 DERIVATIVE__undefined = Derivative(
-    "ops/linalg/factorisations/derivatives.yaml:50",
-    {"input": "ops/linalg/factorisations/derivatives.yaml:52"},
+    "ops/linalg/factorisations/derivatives.yaml:49",
+    {"input": "ops/linalg/factorisations/derivatives.yaml:51"},
     saved=SavedValues(("_input_shape",), save__undefined),
     reverse=ReverseMode(backward__undefined),
     forward=ForwardMode(
         tangent__undefined,
-        ("ops/linalg/factorisations/derivatives.yaml:53",),
+        ("ops/linalg/factorisations/derivatives.yaml:52",),
         linearity="linear",
     ),
 )
 OP__undefined = Operator(
     "opgrad",
     "_undefined(Tensor input, int rows, int columns) -> Tensor",
-    "ops/linalg/factorisations/ops.yaml:144",
+    "ops/linalg/factorisations/ops.yaml:150",
     op__undefined,
     derivative=DERIVATIVE__undefined,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     shapes=ShapeRule(pattern=Pattern({"input": ("...", "m", "n")}, (2,)), batch=_batching.leading),
     kernels={
         "CPU": Kernel(
-            kernel__undefined, "ops/linalg/factorisations/ops.yaml:148", on_payloads=True
+            kernel__undefined, "ops/linalg/factorisations/ops.yaml:154", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__undefined, "ops/linalg/factorisations/ops.yaml:148", on_payloads=True
+            kernel__undefined, "ops/linalg/factorisations/ops.yaml:154", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:144"),
+        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:150"),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:150, _only_zeros
+# ops/linalg/factorisations/ops.yaml:156, _only_zeros
 
 
 @_named("_only_zeros", "opgrad_ops")
@@ -1186,7 +1236,7 @@ def op__only_zeros(input: Tensor | complex, mask: Tensor) -> Tensor:
 
 
 def kernel__only_zeros(xp, input, mask):
-    # ops/linalg/factorisations/ops.yaml:155: kernel
+    # ops/linalg/factorisations/ops.yaml:161: kernel
     return xp.where(mask & (input != 0), xp.nan, input)
 
 
@@ -1196,7 +1246,7 @@ def save__only_zeros(_edges, input, mask, result):
 
 def backward__only_zeros(grad, _edges, _saved):
     mask, = _saved
-    # ops/linalg/factorisations/derivatives.yaml:57: _only_zeros(grad, mask)
+    # ops/linalg/factorisations/derivatives.yaml:56: _only_zeros(grad, mask)
     _input_grad = op__only_zeros(grad, mask)
     return (_input_grad,)
 
@@ -1208,13 +1258,13 @@ def array_backward__only_zeros(grad, _edges, _saved):
     ):
         return _grads
     mask, = _saved
-    # ops/linalg/factorisations/derivatives.yaml:57: _only_zeros(grad, mask)
+    # ops/linalg/factorisations/derivatives.yaml:56: _only_zeros(grad, mask)
     _input_grad = np.where(mask & (grad != 0), np.nan, grad)
     return (_input_grad,)
 
 
 def tangent__only_zeros(input, mask, result, input_t):
-    # ops/linalg/factorisations/derivatives.yaml:58: _only_zeros(input_t, mask)
+    # ops/linalg/factorisations/derivatives.yaml:57: _only_zeros(input_t, mask)
     _result_t = op__only_zeros(input_t, mask)
     return _result_t
 
@@ -1237,20 +1287,20 @@ BACKWARD_LOOP__only_zeros = ScalarFunction(
     backward_loop__only_zeros_input,
 )
 DERIVATIVE__only_zeros = Derivative(
-    "ops/linalg/factorisations/derivatives.yaml:55",
-    {"input": "ops/linalg/factorisations/derivatives.yaml:57"},
+    "ops/linalg/factorisations/derivatives.yaml:54",
+    {"input": "ops/linalg/factorisations/derivatives.yaml:56"},
     saved=SavedValues(("mask",), save__only_zeros, holds_values=True),
     reverse=ReverseMode(
         backward__only_zeros,
         on_arrays=array_backward__only_zeros,
         loop=BACKWARD_LOOP__only_zeros,
     ),
-    forward=ForwardMode(tangent__only_zeros, ("ops/linalg/factorisations/derivatives.yaml:58",)),
+    forward=ForwardMode(tangent__only_zeros, ("ops/linalg/factorisations/derivatives.yaml:57",)),
 )
 OP__only_zeros = Operator(
     "opgrad",
     "_only_zeros(Tensor input, Tensor mask) -> Tensor",
-    "ops/linalg/factorisations/ops.yaml:150",
+    "ops/linalg/factorisations/ops.yaml:156",
     op__only_zeros,
     derivative=DERIVATIVE__only_zeros,
     loop=LOOP__only_zeros,
@@ -1258,17 +1308,17 @@ OP__only_zeros = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
         "CPU": Kernel(
-            kernel__only_zeros, "ops/linalg/factorisations/ops.yaml:155", on_payloads=True
+            kernel__only_zeros, "ops/linalg/factorisations/ops.yaml:161", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__only_zeros, "ops/linalg/factorisations/ops.yaml:155", on_payloads=True
+            kernel__only_zeros, "ops/linalg/factorisations/ops.yaml:161", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:150"),
+        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:156"),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:157, _dependent_columns
+# ops/linalg/factorisations/ops.yaml:163, _dependent_columns
 
 
 @_named("_dependent_columns", "opgrad_ops")
@@ -1306,13 +1356,13 @@ def op__dependent_columns(R: Tensor) -> Tensor:
 
 
 def kernel__dependent_columns(xp, R):
-    # ops/linalg/factorisations/ops.yaml:161: kernel
+    # ops/linalg/factorisations/ops.yaml:167: kernel
     return spectra_perturbation.dependent_columns(xp, R)
 
 
 @_cached
 def shape__dependent_columns(R):
-    # ops/linalg/factorisations/ops.yaml:160: (..., n, n) -> (..., n)
+    # ops/linalg/factorisations/ops.yaml:166: (..., n, n) -> (..., n)
     _leading, _lengths = OP__dependent_columns.pattern.match(R)
     return (*_leading, _lengths["n"])
 
@@ -1320,23 +1370,23 @@ def shape__dependent_columns(R):
 OP__dependent_columns = Operator(
     "opgrad",
     "_dependent_columns(Tensor R) -> Tensor",
-    "ops/linalg/factorisations/ops.yaml:157",
+    "ops/linalg/factorisations/ops.yaml:163",
     op__dependent_columns,
     promotion=Promotion(promoted=("R",), rule="promote", complex=True, compares=True),
     shapes=ShapeRule(pattern=Pattern({"R": ("...", "n", "n")}, (1,)), batch=_batching.leading),
     kernels={
         "CPU": Kernel(
-            kernel__dependent_columns, "ops/linalg/factorisations/ops.yaml:161", on_payloads=True
+            kernel__dependent_columns, "ops/linalg/factorisations/ops.yaml:167", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__dependent_columns, "ops/linalg/factorisations/ops.yaml:161", on_payloads=True
+            kernel__dependent_columns, "ops/linalg/factorisations/ops.yaml:167", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:157"),
+        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:163"),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:163, _complement
+# ops/linalg/factorisations/ops.yaml:169, _complement
 
 
 @_named("_complement", "opgrad_ops")
@@ -1391,13 +1441,13 @@ def op__complement(basis: Tensor, rest: Tensor, loose: Tensor, determined: bool)
 
 
 def kernel__complement(xp, basis, rest, loose, determined):
-    # ops/linalg/factorisations/ops.yaml:170: kernel
+    # ops/linalg/factorisations/ops.yaml:176: kernel
     return rest.copy()
 
 
 @_cached
 def shape__complement(basis, rest, loose):
-    # ops/linalg/factorisations/ops.yaml:169: (..., m, k), (..., m, r), (..., j, k) -> (..., m, r)
+    # ops/linalg/factorisations/ops.yaml:175: (..., m, k), (..., m, r), (..., j, k) -> (..., m, r)
     _leading, _lengths = OP__complement.pattern.match(basis, rest, loose)
     return (*_leading, _lengths["m"], _lengths["r"])
 
@@ -1408,7 +1458,7 @@ def save__complement(_edges, basis, rest, loose, determined, result):
 
 def backward__complement(grad, _edges, _saved):
     basis, loose, determined, result, _basis_shape = _saved
-    # ops/linalg/factorisations/derivatives.yaml:73: complement_gradient(basis, result, loose, grad)
+    # ops/linalg/factorisations/derivatives.yaml:72: complement_gradient(basis, result, loose, grad)
     #   if determined else _undefined(grad, *basis.shape[-2:])
     _basis_grad = (
         helper_complement_gradient(basis, result, loose, grad)
@@ -1419,7 +1469,7 @@ def backward__complement(grad, _edges, _saved):
 
 
 def tangent__complement(basis, rest, loose, determined, result, basis_t):
-    # ops/linalg/factorisations/derivatives.yaml:75: complement_change(basis, result, loose,
+    # ops/linalg/factorisations/derivatives.yaml:74: complement_change(basis, result, loose,
     #   basis_t) if determined else _undefined(basis_t, *rest.shape[-2:])
     _result_t = (
         helper_complement_change(basis, result, loose, basis_t)
@@ -1430,20 +1480,20 @@ def tangent__complement(basis, rest, loose, determined, result, basis_t):
 
 
 DERIVATIVE__complement = Derivative(
-    "ops/linalg/factorisations/derivatives.yaml:71",
-    {"basis": "ops/linalg/factorisations/derivatives.yaml:73"},
+    "ops/linalg/factorisations/derivatives.yaml:70",
+    {"basis": "ops/linalg/factorisations/derivatives.yaml:72"},
     saved=SavedValues(
         ("basis", "loose", "determined", "result", "_basis_shape"),
         save__complement,
         holds_values=True
     ),
     reverse=ReverseMode(backward__complement),
-    forward=ForwardMode(tangent__complement, ("ops/linalg/factorisations/derivatives.yaml:75",)),
+    forward=ForwardMode(tangent__complement, ("ops/linalg/factorisations/derivatives.yaml:74",)),
 )
 OP__complement = Operator(
     "opgrad",
     "_complement(Tensor basis, Tensor rest, Tensor loose, bool determined) -> Tensor",
-    "ops/linalg/factorisations/ops.yaml:163",
+    "ops/linalg/factorisations/ops.yaml:169",
     op__complement,
     derivative=DERIVATIVE__complement,
     promotion=Promotion(promoted=("basis", "rest"), rule="inexact", complex=True),
@@ -1456,17 +1506,17 @@ OP__complement = Operator(
     ),
     kernels={
         "CPU": Kernel(
-            kernel__complement, "ops/linalg/factorisations/ops.yaml:170", on_payloads=True
+            kernel__complement, "ops/linalg/factorisations/ops.yaml:176", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__complement, "ops/linalg/factorisations/ops.yaml:170", on_payloads=True
+            kernel__complement, "ops/linalg/factorisations/ops.yaml:176", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:163"),
+        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:169"),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:172, _qr
+# ops/linalg/factorisations/ops.yaml:178, _qr
 
 
 @_named("_qr", "opgrad_ops")
@@ -1488,7 +1538,7 @@ def op__qr(A: Tensor, complete: bool) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def kernel__qr(xp, A, complete):
-    # ops/linalg/factorisations/ops.yaml:177: kernel
+    # ops/linalg/factorisations/ops.yaml:183: kernel
     basis, factor = solvers.qr(xp, A, complete)
     count = min(A.shape[-2:])
     return (basis[..., :count].copy(), factor[..., :count, :], basis[..., count:].copy())
@@ -1496,7 +1546,7 @@ def kernel__qr(xp, A, complete):
 
 @_cached
 def shape__qr(A, complete):
-    # ops/linalg/factorisations/ops.yaml:175: (..., m, n) -> (..., m, min(m, n)), (..., min(m, n),
+    # ops/linalg/factorisations/ops.yaml:181: (..., m, n) -> (..., m, min(m, n)), (..., min(m, n),
     #   n), (..., m, max(m - n, 0) * complete)
     _leading, _lengths = OP__qr.pattern.match(A)
     return (
@@ -1513,13 +1563,13 @@ def save__qr(_edges, A, complete, Q, R, rest):
 def backward__qr(_grads, _edges, _saved):
     A, Q, R = _saved
     grad_Q, grad_R = _grads
-    # ops/linalg/factorisations/derivatives.yaml:97: qr_gradient(A, Q, R, grad_Q, grad_R)
+    # ops/linalg/factorisations/derivatives.yaml:96: qr_gradient(A, Q, R, grad_Q, grad_R)
     _A_grad = helper_qr_gradient(A, Q, R, grad_Q, grad_R)
     return (_A_grad,)
 
 
 def tangent__qr(A, complete, Q, R, rest, A_t):
-    # ops/linalg/factorisations/derivatives.yaml:100: let
+    # ops/linalg/factorisations/derivatives.yaml:99: let
     basis, factor, loose = helper_sound_factors(Q, R)
     count = R.shape[-2]
     moved = helper_right_divided(A_t[..., :count], factor, True)
@@ -1529,9 +1579,9 @@ def tangent__qr(A, complete, Q, R, rest, A_t):
     turned = turn.mH @ A
     square = topic_logic.op_where(loose, inner + turned[..., :count], growth @ factor)
     further = basis.mH @ A_t[..., count:] + turned[..., count:]
-    # ops/linalg/factorisations/derivatives.yaml:109: undefined_where(loose, turn)
+    # ops/linalg/factorisations/derivatives.yaml:108: undefined_where(loose, turn)
     _Q_t = helper_undefined_where(loose, turn)
-    # ops/linalg/factorisations/derivatives.yaml:110: triu(undefined_where(loose.mT, cat([square,
+    # ops/linalg/factorisations/derivatives.yaml:109: triu(undefined_where(loose.mT, cat([square,
     #   further], -1)))
     _R_t = topic_triangles.op_triu(
         helper_undefined_where(loose.mT, topic_joining.op_cat([square, further], -1))
@@ -1540,36 +1590,36 @@ def tangent__qr(A, complete, Q, R, rest, A_t):
 
 
 DERIVATIVE__qr = Derivative(
-    "ops/linalg/factorisations/derivatives.yaml:94",
-    {"A": "ops/linalg/factorisations/derivatives.yaml:97"},
+    "ops/linalg/factorisations/derivatives.yaml:93",
+    {"A": "ops/linalg/factorisations/derivatives.yaml:96"},
     results=(0, 1),
     saved=SavedValues(("A", "Q", "R"), save__qr, holds_values=True),
     reverse=ReverseMode(backward__qr),
     forward=ForwardMode(
         tangent__qr,
         (
-            "ops/linalg/factorisations/derivatives.yaml:109",
-            "ops/linalg/factorisations/derivatives.yaml:110"
+            "ops/linalg/factorisations/derivatives.yaml:108",
+            "ops/linalg/factorisations/derivatives.yaml:109"
         ),
     ),
 )
 OP__qr = Operator(
     "opgrad",
     "_qr(Tensor A, bool complete) -> (Tensor Q, Tensor R, Tensor rest)",
-    "ops/linalg/factorisations/ops.yaml:172",
+    "ops/linalg/factorisations/ops.yaml:178",
     op__qr,
     derivative=DERIVATIVE__qr,
     promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
     shapes=ShapeRule(pattern=Pattern({"A": ("...", "m", "n")}, (2, 2, 2)), batch=_batching.leading),
     kernels={
-        "CPU": Kernel(kernel__qr, "ops/linalg/factorisations/ops.yaml:177", on_payloads=True),
-        "CUDA": Kernel(kernel__qr, "ops/linalg/factorisations/ops.yaml:177", on_payloads=True),
-        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:172"),
+        "CPU": Kernel(kernel__qr, "ops/linalg/factorisations/ops.yaml:183", on_payloads=True),
+        "CUDA": Kernel(kernel__qr, "ops/linalg/factorisations/ops.yaml:183", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/factorisations/ops.yaml:178"),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:181, linalg.qr
+# ops/linalg/factorisations/ops.yaml:187, linalg.qr
 
 
 @_named("linalg.qr", "opgrad_ops")
@@ -1589,12 +1639,12 @@ def op_linalg_qr(A: Tensor, mode: str = "reduced", *, out: Any = None) -> tuple[
             return _write_out(OP_linalg_qr.name, out, op_linalg_qr(A, mode))
     except Overridden:
         return OP_linalg_qr.overridden(op_linalg_qr, (A, mode), out=out)
-    # ops/linalg/factorisations/ops.yaml:188: A.ndim >= 2
+    # ops/linalg/factorisations/ops.yaml:194: A.ndim >= 2
     if not A._data.ndim >= 2:
         raise OP_linalg_qr.refusal(
             "expected at least 2 dimensions, got shape {}".format(tuple(A.shape))
         )
-    # ops/linalg/factorisations/ops.yaml:189: mode in ("reduced", "complete", "r")
+    # ops/linalg/factorisations/ops.yaml:195: mode in ("reduced", "complete", "r")
     if not mode in ("reduced", "complete", "r"):
         raise OP_linalg_qr.refusal(
             'the mode must be "reduced", "complete" or "r", got {}'.format(mode)
@@ -1608,7 +1658,7 @@ def op_linalg_qr(A: Tensor, mode: str = "reduced", *, out: Any = None) -> tuple[
 
 
 def composite_linalg_qr(A, mode):
-    # ops/linalg/factorisations/ops.yaml:191: composite
+    # ops/linalg/factorisations/ops.yaml:197: composite
     basis, factor, rest = op__qr(topic_core.op_clone(A), mode == "complete")
     if rest.shape[-1]:
         determined = rest.shape[-1] == 1 and (not A.is_complex())
@@ -1623,18 +1673,18 @@ def composite_linalg_qr(A, mode):
 OP_linalg_qr = Operator(
     "opgrad",
     'linalg.qr(Tensor A, str mode="reduced") -> (Tensor Q, Tensor R)',
-    "ops/linalg/factorisations/ops.yaml:181",
+    "ops/linalg/factorisations/ops.yaml:187",
     op_linalg_qr,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_qr, "ops/linalg/factorisations/ops.yaml:191"
+            composite_linalg_qr, "ops/linalg/factorisations/ops.yaml:197"
         ),
     },
 )
 
 
-# ops/linalg/factorisations/ops.yaml:206, linalg.householder_product
+# ops/linalg/factorisations/ops.yaml:212, linalg.householder_product
 
 
 @_named("linalg.householder_product", "opgrad_ops")
@@ -1666,7 +1716,7 @@ def op_linalg_householder_product(input: Tensor, tau: Tensor, *, out: Any = None
         return OP_linalg_householder_product.overridden(
             op_linalg_householder_product, (input, tau), out=out
         )
-    # ops/linalg/factorisations/ops.yaml:214: input.ndim == tau.ndim + 1 >= 2 and input.shape[:-2]
+    # ops/linalg/factorisations/ops.yaml:220: input.ndim == tau.ndim + 1 >= 2 and input.shape[:-2]
     #   == tau.shape[:-1]
     if not (
         input._data.ndim == tau._data.ndim + 1 >= 2
@@ -1677,7 +1727,7 @@ def op_linalg_householder_product(input: Tensor, tau: Tensor, *, out: Any = None
                 tuple(input.shape), tuple(tau.shape)
             )
         )
-    # ops/linalg/factorisations/ops.yaml:216: input.shape[-2] >= input.shape[-1] >= tau.shape[-1]
+    # ops/linalg/factorisations/ops.yaml:222: input.shape[-2] >= input.shape[-1] >= tau.shape[-1]
     if not input._data.shape[-2] >= input._data.shape[-1] >= tau._data.shape[-1]:
         raise OP_linalg_householder_product.refusal(
             "the shapes {} and {} must have m >= n >= k".format(
@@ -1693,7 +1743,7 @@ def op_linalg_householder_product(input: Tensor, tau: Tensor, *, out: Any = None
 
 
 def composite_linalg_householder_product(input, tau):
-    # ops/linalg/factorisations/ops.yaml:219: composite
+    # ops/linalg/factorisations/ops.yaml:225: composite
     rows, columns = input._data.shape[-2:]
     vectors = helper_lower_factor(input[..., :tau._data.shape[-1]])
     scaled = tau[..., None] * vectors.mH
@@ -1706,7 +1756,7 @@ def composite_linalg_householder_product(input, tau):
 OP_linalg_householder_product = Operator(
     "opgrad",
     "linalg.householder_product(Tensor input, Tensor tau) -> Tensor",
-    "ops/linalg/factorisations/ops.yaml:206",
+    "ops/linalg/factorisations/ops.yaml:212",
     op_linalg_householder_product,
     promotion=Promotion(
         promoted=("input", "tau"), rule="inexact", complex=True, refuse=("float16",)
@@ -1714,7 +1764,7 @@ OP_linalg_householder_product = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_householder_product, "ops/linalg/factorisations/ops.yaml:219"
+            composite_linalg_householder_product, "ops/linalg/factorisations/ops.yaml:225"
         ),
     },
 )

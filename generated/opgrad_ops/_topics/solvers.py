@@ -113,19 +113,28 @@ solvers = LazyModule(globals(), "solvers", "opgrad_runtime.kernels.linalg.solver
 def helper_triangle(matrix, upper, strict):
     # ops/linalg/solvers/ops.yaml:7: triangle
     return (
-        topic_triangles.op_triu(matrix, int(strict))
+        topic_triangles.op_triu(matrix, 1 if strict else 0)
         if upper
-        else topic_triangles.op_tril(matrix, -int(strict))
+        else topic_triangles.op_tril(matrix, -1 if strict else 0)
+    )
+
+
+def array_helper_triangle(matrix, upper, strict):
+    # ops/linalg/solvers/ops.yaml:7: triangle
+    return (
+        topic_triangles.kernel_triu(np, matrix, 1 if strict else 0)
+        if upper
+        else topic_triangles.kernel_tril(np, matrix, -1 if strict else 0)
     )
 
 
 def helper_identity_like(matrix, rows, columns):
-    # ops/linalg/solvers/ops.yaml:8: identity_like
+    # ops/linalg/solvers/ops.yaml:9: identity_like
     return topic_factories.op_eye(rows, columns, dtype=matrix.dtype, device=matrix.device)
 
 
 def helper_solution(A, B):
-    # ops/linalg/solvers/ops.yaml:10: solution
+    # ops/linalg/solvers/ops.yaml:11: solution
     if (
         A.ndim == B.ndim == 2
         and A.shape[0] >= 64
@@ -136,7 +145,7 @@ def helper_solution(A, B):
     return op__solve(A, B)
 
 
-# ops/linalg/solvers/ops.yaml:16, _solve
+# ops/linalg/solvers/ops.yaml:17, _solve
 
 
 @_named("_solve", "opgrad_ops")
@@ -181,13 +190,13 @@ def op__solve(A: Tensor, B: Tensor) -> Tensor:
 
 
 def kernel__solve(xp, A, B):
-    # ops/linalg/solvers/ops.yaml:21: kernel
+    # ops/linalg/solvers/ops.yaml:22: kernel
     return solvers.solve(xp, A, B)
 
 
 @_cached
 def shape__solve(A, B):
-    # ops/linalg/solvers/ops.yaml:19: (..., n, n), (..., n, k) -> (..., n, k)
+    # ops/linalg/solvers/ops.yaml:20: (..., n, n), (..., n, k) -> (..., n, k)
     _leading, _lengths = OP__solve.pattern.match(A, B)
     return (*_leading, _lengths["n"], _lengths["k"])
 
@@ -209,6 +218,22 @@ def backward__solve(grad, _edges, _saved):
     return (_A_grad, _B_grad)
 
 
+def array_backward__solve(grad, _edges, _saved):
+    A, result = _saved
+    _A_edge, _B_edge = _edges
+    # ops/linalg/solvers/derivatives.yaml:3: let
+    pulled = solvers.solve(np, A.mT.conjugate(), grad)
+    # ops/linalg/solvers/derivatives.yaml:4: _matmul(-pulled, result.mH)
+    _A_grad = (
+        topic_products.on_arrays__matmul(np, -pulled, result.mT.conjugate())
+        if _A_edge is not None
+        else None
+    )
+    # ops/linalg/solvers/derivatives.yaml:5: pulled
+    _B_grad = pulled if _B_edge is not None else None
+    return (_A_grad, _B_grad)
+
+
 def tangent__solve(A, B, result, A_t, B_t):
     # ops/linalg/solvers/derivatives.yaml:6: _solve(A, B_t if A_t is None else (0 if B_t is None
     #   else B_t) - _matmul(A_t, result))
@@ -223,13 +248,13 @@ DERIVATIVE__solve = Derivative(
     "ops/linalg/solvers/derivatives.yaml:1",
     {"A": "ops/linalg/solvers/derivatives.yaml:4", "B": "ops/linalg/solvers/derivatives.yaml:5"},
     saved=SavedValues(("A", "result"), save__solve, holds_values=True),
-    reverse=ReverseMode(backward__solve),
+    reverse=ReverseMode(backward__solve, on_arrays=array_backward__solve),
     forward=ForwardMode(tangent__solve, ("ops/linalg/solvers/derivatives.yaml:6",)),
 )
 OP__solve = Operator(
     "opgrad",
     "_solve(Tensor A, Tensor B) -> Tensor",
-    "ops/linalg/solvers/ops.yaml:16",
+    "ops/linalg/solvers/ops.yaml:17",
     op__solve,
     derivative=DERIVATIVE__solve,
     promotion=Promotion(promoted=("A", "B"), rule="inexact", complex=True, refuse=("float16",)),
@@ -239,14 +264,14 @@ OP__solve = Operator(
     ),
     traits=Traits(raises=True, lowering="linalg.solve"),
     kernels={
-        "CPU": Kernel(kernel__solve, "ops/linalg/solvers/ops.yaml:21", on_payloads=True),
-        "CUDA": Kernel(kernel__solve, "ops/linalg/solvers/ops.yaml:21", on_payloads=True),
-        "Meta": Kernel(None, "ops/linalg/solvers/ops.yaml:16"),
+        "CPU": Kernel(kernel__solve, "ops/linalg/solvers/ops.yaml:22", on_payloads=True),
+        "CUDA": Kernel(kernel__solve, "ops/linalg/solvers/ops.yaml:22", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/solvers/ops.yaml:17"),
     },
 )
 
 
-# ops/linalg/solvers/ops.yaml:23, _factor_and_solve
+# ops/linalg/solvers/ops.yaml:25, _factor_and_solve
 
 
 @_named("_factor_and_solve", "opgrad_ops")
@@ -266,13 +291,13 @@ def op__factor_and_solve(A: Tensor, B: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def kernel__factor_and_solve(xp, A, B):
-    # ops/linalg/solvers/ops.yaml:27: kernel
+    # ops/linalg/solvers/ops.yaml:29: kernel
     return solvers.factor_and_solve(A, B)
 
 
 @_cached
 def shape__factor_and_solve(A, B):
-    # ops/linalg/solvers/ops.yaml:26: (..., n, n), (..., n, k) -> (..., n, k), (..., n, n), (..., n)
+    # ops/linalg/solvers/ops.yaml:28: (..., n, n), (..., n, k) -> (..., n, k), (..., n, n), (..., n)
     _leading, _lengths = OP__factor_and_solve.pattern.match(A, B)
     return (
         (*_leading, _lengths["n"], _lengths["k"]),
@@ -317,7 +342,7 @@ DERIVATIVE__factor_and_solve = Derivative(
 OP__factor_and_solve = Operator(
     "opgrad",
     "_factor_and_solve(Tensor A, Tensor B) -> (Tensor X, Tensor LU, Tensor pivots)",
-    "ops/linalg/solvers/ops.yaml:23",
+    "ops/linalg/solvers/ops.yaml:25",
     op__factor_and_solve,
     derivative=DERIVATIVE__factor_and_solve,
     promotion=Promotion(promoted=("A", "B"), rule="inexact", refuse=("float16",)),
@@ -327,13 +352,13 @@ OP__factor_and_solve = Operator(
     ),
     traits=Traits(raises=True),
     kernels={
-        "CPU": Kernel(kernel__factor_and_solve, "ops/linalg/solvers/ops.yaml:27", on_payloads=True),
-        "Meta": Kernel(None, "ops/linalg/solvers/ops.yaml:23"),
+        "CPU": Kernel(kernel__factor_and_solve, "ops/linalg/solvers/ops.yaml:29", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/solvers/ops.yaml:25"),
     },
 )
 
 
-# ops/linalg/solvers/ops.yaml:29, _solve_transposed
+# ops/linalg/solvers/ops.yaml:31, _solve_transposed
 
 
 @_named("_solve_transposed", "opgrad_ops")
@@ -388,18 +413,18 @@ def op__solve_transposed(A: Tensor, B: Tensor, LU: Tensor, pivots: Tensor) -> Te
 
 
 def kernel__solve_transposed(xp, A, B, LU, pivots):
-    # ops/linalg/solvers/ops.yaml:32: kernel
+    # ops/linalg/solvers/ops.yaml:34: kernel
     return solvers.solve_factored(LU, pivots, B, True)
 
 
 def composite__solve_transposed(A, B, LU, pivots):
-    # ops/linalg/solvers/ops.yaml:33: composite
+    # ops/linalg/solvers/ops.yaml:35: composite
     return op__solve(A.mT, B)
 
 
 @_cached
 def shape__solve_transposed(A, B, LU, pivots):
-    # ops/linalg/solvers/ops.yaml:31: (..., n, n), (..., n, k), (..., n, n), (..., n) -> (..., n, k)
+    # ops/linalg/solvers/ops.yaml:33: (..., n, n), (..., n, k), (..., n, n), (..., n) -> (..., n, k)
     _leading, _lengths = OP__solve_transposed.pattern.match(A, B, LU, pivots)
     return (*_leading, _lengths["n"], _lengths["k"])
 
@@ -407,7 +432,7 @@ def shape__solve_transposed(A, B, LU, pivots):
 OP__solve_transposed = Operator(
     "opgrad",
     "_solve_transposed(Tensor A, Tensor B, Tensor LU, Tensor pivots) -> Tensor",
-    "ops/linalg/solvers/ops.yaml:29",
+    "ops/linalg/solvers/ops.yaml:31",
     op__solve_transposed,
     promotion=Promotion(promoted=("A", "B"), rule="inexact"),
     shapes=ShapeRule(
@@ -424,16 +449,16 @@ OP__solve_transposed = Operator(
     ),
     traits=Traits(fused=True),
     kernels={
-        "CPU": Kernel(kernel__solve_transposed, "ops/linalg/solvers/ops.yaml:32", on_payloads=True),
+        "CPU": Kernel(kernel__solve_transposed, "ops/linalg/solvers/ops.yaml:34", on_payloads=True),
         "CompositeImplicitAutograd": Kernel(
-            composite__solve_transposed, "ops/linalg/solvers/ops.yaml:33"
+            composite__solve_transposed, "ops/linalg/solvers/ops.yaml:35"
         ),
-        "Meta": Kernel(None, "ops/linalg/solvers/ops.yaml:29"),
+        "Meta": Kernel(None, "ops/linalg/solvers/ops.yaml:31"),
     },
 )
 
 
-# ops/linalg/solvers/ops.yaml:35, linalg.solve
+# ops/linalg/solvers/ops.yaml:37, linalg.solve
 
 
 @_named("linalg.solve", "opgrad_ops")
@@ -470,30 +495,32 @@ def op_linalg_solve(A: Tensor, B: Tensor, *, left: bool = True, out: Any = None)
 
 
 def composite_linalg_solve(A, B, left):
-    # ops/linalg/solvers/ops.yaml:41: composite
+    # ops/linalg/solvers/ops.yaml:43: composite
     if B._data.ndim != 1 and B._data.shape != A._data.shape[:-1]:
         return helper_solution(A, B) if left else helper_solution(A.mT, B.mT).mT
     if not left:
         raise RuntimeError(f'with left=False, B must hold matrices, got shape {tuple(B._data.shape)}')
-    return helper_solution(A, B[..., None])[..., 0]
+    return topic_views.op__slice(
+        helper_solution(A, topic_views.op__slice(B, (..., None))), (..., 0)
+    )
 
 
 OP_linalg_solve = Operator(
     "opgrad",
     "linalg.solve(Tensor A, Tensor B, *, bool left=True) -> Tensor",
-    "ops/linalg/solvers/ops.yaml:35",
+    "ops/linalg/solvers/ops.yaml:37",
     op_linalg_solve,
     call=lambda A, B, left: op_linalg_solve(A, B, left=left),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_solve, "ops/linalg/solvers/ops.yaml:41"
+            composite_linalg_solve, "ops/linalg/solvers/ops.yaml:43"
         ),
     },
 )
 
 
-# ops/linalg/solvers/ops.yaml:53, _inverse
+# ops/linalg/solvers/ops.yaml:55, _inverse
 
 
 @_named("_inverse", "opgrad_ops")
@@ -539,13 +566,13 @@ def op__inverse(A: Tensor, strict: bool) -> Tensor:
 
 
 def kernel__inverse(xp, A, strict):
-    # ops/linalg/solvers/ops.yaml:59: kernel
+    # ops/linalg/solvers/ops.yaml:61: kernel
     return solvers.inverse(xp, A, strict)
 
 
 @_cached
 def shape__inverse(A):
-    # ops/linalg/solvers/ops.yaml:57: (..., n, n) -> (..., n, n)
+    # ops/linalg/solvers/ops.yaml:59: (..., n, n) -> (..., n, n)
     _leading, _lengths = OP__inverse.pattern.match(A)
     return (*_leading, _lengths["n"], _lengths["n"])
 
@@ -586,21 +613,21 @@ DERIVATIVE__inverse = Derivative(
 OP__inverse = Operator(
     "opgrad",
     "_inverse(Tensor A, bool strict) -> Tensor",
-    "ops/linalg/solvers/ops.yaml:53",
+    "ops/linalg/solvers/ops.yaml:55",
     op__inverse,
     derivative=DERIVATIVE__inverse,
     promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
     shapes=ShapeRule(pattern=Pattern({"A": ("...", "n", "n")}, (2,)), batch=_batching.leading),
     traits=Traits(raises=True, lowering="linalg.inverse"),
     kernels={
-        "CPU": Kernel(kernel__inverse, "ops/linalg/solvers/ops.yaml:59", on_payloads=True),
-        "CUDA": Kernel(kernel__inverse, "ops/linalg/solvers/ops.yaml:59", on_payloads=True),
-        "Meta": Kernel(None, "ops/linalg/solvers/ops.yaml:53"),
+        "CPU": Kernel(kernel__inverse, "ops/linalg/solvers/ops.yaml:61", on_payloads=True),
+        "CUDA": Kernel(kernel__inverse, "ops/linalg/solvers/ops.yaml:61", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/solvers/ops.yaml:55"),
     },
 )
 
 
-# ops/linalg/solvers/ops.yaml:61, linalg.inv
+# ops/linalg/solvers/ops.yaml:64, linalg.inv
 
 
 @_named("linalg.inv", "opgrad_ops")
@@ -627,23 +654,23 @@ def op_linalg_inv(A: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_linalg_inv(A):
-    # ops/linalg/solvers/ops.yaml:64: composite
+    # ops/linalg/solvers/ops.yaml:67: composite
     return op__inverse(A, True)
 
 
 OP_linalg_inv = Operator(
     "opgrad",
     "linalg.inv(Tensor A) -> Tensor",
-    "ops/linalg/solvers/ops.yaml:61",
+    "ops/linalg/solvers/ops.yaml:64",
     op_linalg_inv,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_linalg_inv, "ops/linalg/solvers/ops.yaml:64"),
+        "CompositeImplicitAutograd": Kernel(composite_linalg_inv, "ops/linalg/solvers/ops.yaml:67"),
     },
 )
 
 
-# ops/linalg/solvers/ops.yaml:69, _vanishing_pivot
+# ops/linalg/solvers/ops.yaml:72, _vanishing_pivot
 
 
 @_named("_vanishing_pivot", "opgrad_ops")
@@ -686,13 +713,13 @@ def op__vanishing_pivot(A: Tensor, singular: Tensor) -> Tensor:
 
 
 def kernel__vanishing_pivot(xp, A, singular):
-    # ops/linalg/solvers/ops.yaml:75: kernel
+    # ops/linalg/solvers/ops.yaml:78: kernel
     return solvers.vanishing_pivot(xp, A, singular)
 
 
 @_cached
 def shape__vanishing_pivot(A, singular):
-    # ops/linalg/solvers/ops.yaml:74: (..., n, n), (...) -> (...)
+    # ops/linalg/solvers/ops.yaml:77: (..., n, n), (...) -> (...)
     _leading, _lengths = OP__vanishing_pivot.pattern.match(A, singular)
     return (*_leading,)
 
@@ -700,7 +727,7 @@ def shape__vanishing_pivot(A, singular):
 OP__vanishing_pivot = Operator(
     "opgrad",
     "_vanishing_pivot(Tensor A, Tensor singular) -> Tensor",
-    "ops/linalg/solvers/ops.yaml:69",
+    "ops/linalg/solvers/ops.yaml:72",
     op__vanishing_pivot,
     promotion=Promotion(promoted=("A",), rule="inexact", complex=True, refuse=("float16",)),
     shapes=ShapeRule(
@@ -709,14 +736,14 @@ OP__vanishing_pivot = Operator(
     ),
     traits=Traits(raises=True),
     kernels={
-        "CPU": Kernel(kernel__vanishing_pivot, "ops/linalg/solvers/ops.yaml:75", on_payloads=True),
-        "CUDA": Kernel(kernel__vanishing_pivot, "ops/linalg/solvers/ops.yaml:75", on_payloads=True),
-        "Meta": Kernel(None, "ops/linalg/solvers/ops.yaml:69"),
+        "CPU": Kernel(kernel__vanishing_pivot, "ops/linalg/solvers/ops.yaml:78", on_payloads=True),
+        "CUDA": Kernel(kernel__vanishing_pivot, "ops/linalg/solvers/ops.yaml:78", on_payloads=True),
+        "Meta": Kernel(None, "ops/linalg/solvers/ops.yaml:72"),
     },
 )
 
 
-# ops/linalg/solvers/ops.yaml:77, linalg.inv_ex
+# ops/linalg/solvers/ops.yaml:80, linalg.inv_ex
 
 
 @_named("linalg.inv_ex", "opgrad_ops")
@@ -752,7 +779,7 @@ def op_linalg_inv_ex(
 
 
 def composite_linalg_inv_ex(A, check_errors):
-    # ops/linalg/solvers/ops.yaml:83: composite
+    # ops/linalg/solvers/ops.yaml:86: composite
     inverted = op__inverse(A, check_errors)
     return (
         inverted,
@@ -763,19 +790,19 @@ def composite_linalg_inv_ex(A, check_errors):
 OP_linalg_inv_ex = Operator(
     "opgrad",
     "linalg.inv_ex(Tensor A, *, bool check_errors=False) -> (Tensor inverse, Tensor info)",
-    "ops/linalg/solvers/ops.yaml:77",
+    "ops/linalg/solvers/ops.yaml:80",
     op_linalg_inv_ex,
     call=lambda A, check_errors: op_linalg_inv_ex(A, check_errors=check_errors),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_inv_ex, "ops/linalg/solvers/ops.yaml:83"
+            composite_linalg_inv_ex, "ops/linalg/solvers/ops.yaml:86"
         ),
     },
 )
 
 
-# ops/linalg/solvers/ops.yaml:91, linalg.solve_ex
+# ops/linalg/solvers/ops.yaml:94, linalg.solve_ex
 
 
 @_named("linalg.solve_ex", "opgrad_ops")
@@ -827,7 +854,7 @@ def op_linalg_solve_ex(
 
 
 def composite_linalg_solve_ex(A, B, left, check_errors):
-    # ops/linalg/solvers/ops.yaml:96: composite
+    # ops/linalg/solvers/ops.yaml:99: composite
     system = A.detach() if left else A.detach().mT
     info = op__vanishing_pivot(system, topic_determinants.op_linalg_slogdet(system)[0] == 0)
     if check_errors:
@@ -848,7 +875,7 @@ def composite_linalg_solve_ex(A, B, left, check_errors):
 OP_linalg_solve_ex = Operator(
     "opgrad",
     "linalg.solve_ex(Tensor A, Tensor B, *, bool left=True, bool check_errors=False) -> (Tensor result, Tensor info)",
-    "ops/linalg/solvers/ops.yaml:91",
+    "ops/linalg/solvers/ops.yaml:94",
     op_linalg_solve_ex,
     call=lambda A,
     B,
@@ -857,13 +884,13 @@ OP_linalg_solve_ex = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_solve_ex, "ops/linalg/solvers/ops.yaml:96"
+            composite_linalg_solve_ex, "ops/linalg/solvers/ops.yaml:99"
         ),
     },
 )
 
 
-# ops/linalg/solvers/ops.yaml:113, inverse
+# ops/linalg/solvers/ops.yaml:116, inverse
 
 
 @_named("inverse", "opgrad_ops")
@@ -890,23 +917,23 @@ def op_inverse(input: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_inverse(input):
-    # ops/linalg/solvers/ops.yaml:116: composite
+    # ops/linalg/solvers/ops.yaml:119: composite
     return op__inverse(input, True)
 
 
 OP_inverse = Operator(
     "opgrad",
     "inverse(Tensor input) -> Tensor",
-    "ops/linalg/solvers/ops.yaml:113",
+    "ops/linalg/solvers/ops.yaml:116",
     op_inverse,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_inverse, "ops/linalg/solvers/ops.yaml:116"),
+        "CompositeImplicitAutograd": Kernel(composite_inverse, "ops/linalg/solvers/ops.yaml:119"),
     },
 )
 
 
-# ops/linalg/solvers/ops.yaml:120, _solve_triangular
+# ops/linalg/solvers/ops.yaml:123, _solve_triangular
 
 
 @_named("_solve_triangular", "opgrad_ops")
@@ -959,13 +986,13 @@ def op__solve_triangular(A: Tensor, B: Tensor, upper: bool, unit: bool) -> Tenso
 
 
 def kernel__solve_triangular(xp, A, B, upper, unit):
-    # ops/linalg/solvers/ops.yaml:124: kernel
+    # ops/linalg/solvers/ops.yaml:127: kernel
     return solvers.solve_triangular(xp, A, B, upper, unit)
 
 
 @_cached
 def shape__solve_triangular(A, B):
-    # ops/linalg/solvers/ops.yaml:122: (..., n, n), (..., n, k) -> (..., n, k)
+    # ops/linalg/solvers/ops.yaml:125: (..., n, n), (..., n, k) -> (..., n, k)
     _leading, _lengths = OP__solve_triangular.pattern.match(A, B)
     return (*_leading, _lengths["n"], _lengths["k"])
 
@@ -991,6 +1018,24 @@ def backward__solve_triangular(grad, _edges, _saved):
     return (_A_grad, _B_grad)
 
 
+def array_backward__solve_triangular(grad, _edges, _saved):
+    A, upper, unit, result = _saved
+    _A_edge, _B_edge = _edges
+    # ops/linalg/solvers/derivatives.yaml:26: let
+    pulled = solvers.solve_triangular(np, A.mT.conjugate(), grad, not upper, unit)
+    # ops/linalg/solvers/derivatives.yaml:27: triangle(_matmul(-pulled, result.mH), upper, unit)
+    _A_grad = (
+        array_helper_triangle(
+            topic_products.on_arrays__matmul(np, -pulled, result.mT.conjugate()), upper, unit
+        )
+        if _A_edge is not None
+        else None
+    )
+    # ops/linalg/solvers/derivatives.yaml:28: pulled
+    _B_grad = pulled if _B_edge is not None else None
+    return (_A_grad, _B_grad)
+
+
 def tangent__solve_triangular(A, B, upper, unit, result, A_t, B_t):
     # ops/linalg/solvers/derivatives.yaml:30: let
     moved = (
@@ -1006,13 +1051,13 @@ DERIVATIVE__solve_triangular = Derivative(
     "ops/linalg/solvers/derivatives.yaml:24",
     {"A": "ops/linalg/solvers/derivatives.yaml:27", "B": "ops/linalg/solvers/derivatives.yaml:28"},
     saved=SavedValues(("A", "upper", "unit", "result"), save__solve_triangular, holds_values=True),
-    reverse=ReverseMode(backward__solve_triangular),
+    reverse=ReverseMode(backward__solve_triangular, on_arrays=array_backward__solve_triangular),
     forward=ForwardMode(tangent__solve_triangular, ("ops/linalg/solvers/derivatives.yaml:31",)),
 )
 OP__solve_triangular = Operator(
     "opgrad",
     "_solve_triangular(Tensor A, Tensor B, bool upper, bool unit) -> Tensor",
-    "ops/linalg/solvers/ops.yaml:120",
+    "ops/linalg/solvers/ops.yaml:123",
     op__solve_triangular,
     derivative=DERIVATIVE__solve_triangular,
     promotion=Promotion(promoted=("A", "B"), rule="inexact", complex=True, refuse=("float16",)),
@@ -1023,17 +1068,17 @@ OP__solve_triangular = Operator(
     traits=Traits(lowering="linalg.solve_triangular"),
     kernels={
         "CPU": Kernel(
-            kernel__solve_triangular, "ops/linalg/solvers/ops.yaml:124", on_payloads=True
+            kernel__solve_triangular, "ops/linalg/solvers/ops.yaml:127", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__solve_triangular, "ops/linalg/solvers/ops.yaml:124", on_payloads=True
+            kernel__solve_triangular, "ops/linalg/solvers/ops.yaml:127", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/linalg/solvers/ops.yaml:120"),
+        "Meta": Kernel(None, "ops/linalg/solvers/ops.yaml:123"),
     },
 )
 
 
-# ops/linalg/solvers/ops.yaml:127, linalg.solve_triangular
+# ops/linalg/solvers/ops.yaml:131, linalg.solve_triangular
 
 
 @_named("linalg.solve_triangular", "opgrad_ops")
@@ -1092,7 +1137,7 @@ def op_linalg_solve_triangular(
 
 
 def composite_linalg_solve_triangular(A, B, upper, left, unitriangular):
-    # ops/linalg/solvers/ops.yaml:134: composite
+    # ops/linalg/solvers/ops.yaml:138: composite
     if left:
         return op__solve_triangular(A, B, upper, unitriangular)
     return op__solve_triangular(A.mT, B.mT, not upper, unitriangular).mT
@@ -1101,7 +1146,7 @@ def composite_linalg_solve_triangular(A, B, upper, left, unitriangular):
 OP_linalg_solve_triangular = Operator(
     "opgrad",
     "linalg.solve_triangular(Tensor A, Tensor B, *, bool upper, bool left=True, bool unitriangular=False) -> Tensor",
-    "ops/linalg/solvers/ops.yaml:127",
+    "ops/linalg/solvers/ops.yaml:131",
     op_linalg_solve_triangular,
     call=lambda A,
     B,
@@ -1113,13 +1158,13 @@ OP_linalg_solve_triangular = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_solve_triangular, "ops/linalg/solvers/ops.yaml:134"
+            composite_linalg_solve_triangular, "ops/linalg/solvers/ops.yaml:138"
         ),
     },
 )
 
 
-# ops/linalg/solvers/ops.yaml:148, cholesky_solve
+# ops/linalg/solvers/ops.yaml:152, cholesky_solve
 
 
 @_named("cholesky_solve", "opgrad_ops")
@@ -1162,7 +1207,7 @@ def op_cholesky_solve(
 
 
 def composite_cholesky_solve(input, input2, upper):
-    # ops/linalg/solvers/ops.yaml:152: composite
+    # ops/linalg/solvers/ops.yaml:156: composite
     lower = input2.mH if upper else input2
     return op__solve_triangular(
         lower.mH, op__solve_triangular(lower, input, False, False), True, False
@@ -1172,18 +1217,18 @@ def composite_cholesky_solve(input, input2, upper):
 OP_cholesky_solve = Operator(
     "opgrad",
     "cholesky_solve(Tensor input, Tensor input2, bool upper=False) -> Tensor",
-    "ops/linalg/solvers/ops.yaml:148",
+    "ops/linalg/solvers/ops.yaml:152",
     op_cholesky_solve,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_cholesky_solve, "ops/linalg/solvers/ops.yaml:152"
+            composite_cholesky_solve, "ops/linalg/solvers/ops.yaml:156"
         ),
     },
 )
 
 
-# ops/linalg/solvers/ops.yaml:159, cholesky_inverse
+# ops/linalg/solvers/ops.yaml:163, cholesky_inverse
 
 
 @_named("cholesky_inverse", "opgrad_ops")
@@ -1203,7 +1248,7 @@ def op_cholesky_inverse(input: Tensor, upper: bool = False, *, out: Any = None) 
             return _write_out(OP_cholesky_inverse.name, out, op_cholesky_inverse(input, upper))
     except Overridden:
         return OP_cholesky_inverse.overridden(op_cholesky_inverse, (input, upper), out=out)
-    # ops/linalg/solvers/ops.yaml:163: input.ndim >= 2
+    # ops/linalg/solvers/ops.yaml:167: input.ndim >= 2
     if not input._data.ndim >= 2:
         raise OP_cholesky_inverse.refusal(
             "expected at least 2 dimensions, got shape {}".format(tuple(input.shape))
@@ -1217,7 +1262,7 @@ def op_cholesky_inverse(input: Tensor, upper: bool = False, *, out: Any = None) 
 
 
 def composite_cholesky_inverse(input, upper):
-    # ops/linalg/solvers/ops.yaml:165: composite
+    # ops/linalg/solvers/ops.yaml:169: composite
     lower = input.mH if upper else input
     half = op__solve_triangular(
         lower, helper_identity_like(input, *input._data.shape[-2:]), False, False
@@ -1228,18 +1273,18 @@ def composite_cholesky_inverse(input, upper):
 OP_cholesky_inverse = Operator(
     "opgrad",
     "cholesky_inverse(Tensor input, bool upper=False) -> Tensor",
-    "ops/linalg/solvers/ops.yaml:159",
+    "ops/linalg/solvers/ops.yaml:163",
     op_cholesky_inverse,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_cholesky_inverse, "ops/linalg/solvers/ops.yaml:165"
+            composite_cholesky_inverse, "ops/linalg/solvers/ops.yaml:169"
         ),
     },
 )
 
 
-# ops/linalg/solvers/ops.yaml:173, linalg.tensorinv
+# ops/linalg/solvers/ops.yaml:177, linalg.tensorinv
 
 
 @_named("linalg.tensorinv", "opgrad_ops")
@@ -1259,10 +1304,10 @@ def op_linalg_tensorinv(A: Tensor, ind: int = 2, *, out: Any = None) -> Tensor:
             return _write_out(OP_linalg_tensorinv.name, out, op_linalg_tensorinv(A, ind))
     except Overridden:
         return OP_linalg_tensorinv.overridden(op_linalg_tensorinv, (A, ind), out=out)
-    # ops/linalg/solvers/ops.yaml:177: ind > 0
+    # ops/linalg/solvers/ops.yaml:181: ind > 0
     if not ind > 0:
         raise OP_linalg_tensorinv.refusal("`ind` must be positive, got {}".format(ind))
-    # ops/linalg/solvers/ops.yaml:178: math.prod(A.shape[:ind]) == math.prod(A.shape[ind:])
+    # ops/linalg/solvers/ops.yaml:182: math.prod(A.shape[:ind]) == math.prod(A.shape[ind:])
     if not math.prod(A._data.shape[:ind]) == math.prod(A._data.shape[ind:]):
         raise OP_linalg_tensorinv.refusal(
             "the shape {} must hold as many elements before dimension {} as from there on".format(
@@ -1278,7 +1323,7 @@ def op_linalg_tensorinv(A: Tensor, ind: int = 2, *, out: Any = None) -> Tensor:
 
 
 def composite_linalg_tensorinv(A, ind):
-    # ops/linalg/solvers/ops.yaml:181: composite
+    # ops/linalg/solvers/ops.yaml:185: composite
     size = math.prod(A._data.shape[:ind])
     return topic_views.op_reshape(
         op__inverse(topic_views.op_reshape(A, (size, size)), True),
@@ -1289,18 +1334,18 @@ def composite_linalg_tensorinv(A, ind):
 OP_linalg_tensorinv = Operator(
     "opgrad",
     "linalg.tensorinv(Tensor A, int ind=2) -> Tensor",
-    "ops/linalg/solvers/ops.yaml:173",
+    "ops/linalg/solvers/ops.yaml:177",
     op_linalg_tensorinv,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_tensorinv, "ops/linalg/solvers/ops.yaml:181"
+            composite_linalg_tensorinv, "ops/linalg/solvers/ops.yaml:185"
         ),
     },
 )
 
 
-# ops/linalg/solvers/ops.yaml:187, linalg.tensorsolve
+# ops/linalg/solvers/ops.yaml:191, linalg.tensorsolve
 
 
 @_named("linalg.tensorsolve", "opgrad_ops")
@@ -1343,7 +1388,7 @@ def op_linalg_tensorsolve(
 
 
 def composite_linalg_tensorsolve(A, B, dims):
-    # ops/linalg/solvers/ops.yaml:191: composite
+    # ops/linalg/solvers/ops.yaml:195: composite
     moved = (
         topic_views.op_movedim(A, dims, range(A._data.ndim - len(dims), A._data.ndim))
         if dims
@@ -1363,12 +1408,12 @@ def composite_linalg_tensorsolve(A, B, dims):
 OP_linalg_tensorsolve = Operator(
     "opgrad",
     "linalg.tensorsolve(Tensor A, Tensor B, int[]? dims=None) -> Tensor",
-    "ops/linalg/solvers/ops.yaml:187",
+    "ops/linalg/solvers/ops.yaml:191",
     op_linalg_tensorsolve,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_linalg_tensorsolve, "ops/linalg/solvers/ops.yaml:191"
+            composite_linalg_tensorsolve, "ops/linalg/solvers/ops.yaml:195"
         ),
     },
 )

@@ -233,7 +233,7 @@ OP_tril = Operator(
 )
 
 
-# ops/shape/triangles/ops.yaml:20, triu
+# ops/shape/triangles/ops.yaml:21, triu
 
 
 @_named("triu", "opgrad_ops")
@@ -297,7 +297,7 @@ def in_place_triu(input: Tensor, diagonal: int = 0) -> Tensor:
 
 
 def kernel_triu(xp, input, diagonal):
-    # ops/shape/triangles/ops.yaml:24: kernel
+    # ops/shape/triangles/ops.yaml:25: kernel
     return triangles.triangle(xp, input, diagonal, False)
 
 
@@ -345,21 +345,21 @@ DERIVATIVE_triu = Derivative(
 OP_triu = Operator(
     "opgrad",
     "triu(Tensor input, int diagonal=0) -> Tensor",
-    "ops/shape/triangles/ops.yaml:20",
+    "ops/shape/triangles/ops.yaml:21",
     op_triu,
     derivative=DERIVATIVE_triu,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     shapes=ShapeRule(pattern=Pattern({"input": ("...", "m", "n")}, (2,)), batch=_batching.leading),
     traits=Traits(overridable=True, lowering="joining.upper_triangle"),
     kernels={
-        "CPU": Kernel(kernel_triu, "ops/shape/triangles/ops.yaml:24", on_payloads=True),
-        "CUDA": Kernel(kernel_triu, "ops/shape/triangles/ops.yaml:24", on_payloads=True),
-        "Meta": Kernel(None, "ops/shape/triangles/ops.yaml:20"),
+        "CPU": Kernel(kernel_triu, "ops/shape/triangles/ops.yaml:25", on_payloads=True),
+        "CUDA": Kernel(kernel_triu, "ops/shape/triangles/ops.yaml:25", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/triangles/ops.yaml:21"),
     },
 )
 
 
-# ops/shape/triangles/ops.yaml:27, diag_embed
+# ops/shape/triangles/ops.yaml:29, diag_embed
 
 
 @_named("diag_embed", "opgrad_ops")
@@ -380,12 +380,12 @@ def op_diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1
         dim1 = OP_diag_embed.wrap_dim("dim1", dim1, input._data.ndim + 1)
     if not 0 <= dim2 < input._data.ndim + 1:
         dim2 = OP_diag_embed.wrap_dim("dim2", dim2, input._data.ndim + 1)
-    # ops/shape/triangles/ops.yaml:32: input.ndim > 0
+    # ops/shape/triangles/ops.yaml:34: input.ndim > 0
     if not input._data.ndim > 0:
         raise OP_diag_embed.refusal(
             "a 0-d tensor has no dimension to put on a diagonal", IndexError
         )
-    # ops/shape/triangles/ops.yaml:33: dim1 != dim2
+    # ops/shape/triangles/ops.yaml:35: dim1 != dim2
     if not dim1 != dim2:
         raise OP_diag_embed.refusal("dim1 and dim2 are both {}".format(dim1))
     if OP_diag_embed.detour:
@@ -397,7 +397,7 @@ def op_diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1
 
 
 def composite_diag_embed(input, offset, dim1, dim2):
-    # ops/shape/triangles/ops.yaml:35: composite
+    # ops/shape/triangles/ops.yaml:37: composite
     size = list(input._data.shape[:-1])
     for dim in sorted((dim1, dim2)):
         size.insert(dim, input._data.shape[-1] + builtins.abs(offset))
@@ -407,18 +407,18 @@ def composite_diag_embed(input, offset, dim1, dim2):
 OP_diag_embed = Operator(
     "opgrad",
     "diag_embed(Tensor input, int offset=0, int dim1=-2, int dim2=-1) -> Tensor",
-    "ops/shape/triangles/ops.yaml:27",
+    "ops/shape/triangles/ops.yaml:29",
     op_diag_embed,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_diag_embed, "ops/shape/triangles/ops.yaml:35"
+            composite_diag_embed, "ops/shape/triangles/ops.yaml:37"
         ),
     },
 )
 
 
-# ops/shape/triangles/ops.yaml:45, diag
+# ops/shape/triangles/ops.yaml:47, diag
 
 
 @_named("diag", "opgrad_ops")
@@ -438,7 +438,7 @@ def op_diag(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor:
             return _write_out(OP_diag.name, out, op_diag(input, diagonal))
     except Overridden:
         return OP_diag.overridden(op_diag, (input, diagonal), out=out)
-    # ops/shape/triangles/ops.yaml:49: input.ndim in (1, 2)
+    # ops/shape/triangles/ops.yaml:51: input.ndim in (1, 2)
     if not input._data.ndim in (1, 2):
         raise OP_diag.refusal(
             "expected a vector or a matrix, got shape {}".format(tuple(input.shape))
@@ -452,7 +452,7 @@ def op_diag(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor:
 
 
 def composite_diag(input, diagonal):
-    # ops/shape/triangles/ops.yaml:50: composite
+    # ops/shape/triangles/ops.yaml:52: composite
     return (
         op_diag_embed(input, diagonal)
         if input._data.ndim == 1
@@ -463,16 +463,16 @@ def composite_diag(input, diagonal):
 OP_diag = Operator(
     "opgrad",
     "diag(Tensor input, int diagonal=0) -> Tensor",
-    "ops/shape/triangles/ops.yaml:45",
+    "ops/shape/triangles/ops.yaml:47",
     op_diag,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_diag, "ops/shape/triangles/ops.yaml:50"),
+        "CompositeImplicitAutograd": Kernel(composite_diag, "ops/shape/triangles/ops.yaml:52"),
     },
 )
 
 
-# ops/shape/triangles/ops.yaml:55, diagflat
+# ops/shape/triangles/ops.yaml:57, diagflat
 
 
 @_named("diagflat", "opgrad_ops")
@@ -494,23 +494,23 @@ def op_diagflat(input: Tensor, offset: int = 0) -> Tensor:
 
 
 def composite_diagflat(input, offset):
-    # ops/shape/triangles/ops.yaml:58: composite
+    # ops/shape/triangles/ops.yaml:60: composite
     return op_diag_embed(topic_views.op_flatten(input), offset)
 
 
 OP_diagflat = Operator(
     "opgrad",
     "diagflat(Tensor input, int offset=0) -> Tensor",
-    "ops/shape/triangles/ops.yaml:55",
+    "ops/shape/triangles/ops.yaml:57",
     op_diagflat,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_diagflat, "ops/shape/triangles/ops.yaml:58"),
+        "CompositeImplicitAutograd": Kernel(composite_diagflat, "ops/shape/triangles/ops.yaml:60"),
     },
 )
 
 
-# ops/shape/triangles/ops.yaml:62, trace
+# ops/shape/triangles/ops.yaml:64, trace
 
 
 @_named("trace", "opgrad_ops")
@@ -521,7 +521,7 @@ def op_trace(input: Tensor) -> Tensor:
             input = OP_trace.convert("input", input)
     except Overridden:
         return OP_trace.overridden(op_trace, (input,))
-    # ops/shape/triangles/ops.yaml:66: input.ndim == 2
+    # ops/shape/triangles/ops.yaml:68: input.ndim == 2
     if not input._data.ndim == 2:
         raise OP_trace.refusal("expected a matrix, got shape {}".format(tuple(input.shape)))
     if OP_trace.detour:
@@ -533,23 +533,23 @@ def op_trace(input: Tensor) -> Tensor:
 
 
 def composite_trace(input):
-    # ops/shape/triangles/ops.yaml:67: composite
+    # ops/shape/triangles/ops.yaml:69: composite
     return topic_reductions.op_sum(topic_views.op_diagonal(input))
 
 
 OP_trace = Operator(
     "opgrad",
     "trace(Tensor input) -> Tensor",
-    "ops/shape/triangles/ops.yaml:62",
+    "ops/shape/triangles/ops.yaml:64",
     op_trace,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_trace, "ops/shape/triangles/ops.yaml:67"),
+        "CompositeImplicitAutograd": Kernel(composite_trace, "ops/shape/triangles/ops.yaml:69"),
     },
 )
 
 
-# ops/shape/triangles/ops.yaml:73, _triangle_indices
+# ops/shape/triangles/ops.yaml:75, _triangle_indices
 
 
 @_named("_triangle_indices", "opgrad_ops")
@@ -574,7 +574,7 @@ def op__triangle_indices(
     if device is not None and _type(device) is not Device:
         device = OP__triangle_indices.convert("device", device)
     _dtype = _default_float() if dtype is None else dtype.dtype
-    # ops/shape/triangles/ops.yaml:76: row >= 0 and col >= 0
+    # ops/shape/triangles/ops.yaml:78: row >= 0 and col >= 0
     if not (row >= 0 and col >= 0):
         raise OP__triangle_indices.refusal(
             "a matrix cannot have {} rows and {} columns".format(row, col)
@@ -610,34 +610,34 @@ def op__triangle_indices(
 
 
 def kernel__triangle_indices(xp, row, col, offset, lower, dtype, device):
-    # ops/shape/triangles/ops.yaml:78: kernel
+    # ops/shape/triangles/ops.yaml:80: kernel
     return triangles.indices(xp, row, col, offset, lower)
 
 
 def shape__triangle_indices(row, col, offset, lower, dtype, device):
-    # ops/shape/triangles/ops.yaml:77: (2, triangles.size(row, col, offset, lower))
+    # ops/shape/triangles/ops.yaml:79: (2, triangles.size(row, col, offset, lower))
     return (2, triangles.size(row, col, offset, lower))
 
 
 OP__triangle_indices = Operator(
     "opgrad",
     "_triangle_indices(int row, int col, int offset, bool lower, ScalarType? dtype, Device? device) -> Tensor",
-    "ops/shape/triangles/ops.yaml:73",
+    "ops/shape/triangles/ops.yaml:75",
     op__triangle_indices,
     promotion=Promotion(rule="promote"),
     kernels={
         "CPU": Kernel(
-            kernel__triangle_indices, "ops/shape/triangles/ops.yaml:78", on_payloads=True
+            kernel__triangle_indices, "ops/shape/triangles/ops.yaml:80", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__triangle_indices, "ops/shape/triangles/ops.yaml:78", on_payloads=True
+            kernel__triangle_indices, "ops/shape/triangles/ops.yaml:80", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/shape/triangles/ops.yaml:73"),
+        "Meta": Kernel(None, "ops/shape/triangles/ops.yaml:75"),
     },
 )
 
 
-# ops/shape/triangles/ops.yaml:81, tril_indices
+# ops/shape/triangles/ops.yaml:83, tril_indices
 
 
 @_named("tril_indices", "opgrad_ops")
@@ -674,14 +674,14 @@ def op_tril_indices(
 
 
 def composite_tril_indices(row, col, offset, dtype, device):
-    # ops/shape/triangles/ops.yaml:84: composite
+    # ops/shape/triangles/ops.yaml:86: composite
     return op__triangle_indices(row, col, offset, True, dtype or NAMED["int64"], device)
 
 
 OP_tril_indices = Operator(
     "opgrad",
     "tril_indices(int row, int col, int offset=0, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/shape/triangles/ops.yaml:81",
+    "ops/shape/triangles/ops.yaml:83",
     op_tril_indices,
     call=lambda row,
     col,
@@ -691,13 +691,13 @@ OP_tril_indices = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_tril_indices, "ops/shape/triangles/ops.yaml:84"
+            composite_tril_indices, "ops/shape/triangles/ops.yaml:86"
         ),
     },
 )
 
 
-# ops/shape/triangles/ops.yaml:90, triu_indices
+# ops/shape/triangles/ops.yaml:92, triu_indices
 
 
 @_named("triu_indices", "opgrad_ops")
@@ -734,14 +734,14 @@ def op_triu_indices(
 
 
 def composite_triu_indices(row, col, offset, dtype, device):
-    # ops/shape/triangles/ops.yaml:93: composite
+    # ops/shape/triangles/ops.yaml:95: composite
     return op__triangle_indices(row, col, offset, False, dtype or NAMED["int64"], device)
 
 
 OP_triu_indices = Operator(
     "opgrad",
     "triu_indices(int row, int col, int offset=0, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/shape/triangles/ops.yaml:90",
+    "ops/shape/triangles/ops.yaml:92",
     op_triu_indices,
     call=lambda row,
     col,
@@ -751,7 +751,7 @@ OP_triu_indices = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_triu_indices, "ops/shape/triangles/ops.yaml:93"
+            composite_triu_indices, "ops/shape/triangles/ops.yaml:95"
         ),
     },
 )

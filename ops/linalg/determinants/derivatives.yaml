@@ -27,8 +27,10 @@ _cofactor_change:
 # At a singular matrix the logarithm has no derivative, and these give NaN.
 linalg.slogdet:
   backward:
-    let: turn = 0 if grad_sign is None else grad_sign * conj(sign) - real(grad_sign * conj(sign))
-    A: (grad_logabsdet + turn)[..., None, None] * _inverse(A, False).mH
+    let: |
+      turn = None if grad_sign is None else grad_sign * conj(sign)
+      scale = grad_logabsdet if turn is None else grad_logabsdet + (turn - real(turn))
+    A: _slice(scale, (..., None, None)) * _inverse(A, False).mH
   forward:
     let: rate = sum(_inverse(A, False).mT * A_t, (-2, -1))
     sign: sign * (rate - real(rate))

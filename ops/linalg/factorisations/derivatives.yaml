@@ -9,8 +9,7 @@ lower_half(matrix): tril(matrix) * (1 - identity_like(matrix, *matrix.shape[-2:]
 # The input is taken to be Hermitian: so is its gradient, and only that part of a tangent counts.
 _cholesky:
   backward:
-    let: inner = _solve_triangular(result.mH, lower_half(result.mH @ tril(grad)), True, False)
-    A: hermitian_part(right_divided(inner, result, False))
+    A: _cholesky_backward(grad, result)
   forward:
     let: inner = _solve_triangular(result, hermitian_part(A_t), False, False)
     result: result @ lower_half(right_divided(inner, result.mH, True))

@@ -32,6 +32,12 @@ ops:
     lowering: linalg.cholesky
     kernel: solvers.cholesky(xp, A, strict)
 
+  - op: _cholesky_backward(Tensor change, Tensor factor) -> Tensor
+    composite: |
+      inner = _solve_triangular(factor.mH, lower_half(factor.mH @ tril(change)), True, False)
+      return hermitian_part(right_divided(inner, factor, False))
+    on_arrays: solvers.cholesky_backward(change, factor)
+
   - op: linalg.cholesky(Tensor A, *, bool upper=False) -> Tensor
     doc: >-
       The lower triangular L with L @ L.mH = A, or L.mH if `upper`. A is taken to be Hermitian, and

@@ -4,7 +4,8 @@ templates:
   - &lapack {dtype: {inputs: inexact, refuse: float16}, complex: true}
 
 helpers:
-  triangle(matrix, upper, strict): triu(matrix, int(strict)) if upper else tril(matrix, -int(strict))
+  triangle(matrix, upper, strict): >-
+    triu(matrix, 1 if strict else 0) if upper else tril(matrix, -1 if strict else 0)
   identity_like(matrix, rows, columns): eye(rows, columns, dtype=matrix.dtype, device=matrix.device)
   # For a large matrix it pays to keep the factors for the backward pass.
   solution(A, B): |
@@ -19,6 +20,7 @@ ops:
     shape: (..., n, n), (..., n, k) -> (..., n, k)
     lowering: linalg.solve
     kernel: solvers.solve(xp, A, B)
+    on_arrays: kernel
 
   - op: _factor_and_solve(Tensor A, Tensor B) -> (Tensor X, Tensor LU, Tensor pivots)
     raises: true
@@ -42,7 +44,7 @@ ops:
           return solution(A, B) if left else solution(A.mT, B.mT).mT
       if not left:
           raise RuntimeError(f"with left=False, B must hold matrices, got shape {tuple(B.shape)}")
-      return solution(A, B[..., None])[..., 0]
+      return _slice(solution(A, _slice(B, (..., None))), (..., 0))
     samples:
       - invertible(3), t(3)
       - invertible(2, 3), t(3, 2)
@@ -57,6 +59,7 @@ ops:
     shape: (..., n, n) -> (..., n, n)
     lowering: linalg.inverse
     kernel: solvers.inverse(xp, A, strict)
+    on_arrays: kernel
 
   - op: linalg.inv(Tensor A) -> Tensor
     doc: The inverse of each matrix. A singular one raises LinAlgError.
@@ -122,6 +125,7 @@ ops:
     shape: (..., n, n), (..., n, k) -> (..., n, k)
     lowering: linalg.solve_triangular
     kernel: solvers.solve_triangular(xp, A, B, upper, unit)
+    on_arrays: kernel
 
   - op: >-
       linalg.solve_triangular(Tensor A, Tensor B, *, bool upper, bool left=True,

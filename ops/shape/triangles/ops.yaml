@@ -15,6 +15,7 @@ ops:
     <<: *triangle
     lowering: joining.lower_triangle
     kernel: triangles.triangle(xp, input, diagonal, True)
+    on_arrays: kernel
     reference: input * np.tri(*input.shape[-2:], diagonal, dtype=bool)
 
   - op: triu(Tensor input, int diagonal=0) -> Tensor
@@ -22,6 +23,7 @@ ops:
     <<: *triangle
     lowering: joining.upper_triangle
     kernel: triangles.triangle(xp, input, diagonal, False)
+    on_arrays: kernel
     reference: input * ~np.tri(*input.shape[-2:], diagonal - 1, dtype=bool)
 
   - op: diag_embed(Tensor input, int offset=0, int dim1=-2, int dim2=-1) -> Tensor

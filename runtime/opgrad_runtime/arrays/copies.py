@@ -11,7 +11,14 @@ import numpy as np
 
 from opgrad_runtime.arrays.buffers import empty
 from opgrad_runtime.arrays.jit.loops import loop
-from opgrad_runtime.arrays.policy import THREADED_PIECE, limits, worthwhile
+from opgrad_runtime.arrays.policy import (
+    CACHED_BYTES,
+    FEW_COLUMNS,
+    SHORT_ROW,
+    THREADED_PIECE,
+    limits,
+    worthwhile,
+)
 from opgrad_runtime.arrays.threads import split
 from opgrad_runtime.base.backends import backend_of
 
@@ -139,6 +146,13 @@ def assign(target: Any, source: Any) -> None:
         _copy_into(target, source)
 
 
+def _repeats_in_short_rows(array: Array) -> bool:
+    """Whether broadcasting holds NumPy to rows that take longer to start than to run."""
+    shape, strides = array.shape, array.strides
+    is_short = len(shape) > 1 and 1 < shape[-1] <= FEW_COLUMNS and shape[-2] >= SHORT_ROW
+    return is_short and (strides[-1] == 0) != (strides[-2] == 0)
+
+
 def _copy_into(target: Array, source: Array) -> None:
     axis = next((axis for axis, length in enumerate(target.shape) if length >= 8), 0)
     views = target.swapaxes(0, axis), source.swapaxes(0, axis)
@@ -146,7 +160,12 @@ def _copy_into(target: Array, source: Array) -> None:
 
 
 def _copy_part(start: int, stop: int, target: Array, source: Array) -> None:
-    target[start:stop] = source[start:stop]
+    target, source = target[start:stop], source[start:stop]
+    if _repeats_in_short_rows(source) and target.nbytes <= CACHED_BYTES:
+        for column in range(source.shape[-1]):
+            target[..., column] = source[..., column]
+    else:
+        target[...] = source
 
 
 def _as_transposed_matrices(array: Array) -> Array | None:

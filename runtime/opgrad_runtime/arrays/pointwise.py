@@ -9,9 +9,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from opgrad_runtime.arrays.buffers import empty
 from opgrad_runtime.arrays.iteration import Walk
-from opgrad_runtime.arrays.policy import has_llvm, limits, runs
+from opgrad_runtime.arrays.policy import (
+    CACHED_BYTES,
+    FEW_COLUMNS,
+    FUSED_EXP_FLOAT64,
+    has_llvm,
+    limits,
+    runs,
+)
 from opgrad_runtime.arrays.threads import split
+from opgrad_runtime.base.dtypes import FLOAT64
 from opgrad_runtime.base.lazy import LazyModule
 from opgrad_runtime.base.patterns import broadcast_shapes
 from opgrad_runtime.base.scalar_functions import REAL, ScalarFunction
@@ -38,6 +47,9 @@ _ARITHMETIC = {
     operator.sub: _binary("subtract"),
     operator.mul: _binary("multiply"),
 }
+_SHIFTED_EXP = ScalarFunction(
+    {"a": REAL, "b": REAL}, lambda apply, a, b: apply("exp", apply("subtract", a, b))
+)
 
 
 def run(
@@ -92,6 +104,43 @@ def execute(
             break
     runs[name] += 1
     return outputs
+
+
+def unfused(kernel: Callable[..., Any], shape: tuple[int, ...], payloads: Sequence[Any]) -> Any:
+    """A pointwise kernel's result. NumPy is slow to repeat a short row, so that goes by columns."""
+    if len(shape) < 2 or not 1 < shape[-1] <= FEW_COLUMNS < shape[-2]:
+        return kernel(np, *payloads)
+    arrays = [each for each in payloads if type(each) is np.ndarray]
+    if not (
+        any(x.shape[-1:] == shape[-1:] and x.shape[-2:-1] != shape[-2:-1] for x in arrays)
+        and all(x.flags.c_contiguous and x.nbytes <= CACHED_BYTES for x in arrays)
+    ):
+        return kernel(np, *payloads)
+
+    def column(at: int) -> Any:
+        # A row's element keeps one dimension, as a kernel may take a 0-d array for a number.
+        parts = [
+            np.atleast_1d(x[..., at % x.shape[-1]]) if type(x) is np.ndarray and x.ndim else x
+            for x in payloads
+        ]
+        return kernel(np, *parts)
+
+    first = column(0)
+    out = empty(shape, first.dtype)
+    for at in range(shape[-1]):
+        out[..., at] = column(at) if at else first
+    return out
+
+
+def shifted_exp(xp: Any, array: Any, shift: Any) -> Any:
+    """exp(array - shift) as a new array, on any device. `shift` broadcasts to the array."""
+    weight = FUSED_EXP_FLOAT64 if array.dtype is FLOAT64 else 1
+    if xp is np and array.size * weight >= limits.large:
+        values = {"a": array, "b": shift}
+        if found := run("shifted_exp", _SHIFTED_EXP, values, _SHIFTED_EXP.results, array.shape):
+            return found[0]
+    terms = array - shift
+    return xp.exp(terms, terms)
 
 
 def arithmetic(function: Any, first: Any, second: Any) -> Any:

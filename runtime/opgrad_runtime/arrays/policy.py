@@ -27,15 +27,20 @@ _SWITCH = {"auto": _LARGE, "always": 1, "never": _NEVER}
 SEQUENTIAL_TERMS = 1024  # float32 terms added one after another lose digits above this
 SUM_AS_PRODUCT_SIZE = 4096  # up to here, a sum is quicker as a product with ones
 SUM_AS_PRODUCT_ROW = 32  # as it is for any size, over rows up to this length
+SUM_AS_PRODUCT_FLOAT64 = 4  # and over any rows of dense float64, up to this many times `large`
 NORM_AS_PRODUCT_ROW = 32  # from here, BLAS sums a row's squares quicker than NumPy
 TRANSPOSED_MAX_ROW = 12  # up to here, the maxima of rows are quicker on the transpose
 SCAN_BY_STEPS_WIDTH = 256  # from this many elements a step, a scan loops in Python
+FUSED_EXP_FLOAT64 = 3  # from `large` over this, a loop beats NumPy's exponentials in float64
 QUICKSORT_SIZE = 2048  # from here, an unstable sort is tried first
 
 # Memory
 RECYCLED_BYTES = 1 << 17  # from here, arrays come from the pool; below, malloc recycles
 THREADED_PIECE = 1024  # from this average size, joined pieces are copied on threads
 MATERIALISED_SIZE = 2048  # up to here, repeating elements beats a broadcast view
+KEPT_MASK_SIZE = 1 << 17  # up to here, the masks of triangles are kept for the next call
+CACHED_BYTES = 1 << 22  # up to here, an array stays in the cache from one pass to the next
+FEW_COLUMNS = 4  # up to here, a broadcast is quicker column by column
 SHORT_ROW = 8  # below this length, NumPy spends more on starting a row than on its elements
 
 # Indexing

@@ -14,12 +14,14 @@ from opgrad_runtime.arrays import blocks, sums_loops
 from opgrad_runtime.arrays.policy import (
     FLOATS,
     SEQUENTIAL_TERMS,
+    SHORT_ROW,
+    SUM_AS_PRODUCT_FLOAT64,
     SUM_AS_PRODUCT_ROW,
     SUM_AS_PRODUCT_SIZE,
     limits,
 )
 from opgrad_runtime.base.backends import Shape
-from opgrad_runtime.base.dtypes import FLOAT16, FLOAT32
+from opgrad_runtime.base.dtypes import FLOAT16, FLOAT32, FLOAT64
 from opgrad_runtime.base.patterns import reduced_shape, stretched_dims
 
 Array: TypeAlias = np.ndarray[Any, Any]
@@ -35,6 +37,14 @@ def may_drift(dtype: Any, terms: int) -> bool:
 def total(xp: Any, array: Any, dims: tuple[int, ...], keepdim: bool = False) -> Any:
     """The sum over dimensions counted from the front. That of float16 is float32."""
     size, dtype = array.size, array.dtype
+    if (
+        xp is np
+        and SUM_AS_PRODUCT_SIZE < size < SUM_AS_PRODUCT_FLOAT64 * limits.large
+        and dtype is FLOAT64
+        and array.flags.c_contiguous
+        and (product := _as_product(array.shape, dims, keepdim, dtype, True))
+    ):
+        return product(array)
     if size >= limits.large:
         if (found := sums_loops.total(array, dims, keepdim)) is not None:
             return found
@@ -67,17 +77,19 @@ def _product_to(shape: Shape, target: Shape, dtype: Any) -> Callable[[Array], An
 
 @functools.lru_cache(maxsize=1024)
 def _as_product(
-    shape: Shape, dims: tuple[int, ...], keepdim: bool, dtype: Any
+    shape: Shape, dims: tuple[int, ...], keepdim: bool, dtype: Any, any_width: bool = False
 ) -> Callable[[Array], Any] | None:
     """A small sum as a product with ones. NumPy is slow to start a sum, and each row of one."""
     rank, count, size = len(shape), len(dims), math.prod(shape)
     is_leading = sorted(dims) == list(range(count))
+    if size > SEQUENTIAL_TERMS and (product := _down_short_rows(shape, dims, keepdim, dtype)):
+        return product
     if not (is_leading or sorted(dims) == list(range(rank - count, rank))):
         return None
     cut = count if is_leading else rank - count
     matrix = math.prod(shape[:cut]), math.prod(shape[cut:])
     terms, result = matrix[not is_leading], reduced_shape(shape, dims, keepdim)
-    is_quicker = size <= SUM_AS_PRODUCT_SIZE or matrix[1] <= SUM_AS_PRODUCT_ROW
+    is_quicker = any_width or size <= SUM_AS_PRODUCT_SIZE or matrix[1] <= SUM_AS_PRODUCT_ROW
     if not (is_quicker and size and 1 < terms <= SEQUENTIAL_TERMS and dtype in FLOATS):
         return None
     ones = np.ones(terms, dtype)
@@ -93,6 +105,27 @@ def _as_product(
         return found
 
     return reshaped
+
+
+def _down_short_rows(
+    shape: Shape, dims: tuple[int, ...], keepdim: bool, dtype: Any
+) -> Callable[[Array], Any] | None:
+    """A sum of many short rows, or of several stacks of them, as a product with ones."""
+    if not dims or dtype not in FLOATS or sorted(dims) != list(range(min(dims), max(dims) + 1)):
+        return None
+    first, end = min(dims), max(dims) + 1
+    count, terms, columns = map(math.prod, (shape[:first], shape[first:end], shape[end:]))
+    is_long = terms > SEQUENTIAL_TERMS
+    if not (1 < columns <= SUM_AS_PRODUCT_ROW and (is_long or (first and terms >= SHORT_ROW))):
+        return None
+    wide, result = FLOAT64 if is_long else dtype, reduced_shape(shape, dims, keepdim)
+
+    def product(array: Array) -> Array:
+        found, stacks = np.empty(result, wide), array.reshape(count, terms, columns)
+        np.matmul(np.ones(terms, wide), stacks, found.reshape(count, columns))
+        return found.astype(dtype, copy=False)
+
+    return product
 
 
 def along(array: Any, dim: Any, keepdim: Any, dtype: Any) -> Any:

@@ -6,8 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
-
+from opgrad_runtime.arrays import pointwise
 from opgrad_runtime.autograd.derivative import Derivative, NoDerivative
 from opgrad_runtime.base.backends import BACKENDS, CPU, Backend, Shape
 from opgrad_runtime.base.dtypes import FLOAT32
@@ -227,7 +226,7 @@ class Operator(Checks):
     def run_large(self, kernel: Callable[..., Any], shape: Shape, *payloads: Any) -> Any:
         """The result on large CPU arrays: from the fused loop if it applies, else the kernel."""
         found = self.run_loop(CPU, shape, payloads)
-        return kernel(np, *payloads) if found is None else found
+        return pointwise.unfused(kernel, shape, payloads) if found is None else found
 
 
 def divert_all(change: int) -> None:

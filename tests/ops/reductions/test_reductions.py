@@ -82,3 +82,19 @@ def test_logsumexp_of_a_short_vector_is_that_of_a_row(odd, place):
         y.sum().backward()
         found.append([y.item(), *x.grad.flatten().tolist()])
     assert_allclose(*found, rtol=1e-13)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_large_logsumexp_agrees_with_its_rows_one_by_one(dtype, rng):
+    data = (30 * rng.normal(size=(70, 1000))).astype(dtype)
+    data[0, ::2], data[1, 3], data[2, 3], data[3] = -INF, INF, NAN, data[3] + 1e4
+
+    def results(array):
+        x = opgrad.tensor(array, requires_grad=True)
+        total = x.logsumexp(-1)
+        return total.detach().numpy(), opgrad.autograd.grad(total.sum(), x)[0].numpy()
+
+    for rows in (data, data[3:], np.vstack([data, np.full_like(data[0], -INF)])):
+        by_row = zip(*map(results, rows), strict=True)
+        for found, expected in zip(results(rows), by_row, strict=True):
+            assert_allclose(found, expected, rtol=50 * np.finfo(dtype).eps, atol=1e-30)

@@ -223,3 +223,21 @@ def test_a_write_to_a_saved_result_in_recycled_memory_is_noticed(forced):
     y.detach()[5:].add_(1)
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         y.sum().backward()
+
+
+@pytest.mark.parametrize(
+    "shapes",
+    [
+        ((150, 1, 3), (150, 3)),
+        ((40_000, 2), (2,)),
+        ((150, 1, 4), (150, 1)),
+        ((99_000, 2), (99_000, 1)),
+    ],
+)
+def test_large_broadcasts_over_a_short_last_axis(shapes, rng):
+    first, second = (rng.normal(size=shape) for shape in shapes)
+    a, b = opgrad.tensor(first), opgrad.tensor(second)
+    assert_array_equal((a - b).numpy(), first - second, strict=True)
+    assert_array_equal((a < b).numpy(), first < second, strict=True)
+    assert_array_equal(opgrad.where(a < b, b, 0.0).numpy(), np.where(first < second, second, 0))
+    assert_array_equal((a.long() * b.long()).numpy(), first.astype(int) * second.astype(int))

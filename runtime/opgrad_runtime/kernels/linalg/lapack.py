@@ -6,6 +6,7 @@ SciPy's LAPACK, in their own dtype.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +14,7 @@ import numpy as np
 
 from opgrad_runtime.arrays import blas_threads, copies
 from opgrad_runtime.arrays.policy import LAPACK_ORDER, LAPACK_THREADS_SIZE
+from opgrad_runtime.kernels.shape import triangles
 
 _BLOCK = 64  # columns of workspace, without which `getri` does not work in blocks
 
@@ -32,15 +34,20 @@ def each(routine: Callable[..., Any], *arrays: Any, **options: Any) -> Any:
     batch = arrays[0].shape[:-2]
 
     def stacked(parts: Any) -> Any:
-        if not batch:
-            return copies.contiguous(np.asarray(parts[0]))
         return np.array(parts).reshape(*batch, *parts[0].shape)
 
     with blas_threads.suited_to(*arrays[:2]):
+        if not batch:
+            one = routine(*arrays, **options)
+            return tuple(map(_row_major, one)) if isinstance(one, tuple) else _row_major(one)
         found = [routine(*[x[at] for x in arrays], **options) for at in np.ndindex(batch)]
     if isinstance(found[0], tuple):
         return tuple(map(stacked, zip(*found, strict=True)))
     return stacked(found)
+
+
+def _row_major(result: Any) -> Any:
+    return copies.contiguous(np.asarray(result))
 
 
 def _scipy() -> Any:
@@ -51,6 +58,11 @@ def _scipy() -> Any:
 
 def _routine(name: str, matrix: Any) -> Any:
     return _scipy().get_lapack_funcs(name, dtype=matrix.dtype)
+
+
+@functools.cache
+def _blas(name: str, dtype: Any) -> Any:
+    return _scipy().get_blas_funcs(name, dtype=dtype)
 
 
 def _by_columns(matrix: Any) -> Any:
@@ -76,6 +88,32 @@ def substitute(factors: Any, sides: Any, pivots: Any, transposed: bool = False) 
     """Solve with what `regular_lu` gave. SciPy renumbers the pivots in place, hence their copy."""
     arguments = factors.T, pivots.copy(), _by_columns(sides)
     return _routine("getrs", factors)(*arguments, trans=int(transposed), overwrite_b=True)[0]
+
+
+def solve_triangular(matrix: Any, sides: Any, upper: bool, unit: bool) -> Any:
+    """The transposed system is already in the column order that BLAS reads."""
+    flip = matrix.flags.f_contiguous
+    columns, lower = matrix if flip else matrix.T, upper != flip
+    if sides.shape[1] == 1:  # `trsm` would first pack the whole matrix
+        trsv = _blas("trsv", matrix.dtype)
+        return trsv(columns, sides[:, 0], lower=lower, trans=not flip, diag=unit)[:, None]
+    trsm = _blas("trsm", matrix.dtype)
+    return trsm(1, columns, sides.T, side=1, lower=lower, trans_a=flip, diag=unit).T
+
+
+def cholesky_backward(factor: Any, grad: Any) -> Any:
+    """inv(L.T) @ S @ inv(L), where S is symmetric with the lower triangle of L.T @ grad / 2.
+
+    `sygst` does that in half the work of two solves, but with the inverses the other way round.
+    Reversing the rows and the columns of all the matrices exchanges them.
+    """
+    turned = factor[::-1, ::-1].copy().T
+    # All these arrays are transposes, so the lower triangles of L and S are lower ones again.
+    inner = _blas("trmm", factor.dtype)(
+        0.5, turned, grad[::-1, ::-1].copy().T, side=1, lower=True, trans_a=True, overwrite_b=True
+    )
+    half = _routine("sygst", factor)(inner, turned, lower=True, overwrite_a=True)[0].T[::-1, ::-1]
+    return np.where(triangles.mask(len(half), len(half), 0, True), half, half.T)
 
 
 def _solve(matrix: Any, sides: Any) -> Any:

@@ -28,7 +28,10 @@ def matmul(xp: Any, left: Any, right: Any, bias: Any = None) -> Any:
         if left.shape[-1] == right.shape[-2] and products_loops.PAYS:
             return products_loops.matmul(left, right, bias, work)
     is_outer = left.shape[-1] == right.shape[-2] == 1  # for which NumPy's matmul has no fast loop
-    product = left * right if is_outer else xp.matmul(left, right)
+    if is_outer and is_matrices and left.ndim == right.ndim == 2:
+        product = left.dot(right)
+    else:
+        product = left * right if is_outer else xp.matmul(left, right)
     if bias is not None:
         product += bias
     return product

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.kernels.linalg import lapack
+from opgrad_runtime.kernels.shape import triangles
 
 _SINGULAR = "the matrix is singular"
 
@@ -38,6 +39,8 @@ def _sharing(xp: Any, solver: Callable[[Any, Any], Any], matrices: Any, sides: A
     """Solve, treating right-hand sides that share a broadcast matrix as its columns."""
     if not sides.size:
         return xp.zeros_like(sides)
+    if sides.ndim > 2 and matrices.shape[:-2] != sides.shape[:-2]:  # in a formula on arrays
+        matrices = xp.broadcast_to(matrices, sides.shape[:-2] + matrices.shape[-2:])
     if matrices.ndim == 2 or any(matrices.strides[:-2]):
         return solver(matrices, sides)
     columns = xp.moveaxis(sides, -2, 0)
@@ -91,14 +94,6 @@ def vanishing_pivot(xp: Any, matrices: Any, singular: Any) -> Any:
 
 
 def solve_triangular(xp: Any, matrices: Any, sides: Any, upper: bool, unit: bool) -> Any:
-    def by_blas(matrix: Any, sides: Any) -> Any:
-        from scipy.linalg import get_blas_funcs
-
-        # The transposed system is already in the column order that BLAS reads.
-        trsm, flip = get_blas_funcs("trsm", (matrix,)), matrix.flags.f_contiguous
-        options = {"side": 1, "lower": upper != flip, "trans_a": flip, "diag": unit}
-        return trsm(1, matrix if flip else matrix.T, sides.T, **options).T
-
     def by_substitution(matrices: Any, sides: Any) -> Any:
         # With the batch last, every step runs along contiguous memory.
         factor = xp.moveaxis(matrices, (-2, -1), (0, 1)).copy()
@@ -113,7 +108,7 @@ def solve_triangular(xp: Any, matrices: Any, sides: Any, upper: bool, unit: bool
 
     def solver(matrices: Any, sides: Any) -> Any:
         if _one_by_one(xp, matrices):
-            return lapack.each(by_blas, matrices, sides)
+            return lapack.each(lapack.solve_triangular, matrices, sides, upper=upper, unit=unit)
         return by_substitution(matrices, sides)
 
     return _sharing(xp, solver, matrices, sides)
@@ -134,6 +129,19 @@ def cholesky(xp: Any, matrices: Any, strict: bool) -> Any:
         head = column[..., :1, :].real
         column /= xp.sqrt(xp.where(head > 0, head, xp.nan))
     return factor
+
+
+def cholesky_backward(grad: Any, factor: Any) -> Any:
+    """The gradient of the Hermitian matrices that have these factors, on the CPU."""
+    grad = triangles.triangle(np, grad, 0, True)
+    if factor.size and factor.dtype.kind == "f" and _one_by_one(np, factor):
+        return lapack.each(lapack.cholesky_backward, factor, grad)
+    adjoint = factor.mT.conj()
+    inner = triangles.triangle(np, adjoint @ grad, 0, True)
+    np.einsum("...ii->...i", inner)[...] /= 2
+    inner = solve_triangular(np, adjoint, inner, True, False)
+    inner = solve_triangular(np, factor.mT, inner.mT, True, False)
+    return (inner.mT + inner.conj()) / 2
 
 
 def qr(xp: Any, matrices: Any, complete: bool) -> Any:

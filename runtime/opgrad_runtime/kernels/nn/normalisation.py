@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from opgrad_runtime.arrays import fast
-from opgrad_runtime.arrays.policy import SEQUENTIAL_TERMS, VECTORISED_PLANE
+from opgrad_runtime.arrays import fast, sums
+from opgrad_runtime.arrays.policy import NORM_AS_PRODUCT_ROW, SEQUENTIAL_TERMS, VECTORISED_PLANE
 from opgrad_runtime.kernels.nn import normalisation_column_loops, normalisation_loops
 from opgrad_runtime.kernels.reductions import norms
 
@@ -26,15 +26,31 @@ def _along_channels(values: Any, rank: int) -> Any:
     return values.reshape(len(values), *(1,) * (rank - 2))
 
 
+def _row_means(xp: Any, rows: Any, weights: Any = None) -> Any:
+    """The mean of each row, or of its products with `weights`. BLAS is quicker than NumPy's sum."""
+    length = rows.shape[-1]
+    if xp is np and NORM_AS_PRODUCT_ROW <= length <= SEQUENTIAL_TERMS:
+        weights = np.ones(length, rows.dtype) if weights is None else weights
+        return np.vecdot(rows, weights)[..., None] / length
+    terms = rows if weights is None else rows * weights
+    return sums.total(xp, terms, (rows.ndim - 1,), True) / length
+
+
+def _channel_sums(xp: Any, array: Any) -> Any:
+    """Across samples in float64, because NumPy adds them one after another."""
+    planes = sums.total(xp, array, tuple(range(2, array.ndim))) if array.ndim > 2 else array
+    return planes.sum(0, "float64").astype(array.dtype)
+
+
 def _standardised_rows(xp: Any, input: Any, eps: float, centre: bool) -> tuple[Any, Any]:
     """The standardised rows, and the factor that each was scaled by."""
     rows, length = input, input.shape[-1]
     if length > SEQUENTIAL_TERMS:
         rows = xp.ascontiguousarray(rows)
     if centre:
-        rows = rows - rows.sum(-1, None, None, True) / length
-        rows -= rows.sum(-1, None, None, True) / length  # what rounding left of a large mean
-    factor = ((rows * rows).sum(-1, None, None, True) / length + eps) ** -0.5
+        rows = rows - _row_means(xp, rows)
+        rows -= _row_means(xp, rows)  # what rounding left of a large mean
+    factor = (_row_means(xp, rows, rows) + eps) ** -0.5
     if xp is np and np.count_nonzero(factor) < factor.size:  # the squares overflowed
         spread = norms.vector_norm(xp, rows, 2, (rows.ndim - 1,), True) / length**0.5
         factor = np.where(factor == 0, 1 / spread, factor)
@@ -59,15 +75,15 @@ def layer_norm_backward(
     if fast.worthwhile(input.size, grad, input):
         return normalisation_loops.layer_norm_backward(grad, input, weight, eps, centre)
     unit, factor = _standardised_rows(xp, input, eps, centre)
-    length, leading = input.shape[-1], tuple(range(input.ndim - 1))
+    leading = tuple(range(input.ndim - 1))
     product = grad * unit
-    weight_grad, bias_grad = product.sum(leading), grad.sum(leading)
+    weight_grad, bias_grad = sums.total(xp, product, leading), sums.total(xp, grad, leading)
     if weight is not None:
         grad = grad * weight
         product *= weight
-    unit *= product.sum(-1, None, None, True) / length
+    unit *= _row_means(xp, product)
     if centre:
-        unit += grad.sum(-1, None, None, True) / length
+        unit += _row_means(xp, grad)
     result = xp.subtract(grad, unit, unit)
     result *= factor
     return result, weight_grad, bias_grad
@@ -135,7 +151,7 @@ def channel_affine_backward(xp: Any, grad: Any, input: Any, centre: Any, scale: 
     """The gradients of the input, the scale and the shift."""
     if fast.worthwhile(input.size, grad, input):
         return _channel_loops(input).channel_affine_backward(grad, input, centre, scale)
-    product, others = input - _along_channels(centre, input.ndim), outside_channels(input.ndim)
+    product = input - _along_channels(centre, input.ndim)
     product *= grad
-    sums = [each.sum(others, "float64").astype(product.dtype) for each in (product, grad)]
-    return xp.multiply(grad, _along_channels(scale, input.ndim), product), sums[0], sums[1]
+    by_scale, by_shift = _channel_sums(xp, product), _channel_sums(xp, grad)
+    return xp.multiply(grad, _along_channels(scale, input.ndim), product), by_scale, by_shift

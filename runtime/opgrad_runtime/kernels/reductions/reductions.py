@@ -70,8 +70,7 @@ def logsumexp(xp: Any, array: Any, dims: tuple[int, ...], keepdim: bool) -> Any:
     top = peak(array if is_real else array.real, dims)
     if not is_real:
         top[~xp.isfinite(top)] = 0
-    terms = array - top
-    logs = xp.log(sums.total(xp, xp.exp(terms, terms), dims, keepdim))
+    logs = xp.log(sums.total(xp, pointwise.shifted_exp(xp, array, top), dims, keepdim))
     top = top if keepdim else top.squeeze(dims)
     # An infinite peak gives NaN here, and is itself the result.
     return xp.fmax(logs + top, top) if is_real else logs + top
@@ -85,8 +84,8 @@ def logsumexp_backward(xp: Any, grad: Any, array: Any, result: Any, dims: tuple[
     level = widened(result)
     is_usual = xp is np and level.dtype.kind == "f" and level.size
     if is_usual and level.item(level.argmin()) > -math.inf:
-        weights = array - level.reshape(kept)
-        total = sums.total(xp, xp.exp(weights, weights), dims, level.shape == kept)
+        weights = pointwise.shifted_exp(xp, array, level.reshape(kept))
+        total = sums.total(xp, weights, dims, level.shape == kept)
         weights *= (grad / total).reshape(kept)
         return weights
     is_empty = (level == -math.inf).reshape(kept)

@@ -2,19 +2,37 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
 
 from opgrad_runtime.arrays import fast
 from opgrad_runtime.arrays.copies import contiguous
+from opgrad_runtime.arrays.policy import KEPT_MASK_SIZE
+
+
+def _new_mask(rows: int, columns: int, diagonal: int, lower: bool) -> Any:
+    below = np.tri(rows, columns, diagonal if lower else diagonal - 1, bool)
+    return below if lower else ~below
+
+
+_kept_mask = functools.lru_cache(maxsize=32)(_new_mask)
+
+
+def mask(rows: int, columns: int, diagonal: int, lower: bool) -> Any:
+    """Where a triangle lies. It is not for writing to."""
+    make = _kept_mask if rows * columns <= KEPT_MASK_SIZE else _new_mask
+    return make(rows, columns, diagonal, lower)
 
 
 def triangle(xp: Any, array: Any, diagonal: int, lower: bool) -> Any:
     rows, columns = array.shape[-2:]
     diagonal = max(min(diagonal, columns), -rows)
-    if not fast.worthwhile(array.size, array):
+    if xp is not np:
         return (xp.tril if lower else xp.triu)(array, diagonal)
+    if not fast.worthwhile(array.size, array):
+        return np.where(mask(rows, columns, diagonal, lower), array, np.zeros((), array.dtype))
     out = fast.empty(array.shape, array.dtype)
     source, target = (each.reshape(-1, columns) for each in (contiguous(array), out))
     cuts = _cuts(rows, columns, diagonal, lower)
