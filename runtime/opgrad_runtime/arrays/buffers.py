@@ -18,6 +18,11 @@ _MOST_IDLE_BLOCKS = 128
 _HEADROOM = 1.25  # the pool, idle blocks included, stays within this factor of its peak use
 _ALIGNMENT = 64
 
+# Arrays outside the pool come from malloc. glibc returns free memory to the system once that is
+# twice the largest block freed so far, so a loop over mid-sized arrays would fault its pages in at
+# every step. Freeing one untouched block lets it keep 16 MB.
+np.empty(1 << 23, np.uint8)
+
 
 class _Block:
     __slots__ = ("address", "memory", "size")
