@@ -100,10 +100,10 @@ class CtrlC:
 
 sys.meta_path.insert(0, CtrlC())
 try:
-    opgrad.zeros(100_000).exp().sum()
+    opgrad.zeros(1_000_000).exp().sum()
     sys.exit("Numba was not imported")
 except KeyboardInterrupt:
-    assert opgrad.zeros(100_000).exp().sum().item() == 100_000
+    assert opgrad.zeros(1_000_000).exp().sum().item() == 1_000_000
 """
 
 

@@ -28,6 +28,7 @@ SEQUENTIAL_TERMS = 1024  # float32 terms added one after another lose digits abo
 SUM_AS_PRODUCT_SIZE = 4096  # up to here, a sum is quicker as a product with ones
 SUM_AS_PRODUCT_ROW = 32  # as it is for any size, over rows up to this length
 SUM_AS_PRODUCT_FLOAT64 = 4  # and over any rows of dense float64, up to this many times `large`
+WHOLE_SUM_IN_NUMPY = 4  # times `large`: below this NumPy's pairwise sum is quicker than threads
 NORM_AS_PRODUCT_ROW = 32  # from here, BLAS sums a row's squares quicker than NumPy
 TRANSPOSED_MAX_ROW = 12  # up to here, the maxima of rows are quicker on the transpose
 SCAN_BY_STEPS_WIDTH = 256  # from this many elements a step, a scan loops in Python

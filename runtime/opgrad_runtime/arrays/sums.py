@@ -18,6 +18,7 @@ from opgrad_runtime.arrays.policy import (
     SUM_AS_PRODUCT_FLOAT64,
     SUM_AS_PRODUCT_ROW,
     SUM_AS_PRODUCT_SIZE,
+    WHOLE_SUM_IN_NUMPY,
     limits,
 )
 from opgrad_runtime.base.backends import Shape
@@ -46,6 +47,9 @@ def total(xp: Any, array: Any, dims: tuple[int, ...], keepdim: bool = False) -> 
     ):
         return product(array)
     if size >= limits.large:
+        is_whole = xp is np and dtype in FLOATS and len(dims) == array.ndim
+        if is_whole and size < WHOLE_SUM_IN_NUMPY * limits.large and array.flags.c_contiguous:
+            return np.add.reduce(array, None, None, None, keepdim)  # type: ignore[call-overload]
         if (found := sums_loops.total(array, dims, keepdim)) is not None:
             return found
     elif xp is np and (product := _as_product(array.shape, dims, keepdim, dtype)):

@@ -1,5 +1,8 @@
 """Fixed counts, detached copies, unused calls that raise, and calls that gain nothing."""
 
+import gc
+import time
+
 import numpy as np
 import pytest
 
@@ -231,3 +234,20 @@ def test_factories_follow_the_default_device_of_each_call():
         devices = [compiled(x)[1].device.type for _ in range(3)]
     assert devices == ["meta"] * 3
     assert compiled(x)[1].device.type == "cpu"
+
+
+def test_callbacks_of_the_cycle_collector_are_not_part_of_a_trace():
+    moments = []
+
+    def function(x):
+        junk = list(map(list, [()] * 5000))  # enough to start collections
+        return x.sin().cos() * len(junk)
+
+    compiled, x = opgrad.compile(function, fullgraph=True), opgrad.ones(3)
+    gc.callbacks.append(lambda *_: moments.append(time.time()))
+    try:
+        results = [compiled(x) for _ in range(3)]
+    finally:
+        gc.callbacks.pop()
+    assert moments
+    opgrad.testing.assert_close(results[-1], function(x))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import importlib.util
 import sys
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
@@ -35,16 +36,22 @@ class Watcher(Recorder):
         self._trying: set[FrameType] = set()  # the frames that are now inside a `try`
         self._borrowed: dict[Block, tuple[Any, bytes]] = {}  # NumPy arrays, as they first were
         self._ignored: FrameType | None = None  # a running import or finaliser
+        self._thread, self._is_collecting = threading.get_ident(), False
 
     def run(self, call: Callable[[], Any]) -> Any:
         """Make the call. A debugger's or profiler's trace function is suspended meanwhile."""
         self._attempt(self._reach.start)
         outer = sys.gettrace()
         hook = _together(self._on_call, outer) if self.joins and outer else self._on_call
+        # Callbacks of the cycle collector, such as JAX's, run at any time and are not the call's.
+        gc.callbacks.insert(0, self._before_collection)
+        gc.callbacks.append(self._after_collection)
         sys.settrace(hook)
         try:
             result = call()
         finally:
+            gc.callbacks.remove(self._before_collection)
+            gc.callbacks.remove(self._after_collection)
             if (now := sys.gettrace()) is hook or now is None:
                 sys.settrace(outer)
             self._trying.clear()
@@ -109,8 +116,14 @@ class Watcher(Recorder):
             except Exception as error:
                 self.give_up(f"an object that it uses cannot be inspected ({error!r})")
 
+    def _before_collection(self, phase: str, _: Any) -> None:
+        self._is_collecting = threading.get_ident() == self._thread
+
+    def _after_collection(self, phase: str, _: Any) -> None:
+        self._is_collecting &= phase != "stop"
+
     def _on_call(self, frame: FrameType, event: str, arg: Any) -> Any:
-        if self._ignored is not None or self.failure is not None:
+        if self._ignored is not None or self._is_collecting or self.failure is not None:
             return None
         code = frame.f_code
         if id(code) not in self._codes:

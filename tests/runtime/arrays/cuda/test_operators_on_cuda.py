@@ -12,7 +12,7 @@ CATALOGUE = Catalogue(None)
 CPU_ONLY = """*sparse* Tensor.coalesce Tensor.indices Tensor.values binomial poisson igamma igammac
     special.zeta special.airy_ai *bessel* i0 special.i[01]* *kaiser* special.*_polynomial_*
     special.[jyik]v *betainc* *solve_banded linalg.matrix_sqrt linalg.matrix_log
-    distributed.* _sum_to"""
+    distributed.* _sum_to *dirichlet *standard_gamma _gamma_draws *von_mises"""
 
 
 @pytest.mark.usefixtures("gpu")
