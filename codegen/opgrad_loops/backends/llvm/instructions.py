@@ -37,7 +37,7 @@ _INTRINSICS = {
 def applied(
     builder: Any, function: str, args: Sequence[Any], *, inline: bool, flags: Sequence[str] = ()
 ) -> Any:
-    """`inline` writes elementary functions out, which lets them vectorise. Else libm is quicker."""
+    """`inline` writes elementary functions out, which lets them vectorise. Else most call libm."""
     if function == "where":
         return builder.select(*args)
     if function == "differs":
@@ -48,7 +48,23 @@ def applied(
         return getattr(builder, _ON_FLOATS[function])(*args, flags=flags)
     if inline and function in elementary.__all__:
         return getattr(elementary, function)(*(Register(builder, each) for each in args)).ir
+    if function in ("sin", "cos"):
+        return _of_any_angle(builder, function, args[0])
     return _on_floats(builder, function, *args)
+
+
+def _of_any_angle(b: Any, function: str, angle: Any) -> Any:
+    """Written out, a sine and a cosine share their work. A huge angle still needs libm."""
+    if angle.type != DOUBLE:
+        return _call(b, function, angle)
+    usual, before = getattr(elementary, function)(Register(b, angle)).ir, b.block
+    is_huge = b.fcmp_ordered(">=", _call(b, "absolute", angle), DOUBLE(elementary.LARGEST_ANGLE))
+    with b.if_then(is_huge, likely=False):
+        exact, after = _call(b, function, angle), b.block
+    found = b.phi(DOUBLE)
+    found.add_incoming(usual, before)
+    found.add_incoming(exact, after)
+    return found
 
 
 def _on_integers(b: Any, function: str, *args: Any) -> Any:
