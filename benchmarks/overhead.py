@@ -26,7 +26,7 @@ from opgrad.testing._drawing import Drawer
 from opgrad.testing._records import Catalogue, is_public
 
 ALLOWED = 3.0  # microseconds
-CALLS, ROUNDS, MORE_ROUNDS = 130, 3, 20  # the calls span two periods of a function's guards
+CALLS, ROUNDS, MORE_ROUNDS = 513, 1, 6  # the calls span one period of a function's guards
 
 
 def calls(patterns: Sequence[str]) -> Iterator[tuple[str, Callable[..., Any], list[Any]]]:

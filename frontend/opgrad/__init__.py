@@ -8,7 +8,15 @@ import opgrad_ops as _operators
 from opgrad import _compat, _core
 from opgrad._core import *  # noqa: F403
 
-__all__ = [*_core.__all__, *_operators.__all__, "compile", "cond", "scan", "vmap", "while_loop"]
+_DEFERRED = {
+    "compile": "_compile.function",
+    "cond": "_control_flow",
+    "load_ops": "_loading",
+    "scan": "_control_flow",
+    "vmap": "func",
+    "while_loop": "_control_flow",
+}
+__all__ = [*_core.__all__, *_operators.__all__, *_DEFERRED]
 __version__ = _compat.Version("0.1.0")
 
 sys.meta_path.append(_compat.Finder)
@@ -67,6 +75,7 @@ if TYPE_CHECKING:
     from opgrad._control_flow import cond as cond
     from opgrad._control_flow import scan as scan
     from opgrad._control_flow import while_loop as while_loop
+    from opgrad._loading import load_ops as load_ops
     from opgrad.func import vmap as vmap
     from opgrad_ops import *  # noqa: F403
 else:
@@ -77,12 +86,8 @@ else:
             return globals()[name]
         if name in _SUBMODULES:
             return importlib.import_module(f"opgrad.{name}")
-        if name == "vmap":
-            return importlib.import_module("opgrad.func").vmap
-        if name in ("cond", "scan", "while_loop"):
-            return getattr(importlib.import_module("opgrad._control_flow"), name)
-        if name == "compile":
-            return importlib.import_module("opgrad._compile.function").compile
+        if name in _DEFERRED:
+            return getattr(importlib.import_module(f"opgrad.{_DEFERRED[name]}"), name)
         return _compat.find(__name__, name)
 
     def __dir__() -> list[str]:

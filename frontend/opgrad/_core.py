@@ -24,7 +24,6 @@ from opgrad._grad_mode import (
     no_grad,
     set_grad_enabled,
 )
-from opgrad._loading import load_ops
 from opgrad._protocols import install as _serve_numpy
 from opgrad._saving import load, save
 from opgrad._shapes import broadcast_shapes
@@ -145,7 +144,6 @@ __all__ = [
     "is_tensor",
     "layout",
     "load",
-    "load_ops",
     "long",
     "manual_seed",
     "memory_format",

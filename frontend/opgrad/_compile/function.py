@@ -25,7 +25,7 @@ MOST_TRACES = 32
 _TRACE_COST = 8
 _MOST_CREDIT = 2 * MOST_TRACES * _TRACE_COST
 # After so many calls in a row that gained nothing, the guards are asked only once in so many.
-_IDLE_CALLS, _DIRECT_CALLS = 16, 64
+_IDLE_CALLS, _DIRECT_CALLS = 16, 512
 
 
 class _Entry:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-import traceback
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -32,6 +31,8 @@ def watched(rule: Rule) -> Rule:
     """The rule for a node that is being made: `rule` itself unless anomalies are sought."""
     if not mode.enabled:
         return rule
+    import traceback  # kept out of opgrad's own import
+
     frames = [
         (frame, line)
         for frame, line in traceback.walk_stack(sys._getframe())

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import difflib
 import math
 import re
 from collections.abc import Container, Iterable
@@ -94,6 +93,8 @@ class Schema:
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A suffix for a message that offers the nearest known word, if one is near."""
+    import difflib  # only for errors, so it stays out of opgrad's own import
+
     near = difflib.get_close_matches(word, sorted(known), n=1)
     return f"; did you mean `{near[0]}`?" if near else ""
 
