@@ -103,7 +103,7 @@ def test_a_child_forked_while_another_thread_compiles_can_compile():
     program = """
         import os, signal, threading, time, opgrad
         from numba.core.compiler_lock import global_compiler_lock
-        x, compiling = opgrad.ones(300, 300), threading.Event()
+        x, compiling = opgrad.ones(600, 600), threading.Event()
         x.sum()
 
         def compile_slowly():
@@ -119,7 +119,7 @@ def test_a_child_forked_while_another_thread_compiles_can_compile():
             os._exit(0)
         print(os.wait()[1])
     """
-    assert python(program) == ["45150.0", "0"]
+    assert python(program) == ["180300.0", "0"]
 
 
 def test_memory_is_recycled_only_when_no_view_remains():
@@ -209,7 +209,7 @@ def test_a_second_process_compiles_nothing(tmp_path):
         import opgrad
         from numba.core import event
         with event.install_recorder("numba:compile") as compilations:
-            opgrad.ones(500, 500, requires_grad=True).tanh().sum().backward()
+            opgrad.ones(600, 600, requires_grad=True).tanh().sum().backward()
         print(bool(compilations.buffer), len(opgrad.compiled_kernels()))
     """
     assert python(program, OPGRAD_CACHE_DIR=str(tmp_path)) == ["True", "3"]
