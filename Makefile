@@ -18,7 +18,7 @@ test: $(VENV)/has-fast $(VENV)/has-examples $(VENV)/has-dev
 # Takes every figure of docs/performance.md again. Run it on a quiet machine.
 bench: $(VENV)/has-bench $(VENV)/has-mpich
 	$(BIN)/python benchmarks/race.py --rounds 3 --json $(RESULTS)/race.json
-	$(BIN)/python benchmarks/race.py small transforms kernels models --no-numba --no-peers --rounds 1 --json $(RESULTS)/no_numba.json
+	$(BIN)/python benchmarks/race.py small transforms kernels models --no-fast --no-peers --rounds 1 --json $(RESULTS)/no_fast.json
 	$(BIN)/python benchmarks/science_race.py derived --json $(RESULTS)/derived.json
 	$(BIN)/python benchmarks/science_race.py compiled --json $(RESULTS)/compiled.json
 	$(BIN)/python benchmarks/science_race.py eager --peer torch --scale 0.3 --json $(RESULTS)/eager.json

@@ -32,7 +32,7 @@ Rows = Iterator[tuple[str, dict[str, float]]]
 def _step_memory(lib_name: str, name: str, scale: float) -> dict[str, float]:
     lib = importlib.import_module(lib_name)
     imported = peak_megabytes()
-    # Both libraries load much on first use: opgrad Numba, and PyTorch its compiler, for optimisers.
+    # Both libraries load much on first use: opgrad LLVM, and PyTorch its compiler, for optimisers.
     weight = lib.ones(1 << 17, requires_grad=True)
     weight.sigmoid().sum().backward()
     lib.optim.Adam([weight]).step()
@@ -81,18 +81,17 @@ def growth(scale: float) -> Rows:
 
 def _compilations(folder: str, name: str, scale: float) -> tuple[int, float]:
     os.environ["OPGRAD_CACHE_DIR"] = folder
-    from numba.core import event
-
     import opgrad
+    from opgrad_loops import cache
 
     bench = workloads.Bench(opgrad, scale)
-    with event.install_recorder("numba:compile") as recorder:
-        seconds = seconds_of(lambda: workloads.WORKLOADS[name](bench)())
-    return sum(each.is_start for _, each in recorder.buffer), seconds
+    before = len(list(cache.folder().glob("*")))
+    seconds = seconds_of(lambda: workloads.WORKLOADS[name](bench)())
+    return len(list(cache.folder().glob("*"))) - before, seconds
 
 
 def cache(scale: float) -> Rows:
-    """What Numba reports compiling, in two processes that share a cache that starts empty."""
+    """The loops that are compiled, in two processes that share a cache that starts empty."""
     for name in ("mlp", "compiled_large_pointwise"):
         row = {}
         with tempfile.TemporaryDirectory() as folder:

@@ -121,7 +121,7 @@ def describe(result: dict[str, Any]) -> str:
 
 
 def start_peers(group: str, options: argparse.Namespace) -> list[Side]:
-    if options.no_peers or options.no_numba or options.device != "cpu":
+    if options.no_peers or options.no_fast or options.device != "cpu":
         return []
     return [
         Side(peer, options)
@@ -136,7 +136,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--module", default="workloads", help="a module that adds workloads")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--no-numba", action="store_true", help="run opgrad on NumPy alone")
+    parser.add_argument("--no-fast", action="store_true", help="run opgrad on NumPy alone")
     parser.add_argument("--no-peers", action="store_true", help="leave out autograd and JAX")
     parser.add_argument("--mean", type=float, default=0, help="exit 1 below this geometric mean")
     parser.add_argument("--worst", type=float, default=0, help="exit 1 if a workload is below this")
@@ -148,7 +148,7 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> int:
     options = parse_options()
-    if options.no_numba:
+    if options.no_fast:
         os.environ["OPGRAD_COMPILED"] = "never"
     sides = [Side(options.lib, options), Side("torch", options)]
     figures, short = [], False

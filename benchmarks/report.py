@@ -169,7 +169,7 @@ SECTIONS: dict[str, tuple[str, str | None, Callable[[Results], str]]] = {
     "summary": ("race", None, summary),
     "race": ("race", None, race),
     "peers": ("race", None, peers),
-    "no_numba": ("no_numba", None, lambda results: f"{summary(results)}\n\n{race(results)}"),
+    "no_fast": ("no_fast", None, lambda results: f"{summary(results)}\n\n{race(results)}"),
     "cuda": ("cuda", None, race),
     "exported": ("exported", None, science),
     "export_calls": ("export_calls", None, rows_of(_EXPORT, _in_order)),

@@ -84,7 +84,10 @@ def main(steps: int, seed: int, path: Path) -> float:
     print(
         f"slope in a random direction: {forward.item():.5f} forward, {float(reverse):.5f} reverse"
     )
-    print("ran compiled:", ", ".join(opgrad.compiled_kernels()) or "nothing; Numba is not in use")
+    print(
+        "ran compiled:",
+        ", ".join(opgrad.compiled_kernels()) or "nothing; the `fast` extra is not in use",
+    )
 
     with opgrad.no_grad():
         points = embed(weights, statistics, images, training=False)

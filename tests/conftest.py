@@ -11,6 +11,14 @@ from opgrad_runtime.arrays import fast, threads
 def pytest_addoption(parser):
     parser.addoption("--seed", type=int, default=0, help="seed of every random sample")
     parser.addoption("--sample", type=int, help="run this many tests of each file, drawn by --seed")
+    parser.addoption("--check-loops", action="store_true", help="check built-in loops' indices")
+
+
+def pytest_configure(config):
+    if config.getoption("--check-loops"):
+        from opgrad_loops import built_in
+
+        built_in.CHECKS = True
 
 
 def pytest_collection_modifyitems(config, items):
@@ -56,7 +64,7 @@ def three_threads(monkeypatch):
 @pytest.fixture
 def forced(three_threads):
     """All work is compiled and split. Gives the loops that have run since."""
-    pytest.importorskip("numba")
+    pytest.importorskip("llvmlite")
     fast.runs.clear()
     with fast.forced():
         yield fast.runs

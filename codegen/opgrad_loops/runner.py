@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-import importlib.util
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -16,11 +14,6 @@ from opgrad_loops.passes.pipeline import tidied, tuned
 # (start, stop, args, batched) runs these samples. The arguments are the program's inputs and
 # outputs. An array holds one dense sample, or if `batched`, one in each row.
 Runner: TypeAlias = Callable[[int, int, Sequence[Any], bool], None]
-
-
-@functools.cache
-def has_llvm() -> bool:
-    return importlib.util.find_spec("llvmlite") is not None
 
 
 def native(program: Program) -> Runner:

@@ -19,11 +19,12 @@ from opgrad_loops.form.builder import Builder
 from opgrad_loops.form.functions import DECLARED
 from opgrad_loops.form.program import FLOAT, ZERO, Program, Region, Value
 from opgrad_ops import _formulas
+from opgrad_runtime.arrays import policy
 from opgrad_runtime.operators.operator import OPERATORS
 from opgrad_runtime.tensor.deferred import load_topics
 
 BY_FORMULA = {formula: path for path, formula in _formulas.CATALOGUE.values.items()}
-BACKENDS = [runner.interpreted] + [runner.native] * runner.has_llvm()
+BACKENDS = [runner.interpreted] + [runner.native] * policy.has_llvm()
 POINTS = {"numpy.arccosh": [1.7], "scipy.special.zeta": [2.5, 1.3]}
 
 
@@ -131,7 +132,7 @@ def test_other_functions_are_unknown():
     assert _formulas.value(np.sort) is for_checking().value(np.sort) is None
 
 
-@pytest.mark.skipif(not runner.has_llvm(), reason="needs llvmlite")
+@pytest.mark.skipif(not policy.has_llvm(), reason="needs llvmlite")
 @pytest.mark.parametrize("function", [math.gamma, math.lgamma, scipy.special.j0, np.logaddexp])
 def test_machine_code_does_not_call_back(function, monkeypatch):
     monkeypatch.setattr("opgrad_loops.backends.llvm.native._callback", None)

@@ -14,9 +14,10 @@ from opgrad_loops.kernel import Kernel, Step, Variant
 from opgrad_loops.parse.kernel import ArrayType, Signature, parse
 from opgrad_loops.parse.sources import Sources
 from opgrad_ops import _formulas
+from opgrad_runtime.arrays import policy
 
 HEADER = "import math; import numpy as np; import scipy.special\n"
-BACKENDS = [runner.interpreted, *[runner.native] * runner.has_llvm()]
+BACKENDS = [runner.interpreted, *[runner.native] * policy.has_llvm()]
 VALUE = Variant((0,))
 _KINDS = {"f": FLOAT, "i": INT, "b": BOOL}
 

@@ -3,7 +3,7 @@
     python tests/packaging/check_installs.py python3.11 python3.13
 
 For each Python, a wheel, an sdist and the last commit's git URL go into clean environments, first
-without Numba and then with it. Last comes an editable install. It needs a package index.
+without `fast` and then with it. Last comes an editable install. It needs a package index.
 """
 
 import argparse
@@ -25,7 +25,7 @@ x = opgrad.full((300, 300), opgrad.e, requires_grad=True)
 my_ops.lambertw(x).sigmoid().sum().backward()
 slope = opgrad.e / (1 + opgrad.e) ** 2 / (2 * opgrad.e)
 opgrad.testing.assert_close(x.grad, opgrad.full_like(x, slope))
-assert bool(opgrad.compiled_kernels()) == (sys.argv[1] == "numba"), opgrad.compiled_kernels()
+assert bool(opgrad.compiled_kernels()) == (sys.argv[1] == "fast"), opgrad.compiled_kernels()
 """
 
 
@@ -57,7 +57,7 @@ def check_install(python, source, scratch):
         environment.run("python", "-c", JOB, "numpy")
         environment.install("opgrad[fast]")  # opgrad is there, so this adds only the extra
         environment.run("opgrad", "check", "work/my_ops")
-        environment.run("python", "-c", JOB, "numba")
+        environment.run("python", "-c", JOB, "fast")
 
 
 def check_editable(environment, copy):
@@ -87,7 +87,7 @@ def main():
         for python in pythons:
             for source in (*sources, f"git+{CHECKOUT.as_uri()}"):
                 check_install(python, source, scratch)
-                print(f"ok: {source} on {python}, without and with Numba", flush=True)
+                print(f"ok: {source} on {python}, without and with `fast`", flush=True)
         check_editable(builder, scratch / "checkout")
         print("ok: the editable install reads the checkout's declarations")
 

@@ -94,20 +94,20 @@ import sys, opgrad
 
 class CtrlC:
     def find_spec(self, name, *_):
-        if name == "numba.core.cgutils":
+        if name == "llvmlite.binding.targets":
             sys.meta_path.remove(self)
             raise KeyboardInterrupt
 
 sys.meta_path.insert(0, CtrlC())
 try:
     opgrad.zeros(1_000_000).exp().sum()
-    sys.exit("Numba was not imported")
+    sys.exit("llvmlite was not imported")
 except KeyboardInterrupt:
     assert opgrad.zeros(1_000_000).exp().sum().item() == 1_000_000
 """
 
 
-def test_an_import_of_numba_that_was_cut_short_is_tried_again(monkeypatch):
-    pytest.importorskip("numba")
+def test_an_import_of_llvmlite_that_was_cut_short_is_tried_again(monkeypatch):
+    pytest.importorskip("llvmlite")
     monkeypatch.setenv("OPGRAD_COMPILED", "auto")
     subprocess.run([sys.executable, "-W", "error", "-c", CUT_IMPORT], check=True)

@@ -15,8 +15,6 @@ FILES = {
     for file in RUNTIME.rglob("*.py")
 }
 LOADERS = {"LazyModule", "import_whole", "import_module"}
-# docs/architecture.md explains this one.
-EXEMPT = {"opgrad_runtime.arrays.jit.loops": "opgrad_runtime.arrays.jit.compiler"}
 
 
 def imported(node):
@@ -71,8 +69,7 @@ def test_no_import_points_to_a_higher_layer(imports):
 
 
 def test_modules_form_no_cycle(imports):
-    graph = {name: others - {EXEMPT.get(name)} for name, others in imports.items()}
-    assert set(graphlib.TopologicalSorter(graph).static_order()) == set(FILES)
+    assert set(graphlib.TopologicalSorter(imports).static_order()) == set(FILES)
 
 
 def test_folders_stay_small():

@@ -8,7 +8,7 @@ from opgrad_runtime.arrays import fast
 
 from ..bad_arguments import bad_calls, catalogue
 
-pytest.importorskip("numba")
+pytest.importorskip("llvmlite")
 # Pointwise loops see only arrays that have been broadcast to one shape.
 NAMES = [
     name

@@ -4,6 +4,6 @@ import pytest
 
 from opgrad.testing import operator_tests
 
-pytest.importorskip("numba")
+pytest.importorskip("llvmlite")
 
 test_operator = operator_tests()

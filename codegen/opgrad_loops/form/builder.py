@@ -32,10 +32,12 @@ from opgrad_loops.form.program import (
     Loop,
     Region,
     Scalar,
+    Shuffle,
     Statement,
     Store,
     Type,
     Value,
+    Vector,
     constant,
     region_of,
 )
@@ -82,11 +84,18 @@ class Builder:
     def cast(self, atom: Atom, kind: Type) -> Atom:
         if atom.type is kind or isinstance(kind, Region):
             return atom
+        if isinstance(kind, Vector):
+            return self.shuffle([self.cast(atom, kind.element)], (0,) * kind.lanes, kind)
         if kind is BOOL:
             return self.apply("not_equal", atom, 0)
         if kind is SINGLE:
             return self.apply("to_single", self.cast(atom, FLOAT))
         return self.apply("to_float" if kind is FLOAT else "to_int", atom)
+
+    def shuffle(self, atoms: list[Atom], picks: tuple[int, ...], kind: Type) -> Atom:
+        return self.remembered(
+            (picks, kind, *atoms), lambda: self.emit(Shuffle(atoms, [Value(kind)], picks=picks))[0]
+        )
 
     def remembered(self, key: Any, write: Callable[[], Atom]) -> Atom:
         """What `write` gave for this key, if that is still in scope."""

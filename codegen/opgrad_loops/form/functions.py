@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from opgrad_loops.form.program import BOOL, FLOAT, INT, SINGLE, Foreign, Type
+from opgrad_loops.form.program import BOOL, FLOAT, INT, SINGLE, Foreign, Type, Vector, vector
 
 LARGEST_INT = 2**63 - 1
 
@@ -87,7 +87,9 @@ def result_type(function: str | Foreign, types: Sequence[Type]) -> Type:
         return FLOAT
     if function == "to_single":
         return SINGLE
-    return BOOL if function in _GIVING_BOOL else INT if function == "to_int" else types[-1]
+    if function in _GIVING_BOOL:
+        return vector(BOOL, last.lanes) if isinstance(last := types[-1], Vector) else BOOL
+    return INT if function == "to_int" else types[-1]
 
 
 def is_cheap(function: str | Foreign) -> bool:

@@ -7,6 +7,7 @@ yields, so only buffers change.
 from __future__ import annotations
 
 import enum
+import functools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias, TypeVar
@@ -29,10 +30,25 @@ class Region:
     """The type of a buffer. Buffers of different regions never overlap."""
 
     element: Scalar | None  # None for the tape's frames, whose cells hold any value
+    stored_as: str | None = None  # a narrower dtype, in which memory holds the elements
+
+
+@dataclass(frozen=True, eq=False)
+class Vector:
+    """The type of several numbers in one register. Only built-in loops have them."""
+
+    element: Scalar
+    lanes: int
+
+
+@functools.cache
+def vector(element: Scalar, lanes: int) -> Vector:
+    """Types are compared by identity."""
+    return Vector(element, lanes)
 
 
 TAPE = Region(None)
-Type: TypeAlias = Scalar | Region
+Type: TypeAlias = Scalar | Region | Vector
 
 
 @dataclass(eq=False)
@@ -46,7 +62,7 @@ class Value:
 
 @dataclass(frozen=True)
 class Constant:
-    """A number, or with a region for its type, a buffer that is never read."""
+    """A number; or with another type, a buffer or a vector that is never read."""
 
     type: Type
     value: Any = field(compare=False)
@@ -59,7 +75,7 @@ _CONVERT: dict[Type, Callable[[Any], Any]] = {BOOL: bool, INT: int, SINGLE: floa
 
 def constant(value: Any, kind: Type | None = None) -> Constant:
     kind = kind or {bool: BOOL, int: INT, float: FLOAT}[type(value)]
-    value = None if isinstance(kind, Region) else _CONVERT[kind](value)
+    value = _CONVERT[kind](value) if isinstance(kind, Scalar) else None
     return Constant(kind, value, repr(value))
 
 
@@ -130,7 +146,7 @@ class Apply(Statement):
 
 @dataclass(eq=False, kw_only=True)
 class Load(Statement):
-    """result = buffer[position]"""
+    """result = buffer[position], or the vector that starts there."""
 
     lasts: bool = False  # whether the element is still there in the reverse sweep
 
@@ -140,6 +156,18 @@ class Store(Statement):
     """buffer[position] = value, or += if it `adds`."""
 
     adds: bool = False
+
+
+@dataclass(eq=False, kw_only=True)
+class Prefetch(Statement):
+    """Start to fetch buffer[position], which will be written."""
+
+
+@dataclass(eq=False, kw_only=True)
+class Shuffle(Statement):
+    """The result has these lanes of one or two vectors, end to end. A number has one lane."""
+
+    picks: tuple[int, ...]
 
 
 @dataclass(eq=False, kw_only=True)

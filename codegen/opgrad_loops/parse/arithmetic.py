@@ -10,7 +10,17 @@ import functools
 from typing import Any
 
 from opgrad_loops.form.functions import LARGEST_INT
-from opgrad_loops.form.program import BOOL, FLOAT, INT, ONE, Atom, Constant, constant
+from opgrad_loops.form.program import (
+    BOOL,
+    FLOAT,
+    INT,
+    ONE,
+    SINGLE,
+    Atom,
+    Constant,
+    Vector,
+    constant,
+)
 from opgrad_loops.parse.context import Context
 from opgrad_loops.parse.values import ATOMS, describe
 
@@ -34,13 +44,13 @@ def number(c: Context, value: Any, what: str = "this") -> Atom:
 
 
 def integer(c: Context, value: Any, what: str) -> Atom:
-    if (atom := number(c, value, what)).type is FLOAT:
+    if (atom := number(c, value, what)).type not in (INT, BOOL):
         c.mistyped(f"{what} must be an integer, and is a float; use int() or //")
     return c.cast(atom, INT)
 
 
 def converted(c: Context, atom: Atom, kind: Any) -> Atom:
-    if kind is INT and atom.type is FLOAT:
+    if kind is INT and atom.type in (FLOAT, SINGLE):
         c.require(c.apply("equal", atom, atom), ValueError, "NaN cannot become an integer")
         fits = c.apply("less", c.apply("absolute", atom), float(LARGEST_INT))
         c.require(fits, OverflowError, "{} cannot become an integer of 64 bits", atom)
@@ -59,7 +69,7 @@ def operate(c: Context, name: str, *args: Atom) -> Atom:
             )
     if name == "power":
         return _power(c, *args)
-    kind = FLOAT if name == "divide" else c.common(kind, INT)
+    kind = c.real(kind) if name == "divide" else INT if kind is BOOL else kind
     if kind is INT:
         c.bounded.update(c.cast(each, INT) for each in args if each.type is BOOL)
     args = tuple(c.cast(each, kind) for each in args)
@@ -79,6 +89,8 @@ def _is_bounded(c: Context, atom: Atom) -> bool:
 
 
 def _on_integers(c: Context, name: str, *args: Atom) -> Atom:
+    if not c.guards_integers and name != "invert":
+        return c.apply(name, *args)
     bounded = [_is_bounded(c, each) for each in args]
     match name:
         case "invert":
@@ -118,7 +130,7 @@ def _float_divmod(c: Context, name: str, x: Atom, y: Atom) -> Atom:
 
 def _power(c: Context, base: Atom, exponent: Atom) -> Atom:
     known = exponent.value if isinstance(exponent, Constant) else None
-    if FLOAT not in (base.type, exponent.type) and (known is None or known >= 0):
+    if c.common(base.type, exponent.type) in (INT, BOOL) and (known is None or known >= 0):
         base, exponent = c.cast(base, INT), c.cast(exponent, INT)
         text = "an integer's power of {} is no integer; make the base a float"
         c.require(c.apply("greater_equal", exponent, 0), ValueError, text, exponent)
@@ -148,4 +160,5 @@ def _multiplied(c: Context, base: Atom, count: int) -> Atom:
 
 def selected(c: Context, condition: Atom, chosen: Atom, other: Atom) -> Atom:
     kind = c.common(chosen.type, other.type)
-    return c.apply("where", c.cast(condition, BOOL), c.cast(chosen, kind), c.cast(other, kind))
+    condition = condition if isinstance(condition.type, Vector) else c.cast(condition, BOOL)
+    return c.apply("where", condition, c.cast(chosen, kind), c.cast(other, kind))

@@ -108,8 +108,15 @@ def _new_like(fill: Atom, c: Context, a: Any, dtype: Any = NONE) -> Any:
     return _full_like(c, a, fill, dtype)
 
 
-# `empty` gives zeros too, so that a result never depends on what memory held.
-for _name, _fill in (("zeros", 0.0), ("empty", 0.0), ("ones", 1.0)):
+@stands_for(np.empty)
+def _empty(c: Context, shape: Any, dtype: Any = NONE, order: Any = NONE) -> Any:
+    if c.clears_empty:
+        return _new(constant(0.0), c, shape, dtype, order)
+    return arrays.unfilled(c, _shape(c, shape), _element(c, dtype))
+
+
+FUNCTIONS[np.empty_like] = functools.partial(_new_like, constant(0.0))
+for _name, _fill in (("zeros", 0.0), ("ones", 1.0)):
     FUNCTIONS[getattr(np, _name)] = functools.partial(_new, constant(_fill))
     FUNCTIONS[getattr(np, f"{_name}_like")] = functools.partial(_new_like, constant(_fill))
 

@@ -152,6 +152,8 @@ def spread(c: Context, source: Lazy, shape: Indices) -> Lazy:
 
 def elementwise(c: Context, function: Callable[..., Atom], *values: Any) -> Any:
     """`function` of numbers, applied to arrays as NumPy would."""
+    if all(isinstance(each, ATOMS) for each in values):
+        return function(*values)
     sources = [lazy(c, each) for each in values]
     shape = broadcast(c, [each.shape for each in sources])
     if not shape:

@@ -21,9 +21,11 @@ def write_loop(
     limit: Atom,
     starts: Variables,
     iteration: Callable[[Atom, Variables], tuple[Variables, Atom | None]],
+    *,
+    is_rare: bool,
 ) -> Variables:
     """`iteration` writes the body, and gives the variables after it and whether to go on."""
-    loop = _Guess(c, limit, starts)
+    loop = _Guess(c, limit, starts, is_rare)
     c.loops += 1
     try:
         while not loop.holds(iteration):
@@ -34,9 +36,9 @@ def write_loop(
 
 
 class _Guess:
-    def __init__(self, c: Context, limit: Atom, starts: Variables) -> None:
+    def __init__(self, c: Context, limit: Atom, starts: Variables, is_rare: bool) -> None:
         self._c, self._starts = c, starts
-        self._loop = Loop([limit], [], [Block([Value(INT)])])
+        self._loop = Loop([limit], [], [Block([Value(INT)])], is_rare=is_rare)
         self._params: set[Atom] = set()
         self._following: dict[Atom, Atom] = {}
         self._values = {name: self._varying(name, value) for name, value in starts.items()}

@@ -17,6 +17,7 @@ from opgrad_loops.form.program import (
     FLOAT,
     INT,
     ONE,
+    SINGLE,
     ZERO,
     Allocate,
     Atom,
@@ -31,8 +32,12 @@ from opgrad_loops.form.program import (
     Statement,
     Type,
     Value,
+    Vector,
+    blocks_in,
     constant,
+    defined_in,
     region_of,
+    substitute,
 )
 from opgrad_loops.parse.errors import KernelError, Unreachable
 from opgrad_loops.parse.values import (
@@ -53,6 +58,11 @@ _MOST_STATEMENTS = 200_000
 
 class Context(Builder):
     """A builder that also knows the line it is at, and which regions have turned out to be one."""
+
+    single: Scalar = FLOAT  # the type that float32 has
+    guards_integers = True  # against overflow
+    clears_empty = True  # so that a result never depends on what memory held
+    most_unrolled = -1  # iterations of a `for` with a constant count
 
     def __init__(self, formulas: Formulas, line: Line) -> None:
         super().__init__()
@@ -134,7 +144,28 @@ class Context(Builder):
         if isinstance(first := self.region(kinds[0]), Region):
             self._merged_into.update({k: first for k in map(self.region, kinds) if k is not first})
             return first
+        for kind in kinds:
+            if isinstance(kind, Vector):
+                return kind
+        if SINGLE in kinds:
+            return FLOAT if FLOAT in kinds or INT in kinds else SINGLE
         return FLOAT if FLOAT in kinds else INT if INT in kinds else BOOL
+
+    def real(self, *kinds: Type) -> Type:
+        """The type in which a function of floats takes them all."""
+        kind = self.common(*kinds)
+        return FLOAT if kind is INT or kind is BOOL else kind
+
+    def settle_regions(self) -> None:
+        """Give each buffer the region that its own has become part of."""
+        nulls = dict[Atom, Atom]()
+        for block in blocks_in(self.block):
+            for value in defined_in(block):
+                value.type = self.region(value.type)
+            for atom in (*block.yields, *(arg for each in block.statements for arg in each.args)):
+                if isinstance(atom, Constant) and isinstance(atom.type, Region):
+                    nulls[atom] = constant(0, self.region(atom.type))
+        substitute(self.block, nulls)
 
     def may_overlap(self, first: Atom, second: Atom) -> bool:
         if first == second or region_of(first).element is not region_of(second).element:
@@ -216,7 +247,7 @@ class Context(Builder):
             self.refuse(f"{describe(Static(dtype))} is not a dtype")
         if found.kind not in _KINDS or (found.kind != "b" and found.itemsize not in (4, 8)):
             self.refuse(f"{found} is not in the language; use float64, int64 or bool")
-        return _KINDS[found.kind]
+        return self.single if found == np.float32 else _KINDS[found.kind]
 
     def _constant_array(self, array: np.ndarray[Any, Any]) -> Array:
         if id(array) not in self._arrays:

@@ -15,18 +15,14 @@ from opgrad_loops.form.program import (
     Allocate,
     Atom,
     Block,
-    Constant,
     Line,
     Program,
     Region,
     Scalar,
     Statement,
     Value,
-    blocks_in,
     constant,
-    defined_in,
     region_of,
-    substitute,
     written,
 )
 from opgrad_loops.parse import arrays
@@ -175,7 +171,7 @@ class _Reading:
                 c.store(listed, constant(position), length)
         expected = [[Value(INT, "length") for _ in each.shape] for each in self._results]
         outputs = [self._output(*pair) for pair in zip(self._results, expected, strict=True)]
-        self._settle_regions()
+        c.settle_regions()
         program = Program(inputs + [n for each in expected for n in each], outputs, c.block)
         shapes = Program(inputs, [listed], Block([], computed + listing.statements))
         return Parsed(
@@ -197,13 +193,3 @@ class _Reading:
             c, result.shape, lambda at: c.store(buffer, arrays.position(c, view, at), result.at(at))
         )
         return buffer
-
-    def _settle_regions(self) -> None:
-        c, nulls = self._c, dict[Atom, Atom]()
-        for block in blocks_in(c.block):
-            for value in defined_in(block):
-                value.type = c.region(value.type)
-            for atom in (*block.yields, *(arg for each in block.statements for arg in each.args)):
-                if isinstance(atom, Constant) and isinstance(atom.type, Region):
-                    nulls[atom] = constant(0, c.region(atom.type))
-        substitute(c.block, nulls)

@@ -18,7 +18,7 @@ from opgrad_loops.parse.context import Context
 from opgrad_loops.parse.registry import FUNCTIONS, stands_for
 from opgrad_loops.parse.values import ATOMS, NONE, List, Series, Static, describe
 
-_CONVERSIONS = {BOOL: (bool, np.bool_), INT: (int, np.int64), FLOAT: (np.float32, np.float64)}
+_CONVERSIONS = {BOOL: (bool, np.bool_), INT: (int, np.int64), FLOAT: (np.float64,)}
 _TESTS = ("isnan", "isinf", "isfinite", "signbit")
 _ON_FLOATS = (*functions.ELEMENTARY, *_TESTS, "copysign", "fmax", "fmin", "erf", "erfc")
 
@@ -37,7 +37,11 @@ def on_elements(function: Callable[..., Atom], count: int) -> Callable[..., Any]
 
 
 def _on_floats(name: str) -> Callable[..., Atom]:
-    return lambda c, *args: c.apply(name, *(c.cast(each, FLOAT) for each in args))
+    def applied(c: Context, *args: Atom) -> Atom:
+        kind = c.real(*(each.type for each in args))
+        return c.apply(name, *(c.cast(each, kind) for each in args))
+
+    return applied
 
 
 def _operator(name: str) -> Callable[..., Atom]:
@@ -50,7 +54,8 @@ def _logical(name: str) -> Callable[..., Atom]:
 
 def _rounding(name: str, *, to_int: bool) -> Callable[..., Atom]:
     def rounded(c: Context, x: Atom) -> Atom:
-        found = c.apply(name, c.cast(x, FLOAT)) if x.type is FLOAT or name == "sign" else x
+        real = c.real(x.type)
+        found = c.apply(name, c.cast(x, real)) if x.type is real or name == "sign" else x
         return converted(c, found, INT) if to_int or x.type is INT else found
 
     return rounded
@@ -75,6 +80,7 @@ def _register_families() -> None:
     FUNCTIONS[round] = on_elements(_rounding("rint", to_int=True), 1)
     FUNCTIONS[np.round] = FUNCTIONS[np.rint]
     FUNCTIONS[np.square] = on_elements(lambda c, x: operate(c, "multiply", x, x), 1)
+    FUNCTIONS[np.float32] = on_elements(lambda c, x: c.cast(x, c.single), 1)
     for kind, classes in _CONVERSIONS.items():
         FUNCTIONS.update(
             dict.fromkeys(classes, on_elements(functools.partial(converted, kind=kind), 1))

@@ -24,12 +24,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from opgrad_loops.fingerprints import source_of
 from opgrad_loops.form.program import Line
 from opgrad_loops.parse import prelude
 from opgrad_loops.parse.errors import KernelError
 from opgrad_loops.parse.numba_stand_in import Part
 
 _numbers = itertools.count()
+_OWN = "opgrad_loops."  # the compiler's functions have handlers, or are in the prelude
 
 
 @dataclass(frozen=True, eq=False)
@@ -181,12 +183,44 @@ class Sources:
             )
         else:
             return None
-        cells = zip(code.co_freevars, called.__closure__ or (), strict=True)
-        scope = ChainMap({name: cell.cell_contents for name, cell in cells}, called.__globals__)
-        positional = code.co_varnames[: code.co_argcount]
-        defaults = dict(zip(positional[::-1], (called.__defaults__ or ())[::-1], strict=False))
-        defaults.update(called.__kwdefaults__ or {})
-        return Function(tree, file, scope, defaults)
+        return _function(called, tree, file)
+
+
+class Imported(Sources):
+    """The modules that Python has imported, for built-in loops and the functions that they call."""
+
+    def __init__(self) -> None:
+        super().__init__(Path())
+
+    def function(self, called: object) -> Function | None:
+        if not isinstance(called, types.FunctionType) or called.__module__.startswith(_OWN):
+            return super().function(called)
+        code = called.__code__
+        return _function(called, _imported_definition(code.co_filename, code), code.co_filename)
+
+
+def _function(
+    called: types.FunctionType, tree: ast.FunctionDef | ast.Lambda, file: str
+) -> Function:
+    code = called.__code__
+    cells = zip(code.co_freevars, called.__closure__ or (), strict=True)
+    scope = ChainMap({name: cell.cell_contents for name, cell in cells}, called.__globals__)
+    positional = code.co_varnames[: code.co_argcount]
+    defaults = dict(zip(positional[::-1], (called.__defaults__ or ())[::-1], strict=False))
+    defaults.update(called.__kwdefaults__ or {})
+    return Function(tree, file, scope, defaults)
+
+
+@functools.cache
+def _imported_tree(file: str) -> ast.Module:
+    return ast.parse(source_of(file))
+
+
+@functools.cache
+def _imported_definition(file: str, code: types.CodeType) -> ast.FunctionDef | ast.Lambda:
+    line = code.co_firstlineno
+    near = [x for x in _imported_tree(file).body if line <= (x.end_lineno or line)]
+    return _definition(ast.Module(near[:1], []), code)
 
 
 def _equivalent(called: object) -> object:

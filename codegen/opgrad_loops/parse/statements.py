@@ -171,7 +171,9 @@ class Call(Expressions):
                 self._if(test, chosen, other)
             case ast.For(iter=iterable):
                 items = indexing.series(c, self.value(iterable))
-                (self._unrolled if items.is_unrolled else self._loop)(node, items)
+                count = items.count
+                is_short = isinstance(count, Constant) and count.value <= c.most_unrolled
+                (self._unrolled if items.is_unrolled or is_short else self._loop)(node, items)
             case ast.While():
                 self._loop(node, None)
             case ast.Return(value):
@@ -300,7 +302,8 @@ class Call(Expressions):
         names = (
             self._carried[node] + [_LEAVES] * (breaks or returns) + [_RETURNED, _RESULT] * returns
         )
-        after = write_loop(c, limit, {name: before[name] for name in names}, iteration)
+        starts = {name: before[name] for name in names}
+        after = write_loop(c, limit, starts, iteration, is_rare=bool(items and items.is_rare))
         self.variables = {**before, **after}
         is_endless = isinstance(node, ast.While) and isinstance(node.test, ast.Constant)
         if is_endless and limit == TRUE and not breaks:

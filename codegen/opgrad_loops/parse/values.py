@@ -83,6 +83,7 @@ class Series:
     count: Atom
     item: Callable[[Atom], Any]
     is_unrolled: bool = False  # its items may be of different kinds, and its count is constant
+    is_rare: bool = False  # as for a loop
 
 
 @dataclass(frozen=True, eq=False)

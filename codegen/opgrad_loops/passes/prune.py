@@ -12,6 +12,7 @@ from opgrad_loops.form.program import (
     If,
     Load,
     Loop,
+    Prefetch,
     Program,
     Statement,
     Store,
@@ -49,7 +50,7 @@ def _note(block: Block, parent: Any, keeper: Any, needs: dict[Any, list[Any]]) -
                 needs[statement].append(buffer.type)
             case Store([buffer, _, _]):
                 needs[buffer.type].append(statement)
-            case Check():
+            case Check() | Prefetch():
                 needs[keeper].append(statement)
             case If(blocks=[chosen, other]):
                 for result, *sides in zip(

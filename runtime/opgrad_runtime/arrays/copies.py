@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from opgrad_runtime.arrays.buffers import empty
-from opgrad_runtime.arrays.jit.loops import loop
+from opgrad_runtime.arrays.loops import loop
 from opgrad_runtime.arrays.policy import (
     CACHED_BYTES,
     FEW_COLUMNS,
@@ -54,7 +54,7 @@ def _is_evenly_spaced(array: Array) -> bool:
 
 @loop
 def _copy_spaced(start: int, stop: int, source: Array, out: Array) -> None:
-    for at in range(np.uint64(start), np.uint64(stop)):
+    for at in range(start, stop):
         out[at] = source[at]
 
 
@@ -129,7 +129,7 @@ def _reverse_rows(start: int, stop: int, rows: Array, picks: Array, out: Array) 
     for row in range(start, stop):
         source, written = rows[picks[row]], out[row]
         for at in range(length):
-            written[at] = source[np.uint64(length - 1 - at)]
+            written[at] = source[length - 1 - at]
 
 
 def assign(target: Any, source: Any) -> None:
@@ -190,6 +190,6 @@ def _transpose(start: int, stop: int, source: Array, out: Array) -> None:
     for band in range(start, stop):
         matrix, transposed, top = source[band // bands], out[band // bands], band % bands * _TILE
         for left in range(0, columns, _TILE):
-            for row in range(np.uint64(top), np.uint64(min(top + _TILE, rows))):
-                for column in range(np.uint64(left), np.uint64(min(left + _TILE, columns))):
+            for row in range(top, min(top + _TILE, rows)):
+                for column in range(left, min(left + _TILE, columns)):
                     transposed[row, column] = matrix[column, row]

@@ -8,7 +8,6 @@ import functools
 import importlib.util
 import os
 import sys
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -90,23 +89,10 @@ runs: collections.Counter[str] = collections.Counter()
 
 @functools.cache
 def has_llvm() -> bool:
-    """Whether llvmlite is there, which is all that fused pointwise loops need. This imports it."""
+    """Whether llvmlite is there. This imports it, so ask only once large work has arrived."""
     return importlib.util.find_spec("llvmlite") is not None and bool(
         import_whole("llvmlite.binding")
     )
-
-
-@functools.cache
-def available() -> bool:
-    """Whether Numba works. This imports it, so ask only once large work has arrived."""
-    if importlib.util.find_spec("numba") is None:
-        return False
-    try:
-        numba = import_whole("numba")
-    except ImportError as error:  # as when NumPy is newer than Numba allows
-        warnings.warn(f"opgrad runs on NumPy alone: {error}", RuntimeWarning, stacklevel=2)
-        return False
-    return not numba.config.DISABLE_JIT
 
 
 def compiles() -> bool:
@@ -128,7 +114,7 @@ def worthwhile(size: int, *arrays: Any) -> bool:
             type(array) is np.ndarray and array.dtype in FLOATS and array.flags.aligned
         ):
             return False
-    return available()
+    return has_llvm()
 
 
 @contextlib.contextmanager

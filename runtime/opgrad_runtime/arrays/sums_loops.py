@@ -2,39 +2,37 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 import math
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from opgrad_runtime.arrays.buffers import empty
-from opgrad_runtime.arrays.jit.loops import Loop, inline, loop
+from opgrad_runtime.arrays.loops import Loop, loop
 from opgrad_runtime.arrays.policy import worthwhile
 from opgrad_runtime.arrays.threads import split
 
 Array: TypeAlias = np.ndarray[Any, Any]
+Term: TypeAlias = Callable[[Any], Any]
 _TILE = 1024  # columns, whose running totals stay in the first-level cache
 _ENOUGH_TASKS = 16
 
 
-@inline
 def _itself(x: Any) -> Any:
     return x
 
 
-@inline
 def square(x: Any) -> Any:
     return x * x
 
 
-@inline
 def unless_nan(x: Any) -> Any:
     return x if x == x else np.float32(0)
 
 
-def total(array: Any, dims: tuple[int, ...], keepdim: bool, term: Loop = _itself) -> Any:
+def total(array: Any, dims: tuple[int, ...], keepdim: bool, term: Term = _itself) -> Any:
     """The sum of `term` of each element, or None if this is better left to NumPy."""
     if not worthwhile(array.size, array) or all(array.shape[axis] == 1 for axis in dims):
         return None
@@ -46,7 +44,7 @@ def total(array: Any, dims: tuple[int, ...], keepdim: bool, term: Loop = _itself
     return kept if keepdim else kept.squeeze(dims)
 
 
-def _of_dense(array: Array, summed: list[bool], term: Loop) -> Array:
+def _of_dense(array: Array, summed: list[bool], term: Term) -> Array:
     """A loop sums the largest run of neighbouring dimensions, and NumPy the little that is left."""
     shape = array.shape
     groups = itertools.groupby(range(array.ndim), lambda axis: summed[axis] or shape[axis] == 1)
@@ -57,57 +55,54 @@ def _of_dense(array: Array, summed: list[bool], term: Loop) -> Array:
     blocks = array.reshape(math.prod(before), -1, math.prod(after))
     count, terms, columns = blocks.shape
     tasks = count * -(-columns // _TILE)
-    add = _along_rows(term) if columns == 1 else _down_columns(term)
+    add = _along_rows if columns == 1 else _down_columns
     if tasks < _ENOUGH_TASKS:
-        out = np.sum(split(_share_of_terms, terms, add, blocks, tasks, work=array.size // 2), 0)
+        out = np.sum(
+            split(_share_of_terms, terms, add, blocks, tasks, term, work=array.size // 2), 0
+        )
     else:
         out = empty((count, columns), np.float64 if rest else array.dtype)
-        split(add, tasks, blocks, 0, terms, out, work=array.size // 2)
+        split(add, tasks, blocks, 0, terms, term, out, work=array.size // 2)
     out = out.reshape(*before, *[1] * len(run), *after)
     return (out.sum(rest, keepdims=True) if rest else out).astype(array.dtype, copy=False)  # type: ignore[no-any-return]
 
 
-def _share_of_terms(first: int, last: int, add: Loop, blocks: Array, tasks: int) -> Array:
+def _share_of_terms(
+    first: int, last: int, add: Loop, blocks: Array, tasks: int, term: Term
+) -> Array:
     out = np.empty(blocks.shape[::2])
-    add(0, tasks, blocks, first, last, out)
+    add(0, tasks, blocks, first, last, term, out)
     return out
 
 
-@functools.cache
-def _along_rows(term: Loop) -> Loop:
-    @loop(name="sums.rows", reassociate=True)
-    def add(start: int, stop: int, blocks: Array, first: int, last: int, out: Array) -> None:
-        flat, length = blocks.reshape(-1), blocks.shape[1]
-        for row in range(start, stop):
-            running, offset = 0.0, np.uint64(row * length + first)
-            for i in range(last - first):
-                running += term(flat[offset + np.uint64(i)])
-            out[row, 0] = running
-
-    return add
+@loop(name="sums.rows", reassociate=True)
+def _along_rows(
+    start: int, stop: int, blocks: Array, first: int, last: int, term: Term, out: Array
+) -> None:
+    rows = blocks.reshape(blocks.shape[:2])
+    for row in range(start, stop):
+        running = 0.0
+        for i in range(first, last):
+            running += term(rows[row, i])
+        out[row, 0] = running
 
 
-@functools.cache
-def _down_columns(term: Loop) -> Loop:
-    @loop(name="sums.columns")
-    def add(start: int, stop: int, blocks: Array, first: int, last: int, out: Array) -> None:
-        flat, (_, length, columns) = blocks.reshape(-1), blocks.shape
-        tiles, step, running = -(-columns // _TILE), np.uint64(columns), np.empty(_TILE)
-        for task in range(start, stop):
-            block, left = task // tiles, task % tiles * _TILE
-            width, whole = min(_TILE, columns - left), last - (last - first) % 4
-            running[:width] = 0
-            for row in range(first, whole, 4):
-                a = np.uint64((block * length + row) * columns + left)
-                b, c, d = a + step, a + step + step, a + step + step + step
-                for j in range(np.uint64(width)):
-                    upper = term(flat[a + j]) + term(flat[b + j])
-                    running[j] += upper + (term(flat[c + j]) + term(flat[d + j]))
-            for row in range(whole, last):
-                a = np.uint64((block * length + row) * columns + left)
-                for j in range(np.uint64(width)):
-                    running[j] += term(flat[a + j])
-            for j in range(np.uint64(width)):
-                out[block, np.uint64(left) + j] = running[j]
-
-    return add
+@loop(name="sums.columns")
+def _down_columns(
+    start: int, stop: int, blocks: Array, first: int, last: int, term: Term, out: Array
+) -> None:
+    tiles, running = -(-blocks.shape[2] // _TILE), np.empty(_TILE)
+    for task in range(start, stop):
+        block, left = task // tiles, task % tiles * _TILE
+        rows, whole = blocks[block, :, left : left + _TILE], last - (last - first) % 4
+        width = rows.shape[1]
+        running[:width] = 0
+        for i in range(first, whole, 4):
+            for j in range(width):
+                upper = term(rows[i, j]) + term(rows[i + 1, j])
+                running[j] += upper + (term(rows[i + 2, j]) + term(rows[i + 3, j]))
+        for i in range(whole, last):
+            for j in range(width):
+                running[j] += term(rows[i, j])
+        for j in range(width):
+            out[block, left + j] = running[j]

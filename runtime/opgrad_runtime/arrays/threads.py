@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import functools
 import operator
 import os
 import queue
@@ -11,10 +12,12 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from opgrad_runtime.arrays import blas_threads
 from opgrad_runtime.arrays.cpu_quota import cpu_quota
-from opgrad_runtime.arrays.jit.loops import Loop
-from opgrad_runtime.arrays.policy import has_llvm, limits, runs
+from opgrad_runtime.arrays.loops import Loop
+from opgrad_runtime.arrays.policy import has_llvm, limits
 from opgrad_runtime.base.lazy import import_whole
 from opgrad_runtime.base.state import quiet
 
@@ -115,8 +118,7 @@ def split(function: Callable[..., Any], count: int, *args: Any, work: int) -> li
     the number of threads, so results repeat exactly.
     """
     if isinstance(function, Loop):
-        runs[function.name] += 1
-        function = function.native
+        function, args = function.bind(*args), ()
     shares = min(_pool.size, count, work // (_GRAIN * limits.large))
     if shares <= 1:
         return [function(0, count, *args)]
@@ -133,6 +135,16 @@ def split(function: Callable[..., Any], count: int, *args: Any, work: int) -> li
         if part.error is not None:
             raise part.error
     return [part.result for part in parts]
+
+
+def summed(loop: Loop, count: int, shape: tuple[int, ...], *args: Any, work: int) -> Any:
+    """The total of `sums` over the parts of `loop(start, stop, sums, *args)`, in float64."""
+
+    def part(start: int, stop: int) -> Any:
+        loop(start, stop, sums := np.zeros(shape), *args)
+        return sums
+
+    return functools.reduce(operator.iadd, split(part, count, work=work))
 
 
 def get_num_threads() -> int:

@@ -19,6 +19,7 @@ from opgrad_loops.kernel import Kernel, Step, Variant
 from opgrad_loops.parse.errors import Unreachable
 from opgrad_loops.parse.kernel import ArrayType, Signature, parse
 from opgrad_loops.parse.sources import Snippet, Sources
+from opgrad_runtime.arrays import policy
 from opgrad_runtime.base.backends import Shape
 from opgrad_runtime.base.dtypes import DType
 from opgrad_runtime.base.patterns import broadcast_shapes
@@ -92,7 +93,7 @@ class DerivedKernel:
                 parsed = parse(self._function, signature, self._sources, self._formulas)
             except Unreachable as end:
                 raise end.error from None
-            backend = runner.native if runner.has_llvm() else runner.interpreted
+            backend = runner.native if policy.has_llvm() else runner.interpreted
             self.kernels[signature] = Kernel(parsed, self._formulas, backend)
         return self.kernels[signature]
 

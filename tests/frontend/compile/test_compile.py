@@ -95,7 +95,7 @@ def test_random_programs_match_eager_mode(number, seed, draw, traces):
 
 
 def test_large_pointwise_runs_are_fused(draw):
-    pytest.importorskip("numba")
+    pytest.importorskip("llvmlite")
 
     def gate(x, row):
         return (x.sigmoid() * row.tanh() + x.relu()).mul(x.sum(1, keepdim=True).cos())

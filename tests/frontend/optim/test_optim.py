@@ -32,7 +32,7 @@ def test_first_steps_have_their_closed_forms():
     ],
 )
 def test_fused_steps_match_their_twins(name, dtype, options, rng):
-    pytest.importorskip("numba")
+    pytest.importorskip("llvmlite")
     start, *grads = rng.normal(size=(5, 9, 9)).astype(dtype)
 
     def run():

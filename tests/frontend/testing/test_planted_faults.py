@@ -169,7 +169,7 @@ def test_a_fault_is_blamed_on_its_line_alone(tmp_path, seed, name, old, new, lin
 
 
 def test_a_loop_that_differs_from_its_twin_is_caught(tmp_path, seed):
-    pytest.importorskip("numba")
+    pytest.importorskip("llvmlite")
     (tmp_path / "halving.py").write_text(
         "from opgrad_runtime.arrays import fast\n"
         "def half(x):\n"

@@ -28,7 +28,7 @@ def ran(request):
     """Runs a test on one path, and gives a check that the named loops ran on that path only."""
     is_loop = request.param == "loop"
     if is_loop:
-        pytest.importorskip("numba")
+        pytest.importorskip("llvmlite")
     before = fast.runs.copy()
 
     def check(*names):
@@ -78,7 +78,7 @@ def test_gather_and_its_gradient(ran, rng, shape, dim):
 
     assert_array_equal(picked.detach().numpy(), data[tuple(places)])
     assert_allclose(x.grad.numpy(), totals, atol=1e-12)
-    ran("gather", "scatter_add")
+    ran("gather", "scatter")
 
 
 @pytest.mark.parametrize("shape", [(6, 5), (6, 5, 4)])

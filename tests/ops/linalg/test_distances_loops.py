@@ -8,7 +8,7 @@ from opgrad_runtime.arrays import fast
 
 from ..twins import assert_twins_agree
 
-pytest.importorskip("numba")
+pytest.importorskip("llvmlite")
 pytestmark = pytest.mark.usefixtures("three_threads")
 
 

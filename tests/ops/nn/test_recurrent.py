@@ -47,7 +47,7 @@ def assert_agree(found, expected, tolerance=1e-11):
 @pytest.mark.parametrize(("batch", "size"), [(1, 1), (13, 5), (7, 70), (16, 40), (6, 9)])
 def test_values_and_gradients(rng, loops, dtype, tolerance, batch, size):
     if loops:
-        pytest.importorskip("numba")
+        pytest.importorskip("llvmlite")
     whole, stepped, args = both_ways(rng, batch, size, dtype)
     before = fast.runs["lstm_backward"]
     with fast.forced() if loops else contextlib.nullcontext():

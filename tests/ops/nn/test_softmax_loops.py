@@ -6,7 +6,7 @@ from opgrad.nn import functional as F
 
 from ..twins import assert_twins_agree
 
-pytest.importorskip("numba")
+pytest.importorskip("llvmlite")
 pytestmark = pytest.mark.usefixtures("three_threads")
 
 

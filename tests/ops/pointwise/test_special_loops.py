@@ -5,7 +5,7 @@ import scipy.special
 from opgrad_runtime.arrays import casts, fast
 from opgrad_runtime.kernels.pointwise import bessel, gamma, polynomials, special_loops
 
-pytest.importorskip("numba")
+pytest.importorskip("llvmlite")
 
 TWINS = {
     "erfinv": (special_loops.erfinv, scipy.special.erfinv),

@@ -7,7 +7,7 @@ import opgrad
 import opgrad.nn.functional as F
 from opgrad_runtime.arrays import fast, threads
 
-pytest.importorskip("numba")
+pytest.importorskip("llvmlite")
 
 
 @pytest.fixture(autouse=True)

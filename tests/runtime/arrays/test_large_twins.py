@@ -103,7 +103,7 @@ GRADIENTS = {
     "logit backward": lambda x: opgrad.logit(x / 20, 0.1),
     "gated backward": opgrad.nn.functional.glu,
     "special.erfcx": opgrad.special.log_ndtr,
-    "from float16": opgrad.Tensor.half,
+    "float16": opgrad.Tensor.half,
 }
 
 

@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 
 import opgrad
-from opgrad_loops import cache
 from opgrad_runtime.arrays import buffers, fast, threads
 from opgrad_runtime.base import memory
 
@@ -102,12 +101,12 @@ def test_a_forked_child_can_use_scipys_threads():
 def test_a_child_forked_while_another_thread_compiles_can_compile():
     program = """
         import os, signal, threading, time, opgrad
-        from numba.core.compiler_lock import global_compiler_lock
+        from opgrad_loops.backends.llvm import machine
         x, compiling = opgrad.ones(600, 600), threading.Event()
         x.sum()
 
         def compile_slowly():
-            with global_compiler_lock:
+            with machine._lock:
                 compiling.set()
                 time.sleep(0.3)
 
@@ -142,12 +141,12 @@ def test_idle_memory_stays_near_the_peak_in_use():
         assert sum(pool.idle.values()) <= 1.25 * size
 
 
-def test_small_work_imports_no_numba_and_large_work_needs_none():
+def test_small_work_imports_no_llvm_and_large_work_needs_none():
     program = """
         import sys, opgrad
         opgrad.ones(100, requires_grad=True).exp().sum().backward()
-        print("numba" in sys.modules)
-        sys.modules["numba"] = sys.modules["llvmlite"] = None
+        print("llvmlite" in sys.modules)
+        sys.modules["llvmlite"] = None
         opgrad.set_num_threads(2)
         x = opgrad.zeros(1000, 1000, requires_grad=True)
         x.exp().T.reshape(-1).sum().backward()
@@ -156,61 +155,27 @@ def test_small_work_imports_no_numba_and_large_work_needs_none():
     assert python(program) == ["False", "1.0", "0"]
 
 
-def test_large_pointwise_work_needs_only_llvmlite():
+def test_large_work_needs_only_llvmlite():
     pytest.importorskip("llvmlite")
     program = """
         import sys, opgrad
         opgrad.set_num_threads(2)
         x = opgrad.from_numpy(sys.modules["numpy"].zeros((1000, 1000))).requires_grad_()
         [grad] = opgrad.autograd.grad(x.tanh(), x, x.detach().exp())
-        print(grad.numpy().mean(), len(opgrad.compiled_kernels()), "numba" in sys.modules)
+        print(grad.mean().item(), len(opgrad.compiled_kernels()), "numba" in sys.modules)
     """
-    assert python(program) == ["1.0", "3", "False"]
-
-
-@pytest.fixture
-def scaled(tmp_path, monkeypatch):
-    """Defines a loop afresh, runs it, and gives its result and whether it was compiled."""
-    pytest.importorskip("numba")
-    monkeypatch.setenv("OPGRAD_CACHE_DIR", str(tmp_path))
-
-    def run(callee="x * FACTOR", factor=2):
-        scope = {"__name__": __name__, "fast": fast, "FACTOR": factor}
-        exec(f"helper = fast.inline(lambda x: {callee})", scope)
-        exec("caller = fast.loop(lambda x: helper(x))", scope)
-        return scope["caller"](5), bool(scope["caller"].native.stats.cache_misses)
-
-    return run
-
-
-def test_a_changed_callee_or_constant_is_never_stale(scaled):
-    assert scaled() == (10, True)
-    assert scaled() == (10, False)
-    assert scaled(factor=3) == (15, True)
-    assert scaled(callee="x + FACTOR") == (7, True)
-
-
-def test_a_damaged_cache_is_replaced(scaled):
-    scaled()
-    for file in cache.folder().iterdir():
-        file.write_bytes(file.read_bytes()[:-100])
-    assert scaled() == (10, True)
-    assert scaled() == (10, False)
-
-
-def test_a_cache_that_cannot_be_written(scaled):
-    cache.folder().write_text("a file in the folder's place")
-    assert scaled() == scaled() == (10, True)
+    assert python(program) == ["1.0", "4", "False"]
 
 
 def test_a_second_process_compiles_nothing(tmp_path):
-    pytest.importorskip("numba")
+    pytest.importorskip("llvmlite")
     program = """
         import opgrad
-        from numba.core import event
-        with event.install_recorder("numba:compile") as compilations:
+        from unittest import mock
+        from opgrad_loops.backends.llvm import machine
+        with mock.patch.object(machine, "optimised", wraps=machine.optimised) as compiling:
             opgrad.ones(600, 600, requires_grad=True).tanh().sum().backward()
-        print(bool(compilations.buffer), len(opgrad.compiled_kernels()))
+        print(compiling.call_count, len(opgrad.compiled_kernels()))
     """
-    assert python(program, OPGRAD_CACHE_DIR=str(tmp_path)) == ["True", "3"]
-    assert python(program, OPGRAD_CACHE_DIR=str(tmp_path)) == ["False", "3"]
+    assert python(program, OPGRAD_CACHE_DIR=str(tmp_path)) == ["3", "3"]
+    assert python(program, OPGRAD_CACHE_DIR=str(tmp_path)) == ["0", "3"]

@@ -7,7 +7,7 @@ import scipy.special
 from opgrad_loops.backends.llvm import elementary
 from opgrad_runtime.arrays import fast
 
-pytest.importorskip("numba")
+pytest.importorskip("llvmlite")
 mpmath = pytest.importorskip("mpmath")
 
 # name: bound in ulps, the function in float64, the function at any precision
@@ -40,16 +40,15 @@ ANGULAR = {
 }
 
 
+@fast.loop(reassociate=True)  # which must not reach the function's own arithmetic
+def each(start, stop, function, x, out):
+    for i in range(start, stop):
+        out[i] = function(x[i])
+
+
 def apply(name, x):
-    function = getattr(elementary, name)
-
-    @fast.loop(reassociate=True)  # which must not reach the function's own arithmetic
-    def each(x, out):
-        for i in range(len(x)):
-            out[i] = function(x[i])
-
     out = np.empty_like(x)
-    each(x, out)
+    each(0, len(x), getattr(elementary, name), x, out)
     return out
 
 

@@ -4,7 +4,7 @@ import pytest
 import opgrad
 from opgrad_runtime.arrays import fast
 
-pytest.importorskip("numba")
+pytest.importorskip("llvmlite")
 
 
 def operands(rng, dtype, any_quotient):

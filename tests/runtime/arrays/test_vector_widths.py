@@ -7,13 +7,14 @@ from pathlib import Path
 
 import pytest
 
-vectors = pytest.importorskip("opgrad_runtime.arrays.jit.vectors", exc_type=ImportError)
+machine = pytest.importorskip("opgrad_loops.backends.llvm.machine", exc_type=ImportError)
 
 REGISTER_FILES = [(16, 32), (32, 16), (64, 32)]  # NEON, AVX and AVX-512; LLVM splits or pads them
 PRETENDING = """
 import sys, pytest
-from opgrad_runtime.arrays.jit import vectors
-vectors.VECTOR_BYTES, vectors.REGISTERS = map(int, sys.argv[1:3])
+from opgrad_loops.backends.llvm import machine
+register_file = tuple(map(int, sys.argv[1:3]))
+machine.register_file = lambda: register_file
 sys.exit(pytest.main(sys.argv[3:]))
 """
 TESTS = [
@@ -24,15 +25,14 @@ TESTS = [
 
 
 @pytest.mark.parametrize(
-    ("width", "registers"), [each for each in REGISTER_FILES if each[0] != vectors.VECTOR_BYTES]
+    ("width", "registers"), [each for each in REGISTER_FILES if each != machine.register_file()]
 )
 def test_another_width(width, registers, seed, tmp_path):
     options = ["-q", "-p", "no:cacheprovider", "-k", "float32", "--seed", str(seed)]
     done = subprocess.run(
         [sys.executable, "-c", PRETENDING, str(width), str(registers), *options, *TESTS],
         cwd=Path(__file__).parents[2],
-        # The vectors are explicit in the IR, so LLVM's slow optimiser has no part in their width.
-        env={**os.environ, "OPGRAD_CACHE_DIR": str(tmp_path), "NUMBA_OPT": "0"},
+        env={**os.environ, "OPGRAD_CACHE_DIR": str(tmp_path)},
         capture_output=True,
         text=True,
     )

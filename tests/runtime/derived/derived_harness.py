@@ -7,7 +7,7 @@ import numpy as np
 import yaml
 
 import opgrad
-from opgrad_loops import runner
+from opgrad_runtime.arrays import policy
 
 _numbers = itertools.count()
 
@@ -37,4 +37,4 @@ def leaves(*arrays):
 
 def use_plain_python(monkeypatch):
     """For the operators that are first called from now on."""
-    monkeypatch.setattr(runner, "has_llvm", lambda: False)
+    monkeypatch.setattr(policy, "has_llvm", lambda: False)

@@ -42,7 +42,7 @@ def applied(
         return builder.select(*args)
     if function == "differs":
         return builder.icmp_unsigned("!=", *args)
-    if isinstance(args[-1].type, ir.IntType):
+    if isinstance(getattr(args[-1].type, "element", args[-1].type), ir.IntType):
         return _on_integers(builder, function, *args)
     if function in _ON_FLOATS:
         return getattr(builder, _ON_FLOATS[function])(*args, flags=flags)
@@ -51,6 +51,21 @@ def applied(
     if function in ("sin", "cos"):
         return _of_any_angle(builder, function, args[0])
     return _on_floats(builder, function, *args)
+
+
+def shuffled(b: Any, args: Sequence[Any], picks: Sequence[int], kind: Any) -> Any:
+    first = args[0]
+    if not isinstance(kind, ir.VectorType):
+        return b.extract_element(first, I32(picks[0]))
+    if not isinstance(first.type, ir.VectorType):
+        args = [b.insert_element(kind(ir.Undefined), first, I32(0))]
+    return b.shuffle_vector(args[0], args[-1], ir.VectorType(I32, len(picks))(list(picks)))
+
+
+def prefetch(b: Any, address: Any) -> None:
+    kind = ir.FunctionType(ir.VoidType(), [I8.as_pointer(), I32, I32, I32])
+    function = b.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
+    b.call(function, [b.bitcast(address, I8.as_pointer()), I32(1), I32(3), I32(1)])
 
 
 def _of_any_angle(b: Any, function: str, angle: Any) -> Any:
@@ -99,6 +114,9 @@ def _on_integers(b: Any, function: str, *args: Any) -> Any:
 
 def _divmod(b: Any, dividend: Any, divisor: Any) -> tuple[Any, Any]:
     """Python's, which rounds down. Periodic indices are mostly in range, and skip the division."""
+    known = divisor.constant if isinstance(divisor, ir.Constant) else 0
+    if known > 0 and known.bit_count() == 1:
+        return b.ashr(dividend, I64(known.bit_length() - 1)), b.and_(dividend, I64(known - 1))
     before = b.block
     is_inside = b.and_(b.icmp_signed(">=", dividend, I64(0)), b.icmp_signed("<", dividend, divisor))
     with b.if_then(b.not_(is_inside)):
@@ -161,7 +179,9 @@ def _call(b: Any, function: str, *args: Any) -> Any:
     """An intrinsic of LLVM, or else a function of C's libm."""
     real = args[0].type
     if function in _INTRINSICS:
-        name = f"llvm.{_INTRINSICS[function]}.{real.intrinsic_name}"
+        is_vector = isinstance(real, ir.VectorType)
+        kind = f"v{real.count}{real.element.intrinsic_name}" if is_vector else real.intrinsic_name
+        name = f"llvm.{_INTRINSICS[function]}.{kind}"
     else:
         name = function.replace("arc", "a") + ("" if real == DOUBLE else "f")
     if name not in b.module.globals:

@@ -15,8 +15,18 @@ from llvmlite import ir
 
 from opgrad_loops.backends.llvm import foreign
 from opgrad_loops.backends.llvm.elementary import LIMITED
-from opgrad_loops.backends.llvm.instructions import DOUBLE, I1, I8, I32, I64, applied
+from opgrad_loops.backends.llvm.instructions import (
+    DOUBLE,
+    I1,
+    I8,
+    I32,
+    I64,
+    applied,
+    prefetch,
+    shuffled,
+)
 from opgrad_loops.backends.llvm.memory import CELL, POINTER, Memory
+from opgrad_loops.backends.llvm.workspace import FOREIGN_FAILED, HEADER, NEEDS_MEMORY
 from opgrad_loops.form.program import (
     BOOL,
     FLOAT,
@@ -33,30 +43,41 @@ from opgrad_loops.form.program import (
     If,
     Load,
     Loop,
+    Prefetch,
     Program,
     Region,
+    Shuffle,
     Statement,
     Store,
     Type,
     Value,
+    Vector,
     region_of,
     walk,
 )
 from opgrad_loops.form.sums import sum_steps
 
-NAME = "run"
-NEEDS_MEMORY, FOREIGN_FAILED = -1, -2  # a status above 0 is the number of a check
-HEADER = 256  # bytes at the start of the workspace, for details
 _SCALARS: dict[Type, Any] = {BOOL: I1, INT: I64, SINGLE: ir.FloatType(), FLOAT: DOUBLE}
+_NARROW = {"int32": I32, "uint32": I32, "float16": ir.HalfType()}
 
 
 def _type(kind: Type) -> Any:
+    if isinstance(kind, Vector):
+        return ir.VectorType(_SCALARS[kind.element], kind.lanes)
     return _SCALARS.get(kind, POINTER)
 
 
+def _alignment(kind: Type) -> int | None:
+    """LLVM would take a vector to start at a multiple of its whole size."""
+    return 4 if isinstance(kind, Vector) else None
+
+
 class Lowering:
-    def __init__(self, program: Program) -> None:
+    """A built-in loop `inlines` every elementary function, and most let products be `fused`."""
+
+    def __init__(self, program: Program, *, inlines: bool = False, fused: bool = False) -> None:
         self.module = ir.Module()
+        self._inlines, self._flags = inlines, ("contract",) * fused
         self.checks: list[Check] = []
         self.foreign = {  # each with its number of arguments
             each.function: len(each.args)
@@ -75,8 +96,10 @@ class Lowering:
 
     def _function(self, program: Program) -> None:
         signature = ir.FunctionType(I64, [I64, I64, I64.as_pointer(), POINTER, I64])
-        function = ir.Function(self.module, signature, NAME)
+        function = ir.Function(self.module, signature, "run")
         function.attributes.add("nounwind")
+        if self._inlines:  # their copies are short, and a call would cost more
+            set.update(function.attributes, ['"no-builtin-memcpy"', '"no-builtin-memmove"'])
         start, stop, arguments, self._workspace, size = function.args
         entry = self._entry = ir.IRBuilder(function.append_basic_block())
         b = self._b = ir.IRBuilder(first := function.append_basic_block())
@@ -116,7 +139,13 @@ class Lowering:
                 inline = bool(self._loops) and self._loops[-1].is_parallel
                 inline = inline and (name not in LIMITED or self._loops[-1].checks_range)
                 flags = ("reassoc", "nsz") if statement in self._sums else ()
+                inline, flags = inline or self._inlines, (*flags, *self._flags)
                 return [applied(b, name, args, inline=inline, flags=flags)]
+            case Shuffle(picks=picks, results=[result]):
+                return [shuffled(b, args, picks, _type(result.type))]
+            case Prefetch([buffer, _]):
+                region = region_of(buffer)
+                prefetch(b, self._place(region, *args, kind=region.element or INT)[0])
             case Load([buffer, _], [result]):
                 return [self._load(region_of(buffer), *args, kind=result.type)]
             case Store([buffer, _, stored], adds=adds):
@@ -124,9 +153,7 @@ class Lowering:
                 if adds:
                     earlier = self._load(region_of(buffer), *args[:2], kind=stored.type)
                     value = applied(b, "add", [earlier, value], inline=False)
-                place, cell = self._place(region_of(buffer), *args[:2], kind=stored.type)
-                value = b.zext(value, cell) if stored.type is BOOL else value
-                self._tagged(b.store(value, place), region_of(buffer))
+                self._store(region_of(buffer), value, *args[:2], kind=stored.type)
             case Allocate(results=[result]):
                 carried = [param for loop in self._loops for param in loop.body.params]
                 held = [self._values[each] for each in carried if each.type is result.type]
@@ -143,15 +170,28 @@ class Lowering:
     # Memory
 
     def _place(self, region: Region, buffer: Any, position: Any, *, kind: Type) -> tuple[Any, Any]:
-        """The address of an element, and the type that memory holds it in."""
+        """The address of an element or a vector, and the type that memory holds it in."""
+        b = self._b
+        if isinstance(kind, Vector):
+            first, _ = self._place(region, buffer, position, kind=kind.element)
+            return b.bitcast(first, _type(kind).as_pointer()), _type(kind)
         cell = _type(kind) if kind is not BOOL else I8 if region.element else I64
-        start = self._b.bitcast(buffer, cell.as_pointer())
-        return self._b.gep(start, [position], inbounds=True), cell
+        cell = _NARROW[region.stored_as] if region.stored_as else cell
+        return b.gep(b.bitcast(buffer, cell.as_pointer()), [position], inbounds=True), cell
 
     def _load(self, region: Region, *address: Any, kind: Type) -> Any:
-        place, cell = self._place(region, *address, kind=kind)
-        found = self._tagged(self._b.load(place), region)
-        return self._b.icmp_unsigned("!=", found, cell(0)) if kind is BOOL else found
+        b, (place, cell) = self._b, self._place(region, *address, kind=kind)
+        found = self._tagged(b.load(place, align=_alignment(kind)), region)
+        if region.stored_as:
+            widen = {"f": b.fpext, "i": b.sext, "u": b.zext}[region.stored_as[0]]
+            return widen(found, _type(kind))
+        return b.icmp_unsigned("!=", found, cell(0)) if kind is BOOL else found
+
+    def _store(self, region: Region, value: Any, *address: Any, kind: Type) -> None:
+        b, (place, cell) = self._b, self._place(region, *address, kind=kind)
+        if value.type != cell:
+            value = (b.zext if kind is BOOL else b.trunc if kind is INT else b.fptrunc)(value, cell)
+        self._tagged(b.store(value, place, _alignment(kind)), region)
 
     def _tagged(self, access: Any, region: Region) -> Any:
         """To LLVM each region is a type of its own, so it knows that they never overlap."""
@@ -219,6 +259,7 @@ class Lowering:
         hints = {"vectorize.width": 1} if loop.is_rare else {}
         if loop.interleave:
             hints["interleave.count"] = loop.interleave
+        if loop.interleave or self._inlines:
             # LLVM stops at 256 bits on Intel unless asked. llvmlite's own `add` refuses this name.
             set.add(b.function.attributes, '"prefer-vector-width"="512"')
         if loop.is_parallel:

@@ -6,6 +6,7 @@ import ctypes
 import functools
 import os
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import llvmlite
@@ -33,6 +34,23 @@ def _host() -> tuple[str, str, str]:
     return binding.get_process_triple(), binding.get_host_cpu_name(), features
 
 
+def _has(feature: str) -> bool:
+    return f"+{feature}" in _host()[2].split(",")
+
+
+@functools.cache
+def register_file() -> tuple[int, int]:
+    """The bytes in a vector register, and how many there are."""
+    if not _host()[0].startswith("x86"):
+        return 16, 32
+    return (64, 32) if _has("avx512f") else (32, 16) if _has("avx") else (16, 16)
+
+
+def has_float16() -> bool:
+    """Without an instruction to convert it, LLVM would call a library that is not there."""
+    return _has("f16c") or _host()[0].startswith(("aarch64", "arm64"))
+
+
 def _target() -> Any:
     triple, cpu, features = _host()
     return binding.Target.from_triple(triple).create_target_machine(cpu, features, opt=2, jit=True)
@@ -49,13 +67,20 @@ def optimised(text: str, target: Any) -> Any:
     return module
 
 
-def loaded(text: str, name: str, signature: Any = _SIGNATURE) -> Any:
+def loaded(text: str, name: str = "run", signature: Any = _SIGNATURE) -> Any:
     """The function `name` of the module that `text` spells. Its code lives as long as it does."""
+    return loaded_by(text, lambda: text, name, signature)
+
+
+def loaded_by(
+    facts: str, write: Callable[[], str], name: str = "run", signature: Any = _SIGNATURE
+) -> Any:
+    """As `loaded`, for a text that follows from `facts`. It is written only if not on disk."""
     with _lock:
-        key, target = cache.digest(text, _host(), llvmlite.__version__, _own_source()), _target()
+        key, target = cache.digest(facts, _host(), llvmlite.__version__, _own_source()), _target()
         code = cache.read(key)
         if code is None:
-            code = target.emit_object(optimised(text, target))
+            code = target.emit_object(optimised(write(), target))
             cache.write(key, code)
         engine = binding.create_mcjit_compiler(binding.parse_assembly(""), target)
         engine.add_object_file(binding.ObjectFileRef.from_data(code))

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from opgrad_loops.backends.llvm import foreign, machine, workspace
-from opgrad_loops.backends.llvm.lowering import FOREIGN_FAILED, NAME, NEEDS_MEMORY, Lowering
+from opgrad_loops.backends.llvm.lowering import Lowering
 from opgrad_loops.form.program import BOOL, INT, Atom, Foreign, Program, Region
 
 _CALLBACK = ctypes.CFUNCTYPE(None, ctypes.POINTER(ctypes.c_double))
@@ -29,7 +29,7 @@ _raised = _Raised()
 class Native:
     def __init__(self, program: Program) -> None:
         lowering = Lowering(program)
-        self._function = machine.loaded(str(lowering.module), NAME)
+        self._function = machine.loaded(str(lowering.module))
         self._checks = lowering.checks
         self._callbacks = [
             foreign.in_scipy(*each) or _callback(*each) for each in lowering.foreign.items()
@@ -49,18 +49,14 @@ class Native:
                 packed = self._pack_one(*words, *self._addresses)
             except (TypeError, ValueError):
                 packed = None
-        packed, space = packed or self._packed(args, batched), workspace.take()
-        while status := self._function(start, stop, packed, space.address, space.size):
-            if status != NEEDS_MEMORY:
-                error = self._error(status, space)
-                workspace.give_back(space)
-                raise error
-            size, [missing] = space.size, struct.unpack_from("q", space.memory.data)
-            del space  # so that its memory counts as available
-            space = workspace.larger(size, missing)
+
+        def undo() -> None:
             for output in args[len(args) - self._outputs :]:
                 output[slice(start, stop) if batched else ...] = 0
-        workspace.give_back(space)
+
+        packed = packed or self._packed(args, batched)
+        if failed := workspace.run(self._function, start, stop, packed, undo):
+            raise self._error(*failed)
 
     def _packed(self, args: Sequence[Any], batched: bool) -> bytes:
         words: list[Any] = []
@@ -71,14 +67,11 @@ class Native:
                 words.append(arg)
         return self._pack(*words, *self._addresses)
 
-    def _error(self, status: int, space: workspace.Workspace) -> BaseException:
-        if status == FOREIGN_FAILED:
-            error, _raised.error = _raised.error, None
-            return error or KeyboardInterrupt()  # nothing else can strike outside the `try`
-        check = self._checks[status - 1]
-        details = struct.unpack_from(word_format(check.args[1:]), space.memory.data)
-        pairs = zip(check.args[1:], details, strict=True)
-        return check.failure.exception(*(bool(x) if arg.type is BOOL else x for arg, x in pairs))
+    def _error(self, status: int, details: bytes) -> BaseException:
+        if status != workspace.FOREIGN_FAILED:
+            return workspace.error(self._checks, status, details)
+        error, _raised.error = _raised.error, None
+        return error or KeyboardInterrupt()  # nothing else can strike outside the `try`
 
 
 def word_format(atoms: Sequence[Atom], array: str = "qq") -> str:

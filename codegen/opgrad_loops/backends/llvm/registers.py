@@ -10,7 +10,6 @@ from typing import Any
 
 from llvmlite import ir
 
-# Numba adds a loop's own flags only to instructions that have none. These must keep their order.
 _FLAGS = ("contract",)
 
 

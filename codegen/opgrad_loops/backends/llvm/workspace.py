@@ -1,15 +1,23 @@
-"""The memory that machine code works in. Each thread keeps its own from call to call."""
+"""Running machine code in memory that each thread keeps from call to call."""
 
 from __future__ import annotations
 
 import contextlib
 import os
 import re
+import struct
 import threading
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+if TYPE_CHECKING:
+    from opgrad_loops.form.program import Check
+
+NEEDS_MEMORY, FOREIGN_FAILED = -1, -2  # a status above 0 is the number of a check
+HEADER = 256  # bytes at the start of the workspace, for details
 _FIRST = 1 << 24  # bytes, of which only the pages that are touched take memory
 _MOST_KEPT = 1 << 30
 _GROWTH = 4  # the work of the runs that were cut short is then a third of the last one's
@@ -32,16 +40,33 @@ class _Idle(threading.local):
 _idle = _Idle()
 
 
-def take() -> Workspace:
-    return _idle.spaces.pop() if _idle.spaces else Workspace(_FIRST)
-
-
-def give_back(space: Workspace) -> None:
+def run(
+    function: Any, start: int, stop: int, arguments: bytes, undo: Callable[[], None] | None = None
+) -> tuple[int, bytes] | None:
+    """Gives the status and the details of a failure. `undo` runs before the function restarts."""
+    spaces = _idle.spaces
+    space = spaces.pop() if spaces else Workspace(_FIRST)
+    while (status := function(start, stop, arguments, space.address, space.size)) == NEEDS_MEMORY:
+        size, [missing] = space.size, struct.unpack_from("q", space.memory.data)
+        del space  # so that its memory counts as available
+        space = _larger(size, missing)
+        if undo:
+            undo()
+    failure = (status, space.memory[:HEADER].tobytes()) if status else None
     if space.size <= _MOST_KEPT:
-        _idle.spaces.append(space)
+        spaces.append(space)
+    return failure
 
 
-def larger(size: int, missing: int) -> Workspace:
+def error(checks: Sequence[Check], status: int, details: bytes) -> Exception:
+    check = checks[status - 1]
+    # Each detail lies at the start of a cell of 8 bytes.
+    kinds = [getattr(each.type, "value", "int64") for each in check.args[1:]]
+    cells = [np.frombuffer(details, kind, 1, 8 * n).item() for n, kind in enumerate(kinds)]
+    return check.failure.exception(*cells)
+
+
+def _larger(size: int, missing: int) -> Workspace:
     """The system grants more than it has, and kills whoever uses it. So this asks what it has."""
     needed, free = size + missing + _ALIGNMENT, int(0.9 * _available())
     if needed > free:

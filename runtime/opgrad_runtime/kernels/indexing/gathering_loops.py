@@ -1,7 +1,7 @@
 """Compiled loops for `gathering`. Arrays are (outer, length, inner).
 
 Indices of slices have been checked. There are as many indices of elements as there are elements,
-so to save a pass each is checked as it is used: a loop that meets a bad one returns False.
+so to save a pass each is checked as it is used: a function that meets a bad one returns False.
 """
 
 from __future__ import annotations
@@ -15,15 +15,28 @@ from opgrad_runtime.arrays.copies import contiguous
 
 # A thread gets a target of its own if the source is this many times larger than the target.
 _PRIVATE_TARGET_RATIO = 4
-_WAYS = "assign", "add", "multiply", "maximum", "minimum"
-_ASSIGN, _ADD, _MULTIPLY, _MAXIMUM, _MINIMUM = range(len(_WAYS))
 
 
 def _int64(index: Any) -> Any:
     return np.require(index, np.int64, ("C", "A"))
 
 
-@fast.inline
+def bounds_checked(place: int, length: int) -> int:
+    """For a loop that `within_bounds` runs."""
+    if (place < 0) | (place >= length):
+        raise IndexError
+    return place
+
+
+def within_bounds(loop: Any, count: int, *args: Any, work: int) -> bool:
+    """As `fast.split`. Gives whether all the indices were in range."""
+    try:
+        fast.split(loop, count, *args, work=work)
+    except IndexError:
+        return False
+    return True
+
+
 def _part(block: int, size: int, start: int, stop: int) -> tuple[int, int]:
     """The part of a flat range of items that falls inside one block of `size` items."""
     return max(start - block * size, 0), min(stop - block * size, size)
@@ -42,10 +55,10 @@ def _select_slices(start: int, stop: int, array: Any, index: Any, out: Any) -> N
         picks, source, written = index[first:last], array[block], out[block, first:last]
         if inner == 1:
             for at in range(len(picks)):
-                written[at, 0] = source[np.uint64(picks[at]), 0]
+                written[at, 0] = source[picks[at], 0]
         else:
             for at in range(len(picks)):
-                row = np.uint64(picks[at])
+                row = picks[at]
                 for column in range(inner):
                     written[at, column] = source[row, column]
 
@@ -79,8 +92,8 @@ def _add_slices(
         totals, terms = target[block], source[block]
         for at in range(len(index)):
             if first <= index[at] < last:
-                row = np.uint64(index[at])
-                term = np.uint64(skipped + at if picks is None else picks[skipped + at])
+                row = index[at]
+                term = skipped + at if picks is None else picks[skipped + at]
                 if inner == 1:
                     totals[row, 0] += terms[term, 0]
                 else:
@@ -90,112 +103,92 @@ def _add_slices(
 
 def gather(array: Any, index: Any, out: Any) -> bool:
     rows = out.shape[0] * out.shape[1]
-    return all(fast.split(_gather, rows, array, index, out, work=out.size))
+    return within_bounds(_gather, rows, array, index, out, work=out.size)
 
 
 @fast.loop
-def _gather(start: int, stop: int, array: Any, index: Any, out: Any) -> bool:
-    (count, inner), length = out.shape[1:], np.uint64(array.shape[1])
+def _gather(start: int, stop: int, array: Any, index: Any, out: Any) -> None:
+    (count, inner), length = out.shape[1:], array.shape[1]
     for block in range(start // count, (stop - 1) // count + 1):
         first, last = _part(block, count, start, stop)
         picks, source, written = index[block, first:last], array[block], out[block, first:last]
         if inner == 1:
             for at in range(len(picks)):
-                place = np.uint64(picks[at, 0])
-                if place >= length:
-                    return False
+                place = bounds_checked(picks[at, 0], length)
                 written[at, 0] = source[place, 0]
             continue
         for at in range(len(picks)):
             for column in range(inner):
-                place = np.uint64(picks[at, column])
-                if place >= length:
-                    return False
+                place = bounds_checked(picks[at, column], length)
                 written[at, column] = source[place, column]
-    return True
 
 
 def scatter(target: Any, index: Any, source: Any, how: str) -> bool:
     """Each thread owns some of the lines along which elements move, so none is shared."""
-    lines, loop = target.shape[0] * target.shape[2], _SCATTERS[how]
-    return all(fast.split(loop, lines, target, index, contiguous(source), work=2 * source.size))
+    lines, job = target.shape[0] * target.shape[2], (contiguous(source), how, not index.strides[2])
+    return within_bounds(_scatter, lines, target, index, *job, work=2 * source.size)
 
 
-@fast.inline
-def _combined(old: Any, new: Any, way: int) -> Any:
-    if way == _ASSIGN:
+def _combined(old: Any, new: Any, how: str) -> Any:
+    if how == "assign":
         return new
-    if way == _ADD:
+    if how == "add":
         return old + new
-    if way == _MULTIPLY:
+    if how == "multiply":
         return old * new
-    stays = (old > new) if way == _MAXIMUM else (old < new)
+    stays = (old > new) if how == "maximum" else (old < new)
     return old if stays | (old != old) else new
 
 
-def _scatter_loop(way: int) -> Any:
-    @fast.loop(name=f"gathering_loops.scatter_{_WAYS[way]}")
-    def loop(start: int, stop: int, target: Any, index: Any, source: Any) -> bool:
-        (count, inner), length = source.shape[1:], np.uint64(target.shape[1])
-        for block in range(start // inner, (stop - 1) // inner + 1):
-            first, last = _part(block, inner, start, stop)
-            written, places, values = target[block], index[block], source[block]
-            if inner == 1:
-                for at in range(count):
-                    place = np.uint64(places[at, 0])
-                    if place >= length:
-                        return False
-                    written[place, 0] = _combined(written[place, 0], values[at, 0], way)
-            elif places.strides[1] == 0:  # a whole slice goes to one place
-                for at in range(count):
-                    place = np.uint64(places[at, 0])
-                    if place >= length:
-                        return False
-                    row, news = written[place, first:last], values[at, first:last]
-                    for j in range(len(row)):
-                        row[j] = _combined(row[j], news[j], way)
-            else:
-                for at in range(count):
-                    for j in range(np.uint64(first), np.uint64(last)):
-                        place = np.uint64(places[at, j])
-                        if place >= length:
-                            return False
-                        written[place, j] = _combined(written[place, j], values[at, j], way)
-        return True
-
-    return loop
-
-
-_SCATTERS = {how: _scatter_loop(way) for way, how in enumerate(_WAYS)}
+@fast.loop
+def _scatter(
+    start: int, stop: int, target: Any, index: Any, source: Any, how: str, is_sliced: bool
+) -> None:
+    (count, inner), length = source.shape[1:], target.shape[1]
+    for block in range(start // inner, (stop - 1) // inner + 1):
+        first, last = _part(block, inner, start, stop)
+        written, places, values = target[block], index[block], source[block]
+        if inner == 1:
+            for at in range(count):
+                place = bounds_checked(places[at, 0], length)
+                written[place, 0] = _combined(written[place, 0], values[at, 0], how)
+        elif is_sliced:  # a whole slice goes to one place
+            for at in range(count):
+                place = bounds_checked(places[at, 0], length)
+                row, news = written[place, first:last], values[at, first:last]
+                for j in range(len(row)):
+                    row[j] = _combined(row[j], news[j], how)
+        else:
+            for at in range(count):
+                for j in range(first, last):
+                    place = bounds_checked(places[at, j], length)
+                    written[place, j] = _combined(written[place, j], values[at, j], how)
 
 
 def unscatter(rest: Any, index: Any, taken: Any) -> bool:
     """Move elements out of `rest`, from the last index to the first, leaving zeros."""
     lines = rest.shape[0] * rest.shape[2]
-    return all(fast.split(_unscatter, lines, rest, index, taken, work=2 * taken.size))
+    return within_bounds(
+        _unscatter, lines, rest, index, taken, not index.strides[2], work=2 * taken.size
+    )
 
 
 @fast.loop
-def _unscatter(start: int, stop: int, rest: Any, index: Any, taken: Any) -> bool:
-    (count, inner), length = taken.shape[1:], np.uint64(rest.shape[1])
+def _unscatter(start: int, stop: int, rest: Any, index: Any, taken: Any, is_sliced: bool) -> None:
+    (count, inner), length = taken.shape[1:], rest.shape[1]
     for block in range(start // inner, (stop - 1) // inner + 1):
         first, last = _part(block, inner, start, stop)
         source, places, out = rest[block], index[block], taken[block]
         for step in range(count):
-            at = np.uint64(count - 1 - step)
-            place = np.uint64(places[at, 0])
-            if place >= length:
-                return False
+            at = count - 1 - step
+            place = bounds_checked(places[at, 0], length)
             if inner == 1:
                 out[at, 0], source[place, 0] = source[place, 0], 0
-            elif places.strides[1] == 0:
+            elif is_sliced:
                 row, moved = source[place, first:last], out[at, first:last]
                 for j in range(len(row)):
                     moved[j], row[j] = row[j], 0
             else:
-                for j in range(np.uint64(first), np.uint64(last)):
-                    place = np.uint64(places[at, j])
-                    if place >= length:
-                        return False
+                for j in range(first, last):
+                    place = bounds_checked(places[at, j], length)
                     out[at, j], source[place, j] = source[place, j], 0
-    return True

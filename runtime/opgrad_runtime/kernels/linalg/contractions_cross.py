@@ -6,7 +6,6 @@ from typing import Any
 
 from opgrad_runtime.arrays import fast
 from opgrad_runtime.arrays.copies import contiguous
-from opgrad_runtime.arrays.jit.loops import Loop
 from opgrad_runtime.kernels.shape.shapes import around, key_along
 
 
@@ -15,12 +14,13 @@ def cross(xp: Any, left: Any, right: Any, dim: int) -> Any:
     if fast.worthwhile(left.size, left, right):
         out = fast.empty(left.shape, left.dtype)
         blocks = [around(contiguous(each), dim) for each in (left, right, out)]
-        fast.split(_CROSS, len(blocks[0]), *blocks, work=2 * out.size)
+        fast.split(_cross, len(blocks[0]), *blocks, work=2 * out.size)
         return out
     a, b, c, x, y, z = (each[key_along(dim, at)] for each in (left, right) for at in range(3))
     return xp.stack([b * z - c * y, c * x - a * z, a * y - b * x], dim)
 
 
+@fast.loop(contract=False)  # so that a vector crossed with itself is exactly 0
 def _cross(start: int, stop: int, left: Any, right: Any, out: Any) -> None:
     lefts, rights, outs = left[start:stop], right[start:stop], out[start:stop]
     for i in range(len(outs)):
@@ -30,7 +30,3 @@ def _cross(start: int, stop: int, left: Any, right: Any, out: Any) -> None:
             outs[i, 0, j] = b * z - c * y
             outs[i, 1, j] = c * x - a * z
             outs[i, 2, j] = a * y - b * x
-
-
-# With multiplies and adds kept apart, a vector crossed with itself is exactly 0.
-_CROSS = Loop(_cross, None, flags=())

@@ -28,13 +28,12 @@ def _means(input: Any, centre: Any, grad: Any) -> Any:
         _by_column(centre, input),
         None if grad is None else _rows(grad, input),
     )
-    sums: Any = sum(fast.split(_sums, len(input), *args, work=input.size))
+    sums = fast.summed(_sums, len(input), (4, input[0].size), *args, work=input.size)
     return sums.reshape(4, input.shape[1], -1).sum(2) * (input.shape[1] / input.size)
 
 
 @fast.loop
-def _sums(start: int, stop: int, rows: Any, centres: Any, grad: Any) -> Any:
-    sums = np.zeros((4, len(centres)))
+def _sums(start: int, stop: int, sums: Any, rows: Any, centres: Any, grad: Any) -> None:
     for i in range(start, stop):
         for j in range(len(centres)):
             gap = np.float64(rows[i, j]) - centres[j]
@@ -43,7 +42,6 @@ def _sums(start: int, stop: int, rows: Any, centres: Any, grad: Any) -> Any:
             if grad is not None:
                 sums[2, j] += grad[i, j]
                 sums[3, j] += grad[i, j] * gap
-    return sums
 
 
 def _combined(input: Any, grad: Any, *by_channel: Any) -> Any:

@@ -22,19 +22,10 @@ def _vector(values: Any, default: float, length: int, dtype: Any) -> Any:
     )
 
 
-@fast.inline
-def _gap(value: Any, centre: Any) -> Any:
-    """A subtraction, compiled apart so that reassociation cannot move it after the sum."""
-    return value - centre
-
-
-@fast.inline
 def _stretch(start: int, length: int) -> Any:
-    """A range of unsigned positions. Signed ones need a test that stops vectorisation."""
-    return range(np.uint64(start), np.uint64(min(start + _STRETCH, length)))
+    return range(start, min(start + _STRETCH, length))
 
 
-@fast.loop(reassociate=True)
 def _total(row: Any) -> Any:
     total = 0.0
     for start in range(0, len(row), _STRETCH):
@@ -45,7 +36,6 @@ def _total(row: Any) -> Any:
     return total
 
 
-@fast.loop
 def _wide_squares(row: Any, rough: Any) -> float:
     """The sum of squares in float64, for a row whose squares overflow float32."""
     squares = 0.0
@@ -54,33 +44,30 @@ def _wide_squares(row: Any, rough: Any) -> float:
     return squares
 
 
-@fast.loop(reassociate=True)
 def _gap_sums(row: Any, rough: Any) -> Any:
     sums = 0.0, 0.0
     for start in range(0, len(row), _STRETCH):
         gaps = squares = row.dtype.type(0)
         for j in _stretch(start, len(row)):
-            gap = _gap(row[j], rough)
+            gap = row[j] - rough
             gaps, squares = gaps + gap, squares + gap * gap
         sums = sums[0] + gaps, sums[1] + squares
     return sums[0], _wide_squares(row, rough) if sums[1] == np.inf else sums[1]
 
 
-@fast.loop(reassociate=True)
 def _gradient_sums(row: Any, rough: Any, grad: Any, weight: Any) -> Any:
     """As `_gap_sums`, followed by the sums of the weighted gradient and of that times the gaps."""
     sums = 0.0, 0.0, 0.0, 0.0
     for start in range(0, len(row), _STRETCH):
         gaps = squares = changes = products = row.dtype.type(0)
         for j in _stretch(start, len(row)):
-            gap, change = _gap(row[j], rough), grad[j] if weight is None else grad[j] * weight[j]
+            gap, change = row[j] - rough, grad[j] if weight is None else grad[j] * weight[j]
             gaps, squares = gaps + gap, squares + gap * gap
             changes, products = changes + change, products + change * gap
         sums = sums[0] + gaps, sums[1] + squares, sums[2] + changes, sums[3] + products
     return sums[0], _wide_squares(row, rough) if sums[1] == np.inf else sums[1], sums[2], sums[3]
 
 
-@fast.inline
 def _moments(gaps: Any, squares: Any, count: int) -> tuple[float, float]:
     """The correction to the rough mean, and the variance."""
     rest = gaps / count
@@ -97,7 +84,7 @@ def layer_norm(input: Any, weight: Any, bias: Any, eps: float, centre: bool) -> 
     return out
 
 
-@fast.loop
+@fast.loop(reassociate=True)
 def _layer_norm(
     start: int, stop: int, rows: Any, weight: Any, bias: Any, eps: float, centre: bool, out: Any
 ) -> None:
@@ -120,17 +107,18 @@ def layer_norm_backward(
         np.ascontiguousarray(each, out.dtype).reshape(-1, length) for each in (grad, input, out)
     ]
     args = *views, _vector(weight, 1, length, out.dtype), eps, centre
-    sums: Any = sum(fast.split(_layer_norm_backward, len(views[0]), *args, work=out.size))
+    sums = fast.summed(_layer_norm_backward, len(views[0]), (2, length), *args, work=out.size)
     return out, sums[0].astype(out.dtype), sums[1].astype(out.dtype)
 
 
-@fast.loop
+@fast.loop(reassociate=True)
 def _layer_norm_backward(
-    start: int, stop: int, grad: Any, rows: Any, out: Any, weight: Any, eps: float, centre: bool
-) -> Any:
-    """Returns these rows' part of the weight's and the bias's gradients."""
+    start: int, stop: int, sums: Any, grad: Any, rows: Any, out: Any, weight: Any, eps: float,
+    centre: bool,
+) -> None:  # fmt: skip
+    """`sums` gets these rows' part of the weight's and the bias's gradients."""
     real, length = rows.dtype.type, rows.shape[1]
-    sums, recent = np.zeros((2, length)), np.zeros((2, length), rows.dtype)
+    recent = np.zeros((2, length), rows.dtype)
     for i in range(start, stop):
         row, change = rows[i], grad[i]
         rough = real(_total(row) / length if centre else 0)
@@ -149,7 +137,6 @@ def _layer_norm_backward(
                 sums[0, j] += recent[0, j]
                 sums[1, j] += recent[1, j]
             recent.fill(0)
-    return sums
 
 
 def _planes(array: Any, dtype: Any) -> Any:
@@ -190,7 +177,6 @@ def channel_affine_backward(grad: Any, input: Any, centre: Any, scale: Any) -> t
     return out, pairs[0].astype(out.dtype), pairs[1].astype(out.dtype)
 
 
-@fast.loop
 def _rough_mean(input: Any, c: int) -> Any:
     total = 0.0
     for n in range(len(input)):
@@ -198,7 +184,7 @@ def _rough_mean(input: Any, c: int) -> Any:
     return input.dtype.type(total / (len(input) * input.shape[2]))
 
 
-@fast.loop
+@fast.loop(reassociate=True)
 def _batch_norm(
     start: int, stop: int, input: Any, out: Any, moments: Any, weight: Any, bias: Any, eps: float
 ) -> None:
@@ -217,7 +203,7 @@ def _batch_norm(
                 out[n, c, j] = (input[n, c, j] - rough) * scale + shift
 
 
-@fast.loop
+@fast.loop(reassociate=True)
 def _batch_norm_backward(
     start: int, stop: int, grad: Any, input: Any, out: Any, totals: Any, weight: Any, eps: float
 ) -> None:
@@ -262,7 +248,7 @@ def _channel_affine_backward(
                 for j in _stretch(first, input.shape[2]):
                     change = grad[n, c, j]
                     changes += change
-                    products += change * _gap(input[n, c, j], centre)
+                    products += change * (input[n, c, j] - centre)
                     out[n, c, j] = change * scale
                 totals[0, c] += products
                 totals[1, c] += changes

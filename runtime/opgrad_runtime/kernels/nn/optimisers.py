@@ -27,7 +27,7 @@ def sgd(xp: Any, k: Any, param: Any, grad: Any, velocity: Any) -> None:
 @fast.loop(name="sgd_step")
 def sgd_loop(start: int, stop: int, k: Any, param: Any, grad: Any, velocity: Any) -> None:
     decay, lr, momentum, share, nesterov = k
-    for i in range(np.uint64(start), np.uint64(stop)):  # unsigned, so that it vectorises
+    for i in range(start, stop):
         g = grad[i] + decay * param[i] if decay else grad[i]
         if velocity is not None:
             velocity[i] = moved = momentum * velocity[i] + share * g
@@ -60,7 +60,7 @@ def adam_loop(
     start: int, stop: int, k: Any, param: Any, grad: Any, mean: Any, square: Any, peak: Any
 ) -> None:
     decay, shrink, share1, beta2, share2, eps, size = k
-    for i in range(np.uint64(start), np.uint64(stop)):
+    for i in range(start, stop):
         g = grad[i] + decay * param[i] if decay else grad[i]
         p = param[i] - shrink * param[i] if shrink else param[i]
         mean[i] = first = mean[i] + share1 * (g - mean[i])
@@ -92,7 +92,7 @@ def rmsprop_loop(
     start: int, stop: int, k: Any, param: Any, grad: Any, square: Any, velocity: Any, mean: Any
 ) -> None:
     decay, lr, alpha, share, eps, momentum = k
-    for i in range(np.uint64(start), np.uint64(stop)):
+    for i in range(start, stop):
         g = grad[i] + decay * param[i] if decay else grad[i]
         square[i] = second = alpha * square[i] + share * g * g
         if mean is not None:
@@ -115,7 +115,7 @@ def adagrad(xp: Any, k: Any, param: Any, grad: Any, total: Any) -> None:
 @fast.loop(name="adagrad_step")
 def adagrad_loop(start: int, stop: int, k: Any, param: Any, grad: Any, total: Any) -> None:
     decay, lr, eps = k
-    for i in range(np.uint64(start), np.uint64(stop)):
+    for i in range(start, stop):
         g = grad[i] + decay * param[i] if decay else grad[i]
         total[i] = second = total[i] + g * g
         param[i] -= lr * (g / (np.sqrt(second) + eps))

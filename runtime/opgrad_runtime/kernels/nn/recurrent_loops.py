@@ -1,4 +1,4 @@
-"""An LSTM's steps in compiled loops. Importing this loads Numba.
+"""An LSTM's steps in compiled loops. Importing this loads LLVM.
 
 The weight is packed once. Each thread then takes some of the sequences through all their steps.
 """
@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from opgrad_loops import lanes
 from opgrad_loops.backends.llvm import elementary
-from opgrad_runtime.arrays import fast
-from opgrad_runtime.arrays.jit import tiles
+from opgrad_runtime.arrays import fast, tiles
+from opgrad_runtime.arrays.tiles import Tile
 from opgrad_runtime.kernels.linalg import products_loops
 
-_TILES = [tiles.tile(6, 4), tiles.tile(8, 2)] if products_loops.IS_WIDE else [tiles.tile(6, 2)]
+_TILES = [Tile(6, 4), Tile(8, 2)] if products_loops.IS_WIDE else [Tile(6, 2)]
 _SKEW = (
     16  # elements after each row of a left operand, so that its rows fall in different cache sets
 )
@@ -23,7 +24,7 @@ _SKEW = (
 def _tile_for(sequences: int) -> Any:
     """The tile that pads one thread's share with the fewest rows."""
     share = -(-sequences // fast.get_num_threads())
-    return min(_TILES, key=lambda tile: -share % len(tile[0]))
+    return min(_TILES, key=lambda tile: -share % tile.rows)
 
 
 def lstm(inputs: Any, hidden: Any, cell: Any, weight: Any) -> tuple[Any, Any, Any]:
@@ -47,39 +48,32 @@ def lstm_backward(
     return found[0], found[1], found[2]
 
 
-@fast.inline
 def _scratch(rows: int, panels: Any, tile: Any) -> tuple[Any, Any]:
     """A left operand and a result, padded to whole tiles. The result's last row stays zero."""
-    padded = -(-rows // len(tile[0])) * len(tile[0])
+    padded = -(-rows // tile.rows) * tile.rows
     left = np.zeros((padded, panels.shape[1] + _SKEW), panels.dtype)
     return left, np.zeros((padded + 1, len(panels) * panels.shape[2]), panels.dtype)
 
 
-@fast.loop
 def _multiply(left: Any, panels: Any, tile: Any, out: Any) -> None:
-    depth, width, pitch, size = panels.shape[1], panels.shape[2], out.shape[1], out.itemsize
-    source, target = np.int64(left.ctypes.data), np.int64(out.ctypes.data)
-    zeros = target + len(left) * pitch * size
+    _, depth, width = panels.shape
+    zeros = lanes.view(out[len(left)], 0, (tile.rows, width), (0, 1))
     for index in range(len(panels)):
-        panel = np.int64(panels.ctypes.data) + index * depth * width * size
-        for row in range(0, len(left), len(tile[0])):
-            to, at = target + (row * pitch + index * width) * size, source + row * left.strides[0]
-            tiles.product(panels, to, pitch, zeros, 0, at, left.shape[1], 1, panel, depth, tile)
+        panel = panels[index].reshape(depth * width)
+        for row in range(0, len(left), tile.rows):
+            tiles.product(out[row:, index * width :], zeros, left[row:], panel, depth, tile)
 
 
-@fast.inline
 def _quarters(row: Any, size: int) -> tuple[Any, Any, Any, Any]:
     return row[:size], row[size : 2 * size], row[2 * size : 3 * size], row[3 * size : 4 * size]
 
 
-@fast.inline
 def _copy(source: Any, target: Any) -> None:
     """Copy between two matrices, either of which may be padded."""
     for j in range(min(len(source), len(target))):
         target[j] = source[j]
 
 
-@fast.loop
 def _gate(first: Any, second: Any, out: Any) -> None:
     for j in range(len(out)):
         out[j] = elementary.sigmoid(first[j] + second[j])
@@ -114,7 +108,6 @@ def _forward(
             _copy(out, state[i - start])
 
 
-@fast.loop
 def _through_gate(grad: Any, factor: Any, gate: Any, out: Any) -> None:
     one = out.dtype.type(1)
     for j in range(len(out)):

@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from opgrad_loops import lanes
 from opgrad_loops.backends.llvm import elementary
-from opgrad_runtime.arrays import fast
+from opgrad_runtime.arrays import fast, tiles
 
 _TILE = 256  # columns at a time
 
@@ -65,29 +66,15 @@ def cross_entropy_backward(factors: Any, input: Any, target: Any) -> Any:
     return out
 
 
-@fast.inline
 def _peak(rows: Any, i: int) -> Any:
-    """A row's largest element, found on its bits because a maximum of floats does not vectorise.
-
-    As integers, positive floats keep their order, and negative ones reverse it.
-    """
-    if rows.itemsize == 4:
-        high = low = np.float32(rows[i, 0]).view(np.int32)
-        for j in range(rows.shape[1]):
-            bits = np.float32(rows[i, j]).view(np.int32)
-            high, low = max(high, bits), min(low, bits)
-        return rows.dtype.type(np.int32(high if high >= 0 else low).view(np.float32))
-    most = least = np.float64(rows[i, 0]).view(np.int64)
-    for j in range(rows.shape[1]):
-        wide = np.float64(rows[i, j]).view(np.int64)
-        most, least = max(most, wide), min(least, wide)
-    return rows.dtype.type(np.int64(most if most >= 0 else least).view(np.float64))
-
-
-@fast.inline
-def _below(value: Any, peak: Any, rest: Any) -> Any:
-    """Subtract the peak. It is compiled apart, as reassociation would cost digits."""
-    return (value - peak) - rest
+    """A row's largest element. It may pass over a NaN, which the sum of the row then meets."""
+    row, width = rows[i], lanes.count(rows)
+    if len(row) < width:
+        return max(row)
+    peaks = lanes.load(row, len(row) - width)
+    for j in range(len(row) // width):
+        peaks = max(peaks, lanes.load(row, j * width))
+    return tiles.folded(peaks, max)
 
 
 @fast.loop(reassociate=True)
@@ -100,7 +87,7 @@ def _rows(start: int, stop: int, rows: Any, out: Any, log: bool) -> None:
         if log:
             rest = elementary.log(total)
             for j in range(rows.shape[1]):
-                out[i, j] = _below(rows[i, j], peak, rest)
+                out[i, j] = rows[i, j] - peak - rest
         else:
             share = rows.dtype.type(1) / total
             for j in range(rows.shape[1]):
@@ -125,18 +112,19 @@ def _rows_backward(
                 out[i, j] = (grad[i, j] - total) * output[i, j] * scale
 
 
-@fast.inline
 def _tile(task: int, columns: int) -> tuple[int, slice]:
-    tiles = (columns + _TILE - 1) // _TILE
-    return task // tiles, slice(task % tiles * _TILE, (task % tiles + 1) * _TILE)
+    b, tile = divmod(task, (columns + _TILE - 1) // _TILE)
+    return b, slice(tile * _TILE, (tile + 1) * _TILE)
 
 
 @fast.loop
 def _columns(start: int, stop: int, input: Any, out: Any, log: bool) -> None:
+    peaks, ends = np.empty(_TILE, input.dtype), np.empty(_TILE, input.dtype)
+    totals = np.empty(_TILE)  # in float64, as each is added one term after another
     for task in range(start, stop):
         b, span = _tile(task, input.shape[2])
-        peaks = input[b, 0, span].copy()
-        totals = np.zeros(len(peaks))  # in float64, as each is added one term after another
+        peaks.fill(-np.inf)
+        totals.fill(0)
         for i in range(input.shape[1]):
             row = input[b, i, span]
             for j in range(len(row)):
@@ -146,22 +134,22 @@ def _columns(start: int, stop: int, input: Any, out: Any, log: bool) -> None:
             for j in range(len(row)):
                 result[j] = term = elementary.exp(row[j] - peaks[j])
                 totals[j] += term
-        ends = np.empty_like(peaks)
-        for j in range(len(ends)):
+        for j in range(len(input[b, 0, span])):
             ends[j] = elementary.log(totals[j]) if log else 1 / totals[j]
         for i in range(input.shape[1]):
             row, result = input[b, i, span], out[b, i, span]
             for j in range(len(row)):
-                result[j] = _below(row[j], peaks[j], ends[j]) if log else result[j] * ends[j]
+                result[j] = row[j] - peaks[j] - ends[j] if log else result[j] * ends[j]
 
 
 @fast.loop
 def _columns_backward(
     start: int, stop: int, grad: Any, output: Any, out: Any, scale: Any, log: bool
 ) -> None:
+    totals = np.empty(_TILE)
     for task in range(start, stop):
         b, span = _tile(task, grad.shape[2])
-        totals = np.zeros(len(grad[b, 0, span]))
+        totals.fill(0)
         for i in range(grad.shape[1]):
             change, row = grad[b, i, span], output[b, i, span]
             for j in range(len(row)):
@@ -201,7 +189,7 @@ def _cross_entropy(start: int, stop: int, rows: Any, target: Any, out: Any) -> N
         peak, total = _peak(rows, i), rows.dtype.type(0)
         for j in range(rows.shape[1]):
             total += elementary.exp(rows[i, j] - peak)
-        out[i] = _below(peak, rows[i, target[i]], -elementary.log(total))
+        out[i] = peak - rows[i, target[i]] + elementary.log(total)
 
 
 @fast.loop(reassociate=True)

@@ -117,12 +117,10 @@ def _bessel_series(order: int) -> tuple[float, ...]:
     )
 
 
-@fast.inline
 def _four_terms(c: Any, k: int, t: float) -> Any:
     return (c[k] + c[k + 1] * t) + (c[k + 2] + c[k + 3] * t) * (t * t)
 
 
-@fast.inline
 def _interpolated(c: Any, inverse: float) -> Any:
     """The interpolant at x, given 1 / (x + _MIDDLE)."""
     t = 1 - 2 * _MIDDLE * inverse

@@ -9,6 +9,8 @@ import numpy as np
 from opgrad_runtime.arrays import copies, fast
 from opgrad_runtime.kernels.shape.shapes import around
 
+_LANES = 16  # products that run side by side
+
 
 def _blocks(array: Any, dim: int) -> Any:
     """The array as row-major (outer, length, inner)."""
@@ -35,7 +37,7 @@ def _along_rows(
         terms, others, written, beside = blocks[row], blocks[partner], out[row], out[partner]
         total = other = 1.0 if multiply else -0.0
         for step in range(length):
-            at = np.uint64(length - 1 - step if reverse else step)
+            at = length - 1 - step if reverse else step
             if multiply:
                 total, other = total * terms[at, 0], other * others[at, 0]
             else:
@@ -69,7 +71,6 @@ def running_extreme(array: Any, dim: int, largest: bool) -> tuple[Any, Any]:
     return found[0].reshape(array.shape), found[1].reshape(array.shape)
 
 
-@fast.inline
 def _beats(value: Any, best: Any, sign: Any) -> Any:
     return (sign * value >= sign * best) | (value != value)
 
@@ -78,15 +79,15 @@ def _beats(value: Any, best: Any, sign: Any) -> Any:
 def _extremes_along_rows(
     start: int, stop: int, blocks: Any, sign: Any, extremes: Any, places: Any
 ) -> None:
-    length, one = np.uint64(blocks.shape[1]), np.uint64(1)
+    length = blocks.shape[1]
     for row in range(start, stop):
         values, bests, found = blocks[row].reshape(-1), extremes[row], places[row]
-        at = np.uint64(0)
+        at = 0
         while at < length:  # a stretch at a time, in which no step waits for the one before
             best, place = values[at], at
             while True:
                 bests[at, 0], found[at, 0] = best, place
-                at += one
+                at += 1
                 if at == length or _beats(values[at], best, sign):
                     break
 
@@ -102,7 +103,7 @@ def _extremes_down_columns(
         for j in range(first, last):
             bests[0, j], found[0, j] = values[0, j], 0
         for at in range(1, length):
-            for j in range(np.uint64(first), np.uint64(last)):
+            for j in range(first, last):
                 wins = _beats(values[at, j], bests[at - 1, j], sign)
                 bests[at, j] = values[at, j] if wins else bests[at - 1, j]
                 found[at, j] = at if wins else found[at - 1, j]
@@ -117,9 +118,10 @@ def row_products(rows: Any) -> Any:
 
 @fast.loop
 def _row_products(start: int, stop: int, rows: Any, out: Any) -> None:
+    partial = np.empty(_LANES)
     for row in range(start, stop):
         factors = rows[row]
-        total = _product_in_any_order(factors)
+        total = _product_in_any_order(factors, partial)
         if not 0 < abs(total) < np.inf:  # one lane may have overflowed as another vanished
             total = 1.0
             for factor in factors:
@@ -127,36 +129,37 @@ def _row_products(start: int, stop: int, rows: Any, out: Any) -> None:
         out[row] = total
 
 
-@fast.loop(reassociate=True)
-def _product_in_any_order(factors: Any) -> float:
-    total = 1.0
-    for at in range(len(factors)):
-        total *= factors[at]
+def _product_in_any_order(factors: Any, partial: Any) -> Any:
+    whole, total = len(factors) // _LANES * _LANES, 1.0
+    partial.fill(1)
+    for first in range(0, whole, _LANES):
+        for lane in range(_LANES):
+            partial[lane] *= factors[first + lane]
+    for factor in factors[whole:]:
+        total *= factor
+    for factor in partial:
+        total *= factor
     return total
 
 
 def product_of_others(array: Any) -> Any:
     rows = copies.contiguous(array).reshape(-1, array.shape[-1])
     out = fast.empty(rows.shape, rows.dtype)
-
-    def part(start: int, stop: int) -> None:
-        before = fast.empty(rows.shape[1], np.dtype(np.float64))
-        _product_of_others(rows[start:stop], before, out[start:stop])
-
-    fast.split(part, len(rows), work=2 * rows.size)
+    fast.split(_product_of_others, len(rows), rows, out, work=2 * rows.size)
     return out.reshape(array.shape)
 
 
 @fast.loop
-def _product_of_others(rows: Any, before: Any, out: Any) -> None:
+def _product_of_others(start: int, stop: int, rows: Any, out: Any) -> None:
     length = rows.shape[1]
-    for row in range(len(rows)):
+    before = np.empty(length)
+    for row in range(start, stop):
         factors, others, total = rows[row], out[row], 1.0
         for at in range(length):
             before[at] = total
             total *= factors[at]
         total = 1.0
         for step in range(length):
-            back = np.uint64(length - 1 - step)
+            back = length - 1 - step
             others[back] = before[back] * total
             total *= factors[back]

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 from opgrad_runtime.arrays import fast
 from opgrad_runtime.arrays.copies import contiguous
 
@@ -42,7 +40,6 @@ def search(xp: Any, rows: Any, values: Any, right: bool) -> Any:
     return found + lies_before(found) - starts
 
 
-@fast.inline
 def _lies_before(probe: Any, value: Any, right: bool) -> Any:
     if right:
         return (probe <= value) | (value != value)
@@ -61,7 +58,7 @@ def _search(start: int, stop: int, rows: Any, values: Any, right: bool, out: Any
         while length:
             half = max(length // 2, 1)
             for at in range(len(found)):
-                probe = row[np.uint64(found[at] + half - 1)]
+                probe = row[found[at] + half - 1]
                 found[at] += half * _lies_before(probe, wanted[at], right)
             length -= half
         start += len(found)

@@ -1,4 +1,4 @@
-"""Compiled direct convolution, over the layout of `convolution_grid`. Importing it loads Numba.
+"""Compiled direct convolution, over the layout of `convolution_grid`. Importing it loads LLVM.
 
 The grids are cut into strips. A task copies one group's channels of a strip into scratch memory,
 unless the last task left them there, and computes one block of channels from them.
@@ -11,14 +11,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from opgrad_runtime.arrays import fast
-from opgrad_runtime.arrays.jit import tiles
+from opgrad_loops import lanes
+from opgrad_loops.backends.llvm import machine
+from opgrad_runtime.arrays import fast, tiles
+from opgrad_runtime.arrays.tiles import Tile
 from opgrad_runtime.kernels.spatial.convolution_grid import Placement, grid_of
 from opgrad_runtime.kernels.spatial.sliding import Window
 
 _SCRATCH_BYTES = 1 << 18  # to stay in the second-level cache
 _ROW_BYTES = 1 << 12  # of a strip, so that a block's rows stay in the first
 _LINE_BYTES = 64
+_VECTOR_BYTES, _REGISTERS = machine.register_file()
 
 
 class _Strips(NamedTuple):
@@ -27,12 +30,11 @@ class _Strips(NamedTuple):
     behind: int  # cells read before a strip
     halo: int  # cells read outside it in all
     pitch: int  # between rows of scratch
-    lanes: int
     channels: int  # read by each group
 
 
 def _cut(array: Any, groups: int, placement: Placement, behind: int, halo: int, least: int) -> Any:
-    channels, lanes = array.shape[1] // groups, tiles.VECTOR_BYTES // array.itemsize
+    channels, width = array.shape[1] // groups, _VECTOR_BYTES // array.itemsize
     row_bytes = _SCRATCH_BYTES // (channels * (len(placement.bounds) - 1))
     longest = max(max(least, min(row_bytes, _ROW_BYTES)) // array.itemsize, halo)
     cells = len(array) * placement.cells
@@ -40,21 +42,14 @@ def _cut(array: Any, groups: int, placement: Placement, behind: int, halo: int, 
     length = -(-cells // number)
     # An odd number of cache lines spreads the rows over the cache's sets.
     line = _LINE_BYTES // array.itemsize
-    pitch = (-(-(length + halo + lanes) // line) | 1) * line
-    return _Strips(number, length, behind, halo, pitch, lanes, channels)
+    pitch = (-(-(length + halo + width) // line) | 1) * line
+    return _Strips(number, length, behind, halo, pitch, channels)
 
 
 def _planes(array: Any) -> Any:
     return np.ascontiguousarray(array).reshape(*array.shape[:2], -1)
 
 
-def _scratch(size: int, dtype: Any) -> Any:
-    memory = fast.empty(size + _LINE_BYTES, dtype)
-    skip = -memory.ctypes.data % _LINE_BYTES // memory.itemsize
-    return memory[skip : skip + size]
-
-
-@fast.loop
 def _clip(placement: Any, planes: Any, low: int, high: int, pitch: int, found: Any) -> int:
     """List the runs between two cells as (place in scratch, first element, length)."""
     runs, bounds, step, cells = placement
@@ -81,8 +76,7 @@ def _clip(placement: Any, planes: Any, low: int, high: int, pitch: int, found: A
     return count
 
 
-@fast.inline
-def _cover(runs: Any, count: int, lanes: int, starts: Any) -> int:
+def _cover(runs: Any, count: int, width: int, starts: Any) -> int:
     """List the starts of as few vectors as cover the runs."""
     vectors, covered = 0, 0
     for run in range(count):
@@ -90,117 +84,101 @@ def _cover(runs: Any, count: int, lanes: int, starts: Any) -> int:
         while covered < runs[run, 0] + runs[run, 2]:
             starts[vectors] = covered
             vectors += 1
-            covered += lanes
+            covered += width
     return vectors
 
 
-@fast.inline
 def _move(target: Any, to: int, to_step: int, source: Any, at: int, step: int, count: int) -> None:
     if to_step == step == 1:
         tiles.copy(target, to, source, at, count)
     else:
-        for i in range(count):
-            target[np.uint64(to + i * to_step)] = source[np.uint64(at + i * step)]
+        for i in lanes.few(range(count)):
+            target[to + i * to_step] = source[at + i * step]
 
 
-def _transfer(inward: bool) -> Any:
-    """The function that copies runs from the planes into scratch, or else back."""
-
-    def transfer(
-        scratch: Any, pitch: int, planes: Any, first: int, rows: int, runs: Any, step: int
-    ) -> None:
-        flat = planes.reshape(planes.size)
-        for row in range(rows):
-            for run in range(len(runs)):
-                place, element = row * pitch + runs[run, 0], (first + row) * planes.shape[2]
-                element += runs[run, 1]
-                if inward:
-                    _move(scratch, place, 1, flat, element, step, runs[run, 2])
-                else:
-                    _move(flat, element, step, scratch, place, 1, runs[run, 2])
-
-    return transfer
+def _transfer(scratch: Any, planes: Any, first: int, runs: Any, step: int, inward: bool) -> None:
+    """Copy runs of the planes from `first` on into the rows of scratch, or else back."""
+    flat = planes.reshape(planes.size)
+    for row in range(len(scratch)):
+        for run in range(len(runs)):
+            place, element = runs[run, 0], (first + row) * planes.shape[2] + runs[run, 1]
+            if inward:
+                _move(scratch[row], place, 1, flat, element, step, runs[run, 2])
+            else:
+                _move(flat, element, step, scratch[row], place, 1, runs[run, 2])
 
 
-_fetch, _deliver = fast.loop(_transfer(True)), fast.inline(_transfer(False))
-
-
-@fast.inline
 def _begin_strip(scratch: Any, source: Any, reading: Any, strips: Any, low: int, reads: Any) -> Any:
     """Clear the scratch, and list the runs that a strip reads from the cell `low` on."""
-    for i in range(len(scratch)):
-        scratch[i] = 0
+    scratch.fill(0)
     return _clip(reading, source, low, low + strips.length + strips.halo, strips.pitch, reads)
 
 
-@fast.inline
 def _fetch_group(
     scratch: Any, source: Any, reading: Any, strips: Any, group: int, reads: Any
 ) -> None:
-    pitch, channels = (len(reading.bounds) - 1) * strips.pitch, strips.channels
-    _fetch(scratch, pitch, source, group * channels, channels, reads, reading.step)
+    rows = scratch.reshape(strips.channels, (len(reading.bounds) - 1) * strips.pitch)
+    _transfer(rows, source, group * strips.channels, reads, reading.step, True)
 
 
 @fast.loop(name="convolution.filter")
 def _filter_tasks(
-    start: int, stop: int, scratch: Any, sums: Any, source: Any, reading: Any, target: Any,
-    writing: Any, strips: Any, offsets: Any, weights: Any, bias: Any, tile: Any,
+    start: int, stop: int, source: Any, reading: Any, target: Any, writing: Any,
+    strips: Any, offsets: Any, weights: Any, bias: Any, tile: Any,
 ) -> None:  # fmt: skip
     groups, blocks, _ = weights.shape
-    rows, columns = len(tile[0]), len(tile[1])
+    rows, columns = tile.rows, tile.columns
     grids, outputs, pitch = len(reading.bounds) - 1, target.shape[1] // groups, strips.pitch
     reads, writes = np.empty((grids * pitch, 3), np.int64), np.empty((pitch, 3), np.int64)
-    starts = np.empty(pitch + columns, np.int64)
+    starts, sums = np.empty(pitch + columns, np.int64), np.empty((rows, pitch), source.dtype)
+    scratch = np.empty(strips.channels * grids * pitch, source.dtype)
     read = written = vectors = 0
     for task in range(start, stop):
         strip, group, block = task // (groups * blocks), task // blocks % groups, task % blocks
         if task == start or group == block == 0:
             low = strip * strips.length
             written = _clip(writing, target, low, low + strips.length, pitch, writes)
-            vectors = _cover(writes, written, strips.lanes, starts)
-            for spare in range(columns if vectors else 0):  # the last tile repeats a vector
-                starts[vectors + spare] = starts[vectors - 1]
+            vectors = _cover(writes, written, lanes.count(source), starts)
+            if vectors:  # the last tile repeats a vector
+                for spare in range(columns):
+                    starts[vectors + spare] = starts[vectors - 1]
             read = _begin_strip(scratch, source, reading, strips, low - strips.behind, reads)
         if task == start or block == 0:
             _fetch_group(scratch, source, reading, strips, group, reads[:read])
         factors, initial = weights[group, block], bias[group, block]
         for at in range(0, vectors, columns):
-            tiles.weighted_sums(
-                sums, pitch, scratch, starts[at:], offsets, len(offsets), factors, initial, tile
-            )
+            tiles.weighted_sums(sums, scratch, starts[at:], offsets, factors, initial, tile)
         first, count = group * outputs + block * rows, min(rows, outputs - block * rows)
-        _deliver(sums, pitch, target, first, count, writes[:written], writing.step)
+        _transfer(sums[:count], target, first, writes[:written], writing.step, False)
 
 
 @fast.loop(name="convolution.correlate")
 def _correlate_tasks(
-    start: int, stop: int, scratch: Any, factors: Any, totals: Any, source: Any, reading: Any,
-    output: Any, placed: Any, strips: Any, offsets: Any, tile: Any,
+    start: int, stop: int, totals: Any, source: Any, reading: Any, output: Any, placed: Any,
+    strips: Any, offsets: Any, tile: Any,
 ) -> None:  # fmt: skip
-    groups, blocks, _ = totals.shape
-    rows, columns = len(tile[0]), len(tile[1])
+    groups, blocks = totals.shape[:2]
+    rows, columns = tile.rows, tile.columns
     grids, outputs, pitch = len(reading.bounds) - 1, output.shape[1] // groups, strips.pitch
     reads, places = np.empty((grids * pitch, 3), np.int64), np.empty((pitch, 3), np.int64)
-    starts = np.empty(pitch, np.int64)
+    starts, factors = np.empty(pitch, np.int64), np.empty((rows, pitch), source.dtype)
+    scratch = np.empty(strips.channels * grids * pitch, source.dtype)
     read = found = vectors = 0
     for task in range(start, stop):
         strip, group, block = task // (groups * blocks), task // blocks % groups, task % blocks
         if task == start or group == block == 0:
             low = strip * strips.length
             found = _clip(placed, output, low, low + strips.length, pitch, places)
-            vectors = _cover(places, found, strips.lanes, starts)
+            vectors = _cover(places, found, lanes.count(source), starts)
             read = _begin_strip(scratch, source, reading, strips, low, reads)
-            for i in range(len(factors)):
-                factors[i] = 0
+            factors.fill(0)
         if task == start or block == 0:
             _fetch_group(scratch, source, reading, strips, group, reads[:read])
         first, count = group * outputs + block * rows, min(rows, outputs - block * rows)
-        _fetch(factors, pitch, output, first, count, places[:found], placed.step)
-        total, width = totals[group, block], len(offsets)
-        for at in range(0, width, columns):
-            tiles.add_dots(
-                total[at:], width, factors, pitch, scratch, offsets[at:], starts, vectors, tile
-            )
+        _transfer(factors[:count], output, first, places[:found], placed.step, True)
+        total, covered = totals[group, block], starts[:vectors]
+        for at in range(0, len(offsets), columns):
+            tiles.add_dots(total[:, at:], factors, scratch, offsets[at:], covered, tile)
 
 
 @fast.loop(name="convolution.pack")
@@ -213,9 +191,9 @@ def _pack(start: int, stop: int, kernels: Any, taps: Any, packed: Any) -> None:
         source, target = kernels[group, block * rows :], packed[group, block]
         for channel in range(inputs):
             for tap in range(len(taps)):
-                for row in range(count):
-                    target[channel, tap, row] = source[row, channel, np.uint64(taps[tap])]
-                for row in range(count, rows):
+                for row in lanes.few(range(count)):
+                    target[channel, tap, row] = source[row, channel, taps[tap]]
+                for row in lanes.few(range(count, rows)):
                     target[channel, tap, row] = 0
 
 
@@ -229,8 +207,8 @@ def _filter(
     offsets: Any, kernels: Any, taps: Any, bias: Any, work: int,
 ) -> None:  # fmt: skip
     groups, outputs, inputs, _ = kernels.shape
-    rows = 1 if outputs == 1 else 8 if outputs > 4 and tiles.REGISTERS >= 32 else 4
-    blocks, tile = -(-outputs // rows), tiles.tile(rows, 8 if rows == 1 else 3)
+    rows = 1 if outputs == 1 else 8 if outputs > 4 and _REGISTERS >= 32 else 4
+    blocks, tile = -(-outputs // rows), Tile(rows, 8 if rows == 1 else 3)
     packed = fast.empty((groups, blocks, inputs, len(taps), rows), source.dtype)
     fast.split(_pack, groups * blocks, kernels, taps, packed, work=packed.size)
     initial = np.zeros((groups, blocks * rows), source.dtype)
@@ -238,12 +216,7 @@ def _filter(
         initial[:, :outputs] = bias.reshape(groups, outputs)
     weights, initial = packed.reshape(groups, blocks, -1), initial.reshape(groups, blocks, rows)
     job = source, reading, target, writing, strips, offsets, weights, initial, tile
-
-    def part(start: int, stop: int) -> None:
-        scratch = _scratch(strips.channels * (len(reading.bounds) - 1) * strips.pitch, source.dtype)
-        _filter_tasks(start, stop, scratch, _scratch(rows * strips.pitch, source.dtype), *job)
-
-    fast.split(part, strips.number * groups * blocks, work=work)
+    fast.split(_filter_tasks, strips.number * groups * blocks, *job, work=work)
 
 
 def convolve(input: Any, weight: Any, bias: Any, window: Window, groups: int, work: int) -> Any:
@@ -273,17 +246,15 @@ def transpose(input: Any, weight: Any, bias: Any, window: Window, groups: int, w
 def correlate(input: Any, output: Any, window: Window, groups: int, work: int) -> Any:
     grid, outputs = grid_of(window), output.shape[1] // groups
     strips = _cut(input, groups, grid.input, 0, grid.halo, _ROW_BYTES)
-    rows, columns = (1, 9) if outputs == 1 else (tiles.REGISTERS // 8, 6)
+    rows, columns = (1, 9) if outputs == 1 else (_REGISTERS // 8, 6)
     blocks, depth = -(-outputs // rows), strips.channels * math.prod(window.kernel)
     offsets = np.zeros(-(-depth // columns) * columns, np.int64)
     offsets[:depth] = _offsets(strips, len(grid.phases), grid.phase_of_tap, grid.distances)
     job = _planes(input), grid.input, _planes(output), grid.output, strips, offsets
 
     def part(start: int, stop: int) -> Any:
-        scratch = _scratch(strips.channels * len(grid.phases) * strips.pitch, input.dtype)
-        factors = _scratch(rows * strips.pitch, input.dtype)
-        totals = fast.zeros((groups, blocks, len(offsets) * rows), input.dtype)
-        _correlate_tasks(start, stop, scratch, factors, totals, *job, tiles.tile(rows, columns))
+        totals = fast.zeros((groups, blocks, rows, len(offsets)), input.dtype)
+        _correlate_tasks(start, stop, totals, *job, Tile(rows, columns))
         return totals
 
     total, *others = fast.split(part, strips.number * groups * blocks, work=work)

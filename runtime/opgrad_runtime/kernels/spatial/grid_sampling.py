@@ -95,11 +95,11 @@ def _blend(start: int, stop: int, planes: Any, positions: Any, weights: Any, out
         totals[:] = 0
         for tap in range(0, len(places) - 1, 2):  # in pairs, to pass over the totals less often
             for at in range(len(totals)):
-                one = plane[np.uint64(places[tap, at])] * shares[tap, at]
-                totals[at] += one + plane[np.uint64(places[tap + 1, at])] * shares[tap + 1, at]
+                one = plane[places[tap, at]] * shares[tap, at]
+                totals[at] += one + plane[places[tap + 1, at]] * shares[tap + 1, at]
         for tap in range(len(places) // 2 * 2, len(places)):
             for at in range(len(totals)):
-                totals[at] += plane[np.uint64(places[tap, at])] * shares[tap, at]
+                totals[at] += plane[places[tap, at]] * shares[tap, at]
 
 
 @fast.loop
@@ -111,7 +111,7 @@ def _unblend(start: int, stop: int, values: Any, positions: Any, weights: Any, o
         for tap in range(positions.shape[1]):
             places, shares = positions[sample, tap], weights[sample, tap]
             for at in range(len(source)):
-                plane[np.uint64(places[at])] += source[at] * shares[at]
+                plane[places[at]] += source[at] * shares[at]
 
 
 @fast.loop
@@ -123,4 +123,4 @@ def _unweigh(start: int, stop: int, planes: Any, positions: Any, values: Any, ou
         for channel in range(planes.shape[1]):
             plane, factors = planes[sample, channel], values[sample, channel]
             for at in range(len(totals)):
-                totals[at] += plane[np.uint64(places[at])] * factors[at]
+                totals[at] += plane[places[at]] * factors[at]

@@ -9,6 +9,7 @@ import numpy as np
 from opgrad_runtime.arrays import fast
 from opgrad_runtime.arrays.copies import contiguous
 from opgrad_runtime.kernels.indexing import gathering
+from opgrad_runtime.kernels.indexing.gathering_loops import bounds_checked, within_bounds
 
 
 def pick(xp: Any, input: Any, positions: Any) -> Any:
@@ -39,33 +40,27 @@ def _row_by_row(loop: Any, input: Any, positions: Any, length: int) -> Any:
     if positions.ndim > 1 and not positions.strides[-2]:
         positions, repeats = positions[..., 0, :], positions.shape[-2]
     arrays = [contiguous(each).reshape(-1, each.shape[-1]) for each in (input, positions, out)]
-    return out if all(fast.split(loop, len(arrays[0]), *arrays, repeats, work=work)) else None
+    return out if within_bounds(loop, len(arrays[0]), *arrays, repeats, work=work) else None
 
 
 @fast.loop
-def _pick(start: int, stop: int, rows: Any, positions: Any, out: Any, repeats: int) -> bool:
+def _pick(start: int, stop: int, rows: Any, positions: Any, out: Any, repeats: int) -> None:
     for row in range(start, stop):
         source, places, picked = rows[row], positions[row // repeats], out[row]
         for i in range(len(places)):
-            place = np.uint64(places[i])
-            if place >= np.uint64(len(source)):
-                return False
+            place = bounds_checked(places[i], len(source))
             picked[i] = source[place]
-    return True
 
 
 @fast.loop
-def _unpick(start: int, stop: int, rows: Any, positions: Any, out: Any, repeats: int) -> bool:
+def _unpick(start: int, stop: int, rows: Any, positions: Any, out: Any, repeats: int) -> None:
     for row in range(start, stop):
         source, places, total = rows[row], positions[row // repeats], out[row]
         for i in range(len(total)):
             total[i] = 0
         for i in range(len(places)):
-            place = np.uint64(places[i])
-            if place >= np.uint64(len(total)):
-                return False
+            place = bounds_checked(places[i], len(total))
             total[place] += source[i]
-    return True
 
 
 def best_taps(xp: Any, rows: Any, corners: Any, taps: tuple[int, ...]) -> Any:
@@ -92,9 +87,9 @@ def _best_taps(start: int, stop: int, rows: Any, corners: Any, out: Any, taps: A
         source, firsts, chosen = rows[row], corners[row], out[row]
         for i in range(len(firsts)):
             best = firsts[i] + taps[0]
-            top = source[np.uint64(best)]
+            top = source[best]
             for tap in range(1, len(taps)):
-                value = source[np.uint64(firsts[i] + taps[tap])]
+                value = source[firsts[i] + taps[tap]]
                 wins = (value > top) | (value != value)
                 best, top = firsts[i] + taps[tap] if wins else best, value if wins else top
             chosen[i] = best

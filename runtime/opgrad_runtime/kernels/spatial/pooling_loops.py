@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.arrays import fast
+from opgrad_runtime.arrays.tiles import Tile
 
 _MOST_UNROLLED = 3
 
 
 @fast.loop(name="pooling.maxima")
 def _maxima(
-    start: int, stop: int, planes: Any, rows: Any, columns: Any, unrolled: Any, values: Any,
+    start: int, stop: int, planes: Any, rows: Any, columns: Any, unrolled: Tile, values: Any,
     positions: Any,
 ) -> None:  # fmt: skip
-    # A tuple's length is known when compiling, so LLVM unrolls a small window's loops.
-    height, width = len(unrolled[0]) or rows.shape[1], len(unrolled[1]) or columns.shape[1]
+    height, width = unrolled.rows or rows.shape[1], unrolled.columns or columns.shape[1]
     plane, row = divmod(start, len(rows))
     for line in range(start, stop):
         source, heads = planes[plane], rows[row]
@@ -39,7 +39,7 @@ def _maxima(
                         place = heads[i] + columns[column, j]
                         if source[place] != source[place]:
                             at, best = place, source[place]
-            values[np.uint64(line), column], positions[np.uint64(line), column] = best, at
+            values[line, column], positions[line, column] = best, at
         row += 1
         if row == len(rows):
             plane, row = plane + 1, 0
@@ -55,8 +55,8 @@ def maxima(input: Any, tables: Sequence[Any], work: int) -> tuple[Any, Any]:
     planes = np.ascontiguousarray(input).reshape(-1, math.prod(source))
     shape = len(planes) * len(rows), len(columns)
     values, positions = fast.empty(shape, input.dtype), fast.empty(shape, np.int64)
-    unrolled = tuple([(0,) * n * (n <= _MOST_UNROLLED) for n in (rows.shape[1], columns.shape[1])])
-    job = planes, rows.astype(np.uint64), columns.astype(np.uint64), unrolled, values, positions
+    unrolled = Tile(*[n * (n <= _MOST_UNROLLED) for n in (rows.shape[1], columns.shape[1])])
+    job = planes, rows, np.ascontiguousarray(columns), unrolled, values, positions
     fast.split(_maxima, len(values), *job, work=work)
     result = (*input.shape[: -len(tables)], *map(len, tables))
     return values.reshape(result), positions.reshape(result)

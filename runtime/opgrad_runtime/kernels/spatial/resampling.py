@@ -85,14 +85,14 @@ def _combine_columns(
     start: int, stop: int, array: Any, starts: Any, columns: Any, weights: Any, out: Any
 ) -> None:
     # Four rows at a time share the reading of each tap.
-    last = np.uint64(len(out) - 1)
+    last = len(out) - 1
     for four in range(start, stop):
-        a, b = np.uint64(4 * four), min(np.uint64(4 * four + 1), last)
-        c, d = min(np.uint64(4 * four + 2), last), min(np.uint64(4 * four + 3), last)
+        a, b = 4 * four, min(4 * four + 1, last)
+        c, d = min(4 * four + 2, last), min(4 * four + 3, last)
         for output in range(out.shape[1]):
             first = second = third = fourth = array.dtype.type(0)
-            for tap in range(np.uint64(starts[output]), np.uint64(starts[output + 1])):
-                column, weight = np.uint64(columns[tap]), weights[tap]
+            for tap in range(starts[output], starts[output + 1]):
+                column, weight = columns[tap], weights[tap]
                 first += weight * array[a, column, 0]
                 second += weight * array[b, column, 0]
                 third += weight * array[c, column, 0]

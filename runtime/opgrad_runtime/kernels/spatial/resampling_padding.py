@@ -102,11 +102,11 @@ def _extend(start: int, stop: int, plain: Any, out: Any, rows: Any, front: Any, 
             source, line = plain[plane, rows[row]], out[plane, row]
             middle, tail = line[len(front) :], line[len(front) + len(source) :]
             for at in range(len(front)):
-                line[at] = source[np.uint64(front[at])]
+                line[at] = source[front[at]]
             for at in range(len(source)):
                 middle[at] = source[at]
             for at in range(len(back)):
-                tail[at] = source[np.uint64(back[at])]
+                tail[at] = source[back[at]]
 
 
 @fast.loop
@@ -119,6 +119,6 @@ def _fold(start: int, stop: int, out: Any, padded: Any, rows: Any, front: Any, b
             for at in range(len(total)):
                 total[at] += middle[at]
             for at in range(len(front)):
-                total[np.uint64(front[at])] += line[at]
+                total[front[at]] += line[at]
             for at in range(len(back)):
-                total[np.uint64(back[at])] += tail[at]
+                total[back[at]] += tail[at]

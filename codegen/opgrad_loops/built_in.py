@@ -1,0 +1,82 @@
+"""Calling a built-in loop. It is compiled for the kinds of its arguments, when they first occur."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import struct
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from opgrad_loops.backends.llvm import machine, workspace
+from opgrad_loops.fingerprints import fingerprint
+
+CHECKS = False  # `pytest --check-loops` sets it
+_from_buffer: Any = ctypes.c_char.from_buffer
+_addressof, _ndarray = ctypes.addressof, np.ndarray
+_NUMBERS = int, float, np.number
+_pack_range = struct.Struct("qq").pack
+
+
+class BuiltIn:
+    """A function of `start`, `stop` and further arguments.
+
+    Those are arrays, numbers and tuples. Any other, such as a bool, a string, a function or None,
+    is a constant of the machine code.
+    """
+
+    def __init__(self, function: Callable[..., None], *, reassociate: bool, contract: bool) -> None:
+        self._function, self._options = function, (reassociate, contract)
+        self._variants: dict[Any, tuple[Any, Callable[..., bytes]]] = {}
+
+    def bind(self, *args: Any) -> Callable[[int, int], None]:
+        """A function of `start` and `stop`, which keeps the arrays alive while it runs."""
+        kinds, words = list[Any](), list[Any]()
+        _flatten(args, kinds, words)
+        variant = self._variants.get(key := (CHECKS, *kinds))
+        if variant is None:
+            facts = fingerprint(self._function, self._options, key)
+            code = machine.loaded_by(facts, lambda: str(self._lowered(args).module))
+            formats = ["d" if isinstance(each, float | np.floating) else "q" for each in words]
+            variant = self._variants[key] = code, struct.Struct("".join(formats)).pack
+        return functools.partial(self._run, variant[0], variant[1](*words), args)
+
+    def _run(self, code: Any, packed: bytes, args: Sequence[Any], start: int, stop: int) -> None:
+        if failed := workspace.run(code, 0, 1, _pack_range(start, stop) + packed):
+            raise workspace.error(self._lowered(args).checks, *failed)
+
+    def _lowered(self, args: Sequence[Any]) -> Any:
+        # Code that is on disk needs neither of these.
+        from opgrad_loops.backends.llvm.lowering import Lowering
+        from opgrad_loops.parse.built_in import read
+
+        reassociate, contract = self._options
+        program = read(self._function, (0, 0, *args), reassociate=reassociate, checks=CHECKS)
+        return Lowering(program, inlines=True, fused=contract)
+
+
+def _flatten(args: Sequence[Any], kinds: list[Any], words: list[Any]) -> None:
+    """List what the machine code depends on, and what it is given."""
+    for arg in args:
+        kind = type(arg)
+        if isinstance(arg, _ndarray):
+            flags = arg.flags
+            is_dense, is_writable = flags.c_contiguous, flags.writeable
+            kinds.append((arg.dtype, arg.ndim, is_dense, is_writable))
+            # The buffer protocol is several times quicker than `ctypes`.
+            is_buffer = is_dense and is_writable and arg.size
+            words += _addressof(_from_buffer(arg)) if is_buffer else arg.ctypes.data, 0, *arg.shape
+            if not is_dense:
+                if not flags.aligned:
+                    raise ValueError("a built-in loop needs aligned arrays")
+                words += [stride // arg.itemsize for stride in arg.strides]
+        elif isinstance(arg, _NUMBERS) and kind is not bool:
+            kinds.append(kind)
+            words.append(arg)
+        elif isinstance(arg, tuple):
+            kinds.append((kind, len(arg)))
+            _flatten(arg, kinds, words)
+        else:
+            kinds.append(arg)

@@ -1,1 +1,0 @@
-"""Compiling loops to machine code, and what such loops may call."""

@@ -1,0 +1,54 @@
+"""Functions that the loop compiler turns into machine code when they are first called."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, overload
+
+from opgrad_runtime.arrays.policy import runs
+from opgrad_runtime.base.lazy import import_whole
+
+
+class Loop:
+    """A function of `start`, `stop` and further arguments. It may call plain functions."""
+
+    def __init__(self, function: Any, name: str | None, **options: bool) -> None:
+        self._function, self._options = function, options
+        topic = function.__module__.rpartition(".")[2]
+        self.name = name or f"{topic}.{function.__name__.lstrip('_')}"
+
+    @functools.cached_property
+    def _built_in(self) -> Any:
+        return import_whole("opgrad_loops.built_in").BuiltIn(self._function, **self._options)
+
+    def bind(self, *args: Any) -> Callable[[int, int], None]:
+        """The function of `start` and `stop` alone. This counts as one run."""
+        runs[self.name] += 1
+        return self._built_in.bind(*args)  # type: ignore[no-any-return]
+
+    def __call__(self, start: int, stop: int, *args: Any) -> None:
+        self.bind(*args)(start, stop)
+
+
+@overload
+def loop(function: Callable[..., None], /) -> Loop: ...
+@overload
+def loop(
+    *, name: str | None = None, reassociate: bool = False, contract: bool = True
+) -> Callable[[Any], Loop]: ...
+def loop(
+    function: Any = None,
+    /,
+    *,
+    name: str | None = None,
+    reassociate: bool = False,
+    contract: bool = True,
+) -> Any:
+    """Compile a function on first call.
+
+    `reassociate` lets running sums be reordered, to vectorise. Without `contract`, a product is
+    rounded before it is added, as in NumPy.
+    """
+    make = functools.partial(Loop, name=name, reassociate=reassociate, contract=contract)
+    return make if function is None else make(function)
