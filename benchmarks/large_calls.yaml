@@ -33,6 +33,7 @@ t(n, n), 0.3, 1: quantile nanquantile
 t(n, n), 0, 1: transpose movedim select
 t(n, n), [1, 0]: permute
 t(n, n), [1]: flip
+t(n, n), [n, n // 2], [n, 2]: as_strided
 t(n, n), [-1]: reshape Tensor.view
 t(n, n), [1, n]: Tensor.sum_to_size
 t(n, n), [2, 1]: tile Tensor.repeat
@@ -180,6 +181,8 @@ sparse(n), t(n, 64): sparse.mm
 t(n, n), const(sparse(n)).coalesce(): Tensor.sparse_mask
 
 # Pointwise operators with other arguments
+# PyTorch has no derivative by the first argument.
+const(t(n, n, low=0.1)), t(n, n, low=0.1): igamma* special.gammainc*
 t(n, n), -0.5, 0.5: clamp *threshold
 2, t(n, n, low=0.5): "*polygamma"
 t(n, n, low=2, high=5), 2: "*mvlgamma *multigammaln"

@@ -16,10 +16,11 @@ import importlib
 import itertools
 import math
 import operator
+import statistics
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -39,6 +40,7 @@ class Call:
     name: str
     arguments: str
     random: bool
+    has_backward: bool = True
 
 
 def derived_arguments(record: Any) -> str | None:
@@ -66,7 +68,7 @@ def derived_arguments(record: Any) -> str | None:
 
 
 def plan(patterns: Sequence[str]) -> tuple[list[Call], list[str]]:
-    """The calls for the public operators that match, and the names of those that have none."""
+    """The calls for the operators that match and that PyTorch has, and the names without one."""
     from opgrad.testing._records import Catalogue, is_public
 
     table = yaml.safe_load(Path(__file__).with_name("large_calls.yaml").read_text())
@@ -89,7 +91,8 @@ def plan(patterns: Sequence[str]) -> tuple[list[Call], list[str]]:
                 word in name for word in ("dropout", "rrelu", "gumbel", "fractional")
             )
             calls.append(Call(name, text, draws))
-    return calls, lacking
+    shared = common.in_fresh_process(in_pytorch, [*lacking, *(call.name for call in calls)])
+    return [call for call in calls if call.name in shared], sorted(shared.intersection(lacking))
 
 
 @functools.lru_cache(maxsize=8)
@@ -147,13 +150,26 @@ def _milliseconds(function: Callable[[], Any]) -> float:
     return common.median_seconds(function, TIMING_SECONDS) * 1e3
 
 
+def _function(lib: Any, name: str) -> Any:
+    return operator.attrgetter(name.replace("F.", "nn.functional."))(lib)
+
+
+def in_pytorch(names: Sequence[str]) -> set[str]:
+    torch, found = importlib.import_module("torch"), set()
+    for name in names:
+        with contextlib.suppress(AttributeError):
+            _function(torch, name)
+            found.add(name)
+    return found
+
+
 def _time_call(lib: Any, call: Call, scale: float, found: dict[str, Any]) -> None:
     n, m = (8 * max(2, round(size * scale**0.5 / 8)) for size in (1024, 256))
     words, functional = Words(lib), lib.nn.functional
     names = {word: getattr(words, word) for word in vars(Words) if not word.startswith("_")}
     names.update(n=n, m=m, b=max(2, round(16 * scale)), F=functional, linalg=lib.linalg)
     args, kwargs = eval(f"(lambda *args, **kwargs: (args, kwargs))({call.arguments})", names)
-    function = operator.attrgetter(call.name.replace("F.", "nn.functional."))(lib)
+    function = _function(lib, call.name)
     run = functools.partial(function if callable(function) else function.__get__, *args, **kwargs)
 
     first = next(_tensors(run()), None)
@@ -161,6 +177,8 @@ def _time_call(lib: Any, call: Call, scale: float, found: dict[str, Any]) -> Non
         found["shape"] = tuple(first.shape)
         found["size"] = float(np.abs(np.nan_to_num(first.resolve_conj().numpy())).sum(dtype=float))
     found["forward"] = _milliseconds(run)
+    if not call.has_backward:
+        return
 
     inexact = [each for each in _tensors(args) if each.is_floating_point() or each.is_complex()]
     leaves = [each for each in inexact if not any(each is other for other in words.constants)]
@@ -226,13 +244,14 @@ def measure(calls: Sequence[Call], scale: float, rounds: int) -> dict[str, Any]:
     best: dict[str, list[dict[str, Any]]] = {call.name: [{}, {}] for call in calls}
     results = {}
     for _ in range(rounds):
-        for side, lib in enumerate(("opgrad", "torch")):
+        for side, lib in ((1, "torch"), (0, "opgrad")):
             for call, found in zip(
                 calls, common.in_fresh_process(time_calls, lib, calls, scale), strict=True
             ):
                 kept = best[call.name][side]
                 times = found.keys() & kept.keys() & {"forward", "backward", "copied"}
                 kept.update(found, **{key: min(found[key], kept[key]) for key in times})
+            calls = [replace(c, has_backward="backward" in best[c.name][1]) for c in calls]
         results.update({call.name: compare(call, *best[call.name]) for call in calls})
         suspects = {name for name, _, own, theirs in timings(results) if own > SUSPECT * theirs}
         calls = [call for call in calls if call.name in suspects]
@@ -281,6 +300,9 @@ def main() -> None:
     for name, error in failed.items():
         print(f"{name:40}{error}")
     slow = sum(is_slow(*row[2:]) for row in rows)
+    for direction in ("forward", "backward"):
+        if speeds := [row[3] / row[2] for row in rows if row[1] == direction]:
+            print(f"{direction}: {statistics.geometric_mean(speeds):.2f}x PyTorch's speed")
     print(f"{len(results)} operators, {len(rows)} timings: {slow} slow, {len(failed)} failed")
 
 

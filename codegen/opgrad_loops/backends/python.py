@@ -25,7 +25,7 @@ from opgrad_loops.form.program import (
     Load,
     Loop,
     Program,
-    Region,
+    Scalar,
     Statement,
     Store,
     Value,
@@ -78,7 +78,7 @@ class _Printer:
         """Floats are NumPy's, which unlike Python's give infinity and NaN where C does."""
         if isinstance(atom, Value):
             return self._name(atom)
-        if bare or atom.type in (BOOL, INT) or isinstance(atom.type, Region):
+        if bare or atom.type in (BOOL, INT) or not isinstance(atom.type, Scalar):
             return atom.spelling
         return f"np.{atom.type.value}({atom.spelling})"
 

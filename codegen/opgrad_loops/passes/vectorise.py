@@ -23,6 +23,7 @@ from opgrad_loops.form.program import (
     Loop,
     Region,
     Renaming,
+    Scalar,
     Store,
     blocks_in,
     cloned,
@@ -83,7 +84,7 @@ def _add_in_register(builder: Builder, store: Store, totals: dict[tuple[Atom, At
     """Add to a buffer of one element instead, which `scalarise` then makes a carried value."""
     buffer, position, value = store.args
     if (buffer, position) not in totals:
-        assert not isinstance(value.type, Region)
+        assert isinstance(value.type, Scalar)
         cell = totals[buffer, position] = builder.allocate(Region(value.type), [])
         builder.store(cell, ZERO, constant(0, value.type))
     store.args = [totals[buffer, position], ZERO, value]
@@ -109,7 +110,7 @@ def _split_off(
         buffer, position, value = store.args
         body.statements.remove(store)
         if value not in rows:
-            assert not isinstance(value.type, Region)
+            assert isinstance(value.type, Scalar)
             rows[value] = builder.allocate(Region(value.type), [count])
             body.statements.append(Store([rows[value], body.params[0], value]))
         with builder.inside(Block([body.params[0].fresh()])) as block:

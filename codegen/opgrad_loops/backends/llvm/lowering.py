@@ -138,9 +138,8 @@ class Lowering:
             case Apply(function=str(name)):
                 inline = bool(self._loops) and self._loops[-1].is_parallel
                 inline = inline and (name not in LIMITED or self._loops[-1].checks_range)
-                flags = ("reassoc", "nsz") if statement in self._sums else ()
-                inline, flags = inline or self._inlines, (*flags, *self._flags)
-                return [applied(b, name, args, inline=inline, flags=flags)]
+                flags = ("reassoc", "nsz") * (statement in self._sums) + self._flags
+                return [applied(b, name, args, inline=inline or self._inlines, flags=flags)]
             case Shuffle(picks=picks, results=[result]):
                 return [shuffled(b, args, picks, _type(result.type))]
             case Prefetch([buffer, _]):
