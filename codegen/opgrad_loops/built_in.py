@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import functools
 import struct
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -31,8 +30,8 @@ class BuiltIn:
         self._function, self._options = function, (reassociate, contract)
         self._variants: dict[Any, tuple[Any, Callable[..., bytes]]] = {}
 
-    def bind(self, *args: Any) -> Callable[[int, int], None]:
-        """A function of `start` and `stop`, which keeps the arrays alive while it runs."""
+    def bind(self, args: Sequence[Any]) -> tuple[Any, bytes]:
+        """The machine code, and its arguments after `start` and `stop`. They point into `args`."""
         kinds, words = list[Any](), list[Any]()
         _flatten(args, kinds, words)
         variant = self._variants.get(key := (CHECKS, *kinds))
@@ -41,11 +40,15 @@ class BuiltIn:
             code = machine.loaded_by(facts, lambda: str(self._lowered(args).module))
             formats = ["d" if isinstance(each, float | np.floating) else "q" for each in words]
             variant = self._variants[key] = code, struct.Struct("".join(formats)).pack
-        return functools.partial(self._run, variant[0], variant[1](*words), args)
+        return variant[0], variant[1](*words)
 
-    def _run(self, code: Any, packed: bytes, args: Sequence[Any], start: int, stop: int) -> None:
+    def run(self, start: int, stop: int, args: Sequence[Any]) -> None:
+        code, packed = self.bind(args)
         if failed := workspace.run(code, 0, 1, _pack_range(start, stop) + packed):
-            raise workspace.error(self._lowered(args).checks, *failed)
+            raise self.error(args, failed)
+
+    def error(self, args: Sequence[Any], failure: workspace.Failure) -> Exception:
+        return workspace.error(self._lowered(args).checks, *failure)
 
     def _lowered(self, args: Sequence[Any]) -> Any:
         # Code that is on disk needs neither of these.

@@ -19,16 +19,12 @@ class Loop:
         self.name = name or f"{topic}.{function.__name__.lstrip('_')}"
 
     @functools.cached_property
-    def _built_in(self) -> Any:
+    def built_in(self) -> Any:
         return import_whole("opgrad_loops.built_in").BuiltIn(self._function, **self._options)
 
-    def bind(self, *args: Any) -> Callable[[int, int], None]:
-        """The function of `start` and `stop` alone. This counts as one run."""
-        runs[self.name] += 1
-        return self._built_in.bind(*args)  # type: ignore[no-any-return]
-
     def __call__(self, start: int, stop: int, *args: Any) -> None:
-        self.bind(*args)(start, stop)
+        runs[self.name] += 1
+        self.built_in.run(start, stop, args)
 
 
 @overload

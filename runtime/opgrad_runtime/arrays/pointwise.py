@@ -19,9 +19,10 @@ from opgrad_runtime.arrays.policy import (
     limits,
     runs,
 )
-from opgrad_runtime.arrays.threads import split
+from opgrad_runtime.arrays.threads import split_code
 from opgrad_runtime.base.dtypes import FLOAT64
 from opgrad_runtime.base.lazy import LazyModule
+from opgrad_runtime.base.memory import address
 from opgrad_runtime.base.patterns import broadcast_shapes
 from opgrad_runtime.base.scalar_functions import REAL, ScalarFunction
 
@@ -95,12 +96,11 @@ def execute(
     walk = Walk(shape, inputs)
     outputs = [walk.output(elements.DTYPES[each.type]) for each in element.results]
     words = [walk.length, *walk.axes(), *numbers]
-    for each in (*walk.inputs, *outputs):
-        words += each.ctypes.data, 0
-    blocks, work = -(-walk.size // _BLOCK), walk.size * min(rows.cost(element) or 1, 4) // 2
+    words += map(address, (*walk.inputs, *outputs))
+    work = walk.size * min(rows.cost(element) or 1, 4) // 2
     for any_angle in (False, True):
-        loop = fused.compiled(element, walk.moving, len(walk.outer), any_angle)
-        if not any(split(_run_part, blocks, loop, words, walk, outputs, work=work)):
+        code, pack = fused.compiled(element, walk.moving, len(walk.outer), any_angle)
+        if not split_code(code, pack(*words), walk.size, _BLOCK, work):
             break
     runs[name] += 1
     return outputs
@@ -150,8 +150,3 @@ def arithmetic(function: Any, first: Any, second: Any) -> Any:
         scalar = _ARITHMETIC[function]
         found = run(function.__name__, scalar, {"a": first, "b": second}, scalar.results, shape)
     return function(first, second) if found is None else found[0]
-
-
-def _run_part(start: int, stop: int, loop: Any, words: list[Any], walk: Walk, _outputs: Any) -> Any:
-    """Holding the arrays keeps the addresses valid, even if the caller is interrupted."""
-    return loop(start * _BLOCK, min(stop * _BLOCK, walk.size), *words)

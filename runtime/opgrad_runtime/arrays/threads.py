@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import functools
 import operator
 import os
@@ -17,12 +16,13 @@ import numpy as np
 from opgrad_runtime.arrays import blas_threads
 from opgrad_runtime.arrays.cpu_quota import cpu_quota
 from opgrad_runtime.arrays.loops import Loop
-from opgrad_runtime.arrays.policy import has_llvm, limits
+from opgrad_runtime.arrays.policy import has_llvm, limits, runs
 from opgrad_runtime.base.lazy import import_whole
 from opgrad_runtime.base.state import quiet
 
 # The least work in a part, in units of `limits.large`. Less would not pay for waking a thread.
 _GRAIN = 2
+_NATIVE_GRAIN = 0.5  # a thread that is awake joins machine code within a microsecond
 
 
 class _Part:
@@ -54,43 +54,48 @@ class _Part:
 class _Pool:
     def __init__(self) -> None:
         self.size = _default_size()
-        self.waiting: Any = None  # the module `spin_wait`, or None without llvmlite
         self.forget_workers()
 
     def forget_workers(self) -> None:
-        self.parts: queue.SimpleQueue[_Part] = queue.SimpleQueue()
+        self.parts: queue.SimpleQueue[_Part | None] = queue.SimpleQueue()  # None only wakes
         self.workers = 0
-        # Waking a thread can take as long as a loop, so each side first watches a counter.
-        self.offered, self.done = ctypes.c_int64(), ctypes.c_int64()
+        # Waking a thread can take as long as a loop, so workers first watch this. It needs LLVM.
+        self.board: Any = None
 
     def grow_to(self, workers: int) -> None:
-        if self.workers < workers and has_llvm():
-            self.waiting = import_whole("opgrad_runtime.arrays.spin_wait")
+        if self.board is None and has_llvm():
+            self.board = import_whole("opgrad_loops.backends.llvm.board").Board()
         # At exit, or at the system's limit, no thread starts. The caller then runs the parts.
         with contextlib.suppress(RuntimeError):
             while self.workers < workers:
                 threading.Thread(target=self._serve, name="opgrad", daemon=True).start()
                 self.workers += 1
 
+    def wake(self, workers: int) -> None:
+        self.grow_to(workers)
+        for _ in range(min(workers, self.workers) - self.board.awake() - self.parts.qsize()):
+            self.parts.put(None)
+
     def offer(self, parts: list[_Part]) -> None:
-        self.grow_to(len(parts))
+        if self.workers < len(parts):
+            self.grow_to(len(parts))
         if self.workers:
             for part in parts:
                 self.parts.put(part)
-            self.offered.value += 1
+            if self.board:
+                self.board.note_offer()
 
     def wait_for(self, part: _Part) -> None:
-        seen = self.done.value
-        if self.waiting and part.finished.locked():
-            self.waiting.until_changed(self.done, seen)
+        if self.board:
+            self.board.wait_briefly(part.finished.locked)
         part.finished.acquire()
 
     def _serve(self) -> None:
         while True:
-            self.parts.get().attempt()
-            if self.waiting:
-                seen = self.offered.value if self.parts.empty() else -1
-                self.waiting.between_parts(self.done, self.offered, seen)
+            if part := self.parts.get():
+                part.attempt()
+            if self.board:
+                self.board.serve(self.board.offers() if self.parts.empty() else -1)
 
 
 def _default_size() -> int:
@@ -114,11 +119,14 @@ if hasattr(os, "register_at_fork"):
 def split(function: Callable[..., Any], count: int, *args: Any, work: int) -> list[Any]:
     """Call `function(start, stop, *args)` on parts of `range(count)`, and list the results.
 
-    `work` is the whole job's size in elements. The parts depend on nothing but it, `count` and
-    the number of threads, so results repeat exactly.
+    A loop has none. `work` is the whole job's size in elements. The parts depend on nothing but
+    it, `count` and the number of threads, so results repeat exactly.
     """
-    if isinstance(function, Loop):
-        function, args = function.bind(*args), ()
+    if type(function) is Loop:
+        runs[function.name] += 1
+        if failure := split_code(*function.built_in.bind(args), count, 1, work):
+            raise function.built_in.error(args, failure)
+        return []
     shares = min(_pool.size, count, work // (_GRAIN * limits.large))
     if shares <= 1:
         return [function(0, count, *args)]
@@ -135,6 +143,14 @@ def split(function: Callable[..., Any], count: int, *args: Any, work: int) -> li
         if part.error is not None:
             raise part.error
     return [part.result for part in parts]
+
+
+def split_code(code: Any, arguments: bytes, count: int, unit: int, work: int) -> Any:
+    """As `split`, for machine code, in parts that are whole units. Gives a failure, or None."""
+    parts = min(_pool.size, -(-count // unit), int(work / (_NATIVE_GRAIN * limits.large))) or 1
+    if _pool.board is None or _pool.board.awake() < parts - 1:
+        _pool.wake(parts - 1)
+    return _pool.board.run(code, arguments, count, unit, parts)
 
 
 def summed(loop: Loop, count: int, shape: tuple[int, ...], *args: Any, work: int) -> Any:

@@ -5,6 +5,7 @@ So a result needs no counter of its own, a node saves bare arrays, and every ali
 
 from __future__ import annotations
 
+import ctypes
 import weakref
 from types import SimpleNamespace
 from typing import Any
@@ -38,6 +39,8 @@ class _Writes:
 
 
 writes, _ndarray = _Writes(), np.ndarray
+_from_buffer: Any = ctypes.c_char.from_buffer
+_addressof = ctypes.addressof
 _VERSIONS: dict[int, _Version] = {}
 
 
@@ -58,6 +61,8 @@ def address(payload: Any) -> int:
     """Where the first element lies, or 0 if there is none."""
     if type(payload) is Spec or not payload.size:
         return 0
+    if type(payload) is _ndarray and payload.flags.carray:  # several times quicker
+        return _addressof(_from_buffer(payload))
     return int(payload.ctypes.data if isinstance(payload, np.ndarray) else payload.data.ptr)
 
 

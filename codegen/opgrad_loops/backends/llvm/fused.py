@@ -1,10 +1,11 @@
-"""Calling the machine code of an element in rows. It needs no workspace, so a call is quick."""
+"""The machine code of an element in rows."""
 
 from __future__ import annotations
 
 import functools
 import struct
 from collections.abc import Callable
+from typing import Any
 
 from opgrad_loops.backends.llvm import machine
 from opgrad_loops.backends.llvm.lowering import Lowering
@@ -16,12 +17,11 @@ from opgrad_loops.form.elements import Element
 @functools.cache
 def compiled(
     element: Element, moving: tuple[bool, ...], rank: int, any_angle: bool
-) -> Callable[..., int]:
-    """A function of the arguments of `in_rows`, with each buffer as its address and then 0.
+) -> tuple[Any, Callable[..., bytes]]:
+    """The code of `in_rows`, and what packs its arguments after `start` and `stop`.
 
-    If it returns anything but 0, its results are void, and the one for `any_angle` must run.
+    If the code fails, its results are void, and that for `any_angle` must run.
     """
     program = in_rows(element, moving, rank, any_angle=any_angle)
-    function = machine.loaded(str(Lowering(program).module))
-    pack = struct.Struct(word_format([*program.inputs, *program.outputs])).pack
-    return lambda *words: function(0, 1, pack(*words), None, 0)
+    words = word_format([*program.inputs[2:], *program.outputs], "q8x")
+    return machine.loaded(str(Lowering(program).module)), struct.Struct(words).pack

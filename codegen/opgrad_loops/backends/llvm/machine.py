@@ -85,8 +85,8 @@ def loaded_by(
         engine = binding.create_mcjit_compiler(binding.parse_assembly(""), target)
         engine.add_object_file(binding.ObjectFileRef.from_data(code))
         engine.finalize_object()
-        function: Any = signature(engine.get_function_address(name))
-        function.engine = engine
+        function: Any = signature(address := engine.get_function_address(name))
+        function.engine, function.address = engine, address
         return function
 
 

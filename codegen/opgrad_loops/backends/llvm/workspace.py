@@ -9,16 +9,18 @@ import struct
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 if TYPE_CHECKING:
     from opgrad_loops.form.program import Check
 
+Failure: TypeAlias = tuple[int, bytes]  # a status, and the details
 NEEDS_MEMORY, FOREIGN_FAILED = -1, -2  # a status above 0 is the number of a check
 HEADER = 256  # bytes at the start of the workspace, for details
 _FIRST = 1 << 24  # bytes, of which only the pages that are touched take memory
+_LEAST_SHARE = 1 << 22  # for each part of a call that threads share
 _MOST_KEPT = 1 << 30
 _GROWTH = 4  # the work of the runs that were cut short is then a third of the last one's
 _ALIGNMENT = 64
@@ -31,6 +33,9 @@ class Workspace:
         self.memory = memory[-memory.ctypes.data % _ALIGNMENT :]
         self.address: int = self.memory.ctypes.data
 
+    def share(self, parts: int) -> int:
+        return self.size // (parts * _ALIGNMENT) * _ALIGNMENT
+
 
 class _Idle(threading.local):
     def __init__(self) -> None:
@@ -40,21 +45,31 @@ class _Idle(threading.local):
 _idle = _Idle()
 
 
+def borrow(parts: int = 1) -> Workspace:
+    spaces = _idle.spaces
+    if spaces and (space := spaces.pop()).size >= parts * _LEAST_SHARE:
+        return space
+    return Workspace(max(_FIRST, parts * _LEAST_SHARE))
+
+
+def give_back(space: Workspace) -> None:
+    if space.size <= _MOST_KEPT:
+        _idle.spaces.append(space)
+
+
 def run(
     function: Any, start: int, stop: int, arguments: bytes, undo: Callable[[], None] | None = None
-) -> tuple[int, bytes] | None:
-    """Gives the status and the details of a failure. `undo` runs before the function restarts."""
-    spaces = _idle.spaces
-    space = spaces.pop() if spaces else Workspace(_FIRST)
+) -> Failure | None:
+    """`undo` runs before the function restarts."""
+    space = borrow()
     while (status := function(start, stop, arguments, space.address, space.size)) == NEEDS_MEMORY:
         size, [missing] = space.size, struct.unpack_from("q", space.memory.data)
         del space  # so that its memory counts as available
-        space = _larger(size, missing)
+        space = larger(size, missing)
         if undo:
             undo()
     failure = (status, space.memory[:HEADER].tobytes()) if status else None
-    if space.size <= _MOST_KEPT:
-        spaces.append(space)
+    give_back(space)
     return failure
 
 
@@ -66,7 +81,7 @@ def error(checks: Sequence[Check], status: int, details: bytes) -> Exception:
     return check.failure.exception(*cells)
 
 
-def _larger(size: int, missing: int) -> Workspace:
+def larger(size: int, missing: int) -> Workspace:
     """The system grants more than it has, and kills whoever uses it. So this asks what it has."""
     needed, free = size + missing + _ALIGNMENT, int(0.9 * _available())
     if needed > free:
