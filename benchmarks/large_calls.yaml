@@ -2,11 +2,13 @@
 # Each key is a call's arguments, in the language of `samples`, and its value lists name patterns.
 # The first match wins. `F.` is nn.functional. At scale 1, n is 1024, m is 256 and b is 16.
 
-# Left out: they do no work on elements, or are another spelling of a swept operator.
+# Left out: they do no work on elements, are another spelling of a swept operator, or have no CPU
+# kernel in PyTorch.
 null: >
   numel is_* resolve_* positive conj atleast_* empty* Tensor.new_* scalar_tensor Tensor.cpu
   Tensor.cuda Tensor.to Tensor.type_as Tensor.*_as Tensor.split Tensor.where Tensor.polygamma
   Tensor.indices Tensor.values Tensor.__* distributed.*
+  sparse.spsolve
 
 # Whole tensors
 t(n, n): >

@@ -68,7 +68,7 @@ def derived_arguments(record: Any) -> str | None:
 
 
 def plan(patterns: Sequence[str]) -> tuple[list[Call], list[str]]:
-    """The calls for the operators that match and that PyTorch has, and the names without one."""
+    """The calls for the public operators that match, and the names of those that have none."""
     from opgrad.testing._records import Catalogue, is_public
 
     table = yaml.safe_load(Path(__file__).with_name("large_calls.yaml").read_text())
@@ -91,8 +91,7 @@ def plan(patterns: Sequence[str]) -> tuple[list[Call], list[str]]:
                 word in name for word in ("dropout", "rrelu", "gumbel", "fractional")
             )
             calls.append(Call(name, text, draws))
-    shared = common.in_fresh_process(in_pytorch, [*lacking, *(call.name for call in calls)])
-    return [call for call in calls if call.name in shared], sorted(shared.intersection(lacking))
+    return calls, lacking
 
 
 @functools.lru_cache(maxsize=8)
@@ -284,6 +283,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     calls, lacking = plan(options.names)
+    shared = common.in_fresh_process(in_pytorch, [*lacking, *(call.name for call in calls)])
+    calls, lacking = [call for call in calls if call.name in shared], shared.intersection(lacking)
     if not calls and not lacking:
         parser.error(f"no swept operator matches {' '.join(options.names)}")
     results = measure(calls, options.scale, options.rounds)

@@ -16,7 +16,6 @@ CHECKS = False  # `pytest --check-loops` sets it
 _from_buffer: Any = ctypes.c_char.from_buffer
 _addressof, _ndarray = ctypes.addressof, np.ndarray
 _NUMBERS = int, float, np.number
-_pack_range = struct.Struct("qq").pack
 
 
 class BuiltIn:
@@ -44,7 +43,7 @@ class BuiltIn:
 
     def run(self, start: int, stop: int, args: Sequence[Any]) -> None:
         code, packed = self.bind(args)
-        if failed := workspace.run(code, 0, 1, _pack_range(start, stop) + packed):
+        if failed := workspace.run_range(code, start, stop, packed):
             raise self.error(args, failed)
 
     def error(self, args: Sequence[Any], failure: workspace.Failure) -> Exception:

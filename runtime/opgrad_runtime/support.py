@@ -8,6 +8,7 @@ import numpy
 from numpy import asarray, ndarray
 
 import opgrad_runtime.methods  # noqa: F401 (it completes Tensor)
+from opgrad_runtime.arrays.pointwise import broadcast_passes
 from opgrad_runtime.arrays.policy import FLOATS as LOOP_DTYPES
 from opgrad_runtime.arrays.policy import limits as LIMITS
 from opgrad_runtime.arrays.sums import summed_to
@@ -38,7 +39,7 @@ from opgrad_runtime.base.dtypes import (
     complex_of,
     real_of,
 )
-from opgrad_runtime.base.graph import Node
+from opgrad_runtime.base.graph import LISTED, NO_EDGE, Node
 from opgrad_runtime.base.lazy import LazyModule
 from opgrad_runtime.base.memory import is_view_of
 from opgrad_runtime.base.patterns import Pattern, reduced_shape
@@ -76,9 +77,11 @@ __all__ = [
     "FLOAT64",
     "INT64",
     "LIMITS",
+    "LISTED",
     "LITERALS",
     "LOOP_DTYPES",
     "NAMED",
+    "NO_EDGE",
     "NUMPY",
     "OPERANDS",
     "DType",
@@ -109,6 +112,7 @@ __all__ = [
     "asarray",
     "batching",
     "become_view",
+    "broadcast_passes",
     "cached",
     "call_operator",
     "clock",

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from opgrad_codegen.calling.shapes import ShapePlan
 from opgrad_codegen.parse.model import Declaration
 from opgrad_codegen.resolve.access import payload_of
@@ -9,17 +11,28 @@ from opgrad_codegen.resolve.direct_calls import direct_call
 from opgrad_codegen.resolve.syntax import tuple_of
 from opgrad_codegen.resolve.translate import Context
 
+_LEAST_WEIGHT = 4  # below it, a loop gains too little on a small array to be worth the test
+
 
 def _quietly(*parts: str) -> str:
     return f"_quiet().run({', '.join(parts)})"
 
 
 class KernelCalls:
-    def __init__(self, context: Context, declaration: Declaration, shape: ShapePlan) -> None:
+    def __init__(
+        self,
+        context: Context,
+        declaration: Declaration,
+        shape: ShapePlan,
+        passes_saved: Sequence[tuple[int, int]],
+    ) -> None:
+        """`passes_saved` is by each of the operator's fused loops, in float32 and float64."""
+        self._weights = [max([1, *(each[n] for each in passes_saved)]) for n in (0, 1)]
         self.declaration, self.schema, self.shape = declaration, declaration.schema, shape
         self.stem, self.is_builtin = context.table.stem(declaration), not context.table.uses
         self.direct = direct = direct_call(context, declaration)
         self.is_ufunc = direct is not None and direct.is_ufunc
+        self._broadcasts = shape.has_leading and not self.is_ufunc  # ufuncs do so themselves
         is_pointwise = declaration.family == "pointwise"
         self.is_pointwise_ufunc = self.is_ufunc and is_pointwise and declaration.shape is None
         # A ufunc's result is new and has the broadcast shape. So is that of a built-in product.
@@ -30,6 +43,8 @@ class KernelCalls:
     def branches(self, has_loop: bool, knows_size: bool) -> list[tuple[str, str]]:
         """Each call with its condition; the last has none. `knows_size` if `_is_small` is set."""
         found = [("not _shape", self.on_scalars())] if self.is_pointwise_ufunc else []
+        if self._broadcasts and not self.declaration.large and (unbatched := self._unbatched()):
+            return [unbatched, ("", self.plain())]
         if not (has_loop or self.declaration.large):
             return [*found, ("", self.plain())]
         is_small = "_is_small" if knows_size else self.smallness()
@@ -48,10 +63,21 @@ class KernelCalls:
         if self.declaration.large is not None:
             return f"{' + '.join(sizes) or 0} < LIMITS.large_operands"
         if self.declaration.shape is not None or not 0 < len(sizes) == len(tensors) <= 2:
-            return "math.prod(_shape) < LIMITS.large"
-        if len(sizes) == 1:
-            return f"{sizes[0]} < LIMITS.large"
-        return f"({sizes[0]} if _shape is _first else math.prod(_shape)) < LIMITS.large"
+            size = "math.prod(_shape)"
+        elif len(sizes) == 1:
+            size = sizes[0]
+        else:
+            size = f"{sizes[1]} if _shape is _second else _broadcast_passes(_shape)"
+            size = f"({sizes[0]} if _shape is _first else {size})"
+        return f"{size}{self.weight('_dtype')} < LIMITS.large"
+
+    def weight(self, dtype: str) -> str:
+        """The factor of a size, which sends a slow function to its fused loop sooner."""
+        single, double = self._weights
+        if max(single, double) < _LEAST_WEIGHT:
+            return ""
+        factor = single if single == double else f"({double} if {dtype} is FLOAT64 else {single})"
+        return f" * {factor}"
 
     def plain(self) -> str:
         function, *arguments = self._parts()
@@ -68,9 +94,21 @@ class KernelCalls:
             function, arguments = self.direct.on_scalars, [f"{each}[()]" for each in arguments]
         return f"_asarray({_quietly(function, *arguments)})"
 
+    def _unbatched(self) -> tuple[str, str] | None:
+        """The call for tensors without leading dimensions, which need no broadcasting."""
+        if any(each.optional for each in self.schema.tensors):
+            return None
+        tests = [
+            f"{name}._data.ndim == {len(dims) - 1}"
+            for name, dims in self.shape.dimensions.items()
+            if "..." in dims
+        ]
+        call = _quietly(f"kernel_{self.stem}", "np", *map(payload_of, self.schema.arguments))
+        return " and ".join(tests), call
+
     def _parts(self) -> list[str]:
         """The function, and then what it is given."""
-        if self.shape.has_leading and not self.is_ufunc:  # ufuncs broadcast by themselves
+        if self._broadcasts:
             payloads = f"*OP_{self.stem}.payloads(np, {tuple_of(list(self.schema.by_name))})"
             return [f"kernel_{self.stem}", "np", payloads]
         if self.direct is not None:

@@ -41,6 +41,7 @@ class ScalarPlan:
 
     functions: Sequence[Function]
     arguments: Sequence[str]
+    passes_saved: tuple[int, int]  # by a fused loop, at the least, in float32 and in float64
 
 
 @dataclass(frozen=True)

@@ -137,7 +137,7 @@ def plan_operator(
         derivative,
         is_fused=fused,
         has_composite_derivative=chain is not None,
-        has_loop=scalar is not None,
+        scalar=scalar,
     )
     return OperatorPlan(
         scalar=scalar,

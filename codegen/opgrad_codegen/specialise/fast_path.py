@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from opgrad_codegen.calling.kernel_calls import KernelCalls
 from opgrad_codegen.calling.shapes import ShapePlan
-from opgrad_codegen.derivatives.entries import DerivativePlan
+from opgrad_codegen.derivatives.entries import DerivativePlan, ScalarPlan
 from opgrad_codegen.parse.model import Declaration
 from opgrad_codegen.resolve.access import (
     any_dispatched,
@@ -18,6 +18,7 @@ from opgrad_codegen.resolve.access import (
 )
 from opgrad_codegen.resolve.syntax import tuple_of
 from opgrad_codegen.resolve.translate import Context
+from opgrad_runtime.base.schema import Argument
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def plan_fast_path(
     *,
     is_fused: bool,
     has_composite_derivative: bool,
-    has_loop: bool,
+    scalar: ScalarPlan | None,
 ) -> FastPath | None:
     """None if every call must be dispatched."""
     schema, stem = declaration.schema, context.table.stem(declaration)
@@ -80,14 +81,16 @@ def plan_fast_path(
     detours = _detours(declaration, stem, is_fused)
     if has_composite_derivative:  # for other dtypes, the dispatcher runs the composite itself
         detours.insert(0, "_dtype not in LOOP_DTYPES")
-    calls, is_view = KernelCalls(context, declaration, shape), declaration.family == "view"
+    loops = [each for each in (scalar, derivative and derivative.scalar) if scalar and each]
+    calls = KernelCalls(context, declaration, shape, [each.passes_saved for each in loops])
+    is_view = declaration.family == "view"
     if not calls.is_builtin:  # an `Any` argument may hide tensors, which the dispatcher tracks
         detours += [f"_is_opaque({each.name})" for each in schema.arguments if each.kind == "Any"]
     backward = derivative.backward if derivative else None
     is_quick = backward is not None and backward.has_quick_form
     return FastPath(
         detour=" or ".join(detours),
-        calls=calls.branches(has_loop, knows_size=is_quick),
+        calls=calls.branches(scalar is not None, knows_size=is_quick),
         gives_array=calls.is_pointwise_ufunc,
         trusted=calls.gives_fresh or (calls.is_builtin and is_view and not shape.is_known),
         owns_memory=_is_fresh(declaration) if shape.is_known and not is_view else None,
@@ -119,6 +122,8 @@ def _unchecked_call(calls: KernelCalls, derivative: DerivativePlan) -> Unchecked
             f"({edge} := {each.name}._node) is not None",
         ]
         tests += [f"{edge}.shape == {like}.shape", f"{edge}.dtype is {like}.dtype"]
+    if weight := calls.weight(f"{like}.dtype"):
+        tests.append(f"{first.name}._data.size{weight} < LIMITS.large")
     detours = " or ".join(_detours(declaration, calls.stem, is_fused=False))
     tests += [f"not ({detours})", "_state.recording"]
     names = [each.name for each in derivative.backward.saved]
@@ -148,6 +153,13 @@ def _detours(declaration: Declaration, stem: str, is_fused: bool) -> list[str]:
     return [*detours, f"OP_{stem}.detour"]
 
 
+def _edge_slots(inputs: Sequence[Argument], listed: str) -> str:
+    """What goes in a node's `first_edge` and `second_edge`."""
+    if len(inputs) > 2 or any(each.is_list for each in inputs):
+        return f"({listed}), LISTED"
+    return ", ".join([*map(edge_of, inputs), "NO_EDGE"][:2])
+
+
 def _node_plan(declaration: Declaration, stem: str, derivative: DerivativePlan) -> NodePlan:
     schema, inputs, backward = declaration.schema, derivative.inputs, derivative.backward
     assert backward is not None
@@ -171,6 +183,6 @@ def _node_plan(declaration: Declaration, stem: str, derivative: DerivativePlan) 
         rule=rule,
         reads=[f"{edge_of(each)} = {attribute_of(each, '_node')}" for each in inputs],
         condition=" and ".join(tests),
-        edges=f"({backward.edges})",
+        edges=_edge_slots(inputs, backward.edges),
         saved=tuple_of([each.from_arrays for each in backward.saved]),
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from opgrad_codegen.derivatives.entries import ScalarPlan
@@ -17,6 +17,8 @@ from opgrad_codegen.resolve.syntax import Function, literal, parsed
 from opgrad_codegen.resolve.translate import Context, NoArrayForm
 from opgrad_codegen.specialise.printers import BuilderPrinter
 from opgrad_codegen.specialise.terms import (
+    CHOICE,
+    FUNCTIONS,
     NAME,
     Term,
     Untranslatable,
@@ -27,7 +29,7 @@ from opgrad_codegen.specialise.tracing import (
     Tracer,
     function_body,
 )
-from opgrad_runtime.base.scalar_functions import MASK, NUMBER, REAL
+from opgrad_runtime.base.scalar_functions import MASK, NUMBER, REAL, passes_saved
 
 
 def unless_untranslatable() -> contextlib.AbstractContextManager[None]:
@@ -62,7 +64,23 @@ def plan_scalar(kinds: Mapping[str, str], results: Mapping[str, Term]) -> Scalar
         Function(name, [apply, *kinds], BuilderPrinter.lines(term, apply, kinds))
         for name, term in results.items()
     ]
-    return ScalarPlan(functions, [literal(dict(kinds)), *results])
+    steps = [term.head for term in _fewest_steps(results.values(), {})]
+    saved = passes_saved(steps, False), passes_saved(steps, True)
+    return ScalarPlan(functions, [literal(dict(kinds)), *results], saved)
+
+
+def _fewest_steps(terms: Iterable[Term], known: dict[Term, set[Term]]) -> set[Term]:
+    """The functions that are applied to elements, when each choice goes the shorter way."""
+    found: set[Term] = set()
+    for term in terms:
+        if term not in known:
+            if term.head == CHOICE:
+                known[term] = min([_fewest_steps([way], known) for way in term.args[1:]], key=len)
+            else:
+                own = {term} if term.head in FUNCTIONS else set()
+                known[term] = own | _fewest_steps(term.args, known)
+        found |= known[term]
+    return found
 
 
 def kinds_of(terms: Sequence[Term]) -> dict[str, str]:

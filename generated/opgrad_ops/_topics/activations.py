@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -137,7 +140,7 @@ def op_nn_functional_relu(input: Tensor | complex, inplace: bool = False) -> Ten
     _shape = input._data.shape
     if input._tag.key or OP_nn_functional_relu.detour:
         return _dispatch(OP_nn_functional_relu, (input,), _shape, _dtype)
-    _is_small = input._data.size < LIMITS.large
+    _is_small = input._data.size * (4 if _dtype is FLOAT64 else 6) < LIMITS.large
     try:
         if _is_small:
             result = _quiet().run(kernel_nn_functional_relu, np, input._data)
@@ -167,7 +170,7 @@ def op_nn_functional_relu(input: Tensor | complex, inplace: bool = False) -> Ten
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_nn_functional_relu
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
     return _out
@@ -204,7 +207,7 @@ def backward_nn_functional_relu(grad, _edges, _saved):
 
 def array_backward_nn_functional_relu(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) * 6 >= LIMITS.large
         and (_grads := DERIVATIVE_nn_functional_relu.run_large(grad, _edges, _saved))
     ):
         return _grads
@@ -216,7 +219,7 @@ def array_backward_nn_functional_relu(grad, _edges, _saved):
 
 def quick_backward_nn_functional_relu(grad, _node, _pending):
     result, = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         result = None if result is None else result[()]
     # ops/nn/activations/derivatives.yaml:5: where(result <= 0, 0, 1)
@@ -324,7 +327,7 @@ def op_nn_functional_leaky_relu(
     if input._tag.key or OP_nn_functional_leaky_relu.detour:
         return _dispatch(OP_nn_functional_leaky_relu, (input, negative_slope), _shape, _dtype)
     try:
-        if input._data.size < LIMITS.large:
+        if input._data.size * (5 if _dtype is FLOAT64 else 7) < LIMITS.large:
             result = _quiet().run(kernel_nn_functional_leaky_relu, np, input._data, negative_slope)
         else:
             result = _quiet().run(
@@ -354,7 +357,7 @@ def op_nn_functional_leaky_relu(
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_nn_functional_leaky_relu
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, negative_slope)
     return _out
@@ -390,7 +393,7 @@ def backward_nn_functional_leaky_relu(grad, _edges, _saved):
 
 def array_backward_nn_functional_leaky_relu(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) * 7 >= LIMITS.large
         and (_grads := DERIVATIVE_nn_functional_leaky_relu.run_large(grad, _edges, _saved))
     ):
         return _grads
@@ -534,7 +537,16 @@ def op__prelu(input: Tensor | complex, slope: Tensor | complex) -> Tensor:
         _shape = OP__prelu.broadcast(_first, _second) if _first else _second
     if input._tag.key or slope._tag.key or OP__prelu.detour:
         return _dispatch(OP__prelu, (input, slope), _shape, _dtype)
-    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
+    _is_small = (
+        (
+            input._data.size
+            if _shape is _first
+            else slope._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        )
+        * (10 if _dtype is FLOAT64 else 14) < LIMITS.large
+    )
     try:
         if _is_small:
             result = _quiet().run(kernel__prelu, np, input._data, slope._data)
@@ -565,7 +577,7 @@ def op__prelu(input: Tensor | complex, slope: Tensor | complex) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE__prelu
         )
-        _node.edges = (_input_edge, _slope_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _slope_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, slope._data if _input_edge is not None else None)
     return _out
@@ -596,7 +608,10 @@ def backward__prelu(grad, _edges, _saved):
 
 
 def array_backward__prelu(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE__prelu.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) * 14 >= LIMITS.large
+        and (_grads := DERIVATIVE__prelu.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, slope = _saved
     _input_edge, _slope_edge = _edges
@@ -609,7 +624,7 @@ def array_backward__prelu(grad, _edges, _saved):
 
 def quick_backward__prelu(grad, _node, _pending):
     input, slope = _node.saved
-    _input_edge, _slope_edge = _node.edges
+    _input_edge, _slope_edge = _node.first_edge, _node.second_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
         slope = None if slope is None else slope[()]
@@ -749,7 +764,7 @@ def op_nn_functional_threshold(
     _shape = input._data.shape
     if input._tag.key or OP_nn_functional_threshold.detour:
         return _dispatch(OP_nn_functional_threshold, (input, threshold, value), _shape, _dtype)
-    _is_small = input._data.size < LIMITS.large
+    _is_small = input._data.size * (4 if _dtype is FLOAT64 else 6) < LIMITS.large
     try:
         if _is_small:
             result = _quiet().run(kernel_nn_functional_threshold, np, input._data, threshold, value)
@@ -789,7 +804,7 @@ def op_nn_functional_threshold(
             and _type(value) is not _complex
             else DERIVATIVE_nn_functional_threshold
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, threshold)
     return _out
@@ -825,7 +840,7 @@ def backward_nn_functional_threshold(grad, _edges, _saved):
 
 def array_backward_nn_functional_threshold(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) * 6 >= LIMITS.large
         and (_grads := DERIVATIVE_nn_functional_threshold.run_large(grad, _edges, _saved))
     ):
         return _grads
@@ -837,7 +852,7 @@ def array_backward_nn_functional_threshold(grad, _edges, _saved):
 
 def quick_backward_nn_functional_threshold(grad, _node, _pending):
     input, threshold = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
     # ops/nn/activations/derivatives.yaml:19: where(input <= threshold, 0, 1)
@@ -967,7 +982,7 @@ def op_nn_functional_hardtanh(
     _shape = input._data.shape
     if input._tag.key or OP_nn_functional_hardtanh.detour:
         return _dispatch(OP_nn_functional_hardtanh, (input, min_val, max_val), _shape, _dtype)
-    _is_small = input._data.size < LIMITS.large
+    _is_small = input._data.size * (6 if _dtype is FLOAT64 else 8) < LIMITS.large
     try:
         if _is_small:
             result = _quiet().run(kernel_nn_functional_hardtanh, np, input._data, min_val, max_val)
@@ -1007,7 +1022,7 @@ def op_nn_functional_hardtanh(
             and _type(max_val) is not _complex
             else DERIVATIVE_nn_functional_hardtanh
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, min_val, max_val)
     return _out
@@ -1047,7 +1062,7 @@ def backward_nn_functional_hardtanh(grad, _edges, _saved):
 
 def array_backward_nn_functional_hardtanh(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) * 8 >= LIMITS.large
         and (_grads := DERIVATIVE_nn_functional_hardtanh.run_large(grad, _edges, _saved))
     ):
         return _grads
@@ -1059,7 +1074,7 @@ def array_backward_nn_functional_hardtanh(grad, _edges, _saved):
 
 def quick_backward_nn_functional_hardtanh(grad, _node, _pending):
     input, min_val, max_val = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
     # ops/nn/activations/derivatives.yaml:23: where((input <= min_val) | (input >= max_val), 0, 1)
@@ -1221,7 +1236,7 @@ def op_nn_functional_hardsigmoid(input: Tensor | complex, inplace: bool = False)
     _shape = input._data.shape
     if input._tag.key or OP_nn_functional_hardsigmoid.detour:
         return _dispatch(OP_nn_functional_hardsigmoid, (input,), _shape, _dtype)
-    _is_small = input._data.size < LIMITS.large
+    _is_small = input._data.size * (7 if _dtype is FLOAT64 else 9) < LIMITS.large
     try:
         if _is_small:
             result = _quiet().run(kernel_nn_functional_hardsigmoid, np, input._data)
@@ -1254,7 +1269,7 @@ def op_nn_functional_hardsigmoid(input: Tensor | complex, inplace: bool = False)
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_nn_functional_hardsigmoid
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -1284,7 +1299,7 @@ def backward_nn_functional_hardsigmoid(grad, _edges, _saved):
 
 def array_backward_nn_functional_hardsigmoid(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) * 9 >= LIMITS.large
         and (_grads := DERIVATIVE_nn_functional_hardsigmoid.run_large(grad, _edges, _saved))
     ):
         return _grads
@@ -1296,7 +1311,7 @@ def array_backward_nn_functional_hardsigmoid(grad, _edges, _saved):
 
 def quick_backward_nn_functional_hardsigmoid(grad, _node, _pending):
     input, = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
     # ops/nn/activations/derivatives.yaml:27: where(abs(input) < 3, 1 / 6, 0)
@@ -1396,7 +1411,7 @@ def op_nn_functional_hardswish(input: Tensor | complex, inplace: bool = False) -
     _shape = input._data.shape
     if input._tag.key or OP_nn_functional_hardswish.detour:
         return _dispatch(OP_nn_functional_hardswish, (input,), _shape, _dtype)
-    _is_small = input._data.size < LIMITS.large
+    _is_small = input._data.size * (13 if _dtype is FLOAT64 else 17) < LIMITS.large
     try:
         if _is_small:
             result = _quiet().run(kernel_nn_functional_hardswish, np, input._data)
@@ -1429,7 +1444,7 @@ def op_nn_functional_hardswish(input: Tensor | complex, inplace: bool = False) -
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_nn_functional_hardswish
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -1462,7 +1477,7 @@ def backward_nn_functional_hardswish(grad, _edges, _saved):
 
 def array_backward_nn_functional_hardswish(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) * 17 >= LIMITS.large
         and (_grads := DERIVATIVE_nn_functional_hardswish.run_large(grad, _edges, _saved))
     ):
         return _grads
@@ -1479,7 +1494,7 @@ def array_backward_nn_functional_hardswish(grad, _edges, _saved):
 
 def quick_backward_nn_functional_hardswish(grad, _node, _pending):
     input, = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
     # ops/nn/activations/derivatives.yaml:31: where(input <= -3, 0, where(input >= 3, 1, input / 3 +
@@ -1601,7 +1616,7 @@ def op_hardshrink(input: Tensor | complex, lambd: float = 0.5, *, out: Any = Non
     _shape = input._data.shape
     if input._tag.key or OP_hardshrink.detour:
         return _dispatch(OP_hardshrink, (input, lambd), _shape, _dtype)
-    _is_small = input._data.size < LIMITS.large
+    _is_small = input._data.size * (5 if _dtype is FLOAT64 else 7) < LIMITS.large
     try:
         if _is_small:
             result = _quiet().run(kernel_hardshrink, np, input._data, lambd)
@@ -1631,7 +1646,7 @@ def op_hardshrink(input: Tensor | complex, lambd: float = 0.5, *, out: Any = Non
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_hardshrink
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, lambd)
     return _out
@@ -1655,7 +1670,7 @@ def backward_hardshrink(grad, _edges, _saved):
 
 def array_backward_hardshrink(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) * 7 >= LIMITS.large
         and (_grads := DERIVATIVE_hardshrink.run_large(grad, _edges, _saved))
     ):
         return _grads
@@ -1667,7 +1682,7 @@ def array_backward_hardshrink(grad, _edges, _saved):
 
 def quick_backward_hardshrink(grad, _node, _pending):
     input, lambd = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
     # ops/nn/activations/derivatives.yaml:35: where(abs(input) <= lambd, 0, 1)
@@ -1762,7 +1777,7 @@ def op_nn_functional_softshrink(input: Tensor | complex, lambd: float = 0.5) -> 
     _shape = input._data.shape
     if input._tag.key or OP_nn_functional_softshrink.detour:
         return _dispatch(OP_nn_functional_softshrink, (input, lambd), _shape, _dtype)
-    _is_small = input._data.size < LIMITS.large
+    _is_small = input._data.size * (5 if _dtype is FLOAT64 else 7) < LIMITS.large
     try:
         if _is_small:
             result = _quiet().run(kernel_nn_functional_softshrink, np, input._data, lambd)
@@ -1798,7 +1813,7 @@ def op_nn_functional_softshrink(input: Tensor | complex, lambd: float = 0.5) -> 
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_nn_functional_softshrink
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, lambd)
     return _out
@@ -1822,7 +1837,7 @@ def backward_nn_functional_softshrink(grad, _edges, _saved):
 
 def array_backward_nn_functional_softshrink(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) * 7 >= LIMITS.large
         and (_grads := DERIVATIVE_nn_functional_softshrink.run_large(grad, _edges, _saved))
     ):
         return _grads
@@ -1834,7 +1849,7 @@ def array_backward_nn_functional_softshrink(grad, _edges, _saved):
 
 def quick_backward_nn_functional_softshrink(grad, _node, _pending):
     input, lambd = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
     # ops/nn/activations/derivatives.yaml:39: where(abs(input) <= lambd, 0, 1)
@@ -1944,7 +1959,7 @@ def op_nn_functional_elu(
     _shape = input._data.shape
     if input._tag.key or OP_nn_functional_elu.detour:
         return _dispatch(OP_nn_functional_elu, (input, alpha), _shape, _dtype)
-    _is_small = input._data.size < LIMITS.large
+    _is_small = input._data.size * (13 if _dtype is FLOAT64 else 9) < LIMITS.large
     try:
         if _is_small:
             result = _quiet().run(kernel_nn_functional_elu, np, input._data, alpha)
@@ -1974,7 +1989,7 @@ def op_nn_functional_elu(
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_nn_functional_elu
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, alpha)
     return _out
@@ -2019,7 +2034,7 @@ def backward_nn_functional_elu(grad, _edges, _saved):
 
 def array_backward_nn_functional_elu(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) * 9 >= LIMITS.large
         and (_grads := DERIVATIVE_nn_functional_elu.run_large(grad, _edges, _saved))
     ):
         return _grads
@@ -2034,7 +2049,7 @@ def array_backward_nn_functional_elu(grad, _edges, _saved):
 
 def quick_backward_nn_functional_elu(grad, _node, _pending):
     input, alpha = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
     # ops/nn/activations/derivatives.yaml:44: let
@@ -2151,7 +2166,7 @@ def op__elu_keeping_result(input: Tensor | complex, alpha: float) -> Tensor:
     _shape = input._data.shape
     if input._tag.key or OP__elu_keeping_result.detour:
         return _dispatch(OP__elu_keeping_result, (input, alpha), _shape, _dtype)
-    _is_small = input._data.size < LIMITS.large
+    _is_small = input._data.size * (13 if _dtype is FLOAT64 else 9) < LIMITS.large
     try:
         if _is_small:
             result = _quiet().run(kernel__elu_keeping_result, np, input._data, alpha)
@@ -2185,7 +2200,7 @@ def op__elu_keeping_result(input: Tensor | complex, alpha: float) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE__elu_keeping_result
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (alpha, _out._data)
     return _out
@@ -2210,7 +2225,7 @@ def backward__elu_keeping_result(grad, _edges, _saved):
 
 def array_backward__elu_keeping_result(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) * 8 >= LIMITS.large
         and (_grads := DERIVATIVE__elu_keeping_result.run_large(grad, _edges, _saved))
     ):
         return _grads
@@ -2222,7 +2237,7 @@ def array_backward__elu_keeping_result(grad, _edges, _saved):
 
 def quick_backward__elu_keeping_result(grad, _node, _pending):
     alpha, result = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         result = None if result is None else result[()]
     # ops/nn/activations/derivatives.yaml:49: where(result > 0, 1, result + alpha)
@@ -2338,7 +2353,7 @@ def op_nn_functional_celu(
     _shape = input._data.shape
     if input._tag.key or OP_nn_functional_celu.detour:
         return _dispatch(OP_nn_functional_celu, (input, alpha), _shape, _dtype)
-    _is_small = input._data.size < LIMITS.large
+    _is_small = input._data.size * (17 if _dtype is FLOAT64 else 14) < LIMITS.large
     try:
         if _is_small:
             result = _quiet().run(kernel_nn_functional_celu, np, input._data, alpha)
@@ -2372,7 +2387,7 @@ def op_nn_functional_celu(
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_nn_functional_celu
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, alpha)
     return _out
@@ -2409,7 +2424,7 @@ def backward_nn_functional_celu(grad, _edges, _saved):
 
 def array_backward_nn_functional_celu(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) * 16 >= LIMITS.large
         and (_grads := DERIVATIVE_nn_functional_celu.run_large(grad, _edges, _saved))
     ):
         return _grads
@@ -2421,7 +2436,7 @@ def array_backward_nn_functional_celu(grad, _edges, _saved):
 
 def quick_backward_nn_functional_celu(grad, _node, _pending):
     input, alpha = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
     # ops/nn/activations/derivatives.yaml:53: where(input > 0, 1, exp(clamp_max(input, 0) / alpha))
@@ -2529,7 +2544,7 @@ def op_nn_functional_selu(input: Tensor | complex, inplace: bool = False) -> Ten
     _shape = input._data.shape
     if input._tag.key or OP_nn_functional_selu.detour:
         return _dispatch(OP_nn_functional_selu, (input,), _shape, _dtype)
-    _is_small = input._data.size < LIMITS.large
+    _is_small = input._data.size * (16 if _dtype is FLOAT64 else 13) < LIMITS.large
     try:
         if _is_small:
             result = _quiet().run(kernel_nn_functional_selu, np, input._data)
@@ -2559,7 +2574,7 @@ def op_nn_functional_selu(input: Tensor | complex, inplace: bool = False) -> Ten
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_nn_functional_selu
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -2602,7 +2617,7 @@ def backward_nn_functional_selu(grad, _edges, _saved):
 
 def array_backward_nn_functional_selu(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) * 15 >= LIMITS.large
         and (_grads := DERIVATIVE_nn_functional_selu.run_large(grad, _edges, _saved))
     ):
         return _grads
@@ -2618,7 +2633,7 @@ def array_backward_nn_functional_selu(grad, _edges, _saved):
 
 def quick_backward_nn_functional_selu(grad, _node, _pending):
     input, = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
     # ops/nn/activations/derivatives.yaml:57: where(input > 0, 1.0507009873554805,
@@ -2782,7 +2797,7 @@ def op__gelu(input: Tensor | complex) -> Tensor:
     if input._tag.key or OP__gelu.detour:
         return _dispatch(OP__gelu, (input,), _shape, _dtype)
     try:
-        if input._data.size < LIMITS.large:
+        if input._data.size * (80 if _dtype is FLOAT64 else 76) < LIMITS.large:
             result = _quiet().run(kernel__gelu, np, input._data)
         else:
             result = _quiet().run(OP__gelu.run_large, kernel__gelu, _shape, input._data)
@@ -2804,7 +2819,7 @@ def op__gelu(input: Tensor | complex) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__gelu
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -2836,7 +2851,10 @@ def backward__gelu(grad, _edges, _saved):
 
 
 def array_backward__gelu(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE__gelu.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) * 80 >= LIMITS.large
+        and (_grads := DERIVATIVE__gelu.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, = _saved
     # ops/nn/activations/derivatives.yaml:61: let
@@ -2941,7 +2959,7 @@ def op__tanh_gelu(input: Tensor | complex) -> Tensor:
     _shape = input._data.shape
     if input._tag.key or OP__tanh_gelu.detour:
         return _dispatch(OP__tanh_gelu, (input,), _shape, _dtype)
-    _is_small = input._data.size < LIMITS.large
+    _is_small = input._data.size * (39 if _dtype is FLOAT64 else 31) < LIMITS.large
     try:
         if _is_small:
             result = _quiet().run(kernel__tanh_gelu, np, input._data)
@@ -2969,7 +2987,7 @@ def op__tanh_gelu(input: Tensor | complex) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE__tanh_gelu
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -3004,7 +3022,7 @@ def backward__tanh_gelu(grad, _edges, _saved):
 
 def array_backward__tanh_gelu(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) * 39 >= LIMITS.large
         and (_grads := DERIVATIVE__tanh_gelu.run_large(grad, _edges, _saved))
     ):
         return _grads
@@ -3023,7 +3041,7 @@ def array_backward__tanh_gelu(grad, _edges, _saved):
 
 def quick_backward__tanh_gelu(grad, _node, _pending):
     input, = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
     # ops/nn/activations/derivatives.yaml:68: let
@@ -3152,7 +3170,7 @@ def op_nn_functional_silu(input: Tensor | complex, inplace: bool = False) -> Ten
     _shape = input._data.shape
     if input._tag.key or OP_nn_functional_silu.detour:
         return _dispatch(OP_nn_functional_silu, (input,), _shape, _dtype)
-    _is_small = input._data.size < LIMITS.large
+    _is_small = input._data.size * (27 if _dtype is FLOAT64 else 19) < LIMITS.large
     try:
         if _is_small:
             result = _quiet().run(kernel_nn_functional_silu, np, input._data)
@@ -3182,7 +3200,7 @@ def op_nn_functional_silu(input: Tensor | complex, inplace: bool = False) -> Ten
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_nn_functional_silu
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -3219,7 +3237,7 @@ def backward_nn_functional_silu(grad, _edges, _saved):
 
 def array_backward_nn_functional_silu(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) * 27 >= LIMITS.large
         and (_grads := DERIVATIVE_nn_functional_silu.run_large(grad, _edges, _saved))
     ):
         return _grads
@@ -3234,7 +3252,7 @@ def array_backward_nn_functional_silu(grad, _edges, _saved):
 
 def quick_backward_nn_functional_silu(grad, _node, _pending):
     input, = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
     # ops/nn/activations/derivatives.yaml:75: special.expit(input) * (1 + input *
@@ -3347,7 +3365,7 @@ def op_nn_functional_mish(input: Tensor | complex, inplace: bool = False) -> Ten
     if input._tag.key or OP_nn_functional_mish.detour:
         return _dispatch(OP_nn_functional_mish, (input,), _shape, _dtype)
     try:
-        if input._data.size < LIMITS.large:
+        if input._data.size * (36 if _dtype is FLOAT64 else 28) < LIMITS.large:
             result = _quiet().run(kernel_nn_functional_mish, np, input._data)
         else:
             result = _quiet().run(
@@ -3371,7 +3389,7 @@ def op_nn_functional_mish(input: Tensor | complex, inplace: bool = False) -> Ten
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_nn_functional_mish
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -3404,7 +3422,7 @@ def backward_nn_functional_mish(grad, _edges, _saved):
 
 def array_backward_nn_functional_mish(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) * 36 >= LIMITS.large
         and (_grads := DERIVATIVE_nn_functional_mish.run_large(grad, _edges, _saved))
     ):
         return _grads
@@ -3528,7 +3546,7 @@ def op_nn_functional_softplus(
     _shape = input._data.shape
     if input._tag.key or OP_nn_functional_softplus.detour:
         return _dispatch(OP_nn_functional_softplus, (input, beta, threshold), _shape, _dtype)
-    _is_small = input._data.size < LIMITS.large
+    _is_small = input._data.size * (31 if _dtype is FLOAT64 else 25) < LIMITS.large
     try:
         if _is_small:
             result = _quiet().run(kernel_nn_functional_softplus, np, input._data, beta, threshold)
@@ -3565,7 +3583,7 @@ def op_nn_functional_softplus(
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_nn_functional_softplus
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, beta, threshold)
     return _out
@@ -3599,7 +3617,7 @@ def backward_nn_functional_softplus(grad, _edges, _saved):
 
 def array_backward_nn_functional_softplus(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) * 18 >= LIMITS.large
         and (_grads := DERIVATIVE_nn_functional_softplus.run_large(grad, _edges, _saved))
     ):
         return _grads
@@ -3612,7 +3630,7 @@ def array_backward_nn_functional_softplus(grad, _edges, _saved):
 
 def quick_backward_nn_functional_softplus(grad, _node, _pending):
     input, beta, threshold = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
     # ops/nn/activations/derivatives.yaml:87: where(input * beta > threshold, 1, special.expit(input
@@ -3740,7 +3758,7 @@ def op_nn_functional_logsigmoid(input: Tensor | complex, *, out: Any = None) -> 
     _shape = input._data.shape
     if input._tag.key or OP_nn_functional_logsigmoid.detour:
         return _dispatch(OP_nn_functional_logsigmoid, (input,), _shape, _dtype)
-    _is_small = input._data.size < LIMITS.large
+    _is_small = input._data.size * (23 if _dtype is FLOAT64 else 15) < LIMITS.large
     try:
         if _is_small:
             result = _quiet().run(kernel_nn_functional_logsigmoid, np, input._data)
@@ -3773,7 +3791,7 @@ def op_nn_functional_logsigmoid(input: Tensor | complex, *, out: Any = None) -> 
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_nn_functional_logsigmoid
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -3797,7 +3815,7 @@ def backward_nn_functional_logsigmoid(grad, _edges, _saved):
 
 def array_backward_nn_functional_logsigmoid(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) * 13 >= LIMITS.large
         and (_grads := DERIVATIVE_nn_functional_logsigmoid.run_large(grad, _edges, _saved))
     ):
         return _grads
@@ -3809,7 +3827,7 @@ def array_backward_nn_functional_logsigmoid(grad, _edges, _saved):
 
 def quick_backward_nn_functional_logsigmoid(grad, _node, _pending):
     input, = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
     # ops/nn/activations/derivatives.yaml:91: special.expit(-input)
@@ -3945,7 +3963,7 @@ def op__softsign(input: Tensor | complex) -> Tensor:
     _shape = input._data.shape
     if input._tag.key or OP__softsign.detour:
         return _dispatch(OP__softsign, (input,), _shape, _dtype)
-    _is_small = input._data.size < LIMITS.large
+    _is_small = input._data.size * 5 < LIMITS.large
     try:
         if _is_small:
             result = _quiet().run(kernel__softsign, np, input._data)
@@ -3973,7 +3991,7 @@ def op__softsign(input: Tensor | complex) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE__softsign
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -3999,7 +4017,7 @@ def backward__softsign(grad, _edges, _saved):
 
 def array_backward__softsign(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) * 5 >= LIMITS.large
         and (_grads := DERIVATIVE__softsign.run_large(grad, _edges, _saved))
     ):
         return _grads
@@ -4013,7 +4031,7 @@ def array_backward__softsign(grad, _edges, _saved):
 
 def quick_backward__softsign(grad, _node, _pending):
     input, = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
     # ops/nn/activations/derivatives.yaml:95: let
@@ -4107,7 +4125,7 @@ def op_nn_functional_tanhshrink(input: Tensor | complex) -> Tensor:
     _shape = input._data.shape
     if input._tag.key or OP_nn_functional_tanhshrink.detour:
         return _dispatch(OP_nn_functional_tanhshrink, (input,), _shape, _dtype)
-    _is_small = input._data.size < LIMITS.large
+    _is_small = input._data.size * (9 if _dtype is FLOAT64 else 5) < LIMITS.large
     try:
         if _is_small:
             result = _quiet().run(kernel_nn_functional_tanhshrink, np, input._data)
@@ -4140,7 +4158,7 @@ def op_nn_functional_tanhshrink(input: Tensor | complex) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_nn_functional_tanhshrink
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -4166,7 +4184,7 @@ def backward_nn_functional_tanhshrink(grad, _edges, _saved):
 
 def array_backward_nn_functional_tanhshrink(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) * 9 >= LIMITS.large
         and (_grads := DERIVATIVE_nn_functional_tanhshrink.run_large(grad, _edges, _saved))
     ):
         return _grads
@@ -4180,7 +4198,7 @@ def array_backward_nn_functional_tanhshrink(grad, _edges, _saved):
 
 def quick_backward_nn_functional_tanhshrink(grad, _node, _pending):
     input, = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
     # ops/nn/activations/derivatives.yaml:100: let
@@ -4353,7 +4371,16 @@ def op__gated(value: Tensor | complex, gate: Tensor | complex) -> Tensor:
     if _dtype not in LOOP_DTYPES or value._tag.key or gate._tag.key or OP__gated.detour:
         return _dispatch(OP__gated, (value, gate), _shape, _dtype)
     try:
-        if (value._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+        if (
+            (
+                value._data.size
+                if _shape is _first
+                else gate._data.size
+                if _shape is _second
+                else _broadcast_passes(_shape)
+            )
+            * (16 if _dtype is FLOAT64 else 12) < LIMITS.large
+        ):
             result = _quiet().run(kernel__gated, np, value._data, gate._data)
         else:
             result = _quiet().run(
@@ -4378,7 +4405,7 @@ def op__gated(value: Tensor | complex, gate: Tensor | complex) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__gated
-        _node.edges = (_value_edge, _gate_edge)
+        _node.first_edge, _node.second_edge = _value_edge, _gate_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (value._data if _gate_edge is not None else None, gate._data)
     return _out
@@ -4412,7 +4439,10 @@ def backward__gated(grad, _edges, _saved):
 
 
 def array_backward__gated(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE__gated.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) * 16 >= LIMITS.large
+        and (_grads := DERIVATIVE__gated.run_large(grad, _edges, _saved))
+    ):
         return _grads
     value, gate = _saved
     _value_edge, _gate_edge = _edges

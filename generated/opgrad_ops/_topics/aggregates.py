@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -526,7 +529,7 @@ def op_prod(
         _node.rule = (
             DERIVATIVE_prod if input._data.size < LIMITS.large else DERIVATIVE_prod.off_fast_path
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, input.ndim, input._data.shape)
     return _out
@@ -636,9 +639,12 @@ def op__product_of_others(input: Tensor) -> Tensor:
     if input._tag.key or (_state.recording and (input._node)) or OP__product_of_others.detour:
         return _dispatch(OP__product_of_others, (input,), _shape, _dtype)
     try:
-        result = _quiet().run(
-            kernel__product_of_others, np, *OP__product_of_others.payloads(np, (input,))
-        )
+        if input._data.ndim == 1:
+            result = _quiet().run(kernel__product_of_others, np, input._data)
+        else:
+            result = _quiet().run(
+                kernel__product_of_others, np, *OP__product_of_others.payloads(np, (input,))
+            )
     except Exception as _error:
         raise OP__product_of_others.blame(_error) from _error.__cause__
     if (
@@ -774,7 +780,7 @@ def op_logsumexp(
             if input._data.size < LIMITS.large
             else DERIVATIVE_logsumexp.off_fast_path
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, _out._data)
     return _out

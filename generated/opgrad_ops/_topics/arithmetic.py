@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -169,7 +172,13 @@ def op__add(input: Tensor | complex, other: Tensor | complex) -> Tensor:
         _shape = OP__add.broadcast(_first, _second) if _first else _second
     if input._tag.key or other._tag.key or OP__add.detour:
         return _dispatch(OP__add, (input, other), _shape, _dtype)
-    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
+    _is_small = (
+        input._data.size
+        if _shape is _first
+        else other._data.size
+        if _shape is _second
+        else _broadcast_passes(_shape)
+    ) < LIMITS.large
     try:
         if not _shape:
             result = _asarray(_quiet().run(_operator.add, input._data[()], other._data[()]))
@@ -195,7 +204,7 @@ def op__add(input: Tensor | complex, other: Tensor | complex) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE__add
         )
-        _node.edges = (_input_edge, _other_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -219,7 +228,7 @@ def operator__add(input, other):
             _out._data = _asarray(_quiet().run(_operator.add, input._data[()], other._data[()]))
         _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE__add.small
-        _node.edges = (_input_edge, _other_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = ()
         return _out
@@ -235,7 +244,13 @@ def operator__add(input, other):
         _shape = OP__add.broadcast(_first, _second) if _first else _second
     if input._tag.key or other._tag.key or OP__add.detour:
         return _dispatch(OP__add, (input, other), _shape, _dtype)
-    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
+    _is_small = (
+        input._data.size
+        if _shape is _first
+        else other._data.size
+        if _shape is _second
+        else _broadcast_passes(_shape)
+    ) < LIMITS.large
     try:
         if not _shape:
             result = _asarray(_quiet().run(_operator.add, input._data[()], other._data[()]))
@@ -261,7 +276,7 @@ def operator__add(input, other):
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE__add
         )
-        _node.edges = (_input_edge, _other_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -304,7 +319,7 @@ def array_backward__add(grad, _edges, _saved):
 
 
 def quick_backward__add(grad, _node, _pending):
-    _input_edge, _other_edge = _node.edges
+    _input_edge, _other_edge = _node.first_edge, _node.second_edge
     if _input_edge is not None:
         # ops/pointwise/arithmetic/derivatives.yaml:2: 1
         _sent = grad
@@ -493,7 +508,13 @@ def op__sub(input: Tensor | complex, other: Tensor | complex) -> Tensor:
         _shape = OP__sub.broadcast(_first, _second) if _first else _second
     if input._tag.key or other._tag.key or OP__sub.detour:
         return _dispatch(OP__sub, (input, other), _shape, _dtype)
-    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
+    _is_small = (
+        input._data.size
+        if _shape is _first
+        else other._data.size
+        if _shape is _second
+        else _broadcast_passes(_shape)
+    ) < LIMITS.large
     try:
         if not _shape:
             result = _asarray(_quiet().run(_operator.sub, input._data[()], other._data[()]))
@@ -521,7 +542,7 @@ def op__sub(input: Tensor | complex, other: Tensor | complex) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE__sub
         )
-        _node.edges = (_input_edge, _other_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -545,7 +566,7 @@ def operator__sub(input, other):
             _out._data = _asarray(_quiet().run(_operator.sub, input._data[()], other._data[()]))
         _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE__sub.small
-        _node.edges = (_input_edge, _other_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = ()
         return _out
@@ -561,7 +582,13 @@ def operator__sub(input, other):
         _shape = OP__sub.broadcast(_first, _second) if _first else _second
     if input._tag.key or other._tag.key or OP__sub.detour:
         return _dispatch(OP__sub, (input, other), _shape, _dtype)
-    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
+    _is_small = (
+        input._data.size
+        if _shape is _first
+        else other._data.size
+        if _shape is _second
+        else _broadcast_passes(_shape)
+    ) < LIMITS.large
     try:
         if not _shape:
             result = _asarray(_quiet().run(_operator.sub, input._data[()], other._data[()]))
@@ -589,7 +616,7 @@ def operator__sub(input, other):
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE__sub
         )
-        _node.edges = (_input_edge, _other_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -623,7 +650,10 @@ def backward__sub(grad, _edges, _saved):
 
 
 def array_backward__sub(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE__sub.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) >= LIMITS.large
+        and (_grads := DERIVATIVE__sub.run_large(grad, _edges, _saved))
+    ):
         return _grads
     _input_edge, _other_edge = _edges
     # ops/pointwise/arithmetic/derivatives.yaml:5: 1
@@ -634,7 +664,7 @@ def array_backward__sub(grad, _edges, _saved):
 
 
 def quick_backward__sub(grad, _node, _pending):
-    _input_edge, _other_edge = _node.edges
+    _input_edge, _other_edge = _node.first_edge, _node.second_edge
     if _input_edge is not None:
         # ops/pointwise/arithmetic/derivatives.yaml:5: 1
         _sent = grad
@@ -856,7 +886,13 @@ def op_mul(input: Tensor | complex, other: Tensor | complex, *, out: Any = None)
         _shape = OP_mul.broadcast(_first, _second) if _first else _second
     if input._tag.key or other._tag.key or OP_mul.detour:
         return _dispatch(OP_mul, (input, other), _shape, _dtype)
-    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
+    _is_small = (
+        input._data.size
+        if _shape is _first
+        else other._data.size
+        if _shape is _second
+        else _broadcast_passes(_shape)
+    ) < LIMITS.large
     try:
         if not _shape:
             result = _asarray(_quiet().run(_operator.mul, input._data[()], other._data[()]))
@@ -884,7 +920,7 @@ def op_mul(input: Tensor | complex, other: Tensor | complex, *, out: Any = None)
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_mul
         )
-        _node.edges = (_input_edge, _other_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
             input._data if _other_edge is not None else None,
@@ -911,7 +947,7 @@ def operator_mul(input, other):
             _out._data = _asarray(_quiet().run(_operator.mul, input._data[()], other._data[()]))
         _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_mul.small
-        _node.edges = (_input_edge, _other_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (input._data, other._data)
         return _out
@@ -930,7 +966,13 @@ def operator_mul(input, other):
         _shape = OP_mul.broadcast(_first, _second) if _first else _second
     if input._tag.key or other._tag.key or OP_mul.detour:
         return _dispatch(OP_mul, (input, other), _shape, _dtype)
-    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
+    _is_small = (
+        input._data.size
+        if _shape is _first
+        else other._data.size
+        if _shape is _second
+        else _broadcast_passes(_shape)
+    ) < LIMITS.large
     try:
         if not _shape:
             result = _asarray(_quiet().run(_operator.mul, input._data[()], other._data[()]))
@@ -958,7 +1000,7 @@ def operator_mul(input, other):
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_mul
         )
-        _node.edges = (_input_edge, _other_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
             input._data if _other_edge is not None else None,
@@ -1006,7 +1048,10 @@ def backward_mul(grad, _edges, _saved):
 
 
 def array_backward_mul(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_mul.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) >= LIMITS.large
+        and (_grads := DERIVATIVE_mul.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, other = _saved
     _input_edge, _other_edge = _edges
@@ -1019,7 +1064,7 @@ def array_backward_mul(grad, _edges, _saved):
 
 def quick_backward_mul(grad, _node, _pending):
     input, other = _node.saved
-    _input_edge, _other_edge = _node.edges
+    _input_edge, _other_edge = _node.first_edge, _node.second_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
         other = None if other is None else other[()]
@@ -1153,7 +1198,16 @@ def op_true_divide(input: Tensor | complex, other: Tensor | complex, *, out: Any
         _shape = OP_true_divide.broadcast(_first, _second) if _first else _second
     if input._tag.key or other._tag.key or OP_true_divide.detour:
         return _dispatch(OP_true_divide, (input, other), _shape, _dtype)
-    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
+    _is_small = (
+        (
+            input._data.size
+            if _shape is _first
+            else other._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        )
+        * 7 < LIMITS.large
+    )
     try:
         if not _shape:
             result = _asarray(_quiet().run(_operator.truediv, input._data[()], other._data[()]))
@@ -1183,7 +1237,7 @@ def op_true_divide(input: Tensor | complex, other: Tensor | complex, *, out: Any
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_true_divide
         )
-        _node.edges = (_input_edge, _other_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _other_edge is not None else None, other._data)
     return _out
@@ -1197,6 +1251,7 @@ def operator_true_divide(input, other):
         and (_other_edge := other._node) is not None
         and _other_edge.shape == _input_edge.shape
         and _other_edge.dtype is _input_edge.dtype
+        and input._data.size * 7 < LIMITS.large
         and not (input._tag.key or other._tag.key or OP_true_divide.detour)
         and _state.recording
     ):
@@ -1207,7 +1262,7 @@ def operator_true_divide(input, other):
             _out._data = _asarray(_quiet().run(_operator.truediv, input._data[()], other._data[()]))
         _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_true_divide.small
-        _node.edges = (_input_edge, _other_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (input._data, other._data)
         return _out
@@ -1226,7 +1281,16 @@ def operator_true_divide(input, other):
         _shape = OP_true_divide.broadcast(_first, _second) if _first else _second
     if input._tag.key or other._tag.key or OP_true_divide.detour:
         return _dispatch(OP_true_divide, (input, other), _shape, _dtype)
-    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
+    _is_small = (
+        (
+            input._data.size
+            if _shape is _first
+            else other._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        )
+        * 7 < LIMITS.large
+    )
     try:
         if not _shape:
             result = _asarray(_quiet().run(_operator.truediv, input._data[()], other._data[()]))
@@ -1256,7 +1320,7 @@ def operator_true_divide(input, other):
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_true_divide
         )
-        _node.edges = (_input_edge, _other_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _other_edge is not None else None, other._data)
     return _out
@@ -1302,7 +1366,7 @@ def backward_true_divide(grad, _edges, _saved):
 
 def array_backward_true_divide(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) * 7 >= LIMITS.large
         and (_grads := DERIVATIVE_true_divide.run_large(grad, _edges, _saved))
     ):
         return _grads
@@ -1317,7 +1381,7 @@ def array_backward_true_divide(grad, _edges, _saved):
 
 def quick_backward_true_divide(grad, _node, _pending):
     input, other = _node.saved
-    _input_edge, _other_edge = _node.edges
+    _input_edge, _other_edge = _node.first_edge, _node.second_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
         other = None if other is None else other[()]
@@ -1446,7 +1510,7 @@ def op_neg(input: Tensor | complex, *, out: Any = None) -> Tensor:
             _out._data = _asarray(_quiet().run(NUMPY.negative, input._data))
         _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_neg.small
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = ()
         return _out
@@ -1491,7 +1555,7 @@ def op_neg(input: Tensor | complex, *, out: Any = None) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_neg
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -1522,7 +1586,10 @@ def backward_neg(grad, _edges, _saved):
 
 
 def array_backward_neg(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_neg.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) >= LIMITS.large
+        and (_grads := DERIVATIVE_neg.run_large(grad, _edges, _saved))
+    ):
         return _grads
     # ops/pointwise/arithmetic/derivatives.yaml:16: -1
     _input_grad = -grad
@@ -1530,7 +1597,7 @@ def array_backward_neg(grad, _edges, _saved):
 
 
 def quick_backward_neg(grad, _node, _pending):
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     # ops/pointwise/arithmetic/derivatives.yaml:16: -1
     _sent = -grad
     _earlier = _pending[_input_edge]
@@ -1701,7 +1768,16 @@ def op__pow(input: Tensor | complex, exponent: Tensor | complex) -> Tensor:
     if input._tag.key or exponent._tag.key or OP__pow.detour:
         return _dispatch(OP__pow, (input, exponent), _shape, _dtype)
     try:
-        if (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+        if (
+            (
+                input._data.size
+                if _shape is _first
+                else exponent._data.size
+                if _shape is _second
+                else _broadcast_passes(_shape)
+            )
+            * 37 < LIMITS.large
+        ):
             result = _quiet().run(kernel__pow, np, input._data, exponent._data)
         else:
             result = _quiet().run(
@@ -1726,7 +1802,7 @@ def op__pow(input: Tensor | complex, exponent: Tensor | complex) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__pow
-        _node.edges = (_input_edge, _exponent_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _exponent_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
             input._data, exponent._data, _out._data if _exponent_edge is not None else None
@@ -1777,7 +1853,10 @@ def backward__pow(grad, _edges, _saved):
 
 
 def array_backward__pow(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE__pow.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) * 37 >= LIMITS.large
+        and (_grads := DERIVATIVE__pow.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, exponent, result = _saved
     _input_edge, _exponent_edge = _edges
@@ -1969,7 +2048,7 @@ def op__pow_by_number(input: Tensor | complex, exponent: complex) -> Tensor:
             and _type(exponent) is not _complex
             else DERIVATIVE__pow_by_number
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, exponent)
     return _out
@@ -2007,7 +2086,7 @@ def backward__pow_by_number(grad, _edges, _saved):
 
 def array_backward__pow_by_number(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) >= LIMITS.large
         and (_grads := DERIVATIVE__pow_by_number.run_large(grad, _edges, _saved))
     ):
         return _grads
@@ -2026,7 +2105,7 @@ def array_backward__pow_by_number(grad, _edges, _saved):
 
 def quick_backward__pow_by_number(grad, _node, _pending):
     input, exponent = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
     # ops/pointwise/arithmetic/derivatives.yaml:28: input + input if exponent == 2 else 0 if
@@ -2169,7 +2248,7 @@ def op_abs(input: Tensor | complex, *, out: Any = None) -> Tensor:
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.absolute, input._data))
-        elif input._data.size < LIMITS.large:
+        elif input._data.size * (4 if _dtype is FLOAT64 else 6) < LIMITS.large:
             result = _quiet().run(NUMPY.absolute, input._data)
         else:
             result = _quiet().run(OP_abs.run_large, kernel_abs, _shape, input._data)
@@ -2184,7 +2263,7 @@ def op_abs(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_abs
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -2220,7 +2299,10 @@ def backward_abs(grad, _edges, _saved):
 
 
 def array_backward_abs(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_abs.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) * 6 >= LIMITS.large
+        and (_grads := DERIVATIVE_abs.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, = _saved
     # ops/pointwise/arithmetic/derivatives.yaml:35: grad * sgn(input)
@@ -2297,7 +2379,7 @@ def op_sgn(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._tag.key or OP_sgn.detour:
         return _dispatch(OP_sgn, (input,), _shape, _dtype)
     try:
-        if input._data.size < LIMITS.large:
+        if input._data.size * (3 if _dtype is FLOAT64 else 5) < LIMITS.large:
             result = _quiet().run(kernel_sgn, np, input._data)
         else:
             result = _quiet().run(OP_sgn.run_large, kernel_sgn, _shape, input._data)
@@ -2319,7 +2401,7 @@ def op_sgn(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_sgn
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, _out._data, input.dtype)
     return _out
@@ -2365,7 +2447,10 @@ def backward_sgn(grad, _edges, _saved):
 
 
 def array_backward_sgn(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_sgn.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) >= LIMITS.large
+        and (_grads := DERIVATIVE_sgn.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, result, _input_dtype = _saved
     # ops/pointwise/arithmetic/derivatives.yaml:47: turned(grad, input, result) if
@@ -2458,7 +2543,7 @@ def op__conjugate(input: Tensor | complex) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__conjugate
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -2663,7 +2748,16 @@ def op_maximum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.maximum, input._data, other._data))
-        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+        elif (
+            (
+                input._data.size
+                if _shape is _first
+                else other._data.size
+                if _shape is _second
+                else _broadcast_passes(_shape)
+            )
+            * (21 if _dtype is FLOAT64 else 29) < LIMITS.large
+        ):
             result = _quiet().run(NUMPY.maximum, input._data, other._data)
         else:
             result = _quiet().run(
@@ -2681,7 +2775,7 @@ def op_maximum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_maximum
-        _node.edges = (_input_edge, _other_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
     return _out
@@ -2707,7 +2801,10 @@ def backward_maximum(grad, _edges, _saved):
 
 
 def array_backward_maximum(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_maximum.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) * 29 >= LIMITS.large
+        and (_grads := DERIVATIVE_maximum.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, other = _saved
     _input_edge, _other_edge = _edges
@@ -2817,7 +2914,16 @@ def op_minimum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.minimum, input._data, other._data))
-        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+        elif (
+            (
+                input._data.size
+                if _shape is _first
+                else other._data.size
+                if _shape is _second
+                else _broadcast_passes(_shape)
+            )
+            * (21 if _dtype is FLOAT64 else 29) < LIMITS.large
+        ):
             result = _quiet().run(NUMPY.minimum, input._data, other._data)
         else:
             result = _quiet().run(
@@ -2835,7 +2941,7 @@ def op_minimum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_minimum
-        _node.edges = (_input_edge, _other_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
     return _out
@@ -2861,7 +2967,10 @@ def backward_minimum(grad, _edges, _saved):
 
 
 def array_backward_minimum(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_minimum.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) * 29 >= LIMITS.large
+        and (_grads := DERIVATIVE_minimum.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, other = _saved
     _input_edge, _other_edge = _edges
@@ -2986,7 +3095,7 @@ def op_clamp(
         or OP_clamp.detour
     ):
         return _dispatch(OP_clamp, (input, min, max), _shape, _dtype)
-    _is_small = math.prod(_shape) < LIMITS.large
+    _is_small = math.prod(_shape) * (14 if _dtype is FLOAT64 else 20) < LIMITS.large
     try:
         if _is_small:
             result = _quiet().run(
@@ -3034,7 +3143,7 @@ def op_clamp(
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_clamp
         )
-        _node.edges = (_input_edge, _min_edge, _max_edge)
+        _node.first_edge, _node.second_edge = (_input_edge, _min_edge, _max_edge), LISTED
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
             input._data,
@@ -3121,7 +3230,10 @@ def backward_clamp(grad, _edges, _saved):
 
 
 def array_backward_clamp(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_clamp.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) * 20 >= LIMITS.large
+        and (_grads := DERIVATIVE_clamp.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, min, max, _max_shape, _min_shape = _saved
     _input_edge, _min_edge, _max_edge = _edges

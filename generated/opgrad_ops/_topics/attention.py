@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -177,7 +180,7 @@ def op__attention_weights(scores: Tensor, bias: Tensor | None, scale: float) -> 
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__attention_weights
-        _node.edges = (_scores_edge, _bias_edge)
+        _node.first_edge, _node.second_edge = _scores_edge, _bias_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (scale, _out._data)
     return _out

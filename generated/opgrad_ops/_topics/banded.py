@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -140,9 +143,12 @@ def op__solve_banded(ab: Tensor, B: Tensor, lower: int, adjoint: bool) -> Tensor
     if ab._tag.key or B._tag.key or OP__solve_banded.detour:
         return _dispatch(OP__solve_banded, (ab, B, lower, adjoint), _shape, _dtype)
     try:
-        result = _quiet().run(
-            kernel__solve_banded, np, *OP__solve_banded.payloads(np, (ab, B, lower, adjoint))
-        )
+        if ab._data.ndim == 2 and B._data.ndim == 2:
+            result = _quiet().run(kernel__solve_banded, np, ab._data, B._data, lower, adjoint)
+        else:
+            result = _quiet().run(
+                kernel__solve_banded, np, *OP__solve_banded.payloads(np, (ab, B, lower, adjoint))
+            )
     except Exception as _error:
         raise OP__solve_banded.blame(_error) from _error.__cause__
     if (
@@ -164,7 +170,7 @@ def op__solve_banded(ab: Tensor, B: Tensor, lower: int, adjoint: bool) -> Tensor
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__solve_banded
-        _node.edges = (_ab_edge, _B_edge)
+        _node.first_edge, _node.second_edge = _ab_edge, _B_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
             ab._data, lower, adjoint, _out._data if _ab_edge is not None else None, ab._data.shape

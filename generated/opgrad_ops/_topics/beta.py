@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -166,7 +169,7 @@ def op_special_betainc(
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_special_betainc
-        _node.edges = (_a_edge, _b_edge, _x_edge)
+        _node.first_edge, _node.second_edge = (_a_edge, _b_edge, _x_edge), LISTED
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (a._data, b._data, x._data)
     return _out
@@ -325,7 +328,7 @@ def op__betainc_derivative(
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__betainc_derivative
-        _node.edges = (_a_edge, _b_edge, _x_edge)
+        _node.first_edge, _node.second_edge = (_a_edge, _b_edge, _x_edge), LISTED
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (a._data, b._data, x._data, by_a, by_b, by_x)
     return _out

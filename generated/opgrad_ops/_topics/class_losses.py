@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -251,7 +254,7 @@ def op__pick_class(input: Tensor, target: Tensor, ignore_index: int) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__pick_class
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (target._data, ignore_index, input._data.shape)
     return _out
@@ -382,7 +385,7 @@ def op__place_class(input: Tensor, target: Tensor, classes: int, ignore_index: i
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__place_class
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (target._data, ignore_index)
     return _out
@@ -504,7 +507,7 @@ def op__mean_nll(input: Tensor, target: Tensor, ignore_index: int) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__mean_nll
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (target._data, ignore_index, input._data.shape, target._data.shape)
     return _out
@@ -662,7 +665,7 @@ def op__cross_entropy(input: Tensor, target: Tensor, ignore_index: int, average:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__cross_entropy
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, target._data, ignore_index, average)
     return _out

@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -232,7 +235,7 @@ def op_distributed_functional_broadcast(tensor: Tensor, src: int = 0) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_distributed_functional_broadcast
-        _node.edges = (_tensor_edge,)
+        _node.first_edge, _node.second_edge = _tensor_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (src,)
     return _out
@@ -441,7 +444,7 @@ def op__all_gather(tensor: Tensor, call: str) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__all_gather
-        _node.edges = (_tensor_edge,)
+        _node.first_edge, _node.second_edge = _tensor_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (call,)
     return _out
@@ -547,7 +550,7 @@ def op__all_sum(tensor: Tensor, call: str) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__all_sum
-        _node.edges = (_tensor_edge,)
+        _node.first_edge, _node.second_edge = _tensor_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (call,)
     return _out
@@ -651,7 +654,7 @@ def op__sum_to(tensor: Tensor, dst: int) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__sum_to
-        _node.edges = (_tensor_edge,)
+        _node.first_edge, _node.second_edge = _tensor_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dst,)
     return _out
@@ -755,7 +758,7 @@ def op__sum_scatter(tensor: Tensor, call: str) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__sum_scatter
-        _node.edges = (_tensor_edge,)
+        _node.first_edge, _node.second_edge = _tensor_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (call,)
     return _out

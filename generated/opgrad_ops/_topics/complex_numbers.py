@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -160,7 +163,7 @@ def op_complex(real: Tensor | complex, imag: Tensor | complex, *, out: Any = Non
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_complex
-        _node.edges = (_real_edge, _imag_edge)
+        _node.first_edge, _node.second_edge = _real_edge, _imag_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -321,7 +324,7 @@ def op_angle(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._tag.key or OP_angle.detour:
         return _dispatch(OP_angle, (input,), _shape, _dtype)
     try:
-        if input._data.size < LIMITS.large:
+        if input._data.size * (9 if _dtype is FLOAT64 else 13) < LIMITS.large:
             result = _quiet().run(kernel_angle, np, input._data)
         else:
             result = _quiet().run(OP_angle.run_large, kernel_angle, _shape, input._data)
@@ -343,7 +346,7 @@ def op_angle(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_angle
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, input.dtype)
     return _out
@@ -373,7 +376,10 @@ def backward_angle(grad, _edges, _saved):
 
 
 def array_backward_angle(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_angle.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) >= LIMITS.large
+        and (_grads := DERIVATIVE_angle.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, _input_dtype = _saved
     # ops/pointwise/complex_numbers/derivatives.yaml:10: over_nonzero(grad * 1j, conj(input)) if

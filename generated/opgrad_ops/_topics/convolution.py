@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -267,7 +270,7 @@ def op__convolve(
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__convolve
-        _node.edges = (_input_edge, _weight_edge, _bias_edge)
+        _node.first_edge, _node.second_edge = (_input_edge, _weight_edge, _bias_edge), LISTED
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
             input._data if _weight_edge is not None else None,
@@ -483,7 +486,7 @@ def op__deconvolve(
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__deconvolve
-        _node.edges = (_input_edge, _weight_edge, _bias_edge)
+        _node.first_edge, _node.second_edge = (_input_edge, _weight_edge, _bias_edge), LISTED
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
             input._data if _weight_edge is not None else None,
@@ -674,7 +677,7 @@ def op__correlate(input: Tensor, output: Tensor, window: Any, groups: int) -> Te
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__correlate
-        _node.edges = (_input_edge, _output_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _output_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
             input._data if _output_edge is not None else None,
@@ -1282,7 +1285,7 @@ def op__patches(input: Tensor, window: Any) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__patches
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (window,)
     return _out
@@ -1392,7 +1395,7 @@ def op__overlap_add(input: Tensor, window: Any) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__overlap_add
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (window,)
     return _out

@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -302,7 +305,7 @@ def op__sparse_from(indices: Tensor, values: Tensor, size: Sequence[int], truste
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__sparse_from
-        _node.edges = (_values_edge,)
+        _node.first_edge, _node.second_edge = _values_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (indices._data,)
     return _out
@@ -611,7 +614,7 @@ def op__to_sparse(input: Tensor, sparse_dim: int) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__to_sparse
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -909,7 +912,7 @@ def op__sparse_product(indices: Tensor, values: Tensor, dense: Tensor, rows: int
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__sparse_product
-        _node.edges = (_values_edge, _dense_edge)
+        _node.first_edge, _node.second_edge = _values_edge, _dense_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
             indices._data,
@@ -1051,7 +1054,7 @@ def op__sampled_product(indices: Tensor, left: Tensor, right: Tensor) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__sampled_product
-        _node.edges = (_left_edge, _right_edge)
+        _node.first_edge, _node.second_edge = _left_edge, _right_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
             indices._data,

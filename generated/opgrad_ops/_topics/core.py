@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -157,7 +160,7 @@ def op_clone(input: Tensor | complex, *, memory_format: Any = None) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_clone
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -193,7 +196,7 @@ def array_backward_clone(grad, _edges, _saved):
 
 
 def quick_backward_clone(grad, _node, _pending):
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     # derivatives.yaml:2: 1
     _sent = grad
     _earlier = _pending[_input_edge]
@@ -316,7 +319,7 @@ def op__row_major(input: Tensor | complex) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE__row_major
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -340,7 +343,7 @@ def array_backward__row_major(grad, _edges, _saved):
 
 
 def quick_backward__row_major(grad, _node, _pending):
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     # derivatives.yaml:5: 1
     _sent = grad
     _earlier = _pending[_input_edge]
@@ -428,7 +431,7 @@ def op__cast(input: Tensor | complex, dtype: DType) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__cast
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -581,7 +584,7 @@ def op__transfer(input: Tensor | complex, device: Device | str) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__transfer
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input.device,)
     return _out

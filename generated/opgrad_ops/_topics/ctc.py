@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -180,11 +183,14 @@ def op__alignment_totals(emissions: Tensor, skip: Tensor, never: float) -> Tenso
     if emissions._tag.key or skip._tag.key or OP__alignment_totals.detour:
         return _dispatch(OP__alignment_totals, (emissions, skip, never), _shape, _dtype)
     try:
-        result = _quiet().run(
-            kernel__alignment_totals,
-            np,
-            *OP__alignment_totals.payloads(np, (emissions, skip, never))
-        )
+        if emissions._data.ndim == 2 and skip._data.ndim == 1:
+            result = _quiet().run(kernel__alignment_totals, np, emissions._data, skip._data, never)
+        else:
+            result = _quiet().run(
+                kernel__alignment_totals,
+                np,
+                *OP__alignment_totals.payloads(np, (emissions, skip, never))
+            )
     except Exception as _error:
         raise OP__alignment_totals.blame(_error) from _error.__cause__
     if (
@@ -205,7 +211,7 @@ def op__alignment_totals(emissions: Tensor, skip: Tensor, never: float) -> Tenso
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__alignment_totals
-        _node.edges = (_emissions_edge,)
+        _node.first_edge, _node.second_edge = _emissions_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (skip._data, never, _out._data)
     return _out
@@ -288,9 +294,14 @@ def op__alignment_flow(shares: Tensor, terms: Tensor, reverse: bool) -> Tensor:
     if shares._tag.key or terms._tag.key or OP__alignment_flow.detour:
         return _dispatch(OP__alignment_flow, (shares, terms, reverse), _shape, _dtype)
     try:
-        result = _quiet().run(
-            kernel__alignment_flow, np, *OP__alignment_flow.payloads(np, (shares, terms, reverse))
-        )
+        if shares._data.ndim == 3 and terms._data.ndim == 2:
+            result = _quiet().run(kernel__alignment_flow, np, shares._data, terms._data, reverse)
+        else:
+            result = _quiet().run(
+                kernel__alignment_flow,
+                np,
+                *OP__alignment_flow.payloads(np, (shares, terms, reverse))
+            )
     except Exception as _error:
         raise OP__alignment_flow.blame(_error) from _error.__cause__
     if (
@@ -312,7 +323,7 @@ def op__alignment_flow(shares: Tensor, terms: Tensor, reverse: bool) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__alignment_flow
-        _node.edges = (_shares_edge, _terms_edge)
+        _node.first_edge, _node.second_edge = _shares_edge, _terms_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (shares._data, reverse, _out._data if _shares_edge is not None else None)
     return _out

@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -158,7 +161,10 @@ def op_linalg_det(A: Tensor, *, out: Any = None) -> Tensor:
     if A._tag.key or OP_linalg_det.detour:
         return _dispatch(OP_linalg_det, (A,), _shape, _dtype)
     try:
-        result = _quiet().run(kernel_linalg_det, np, *OP_linalg_det.payloads(np, (A,)))
+        if A._data.ndim == 2:
+            result = _quiet().run(kernel_linalg_det, np, A._data)
+        else:
+            result = _quiet().run(kernel_linalg_det, np, *OP_linalg_det.payloads(np, (A,)))
     except Exception as _error:
         raise OP_linalg_det.blame(_error) from _error.__cause__
     if (
@@ -177,7 +183,7 @@ def op_linalg_det(A: Tensor, *, out: Any = None) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_linalg_det
-        _node.edges = (_A_edge,)
+        _node.first_edge, _node.second_edge = _A_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (A._data,)
     return _out
@@ -289,7 +295,10 @@ def op__cofactors(A: Tensor) -> Tensor:
     if A._tag.key or OP__cofactors.detour:
         return _dispatch(OP__cofactors, (A,), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__cofactors, np, *OP__cofactors.payloads(np, (A,)))
+        if A._data.ndim == 2:
+            result = _quiet().run(kernel__cofactors, np, A._data)
+        else:
+            result = _quiet().run(kernel__cofactors, np, *OP__cofactors.payloads(np, (A,)))
     except Exception as _error:
         raise OP__cofactors.blame(_error) from _error.__cause__
     if (
@@ -308,7 +317,7 @@ def op__cofactors(A: Tensor) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__cofactors
-        _node.edges = (_A_edge,)
+        _node.first_edge, _node.second_edge = _A_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (A._data,)
     return _out
@@ -384,9 +393,12 @@ def op__cofactor_change(A: Tensor, change: Tensor) -> Tensor:
     if A._tag.key or change._tag.key or OP__cofactor_change.detour:
         return _dispatch(OP__cofactor_change, (A, change), _shape, _dtype)
     try:
-        result = _quiet().run(
-            kernel__cofactor_change, np, *OP__cofactor_change.payloads(np, (A, change))
-        )
+        if A._data.ndim == 2 and change._data.ndim == 2:
+            result = _quiet().run(kernel__cofactor_change, np, A._data, change._data)
+        else:
+            result = _quiet().run(
+                kernel__cofactor_change, np, *OP__cofactor_change.payloads(np, (A, change))
+            )
     except Exception as _error:
         raise OP__cofactor_change.blame(_error) from _error.__cause__
     if (
@@ -406,7 +418,7 @@ def op__cofactor_change(A: Tensor, change: Tensor) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__cofactor_change
-        _node.edges = (_A_edge, _change_edge)
+        _node.first_edge, _node.second_edge = _A_edge, _change_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (A._data, change._data if _A_edge is not None else None)
     return _out

@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -188,7 +191,12 @@ def op_cdist(
     if x1._tag.key or x2._tag.key or OP_cdist.detour:
         return _dispatch(OP_cdist, (x1, x2, p, compute_mode), _shape, _dtype)
     try:
-        result = _quiet().run(kernel_cdist, np, *OP_cdist.payloads(np, (x1, x2, p, compute_mode)))
+        if x1._data.ndim == 2 and x2._data.ndim == 2:
+            result = _quiet().run(kernel_cdist, np, x1._data, x2._data, p, compute_mode)
+        else:
+            result = _quiet().run(
+                kernel_cdist, np, *OP_cdist.payloads(np, (x1, x2, p, compute_mode))
+            )
     except Exception as _error:
         raise OP_cdist.blame(_error) from _error.__cause__
     if (
@@ -208,7 +216,7 @@ def op_cdist(
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_cdist
-        _node.edges = (_x1_edge, _x2_edge)
+        _node.first_edge, _node.second_edge = _x1_edge, _x2_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (x1._data, x2._data, p, _out._data)
     return _out
@@ -424,9 +432,22 @@ def op__cdist_tangent(
     ):
         return _dispatch(OP__cdist_tangent, (x1, x2, t1, t2, lengths, p), _shape, _dtype)
     try:
-        result = _quiet().run(
-            kernel__cdist_tangent, np, *OP__cdist_tangent.payloads(np, (x1, x2, t1, t2, lengths, p))
-        )
+        if (
+            x1._data.ndim == 2
+            and x2._data.ndim == 2
+            and t1._data.ndim == 2
+            and t2._data.ndim == 2
+            and lengths._data.ndim == 2
+        ):
+            result = _quiet().run(
+                kernel__cdist_tangent, np, x1._data, x2._data, t1._data, t2._data, lengths._data, p
+            )
+        else:
+            result = _quiet().run(
+                kernel__cdist_tangent,
+                np,
+                *OP__cdist_tangent.payloads(np, (x1, x2, t1, t2, lengths, p))
+            )
     except Exception as _error:
         raise OP__cdist_tangent.blame(_error) from _error.__cause__
     if (
@@ -513,9 +534,12 @@ def op__above_diagonal(input: Tensor) -> Tensor:
     if input._tag.key or OP__above_diagonal.detour:
         return _dispatch(OP__above_diagonal, (input,), _shape, _dtype)
     try:
-        result = _quiet().run(
-            kernel__above_diagonal, np, *OP__above_diagonal.payloads(np, (input,))
-        )
+        if input._data.ndim == 2:
+            result = _quiet().run(kernel__above_diagonal, np, input._data)
+        else:
+            result = _quiet().run(
+                kernel__above_diagonal, np, *OP__above_diagonal.payloads(np, (input,))
+            )
     except Exception as _error:
         raise OP__above_diagonal.blame(_error) from _error.__cause__
     if (
@@ -534,7 +558,7 @@ def op__above_diagonal(input: Tensor) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__above_diagonal
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data.shape,)
     return _out
@@ -623,9 +647,14 @@ def op__place_above_diagonal(input: Tensor, size: int) -> Tensor:
     if input._tag.key or OP__place_above_diagonal.detour:
         return _dispatch(OP__place_above_diagonal, (input, size), _shape, _dtype)
     try:
-        result = _quiet().run(
-            kernel__place_above_diagonal, np, *OP__place_above_diagonal.payloads(np, (input, size))
-        )
+        if input._data.ndim == 1:
+            result = _quiet().run(kernel__place_above_diagonal, np, input._data, size)
+        else:
+            result = _quiet().run(
+                kernel__place_above_diagonal,
+                np,
+                *OP__place_above_diagonal.payloads(np, (input, size))
+            )
     except Exception as _error:
         raise OP__place_above_diagonal.blame(_error) from _error.__cause__
     if (
@@ -646,7 +675,7 @@ def op__place_above_diagonal(input: Tensor, size: int) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__place_above_diagonal
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out

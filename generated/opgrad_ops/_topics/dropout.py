@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -162,7 +165,16 @@ def op__keep_scaled(input: Tensor | complex, keep: Tensor, scale: float) -> Tens
     if input._tag.key or keep._tag.key or OP__keep_scaled.detour:
         return _dispatch(OP__keep_scaled, (input, keep, scale), _shape, _dtype)
     try:
-        if (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+        if (
+            (
+                input._data.size
+                if _shape is _first
+                else keep._data.size
+                if _shape is _second
+                else _broadcast_passes(_shape)
+            )
+            * (5 if _dtype is FLOAT64 else 7) < LIMITS.large
+        ):
             result = _quiet().run(kernel__keep_scaled, np, input._data, keep._data, scale)
         else:
             result = _quiet().run(
@@ -191,7 +203,7 @@ def op__keep_scaled(input: Tensor | complex, keep: Tensor, scale: float) -> Tens
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__keep_scaled
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (keep._data, scale)
     return _out
@@ -215,7 +227,7 @@ def backward__keep_scaled(grad, _edges, _saved):
 
 def array_backward__keep_scaled(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) * 7 >= LIMITS.large
         and (_grads := DERIVATIVE__keep_scaled.run_large(grad, _edges, _saved))
     ):
         return _grads

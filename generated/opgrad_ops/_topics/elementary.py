@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -115,6 +118,7 @@ def op_exp(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
+        and input._data.size * (7 if _input_edge.dtype is FLOAT64 else 3) < LIMITS.large
         and not (input._tag.key or OP_exp.detour)
         and _state.recording
     ):
@@ -125,7 +129,7 @@ def op_exp(input: Tensor | complex, *, out: Any = None) -> Tensor:
             _out._data = _asarray(_quiet().run(NUMPY.exp, input._data))
         _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_exp.small
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (_out._data,)
         return _out
@@ -147,7 +151,7 @@ def op_exp(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._tag.key or OP_exp.detour:
         return _dispatch(OP_exp, (input,), _shape, _dtype)
-    _is_small = input._data.size < LIMITS.large
+    _is_small = input._data.size * (7 if _dtype is FLOAT64 else 3) < LIMITS.large
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.exp, input._data))
@@ -170,7 +174,7 @@ def op_exp(input: Tensor | complex, *, out: Any = None) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_exp
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
     return _out
@@ -201,7 +205,10 @@ def backward_exp(grad, _edges, _saved):
 
 
 def array_backward_exp(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_exp.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) >= LIMITS.large
+        and (_grads := DERIVATIVE_exp.run_large(grad, _edges, _saved))
+    ):
         return _grads
     result, = _saved
     # ops/pointwise/elementary/derivatives.yaml:3: result
@@ -211,7 +218,7 @@ def array_backward_exp(grad, _edges, _saved):
 
 def quick_backward_exp(grad, _node, _pending):
     result, = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         result = None if result is None else result[()]
     # ops/pointwise/elementary/derivatives.yaml:3: result
@@ -288,6 +295,7 @@ def op_log(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
+        and input._data.size * (7 if _input_edge.dtype is FLOAT64 else 3) < LIMITS.large
         and not (input._tag.key or OP_log.detour)
         and _state.recording
     ):
@@ -298,7 +306,7 @@ def op_log(input: Tensor | complex, *, out: Any = None) -> Tensor:
             _out._data = _asarray(_quiet().run(NUMPY.log, input._data))
         _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_log.small
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (input._data,)
         return _out
@@ -320,7 +328,7 @@ def op_log(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._tag.key or OP_log.detour:
         return _dispatch(OP_log, (input,), _shape, _dtype)
-    _is_small = input._data.size < LIMITS.large
+    _is_small = input._data.size * (7 if _dtype is FLOAT64 else 3) < LIMITS.large
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.log, input._data))
@@ -343,7 +351,7 @@ def op_log(input: Tensor | complex, *, out: Any = None) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_log
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -374,7 +382,10 @@ def backward_log(grad, _edges, _saved):
 
 
 def array_backward_log(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_log.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) >= LIMITS.large
+        and (_grads := DERIVATIVE_log.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, = _saved
     # ops/pointwise/elementary/derivatives.yaml:7: 1 / input
@@ -384,7 +395,7 @@ def array_backward_log(grad, _edges, _saved):
 
 def quick_backward_log(grad, _node, _pending):
     input, = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
     # ops/pointwise/elementary/derivatives.yaml:7: 1 / input
@@ -471,7 +482,7 @@ def op_sqrt(input: Tensor | complex, *, out: Any = None) -> Tensor:
             _out._data = _asarray(_quiet().run(NUMPY.sqrt, input._data))
         _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_sqrt.small
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (_out._data,)
         return _out
@@ -516,7 +527,7 @@ def op_sqrt(input: Tensor | complex, *, out: Any = None) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_sqrt
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
     return _out
@@ -552,7 +563,10 @@ def backward_sqrt(grad, _edges, _saved):
 
 
 def array_backward_sqrt(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_sqrt.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) * 2 >= LIMITS.large
+        and (_grads := DERIVATIVE_sqrt.run_large(grad, _edges, _saved))
+    ):
         return _grads
     result, = _saved
     # ops/pointwise/elementary/derivatives.yaml:11: 0.5 / result
@@ -562,7 +576,7 @@ def array_backward_sqrt(grad, _edges, _saved):
 
 def quick_backward_sqrt(grad, _node, _pending):
     result, = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         result = None if result is None else result[()]
     # ops/pointwise/elementary/derivatives.yaml:11: 0.5 / result
@@ -640,6 +654,7 @@ def op_sin(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
+        and input._data.size * (65 if _input_edge.dtype is FLOAT64 else 6) < LIMITS.large
         and not (input._tag.key or OP_sin.detour)
         and _state.recording
     ):
@@ -650,7 +665,7 @@ def op_sin(input: Tensor | complex, *, out: Any = None) -> Tensor:
             _out._data = _asarray(_quiet().run(NUMPY.sin, input._data))
         _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_sin.small
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (input._data,)
         return _out
@@ -672,7 +687,7 @@ def op_sin(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._tag.key or OP_sin.detour:
         return _dispatch(OP_sin, (input,), _shape, _dtype)
-    _is_small = input._data.size < LIMITS.large
+    _is_small = input._data.size * (65 if _dtype is FLOAT64 else 6) < LIMITS.large
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.sin, input._data))
@@ -695,7 +710,7 @@ def op_sin(input: Tensor | complex, *, out: Any = None) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_sin
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -731,7 +746,10 @@ def backward_sin(grad, _edges, _saved):
 
 
 def array_backward_sin(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_sin.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) * 65 >= LIMITS.large
+        and (_grads := DERIVATIVE_sin.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, = _saved
     # ops/pointwise/elementary/derivatives.yaml:15: cos(input)
@@ -741,7 +759,7 @@ def array_backward_sin(grad, _edges, _saved):
 
 def quick_backward_sin(grad, _node, _pending):
     input, = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
     # ops/pointwise/elementary/derivatives.yaml:15: cos(input)
@@ -819,6 +837,7 @@ def op_cos(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
+        and input._data.size * (66 if _input_edge.dtype is FLOAT64 else 7) < LIMITS.large
         and not (input._tag.key or OP_cos.detour)
         and _state.recording
     ):
@@ -829,7 +848,7 @@ def op_cos(input: Tensor | complex, *, out: Any = None) -> Tensor:
             _out._data = _asarray(_quiet().run(NUMPY.cos, input._data))
         _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_cos.small
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (input._data,)
         return _out
@@ -851,7 +870,7 @@ def op_cos(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._tag.key or OP_cos.detour:
         return _dispatch(OP_cos, (input,), _shape, _dtype)
-    _is_small = input._data.size < LIMITS.large
+    _is_small = input._data.size * (66 if _dtype is FLOAT64 else 7) < LIMITS.large
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.cos, input._data))
@@ -874,7 +893,7 @@ def op_cos(input: Tensor | complex, *, out: Any = None) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_cos
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -905,7 +924,10 @@ def backward_cos(grad, _edges, _saved):
 
 
 def array_backward_cos(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_cos.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) * 66 >= LIMITS.large
+        and (_grads := DERIVATIVE_cos.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, = _saved
     # ops/pointwise/elementary/derivatives.yaml:19: -sin(input)
@@ -915,7 +937,7 @@ def array_backward_cos(grad, _edges, _saved):
 
 def quick_backward_cos(grad, _node, _pending):
     input, = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
     # ops/pointwise/elementary/derivatives.yaml:19: -sin(input)
@@ -993,6 +1015,7 @@ def op_tanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
+        and input._data.size * (7 if _input_edge.dtype is FLOAT64 else 3) < LIMITS.large
         and not (input._tag.key or OP_tanh.detour)
         and _state.recording
     ):
@@ -1003,7 +1026,7 @@ def op_tanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
             _out._data = _asarray(_quiet().run(NUMPY.tanh, input._data))
         _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_tanh.small
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (_out._data,)
         return _out
@@ -1025,7 +1048,7 @@ def op_tanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._tag.key or OP_tanh.detour:
         return _dispatch(OP_tanh, (input,), _shape, _dtype)
-    _is_small = input._data.size < LIMITS.large
+    _is_small = input._data.size * (7 if _dtype is FLOAT64 else 3) < LIMITS.large
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.tanh, input._data))
@@ -1048,7 +1071,7 @@ def op_tanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_tanh
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
     return _out
@@ -1084,7 +1107,10 @@ def backward_tanh(grad, _edges, _saved):
 
 
 def array_backward_tanh(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_tanh.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) * 2 >= LIMITS.large
+        and (_grads := DERIVATIVE_tanh.run_large(grad, _edges, _saved))
+    ):
         return _grads
     result, = _saved
     # ops/pointwise/elementary/derivatives.yaml:23: 1 - result * result
@@ -1094,7 +1120,7 @@ def array_backward_tanh(grad, _edges, _saved):
 
 def quick_backward_tanh(grad, _node, _pending):
     result, = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         result = None if result is None else result[()]
     # ops/pointwise/elementary/derivatives.yaml:23: 1 - result * result
@@ -1186,7 +1212,7 @@ def op_sigmoid(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._tag.key or OP_sigmoid.detour:
         return _dispatch(OP_sigmoid, (input,), _shape, _dtype)
-    _is_small = input._data.size < LIMITS.large
+    _is_small = input._data.size * (11 if _dtype is FLOAT64 else 7) < LIMITS.large
     try:
         if _is_small:
             result = _quiet().run(kernel_sigmoid, np, input._data)
@@ -1214,7 +1240,7 @@ def op_sigmoid(input: Tensor | complex, *, out: Any = None) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_sigmoid
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
     return _out
@@ -1245,7 +1271,10 @@ def backward_sigmoid(grad, _edges, _saved):
 
 
 def array_backward_sigmoid(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_sigmoid.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) * 2 >= LIMITS.large
+        and (_grads := DERIVATIVE_sigmoid.run_large(grad, _edges, _saved))
+    ):
         return _grads
     result, = _saved
     # ops/pointwise/elementary/derivatives.yaml:27: result * (1 - result)
@@ -1255,7 +1284,7 @@ def array_backward_sigmoid(grad, _edges, _saved):
 
 def quick_backward_sigmoid(grad, _node, _pending):
     result, = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         result = None if result is None else result[()]
     # ops/pointwise/elementary/derivatives.yaml:27: result * (1 - result)

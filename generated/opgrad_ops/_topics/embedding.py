@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -178,7 +181,13 @@ def op__scale_derivative(input: Tensor | complex, scale: Tensor | complex) -> Te
         _shape = OP__scale_derivative.broadcast(_first, _second) if _first else _second
     if input._tag.key or scale._tag.key or OP__scale_derivative.detour:
         return _dispatch(OP__scale_derivative, (input, scale), _shape, _dtype)
-    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
+    _is_small = (
+        input._data.size
+        if _shape is _first
+        else scale._data.size
+        if _shape is _second
+        else _broadcast_passes(_shape)
+    ) < LIMITS.large
     try:
         result = _quiet().run(kernel__scale_derivative, np, input._data, scale._data)
     except Exception as _error:
@@ -203,7 +212,7 @@ def op__scale_derivative(input: Tensor | complex, scale: Tensor | complex) -> Te
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE__scale_derivative
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (scale._data,)
     return _out
@@ -227,7 +236,7 @@ def backward__scale_derivative(grad, _edges, _saved):
 
 def array_backward__scale_derivative(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) * 7 >= LIMITS.large
         and (_grads := DERIVATIVE__scale_derivative.run_large(grad, _edges, _saved))
     ):
         return _grads
@@ -239,7 +248,7 @@ def array_backward__scale_derivative(grad, _edges, _saved):
 
 def quick_backward__scale_derivative(grad, _node, _pending):
     scale, = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         scale = None if scale is None else scale[()]
     # ops/nn/embedding/derivatives.yaml:3: where(scale == 0, 0, scale)
@@ -350,7 +359,7 @@ def op__sum_rows(input: Tensor, picks: Tensor, groups: Tensor, count: int) -> Te
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__sum_rows
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (picks._data, groups._data, input._data.shape)
     return _out

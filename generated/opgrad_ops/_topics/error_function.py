@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -147,7 +150,7 @@ def op_erf(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._tag.key or OP_erf.detour:
         return _dispatch(OP_erf, (input,), _shape, _dtype)
     try:
-        if input._data.size < LIMITS.large:
+        if input._data.size * 64 < LIMITS.large:
             result = _quiet().run(kernel_erf, np, input._data)
         else:
             result = _quiet().run(OP_erf.run_large, kernel_erf, _shape, input._data)
@@ -169,7 +172,7 @@ def op_erf(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_erf
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -205,7 +208,10 @@ def backward_erf(grad, _edges, _saved):
 
 
 def array_backward_erf(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_erf.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) * 11 >= LIMITS.large
+        and (_grads := DERIVATIVE_erf.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, = _saved
     # ops/pointwise/error_function/derivatives.yaml:5: exp(-(input * input)) * (2 / math.sqrt(pi))
@@ -294,7 +300,7 @@ def op_erfc(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._tag.key or OP_erfc.detour:
         return _dispatch(OP_erfc, (input,), _shape, _dtype)
     try:
-        if input._data.size < LIMITS.large:
+        if input._data.size * 64 < LIMITS.large:
             result = _quiet().run(kernel_erfc, np, input._data)
         else:
             result = _quiet().run(OP_erfc.run_large, kernel_erfc, _shape, input._data)
@@ -316,7 +322,7 @@ def op_erfc(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_erfc
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -347,7 +353,10 @@ def backward_erfc(grad, _edges, _saved):
 
 
 def array_backward_erfc(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_erfc.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) * 11 >= LIMITS.large
+        and (_grads := DERIVATIVE_erfc.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, = _saved
     # ops/pointwise/error_function/derivatives.yaml:9: exp(-(input * input)) * (-2 / math.sqrt(pi))
@@ -455,7 +464,7 @@ def op_erfinv(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_erfinv
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
     return _out
@@ -501,7 +510,10 @@ def backward_erfinv(grad, _edges, _saved):
 
 
 def array_backward_erfinv(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_erfinv.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) * 10 >= LIMITS.large
+        and (_grads := DERIVATIVE_erfinv.run_large(grad, _edges, _saved))
+    ):
         return _grads
     result, = _saved
     # ops/pointwise/error_function/derivatives.yaml:13: exp(result * result) * (math.sqrt(pi) / 2)
@@ -613,7 +625,7 @@ def op_special_erfcx(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_special_erfcx
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, _out._data)
     return _out
@@ -659,7 +671,7 @@ def backward_special_erfcx(grad, _edges, _saved):
 
 def array_backward_special_erfcx(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) * 53 >= LIMITS.large
         and (_grads := DERIVATIVE_special_erfcx.run_large(grad, _edges, _saved))
     ):
         return _grads
@@ -802,7 +814,7 @@ def op_special_ndtr(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._tag.key or OP_special_ndtr.detour:
         return _dispatch(OP_special_ndtr, (input,), _shape, _dtype)
     try:
-        if input._data.size < LIMITS.large:
+        if input._data.size * 66 < LIMITS.large:
             result = _quiet().run(kernel_special_ndtr, np, input._data)
         else:
             result = _quiet().run(
@@ -826,7 +838,7 @@ def op_special_ndtr(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_special_ndtr
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -850,7 +862,7 @@ def backward_special_ndtr(grad, _edges, _saved):
 
 def array_backward_special_ndtr(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) * 11 >= LIMITS.large
         and (_grads := DERIVATIVE_special_ndtr.run_large(grad, _edges, _saved))
     ):
         return _grads
@@ -1035,7 +1047,7 @@ def op_special_log_ndtr(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_special_log_ndtr
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -1163,7 +1175,7 @@ def op_special_ndtri(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_special_ndtri
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
     return _out
@@ -1193,7 +1205,7 @@ def backward_special_ndtri(grad, _edges, _saved):
 
 def array_backward_special_ndtri(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) * 11 >= LIMITS.large
         and (_grads := DERIVATIVE_special_ndtri.run_large(grad, _edges, _saved))
     ):
         return _grads

@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -251,7 +254,10 @@ def op__cholesky(A: Tensor, strict: bool) -> Tensor:
     if A._tag.key or OP__cholesky.detour:
         return _dispatch(OP__cholesky, (A, strict), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__cholesky, np, *OP__cholesky.payloads(np, (A, strict)))
+        if A._data.ndim == 2:
+            result = _quiet().run(kernel__cholesky, np, A._data, strict)
+        else:
+            result = _quiet().run(kernel__cholesky, np, *OP__cholesky.payloads(np, (A, strict)))
     except Exception as _error:
         raise OP__cholesky.blame(_error) from _error.__cause__
     if (
@@ -270,7 +276,7 @@ def op__cholesky(A: Tensor, strict: bool) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__cholesky
-        _node.edges = (_A_edge,)
+        _node.first_edge, _node.second_edge = _A_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
     return _out
@@ -695,9 +701,12 @@ def op__swap_rows(input: Tensor, pivots: Tensor, undo: bool) -> Tensor:
     if input._tag.key or pivots._tag.key or OP__swap_rows.detour:
         return _dispatch(OP__swap_rows, (input, pivots, undo), _shape, _dtype)
     try:
-        result = _quiet().run(
-            kernel__swap_rows, np, *OP__swap_rows.payloads(np, (input, pivots, undo))
-        )
+        if input._data.ndim == 2 and pivots._data.ndim == 1:
+            result = _quiet().run(kernel__swap_rows, np, input._data, pivots._data, undo)
+        else:
+            result = _quiet().run(
+                kernel__swap_rows, np, *OP__swap_rows.payloads(np, (input, pivots, undo))
+            )
     except Exception as _error:
         raise OP__swap_rows.blame(_error) from _error.__cause__
     if (
@@ -716,7 +725,7 @@ def op__swap_rows(input: Tensor, pivots: Tensor, undo: bool) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__swap_rows
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (pivots._data, undo)
     return _out
@@ -1095,9 +1104,12 @@ def op__undefined(input: Tensor, rows: int, columns: int) -> Tensor:
     if input._tag.key or OP__undefined.detour:
         return _dispatch(OP__undefined, (input, rows, columns), _shape, _dtype)
     try:
-        result = _quiet().run(
-            kernel__undefined, np, *OP__undefined.payloads(np, (input, rows, columns))
-        )
+        if input._data.ndim == 2:
+            result = _quiet().run(kernel__undefined, np, input._data, rows, columns)
+        else:
+            result = _quiet().run(
+                kernel__undefined, np, *OP__undefined.payloads(np, (input, rows, columns))
+            )
     except Exception as _error:
         raise OP__undefined.blame(_error) from _error.__cause__
     if (
@@ -1116,7 +1128,7 @@ def op__undefined(input: Tensor, rows: int, columns: int) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__undefined
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data.shape,)
     return _out
@@ -1205,7 +1217,16 @@ def op__only_zeros(input: Tensor | complex, mask: Tensor) -> Tensor:
     if input._tag.key or mask._tag.key or OP__only_zeros.detour:
         return _dispatch(OP__only_zeros, (input, mask), _shape, _dtype)
     try:
-        if (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+        if (
+            (
+                input._data.size
+                if _shape is _first
+                else mask._data.size
+                if _shape is _second
+                else _broadcast_passes(_shape)
+            )
+            * (5 if _dtype is FLOAT64 else 7) < LIMITS.large
+        ):
             result = _quiet().run(kernel__only_zeros, np, input._data, mask._data)
         else:
             result = _quiet().run(
@@ -1229,7 +1250,7 @@ def op__only_zeros(input: Tensor | complex, mask: Tensor) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__only_zeros
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (mask._data,)
     return _out
@@ -1253,7 +1274,7 @@ def backward__only_zeros(grad, _edges, _saved):
 
 def array_backward__only_zeros(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) * 7 >= LIMITS.large
         and (_grads := DERIVATIVE__only_zeros.run_large(grad, _edges, _saved))
     ):
         return _grads
@@ -1336,9 +1357,12 @@ def op__dependent_columns(R: Tensor) -> Tensor:
     if R._tag.key or OP__dependent_columns.detour:
         return _dispatch(OP__dependent_columns, (R,), _shape, _dtype)
     try:
-        result = _quiet().run(
-            kernel__dependent_columns, np, *OP__dependent_columns.payloads(np, (R,))
-        )
+        if R._data.ndim == 2:
+            result = _quiet().run(kernel__dependent_columns, np, R._data)
+        else:
+            result = _quiet().run(
+                kernel__dependent_columns, np, *OP__dependent_columns.payloads(np, (R,))
+            )
     except Exception as _error:
         raise OP__dependent_columns.blame(_error) from _error.__cause__
     if (
@@ -1411,9 +1435,16 @@ def op__complement(basis: Tensor, rest: Tensor, loose: Tensor, determined: bool)
     if basis._tag.key or rest._tag.key or loose._tag.key or OP__complement.detour:
         return _dispatch(OP__complement, (basis, rest, loose, determined), _shape, _dtype)
     try:
-        result = _quiet().run(
-            kernel__complement, np, *OP__complement.payloads(np, (basis, rest, loose, determined))
-        )
+        if basis._data.ndim == 2 and rest._data.ndim == 2 and loose._data.ndim == 2:
+            result = _quiet().run(
+                kernel__complement, np, basis._data, rest._data, loose._data, determined
+            )
+        else:
+            result = _quiet().run(
+                kernel__complement,
+                np,
+                *OP__complement.payloads(np, (basis, rest, loose, determined))
+            )
     except Exception as _error:
         raise OP__complement.blame(_error) from _error.__cause__
     if (
@@ -1434,7 +1465,7 @@ def op__complement(basis: Tensor, rest: Tensor, loose: Tensor, determined: bool)
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__complement
-        _node.edges = (_basis_edge,)
+        _node.first_edge, _node.second_edge = _basis_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (basis._data, loose._data, determined, _out._data, basis._data.shape)
     return _out

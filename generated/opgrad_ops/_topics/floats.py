@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -455,7 +458,16 @@ def op_copysign(input: Tensor | complex, other: Tensor | complex, *, out: Any = 
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.copysign, input._data, other._data))
-        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+        elif (
+            (
+                input._data.size
+                if _shape is _first
+                else other._data.size
+                if _shape is _second
+                else _broadcast_passes(_shape)
+            )
+            * (6 if _dtype is FLOAT64 else 8) < LIMITS.large
+        ):
             result = _quiet().run(NUMPY.copysign, input._data, other._data)
         else:
             result = _quiet().run(
@@ -473,7 +485,7 @@ def op_copysign(input: Tensor | complex, other: Tensor | complex, *, out: Any = 
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_copysign
-        _node.edges = (_input_edge, _other_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
             input._data if _input_edge is not None else None,
@@ -602,6 +614,7 @@ def op_nextafter(input: Tensor | complex, other: Tensor | complex, *, out: Any =
         and (_other_edge := other._node) is not None
         and _other_edge.shape == _input_edge.shape
         and _other_edge.dtype is _input_edge.dtype
+        and input._data.size * 11 < LIMITS.large
         and not (input._tag.key or other._tag.key or OP_nextafter.detour)
         and _state.recording
     ):
@@ -612,7 +625,7 @@ def op_nextafter(input: Tensor | complex, other: Tensor | complex, *, out: Any =
             _out._data = _asarray(_quiet().run(NUMPY.nextafter, input._data, other._data))
         _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_nextafter.small
-        _node.edges = (_input_edge, _other_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = ()
         return _out
@@ -641,7 +654,16 @@ def op_nextafter(input: Tensor | complex, other: Tensor | complex, *, out: Any =
         _shape = OP_nextafter.broadcast(_first, _second) if _first else _second
     if input._tag.key or other._tag.key or OP_nextafter.detour:
         return _dispatch(OP_nextafter, (input, other), _shape, _dtype)
-    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
+    _is_small = (
+        (
+            input._data.size
+            if _shape is _first
+            else other._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        )
+        * 11 < LIMITS.large
+    )
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.nextafter, input._data, other._data))
@@ -671,7 +693,7 @@ def op_nextafter(input: Tensor | complex, other: Tensor | complex, *, out: Any =
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_nextafter
         )
-        _node.edges = (_input_edge, _other_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -706,7 +728,7 @@ def backward_nextafter(grad, _edges, _saved):
 
 def array_backward_nextafter(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) >= LIMITS.large
         and (_grads := DERIVATIVE_nextafter.run_large(grad, _edges, _saved))
     ):
         return _grads
@@ -719,7 +741,7 @@ def array_backward_nextafter(grad, _edges, _saved):
 
 
 def quick_backward_nextafter(grad, _node, _pending):
-    _input_edge, _other_edge = _node.edges
+    _input_edge, _other_edge = _node.first_edge, _node.second_edge
     if _input_edge is not None:
         # ops/pointwise/floats/derivatives.yaml:8: 1
         _sent = grad
@@ -928,7 +950,7 @@ def op__ldexp(input: Tensor | complex, exponent: Tensor) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__ldexp
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (exponent._data,)
     return _out
@@ -1212,7 +1234,7 @@ def op__finite(
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__finite
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -1240,7 +1262,10 @@ def backward__finite(grad, _edges, _saved):
 
 
 def array_backward__finite(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE__finite.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) * 6 >= LIMITS.large
+        and (_grads := DERIVATIVE__finite.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, = _saved
     # ops/pointwise/floats/derivatives.yaml:23: where(isfinite(input), 1, 0)

@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -206,7 +209,7 @@ def op_lgamma(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_lgamma
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -325,7 +328,7 @@ def op__gamma(input: Tensor | complex) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__gamma
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, _out._data)
     return _out
@@ -435,7 +438,7 @@ def op_digamma(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_digamma
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -551,7 +554,7 @@ def op_polygamma(n: int, input: Tensor | complex, *, out: Any = None) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_polygamma
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (n, input._data)
     return _out
@@ -784,7 +787,7 @@ def op_igamma(input: Tensor | complex, other: Tensor | complex, *, out: Any = No
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_igamma
-        _node.edges = (_input_edge, _other_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
     return _out
@@ -949,7 +952,7 @@ def op_igammac(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_igammac
-        _node.edges = (_input_edge, _other_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
     return _out
@@ -1100,7 +1103,7 @@ def op__gamma_density(a: Tensor | complex, x: Tensor | complex) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__gamma_density
-        _node.edges = (_a_edge, _x_edge)
+        _node.first_edge, _node.second_edge = _a_edge, _x_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (a._data, x._data, _out._data)
     return _out
@@ -1245,7 +1248,7 @@ def op__gamma_density_at_zero(
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__gamma_density_at_zero
-        _node.edges = (_a_edge, _x_edge)
+        _node.first_edge, _node.second_edge = _a_edge, _x_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (a._data, x._data, power, order)
     return _out
@@ -1390,7 +1393,7 @@ def op__gamma_tail_moment(a: Tensor | complex, x: Tensor | complex, power: int) 
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__gamma_tail_moment
-        _node.edges = (_a_edge, _x_edge)
+        _node.first_edge, _node.second_edge = _a_edge, _x_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (a._data, x._data, power)
     return _out
@@ -1526,7 +1529,7 @@ def op_special_zeta(input: Tensor | complex, other: Tensor | complex, *, out: An
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_special_zeta
-        _node.edges = (_input_edge, _other_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
     return _out

@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -256,7 +259,7 @@ def op__gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__gather
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, index._data, input._data.shape)
     return _out
@@ -373,7 +376,7 @@ def op__scatter_sum(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__scatter_sum
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, index._data)
     return _out
@@ -504,7 +507,7 @@ def op__scatter(input: Tensor, dim: int, index: Tensor, src: Tensor, accumulate:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__scatter
-        _node.edges = (_input_edge, _src_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _src_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, index._data, accumulate)
     return _out
@@ -636,7 +639,7 @@ def op__scatter_product(input: Tensor, dim: int, index: Tensor, src: Tensor) -> 
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__scatter_product
-        _node.edges = (_input_edge, _src_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _src_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _src_edge is not None else None, dim, index._data, src._data)
     return _out
@@ -782,7 +785,7 @@ def op__scatter_extreme(
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__scatter_extreme
-        _node.edges = (_input_edge, _src_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _src_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, index._data, src._data, include_self, _out._data)
     return _out

@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -293,9 +296,14 @@ def op__blend_picks(planes: Tensor, positions: Tensor, weights: Tensor) -> Tenso
     if planes._tag.key or positions._tag.key or weights._tag.key or OP__blend_picks.detour:
         return _dispatch(OP__blend_picks, (planes, positions, weights), _shape, _dtype)
     try:
-        result = _quiet().run(
-            kernel__blend_picks, np, *OP__blend_picks.payloads(np, (planes, positions, weights))
-        )
+        if planes._data.ndim == 2 and positions._data.ndim == 2 and weights._data.ndim == 2:
+            result = _quiet().run(
+                kernel__blend_picks, np, planes._data, positions._data, weights._data
+            )
+        else:
+            result = _quiet().run(
+                kernel__blend_picks, np, *OP__blend_picks.payloads(np, (planes, positions, weights))
+            )
     except Exception as _error:
         raise OP__blend_picks.blame(_error) from _error.__cause__
     if (
@@ -317,7 +325,7 @@ def op__blend_picks(planes: Tensor, positions: Tensor, weights: Tensor) -> Tenso
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__blend_picks
-        _node.edges = (_planes_edge, _weights_edge)
+        _node.first_edge, _node.second_edge = _planes_edge, _weights_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
             planes._data if _weights_edge is not None else None,
@@ -448,9 +456,14 @@ def op__unblend(values: Tensor, positions: Tensor, weights: Tensor, length: int)
     if values._tag.key or positions._tag.key or weights._tag.key or OP__unblend.detour:
         return _dispatch(OP__unblend, (values, positions, weights, length), _shape, _dtype)
     try:
-        result = _quiet().run(
-            kernel__unblend, np, *OP__unblend.payloads(np, (values, positions, weights, length))
-        )
+        if values._data.ndim == 2 and positions._data.ndim == 2 and weights._data.ndim == 2:
+            result = _quiet().run(
+                kernel__unblend, np, values._data, positions._data, weights._data, length
+            )
+        else:
+            result = _quiet().run(
+                kernel__unblend, np, *OP__unblend.payloads(np, (values, positions, weights, length))
+            )
     except Exception as _error:
         raise OP__unblend.blame(_error) from _error.__cause__
     if (
@@ -472,7 +485,7 @@ def op__unblend(values: Tensor, positions: Tensor, weights: Tensor, length: int)
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__unblend
-        _node.edges = (_values_edge, _weights_edge)
+        _node.first_edge, _node.second_edge = _values_edge, _weights_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
             values._data if _weights_edge is not None else None,
@@ -587,9 +600,12 @@ def op__unweigh(planes: Tensor, positions: Tensor, values: Tensor) -> Tensor:
     if planes._tag.key or positions._tag.key or values._tag.key or OP__unweigh.detour:
         return _dispatch(OP__unweigh, (planes, positions, values), _shape, _dtype)
     try:
-        result = _quiet().run(
-            kernel__unweigh, np, *OP__unweigh.payloads(np, (planes, positions, values))
-        )
+        if planes._data.ndim == 2 and positions._data.ndim == 2 and values._data.ndim == 2:
+            result = _quiet().run(kernel__unweigh, np, planes._data, positions._data, values._data)
+        else:
+            result = _quiet().run(
+                kernel__unweigh, np, *OP__unweigh.payloads(np, (planes, positions, values))
+            )
     except Exception as _error:
         raise OP__unweigh.blame(_error) from _error.__cause__
     if (
@@ -611,7 +627,7 @@ def op__unweigh(planes: Tensor, positions: Tensor, values: Tensor) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__unweigh
-        _node.edges = (_planes_edge, _values_edge)
+        _node.first_edge, _node.second_edge = _planes_edge, _values_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
             planes._data if _values_edge is not None else None,

@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -415,7 +418,7 @@ def op__index(input: Tensor, indices: Sequence[Tensor], name: str = "index") -> 
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__index
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ([_item._data for _item in indices], input._data.shape)
     return _out
@@ -567,7 +570,7 @@ def op__index_put(
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__index_put
-        _node.edges = (_input_edge, _values_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _values_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ([_item._data for _item in indices], accumulate)
     return _out
@@ -790,7 +793,7 @@ def op__index_sum(input: Tensor, indices: Sequence[Tensor], size: Sequence[int])
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__index_sum
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ([_item._data for _item in indices],)
     return _out

@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -208,7 +211,7 @@ def op__cat(tensors: Sequence[Tensor], dim: int) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__cat
-        _node.edges = (*_tensors_edge,)
+        _node.first_edge, _node.second_edge = (*_tensors_edge,), LISTED
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, [_item._data.shape for _item in tensors])
     return _out
@@ -339,7 +342,7 @@ def op_stack(
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_stack
-        _node.edges = (*_tensors_edge,)
+        _node.first_edge, _node.second_edge = (*_tensors_edge,), LISTED
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim,)
     return _out
@@ -512,7 +515,7 @@ def op_flip(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_flip
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dims,)
     return _out

@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -140,7 +143,13 @@ def op_eq(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.equal, input._data, other._data))
-        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+        elif (
+            input._data.size
+            if _shape is _first
+            else other._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        ) < LIMITS.large:
             result = _quiet().run(NUMPY.equal, input._data, other._data)
         else:
             result = _quiet().run(OP_eq.run_large, kernel_eq, _shape, input._data, other._data)
@@ -173,7 +182,13 @@ def operator_eq(input, other):
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.equal, input._data, other._data))
-        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+        elif (
+            input._data.size
+            if _shape is _first
+            else other._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        ) < LIMITS.large:
             result = _quiet().run(NUMPY.equal, input._data, other._data)
         else:
             result = _quiet().run(OP_eq.run_large, kernel_eq, _shape, input._data, other._data)
@@ -259,7 +274,13 @@ def op_ne(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.not_equal, input._data, other._data))
-        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+        elif (
+            input._data.size
+            if _shape is _first
+            else other._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        ) < LIMITS.large:
             result = _quiet().run(NUMPY.not_equal, input._data, other._data)
         else:
             result = _quiet().run(OP_ne.run_large, kernel_ne, _shape, input._data, other._data)
@@ -292,7 +313,13 @@ def operator_ne(input, other):
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.not_equal, input._data, other._data))
-        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+        elif (
+            input._data.size
+            if _shape is _first
+            else other._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        ) < LIMITS.large:
             result = _quiet().run(NUMPY.not_equal, input._data, other._data)
         else:
             result = _quiet().run(OP_ne.run_large, kernel_ne, _shape, input._data, other._data)
@@ -378,7 +405,13 @@ def op_lt(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.less, input._data, other._data))
-        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+        elif (
+            input._data.size
+            if _shape is _first
+            else other._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        ) < LIMITS.large:
             result = _quiet().run(NUMPY.less, input._data, other._data)
         else:
             result = _quiet().run(OP_lt.run_large, kernel_lt, _shape, input._data, other._data)
@@ -411,7 +444,13 @@ def operator_lt(input, other):
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.less, input._data, other._data))
-        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+        elif (
+            input._data.size
+            if _shape is _first
+            else other._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        ) < LIMITS.large:
             result = _quiet().run(NUMPY.less, input._data, other._data)
         else:
             result = _quiet().run(OP_lt.run_large, kernel_lt, _shape, input._data, other._data)
@@ -497,7 +536,13 @@ def op_le(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.less_equal, input._data, other._data))
-        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+        elif (
+            input._data.size
+            if _shape is _first
+            else other._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        ) < LIMITS.large:
             result = _quiet().run(NUMPY.less_equal, input._data, other._data)
         else:
             result = _quiet().run(OP_le.run_large, kernel_le, _shape, input._data, other._data)
@@ -530,7 +575,13 @@ def operator_le(input, other):
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.less_equal, input._data, other._data))
-        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+        elif (
+            input._data.size
+            if _shape is _first
+            else other._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        ) < LIMITS.large:
             result = _quiet().run(NUMPY.less_equal, input._data, other._data)
         else:
             result = _quiet().run(OP_le.run_large, kernel_le, _shape, input._data, other._data)
@@ -616,7 +667,13 @@ def op_gt(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.greater, input._data, other._data))
-        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+        elif (
+            input._data.size
+            if _shape is _first
+            else other._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        ) < LIMITS.large:
             result = _quiet().run(NUMPY.greater, input._data, other._data)
         else:
             result = _quiet().run(OP_gt.run_large, kernel_gt, _shape, input._data, other._data)
@@ -649,7 +706,13 @@ def operator_gt(input, other):
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.greater, input._data, other._data))
-        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+        elif (
+            input._data.size
+            if _shape is _first
+            else other._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        ) < LIMITS.large:
             result = _quiet().run(NUMPY.greater, input._data, other._data)
         else:
             result = _quiet().run(OP_gt.run_large, kernel_gt, _shape, input._data, other._data)
@@ -735,7 +798,13 @@ def op_ge(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.greater_equal, input._data, other._data))
-        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+        elif (
+            input._data.size
+            if _shape is _first
+            else other._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        ) < LIMITS.large:
             result = _quiet().run(NUMPY.greater_equal, input._data, other._data)
         else:
             result = _quiet().run(OP_ge.run_large, kernel_ge, _shape, input._data, other._data)
@@ -768,7 +837,13 @@ def operator_ge(input, other):
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.greater_equal, input._data, other._data))
-        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+        elif (
+            input._data.size
+            if _shape is _first
+            else other._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        ) < LIMITS.large:
             result = _quiet().run(NUMPY.greater_equal, input._data, other._data)
         else:
             result = _quiet().run(OP_ge.run_large, kernel_ge, _shape, input._data, other._data)
@@ -854,7 +929,13 @@ def op_logical_and(input: Tensor | complex, other: Tensor | complex, *, out: Any
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.logical_and, input._data, other._data))
-        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+        elif (
+            input._data.size
+            if _shape is _first
+            else other._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        ) < LIMITS.large:
             result = _quiet().run(NUMPY.logical_and, input._data, other._data)
         else:
             result = _quiet().run(
@@ -942,7 +1023,13 @@ def op_logical_or(input: Tensor | complex, other: Tensor | complex, *, out: Any 
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.logical_or, input._data, other._data))
-        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+        elif (
+            input._data.size
+            if _shape is _first
+            else other._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        ) < LIMITS.large:
             result = _quiet().run(NUMPY.logical_or, input._data, other._data)
         else:
             result = _quiet().run(
@@ -1030,7 +1117,13 @@ def op_logical_xor(input: Tensor | complex, other: Tensor | complex, *, out: Any
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.logical_xor, input._data, other._data))
-        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+        elif (
+            input._data.size
+            if _shape is _first
+            else other._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        ) < LIMITS.large:
             result = _quiet().run(NUMPY.logical_xor, input._data, other._data)
         else:
             result = _quiet().run(
@@ -1794,7 +1887,7 @@ def op_where(
     if condition._tag.key or input._tag.key or other._tag.key or OP_where.detour:
         return _dispatch(OP_where, (condition, input, other), _shape, _dtype)
     try:
-        if math.prod(_shape) < LIMITS.large:
+        if math.prod(_shape) * (7 if _dtype is FLOAT64 else 11) < LIMITS.large:
             result = _quiet().run(NUMPY.where, condition._data, input._data, other._data)
         else:
             result = _quiet().run(
@@ -1819,7 +1912,7 @@ def op_where(
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_where
-        _node.edges = (_input_edge, _other_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (condition._data,)
     return _out
@@ -1845,7 +1938,10 @@ def backward_where(grad, _edges, _saved):
 
 
 def array_backward_where(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_where.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) * 11 >= LIMITS.large
+        and (_grads := DERIVATIVE_where.run_large(grad, _edges, _saved))
+    ):
         return _grads
     condition, = _saved
     _input_edge, _other_edge = _edges

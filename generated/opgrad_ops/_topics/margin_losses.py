@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -145,9 +148,12 @@ def op__margin_violations(scores: Tensor, target: Tensor) -> Tensor:
     if scores._tag.key or target._tag.key or OP__margin_violations.detour:
         return _dispatch(OP__margin_violations, (scores, target), _shape, _dtype)
     try:
-        result = _quiet().run(
-            kernel__margin_violations, np, *OP__margin_violations.payloads(np, (scores, target))
-        )
+        if scores._data.ndim == 1 and target._data.ndim == 1:
+            result = _quiet().run(kernel__margin_violations, np, scores._data, target._data)
+        else:
+            result = _quiet().run(
+                kernel__margin_violations, np, *OP__margin_violations.payloads(np, (scores, target))
+            )
     except Exception as _error:
         raise OP__margin_violations.blame(_error) from _error.__cause__
     if (

@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -177,9 +180,12 @@ def op_linalg_matrix_exp(A: Tensor) -> Tensor:
     if A._tag.key or OP_linalg_matrix_exp.detour:
         return _dispatch(OP_linalg_matrix_exp, (A,), _shape, _dtype)
     try:
-        result = _quiet().run(
-            kernel_linalg_matrix_exp, np, *OP_linalg_matrix_exp.payloads(np, (A,))
-        )
+        if A._data.ndim == 2:
+            result = _quiet().run(kernel_linalg_matrix_exp, np, A._data)
+        else:
+            result = _quiet().run(
+                kernel_linalg_matrix_exp, np, *OP_linalg_matrix_exp.payloads(np, (A,))
+            )
     except Exception as _error:
         raise OP_linalg_matrix_exp.blame(_error) from _error.__cause__
     if (
@@ -198,7 +204,7 @@ def op_linalg_matrix_exp(A: Tensor) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_linalg_matrix_exp
-        _node.edges = (_A_edge,)
+        _node.first_edge, _node.second_edge = _A_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (A._data,)
     return _out

@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -370,7 +373,7 @@ def op_dot(input: Tensor, tensor: Tensor, *, out: Any = None) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_dot
-        _node.edges = (_input_edge, _tensor_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _tensor_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
             input._data if _tensor_edge is not None else None,
@@ -840,7 +843,7 @@ def op__add_product(
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__add_product
-        _node.edges = (_input_edge, _left_edge, _right_edge)
+        _node.first_edge, _node.second_edge = (_input_edge, _left_edge, _right_edge), LISTED
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
             left._data if _right_edge is not None else None,
@@ -878,7 +881,7 @@ def backward__add_product(grad, _edges, _saved):
 
 def array_backward__add_product(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) >= LIMITS.large
         and (_grads := DERIVATIVE__add_product.run_large(grad, _edges, _saved))
     ):
         return _grads
@@ -1457,7 +1460,7 @@ def op__linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__linear
-        _node.edges = (_input_edge, _weight_edge, _bias_edge)
+        _node.first_edge, _node.second_edge = (_input_edge, _weight_edge, _bias_edge), LISTED
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
             input._data if _weight_edge is not None else None,

@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -152,9 +155,12 @@ def op_linalg_matrix_sqrt(A: Tensor) -> Tensor:
     if A._tag.key or OP_linalg_matrix_sqrt.detour:
         return _dispatch(OP_linalg_matrix_sqrt, (A,), _shape, _dtype)
     try:
-        result = _quiet().run(
-            kernel_linalg_matrix_sqrt, np, *OP_linalg_matrix_sqrt.payloads(np, (A,))
-        )
+        if A._data.ndim == 2:
+            result = _quiet().run(kernel_linalg_matrix_sqrt, np, A._data)
+        else:
+            result = _quiet().run(
+                kernel_linalg_matrix_sqrt, np, *OP_linalg_matrix_sqrt.payloads(np, (A,))
+            )
     except Exception as _error:
         raise OP_linalg_matrix_sqrt.blame(_error) from _error.__cause__
     if (
@@ -173,7 +179,7 @@ def op_linalg_matrix_sqrt(A: Tensor) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_linalg_matrix_sqrt
-        _node.edges = (_A_edge,)
+        _node.first_edge, _node.second_edge = _A_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
     return _out
@@ -257,9 +263,12 @@ def op_linalg_matrix_log(A: Tensor) -> Tensor:
     if A._tag.key or OP_linalg_matrix_log.detour:
         return _dispatch(OP_linalg_matrix_log, (A,), _shape, _dtype)
     try:
-        result = _quiet().run(
-            kernel_linalg_matrix_log, np, *OP_linalg_matrix_log.payloads(np, (A,))
-        )
+        if A._data.ndim == 2:
+            result = _quiet().run(kernel_linalg_matrix_log, np, A._data)
+        else:
+            result = _quiet().run(
+                kernel_linalg_matrix_log, np, *OP_linalg_matrix_log.payloads(np, (A,))
+            )
     except Exception as _error:
         raise OP_linalg_matrix_log.blame(_error) from _error.__cause__
     if (
@@ -278,7 +287,7 @@ def op_linalg_matrix_log(A: Tensor) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_linalg_matrix_log
-        _node.edges = (_A_edge,)
+        _node.first_edge, _node.second_edge = _A_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (A._data,)
     return _out
@@ -359,7 +368,10 @@ def op__sylvester(X: Tensor, C: Tensor) -> Tensor:
     if X._tag.key or C._tag.key or OP__sylvester.detour:
         return _dispatch(OP__sylvester, (X, C), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__sylvester, np, *OP__sylvester.payloads(np, (X, C)))
+        if X._data.ndim == 2 and C._data.ndim == 2:
+            result = _quiet().run(kernel__sylvester, np, X._data, C._data)
+        else:
+            result = _quiet().run(kernel__sylvester, np, *OP__sylvester.payloads(np, (X, C)))
     except Exception as _error:
         raise OP__sylvester.blame(_error) from _error.__cause__
     if (
@@ -379,7 +391,7 @@ def op__sylvester(X: Tensor, C: Tensor) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__sylvester
-        _node.edges = (_X_edge, _C_edge)
+        _node.first_edge, _node.second_edge = _X_edge, _C_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (X._data, _out._data if _X_edge is not None else None)
     return _out

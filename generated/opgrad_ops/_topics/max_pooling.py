@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -293,9 +296,12 @@ def op__best_taps(input: Tensor, corners: Tensor, taps: Sequence[int]) -> Tensor
     if input._tag.key or corners._tag.key or OP__best_taps.detour:
         return _dispatch(OP__best_taps, (input, corners, taps), _shape, _dtype)
     try:
-        result = _quiet().run(
-            kernel__best_taps, np, *OP__best_taps.payloads(np, (input, corners, taps))
-        )
+        if input._data.ndim == 1 and corners._data.ndim == 1:
+            result = _quiet().run(kernel__best_taps, np, input._data, corners._data, taps)
+        else:
+            result = _quiet().run(
+                kernel__best_taps, np, *OP__best_taps.payloads(np, (input, corners, taps))
+            )
     except Exception as _error:
         raise OP__best_taps.blame(_error) from _error.__cause__
     if (
@@ -363,7 +369,10 @@ def op__pick(input: Tensor, positions: Tensor) -> Tensor:
     if input._tag.key or positions._tag.key or OP__pick.detour:
         return _dispatch(OP__pick, (input, positions), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__pick, np, *OP__pick.payloads(np, (input, positions)))
+        if input._data.ndim == 1 and positions._data.ndim == 1:
+            result = _quiet().run(kernel__pick, np, input._data, positions._data)
+        else:
+            result = _quiet().run(kernel__pick, np, *OP__pick.payloads(np, (input, positions)))
     except Exception as _error:
         raise OP__pick.blame(_error) from _error.__cause__
     if (
@@ -382,7 +391,7 @@ def op__pick(input: Tensor, positions: Tensor) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__pick
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (positions._data, input._data.shape)
     return _out
@@ -476,9 +485,12 @@ def op__unpick(input: Tensor, positions: Tensor, length: int) -> Tensor:
     if input._tag.key or positions._tag.key or OP__unpick.detour:
         return _dispatch(OP__unpick, (input, positions, length), _shape, _dtype)
     try:
-        result = _quiet().run(
-            kernel__unpick, np, *OP__unpick.payloads(np, (input, positions, length))
-        )
+        if input._data.ndim == 1 and positions._data.ndim == 1:
+            result = _quiet().run(kernel__unpick, np, input._data, positions._data, length)
+        else:
+            result = _quiet().run(
+                kernel__unpick, np, *OP__unpick.payloads(np, (input, positions, length))
+            )
     except Exception as _error:
         raise OP__unpick.blame(_error) from _error.__cause__
     if (
@@ -497,7 +509,7 @@ def op__unpick(input: Tensor, positions: Tensor, length: int) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__unpick
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (positions._data,)
     return _out

@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -437,7 +440,7 @@ def op_lerp(
         _shape = OP_lerp.broadcast(input._data.shape, end._data.shape, weight._data.shape)
     if input._tag.key or end._tag.key or weight._tag.key or OP_lerp.detour:
         return _dispatch(OP_lerp, (input, end, weight), _shape, _dtype)
-    _is_small = math.prod(_shape) < LIMITS.large
+    _is_small = math.prod(_shape) * (13 if _dtype is FLOAT64 else 17) < LIMITS.large
     try:
         if _is_small:
             result = _quiet().run(kernel_lerp, np, input._data, end._data, weight._data)
@@ -472,7 +475,7 @@ def op_lerp(
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_lerp
         )
-        _node.edges = (_input_edge, _end_edge, _weight_edge)
+        _node.first_edge, _node.second_edge = (_input_edge, _end_edge, _weight_edge), LISTED
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
             input._data if _weight_edge is not None else None,
@@ -527,7 +530,10 @@ def backward_lerp(grad, _edges, _saved):
 
 
 def array_backward_lerp(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_lerp.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) * 4 >= LIMITS.large
+        and (_grads := DERIVATIVE_lerp.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, end, weight = _saved
     _input_edge, _end_edge, _weight_edge = _edges
@@ -691,6 +697,7 @@ def op_clamp_min(input: Tensor | complex, min: Tensor | complex, *, out: Any = N
         and (_min_edge := min._node) is not None
         and _min_edge.shape == _input_edge.shape
         and _min_edge.dtype is _input_edge.dtype
+        and input._data.size * (9 if _input_edge.dtype is FLOAT64 else 13) < LIMITS.large
         and not (input._tag.key or min._tag.key or OP_clamp_min.detour)
         and _state.recording
     ):
@@ -701,7 +708,7 @@ def op_clamp_min(input: Tensor | complex, min: Tensor | complex, *, out: Any = N
             _out._data = _asarray(_quiet().run(NUMPY.maximum, input._data, min._data))
         _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_clamp_min.small
-        _node.edges = (_input_edge, _min_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _min_edge
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (input._data, min._data)
         return _out
@@ -730,7 +737,16 @@ def op_clamp_min(input: Tensor | complex, min: Tensor | complex, *, out: Any = N
         _shape = OP_clamp_min.broadcast(_first, _second) if _first else _second
     if input._tag.key or min._tag.key or OP_clamp_min.detour:
         return _dispatch(OP_clamp_min, (input, min), _shape, _dtype)
-    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
+    _is_small = (
+        (
+            input._data.size
+            if _shape is _first
+            else min._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        )
+        * (9 if _dtype is FLOAT64 else 13) < LIMITS.large
+    )
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.maximum, input._data, min._data))
@@ -760,7 +776,7 @@ def op_clamp_min(input: Tensor | complex, min: Tensor | complex, *, out: Any = N
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_clamp_min
         )
-        _node.edges = (_input_edge, _min_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _min_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, min._data)
     return _out
@@ -800,7 +816,7 @@ def backward_clamp_min(grad, _edges, _saved):
 
 def array_backward_clamp_min(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) * 13 >= LIMITS.large
         and (_grads := DERIVATIVE_clamp_min.run_large(grad, _edges, _saved))
     ):
         return _grads
@@ -815,7 +831,7 @@ def array_backward_clamp_min(grad, _edges, _saved):
 
 def quick_backward_clamp_min(grad, _node, _pending):
     input, min = _node.saved
-    _input_edge, _min_edge = _node.edges
+    _input_edge, _min_edge = _node.first_edge, _node.second_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
         min = None if min is None else min[()]
@@ -932,6 +948,7 @@ def op_clamp_max(input: Tensor | complex, max: Tensor | complex, *, out: Any = N
         and (_max_edge := max._node) is not None
         and _max_edge.shape == _input_edge.shape
         and _max_edge.dtype is _input_edge.dtype
+        and input._data.size * (9 if _input_edge.dtype is FLOAT64 else 13) < LIMITS.large
         and not (input._tag.key or max._tag.key or OP_clamp_max.detour)
         and _state.recording
     ):
@@ -942,7 +959,7 @@ def op_clamp_max(input: Tensor | complex, max: Tensor | complex, *, out: Any = N
             _out._data = _asarray(_quiet().run(NUMPY.minimum, input._data, max._data))
         _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_clamp_max.small
-        _node.edges = (_input_edge, _max_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _max_edge
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (input._data, max._data)
         return _out
@@ -971,7 +988,16 @@ def op_clamp_max(input: Tensor | complex, max: Tensor | complex, *, out: Any = N
         _shape = OP_clamp_max.broadcast(_first, _second) if _first else _second
     if input._tag.key or max._tag.key or OP_clamp_max.detour:
         return _dispatch(OP_clamp_max, (input, max), _shape, _dtype)
-    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
+    _is_small = (
+        (
+            input._data.size
+            if _shape is _first
+            else max._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        )
+        * (9 if _dtype is FLOAT64 else 13) < LIMITS.large
+    )
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.minimum, input._data, max._data))
@@ -1001,7 +1027,7 @@ def op_clamp_max(input: Tensor | complex, max: Tensor | complex, *, out: Any = N
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_clamp_max
         )
-        _node.edges = (_input_edge, _max_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _max_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, max._data)
     return _out
@@ -1041,7 +1067,7 @@ def backward_clamp_max(grad, _edges, _saved):
 
 def array_backward_clamp_max(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) * 13 >= LIMITS.large
         and (_grads := DERIVATIVE_clamp_max.run_large(grad, _edges, _saved))
     ):
         return _grads
@@ -1056,7 +1082,7 @@ def array_backward_clamp_max(grad, _edges, _saved):
 
 def quick_backward_clamp_max(grad, _node, _pending):
     input, max = _node.saved
-    _input_edge, _max_edge = _node.edges
+    _input_edge, _max_edge = _node.first_edge, _node.second_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
         max = None if max is None else max[()]
@@ -1192,7 +1218,16 @@ def op_fmax(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.fmax, input._data, other._data))
-        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+        elif (
+            (
+                input._data.size
+                if _shape is _first
+                else other._data.size
+                if _shape is _second
+                else _broadcast_passes(_shape)
+            )
+            * (10 if _dtype is FLOAT64 else 14) < LIMITS.large
+        ):
             result = _quiet().run(NUMPY.fmax, input._data, other._data)
         else:
             result = _quiet().run(OP_fmax.run_large, kernel_fmax, _shape, input._data, other._data)
@@ -1208,7 +1243,7 @@ def op_fmax(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_fmax
-        _node.edges = (_input_edge, _other_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
     return _out
@@ -1236,7 +1271,10 @@ def backward_fmax(grad, _edges, _saved):
 
 
 def array_backward_fmax(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_fmax.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) * 14 >= LIMITS.large
+        and (_grads := DERIVATIVE_fmax.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, other = _saved
     _input_edge, _other_edge = _edges
@@ -1366,7 +1404,16 @@ def op_fmin(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.fmin, input._data, other._data))
-        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+        elif (
+            (
+                input._data.size
+                if _shape is _first
+                else other._data.size
+                if _shape is _second
+                else _broadcast_passes(_shape)
+            )
+            * (10 if _dtype is FLOAT64 else 14) < LIMITS.large
+        ):
             result = _quiet().run(NUMPY.fmin, input._data, other._data)
         else:
             result = _quiet().run(OP_fmin.run_large, kernel_fmin, _shape, input._data, other._data)
@@ -1382,7 +1429,7 @@ def op_fmin(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_fmin
-        _node.edges = (_input_edge, _other_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
     return _out
@@ -1410,7 +1457,10 @@ def backward_fmin(grad, _edges, _saved):
 
 
 def array_backward_fmin(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_fmin.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) * 14 >= LIMITS.large
+        and (_grads := DERIVATIVE_fmin.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, other = _saved
     _input_edge, _other_edge = _edges
@@ -1537,7 +1587,16 @@ def op_heaviside(input: Tensor | complex, values: Tensor | complex, *, out: Any 
         _shape = OP_heaviside.broadcast(_first, _second) if _first else _second
     if input._tag.key or values._tag.key or OP_heaviside.detour:
         return _dispatch(OP_heaviside, (input, values), _shape, _dtype)
-    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
+    _is_small = (
+        (
+            input._data.size
+            if _shape is _first
+            else values._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        )
+        * (9 if _dtype is FLOAT64 else 13) < LIMITS.large
+    )
     try:
         if _is_small:
             result = _quiet().run(kernel_heaviside, np, input._data, values._data)
@@ -1568,7 +1627,7 @@ def op_heaviside(input: Tensor | complex, values: Tensor | complex, *, out: Any 
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_heaviside
         )
-        _node.edges = (_input_edge, _values_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _values_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data if _values_edge is not None else None,)
     return _out
@@ -1607,7 +1666,7 @@ def backward_heaviside(grad, _edges, _saved):
 
 def array_backward_heaviside(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) * 6 >= LIMITS.large
         and (_grads := DERIVATIVE_heaviside.run_large(grad, _edges, _saved))
     ):
         return _grads
@@ -1622,7 +1681,7 @@ def array_backward_heaviside(grad, _edges, _saved):
 
 def quick_backward_heaviside(grad, _node, _pending):
     input, = _node.saved
-    _input_edge, _values_edge = _node.edges
+    _input_edge, _values_edge = _node.first_edge, _node.second_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
     if _input_edge is not None:
@@ -1746,7 +1805,16 @@ def op__heaviside_or_nan(input: Tensor | complex, values: Tensor | complex) -> T
     ):
         return _dispatch(OP__heaviside_or_nan, (input, values), _shape, _dtype)
     try:
-        if (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+        if (
+            (
+                input._data.size
+                if _shape is _first
+                else values._data.size
+                if _shape is _second
+                else _broadcast_passes(_shape)
+            )
+            * (14 if _dtype is FLOAT64 else 20) < LIMITS.large
+        ):
             result = _quiet().run(kernel__heaviside_or_nan, np, input._data, values._data)
         else:
             result = _quiet().run(
@@ -1775,7 +1843,7 @@ def op__heaviside_or_nan(input: Tensor | complex, values: Tensor | complex) -> T
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__heaviside_or_nan
-        _node.edges = (_input_edge, _values_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _values_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -1809,7 +1877,7 @@ def backward__heaviside_or_nan(grad, _edges, _saved):
 
 def array_backward__heaviside_or_nan(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) * 13 >= LIMITS.large
         and (_grads := DERIVATIVE__heaviside_or_nan.run_large(grad, _edges, _saved))
     ):
         return _grads

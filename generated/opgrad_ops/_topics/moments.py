@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -220,7 +223,7 @@ def op__var(
         _node.rule = (
             DERIVATIVE__var if input._data.size < LIMITS.large else DERIVATIVE__var.off_fast_path
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, correction, input._data.shape)
     return _out
@@ -356,7 +359,7 @@ def op__std(
         _node.rule = (
             DERIVATIVE__std if input._data.size < LIMITS.large else DERIVATIVE__std.off_fast_path
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, correction, _out._data, input._data.shape)
     return _out

@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -222,7 +225,7 @@ def op__layer_norm(
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__layer_norm
-        _node.edges = (_input_edge, _weight_edge, _bias_edge)
+        _node.first_edge, _node.second_edge = (_input_edge, _weight_edge, _bias_edge), LISTED
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, None if weight is None else weight._data, eps, centre)
     return _out
@@ -739,7 +742,9 @@ def op__channel_affine(
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__channel_affine
-        _node.edges = (_input_edge, _centre_edge, _scale_edge, _shift_edge)
+        _node.first_edge, _node.second_edge = (
+            (_input_edge, _centre_edge, _scale_edge, _shift_edge), LISTED
+        )
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, centre._data, scale._data)
     return _out

@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -577,7 +580,10 @@ def op__median(input: Tensor, skip_nan: bool) -> Tensor:
     if input._tag.key or OP__median.detour:
         return _dispatch(OP__median, (input, skip_nan), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__median, np, *OP__median.payloads(np, (input, skip_nan)))
+        if input._data.ndim == 1:
+            result = _quiet().run(kernel__median, np, input._data, skip_nan)
+        else:
+            result = _quiet().run(kernel__median, np, *OP__median.payloads(np, (input, skip_nan)))
     except Exception as _error:
         raise OP__median.blame(_error) from _error.__cause__
     if (
@@ -596,7 +602,7 @@ def op__median(input: Tensor, skip_nan: bool) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__median
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, _out._data, input.dtype)
     return _out

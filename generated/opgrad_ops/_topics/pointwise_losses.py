@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -191,7 +194,13 @@ def op__squared_error(input: Tensor | complex, target: Tensor | complex) -> Tens
         _shape = OP__squared_error.broadcast(_first, _second) if _first else _second
     if input._tag.key or target._tag.key or OP__squared_error.detour:
         return _dispatch(OP__squared_error, (input, target), _shape, _dtype)
-    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
+    _is_small = (
+        input._data.size
+        if _shape is _first
+        else target._data.size
+        if _shape is _second
+        else _broadcast_passes(_shape)
+    ) < LIMITS.large
     try:
         if _is_small:
             result = _quiet().run(kernel__squared_error, np, input._data, target._data)
@@ -226,7 +235,7 @@ def op__squared_error(input: Tensor | complex, target: Tensor | complex) -> Tens
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE__squared_error
         )
-        _node.edges = (_input_edge, _target_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _target_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, target._data)
     return _out
@@ -255,7 +264,7 @@ def backward__squared_error(grad, _edges, _saved):
 
 def array_backward__squared_error(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) * 3 >= LIMITS.large
         and (_grads := DERIVATIVE__squared_error.run_large(grad, _edges, _saved))
     ):
         return _grads
@@ -272,7 +281,7 @@ def array_backward__squared_error(grad, _edges, _saved):
 
 def quick_backward__squared_error(grad, _node, _pending):
     input, target = _node.saved
-    _input_edge, _target_edge = _node.edges
+    _input_edge, _target_edge = _node.first_edge, _node.second_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
         target = None if target is None else target[()]
@@ -405,7 +414,16 @@ def op__huber(input: Tensor | complex, target: Tensor | complex, delta: float) -
     if input._tag.key or target._tag.key or OP__huber.detour:
         return _dispatch(OP__huber, (input, target, delta), _shape, _dtype)
     try:
-        if (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+        if (
+            (
+                input._data.size
+                if _shape is _first
+                else target._data.size
+                if _shape is _second
+                else _broadcast_passes(_shape)
+            )
+            * 5 < LIMITS.large
+        ):
             result = _quiet().run(kernel__huber, np, input._data, target._data, delta)
         else:
             result = _quiet().run(
@@ -430,7 +448,7 @@ def op__huber(input: Tensor | complex, target: Tensor | complex, delta: float) -
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__huber
-        _node.edges = (_input_edge, _target_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _target_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, target._data, delta)
     return _out
@@ -564,7 +582,7 @@ def op__log_loss(input: Tensor | complex, target: Tensor | complex) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__log_loss
-        _node.edges = (_input_edge, _target_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _target_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, target._data if _input_edge is not None else None)
     return _out
@@ -705,7 +723,16 @@ def op__logistic_loss(input: Tensor | complex, target: Tensor | complex) -> Tens
         _shape = OP__logistic_loss.broadcast(_first, _second) if _first else _second
     if input._tag.key or target._tag.key or OP__logistic_loss.detour:
         return _dispatch(OP__logistic_loss, (input, target), _shape, _dtype)
-    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
+    _is_small = (
+        (
+            input._data.size
+            if _shape is _first
+            else target._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        )
+        * (35 if _dtype is FLOAT64 else 31) < LIMITS.large
+    )
     try:
         if _is_small:
             result = _quiet().run(kernel__logistic_loss, np, input._data, target._data)
@@ -740,7 +767,7 @@ def op__logistic_loss(input: Tensor | complex, target: Tensor | complex) -> Tens
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE__logistic_loss
         )
-        _node.edges = (_input_edge, _target_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _target_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, target._data if _input_edge is not None else None)
     return _out
@@ -778,7 +805,7 @@ def backward__logistic_loss(grad, _edges, _saved):
 
 def array_backward__logistic_loss(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) * 30 >= LIMITS.large
         and (_grads := DERIVATIVE__logistic_loss.run_large(grad, _edges, _saved))
     ):
         return _grads
@@ -802,7 +829,7 @@ def array_backward__logistic_loss(grad, _edges, _saved):
 
 def quick_backward__logistic_loss(grad, _node, _pending):
     input, target = _node.saved
-    _input_edge, _target_edge = _node.edges
+    _input_edge, _target_edge = _node.first_edge, _node.second_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
         target = None if target is None else target[()]
@@ -982,7 +1009,7 @@ def op__kept_nonnegative(input: Tensor | complex) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE__kept_nonnegative
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -1008,7 +1035,7 @@ def array_backward__kept_nonnegative(grad, _edges, _saved):
 
 
 def quick_backward__kept_nonnegative(grad, _node, _pending):
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     # ops/nn/pointwise_losses/derivatives.yaml:30: 1
     _sent = grad
     _earlier = _pending[_input_edge]

@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -140,7 +143,7 @@ def op_reciprocal(input: Tensor | complex, *, out: Any = None) -> Tensor:
             _out._data = _asarray(_quiet().run(NUMPY.reciprocal, input._data))
         _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_reciprocal.small
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (_out._data,)
         return _out
@@ -185,7 +188,7 @@ def op_reciprocal(input: Tensor | complex, *, out: Any = None) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_reciprocal
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
     return _out
@@ -217,7 +220,7 @@ def backward_reciprocal(grad, _edges, _saved):
 
 def array_backward_reciprocal(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) * 2 >= LIMITS.large
         and (_grads := DERIVATIVE_reciprocal.run_large(grad, _edges, _saved))
     ):
         return _grads
@@ -229,7 +232,7 @@ def array_backward_reciprocal(grad, _edges, _saved):
 
 def quick_backward_reciprocal(grad, _node, _pending):
     result, = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         result = None if result is None else result[()]
     # ops/pointwise/powers/derivatives.yaml:3: -(result * result)
@@ -415,7 +418,7 @@ def op_rsqrt(input: Tensor | complex, *, out: Any = None) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_rsqrt
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
     return _out
@@ -446,7 +449,10 @@ def backward_rsqrt(grad, _edges, _saved):
 
 
 def array_backward_rsqrt(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_rsqrt.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) * 3 >= LIMITS.large
+        and (_grads := DERIVATIVE_rsqrt.run_large(grad, _edges, _saved))
+    ):
         return _grads
     result, = _saved
     # ops/pointwise/powers/derivatives.yaml:7: -0.5 * result * result * result
@@ -456,7 +462,7 @@ def array_backward_rsqrt(grad, _edges, _saved):
 
 def quick_backward_rsqrt(grad, _node, _pending):
     result, = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         result = None if result is None else result[()]
     # ops/pointwise/powers/derivatives.yaml:7: -0.5 * result * result * result
@@ -542,7 +548,7 @@ def op__cbrt(input: Tensor | complex) -> Tensor:
             _out._data = _asarray(_quiet().run(NUMPY.cbrt, input._data))
         _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE__cbrt.small
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (_out._data,)
         return _out
@@ -577,7 +583,7 @@ def op__cbrt(input: Tensor | complex) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE__cbrt
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
     return _out
@@ -600,7 +606,10 @@ def backward__cbrt(grad, _edges, _saved):
 
 
 def array_backward__cbrt(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE__cbrt.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) * 3 >= LIMITS.large
+        and (_grads := DERIVATIVE__cbrt.run_large(grad, _edges, _saved))
+    ):
         return _grads
     result, = _saved
     # ops/pointwise/powers/derivatives.yaml:11: 1 / (3 * result * result)
@@ -610,7 +619,7 @@ def array_backward__cbrt(grad, _edges, _saved):
 
 def quick_backward__cbrt(grad, _node, _pending):
     result, = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         result = None if result is None else result[()]
     # ops/pointwise/powers/derivatives.yaml:11: 1 / (3 * result * result)
@@ -882,7 +891,7 @@ def op_exp2(input: Tensor | complex, *, out: Any = None) -> Tensor:
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.exp2, input._data))
-        elif input._data.size < LIMITS.large:
+        elif input._data.size * (11 if _dtype is FLOAT64 else 7) < LIMITS.large:
             result = _quiet().run(NUMPY.exp2, input._data)
         else:
             result = _quiet().run(OP_exp2.run_large, kernel_exp2, _shape, input._data)
@@ -897,7 +906,7 @@ def op_exp2(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_exp2
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
     return _out
@@ -928,7 +937,10 @@ def backward_exp2(grad, _edges, _saved):
 
 
 def array_backward_exp2(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_exp2.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) >= LIMITS.large
+        and (_grads := DERIVATIVE_exp2.run_large(grad, _edges, _saved))
+    ):
         return _grads
     result, = _saved
     # ops/pointwise/powers/derivatives.yaml:15: result * math.log(2)
@@ -999,6 +1011,7 @@ def op_expm1(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
+        and input._data.size * (11 if _input_edge.dtype is FLOAT64 else 7) < LIMITS.large
         and not (input._tag.key or OP_expm1.detour)
         and _state.recording
     ):
@@ -1009,7 +1022,7 @@ def op_expm1(input: Tensor | complex, *, out: Any = None) -> Tensor:
             _out._data = _asarray(_quiet().run(NUMPY.expm1, input._data))
         _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_expm1.small
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (input._data,)
         return _out
@@ -1031,7 +1044,7 @@ def op_expm1(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._tag.key or OP_expm1.detour:
         return _dispatch(OP_expm1, (input,), _shape, _dtype)
-    _is_small = input._data.size < LIMITS.large
+    _is_small = input._data.size * (11 if _dtype is FLOAT64 else 7) < LIMITS.large
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.expm1, input._data))
@@ -1054,7 +1067,7 @@ def op_expm1(input: Tensor | complex, *, out: Any = None) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_expm1
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -1090,7 +1103,10 @@ def backward_expm1(grad, _edges, _saved):
 
 
 def array_backward_expm1(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_expm1.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) * 8 >= LIMITS.large
+        and (_grads := DERIVATIVE_expm1.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, = _saved
     # ops/pointwise/powers/derivatives.yaml:20: exp(input)
@@ -1100,7 +1116,7 @@ def array_backward_expm1(grad, _edges, _saved):
 
 def quick_backward_expm1(grad, _node, _pending):
     input, = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
     # ops/pointwise/powers/derivatives.yaml:20: exp(input)
@@ -1194,7 +1210,7 @@ def op_log2(input: Tensor | complex, *, out: Any = None) -> Tensor:
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.log2, input._data))
-        elif input._data.size < LIMITS.large:
+        elif input._data.size * (11 if _dtype is FLOAT64 else 7) < LIMITS.large:
             result = _quiet().run(NUMPY.log2, input._data)
         else:
             result = _quiet().run(OP_log2.run_large, kernel_log2, _shape, input._data)
@@ -1209,7 +1225,7 @@ def op_log2(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_log2
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -1240,7 +1256,10 @@ def backward_log2(grad, _edges, _saved):
 
 
 def array_backward_log2(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_log2.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) * 2 >= LIMITS.large
+        and (_grads := DERIVATIVE_log2.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, = _saved
     # ops/pointwise/powers/derivatives.yaml:24: 1 / (input * math.log(2))
@@ -1327,7 +1346,7 @@ def op_log10(input: Tensor | complex, *, out: Any = None) -> Tensor:
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.log10, input._data))
-        elif input._data.size < LIMITS.large:
+        elif input._data.size * (11 if _dtype is FLOAT64 else 7) < LIMITS.large:
             result = _quiet().run(NUMPY.log10, input._data)
         else:
             result = _quiet().run(OP_log10.run_large, kernel_log10, _shape, input._data)
@@ -1342,7 +1361,7 @@ def op_log10(input: Tensor | complex, *, out: Any = None) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_log10
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -1373,7 +1392,10 @@ def backward_log10(grad, _edges, _saved):
 
 
 def array_backward_log10(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_log10.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) * 2 >= LIMITS.large
+        and (_grads := DERIVATIVE_log10.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, = _saved
     # ops/pointwise/powers/derivatives.yaml:28: 1 / (input * math.log(10))
@@ -1444,6 +1466,7 @@ def op_log1p(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
+        and input._data.size * (11 if _input_edge.dtype is FLOAT64 else 7) < LIMITS.large
         and not (input._tag.key or OP_log1p.detour)
         and _state.recording
     ):
@@ -1454,7 +1477,7 @@ def op_log1p(input: Tensor | complex, *, out: Any = None) -> Tensor:
             _out._data = _asarray(_quiet().run(NUMPY.log1p, input._data))
         _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_log1p.small
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (input._data,)
         return _out
@@ -1476,7 +1499,7 @@ def op_log1p(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._tag.key or OP_log1p.detour:
         return _dispatch(OP_log1p, (input,), _shape, _dtype)
-    _is_small = input._data.size < LIMITS.large
+    _is_small = input._data.size * (11 if _dtype is FLOAT64 else 7) < LIMITS.large
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.log1p, input._data))
@@ -1499,7 +1522,7 @@ def op_log1p(input: Tensor | complex, *, out: Any = None) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_log1p
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -1535,7 +1558,10 @@ def backward_log1p(grad, _edges, _saved):
 
 
 def array_backward_log1p(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_log1p.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) * 2 >= LIMITS.large
+        and (_grads := DERIVATIVE_log1p.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, = _saved
     # ops/pointwise/powers/derivatives.yaml:32: 1 / (1 + input)
@@ -1545,7 +1571,7 @@ def array_backward_log1p(grad, _edges, _saved):
 
 def quick_backward_log1p(grad, _node, _pending):
     input, = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
     # ops/pointwise/powers/derivatives.yaml:32: 1 / (1 + input)
@@ -1636,7 +1662,7 @@ def op_special_expit(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._tag.key or OP_special_expit.detour:
         return _dispatch(OP_special_expit, (input,), _shape, _dtype)
-    _is_small = input._data.size < LIMITS.large
+    _is_small = input._data.size * (14 if _dtype is FLOAT64 else 10) < LIMITS.large
     try:
         if _is_small:
             result = _quiet().run(kernel_special_expit, np, input._data)
@@ -1666,7 +1692,7 @@ def op_special_expit(input: Tensor | complex, *, out: Any = None) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_special_expit
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, _out._data)
     return _out
@@ -1690,7 +1716,7 @@ def backward_special_expit(grad, _edges, _saved):
 
 def array_backward_special_expit(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) * 14 >= LIMITS.large
         and (_grads := DERIVATIVE_special_expit.run_large(grad, _edges, _saved))
     ):
         return _grads
@@ -1702,7 +1728,7 @@ def array_backward_special_expit(grad, _edges, _saved):
 
 def quick_backward_special_expit(grad, _node, _pending):
     input, result = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
         result = None if result is None else result[()]
@@ -1803,7 +1829,7 @@ def op_logit(input: Tensor | complex, eps: float | None = None, *, out: Any = No
     if _dtype not in LOOP_DTYPES or input._tag.key or OP_logit.detour:
         return _dispatch(OP_logit, (input, eps), _shape, _dtype)
     try:
-        if input._data.size < LIMITS.large:
+        if input._data.size * (31 if _dtype is FLOAT64 else 25) < LIMITS.large:
             result = _quiet().run(kernel_logit, np, input._data, eps)
         else:
             result = _quiet().run(OP_logit.run_large, kernel_logit, _shape, input._data, eps)
@@ -1825,7 +1851,7 @@ def op_logit(input: Tensor | complex, eps: float | None = None, *, out: Any = No
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_logit
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, eps)
     return _out
@@ -1888,7 +1914,10 @@ def backward_logit(grad, _edges, _saved):
 
 
 def array_backward_logit(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_logit.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) * 12 >= LIMITS.large
+        and (_grads := DERIVATIVE_logit.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, eps = _saved
     # ops/pointwise/powers/ops.yaml:126: let
@@ -1990,7 +2019,7 @@ def op__logit(input: Tensor | complex) -> Tensor:
     _shape = input._data.shape
     if input._tag.key or OP__logit.detour:
         return _dispatch(OP__logit, (input,), _shape, _dtype)
-    _is_small = input._data.size < LIMITS.large
+    _is_small = input._data.size * (31 if _dtype is FLOAT64 else 25) < LIMITS.large
     try:
         if _is_small:
             result = _quiet().run(kernel__logit, np, input._data)
@@ -2018,7 +2047,7 @@ def op__logit(input: Tensor | complex) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE__logit
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -2046,7 +2075,10 @@ def backward__logit(grad, _edges, _saved):
 
 
 def array_backward__logit(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE__logit.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) * 12 >= LIMITS.large
+        and (_grads := DERIVATIVE__logit.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, = _saved
     # ops/pointwise/powers/derivatives.yaml:40: 1 / where((input < 0) | (input > 1), nan, input * (1
@@ -2060,7 +2092,7 @@ def array_backward__logit(grad, _edges, _saved):
 
 def quick_backward__logit(grad, _node, _pending):
     input, = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
     # ops/pointwise/powers/derivatives.yaml:40: 1 / where((input < 0) | (input > 1), nan, input * (1
@@ -2230,7 +2262,16 @@ def op__logaddexp(input: Tensor | complex, other: Tensor | complex) -> Tensor:
     if input._tag.key or other._tag.key or OP__logaddexp.detour:
         return _dispatch(OP__logaddexp, (input, other), _shape, _dtype)
     try:
-        if (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+        if (
+            (
+                input._data.size
+                if _shape is _first
+                else other._data.size
+                if _shape is _second
+                else _broadcast_passes(_shape)
+            )
+            * (41 if _dtype is FLOAT64 else 37) < LIMITS.large
+        ):
             result = _quiet().run(kernel__logaddexp, np, input._data, other._data)
         else:
             result = _quiet().run(
@@ -2255,7 +2296,7 @@ def op__logaddexp(input: Tensor | complex, other: Tensor | complex) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__logaddexp
-        _node.edges = (_input_edge, _other_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
     return _out
@@ -2289,7 +2330,7 @@ def backward__logaddexp(grad, _edges, _saved):
 
 def array_backward__logaddexp(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) * 41 >= LIMITS.large
         and (_grads := DERIVATIVE__logaddexp.run_large(grad, _edges, _saved))
     ):
         return _grads
@@ -2435,7 +2476,16 @@ def op_logaddexp2(input: Tensor | complex, other: Tensor | complex, *, out: Any 
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.logaddexp2, input._data, other._data))
-        elif (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+        elif (
+            (
+                input._data.size
+                if _shape is _first
+                else other._data.size
+                if _shape is _second
+                else _broadcast_passes(_shape)
+            )
+            * (43 if _dtype is FLOAT64 else 39) < LIMITS.large
+        ):
             result = _quiet().run(NUMPY.logaddexp2, input._data, other._data)
         else:
             result = _quiet().run(
@@ -2453,7 +2503,7 @@ def op_logaddexp2(input: Tensor | complex, other: Tensor | complex, *, out: Any 
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_logaddexp2
-        _node.edges = (_input_edge, _other_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
     return _out
@@ -2488,7 +2538,7 @@ def backward_logaddexp2(grad, _edges, _saved):
 
 def array_backward_logaddexp2(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) * 43 >= LIMITS.large
         and (_grads := DERIVATIVE_logaddexp2.run_large(grad, _edges, _saved))
     ):
         return _grads
@@ -2632,7 +2682,16 @@ def op_xlogy(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
         _shape = OP_xlogy.broadcast(_first, _second) if _first else _second
     if input._tag.key or other._tag.key or OP_xlogy.detour:
         return _dispatch(OP_xlogy, (input, other), _shape, _dtype)
-    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
+    _is_small = (
+        (
+            input._data.size
+            if _shape is _first
+            else other._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        )
+        * (18 if _dtype is FLOAT64 else 16) < LIMITS.large
+    )
     try:
         if _is_small:
             result = _quiet().run(kernel_xlogy, np, input._data, other._data)
@@ -2663,7 +2722,7 @@ def op_xlogy(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_xlogy
         )
-        _node.edges = (_input_edge, _other_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
     return _out
@@ -2702,7 +2761,10 @@ def backward_xlogy(grad, _edges, _saved):
 
 
 def array_backward_xlogy(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_xlogy.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) * 18 >= LIMITS.large
+        and (_grads := DERIVATIVE_xlogy.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, other = _saved
     _input_edge, _other_edge = _edges
@@ -2717,7 +2779,7 @@ def array_backward_xlogy(grad, _edges, _saved):
 
 def quick_backward_xlogy(grad, _node, _pending):
     input, other = _node.saved
-    _input_edge, _other_edge = _node.edges
+    _input_edge, _other_edge = _node.first_edge, _node.second_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
         other = None if other is None else other[()]
@@ -2869,7 +2931,16 @@ def op_special_xlog1py(
         _shape = OP_special_xlog1py.broadcast(_first, _second) if _first else _second
     if input._tag.key or other._tag.key or OP_special_xlog1py.detour:
         return _dispatch(OP_special_xlog1py, (input, other), _shape, _dtype)
-    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
+    _is_small = (
+        (
+            input._data.size
+            if _shape is _first
+            else other._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        )
+        * (23 if _dtype is FLOAT64 else 21) < LIMITS.large
+    )
     try:
         if _is_small:
             result = _quiet().run(kernel_special_xlog1py, np, input._data, other._data)
@@ -2904,7 +2975,7 @@ def op_special_xlog1py(
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_special_xlog1py
         )
-        _node.edges = (_input_edge, _other_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
     return _out
@@ -2933,7 +3004,7 @@ def backward_special_xlog1py(grad, _edges, _saved):
 
 def array_backward_special_xlog1py(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) * 23 >= LIMITS.large
         and (_grads := DERIVATIVE_special_xlog1py.run_large(grad, _edges, _saved))
     ):
         return _grads
@@ -2950,7 +3021,7 @@ def array_backward_special_xlog1py(grad, _edges, _saved):
 
 def quick_backward_special_xlog1py(grad, _node, _pending):
     input, other = _node.saved
-    _input_edge, _other_edge = _node.edges
+    _input_edge, _other_edge = _node.first_edge, _node.second_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
         other = None if other is None else other[()]
@@ -3092,7 +3163,7 @@ def op_special_entr(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._tag.key or OP_special_entr.detour:
         return _dispatch(OP_special_entr, (input,), _shape, _dtype)
-    _is_small = input._data.size < LIMITS.large
+    _is_small = input._data.size * 19 < LIMITS.large
     try:
         if _is_small:
             result = _quiet().run(kernel_special_entr, np, input._data)
@@ -3122,7 +3193,7 @@ def op_special_entr(input: Tensor | complex, *, out: Any = None) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_special_entr
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -3146,7 +3217,7 @@ def backward_special_entr(grad, _edges, _saved):
 
 def array_backward_special_entr(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) * 10 >= LIMITS.large
         and (_grads := DERIVATIVE_special_entr.run_large(grad, _edges, _saved))
     ):
         return _grads
@@ -3158,7 +3229,7 @@ def array_backward_special_entr(grad, _edges, _saved):
 
 def quick_backward_special_entr(grad, _node, _pending):
     input, = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
     # ops/pointwise/powers/derivatives.yaml:67: -(1 + log(input))

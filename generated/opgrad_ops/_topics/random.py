@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -682,7 +685,7 @@ def op__gamma_quantile(concentration: Tensor | complex, draws: Tensor | complex)
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__gamma_quantile
-        _node.edges = (_concentration_edge,)
+        _node.first_edge, _node.second_edge = _concentration_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (concentration._data, _out._data)
     return _out
@@ -874,7 +877,7 @@ def op__concentration(input: Tensor | complex) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE__concentration
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -899,7 +902,7 @@ def array_backward__concentration(grad, _edges, _saved):
 
 
 def quick_backward__concentration(grad, _node, _pending):
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     # ops/creation/random/derivatives.yaml:25: 1
     _sent = grad
     _earlier = _pending[_input_edge]
@@ -1826,7 +1829,7 @@ def op__spread(std: Tensor | complex) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE__spread
         )
-        _node.edges = (_std_edge,)
+        _node.first_edge, _node.second_edge = _std_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -1853,7 +1856,7 @@ def array_backward__spread(grad, _edges, _saved):
 
 
 def quick_backward__spread(grad, _node, _pending):
-    _std_edge, = _node.edges
+    _std_edge = _node.first_edge
     # ops/creation/random/derivatives.yaml:28: 1
     _sent = grad
     _earlier = _pending[_std_edge]
@@ -2229,9 +2232,12 @@ def op__categories(weights: Tensor, uniforms: Tensor) -> Tensor:
     if weights._tag.key or uniforms._tag.key or OP__categories.detour:
         return _dispatch(OP__categories, (weights, uniforms), _shape, _dtype)
     try:
-        result = _quiet().run(
-            kernel__categories, np, *OP__categories.payloads(np, (weights, uniforms))
-        )
+        if weights._data.ndim == 1 and uniforms._data.ndim == 1:
+            result = _quiet().run(kernel__categories, np, weights._data, uniforms._data)
+        else:
+            result = _quiet().run(
+                kernel__categories, np, *OP__categories.payloads(np, (weights, uniforms))
+            )
     except Exception as _error:
         raise OP__categories.blame(_error) from _error.__cause__
     if (
@@ -2300,9 +2306,12 @@ def op__earliest(weights: Tensor, waits: Tensor, count: int) -> Tensor:
     if weights._tag.key or waits._tag.key or OP__earliest.detour:
         return _dispatch(OP__earliest, (weights, waits, count), _shape, _dtype)
     try:
-        result = _quiet().run(
-            kernel__earliest, np, *OP__earliest.payloads(np, (weights, waits, count))
-        )
+        if weights._data.ndim == 1 and waits._data.ndim == 1:
+            result = _quiet().run(kernel__earliest, np, weights._data, waits._data, count)
+        else:
+            result = _quiet().run(
+                kernel__earliest, np, *OP__earliest.payloads(np, (weights, waits, count))
+            )
     except Exception as _error:
         raise OP__earliest.blame(_error) from _error.__cause__
     if (

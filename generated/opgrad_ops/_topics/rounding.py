@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -131,7 +134,7 @@ def op_sign(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._tag.key or OP_sign.detour:
         return _dispatch(OP_sign, (input,), _shape, _dtype)
-    _is_small = input._data.size < LIMITS.large
+    _is_small = input._data.size * (3 if _dtype is FLOAT64 else 5) < LIMITS.large
     try:
         if _is_small:
             result = _quiet().run(kernel_sign, np, input._data)
@@ -159,7 +162,7 @@ def op_sign(input: Tensor | complex, *, out: Any = None) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_sign
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -190,7 +193,10 @@ def backward_sign(grad, _edges, _saved):
 
 
 def array_backward_sign(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_sign.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) >= LIMITS.large
+        and (_grads := DERIVATIVE_sign.run_large(grad, _edges, _saved))
+    ):
         return _grads
     # ops/pointwise/rounding/derivatives.yaml:3: 0
     _input_grad = np.zeros_like(grad, None)
@@ -198,7 +204,7 @@ def array_backward_sign(grad, _edges, _saved):
 
 
 def quick_backward_sign(grad, _node, _pending):
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     # ops/pointwise/rounding/derivatives.yaml:3: 0
     _sent = np.zeros_like(grad, None)
     _earlier = _pending[_input_edge]
@@ -314,7 +320,7 @@ def op_floor(input: Tensor | complex, *, out: Any = None) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_floor
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -345,7 +351,10 @@ def backward_floor(grad, _edges, _saved):
 
 
 def array_backward_floor(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_floor.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) >= LIMITS.large
+        and (_grads := DERIVATIVE_floor.run_large(grad, _edges, _saved))
+    ):
         return _grads
     # ops/pointwise/rounding/derivatives.yaml:6: 0
     _input_grad = np.zeros_like(grad, None)
@@ -353,7 +362,7 @@ def array_backward_floor(grad, _edges, _saved):
 
 
 def quick_backward_floor(grad, _node, _pending):
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     # ops/pointwise/rounding/derivatives.yaml:6: 0
     _sent = np.zeros_like(grad, None)
     _earlier = _pending[_input_edge]
@@ -469,7 +478,7 @@ def op_ceil(input: Tensor | complex, *, out: Any = None) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_ceil
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -500,7 +509,10 @@ def backward_ceil(grad, _edges, _saved):
 
 
 def array_backward_ceil(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_ceil.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) >= LIMITS.large
+        and (_grads := DERIVATIVE_ceil.run_large(grad, _edges, _saved))
+    ):
         return _grads
     # ops/pointwise/rounding/derivatives.yaml:9: 0
     _input_grad = np.zeros_like(grad, None)
@@ -508,7 +520,7 @@ def array_backward_ceil(grad, _edges, _saved):
 
 
 def quick_backward_ceil(grad, _node, _pending):
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     # ops/pointwise/rounding/derivatives.yaml:9: 0
     _sent = np.zeros_like(grad, None)
     _earlier = _pending[_input_edge]
@@ -624,7 +636,7 @@ def op_trunc(input: Tensor | complex, *, out: Any = None) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_trunc
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -655,7 +667,10 @@ def backward_trunc(grad, _edges, _saved):
 
 
 def array_backward_trunc(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_trunc.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) >= LIMITS.large
+        and (_grads := DERIVATIVE_trunc.run_large(grad, _edges, _saved))
+    ):
         return _grads
     # ops/pointwise/rounding/derivatives.yaml:12: 0
     _input_grad = np.zeros_like(grad, None)
@@ -663,7 +678,7 @@ def array_backward_trunc(grad, _edges, _saved):
 
 
 def quick_backward_trunc(grad, _node, _pending):
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     # ops/pointwise/rounding/derivatives.yaml:12: 0
     _sent = np.zeros_like(grad, None)
     _earlier = _pending[_input_edge]
@@ -778,7 +793,7 @@ def op_round(input: Tensor | complex, *, decimals: int = 0, out: Any = None) -> 
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_round
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -809,7 +824,10 @@ def backward_round(grad, _edges, _saved):
 
 
 def array_backward_round(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_round.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) >= LIMITS.large
+        and (_grads := DERIVATIVE_round.run_large(grad, _edges, _saved))
+    ):
         return _grads
     # ops/pointwise/rounding/derivatives.yaml:15: 0
     _input_grad = np.zeros_like(grad, None)
@@ -817,7 +835,7 @@ def array_backward_round(grad, _edges, _saved):
 
 
 def quick_backward_round(grad, _node, _pending):
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     # ops/pointwise/rounding/derivatives.yaml:15: 0
     _sent = np.zeros_like(grad, None)
     _earlier = _pending[_input_edge]
@@ -926,7 +944,7 @@ def op_frac(input: Tensor | complex, *, out: Any = None) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_frac
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -963,7 +981,7 @@ def array_backward_frac(grad, _edges, _saved):
 
 
 def quick_backward_frac(grad, _node, _pending):
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     # ops/pointwise/rounding/derivatives.yaml:24: 1
     _sent = grad
     _earlier = _pending[_input_edge]
@@ -1123,7 +1141,13 @@ def op__trunc_divide(input: Tensor | complex, other: Tensor | complex) -> Tensor
         _shape = OP__trunc_divide.broadcast(_first, _second) if _first else _second
     if input._tag.key or other._tag.key or OP__trunc_divide.detour:
         return _dispatch(OP__trunc_divide, (input, other), _shape, _dtype)
-    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
+    _is_small = (
+        input._data.size
+        if _shape is _first
+        else other._data.size
+        if _shape is _second
+        else _broadcast_passes(_shape)
+    ) < LIMITS.large
     try:
         result = _quiet().run(kernel__trunc_divide, np, input._data, other._data)
     except Exception as _error:
@@ -1149,7 +1173,7 @@ def op__trunc_divide(input: Tensor | complex, other: Tensor | complex) -> Tensor
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE__trunc_divide
         )
-        _node.edges = (_input_edge, _other_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -1176,7 +1200,7 @@ def backward__trunc_divide(grad, _edges, _saved):
 
 def array_backward__trunc_divide(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) >= LIMITS.large
         and (_grads := DERIVATIVE__trunc_divide.run_large(grad, _edges, _saved))
     ):
         return _grads
@@ -1189,7 +1213,7 @@ def array_backward__trunc_divide(grad, _edges, _saved):
 
 
 def quick_backward__trunc_divide(grad, _node, _pending):
-    _input_edge, _other_edge = _node.edges
+    _input_edge, _other_edge = _node.first_edge, _node.second_edge
     if _input_edge is not None:
         # ops/pointwise/rounding/derivatives.yaml:18: 0
         _sent = np.zeros_like(grad, None)
@@ -1315,7 +1339,16 @@ def op_floor_divide(input: Tensor | complex, other: Tensor | complex, *, out: An
         _shape = OP_floor_divide.broadcast(_first, _second) if _first else _second
     if input._tag.key or other._tag.key or OP_floor_divide.detour:
         return _dispatch(OP_floor_divide, (input, other), _shape, _dtype)
-    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
+    _is_small = (
+        (
+            input._data.size
+            if _shape is _first
+            else other._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        )
+        * (40 if _dtype is FLOAT64 else 46) < LIMITS.large
+    )
     try:
         if _is_small:
             result = _quiet().run(kernel_floor_divide, np, input._data, other._data)
@@ -1346,7 +1379,7 @@ def op_floor_divide(input: Tensor | complex, other: Tensor | complex, *, out: An
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_floor_divide
         )
-        _node.edges = (_input_edge, _other_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -1368,7 +1401,16 @@ def operator_floor_divide(input, other):
         _shape = OP_floor_divide.broadcast(_first, _second) if _first else _second
     if input._tag.key or other._tag.key or OP_floor_divide.detour:
         return _dispatch(OP_floor_divide, (input, other), _shape, _dtype)
-    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
+    _is_small = (
+        (
+            input._data.size
+            if _shape is _first
+            else other._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        )
+        * (40 if _dtype is FLOAT64 else 46) < LIMITS.large
+    )
     try:
         if _is_small:
             result = _quiet().run(kernel_floor_divide, np, input._data, other._data)
@@ -1399,7 +1441,7 @@ def operator_floor_divide(input, other):
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_floor_divide
         )
-        _node.edges = (_input_edge, _other_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -1437,7 +1479,7 @@ def backward_floor_divide(grad, _edges, _saved):
 
 def array_backward_floor_divide(grad, _edges, _saved):
     if (
-        grad.size >= LIMITS.large
+        _broadcast_passes(grad.shape) >= LIMITS.large
         and (_grads := DERIVATIVE_floor_divide.run_large(grad, _edges, _saved))
     ):
         return _grads
@@ -1450,7 +1492,7 @@ def array_backward_floor_divide(grad, _edges, _saved):
 
 
 def quick_backward_floor_divide(grad, _node, _pending):
-    _input_edge, _other_edge = _node.edges
+    _input_edge, _other_edge = _node.first_edge, _node.second_edge
     if _input_edge is not None:
         # ops/pointwise/rounding/derivatives.yaml:21: 0
         _sent = np.zeros_like(grad, None)
@@ -1594,7 +1636,16 @@ def op_remainder(input: Tensor | complex, other: Tensor | complex, *, out: Any =
     if input._tag.key or other._tag.key or OP_remainder.detour:
         return _dispatch(OP_remainder, (input, other), _shape, _dtype)
     try:
-        if (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+        if (
+            (
+                input._data.size
+                if _shape is _first
+                else other._data.size
+                if _shape is _second
+                else _broadcast_passes(_shape)
+            )
+            * (42 if _dtype is FLOAT64 else 48) < LIMITS.large
+        ):
             result = _quiet().run(kernel_remainder, np, input._data, other._data)
         else:
             result = _quiet().run(
@@ -1619,7 +1670,7 @@ def op_remainder(input: Tensor | complex, other: Tensor | complex, *, out: Any =
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_remainder
-        _node.edges = (_input_edge, _other_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
             input._data if _other_edge is not None else None,
@@ -1645,7 +1696,16 @@ def operator_remainder(input, other):
     if input._tag.key or other._tag.key or OP_remainder.detour:
         return _dispatch(OP_remainder, (input, other), _shape, _dtype)
     try:
-        if (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+        if (
+            (
+                input._data.size
+                if _shape is _first
+                else other._data.size
+                if _shape is _second
+                else _broadcast_passes(_shape)
+            )
+            * (42 if _dtype is FLOAT64 else 48) < LIMITS.large
+        ):
             result = _quiet().run(kernel_remainder, np, input._data, other._data)
         else:
             result = _quiet().run(
@@ -1670,7 +1730,7 @@ def operator_remainder(input, other):
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_remainder
-        _node.edges = (_input_edge, _other_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
             input._data if _other_edge is not None else None,
@@ -1816,7 +1876,16 @@ def op_fmod(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
     if input._tag.key or other._tag.key or OP_fmod.detour:
         return _dispatch(OP_fmod, (input, other), _shape, _dtype)
     try:
-        if (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+        if (
+            (
+                input._data.size
+                if _shape is _first
+                else other._data.size
+                if _shape is _second
+                else _broadcast_passes(_shape)
+            )
+            * 18 < LIMITS.large
+        ):
             result = _quiet().run(kernel_fmod, np, input._data, other._data)
         else:
             result = _quiet().run(OP_fmod.run_large, kernel_fmod, _shape, input._data, other._data)
@@ -1839,7 +1908,7 @@ def op_fmod(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_fmod
-        _node.edges = (_input_edge, _other_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
             input._data if _other_edge is not None else None,

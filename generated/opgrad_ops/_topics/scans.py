@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -186,7 +189,7 @@ def op_cumsum(
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_cumsum
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim,)
     return _out
@@ -301,7 +304,7 @@ def op__cumsum_from_end(input: Tensor, dim: int) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__cumsum_from_end
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim,)
     return _out
@@ -430,7 +433,7 @@ def op_cumprod(
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_cumprod
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, _out._data)
     return _out
@@ -553,7 +556,7 @@ def op__recurrence(factors: Tensor, terms: Tensor, dim: int, reverse: bool) -> T
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__recurrence
-        _node.edges = (_factors_edge, _terms_edge)
+        _node.first_edge, _node.second_edge = _factors_edge, _terms_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
             factors._data, dim, reverse, _out._data if _factors_edge is not None else None
@@ -707,7 +710,7 @@ def op_logcumsumexp(input: Tensor, dim: int = ..., *, out: Any = None, axis: Any
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_logcumsumexp
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, dim, _out._data)
     return _out

@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -182,7 +185,7 @@ def op__index_select(input: Tensor, dim: int, index: Tensor, name: str = "index"
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__index_select
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, index._data, input._data.shape)
     return _out
@@ -313,7 +316,7 @@ def op__index_total(input: Tensor, dim: int, index: Tensor, size: Sequence[int])
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__index_total
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, index._data)
     return _out
@@ -443,7 +446,7 @@ def op__index_add(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Ten
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__index_add
-        _node.edges = (_input_edge, _source_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _source_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (dim, index._data if _source_edge is not None else None)
     return _out

@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -300,7 +303,12 @@ def op__join_frames(frames: Tensor, hop: int) -> Tensor:
     if frames._tag.key or OP__join_frames.detour:
         return _dispatch(OP__join_frames, (frames, hop), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__join_frames, np, *OP__join_frames.payloads(np, (frames, hop)))
+        if frames._data.ndim == 2:
+            result = _quiet().run(kernel__join_frames, np, frames._data, hop)
+        else:
+            result = _quiet().run(
+                kernel__join_frames, np, *OP__join_frames.payloads(np, (frames, hop))
+            )
     except Exception as _error:
         raise OP__join_frames.blame(_error) from _error.__cause__
     if (
@@ -319,7 +327,7 @@ def op__join_frames(frames: Tensor, hop: int) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__join_frames
-        _node.edges = (_frames_edge,)
+        _node.first_edge, _node.second_edge = _frames_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (hop, frames._data.shape)
     return _out
@@ -427,7 +435,7 @@ def op__covering(envelope: Tensor | complex) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE__covering
         )
-        _node.edges = (_envelope_edge,)
+        _node.first_edge, _node.second_edge = _envelope_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ()
     return _out
@@ -453,7 +461,7 @@ def array_backward__covering(grad, _edges, _saved):
 
 
 def quick_backward__covering(grad, _node, _pending):
-    _envelope_edge, = _node.edges
+    _envelope_edge = _node.first_edge
     # ops/signal/short_time_fourier/derivatives.yaml:7: 1
     _sent = grad
     _earlier = _pending[_envelope_edge]

@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -163,7 +166,10 @@ def op__solve(A: Tensor, B: Tensor) -> Tensor:
     if A._tag.key or B._tag.key or OP__solve.detour:
         return _dispatch(OP__solve, (A, B), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__solve, np, *OP__solve.payloads(np, (A, B)))
+        if A._data.ndim == 2 and B._data.ndim == 2:
+            result = _quiet().run(kernel__solve, np, A._data, B._data)
+        else:
+            result = _quiet().run(kernel__solve, np, *OP__solve.payloads(np, (A, B)))
     except Exception as _error:
         raise OP__solve.blame(_error) from _error.__cause__
     if (
@@ -183,7 +189,7 @@ def op__solve(A: Tensor, B: Tensor) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__solve
-        _node.edges = (_A_edge, _B_edge)
+        _node.first_edge, _node.second_edge = _A_edge, _B_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (A._data, _out._data if _A_edge is not None else None)
     return _out
@@ -391,9 +397,19 @@ def op__solve_transposed(A: Tensor, B: Tensor, LU: Tensor, pivots: Tensor) -> Te
     ):
         return _dispatch(OP__solve_transposed, (A, B, LU, pivots), _shape, _dtype)
     try:
-        result = _quiet().run(
-            kernel__solve_transposed, np, *OP__solve_transposed.payloads(np, (A, B, LU, pivots))
-        )
+        if (
+            A._data.ndim == 2
+            and B._data.ndim == 2
+            and LU._data.ndim == 2
+            and pivots._data.ndim == 1
+        ):
+            result = _quiet().run(
+                kernel__solve_transposed, np, A._data, B._data, LU._data, pivots._data
+            )
+        else:
+            result = _quiet().run(
+                kernel__solve_transposed, np, *OP__solve_transposed.payloads(np, (A, B, LU, pivots))
+            )
     except Exception as _error:
         raise OP__solve_transposed.blame(_error) from _error.__cause__
     if (
@@ -540,7 +556,10 @@ def op__inverse(A: Tensor, strict: bool) -> Tensor:
     if A._tag.key or OP__inverse.detour:
         return _dispatch(OP__inverse, (A, strict), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__inverse, np, *OP__inverse.payloads(np, (A, strict)))
+        if A._data.ndim == 2:
+            result = _quiet().run(kernel__inverse, np, A._data, strict)
+        else:
+            result = _quiet().run(kernel__inverse, np, *OP__inverse.payloads(np, (A, strict)))
     except Exception as _error:
         raise OP__inverse.blame(_error) from _error.__cause__
     if (
@@ -559,7 +578,7 @@ def op__inverse(A: Tensor, strict: bool) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__inverse
-        _node.edges = (_A_edge,)
+        _node.first_edge, _node.second_edge = _A_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
     return _out
@@ -693,9 +712,12 @@ def op__vanishing_pivot(A: Tensor, singular: Tensor) -> Tensor:
     if A._tag.key or singular._tag.key or OP__vanishing_pivot.detour:
         return _dispatch(OP__vanishing_pivot, (A, singular), _shape, _dtype)
     try:
-        result = _quiet().run(
-            kernel__vanishing_pivot, np, *OP__vanishing_pivot.payloads(np, (A, singular))
-        )
+        if A._data.ndim == 2 and singular._data.ndim == 0:
+            result = _quiet().run(kernel__vanishing_pivot, np, A._data, singular._data)
+        else:
+            result = _quiet().run(
+                kernel__vanishing_pivot, np, *OP__vanishing_pivot.payloads(np, (A, singular))
+            )
     except Exception as _error:
         raise OP__vanishing_pivot.blame(_error) from _error.__cause__
     if (
@@ -955,9 +977,14 @@ def op__solve_triangular(A: Tensor, B: Tensor, upper: bool, unit: bool) -> Tenso
     if A._tag.key or B._tag.key or OP__solve_triangular.detour:
         return _dispatch(OP__solve_triangular, (A, B, upper, unit), _shape, _dtype)
     try:
-        result = _quiet().run(
-            kernel__solve_triangular, np, *OP__solve_triangular.payloads(np, (A, B, upper, unit))
-        )
+        if A._data.ndim == 2 and B._data.ndim == 2:
+            result = _quiet().run(kernel__solve_triangular, np, A._data, B._data, upper, unit)
+        else:
+            result = _quiet().run(
+                kernel__solve_triangular,
+                np,
+                *OP__solve_triangular.payloads(np, (A, B, upper, unit))
+            )
     except Exception as _error:
         raise OP__solve_triangular.blame(_error) from _error.__cause__
     if (
@@ -979,7 +1006,7 @@ def op__solve_triangular(A: Tensor, B: Tensor, upper: bool, unit: bool) -> Tenso
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__solve_triangular
-        _node.edges = (_A_edge, _B_edge)
+        _node.first_edge, _node.second_edge = _A_edge, _B_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (A._data, upper, unit, _out._data if _A_edge is not None else None)
     return _out

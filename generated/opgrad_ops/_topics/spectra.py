@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -305,7 +308,10 @@ def op__anchors(vectors: Tensor) -> Tensor:
     if vectors._tag.key or OP__anchors.detour:
         return _dispatch(OP__anchors, (vectors,), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__anchors, np, *OP__anchors.payloads(np, (vectors,)))
+        if vectors._data.ndim == 2:
+            result = _quiet().run(kernel__anchors, np, vectors._data)
+        else:
+            result = _quiet().run(kernel__anchors, np, *OP__anchors.payloads(np, (vectors,)))
     except Exception as _error:
         raise OP__anchors.blame(_error) from _error.__cause__
     if (
@@ -370,7 +376,10 @@ def op__repeated(values: Tensor) -> Tensor:
     if values._tag.key or OP__repeated.detour:
         return _dispatch(OP__repeated, (values,), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__repeated, np, *OP__repeated.payloads(np, (values,)))
+        if values._data.ndim == 1:
+            result = _quiet().run(kernel__repeated, np, values._data)
+        else:
+            result = _quiet().run(kernel__repeated, np, *OP__repeated.payloads(np, (values,)))
     except Exception as _error:
         raise OP__repeated.blame(_error) from _error.__cause__
     if (
@@ -432,7 +441,10 @@ def op__negligible(values: Tensor) -> Tensor:
     if values._tag.key or OP__negligible.detour:
         return _dispatch(OP__negligible, (values,), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__negligible, np, *OP__negligible.payloads(np, (values,)))
+        if values._data.ndim == 1:
+            result = _quiet().run(kernel__negligible, np, values._data)
+        else:
+            result = _quiet().run(kernel__negligible, np, *OP__negligible.payloads(np, (values,)))
     except Exception as _error:
         raise OP__negligible.blame(_error) from _error.__cause__
     if (
@@ -518,9 +530,22 @@ def op__eigen_solve(
     ):
         return _dispatch(OP__eigen_solve, (A, values, right, left, sides), _shape, _dtype)
     try:
-        result = _quiet().run(
-            kernel__eigen_solve, np, *OP__eigen_solve.payloads(np, (A, values, right, left, sides))
-        )
+        if (
+            A._data.ndim == 2
+            and values._data.ndim == 1
+            and right._data.ndim == 2
+            and left._data.ndim == 2
+            and sides._data.ndim == 2
+        ):
+            result = _quiet().run(
+                kernel__eigen_solve, np, A._data, values._data, right._data, left._data, sides._data
+            )
+        else:
+            result = _quiet().run(
+                kernel__eigen_solve,
+                np,
+                *OP__eigen_solve.payloads(np, (A, values, right, left, sides))
+            )
     except Exception as _error:
         raise OP__eigen_solve.blame(_error) from _error.__cause__
     if (
@@ -554,7 +579,9 @@ def op__eigen_solve(
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__eigen_solve
-        _node.edges = (_A_edge, _values_edge, _right_edge, _left_edge, _sides_edge)
+        _node.first_edge, _node.second_edge = (
+            (_A_edge, _values_edge, _right_edge, _left_edge, _sides_edge), LISTED
+        )
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
             A._data,
@@ -1111,9 +1138,12 @@ def op_linalg_eigvalsh(A: Tensor, UPLO: str = "L", *, out: Any = None) -> Tensor
     if A._tag.key or (_state.recording and (A._node)) or OP_linalg_eigvalsh.detour:
         return _dispatch(OP_linalg_eigvalsh, (A, UPLO), _shape, _dtype)
     try:
-        result = _quiet().run(
-            kernel_linalg_eigvalsh, np, *OP_linalg_eigvalsh.payloads(np, (A, UPLO))
-        )
+        if A._data.ndim == 2:
+            result = _quiet().run(kernel_linalg_eigvalsh, np, A._data, UPLO)
+        else:
+            result = _quiet().run(
+                kernel_linalg_eigvalsh, np, *OP_linalg_eigvalsh.payloads(np, (A, UPLO))
+            )
     except Exception as _error:
         raise OP_linalg_eigvalsh.blame(_error) from _error.__cause__
     if (
@@ -1370,7 +1400,10 @@ def op_linalg_eigvals(A: Tensor, *, out: Any = None) -> Tensor:
     if A._tag.key or (_state.recording and (A._node)) or OP_linalg_eigvals.detour:
         return _dispatch(OP_linalg_eigvals, (A,), _shape, _dtype)
     try:
-        result = _quiet().run(kernel_linalg_eigvals, np, *OP_linalg_eigvals.payloads(np, (A,)))
+        if A._data.ndim == 2:
+            result = _quiet().run(kernel_linalg_eigvals, np, A._data)
+        else:
+            result = _quiet().run(kernel_linalg_eigvals, np, *OP_linalg_eigvals.payloads(np, (A,)))
     except Exception as _error:
         raise OP_linalg_eigvals.blame(_error) from _error.__cause__
     if (
@@ -1691,9 +1724,12 @@ def op_linalg_svdvals(A: Tensor, *, driver: str | None = None, out: Any = None) 
     if A._tag.key or (_state.recording and (A._node)) or OP_linalg_svdvals.detour:
         return _dispatch(OP_linalg_svdvals, (A, driver), _shape, _dtype)
     try:
-        result = _quiet().run(
-            kernel_linalg_svdvals, np, *OP_linalg_svdvals.payloads(np, (A, driver))
-        )
+        if A._data.ndim == 2:
+            result = _quiet().run(kernel_linalg_svdvals, np, A._data, driver)
+        else:
+            result = _quiet().run(
+                kernel_linalg_svdvals, np, *OP_linalg_svdvals.payloads(np, (A, driver))
+            )
     except Exception as _error:
         raise OP_linalg_svdvals.blame(_error) from _error.__cause__
     if (

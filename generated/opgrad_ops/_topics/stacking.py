@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -569,7 +572,7 @@ def op__block_diag(blocks: Sequence[Tensor]) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__block_diag
-        _node.edges = (*_blocks_edge,)
+        _node.first_edge, _node.second_edge = (*_blocks_edge,), LISTED
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = ([_item._data.shape for _item in blocks],)
     return _out

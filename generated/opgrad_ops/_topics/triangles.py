@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -137,7 +140,10 @@ def op_tril(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor:
     if input._tag.key or OP_tril.detour:
         return _dispatch(OP_tril, (input, diagonal), _shape, _dtype)
     try:
-        result = _quiet().run(kernel_tril, np, *OP_tril.payloads(np, (input, diagonal)))
+        if input._data.ndim == 2:
+            result = _quiet().run(kernel_tril, np, input._data, diagonal)
+        else:
+            result = _quiet().run(kernel_tril, np, *OP_tril.payloads(np, (input, diagonal)))
     except Exception as _error:
         raise OP_tril.blame(_error) from _error.__cause__
     if (
@@ -156,7 +162,7 @@ def op_tril(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_tril
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (diagonal,)
     return _out
@@ -263,7 +269,10 @@ def op_triu(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor:
     if input._tag.key or OP_triu.detour:
         return _dispatch(OP_triu, (input, diagonal), _shape, _dtype)
     try:
-        result = _quiet().run(kernel_triu, np, *OP_triu.payloads(np, (input, diagonal)))
+        if input._data.ndim == 2:
+            result = _quiet().run(kernel_triu, np, input._data, diagonal)
+        else:
+            result = _quiet().run(kernel_triu, np, *OP_triu.payloads(np, (input, diagonal)))
     except Exception as _error:
         raise OP_triu.blame(_error) from _error.__cause__
     if (
@@ -282,7 +291,7 @@ def op_triu(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_triu
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (diagonal,)
     return _out

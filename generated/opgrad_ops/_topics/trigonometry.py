@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -118,6 +121,7 @@ def op_tan(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
+        and input._data.size * (11 if _input_edge.dtype is FLOAT64 else 7) < LIMITS.large
         and not (input._tag.key or OP_tan.detour)
         and _state.recording
     ):
@@ -128,7 +132,7 @@ def op_tan(input: Tensor | complex, *, out: Any = None) -> Tensor:
             _out._data = _asarray(_quiet().run(NUMPY.tan, input._data))
         _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_tan.small
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (_out._data,)
         return _out
@@ -150,7 +154,7 @@ def op_tan(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._tag.key or OP_tan.detour:
         return _dispatch(OP_tan, (input,), _shape, _dtype)
-    _is_small = input._data.size < LIMITS.large
+    _is_small = input._data.size * (11 if _dtype is FLOAT64 else 7) < LIMITS.large
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.tan, input._data))
@@ -173,7 +177,7 @@ def op_tan(input: Tensor | complex, *, out: Any = None) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_tan
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (_out._data,)
     return _out
@@ -209,7 +213,10 @@ def backward_tan(grad, _edges, _saved):
 
 
 def array_backward_tan(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_tan.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) * 2 >= LIMITS.large
+        and (_grads := DERIVATIVE_tan.run_large(grad, _edges, _saved))
+    ):
         return _grads
     result, = _saved
     # ops/pointwise/trigonometry/derivatives.yaml:3: 1 + result * result
@@ -219,7 +226,7 @@ def array_backward_tan(grad, _edges, _saved):
 
 def quick_backward_tan(grad, _node, _pending):
     result, = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         result = None if result is None else result[()]
     # ops/pointwise/trigonometry/derivatives.yaml:3: 1 + result * result
@@ -300,6 +307,7 @@ def op_asin(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
+        and input._data.size * (11 if _input_edge.dtype is FLOAT64 else 7) < LIMITS.large
         and not (input._tag.key or OP_asin.detour)
         and _state.recording
     ):
@@ -310,7 +318,7 @@ def op_asin(input: Tensor | complex, *, out: Any = None) -> Tensor:
             _out._data = _asarray(_quiet().run(NUMPY.arcsin, input._data))
         _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_asin.small
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (input._data,)
         return _out
@@ -332,7 +340,7 @@ def op_asin(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._tag.key or OP_asin.detour:
         return _dispatch(OP_asin, (input,), _shape, _dtype)
-    _is_small = input._data.size < LIMITS.large
+    _is_small = input._data.size * (11 if _dtype is FLOAT64 else 7) < LIMITS.large
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.arcsin, input._data))
@@ -355,7 +363,7 @@ def op_asin(input: Tensor | complex, *, out: Any = None) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_asin
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -391,7 +399,10 @@ def backward_asin(grad, _edges, _saved):
 
 
 def array_backward_asin(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_asin.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) * 6 >= LIMITS.large
+        and (_grads := DERIVATIVE_asin.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, = _saved
     # ops/pointwise/trigonometry/derivatives.yaml:8: 1 / sqrt((1 - input) * (1 + input))
@@ -404,7 +415,7 @@ def array_backward_asin(grad, _edges, _saved):
 
 def quick_backward_asin(grad, _node, _pending):
     input, = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
     # ops/pointwise/trigonometry/derivatives.yaml:8: 1 / sqrt((1 - input) * (1 + input))
@@ -488,6 +499,7 @@ def op_acos(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
+        and input._data.size * (11 if _input_edge.dtype is FLOAT64 else 7) < LIMITS.large
         and not (input._tag.key or OP_acos.detour)
         and _state.recording
     ):
@@ -498,7 +510,7 @@ def op_acos(input: Tensor | complex, *, out: Any = None) -> Tensor:
             _out._data = _asarray(_quiet().run(NUMPY.arccos, input._data))
         _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_acos.small
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (input._data,)
         return _out
@@ -520,7 +532,7 @@ def op_acos(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._tag.key or OP_acos.detour:
         return _dispatch(OP_acos, (input,), _shape, _dtype)
-    _is_small = input._data.size < LIMITS.large
+    _is_small = input._data.size * (11 if _dtype is FLOAT64 else 7) < LIMITS.large
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.arccos, input._data))
@@ -543,7 +555,7 @@ def op_acos(input: Tensor | complex, *, out: Any = None) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_acos
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -574,7 +586,10 @@ def backward_acos(grad, _edges, _saved):
 
 
 def array_backward_acos(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_acos.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) * 7 >= LIMITS.large
+        and (_grads := DERIVATIVE_acos.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, = _saved
     # ops/pointwise/trigonometry/derivatives.yaml:12: -(1 / sqrt((1 - input) * (1 + input)))
@@ -587,7 +602,7 @@ def array_backward_acos(grad, _edges, _saved):
 
 def quick_backward_acos(grad, _node, _pending):
     input, = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
     # ops/pointwise/trigonometry/derivatives.yaml:12: -(1 / sqrt((1 - input) * (1 + input)))
@@ -672,6 +687,7 @@ def op_atan(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
+        and input._data.size * (11 if _input_edge.dtype is FLOAT64 else 7) < LIMITS.large
         and not (input._tag.key or OP_atan.detour)
         and _state.recording
     ):
@@ -682,7 +698,7 @@ def op_atan(input: Tensor | complex, *, out: Any = None) -> Tensor:
             _out._data = _asarray(_quiet().run(NUMPY.arctan, input._data))
         _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_atan.small
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (input._data,)
         return _out
@@ -704,7 +720,7 @@ def op_atan(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._tag.key or OP_atan.detour:
         return _dispatch(OP_atan, (input,), _shape, _dtype)
-    _is_small = input._data.size < LIMITS.large
+    _is_small = input._data.size * (11 if _dtype is FLOAT64 else 7) < LIMITS.large
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.arctan, input._data))
@@ -727,7 +743,7 @@ def op_atan(input: Tensor | complex, *, out: Any = None) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_atan
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -763,7 +779,10 @@ def backward_atan(grad, _edges, _saved):
 
 
 def array_backward_atan(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_atan.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) * 3 >= LIMITS.large
+        and (_grads := DERIVATIVE_atan.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, = _saved
     # ops/pointwise/trigonometry/derivatives.yaml:16: 1 / (1 + input * input)
@@ -773,7 +792,7 @@ def array_backward_atan(grad, _edges, _saved):
 
 def quick_backward_atan(grad, _node, _pending):
     input, = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
     # ops/pointwise/trigonometry/derivatives.yaml:16: 1 / (1 + input * input)
@@ -854,6 +873,7 @@ def op_sinh(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
+        and input._data.size * (12 if _input_edge.dtype is FLOAT64 else 8) < LIMITS.large
         and not (input._tag.key or OP_sinh.detour)
         and _state.recording
     ):
@@ -864,7 +884,7 @@ def op_sinh(input: Tensor | complex, *, out: Any = None) -> Tensor:
             _out._data = _asarray(_quiet().run(NUMPY.sinh, input._data))
         _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_sinh.small
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (input._data,)
         return _out
@@ -886,7 +906,7 @@ def op_sinh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._tag.key or OP_sinh.detour:
         return _dispatch(OP_sinh, (input,), _shape, _dtype)
-    _is_small = input._data.size < LIMITS.large
+    _is_small = input._data.size * (12 if _dtype is FLOAT64 else 8) < LIMITS.large
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.sinh, input._data))
@@ -909,7 +929,7 @@ def op_sinh(input: Tensor | complex, *, out: Any = None) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_sinh
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -945,7 +965,10 @@ def backward_sinh(grad, _edges, _saved):
 
 
 def array_backward_sinh(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_sinh.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) * 12 >= LIMITS.large
+        and (_grads := DERIVATIVE_sinh.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, = _saved
     # ops/pointwise/trigonometry/derivatives.yaml:20: cosh(input)
@@ -955,7 +978,7 @@ def array_backward_sinh(grad, _edges, _saved):
 
 def quick_backward_sinh(grad, _node, _pending):
     input, = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
     # ops/pointwise/trigonometry/derivatives.yaml:20: cosh(input)
@@ -1035,6 +1058,7 @@ def op_cosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
+        and input._data.size * (12 if _input_edge.dtype is FLOAT64 else 8) < LIMITS.large
         and not (input._tag.key or OP_cosh.detour)
         and _state.recording
     ):
@@ -1045,7 +1069,7 @@ def op_cosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
             _out._data = _asarray(_quiet().run(NUMPY.cosh, input._data))
         _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_cosh.small
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (input._data,)
         return _out
@@ -1067,7 +1091,7 @@ def op_cosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._tag.key or OP_cosh.detour:
         return _dispatch(OP_cosh, (input,), _shape, _dtype)
-    _is_small = input._data.size < LIMITS.large
+    _is_small = input._data.size * (12 if _dtype is FLOAT64 else 8) < LIMITS.large
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.cosh, input._data))
@@ -1090,7 +1114,7 @@ def op_cosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_cosh
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -1121,7 +1145,10 @@ def backward_cosh(grad, _edges, _saved):
 
 
 def array_backward_cosh(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_cosh.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) * 12 >= LIMITS.large
+        and (_grads := DERIVATIVE_cosh.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, = _saved
     # ops/pointwise/trigonometry/derivatives.yaml:24: sinh(input)
@@ -1131,7 +1158,7 @@ def array_backward_cosh(grad, _edges, _saved):
 
 def quick_backward_cosh(grad, _node, _pending):
     input, = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
     # ops/pointwise/trigonometry/derivatives.yaml:24: sinh(input)
@@ -1221,7 +1248,7 @@ def op_asinh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._tag.key or OP_asinh.detour:
         return _dispatch(OP_asinh, (input,), _shape, _dtype)
-    _is_small = input._data.size < LIMITS.large
+    _is_small = input._data.size * 13 < LIMITS.large
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.arcsinh, input._data))
@@ -1244,7 +1271,7 @@ def op_asinh(input: Tensor | complex, *, out: Any = None) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_asinh
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, input.dtype)
     return _out
@@ -1288,7 +1315,10 @@ def backward_asinh(grad, _edges, _saved):
 
 
 def array_backward_asinh(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_asinh.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) * 13 >= LIMITS.large
+        and (_grads := DERIVATIVE_asinh.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, _input_dtype = _saved
     # ops/pointwise/trigonometry/derivatives.yaml:28: 1 / (sqrt(1 + input * input) if
@@ -1306,7 +1336,7 @@ def array_backward_asinh(grad, _edges, _saved):
 
 def quick_backward_asinh(grad, _node, _pending):
     input, _input_dtype = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
     # ops/pointwise/trigonometry/derivatives.yaml:28: 1 / (sqrt(1 + input * input) if
@@ -1392,6 +1422,7 @@ def op_acosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
+        and input._data.size * (11 if _input_edge.dtype is FLOAT64 else 8) < LIMITS.large
         and not (input._tag.key or OP_acosh.detour)
         and _state.recording
     ):
@@ -1402,7 +1433,7 @@ def op_acosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
             _out._data = _asarray(_quiet().run(NUMPY.arccosh, input._data))
         _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_acosh.small
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (input._data,)
         return _out
@@ -1424,7 +1455,7 @@ def op_acosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._tag.key or OP_acosh.detour:
         return _dispatch(OP_acosh, (input,), _shape, _dtype)
-    _is_small = input._data.size < LIMITS.large
+    _is_small = input._data.size * (11 if _dtype is FLOAT64 else 8) < LIMITS.large
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.arccosh, input._data))
@@ -1447,7 +1478,7 @@ def op_acosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_acosh
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -1480,7 +1511,10 @@ def backward_acosh(grad, _edges, _saved):
 
 
 def array_backward_acosh(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_acosh.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) * 8 >= LIMITS.large
+        and (_grads := DERIVATIVE_acosh.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, = _saved
     # ops/pointwise/trigonometry/derivatives.yaml:32: 1 / (sqrt(input - 1) * sqrt(input + 1))
@@ -1495,7 +1529,7 @@ def array_backward_acosh(grad, _edges, _saved):
 
 def quick_backward_acosh(grad, _node, _pending):
     input, = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
     # ops/pointwise/trigonometry/derivatives.yaml:32: 1 / (sqrt(input - 1) * sqrt(input + 1))
@@ -1580,6 +1614,7 @@ def op_atanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
         and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
+        and input._data.size * (11 if _input_edge.dtype is FLOAT64 else 7) < LIMITS.large
         and not (input._tag.key or OP_atanh.detour)
         and _state.recording
     ):
@@ -1590,7 +1625,7 @@ def op_atanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
             _out._data = _asarray(_quiet().run(NUMPY.arctanh, input._data))
         _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_atanh.small
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (input._data,)
         return _out
@@ -1612,7 +1647,7 @@ def op_atanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
     _shape = input._data.shape
     if input._tag.key or OP_atanh.detour:
         return _dispatch(OP_atanh, (input,), _shape, _dtype)
-    _is_small = input._data.size < LIMITS.large
+    _is_small = input._data.size * (11 if _dtype is FLOAT64 else 7) < LIMITS.large
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.arctanh, input._data))
@@ -1635,7 +1670,7 @@ def op_atanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_atanh
         )
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data,)
     return _out
@@ -1671,7 +1706,10 @@ def backward_atanh(grad, _edges, _saved):
 
 
 def array_backward_atanh(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_atanh.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) * 4 >= LIMITS.large
+        and (_grads := DERIVATIVE_atanh.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, = _saved
     # ops/pointwise/trigonometry/derivatives.yaml:36: 1 / ((1 - input) * (1 + input))
@@ -1683,7 +1721,7 @@ def array_backward_atanh(grad, _edges, _saved):
 
 def quick_backward_atanh(grad, _node, _pending):
     input, = _node.saved
-    _input_edge, = _node.edges
+    _input_edge = _node.first_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
     # ops/pointwise/trigonometry/derivatives.yaml:36: 1 / ((1 - input) * (1 + input))
@@ -1771,6 +1809,7 @@ def op_atan2(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
         and (_other_edge := other._node) is not None
         and _other_edge.shape == _input_edge.shape
         and _other_edge.dtype is _input_edge.dtype
+        and input._data.size * (29 if _input_edge.dtype is FLOAT64 else 31) < LIMITS.large
         and not (input._tag.key or other._tag.key or OP_atan2.detour)
         and _state.recording
     ):
@@ -1781,7 +1820,7 @@ def op_atan2(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
             _out._data = _asarray(_quiet().run(NUMPY.arctan2, input._data, other._data))
         _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_atan2.small
-        _node.edges = (_input_edge, _other_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (input._data, other._data)
         return _out
@@ -1810,7 +1849,16 @@ def op_atan2(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
         _shape = OP_atan2.broadcast(_first, _second) if _first else _second
     if input._tag.key or other._tag.key or OP_atan2.detour:
         return _dispatch(OP_atan2, (input, other), _shape, _dtype)
-    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
+    _is_small = (
+        (
+            input._data.size
+            if _shape is _first
+            else other._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        )
+        * (29 if _dtype is FLOAT64 else 31) < LIMITS.large
+    )
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.arctan2, input._data, other._data))
@@ -1840,7 +1888,7 @@ def op_atan2(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_atan2
         )
-        _node.edges = (_input_edge, _other_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, other._data)
     return _out
@@ -1881,7 +1929,10 @@ def backward_atan2(grad, _edges, _saved):
 
 
 def array_backward_atan2(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_atan2.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) * 31 >= LIMITS.large
+        and (_grads := DERIVATIVE_atan2.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, other = _saved
     _input_edge, _other_edge = _edges
@@ -1896,7 +1947,7 @@ def array_backward_atan2(grad, _edges, _saved):
 
 def quick_backward_atan2(grad, _node, _pending):
     input, other = _node.saved
-    _input_edge, _other_edge = _node.edges
+    _input_edge, _other_edge = _node.first_edge, _node.second_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
         other = None if other is None else other[()]
@@ -2025,6 +2076,7 @@ def op_hypot(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
         and (_other_edge := other._node) is not None
         and _other_edge.shape == _input_edge.shape
         and _other_edge.dtype is _input_edge.dtype
+        and input._data.size * (11 if _input_edge.dtype is FLOAT64 else 12) < LIMITS.large
         and not (input._tag.key or other._tag.key or OP_hypot.detour)
         and _state.recording
     ):
@@ -2035,7 +2087,7 @@ def op_hypot(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
             _out._data = _asarray(_quiet().run(NUMPY.hypot, input._data, other._data))
         _out._tag, _out._node = CPU.tag, _node
         _node.order, _node.rule = _next(_clock), DERIVATIVE_hypot.small
-        _node.edges = (_input_edge, _other_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
         _node.saved = (input._data, other._data, _out._data)
         return _out
@@ -2064,7 +2116,16 @@ def op_hypot(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
         _shape = OP_hypot.broadcast(_first, _second) if _first else _second
     if input._tag.key or other._tag.key or OP_hypot.detour:
         return _dispatch(OP_hypot, (input, other), _shape, _dtype)
-    _is_small = (input._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large
+    _is_small = (
+        (
+            input._data.size
+            if _shape is _first
+            else other._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        )
+        * (11 if _dtype is FLOAT64 else 12) < LIMITS.large
+    )
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.hypot, input._data, other._data))
@@ -2094,7 +2155,7 @@ def op_hypot(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
             if _is_small and (_dtype is FLOAT32 or _dtype is FLOAT64)
             else DERIVATIVE_hypot
         )
-        _node.edges = (_input_edge, _other_edge)
+        _node.first_edge, _node.second_edge = _input_edge, _other_edge
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (
             input._data if _input_edge is not None else None,
@@ -2144,7 +2205,10 @@ def backward_hypot(grad, _edges, _saved):
 
 
 def array_backward_hypot(grad, _edges, _saved):
-    if grad.size >= LIMITS.large and (_grads := DERIVATIVE_hypot.run_large(grad, _edges, _saved)):
+    if (
+        _broadcast_passes(grad.shape) * 12 >= LIMITS.large
+        and (_grads := DERIVATIVE_hypot.run_large(grad, _edges, _saved))
+    ):
         return _grads
     input, other, result = _saved
     _input_edge, _other_edge = _edges
@@ -2159,7 +2223,7 @@ def array_backward_hypot(grad, _edges, _saved):
 
 def quick_backward_hypot(grad, _node, _pending):
     input, other, result = _node.saved
-    _input_edge, _other_edge = _node.edges
+    _input_edge, _other_edge = _node.first_edge, _node.second_edge
     if not _node.shape:  # NumPy's scalars are ten times quicker than 0-d arrays
         input = None if input is None else input[()]
         other = None if other is None else other[()]
@@ -2539,7 +2603,7 @@ def op__sine_ratio(input: Tensor | complex, order: int) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__sine_ratio
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (input._data, order)
     return _out

@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -136,7 +139,7 @@ def op__alias(input: Tensor) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__alias
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = ()
     if result.base is input._data or _is_view_of(result, input._data):
@@ -282,7 +285,7 @@ def op__slice(input: Tensor, key: Any) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__slice
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = (key, input._data.shape)
     if result.base is input._data or _is_view_of(result, input._data):
@@ -396,7 +399,7 @@ def op__unslice(input: Tensor, size: Sequence[int], key: Any) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__unslice
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (key,)
     return _out
@@ -512,7 +515,7 @@ def op_reshape(input: Tensor, shape: int | Sequence[int], *_more: int) -> Tensor
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_reshape
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = (input._data.shape,)
     if result.base is input._data or _is_view_of(result, input._data):
@@ -767,7 +770,7 @@ def op_Tensor_expand(input: Tensor, size: int | Sequence[int], *_more: int) -> T
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_Tensor_expand
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = (input._data.shape,)
     if result.base is input._data or _is_view_of(result, input._data):
@@ -885,7 +888,7 @@ def op_permute(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_permute
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = (dims,)
     if result.base is input._data or _is_view_of(result, input._data):
@@ -998,7 +1001,7 @@ def op_transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_transpose
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = (dim0, dim1)
     if result.base is input._data or _is_view_of(result, input._data):
@@ -1764,7 +1767,7 @@ def op_diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) ->
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_diagonal
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = (offset, dim1, dim2, input._data.shape)
     if result.base is input._data or _is_view_of(result, input._data):
@@ -1885,7 +1888,7 @@ def op__undiagonal(input: Tensor, size: Sequence[int], offset: int, dim1: int, d
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE__undiagonal
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
         _node.saved = (offset, dim1, dim2)
     return _out
@@ -1995,7 +1998,7 @@ def op_view_as_real(input: Tensor) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_view_as_real
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = ()
     if result.base is input._data or _is_view_of(result, input._data):
@@ -2089,7 +2092,7 @@ def op_view_as_complex(input: Tensor) -> Tensor:
         _out._node = _node = Node()
         _node.order = _next(_clock)
         _node.rule = DERIVATIVE_view_as_complex
-        _node.edges = (_input_edge,)
+        _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = result.shape, _dtype
         _node.saved = ()
     if result.base is input._data or _is_view_of(result, input._data):

@@ -35,10 +35,12 @@ from opgrad_runtime.support import (
     INT64,
     Kernel,
     LIMITS,
+    LISTED,
     LITERALS,
     LOOP_DTYPES,
     LazyModule,
     NAMED,
+    NO_EDGE,
     NUMPY,
     NoDerivative,
     Node,
@@ -61,6 +63,7 @@ from opgrad_runtime.support import (
     asarray as _asarray,
     batching as _batching,
     become_view as _become_view,
+    broadcast_passes as _broadcast_passes,
     cached as _cached,
     call_operator as _call_operator,
     clock as _clock,
@@ -264,7 +267,16 @@ def op__plus_cosine(
     if total._tag.key or offsets._tag.key or OP__plus_cosine.detour:
         return _dispatch(OP__plus_cosine, (total, offsets, reach, k, weight), _shape, _dtype)
     try:
-        if (total._data.size if _shape is _first else math.prod(_shape)) < LIMITS.large:
+        if (
+            (
+                total._data.size
+                if _shape is _first
+                else offsets._data.size
+                if _shape is _second
+                else _broadcast_passes(_shape)
+            )
+            * (70 if _dtype is FLOAT64 else 11) < LIMITS.large
+        ):
             result = _quiet().run(
                 kernel__plus_cosine, np, total._data, offsets._data, reach, k, weight
             )

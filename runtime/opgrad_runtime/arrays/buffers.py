@@ -6,13 +6,18 @@ operation on a dict.
 
 from __future__ import annotations
 
+import ctypes
+import functools
 import math
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from opgrad_runtime.arrays.policy import RECYCLED_BYTES
 
+Array: TypeAlias = np.ndarray[Any, Any]
+_ndarray: Any = np.ndarray
 _MOST_IDLE_BYTES = 1 << 28
 _MOST_IDLE_BLOCKS = 128
 _HEADROOM = 1.25  # the pool, idle blocks included, stays within this factor of its peak use
@@ -52,7 +57,8 @@ class _Pool:
 
     def give_back(self, block: _Block) -> None:
         self.idle[block] = self.busy.pop(block)
-        self.trim(_MOST_IDLE_BYTES)
+        if self.peak * _HEADROOM > _MOST_IDLE_BYTES or len(self.idle) > _MOST_IDLE_BLOCKS:
+            self.trim(_MOST_IDLE_BYTES)
 
     def trim(self, most_bytes: float) -> None:
         excess = sum(self.idle.values()) - most_bytes
@@ -62,41 +68,51 @@ class _Pool:
             excess -= self.idle.pop(block, 0)
 
 
-class _Lease:
-    """The base of a recycled array, which dies with the array's last view.
-
-    It is no array itself, so each use of a block has its own `memory.owner` and version.
-    """
-
-    __slots__ = ("__array_interface__", "_block")
-    _pool = _Pool()
-
-    def __init__(self, block: _Block, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
-        self._block = block
-        data = block.address, False
-        self.__array_interface__ = {
-            "version": 3,
-            "shape": shape,
-            "typestr": dtype.str,
-            "data": data,
-        }
-
-    def __del__(self) -> None:
-        self._pool.give_back(self._block)
+_pool = _Pool()
 
 
-def empty(shape: int | tuple[int, ...], dtype: Any) -> np.ndarray[Any, Any]:
-    """As `np.empty`, for a numeric dtype."""
-    shape, dtype = tuple(shape) if isinstance(shape, tuple | list) else (shape,), np.dtype(dtype)
+@functools.cache
+def _lease_type(size: int) -> Any:
+    class Lease(ctypes.c_char * size):  # type: ignore[misc]
+        """The base of a recycled array, which dies with the array's last view.
+
+        It is no array itself, so each use of a block has its own `memory.owner` and version.
+        """
+
+        __slots__ = ("block",)
+
+        def __del__(self, give_back: Any = _pool.give_back) -> None:  # a global is gone at exit
+            give_back(self.block)
+
+    return Lease
+
+
+def _recycled(shape: tuple[int, ...], dtype: Any, size: int, lease_at: Any) -> Array:
+    block = _pool.take(size)
+    lease = lease_at(block.address)
+    lease.block = block
+    return _ndarray(shape, dtype, lease)
+
+
+@functools.lru_cache(maxsize=1024)
+def maker(shape: int | tuple[int, ...], dtype: Any) -> Callable[[], Array]:
+    """A function that gives `empty(shape, dtype)`."""
+    shape, dtype = shape if isinstance(shape, tuple) else (shape,), np.dtype(dtype)
     size = int(math.prod(shape)) * dtype.itemsize
     if not RECYCLED_BYTES <= size <= _MOST_IDLE_BYTES:
-        return np.empty(shape, dtype)
+        return functools.partial(np.empty, shape, dtype)
     # Eight sizes per power of 2, so similar arrays reuse blocks.
     step = 1 << (size.bit_length() - 4)
-    return np.asarray(_Lease(_Lease._pool.take(-(-size // step) * step), shape, dtype))
+    size = -(-size // step) * step
+    return functools.partial(_recycled, shape, dtype, size, _lease_type(size).from_address)
 
 
-def zeros(shape: int | tuple[int, ...], dtype: Any) -> np.ndarray[Any, Any]:
+def empty(shape: int | Sequence[int], dtype: Any) -> Array:
+    """As `np.empty`, for a numeric dtype."""
+    return maker(tuple(shape) if type(shape) is list else shape, dtype)()
+
+
+def zeros(shape: int | tuple[int, ...], dtype: Any) -> Array:
     """As `np.zeros`, for a numeric dtype."""
     array = empty(shape, dtype)
     array.fill(0)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,9 +15,6 @@ from opgrad_runtime.base.scalar_functions import MASK, NUMBER, REAL, ScalarFunct
 
 DTYPES: dict[Any, np.dtype[Any]] = {each: np.dtype(each.value) for each in Scalar}
 _MOST_REMEMBERED = 64
-
-# (element, operands, numbers) gives a new array for each result, or None to decline.
-Launch: TypeAlias = Callable[[Element, list[Any], Sequence[float]], list[Any] | None]
 
 
 class Written(NamedTuple):
@@ -78,33 +75,34 @@ def _write(
     )
 
 
-def run(
-    launch: Launch,
+class Call(NamedTuple):
+    element: Element | None  # None if there is nothing to compute
+    names: list[str]  # the argument behind each operand
+    numbers: list[float]
+    places: list[int | str]  # each wanted result's among the element's, or the argument that it is
+
+    def results(self, made: Sequence[Any], values: Mapping[str, Any]) -> list[Any]:
+        return [made[place] if isinstance(place, int) else values[place] for place in self.places]
+
+
+def call_for(
     function: ScalarFunction,
     values: Mapping[str, Any],
     results: Sequence[Callable[..., Any]],
     may_stand: Callable[[Any], bool] | None,
-) -> list[Any] | None:
+) -> Call | None:
     """A result that only repeats an operand is that operand, if it `may_stand` for one."""
     found = written(function, values, results)
     if found is None:
         return None
-    element, operands = found.element, [values[name] for name in found.names]
-    arrays: dict[int, Any] = {}
-    if may_stand and found.repeats:
-        arrays = {
-            place: operands[n] for place, n in found.repeats.items() if may_stand(operands[n])
-        }
-    wanted = [place for place in range(len(element.results)) if place not in arrays]
-    if wanted:
-        if arrays:
-            element, kept = _with_results(element, *wanted)
-            operands = [operands[n] for n in kept]
-        made = launch(element, operands, found.numbers)
-        if made is None:
-            return None
-        arrays.update(zip(wanted, made, strict=True))
-    return [arrays[place] for place in found.places]
+    names = {place: found.names[n] for place, n in found.repeats.items()}
+    standing = {place: n for place, n in names.items() if may_stand and may_stand(values[n])}
+    wanted = [place for place in range(len(found.element.results)) if place not in standing]
+    places = [standing.get(place) or wanted.index(place) for place in found.places]
+    if not standing:
+        return Call(found.element, found.names, found.numbers, places)
+    element, kept = _with_results(found.element, *wanted) if wanted else (None, [])
+    return Call(element, [found.names[n] for n in kept], found.numbers, places)
 
 
 @functools.cache

@@ -31,7 +31,6 @@ WHOLE_SUM_IN_NUMPY = 4  # times `large`: below this NumPy's pairwise sum is quic
 NORM_AS_PRODUCT_ROW = 32  # from here, BLAS sums a row's squares quicker than NumPy
 TRANSPOSED_MAX_ROW = 12  # up to here, the maxima of rows are quicker on the transpose
 SCAN_BY_STEPS_WIDTH = 256  # from this many elements a step, a scan loops in Python
-FUSED_EXP_FLOAT64 = 3  # from `large` over this, a loop beats NumPy's exponentials in float64
 QUICKSORT_SIZE = 2048  # from here, an unstable sort is tried first
 
 # Memory
@@ -42,6 +41,7 @@ KEPT_MASK_SIZE = 1 << 17  # up to here, the masks of triangles are kept for the 
 CACHED_BYTES = 1 << 22  # up to here, an array stays in the cache from one pass to the next
 FEW_COLUMNS = 4  # up to here, a broadcast is quicker column by column
 SHORT_ROW = 8  # below this length, NumPy spends more on starting a row than on its elements
+SHORT_ROW_PASSES = 16  # which takes about as long as this many passes over long rows
 
 # Indexing
 LARGE_SCATTER = 1 << 15  # from here, recycled zeros and a sparse product pay off

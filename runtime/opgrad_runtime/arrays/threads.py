@@ -9,7 +9,7 @@ import os
 import queue
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,12 +17,18 @@ from opgrad_runtime.arrays import blas_threads
 from opgrad_runtime.arrays.cpu_quota import cpu_quota
 from opgrad_runtime.arrays.loops import Loop
 from opgrad_runtime.arrays.policy import has_llvm, limits, runs
-from opgrad_runtime.base.lazy import import_whole
+from opgrad_runtime.base.lazy import LazyModule, import_whole
 from opgrad_runtime.base.state import quiet
+
+if TYPE_CHECKING:
+    from opgrad_loops.backends.llvm import workspace
+else:
+    workspace = LazyModule(globals(), "workspace", "opgrad_loops.backends.llvm.workspace")
 
 # The least work in a part, in units of `limits.large`. Less would not pay for waking a thread.
 _GRAIN = 2
-_NATIVE_GRAIN = 0.5  # a thread that is awake joins machine code within a microsecond
+# The most parts in one such unit of machine code, which a thread joins within a microsecond.
+_NATIVE_PARTS = 2
 
 
 class _Part:
@@ -147,7 +153,9 @@ def split(function: Callable[..., Any], count: int, *args: Any, work: int) -> li
 
 def split_code(code: Any, arguments: bytes, count: int, unit: int, work: int) -> Any:
     """As `split`, for machine code, in parts that are whole units. Gives a failure, or None."""
-    parts = min(_pool.size, -(-count // unit), int(work / (_NATIVE_GRAIN * limits.large))) or 1
+    parts = min(_pool.size, -(-count // unit), _NATIVE_PARTS * work // limits.large)
+    if parts <= 1:
+        return workspace.run_range(code, 0, count, arguments)
     if _pool.board is None or _pool.board.awake() < parts - 1:
         _pool.wake(parts - 1)
     return _pool.board.run(code, arguments, count, unit, parts)

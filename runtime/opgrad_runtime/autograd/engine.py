@@ -14,7 +14,7 @@ from opgrad_runtime.arrays.policy import limits
 from opgrad_runtime.autograd.accumulation import as_tensor, copy_of, deposit
 from opgrad_runtime.autograd.tape import Tape, check_saved
 from opgrad_runtime.base.dtypes import FLOAT16, FLOAT32
-from opgrad_runtime.base.graph import LEAF, Bundle, Edges, Node, behind
+from opgrad_runtime.base.graph import LEAF, LISTED, NO_EDGE, Bundle, Edges, Node, behind
 from opgrad_runtime.base.memory import writes
 from opgrad_runtime.base.roles import roles
 from opgrad_runtime.base.state import ERROR_STATE, IGNORE_ERRORS
@@ -64,15 +64,17 @@ class BackwardPass:
                     check_saved(node)  # a step fails at once on values that were released
                     raise rule.blame(error) from error.__cause__
             elif rule.is_routine and node.order < horizon and node.saved is not None:
-                edges = node.edges
-                if (
+                first, second = node.first_edge, node.second_edge
+                if second is not NO_EDGE:
+                    self._step_on_arrays(node, grad, first if second is LISTED else (first, second))
+                elif (
                     rule.add_into is not None
-                    and edges[0] in owned
-                    and type(total := pending[edges[0]]) is _ndarray
+                    and first in owned
+                    and type(total := pending[first]) is _ndarray
                 ):
                     rule.add_into(total, grad, node.saved)
                 else:
-                    self._step_on_arrays(node, grad, edges)
+                    self._step_on_arrays(node, grad, (first,))
             elif rule is LEAF and self.targets is not None:
                 self.found[node] = grad if type(grad) is Tensor else wrap(grad)
                 continue

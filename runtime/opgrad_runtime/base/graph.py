@@ -18,6 +18,8 @@ Edges: TypeAlias = Sequence["Node | None"]
 Hook: TypeAlias = Callable[["Tensor"], "Tensor | None"]
 
 _order, _edges = operator.attrgetter("order"), operator.attrgetter("edges")
+# In place of a node's second edge: it has only one, or `first_edge` is the sequence of all.
+NO_EDGE, LISTED = object(), object()
 
 
 class Rule:
@@ -70,15 +72,27 @@ class Rule:
 
 
 class Node:
-    """A step of the backward pass. Generated code fills the slots in place."""
+    """A step of the backward pass. Generated code fills the slots in place.
 
-    __slots__ = ("__weakref__", "dtype", "edges", "order", "rule", "saved", "shape")
+    One or two edges lie in the node itself. A tuple would double the objects that the cycle
+    collector has to walk, again and again while a long graph grows.
+    """
+
+    __slots__ = (
+        "__weakref__", "dtype", "first_edge", "order", "rule", "saved", "second_edge", "shape",
+    )  # fmt: skip
     order: int
     rule: Rule
-    edges: Edges
+    first_edge: Any
+    second_edge: Any  # or `NO_EDGE`, or `LISTED`
     saved: Any
     shape: Any
     dtype: Any
+
+    @property
+    def edges(self) -> Edges:
+        first, second = self.first_edge, self.second_edge
+        return first if second is LISTED else (first,) if second is NO_EDGE else (first, second)  # type: ignore[no-any-return]
 
     def name(self) -> str:
         return self.rule.name
@@ -95,7 +109,7 @@ def make_node(
     rule: Rule, edges: Edges, saved: Any, shape: Any, dtype: Any, kind: type[Node] = Node
 ) -> Node:
     node = kind()
-    node.order, node.rule, node.edges = tick(), rule, edges
+    node.order, node.rule, node.first_edge, node.second_edge = tick(), rule, edges, LISTED
     node.saved, node.shape, node.dtype = saved, shape, dtype
     return node
 
@@ -110,18 +124,26 @@ def behind(
     """
     seen: dict[Any, Any] = dict.fromkeys(roots)
     nodes, oldest, is_whole = [*seen], 0, True
-    seen[None] = None
+    seen[None] = seen[NO_EDGE] = None
     if targets:
         oldest = max(map(_order, targets))
         is_whole = not any(map(_edges, targets))
     for node in nodes:  # the list grows as edges are followed
-        if node.edges and node.order < oldest:
-            for edge in node.edges:
+        first, second = node.first_edge, node.second_edge
+        if node.order >= oldest or (second is LISTED and not first):
+            is_whole = is_whole and (targets is None or node in targets)
+        elif second is LISTED:
+            for edge in first:
                 if edge not in seen:
                     seen[edge] = None
                     nodes.append(edge)
-        elif targets is not None and node not in targets:
-            is_whole = False
+        else:
+            if first not in seen:
+                seen[first] = None
+                nodes.append(first)
+            if second not in seen:
+                seen[second] = None
+                nodes.append(second)
     nodes.sort(key=_order)
     if is_whole:
         return nodes, seen, None

@@ -59,10 +59,10 @@ def owner(payload: Any) -> Any:
 
 def address(payload: Any) -> int:
     """Where the first element lies, or 0 if there is none."""
+    if type(payload) is _ndarray and payload.flags.carray and payload.size:  # several times quicker
+        return _addressof(_from_buffer(payload))
     if type(payload) is Spec or not payload.size:
         return 0
-    if type(payload) is _ndarray and payload.flags.carray:  # several times quicker
-        return _addressof(_from_buffer(payload))
     return int(payload.ctypes.data if isinstance(payload, np.ndarray) else payload.data.ptr)
 
 

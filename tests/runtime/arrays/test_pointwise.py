@@ -70,7 +70,9 @@ def assembly(text, rank):
     builder, operands = ElementBuilder(SINGLE), [Value(SINGLE), Value(SINGLE)]
     result = function_of(text, {"a": REAL, "b": REAL})(builder.apply, *operands)
     element = builder.element(operands, [result])
-    program = rows.in_rows(element, [True] * len(element.operands), rank, any_angle=False)
+    count = len(element.operands)
+    layout = rows.Layout((True,) * count, (False,) * count, 1, rank)
+    program = rows.in_rows(element, layout, any_angle=False)
     target = machine._target()
     return target.emit_assembly(machine.optimised(str(lowering.Lowering(program).module), target))
 

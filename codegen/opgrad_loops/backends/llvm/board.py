@@ -26,7 +26,6 @@ _OWNED, _JOB, _LEFT, _FINISHED, _FAILED, _OFFERED, _DONE, _AWAKE = range(8)
 # A job: the code, the range's length, the unit of its parts, their number, the first part's
 # workspace, the size of each, and the number of words that follow. Those are the code's arguments.
 _pack_job = struct.Struct("7q").pack
-_pack_range = struct.Struct("qq").pack
 
 
 def _word(name: str, words: str, at: int) -> str:
@@ -224,8 +223,8 @@ class Board:
         for part, (status, header) in enumerate(zip(statuses, headers, strict=True)):
             failure = (status, header) if status else None
             if status == workspace.NEEDS_MEMORY:
-                bounds = [min(count, units * n // parts * unit) for n in (part, part + 1)]
-                failure = workspace.run(code, 0, 1, _pack_range(*bounds) + arguments)
+                start, stop = [min(count, units * n // parts * unit) for n in (part, part + 1)]
+                failure = workspace.run_range(code, start, stop, arguments)
             if failure:
                 return failure
         return None

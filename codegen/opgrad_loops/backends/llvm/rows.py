@@ -1,15 +1,16 @@
 """The program that runs an element over arrays, in rows that vectorise.
 
-It takes the range of elements to compute, the length of a row, the outer axes from the innermost
+It takes the range of steps to compute, the length of a row, the outer axes from the innermost
 (each a length, then each operand's stride in elements), the numbers, the operands and the results.
-Results are dense. Along a row an operand is dense if it is `moving`, and else stays the same.
+Results are dense. Along a row an operand is dense if it is `moving`, and else stays the same. A
+step along a row may cover several elements, across which an operand varies if it is `wide`.
 """
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from opgrad_loops.backends.llvm import elementary
 from opgrad_loops.form.builder import Builder
@@ -37,6 +38,13 @@ _MOST_STEPS_BY_FOUR = 16  # more would run out of registers
 _OUT_OF_RANGE = Failure(OverflowError, ("an angle or a quotient is too large",))
 
 
+class Layout(NamedTuple):
+    moving: tuple[bool, ...]
+    wide: tuple[bool, ...]
+    width: int  # elements in a step
+    rank: int  # outer axes
+
+
 @functools.cache
 def cost(element: Element) -> int | None:
     """Roughly in additions, or None if it would not vectorise, so that NumPy's loops are faster."""
@@ -46,11 +54,16 @@ def cost(element: Element) -> int | None:
     return sum(_SLOW_STEP if each in _SLOW else 1 for each in functions) or 1
 
 
-def in_rows(element: Element, moving: Sequence[bool], rank: int, *, any_angle: bool) -> Program:
+def may_fail(element: Element) -> bool:
+    """Whether some input makes it run again, for `any_angle`."""
+    return any(step.function in elementary.LIMITED for step in element.steps)
+
+
+def in_rows(element: Element, layout: Layout, *, any_angle: bool) -> Program:
     """Unless for `any_angle`, which is slower, a check fails beyond the ranges of `elementary`."""
-    rows = _Rows(element, moving, any_angle)
+    rows, moving = _Rows(element, layout, any_angle), layout.moving
     start, stop, length = bounds = [Value(INT, name) for name in ("start", "stop", "length")]
-    axes = [[Value(INT) for _ in range(1 + len(moving))] for _ in range(rank)]
+    axes = [[Value(INT) for _ in range(1 + len(moving))] for _ in range(layout.rank)]
     b = rows.builder
     if axes:
         run = functools.partial(rows.run, stop, length, axes)
@@ -62,9 +75,9 @@ def in_rows(element: Element, moving: Sequence[bool], rank: int, *, any_angle: b
 
 
 class _Rows:
-    def __init__(self, element: Element, moving: Sequence[bool], any_angle: bool) -> None:
+    def __init__(self, element: Element, layout: Layout, any_angle: bool) -> None:
         self.builder, self.element = Builder(), element
-        self._moving, self._any_angle = moving, any_angle
+        self._layout, self._any_angle = layout, any_angle
         self.operands, self.results = _buffers(element.operands), _buffers(element.results)
 
     def run(self, stop: Atom, length: Atom, axes: list[list[Value]], start: Atom) -> list[Atom]:
@@ -92,27 +105,40 @@ class _Rows:
         return [self.builder.apply("add", *pair) for pair in zip(origins, steps, strict=True)]
 
     def row(self, at: Atom, first: Atom, count: Atom, origins: Sequence[Atom]) -> None:
-        """`count` results from `at` on, for a row's elements from `first` on."""
-        b, element = self.builder, self.element
-        places = list(zip(element.operands, self.operands, origins, self._moving, strict=True))
-        names: Renaming = {x: b.load(buffer, origin) for x, buffer, origin, m in places if not m}
+        """`count` steps from `at` on, which are a row's from `first` on."""
+        b, element, (moving, wide, width, _) = self.builder, self.element, self._layout
+        places = list(zip(element.operands, self.operands, origins, moving, wide, strict=True))
+
+        def within(step: Atom, lane: int, is_wide: bool) -> Atom:
+            return b.apply("add", b.apply("multiply", step, width), lane) if is_wide else step
+
+        def operands(step: Atom, lane: int, that_move: bool) -> Renaming:
+            return {
+                x: b.load(buffer, b.apply("add", origin, within(step, lane, is_wide)))
+                for x, buffer, origin, moves, is_wide in places
+                if moves == that_move
+            }
+
+        fixed = [operands(ZERO, lane, False) for lane in range(width)]
 
         def step(index: Atom, is_beyond: Atom) -> list[Atom]:
-            for x, buffer, origin, moves in places:
-                if moves:
-                    names[x] = b.load(buffer, b.apply("add", b.apply("add", origin, first), index))
-            for each in element.steps:
-                function, args = self._call(each)
-                args = renamed(args, names)
-                names[each.results[0]] = b.apply(function, *args)
-                is_beyond = b.apply("logical_or", is_beyond, self._is_beyond(function, *args))
-            for buffer, value in zip(self.results, renamed(element.results, names), strict=True):
-                b.store(buffer, b.apply("add", at, index), value)
+            own = [operands(b.apply("add", first, index), lane, True) for lane in range(width)]
+            for lane, names in enumerate(own):
+                names.update(fixed[lane])
+                for each in element.steps:
+                    function, args = self._call(each)
+                    args = renamed(args, names)
+                    names[each.results[0]] = b.apply(function, *args)
+                    is_beyond = b.apply("logical_or", is_beyond, self._is_beyond(function, *args))
+            for buffer, result in zip(self.results, element.results, strict=True):
+                for lane, names in enumerate(own):
+                    place = within(b.apply("add", at, index), lane, width > 1)
+                    b.store(buffer, place, *renamed([result], names))
             return [is_beyond]
 
         options = {"interleave": self._interleave(), "checks_range": not self._any_angle}
         [is_beyond] = b.loop(count, [FALSE], step, is_parallel=True, **options)
-        if not self._any_angle and any(s.function in elementary.LIMITED for s in element.steps):
+        if not self._any_angle and may_fail(element):
             b.check(b.apply("logical_not", is_beyond), _OUT_OF_RANGE)
 
     def _call(self, step: Apply) -> tuple[str, list[Atom]]:
@@ -137,6 +163,8 @@ class _Rows:
 
     def _interleave(self) -> int:
         """An elementary function is a chain of dependent steps, and leaves the processor idle."""
+        if self._layout.width > 1:
+            return 1
         steps = self.element.steps
         chains = sum(
             step.function in elementary.__all__ and self._call(step)[0] != "gaussian"

@@ -24,6 +24,7 @@ _LEAST_SHARE = 1 << 22  # for each part of a call that threads share
 _MOST_KEPT = 1 << 30
 _GROWTH = 4  # the work of the runs that were cut short is then a third of the last one's
 _ALIGNMENT = 64
+_pack_range = struct.Struct("qq").pack
 
 
 class Workspace:
@@ -71,6 +72,11 @@ def run(
     failure = (status, space.memory[:HEADER].tobytes()) if status else None
     give_back(space)
     return failure
+
+
+def run_range(function: Any, start: int, stop: int, arguments: bytes) -> Failure | None:
+    """As `run`, for one sample, whose first two arguments are these."""
+    return run(function, 0, 1, _pack_range(start, stop) + arguments)
 
 
 def error(checks: Sequence[Check], status: int, details: bytes) -> Exception:

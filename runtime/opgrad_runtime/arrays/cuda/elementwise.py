@@ -37,16 +37,17 @@ def run(
     travel with the launch. With `may_alias`, a result that only repeats an input is that input.
     """
 
-    def launch(element: Element, inputs: list[Any], numbers: Sequence[float]) -> list[Any]:
-        outputs = [xp.empty(shape, elements.DTYPES[each.type]) for each in element.results]
-        operands = [each[()] if type(each) is np.ndarray else each for each in inputs]
-        with np.errstate(over="ignore"):
-            typed = [*map(elements.DTYPES[element.real].type, numbers)]
-        _kernel(xp, element)(*operands, *typed, *outputs)
-        runs[f"{name} on cuda"] += 1
-        return outputs
-
     def is_whole(array: Any) -> bool:
         return type(array) is xp.ndarray and array.shape == shape
 
-    return elements.run(launch, function, values, results, is_whole if may_alias else None)
+    call = elements.call_for(function, values, results, is_whole if may_alias else None)
+    if call is None or (element := call.element) is None:
+        return call and call.results((), values)
+    outputs = [xp.empty(shape, elements.DTYPES[each.type]) for each in element.results]
+    inputs = [values[each] for each in call.names]
+    operands = [each[()] if type(each) is np.ndarray else each for each in inputs]
+    with np.errstate(over="ignore"):
+        typed = [*map(elements.DTYPES[element.real].type, call.numbers)]
+    _kernel(xp, element)(*operands, *typed, *outputs)
+    runs[f"{name} on cuda"] += 1
+    return call.results(outputs, values)
