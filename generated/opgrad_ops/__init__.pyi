@@ -23,6 +23,16 @@ def _add_product(
     left: Tensor | builtins.complex,
     right: Tensor | builtins.complex,
 ) -> Tensor: ...
+def _add_scaled(
+    input: Tensor | builtins.complex,
+    other: Tensor | builtins.complex,
+    alpha: builtins.complex,
+) -> Tensor: ...
+def _add_scaled_(
+    input: Tensor,
+    other: Tensor | builtins.complex,
+    alpha: builtins.complex,
+) -> Tensor: ...
 def _airy_slope(input: Tensor | builtins.complex) -> Tensor: ...
 def _alias(input: Tensor) -> Tensor: ...
 def _alignment_flow(shares: Tensor, terms: Tensor, reverse: builtins.bool) -> Tensor: ...
@@ -205,6 +215,12 @@ def _extreme_at(
     keepdim: builtins.bool,
     largest: builtins.bool,
 ) -> Tensor: ...
+def _eye(
+    n: builtins.int,
+    m: builtins.int,
+    dtype: DType | None,
+    device: Device | str | None,
+) -> Tensor: ...
 def _factor_and_solve(A: Tensor, B: Tensor) -> _methods.X_LU_pivots: ...
 def _fft(input: Tensor, dims: Sequence[builtins.int], norm: str, inverse: builtins.bool) -> Tensor: ...
 def _filled(input: Tensor, value: Tensor | builtins.complex) -> Tensor: ...
@@ -252,6 +268,21 @@ def _gamma_tail_moment(
 def _gated(value: Tensor | builtins.complex, gate: Tensor | builtins.complex) -> Tensor: ...
 def _gather(input: Tensor, dim: builtins.int, index: Tensor) -> Tensor: ...
 def _gelu(input: Tensor | builtins.complex) -> Tensor: ...
+def _group_norm(
+    input: Tensor,
+    weight: Tensor | builtins.complex | None,
+    bias: Tensor | builtins.complex | None,
+    groups: builtins.int,
+    eps: builtins.float,
+) -> Tensor:
+    """Standardise each sample's runs of channels, then scale and shift each channel."""
+def _group_norm_backward(
+    change: Tensor,
+    input: Tensor,
+    weight: Tensor | None,
+    groups: builtins.int,
+    eps: builtins.float,
+) -> tuple[Tensor, Tensor, Tensor]: ...
 def _heaviside_or_nan(
     input: Tensor | builtins.complex,
     values: Tensor | builtins.complex,

@@ -52,12 +52,12 @@ def foreign_nn_functional_logsigmoid():
 
 
 def value__pow(apply, input, exponent):
-    # ops/pointwise/arithmetic/ops.yaml:106: _pow
+    # ops/pointwise/arithmetic/ops.yaml:128: _pow
     return apply("power", input, exponent)
 
 
 def partials__pow(apply, input, exponent, result):
-    # ops/pointwise/arithmetic/ops.yaml:106: _pow
+    # ops/pointwise/arithmetic/ops.yaml:128: _pow
     v1 = apply("equal", input, 0.0)
     v2 = apply("logical_and", apply("equal", exponent, 0.0), v1)
     v3 = apply("where", v2, 0.0, apply("subtract", exponent, 1.0))
@@ -67,22 +67,22 @@ def partials__pow(apply, input, exponent, result):
 
 
 def value_abs(apply, input):
-    # ops/pointwise/arithmetic/ops.yaml:127: abs
+    # ops/pointwise/arithmetic/ops.yaml:149: abs
     return apply("absolute", input)
 
 
 def partials_abs(apply, input, result):
-    # ops/pointwise/arithmetic/ops.yaml:127: abs
+    # ops/pointwise/arithmetic/ops.yaml:149: abs
     return [apply("sign", input)]
 
 
 def value_maximum(apply, input, other):
-    # ops/pointwise/arithmetic/ops.yaml:172: maximum
+    # ops/pointwise/arithmetic/ops.yaml:194: maximum
     return apply("maximum", input, other)
 
 
 def partials_maximum(apply, input, other, result):
-    # ops/pointwise/arithmetic/ops.yaml:172: maximum
+    # ops/pointwise/arithmetic/ops.yaml:194: maximum
     v1 = apply("divide", 1.0, 2.0)
     v2 = apply("where", apply("equal", input, other), v1, 1.0)
     v3 = apply("where", apply("equal", other, input), v1, 1.0)
@@ -93,12 +93,12 @@ def partials_maximum(apply, input, other, result):
 
 
 def value_minimum(apply, input, other):
-    # ops/pointwise/arithmetic/ops.yaml:183: minimum
+    # ops/pointwise/arithmetic/ops.yaml:205: minimum
     return apply("minimum", input, other)
 
 
 def partials_minimum(apply, input, other, result):
-    # ops/pointwise/arithmetic/ops.yaml:183: minimum
+    # ops/pointwise/arithmetic/ops.yaml:205: minimum
     v1 = apply("divide", 1.0, 2.0)
     v2 = apply("where", apply("equal", other, input), v1, 1.0)
     v3 = apply("where", apply("equal", input, other), v1, 1.0)
@@ -648,14 +648,14 @@ def foreign__gamma_density():
 
 
 def formula__pow_by_number(exponent, apply, input):
-    # ops/pointwise/arithmetic/ops.yaml:116: _pow_by_number
+    # ops/pointwise/arithmetic/ops.yaml:138: _pow_by_number
     if True if exponent == 2 else exponent == 2:
         return apply("multiply", input, input)
     return apply("power", input, apply("to_float", exponent))
 
 
 def partials__pow_by_number(exponent, apply, input, result):
-    # ops/pointwise/arithmetic/ops.yaml:116: _pow_by_number
+    # ops/pointwise/arithmetic/ops.yaml:138: _pow_by_number
     if exponent == 2:
         return [apply("add", input, input)]
     if exponent == 0:

@@ -24,8 +24,9 @@ from opgrad_runtime.autograd.derivative import (
     not_implemented,
     or_zeros,
 )
+from opgrad_runtime.autograd.direct_writes import direct_operands, update_directly
 from opgrad_runtime.autograd.prepared import Preparation
-from opgrad_runtime.autograd.writes import preserved, update, update_directly, write_out
+from opgrad_runtime.autograd.writes import preserved, update, write_out
 from opgrad_runtime.base.backends import CPU, Device
 from opgrad_runtime.base.dtypes import (
     BOOL,
@@ -119,6 +120,7 @@ __all__ = [
     "complex_of",
     "conjugate",
     "default_float",
+    "direct_operands",
     "dispatch",
     "dispatch_in_scope",
     "holds",

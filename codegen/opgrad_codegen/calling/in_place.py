@@ -7,11 +7,25 @@ from dataclasses import dataclass
 
 from opgrad_codegen.calling import signature
 from opgrad_codegen.calling.overriding import Override, plan_override
+from opgrad_codegen.calling.prelude import Prelude
 from opgrad_codegen.parse.model import Declaration
-from opgrad_codegen.resolve.access import call_with
+from opgrad_codegen.resolve.access import call_with, payload_of
 from opgrad_codegen.resolve.direct_calls import direct_call
 from opgrad_codegen.resolve.syntax import origin_comment
 from opgrad_codegen.resolve.translate import Context
+
+# The options that need no conversion, by their declared type.
+_EXACT_TYPES = {"Scalar": "(int, float)", "float": "(float,)", "int": "(int,)", "bool": "(bool,)"}
+
+
+@dataclass(frozen=True)
+class DirectUpdate:
+    """A call that may do the whole job, without a temporary."""
+
+    tests: Sequence[str]  # the last sets `_operands`
+    operands: Sequence[str]
+    checks: Sequence[str]  # on those
+    call: str
 
 
 @dataclass(frozen=True)
@@ -23,10 +37,17 @@ class InPlace:
     value: str
     comment: str | None  # cites the YAML line, if the declaration gives the value
     is_view: bool
-    direct: str | None  # a call that may do the whole job, without a temporary
+    direct: DirectUpdate | None
 
 
-def plan_in_place(context: Context, declaration: Declaration, may_save_target: bool) -> InPlace:
+def plan_in_place(
+    context: Context,
+    declaration: Declaration,
+    prelude: Prelude,
+    *,
+    may_save_target: bool,
+    has_kernel: bool,
+) -> InPlace:
     """`may_save_target` says that backward may read the old value, which must then be copied."""
     schema, is_view = declaration.schema, declaration.family == "view"
     target, code = schema.arguments[0].name, declaration.in_place
@@ -45,18 +66,34 @@ def plan_in_place(context: Context, declaration: Declaration, may_save_target: b
         value=value,
         comment=None if code is None else origin_comment(code.origin, "in_place"),
         is_view=is_view,
-        direct=_direct(context, declaration),
+        direct=_direct(context, declaration, prelude) if has_kernel else None,
     )
 
 
-def _direct(context: Context, declaration: Declaration) -> str | None:
-    """For a built-in ufunc of two tensors, with nothing to do before it but promotion."""
-    call, names = direct_call(context, declaration), list(declaration.schema.by_name)
-    if call is None or not call.is_ufunc or context.table.uses or declaration.family != "pointwise":
+def _direct(context: Context, declaration: Declaration, prelude: Prelude) -> DirectUpdate | None:
+    """For a built-in pointwise operator whose tensors all take the dtype of its result."""
+    schema, stem = declaration.schema, context.table.stem(declaration)
+    if context.table.uses or declaration.family != "pointwise" or not declaration.is_pure:
         return None
-    if declaration.in_place or declaration.checks or declaration.shape or declaration.dtype.results:
+    if declaration.in_place or declaration.shape or declaration.dtype.inputs == "keep":
         return None
-    function, *arguments = call.parts(lambda name: name)
-    if arguments != names or not len(names) == len(declaration.promoted) == 2:
+    options = [each for each in schema.arguments if not each.is_tensor]
+    if set(declaration.dtype.results.values()) - {"real"} or declaration.dtype.arguments:
         return None
-    return f"_update_directly(OP_{context.table.stem(declaration)}, {function}, {', '.join(names)})"
+    if any(each.type not in _EXACT_TYPES for each in options):
+        return None
+    others = schema.tensors[1:]
+    call = direct_call(context, declaration)
+    is_ufunc = call is not None and call.is_ufunc and call.arguments == list(schema.by_name)
+    kernel = call.function if call and is_ufunc else f"kernel_{stem}"
+    tests = [f"_type({each.name}) in {_EXACT_TYPES[each.type]}" for each in options]
+    tests += [f"{each.name} is not None" for each in others if not each.optional]
+    given = ", ".join(each.name for each in schema.tensors)
+    tests.append(f"(_operands := _direct_operands(OP_{stem}, {given})) is not None")
+    payloads = ", ".join(map(payload_of, schema.arguments))
+    return DirectUpdate(
+        tests,
+        [each.name for each in others],
+        [f"not ({check.failed})" for check in prelude.checks],
+        f"_update_directly(OP_{stem}, {kernel}, {payloads})",
+    )

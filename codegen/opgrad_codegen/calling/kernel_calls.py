@@ -35,17 +35,19 @@ class KernelCalls:
         self._broadcasts = shape.has_leading and not self.is_ufunc  # ufuncs do so themselves
         is_pointwise = declaration.family == "pointwise"
         self.is_pointwise_ufunc = self.is_ufunc and is_pointwise and declaration.shape is None
+        # Whether threads may each give the kernel a part of the elements.
+        self.is_separable = self.is_builtin and is_pointwise and declaration.shape is None
         # A ufunc's result is new and has the broadcast shape. So is that of a built-in product.
         self.gives_fresh = (self.is_ufunc and (is_pointwise or shape.has_leading)) or (
             self.is_builtin and direct is not None and direct.is_product
         )
 
-    def branches(self, has_loop: bool, knows_size: bool) -> list[tuple[str, str]]:
+    def branches(self, has_large: bool, knows_size: bool) -> list[tuple[str, str]]:
         """Each call with its condition; the last has none. `knows_size` if `_is_small` is set."""
         found = [("not _shape", self.on_scalars())] if self.is_pointwise_ufunc else []
         if self._broadcasts and not self.declaration.large and (unbatched := self._unbatched()):
             return [unbatched, ("", self.plain())]
-        if not (has_loop or self.declaration.large):
+        if not (has_large or self.declaration.large):
             return [*found, ("", self.plain())]
         is_small = "_is_small" if knows_size else self.smallness()
         is_pair = self.is_pointwise_ufunc and len(self.schema.tensors) == 2

@@ -129,7 +129,13 @@ def plan_operator(
         saved = derivative.backward.saved_names if derivative and derivative.backward else ()
         may_save_first = served.is_implicit or fused or schema.arguments[0].name in saved
         saves_all = bool(snippet or (derivative and derivative.transposed))
-        in_place = plan_in_place(context, declaration, may_save_first or saves_all)
+        in_place = plan_in_place(
+            context,
+            declaration,
+            prelude,
+            may_save_target=may_save_first or saves_all,
+            has_kernel=scalar is not None,
+        )
     path = plan_fast_path(
         context,
         declaration,

@@ -64,8 +64,7 @@ def differentiate(
     ):
         return None
     for each in schema.arguments:
-        may_be_complex = declaration.complex and each.kind == "Scalar"
-        if each.optional if each.is_tensor else (each.kind not in _NUMBER_KINDS or may_be_complex):
+        if each.optional if each.is_tensor else each.kind not in _NUMBER_KINDS:
             return None
     with unless_untranslatable():
         return _ReversePass(context, declaration, code).run()

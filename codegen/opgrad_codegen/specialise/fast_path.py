@@ -80,7 +80,9 @@ def plan_fast_path(
         return None
     detours = _detours(declaration, stem, is_fused)
     if has_composite_derivative:  # for other dtypes, the dispatcher runs the composite itself
-        detours.insert(0, "_dtype not in LOOP_DTYPES")
+        scalars = [each.name for each in schema.arguments if each.kind == "Scalar"]
+        detours[:0] = ["_dtype not in LOOP_DTYPES"]
+        detours += [f"_type({name}) is _complex" for name in scalars if declaration.complex]
     loops = [each for each in (scalar, derivative and derivative.scalar) if scalar and each]
     calls = KernelCalls(context, declaration, shape, [each.passes_saved for each in loops])
     is_view = declaration.family == "view"
@@ -90,7 +92,7 @@ def plan_fast_path(
     is_quick = backward is not None and backward.has_quick_form
     return FastPath(
         detour=" or ".join(detours),
-        calls=calls.branches(scalar is not None, knows_size=is_quick),
+        calls=calls.branches(scalar is not None or calls.is_separable, knows_size=is_quick),
         gives_array=calls.is_pointwise_ufunc,
         trusted=calls.gives_fresh or (calls.is_builtin and is_view and not shape.is_known),
         owns_memory=_is_fresh(declaration) if shape.is_known and not is_view else None,

@@ -70,6 +70,7 @@ from opgrad_runtime.support import (
     complex_of as _complex_of,
     conjugate as _conjugate,
     default_float as _default_float,
+    direct_operands as _direct_operands,
     dispatch as _dispatch,
     dispatch_in_scope as _dispatch_in_scope,
     holds as _holds,
@@ -181,6 +182,11 @@ def in_place_nn_functional_relu(input: Tensor) -> Tensor:
     """`relu`, in place on `input`, which it returns."""
     if (_type(input) not in _inert_types) and _overriding((input,)):
         return OP_nn_functional_relu.overridden(in_place_nn_functional_relu, (input,))
+    if (
+        (_operands := _direct_operands(OP_nn_functional_relu, input)) is not None
+    ):
+        if _update_directly(OP_nn_functional_relu, kernel_nn_functional_relu, input._data):
+            return input
     return _update("relu_", input, op_nn_functional_relu(input))
 
 
@@ -370,6 +376,17 @@ def in_place_nn_functional_leaky_relu(input: Tensor, negative_slope: float = 0.0
         return OP_nn_functional_leaky_relu.overridden(
             in_place_nn_functional_leaky_relu, (input, negative_slope)
         )
+    if (
+        _type(negative_slope) in (float,)
+        and (_operands := _direct_operands(OP_nn_functional_leaky_relu, input)) is not None
+    ):
+        if _update_directly(
+            OP_nn_functional_leaky_relu,
+            kernel_nn_functional_leaky_relu,
+            input._data,
+            negative_slope
+        ):
+            return input
     return _update(
         "leaky_relu_", input, op_nn_functional_leaky_relu(_preserved(input), negative_slope)
     )
@@ -817,6 +834,22 @@ def in_place_nn_functional_threshold(input: Tensor, threshold: complex, value: c
         return OP_nn_functional_threshold.overridden(
             in_place_nn_functional_threshold, (input, threshold, value)
         )
+    if (
+        _type(threshold) in (int, float)
+        and _type(value) in (int, float)
+        and (_operands := _direct_operands(OP_nn_functional_threshold, input)) is not None
+    ):
+        if (
+            not (not (input.is_floating_point() or promotion.holds(input.dtype.dtype, value)))
+            and _update_directly(
+                OP_nn_functional_threshold,
+                kernel_nn_functional_threshold,
+                input._data,
+                threshold,
+                value
+            )
+        ):
+            return input
     return _update(
         "threshold_", input, op_nn_functional_threshold(_preserved(input), threshold, value)
     )
@@ -1039,6 +1072,31 @@ def in_place_nn_functional_hardtanh(
         return OP_nn_functional_hardtanh.overridden(
             in_place_nn_functional_hardtanh, (input, min_val, max_val)
         )
+    if (
+        _type(min_val) in (int, float)
+        and _type(max_val) in (int, float)
+        and (_operands := _direct_operands(OP_nn_functional_hardtanh, input)) is not None
+    ):
+        if (
+            not (not min_val <= max_val)
+            and not (
+                not (
+                    input.is_floating_point()
+                    or (
+                        promotion.holds(input.dtype.dtype, builtins.max(min_val, 0))
+                        and promotion.holds(input.dtype.dtype, builtins.min(max_val, 0))
+                    )
+                )
+            )
+            and _update_directly(
+                OP_nn_functional_hardtanh,
+                kernel_nn_functional_hardtanh,
+                input._data,
+                min_val,
+                max_val
+            )
+        ):
+            return input
     return _update(
         "hardtanh_", input, op_nn_functional_hardtanh(_preserved(input), min_val, max_val)
     )
@@ -1278,6 +1336,13 @@ def op_nn_functional_hardsigmoid(input: Tensor | complex, inplace: bool = False)
 @_named("nn.functional.hardsigmoid_", "opgrad_ops")
 def in_place_nn_functional_hardsigmoid(input: Tensor) -> Tensor:
     """`hardsigmoid`, in place on `input`, which it returns."""
+    if (
+        (_operands := _direct_operands(OP_nn_functional_hardsigmoid, input)) is not None
+    ):
+        if _update_directly(
+            OP_nn_functional_hardsigmoid, kernel_nn_functional_hardsigmoid, input._data
+        ):
+            return input
     return _update("hardsigmoid_", input, op_nn_functional_hardsigmoid(_preserved(input)))
 
 
@@ -1453,6 +1518,13 @@ def op_nn_functional_hardswish(input: Tensor | complex, inplace: bool = False) -
 @_named("nn.functional.hardswish_", "opgrad_ops")
 def in_place_nn_functional_hardswish(input: Tensor) -> Tensor:
     """`hardswish`, in place on `input`, which it returns."""
+    if (
+        (_operands := _direct_operands(OP_nn_functional_hardswish, input)) is not None
+    ):
+        if _update_directly(
+            OP_nn_functional_hardswish, kernel_nn_functional_hardswish, input._data
+        ):
+            return input
     return _update("hardswish_", input, op_nn_functional_hardswish(_preserved(input)))
 
 
@@ -2398,6 +2470,17 @@ def in_place_nn_functional_celu(input: Tensor, alpha: float = 1.0) -> Tensor:
     """`celu`, in place on `input`, which it returns."""
     if (_type(input) not in _inert_types) and _overriding((input,)):
         return OP_nn_functional_celu.overridden(in_place_nn_functional_celu, (input, alpha))
+    if (
+        _type(alpha) in (float,)
+        and (_operands := _direct_operands(OP_nn_functional_celu, input)) is not None
+    ):
+        if (
+            not (not alpha != 0)
+            and _update_directly(
+                OP_nn_functional_celu, kernel_nn_functional_celu, input._data, alpha
+            )
+        ):
+            return input
     return _update("celu_", input, op_nn_functional_celu(_preserved(input), alpha))
 
 
@@ -2585,6 +2668,11 @@ def in_place_nn_functional_selu(input: Tensor) -> Tensor:
     """`selu`, in place on `input`, which it returns."""
     if (_type(input) not in _inert_types) and _overriding((input,)):
         return OP_nn_functional_selu.overridden(in_place_nn_functional_selu, (input,))
+    if (
+        (_operands := _direct_operands(OP_nn_functional_selu, input)) is not None
+    ):
+        if _update_directly(OP_nn_functional_selu, kernel_nn_functional_selu, input._data):
+            return input
     return _update("selu_", input, op_nn_functional_selu(_preserved(input)))
 
 
@@ -3209,6 +3297,11 @@ def op_nn_functional_silu(input: Tensor | complex, inplace: bool = False) -> Ten
 @_named("nn.functional.silu_", "opgrad_ops")
 def in_place_nn_functional_silu(input: Tensor) -> Tensor:
     """`silu`, in place on `input`, which it returns."""
+    if (
+        (_operands := _direct_operands(OP_nn_functional_silu, input)) is not None
+    ):
+        if _update_directly(OP_nn_functional_silu, kernel_nn_functional_silu, input._data):
+            return input
     return _update("silu_", input, op_nn_functional_silu(_preserved(input)))
 
 
@@ -3398,6 +3491,11 @@ def op_nn_functional_mish(input: Tensor | complex, inplace: bool = False) -> Ten
 @_named("nn.functional.mish_", "opgrad_ops")
 def in_place_nn_functional_mish(input: Tensor) -> Tensor:
     """`mish`, in place on `input`, which it returns."""
+    if (
+        (_operands := _direct_operands(OP_nn_functional_mish, input)) is not None
+    ):
+        if _update_directly(OP_nn_functional_mish, kernel_nn_functional_mish, input._data):
+            return input
     return _update("mish_", input, op_nn_functional_mish(_preserved(input)))
 
 

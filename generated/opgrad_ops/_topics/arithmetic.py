@@ -70,6 +70,7 @@ from opgrad_runtime.support import (
     complex_of as _complex_of,
     conjugate as _conjugate,
     default_float as _default_float,
+    direct_operands as _direct_operands,
     dispatch as _dispatch,
     dispatch_in_scope as _dispatch_in_scope,
     holds as _holds,
@@ -110,6 +111,15 @@ topic_factories = LazyModule(globals(), "topic_factories", ".factories")
 topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_views = LazyModule(globals(), "topic_views", ".views")
 promotion = LazyModule(globals(), "promotion", "opgrad_runtime.tensor.promotion")
+
+
+def helper_scales_simply(input, other, alpha):
+    # ops/pointwise/arithmetic/ops.yaml:9: scales_simply
+    return (
+        type(alpha) in (int, float)
+        and getattr(input, "dtype", None) in (NAMED["float32"], NAMED["float64"])
+        and (getattr(other, "dtype", None) is input.dtype)
+    )
 
 
 def helper_over_nonzero(change, divisor):
@@ -156,7 +166,7 @@ def array_helper_larger_share(change, first, second):
     return np.where(first < second, 0, np.where(first == second, change / 2, change))
 
 
-# ops/pointwise/arithmetic/ops.yaml:8, _add
+# ops/pointwise/arithmetic/ops.yaml:14, _add
 
 
 @_named("_add", "opgrad_ops")
@@ -285,18 +295,23 @@ def operator__add(input, other):
 @_named("_add_", "opgrad_ops")
 def in_place__add(input: Tensor, other: Tensor | complex) -> Tensor:
     """`add`, in place on `input`, which it returns."""
-    if _update_directly(OP__add, NUMPY.add, input, other):
-        return input
+    if (
+        other is not None
+        and (_operands := _direct_operands(OP__add, input, other)) is not None
+    ):
+        other, = _operands
+        if _update_directly(OP__add, NUMPY.add, input._data, other._data):
+            return input
     return _update("add_", input, op__add(input, other))
 
 
 def kernel__add(xp, input, other):
-    # ops/pointwise/arithmetic/ops.yaml:15: kernel
+    # ops/pointwise/arithmetic/ops.yaml:21: kernel
     return xp.add(input, other)
 
 
 def sparse__add(input, other):
-    # ops/pointwise/arithmetic/ops.yaml:14: sparse
+    # ops/pointwise/arithmetic/ops.yaml:20: sparse
     return topic_coo.helper_sparse_add(input, other)
 
 
@@ -382,7 +397,7 @@ DERIVATIVE__add = Derivative(
 OP__add = Operator(
     "opgrad",
     "_add(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:8",
+    "ops/pointwise/arithmetic/ops.yaml:14",
     op__add,
     derivative=DERIVATIVE__add,
     loop=LOOP__add,
@@ -390,15 +405,189 @@ OP__add = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(role="add"),
     kernels={
-        "CPU": Kernel(kernel__add, "ops/pointwise/arithmetic/ops.yaml:15", on_payloads=True),
-        "CUDA": Kernel(kernel__add, "ops/pointwise/arithmetic/ops.yaml:15", on_payloads=True),
-        "SparseCPU": Kernel(sparse__add, "ops/pointwise/arithmetic/ops.yaml:14", is_composite=True),
-        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:8"),
+        "CPU": Kernel(kernel__add, "ops/pointwise/arithmetic/ops.yaml:21", on_payloads=True),
+        "CUDA": Kernel(kernel__add, "ops/pointwise/arithmetic/ops.yaml:21", on_payloads=True),
+        "SparseCPU": Kernel(sparse__add, "ops/pointwise/arithmetic/ops.yaml:20", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:14"),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:18, add
+# ops/pointwise/arithmetic/ops.yaml:24, _add_scaled
+
+
+@_named("_add_scaled", "opgrad_ops")
+def op__add_scaled(input: Tensor | complex, other: Tensor | complex, alpha: complex) -> Tensor:
+    if _type(alpha) is not int and _type(alpha) is not float:
+        alpha = OP__add_scaled.convert("alpha", alpha)
+    if not (
+        _type(input) in _plain_types
+        and (_dtype := input._data.dtype) in OP__add_scaled.dtypes
+        and _type(other) in _plain_types and other._data.dtype is _dtype
+    ):
+        _dtype, input, other = OP__add_scaled.promote_pair(input, other)
+    _shape = _first = input._data.shape
+    if (_second := other._data.shape) != _first and _second:
+        _shape = OP__add_scaled.broadcast(_first, _second) if _first else _second
+    if (
+        _dtype not in LOOP_DTYPES
+        or input._tag.key
+        or other._tag.key
+        or OP__add_scaled.detour
+        or _type(alpha) is _complex
+    ):
+        return _dispatch(OP__add_scaled, (input, other, alpha), _shape, _dtype)
+    try:
+        if (
+            input._data.size
+            if _shape is _first
+            else other._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        ) < LIMITS.large:
+            result = _quiet().run(kernel__add_scaled, np, input._data, other._data, alpha)
+        else:
+            result = _quiet().run(
+                OP__add_scaled.run_large,
+                kernel__add_scaled,
+                _shape,
+                input._data,
+                other._data,
+                alpha
+            )
+    except Exception as _error:
+        raise OP__add_scaled.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and result is not other._data
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
+    else:
+        _out = _wrap_payload(OP__add_scaled.conform(result, _shape, _dtype, (input, other, alpha)))
+    _input_edge = input._node
+    _other_edge = other._node
+    if (_input_edge is not None or _other_edge is not None) and _state.recording:
+        _out._node = _node = Node()
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__add_scaled
+        _node.first_edge, _node.second_edge = _input_edge, _other_edge
+        _node.shape, _node.dtype = _shape, _dtype
+        _node.saved = (alpha,)
+    return _out
+
+
+@_named("_add_scaled_", "opgrad_ops")
+def in_place__add_scaled(input: Tensor, other: Tensor | complex, alpha: complex) -> Tensor:
+    """`add_scaled`, in place on `input`, which it returns."""
+    if (
+        _type(alpha) in (int, float)
+        and other is not None
+        and (_operands := _direct_operands(OP__add_scaled, input, other)) is not None
+    ):
+        other, = _operands
+        if _update_directly(OP__add_scaled, kernel__add_scaled, input._data, other._data, alpha):
+            return input
+    return _update("add_scaled_", input, op__add_scaled(_preserved(input, other), other, alpha))
+
+
+def composite__add_scaled(input, other, alpha):
+    # ops/pointwise/arithmetic/ops.yaml:27: composite
+    return op__add(input, other * alpha)
+
+
+def kernel__add_scaled(xp, input, other, alpha):
+    # ops/pointwise/arithmetic/ops.yaml:27: composite, on arrays
+    return input + other * alpha
+
+
+def save__add_scaled(_edges, input, other, alpha, result):
+    return (alpha,)
+
+
+def backward__add_scaled(grad, _edges, _saved):
+    alpha, = _saved
+    _input_edge, _other_edge = _edges
+    # ops/pointwise/arithmetic/ops.yaml:27: grad
+    _input_grad = grad if _input_edge is not None else None
+    # ops/pointwise/arithmetic/ops.yaml:27: grad * alpha
+    _other_grad = grad * alpha if _other_edge is not None else None
+    return (_input_grad, _other_grad)
+
+
+def array_backward__add_scaled(grad, _edges, _saved):
+    if (
+        _broadcast_passes(grad.shape) >= LIMITS.large
+        and (_grads := DERIVATIVE__add_scaled.run_large(grad, _edges, _saved))
+    ):
+        return _grads
+    alpha, = _saved
+    _input_edge, _other_edge = _edges
+    # ops/pointwise/arithmetic/ops.yaml:27: grad
+    _input_grad = grad if _input_edge is not None else None
+    # ops/pointwise/arithmetic/ops.yaml:27: grad * alpha
+    _other_grad = grad * alpha if _other_edge is not None else None
+    return (_input_grad, _other_grad)
+
+
+def loop__add_scaled(apply, input, other, alpha):
+    v1 = apply("multiply", other, apply("to_float", alpha))
+    return apply("add", input, v1)
+
+
+LOOP__add_scaled = ScalarFunction(
+    {"input": "real", "other": "real", "alpha": "number"},
+    loop__add_scaled,
+)
+
+
+def backward_loop__add_scaled_input(apply, grad, alpha):
+    return grad
+
+
+def backward_loop__add_scaled_other(apply, grad, alpha):
+    return apply("multiply", grad, apply("to_float", alpha))
+
+
+BACKWARD_LOOP__add_scaled = ScalarFunction(
+    {"grad": "real", "alpha": "number"},
+    backward_loop__add_scaled_input,
+    backward_loop__add_scaled_other,
+)
+DERIVATIVE__add_scaled = Derivative(
+    "ops/pointwise/arithmetic/ops.yaml:27",
+    {
+        "input": "ops/pointwise/arithmetic/ops.yaml:27",
+        "other": "ops/pointwise/arithmetic/ops.yaml:27"
+    },
+    saved=SavedValues(("alpha",), save__add_scaled),
+    reverse=ReverseMode(
+        backward__add_scaled,
+        on_arrays=array_backward__add_scaled,
+        loop=BACKWARD_LOOP__add_scaled,
+    ),
+)
+OP__add_scaled = Operator(
+    "opgrad",
+    "_add_scaled(Tensor input, Tensor other, Scalar alpha) -> Tensor",
+    "ops/pointwise/arithmetic/ops.yaml:24",
+    op__add_scaled,
+    composite_derivative=DERIVATIVE__add_scaled,
+    loop=LOOP__add_scaled,
+    promotion=Promotion(promoted=("input", "other"), rule="promote", complex=True),
+    shapes=ShapeRule(family="pointwise"),
+    kernels={
+        "CompositeImplicitAutograd": Kernel(
+            composite__add_scaled, "ops/pointwise/arithmetic/ops.yaml:27"
+        ),
+    },
+)
+
+
+# ops/pointwise/arithmetic/ops.yaml:29, add
 
 
 @_named("add", "opgrad_ops")
@@ -432,7 +621,7 @@ def op_add(
             _dtype, input, other = OP_add.promote_pair(input, other)
     except Overridden:
         return OP_add.overridden(op_add, (input, other, alpha), out=out)
-    # ops/pointwise/arithmetic/ops.yaml:23: isinstance(alpha, int) or input.is_complex() or
+    # ops/pointwise/arithmetic/ops.yaml:34: isinstance(alpha, int) or input.is_complex() or
     #   input.is_floating_point() and not isinstance(alpha, builtins.complex)
     if not (
         isinstance(alpha, int)
@@ -446,6 +635,8 @@ def op_add(
     if OP_add.detour:
         return _dispatch(OP_add, (input, other, alpha), _shape, None)
     try:
+        if alpha == 1:
+            return op__add(input, other)
         return composite_add(input, other, alpha)
     except Exception as _error:
         raise OP_add.blame(_error) from _error.__cause__
@@ -459,40 +650,43 @@ def in_place_add(input: Tensor, other: Tensor | complex, *, alpha: complex = 1) 
         and _overriding((input, other))
     ):
         return OP_add.overridden(in_place_add, (input, other, alpha))
-    # ops/pointwise/arithmetic/ops.yaml:26: in_place
+    # ops/pointwise/arithmetic/ops.yaml:43: in_place
     return _update(
         "add_",
         input,
         in_place__add(input, other)
         if type(alpha) is int and alpha == 1
+        else in_place__add_scaled(input, other, alpha)
+        if helper_scales_simply(input, other, alpha)
         else op_add(input, other, alpha=alpha)
     )
 
 
 def composite_add(input, other, alpha):
-    # ops/pointwise/arithmetic/ops.yaml:25: composite
-    return op__add(
-        input,
-        other if alpha == 1 else other * topic_factories.op_full((), alpha, dtype=other.dtype)
-    )
+    # ops/pointwise/arithmetic/ops.yaml:37: composite
+    if alpha == 1:
+        return op__add(input, other)
+    if helper_scales_simply(input, other, alpha):
+        return op__add_scaled(input, other, alpha)
+    return op__add(input, other * topic_factories.op_full((), alpha, dtype=other.dtype))
 
 
 OP_add = Operator(
     "opgrad",
     "add(Tensor input, Tensor other, *, Scalar alpha=1) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:18",
+    "ops/pointwise/arithmetic/ops.yaml:29",
     op_add,
     call=lambda input, other, alpha: op_add(input, other, alpha=alpha),
     promotion=Promotion(promoted=("input", "other"), rule="promote", complex=True, wraps=True),
     shapes=ShapeRule(family="pointwise"),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_add, "ops/pointwise/arithmetic/ops.yaml:25"),
+        "CompositeImplicitAutograd": Kernel(composite_add, "ops/pointwise/arithmetic/ops.yaml:37"),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:31, _sub
+# ops/pointwise/arithmetic/ops.yaml:50, _sub
 
 
 @_named("_sub", "opgrad_ops")
@@ -625,18 +819,23 @@ def operator__sub(input, other):
 @_named("_sub_", "opgrad_ops")
 def in_place__sub(input: Tensor, other: Tensor | complex) -> Tensor:
     """`sub`, in place on `input`, which it returns."""
-    if _update_directly(OP__sub, NUMPY.subtract, input, other):
-        return input
+    if (
+        other is not None
+        and (_operands := _direct_operands(OP__sub, input, other)) is not None
+    ):
+        other, = _operands
+        if _update_directly(OP__sub, NUMPY.subtract, input._data, other._data):
+            return input
     return _update("sub_", input, op__sub(input, other))
 
 
 def kernel__sub(xp, input, other):
-    # ops/pointwise/arithmetic/ops.yaml:38: kernel
+    # ops/pointwise/arithmetic/ops.yaml:57: kernel
     return xp.subtract(input, other)
 
 
 def sparse__sub(input, other):
-    # ops/pointwise/arithmetic/ops.yaml:37: sparse
+    # ops/pointwise/arithmetic/ops.yaml:56: sparse
     return topic_coo.helper_sparse_add(input, -other)
 
 
@@ -747,7 +946,7 @@ DERIVATIVE__sub = Derivative(
 OP__sub = Operator(
     "opgrad",
     "_sub(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:31",
+    "ops/pointwise/arithmetic/ops.yaml:50",
     op__sub,
     derivative=DERIVATIVE__sub,
     loop=LOOP__sub,
@@ -756,15 +955,15 @@ OP__sub = Operator(
     ),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
-        "CPU": Kernel(kernel__sub, "ops/pointwise/arithmetic/ops.yaml:38", on_payloads=True),
-        "CUDA": Kernel(kernel__sub, "ops/pointwise/arithmetic/ops.yaml:38", on_payloads=True),
-        "SparseCPU": Kernel(sparse__sub, "ops/pointwise/arithmetic/ops.yaml:37", is_composite=True),
-        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:31"),
+        "CPU": Kernel(kernel__sub, "ops/pointwise/arithmetic/ops.yaml:57", on_payloads=True),
+        "CUDA": Kernel(kernel__sub, "ops/pointwise/arithmetic/ops.yaml:57", on_payloads=True),
+        "SparseCPU": Kernel(sparse__sub, "ops/pointwise/arithmetic/ops.yaml:56", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:50"),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:41, sub
+# ops/pointwise/arithmetic/ops.yaml:60, sub
 
 
 @_named("sub", "opgrad_ops")
@@ -798,7 +997,7 @@ def op_sub(
             _dtype, input, other = OP_sub.promote_pair(input, other)
     except Overridden:
         return OP_sub.overridden(op_sub, (input, other, alpha), out=out)
-    # ops/pointwise/arithmetic/ops.yaml:23: isinstance(alpha, int) or input.is_complex() or
+    # ops/pointwise/arithmetic/ops.yaml:34: isinstance(alpha, int) or input.is_complex() or
     #   input.is_floating_point() and not isinstance(alpha, builtins.complex)
     if not (
         isinstance(alpha, int)
@@ -825,37 +1024,39 @@ def in_place_sub(input: Tensor, other: Tensor | complex, *, alpha: complex = 1) 
         and _overriding((input, other))
     ):
         return OP_sub.overridden(in_place_sub, (input, other, alpha))
-    # ops/pointwise/arithmetic/ops.yaml:48: in_place
+    # ops/pointwise/arithmetic/ops.yaml:68: in_place
     return _update(
         "sub_",
         input,
         in_place__sub(input, other)
         if type(alpha) is int and alpha == 1
+        else in_place__add_scaled(input, other, -alpha)
+        if helper_scales_simply(input, other, alpha)
         else op_sub(input, other, alpha=alpha)
     )
 
 
 def composite_sub(input, other, alpha):
-    # ops/pointwise/arithmetic/ops.yaml:47: composite
+    # ops/pointwise/arithmetic/ops.yaml:66: composite
     return op__sub(input, other if alpha == 1 else other * alpha)
 
 
 OP_sub = Operator(
     "opgrad",
     "sub(Tensor input, Tensor other, *, Scalar alpha=1) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:41",
+    "ops/pointwise/arithmetic/ops.yaml:60",
     op_sub,
     call=lambda input, other, alpha: op_sub(input, other, alpha=alpha),
     promotion=Promotion(promoted=("input", "other"), rule="promote", complex=True, wraps=True),
     shapes=ShapeRule(family="pointwise"),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_sub, "ops/pointwise/arithmetic/ops.yaml:47"),
+        "CompositeImplicitAutograd": Kernel(composite_sub, "ops/pointwise/arithmetic/ops.yaml:66"),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:53, mul
+# ops/pointwise/arithmetic/ops.yaml:75, mul
 
 
 @_named("mul", "opgrad_ops")
@@ -1017,18 +1218,23 @@ def in_place_mul(input: Tensor, other: Tensor | complex) -> Tensor:
         and _overriding((input, other))
     ):
         return OP_mul.overridden(in_place_mul, (input, other))
-    if _update_directly(OP_mul, NUMPY.multiply, input, other):
-        return input
+    if (
+        other is not None
+        and (_operands := _direct_operands(OP_mul, input, other)) is not None
+    ):
+        other, = _operands
+        if _update_directly(OP_mul, NUMPY.multiply, input._data, other._data):
+            return input
     return _update("mul_", input, op_mul(_preserved(input, other), other))
 
 
 def kernel_mul(xp, input, other):
-    # ops/pointwise/arithmetic/ops.yaml:60: kernel
+    # ops/pointwise/arithmetic/ops.yaml:82: kernel
     return xp.multiply(input, other)
 
 
 def sparse_mul(input, other):
-    # ops/pointwise/arithmetic/ops.yaml:59: sparse
+    # ops/pointwise/arithmetic/ops.yaml:81: sparse
     return topic_coo.helper_sparse_mul(input, other)
 
 
@@ -1151,7 +1357,7 @@ DERIVATIVE_mul = Derivative(
 OP_mul = Operator(
     "opgrad",
     "mul(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:53",
+    "ops/pointwise/arithmetic/ops.yaml:75",
     op_mul,
     derivative=DERIVATIVE_mul,
     loop=LOOP_mul,
@@ -1159,15 +1365,15 @@ OP_mul = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_mul, "ops/pointwise/arithmetic/ops.yaml:60", on_payloads=True),
-        "CUDA": Kernel(kernel_mul, "ops/pointwise/arithmetic/ops.yaml:60", on_payloads=True),
-        "SparseCPU": Kernel(sparse_mul, "ops/pointwise/arithmetic/ops.yaml:59", is_composite=True),
-        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:53"),
+        "CPU": Kernel(kernel_mul, "ops/pointwise/arithmetic/ops.yaml:82", on_payloads=True),
+        "CUDA": Kernel(kernel_mul, "ops/pointwise/arithmetic/ops.yaml:82", on_payloads=True),
+        "SparseCPU": Kernel(sparse_mul, "ops/pointwise/arithmetic/ops.yaml:81", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:75"),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:64, true_divide
+# ops/pointwise/arithmetic/ops.yaml:86, true_divide
 
 
 @_named("true_divide", "opgrad_ops")
@@ -1334,18 +1540,23 @@ def in_place_true_divide(input: Tensor, other: Tensor | complex) -> Tensor:
         and _overriding((input, other))
     ):
         return OP_true_divide.overridden(in_place_true_divide, (input, other))
-    if _update_directly(OP_true_divide, NUMPY.divide, input, other):
-        return input
+    if (
+        other is not None
+        and (_operands := _direct_operands(OP_true_divide, input, other)) is not None
+    ):
+        other, = _operands
+        if _update_directly(OP_true_divide, NUMPY.divide, input._data, other._data):
+            return input
     return _update("true_divide_", input, op_true_divide(_preserved(input, other), other))
 
 
 def kernel_true_divide(xp, input, other):
-    # ops/pointwise/arithmetic/ops.yaml:70: kernel
+    # ops/pointwise/arithmetic/ops.yaml:92: kernel
     return xp.divide(input, other)
 
 
 def sparse_true_divide(input, other):
-    # ops/pointwise/arithmetic/ops.yaml:69: sparse
+    # ops/pointwise/arithmetic/ops.yaml:91: sparse
     return topic_coo.helper_sparse_divide(input, other, op_true_divide)
 
 
@@ -1469,7 +1680,7 @@ DERIVATIVE_true_divide = Derivative(
 OP_true_divide = Operator(
     "opgrad",
     "true_divide(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:64",
+    "ops/pointwise/arithmetic/ops.yaml:86",
     op_true_divide,
     derivative=DERIVATIVE_true_divide,
     loop=LOOP_true_divide,
@@ -1477,19 +1688,19 @@ OP_true_divide = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_true_divide, "ops/pointwise/arithmetic/ops.yaml:70", on_payloads=True),
+        "CPU": Kernel(kernel_true_divide, "ops/pointwise/arithmetic/ops.yaml:92", on_payloads=True),
         "CUDA": Kernel(
-            kernel_true_divide, "ops/pointwise/arithmetic/ops.yaml:70", on_payloads=True
+            kernel_true_divide, "ops/pointwise/arithmetic/ops.yaml:92", on_payloads=True
         ),
         "SparseCPU": Kernel(
-            sparse_true_divide, "ops/pointwise/arithmetic/ops.yaml:69", is_composite=True
+            sparse_true_divide, "ops/pointwise/arithmetic/ops.yaml:91", is_composite=True
         ),
-        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:64"),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:86"),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:74, neg
+# ops/pointwise/arithmetic/ops.yaml:96, neg
 
 
 @_named("neg", "opgrad_ops")
@@ -1566,16 +1777,21 @@ def in_place_neg(input: Tensor) -> Tensor:
     """`neg`, in place on `input`, which it returns."""
     if (_type(input) not in _inert_types) and _overriding((input,)):
         return OP_neg.overridden(in_place_neg, (input,))
+    if (
+        (_operands := _direct_operands(OP_neg, input)) is not None
+    ):
+        if _update_directly(OP_neg, NUMPY.negative, input._data):
+            return input
     return _update("neg_", input, op_neg(input))
 
 
 def kernel_neg(xp, input):
-    # ops/pointwise/arithmetic/ops.yaml:81: kernel
+    # ops/pointwise/arithmetic/ops.yaml:103: kernel
     return xp.negative(input)
 
 
 def sparse_neg(input):
-    # ops/pointwise/arithmetic/ops.yaml:80: sparse
+    # ops/pointwise/arithmetic/ops.yaml:102: sparse
     return topic_coo.helper_with_values(input, lambda input: op_neg(input))
 
 
@@ -1645,7 +1861,7 @@ DERIVATIVE_neg = Derivative(
 OP_neg = Operator(
     "opgrad",
     "neg(Tensor input) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:74",
+    "ops/pointwise/arithmetic/ops.yaml:96",
     op_neg,
     derivative=DERIVATIVE_neg,
     loop=LOOP_neg,
@@ -1653,15 +1869,15 @@ OP_neg = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_neg, "ops/pointwise/arithmetic/ops.yaml:81", on_payloads=True),
-        "CUDA": Kernel(kernel_neg, "ops/pointwise/arithmetic/ops.yaml:81", on_payloads=True),
-        "SparseCPU": Kernel(sparse_neg, "ops/pointwise/arithmetic/ops.yaml:80", is_composite=True),
-        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:74"),
+        "CPU": Kernel(kernel_neg, "ops/pointwise/arithmetic/ops.yaml:103", on_payloads=True),
+        "CUDA": Kernel(kernel_neg, "ops/pointwise/arithmetic/ops.yaml:103", on_payloads=True),
+        "SparseCPU": Kernel(sparse_neg, "ops/pointwise/arithmetic/ops.yaml:102", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:96"),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:85, pow
+# ops/pointwise/arithmetic/ops.yaml:107, pow
 
 
 @_named("pow", "opgrad_ops")
@@ -1732,7 +1948,7 @@ def in_place_pow(input: Tensor, exponent: Tensor | complex) -> Tensor:
 
 
 def composite_pow(input, exponent):
-    # ops/pointwise/arithmetic/ops.yaml:93: composite
+    # ops/pointwise/arithmetic/ops.yaml:115: composite
     number = promotion.number_in(exponent)
     return op__pow(input, exponent) if number is None else op__pow_by_number(input, number)
 
@@ -1740,18 +1956,18 @@ def composite_pow(input, exponent):
 OP_pow = Operator(
     "opgrad",
     "pow(Tensor input, Tensor exponent) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:85",
+    "ops/pointwise/arithmetic/ops.yaml:107",
     op_pow,
     promotion=Promotion(promoted=("input", "exponent"), rule="promote", complex=True),
     shapes=ShapeRule(family="pointwise"),
     traits=Traits(overridable=True, numbers="not_all"),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_pow, "ops/pointwise/arithmetic/ops.yaml:93"),
+        "CompositeImplicitAutograd": Kernel(composite_pow, "ops/pointwise/arithmetic/ops.yaml:115"),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:106, _pow
+# ops/pointwise/arithmetic/ops.yaml:128, _pow
 
 
 @_named("_pow", "opgrad_ops")
@@ -1811,7 +2027,7 @@ def op__pow(input: Tensor | complex, exponent: Tensor | complex) -> Tensor:
 
 
 def kernel__pow(xp, input, exponent):
-    # ops/pointwise/arithmetic/ops.yaml:111: kernel
+    # ops/pointwise/arithmetic/ops.yaml:133: kernel
     if input.dtype.kind != "i":
         return input ** exponent
     return xp.where((exponent < 0) & (abs(input) != 1), 0, input ** abs(exponent))
@@ -1981,7 +2197,7 @@ DERIVATIVE__pow = Derivative(
 OP__pow = Operator(
     "opgrad",
     "_pow(Tensor input, Tensor exponent) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:106",
+    "ops/pointwise/arithmetic/ops.yaml:128",
     op__pow,
     derivative=DERIVATIVE__pow,
     loop=LOOP__pow,
@@ -1990,14 +2206,14 @@ OP__pow = Operator(
     ),
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
-        "CPU": Kernel(kernel__pow, "ops/pointwise/arithmetic/ops.yaml:111", on_payloads=True),
-        "CUDA": Kernel(kernel__pow, "ops/pointwise/arithmetic/ops.yaml:111", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:106"),
+        "CPU": Kernel(kernel__pow, "ops/pointwise/arithmetic/ops.yaml:133", on_payloads=True),
+        "CUDA": Kernel(kernel__pow, "ops/pointwise/arithmetic/ops.yaml:133", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:128"),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:116, _pow_by_number
+# ops/pointwise/arithmetic/ops.yaml:138, _pow_by_number
 
 
 @_named("_pow_by_number", "opgrad_ops")
@@ -2009,7 +2225,7 @@ def op__pow_by_number(input: Tensor | complex, exponent: complex) -> Tensor:
         and (_dtype := input._data.dtype) in OP__pow_by_number.dtypes
     ):
         _dtype, input = OP__pow_by_number.promote(input)
-    # ops/pointwise/arithmetic/ops.yaml:119: exponent.real >= 0 or input.is_floating_point() or
+    # ops/pointwise/arithmetic/ops.yaml:141: exponent.real >= 0 or input.is_floating_point() or
     #   input.is_complex()
     if not (exponent.real >= 0 or input.is_floating_point() or input.is_complex()):
         raise OP__pow_by_number.refusal("integers have no negative powers")
@@ -2055,12 +2271,12 @@ def op__pow_by_number(input: Tensor | complex, exponent: complex) -> Tensor:
 
 
 def kernel__pow_by_number(xp, input, exponent):
-    # ops/pointwise/arithmetic/ops.yaml:124: kernel
+    # ops/pointwise/arithmetic/ops.yaml:146: kernel
     return input * input if exponent == 2 and input.dtype.kind == 'f' else input ** exponent
 
 
 def sparse__pow_by_number(input, exponent):
-    # ops/pointwise/arithmetic/ops.yaml:121: sparse
+    # ops/pointwise/arithmetic/ops.yaml:143: sparse
     if not exponent.real > 0:
         raise RuntimeError(f"the power {exponent} does not keep a sparse tensor's zeros")
     return topic_coo.helper_with_values(input, lambda values: values ** exponent)
@@ -2199,7 +2415,7 @@ DERIVATIVE__pow_by_number = Derivative(
 OP__pow_by_number = Operator(
     "opgrad",
     "_pow_by_number(Tensor input, Scalar exponent) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:116",
+    "ops/pointwise/arithmetic/ops.yaml:138",
     op__pow_by_number,
     derivative=DERIVATIVE__pow_by_number,
     loop=LOOP__pow_by_number,
@@ -2207,20 +2423,20 @@ OP__pow_by_number = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     kernels={
         "CPU": Kernel(
-            kernel__pow_by_number, "ops/pointwise/arithmetic/ops.yaml:124", on_payloads=True
+            kernel__pow_by_number, "ops/pointwise/arithmetic/ops.yaml:146", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__pow_by_number, "ops/pointwise/arithmetic/ops.yaml:124", on_payloads=True
+            kernel__pow_by_number, "ops/pointwise/arithmetic/ops.yaml:146", on_payloads=True
         ),
         "SparseCPU": Kernel(
-            sparse__pow_by_number, "ops/pointwise/arithmetic/ops.yaml:121", is_composite=True
+            sparse__pow_by_number, "ops/pointwise/arithmetic/ops.yaml:143", is_composite=True
         ),
-        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:116"),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:138"),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:127, abs
+# ops/pointwise/arithmetic/ops.yaml:149, abs
 
 
 @_named("abs", "opgrad_ops")
@@ -2274,16 +2490,21 @@ def in_place_abs(input: Tensor) -> Tensor:
     """`abs`, in place on `input`, which it returns."""
     if (_type(input) not in _inert_types) and _overriding((input,)):
         return OP_abs.overridden(in_place_abs, (input,))
+    if (
+        (_operands := _direct_operands(OP_abs, input)) is not None
+    ):
+        if _update_directly(OP_abs, NUMPY.absolute, input._data):
+            return input
     return _update("abs_", input, op_abs(_preserved(input)))
 
 
 def kernel_abs(xp, input):
-    # ops/pointwise/arithmetic/ops.yaml:135: kernel
+    # ops/pointwise/arithmetic/ops.yaml:157: kernel
     return xp.absolute(input)
 
 
 def sparse_abs(input):
-    # ops/pointwise/arithmetic/ops.yaml:133: sparse
+    # ops/pointwise/arithmetic/ops.yaml:155: sparse
     return topic_coo.helper_with_values(input, lambda input: op_abs(input))
 
 
@@ -2338,7 +2559,7 @@ DERIVATIVE_abs = Derivative(
 OP_abs = Operator(
     "opgrad",
     "abs(Tensor input) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:127",
+    "ops/pointwise/arithmetic/ops.yaml:149",
     op_abs,
     derivative=DERIVATIVE_abs,
     loop=LOOP_abs,
@@ -2346,15 +2567,15 @@ OP_abs = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_abs, "ops/pointwise/arithmetic/ops.yaml:135", on_payloads=True),
-        "CUDA": Kernel(kernel_abs, "ops/pointwise/arithmetic/ops.yaml:135", on_payloads=True),
-        "SparseCPU": Kernel(sparse_abs, "ops/pointwise/arithmetic/ops.yaml:133", is_composite=True),
-        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:127"),
+        "CPU": Kernel(kernel_abs, "ops/pointwise/arithmetic/ops.yaml:157", on_payloads=True),
+        "CUDA": Kernel(kernel_abs, "ops/pointwise/arithmetic/ops.yaml:157", on_payloads=True),
+        "SparseCPU": Kernel(sparse_abs, "ops/pointwise/arithmetic/ops.yaml:155", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:149"),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:140, sgn
+# ops/pointwise/arithmetic/ops.yaml:162, sgn
 
 
 @_named("sgn", "opgrad_ops")
@@ -2412,21 +2633,26 @@ def in_place_sgn(input: Tensor) -> Tensor:
     """`sgn`, in place on `input`, which it returns."""
     if (_type(input) not in _inert_types) and _overriding((input,)):
         return OP_sgn.overridden(in_place_sgn, (input,))
+    if (
+        (_operands := _direct_operands(OP_sgn, input)) is not None
+    ):
+        if _update_directly(OP_sgn, kernel_sgn, input._data):
+            return input
     return _update("sgn_", input, op_sgn(_preserved(input)))
 
 
 def kernel_sgn(xp, input):
-    # ops/pointwise/arithmetic/ops.yaml:144: kernel
+    # ops/pointwise/arithmetic/ops.yaml:166: kernel
     return input if input.dtype == bool else xp.sign(input)
 
 
 def on_arrays_sgn(xp, input):
-    # ops/pointwise/arithmetic/ops.yaml:145: on_arrays
+    # ops/pointwise/arithmetic/ops.yaml:167: on_arrays
     return xp.sign(input)
 
 
 def sparse_sgn(input):
-    # ops/pointwise/arithmetic/ops.yaml:143: sparse
+    # ops/pointwise/arithmetic/ops.yaml:165: sparse
     return topic_coo.helper_with_values(input, lambda input: op_sgn(input))
 
 
@@ -2496,7 +2722,7 @@ DERIVATIVE_sgn = Derivative(
 OP_sgn = Operator(
     "opgrad",
     "sgn(Tensor input) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:140",
+    "ops/pointwise/arithmetic/ops.yaml:162",
     op_sgn,
     derivative=DERIVATIVE_sgn,
     loop=LOOP_sgn,
@@ -2504,15 +2730,15 @@ OP_sgn = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_sgn, "ops/pointwise/arithmetic/ops.yaml:144", on_payloads=True),
-        "CUDA": Kernel(kernel_sgn, "ops/pointwise/arithmetic/ops.yaml:144", on_payloads=True),
-        "SparseCPU": Kernel(sparse_sgn, "ops/pointwise/arithmetic/ops.yaml:143", is_composite=True),
-        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:140"),
+        "CPU": Kernel(kernel_sgn, "ops/pointwise/arithmetic/ops.yaml:166", on_payloads=True),
+        "CUDA": Kernel(kernel_sgn, "ops/pointwise/arithmetic/ops.yaml:166", on_payloads=True),
+        "SparseCPU": Kernel(sparse_sgn, "ops/pointwise/arithmetic/ops.yaml:165", is_composite=True),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:162"),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:148, _conjugate
+# ops/pointwise/arithmetic/ops.yaml:170, _conjugate
 
 
 @_named("_conjugate", "opgrad_ops")
@@ -2550,12 +2776,12 @@ def op__conjugate(input: Tensor | complex) -> Tensor:
 
 
 def kernel__conjugate(xp, input):
-    # ops/pointwise/arithmetic/ops.yaml:152: kernel
+    # ops/pointwise/arithmetic/ops.yaml:174: kernel
     return xp.conjugate(input)
 
 
 def sparse__conjugate(input):
-    # ops/pointwise/arithmetic/ops.yaml:151: sparse
+    # ops/pointwise/arithmetic/ops.yaml:173: sparse
     return topic_coo.helper_with_values(input, lambda input: op__conjugate(input))
 
 
@@ -2594,7 +2820,7 @@ DERIVATIVE__conjugate = Derivative(
 OP__conjugate = Operator(
     "opgrad",
     "_conjugate(Tensor input) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:148",
+    "ops/pointwise/arithmetic/ops.yaml:170",
     op__conjugate,
     derivative=DERIVATIVE__conjugate,
     loop=LOOP__conjugate,
@@ -2602,19 +2828,19 @@ OP__conjugate = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(role="conjugate"),
     kernels={
-        "CPU": Kernel(kernel__conjugate, "ops/pointwise/arithmetic/ops.yaml:152", on_payloads=True),
+        "CPU": Kernel(kernel__conjugate, "ops/pointwise/arithmetic/ops.yaml:174", on_payloads=True),
         "CUDA": Kernel(
-            kernel__conjugate, "ops/pointwise/arithmetic/ops.yaml:152", on_payloads=True
+            kernel__conjugate, "ops/pointwise/arithmetic/ops.yaml:174", on_payloads=True
         ),
         "SparseCPU": Kernel(
-            sparse__conjugate, "ops/pointwise/arithmetic/ops.yaml:151", is_composite=True
+            sparse__conjugate, "ops/pointwise/arithmetic/ops.yaml:173", is_composite=True
         ),
-        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:148"),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:170"),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:154, conj
+# ops/pointwise/arithmetic/ops.yaml:176, conj
 
 
 @_named("conj", "opgrad_ops")
@@ -2636,12 +2862,12 @@ def op_conj(input: Tensor) -> Tensor:
 
 
 def on_arrays_conj(xp, input):
-    # ops/pointwise/arithmetic/ops.yaml:161: on_arrays
+    # ops/pointwise/arithmetic/ops.yaml:183: on_arrays
     return input.conjugate()
 
 
 def composite_conj(input):
-    # ops/pointwise/arithmetic/ops.yaml:158: composite
+    # ops/pointwise/arithmetic/ops.yaml:180: composite
     if not input.is_complex():
         return input
     return op__conjugate(input)
@@ -2650,18 +2876,18 @@ def composite_conj(input):
 OP_conj = Operator(
     "opgrad",
     "conj(Tensor input) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:154",
+    "ops/pointwise/arithmetic/ops.yaml:176",
     op_conj,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_conj, "ops/pointwise/arithmetic/ops.yaml:158"
+            composite_conj, "ops/pointwise/arithmetic/ops.yaml:180"
         ),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:165, conj_physical
+# ops/pointwise/arithmetic/ops.yaml:187, conj_physical
 
 
 @_named("conj_physical", "opgrad_ops")
@@ -2696,25 +2922,25 @@ def in_place_conj_physical(input: Tensor) -> Tensor:
 
 
 def composite_conj_physical(input):
-    # ops/pointwise/arithmetic/ops.yaml:168: composite
+    # ops/pointwise/arithmetic/ops.yaml:190: composite
     return op_conj(input)
 
 
 OP_conj_physical = Operator(
     "opgrad",
     "conj_physical(Tensor input) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:165",
+    "ops/pointwise/arithmetic/ops.yaml:187",
     op_conj_physical,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_conj_physical, "ops/pointwise/arithmetic/ops.yaml:168"
+            composite_conj_physical, "ops/pointwise/arithmetic/ops.yaml:190"
         ),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:172, maximum
+# ops/pointwise/arithmetic/ops.yaml:194, maximum
 
 
 @_named("maximum", "opgrad_ops")
@@ -2782,7 +3008,7 @@ def op_maximum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
 
 
 def kernel_maximum(xp, input, other):
-    # ops/pointwise/arithmetic/ops.yaml:178: kernel
+    # ops/pointwise/arithmetic/ops.yaml:200: kernel
     return xp.maximum(input, other)
 
 
@@ -2865,7 +3091,7 @@ DERIVATIVE_maximum = Derivative(
 OP_maximum = Operator(
     "opgrad",
     "maximum(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:172",
+    "ops/pointwise/arithmetic/ops.yaml:194",
     op_maximum,
     derivative=DERIVATIVE_maximum,
     loop=LOOP_maximum,
@@ -2873,14 +3099,14 @@ OP_maximum = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True, numbers="none"),
     kernels={
-        "CPU": Kernel(kernel_maximum, "ops/pointwise/arithmetic/ops.yaml:178", on_payloads=True),
-        "CUDA": Kernel(kernel_maximum, "ops/pointwise/arithmetic/ops.yaml:178", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:172"),
+        "CPU": Kernel(kernel_maximum, "ops/pointwise/arithmetic/ops.yaml:200", on_payloads=True),
+        "CUDA": Kernel(kernel_maximum, "ops/pointwise/arithmetic/ops.yaml:200", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:194"),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:183, minimum
+# ops/pointwise/arithmetic/ops.yaml:205, minimum
 
 
 @_named("minimum", "opgrad_ops")
@@ -2948,7 +3174,7 @@ def op_minimum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
 
 
 def kernel_minimum(xp, input, other):
-    # ops/pointwise/arithmetic/ops.yaml:189: kernel
+    # ops/pointwise/arithmetic/ops.yaml:211: kernel
     return xp.minimum(input, other)
 
 
@@ -3031,7 +3257,7 @@ DERIVATIVE_minimum = Derivative(
 OP_minimum = Operator(
     "opgrad",
     "minimum(Tensor input, Tensor other) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:183",
+    "ops/pointwise/arithmetic/ops.yaml:205",
     op_minimum,
     derivative=DERIVATIVE_minimum,
     loop=LOOP_minimum,
@@ -3039,14 +3265,14 @@ OP_minimum = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True, numbers="none"),
     kernels={
-        "CPU": Kernel(kernel_minimum, "ops/pointwise/arithmetic/ops.yaml:189", on_payloads=True),
-        "CUDA": Kernel(kernel_minimum, "ops/pointwise/arithmetic/ops.yaml:189", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:183"),
+        "CPU": Kernel(kernel_minimum, "ops/pointwise/arithmetic/ops.yaml:211", on_payloads=True),
+        "CUDA": Kernel(kernel_minimum, "ops/pointwise/arithmetic/ops.yaml:211", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:205"),
     },
 )
 
 
-# ops/pointwise/arithmetic/ops.yaml:194, clamp
+# ops/pointwise/arithmetic/ops.yaml:216, clamp
 
 
 @_named("clamp", "opgrad_ops")
@@ -3080,7 +3306,7 @@ def op_clamp(
             _dtype, input, min, max = OP_clamp.promote(input, min, max)
     except Overridden:
         return OP_clamp.overridden(op_clamp, (input, min, max), out=out)
-    # ops/pointwise/arithmetic/ops.yaml:200: min is not None or max is not None
+    # ops/pointwise/arithmetic/ops.yaml:222: min is not None or max is not None
     if not (min is not None or max is not None):
         raise OP_clamp.refusal("give `min`, `max` or both")
     _shape = OP_clamp.broadcast(
@@ -3171,11 +3397,26 @@ def in_place_clamp(
         and _overriding((input, min, max))
     ):
         return OP_clamp.overridden(in_place_clamp, (input, min, max))
+    if (
+        (_operands := _direct_operands(OP_clamp, input, min, max)) is not None
+    ):
+        min, max = _operands
+        if (
+            not (not (min is not None or max is not None))
+            and _update_directly(
+                OP_clamp,
+                kernel_clamp,
+                input._data,
+                None if min is None else min._data,
+                None if max is None else max._data
+            )
+        ):
+            return input
     return _update("clamp_", input, op_clamp(_preserved(input, min, max), min, max))
 
 
 def kernel_clamp(xp, input, min, max):
-    # ops/pointwise/arithmetic/ops.yaml:202: kernel
+    # ops/pointwise/arithmetic/ops.yaml:224: kernel
     raised = input if min is None else xp.maximum(input, min)
     return raised if max is None else xp.minimum(raised, max)
 
@@ -3465,7 +3706,7 @@ DERIVATIVE_clamp = Derivative(
 OP_clamp = Operator(
     "opgrad",
     "clamp(Tensor input, Tensor? min=None, Tensor? max=None) -> Tensor",
-    "ops/pointwise/arithmetic/ops.yaml:194",
+    "ops/pointwise/arithmetic/ops.yaml:216",
     op_clamp,
     derivative=DERIVATIVE_clamp,
     loop=LOOP_clamp,
@@ -3473,9 +3714,9 @@ OP_clamp = Operator(
     shapes=ShapeRule(family="pointwise", batch=_batching.pointwise),
     traits=Traits(overridable=True),
     kernels={
-        "CPU": Kernel(kernel_clamp, "ops/pointwise/arithmetic/ops.yaml:202", on_payloads=True),
-        "CUDA": Kernel(kernel_clamp, "ops/pointwise/arithmetic/ops.yaml:202", on_payloads=True),
-        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:194"),
+        "CPU": Kernel(kernel_clamp, "ops/pointwise/arithmetic/ops.yaml:224", on_payloads=True),
+        "CUDA": Kernel(kernel_clamp, "ops/pointwise/arithmetic/ops.yaml:224", on_payloads=True),
+        "Meta": Kernel(None, "ops/pointwise/arithmetic/ops.yaml:216"),
     },
 )
 

@@ -70,6 +70,7 @@ from opgrad_runtime.support import (
     complex_of as _complex_of,
     conjugate as _conjugate,
     default_float as _default_float,
+    direct_operands as _direct_operands,
     dispatch as _dispatch,
     dispatch_in_scope as _dispatch_in_scope,
     holds as _holds,
@@ -136,7 +137,25 @@ def op__bessel_of_order(
     if v._tag.key or z._tag.key or OP__bessel_of_order.detour:
         return _dispatch(OP__bessel_of_order, (v, z, kind, by_v, by_z), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__bessel_of_order, np, v._data, z._data, kind, by_v, by_z)
+        if (
+            v._data.size
+            if _shape is _first
+            else z._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        ) < LIMITS.large:
+            result = _quiet().run(kernel__bessel_of_order, np, v._data, z._data, kind, by_v, by_z)
+        else:
+            result = _quiet().run(
+                OP__bessel_of_order.run_large,
+                kernel__bessel_of_order,
+                _shape,
+                v._data,
+                z._data,
+                kind,
+                by_v,
+                by_z
+            )
     except Exception as _error:
         raise OP__bessel_of_order.blame(_error) from _error.__cause__
     if (

@@ -70,6 +70,7 @@ from opgrad_runtime.support import (
     complex_of as _complex_of,
     conjugate as _conjugate,
     default_float as _default_float,
+    direct_operands as _direct_operands,
     dispatch as _dispatch,
     dispatch_in_scope as _dispatch_in_scope,
     holds as _holds,
@@ -148,7 +149,17 @@ def op_special_betainc(
     if a._tag.key or b._tag.key or x._tag.key or OP_special_betainc.detour:
         return _dispatch(OP_special_betainc, (a, b, x), _shape, _dtype)
     try:
-        result = _quiet().run(kernel_special_betainc, np, a._data, b._data, x._data)
+        if math.prod(_shape) < LIMITS.large:
+            result = _quiet().run(kernel_special_betainc, np, a._data, b._data, x._data)
+        else:
+            result = _quiet().run(
+                OP_special_betainc.run_large,
+                kernel_special_betainc,
+                _shape,
+                a._data,
+                b._data,
+                x._data
+            )
     except Exception as _error:
         raise OP_special_betainc.blame(_error) from _error.__cause__
     if (
@@ -303,9 +314,22 @@ def op__betainc_derivative(
     if a._tag.key or b._tag.key or x._tag.key or OP__betainc_derivative.detour:
         return _dispatch(OP__betainc_derivative, (a, b, x, by_a, by_b, by_x), _shape, _dtype)
     try:
-        result = _quiet().run(
-            kernel__betainc_derivative, np, a._data, b._data, x._data, by_a, by_b, by_x
-        )
+        if math.prod(_shape) < LIMITS.large:
+            result = _quiet().run(
+                kernel__betainc_derivative, np, a._data, b._data, x._data, by_a, by_b, by_x
+            )
+        else:
+            result = _quiet().run(
+                OP__betainc_derivative.run_large,
+                kernel__betainc_derivative,
+                _shape,
+                a._data,
+                b._data,
+                x._data,
+                by_a,
+                by_b,
+                by_x
+            )
     except Exception as _error:
         raise OP__betainc_derivative.blame(_error) from _error.__cause__
     if (

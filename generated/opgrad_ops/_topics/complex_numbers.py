@@ -70,6 +70,7 @@ from opgrad_runtime.support import (
     complex_of as _complex_of,
     conjugate as _conjugate,
     default_float as _default_float,
+    direct_operands as _direct_operands,
     dispatch as _dispatch,
     dispatch_in_scope as _dispatch_in_scope,
     holds as _holds,
@@ -143,7 +144,18 @@ def op_complex(real: Tensor | complex, imag: Tensor | complex, *, out: Any = Non
     if real._tag.key or imag._tag.key or OP_complex.detour:
         return _dispatch(OP_complex, (real, imag), _shape, _dtype)
     try:
-        result = _quiet().run(kernel_complex, np, real._data, imag._data)
+        if (
+            real._data.size
+            if _shape is _first
+            else imag._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        ) < LIMITS.large:
+            result = _quiet().run(kernel_complex, np, real._data, imag._data)
+        else:
+            result = _quiet().run(
+                OP_complex.run_large, kernel_complex, _shape, real._data, imag._data
+            )
     except Exception as _error:
         raise OP_complex.blame(_error) from _error.__cause__
     if (
@@ -460,7 +472,10 @@ def op_isreal(input: Tensor | complex) -> Tensor:
     if input._tag.key or OP_isreal.detour:
         return _dispatch(OP_isreal, (input,), _shape, _dtype)
     try:
-        result = _quiet().run(kernel_isreal, np, input._data)
+        if input._data.size < LIMITS.large:
+            result = _quiet().run(kernel_isreal, np, input._data)
+        else:
+            result = _quiet().run(OP_isreal.run_large, kernel_isreal, _shape, input._data)
     except Exception as _error:
         raise OP_isreal.blame(_error) from _error.__cause__
     if (

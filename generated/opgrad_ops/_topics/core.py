@@ -70,6 +70,7 @@ from opgrad_runtime.support import (
     complex_of as _complex_of,
     conjugate as _conjugate,
     default_float as _default_float,
+    direct_operands as _direct_operands,
     dispatch as _dispatch,
     dispatch_in_scope as _dispatch_in_scope,
     holds as _holds,
@@ -296,7 +297,10 @@ def op__row_major(input: Tensor | complex) -> Tensor:
         return _dispatch(OP__row_major, (input,), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
-        result = _quiet().run(copies.row_major, np, input._data)
+        if _is_small:
+            result = _quiet().run(copies.row_major, np, input._data)
+        else:
+            result = _quiet().run(OP__row_major.run_large, kernel__row_major, _shape, input._data)
     except Exception as _error:
         raise OP__row_major.blame(_error) from _error.__cause__
     if (
@@ -510,7 +514,12 @@ def op__narrow_integers(input: Tensor | complex, dtype: DType) -> Tensor:
     if input._tag.key or OP__narrow_integers.detour:
         return _dispatch(OP__narrow_integers, (input, dtype), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__narrow_integers, np, input._data, dtype)
+        if input._data.size < LIMITS.large:
+            result = _quiet().run(kernel__narrow_integers, np, input._data, dtype)
+        else:
+            result = _quiet().run(
+                OP__narrow_integers.run_large, kernel__narrow_integers, _shape, input._data, dtype
+            )
     except Exception as _error:
         raise OP__narrow_integers.blame(_error) from _error.__cause__
     if (
@@ -565,7 +574,12 @@ def op__transfer(input: Tensor | complex, device: Device | str) -> Tensor:
     if input._tag.key or (device is not None and device.type != "cpu") or OP__transfer.detour:
         return _dispatch(OP__transfer, (input, device), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__transfer, np, input._data, device)
+        if input._data.size < LIMITS.large:
+            result = _quiet().run(kernel__transfer, np, input._data, device)
+        else:
+            result = _quiet().run(
+                OP__transfer.run_large, kernel__transfer, _shape, input._data, device
+            )
     except Exception as _error:
         raise OP__transfer.blame(_error) from _error.__cause__
     if (

@@ -70,6 +70,7 @@ from opgrad_runtime.support import (
     complex_of as _complex_of,
     conjugate as _conjugate,
     default_float as _default_float,
+    direct_operands as _direct_operands,
     dispatch as _dispatch,
     dispatch_in_scope as _dispatch_in_scope,
     holds as _holds,
@@ -185,6 +186,11 @@ def in_place_exp(input: Tensor) -> Tensor:
     """`exp`, in place on `input`, which it returns."""
     if (_type(input) not in _inert_types) and _overriding((input,)):
         return OP_exp.overridden(in_place_exp, (input,))
+    if (
+        (_operands := _direct_operands(OP_exp, input)) is not None
+    ):
+        if _update_directly(OP_exp, NUMPY.exp, input._data):
+            return input
     return _update("exp_", input, op_exp(input))
 
 
@@ -362,6 +368,11 @@ def in_place_log(input: Tensor) -> Tensor:
     """`log`, in place on `input`, which it returns."""
     if (_type(input) not in _inert_types) and _overriding((input,)):
         return OP_log.overridden(in_place_log, (input,))
+    if (
+        (_operands := _direct_operands(OP_log, input)) is not None
+    ):
+        if _update_directly(OP_log, NUMPY.log, input._data):
+            return input
     return _update("log_", input, op_log(_preserved(input)))
 
 
@@ -538,6 +549,11 @@ def in_place_sqrt(input: Tensor) -> Tensor:
     """`sqrt`, in place on `input`, which it returns."""
     if (_type(input) not in _inert_types) and _overriding((input,)):
         return OP_sqrt.overridden(in_place_sqrt, (input,))
+    if (
+        (_operands := _direct_operands(OP_sqrt, input)) is not None
+    ):
+        if _update_directly(OP_sqrt, NUMPY.sqrt, input._data):
+            return input
     return _update("sqrt_", input, op_sqrt(input))
 
 
@@ -721,6 +737,11 @@ def in_place_sin(input: Tensor) -> Tensor:
     """`sin`, in place on `input`, which it returns."""
     if (_type(input) not in _inert_types) and _overriding((input,)):
         return OP_sin.overridden(in_place_sin, (input,))
+    if (
+        (_operands := _direct_operands(OP_sin, input)) is not None
+    ):
+        if _update_directly(OP_sin, NUMPY.sin, input._data):
+            return input
     return _update("sin_", input, op_sin(_preserved(input)))
 
 
@@ -904,6 +925,11 @@ def in_place_cos(input: Tensor) -> Tensor:
     """`cos`, in place on `input`, which it returns."""
     if (_type(input) not in _inert_types) and _overriding((input,)):
         return OP_cos.overridden(in_place_cos, (input,))
+    if (
+        (_operands := _direct_operands(OP_cos, input)) is not None
+    ):
+        if _update_directly(OP_cos, NUMPY.cos, input._data):
+            return input
     return _update("cos_", input, op_cos(_preserved(input)))
 
 
@@ -1082,6 +1108,11 @@ def in_place_tanh(input: Tensor) -> Tensor:
     """`tanh`, in place on `input`, which it returns."""
     if (_type(input) not in _inert_types) and _overriding((input,)):
         return OP_tanh.overridden(in_place_tanh, (input,))
+    if (
+        (_operands := _direct_operands(OP_tanh, input)) is not None
+    ):
+        if _update_directly(OP_tanh, NUMPY.tanh, input._data):
+            return input
     return _update("tanh_", input, op_tanh(input))
 
 
@@ -1251,6 +1282,11 @@ def in_place_sigmoid(input: Tensor) -> Tensor:
     """`sigmoid`, in place on `input`, which it returns."""
     if (_type(input) not in _inert_types) and _overriding((input,)):
         return OP_sigmoid.overridden(in_place_sigmoid, (input,))
+    if (
+        (_operands := _direct_operands(OP_sigmoid, input)) is not None
+    ):
+        if _update_directly(OP_sigmoid, kernel_sigmoid, input._data):
+            return input
     return _update("sigmoid_", input, op_sigmoid(input))
 
 

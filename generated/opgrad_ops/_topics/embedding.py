@@ -70,6 +70,7 @@ from opgrad_runtime.support import (
     complex_of as _complex_of,
     conjugate as _conjugate,
     default_float as _default_float,
+    direct_operands as _direct_operands,
     dispatch as _dispatch,
     dispatch_in_scope as _dispatch_in_scope,
     holds as _holds,
@@ -189,7 +190,16 @@ def op__scale_derivative(input: Tensor | complex, scale: Tensor | complex) -> Te
         else _broadcast_passes(_shape)
     ) < LIMITS.large
     try:
-        result = _quiet().run(kernel__scale_derivative, np, input._data, scale._data)
+        if _is_small:
+            result = _quiet().run(kernel__scale_derivative, np, input._data, scale._data)
+        else:
+            result = _quiet().run(
+                OP__scale_derivative.run_large,
+                kernel__scale_derivative,
+                _shape,
+                input._data,
+                scale._data
+            )
     except Exception as _error:
         raise OP__scale_derivative.blame(_error) from _error.__cause__
     if (

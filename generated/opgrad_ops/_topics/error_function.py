@@ -70,6 +70,7 @@ from opgrad_runtime.support import (
     complex_of as _complex_of,
     conjugate as _conjugate,
     default_float as _default_float,
+    direct_operands as _direct_operands,
     dispatch as _dispatch,
     dispatch_in_scope as _dispatch_in_scope,
     holds as _holds,
@@ -183,6 +184,11 @@ def in_place_erf(input: Tensor) -> Tensor:
     """`erf`, in place on `input`, which it returns."""
     if (_type(input) not in _inert_types) and _overriding((input,)):
         return OP_erf.overridden(in_place_erf, (input,))
+    if (
+        (_operands := _direct_operands(OP_erf, input)) is not None
+    ):
+        if _update_directly(OP_erf, kernel_erf, input._data):
+            return input
     return _update("erf_", input, op_erf(_preserved(input)))
 
 
@@ -333,6 +339,11 @@ def in_place_erfc(input: Tensor) -> Tensor:
     """`erfc`, in place on `input`, which it returns."""
     if (_type(input) not in _inert_types) and _overriding((input,)):
         return OP_erfc.overridden(in_place_erfc, (input,))
+    if (
+        (_operands := _direct_operands(OP_erfc, input)) is not None
+    ):
+        if _update_directly(OP_erfc, kernel_erfc, input._data):
+            return input
     return _update("erfc_", input, op_erfc(_preserved(input)))
 
 
@@ -949,7 +960,12 @@ def op__log_ndtr_slope(input: Tensor | complex) -> Tensor:
     if input._tag.key or (_state.recording and (input._node)) or OP__log_ndtr_slope.detour:
         return _dispatch(OP__log_ndtr_slope, (input,), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__log_ndtr_slope, np, input._data)
+        if input._data.size < LIMITS.large:
+            result = _quiet().run(kernel__log_ndtr_slope, np, input._data)
+        else:
+            result = _quiet().run(
+                OP__log_ndtr_slope.run_large, kernel__log_ndtr_slope, _shape, input._data
+            )
     except Exception as _error:
         raise OP__log_ndtr_slope.blame(_error) from _error.__cause__
     if (
@@ -1156,7 +1172,12 @@ def op_special_ndtri(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._tag.key or OP_special_ndtri.detour:
         return _dispatch(OP_special_ndtri, (input,), _shape, _dtype)
     try:
-        result = _quiet().run(kernel_special_ndtri, np, input._data)
+        if input._data.size < LIMITS.large:
+            result = _quiet().run(kernel_special_ndtri, np, input._data)
+        else:
+            result = _quiet().run(
+                OP_special_ndtri.run_large, kernel_special_ndtri, _shape, input._data
+            )
     except Exception as _error:
         raise OP_special_ndtri.blame(_error) from _error.__cause__
     if (

@@ -70,6 +70,7 @@ from opgrad_runtime.support import (
     complex_of as _complex_of,
     conjugate as _conjugate,
     default_float as _default_float,
+    direct_operands as _direct_operands,
     dispatch as _dispatch,
     dispatch_in_scope as _dispatch_in_scope,
     holds as _holds,
@@ -104,23 +105,23 @@ from opgrad_runtime.support import (
     write_out as _write_out,
 )
 
-topic_views = LazyModule(globals(), "topic_views", ".views")
 promotion = LazyModule(globals(), "promotion", "opgrad_runtime.tensor.promotion")
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shape.shapes")
+blocks = LazyModule(globals(), "blocks", "opgrad_runtime.arrays.blocks")
 ranges = LazyModule(globals(), "ranges", "opgrad_runtime.kernels.creation.ranges")
 
 
 def helper_all_finite(*numbers):
-    # ops/creation/factories/ops.yaml:10: all_finite
+    # ops/creation/factories/ops.yaml:11: all_finite
     return builtins.all((each is not None and math.isfinite(each) for each in numbers))
 
 
 def helper_dtype_for(*numbers):
-    # ops/creation/factories/ops.yaml:11: dtype_for
+    # ops/creation/factories/ops.yaml:12: dtype_for
     return promotion.dtype_of_numbers(numbers)
 
 
-# ops/creation/factories/ops.yaml:14, _full
+# ops/creation/factories/ops.yaml:15, _full
 
 
 @_named("_full", "opgrad_ops")
@@ -164,39 +165,35 @@ def op__full(
 
 def kernel__full(xp, size, value, dtype, device):
     # ops/creation/factories/ops.yaml:20: CPU kernel
-    element = promotion.element(value, dtype)
-    is_zero = not value and math.copysign(1, value.real) > 0
-    return xp.zeros(size, element.dtype) if is_zero else xp.full(size, element[()])
+    return blocks.full(xp, size, promotion.element(value, dtype))
 
 
 def CUDA_kernel__full(xp, size, value, dtype, device):
     # ops/creation/factories/ops.yaml:20: CUDA kernel
-    element = promotion.element(value, dtype)
-    is_zero = not value and math.copysign(1, value.real) > 0
-    return xp.zeros(size, element.dtype) if is_zero else xp.full(size, element[()])
+    return blocks.full(xp, size, promotion.element(value, dtype))
 
 
 def shape__full(size, value, dtype, device):
-    # ops/creation/factories/ops.yaml:16: shapes.checked(size)
+    # ops/creation/factories/ops.yaml:17: shapes.checked(size)
     return shapes.checked(size)
 
 
 OP__full = Operator(
     "opgrad",
     "_full(int[] size, Scalar value, ScalarType? dtype, Device? device) -> Tensor",
-    "ops/creation/factories/ops.yaml:14",
+    "ops/creation/factories/ops.yaml:15",
     op__full,
     promotion=Promotion(rule="promote"),
     traits=Traits(role="full", lowering="pointwise.full"),
     kernels={
         "CPU": Kernel(kernel__full, "ops/creation/factories/ops.yaml:20", on_payloads=True),
         "CUDA": Kernel(CUDA_kernel__full, "ops/creation/factories/ops.yaml:20", on_payloads=True),
-        "Meta": Kernel(None, "ops/creation/factories/ops.yaml:14"),
+        "Meta": Kernel(None, "ops/creation/factories/ops.yaml:15"),
     },
 )
 
 
-# ops/creation/factories/ops.yaml:25, full
+# ops/creation/factories/ops.yaml:23, full
 
 
 @_named("full", "opgrad_ops")
@@ -244,14 +241,14 @@ def op_full(
 
 
 def composite_full(size, fill_value, dtype, device):
-    # ops/creation/factories/ops.yaml:28: composite
+    # ops/creation/factories/ops.yaml:26: composite
     return op__full(size, fill_value, dtype or helper_dtype_for(fill_value), device)
 
 
 OP_full = Operator(
     "opgrad",
     "full(int[] size, Scalar fill_value, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/creation/factories/ops.yaml:25",
+    "ops/creation/factories/ops.yaml:23",
     op_full,
     call=lambda size,
     fill_value,
@@ -259,12 +256,12 @@ OP_full = Operator(
     device: op_full(size, fill_value, dtype=dtype, device=device),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_full, "ops/creation/factories/ops.yaml:28"),
+        "CompositeImplicitAutograd": Kernel(composite_full, "ops/creation/factories/ops.yaml:26"),
     },
 )
 
 
-# ops/creation/factories/ops.yaml:34, full_like
+# ops/creation/factories/ops.yaml:32, full_like
 
 
 @_named("full_like", "opgrad_ops")
@@ -308,19 +305,19 @@ def op_full_like(
 
 
 def on_arrays_full_like(xp, input, fill_value, dtype, device, memory_format):
-    # ops/creation/factories/ops.yaml:39: on_arrays
+    # ops/creation/factories/ops.yaml:37: on_arrays
     return xp.full_like(input, fill_value, dtype)
 
 
 def composite_full_like(input, fill_value, dtype, device, memory_format):
-    # ops/creation/factories/ops.yaml:38: composite
+    # ops/creation/factories/ops.yaml:36: composite
     return op__full(input._data.shape, fill_value, dtype or input.dtype, device or input.device)
 
 
 OP_full_like = Operator(
     "opgrad",
     "full_like(Tensor input, Scalar fill_value, *, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/creation/factories/ops.yaml:34",
+    "ops/creation/factories/ops.yaml:32",
     op_full_like,
     call=lambda input,
     fill_value,
@@ -332,13 +329,13 @@ OP_full_like = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_full_like, "ops/creation/factories/ops.yaml:38"
+            composite_full_like, "ops/creation/factories/ops.yaml:36"
         ),
     },
 )
 
 
-# ops/creation/factories/ops.yaml:44, Tensor.new_full
+# ops/creation/factories/ops.yaml:42, Tensor.new_full
 
 
 @_named("Tensor.new_full", "opgrad_ops")
@@ -381,14 +378,14 @@ def op_Tensor_new_full(
 
 
 def composite_Tensor_new_full(input, size, fill_value, dtype, device):
-    # ops/creation/factories/ops.yaml:48: composite
+    # ops/creation/factories/ops.yaml:46: composite
     return op__full(size, fill_value, dtype or input.dtype, device or input.device)
 
 
 OP_Tensor_new_full = Operator(
     "opgrad",
     "Tensor.new_full(Tensor input, int[] size, Scalar fill_value, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/creation/factories/ops.yaml:44",
+    "ops/creation/factories/ops.yaml:42",
     op_Tensor_new_full,
     call=lambda input,
     size,
@@ -398,13 +395,13 @@ OP_Tensor_new_full = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_new_full, "ops/creation/factories/ops.yaml:48"
+            composite_Tensor_new_full, "ops/creation/factories/ops.yaml:46"
         ),
     },
 )
 
 
-# ops/creation/factories/ops.yaml:53, zeros
+# ops/creation/factories/ops.yaml:51, zeros
 
 
 @_named("zeros", "opgrad_ops")
@@ -447,24 +444,24 @@ def op_zeros(
 
 
 def composite_zeros(size, dtype, device):
-    # ops/creation/factories/ops.yaml:57: composite
+    # ops/creation/factories/ops.yaml:55: composite
     return op__full(size, 0, dtype, device)
 
 
 OP_zeros = Operator(
     "opgrad",
     "zeros(int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/creation/factories/ops.yaml:53",
+    "ops/creation/factories/ops.yaml:51",
     op_zeros,
     call=lambda size, dtype, device: op_zeros(size, dtype=dtype, device=device),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_zeros, "ops/creation/factories/ops.yaml:57"),
+        "CompositeImplicitAutograd": Kernel(composite_zeros, "ops/creation/factories/ops.yaml:55"),
     },
 )
 
 
-# ops/creation/factories/ops.yaml:63, zeros_like
+# ops/creation/factories/ops.yaml:61, zeros_like
 
 
 @_named("zeros_like", "opgrad_ops")
@@ -501,19 +498,19 @@ def op_zeros_like(
 
 
 def on_arrays_zeros_like(xp, input, dtype, device, memory_format):
-    # ops/creation/factories/ops.yaml:68: on_arrays
+    # ops/creation/factories/ops.yaml:66: on_arrays
     return xp.zeros_like(input, dtype)
 
 
 def composite_zeros_like(input, dtype, device, memory_format):
-    # ops/creation/factories/ops.yaml:67: composite
+    # ops/creation/factories/ops.yaml:65: composite
     return op__full(input._data.shape, 0, dtype or input.dtype, device or input.device)
 
 
 OP_zeros_like = Operator(
     "opgrad",
     "zeros_like(Tensor input, *, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/creation/factories/ops.yaml:63",
+    "ops/creation/factories/ops.yaml:61",
     op_zeros_like,
     call=lambda input,
     dtype,
@@ -522,13 +519,13 @@ OP_zeros_like = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_zeros_like, "ops/creation/factories/ops.yaml:67"
+            composite_zeros_like, "ops/creation/factories/ops.yaml:65"
         ),
     },
 )
 
 
-# ops/creation/factories/ops.yaml:72, Tensor.new_zeros
+# ops/creation/factories/ops.yaml:70, Tensor.new_zeros
 
 
 @_named("Tensor.new_zeros", "opgrad_ops")
@@ -564,14 +561,14 @@ def op_Tensor_new_zeros(
 
 
 def composite_Tensor_new_zeros(input, size, dtype, device):
-    # ops/creation/factories/ops.yaml:76: composite
+    # ops/creation/factories/ops.yaml:74: composite
     return op__full(size, 0, dtype or input.dtype, device or input.device)
 
 
 OP_Tensor_new_zeros = Operator(
     "opgrad",
     "Tensor.new_zeros(Tensor input, int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/creation/factories/ops.yaml:72",
+    "ops/creation/factories/ops.yaml:70",
     op_Tensor_new_zeros,
     call=lambda input,
     size,
@@ -580,13 +577,13 @@ OP_Tensor_new_zeros = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_new_zeros, "ops/creation/factories/ops.yaml:76"
+            composite_Tensor_new_zeros, "ops/creation/factories/ops.yaml:74"
         ),
     },
 )
 
 
-# ops/creation/factories/ops.yaml:81, ones
+# ops/creation/factories/ops.yaml:79, ones
 
 
 @_named("ones", "opgrad_ops")
@@ -629,24 +626,24 @@ def op_ones(
 
 
 def composite_ones(size, dtype, device):
-    # ops/creation/factories/ops.yaml:85: composite
+    # ops/creation/factories/ops.yaml:83: composite
     return op__full(size, 1, dtype, device)
 
 
 OP_ones = Operator(
     "opgrad",
     "ones(int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/creation/factories/ops.yaml:81",
+    "ops/creation/factories/ops.yaml:79",
     op_ones,
     call=lambda size, dtype, device: op_ones(size, dtype=dtype, device=device),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_ones, "ops/creation/factories/ops.yaml:85"),
+        "CompositeImplicitAutograd": Kernel(composite_ones, "ops/creation/factories/ops.yaml:83"),
     },
 )
 
 
-# ops/creation/factories/ops.yaml:91, ones_like
+# ops/creation/factories/ops.yaml:89, ones_like
 
 
 @_named("ones_like", "opgrad_ops")
@@ -683,19 +680,19 @@ def op_ones_like(
 
 
 def on_arrays_ones_like(xp, input, dtype, device, memory_format):
-    # ops/creation/factories/ops.yaml:96: on_arrays
+    # ops/creation/factories/ops.yaml:94: on_arrays
     return xp.ones_like(input, dtype)
 
 
 def composite_ones_like(input, dtype, device, memory_format):
-    # ops/creation/factories/ops.yaml:95: composite
+    # ops/creation/factories/ops.yaml:93: composite
     return op__full(input._data.shape, 1, dtype or input.dtype, device or input.device)
 
 
 OP_ones_like = Operator(
     "opgrad",
     "ones_like(Tensor input, *, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/creation/factories/ops.yaml:91",
+    "ops/creation/factories/ops.yaml:89",
     op_ones_like,
     call=lambda input,
     dtype,
@@ -704,13 +701,13 @@ OP_ones_like = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_ones_like, "ops/creation/factories/ops.yaml:95"
+            composite_ones_like, "ops/creation/factories/ops.yaml:93"
         ),
     },
 )
 
 
-# ops/creation/factories/ops.yaml:100, Tensor.new_ones
+# ops/creation/factories/ops.yaml:98, Tensor.new_ones
 
 
 @_named("Tensor.new_ones", "opgrad_ops")
@@ -746,14 +743,14 @@ def op_Tensor_new_ones(
 
 
 def composite_Tensor_new_ones(input, size, dtype, device):
-    # ops/creation/factories/ops.yaml:104: composite
+    # ops/creation/factories/ops.yaml:102: composite
     return op__full(size, 1, dtype or input.dtype, device or input.device)
 
 
 OP_Tensor_new_ones = Operator(
     "opgrad",
     "Tensor.new_ones(Tensor input, int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/creation/factories/ops.yaml:100",
+    "ops/creation/factories/ops.yaml:98",
     op_Tensor_new_ones,
     call=lambda input,
     size,
@@ -762,13 +759,13 @@ OP_Tensor_new_ones = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_new_ones, "ops/creation/factories/ops.yaml:104"
+            composite_Tensor_new_ones, "ops/creation/factories/ops.yaml:102"
         ),
     },
 )
 
 
-# ops/creation/factories/ops.yaml:109, empty
+# ops/creation/factories/ops.yaml:107, empty
 
 
 @_named("empty", "opgrad_ops")
@@ -811,24 +808,24 @@ def op_empty(
 
 
 def composite_empty(size, dtype, device):
-    # ops/creation/factories/ops.yaml:113: composite
+    # ops/creation/factories/ops.yaml:111: composite
     return op__full(size, 0, dtype, device)
 
 
 OP_empty = Operator(
     "opgrad",
     "empty(int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/creation/factories/ops.yaml:109",
+    "ops/creation/factories/ops.yaml:107",
     op_empty,
     call=lambda size, dtype, device: op_empty(size, dtype=dtype, device=device),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_empty, "ops/creation/factories/ops.yaml:113"),
+        "CompositeImplicitAutograd": Kernel(composite_empty, "ops/creation/factories/ops.yaml:111"),
     },
 )
 
 
-# ops/creation/factories/ops.yaml:120, empty_like
+# ops/creation/factories/ops.yaml:118, empty_like
 
 
 @_named("empty_like", "opgrad_ops")
@@ -865,19 +862,19 @@ def op_empty_like(
 
 
 def on_arrays_empty_like(xp, input, dtype, device, memory_format):
-    # ops/creation/factories/ops.yaml:125: on_arrays
+    # ops/creation/factories/ops.yaml:123: on_arrays
     return xp.zeros_like(input, dtype)
 
 
 def composite_empty_like(input, dtype, device, memory_format):
-    # ops/creation/factories/ops.yaml:124: composite
+    # ops/creation/factories/ops.yaml:122: composite
     return op__full(input._data.shape, 0, dtype or input.dtype, device or input.device)
 
 
 OP_empty_like = Operator(
     "opgrad",
     "empty_like(Tensor input, *, ScalarType? dtype=None, Device? device=None, Any memory_format=None) -> Tensor",
-    "ops/creation/factories/ops.yaml:120",
+    "ops/creation/factories/ops.yaml:118",
     op_empty_like,
     call=lambda input,
     dtype,
@@ -886,13 +883,13 @@ OP_empty_like = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_empty_like, "ops/creation/factories/ops.yaml:124"
+            composite_empty_like, "ops/creation/factories/ops.yaml:122"
         ),
     },
 )
 
 
-# ops/creation/factories/ops.yaml:130, Tensor.new_empty
+# ops/creation/factories/ops.yaml:128, Tensor.new_empty
 
 
 @_named("Tensor.new_empty", "opgrad_ops")
@@ -928,14 +925,14 @@ def op_Tensor_new_empty(
 
 
 def composite_Tensor_new_empty(input, size, dtype, device):
-    # ops/creation/factories/ops.yaml:134: composite
+    # ops/creation/factories/ops.yaml:132: composite
     return op__full(size, 0, dtype or input.dtype, device or input.device)
 
 
 OP_Tensor_new_empty = Operator(
     "opgrad",
     "Tensor.new_empty(Tensor input, int[] size, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/creation/factories/ops.yaml:130",
+    "ops/creation/factories/ops.yaml:128",
     op_Tensor_new_empty,
     call=lambda input,
     size,
@@ -944,13 +941,13 @@ OP_Tensor_new_empty = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor_new_empty, "ops/creation/factories/ops.yaml:134"
+            composite_Tensor_new_empty, "ops/creation/factories/ops.yaml:132"
         ),
     },
 )
 
 
-# ops/creation/factories/ops.yaml:140, _steps
+# ops/creation/factories/ops.yaml:138, _steps
 
 
 @_named("_steps", "opgrad_ops")
@@ -999,30 +996,30 @@ def op__steps(
 
 
 def kernel__steps(xp, start, step, count, dtype, device):
-    # ops/creation/factories/ops.yaml:142: kernel
+    # ops/creation/factories/ops.yaml:140: kernel
     return ranges.stepped(xp, start, step, count, dtype.dtype)
 
 
 def shape__steps(start, step, count, dtype, device):
-    # ops/creation/factories/ops.yaml:141: (count,)
+    # ops/creation/factories/ops.yaml:139: (count,)
     return (count,)
 
 
 OP__steps = Operator(
     "opgrad",
     "_steps(Scalar start, Scalar step, int count, ScalarType? dtype, Device? device) -> Tensor",
-    "ops/creation/factories/ops.yaml:140",
+    "ops/creation/factories/ops.yaml:138",
     op__steps,
     promotion=Promotion(rule="promote"),
     kernels={
-        "CPU": Kernel(kernel__steps, "ops/creation/factories/ops.yaml:142", on_payloads=True),
-        "CUDA": Kernel(kernel__steps, "ops/creation/factories/ops.yaml:142", on_payloads=True),
-        "Meta": Kernel(None, "ops/creation/factories/ops.yaml:140"),
+        "CPU": Kernel(kernel__steps, "ops/creation/factories/ops.yaml:140", on_payloads=True),
+        "CUDA": Kernel(kernel__steps, "ops/creation/factories/ops.yaml:140", on_payloads=True),
+        "Meta": Kernel(None, "ops/creation/factories/ops.yaml:138"),
     },
 )
 
 
-# ops/creation/factories/ops.yaml:145, arange
+# ops/creation/factories/ops.yaml:143, arange
 
 
 @_named("arange", "opgrad_ops")
@@ -1077,7 +1074,7 @@ def op_arange(
 
 
 def composite_arange(start, end, step, dtype, device):
-    # ops/creation/factories/ops.yaml:150: composite
+    # ops/creation/factories/ops.yaml:148: composite
     first, last = (0, start) if end is None else (start or 0, end)
     stride = step
     if dtype is NAMED["int64"] and helper_all_finite(first, last, step):
@@ -1089,7 +1086,7 @@ def composite_arange(start, end, step, dtype, device):
 OP_arange = Operator(
     "opgrad",
     "arange(Scalar? start=None, Scalar? end=None, Scalar step=1, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/creation/factories/ops.yaml:145",
+    "ops/creation/factories/ops.yaml:143",
     op_arange,
     call=lambda start,
     end,
@@ -1099,13 +1096,85 @@ OP_arange = Operator(
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_arange, "ops/creation/factories/ops.yaml:150"
+            composite_arange, "ops/creation/factories/ops.yaml:148"
         ),
     },
 )
 
 
-# ops/creation/factories/ops.yaml:160, eye
+# ops/creation/factories/ops.yaml:158, _eye
+
+
+@_named("_eye", "opgrad_ops")
+def op__eye(n: int, m: int, dtype: DType | None, device: Device | str | None) -> Tensor:
+    if _type(n) is not int:
+        n = OP__eye.convert("n", n)
+    if _type(m) is not int:
+        m = OP__eye.convert("m", m)
+    if dtype is not None and _type(dtype) is not DType:
+        dtype = OP__eye.convert("dtype", dtype)
+    if device is not None and _type(device) is not Device:
+        device = OP__eye.convert("device", device)
+    _dtype = _default_float() if dtype is None else dtype.dtype
+    try:
+        _shape = shape__eye(n, m, dtype, device)
+    except Exception as _error:
+        raise OP__eye.blame(_error) from _error.__cause__
+    if (device is not None and device.type != "cpu") or OP__eye.detour:
+        return _dispatch(OP__eye, (n, m, dtype, device), _shape, _dtype)
+    try:
+        result = _quiet().run(kernel__eye, np, n, m, dtype, device)
+    except Exception as _error:
+        raise OP__eye.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
+    else:
+        _out = _wrap_payload(OP__eye.conform(result, _shape, _dtype, (n, m, dtype, device)))
+    return _out
+
+
+def kernel__eye(xp, n, m, dtype, device):
+    # ops/creation/factories/ops.yaml:163: CPU kernel
+    whole = blocks.zeros(xp, (n, m), promotion.element(1, dtype).dtype)
+    whole.reshape(-1)[:m * m:m + 1] = 1
+    return whole
+
+
+def CUDA_kernel__eye(xp, n, m, dtype, device):
+    # ops/creation/factories/ops.yaml:163: CUDA kernel
+    whole = blocks.zeros(xp, (n, m), promotion.element(1, dtype).dtype)
+    whole.reshape(-1)[:m * m:m + 1] = 1
+    return whole
+
+
+def shape__eye(n, m, dtype, device):
+    # ops/creation/factories/ops.yaml:159: shapes.checked((n, m))
+    return shapes.checked((n, m))
+
+
+OP__eye = Operator(
+    "opgrad",
+    "_eye(int n, int m, ScalarType? dtype, Device? device) -> Tensor",
+    "ops/creation/factories/ops.yaml:158",
+    op__eye,
+    promotion=Promotion(rule="promote"),
+    traits=Traits(lowering="pointwise.identity"),
+    kernels={
+        "CPU": Kernel(kernel__eye, "ops/creation/factories/ops.yaml:163", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel__eye, "ops/creation/factories/ops.yaml:163", on_payloads=True),
+        "Meta": Kernel(None, "ops/creation/factories/ops.yaml:158"),
+    },
+)
+
+
+# ops/creation/factories/ops.yaml:168, eye
 
 
 @_named("eye", "opgrad_ops")
@@ -1152,21 +1221,18 @@ def op_eye(
 
 
 def composite_eye(n, m, dtype, device):
-    # ops/creation/factories/ops.yaml:164: composite
-    size = shapes.checked((n, n if m is None else m))
-    return topic_views.op__undiagonal(
-        op__full((builtins.min(size),), 1, dtype, device), size, 0, 0, 1
-    )
+    # ops/creation/factories/ops.yaml:171: composite
+    return op__eye(n, n if m is None else m, dtype, device)
 
 
 OP_eye = Operator(
     "opgrad",
     "eye(int n, int? m=None, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-    "ops/creation/factories/ops.yaml:160",
+    "ops/creation/factories/ops.yaml:168",
     op_eye,
     call=lambda n, m, dtype, device: op_eye(n, m, dtype=dtype, device=device),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_eye, "ops/creation/factories/ops.yaml:164"),
+        "CompositeImplicitAutograd": Kernel(composite_eye, "ops/creation/factories/ops.yaml:171"),
     },
 )

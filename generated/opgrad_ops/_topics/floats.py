@@ -70,6 +70,7 @@ from opgrad_runtime.support import (
     complex_of as _complex_of,
     conjugate as _conjugate,
     default_float as _default_float,
+    direct_operands as _direct_operands,
     dispatch as _dispatch,
     dispatch_in_scope as _dispatch_in_scope,
     holds as _holds,
@@ -384,7 +385,25 @@ def op_isclose(
     if input._tag.key or other._tag.key or OP_isclose.detour:
         return _dispatch(OP_isclose, (input, other, rtol, atol, equal_nan), _shape, _dtype)
     try:
-        result = _quiet().run(NUMPY.isclose, input._data, other._data, rtol, atol, equal_nan)
+        if (
+            input._data.size
+            if _shape is _first
+            else other._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        ) < LIMITS.large:
+            result = _quiet().run(NUMPY.isclose, input._data, other._data, rtol, atol, equal_nan)
+        else:
+            result = _quiet().run(
+                OP_isclose.run_large,
+                kernel_isclose,
+                _shape,
+                input._data,
+                other._data,
+                rtol,
+                atol,
+                equal_nan
+            )
     except Exception as _error:
         raise OP_isclose.blame(_error) from _error.__cause__
     if (
@@ -502,8 +521,13 @@ def in_place_copysign(input: Tensor, other: Tensor | complex) -> Tensor:
         and _overriding((input, other))
     ):
         return OP_copysign.overridden(public_in_place_copysign, (input, other))
-    if _update_directly(OP_copysign, NUMPY.copysign, input, other):
-        return input
+    if (
+        other is not None
+        and (_operands := _direct_operands(OP_copysign, input, other)) is not None
+    ):
+        other, = _operands
+        if _update_directly(OP_copysign, NUMPY.copysign, input._data, other._data):
+            return input
     return _update("copysign_", input, op_copysign(_preserved(input, other), other))
 
 
@@ -707,8 +731,13 @@ def in_place_nextafter(input: Tensor, other: Tensor | complex) -> Tensor:
         and _overriding((input, other))
     ):
         return OP_nextafter.overridden(public_in_place_nextafter, (input, other))
-    if _update_directly(OP_nextafter, NUMPY.nextafter, input, other):
-        return input
+    if (
+        other is not None
+        and (_operands := _direct_operands(OP_nextafter, input, other)) is not None
+    ):
+        other, = _operands
+        if _update_directly(OP_nextafter, NUMPY.nextafter, input._data, other._data):
+            return input
     return _update("nextafter_", input, op_nextafter(input, other))
 
 

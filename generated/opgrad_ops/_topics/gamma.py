@@ -70,6 +70,7 @@ from opgrad_runtime.support import (
     complex_of as _complex_of,
     conjugate as _conjugate,
     default_float as _default_float,
+    direct_operands as _direct_operands,
     dispatch as _dispatch,
     dispatch_in_scope as _dispatch_in_scope,
     holds as _holds,
@@ -309,7 +310,10 @@ def op__gamma(input: Tensor | complex) -> Tensor:
     if input._tag.key or OP__gamma.detour:
         return _dispatch(OP__gamma, (input,), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__gamma, np, input._data)
+        if input._data.size < LIMITS.large:
+            result = _quiet().run(kernel__gamma, np, input._data)
+        else:
+            result = _quiet().run(OP__gamma.run_large, kernel__gamma, _shape, input._data)
     except Exception as _error:
         raise OP__gamma.blame(_error) from _error.__cause__
     if (
@@ -419,7 +423,10 @@ def op_digamma(input: Tensor | complex, *, out: Any = None) -> Tensor:
     if input._tag.key or OP_digamma.detour:
         return _dispatch(OP_digamma, (input,), _shape, _dtype)
     try:
-        result = _quiet().run(kernel_digamma, np, input._data)
+        if input._data.size < LIMITS.large:
+            result = _quiet().run(kernel_digamma, np, input._data)
+        else:
+            result = _quiet().run(OP_digamma.run_large, kernel_digamma, _shape, input._data)
     except Exception as _error:
         raise OP_digamma.blame(_error) from _error.__cause__
     if (
@@ -1083,7 +1090,18 @@ def op__gamma_density(a: Tensor | complex, x: Tensor | complex) -> Tensor:
     if a._tag.key or x._tag.key or OP__gamma_density.detour:
         return _dispatch(OP__gamma_density, (a, x), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__gamma_density, np, a._data, x._data)
+        if (
+            a._data.size
+            if _shape is _first
+            else x._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        ) < LIMITS.large:
+            result = _quiet().run(kernel__gamma_density, np, a._data, x._data)
+        else:
+            result = _quiet().run(
+                OP__gamma_density.run_large, kernel__gamma_density, _shape, a._data, x._data
+            )
     except Exception as _error:
         raise OP__gamma_density.blame(_error) from _error.__cause__
     if (
@@ -1226,7 +1244,24 @@ def op__gamma_density_at_zero(
     if a._tag.key or x._tag.key or OP__gamma_density_at_zero.detour:
         return _dispatch(OP__gamma_density_at_zero, (a, x, power, order), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__gamma_density_at_zero, np, a._data, x._data, power, order)
+        if (
+            a._data.size
+            if _shape is _first
+            else x._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        ) < LIMITS.large:
+            result = _quiet().run(kernel__gamma_density_at_zero, np, a._data, x._data, power, order)
+        else:
+            result = _quiet().run(
+                OP__gamma_density_at_zero.run_large,
+                kernel__gamma_density_at_zero,
+                _shape,
+                a._data,
+                x._data,
+                power,
+                order
+            )
     except Exception as _error:
         raise OP__gamma_density_at_zero.blame(_error) from _error.__cause__
     if (
@@ -1373,7 +1408,23 @@ def op__gamma_tail_moment(a: Tensor | complex, x: Tensor | complex, power: int) 
     if a._tag.key or x._tag.key or OP__gamma_tail_moment.detour:
         return _dispatch(OP__gamma_tail_moment, (a, x, power), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__gamma_tail_moment, np, a._data, x._data, power)
+        if (
+            a._data.size
+            if _shape is _first
+            else x._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        ) < LIMITS.large:
+            result = _quiet().run(kernel__gamma_tail_moment, np, a._data, x._data, power)
+        else:
+            result = _quiet().run(
+                OP__gamma_tail_moment.run_large,
+                kernel__gamma_tail_moment,
+                _shape,
+                a._data,
+                x._data,
+                power
+            )
     except Exception as _error:
         raise OP__gamma_tail_moment.blame(_error) from _error.__cause__
     if (
@@ -1509,7 +1560,18 @@ def op_special_zeta(input: Tensor | complex, other: Tensor | complex, *, out: An
     if input._tag.key or other._tag.key or OP_special_zeta.detour:
         return _dispatch(OP_special_zeta, (input, other), _shape, _dtype)
     try:
-        result = _quiet().run(kernel_special_zeta, np, input._data, other._data)
+        if (
+            input._data.size
+            if _shape is _first
+            else other._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        ) < LIMITS.large:
+            result = _quiet().run(kernel_special_zeta, np, input._data, other._data)
+        else:
+            result = _quiet().run(
+                OP_special_zeta.run_large, kernel_special_zeta, _shape, input._data, other._data
+            )
     except Exception as _error:
         raise OP_special_zeta.blame(_error) from _error.__cause__
     if (

@@ -70,6 +70,7 @@ from opgrad_runtime.support import (
     complex_of as _complex_of,
     conjugate as _conjugate,
     default_float as _default_float,
+    direct_operands as _direct_operands,
     dispatch as _dispatch,
     dispatch_in_scope as _dispatch_in_scope,
     holds as _holds,
@@ -110,12 +111,13 @@ topic_logic = LazyModule(globals(), "topic_logic", ".logic")
 topic_views = LazyModule(globals(), "topic_views", ".views")
 shapes = LazyModule(globals(), "shapes", "opgrad_runtime.kernels.shape.shapes")
 blocks = LazyModule(globals(), "blocks", "opgrad_runtime.arrays.blocks")
+direct_writes = LazyModule(globals(), "direct_writes", "opgrad_runtime.autograd.direct_writes")
 indexing = LazyModule(globals(), "indexing", "opgrad_runtime.kernels.indexing.indexing")
 indexing_keys = LazyModule(globals(), "indexing_keys", "opgrad_runtime.kernels.indexing.indexing_keys")
 
 
 def helper_positions_of(input, indices):
-    # ops/indexing/indexing/ops.yaml:9: positions_of
+    # ops/indexing/indexing/ops.yaml:10: positions_of
     found, dim = ({}, 0)
     for index in indices:
         if index is not None and index.dtype in (NAMED["bool"], NAMED["uint8"]):
@@ -135,13 +137,13 @@ def helper_positions_of(input, indices):
 
 
 def helper_landing(dims, rank):
-    # ops/indexing/indexing/ops.yaml:28: landing
+    # ops/indexing/indexing/ops.yaml:29: landing
     start = dims[0] if dims[-1] - dims[0] + 1 == len(dims) else 0
     return (range(rank), range(start, start + rank))
 
 
 def helper_to_front(input, dims):
-    # ops/indexing/indexing/ops.yaml:32: to_front
+    # ops/indexing/indexing/ops.yaml:33: to_front
     return (
         input
         if dims[-1] == len(dims) - 1
@@ -150,14 +152,14 @@ def helper_to_front(input, dims):
 
 
 def helper_aligned(indices, rank):
-    # ops/indexing/indexing/ops.yaml:35: aligned
+    # ops/indexing/indexing/ops.yaml:36: aligned
     return [
         each.reshape(each.shape[0], *(1,) * (rank - each.ndim), *each.shape[1:]) for each in indices
     ]
 
 
 def helper_with_sample_index(indices):
-    # ops/indexing/indexing/ops.yaml:38: with_sample_index
+    # ops/indexing/indexing/ops.yaml:39: with_sample_index
     rank = builtins.max((each.ndim for each in indices))
     return helper_aligned(
         [topic_factories.op_arange(len(indices[0]), device=indices[0].device), *indices], rank
@@ -165,7 +167,7 @@ def helper_with_sample_index(indices):
 
 
 def helper_trimmed(value, rank):
-    # ops/indexing/indexing/ops.yaml:43: trimmed
+    # ops/indexing/indexing/ops.yaml:44: trimmed
     extra = value.ndim - rank
     return (
         value.reshape(value.shape[extra:])
@@ -174,7 +176,7 @@ def helper_trimmed(value, rank):
     )
 
 
-# ops/indexing/indexing/ops.yaml:48, Tensor.__getitem__
+# ops/indexing/indexing/ops.yaml:49, Tensor.__getitem__
 
 
 @_named("Tensor.__getitem__", "opgrad_ops")
@@ -198,7 +200,7 @@ def op_Tensor___getitem__(input: Tensor, key: Any) -> Tensor:
 
 
 def composite_Tensor___getitem__(input, key):
-    # ops/indexing/indexing/ops.yaml:51: composite
+    # ops/indexing/indexing/ops.yaml:52: composite
     if type(key) is int:
         return topic_views.op__slice(input, (key, ...))
     if indexing_keys.picks_rows(input, key):
@@ -216,18 +218,18 @@ def composite_Tensor___getitem__(input, key):
 OP_Tensor___getitem__ = Operator(
     "opgrad",
     "Tensor.__getitem__(Tensor input, Any key) -> Tensor",
-    "ops/indexing/indexing/ops.yaml:48",
+    "ops/indexing/indexing/ops.yaml:49",
     op_Tensor___getitem__,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor___getitem__, "ops/indexing/indexing/ops.yaml:51"
+            composite_Tensor___getitem__, "ops/indexing/indexing/ops.yaml:52"
         ),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:76, Tensor.__setitem__
+# ops/indexing/indexing/ops.yaml:77, Tensor.__setitem__
 
 
 @_named("Tensor.__setitem__", "opgrad_ops")
@@ -251,8 +253,10 @@ def op_Tensor___setitem__(input: Tensor, key: Any, value: Tensor | complex) -> T
 
 
 def composite_Tensor___setitem__(input, key, value):
-    # ops/indexing/indexing/ops.yaml:81: composite
+    # ops/indexing/indexing/ops.yaml:82: composite
     basic, indices = indexing_keys.split(key, input._data.ndim)
+    if not indices and direct_writes.store_directly(input, basic, value):
+        return input
     view = topic_views.op__slice(input, basic)
     if not indices:
         view.copy_(helper_trimmed(value, view.ndim))
@@ -271,18 +275,18 @@ def composite_Tensor___setitem__(input, key, value):
 OP_Tensor___setitem__ = Operator(
     "opgrad",
     "Tensor.__setitem__(Tensor input, Any key, Tensor value) -> Tensor",
-    "ops/indexing/indexing/ops.yaml:76",
+    "ops/indexing/indexing/ops.yaml:77",
     op_Tensor___setitem__,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_Tensor___setitem__, "ops/indexing/indexing/ops.yaml:81"
+            composite_Tensor___setitem__, "ops/indexing/indexing/ops.yaml:82"
         ),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:101, index_put
+# ops/indexing/indexing/ops.yaml:104, index_put
 
 
 @_named("index_put", "opgrad_ops")
@@ -330,12 +334,12 @@ def in_place_index_put(
         and _overriding((input, indices, values))
     ):
         return OP_index_put.overridden(in_place_index_put, (input, indices, values, accumulate))
-    # ops/indexing/indexing/ops.yaml:108: in_place
+    # ops/indexing/indexing/ops.yaml:111: in_place
     return _update("index_put_", input, op_index_put(input, indices, values, accumulate))
 
 
 def composite_index_put(input, indices, values, accumulate):
-    # ops/indexing/indexing/ops.yaml:110: composite
+    # ops/indexing/indexing/ops.yaml:113: composite
     mask = indices[0] if len(indices) == 1 else None
     if (
         mask is not None
@@ -365,19 +369,19 @@ def composite_index_put(input, indices, values, accumulate):
 OP_index_put = Operator(
     "opgrad",
     "index_put(Tensor input, Tensor?[] indices, Tensor values, bool accumulate=False) -> Tensor",
-    "ops/indexing/indexing/ops.yaml:101",
+    "ops/indexing/indexing/ops.yaml:104",
     op_index_put,
     promotion=Promotion(promoted=("input", "values"), rule="same", complex=True),
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_index_put, "ops/indexing/indexing/ops.yaml:110"
+            composite_index_put, "ops/indexing/indexing/ops.yaml:113"
         ),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:142, _index
+# ops/indexing/indexing/ops.yaml:145, _index
 
 
 @_named("_index", "opgrad_ops")
@@ -425,12 +429,12 @@ def op__index(input: Tensor, indices: Sequence[Tensor], name: str = "index") -> 
 
 
 def kernel__index(xp, input, indices, name):
-    # ops/indexing/indexing/ops.yaml:149: kernel
+    # ops/indexing/indexing/ops.yaml:152: kernel
     return indexing.pick(xp, input, indices, name)
 
 
 def shape__index(input, indices, name):
-    # ops/indexing/indexing/ops.yaml:147: shapes.picked(input.shape, [each.shape for each in
+    # ops/indexing/indexing/ops.yaml:150: shapes.picked(input.shape, [each.shape for each in
     #   indices])
     return shapes.picked(input.shape, [each.shape for each in indices])
 
@@ -440,7 +444,7 @@ def batch__index(_level, _op, _args, _shape):
     input_batched = input._tag.level is _level
     input = input._inner if input_batched else input
     indices = _level.stacked(indices)
-    # ops/indexing/indexing/ops.yaml:152: batch
+    # ops/indexing/indexing/ops.yaml:155: batch
     if input_batched:
         return op__index(input, helper_with_sample_index(indices), name)
     return op__index(
@@ -487,20 +491,20 @@ DERIVATIVE__index = Derivative(
 OP__index = Operator(
     "opgrad",
     '_index(Tensor input, Tensor[] indices, str name="index") -> Tensor',
-    "ops/indexing/indexing/ops.yaml:142",
+    "ops/indexing/indexing/ops.yaml:145",
     op__index,
     derivative=DERIVATIVE__index,
     shapes=ShapeRule(batch=batch__index),
     traits=Traits(raises=True, lowering="indexing.picked"),
     kernels={
-        "CPU": Kernel(kernel__index, "ops/indexing/indexing/ops.yaml:149", on_payloads=True),
-        "CUDA": Kernel(kernel__index, "ops/indexing/indexing/ops.yaml:149", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:142"),
+        "CPU": Kernel(kernel__index, "ops/indexing/indexing/ops.yaml:152", on_payloads=True),
+        "CUDA": Kernel(kernel__index, "ops/indexing/indexing/ops.yaml:152", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:145"),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:157, _index_put
+# ops/indexing/indexing/ops.yaml:160, _index_put
 
 
 @_named("_index_put", "opgrad_ops")
@@ -577,12 +581,12 @@ def op__index_put(
 
 
 def kernel__index_put(xp, input, indices, values, accumulate, name):
-    # ops/indexing/indexing/ops.yaml:166: kernel
+    # ops/indexing/indexing/ops.yaml:169: kernel
     return indexing.put(xp, input.copy("K"), indices, values, accumulate, name)
 
 
 def shape__index_put(input, indices, values, accumulate, name):
-    # ops/indexing/indexing/ops.yaml:163: input.shape
+    # ops/indexing/indexing/ops.yaml:166: input.shape
     return input.shape
 
 
@@ -591,7 +595,7 @@ def batch__index_put(_level, _op, _args, _shape):
     input = input._inner if input._tag.level is _level else _level.stacked(input)
     indices = _level.stacked(indices)
     values = values._inner if values._tag.level is _level else _level.stacked(values)
-    # ops/indexing/indexing/ops.yaml:167: batch
+    # ops/indexing/indexing/ops.yaml:170: batch
     return op__index_put(input, helper_with_sample_index(indices), values, accumulate, name)
 
 
@@ -653,21 +657,21 @@ DERIVATIVE__index_put = Derivative(
 OP__index_put = Operator(
     "opgrad",
     '_index_put(Tensor input, Tensor[] indices, Tensor values, bool accumulate, str name="index") -> Tensor',
-    "ops/indexing/indexing/ops.yaml:157",
+    "ops/indexing/indexing/ops.yaml:160",
     op__index_put,
     derivative=DERIVATIVE__index_put,
     promotion=Promotion(promoted=("input", "values"), rule="same", complex=True),
     shapes=ShapeRule(batch=batch__index_put),
     traits=Traits(raises=True, lowering="indexing.put"),
     kernels={
-        "CPU": Kernel(kernel__index_put, "ops/indexing/indexing/ops.yaml:166", on_payloads=True),
-        "CUDA": Kernel(kernel__index_put, "ops/indexing/indexing/ops.yaml:166", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:157"),
+        "CPU": Kernel(kernel__index_put, "ops/indexing/indexing/ops.yaml:169", on_payloads=True),
+        "CUDA": Kernel(kernel__index_put, "ops/indexing/indexing/ops.yaml:169", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:160"),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:169, _index_unput
+# ops/indexing/indexing/ops.yaml:172, _index_unput
 
 
 @_named("_index_unput", "opgrad_ops")
@@ -687,12 +691,12 @@ def op__index_unput(input: Tensor, indices: Sequence[Tensor]) -> tuple[Tensor, T
 
 
 def kernel__index_unput(xp, input, indices):
-    # ops/indexing/indexing/ops.yaml:175: kernel
+    # ops/indexing/indexing/ops.yaml:178: kernel
     return indexing.unput(xp, input, indices)
 
 
 def shape__index_unput(input, indices):
-    # ops/indexing/indexing/ops.yaml:173: (input.shape, shapes.picked(input.shape, [each.shape for
+    # ops/indexing/indexing/ops.yaml:176: (input.shape, shapes.picked(input.shape, [each.shape for
     #   each in indices]))
     return (input.shape, shapes.picked(input.shape, [each.shape for each in indices]))
 
@@ -701,7 +705,7 @@ def batch__index_unput(_level, _op, _args, _shape):
     (input, indices) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
     indices = _level.stacked(indices)
-    # ops/indexing/indexing/ops.yaml:177: batch
+    # ops/indexing/indexing/ops.yaml:180: batch
     return op__index_unput(input, helper_with_sample_index(indices))
 
 
@@ -738,20 +742,20 @@ DERIVATIVE__index_unput = Derivative(
 OP__index_unput = Operator(
     "opgrad",
     "_index_unput(Tensor input, Tensor[] indices) -> (Tensor rest, Tensor taken)",
-    "ops/indexing/indexing/ops.yaml:169",
+    "ops/indexing/indexing/ops.yaml:172",
     op__index_unput,
     derivative=DERIVATIVE__index_unput,
     shapes=ShapeRule(batch=batch__index_unput),
     traits=Traits(lowering="indexing.unput"),
     kernels={
-        "CPU": Kernel(kernel__index_unput, "ops/indexing/indexing/ops.yaml:175", on_payloads=True),
-        "CUDA": Kernel(kernel__index_unput, "ops/indexing/indexing/ops.yaml:175", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:169"),
+        "CPU": Kernel(kernel__index_unput, "ops/indexing/indexing/ops.yaml:178", on_payloads=True),
+        "CUDA": Kernel(kernel__index_unput, "ops/indexing/indexing/ops.yaml:178", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:172"),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:179, _index_sum
+# ops/indexing/indexing/ops.yaml:182, _index_sum
 
 
 @_named("_index_sum", "opgrad_ops")
@@ -800,12 +804,12 @@ def op__index_sum(input: Tensor, indices: Sequence[Tensor], size: Sequence[int])
 
 
 def kernel__index_sum(xp, input, indices, size):
-    # ops/indexing/indexing/ops.yaml:187: kernel
+    # ops/indexing/indexing/ops.yaml:190: kernel
     return indexing.put(xp, blocks.zeros(xp, size, input.dtype), indices, input, True, "index")
 
 
 def shape__index_sum(input, indices, size):
-    # ops/indexing/indexing/ops.yaml:184: size
+    # ops/indexing/indexing/ops.yaml:187: size
     return size
 
 
@@ -814,7 +818,7 @@ def batch__index_sum(_level, _op, _args, _shape):
     batch_size = _level.size
     input = input._inner if input._tag.level is _level else _level.stacked(input)
     indices = _level.stacked(indices)
-    # ops/indexing/indexing/ops.yaml:189: batch
+    # ops/indexing/indexing/ops.yaml:192: batch
     return op__index_sum(input, helper_with_sample_index(indices), (batch_size, *size))
 
 
@@ -855,20 +859,20 @@ DERIVATIVE__index_sum = Derivative(
 OP__index_sum = Operator(
     "opgrad",
     "_index_sum(Tensor input, Tensor[] indices, int[] size) -> Tensor",
-    "ops/indexing/indexing/ops.yaml:179",
+    "ops/indexing/indexing/ops.yaml:182",
     op__index_sum,
     derivative=DERIVATIVE__index_sum,
     shapes=ShapeRule(batch=batch__index_sum),
     traits=Traits(raises=True, lowering="indexing.summed"),
     kernels={
-        "CPU": Kernel(kernel__index_sum, "ops/indexing/indexing/ops.yaml:187", on_payloads=True),
-        "CUDA": Kernel(kernel__index_sum, "ops/indexing/indexing/ops.yaml:187", on_payloads=True),
-        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:179"),
+        "CPU": Kernel(kernel__index_sum, "ops/indexing/indexing/ops.yaml:190", on_payloads=True),
+        "CUDA": Kernel(kernel__index_sum, "ops/indexing/indexing/ops.yaml:190", on_payloads=True),
+        "Meta": Kernel(None, "ops/indexing/indexing/ops.yaml:182"),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:191, _nonzero
+# ops/indexing/indexing/ops.yaml:194, _nonzero
 
 
 @_named("_nonzero", "opgrad_ops")
@@ -890,24 +894,24 @@ def op__nonzero(input: Tensor) -> Tensor:
 
 
 def kernel__nonzero(xp, input):
-    # ops/indexing/indexing/ops.yaml:195: kernel
+    # ops/indexing/indexing/ops.yaml:198: kernel
     return xp.argwhere(input)
 
 
 OP__nonzero = Operator(
     "opgrad",
     "_nonzero(Tensor input) -> Tensor",
-    "ops/indexing/indexing/ops.yaml:191",
+    "ops/indexing/indexing/ops.yaml:194",
     op__nonzero,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     kernels={
-        "CPU": Kernel(kernel__nonzero, "ops/indexing/indexing/ops.yaml:195", on_payloads=True),
-        "CUDA": Kernel(kernel__nonzero, "ops/indexing/indexing/ops.yaml:195", on_payloads=True),
+        "CPU": Kernel(kernel__nonzero, "ops/indexing/indexing/ops.yaml:198", on_payloads=True),
+        "CUDA": Kernel(kernel__nonzero, "ops/indexing/indexing/ops.yaml:198", on_payloads=True),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:197, take
+# ops/indexing/indexing/ops.yaml:200, take
 
 
 @_named("take", "opgrad_ops")
@@ -931,7 +935,7 @@ def op_take(input: Tensor, index: Tensor, *, out: Any = None) -> Tensor:
             return _write_out(OP_take.name, out, op_take(input, index))
     except Overridden:
         return OP_take.overridden(op_take, (input, index), out=out)
-    # ops/indexing/indexing/ops.yaml:202: index.dtype is int64
+    # ops/indexing/indexing/ops.yaml:205: index.dtype is int64
     if not index.dtype is NAMED["int64"]:
         raise OP_take.refusal("the index must be int64, got {}".format(index.dtype))
     if OP_take.detour:
@@ -943,23 +947,23 @@ def op_take(input: Tensor, index: Tensor, *, out: Any = None) -> Tensor:
 
 
 def composite_take(input, index):
-    # ops/indexing/indexing/ops.yaml:203: composite
+    # ops/indexing/indexing/ops.yaml:206: composite
     return op__index(topic_views.op_reshape(input, input.numel()), [index])
 
 
 OP_take = Operator(
     "opgrad",
     "take(Tensor input, Tensor index) -> Tensor",
-    "ops/indexing/indexing/ops.yaml:197",
+    "ops/indexing/indexing/ops.yaml:200",
     op_take,
     traits=Traits(overridable=True, role="take"),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_take, "ops/indexing/indexing/ops.yaml:203"),
+        "CompositeImplicitAutograd": Kernel(composite_take, "ops/indexing/indexing/ops.yaml:206"),
     },
 )
 
 
-# ops/indexing/indexing/ops.yaml:208, put
+# ops/indexing/indexing/ops.yaml:211, put
 
 
 @_named("put", "opgrad_ops")
@@ -976,10 +980,10 @@ def op_put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = Fals
             accumulate = OP_put.convert("accumulate", accumulate)
     except Overridden:
         return OP_put.overridden(op_put, (input, index, source, accumulate))
-    # ops/indexing/indexing/ops.yaml:214: index.dtype is int64
+    # ops/indexing/indexing/ops.yaml:217: index.dtype is int64
     if not index.dtype is NAMED["int64"]:
         raise OP_put.refusal("the index must be int64, got {}".format(index.dtype))
-    # ops/indexing/indexing/ops.yaml:215: index.numel() == source.numel()
+    # ops/indexing/indexing/ops.yaml:218: index.numel() == source.numel()
     if not index.numel() == source.numel():
         raise OP_put.refusal(
             "there are {} indices for {} values".format(index.numel(), source.numel()), IndexError
@@ -1004,12 +1008,12 @@ def in_place_put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool 
         and _overriding((input, index, source))
     ):
         return OP_put.overridden(in_place_put, (input, index, source, accumulate))
-    # ops/indexing/indexing/ops.yaml:212: in_place
+    # ops/indexing/indexing/ops.yaml:215: in_place
     return _update("put_", input, op_put(input, index, source, accumulate))
 
 
 def composite_put(input, index, source, accumulate):
-    # ops/indexing/indexing/ops.yaml:218: composite
+    # ops/indexing/indexing/ops.yaml:221: composite
     flat, count = (topic_views.op_reshape(input, input.numel()), index.numel())
     written = op__index_put(
         flat,
@@ -1023,10 +1027,10 @@ def composite_put(input, index, source, accumulate):
 OP_put = Operator(
     "opgrad",
     "put(Tensor input, Tensor index, Tensor source, bool accumulate=False) -> Tensor",
-    "ops/indexing/indexing/ops.yaml:208",
+    "ops/indexing/indexing/ops.yaml:211",
     op_put,
     traits=Traits(overridable=True, role="put"),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_put, "ops/indexing/indexing/ops.yaml:218"),
+        "CompositeImplicitAutograd": Kernel(composite_put, "ops/indexing/indexing/ops.yaml:221"),
     },
 )

@@ -70,6 +70,7 @@ from opgrad_runtime.support import (
     complex_of as _complex_of,
     conjugate as _conjugate,
     default_float as _default_float,
+    direct_operands as _direct_operands,
     dispatch as _dispatch,
     dispatch_in_scope as _dispatch_in_scope,
     holds as _holds,
@@ -142,6 +143,8 @@ def op_cat(tensors: Sequence[Tensor], dim: int = 0, *, out: Any = None, axis: An
     if OP_cat.detour:
         return _dispatch(OP_cat, (tensors, dim), None, None)
     try:
+        if not shapes.any_empty(tensors):
+            return op__cat(tensors, dim)
         return composite_cat(tensors, dim)
     except Exception as _error:
         raise OP_cat.blame(_error) from _error.__cause__
@@ -149,6 +152,8 @@ def op_cat(tensors: Sequence[Tensor], dim: int = 0, *, out: Any = None, axis: An
 
 def composite_cat(tensors, dim):
     # ops/shape/joining/ops.yaml:13: composite
+    if not shapes.any_empty(tensors):
+        return op__cat(tensors, dim)
     kept = [each for each in tensors if each.shape != (0,)]
     if not kept or len(kept) == len(tensors) or (not -kept[0].ndim <= dim < kept[0].ndim):
         return op__cat(kept, dim) if kept else op__cat(tensors, 0)
@@ -169,7 +174,7 @@ OP_cat = Operator(
 )
 
 
-# ops/shape/joining/ops.yaml:23, _cat
+# ops/shape/joining/ops.yaml:25, _cat
 
 
 @_named("_cat", "opgrad_ops")
@@ -218,13 +223,14 @@ def op__cat(tensors: Sequence[Tensor], dim: int) -> Tensor:
 
 
 def kernel__cat(xp, tensors, dim):
-    # ops/shape/joining/ops.yaml:28: kernel
+    # ops/shape/joining/ops.yaml:30: kernel
     return copies.joined(xp, tensors, dim)
 
 
 def shape__cat(tensors, dim):
-    # ops/shape/joining/ops.yaml:26: shapes.joined([each.shape for each in tensors], dim)
-    return shapes.joined([each.shape for each in tensors], dim)
+    # ops/shape/joining/ops.yaml:28: shapes.joined(tuple([each._data.shape for each in tensors]),
+    #   dim)
+    return shapes.joined(tuple([each._data.shape for each in tensors]), dim)
 
 
 def save__cat(_edges, tensors, dim, result):
@@ -267,21 +273,21 @@ DERIVATIVE__cat = Derivative(
 OP__cat = Operator(
     "opgrad",
     "_cat(Tensor[] tensors, int dim) -> Tensor",
-    "ops/shape/joining/ops.yaml:23",
+    "ops/shape/joining/ops.yaml:25",
     op__cat,
     derivative=DERIVATIVE__cat,
     promotion=Promotion(promoted=("tensors",), rule="promote", complex=True),
     shapes=ShapeRule(batch=_batching.along, dims=("dim",)),
     traits=Traits(lowering="joining.cat"),
     kernels={
-        "CPU": Kernel(kernel__cat, "ops/shape/joining/ops.yaml:28", on_payloads=True),
-        "CUDA": Kernel(kernel__cat, "ops/shape/joining/ops.yaml:28", on_payloads=True),
-        "Meta": Kernel(None, "ops/shape/joining/ops.yaml:23"),
+        "CPU": Kernel(kernel__cat, "ops/shape/joining/ops.yaml:30", on_payloads=True),
+        "CUDA": Kernel(kernel__cat, "ops/shape/joining/ops.yaml:30", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/joining/ops.yaml:25"),
     },
 )
 
 
-# ops/shape/joining/ops.yaml:31, stack
+# ops/shape/joining/ops.yaml:33, stack
 
 
 @_named("stack", "opgrad_ops")
@@ -349,20 +355,20 @@ def op_stack(
 
 
 def kernel_stack(xp, tensors, dim):
-    # ops/shape/joining/ops.yaml:41: CPU kernel
+    # ops/shape/joining/ops.yaml:43: CPU kernel
     if not dim and tensors[0].ndim <= 1:
         return xp.array(tensors)
     key = shapes.key_along(dim, None)
-    return xp.concatenate([each[key] for each in tensors], dim)
+    return copies.joined(xp, [each[key] for each in tensors], dim)
 
 
 def CUDA_kernel_stack(xp, tensors, dim):
-    # ops/shape/joining/ops.yaml:45: CUDA kernel
+    # ops/shape/joining/ops.yaml:47: CUDA kernel
     return xp.stack(tensors, dim)
 
 
 def shape_stack(tensors, dim):
-    # ops/shape/joining/ops.yaml:37: shapes.stacked(tensors, dim)
+    # ops/shape/joining/ops.yaml:39: shapes.stacked(tensors, dim)
     return shapes.stacked(tensors, dim)
 
 
@@ -404,21 +410,21 @@ DERIVATIVE_stack = Derivative(
 OP_stack = Operator(
     "opgrad",
     "stack(Tensor[] tensors, int dim=0) -> Tensor",
-    "ops/shape/joining/ops.yaml:31",
+    "ops/shape/joining/ops.yaml:33",
     op_stack,
     derivative=DERIVATIVE_stack,
     promotion=Promotion(promoted=("tensors",), rule="promote", complex=True),
     shapes=ShapeRule(batch=_batching.along, dims=("dim",)),
     traits=Traits(overridable=True, role="stack", lowering="joining.stack"),
     kernels={
-        "CPU": Kernel(kernel_stack, "ops/shape/joining/ops.yaml:41", on_payloads=True),
-        "CUDA": Kernel(CUDA_kernel_stack, "ops/shape/joining/ops.yaml:45", on_payloads=True),
-        "Meta": Kernel(None, "ops/shape/joining/ops.yaml:31"),
+        "CPU": Kernel(kernel_stack, "ops/shape/joining/ops.yaml:43", on_payloads=True),
+        "CUDA": Kernel(CUDA_kernel_stack, "ops/shape/joining/ops.yaml:47", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/joining/ops.yaml:33"),
     },
 )
 
 
-# ops/shape/joining/ops.yaml:51, unbind
+# ops/shape/joining/ops.yaml:53, unbind
 
 
 @_named("unbind", "opgrad_ops")
@@ -435,7 +441,7 @@ def op_unbind(input: Tensor, dim: int = 0, *, axis: Any = None) -> tuple[Tensor,
         return OP_unbind.overridden(op_unbind, (input, dim))
     if not 0 <= dim < input._data.ndim:
         dim = OP_unbind.wrap_dim("dim", dim, input._data.ndim)
-    # ops/shape/joining/ops.yaml:56: input.ndim > 0
+    # ops/shape/joining/ops.yaml:58: input.ndim > 0
     if not input._data.ndim > 0:
         raise OP_unbind.refusal("a 0-d tensor has no dimension to unbind", IndexError)
     if OP_unbind.detour:
@@ -447,12 +453,12 @@ def op_unbind(input: Tensor, dim: int = 0, *, axis: Any = None) -> tuple[Tensor,
 
 
 def on_arrays_unbind(xp, input, dim):
-    # ops/shape/joining/ops.yaml:59: on_arrays
+    # ops/shape/joining/ops.yaml:61: on_arrays
     return xp.unstack(input, axis=dim) if dim else tuple([input[at] for at in range(len(input))])
 
 
 def composite_unbind(input, dim):
-    # ops/shape/joining/ops.yaml:57: composite
+    # ops/shape/joining/ops.yaml:59: composite
     return tuple(
         [
             topic_views.op__slice(input, shapes.key_along(dim, at))
@@ -464,16 +470,16 @@ def composite_unbind(input, dim):
 OP_unbind = Operator(
     "opgrad",
     "unbind(Tensor input, int dim=0) -> Tensor[]",
-    "ops/shape/joining/ops.yaml:51",
+    "ops/shape/joining/ops.yaml:53",
     op_unbind,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_unbind, "ops/shape/joining/ops.yaml:57"),
+        "CompositeImplicitAutograd": Kernel(composite_unbind, "ops/shape/joining/ops.yaml:59"),
     },
 )
 
 
-# ops/shape/joining/ops.yaml:64, flip
+# ops/shape/joining/ops.yaml:66, flip
 
 
 @_named("flip", "opgrad_ops")
@@ -522,19 +528,19 @@ def op_flip(input: Tensor, dims: int | Sequence[int], *_more: int) -> Tensor:
 
 
 def kernel_flip(xp, input, dims):
-    # ops/shape/joining/ops.yaml:72: kernel
+    # ops/shape/joining/ops.yaml:74: kernel
     return copies.flipped(xp, input, dims)
 
 
 def shape_flip(input, dims):
-    # ops/shape/joining/ops.yaml:70: input.shape
+    # ops/shape/joining/ops.yaml:72: input.shape
     return input.shape
 
 
 def batch_flip(_level, _op, _args, _shape):
     (input, dims) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/joining/ops.yaml:73: batch
+    # ops/shape/joining/ops.yaml:75: batch
     return op_flip(input, [dim + 1 for dim in dims if input._data.ndim > 1])
 
 
@@ -568,15 +574,15 @@ DERIVATIVE_flip = Derivative(
 OP_flip = Operator(
     "opgrad",
     "flip(Tensor input, int[] dims) -> Tensor",
-    "ops/shape/joining/ops.yaml:64",
+    "ops/shape/joining/ops.yaml:66",
     op_flip,
     derivative=DERIVATIVE_flip,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     shapes=ShapeRule(batch=batch_flip),
     traits=Traits(overridable=True, lowering="views.flipped"),
     kernels={
-        "CPU": Kernel(kernel_flip, "ops/shape/joining/ops.yaml:72", on_payloads=True),
-        "CUDA": Kernel(kernel_flip, "ops/shape/joining/ops.yaml:72", on_payloads=True),
-        "Meta": Kernel(None, "ops/shape/joining/ops.yaml:64"),
+        "CPU": Kernel(kernel_flip, "ops/shape/joining/ops.yaml:74", on_payloads=True),
+        "CUDA": Kernel(kernel_flip, "ops/shape/joining/ops.yaml:74", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/joining/ops.yaml:66"),
     },
 )

@@ -70,6 +70,7 @@ from opgrad_runtime.support import (
     complex_of as _complex_of,
     conjugate as _conjugate,
     default_float as _default_float,
+    direct_operands as _direct_operands,
     dispatch as _dispatch,
     dispatch_in_scope as _dispatch_in_scope,
     holds as _holds,
@@ -1286,8 +1287,18 @@ def op_bitwise_and(input: Tensor | complex, other: Tensor | complex, *, out: Any
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.bitwise_and, input._data, other._data))
-        else:
+        elif (
+            input._data.size
+            if _shape is _first
+            else other._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        ) < LIMITS.large:
             result = _quiet().run(NUMPY.bitwise_and, input._data, other._data)
+        else:
+            result = _quiet().run(
+                OP_bitwise_and.run_large, kernel_bitwise_and, _shape, input._data, other._data
+            )
     except Exception as _error:
         raise OP_bitwise_and.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -1316,8 +1327,18 @@ def operator_bitwise_and(input, other):
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.bitwise_and, input._data, other._data))
-        else:
+        elif (
+            input._data.size
+            if _shape is _first
+            else other._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        ) < LIMITS.large:
             result = _quiet().run(NUMPY.bitwise_and, input._data, other._data)
+        else:
+            result = _quiet().run(
+                OP_bitwise_and.run_large, kernel_bitwise_and, _shape, input._data, other._data
+            )
     except Exception as _error:
         raise OP_bitwise_and.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -1335,8 +1356,6 @@ def in_place_bitwise_and(input: Tensor, other: Tensor | complex) -> Tensor:
         and _overriding((input, other))
     ):
         return OP_bitwise_and.overridden(public_in_place_bitwise_and, (input, other))
-    if _update_directly(OP_bitwise_and, NUMPY.bitwise_and, input, other):
-        return input
     return _update("bitwise_and_", input, op_bitwise_and(input, other))
 
 
@@ -1395,8 +1414,18 @@ def op_bitwise_or(input: Tensor | complex, other: Tensor | complex, *, out: Any 
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.bitwise_or, input._data, other._data))
-        else:
+        elif (
+            input._data.size
+            if _shape is _first
+            else other._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        ) < LIMITS.large:
             result = _quiet().run(NUMPY.bitwise_or, input._data, other._data)
+        else:
+            result = _quiet().run(
+                OP_bitwise_or.run_large, kernel_bitwise_or, _shape, input._data, other._data
+            )
     except Exception as _error:
         raise OP_bitwise_or.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -1425,8 +1454,18 @@ def operator_bitwise_or(input, other):
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.bitwise_or, input._data, other._data))
-        else:
+        elif (
+            input._data.size
+            if _shape is _first
+            else other._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        ) < LIMITS.large:
             result = _quiet().run(NUMPY.bitwise_or, input._data, other._data)
+        else:
+            result = _quiet().run(
+                OP_bitwise_or.run_large, kernel_bitwise_or, _shape, input._data, other._data
+            )
     except Exception as _error:
         raise OP_bitwise_or.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -1444,8 +1483,6 @@ def in_place_bitwise_or(input: Tensor, other: Tensor | complex) -> Tensor:
         and _overriding((input, other))
     ):
         return OP_bitwise_or.overridden(public_in_place_bitwise_or, (input, other))
-    if _update_directly(OP_bitwise_or, NUMPY.bitwise_or, input, other):
-        return input
     return _update("bitwise_or_", input, op_bitwise_or(input, other))
 
 
@@ -1504,8 +1541,18 @@ def op_bitwise_xor(input: Tensor | complex, other: Tensor | complex, *, out: Any
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.bitwise_xor, input._data, other._data))
-        else:
+        elif (
+            input._data.size
+            if _shape is _first
+            else other._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        ) < LIMITS.large:
             result = _quiet().run(NUMPY.bitwise_xor, input._data, other._data)
+        else:
+            result = _quiet().run(
+                OP_bitwise_xor.run_large, kernel_bitwise_xor, _shape, input._data, other._data
+            )
     except Exception as _error:
         raise OP_bitwise_xor.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -1534,8 +1581,18 @@ def operator_bitwise_xor(input, other):
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.bitwise_xor, input._data, other._data))
-        else:
+        elif (
+            input._data.size
+            if _shape is _first
+            else other._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        ) < LIMITS.large:
             result = _quiet().run(NUMPY.bitwise_xor, input._data, other._data)
+        else:
+            result = _quiet().run(
+                OP_bitwise_xor.run_large, kernel_bitwise_xor, _shape, input._data, other._data
+            )
     except Exception as _error:
         raise OP_bitwise_xor.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -1553,8 +1610,6 @@ def in_place_bitwise_xor(input: Tensor, other: Tensor | complex) -> Tensor:
         and _overriding((input, other))
     ):
         return OP_bitwise_xor.overridden(public_in_place_bitwise_xor, (input, other))
-    if _update_directly(OP_bitwise_xor, NUMPY.bitwise_xor, input, other):
-        return input
     return _update("bitwise_xor_", input, op_bitwise_xor(input, other))
 
 
@@ -1606,8 +1661,10 @@ def op_bitwise_not(input: Tensor | complex, *, out: Any = None) -> Tensor:
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.invert, input._data))
-        else:
+        elif input._data.size < LIMITS.large:
             result = _quiet().run(NUMPY.invert, input._data)
+        else:
+            result = _quiet().run(OP_bitwise_not.run_large, kernel_bitwise_not, _shape, input._data)
     except Exception as _error:
         raise OP_bitwise_not.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:

@@ -70,6 +70,7 @@ from opgrad_runtime.support import (
     complex_of as _complex_of,
     conjugate as _conjugate,
     default_float as _default_float,
+    direct_operands as _direct_operands,
     dispatch as _dispatch,
     dispatch_in_scope as _dispatch_in_scope,
     holds as _holds,
@@ -276,7 +277,7 @@ def in_place_addcmul(
 
 def composite_addcmul(input, tensor1, tensor2, value):
     # ops/pointwise/mixing/ops.yaml:33: composite
-    factor = value if input.is_floating_point() or input.is_complex() else int(value)
+    factor = value if input.dtype.is_floating_point or input.dtype.is_complex else int(value)
     return input + (tensor1 if factor == 1 else tensor1 * factor) * tensor2
 
 
@@ -497,6 +498,14 @@ def in_place_lerp(input: Tensor, end: Tensor | complex, weight: Tensor | complex
         and _overriding((input, end, weight))
     ):
         return OP_lerp.overridden(in_place_lerp, (input, end, weight))
+    if (
+        end is not None
+        and weight is not None
+        and (_operands := _direct_operands(OP_lerp, input, end, weight)) is not None
+    ):
+        end, weight = _operands
+        if _update_directly(OP_lerp, kernel_lerp, input._data, end._data, weight._data):
+            return input
     return _update("lerp_", input, op_lerp(_preserved(input, end, weight), end, weight))
 
 
@@ -790,8 +799,13 @@ def in_place_clamp_min(input: Tensor, min: Tensor | complex) -> Tensor:
         and _overriding((input, min))
     ):
         return OP_clamp_min.overridden(public_in_place_clamp_min, (input, min))
-    if _update_directly(OP_clamp_min, NUMPY.maximum, input, min):
-        return input
+    if (
+        min is not None
+        and (_operands := _direct_operands(OP_clamp_min, input, min)) is not None
+    ):
+        min, = _operands
+        if _update_directly(OP_clamp_min, NUMPY.maximum, input._data, min._data):
+            return input
     return _update("clamp_min_", input, op_clamp_min(_preserved(input, min), min))
 
 
@@ -1041,8 +1055,13 @@ def in_place_clamp_max(input: Tensor, max: Tensor | complex) -> Tensor:
         and _overriding((input, max))
     ):
         return OP_clamp_max.overridden(public_in_place_clamp_max, (input, max))
-    if _update_directly(OP_clamp_max, NUMPY.minimum, input, max):
-        return input
+    if (
+        max is not None
+        and (_operands := _direct_operands(OP_clamp_max, input, max)) is not None
+    ):
+        max, = _operands
+        if _update_directly(OP_clamp_max, NUMPY.minimum, input._data, max._data):
+            return input
     return _update("clamp_max_", input, op_clamp_max(_preserved(input, max), max))
 
 
@@ -1641,6 +1660,13 @@ def in_place_heaviside(input: Tensor, values: Tensor | complex) -> Tensor:
         and _overriding((input, values))
     ):
         return OP_heaviside.overridden(public_in_place_heaviside, (input, values))
+    if (
+        values is not None
+        and (_operands := _direct_operands(OP_heaviside, input, values)) is not None
+    ):
+        values, = _operands
+        if _update_directly(OP_heaviside, kernel_heaviside, input._data, values._data):
+            return input
     return _update("heaviside_", input, op_heaviside(_preserved(input, values), values))
 
 

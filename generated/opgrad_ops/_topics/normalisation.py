@@ -70,6 +70,7 @@ from opgrad_runtime.support import (
     complex_of as _complex_of,
     conjugate as _conjugate,
     default_float as _default_float,
+    direct_operands as _direct_operands,
     dispatch as _dispatch,
     dispatch_in_scope as _dispatch_in_scope,
     holds as _holds,
@@ -205,9 +206,26 @@ def op__blend(
     if first._tag.key or second._tag.key or OP__blend.detour:
         return _dispatch(OP__blend, (first, first_share, second, second_share), _shape, _dtype)
     try:
-        result = _quiet().run(
-            kernel__blend, np, first._data, first_share, second._data, second_share
-        )
+        if (
+            first._data.size
+            if _shape is _first
+            else second._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        ) < LIMITS.large:
+            result = _quiet().run(
+                kernel__blend, np, first._data, first_share, second._data, second_share
+            )
+        else:
+            result = _quiet().run(
+                OP__blend.run_large,
+                kernel__blend,
+                _shape,
+                first._data,
+                first_share,
+                second._data,
+                second_share
+            )
     except Exception as _error:
         raise OP__blend.blame(_error) from _error.__cause__
     if (
@@ -617,14 +635,7 @@ def composite_nn_functional_group_norm(input, num_groups, weight, bias, eps):
     helper_check_channels(input, weight, bias)
     if num_groups < 1 or input._data.shape[1] % num_groups:
         raise RuntimeError(f'{input._data.shape[1]} channels do not split into {num_groups} groups')
-    groups = topic_views.op_reshape(
-        input, (len(input), num_groups, math.prod(input._data.shape[1:]) // num_groups)
-    )
-    unit = topic_views.op_reshape(
-        topic_normalisation_primitives.op__layer_norm(groups, None, None, eps, True),
-        input._data.shape
-    )
-    return helper_with_channel_weights(unit, weight, bias)
+    return topic_normalisation_primitives.op__group_norm(input, weight, bias, num_groups, eps)
 
 
 OP_nn_functional_group_norm = Operator(
@@ -641,7 +652,7 @@ OP_nn_functional_group_norm = Operator(
 )
 
 
-# ops/nn/normalisation/ops.yaml:195, nn.functional.local_response_norm
+# ops/nn/normalisation/ops.yaml:193, nn.functional.local_response_norm
 
 
 @_named("nn.functional.local_response_norm", "opgrad_ops")
@@ -668,12 +679,12 @@ def op_nn_functional_local_response_norm(
         return OP_nn_functional_local_response_norm.overridden(
             op_nn_functional_local_response_norm, (input, size, alpha, beta, k)
         )
-    # ops/nn/normalisation/ops.yaml:202: input.ndim >= 3
+    # ops/nn/normalisation/ops.yaml:200: input.ndim >= 3
     if not input._data.ndim >= 3:
         raise OP_nn_functional_local_response_norm.refusal(
             "the input needs at least 3 dimensions, got {}".format(input.ndim), ValueError
         )
-    # ops/nn/normalisation/ops.yaml:203: size > 0
+    # ops/nn/normalisation/ops.yaml:201: size > 0
     if not size > 0:
         raise OP_nn_functional_local_response_norm.refusal(
             "size must be positive, got {}".format(size)
@@ -691,7 +702,7 @@ def op_nn_functional_local_response_norm(
 
 
 def composite_nn_functional_local_response_norm(input, size, alpha, beta, k):
-    # ops/nn/normalisation/ops.yaml:205: composite
+    # ops/nn/normalisation/ops.yaml:203: composite
     if not input.numel():
         return topic_core.op_clone(input)
     margin = input.new_zeros((len(input), size // 2, *input._data.shape[2:]))
@@ -707,12 +718,12 @@ def composite_nn_functional_local_response_norm(input, size, alpha, beta, k):
 OP_nn_functional_local_response_norm = Operator(
     "opgrad",
     "nn.functional.local_response_norm(Tensor input, int size, float alpha=0.0001, float beta=0.75, float k=1.0) -> Tensor",
-    "ops/nn/normalisation/ops.yaml:195",
+    "ops/nn/normalisation/ops.yaml:193",
     op_nn_functional_local_response_norm,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_nn_functional_local_response_norm, "ops/nn/normalisation/ops.yaml:205"
+            composite_nn_functional_local_response_norm, "ops/nn/normalisation/ops.yaml:203"
         ),
     },
 )

@@ -70,6 +70,7 @@ from opgrad_runtime.support import (
     complex_of as _complex_of,
     conjugate as _conjugate,
     default_float as _default_float,
+    direct_operands as _direct_operands,
     dispatch as _dispatch,
     dispatch_in_scope as _dispatch_in_scope,
     holds as _holds,
@@ -131,8 +132,13 @@ def helper_by_channel(values, rank):
     )
 
 
+def helper_in_groups(input, groups):
+    # ops/nn/normalisation_primitives/ops.yaml:12: in_groups
+    return topic_views.op_reshape(input, normalisation.grouped(input.shape, groups))
+
+
 def helper_standardised(input, dims, eps, centre):
-    # ops/nn/normalisation_primitives/ops.yaml:13: standardised
+    # ops/nn/normalisation_primitives/ops.yaml:15: standardised
     if centre:
         input = input - topic_reductions.op_mean(input, dims, True)
         input = input - topic_reductions.op_mean(input, dims, True)
@@ -141,17 +147,17 @@ def helper_standardised(input, dims, eps, centre):
 
 
 def helper_through_standardising(change, unit, factor, dims, centre):
-    # ops/nn/normalisation_primitives/ops.yaml:21: through_standardising
+    # ops/nn/normalisation_primitives/ops.yaml:23: through_standardising
     across = change - unit * topic_reductions.op_mean(change * unit, dims, True)
     return (across - topic_reductions.op_mean(change, dims, True) if centre else across) * factor
 
 
 def helper_flat_or_none(values):
-    # ops/nn/normalisation_primitives/ops.yaml:25: flat_or_none
+    # ops/nn/normalisation_primitives/ops.yaml:27: flat_or_none
     return None if values is None else topic_views.op_flatten(values)
 
 
-# ops/nn/normalisation_primitives/ops.yaml:28, _layer_norm
+# ops/nn/normalisation_primitives/ops.yaml:30, _layer_norm
 
 
 @_named("_layer_norm", "opgrad_ops")
@@ -232,13 +238,13 @@ def op__layer_norm(
 
 
 def kernel__layer_norm(xp, input, weight, bias, eps, centre):
-    # ops/nn/normalisation_primitives/ops.yaml:33: kernel
+    # ops/nn/normalisation_primitives/ops.yaml:35: kernel
     return normalisation.layer_norm(xp, input, weight, bias, eps, centre)
 
 
 @_cached
 def shape__layer_norm(input, weight, bias):
-    # ops/nn/normalisation_primitives/ops.yaml:30: (..., n), (n), (n) -> (..., n)
+    # ops/nn/normalisation_primitives/ops.yaml:32: (..., n), (n), (n) -> (..., n)
     _leading, _lengths = OP__layer_norm.pattern.match(input, weight, bias)
     return (*_leading, _lengths["n"])
 
@@ -252,7 +258,7 @@ def batch__layer_norm(_level, _op, _args, _shape):
     weight = weight._inner if weight_batched else weight
     bias_batched = bias is not None and bias._tag.level is _level
     bias = bias._inner if bias_batched else bias
-    # ops/nn/normalisation_primitives/ops.yaml:35: batch
+    # ops/nn/normalisation_primitives/ops.yaml:37: batch
     if not (weight_batched or bias_batched):
         return op__layer_norm(input, weight, bias, eps, centre)
     spread = (batch_size, *(1,) * (input._data.ndim - 1 - input_batched), input._data.shape[-1])
@@ -327,7 +333,7 @@ DERIVATIVE__layer_norm = Derivative(
 OP__layer_norm = Operator(
     "opgrad",
     "_layer_norm(Tensor input, Tensor? weight, Tensor? bias, float eps, bool centre) -> Tensor",
-    "ops/nn/normalisation_primitives/ops.yaml:28",
+    "ops/nn/normalisation_primitives/ops.yaml:30",
     op__layer_norm,
     derivative=DERIVATIVE__layer_norm,
     promotion=Promotion(promoted=("input",), rule="inexact"),
@@ -337,17 +343,17 @@ OP__layer_norm = Operator(
     ),
     kernels={
         "CPU": Kernel(
-            kernel__layer_norm, "ops/nn/normalisation_primitives/ops.yaml:33", on_payloads=True
+            kernel__layer_norm, "ops/nn/normalisation_primitives/ops.yaml:35", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__layer_norm, "ops/nn/normalisation_primitives/ops.yaml:33", on_payloads=True
+            kernel__layer_norm, "ops/nn/normalisation_primitives/ops.yaml:35", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/nn/normalisation_primitives/ops.yaml:28"),
+        "Meta": Kernel(None, "ops/nn/normalisation_primitives/ops.yaml:30"),
     },
 )
 
 
-# ops/nn/normalisation_primitives/ops.yaml:45, _layer_norm_backward
+# ops/nn/normalisation_primitives/ops.yaml:47, _layer_norm_backward
 
 
 @_named("_layer_norm_backward", "opgrad_ops")
@@ -383,12 +389,12 @@ def op__layer_norm_backward(
 
 
 def kernel__layer_norm_backward(xp, change, input, weight, eps, centre):
-    # ops/nn/normalisation_primitives/ops.yaml:50: kernel
+    # ops/nn/normalisation_primitives/ops.yaml:52: kernel
     return normalisation.layer_norm_backward(xp, change, input, weight, eps, centre)
 
 
 def composite__layer_norm_backward(change, input, weight, eps, centre):
-    # ops/nn/normalisation_primitives/ops.yaml:53: composite
+    # ops/nn/normalisation_primitives/ops.yaml:55: composite
     unit, factor = helper_standardised(input, -1, eps, centre)
     weighted, row = (helper_scaled_and_shifted(change, weight, None), input._data.shape[-1:])
     through = helper_through_standardising(weighted, unit, factor, -1, centre)
@@ -396,37 +402,37 @@ def composite__layer_norm_backward(change, input, weight, eps, centre):
 
 
 def shape__layer_norm_backward(change, input, weight, eps, centre):
-    # ops/nn/normalisation_primitives/ops.yaml:47: input.shape, input.shape[-1:], input.shape[-1:]
+    # ops/nn/normalisation_primitives/ops.yaml:49: input.shape, input.shape[-1:], input.shape[-1:]
     return (input.shape, input.shape[-1:], input.shape[-1:])
 
 
 OP__layer_norm_backward = Operator(
     "opgrad",
     "_layer_norm_backward(Tensor change, Tensor input, Tensor? weight, float eps, bool centre) -> (Tensor, Tensor, Tensor)",
-    "ops/nn/normalisation_primitives/ops.yaml:45",
+    "ops/nn/normalisation_primitives/ops.yaml:47",
     op__layer_norm_backward,
     promotion=Promotion(promoted=("change", "input", "weight"), rule="inexact"),
     traits=Traits(fused=True),
     kernels={
         "CPU": Kernel(
             kernel__layer_norm_backward,
-            "ops/nn/normalisation_primitives/ops.yaml:50",
+            "ops/nn/normalisation_primitives/ops.yaml:52",
             on_payloads=True
         ),
         "CUDA": Kernel(
             kernel__layer_norm_backward,
-            "ops/nn/normalisation_primitives/ops.yaml:50",
+            "ops/nn/normalisation_primitives/ops.yaml:52",
             on_payloads=True
         ),
         "CompositeImplicitAutograd": Kernel(
-            composite__layer_norm_backward, "ops/nn/normalisation_primitives/ops.yaml:53"
+            composite__layer_norm_backward, "ops/nn/normalisation_primitives/ops.yaml:55"
         ),
-        "Meta": Kernel(None, "ops/nn/normalisation_primitives/ops.yaml:45"),
+        "Meta": Kernel(None, "ops/nn/normalisation_primitives/ops.yaml:47"),
     },
 )
 
 
-# ops/nn/normalisation_primitives/ops.yaml:59, _batch_norm
+# ops/nn/normalisation_primitives/ops.yaml:61, _batch_norm
 
 
 @_named("_batch_norm", "opgrad_ops")
@@ -457,12 +463,12 @@ def op__batch_norm(
 
 
 def kernel__batch_norm(xp, input, weight, bias, eps):
-    # ops/nn/normalisation_primitives/ops.yaml:65: kernel
+    # ops/nn/normalisation_primitives/ops.yaml:67: kernel
     return normalisation.batch_norm(xp, input, weight, bias, eps)
 
 
 def shape__batch_norm(input, weight, bias, eps):
-    # ops/nn/normalisation_primitives/ops.yaml:62: input.shape, input.shape[1:2], input.shape[1:2]
+    # ops/nn/normalisation_primitives/ops.yaml:64: input.shape, input.shape[1:2], input.shape[1:2]
     return (input.shape, input.shape[1:2], input.shape[1:2])
 
 
@@ -476,7 +482,7 @@ def batch__batch_norm(_level, _op, _args, _shape):
         else _level.stacked(weight)
     )
     bias = bias._inner if bias is not None and bias._tag.level is _level else _level.stacked(bias)
-    # ops/nn/normalisation_primitives/ops.yaml:67: batch
+    # ops/nn/normalisation_primitives/ops.yaml:69: batch
     joined = topic_convolution.helper_into_channels(input)
     output, *statistics = op__batch_norm(
         joined, helper_flat_or_none(weight), helper_flat_or_none(bias), eps
@@ -568,24 +574,24 @@ DERIVATIVE__batch_norm = Derivative(
 OP__batch_norm = Operator(
     "opgrad",
     "_batch_norm(Tensor input, Tensor? weight, Tensor? bias, float eps) -> (Tensor output, Tensor average, Tensor variance)",
-    "ops/nn/normalisation_primitives/ops.yaml:59",
+    "ops/nn/normalisation_primitives/ops.yaml:61",
     op__batch_norm,
     derivative=DERIVATIVE__batch_norm,
     promotion=Promotion(promoted=("input",), rule="inexact"),
     shapes=ShapeRule(batch=batch__batch_norm),
     kernels={
         "CPU": Kernel(
-            kernel__batch_norm, "ops/nn/normalisation_primitives/ops.yaml:65", on_payloads=True
+            kernel__batch_norm, "ops/nn/normalisation_primitives/ops.yaml:67", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__batch_norm, "ops/nn/normalisation_primitives/ops.yaml:65", on_payloads=True
+            kernel__batch_norm, "ops/nn/normalisation_primitives/ops.yaml:67", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/nn/normalisation_primitives/ops.yaml:59"),
+        "Meta": Kernel(None, "ops/nn/normalisation_primitives/ops.yaml:61"),
     },
 )
 
 
-# ops/nn/normalisation_primitives/ops.yaml:73, _batch_norm_backward
+# ops/nn/normalisation_primitives/ops.yaml:75, _batch_norm_backward
 
 
 @_named("_batch_norm_backward", "opgrad_ops")
@@ -618,12 +624,12 @@ def op__batch_norm_backward(
 
 
 def kernel__batch_norm_backward(xp, change, input, weight, eps):
-    # ops/nn/normalisation_primitives/ops.yaml:78: kernel
+    # ops/nn/normalisation_primitives/ops.yaml:80: kernel
     return normalisation.batch_norm_backward(xp, change, input, weight, eps)
 
 
 def composite__batch_norm_backward(change, input, weight, eps):
-    # ops/nn/normalisation_primitives/ops.yaml:81: composite
+    # ops/nn/normalisation_primitives/ops.yaml:83: composite
     dims = normalisation.outside_channels(input._data.ndim)
     unit, factor = helper_standardised(input, dims, eps, True)
     scale = helper_scaled_and_shifted(factor, helper_by_channel(weight, input._data.ndim), None)
@@ -634,37 +640,326 @@ def composite__batch_norm_backward(change, input, weight, eps):
 
 
 def shape__batch_norm_backward(change, input, weight, eps):
-    # ops/nn/normalisation_primitives/ops.yaml:75: input.shape, input.shape[1:2], input.shape[1:2]
+    # ops/nn/normalisation_primitives/ops.yaml:77: input.shape, input.shape[1:2], input.shape[1:2]
     return (input.shape, input.shape[1:2], input.shape[1:2])
 
 
 OP__batch_norm_backward = Operator(
     "opgrad",
     "_batch_norm_backward(Tensor change, Tensor input, Tensor? weight, float eps) -> (Tensor, Tensor, Tensor)",
-    "ops/nn/normalisation_primitives/ops.yaml:73",
+    "ops/nn/normalisation_primitives/ops.yaml:75",
     op__batch_norm_backward,
     promotion=Promotion(promoted=("change", "input", "weight"), rule="inexact"),
     traits=Traits(fused=True),
     kernels={
         "CPU": Kernel(
             kernel__batch_norm_backward,
-            "ops/nn/normalisation_primitives/ops.yaml:78",
+            "ops/nn/normalisation_primitives/ops.yaml:80",
             on_payloads=True
         ),
         "CUDA": Kernel(
             kernel__batch_norm_backward,
-            "ops/nn/normalisation_primitives/ops.yaml:78",
+            "ops/nn/normalisation_primitives/ops.yaml:80",
             on_payloads=True
         ),
         "CompositeImplicitAutograd": Kernel(
-            composite__batch_norm_backward, "ops/nn/normalisation_primitives/ops.yaml:81"
+            composite__batch_norm_backward, "ops/nn/normalisation_primitives/ops.yaml:83"
         ),
-        "Meta": Kernel(None, "ops/nn/normalisation_primitives/ops.yaml:73"),
+        "Meta": Kernel(None, "ops/nn/normalisation_primitives/ops.yaml:75"),
     },
 )
 
 
-# ops/nn/normalisation_primitives/ops.yaml:87, _channel_affine
+# ops/nn/normalisation_primitives/ops.yaml:89, _group_norm
+
+
+@_named("_group_norm", "opgrad_ops")
+def op__group_norm(
+    input: Tensor,
+    weight: Tensor | complex | None,
+    bias: Tensor | complex | None,
+    groups: int,
+    eps: float,
+) -> Tensor:
+    """Standardise each sample's runs of channels, then scale and shift each channel."""
+    if _type(groups) is not int:
+        groups = OP__group_norm.convert("groups", groups)
+    if _type(eps) is not float:
+        eps = OP__group_norm.convert("eps", eps)
+    if not (
+        _type(input) in _plain_types
+        and (_dtype := input._data.dtype) in OP__group_norm.dtypes
+    ):
+        _dtype, input = OP__group_norm.promote(input)
+    weight = OP__group_norm.follow("weight", weight, _dtype)
+    bias = OP__group_norm.follow("bias", bias, _dtype)
+    if (
+        input._data.dtype is FLOAT16
+        and _all_half(OP__group_norm, (input, weight, bias, groups, eps))
+    ):
+        return _widened(OP__group_norm, (input, weight, bias, groups, eps))
+    try:
+        _shape = shape__group_norm(input, weight, bias, groups, eps)
+    except Exception as _error:
+        raise OP__group_norm.blame(_error) from _error.__cause__
+    if (
+        input._tag.key
+        or (weight is not None and weight._tag.key)
+        or (bias is not None and bias._tag.key)
+        or OP__group_norm.detour
+    ):
+        return _dispatch(OP__group_norm, (input, weight, bias, groups, eps), _shape, _dtype)
+    try:
+        result = _quiet().run(
+            normalisation.group_norm,
+            np,
+            input._data,
+            None if weight is None else weight._data,
+            None if bias is None else bias._data,
+            groups,
+            eps
+        )
+    except Exception as _error:
+        raise OP__group_norm.blame(_error) from _error.__cause__
+    if (
+        _type(result) is _ndarray and result.dtype is _dtype and result.shape == _shape
+        and result.base is None and result is not input._data and (
+            weight is None or result is not weight._data
+        ) and (bias is None or result is not bias._data)
+    ):
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = result, CPU.tag, None
+    elif _type(result) is _dtype.type and not _shape:
+        _out = _new(Tensor)
+        _out._data, _out._tag, _out._node = _asarray(result), CPU.tag, None
+    else:
+        _out = _wrap_payload(
+            OP__group_norm.conform(result, _shape, _dtype, (input, weight, bias, groups, eps))
+        )
+    _input_edge = input._node
+    _weight_edge = None if weight is None else weight._node
+    _bias_edge = None if bias is None else bias._node
+    if (
+        (_input_edge is not None or _weight_edge is not None or _bias_edge is not None)
+        and _state.recording
+    ):
+        _out._node = _node = Node()
+        _node.order = _next(_clock)
+        _node.rule = DERIVATIVE__group_norm
+        _node.first_edge, _node.second_edge = (_input_edge, _weight_edge, _bias_edge), LISTED
+        _node.shape, _node.dtype = _shape, _dtype
+        _node.saved = (input._data, None if weight is None else weight._data, groups, eps)
+    return _out
+
+
+def kernel__group_norm(xp, input, weight, bias, groups, eps):
+    # ops/nn/normalisation_primitives/ops.yaml:94: kernel
+    return normalisation.group_norm(xp, input, weight, bias, groups, eps)
+
+
+def shape__group_norm(input, weight, bias, groups, eps):
+    # ops/nn/normalisation_primitives/ops.yaml:91: input.shape
+    return input.shape
+
+
+def batch__group_norm(_level, _op, _args, _shape):
+    (input, weight, bias, groups, eps) = _args
+    batch_size = _level.size
+    input = input._inner if input._tag.level is _level else _level.stacked(input)
+    weight = (
+        weight._inner
+        if weight is not None and weight._tag.level is _level
+        else _level.stacked(weight)
+    )
+    bias = bias._inner if bias is not None and bias._tag.level is _level else _level.stacked(bias)
+    # ops/nn/normalisation_primitives/ops.yaml:96: batch
+    affine = (helper_flat_or_none(weight), helper_flat_or_none(bias))
+    result = op__group_norm(
+        topic_convolution.helper_into_channels(input), *affine, batch_size * groups, eps
+    )
+    return topic_convolution.helper_out_of_channels(result, batch_size, input._data.shape[2])
+
+
+def save__group_norm(_edges, input, weight, bias, groups, eps, result):
+    return (input, weight, groups, eps)
+
+
+def backward__group_norm(grad, _edges, _saved):
+    input, weight, groups, eps = _saved
+    _input_edge, _weight_edge, _bias_edge = _edges
+    # ops/nn/normalisation_primitives/derivatives.yaml:33: let
+    by_input, by_weight, by_bias = op__group_norm_backward(grad, input, weight, groups, eps)
+    # ops/nn/normalisation_primitives/derivatives.yaml:34: by_input
+    _input_grad = by_input if _input_edge is not None else None
+    # ops/nn/normalisation_primitives/derivatives.yaml:35: by_weight
+    _weight_grad = by_weight if _weight_edge is not None else None
+    # ops/nn/normalisation_primitives/derivatives.yaml:36: by_bias
+    _bias_grad = by_bias if _bias_edge is not None else None
+    return (_input_grad, _weight_grad, _bias_grad)
+
+
+def array_backward__group_norm(grad, _edges, _saved):
+    input, weight, groups, eps = _saved
+    _input_edge, _weight_edge, _bias_edge = _edges
+    # ops/nn/normalisation_primitives/derivatives.yaml:33: let
+    by_input, by_weight, by_bias = normalisation.group_norm_backward(
+        np, grad, input, weight, groups, eps
+    )
+    # ops/nn/normalisation_primitives/derivatives.yaml:34: by_input
+    _input_grad = by_input if _input_edge is not None else None
+    # ops/nn/normalisation_primitives/derivatives.yaml:35: by_weight
+    _weight_grad = by_weight if _weight_edge is not None else None
+    # ops/nn/normalisation_primitives/derivatives.yaml:36: by_bias
+    _bias_grad = by_bias if _bias_edge is not None else None
+    return (_input_grad, _weight_grad, _bias_grad)
+
+
+def tangent__group_norm(input, weight, bias, groups, eps, result, input_t, weight_t, bias_t):
+    input_t = _or_zeros(input_t, input)
+    bias_t = _or_zeros(bias_t, bias)
+    # ops/nn/normalisation_primitives/derivatives.yaml:39: let
+    rank, size = (input._data.ndim, input._data.shape)
+    unit, factor = helper_standardised(helper_in_groups(input, groups), -1, eps, True)
+    through = topic_views.op_reshape(
+        helper_through_standardising(helper_in_groups(input_t, groups), unit, factor, -1, True),
+        size
+    )
+    total = helper_scaled_and_shifted(
+        through, helper_by_channel(weight, rank), helper_by_channel(bias_t, rank)
+    )
+    # ops/nn/normalisation_primitives/derivatives.yaml:43: total if weight_t is None else total +
+    #   reshape(unit, size) * by_channel(weight_t, rank)
+    _result_t = (
+        total
+        if weight_t is None
+        else total + topic_views.op_reshape(unit, size) * helper_by_channel(weight_t, rank)
+    )
+    return _result_t
+
+
+DERIVATIVE__group_norm = Derivative(
+    "ops/nn/normalisation_primitives/derivatives.yaml:31",
+    {
+        "input": "ops/nn/normalisation_primitives/derivatives.yaml:34",
+        "weight": "ops/nn/normalisation_primitives/derivatives.yaml:35",
+        "bias": "ops/nn/normalisation_primitives/derivatives.yaml:36"
+    },
+    saved=SavedValues(("input", "weight", "groups", "eps"), save__group_norm, holds_values=True),
+    reverse=ReverseMode(backward__group_norm, on_arrays=array_backward__group_norm),
+    forward=ForwardMode(
+        tangent__group_norm,
+        ("ops/nn/normalisation_primitives/derivatives.yaml:43",),
+    ),
+)
+OP__group_norm = Operator(
+    "opgrad",
+    "_group_norm(Tensor input, Tensor? weight, Tensor? bias, int groups, float eps) -> Tensor",
+    "ops/nn/normalisation_primitives/ops.yaml:89",
+    op__group_norm,
+    derivative=DERIVATIVE__group_norm,
+    promotion=Promotion(promoted=("input",), rule="inexact"),
+    shapes=ShapeRule(batch=batch__group_norm),
+    kernels={
+        "CPU": Kernel(
+            kernel__group_norm, "ops/nn/normalisation_primitives/ops.yaml:94", on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel__group_norm, "ops/nn/normalisation_primitives/ops.yaml:94", on_payloads=True
+        ),
+        "Meta": Kernel(None, "ops/nn/normalisation_primitives/ops.yaml:89"),
+    },
+)
+
+
+# ops/nn/normalisation_primitives/ops.yaml:101, _group_norm_backward
+
+
+@_named("_group_norm_backward", "opgrad_ops")
+def op__group_norm_backward(
+    change: Tensor,
+    input: Tensor,
+    weight: Tensor | None,
+    groups: int,
+    eps: float,
+) -> tuple[Tensor, Tensor, Tensor]:
+    if _type(groups) is not int:
+        groups = OP__group_norm_backward.convert("groups", groups)
+    if _type(eps) is not float:
+        eps = OP__group_norm_backward.convert("eps", eps)
+    if not (
+        _type(change) in _plain_types
+        and (_dtype := change._data.dtype) in OP__group_norm_backward.dtypes
+        and _type(input) in _plain_types and input._data.dtype is _dtype
+        and (weight is None or (_type(weight) in _plain_types and weight._data.dtype is _dtype))
+    ):
+        _dtype, change, input, weight = OP__group_norm_backward.promote(change, input, weight)
+    if (
+        change._data.dtype is FLOAT16
+        and _all_half(OP__group_norm_backward, (change, input, weight, groups, eps))
+    ):
+        return _widened(OP__group_norm_backward, (change, input, weight, groups, eps))
+    try:
+        _shape = shape__group_norm_backward(change, input, weight, groups, eps)
+    except Exception as _error:
+        raise OP__group_norm_backward.blame(_error) from _error.__cause__
+    _dtype = (_dtype, _dtype, _dtype)
+    return _dispatch(OP__group_norm_backward, (change, input, weight, groups, eps), _shape, _dtype)
+
+
+def kernel__group_norm_backward(xp, change, input, weight, groups, eps):
+    # ops/nn/normalisation_primitives/ops.yaml:106: kernel
+    return normalisation.group_norm_backward(xp, change, input, weight, groups, eps)
+
+
+def composite__group_norm_backward(change, input, weight, groups, eps):
+    # ops/nn/normalisation_primitives/ops.yaml:109: composite
+    dims = normalisation.outside_channels(input._data.ndim)
+    unit, factor = helper_standardised(helper_in_groups(input, groups), -1, eps, True)
+    weighted = helper_in_groups(
+        helper_scaled_and_shifted(change, helper_by_channel(weight, input._data.ndim), None), groups
+    )
+    through = topic_views.op_reshape(
+        helper_through_standardising(weighted, unit, factor, -1, True), input._data.shape
+    )
+    return (
+        through,
+        topic_reductions.op_sum(change * topic_views.op_reshape(unit, input._data.shape), dims),
+        topic_reductions.op_sum(change, dims)
+    )
+
+
+def shape__group_norm_backward(change, input, weight, groups, eps):
+    # ops/nn/normalisation_primitives/ops.yaml:103: input.shape, input.shape[1:2], input.shape[1:2]
+    return (input.shape, input.shape[1:2], input.shape[1:2])
+
+
+OP__group_norm_backward = Operator(
+    "opgrad",
+    "_group_norm_backward(Tensor change, Tensor input, Tensor? weight, int groups, float eps) -> (Tensor, Tensor, Tensor)",
+    "ops/nn/normalisation_primitives/ops.yaml:101",
+    op__group_norm_backward,
+    promotion=Promotion(promoted=("change", "input", "weight"), rule="inexact"),
+    traits=Traits(fused=True),
+    kernels={
+        "CPU": Kernel(
+            kernel__group_norm_backward,
+            "ops/nn/normalisation_primitives/ops.yaml:106",
+            on_payloads=True
+        ),
+        "CUDA": Kernel(
+            kernel__group_norm_backward,
+            "ops/nn/normalisation_primitives/ops.yaml:106",
+            on_payloads=True
+        ),
+        "CompositeImplicitAutograd": Kernel(
+            composite__group_norm_backward, "ops/nn/normalisation_primitives/ops.yaml:109"
+        ),
+        "Meta": Kernel(None, "ops/nn/normalisation_primitives/ops.yaml:101"),
+    },
+)
+
+
+# ops/nn/normalisation_primitives/ops.yaml:115, _channel_affine
 
 
 @_named("_channel_affine", "opgrad_ops")
@@ -751,12 +1046,12 @@ def op__channel_affine(
 
 
 def kernel__channel_affine(xp, input, centre, scale, shift):
-    # ops/nn/normalisation_primitives/ops.yaml:92: kernel
+    # ops/nn/normalisation_primitives/ops.yaml:120: kernel
     return normalisation.channel_affine(xp, input, centre, scale, shift)
 
 
 def shape__channel_affine(input, centre, scale, shift):
-    # ops/nn/normalisation_primitives/ops.yaml:89: input.shape
+    # ops/nn/normalisation_primitives/ops.yaml:117: input.shape
     return input.shape
 
 
@@ -769,7 +1064,7 @@ def batch__channel_affine(_level, _op, _args, _shape):
     shift = (
         shift._inner if shift is not None and shift._tag.level is _level else _level.stacked(shift)
     )
-    # ops/nn/normalisation_primitives/ops.yaml:94: batch
+    # ops/nn/normalisation_primitives/ops.yaml:122: batch
     joined = topic_convolution.helper_into_channels(input)
     result = op__channel_affine(
         joined,
@@ -787,15 +1082,15 @@ def save__channel_affine(_edges, input, centre, scale, shift, result):
 def backward__channel_affine(grad, _edges, _saved):
     input, centre, scale = _saved
     _input_edge, _centre_edge, _scale_edge, _shift_edge = _edges
-    # ops/nn/normalisation_primitives/derivatives.yaml:33: let
+    # ops/nn/normalisation_primitives/derivatives.yaml:47: let
     by_input, by_scale, by_shift = op__channel_affine_backward(grad, input, centre, scale)
-    # ops/nn/normalisation_primitives/derivatives.yaml:34: by_input
+    # ops/nn/normalisation_primitives/derivatives.yaml:48: by_input
     _input_grad = by_input if _input_edge is not None else None
-    # ops/nn/normalisation_primitives/derivatives.yaml:35: -(by_shift * scale)
+    # ops/nn/normalisation_primitives/derivatives.yaml:49: -(by_shift * scale)
     _centre_grad = -(by_shift * scale) if _centre_edge is not None else None
-    # ops/nn/normalisation_primitives/derivatives.yaml:36: by_scale
+    # ops/nn/normalisation_primitives/derivatives.yaml:50: by_scale
     _scale_grad = by_scale if _scale_edge is not None else None
-    # ops/nn/normalisation_primitives/derivatives.yaml:37: by_shift
+    # ops/nn/normalisation_primitives/derivatives.yaml:51: by_shift
     _shift_grad = by_shift if _shift_edge is not None else None
     return (_input_grad, _centre_grad, _scale_grad, _shift_grad)
 
@@ -803,17 +1098,17 @@ def backward__channel_affine(grad, _edges, _saved):
 def array_backward__channel_affine(grad, _edges, _saved):
     input, centre, scale = _saved
     _input_edge, _centre_edge, _scale_edge, _shift_edge = _edges
-    # ops/nn/normalisation_primitives/derivatives.yaml:33: let
+    # ops/nn/normalisation_primitives/derivatives.yaml:47: let
     by_input, by_scale, by_shift = normalisation.channel_affine_backward(
         np, grad, input, centre, scale
     )
-    # ops/nn/normalisation_primitives/derivatives.yaml:34: by_input
+    # ops/nn/normalisation_primitives/derivatives.yaml:48: by_input
     _input_grad = by_input if _input_edge is not None else None
-    # ops/nn/normalisation_primitives/derivatives.yaml:35: -(by_shift * scale)
+    # ops/nn/normalisation_primitives/derivatives.yaml:49: -(by_shift * scale)
     _centre_grad = -(by_shift * scale) if _centre_edge is not None else None
-    # ops/nn/normalisation_primitives/derivatives.yaml:36: by_scale
+    # ops/nn/normalisation_primitives/derivatives.yaml:50: by_scale
     _scale_grad = by_scale if _scale_edge is not None else None
-    # ops/nn/normalisation_primitives/derivatives.yaml:37: by_shift
+    # ops/nn/normalisation_primitives/derivatives.yaml:51: by_shift
     _shift_grad = by_shift if _shift_edge is not None else None
     return (_input_grad, _centre_grad, _scale_grad, _shift_grad)
 
@@ -832,9 +1127,9 @@ def tangent__channel_affine(
     input_t = _or_zeros(input_t, input)
     centre_t = _or_zeros(centre_t, centre)
     shift_t = _or_zeros(shift_t, shift)
-    # ops/nn/normalisation_primitives/derivatives.yaml:39: let
+    # ops/nn/normalisation_primitives/derivatives.yaml:53: let
     total = op__channel_affine(input_t, centre_t, scale, shift_t)
-    # ops/nn/normalisation_primitives/derivatives.yaml:40: total if scale_t is None else total +
+    # ops/nn/normalisation_primitives/derivatives.yaml:54: total if scale_t is None else total +
     #   _channel_affine(input, centre, scale_t, None)
     _result_t = (
         total if scale_t is None else total + op__channel_affine(input, centre, scale_t, None)
@@ -843,41 +1138,41 @@ def tangent__channel_affine(
 
 
 DERIVATIVE__channel_affine = Derivative(
-    "ops/nn/normalisation_primitives/derivatives.yaml:31",
+    "ops/nn/normalisation_primitives/derivatives.yaml:45",
     {
-        "input": "ops/nn/normalisation_primitives/derivatives.yaml:34",
-        "centre": "ops/nn/normalisation_primitives/derivatives.yaml:35",
-        "scale": "ops/nn/normalisation_primitives/derivatives.yaml:36",
-        "shift": "ops/nn/normalisation_primitives/derivatives.yaml:37"
+        "input": "ops/nn/normalisation_primitives/derivatives.yaml:48",
+        "centre": "ops/nn/normalisation_primitives/derivatives.yaml:49",
+        "scale": "ops/nn/normalisation_primitives/derivatives.yaml:50",
+        "shift": "ops/nn/normalisation_primitives/derivatives.yaml:51"
     },
     saved=SavedValues(("input", "centre", "scale"), save__channel_affine, holds_values=True),
     reverse=ReverseMode(backward__channel_affine, on_arrays=array_backward__channel_affine),
     forward=ForwardMode(
         tangent__channel_affine,
-        ("ops/nn/normalisation_primitives/derivatives.yaml:40",),
+        ("ops/nn/normalisation_primitives/derivatives.yaml:54",),
     ),
 )
 OP__channel_affine = Operator(
     "opgrad",
     "_channel_affine(Tensor input, Tensor centre, Tensor scale, Tensor? shift) -> Tensor",
-    "ops/nn/normalisation_primitives/ops.yaml:87",
+    "ops/nn/normalisation_primitives/ops.yaml:115",
     op__channel_affine,
     derivative=DERIVATIVE__channel_affine,
     promotion=Promotion(promoted=("input",), rule="inexact"),
     shapes=ShapeRule(batch=batch__channel_affine),
     kernels={
         "CPU": Kernel(
-            kernel__channel_affine, "ops/nn/normalisation_primitives/ops.yaml:92", on_payloads=True
+            kernel__channel_affine, "ops/nn/normalisation_primitives/ops.yaml:120", on_payloads=True
         ),
         "CUDA": Kernel(
-            kernel__channel_affine, "ops/nn/normalisation_primitives/ops.yaml:92", on_payloads=True
+            kernel__channel_affine, "ops/nn/normalisation_primitives/ops.yaml:120", on_payloads=True
         ),
-        "Meta": Kernel(None, "ops/nn/normalisation_primitives/ops.yaml:87"),
+        "Meta": Kernel(None, "ops/nn/normalisation_primitives/ops.yaml:115"),
     },
 )
 
 
-# ops/nn/normalisation_primitives/ops.yaml:99, _channel_affine_backward
+# ops/nn/normalisation_primitives/ops.yaml:127, _channel_affine_backward
 
 
 @_named("_channel_affine_backward", "opgrad_ops")
@@ -911,12 +1206,12 @@ def op__channel_affine_backward(
 
 
 def kernel__channel_affine_backward(xp, change, input, centre, scale):
-    # ops/nn/normalisation_primitives/ops.yaml:104: kernel
+    # ops/nn/normalisation_primitives/ops.yaml:132: kernel
     return normalisation.channel_affine_backward(xp, change, input, centre, scale)
 
 
 def composite__channel_affine_backward(change, input, centre, scale):
-    # ops/nn/normalisation_primitives/ops.yaml:107: composite
+    # ops/nn/normalisation_primitives/ops.yaml:135: composite
     dims = normalisation.outside_channels(input._data.ndim)
     product = change * (input - helper_by_channel(centre, input._data.ndim))
     return (
@@ -927,31 +1222,31 @@ def composite__channel_affine_backward(change, input, centre, scale):
 
 
 def shape__channel_affine_backward(change, input, centre, scale):
-    # ops/nn/normalisation_primitives/ops.yaml:101: input.shape, input.shape[1:2], input.shape[1:2]
+    # ops/nn/normalisation_primitives/ops.yaml:129: input.shape, input.shape[1:2], input.shape[1:2]
     return (input.shape, input.shape[1:2], input.shape[1:2])
 
 
 OP__channel_affine_backward = Operator(
     "opgrad",
     "_channel_affine_backward(Tensor change, Tensor input, Tensor centre, Tensor scale) -> (Tensor, Tensor, Tensor)",
-    "ops/nn/normalisation_primitives/ops.yaml:99",
+    "ops/nn/normalisation_primitives/ops.yaml:127",
     op__channel_affine_backward,
     promotion=Promotion(promoted=("change", "input", "centre", "scale"), rule="inexact"),
     traits=Traits(fused=True),
     kernels={
         "CPU": Kernel(
             kernel__channel_affine_backward,
-            "ops/nn/normalisation_primitives/ops.yaml:104",
+            "ops/nn/normalisation_primitives/ops.yaml:132",
             on_payloads=True
         ),
         "CUDA": Kernel(
             kernel__channel_affine_backward,
-            "ops/nn/normalisation_primitives/ops.yaml:104",
+            "ops/nn/normalisation_primitives/ops.yaml:132",
             on_payloads=True
         ),
         "CompositeImplicitAutograd": Kernel(
-            composite__channel_affine_backward, "ops/nn/normalisation_primitives/ops.yaml:107"
+            composite__channel_affine_backward, "ops/nn/normalisation_primitives/ops.yaml:135"
         ),
-        "Meta": Kernel(None, "ops/nn/normalisation_primitives/ops.yaml:99"),
+        "Meta": Kernel(None, "ops/nn/normalisation_primitives/ops.yaml:127"),
     },
 )

@@ -70,6 +70,7 @@ from opgrad_runtime.support import (
     complex_of as _complex_of,
     conjugate as _conjugate,
     default_float as _default_float,
+    direct_operands as _direct_operands,
     dispatch as _dispatch,
     dispatch_in_scope as _dispatch_in_scope,
     holds as _holds,
@@ -562,7 +563,18 @@ def op__log_loss(input: Tensor | complex, target: Tensor | complex) -> Tensor:
     if input._tag.key or target._tag.key or OP__log_loss.detour:
         return _dispatch(OP__log_loss, (input, target), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__log_loss, np, input._data, target._data)
+        if (
+            input._data.size
+            if _shape is _first
+            else target._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        ) < LIMITS.large:
+            result = _quiet().run(kernel__log_loss, np, input._data, target._data)
+        else:
+            result = _quiet().run(
+                OP__log_loss.run_large, kernel__log_loss, _shape, input._data, target._data
+            )
     except Exception as _error:
         raise OP__log_loss.blame(_error) from _error.__cause__
     if (
@@ -986,7 +998,12 @@ def op__kept_nonnegative(input: Tensor | complex) -> Tensor:
         return _dispatch(OP__kept_nonnegative, (input,), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
-        result = _quiet().run(kernel__kept_nonnegative, np, input._data)
+        if _is_small:
+            result = _quiet().run(kernel__kept_nonnegative, np, input._data)
+        else:
+            result = _quiet().run(
+                OP__kept_nonnegative.run_large, kernel__kept_nonnegative, _shape, input._data
+            )
     except Exception as _error:
         raise OP__kept_nonnegative.blame(_error) from _error.__cause__
     if (

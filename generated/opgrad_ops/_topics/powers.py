@@ -70,6 +70,7 @@ from opgrad_runtime.support import (
     complex_of as _complex_of,
     conjugate as _conjugate,
     default_float as _default_float,
+    direct_operands as _direct_operands,
     dispatch as _dispatch,
     dispatch_in_scope as _dispatch_in_scope,
     holds as _holds,
@@ -199,6 +200,11 @@ def in_place_reciprocal(input: Tensor) -> Tensor:
     """`reciprocal`, in place on `input`, which it returns."""
     if (_type(input) not in _inert_types) and _overriding((input,)):
         return OP_reciprocal.overridden(in_place_reciprocal, (input,))
+    if (
+        (_operands := _direct_operands(OP_reciprocal, input)) is not None
+    ):
+        if _update_directly(OP_reciprocal, NUMPY.reciprocal, input._data):
+            return input
     return _update("reciprocal_", input, op_reciprocal(input))
 
 
@@ -429,6 +435,11 @@ def in_place_rsqrt(input: Tensor) -> Tensor:
     """`rsqrt`, in place on `input`, which it returns."""
     if (_type(input) not in _inert_types) and _overriding((input,)):
         return OP_rsqrt.overridden(in_place_rsqrt, (input,))
+    if (
+        (_operands := _direct_operands(OP_rsqrt, input)) is not None
+    ):
+        if _update_directly(OP_rsqrt, kernel_rsqrt, input._data):
+            return input
     return _update("rsqrt_", input, op_rsqrt(input))
 
 
@@ -917,6 +928,11 @@ def in_place_exp2(input: Tensor) -> Tensor:
     """`exp2`, in place on `input`, which it returns."""
     if (_type(input) not in _inert_types) and _overriding((input,)):
         return OP_exp2.overridden(in_place_exp2, (input,))
+    if (
+        (_operands := _direct_operands(OP_exp2, input)) is not None
+    ):
+        if _update_directly(OP_exp2, NUMPY.exp2, input._data):
+            return input
     return _update("exp2_", input, op_exp2(input))
 
 
@@ -1078,6 +1094,11 @@ def in_place_expm1(input: Tensor) -> Tensor:
     """`expm1`, in place on `input`, which it returns."""
     if (_type(input) not in _inert_types) and _overriding((input,)):
         return OP_expm1.overridden(in_place_expm1, (input,))
+    if (
+        (_operands := _direct_operands(OP_expm1, input)) is not None
+    ):
+        if _update_directly(OP_expm1, NUMPY.expm1, input._data):
+            return input
     return _update("expm1_", input, op_expm1(_preserved(input)))
 
 
@@ -1236,6 +1257,11 @@ def in_place_log2(input: Tensor) -> Tensor:
     """`log2`, in place on `input`, which it returns."""
     if (_type(input) not in _inert_types) and _overriding((input,)):
         return OP_log2.overridden(in_place_log2, (input,))
+    if (
+        (_operands := _direct_operands(OP_log2, input)) is not None
+    ):
+        if _update_directly(OP_log2, NUMPY.log2, input._data):
+            return input
     return _update("log2_", input, op_log2(_preserved(input)))
 
 
@@ -1372,6 +1398,11 @@ def in_place_log10(input: Tensor) -> Tensor:
     """`log10`, in place on `input`, which it returns."""
     if (_type(input) not in _inert_types) and _overriding((input,)):
         return OP_log10.overridden(in_place_log10, (input,))
+    if (
+        (_operands := _direct_operands(OP_log10, input)) is not None
+    ):
+        if _update_directly(OP_log10, NUMPY.log10, input._data):
+            return input
     return _update("log10_", input, op_log10(_preserved(input)))
 
 
@@ -1533,6 +1564,11 @@ def in_place_log1p(input: Tensor) -> Tensor:
     """`log1p`, in place on `input`, which it returns."""
     if (_type(input) not in _inert_types) and _overriding((input,)):
         return OP_log1p.overridden(in_place_log1p, (input,))
+    if (
+        (_operands := _direct_operands(OP_log1p, input)) is not None
+    ):
+        if _update_directly(OP_log1p, NUMPY.log1p, input._data):
+            return input
     return _update("log1p_", input, op_log1p(_preserved(input)))
 
 
@@ -2736,6 +2772,13 @@ def in_place_xlogy(input: Tensor, other: Tensor | complex) -> Tensor:
         and _overriding((input, other))
     ):
         return OP_xlogy.overridden(public_in_place_xlogy, (input, other))
+    if (
+        other is not None
+        and (_operands := _direct_operands(OP_xlogy, input, other)) is not None
+    ):
+        other, = _operands
+        if _update_directly(OP_xlogy, kernel_xlogy, input._data, other._data):
+            return input
     return _update("xlogy_", input, op_xlogy(_preserved(input, other), other))
 
 

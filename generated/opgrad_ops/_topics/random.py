@@ -70,6 +70,7 @@ from opgrad_runtime.support import (
     complex_of as _complex_of,
     conjugate as _conjugate,
     default_float as _default_float,
+    direct_operands as _direct_operands,
     dispatch as _dispatch,
     dispatch_in_scope as _dispatch_in_scope,
     holds as _holds,
@@ -664,7 +665,22 @@ def op__gamma_quantile(concentration: Tensor | complex, draws: Tensor | complex)
     if concentration._tag.key or draws._tag.key or OP__gamma_quantile.detour:
         return _dispatch(OP__gamma_quantile, (concentration, draws), _shape, _dtype)
     try:
-        result = _quiet().run(_ndarray.copy, draws._data)
+        if (
+            concentration._data.size
+            if _shape is _first
+            else draws._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        ) < LIMITS.large:
+            result = _quiet().run(_ndarray.copy, draws._data)
+        else:
+            result = _quiet().run(
+                OP__gamma_quantile.run_large,
+                kernel__gamma_quantile,
+                _shape,
+                concentration._data,
+                draws._data
+            )
     except Exception as _error:
         raise OP__gamma_quantile.blame(_error) from _error.__cause__
     if (
@@ -854,7 +870,12 @@ def op__concentration(input: Tensor | complex) -> Tensor:
         return _dispatch(OP__concentration, (input,), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
-        result = _quiet().run(kernel__concentration, np, input._data)
+        if _is_small:
+            result = _quiet().run(kernel__concentration, np, input._data)
+        else:
+            result = _quiet().run(
+                OP__concentration.run_large, kernel__concentration, _shape, input._data
+            )
     except Exception as _error:
         raise OP__concentration.blame(_error) from _error.__cause__
     if (
@@ -1806,7 +1827,10 @@ def op__spread(std: Tensor | complex) -> Tensor:
         return _dispatch(OP__spread, (std,), _shape, _dtype)
     _is_small = std._data.size < LIMITS.large
     try:
-        result = _quiet().run(kernel__spread, np, std._data)
+        if _is_small:
+            result = _quiet().run(kernel__spread, np, std._data)
+        else:
+            result = _quiet().run(OP__spread.run_large, kernel__spread, _shape, std._data)
     except Exception as _error:
         raise OP__spread.blame(_error) from _error.__cause__
     if (
@@ -2075,7 +2099,18 @@ def op__successes(draws: Tensor | complex, chances: Tensor | complex) -> Tensor:
     if draws._tag.key or chances._tag.key or OP__successes.detour:
         return _dispatch(OP__successes, (draws, chances), _shape, _dtype)
     try:
-        result = _quiet().run(kernel__successes, np, draws._data, chances._data)
+        if (
+            draws._data.size
+            if _shape is _first
+            else chances._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        ) < LIMITS.large:
+            result = _quiet().run(kernel__successes, np, draws._data, chances._data)
+        else:
+            result = _quiet().run(
+                OP__successes.run_large, kernel__successes, _shape, draws._data, chances._data
+            )
     except Exception as _error:
         raise OP__successes.blame(_error) from _error.__cause__
     if (

@@ -70,6 +70,7 @@ from opgrad_runtime.support import (
     complex_of as _complex_of,
     conjugate as _conjugate,
     default_float as _default_float,
+    direct_operands as _direct_operands,
     dispatch as _dispatch,
     dispatch_in_scope as _dispatch_in_scope,
     holds as _holds,
@@ -173,6 +174,11 @@ def in_place_sign(input: Tensor) -> Tensor:
     """`sign`, in place on `input`, which it returns."""
     if (_type(input) not in _inert_types) and _overriding((input,)):
         return OP_sign.overridden(in_place_sign, (input,))
+    if (
+        (_operands := _direct_operands(OP_sign, input)) is not None
+    ):
+        if _update_directly(OP_sign, kernel_sign, input._data):
+            return input
     return _update("sign_", input, op_sign(input))
 
 
@@ -331,6 +337,11 @@ def in_place_floor(input: Tensor) -> Tensor:
     """`floor`, in place on `input`, which it returns."""
     if (_type(input) not in _inert_types) and _overriding((input,)):
         return OP_floor.overridden(in_place_floor, (input,))
+    if (
+        (_operands := _direct_operands(OP_floor, input)) is not None
+    ):
+        if _update_directly(OP_floor, kernel_floor, input._data):
+            return input
     return _update("floor_", input, op_floor(input))
 
 
@@ -489,6 +500,11 @@ def in_place_ceil(input: Tensor) -> Tensor:
     """`ceil`, in place on `input`, which it returns."""
     if (_type(input) not in _inert_types) and _overriding((input,)):
         return OP_ceil.overridden(in_place_ceil, (input,))
+    if (
+        (_operands := _direct_operands(OP_ceil, input)) is not None
+    ):
+        if _update_directly(OP_ceil, kernel_ceil, input._data):
+            return input
     return _update("ceil_", input, op_ceil(input))
 
 
@@ -647,6 +663,11 @@ def in_place_trunc(input: Tensor) -> Tensor:
     """`trunc`, in place on `input`, which it returns."""
     if (_type(input) not in _inert_types) and _overriding((input,)):
         return OP_trunc.overridden(in_place_trunc, (input,))
+    if (
+        (_operands := _direct_operands(OP_trunc, input)) is not None
+    ):
+        if _update_directly(OP_trunc, kernel_trunc, input._data):
+            return input
     return _update("trunc_", input, op_trunc(input))
 
 
@@ -770,7 +791,10 @@ def op_round(input: Tensor | complex, *, decimals: int = 0, out: Any = None) -> 
         return _dispatch(OP_round, (input, decimals), _shape, _dtype)
     _is_small = input._data.size < LIMITS.large
     try:
-        result = _quiet().run(rounding.rounded, np, input._data, decimals)
+        if _is_small:
+            result = _quiet().run(rounding.rounded, np, input._data, decimals)
+        else:
+            result = _quiet().run(OP_round.run_large, kernel_round, _shape, input._data, decimals)
     except Exception as _error:
         raise OP_round.blame(_error) from _error.__cause__
     if (
@@ -955,6 +979,11 @@ def in_place_frac(input: Tensor) -> Tensor:
     """`frac`, in place on `input`, which it returns."""
     if (_type(input) not in _inert_types) and _overriding((input,)):
         return OP_frac.overridden(in_place_frac, (input,))
+    if (
+        (_operands := _direct_operands(OP_frac, input)) is not None
+    ):
+        if _update_directly(OP_frac, kernel_frac, input._data):
+            return input
     return _update("frac_", input, op_frac(input))
 
 
@@ -1149,7 +1178,12 @@ def op__trunc_divide(input: Tensor | complex, other: Tensor | complex) -> Tensor
         else _broadcast_passes(_shape)
     ) < LIMITS.large
     try:
-        result = _quiet().run(kernel__trunc_divide, np, input._data, other._data)
+        if _is_small:
+            result = _quiet().run(kernel__trunc_divide, np, input._data, other._data)
+        else:
+            result = _quiet().run(
+                OP__trunc_divide.run_large, kernel__trunc_divide, _shape, input._data, other._data
+            )
     except Exception as _error:
         raise OP__trunc_divide.blame(_error) from _error.__cause__
     if (
@@ -1455,6 +1489,13 @@ def in_place_floor_divide(input: Tensor, other: Tensor | complex) -> Tensor:
         and _overriding((input, other))
     ):
         return OP_floor_divide.overridden(in_place_floor_divide, (input, other))
+    if (
+        other is not None
+        and (_operands := _direct_operands(OP_floor_divide, input, other)) is not None
+    ):
+        other, = _operands
+        if _update_directly(OP_floor_divide, kernel_floor_divide, input._data, other._data):
+            return input
     return _update("floor_divide_", input, op_floor_divide(input, other))
 
 
@@ -1747,6 +1788,13 @@ def in_place_remainder(input: Tensor, other: Tensor | complex) -> Tensor:
         and _overriding((input, other))
     ):
         return OP_remainder.overridden(public_in_place_remainder, (input, other))
+    if (
+        other is not None
+        and (_operands := _direct_operands(OP_remainder, input, other)) is not None
+    ):
+        other, = _operands
+        if _update_directly(OP_remainder, kernel_remainder, input._data, other._data):
+            return input
     return _update("remainder_", input, op_remainder(_preserved(input, other), other))
 
 
@@ -1925,6 +1973,13 @@ def in_place_fmod(input: Tensor, other: Tensor | complex) -> Tensor:
         and _overriding((input, other))
     ):
         return OP_fmod.overridden(public_in_place_fmod, (input, other))
+    if (
+        other is not None
+        and (_operands := _direct_operands(OP_fmod, input, other)) is not None
+    ):
+        other, = _operands
+        if _update_directly(OP_fmod, kernel_fmod, input._data, other._data):
+            return input
     return _update("fmod_", input, op_fmod(_preserved(input, other), other))
 
 
@@ -2049,8 +2104,16 @@ def op_gcd(input: Tensor | complex, other: Tensor | complex, *, out: Any = None)
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.gcd, input._data, other._data))
-        else:
+        elif (
+            input._data.size
+            if _shape is _first
+            else other._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        ) < LIMITS.large:
             result = _quiet().run(NUMPY.gcd, input._data, other._data)
+        else:
+            result = _quiet().run(OP_gcd.run_large, kernel_gcd, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_gcd.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -2068,8 +2131,6 @@ def in_place_gcd(input: Tensor, other: Tensor | complex) -> Tensor:
         and _overriding((input, other))
     ):
         return OP_gcd.overridden(public_in_place_gcd, (input, other))
-    if _update_directly(OP_gcd, NUMPY.gcd, input, other):
-        return input
     return _update("gcd_", input, op_gcd(input, other))
 
 
@@ -2128,8 +2189,16 @@ def op_lcm(input: Tensor | complex, other: Tensor | complex, *, out: Any = None)
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.lcm, input._data, other._data))
-        else:
+        elif (
+            input._data.size
+            if _shape is _first
+            else other._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        ) < LIMITS.large:
             result = _quiet().run(NUMPY.lcm, input._data, other._data)
+        else:
+            result = _quiet().run(OP_lcm.run_large, kernel_lcm, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_lcm.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -2147,8 +2216,6 @@ def in_place_lcm(input: Tensor, other: Tensor | complex) -> Tensor:
         and _overriding((input, other))
     ):
         return OP_lcm.overridden(public_in_place_lcm, (input, other))
-    if _update_directly(OP_lcm, NUMPY.lcm, input, other):
-        return input
     return _update("lcm_", input, op_lcm(input, other))
 
 
@@ -2216,8 +2283,22 @@ def op_bitwise_left_shift(
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.left_shift, input._data, other._data))
-        else:
+        elif (
+            input._data.size
+            if _shape is _first
+            else other._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        ) < LIMITS.large:
             result = _quiet().run(NUMPY.left_shift, input._data, other._data)
+        else:
+            result = _quiet().run(
+                OP_bitwise_left_shift.run_large,
+                kernel_bitwise_left_shift,
+                _shape,
+                input._data,
+                other._data
+            )
     except Exception as _error:
         raise OP_bitwise_left_shift.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -2246,8 +2327,22 @@ def operator_bitwise_left_shift(input, other):
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.left_shift, input._data, other._data))
-        else:
+        elif (
+            input._data.size
+            if _shape is _first
+            else other._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        ) < LIMITS.large:
             result = _quiet().run(NUMPY.left_shift, input._data, other._data)
+        else:
+            result = _quiet().run(
+                OP_bitwise_left_shift.run_large,
+                kernel_bitwise_left_shift,
+                _shape,
+                input._data,
+                other._data
+            )
     except Exception as _error:
         raise OP_bitwise_left_shift.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -2265,8 +2360,6 @@ def in_place_bitwise_left_shift(input: Tensor, other: Tensor | complex) -> Tenso
         and _overriding((input, other))
     ):
         return OP_bitwise_left_shift.overridden(public_in_place_bitwise_left_shift, (input, other))
-    if _update_directly(OP_bitwise_left_shift, NUMPY.left_shift, input, other):
-        return input
     return _update("bitwise_left_shift_", input, op_bitwise_left_shift(input, other))
 
 
@@ -2340,8 +2433,22 @@ def op_bitwise_right_shift(
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.right_shift, input._data, other._data))
-        else:
+        elif (
+            input._data.size
+            if _shape is _first
+            else other._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        ) < LIMITS.large:
             result = _quiet().run(NUMPY.right_shift, input._data, other._data)
+        else:
+            result = _quiet().run(
+                OP_bitwise_right_shift.run_large,
+                kernel_bitwise_right_shift,
+                _shape,
+                input._data,
+                other._data
+            )
     except Exception as _error:
         raise OP_bitwise_right_shift.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -2370,8 +2477,22 @@ def operator_bitwise_right_shift(input, other):
     try:
         if not _shape:
             result = _asarray(_quiet().run(NUMPY.right_shift, input._data, other._data))
-        else:
+        elif (
+            input._data.size
+            if _shape is _first
+            else other._data.size
+            if _shape is _second
+            else _broadcast_passes(_shape)
+        ) < LIMITS.large:
             result = _quiet().run(NUMPY.right_shift, input._data, other._data)
+        else:
+            result = _quiet().run(
+                OP_bitwise_right_shift.run_large,
+                kernel_bitwise_right_shift,
+                _shape,
+                input._data,
+                other._data
+            )
     except Exception as _error:
         raise OP_bitwise_right_shift.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -2391,8 +2512,6 @@ def in_place_bitwise_right_shift(input: Tensor, other: Tensor | complex) -> Tens
         return OP_bitwise_right_shift.overridden(
             public_in_place_bitwise_right_shift, (input, other)
         )
-    if _update_directly(OP_bitwise_right_shift, NUMPY.right_shift, input, other):
-        return input
     return _update("bitwise_right_shift_", input, op_bitwise_right_shift(input, other))
 
 

@@ -70,6 +70,7 @@ from opgrad_runtime.support import (
     complex_of as _complex_of,
     conjugate as _conjugate,
     default_float as _default_float,
+    direct_operands as _direct_operands,
     dispatch as _dispatch,
     dispatch_in_scope as _dispatch_in_scope,
     holds as _holds,
@@ -412,7 +413,10 @@ def op__covering(envelope: Tensor | complex) -> Tensor:
         return _dispatch(OP__covering, (envelope,), _shape, _dtype)
     _is_small = envelope._data.size < LIMITS.large
     try:
-        result = _quiet().run(kernel__covering, np, envelope._data)
+        if _is_small:
+            result = _quiet().run(kernel__covering, np, envelope._data)
+        else:
+            result = _quiet().run(OP__covering.run_large, kernel__covering, _shape, envelope._data)
     except Exception as _error:
         raise OP__covering.blame(_error) from _error.__cause__
     if (

@@ -70,6 +70,7 @@ from opgrad_runtime.support import (
     complex_of as _complex_of,
     conjugate as _conjugate,
     default_float as _default_float,
+    direct_operands as _direct_operands,
     dispatch as _dispatch,
     dispatch_in_scope as _dispatch_in_scope,
     holds as _holds,
@@ -188,6 +189,11 @@ def in_place_tan(input: Tensor) -> Tensor:
     """`tan`, in place on `input`, which it returns."""
     if (_type(input) not in _inert_types) and _overriding((input,)):
         return OP_tan.overridden(in_place_tan, (input,))
+    if (
+        (_operands := _direct_operands(OP_tan, input)) is not None
+    ):
+        if _update_directly(OP_tan, NUMPY.tan, input._data):
+            return input
     return _update("tan_", input, op_tan(input))
 
 
@@ -374,6 +380,11 @@ def in_place_asin(input: Tensor) -> Tensor:
     """`asin`, in place on `input`, which it returns."""
     if (_type(input) not in _inert_types) and _overriding((input,)):
         return OP_asin.overridden(in_place_asin, (input,))
+    if (
+        (_operands := _direct_operands(OP_asin, input)) is not None
+    ):
+        if _update_directly(OP_asin, NUMPY.arcsin, input._data):
+            return input
     return _update("asin_", input, op_asin(_preserved(input)))
 
 
@@ -566,6 +577,11 @@ def in_place_acos(input: Tensor) -> Tensor:
     """`acos`, in place on `input`, which it returns."""
     if (_type(input) not in _inert_types) and _overriding((input,)):
         return OP_acos.overridden(in_place_acos, (input,))
+    if (
+        (_operands := _direct_operands(OP_acos, input)) is not None
+    ):
+        if _update_directly(OP_acos, NUMPY.arccos, input._data):
+            return input
     return _update("acos_", input, op_acos(_preserved(input)))
 
 
@@ -754,6 +770,11 @@ def in_place_atan(input: Tensor) -> Tensor:
     """`atan`, in place on `input`, which it returns."""
     if (_type(input) not in _inert_types) and _overriding((input,)):
         return OP_atan.overridden(in_place_atan, (input,))
+    if (
+        (_operands := _direct_operands(OP_atan, input)) is not None
+    ):
+        if _update_directly(OP_atan, NUMPY.arctan, input._data):
+            return input
     return _update("atan_", input, op_atan(_preserved(input)))
 
 
@@ -940,6 +961,11 @@ def in_place_sinh(input: Tensor) -> Tensor:
     """`sinh`, in place on `input`, which it returns."""
     if (_type(input) not in _inert_types) and _overriding((input,)):
         return OP_sinh.overridden(in_place_sinh, (input,))
+    if (
+        (_operands := _direct_operands(OP_sinh, input)) is not None
+    ):
+        if _update_directly(OP_sinh, NUMPY.sinh, input._data):
+            return input
     return _update("sinh_", input, op_sinh(_preserved(input)))
 
 
@@ -1125,6 +1151,11 @@ def in_place_cosh(input: Tensor) -> Tensor:
     """`cosh`, in place on `input`, which it returns."""
     if (_type(input) not in _inert_types) and _overriding((input,)):
         return OP_cosh.overridden(in_place_cosh, (input,))
+    if (
+        (_operands := _direct_operands(OP_cosh, input)) is not None
+    ):
+        if _update_directly(OP_cosh, NUMPY.cosh, input._data):
+            return input
     return _update("cosh_", input, op_cosh(_preserved(input)))
 
 
@@ -1282,6 +1313,11 @@ def in_place_asinh(input: Tensor) -> Tensor:
     """`asinh`, in place on `input`, which it returns."""
     if (_type(input) not in _inert_types) and _overriding((input,)):
         return OP_asinh.overridden(in_place_asinh, (input,))
+    if (
+        (_operands := _direct_operands(OP_asinh, input)) is not None
+    ):
+        if _update_directly(OP_asinh, NUMPY.arcsinh, input._data):
+            return input
     return _update("asinh_", input, op_asinh(_preserved(input)))
 
 
@@ -1489,6 +1525,11 @@ def in_place_acosh(input: Tensor) -> Tensor:
     """`acosh`, in place on `input`, which it returns."""
     if (_type(input) not in _inert_types) and _overriding((input,)):
         return OP_acosh.overridden(in_place_acosh, (input,))
+    if (
+        (_operands := _direct_operands(OP_acosh, input)) is not None
+    ):
+        if _update_directly(OP_acosh, NUMPY.arccosh, input._data):
+            return input
     return _update("acosh_", input, op_acosh(_preserved(input)))
 
 
@@ -1681,6 +1722,11 @@ def in_place_atanh(input: Tensor) -> Tensor:
     """`atanh`, in place on `input`, which it returns."""
     if (_type(input) not in _inert_types) and _overriding((input,)):
         return OP_atanh.overridden(in_place_atanh, (input,))
+    if (
+        (_operands := _direct_operands(OP_atanh, input)) is not None
+    ):
+        if _update_directly(OP_atanh, NUMPY.arctanh, input._data):
+            return input
     return _update("atanh_", input, op_atanh(_preserved(input)))
 
 
@@ -1902,8 +1948,13 @@ def in_place_atan2(input: Tensor, other: Tensor | complex) -> Tensor:
         and _overriding((input, other))
     ):
         return OP_atan2.overridden(public_in_place_atan2, (input, other))
-    if _update_directly(OP_atan2, NUMPY.arctan2, input, other):
-        return input
+    if (
+        other is not None
+        and (_operands := _direct_operands(OP_atan2, input, other)) is not None
+    ):
+        other, = _operands
+        if _update_directly(OP_atan2, NUMPY.arctan2, input._data, other._data):
+            return input
     return _update("atan2_", input, op_atan2(_preserved(input, other), other))
 
 
@@ -2173,8 +2224,13 @@ def in_place_hypot(input: Tensor, other: Tensor | complex) -> Tensor:
         and _overriding((input, other))
     ):
         return OP_hypot.overridden(public_in_place_hypot, (input, other))
-    if _update_directly(OP_hypot, NUMPY.hypot, input, other):
-        return input
+    if (
+        other is not None
+        and (_operands := _direct_operands(OP_hypot, input, other)) is not None
+    ):
+        other, = _operands
+        if _update_directly(OP_hypot, NUMPY.hypot, input._data, other._data):
+            return input
     return _update("hypot_", input, op_hypot(_preserved(input, other), other))
 
 
@@ -2584,7 +2640,12 @@ def op__sine_ratio(input: Tensor | complex, order: int) -> Tensor:
     if input._tag.key or OP__sine_ratio.detour:
         return _dispatch(OP__sine_ratio, (input, order), _shape, _dtype)
     try:
-        result = _quiet().run(trigonometry.derivative, np, input._data, order)
+        if input._data.size < LIMITS.large:
+            result = _quiet().run(trigonometry.derivative, np, input._data, order)
+        else:
+            result = _quiet().run(
+                OP__sine_ratio.run_large, kernel__sine_ratio, _shape, input._data, order
+            )
     except Exception as _error:
         raise OP__sine_ratio.blame(_error) from _error.__cause__
     if (

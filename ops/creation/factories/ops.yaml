@@ -1,4 +1,5 @@
 imports:
+  - opgrad_runtime.arrays.blocks as blocks
   - opgrad_runtime.kernels.creation.ranges as ranges
   - opgrad_runtime.tensor.promotion as promotion
 
@@ -16,10 +17,7 @@ ops:
     shape: shapes.checked(size)
     lowering: pointwise.full
     kernel:
-      CPU: &full |
-        element = promotion.element(value, dtype)
-        is_zero = not value and math.copysign(1, value.real) > 0
-        return xp.zeros(size, element.dtype) if is_zero else xp.full(size, element[()])
+      CPU: &full blocks.full(xp, size, promotion.element(value, dtype))
       CUDA: *full
 
   - op: full(int[] size, Scalar fill_value, *, ScalarType? dtype=None, Device? device=None) -> Tensor
@@ -157,12 +155,20 @@ ops:
     invalid: ["0, 5, 0", "0, 5, -1", "inf"]
     reference: np.arange(start, end, step)
 
+  - op: _eye(int n, int m, ScalarType? dtype, Device? device) -> Tensor
+    shape: shapes.checked((n, m))
+    lowering: pointwise.identity
+    kernel:
+      CPU: &eye |
+        whole = blocks.zeros(xp, (n, m), promotion.element(1, dtype).dtype)
+        whole.reshape(-1)[: m * m : m + 1] = 1
+        return whole
+      CUDA: *eye
+
   - op: eye(int n, int? m=None, *, ScalarType? dtype=None, Device? device=None) -> Tensor
     doc: A matrix with ones on its diagonal and zeros elsewhere.
     <<: *factory
-    composite: |
-      size = shapes.checked((n, n if m is None else m))
-      return _undiagonal(_full((builtins.min(size),), 1, dtype, device), size, 0, 0, 1)
+    composite: _eye(n, n if m is None else m, dtype, device)
     samples: ["3", "2, 4, dtype=int64", "0"]
     invalid: ["-1"]
     reference: np.eye(n, m)

@@ -1,5 +1,6 @@
 imports:
   - opgrad_runtime.arrays.blocks as blocks
+  - opgrad_runtime.autograd.direct_writes as direct_writes
   - opgrad_runtime.kernels.indexing.gathering as gathering
   - opgrad_runtime.kernels.indexing.indexing as indexing
   - opgrad_runtime.kernels.indexing.indexing_keys as indexing_keys
@@ -79,6 +80,8 @@ ops:
     complex: true
     composite: |
       basic, indices = indexing_keys.split(key, input.ndim)
+      if not indices and direct_writes.store_directly(input, basic, value):
+          return input
       view = _slice(input, basic)
       if not indices:
           view.copy_(trimmed(value, view.ndim))

@@ -180,9 +180,7 @@ ops:
       check_channels(input, weight, bias)
       if num_groups < 1 or input.shape[1] % num_groups:
           raise RuntimeError(f"{input.shape[1]} channels do not split into {num_groups} groups")
-      groups = reshape(input, (len(input), num_groups, math.prod(input.shape[1:]) // num_groups))
-      unit = reshape(_layer_norm(groups, None, None, eps, True), input.shape)
-      return with_channel_weights(unit, weight, bias)
+      return _group_norm(input, weight, bias, num_groups, eps)
     samples: ["t(2, 4, 3), 2, t(4), t(4)", "t(2, 6), 2", "t(1, 2, 2, 2), 1, None, t(2)"]
     invalid: ["t(4), 2", "t(2, 3, 2), 2", "t(2, 4), 2, t(2)"]
     reference: |

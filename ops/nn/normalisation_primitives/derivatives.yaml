@@ -28,6 +28,20 @@ _batch_norm:
       total = scaled_and_shifted(through, by_channel(weight, rank), by_channel(bias_t, rank))
     output: total if weight_t is None else total + unit * by_channel(weight_t, rank)
 
+_group_norm:
+  backward:
+    let: by_input, by_weight, by_bias = _group_norm_backward(grad, input, weight, groups, eps)
+    input: by_input
+    weight: by_weight
+    bias: by_bias
+  forward:
+    let: |
+      rank, size = input.ndim, input.shape
+      unit, factor = standardised(in_groups(input, groups), -1, eps, True)
+      through = reshape(through_standardising(in_groups(input_t, groups), unit, factor, -1, True), size)
+      total = scaled_and_shifted(through, by_channel(weight, rank), by_channel(bias_t, rank))
+    result: total if weight_t is None else total + reshape(unit, size) * by_channel(weight_t, rank)
+
 _channel_affine:
   backward:
     let: by_input, by_scale, by_shift = _channel_affine_backward(grad, input, centre, scale)
@@ -41,4 +55,5 @@ _channel_affine:
 
 _layer_norm_backward: composite
 _batch_norm_backward: composite
+_group_norm_backward: composite
 _channel_affine_backward: composite

@@ -9,6 +9,8 @@ helpers:
   by_channel(values, rank): >-
     None if values is None else reshape(values, (len(values), *(1,) * (rank - 2)))
 
+  in_groups(input, groups): reshape(input, normalisation.grouped(input.shape, groups))
+
   # The standardised input, and the factor that it was scaled by.
   standardised(input, dims, eps, centre): |
     if centre:
@@ -83,6 +85,32 @@ ops:
       scale = scaled_and_shifted(factor, by_channel(weight, input.ndim), None)
       through = through_standardising(change, unit, scale, dims, True)
       return through, sum(change * unit, dims), sum(change, dims)
+
+  - op: _group_norm(Tensor input, Tensor? weight, Tensor? bias, int groups, float eps) -> Tensor
+    doc: Standardise each sample's runs of channels, then scale and shift each channel.
+    shape: input.shape
+    dtype: *input_decides
+    widen: true
+    kernel: normalisation.group_norm(xp, input, weight, bias, groups, eps)
+    batch: |
+      affine = flat_or_none(weight), flat_or_none(bias)
+      result = _group_norm(into_channels(input), *affine, batch_size * groups, eps)
+      return out_of_channels(result, batch_size, input.shape[2])
+
+  - op: >-
+      _group_norm_backward(Tensor change, Tensor input, Tensor? weight, int groups, float eps)
+      -> (Tensor, Tensor, Tensor)
+    shape: input.shape, input.shape[1:2], input.shape[1:2]
+    dtype: inexact
+    widen: true
+    kernel: normalisation.group_norm_backward(xp, change, input, weight, groups, eps)
+    on_arrays: kernel
+    composite: |
+      dims = normalisation.outside_channels(input.ndim)
+      unit, factor = standardised(in_groups(input, groups), -1, eps, True)
+      weighted = in_groups(scaled_and_shifted(change, by_channel(weight, input.ndim), None), groups)
+      through = reshape(through_standardising(weighted, unit, factor, -1, True), input.shape)
+      return through, sum(change * reshape(unit, input.shape), dims), sum(change, dims)
 
   - op: _channel_affine(Tensor input, Tensor centre, Tensor scale, Tensor? shift) -> Tensor
     doc: (input - centre) * scale + shift, with one of each per channel.

@@ -4,6 +4,12 @@ templates:
   - &pointwise {family: pointwise, complex: true}
   - &variants {variants: [method, in_place, out]}
 
+helpers:
+  # Whether `alpha` needs no check and no cast, so that one fused loop can do the whole sum.
+  scales_simply(input, other, alpha): >-
+    type(alpha) in (int, float) and getattr(input, "dtype", None) in (float32, float64)
+    and getattr(other, "dtype", None) is input.dtype
+
 ops:
   - op: _add(Tensor input, Tensor other) -> Tensor
     <<: *pointwise
@@ -15,6 +21,11 @@ ops:
     kernel: xp.add(input, other)
     reference: input + other
 
+  - op: _add_scaled(Tensor input, Tensor other, Scalar alpha) -> Tensor
+    <<: *pointwise
+    variants: [in_place]
+    composite: _add(input, other * alpha)
+
   - op: add(Tensor input, Tensor other, *, Scalar alpha=1) -> Tensor
     doc: input + alpha * other.
     <<: [*pointwise, *variants]
@@ -22,8 +33,16 @@ ops:
     check: &alpha_fits
       isinstance(alpha, int) or input.is_complex() or input.is_floating_point() and not isinstance(alpha, builtins.complex):
         an alpha of {alpha} does not fit {input.dtype}
-    composite: _add(input, other if alpha == 1 else other * full((), alpha, dtype=other.dtype))
-    in_place: _add_(input, other) if type(alpha) is int and alpha == 1 else add(input, other, alpha=alpha)
+    composite: |
+      if alpha == 1:
+          return _add(input, other)
+      if scales_simply(input, other, alpha):
+          return _add_scaled(input, other, alpha)
+      return _add(input, other * full((), alpha, dtype=other.dtype))
+    in_place: >-
+      _add_(input, other) if type(alpha) is int and alpha == 1 else
+      _add_scaled_(input, other, alpha) if scales_simply(input, other, alpha) else
+      add(input, other, alpha=alpha)
     samples: ["t(3, 4), t(4), alpha=3"]
     invalid: ["t(3), t(4)", "index(5, 3), index(5, 3), alpha=0.5"]
     reference: input + alpha * other
@@ -45,7 +64,10 @@ ops:
     aliases: [subtract]
     check: *alpha_fits
     composite: _sub(input, other if alpha == 1 else other * alpha)
-    in_place: _sub_(input, other) if type(alpha) is int and alpha == 1 else sub(input, other, alpha=alpha)
+    in_place: >-
+      _sub_(input, other) if type(alpha) is int and alpha == 1 else
+      _add_scaled_(input, other, -alpha) if scales_simply(input, other, alpha) else
+      sub(input, other, alpha=alpha)
     samples: ["t(3, 4), t(4), alpha=3"]
     invalid: ["t(3), t(4)", "mask(3), mask(3)"]
     reference: input - alpha * other

@@ -30,7 +30,7 @@ ops:
     <<: *algebraic
     dtype: {refuse: bool}
     composite: |
-      factor = value if input.is_floating_point() or input.is_complex() else int(value)
+      factor = value if input.dtype.is_floating_point or input.dtype.is_complex else int(value)
       return input + (tensor1 if factor == 1 else tensor1 * factor) * tensor2
     samples: ["t(3, 4), t(4), t(3, 1)", "t(3), t(3), t(3), value=2"]
     reference: input + value * tensor1 * tensor2

@@ -10,6 +10,8 @@ ops:
     check:
       len(tensors) > 0: {ValueError: there are no tensors to join}
     composite: |
+      if not shapes.any_empty(tensors):
+          return _cat(tensors, dim)
       kept = [each for each in tensors if each.shape != (0,)]
       if not kept or len(kept) == len(tensors) or not -kept[0].ndim <= dim < kept[0].ndim:
           return _cat(kept, dim) if kept else _cat(tensors, 0)
@@ -23,7 +25,7 @@ ops:
   - op: _cat(Tensor[] tensors, int dim) -> Tensor
     complex: true
     dims: {dim: "tensors[0].ndim"}
-    shape: shapes.joined([each.shape for each in tensors], dim)
+    shape: shapes.joined(tuple([each._data.shape for each in tensors]), dim)
     lowering: joining.cat
     kernel: copies.joined(xp, tensors, dim)
     batch: along
@@ -41,7 +43,7 @@ ops:
         if not dim and tensors[0].ndim <= 1:
             return xp.array(tensors)
         key = shapes.key_along(dim, None)
-        return xp.concatenate([each[key] for each in tensors], dim)
+        return copies.joined(xp, [each[key] for each in tensors], dim)
       CUDA: xp.stack(tensors, dim)
     batch: along
     samples: ["[t(2, 3), t(2, 3)]", "[t(4), t(4), t(4)], -1", "[t(), t()]"]

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from opgrad_runtime.arrays import copies
 from opgrad_runtime.arrays.buffers import empty
-from opgrad_runtime.arrays.policy import FLOATS, LARGE_SCATTER, limits
+from opgrad_runtime.arrays.policy import LARGE_SCATTER, limits
 from opgrad_runtime.arrays.threads import split
 
-_BLOCK = 1 << 14
+_BLOCK = 1 << 15
+_LAZY_BYTES = 1 << 25  # above this, zeros come from the system, and take no memory until written
 _SHORTEST_CUT = 8  # a shorter dimension would be shared out unevenly
 
 
@@ -20,34 +23,70 @@ def zeros(xp: Any, shape: tuple[int, ...], dtype: Any) -> Any:
     """Zeros to add into. Recycled memory spares the page faults of scattered writes."""
     if xp is not np or math.prod(shape) < LARGE_SCATTER:
         return xp.zeros(shape, dtype)
-    out = empty(shape, dtype)
-    flat = out.reshape(-1)
-    split(lambda start, stop: flat[start:stop].fill(0), out.size, work=out.size // 2)
+    copies.assign(out := empty(shape, dtype), np.zeros((), dtype))
+    return out
+
+
+def full(xp: Any, shape: tuple[int, ...], element: Any) -> Any:
+    """An array filled with a 0-d one of the host."""
+    if xp is not np:
+        return xp.full(shape, element[()])
+    if (size := math.prod(shape)) < limits.large:
+        (out := np.empty(shape, element.dtype))[...] = element
+    elif size * element.itemsize > _LAZY_BYTES and not any(element.tobytes()):
+        out = np.zeros(shape, element.dtype)
+    else:
+        copies.assign(out := empty(shape, element.dtype), element)
     return out
 
 
 def apply(function: Callable[..., Any], first: Any, *others: Any) -> Any:
-    """`function(first, *others)`, which is slow, pointwise, and keeps the dtype of `first`.
+    """`function(first, *others)`, which is slow and pointwise, for arrays of any size."""
+    if type(first) is np.ndarray and are_dense(first.shape, (first, *others)):
+        return pointwise(function, first.shape, (first, *others))
+    return function(first, *others)
 
-    It runs on blocks that stay in the cache.
-    """
-    if (
-        first.size < limits.large
-        or type(first) is not np.ndarray
-        or first.dtype not in FLOATS
-        or any(each.ndim and each.shape != first.shape for each in others)
-    ):
-        return function(first, *others)
-    out = empty(first.shape, first.dtype)
-    rest = [np.ravel(each) if each.ndim else each for each in others]
-    split(_part, out.size, function, out.reshape(-1), np.ravel(first), *rest, work=4 * out.size)
+
+def are_dense(shape: tuple[int, ...], values: Sequence[Any]) -> bool:
+    """Whether the shape is large, and each array among the values is 0-d or fills it by rows."""
+    arrays = [each for each in values if type(each) is np.ndarray and each.ndim]
+    is_large = bool(arrays) and math.prod(shape) >= limits.large
+    return is_large and all(each.shape == shape and each.flags.c_contiguous for each in arrays)
+
+
+def pointwise(function: Callable[..., Any], shape: tuple[int, ...], values: Sequence[Any]) -> Any:
+    """`function(*values)` for those that `are_dense`, in blocks that stay in the cache."""
+    moving = [type(each) is np.ndarray and each.ndim > 0 for each in values]
+    flat = [x.reshape(-1) if moves else x for x, moves in zip(values, moving, strict=True)]
+
+    def block(at: slice) -> Any:
+        return function(*[x[at] if moves else x for x, moves in zip(flat, moving, strict=True)])
+
+    def part(start: int, stop: int) -> None:
+        for first in range(start, stop, _BLOCK):
+            at = slice(first, min(first + _BLOCK, stop))
+            written[at] = block(at)
+
+    written = (out := empty(shape, block(slice(1)).dtype)).reshape(-1)
+    split(part, out.size, work=4 * out.size)
     return out
 
 
-def _part(start: int, stop: int, function: Callable[..., Any], out: Any, *arrays: Any) -> None:
-    for first in range(start, stop, _BLOCK):
-        block = slice(first, min(first + _BLOCK, stop))
-        out[block] = function(*[each[block] if each.ndim else each for each in arrays])
+def by_rows(function: Callable[[Any], Any], array: Any, dim: int) -> Any:
+    """`function(array)`, which is slow, works along `dim` alone, and keeps the rank."""
+    others = [axis for axis in range(array.ndim) if axis != dim % array.ndim]
+    if type(array) is not np.ndarray or array.size < limits.large or not others:
+        return function(array)
+    axis = max(others, key=array.shape.__getitem__)
+    length = array.shape[axis]
+    step = max(2 * _BLOCK * length // array.size, 1)
+
+    def part(start: int, stop: int) -> list[Any]:
+        keys = [slice(at, min(at + step, stop)) for at in range(start, stop, step)]
+        return [function(array[(slice(None),) * axis + (key,)]) for key in keys]
+
+    pieces = itertools.chain(*split(part, length, work=4 * array.size))
+    return copies.joined(np, [*pieces], axis)
 
 
 def reduce(ufunc: Any, array: Any, dims: tuple[int, ...], keepdim: bool) -> Any:

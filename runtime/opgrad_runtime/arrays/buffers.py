@@ -87,7 +87,7 @@ def _lease_type(size: int) -> Any:
     return Lease
 
 
-def _recycled(shape: tuple[int, ...], dtype: Any, size: int, lease_at: Any) -> Array:
+def _recycled(shape: tuple[int, ...], dtype: Any, size: int, lease_at: Any) -> Any:
     block = _pool.take(size)
     lease = lease_at(block.address)
     lease.block = block

@@ -16,6 +16,7 @@ from opgrad_runtime.arrays.policy import (
     FEW_COLUMNS,
     SHORT_ROW,
     THREADED_PIECE,
+    has_llvm,
     limits,
     worthwhile,
 )
@@ -24,6 +25,7 @@ from opgrad_runtime.base.backends import backend_of
 
 Array: TypeAlias = np.ndarray[Any, Any]
 _TILE = 32
+_WORDS: dict[int, Any] = {4: np.dtype(np.int32), 8: np.dtype(np.int64)}
 
 
 def copy(array: Any) -> Any:
@@ -33,13 +35,16 @@ def copy(array: Any) -> Any:
     if array.size < limits.large or type(array) is not np.ndarray or not array.ndim:
         return array.copy("C")
     out = empty(array.shape, array.dtype)
+    if array.flags.c_contiguous:
+        _copy_into(out, array)
+        return out
     batches = _as_transposed_matrices(array)
     if batches is not None and worthwhile(array.size, array):
         count, columns, rows = batches.shape
         tiles = count * -(-rows // _TILE)
         split(_transpose, tiles, batches, out.reshape(count, rows, columns), work=2 * array.size)
     elif _is_evenly_spaced(array) and worthwhile(array.size, array):
-        split(_copy_spaced, out.size, array.reshape(-1), out.reshape(-1), work=out.size)
+        split(_copy_elements, out.size, array.reshape(-1), out.reshape(-1), work=out.size)
     else:
         _copy_into(out, array)
     return out
@@ -52,8 +57,8 @@ def _is_evenly_spaced(array: Array) -> bool:
     return bool(axes) and joins and axes[-1][1] > array.itemsize
 
 
-@loop
-def _copy_spaced(start: int, stop: int, source: Array, out: Array) -> None:
+@loop(name="copy")
+def _copy_elements(start: int, stop: int, source: Array, out: Array) -> None:
     for at in range(start, stop):
         out[at] = source[at]
 
@@ -96,7 +101,12 @@ def joined(xp: Any, arrays: Sequence[Any], dim: int) -> Any:
         return np.concatenate(arrays, dim)
     out = empty(tuple(shape), arrays[0].dtype)
     if not axes:
-        return np.concatenate(arrays, dim, out)
+        if size < len(arrays) * 2 * limits.large:
+            return np.concatenate(arrays, dim, out)
+        ends = itertools.accumulate([array.shape[dim] for array in arrays], initial=0)
+        for array, span in zip(arrays, itertools.pairwise(ends), strict=True):
+            _copy_into(out[(slice(None),) * (dim % len(shape)) + (slice(*span),)], array)
+        return out
 
     def join_part(start: int, stop: int) -> None:
         key = (slice(None),) * axes[0] + (slice(start, stop),)
@@ -138,7 +148,7 @@ def assign(target: Any, source: Any) -> None:
         backend_of(target).assign(target, source)
     elif (
         target.size < limits.large
-        or not (target.ndim and target.flags.c_contiguous and target.shape == source.shape)
+        or not (target.ndim and target.flags.c_contiguous and source.shape in (target.shape, ()))
         or np.may_share_memory(target, source)
     ):
         target[...] = source
@@ -153,7 +163,28 @@ def _repeats_in_short_rows(array: Array) -> bool:
     return is_short and (strides[-1] == 0) != (strides[-2] == 0)
 
 
+@loop(name="fill")
+def _fill_words(start: int, stop: int, source: Array, out: Array) -> None:
+    word = source[0]
+    for at in range(start, stop):
+        out[at] = word
+
+
 def _copy_into(target: Array, source: Array) -> None:
+    """Into a row-major array, from one of its shape or a 0-d one."""
+    words = _WORDS.get(target.itemsize) if target.dtype is source.dtype else None
+    is_threaded = target.size >= 2 * limits.large and type(source) is np.ndarray
+    is_dense = is_threaded and source.flags.c_contiguous and source.flags.aligned
+    if words and is_dense and target.flags.aligned and has_llvm():
+        flat = source.reshape(-1).view(words), target.reshape(-1).view(words)
+        split(
+            _copy_elements if source.ndim else _fill_words,
+            target.size,
+            *flat,
+            work=target.size // 2,
+        )
+        return
+    source = source if source.ndim else np.broadcast_to(source, target.shape)
     axis = next((axis for axis, length in enumerate(target.shape) if length >= 8), 0)
     views = target.swapaxes(0, axis), source.swapaxes(0, axis)
     split(_copy_part, target.shape[axis], *views, work=target.size // 2)

@@ -70,7 +70,7 @@ class Walk:
 
     def dense(self, array: Array) -> Array:
         array = np.broadcast_to(array, self.shape).transpose(self.order or range(len(self.shape)))
-        return array if array.flags.c_contiguous else copy(array)  # type: ignore[no-any-return]
+        return array if array.flags.c_contiguous else copy(array)
 
     def maker(self, dtype: Any) -> Callable[[], Array]:
         """A function that gives an empty output."""

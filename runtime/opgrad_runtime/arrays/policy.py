@@ -32,6 +32,7 @@ NORM_AS_PRODUCT_ROW = 32  # from here, BLAS sums a row's squares quicker than Nu
 TRANSPOSED_MAX_ROW = 12  # up to here, the maxima of rows are quicker on the transpose
 SCAN_BY_STEPS_WIDTH = 256  # from this many elements a step, a scan loops in Python
 QUICKSORT_SIZE = 2048  # from here, an unstable sort is tried first
+BOX_MULLER_SIZE = 4096  # from here, float32 normals are drawn in vectorised steps
 
 # Memory
 RECYCLED_BYTES = 1 << 17  # from here, arrays come from the pool; below, malloc recycles
@@ -51,6 +52,7 @@ MERGED_INDICES = 1 << 10  # from this many, indices of several dimensions are me
 # Linear algebra and layers
 BLAS_THREADS_START = 1 << 15  # multiplications from which BLAS starts its threads
 BLAS_THREADS_PAY = 1 << 27  # multiplications from which those threads are worth their cost
+THREADED_SOLVE = 1 << 22  # multiplications from which a triangular solve is split by columns
 LAPACK_THREADS_SIZE = 1024  # below this, LAPACK starts no threads that need limiting
 LAPACK_ORDER = 64  # from this many rows and columns, matrices go to SciPy one by one
 VECTORISED_PLANE = 128  # from here, batch norm vectorises along a channel, not across them

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from opgrad_runtime.arrays.buffers import empty
-from opgrad_runtime.arrays.loops import Loop, loop
+from opgrad_runtime.arrays.loops import loop
 from opgrad_runtime.arrays.policy import worthwhile
-from opgrad_runtime.arrays.threads import split
+from opgrad_runtime.arrays.threads import get_num_threads, split
 
 Array: TypeAlias = np.ndarray[Any, Any]
 Term: TypeAlias = Callable[[Any], Any]
@@ -34,66 +35,74 @@ def unless_nan(x: Any) -> Any:
 
 def total(array: Any, dims: tuple[int, ...], keepdim: bool, term: Term = _itself) -> Any:
     """The sum of `term` of each element, or None if this is better left to NumPy."""
-    if not worthwhile(array.size, array) or all(array.shape[axis] == 1 for axis in dims):
+    plan = worthwhile(array.size, array) and _plan(array.shape, array.strides, tuple(dims))
+    if not plan or not (dense := array.transpose(plan.order)).flags.c_contiguous:
         return None
-    order = sorted(range(array.ndim), key=lambda axis: -array.strides[axis])
-    dense = array.transpose(order)
-    if not dense.flags.c_contiguous:
-        return None
-    kept = _of_dense(dense, [axis in dims for axis in order], term).transpose(np.argsort(order))
+    count, terms, columns = plan.blocks
+    tasks = count * -(-columns // _TILE)
+    shares = 1 if tasks >= _ENOUGH_TASKS else min(get_num_threads(), terms)
+    out = empty((shares, count, columns), np.float64 if plan.rest or shares > 1 else array.dtype)
+    add = _along_rows if columns == 1 else _down_columns
+    split(add, shares * tasks, dense.reshape(plan.blocks), term, out, work=array.size // 2)
+    out = (np.add.reduce(out) if shares > 1 else out).reshape(plan.kept)
+    if plan.rest:
+        out = out.sum(plan.rest, keepdims=True)
+    kept = out.astype(array.dtype, copy=False).transpose(plan.back)
     return kept if keepdim else kept.squeeze(dims)
 
 
-def _of_dense(array: Array, summed: list[bool], term: Term) -> Array:
+class _Plan(NamedTuple):
     """A loop sums the largest run of neighbouring dimensions, and NumPy the little that is left."""
-    shape = array.shape
-    groups = itertools.groupby(range(array.ndim), lambda axis: summed[axis] or shape[axis] == 1)
+
+    order: list[int]  # of the axes in memory
+    back: list[int]
+    blocks: tuple[int, int, int]  # the sizes before, of and after the run
+    kept: tuple[int, ...]  # the shape that the loop leaves
+    rest: tuple[int, ...]
+
+
+@functools.lru_cache(maxsize=256)
+def _plan(shape: Any, strides: Any, dims: tuple[int, ...]) -> _Plan | None:
+    if all(shape[axis] == 1 for axis in dims):
+        return None
+    order = sorted(range(len(shape)), key=lambda axis: -strides[axis])
+    shape, summed = [shape[axis] for axis in order], [axis in dims for axis in order]
+    groups = itertools.groupby(range(len(shape)), lambda axis: summed[axis] or shape[axis] == 1)
     runs = [list(axes) for is_summed, axes in groups if is_summed]
     run = max(runs, key=lambda axes: math.prod([shape[axis] for axis in axes]))
-    before, after = shape[: run[0]], shape[run[-1] + 1 :]
-    rest = tuple(axis for axis in range(array.ndim) if summed[axis] and axis not in run)
-    blocks = array.reshape(math.prod(before), -1, math.prod(after))
-    count, terms, columns = blocks.shape
-    tasks = count * -(-columns // _TILE)
-    add = _along_rows if columns == 1 else _down_columns
-    if tasks < _ENOUGH_TASKS:
-        out = np.sum(
-            split(_share_of_terms, terms, add, blocks, tasks, term, work=array.size // 2), 0
-        )
-    else:
-        out = empty((count, columns), np.float64 if rest else array.dtype)
-        split(add, tasks, blocks, 0, terms, term, out, work=array.size // 2)
-    out = out.reshape(*before, *[1] * len(run), *after)
-    return (out.sum(rest, keepdims=True) if rest else out).astype(array.dtype, copy=False)  # type: ignore[no-any-return]
+    before, within, after = shape[: run[0]], shape[run[0] : run[-1] + 1], shape[run[-1] + 1 :]
+    return _Plan(
+        order,
+        np.argsort(order).tolist(),
+        (math.prod(before), math.prod(within), math.prod(after)),
+        (*before, *[1] * len(run), *after),
+        tuple(axis for axis in range(len(shape)) if summed[axis] and axis not in run),
+    )
 
 
-def _share_of_terms(
-    first: int, last: int, add: Loop, blocks: Array, tasks: int, term: Term
-) -> Array:
-    out = np.empty(blocks.shape[::2])
-    add(0, tasks, blocks, first, last, term, out)
-    return out
+def _terms_of(share: int, blocks: Array, out: Array) -> tuple[int, int]:
+    return blocks.shape[1] * share // len(out), blocks.shape[1] * (share + 1) // len(out)
 
 
 @loop(name="sums.rows", reassociate=True)
-def _along_rows(
-    start: int, stop: int, blocks: Array, first: int, last: int, term: Term, out: Array
-) -> None:
+def _along_rows(start: int, stop: int, blocks: Array, term: Term, out: Array) -> None:
     rows = blocks.reshape(blocks.shape[:2])
-    for row in range(start, stop):
+    for task in range(start, stop):
+        share, row = divmod(task, len(rows)) if len(out) > 1 else (0, task)
+        first, last = _terms_of(share, blocks, out) if len(out) > 1 else (0, rows.shape[1])
         running = 0.0
         for i in range(first, last):
             running += term(rows[row, i])
-        out[row, 0] = running
+        out[share, row, 0] = running
 
 
 @loop(name="sums.columns")
-def _down_columns(
-    start: int, stop: int, blocks: Array, first: int, last: int, term: Term, out: Array
-) -> None:
+def _down_columns(start: int, stop: int, blocks: Array, term: Term, out: Array) -> None:
     tiles, running = -(-blocks.shape[2] // _TILE), np.empty(_TILE)
     for task in range(start, stop):
-        block, left = task // tiles, task % tiles * _TILE
+        share, place = divmod(task, len(blocks) * tiles)
+        block, left = place // tiles, place % tiles * _TILE
+        first, last = _terms_of(share, blocks, out)
         rows, whole = blocks[block, :, left : left + _TILE], last - (last - first) % 4
         width = rows.shape[1]
         running[:width] = 0
@@ -105,4 +114,4 @@ def _down_columns(
             for j in range(width):
                 running[j] += term(rows[i, j])
         for j in range(width):
-            out[block, left + j] = running[j]
+            out[share, block, left + j] = running[j]

@@ -130,7 +130,8 @@ def split(function: Callable[..., Any], count: int, *args: Any, work: int) -> li
     """
     if type(function) is Loop:
         runs[function.name] += 1
-        if failure := split_code(*function.built_in.bind(args), count, 1, work):
+        code, arguments = function.built_in.bind(args)
+        if failure := split_code(code, arguments, count, 1, work):
             raise function.built_in.error(args, failure)
         return []
     shares = min(_pool.size, count, work // (_GRAIN * limits.large))

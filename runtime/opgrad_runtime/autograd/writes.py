@@ -1,4 +1,4 @@
-"""In-place writes. Most operators compute out of place, and their result is assigned here."""
+"""In-place writes in general: an operator computes out of place, and its result is assigned."""
 
 from __future__ import annotations
 
@@ -9,17 +9,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from opgrad_runtime.arrays import copies
-from opgrad_runtime.arrays.policy import limits
-from opgrad_runtime.arrays.threads import split
 from opgrad_runtime.base.backends import CPU, CUDA, META, Spec
-from opgrad_runtime.base.dtypes import FLOAT32, FLOAT64, can_cast
+from opgrad_runtime.base.dtypes import can_cast
 from opgrad_runtime.base.graph import Edges, Node, Rule, make_node
 from opgrad_runtime.base.memory import note_write, note_write_to_part
 from opgrad_runtime.base.roles import roles
 from opgrad_runtime.base.state import GradMode, quiet, state
 from opgrad_runtime.tensor.journal import note_tensor
-from opgrad_runtime.tensor.overrides import plain_types
-from opgrad_runtime.tensor.promotion import constant
 from opgrad_runtime.tensor.tensor import Tensor, tensors_in, wrap, zeros_like
 from opgrad_runtime.tensor.unwrapping import (
     adopt,
@@ -35,7 +31,6 @@ from opgrad_runtime.tensor.views import as_pairs, positions_in_base
 
 if TYPE_CHECKING:
     from opgrad_runtime.autograd.tape import Tape
-    from opgrad_runtime.operators.operator import Operator
 
 
 def preserved(target: Tensor, *others: Any) -> Tensor:
@@ -61,41 +56,6 @@ def update(name: str, target: Tensor, value: Tensor) -> Tensor:
             raise RuntimeError(f"{name}: a result of type {got.dtype} does not fit {have.dtype}")
         value = roles.cast(value, target.dtype)
     return assign(target, value)
-
-
-def update_directly(op: Operator, ufunc: np.ufunc, target: Any, other: Any) -> bool:
-    """Run `op`, whose kernel is `ufunc`, straight into `target`. False if that may not be done."""
-    if type(target) not in plain_types or target._tag.key or op.detour or state.checkpointed:
-        return False
-    data = target._data
-    dtype = data.dtype
-    if not (dtype is FLOAT32 or dtype is FLOAT64) or state.tracer is not None:
-        return False
-    if type(other) is float or type(other) is int:
-        other = constant(other, dtype)
-    elif type(other) not in plain_types or other._tag.key or other._data.dtype is not dtype:
-        return False
-    operand, base = other._data, target if target._view is None else base_of(target)
-    if (target._node or other._node or base._node) and state.recording:
-        return False
-    if (operand.ndim and operand.shape != data.shape) or dtype not in op.dtypes:
-        return False
-    if not data.flags.carray:  # it may be read-only, or have elements that share memory
-        return False
-    if data.size < limits.large:
-        quiet().run(ufunc, data, operand, data)  # NumPy copies an operand that overlaps
-    elif operand.flags.c_contiguous and not np.may_share_memory(data, operand):
-        flat = data.reshape(-1), np.broadcast_to(operand.reshape(-1), data.size)
-        quiet().run(split, _update_part, data.size, ufunc, *flat, work=data.size)
-    else:
-        return False
-    _note_write(target)
-    return True
-
-
-def _update_part(start: int, stop: int, ufunc: np.ufunc, data: Any, operand: Any) -> None:
-    part = data[start:stop]
-    ufunc(part, operand[start:stop], part)
 
 
 def copy(target: Tensor, source: Tensor) -> Tensor:

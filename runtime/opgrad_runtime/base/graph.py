@@ -92,7 +92,7 @@ class Node:
     @property
     def edges(self) -> Edges:
         first, second = self.first_edge, self.second_edge
-        return first if second is LISTED else (first,) if second is NO_EDGE else (first, second)  # type: ignore[no-any-return]
+        return first if second is LISTED else (first,) if second is NO_EDGE else (first, second)
 
     def name(self) -> str:
         return self.rule.name

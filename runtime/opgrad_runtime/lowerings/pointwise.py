@@ -60,6 +60,15 @@ def _special(name: str) -> Callable[..., Any]:
 lgamma, digamma = _special("gammaln"), _special("digamma")
 
 
+def identity(c: Context, n: int, m: int, *_: Any) -> Any:
+    one, zero = constant(1, c.result_element), constant(0, c.result_element)
+
+    def element(at: Any) -> Any:
+        return c.apply("where", c.apply("equal", *at), one, zero)
+
+    return Lazy(atoms((n, m)), c.result_element, element, ())
+
+
 def full(c: Context, size: Any, value: Any, *_: Any) -> Any:
     number = constant(value, c.result_element)
     return Lazy(atoms(size), c.result_element, lambda _: number, ())

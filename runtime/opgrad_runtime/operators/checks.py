@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,7 @@ import numpy as np
 from opgrad_runtime.base.backends import PAYLOADS, Shape
 from opgrad_runtime.base.dtypes import (
     CATEGORY,
+    FLOAT16,
     FLOAT32,
     FLOAT64,
     INT64,
@@ -23,7 +25,7 @@ from opgrad_runtime.base.memory import owner
 from opgrad_runtime.base.patterns import Pattern, broadcast_shapes
 from opgrad_runtime.base.roles import roles
 from opgrad_runtime.base.schema import Schema, parse_schema
-from opgrad_runtime.base.state import quiet
+from opgrad_runtime.base.state import default_float, quiet
 from opgrad_runtime.operators.results import result_type
 from opgrad_runtime.tensor import arguments, promotion
 from opgrad_runtime.tensor.overrides import (
@@ -41,6 +43,19 @@ if TYPE_CHECKING:
 
 _ARRAY_LIKE = (np.generic, np.ndarray, *arguments.NUMBERS)
 _asarray = np.asarray
+
+
+def _kinds(values: Sequence[Any]) -> tuple[Any, ...] | None:
+    """All that promotion reads, or None if it may read the values too."""
+    kinds: list[Any] = [default_float().char]
+    for value in values:
+        if type(value) in plain_types and value._data.dtype is not FLOAT16:
+            kinds += value._data.dtype.char, not value._data.ndim
+        elif value is None or type(value) is float or type(value) is int:
+            kinds.append(type(value))
+        else:
+            return None
+    return tuple(kinds)
 
 
 class Checks:
@@ -111,6 +126,11 @@ class Checks:
     def untyped(self) -> tuple[int, ...]:
         """The positions of the `Any` arguments."""
         return tuple(i for i, each in enumerate(self.schema.arguments) if each.kind == "Any")
+
+    @cached_property
+    def _promotions(self) -> dict[Any, ArrayDType]:
+        """The float that calls compute in, by the `_kinds` of their arguments."""
+        return {}
 
     @cached_property
     def wrap_dim(self) -> Callable[..., Any]:
@@ -191,6 +211,12 @@ class Checks:
 
     def promote(self, *values: Any, requested: DType | None = None) -> tuple[Any, ...]:
         """The dtype to compute in, followed by the promoted arguments cast to it."""
+        kinds = None if requested else _kinds(values)
+        if (dtype := self._promotions.get(kinds)) is not None:
+            try:
+                return dtype, *[promotion.cast(value, dtype) for value in values]
+            except RuntimeError as error:
+                raise self.blame(error) from None
         numbers_too, has_arrays, given = self.family == "pointwise", False, []
         for name, value in zip(self.promoted, values, strict=True):
             if type(value) in plain_types or (numbers_too and isinstance(value, arguments.NUMBERS)):
@@ -209,6 +235,8 @@ class Checks:
                 return dtype, *given
             if has_arrays and requested is None:
                 dtype = arguments.widened_for(dtype, values)
+            if kinds and dtype in (FLOAT32, FLOAT64) and all(map(operator.is_, given, values)):
+                self._promotions[kinds] = dtype
             return dtype, *[promotion.operand(value, dtype, self.wraps) for value in given]
         except RuntimeError as error:
             raise self.blame(error) from None

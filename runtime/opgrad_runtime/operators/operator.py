@@ -6,7 +6,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from opgrad_runtime.arrays import pointwise
+import numpy as np
+
+from opgrad_runtime.arrays import blocks, pointwise
 from opgrad_runtime.autograd.derivative import Derivative, NoDerivative
 from opgrad_runtime.base.backends import BACKENDS, CPU, Backend, Shape
 from opgrad_runtime.base.dtypes import FLOAT32
@@ -225,8 +227,13 @@ class Operator(Checks):
 
     def run_large(self, kernel: Callable[..., Any], shape: Shape, *payloads: Any) -> Any:
         """The result on large CPU arrays: from the fused loop if it applies, else the kernel."""
-        found = self.run_loop(CPU, shape, payloads)
-        return pointwise.unfused(kernel, shape, payloads) if found is None else found
+        if (loop := self.loop) is not None:
+            values = dict(zip(loop.arguments, payloads, strict=True))
+            if found := pointwise.run(self.name, loop, values, loop.results, shape):
+                return found[0]
+        if self.builtin and blocks.are_dense(shape, payloads):
+            return blocks.pointwise(partial(kernel, np), shape, payloads)
+        return pointwise.unfused(kernel, shape, payloads)
 
 
 def divert_all(change: int) -> None:

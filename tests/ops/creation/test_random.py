@@ -238,3 +238,13 @@ def test_a_fork_leaves_the_random_stream_where_it_was():
     with opgrad.random.fork_rng():
         inside = opgrad.rand(3)
     assert opgrad.rand(3).equal(inside)
+
+
+def test_normals_that_share_their_bits_are_independent():
+    count = 2**15
+    draws = opgrad.randn(41 * count + 1).numpy()
+    first, second = draws[:-1].reshape(-1, 2, count // 2).swapaxes(0, 1).reshape(2, -1)
+    assert stats.kstest(first**2 + second**2, stats.chi2(2).cdf).pvalue > UNLIKELY
+    assert stats.kstest(first / second, stats.cauchy().cdf).pvalue > UNLIKELY
+    tails = stats.binomtest(int((abs(draws) > 4).sum()), draws.size, 2 * stats.norm.sf(4))
+    assert tails.pvalue > UNLIKELY and 0 < abs(draws[-1]) < 7

@@ -106,3 +106,17 @@ def test_repeated_eigenvalues_of_a_large_float32_matrix_stay_together(rng):
     basis, values = np.linalg.qr(rng.normal(size=(256, 256)))[0], np.linspace(-1, 1, 128).repeat(2)
     found = linalg.eigh(og.tensor(basis * values @ basis.T, dtype=og.float32))[0].numpy()
     assert (found[1::2] - found[::2]).max() <= 2 * np.finfo("float32").eps
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex128"])
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize(("upper", "unit"), [(False, False), (True, False), (True, True)])
+def test_a_triangular_solve_shared_out_by_columns(rng, upper, unit, order, dtype, three_threads):
+    phase = 1 + 2j if dtype == "complex128" else 1
+    matrix = np.asarray(rng.normal(size=(200, 200)) * phase / 200 + 2 * np.eye(200), dtype, order)
+    sides = og.tensor(rng.normal(size=(173, 200)).astype(dtype)).T
+    found = linalg.solve_triangular(og.from_numpy(matrix), sides, upper=upper, unitriangular=unit)
+    read = np.triu(matrix) if upper else np.tril(matrix)
+    if unit:
+        np.fill_diagonal(read, 1)
+    np.testing.assert_allclose(read @ found.numpy(), sides.numpy(), atol=100 * np.finfo(dtype).eps)

@@ -41,3 +41,10 @@ def test_batch_norm(draw, shape, loops, training):
     for twin, loop in zip(*moved[:2], strict=True):
         np.testing.assert_allclose(loop.numpy(), twin.numpy(), 10 * np.finfo(x.dtype).eps)
     assert_twins_agree(normalise, x, loops=loops)
+
+
+@pytest.mark.parametrize("groups", [1, 3, 6])
+def test_group_norm(draw, groups):
+    x, (weight, bias), loops = draw(5, 6, 7, 9) + 1e4, draw(2, 6), "normalisation_loops"
+    assert_twins_agree(lambda x, w, b: F.group_norm(x, groups, w, b), x, weight, bias, loops=loops)
+    assert_twins_agree(lambda x, b: F.group_norm(x.mT, groups, None, b), x, bias, loops=loops)

@@ -177,5 +177,5 @@ def test_a_second_process_compiles_nothing(tmp_path):
             opgrad.ones(600, 600, requires_grad=True).tanh().sum().backward()
         print(compiling.call_count, len(opgrad.compiled_kernels()))
     """
-    assert python(program, OPGRAD_CACHE_DIR=str(tmp_path)) == ["3", "3"]
-    assert python(program, OPGRAD_CACHE_DIR=str(tmp_path)) == ["0", "3"]
+    assert python(program, OPGRAD_CACHE_DIR=str(tmp_path)) == ["4", "4"]
+    assert python(program, OPGRAD_CACHE_DIR=str(tmp_path)) == ["0", "4"]

@@ -19,6 +19,8 @@ from opgrad_runtime.arrays import fast, pointwise
 from opgrad_runtime.base.scalar_functions import MASK, NUMBER, REAL, ScalarFunction
 from opgrad_runtime.operators.operator import OPERATORS
 
+from ...ops.twins import value_and_gradients
+
 EDGES = [0.0, -0.0, 0.5, 1.0, -1.0, 2.5, -3.0, 40.0, np.inf, -np.inf, np.nan]
 VECTORISED = [name for name in FUNCTIONS if name != "cbrt"]
 
@@ -243,3 +245,19 @@ def test_large_broadcasts_over_a_short_last_axis(shapes, rng):
     assert_array_equal((a < b).numpy(), first < second, strict=True)
     assert_array_equal(opgrad.where(a < b, b, 0.0).numpy(), np.where(first < second, second, 0))
     assert_array_equal((a.long() * b.long()).numpy(), first.astype(int) * second.astype(int))
+
+
+@pytest.mark.parametrize("rows", [700, 5001, 30_000])
+@pytest.mark.parametrize("width", [2, 3, 7, 9])
+def test_mid_sizes_and_short_rows_agree_with_numpy(draw, rows, width, three_threads):
+    arrays = draw(rows, width), draw(width), draw(rows, 1)
+
+    def model(x, row, column):
+        return opgrad.addcmul(x, (x * row).sigmoid(), column).tanh() / (2 + (x - column).cos())
+
+    with fast.disabled():
+        expected = value_and_gradients(model, *arrays)
+    for _ in range(2):  # the second call reuses the plans
+        for found, wanted in zip(value_and_gradients(model, *arrays), expected, strict=True):
+            bound = 50 * np.finfo(wanted.dtype).eps * np.sqrt(rows * width / wanted.size)
+            assert_allclose(found, wanted, 0, bound * max(abs(wanted).max(), 1), strict=True)

@@ -68,3 +68,68 @@ def test_gradients_of_a_write_to_a_slice(key, create_graph):
     assert_allclose(by_value.detach().numpy(), 4 * weights[key])
     if create_graph:
         assert_allclose(opgrad.autograd.grad(by_value.sum(), value)[0].numpy(), 2 * weights[key])
+
+
+IN_PLACE = {
+    "add": lambda x, y: ((y,), {"alpha": -0.3}),
+    "sub": lambda x, y: ((y,), {"alpha": 2}),
+    "addcmul": lambda x, y: ((y, x), {"value": 0.5}),
+    "addcdiv": lambda x, y: ((x, y), {"value": -2}),
+    "lerp": lambda x, y: ((y, 0.25), {}),
+    "clamp": lambda x, y: ((None, y), {}),
+    "pow": lambda x, y: ((y,), {}),
+    "exp": lambda x, y: ((), {}),
+    "sigmoid": lambda x, y: ((), {}),
+    "sin": lambda x, y: ((), {}),
+}
+
+
+@pytest.mark.parametrize("size", [6, 70_000])
+@pytest.mark.parametrize("name", IN_PLACE)
+def test_an_update_equals_the_operator_whatever_overlaps(name, size, draw, three_threads):
+    start = abs(draw(2 * size + 1)) + 0.5
+    first = slice(size)
+    pairs = [
+        (first, first),
+        (first, slice(1, size + 1)),
+        (slice(1, size + 1), first),
+        (first, slice(size + 1, None)),
+        (slice(1, None, 2), first),
+        (first, slice(1)),
+        (first, 2),
+    ]
+    for target, other in pairs:
+        x, expected = opgrad.tensor(start), start.copy()
+        args, options = IN_PLACE[name](x[target], x[other])
+        expected[target] = getattr(x[target], name)(*args, **options).numpy()
+        getattr(x[target], f"{name}_")(*args, **options)
+        assert_allclose(x.numpy(), expected, 0, 8 * np.spacing(abs(expected).max()), strict=True)
+        assert x._version == 1
+
+
+def test_a_refused_update_changes_nothing():
+    x, counts = opgrad.ones(3), opgrad.ones(3, dtype=opgrad.int64)
+    refused = [
+        lambda: x.add_(opgrad.ones(4), alpha=2),
+        lambda: x.addcmul_(x, opgrad.ones(2, 3)),
+        lambda: x.mul_(1j),
+        lambda: counts.add_(0.5),
+        lambda: counts.div_(2),
+        lambda: counts.exp_(),
+        lambda: x.__setitem__(3, 0),
+        lambda: x.__setitem__(slice(2), opgrad.zeros(3)),
+    ]
+    for update in refused:
+        with pytest.raises((RuntimeError, IndexError)):
+            update()
+    assert x.tolist() == counts.tolist() == [1, 1, 1] and x._version == counts._version == 0
+
+
+def test_a_stored_row_is_noticed_and_may_overlap():
+    weight, table = opgrad.ones(2, requires_grad=True), opgrad.arange(6.0).reshape(3, 2)
+    loss = (weight * table).sum()
+    table[1:] = table[:-1]
+    table[opgrad.tensor(0)] = 9
+    assert table.tolist() == [[9, 9], [0, 1], [2, 3]]
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()

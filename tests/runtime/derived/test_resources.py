@@ -43,6 +43,7 @@ def sizes(monkeypatch):
     """Those of the workspaces that are made, starting from none and a small first one."""
     made, start = [], workspace.Workspace.__init__
     monkeypatch.setattr(workspace, "_FIRST", 4096)
+    monkeypatch.setattr(workspace, "_LEAST_SHARE", 4096)
     monkeypatch.setattr(workspace, "_idle", workspace._Idle())
     monkeypatch.setattr(
         workspace.Workspace, "__init__", lambda self, size: made.append(size) or start(self, size)

@@ -231,10 +231,10 @@ class Board:
 
     def awake(self) -> int:
         """How many workers are watching the board."""
-        return self._words[_AWAKE]  # type: ignore[no-any-return]
+        return self._words[_AWAKE]
 
     def offers(self) -> int:
-        return self._words[_OFFERED]  # type: ignore[no-any-return]
+        return self._words[_OFFERED]
 
     def note_offer(self) -> None:
         self._words[_OFFERED] += 1

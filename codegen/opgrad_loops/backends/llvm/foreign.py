@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import ctypes
 import functools
 import re
 
+from opgrad_loops.capsules import address_in
 from opgrad_loops.form.program import Foreign
 
 _IN_LIBM = {"math.gamma": "tgamma", "math.lgamma": "lgamma"}
-_pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
 
 
 def in_libm(function: Foreign) -> str | None:
@@ -34,5 +31,5 @@ def _exported(name: str, arity: int) -> int | None:
         if re.fullmatch(rf"(__pyx_fuse_[\d_]+)?{name}", key):
             found = LowLevelCallable.from_cython(cython_special, key)
             if found.signature.startswith(f"double ({'double, ' * arity}int "):
-                return int(_pointer_in(found.function, found.signature.encode()))
+                return address_in(found)
     return None

@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 
 from opgrad_runtime.arrays import fast
+from opgrad_runtime.arrays.policy import BOX_MULLER_SIZE
 from opgrad_runtime.base.backends import Shape
 from opgrad_runtime.base.dtypes import ArrayDType, DType
 from opgrad_runtime.base.state import default_float
 from opgrad_runtime.kernels.creation import random_loops
 from opgrad_runtime.tensor.generators import Generator, source_of
+
+_BLOCK = 1 << 15  # draws, whose temporaries stay in the cache
 
 
 def _resolved(dtype: DType | None) -> ArrayDType:
@@ -45,9 +48,36 @@ def uniform(
     return _joined(xp, parts, size, target)
 
 
+def _box_muller(source: np.random.Generator, shape: Shape) -> Any:
+    """float32 normals, two from each 64 bits. Unlike NumPy's ziggurat, all its steps vectorise.
+
+    The radius has 32 bits, so the tails reach 6.7.
+    """
+    out = fast.empty(shape, np.float32)
+    for start in range(0, out.size, _BLOCK):
+        block = out.reshape(-1)[start : start + _BLOCK]
+        half = -(-len(block) // 2)
+        words = source.integers(0, 2**64, half, np.uint64).astype("<u8", copy=False).view("<u4")
+        radii, angles = words[:half].astype(np.float32), words[half:].astype(np.float32)
+        radii += 0.5
+        radii *= 2.0**-32
+        np.log(radii, radii)
+        radii *= -2
+        np.sqrt(radii, radii)
+        angles *= 2 * math.pi * 2.0**-32
+        rest = len(block) - half
+        np.multiply(radii[:rest], np.sin(angles[:rest]), block[half:])
+        np.multiply(radii, np.cos(angles, angles), block[:half])
+    return out
+
+
 def normal(xp: Any, size: Shape, dtype: DType | None, generator: Generator | None) -> Any:
     target = _resolved(dtype)
-    parts = source_of(generator).standard_normal(_parts(size, target), _drawn_as(target))
+    shape, source = _parts(size, target), source_of(generator)
+    if _drawn_as(target) is np.float32 and math.prod(shape) >= BOX_MULLER_SIZE:
+        parts = _box_muller(source, shape)
+    else:
+        parts = source.standard_normal(shape, _drawn_as(target))
     if target.kind == "c":
         parts *= math.sqrt(0.5)  # the two parts share a variance of 1
     return _joined(xp, parts, size, target)

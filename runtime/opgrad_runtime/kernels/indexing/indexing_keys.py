@@ -27,6 +27,8 @@ def picks_rows(input: Tensor, key: Any) -> bool:
 def split(key: Any, rank: int) -> tuple[tuple[Any, ...], list[Tensor | None]]:
     """A basic index, and then for the view's dimensions: an index tensor, a mask or None."""
     given = key if type(key) is tuple else (key,)
+    if type(key) is Tensor and key._data.dtype is INT64 and not (key._data.ndim or key._tag.key):
+        return (int(key), ...), []
     for item in given:  # most keys are canonical as they are
         if type(item) is slice:
             if item.step is not None or not (

@@ -8,12 +8,19 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from ctypes import CFUNCTYPE, byref, c_int, c_void_p
 from typing import Any
 
 import numpy as np
 
-from opgrad_runtime.arrays import blas_threads, copies
-from opgrad_runtime.arrays.policy import LAPACK_ORDER, LAPACK_THREADS_SIZE
+from opgrad_loops.capsules import address_in
+from opgrad_runtime.arrays import blas_threads, copies, threads
+from opgrad_runtime.arrays.policy import (
+    BLAS_THREADS_PAY,
+    LAPACK_ORDER,
+    LAPACK_THREADS_SIZE,
+    THREADED_SOLVE,
+)
 from opgrad_runtime.kernels.shape import triangles
 
 _BLOCK = 64  # columns of workspace, without which `getri` does not work in blocks
@@ -97,8 +104,36 @@ def solve_triangular(matrix: Any, sides: Any, upper: bool, unit: bool) -> Any:
     if sides.shape[1] == 1:  # `trsm` would first pack the whole matrix
         trsv = _blas("trsv", matrix.dtype)
         return trsv(columns, sides[:, 0], lower=lower, trans=not flip, diag=unit)[:, None]
+    work = len(matrix) * sides.size
+    if THREADED_SOLVE <= work < BLAS_THREADS_PAY and (flip or matrix.flags.c_contiguous):
+        return _solve_by_columns(columns, sides, lower, flip, unit)
     trsm = _blas("trsm", matrix.dtype)
     return trsm(1, columns, sides.T, side=1, lower=lower, trans_a=flip, diag=unit).T
+
+
+def _solve_by_columns(matrix: Any, sides: Any, lower: bool, transposed: bool, unit: bool) -> Any:
+    """`trsm`, with our threads in place of BLAS's, which is held to one."""
+    found, one, dtype = copies.copy(sides), np.ones(1, sides.dtype), sides.dtype
+    trsm = _without_gil(_blas("trsm", dtype).typecode + "trsm")
+    flags = b"R", b"L" if lower else b"U", b"T" if transposed else b"N", b"U" if unit else b"N"
+
+    def part(start: int, stop: int) -> None:
+        count, order, pitch = [byref(c_int(n)) for n in (stop - start, *found.shape)]
+        arrays = [c_void_p(each.ctypes.data) for each in (one, matrix, found[:, start:])]
+        trsm(*flags, count, order, arrays[0], arrays[1], order, arrays[2], pitch)
+
+    threads.split(part, found.shape[1], work=len(found) * found.size // 16)
+    return found
+
+
+@functools.cache
+def _without_gil(name: str) -> Any:
+    """A routine of SciPy's BLAS. Its wrappers for Python keep the GIL."""
+    from scipy import LowLevelCallable
+    from scipy.linalg import cython_blas
+
+    found = LowLevelCallable.from_cython(cython_blas, name)
+    return CFUNCTYPE(None)(address_in(found))
 
 
 def cholesky_backward(factor: Any, grad: Any) -> Any:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from opgrad_runtime.arrays.policy import BLAS_THREADS_START
 from opgrad_runtime.kernels.linalg import lapack
 from opgrad_runtime.kernels.shape import triangles
 
@@ -49,6 +50,8 @@ def _sharing(xp: Any, solver: Callable[[Any, Any], Any], matrices: Any, sides: A
 
 
 def solve(xp: Any, matrices: Any, sides: Any) -> Any:
+    if sides.ndim == 2 and sides.size:
+        return attempt(_SINGULAR, lapack.call, xp, "solve", matrices, sides)
     solver = functools.partial(attempt, _SINGULAR, lapack.call, xp, "solve")
     return _sharing(xp, solver, matrices, sides)
 
@@ -94,6 +97,11 @@ def vanishing_pivot(xp: Any, matrices: Any, singular: Any) -> Any:
 
 
 def solve_triangular(xp: Any, matrices: Any, sides: Any, upper: bool, unit: bool) -> Any:
+    is_alone = xp is np and matrices.ndim == sides.ndim == 2 and sides.size
+    if is_alone and (sides.shape[1] == 1 or len(sides) * sides.size < BLAS_THREADS_START):
+        # BLAS starts no threads for a vector or a small system, so none need limiting.
+        return np.ascontiguousarray(lapack.solve_triangular(matrices, sides, upper, unit))
+
     def by_substitution(matrices: Any, sides: Any) -> Any:
         # With the batch last, every step runs along contiguous memory.
         factor = xp.moveaxis(matrices, (-2, -1), (0, 1)).copy()
@@ -118,7 +126,7 @@ def cholesky(xp: Any, matrices: Any, strict: bool) -> Any:
     """Unless `strict`, a factor holds NaNs from the first column at which it does not exist."""
     with contextlib.suppress(np.linalg.LinAlgError):
         factor = lapack.call(xp, "cholesky", matrices)
-        if not xp.isnan(factor.diagonal(0, -2, -1)).any():
+        if not xp.count_nonzero(xp.isnan(factor.diagonal(0, -2, -1))):
             return factor
     if strict:
         raise LinAlgError("the matrix is not positive definite")

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 
 from opgrad_runtime.arrays import fast, sums
 from opgrad_runtime.arrays.policy import NORM_AS_PRODUCT_ROW, SEQUENTIAL_TERMS, VECTORISED_PLANE
+from opgrad_runtime.base.backends import Shape
 from opgrad_runtime.kernels.nn import normalisation_column_loops, normalisation_loops
 from opgrad_runtime.kernels.reductions import norms
+
+_SHORTEST_PLANE = 16  # one vector
+_GROUP_PASSES = 8  # that NumPy makes, so that a loop pays that much sooner
 
 
 def _channel_loops(input: Any) -> Any:
@@ -135,6 +140,39 @@ def batch_norm_backward(xp: Any, grad: Any, input: Any, weight: Any, eps: float)
     scale = factor if weight is None else factor * _along_channels(weight, input.ndim)
     result *= scale.astype(dtype)
     return result, (slope.ravel() * count).astype(dtype), (level.ravel() * count).astype(dtype)
+
+
+def grouped(shape: Shape, groups: int) -> Shape:
+    return shape[0], groups, math.prod(shape[1:]) // groups
+
+
+def _has_long_planes(input: Any) -> bool:
+    return math.prod(input.shape[2:]) >= _SHORTEST_PLANE
+
+
+def group_norm(xp: Any, input: Any, weight: Any, bias: Any, groups: int, eps: float) -> Any:
+    if fast.worthwhile(_GROUP_PASSES * input.size, input) and _has_long_planes(input):
+        return normalisation_loops.group_norm(input, weight, bias, groups, eps)
+    rows = input.reshape(grouped(input.shape, groups))
+    result = layer_norm(xp, rows, None, None, eps, True).reshape(input.shape)
+    if weight is not None:
+        result *= _along_channels(weight, input.ndim)
+    if bias is not None:
+        result += _along_channels(bias, input.ndim)
+    return result
+
+
+def group_norm_backward(
+    xp: Any, grad: Any, input: Any, weight: Any, groups: int, eps: float
+) -> Any:
+    """The gradients of the input, the weight and the bias."""
+    if fast.worthwhile(_GROUP_PASSES * input.size, grad, input) and _has_long_planes(input):
+        return normalisation_loops.group_norm_backward(grad, input, weight, groups, eps)
+    rows = input.reshape(grouped(input.shape, groups))
+    weighted = grad if weight is None else grad * _along_channels(weight, input.ndim)
+    through = layer_norm_backward(xp, weighted.reshape(rows.shape), rows, None, eps, True)[0]
+    product = grad * layer_norm(xp, rows, None, None, eps, True).reshape(input.shape)
+    return through.reshape(input.shape), _channel_sums(xp, product), _channel_sums(xp, grad)
 
 
 def channel_affine(xp: Any, input: Any, centre: Any, scale: Any, shift: Any) -> Any:

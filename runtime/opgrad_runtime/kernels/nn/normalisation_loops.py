@@ -1,4 +1,4 @@
-"""Compiled loops for layer and batch normalisation.
+"""Compiled loops for layer, group and batch normalisation.
 
 A row or a channel comes from memory once, and its further passes hit the cache. The first finds a
 rough mean, and the second sums the gaps from it, so a large mean costs no digits.
@@ -141,6 +141,78 @@ def _layer_norm_backward(
 
 def _planes(array: Any, dtype: Any) -> Any:
     return np.ascontiguousarray(array, dtype).reshape(*array.shape[:2], -1)
+
+
+def _in_groups(array: Any, groups: int, dtype: Any) -> Any:
+    """As (samples times groups, channels in a group, plane)."""
+    return np.ascontiguousarray(array, dtype).reshape(
+        len(array) * groups, array.shape[1] // groups, -1
+    )
+
+
+def group_norm(input: Any, weight: Any, bias: Any, groups: int, eps: float) -> Any:
+    out, channels = fast.empty(input.shape, input.dtype), input.shape[1]
+    views = _in_groups(input, groups, out.dtype), _in_groups(out, groups, out.dtype)
+    affine = _vector(weight, 1, channels, out.dtype), _vector(bias, 0, channels, out.dtype)
+    fast.split(_group_norm, len(views[0]), *views, *affine, eps, work=out.size)
+    return out
+
+
+@fast.loop(reassociate=True)
+def _group_norm(
+    start: int, stop: int, input: Any, out: Any, weight: Any, bias: Any, eps: float
+) -> None:
+    real, (_, channels, plane) = input.dtype.type, input.shape
+    for i in range(start, stop):
+        row, first = input[i].reshape(channels * plane), i * channels % len(weight)
+        rough = real(_total(row) / len(row))
+        gaps, squares = _gap_sums(row, rough)
+        rest, variance = _moments(gaps, squares, len(row))
+        shift, factor = real(rest), real(1 / np.sqrt(variance + eps))
+        for c in range(channels):
+            scale, level = weight[first + c], bias[first + c]
+            for j in range(plane):
+                out[i, c, j] = (input[i, c, j] - rough - shift) * factor * scale + level
+
+
+def group_norm_backward(
+    grad: Any, input: Any, weight: Any, groups: int, eps: float
+) -> tuple[Any, Any, Any]:
+    out, channels = fast.empty(input.shape, input.dtype), input.shape[1]
+    views = [_in_groups(each, groups, out.dtype) for each in (grad, input, out)]
+    totals = np.empty((2, *views[0].shape[:2]))
+    args = *views, totals, _vector(weight, 1, channels, out.dtype), eps
+    fast.split(_group_norm_backward, len(views[0]), *args, work=out.size)
+    by_weight, by_bias = np.add.reduce(totals.reshape(2, -1, channels), 1)
+    return out, by_weight.astype(out.dtype), by_bias.astype(out.dtype)
+
+
+@fast.loop(reassociate=True)
+def _group_norm_backward(
+    start: int, stop: int, grad: Any, input: Any, out: Any, totals: Any, weight: Any, eps: float
+) -> None:
+    """`totals` gets each plane's part of the weight's and the bias's gradients."""
+    real, (_, channels, plane) = input.dtype.type, input.shape
+    for i in range(start, stop):
+        first, count = i * channels % len(weight), channels * plane
+        rough = real(_total(input[i].reshape(count)) / count)
+        gaps = squares = changes = products = 0.0
+        for c in range(channels):
+            sums = _gradient_sums(input[i, c], rough, grad[i, c], None)
+            gaps, squares = gaps + sums[0], squares + sums[1]
+            changes += sums[2] * weight[first + c]
+            products += sums[3] * weight[first + c]
+            totals[0, i, c], totals[1, i, c] = sums[3], sums[2]
+        rest, variance = _moments(gaps, squares, count)
+        wide = 1 / np.sqrt(variance + eps)
+        shift, factor, level = real(rest), real(wide), real(changes / count)
+        slope = real((products - rest * changes) * wide / count)
+        for c in range(channels):
+            totals[0, i, c] = (totals[0, i, c] - rest * totals[1, i, c]) * wide
+            scale = weight[first + c]
+            for j in range(plane):
+                unit = (input[i, c, j] - rough - shift) * factor
+                out[i, c, j] = (grad[i, c, j] * scale - level - unit * slope) * factor
 
 
 def _by_channel(loop: Any, arrays: tuple[Any, ...], vectors: tuple[Any, ...], *options: Any) -> Any:

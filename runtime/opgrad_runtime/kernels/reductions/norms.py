@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
+import numpy as np
+
 from opgrad_runtime.arrays import sums, sums_loops
-from opgrad_runtime.arrays.policy import NORM_AS_PRODUCT_ROW
+from opgrad_runtime.arrays.policy import FLOATS, NORM_AS_PRODUCT_ROW, SEQUENTIAL_TERMS
+
+_SAFE = 1e-30  # a sum of squares from here to the reciprocal lost none that count, in float32 too
 
 
 def _plain(xp: Any, values: Any, order: float, dims: tuple[int, ...]) -> Any:
@@ -19,6 +24,10 @@ def _plain(xp: Any, values: Any, order: float, dims: tuple[int, ...]) -> Any:
 
 
 def vector_norm(xp: Any, values: Any, order: float, dims: tuple[int, ...], keepdim: bool) -> Any:
+    if order == 2 and xp is np and len(dims) == values.ndim and values.size <= SEQUENTIAL_TERMS:
+        squares = float(np.vdot(values, values).real)
+        if values.dtype in FLOATS and _SAFE < squares < 1 / _SAFE:
+            return np.array(math.sqrt(squares), values.dtype, ndmin=len(dims) * keepdim)
     if order == 0:
         return (values != 0).sum(dims, keepdims=keepdim)
     if values.dtype == "float16":

@@ -5,13 +5,50 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
+
+from opgrad_runtime.arrays import blocks
 from opgrad_runtime.arrays.policy import QUICKSORT_SIZE
+from opgrad_runtime.base.dtypes import FLOAT32
 from opgrad_runtime.kernels.indexing.gathering import pick
 from opgrad_runtime.kernels.shape.shapes import key_along
+
+_LARGEST = np.int32(2**31 - 1)
+
+
+def _has_keys(xp: Any, array: Any, dim: int) -> bool:
+    is_single = xp is np and array.dtype is FLOAT32
+    return is_single and array.size >= QUICKSORT_SIZE and array.shape[dim] < 2**32
+
+
+def _first_by_keys(array: Any, dim: int, descending: bool, count: int) -> Any:
+    """The first positions of a stable order of float32.
+
+    An element and its position make one integer, and NumPy sorts integers in vectors.
+    """
+    rows = array.swapaxes(dim, -1)
+    bits = np.add(rows, 0, order="C").view(np.int32)  # the addition makes -0.0 equal to 0.0
+    bits ^= (bits >> 31) & _LARGEST
+    bits[rows != rows] = _LARGEST
+    keys = (np.invert(bits, bits) if descending else bits).astype(np.int64)
+    keys <<= 32
+    keys |= np.arange(keys.shape[-1])
+    if count < keys.shape[-1]:
+        keys.partition(count - 1)
+        keys = keys[..., :count].copy()
+    keys.sort()
+    keys &= 2**32 - 1
+    return np.ascontiguousarray(keys.swapaxes(dim, -1))
 
 
 def argsort(xp: Any, array: Any, dim: int, descending: bool) -> Any:
     """A stable argsort, ascending or descending."""
+    return blocks.by_rows(lambda rows: _argsort(xp, rows, dim, descending), array, dim)
+
+
+def _argsort(xp: Any, array: Any, dim: int, descending: bool) -> Any:
+    if _has_keys(xp, array, dim):
+        return _first_by_keys(array, dim, descending, array.shape[dim])
     if array.size >= QUICKSORT_SIZE and array.dtype.char in "fd":
         # The unstable sort is several times quicker, and without ties it gives the same order.
         order = xp.argsort(array, dim)
@@ -29,6 +66,8 @@ def top_at(xp: Any, array: Any, k: int, dim: int, largest: bool) -> Any:
     length = array.shape[dim]
     if k in (0, length):
         return argsort(xp, array, dim, largest)[key_along(dim, slice(k))]
+    if _has_keys(xp, array, dim):
+        return blocks.by_rows(lambda rows: _first_by_keys(rows, dim, largest, k), array, dim)
     cut, part = (length - k, slice(-k, None)) if largest else (k - 1, slice(k))
     chosen = xp.sort(xp.argpartition(array, cut, dim)[key_along(dim, part)], dim)
     return pick(xp, chosen, dim, argsort(xp, pick(xp, array, dim, chosen), dim, largest))
@@ -36,7 +75,7 @@ def top_at(xp: Any, array: Any, k: int, dim: int, largest: bool) -> Any:
 
 def kth_at(xp: Any, array: Any, rank: int, dim: int) -> Any:
     """Where the element with `rank` smaller ones is. This and the next two keep `dim`."""
-    return xp.argpartition(array, rank, dim).take([rank], dim)
+    return blocks.by_rows(lambda x: xp.argpartition(x, rank, dim).take([rank], dim), array, dim)
 
 
 def median_at(xp: Any, array: Any, dim: int, skip_nan: bool) -> Any:
@@ -52,9 +91,13 @@ def median_at(xp: Any, array: Any, dim: int, skip_nan: bool) -> Any:
 
 def mode_at(xp: Any, array: Any, dim: int) -> Any:
     """The last position of the smallest among the most frequent values."""
+    return blocks.by_rows(lambda rows: _mode_at(xp, rows, dim), array, dim)
+
+
+def _mode_at(xp: Any, array: Any, dim: int) -> Any:
     rows = array.swapaxes(dim, -1)
     last = rows.ndim - 1
-    order = argsort(xp, rows, last, False)
+    order = _argsort(xp, rows, last, False)
     ordered, steps = pick(xp, rows, last, order), xp.arange(rows.shape[-1])
     starts = xp.zeros(rows.shape, steps.dtype)
     starts[..., 1:] = (ordered[..., 1:] != ordered[..., :-1]) * steps[1:]

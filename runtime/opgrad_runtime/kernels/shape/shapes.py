@@ -90,7 +90,12 @@ def key_along(dim: int, item: int | slice | None) -> tuple[Any, ...]:
     return (*_WHOLE * dim, item, ...)
 
 
-def joined(shapes: Sequence[Shape], dim: int) -> Shape:
+def any_empty(tensors: Sequence[Any]) -> bool:
+    return not all([each._data.size for each in tensors])  # noqa: C419  # a list is quicker
+
+
+@functools.lru_cache(maxsize=256)
+def joined(shapes: tuple[Shape, ...], dim: int) -> Shape:
     first = tuple(shapes[0])
     if not first:
         raise RuntimeError("0-d tensors cannot be joined; use stack")
