@@ -25,8 +25,10 @@ class BuiltIn:
     is a constant of the machine code.
     """
 
-    def __init__(self, function: Callable[..., None], *, reassociate: bool, contract: bool) -> None:
-        self._function, self._options = function, (reassociate, contract)
+    def __init__(
+        self, function: Callable[..., None], *, reassociate: bool, contract: bool, vectorise: bool
+    ) -> None:
+        self._function, self._options = function, (reassociate, contract, vectorise)
         self._variants: dict[Any, tuple[Any, Callable[..., bytes]]] = {}
 
     def bind(self, args: Sequence[Any]) -> tuple[Any, bytes]:
@@ -36,7 +38,9 @@ class BuiltIn:
         variant = self._variants.get(key := (CHECKS, *kinds))
         if variant is None:
             facts = fingerprint(self._function, self._options, key)
-            code = machine.loaded_by(facts, lambda: str(self._lowered(args).module))
+            code = machine.loaded_by(
+                facts, lambda: str(self._lowered(args).module), vectorise=self._options[2]
+            )
             formats = ["d" if isinstance(each, float | np.floating) else "q" for each in words]
             variant = self._variants[key] = code, struct.Struct("".join(formats)).pack
         return variant[0], variant[1](*words)
@@ -54,7 +58,7 @@ class BuiltIn:
         from opgrad_loops.backends.llvm.lowering import Lowering
         from opgrad_loops.parse.built_in import read
 
-        reassociate, contract = self._options
+        reassociate, contract, _ = self._options
         program = read(self._function, (0, 0, *args), reassociate=reassociate, checks=CHECKS)
         return Lowering(program, inlines=True, fused=contract)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections import ChainMap
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -43,6 +42,7 @@ from opgrad_loops.form.program import (
 )
 
 Operand = Atom | float  # a Python number takes the type of the atoms beside it
+_ATOMS = frozenset({Value, Constant})
 
 
 class Builder:
@@ -50,7 +50,7 @@ class Builder:
         self.block = Block()
         self.definitions: dict[Atom, Apply] = {}
         self.counts: dict[Atom, Atom] = {}  # for the index of each counted loop
-        self._known: ChainMap[Any, Atom] = ChainMap()
+        self._known: dict[Any, Atom] = {}  # what is in scope, oldest first
 
     def emit(self, statement: Statement) -> list[Atom]:
         self.block.statements.append(statement)
@@ -59,17 +59,20 @@ class Builder:
     @contextlib.contextmanager
     def inside(self, block: Block) -> Iterator[Block]:
         """Append to `block`, which the present one holds or will hold."""
-        outer = self.block, self._known
-        self.block, self._known = block, self._known.new_child()
+        outer, count, self.block = self.block, len(self._known), block
         try:
             yield block
         finally:
-            self.block, self._known = outer
+            self.block = outer
+            while len(self._known) > count:
+                self._known.popitem()
 
     def apply(self, function: str | Foreign, *operands: Operand) -> Atom:
-        typed = operands[1:] if function in ("where", "spread") else operands
-        kind = next((each.type for each in typed if isinstance(each, Value | Constant)), None)
-        args = [e if isinstance(e, Value | Constant) else constant(e, kind) for e in operands]
+        args: list[Any] = [*operands]
+        if not _ATOMS.issuperset(map(type, args)):
+            typed = args[1:] if function in ("where", "spread") else args
+            kind = next((each.type for each in typed if type(each) in _ATOMS), None)
+            args = [each if type(each) in _ATOMS else constant(each, kind) for each in args]
         key = function, *args
         found = (
             self._known.get(key) or self._folded(function, args) or self._reduced(function, *args)
@@ -153,6 +156,8 @@ class Builder:
         return self.emit(If([condition], results, blocks, **options))
 
     def _folded(self, function: str | Foreign, args: Sequence[Atom]) -> Atom | None:
+        if Value in map(type, args):
+            return None
         numbers = [_number(each) for each in args]
         if isinstance(function, Foreign) or any(each is None for each in numbers):
             return None

@@ -21,6 +21,8 @@ class Scalar(enum.Enum):
     SINGLE = "float32"
     FLOAT = "float64"
 
+    __hash__ = object.__hash__  # an enum's own is Python code
+
 
 BOOL, INT, SINGLE, FLOAT = Scalar
 
@@ -71,9 +73,12 @@ class Constant:
 
 Atom: TypeAlias = Value | Constant
 _CONVERT: dict[Type, Callable[[Any], Any]] = {BOOL: bool, INT: int, SINGLE: float, FLOAT: float}
+_SMALL = [Constant(INT, n, repr(n)) for n in range(257)]
 
 
 def constant(value: Any, kind: Type | None = None) -> Constant:
+    if type(value) is int and kind in (None, INT) and 0 <= value < len(_SMALL):
+        return _SMALL[value]
     kind = kind or {bool: BOOL, int: INT, float: FLOAT}[type(value)]
     value = _CONVERT[kind](value) if isinstance(kind, Scalar) else None
     return Constant(kind, value, repr(value))

@@ -59,7 +59,7 @@ def converted(c: Context, atom: Atom, kind: Any) -> Atom:
 
 def operate(c: Context, name: str, *args: Atom) -> Atom:
     """`name` is one of the `OPERATORS`, `absolute`, `minimum` or `maximum`."""
-    kind = c.common(*(each.type for each in args))
+    kind = c.common(*[each.type for each in args])
     if name.startswith(("bitwise", "invert")) or name.endswith("shift"):
         if kind is FLOAT:
             c.mistyped("this operator takes integers or bools, and not floats")
@@ -72,7 +72,7 @@ def operate(c: Context, name: str, *args: Atom) -> Atom:
     kind = c.real(kind) if name == "divide" else INT if kind is BOOL else kind
     if kind is INT:
         c.bounded.update(c.cast(each, INT) for each in args if each.type is BOOL)
-    args = tuple(c.cast(each, kind) for each in args)
+    args = tuple([c.cast(each, kind) for each in args])
     if name == "positive":
         return args[0]
     if kind is INT:

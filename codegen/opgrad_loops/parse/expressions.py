@@ -119,6 +119,8 @@ class Expressions:
 
     def optional(self, node: ast.expr) -> Any:
         """The value, which may be None on some paths."""
+        if node.lineno == self.c.line.number and self.function.file == self.c.line.file:
+            return self._evaluate(node)
         with self.at(node):
             return self._evaluate(node)
 
@@ -126,7 +128,7 @@ class Expressions:
         """In order. A lazy array is computed before a later call might write to what it reads."""
         found: list[Any] = []
         for node in nodes:
-            if any(map(self._may_write, ast.walk(node))):
+            if self._may_write(node):
                 found = [arrays.stored(self.c, each) for each in found]
             if isinstance(node, ast.Starred):
                 found += indexing.listed(self.c, self.value(node.value), "`*`")
@@ -135,10 +137,13 @@ class Expressions:
         return found
 
     def _may_write(self, node: ast.AST) -> bool:
-        match node:
-            case ast.Call(ast.Attribute(ast.Name(name), _)) if name not in self.variables:
-                return not any(self.function.scope.get(name) is module for module in (np, math))
-        return isinstance(node, ast.Call)
+        return not all(map(self._is_library, _callees_in(node)))
+
+    def _is_library(self, callee: ast.expr) -> bool:
+        match callee:
+            case ast.Attribute(ast.Name(name), _) if name not in self.variables:
+                return any(self.function.scope.get(name) is module for module in (np, math))
+        return False
 
     def truth(self, node: ast.expr) -> Atom:
         if isinstance(node, ast.BoolOp):
@@ -164,12 +169,14 @@ class Expressions:
     def _evaluate(self, node: ast.expr) -> Any:
         c = self.c
         match node:
+            case ast.Name(name):
+                return self._look_up(name)
+            case ast.Call():
+                return self._call(node)
             case ast.Constant(value) if not isinstance(value, complex | bytes):
                 return c.lifted(value)
             case ast.Constant():
                 c.refuse("complex numbers and bytes are not in the language of derived kernels")
-            case ast.Name(name):
-                return self._look_up(name)
             case ast.Tuple(items) | ast.List(items):
                 found = arrays.stored(c, tuple(self.values(items, optional=True)))
                 return List(found) if isinstance(node, ast.List) else found
@@ -192,8 +199,6 @@ class Expressions:
                 return self._chain(first, second, ops, others[1:])
             case ast.IfExp(test, chosen, other):
                 return c.either(self.truth(test), self._later(chosen), self._later(other))
-            case ast.Call():
-                return self._call(node)
             case ast.ListComp():
                 return List(indexing.listed(c, self._comprehended(node), _LIST_OUTSIDE_ARRAY))
             case ast.Lambda():
@@ -353,7 +358,7 @@ class Expressions:
                 args, nodes = [reductions.tabulated(c, self._comprehended(first))], nodes_after
         args += self.values(nodes, optional=True)
         named = {str(each.arg): args.pop() for each in reversed(node.keywords)}
-        return self._invoke(ast.unparse(node.func), target, args, named)
+        return self._invoke(_spelling(node.func), target, args, named)
 
     def _callee(self, node: ast.Call) -> tuple[Any, list[Any]]:
         """What is called, and if it is a method of an array, that array as the first argument."""
@@ -390,7 +395,7 @@ class Expressions:
         if handler is None:
             c.refuse(f"`{spelt}` is not in the language of derived kernels{_advice(target)}")
         try:
-            inspect.signature(handler).bind(c, *args, **named)
+            _check_call(handler, len(args), *named)
         except TypeError as error:
             c.refuse(f"in a derived kernel, `{spelt}` cannot be called like this: {error}")
         return handler(
@@ -433,6 +438,19 @@ class Expressions:
         items = indexing.series(self.c, self.value(clause.iter))
         element = self.closure(comprehensions.element(node)).object
         return Series(items.count, lambda index: self._element("this", element, items.item(index)))
+
+
+_spelling = functools.lru_cache(maxsize=1024)(ast.unparse)
+
+
+@functools.lru_cache(maxsize=4096)
+def _callees_in(node: ast.AST) -> list[ast.expr]:
+    return [each.func for each in ast.walk(node) if isinstance(each, ast.Call)]
+
+
+@functools.lru_cache(maxsize=1024)
+def _check_call(handler: Callable[..., Any], count: int, *names: str) -> None:
+    inspect.signature(handler).bind(None, *[None] * count, **dict.fromkeys(names))
 
 
 def _record(kind: Any, c: Context, /, *args: Any, **named: Any) -> Record:

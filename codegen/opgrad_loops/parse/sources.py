@@ -224,10 +224,12 @@ def _imported_definition(file: str, code: types.CodeType) -> ast.FunctionDef | a
 
 
 def _equivalent(called: object) -> object:
+    ending = f".{getattr(called, '__name__', None)}"
     for path, function in prelude.EQUIVALENTS.items():
+        if not path.endswith(ending):
+            continue
         root, *parts = path.split(".")
-        is_named = parts[-1] == getattr(called, "__name__", None) and root in sys.modules
-        if is_named and functools.reduce(getattr, parts, sys.modules[root]) == called:
+        if root in sys.modules and functools.reduce(getattr, parts, sys.modules[root]) == called:
             return function
     return called
 

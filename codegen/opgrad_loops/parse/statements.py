@@ -55,15 +55,14 @@ class Call(Expressions):
         if not isinstance(tree, ast.FunctionDef | ast.Lambda):
             c.refuse("`async` is not in the language of derived kernels")
         self._callers = (*callers, tree)
-        self._body = _body_of(tree)
-        self._carried = liveness.carried(self._body)
+        self._body, self._locals, self._carried = liveness.of_function(tree)
 
     def inline(self, called: Function | Closure, args: list[Any], named: dict[str, Any]) -> Any:
         return Call(self.c, self.sources, called, self._callers).run(args, named)
 
     def run(self, args: Sequence[Any], named: dict[str, Any]) -> Any:
         self.variables = {
-            **dict.fromkeys(sorted(liveness.assigned(self._body)), UNBOUND),
+            **dict.fromkeys(self._locals, UNBOUND),
             **dict.fromkeys(_FLAGS, FALSE),
             _RESULT: UNBOUND,
         }
@@ -79,6 +78,9 @@ class Call(Expressions):
 
     def _bound(self, args: Sequence[Any], named: dict[str, Any]) -> dict[str, Any]:
         given, kinds, defaults = self.function.tree.args, inspect.Parameter, self.function.defaults
+        is_plain = not (given.posonlyargs or given.vararg or given.kwonlyargs or given.kwarg)
+        if is_plain and len(args) == len(given.args) and not named:
+            return {each.arg: arg for each, arg in zip(given.args, args, strict=True)}
         if given.kwarg:
             self.c.refuse("a function with `**` is not in the language of derived kernels")
         groups = {
@@ -154,9 +156,7 @@ class Call(Expressions):
         match node:
             case ast.Assign(targets, value):
                 found = self.optional(value)
-                is_direct = len(targets) == 1 and not any(
-                    map(self._may_write, ast.walk(targets[0]))
-                )
+                is_direct = len(targets) == 1 and not self._may_write(targets[0])
                 found = found if is_direct else arrays.stored(c, found)
                 for target in targets:
                     self._assign(target, found)
@@ -222,7 +222,7 @@ class Call(Expressions):
         earlier = place.read(c) if place else self.value(target)
         if isinstance(earlier, List):
             c.refuse("a list cannot be changed in a derived kernel; use an array")
-        if any(map(self._may_write, ast.walk(node.value))):
+        if self._may_write(node.value):
             earlier = arrays.stored(c, earlier)
         found = self.operate(node.op, earlier, self.value(node.value))
         if (
@@ -274,7 +274,9 @@ class Call(Expressions):
 
     def _loop(self, node: ast.For | ast.While, items: Series | None) -> None:
         c, before = self.c, self.variables
-        returns = any(isinstance(each, ast.Return) for each in liveness.own_nodes(node.body))
+        returns = any(
+            isinstance(each, ast.Return) for each in liveness.own_nodes(node.body, (ast.expr,))
+        )
         breaks = any(isinstance(each, ast.Break) for each in _own_level(node.body))
 
         def goes_on(done: Atom) -> Atom:
@@ -318,15 +320,9 @@ class Call(Expressions):
             self._branch(left, lambda: None, lambda: self._block(node.orelse))
 
 
-def _body_of(tree: ast.FunctionDef | ast.Lambda) -> list[ast.stmt]:
-    if isinstance(tree, ast.Lambda):
-        return [ast.copy_location(ast.Return(tree.body), tree)]
-    return tree.body
-
-
 def _own_level(body: Sequence[ast.stmt]) -> list[ast.AST]:
     """The nodes whose `break` would leave this loop, which include inner loops' `else`."""
-    found = list(liveness.own_nodes(body, _LOOPS))
+    found = list(liveness.own_nodes(body, (ast.expr, *_LOOPS)))
     return found + [
         n for each in found if isinstance(each, _LOOPS) for n in _own_level(each.orelse)
     ]

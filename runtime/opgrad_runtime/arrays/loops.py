@@ -31,7 +31,11 @@ class Loop:
 def loop(function: Callable[..., None], /) -> Loop: ...
 @overload
 def loop(
-    *, name: str | None = None, reassociate: bool = False, contract: bool = True
+    *,
+    name: str | None = None,
+    reassociate: bool = False,
+    contract: bool = True,
+    vectorise: bool = True,
 ) -> Callable[[Any], Loop]: ...
 def loop(
     function: Any = None,
@@ -40,11 +44,15 @@ def loop(
     name: str | None = None,
     reassociate: bool = False,
     contract: bool = True,
+    vectorise: bool = True,
 ) -> Any:
     """Compile a function on first call.
 
     `reassociate` lets running sums be reordered, to vectorise. Without `contract`, a product is
-    rounded before it is added, as in NumPy.
+    rounded before it is added, as in NumPy. A loop that spells out its own vectors compiles much
+    sooner without `vectorise`.
     """
-    make = functools.partial(Loop, name=name, reassociate=reassociate, contract=contract)
+    make = functools.partial(
+        Loop, name=name, reassociate=reassociate, contract=contract, vectorise=vectorise
+    )
     return make if function is None else make(function)

@@ -11,6 +11,12 @@ from typing import Any
 from opgrad_loops import lanes
 
 _HALVINGS = 4  # take the widest vector to one lane
+# For each width, the shuffles of two vectors. Python works them out sooner than the compiler would.
+_WEAVES = {
+    n: [tuple(first + i // 2 + n * (i % 2) for i in range(n)) for first in (0, n // 2)]
+    for n in (2, 4, 8, 16)
+}
+_EVENS_AND_ODDS = {n: [tuple(range(odd, 2 * n, 2)) for odd in (0, 1)] for n in _WEAVES}
 
 
 @dataclass(frozen=True)
@@ -26,13 +32,24 @@ def copy(target: Any, to: int, source: Any, start: int, count: int) -> None:
 
     The last piece ends where the run does. Masked stores are slow on AMD's CPUs.
     """
+    width = lanes.count(source)
+    for at in range(0, count - width, width):
+        lanes.store(target, to + at, lanes.load(source, start + at))
     for halvings in range(_HALVINGS + 1):
-        length = lanes.count(source) >> halvings
+        length = width >> halvings
         if length and count >= length:
-            for step in range(0, count, length):
-                at = min(step, count - length)
-                lanes.store(target, to + at, lanes.load(source, start + at, length))
+            if halvings:
+                lanes.store(target, to, lanes.load(source, start, length))
+            last = count - length
+            lanes.store(target, to + last, lanes.load(source, start + last, length))
             return
+
+
+def clear(array: Any) -> None:
+    """Zero a dense array of whole vectors."""
+    flat = array.reshape(array.size)
+    for at in range(0, len(flat), lanes.count(flat)):
+        lanes.store(flat, at, lanes.spread(flat.dtype.type(0)))
 
 
 def copy_vectors(target: Any, source: Any, rows: int, columns: int) -> int:
@@ -50,13 +67,12 @@ def transpose_square(target: Any, source: Any) -> None:
     width = lanes.count(source)
     half = width // 2
     vectors = [lanes.load(source[i], 0) for i in range(width)]
-    weaves = [tuple(first + i // 2 + width * (i % 2) for i in range(width)) for first in (0, half)]
+    weaves = _WEAVES[width]
     for round in range(_HALVINGS):  # each is a perfect shuffle
         if width >> round > 1:
-            vectors = [
-                lanes.shuffle(vectors[i // 2], vectors[half + i // 2], weaves[i % 2])
-                for i in range(width)
-            ]
+            low, high, vectors = vectors[:half], vectors[half:], []
+            for a, b in zip(low, high, strict=True):
+                vectors = [*vectors, lanes.shuffle(a, b, weaves[0]), lanes.shuffle(a, b, weaves[1])]
     for i in range(width):
         lanes.store(target[i], 0, vectors[i])
 
@@ -139,7 +155,7 @@ def add_dots(out: Any, left: Any, right: Any, offsets: Any, starts: Any, tile: T
 
 def _lane_sums(vectors: Any) -> Any:
     """A vector whose lane i is the sum of `vectors[i]`. Merging pairs shares the shuffles."""
-    evens, odds = [tuple(2 * i + odd for i in range(len(vectors))) for odd in (0, 1)]
+    evens, odds = _EVENS_AND_ODDS[len(vectors)]
     for _ in range(_HALVINGS):
         if len(vectors) > 1:
             pairs = zip(vectors[::2], vectors[1::2], strict=True)

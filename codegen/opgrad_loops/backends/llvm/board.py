@@ -191,7 +191,8 @@ end:
 }}
 """
 _WORD, _ADDRESS = ctypes.c_int64, ctypes.c_void_p
-_share = machine.loaded(_MODULE, "share", ctypes.CFUNCTYPE(_WORD, _ADDRESS, ctypes.c_char_p))
+_SHARE = ctypes.CFUNCTYPE(_WORD, _ADDRESS, ctypes.c_char_p)
+_share = machine.loaded_by(_MODULE, lambda: _MODULE, "share", _SHARE, vectorise=False)
 _until_done, _serve = (
     ctypes.CFUNCTYPE(None, _ADDRESS, _WORD)(_share.engine.get_function_address(name))
     for name in ("until_done", "serve")

@@ -56,31 +56,46 @@ def _target() -> Any:
     return binding.Target.from_triple(triple).create_target_machine(cpu, features, opt=2, jit=True)
 
 
-def optimised(text: str, target: Any) -> Any:
+def optimised(text: str, target: Any, vectorise: bool = True) -> Any:
+    """Unless it is to `vectorise`, the module is only tidied, in a seventh of the time."""
     module = binding.parse_assembly(text)
     module.triple, module.data_layout = target.triple, str(target.target_data)
     module.verify()
     options = binding.create_pipeline_tuning_options(speed_level=2)
     options.loop_vectorization = options.slp_vectorization = True
     passes = binding.create_pass_builder(target, options)
-    passes.getModulePassManager().run(module, passes)
+    if vectorise:
+        manager = passes.getModulePassManager()
+    else:
+        manager = binding.create_new_module_pass_manager()
+        manager.add_sroa_pass()
+        manager.add_simplify_cfg_pass()
+        manager.add_instruction_combine_pass()
+        manager.add_loop_rotate_pass()
+        manager.add_simplify_cfg_pass()
+    manager.run(module, passes)
     return module
 
 
-def loaded(text: str, name: str = "run", signature: Any = _SIGNATURE) -> Any:
-    """The function `name` of the module that `text` spells. Its code lives as long as it does."""
-    return loaded_by(text, lambda: text, name, signature)
+def loaded(text: str) -> Any:
+    """The function `run` of the module that `text` spells. Its code lives as long as it does."""
+    return loaded_by(text, lambda: text)
 
 
 def loaded_by(
-    facts: str, write: Callable[[], str], name: str = "run", signature: Any = _SIGNATURE
+    facts: str,
+    write: Callable[[], str],
+    name: str = "run",
+    signature: Any = _SIGNATURE,
+    *,
+    vectorise: bool = True,
 ) -> Any:
     """As `loaded`, for a text that follows from `facts`. It is written only if not on disk."""
     with _lock:
         key, target = cache.digest(facts, _host(), llvmlite.__version__, _own_source()), _target()
         code = cache.read(key)
         if code is None:
-            code = target.emit_object(optimised(write(), target))
+            code = target.emit_object(optimised(write(), target, vectorise))
             cache.write(key, code)
         engine = binding.create_mcjit_compiler(binding.parse_assembly(""), target)
         engine.add_object_file(binding.ObjectFileRef.from_data(code))

@@ -22,16 +22,15 @@ _DEPTH, _BLOCK_BYTES = 256, 2048
 _PITCH = _DEPTH + 16  # of a tile's copied rows, which then fall in different sets of the cache
 _STRIPS = 8  # tiles' rows of a transposed left operand are gathered together, in whole cache lines
 _BAND = 8  # rows of the right operand are read along together, as many as the CPU reads ahead in
-_TILES = {4: Tile(6, 4), 2: Tile(12, 2)} if IS_WIDE else {2: Tile(6, 2)}
+# One for all shapes: larger ones gain a few percent, and each takes half a second to compile.
+_TILE = Tile(8 if IS_WIDE else 6, 2)
 
 
 def matmul(left: Any, right: Any, bias: Any, work: int) -> Any:
     (rows, _), columns, dtype = left.shape[-2:], right.shape[-1], left.dtype
     batch = broadcast_shapes(left.shape[:-2], right.shape[:-2])
     out = fast.empty((*batch, rows, columns), dtype)
-    vectors = -(-columns * dtype.itemsize // _BYTES)
-    tile = _TILES[min(_TILES, key=lambda width: -vectors % width * 8 // vectors)]
-    width = tile.columns * _BYTES // dtype.itemsize
+    width = _TILE.columns * _BYTES // dtype.itemsize
     start = np.zeros(columns + width, dtype)
     if bias is not None:
         start[:columns] = bias
@@ -39,7 +38,7 @@ def matmul(left: Any, right: Any, bias: Any, work: int) -> Any:
     # Each thread takes whole matrices, or else a share of one's rows or columns.
     shares = fast.get_num_threads() if len(matrices) < 4 * fast.get_num_threads() else 1
     by_columns = int(columns >= rows and columns >= shares * width)
-    job = _stack(left, batch), _stack(right, batch), start, matrices, shares, by_columns, tile
+    job = _stack(left, batch), _stack(right, batch), start, matrices, shares, by_columns, _TILE
     fast.split(_products, len(matrices) * shares, *job, work=work)
     return out
 
@@ -79,7 +78,7 @@ def _along_rows(matrix: Any, by_row: int) -> Any:
     return lanes.view(matrix, 0, matrix.shape, (by_row, 1))
 
 
-@fast.loop(name="matmul")
+@fast.loop(name="matmul", vectorise=False)
 def _products(
     first: int, last: int, lefts: Any, rights: Any, start: Any, outs: Any, shares: int,
     by_columns: int, tile: Tile,
@@ -88,8 +87,10 @@ def _products(
     height, width = tile.rows, tile.columns * lanes.count(outs)
     block_width = _BLOCK_BYTES // outs.dtype.itemsize
     packed = np.empty(_DEPTH * block_width, outs.dtype)
-    strips = np.zeros(_STRIPS * height * _DEPTH, outs.dtype)
-    edge = np.zeros((height, width), outs.dtype)
+    strips = np.empty(_STRIPS * height * _DEPTH, outs.dtype)
+    edge = np.empty((height, width), outs.dtype)
+    tiles.clear(strips)  # what pads a tile is never kept, but a subnormal there would be slow
+    tiles.clear(edge)
     even_depth = -(-depth // (-(-depth // _DEPTH) * 16)) * 16
     for task in range(first, last):
         matrix, share = divmod(task, shares)
@@ -141,7 +142,7 @@ def _share(length: int, unit: int, share: int, shares: int) -> tuple[int, int]:
 
 def _copy(target: Any, source: Any, rows: int, columns: int) -> None:
     for j in range(tiles.copy_vectors(target, source, rows, columns), columns):
-        for i in lanes.few(range(rows)):
+        for i in range(rows):
             target[i, j] = source[i, j]
 
 
@@ -153,12 +154,12 @@ def _gather(strips: Any, left: Any, by_row: int, by_step: int, height: int) -> N
         for first in range(0, whole, height):
             lanes.store(strips, first * count + k * height, lanes.load(steps[k], first, height))
     for first in range(whole, rows, height):
-        for k in lanes.few(range(count)):
+        for k in range(count):
             for i in range(height):
                 strips[first * count + k * height + i] = left[min(first + i, rows - 1), k]
 
 
-@fast.loop(name="products_loops.pack")
+@fast.loop(name="products_loops.pack", vectorise=False)
 def _pack_whole(_start: int, _stop: int, packed: Any, rights: Any, tile: Tile) -> None:
     _pack(packed, _matrix(rights, 0), rights[3], tile.columns * lanes.count(packed))
 
@@ -185,5 +186,5 @@ def _pack(packed: Any, right: Any, strides: tuple[int, int], width: int) -> None
                 for k in range(0, fast_rows, side):
                     tiles.transpose_square(panel[k:, j:], _along_rows(source[k:, j:].T, by_column))
         for k in range(fast_rows if fast_columns == width else 0, count):
-            for j in lanes.few(range(fast_columns if k < fast_rows else 0, width)):
+            for j in range(fast_columns if k < fast_rows else 0, width):
                 panel[k, j] = source[k, j] if j < wide else packed.dtype.type(0)

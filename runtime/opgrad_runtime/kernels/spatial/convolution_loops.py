@@ -92,7 +92,7 @@ def _move(target: Any, to: int, to_step: int, source: Any, at: int, step: int, c
     if to_step == step == 1:
         tiles.copy(target, to, source, at, count)
     else:
-        for i in lanes.few(range(count)):
+        for i in range(count):
             target[to + i * to_step] = source[at + i * step]
 
 
@@ -110,7 +110,7 @@ def _transfer(scratch: Any, planes: Any, first: int, runs: Any, step: int, inwar
 
 def _begin_strip(scratch: Any, source: Any, reading: Any, strips: Any, low: int, reads: Any) -> Any:
     """Clear the scratch, and list the runs that a strip reads from the cell `low` on."""
-    scratch.fill(0)
+    tiles.clear(scratch)
     return _clip(reading, source, low, low + strips.length + strips.halo, strips.pitch, reads)
 
 
@@ -121,7 +121,7 @@ def _fetch_group(
     _transfer(rows, source, group * strips.channels, reads, reading.step, True)
 
 
-@fast.loop(name="convolution.filter")
+@fast.loop(name="convolution.filter", vectorise=False)
 def _filter_tasks(
     start: int, stop: int, source: Any, reading: Any, target: Any, writing: Any,
     strips: Any, offsets: Any, weights: Any, bias: Any, tile: Any,
@@ -152,7 +152,7 @@ def _filter_tasks(
         _transfer(sums[:count], target, first, writes[:written], writing.step, False)
 
 
-@fast.loop(name="convolution.correlate")
+@fast.loop(name="convolution.correlate", vectorise=False)
 def _correlate_tasks(
     start: int, stop: int, totals: Any, source: Any, reading: Any, output: Any, placed: Any,
     strips: Any, offsets: Any, tile: Any,
@@ -171,7 +171,7 @@ def _correlate_tasks(
             found = _clip(placed, output, low, low + strips.length, pitch, places)
             vectors = _cover(places, found, lanes.count(source), starts)
             read = _begin_strip(scratch, source, reading, strips, low, reads)
-            factors.fill(0)
+            tiles.clear(factors)
         if task == start or block == 0:
             _fetch_group(scratch, source, reading, strips, group, reads[:read])
         first, count = group * outputs + block * rows, min(rows, outputs - block * rows)
@@ -181,19 +181,19 @@ def _correlate_tasks(
             tiles.add_dots(total[:, at:], factors, scratch, offsets[at:], covered, tile)
 
 
-@fast.loop(name="convolution.pack")
-def _pack(start: int, stop: int, kernels: Any, taps: Any, packed: Any) -> None:
+@fast.loop(name="convolution.pack", vectorise=False)
+def _pack(start: int, stop: int, layout: Any, taps: Any, packed: Any) -> None:
     """Interleave the rows of each block of (groups, outputs, inputs, taps), with zeros to fill."""
-    _, blocks, inputs, _, rows = packed.shape
+    (_, blocks, inputs, _, rows), kernels = packed.shape, lanes.view(*layout)
     for task in range(start, stop):
         group, block = divmod(task, blocks)
         count = min(rows, kernels.shape[1] - block * rows)
         source, target = kernels[group, block * rows :], packed[group, block]
         for channel in range(inputs):
             for tap in range(len(taps)):
-                for row in lanes.few(range(count)):
+                for row in range(count):
                     target[channel, tap, row] = source[row, channel, taps[tap]]
-                for row in lanes.few(range(count, rows)):
+                for row in range(count, rows):
                     target[channel, tap, row] = 0
 
 
@@ -210,7 +210,14 @@ def _filter(
     rows = 1 if outputs == 1 else 8 if outputs > 4 and _REGISTERS >= 32 else 4
     blocks, tile = -(-outputs // rows), Tile(rows, 8 if rows == 1 else 3)
     packed = fast.empty((groups, blocks, inputs, len(taps), rows), source.dtype)
-    fast.split(_pack, groups * blocks, kernels, taps, packed, work=packed.size)
+    # Given as numbers, any strides compile as one.
+    layout = (
+        kernels[0, 0, 0, :1],
+        0,
+        kernels.shape,
+        tuple([n // kernels.itemsize for n in kernels.strides]),
+    )
+    fast.split(_pack, groups * blocks, layout, taps, packed, work=packed.size)
     initial = np.zeros((groups, blocks * rows), source.dtype)
     if bias is not None:
         initial[:, :outputs] = bias.reshape(groups, outputs)
