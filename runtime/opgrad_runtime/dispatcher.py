@@ -248,14 +248,9 @@ def run_backend(op: Operator, owner: Backend, args: Sequence[Any], shape: Any, d
             result = _run_on_payloads(op, kernel, owner, args, shape)
     except Exception as error:
         raise op.blame(error) from error.__cause__
-    if not several:
-        return wrap(op.conform(result, shape, dtype, args))
-    if not isinstance(result, tuple | list) or len(result) != len(dtype):
-        raise op.refusal(f"the kernel at {kernel.origin} must return {len(dtype)} arrays")
-    results: list[Tensor] = []
-    for declared in zip(result, shape or [None] * len(dtype), dtype, strict=True):
-        results.append(wrap(op.conform(*declared, (*args, results))))
-    return op.pack(results)
+    if several:
+        return op.results_of(result, shape, dtype, args)
+    return wrap(op.conform(result, shape, dtype, args))
 
 
 def _run_on_payloads(

@@ -180,7 +180,13 @@ class BackwardPlanner:
         value = self.values[owner]
         if not value.is_tensor:
             return Saved(name, name, name, is_tensor=False)
-        on_fast_path = "_out" if value in self.declaration.schema.results else owner
+        results, on_fast_path = self.declaration.schema.results, owner
+        if value in results:
+            on_fast_path = f"_out[{results.index(value)}]" if results[1:] else "_out"
+        if attribute == "shape" and [*self.inputs] == [value] and not value.is_list:
+            # The edge has this tuple already, and one more would hasten the cycle collector.
+            shape = attribute_of(value, "_data.shape")
+            return Saved(name, shape, f"{edge_of(value)}.shape", is_tensor=False)
         if attribute is not None:
             path = "_data.shape" if attribute == "shape" else attribute
             return Saved(
@@ -213,8 +219,6 @@ class BackwardPlanner:
         return quick_backward(self.declaration, [each.name for each in saved], let, formulas)
 
     def _body_on_arrays(self) -> BackwardBody | None:
-        if len(self.grads) > 1:
-            return None
         try:
             return self._body(on_arrays=True)
         except NoArrayForm:

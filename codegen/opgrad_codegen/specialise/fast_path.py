@@ -71,7 +71,8 @@ def plan_fast_path(
 ) -> FastPath | None:
     """None if every call must be dispatched."""
     schema, stem = declaration.schema, context.table.stem(declaration)
-    has_kernel = declaration.cpu_kernel is not None and len(schema.results) == 1
+    is_several = len(schema.results) > 1 and declaration.family not in ("pointwise", "view")
+    has_kernel = declaration.cpu_kernel is not None and (len(schema.results) == 1 or is_several)
     if not (has_composite_derivative or (has_kernel and not declaration.random)):
         return None
     if declaration.prepare or (derivative is not None and derivative.backward is None):
@@ -169,7 +170,8 @@ def _node_plan(declaration: Declaration, stem: str, derivative: DerivativePlan) 
     tests = [f"({needed})" if len(inputs) > 1 else needed, "_state.recording"]
     dtype_source = declaration.dtype.results.get(schema.results[0].name)
     # The caller may ask for integers, which have no gradient.
-    if dtype_source in schema.by_name or "dtype" in schema.by_name:
+    is_several = len(schema.results) > 1
+    if not is_several and (dtype_source in schema.by_name or "dtype" in schema.by_name):
         tests.append('_dtype.kind in "fc"')
     rule = f"DERIVATIVE_{stem}"
     if backward.has_quick_form:
@@ -180,11 +182,11 @@ def _node_plan(declaration: Declaration, stem: str, derivative: DerivativePlan) 
     elif declaration.family == "reduction" and any(each.is_tensor for each in backward.saved):
         # For large inputs the formulas run on tensors, as only operators use several threads.
         is_small = f"{schema.tensors[0].name}._data.size < LIMITS.large"
-        rule = f"{rule} if {is_small} else {rule}.off_fast_path"
+        rule = f"({rule} if {is_small} else {rule}.off_fast_path)"
     return NodePlan(
         rule=rule,
         reads=[f"{edge_of(each)} = {attribute_of(each, '_node')}" for each in inputs],
         condition=" and ".join(tests),
-        edges=_edge_slots(inputs, backward.edges),
+        edges=f"({backward.edges})" if is_several else _edge_slots(inputs, backward.edges),
         saved=tuple_of([each.from_arrays for each in backward.saved]),
     )

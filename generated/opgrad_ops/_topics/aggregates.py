@@ -532,7 +532,7 @@ def op_prod(
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, dim, input.ndim, input._data.shape)
+        _node.saved = (input._data, dim, input.ndim, _input_edge.shape)
     return _out
 
 

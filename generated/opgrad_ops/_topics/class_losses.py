@@ -257,7 +257,7 @@ def op__pick_class(input: Tensor, target: Tensor, ignore_index: int) -> Tensor:
         _node.rule = DERIVATIVE__pick_class
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (target._data, ignore_index, input._data.shape)
+        _node.saved = (target._data, ignore_index, _input_edge.shape)
     return _out
 
 
@@ -510,7 +510,7 @@ def op__mean_nll(input: Tensor, target: Tensor, ignore_index: int) -> Tensor:
         _node.rule = DERIVATIVE__mean_nll
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (target._data, ignore_index, input._data.shape, target._data.shape)
+        _node.saved = (target._data, ignore_index, _input_edge.shape, target._data.shape)
     return _out
 
 

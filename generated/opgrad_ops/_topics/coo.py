@@ -843,7 +843,14 @@ def op__stretch(
     ):
         _dtype, indices = OP__stretch.promote(indices)
     _dtype = (_dtype, _dtype)
-    return _dispatch(OP__stretch, (indices, lengths, target), None, _dtype)
+    if indices._tag.key or OP__stretch.detour:
+        return _dispatch(OP__stretch, (indices, lengths, target), None, _dtype)
+    try:
+        result = _quiet().run(kernel__stretch, np, indices._data, lengths, target)
+    except Exception as _error:
+        raise OP__stretch.blame(_error) from _error.__cause__
+    _out = OP__stretch.results_of(result, None, _dtype, (indices, lengths, target))
+    return _out
 
 
 def kernel__stretch(xp, indices, lengths, target):

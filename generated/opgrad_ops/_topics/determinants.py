@@ -533,7 +533,20 @@ def op_linalg_slogdet(A: Tensor, *, out: Any = None) -> tuple[Tensor, Tensor]:
     except Exception as _error:
         raise OP_linalg_slogdet.blame(_error) from _error.__cause__
     _dtype = (_dtype, _real_of(_dtype))
-    return _dispatch(OP_linalg_slogdet, (A,), _shape, _dtype)
+    if A._tag.key or OP_linalg_slogdet.detour:
+        return _dispatch(OP_linalg_slogdet, (A,), _shape, _dtype)
+    try:
+        if A._data.ndim == 2:
+            result = _quiet().run(kernel_linalg_slogdet, np, A._data)
+        else:
+            result = _quiet().run(kernel_linalg_slogdet, np, *OP_linalg_slogdet.payloads(np, (A,)))
+    except Exception as _error:
+        raise OP_linalg_slogdet.blame(_error) from _error.__cause__
+    _out = OP_linalg_slogdet.results_of(result, _shape, _dtype, (A,))
+    _A_edge = A._node
+    if _A_edge is not None and _state.recording:
+        DERIVATIVE_linalg_slogdet.give_nodes((_A_edge,), (A._data, _out[0]._data), _out)
+    return _out
 
 
 def kernel_linalg_slogdet(xp, A):
@@ -566,6 +579,18 @@ def backward_linalg_slogdet(_grads, _edges, _saved):
     return (_A_grad,)
 
 
+def array_backward_linalg_slogdet(_grads, _edges, _saved):
+    A, sign = _saved
+    grad_sign, grad_logabsdet = _grads
+    # ops/linalg/determinants/derivatives.yaml:31: let
+    turn = None if grad_sign is None else grad_sign * sign.conjugate()
+    scale = grad_logabsdet if turn is None else grad_logabsdet + (turn - turn.real)
+    # ops/linalg/determinants/derivatives.yaml:33: _slice(scale, (..., None, None)) * _inverse(A,
+    #   False).mH
+    _A_grad = scale[..., None, None] * topic_solvers.kernel__inverse(np, A, False).mT.conjugate()
+    return (_A_grad,)
+
+
 def tangent_linalg_slogdet(A, sign, logabsdet, A_t):
     # ops/linalg/determinants/derivatives.yaml:35: let
     rate = topic_reductions.op_sum(topic_solvers.op__inverse(A, False).mT * A_t, (-2, -1))
@@ -581,7 +606,11 @@ DERIVATIVE_linalg_slogdet = Derivative(
     {"A": "ops/linalg/determinants/derivatives.yaml:33"},
     results=(0, 1),
     saved=SavedValues(("A", "sign"), save_linalg_slogdet, holds_values=True),
-    reverse=ReverseMode(backward_linalg_slogdet, absent_grads=(0,)),
+    reverse=ReverseMode(
+        backward_linalg_slogdet,
+        on_arrays=array_backward_linalg_slogdet,
+        absent_grads=(0,),
+    ),
     forward=ForwardMode(
         tangent_linalg_slogdet,
         (

@@ -334,7 +334,35 @@ def op__cdist_backward(
     except Exception as _error:
         raise OP__cdist_backward.blame(_error) from _error.__cause__
     _dtype = (_dtype, _dtype)
-    return _dispatch(OP__cdist_backward, (change, x1, x2, lengths, p), _shape, _dtype)
+    if (
+        change._tag.key
+        or x1._tag.key
+        or x2._tag.key
+        or lengths._tag.key
+        or (_state.recording and (change._node or x1._node or x2._node or lengths._node))
+        or OP__cdist_backward.detour
+    ):
+        return _dispatch(OP__cdist_backward, (change, x1, x2, lengths, p), _shape, _dtype)
+    try:
+        if (
+            change._data.ndim == 2
+            and x1._data.ndim == 2
+            and x2._data.ndim == 2
+            and lengths._data.ndim == 2
+        ):
+            result = _quiet().run(
+                kernel__cdist_backward, np, change._data, x1._data, x2._data, lengths._data, p
+            )
+        else:
+            result = _quiet().run(
+                kernel__cdist_backward,
+                np,
+                *OP__cdist_backward.payloads(np, (change, x1, x2, lengths, p))
+            )
+    except Exception as _error:
+        raise OP__cdist_backward.blame(_error) from _error.__cause__
+    _out = OP__cdist_backward.results_of(result, _shape, _dtype, (change, x1, x2, lengths, p))
+    return _out
 
 
 def kernel__cdist_backward(xp, change, x1, x2, lengths, p):
@@ -561,7 +589,7 @@ def op__above_diagonal(input: Tensor) -> Tensor:
         _node.rule = DERIVATIVE__above_diagonal
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data.shape,)
+        _node.saved = (_input_edge.shape,)
     return _out
 
 

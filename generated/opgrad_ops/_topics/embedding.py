@@ -371,7 +371,7 @@ def op__sum_rows(input: Tensor, picks: Tensor, groups: Tensor, count: int) -> Te
         _node.rule = DERIVATIVE__sum_rows
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (picks._data, groups._data, input._data.shape)
+        _node.saved = (picks._data, groups._data, _input_edge.shape)
     return _out
 
 

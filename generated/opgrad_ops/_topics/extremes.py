@@ -217,7 +217,21 @@ def op_max_dim(
     _shape = _reduced_shape(input._data.shape, dim, keepdim)
     _shape = (_shape,) * 2
     _dtype = (_dtype, INT64)
-    return _dispatch(OP_max_dim, (input, dim, keepdim), _shape, _dtype)
+    if input._tag.key or OP_max_dim.detour:
+        return _dispatch(OP_max_dim, (input, dim, keepdim), _shape, _dtype)
+    try:
+        result = _quiet().run(kernel_max_dim, np, input._data, dim, keepdim)
+    except Exception as _error:
+        raise OP_max_dim.blame(_error) from _error.__cause__
+    _out = OP_max_dim.results_of(result, _shape, _dtype, (input, dim, keepdim))
+    _input_edge = input._node
+    if _input_edge is not None and _state.recording:
+        (
+            DERIVATIVE_max_dim
+            if input._data.size < LIMITS.large
+            else DERIVATIVE_max_dim.off_fast_path
+        ).give_nodes((_input_edge,), (dim, _out[1]._data, _input_edge.shape), _out)
+    return _out
 
 
 def kernel_max_dim(xp, input, dim, keepdim):
@@ -440,7 +454,21 @@ def op_min_dim(
     _shape = _reduced_shape(input._data.shape, dim, keepdim)
     _shape = (_shape,) * 2
     _dtype = (_dtype, INT64)
-    return _dispatch(OP_min_dim, (input, dim, keepdim), _shape, _dtype)
+    if input._tag.key or OP_min_dim.detour:
+        return _dispatch(OP_min_dim, (input, dim, keepdim), _shape, _dtype)
+    try:
+        result = _quiet().run(kernel_min_dim, np, input._data, dim, keepdim)
+    except Exception as _error:
+        raise OP_min_dim.blame(_error) from _error.__cause__
+    _out = OP_min_dim.results_of(result, _shape, _dtype, (input, dim, keepdim))
+    _input_edge = input._node
+    if _input_edge is not None and _state.recording:
+        (
+            DERIVATIVE_min_dim
+            if input._data.size < LIMITS.large
+            else DERIVATIVE_min_dim.off_fast_path
+        ).give_nodes((_input_edge,), (dim, _out[1]._data, _input_edge.shape), _out)
+    return _out
 
 
 def kernel_min_dim(xp, input, dim, keepdim):

@@ -585,7 +585,26 @@ def op__lu_factor(A: Tensor, pivot: bool, strict: bool) -> tuple[Tensor, Tensor]
     except Exception as _error:
         raise OP__lu_factor.blame(_error) from _error.__cause__
     _dtype = (_dtype, NAMED["int32"].dtype)
-    return _dispatch(OP__lu_factor, (A, pivot, strict), _shape, _dtype)
+    if A._tag.key or OP__lu_factor.detour:
+        return _dispatch(OP__lu_factor, (A, pivot, strict), _shape, _dtype)
+    try:
+        if A._data.ndim == 2:
+            result = _quiet().run(kernel__lu_factor, np, A._data, pivot, strict)
+        else:
+            result = _quiet().run(
+                kernel__lu_factor, np, *OP__lu_factor.payloads(np, (A, pivot, strict))
+            )
+    except Exception as _error:
+        raise OP__lu_factor.blame(_error) from _error.__cause__
+    _out = OP__lu_factor.results_of(result, _shape, _dtype, (A, pivot, strict))
+    _A_edge = A._node
+    if _A_edge is not None and _state.recording:
+        DERIVATIVE__lu_factor.give_nodes(
+            (_A_edge,),
+            (_out[0]._data, _out[1]._data, _out[0]._data.shape, _out[1]._data.shape),
+            _out
+        )
+    return _out
 
 
 def kernel__lu_factor(xp, A, pivot, strict):
@@ -1131,7 +1150,7 @@ def op__undefined(input: Tensor, rows: int, columns: int) -> Tensor:
         _node.rule = DERIVATIVE__undefined
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data.shape,)
+        _node.saved = (_input_edge.shape,)
     return _out
 
 
@@ -1468,7 +1487,7 @@ def op__complement(basis: Tensor, rest: Tensor, loose: Tensor, determined: bool)
         _node.rule = DERIVATIVE__complement
         _node.first_edge, _node.second_edge = _basis_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (basis._data, loose._data, determined, _out._data, basis._data.shape)
+        _node.saved = (basis._data, loose._data, determined, _out._data, _basis_edge.shape)
     return _out
 
 
@@ -1566,7 +1585,20 @@ def op__qr(A: Tensor, complete: bool) -> tuple[Tensor, Tensor, Tensor]:
     except Exception as _error:
         raise OP__qr.blame(_error) from _error.__cause__
     _dtype = (_dtype, _dtype, _dtype)
-    return _dispatch(OP__qr, (A, complete), _shape, _dtype)
+    if A._tag.key or OP__qr.detour:
+        return _dispatch(OP__qr, (A, complete), _shape, _dtype)
+    try:
+        if A._data.ndim == 2:
+            result = _quiet().run(kernel__qr, np, A._data, complete)
+        else:
+            result = _quiet().run(kernel__qr, np, *OP__qr.payloads(np, (A, complete)))
+    except Exception as _error:
+        raise OP__qr.blame(_error) from _error.__cause__
+    _out = OP__qr.results_of(result, _shape, _dtype, (A, complete))
+    _A_edge = A._node
+    if _A_edge is not None and _state.recording:
+        DERIVATIVE__qr.give_nodes((_A_edge,), (A._data, _out[0]._data, _out[1]._data), _out)
+    return _out
 
 
 def kernel__qr(xp, A, complete):

@@ -308,7 +308,7 @@ def op__rfft(input: Tensor, dims: Sequence[int], norm: str) -> Tensor:
         _node.rule = DERIVATIVE__rfft
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (dims, norm, input._data.shape)
+        _node.saved = (dims, norm, _input_edge.shape)
     return _out
 
 

@@ -262,7 +262,7 @@ def op__gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
         _node.rule = DERIVATIVE__gather
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (dim, index._data, input._data.shape)
+        _node.saved = (dim, index._data, _input_edge.shape)
     return _out
 
 
@@ -902,7 +902,17 @@ def op__unscatter(input: Tensor, dim: int, index: Tensor) -> tuple[Tensor, Tenso
     except Exception as _error:
         raise OP__unscatter.blame(_error) from _error.__cause__
     _dtype = (_dtype, _dtype)
-    return _dispatch(OP__unscatter, (input, dim, index), _shape, _dtype)
+    if input._tag.key or index._tag.key or OP__unscatter.detour:
+        return _dispatch(OP__unscatter, (input, dim, index), _shape, _dtype)
+    try:
+        result = _quiet().run(gathering.unscatter, np, input._data, dim, index._data)
+    except Exception as _error:
+        raise OP__unscatter.blame(_error) from _error.__cause__
+    _out = OP__unscatter.results_of(result, _shape, _dtype, (input, dim, index))
+    _input_edge = input._node
+    if _input_edge is not None and _state.recording:
+        DERIVATIVE__unscatter.give_nodes((_input_edge,), (dim, index._data), _out)
+    return _out
 
 
 def kernel__unscatter(xp, input, dim, index):
@@ -927,6 +937,16 @@ def backward__unscatter(_grads, _edges, _saved):
     return (_input_grad,)
 
 
+def array_backward__unscatter(_grads, _edges, _saved):
+    dim, index = _saved
+    grad_rest, grad_taken = _grads
+    # ops/indexing/gathering/derivatives.yaml:20: _scatter(grad_rest, dim, index, grad_taken, False)
+    _input_grad = gathering.scatter(
+        np, copies.row_major(np, grad_rest), dim, index, grad_taken, "add" if False else "assign"
+    )
+    return (_input_grad,)
+
+
 def tangent__unscatter(input, dim, index, rest, taken, input_t):
     # ops/indexing/gathering/derivatives.yaml:21: linear
     _results = op__unscatter(input_t, dim, index)
@@ -938,7 +958,7 @@ DERIVATIVE__unscatter = Derivative(
     {"input": "ops/indexing/gathering/derivatives.yaml:20"},
     results=(0, 1),
     saved=SavedValues(("dim", "index"), save__unscatter, holds_values=True),
-    reverse=ReverseMode(backward__unscatter),
+    reverse=ReverseMode(backward__unscatter, on_arrays=array_backward__unscatter),
     forward=ForwardMode(
         tangent__unscatter,
         (

@@ -191,7 +191,7 @@ def op_Tensor___getitem__(input: Tensor, key: Any) -> Tensor:
         return _dispatch(OP_Tensor___getitem__, (input, key), None, None)
     try:
         if type(key) is int:
-            return topic_views.op__slice(input, (key, ...))
+            return topic_views.op__slice(input, indexing_keys.row_key(key))
         return composite_Tensor___getitem__(input, key)
     except Overridden:
         return OP_Tensor___getitem__.overridden(op_Tensor___getitem__, (input, key))
@@ -202,7 +202,7 @@ def op_Tensor___getitem__(input: Tensor, key: Any) -> Tensor:
 def composite_Tensor___getitem__(input, key):
     # ops/indexing/indexing/ops.yaml:52: composite
     if type(key) is int:
-        return topic_views.op__slice(input, (key, ...))
+        return topic_views.op__slice(input, indexing_keys.row_key(key))
     if indexing_keys.picks_rows(input, key):
         return op__index(input, [key], "key")
     basic, indices = indexing_keys.split(key, input._data.ndim)
@@ -424,7 +424,7 @@ def op__index(input: Tensor, indices: Sequence[Tensor], name: str = "index") -> 
         _node.rule = DERIVATIVE__index
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = ([_item._data for _item in indices], input._data.shape)
+        _node.saved = ([_item._data for _item in indices], _input_edge.shape)
     return _out
 
 
@@ -687,7 +687,19 @@ def op__index_unput(input: Tensor, indices: Sequence[Tensor]) -> tuple[Tensor, T
     except Exception as _error:
         raise OP__index_unput.blame(_error) from _error.__cause__
     _dtype = (_dtype, _dtype)
-    return _dispatch(OP__index_unput, (input, indices), _shape, _dtype)
+    if input._tag.key or _any_dispatched(indices) or OP__index_unput.detour:
+        return _dispatch(OP__index_unput, (input, indices), _shape, _dtype)
+    try:
+        result = _quiet().run(indexing.unput, np, input._data, [_item._data for _item in indices])
+    except Exception as _error:
+        raise OP__index_unput.blame(_error) from _error.__cause__
+    _out = OP__index_unput.results_of(result, _shape, _dtype, (input, indices))
+    _input_edge = input._node
+    if _input_edge is not None and _state.recording:
+        DERIVATIVE__index_unput.give_nodes(
+            (_input_edge,), ([_item._data for _item in indices],), _out
+        )
+    return _out
 
 
 def kernel__index_unput(xp, input, indices):

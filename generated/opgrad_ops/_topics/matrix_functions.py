@@ -450,7 +450,22 @@ def op__pinv(
     except Exception as _error:
         raise OP__pinv.blame(_error) from _error.__cause__
     _dtype = (_dtype, INT64, BOOL)
-    return _dispatch(OP__pinv, (A, atol, rtol, hermitian), _shape, _dtype)
+    if A._tag.key or atol._tag.key or rtol._tag.key or OP__pinv.detour:
+        return _dispatch(OP__pinv, (A, atol, rtol, hermitian), _shape, _dtype)
+    try:
+        if A._data.ndim == 2 and atol._data.ndim == 0 and rtol._data.ndim == 0:
+            result = _quiet().run(kernel__pinv, np, A._data, atol._data, rtol._data, hermitian)
+        else:
+            result = _quiet().run(
+                kernel__pinv, np, *OP__pinv.payloads(np, (A, atol, rtol, hermitian))
+            )
+    except Exception as _error:
+        raise OP__pinv.blame(_error) from _error.__cause__
+    _out = OP__pinv.results_of(result, _shape, _dtype, (A, atol, rtol, hermitian))
+    _A_edge = A._node
+    if _A_edge is not None and _state.recording:
+        DERIVATIVE__pinv.give_nodes((_A_edge,), (A._data, _out[0]._data, _out[2]._data), _out)
+    return _out
 
 
 def kernel__pinv(xp, A, atol, rtol, hermitian):

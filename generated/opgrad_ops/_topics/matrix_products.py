@@ -359,7 +359,7 @@ def op_dot(input: Tensor, tensor: Tensor, *, out: Any = None) -> Tensor:
     if input._tag.key or tensor._tag.key or OP_dot.detour:
         return _dispatch(OP_dot, (input, tensor), _shape, _dtype)
     try:
-        result = _quiet().run(NUMPY.dot, input._data, tensor._data)
+        result = _quiet().run(_ndarray.dot, input._data, tensor._data)
     except Exception as _error:
         raise OP_dot.blame(_error) from _error.__cause__
     if _type(result) is not _ndarray:
@@ -385,7 +385,7 @@ def op_dot(input: Tensor, tensor: Tensor, *, out: Any = None) -> Tensor:
 
 def kernel_dot(xp, input, tensor):
     # ops/linalg/matrix_products/ops.yaml:68: kernel
-    return xp.dot(input, tensor)
+    return input.dot(tensor)
 
 
 @_cached

@@ -198,7 +198,19 @@ def op__window_maxima(input: Tensor, tables: Any) -> tuple[Tensor, Tensor]:
     except Exception as _error:
         raise OP__window_maxima.blame(_error) from _error.__cause__
     _dtype = (_dtype, INT64)
-    return _dispatch(OP__window_maxima, (input, tables), _shape, _dtype)
+    if input._tag.key or OP__window_maxima.detour:
+        return _dispatch(OP__window_maxima, (input, tables), _shape, _dtype)
+    try:
+        result = _quiet().run(pooling.maxima, np, input._data, tables)
+    except Exception as _error:
+        raise OP__window_maxima.blame(_error) from _error.__cause__
+    _out = OP__window_maxima.results_of(result, _shape, _dtype, (input, tables))
+    _input_edge = input._node
+    if _input_edge is not None and _state.recording:
+        DERIVATIVE__window_maxima.give_nodes(
+            (_input_edge,), (tables, _out[1]._data, _input_edge.shape), _out
+        )
+    return _out
 
 
 def kernel__window_maxima(xp, input, tables):
@@ -394,7 +406,7 @@ def op__pick(input: Tensor, positions: Tensor) -> Tensor:
         _node.rule = DERIVATIVE__pick
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (positions._data, input._data.shape)
+        _node.saved = (positions._data, _input_edge.shape)
     return _out
 
 

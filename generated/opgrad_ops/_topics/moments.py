@@ -226,7 +226,7 @@ def op__var(
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, dim, correction, input._data.shape)
+        _node.saved = (input._data, dim, correction, _input_edge.shape)
     return _out
 
 
@@ -362,7 +362,7 @@ def op__std(
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, dim, correction, _out._data, input._data.shape)
+        _node.saved = (input._data, dim, correction, _out._data, _input_edge.shape)
     return _out
 
 

@@ -385,7 +385,35 @@ def op__layer_norm_backward(
     except Exception as _error:
         raise OP__layer_norm_backward.blame(_error) from _error.__cause__
     _dtype = (_dtype, _dtype, _dtype)
-    return _dispatch(OP__layer_norm_backward, (change, input, weight, eps, centre), _shape, _dtype)
+    if (
+        change._tag.key
+        or input._tag.key
+        or (weight is not None and weight._tag.key)
+        or (
+            _state.recording
+            and (change._node or input._node or (weight is not None and weight._node))
+        )
+        or OP__layer_norm_backward.detour
+    ):
+        return _dispatch(
+            OP__layer_norm_backward, (change, input, weight, eps, centre), _shape, _dtype
+        )
+    try:
+        result = _quiet().run(
+            normalisation.layer_norm_backward,
+            np,
+            change._data,
+            input._data,
+            None if weight is None else weight._data,
+            eps,
+            centre
+        )
+    except Exception as _error:
+        raise OP__layer_norm_backward.blame(_error) from _error.__cause__
+    _out = OP__layer_norm_backward.results_of(
+        result, _shape, _dtype, (change, input, weight, eps, centre)
+    )
+    return _out
 
 
 def kernel__layer_norm_backward(xp, change, input, weight, eps, centre):
@@ -459,7 +487,38 @@ def op__batch_norm(
     except Exception as _error:
         raise OP__batch_norm.blame(_error) from _error.__cause__
     _dtype = (_dtype, NAMED["float64"].dtype, NAMED["float64"].dtype)
-    return _dispatch(OP__batch_norm, (input, weight, bias, eps), _shape, _dtype)
+    if (
+        input._tag.key
+        or (weight is not None and weight._tag.key)
+        or (bias is not None and bias._tag.key)
+        or OP__batch_norm.detour
+    ):
+        return _dispatch(OP__batch_norm, (input, weight, bias, eps), _shape, _dtype)
+    try:
+        result = _quiet().run(
+            normalisation.batch_norm,
+            np,
+            input._data,
+            None if weight is None else weight._data,
+            None if bias is None else bias._data,
+            eps
+        )
+    except Exception as _error:
+        raise OP__batch_norm.blame(_error) from _error.__cause__
+    _out = OP__batch_norm.results_of(result, _shape, _dtype, (input, weight, bias, eps))
+    _input_edge = input._node
+    _weight_edge = None if weight is None else weight._node
+    _bias_edge = None if bias is None else bias._node
+    if (
+        (_input_edge is not None or _weight_edge is not None or _bias_edge is not None)
+        and _state.recording
+    ):
+        DERIVATIVE__batch_norm.give_nodes(
+            (_input_edge, _weight_edge, _bias_edge),
+            (input._data, None if weight is None else weight._data, eps),
+            _out
+        )
+    return _out
 
 
 def kernel__batch_norm(xp, input, weight, bias, eps):
@@ -620,7 +679,30 @@ def op__batch_norm_backward(
     except Exception as _error:
         raise OP__batch_norm_backward.blame(_error) from _error.__cause__
     _dtype = (_dtype, _dtype, _dtype)
-    return _dispatch(OP__batch_norm_backward, (change, input, weight, eps), _shape, _dtype)
+    if (
+        change._tag.key
+        or input._tag.key
+        or (weight is not None and weight._tag.key)
+        or (
+            _state.recording
+            and (change._node or input._node or (weight is not None and weight._node))
+        )
+        or OP__batch_norm_backward.detour
+    ):
+        return _dispatch(OP__batch_norm_backward, (change, input, weight, eps), _shape, _dtype)
+    try:
+        result = _quiet().run(
+            normalisation.batch_norm_backward,
+            np,
+            change._data,
+            input._data,
+            None if weight is None else weight._data,
+            eps
+        )
+    except Exception as _error:
+        raise OP__batch_norm_backward.blame(_error) from _error.__cause__
+    _out = OP__batch_norm_backward.results_of(result, _shape, _dtype, (change, input, weight, eps))
+    return _out
 
 
 def kernel__batch_norm_backward(xp, change, input, weight, eps):
@@ -903,7 +985,35 @@ def op__group_norm_backward(
     except Exception as _error:
         raise OP__group_norm_backward.blame(_error) from _error.__cause__
     _dtype = (_dtype, _dtype, _dtype)
-    return _dispatch(OP__group_norm_backward, (change, input, weight, groups, eps), _shape, _dtype)
+    if (
+        change._tag.key
+        or input._tag.key
+        or (weight is not None and weight._tag.key)
+        or (
+            _state.recording
+            and (change._node or input._node or (weight is not None and weight._node))
+        )
+        or OP__group_norm_backward.detour
+    ):
+        return _dispatch(
+            OP__group_norm_backward, (change, input, weight, groups, eps), _shape, _dtype
+        )
+    try:
+        result = _quiet().run(
+            normalisation.group_norm_backward,
+            np,
+            change._data,
+            input._data,
+            None if weight is None else weight._data,
+            groups,
+            eps
+        )
+    except Exception as _error:
+        raise OP__group_norm_backward.blame(_error) from _error.__cause__
+    _out = OP__group_norm_backward.results_of(
+        result, _shape, _dtype, (change, input, weight, groups, eps)
+    )
+    return _out
 
 
 def kernel__group_norm_backward(xp, change, input, weight, groups, eps):
@@ -1202,7 +1312,32 @@ def op__channel_affine_backward(
     except Exception as _error:
         raise OP__channel_affine_backward.blame(_error) from _error.__cause__
     _dtype = (_dtype, _dtype, _dtype)
-    return _dispatch(OP__channel_affine_backward, (change, input, centre, scale), _shape, _dtype)
+    if (
+        change._tag.key
+        or input._tag.key
+        or centre._tag.key
+        or scale._tag.key
+        or (_state.recording and (change._node or input._node or centre._node or scale._node))
+        or OP__channel_affine_backward.detour
+    ):
+        return _dispatch(
+            OP__channel_affine_backward, (change, input, centre, scale), _shape, _dtype
+        )
+    try:
+        result = _quiet().run(
+            normalisation.channel_affine_backward,
+            np,
+            change._data,
+            input._data,
+            centre._data,
+            scale._data
+        )
+    except Exception as _error:
+        raise OP__channel_affine_backward.blame(_error) from _error.__cause__
+    _out = OP__channel_affine_backward.results_of(
+        result, _shape, _dtype, (change, input, centre, scale)
+    )
+    return _out
 
 
 def kernel__channel_affine_backward(xp, change, input, centre, scale):

@@ -221,7 +221,7 @@ def op__vector_norm(input: Tensor, dim: int | Sequence[int], keepdim: bool, ord:
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, dim, ord, _out._data, input._data.shape)
+        _node.saved = (input._data, dim, ord, _out._data, _input_edge.shape)
     return _out
 
 

@@ -443,7 +443,7 @@ def op__vecmat(input: Tensor, other: Tensor) -> Tensor:
     if input._tag.key or other._tag.key or OP__vecmat.detour:
         return _dispatch(OP__vecmat, (input, other), _shape, _dtype)
     try:
-        result = _quiet().run(_operator.matmul, input._data, other._data)
+        result = _quiet().run(_ndarray.dot, input._data, other._data)
     except Exception as _error:
         raise OP__vecmat.blame(_error) from _error.__cause__
     if _type(result) is not _ndarray:
@@ -469,7 +469,7 @@ def op__vecmat(input: Tensor, other: Tensor) -> Tensor:
 
 def kernel__vecmat(xp, input, other):
     # ops/linalg/products/ops.yaml:39: kernel
-    return input @ other
+    return input.dot(other)
 
 
 def sparse__vecmat(input, other):
@@ -517,7 +517,7 @@ def array_backward__vecmat(grad, _edges, _saved):
     input, other = _saved
     _input_edge, _other_edge = _edges
     # ops/linalg/products/derivatives.yaml:15: _vecmat(grad, other.mH)
-    _input_grad = grad @ other.mT.conjugate() if _input_edge is not None else None
+    _input_grad = grad.dot(other.mT.conjugate()) if _input_edge is not None else None
     # ops/linalg/products/derivatives.yaml:16: _outer(conj(input), grad)
     _other_grad = products.outer(np, input.conjugate(), grad) if _other_edge is not None else None
     return (_input_grad, _other_grad)
@@ -586,7 +586,7 @@ def op__matvec(input: Tensor, other: Tensor) -> Tensor:
     if input._tag.key or other._tag.key or OP__matvec.detour:
         return _dispatch(OP__matvec, (input, other), _shape, _dtype)
     try:
-        result = _quiet().run(_operator.matmul, input._data, other._data)
+        result = _quiet().run(_ndarray.dot, input._data, other._data)
     except Exception as _error:
         raise OP__matvec.blame(_error) from _error.__cause__
     if _type(result) is not _ndarray:
@@ -612,7 +612,7 @@ def op__matvec(input: Tensor, other: Tensor) -> Tensor:
 
 def kernel__matvec(xp, input, other):
     # ops/linalg/products/ops.yaml:52: kernel
-    return input @ other
+    return input.dot(other)
 
 
 def sparse__matvec(input, other):
@@ -664,7 +664,7 @@ def array_backward__matvec(grad, _edges, _saved):
     # ops/linalg/products/derivatives.yaml:21: _outer(grad, conj(other))
     _input_grad = products.outer(np, grad, other.conjugate()) if _input_edge is not None else None
     # ops/linalg/products/derivatives.yaml:22: _vecmat(grad, conj(input))
-    _other_grad = grad @ input.conjugate() if _other_edge is not None else None
+    _other_grad = grad.dot(input.conjugate()) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 
@@ -809,12 +809,12 @@ def array_backward__outer(grad, _edges, _saved):
     _input_edge, _other_edge = _edges
     # ops/linalg/products/derivatives.yaml:27: _vecmat(conj(other), transpose(grad, 0, 1))
     _input_grad = (
-        other.conjugate() @ (grad.swapaxes(0, 1) if grad.ndim else grad)
+        other.conjugate().dot(grad.swapaxes(0, 1) if grad.ndim else grad)
         if _input_edge is not None
         else None
     )
     # ops/linalg/products/derivatives.yaml:28: _vecmat(conj(input), grad)
-    _other_grad = input.conjugate() @ grad if _other_edge is not None else None
+    _other_grad = input.conjugate().dot(grad) if _other_edge is not None else None
     return (_input_grad, _other_grad)
 
 

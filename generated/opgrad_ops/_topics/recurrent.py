@@ -160,7 +160,42 @@ def op__lstm(
     except Exception as _error:
         raise OP__lstm.blame(_error) from _error.__cause__
     _dtype = (_dtype, _dtype, _dtype)
-    return _dispatch(OP__lstm, (inputs, hidden, cell, weight), _shape, _dtype)
+    if inputs._tag.key or hidden._tag.key or cell._tag.key or weight._tag.key or OP__lstm.detour:
+        return _dispatch(OP__lstm, (inputs, hidden, cell, weight), _shape, _dtype)
+    try:
+        result = _quiet().run(
+            recurrent.lstm, np, inputs._data, hidden._data, cell._data, weight._data
+        )
+    except Exception as _error:
+        raise OP__lstm.blame(_error) from _error.__cause__
+    _out = OP__lstm.results_of(result, _shape, _dtype, (inputs, hidden, cell, weight))
+    _inputs_edge = inputs._node
+    _hidden_edge = hidden._node
+    _cell_edge = cell._node
+    _weight_edge = weight._node
+    if (
+        (
+            _inputs_edge is not None
+            or _hidden_edge is not None
+            or _cell_edge is not None
+            or _weight_edge is not None
+        )
+        and _state.recording
+    ):
+        DERIVATIVE__lstm.give_nodes(
+            (_inputs_edge, _hidden_edge, _cell_edge, _weight_edge),
+            (
+                inputs._data,
+                hidden._data,
+                cell._data,
+                weight._data,
+                _out[0]._data,
+                _out[1]._data,
+                _out[2]._data
+            ),
+            _out
+        )
+    return _out
 
 
 def kernel__lstm(xp, inputs, hidden, cell, weight):
@@ -307,12 +342,53 @@ def op__lstm_backward(
     except Exception as _error:
         raise OP__lstm_backward.blame(_error) from _error.__cause__
     _dtype = (_dtype, _dtype, _dtype)
-    return _dispatch(
-        OP__lstm_backward,
-        (to_hiddens, to_cells, inputs, earlier, cell, weight, cells, gates),
-        _shape,
-        _dtype
+    if (
+        to_hiddens._tag.key
+        or to_cells._tag.key
+        or inputs._tag.key
+        or earlier._tag.key
+        or cell._tag.key
+        or weight._tag.key
+        or cells._tag.key
+        or gates._tag.key
+        or (
+            _state.recording
+            and (
+                to_hiddens._node
+                or to_cells._node
+                or inputs._node
+                or earlier._node
+                or cell._node
+                or weight._node
+                or cells._node
+                or gates._node
+            )
+        )
+        or OP__lstm_backward.detour
+    ):
+        return _dispatch(
+            OP__lstm_backward,
+            (to_hiddens, to_cells, inputs, earlier, cell, weight, cells, gates),
+            _shape,
+            _dtype
+        )
+    try:
+        result = _quiet().run(
+            recurrent.lstm_backward,
+            np,
+            to_hiddens._data,
+            to_cells._data,
+            cell._data,
+            weight._data,
+            cells._data,
+            gates._data
+        )
+    except Exception as _error:
+        raise OP__lstm_backward.blame(_error) from _error.__cause__
+    _out = OP__lstm_backward.results_of(
+        result, _shape, _dtype, (to_hiddens, to_cells, inputs, earlier, cell, weight, cells, gates)
     )
+    return _out
 
 
 def kernel__lstm_backward(xp, to_hiddens, to_cells, inputs, earlier, cell, weight, cells, gates):

@@ -282,7 +282,7 @@ def op_sum(
         _node.rule = DERIVATIVE_sum
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (dim, input._data.shape)
+        _node.saved = (dim, _input_edge.shape)
     return _out
 
 
@@ -423,7 +423,7 @@ def op_mean(
         _node.rule = DERIVATIVE_mean
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (dim, input._data.shape)
+        _node.saved = (dim, _input_edge.shape)
     return _out
 
 
@@ -607,7 +607,7 @@ def op_amax(
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, dim, _out._data, input._data.shape)
+        _node.saved = (input._data, dim, _out._data, _input_edge.shape)
     return _out
 
 
@@ -751,7 +751,7 @@ def op_amin(
         )
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (input._data, dim, _out._data, input._data.shape)
+        _node.saved = (input._data, dim, _out._data, _input_edge.shape)
     return _out
 
 

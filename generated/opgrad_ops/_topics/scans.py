@@ -824,7 +824,19 @@ def op__running_extreme(input: Tensor, dim: int, largest: bool) -> tuple[Tensor,
     except Exception as _error:
         raise OP__running_extreme.blame(_error) from _error.__cause__
     _dtype = (_dtype, INT64)
-    return _dispatch(OP__running_extreme, (input, dim, largest), _shape, _dtype)
+    if input._tag.key or OP__running_extreme.detour:
+        return _dispatch(OP__running_extreme, (input, dim, largest), _shape, _dtype)
+    try:
+        result = _quiet().run(scans.running_extreme, np, input._data, dim, largest)
+    except Exception as _error:
+        raise OP__running_extreme.blame(_error) from _error.__cause__
+    _out = OP__running_extreme.results_of(result, _shape, _dtype, (input, dim, largest))
+    _input_edge = input._node
+    if _input_edge is not None and _state.recording:
+        DERIVATIVE__running_extreme.give_nodes(
+            (_input_edge,), (dim, _out[1]._data, input.ndim, _input_edge.shape), _out
+        )
+    return _out
 
 
 def kernel__running_extreme(xp, input, dim, largest):

@@ -849,7 +849,14 @@ def op__distinct(
     ):
         _dtype, rows = OP__distinct.promote(rows)
     _dtype = (INT64, INT64, INT64)
-    return _dispatch(OP__distinct, (rows, consecutive, grouped, counted), None, _dtype)
+    if rows._tag.key or OP__distinct.detour:
+        return _dispatch(OP__distinct, (rows, consecutive, grouped, counted), None, _dtype)
+    try:
+        result = _quiet().run(searching.distinct, np, rows._data, consecutive, grouped, counted)
+    except Exception as _error:
+        raise OP__distinct.blame(_error) from _error.__cause__
+    _out = OP__distinct.results_of(result, None, _dtype, (rows, consecutive, grouped, counted))
+    return _out
 
 
 def kernel__distinct(xp, rows, consecutive, grouped, counted):

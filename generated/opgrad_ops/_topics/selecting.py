@@ -188,7 +188,7 @@ def op__index_select(input: Tensor, dim: int, index: Tensor, name: str = "index"
         _node.rule = DERIVATIVE__index_select
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (dim, index._data, input._data.shape)
+        _node.saved = (dim, index._data, _input_edge.shape)
     return _out
 
 

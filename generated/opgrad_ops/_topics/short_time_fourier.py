@@ -330,7 +330,7 @@ def op__join_frames(frames: Tensor, hop: int) -> Tensor:
         _node.rule = DERIVATIVE__join_frames
         _node.first_edge, _node.second_edge = _frames_edge, NO_EDGE
         _node.shape, _node.dtype = _shape, _dtype
-        _node.saved = (hop, frames._data.shape)
+        _node.saved = (hop, _frames_edge.shape)
     return _out
 
 

@@ -294,7 +294,27 @@ def op__factor_and_solve(A: Tensor, B: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     except Exception as _error:
         raise OP__factor_and_solve.blame(_error) from _error.__cause__
     _dtype = (_dtype, _dtype, NAMED["int32"].dtype)
-    return _dispatch(OP__factor_and_solve, (A, B), _shape, _dtype)
+    if A._tag.key or B._tag.key or OP__factor_and_solve.detour:
+        return _dispatch(OP__factor_and_solve, (A, B), _shape, _dtype)
+    try:
+        if A._data.ndim == 2 and B._data.ndim == 2:
+            result = _quiet().run(kernel__factor_and_solve, np, A._data, B._data)
+        else:
+            result = _quiet().run(
+                kernel__factor_and_solve, np, *OP__factor_and_solve.payloads(np, (A, B))
+            )
+    except Exception as _error:
+        raise OP__factor_and_solve.blame(_error) from _error.__cause__
+    _out = OP__factor_and_solve.results_of(result, _shape, _dtype, (A, B))
+    _A_edge = A._node
+    _B_edge = B._node
+    if (_A_edge is not None or _B_edge is not None) and _state.recording:
+        DERIVATIVE__factor_and_solve.give_nodes(
+            (_A_edge, _B_edge),
+            (A._data, _out[0]._data if _A_edge is not None else None, _out[1]._data, _out[2]._data),
+            _out
+        )
+    return _out
 
 
 def kernel__factor_and_solve(xp, A, B):

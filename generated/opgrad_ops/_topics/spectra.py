@@ -784,7 +784,86 @@ def op__singular_solve(
     except Exception as _error:
         raise OP__singular_solve.blame(_error) from _error.__cause__
     _dtype = (_dtype, _dtype)
-    return _dispatch(OP__singular_solve, (A, U, S, V, upper, lower), _shape, _dtype)
+    if (
+        A._tag.key
+        or U._tag.key
+        or S._tag.key
+        or V._tag.key
+        or upper._tag.key
+        or lower._tag.key
+        or OP__singular_solve.detour
+    ):
+        return _dispatch(OP__singular_solve, (A, U, S, V, upper, lower), _shape, _dtype)
+    try:
+        if (
+            A._data.ndim == 2
+            and U._data.ndim == 2
+            and S._data.ndim == 1
+            and V._data.ndim == 2
+            and upper._data.ndim == 2
+            and lower._data.ndim == 2
+        ):
+            result = _quiet().run(
+                kernel__singular_solve,
+                np,
+                A._data,
+                U._data,
+                S._data,
+                V._data,
+                upper._data,
+                lower._data
+            )
+        else:
+            result = _quiet().run(
+                kernel__singular_solve,
+                np,
+                *OP__singular_solve.payloads(np, (A, U, S, V, upper, lower))
+            )
+    except Exception as _error:
+        raise OP__singular_solve.blame(_error) from _error.__cause__
+    _out = OP__singular_solve.results_of(result, _shape, _dtype, (A, U, S, V, upper, lower))
+    _A_edge = A._node
+    _U_edge = U._node
+    _S_edge = S._node
+    _V_edge = V._node
+    _upper_edge = upper._node
+    _lower_edge = lower._node
+    if (
+        (
+            _A_edge is not None
+            or _U_edge is not None
+            or _S_edge is not None
+            or _V_edge is not None
+            or _upper_edge is not None
+            or _lower_edge is not None
+        )
+        and _state.recording
+    ):
+        DERIVATIVE__singular_solve.give_nodes(
+            (_A_edge, _U_edge, _S_edge, _V_edge, _upper_edge, _lower_edge),
+            (
+                A._data,
+                U._data,
+                S._data,
+                V._data,
+                upper._data if _U_edge is not None or _V_edge is not None else None,
+                lower._data if _U_edge is not None or _V_edge is not None else None,
+                _out[0]._data
+                if _A_edge is not None
+                or _U_edge is not None
+                or _S_edge is not None
+                or _V_edge is not None
+                else None,
+                _out[1]._data
+                if _A_edge is not None
+                or _U_edge is not None
+                or _S_edge is not None
+                or _V_edge is not None
+                else None
+            ),
+            _out
+        )
+    return _out
 
 
 def kernel__singular_solve(xp, A, U, S, V, upper, lower):
@@ -974,7 +1053,20 @@ def op__eigh(A: Tensor, upper: bool) -> tuple[Tensor, Tensor]:
     except Exception as _error:
         raise OP__eigh.blame(_error) from _error.__cause__
     _dtype = (_real_of(_dtype), _dtype)
-    return _dispatch(OP__eigh, (A, upper), _shape, _dtype)
+    if A._tag.key or OP__eigh.detour:
+        return _dispatch(OP__eigh, (A, upper), _shape, _dtype)
+    try:
+        if A._data.ndim == 2:
+            result = _quiet().run(kernel__eigh, np, A._data, upper)
+        else:
+            result = _quiet().run(kernel__eigh, np, *OP__eigh.payloads(np, (A, upper)))
+    except Exception as _error:
+        raise OP__eigh.blame(_error) from _error.__cause__
+    _out = OP__eigh.results_of(result, _shape, _dtype, (A, upper))
+    _A_edge = A._node
+    if _A_edge is not None and _state.recording:
+        DERIVATIVE__eigh.give_nodes((_A_edge,), (A._data, _out[0]._data, _out[1]._data), _out)
+    return _out
 
 
 def kernel__eigh(xp, A, upper):
@@ -1213,7 +1305,22 @@ def op__eig(A: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     except Exception as _error:
         raise OP__eig.blame(_error) from _error.__cause__
     _dtype = (_complex_of(_dtype), _complex_of(_dtype), _complex_of(_dtype))
-    return _dispatch(OP__eig, (A,), _shape, _dtype)
+    if A._tag.key or OP__eig.detour:
+        return _dispatch(OP__eig, (A,), _shape, _dtype)
+    try:
+        if A._data.ndim == 2:
+            result = _quiet().run(kernel__eig, np, A._data)
+        else:
+            result = _quiet().run(kernel__eig, np, *OP__eig.payloads(np, (A,)))
+    except Exception as _error:
+        raise OP__eig.blame(_error) from _error.__cause__
+    _out = OP__eig.results_of(result, _shape, _dtype, (A,))
+    _A_edge = A._node
+    if _A_edge is not None and _state.recording:
+        DERIVATIVE__eig.give_nodes(
+            (_A_edge,), (A._data, _out[0]._data, _out[1]._data, _out[2]._data, _out[1].dtype), _out
+        )
+    return _out
 
 
 def kernel__eig(xp, A):
@@ -1474,7 +1581,22 @@ def op__svd(A: Tensor, full: bool) -> tuple[Tensor, Tensor, Tensor, Tensor, Tens
     except Exception as _error:
         raise OP__svd.blame(_error) from _error.__cause__
     _dtype = (_dtype, _real_of(_dtype), _dtype, _dtype, _dtype)
-    return _dispatch(OP__svd, (A, full), _shape, _dtype)
+    if A._tag.key or OP__svd.detour:
+        return _dispatch(OP__svd, (A, full), _shape, _dtype)
+    try:
+        if A._data.ndim == 2:
+            result = _quiet().run(kernel__svd, np, A._data, full)
+        else:
+            result = _quiet().run(kernel__svd, np, *OP__svd.payloads(np, (A, full)))
+    except Exception as _error:
+        raise OP__svd.blame(_error) from _error.__cause__
+    _out = OP__svd.results_of(result, _shape, _dtype, (A, full))
+    _A_edge = A._node
+    if _A_edge is not None and _state.recording:
+        DERIVATIVE__svd.give_nodes(
+            (_A_edge,), (A._data, _out[0]._data, _out[1]._data, _out[2]._data), _out
+        )
+    return _out
 
 
 def kernel__svd(xp, A, full):

@@ -288,7 +288,7 @@ def op__slice(input: Tensor, key: Any) -> Tensor:
         _node.rule = DERIVATIVE__slice
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = result.shape, _dtype
-        _node.saved = (key, input._data.shape)
+        _node.saved = (key, _input_edge.shape)
     if result.base is input._data or _is_view_of(result, input._data):
         _link_view(_out, input, OP__slice, (key,))
     return _out
@@ -518,7 +518,7 @@ def op_reshape(input: Tensor, shape: int | Sequence[int], *_more: int) -> Tensor
         _node.rule = DERIVATIVE_reshape
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = result.shape, _dtype
-        _node.saved = (input._data.shape,)
+        _node.saved = (_input_edge.shape,)
     if result.base is input._data or _is_view_of(result, input._data):
         _link_view(_out, input, OP_reshape, (shape,))
     return _out
@@ -773,7 +773,7 @@ def op_Tensor_expand(input: Tensor, size: int | Sequence[int], *_more: int) -> T
         _node.rule = DERIVATIVE_Tensor_expand
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = result.shape, _dtype
-        _node.saved = (input._data.shape,)
+        _node.saved = (_input_edge.shape,)
     if result.base is input._data or _is_view_of(result, input._data):
         _link_view(_out, input, OP_Tensor_expand, (size,))
     return _out
@@ -1158,18 +1158,22 @@ def op_Tensor_T(input: Tensor) -> Tensor:
     if OP_Tensor_T.detour:
         return _dispatch(OP_Tensor_T, (input,), None, None)
     try:
+        if input._data.ndim == 2:
+            return op_transpose(input, 0, 1)
         return composite_Tensor_T(input)
     except Exception as _error:
         raise OP_Tensor_T.blame(_error) from _error.__cause__
 
 
 def on_arrays_Tensor_T(xp, input):
-    # ops/shape/views/ops.yaml:159: on_arrays
+    # ops/shape/views/ops.yaml:162: on_arrays
     return input.T
 
 
 def composite_Tensor_T(input):
-    # ops/shape/views/ops.yaml:158: composite
+    # ops/shape/views/ops.yaml:159: composite
+    if input._data.ndim == 2:
+        return op_transpose(input, 0, 1)
     return op_permute(input, tuple(range(input._data.ndim - 1, -1, -1)))
 
 
@@ -1180,12 +1184,12 @@ OP_Tensor_T = Operator(
     op_Tensor_T,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_T, "ops/shape/views/ops.yaml:158"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_T, "ops/shape/views/ops.yaml:159"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:163, Tensor.mT
+# ops/shape/views/ops.yaml:166, Tensor.mT
 
 
 @_named("Tensor.mT", "opgrad_ops")
@@ -1196,7 +1200,7 @@ def op_Tensor_mT(input: Tensor) -> Tensor:
             input = OP_Tensor_mT.convert("input", input)
     except Overridden:
         return OP_Tensor_mT.overridden(op_Tensor_mT, (input,))
-    # ops/shape/views/ops.yaml:167: input.ndim != 1
+    # ops/shape/views/ops.yaml:170: input.ndim != 1
     if not input._data.ndim != 1:
         raise OP_Tensor_mT.refusal("a vector has no matrix transpose")
     if OP_Tensor_mT.detour:
@@ -1208,28 +1212,28 @@ def op_Tensor_mT(input: Tensor) -> Tensor:
 
 
 def on_arrays_Tensor_mT(xp, input):
-    # ops/shape/views/ops.yaml:169: on_arrays
+    # ops/shape/views/ops.yaml:172: on_arrays
     return input.mT
 
 
 def composite_Tensor_mT(input):
-    # ops/shape/views/ops.yaml:168: composite
+    # ops/shape/views/ops.yaml:171: composite
     return op_transpose(input, -2, -1) if input._data.ndim else input
 
 
 OP_Tensor_mT = Operator(
     "opgrad",
     "Tensor.mT(Tensor input) -> Tensor",
-    "ops/shape/views/ops.yaml:163",
+    "ops/shape/views/ops.yaml:166",
     op_Tensor_mT,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_mT, "ops/shape/views/ops.yaml:168"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_mT, "ops/shape/views/ops.yaml:171"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:174, Tensor.mH
+# ops/shape/views/ops.yaml:177, Tensor.mH
 
 
 @_named("Tensor.mH", "opgrad_ops")
@@ -1240,7 +1244,7 @@ def op_Tensor_mH(input: Tensor) -> Tensor:
             input = OP_Tensor_mH.convert("input", input)
     except Overridden:
         return OP_Tensor_mH.overridden(op_Tensor_mH, (input,))
-    # ops/shape/views/ops.yaml:167: input.ndim != 1
+    # ops/shape/views/ops.yaml:170: input.ndim != 1
     if not input._data.ndim != 1:
         raise OP_Tensor_mH.refusal("a vector has no matrix transpose")
     if OP_Tensor_mH.detour:
@@ -1252,28 +1256,28 @@ def op_Tensor_mH(input: Tensor) -> Tensor:
 
 
 def on_arrays_Tensor_mH(xp, input):
-    # ops/shape/views/ops.yaml:179: on_arrays
+    # ops/shape/views/ops.yaml:182: on_arrays
     return input.mT.conjugate()
 
 
 def composite_Tensor_mH(input):
-    # ops/shape/views/ops.yaml:178: composite
+    # ops/shape/views/ops.yaml:181: composite
     return topic_arithmetic.op_conj(input.mT)
 
 
 OP_Tensor_mH = Operator(
     "opgrad",
     "Tensor.mH(Tensor input) -> Tensor",
-    "ops/shape/views/ops.yaml:174",
+    "ops/shape/views/ops.yaml:177",
     op_Tensor_mH,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_Tensor_mH, "ops/shape/views/ops.yaml:178"),
+        "CompositeImplicitAutograd": Kernel(composite_Tensor_mH, "ops/shape/views/ops.yaml:181"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:184, movedim
+# ops/shape/views/ops.yaml:187, movedim
 
 
 @_named("movedim", "opgrad_ops")
@@ -1296,7 +1300,7 @@ def op_movedim(
         return OP_movedim.overridden(op_movedim, (input, source, destination))
     source = OP_movedim.wrap_dim("source", source, input._data.ndim)
     destination = OP_movedim.wrap_dim("destination", destination, input._data.ndim)
-    # ops/shape/views/ops.yaml:190: len(source) == len(destination)
+    # ops/shape/views/ops.yaml:193: len(source) == len(destination)
     if not len(source) == len(destination):
         raise OP_movedim.refusal("{} and {} differ in length".format(source, destination))
     if OP_movedim.detour:
@@ -1308,28 +1312,28 @@ def op_movedim(
 
 
 def on_arrays_movedim(xp, input, source, destination):
-    # ops/shape/views/ops.yaml:192: on_arrays
+    # ops/shape/views/ops.yaml:195: on_arrays
     return xp.moveaxis(input, source, destination)
 
 
 def composite_movedim(input, source, destination):
-    # ops/shape/views/ops.yaml:191: composite
+    # ops/shape/views/ops.yaml:194: composite
     return op_permute(input, shapes.moved(input._data.ndim, source, destination))
 
 
 OP_movedim = Operator(
     "opgrad",
     "movedim(Tensor input, int[1] source, int[1] destination) -> Tensor",
-    "ops/shape/views/ops.yaml:184",
+    "ops/shape/views/ops.yaml:187",
     op_movedim,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_movedim, "ops/shape/views/ops.yaml:191"),
+        "CompositeImplicitAutograd": Kernel(composite_movedim, "ops/shape/views/ops.yaml:194"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:197, unsqueeze
+# ops/shape/views/ops.yaml:200, unsqueeze
 
 
 @_named("unsqueeze", "opgrad_ops")
@@ -1363,29 +1367,29 @@ def in_place_unsqueeze(input: Tensor, dim: int) -> Tensor:
 
 
 def on_arrays_unsqueeze(xp, input, dim):
-    # ops/shape/views/ops.yaml:203: on_arrays
+    # ops/shape/views/ops.yaml:206: on_arrays
     return input[shapes.key_along(dim % (input.ndim + 1), None)]
 
 
 def composite_unsqueeze(input, dim):
-    # ops/shape/views/ops.yaml:202: composite
+    # ops/shape/views/ops.yaml:205: composite
     return op__slice(input, shapes.key_along(dim, None))
 
 
 OP_unsqueeze = Operator(
     "opgrad",
     "unsqueeze(Tensor input, int dim) -> Tensor",
-    "ops/shape/views/ops.yaml:197",
+    "ops/shape/views/ops.yaml:200",
     op_unsqueeze,
     shapes=ShapeRule(family="view"),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_unsqueeze, "ops/shape/views/ops.yaml:202"),
+        "CompositeImplicitAutograd": Kernel(composite_unsqueeze, "ops/shape/views/ops.yaml:205"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:208, squeeze
+# ops/shape/views/ops.yaml:211, squeeze
 
 
 @_named("squeeze", "opgrad_ops")
@@ -1424,7 +1428,7 @@ def in_place_squeeze(input: Tensor, dim: int | Sequence[int] | None = None, *_mo
 
 
 def composite_squeeze(input, dim):
-    # ops/shape/views/ops.yaml:215: composite
+    # ops/shape/views/ops.yaml:218: composite
     return op_reshape(
         input,
         [
@@ -1438,17 +1442,17 @@ def composite_squeeze(input, dim):
 OP_squeeze = Operator(
     "opgrad",
     "squeeze(Tensor input, int[1]? dim=None) -> Tensor",
-    "ops/shape/views/ops.yaml:208",
+    "ops/shape/views/ops.yaml:211",
     op_squeeze,
     shapes=ShapeRule(family="view"),
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_squeeze, "ops/shape/views/ops.yaml:215"),
+        "CompositeImplicitAutograd": Kernel(composite_squeeze, "ops/shape/views/ops.yaml:218"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:220, select
+# ops/shape/views/ops.yaml:223, select
 
 
 @_named("select", "opgrad_ops")
@@ -1467,7 +1471,7 @@ def op_select(input: Tensor, dim: int = ..., index: int = ..., *, axis: Any = ..
         return OP_select.overridden(op_select, (input, dim, index))
     if not 0 <= dim < input._data.ndim:
         dim = OP_select.wrap_dim("dim", dim, input._data.ndim)
-    # ops/shape/views/ops.yaml:225: input.ndim > 0
+    # ops/shape/views/ops.yaml:228: input.ndim > 0
     if not input._data.ndim > 0:
         raise OP_select.refusal("a 0-d tensor has no dimension to select from", IndexError)
     if OP_select.detour:
@@ -1479,23 +1483,23 @@ def op_select(input: Tensor, dim: int = ..., index: int = ..., *, axis: Any = ..
 
 
 def composite_select(input, dim, index):
-    # ops/shape/views/ops.yaml:226: composite
+    # ops/shape/views/ops.yaml:229: composite
     return op__slice(input, shapes.key_along(dim, index))
 
 
 OP_select = Operator(
     "opgrad",
     "select(Tensor input, int dim, int index) -> Tensor",
-    "ops/shape/views/ops.yaml:220",
+    "ops/shape/views/ops.yaml:223",
     op_select,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_select, "ops/shape/views/ops.yaml:226"),
+        "CompositeImplicitAutograd": Kernel(composite_select, "ops/shape/views/ops.yaml:229"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:231, narrow
+# ops/shape/views/ops.yaml:234, narrow
 
 
 @_named("narrow", "opgrad_ops")
@@ -1523,15 +1527,15 @@ def op_narrow(
         return OP_narrow.overridden(overloads_narrow, (input, dim, start, length))
     if not 0 <= dim < input._data.ndim:
         dim = OP_narrow.wrap_dim("dim", dim, input._data.ndim)
-    # ops/shape/views/ops.yaml:236: input.ndim > 0
+    # ops/shape/views/ops.yaml:239: input.ndim > 0
     if not input._data.ndim > 0:
         raise OP_narrow.refusal("a 0-d tensor has no dimension to narrow")
-    # ops/shape/views/ops.yaml:237: -input.shape[dim] <= start <= input.shape[dim]
+    # ops/shape/views/ops.yaml:240: -input.shape[dim] <= start <= input.shape[dim]
     if not -input._data.shape[dim] <= start <= input._data.shape[dim]:
         raise OP_narrow.refusal(
             "start {} is outside a length of {}".format(start, input.shape[dim]), IndexError
         )
-    # ops/shape/views/ops.yaml:239: 0 <= length <= (-start if start < 0 else input.shape[dim] -
+    # ops/shape/views/ops.yaml:242: 0 <= length <= (-start if start < 0 else input.shape[dim] -
     #   start)
     if not 0 <= length <= (-start if start < 0 else input._data.shape[dim] - start):
         raise OP_narrow.refusal(
@@ -1546,7 +1550,7 @@ def op_narrow(
 
 
 def composite_narrow(input, dim, start, length):
-    # ops/shape/views/ops.yaml:242: composite
+    # ops/shape/views/ops.yaml:245: composite
     first = start + input._data.shape[dim] if start < 0 else start
     return op__slice(input, shapes.key_along(dim, builtins.slice(first, first + length)))
 
@@ -1554,16 +1558,16 @@ def composite_narrow(input, dim, start, length):
 OP_narrow = Operator(
     "opgrad",
     "narrow(Tensor input, int dim, int start, int length) -> Tensor",
-    "ops/shape/views/ops.yaml:231",
+    "ops/shape/views/ops.yaml:234",
     op_narrow,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_narrow, "ops/shape/views/ops.yaml:242"),
+        "CompositeImplicitAutograd": Kernel(composite_narrow, "ops/shape/views/ops.yaml:245"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:248, narrow.Tensor
+# ops/shape/views/ops.yaml:251, narrow.Tensor
 
 
 @_named("narrow", "opgrad_ops")
@@ -1589,7 +1593,7 @@ def op_narrow_Tensor(
             length = OP_narrow_Tensor.convert("length", length)
     except Overridden:
         return OP_narrow_Tensor.overridden(overloads_narrow, (input, dim, start, length))
-    # ops/shape/views/ops.yaml:252: start.ndim == 0 and start.dtype in (int8, int16, int32, int64,
+    # ops/shape/views/ops.yaml:255: start.ndim == 0 and start.dtype in (int8, int16, int32, int64,
     #   uint8)
     if not (
         start._data.ndim == 0
@@ -1607,25 +1611,25 @@ def op_narrow_Tensor(
 
 
 def composite_narrow_Tensor(input, dim, start, length):
-    # ops/shape/views/ops.yaml:254: composite
+    # ops/shape/views/ops.yaml:257: composite
     return overloads_narrow(input, dim, start.item(), length)
 
 
 OP_narrow_Tensor = Operator(
     "opgrad",
     "narrow.Tensor(Tensor input, int dim, Tensor start, int length) -> Tensor",
-    "ops/shape/views/ops.yaml:248",
+    "ops/shape/views/ops.yaml:251",
     op_narrow_Tensor,
     traits=Traits(overridable=True),
     kernels={
         "CompositeImplicitAutograd": Kernel(
-            composite_narrow_Tensor, "ops/shape/views/ops.yaml:254"
+            composite_narrow_Tensor, "ops/shape/views/ops.yaml:257"
         ),
     },
 )
 
 
-# ops/shape/views/ops.yaml:259, flatten
+# ops/shape/views/ops.yaml:262, flatten
 
 
 @_named("flatten", "opgrad_ops")
@@ -1644,7 +1648,7 @@ def op_flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
         start_dim = OP_flatten.wrap_dim("start_dim", start_dim, input._data.ndim)
     if not 0 <= end_dim < input._data.ndim:
         end_dim = OP_flatten.wrap_dim("end_dim", end_dim, input._data.ndim)
-    # ops/shape/views/ops.yaml:265: start_dim <= end_dim
+    # ops/shape/views/ops.yaml:268: start_dim <= end_dim
     if not start_dim <= end_dim:
         raise OP_flatten.refusal("start_dim {} comes after end_dim {}".format(start_dim, end_dim))
     if OP_flatten.detour:
@@ -1656,7 +1660,7 @@ def op_flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
 
 
 def composite_flatten(input, start_dim, end_dim):
-    # ops/shape/views/ops.yaml:267: composite
+    # ops/shape/views/ops.yaml:270: composite
     size = input._data.shape
     return op_reshape(
         input, (*size[:start_dim], math.prod(size[start_dim:end_dim + 1]), *size[end_dim + 1:])
@@ -1666,16 +1670,16 @@ def composite_flatten(input, start_dim, end_dim):
 OP_flatten = Operator(
     "opgrad",
     "flatten(Tensor input, int start_dim=0, int end_dim=-1) -> Tensor",
-    "ops/shape/views/ops.yaml:259",
+    "ops/shape/views/ops.yaml:262",
     op_flatten,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_flatten, "ops/shape/views/ops.yaml:267"),
+        "CompositeImplicitAutograd": Kernel(composite_flatten, "ops/shape/views/ops.yaml:270"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:273, as_strided
+# ops/shape/views/ops.yaml:276, as_strided
 
 
 @_named("as_strided", "opgrad_ops")
@@ -1695,10 +1699,10 @@ def op_as_strided(
             storage_offset = OP_as_strided.convert("storage_offset", storage_offset)
     except Overridden:
         return OP_as_strided.overridden(op_as_strided, (input, size, stride, storage_offset))
-    # ops/shape/views/ops.yaml:280: len(size) == len(stride)
+    # ops/shape/views/ops.yaml:283: len(size) == len(stride)
     if not len(size) == len(stride):
         raise OP_as_strided.refusal("{} and {} differ in length".format(size, stride))
-    # ops/shape/views/ops.yaml:281: builtins.min((0, *size, *stride)) == 0
+    # ops/shape/views/ops.yaml:284: builtins.min((0, *size, *stride)) == 0
     if not builtins.min((0, *size, *stride)) == 0:
         raise OP_as_strided.refusal("{} and {} must not be negative".format(size, stride))
     if OP_as_strided.detour:
@@ -1710,23 +1714,23 @@ def op_as_strided(
 
 
 def composite_as_strided(input, size, stride, storage_offset):
-    # ops/shape/views/ops.yaml:282: composite
+    # ops/shape/views/ops.yaml:285: composite
     return strides.strided(input, size, stride, storage_offset)
 
 
 OP_as_strided = Operator(
     "opgrad",
     "as_strided(Tensor input, int[] size, int[] stride, int? storage_offset=None) -> Tensor",
-    "ops/shape/views/ops.yaml:273",
+    "ops/shape/views/ops.yaml:276",
     op_as_strided,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_as_strided, "ops/shape/views/ops.yaml:282"),
+        "CompositeImplicitAutograd": Kernel(composite_as_strided, "ops/shape/views/ops.yaml:285"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:287, diagonal
+# ops/shape/views/ops.yaml:290, diagonal
 
 
 @_named("diagonal", "opgrad_ops")
@@ -1748,7 +1752,7 @@ def op_diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) ->
         dim1 = OP_diagonal.wrap_dim("dim1", dim1, input._data.ndim)
     if not 0 <= dim2 < input._data.ndim:
         dim2 = OP_diagonal.wrap_dim("dim2", dim2, input._data.ndim)
-    # ops/shape/views/ops.yaml:293: dim1 != dim2
+    # ops/shape/views/ops.yaml:296: dim1 != dim2
     if not dim1 != dim2:
         raise OP_diagonal.refusal("dim1 and dim2 are both {}".format(dim1))
     if input._tag.key or OP_diagonal.detour:
@@ -1770,26 +1774,26 @@ def op_diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) ->
         _node.rule = DERIVATIVE_diagonal
         _node.first_edge, _node.second_edge = _input_edge, NO_EDGE
         _node.shape, _node.dtype = result.shape, _dtype
-        _node.saved = (offset, dim1, dim2, input._data.shape)
+        _node.saved = (offset, dim1, dim2, _input_edge.shape)
     if result.base is input._data or _is_view_of(result, input._data):
         _link_view(_out, input, OP_diagonal, (offset, dim1, dim2))
     return _out
 
 
 def kernel_diagonal(xp, input, offset, dim1, dim2):
-    # ops/shape/views/ops.yaml:295: kernel
+    # ops/shape/views/ops.yaml:298: kernel
     return views_kernels.diagonal(xp, input, offset, dim1, dim2)
 
 
 def on_arrays_diagonal(xp, input, offset, dim1, dim2):
-    # ops/shape/views/ops.yaml:296: on_arrays
+    # ops/shape/views/ops.yaml:299: on_arrays
     return input.diagonal(offset, dim1, dim2)
 
 
 def batch_diagonal(_level, _op, _args, _shape):
     (input, offset, dim1, dim2) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/views/ops.yaml:297: batch
+    # ops/shape/views/ops.yaml:300: batch
     return op_diagonal(input, offset, dim1 + 1, dim2 + 1)
 
 
@@ -1830,20 +1834,20 @@ DERIVATIVE_diagonal = Derivative(
 OP_diagonal = Operator(
     "opgrad",
     "diagonal(Tensor input, int offset=0, int dim1=0, int dim2=1) -> Tensor",
-    "ops/shape/views/ops.yaml:287",
+    "ops/shape/views/ops.yaml:290",
     op_diagonal,
     derivative=DERIVATIVE_diagonal,
     shapes=ShapeRule(family="view", batch=batch_diagonal),
     traits=Traits(overridable=True, lowering="views.diagonal"),
     kernels={
-        "CPU": Kernel(kernel_diagonal, "ops/shape/views/ops.yaml:295", on_payloads=True),
-        "CUDA": Kernel(kernel_diagonal, "ops/shape/views/ops.yaml:295", on_payloads=True),
-        "Meta": Kernel(None, "ops/shape/views/ops.yaml:287"),
+        "CPU": Kernel(kernel_diagonal, "ops/shape/views/ops.yaml:298", on_payloads=True),
+        "CUDA": Kernel(kernel_diagonal, "ops/shape/views/ops.yaml:298", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:290"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:302, _undiagonal
+# ops/shape/views/ops.yaml:305, _undiagonal
 
 
 @_named("_undiagonal", "opgrad_ops")
@@ -1896,14 +1900,14 @@ def op__undiagonal(input: Tensor, size: Sequence[int], offset: int, dim1: int, d
 
 
 def kernel__undiagonal(xp, input, size, offset, dim1, dim2):
-    # ops/shape/views/ops.yaml:308: kernel
+    # ops/shape/views/ops.yaml:311: kernel
     whole = xp.zeros(size, input.dtype)
     views_kernels.diagonal(xp, whole, offset, dim1, dim2)[...] = input
     return whole
 
 
 def shape__undiagonal(input, size, offset, dim1, dim2):
-    # ops/shape/views/ops.yaml:305: size
+    # ops/shape/views/ops.yaml:308: size
     return size
 
 
@@ -1911,7 +1915,7 @@ def batch__undiagonal(_level, _op, _args, _shape):
     (input, size, offset, dim1, dim2) = _args
     batch_size = _level.size
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/views/ops.yaml:312: batch
+    # ops/shape/views/ops.yaml:315: batch
     return op__undiagonal(input, (batch_size, *size), offset, dim1 + 1, dim2 + 1)
 
 
@@ -1952,21 +1956,21 @@ DERIVATIVE__undiagonal = Derivative(
 OP__undiagonal = Operator(
     "opgrad",
     "_undiagonal(Tensor input, int[] size, int offset, int dim1, int dim2) -> Tensor",
-    "ops/shape/views/ops.yaml:302",
+    "ops/shape/views/ops.yaml:305",
     op__undiagonal,
     derivative=DERIVATIVE__undiagonal,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     shapes=ShapeRule(batch=batch__undiagonal),
     traits=Traits(lowering="joining.on_diagonal"),
     kernels={
-        "CPU": Kernel(kernel__undiagonal, "ops/shape/views/ops.yaml:308", on_payloads=True),
-        "CUDA": Kernel(kernel__undiagonal, "ops/shape/views/ops.yaml:308", on_payloads=True),
-        "Meta": Kernel(None, "ops/shape/views/ops.yaml:302"),
+        "CPU": Kernel(kernel__undiagonal, "ops/shape/views/ops.yaml:311", on_payloads=True),
+        "CUDA": Kernel(kernel__undiagonal, "ops/shape/views/ops.yaml:311", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:305"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:314, view_as_real
+# ops/shape/views/ops.yaml:317, view_as_real
 
 
 @_named("view_as_real", "opgrad_ops")
@@ -1978,7 +1982,7 @@ def op_view_as_real(input: Tensor) -> Tensor:
         _dtype = input._data.dtype
     except Overridden:
         return OP_view_as_real.overridden(op_view_as_real, (input,))
-    # ops/shape/views/ops.yaml:321: input.is_complex()
+    # ops/shape/views/ops.yaml:324: input.is_complex()
     if not input.is_complex():
         raise OP_view_as_real.refusal("expected a complex tensor, got {}".format(input.dtype))
     _dtype = _real_of(_dtype)
@@ -2008,14 +2012,14 @@ def op_view_as_real(input: Tensor) -> Tensor:
 
 
 def kernel_view_as_real(xp, input):
-    # ops/shape/views/ops.yaml:322: kernel
+    # ops/shape/views/ops.yaml:325: kernel
     return input[..., None].view(input.real.dtype)
 
 
 def batch_view_as_real(_level, _op, _args, _shape):
     (input,) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/views/ops.yaml:323: batch
+    # ops/shape/views/ops.yaml:326: batch
     return op_view_as_real(input)
 
 
@@ -2043,20 +2047,20 @@ DERIVATIVE_view_as_real = Derivative(
 OP_view_as_real = Operator(
     "opgrad",
     "view_as_real(Tensor input) -> Tensor",
-    "ops/shape/views/ops.yaml:314",
+    "ops/shape/views/ops.yaml:317",
     op_view_as_real,
     derivative=DERIVATIVE_view_as_real,
     shapes=ShapeRule(family="view", batch=batch_view_as_real),
     traits=Traits(overridable=True, role="pairs_from_complex"),
     kernels={
-        "CPU": Kernel(kernel_view_as_real, "ops/shape/views/ops.yaml:322", on_payloads=True),
-        "CUDA": Kernel(kernel_view_as_real, "ops/shape/views/ops.yaml:322", on_payloads=True),
-        "Meta": Kernel(None, "ops/shape/views/ops.yaml:314"),
+        "CPU": Kernel(kernel_view_as_real, "ops/shape/views/ops.yaml:325", on_payloads=True),
+        "CUDA": Kernel(kernel_view_as_real, "ops/shape/views/ops.yaml:325", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:317"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:328, view_as_complex
+# ops/shape/views/ops.yaml:331, view_as_complex
 
 
 @_named("view_as_complex", "opgrad_ops")
@@ -2070,7 +2074,7 @@ def op_view_as_complex(input: Tensor) -> Tensor:
             _dtype, input = OP_view_as_complex.promote(input)
     except Overridden:
         return OP_view_as_complex.overridden(op_view_as_complex, (input,))
-    # ops/shape/views/ops.yaml:334: input.shape[-1:] == (2,)
+    # ops/shape/views/ops.yaml:337: input.shape[-1:] == (2,)
     if not input._data.shape[-1:] == (2,):
         raise OP_view_as_complex.refusal(
             "the last dimension must have length 2, got shape {}".format(tuple(input.shape))
@@ -2102,14 +2106,14 @@ def op_view_as_complex(input: Tensor) -> Tensor:
 
 
 def kernel_view_as_complex(xp, input):
-    # ops/shape/views/ops.yaml:335: kernel
+    # ops/shape/views/ops.yaml:338: kernel
     return views_kernels.pairs_as_complex(xp, input)
 
 
 def batch_view_as_complex(_level, _op, _args, _shape):
     (input,) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/views/ops.yaml:336: batch
+    # ops/shape/views/ops.yaml:339: batch
     return op_view_as_complex(input)
 
 
@@ -2137,21 +2141,21 @@ DERIVATIVE_view_as_complex = Derivative(
 OP_view_as_complex = Operator(
     "opgrad",
     "view_as_complex(Tensor input) -> Tensor",
-    "ops/shape/views/ops.yaml:328",
+    "ops/shape/views/ops.yaml:331",
     op_view_as_complex,
     derivative=DERIVATIVE_view_as_complex,
     promotion=Promotion(promoted=("input",), rule="inexact", refuse=("float16",)),
     shapes=ShapeRule(family="view", batch=batch_view_as_complex),
     traits=Traits(overridable=True, role="complex_from_pairs"),
     kernels={
-        "CPU": Kernel(kernel_view_as_complex, "ops/shape/views/ops.yaml:335", on_payloads=True),
-        "CUDA": Kernel(kernel_view_as_complex, "ops/shape/views/ops.yaml:335", on_payloads=True),
-        "Meta": Kernel(None, "ops/shape/views/ops.yaml:328"),
+        "CPU": Kernel(kernel_view_as_complex, "ops/shape/views/ops.yaml:338", on_payloads=True),
+        "CUDA": Kernel(kernel_view_as_complex, "ops/shape/views/ops.yaml:338", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/views/ops.yaml:331"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:341, real
+# ops/shape/views/ops.yaml:344, real
 
 
 @_named("real", "opgrad_ops")
@@ -2171,28 +2175,28 @@ def op_real(input: Tensor) -> Tensor:
 
 
 def on_arrays_real(xp, input):
-    # ops/shape/views/ops.yaml:345: on_arrays
+    # ops/shape/views/ops.yaml:348: on_arrays
     return input.real
 
 
 def composite_real(input):
-    # ops/shape/views/ops.yaml:344: composite
+    # ops/shape/views/ops.yaml:347: composite
     return op__slice(op_view_as_real(input), (..., 0)) if input.is_complex() else input
 
 
 OP_real = Operator(
     "opgrad",
     "real(Tensor input) -> Tensor",
-    "ops/shape/views/ops.yaml:341",
+    "ops/shape/views/ops.yaml:344",
     op_real,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_real, "ops/shape/views/ops.yaml:344"),
+        "CompositeImplicitAutograd": Kernel(composite_real, "ops/shape/views/ops.yaml:347"),
     },
 )
 
 
-# ops/shape/views/ops.yaml:349, imag
+# ops/shape/views/ops.yaml:352, imag
 
 
 @_named("imag", "opgrad_ops")
@@ -2212,23 +2216,23 @@ def op_imag(input: Tensor) -> Tensor:
 
 
 def on_arrays_imag(xp, input):
-    # ops/shape/views/ops.yaml:353: on_arrays
+    # ops/shape/views/ops.yaml:356: on_arrays
     return input.imag
 
 
 def composite_imag(input):
-    # ops/shape/views/ops.yaml:352: composite
+    # ops/shape/views/ops.yaml:355: composite
     return op__slice(op_view_as_real(input), (..., 1))
 
 
 OP_imag = Operator(
     "opgrad",
     "imag(Tensor input) -> Tensor",
-    "ops/shape/views/ops.yaml:349",
+    "ops/shape/views/ops.yaml:352",
     op_imag,
     traits=Traits(overridable=True),
     kernels={
-        "CompositeImplicitAutograd": Kernel(composite_imag, "ops/shape/views/ops.yaml:352"),
+        "CompositeImplicitAutograd": Kernel(composite_imag, "ops/shape/views/ops.yaml:355"),
     },
 )
 

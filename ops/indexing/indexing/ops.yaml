@@ -50,7 +50,7 @@ ops:
     doc: Integers, slices, None and Ellipsis give a view; tensors, lists and masks give a copy.
     composite: |
       if type(key) is int:
-          return _slice(input, (key, ...))
+          return _slice(input, indexing_keys.row_key(key))
       if indexing_keys.picks_rows(input, key):
           return _index(input, [key], "key")
       basic, indices = indexing_keys.split(key, input.ndim)

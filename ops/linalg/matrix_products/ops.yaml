@@ -65,7 +65,7 @@ ops:
     dtype: {inputs: same, refuse: bool}
     shape: (n), (n) -> ()
     lowering: products.dot
-    kernel: xp.dot(input, tensor)
+    kernel: input.dot(tensor)
     batch: |
       if input_batched and tensor_batched:
           return _matmul(input[:, None], tensor[..., None])[:, 0, 0]

@@ -36,7 +36,7 @@ ops:
     complex: true
     sparse: sparse_matmul(input[None], other)[0]
     lowering: products.vecmat
-    kernel: input @ other
+    kernel: input.dot(other)
     on_arrays: kernel
     batch: |
       if input_batched and not other_batched:
@@ -49,7 +49,7 @@ ops:
     complex: true
     sparse: sparse_matmul(input, other[:, None])[:, 0]
     lowering: products.matvec
-    kernel: input @ other
+    kernel: input.dot(other)
     on_arrays: kernel
     batch: |
       if other_batched and not input_batched:

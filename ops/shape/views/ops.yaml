@@ -155,7 +155,10 @@ ops:
   - op: Tensor.T(Tensor input) -> Tensor
     doc: A view with all dimensions reversed.
     variants: [property]
-    composite: permute(input, tuple(range(input.ndim - 1, -1, -1)))
+    composite: |
+      if input.ndim == 2:
+          return transpose(input, 0, 1)
+      return permute(input, tuple(range(input.ndim - 1, -1, -1)))
     on_arrays: input.T
     samples: ["t(3, 4)", "t(2, 3, 4)", "t()"]
     reference: input.T

@@ -22,19 +22,20 @@ from opgrad_runtime.arrays.policy import (
     limits,
     runs,
 )
-from opgrad_runtime.arrays.threads import split_code
+from opgrad_runtime.arrays.threads import most_parts, split_code
 from opgrad_runtime.base.lazy import LazyModule
 from opgrad_runtime.base.memory import address
 from opgrad_runtime.base.patterns import broadcast_shapes
 from opgrad_runtime.base.scalar_functions import NUMBER, REAL, ScalarFunction, passes_saved
 
 if TYPE_CHECKING:
-    from opgrad_loops.backends.llvm import fused, rows
+    from opgrad_loops.backends.llvm import fused, rows, workspace
     from opgrad_runtime.arrays import elements
     from opgrad_runtime.arrays.elements import Call
 else:  # the compiler loads with the first large call
     fused = LazyModule(globals(), "fused", "opgrad_loops.backends.llvm.fused")
     rows = LazyModule(globals(), "rows", "opgrad_loops.backends.llvm.rows")
+    workspace = LazyModule(globals(), "workspace", "opgrad_loops.backends.llvm.workspace")
     elements = LazyModule(globals(), "elements", "opgrad_runtime.arrays.elements")
 
 _BLOCK = 64  # steps; threads take whole blocks, so that their vectors stay aligned
@@ -107,10 +108,11 @@ class _Plan:
             self._makers, self._code = [*map(walk.maker, self.dtypes)], None
             self._is_in_order = call.places == [*range(len(self.dtypes))]
             self._work = math.prod(shape) * min(cost, 4) // 2
+            self._is_shared = most_parts(self._work) > 1
 
     def run(self, values: Mapping[str, Any], into: Any) -> list[Any]:
         # Loops, as a comprehension is a call, and this is most of the time of a mid-sized operator.
-        call, walk, inputs, outputs = self.call, self.walk, [], [into]
+        call, walk, inputs = self.call, self.walk, []
         if self._code is None:
             code, self._pack = fused.compiled(call.element, self._layout, False)
             self._code = code  # last, for other threads
@@ -118,10 +120,13 @@ class _Plan:
             inputs.append(_asarray(values[name]))
         for position in walk.copied:
             inputs[position] = walk.dense(inputs[position])
-        if into is None:
-            outputs = [*map(operator.call, self._makers)]
+        outputs = [*map(operator.call, self._makers)] if into is None else [into]
         arguments = self._pack(*self._words, *map(address, inputs + outputs))
-        if split_code(self._code, arguments, walk.steps, _BLOCK, self._work):
+        if self._is_shared:
+            failed = split_code(self._code, arguments, walk.steps, _BLOCK, self._work)
+        else:
+            failed = workspace.fails(self._code, walk.steps, arguments)
+        if failed:
             code, _ = fused.compiled(call.element, self._layout, True)
             split_code(code, arguments, walk.steps, _BLOCK, self._work)
         return outputs if self._is_in_order else call.results(outputs, values)

@@ -47,6 +47,7 @@ SHORT_ROW_PASSES = 16  # which takes about as long as this many passes over long
 # Indexing
 LARGE_SCATTER = 1 << 15  # from here, recycled zeros and a sparse product pay off
 COUNTED_SLICE = 8  # from this size of slice, counting indices costs less than widening
+KEPT_OFFSETS = 4096  # up to this many, a gather keeps its flat offsets for the next call
 MERGED_INDICES = 1 << 10  # from this many, indices of several dimensions are merged into one
 
 # Linear algebra and layers

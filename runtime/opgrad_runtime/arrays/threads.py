@@ -152,9 +152,14 @@ def split(function: Callable[..., Any], count: int, *args: Any, work: int) -> li
     return [part.result for part in parts]
 
 
+def most_parts(work: int) -> int:
+    """Among how many threads it pays to share this much machine code."""
+    return _NATIVE_PARTS * work // limits.large
+
+
 def split_code(code: Any, arguments: bytes, count: int, unit: int, work: int) -> Any:
     """As `split`, for machine code, in parts that are whole units. Gives a failure, or None."""
-    parts = min(_pool.size, -(-count // unit), _NATIVE_PARTS * work // limits.large)
+    parts = min(_pool.size, -(-count // unit), most_parts(work))
     if parts <= 1:
         return workspace.run_range(code, 0, count, arguments)
     if _pool.board is None or _pool.board.awake() < parts - 1:

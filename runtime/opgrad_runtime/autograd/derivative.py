@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -14,9 +15,17 @@ from opgrad_runtime.autograd import anomaly
 from opgrad_runtime.autograd.accumulation import is_new
 from opgrad_runtime.autograd.prepared import Scope, running_prepared
 from opgrad_runtime.base.backends import CPU, FOREIGN, PAYLOADS, Shape
-from opgrad_runtime.base.dtypes import COMPLEX128, DTYPES, FLOAT32, FLOAT64, ArrayDType
+from opgrad_runtime.base.dtypes import COMPLEX128, DTYPES, FLOAT16, FLOAT32, FLOAT64, ArrayDType
 from opgrad_runtime.base.errors import blame
-from opgrad_runtime.base.graph import LEAF, Edges, Node, Rule, make_node, make_shared, result_node
+from opgrad_runtime.base.graph import (
+    Bundle,
+    Edges,
+    Node,
+    Rule,
+    make_node,
+    make_shared,
+    result_node,
+)
 from opgrad_runtime.base.patterns import broadcasts_to, stretched_dims
 from opgrad_runtime.base.roles import roles
 from opgrad_runtime.base.scalar_functions import ScalarFunction
@@ -29,7 +38,8 @@ if TYPE_CHECKING:
     from opgrad_runtime.operators.operator import Operator
 
 
-_GRADIENTS = (np.ndarray, np.generic, Tensor)
+_ARRAYS = (np.ndarray, np.generic)
+_GRADIENTS = (*_ARRAYS, Tensor)
 
 
 class SavedValues(NamedTuple):
@@ -91,12 +101,16 @@ class Derivative(Rule):
         self.add_into, self.loop = reverse.add_into, reverse.loop
         self.quick, self._quick = None, reverse.quick
         self.is_routine, self.absent_grads = reverse.on_arrays is not None, reverse.absent_grads
+        self._on_several_arrays = None
+        if len(results) > 1:  # the engine hands over their gradients as tensors
+            self._on_several_arrays, self.on_arrays, self.is_routine = self.on_arrays, None, False
         self.tangent, self.tangent_origins = forward.tangent, forward.origins
         self.array_dual, self.linearity = forward.array_dual, forward.linearity
 
     def attach(self, op: Operator) -> None:
         self.op = op
         self.name = f"{op.name.rpartition('.')[2].title().replace('_', '')}Backward"
+        self._loop_name = f"{op.name} backward"
         if op.prepares is not None and self.declared:
             self._share_prepared()
         elif self._quick is not None:  # the quick tier's rule, for small real results
@@ -124,7 +138,7 @@ class Derivative(Rule):
     @cached_property
     def off_fast_path(self) -> Derivative:
         """This rule on tensors alone, as for nodes whose saved values may not be CPU arrays."""
-        return self.variant(on_arrays=None)
+        return self.variant(on_arrays=None, _on_several_arrays=None)
 
     def blame(self, error: Exception) -> Exception:
         name = f"the derivative of {self.op.name}"
@@ -141,15 +155,19 @@ class Derivative(Rule):
         return found
 
     def record(self, edges: Edges, saved: Any, results: Sequence[Tensor]) -> None:
-        """Give the differentiable ones among `results` their nodes."""
+        """As `give_nodes`, off the fast path."""
         rule = anomaly.watched(self.off_fast_path) if anomaly.mode.enabled else self.off_fast_path
+        rule.give_nodes(edges, saved, results)
+
+    def give_nodes(self, edges: Edges, saved: Any, results: Sequence[Tensor]) -> None:
+        """Give the differentiable ones among `results` their nodes."""
         if len(self.results) == 1:
             result = results[self.results[0]]
             if result._data.dtype.kind in "fc":
-                result._node = make_node(rule, edges, saved, result._data.shape, result._data.dtype)
+                result._node = make_node(self, edges, saved, result._data.shape, result._data.dtype)
             return
         chosen = [results[position] for position in self.results]
-        shared = make_shared(rule, edges, saved, [result._data for result in chosen])
+        shared = make_shared(self, edges, saved, [result._data for result in chosen])
         for position, result in enumerate(chosen):
             if result._data.dtype.kind in "fc":
                 result._node = result_node(shared, position)
@@ -204,14 +222,15 @@ class Derivative(Rule):
 
     def run_large(self, grad: Any, edges: Edges, saved: Sequence[Any]) -> list[Any] | None:
         """As `on_arrays`, in one fused loop; or None if that does not apply."""
-        assert self.loop is not None
-        values = dict(zip(self.saved, saved, strict=True), grad=grad)
-        wanted = [each for each, edge in zip(self.loop.results, edges, strict=True) if edge]
-        name = f"{self.op.name} backward"
-        run = PAYLOADS.get(type(grad), CPU).run_fused
+        loop, run = self.loop, PAYLOADS.get(type(grad), CPU).run_fused
+        assert loop is not None
         assert run is not None
-        found = run(name, self.loop, values, wanted, grad.shape, may_alias=True)
-        return found and [found.pop(0) if edge else None for edge in edges]
+        values = dict(zip(self.saved, saved), grad=grad)  # noqa: B905  # `strict` doubles the time
+        wanted = loop.results if None not in edges else [*itertools.compress(loop.results, edges)]
+        found = run(self._loop_name, loop, values, wanted, grad.shape, may_alias=True)
+        if found is None or wanted is loop.results:
+            return found
+        return [found.pop(0) if edge else None for edge in edges]
 
     def on_tensors(self, node: Node, grad: Any, edges: Edges, tape: Tape) -> Sequence[Any]:
         if (
@@ -221,6 +240,9 @@ class Derivative(Rule):
             and (found := self.run_large(grad._data, edges, node.saved))
         ):
             return [None if each is None else wrap(each) for each in found]
+        if self._on_several_arrays and tape.bare and (arrays := self._as_arrays(node, grad)):
+            grads: Sequence[Any] = self._on_several_arrays(arrays, edges, node.saved)
+            return [wrap(each) if isinstance(each, _ARRAYS) else each for each in grads]
         if len(self.results) > 1:
             device = next(iter(grad.values())).device
             grad = [
@@ -230,18 +252,27 @@ class Derivative(Rule):
                 for position, (shape, dtype, _) in enumerate(node.shape)
             ]
         dtype = node.dtype or node.shape[0][1]
-        grads: Sequence[Any] = run_formula(
-            self.backward, dtype, grad, edges, self._restore(node, tape)
-        )
+        grads = run_formula(self.backward, dtype, grad, edges, self._restore(node, tape))
         if len(grads) != len(edges):
             raise RuntimeError(f"it gave {len(grads)} gradients for {len(edges)} tensors")
         return grads
 
+    def _as_arrays(self, node: Node, bundle: Bundle) -> list[Any] | None:
+        """The gradients of several results, if the formulas on arrays can take them."""
+        arrays = []
+        for position, (shape, dtype, _) in enumerate(node.shape):
+            grad = bundle.get(position)
+            if dtype is FLOAT16 or (grad is not None and grad._tag.key):
+                return None
+            if grad is not None:
+                arrays.append(grad._data)
+            else:
+                arrays.append(None if position in self.absent_grads else np.zeros(shape, dtype))
+        return arrays
+
     def gives_away(self, node: Node, position: int, grad: Any, grads: Sequence[Any]) -> bool:
-        # Only a leaf would copy it. A user's formula may return an array from its own cache.
-        edge = node.edges[position]
-        gains = edge is not None and edge.rule is LEAF and self.op.builtin
-        return gains and is_new(grads[position], (grad, node.saved), grads)
+        # A user's formula may return an array from its own cache.
+        return self.op.builtin and is_new(grads[position], (grad, node.saved), grads)
 
     def fit(self, node: Node, position: int, grad: Any) -> Any:
         edge = node.edges[position]

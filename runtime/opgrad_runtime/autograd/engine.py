@@ -136,8 +136,7 @@ class BackwardPass:
             grads = rule.on_arrays(grad, edges, node.saved)  # type: ignore[misc]
         except Exception as error:
             raise rule.blame(error) from error.__cause__
-        large = grad if grad.size >= limits.large else None
-        position = -1
+        given, position = grad, -1
         for grad in grads:
             position += 1  # quicker than `zip`
             edge = edges[position]
@@ -149,12 +148,16 @@ class BackwardPass:
                 fits = False
             if not fits:
                 grad = rule.fit(node, position, grad)
-            if pending[edge] is None:
+            if (earlier := pending[edge]) is None:
                 pending[edge] = grad
-                if large is not None and rule.gives_away(node, position, large, grads):
+                is_large = edge.rule is LEAF and given.size >= limits.large
+                if is_large and rule.gives_away(node, position, given, grads):
                     self.owned.add(edge)
             elif edge in self.owned:
                 pending[edge] += grad
+            elif type(earlier) is _ndarray and grad.size < limits.large:
+                pending[edge] = earlier + grad
+                self.owned.add(edge)
             else:
                 self.send(edge, grad)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 import operator
 import weakref
 from collections.abc import Callable, Collection, Sequence
@@ -55,7 +56,7 @@ class Rule:
         raise NotImplementedError
 
     def gives_away(self, node: Node, position: int, grad: Any, grads: Sequence[Any]) -> bool:
-        """Whether the edge at `position` may keep what `on_arrays` made of `grad`, uncopied."""
+        """Whether the leaf at `position` may keep what `on_arrays` made of `grad`, uncopied."""
         return False
 
     def fit(self, node: Node, position: int, grad: Any) -> Any:
@@ -180,6 +181,9 @@ class _Result(Rule):
         return (Bundle({self.position: grad}),)
 
 
+_result_rule = functools.lru_cache(maxsize=1024)(_Result)
+
+
 def make_shared(
     rule: Rule, edges: Edges, saved: Any, results: Sequence[Any], kind: type[Node] = Node
 ) -> Node:
@@ -194,7 +198,7 @@ def result_node(shared: Node, position: int) -> Node:
     node: Node | None = earlier and earlier()
     if node is None:
         node = make_node(
-            _Result(shared.rule.name, position), (shared,), (), shape, dtype, type(shared)
+            _result_rule(shared.rule.name, position), (shared,), (), shape, dtype, type(shared)
         )
         slot[2] = weakref.ref(node)
     return node

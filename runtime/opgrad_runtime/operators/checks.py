@@ -35,7 +35,7 @@ from opgrad_runtime.tensor.overrides import (
     overriding,
     plain_types,
 )
-from opgrad_runtime.tensor.tensor import Tensor, tensors_in
+from opgrad_runtime.tensor.tensor import Tensor, tensors_in, wrap
 
 if TYPE_CHECKING:
     from opgrad_runtime.autograd.derivative import Derivative
@@ -366,6 +366,16 @@ class Checks:
             if data is block or (block is not result and owner(data) is block):
                 return result.copy()
         return result
+
+    def results_of(self, arrays: Any, shapes: Any, dtypes: Any, args: Sequence[Any]) -> Any:
+        """As `conform`, for several results, which become a tuple of tensors."""
+        if not isinstance(arrays, tuple | list) or len(arrays) != len(dtypes):
+            raise self._kernel_fault(f"something other than {len(dtypes)} arrays")
+        taken = tensors_in(args)
+        for position, array in enumerate(arrays):
+            shape = shapes[position] if shapes else None
+            taken.append(wrap(self.conform(array, shape, dtypes[position], taken)))
+        return self.pack(taken[-len(dtypes) :])
 
     def _kernel_fault(self, what: str) -> Exception:
         origin = self.kernels["CPU"].origin if "CPU" in self.kernels else self.origin

@@ -228,7 +228,7 @@ class Operator(Checks):
     def run_large(self, kernel: Callable[..., Any], shape: Shape, *payloads: Any) -> Any:
         """The result on large CPU arrays: from the fused loop if it applies, else the kernel."""
         if (loop := self.loop) is not None:
-            values = dict(zip(loop.arguments, payloads, strict=True))
+            values = dict(zip(loop.arguments, payloads))  # noqa: B905  # `strict` doubles the time
             if found := pointwise.run(self.name, loop, values, loop.results, shape):
                 return found[0]
         if self.builtin and blocks.are_dense(shape, payloads):

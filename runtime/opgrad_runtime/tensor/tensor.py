@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import functools
 import math
 import sys
 import weakref
@@ -139,7 +140,7 @@ class Tensor(TensorMixin):
     @property
     def is_sparse(self) -> builtins.bool:
         """Whether the layout is sparse COO."""
-        return backend(self) is SPARSE_CPU
+        return self._tag.key != 0 and backend(self) is SPARSE_CPU
 
     def sparse_dim(self) -> builtins.int:
         """How many leading dimensions are sparse."""
@@ -200,7 +201,7 @@ class Tensor(TensorMixin):
         return length
 
     def __iter__(self) -> Iterator[Tensor]:
-        return (roles.slice(self, (row, ...)) for row in range(len(self)))
+        return (roles.slice(self, row_key(row)) for row in range(len(self)))
 
     __hash__ = object.__hash__
 
@@ -367,6 +368,12 @@ def _as_number(tensor: Tensor) -> Any:
         if has_derivatives(tensor):
             check_number(tensor, sys._getframe(2))
     return number
+
+
+@functools.lru_cache(maxsize=1024)
+def row_key(position: int) -> tuple[Any, ...]:
+    """A basic index. Nodes keep it, and each new tuple would hasten the cycle collector."""
+    return position, ...
 
 
 def wrap(payload: Any, node: Node | None = None) -> Tensor:

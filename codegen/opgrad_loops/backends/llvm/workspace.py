@@ -44,6 +44,7 @@ class _Idle(threading.local):
 
 
 _idle = _Idle()
+_UNREAD = Workspace(HEADER)  # takes the details that nobody asks for, from any thread
 
 
 def borrow(parts: int = 1) -> Workspace:
@@ -77,6 +78,11 @@ def run(
 def run_range(function: Any, start: int, stop: int, arguments: bytes) -> Failure | None:
     """As `run`, for one sample, whose first two arguments are these."""
     return run(function, 0, 1, _pack_range(start, stop) + arguments)
+
+
+def fails(function: Any, count: int, arguments: bytes) -> bool:
+    """As `run_range` from 0, but quicker, for code that allocates nothing."""
+    return function(0, 1, _pack_range(0, count) + arguments, _UNREAD.address, HEADER) != 0  # type: ignore[no-any-return]
 
 
 def error(checks: Sequence[Check], status: int, details: bytes) -> Exception:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
+import math
 from typing import Any
 
 import numpy as np
 
 from opgrad_runtime.arrays import blocks, copies, fast
-from opgrad_runtime.arrays.policy import COUNTED_SLICE, LARGE_SCATTER
+from opgrad_runtime.arrays.policy import COUNTED_SLICE, KEPT_OFFSETS, LARGE_SCATTER
 from opgrad_runtime.arrays.sums import may_drift
 from opgrad_runtime.base.backends import Shape
 from opgrad_runtime.kernels.indexing import bounds
@@ -32,15 +34,24 @@ def _loops_apply(array: Any, dim: int, index: Any) -> bool:
 
 def _flat_positions(xp: Any, shape: Shape, dim: int, index: Any) -> Any:
     """Where a row-major array of `shape` keeps the elements that `index` names along `dim`."""
-    offsets, step = 0, 1
-    for axis in range(len(shape) - 1, -1, -1):
-        if axis == dim:
-            positions = index if step == 1 else index.astype(xp.int64, copy=False) * step
-        elif index.shape[axis] != 1:
-            trailing = (1,) * (len(shape) - 1 - axis)
-            offsets = offsets + (xp.arange(index.shape[axis]) * step).reshape(-1, *trailing)
-        step *= shape[axis]
-    return positions if isinstance(offsets, int) else positions + offsets
+    is_kept = xp is np and index.size <= KEPT_OFFSETS
+    offsets, step = (_kept_offsets if is_kept else _offsets)(xp, shape, dim, index.shape)
+    positions = index if step == 1 else index.astype(xp.int64, copy=False) * step
+    return positions if offsets is None else positions + offsets
+
+
+def _offsets(xp: Any, shape: Shape, dim: int, lengths: Shape) -> tuple[Any, int]:
+    """What the other dimensions add to a position, or None, and the step along `dim`."""
+    offsets = None
+    for axis, length in enumerate(lengths):
+        if axis != dim and length != 1:
+            trailing = shape[axis + 1 :]
+            own = (xp.arange(length) * math.prod(trailing)).reshape(-1, *(1,) * len(trailing))
+            offsets = own if offsets is None else offsets + own
+    return offsets, math.prod(shape[dim + 1 :])
+
+
+_kept_offsets = functools.lru_cache(maxsize=64)(_offsets)
 
 
 def pick(xp: Any, array: Any, dim: int, index: Any, name: str | None = None) -> Any:

@@ -11,6 +11,7 @@ import numpy as np
 from opgrad_runtime.arrays import copies, fast
 from opgrad_runtime.arrays.policy import MERGED_INDICES
 from opgrad_runtime.arrays.sums import may_drift
+from opgrad_runtime.base.patterns import broadcast_shapes
 from opgrad_runtime.kernels.indexing import bounds, gathering
 
 
@@ -50,7 +51,7 @@ def put(
     xp: Any, target: Any, indices: Sequence[Any], values: Any, accumulate: bool, name: str
 ) -> Any:
     """Write into `target`, and return it."""
-    terms = math.prod(np.broadcast_shapes(*[index.shape for index in indices])) if accumulate else 0
+    terms = math.prod(broadcast_shapes(*[index.shape for index in indices])) if accumulate else 0
     is_many = accumulate and values.size >= MERGED_INDICES and target.flags.c_contiguous
     if is_many or (target.size and may_drift(target.dtype, terms)):
         totals = xp.ascontiguousarray(target)

@@ -11,7 +11,7 @@ from opgrad_runtime.base.dtypes import INT64
 from opgrad_runtime.tensor.arguments import conversion_hint, from_operand, type_name
 from opgrad_runtime.tensor.creation import tensor
 from opgrad_runtime.tensor.overrides import Overridden, overriding, plain_types
-from opgrad_runtime.tensor.tensor import Tensor
+from opgrad_runtime.tensor.tensor import Tensor, row_key
 
 _WHOLE = slice(None)
 _ENDS = frozenset({int, type(None)})
@@ -28,7 +28,7 @@ def split(key: Any, rank: int) -> tuple[tuple[Any, ...], list[Tensor | None]]:
     """A basic index, and then for the view's dimensions: an index tensor, a mask or None."""
     given = key if type(key) is tuple else (key,)
     if type(key) is Tensor and key._data.dtype is INT64 and not (key._data.ndim or key._tag.key):
-        return (int(key), ...), []
+        return row_key(int(key)), []
     for item in given:  # most keys are canonical as they are
         if type(item) is slice:
             if item.step is not None or not (

@@ -21,6 +21,7 @@ from opgrad_runtime.arrays.policy import (
     LAPACK_THREADS_SIZE,
     THREADED_SOLVE,
 )
+from opgrad_runtime.kernels.linalg import small_matrices
 from opgrad_runtime.kernels.shape import triangles
 
 _BLOCK = 64  # columns of workspace, without which `getri` does not work in blocks
@@ -28,9 +29,13 @@ _BLOCK = 64  # columns of workspace, without which `getri` does not work in bloc
 
 def call(xp: Any, name: str, *arrays: Any, **options: Any) -> Any:
     """`xp.linalg.<name>`, on matrices and perhaps right-hand sides with the same batch."""
-    if xp is not np or arrays[0].size < LAPACK_THREADS_SIZE:
+    first = arrays[0]
+    if xp is not np or first.size < LAPACK_THREADS_SIZE:
+        is_one = xp is np and first.ndim == 2 and first.size and first.dtype.kind == "f"
+        if is_one and (routine := small_matrices.ROUTINES.get(name)):
+            return routine(*arrays, **options)
         return getattr(xp.linalg, name)(*arrays, **options)
-    if name in _OWN and min(arrays[0].shape[-2:]) >= LAPACK_ORDER:
+    if name in _OWN and min(first.shape[-2:]) >= LAPACK_ORDER:
         return each(_OWN[name], *arrays, **options)
     with blas_threads.suited_to(*arrays):
         return getattr(np.linalg, name)(*arrays, **options)

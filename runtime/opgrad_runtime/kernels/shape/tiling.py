@@ -22,6 +22,10 @@ def _margins(rank: int, pad: Sequence[int]) -> list[tuple[int, int]]:
 
 
 def padded_shape(shape: Shape, pad: Sequence[int]) -> Shape:
+    return _placement(tuple(shape), tuple(pad))[0]
+
+
+def _checked_shape(shape: Shape, pad: Sequence[int]) -> Shape:
     if len(pad) % 2 or len(pad) > 2 * len(shape):
         raise RuntimeError(f"`pad` must hold at most {len(shape)} pairs, got {tuple(pad)}")
     margins = zip(shape, _margins(len(shape), pad), strict=True)
@@ -34,7 +38,8 @@ def padded_shape(shape: Shape, pad: Sequence[int]) -> Shape:
 def pad_constant(xp: Any, array: Any, pad: Sequence[int], value: Any) -> Any:
     promotion.check_fit(array.dtype, value)
     shape, kept, placed = _placement(array.shape, tuple(pad))
-    result = xp.full(shape, value, array.dtype)
+    result = xp.empty(shape, array.dtype)
+    result.fill(value)
     result[placed] = array[kept]
     return result
 
@@ -42,7 +47,7 @@ def pad_constant(xp: Any, array: Any, pad: Sequence[int], value: Any) -> Any:
 @functools.lru_cache(maxsize=256)
 def _placement(shape: Shape, pad: tuple[int, ...]) -> tuple[Shape, Any, Any]:
     """The padded shape, the key of the elements that stay, and the key of their new place."""
-    padded, kept, placed = padded_shape(shape, pad), [], []
+    padded, kept, placed = _checked_shape(shape, pad), [], []
     for length, (before, after) in zip(shape, _margins(len(shape), pad), strict=True):
         start = max(-before, 0)
         stop = max(length + min(after, 0), start)
