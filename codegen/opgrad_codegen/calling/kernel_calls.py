@@ -121,4 +121,7 @@ class KernelCalls:
         payloads = map(payload_of, self.schema.arguments)
         if self.declaration.large is not None:
             return _quietly(f"large_kernel_{self.stem}", "np", *payloads)
-        return _quietly(f"OP_{self.stem}.run_large", f"kernel_{self.stem}", "_shape", *payloads)
+        kernel = f"kernel_{self.stem}"
+        if self.is_ufunc and self.direct and [*self.direct.arguments] == [*self.schema.by_name]:
+            kernel = self.direct.function if self.is_builtin else kernel
+        return _quietly(f"OP_{self.stem}.run_large", kernel, "_shape", *payloads)

@@ -197,7 +197,7 @@ def op__add(input: Tensor | complex, other: Tensor | complex) -> Tensor:
         elif _is_small:
             result = _quiet().run(_outer_ufunc, NUMPY.add, input._data, other._data, _shape, _dtype)
         else:
-            result = _quiet().run(OP__add.run_large, kernel__add, _shape, input._data, other._data)
+            result = _quiet().run(OP__add.run_large, NUMPY.add, _shape, input._data, other._data)
     except Exception as _error:
         raise OP__add.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -269,7 +269,7 @@ def operator__add(input, other):
         elif _is_small:
             result = _quiet().run(_outer_ufunc, NUMPY.add, input._data, other._data, _shape, _dtype)
         else:
-            result = _quiet().run(OP__add.run_large, kernel__add, _shape, input._data, other._data)
+            result = _quiet().run(OP__add.run_large, NUMPY.add, _shape, input._data, other._data)
     except Exception as _error:
         raise OP__add.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -719,7 +719,9 @@ def op__sub(input: Tensor | complex, other: Tensor | complex) -> Tensor:
                 _outer_ufunc, NUMPY.subtract, input._data, other._data, _shape, _dtype
             )
         else:
-            result = _quiet().run(OP__sub.run_large, kernel__sub, _shape, input._data, other._data)
+            result = _quiet().run(
+                OP__sub.run_large, NUMPY.subtract, _shape, input._data, other._data
+            )
     except Exception as _error:
         raise OP__sub.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -793,7 +795,9 @@ def operator__sub(input, other):
                 _outer_ufunc, NUMPY.subtract, input._data, other._data, _shape, _dtype
             )
         else:
-            result = _quiet().run(OP__sub.run_large, kernel__sub, _shape, input._data, other._data)
+            result = _quiet().run(
+                OP__sub.run_large, NUMPY.subtract, _shape, input._data, other._data
+            )
     except Exception as _error:
         raise OP__sub.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -1104,7 +1108,9 @@ def op_mul(input: Tensor | complex, other: Tensor | complex, *, out: Any = None)
                 _outer_ufunc, NUMPY.multiply, input._data, other._data, _shape, _dtype
             )
         else:
-            result = _quiet().run(OP_mul.run_large, kernel_mul, _shape, input._data, other._data)
+            result = _quiet().run(
+                OP_mul.run_large, NUMPY.multiply, _shape, input._data, other._data
+            )
     except Exception as _error:
         raise OP_mul.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -1184,7 +1190,9 @@ def operator_mul(input, other):
                 _outer_ufunc, NUMPY.multiply, input._data, other._data, _shape, _dtype
             )
         else:
-            result = _quiet().run(OP_mul.run_large, kernel_mul, _shape, input._data, other._data)
+            result = _quiet().run(
+                OP_mul.run_large, NUMPY.multiply, _shape, input._data, other._data
+            )
     except Exception as _error:
         raise OP_mul.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -1425,7 +1433,7 @@ def op_true_divide(input: Tensor | complex, other: Tensor | complex, *, out: Any
             )
         else:
             result = _quiet().run(
-                OP_true_divide.run_large, kernel_true_divide, _shape, input._data, other._data
+                OP_true_divide.run_large, NUMPY.divide, _shape, input._data, other._data
             )
     except Exception as _error:
         raise OP_true_divide.blame(_error) from _error.__cause__
@@ -1508,7 +1516,7 @@ def operator_true_divide(input, other):
             )
         else:
             result = _quiet().run(
-                OP_true_divide.run_large, kernel_true_divide, _shape, input._data, other._data
+                OP_true_divide.run_large, NUMPY.divide, _shape, input._data, other._data
             )
     except Exception as _error:
         raise OP_true_divide.blame(_error) from _error.__cause__
@@ -1750,7 +1758,7 @@ def op_neg(input: Tensor | complex, *, out: Any = None) -> Tensor:
         elif _is_small:
             result = _quiet().run(NUMPY.negative, input._data)
         else:
-            result = _quiet().run(OP_neg.run_large, kernel_neg, _shape, input._data)
+            result = _quiet().run(OP_neg.run_large, NUMPY.negative, _shape, input._data)
     except Exception as _error:
         raise OP_neg.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -2467,7 +2475,7 @@ def op_abs(input: Tensor | complex, *, out: Any = None) -> Tensor:
         elif input._data.size * (4 if _dtype is FLOAT64 else 6) < LIMITS.large:
             result = _quiet().run(NUMPY.absolute, input._data)
         else:
-            result = _quiet().run(OP_abs.run_large, kernel_abs, _shape, input._data)
+            result = _quiet().run(OP_abs.run_large, NUMPY.absolute, _shape, input._data)
     except Exception as _error:
         raise OP_abs.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -2757,7 +2765,7 @@ def op__conjugate(input: Tensor | complex) -> Tensor:
         elif input._data.size < LIMITS.large:
             result = _quiet().run(NUMPY.conjugate, input._data)
         else:
-            result = _quiet().run(OP__conjugate.run_large, kernel__conjugate, _shape, input._data)
+            result = _quiet().run(OP__conjugate.run_large, NUMPY.conjugate, _shape, input._data)
     except Exception as _error:
         raise OP__conjugate.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -2987,7 +2995,7 @@ def op_maximum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
             result = _quiet().run(NUMPY.maximum, input._data, other._data)
         else:
             result = _quiet().run(
-                OP_maximum.run_large, kernel_maximum, _shape, input._data, other._data
+                OP_maximum.run_large, NUMPY.maximum, _shape, input._data, other._data
             )
     except Exception as _error:
         raise OP_maximum.blame(_error) from _error.__cause__
@@ -3153,7 +3161,7 @@ def op_minimum(input: Tensor | complex, other: Tensor | complex, *, out: Any = N
             result = _quiet().run(NUMPY.minimum, input._data, other._data)
         else:
             result = _quiet().run(
-                OP_minimum.run_large, kernel_minimum, _shape, input._data, other._data
+                OP_minimum.run_large, NUMPY.minimum, _shape, input._data, other._data
             )
     except Exception as _error:
         raise OP_minimum.blame(_error) from _error.__cause__

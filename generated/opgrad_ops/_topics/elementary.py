@@ -159,7 +159,7 @@ def op_exp(input: Tensor | complex, *, out: Any = None) -> Tensor:
         elif _is_small:
             result = _quiet().run(NUMPY.exp, input._data)
         else:
-            result = _quiet().run(OP_exp.run_large, kernel_exp, _shape, input._data)
+            result = _quiet().run(OP_exp.run_large, NUMPY.exp, _shape, input._data)
     except Exception as _error:
         raise OP_exp.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -341,7 +341,7 @@ def op_log(input: Tensor | complex, *, out: Any = None) -> Tensor:
         elif _is_small:
             result = _quiet().run(NUMPY.log, input._data)
         else:
-            result = _quiet().run(OP_log.run_large, kernel_log, _shape, input._data)
+            result = _quiet().run(OP_log.run_large, NUMPY.log, _shape, input._data)
     except Exception as _error:
         raise OP_log.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -522,7 +522,7 @@ def op_sqrt(input: Tensor | complex, *, out: Any = None) -> Tensor:
         elif _is_small:
             result = _quiet().run(NUMPY.sqrt, input._data)
         else:
-            result = _quiet().run(OP_sqrt.run_large, kernel_sqrt, _shape, input._data)
+            result = _quiet().run(OP_sqrt.run_large, NUMPY.sqrt, _shape, input._data)
     except Exception as _error:
         raise OP_sqrt.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -710,7 +710,7 @@ def op_sin(input: Tensor | complex, *, out: Any = None) -> Tensor:
         elif _is_small:
             result = _quiet().run(NUMPY.sin, input._data)
         else:
-            result = _quiet().run(OP_sin.run_large, kernel_sin, _shape, input._data)
+            result = _quiet().run(OP_sin.run_large, NUMPY.sin, _shape, input._data)
     except Exception as _error:
         raise OP_sin.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -898,7 +898,7 @@ def op_cos(input: Tensor | complex, *, out: Any = None) -> Tensor:
         elif _is_small:
             result = _quiet().run(NUMPY.cos, input._data)
         else:
-            result = _quiet().run(OP_cos.run_large, kernel_cos, _shape, input._data)
+            result = _quiet().run(OP_cos.run_large, NUMPY.cos, _shape, input._data)
     except Exception as _error:
         raise OP_cos.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -1081,7 +1081,7 @@ def op_tanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
         elif _is_small:
             result = _quiet().run(NUMPY.tanh, input._data)
         else:
-            result = _quiet().run(OP_tanh.run_large, kernel_tanh, _shape, input._data)
+            result = _quiet().run(OP_tanh.run_large, NUMPY.tanh, _shape, input._data)
     except Exception as _error:
         raise OP_tanh.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:

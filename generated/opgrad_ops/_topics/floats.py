@@ -145,7 +145,7 @@ def op_signbit(input: Tensor | complex, *, out: Any = None) -> Tensor:
         elif input._data.size < LIMITS.large:
             result = _quiet().run(NUMPY.signbit, input._data)
         else:
-            result = _quiet().run(OP_signbit.run_large, kernel_signbit, _shape, input._data)
+            result = _quiet().run(OP_signbit.run_large, NUMPY.signbit, _shape, input._data)
     except Exception as _error:
         raise OP_signbit.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -490,7 +490,7 @@ def op_copysign(input: Tensor | complex, other: Tensor | complex, *, out: Any = 
             result = _quiet().run(NUMPY.copysign, input._data, other._data)
         else:
             result = _quiet().run(
-                OP_copysign.run_large, kernel_copysign, _shape, input._data, other._data
+                OP_copysign.run_large, NUMPY.copysign, _shape, input._data, other._data
             )
     except Exception as _error:
         raise OP_copysign.blame(_error) from _error.__cause__
@@ -699,7 +699,7 @@ def op_nextafter(input: Tensor | complex, other: Tensor | complex, *, out: Any =
             )
         else:
             result = _quiet().run(
-                OP_nextafter.run_large, kernel_nextafter, _shape, input._data, other._data
+                OP_nextafter.run_large, NUMPY.nextafter, _shape, input._data, other._data
             )
     except Exception as _error:
         raise OP_nextafter.blame(_error) from _error.__cause__

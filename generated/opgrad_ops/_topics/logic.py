@@ -153,7 +153,7 @@ def op_eq(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
         ) < LIMITS.large:
             result = _quiet().run(NUMPY.equal, input._data, other._data)
         else:
-            result = _quiet().run(OP_eq.run_large, kernel_eq, _shape, input._data, other._data)
+            result = _quiet().run(OP_eq.run_large, NUMPY.equal, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_eq.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -192,7 +192,7 @@ def operator_eq(input, other):
         ) < LIMITS.large:
             result = _quiet().run(NUMPY.equal, input._data, other._data)
         else:
-            result = _quiet().run(OP_eq.run_large, kernel_eq, _shape, input._data, other._data)
+            result = _quiet().run(OP_eq.run_large, NUMPY.equal, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_eq.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -284,7 +284,9 @@ def op_ne(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
         ) < LIMITS.large:
             result = _quiet().run(NUMPY.not_equal, input._data, other._data)
         else:
-            result = _quiet().run(OP_ne.run_large, kernel_ne, _shape, input._data, other._data)
+            result = _quiet().run(
+                OP_ne.run_large, NUMPY.not_equal, _shape, input._data, other._data
+            )
     except Exception as _error:
         raise OP_ne.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -323,7 +325,9 @@ def operator_ne(input, other):
         ) < LIMITS.large:
             result = _quiet().run(NUMPY.not_equal, input._data, other._data)
         else:
-            result = _quiet().run(OP_ne.run_large, kernel_ne, _shape, input._data, other._data)
+            result = _quiet().run(
+                OP_ne.run_large, NUMPY.not_equal, _shape, input._data, other._data
+            )
     except Exception as _error:
         raise OP_ne.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -415,7 +419,7 @@ def op_lt(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
         ) < LIMITS.large:
             result = _quiet().run(NUMPY.less, input._data, other._data)
         else:
-            result = _quiet().run(OP_lt.run_large, kernel_lt, _shape, input._data, other._data)
+            result = _quiet().run(OP_lt.run_large, NUMPY.less, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_lt.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -454,7 +458,7 @@ def operator_lt(input, other):
         ) < LIMITS.large:
             result = _quiet().run(NUMPY.less, input._data, other._data)
         else:
-            result = _quiet().run(OP_lt.run_large, kernel_lt, _shape, input._data, other._data)
+            result = _quiet().run(OP_lt.run_large, NUMPY.less, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_lt.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -546,7 +550,9 @@ def op_le(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
         ) < LIMITS.large:
             result = _quiet().run(NUMPY.less_equal, input._data, other._data)
         else:
-            result = _quiet().run(OP_le.run_large, kernel_le, _shape, input._data, other._data)
+            result = _quiet().run(
+                OP_le.run_large, NUMPY.less_equal, _shape, input._data, other._data
+            )
     except Exception as _error:
         raise OP_le.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -585,7 +591,9 @@ def operator_le(input, other):
         ) < LIMITS.large:
             result = _quiet().run(NUMPY.less_equal, input._data, other._data)
         else:
-            result = _quiet().run(OP_le.run_large, kernel_le, _shape, input._data, other._data)
+            result = _quiet().run(
+                OP_le.run_large, NUMPY.less_equal, _shape, input._data, other._data
+            )
     except Exception as _error:
         raise OP_le.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -677,7 +685,7 @@ def op_gt(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
         ) < LIMITS.large:
             result = _quiet().run(NUMPY.greater, input._data, other._data)
         else:
-            result = _quiet().run(OP_gt.run_large, kernel_gt, _shape, input._data, other._data)
+            result = _quiet().run(OP_gt.run_large, NUMPY.greater, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_gt.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -716,7 +724,7 @@ def operator_gt(input, other):
         ) < LIMITS.large:
             result = _quiet().run(NUMPY.greater, input._data, other._data)
         else:
-            result = _quiet().run(OP_gt.run_large, kernel_gt, _shape, input._data, other._data)
+            result = _quiet().run(OP_gt.run_large, NUMPY.greater, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_gt.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -808,7 +816,9 @@ def op_ge(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) 
         ) < LIMITS.large:
             result = _quiet().run(NUMPY.greater_equal, input._data, other._data)
         else:
-            result = _quiet().run(OP_ge.run_large, kernel_ge, _shape, input._data, other._data)
+            result = _quiet().run(
+                OP_ge.run_large, NUMPY.greater_equal, _shape, input._data, other._data
+            )
     except Exception as _error:
         raise OP_ge.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -847,7 +857,9 @@ def operator_ge(input, other):
         ) < LIMITS.large:
             result = _quiet().run(NUMPY.greater_equal, input._data, other._data)
         else:
-            result = _quiet().run(OP_ge.run_large, kernel_ge, _shape, input._data, other._data)
+            result = _quiet().run(
+                OP_ge.run_large, NUMPY.greater_equal, _shape, input._data, other._data
+            )
     except Exception as _error:
         raise OP_ge.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -940,7 +952,7 @@ def op_logical_and(input: Tensor | complex, other: Tensor | complex, *, out: Any
             result = _quiet().run(NUMPY.logical_and, input._data, other._data)
         else:
             result = _quiet().run(
-                OP_logical_and.run_large, kernel_logical_and, _shape, input._data, other._data
+                OP_logical_and.run_large, NUMPY.logical_and, _shape, input._data, other._data
             )
     except Exception as _error:
         raise OP_logical_and.blame(_error) from _error.__cause__
@@ -1034,7 +1046,7 @@ def op_logical_or(input: Tensor | complex, other: Tensor | complex, *, out: Any 
             result = _quiet().run(NUMPY.logical_or, input._data, other._data)
         else:
             result = _quiet().run(
-                OP_logical_or.run_large, kernel_logical_or, _shape, input._data, other._data
+                OP_logical_or.run_large, NUMPY.logical_or, _shape, input._data, other._data
             )
     except Exception as _error:
         raise OP_logical_or.blame(_error) from _error.__cause__
@@ -1128,7 +1140,7 @@ def op_logical_xor(input: Tensor | complex, other: Tensor | complex, *, out: Any
             result = _quiet().run(NUMPY.logical_xor, input._data, other._data)
         else:
             result = _quiet().run(
-                OP_logical_xor.run_large, kernel_logical_xor, _shape, input._data, other._data
+                OP_logical_xor.run_large, NUMPY.logical_xor, _shape, input._data, other._data
             )
     except Exception as _error:
         raise OP_logical_xor.blame(_error) from _error.__cause__
@@ -1208,7 +1220,7 @@ def op_logical_not(input: Tensor | complex, *, out: Any = None) -> Tensor:
         elif input._data.size < LIMITS.large:
             result = _quiet().run(NUMPY.logical_not, input._data)
         else:
-            result = _quiet().run(OP_logical_not.run_large, kernel_logical_not, _shape, input._data)
+            result = _quiet().run(OP_logical_not.run_large, NUMPY.logical_not, _shape, input._data)
     except Exception as _error:
         raise OP_logical_not.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -1297,7 +1309,7 @@ def op_bitwise_and(input: Tensor | complex, other: Tensor | complex, *, out: Any
             result = _quiet().run(NUMPY.bitwise_and, input._data, other._data)
         else:
             result = _quiet().run(
-                OP_bitwise_and.run_large, kernel_bitwise_and, _shape, input._data, other._data
+                OP_bitwise_and.run_large, NUMPY.bitwise_and, _shape, input._data, other._data
             )
     except Exception as _error:
         raise OP_bitwise_and.blame(_error) from _error.__cause__
@@ -1337,7 +1349,7 @@ def operator_bitwise_and(input, other):
             result = _quiet().run(NUMPY.bitwise_and, input._data, other._data)
         else:
             result = _quiet().run(
-                OP_bitwise_and.run_large, kernel_bitwise_and, _shape, input._data, other._data
+                OP_bitwise_and.run_large, NUMPY.bitwise_and, _shape, input._data, other._data
             )
     except Exception as _error:
         raise OP_bitwise_and.blame(_error) from _error.__cause__
@@ -1424,7 +1436,7 @@ def op_bitwise_or(input: Tensor | complex, other: Tensor | complex, *, out: Any 
             result = _quiet().run(NUMPY.bitwise_or, input._data, other._data)
         else:
             result = _quiet().run(
-                OP_bitwise_or.run_large, kernel_bitwise_or, _shape, input._data, other._data
+                OP_bitwise_or.run_large, NUMPY.bitwise_or, _shape, input._data, other._data
             )
     except Exception as _error:
         raise OP_bitwise_or.blame(_error) from _error.__cause__
@@ -1464,7 +1476,7 @@ def operator_bitwise_or(input, other):
             result = _quiet().run(NUMPY.bitwise_or, input._data, other._data)
         else:
             result = _quiet().run(
-                OP_bitwise_or.run_large, kernel_bitwise_or, _shape, input._data, other._data
+                OP_bitwise_or.run_large, NUMPY.bitwise_or, _shape, input._data, other._data
             )
     except Exception as _error:
         raise OP_bitwise_or.blame(_error) from _error.__cause__
@@ -1551,7 +1563,7 @@ def op_bitwise_xor(input: Tensor | complex, other: Tensor | complex, *, out: Any
             result = _quiet().run(NUMPY.bitwise_xor, input._data, other._data)
         else:
             result = _quiet().run(
-                OP_bitwise_xor.run_large, kernel_bitwise_xor, _shape, input._data, other._data
+                OP_bitwise_xor.run_large, NUMPY.bitwise_xor, _shape, input._data, other._data
             )
     except Exception as _error:
         raise OP_bitwise_xor.blame(_error) from _error.__cause__
@@ -1591,7 +1603,7 @@ def operator_bitwise_xor(input, other):
             result = _quiet().run(NUMPY.bitwise_xor, input._data, other._data)
         else:
             result = _quiet().run(
-                OP_bitwise_xor.run_large, kernel_bitwise_xor, _shape, input._data, other._data
+                OP_bitwise_xor.run_large, NUMPY.bitwise_xor, _shape, input._data, other._data
             )
     except Exception as _error:
         raise OP_bitwise_xor.blame(_error) from _error.__cause__
@@ -1664,7 +1676,7 @@ def op_bitwise_not(input: Tensor | complex, *, out: Any = None) -> Tensor:
         elif input._data.size < LIMITS.large:
             result = _quiet().run(NUMPY.invert, input._data)
         else:
-            result = _quiet().run(OP_bitwise_not.run_large, kernel_bitwise_not, _shape, input._data)
+            result = _quiet().run(OP_bitwise_not.run_large, NUMPY.invert, _shape, input._data)
     except Exception as _error:
         raise OP_bitwise_not.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -1727,7 +1739,7 @@ def op_isnan(input: Tensor | complex) -> Tensor:
         elif input._data.size < LIMITS.large:
             result = _quiet().run(NUMPY.isnan, input._data)
         else:
-            result = _quiet().run(OP_isnan.run_large, kernel_isnan, _shape, input._data)
+            result = _quiet().run(OP_isnan.run_large, NUMPY.isnan, _shape, input._data)
     except Exception as _error:
         raise OP_isnan.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -1794,7 +1806,7 @@ def op_isinf(input: Tensor | complex) -> Tensor:
         elif input._data.size < LIMITS.large:
             result = _quiet().run(NUMPY.isinf, input._data)
         else:
-            result = _quiet().run(OP_isinf.run_large, kernel_isinf, _shape, input._data)
+            result = _quiet().run(OP_isinf.run_large, NUMPY.isinf, _shape, input._data)
     except Exception as _error:
         raise OP_isinf.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -1861,7 +1873,7 @@ def op_isfinite(input: Tensor | complex) -> Tensor:
         elif input._data.size < LIMITS.large:
             result = _quiet().run(NUMPY.isfinite, input._data)
         else:
-            result = _quiet().run(OP_isfinite.run_large, kernel_isfinite, _shape, input._data)
+            result = _quiet().run(OP_isfinite.run_large, NUMPY.isfinite, _shape, input._data)
     except Exception as _error:
         raise OP_isfinite.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:

@@ -767,7 +767,7 @@ def op_clamp_min(input: Tensor | complex, min: Tensor | complex, *, out: Any = N
             )
         else:
             result = _quiet().run(
-                OP_clamp_min.run_large, kernel_clamp_min, _shape, input._data, min._data
+                OP_clamp_min.run_large, NUMPY.maximum, _shape, input._data, min._data
             )
     except Exception as _error:
         raise OP_clamp_min.blame(_error) from _error.__cause__
@@ -1023,7 +1023,7 @@ def op_clamp_max(input: Tensor | complex, max: Tensor | complex, *, out: Any = N
             )
         else:
             result = _quiet().run(
-                OP_clamp_max.run_large, kernel_clamp_max, _shape, input._data, max._data
+                OP_clamp_max.run_large, NUMPY.minimum, _shape, input._data, max._data
             )
     except Exception as _error:
         raise OP_clamp_max.blame(_error) from _error.__cause__
@@ -1249,7 +1249,7 @@ def op_fmax(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
         ):
             result = _quiet().run(NUMPY.fmax, input._data, other._data)
         else:
-            result = _quiet().run(OP_fmax.run_large, kernel_fmax, _shape, input._data, other._data)
+            result = _quiet().run(OP_fmax.run_large, NUMPY.fmax, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_fmax.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -1435,7 +1435,7 @@ def op_fmin(input: Tensor | complex, other: Tensor | complex, *, out: Any = None
         ):
             result = _quiet().run(NUMPY.fmin, input._data, other._data)
         else:
-            result = _quiet().run(OP_fmin.run_large, kernel_fmin, _shape, input._data, other._data)
+            result = _quiet().run(OP_fmin.run_large, NUMPY.fmin, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_fmin.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:

@@ -173,7 +173,7 @@ def op_reciprocal(input: Tensor | complex, *, out: Any = None) -> Tensor:
         elif _is_small:
             result = _quiet().run(NUMPY.reciprocal, input._data)
         else:
-            result = _quiet().run(OP_reciprocal.run_large, kernel_reciprocal, _shape, input._data)
+            result = _quiet().run(OP_reciprocal.run_large, NUMPY.reciprocal, _shape, input._data)
     except Exception as _error:
         raise OP_reciprocal.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -578,7 +578,7 @@ def op__cbrt(input: Tensor | complex) -> Tensor:
         elif _is_small:
             result = _quiet().run(NUMPY.cbrt, input._data)
         else:
-            result = _quiet().run(OP__cbrt.run_large, kernel__cbrt, _shape, input._data)
+            result = _quiet().run(OP__cbrt.run_large, NUMPY.cbrt, _shape, input._data)
     except Exception as _error:
         raise OP__cbrt.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -905,7 +905,7 @@ def op_exp2(input: Tensor | complex, *, out: Any = None) -> Tensor:
         elif input._data.size * (11 if _dtype is FLOAT64 else 7) < LIMITS.large:
             result = _quiet().run(NUMPY.exp2, input._data)
         else:
-            result = _quiet().run(OP_exp2.run_large, kernel_exp2, _shape, input._data)
+            result = _quiet().run(OP_exp2.run_large, NUMPY.exp2, _shape, input._data)
     except Exception as _error:
         raise OP_exp2.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -1067,7 +1067,7 @@ def op_expm1(input: Tensor | complex, *, out: Any = None) -> Tensor:
         elif _is_small:
             result = _quiet().run(NUMPY.expm1, input._data)
         else:
-            result = _quiet().run(OP_expm1.run_large, kernel_expm1, _shape, input._data)
+            result = _quiet().run(OP_expm1.run_large, NUMPY.expm1, _shape, input._data)
     except Exception as _error:
         raise OP_expm1.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -1234,7 +1234,7 @@ def op_log2(input: Tensor | complex, *, out: Any = None) -> Tensor:
         elif input._data.size * (11 if _dtype is FLOAT64 else 7) < LIMITS.large:
             result = _quiet().run(NUMPY.log2, input._data)
         else:
-            result = _quiet().run(OP_log2.run_large, kernel_log2, _shape, input._data)
+            result = _quiet().run(OP_log2.run_large, NUMPY.log2, _shape, input._data)
     except Exception as _error:
         raise OP_log2.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -1375,7 +1375,7 @@ def op_log10(input: Tensor | complex, *, out: Any = None) -> Tensor:
         elif input._data.size * (11 if _dtype is FLOAT64 else 7) < LIMITS.large:
             result = _quiet().run(NUMPY.log10, input._data)
         else:
-            result = _quiet().run(OP_log10.run_large, kernel_log10, _shape, input._data)
+            result = _quiet().run(OP_log10.run_large, NUMPY.log10, _shape, input._data)
     except Exception as _error:
         raise OP_log10.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -1537,7 +1537,7 @@ def op_log1p(input: Tensor | complex, *, out: Any = None) -> Tensor:
         elif _is_small:
             result = _quiet().run(NUMPY.log1p, input._data)
         else:
-            result = _quiet().run(OP_log1p.run_large, kernel_log1p, _shape, input._data)
+            result = _quiet().run(OP_log1p.run_large, NUMPY.log1p, _shape, input._data)
     except Exception as _error:
         raise OP_log1p.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -2525,7 +2525,7 @@ def op_logaddexp2(input: Tensor | complex, other: Tensor | complex, *, out: Any 
             result = _quiet().run(NUMPY.logaddexp2, input._data, other._data)
         else:
             result = _quiet().run(
-                OP_logaddexp2.run_large, kernel_logaddexp2, _shape, input._data, other._data
+                OP_logaddexp2.run_large, NUMPY.logaddexp2, _shape, input._data, other._data
             )
     except Exception as _error:
         raise OP_logaddexp2.blame(_error) from _error.__cause__

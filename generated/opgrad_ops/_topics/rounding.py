@@ -2113,7 +2113,7 @@ def op_gcd(input: Tensor | complex, other: Tensor | complex, *, out: Any = None)
         ) < LIMITS.large:
             result = _quiet().run(NUMPY.gcd, input._data, other._data)
         else:
-            result = _quiet().run(OP_gcd.run_large, kernel_gcd, _shape, input._data, other._data)
+            result = _quiet().run(OP_gcd.run_large, NUMPY.gcd, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_gcd.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -2198,7 +2198,7 @@ def op_lcm(input: Tensor | complex, other: Tensor | complex, *, out: Any = None)
         ) < LIMITS.large:
             result = _quiet().run(NUMPY.lcm, input._data, other._data)
         else:
-            result = _quiet().run(OP_lcm.run_large, kernel_lcm, _shape, input._data, other._data)
+            result = _quiet().run(OP_lcm.run_large, NUMPY.lcm, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_lcm.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -2293,11 +2293,7 @@ def op_bitwise_left_shift(
             result = _quiet().run(NUMPY.left_shift, input._data, other._data)
         else:
             result = _quiet().run(
-                OP_bitwise_left_shift.run_large,
-                kernel_bitwise_left_shift,
-                _shape,
-                input._data,
-                other._data
+                OP_bitwise_left_shift.run_large, NUMPY.left_shift, _shape, input._data, other._data
             )
     except Exception as _error:
         raise OP_bitwise_left_shift.blame(_error) from _error.__cause__
@@ -2337,11 +2333,7 @@ def operator_bitwise_left_shift(input, other):
             result = _quiet().run(NUMPY.left_shift, input._data, other._data)
         else:
             result = _quiet().run(
-                OP_bitwise_left_shift.run_large,
-                kernel_bitwise_left_shift,
-                _shape,
-                input._data,
-                other._data
+                OP_bitwise_left_shift.run_large, NUMPY.left_shift, _shape, input._data, other._data
             )
     except Exception as _error:
         raise OP_bitwise_left_shift.blame(_error) from _error.__cause__
@@ -2444,7 +2436,7 @@ def op_bitwise_right_shift(
         else:
             result = _quiet().run(
                 OP_bitwise_right_shift.run_large,
-                kernel_bitwise_right_shift,
+                NUMPY.right_shift,
                 _shape,
                 input._data,
                 other._data
@@ -2488,7 +2480,7 @@ def operator_bitwise_right_shift(input, other):
         else:
             result = _quiet().run(
                 OP_bitwise_right_shift.run_large,
-                kernel_bitwise_right_shift,
+                NUMPY.right_shift,
                 _shape,
                 input._data,
                 other._data

@@ -162,7 +162,7 @@ def op_tan(input: Tensor | complex, *, out: Any = None) -> Tensor:
         elif _is_small:
             result = _quiet().run(NUMPY.tan, input._data)
         else:
-            result = _quiet().run(OP_tan.run_large, kernel_tan, _shape, input._data)
+            result = _quiet().run(OP_tan.run_large, NUMPY.tan, _shape, input._data)
     except Exception as _error:
         raise OP_tan.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -353,7 +353,7 @@ def op_asin(input: Tensor | complex, *, out: Any = None) -> Tensor:
         elif _is_small:
             result = _quiet().run(NUMPY.arcsin, input._data)
         else:
-            result = _quiet().run(OP_asin.run_large, kernel_asin, _shape, input._data)
+            result = _quiet().run(OP_asin.run_large, NUMPY.arcsin, _shape, input._data)
     except Exception as _error:
         raise OP_asin.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -550,7 +550,7 @@ def op_acos(input: Tensor | complex, *, out: Any = None) -> Tensor:
         elif _is_small:
             result = _quiet().run(NUMPY.arccos, input._data)
         else:
-            result = _quiet().run(OP_acos.run_large, kernel_acos, _shape, input._data)
+            result = _quiet().run(OP_acos.run_large, NUMPY.arccos, _shape, input._data)
     except Exception as _error:
         raise OP_acos.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -743,7 +743,7 @@ def op_atan(input: Tensor | complex, *, out: Any = None) -> Tensor:
         elif _is_small:
             result = _quiet().run(NUMPY.arctan, input._data)
         else:
-            result = _quiet().run(OP_atan.run_large, kernel_atan, _shape, input._data)
+            result = _quiet().run(OP_atan.run_large, NUMPY.arctan, _shape, input._data)
     except Exception as _error:
         raise OP_atan.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -934,7 +934,7 @@ def op_sinh(input: Tensor | complex, *, out: Any = None) -> Tensor:
         elif _is_small:
             result = _quiet().run(NUMPY.sinh, input._data)
         else:
-            result = _quiet().run(OP_sinh.run_large, kernel_sinh, _shape, input._data)
+            result = _quiet().run(OP_sinh.run_large, NUMPY.sinh, _shape, input._data)
     except Exception as _error:
         raise OP_sinh.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -1124,7 +1124,7 @@ def op_cosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
         elif _is_small:
             result = _quiet().run(NUMPY.cosh, input._data)
         else:
-            result = _quiet().run(OP_cosh.run_large, kernel_cosh, _shape, input._data)
+            result = _quiet().run(OP_cosh.run_large, NUMPY.cosh, _shape, input._data)
     except Exception as _error:
         raise OP_cosh.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -1286,7 +1286,7 @@ def op_asinh(input: Tensor | complex, *, out: Any = None) -> Tensor:
         elif _is_small:
             result = _quiet().run(NUMPY.arcsinh, input._data)
         else:
-            result = _quiet().run(OP_asinh.run_large, kernel_asinh, _shape, input._data)
+            result = _quiet().run(OP_asinh.run_large, NUMPY.arcsinh, _shape, input._data)
     except Exception as _error:
         raise OP_asinh.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -1498,7 +1498,7 @@ def op_acosh(input: Tensor | complex, *, out: Any = None) -> Tensor:
         elif _is_small:
             result = _quiet().run(NUMPY.arccosh, input._data)
         else:
-            result = _quiet().run(OP_acosh.run_large, kernel_acosh, _shape, input._data)
+            result = _quiet().run(OP_acosh.run_large, NUMPY.arccosh, _shape, input._data)
     except Exception as _error:
         raise OP_acosh.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -1695,7 +1695,7 @@ def op_atanh(input: Tensor | complex, *, out: Any = None) -> Tensor:
         elif _is_small:
             result = _quiet().run(NUMPY.arctanh, input._data)
         else:
-            result = _quiet().run(OP_atanh.run_large, kernel_atanh, _shape, input._data)
+            result = _quiet().run(OP_atanh.run_large, NUMPY.arctanh, _shape, input._data)
     except Exception as _error:
         raise OP_atanh.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:
@@ -1916,7 +1916,7 @@ def op_atan2(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
             )
         else:
             result = _quiet().run(
-                OP_atan2.run_large, kernel_atan2, _shape, input._data, other._data
+                OP_atan2.run_large, NUMPY.arctan2, _shape, input._data, other._data
             )
     except Exception as _error:
         raise OP_atan2.blame(_error) from _error.__cause__
@@ -2187,9 +2187,7 @@ def op_hypot(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
                 _outer_ufunc, NUMPY.hypot, input._data, other._data, _shape, _dtype
             )
         else:
-            result = _quiet().run(
-                OP_hypot.run_large, kernel_hypot, _shape, input._data, other._data
-            )
+            result = _quiet().run(OP_hypot.run_large, NUMPY.hypot, _shape, input._data, other._data)
     except Exception as _error:
         raise OP_hypot.blame(_error) from _error.__cause__
     if result.dtype is not _dtype:

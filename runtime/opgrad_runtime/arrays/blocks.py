@@ -15,6 +15,15 @@ from opgrad_runtime.arrays.policy import LARGE_SCATTER, limits
 from opgrad_runtime.arrays.threads import split
 
 _BLOCK = 1 << 15
+# These gain from threads only on megabytes.
+_BOUND_BY_MEMORY = frozenset({
+    np.add, np.subtract, np.multiply, np.negative, np.positive, np.square, np.conjugate,
+    np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal,
+    np.logical_and, np.logical_or, np.logical_xor, np.logical_not, np.minimum, np.maximum,
+    np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.invert, np.left_shift, np.right_shift,
+    np.isnan, np.isinf, np.isfinite, np.signbit, np.floor, np.ceil, np.trunc, np.rint,
+})  # fmt: skip
+_BYTES_PER_WORK = 16
 _LAZY_BYTES = 1 << 25  # above this, zeros come from the system, and take no memory until written
 _SHORTEST_CUT = 8  # a shorter dimension would be shared out unevenly
 
@@ -57,18 +66,26 @@ def are_dense(shape: tuple[int, ...], values: Sequence[Any]) -> bool:
 def pointwise(function: Callable[..., Any], shape: tuple[int, ...], values: Sequence[Any]) -> Any:
     """`function(*values)` for those that `are_dense`, in blocks that stay in the cache."""
     moving = [type(each) is np.ndarray and each.ndim > 0 for each in values]
+    work = 4 * math.prod(shape)
+    if function in _BOUND_BY_MEMORY:
+        work = values[moving.index(True)].nbytes // _BYTES_PER_WORK
+        if work < limits.large:
+            return function(*values)
     flat = [x.reshape(-1) if moves else x for x, moves in zip(values, moving, strict=True)]
 
-    def block(at: slice) -> Any:
-        return function(*[x[at] if moves else x for x, moves in zip(flat, moving, strict=True)])
+    def operands(at: slice) -> list[Any]:
+        return [x[at] if moves else x for x, moves in zip(flat, moving, strict=True)]
 
     def part(start: int, stop: int) -> None:
+        if type(function) is np.ufunc:  # which makes no temporaries
+            function(*operands(slice(start, stop)), out=written[start:stop])
+            return
         for first in range(start, stop, _BLOCK):
             at = slice(first, min(first + _BLOCK, stop))
-            written[at] = block(at)
+            written[at] = function(*operands(at))
 
-    written = (out := empty(shape, block(slice(1)).dtype)).reshape(-1)
-    split(part, out.size, work=4 * out.size)
+    written = (out := empty(shape, function(*operands(slice(1))).dtype)).reshape(-1)
+    split(part, out.size, work=work)
     return out
 
 

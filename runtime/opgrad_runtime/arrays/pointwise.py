@@ -160,8 +160,7 @@ def _plan(
         return None
     saved = passes_saved(steps, element.real.value == "float64")
     saved += SHORT_ROW_PASSES * plan.walk.has_short_rows
-    # One pass gains only from threads.
-    pays = limits.large == 1 or math.prod(shape) * max(saved, 0.5) >= limits.large
+    pays = limits.large == 1 or math.prod(shape) * max(saved, 1) >= limits.large
     return plan if pays and has_llvm() else None
 
 
@@ -178,13 +177,13 @@ def broadcast_passes(shape: tuple[int, ...]) -> int:
 def unfused(kernel: Callable[..., Any], shape: tuple[int, ...], payloads: Sequence[Any]) -> Any:
     """A pointwise kernel's result. NumPy is slow to repeat a short row, so that goes by columns."""
     if len(shape) < 2 or not 1 < shape[-1] <= FEW_COLUMNS < shape[-2]:
-        return kernel(np, *payloads)
+        return kernel(*payloads)
     arrays = [each for each in payloads if type(each) is np.ndarray]
     if not (
         any(x.shape[-1:] == shape[-1:] and x.shape[-2:-1] != shape[-2:-1] for x in arrays)
         and all(x.flags.c_contiguous and x.nbytes <= CACHED_BYTES for x in arrays)
     ):
-        return kernel(np, *payloads)
+        return kernel(*payloads)
 
     def column(at: int) -> Any:
         # A row's element keeps one dimension, as a kernel may take a 0-d array for a number.
@@ -192,7 +191,7 @@ def unfused(kernel: Callable[..., Any], shape: tuple[int, ...], payloads: Sequen
             np.atleast_1d(x[..., at % x.shape[-1]]) if type(x) is np.ndarray and x.ndim else x
             for x in payloads
         ]
-        return kernel(np, *parts)
+        return kernel(*parts)
 
     first = column(0)
     out = empty(shape, first.dtype)

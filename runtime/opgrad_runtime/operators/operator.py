@@ -226,14 +226,18 @@ class Operator(Checks):
         self.derivative.attach(self)
 
     def run_large(self, kernel: Callable[..., Any], shape: Shape, *payloads: Any) -> Any:
-        """The result on large CPU arrays: from the fused loop if it applies, else the kernel."""
+        """The result on large CPU arrays: from the fused loop if it applies, else the kernel.
+
+        That may be given as the ufunc which it calls.
+        """
         if (loop := self.loop) is not None:
             values = dict(zip(loop.arguments, payloads))  # noqa: B905  # `strict` doubles the time
             if found := pointwise.run(self.name, loop, values, loop.results, shape):
                 return found[0]
+        function = kernel if type(kernel) is np.ufunc else partial(kernel, np)
         if self.builtin and blocks.are_dense(shape, payloads):
-            return blocks.pointwise(partial(kernel, np), shape, payloads)
-        return pointwise.unfused(kernel, shape, payloads)
+            return blocks.pointwise(function, shape, payloads)
+        return pointwise.unfused(function, shape, payloads)
 
 
 def divert_all(change: int) -> None:
