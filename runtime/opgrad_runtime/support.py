@@ -55,7 +55,7 @@ from opgrad_runtime.tensor.arguments import OPERANDS, overloaded, refusing_numbe
 from opgrad_runtime.tensor.captures import is_opaque
 from opgrad_runtime.tensor.generators import Generator
 from opgrad_runtime.tensor.overrides import Overridden, inert_types, overriding, plain_types
-from opgrad_runtime.tensor.promotion import LITERALS
+from opgrad_runtime.tensor.promotion import LITERALS, cached_constant
 from opgrad_runtime.tensor.python_operators import call_operator, is_unusual
 from opgrad_runtime.tensor.tensor import Tensor, new
 from opgrad_runtime.tensor.tensor import wrap as wrap_payload
@@ -115,6 +115,7 @@ __all__ = [
     "become_view",
     "broadcast_passes",
     "cached",
+    "cached_constant",
     "call_operator",
     "clock",
     "complex_of",

@@ -34,16 +34,18 @@ class NodePlan:
 
 @dataclass(frozen=True)
 class UncheckedCall:
-    """A shortcut past the prelude, for operands that are small real results of one shape.
+    """A way past the prelude, for when one operand is a small real result that decides all.
 
-    The operands' nodes hold those facts, and are quicker to read than the arrays.
+    Its node holds the shape and dtype, and is quicker to read than the array.
     """
 
-    tests: Sequence[str]  # a binary operator omits the first, a test of its first operand's type
-    like: str  # the node whose shape and dtype the result has
+    operand: str
+    like: str  # its node
+    tests: Sequence[str]  # of it and of the call, given that it is a plain tensor
+    partner: str | None  # the other operand, which may be a number
+    partner_edge: str | None
     on_scalars: str
     on_arrays: str
-    saved: str
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ class FastPath:
     owns_memory: str | None  # a test that the result aliases no input, if its shape is declared
     node: NodePlan | None
     view_arguments: str | None
-    unchecked: UncheckedCall | None
+    unchecked: Sequence[UncheckedCall]  # for each operand, if there are any
     size_test: str | None  # what sets `_is_small`, if that is needed twice
 
 
@@ -99,39 +101,32 @@ def plan_fast_path(
         owns_memory=_is_fresh(declaration) if shape.is_known and not is_view else None,
         node=None if derivative is None else _node_plan(declaration, stem, derivative),
         view_arguments=tuple_of(list(schema.by_name)[1:]) if is_view else None,
-        unchecked=_unchecked_call(calls, derivative) if derivative and is_quick else None,
+        unchecked=_unchecked_calls(calls, derivative) if derivative and is_quick else (),
         size_test=calls.smallness() if is_quick else None,
     )
 
 
-def _unchecked_call(calls: KernelCalls, derivative: DerivativePlan) -> UncheckedCall | None:
+def _unchecked_calls(calls: KernelCalls, derivative: DerivativePlan) -> list[UncheckedCall]:
     """For a built-in ufunc of tensors alone, with nothing to do before it but promotion."""
     declaration, tensors = calls.declaration, calls.schema.arguments
     has_options = declaration.checks or declaration.variants & {"inplace_argument", "requires_grad"}
     if has_options or not (calls.is_builtin and calls.is_pointwise_ufunc):
-        return None
+        return []
     if derivative.backward is None or len(derivative.inputs) != len(tensors):
-        return None
+        return []
     if not all(each.is_tensor for each in derivative.backward.saved):
-        return None
-    first, *others = tensors
-    like = edge_of(first)
-    tests = [f"_type({first.name}) in _plain_types"]
-    tests += [f"({like} := {first.name}._node) is not None", f"{like}.rule.quick is not None"]
-    for each in others:
-        edge = edge_of(each)
-        tests += [
-            f"_type({each.name}) in _plain_types",
-            f"({edge} := {each.name}._node) is not None",
-        ]
-        tests += [f"{edge}.shape == {like}.shape", f"{edge}.dtype is {like}.dtype"]
-    if weight := calls.weight(f"{like}.dtype"):
-        tests.append(f"{first.name}._data.size{weight} < LIMITS.large")
-    detours = " or ".join(_detours(declaration, calls.stem, is_fused=False))
-    tests += [f"not ({detours})", "_state.recording"]
-    names = [each.name for each in derivative.backward.saved]
-    saved = [f"{name if name in calls.schema.by_name else '_out'}._data" for name in names]
-    return UncheckedCall(tests, like, calls.on_scalars(), calls.plain(), tuple_of(saved))
+        return []
+    found = []
+    for operand in tensors:
+        name, like = operand.name, edge_of(operand)
+        tests = [f"({like} := {name}._node) is not None", f"{like}.rule.quick is not None"]
+        if weight := calls.weight(f"{like}.dtype"):
+            tests.append(f"{name}._data.size{weight} < LIMITS.large")
+        tests += [f"not ({name}._tag.key or OP_{calls.stem}.detour)", "_state.recording"]
+        others = [(each.name, edge_of(each)) for each in tensors if each is not operand]
+        [partner] = others or [(None, None)]
+        found.append(UncheckedCall(name, like, tests, *partner, calls.on_scalars(), calls.plain()))
+    return found
 
 
 def _is_fresh(declaration: Declaration) -> str:

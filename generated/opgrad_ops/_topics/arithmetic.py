@@ -65,6 +65,7 @@ from opgrad_runtime.support import (
     become_view as _become_view,
     broadcast_passes as _broadcast_passes,
     cached as _cached,
+    cached_constant as _cached_constant,
     call_operator as _call_operator,
     clock as _clock,
     complex_of as _complex_of,
@@ -171,6 +172,32 @@ def array_helper_larger_share(change, first, second):
 
 @_named("_add", "opgrad_ops")
 def op__add(input: Tensor | complex, other: Tensor | complex) -> Tensor:
+    if (
+        _type(other) in _plain_types
+        and (_other_edge := other._node) is not None
+        and _other_edge.rule.quick is not None
+        and not (other._tag.key or OP__add.detour)
+        and _state.recording
+    ):
+        if (_type(input) is float or _type(input) is int) and input:
+            input = _cached_constant(input, _other_edge.dtype)
+        if (
+            _type(input) in _plain_types and not input._tag.key
+            and (_data := input._data).dtype is _other_edge.dtype
+            and (not _data.ndim or _data.shape == _other_edge.shape)
+        ):
+            _input_edge = input._node
+            _out, _node = _new(Tensor), Node()
+            if _other_edge.shape:
+                _out._data = _quiet().run(NUMPY.add, input._data, other._data)
+            else:
+                _out._data = _asarray(_quiet().run(_operator.add, input._data[()], other._data[()]))
+            _out._tag, _out._node = CPU.tag, _node
+            _node.order, _node.rule = _next(_clock), DERIVATIVE__add.small
+            _node.first_edge, _node.second_edge = _input_edge, _other_edge
+            _node.shape, _node.dtype = _other_edge.shape, _other_edge.dtype
+            _node.saved = ()
+            return _out
     if not (
         _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__add.dtypes
@@ -224,24 +251,28 @@ def operator__add(input, other):
     if (
         (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
-        and _type(other) in _plain_types
-        and (_other_edge := other._node) is not None
-        and _other_edge.shape == _input_edge.shape
-        and _other_edge.dtype is _input_edge.dtype
-        and not (input._tag.key or other._tag.key or OP__add.detour)
+        and not (input._tag.key or OP__add.detour)
         and _state.recording
     ):
-        _out, _node = _new(Tensor), Node()
-        if _input_edge.shape:
-            _out._data = _quiet().run(NUMPY.add, input._data, other._data)
-        else:
-            _out._data = _asarray(_quiet().run(_operator.add, input._data[()], other._data[()]))
-        _out._tag, _out._node = CPU.tag, _node
-        _node.order, _node.rule = _next(_clock), DERIVATIVE__add.small
-        _node.first_edge, _node.second_edge = _input_edge, _other_edge
-        _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
-        _node.saved = ()
-        return _out
+        if (_type(other) is float or _type(other) is int) and other:
+            other = _cached_constant(other, _input_edge.dtype)
+        if (
+            _type(other) in _plain_types and not other._tag.key
+            and (_data := other._data).dtype is _input_edge.dtype
+            and (not _data.ndim or _data.shape == _input_edge.shape)
+        ):
+            _other_edge = other._node
+            _out, _node = _new(Tensor), Node()
+            if _input_edge.shape:
+                _out._data = _quiet().run(NUMPY.add, input._data, other._data)
+            else:
+                _out._data = _asarray(_quiet().run(_operator.add, input._data[()], other._data[()]))
+            _out._tag, _out._node = CPU.tag, _node
+            _node.order, _node.rule = _next(_clock), DERIVATIVE__add.small
+            _node.first_edge, _node.second_edge = _input_edge, _other_edge
+            _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
+            _node.saved = ()
+            return _out
     if not (
         (_dtype := input._data.dtype) in OP__add.dtypes
         and _type(other) in _plain_types and other._data.dtype is _dtype
@@ -691,6 +722,32 @@ OP_add = Operator(
 
 @_named("_sub", "opgrad_ops")
 def op__sub(input: Tensor | complex, other: Tensor | complex) -> Tensor:
+    if (
+        _type(other) in _plain_types
+        and (_other_edge := other._node) is not None
+        and _other_edge.rule.quick is not None
+        and not (other._tag.key or OP__sub.detour)
+        and _state.recording
+    ):
+        if (_type(input) is float or _type(input) is int) and input:
+            input = _cached_constant(input, _other_edge.dtype)
+        if (
+            _type(input) in _plain_types and not input._tag.key
+            and (_data := input._data).dtype is _other_edge.dtype
+            and (not _data.ndim or _data.shape == _other_edge.shape)
+        ):
+            _input_edge = input._node
+            _out, _node = _new(Tensor), Node()
+            if _other_edge.shape:
+                _out._data = _quiet().run(NUMPY.subtract, input._data, other._data)
+            else:
+                _out._data = _asarray(_quiet().run(_operator.sub, input._data[()], other._data[()]))
+            _out._tag, _out._node = CPU.tag, _node
+            _node.order, _node.rule = _next(_clock), DERIVATIVE__sub.small
+            _node.first_edge, _node.second_edge = _input_edge, _other_edge
+            _node.shape, _node.dtype = _other_edge.shape, _other_edge.dtype
+            _node.saved = ()
+            return _out
     if not (
         _type(input) in _plain_types
         and (_dtype := input._data.dtype) in OP__sub.dtypes
@@ -748,24 +805,28 @@ def operator__sub(input, other):
     if (
         (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
-        and _type(other) in _plain_types
-        and (_other_edge := other._node) is not None
-        and _other_edge.shape == _input_edge.shape
-        and _other_edge.dtype is _input_edge.dtype
-        and not (input._tag.key or other._tag.key or OP__sub.detour)
+        and not (input._tag.key or OP__sub.detour)
         and _state.recording
     ):
-        _out, _node = _new(Tensor), Node()
-        if _input_edge.shape:
-            _out._data = _quiet().run(NUMPY.subtract, input._data, other._data)
-        else:
-            _out._data = _asarray(_quiet().run(_operator.sub, input._data[()], other._data[()]))
-        _out._tag, _out._node = CPU.tag, _node
-        _node.order, _node.rule = _next(_clock), DERIVATIVE__sub.small
-        _node.first_edge, _node.second_edge = _input_edge, _other_edge
-        _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
-        _node.saved = ()
-        return _out
+        if (_type(other) is float or _type(other) is int) and other:
+            other = _cached_constant(other, _input_edge.dtype)
+        if (
+            _type(other) in _plain_types and not other._tag.key
+            and (_data := other._data).dtype is _input_edge.dtype
+            and (not _data.ndim or _data.shape == _input_edge.shape)
+        ):
+            _other_edge = other._node
+            _out, _node = _new(Tensor), Node()
+            if _input_edge.shape:
+                _out._data = _quiet().run(NUMPY.subtract, input._data, other._data)
+            else:
+                _out._data = _asarray(_quiet().run(_operator.sub, input._data[()], other._data[()]))
+            _out._tag, _out._node = CPU.tag, _node
+            _node.order, _node.rule = _next(_clock), DERIVATIVE__sub.small
+            _node.first_edge, _node.second_edge = _input_edge, _other_edge
+            _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
+            _node.saved = ()
+            return _out
     if not (
         (_dtype := input._data.dtype) in OP__sub.dtypes
         and _type(other) in _plain_types and other._data.dtype is _dtype
@@ -1066,6 +1127,36 @@ OP_sub = Operator(
 @_named("mul", "opgrad_ops")
 def op_mul(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """input * other."""
+    if (
+        out is None
+        and _type(other) in _plain_types
+        and (_other_edge := other._node) is not None
+        and _other_edge.rule.quick is not None
+        and not (other._tag.key or OP_mul.detour)
+        and _state.recording
+    ):
+        if (_type(input) is float or _type(input) is int) and input:
+            input = _cached_constant(input, _other_edge.dtype)
+        if (
+            _type(input) in _plain_types and not input._tag.key
+            and (_data := input._data).dtype is _other_edge.dtype
+            and (not _data.ndim or _data.shape == _other_edge.shape)
+        ):
+            _input_edge = input._node
+            _out, _node = _new(Tensor), Node()
+            if _other_edge.shape:
+                _out._data = _quiet().run(NUMPY.multiply, input._data, other._data)
+            else:
+                _out._data = _asarray(_quiet().run(_operator.mul, input._data[()], other._data[()]))
+            _out._tag, _out._node = CPU.tag, _node
+            _node.order, _node.rule = _next(_clock), DERIVATIVE_mul.small
+            _node.first_edge, _node.second_edge = _input_edge, _other_edge
+            _node.shape, _node.dtype = _other_edge.shape, _other_edge.dtype
+            _node.saved = (
+                input._data if _other_edge is not None else None,
+                other._data if _input_edge is not None else None
+            )
+            return _out
     try:
         if out is not None:
             if (
@@ -1140,24 +1231,31 @@ def operator_mul(input, other):
     if (
         (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
-        and _type(other) in _plain_types
-        and (_other_edge := other._node) is not None
-        and _other_edge.shape == _input_edge.shape
-        and _other_edge.dtype is _input_edge.dtype
-        and not (input._tag.key or other._tag.key or OP_mul.detour)
+        and not (input._tag.key or OP_mul.detour)
         and _state.recording
     ):
-        _out, _node = _new(Tensor), Node()
-        if _input_edge.shape:
-            _out._data = _quiet().run(NUMPY.multiply, input._data, other._data)
-        else:
-            _out._data = _asarray(_quiet().run(_operator.mul, input._data[()], other._data[()]))
-        _out._tag, _out._node = CPU.tag, _node
-        _node.order, _node.rule = _next(_clock), DERIVATIVE_mul.small
-        _node.first_edge, _node.second_edge = _input_edge, _other_edge
-        _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
-        _node.saved = (input._data, other._data)
-        return _out
+        if (_type(other) is float or _type(other) is int) and other:
+            other = _cached_constant(other, _input_edge.dtype)
+        if (
+            _type(other) in _plain_types and not other._tag.key
+            and (_data := other._data).dtype is _input_edge.dtype
+            and (not _data.ndim or _data.shape == _input_edge.shape)
+        ):
+            _other_edge = other._node
+            _out, _node = _new(Tensor), Node()
+            if _input_edge.shape:
+                _out._data = _quiet().run(NUMPY.multiply, input._data, other._data)
+            else:
+                _out._data = _asarray(_quiet().run(_operator.mul, input._data[()], other._data[()]))
+            _out._tag, _out._node = CPU.tag, _node
+            _node.order, _node.rule = _next(_clock), DERIVATIVE_mul.small
+            _node.first_edge, _node.second_edge = _input_edge, _other_edge
+            _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
+            _node.saved = (
+                input._data if _other_edge is not None else None,
+                other._data if _input_edge is not None else None
+            )
+            return _out
     try:
         if not (
             (_dtype := input._data.dtype) in OP_mul.dtypes
@@ -1387,6 +1485,36 @@ OP_mul = Operator(
 @_named("true_divide", "opgrad_ops")
 def op_true_divide(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor:
     """input / other, in floating point even for integers."""
+    if (
+        out is None
+        and _type(other) in _plain_types
+        and (_other_edge := other._node) is not None
+        and _other_edge.rule.quick is not None
+        and other._data.size * 7 < LIMITS.large
+        and not (other._tag.key or OP_true_divide.detour)
+        and _state.recording
+    ):
+        if (_type(input) is float or _type(input) is int) and input:
+            input = _cached_constant(input, _other_edge.dtype)
+        if (
+            _type(input) in _plain_types and not input._tag.key
+            and (_data := input._data).dtype is _other_edge.dtype
+            and (not _data.ndim or _data.shape == _other_edge.shape)
+        ):
+            _input_edge = input._node
+            _out, _node = _new(Tensor), Node()
+            if _other_edge.shape:
+                _out._data = _quiet().run(NUMPY.divide, input._data, other._data)
+            else:
+                _out._data = _asarray(
+                    _quiet().run(_operator.truediv, input._data[()], other._data[()])
+                )
+            _out._tag, _out._node = CPU.tag, _node
+            _node.order, _node.rule = _next(_clock), DERIVATIVE_true_divide.small
+            _node.first_edge, _node.second_edge = _input_edge, _other_edge
+            _node.shape, _node.dtype = _other_edge.shape, _other_edge.dtype
+            _node.saved = (input._data if _other_edge is not None else None, other._data)
+            return _out
     try:
         if out is not None:
             if (
@@ -1461,25 +1589,31 @@ def operator_true_divide(input, other):
     if (
         (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
-        and _type(other) in _plain_types
-        and (_other_edge := other._node) is not None
-        and _other_edge.shape == _input_edge.shape
-        and _other_edge.dtype is _input_edge.dtype
         and input._data.size * 7 < LIMITS.large
-        and not (input._tag.key or other._tag.key or OP_true_divide.detour)
+        and not (input._tag.key or OP_true_divide.detour)
         and _state.recording
     ):
-        _out, _node = _new(Tensor), Node()
-        if _input_edge.shape:
-            _out._data = _quiet().run(NUMPY.divide, input._data, other._data)
-        else:
-            _out._data = _asarray(_quiet().run(_operator.truediv, input._data[()], other._data[()]))
-        _out._tag, _out._node = CPU.tag, _node
-        _node.order, _node.rule = _next(_clock), DERIVATIVE_true_divide.small
-        _node.first_edge, _node.second_edge = _input_edge, _other_edge
-        _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
-        _node.saved = (input._data, other._data)
-        return _out
+        if (_type(other) is float or _type(other) is int) and other:
+            other = _cached_constant(other, _input_edge.dtype)
+        if (
+            _type(other) in _plain_types and not other._tag.key
+            and (_data := other._data).dtype is _input_edge.dtype
+            and (not _data.ndim or _data.shape == _input_edge.shape)
+        ):
+            _other_edge = other._node
+            _out, _node = _new(Tensor), Node()
+            if _input_edge.shape:
+                _out._data = _quiet().run(NUMPY.divide, input._data, other._data)
+            else:
+                _out._data = _asarray(
+                    _quiet().run(_operator.truediv, input._data[()], other._data[()])
+                )
+            _out._tag, _out._node = CPU.tag, _node
+            _node.order, _node.rule = _next(_clock), DERIVATIVE_true_divide.small
+            _node.first_edge, _node.second_edge = _input_edge, _other_edge
+            _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
+            _node.saved = (input._data if _other_edge is not None else None, other._data)
+            return _out
     try:
         if not (
             (_dtype := input._data.dtype) in OP_true_divide.dtypes

@@ -65,6 +65,7 @@ from opgrad_runtime.support import (
     become_view as _become_view,
     broadcast_passes as _broadcast_passes,
     cached as _cached,
+    cached_constant as _cached_constant,
     call_operator as _call_operator,
     clock as _clock,
     complex_of as _complex_of,
@@ -634,25 +635,29 @@ def op_nextafter(input: Tensor | complex, other: Tensor | complex, *, out: Any =
         and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
-        and _type(other) in _plain_types
-        and (_other_edge := other._node) is not None
-        and _other_edge.shape == _input_edge.shape
-        and _other_edge.dtype is _input_edge.dtype
         and input._data.size * 11 < LIMITS.large
-        and not (input._tag.key or other._tag.key or OP_nextafter.detour)
+        and not (input._tag.key or OP_nextafter.detour)
         and _state.recording
     ):
-        _out, _node = _new(Tensor), Node()
-        if _input_edge.shape:
-            _out._data = _quiet().run(NUMPY.nextafter, input._data, other._data)
-        else:
-            _out._data = _asarray(_quiet().run(NUMPY.nextafter, input._data, other._data))
-        _out._tag, _out._node = CPU.tag, _node
-        _node.order, _node.rule = _next(_clock), DERIVATIVE_nextafter.small
-        _node.first_edge, _node.second_edge = _input_edge, _other_edge
-        _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
-        _node.saved = ()
-        return _out
+        if (_type(other) is float or _type(other) is int) and other:
+            other = _cached_constant(other, _input_edge.dtype)
+        if (
+            _type(other) in _plain_types and not other._tag.key
+            and (_data := other._data).dtype is _input_edge.dtype
+            and (not _data.ndim or _data.shape == _input_edge.shape)
+        ):
+            _other_edge = other._node
+            _out, _node = _new(Tensor), Node()
+            if _input_edge.shape:
+                _out._data = _quiet().run(NUMPY.nextafter, input._data, other._data)
+            else:
+                _out._data = _asarray(_quiet().run(NUMPY.nextafter, input._data, other._data))
+            _out._tag, _out._node = CPU.tag, _node
+            _node.order, _node.rule = _next(_clock), DERIVATIVE_nextafter.small
+            _node.first_edge, _node.second_edge = _input_edge, _other_edge
+            _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
+            _node.saved = ()
+            return _out
     try:
         if out is not None:
             if (

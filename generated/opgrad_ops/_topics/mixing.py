@@ -65,6 +65,7 @@ from opgrad_runtime.support import (
     become_view as _become_view,
     broadcast_passes as _broadcast_passes,
     cached as _cached,
+    cached_constant as _cached_constant,
     call_operator as _call_operator,
     clock as _clock,
     complex_of as _complex_of,
@@ -702,25 +703,29 @@ def op_clamp_min(input: Tensor | complex, min: Tensor | complex, *, out: Any = N
         and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
-        and _type(min) in _plain_types
-        and (_min_edge := min._node) is not None
-        and _min_edge.shape == _input_edge.shape
-        and _min_edge.dtype is _input_edge.dtype
         and input._data.size * (9 if _input_edge.dtype is FLOAT64 else 13) < LIMITS.large
-        and not (input._tag.key or min._tag.key or OP_clamp_min.detour)
+        and not (input._tag.key or OP_clamp_min.detour)
         and _state.recording
     ):
-        _out, _node = _new(Tensor), Node()
-        if _input_edge.shape:
-            _out._data = _quiet().run(NUMPY.maximum, input._data, min._data)
-        else:
-            _out._data = _asarray(_quiet().run(NUMPY.maximum, input._data, min._data))
-        _out._tag, _out._node = CPU.tag, _node
-        _node.order, _node.rule = _next(_clock), DERIVATIVE_clamp_min.small
-        _node.first_edge, _node.second_edge = _input_edge, _min_edge
-        _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
-        _node.saved = (input._data, min._data)
-        return _out
+        if (_type(min) is float or _type(min) is int) and min:
+            min = _cached_constant(min, _input_edge.dtype)
+        if (
+            _type(min) in _plain_types and not min._tag.key
+            and (_data := min._data).dtype is _input_edge.dtype
+            and (not _data.ndim or _data.shape == _input_edge.shape)
+        ):
+            _min_edge = min._node
+            _out, _node = _new(Tensor), Node()
+            if _input_edge.shape:
+                _out._data = _quiet().run(NUMPY.maximum, input._data, min._data)
+            else:
+                _out._data = _asarray(_quiet().run(NUMPY.maximum, input._data, min._data))
+            _out._tag, _out._node = CPU.tag, _node
+            _node.order, _node.rule = _next(_clock), DERIVATIVE_clamp_min.small
+            _node.first_edge, _node.second_edge = _input_edge, _min_edge
+            _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
+            _node.saved = (input._data, min._data)
+            return _out
     try:
         if out is not None:
             if (
@@ -958,25 +963,29 @@ def op_clamp_max(input: Tensor | complex, max: Tensor | complex, *, out: Any = N
         and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
-        and _type(max) in _plain_types
-        and (_max_edge := max._node) is not None
-        and _max_edge.shape == _input_edge.shape
-        and _max_edge.dtype is _input_edge.dtype
         and input._data.size * (9 if _input_edge.dtype is FLOAT64 else 13) < LIMITS.large
-        and not (input._tag.key or max._tag.key or OP_clamp_max.detour)
+        and not (input._tag.key or OP_clamp_max.detour)
         and _state.recording
     ):
-        _out, _node = _new(Tensor), Node()
-        if _input_edge.shape:
-            _out._data = _quiet().run(NUMPY.minimum, input._data, max._data)
-        else:
-            _out._data = _asarray(_quiet().run(NUMPY.minimum, input._data, max._data))
-        _out._tag, _out._node = CPU.tag, _node
-        _node.order, _node.rule = _next(_clock), DERIVATIVE_clamp_max.small
-        _node.first_edge, _node.second_edge = _input_edge, _max_edge
-        _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
-        _node.saved = (input._data, max._data)
-        return _out
+        if (_type(max) is float or _type(max) is int) and max:
+            max = _cached_constant(max, _input_edge.dtype)
+        if (
+            _type(max) in _plain_types and not max._tag.key
+            and (_data := max._data).dtype is _input_edge.dtype
+            and (not _data.ndim or _data.shape == _input_edge.shape)
+        ):
+            _max_edge = max._node
+            _out, _node = _new(Tensor), Node()
+            if _input_edge.shape:
+                _out._data = _quiet().run(NUMPY.minimum, input._data, max._data)
+            else:
+                _out._data = _asarray(_quiet().run(NUMPY.minimum, input._data, max._data))
+            _out._tag, _out._node = CPU.tag, _node
+            _node.order, _node.rule = _next(_clock), DERIVATIVE_clamp_max.small
+            _node.first_edge, _node.second_edge = _input_edge, _max_edge
+            _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
+            _node.saved = (input._data, max._data)
+            return _out
     try:
         if out is not None:
             if (

@@ -65,6 +65,7 @@ from opgrad_runtime.support import (
     become_view as _become_view,
     broadcast_passes as _broadcast_passes,
     cached as _cached,
+    cached_constant as _cached_constant,
     call_operator as _call_operator,
     clock as _clock,
     complex_of as _complex_of,
@@ -220,11 +221,8 @@ def op_roll(input: Tensor, shifts: int | Sequence[int], dims: int | Sequence[int
     if OP_roll.detour:
         return _dispatch(OP_roll, (input, shifts, dims), None, None)
     try:
-        if not dims:
-            return topic_views.op_reshape(
-                op__roll(topic_views.op_reshape(input, input.numel()), shifts[0], 0),
-                input._data.shape
-            )
+        if not dims and input._data.ndim == 1:
+            return op__roll(input, shifts[0], 0)
         return composite_roll(input, shifts, dims)
     except Exception as _error:
         raise OP_roll.blame(_error) from _error.__cause__
@@ -232,6 +230,8 @@ def op_roll(input: Tensor, shifts: int | Sequence[int], dims: int | Sequence[int
 
 def composite_roll(input, shifts, dims):
     # ops/shape/tiling/ops.yaml:35: composite
+    if not dims and input.ndim == 1:
+        return op__roll(input, shifts[0], 0)
     if not dims:
         return topic_views.op_reshape(
             op__roll(topic_views.op_reshape(input, input.numel()), shifts[0], 0), input.shape
@@ -253,7 +253,7 @@ OP_roll = Operator(
 )
 
 
-# ops/shape/tiling/ops.yaml:44, _roll
+# ops/shape/tiling/ops.yaml:46, _roll
 
 
 @_named("_roll", "opgrad_ops")
@@ -275,7 +275,7 @@ def op__roll(input: Tensor, shift: int, dim: int) -> Tensor:
     if input._tag.key or OP__roll.detour:
         return _dispatch(OP__roll, (input, shift, dim), _shape, _dtype)
     try:
-        result = _quiet().run(NUMPY.roll, input._data, shift, dim)
+        result = _quiet().run(tiling.rolled, np, input._data, shift, dim)
     except Exception as _error:
         raise OP__roll.blame(_error) from _error.__cause__
     if (
@@ -301,8 +301,8 @@ def op__roll(input: Tensor, shift: int, dim: int) -> Tensor:
 
 
 def kernel__roll(xp, input, shift, dim):
-    # ops/shape/tiling/ops.yaml:48: kernel
-    return xp.roll(input, shift, dim)
+    # ops/shape/tiling/ops.yaml:50: kernel
+    return tiling.rolled(xp, input, shift, dim)
 
 
 def save__roll(_edges, input, shift, dim, result):
@@ -319,7 +319,7 @@ def backward__roll(grad, _edges, _saved):
 def array_backward__roll(grad, _edges, _saved):
     shift, dim = _saved
     # ops/shape/tiling/derivatives.yaml:3: _roll(grad, -shift, dim)
-    _input_grad = np.roll(grad, -shift, dim)
+    _input_grad = tiling.rolled(np, grad, -shift, dim)
     return (_input_grad,)
 
 
@@ -342,21 +342,21 @@ DERIVATIVE__roll = Derivative(
 OP__roll = Operator(
     "opgrad",
     "_roll(Tensor input, int shift, int dim) -> Tensor",
-    "ops/shape/tiling/ops.yaml:44",
+    "ops/shape/tiling/ops.yaml:46",
     op__roll,
     derivative=DERIVATIVE__roll,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     shapes=ShapeRule(family="along", batch=_batching.along, dims=("dim",)),
     traits=Traits(lowering="joining.rolled"),
     kernels={
-        "CPU": Kernel(kernel__roll, "ops/shape/tiling/ops.yaml:48", on_payloads=True),
-        "CUDA": Kernel(kernel__roll, "ops/shape/tiling/ops.yaml:48", on_payloads=True),
-        "Meta": Kernel(None, "ops/shape/tiling/ops.yaml:44"),
+        "CPU": Kernel(kernel__roll, "ops/shape/tiling/ops.yaml:50", on_payloads=True),
+        "CUDA": Kernel(kernel__roll, "ops/shape/tiling/ops.yaml:50", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/tiling/ops.yaml:46"),
     },
 )
 
 
-# ops/shape/tiling/ops.yaml:51, constant_pad_nd
+# ops/shape/tiling/ops.yaml:53, constant_pad_nd
 
 
 @_named("constant_pad_nd", "opgrad_ops")
@@ -408,19 +408,19 @@ def op_constant_pad_nd(input: Tensor, pad: Sequence[int], value: complex = 0) ->
 
 
 def kernel_constant_pad_nd(xp, input, pad, value):
-    # ops/shape/tiling/ops.yaml:58: kernel
+    # ops/shape/tiling/ops.yaml:60: kernel
     return tiling.pad_constant(xp, input, pad, value)
 
 
 def shape_constant_pad_nd(input, pad, value):
-    # ops/shape/tiling/ops.yaml:56: tiling.padded_shape(input._data.shape, pad)
+    # ops/shape/tiling/ops.yaml:58: tiling.padded_shape(input._data.shape, pad)
     return tiling.padded_shape(input._data.shape, pad)
 
 
 def batch_constant_pad_nd(_level, _op, _args, _shape):
     (input, pad, value) = _args
     input = input._inner if input._tag.level is _level else _level.stacked(input)
-    # ops/shape/tiling/ops.yaml:60: batch
+    # ops/shape/tiling/ops.yaml:62: batch
     return op_constant_pad_nd(input, pad, value)
 
 
@@ -458,15 +458,15 @@ DERIVATIVE_constant_pad_nd = Derivative(
 OP_constant_pad_nd = Operator(
     "opgrad",
     "constant_pad_nd(Tensor input, int[] pad, Scalar value=0) -> Tensor",
-    "ops/shape/tiling/ops.yaml:51",
+    "ops/shape/tiling/ops.yaml:53",
     op_constant_pad_nd,
     derivative=DERIVATIVE_constant_pad_nd,
     promotion=Promotion(promoted=("input",), rule="promote", complex=True),
     shapes=ShapeRule(batch=batch_constant_pad_nd),
     traits=Traits(overridable=True, lowering="joining.padded"),
     kernels={
-        "CPU": Kernel(kernel_constant_pad_nd, "ops/shape/tiling/ops.yaml:58", on_payloads=True),
-        "CUDA": Kernel(kernel_constant_pad_nd, "ops/shape/tiling/ops.yaml:58", on_payloads=True),
-        "Meta": Kernel(None, "ops/shape/tiling/ops.yaml:51"),
+        "CPU": Kernel(kernel_constant_pad_nd, "ops/shape/tiling/ops.yaml:60", on_payloads=True),
+        "CUDA": Kernel(kernel_constant_pad_nd, "ops/shape/tiling/ops.yaml:60", on_payloads=True),
+        "Meta": Kernel(None, "ops/shape/tiling/ops.yaml:53"),
     },
 )

@@ -65,6 +65,7 @@ from opgrad_runtime.support import (
     become_view as _become_view,
     broadcast_passes as _broadcast_passes,
     cached as _cached,
+    cached_constant as _cached_constant,
     call_operator as _call_operator,
     clock as _clock,
     complex_of as _complex_of,
@@ -1851,25 +1852,29 @@ def op_atan2(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
         and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
-        and _type(other) in _plain_types
-        and (_other_edge := other._node) is not None
-        and _other_edge.shape == _input_edge.shape
-        and _other_edge.dtype is _input_edge.dtype
         and input._data.size * (29 if _input_edge.dtype is FLOAT64 else 31) < LIMITS.large
-        and not (input._tag.key or other._tag.key or OP_atan2.detour)
+        and not (input._tag.key or OP_atan2.detour)
         and _state.recording
     ):
-        _out, _node = _new(Tensor), Node()
-        if _input_edge.shape:
-            _out._data = _quiet().run(NUMPY.arctan2, input._data, other._data)
-        else:
-            _out._data = _asarray(_quiet().run(NUMPY.arctan2, input._data, other._data))
-        _out._tag, _out._node = CPU.tag, _node
-        _node.order, _node.rule = _next(_clock), DERIVATIVE_atan2.small
-        _node.first_edge, _node.second_edge = _input_edge, _other_edge
-        _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
-        _node.saved = (input._data, other._data)
-        return _out
+        if (_type(other) is float or _type(other) is int) and other:
+            other = _cached_constant(other, _input_edge.dtype)
+        if (
+            _type(other) in _plain_types and not other._tag.key
+            and (_data := other._data).dtype is _input_edge.dtype
+            and (not _data.ndim or _data.shape == _input_edge.shape)
+        ):
+            _other_edge = other._node
+            _out, _node = _new(Tensor), Node()
+            if _input_edge.shape:
+                _out._data = _quiet().run(NUMPY.arctan2, input._data, other._data)
+            else:
+                _out._data = _asarray(_quiet().run(NUMPY.arctan2, input._data, other._data))
+            _out._tag, _out._node = CPU.tag, _node
+            _node.order, _node.rule = _next(_clock), DERIVATIVE_atan2.small
+            _node.first_edge, _node.second_edge = _input_edge, _other_edge
+            _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
+            _node.saved = (input._data, other._data)
+            return _out
     try:
         if out is not None:
             if (
@@ -2123,25 +2128,33 @@ def op_hypot(input: Tensor | complex, other: Tensor | complex, *, out: Any = Non
         and _type(input) in _plain_types
         and (_input_edge := input._node) is not None
         and _input_edge.rule.quick is not None
-        and _type(other) in _plain_types
-        and (_other_edge := other._node) is not None
-        and _other_edge.shape == _input_edge.shape
-        and _other_edge.dtype is _input_edge.dtype
         and input._data.size * (11 if _input_edge.dtype is FLOAT64 else 12) < LIMITS.large
-        and not (input._tag.key or other._tag.key or OP_hypot.detour)
+        and not (input._tag.key or OP_hypot.detour)
         and _state.recording
     ):
-        _out, _node = _new(Tensor), Node()
-        if _input_edge.shape:
-            _out._data = _quiet().run(NUMPY.hypot, input._data, other._data)
-        else:
-            _out._data = _asarray(_quiet().run(NUMPY.hypot, input._data, other._data))
-        _out._tag, _out._node = CPU.tag, _node
-        _node.order, _node.rule = _next(_clock), DERIVATIVE_hypot.small
-        _node.first_edge, _node.second_edge = _input_edge, _other_edge
-        _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
-        _node.saved = (input._data, other._data, _out._data)
-        return _out
+        if (_type(other) is float or _type(other) is int) and other:
+            other = _cached_constant(other, _input_edge.dtype)
+        if (
+            _type(other) in _plain_types and not other._tag.key
+            and (_data := other._data).dtype is _input_edge.dtype
+            and (not _data.ndim or _data.shape == _input_edge.shape)
+        ):
+            _other_edge = other._node
+            _out, _node = _new(Tensor), Node()
+            if _input_edge.shape:
+                _out._data = _quiet().run(NUMPY.hypot, input._data, other._data)
+            else:
+                _out._data = _asarray(_quiet().run(NUMPY.hypot, input._data, other._data))
+            _out._tag, _out._node = CPU.tag, _node
+            _node.order, _node.rule = _next(_clock), DERIVATIVE_hypot.small
+            _node.first_edge, _node.second_edge = _input_edge, _other_edge
+            _node.shape, _node.dtype = _input_edge.shape, _input_edge.dtype
+            _node.saved = (
+                input._data if _input_edge is not None else None,
+                other._data if _other_edge is not None else None,
+                _out._data
+            )
+            return _out
     try:
         if out is not None:
             if (

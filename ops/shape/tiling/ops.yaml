@@ -32,6 +32,8 @@ ops:
       len(shifts) == (len(dims) or 1): the shifts {shifts} do not match the dimensions {dims}
       input.ndim or not dims: {IndexError: a 0-d tensor has no dimension to roll along}
     composite: |
+      if not dims and input.ndim == 1:
+          return _roll(input, shifts[0], 0)
       if not dims:
           return reshape(_roll(reshape(input, input.numel()), shifts[0], 0), input.shape)
       for shift, dim in zip(shifts, dims):
@@ -45,7 +47,7 @@ ops:
     family: along
     complex: true
     lowering: joining.rolled
-    kernel: xp.roll(input, shift, dim)
+    kernel: tiling.rolled(xp, input, shift, dim)
     on_arrays: kernel
 
   - op: constant_pad_nd(Tensor input, int[] pad, Scalar value=0) -> Tensor

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Sequence
@@ -116,13 +117,19 @@ def joined(xp: Any, arrays: Sequence[Any], dim: int) -> Any:
     return out
 
 
+@functools.lru_cache(maxsize=256)
+def _reversing(rank: int, dims: tuple[int, ...]) -> tuple[Any, ...]:
+    steps = [-1 if axis in dims or axis - rank in dims else 1 for axis in range(rank)]
+    return *[slice(None, None, step) for step in steps], ...
+
+
 def flipped(xp: Any, array: Any, dims: tuple[int, ...]) -> Any:
     """A copy with `dims` reversed, whose axes lie in the same order in memory."""
     if order := _memory_order(array):
         moved = tuple([order.index(dim % array.ndim) for dim in dims])
         return flipped(xp, array.transpose(order), moved).transpose(np.argsort(order).tolist())
     if not array.ndim or not worthwhile(array.size, array):
-        return row_major(xp, xp.flip(array, dims if array.ndim else ()))
+        return row_major(xp, array[_reversing(array.ndim, tuple(dims))])
     array, last = contiguous(array), array.ndim - 1
     dims = tuple([dim % array.ndim for dim in dims])
     if last not in dims:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
@@ -81,6 +82,7 @@ def can_cast(source: ArrayDType, target: ArrayDType) -> bool:
     return CATEGORY[source.kind] <= CATEGORY[target.kind]
 
 
+@functools.cache
 def promote_types(first: ArrayDType, second: ArrayDType) -> ArrayDType:
     """As NumPy's, except that an integer never widens a floating type."""
     low, high = sorted((first, second), key=lambda dtype: CATEGORY[dtype.kind])

@@ -43,6 +43,7 @@ if TYPE_CHECKING:
 
 _ARRAY_LIKE = (np.generic, np.ndarray, *arguments.NUMBERS)
 _asarray = np.asarray
+_SEQUENCES = (list, tuple)
 
 
 def _kinds(values: Sequence[Any]) -> tuple[Any, ...] | None:
@@ -162,13 +163,13 @@ class Checks:
                     break
             else:
                 return (value, *more)
-        elif type(value) is tuple and name in self._int_lists and not more:
+        elif type(value) in _SEQUENCES and name in self._int_lists and not more:
             for item in value:
                 if type(item) is not int:
                     break
             else:
-                return value
-        elif type(value) in (list, tuple) and name in self._tensor_lists and not more:
+                return tuple(value)
+        elif type(value) in _SEQUENCES and name in self._tensor_lists and not more:
             for item in value:
                 if type(item) not in plain_types:
                     break
@@ -214,7 +215,14 @@ class Checks:
         kinds = None if requested else _kinds(values)
         if (dtype := self._promotions.get(kinds)) is not None:
             try:
-                return dtype, *[promotion.cast(value, dtype) for value in values]
+                found: list[Any] = [dtype]
+                for value in values:  # `_kinds` lets only plain tensors, numbers and None through
+                    if type(value) is float or type(value) is int:
+                        value = promotion.constant(value, dtype)
+                    elif value is not None and value._data.dtype is not dtype:
+                        value = promotion.cast(value, dtype)
+                    found.append(value)
+                return tuple(found)
             except RuntimeError as error:
                 raise self.blame(error) from None
         numbers_too, has_arrays, given = self.family == "pointwise", False, []

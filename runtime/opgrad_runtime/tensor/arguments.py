@@ -226,10 +226,12 @@ def _matches(parameter: Argument, value: Any, exactly: bool) -> bool:
 
 def refusing_numbers(op: Operator, function: _Function, allowed: str) -> _Function:
     """`function`, taking Python numbers for `none` of its tensors, the `last`, or `not_all`."""
+    takes_second = allowed == "not_all" or (allowed == "last" and len(op.schema.tensors) == 2)
 
     @functools.wraps(function)
     def guarded(*args: Any, **kwargs: Any) -> Any:
-        if len(args) == 2 and not kwargs and type(args[0]) is type(args[1]) is Tensor:
+        is_pair = len(args) == 2 and not kwargs and type(args[0]) is Tensor
+        if is_pair and (type(args[1]) is Tensor or takes_second):
             return function(*args)
         given = dict(zip(op.schema.by_name, args, strict=False), **kwargs)
         tensors = op.schema.tensors[: -1 if allowed == "last" else None]

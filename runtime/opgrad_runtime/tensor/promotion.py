@@ -27,6 +27,7 @@ RULES = {
     "inexact": "fc",
     "keep": "buifc",
 }
+_BOOLS, _INTEGERS, _COMPLEX = (bool, np.bool_), (int, np.integer), (complex, np.complexfloating)
 
 
 @functools.cache
@@ -43,11 +44,11 @@ def accepted(rule: str, complex_too: bool, refused: tuple[str, ...]) -> frozense
 
 
 def number_type(value: Any) -> ArrayDType:
-    if isinstance(value, bool | np.bool_):
+    if isinstance(value, _BOOLS):
         return dtypes.BOOL
-    if isinstance(value, int | np.integer):
+    if isinstance(value, _INTEGERS):
         return dtypes.INT64
-    is_complex = isinstance(value, complex | np.complexfloating)
+    is_complex = isinstance(value, _COMPLEX)
     return dtypes.complex_of(default_float()) if is_complex else default_float()
 
 

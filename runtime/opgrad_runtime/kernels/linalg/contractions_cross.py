@@ -4,9 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from opgrad_runtime.arrays import fast
 from opgrad_runtime.arrays.copies import contiguous
 from opgrad_runtime.kernels.shape.shapes import around, key_along
+
+_FEW = 192  # elements, up to which whole copies are quicker than six slices
+_NEXT, _LAST = np.array([1, 2, 0]), np.array([2, 0, 1])
 
 
 def cross(xp: Any, left: Any, right: Any, dim: int) -> Any:
@@ -16,6 +21,9 @@ def cross(xp: Any, left: Any, right: Any, dim: int) -> Any:
         blocks = [around(contiguous(each), dim) for each in (left, right, out)]
         fast.split(_cross, len(blocks[0]), *blocks, work=2 * out.size)
         return out
+    if xp is np and left.size <= _FEW:
+        ahead = left.take(_NEXT, dim) * right.take(_LAST, dim)
+        return ahead - left.take(_LAST, dim) * right.take(_NEXT, dim)
     a, b, c, x, y, z = (each[key_along(dim, at)] for each in (left, right) for at in range(3))
     return xp.stack([b * z - c * y, c * x - a * z, a * y - b * x], dim)
 

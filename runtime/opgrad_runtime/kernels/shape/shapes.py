@@ -91,7 +91,10 @@ def key_along(dim: int, item: int | slice | None) -> tuple[Any, ...]:
 
 
 def any_empty(tensors: Sequence[Any]) -> bool:
-    return not all([each._data.size for each in tensors])  # noqa: C419  # a list is quicker
+    for each in tensors:  # noqa: SIM110  # a loop is quicker
+        if not each._data.size:
+            return True
+    return False
 
 
 @functools.lru_cache(maxsize=256)

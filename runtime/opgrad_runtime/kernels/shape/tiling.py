@@ -56,6 +56,13 @@ def _placement(shape: Shape, pad: tuple[int, ...]) -> tuple[Shape, Any, Any]:
     return padded, tuple(kept), tuple(placed)
 
 
+def rolled(xp: Any, array: Any, shift: int, dim: int) -> Any:
+    """As `roll`, which takes ten times as long to start."""
+    cut, dim = -shift % (array.shape[dim] or 1), dim % array.ndim
+    parts = array[key_along(dim, slice(cut, None))], array[key_along(dim, slice(cut))]
+    return xp.concatenate(parts, dim)
+
+
 def diagonal_extent(shapes: Sequence[Shape]) -> Shape:
     return (*shapes[0][:-2], *(sum([shape[dim] for shape in shapes]) for dim in (-2, -1)))
 
